@@ -11,6 +11,6 @@ import (
 
 // Main runs the command line and exits.
 func Main() {
-	heap.Pace()
+	heap.Hurry()
 	os.Exit(cli.Run(os.Args[1:], os.Stdout, os.Stderr))
 }

@@ -23,4 +23,8 @@ func TestTheCollectorFollowsTheHeapUpAndDown(t *testing.T) {
 	testserver.Eventually(t, "less room for a large heap", reaches(40))
 	runtime.KeepAlive(held)
 	testserver.Eventually(t, "the usual room for a small one", reaches(100))
+	Hurry()
+	testserver.Eventually(t, "more room in a hurry", reaches(400))
+	Pace()
+	testserver.Eventually(t, "the usual room again", reaches(100))
 }

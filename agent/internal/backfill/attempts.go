@@ -118,8 +118,10 @@ func (p *Prospects) load(db *sql.DB) error {
 
 // wants reports whether a log holds a point that the run has no checked value for.
 func (p *Prospects) wants(key ledger.Key, run ledger.Run, selects func(point string) bool) bool {
-	problems := run.Problems()
-	return slices.ContainsFunc(p.logs[key], func(point string) bool { return open(problems[point]) && selects(point) })
+	qualities := run.Qualities()
+	return slices.ContainsFunc(p.logs[key], func(point string) bool {
+		return open(qualities.Point(point)) && slices.Contains(run.Layout.Names, point) && selects(point)
+	})
 }
 
 // piece is slots that have all been tried equally often.

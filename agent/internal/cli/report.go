@@ -108,15 +108,20 @@ func (s *session) reportTable(by report.Grouping, rows []report.Row) error {
 		cells[i] = strings.ToUpper(c.Name)
 	}
 	t := newTable(s.stdout, cells...)
-	for _, r := range rows {
+	times := map[any]any{} // every series has the same ones
+	for row := range rows {
+		r := &rows[row]
 		for i, c := range columns {
-			switch v := c.Value(&r); {
-			case c.Only != nil && !c.Only(&r):
+			switch v := c.Value(r); {
+			case c.Only != nil && !c.Only(r):
 				cells[i] = ""
 			case v == nil:
 				cells[i] = "-"
 			case c.Name == "from" || c.Name == "to":
-				cells[i] = v.(time.Time).Format("2006-01-02T15:04Z07:00")
+				if cells[i] = times[v]; cells[i] == nil {
+					cells[i] = v.(time.Time).Format("2006-01-02T15:04Z07:00")
+					times[v] = cells[i]
+				}
 			case c.Name == "completeness": // rounded down, so that 100 means all
 				cells[i] = fmt.Sprintf("%.2f%%", math.Floor(r.Completeness*1e4+1e-9)/100)
 			case c.Name == "estimated":

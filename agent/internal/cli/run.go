@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/api"
+	"github.com/rollcall-agent/rollcall/internal/heap"
 )
 
 func (s *session) runCommand() *cobra.Command {
@@ -17,6 +18,7 @@ func (s *session) runCommand() *cobra.Command {
 		Short: "Collect until SIGINT or SIGTERM, then flush and exit; SIGHUP reloads",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
+			heap.Pace()
 			ctx, stop := untilSignal()
 			defer stop()
 			hangups := make(chan os.Signal, 1)

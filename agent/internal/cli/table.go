@@ -17,6 +17,7 @@ import (
 type table struct {
 	out    *tabwriter.Writer
 	buffer *bufio.Writer // tabwriter writes each cell by itself
+	line   []byte
 	rows   int
 }
 
@@ -28,11 +29,16 @@ func newTable(w io.Writer, header ...any) *table {
 }
 
 func (t *table) row(cells ...any) {
-	texts := make([]string, len(cells))
-	for i, cell := range cells {
-		texts[i] = printable(fmt.Sprint(cell))
+	t.line = t.line[:0]
+	for _, cell := range cells {
+		text, plain := cell.(string)
+		if !plain {
+			text = fmt.Sprint(cell)
+		}
+		t.line = append(append(t.line, printable(text)...), '\t')
 	}
-	fmt.Fprintln(t.out, strings.Join(texts, "\t"))
+	t.line[len(t.line)-1] = '\n'
+	_, _ = t.out.Write(t.line)      // buffered; a failure shows at the end
 	if t.rows++; t.rows%5000 == 0 { // aligning holds the rows in memory
 		t.out.Flush()
 	}
@@ -51,5 +57,5 @@ func printable(text string) string {
 func count(n int, noun string) string { return english.Plural(n, noun, "") }
 
 func local(t time.Time, zone *time.Location) string {
-	return t.In(zone).Format("2006-01-02T15:04:05.999Z07:00")
+	return t.Truncate(time.Millisecond).In(zone).Format(time.RFC3339Nano) // the only layout with fractions that is quick
 }

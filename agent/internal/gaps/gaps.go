@@ -139,7 +139,7 @@ func eachTrack(l *ledger.Ledger, prospects *backfill.Prospects, q Query, yield f
 		if err != nil {
 			return err
 		}
-		t := Track{Key: key}
+		t := Track{Key: key, Stretches: slices.Grow([]Stretch(nil), len(runs))}
 		if state != nil {
 			t.Due = state.Due
 		}
@@ -166,7 +166,7 @@ func (r *Report) add(t Track, q Query) {
 	if d.Expected == 0 {
 		return
 	}
-	from, to, runs := q.From, q.To, t.Runs()
+	from, to, runs := q.From, q.To, t.Stretches
 	if q.FromFirst {
 		from = runs[0].From
 	}
@@ -185,12 +185,15 @@ func (r *Report) add(t Track, q Query) {
 }
 
 // uncounted returns the slots of [from, to) that lie in none of the runs.
-func uncounted(runs []ledger.Run, from, to time.Time) (slots int64) {
+func uncounted(runs []Stretch, from, to time.Time) (slots int64) {
 	for _, run := range runs {
 		if !run.From.Before(to) {
 			break
 		}
-		if slots += run.Schedule().Count(from, run.From); run.To.After(from) {
+		if from.Before(run.From) {
+			slots += run.Schedule().Count(from, run.From)
+		}
+		if run.To.After(from) {
 			from = run.To
 		}
 	}
@@ -210,7 +213,7 @@ func compute(t Track, q Query) Device {
 	d := Device{Site: t.Key.Site, Input: t.Key.Input, Device: t.Key.Device, Gaps: []Gap{}}
 	points := map[string]*Count{}
 	for _, run := range t.Stretches {
-		gap, problems, selected := Gap{From: run.From, To: run.To, Slots: run.Slots(), Reason: run.Reason}, run.Problems(), 0
+		gap, qualities, selected := Gap{From: run.From, To: run.To, Slots: run.Slots(), Reason: run.Reason}, run.Qualities(), 0
 		for _, name := range run.Layout.Names {
 			if !q.Point(name) || gap.Slots == 0 {
 				continue
@@ -218,8 +221,9 @@ func compute(t Track, q Query) Device {
 			if selected++; points[name] == nil {
 				points[name] = &Count{}
 			}
-			if points[name].add(gap.Slots, problems[name] == 0); problems[name] != 0 {
-				gap.Quality, gap.Points = max(gap.Quality, problems[name]), append(gap.Points, name)
+			quality := qualities.Point(name)
+			if points[name].add(gap.Slots, quality == sdk.Good); quality != sdk.Good {
+				gap.Quality, gap.Points = max(gap.Quality, quality), append(gap.Points, name)
 			}
 		}
 		if selected == 0 {

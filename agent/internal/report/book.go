@@ -138,18 +138,18 @@ func (b *book) savedDays(e *entry, from, to int64, margin int) (map[int64][]byte
 			return nil, cmp.Or(err, errDamaged)
 		}
 	}
-	query, args := "SELECT start, data FROM checked_days WHERE series = ?1 AND start >= ?2 AND start < ?3", []any{e.id, from, to}
+	query := "SELECT start, data FROM checked_days WHERE series = ?1 AND start >= ?2 AND start < ?3"
 	if margin > 0 {
-		query += `
-			UNION ALL SELECT * FROM (SELECT start, data FROM checked_days WHERE series = ?1 AND start < ?2 ORDER BY start DESC LIMIT ?4)
-			UNION ALL SELECT * FROM (SELECT start, data FROM checked_days WHERE series = ?1 AND start >= ?3 ORDER BY start LIMIT ?4)`
-		args = append(args, margin)
+		// With a parameter for its LIMIT, SQLite would compile the statement again at each use.
+		query += fmt.Sprintf(`
+			UNION ALL SELECT * FROM (SELECT start, data FROM checked_days WHERE series = ?1 AND start < ?2 ORDER BY start DESC LIMIT %[1]d)
+			UNION ALL SELECT * FROM (SELECT start, data FROM checked_days WHERE series = ?1 AND start >= ?3 ORDER BY start LIMIT %[1]d)`, margin)
 	}
 	type row struct {
 		start int64
 		data  []byte
 	}
-	rows, err := sqlite.Collect(&b.queries, func(r *row) []any { return []any{&r.start, &r.data} }, query, args...)
+	rows, err := sqlite.Collect(&b.queries, func(r *row) []any { return []any{&r.start, &r.data} }, query, e.id, from, to)
 	for _, r := range rows {
 		days[r.start] = r.data
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"math"
+	"sync"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -63,24 +64,30 @@ func (z codec) encode(k Series, start int64, cells []cell) []byte {
 
 type decoder struct {
 	b   []byte
+	at  int
 	bad bool
 }
 
 func (d *decoder) number() int64 {
-	n, size := binary.Varint(d.b)
-	d.b, d.bad = d.b[max(size, 0):], d.bad || size <= 0
+	if d.at < len(d.b) && d.b[d.at] == 0 {
+		d.at++
+		return 0
+	}
+	n, size := binary.Varint(d.b[d.at:])
+	d.at, d.bad = d.at+max(size, 0), d.bad || size <= 0
 	return n
 }
 
 func (d *decoder) float() float64 {
-	if len(d.b) < 8 {
+	if len(d.b) < d.at+8 {
 		d.bad = true
 		return 0
 	}
-	bits := binary.LittleEndian.Uint64(d.b)
-	d.b = d.b[8:]
-	return math.Float64frombits(bits)
+	d.at += 8
+	return math.Float64frombits(binary.LittleEndian.Uint64(d.b[d.at-8:]))
 }
+
+var daySpace = sync.Pool{New: func() any { return new([]byte) }}
 
 // decode appends a day's cells.
 func (z codec) decode(cells []cell, k Series, start int64, data []byte) ([]cell, error) {
@@ -88,17 +95,20 @@ func (z codec) decode(cells []cell, k Series, start int64, data []byte) ([]cell,
 	if end < 0 || binary.LittleEndian.Uint32(data[end:]) != checksum(k, start, data[:end]) {
 		return nil, errDamaged
 	}
-	plain, err := z.decompressor.DecodeAll(data[:end], nil)
+	space := daySpace.Get().(*[]byte)
+	defer daySpace.Put(space)
+	plain, err := z.decompressor.DecodeAll(data[:end], (*space)[:0])
 	if err != nil {
 		return nil, errDamaged
 	}
+	*space = plain
 	d := decoder{b: plain}
 	var samples []sample
 	if k.Counter {
 		samples = make([]sample, 0, len(plain)/9)
 	}
 	next, interval := start, int64(0)
-	for len(d.b) > 0 && !d.bad {
+	for d.at < len(d.b) && !d.bad {
 		c := cell{first: next + d.number(), interval: interval + d.number(), count: d.number()}
 		next, interval = c.last()+c.interval, c.interval
 		if k.Counter {

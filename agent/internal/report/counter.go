@@ -45,7 +45,8 @@ func digit(values ...float64) float64 {
 
 // marksOf appends the cells' samples, as the counter gave them.
 func marksOf(marks []mark, cells []cell) []mark {
-	for i, c := range cells {
+	for i := range cells {
+		c := &cells[i]
 		for j, s := range c.samples {
 			marks = append(marks, mark{sample: s, gap: j == 0 && i > 0 && s.at-cells[i-1].last() > max(c.interval, cells[i-1].interval)})
 		}
@@ -57,7 +58,7 @@ func marksOf(marks []mark, cells []cell) []mark {
 // cannot be judged yet, the curve ends before them with a guess.
 func trace(raw []mark) []mark {
 	if len(raw) == 0 {
-		return nil
+		return raw
 	}
 	curve := raw[:1]
 	curve[0].base = new(decimal.Zero)

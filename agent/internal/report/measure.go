@@ -30,11 +30,14 @@ type pace struct{ first, interval int64 }
 func (h *history) prepare(last, now int64) {
 	h.curve, h.paces = trace(marksOf(h.curve[:0], h.cells)), h.paces[:0]
 	var p pace
-	for _, c := range h.cells {
-		if c.interval != p.interval || (c.first-p.first)%p.interval != 0 {
+	var next int64 // the slot after the last cell, which spares most cells a division
+	for i := range h.cells {
+		c := &h.cells[i]
+		if c.interval != p.interval || c.first != next && (c.first-p.first)%p.interval != 0 {
 			p = pace{c.first, c.interval}
 			h.paces = append(h.paces, p)
 		}
+		next = c.last() + c.interval
 	}
 	h.from, h.to = math.MinInt64, math.MaxInt64
 	h.horizon = max(last+1, now-p.interval) // the present slot may still be answered

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/shopspring/decimal"
@@ -30,7 +31,7 @@ type Request struct {
 	Zone     *time.Location
 	Now      time.Time
 	Select   func(Series) bool
-	// Windows returns those that price a series. Only ByTariff needs it.
+	// Windows returns those that price a series, to several goroutines at once. Only ByTariff needs it.
 	Windows func(Series) ([]tariff.Window, error)
 	// MostRows, unless it is 0, ends a longer report with ErrTooLong.
 	MostRows int
@@ -56,27 +57,20 @@ type Row struct {
 	Estimated      bool
 }
 
-// Make yields a report's rows, by series and then by time or tariff. It writes
+// Make returns a report's rows, by series and then by time or tariff. It writes
 // nothing, and includes the readings that are not summarized yet.
-func Make(ctx context.Context, reader *store.Reader, q Request, yield func(Row) error) error {
-	// Rows wait until all is read, since damage makes that begin again.
-	var rows []Row
-	err := withBook(ctx, reader, q, func(b *book) error {
-		rows = nil
-		return makeFrom(b, q, func(r Row) error {
-			if rows = append(rows, r); q.MostRows > 0 && len(rows) > q.MostRows {
-				return ErrTooLong
-			}
-			return nil
-		})
+func Make(ctx context.Context, reader *store.Reader, q Request) (rows []Row, err error) {
+	err = withBook(ctx, reader, q, func(b *book) (err error) {
+		rows, err = makeFrom(ctx, b, q)
+		return err
 	})
-	for i := 0; i < len(rows) && err == nil; i++ {
-		err = yield(rows[i])
+	if err != nil {
+		return nil, err
 	}
-	return err
+	return rows, nil
 }
 
-func makeFrom(b *book, q Request, yield func(Row) error) error {
+func makeFrom(ctx context.Context, b *book, q Request) ([]Row, error) {
 	for _, x := range q.Others {
 		e := b.entry(x.Series)
 		e.first, e.last, e.others = min(e.first, x.First), max(e.last, x.Last), append(e.others, x.Cells)
@@ -86,32 +80,38 @@ func makeFrom(b *book, q Request, yield func(Row) error) error {
 		return q.Select(e.Series) && e.first < r.to && e.last >= r.from && e.first <= e.last
 	})
 	r.frame(entries)
-	// Unpacking is most of the work, so several series are read at once.
-	var histories [8]history
-	for chunk := range slices.Chunk(entries, len(histories)) {
-		var readers sync.WaitGroup
-		failures := make([]error, len(chunk))
-		for i, e := range chunk {
-			readers.Go(func() { failures[i] = r.read(b, e, &histories[i]) })
-		}
-		readers.Wait()
-		if err := cmp.Or(failures...); err != nil {
-			return err
-		}
-		for i, e := range chunk {
-			if err := r.rows(e, &histories[i], yield); err != nil {
-				return err
+	// Unpacking is most of the work. Each worker takes the next series, until one of them fails.
+	lists, failures := make([][]Row, len(entries)), make([]error, len(entries))
+	var next, total atomic.Int64
+	var workers sync.WaitGroup
+	for range 4 {
+		workers.Go(func() {
+			var h history
+			for i := next.Add(1) - 1; i < int64(len(entries)); i = next.Add(1) - 1 {
+				lists[i], failures[i] = r.rows(b, entries[i], &h)
+				if n := total.Add(int64(len(lists[i]))); q.MostRows > 0 && n > int64(q.MostRows) {
+					failures[i] = ErrTooLong
+				}
+				if failures[i] = cmp.Or(failures[i], ctx.Err()); failures[i] != nil {
+					next.Store(int64(len(entries)))
+				}
 			}
-		}
+		})
 	}
-	return nil
+	workers.Wait()
+	if err := cmp.Or(failures...); err != nil {
+		return nil, err
+	}
+	return slices.Concat(lists...), nil
 }
 
 // reporter cuts time once for all series.
 type reporter struct {
 	Request
 	from, to int64
-	parts    map[string][]part // by the windows that cut them
+
+	mu    sync.Mutex
+	parts map[string][]part // by the windows that cut them
 }
 
 func newReporter(q Request) *reporter {
@@ -150,13 +150,6 @@ func (r *reporter) frame(entries []*entry) {
 	}
 }
 
-func (r *reporter) read(b *book, e *entry, h *history) (err error) {
-	if h.cells, err = r.cells(b, e, h.cells[:0]); err == nil {
-		h.prepare(e.last, r.Now.UnixNano())
-	}
-	return err
-}
-
 // cells appends those that a series' rows are made of.
 func (r *reporter) cells(b *book, e *entry, cells []cell) ([]cell, error) {
 	margin := 1 // for the schedule
@@ -176,6 +169,8 @@ func (r *reporter) cells(b *book, e *entry, cells []cell) ([]cell, error) {
 }
 
 func (r *reporter) cut(key string, label func(time.Time) int64) []part {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if r.parts[key] == nil {
 		r.parts[key] = cut(r.from, r.to, r.Zone, label)
 	}
@@ -186,9 +181,13 @@ func (r *reporter) row(e *entry, from, to int64) Row {
 	return Row{Series: e.Series, From: time.Unix(0, from).In(r.Zone), To: time.Unix(0, to).In(r.Zone)}
 }
 
-func (r *reporter) rows(e *entry, h *history, yield func(Row) error) error {
-	if r.By == ByTariff {
-		return r.tariffRows(e, h, yield)
+// rows returns those of one series. It reuses the memory of h.
+func (r *reporter) rows(b *book, e *entry, h *history) (rows []Row, err error) {
+	if h.cells, err = r.cells(b, e, h.cells[:0]); err != nil {
+		return nil, err
+	}
+	if h.prepare(e.last, r.Now.UnixNano()); r.By == ByTariff {
+		return r.tariffRows(e, h)
 	}
 	for _, p := range r.cut("", r.By.label) {
 		if p.to <= e.first || p.from > e.last {
@@ -198,17 +197,15 @@ func (r *reporter) rows(e *entry, h *history, yield func(Row) error) error {
 		h.add(&t, p)
 		row := r.row(e, p.from, p.to)
 		t.fill(&row)
-		if err := yield(row); err != nil {
-			return err
-		}
+		rows = append(rows, row)
 	}
-	return nil
+	return rows, nil
 }
 
-func (r *reporter) tariffRows(e *entry, h *history, yield func(Row) error) error {
+func (r *reporter) tariffRows(e *entry, h *history) (rows []Row, err error) {
 	windows, err := r.Windows(e.Series)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// A label is the index of the first window with the name, or the one after the last.
 	parts := r.cut(fmt.Sprint(windows), func(t time.Time) int64 {
@@ -241,9 +238,7 @@ func (r *reporter) tariffRows(e *entry, h *history, yield func(Row) error) error
 			row.Price = w.Price
 		}
 		tallies[i].fill(&row)
-		if err := yield(row); err != nil {
-			return err
-		}
+		rows = append(rows, row)
 	}
-	return nil
+	return rows, nil
 }

@@ -130,8 +130,7 @@ func (r *rig) tryReport(q Request) (rows []Row, err error) {
 	reader, err := store.OpenReader(r.dir)
 	must(r.t, err)
 	defer reader.Close()
-	err = Make(r.t.Context(), reader, q, func(row Row) error { rows = append(rows, row); return nil })
-	return rows, err
+	return Make(r.t.Context(), reader, q)
 }
 
 func (r *rig) report(q Request) []Row {

@@ -185,9 +185,8 @@ func TestAFlippedBitCostsTheSummariesOneRowAtMost(t *testing.T) {
 	r.start()
 	reader := r.store.Reader()
 	defer reader.Close()
-	var rows []Row
-	must(t, Make(t.Context(), reader, Request{By: ByDay, Zone: time.UTC, Now: monday.AddDate(5, 0, 0), Select: func(Series) bool { return true }},
-		func(row Row) error { rows = append(rows, row); return nil }))
+	rows, err := Make(t.Context(), reader, Request{By: ByDay, Zone: time.UTC, Now: monday.AddDate(5, 0, 0), Select: func(Series) bool { return true }})
+	must(t, err)
 	if got, losses := lines(rows), r.store.Losses(); got[0] != want[0] || slices.Equal(got, want) || len(losses) != 1 || losses[0].File != summariesFile {
 		t.Errorf("before %q, after %q, losses %+v", want, got, losses)
 	}

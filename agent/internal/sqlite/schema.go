@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"slices"
 	"strings"
+	"sync"
 
 	driver "modernc.org/sqlite"
 )
@@ -45,11 +46,14 @@ const PageSize = 4096
 var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 	errRow     = errors.New("a row's checksum is wrong")
+	rowSpace   = sync.Pool{New: func() any { return new([]byte) }}
 )
 
 // rowSum is the checksum of a table's name and a row's values.
 func rowSum[T any](values []T) int64 {
-	b := make([]byte, 0, 256)
+	space := rowSpace.Get().(*[]byte)
+	defer rowSpace.Put(space)
+	b := (*space)[:0]
 	for _, value := range values {
 		switch v := any(value).(type) {
 		case nil:
@@ -62,20 +66,49 @@ func rowSum[T any](values []T) int64 {
 			b = append(binary.AppendVarint(append(b, 3), int64(len(v))), v...)
 		}
 	}
+	*space = b
 	return int64(crc32.Checksum(b, castagnoli))
 }
 
-// The driver keeps its functions for the whole process.
+// The driver keeps its functions for the whole process. Neither keeps an argument, so none is copied.
 func init() {
-	driver.MustRegisterDeterministicScalarFunction("row_sum", -1, func(_ *driver.FunctionContext, args []sqldriver.Value) (sqldriver.Value, error) {
-		return rowSum(args), nil
-	})
-	driver.MustRegisterDeterministicScalarFunction("intact", -1, func(_ *driver.FunctionContext, args []sqldriver.Value) (sqldriver.Value, error) {
+	register := func(name string, f func([]sqldriver.Value) (sqldriver.Value, error)) {
+		driver.MustRegisterFunction(name, &driver.FunctionImpl{NArgs: -1, Deterministic: true, VolatileArgs: true,
+			Scalar: func(_ *driver.FunctionContext, args []sqldriver.Value) (sqldriver.Value, error) { return f(args) }})
+	}
+	register("row_sum", func(args []sqldriver.Value) (sqldriver.Value, error) { return rowSum(args), nil })
+	register("intact", func(args []sqldriver.Value) (sqldriver.Value, error) {
 		if len(args) == 0 || args[0] != sqldriver.Value(rowSum(args[1:])) {
 			return nil, errRow
 		}
 		return true, nil
 	})
+}
+
+// EachIntact checks rows of a table itself, as its view would, in two thirds of the time.
+// They must have all its columns, the checksum too. yield must not keep the slice.
+func EachIntact(rows *sql.Rows, table string, yield func(columns []any) error) error {
+	defer rows.Close()
+	names, err := rows.Columns()
+	if err != nil {
+		return err
+	}
+	row, into := make([]any, 1+len(names)), make([]any, len(names))
+	for i := range into {
+		into[i] = &row[1+i]
+	}
+	for row[0] = table; rows.Next(); {
+		if err := rows.Scan(into...); err != nil {
+			return err
+		}
+		if sum, ok := row[len(names)].(int64); !ok || sum != rowSum(row[:len(names)]) {
+			return errRow
+		}
+		if err := yield(row[1:len(names)]); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
 }
 
 func (t Table) names() (names []string) {

@@ -162,7 +162,7 @@ func (b *batch) unpack(sources []*sdk.Source, wanted []bool) ([]sdk.Record, erro
 	case kindOutages:
 		records = decodeOutages(d, int(b.count), sources)
 	}
-	if d.err != nil || len(d.b) > 0 {
+	if d.err != nil || d.left() > 0 {
 		return nil, errGarbled
 	}
 	return records, nil

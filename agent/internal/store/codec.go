@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -91,27 +92,42 @@ func decimal(digits int64, places int) float64 { return float64(digits) / math.P
 // decoder yields zeros after its first error.
 type decoder struct {
 	b   []byte
+	at  int
 	err error
 }
 
+func (d *decoder) left() int { return len(d.b) - d.at }
+func (d *decoder) fail()     { d.at, d.err = len(d.b), errGarbled }
+
 func (d *decoder) take(n int) []byte {
-	if n > len(d.b) {
-		d.b, d.err = nil, errGarbled
+	if n > d.left() {
+		d.fail()
 		return make([]byte, n)
 	}
-	taken := d.b[:n]
-	d.b = d.b[n:]
-	return taken
+	d.at += n
+	return d.b[d.at-n : d.at]
 }
 
-func (d *decoder) number() int64 {
-	n, size := binary.Varint(d.b)
-	if size <= 0 {
-		d.b, d.err = nil, errGarbled
-		return 0
+func (d *decoder) number() int64 { return d.sum(1) }
+
+// sum adds up the next so many numbers.
+func (d *decoder) sum(count int) (sum int64) {
+	b, at := d.b, d.at
+	for range count {
+		if at < len(b) && b[at] < 0x80 { // as nearly all differences are
+			zigzag := int64(b[at])
+			sum, at = sum+(zigzag>>1^-(zigzag&1)), at+1
+			continue
+		}
+		n, size := binary.Varint(b[at:])
+		if size <= 0 {
+			d.fail()
+			return 0
+		}
+		sum, at = sum+n, at+size
 	}
-	d.b = d.b[size:]
-	return n
+	d.at = at
+	return sum
 }
 
 func (d *decoder) delta(last *int64) int64 {
@@ -122,18 +138,30 @@ func (d *decoder) delta(last *int64) int64 {
 // within returns n if it is in [0, limit), and otherwise fails and returns 0.
 func (d *decoder) within(n int64, limit int) int {
 	if n < 0 || n >= int64(limit) {
-		d.b, d.err = nil, errGarbled
+		d.fail()
 		return 0
 	}
 	return int(n)
 }
 
-func (d *decoder) length() int  { return d.within(d.number(), len(d.b)+1) }
+func (d *decoder) length() int  { return d.within(d.number(), d.left()+1) }
 func (d *decoder) text() string { return string(d.take(d.length())) }
+
+func isDecimal(tag int) bool { return tag >= tagDecimal && tag <= tagDecimal+maxPlaces }
+
+// pass reads past a value, and spares a decimal its division.
+func (d *decoder) pass(c *column) {
+	if d.left() == 0 || !isDecimal(int(d.b[d.at])) {
+		d.value(c)
+		return
+	}
+	d.at++
+	d.delta(&c.last)
+}
 
 func (d *decoder) value(c *column) sdk.Value {
 	switch tag := int(d.take(1)[0]); {
-	case tag >= tagDecimal && tag <= tagDecimal+maxPlaces:
+	case isDecimal(tag):
 		return sdk.FloatValue(decimal(d.delta(&c.last), tag-tagDecimal))
 	case tag == tagFloat:
 		return sdk.FloatValue(math.Float64frombits(binary.LittleEndian.Uint64(d.take(8))))
@@ -146,7 +174,7 @@ func (d *decoder) value(c *column) sdk.Value {
 	case tag == tagString:
 		return sdk.StringValue(d.text())
 	case tag != tagNone:
-		d.b, d.err = nil, errGarbled
+		d.fail()
 	}
 	return sdk.Value{}
 }
@@ -211,40 +239,39 @@ func decodeReadings(d *decoder, count int, sources []*sdk.Source, wanted []bool)
 		source       int
 		points       int
 	}
-	rows := make([]row, count)
+	rows := slices.Grow(make([]row, 0, batchRecords), count)[:count] // on the stack
 	var last int64
-	width, kept, total := 0, 0, 0
+	width, kept, total := 0, make([]int, 0, batchRecords), 0
 	for i := range rows {
 		source := d.within(d.delta(&last), len(sources))
 		rows[i] = row{source: source, points: len(sources[source].Points)}
 		if width = max(width, rows[i].points); wanted == nil || wanted[source] {
-			kept, total = kept+1, total+rows[i].points
+			kept, total = append(kept, i), total+rows[i].points
 		}
 	}
-	readings, values, records := make([]sdk.Reading, kept), make([]sdk.Value, total), make([]sdk.Record, 0, kept)
-	for i := range rows {
-		if r := &rows[i]; wanted == nil || wanted[r.source] {
-			r.Reading = &readings[len(records)]
-			r.Source, r.Values, values = sources[r.source], values[:r.points:r.points], values[r.points:]
-			records = append(records, r.Reading)
-		}
+	readings, values, records := make([]sdk.Reading, len(kept)), make([]sdk.Value, total), make([]sdk.Record, len(kept))
+	for i, at := range kept {
+		r := &rows[at]
+		r.Reading, records[i] = &readings[i], &readings[i]
+		r.Source, r.Values, values = sources[r.source], values[:r.points:r.points], values[r.points:]
 	}
 	for _, c := range readingColumns {
-		last = 0
-		for _, r := range rows {
-			if n := d.delta(&last); r.Reading != nil {
-				c.set(r.Reading, n)
-			}
+		last, next := int64(0), 0
+		for i, at := range kept {
+			last, next = last+d.sum(at+1-next), at+1
+			c.set(&readings[i], last)
 		}
+		d.sum(count - next)
 	}
 	for point := range width {
 		var c column
 		for _, r := range rows {
-			if point >= r.points {
-				continue
-			}
-			if v := d.value(&c); r.Reading != nil {
-				r.Values[point] = v
+			switch {
+			case point >= r.points:
+			case r.Reading == nil:
+				d.pass(&c)
+			default:
+				r.Values[point] = d.value(&c)
 			}
 		}
 	}

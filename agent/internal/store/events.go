@@ -156,7 +156,7 @@ func loadEvents(db *sql.DB, where string, args ...any) (events []*sdk.Event, seq
 		d := &decoder{b: r.data}
 		events[i] = &sdk.Event{Type: d.text(), ID: d.text(), Site: d.text(), Input: d.text(), Device: d.text(), Run: d.text(),
 			Time: wire.Time(r.time), Fields: map[string]sdk.Value{}}
-		for len(d.b) > 0 {
+		for d.left() > 0 {
 			name := d.text()
 			events[i].Fields[name] = d.value(&column{})
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
@@ -43,24 +44,67 @@ func (r *Reader) query(q Query, in func(entry) bool, yield func(sdk.Record) erro
 	// Batches are read by their first slot, so all that is earlier than the next
 	// one's is complete and can go. That keeps memory flat over any period.
 	var waiting []sdk.Record
-	for i, h := range hits {
-		records, _, err := r.batch(h.at, h.wanted)
-		if err != nil {
-			return err
-		}
+	return r.eachHit(hits, func(i int, records []sdk.Record) (err error) {
 		waiting = append(waiting, slices.DeleteFunc(records, func(record sdk.Record) bool { return !q.selects(record) })...)
 		complete := int64(math.MaxInt64)
 		if i+1 < len(hits) {
 			complete = hits[i+1].firstSlot
 		}
-		if complete == h.firstSlot {
-			continue
+		if complete != hits[i].firstSlot {
+			waiting, err = release(waiting, complete, yield)
 		}
-		if waiting, err = release(waiting, complete, yield); err != nil {
-			return err
+		return err
+	})
+}
+
+// unpacking is a few batches that another goroutine unpacks.
+type unpacking struct {
+	hits    []hit
+	records [hitsAtOnce][]sdk.Record
+	whole   [hitsAtOnce]bool
+	done    sync.WaitGroup
+}
+
+const hitsAtOnce = 8
+
+// eachHit yields the records of each hit in order. Unpacking takes as long as reading, so it runs beside it.
+func (r *Reader) eachHit(hits []hit, yield func(i int, records []sdk.Record) error) error {
+	ahead := r.beginUnpacking(hits)
+	for i := 0; i < len(hits); {
+		u := ahead
+		ahead = r.beginUnpacking(hits[i+len(u.hits):])
+		u.done.Wait()
+		for j, h := range u.hits {
+			var err error
+			if !u.whole[j] { // in the way that deals with damage
+				u.records[j], _, err = r.batch(h.at, h.wanted)
+			}
+			if err == nil {
+				err = yield(i, u.records[j])
+			}
+			if i++; err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+func (r *Reader) beginUnpacking(hits []hit) *unpacking {
+	u := &unpacking{hits: hits[:min(len(hits), hitsAtOnce)]}
+	var unpackers []unpacker
+	for i, h := range u.hits {
+		if _, err := r.inBatch(h.at, h.wanted, func(unpack unpacker) error { unpackers = append(unpackers, unpack); return nil }); err != nil || len(unpackers) == i {
+			break
+		}
+	}
+	u.done.Go(func() {
+		for i, unpack := range unpackers {
+			records, err := unpack()
+			u.records[i], u.whole[i] = records, err == nil
+		}
+	})
+	return u
 }
 
 func (q Query) selects(record sdk.Record) bool {

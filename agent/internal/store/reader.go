@@ -284,6 +284,18 @@ func (r *Reader) records(from Position) ([]sdk.Record, int64, error) { return r.
 // batch returns the records from a position to the end of its batch, and the sequence number
 // after them. With wanted, which is by the index of a source, from must begin a batch.
 func (r *Reader) batch(from Position, wanted []bool) (records []sdk.Record, next int64, err error) {
+	next, err = r.inBatch(from, wanted, func(unpack unpacker) (err error) {
+		records, err = unpack()
+		return err
+	})
+	return records, next, err
+}
+
+// unpacker needs nothing more of the reader, so any goroutine may call it.
+type unpacker func() ([]sdk.Record, error)
+
+// inBatch reads what batch returns, and leaves the unpacking to use. It does not call use if there are no records.
+func (r *Reader) inBatch(from Position, wanted []bool, use func(unpacker) error) (next int64, err error) {
 	err = r.inSegment(name{Readings, from.Segment}, func(s *segment, want entry) error {
 		next = 0
 		b, err := s.batchAt(from.Sequence, want)
@@ -299,15 +311,16 @@ func (r *Reader) batch(from Position, wanted []bool) (records []sdk.Record, next
 		if err := r.readRoll(s, b.lastSource+1); err != nil {
 			return err
 		}
+		sources := s.sources
 		if wanted != nil { // guests may have come since
-			wanted = append(slices.Clip(wanted), make([]bool, max(0, len(s.sources)-len(wanted)))...)
+			wanted = append(slices.Clip(wanted), make([]bool, max(0, len(sources)-len(wanted)))...)
 		}
-		if records, err = b.unpack(s.sources, wanted); err == nil {
-			records = records[min(int64(len(records)), from.Sequence-(b.end-b.count)):]
-		}
-		return err
+		return use(func() ([]sdk.Record, error) {
+			records, err := b.unpack(sources, wanted)
+			return records[min(int64(len(records)), from.Sequence-(b.end-b.count)):], err
+		})
 	})
-	return records, next, err
+	return next, err
 }
 
 // each yields the readings and outages from a position on.

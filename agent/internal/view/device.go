@@ -127,8 +127,8 @@ func (d *Device) stand(l *ledger.Ledger, key ledger.Key, now time.Time) error {
 			return err
 		}
 		for _, run := range slices.Backward(runs) {
-			problems := run.Problems()
-			if slices.ContainsFunc(run.Layout.Names, func(point string) bool { return problems[point] < sdk.BadTimeout }) {
+			qualities := run.Qualities()
+			if slices.ContainsFunc(run.Layout.Names, func(point string) bool { return qualities.Point(point) < sdk.BadTimeout }) {
 				d.LastSuccess = run.Last()
 				return nil
 			}
@@ -271,8 +271,9 @@ func (a Local) summarize(ctx context.Context, d *Device, source *sdk.Source, now
 		return s.Site == source.Site && s.Input == source.Input && s.Device == source.Device
 	}
 	var rows []report.Row
-	err := a.Read(func(reader *store.Reader) error {
-		return report.Make(ctx, reader, q, func(r report.Row) error { rows = append(rows, r); return nil })
+	err := a.Read(func(reader *store.Reader) (err error) {
+		rows, err = report.Make(ctx, reader, q)
+		return err
 	})
 	if err != nil {
 		return err

@@ -46,7 +46,8 @@ func (a Local) report(ctx context.Context, q Query, by report.Grouping, gather f
 		if err = cmp.Or(err, names.with(others.Names).check(q.Selection, q.Points)); err != nil {
 			return err
 		}
-		return report.Make(ctx, reader, request, func(r report.Row) error { rows = append(rows, r); return nil })
+		rows, err = report.Make(ctx, reader, request)
+		return err
 	})
 	if errors.Is(err, report.ErrTooLong) {
 		err = wrong("that report has more than %d rows; choose fewer devices or a shorter period, or use `rollcall report`", a.MostRows)

@@ -47,6 +47,7 @@ type Ledger struct {
 	saved   int
 
 	lastDevice int64 // id
+	recalled   []Run // kept for its memory
 }
 
 type device struct {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"time"
@@ -35,21 +36,46 @@ func (r Run) Schedule() clock.Schedule {
 }
 
 // Slots returns the number of slots in the run.
-func (r Run) Slots() int64 { return r.Schedule().Count(r.From, r.To) }
+func (r Run) Slots() int64 {
+	if !r.From.Before(r.To) {
+		return 0
+	}
+	return int64(uint64(r.To.UnixNano()-r.From.UnixNano()-1)/uint64(r.Interval)) + 1
+}
 
 // Last returns the run's last slot.
 func (r Run) Last() time.Time { return r.Schedule().Slot(r.To.Add(-1)) }
 
 // Problems returns the quality of each point that is not Good.
 func (r Run) Problems() map[string]sdk.Quality {
-	problems := map[string]sdk.Quality{}
-	if r.Quality != sdk.Good && json.Unmarshal([]byte(r.Points), &problems) != nil {
-		for _, name := range r.Layout.Names {
-			problems[name] = r.Quality
+	problems, qualityOf := map[string]sdk.Quality{}, r.Qualities()
+	for _, name := range r.Layout.Names {
+		if q := qualityOf.Point(name); q != sdk.Good {
+			problems[name] = q
 		}
 	}
 	return problems
 }
+
+// Qualities is those of a run's points. It costs nothing where they are all alike.
+type Qualities struct {
+	problems map[string]sdk.Quality
+	rest     sdk.Quality
+}
+
+// Qualities returns those of the run's points.
+func (r Run) Qualities() Qualities {
+	if r.Quality != sdk.Good && r.Points != "" {
+		var problems map[string]sdk.Quality
+		if json.Unmarshal([]byte(r.Points), &problems) == nil {
+			return Qualities{problems, sdk.Good}
+		}
+	}
+	return Qualities{rest: r.Quality}
+}
+
+// Point returns the quality of a point of the run's layout.
+func (q Qualities) Point(name string) sdk.Quality { return cmp.Or(q.problems[name], q.rest) }
 
 // Within returns the part of the run whose slots start in [from, to). It can have none.
 func (r Run) Within(from, to time.Time) Run {

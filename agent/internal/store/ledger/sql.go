@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/sqlite"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // Schema is the ledger's tables. Times and intervals are in nanoseconds. A device
@@ -34,7 +35,7 @@ var Schema = &sqlite.Schema{
 	Consequence: "it is rebuilt from its whole rows and the segments, so `rollcall gaps` may lack slots that are past the retention",
 }
 
-const runColumns = "r.device, r.start, r.stop, r.interval, r.quality, r.points, r.reason, r.outage, r.layout, r.previous"
+const runColumns = "r.device, r.start, r.stop, r.interval, r.quality, r.points, r.reason, r.outage, r.layout, r.previous, r.checksum"
 
 var errMissing = errors.New("a row is missing")
 
@@ -71,7 +72,7 @@ func Load(db *sql.DB) (l *Ledger, segment, sequence int64, err error) {
 	if err := l.loadLayouts(tx); err != nil {
 		return nil, 0, 0, err
 	}
-	rows, err := tx.Query("SELECT " + runColumns + " FROM devices d CROSS JOIN checked_runs r ON r.device = d.id AND r.start = d.last_run")
+	rows, err := tx.Query("SELECT " + runColumns + " FROM devices d CROSS JOIN runs r ON r.device = d.id AND r.start = d.last_run")
 	if err != nil {
 		return nil, 0, 0, err
 	}
@@ -131,22 +132,17 @@ func (l *Ledger) loadLayouts(tx *sql.Tx) error {
 }
 
 func (l *Ledger) scanRuns(rows *sql.Rows, found func(device int64, r Run, previous link)) error {
-	defer rows.Close()
-	for rows.Next() {
-		var r Run
-		var device, from, to, layout int64
-		var previous link
-		if err := rows.Scan(&device, &from, &to, &r.Interval, &r.Quality, &r.Points, &r.Reason, &r.Outage, &layout, &previous); err != nil {
-			return err
-		}
-		i := slices.IndexFunc(l.layouts, func(known *Layout) bool { return known.ID == layout })
+	return sqlite.EachIntact(rows, "runs", func(row []any) error {
+		number := func(column int) int64 { n, _ := row[column].(int64); return n }
+		text := func(column int) string { s, _ := row[column].(string); return s }
+		i := slices.IndexFunc(l.layouts, func(known *Layout) bool { return known.ID == number(8) })
 		if i < 0 {
 			return errMissing
 		}
-		r.From, r.To, r.Layout = at(from), at(to), l.layouts[i]
-		found(device, r, previous)
-	}
-	return rows.Err()
+		found(number(0), Run{From: at(number(1)), To: at(number(2)), Interval: time.Duration(number(3)), Quality: sdk.Quality(number(4)),
+			Points: text(5), Reason: text(6), Outage: number(7) != 0, Layout: l.layouts[i]}, link{Int64: number(9), Valid: row[9] != nil})
+		return nil
+	})
 }
 
 // recall brings into memory the saved runs from the one before t on.
@@ -154,13 +150,13 @@ func (l *Ledger) recall(d *device, t time.Time) error {
 	if t.After(d.base) || d.base.Equal(beginning) {
 		return nil
 	}
-	rows, err := l.queries.Query("SELECT "+runColumns+" FROM checked_runs r WHERE device = ?1 AND start < ?2"+
+	rows, err := l.queries.Query("SELECT "+runColumns+" FROM runs r WHERE device = ?1 AND start < ?2"+
 		" AND start >= coalesce((SELECT max(start) FROM runs WHERE device = ?1 AND start < ?3), ?3) ORDER BY start DESC",
 		d.id, d.base.UnixNano(), t.UnixNano())
 	if err != nil {
 		return fmt.Errorf("reading the ledger: %w", err)
 	}
-	var older []Run
+	older := l.recalled[:0]
 	next, whole := d.previous, true
 	err = l.scanRuns(rows, func(_ int64, r Run, previous link) {
 		older, whole, next = append(older, r), whole && next == linkTo(r), previous
@@ -175,7 +171,7 @@ func (l *Ledger) recall(d *device, t time.Time) error {
 	if err != nil || !whole {
 		return fmt.Errorf("reading the ledger: %w", cmp.Or(err, errMissing))
 	}
-	d.recent, d.base, d.previous = append(older, d.recent...), base, next
+	d.recent, d.base, d.previous, l.recalled = slices.Concat(older, d.recent), base, next, older
 	return nil
 }
 
