@@ -13,10 +13,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/stream"
-	"github.com/rollcall-agent/rollcall/agent/internal/view"
 	"github.com/rollcall-agent/rollcall/internal/csvrows"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -39,17 +37,13 @@ func (s *session) exportCommand() *cobra.Command {
 			if points < 0 || points > mostPoints {
 				return wrong("--points must be from 1 to %d", mostPoints)
 			}
-			return s.withRuns(input, func(_ config.Agent, reader *store.Reader, runs []*store.Run) error {
-				run, err := pickRun(runs, id)
-				if err != nil {
-					return err
-				}
+			return s.withRun(input, id, func(reader *store.Reader, run *store.Run) (err error) {
 				if run.Extent, err = reader.Extent(run); err != nil {
 					return err
 				}
 				want := stream.SamplesBetween(run.Axis, *cmp.Or(from, new(math.Inf(-1))), *cmp.Or(to, new(math.Inf(1))))
 				if want = (store.Stretch{First: max(want.First, 0), End: min(want.End, run.Extent)}); want.First >= want.End {
-					return wrong("no sample lies there; run %s covers %s", run.ID, stretchOf(view.Run{Run: run}))
+					return wrong("no sample lies there; run %s covers %s", run.ID, stretchOf(run))
 				}
 				return s.toFile(path, func(out *bufio.Writer) error {
 					if points > 0 {

@@ -48,8 +48,8 @@ func pickRun(runs []*store.Run, id string) (*store.Run, error) {
 // percent rounds down, so that a run with a hole never shows as 100 %.
 func percent(share float64) string { return fmt.Sprintf("%v %%", math.Floor(share*1e4)/100) }
 
-func stretchOf(f view.Run) string {
-	return fmt.Sprintf("%s to %s %s", view.Rounded(f.Axis.Start), view.Rounded(f.Axis.Position(max(0, f.Extent-1))), f.Axis.Unit)
+func stretchOf(r *store.Run) string {
+	return fmt.Sprintf("%s to %s %s", view.Rounded(r.Axis.Start), view.Rounded(r.Axis.Position(max(0, r.Extent-1))), r.Axis.Unit)
 }
 
 func (s *session) runsCommand() *cobra.Command {
@@ -98,7 +98,7 @@ func (s *session) printRuns(runs []view.Run) error {
 		} else if len(f.Flaws) == 0 {
 			flaws = "-"
 		}
-		t.row(f.Input, f.ID, stretchOf(f), humanize.Comma(f.Samples), humanize.Comma(f.Lost), flaws, searched, strings.Join(f.Notes(), "; "))
+		t.row(f.Input, f.ID, stretchOf(f.Run), humanize.Comma(f.Samples), humanize.Comma(f.Lost), flaws, searched, strings.Join(f.Notes(), "; "))
 	}
 	return t.end()
 }
@@ -110,7 +110,11 @@ func (s *session) showCommand() *cobra.Command {
 		Short: "Print a run's flaws, and the stretches that were not seen",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return s.withRun(input, id, func(_ *store.Reader, f view.Run) error {
+			return s.withRun(input, id, func(reader *store.Reader, run *store.Run) error {
+				f, err := view.RunOf(reader, run)
+				if err != nil {
+					return err
+				}
 				if !s.json {
 					return s.printRun(f)
 				}
@@ -127,22 +131,18 @@ func runFlags(cmd *cobra.Command, input, id *string) {
 	cmd.Flags().StringVar(id, "run", "", "the run's `ID`, or the start of it; by default the latest")
 }
 
-func (s *session) withRun(input, id string, use func(*store.Reader, view.Run) error) error {
+func (s *session) withRun(input, id string, use func(*store.Reader, *store.Run) error) error {
 	return s.withRuns(input, func(_ config.Agent, reader *store.Reader, runs []*store.Run) error {
 		run, err := pickRun(runs, id)
 		if err != nil {
 			return err
 		}
-		facts, err := view.RunOf(reader, run)
-		if err != nil {
-			return err
-		}
-		return use(reader, facts)
+		return use(reader, run)
 	})
 }
 
 func (s *session) printRun(f view.Run) error {
-	fmt.Fprintf(s.stdout, "%s, run %s: %s\n%s samples stored, %s lost", f.Input, f.ID, stretchOf(f), humanize.Comma(f.Samples), humanize.Comma(f.Lost))
+	fmt.Fprintf(s.stdout, "%s, run %s: %s\n%s samples stored, %s lost", f.Input, f.ID, stretchOf(f.Run), humanize.Comma(f.Samples), humanize.Comma(f.Lost))
 	for _, name := range slices.Sorted(maps.Keys(f.Counters)) {
 		if n := f.Counters[name]; n > 0 {
 			fmt.Fprintf(s.stdout, ", %s %s", name, humanize.Comma(n))

@@ -190,9 +190,9 @@ func Collect[T any](db Querier, into func(*T) []any, query string, args ...any) 
 	}
 	defer rows.Close()
 	var out []T
-	for rows.Next() {
-		var row T
-		if err := rows.Scan(into(&row)...); err != nil {
+	var row T
+	for fields := into(&row); rows.Next(); {
+		if err := rows.Scan(fields...); err != nil {
 			return out, err
 		}
 		out = append(out, row)

@@ -76,7 +76,10 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // checksum covers the key too, so that bytes in the wrong place do not pass.
 func checksum(data []byte, key ...int64) int64 {
-	head, _ := binary.Append(nil, binary.LittleEndian, key) // of fixed size
+	head := make([]byte, 0, 8*len(key))
+	for _, n := range key {
+		head = binary.LittleEndian.AppendUint64(head, uint64(n))
+	}
 	return int64(crc32.Update(crc32.Checksum(head, castagnoli), castagnoli, data))
 }
 

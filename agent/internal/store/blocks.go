@@ -1,12 +1,10 @@
 package store
 
 import (
-	"cmp"
 	"database/sql"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"math"
 	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/sqlite"
@@ -291,80 +289,4 @@ func (r *Reader) RunBlocks(run *Run, from Position) ([]*sdk.Block, Position, err
 		return nil, at, nil
 	}
 	return blocks, at.Add(len(blocks)), err
-}
-
-// eachSegment calls f with each segment that has blocks within a stretch of a run, and their index.
-// A run's blocks are in order, so the segments before and after the stretch are not read.
-func (r *Reader) eachSegment(run *Run, within Stretch, f func(name, []peaks) error) error {
-	key := runKey(run.Input, run.ID)
-	for _, e := range r.entries(Blocks) {
-		if !run.touches(e.ID) {
-			continue
-		}
-		var index []peaks
-		err := r.inSegment(e.name, func(s *segment, want entry) (err error) {
-			if !s.endsBefore(key, within.First, want) {
-				index, err = s.index(want)
-			}
-			return err
-		})
-		past := slices.ContainsFunc(index, func(p peaks) bool { return p.run == key && p.first+p.count >= within.End })
-		if index = slices.DeleteFunc(index, func(p peaks) bool { return p.run != key || !p.reaches(within) }); err == nil && len(index) > 0 {
-			err = f(e.name, index)
-		}
-		if err != nil || past {
-			return err
-		}
-	}
-	return nil
-}
-
-// Stretch is the samples from First up to but not including End.
-type Stretch struct{ First, End int64 }
-
-func (s Stretch) compare(other Stretch) int { return cmp.Compare(s.First, other.First) }
-
-// Stretches returns the stretches of a run that the store holds, in order.
-func (r *Reader) Stretches(run *Run) (all []Stretch, err error) {
-	err = r.eachSegment(run, Stretch{0, math.MaxInt64}, func(_ name, index []peaks) error {
-		for _, p := range index {
-			if last := len(all) - 1; last >= 0 && all[last].End == p.first {
-				all[last].End += p.count
-			} else {
-				all = append(all, Stretch{p.first, p.first + p.count})
-			}
-		}
-		return nil
-	})
-	return all, err
-}
-
-// Extent returns the run's extent, which until it has ended grows with its blocks.
-func (r *Reader) Extent(run *Run) (int64, error) {
-	extent := run.Extent
-	err := r.eachSegment(run, Stretch{extent, math.MaxInt64}, func(_ name, index []peaks) error {
-		last := index[len(index)-1]
-		extent = max(extent, last.first+last.count)
-		return nil
-	})
-	return extent, err
-}
-
-// Samples yields, in order, the blocks that hold any of a stretch of a run.
-func (r *Reader) Samples(run *Run, want Stretch, yield func(*sdk.Block) error) error {
-	return r.eachSegment(run, want, func(n name, index []peaks) error {
-		for at, last := index[0].sequence, index[len(index)-1].sequence; at <= last; {
-			blocks, next, err := r.blocksAt(Position{n.ID, at}, index[0].run)
-			if err != nil || next <= at {
-				return err
-			}
-			for _, b := range blocks[:min(int64(len(blocks)), last+1-at)] {
-				if err := yield(b); err != nil {
-					return err
-				}
-			}
-			at = next
-		}
-		return nil
-	})
 }

@@ -56,6 +56,18 @@ func TestBatchesGiveBackEveryBit(t *testing.T) {
 		if !b.intact(1) || b.intact(2) {
 			t.Error("a batch passed in another segment")
 		}
+		for oneIn := 1; oneIn < 500 && b.kind == kindReadings; oneIn *= 3 {
+			wanted := make([]bool, len(sources))
+			for i := range wanted {
+				wanted[i] = random.IntN(oneIn) == 0
+			}
+			some, err := b.unpack(sources, wanted)
+			must(t, err)
+			same := slices.DeleteFunc(slices.Clone(records), func(r sdk.Record) bool { return !wanted[slices.Index(sources, SourceOf(r))] })
+			if diff := cmp.Diff(same, some, exactly); diff != "" {
+				t.Errorf("one device in %d: %s", oneIn, diff)
+			}
+		}
 	}
 	if diff := cmp.Diff(want, got, exactly); diff != "" {
 		t.Error(diff)

@@ -204,23 +204,28 @@ func newEnvelope(want Stretch, most int64, channels int) *envelope {
 
 // add takes the samples [first, end), of which b has perBin for each bin.
 func (e *envelope) add(b *sdk.Block, first, end int64, perBin int) {
-	origin, limit := e.buckets[0].First, e.buckets[len(e.buckets)-1].End
+	limit := e.buckets[len(e.buckets)-1].End
+	from := first - first%e.level
+	skipped := max(0, e.buckets[0].First-from) / e.level
+	from += skipped * e.level
+	firstBucket := (from - e.buckets[0].First) / e.width
 	for channel := range b.Run.Channels {
 		e.values = b.Values(channel, e.values[:0])
-		for i, v := range e.values {
-			bin := (first/e.level + int64(i/perBin)) * e.level
-			if bin < origin || bin >= limit {
-				continue
+		for i, bin, at := int(skipped)*perBin, from, firstBucket; i+perBin <= len(e.values) && bin < limit; i, bin = i+perBin, bin+e.level {
+			if bin >= e.buckets[at].End {
+				at++
 			}
-			bucket := &e.buckets[(bin-origin)/e.width]
-			if channel == 0 && i%perBin == 0 {
+			bucket := &e.buckets[at]
+			if channel == 0 {
 				bucket.Stored += min(end, bin+e.level) - max(first, bin)
 			}
-			if low := &bucket.Min[channel]; v < *low || math.IsNaN(*low) {
-				*low = v
-			}
-			if high := &bucket.Max[channel]; v > *high || math.IsNaN(*high) {
-				*high = v
+			for _, v := range e.values[i : i+perBin] {
+				if low := &bucket.Min[channel]; v < *low || math.IsNaN(*low) {
+					*low = v
+				}
+				if high := &bucket.Max[channel]; v > *high || math.IsNaN(*high) {
+					*high = v
+				}
 			}
 		}
 	}
