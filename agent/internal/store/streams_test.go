@@ -71,8 +71,11 @@ func TestBlocksComeBackWholeAndNoZoomLevelLosesAPeak(t *testing.T) {
 		if extent, err := reader.Extent(&Run{Run: run.Run, Start: run.Start}); err != nil || extent != run.Extent {
 			t.Fatalf("%v: a live run's extent is %d, %v", encoding, extent, err)
 		}
-		for _, most := range []int{1, 7, 150, 3000} {
+		for _, most := range []int{1, 7, 150, 3000, 4000} {
 			want := Stretch{random.Int64N(run.Extent / 4), run.Extent - random.Int64N(run.Extent/4)}
+			if most == 4000 { // for which segments are read two at a time
+				want.End += longStretch
+			}
 			buckets, err := reader.Envelope(run, want, most)
 			if must(t, err); len(buckets) > most || buckets[0].First > want.First || buckets[len(buckets)-1].End < want.End {
 				t.Fatalf("%v: %d buckets for %d over %v", encoding, len(buckets), most, want)
