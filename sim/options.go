@@ -115,7 +115,7 @@ func (o *options) useDemo(keepPort bool) {
 	// Each starts late enough for the rate check to have a baseline, and the
 	// spike is too short to be adopted as a level.
 	o.faults = append([]string{
-		"th-003=silent for 5s every 45s after 1500ms",
+		"th-003=silent for 4s every 45s after 1s",
 		"em-002=refuse for 25s every 3m after 1s",
 		"th-012=marker for 5s every 70s after 5s",
 		"th-016=spike for 2s every 40s after 5s",
