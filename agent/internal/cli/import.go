@@ -43,7 +43,7 @@ func (s *session) importCommand() *cobra.Command {
 	flags, o := cmd.Flags(), &q.Options
 	flags.StringVar(&q.Input, "input", "", "the input's `NAME`, if there are several")
 	flags.StringVar(&o.Device, "device", "", "the device's `NAME`, for a table with no device column")
-	flags.StringVar(&q.Timezone, "timezone", "", "the `ZONE` of times that name none; by default the pipeline's")
+	flags.StringVar(&q.Timezone, "timezone", "", "the `ZONE` or offset of times that name none; by default the pipeline's")
 	flags.StringVar(&o.DateOrder, "date-order", "", "dmy, mdy or ymd, where the dates leave it open")
 	flags.StringVar(&o.TimeFormat, "time-format", "", "for times that are plain numbers: unix, unix_ms or excel")
 	flags.DurationVar(&o.Tolerance, "tolerance", 0, "how far a row may lie from its slot; by default half the interval")

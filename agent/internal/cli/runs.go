@@ -73,6 +73,9 @@ func (s *session) runsCommand() *cobra.Command {
 					}
 					all = append(all, facts)
 				}
+				if len(runs) == 0 && input != "" {
+					fmt.Fprintf(s.stderr, "No run of a stream named %q is stored.\n", input)
+				}
 				return s.printRuns(all)
 			})
 		},

@@ -73,8 +73,9 @@ func (s *service) Import(_ context.Context, q api.ImportRequest, tell api.Tell) 
 		return result, api.WrongCall("name a polled input with --input: " + strings.Join(slices.Compact(names), ", "))
 	}
 	if q.Options.Now, q.Options.Zone = s.clock.Now(), p.Config.Agent.Timezone; q.Timezone != "" {
-		if q.Options.Zone, err = time.LoadLocation(q.Timezone); err != nil {
-			return result, api.WrongCall(fmt.Sprintf(`--timezone: %q is not a known zone; give a name such as "Asia/Shanghai" or "UTC"`, q.Timezone))
+		known := false
+		if q.Options.Zone, known = importer.Zone(q.Timezone); !known {
+			return result, api.WrongCall(fmt.Sprintf(`--timezone: %q is not a known zone; give a name such as "Asia/Shanghai" or an offset such as "+08:00"`, q.Timezone))
 		}
 	}
 	table, err := importer.Parse(q.Name, q.Data, sources, q.Options)

@@ -181,23 +181,25 @@ var (
 	plainRemark = regexp.MustCompile(`^(local( time)?|unix.*|epoch|s|ms|iso.*|[ymdhst:./ -]{5,})?$`)
 )
 
+// Zone reads a zone's name, such as Europe/Berlin, or a fixed offset, such as +01:00 or UTC+8.
+func Zone(text string) (*time.Location, bool) {
+	if lower := strings.ToLower(text); zoneRemark.MatchString(lower) {
+		offset, ok := parseOffset(lower)
+		return time.FixedZone(text, offset), ok
+	}
+	zone, err := time.LoadLocation(text)
+	return zone, err == nil
+}
+
 // readTimeRemark obeys "Time (UTC)", which would otherwise shift every row.
 func (l *layout) readTimeRemark(header, remark string, m *mistakes) {
-	lower := strings.ToLower(remark)
-	if plainRemark.MatchString(lower) {
+	if plainRemark.MatchString(strings.ToLower(remark)) {
 		return
 	}
-	if zoneRemark.MatchString(lower) {
-		if offset, ok := parseOffset(lower); ok {
-			l.zone = time.FixedZone(remark, offset)
-			return
-		}
-	}
-	if strings.Contains(remark, "/") {
-		if zone, err := time.LoadLocation(remark); err == nil {
-			l.zone = zone
-			return
-		}
+	// A bare name such as CET may or may not mean daylight saving too.
+	if zone, ok := Zone(remark); ok && (strings.Contains(remark, "/") || zoneRemark.MatchString(strings.ToLower(remark))) {
+		l.zone = zone
+		return
 	}
 	m.add(l.table.Header.Line, header, "%q is no zone such as UTC, UTC+8 or Europe/Berlin; take it out of the header and give --timezone", remark)
 }

@@ -131,3 +131,16 @@ func TestAPeriodIsNotTakenForATimeWithAnOffset(t *testing.T) {
 		}
 	}
 }
+
+func TestAZoneIsANameOrAnOffset(t *testing.T) {
+	july := time.Date(2026, 7, 1, 0, 0, 0, 0, time.UTC)
+	for text, want := range map[string]string{"Europe/Berlin": "+02:00", "+01:00": "+01:00", "UTC+8": "+08:00", "utc": "+00:00", "-0330": "-03:30", "+15": "", "Berlin": "", "8": ""} {
+		got := ""
+		if zone, ok := Zone(text); ok {
+			got = july.In(zone).Format("-07:00")
+		}
+		if got != want {
+			t.Errorf("%s is %q", text, got)
+		}
+	}
+}

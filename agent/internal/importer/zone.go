@@ -137,7 +137,7 @@ func walk(rows iter.Seq2[int, local], n, direction int) ([]time.Time, bool) {
 
 func (l local) explain(zone *time.Location, column string, m *mistakes) {
 	if l.skipped {
-		m.add(l.line, column, "%q never occurred in %s, where the clocks went forward; correct it, or for a clock that ignores daylight saving give a --timezone that does too",
+		m.add(l.line, column, "%q never occurred in %s, where the clocks went forward; correct it, or for a clock that ignores daylight saving give an offset such as --timezone +01:00",
 			l.typed, zone)
 		return
 	}
