@@ -3,6 +3,7 @@ package report
 import (
 	"math"
 	"slices"
+	"sort"
 	"strconv"
 
 	"github.com/shopspring/decimal"
@@ -10,12 +11,14 @@ import (
 
 // The rules here look only at samples that a cell keeps: its first and last,
 // and both sides of each fall and leap. That is why summaries and raw readings
-// give the same report.
+// give the same report, short of how a guess is shared out where faults fall together.
 const (
 	// stepBack is the part of its value by which a counter may fall and still be the same count.
 	stepBack = 0.01
 	// A counter may well run at brisk times its usual rate, and never at absurd times.
 	brisk, absurd = 20, 1000
+	// jitter is the part of its value by which a counter kept in 32 bits may waver.
+	jitter = 1e-6
 )
 
 // mark is a point on the curve of a counter's total, which never falls.
@@ -62,6 +65,7 @@ func trace(raw []mark) []mark {
 	}
 	curve := raw[:1]
 	curve[0].base = new(decimal.Zero)
+	var lowest float64 // of the present step back
 	for i := 1; i < len(raw); i++ {
 		m, top := raw[i], curve[len(curve)-1]
 		if m.value < top.value {
@@ -75,10 +79,15 @@ func trace(raw []mark) []mark {
 		case m.value >= top.value:
 			if times := excess(curve, m, raw[i:]); times > absurd {
 				m.carryOn(top, decimal.Zero)
-			} else if times > brisk {
+			} else if times > brisk || towers(curve, m, raw[i:]) {
 				m.guess = true
 			}
 		case top.value-m.value <= stepBack*math.Abs(top.value):
+			if !top.held || m.value < lowest {
+				lowest = m.value
+			}
+			// Jitter does not count on for long. It was set back or exchanged, and what it counts now may be real.
+			m.guess = m.guess || top.at < floor(m.at, quarter) && m.value-lowest > max(1.5*digit(m.value, lowest), jitter*math.Abs(m.value))
 			m.value, m.held = top.value, true
 		default:
 			rest, before := raw[i:], rateBefore(curve)
@@ -87,9 +96,12 @@ func trace(raw []mark) []mark {
 				i += n - 1
 				continue
 			}
-			allowed := brisk * max(before, rateAfter(rest)) * float64(m.at-top.at)
-			counts := countsOn(rest, before)
+			usual := max(before, rateAfter(rest)) * float64(m.at-top.at)
+			allowed, counts := brisk*usual, countsOn(rest, before)
 			amount, wraps := wrapped(top.value, m.value, allowed)
+			if !wraps && m.value != 0 {
+				amount, wraps = wrappedFromAfar(top.value, m.value, usual)
+			}
 			switch {
 			case wraps && (counts || m.value != 0):
 				m.carryOn(top, amount)
@@ -148,6 +160,21 @@ func excess(curve []mark, m mark, rest []mark) float64 {
 	return rise / max(usual*float64(m.at-top.at), digit(top.value, m.value))
 }
 
+// towers reports a leap that holds what the counter usually takes weeks for, however small beside its value.
+func towers(curve []mark, m mark, rest []mark) bool {
+	top := curve[len(curve)-1]
+	if !leapt(top, m) {
+		return false
+	}
+	rise, before := m.value-top.value, rateBefore(curve)
+	weeks := brisk * float64(max(day, m.at-top.at))
+	if rise <= before*weeks {
+		return false
+	}
+	after := rateAfter(rest)
+	return max(before, after) > 0 && rise > after*weeks && rise > brisk*digit(top.value, m.value)
+}
+
 // dipLength returns how many samples pass before the counter leaps back to top, or 0 if it does not.
 func dipLength(top mark, rest []mark, rate float64) (n int, sure bool) {
 	low := rest[0].value
@@ -189,10 +216,8 @@ func countsOn(rest []mark, rate float64) bool {
 // rateBefore returns the rise in a nanosecond over the last day of the present count.
 func rateBefore(curve []mark) float64 {
 	last := len(curve) - 1
-	first, since := last, floor(curve[last].at, quarter)-day
-	for first > 0 && curve[first].at >= since && curve[first-1].base == curve[last].base {
-		first--
-	}
+	since := floor(curve[last].at, quarter) - day
+	first := sort.Search(last, func(i int) bool { return curve[i+1].at >= since && curve[i].base == curve[last].base })
 	return slope(curve[first], curve[last])
 }
 
@@ -207,6 +232,8 @@ func rateAfter(rest []mark) float64 {
 
 func slope(from, to mark) float64 { return (to.value - from.value) / float64(max(1, to.at-from.at)) }
 
+var binarySizes = []float64{1 << 16, 1 << 24, 1 << 31, 1 << 32, 1 << 48}
+
 // wrapped returns what was consumed if a register ran over between two values.
 // Its width is not stored, so it tries the usual ones, at the scale that the values show.
 func wrapped(from, to, allowed float64) (decimal.Decimal, bool) {
@@ -219,10 +246,9 @@ func wrapped(from, to, allowed float64) (decimal.Decimal, bool) {
 	default:
 		allowed = max(allowed, 100*unit)
 	}
-	binary := []float64{1 << 16, 1 << 24, 1 << 31, 1 << 32, 1 << 48}
-	for _, steps := range slices.Concat(binary, []float64{1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e12}) {
+	for _, steps := range slices.Concat(binarySizes, []float64{1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e12}) {
 		size, end, near := steps*unit, steps*unit, 0.001 // a count is often cleared near a round number by chance
-		if slices.Contains(binary, steps) {
+		if slices.Contains(binarySizes, steps) {
 			near = 0.05
 		}
 		if to < 0 { // a signed register
@@ -231,6 +257,22 @@ func wrapped(from, to, allowed float64) (decimal.Decimal, bool) {
 		amount := size - from + to
 		if from < end && end-from <= near*end && amount > 0 && amount <= min(allowed, size/4) {
 			return exact(steps).Mul(exact(unit)).Sub(exact(from)).Add(exact(to)), true
+		}
+	}
+	return decimal.Zero, false
+}
+
+// wrappedFromAfar also finds a wrap whose register was last seen far from its end, or whose scale is no power of ten.
+// Those have many more ways to fit by chance, so the amount must be close to what is usual in the time.
+func wrappedFromAfar(from, to, usual float64) (decimal.Decimal, bool) {
+	unit := digit(from, to)
+	for _, steps := range binarySizes {
+		scale := math.Round((from - to + usual) / unit / steps) // in units
+		size := steps * scale * unit
+		amount := size - from + to
+		fits := func(v float64) bool { return math.Mod(math.Round(v/unit), scale) == 0 }
+		if scale >= 1 && fits(from) && fits(to) && from < size && (to > 0 || from < size/2) && amount >= usual/2 && amount <= min(2*usual, size/2) && amount > 0 {
+			return exact(steps * scale).Mul(exact(unit)).Sub(exact(from)).Add(exact(to)), true
 		}
 	}
 	return decimal.Zero, false
