@@ -3,6 +3,7 @@ package importer
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -163,6 +164,13 @@ func TestANumberIsNeverGuessed(t *testing.T) {
 	} {
 		_, err := parse("time\t"+c.point+strings.ReplaceAll("|"+c.cells, "|", "\n2026-01-05\t"), meters[:1], Options{})
 		mentions(t, err, c.want)
+	}
+	_, err := parse("time\tenergy\n13.01.2026 00:00\t10.436\n", meters[:1], Options{})
+	mentions(t, err, "two ways")
+	for _, text := range []string{"time\tenergy\n2026-01-13\t10.436\n", "time,energy\n13.01.2026,10.436\n", "time\tenergy\n13.01.2026\t10.436\n14.01.2026\t10.5\n"} {
+		if result, err := parse(text, meters[:1], Options{}); err != nil || !slices.Contains(result.Readings[0].Values, sdk.FloatValue(10.436)) {
+			t.Errorf("%q: %v", text, err)
+		}
 	}
 	equal(t, sameUnit("mWh", "MWh"), false)
 	equal(t, sameUnit("℃", "degC"), true)

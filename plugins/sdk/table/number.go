@@ -3,6 +3,7 @@ package table
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/width"
@@ -19,13 +20,14 @@ var (
 	marks   = regexp.MustCompile(`[.,\pZ'’]`)
 	// zeroFraction is a whole number from a column that was formatted with decimals.
 	zeroFraction = regexp.MustCompile(`^([-+]?\d+)[.,]0+$`)
+	dottedDate   = regexp.MustCompile(`^\d\d?\. ?\d\d?\. ?(\d\d){1,2}(\s|,|$)`)
 )
 
 // Decimal respells a cell that holds a number, with or without a unit, so that
 // it has a decimal point: "0,1" becomes "0.1", and "1.250,5" becomes "1250.5".
 // It refuses a mark that could as well separate thousands: "1,234" anywhere, and
-// "1.234" among semicolons, which is how spreadsheets save where the comma is
-// the decimal mark. What is no number is left for the caller to refuse.
+// "1.234" among semicolons, or among tabs and dates such as 31.12.2026, which is how
+// spreadsheets save where the comma is the decimal mark. What is no number is left for the caller to refuse.
 func (t *Table) Decimal(cell string) (string, error) {
 	cell = ascii(cell)
 	if m := grouped.FindStringSubmatch(cell); m != nil {
@@ -37,10 +39,14 @@ func (t *Table) Decimal(cell string) (string, error) {
 		return cell, nil
 	}
 	whole, mark, fraction, rest := m[1], m[2], m[3], m[4]
-	if ambiguous.MatchString(cell) && (mark == "," || t.separator == ';') {
+	if ambiguous.MatchString(cell) && (mark == "," || t.mayGroupWithDots()) {
 		return "", fmt.Errorf("%q can be read in two ways; write %s or %s", cell, whole+fraction+rest, whole+mark+fraction+"0"+rest)
 	}
 	return whole + "." + fraction + rest, nil
+}
+
+func (t *Table) mayGroupWithDots() bool {
+	return t.separator == ';' || t.separator == '\t' && len(t.Rows) > 0 && slices.ContainsFunc(t.Rows[0].Cells, dottedDate.MatchString)
 }
 
 // Whole respells a cell that holds a whole number without its empty fraction:
