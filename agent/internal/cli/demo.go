@@ -20,6 +20,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/view"
+	"github.com/rollcall-agent/rollcall/internal/heap"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -31,6 +32,7 @@ func (s *session) demoCommand() *cobra.Command {
 		Short: "Run a simulated plant through the real pipeline, with no set-up",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) (err error) {
+			heap.Pace()
 			ctx, stop := untilSignal()
 			defer stop()
 			if length > 0 {
