@@ -53,6 +53,8 @@ type Alert struct {
 	Input  string    `json:"input,omitempty"`
 	Device string    `json:"device,omitempty"`
 	Run    string    `json:"run,omitempty"`
+	// OverSince is set while the trouble is over, and an alert that has relapsed waits to see whether it stays so.
+	OverSince time.Time `json:"over_since,omitzero"`
 	// Members counts the alerts that this one stands for in a storm.
 	Members int `json:"members,omitempty"`
 	// Member names the agent that has raised it, where another member of its fleet lists it.
@@ -133,7 +135,9 @@ func list(episodes map[Key]*episode) []Alert {
 		if e.grouped {
 			members[Key{e.Name, stormSubject}]++
 		} else {
-			alerts = append(alerts, e.Alert)
+			if alerts = append(alerts, e.Alert); e.ending != nil {
+				alerts[len(alerts)-1].OverSince = e.ending.at.UTC()
+			}
 		}
 	}
 	for i, a := range alerts {

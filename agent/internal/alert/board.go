@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -134,6 +135,19 @@ func (b *Board) withdraw(why string, gone func(Alert) bool) {
 	now := b.store.Clock.Now()
 	for _, e := range b.where(func(e *episode) bool { return e.Subject != stormSubject && gone(e.Alert) }) {
 		b.end(e, fmt.Sprintf("%s %s", cmp.Or(e.Subject, e.Name), why), now, now)
+	}
+}
+
+// handOver ends at once the alerts whose trouble goes on, under the alert of that name with another subject.
+func (b *Board) handOver(summary, subject string, gone func(Alert) bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	now := b.store.Clock.Now()
+	for _, e := range b.where(func(e *episode) bool { return e.Subject != stormSubject && gone(e.Alert) }) {
+		details := map[string]sdk.Value{"superseded_by": sdk.StringValue(subject)}
+		maps.Copy(details, e.Details)
+		e.Details = details
+		b.end(e, summary, now, now)
 	}
 }
 

@@ -91,10 +91,16 @@ func TestAFlappingDeviceIsToldOfThreeTimes(t *testing.T) {
 		}
 	}
 	r.expect("firing", "resolved", "firing", "resolved", "firing")
-	r.slots(8, good)
+	r.slots(1, good)
+	if held := r.Firing(); len(held) != 1 || held[0].OverSince.IsZero() {
+		t.Errorf("the held alert is %+v", held)
+	}
+	r.slots(7, good)
 	r.expect("resolved device_down env/d0")
 	r.pass(relapseWithin)
-	r.slots(3, dead)
+	if r.slots(3, dead); !r.Firing()[0].OverSince.IsZero() {
+		t.Error("a device that is down is said to be back")
+	}
 	r.slots(1, good)
 	r.expect("firing", "resolved")
 }

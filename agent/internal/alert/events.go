@@ -123,13 +123,12 @@ func (f *follower) supersede(input, id string) error {
 		}
 		seenAgain[run.ID] = !slices.ContainsFunc(stream.Compare(before, later, stream.UsualTolerance, stream.UsualGrowth), leftOpen)
 	}
-	verdict := "which searched that rope again and has no severe flaw"
+	seen := func(a Alert) bool { return a.Name == config.SevereFlaw && a.Input == input && seenAgain[a.Run] }
 	if standing(id) {
-		verdict = "which has a severe flaw too"
+		f.board.handOver(fmt.Sprintf("%s still has a severe flaw, and the alert of run %s takes over", input, id), input+"/"+id, seen)
+	} else {
+		f.board.withdraw(fmt.Sprintf("is superseded by run %s, which searched that rope again and has no severe flaw", id), seen)
 	}
-	f.board.withdraw(fmt.Sprintf("is superseded by run %s, %s", id, verdict), func(a Alert) bool {
-		return a.Name == config.SevereFlaw && a.Input == input && seenAgain[a.Run]
-	})
 	return nil
 }
 

@@ -119,15 +119,20 @@ func (r *rig) record(run, eventType string, fields map[string]sdk.Value) {
 }
 
 func (r *rig) flaw(run, grade string, mm float64) {
-	r.record(run, stream.EventFlaw, map[string]sdk.Value{"grade": sdk.StringValue(grade), "position_mm": sdk.FloatValue(mm), "width_mm": sdk.FloatValue(10), "channel": sdk.StringValue("lf")})
+	r.record(run, stream.EventFlaw, map[string]sdk.Value{"grade": sdk.StringValue(grade), "position_mm": sdk.FloatValue(mm), "width_mm": sdk.FloatValue(10),
+		"channel": sdk.StringValue("lf"), "flaw_kind": sdk.StringValue("local_fault")})
 }
 
 // analyzed ends a run of so many samples, each a millimetre.
 func (r *rig) analyzed(id string, extent, restarts int64) {
+	r.searched(id, extent, restarts, "local_fault", "lf")
+}
+
+func (r *rig) searched(id string, extent, restarts int64, kind, channels string) {
 	run := &store.Run{Started: r.now, Ended: r.now, Extent: extent, Counters: map[string]int64{"restarts": restarts}, Run: &sdk.Run{Site: "s", Input: "hoist", ID: id,
 		Shape: sdk.Shape{Axis: sdk.Axis{Unit: "mm", Step: 1}, Encoding: sdk.Int16, Channels: []sdk.Channel{{Name: "lf", Scale: 1}}}}}
 	must(r.t, r.store.Streams.Record([]*store.Run{run}, nil))
-	r.record(id, stream.EventSummary, nil)
+	r.record(id, stream.EventSummary, map[string]sdk.Value{kind + "_channels": sdk.StringValue(channels)})
 }
 
 func TestOnlyARunThatSawTheFlawsPlacesGivesTheAllClear(t *testing.T) {
@@ -143,8 +148,10 @@ func TestOnlyARunThatSawTheFlawsPlacesGivesTheAllClear(t *testing.T) {
 	r.analyzed("4", 3000, 0)
 	r.analyzed("5", 3000, 1)
 	r.record("6", stream.EventFlaw, map[string]sdk.Value{"grade": sdk.StringValue("minor"), "position_mm": sdk.FloatValue(1500), "width_mm": sdk.FloatValue(4),
-		"channel": sdk.StringValue("lf"), "partial": sdk.BoolValue(true)})
+		"channel": sdk.StringValue("lf"), "flaw_kind": sdk.StringValue("local_fault"), "partial": sdk.BoolValue(true)})
 	r.analyzed("6", 3000, 0)
+	r.searched("6a", 3000, 0, "local_fault", "lf2,lf3")
+	r.searched("6b", 3000, 0, "loss_of_area", "lf")
 	r.pass(LookEvery)
 	r.expect("firing severe_flaw hoist/1")
 	r.analyzed("7", 2000, 0)
@@ -166,7 +173,7 @@ func TestASevereFlawStandsUntilALaterRun(t *testing.T) {
 	r.analyzed("2", 2000, 0)
 	r.analyzed("3", 2000, 0)
 	r.pass(LookEvery)
-	r.expect("firing severe_flaw hoist/2", "resolved severe_flaw hoist/1: hoist/1 is superseded by run 2, which has a severe flaw too",
+	r.expect("firing severe_flaw hoist/2", "resolved severe_flaw hoist/1: hoist still has a severe flaw, and the alert of run 2 takes over",
 		"resolved severe_flaw hoist/2: hoist/2 is superseded by run 3, which searched that rope again and has no severe flaw")
 	r.crash()
 	r.pass(LookEvery)

@@ -94,6 +94,9 @@ func printAlerts(w io.Writer, alerts []alert.Alert, zone *time.Location) error {
 		if a.Members > 0 {
 			a.Name += fmt.Sprintf(" (%d)", a.Members)
 		}
+		if !a.OverSince.IsZero() {
+			a.Summary += fmt.Sprintf(" (over since %s, and held in case it comes back)", local(a.OverSince.Truncate(time.Second), zone))
+		}
 		t.row(a.Name, a.Severity, local(a.Since.Truncate(time.Second), zone), a.Summary)
 	}
 	return t.end()

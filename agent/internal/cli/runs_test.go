@@ -30,7 +30,7 @@ func finding(eventType string, position, width float64, more ...any) *sdk.Event 
 
 // inspected is an analyzed run of 10 m.
 func inspected(findings ...*sdk.Event) view.Run {
-	f := view.Run{Samples: 10_000, Summaries: []*sdk.Event{finding(stream.EventSummary, 0, 0, "coverage", 0.89999, "rough_mm", 0.0)}, Run: &store.Run{
+	f := view.Run{Samples: 10_000, Findings: stream.Findings{Summaries: []*sdk.Event{finding(stream.EventSummary, 0, 0, "coverage", 0.89999, "rough_mm", 0.0)}}, Run: &store.Run{
 		Run:    &sdk.Run{Input: "hoist", ID: "R", Shape: sdk.Shape{Axis: sdk.Axis{Unit: "mm", Step: 1}}},
 		Extent: 10_000, Ended: time.Unix(1, 0), Reason: "the sensor restarted",
 	}}

@@ -19,8 +19,12 @@ type Flaw struct {
 	Partial bool `json:"partial"`
 }
 
-// LossOfArea is the kind of flaw that grows by spreading too, and whose grade is a limit of the user's.
-const LossOfArea = "loss_of_area"
+// The kinds of flaw.
+const (
+	LocalFault = "local_fault"
+	// LossOfArea grows by spreading too, and its grade is a limit of the user's.
+	LossOfArea = "loss_of_area"
+)
 
 // changeSince says how f differs from what it was.
 func (f *Flaw) changeSince(before *Flaw, growth float64) string {
@@ -38,8 +42,8 @@ func (f *Flaw) changeSince(before *Flaw, growth float64) string {
 // Inspection is what one run found, and where it looked.
 type Inspection struct {
 	Flaws []Flaw
-	// Saw reports whether the run could have found a flaw in all of this stretch.
-	Saw func(from, to float64) bool
+	// Saw reports whether the run could have found all of such a flaw, in that place.
+	Saw func(*Flaw) bool
 }
 
 // The ways in which a flaw can differ between two runs.
@@ -96,7 +100,7 @@ func Compare(before, after Inspection, tolerance, growth float64) []Change {
 	}
 	// A flaw is new, or gone, only where the other run looked.
 	alone := func(f *Flaw, other Inspection, seen, unseen string) string {
-		if other.Saw(f.Position-f.Width/2, f.Position+f.Width/2) {
+		if other.Saw(f) {
 			return seen
 		}
 		return unseen

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -17,17 +18,36 @@ const (
 	EventSummary    = "summary"
 )
 
-// Findings are the events of a run that have a place.
-type Findings struct{ Flaws, Holes, Rough, Unsearched []*sdk.Event }
+// Findings are the events of a run that have a place, and the summaries of its analyses.
+type Findings struct{ Flaws, Holes, Rough, Unsearched, Summaries []*sdk.Event }
 
 // FindingsOf reads them from the store.
 func FindingsOf(reader *store.Reader, run *store.Run) (f Findings, err error) {
+	// First, so that an analysis which ends meanwhile is not taken for whole without its last flaws.
+	if f.Summaries, err = reader.Events(run, EventSummary); err != nil {
+		return f, err
+	}
 	for eventType, into := range map[string]*[]*sdk.Event{EventFlaw: &f.Flaws, EventHole: &f.Holes, EventRough: &f.Rough, EventUnsearched: &f.Unsearched} {
 		if *into, err = reader.Events(run, eventType); err != nil {
 			return f, err
 		}
 	}
 	return f, nil
+}
+
+// Sought reports whether an analysis looked for a kind of flaw on a channel or, with "", for any.
+// Where no summary names its channels, it takes them all to have been searched.
+func (f Findings) Sought(channel, kind string) bool {
+	named := false
+	for _, e := range f.Summaries {
+		for field, channels := range e.Fields {
+			listed, lists := strings.CutSuffix(field, "_channels")
+			if named = named || lists; lists && cmp.Or(kind, listed) == listed && slices.Contains(strings.Split(channels.String(), ","), channel) {
+				return true
+			}
+		}
+	}
+	return !named
 }
 
 // FlawsOf lists findings that have a place, along the axis.
@@ -48,9 +68,14 @@ func FlawsOf(events []*sdk.Event, shift float64) (flaws []Flaw) {
 // which retention removes. Rough rope is compared like a flaw, since that is how dense damage shows.
 func (f Findings) Along(run *store.Run, shift float64) Inspection {
 	blind := FlawsOf(slices.Concat(f.Rough, f.Unsearched), shift)
-	return Inspection{Flaws: FlawsOf(slices.Concat(f.Flaws, f.Rough), shift), Saw: func(from, to float64) bool {
+	return Inspection{Flaws: FlawsOf(slices.Concat(f.Flaws, f.Rough), shift), Saw: func(flaw *Flaw) bool {
+		kind := flaw.Kind
+		if kind == EventRough {
+			kind = LocalFault
+		}
+		from, to := flaw.Position-flaw.Width/2, flaw.Position+flaw.Width/2
 		place := SamplesBetween(run.Axis, from-shift, to-shift)
-		return place.First >= 0 && place.End <= run.Extent && !slices.ContainsFunc(f.Holes, func(e *sdk.Event) bool {
+		return f.Sought(flaw.Channel, kind) && place.First >= 0 && place.End <= run.Extent && !slices.ContainsFunc(f.Holes, func(e *sdk.Event) bool {
 			first, samples := e.Fields["first_sample"].Float(), e.Fields["samples"].Float()
 			return first < float64(place.End) && first+samples > float64(place.First)
 		}) && !slices.ContainsFunc(blind, func(b Flaw) bool { return b.Position-b.Width/2 < to && b.Position+b.Width/2 > from })

@@ -134,8 +134,8 @@ func TestAFlawIsNewOnlyWhereTheEarlierRunLooked(t *testing.T) {
 	at := func(position, peak float64) Flaw {
 		return Flaw{Channel: "lf", Position: position, Width: 10, Peak: peak}
 	}
-	before := Inspection{[]Flaw{at(100, 10), at(130, 10), at(300, 10), at(900, 10)}, func(from, _ float64) bool { return from < 450 || from > 550 }}
-	after := Inspection{[]Flaw{at(112, 11), at(128, 13), {Channel: "lma", Position: 301, Peak: 5}, at(500, 10)}, func(_, to float64) bool { return to < 800 }}
+	before := Inspection{[]Flaw{at(100, 10), at(130, 10), at(300, 10), at(900, 10)}, func(f *Flaw) bool { return f.Position < 450 || f.Position > 550 }}
+	after := Inspection{[]Flaw{at(112, 11), at(128, 13), {Channel: "lma", Position: 301, Peak: 5}, at(500, 10)}, func(f *Flaw) bool { return f.Position < 800 }}
 	var got []string
 	for _, c := range Compare(before, after, 25, 0.2) {
 		got = append(got, fmt.Sprint(c.Latest().Position, " ", c.Change))

@@ -17,8 +17,8 @@ import (
 type Run struct {
 	*store.Run
 	stream.Findings
-	Samples             int64
-	Summaries, Failures []*sdk.Event
+	Samples  int64
+	Failures []*sdk.Event
 	// Follows is an interrupted run with another axis, whose numbering this one goes on from.
 	Follows *store.Run
 }
@@ -33,13 +33,10 @@ func RunOf(reader *store.Reader, run *store.Run) (f Run, err error) {
 	for _, s := range stored {
 		f.Samples, run.Extent = f.Samples+s.End-s.First, max(run.Extent, s.End)
 	}
-	for eventType, into := range map[string]*[]*sdk.Event{stream.EventSummary: &f.Summaries, stream.EventFailure: &f.Failures} {
-		if *into, err = reader.Events(run, eventType); err != nil {
-			return f, err
-		}
-	}
-	// After the summaries, so that an analysis which ends meanwhile is not taken for whole without its last flaws.
 	if f.Findings, err = stream.FindingsOf(reader, run); err != nil {
+		return f, err
+	}
+	if f.Failures, err = reader.Events(run, stream.EventFailure); err != nil {
 		return f, err
 	}
 	if len(f.Holes) > 0 && f.Holes[0].Fields["first_sample"].Float() == 0 {
@@ -112,6 +109,9 @@ func (f Run) doubts() (kinds, notes []string) {
 		add("continued", true, fmt.Sprintf("seems to go on from run %s, which started at %v and stepped by %v %s; if so, the distances here are wrong", r.ID, r.Axis.Start, r.Axis.Step, r.Axis.Unit))
 	}
 	add("rough", f.roughMM() > 0, Rounded(f.roughMM())+" mm is rough and can hide flaws")
+	for _, c := range f.Channels {
+		add("channel_unsearched", !f.Sought(c.Name, ""), fmt.Sprintf("channel %s was not searched", c.Name))
+	}
 	add("loss_undetectable", f.LossUndetectable, "loss cannot be detected")
 	add("samples_removed", !f.Ended.IsZero() && f.Samples < f.Extent-f.Lost, "samples removed by retention or the disk limit, or lost to damage")
 	add("not_analyzed", !f.Ended.IsZero() && len(f.Summaries)+len(f.Failures) == 0, "not analyzed")

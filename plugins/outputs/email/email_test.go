@@ -78,7 +78,7 @@ func TestWhatARefusalMeans(t *testing.T) {
 func TestABacklogIsOneMail(t *testing.T) {
 	server := testserver.StartSMTP(t, "none")
 	open(t, server, plain).Store(outputtest.Alerts(300)...)
-	if mails := server.Mails(); len(mails) != 1 || mails[0].Subject != "[Rollcall plant] alerts: 300 fired, 0 resolved" || strings.Count(mails[0].Body, "number ") != 300 {
+	if mails := server.Mails(); len(mails) != 1 || mails[0].Subject != "[Rollcall plant] CRITICAL alerts: 300 fired, 0 resolved" || strings.Count(mails[0].Body, "number ") != 300 {
 		t.Errorf("%+v", mails)
 	}
 }

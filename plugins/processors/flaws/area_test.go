@@ -1,6 +1,7 @@
 package flaws
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/rollcall-agent/rollcall/internal/ropemodel"
@@ -45,6 +46,9 @@ func TestAreaLimits(t *testing.T) {
 				t.Errorf("got %v", f)
 			}
 			near(t, got.summary, "coverage", 1, 0)
+			if got.summary["loss_of_area_channels"].String() != "lma" || !strings.HasPrefix(got.summary["area_limits"].String(), "6 % over 240 mm: severe") {
+				t.Errorf("the summary's limits are wrong: %v", got.summary)
+			}
 		})
 	}
 }

@@ -40,7 +40,7 @@ func (a *analyzer) Begin(run *sdk.Run) error {
 	if err = errors.Join(err, checkAxis(run.Axis)); err != nil {
 		return err
 	}
-	a.report, a.tracks, a.faults, a.reached = &report{run: run}, nil, nil, 0
+	a.report, a.tracks, a.faults, a.reached = &report{run: run, scope: a.scope(run.Channels, faults)}, nil, nil, 0
 	for _, channel := range faults {
 		g := newGrid(run, channel, faultCellMM)
 		finder := newFaultFinder(a, g)

@@ -71,6 +71,9 @@ func TestFieldsAndSummary(t *testing.T) {
 	for name, want := range map[string]float64{"length_mm": 3500.3, "coverage": 1, "interrupted": 0, "loss_detectable": 1, "rough_mm": 0, "flat_mm": 0} {
 		near(t, got.summary, name, want, 0)
 	}
+	if got.summary["local_fault_channels"].String() != "lf" || !got.summary["loss_of_area_channels"].IsZero() {
+		t.Errorf("the summary's channels are wrong: %v", got.summary)
+	}
 	for i, mm := range []float64{1000, 2000, 2500, 1500, 500} {
 		for _, name := range []string{"position_mm", "channel", "peak", "grade"} {
 			if key := "worst" + string(rune('1'+i)) + "_" + name; got.summary[key] != got.at(mm)[name] {

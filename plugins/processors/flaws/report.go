@@ -3,6 +3,7 @@ package flaws
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -45,6 +46,7 @@ func worse(a, b flaw) int {
 // report turns what is found in a run into findings.
 type report struct {
 	run     *sdk.Run
+	scope   map[string]sdk.Value
 	pending []sdk.Finding
 	flaws   int64
 	worst   []flaw
@@ -96,6 +98,7 @@ func (r *report) summary(extent, analyzed int64, interrupted bool, levels levelS
 		"rough_mm":        millimetres(levels.roughMM),
 		"flat_mm":         millimetres(levels.flatMM),
 	}
+	maps.Copy(fields, r.scope)
 	if levels.high > 0 {
 		fields["threshold_min"] = sdk.FloatValue(rounded(levels.low))
 		fields["threshold_max"] = sdk.FloatValue(rounded(levels.high))

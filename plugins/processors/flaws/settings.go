@@ -92,3 +92,23 @@ func (a *analyzer) pickChannels(channels []sdk.Channel) (faults []int, area int,
 	}
 	return faults, area, err
 }
+
+// scope returns the fields of a summary that say what was searched for. Without them,
+// a channel that nobody searched would pass for one with no flaw.
+func (a *analyzer) scope(channels []sdk.Channel, faults []int) map[string]sdk.Value {
+	fields := map[string]sdk.Value{}
+	var names, limits []string
+	for _, i := range faults {
+		names = append(names, channels[i].Name)
+	}
+	if len(names) > 0 {
+		fields[localFault+"_channels"] = sdk.StringValue(strings.Join(names, ","))
+	}
+	if a.Area != nil {
+		for _, l := range a.Area.Limits {
+			limits = append(limits, fmt.Sprintf("%v %% over %v mm: %s", l.Percent, millimetres(l.Window*a.Area.DiameterMM).Float(), l.Grade))
+		}
+		fields[lossOfArea+"_channels"], fields["area_limits"] = sdk.StringValue(a.Area.Channel), sdk.StringValue(strings.Join(limits, "; "))
+	}
+	return fields
+}

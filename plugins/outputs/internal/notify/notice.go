@@ -35,6 +35,8 @@ func (n Notice) Title() string {
 	switch {
 	case !n.isAlert():
 		return line(strings.TrimSpace(fmt.Sprintf("%s %s %s", n.Type, n.Input, cmp.Or(n.Device, n.Run))))
+	case n.Field("superseded_by") != "": // which must not read as an all-clear
+		return line("SUPERSEDED: " + n.Field("summary"))
 	case n.Field("state") == "resolved":
 		return line("RESOLVED: " + n.Field("summary"))
 	}
@@ -90,6 +92,9 @@ func (m Message) Subject() string {
 		if !slices.ContainsFunc(m, func(n Notice) bool { return !n.isAlert() }) {
 			firing := len(slices.DeleteFunc(slices.Clone(m), func(n Notice) bool { return n.Field("state") != "firing" }))
 			what = fmt.Sprintf("alerts: %d fired, %d resolved", firing, len(m)-firing)
+			if slices.ContainsFunc(m, func(n Notice) bool { return n.Field("state") == "firing" && n.Field("severity") == "critical" }) {
+				what = "CRITICAL " + what
+			}
 		}
 	}
 	return fmt.Sprintf("[Rollcall %s] %s", line(m[0].Site), what)

@@ -79,7 +79,7 @@ func TestManyAtOnceGoInDigests(t *testing.T) {
 	p.write(all[:5], "m", `[[d0] [d1] [d2] [d3] [d4]] map[] <nil> "m"`)
 	p.errs = map[string]error{"d4": Refusal("never")}
 	p.write(all, "n", `[[d0 d1 d2] [d3] [d5] [d6 d7]] map[4:never] <nil> "m"`)
-	if text := p.sent[5].Text(); !strings.HasPrefix(text, "[Rollcall plant] alerts: 3 fired, 0 resolved\n") || !strings.HasSuffix(text, "  CRITICAL: number 2.") {
+	if text := p.sent[5].Text(); !strings.HasPrefix(text, "[Rollcall plant] CRITICAL alerts: 3 fired, 0 resolved\n") || !strings.HasSuffix(text, "  CRITICAL: number 2.") {
 		t.Error(text)
 	}
 }
@@ -101,5 +101,15 @@ func TestWordingAndSeverity(t *testing.T) {
 	}
 	if text := p.sent[1].Text(); !strings.HasPrefix(text, "[Rollcall plant] flaw env d2\nTime: ") || !strings.HasSuffix(text, "é...\npeak: 7") {
 		t.Error(text)
+	}
+}
+
+func TestAnAlertThatAnotherTakesOverIsNoAllClear(t *testing.T) {
+	m := Sample()
+	m[0].Fields["state"] = sdk.StringValue("resolved")
+	resolved := m[0].Title()
+	m[0].Fields["superseded_by"] = sdk.StringValue("hoist/2")
+	if superseded := m[0].Title(); resolved != "RESOLVED: a summary" || superseded != "SUPERSEDED: a summary" {
+		t.Errorf("%q and %q", resolved, superseded)
 	}
 }
