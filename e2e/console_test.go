@@ -17,6 +17,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/internal/browser"
 	"github.com/rollcall-agent/rollcall/internal/plant"
+	"github.com/rollcall-agent/rollcall/internal/rig"
 	"github.com/rollcall-agent/rollcall/internal/testserver"
 )
 
@@ -74,7 +75,7 @@ func TestTheConsoleShowsDevicesReportsAlertsAndThePipeline(t *testing.T) {
 	b.sees("h1 + .state", "Good")
 	b.drawn("main", 0, backfilledGreen)
 	b.click("button.fetch")
-	b.sees("main", "The log gave", "No gap in this period.", "Complete 100 %")
+	b.sees("main", "The log gave", "No gap while it was polled.", "Complete 100 %")
 	b.drawn("main", 2, backfilledGreen)
 	b.sound()
 	b.click("button", "30 d")
@@ -137,6 +138,41 @@ func TestTheConsoleShowsDevicesReportsAlertsAndThePipeline(t *testing.T) {
 	b.sees(".figures", "°C")
 	b.sees(".figures", "°F")
 	b.quiet("net::ERR_")
+}
+
+func TestTheConsoleDoesNotCallWholeWhatLacksADevice(t *testing.T) {
+	b := newTab(t)
+	s := newSite(t, `agent = { listen = '127.0.0.1:0', timezone = 'UTC' }
+		[[inputs.modbus]]
+		name = 'meters'
+		interval = '1h'
+		devices = [{ name = 'early', address = '`+testserver.FreeAddress(t)+`' }, { name = 'late', address = '`+testserver.FreeAddress(t)+`' }]
+		points = [{ name = 'energy', register = 'input:0', type = 'uint32', unit = 'kWh', counter = true }]`)
+	start, table := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), "time,device,energy\n"
+	for hour := range 4*24 + 1 {
+		at := start.Add(time.Duration(hour) * time.Hour).Format(time.RFC3339)
+		if table += fmt.Sprintf("%s,early,%d\n", at, 5000+hour); hour >= 48 {
+			table += fmt.Sprintf("%s,late,%d\n", at, 7000+hour)
+		}
+	}
+	must(t, s.Write("past.csv", table))
+	s.expect(0, "import", "past.csv")
+	s.start()
+	b.open(s)
+	visit := func(page string) { b.until("location.hash = %q", "#/"+page) }
+
+	visit("reports?by=day&from=2026-01-03&to=2026-01-05")
+	b.sees(".figures", "96.00 kWh all of it measured", "Complete 100 %")
+	visit("reports?by=day&from=2026-01-01&to=2026-01-05")
+	b.sees(".figures", "144.00 kWh partly estimated or unknown", "Complete 75.00 %")
+	b.sees(".ranks", "≈ 48.00")
+	b.sound()
+	visit("reports?by=day&from=2026-01-01&to=2026-01-03")
+	b.sees("main", "1 of the input's 2 devices have nothing", "48.00 kWh partly estimated or unknown")
+
+	visit("device?input=meters&device=late&from=2026-01-01&to=2026-01-05")
+	b.sees("main", "48 of 48 slots are Good; 48 more were not polled", "For 48 slots of this period it was not.")
+	b.sound()
 }
 
 func TestTheConsoleShowsARopeAndAStalledBrowserCostsNoSample(t *testing.T) {
@@ -215,6 +251,8 @@ func TestTheConsoleShowsARopeAndAStalledBrowserCostsNoSample(t *testing.T) {
 	t.Log("the inspection report")
 	b.click("a.button", "Inspection report")
 	b.sees(".paper", "Rope inspection: hoist-1", second.Run, fmt.Sprintf("Flaws %d", second.Flaws), "Inspect by other means", "Signature")
+	b.sees(".scope", "Searched for local faults on lf.", "Not searched for loss of area")
+	b.sees(".doubts", "Channel lma was not searched")
 	b.drawn(".paper .plot", 2, lineBlue)
 	b.sound()
 	note, err := browser.Eval[string](b.Browser, `import("/lib/runs.js").then((runs) => runs.doubtsNote({ doubts: [], rough: [],
@@ -229,6 +267,21 @@ func TestTheConsoleShowsARopeAndAStalledBrowserCostsNoSample(t *testing.T) {
 	b.open(s)
 	b.sees("main", "This pipeline polls no device.", fmt.Sprintf("Flaws: %d", second.Flaws))
 	b.drawn(".glance", 1, lineBlue)
+	b.sound()
+}
+
+func TestOnlyARopeThatIsSearchedHasNoFlawsSoFar(t *testing.T) {
+	b := newTab(t)
+	other, err := rig.FreeUDP()
+	must(t, err)
+	s, _, _ := newRopeSite(t, plant.RopeConfig{Samples: 2000}, fmt.Sprintf("inputs = ['hoist-2']\n[[inputs.rope]]\nname = 'hoist-2'\nlisten = %q\nspacing_mm = 1", other))
+	s.expect(0, "stream", "start", "--input", "hoist-1")
+	b.open(s)
+	b.click("nav a", "Rope")
+	b.sees(".figures", "Flaws – Severe –", "known when the run ends")
+	must(t, s.Write("rollcall.toml", strings.Replace(s.text("rollcall.toml"), "inputs = ['hoist-2']", "", 1)))
+	s.expect(0, "reload")
+	b.sees(".figures", "so far")
 	b.sound()
 }
 

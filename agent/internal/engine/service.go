@@ -94,7 +94,11 @@ func (s *service) Status(ctx context.Context) (api.Status, error) {
 		status.Demoted = append(status.Demoted, api.Device{Input: source.Input, Device: source.Device})
 	}
 	for _, in := range s.current().Streams {
-		status.Streams = append(status.Streams, in.Status())
+		own := in.Status()
+		for _, a := range in.Analyzers {
+			own.Processors = append(own.Processors, a.Name)
+		}
+		status.Streams = append(status.Streams, own)
 	}
 	for name, d := range s.current().deliveries {
 		status.Failures[name] = d.Failure()

@@ -52,6 +52,8 @@ type Status struct {
 	// Counters count from the agent's start, in and between runs.
 	Counters map[string]int64 `json:"counters"`
 	Failure  string           `json:"failure,omitempty"`
+	// Processors are those that analyze it.
+	Processors []string `json:"processors,omitempty"`
 }
 
 // Status returns where the stream stands.

@@ -288,7 +288,7 @@ func (a Local) summarize(ctx context.Context, d *Device, source *sdk.Source, now
 		}
 		switch t, at := d.trend(sdk.Point{Name: row.Point, Unit: row.Unit}, 0), len(d.Times)-1; {
 		case t == nil || t.Counter != row.Counter:
-		case row.Consumption != nil && !row.Estimated:
+		case row.Consumption != nil && !row.Estimated && row.To.Sub(row.From) >= time.Hour && !row.To.After(now): // a part of an hour would look like a fall
 			t.Min[at], t.Max[at] = row.Consumption.InexactFloat64(), row.Consumption.InexactFloat64()
 		case row.Min != nil:
 			t.Min[at], t.Max[at] = *row.Min, *row.Max

@@ -41,8 +41,10 @@ type RollCall struct {
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
 	gaps.Count
-	Columns []gaps.Count `json:"columns"`
-	Total   int          `json:"total"`
+	// Uncounted is the slots, before each device's last, for which it was not polled and no value was brought in.
+	Uncounted int64        `json:"uncounted"`
+	Columns   []gaps.Count `json:"columns"`
+	Total     int          `json:"total"`
 	// Now counts the devices by the quality of their last slot.
 	Now map[sdk.Quality]int `json:"now"`
 	// Tags has the values to filter by, of all devices on the roll.
@@ -145,6 +147,7 @@ func callRoll(ctx context.Context, sources []*sdk.Source, q RollQuery, g grid, f
 			roll.Now[row.Quality]++
 		}
 		row.Count, row.Spans = g.lay(runs, roll.Columns)
+		roll.Uncounted += g.uncounted(runs)
 		roll.Expected, roll.Good, roll.Devices = roll.Expected+row.Expected, roll.Good+row.Good, append(roll.Devices, row)
 	}
 	slices.SortFunc(roll.Devices, WorstFirst)
@@ -231,4 +234,15 @@ func (g grid) lay(runs []ledger.Run, totals []gaps.Count) (count gaps.Count, spa
 		}
 	}
 	return count, spans
+}
+
+func (g grid) uncounted(runs []ledger.Run) (slots int64) {
+	from := g.edge(0)
+	for _, run := range runs {
+		if from.Before(run.From) {
+			slots += run.Schedule().Count(from, run.From)
+		}
+		from = run.To
+	}
+	return slots
 }

@@ -19,6 +19,7 @@ interface RollRow extends DeviceStatus, Count {
 interface RollCall extends Count, Lacking {
   from: string;
   to: string;
+  uncounted: number;
   columns: Count[];
   total: number;
   now: Record<Quality, number>;
@@ -28,7 +29,7 @@ interface RollCall extends Count, Lacking {
 
 interface Gap { from: string; to: string; quality: Quality; slots: number; points?: string[]; reason: string; outlook: string }
 
-interface Gaps extends Lacking { devices: (Count & { site: string; gaps: Gap[] })[] }
+interface Gaps extends Lacking { devices: (Count & { site: string; uncounted: number; gaps: Gap[] })[] }
 
 interface Trend {
   point: string;
@@ -57,11 +58,11 @@ interface Device extends DeviceStatus, Lacking {
 
 interface Fetched { devices: { added: number; replaced: number; error?: string }[] }
 
-interface Alert { name: string; subject: string; severity: string; summary: string; since: string; input?: string; device?: string; run?: string; member?: string; members?: number }
+interface Alert { name: string; subject: string; severity: string; summary: string; since: string; input?: string; device?: string; run?: string; member?: string; members?: number; over_since?: string; superseded_by?: string }
 
 interface AlertEvent { time: string; input?: string; device?: string; run?: string; fields: Alert & { state: string } }
 
-interface StreamStatus { input: string; run?: string; samples: number; lost_samples: number; counters: Record<string, number> | null; failure?: string }
+interface StreamStatus { input: string; run?: string; samples: number; lost_samples: number; counters: Record<string, number> | null; failure?: string; processors?: string[] }
 
 interface Usage { bytes: number; limit_bytes: number }
 
@@ -128,6 +129,8 @@ interface Flaw extends Finding { flaw_kind?: string; kind?: string; peak: number
 
 interface Hole { first_sample: number; samples?: number; reason: string }
 
+interface Summary { local_fault_channels?: string; loss_of_area_channels?: string; area_limits?: string }
+
 interface RunFacts {
   input: string;
   run: string;
@@ -147,7 +150,7 @@ interface RunFacts {
 
 interface RunEntry extends RunFacts { flaws: number; holes: number }
 
-interface Run extends RunFacts { site: string; axis: Axis; extent: number; flaws: Flaw[]; holes: Hole[]; rough: Finding[]; unsearched: Finding[] }
+interface Run extends RunFacts { site: string; axis: Axis; extent: number; flaws: Flaw[]; holes: Hole[]; rough: Finding[]; unsearched: Finding[]; summaries: Summary[] }
 
 interface Runs { total: number; runs: RunEntry[] }
 

@@ -88,7 +88,7 @@ export function channelCharts(signal, axis, { height, steady, zoom }) {
     const [readout, pointer] = [h("output"), cursor("curves", zoom)];
     let [lowest, highest] = [Infinity, -Infinity];
     const { box, plot } = chart(signal, height, {
-      padding: [18, 24, 0, 0], cursor: pointer.cursor,
+      padding: [18, 36, 0, 0], cursor: pointer.cursor,
       series: [{}, { stroke: "#d98a00b0", width: 1, points: { show: false } }, { stroke: colours.line, width: 1, points: { size: 5, fill: colours.line, show: () => isSingle(main) } }],
       axes: [{ ...plainAxis, size: 26, space: 96, values: (_, ticks, _axis, _space, step) => ticks.map((x) => distance(axis.unit, x, step)) }, valueAxis],
       scales: {

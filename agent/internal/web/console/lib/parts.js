@@ -1,5 +1,6 @@
 // What several pages are made of.
 import { h } from "./dom.js";
+import { percent } from "./format.js";
 import { t, wordFor } from "./words.js";
 
 /** @typedef {import("./dom.js").Content} Content */
@@ -52,6 +53,12 @@ export function figures(list) {
   return h("dl", "figures", list.map((f) => h("div", f.tone || "", h("dt", {}, f.name), h("dd", {}, f.value), h("dd", {}, f.note))));
 }
 
+/** Slots that nobody was to poll are in no share, so they are named beside it. @param {Count & {uncounted: number}} count */
+export const completeness = ({ good, expected, uncounted }) => ({
+  name: t("Complete"), value: percent(good, expected),
+  note: t("{0} of {1} slots are Good", good, expected) + (uncounted ? t("; {0} more were not polled, and are not counted", uncounted) : ""),
+});
+
 /** @template Row
  * @param {Row[]} rows
  * @param {([title: string, cell: (row: Row) => Content, kind?: "number" | "words"] | false)[]} columns
@@ -59,7 +66,7 @@ export function figures(list) {
 export function table(rows, columns, otherwise = "") {
   if (!rows.length) return empty(otherwise);
   const shown = columns.filter((c) => c !== false);
-  return h("div", "scroll", h("table", shown.some(([, , kind]) => kind === "words") ? "wordy" : "",
+  return h("div", "scroll", h("table", shown.length > 3 || shown.some(([, , kind]) => kind === "words") ? "wordy" : "",
     h("thead", {}, h("tr", {}, shown.map(([title, , kind]) => h("th", { class: kind, scope: "col" }, title)))),
     h("tbody", {}, rows.map((row) => h("tr", {}, shown.map(([title, cell, kind]) => h("td", { class: kind, "data-title": title || undefined }, cell(row))))))));
 }

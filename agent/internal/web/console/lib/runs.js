@@ -16,6 +16,7 @@ const doubtNames = {
   restarted: t("Distances are shifted"),
   continued: t("Distances may be wrong"),
   rough: t("Rough"),
+  channel_unsearched: t("A channel was not searched"),
   loss_undetectable: t("Loss cannot be detected"),
   samples_removed: t("Samples removed"),
   not_analyzed: t("Not analyzed"),
@@ -33,6 +34,10 @@ export const peakOf = (flaw) => (flaw ? (flaw.clipped || flaw.partial ? "≥ " :
 
 /** @param {Flaw} flaw */
 export const kindName = (flaw) => wordFor(kinds, kindOf(flaw));
+
+/** Whether a stream's open run is being searched. @param {import("./page.js").Page} page @param {string} input */
+export const isLooking = ({ pipeline }, input) =>
+  pipeline.streams.some((s) => s.input === input && s.processors?.includes("flaws")) && pipeline.plugins.some((p) => p.type === "flaws" && p.running);
 
 /** No count is given for a run in which nobody has looked. @param {RunFacts} run @param {number} count @param {boolean} [looking] */
 export const flawCount = (run, count, looking) => (count > 0 || run.analyzed || looking ? number(count) : unknown);
@@ -60,9 +65,11 @@ function covered(findings) {
 /** All the reasons to doubt a run, in words. @param {Run} run */
 export function doubtsNote(run) {
   const unsearched = covered(run.unsearched);
+  const lost = () => metres(run.lost_samples * Math.abs(run.axis.step));
   const items = [
     ...run.doubts.flatMap((kind, i) => (kind === "not_ended" ? [] : [language === "en" ? run.notes[i].replace(/^./, (c) => c.toUpperCase()) + "." : `${wordFor(doubtNames, kind)}（${run.notes[i]}）`])),
-    run.lost_samples > 0 && t("{0} of rope was not seen. Holes: {1}.", metres(run.lost_samples * Math.abs(run.axis.step)), run.holes.length),
+    run.lost_samples > 0 && (run.holes.every((hole) => hole.samples) ? t("{0} of rope was not seen. Holes: {1}.", lost(), run.holes.length)
+      : t("More than {0} of rope was not seen, since the length of a hole is unknown. Holes: {1}.", lost(), run.holes.length)),
     unsearched > 0 && t("{0} of rope could not be searched.", metres(unsearched)),
     run.rough.length > 0 && !run.doubts.includes("rough") && t("Some rope is rough, and can hide flaws."),
     !run.lost_samples && !unsearched && (run.coverage ?? 1) < 1 && t("Only {0} of the run was searched.", percent(run.coverage ?? 0)),
@@ -76,7 +83,7 @@ export function runFigures(run, looking) {
   const open = !run.ended;
   const ends = [0, Math.max(0, run.extent - 1)].map((sample) => distance(run.axis.unit, placeOf(run.axis, sample), 10));
   return figures([
-    { name: t("Flaws"), value: flawCount(run, run.flaws.length, open && looking), note: open ? t("so far") : run.analyzed ? t("in the whole run") : t("Not analyzed") },
+    { name: t("Flaws"), value: flawCount(run, run.flaws.length, open && looking), note: open ? (looking || run.flaws.length ? t("so far") : "") : run.analyzed ? t("in the whole run") : t("Not analyzed") },
     { name: t("Severe"), value: flawCount(run, severe, open && looking), tone: severe > 0 && "bad" },
     { name: t("Length"), value: distance(run.axis.unit, run.extent * Math.abs(run.axis.step), 10), note: t("{0} to {1}", ends[0], ends[1]) },
     { name: t("Searched"), value: run.coverage == null ? unknown : percent(run.coverage), tone: (run.coverage ?? 1) < 1 && "uncertain", note: open ? t("known when the run ends") : t("of that length") },
@@ -110,8 +117,8 @@ export function worstCard(visit) {
   visit.addEventListener("abort", () => tiles.forEach(({ end }) => end.abort()));
   return {
     card: card(t("The five worst"), box),
-    /** @param {Run} run @param {AbortSignal} signal */
-    async set(run, signal) {
+    /** @param {Run} run @param {AbortSignal} signal @param {boolean} [looking] whether an open run is being searched */
+    async set(run, signal, looking) {
       const wanted = new Map(worstFive(run.flaws).map((f) => [JSON.stringify([run.run, f]), f]));
       for (const [key, flaw] of wanted) {
         if (tiles.has(key)) continue;
@@ -122,7 +129,7 @@ export function worstCard(visit) {
       }
       for (const [key, { end }] of tiles) if (!wanted.has(key) && tiles.delete(key)) end.abort();
       const list = [...wanted.keys()].flatMap((key) => tiles.get(key)?.tile ?? []);
-      if (!list.length) box.replaceChildren(empty(!run.ended ? t("None so far.") : run.analyzed ? t("No flaw was found.") : t("Not analyzed")));
+      if (!list.length) box.replaceChildren(empty(!run.ended && looking ? t("None so far.") : run.analyzed ? t("No flaw was found.") : t("Not analyzed")));
       else if (list.length !== box.children.length || list.some((tile, i) => tile !== box.children[i])) box.replaceChildren(...list);
     },
   };

@@ -29,7 +29,14 @@ const names = {
 /** @typedef {Alert & {time: string, resolved?: boolean}} Entry */
 
 /** @param {Entry} a */
-const badge = (a) => state(a.resolved ? "good" : a.severity === "critical" ? "bad" : "uncertain", a.resolved ? t("Resolved: {0}", wordFor(names, a.name)) : wordFor(names, a.name));
+function badge(a) {
+  const name = wordFor(names, a.name);
+  if (a.resolved) return a.superseded_by ? state("", t("Superseded: {0}", name)) : state("good", t("Resolved: {0}", name));
+  return state(a.severity === "critical" ? "bad" : "uncertain", name);
+}
+
+/** @param {Entry} a */
+const summary = (a) => [a.summary, a.over_since && h("b", {}, " ", t("Over since {0}, and held in case it comes back.", when(a.over_since)))];
 
 /** Another member's run is only in that member's console. @param {Page} page @param {Entry} a */
 function linkTo(page, a) {
@@ -61,7 +68,7 @@ export function alertsPage(page) {
   const body = h("div", "stack");
   page.root.append(h("h1", {}, t("Alerts")), body);
   const list = (/** @type {Entry[]} */ entries, /** @type {string} */ time, /** @type {string} */ none) =>
-    table(entries, [[time, (a) => when(a.time)], [t("Alert"), badge], [t("About"), (a) => subject(page, a)], [t("Summary"), (a) => a.summary, "words"]], none);
+    table(entries, [[time, (a) => when(a.time)], [t("Alert"), badge], [t("About"), (a) => subject(page, a)], [t("Summary"), summary, "words"]], none);
   watchAlerts(page, 100, (firing, past, answer) => show(body, lackingNote(answer), ownOnlyNote(page),
     card(t("Firing now"), list(firing, t("Since"), t("No alert is firing."))),
     card(t("History"), list(past, t("Time"), t("There has been no alert.")))));
@@ -75,7 +82,7 @@ export function alertsGlance(page) {
     const entries = [...firing, ...past.filter((a) => a.resolved)].slice(0, most);
     show(body, ownOnlyNote(page),
       !firing.length && empty(t("No alert is firing.")),
-      h("ul", "feed", entries.map((a) => h("li", {}, h("div", "row apart", badge(a), h("small", {}, when(a.time))), h("a", { href: linkTo(page, a) }, a.summary)))),
+      h("ul", "feed", entries.map((a) => h("li", {}, h("div", "row apart", badge(a), h("small", {}, when(a.time))), h("a", { href: linkTo(page, a) }, summary(a))))),
       firing.length > most && h("p", "pad soft", t("{0} more are firing.", firing.length - most)));
   });
   return h("section", "card", cardHead(t("Alerts"), h("a", { href: link("alerts") }, t("History"))), body);

@@ -3,9 +3,9 @@ import { get, post } from "../lib/agent.js";
 import { band, captioned, chart, colours, cursor, extremes, overTime, paint, triangle } from "../lib/chart.js";
 import { h, show } from "../lib/dom.js";
 import { lackingNote } from "../lib/fleet.js";
-import { dateTime, duration, fixed, number, percent, unknown, when } from "../lib/format.js";
+import { dateTime, duration, fixed, number, unknown, when } from "../lib/format.js";
 import { link } from "../lib/page.js";
-import { button, card, cardHead, choices, figures, legend, periods, qualityName, qualityState, state, table, toneOf, usualPeriod } from "../lib/parts.js";
+import { button, card, cardHead, choices, completeness, figures, legend, periods, qualityName, qualityState, state, table, toneOf, usualPeriod } from "../lib/parts.js";
 import { t, wordFor } from "../lib/words.js";
 
 /** @typedef {import("../lib/page.js").Page} Page */
@@ -54,7 +54,7 @@ export function devicePage(page) {
     const known = d.quality || d.last_success || d.polls.count > 0;
     /** @type {Gaps} */
     const found = known ? await get("gaps", { input: exactly(d.input), device: exactly(d.device), from: d.from, to: d.to }, signal) : { devices: [] };
-    const { gaps, ...count } = found.devices.find((own) => own.site === page.pipeline.site) ?? { gaps: [], expected: 0, good: 0 };
+    const { gaps, ...count } = found.devices.find((own) => own.site === page.pipeline.site) ?? { gaps: [], expected: 0, good: 0, uncounted: 0 };
     show(head, title(d), choices(periods, from, look));
     show(summary, lackingNote(d, found), summarize(d, count));
     show(key, d.hourly ? h("small", {}, t("By the hour. Drag across a chart to see single values."))
@@ -70,7 +70,7 @@ export function devicePage(page) {
       page.set({ all: 1 });
       refresh();
     })));
-    show(gapList, !!known && gapsCard(gaps, fetching, fetchGaps, zoom));
+    show(gapList, !!known && gapsCard(gaps, count.uncounted, fetching, fetchGaps, zoom));
   });
 }
 
@@ -82,14 +82,14 @@ function title(d) {
       Object.entries(d.tags ?? {}).map(([name, value]) => h("span", "tag", `${name}: ${value}`)), h("span", "soft", d.reason)));
 }
 
-/** @param {Device} d @param {Count} count */
+/** @param {Device} d @param {Count & {uncounted: number}} count */
 function summarize(d, count) {
   const { polls } = d;
   const ms = (/** @type {number | null} */ n) => (n === null ? unknown : `${number(n)} ms`);
   const since = polls.from === d.from ? "" : " " + t("since {0}", when(polls.from));
   const failed = polls.count ? fixed(Math.ceil((1e4 * polls.failed) / polls.count) / 100, polls.failed ? 2 : 0) + " %" : unknown;
   return figures([
-    { name: t("Complete"), value: percent(count.good, count.expected), note: t("{0} of {1} slots are Good", count.good, count.expected) },
+    completeness(count),
     { name: t("Failure rate"), value: failed, note: t("{0} of {1} polls", polls.failed, polls.count) + since },
     { name: t("Answer time, median"), value: ms(polls.median_ms), note: t("from the slot's start") + since },
     { name: t("Answer time, 99th percentile"), value: ms(polls.p99_ms), note: t("from the slot's start") + since },
@@ -97,8 +97,8 @@ function summarize(d, count) {
   ]);
 }
 
-/** @param {Gap[]} gaps @param {boolean} busy @param {(gaps: Gap[]) => void} fetchGaps @param {(from: number, to: number) => void} zoom */
-function gapsCard(gaps, busy, fetchGaps, zoom) {
+/** @param {Gap[]} gaps @param {number} uncounted @param {boolean} busy @param {(gaps: Gap[]) => void} fetchGaps @param {(from: number, to: number) => void} zoom */
+function gapsCard(gaps, uncounted, busy, fetchGaps, zoom) {
   const fillable = gaps.filter((g) => g.outlook !== "no source");
   const around = (/** @type {Gap} */ g) => {
     const [from, to] = [Date.parse(g.from), Date.parse(g.to)];
@@ -113,7 +113,7 @@ function gapsCard(gaps, busy, fetchGaps, zoom) {
     [t("Reason"), (g) => [g.points?.join(", "), g.reason].filter(Boolean).join(": "), "words"],
     [t("Outlook"), (g) => h("span", "soft", wordFor(outlooks, g.outlook))],
     ["", (g) => [fillable.includes(g) && button(t("Fetch"), () => fetchGaps([g]), { disabled: busy, class: "fetch" }), " ", button(t("Show"), () => around(g))], "number"],
-  ], t("No gap in this period.")), gaps.length > mostGaps && h("footer", "soft", t("The latest {0} of {1}.", mostGaps, gaps.length)));
+  ], uncounted ? t("No gap while it was polled. For {0} slots of this period it was not.", uncounted) : t("No gap in this period.")), gaps.length > mostGaps && h("footer", "soft", t("The latest {0} of {1}.", mostGaps, gaps.length)));
   if (fillable.length > 1) list.firstElementChild?.append(button(t("Fetch all from the device's log"), () => fetchGaps(fillable), { disabled: busy }));
   return list;
 }

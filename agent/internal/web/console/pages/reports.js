@@ -56,13 +56,26 @@ export function reportsPage(page) {
     const { rows, ...answer } = await /** @type {Promise<{rows: ReportRow[]} & Lacking>} */ (get("report", query(), signal)).finally(() => signal.aborted || body.replaceChildren());
     show(body, lackingNote(answer));
     if (!rows.length) return body.append(h("div", "card", empty(t("Nothing is stored for that period."))));
-    const kinds = [...groups(rows, (r) => `${r.unit} ${"consumption" in r}`).values()];
+    const absent = page.get("device") ? 0 : point().input.devices - new Set(rows.map((r) => r.device)).size;
+    if (absent > 0) body.append(h("p", "note", t("{0} of the input's {1} devices have nothing in this period, and are in no figure.", absent, point().input.devices)));
+    const kinds = [...groups(by() === "tariff" ? rows : withLacking(rows), (r) => `${r.unit} ${"consumption" in r}`).values()];
     if (kinds.length > 1) body.append(h("p", "note", t("This point has had more than one unit or kind, and each is added up by itself.")));
     for (const own of kinds) {
       const counter = "consumption" in own[0];
-      body.append(summarize(own, counter, now()), ...(by() === "tariff" ? [] : [drawing(signal, own, counter, by(), now())]),
+      body.append(summarize(own, counter, now(), absent > 0), ...(by() === "tariff" ? [] : [drawing(signal, own, counter, by(), now())]),
         h("div", counter ? "split" : "", listing(own, counter, by(), now()), counter && ranking(own, by())));
     }
+  });
+}
+
+/** Gives each device an empty row for a period that only others have, so that a sum without it does not pass for whole.
+ * @param {ReportRow[]} rows */
+function withLacking(rows) {
+  const periods = [...groups(rows, (r) => r.from).values()].map(([first]) => first).sort((a, b) => Date.parse(a.from) - Date.parse(b.from));
+  return [...groups(rows, (r) => r.site + "\n" + r.device).values()].flatMap((own) => {
+    const has = groups(own, (r) => r.from);
+    const unknowns = "consumption" in own[0] ? { consumption: null } : { min: null, mean: null, max: null };
+    return periods.flatMap(({ from, to, expected }) => has.get(from) ?? { ...own[0], ...unknowns, from, to, expected, good: 0, completeness: 0, estimated: false });
   });
 }
 
@@ -91,15 +104,17 @@ function groups(rows, keyOf) {
 /** @template Key @param {ReportRow[]} rows @param {(row: ReportRow) => Key} keyOf */
 const totalsBy = (rows, keyOf) => [...groups(rows, keyOf)].map(([key, own]) => ({ key, first: own[0], ...total(own) }));
 
-/** @param {ReportRow[]} rows @param {boolean} counter @param {number} now */
-function summarize(rows, counter, now) {
+/** @param {ReportRow[]} rows @param {boolean} counter @param {number} now @param {boolean} lacksDevices */
+function summarize(rows, counter, now, lacksDevices) {
   const all = total(rows);
+  all.rough ||= lacksDevices;
   const measure = (/** @type {number | null} */ n) => (n === null ? unknown : `${figure(n)} ${rows[0].unit}`);
   const times = rows.flatMap((r) => [Date.parse(r.from), Date.parse(r.to)]).sort((a, b) => a - b);
   return figures([
     ...(counter ? [{ name: t("Consumption"), value: measure(all.consumption), note: all.rough ? t("partly estimated or unknown") : t("all of it measured") }]
       : [{ name: t("Lowest"), value: measure(all.min) }, { name: t("Mean"), value: measure(all.mean) }, { name: t("Highest"), value: measure(all.max) }]),
-    ...(all.cost === null ? [] : [{ name: t("Cost"), value: figure(all.cost), note: rows.some((r) => r.consumption && r.cost === null) ? t("without what no tariff covers") : "" }]),
+    ...(all.cost === null ? [] : [{ name: t("Cost"), value: figure(all.cost),
+      note: [all.rough && t("partly estimated or unknown"), rows.some((r) => r.consumption && r.cost === null) && t("without what no tariff covers")].filter(Boolean).join("; ") }]),
     { name: t("Complete"), value: percent(all.good, all.expected), note: t("{0} of {1} slots are Good", all.good, all.expected) },
     { name: t("Devices"), value: String(new Set(rows.map((r) => r.site + "\n" + r.device)).size), note: `${dateTime(times[0]).slice(0, 16)} – ${dateTime(Math.min(now, times[times.length - 1])).slice(0, 16)}` },
   ]);

@@ -4,7 +4,7 @@ import { h, show } from "../lib/dom.js";
 import { lackingNote } from "../lib/fleet.js";
 import { dateTime, number, percent, tick, when } from "../lib/format.js";
 import { link } from "../lib/page.js";
-import { card, cardHead, choices, empty, figures, legend, pager, periods, qualityName, qualityState, select, state, toneOf, usualPeriod, valueOf } from "../lib/parts.js";
+import { card, cardHead, choices, completeness, empty, figures, legend, pager, periods, qualityName, qualityState, select, state, toneOf, usualPeriod, valueOf } from "../lib/parts.js";
 import { t } from "../lib/words.js";
 import { alertsGlance } from "./alerts.js";
 import { ropeGlance } from "./rope.js";
@@ -71,7 +71,7 @@ function summarize(roll) {
   const now = (/** @type {string} */ prefix) => Object.entries(roll.now).reduce((sum, [q, n]) => sum + (q.startsWith(prefix) ? n : 0), 0);
   const missing = roll.expected - roll.good;
   return figures([
-    { name: t("Complete"), value: percent(roll.good, roll.expected), note: t("{0} of {1} slots are Good", roll.good, roll.expected) },
+    completeness(roll),
     { name: t("Good now"), value: `${number(now("Good"))} / ${number(roll.total)}`, note: t("devices, in their last slot") },
     { name: t("Failing now"), value: number(now("Bad")), tone: now("Bad") > 0 && "bad", note: t("a value is missing") },
     { name: t("Suspect now"), value: number(now("Uncertain")), tone: now("Uncertain") > 0 && "uncertain", note: t("a value did not pass its checks") },
@@ -90,7 +90,7 @@ function span(roll, first, count, tone, text, style = "") {
 
 /** The share of slots that are not Good hangs from the top, and is never too thin to see. @param {RollCall} roll */
 function overall(roll) {
-  return h("div", "all", h("b", {}, t("All {0} devices", roll.total)), h("span"),
+  return h("div", "all", h("b", {}, roll.total === 1 ? t("One device") : t("All {0} devices", roll.total)), h("span"),
     h("div", "strip", roll.columns.map((c, i) => [
       c.expected > 0 && span(roll, i, 1.1, "good", percent(c.good, c.expected)),
       c.good < c.expected && span(roll, i, 1, "bad", percent(c.good, c.expected), `height: max(3px, ${100 - (100 * c.good) / c.expected}%); z-index: 1`),

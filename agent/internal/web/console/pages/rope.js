@@ -5,7 +5,7 @@ import { h, show } from "../lib/dom.js";
 import { dateTime, metres, percent, unknown, when } from "../lib/format.js";
 import { link } from "../lib/page.js";
 import { button, cardHead, empty, pager, select, state, table } from "../lib/parts.js";
-import { doubtsNote, doubtStates, flawCount, runFigures, wholeOf, worstCard } from "../lib/runs.js";
+import { doubtsNote, doubtStates, flawCount, isLooking, runFigures, wholeOf, worstCard } from "../lib/runs.js";
 import { t } from "../lib/words.js";
 
 /** @typedef {import("../lib/page.js").Page} Page */
@@ -19,9 +19,6 @@ const streamState = (s) => (s?.failure ? state("bad", t("Failing"), s.failure) :
 
 /** @param {Page} page @param {string} input */
 const statusOf = (page, input) => page.pipeline.streams.find((s) => s.input === input);
-
-/** @param {Page} page */
-const isLooking = (page) => page.pipeline.plugins.some((p) => p.type === "flaws" && p.running);
 
 /** Follows a stream's latest run: closely while it is open or being searched, and otherwise not at all.
  * @param {Page} page @param {string} input @param {(run: Run | undefined, signal: AbortSignal) => unknown} take */
@@ -62,7 +59,7 @@ export function ropePage(page) {
   const start = h("input", { type: "number", step: "any", placeholder: t("Start at, mm"), "aria-label": t("Start at, mm") });
   const direction = h("input", { type: "number", step: "any", placeholder: t("Spacing, mm"), "aria-label": t("Spacing, mm") });
   const command = (/** @type {string} */ name, body = {}) => page.attempt("command", async () => {
-    if (start.reportValidity() && direction.reportValidity()) await post("stream/" + name, { input, ...body });
+    if (name === "stop" || (start.reportValidity() && direction.reportValidity())) await post("stream/" + name, { input, ...body });
   });
   const given = (/** @type {HTMLInputElement} */ field) => (field.value ? field.valueAsNumber : undefined);
   page.root.append(h("div", "row apart", title, h("div", "row", start, direction, buttons)), summary,
@@ -83,9 +80,9 @@ export function ropePage(page) {
     worst.card.hidden = !run;
     if (!run) return;
     live.mark(run);
-    show(summary, h("p", {}, h("a", { href: link("run", { input, run: run.run }) }, t("Run of {0}", dateTime(run.started)))), runFigures(run, isLooking(page)), doubtsNote(run));
+    show(summary, h("p", {}, h("a", { href: link("run", { input, run: run.run }) }, t("Run of {0}", dateTime(run.started)))), runFigures(run, isLooking(page, input)), doubtsNote(run));
     if (stage !== (stage = `${run.run} ${run.ended} ${run.analyzed}`)) list();
-    await worst.set(run, signal);
+    await worst.set(run, signal, isLooking(page, input));
   });
 }
 
@@ -123,7 +120,7 @@ export function ropeGlance(page, input) {
     foot.hidden = false;
     show(foot, h("div", "row",
       h("a", { href: link("run", { input, run: run.run }) }, when(run.started)),
-      h("b", {}, t("Flaws: {0}", flawCount(run, run.flaws.length, !run.ended && isLooking(page)))),
+      h("b", {}, t("Flaws: {0}", flawCount(run, run.flaws.length, !run.ended && isLooking(page, input)))),
       severe > 0 && state("bad", t("Severe: {0}", severe)), run.ended && doubtStates(run)));
   });
   return h("section", "card glance", cardHead(h("a", { href: link("rope", { input }) }, input), head), box, foot);

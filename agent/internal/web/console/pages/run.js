@@ -5,7 +5,7 @@ import { h, show } from "../lib/dom.js";
 import { dateTime, metres } from "../lib/format.js";
 import { link } from "../lib/page.js";
 import { button, card, cardHead, legend, select, state, table, valueOf } from "../lib/parts.js";
-import { around, blindCard, doubtsNote, doubtStates, flawsCard, gradeState, kindName, peakOf, runFigures, wholeOf, worstCard } from "../lib/runs.js";
+import { around, blindCard, doubtsNote, doubtStates, flawsCard, gradeState, isLooking, kindName, peakOf, runFigures, wholeOf, worstCard } from "../lib/runs.js";
 import { t } from "../lib/words.js";
 
 /** @typedef {import("../lib/page.js").Page} Page */
@@ -41,14 +41,14 @@ export function runPage(page) {
       h("div", {}, h("small", {}, h("a", { href: link("rope", { input: next.input }) }, next.input), " / ", next.run),
         h("div", "row", h("h1", {}, t("Run of {0}", dateTime(next.started))), doubtStates(next))),
       h("a", { class: "button", href: link("inspection", name) }, t("Inspection report")));
-    show(summary, runFigures(next), doubtsNote(next));
+    show(summary, runFigures(next, isLooking(page, next.input)), doubtsNote(next));
     show(lists, flawsCard(next), blindCard(next));
     if (explore) explore(next);
     else {
       explore = explorer(page, curves, next);
       page.root.append(worst.card, lists);
     }
-    await worst.set(next, signal);
+    await worst.set(next, signal, isLooking(page, next.input));
     run = next;
   });
 }
