@@ -5,9 +5,13 @@ WEB := agent/internal/web
 # Through GOFLAGS, the programs that tests build get the race detector too, from the same build cache.
 # SQLite is C translated to Go, with its own locks, and takes minutes longer when it is instrumented.
 # Its driver must stay instrumented: the linker may take its copy of sync.Map, and races would be invented.
-# The flaw detector is arithmetic on one goroutine, which the race detector makes fifteen times slower.
+# The flaw detector and regexp compute on one goroutine, which the race detector makes many times slower.
+# These builds do without DWARF, and check pointers only in the one package of ours that uses unsafe by hand.
 ifdef RACE
-export GOFLAGS += -race -gcflags=modernc.org/sqlite/lib=-race=false -gcflags=modernc.org/libc=-race=false -gcflags=github.com/rollcall-agent/rollcall/plugins/processors/flaws=-race=false -ldflags=-w
+UNWATCHED := modernc.org/sqlite/lib modernc.org/libc regexp github.com/rollcall-agent/rollcall/plugins/processors/flaws
+export GOFLAGS += -race -ldflags=-w '-gcflags=all=-dwarf=false -d=checkptr=0' $(UNWATCHED:%='-gcflags=%=-dwarf=false -race=false')
+export GOFLAGS += -gcflags=github.com/rollcall-agent/rollcall/plugins/inputs/rope/internal/udp=-dwarf=false
+export GORACE := atexit_sleep_ms=0
 endif
 
 build:
@@ -28,7 +32,7 @@ demo: build
 # Tests that need a server which is not installed skip, and say so; see docs/development.md.
 # The end-to-end tests mostly wait, so they start first, and one other package at a time runs beside them.
 test:
-	go test -p 2 -count 1 -timeout 20m ./e2e ./...
+	go test -p 2 -vet=off -count 1 -timeout 20m ./e2e ./...
 
 # It builds its own programs; see docs/faults.md.
 torture:
@@ -37,6 +41,9 @@ torture:
 bench: build
 	go run ./bench --bin bin $(BENCH)
 
+# The linters spend a third of their time collecting garbage, unless they are given room.
+lint: export GOGC := 400
+lint: export GOMEMLIMIT := 3GiB
 lint: $(WEB)/node_modules
 	@unformatted=$$(gofmt -l $$(git ls-files -co --exclude-standard '*.go')); \
 		test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }

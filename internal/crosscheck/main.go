@@ -15,7 +15,7 @@ func main() {
 	for _, platform := range os.Args[1:] {
 		system, arch, _ := strings.Cut(platform, "/")
 		programs, err := packages.Load(&packages.Config{
-			Mode: packages.LoadAllSyntax,
+			Mode: packages.NeedName | packages.NeedImports | packages.NeedDeps | packages.NeedTypes | packages.NeedTypesSizes,
 			Env:  append(os.Environ(), "GOOS="+system, "GOARCH="+arch, "CGO_ENABLED=0", "GOFLAGS="),
 		}, "./cmd/...")
 		if err != nil {
