@@ -33,9 +33,9 @@ func TestTheConsoleShowsDevicesReportsAlertsAndThePipeline(t *testing.T) {
 	p, err := plant.Start(plant.Config{Transmitters: 3})
 	must(t, err)
 	defer p.Close()
-	var history string
+	var history string // from before the first slot, which can have begun already
 	for _, d := range p.Devices() {
-		history = d.KeepLog(plant.LogConfig{Points: []string{"temperature", "humidity"}, Interval: time.Second, Capacity: 200, Since: time.Now()}).TOML()
+		history = d.KeepLog(plant.LogConfig{Points: []string{"temperature", "humidity"}, Interval: time.Second, Capacity: 200, Since: time.Now().Add(-time.Second)}).TOML()
 	}
 	s := newSite(t, fmt.Sprintf("agent = { listen = %q }\nbackfill = { window = '0s' }\n[[processors.range]]\nmax = 500\n[[outputs.webhook]]\nurl = %q\n"+
 		"[[inputs.modbus]]\nname = 'env'\ninterval = '1s'\ndevices_file = 'devices.csv'\n%s\n%s",
