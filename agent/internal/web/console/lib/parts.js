@@ -53,7 +53,7 @@ export function figures(list) {
   return h("dl", "figures", list.map((f) => h("div", f.tone || "", h("dt", {}, f.name), h("dd", {}, f.value), h("dd", {}, f.note))));
 }
 
-/** Slots that nobody was to poll are in no share, so they are named beside it. @param {Count & {uncounted: number}} count */
+/** Slots that nobody was to poll are in no share, so they are named beside it. @param {Count & {uncounted?: number}} count */
 export const completeness = ({ good, expected, uncounted }) => ({
   name: t("Complete"), value: percent(good, expected),
   note: t("{0} of {1} slots are Good", good, expected) + (uncounted ? t("; {0} more were not polled, and are not counted", uncounted) : ""),

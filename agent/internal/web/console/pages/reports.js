@@ -4,7 +4,7 @@ import { chart, colours, cursor, extremes, lonePoints, overTime } from "../lib/c
 import { h, show } from "../lib/dom.js";
 import { lackingNote } from "../lib/fleet.js";
 import { dateTime, figure, percent, unknown } from "../lib/format.js";
-import { button, card, cardHead, empty, figures, legend, meter, pager, select, state, table, valueOf } from "../lib/parts.js";
+import { button, card, cardHead, completeness, empty, figures, legend, meter, pager, select, state, table, valueOf } from "../lib/parts.js";
 import { t } from "../lib/words.js";
 import uPlot from "../vendor/uplot.js";
 
@@ -115,7 +115,7 @@ function summarize(rows, counter, now, lacksDevices) {
       : [{ name: t("Lowest"), value: measure(all.min) }, { name: t("Mean"), value: measure(all.mean) }, { name: t("Highest"), value: measure(all.max) }]),
     ...(all.cost === null ? [] : [{ name: t("Cost"), value: figure(all.cost),
       note: [all.rough && t("partly estimated or unknown"), rows.some((r) => r.consumption && r.cost === null) && t("without what no tariff covers")].filter(Boolean).join("; ") }]),
-    { name: t("Complete"), value: percent(all.good, all.expected), note: t("{0} of {1} slots are Good", all.good, all.expected) },
+    completeness(all),
     { name: t("Devices"), value: String(new Set(rows.map((r) => r.site + "\n" + r.device)).size), note: `${dateTime(times[0]).slice(0, 16)} – ${dateTime(Math.min(now, times[times.length - 1])).slice(0, 16)}` },
   ]);
 }
