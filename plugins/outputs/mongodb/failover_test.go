@@ -30,7 +30,10 @@ func TestAChangeOfPrimaryLosesAndDoublesNothing(t *testing.T) {
 		})
 		sent++
 	}
+	first := set.Members[0].Client().Database(r.Database)
+	must(t, first.RunCommand(t.Context(), bson.M{"profile": 2}).Err())
 	deliver()
+	must(t, first.Collection("system.profile").FindOne(t.Context(), bson.M{"op": "insert", "command.writeConcern.j": true, "command.writeConcern.w": "majority"}).Err())
 
 	// A planned change, in the midst of writes.
 	var election sync.WaitGroup

@@ -37,17 +37,18 @@ const flushSize = 4 << 20
 type output struct {
 	config
 
-	db      *mongo.Database
-	encoder encoder
-	indexes *indexes
+	db       *mongo.Database
+	majority bool // whether writes are to wait for one
+	encoder  encoder
+	indexes  *indexes
 }
 
 func (o *output) Open(ctx context.Context, _ sdk.OutputEnv) error {
-	client, err := o.connect()
+	client, majority, err := o.connect()
 	if err != nil {
 		return o.failure("connecting to", err)
 	}
-	o.db, o.encoder.packed = client.Database(o.Database), o.BlockLayout == layoutPacked
+	o.db, o.majority, o.encoder.packed = client.Database(o.Database), majority, o.BlockLayout == layoutPacked
 	if err := o.checkCollections(ctx); err != nil {
 		_ = o.Close() // the first error says more
 		return o.failure("opening", err)
@@ -100,6 +101,9 @@ func (o *output) Write(ctx context.Context, b *sdk.Batch) error {
 
 func (o *output) flush(ctx context.Context, b *sdk.Batch) error {
 	defer o.encoder.reset()
+	if err := o.fitConcern(ctx); err != nil {
+		return err
+	}
 	for _, collection := range slices.Sorted(maps.Keys(o.encoder.documents)) {
 		documents := o.encoder.documents[collection]
 		var err error

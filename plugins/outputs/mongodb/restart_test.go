@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -49,4 +50,27 @@ func TestAKilledServerKeepsWhatItTookAndIsUsedAgain(t *testing.T) {
 	deliver(waiting...)
 	r.expectCount(blocks, bson.M{}, 2)
 	r.expectCount(readings, bson.M{}, 2)
+}
+
+func TestALoneServerMustHaveJournaledWhatItTakes(t *testing.T) {
+	t.Parallel()
+	s := testserver.Mongo(t, "--setParameter", "enableTestCommands=1")
+	pause := func(mode string) {
+		must(t, s.Admin("configureFailPoint", "pauseJournalFlusherBeforeFlush", bson.E{Key: "mode", Value: mode}))
+	}
+	for _, query := range []string{"", "&w=majority", "&w=1"} {
+		r := open(t, s, keys{"uri": s.URI + "/?serverSelectionTimeoutMS=60000" + query})
+		pause("alwaysOn")
+		r.Timeout = 300 * time.Millisecond
+		testserver.Eventually(t, "the server to take the reading", func() bool {
+			r.Waits("writing to", ot.Revised(0, 1, 1))
+			return len(r.all(readings)) == 1
+		})
+		r.Waits("writing to", ot.Revised(0, 1, 1)) // nor is it stored because its _id is taken
+		pause("off")
+		r.Timeout = time.Minute
+		r.Store(ot.Revised(0, 1, 1))
+		r.expectCount(readings, bson.M{}, 1)
+	}
+	open(t, s, keys{"uri": s.URI + "/?serverSelectionTimeoutMS=60000&w=2"}).Waits("writing to", ot.Revised(0, 1, 1))
 }

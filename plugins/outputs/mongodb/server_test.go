@@ -207,11 +207,11 @@ func indexInTheWay(t *testing.T, s *testserver.MongoServer) {
 }
 
 func journaled(t *testing.T, s *testserver.MongoServer) {
-	for query, w := range map[string]any{"": "majority", "&w=1": 1} {
+	for _, query := range []string{"", "&w=1"} {
 		r := open(t, s, keys{"uri": s.URI + "/?serverSelectionTimeoutMS=60000" + query})
 		must(t, r.view.RunCommand(t.Context(), bson.M{"profile": 2}).Err())
 		r.Store(ot.Revised(0, 1, 1))
-		r.expectCount("system.profile", bson.M{"op": "insert", "command.ordered": false, "command.writeConcern.j": true, "command.writeConcern.w": w}, 1)
+		r.expectCount("system.profile", bson.M{"op": "insert", "command.ordered": false, "command.writeConcern.j": true, "command.writeConcern.w": 1}, 1)
 	}
 }
 

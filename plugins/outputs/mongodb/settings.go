@@ -74,7 +74,7 @@ func parseOffline(uri string) (*connstring.ConnString, error) {
 	return connstring.Parse(uri)
 }
 
-func (c *config) connect() (*mongo.Client, error) {
+func (c *config) connect() (client *mongo.Client, majority bool, err error) {
 	opts := options.Client().SetAppName("rollcall").SetServerSelectionTimeout(searchTime).ApplyURI(c.URI)
 	// Short of a majority, a change of primary can take back what was acknowledged.
 	concern := &writeconcern.WriteConcern{W: writeconcern.WCMajority, Journal: new(true)}
@@ -82,7 +82,8 @@ func (c *config) connect() (*mongo.Client, error) {
 		concern.W = opts.WriteConcern.W
 	}
 	// A merge must start from the latest document, which a secondary may lack.
-	return mongo.Connect(opts.SetWriteConcern(concern).SetReadPreference(readpref.Primary()))
+	client, err = mongo.Connect(opts.SetWriteConcern(concern).SetReadPreference(readpref.Primary()))
+	return client, concern.W == writeconcern.WCMajority, err
 }
 
 // failure keeps only the text of err, and that without the secrets.

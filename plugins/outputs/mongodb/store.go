@@ -8,6 +8,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -21,6 +22,30 @@ const (
 
 // mergeRounds bounds how often a write starts over because another writer came between.
 const mergeRounds = 8
+
+// fitConcern asks a standalone server for one journaled copy. Asked for a majority, it
+// leaves the wait for its journal to replication, which it has none of, and answers at once.
+// A server can join a replica set at any restart, so this comes before each flush.
+func (o *output) fitConcern(ctx context.Context) error {
+	if !o.majority {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, o.Timeout)
+	defer cancel()
+	var hello struct {
+		Set string `bson:"setName"`
+		Msg string `bson:"msg"`
+	}
+	if err := o.db.RunCommand(ctx, bson.M{"hello": 1}).Decode(&hello); err != nil {
+		return err
+	}
+	settings := options.Database()
+	if hello.Set == "" && hello.Msg != "isdbgrid" { // which a sharded cluster's router says
+		settings.SetWriteConcern(&writeconcern.WriteConcern{W: 1, Journal: new(true)})
+	}
+	o.db = o.db.Client().Database(o.Database, settings)
+	return nil
+}
 
 // insert stores the documents whose _id is new, and returns those whose _id is taken.
 func (o *output) insert(ctx context.Context, b *sdk.Batch, collection string, documents []document) (taken []document, err error) {
