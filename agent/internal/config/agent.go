@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"math"
 	"net"
 	"slices"
 	"strconv"
@@ -33,7 +34,7 @@ func (l *loader) agent() Agent {
 	if t.Listen != "" && !isHostPort(t.Listen) {
 		c.refuseKey("listen", `%q is not a host and a port, such as "127.0.0.1:8470"`, t.Listen)
 	}
-	if t.Retention == 0 {
+	if t.Retention != nil && *t.Retention == 0 {
 		c.refuseKey("retention", "must be longer than zero")
 	}
 	if t.MaxDisk == 0 {
@@ -46,10 +47,13 @@ func (l *loader) agent() Agent {
 		Access:      l.access(c, t),
 		Timezone:    time.Local,
 		Concurrency: int(t.Concurrency),
-		Retention:   t.Retention,
 		MaxDisk:     t.MaxDisk,
 		StreamShare: t.StreamShare,
 		InFleet:     l.inFleet(),
+	}
+	a.Retention = math.MaxInt64
+	if t.Retention != nil {
+		a.Retention = *t.Retention
 	}
 	b := l.checker(l.singleTable("backfill"), "", "[backfill]")
 	b.decode(b.split(backfillKeys, &wire.Description{}), (*backfillTable)(&a.Backfill))

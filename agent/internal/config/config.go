@@ -36,8 +36,8 @@ type Agent struct {
 	DataDir     string
 	Listen      string // empty when the pipeline names none
 	Timezone    *time.Location
-	Concurrency int // 0 is "auto"
-	Retention   time.Duration
+	Concurrency int           // 0 is "auto"
+	Retention   time.Duration // the longest duration if it is not set
 	MaxDisk     int64
 	StreamShare float64
 	Access      Access

@@ -11,15 +11,15 @@ import (
 // samples and the reference cannot drift apart.
 
 type agentTable struct {
-	Site        string        `default:"default" help:"names this installation; part of every record's key"`
-	DataDir     string        `type:"path" default:"data" help:"the folder of the store"`
-	Listen      string        `example:"\"127.0.0.1:8470\"" help:"host:port of the console, the API, /metrics and /healthz; any but a loopback address needs a token"`
-	Timezone    string        `example:"\"Asia/Shanghai\"" help:"for reports and for times typed without a zone, never for slots; by default the machine's"`
-	Concurrency concurrency   `default:"auto" help:"how many links may be busy at once: \"auto\", or a number from 1"`
-	Retention   time.Duration `default:"30d" help:"how long the store keeps what every output already has"`
-	MaxDisk     int64         `type:"size" default:"10GB" help:"the most that the store may take on disk"`
-	StreamShare float64       `default:"0.5" min:"0.01" max:"0.99" help:"the part of max_disk that is for streams, if the pipeline has any"`
-	PluginDirs  []string      `type:"path" example:"[\"plugins\"]" help:"folders to search for plugins, before the agent's own"`
+	Site        string         `default:"default" help:"names this installation; part of every record's key"`
+	DataDir     string         `type:"path" default:"data" help:"the folder of the store"`
+	Listen      string         `example:"\"127.0.0.1:8470\"" help:"host:port of the console, the API, /metrics and /healthz; any but a loopback address needs a token"`
+	Timezone    string         `example:"\"Asia/Shanghai\"" help:"for reports and for times typed without a zone, never for slots; by default the machine's"`
+	Concurrency concurrency    `default:"auto" help:"how many links may be busy at once: \"auto\", or a number from 1"`
+	Retention   *time.Duration `example:"\"400d\"" help:"how long the store keeps what every output already has; by default until max_disk is reached or the disk runs low"`
+	MaxDisk     int64          `type:"size" default:"10GB" help:"the most that the store may take on disk"`
+	StreamShare float64        `default:"0.5" min:"0.01" max:"0.99" help:"the part of max_disk that is for streams, if the pipeline has any"`
+	PluginDirs  []string       `type:"path" example:"[\"plugins\"]" help:"folders to search for plugins, before the agent's own"`
 
 	Token        string    `secret:"true" example:"\"${ROLLCALL_TOKEN}\"" help:"what browsers and programs must present to the console and the API; at least 16 characters"`
 	TLS          *tlsTable `help:"makes the console and the API speak HTTPS"`

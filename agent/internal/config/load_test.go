@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,7 +20,7 @@ devices = [{ name = "a", address = "x" }]
 [[outputs.file]]
 path = "-"`)
 	equal(t, fmt.Sprint(c.Agent), fmt.Sprint(Agent{
-		Site: "default", DataDir: absolute(t, "data"), Timezone: time.Local, Retention: 720 * time.Hour, MaxDisk: 1e10, StreamShare: 0.5,
+		Site: "default", DataDir: absolute(t, "data"), Timezone: time.Local, Retention: math.MaxInt64, MaxDisk: 1e10, StreamShare: 0.5,
 		Backfill: Backfill{24 * time.Hour, 50, 5, "best_quality"},
 	}))
 	in, out := c.Inputs[0], c.Outputs[0]
