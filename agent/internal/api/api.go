@@ -202,6 +202,13 @@ type Status struct {
 type Vitals struct {
 	// Console is the URL of its console and public API.
 	Console string `json:"console,omitempty"`
+	// TokenFile holds the token that actions need, if the pipeline sets none.
+	// Anyone may read the vitals, so the token itself must never be among them.
+	TokenFile string `json:"token_file,omitempty"`
+	// AuthorityFile is what clients trust, if the agent has made its own certificate.
+	AuthorityFile string `json:"authority_file,omitempty"`
+	// Fingerprint is the SHA-256 of the console's certificate, if it uses TLS.
+	Fingerprint string `json:"certificate_sha256,omitempty"`
 	// ReloadFailure is why the last reload changed nothing.
 	ReloadFailure string `json:"reload_failure,omitempty"`
 	// ClockDoubt is why readings are being flagged clock_suspect.
