@@ -293,7 +293,7 @@ func (x Batch_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Batch_Kind.Descriptor instead.
 func (Batch_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{29, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{30, 0}
 }
 
 type Shape_Encoding int32
@@ -345,7 +345,7 @@ func (x Shape_Encoding) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Shape_Encoding.Descriptor instead.
 func (Shape_Encoding) EnumDescriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{31, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{32, 0}
 }
 
 type Empty struct {
@@ -863,6 +863,7 @@ type Point struct {
 	Type          Type                   `protobuf:"varint,2,opt,name=type,proto3,enum=rollcall.v1.Type" json:"type,omitempty"`
 	Unit          string                 `protobuf:"bytes,3,opt,name=unit,proto3" json:"unit,omitempty"`
 	Counter       bool                   `protobuf:"varint,4,opt,name=counter,proto3" json:"counter,omitempty"`
+	Limits        *Limits                `protobuf:"bytes,5,opt,name=limits,proto3" json:"limits,omitempty"` // only from an input to the agent
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -925,6 +926,76 @@ func (x *Point) GetCounter() bool {
 	return false
 }
 
+func (x *Point) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+// Limits says which numbers a point can have, in the units in which it is
+// stored. The agent applies them to imported values.
+type Limits struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If both are 0, there is no range.
+	Min           float64          `protobuf:"fixed64,1,opt,name=min,proto3" json:"min,omitempty"`
+	Max           float64          `protobuf:"fixed64,2,opt,name=max,proto3" json:"max,omitempty"`
+	Markers       []*Limits_Marker `protobuf:"bytes,3,rep,name=markers,proto3" json:"markers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Limits) Reset() {
+	*x = Limits{}
+	mi := &file_rollcall_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Limits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Limits) ProtoMessage() {}
+
+func (x *Limits) ProtoReflect() protoreflect.Message {
+	mi := &file_rollcall_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Limits.ProtoReflect.Descriptor instead.
+func (*Limits) Descriptor() ([]byte, []int) {
+	return file_rollcall_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Limits) GetMin() float64 {
+	if x != nil {
+		return x.Min
+	}
+	return 0
+}
+
+func (x *Limits) GetMax() float64 {
+	if x != nil {
+		return x.Max
+	}
+	return 0
+}
+
+func (x *Limits) GetMarkers() []*Limits_Marker {
+	if x != nil {
+		return x.Markers
+	}
+	return nil
+}
+
 // Layout is a list of points, which many devices can share.
 type Layout struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -935,7 +1006,7 @@ type Layout struct {
 
 func (x *Layout) Reset() {
 	*x = Layout{}
-	mi := &file_rollcall_proto_msgTypes[8]
+	mi := &file_rollcall_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -947,7 +1018,7 @@ func (x *Layout) String() string {
 func (*Layout) ProtoMessage() {}
 
 func (x *Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[8]
+	mi := &file_rollcall_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -960,7 +1031,7 @@ func (x *Layout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Layout.ProtoReflect.Descriptor instead.
 func (*Layout) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{8}
+	return file_rollcall_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Layout) GetPoints() []*Point {
@@ -986,7 +1057,7 @@ type Values struct {
 
 func (x *Values) Reset() {
 	*x = Values{}
-	mi := &file_rollcall_proto_msgTypes[9]
+	mi := &file_rollcall_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -998,7 +1069,7 @@ func (x *Values) String() string {
 func (*Values) ProtoMessage() {}
 
 func (x *Values) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[9]
+	mi := &file_rollcall_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1011,7 +1082,7 @@ func (x *Values) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Values.ProtoReflect.Descriptor instead.
 func (*Values) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{9}
+	return file_rollcall_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Values) GetTypes() []byte {
@@ -1070,7 +1141,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_rollcall_proto_msgTypes[10]
+	mi := &file_rollcall_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1082,7 +1153,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[10]
+	mi := &file_rollcall_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1095,7 +1166,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{10}
+	return file_rollcall_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Problem) GetIndex() uint32 {
@@ -1143,7 +1214,7 @@ type InputConfig struct {
 
 func (x *InputConfig) Reset() {
 	*x = InputConfig{}
-	mi := &file_rollcall_proto_msgTypes[11]
+	mi := &file_rollcall_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1155,7 +1226,7 @@ func (x *InputConfig) String() string {
 func (*InputConfig) ProtoMessage() {}
 
 func (x *InputConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[11]
+	mi := &file_rollcall_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1168,7 +1239,7 @@ func (x *InputConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputConfig.ProtoReflect.Descriptor instead.
 func (*InputConfig) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{11}
+	return file_rollcall_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *InputConfig) GetSettings() []byte {
@@ -1195,7 +1266,7 @@ type InputConfigured struct {
 
 func (x *InputConfigured) Reset() {
 	*x = InputConfigured{}
-	mi := &file_rollcall_proto_msgTypes[12]
+	mi := &file_rollcall_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1207,7 +1278,7 @@ func (x *InputConfigured) String() string {
 func (*InputConfigured) ProtoMessage() {}
 
 func (x *InputConfigured) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[12]
+	mi := &file_rollcall_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1220,7 +1291,7 @@ func (x *InputConfigured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputConfigured.ProtoReflect.Descriptor instead.
 func (*InputConfigured) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{12}
+	return file_rollcall_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *InputConfigured) GetDevices() []*InputConfigured_Device {
@@ -1248,7 +1319,7 @@ type Polls struct {
 
 func (x *Polls) Reset() {
 	*x = Polls{}
-	mi := &file_rollcall_proto_msgTypes[13]
+	mi := &file_rollcall_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1260,7 +1331,7 @@ func (x *Polls) String() string {
 func (*Polls) ProtoMessage() {}
 
 func (x *Polls) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[13]
+	mi := &file_rollcall_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1273,7 +1344,7 @@ func (x *Polls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Polls.ProtoReflect.Descriptor instead.
 func (*Polls) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{13}
+	return file_rollcall_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Polls) GetDevices() []uint32 {
@@ -1310,7 +1381,7 @@ type Answers struct {
 
 func (x *Answers) Reset() {
 	*x = Answers{}
-	mi := &file_rollcall_proto_msgTypes[14]
+	mi := &file_rollcall_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1322,7 +1393,7 @@ func (x *Answers) String() string {
 func (*Answers) ProtoMessage() {}
 
 func (x *Answers) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[14]
+	mi := &file_rollcall_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1335,7 +1406,7 @@ func (x *Answers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answers.ProtoReflect.Descriptor instead.
 func (*Answers) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{14}
+	return file_rollcall_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Answers) GetDevices() []uint32 {
@@ -1383,7 +1454,7 @@ type Preparation struct {
 
 func (x *Preparation) Reset() {
 	*x = Preparation{}
-	mi := &file_rollcall_proto_msgTypes[15]
+	mi := &file_rollcall_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1395,7 +1466,7 @@ func (x *Preparation) String() string {
 func (*Preparation) ProtoMessage() {}
 
 func (x *Preparation) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[15]
+	mi := &file_rollcall_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1408,7 +1479,7 @@ func (x *Preparation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Preparation.ProtoReflect.Descriptor instead.
 func (*Preparation) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{15}
+	return file_rollcall_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Preparation) GetDevice() uint32 {
@@ -1440,7 +1511,7 @@ type HistoryStep struct {
 
 func (x *HistoryStep) Reset() {
 	*x = HistoryStep{}
-	mi := &file_rollcall_proto_msgTypes[16]
+	mi := &file_rollcall_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1452,7 +1523,7 @@ func (x *HistoryStep) String() string {
 func (*HistoryStep) ProtoMessage() {}
 
 func (x *HistoryStep) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[16]
+	mi := &file_rollcall_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1465,7 +1536,7 @@ func (x *HistoryStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryStep.ProtoReflect.Descriptor instead.
 func (*HistoryStep) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{16}
+	return file_rollcall_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *HistoryStep) GetDevice() uint32 {
@@ -1530,7 +1601,7 @@ type HistoryFound struct {
 
 func (x *HistoryFound) Reset() {
 	*x = HistoryFound{}
-	mi := &file_rollcall_proto_msgTypes[17]
+	mi := &file_rollcall_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1542,7 +1613,7 @@ func (x *HistoryFound) String() string {
 func (*HistoryFound) ProtoMessage() {}
 
 func (x *HistoryFound) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[17]
+	mi := &file_rollcall_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1555,7 +1626,7 @@ func (x *HistoryFound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryFound.ProtoReflect.Descriptor instead.
 func (*HistoryFound) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{17}
+	return file_rollcall_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *HistoryFound) GetRecords() *Answers {
@@ -1605,7 +1676,7 @@ type ToolInput struct {
 
 func (x *ToolInput) Reset() {
 	*x = ToolInput{}
-	mi := &file_rollcall_proto_msgTypes[18]
+	mi := &file_rollcall_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1617,7 +1688,7 @@ func (x *ToolInput) String() string {
 func (*ToolInput) ProtoMessage() {}
 
 func (x *ToolInput) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[18]
+	mi := &file_rollcall_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1630,7 +1701,7 @@ func (x *ToolInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolInput.ProtoReflect.Descriptor instead.
 func (*ToolInput) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{18}
+	return file_rollcall_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ToolInput) GetName() string {
@@ -1676,7 +1747,7 @@ type ToolOutput struct {
 
 func (x *ToolOutput) Reset() {
 	*x = ToolOutput{}
-	mi := &file_rollcall_proto_msgTypes[19]
+	mi := &file_rollcall_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1688,7 +1759,7 @@ func (x *ToolOutput) String() string {
 func (*ToolOutput) ProtoMessage() {}
 
 func (x *ToolOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[19]
+	mi := &file_rollcall_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1701,7 +1772,7 @@ func (x *ToolOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolOutput.ProtoReflect.Descriptor instead.
 func (*ToolOutput) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{19}
+	return file_rollcall_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ToolOutput) GetItem() isToolOutput_Item {
@@ -1787,7 +1858,7 @@ type Sources struct {
 
 func (x *Sources) Reset() {
 	*x = Sources{}
-	mi := &file_rollcall_proto_msgTypes[20]
+	mi := &file_rollcall_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1799,7 +1870,7 @@ func (x *Sources) String() string {
 func (*Sources) ProtoMessage() {}
 
 func (x *Sources) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[20]
+	mi := &file_rollcall_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1812,7 +1883,7 @@ func (x *Sources) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sources.ProtoReflect.Descriptor instead.
 func (*Sources) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{20}
+	return file_rollcall_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Sources) GetSources() []*Sources_Source {
@@ -1841,7 +1912,7 @@ type ProcessorConfig struct {
 
 func (x *ProcessorConfig) Reset() {
 	*x = ProcessorConfig{}
-	mi := &file_rollcall_proto_msgTypes[21]
+	mi := &file_rollcall_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1853,7 +1924,7 @@ func (x *ProcessorConfig) String() string {
 func (*ProcessorConfig) ProtoMessage() {}
 
 func (x *ProcessorConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[21]
+	mi := &file_rollcall_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1866,7 +1937,7 @@ func (x *ProcessorConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProcessorConfig.ProtoReflect.Descriptor instead.
 func (*ProcessorConfig) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{21}
+	return file_rollcall_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ProcessorConfig) GetId() uint32 {
@@ -1906,7 +1977,7 @@ type Checks struct {
 
 func (x *Checks) Reset() {
 	*x = Checks{}
-	mi := &file_rollcall_proto_msgTypes[22]
+	mi := &file_rollcall_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1918,7 +1989,7 @@ func (x *Checks) String() string {
 func (*Checks) ProtoMessage() {}
 
 func (x *Checks) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[22]
+	mi := &file_rollcall_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1931,7 +2002,7 @@ func (x *Checks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checks.ProtoReflect.Descriptor instead.
 func (*Checks) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{22}
+	return file_rollcall_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Checks) GetProcessor() uint32 {
@@ -1992,7 +2063,7 @@ type Verdicts struct {
 
 func (x *Verdicts) Reset() {
 	*x = Verdicts{}
-	mi := &file_rollcall_proto_msgTypes[23]
+	mi := &file_rollcall_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2004,7 +2075,7 @@ func (x *Verdicts) String() string {
 func (*Verdicts) ProtoMessage() {}
 
 func (x *Verdicts) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[23]
+	mi := &file_rollcall_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2017,7 +2088,7 @@ func (x *Verdicts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdicts.ProtoReflect.Descriptor instead.
 func (*Verdicts) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{23}
+	return file_rollcall_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Verdicts) GetProblems() []*Problem {
@@ -2036,7 +2107,7 @@ type OutputConfig struct {
 
 func (x *OutputConfig) Reset() {
 	*x = OutputConfig{}
-	mi := &file_rollcall_proto_msgTypes[24]
+	mi := &file_rollcall_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2048,7 +2119,7 @@ func (x *OutputConfig) String() string {
 func (*OutputConfig) ProtoMessage() {}
 
 func (x *OutputConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[24]
+	mi := &file_rollcall_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2061,7 +2132,7 @@ func (x *OutputConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputConfig.ProtoReflect.Descriptor instead.
 func (*OutputConfig) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{24}
+	return file_rollcall_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *OutputConfig) GetSettings() []byte {
@@ -2081,7 +2152,7 @@ type OpenRequest struct {
 
 func (x *OpenRequest) Reset() {
 	*x = OpenRequest{}
-	mi := &file_rollcall_proto_msgTypes[25]
+	mi := &file_rollcall_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2093,7 +2164,7 @@ func (x *OpenRequest) String() string {
 func (*OpenRequest) ProtoMessage() {}
 
 func (x *OpenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[25]
+	mi := &file_rollcall_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2106,7 +2177,7 @@ func (x *OpenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenRequest.ProtoReflect.Descriptor instead.
 func (*OpenRequest) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{25}
+	return file_rollcall_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *OpenRequest) GetName() string {
@@ -2132,7 +2203,7 @@ type Opened struct {
 
 func (x *Opened) Reset() {
 	*x = Opened{}
-	mi := &file_rollcall_proto_msgTypes[26]
+	mi := &file_rollcall_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2144,7 +2215,7 @@ func (x *Opened) String() string {
 func (*Opened) ProtoMessage() {}
 
 func (x *Opened) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[26]
+	mi := &file_rollcall_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2157,7 +2228,7 @@ func (x *Opened) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Opened.ProtoReflect.Descriptor instead.
 func (*Opened) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{26}
+	return file_rollcall_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Opened) GetMark() string {
@@ -2183,7 +2254,7 @@ type Readings struct {
 
 func (x *Readings) Reset() {
 	*x = Readings{}
-	mi := &file_rollcall_proto_msgTypes[27]
+	mi := &file_rollcall_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2195,7 +2266,7 @@ func (x *Readings) String() string {
 func (*Readings) ProtoMessage() {}
 
 func (x *Readings) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[27]
+	mi := &file_rollcall_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2208,7 +2279,7 @@ func (x *Readings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Readings.ProtoReflect.Descriptor instead.
 func (*Readings) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{27}
+	return file_rollcall_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Readings) GetSources() []uint32 {
@@ -2280,7 +2351,7 @@ type Outage struct {
 
 func (x *Outage) Reset() {
 	*x = Outage{}
-	mi := &file_rollcall_proto_msgTypes[28]
+	mi := &file_rollcall_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2292,7 +2363,7 @@ func (x *Outage) String() string {
 func (*Outage) ProtoMessage() {}
 
 func (x *Outage) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[28]
+	mi := &file_rollcall_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2305,7 +2376,7 @@ func (x *Outage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outage.ProtoReflect.Descriptor instead.
 func (*Outage) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{28}
+	return file_rollcall_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Outage) GetSource() uint32 {
@@ -2360,7 +2431,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_rollcall_proto_msgTypes[29]
+	mi := &file_rollcall_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2372,7 +2443,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[29]
+	mi := &file_rollcall_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2385,7 +2456,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{29}
+	return file_rollcall_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Batch) GetMark() string {
@@ -2454,7 +2525,7 @@ type Written struct {
 
 func (x *Written) Reset() {
 	*x = Written{}
-	mi := &file_rollcall_proto_msgTypes[30]
+	mi := &file_rollcall_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2466,7 +2537,7 @@ func (x *Written) String() string {
 func (*Written) ProtoMessage() {}
 
 func (x *Written) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[30]
+	mi := &file_rollcall_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2479,7 +2550,7 @@ func (x *Written) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Written.ProtoReflect.Descriptor instead.
 func (*Written) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{30}
+	return file_rollcall_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Written) GetRefusals() []*Written_Refusal {
@@ -2512,7 +2583,7 @@ type Shape struct {
 
 func (x *Shape) Reset() {
 	*x = Shape{}
-	mi := &file_rollcall_proto_msgTypes[31]
+	mi := &file_rollcall_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2524,7 +2595,7 @@ func (x *Shape) String() string {
 func (*Shape) ProtoMessage() {}
 
 func (x *Shape) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[31]
+	mi := &file_rollcall_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2537,7 +2608,7 @@ func (x *Shape) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape.ProtoReflect.Descriptor instead.
 func (*Shape) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{31}
+	return file_rollcall_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Shape) GetAxis() string {
@@ -2602,7 +2673,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_rollcall_proto_msgTypes[32]
+	mi := &file_rollcall_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2614,7 +2685,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[32]
+	mi := &file_rollcall_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2627,7 +2698,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{32}
+	return file_rollcall_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Run) GetSite() string {
@@ -2678,7 +2749,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_rollcall_proto_msgTypes[33]
+	mi := &file_rollcall_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2690,7 +2761,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[33]
+	mi := &file_rollcall_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2703,7 +2774,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{33}
+	return file_rollcall_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Block) GetRun() uint32 {
@@ -2758,7 +2829,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_rollcall_proto_msgTypes[34]
+	mi := &file_rollcall_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2770,7 +2841,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[34]
+	mi := &file_rollcall_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2783,7 +2854,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{34}
+	return file_rollcall_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Event) GetType() string {
@@ -2862,7 +2933,7 @@ type StreamID struct {
 
 func (x *StreamID) Reset() {
 	*x = StreamID{}
-	mi := &file_rollcall_proto_msgTypes[35]
+	mi := &file_rollcall_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2874,7 +2945,7 @@ func (x *StreamID) String() string {
 func (*StreamID) ProtoMessage() {}
 
 func (x *StreamID) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[35]
+	mi := &file_rollcall_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2887,7 +2958,7 @@ func (x *StreamID) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamID.ProtoReflect.Descriptor instead.
 func (*StreamID) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{35}
+	return file_rollcall_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *StreamID) GetId() uint32 {
@@ -2928,7 +2999,7 @@ type StreamConfig struct {
 
 func (x *StreamConfig) Reset() {
 	*x = StreamConfig{}
-	mi := &file_rollcall_proto_msgTypes[36]
+	mi := &file_rollcall_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2940,7 +3011,7 @@ func (x *StreamConfig) String() string {
 func (*StreamConfig) ProtoMessage() {}
 
 func (x *StreamConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[36]
+	mi := &file_rollcall_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2953,7 +3024,7 @@ func (x *StreamConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamConfig.ProtoReflect.Descriptor instead.
 func (*StreamConfig) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{36}
+	return file_rollcall_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *StreamConfig) GetId() uint32 {
@@ -2981,7 +3052,7 @@ type StreamConfigured struct {
 
 func (x *StreamConfigured) Reset() {
 	*x = StreamConfigured{}
-	mi := &file_rollcall_proto_msgTypes[37]
+	mi := &file_rollcall_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2993,7 +3064,7 @@ func (x *StreamConfigured) String() string {
 func (*StreamConfigured) ProtoMessage() {}
 
 func (x *StreamConfigured) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[37]
+	mi := &file_rollcall_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3006,7 +3077,7 @@ func (x *StreamConfigured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamConfigured.ProtoReflect.Descriptor instead.
 func (*StreamConfigured) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{37}
+	return file_rollcall_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *StreamConfigured) GetMistakes() []*Mistake {
@@ -3049,7 +3120,7 @@ type StreamItem struct {
 
 func (x *StreamItem) Reset() {
 	*x = StreamItem{}
-	mi := &file_rollcall_proto_msgTypes[38]
+	mi := &file_rollcall_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3061,7 +3132,7 @@ func (x *StreamItem) String() string {
 func (*StreamItem) ProtoMessage() {}
 
 func (x *StreamItem) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[38]
+	mi := &file_rollcall_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3074,7 +3145,7 @@ func (x *StreamItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem.ProtoReflect.Descriptor instead.
 func (*StreamItem) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{38}
+	return file_rollcall_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *StreamItem) GetItem() isStreamItem_Item {
@@ -3175,7 +3246,7 @@ type StreamCommand struct {
 
 func (x *StreamCommand) Reset() {
 	*x = StreamCommand{}
-	mi := &file_rollcall_proto_msgTypes[39]
+	mi := &file_rollcall_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3187,7 +3258,7 @@ func (x *StreamCommand) String() string {
 func (*StreamCommand) ProtoMessage() {}
 
 func (x *StreamCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[39]
+	mi := &file_rollcall_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3200,7 +3271,7 @@ func (x *StreamCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamCommand.ProtoReflect.Descriptor instead.
 func (*StreamCommand) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{39}
+	return file_rollcall_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *StreamCommand) GetId() uint32 {
@@ -3244,7 +3315,7 @@ type Analysis struct {
 
 func (x *Analysis) Reset() {
 	*x = Analysis{}
-	mi := &file_rollcall_proto_msgTypes[40]
+	mi := &file_rollcall_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3256,7 +3327,7 @@ func (x *Analysis) String() string {
 func (*Analysis) ProtoMessage() {}
 
 func (x *Analysis) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[40]
+	mi := &file_rollcall_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3269,7 +3340,7 @@ func (x *Analysis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Analysis.ProtoReflect.Descriptor instead.
 func (*Analysis) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{40}
+	return file_rollcall_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Analysis) GetProcessor() uint32 {
@@ -3317,7 +3388,7 @@ type Findings struct {
 
 func (x *Findings) Reset() {
 	*x = Findings{}
-	mi := &file_rollcall_proto_msgTypes[41]
+	mi := &file_rollcall_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3329,7 +3400,7 @@ func (x *Findings) String() string {
 func (*Findings) ProtoMessage() {}
 
 func (x *Findings) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[41]
+	mi := &file_rollcall_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3342,7 +3413,7 @@ func (x *Findings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Findings.ProtoReflect.Descriptor instead.
 func (*Findings) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{41}
+	return file_rollcall_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Findings) GetEvents() []*Event {
@@ -3359,6 +3430,67 @@ func (x *Findings) GetFailure() string {
 	return ""
 }
 
+// Marker is a number by which the device says that it has no value.
+type Limits_Marker struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Value         float64                `protobuf:"fixed64,1,opt,name=value,proto3" json:"value,omitempty"`
+	Tolerance     float64                `protobuf:"fixed64,2,opt,name=tolerance,proto3" json:"tolerance,omitempty"` // how far a number may be from it
+	Exact         bool                   `protobuf:"varint,3,opt,name=exact,proto3" json:"exact,omitempty"`          // rounded to fewer digits, it is an everyday value
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Limits_Marker) Reset() {
+	*x = Limits_Marker{}
+	mi := &file_rollcall_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Limits_Marker) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Limits_Marker) ProtoMessage() {}
+
+func (x *Limits_Marker) ProtoReflect() protoreflect.Message {
+	mi := &file_rollcall_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Limits_Marker.ProtoReflect.Descriptor instead.
+func (*Limits_Marker) Descriptor() ([]byte, []int) {
+	return file_rollcall_proto_rawDescGZIP(), []int{8, 0}
+}
+
+func (x *Limits_Marker) GetValue() float64 {
+	if x != nil {
+		return x.Value
+	}
+	return 0
+}
+
+func (x *Limits_Marker) GetTolerance() float64 {
+	if x != nil {
+		return x.Tolerance
+	}
+	return 0
+}
+
+func (x *Limits_Marker) GetExact() bool {
+	if x != nil {
+		return x.Exact
+	}
+	return false
+}
+
 type InputConfig_Device struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            uint32                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`            // names the device from now on
@@ -3369,7 +3501,7 @@ type InputConfig_Device struct {
 
 func (x *InputConfig_Device) Reset() {
 	*x = InputConfig_Device{}
-	mi := &file_rollcall_proto_msgTypes[42]
+	mi := &file_rollcall_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3381,7 +3513,7 @@ func (x *InputConfig_Device) String() string {
 func (*InputConfig_Device) ProtoMessage() {}
 
 func (x *InputConfig_Device) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[42]
+	mi := &file_rollcall_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3394,7 +3526,7 @@ func (x *InputConfig_Device) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputConfig_Device.ProtoReflect.Descriptor instead.
 func (*InputConfig_Device) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{11, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{12, 0}
 }
 
 func (x *InputConfig_Device) GetId() uint32 {
@@ -3428,7 +3560,7 @@ type InputConfigured_Device struct {
 
 func (x *InputConfigured_Device) Reset() {
 	*x = InputConfigured_Device{}
-	mi := &file_rollcall_proto_msgTypes[43]
+	mi := &file_rollcall_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3440,7 +3572,7 @@ func (x *InputConfigured_Device) String() string {
 func (*InputConfigured_Device) ProtoMessage() {}
 
 func (x *InputConfigured_Device) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[43]
+	mi := &file_rollcall_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3453,7 +3585,7 @@ func (x *InputConfigured_Device) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputConfigured_Device.ProtoReflect.Descriptor instead.
 func (*InputConfigured_Device) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{12, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{13, 0}
 }
 
 func (x *InputConfigured_Device) GetLink() string {
@@ -3529,7 +3661,7 @@ type ToolOutput_Claim struct {
 
 func (x *ToolOutput_Claim) Reset() {
 	*x = ToolOutput_Claim{}
-	mi := &file_rollcall_proto_msgTypes[45]
+	mi := &file_rollcall_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3541,7 +3673,7 @@ func (x *ToolOutput_Claim) String() string {
 func (*ToolOutput_Claim) ProtoMessage() {}
 
 func (x *ToolOutput_Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[45]
+	mi := &file_rollcall_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3554,7 +3686,7 @@ func (x *ToolOutput_Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolOutput_Claim.ProtoReflect.Descriptor instead.
 func (*ToolOutput_Claim) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{19, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{20, 0}
 }
 
 func (x *ToolOutput_Claim) GetLink() string {
@@ -3587,7 +3719,7 @@ type Sources_Source struct {
 
 func (x *Sources_Source) Reset() {
 	*x = Sources_Source{}
-	mi := &file_rollcall_proto_msgTypes[46]
+	mi := &file_rollcall_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3599,7 +3731,7 @@ func (x *Sources_Source) String() string {
 func (*Sources_Source) ProtoMessage() {}
 
 func (x *Sources_Source) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[46]
+	mi := &file_rollcall_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3612,7 +3744,7 @@ func (x *Sources_Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sources_Source.ProtoReflect.Descriptor instead.
 func (*Sources_Source) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{20, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{21, 0}
 }
 
 func (x *Sources_Source) GetId() uint32 {
@@ -3681,7 +3813,7 @@ type Written_Refusal struct {
 
 func (x *Written_Refusal) Reset() {
 	*x = Written_Refusal{}
-	mi := &file_rollcall_proto_msgTypes[48]
+	mi := &file_rollcall_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3693,7 +3825,7 @@ func (x *Written_Refusal) String() string {
 func (*Written_Refusal) ProtoMessage() {}
 
 func (x *Written_Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[48]
+	mi := &file_rollcall_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3706,7 +3838,7 @@ func (x *Written_Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Written_Refusal.ProtoReflect.Descriptor instead.
 func (*Written_Refusal) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{30, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{31, 0}
 }
 
 func (x *Written_Refusal) GetIndex() uint32 {
@@ -3735,7 +3867,7 @@ type Shape_Channel struct {
 
 func (x *Shape_Channel) Reset() {
 	*x = Shape_Channel{}
-	mi := &file_rollcall_proto_msgTypes[49]
+	mi := &file_rollcall_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3747,7 +3879,7 @@ func (x *Shape_Channel) String() string {
 func (*Shape_Channel) ProtoMessage() {}
 
 func (x *Shape_Channel) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[49]
+	mi := &file_rollcall_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3760,7 +3892,7 @@ func (x *Shape_Channel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape_Channel.ProtoReflect.Descriptor instead.
 func (*Shape_Channel) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{31, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{32, 0}
 }
 
 func (x *Shape_Channel) GetName() string {
@@ -3801,7 +3933,7 @@ type StreamItem_Samples struct {
 
 func (x *StreamItem_Samples) Reset() {
 	*x = StreamItem_Samples{}
-	mi := &file_rollcall_proto_msgTypes[51]
+	mi := &file_rollcall_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3813,7 +3945,7 @@ func (x *StreamItem_Samples) String() string {
 func (*StreamItem_Samples) ProtoMessage() {}
 
 func (x *StreamItem_Samples) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[51]
+	mi := &file_rollcall_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3826,7 +3958,7 @@ func (x *StreamItem_Samples) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem_Samples.ProtoReflect.Descriptor instead.
 func (*StreamItem_Samples) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{38, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{39, 0}
 }
 
 func (x *StreamItem_Samples) GetStatus() uint32 {
@@ -3853,7 +3985,7 @@ type StreamItem_Hole struct {
 
 func (x *StreamItem_Hole) Reset() {
 	*x = StreamItem_Hole{}
-	mi := &file_rollcall_proto_msgTypes[52]
+	mi := &file_rollcall_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3865,7 +3997,7 @@ func (x *StreamItem_Hole) String() string {
 func (*StreamItem_Hole) ProtoMessage() {}
 
 func (x *StreamItem_Hole) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[52]
+	mi := &file_rollcall_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3878,7 +4010,7 @@ func (x *StreamItem_Hole) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem_Hole.ProtoReflect.Descriptor instead.
 func (*StreamItem_Hole) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{38, 1}
+	return file_rollcall_proto_rawDescGZIP(), []int{39, 1}
 }
 
 func (x *StreamItem_Hole) GetSamples() int64 {
@@ -3904,7 +4036,7 @@ type StreamItem_Counts struct {
 
 func (x *StreamItem_Counts) Reset() {
 	*x = StreamItem_Counts{}
-	mi := &file_rollcall_proto_msgTypes[53]
+	mi := &file_rollcall_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3916,7 +4048,7 @@ func (x *StreamItem_Counts) String() string {
 func (*StreamItem_Counts) ProtoMessage() {}
 
 func (x *StreamItem_Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[53]
+	mi := &file_rollcall_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3929,7 +4061,7 @@ func (x *StreamItem_Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem_Counts.ProtoReflect.Descriptor instead.
 func (*StreamItem_Counts) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{38, 2}
+	return file_rollcall_proto_rawDescGZIP(), []int{39, 2}
 }
 
 func (x *StreamItem_Counts) GetAdded() map[string]int64 {
@@ -3948,7 +4080,7 @@ type StreamItem_End struct {
 
 func (x *StreamItem_End) Reset() {
 	*x = StreamItem_End{}
-	mi := &file_rollcall_proto_msgTypes[54]
+	mi := &file_rollcall_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3960,7 +4092,7 @@ func (x *StreamItem_End) String() string {
 func (*StreamItem_End) ProtoMessage() {}
 
 func (x *StreamItem_End) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[54]
+	mi := &file_rollcall_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3973,7 +4105,7 @@ func (x *StreamItem_End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem_End.ProtoReflect.Descriptor instead.
 func (*StreamItem_End) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{38, 3}
+	return file_rollcall_proto_rawDescGZIP(), []int{39, 3}
 }
 
 func (x *StreamItem_End) GetReason() string {
@@ -3993,7 +4125,7 @@ type Analysis_End struct {
 
 func (x *Analysis_End) Reset() {
 	*x = Analysis_End{}
-	mi := &file_rollcall_proto_msgTypes[56]
+	mi := &file_rollcall_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4005,7 +4137,7 @@ func (x *Analysis_End) String() string {
 func (*Analysis_End) ProtoMessage() {}
 
 func (x *Analysis_End) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[56]
+	mi := &file_rollcall_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4018,7 +4150,7 @@ func (x *Analysis_End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Analysis_End.ProtoReflect.Descriptor instead.
 func (*Analysis_End) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{40, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{41, 0}
 }
 
 func (x *Analysis_End) GetExtent() int64 {
@@ -4097,12 +4229,21 @@ const file_rollcall_proto_rawDesc = "" +
 	"\x04line\x18\x04 \x01(\rR\x04line\">\n" +
 	"\n" +
 	"Configured\x120\n" +
-	"\bmistakes\x18\x01 \x03(\v2\x14.rollcall.v1.MistakeR\bmistakes\"p\n" +
+	"\bmistakes\x18\x01 \x03(\v2\x14.rollcall.v1.MistakeR\bmistakes\"\x9d\x01\n" +
 	"\x05Point\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
 	"\x04type\x18\x02 \x01(\x0e2\x11.rollcall.v1.TypeR\x04type\x12\x12\n" +
 	"\x04unit\x18\x03 \x01(\tR\x04unit\x12\x18\n" +
-	"\acounter\x18\x04 \x01(\bR\acounter\"4\n" +
+	"\acounter\x18\x04 \x01(\bR\acounter\x12+\n" +
+	"\x06limits\x18\x05 \x01(\v2\x13.rollcall.v1.LimitsR\x06limits\"\xb6\x01\n" +
+	"\x06Limits\x12\x10\n" +
+	"\x03min\x18\x01 \x01(\x01R\x03min\x12\x10\n" +
+	"\x03max\x18\x02 \x01(\x01R\x03max\x124\n" +
+	"\amarkers\x18\x03 \x03(\v2\x1a.rollcall.v1.Limits.MarkerR\amarkers\x1aR\n" +
+	"\x06Marker\x12\x14\n" +
+	"\x05value\x18\x01 \x01(\x01R\x05value\x12\x1c\n" +
+	"\ttolerance\x18\x02 \x01(\x01R\ttolerance\x12\x14\n" +
+	"\x05exact\x18\x03 \x01(\bR\x05exact\"4\n" +
 	"\x06Layout\x12*\n" +
 	"\x06points\x18\x01 \x03(\v2\x12.rollcall.v1.PointR\x06points\"\x90\x01\n" +
 	"\x06Values\x12\x14\n" +
@@ -4420,7 +4561,7 @@ func file_rollcall_proto_rawDescGZIP() []byte {
 }
 
 var file_rollcall_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_rollcall_proto_msgTypes = make([]protoimpl.MessageInfo, 57)
+var file_rollcall_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
 var file_rollcall_proto_goTypes = []any{
 	(Type)(0),                      // 0: rollcall.v1.Type
 	(Quality)(0),                   // 1: rollcall.v1.Quality
@@ -4435,55 +4576,57 @@ var file_rollcall_proto_goTypes = []any{
 	(*Mistake)(nil),                // 10: rollcall.v1.Mistake
 	(*Configured)(nil),             // 11: rollcall.v1.Configured
 	(*Point)(nil),                  // 12: rollcall.v1.Point
-	(*Layout)(nil),                 // 13: rollcall.v1.Layout
-	(*Values)(nil),                 // 14: rollcall.v1.Values
-	(*Problem)(nil),                // 15: rollcall.v1.Problem
-	(*InputConfig)(nil),            // 16: rollcall.v1.InputConfig
-	(*InputConfigured)(nil),        // 17: rollcall.v1.InputConfigured
-	(*Polls)(nil),                  // 18: rollcall.v1.Polls
-	(*Answers)(nil),                // 19: rollcall.v1.Answers
-	(*Preparation)(nil),            // 20: rollcall.v1.Preparation
-	(*HistoryStep)(nil),            // 21: rollcall.v1.HistoryStep
-	(*HistoryFound)(nil),           // 22: rollcall.v1.HistoryFound
-	(*ToolInput)(nil),              // 23: rollcall.v1.ToolInput
-	(*ToolOutput)(nil),             // 24: rollcall.v1.ToolOutput
-	(*Sources)(nil),                // 25: rollcall.v1.Sources
-	(*ProcessorConfig)(nil),        // 26: rollcall.v1.ProcessorConfig
-	(*Checks)(nil),                 // 27: rollcall.v1.Checks
-	(*Verdicts)(nil),               // 28: rollcall.v1.Verdicts
-	(*OutputConfig)(nil),           // 29: rollcall.v1.OutputConfig
-	(*OpenRequest)(nil),            // 30: rollcall.v1.OpenRequest
-	(*Opened)(nil),                 // 31: rollcall.v1.Opened
-	(*Readings)(nil),               // 32: rollcall.v1.Readings
-	(*Outage)(nil),                 // 33: rollcall.v1.Outage
-	(*Batch)(nil),                  // 34: rollcall.v1.Batch
-	(*Written)(nil),                // 35: rollcall.v1.Written
-	(*Shape)(nil),                  // 36: rollcall.v1.Shape
-	(*Run)(nil),                    // 37: rollcall.v1.Run
-	(*Block)(nil),                  // 38: rollcall.v1.Block
-	(*Event)(nil),                  // 39: rollcall.v1.Event
-	(*StreamID)(nil),               // 40: rollcall.v1.StreamID
-	(*StreamConfig)(nil),           // 41: rollcall.v1.StreamConfig
-	(*StreamConfigured)(nil),       // 42: rollcall.v1.StreamConfigured
-	(*StreamItem)(nil),             // 43: rollcall.v1.StreamItem
-	(*StreamCommand)(nil),          // 44: rollcall.v1.StreamCommand
-	(*Analysis)(nil),               // 45: rollcall.v1.Analysis
-	(*Findings)(nil),               // 46: rollcall.v1.Findings
-	(*InputConfig_Device)(nil),     // 47: rollcall.v1.InputConfig.Device
-	(*InputConfigured_Device)(nil), // 48: rollcall.v1.InputConfigured.Device
-	nil,                            // 49: rollcall.v1.Answers.TracesEntry
-	(*ToolOutput_Claim)(nil),       // 50: rollcall.v1.ToolOutput.Claim
-	(*Sources_Source)(nil),         // 51: rollcall.v1.Sources.Source
-	nil,                            // 52: rollcall.v1.Sources.Source.TagsEntry
-	(*Written_Refusal)(nil),        // 53: rollcall.v1.Written.Refusal
-	(*Shape_Channel)(nil),          // 54: rollcall.v1.Shape.Channel
-	nil,                            // 55: rollcall.v1.Run.TagsEntry
-	(*StreamItem_Samples)(nil),     // 56: rollcall.v1.StreamItem.Samples
-	(*StreamItem_Hole)(nil),        // 57: rollcall.v1.StreamItem.Hole
-	(*StreamItem_Counts)(nil),      // 58: rollcall.v1.StreamItem.Counts
-	(*StreamItem_End)(nil),         // 59: rollcall.v1.StreamItem.End
-	nil,                            // 60: rollcall.v1.StreamItem.Counts.AddedEntry
-	(*Analysis_End)(nil),           // 61: rollcall.v1.Analysis.End
+	(*Limits)(nil),                 // 13: rollcall.v1.Limits
+	(*Layout)(nil),                 // 14: rollcall.v1.Layout
+	(*Values)(nil),                 // 15: rollcall.v1.Values
+	(*Problem)(nil),                // 16: rollcall.v1.Problem
+	(*InputConfig)(nil),            // 17: rollcall.v1.InputConfig
+	(*InputConfigured)(nil),        // 18: rollcall.v1.InputConfigured
+	(*Polls)(nil),                  // 19: rollcall.v1.Polls
+	(*Answers)(nil),                // 20: rollcall.v1.Answers
+	(*Preparation)(nil),            // 21: rollcall.v1.Preparation
+	(*HistoryStep)(nil),            // 22: rollcall.v1.HistoryStep
+	(*HistoryFound)(nil),           // 23: rollcall.v1.HistoryFound
+	(*ToolInput)(nil),              // 24: rollcall.v1.ToolInput
+	(*ToolOutput)(nil),             // 25: rollcall.v1.ToolOutput
+	(*Sources)(nil),                // 26: rollcall.v1.Sources
+	(*ProcessorConfig)(nil),        // 27: rollcall.v1.ProcessorConfig
+	(*Checks)(nil),                 // 28: rollcall.v1.Checks
+	(*Verdicts)(nil),               // 29: rollcall.v1.Verdicts
+	(*OutputConfig)(nil),           // 30: rollcall.v1.OutputConfig
+	(*OpenRequest)(nil),            // 31: rollcall.v1.OpenRequest
+	(*Opened)(nil),                 // 32: rollcall.v1.Opened
+	(*Readings)(nil),               // 33: rollcall.v1.Readings
+	(*Outage)(nil),                 // 34: rollcall.v1.Outage
+	(*Batch)(nil),                  // 35: rollcall.v1.Batch
+	(*Written)(nil),                // 36: rollcall.v1.Written
+	(*Shape)(nil),                  // 37: rollcall.v1.Shape
+	(*Run)(nil),                    // 38: rollcall.v1.Run
+	(*Block)(nil),                  // 39: rollcall.v1.Block
+	(*Event)(nil),                  // 40: rollcall.v1.Event
+	(*StreamID)(nil),               // 41: rollcall.v1.StreamID
+	(*StreamConfig)(nil),           // 42: rollcall.v1.StreamConfig
+	(*StreamConfigured)(nil),       // 43: rollcall.v1.StreamConfigured
+	(*StreamItem)(nil),             // 44: rollcall.v1.StreamItem
+	(*StreamCommand)(nil),          // 45: rollcall.v1.StreamCommand
+	(*Analysis)(nil),               // 46: rollcall.v1.Analysis
+	(*Findings)(nil),               // 47: rollcall.v1.Findings
+	(*Limits_Marker)(nil),          // 48: rollcall.v1.Limits.Marker
+	(*InputConfig_Device)(nil),     // 49: rollcall.v1.InputConfig.Device
+	(*InputConfigured_Device)(nil), // 50: rollcall.v1.InputConfigured.Device
+	nil,                            // 51: rollcall.v1.Answers.TracesEntry
+	(*ToolOutput_Claim)(nil),       // 52: rollcall.v1.ToolOutput.Claim
+	(*Sources_Source)(nil),         // 53: rollcall.v1.Sources.Source
+	nil,                            // 54: rollcall.v1.Sources.Source.TagsEntry
+	(*Written_Refusal)(nil),        // 55: rollcall.v1.Written.Refusal
+	(*Shape_Channel)(nil),          // 56: rollcall.v1.Shape.Channel
+	nil,                            // 57: rollcall.v1.Run.TagsEntry
+	(*StreamItem_Samples)(nil),     // 58: rollcall.v1.StreamItem.Samples
+	(*StreamItem_Hole)(nil),        // 59: rollcall.v1.StreamItem.Hole
+	(*StreamItem_Counts)(nil),      // 60: rollcall.v1.StreamItem.Counts
+	(*StreamItem_End)(nil),         // 61: rollcall.v1.StreamItem.End
+	nil,                            // 62: rollcall.v1.StreamItem.Counts.AddedEntry
+	(*Analysis_End)(nil),           // 63: rollcall.v1.Analysis.End
 }
 var file_rollcall_proto_depIdxs = []int32{
 	9,  // 0: rollcall.v1.Description.settings:type_name -> rollcall.v1.Setting
@@ -4493,100 +4636,102 @@ var file_rollcall_proto_depIdxs = []int32{
 	9,  // 4: rollcall.v1.Setting.fields:type_name -> rollcall.v1.Setting
 	10, // 5: rollcall.v1.Configured.mistakes:type_name -> rollcall.v1.Mistake
 	0,  // 6: rollcall.v1.Point.type:type_name -> rollcall.v1.Type
-	12, // 7: rollcall.v1.Layout.points:type_name -> rollcall.v1.Point
-	1,  // 8: rollcall.v1.Problem.quality:type_name -> rollcall.v1.Quality
-	14, // 9: rollcall.v1.Problem.suspect:type_name -> rollcall.v1.Values
-	47, // 10: rollcall.v1.InputConfig.devices:type_name -> rollcall.v1.InputConfig.Device
-	48, // 11: rollcall.v1.InputConfigured.devices:type_name -> rollcall.v1.InputConfigured.Device
-	13, // 12: rollcall.v1.InputConfigured.layouts:type_name -> rollcall.v1.Layout
-	14, // 13: rollcall.v1.Answers.values:type_name -> rollcall.v1.Values
-	15, // 14: rollcall.v1.Answers.problems:type_name -> rollcall.v1.Problem
-	49, // 15: rollcall.v1.Answers.traces:type_name -> rollcall.v1.Answers.TracesEntry
-	19, // 16: rollcall.v1.HistoryFound.records:type_name -> rollcall.v1.Answers
-	50, // 17: rollcall.v1.ToolOutput.claim:type_name -> rollcall.v1.ToolOutput.Claim
-	5,  // 18: rollcall.v1.ToolOutput.release:type_name -> rollcall.v1.Empty
-	11, // 19: rollcall.v1.ToolOutput.mistakes:type_name -> rollcall.v1.Configured
-	51, // 20: rollcall.v1.Sources.sources:type_name -> rollcall.v1.Sources.Source
-	13, // 21: rollcall.v1.Sources.layouts:type_name -> rollcall.v1.Layout
-	36, // 22: rollcall.v1.ProcessorConfig.shapes:type_name -> rollcall.v1.Shape
-	25, // 23: rollcall.v1.Checks.new_sources:type_name -> rollcall.v1.Sources
-	14, // 24: rollcall.v1.Checks.values:type_name -> rollcall.v1.Values
-	15, // 25: rollcall.v1.Verdicts.problems:type_name -> rollcall.v1.Problem
-	14, // 26: rollcall.v1.Readings.values:type_name -> rollcall.v1.Values
-	15, // 27: rollcall.v1.Readings.problems:type_name -> rollcall.v1.Problem
-	1,  // 28: rollcall.v1.Outage.quality:type_name -> rollcall.v1.Quality
-	25, // 29: rollcall.v1.Batch.new_sources:type_name -> rollcall.v1.Sources
-	3,  // 30: rollcall.v1.Batch.kinds:type_name -> rollcall.v1.Batch.Kind
-	32, // 31: rollcall.v1.Batch.readings:type_name -> rollcall.v1.Readings
-	33, // 32: rollcall.v1.Batch.outages:type_name -> rollcall.v1.Outage
-	39, // 33: rollcall.v1.Batch.events:type_name -> rollcall.v1.Event
-	38, // 34: rollcall.v1.Batch.blocks:type_name -> rollcall.v1.Block
-	37, // 35: rollcall.v1.Batch.runs:type_name -> rollcall.v1.Run
-	53, // 36: rollcall.v1.Written.refusals:type_name -> rollcall.v1.Written.Refusal
-	4,  // 37: rollcall.v1.Shape.encoding:type_name -> rollcall.v1.Shape.Encoding
-	54, // 38: rollcall.v1.Shape.channels:type_name -> rollcall.v1.Shape.Channel
-	55, // 39: rollcall.v1.Run.tags:type_name -> rollcall.v1.Run.TagsEntry
-	36, // 40: rollcall.v1.Run.shape:type_name -> rollcall.v1.Shape
-	14, // 41: rollcall.v1.Event.values:type_name -> rollcall.v1.Values
-	10, // 42: rollcall.v1.StreamConfigured.mistakes:type_name -> rollcall.v1.Mistake
-	36, // 43: rollcall.v1.StreamConfigured.shape:type_name -> rollcall.v1.Shape
-	36, // 44: rollcall.v1.StreamItem.begin:type_name -> rollcall.v1.Shape
-	56, // 45: rollcall.v1.StreamItem.samples:type_name -> rollcall.v1.StreamItem.Samples
-	57, // 46: rollcall.v1.StreamItem.hole:type_name -> rollcall.v1.StreamItem.Hole
-	58, // 47: rollcall.v1.StreamItem.counts:type_name -> rollcall.v1.StreamItem.Counts
-	59, // 48: rollcall.v1.StreamItem.end:type_name -> rollcall.v1.StreamItem.End
-	37, // 49: rollcall.v1.Analysis.run:type_name -> rollcall.v1.Run
-	38, // 50: rollcall.v1.Analysis.blocks:type_name -> rollcall.v1.Block
-	61, // 51: rollcall.v1.Analysis.end:type_name -> rollcall.v1.Analysis.End
-	39, // 52: rollcall.v1.Findings.events:type_name -> rollcall.v1.Event
-	10, // 53: rollcall.v1.InputConfigured.Device.mistakes:type_name -> rollcall.v1.Mistake
-	52, // 54: rollcall.v1.Sources.Source.tags:type_name -> rollcall.v1.Sources.Source.TagsEntry
-	60, // 55: rollcall.v1.StreamItem.Counts.added:type_name -> rollcall.v1.StreamItem.Counts.AddedEntry
-	5,  // 56: rollcall.v1.Plugin.Describe:input_type -> rollcall.v1.Empty
-	5,  // 57: rollcall.v1.Plugin.Watch:input_type -> rollcall.v1.Empty
-	6,  // 58: rollcall.v1.Plugin.Remove:input_type -> rollcall.v1.Removal
-	16, // 59: rollcall.v1.Input.Configure:input_type -> rollcall.v1.InputConfig
-	18, // 60: rollcall.v1.Input.Poll:input_type -> rollcall.v1.Polls
-	20, // 61: rollcall.v1.Input.Prepare:input_type -> rollcall.v1.Preparation
-	21, // 62: rollcall.v1.Input.History:input_type -> rollcall.v1.HistoryStep
-	23, // 63: rollcall.v1.Input.RunTool:input_type -> rollcall.v1.ToolInput
-	26, // 64: rollcall.v1.Processor.Configure:input_type -> rollcall.v1.ProcessorConfig
-	27, // 65: rollcall.v1.Processor.Check:input_type -> rollcall.v1.Checks
-	41, // 66: rollcall.v1.Stream.Configure:input_type -> rollcall.v1.StreamConfig
-	40, // 67: rollcall.v1.Stream.Receive:input_type -> rollcall.v1.StreamID
-	40, // 68: rollcall.v1.Stream.Halt:input_type -> rollcall.v1.StreamID
-	44, // 69: rollcall.v1.Stream.Command:input_type -> rollcall.v1.StreamCommand
-	26, // 70: rollcall.v1.Analyzer.Configure:input_type -> rollcall.v1.ProcessorConfig
-	45, // 71: rollcall.v1.Analyzer.Analyze:input_type -> rollcall.v1.Analysis
-	29, // 72: rollcall.v1.Output.Configure:input_type -> rollcall.v1.OutputConfig
-	30, // 73: rollcall.v1.Output.Open:input_type -> rollcall.v1.OpenRequest
-	34, // 74: rollcall.v1.Output.Write:input_type -> rollcall.v1.Batch
-	5,  // 75: rollcall.v1.Output.Close:input_type -> rollcall.v1.Empty
-	7,  // 76: rollcall.v1.Plugin.Describe:output_type -> rollcall.v1.Description
-	5,  // 77: rollcall.v1.Plugin.Watch:output_type -> rollcall.v1.Empty
-	5,  // 78: rollcall.v1.Plugin.Remove:output_type -> rollcall.v1.Empty
-	17, // 79: rollcall.v1.Input.Configure:output_type -> rollcall.v1.InputConfigured
-	19, // 80: rollcall.v1.Input.Poll:output_type -> rollcall.v1.Answers
-	5,  // 81: rollcall.v1.Input.Prepare:output_type -> rollcall.v1.Empty
-	22, // 82: rollcall.v1.Input.History:output_type -> rollcall.v1.HistoryFound
-	24, // 83: rollcall.v1.Input.RunTool:output_type -> rollcall.v1.ToolOutput
-	11, // 84: rollcall.v1.Processor.Configure:output_type -> rollcall.v1.Configured
-	28, // 85: rollcall.v1.Processor.Check:output_type -> rollcall.v1.Verdicts
-	42, // 86: rollcall.v1.Stream.Configure:output_type -> rollcall.v1.StreamConfigured
-	43, // 87: rollcall.v1.Stream.Receive:output_type -> rollcall.v1.StreamItem
-	5,  // 88: rollcall.v1.Stream.Halt:output_type -> rollcall.v1.Empty
-	5,  // 89: rollcall.v1.Stream.Command:output_type -> rollcall.v1.Empty
-	11, // 90: rollcall.v1.Analyzer.Configure:output_type -> rollcall.v1.Configured
-	46, // 91: rollcall.v1.Analyzer.Analyze:output_type -> rollcall.v1.Findings
-	11, // 92: rollcall.v1.Output.Configure:output_type -> rollcall.v1.Configured
-	31, // 93: rollcall.v1.Output.Open:output_type -> rollcall.v1.Opened
-	35, // 94: rollcall.v1.Output.Write:output_type -> rollcall.v1.Written
-	5,  // 95: rollcall.v1.Output.Close:output_type -> rollcall.v1.Empty
-	76, // [76:96] is the sub-list for method output_type
-	56, // [56:76] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	13, // 7: rollcall.v1.Point.limits:type_name -> rollcall.v1.Limits
+	48, // 8: rollcall.v1.Limits.markers:type_name -> rollcall.v1.Limits.Marker
+	12, // 9: rollcall.v1.Layout.points:type_name -> rollcall.v1.Point
+	1,  // 10: rollcall.v1.Problem.quality:type_name -> rollcall.v1.Quality
+	15, // 11: rollcall.v1.Problem.suspect:type_name -> rollcall.v1.Values
+	49, // 12: rollcall.v1.InputConfig.devices:type_name -> rollcall.v1.InputConfig.Device
+	50, // 13: rollcall.v1.InputConfigured.devices:type_name -> rollcall.v1.InputConfigured.Device
+	14, // 14: rollcall.v1.InputConfigured.layouts:type_name -> rollcall.v1.Layout
+	15, // 15: rollcall.v1.Answers.values:type_name -> rollcall.v1.Values
+	16, // 16: rollcall.v1.Answers.problems:type_name -> rollcall.v1.Problem
+	51, // 17: rollcall.v1.Answers.traces:type_name -> rollcall.v1.Answers.TracesEntry
+	20, // 18: rollcall.v1.HistoryFound.records:type_name -> rollcall.v1.Answers
+	52, // 19: rollcall.v1.ToolOutput.claim:type_name -> rollcall.v1.ToolOutput.Claim
+	5,  // 20: rollcall.v1.ToolOutput.release:type_name -> rollcall.v1.Empty
+	11, // 21: rollcall.v1.ToolOutput.mistakes:type_name -> rollcall.v1.Configured
+	53, // 22: rollcall.v1.Sources.sources:type_name -> rollcall.v1.Sources.Source
+	14, // 23: rollcall.v1.Sources.layouts:type_name -> rollcall.v1.Layout
+	37, // 24: rollcall.v1.ProcessorConfig.shapes:type_name -> rollcall.v1.Shape
+	26, // 25: rollcall.v1.Checks.new_sources:type_name -> rollcall.v1.Sources
+	15, // 26: rollcall.v1.Checks.values:type_name -> rollcall.v1.Values
+	16, // 27: rollcall.v1.Verdicts.problems:type_name -> rollcall.v1.Problem
+	15, // 28: rollcall.v1.Readings.values:type_name -> rollcall.v1.Values
+	16, // 29: rollcall.v1.Readings.problems:type_name -> rollcall.v1.Problem
+	1,  // 30: rollcall.v1.Outage.quality:type_name -> rollcall.v1.Quality
+	26, // 31: rollcall.v1.Batch.new_sources:type_name -> rollcall.v1.Sources
+	3,  // 32: rollcall.v1.Batch.kinds:type_name -> rollcall.v1.Batch.Kind
+	33, // 33: rollcall.v1.Batch.readings:type_name -> rollcall.v1.Readings
+	34, // 34: rollcall.v1.Batch.outages:type_name -> rollcall.v1.Outage
+	40, // 35: rollcall.v1.Batch.events:type_name -> rollcall.v1.Event
+	39, // 36: rollcall.v1.Batch.blocks:type_name -> rollcall.v1.Block
+	38, // 37: rollcall.v1.Batch.runs:type_name -> rollcall.v1.Run
+	55, // 38: rollcall.v1.Written.refusals:type_name -> rollcall.v1.Written.Refusal
+	4,  // 39: rollcall.v1.Shape.encoding:type_name -> rollcall.v1.Shape.Encoding
+	56, // 40: rollcall.v1.Shape.channels:type_name -> rollcall.v1.Shape.Channel
+	57, // 41: rollcall.v1.Run.tags:type_name -> rollcall.v1.Run.TagsEntry
+	37, // 42: rollcall.v1.Run.shape:type_name -> rollcall.v1.Shape
+	15, // 43: rollcall.v1.Event.values:type_name -> rollcall.v1.Values
+	10, // 44: rollcall.v1.StreamConfigured.mistakes:type_name -> rollcall.v1.Mistake
+	37, // 45: rollcall.v1.StreamConfigured.shape:type_name -> rollcall.v1.Shape
+	37, // 46: rollcall.v1.StreamItem.begin:type_name -> rollcall.v1.Shape
+	58, // 47: rollcall.v1.StreamItem.samples:type_name -> rollcall.v1.StreamItem.Samples
+	59, // 48: rollcall.v1.StreamItem.hole:type_name -> rollcall.v1.StreamItem.Hole
+	60, // 49: rollcall.v1.StreamItem.counts:type_name -> rollcall.v1.StreamItem.Counts
+	61, // 50: rollcall.v1.StreamItem.end:type_name -> rollcall.v1.StreamItem.End
+	38, // 51: rollcall.v1.Analysis.run:type_name -> rollcall.v1.Run
+	39, // 52: rollcall.v1.Analysis.blocks:type_name -> rollcall.v1.Block
+	63, // 53: rollcall.v1.Analysis.end:type_name -> rollcall.v1.Analysis.End
+	40, // 54: rollcall.v1.Findings.events:type_name -> rollcall.v1.Event
+	10, // 55: rollcall.v1.InputConfigured.Device.mistakes:type_name -> rollcall.v1.Mistake
+	54, // 56: rollcall.v1.Sources.Source.tags:type_name -> rollcall.v1.Sources.Source.TagsEntry
+	62, // 57: rollcall.v1.StreamItem.Counts.added:type_name -> rollcall.v1.StreamItem.Counts.AddedEntry
+	5,  // 58: rollcall.v1.Plugin.Describe:input_type -> rollcall.v1.Empty
+	5,  // 59: rollcall.v1.Plugin.Watch:input_type -> rollcall.v1.Empty
+	6,  // 60: rollcall.v1.Plugin.Remove:input_type -> rollcall.v1.Removal
+	17, // 61: rollcall.v1.Input.Configure:input_type -> rollcall.v1.InputConfig
+	19, // 62: rollcall.v1.Input.Poll:input_type -> rollcall.v1.Polls
+	21, // 63: rollcall.v1.Input.Prepare:input_type -> rollcall.v1.Preparation
+	22, // 64: rollcall.v1.Input.History:input_type -> rollcall.v1.HistoryStep
+	24, // 65: rollcall.v1.Input.RunTool:input_type -> rollcall.v1.ToolInput
+	27, // 66: rollcall.v1.Processor.Configure:input_type -> rollcall.v1.ProcessorConfig
+	28, // 67: rollcall.v1.Processor.Check:input_type -> rollcall.v1.Checks
+	42, // 68: rollcall.v1.Stream.Configure:input_type -> rollcall.v1.StreamConfig
+	41, // 69: rollcall.v1.Stream.Receive:input_type -> rollcall.v1.StreamID
+	41, // 70: rollcall.v1.Stream.Halt:input_type -> rollcall.v1.StreamID
+	45, // 71: rollcall.v1.Stream.Command:input_type -> rollcall.v1.StreamCommand
+	27, // 72: rollcall.v1.Analyzer.Configure:input_type -> rollcall.v1.ProcessorConfig
+	46, // 73: rollcall.v1.Analyzer.Analyze:input_type -> rollcall.v1.Analysis
+	30, // 74: rollcall.v1.Output.Configure:input_type -> rollcall.v1.OutputConfig
+	31, // 75: rollcall.v1.Output.Open:input_type -> rollcall.v1.OpenRequest
+	35, // 76: rollcall.v1.Output.Write:input_type -> rollcall.v1.Batch
+	5,  // 77: rollcall.v1.Output.Close:input_type -> rollcall.v1.Empty
+	7,  // 78: rollcall.v1.Plugin.Describe:output_type -> rollcall.v1.Description
+	5,  // 79: rollcall.v1.Plugin.Watch:output_type -> rollcall.v1.Empty
+	5,  // 80: rollcall.v1.Plugin.Remove:output_type -> rollcall.v1.Empty
+	18, // 81: rollcall.v1.Input.Configure:output_type -> rollcall.v1.InputConfigured
+	20, // 82: rollcall.v1.Input.Poll:output_type -> rollcall.v1.Answers
+	5,  // 83: rollcall.v1.Input.Prepare:output_type -> rollcall.v1.Empty
+	23, // 84: rollcall.v1.Input.History:output_type -> rollcall.v1.HistoryFound
+	25, // 85: rollcall.v1.Input.RunTool:output_type -> rollcall.v1.ToolOutput
+	11, // 86: rollcall.v1.Processor.Configure:output_type -> rollcall.v1.Configured
+	29, // 87: rollcall.v1.Processor.Check:output_type -> rollcall.v1.Verdicts
+	43, // 88: rollcall.v1.Stream.Configure:output_type -> rollcall.v1.StreamConfigured
+	44, // 89: rollcall.v1.Stream.Receive:output_type -> rollcall.v1.StreamItem
+	5,  // 90: rollcall.v1.Stream.Halt:output_type -> rollcall.v1.Empty
+	5,  // 91: rollcall.v1.Stream.Command:output_type -> rollcall.v1.Empty
+	11, // 92: rollcall.v1.Analyzer.Configure:output_type -> rollcall.v1.Configured
+	47, // 93: rollcall.v1.Analyzer.Analyze:output_type -> rollcall.v1.Findings
+	11, // 94: rollcall.v1.Output.Configure:output_type -> rollcall.v1.Configured
+	32, // 95: rollcall.v1.Output.Open:output_type -> rollcall.v1.Opened
+	36, // 96: rollcall.v1.Output.Write:output_type -> rollcall.v1.Written
+	5,  // 97: rollcall.v1.Output.Close:output_type -> rollcall.v1.Empty
+	78, // [78:98] is the sub-list for method output_type
+	58, // [58:78] is the sub-list for method input_type
+	58, // [58:58] is the sub-list for extension type_name
+	58, // [58:58] is the sub-list for extension extendee
+	0,  // [0:58] is the sub-list for field type_name
 }
 
 func init() { file_rollcall_proto_init() }
@@ -4595,27 +4740,27 @@ func file_rollcall_proto_init() {
 		return
 	}
 	file_rollcall_proto_msgTypes[4].OneofWrappers = []any{}
-	file_rollcall_proto_msgTypes[19].OneofWrappers = []any{
+	file_rollcall_proto_msgTypes[20].OneofWrappers = []any{
 		(*ToolOutput_Stdout)(nil),
 		(*ToolOutput_Claim_)(nil),
 		(*ToolOutput_Release)(nil),
 		(*ToolOutput_Mistakes)(nil),
 	}
-	file_rollcall_proto_msgTypes[38].OneofWrappers = []any{
+	file_rollcall_proto_msgTypes[39].OneofWrappers = []any{
 		(*StreamItem_Begin)(nil),
 		(*StreamItem_Samples_)(nil),
 		(*StreamItem_Hole_)(nil),
 		(*StreamItem_Counts_)(nil),
 		(*StreamItem_End_)(nil),
 	}
-	file_rollcall_proto_msgTypes[39].OneofWrappers = []any{}
+	file_rollcall_proto_msgTypes[40].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rollcall_proto_rawDesc), len(file_rollcall_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   57,
+			NumMessages:   59,
 			NumExtensions: 0,
 			NumServices:   6,
 		},

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"math"
 	"time"
 )
 
@@ -112,10 +113,17 @@ func Fields[V any](e *Event, unpack func(*Values) ([]V, error)) (map[string]V, e
 	return fields, nil
 }
 
-// Nanos is a time as it crosses the wire.
+// Nanos is a time as it crosses the wire. One that does not fit becomes the
+// first or the last that does, since wrapping round could make it look recent.
 func Nanos(t time.Time) int64 {
-	if t.IsZero() {
+	const lastSecond = math.MaxInt64 / int64(time.Second)
+	switch {
+	case t.IsZero():
 		return 0
+	case t.Unix() >= lastSecond:
+		return math.MaxInt64
+	case t.Unix() < -lastSecond:
+		return math.MinInt64
 	}
 	return t.UnixNano()
 }

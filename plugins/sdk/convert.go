@@ -6,10 +6,14 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
-func packLayout(points []Point) *wire.Layout {
+func packLayout(d Device) *wire.Layout {
 	l := &wire.Layout{}
-	for _, p := range points {
-		l.Points = append(l.Points, &wire.Point{Name: p.Name, Type: wire.Type(p.Type), Unit: p.Unit, Counter: p.Counter})
+	for i, p := range d.Points {
+		packed := &wire.Point{Name: p.Name, Type: wire.Type(p.Type), Unit: p.Unit, Counter: p.Counter}
+		if i < len(d.Limits) {
+			packed.Limits = packLimits(d.Limits[i])
+		}
+		l.Points = append(l.Points, packed)
 	}
 	return l
 }

@@ -69,7 +69,7 @@ func (s *inputServer) History(ctx context.Context, m *wire.HistoryStep) (*wire.H
 		err := historian.History(ctx, step)
 		for _, r := range step.records {
 			addAnswer(found.Records, d, r)
-			found.Times = append(found.Times, r.Slot.UnixNano())
+			found.Times = append(found.Times, wire.Nanos(r.Slot))
 		}
 		found.Cursor, found.Done, found.Wait = step.Cursor, step.Done, int64(step.Wait)
 		return err

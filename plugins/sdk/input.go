@@ -63,6 +63,8 @@ type Device struct {
 	// LogTolerance is how far from a slot a log record may lie and still fill it.
 	// By default, and at most, it is half the interval.
 	LogTolerance time.Duration
+	// Limits has an entry for each point, or is empty.
+	Limits []Limits
 }
 
 // Preparer is an input that must do something ahead of a slot, such as connect
@@ -122,7 +124,7 @@ func newInputServer[T any, P interface {
 
 func (s *inputServer) Configure(_ context.Context, c *wire.InputConfig) (*wire.InputConfigured, error) {
 	out := &wire.InputConfigured{}
-	var layouts [][]Point
+	var layouts []Device
 	newDevice := s.prepare(c.Settings)
 	for _, asked := range c.Devices {
 		input, err := newDevice(asked.Settings)
@@ -131,10 +133,13 @@ func (s *inputServer) Configure(_ context.Context, c *wire.InputConfig) (*wire.I
 			d, err = input.Describe()
 			return err
 		}))
-		layout := slices.IndexFunc(layouts, func(known []Point) bool { return slices.Equal(known, d.Points) })
+		layout := slices.IndexFunc(layouts, func(known Device) bool {
+			return slices.Equal(known.Points, d.Points) && slices.EqualFunc(known.Limits, d.Limits, Limits.equal)
+		})
 		if layout < 0 {
-			layout, layouts = len(layouts), append(layouts, d.Points)
-			out.Layouts = append(out.Layouts, packLayout(d.Points))
+			layout = len(layouts)
+			layouts = append(layouts, d)
+			out.Layouts = append(out.Layouts, packLayout(d))
 		}
 		described := &wire.InputConfigured_Device{Link: d.Link, Layout: uint32(layout), Plan: d.Plan, Mistakes: mistakes(err),
 			Warnings: d.Warnings, Busy: int64(d.Busy), Lead: int64(d.Lead), LogTolerance: int64(d.LogTolerance)}

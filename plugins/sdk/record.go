@@ -63,7 +63,8 @@ type Reading struct {
 	Slot time.Time
 	// CollectedAt is when the answer arrived, or the poll was given up.
 	CollectedAt time.Time
-	// DeviceTime is the device's own time, if it gave one. An input may set it.
+	// DeviceTime is the device's own time, if it gave one. An input may set it;
+	// see [MaxClockLead].
 	DeviceTime time.Time
 	// Revision counts from 1, and the highest one stands. A reading flagged
 	// ClockSuspect has revision 0: it is an anomaly, has no Good value, and

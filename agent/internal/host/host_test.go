@@ -86,6 +86,12 @@ func (in *testInput) Read(ctx context.Context, r *sdk.Reading) error {
 		r.SetFloat(0, math.NaN())
 		r.SetInt(1, 7)
 		return nil
+	case "live in 2255":
+		r.DeviceTime = time.Date(2255, 1, 1, 0, 0, 0, 0, time.UTC)
+	case "live in 2600": // in nanoseconds, this wraps round to 2015
+		r.DeviceTime = time.Date(2600, 1, 1, 0, 0, 0, 0, time.UTC)
+	case "live in UTC+14":
+		r.DeviceTime = time.Now().Add(14 * time.Hour)
 	case "give nothing":
 		return nil
 	case "claim Good":

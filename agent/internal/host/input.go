@@ -93,8 +93,10 @@ func (p *process) describe(asked *wire.InputConfig) (devices []Device, err error
 		return nil, wire.ErrMalformed
 	}
 	layouts, faults := make([][]sdk.Point, len(answered.Layouts)), make([]error, len(answered.Layouts))
+	limits := make([][]sdk.Limits, len(answered.Layouts))
 	for i, l := range answered.Layouts {
 		layouts[i], faults[i] = unpackLayout(l)
+		limits[i] = unpackLimits(l)
 	}
 	for _, d := range answered.Devices {
 		if int64(d.Layout) >= int64(len(layouts)) {
@@ -103,7 +105,7 @@ func (p *process) describe(asked *wire.InputConfig) (devices []Device, err error
 			return nil, faults[d.Layout]
 		}
 		device := sdk.Device{Link: p.hide(d.Link), Points: layouts[d.Layout], Plan: p.clipAll(d.Plan), Warnings: p.clipAll(d.Warnings),
-			Busy: time.Duration(d.Busy), Lead: time.Duration(d.Lead), LogTolerance: time.Duration(d.LogTolerance)}
+			Busy: time.Duration(d.Busy), Lead: time.Duration(d.Lead), LogTolerance: time.Duration(d.LogTolerance), Limits: limits[d.Layout]}
 		for i := range device.Points {
 			if slices.Contains(d.Logged, uint32(i)) {
 				device.Logged = append(device.Logged, i)

@@ -135,8 +135,10 @@ func (s *polls) unpack(m *wire.Answers) ([]poll.Answer, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	answers, err := s.process.unpackAnswers(m, func(device uint32) []sdk.Point { return s.owed[device].points })
+	now := time.Now()
 	for _, a := range answers {
 		conform(a.Reading, s.owed[uint32(a.Device)].points, true)
+		refuseFutureTime(a.Reading, now)
 	}
 	return answers, err
 }

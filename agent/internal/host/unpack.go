@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/poll"
 	"github.com/rollcall-agent/rollcall/internal/wire"
@@ -107,6 +108,21 @@ func conform(r *sdk.Reading, points []sdk.Point, whole bool) {
 		}
 		if p.Reason != "" {
 			addProblem(r, p)
+		}
+	}
+}
+
+// refuseFutureTime keeps values from being Good that the device dates to a time at
+// which they cannot have been measured. That time is kept only in the reason.
+func refuseFutureTime(r *sdk.Reading, now time.Time) {
+	if r.DeviceTime.IsZero() || r.DeviceTime.Sub(now) <= sdk.MaxClockLead {
+		return
+	}
+	reason := fmt.Sprintf("the device's time, %s, is more than a day in the future", r.DeviceTime.Format(time.RFC3339))
+	r.DeviceTime = time.Time{}
+	for i, v := range r.Values {
+		if !v.IsZero() {
+			r.SetProblem(i, sdk.BadSensorFailure, reason)
 		}
 	}
 }

@@ -156,6 +156,8 @@ func (d *device) fill(r *sdk.Reading, printed []byte, now time.Time) error {
 		case found.time.IsZero():
 		case found.time.Unix() < endOf1970:
 			r.SetProblem(i, sdk.BadConfigurationError, fmt.Sprintf("its timestamp, read as %s, is %s; set precision to the unit that the program uses", d.Precision, found.time.UTC().Format(time.RFC3339)))
+		case found.time.Sub(now) > sdk.MaxClockLead:
+			r.SetProblem(i, sdk.BadSensorFailure, fmt.Sprintf("its timestamp, %s, is more than a day in the future", found.time.UTC().Format(time.RFC3339)))
 		case d.MaxAge > 0 && now.Sub(found.time) > d.MaxAge:
 			r.SetProblem(i, sdk.BadSensorFailure, fmt.Sprintf("its timestamp, %s, is older than max_age", found.time.UTC().Format(time.RFC3339)))
 		case r.DeviceTime.IsZero() || found.time.Before(r.DeviceTime):

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/codec"
 	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/plan"
 	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/register"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -22,6 +24,7 @@ type rules struct {
 type layout struct {
 	points    []point
 	described []sdk.Point
+	limits    []sdk.Limits
 	requests  []plan.Request
 	plan      []string // the requests, in words
 	warnings  []string
@@ -100,6 +103,9 @@ func compile(file *mapFile, inline []pointSettings, r rules) *layout {
 	if l.mistakes = errors.Join(mistakes...); l.mistakes != nil {
 		return l
 	}
+	for _, p := range l.points {
+		l.limits = append(l.limits, p.limits())
+	}
 	l.warnOfOverlap()
 	l.requests = plan.Merge(items, r.limits)
 	for _, request := range l.requests {
@@ -147,10 +153,20 @@ func (l *layout) decode(request plan.Request, data []byte, r *sdk.Reading) {
 		}
 		r.Values[item.Point] = v
 		if p.clock != 0 {
-			var ok bool
-			if r.DeviceTime, ok = p.clock.Time(v); !ok {
-				r.SetProblem(item.Point, sdk.BadSensorFailure, "the device's time is not between 1970 and 2200")
-			}
+			setDeviceTime(r, item.Point, p.clock)
 		}
+	}
+}
+
+// setDeviceTime takes the reading's time from a point. A wrong clock spoils only
+// that point, since the other registers were read just now whatever it shows.
+func setDeviceTime(r *sdk.Reading, point int, clock codec.Clock) {
+	switch at, ok := clock.Time(r.Values[point]); {
+	case !ok:
+		r.SetProblem(point, sdk.BadSensorFailure, "the device's time is not between 1970 and 2200")
+	case time.Until(at) > sdk.MaxClockLead:
+		r.SetProblem(point, sdk.BadSensorFailure, fmt.Sprintf("the device's time, %s, is more than a day in the future", at.Format(time.RFC3339)))
+	default:
+		r.DeviceTime = at
 	}
 }

@@ -66,6 +66,17 @@ func (p *point) value(start int, data []byte) (sdk.Value, error) {
 	return p.codec.DecodeWithFactor(own, data[2*(p.factor.Start-start):])
 }
 
+// limits says which values the point can have.
+func (p *point) limits() sdk.Limits {
+	switch {
+	case p.factor.Count != 0:
+		return p.codec.LimitsWithFactor()
+	case p.clock != 0:
+		return p.clock.Narrow(p.codec.Limits())
+	}
+	return p.codec.Limits()
+}
+
 // complain reports a mistake in one of a point's keys.
 type complain func(key, format string, args ...any)
 

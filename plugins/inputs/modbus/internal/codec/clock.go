@@ -27,3 +27,11 @@ func (c Clock) Time(v sdk.Value) (time.Time, bool) {
 	}
 	return time.UnixMicro(int64(micros)).UTC(), true
 }
+
+// Narrow leaves of a point's limits the numbers that Time takes.
+func (c Clock) Narrow(limits sdk.Limits) sdk.Limits {
+	limits.Min = max(limits.Min, 0)
+	limits.Max = min(limits.Max, lastSecond*float64(c))
+	limits.Markers = append(limits.Markers, sdk.Marker{Value: 0})
+	return limits
+}

@@ -1,0 +1,138 @@
+package codec
+
+import (
+	"math"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// float32Error is the relative error of a number that a logger has kept as a float32.
+const float32Error = 1.0 / (1 << 23)
+
+// Limits returns the range of what Decode gives, and what the markers would be
+// if they were decoded as values.
+func (c *Codec) Limits() sdk.Limits {
+	if !c.Yields().Numeric() {
+		return sdk.Limits{}
+	}
+	limits := c.scaledRange(0)
+	for _, raw := range c.rawMarkers() {
+		limits.Markers = append(limits.Markers, c.scaledMarker(raw, 0)...)
+	}
+	return limits
+}
+
+// LimitsWithFactor is Limits for DecodeWithFactor. A table does not say which
+// factor held, so each marker is listed at every factor that could have.
+func (c *Codec) LimitsWithFactor() sdk.Limits {
+	limits := c.scaledRange(maxFactor)
+	low, high := c.rawRange()
+	for _, raw := range c.rawMarkers() {
+		// A marker such as -1 also gives -10 and -0.1, which other raw numbers do too.
+		tenfold := 10 * raw.float()
+		if tenfold >= low.float() && tenfold <= high.float() {
+			limits.Markers = append(limits.Markers, c.scaledMarker(raw, 0)...)
+			continue
+		}
+		for power := -maxFactor; power <= maxFactor; power++ {
+			for _, marker := range c.scaledMarker(raw, power) {
+				marker.Exact = true // 655.35 rounds to an ordinary 655
+				limits.Markers = append(limits.Markers, marker)
+			}
+		}
+	}
+	return limits
+}
+
+// valueWidth is the number of bits that make up the value.
+func (c *Codec) valueWidth() int {
+	if c.Field != nil {
+		return c.Field.Width
+	}
+	return c.Type.Width()
+}
+
+// rawRange returns the least and the greatest number before scaling.
+func (c *Codec) rawRange() (low, high decimal) {
+	width := c.valueWidth()
+	switch c.Type.Kind {
+	case Unsigned:
+		return decimal{}, decimal{digits: ones(width)}
+	case Signed:
+		half := uint64(1) << (width - 1)
+		return decimal{digits: half, negative: true}, decimal{digits: half - 1}
+	case Float:
+		// The greatest finite number comes just before infinity.
+		high = shortest(floatOf(bitsOf(math.Inf(1), width)-1, width), width)
+	default: // four decimal digits in each word
+		high = whole(int64(math.Pow10(4*c.Type.Words)) - 1)
+	}
+	if c.Type.Kind == Float || c.Type.Kind == SignedBase10000 {
+		low = high
+		low.negative = true
+	}
+	return low, high
+}
+
+// rawMarkers returns the markers that are numbers of the type. A marker that is
+// wider than the field is not among them, since the field's share of it is a true value too.
+func (c *Codec) rawMarkers() []decimal {
+	patterns := c.Markers
+	if c.Field != nil {
+		patterns = c.Field.Markers
+	}
+	var numbers []decimal
+	width := c.valueWidth()
+	for _, bits := range patterns {
+		switch c.Type.Kind {
+		case Unsigned:
+			numbers = append(numbers, decimal{digits: bits})
+		case Float:
+			if f := floatOf(bits, width); !math.IsNaN(f) && !math.IsInf(f, 0) {
+				numbers = append(numbers, shortest(f, width))
+			}
+		default:
+			if n, err := integer(c.Type.Kind, bits, width); err == nil {
+				numbers = append(numbers, whole(n))
+			}
+		}
+	}
+	return numbers
+}
+
+func (c *Codec) scaled(raw decimal, power int) float64 {
+	raw.exponent += power
+	if c.Scale == nil {
+		return raw.float()
+	}
+	return c.Scale.apply(raw)
+}
+
+func (c *Codec) scaledRange(power int) sdk.Limits {
+	low, high := c.rawRange()
+	a := c.scaled(low, power)
+	b := c.scaled(high, power)
+	// A negative scale swaps the ends.
+	return sdk.Limits{Min: max(min(a, b), -math.MaxFloat64), Max: min(max(a, b), math.MaxFloat64)}
+}
+
+// scaledMarker returns the marker as a value, or nothing if no table can show it apart from a true one.
+func (c *Codec) scaledMarker(raw decimal, power int) []sdk.Marker {
+	value := c.scaled(raw, power)
+	zero := c.scaled(decimal{}, power)
+	if math.IsInf(value, 0) || raw.digits != 0 && value == zero {
+		return nil
+	}
+	if c.Yields() != sdk.Float {
+		return []sdk.Marker{{Value: value}}
+	}
+	// The tolerance must never reach the next raw number, which is a true value.
+	step := math.Abs(c.scaled(whole(1), power) - zero)
+	if c.Type.Kind == Float {
+		width := c.Type.Width()
+		size := math.Abs(raw.float())
+		step *= size - floatOf(max(bitsOf(size, width), 1)-1, width)
+		return []sdk.Marker{{Value: value, Tolerance: step / 2}}
+	}
+	return []sdk.Marker{{Value: value, Tolerance: min(step/2, math.Abs(value)*float32Error)}}
+}

@@ -1,0 +1,48 @@
+package sdk
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/internal/wire"
+)
+
+// MaxClockLead is how far a [Reading.DeviceTime] may lie ahead of the agent's
+// clock. It allows for a device that gives its local time as UTC. The values of
+// a poll that is dated later are stored as BadSensorFailure.
+const MaxClockLead = 24 * time.Hour
+
+// Limits says which numbers a point can have, in the units in which it is
+// stored. The agent applies them to imported values, which the plugin never sees.
+// The zero Limits allows every number.
+type Limits struct {
+	// Min and Max are the least and the greatest value, unless both are 0.
+	Min, Max float64
+	Markers  []Marker
+}
+
+// Marker is a number by which a device says that it has no value.
+type Marker struct {
+	Value float64
+	// Tolerance is how far a number may be from Value and still be the marker,
+	// as when a float32 is written with more digits than it has.
+	Tolerance float64
+	// Exact is set if the marker, once rounded, would be an everyday value of the
+	// point. Otherwise a table that shows fewer digits still matches it.
+	Exact bool
+}
+
+func (l Limits) equal(other Limits) bool {
+	return l.Min == other.Min && l.Max == other.Max && slices.Equal(l.Markers, other.Markers)
+}
+
+func packLimits(l Limits) *wire.Limits {
+	if l.equal(Limits{}) {
+		return nil
+	}
+	packed := &wire.Limits{Min: l.Min, Max: l.Max}
+	for _, m := range l.Markers {
+		packed.Markers = append(packed.Markers, &wire.Limits_Marker{Value: m.Value, Tolerance: m.Tolerance, Exact: m.Exact})
+	}
+	return packed
+}
