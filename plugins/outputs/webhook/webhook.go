@@ -21,7 +21,7 @@ import (
 
 // Serve runs the program as the output "webhook".
 func Serve() {
-	sdk.ServeOutput[output]("webhook", notify.Options("Posts alerts to a URL, Slack, DingTalk or WeCom")...)
+	sdk.ServeOutput[output]("webhook", notify.Options("Posts alerts to a URL, Slack, DingTalk, WeCom or Feishu")...)
 }
 
 const (
@@ -120,8 +120,8 @@ func (o *output) post(ctx context.Context, m notify.Message, body []byte) (answe
 	for name, value := range o.Headers {
 		req.Header.Set(name, value)
 	}
-	if o.Secret != "" {
-		o.dialect.sign(req, body, o.Secret)
+	if o.Secret != "" && o.dialect.signRequest != nil {
+		o.dialect.signRequest(req, body, o.Secret)
 	}
 	resp, err := o.client.Do(req)
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
