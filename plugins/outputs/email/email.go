@@ -7,13 +7,9 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"log"
-	"net"
-	"net/textproto"
 	"strings"
 
 	"github.com/wneessen/go-mail"
-	"github.com/wneessen/go-mail/smtp"
 
 	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/notify"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -24,7 +20,12 @@ func Serve() {
 	sdk.ServeOutput[output]("email", notify.Options("Mails alerts through an SMTP server")...)
 }
 
-const digestBytes, subjectBytes = 64 << 10, 200
+const (
+	digestBytes  = 64 << 10
+	subjectBytes = 200
+	// maxErrorBytes bounds an error that quotes the server.
+	maxErrorBytes = 600
+)
 
 type output struct {
 	config
@@ -49,8 +50,8 @@ func (o *output) Open(_ context.Context, env sdk.OutputEnv) (err error) {
 func (o *output) Close() error { return nil }
 
 func (o *output) Write(ctx context.Context, b *sdk.Batch) error {
-	if err := o.Outbox.Write(ctx, b, digestBytes, o.send); err != nil {
-		return fmt.Errorf("mailing through %s: %w", o.Server, err)
+	if err := o.WriteTo(ctx, b, digestBytes, o.recipients, o.send); err != nil {
+		return fmt.Errorf("mailing through %s: %s", o.Server, notify.Clip(err.Error(), maxErrorBytes))
 	}
 	return nil
 }
@@ -84,96 +85,16 @@ func (o *output) messageID(events ...string) string {
 	return fmt.Sprintf("%x@%s", sum[:16], o.domain)
 }
 
-func (o *output) send(ctx context.Context, m notify.Message) error {
+func (o *output) send(ctx context.Context, m notify.Message, to []string) (notify.Receipt, error) {
 	msg, err := o.compose(m)
 	if err != nil {
-		return err
+		return notify.Receipt{}, err
 	}
 	ctx, hangUp := context.WithTimeout(ctx, o.Timeout)
 	defer hangUp()
-	session, err := o.connect(ctx)
-	if err == nil {
-		err = transact(session, msg)
-	}
+	receipt, err := o.converse(ctx, msg, to)
 	if err != nil && ctx.Err() != nil {
-		return fmt.Errorf("no answer in %v; check server, and security: %w", o.Timeout, ctx.Err())
-	} else if err == nil {
-		_ = session.Quit() // the server has the mail
+		return receipt, fmt.Errorf("no answer in %v; check server, and security: %w", o.Timeout, ctx.Err())
 	}
-	return err
-}
-
-// connect returns a session that is closed when ctx ends. The library's own
-// connections outlive both a cancel and a failed login.
-func (o *output) connect(ctx context.Context) (*smtp.Client, error) {
-	dial := (&net.Dialer{}).DialContext
-	if o.Security == implicitTLS {
-		dial = (&tls.Dialer{Config: o.trust}).DialContext
-	}
-	options := []mail.Option{mail.WithPort(o.port), mail.WithTimeout(2 * o.Timeout), mail.WithTLSConfig(o.trust), mail.WithTLSPolicy(mail.NoTLS),
-		mail.WithDialContextFunc(func(_ context.Context, network, _ string) (net.Conn, error) {
-			conn, err := dial(ctx, network, net.JoinHostPort(o.host, fmt.Sprint(o.port)))
-			if err == nil {
-				context.AfterFunc(ctx, func() { conn.Close() })
-			}
-			return conn, err
-		})}
-	if o.Security == startTLS {
-		options = append(options, mail.WithTLSPolicy(mail.TLSMandatory))
-	}
-	if o.Username != "" {
-		options = append(options, mail.WithUsername(o.Username), mail.WithPassword(o.Password),
-			mail.WithOpportunisticSMTPAuth(mail.SMTPAuthPlain, mail.SMTPAuthLogin))
-	}
-	client, err := mail.NewClient(o.host, options...)
-	if err != nil {
-		return nil, err
-	}
-	return client.DialToSMTPClientWithContext(ctx)
-}
-
-// transact sends a mail. The library's own way sends it to nobody if one address is refused,
-// and one person who has left must not silence the alerts of all.
-func transact(session *smtp.Client, msg *mail.Msg) error {
-	from, err := msg.GetSender(false)
-	if err == nil {
-		err = session.Mail(from)
-	}
-	if err != nil {
-		return fmt.Errorf("the sender: %w", err)
-	}
-	recipients, err := msg.GetRecipients()
-	if err != nil {
-		return err
-	}
-	var refused []error
-	for _, to := range recipients {
-		if err := session.Rcpt(to); permanent(err) {
-			refused = append(refused, fmt.Errorf("the recipient %s: %w", to, err))
-		} else if err != nil {
-			return fmt.Errorf("the recipient %s: %w", to, err)
-		}
-	}
-	if len(refused) == len(recipients) {
-		return refused[0]
-	}
-	data, err := session.Data()
-	if err == nil {
-		_, err = msg.WriteTo(data)
-	}
-	if err != nil {
-		return err
-	}
-	if err = data.Close(); permanent(err) {
-		return notify.Refusal("the server refuses the mail: " + err.Error())
-	}
-	for i := 0; i < len(refused) && err == nil; i++ {
-		log.Printf("a mail went to all but %v", refused[i])
-	}
-	return err
-}
-
-func permanent(err error) bool {
-	reply, ok := errors.AsType[*textproto.Error](err)
-	return ok && reply.Code >= 500
+	return receipt, err
 }

@@ -62,7 +62,7 @@ func TestWhatARefusalMeans(t *testing.T) {
 	}
 	refuse("@", 550)
 	w.Waits("the recipient <a@plant.example>: 550", alerts...)
-	refuse("b@", 450)
+	refuse("@", 450)
 	w.Waits("450", alerts...)
 	refuse("number 1", 451)
 	w.Waits("451", alerts...)
@@ -91,6 +91,7 @@ func TestSettings(t *testing.T) {
 		"not one address,":   {"from": "a@b.example\r\nBcc: c@d.example"},
 		"nobody":             {"to": []string{}},
 		"in the clear":       {"security": "none", "username": "a", "password": "b"},
+		"give a full name":   {"ehlo_name": "gateway\r\nQUIT"},
 		"needs a password":   {"username": "a"},
 	} {
 		if err := outputtest.Configure(&output{}, addresses, keys{"server": "mail"}, settings); err == nil || !strings.Contains(err.Error(), want) {

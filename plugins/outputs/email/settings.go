@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/mail"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,11 +23,14 @@ type config struct {
 	Password string             `help:"the user's password" secret:"true" example:"\"${SMTP_PASSWORD}\""`
 	From     string             `help:"the sender" required:"true" example:"\"Rollcall <rollcall@example.com>\""`
 	To       []string           `help:"the recipients" required:"true" example:"[\"on-call@example.com\"]"`
+	EHLOName string             `toml:"ehlo_name" help:"how this machine names itself to the server; by default its full name, or else its address" example:"\"gateway-a.example.com\""`
 	Timeout  time.Duration      `help:"how long one mail may take" default:"30s"`
 	TLS      tlsconfig.Settings `toml:"tls" help:"how the server is trusted, and how to prove who is calling"`
 
 	host, domain string
 	port         int
+	// recipients are the addresses in To, each once, as the command RCPT takes them.
+	recipients []string
 }
 
 func (c *config) validate() error {
@@ -38,19 +42,25 @@ func (c *config) validate() error {
 	}
 	// The agent reports a missing key.
 	refuse(!c.locate() && c.Server != "", "server", `give a host, or a host and a port, such as "smtp.example.com:587"`)
-	address := func(key, text string) (domain string) {
+	address := func(key, text string) string {
 		parsed, err := mail.ParseAddress(text)
-		if refuse(err != nil, key, fmt.Sprintf(`%q is not one address, such as "ops@example.com" or "Operations <ops@example.com>"`, text)); err != nil {
+		if err != nil {
+			errs = append(errs, sdk.Invalid(key, `%q is not one address, such as "ops@example.com" or "Operations <ops@example.com>"`, text))
 			return ""
 		}
-		return parsed.Address[strings.LastIndex(parsed.Address, "@")+1:]
+		return parsed.Address
 	}
 	if c.From != "" {
-		c.domain = address("from", c.From)
+		from := address("from", c.From)
+		c.domain = from[strings.LastIndex(from, "@")+1:]
 	}
 	for i, to := range c.To {
-		address(fmt.Sprintf("to[%d]", i), to)
+		bare := mail.Address{Address: address(fmt.Sprintf("to[%d]", i), to)}
+		if !slices.Contains(c.recipients, bare.String()) {
+			c.recipients = append(c.recipients, bare.String())
+		}
 	}
+	refuse(c.EHLOName != "" && !fullName.MatchString(c.EHLOName), "ehlo_name", `give a full name, such as "gateway-a.example.com"`)
 	refuse(c.To != nil && len(c.To) == 0, "to", "the list is empty, so nobody would be told")
 	refuse(c.Password != "" && c.Username == "", "password", "it needs a username")
 	refuse(c.Username != "" && c.Password == "", "username", "it needs a password")

@@ -21,6 +21,8 @@ type journal struct {
 	path string
 	mark string
 	sent map[string]bool
+	// reached has, for an event that not all recipients have yet, those that need it no more.
+	reached map[string][]string
 	// refusing is the first event of a batch that ended with refusals. Its mark is not kept,
 	// since an agent that went on after it would have no dead letters for them.
 	refusing string
@@ -30,12 +32,13 @@ type journal struct {
 type step struct {
 	Mark string   `json:"mark,omitempty"`
 	Sent []string `json:"sent,omitempty"`
-	// Refusing is as in the journal.
-	Refusing string `json:"refusing,omitempty"`
+	// Reached and Refusing are as in the journal.
+	Reached  map[string][]string `json:"reached,omitempty"`
+	Refusing string              `json:"refusing,omitempty"`
 }
 
 func openJournal(dir string) (*journal, error) {
-	j := &journal{path: filepath.Join(dir, "sent.jsonl"), sent: map[string]bool{}}
+	j := &journal{path: filepath.Join(dir, "sent.jsonl"), sent: map[string]bool{}, reached: map[string][]string{}}
 	text, err := os.ReadFile(j.path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("reading what has been sent: %w", err)
@@ -50,8 +53,10 @@ func openJournal(dir string) (*journal, error) {
 
 func (j *journal) apply(s step) {
 	j.mark, j.refusing = cmp.Or(s.Mark, j.mark), cmp.Or(s.Refusing, j.refusing)
+	maps.Copy(j.reached, s.Reached)
 	for _, id := range s.Sent {
 		j.sent[id] = true
+		delete(j.reached, id)
 	}
 }
 
@@ -59,6 +64,7 @@ func (j *journal) apply(s step) {
 func (j *journal) begin(first string) {
 	if j.refusing != "" && j.refusing != first {
 		clear(j.sent)
+		clear(j.reached)
 		j.refusing = ""
 		j.rewrite()
 	}
@@ -73,6 +79,16 @@ func (j *journal) add(m Message) {
 	j.report(write(j.path, os.O_APPEND, s))
 }
 
+// addPartly notes that these recipients, and so far no others, are done with a message.
+func (j *journal) addPartly(m Message, recipients []string) {
+	s := step{Reached: map[string][]string{}}
+	for _, n := range m {
+		s.Reached[n.ID] = recipients
+	}
+	j.apply(s)
+	j.report(write(j.path, os.O_APPEND, s))
+}
+
 // finish keeps the events of other batches, since a replay can come between two tries of one.
 func (j *journal) finish(mark string, ids []string, refusals bool) {
 	if refusals {
@@ -81,13 +97,15 @@ func (j *journal) finish(mark string, ids []string, refusals bool) {
 		j.mark, j.refusing = mark, ""
 		for _, id := range ids {
 			delete(j.sent, id)
+			delete(j.reached, id)
 		}
 	}
 	j.rewrite()
 }
 
 func (j *journal) rewrite() {
-	err := write(j.path+".draft", os.O_TRUNC, step{j.mark, slices.Sorted(maps.Keys(j.sent)), j.refusing})
+	all := step{Mark: j.mark, Sent: slices.Sorted(maps.Keys(j.sent)), Reached: j.reached, Refusing: j.refusing}
+	err := write(j.path+".draft", os.O_TRUNC, all)
 	if err == nil {
 		err = os.Rename(j.path+".draft", j.path)
 	}

@@ -2,19 +2,11 @@ package notify
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 	_ "time/tzdata" // gateways and containers often have no zone files
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
-)
-
-const (
-	// singly is the most notices that get a message each when they are waiting together.
-	singly = 5
-	// longestWrite keeps a long backlog from looking like a hung plugin.
-	longestWrite = 3 * time.Minute
 )
 
 // Options are those to serve such an output with.
@@ -34,6 +26,11 @@ type Outbox struct {
 
 	zone    *time.Location
 	journal *journal
+	// refused has the reasons of a batch that waits for a recipient, by event, so
+	// that a server is not offered what it has refused at every attempt.
+	refused map[string]string
+	// deferredSince is when each recipient that is being deferred first was.
+	deferredSince map[string]time.Time
 }
 
 // Validate checks the outbox's own settings.
@@ -48,6 +45,8 @@ func (o *Outbox) Validate() (err error) {
 
 // Open reads what has been sent.
 func (o *Outbox) Open(env sdk.OutputEnv) (err error) {
+	o.refused = map[string]string{}
+	o.deferredSince = map[string]time.Time{}
 	o.journal, err = openJournal(env.StateDir)
 	return err
 }
@@ -61,9 +60,19 @@ func Sample() Message {
 		"state": sdk.StringValue("firing"), "summary": sdk.StringValue("a summary"), "value": sdk.FloatValue(1), "limit": sdk.FloatValue(0)}}}}
 }
 
-// Write sends a batch's events that have not been sent yet, in order. Many at once go in
-// digests whose text has at most so many bytes; with 0, each has its own message.
+// Write is [Outbox.WriteTo] for an output that has one receiver.
 func (o *Outbox) Write(ctx context.Context, b *sdk.Batch, digestBytes int, send func(context.Context, Message) error) error {
+	return o.WriteTo(ctx, b, digestBytes, []string{"the receiver"}, func(ctx context.Context, m Message, _ []string) (Receipt, error) {
+		return Receipt{}, send(ctx, m)
+	})
+}
+
+// WriteTo sends a batch's events, in order, to the recipients that do not have them yet. Many
+// at once go in digests whose text has at most so many bytes; with 0, each has its own message.
+//
+// A recipient that is deferred makes the batch wait. The others still get each
+// new event, since the agent adds it to the batch at the next attempt.
+func (o *Outbox) WriteTo(ctx context.Context, b *sdk.Batch, digestBytes int, recipients []string, send SendFunc) error {
 	var ids []string
 	var waiting Message
 	for i, record := range b.Records {
@@ -71,39 +80,27 @@ func (o *Outbox) Write(ctx context.Context, b *sdk.Batch, digestBytes int, send 
 		if !ok {
 			return fmt.Errorf("it takes events, and was sent a %s", record.Kind())
 		}
-		if ids = append(ids, e.ID); i == 0 {
+		if i == 0 {
 			o.journal.begin(e.ID)
 		}
-		if n := (Notice{e, o.zone, i}); !o.journal.sent[e.ID] && (o.MinSeverity != "critical" || n.Field("severity") != "warning") {
-			waiting = append(waiting, n)
-		}
-	}
-	if len(waiting) <= singly {
-		digestBytes = 0
-	}
-	start, alone := time.Now(), 0
-	for len(waiting) > 0 {
-		if time.Since(start) > longestWrite {
-			return fmt.Errorf("it is catching up, with at least %d events to go", len(waiting))
-		}
-		m := waiting[:1]
-		if alone == 0 {
-			m = digest(waiting, digestBytes)
-		}
-		err := send(ctx, m)
-		switch _, refused := errors.AsType[Refusal](err); {
-		case err == nil:
-			o.journal.add(m)
-		case !refused:
-			return err
-		case len(m) > 1: // for one of them, most likely
-			alone = len(m)
+		ids = append(ids, e.ID)
+		n := Notice{e, o.zone, i}
+		if o.journal.sent[e.ID] || o.MinSeverity == "critical" && n.Field("severity") == "warning" {
 			continue
-		default:
-			b.Refuse(m[0].index, err.Error())
 		}
-		waiting, alone = waiting[len(m):], max(0, alone-1)
+		if reason, ok := o.refused[e.ID]; ok {
+			b.Refuse(i, reason)
+			continue
+		}
+		waiting = append(waiting, n)
 	}
+
+	a := &attempt{outbox: o, batch: b, recipients: recipients, send: send, start: time.Now(), blocked: map[string]error{}}
+	err := a.sendAll(ctx, waiting, digestBytes)
+	if err != nil {
+		return err
+	}
+	clear(o.refused)
 	o.journal.finish(b.Mark, ids, len(b.Refused()) > 0)
 	return nil
 }

@@ -1,0 +1,170 @@
+package email
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/wneessen/go-mail"
+	"github.com/wneessen/go-mail/smtp"
+
+	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/notify"
+)
+
+// maxSessionBytes bounds all that a server sends for one mail, its certificates
+// included. RFC 5321 allows 512 bytes for a line of a reply.
+const maxSessionBytes = 256 << 10
+
+var errTooLong = errors.New("the server's reply is too long; check that it is an SMTP server")
+
+// boundedConn fails once the server has sent too much, since the library keeps a reply of any length.
+type boundedConn struct {
+	net.Conn
+	left int
+}
+
+func (c *boundedConn) Read(p []byte) (int, error) {
+	if c.left == 0 {
+		return 0, errTooLong
+	}
+	n, err := c.Conn.Read(p[:min(len(p), c.left)])
+	c.left -= n
+	return n, err
+}
+
+// converse sends one mail on a connection of its own.
+func (o *output) converse(ctx context.Context, msg *mail.Msg, to []string) (notify.Receipt, error) {
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(o.host, strconv.Itoa(o.port)))
+	if err != nil {
+		return notify.Receipt{}, err
+	}
+	// The library's own connections outlive both a cancel and a failed login.
+	defer socket.Close()
+	stop := context.AfterFunc(ctx, func() { socket.Close() })
+	defer stop()
+
+	conn := &boundedConn{Conn: socket, left: maxSessionBytes}
+	var receipt notify.Receipt
+	session, err := o.logIn(ctx, conn)
+	if err == nil {
+		receipt, err = transact(session, msg, to)
+	}
+	if err != nil && conn.left == 0 {
+		return receipt, errTooLong
+	}
+	if err == nil {
+		_ = session.Quit() // The server has answered all that matters.
+	}
+	return receipt, err
+}
+
+func (o *output) logIn(ctx context.Context, conn net.Conn) (*smtp.Client, error) {
+	name := o.EHLOName
+	if name == "" {
+		host, _ := os.Hostname() // Without one, the address must do.
+		name = defaultEHLOName(host, conn.LocalAddr().(*net.TCPAddr).AddrPort().Addr())
+	}
+	policy := mail.NoTLS
+	switch o.Security {
+	case implicitTLS:
+		conn = tls.Client(conn, o.trust)
+	case startTLS:
+		policy = mail.TLSMandatory
+	}
+	options := []mail.Option{
+		mail.WithDialContextFunc(func(context.Context, string, string) (net.Conn, error) { return conn, nil }),
+		mail.WithHELO(name),
+		mail.WithTimeout(2 * o.Timeout), // The context ends first.
+		mail.WithTLSConfig(o.trust),
+		mail.WithTLSPolicy(policy),
+	}
+	if o.Username != "" {
+		options = append(options, mail.WithUsername(o.Username), mail.WithPassword(o.Password),
+			mail.WithOpportunisticSMTPAuth(mail.SMTPAuthPlain, mail.SMTPAuthLogin))
+	}
+	client, err := mail.NewClient(o.host, options...)
+	if err != nil {
+		return nil, err
+	}
+	return client.DialToSMTPClientWithContext(ctx)
+}
+
+// fullName matches a domain name of two labels or more, whose last is no number.
+var fullName = regexp.MustCompile(`(?i)^([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)+[a-z]([a-z0-9-]*[a-z0-9])?$`)
+
+// defaultEHLOName follows RFC 5321, 4.1.4: the host's full name if it has one, and
+// otherwise its address in brackets. Strict servers reject a bare host name.
+func defaultEHLOName(host string, local netip.Addr) string {
+	placeholder := strings.HasSuffix(host, ".localdomain") || strings.HasSuffix(host, ".local")
+	if fullName.MatchString(host) && !placeholder {
+		return host
+	}
+	local = local.Unmap().WithZone("")
+	if local.Is6() {
+		return "[IPv6:" + local.String() + "]"
+	}
+	return "[" + local.String() + "]"
+}
+
+// transact sends a mail to those that the server accepts. The library's own way sends it
+// to nobody if one address fails, and one full mailbox must not silence the alerts of all.
+func transact(session *smtp.Client, msg *mail.Msg, to []string) (notify.Receipt, error) {
+	receipt := notify.Receipt{Deferred: map[string]error{}, Rejected: map[string]error{}}
+	from, err := msg.GetSender(false)
+	if err == nil {
+		err = session.Mail(from)
+	}
+	if err != nil {
+		return receipt, fmt.Errorf("the sender: %w", err)
+	}
+
+	accepted := 0
+	for _, recipient := range to {
+		err := session.Rcpt(recipient)
+		if err == nil {
+			accepted++
+			continue
+		}
+		r, ok := parseReply(err)
+		if !ok {
+			return receipt, fmt.Errorf("the recipient %s: %w", recipient, err)
+		}
+		err = fmt.Errorf("the recipient %s: %v", recipient, r)
+		switch {
+		case r.code == closing:
+			return receipt, err
+		case r.rejectsRecipient():
+			receipt.Rejected[recipient] = err
+		default:
+			receipt.Deferred[recipient] = err
+		}
+	}
+	if accepted == 0 {
+		return receipt, nil
+	}
+
+	data, err := session.Data()
+	if err != nil {
+		return receipt, err
+	}
+	_, err = msg.WriteTo(data)
+	if err != nil {
+		return receipt, err
+	}
+	err = data.Close()
+	r, ok := parseReply(err)
+	switch {
+	case !ok || r.code < 500:
+		return receipt, err
+	case r.blamesAccount():
+		return receipt, fmt.Errorf("the server refuses the sender; check from, username and the account: %v", r)
+	}
+	return receipt, notify.Refusal(fmt.Sprintf("the server refuses the mail: %v", r))
+}

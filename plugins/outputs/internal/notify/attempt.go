@@ -1,0 +1,200 @@
+package notify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"slices"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+const (
+	// singly is the most notices that get a message each when they are waiting together.
+	singly = 5
+	// longestWrite keeps a long backlog from looking like a hung plugin.
+	longestWrite = 3 * time.Minute
+
+	// maxDeferral is how long events wait for a recipient once the others have them.
+	// RFC 5321, 4.5.4.1, suggests four to five days.
+	maxDeferral = 4 * 24 * time.Hour
+	// A batch that is full takes in no new event, which would silence the other recipients
+	// too. So a pile of manyHeld events waits only for as long as greylisting usually takes.
+	manyHeld          = 1000
+	maxDeferralOfMany = 15 * time.Minute
+)
+
+// SendFunc sends a message to some of the recipients. An error means that none of them got it.
+type SendFunc func(ctx context.Context, m Message, to []string) (Receipt, error)
+
+// Receipt has the recipients that did not get a message, each with the reason. The others got it.
+type Receipt struct {
+	// Deferred are those that may get it later.
+	Deferred map[string]error
+	// Rejected are those that never will.
+	Rejected map[string]error
+}
+
+// attempt is one try at a batch.
+type attempt struct {
+	outbox     *Outbox
+	batch      *sdk.Batch
+	recipients []string
+	send       SendFunc
+	start      time.Time
+	// blocked recipients lack a message, and get no later one in this attempt, which keeps their order.
+	blocked map[string]error
+	// held are the notices that a blocked recipient lacks.
+	held Message
+}
+
+// sendAll returns nil once each notice is sent or refused.
+func (a *attempt) sendAll(ctx context.Context, waiting Message, digestBytes int) error {
+	reached := a.outbox.journal.reached
+	for len(waiting) > 0 {
+		// Only notices that are owed to the same recipients can share a digest.
+		n := 1
+		for n < len(waiting) && slices.Equal(reached[waiting[n].ID], reached[waiting[0].ID]) {
+			n++
+		}
+		err := a.sendGroup(ctx, waiting[:n], digestBytes)
+		if err != nil {
+			return err
+		}
+		waiting = waiting[n:]
+	}
+	if len(a.held) == 0 {
+		return nil
+	}
+	return a.waitOrGiveUp()
+}
+
+func (a *attempt) sendGroup(ctx context.Context, waiting Message, digestBytes int) error {
+	if len(waiting) <= singly {
+		digestBytes = 0
+	}
+	alone := 0 // how many of the next notices get a message each
+	for len(waiting) > 0 {
+		if time.Since(a.start) > longestWrite {
+			return fmt.Errorf("it is catching up, with at least %d events to go", len(waiting))
+		}
+		m := waiting[:1]
+		if alone == 0 {
+			m = digest(waiting, digestBytes)
+		}
+		err := a.sendMessage(ctx, m)
+		_, refused := errors.AsType[Refusal](err)
+		switch {
+		case refused && len(m) > 1: // for one of them, most likely
+			alone = len(m)
+			continue
+		case refused:
+			a.batch.Refuse(m[0].index, err.Error())
+		case err != nil:
+			return err
+		}
+		waiting = waiting[len(m):]
+		alone = max(0, alone-1)
+	}
+	return nil
+}
+
+// sendMessage goes on for as long as more recipients take the message, since a
+// server defers those beyond the number that it allows for one mail.
+func (a *attempt) sendMessage(ctx context.Context, m Message) error {
+	journal := a.outbox.journal
+	done := slices.Clone(journal.reached[m[0].ID])
+	for {
+		to := slices.DeleteFunc(a.except(done), func(r string) bool { return a.blocked[r] != nil })
+		if len(to) == 0 {
+			break
+		}
+		receipt, err := a.send(ctx, m, to)
+		if err != nil {
+			return err
+		}
+		settled := a.settle(to, receipt, len(done) > 0)
+		done = append(done, settled...)
+		if len(settled) > 0 && len(a.except(done)) > 0 {
+			journal.addPartly(m, done)
+		}
+	}
+	if len(a.except(done)) == 0 {
+		journal.add(m)
+	} else {
+		a.held = append(a.held, m...)
+	}
+	return nil
+}
+
+// except returns the recipients that are not in the list.
+func (a *attempt) except(list []string) []string {
+	return slices.DeleteFunc(slices.Clone(a.recipients), func(r string) bool { return slices.Contains(list, r) })
+}
+
+// settle returns the recipients that need a message no more, and blocks the rest if nobody took it.
+func (a *attempt) settle(to []string, receipt Receipt, sentBefore bool) []string {
+	taken := len(receipt.Deferred)+len(receipt.Rejected) < len(to)
+	var settled []string
+	for _, recipient := range to {
+		deferral := receipt.Deferred[recipient]
+		rejection := receipt.Rejected[recipient]
+		switch {
+		case deferral != nil:
+			if !taken {
+				a.blocked[recipient] = deferral
+			}
+		case rejection != nil && !taken && !sentBefore:
+			// A message that has reached nobody must not count as sent.
+			a.blocked[recipient] = rejection
+		default:
+			if rejection != nil {
+				log.Printf("a message went to all but %v", rejection)
+			}
+			settled = append(settled, recipient)
+			delete(a.outbox.deferredSince, recipient)
+		}
+	}
+	return settled
+}
+
+// waitOrGiveUp returns why the held notices wait. If other recipients have them
+// all and they have waited too long, it makes dead letters of them instead.
+func (a *attempt) waitOrGiveUp() error {
+	o := a.outbox
+	limit := maxDeferral
+	if len(a.held) >= manyHeld {
+		limit = maxDeferralOfMany
+	}
+	giveUp := !slices.ContainsFunc(a.held, func(n Notice) bool { return len(o.journal.reached[n.ID]) == 0 })
+	var reasons []error
+	for _, recipient := range a.recipients {
+		if a.blocked[recipient] == nil {
+			continue
+		}
+		reasons = append(reasons, a.blocked[recipient])
+		if o.deferredSince[recipient].IsZero() {
+			o.deferredSince[recipient] = time.Now()
+		}
+		if time.Since(o.deferredSince[recipient]) < limit {
+			giveUp = false
+		}
+	}
+	why := reasons[0]
+	if len(reasons) > 1 {
+		why = fmt.Errorf("%w (and %d more)", why, len(reasons)-1)
+	}
+
+	if !giveUp {
+		for i, reason := range a.batch.Refused() {
+			o.refused[a.batch.Records[i].(*sdk.Event).ID] = reason
+		}
+		return why
+	}
+	for _, n := range a.held {
+		a.batch.Refuse(n.index, fmt.Sprintf("the other recipients have it, and it has waited too long for %v", why))
+	}
+	return nil
+}
