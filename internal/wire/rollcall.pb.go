@@ -2419,14 +2419,20 @@ type Batch struct {
 	Mark       string                 `protobuf:"bytes,1,opt,name=mark,proto3" json:"mark,omitempty"`
 	NewSources *Sources               `protobuf:"bytes,2,opt,name=new_sources,json=newSources,proto3" json:"new_sources,omitempty"`
 	// One for each record, in order; the record is the next unused of its kind.
-	Kinds         []Batch_Kind `protobuf:"varint,3,rep,packed,name=kinds,proto3,enum=rollcall.v1.Batch_Kind" json:"kinds,omitempty"`
-	Readings      *Readings    `protobuf:"bytes,4,opt,name=readings,proto3" json:"readings,omitempty"`
-	Outages       []*Outage    `protobuf:"bytes,5,rep,name=outages,proto3" json:"outages,omitempty"`
-	Events        []*Event     `protobuf:"bytes,6,rep,name=events,proto3" json:"events,omitempty"`
-	Blocks        []*Block     `protobuf:"bytes,7,rep,name=blocks,proto3" json:"blocks,omitempty"`
-	Runs          []*Run       `protobuf:"bytes,8,rep,name=runs,proto3" json:"runs,omitempty"` // of the blocks
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Kinds    []Batch_Kind `protobuf:"varint,3,rep,packed,name=kinds,proto3,enum=rollcall.v1.Batch_Kind" json:"kinds,omitempty"`
+	Readings *Readings    `protobuf:"bytes,4,opt,name=readings,proto3" json:"readings,omitempty"`
+	Outages  []*Outage    `protobuf:"bytes,5,rep,name=outages,proto3" json:"outages,omitempty"`
+	Events   []*Event     `protobuf:"bytes,6,rep,name=events,proto3" json:"events,omitempty"`
+	Blocks   []*Block     `protobuf:"bytes,7,rep,name=blocks,proto3" json:"blocks,omitempty"`
+	Runs     []*Run       `protobuf:"bytes,8,rep,name=runs,proto3" json:"runs,omitempty"` // of the blocks
+	// Where the readings come from, or empty and 0 if that is not known. A store
+	// that is restored from a backup keeps its id and uses revision numbers again.
+	// So of two readings with one store_id, the higher store_generation is the
+	// newer, whatever their revisions.
+	StoreId         string `protobuf:"bytes,9,opt,name=store_id,json=storeId,proto3" json:"store_id,omitempty"`
+	StoreGeneration int64  `protobuf:"varint,10,opt,name=store_generation,json=storeGeneration,proto3" json:"store_generation,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Batch) Reset() {
@@ -2513,6 +2519,20 @@ func (x *Batch) GetRuns() []*Run {
 		return x.Runs
 	}
 	return nil
+}
+
+func (x *Batch) GetStoreId() string {
+	if x != nil {
+		return x.StoreId
+	}
+	return ""
+}
+
+func (x *Batch) GetStoreGeneration() int64 {
+	if x != nil {
+		return x.StoreGeneration
+	}
+	return 0
 }
 
 type Written struct {
@@ -4374,7 +4394,7 @@ const file_rollcall_proto_rawDesc = "" +
 	"\x04from\x18\x02 \x01(\x10R\x04from\x12\x0e\n" +
 	"\x02to\x18\x03 \x01(\x10R\x02to\x12.\n" +
 	"\aquality\x18\x04 \x01(\x0e2\x14.rollcall.v1.QualityR\aquality\x12\x16\n" +
-	"\x06reason\x18\x05 \x01(\tR\x06reason\"\xa8\x03\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\"\xee\x03\n" +
 	"\x05Batch\x12\x12\n" +
 	"\x04mark\x18\x01 \x01(\tR\x04mark\x125\n" +
 	"\vnew_sources\x18\x02 \x01(\v2\x14.rollcall.v1.SourcesR\n" +
@@ -4384,7 +4404,10 @@ const file_rollcall_proto_rawDesc = "" +
 	"\aoutages\x18\x05 \x03(\v2\x13.rollcall.v1.OutageR\aoutages\x12*\n" +
 	"\x06events\x18\x06 \x03(\v2\x12.rollcall.v1.EventR\x06events\x12*\n" +
 	"\x06blocks\x18\a \x03(\v2\x12.rollcall.v1.BlockR\x06blocks\x12$\n" +
-	"\x04runs\x18\b \x03(\v2\x10.rollcall.v1.RunR\x04runs\"E\n" +
+	"\x04runs\x18\b \x03(\v2\x10.rollcall.v1.RunR\x04runs\x12\x19\n" +
+	"\bstore_id\x18\t \x01(\tR\astoreId\x12)\n" +
+	"\x10store_generation\x18\n" +
+	" \x01(\x03R\x0fstoreGeneration\"E\n" +
 	"\x04Kind\x12\x0e\n" +
 	"\n" +
 	"KIND_UNSET\x10\x00\x12\v\n" +
