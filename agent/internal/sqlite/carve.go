@@ -125,9 +125,15 @@ func (c *carver) payload(cell []byte, length int64, mostLocal int) []byte {
 		return nil
 	}
 	payload := bytes.Clone(cell[:local])
+	visited := map[uint32]bool{}
 	for next := binary.BigEndian.Uint32(cell[local:]); len(payload) < total && next != 0; {
+		if visited[next] { // or each such cell would cost as much as the whole file
+			return nil
+		}
+		visited[next] = true
 		page := c.page(next)
-		next, payload = binary.BigEndian.Uint32(page), append(payload, page[4:min(c.size, 4+total-len(payload))]...)
+		next = binary.BigEndian.Uint32(page)
+		payload = append(payload, page[4:min(c.size, 4+total-len(payload))]...)
 	}
 	return payload
 }

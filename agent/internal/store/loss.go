@@ -3,7 +3,6 @@ package store
 import (
 	"crypto/rand"
 	"errors"
-	"math"
 	"net/url"
 	"slices"
 	"time"
@@ -174,31 +173,26 @@ func (s *Store) lostSamples(l loss) (events []*sdk.Event, err error) {
 		if !run.touches(l.Segment.ID) {
 			continue
 		}
-		known, err := r.Stretches(run)
+		stored, err := r.Stretches(run)
 		if err != nil {
 			return nil, err
 		}
-		next := int64(0)
-		if run.Start.Segment < oldest { // its beginning may be past the retention
-			if next = math.MaxInt64; len(known) > 0 {
-				next = known[0].First
-			}
+		recorded := Stretch{0, run.Extent}
+		if len(stored) > 0 { // the saved extent of an open run can be behind its blocks
+			recorded.End = max(recorded.End, stored[len(stored)-1].End)
 		}
-		told, err := s.Streams.load("run = ? AND type IN ('hole', ?)", runKey(run.Input, run.ID), EventLost)
+		if run.Start.Segment < oldest { // its beginning was removed on purpose
+			if len(stored) == 0 {
+				continue
+			}
+			recorded.First = stored[0].First
+		}
+		told, err := s.Streams.load("run = ? AND type IN (?, ?)", runKey(run.Input, run.ID), EventHole, EventLost)
 		if err != nil {
 			return nil, err
 		}
-		for _, e := range told {
-			first := e.Fields["first_sample"].Int()
-			known = append(known, Stretch{first, first + e.Fields["samples"].Int()})
-		}
-		known = append(known, Stretch{run.Extent, run.Extent})
-		slices.SortFunc(known, Stretch.compare)
-		for _, k := range known {
-			if k.First > next {
-				events = append(events, lostEvent(run.Run, "", Stretch{next, k.First}, k.First-next, reasonDamage, l.Time))
-			}
-			next = max(next, k.End)
+		for _, lost := range uncovered(recorded, stored, told) {
+			events = append(events, lostEvent(run.Run, "", lost, lost.End-lost.First, reasonDamage, l.Time))
 		}
 	}
 	return events, nil

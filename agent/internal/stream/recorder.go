@@ -15,7 +15,7 @@ import (
 // The types of event that a run has, besides its analyzers' findings.
 const (
 	EventStart = "run_start"
-	EventHole  = "hole"
+	EventHole  = store.EventHole
 	EventEnd   = "run_end"
 )
 
@@ -201,6 +201,10 @@ func (r *recorder) recover(now time.Time) error {
 		stored, err := reader.Stretches(run)
 		if err != nil {
 			return err
+		}
+		if len(stored) > 0 && reader.LacksBeginning(run) {
+			// Those samples were seen, and outputs may have them, so they are no hole.
+			run.Extent = max(run.Extent, stored[0].First)
 		}
 		for _, s := range stored {
 			if s.First > run.Extent {
