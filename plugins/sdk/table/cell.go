@@ -25,6 +25,7 @@ type sheet struct {
 	rows   []Row
 	epoch  time.Time
 	styles map[int]dateKind
+	spent  *budget
 }
 
 type storedCell struct {
@@ -43,8 +44,8 @@ const (
 	withTime
 )
 
-func interpret(f *excelize.File, name string, rows []Row) error {
-	s := sheet{f, rows, time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC), map[int]dateKind{}}
+func interpret(f *excelize.File, name string, rows []Row, spent *budget) error {
+	s := sheet{file: f, rows: rows, epoch: time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC), styles: map[int]dateKind{}, spent: spent}
 	if p, _ := f.GetWorkbookProps(); p.Date1904 != nil && *p.Date1904 {
 		s.epoch = time.Date(1904, 1, 1, 0, 0, 0, 0, time.UTC)
 	}
@@ -75,7 +76,9 @@ func interpret(f *excelize.File, name string, rows []Row) error {
 				return err
 			}
 		case "mergeCell":
-			s.fillDown(attribute(e, "ref"))
+			if err := s.fillDown(attribute(e, "ref")); err != nil {
+				return err
+			}
 		}
 	}
 }
@@ -129,7 +132,8 @@ func (s *sheet) spell(c storedCell, line, column int) error {
 		return nil
 	}
 	cell := &s.rows[i].Cells[column-1]
-	n, err := strconv.ParseFloat(*cell, 64)
+	stored := *cell
+	n, err := strconv.ParseFloat(stored, 64)
 	switch {
 	case err != nil: // it is text, and stays so
 	case c.Kind == "b":
@@ -140,7 +144,7 @@ func (s *sheet) spell(c storedCell, line, column int) error {
 	case strings.ContainsAny(*cell, ".eE"): // 0.1 is stored as 0.10000000000000001
 		*cell = strconv.FormatFloat(n, 'f', -1, 64)
 	}
-	return nil //nolint:nilerr // a cell that is no number is no mistake
+	return s.spent.spend(line, 0, len(*cell)-len(stored)) // 1e300 has grown
 }
 
 // lastDay starts the year 10000.
@@ -187,15 +191,21 @@ func (s *sheet) dateKind(id int) dateKind {
 }
 
 // fillDown gives a merged cell's value to each row that it spans, as a reader sees it.
-func (s *sheet) fillDown(ref string) {
+func (s *sheet) fillDown(ref string) error {
 	from, to, _ := strings.Cut(ref, ":")
 	column, top, err := excelize.CellNameToCoordinates(from)
 	_, bottom, _ := excelize.CellNameToCoordinates(to)
 	first, found := s.find(top)
 	if err != nil || !found || first == 0 || column > len(s.rows[first].Cells) {
-		return
+		return nil //nolint:nilerr // a range that names no cell of the table changes none
 	}
+	text := s.rows[first].Cells[column-1]
 	for i := first + 1; i < len(s.rows) && s.rows[i].Line <= bottom; i++ {
-		s.rows[i].Cells[column-1] = s.rows[first].Cells[column-1]
+		// An empty text counts too, or ranges that overlap could take for ever.
+		if err := s.spent.spend(s.rows[i].Line, 0, max(len(text), 1)); err != nil {
+			return err
+		}
+		s.rows[i].Cells[column-1] = text
 	}
+	return nil
 }

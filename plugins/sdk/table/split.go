@@ -123,7 +123,7 @@ func newReader(text string, separator rune) *csv.Reader {
 
 // split returns the header and the rows under it that hold something. Quotes
 // are strict, because a lenient reader takes the rows after a stray one for a cell.
-func split(text string, s start) ([]Row, error) {
+func split(text string, s start, spent *budget) ([]Row, error) {
 	r := newReader(text[s.offset:], s.separator)
 	r.ReuseRecord = true
 	var rows []Row
@@ -150,7 +150,14 @@ func split(text string, s start) ([]Row, error) {
 		case len(rows) > MaxRows:
 			return nil, errorAt(line, "the table has more than the limit of %d rows", MaxRows)
 		default:
-			rows = append(rows, Row{Line: line, Cells: slices.Clone(cells[:min(len(cells), MaxColumns)])})
+			// Spreadsheets pad rows with separators, which mean nothing beyond the header.
+			if len(rows) > 0 {
+				n = max(n, min(len(cells), len(rows[0].Cells)))
+			}
+			if err := spent.spend(line, n, 0); err != nil {
+				return nil, err
+			}
+			rows = append(rows, Row{Line: line, Cells: slices.Clone(cells[:n])})
 		}
 	}
 }

@@ -31,6 +31,10 @@ type Options struct {
 	// Comments leaves out the rows under the header that start with "#", unless
 	// a digit follows it, as in "#1 chiller".
 	Comments bool
+	// Small is for a list of settings, which a process reads while it collects.
+	// It allows 2,000,000 cells, and in a workbook 1,000,000 with 16 MiB of text
+	// and 64 MiB unpacked.
+	Small bool
 }
 
 // Table is a header and its rows, with no padding, empty row or empty column.
@@ -82,8 +86,9 @@ func ReadFile(path string, o Options) (*Table, error) {
 // leaves the rest usable is among the table's Problems.
 //
 // Of a workbook it reads the visible sheet that has the known headers, up to
-// 128 MiB unpacked and 5,000,000 cells. A number comes as it is stored and not
-// as it is shown, a formula as its saved result, and a date or time with no
+// 128 MiB unpacked and 5,000,000 cells. Those may hold 64 MiB of text, in which a
+// shared or merged text counts for each cell. A number comes as it is stored and
+// not as it is shown, a formula as its saved result, and a date or time with no
 // zone, as 2026-01-05, 2026-01-05T08:00:00 or 08:00:00.
 func Read(r io.Reader, o Options) (*Table, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
@@ -95,8 +100,11 @@ func Read(r io.Reader, o Options) (*Table, error) {
 	case bytes.HasPrefix(data, []byte("\xD0\xCF\x11\xE0")):
 		return nil, errorAt(0, "the file is an old .xls workbook, or has a password; save it as .xlsx with none, or as CSV")
 	case bytes.HasPrefix(data, []byte("PK\x03\x04")):
-		rows, err := readWorkbook(data, o.Known)
+		rows, err := readWorkbook(data, o.Known, o.limits())
 		if err != nil {
+			return nil, err
+		}
+		if err := checkHeader(rows[0]); err != nil {
 			return nil, err
 		}
 		return shape(rows[0], rows[1:], len(rows[0].Cells), o.Comments), nil
@@ -112,8 +120,11 @@ func Read(r io.Reader, o Options) (*Table, error) {
 	if o.Comments {
 		text = blankComments(text, start)
 	}
-	rows, err := split(text, start)
+	rows, err := split(text, start, o.limits().forCSV())
 	if err != nil {
+		return nil, err
+	}
+	if err := checkHeader(rows[0]); err != nil {
 		return nil, err
 	}
 	if start.separator == '\t' {

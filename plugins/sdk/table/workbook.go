@@ -9,50 +9,53 @@ import (
 	"github.com/xuri/excelize/v2"
 )
 
-// The further limits of a workbook, in which a few bytes can stand for many cells.
-const (
-	maxUnpacked = 128 << 20
-	maxCells    = 5_000_000
-)
-
 // readWorkbook returns the header and the rows of the sheet that holds the table.
-func readWorkbook(data []byte, known []string) ([]Row, error) {
-	// With both limits alike, nothing is unpacked into temporary files.
-	f, err := excelize.OpenReader(bytes.NewReader(data), excelize.Options{RawCellValue: true, UnzipSizeLimit: maxUnpacked, UnzipXMLSizeLimit: maxUnpacked})
-	if err != nil {
-		return nil, errorAt(0, "the file is not a whole .xlsx workbook of at most %d MiB unpacked: %v", maxUnpacked>>20, err)
-	}
-	defer f.Close()
-	sheet, header, err := findSheet(f, foldAll(known))
+func readWorkbook(data []byte, known []string, l limits) (rows []Row, err error) {
+	// A damaged file must not end the agent or a plugin, whatever the library makes of it.
+	defer func() {
+		if failure := recover(); failure != nil {
+			rows = nil
+			err = notAWorkbook(fmt.Errorf("%v", failure))
+		}
+	}()
+	data, err = measuredParts(data, l)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := sheetRows(f, sheet, header, MaxRows+2)
+	// With both limits alike, nothing is unpacked into temporary files.
+	f, err := excelize.OpenReader(bytes.NewReader(data), excelize.Options{RawCellValue: true, UnzipSizeLimit: maxUnpacked, UnzipXMLSizeLimit: maxUnpacked})
+	if err != nil {
+		return nil, notAWorkbook(err)
+	}
+	defer f.Close()
+	sheet, header, err := findSheet(f, foldAll(known), l)
+	if err != nil {
+		return nil, err
+	}
+	rows, err = sheetRows(f, sheet, header, MaxRows+2, l.forSheet())
 	if err != nil {
 		return nil, err
 	}
 	if len(rows) > MaxRows+1 {
 		return nil, errorAt(rows[MaxRows+1].Line, "the table has more than the limit of %d rows", MaxRows)
 	}
-	width := 0
+	width, text := 0, 0
 	for _, row := range rows {
 		width = max(width, len(row.Cells))
+		text += textBytes(row.Cells)
 	}
-	if width*len(rows) > maxCells {
-		return nil, tooManyCells(0)
+	spent := l.forSheet()
+	if err := spent.spend(0, width*len(rows), text); err != nil {
+		return nil, err
 	}
 	for i := range rows {
 		rows[i].Cells = append(rows[i].Cells, make([]string, width-len(rows[i].Cells))...)
 	}
-	return rows, interpret(f, sheet, rows)
-}
-
-func tooManyCells(line int) error {
-	return errorAt(line, "the sheet has more than the limit of %d cells; save it as CSV", maxCells)
+	return rows, interpret(f, sheet, rows, spent)
 }
 
 // findSheet picks the visible sheet with the best header, and that header's line.
-func findSheet(f *excelize.File, expected map[string]bool) (sheet string, line int, err error) {
+func findSheet(f *excelize.File, expected map[string]bool, l limits) (sheet string, line int, err error) {
 	var tables []string // the sheets that have two known headers or more
 	best := 0
 	earlier := map[string]*earlierTable{}
@@ -60,7 +63,7 @@ func findSheet(f *excelize.File, expected map[string]bool) (sheet string, line i
 		if visible, _ := f.GetSheetVisible(name); !visible {
 			continue
 		}
-		rows, err := sheetRows(f, name, 1, headerWithin)
+		rows, err := sheetRows(f, name, 1, headerWithin, l.forSheet())
 		if err != nil {
 			return "", 0, err
 		}
@@ -87,14 +90,14 @@ func findSheet(f *excelize.File, expected map[string]bool) (sheet string, line i
 }
 
 // sheetRows returns, as stored, at most limit rows that hold something, from a line on.
-func sheetRows(f *excelize.File, sheet string, from, limit int) ([]Row, error) {
+func sheetRows(f *excelize.File, sheet string, from, limit int, spent *budget) ([]Row, error) {
 	it, err := f.Rows(sheet)
 	if err != nil {
 		return nil, damaged(sheet, err)
 	}
 	defer it.Close()
 	var rows []Row
-	for line, total := 1, 0; len(rows) < limit && it.Next(); line++ {
+	for line := 1; len(rows) < limit && it.Next(); line++ {
 		cells, err := it.Columns()
 		if err != nil {
 			return nil, damaged(sheet, err)
@@ -103,12 +106,14 @@ func sheetRows(f *excelize.File, sheet string, from, limit int) ([]Row, error) {
 			cells[i] = strings.TrimSpace(cell)
 		}
 		n := filled(cells)
-		switch total += len(cells); {
-		case n > MaxColumns:
+		if n > MaxColumns {
 			return nil, errorAt(line, "the row has more than the limit of %d columns", MaxColumns)
-		case total > maxCells:
-			return nil, tooManyCells(line)
-		case n > 0 && line >= from:
+		}
+		// The empty cells before a far one take memory too.
+		if err := spent.spend(line, len(cells), 0); err != nil {
+			return nil, err
+		}
+		if n > 0 && line >= from {
 			rows = append(rows, Row{Line: line, Cells: cells[:n]})
 		}
 	}

@@ -112,7 +112,7 @@ func TestUnreadableWorkbooks(t *testing.T) {
 		"line 2: the row has more than the limit of 1000 columns": func(f *excelize.File) error {
 			return errors.Join(put(f, first, "A1", "name"), put(f, first, "XFD2", "a"))
 		},
-		"the sheet has more than the limit of 5000000 cells": func(f *excelize.File) error {
+		"the table has more than the limit of 5000000 cells": func(f *excelize.File) error {
 			return errors.Join(f.SetSheetCol(first, "A1", new(strings.Split(strings.Repeat("a", 5001), ""))), put(f, first, "ALL1", "name"))
 		},
 	} {
