@@ -66,7 +66,11 @@ func liveCurve(site rig.Site) (bool, error) {
 		return false, err
 	}
 	return withConsole(site, func(b *browser.Browser, url string) (bool, error) {
-		if err := errors.Join(b.Open(url+"/#/rope"), b.Await(`(document.querySelector("#start").click(), true)`),
+		link, err := site.SignInLink()
+		if err != nil {
+			return false, err
+		}
+		if err := errors.Join(b.Open(link), b.Open(url+"/#/rope"), b.Await(`(document.querySelector("#start").click(), true)`),
 			b.Await(`document.querySelector("[data-live]").dataset.live > 0`)); err != nil {
 			return false, err
 		}

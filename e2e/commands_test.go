@@ -139,7 +139,7 @@ func TestTheDemoShowsFaultsWithNoSetUp(t *testing.T) {
 	})
 	must(t, demo.Process.Signal(os.Interrupt))
 	must(t, demo.Wait())
-	contains(t, shown.String(), `\d+ readings, \d+ Good`, "is BadNoCommunication", "above 85", "Open "+url)
+	contains(t, shown.String(), `\d+ readings, \d+ Good`, "is BadNoCommunication", "above 85", "Open "+url+`/#token=\w{16,}\n`)
 }
 
 func TestTheCoreLinksNoProtocolAndNoDatabaseClient(t *testing.T) {

@@ -42,6 +42,15 @@ func (b *tab) open(s *site) {
 	must(b.t, b.Open(s.consoleURL()))
 }
 
+// signIn opens the link that `rollcall status` prints.
+func (b *tab) signIn(s *site) {
+	b.t.Helper()
+	s.consoleURL()
+	link, err := s.SignInLink()
+	must(b.t, err)
+	must(b.t, b.Open(link))
+}
+
 // quiet fails on every error so far, but for those that contain an expected text.
 func (b *tab) quiet(expected ...string) {
 	b.t.Helper()

@@ -44,7 +44,7 @@ func TestTheConsoleShowsDevicesReportsAlertsAndThePipeline(t *testing.T) {
 	must(t, p.Device("th-002").Set(plant.Refuse()))
 	must(t, p.Device("th-003").Set(plant.OutOfRange()))
 	agent := s.start()
-	b.open(s)
+	b.signIn(s)
 
 	t.Log("the roll call")
 	b.sees(".roll > a:nth-of-type(1):has(.fill.bad)", hostile, "Unreachable")
@@ -178,7 +178,7 @@ func TestTheConsoleDoesNotCallWholeWhatLacksADevice(t *testing.T) {
 func TestTheConsoleShowsARopeAndAStalledBrowserCostsNoSample(t *testing.T) {
 	b := newTab(t)
 	s, sensor, agent := newRopeSite(t, plant.RopeConfig{Samples: ropePlan.Samples(), Faults: plant.RopeFaults{Seed: 1, Drop: 0.01}}, "")
-	b.open(s)
+	b.signIn(s)
 	b.click("nav a", "Rope")
 	b.sees("main", "No run is stored yet.")
 	b.click("#start")

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"syscall"
 	"time"
 )
@@ -179,6 +180,16 @@ func (s Site) Status(flags ...string) (status Status, err error) {
 		return status, fmt.Errorf("status: %w: %s", err, result.Stderr)
 	}
 	return status, nil
+}
+
+// SignInLink returns the link that `rollcall status` prints for a running agent with no token.
+func (s Site) SignInLink() (string, error) {
+	result := s.Do("status")
+	link := regexp.MustCompile(`http\S+#token=\S+`).FindString(result.Stdout)
+	if link == "" {
+		return "", fmt.Errorf("status prints no link to sign in with: %s%s", result.Stdout, result.Stderr)
+	}
+	return link, nil
 }
 
 // Run is an entry of `rollcall stream runs --json`.

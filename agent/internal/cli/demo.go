@@ -102,9 +102,13 @@ func (s *session) introduce(ctx context.Context, e *engine.Engine, dir string) e
 	if err != nil {
 		return err
 	}
+	link, err := signInLink(status.Vitals)
+	if err != nil {
+		return err
+	}
 	fmt.Fprintf(s.stdout, "Polling %d simulated devices, some of which misbehave, and inspecting a hoist rope.\n\n  Open %s\n\nCtrl-C stops. In another terminal, try:\n"+
 		"  %[3]s status -c %[4]s\n  %[3]s query -c %[4]s --from -10s --device th-001\n  %[3]s gaps -c %[4]s\n  %[3]s stream show -c %[4]s\n  tail -f %[5]s\n\n",
-		len(e.First.Devices), status.Console, os.Args[0], s.configPath, filepath.Join(dir, "out.jsonl"))
+		len(e.First.Devices), link, os.Args[0], s.configPath, filepath.Join(dir, "out.jsonl"))
 	for _, in := range e.First.Config.Inputs {
 		name := "history-" + in.Name + ".csv"
 		table, err := os.ReadFile(filepath.Join(dir, name))

@@ -62,9 +62,7 @@ func (s *session) printStatus(r view.Status, agent config.Agent, all bool) error
 	} else {
 		fmt.Fprintln(s.stdout, "The agent is not running.")
 	}
-	if r.Console != "" {
-		fmt.Fprintf(s.stdout, "Its console is at %s\n", r.Console)
-	}
+	s.printConsole(r.Vitals)
 	if r.ReloadFailure != "" {
 		fmt.Fprintf(s.stdout, "Its last reload failed:\n%s\n", r.ReloadFailure)
 	}

@@ -12,9 +12,24 @@ const shortestToken = 16
 
 // Access says who may use the console and the API.
 type Access struct {
-	Token       string           // empty if anyone who can connect may
-	Certificate *tls.Certificate // nil for plain HTTP
+	Token       string           // if it is empty, anyone on this machine may read, and actions need the agent's own token
+	TLS         bool             // whether the console speaks HTTPS
+	Certificate *tls.Certificate // nil unless the pipeline gives one
 	Hosts       []string         // in lower case
+
+	plainHTTP bool
+}
+
+// reachableAt turns TLS on if other machines can use the host, unless the pipeline has opted out.
+func (a *Access) reachableAt(host string) {
+	if !IsLoopback(host) && !a.plainHTTP {
+		a.TLS = true
+	}
+}
+
+// IsToken reports whether a text is long enough for a token, and can be sent in a header.
+func IsToken(text string) bool {
+	return len(text) >= shortestToken && !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
 // IsLoopback reports whether a host's name or address can only be this machine.
@@ -29,13 +44,20 @@ func (l *loader) access(c checker, t agentTable) (a Access) {
 	}
 	const advice = "set `token` to a long random text, such as \"${ROLLCALL_TOKEN}\""
 	host, _, err := net.SplitHostPort(t.Listen)
-	switch a.Token = t.Token; {
+	a = Access{Token: t.Token, TLS: t.TLS != nil, plainHTTP: t.PlainHTTP}
+	if err == nil {
+		a.reachableAt(host)
+	}
+	if t.PlainHTTP && t.TLS != nil {
+		c.refuseKey("plain_http", "it contradicts `tls`; remove one of them")
+	}
+	switch {
 	case c.node.failed("token"):
 	case t.Token == "" && err == nil && !IsLoopback(host):
 		c.refuseKey("listen", "other machines can reach %q; %s", t.Listen, advice)
 	case t.Token == "" && len(t.AllowedHosts) > 0:
 		c.refuseKey("allowed_hosts", "these let other machines in; %s", advice)
-	case t.Token != "" && (len(t.Token) < shortestToken || strings.ContainsFunc(t.Token, func(r rune) bool { return r <= ' ' || r > '~' })):
+	case t.Token != "" && !IsToken(t.Token):
 		c.refuseKey("token", "must be at least %d ASCII characters, with no spaces", shortestToken)
 	}
 	for _, host := range t.AllowedHosts {

@@ -102,8 +102,12 @@ func (c *Config) Unchanged(running *Config) (mistakes Mistakes) {
 			mistakes = append(mistakes, c.agent.Blame(key, fmt.Sprintf("the agent runs with %q, and changing it takes a restart", values[0]))...)
 		}
 	}
-	if (running.Agent.Access.Certificate == nil) != (c.Agent.Access.Certificate == nil) {
-		mistakes = append(mistakes, c.agent.Blame("tls", "turning TLS on or off takes a restart")...)
+	if running.Agent.Access.TLS != c.Agent.Access.TLS {
+		key := "tls"
+		if running.Agent.Access.plainHTTP != c.Agent.Access.plainHTTP {
+			key = "plain_http"
+		}
+		mistakes = append(mistakes, c.agent.Blame(key, "turning TLS on or off takes a restart")...)
 	}
 	return append(mistakes, c.fleetUnchanged(running)...)
 }

@@ -89,6 +89,7 @@ func (l *loader) fleet() *Fleet {
 	secure := func(endpoint string) bool {
 		return strings.HasPrefix(endpoint, "https://") || f.TLS != EtcdTLS{} && !strings.HasPrefix(endpoint, "http://")
 	}
+	logsIn := f.Username != "" && f.Password != ""
 	for _, endpoint := range f.Endpoints {
 		switch address := strings.TrimPrefix(strings.TrimPrefix(endpoint, "https://"), "http://"); {
 		case endpoint == "": // a refused item
@@ -98,6 +99,8 @@ func (l *loader) fleet() *Fleet {
 			c.refuseKey("endpoints", "%q would not use tls; write https://", endpoint)
 		case secure(endpoint) != secure(f.Endpoints[0]): // the client goes by the first
 			c.refuseKey("endpoints", "either all begin with https://, or none")
+		case logsIn && !secure(endpoint) && !strings.HasPrefix(endpoint, "http://") && !isLoopbackAddress(address):
+			c.refuseKey("endpoints", "the password would reach %q unencrypted; write https:// before it, or http:// to allow that", endpoint)
 		}
 	}
 	if _, err := f.TLS.Load(); err != nil {
@@ -116,9 +119,15 @@ func (l *loader) fleet() *Fleet {
 		c.refuseKey("advertise", `%q is not a host and a port, such as "10.0.0.11:8470"`, f.Advertise)
 	} else if access := &l.config.Agent.Access; err == nil {
 		access.Hosts = append(access.Hosts, strings.ToLower(advertised))
+		access.reachableAt(advertised)
 	}
 	f.Prefix = strings.TrimSuffix(f.Prefix, "/") + "/"
 	return f
+}
+
+func isLoopbackAddress(address string) bool {
+	host, _, err := net.SplitHostPort(address)
+	return err == nil && IsLoopback(host)
 }
 
 // serialPort matches the names that a link on a machine's own port has.

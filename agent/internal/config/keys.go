@@ -13,7 +13,7 @@ import (
 type agentTable struct {
 	Site        string         `default:"default" help:"names this installation; part of every record's key"`
 	DataDir     string         `type:"path" default:"data" help:"the folder of the store"`
-	Listen      string         `example:"\"127.0.0.1:8470\"" help:"host:port of the console, the API, /metrics and /healthz; any but a loopback address needs a token"`
+	Listen      string         `example:"\"127.0.0.1:8470\"" help:"host:port of the console, the API, /metrics and /healthz; any but a loopback address needs a token, and speaks HTTPS"`
 	Timezone    string         `example:"\"Asia/Shanghai\"" help:"for reports and for times typed without a zone, never for slots; by default the machine's"`
 	Concurrency concurrency    `default:"auto" help:"how many links may be busy at once: \"auto\", or a number from 1"`
 	Retention   *time.Duration `example:"\"400d\"" help:"how long the store keeps what every output already has; by default until max_disk is reached or the disk runs low"`
@@ -22,7 +22,8 @@ type agentTable struct {
 	PluginDirs  []string       `type:"path" example:"[\"plugins\"]" help:"folders to search for plugins, before the agent's own"`
 
 	Token        string    `secret:"true" example:"\"${ROLLCALL_TOKEN}\"" help:"what browsers and programs must present to the console and the API; at least 16 characters"`
-	TLS          *tlsTable `help:"makes the console and the API speak HTTPS"`
+	TLS          *tlsTable `help:"your own certificate for the console and the API, in place of a generated one; with it, a loopback address speaks HTTPS too"`
+	PlainHTTP    bool      `toml:"plain_http" default:"false" help:"serves another address than loopback without TLS, as behind a proxy; the token then travels unencrypted"`
 	AllowedHosts []string  `example:"[\"rollcall.plant.example\"]" help:"more names or addresses under which the console is reached, such as a proxy's"`
 
 	PluginSHA256 map[string]string `toml:"plugin_sha256" example:"{}" help:"pins plugins: the SHA-256 that a program must have to be started, by its name, such as rollcall-input-modbus"`

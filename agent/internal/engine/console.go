@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/stream"
@@ -18,8 +19,9 @@ func (s *service) forConsole() web.Agent {
 		Tariffs:  func() ([]config.Tariff, error) { return s.current().Config.Tariffs, nil },
 		Live:     s.Status, Store: s.store, MostRows: web.MostRows,
 	}
+	s.describeAccess(&api.Vitals{}) // so that the files are there before a client looks for them
 	sources := func() []*sdk.Source { return s.current().sources() }
-	agent := web.Agent{Source: local, Local: local, Actions: s, Sources: sources, Tail: s.tail}
+	agent := web.Agent{Source: local, Local: local, Actions: s, Sources: sources, Tail: s.tail, Credentials: s.credentials}
 	if s.share != nil {
 		agent.Source = view.Fleet{Local: local, Peers: s.peers, Sources: sources}
 		agent.Peer = func(ctx context.Context, c fleet.Call) (any, error) { return s.share.answer(ctx, local, c) }

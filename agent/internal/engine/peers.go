@@ -24,16 +24,6 @@ const (
 	callRuns    = "runs"
 )
 
-// contact says how the others reach this member, whose certificate a reload can renew.
-func (h *share) contact(address string) func() fleet.Contact {
-	return func() fleet.Contact {
-		if pair := h.current().Config.Agent.Access.Certificate; pair != nil {
-			return fleet.Contact{URL: "https://" + address, Certificate: fleet.Fingerprint(pair.Certificate[0])}
-		}
-		return fleet.Contact{URL: "http://" + address}
-	}
-}
-
 // advertised returns the console's address as another machine needs it. For one
 // that listens on all addresses, that is the one from which etcd is reached.
 func (e *Engine) advertised() string {

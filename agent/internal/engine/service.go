@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/alert"
 	"github.com/rollcall-agent/rollcall/agent/internal/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/backfill"
+	"github.com/rollcall-agent/rollcall/agent/internal/credentials"
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/pipeline"
@@ -44,6 +45,8 @@ type service struct {
 	share     *share        // nil unless it is a running member of a fleet
 	peers     *fleet.Client // nil without a fleet
 
+	credentials *credentials.Keeper
+
 	changing      sync.Mutex // held for a reload
 	generation    atomic.Pointer[generation]
 	reloadFailure atomic.Pointer[string]
@@ -59,6 +62,7 @@ type generation struct {
 
 func (e *Engine) service(st *store.Store) *service {
 	s := &service{Engine: e, store: st, streams: make(chan []stream.Wiring, 1), started: e.clock.Now()}
+	s.credentials = credentials.New(e.First.Config.Agent.DataDir, e.log)
 	s.generation.Store(&generation{Pipeline: e.First, deliveries: map[string]*delivery{}})
 	s.chain.Change(e.First.Steps, time.Time{})
 	if c := e.First.Config; c.Fleet != nil {
@@ -79,8 +83,12 @@ func (s *service) longestInterval() (longest time.Duration) {
 func (s *service) vitals() api.Vitals {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	return api.Vitals{Console: s.console, ReloadFailure: *cmp.Or(s.reloadFailure.Load(), new(string)), ClockDoubt: s.store.ClockDoubt(),
+	vitals := api.Vitals{Console: s.console, ReloadFailure: *cmp.Or(s.reloadFailure.Load(), new(string)), ClockDoubt: s.store.ClockDoubt(),
 		Goroutines: runtime.NumGoroutine(), HeapBytes: live[0].Value.Uint64()}
+	if s.console != "" {
+		s.describeAccess(&vitals)
+	}
+	return vitals
 }
 
 func (s *service) Status(ctx context.Context) (api.Status, error) {

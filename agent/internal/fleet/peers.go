@@ -4,9 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"crypto/tls"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -53,12 +50,6 @@ type Client struct {
 	Token func() string
 }
 
-// Fingerprint names a certificate in a [Contact].
-func Fingerprint(der []byte) string {
-	sum := sha256.Sum256(der)
-	return hex.EncodeToString(sum[:])
-}
-
 // Call implements [Peers].
 func (c Client) Call(ctx context.Context, call Call) (json.RawMessage, error) {
 	roster := c.Roster()
@@ -67,6 +58,10 @@ func (c Client) Call(ctx context.Context, call Call) (json.RawMessage, error) {
 		return nil, errors.New("it is not a member")
 	}
 	contact := roster.Peers[at].Contact
+	credential, err := contact.credential(call.Member, c.Token())
+	if err != nil {
+		return nil, err
+	}
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	// A member that is frozen still accepts connections, but sends no "100 Continue".
@@ -79,7 +74,7 @@ func (c Client) Call(ctx context.Context, call Call) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	request.Header = http.Header{"Content-Type": {"application/json"}, "Expect": {"100-continue"}, "Authorization": {"Bearer " + c.Token()}}
+	request.Header = http.Header{"Content-Type": {"application/json"}, "Expect": {"100-continue"}, "Authorization": {"Bearer " + credential}}
 	// A transport of its own, so that no proxy from the environment sees the token.
 	response, err := (&http.Transport{DisableKeepAlives: true, ExpectContinueTimeout: peerPatience, TLSClientConfig: contact.trust()}).RoundTrip(request)
 	if refused, ok := errors.AsType[*net.OpError](err); ok && ctx.Err() == nil {
@@ -99,16 +94,6 @@ func (c Client) Call(ctx context.Context, call Call) (json.RawMessage, error) {
 		return nil, errors.New(refusal.Error)
 	}
 	return nil, fmt.Errorf("%s answers %s", contact.URL, response.Status)
-}
-
-// trust takes the very certificate that the member has named in etcd, and so needs no authority.
-func (c Contact) trust() *tls.Config {
-	return &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(s tls.ConnectionState) error {
-		if Fingerprint(s.PeerCertificates[0].Raw) != c.Certificate {
-			return fmt.Errorf("%s shows another certificate than the member's", c.URL)
-		}
-		return nil
-	}}
 }
 
 // Ask puts a question to one member.

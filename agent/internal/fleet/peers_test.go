@@ -30,9 +30,9 @@ func TestOnlyTheMembersOwnCertificateGetsTheToken(t *testing.T) {
 	}
 	defer frozen.Close()
 	members := fixed{
-		{Card: Card{Name: "right", Contact: Contact{server.URL, Fingerprint(server.Certificate().Raw)}}},
-		{Card: Card{Name: "impostor", Contact: Contact{server.URL, Fingerprint(nil)}}},
-		{Card: Card{Name: "frozen", Contact: Contact{URL: "http://" + frozen.Addr().String()}}},
+		{Card: Card{Name: "right", Contact: Contact{URL: server.URL, Certificate: Fingerprint(server.Certificate().Raw)}.Signed("right", "secret")}},
+		{Card: Card{Name: "impostor", Contact: Contact{URL: server.URL, Certificate: Fingerprint(nil)}.Signed("impostor", "secret")}},
+		{Card: Card{Name: "frozen", Contact: Contact{URL: "http://" + frozen.Addr().String()}.Signed("frozen", "secret")}},
 	}
 	answers, absent := AskEach[int](t.Context(), Client{members, func() string { return "secret" }}, members, "status", nil)
 	if answers["right"] != 7 || tokens.Load() != 1 || len(absent) != 2 || !strings.Contains(absent[0].Reason, "another certificate") || !strings.Contains(absent[1].Reason, "no answer") {

@@ -238,7 +238,9 @@ func (s *session) beat() error {
 		}
 	}
 	maps.DeleteFunc(s.behind, func(name string, _ time.Duration) bool { return !s.view.isAlive(name) })
-	if time.Since(s.carded) >= cardEvery || !slices.Equal(slices.Sorted(maps.Keys(s.behind)), slices.Sorted(maps.Keys(s.card.Behind))) {
+	// A renewed certificate is published at once, since the others refuse any that is not on the card.
+	due := time.Since(s.carded) >= cardEvery || s.Contact() != s.card.Contact
+	if due || !slices.Equal(slices.Sorted(maps.Keys(s.behind)), slices.Sorted(maps.Keys(s.card.Behind))) {
 		return s.show(s.card.Leaving)
 	}
 	return nil

@@ -28,13 +28,6 @@ type Card struct {
 	Behind map[string]time.Duration `json:"behind,omitempty"`
 }
 
-// Contact is how the other members reach a member's API.
-type Contact struct {
-	URL string `json:"url"`
-	// Certificate is the [Fingerprint] of the one that it shows, if any.
-	Certificate string `json:"certificate,omitempty"`
-}
-
 // presence is the key that lives on a member's lease.
 type presence struct {
 	Folder string `json:"folder"` // tells one data folder from another

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
 )
 
 // contentPolicy lets a page run and load only what the agent serves, and never make markup of text.
@@ -69,22 +70,51 @@ func ownOrigin(r *http.Request) bool {
 	return site == "" || site == "same-origin" || site == "none" || r.Method == http.MethodGet && r.URL.Path == "/"
 }
 
-func (s *Server) granted(r *http.Request) bool {
-	token := s.agent.Local.Settings().Access.Token
+// presents reports whether a request carries the token.
+func presents(r *http.Request, token string) bool {
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	// Digests, so that the time taken does not tell the token's length.
-	want, got := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(given))
-	return token == "" || strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(want[:], got[:]) == 1
+	// Digests are compared, so that the time taken does not tell the token's length.
+	want := sha256.Sum256([]byte(token))
+	got := sha256.Sum256([]byte(given))
+	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(want[:], got[:]) == 1
 }
 
-// private asks for the token, if the pipeline has one.
-func (s *Server) private(next http.Handler) http.Handler {
+// mayRead is true for everyone if the pipeline has no token, since the agent is then on loopback.
+func (s *Server) mayRead(r *http.Request) bool {
+	token := s.agent.Local.Settings().Access.Token
+	return token == "" || presents(r, token)
+}
+
+// mayAct asks for the pipeline's token or, if there is none, for the agent's own.
+func (s *Server) mayAct(r *http.Request) bool {
+	token := s.agent.Local.Settings().Access.Token
+	if token == "" {
+		token = s.agent.Credentials.Token()
+	}
+	return presents(r, token)
+}
+
+// isMember asks for the pipeline's token or, if there is none, for the key that this member has put in etcd.
+func (s *Server) isMember(r *http.Request) bool {
+	token := s.agent.Local.Settings().Access.Token
+	if token == "" {
+		token = fleet.Key(s.agent.Credentials.Token())
+	}
+	return presents(r, token)
+}
+
+// require refuses the requests that are not allowed, and says what they lack.
+func (s *Server) require(allowed func(*http.Request) bool, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !s.granted(r) {
-			w.Header().Set("WWW-Authenticate", `Bearer realm="rollcall"`)
-			refuse(w, http.StatusUnauthorized, "send the agent's token, as `Authorization: Bearer TOKEN`")
+		if allowed(r) {
+			next.ServeHTTP(w, r)
 			return
 		}
-		next.ServeHTTP(w, r)
+		advice := "send the agent's token, as `Authorization: Bearer TOKEN`"
+		if s.agent.Local.Settings().Access.Token == "" {
+			advice += "; it is in access/token in the data folder, and `rollcall status` prints a link that signs a browser in"
+		}
+		w.Header().Set("WWW-Authenticate", `Bearer realm="rollcall"`)
+		refuse(w, http.StatusUnauthorized, advice)
 	})
 }

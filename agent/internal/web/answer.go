@@ -68,7 +68,7 @@ func answer(w http.ResponseWriter, result any, err error) {
 // get answers a question. Its function first takes the parameters, and returns
 // the work, which is done only if they are all sound.
 func (s *Server) get(t turns, prepare func(*params) work) http.Handler {
-	return s.private(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return s.require(s.mayRead, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p := newParams(r.URL.RawQuery)
 		do := prepare(p)
 		if err := p.check(); err != nil {
@@ -94,8 +94,8 @@ func (t turns) take(ctx context.Context, do work) (any, error) {
 }
 
 // post does an action. It takes only JSON, which no other site's form can send.
-func post[Q any](s *Server, do func(context.Context, Q) (any, error)) http.Handler {
-	return s.private(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+func post[Q any](s *Server, allowed func(*http.Request) bool, do func(context.Context, Q) (any, error)) http.Handler {
+	return s.require(allowed, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
 			refuse(w, http.StatusUnsupportedMediaType, "send `Content-Type: application/json`")
 			return

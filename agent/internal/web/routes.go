@@ -35,18 +35,18 @@ func (s *Server) routes() http.Handler {
 	// By this a console tells whether the agent lives, so it does not wait for long reports.
 	routes.Handle("GET /api/v1/pipeline", s.get(make(turns, 1), s.pipeline))
 	routes.Handle("GET /api/v1/members", s.get(make(turns, mostReading), s.members))
-	routes.Handle("POST /api/v1/backfill", post(s, s.backfill))
-	routes.Handle("POST /api/v1/stream/start", post(s, s.startStream))
-	routes.Handle("POST /api/v1/stream/stop", post(s, s.stopStream))
+	routes.Handle("POST /api/v1/backfill", post(s, s.mayAct, s.backfill))
+	routes.Handle("POST /api/v1/stream/start", post(s, s.mayAct, s.startStream))
+	routes.Handle("POST /api/v1/stream/stop", post(s, s.mayAct, s.stopStream))
 	if s.agent.Peer != nil {
-		routes.Handle("POST "+fleet.Route, post(s, s.agent.Peer))
+		routes.Handle("POST "+fleet.Route, post(s, s.isMember, s.agent.Peer))
 	}
 	routes.HandleFunc("GET /api/v1/access", func(w http.ResponseWriter, r *http.Request) {
-		answer(w, map[string]bool{"granted": s.granted(r)}, nil)
+		answer(w, map[string]bool{"granted": s.mayRead(r), "may_act": s.mayAct(r)}, nil)
 	})
 	routes.HandleFunc("GET /healthz", s.health)
-	routes.Handle("GET /api/v1/stream/live", s.private(http.HandlerFunc(s.live)))
-	routes.Handle("GET /metrics", s.private(s.metrics()))
+	routes.Handle("GET /api/v1/stream/live", s.require(s.mayRead, http.HandlerFunc(s.live)))
+	routes.Handle("GET /metrics", s.require(s.mayRead, s.metrics()))
 	addPages(routes)
 	return routes
 }

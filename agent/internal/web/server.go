@@ -15,6 +15,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/credentials"
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/view"
@@ -46,6 +47,8 @@ type Agent struct {
 	Sources func() []*sdk.Source
 	// Tail returns nil if there is no such stream.
 	Tail func(input string) *stream.Tail
+	// Credentials stand in for the token and the certificate, where the pipeline gives none.
+	Credentials *credentials.Keeper
 }
 
 // Server listens at the pipeline's `listen`.
@@ -79,18 +82,25 @@ func Listen(settings config.Agent, log *slog.Logger) (*Server, error) {
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug), BaseContext: func(net.Listener) context.Context { return ctx },
 	}}
 	at := *listener.Addr().(*net.TCPAddr)
-	if !at.IP.IsLoopback() && settings.Access.Certificate == nil {
-		log.Warn("the console's token crosses the network unencrypted; set `tls` in [agent]")
+	if !at.IP.IsLoopback() && !settings.Access.TLS {
+		log.Warn("`plain_http` is set, so the console's token is not encrypted on its way to this address", "listen", settings.Listen)
 	}
 	if at.IP.IsUnspecified() {
 		at.IP = net.IPv4(127, 0, 0, 1)
 	}
-	if s.url = "http://" + at.String(); settings.Access.Certificate != nil {
-		s.url, s.http.TLSConfig = "https://"+at.String(), &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-			return s.agent.Local.Settings().Access.Certificate, nil
-		}}
+	s.url = "http://" + at.String()
+	if settings.Access.TLS {
+		s.url = "https://" + at.String()
+		s.listener = tlsOnlyListener{listener}
+		s.http.TLSConfig = &tls.Config{GetCertificate: s.certificate}
 	}
 	return s, nil
+}
+
+// certificate is asked at each handshake, so that a reload or a renewal needs no restart.
+func (s *Server) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	reached := hello.Conn.LocalAddr().(*net.TCPAddr)
+	return s.agent.Credentials.Certificate(s.agent.Local.Settings(), reached.IP)
 }
 
 // URL returns where a browser on this machine finds the console.

@@ -37,6 +37,8 @@ let page;
 /** @type {Pick<Pipeline, "fleet" | "alerts"> | undefined} */
 let members;
 let askingMembers = false;
+/** Whether the browser came with a token that the agent does not know, though it lets anyone read. */
+let staleToken = false;
 
 function drawFrame(lost = false, refusal = "") {
   const p = pipeline;
@@ -53,6 +55,7 @@ function drawFrame(lost = false, refusal = "") {
       p && localStorage.getItem("token") && button(t("Sign out"), () => signIn(null))));
   show(notices,
     lost && h("p", "lost", p ? t("No contact with the agent since {0}. What you see is out of date. Trying again…", when(p.time)) : t("The agent did not answer."), " ", refusal),
+    p && staleToken && h("p", {}, state("uncertain", t("Not signed in")), " ", t("The agent does not accept this browser's sign-in link. Open the one that “rollcall status” prints.")),
     p?.store.failure && h("p", {}, state("bad", t("The store cannot be written")), " ", p.store.failure),
     p?.clock_doubt && h("p", {}, state("uncertain", t("The clock is suspect")), " ", p.clock_doubt),
     !lost && p?.fleet && fleetNotices(p.fleet));
@@ -63,6 +66,16 @@ function signIn(token) {
   if (token === null) localStorage.removeItem("token");
   else localStorage.setItem("token", token);
   location.reload();
+}
+
+/** Keeps the token of a sign-in link, and takes it out of the address bar. It reports whether there was one. */
+function takeTokenFromLink() {
+  if (!location.hash.startsWith("#token=")) return false;
+  const token = new URLSearchParams(location.hash.slice(1)).get("token") ?? "";
+  history.replaceState(null, "", link(""));
+  // A browser refuses to send a header with other characters, and the console would then not even read.
+  localStorage.setItem("token", token.replace(/[^!-~]/g, "?"));
+  return true;
 }
 
 function askForToken() {
@@ -121,7 +134,13 @@ async function listen() {
   const began = performance.now();
   try {
     const signal = AbortSignal.timeout(patience);
-    if (!pipeline && !(await /** @type {Promise<{granted: boolean}>} */ (get("access", {}, signal))).granted) return askForToken();
+    if (!pipeline) {
+      /** @type {{granted: boolean, may_act: boolean}} */
+      const access = await get("access", {}, signal);
+      if (!access.granted) return askForToken();
+      staleToken = !access.may_act && localStorage.getItem("token") !== null;
+      if (staleToken) localStorage.removeItem("token");
+    }
     own = /** @type {Pipeline} */ (await get("pipeline", {}, signal));
     if (own.in_fleet) askMembers();
     tell();
@@ -134,6 +153,7 @@ async function listen() {
 }
 
 document.documentElement.lang = language === "zh" ? "zh-Hans" : "en";
-addEventListener("hashchange", openPage);
+addEventListener("hashchange", () => (takeTokenFromLink() ? location.reload() : openPage()));
+takeTokenFromLink();
 drawFrame();
 listen();

@@ -1,4 +1,5 @@
 // Requests to the agent. The token goes in a header and never in a cookie, so no other page can use it.
+import { t } from "./words.js";
 
 /** @typedef {Record<string, string | number | string[] | null | undefined>} Query */
 
@@ -36,7 +37,13 @@ export async function get(route, query, signal) {
 
 /** @template T @param {string} route @param {object} body @returns {Promise<T>} */
 export async function post(route, body) {
-  return (await call(route, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) })).json();
+  try {
+    const response = await call(route, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+    return await response.json();
+  } catch (error) {
+    if (!(error instanceof Refusal) || error.status !== 401) throw error;
+    throw new Refusal(401, t("Sign in to do that. Run “rollcall status” on the agent's machine, and open the link that it prints."));
+  }
 }
 
 /** @param {string} route @param {Query} query @param {string} name */

@@ -67,6 +67,8 @@ export class Page {
       else if (typeof key === "string" && !this.signal.aborted) this.#failures.set(key, t("The agent did not answer."));
     }
     this.#showFailures();
+    // The button of an action can be far below the place where its failure is shown.
+    if (typeof key === "string" && this.#failures.has(key)) this.#failuresBox.scrollIntoView({ block: "center" });
   }
 
   #showFailures() {
