@@ -44,6 +44,7 @@ func (r *Request[T]) before(other *Request[T]) bool {
 // than a few for each device.
 type Queue[T any] struct {
 	links []*link[T]
+	freed []int // the numbers of links that can be given out again
 	ready [classes]ready[T]
 	// busy counts the links in use, and probing those that are not for a healthy poll.
 	busy, probing int
@@ -64,10 +65,20 @@ func NewQueue[T any]() *Queue[T] {
 	return q
 }
 
-// AddLink returns the number of a new link. They count from 0.
+// AddLink returns the number of a new link. They count from 0, and that of a removed link is used again.
 func (q *Queue[T]) AddLink() int {
+	if n := len(q.freed); n > 0 {
+		number := q.freed[n-1]
+		q.freed = q.freed[:n-1]
+		return number
+	}
 	q.links = append(q.links, &link[T]{})
 	return len(q.links) - 1
+}
+
+// RemoveLink gives up a link that is not busy, and for which no request waits.
+func (q *Queue[T]) RemoveLink(number int) {
+	q.freed = append(q.freed, number)
 }
 
 // Add makes a request wait. It must not be changed until it has left the queue.

@@ -75,12 +75,9 @@ func (p *Poller) Change(ctx context.Context, c Change) (changed Changed, err err
 
 // add is followed by survey.
 func (r *roll) add(now time.Time, given Device) *device {
-	if _, known := r.linkNames[given.Link]; !known || given.Link == "" {
-		r.linkNames[given.Link], r.links = r.queue.AddLink(), append(r.links, linkState{})
-	}
 	r.turn++
 	schedule := clock.Of(given.Source)
-	d := &device{Device: given, link: r.linkNames[given.Link], added: schedule.Slot(now), next: given.First, turn: r.turn}
+	d := &device{Device: given, link: r.useLink(given.Link), added: schedule.Slot(now), next: given.First, turn: r.turn}
 	if r.devices[d.ID] = d; !d.First.IsZero() {
 		at := slices.IndexFunc(r.groups, func(g *group) bool { return g.Schedule == schedule })
 		if at < 0 {
@@ -94,7 +91,8 @@ func (r *roll) add(now time.Time, given Device) *device {
 // retire opens no more slots for a device, and returns the loan that follows its
 // last poll. It is followed by survey.
 func (r *roll) retire(d *device) *job {
-	d.farewell, r.retired = newLoan(d.link, link.Healthy, d.Timeout), append(r.retired, d)
+	d.farewell = r.newLoan(d.link, link.Healthy, d.Timeout)
+	r.retired = append(r.retired, d)
 	r.dismiss(d)
 	return d.farewell
 }
@@ -102,10 +100,12 @@ func (r *roll) retire(d *device) *job {
 // dismiss takes a retired device off the roll, if it has no poll left.
 func (r *roll) dismiss(d *device) {
 	if j := d.farewell; j != nil && d.due == nil && d.running == nil && d.asked == 0 && r.devices[d.ID] == d {
-		if delete(r.devices, d.ID); !j.loan.over {
+		delete(r.devices, d.ID)
+		if !j.loan.over {
 			j.queued = true
 			r.queue.Add(&j.Request)
 		}
+		r.releaseLink(d.link)
 	}
 }
 

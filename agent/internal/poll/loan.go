@@ -16,7 +16,9 @@ type loan struct {
 	waited, lent, over bool
 }
 
-func newLoan(index int, class link.Class, want time.Duration) *job {
+// newLoan uses the link until giveBack.
+func (r *roll) newLoan(index int, class link.Class, want time.Duration) *job {
+	r.links[index].users++
 	j := &job{loan: &loan{want: want, granted: make(chan time.Duration, 1)}}
 	j.Request = link.Request[*job]{Link: index, Class: class, Job: j}
 	return j
@@ -26,8 +28,8 @@ func newLoan(index int, class link.Class, want time.Duration) *job {
 // it: want, or less so as to end before the link's next slot.
 func (p *Poller) Borrow(ctx context.Context, name string, want time.Duration, use func(timeout time.Duration) error) error {
 	j, err := p.apply(ctx, func() *job {
-		if index, polled := p.roll.linkNames[name]; polled && name != "" {
-			return newLoan(index, link.Idle, want)
+		if index, polled := p.roll.linkNames[name]; polled {
+			return p.roll.newLoan(index, link.Idle, want)
 		}
 		return nil
 	})
@@ -43,7 +45,7 @@ func (p *Poller) Borrow(ctx context.Context, name string, want time.Duration, us
 func (p *Poller) BorrowFor(ctx context.Context, device int, use func(timeout time.Duration) error) error {
 	j, err := p.apply(ctx, func() *job {
 		if d := p.roll.active(device); d != nil {
-			return newLoan(d.link, link.Idle, d.Timeout)
+			return p.roll.newLoan(d.link, link.Idle, d.Timeout)
 		}
 		return nil
 	})
@@ -107,10 +109,12 @@ func (r *roll) lend(now time.Time, j *job) {
 }
 
 func (r *roll) giveBack(j *job) {
-	switch j.loan.over = true; {
+	j.loan.over = true
+	switch {
 	case j.queued:
 		r.queue.Remove(&j.Request)
 	case j.loan.lent:
 		r.queue.Done(&j.Request)
 	}
+	r.releaseLink(j.Link)
 }

@@ -37,12 +37,6 @@ type group struct {
 	slot    time.Time // the last one seen
 }
 
-type linkState struct {
-	devices   int
-	schedules []clock.Schedule
-	probed    time.Time // when a failing device last had its chance here
-}
-
 type device struct {
 	Device
 	health
