@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -21,6 +22,8 @@ type polls struct {
 	in      *Input
 	process *process
 	ready   chan struct{}
+	// handingOver is set while the agent, and not the plugin, keeps answers from being read.
+	handingOver atomic.Bool
 
 	mu     sync.Mutex
 	queued *wire.Polls
@@ -32,6 +35,8 @@ type polls struct {
 type debt struct {
 	deadline time.Time
 	points   []sdk.Point
+	// audits counts those that have found it overdue. Unlike the clock, they do not go on while the agent is stopped.
+	audits int
 }
 
 type pollStream = grpc.BidiStreamingClient[wire.Polls, wire.Answers]
@@ -66,7 +71,8 @@ func (s *polls) add(requests []poll.Request) error {
 	now := time.Now()
 	for _, r := range requests {
 		c := s.in.devices[uint32(r.Device)]
-		if s.owed[uint32(r.Device)] = (debt{now.Add(r.Timeout), c.points}); c.fault != "" {
+		s.owed[uint32(r.Device)] = debt{deadline: now.Add(r.Timeout), points: c.points}
+		if c.fault != "" {
 			s.faulty = append(s.faulty, poll.Answer{Device: r.Device, Reading: poll.Failed(len(c.points), sdk.BadConfigurationError, c.fault)})
 			continue
 		}
@@ -103,11 +109,19 @@ func (s *polls) send(rpc pollStream) {
 
 // audit kills a plugin that still beats but has stopped answering.
 func (s *polls) audit() {
+	if s.handingOver.Load() {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	limit := time.Now().Add(-frozenAfter)
-	for _, d := range s.owed {
-		if d.deadline.Before(limit) {
+	now := time.Now()
+	for device, d := range s.owed {
+		if d.deadline.After(now) {
+			continue
+		}
+		d.audits++
+		s.owed[device] = d
+		if d.audits > int(frozenAfter/wire.BeatInterval) {
 			s.process.kill(fmt.Errorf("it left a poll unanswered for %v past its timeout", frozenAfter))
 			return
 		}
@@ -125,7 +139,10 @@ func (s *polls) receive(rpc pollStream) error {
 			return fmt.Errorf("it sent a %w", err)
 		}
 		settled := s.settle(answers)
-		if s.deliver(answers[:settled]); settled < len(answers) {
+		s.handingOver.Store(true)
+		s.deliver(answers[:settled])
+		s.handingOver.Store(false)
+		if settled < len(answers) {
 			return errors.New("it answered for a device that was not asked")
 		}
 	}

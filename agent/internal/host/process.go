@@ -93,12 +93,12 @@ func (p *process) connect(client *plugin.Client) error {
 
 // watch returns when the plugin's beats stop.
 func (p *process) watch() error {
-	silence := time.AfterFunc(frozenAfter, func() { p.kill(fmt.Errorf("it gave no sign of life for %v", frozenAfter)) })
-	defer silence.Stop()
+	silence := startWatchdog(frozenAfter, func() { p.kill(fmt.Errorf("it gave no sign of life for %v", frozenAfter)) })
+	defer silence.stop()
 	beats, err := wire.NewPluginClient(p.conn).Watch(p.ctx, &wire.Empty{})
 	for err == nil {
 		_, err = beats.Recv()
-		silence.Reset(frozenAfter)
+		silence.reset()
 	}
 	return errExited
 }
@@ -107,8 +107,8 @@ var errExited = errors.New("it exited")
 
 // call makes one call to a plugin, and kills a plugin that does not answer in time.
 func call[Q, A any](ctx context.Context, p *process, patience time.Duration, method func(context.Context, Q, ...grpc.CallOption) (A, error), request Q, options ...grpc.CallOption) (A, error) {
-	late := time.AfterFunc(patience, func() { p.kill(fmt.Errorf("it did not answer in %v", patience)) })
-	defer late.Stop()
+	late := startWatchdog(patience, func() { p.kill(fmt.Errorf("it did not answer in %v", patience)) })
+	defer late.stop()
 	answer, err := method(ctx, request, options...)
 	return answer, p.explain(err)
 }

@@ -61,11 +61,9 @@ func (s *Stream) Receive(ctx context.Context, last sdk.Interruption, handle func
 	defer close(ended)
 	defer context.AfterFunc(ctx, func() {
 		_, _ = call(p.ctx, p, frozenAfter, client.Halt, id) // if it fails, the wait below does too
-		select {
-		case <-ended:
-		case <-time.After(frozenAfter):
-			p.kill(errors.New("it did not stop when told to"))
-		}
+		late := startWatchdog(frozenAfter, func() { p.kill(errors.New("it did not stop when told to")) })
+		<-ended
+		late.stop()
 	})()
 	sampleSize := 0 // between runs
 	for {

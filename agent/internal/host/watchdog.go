@@ -1,0 +1,68 @@
+package host
+
+import (
+	"sync"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/internal/wire"
+)
+
+// watchdogStep is the most that a watchdog counts for a time in which the agent did not run.
+// It is longer than the time between two beats, so that an idle agent is not woken for it.
+const watchdogStep = wire.BeatInterval * 5 / 4
+
+// watchdog is a timer that counts only the time in which the agent runs. While the agent is
+// stopped or its machine is paused it cannot hear a plugin, so that time is not the plugin's fault.
+type watchdog struct {
+	timeout time.Duration
+	expired func()
+
+	mu      sync.Mutex
+	timer   *time.Timer
+	left    time.Duration // after the step that is under way
+	stopped bool
+}
+
+// startWatchdog calls expired on a goroutine of its own, unless the watchdog is stopped or reset in time.
+func startWatchdog(timeout time.Duration, expired func()) *watchdog {
+	w := &watchdog{timeout: timeout, expired: expired}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.left = timeout
+	w.timer = time.AfterFunc(w.takeStep(), w.stepEnded)
+	return w
+}
+
+// takeStep needs w.mu.
+func (w *watchdog) takeStep() time.Duration {
+	step := min(w.left, watchdogStep)
+	w.left -= step
+	return step
+}
+
+func (w *watchdog) stepEnded() {
+	w.mu.Lock()
+	expired := !w.stopped && w.left == 0
+	if !w.stopped && !expired {
+		w.timer.Reset(w.takeStep())
+	}
+	w.mu.Unlock()
+	if expired {
+		w.expired()
+	}
+}
+
+// reset gives the whole timeout again.
+func (w *watchdog) reset() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.left = w.timeout
+	w.timer.Reset(w.takeStep())
+}
+
+func (w *watchdog) stop() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stopped = true
+	w.timer.Stop()
+}
