@@ -111,7 +111,9 @@ func influxLines(t *testing.T, db *testserver.InfluxServer) (lines []rig.Line) {
 
 func TestKilledPluginsComeBackAndNoSlotIsMissedOrDoubled(t *testing.T) {
 	// The delay keeps polls in flight, so that each kill takes some with it.
-	s, _ := newPlantSite(t, plant.Config{Transmitters: 20, Delay: 80 * time.Millisecond}, "100ms", toFile+"[[processors.range]]\nmax = 1000\n")
+	// A third restart raises plugin_crashing, which would keep the status from being well for a minute.
+	const rest = toFile + "[[processors.range]]\nmax = 1000\n[alerting]\noff = ['plugin_crashing']\n"
+	s, _ := newPlantSite(t, plant.Config{Transmitters: 20, Delay: 80 * time.Millisecond}, "100ms", rest)
 	agent := s.start()
 	for round := 1; round <= 3; round++ {
 		s.collect(300 * time.Millisecond)
