@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -52,8 +53,7 @@ func (s *session) gapsCommand() *cobra.Command {
 				err = errors.Join(err, s.printJSON(report))
 			case len(report.Devices) > 0:
 				err = errors.Join(err, s.printGaps(report, f.by, agent.Timezone))
-				_, asked := api.Client{DataDir: agent.DataDir}.Status(cmd.Context())
-				s.noteUncounted(report, errors.Is(asked, api.ErrNotRunning) && f.period == period{} && !agent.InFleet)
+				s.noteUncounted(report, f.period == period{} && !agent.InFleet && notRunning(cmd.Context(), agent.DataDir))
 			}
 			switch {
 			case err != nil:
@@ -72,6 +72,14 @@ func (s *session) gapsCommand() *cobra.Command {
 	cmd.Flags().StringArrayVar(&f.points, "point", nil, "only points with this `NAME` or glob; can be repeated")
 	cmd.Flags().StringVar(&f.by, "by", "device", "the rows of the table of completeness: site, input, device or point")
 	return cmd
+}
+
+// notRunning reports whether no agent owns the folder. That is known at once, so it does not wait for one that is frozen.
+func notRunning(ctx context.Context, dataDir string) bool {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_, err := api.Client{DataDir: dataDir}.Status(ctx)
+	return errors.Is(err, api.ErrNotRunning)
 }
 
 // noteUncounted keeps time that is not counted from passing for time with no gap.

@@ -91,8 +91,19 @@ func (s *service) vitals() api.Vitals {
 	return vitals
 }
 
+// pollerStatus does without the poller while that waits for a store that cannot be written, so that the status can say so.
+func (s *service) pollerStatus(ctx context.Context) (poll.Status, error) {
+	if failure, _ := s.store.Room(); failure == "" {
+		return s.poller.Status(ctx)
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	status, _ := s.poller.Status(ctx)
+	return status, nil
+}
+
 func (s *service) Status(ctx context.Context) (api.Status, error) {
-	roll, err := s.poller.Status(ctx)
+	roll, err := s.pollerStatus(ctx)
 	status := api.Status{PID: os.Getpid(), Started: s.started.UTC(), Concurrency: roll.Concurrency, Plugins: s.host.Status(), Failures: map[string]string{}, Vitals: s.vitals()}
 	status.Alerts, status.Backfills = s.alerts.Firing(), s.reviser.Lately.List()
 	if s.share != nil {

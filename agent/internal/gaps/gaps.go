@@ -77,9 +77,7 @@ type Query struct {
 	From, To, Now time.Time
 	Device        func(ledger.Key) bool
 	Point         func(name string) bool
-	// Stopped counts the slots since a device's last record, up to To or Now, as
-	// the outage that the next start will record.
-	Stopped bool
+	Overdue       Overdue
 	// FromFirst says that the period begins with each device's first record.
 	FromFirst bool
 }
@@ -143,10 +141,7 @@ func eachTrack(l *ledger.Ledger, prospects *backfill.Prospects, q Query, yield f
 		if state != nil {
 			t.Due = state.Due
 		}
-		if q.Stopped && state != nil && state.Last != nil {
-			runs = append(slices.Clip(runs), ledger.Run{From: state.Due, To: state.Schedule.Next(q.Now), Interval: state.Schedule.Interval,
-				Quality: sdk.BadOutOfService, Layout: state.Last.Layout, Reason: "the agent is not running", Outage: true})
-		}
+		runs = q.Overdue.Append(runs, state)
 		for _, run := range divide(runs, q.Now.Add(-prospects.Window)) {
 			s := Stretch{Run: run.Within(q.From, q.To)}
 			if s.Slots() == 0 {

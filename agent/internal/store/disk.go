@@ -24,13 +24,17 @@ type Health struct {
 
 // Health returns the state of the store's disk. With no agent running, the failure is the last agent's.
 func (r *Reader) Health() Health {
-	h := Health{Bytes: r.Size(), Free: freeSpace(r.Dir())}
+	return Health{Failure: r.WriteFailure(), Bytes: r.Size(), Free: freeSpace(r.Dir())}
+}
+
+// WriteFailure returns the Failure of Health.
+func (r *Reader) WriteFailure() (failure string) {
 	if s := r.store; s != nil {
-		s.inCatalog(func(*catalog) { h.Failure = s.failure() })
+		s.inCatalog(func(*catalog) { failure = s.failure() })
 	} else if m, err := r.folder.mark(); err == nil {
-		h.Failure = m.Failure
+		failure = m.Failure
 	}
-	return h
+	return failure
 }
 
 // Health returns the state of the store's disk.

@@ -57,15 +57,16 @@ func (a Local) question(q Query) (asked Question, err error) {
 
 // Tracks answers [CallTracks].
 func (a Local) Tracks(ctx context.Context, q Question) (Part, error) {
-	return a.tracks(ctx, q, q.gaps())
+	return a.tracks(a.agentState(ctx), q, false)
 }
 
-func (a Local) tracks(ctx context.Context, asked Question, q gaps.Query) (p Part, err error) {
-	live, _ := a.Live(ctx) // an agent that is not running has no lapses
+func (a Local) tracks(agent agentState, asked Question, sinceStop bool) (p Part, err error) {
+	q := asked.gaps()
 	err = a.inLedger(func(reader *store.Reader, l *ledger.Ledger, prospects *backfill.Prospects) (err error) {
 		if p.Names, err = namesIn(reader, l, asked.Selection, asked.Points); err == nil {
+			q.Overdue = agent.overdue(reader, q.Now, sinceStop)
 			p.Tracks, err = gaps.Tracks(l, prospects, q)
-			p.Tracks = append(p.Tracks, gaps.Lapsed(live.Lapses, prospects, q)...)
+			p.Tracks = append(p.Tracks, gaps.Lapsed(agent.Lapses, prospects, q)...)
 		}
 		return err
 	})
@@ -108,18 +109,20 @@ func (f Fleet) Gaps(ctx context.Context, query Query) (gaps.Report, error) {
 		return gaps.Report{}, err
 	}
 	others, absent := f.gather(ctx, CallTracks, asked)
-	q := f.Local.gapsQuery(ctx, asked, query.Period)
+	agent := f.Local.agentState(ctx)
 	// A member that runs and does not answer may have taken over any device.
-	q.Stopped = q.Stopped && !slices.ContainsFunc(f.Peers.Roster().Others(), func(p fleet.Peer) bool {
+	sinceStop := agent.stopped() && query.Period != Period{} && !slices.ContainsFunc(f.Peers.Roster().Others(), func(p fleet.Peer) bool {
 		return p.Alive && slices.ContainsFunc(absent, func(a fleet.Absent) bool { return a.Member == p.Name })
 	})
-	own, damage := f.Local.tracks(ctx, asked, q)
-	if q.Stopped {
+	own, damage := f.Local.tracks(agent, asked, sinceStop)
+	if sinceStop {
 		gaps.Relieve(own.Tracks, others.Tracks)
 	}
 	if err := own.Names.with(others.Names).check(asked.Selection, asked.Points); err != nil {
 		return gaps.Report{}, errors.Join(damage, unless(err, absent))
 	}
+	q := asked.gaps()
+	q.FromFirst = query.From == ""
 	found := gaps.Sum(gaps.Merge(append(own.Tracks, others.Tracks...)), q)
 	found.Unreachable = absent
 	return found, damage

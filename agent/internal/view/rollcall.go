@@ -107,12 +107,13 @@ func (a Local) RollCall(ctx context.Context, q RollQuery) (roll RollCall, err er
 	if err != nil {
 		return roll, err
 	}
-	live, _ := a.Live(ctx) // without it, no device shows as demoted
+	agent := a.agentState(ctx)
 	err = a.Read(func(reader *store.Reader) error {
 		sources, err := reader.LastRoll()
 		if err != nil {
 			return err
 		}
+		overdue := agent.overdue(reader, now, true)
 		return reader.Ledger(func(l *ledger.Ledger) (err error) {
 			roll, err = callRoll(ctx, sources, q, g, func(key ledger.Key) (status DeviceStatus, _ []ledger.Run, _ error) {
 				state, err := l.State(key, now)
@@ -120,13 +121,13 @@ func (a Local) RollCall(ctx context.Context, q RollQuery) (roll RollCall, err er
 					status = statusOf(*state)
 				}
 				runs, failure := l.Runs(key, g.edge(0), g.edge(g.columns))
-				return status, runs, cmp.Or(err, failure)
+				return status, overdue.Append(runs, state), cmp.Or(err, failure)
 			})
 			return err
 		})
 	})
 	for i := range roll.Devices {
-		roll.Devices[i].Demoted = slices.Contains(live.Demoted, roll.Devices[i].Device)
+		roll.Devices[i].Demoted = slices.Contains(agent.Demoted, roll.Devices[i].Device)
 	}
 	return roll, err
 }

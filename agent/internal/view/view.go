@@ -89,12 +89,16 @@ func (a Local) Gaps(ctx context.Context, f Query) (found gaps.Report, err error)
 	if err != nil {
 		return found, err
 	}
-	q := a.gapsQuery(ctx, asked, f.Period)
+	agent := a.agentState(ctx)
+	q := asked.gaps()
+	q.FromFirst = f.From == ""
 	err = a.inLedger(func(reader *store.Reader, l *ledger.Ledger, prospects *backfill.Prospects) error {
 		names, err := namesIn(reader, l, f.Selection, f.Points)
 		if err = cmp.Or(err, names.check(f.Selection, f.Points)); err != nil {
 			return err
 		}
+		// With no period, the records are asked about, and they end where the agent stopped.
+		q.Overdue = agent.overdue(reader, q.Now, f.Period != Period{})
 		whole, err := gaps.Compute(l, prospects, q)
 		if err == nil {
 			found = whole
@@ -108,14 +112,6 @@ func (q Question) gaps() gaps.Query {
 	selects := q.Matcher()
 	return gaps.Query{From: q.From, To: q.To, Now: q.Now, Point: config.Select(q.Points...).Match,
 		Device: func(k ledger.Key) bool { return selects(&sdk.Source{Input: k.Input, Device: k.Device}) }}
-}
-
-func (a Local) gapsQuery(ctx context.Context, asked Question, typed Period) gaps.Query {
-	// With no period, the records are asked about, and they end where the agent stopped.
-	q := asked.gaps()
-	_, err := a.Live(ctx)
-	q.Stopped, q.FromFirst = errors.Is(err, api.ErrNotRunning) && typed != Period{}, typed.From == ""
-	return q
 }
 
 func (a Local) inLedger(use func(*store.Reader, *ledger.Ledger, *backfill.Prospects) error) error {
