@@ -2197,6 +2197,7 @@ func (x *OpenRequest) GetStateDir() string {
 type Opened struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Mark          string                 `protobuf:"bytes,1,opt,name=mark,proto3" json:"mark,omitempty"` // of the last batch that is stored, if the output knows
+	Refusals      []*Opened_Refusal      `protobuf:"bytes,2,rep,name=refusals,proto3" json:"refusals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2236,6 +2237,13 @@ func (x *Opened) GetMark() string {
 		return x.Mark
 	}
 	return ""
+}
+
+func (x *Opened) GetRefusals() []*Opened_Refusal {
+	if x != nil {
+		return x.Refusals
+	}
+	return nil
 }
 
 type Readings struct {
@@ -3823,6 +3831,66 @@ func (x *Sources_Source) GetOffset() int64 {
 	return 0
 }
 
+// An output that gives a mark also says which records of that batch it refused,
+// since the answer to its Write may have been lost. Other records are ignored.
+type Opened_Refusal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// These fields of the record, joined by line feeds, with numbers in decimal and times in Unix nanoseconds:
+	//
+	//	"reading", site, input, device, slot, revision
+	//	"outage", site, input, device, from
+	//	"event", id
+	//	"block", site, input, run, first
+	Key           string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Opened_Refusal) Reset() {
+	*x = Opened_Refusal{}
+	mi := &file_rollcall_proto_msgTypes[50]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Opened_Refusal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Opened_Refusal) ProtoMessage() {}
+
+func (x *Opened_Refusal) ProtoReflect() protoreflect.Message {
+	mi := &file_rollcall_proto_msgTypes[50]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Opened_Refusal.ProtoReflect.Descriptor instead.
+func (*Opened_Refusal) Descriptor() ([]byte, []int) {
+	return file_rollcall_proto_rawDescGZIP(), []int{27, 0}
+}
+
+func (x *Opened_Refusal) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Opened_Refusal) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 type Written_Refusal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Index         uint32                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"` // into Batch.kinds
@@ -3833,7 +3901,7 @@ type Written_Refusal struct {
 
 func (x *Written_Refusal) Reset() {
 	*x = Written_Refusal{}
-	mi := &file_rollcall_proto_msgTypes[50]
+	mi := &file_rollcall_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3845,7 +3913,7 @@ func (x *Written_Refusal) String() string {
 func (*Written_Refusal) ProtoMessage() {}
 
 func (x *Written_Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[50]
+	mi := &file_rollcall_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3887,7 +3955,7 @@ type Shape_Channel struct {
 
 func (x *Shape_Channel) Reset() {
 	*x = Shape_Channel{}
-	mi := &file_rollcall_proto_msgTypes[51]
+	mi := &file_rollcall_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3899,7 +3967,7 @@ func (x *Shape_Channel) String() string {
 func (*Shape_Channel) ProtoMessage() {}
 
 func (x *Shape_Channel) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[51]
+	mi := &file_rollcall_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3953,7 +4021,7 @@ type StreamItem_Samples struct {
 
 func (x *StreamItem_Samples) Reset() {
 	*x = StreamItem_Samples{}
-	mi := &file_rollcall_proto_msgTypes[53]
+	mi := &file_rollcall_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3965,7 +4033,7 @@ func (x *StreamItem_Samples) String() string {
 func (*StreamItem_Samples) ProtoMessage() {}
 
 func (x *StreamItem_Samples) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[53]
+	mi := &file_rollcall_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4005,7 +4073,7 @@ type StreamItem_Hole struct {
 
 func (x *StreamItem_Hole) Reset() {
 	*x = StreamItem_Hole{}
-	mi := &file_rollcall_proto_msgTypes[54]
+	mi := &file_rollcall_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4017,7 +4085,7 @@ func (x *StreamItem_Hole) String() string {
 func (*StreamItem_Hole) ProtoMessage() {}
 
 func (x *StreamItem_Hole) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[54]
+	mi := &file_rollcall_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4056,7 +4124,7 @@ type StreamItem_Counts struct {
 
 func (x *StreamItem_Counts) Reset() {
 	*x = StreamItem_Counts{}
-	mi := &file_rollcall_proto_msgTypes[55]
+	mi := &file_rollcall_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4068,7 +4136,7 @@ func (x *StreamItem_Counts) String() string {
 func (*StreamItem_Counts) ProtoMessage() {}
 
 func (x *StreamItem_Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[55]
+	mi := &file_rollcall_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4100,7 +4168,7 @@ type StreamItem_End struct {
 
 func (x *StreamItem_End) Reset() {
 	*x = StreamItem_End{}
-	mi := &file_rollcall_proto_msgTypes[56]
+	mi := &file_rollcall_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4112,7 +4180,7 @@ func (x *StreamItem_End) String() string {
 func (*StreamItem_End) ProtoMessage() {}
 
 func (x *StreamItem_End) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[56]
+	mi := &file_rollcall_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4145,7 +4213,7 @@ type Analysis_End struct {
 
 func (x *Analysis_End) Reset() {
 	*x = Analysis_End{}
-	mi := &file_rollcall_proto_msgTypes[58]
+	mi := &file_rollcall_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4157,7 +4225,7 @@ func (x *Analysis_End) String() string {
 func (*Analysis_End) ProtoMessage() {}
 
 func (x *Analysis_End) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[58]
+	mi := &file_rollcall_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4377,9 +4445,13 @@ const file_rollcall_proto_rawDesc = "" +
 	"\bsettings\x18\x01 \x01(\fR\bsettings\">\n" +
 	"\vOpenRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
-	"\tstate_dir\x18\x02 \x01(\tR\bstateDir\"\x1c\n" +
+	"\tstate_dir\x18\x02 \x01(\tR\bstateDir\"\x8a\x01\n" +
 	"\x06Opened\x12\x12\n" +
-	"\x04mark\x18\x01 \x01(\tR\x04mark\"\x93\x02\n" +
+	"\x04mark\x18\x01 \x01(\tR\x04mark\x127\n" +
+	"\brefusals\x18\x02 \x03(\v2\x1b.rollcall.v1.Opened.RefusalR\brefusals\x1a3\n" +
+	"\aRefusal\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x93\x02\n" +
 	"\bReadings\x12\x18\n" +
 	"\asources\x18\x01 \x03(\rR\asources\x12\x14\n" +
 	"\x05slots\x18\x02 \x03(\x10R\x05slots\x12!\n" +
@@ -4584,7 +4656,7 @@ func file_rollcall_proto_rawDescGZIP() []byte {
 }
 
 var file_rollcall_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_rollcall_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
+var file_rollcall_proto_msgTypes = make([]protoimpl.MessageInfo, 60)
 var file_rollcall_proto_goTypes = []any{
 	(Type)(0),                      // 0: rollcall.v1.Type
 	(Quality)(0),                   // 1: rollcall.v1.Quality
@@ -4641,15 +4713,16 @@ var file_rollcall_proto_goTypes = []any{
 	(*ToolOutput_Claim)(nil),       // 52: rollcall.v1.ToolOutput.Claim
 	(*Sources_Source)(nil),         // 53: rollcall.v1.Sources.Source
 	nil,                            // 54: rollcall.v1.Sources.Source.TagsEntry
-	(*Written_Refusal)(nil),        // 55: rollcall.v1.Written.Refusal
-	(*Shape_Channel)(nil),          // 56: rollcall.v1.Shape.Channel
-	nil,                            // 57: rollcall.v1.Run.TagsEntry
-	(*StreamItem_Samples)(nil),     // 58: rollcall.v1.StreamItem.Samples
-	(*StreamItem_Hole)(nil),        // 59: rollcall.v1.StreamItem.Hole
-	(*StreamItem_Counts)(nil),      // 60: rollcall.v1.StreamItem.Counts
-	(*StreamItem_End)(nil),         // 61: rollcall.v1.StreamItem.End
-	nil,                            // 62: rollcall.v1.StreamItem.Counts.AddedEntry
-	(*Analysis_End)(nil),           // 63: rollcall.v1.Analysis.End
+	(*Opened_Refusal)(nil),         // 55: rollcall.v1.Opened.Refusal
+	(*Written_Refusal)(nil),        // 56: rollcall.v1.Written.Refusal
+	(*Shape_Channel)(nil),          // 57: rollcall.v1.Shape.Channel
+	nil,                            // 58: rollcall.v1.Run.TagsEntry
+	(*StreamItem_Samples)(nil),     // 59: rollcall.v1.StreamItem.Samples
+	(*StreamItem_Hole)(nil),        // 60: rollcall.v1.StreamItem.Hole
+	(*StreamItem_Counts)(nil),      // 61: rollcall.v1.StreamItem.Counts
+	(*StreamItem_End)(nil),         // 62: rollcall.v1.StreamItem.End
+	nil,                            // 63: rollcall.v1.StreamItem.Counts.AddedEntry
+	(*Analysis_End)(nil),           // 64: rollcall.v1.Analysis.End
 }
 var file_rollcall_proto_depIdxs = []int32{
 	9,  // 0: rollcall.v1.Description.settings:type_name -> rollcall.v1.Setting
@@ -4680,81 +4753,82 @@ var file_rollcall_proto_depIdxs = []int32{
 	26, // 25: rollcall.v1.Checks.new_sources:type_name -> rollcall.v1.Sources
 	15, // 26: rollcall.v1.Checks.values:type_name -> rollcall.v1.Values
 	16, // 27: rollcall.v1.Verdicts.problems:type_name -> rollcall.v1.Problem
-	15, // 28: rollcall.v1.Readings.values:type_name -> rollcall.v1.Values
-	16, // 29: rollcall.v1.Readings.problems:type_name -> rollcall.v1.Problem
-	1,  // 30: rollcall.v1.Outage.quality:type_name -> rollcall.v1.Quality
-	26, // 31: rollcall.v1.Batch.new_sources:type_name -> rollcall.v1.Sources
-	3,  // 32: rollcall.v1.Batch.kinds:type_name -> rollcall.v1.Batch.Kind
-	33, // 33: rollcall.v1.Batch.readings:type_name -> rollcall.v1.Readings
-	34, // 34: rollcall.v1.Batch.outages:type_name -> rollcall.v1.Outage
-	40, // 35: rollcall.v1.Batch.events:type_name -> rollcall.v1.Event
-	39, // 36: rollcall.v1.Batch.blocks:type_name -> rollcall.v1.Block
-	38, // 37: rollcall.v1.Batch.runs:type_name -> rollcall.v1.Run
-	55, // 38: rollcall.v1.Written.refusals:type_name -> rollcall.v1.Written.Refusal
-	4,  // 39: rollcall.v1.Shape.encoding:type_name -> rollcall.v1.Shape.Encoding
-	56, // 40: rollcall.v1.Shape.channels:type_name -> rollcall.v1.Shape.Channel
-	57, // 41: rollcall.v1.Run.tags:type_name -> rollcall.v1.Run.TagsEntry
-	37, // 42: rollcall.v1.Run.shape:type_name -> rollcall.v1.Shape
-	15, // 43: rollcall.v1.Event.values:type_name -> rollcall.v1.Values
-	10, // 44: rollcall.v1.StreamConfigured.mistakes:type_name -> rollcall.v1.Mistake
-	37, // 45: rollcall.v1.StreamConfigured.shape:type_name -> rollcall.v1.Shape
-	37, // 46: rollcall.v1.StreamItem.begin:type_name -> rollcall.v1.Shape
-	58, // 47: rollcall.v1.StreamItem.samples:type_name -> rollcall.v1.StreamItem.Samples
-	59, // 48: rollcall.v1.StreamItem.hole:type_name -> rollcall.v1.StreamItem.Hole
-	60, // 49: rollcall.v1.StreamItem.counts:type_name -> rollcall.v1.StreamItem.Counts
-	61, // 50: rollcall.v1.StreamItem.end:type_name -> rollcall.v1.StreamItem.End
-	38, // 51: rollcall.v1.Analysis.run:type_name -> rollcall.v1.Run
-	39, // 52: rollcall.v1.Analysis.blocks:type_name -> rollcall.v1.Block
-	63, // 53: rollcall.v1.Analysis.end:type_name -> rollcall.v1.Analysis.End
-	40, // 54: rollcall.v1.Findings.events:type_name -> rollcall.v1.Event
-	10, // 55: rollcall.v1.InputConfigured.Device.mistakes:type_name -> rollcall.v1.Mistake
-	54, // 56: rollcall.v1.Sources.Source.tags:type_name -> rollcall.v1.Sources.Source.TagsEntry
-	62, // 57: rollcall.v1.StreamItem.Counts.added:type_name -> rollcall.v1.StreamItem.Counts.AddedEntry
-	5,  // 58: rollcall.v1.Plugin.Describe:input_type -> rollcall.v1.Empty
-	5,  // 59: rollcall.v1.Plugin.Watch:input_type -> rollcall.v1.Empty
-	6,  // 60: rollcall.v1.Plugin.Remove:input_type -> rollcall.v1.Removal
-	17, // 61: rollcall.v1.Input.Configure:input_type -> rollcall.v1.InputConfig
-	19, // 62: rollcall.v1.Input.Poll:input_type -> rollcall.v1.Polls
-	21, // 63: rollcall.v1.Input.Prepare:input_type -> rollcall.v1.Preparation
-	22, // 64: rollcall.v1.Input.History:input_type -> rollcall.v1.HistoryStep
-	24, // 65: rollcall.v1.Input.RunTool:input_type -> rollcall.v1.ToolInput
-	27, // 66: rollcall.v1.Processor.Configure:input_type -> rollcall.v1.ProcessorConfig
-	28, // 67: rollcall.v1.Processor.Check:input_type -> rollcall.v1.Checks
-	42, // 68: rollcall.v1.Stream.Configure:input_type -> rollcall.v1.StreamConfig
-	41, // 69: rollcall.v1.Stream.Receive:input_type -> rollcall.v1.StreamID
-	41, // 70: rollcall.v1.Stream.Halt:input_type -> rollcall.v1.StreamID
-	45, // 71: rollcall.v1.Stream.Command:input_type -> rollcall.v1.StreamCommand
-	27, // 72: rollcall.v1.Analyzer.Configure:input_type -> rollcall.v1.ProcessorConfig
-	46, // 73: rollcall.v1.Analyzer.Analyze:input_type -> rollcall.v1.Analysis
-	30, // 74: rollcall.v1.Output.Configure:input_type -> rollcall.v1.OutputConfig
-	31, // 75: rollcall.v1.Output.Open:input_type -> rollcall.v1.OpenRequest
-	35, // 76: rollcall.v1.Output.Write:input_type -> rollcall.v1.Batch
-	5,  // 77: rollcall.v1.Output.Close:input_type -> rollcall.v1.Empty
-	7,  // 78: rollcall.v1.Plugin.Describe:output_type -> rollcall.v1.Description
-	5,  // 79: rollcall.v1.Plugin.Watch:output_type -> rollcall.v1.Empty
-	5,  // 80: rollcall.v1.Plugin.Remove:output_type -> rollcall.v1.Empty
-	18, // 81: rollcall.v1.Input.Configure:output_type -> rollcall.v1.InputConfigured
-	20, // 82: rollcall.v1.Input.Poll:output_type -> rollcall.v1.Answers
-	5,  // 83: rollcall.v1.Input.Prepare:output_type -> rollcall.v1.Empty
-	23, // 84: rollcall.v1.Input.History:output_type -> rollcall.v1.HistoryFound
-	25, // 85: rollcall.v1.Input.RunTool:output_type -> rollcall.v1.ToolOutput
-	11, // 86: rollcall.v1.Processor.Configure:output_type -> rollcall.v1.Configured
-	29, // 87: rollcall.v1.Processor.Check:output_type -> rollcall.v1.Verdicts
-	43, // 88: rollcall.v1.Stream.Configure:output_type -> rollcall.v1.StreamConfigured
-	44, // 89: rollcall.v1.Stream.Receive:output_type -> rollcall.v1.StreamItem
-	5,  // 90: rollcall.v1.Stream.Halt:output_type -> rollcall.v1.Empty
-	5,  // 91: rollcall.v1.Stream.Command:output_type -> rollcall.v1.Empty
-	11, // 92: rollcall.v1.Analyzer.Configure:output_type -> rollcall.v1.Configured
-	47, // 93: rollcall.v1.Analyzer.Analyze:output_type -> rollcall.v1.Findings
-	11, // 94: rollcall.v1.Output.Configure:output_type -> rollcall.v1.Configured
-	32, // 95: rollcall.v1.Output.Open:output_type -> rollcall.v1.Opened
-	36, // 96: rollcall.v1.Output.Write:output_type -> rollcall.v1.Written
-	5,  // 97: rollcall.v1.Output.Close:output_type -> rollcall.v1.Empty
-	78, // [78:98] is the sub-list for method output_type
-	58, // [58:78] is the sub-list for method input_type
-	58, // [58:58] is the sub-list for extension type_name
-	58, // [58:58] is the sub-list for extension extendee
-	0,  // [0:58] is the sub-list for field type_name
+	55, // 28: rollcall.v1.Opened.refusals:type_name -> rollcall.v1.Opened.Refusal
+	15, // 29: rollcall.v1.Readings.values:type_name -> rollcall.v1.Values
+	16, // 30: rollcall.v1.Readings.problems:type_name -> rollcall.v1.Problem
+	1,  // 31: rollcall.v1.Outage.quality:type_name -> rollcall.v1.Quality
+	26, // 32: rollcall.v1.Batch.new_sources:type_name -> rollcall.v1.Sources
+	3,  // 33: rollcall.v1.Batch.kinds:type_name -> rollcall.v1.Batch.Kind
+	33, // 34: rollcall.v1.Batch.readings:type_name -> rollcall.v1.Readings
+	34, // 35: rollcall.v1.Batch.outages:type_name -> rollcall.v1.Outage
+	40, // 36: rollcall.v1.Batch.events:type_name -> rollcall.v1.Event
+	39, // 37: rollcall.v1.Batch.blocks:type_name -> rollcall.v1.Block
+	38, // 38: rollcall.v1.Batch.runs:type_name -> rollcall.v1.Run
+	56, // 39: rollcall.v1.Written.refusals:type_name -> rollcall.v1.Written.Refusal
+	4,  // 40: rollcall.v1.Shape.encoding:type_name -> rollcall.v1.Shape.Encoding
+	57, // 41: rollcall.v1.Shape.channels:type_name -> rollcall.v1.Shape.Channel
+	58, // 42: rollcall.v1.Run.tags:type_name -> rollcall.v1.Run.TagsEntry
+	37, // 43: rollcall.v1.Run.shape:type_name -> rollcall.v1.Shape
+	15, // 44: rollcall.v1.Event.values:type_name -> rollcall.v1.Values
+	10, // 45: rollcall.v1.StreamConfigured.mistakes:type_name -> rollcall.v1.Mistake
+	37, // 46: rollcall.v1.StreamConfigured.shape:type_name -> rollcall.v1.Shape
+	37, // 47: rollcall.v1.StreamItem.begin:type_name -> rollcall.v1.Shape
+	59, // 48: rollcall.v1.StreamItem.samples:type_name -> rollcall.v1.StreamItem.Samples
+	60, // 49: rollcall.v1.StreamItem.hole:type_name -> rollcall.v1.StreamItem.Hole
+	61, // 50: rollcall.v1.StreamItem.counts:type_name -> rollcall.v1.StreamItem.Counts
+	62, // 51: rollcall.v1.StreamItem.end:type_name -> rollcall.v1.StreamItem.End
+	38, // 52: rollcall.v1.Analysis.run:type_name -> rollcall.v1.Run
+	39, // 53: rollcall.v1.Analysis.blocks:type_name -> rollcall.v1.Block
+	64, // 54: rollcall.v1.Analysis.end:type_name -> rollcall.v1.Analysis.End
+	40, // 55: rollcall.v1.Findings.events:type_name -> rollcall.v1.Event
+	10, // 56: rollcall.v1.InputConfigured.Device.mistakes:type_name -> rollcall.v1.Mistake
+	54, // 57: rollcall.v1.Sources.Source.tags:type_name -> rollcall.v1.Sources.Source.TagsEntry
+	63, // 58: rollcall.v1.StreamItem.Counts.added:type_name -> rollcall.v1.StreamItem.Counts.AddedEntry
+	5,  // 59: rollcall.v1.Plugin.Describe:input_type -> rollcall.v1.Empty
+	5,  // 60: rollcall.v1.Plugin.Watch:input_type -> rollcall.v1.Empty
+	6,  // 61: rollcall.v1.Plugin.Remove:input_type -> rollcall.v1.Removal
+	17, // 62: rollcall.v1.Input.Configure:input_type -> rollcall.v1.InputConfig
+	19, // 63: rollcall.v1.Input.Poll:input_type -> rollcall.v1.Polls
+	21, // 64: rollcall.v1.Input.Prepare:input_type -> rollcall.v1.Preparation
+	22, // 65: rollcall.v1.Input.History:input_type -> rollcall.v1.HistoryStep
+	24, // 66: rollcall.v1.Input.RunTool:input_type -> rollcall.v1.ToolInput
+	27, // 67: rollcall.v1.Processor.Configure:input_type -> rollcall.v1.ProcessorConfig
+	28, // 68: rollcall.v1.Processor.Check:input_type -> rollcall.v1.Checks
+	42, // 69: rollcall.v1.Stream.Configure:input_type -> rollcall.v1.StreamConfig
+	41, // 70: rollcall.v1.Stream.Receive:input_type -> rollcall.v1.StreamID
+	41, // 71: rollcall.v1.Stream.Halt:input_type -> rollcall.v1.StreamID
+	45, // 72: rollcall.v1.Stream.Command:input_type -> rollcall.v1.StreamCommand
+	27, // 73: rollcall.v1.Analyzer.Configure:input_type -> rollcall.v1.ProcessorConfig
+	46, // 74: rollcall.v1.Analyzer.Analyze:input_type -> rollcall.v1.Analysis
+	30, // 75: rollcall.v1.Output.Configure:input_type -> rollcall.v1.OutputConfig
+	31, // 76: rollcall.v1.Output.Open:input_type -> rollcall.v1.OpenRequest
+	35, // 77: rollcall.v1.Output.Write:input_type -> rollcall.v1.Batch
+	5,  // 78: rollcall.v1.Output.Close:input_type -> rollcall.v1.Empty
+	7,  // 79: rollcall.v1.Plugin.Describe:output_type -> rollcall.v1.Description
+	5,  // 80: rollcall.v1.Plugin.Watch:output_type -> rollcall.v1.Empty
+	5,  // 81: rollcall.v1.Plugin.Remove:output_type -> rollcall.v1.Empty
+	18, // 82: rollcall.v1.Input.Configure:output_type -> rollcall.v1.InputConfigured
+	20, // 83: rollcall.v1.Input.Poll:output_type -> rollcall.v1.Answers
+	5,  // 84: rollcall.v1.Input.Prepare:output_type -> rollcall.v1.Empty
+	23, // 85: rollcall.v1.Input.History:output_type -> rollcall.v1.HistoryFound
+	25, // 86: rollcall.v1.Input.RunTool:output_type -> rollcall.v1.ToolOutput
+	11, // 87: rollcall.v1.Processor.Configure:output_type -> rollcall.v1.Configured
+	29, // 88: rollcall.v1.Processor.Check:output_type -> rollcall.v1.Verdicts
+	43, // 89: rollcall.v1.Stream.Configure:output_type -> rollcall.v1.StreamConfigured
+	44, // 90: rollcall.v1.Stream.Receive:output_type -> rollcall.v1.StreamItem
+	5,  // 91: rollcall.v1.Stream.Halt:output_type -> rollcall.v1.Empty
+	5,  // 92: rollcall.v1.Stream.Command:output_type -> rollcall.v1.Empty
+	11, // 93: rollcall.v1.Analyzer.Configure:output_type -> rollcall.v1.Configured
+	47, // 94: rollcall.v1.Analyzer.Analyze:output_type -> rollcall.v1.Findings
+	11, // 95: rollcall.v1.Output.Configure:output_type -> rollcall.v1.Configured
+	32, // 96: rollcall.v1.Output.Open:output_type -> rollcall.v1.Opened
+	36, // 97: rollcall.v1.Output.Write:output_type -> rollcall.v1.Written
+	5,  // 98: rollcall.v1.Output.Close:output_type -> rollcall.v1.Empty
+	79, // [79:99] is the sub-list for method output_type
+	59, // [59:79] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_rollcall_proto_init() }
@@ -4783,7 +4857,7 @@ func file_rollcall_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rollcall_proto_rawDesc), len(file_rollcall_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   59,
+			NumMessages:   60,
 			NumExtensions: 0,
 			NumServices:   6,
 		},

@@ -33,7 +33,8 @@ type Output interface {
 }
 
 // Resumer is an output that keeps [Batch.Mark] with what it stores, so that it
-// gets each record once whatever crashes.
+// gets each record once whatever crashes. It calls [Batch.Refuse] before it
+// stores the mark, and the SDK then sees that no crash loses a dead letter.
 type Resumer interface {
 	// LastMark returns the mark of the last batch that is stored, or "". It is
 	// called after Open and after a failed Write, and the agent goes on after
@@ -59,6 +60,7 @@ type Batch struct {
 	Mark string
 
 	refused map[int]string
+	log     *refusalLog // of a Resumer
 }
 
 // Refuse says that Records[i] can never be stored. If Write then returns nil,
@@ -68,6 +70,9 @@ func (b *Batch) Refuse(i int, reason string) {
 		b.refused = map[int]string{}
 	}
 	b.refused[i] = reason
+	if b.log != nil && i >= 0 && i < len(b.Records) {
+		b.log.add(b.Records[i], reason)
+	}
 }
 
 // Refused returns the reasons given to [Batch.Refuse], by index.
@@ -95,6 +100,8 @@ type outputServer struct {
 	open    bool
 	sources sources
 	stdout  bytes.Buffer
+	// refusals is nil unless the output is a Resumer.
+	refusals *refusalLog
 }
 
 func (s *outputServer) Configure(_ context.Context, c *wire.OutputConfig) (*wire.Configured, error) {
@@ -119,10 +126,18 @@ func (s *outputServer) Open(ctx context.Context, m *wire.OpenRequest) (*wire.Ope
 		}
 		s.open = true
 	}
-	if r, ok := s.output.(Resumer); ok {
-		return &wire.Opened{Mark: r.LastMark()}, nil
+	resumer, ok := s.output.(Resumer)
+	if !ok {
+		return &wire.Opened{}, nil
 	}
-	return &wire.Opened{}, nil
+	if s.refusals == nil {
+		refusals, err := openRefusalLog(m.StateDir)
+		if err != nil {
+			return nil, err
+		}
+		s.refusals = refusals
+	}
+	return &wire.Opened{Mark: resumer.LastMark(), Refusals: s.refusals.pack()}, nil
 }
 
 func (s *outputServer) Write(ctx context.Context, m *wire.Batch) (*wire.Written, error) {
@@ -136,7 +151,11 @@ func (s *outputServer) Write(ctx context.Context, m *wire.Batch) (*wire.Written,
 		return nil, errors.New("the output is not open")
 	}
 	s.stdout.Reset()
-	b := &Batch{Records: records, Mark: m.Mark}
+	b := &Batch{Records: records, Mark: m.Mark, log: s.refusals}
+	if s.refusals != nil {
+		s.refusals.begin()
+		defer s.refusals.end()
+	}
 	if err := s.output.Write(ctx, b); err != nil {
 		return nil, err
 	}

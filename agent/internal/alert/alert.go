@@ -67,6 +67,7 @@ type Alert struct {
 type episode struct {
 	Alert
 	id      string
+	site    string // under which it fired
 	grouped bool
 	// ending is set while the trouble is over, and the alert waits to see whether it stays so.
 	ending *ending
@@ -86,25 +87,26 @@ func (e *episode) eventType() string {
 
 // name gives the episode its id. It is made of what is wrong and since when, so finding that again gives the same.
 func (e *episode) name(site string) {
+	e.site = site
 	e.id = strings.Join([]string{url.PathEscape(site), e.eventType(), url.PathEscape(e.Name), url.PathEscape(e.Subject), stamp(e.Since)}, "/")
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 
-func (e *episode) event(site, state, summary string, now time.Time) *sdk.Event {
+func (e *episode) event(state, summary string, now time.Time) *sdk.Event {
 	fields := map[string]sdk.Value{}
 	maps.Copy(fields, e.Details)
 	for name, text := range map[string]string{"name": e.Name, "subject": e.Subject, "state": state, "severity": e.Severity,
 		"summary": summary, "since": stamp(e.Since), "episode": e.id} {
 		fields[name] = sdk.StringValue(text)
 	}
-	return &sdk.Event{Type: e.eventType(), ID: e.id + "/" + state, Site: site, Input: e.Input, Device: e.Device, Run: e.Run, Time: now, Fields: fields}
+	return &sdk.Event{Type: e.eventType(), ID: e.id + "/" + state, Site: e.site, Input: e.Input, Device: e.Device, Run: e.Run, Time: now, Fields: fields}
 }
 
 func episodeOf(event *sdk.Event) *episode {
 	text := func(field string) string { return event.Fields[field].String() }
 	since, _ := time.Parse(time.RFC3339Nano, text("since")) // as stamp wrote it
-	return &episode{id: text("episode"), grouped: event.Type == GroupedType, Alert: Alert{Key: Key{text("name"), text("subject")},
+	return &episode{id: text("episode"), site: event.Site, grouped: event.Type == GroupedType, Alert: Alert{Key: Key{text("name"), text("subject")},
 		Severity: text("severity"), Summary: text("summary"), Since: since, Input: event.Input, Device: event.Device, Run: event.Run, Details: event.Fields}}
 }
 

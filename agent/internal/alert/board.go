@@ -38,6 +38,10 @@ type Board struct {
 	past     map[Key]past
 	told     map[string][]time.Time // by name, when its latest alerts fired on their own
 	unstored []*sdk.Event
+	// refused counts the first of them that the store has just failed to take.
+	refused int
+	// refusedAgain is closed at the next such failure.
+	refusedAgain chan struct{}
 }
 
 // past is what is known of an alert's earlier episodes.
@@ -49,6 +53,7 @@ type past struct {
 // openBoard goes on from the store's events, of which it looks back on those since a time.
 func openBoard(s *store.Store, r *store.Reader, since time.Time, log *slog.Logger) (b *Board, err error) {
 	b = &Board{store: s, log: log, changed: make(chan struct{}, 1), past: map[Key]past{}, told: map[string][]time.Time{}}
+	b.refusedAgain = make(chan struct{})
 	if b.episodes, err = unresolved(r); err != nil {
 		return nil, err
 	}
@@ -97,9 +102,9 @@ func (b *Board) fire(a Alert, grouped bool, now time.Time) {
 	if last := b.past[a.Key].since; !e.Since.After(last) && last.Sub(e.Since) < time.Microsecond {
 		e.Since = last.Add(1)
 	}
-	e.name(b.store.Site)
+	e.name(b.store.Site())
 	b.episodes[a.Key] = e
-	b.add(e, Firing, e.event(b.store.Site, Firing, e.Summary, now))
+	b.add(e, Firing, e.event(Firing, e.Summary, now))
 }
 
 // Resolve ends an alert, if it is firing. The summary says what is well again.
@@ -144,10 +149,31 @@ func (b *Board) handOver(summary, subject string, gone func(Alert) bool) {
 	defer b.mu.Unlock()
 	now := b.store.Clock.Now()
 	for _, e := range b.where(func(e *episode) bool { return e.Subject != stormSubject && gone(e.Alert) }) {
-		details := map[string]sdk.Value{"superseded_by": sdk.StringValue(subject)}
-		maps.Copy(details, e.Details)
-		e.Details = details
-		b.end(e, summary, now, now)
+		b.supersede(e, summary, subject, now)
+	}
+}
+
+// supersede ends an alert without saying that its trouble is over.
+func (b *Board) supersede(e *episode, summary, subject string, now time.Time) {
+	details := map[string]sdk.Value{"superseded_by": sdk.StringValue(subject)}
+	maps.Copy(details, e.Details)
+	e.Details = details
+	b.end(e, summary, now, now)
+}
+
+// followSite moves the alerts that fired under another site to the present one. Their trouble goes on.
+func (b *Board) followSite() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	site := b.store.Site()
+	now := b.store.Clock.Now()
+	for _, e := range b.where(func(e *episode) bool { return e.site != site }) {
+		moved := e.Alert
+		before := b.past[e.Key]
+		b.supersede(e, fmt.Sprintf("%s of %s goes on under site %s", e.Name, e.Subject, site), e.Subject, now)
+		b.past[e.Key] = before // a move is no relapse
+		b.fire(moved, e.grouped, now)
+		b.episodes[e.Key].ending = e.ending
 	}
 }
 
@@ -171,7 +197,7 @@ func (b *Board) where(wanted func(*episode) bool) (found []*episode) {
 
 func (b *Board) end(e *episode, summary string, until, now time.Time) {
 	delete(b.episodes, e.Key)
-	event := e.event(b.store.Site, Resolved, b.placed(e.Key, summary), now)
+	event := e.event(Resolved, b.placed(e.Key, summary), now)
 	event.Fields["until"] = sdk.StringValue(stamp(until))
 	b.add(e, Resolved, event)
 }
@@ -181,6 +207,10 @@ func (b *Board) add(e *episode, state string, event *sdk.Event) {
 		event.Fields["member"] = sdk.StringValue(b.member)
 	}
 	b.remember(e, state, event.Time)
+	// The store makes times unique too, but an output may get the event before the store does.
+	if n := len(b.unstored); n > 0 && b.unstored[n-1].Time.Sub(event.Time).Abs() < time.Millisecond && !event.Time.After(b.unstored[n-1].Time) {
+		event.Time = b.unstored[n-1].Time.Add(time.Nanosecond)
+	}
 	b.unstored = append(b.unstored, event)
 	if !e.grouped && e.Name != config.DeviceDown { // the poller has logged that
 		say := map[string]func(string, ...any){Firing: b.log.Warn, Resolved: b.log.Info}[state]
@@ -235,15 +265,28 @@ func (b *Board) settle() error {
 	}
 	b.endStorms(now)
 	events := b.unstored
+	b.refused = 0 // from here on they may be in the store
 	b.mu.Unlock()
 	if len(events) == 0 {
 		return nil
 	}
-	if err := b.store.Streams.Record(nil, events); err != nil {
-		return err
-	}
+	err := b.store.Streams.Record(nil, events)
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if err != nil {
+		b.refused = len(events)
+		close(b.refusedAgain)
+		b.refusedAgain = make(chan struct{})
+		return err
+	}
 	b.unstored = slices.Clone(b.unstored[len(events):])
 	return nil
+}
+
+// Unstorable returns the events that the store cannot take at present, in
+// order, and a channel that is closed when it has failed to take them again.
+func (b *Board) Unstorable() ([]*sdk.Event, <-chan struct{}) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clone(b.unstored[:b.refused]), b.refusedAgain
 }

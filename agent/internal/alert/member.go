@@ -2,6 +2,7 @@ package alert
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
 )
@@ -21,5 +22,6 @@ func (b *Board) placed(key Key, summary string) string {
 	if b.member == "" || !slices.Contains(aboutTheAgent, key.Name) {
 		return summary
 	}
-	return "on " + b.member + ", " + summary
+	prefix := "on " + b.member + ", "
+	return prefix + strings.TrimPrefix(summary, prefix) // an alert that fires anew has it already
 }

@@ -71,6 +71,7 @@ func (m *Monitor) Configure(c config.Alerting, devices []poll.Device, streams []
 	defer m.looking.Unlock()
 	m.switchOff(c.Off)
 	m.roll.configure(devices, c)
+	m.followSite()
 	m.health.settings, m.streams = c, streams
 	if !m.recallFrom.IsZero() { // only now is it known which alerts are off
 		m.report(m.follower.recall(m.recallFrom))
@@ -134,7 +135,7 @@ func (m *Monitor) look(vitals Vitals) error {
 // report logs a failure once, until it has passed.
 func (m *Monitor) report(err error) {
 	if err != nil && !m.failing {
-		m.log.Error("alerts are held up, and wait in memory", "error", err)
+		m.log.Error("alerts cannot be checked or stored; those that fire go to the outputs from memory", "error", err)
 	}
 	m.failing = err != nil
 }

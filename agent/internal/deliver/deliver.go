@@ -28,8 +28,9 @@ const (
 
 // Output is an output plugin.
 type Output interface {
-	// Open returns the mark of the last batch that the output has, if it knows.
-	Open(ctx context.Context, stateDir string) (mark string, err error)
+	// Open returns the mark of the last batch that the output has, if it knows,
+	// and the reasons for the records that it last refused, by [sdk.RecordKey].
+	Open(ctx context.Context, stateDir string) (mark string, refused map[string]string, err error)
 	// Write returns the reasons for the records that can never be stored, by index.
 	Write(ctx context.Context, records []sdk.Record, mark string) (refused map[int]string, err error)
 	// IsOpen is false until Open, and again once the plugin has restarted.
@@ -44,13 +45,16 @@ type Delivery struct {
 	Cursor    *store.Cursor
 	Selects   func(sdk.Record) bool
 	BatchSize int
+	Alerts    Alerts // can be nil
 	Log       *slog.Logger
 
 	sending sync.Mutex // guards the output, the cursor and the reader against a replay
 	reader  *store.Reader
-	refusal atomic.Pointer[string]
-	turn    int // of the series that goes first, so that no backlog starves another
-	failure atomic.Pointer[string]
+	// sentAhead has the ids of the events that went out before they were stored, and whether the output took each.
+	sentAhead map[string]bool
+	refusal   atomic.Pointer[string]
+	turn      int // of the series that goes first, so that no backlog starves another
+	failure   atomic.Pointer[string]
 	// proven is set by a batch, stepped by any step that has ended, and settled by provenAfter.
 	proven, stepped, settled atomic.Bool
 }
@@ -73,9 +77,10 @@ func (d *Delivery) Run(ctx, flush context.Context) {
 	retry := backoff.Backoff{Max: longestRetry}
 	defer time.AfterFunc(provenAfter, func() { d.settled.Store(true) }).Stop()
 	for ctx.Err() == nil {
-		// Both are read first, so that the step sees all that came before them.
+		// These are read first, so that the step sees all that came before them.
 		last := flush.Err() != nil
 		_, more := d.Store.Ends()
+		moreAlerts := d.moreAlerts()
 		next := time.Now().Add(period)
 		n, full, err := d.step(ctx)
 		if ctx.Err() == nil {
@@ -94,6 +99,7 @@ func (d *Delivery) Run(ctx, flush context.Context) {
 		}
 		select {
 		case <-more:
+		case <-moreAlerts:
 		case <-flush.Done():
 		}
 		if n > 0 {
@@ -140,53 +146,80 @@ func (d *Delivery) step(ctx context.Context) (n int, full bool, err error) {
 	b, err := d.gather(func(b *batch, _ store.Series) bool {
 		return len(b.records) >= d.BatchSize || b.bytes >= batchBytes || b.scanned >= scanLimit
 	})
-	if err != nil || b.end == d.Cursor.At {
+	if err != nil {
 		return 0, false, err
 	}
-	var dead []store.DeadLetter
-	if len(b.records) > 0 {
-		refused, err := d.Output.Write(ctx, b.records, d.Cursor.Mark(b.end))
-		if err != nil {
+	if b.end != d.Cursor.At {
+		if err := d.send(ctx, b); err != nil {
 			return 0, false, err
 		}
-		for i, reason := range refused {
-			dead = append(dead, store.DeadLetter{Position: b.positions[i], Record: b.records[i], Reason: reason})
-		}
-		if len(dead) == 0 {
-			d.refusal.Store(nil)
-			d.proven.Store(true)
-		} else if d.refusal.Swap(new("it refuses records: "+dead[0].Reason)) == nil {
-			d.Log.Error("output refuses records; they go to the dead letters", "reason", dead[0].Reason)
-		}
 	}
-	if err := d.Cursor.Advance(b.end, len(b.records)-len(dead), dead); err != nil {
-		return 0, false, err
+	return b.scanned, b.full, d.sendAhead(ctx)
+}
+
+func (d *Delivery) send(ctx context.Context, b *batch) error {
+	if len(b.records) == 0 {
+		return d.advance(b, nil)
 	}
-	return b.scanned, b.full, nil
+	refused, err := d.Output.Write(ctx, b.records, d.Cursor.Mark(b.end))
+	if err != nil {
+		return err
+	}
+	if len(refused) == 0 {
+		d.refusal.Store(nil)
+		d.proven.Store(true)
+	}
+	return d.advance(b, refused)
+}
+
+// advance moves the cursor past a batch, and keeps the refused records as dead letters.
+func (d *Delivery) advance(b *batch, refused map[int]string) error {
+	var dead []store.DeadLetter
+	for i, reason := range refused {
+		dead = append(dead, store.DeadLetter{Position: b.positions[i], Record: b.records[i], Reason: reason})
+	}
+	if len(dead) > 0 && d.refusal.Swap(new("it refuses records: "+dead[0].Reason)) == nil {
+		d.Log.Error("output refuses records; they go to the dead letters", "reason", dead[0].Reason)
+	}
+	err := d.Cursor.Advance(b.end, len(b.records)+len(b.sentAhead)-len(dead), dead)
+	if err != nil {
+		return err
+	}
+	for _, id := range b.sentAhead {
+		delete(d.sentAhead, id)
+	}
+	return nil
 }
 
 // resume opens the output, and moves the cursor past a batch that the output
 // stored though its answer was lost.
 func (d *Delivery) resume(ctx context.Context) error {
-	mark, err := d.Output.Open(ctx, d.Cursor.StateDir())
+	mark, reasons, err := d.Output.Open(ctx, d.Cursor.StateDir())
 	if err != nil {
 		return err
 	}
-	if stored := d.Cursor.Resume(mark); stored != d.Cursor.At {
-		b, err := d.gather(func(b *batch, s store.Series) bool { return b.end[s].Compare(stored[s]) >= 0 || b.scanned >= scanLimit })
-		if err != nil {
-			return err
-		}
-		if err := d.Cursor.Advance(stored, len(b.records), nil); err != nil {
-			return err
+	stored := d.Cursor.Resume(mark)
+	if stored == d.Cursor.At {
+		return nil
+	}
+	b, err := d.gather(func(b *batch, s store.Series) bool { return b.end[s].Compare(stored[s]) >= 0 || b.scanned >= scanLimit })
+	if err != nil {
+		return err
+	}
+	b.end = stored
+	refused := map[int]string{}
+	for i, record := range b.records {
+		if reason, found := reasons[sdk.RecordKey(record)]; found {
+			refused[i] = reason
 		}
 	}
-	return nil
+	return d.advance(b, refused)
 }
 
 type batch struct {
 	records        []sdk.Record
 	positions      []store.Position
+	sentAhead      []string // the ids of the events that it leaves out, since the output has them
 	end            store.Positions
 	bytes, scanned int
 	full           bool
@@ -214,7 +247,9 @@ func (d *Delivery) gather(enough func(*batch, store.Series) bool) (*batch, error
 				if full = enough(b, series); full {
 					break
 				}
-				if d.Selects(record) {
+				if d.hasAlready(record) {
+					b.sentAhead = append(b.sentAhead, record.(*sdk.Event).ID)
+				} else if d.Selects(record) {
 					b.records, b.positions = append(b.records, record), append(b.positions, *end)
 					b.bytes += size(record)
 				}

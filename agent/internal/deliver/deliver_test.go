@@ -28,9 +28,9 @@ type output struct {
 	refuses      int64
 }
 
-func (o *output) Open(context.Context, string) (string, error) {
+func (o *output) Open(context.Context, string) (string, map[string]string, error) {
 	o.open = true
-	return o.mark, nil
+	return o.mark, nil, nil
 }
 
 func (o *output) IsOpen() bool                 { return o.open }

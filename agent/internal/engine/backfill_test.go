@@ -208,9 +208,11 @@ type database struct {
 	slots map[string]*sdk.Reading
 }
 
-func (database) Open(context.Context, string) (string, error) { return "", nil }
-func (database) IsOpen() bool                                 { return true }
-func (database) Finish(context.Context) error                 { return nil }
+func (database) Open(context.Context, string) (string, map[string]string, error) {
+	return "", nil, nil
+}
+func (database) IsOpen() bool                 { return true }
+func (database) Finish(context.Context) error { return nil }
 
 func (db database) Write(_ context.Context, records []sdk.Record, _ string) (map[int]string, error) {
 	for _, record := range records {

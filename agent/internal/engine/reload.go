@@ -105,6 +105,7 @@ func (s *service) changeOver(last *generation, next *Pipeline) error {
 	g.startDeliveries()
 
 	last.stopErrands()
+	s.store.SetSite(next.Config.Agent.Site)
 	s.watch(next)
 	failure = errors.Join(failure, s.changeRoll(last.Pipeline, next), s.store.SetLimits(next.limits()))
 	s.startErrands(g)

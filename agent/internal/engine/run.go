@@ -110,18 +110,18 @@ func (e *Engine) own(visit bool, body func(a api.Agent)) (err error) {
 func (e *Engine) collect(st *store.Store, body func(*service)) error {
 	s := e.service(st)
 	first := s.current()
+	var err error
+	if s.alerts, err = alert.Open(st, e.log); err != nil {
+		return err
+	}
 	// Cursors come before Begin, so that a new output learns of the downtime.
 	if err := s.openDeliveries(first); err != nil {
 		return err
 	}
-	var err error
 	if s.summaries, err = report.OpenSummaries(st, e.log); err != nil {
 		return err
 	}
 	defer s.summaries.Close()
-	if s.alerts, err = alert.Open(st, e.log); err != nil {
-		return err
-	}
 	pipe := s.chain.Into(s.appendLive, e.log)
 	s.pipe = pipe
 	if s.poller, err = s.begin(pipe); err != nil {

@@ -276,7 +276,7 @@ func TestRecordsReachAnOutputUnchanged(t *testing.T) {
 	var printed strings.Builder
 	o, _, err := newHost(t).Output("test", "mine", nil, &printed)
 	must(t, err)
-	_, err = o.Open(t.Context(), t.TempDir())
+	_, _, err = o.Open(t.Context(), t.TempDir())
 	must(t, err)
 	suspect := testReading("y")
 	suspect.SetProblem(0, sdk.UncertainEngineeringUnitsExceeded, "above 1")

@@ -49,17 +49,24 @@ func (h *Host) Output(kind, name string, settings []byte, stdout io.Writer) (*Ou
 // Close ends the output's process.
 func (o *Output) Close() { o.host.dismiss(o.plugin) }
 
-// Open makes the output ready, and returns the mark of the last batch that it has.
-func (o *Output) Open(ctx context.Context, stateDir string) (mark string, err error) {
+// Open makes the output ready. It returns the mark of the last batch that the output has,
+// and the reasons for the records that it last refused, by [sdk.RecordKey].
+func (o *Output) Open(ctx context.Context, stateDir string) (mark string, refused map[string]string, err error) {
 	p, err := o.plugin.current()
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
-	answer, err := call(ctx, p, writePatience, wire.NewOutputClient(p.conn).Open, &wire.OpenRequest{Name: o.name, StateDir: stateDir})
-	if err == nil {
-		o.opened = p
+	request := &wire.OpenRequest{Name: o.name, StateDir: stateDir}
+	answer, err := call(ctx, p, writePatience, wire.NewOutputClient(p.conn).Open, request, grpc.MaxCallRecvMsgSize(wire.MaxMessage))
+	if err != nil {
+		return "", nil, err
 	}
-	return answer.GetMark(), err
+	o.opened = p
+	refused = map[string]string{}
+	for _, r := range answer.Refusals {
+		refused[r.Key] = p.clip(r.Reason)
+	}
+	return answer.Mark, refused, nil
 }
 
 // IsOpen reports whether the process that was opened still runs.

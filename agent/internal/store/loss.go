@@ -138,7 +138,7 @@ func (s *Store) settleLosses() error {
 			events, err = s.lostSamples(l)
 		}
 		if err == nil {
-			err = s.Streams.Record(nil, append(events, l.event(s.Site)))
+			err = s.Streams.Record(nil, append(events, l.event(s.Site())))
 		}
 		if err == nil {
 			err = s.changeCatalog(func(c *catalog) { c.changeLoss(l.ID, func(l *loss) { l.Settled = true }) })

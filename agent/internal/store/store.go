@@ -39,7 +39,7 @@ type Limits struct {
 
 // Options is what a store works with.
 type Options struct {
-	Site   string // of the store's own events
+	Site   string // of the store's own events, until SetSite
 	Limits Limits // until SetLimits
 	// Lead is how long some devices need before their first slot.
 	Lead map[*sdk.Source]time.Duration

@@ -43,7 +43,6 @@ func (e *encoder) encode(b *sdk.Batch) []byte {
 			}
 			e.lines.Reset()
 			if err := e.lines.Add(r); err != nil {
-				// The comment outlives a crash that keeps the refusal from the agent.
 				b.Refuse(i, err.Error())
 				e.text = append(r.AppendJSON(fmt.Appendf(e.text, "# refused: %v: ", err)), '\n')
 			}

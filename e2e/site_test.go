@@ -1,0 +1,44 @@
+package e2e
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rollcall-agent/rollcall/internal/plant"
+	"github.com/rollcall-agent/rollcall/internal/testserver"
+)
+
+func TestAlertsFollowAReloadToAnotherSite(t *testing.T) {
+	s, p := newPlantSite(t, plant.Config{Transmitters: 2}, "200ms", "[agent]\nsite = 'north'\n")
+	agent := s.start()
+	s.collect(0)
+	must(t, p.Device("th-002").Set(plant.Refuse()))
+	s.awaitAlert("device_down firing")
+
+	must(t, s.Write("rollcall.toml", strings.Replace(s.text("rollcall.toml"), "north", "south", 1)))
+	s.expect(0, "reload")
+	must(t, p.Device("th-001").Set(plant.Refuse()))
+	var told []string
+	testserver.Eventually(t, "the second device's alert", func() bool {
+		told = nil
+		for line := range strings.Lines(s.expect(0, "events", "--type", "alert", "--json").Stdout) {
+			var e struct {
+				Site, ID, Device string
+				Fields           struct{ State string }
+			}
+			must(t, json.Unmarshal([]byte(line), &e))
+			if !strings.HasPrefix(e.ID, e.Site+"/") {
+				t.Fatalf("the id of an event of site %s is %s", e.Site, e.ID)
+			}
+			told = append(told, e.Site+" "+e.Device+" "+e.Fields.State)
+		}
+		return strings.Contains(told[len(told)-1], "th-001")
+	})
+	must(t, agent.Stop())
+	want := []string{"north th-002 firing", "north th-002 resolved", "south th-002 firing", "south th-001 firing"}
+	if !slices.Equal(told, want) {
+		t.Errorf("the alerts are %q, want %q", told, want)
+	}
+}
