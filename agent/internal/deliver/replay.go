@@ -25,6 +25,7 @@ type replay struct {
 	ctx     context.Context
 	letters []store.DeadLetter
 	bytes   int
+	lineage sdk.Lineage // of the letters
 	sent    func(stored []store.DeadLetter) error
 }
 
@@ -34,6 +35,8 @@ func (d *Delivery) Replay(ctx context.Context, q store.Query, streams func(input
 	reader := d.Store.Reader()
 	defer reader.Close()
 	r := &replay{Delivery: d, ctx: ctx, sent: func([]store.DeadLetter) error { return nil }}
+	// The latest revisions are what the store says today, whenever they were stored.
+	r.lineage = d.Store.Lineage()
 	add := func(record sdk.Record) error { return r.add(store.DeadLetter{Record: record}) }
 	var err error
 	if slices.Contains(d.Cursor.Series, store.Readings) {
@@ -70,7 +73,7 @@ func (d *Delivery) ReplayDeadLetters(ctx context.Context) (_ Replayed, err error
 	reader := d.Store.Reader()
 	defer reader.Close()
 	r := &replay{Delivery: d, ctx: ctx, sent: d.Cursor.Revive}
-	if r.Gone, err = d.Cursor.DeadLetters(reader, r.add); err == nil {
+	if r.Gone, err = d.Cursor.DeadLetters(reader, r.addDeadLetter); err == nil {
 		err = r.flush()
 	}
 	return r.Replayed, err
@@ -88,6 +91,21 @@ func Origin(record sdk.Record) (input string, at time.Time) {
 	}
 	b := record.(*sdk.Block)
 	return b.Run.Input, b.Time
+}
+
+// addDeadLetter sends a reading with the lineage that it had when it was refused,
+// since it may have been revised since.
+func (r *replay) addDeadLetter(letter store.DeadLetter) error {
+	if _, isReading := letter.Record.(*sdk.Reading); !isReading {
+		return r.add(letter)
+	}
+	if lineage, _ := r.Store.LineageAt(letter.Position); lineage != r.lineage {
+		if err := r.flush(); err != nil {
+			return err
+		}
+		r.lineage = lineage
+	}
+	return r.add(letter)
 }
 
 func (r *replay) add(letter store.DeadLetter) error {
@@ -114,6 +132,7 @@ func (r *replay) flush() error {
 	if err := r.resume(r.ctx); err != nil {
 		return err
 	}
+	r.setLineage(r.lineage)
 	// The mark is the cursor's own, since a replay does not move it.
 	refused, err := r.Output.Write(r.ctx, records, r.Cursor.Mark(r.Cursor.At))
 	if err != nil {

@@ -68,6 +68,8 @@ type catalog struct {
 	} `json:"forgotten"`
 	Losses     []loss `json:"losses"`
 	LostEvents int64  `json:"lost_events"`
+	// Ancestry outlasts a restore, which ID does not.
+	Ancestry ancestry `json:"ancestry"`
 	age
 }
 

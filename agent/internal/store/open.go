@@ -57,6 +57,9 @@ func (s *Store) open() error {
 	if err := s.findEnds(); err != nil {
 		return err
 	}
+	if err := s.beginGeneration(); err != nil {
+		return err
+	}
 	s.mendSuspects()
 	// The outages must be in the ledger before Begin takes their slots for downtime.
 	if err := s.enterLosses(true); err != nil {
