@@ -58,6 +58,8 @@ type Batch struct {
 	Records []Record
 	// Mark names the end of the batch in the agent's store. It is opaque.
 	Mark string
+	// Lineage is that of the batch's readings.
+	Lineage Lineage
 
 	refused map[int]string
 	log     *refusalLog // of a Resumer
