@@ -22,6 +22,7 @@ type document struct {
 // encoder collects the documents of records, by collection.
 type encoder struct {
 	packed    bool
+	lineage   lineage // of the batch
 	documents map[string][]document
 	size      int
 	blocks    blockEncoder
@@ -37,7 +38,9 @@ func (e *encoder) add(record int, r sdk.Record) error {
 	switch r := r.(type) {
 	case *sdk.Reading:
 		if r.Flags&sdk.ClockSuspect == 0 {
-			if err := e.addValue(readings, record, newReading(r)); err != nil {
+			stored := newReading(r)
+			stored.Lineage = e.lineage
+			if err := e.addValue(readings, record, stored); err != nil {
 				return err
 			}
 		}

@@ -84,6 +84,7 @@ func (o *output) Close() error {
 
 func (o *output) Write(ctx context.Context, b *sdk.Batch) error {
 	o.encoder.reset()
+	o.encoder.lineage = lineage(b.Lineage)
 	for i, r := range b.Records {
 		if err := o.encoder.add(i, r); err != nil {
 			b.Refuse(i, err.Error())

@@ -1,6 +1,7 @@
 package mongodb
 
 import (
+	"reflect"
 	"slices"
 	"time"
 
@@ -28,6 +29,9 @@ type reading struct {
 	// Carried has the revision of each value that comes from another reading
 	// of the slot than the one that the other fields describe.
 	Carried map[string]int `bson:"carried,omitempty"`
+	// CarriedFrom has the lineage of each carried value that has one.
+	CarriedFrom map[string]lineage `bson:"carried_from,omitempty"`
+	Lineage     lineage            `bson:",inline"`
 	// Merges counts the replacements, so that a writer notices another's.
 	Merges int `bson:"merges,omitempty"`
 }
@@ -58,11 +62,15 @@ func newReading(r *sdk.Reading) *reading {
 //
 // One agent settles its own conflicts, and its higher revision holds all that
 // is Good in the lower. Two agents each count from 1 and know nothing of each
-// other, so each point keeps the Good value of the highest revision that has
-// one. Between equals, what is stored stays.
+// other, and nor do a store and its restored backup. So each point keeps the
+// Good value of the newest version that has one. Between equals, what is stored stays.
 func (r *reading) absorb(other reading) (changed bool) {
+	if r.saysTheSame(other) {
+		return false
+	}
 	noValueOfItsOwn := len(r.Values) == len(r.Carried)
-	if other.Revision > r.Revision || other.Revision == r.Revision && noValueOfItsOwn && len(other.Values) > 0 {
+	order := other.version().compare(r.version())
+	if order > 0 || order == 0 && noValueOfItsOwn && len(other.Values) > 0 {
 		other.Merges = r.Merges
 		*r, other, changed = other, *r, true
 		r.Values, r.Problems = slices.Clone(r.Values), slices.Clone(r.Problems) // the new reading may be tried again
@@ -81,31 +89,56 @@ func (r *reading) absorb(other reading) (changed bool) {
 	return true
 }
 
-// carry takes each Good value that r lacks, or has from a lower revision.
+// saysTheSame keeps a replay, which has a later generation, from rewriting what is stored.
+func (r *reading) saysTheSame(other reading) bool {
+	return r.Revision == other.Revision && r.CollectedAt.Equal(other.CollectedAt) && len(r.Carried) == 0 &&
+		r.Quality == other.Quality && r.Reason == other.Reason && equalFields(r.Values, other.Values) && equalFields(r.Problems, other.Problems)
+}
+
+func equalFields(a, b bson.D) bool {
+	return slices.EqualFunc(a, b, func(a, b bson.E) bool { return reflect.DeepEqual(a, b) })
+}
+
+// carry takes each Good value that r lacks, or has from an older version.
 func (r *reading) carry(other reading) (took bool) {
 	for _, v := range other.Values {
-		revision := other.revisionOf(v.Key)
+		from := other.versionOf(v.Key)
 		switch at := index(r.Values, v.Key); {
 		case at < 0:
 			r.Values = append(r.Values, v)
-		case revision > r.revisionOf(v.Key):
+		case from.compare(r.versionOf(v.Key)) > 0:
 			r.Values[at] = v
 		default:
 			continue
 		}
-		if r.Carried == nil {
-			r.Carried = map[string]int{}
-		}
-		r.Carried[v.Key], took = revision, true
+		r.noteCarried(v.Key, from)
+		took = true
 	}
 	return took
 }
 
-func (r *reading) revisionOf(point string) int {
-	if revision, ok := r.Carried[point]; ok {
-		return revision
+func (r *reading) noteCarried(point string, from version) {
+	if r.Carried == nil {
+		r.Carried = map[string]int{}
 	}
-	return r.Revision
+	r.Carried[point] = from.revision
+	if from.lineage == (lineage{}) {
+		delete(r.CarriedFrom, point)
+		return
+	}
+	if r.CarriedFrom == nil {
+		r.CarriedFrom = map[string]lineage{}
+	}
+	r.CarriedFrom[point] = from.lineage
+}
+
+func (r *reading) version() version { return version{r.Lineage, r.Revision} }
+
+func (r *reading) versionOf(point string) version {
+	if revision, ok := r.Carried[point]; ok {
+		return version{r.CarriedFrom[point], revision}
+	}
+	return r.version()
 }
 
 func worst(problems bson.D) string {

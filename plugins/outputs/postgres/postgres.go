@@ -29,10 +29,19 @@ const (
 // agent then forgets. Any other level waits for the disk, and is left alone.
 const durable = `SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
 
+// unlimitedDecompression lets TimescaleDB revise rows in a compressed chunk. It decompresses
+// about a thousand rows for each, and by default gives up at 100,000, at every retry.
+// Without the extension the setting does nothing.
+const unlimitedDecompression = `SELECT set_config('timescaledb.max_tuples_decompressed_per_dml_transaction', '0', true)`
+
 type output struct {
 	config
 
 	conn *pgx.Conn // nil after a failure
+	// keepsLineage is false if the table of readings lacks the columns for it, and we may not add them.
+	keepsLineage bool
+	// rowLimit is flushRows, or less after a transaction that took too long.
+	rowLimit int
 }
 
 // entry is the rows of one record, which are stored or refused together.
@@ -42,6 +51,7 @@ type entry struct {
 }
 
 func (o *output) Open(ctx context.Context, _ sdk.OutputEnv) error {
+	o.rowLimit = flushRows
 	return o.failure("opening", o.connect(ctx))
 }
 
@@ -59,7 +69,11 @@ func (o *output) connect(ctx context.Context) error {
 	if o.conn, err = pgx.ConnectConfig(ctx, settings); err != nil {
 		return err
 	}
-	if err = createTables(ctx, o.conn, o.Schema); err != nil {
+	err = createTables(ctx, o.conn, o.Schema)
+	if err == nil {
+		o.keepsLineage, err = addLineage(ctx, o.conn, o.Schema)
+	}
+	if err != nil {
 		o.disconnect()
 	}
 	return err
@@ -91,21 +105,34 @@ func (o *output) Write(ctx context.Context, b *sdk.Batch) error {
 		} else {
 			entries, count = append(entries, entry{i, rows}), count+len(rows)
 		}
-		if count >= flushRows || count > 0 && i == len(b.Records)-1 {
+		if count >= o.rowLimit || count > 0 && i == len(b.Records)-1 {
 			if err := o.store(ctx, b, entries); err != nil {
+				if tookTooLong(err) {
+					// The same transaction would take too long again, and hold up all that is behind it.
+					o.rowLimit = max(1, min(count, o.rowLimit)/2)
+				}
 				o.disconnect()
 				return o.failure("writing to", err)
 			}
 			entries, count = entries[:0], 0
 		}
 	}
+	o.rowLimit = min(2*o.rowLimit, flushRows)
 	return nil
+}
+
+// tookTooLong recognizes our own timeout and the server's statement_timeout.
+func tookTooLong(err error) bool {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return e.Code == "57014"
+	}
+	return pgconn.Timeout(err) || errors.Is(err, context.DeadlineExceeded)
 }
 
 // store returns nil once each entry is stored or refused. The server does not
 // say which row it dislikes, so the entries are halved until one is left.
 func (o *output) store(ctx context.Context, b *sdk.Batch, entries []entry) error {
-	err := o.commit(ctx, entries)
+	err := o.commit(ctx, entries, b.Lineage)
 	switch {
 	case !blamesRow(err):
 		return err
@@ -120,7 +147,7 @@ func (o *output) store(ctx context.Context, b *sdk.Batch, entries []entry) error
 }
 
 // commit writes the entries in one round trip, which is one transaction.
-func (o *output) commit(ctx context.Context, entries []entry) error {
+func (o *output) commit(ctx context.Context, entries []entry, lineage sdk.Lineage) error {
 	ctx, cancel := context.WithTimeout(ctx, o.Timeout)
 	defer cancel()
 	byTable := map[*table][]row{}
@@ -131,10 +158,17 @@ func (o *output) commit(ctx context.Context, entries []entry) error {
 	}
 	var batch pgx.Batch
 	batch.Queue(durable)
+	batch.Queue(unlimitedDecompression)
 	for _, t := range tables {
-		if rows := byTable[t]; len(rows) > 0 {
-			batch.Queue(t.upsert(o.Schema), t.arrays(winners(rows))...)
+		rows := winners(byTable[t])
+		if len(rows) == 0 {
+			continue
 		}
+		if t == readings && o.keepsLineage {
+			t = readingsWithLineage
+			addLineageCells(rows, lineage)
+		}
+		batch.Queue(t.upsert(o.Schema), t.arrays(rows)...)
 	}
 	return o.conn.SendBatch(ctx, &batch).Close()
 }

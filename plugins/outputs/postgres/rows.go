@@ -79,7 +79,7 @@ func rowsOf(record sdk.Record) (rows []row, err error) {
 func readingRows(r *sdk.Reading) []row {
 	s, shared := r.Source, readingCells(r)
 	newRow := func(t *table, point, digest string, cells []any) row {
-		head := append(make([]any, 0, len(t.key)+len(t.rest)), s.Site, s.Input, s.Device, point, r.Slot)
+		head := append(make([]any, 0, len(t.key)+len(t.rest)+len(lineageColumns)), s.Site, s.Input, s.Device, point, r.Slot)
 		if digest != "" {
 			head = append(head, []byte(digest))
 		}

@@ -13,6 +13,9 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
+// cachedDescriptions is more than the output has statements.
+const cachedDescriptions = 64
+
 type config struct {
 	URL      string        `toml:"url" help:"the connection URL, with the user, the database and any TLS options" required:"true" secret:"true" example:"\"postgres://rollcall@127.0.0.1:5432/plant\""`
 	Password string        `help:"the user's password, which needs no escaping here as it does in url" secret:"true" example:"\"${POSTGRES_PASSWORD}\""`
@@ -53,6 +56,10 @@ func (c *config) parse() (*pgx.ConnConfig, error) {
 		return nil, err
 	}
 	settings.Password = cmp.Or(c.Password, settings.Password)
+	// A named statement stays on a server's connection, which PgBouncer gives to another client after each
+	// transaction. The modes that ask for no description cannot send our arrays, so url has no say in this.
+	settings.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	settings.DescriptionCacheCapacity = cachedDescriptions
 	params := settings.RuntimeParams
 	params["application_name"] = cmp.Or(params["application_name"], "rollcall")
 	params["client_encoding"] = "UTF8" // or a database in another encoding takes our bytes for its own

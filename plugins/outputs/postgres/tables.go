@@ -127,6 +127,9 @@ func createTables(ctx context.Context, conn *pgx.Conn, schema string) error {
 			if slices.Contains(present, t.name) {
 				continue
 			}
+			if t == readings {
+				t = readingsWithLineage
+			}
 			if err := t.create(ctx, tx, schema, timescale); err != nil {
 				return fmt.Errorf("creating the table %s: %w", t.name, err)
 			}

@@ -92,6 +92,9 @@ func (s Suite) Run(t *testing.T) {
 		"one agent's outage spans another's reading": outageOverReadings,
 		"agents that race":                           racingAgents,
 	}
+	if !s.LastWriteWins {
+		cases["a restored store wins"] = restoredStore
+	}
 	for place := range places {
 		cases["awkward words as "+place] = func(x trial) { awkwardWords(x, place) }
 	}

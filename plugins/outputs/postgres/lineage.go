@@ -1,0 +1,69 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+var lineageColumns = []column{{"store_id", "text"}, {"store_generation", "bigint"}}
+
+// readingsWithLineage puts one store's generations before its revisions, which it
+// uses again after a restore. A replay has a later generation, so a row that is
+// the same in all else is left alone.
+var readingsWithLineage = &table{
+	name: readings.name, key: readings.key, rest: slices.Concat(readings.rest, lineageColumns), time: readings.time,
+	replaces: fmt.Sprintf(`CASE WHEN excluded.store_id = stored.store_id
+		THEN (excluded.quality = 'Good', excluded.store_generation, excluded.revision) > (stored.quality = 'Good', stored.store_generation, stored.revision)
+			AND (%s) IS DISTINCT FROM (%s)
+		ELSE %s END`, namesIn("excluded", readings.rest), namesIn("stored", readings.rest), readings.replaces),
+}
+
+func namesIn(alias string, columns []column) string {
+	return list(columns, func(c column) string { return alias + "." + c.name })
+}
+
+func addLineageCells(rows []row, lineage sdk.Lineage) {
+	cells := []any{nil, nil}
+	if lineage.StoreID != "" {
+		cells = []any{lineage.StoreID, lineage.Generation}
+	}
+	for i := range rows {
+		rows[i].cells = append(rows[i].cells, cells...)
+	}
+}
+
+// addLineage adds the columns to a table of readings that lacks them, and reports whether
+// it then has them. Only the table's owner may, and another user's readings must still arrive.
+func addLineage(ctx context.Context, conn *pgx.Conn, schema string) (bool, error) {
+	var present int
+	err := conn.QueryRow(ctx, `SELECT count(*) FROM pg_attribute
+		JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE nspname = $1 AND relname = $2 AND attname IN ($3, $4)`,
+		schema, readings.name, lineageColumns[0].name, lineageColumns[1].name).Scan(&present)
+	if err != nil {
+		return false, err
+	}
+	if present == len(lineageColumns) {
+		return true, nil
+	}
+
+	statement := "ALTER TABLE " + readings.in(schema) + " " +
+		list(lineageColumns, func(c column) string { return "ADD IF NOT EXISTS " + c.name + " " + c.typ })
+	_, err = conn.Exec(ctx, statement)
+	// Class 42 is a missing right or the wrong kind of table, and 0A a feature that the table does not support.
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok && (strings.HasPrefix(e.Code, "42") || strings.HasPrefix(e.Code, "0A")) {
+		log.Printf("corrections that are made after a backup is restored may not reach PostgreSQL (%s); have the table's owner run %s, and restart the agent",
+			e.Message, statement)
+		return false, nil
+	}
+	return err == nil, err
+}
