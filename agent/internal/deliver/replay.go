@@ -32,7 +32,7 @@ type replay struct {
 // Replay sends the stored records of a period again: readings at their latest
 // revision, outages and, if streams is set, events and blocks.
 func (d *Delivery) Replay(ctx context.Context, q store.Query, streams func(input string) bool, reached func(time.Time)) (Replayed, error) {
-	reader := d.Store.Reader()
+	reader := d.Cursor.Reader()
 	defer reader.Close()
 	r := &replay{Delivery: d, ctx: ctx, sent: func([]store.DeadLetter) error { return nil }}
 	// The latest revisions are what the store says today, whenever they were stored.

@@ -14,6 +14,11 @@ const unsavedLetters = 1000
 // Advance moves the cursor past records that the output has stored or refused. On a full
 // disk it moves in memory, since only its moving on can free the backlog that fills the disk.
 func (c *Cursor) Advance(to Positions, delivered int, refused []DeadLetter) error {
+	c.store.trimming.Lock()
+	defer c.store.trimming.Unlock()
+	if end, ok := c.store.sending[c.output]; ok && end == to[Readings] {
+		c.endSending(true)
+	}
 	delivered, refused = delivered+c.delivered, slices.Concat(c.refused, refused)
 	repairs := c.store.repairs.Load()
 	err := c.store.cursors.Transact(func(tx *sql.Tx) error { return c.save(tx, to, delivered, refused) })

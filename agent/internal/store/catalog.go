@@ -42,6 +42,8 @@ type entry struct {
 	span
 	Revision int   `json:"revision,omitempty"` // the highest
 	Bytes    int64 `json:"bytes,omitempty"`
+	// Polled is when its latest live reading was collected, in Unix nanoseconds.
+	Polled int64 `json:"polled,omitempty"`
 	// Closed is when, by the catalog's age and by the clock.
 	Closed   time.Duration `json:"closed,omitempty"`
 	ClosedAt time.Time     `json:"closed_at,omitzero"`
@@ -49,6 +51,7 @@ type entry struct {
 
 func (e *entry) include(other entry) {
 	e.Count, e.span, e.Revision = max(e.Count, other.Count), e.join(other.span), max(e.Revision, other.Revision)
+	e.Polled = max(e.Polled, other.Polled)
 }
 
 // catalog lists what the folder should hold. It tells a deleted segment from one
@@ -61,6 +64,8 @@ type catalog struct {
 	Outputs  map[string][]Series `json:"outputs"`
 	// Expired holds the slots whose readings may have been removed on purpose.
 	Expired []span `json:"expired"`
+	// Notices holds the audiences of the outages that are not for every output.
+	Notices []notice `json:"notices,omitempty"`
 	// Forgotten holds the slots that may have had revisions which the store has lost.
 	Forgotten struct {
 		span
@@ -134,6 +139,9 @@ func (c *catalog) of(series Series) []entry {
 
 func (c *catalog) remove(n name) {
 	c.Segments = slices.DeleteFunc(c.Segments, func(e entry) bool { return e.name == n })
+	if n.Series == Readings {
+		c.Notices = slices.DeleteFunc(c.Notices, func(one notice) bool { return one.From.Segment == n.ID })
+	}
 }
 
 // adopt adds the segments that are on disk and not listed, as open ones of which nothing is known.

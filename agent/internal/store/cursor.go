@@ -82,6 +82,8 @@ type Cursor struct {
 	At Positions
 	// repairs is the store's count of them at the last save.
 	repairs int64
+	// backlogsLost is the store's count of them at the last call to Sending.
+	backlogsLost int
 	// What a full disk has kept from being saved.
 	delivered, dropped int
 	refused            []DeadLetter
@@ -101,6 +103,7 @@ func (s *Store) Cursor(output string, series ...Series) (*Cursor, error) {
 	c := &Cursor{store: s, output: output, Series: slices.Compact(slices.Sorted(slices.Values(series)))}
 	s.outputs = append(s.outputs, output)
 	s.ahead.Delete(output)
+	s.selections.Delete(output)
 	ends, _ := s.Ends()
 	err := s.changeOutputs(func(tx *sql.Tx) error {
 		_, err := tx.Exec("INSERT OR IGNORE INTO outputs VALUES (?, 0, 0)", output)

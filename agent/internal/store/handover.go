@@ -11,6 +11,9 @@ import (
 // the pipeline. Once that is done there is no such output, and it does nothing.
 // It comes before Cursor.
 func (s *Store) TakeOver(output, old string) (found bool, err error) {
+	if err := s.handOverNotices(old, output); err != nil {
+		return false, fmt.Errorf("taking over the backlog of output %q: %w", old, err)
+	}
 	err = s.changeOutputs(func(tx *sql.Tx) error {
 		// Of two cursors in one series the earlier stands, since writing twice is harmless.
 		if _, err := tx.Exec(`INSERT INTO cursors SELECT ?1, series, segment, sequence, NULL, NULL FROM checked_cursors WHERE output = ?2

@@ -42,6 +42,9 @@ type loss struct {
 	Segment *name  `json:"segment,omitempty"` // whose records may be missing
 	Slots   span   `json:"slots"`
 	Settled bool   `json:"settled,omitempty"`
+	// The audience and Polled are those of a damaged segment of readings.
+	audience
+	Polled int64 `json:"polled,omitempty"`
 
 	entered bool // in the ledger
 }
@@ -107,7 +110,7 @@ func (s *Store) enterLosses(starting bool) error {
 			var parts []span
 			s.inCatalog(func(c *catalog) { parts = c.unexpired(l.Slots) })
 			for _, part := range parts {
-				if err := s.reconcile(l.Segment.ID, part, starting); err != nil {
+				if err := s.reconcile(l, part, starting); err != nil {
 					return err
 				}
 			}

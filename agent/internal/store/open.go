@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 var (
@@ -22,6 +23,8 @@ var (
 // in full only the segments that a crash left open, and those whose size has changed.
 func Open(dir string, o Options) (*Store, error) {
 	s := &Store{Options: o, folder: folder(dir), changed: make(chan struct{}), held: Position{Segment: math.MaxInt64}, files: map[string]*File{}}
+	s.sending = map[string]Position{}
+	s.audiences = map[*sdk.Outage]audience{}
 	s.limits.Store(&o.Limits)
 	s.cursors, s.ledgerFile = s.newFile(cursorSchema, s.restoreCursors), s.newFile(ledgerSchema, nil)
 	s.Streams = &Streams{store: s}

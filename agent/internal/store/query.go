@@ -45,7 +45,11 @@ func (r *Reader) query(q Query, in func(entry) bool, yield func(sdk.Record) erro
 	// one's is complete and can go. That keeps memory flat over any period.
 	var waiting []sdk.Record
 	return r.eachHit(hits, func(i int, records []sdk.Record) (err error) {
-		waiting = append(waiting, slices.DeleteFunc(records, func(record sdk.Record) bool { return !q.selects(record) })...)
+		for offset, record := range records { // a batch of outages comes whole, so the offset gives the position
+			if q.selects(record) && !r.spared(hits[i].at.Add(offset), record) {
+				waiting = append(waiting, record)
+			}
+		}
 		complete := int64(math.MaxInt64)
 		if i+1 < len(hits) {
 			complete = hits[i+1].firstSlot

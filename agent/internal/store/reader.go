@@ -57,6 +57,7 @@ type Reader struct {
 	store   *Store
 	passive bool     // it has a store, and repairs nothing
 	catalog *catalog // without a store
+	output  string   // that it reads for, if it is a cursor's
 
 	open    [seriesCount]*segment
 	sources []*sdk.Source // of the last segment
@@ -279,7 +280,23 @@ func walk[T any](r *Reader, series Series, from Position, read func(Position) ([
 	}
 }
 
-func (r *Reader) records(from Position) ([]sdk.Record, int64, error) { return r.batch(from, nil) }
+// records returns what begins at a position, up to the end of its batch or to an outage that the reader's output is spared.
+func (r *Reader) records(from Position) ([]sdk.Record, int64, error) {
+	records, next, err := r.batch(from, nil)
+	n := 0
+	for n < len(records) && r.spared(from.Add(n), records[n]) {
+		n++
+	}
+	if n > 0 {
+		return nil, from.Add(n).Sequence, err
+	}
+	for ; n < len(records); n++ {
+		if r.spared(from.Add(n), records[n]) {
+			return records[:n], from.Add(n).Sequence, err
+		}
+	}
+	return records, next, err
+}
 
 // batch returns the records from a position to the end of its batch, and the sequence number
 // after them. With wanted, which is by the index of a source, from must begin a batch.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -54,7 +55,8 @@ func (v *survey) add(record sdk.Record) error {
 
 // reconcile makes the ledger say of a damaged segment's slots what a query now gives,
 // and queues an outage for each slot that has lost its record.
-func (s *Store) reconcile(segment int64, slots span, starting bool) error {
+func (s *Store) reconcile(l loss, slots span, starting bool) error {
+	segment := l.Segment.ID
 	r := s.passiveReader()
 	defer r.Close()
 	v := &survey{readings: ledger.New(), outages: ledger.New(), devices: devices{}}
@@ -105,8 +107,61 @@ func (s *Store) reconcile(segment int64, slots span, starting bool) error {
 		if err != nil {
 			return err
 		}
-		return s.enter(append(outages, unseen...))
+		recorded, uncertain := splitAtLastPoll(unseen, l.Polled)
+		if err := s.enter(append(outages, recorded...), s.audienceOf(l, r)); err != nil {
+			return err
+		}
+		return s.enter(uncertain, audience{})
 	})
+}
+
+// audienceOf returns who hears of the records that r has found missing among the slots of a
+// loss. Some of them can be another damaged segment's, of which an output may lack more.
+func (s *Store) audienceOf(l loss, r *Reader) audience {
+	if r.Damage() != nil {
+		return audience{}
+	}
+	spared := slices.Clone(l.Spared)
+	for _, other := range s.unsettled() {
+		if !other.entered && other.Records > 0 && other.Slots.touches(l.Slots) {
+			spared = slices.DeleteFunc(spared, func(output string) bool { return !slices.Contains(other.Spared, output) })
+		}
+	}
+	return audience{Spared: spared}
+}
+
+// lastPoll returns when the latest live reading among some records was collected, or 0.
+func lastPoll(records []sdk.Record) (last int64) {
+	for _, record := range records {
+		r, ok := record.(*sdk.Reading)
+		if ok && r.Revision == 1 && r.Flags&(sdk.Backfilled|sdk.Imported) == 0 && !r.CollectedAt.IsZero() {
+			last = max(last, r.CollectedAt.UnixNano())
+		}
+	}
+	return last
+}
+
+// splitAtLastPoll divides outages for slots that the ledger never saw. Those that were due well before a
+// segment's last poll had their records in it. The later ones may never have had any, and then no output has them.
+func splitAtLastPoll(outages []*sdk.Outage, polled int64) (recorded, uncertain []*sdk.Outage) {
+	// Beyond its interval, a slot's record can wait for a hung plugin to be killed.
+	const grace = 15 * time.Second
+	for _, o := range outages {
+		edge := clock.Of(o.Source).Ceil(time.Unix(0, polled).Add(-2*o.Source.Interval - grace))
+		switch {
+		case !edge.After(o.From):
+			uncertain = append(uncertain, o)
+		case !edge.Before(o.To):
+			recorded = append(recorded, o)
+		default:
+			before, after := *o, *o
+			before.To = edge.UTC()
+			after.From = edge.UTC()
+			recorded = append(recorded, &before)
+			uncertain = append(uncertain, &after)
+		}
+	}
+	return recorded, uncertain
 }
 
 // compare gives the ledger the readings that stand, which can be earlier revisions
@@ -202,17 +257,6 @@ func (v *survey) unseen(l *ledger.Ledger, roll []ledger.Member, own, starting bo
 		outages = append(outages, parts...)
 	}
 	return outages, nil
-}
-
-// enter queues outages that stand in the stead of what the ledger has for their slots.
-func (s *Store) enter(outages []*sdk.Outage) error {
-	for _, o := range outages {
-		if err := s.ledger.Add(o); err != nil {
-			return err
-		}
-		s.unwritten = append(s.unwritten, o)
-	}
-	return nil
 }
 
 // outrank lifts a revision above any that its slot may have had before a loss, since

@@ -18,6 +18,27 @@ var errNothingLeft = errors.New("nothing is left")
 // rows yields the rows that can be found in a damaged segment, some of them twice.
 type rows func(yield func(rowid int64, row []any))
 
+// lostRecords is what a segment has newly lost.
+type lostRecords struct {
+	count int64
+	end   int64 // the sequence number after the last of them
+}
+
+func (l *lostRecords) add(from, end int64) {
+	l.count += end - from
+	l.end = end
+}
+
+// outputsPast returns the outputs that have taken all readings before a position.
+func outputsPast(cursors []cursorRow, at Position) (outputs []string) {
+	for _, c := range cursors {
+		if c.series == Readings && c.at.Compare(at) >= 0 {
+			outputs = append(outputs, c.output)
+		}
+	}
+	return outputs
+}
+
 // salvage replaces a segment with its whole rows, at the same positions. A filler
 // stands for what is lost, so that a reader can tell it from new damage.
 func (s *Store) salvage(want entry, log []byte, cause error) error {
@@ -31,23 +52,34 @@ func (s *Store) salvage(want entry, log []byte, cause error) error {
 			sqlite.Carve(path, pageSize, log, yield)
 		}
 	}
-	found, lost := want, want.Count
+	// The cursors are read before the repair, after which an output passes over what is lost.
+	cursors, err := s.positions()
+	if err != nil {
+		return err
+	}
+	found := want
+	var lost lostRecords
 	// The loss is on disk before the evidence goes.
 	record := func() error {
-		l := loss{Loss: Loss{File: want.file(), Records: lost, Reason: describe(cause), Kept: s.setAside(want.file())}, Segment: &want.name, Slots: found.span}
+		l := loss{Loss: Loss{File: want.file(), Records: lost.count, Reason: describe(cause), Kept: s.setAside(want.file())}, Segment: &want.name, Slots: found.span}
+		if want.Series == Readings && lost.count > 0 {
+			l.Spared = outputsPast(cursors, Position{want.ID, lost.end})
+			l.Polled = want.Polled
+		}
 		s.inCatalog(func(c *catalog) {
-			if f := &c.Forgotten; lost > 0 && want.Series == Readings {
+			if f := &c.Forgotten; lost.count > 0 && want.Series == Readings {
 				f.span, f.Revision = f.join(found.span), max(f.Revision, found.Revision)
 			}
 		})
 		return s.lose(l)
 	}
-	err := sqlite.Replace(path, func(db *sql.DB) (err error) {
+	err = sqlite.Replace(path, func(db *sql.DB) (err error) {
 		found, lost, err = fill(db, want, all)
 		return err
 	}, record)
 	if errors.Is(err, errNothingLeft) {
-		found, lost = want, want.Count
+		found = want
+		lost = lostRecords{count: want.Count, end: want.Count}
 		if err = record(); err == nil {
 			err = sqlite.Remove(path)
 			s.inCatalog(func(c *catalog) { c.remove(want.name) })
@@ -62,8 +94,8 @@ func (s *Store) salvage(want entry, log []byte, cause error) error {
 	return nil
 }
 
-// salvageBatches returns what the segment holds, and how many of those records are newly lost.
-func salvageBatches(db *sql.DB, want entry, all rows) (found entry, lost int64, err error) {
+// salvageBatches returns what the segment holds, and which of those records are newly lost.
+func salvageBatches(db *sql.DB, want entry, all rows) (found entry, lost lostRecords, err error) {
 	parts := map[int64][]ledger.Member{}
 	all(func(rowid int64, row []any) {
 		if p := (rollPart{}); sqlite.Assign(rowid, row, p.fields()...) {
@@ -73,7 +105,7 @@ func salvageBatches(db *sql.DB, want entry, all rows) (found entry, lost int64, 
 		}
 	})
 	if parts[0] == nil {
-		return want, 0, errNothingLeft
+		return want, lost, errNothingLeft
 	}
 	var members []ledger.Member
 	for len(parts[int64(len(members))]) > 0 {
@@ -84,7 +116,7 @@ func salvageBatches(db *sql.DB, want entry, all rows) (found entry, lost int64, 
 		_, err = db.Exec(segmentSchema+insertRoll, 0, checksum(roll, want.ID, 0), roll)
 	}
 	if err != nil {
-		return want, 0, err
+		return want, lost, err
 	}
 	found = want
 	err = sqlite.Transact(db, func(tx *sql.Tx) error {
@@ -110,7 +142,9 @@ func salvageBatches(db *sql.DB, want entry, all rows) (found entry, lost int64, 
 				continue
 			case start > next:
 				filler := newBatch(kindLost)
-				filler.count, filler.data, lost = start-next, []byte{0}, lost+start-next
+				filler.count = start - next
+				filler.data = []byte{0}
+				lost.add(next, start)
 				filler.place(want.ID, next)
 				_, err = insert.Exec(filler.fields()...)
 			}
@@ -122,7 +156,7 @@ func salvageBatches(db *sql.DB, want entry, all rows) (found entry, lost int64, 
 }
 
 // salvageBlocks makes the peaks anew from the blocks.
-func salvageBlocks(db *sql.DB, want entry, all rows) (found entry, lost int64, err error) {
+func salvageBlocks(db *sql.DB, want entry, all rows) (found entry, lost lostRecords, err error) {
 	runs := map[string]*sdk.Run{}
 	all(func(rowid int64, row []any) {
 		var d runRow
@@ -132,10 +166,10 @@ func salvageBlocks(db *sql.DB, want entry, all rows) (found entry, lost int64, e
 		}
 	})
 	if len(runs) == 0 {
-		return want, 0, errNothingLeft
+		return want, lost, errNothingLeft
 	}
 	if _, err := db.Exec(blocksSchema); err != nil {
-		return want, 0, err
+		return want, lost, err
 	}
 	found = want
 	err = sqlite.Transact(db, func(tx *sql.Tx) error {
@@ -160,7 +194,8 @@ func salvageBlocks(db *sql.DB, want entry, all rows) (found entry, lost int64, e
 		})
 		for sequence := range found.Count {
 			if !kept[sequence] {
-				lost, err = lost+1, cmp.Or(err, w.fill(sequence))
+				lost.add(sequence, sequence+1)
+				err = cmp.Or(err, w.fill(sequence))
 			}
 		}
 		return err

@@ -63,9 +63,16 @@ type Store struct {
 
 	outputs []string // whose cursors have been taken
 	ahead   sync.Map // by output, the Positions that its cursor has reached and not saved
+	// selections has, by output, the function that says which records it takes.
+	selections sync.Map
 
-	// The locks are taken in this order: settling or mending, writing, a File's, saving, mu.
+	// The locks are taken in this order: settling or mending, writing, trimming, a File's, saving, mu.
 	settling, mending, saving sync.Mutex
+
+	// trimming keeps the cursors still while readings are removed, and guards the next two.
+	trimming     sync.Mutex
+	sending      map[string]Position // by output, the end of the readings that are under way
+	backlogsLost int
 
 	writing  sync.Mutex // guards all down to end
 	ledger   *ledger.Ledger
@@ -79,6 +86,7 @@ type Store struct {
 	looked   time.Time
 	// After a failed Append, records wait here for the ledger and for the disk.
 	unadmitted, unwritten []sdk.Record
+	audiences             map[*sdk.Outage]audience // of the unwritten outages that are not for every output
 
 	end Position // of the readings
 
@@ -181,12 +189,17 @@ func (s *Store) flush() error {
 }
 
 func (s *Store) commit() error {
+	if err := s.saveNotices(); err != nil {
+		return err
+	}
 	batches := pack(s.unwritten, s.roll.index)
 	added, err := s.segment.append(s.end.Sequence, batches, s.roll)
 	if err != nil {
 		return err
 	}
 	s.end.Sequence, s.roll.written = added.Count, len(s.roll.members)
+	added.Polled = lastPoll(s.unwritten)
+	clear(s.audiences)
 	s.committed(added)
 	for _, b := range batches {
 		s.bytes += int64(len(b.data)) + 48 // about the size of the other columns
@@ -265,7 +278,9 @@ func (s *Store) rotate() error {
 		return err
 	}
 	s.report("save the ledger", s.saveLedger())
+	s.trimming.Lock()
 	s.report("free space", s.trim(Readings, s.loseBacklog))
+	s.trimming.Unlock()
 	s.look()
 	return nil
 }

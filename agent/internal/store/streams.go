@@ -1,12 +1,9 @@
 package store
 
 import (
-	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -233,40 +230,69 @@ func (w *Streams) Trim() {
 }
 
 // loseBacklog records an event for each run and output that loses samples with a segment.
-func (w *Streams) loseBacklog(c candidate) error {
+func (w *Streams) loseBacklog(c candidate) (lost bool, err error) {
 	r := w.store.passiveReader()
 	defer r.Close()
 	var events []*sdk.Event
-	var records int64
-	err := r.inSegment(c.name, func(s *segment, want entry) error {
+	var outputs []string
+	lacked := map[int64]bool{} // by sequence number
+	err = r.inSegment(c.name, func(s *segment, want entry) error {
 		index, err := s.index(want)
+		if err != nil {
+			return err
+		}
 		for _, cursor := range c.lacking {
 			from, end := cursor.within(c.entry)
-			records = max(records, end-from)
-			stretches, samples := map[string]Stretch{}, map[string]int64{}
+			selects := w.store.selection(cursor.output)
+			var runs []*sdk.Run
+			stretches := map[*sdk.Run]Stretch{}
+			samples := map[*sdk.Run]int64{}
 			for _, p := range index {
-				if p.run != "" && p.sequence >= from && p.sequence < end {
-					stretches[p.run] = Stretch{cmp.Or(stretches[p.run], Stretch{p.first, 1}).First, p.first + p.count}
-					samples[p.run] += p.count
+				if p.run == "" || p.sequence < from || p.sequence >= end {
+					continue
 				}
-			}
-			for _, key := range slices.Sorted(maps.Keys(stretches)) {
-				run, err := s.run(key)
+				run, err := s.run(p.run)
 				if err != nil {
 					return err
 				}
-				events = append(events, lostEvent(run, cursor.output, stretches[key], samples[key], "removed at the disk limit before the output had taken them", w.store.Clock.Now()))
+				if !selects(&sdk.Block{Run: run}) {
+					continue
+				}
+				stretch, known := stretches[run]
+				if !known {
+					runs = append(runs, run)
+					stretch.First = p.first
+				}
+				stretch.End = p.first + p.count
+				stretches[run] = stretch
+				samples[run] += p.count
+				lacked[p.sequence] = true
+			}
+			for _, run := range runs {
+				const reason = "removed at the disk limit before the output had taken them"
+				events = append(events, lostEvent(run, cursor.output, stretches[run], samples[run], reason, w.store.Clock.Now()))
+			}
+			if len(runs) > 0 {
+				outputs = append(outputs, cursor.output)
 			}
 		}
-		return err
+		return nil
 	})
-	if err == nil {
-		err = w.Record(nil, events)
+	if err != nil {
+		return false, err
 	}
-	if err == nil {
-		w.store.addLoss(loss{Loss: Loss{File: c.file(), Records: records, Reason: c.reason()}, Slots: noSlots})
+	// The reader has asked for a repair, which accounts for the damaged blocks. The next trim follows it.
+	if err := r.Damage(); err != nil {
+		return false, err
 	}
-	return err
+	if len(events) == 0 {
+		return false, nil
+	}
+	if err := w.Record(nil, events); err != nil {
+		return false, err
+	}
+	w.store.addLoss(loss{Loss: Loss{File: c.file(), Records: int64(len(lacked)), Reason: backlogReason(outputs)}, Slots: noSlots})
+	return true, nil
 }
 
 // lostEvent tells of samples within a stretch that are lost: to one output, or with "" to all.

@@ -2,15 +2,10 @@ package store
 
 import (
 	"errors"
-	"fmt"
-	"math"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/sqlite"
-	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // Hold keeps the readings from a position on, until the next Hold, for the
@@ -85,8 +80,9 @@ func (s *Store) candidates(series Series, cursors []cursorRow) (list []candidate
 }
 
 // trim removes the segments past the retention that everyone has, and then as
-// many as the disk limit demands. It calls lose before it removes one that an output lacks.
-func (s *Store) trim(series Series, lose func(candidate) error) error {
+// many as the disk limit demands. Before it removes one that an output has not passed, it calls
+// lose, which reports whether that costs any output a record.
+func (s *Store) trim(series Series, lose func(candidate) (bool, error)) error {
 	cursors, err := s.positions()
 	if err != nil {
 		return err
@@ -102,15 +98,17 @@ func (s *Store) trim(series Series, lose func(candidate) error) error {
 		if !over && (!c.expired || c.cost() > 0) {
 			continue
 		}
+		lost := false
 		if len(c.lacking) > 0 {
-			err = lose(c)
-		} else if c.unsummarized {
+			lost, err = lose(c)
+			if err != nil {
+				return err
+			}
+		}
+		if c.unsummarized && !lost {
 			s.addLoss(loss{Loss: Loss{File: c.file(), Records: c.Count, Reason: "removed at max_disk before it was summarized, so reports lack it; every output has it"}, Slots: noSlots})
 		}
-		if err == nil {
-			err = s.expire(c.entry)
-		}
-		if err != nil {
+		if err := s.expire(c.entry); err != nil {
 			return err
 		}
 		over = over && s.over(series)
@@ -157,101 +155,4 @@ func (s *Store) unlink(n name) error {
 func (s *Store) dropDamaged() bool {
 	files, _ := os.ReadDir(s.folder.path(damagedDir))
 	return len(files) > 0 && os.Remove(s.folder.path(damagedDir, files[0].Name())) == nil
-}
-
-func (c candidate) reason() string {
-	var outputs []string
-	for _, cursor := range c.lacking {
-		outputs = append(outputs, cursor.output)
-	}
-	return fmt.Sprintf("removed at max_disk before %s had taken it", strings.Join(outputs, " and "))
-}
-
-// loseBacklog stores an outage for the readings of a segment that an output lacks,
-// and stores again the outages that it lacks.
-func (s *Store) loseBacklog(c candidate) error {
-	r := s.passiveReader()
-	defer r.Close()
-	lost, old, known, slots, reason := ledger.New(), ledger.New(), devices{}, noSlots, c.reason()
-	var records int64
-	for _, cursor := range c.lacking {
-		from, end := cursor.within(c.entry)
-		for at := from; at < end; {
-			batch, next, err := r.records(Position{c.ID, at})
-			if err != nil {
-				return err
-			} else if next <= at {
-				break
-			}
-			for _, record := range batch[:min(int64(len(batch)), end-at)] {
-				into := old
-				if reading, ok := record.(*sdk.Reading); ok && reading.Revision > 0 {
-					into = lost
-					record = &sdk.Outage{Source: reading.Source, From: reading.Slot, To: reading.Slot.Add(reading.Source.Interval), Quality: sdk.BadDataLost, Reason: reason}
-					slots = slots.join(span{reading.Slot.UnixNano(), reading.Slot.UnixNano()})
-				}
-				known[ledger.KeyOf(SourceOf(record))] = SourceOf(record)
-				if err := into.Add(record); err != nil {
-					return err
-				}
-			}
-			at = next
-		}
-		records = max(records, end-from)
-	}
-	// A slot that has a revision in a later segment is not lost.
-	if from, to := slots.period(); !slots.empty() {
-		if err := r.query(Query{from, to, anySource}, func(e entry) bool { return e.ID > c.ID && e.Revision > 1 }, func(record sdk.Record) error {
-			if record.Kind() != sdk.KindReading {
-				return nil
-			}
-			return lost.Add(record)
-		}); err != nil {
-			return err
-		}
-	}
-	err := s.withLedger(func() error {
-		// Of an old outage, only the slots that have not been filled since are told again.
-		again, err := known.outagesOf(old, s.ledger)
-		if err != nil {
-			return err
-		}
-		outages, err := known.outagesOf(lost, lost)
-		if err != nil {
-			return err
-		}
-		return s.enter(append(again, outages...))
-	})
-	if err == nil {
-		err = s.flush()
-	}
-	if err != nil {
-		return err
-	}
-	s.inCatalog(func(k *catalog) {
-		f := &k.Forgotten
-		f.span, f.Revision = f.join(slots), max(f.Revision, c.Revision)
-	})
-	s.addLoss(loss{Loss: Loss{File: c.file(), Records: records, Reason: reason}, Slots: noSlots})
-	return nil
-}
-
-// outagesOf returns the outages that l has within the runs of another ledger.
-func (d devices) outagesOf(within, l *ledger.Ledger) (outages []*sdk.Outage, err error) {
-	from, to := span{math.MinInt64, math.MaxInt64 - 1}.period()
-	for _, key := range within.Keys() {
-		runs, _ := within.Runs(key, from, to) // all in memory
-		for _, run := range runs {
-			parts, err := l.Runs(key, run.From, run.To)
-			if err != nil {
-				return nil, err
-			}
-			for _, part := range parts {
-				if part = part.Within(run.From, run.To); part.Outage && part.Slots() > 0 {
-					outages = append(outages, d.outage(key, part))
-				}
-			}
-		}
-	}
-	return outages, nil
 }
