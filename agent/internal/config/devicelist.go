@@ -13,7 +13,7 @@ import (
 func (il *inputLoader) listedDevices(path, encoding string) {
 	keys := append([]*wire.Setting{lookup(deviceKeys, "name")}, il.plugin.Settings...)
 	file := il.loader.folder.show(path)
-	t := il.readList(path, file, table.Options{Encoding: encoding, Known: allHeaders(keys), Comments: true})
+	t := il.readList(path, file, table.Options{Encoding: encoding, Known: allHeaders(keys), Comments: true, Small: true})
 	if t == nil {
 		il.in.partial = true
 		return
@@ -39,7 +39,18 @@ func (il *inputLoader) listedDevices(path, encoding string) {
 		il.in.partial = true
 		return
 	}
+	if problem := il.sizeProblem(t, columns); problem != "" {
+		il.loader.add(place{file, 0}, "%s", problem)
+		il.in.partial = true
+		return
+	}
+	earlier := len(il.loader.mistakes)
 	for _, row := range t.Rows {
+		if len(il.loader.mistakes)-earlier >= maxListMistakes {
+			il.loader.add(place{file, row.Line}, "the rest of the list is read once the mistakes above are mended")
+			il.in.partial = true
+			return
+		}
 		il.listedDevice(t, columns, lacking, row.Cells, place{file, row.Line})
 	}
 }

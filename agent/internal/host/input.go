@@ -16,6 +16,10 @@ import (
 // devicesPerCall keeps the messages that configure a long list small.
 const devicesPerCall = 250
 
+// maxMistakes ends the configuring of a long list. Every device repeats the
+// mistakes of a file that they share, and together those could fill the memory.
+const maxMistakes = 10_000
+
 // Input is the one process that serves every input of a type.
 type Input struct {
 	host    *Host
@@ -63,7 +67,11 @@ func (h *Host) Input(name string, answers chan<- []poll.Answer) (*Input, error) 
 // Configure adds those of an input's devices that have no mistakes, numbered
 // from first. It returns as many as it came to.
 func (in *Input) Configure(settings []byte, first int, deviceSettings [][]byte) (devices []Device, err error) {
+	mistakes := 0
 	for chunk := range slices.Chunk(deviceSettings, devicesPerCall) {
+		if mistakes > maxMistakes {
+			return devices, errors.New("its devices have too many mistakes; the rest are checked once those shown are mended")
+		}
 		asked := &wire.InputConfig{Settings: settings}
 		for i, own := range chunk {
 			asked.Devices = append(asked.Devices, &wire.InputConfig_Device{Id: uint32(first + len(devices) + i), Settings: own})
@@ -73,6 +81,7 @@ func (in *Input) Configure(settings []byte, first int, deviceSettings [][]byte) 
 			in.mu.Lock()
 			defer in.mu.Unlock()
 			for i, d := range described {
+				mistakes += len(d.Mistakes)
 				if devices = append(devices, d); len(d.Mistakes) == 0 {
 					in.devices[asked.Devices[i].Id] = &configuration{input: &settings, own: chunk[i], link: d.Link, points: d.Points}
 				}
@@ -110,6 +119,10 @@ func (p *process) describe(asked *wire.InputConfig) (devices []Device, err error
 			if slices.Contains(d.Logged, uint32(i)) {
 				device.Logged = append(device.Logged, i)
 			}
+		}
+		// Devices mostly have the plan of the one before, which names every point.
+		if n := len(devices); n > 0 && slices.Equal(device.Plan, devices[n-1].Plan) {
+			device.Plan = devices[n-1].Plan
 		}
 		devices = append(devices, Device{device, d.Mistakes})
 	}
