@@ -17,7 +17,6 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/host"
-	"github.com/rollcall-agent/rollcall/agent/internal/importer"
 	"github.com/rollcall-agent/rollcall/agent/internal/stream"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -28,7 +27,9 @@ type Agent interface {
 	Read(ctx context.Context, q ReadRequest, tell Tell) (ReadResult, error)
 	Command(ctx context.Context, q StreamCommand, tell Tell) (StreamAnswer, error)
 	Backfill(ctx context.Context, q BackfillRequest, tell Tell) (BackfillResult, error)
-	Import(ctx context.Context, q ImportRequest, tell Tell) (ImportResult, error)
+	// BeginImport and ImportPiece are the agent's share of [Import].
+	BeginImport(ctx context.Context, q ImportQuestion, tell Tell) (ImportTarget, error)
+	ImportPiece(ctx context.Context, piece ImportPiece, tell Tell) (backfill.Tally, error)
 	Replay(ctx context.Context, q ReplayRequest, tell Tell) (deliver.Replayed, error)
 	Discard(ctx context.Context, output string, tell Tell) (struct{}, error)
 	Reload(ctx context.Context, _ struct{}, tell Tell) (Reloaded, error)
@@ -104,24 +105,6 @@ type DeviceFetched struct {
 	Device
 	backfill.Tally
 	Error string `json:"error,omitempty"`
-}
-
-// ImportRequest loads a table.
-type ImportRequest struct {
-	Revising
-	Input    string           `json:"input"`
-	Name     string           `json:"name"`
-	Data     []byte           `json:"data"`
-	Timezone string           `json:"timezone"` // by default the pipeline's
-	Options  importer.Options `json:"options"`
-}
-
-// ImportResult says what became of a table's rows and values.
-type ImportResult struct {
-	DryRun bool `json:"dry_run"`
-	Rows   int  `json:"rows"`
-	backfill.Tally
-	RefusedRows []importer.Note `json:"refused_rows"`
 }
 
 // ReplayRequest sends a period, or the dead letters, to an output again.

@@ -14,6 +14,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/deliver"
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
 )
@@ -49,7 +50,17 @@ func (c Client) Backfill(ctx context.Context, q BackfillRequest, tell Tell) (Bac
 
 // Import loads a table.
 func (c Client) Import(ctx context.Context, q ImportRequest, tell Tell) (ImportResult, error) {
-	return post[ImportResult](ctx, c, "import", q, tell)
+	return Import(ctx, c, q, tell)
+}
+
+// BeginImport asks what a table for an input may hold.
+func (c Client) BeginImport(ctx context.Context, q ImportQuestion, tell Tell) (ImportTarget, error) {
+	return post[ImportTarget](ctx, c, "import/begin", q, tell)
+}
+
+// ImportPiece stores one piece of a table.
+func (c Client) ImportPiece(ctx context.Context, piece ImportPiece, tell Tell) (backfill.Tally, error) {
+	return post[backfill.Tally](ctx, c, "import/piece", piece, tell)
 }
 
 // Replay sends records to an output again.
@@ -113,6 +124,8 @@ func (c Client) call(ctx context.Context, method, route string, question, answer
 		return listen(response.Body, answer, tell)
 	case http.StatusUnauthorized:
 		return ErrNotRunning
+	case http.StatusNotFound:
+		return errors.New("the running agent is of another version, and does not know this command; restart it")
 	}
 	text, _ = io.ReadAll(io.LimitReader(response.Body, 1<<16)) // the status says enough without it
 	return errors.New(cmp.Or(string(bytes.TrimSpace(text)), response.Status))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -30,7 +31,9 @@ func (s *session) importCommand() *cobra.Command {
 			} else if len(q.Data) > tables.MaxBytes {
 				return wrong("%s is larger than the limit of %s; import it in parts", q.Name, humanize.IBytes(tables.MaxBytes))
 			}
-			result, err := act(s, "importing", api.Agent.Import, q)
+			result, err := act(s, "importing", func(agent api.Agent, ctx context.Context, q api.ImportRequest, tell api.Tell) (api.ImportResult, error) {
+				return api.Import(ctx, agent, q, tell)
+			}, q)
 			if err == nil {
 				err = s.printImport(q.Name, result)
 			}
@@ -67,6 +70,15 @@ func (s *session) printImport(name string, result api.ImportResult) error {
 			break
 		}
 		fmt.Fprintf(s.stdout, "  %s:%d: %s\n", name, note.Line, printable(note.Message))
+	}
+	if result.Markers > 0 {
+		fmt.Fprintf(s.stdout, "%s left out:\n", count(result.Markers, "no-value marker"))
+	}
+	for _, note := range result.FirstMarkers {
+		fmt.Fprintf(s.stdout, "  %s:%d: %s\n", name, note.Line, printable(note.Message))
+	}
+	if result.Markers > len(result.FirstMarkers) {
+		fmt.Fprintln(s.stdout, "  and more")
 	}
 	s.noteDryRun(result.DryRun)
 	return nil

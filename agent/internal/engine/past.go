@@ -14,7 +14,6 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/deliver"
-	"github.com/rollcall-agent/rollcall/agent/internal/importer"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -54,40 +53,6 @@ func (s *service) Backfill(ctx context.Context, q api.BackfillRequest, tell api.
 		result.Devices = append(result.Devices, fetched)
 	}
 	return result, ctx.Err()
-}
-
-func (s *service) Import(_ context.Context, q api.ImportRequest, tell api.Tell) (api.ImportResult, error) {
-	result, p := api.ImportResult{DryRun: q.DryRun}, s.current()
-	offer, err := s.offer(q.Revising, sdk.Imported)
-	if err != nil {
-		return result, err
-	}
-	var sources []*sdk.Source
-	var names []string
-	for _, d := range p.Devices {
-		if names = append(names, d.Source.Input); d.Source.Input == q.Input || q.Input == "" && len(p.Config.Inputs) == 1 {
-			sources = append(sources, d.Source)
-		}
-	}
-	if len(sources) == 0 {
-		return result, api.WrongCall("name a polled input with --input: " + strings.Join(slices.Compact(names), ", "))
-	}
-	if q.Options.Now, q.Options.Zone = s.clock.Now(), p.Config.Agent.Timezone; q.Timezone != "" {
-		known := false
-		if q.Options.Zone, known = importer.Zone(q.Timezone); !known {
-			return result, api.WrongCall(fmt.Sprintf(`--timezone: %q is not a known zone; give a name such as "Asia/Shanghai" or an offset such as "+08:00"`, q.Timezone))
-		}
-	}
-	table, err := importer.Parse(q.Name, q.Data, sources, q.Options)
-	if err != nil {
-		return result, api.WrongCall(fmt.Sprintf("nothing was imported:\n%v", err))
-	}
-	result.Rows, result.RefusedRows, offer.Readings = table.Rows, append([]importer.Note{}, table.Refused...), table.Readings
-	err = s.reviser.Revise(offer, &result.Tally, func(done int) { tell(api.Update{Done: int64(done), Total: int64(len(table.Readings))}) })
-	if err == nil {
-		err = s.summaries.Update() // so that the first report need not
-	}
-	return result, err
 }
 
 func (s *service) Replay(ctx context.Context, q api.ReplayRequest, tell api.Tell) (deliver.Replayed, error) {

@@ -37,6 +37,8 @@ type layout struct {
 	only               *sdk.Source    // the device, when no column names it
 	zone               *time.Location // of times that name none
 	columns            []*column
+	markers            int // how many cells held one
+	firstMarkers       []Note
 }
 
 func knownHeaders(sources []*sdk.Source) []string {

@@ -31,15 +31,24 @@ type Options struct {
 	Tolerance time.Duration
 	// Ignore lists the columns to leave out.
 	Ignore []string
+	// Limits has, by a device's name, an entry for each of its points.
+	Limits map[string][]sdk.Limits
 }
 
-// Result accounts for every row: each is a reading or is refused.
+// Result accounts for every row: each is a reading, is refused, or holds only markers.
 type Result struct {
 	// Readings keep the file's order. Rows with the very same time are all here.
+	// Their sources are copies, with only the points that the table has columns for.
 	Readings []*sdk.Reading
 	Rows     int
 	Refused  []Note
+	// Markers counts the cells that held a no-value marker, and FirstMarkers lists some.
+	Markers      int
+	FirstMarkers []Note
 }
+
+// markersShown is enough to see which cells were taken for markers.
+const markersShown = 20
 
 // Note says something about a line of the file.
 type Note struct {
@@ -52,6 +61,7 @@ type row struct {
 	line   int
 	source *sdk.Source
 	values []sdk.Value
+	marked bool   // a cell held a no-value marker
 	typed  string // the time, for messages
 	stamp  stamp
 	at     time.Time
@@ -87,7 +97,10 @@ func Parse(name string, data []byte, sources []*sdk.Source, o Options) (Result, 
 	if err := m.err(); err != nil {
 		return Result{}, err
 	}
-	return place(rows, o), nil
+	result := place(rows, o)
+	result.Markers = l.markers
+	result.FirstMarkers = l.firstMarkers
+	return result, nil
 }
 
 func (o Options) check() error {
@@ -106,39 +119,3 @@ func (o Options) check() error {
 	}
 	return errors.Join(errs...)
 }
-
-// mistakesShown keeps a column that is wrong throughout from filling the screen.
-const mistakesShown = 25
-
-// mistakes gathers what makes a file bad.
-type mistakes struct {
-	file  string
-	notes []Note
-}
-
-func (m *mistakes) add(line int, column, format string, args ...any) {
-	message := fmt.Sprintf(format, args...)
-	if column != "" {
-		message = fmt.Sprintf("column %q: %s", column, message)
-	}
-	m.notes = append(m.notes, Note{line, message})
-}
-
-func (m *mistakes) err() error {
-	slices.SortStableFunc(m.notes, byLine)
-	var errs []error
-	for i, n := range m.notes {
-		if i == mistakesShown {
-			errs = append(errs, fmt.Errorf("%s: and %d more", m.file, len(m.notes)-i))
-			break
-		}
-		where := m.file
-		if n.Line > 0 {
-			where = fmt.Sprintf("%s:%d", m.file, n.Line)
-		}
-		errs = append(errs, fmt.Errorf("%s: %s", where, n.Message))
-	}
-	return errors.Join(errs...)
-}
-
-func byLine(a, b Note) int { return a.Line - b.Line }

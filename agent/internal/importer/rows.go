@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,14 +12,18 @@ import (
 
 // device is what a name in the device column stands for.
 type device struct {
-	source *sdk.Source // nil if the name is unknown
-	points []int       // for each column, its point's index, or absent
+	// source is nil if the name is unknown. It has only the points that the table has
+	// columns for, so that a row takes memory for its cells and not for its device.
+	source *sdk.Source
+	limits []sdk.Limits // for each of those points
+	points []int        // for each column, its point's index, or absent
 }
 
 // readRows returns the rows whose time could be read. A wrong device or unit is
 // reported once, so that it does not crowd out the other mistakes.
 func (l *layout) readRows(m *mistakes) []*row {
 	devices := map[string]device{}
+	bySource := map[*sdk.Source]device{} // a device's name may be spelled in several ways
 	rows := make([]*row, 0, len(l.table.Rows))
 	for _, cells := range l.table.Rows {
 		name := ""
@@ -27,12 +32,16 @@ func (l *layout) readRows(m *mistakes) []*row {
 		}
 		d, seen := devices[name]
 		if !seen {
-			d = l.findDevice(name, cells.Line, m)
+			source := l.findSource(name, cells.Line, m)
+			if _, known := bySource[source]; !known && source != nil {
+				bySource[source] = l.newDevice(source, m)
+			}
+			d = bySource[source]
 			devices[name] = d
 		}
 		r := &row{line: cells.Line, source: d.source}
 		if d.source != nil {
-			r.values = l.readValues(d, cells, m)
+			l.readValues(r, d, cells, m)
 		}
 		if l.time != absent && l.readTime(r, cells.Cells, m) {
 			rows = append(rows, r)
@@ -41,28 +50,41 @@ func (l *layout) readRows(m *mistakes) []*row {
 	return rows
 }
 
-func (l *layout) findDevice(name string, line int, m *mistakes) device {
-	d := device{source: l.only}
-	if l.device != absent {
-		names := l.deviceNames()
-		if at := match(name, names, foldDevice); at != absent {
-			d.source = l.sources[at]
-		} else {
-			m.add(line, l.table.Header.Cells[l.device], "%s", noDevice(name, names))
-		}
+// findSource returns nil for a name that is unknown.
+func (l *layout) findSource(name string, line int, m *mistakes) *sdk.Source {
+	if l.device == absent {
+		return l.only
 	}
-	if d.source == nil {
-		return d
+	names := l.deviceNames()
+	at := match(name, names, foldDevice)
+	if at == absent {
+		m.add(line, l.table.Header.Cells[l.device], "%s", noDevice(name, names))
+		return nil
 	}
+	return l.sources[at]
+}
+
+func (l *layout) newDevice(source *sdk.Source, m *mistakes) device {
+	d := device{source: new(*source)}
+	d.source.Points = nil
+	allLimits := l.options.Limits[source.Device]
 	for _, c := range l.columns {
-		at := slices.IndexFunc(d.source.Points, func(p sdk.Point) bool { return p.Name == c.point })
-		d.points = append(d.points, at)
-		if at == absent || c.unit == "" || c.wrongUnit {
+		at := slices.IndexFunc(source.Points, func(p sdk.Point) bool { return p.Name == c.point })
+		if at == absent {
+			d.points = append(d.points, absent)
 			continue
 		}
-		if unit := d.source.Points[at].Unit; unit != "" && !sameUnit(c.unit, unit) {
+		var limits sdk.Limits
+		if at < len(allLimits) {
+			limits = allLimits[at]
+		}
+		point := source.Points[at]
+		d.points = append(d.points, len(d.source.Points))
+		d.source.Points = append(d.source.Points, point)
+		d.limits = append(d.limits, limits)
+		if c.unit != "" && point.Unit != "" && !c.wrongUnit && !sameUnit(c.unit, point.Unit) {
 			c.wrongUnit = true
-			m.add(l.table.Header.Line, c.header, "%s of %s is in %s, not %s; convert the values, or correct the header", c.point, d.source.Device, unit, c.unit)
+			m.add(l.table.Header.Line, c.header, "%s of %s is in %s, not %s; convert the values, or correct the header", c.point, source.Device, point.Unit, c.unit)
 		}
 	}
 	return d
@@ -79,8 +101,8 @@ func noDevice(name string, names []string) string {
 	return fmt.Sprintf("the input has no device %q%s", name, hint)
 }
 
-func (l *layout) readValues(d device, cells table.Row, m *mistakes) []sdk.Value {
-	values := make([]sdk.Value, len(d.source.Points))
+func (l *layout) readValues(r *row, d device, cells table.Row, m *mistakes) {
+	r.values = make([]sdk.Value, len(d.source.Points))
 	for i, c := range l.columns {
 		cell, at := cells.Cells[c.index], d.points[i]
 		if at == absent {
@@ -89,13 +111,19 @@ func (l *layout) readValues(d device, cells table.Row, m *mistakes) []sdk.Value 
 			}
 			continue
 		}
-		v, err := c.value(cell, d.source.Points[at])
-		if err != nil {
+		v, err := c.value(cell, d.source.Points[at], d.limits[at])
+		switch {
+		case errors.Is(err, errMarker):
+			r.marked = true
+			l.markers++
+			if len(l.firstMarkers) < markersShown {
+				l.firstMarkers = append(l.firstMarkers, Note{cells.Line, shorten(err.Error())})
+			}
+		case err != nil:
 			m.add(cells.Line, c.header, "%v", err)
 		}
-		values[at] = v
+		r.values[at] = v
 	}
-	return values
 }
 
 func (l *layout) readTime(r *row, cells []string, m *mistakes) bool {

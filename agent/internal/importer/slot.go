@@ -22,7 +22,7 @@ func (r *row) key() slotKey {
 func place(rows []*row, o Options) Result {
 	result := Result{Rows: len(rows)}
 	refuse := func(r *row, format string, args ...any) {
-		result.Refused = append(result.Refused, Note{r.line, fmt.Sprintf(format, args...)})
+		result.Refused = append(result.Refused, Note{r.line, shorten(fmt.Sprintf(format, args...))})
 	}
 	show := func(slot time.Time) string { return slot.In(o.Zone).Format(time.RFC3339Nano) }
 
@@ -30,8 +30,10 @@ func place(rows []*row, o Options) Result {
 	nearest := map[slotKey]*row{}
 	for _, r := range rows {
 		key := r.key()
+		empty := !slices.ContainsFunc(r.values, func(v sdk.Value) bool { return !v.IsZero() })
 		switch away := r.at.Sub(key.slot).Abs(); {
-		case !slices.ContainsFunc(r.values, func(v sdk.Value) bool { return !v.IsZero() }):
+		case empty && r.marked: // the device had no value, and the row rightly says so
+		case empty:
 			refuse(r, "the row has no value")
 		case r.at.After(o.Now):
 			refuse(r, "%q is in the future", r.typed)

@@ -42,6 +42,7 @@ type column struct {
 	wrongUnit           bool
 	// comma and dot say which marks some cell uses as the decimal one beyond doubt.
 	comma, dot bool
+	finest     float64 // 0 until finestStep has worked it out
 }
 
 func newColumn(t *table.Table, index int, point, unit string) *column {
@@ -87,8 +88,14 @@ func sameUnit(a, b string) bool {
 	return strings.EqualFold(a, b)
 }
 
-func (c *column) value(cell string, p sdk.Point) (sdk.Value, error) {
+// maxTextBytes is the longest text that the agent takes from a plugin too.
+const maxTextBytes = 4096
+
+// value returns an error that wraps errMarker for a no-value marker.
+func (c *column) value(cell string, p sdk.Point, limits sdk.Limits) (sdk.Value, error) {
 	switch {
+	case len(cell) > maxTextBytes:
+		return sdk.Value{}, fmt.Errorf("the cell is longer than the limit of %d bytes", maxTextBytes)
 	case p.Type == sdk.String && cell != "":
 		return sdk.StringValue(cell), nil
 	case blank(cell):
@@ -113,6 +120,9 @@ func (c *column) value(cell string, p sdk.Point) (sdk.Value, error) {
 	f, err := strconv.ParseFloat(number, 64)
 	if err != nil || math.IsInf(f, 0) {
 		return sdk.Value{}, fmt.Errorf("%q is not a number", cell)
+	}
+	if err := c.checkLimits(number, f, p, limits); err != nil {
+		return sdk.Value{}, err
 	}
 	if m := rounded.FindStringSubmatch(number); m != nil && p.Counter && len(m[1]) < atoi(m[2]) {
 		return sdk.Value{}, fmt.Errorf("%q has lost its last digits; format the column as a number and save the file again", cell)

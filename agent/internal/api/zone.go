@@ -1,0 +1,66 @@
+package api
+
+import (
+	"encoding/binary"
+	"slices"
+	"time"
+)
+
+// Zone is a time zone by its offsets. Its name would not do: "Local" is another
+// zone in a command whose TZ differs from the agent's.
+type Zone struct {
+	Name    string       `json:"name"`
+	Periods []ZonePeriod `json:"periods"`
+}
+
+// ZonePeriod lasts until the next one.
+type ZonePeriod struct {
+	Start  int64 `json:"start"`  // in Unix seconds
+	Offset int   `json:"offset"` // in seconds east of UTC
+}
+
+// NewZone describes a location for the years that a table can name.
+func NewZone(location *time.Location) Zone {
+	zone := Zone{Name: location.String()}
+	for at := time.Date(1969, 1, 1, 0, 0, 0, 0, location); at.Year() <= 2201; {
+		_, offset := at.Zone()
+		zone.Periods = append(zone.Periods, ZonePeriod{Start: at.Unix(), Offset: offset})
+		_, end := at.ZoneBounds()
+		if end.IsZero() {
+			break
+		}
+		// Where rules follow the listed changes, a leap year's last period is said to end a day early.
+		if !end.After(at) {
+			end = at.Add(24 * time.Hour)
+		}
+		at = end
+	}
+	return zone
+}
+
+// Location returns the zone for package time, which takes one only in the format TZif (RFC 8536).
+func (z Zone) Location() (*time.Location, error) {
+	var starts, types, records []byte
+	var offsets []int
+	for _, period := range z.Periods {
+		if !slices.Contains(offsets, period.Offset) {
+			offsets = append(offsets, period.Offset)
+			records = binary.BigEndian.AppendUint32(records, uint32(period.Offset))
+			records = append(records, 0, 0) // no daylight flag, and an empty abbreviation
+		}
+		starts = binary.BigEndian.AppendUint64(starts, uint64(period.Start))
+		types = append(types, byte(slices.Index(offsets, period.Offset)))
+	}
+	abbreviations := []byte{0}
+	// The section for 32-bit times, which comes first, is left empty.
+	data := slices.Concat(tzifHeader(0, 0, 0), tzifHeader(len(z.Periods), len(offsets), len(abbreviations)), starts, types, records, abbreviations)
+	return time.LoadLocationFromTZData(z.Name, data)
+}
+
+func tzifHeader(transitions, types, abbreviationBytes int) []byte {
+	header := append([]byte("TZif2"), make([]byte, 15)...)
+	for _, count := range []int{0, 0, 0, transitions, types, abbreviationBytes} {
+		header = binary.BigEndian.AppendUint32(header, uint32(count))
+	}
+	return header
+}

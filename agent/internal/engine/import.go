@@ -1,0 +1,68 @@
+package engine
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/backfill"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// BeginImport describes an input to the command, which reads the table itself.
+func (s *service) BeginImport(_ context.Context, q api.ImportQuestion, _ api.Tell) (api.ImportTarget, error) {
+	if _, err := s.offer(q.Revising, sdk.Imported); err != nil {
+		return api.ImportTarget{}, err
+	}
+	p := s.current()
+	target := api.ImportTarget{Input: q.Input, Now: s.clock.Now(), Zone: api.NewZone(p.Config.Agent.Timezone)}
+	if q.Input == "" && len(p.Config.Inputs) == 1 {
+		target.Input = p.Config.Inputs[0].Name
+	}
+	var inputs []string
+	for _, d := range p.Devices {
+		inputs = append(inputs, d.Source.Input)
+		if d.Source.Input != target.Input {
+			continue
+		}
+		layout := api.ImportLayout{Points: d.Source.Points, Limits: d.Described.Limits}
+		index := slices.IndexFunc(target.Layouts, func(known api.ImportLayout) bool {
+			return slices.Equal(known.Points, layout.Points) && reflect.DeepEqual(known.Limits, layout.Limits)
+		})
+		if index < 0 {
+			index = len(target.Layouts)
+			target.Layouts = append(target.Layouts, layout)
+		}
+		target.Devices = append(target.Devices, api.ImportDevice{Name: d.Source.Device, Interval: d.Source.Interval, Offset: d.Source.Offset, Layout: index})
+	}
+	if len(target.Devices) == 0 {
+		return target, api.WrongCall("name a polled input with --input: " + strings.Join(slices.Compact(inputs), ", "))
+	}
+	return target, nil
+}
+
+// ImportPiece stores one piece of a table.
+func (s *service) ImportPiece(_ context.Context, piece api.ImportPiece, _ api.Tell) (backfill.Tally, error) {
+	var tally backfill.Tally
+	offer, err := s.offer(piece.Revising, sdk.Imported)
+	if err != nil {
+		return tally, err
+	}
+	devices := map[string]*sdk.Source{}
+	for _, d := range s.current().Devices {
+		if d.Source.Input == piece.Input {
+			devices[d.Source.Device] = d.Source
+		}
+	}
+	offer.Readings, err = piece.Unpack(devices)
+	if err != nil {
+		return tally, err
+	}
+	err = s.reviser.Revise(offer, &tally, func(int) {})
+	if err == nil && piece.Last {
+		err = s.summaries.Update() // so that the first report need not
+	}
+	return tally, err
+}

@@ -1,0 +1,47 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/backfill"
+)
+
+// Import does what the command does.
+func (s *service) Import(ctx context.Context, q api.ImportRequest, tell api.Tell) (api.ImportResult, error) {
+	return api.Import(ctx, s, q, tell)
+}
+
+func TestATableOfSeveralPiecesIsStoredWholeOrNotAtAll(t *testing.T) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		// Each slot has three rows, so a piece of 10,000 would end among those of one.
+		const slots = 4000
+		var table strings.Builder
+		table.WriteString("time,device,v\n")
+		for value := range 3 {
+			for i := range slots {
+				fmt.Fprintf(&table, "%s,d0,%d\n", time.Now().Add(-time.Duration(i+1)*time.Minute).Format(time.RFC3339), value)
+			}
+		}
+		newWorld(t, dir, time.Minute, 3*time.Minute, 0).run(true, func(s *service) {
+			q := api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte(table.String() + "1999-01-01 00:00,d0,much\n"), Revising: api.Revising{Policy: backfill.KeepLast}}
+			if _, err := s.Import(t.Context(), q, nil); err == nil {
+				t.Error("a mistake in the last row was not found")
+			}
+			q.Data = []byte(table.String())
+			for _, added := range []int{slots, 0} {
+				pieces := 0
+				result, err := s.Import(t.Context(), q, func(api.Update) { pieces++ })
+				if err != nil || pieces != 2 || result.Added != added || result.Replaced != 0 || result.Kept != 3*slots-added {
+					t.Errorf("%d pieces gave %+v, %v; want %d added", pieces, result.Tally, err, added)
+				}
+			}
+		})
+	})
+}

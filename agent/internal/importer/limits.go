@@ -1,0 +1,98 @@
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+const (
+	// spreadsheetError is the relative error of a number of which 15 digits were kept.
+	spreadsheetError = 5e-15
+	// A number that agrees with a marker in so many digits is no coincidence.
+	conclusiveDigits = 6
+	// With fewer digits than this, a number near a marker is an everyday value, as 0 is near -0.1.
+	tellingDigits = 3
+)
+
+// errMarker reports a cell by which the device said that it had no value.
+var errMarker = errors.New("no-value marker")
+
+// checkLimits takes a number as it is written with a decimal point, and its value.
+func (c *column) checkLimits(number string, value float64, p sdk.Point, limits sdk.Limits) error {
+	slack := math.Abs(value) * spreadsheetError
+	hasRange := limits.Min != 0 || limits.Max != 0
+	outside := hasRange && (value < limits.Min-slack || value > limits.Max+slack)
+	for _, marker := range limits.Markers {
+		distance := math.Abs(value-marker.Value) - marker.Tolerance - slack
+		if distance <= 0 {
+			return fmt.Errorf("%s is the %w of %s", number, errMarker, p.Name)
+		}
+		shown := precisionOf(number)
+		if distance <= shown.step/2 && (outside || c.mayBeRounded(value, shown, marker)) {
+			return fmt.Errorf("%s is taken for %v, the %w of %s, rounded", number, marker.Value, errMarker, p.Name)
+		}
+	}
+	if outside {
+		return fmt.Errorf("%s does not fit %s, which its device gives as %s to %s; check the column's unit, and the point's type and scale",
+			number, p.Name, showBound(limits.Min), showBound(limits.Max))
+	}
+	return nil
+}
+
+// mayBeRounded is asked of a possible value to which the marker would round.
+func (c *column) mayBeRounded(value float64, shown precision, marker sdk.Marker) bool {
+	switch {
+	case math.Abs(value) >= 1e15 || shown.digits >= conclusiveDigits:
+		return true
+	case shown.digits < tellingDigits:
+		return false
+	case shown.scientific:
+		return true
+	}
+	// Where other cells have more decimals, 1000 is 1000.0 and not a rounded 999.9.
+	return !marker.Exact && shown.step <= c.finestStep()
+}
+
+// finestStep returns what the last digit of the column's most precise cell is worth.
+func (c *column) finestStep() float64 {
+	if c.finest != 0 {
+		return c.finest
+	}
+	c.finest = math.Inf(1)
+	for _, row := range c.table.Rows {
+		written, _ := splitQuantity(row.Cells[c.index])
+		if number, err := c.decimal(written, sdk.Float); err == nil && number != "" {
+			c.finest = min(c.finest, precisionOf(number).step)
+		}
+	}
+	return c.finest
+}
+
+// precision is how exactly a number is written.
+type precision struct {
+	step       float64 // what its last digit is worth
+	digits     int     // without leading zeros
+	scientific bool
+}
+
+func precisionOf(number string) precision {
+	mantissa, exponent, scientific := strings.Cut(strings.ToLower(number), "e")
+	whole, fraction, _ := strings.Cut(mantissa, ".")
+	return precision{
+		step:       math.Pow10(atoi(exponent) - len(fraction)),
+		digits:     len(strings.TrimLeft(whole+fraction, "+-0")),
+		scientific: scientific,
+	}
+}
+
+func showBound(bound float64) string {
+	if math.Abs(bound) >= 1e15 {
+		return strconv.FormatFloat(bound, 'g', -1, 64)
+	}
+	return strconv.FormatFloat(bound, 'f', -1, 64)
+}
