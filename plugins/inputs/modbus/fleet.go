@@ -1,8 +1,7 @@
 package modbus
 
 import (
-	"maps"
-	"path/filepath"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -12,86 +11,102 @@ import (
 
 // fleet holds what devices share, across all inputs in the process.
 type fleet struct {
-	dial link.Dialer
+	links link.Pool
+	maps  layoutCache
 
-	mu    sync.Mutex
-	links map[string]*link.Link
-	// claims has the devices at each address, in the order in which they came.
-	claims map[string][]*device
-	ports  map[string]string // the address of each serial port, by its real path
-	maps   layoutCache
+	mu sync.Mutex
+	// claims has the devices at each place, in the order in which they came.
+	claims map[string][]*claim
+}
+
+// claim is one device's use of a place.
+type claim struct {
+	place   string
+	address string
+	line    link.Line
+	// running is set once its place has been polled with its line. Whatever
+	// claims the place after that comes from a reload, and may replace it.
+	running bool
 }
 
 func newFleet(dial link.Dialer) *fleet {
-	return &fleet{dial: dial, links: map[string]*link.Link{}, claims: map[string][]*device{}, ports: map[string]string{}}
+	return &fleet{links: link.Pool{Dial: dial}, claims: map[string][]*claim{}}
 }
 
-func (f *fleet) link(address string) *link.Link {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.links[address] == nil {
-		f.links[address] = link.New(address, f.dial)
+// placeOf returns what an address leads to, as far as is known without a name server.
+func placeOf(address string) string {
+	if link.IsSerial(address) {
+		return link.RealPath(address)
 	}
-	return f.links[address]
+	return link.Name(address)
 }
 
-// claim notes that a device is at its address, and returns the first one's line.
-func (f *fleet) claim(d *device) link.Line {
+// claim notes that a device is at an address. It also returns the first claim
+// there and the first that is not running, either of which may be the new one.
+func (f *fleet) claim(address string, line link.Line) (own *claim, first, firstNew claim) {
+	own = &claim{place: placeOf(address), address: address, line: line}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if link.IsSerial(d.claimed) && f.ports[realPath(d.claimed)] == "" {
-		f.ports[realPath(d.claimed)] = d.claimed
-	}
-	f.claims[d.claimed] = append(f.claims[d.claimed], d)
-	return f.claims[d.claimed][0].options.Line
+	claims := append(f.claims[own.place], own)
+	f.claims[own.place] = claims
+	return own, *claims[0], *claims[slices.IndexFunc(claims, func(c *claim) bool { return !c.running })]
 }
 
-// release undoes claim. The last device at an address closes the connection.
-func (f *fleet) release(d *device) {
+// markRunning notes that a claim's device is polled.
+func (f *fleet) markRunning(own *claim) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.claims[d.claimed] = slices.DeleteFunc(f.claims[d.claimed], func(other *device) bool { return other == d })
-	if len(f.claims[d.claimed]) > 0 {
+	if own.running {
 		return
 	}
-	delete(f.claims, d.claimed)
-	d.link.Close()
-	maps.DeleteFunc(f.ports, func(_, address string) bool { return address == d.claimed })
+	for _, c := range f.claims[own.place] {
+		c.running = c.running || c.line == own.line
+	}
 }
 
-// claimed returns the line of the devices at an address, if there are any.
-func (f *fleet) claimed(address string) (line link.Line, ok bool) {
+// release undoes claim.
+func (f *fleet) release(own *claim) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if devices := f.claims[address]; len(devices) > 0 {
-		return devices[0].options.Line, true
+	f.claims[own.place] = slices.DeleteFunc(f.claims[own.place], func(c *claim) bool { return c == own })
+	if len(f.claims[own.place]) == 0 {
+		delete(f.claims, own.place)
 	}
-	return line, false
 }
 
-// checkPort refuses a serial port that devices use in another way or under
-// another name. Two links on one port would take each other's answers.
-func (f *fleet) checkPort(address string, line, theirs link.Line) error {
+// claimed returns the first claim on what an address leads to, if there is one.
+func (f *fleet) claimed(address string) (first claim, ok bool) {
+	place := placeOf(address)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if name := f.ports[realPath(address)]; name != "" && name != address {
-		return sdk.Invalid("address", "%s is the port that a device calls %s; use one name", address, name)
+	if claims := f.claims[place]; len(claims) > 0 {
+		return *claims[0], true
 	}
+	return claim{}, false
+}
+
+// checkLine refuses to use a serial port in another way than a device does.
+func checkLine(line link.Line, other claim) error {
 	key := "baud"
 	switch {
-	case line == theirs:
+	case line == other.line:
 		return nil
-	case line.Parity != theirs.Parity:
+	case line.Parity != other.line.Parity:
 		key = "parity"
-	case line.StopBits != theirs.StopBits:
+	case line.StopBits != other.line.StopBits:
 		key = "stop_bits"
 	}
-	return sdk.Invalid(key, "%s is already used with %v; all on one port must agree, and changing them takes a restart", address, theirs)
+	return sdk.Invalid(key, "%s is already used with %v; all on one port must agree", other.address, other.line)
 }
 
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
+// portWarnings says how a device differs from the first on its serial port.
+func portWarnings(address string, line link.Line, first claim) []string {
+	var warnings []string
+	if address != first.address {
+		warnings = append(warnings, fmt.Sprintf("%s is the port that a device calls %s; use one name, so that their polls are planned together", address, first.address))
 	}
-	return path // the adapter may be plugged in later
+	if first.running && line != first.line {
+		warnings = append(warnings, fmt.Sprintf("%s was used with %v; change every device on it, or the next start will refuse the pipeline", address, first.line))
+	}
+	return warnings
 }

@@ -3,7 +3,6 @@ package modbus
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -52,10 +51,17 @@ type layoutCache struct {
 	mu      sync.Mutex
 	files   map[mapSource]*mapFile
 	layouts map[layoutKey]*layout
+	uses    map[*layout]*layoutUse
 	// The devices of one input come in a row and mostly hold the very same
 	// slice, which is then spelled out once.
 	lastPoints  []pointSettings
 	lastSpelled string
+}
+
+// layoutUse counts the devices that have a layout.
+type layoutUse struct {
+	key     layoutKey
+	devices int
 }
 
 type layoutKey struct {
@@ -70,6 +76,7 @@ func (f *layoutCache) layout(source mapSource, points []pointSettings, unit int,
 	defer f.mu.Unlock()
 	if f.layouts == nil {
 		f.files, f.layouts = map[mapSource]*mapFile{}, map[layoutKey]*layout{}
+		f.uses = map[*layout]*layoutUse{}
 	}
 	if len(points) == 0 || len(points) != len(f.lastPoints) || &points[0] != &f.lastPoints[0] {
 		f.lastPoints, f.lastSpelled = points, spell(points)
@@ -82,8 +89,37 @@ func (f *layoutCache) layout(source mapSource, points []pointSettings, unit int,
 			l.warnings = append(l.warnings, fmt.Sprintf("%s is a list for unit %s, but another is read; set unit_id = %[2]s if that unit is meant, or else put # before the column's header", filepath.Base(source.path), key.file.unit))
 		}
 		f.layouts[key] = l
+		f.uses[l] = &layoutUse{key: key}
 	}
-	return f.layouts[key]
+	l := f.layouts[key]
+	f.uses[l].devices++
+	return l
+}
+
+// release forgets a layout once its last device has gone, and a file with its last layout.
+func (f *layoutCache) release(l *layout) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	use := f.uses[l]
+	if use == nil {
+		return
+	}
+	use.devices--
+	if use.devices > 0 {
+		return
+	}
+	delete(f.uses, l)
+	delete(f.layouts, use.key)
+	file := use.key.file
+	if file == nil || f.files[file.mapSource] != file {
+		return
+	}
+	for key := range f.layouts {
+		if key.file == file {
+			return
+		}
+	}
+	delete(f.files, file.mapSource)
 }
 
 // file needs the lock. It returns nil if the source names nothing.
@@ -93,7 +129,6 @@ func (f *layoutCache) file(source mapSource) *mapFile {
 	}
 	stamp := source.currentStamp()
 	if old := f.files[source]; old == nil || old.stamp != stamp {
-		maps.DeleteFunc(f.layouts, func(key layoutKey, _ *layout) bool { return old != nil && key.file == old })
 		f.files[source] = source.load(stamp)
 	}
 	return f.files[source]

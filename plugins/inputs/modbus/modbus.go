@@ -25,6 +25,7 @@ func Serve() {
 	threads.One()
 	heap.Pace()
 	all := newFleet(new(net.Dialer).DialContext)
+	all.links.Lookup = net.DefaultResolver.LookupNetIP
 	sdk.ServeInput[device]("modbus",
 		sdk.Summary("Polls registers and coils over Modbus TCP and RTU"),
 		sdk.Tool("scan", "Finds the units that answer at the addresses given", all.scan),
@@ -43,7 +44,8 @@ type device struct {
 	logSettings
 
 	fleet   *fleet
-	claimed string // its address, once the fleet knows of it
+	claim   *claim // nil until its settings for the link are known to be right
+	polled  bool
 	link    *link.Link
 	options link.Options
 	layout  *layout
@@ -75,7 +77,8 @@ func (d *device) describeLink(described *sdk.Device) error {
 	if err != nil {
 		return sdk.Invalid("address", "%w", err)
 	}
-	described.Link, d.link = address, d.fleet.link(address)
+	described.Link = link.Name(address)
+	d.link = d.fleet.links.Open(address)
 	if d.options, err = d.linkOptions(address); err != nil {
 		return err
 	}
@@ -89,12 +92,13 @@ func (d *device) describeLink(described *sdk.Device) error {
 	if d.options.RTU && d.UnitID == 0 {
 		warn("in RTU, unit_id 0 is a broadcast, which a device should not answer")
 	}
-	d.claimed = address
-	other := d.fleet.claim(d)
+	own, first, firstNew := d.fleet.claim(address, d.options.Line)
+	d.claim = own
 	if link.IsSerial(address) {
-		return d.fleet.checkPort(address, d.options.Line, other)
+		described.Warnings = append(described.Warnings, portWarnings(address, own.line, first)...)
+		return checkLine(own.line, firstNew)
 	}
-	if other != d.options.Line {
+	if first.line != own.line {
 		warn("devices at %s differ in framing, and each change between them takes a new connection", address)
 	}
 	if d.serialLine() != defaultLine || d.DataBits != link.DataBits {
@@ -110,8 +114,12 @@ func (d *device) Prepare(ctx context.Context) {
 
 // Close leaves the connection to the other devices at the address, if there are any.
 func (d *device) Close() error {
-	if d.claimed != "" {
-		d.fleet.release(d)
+	if d.claim != nil {
+		d.fleet.release(d.claim)
 	}
+	if d.link != nil {
+		d.link.Release()
+	}
+	d.fleet.maps.release(d.layout)
 	return nil
 }

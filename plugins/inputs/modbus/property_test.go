@@ -109,6 +109,11 @@ func (d *randomDevice) serve(c *call) {
 	if fault == 0 && c.rtu && time.Since(c.arrivedAt) > 0 {
 		fault = -1
 	}
+	// In RTU a second answer that differs is another master's, and costs several slots.
+	second := wrong
+	if c.rtu && random.Intn(10) > 0 {
+		second = right
+	}
 	switch fault {
 	case 0:
 		c.count--
@@ -119,7 +124,7 @@ func (d *randomDevice) serve(c *call) {
 	case 3:
 		c.send(right[:random.Intn(len(right))])
 	case 4:
-		c.send(right, wrong)
+		c.send(right, second)
 	case 5: // TCP has no checksum, so there only the header is damaged
 		at := random.Intn(len(wrong))
 		if !c.rtu {

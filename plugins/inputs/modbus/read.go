@@ -4,15 +4,20 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/link"
 	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/register"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Read sends the device's requests in turn. One that is refused or badly
-// answered spoils only its own points.
+// Read polls the device. Where another master is on the bus, any of the poll's
+// answers may have been meant for it, so none is kept.
 func (d *device) Read(ctx context.Context, r *sdk.Reading) error {
+	if !d.polled {
+		d.polled = true
+		d.fleet.markRunning(d.claim)
+	}
 	if !d.KeepOpen {
 		defer d.link.Close()
 	}
@@ -20,6 +25,20 @@ func (d *device) Read(ctx context.Context, r *sdk.Reading) error {
 	if trace := sdk.Trace(ctx); trace != nil {
 		options.Trace = trace
 	}
+	requests := d.requests
+	err := d.link.Sequence(ctx, options, func() error { return d.readRequests(ctx, options, r) })
+	if errors.Is(err, link.ErrOtherMaster) {
+		clear(r.Values)
+		r.Problems = nil
+		r.DeviceTime = time.Time{}
+		d.requests = requests // the refusals that split them are in doubt too
+	}
+	return err
+}
+
+// readRequests sends the device's requests in turn. One that is refused or badly
+// answered spoils only its own points.
+func (d *device) readRequests(ctx context.Context, options link.Options, r *sdk.Reading) error {
 	var (
 		failure          error // the latest
 		decoded, changed bool

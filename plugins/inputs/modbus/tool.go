@@ -14,7 +14,8 @@ import (
 type visit struct {
 	env     sdk.ToolEnv
 	address string
-	link    *link.Link
+	links   *link.Pool
+	link    *link.Link // from open until leave
 	options link.Options
 	polled  bool // devices of the pipeline use the link too
 	timeout time.Duration
@@ -49,22 +50,20 @@ func (f *fleet) visit(env sdk.ToolEnv, address string, s connectionSettings, tim
 		return nil, sdk.Invalid("timeout", "the timeout must be above 0")
 	}
 	theirs, polled := f.claimed(address)
-	if s.Framing == "" && theirs.RTU {
+	if s.Framing == "" && theirs.line.RTU {
 		s.Framing = "rtu"
 	}
 	options, err := s.linkOptions(address)
-	if !polled {
-		theirs = options.Line
-	}
 	switch {
-	case err != nil:
+	case err != nil || !polled:
 	case link.IsSerial(address):
-		err = f.checkPort(address, options.Line, theirs)
-	case options.Line != theirs:
-		err = sdk.Invalid("framing", "the pipeline polls %s with %v", address, theirs)
+		address = theirs.address // the name under which the agent lends the port
+		err = checkLine(options.Line, theirs)
+	case options.Line != theirs.line:
+		err = sdk.Invalid("framing", "the pipeline polls %s with %v", address, theirs.line)
 	}
 	// The timeout is for the answer, so the waits before a request come on top.
-	return &visit{env, address, f.link(address), options, polled, timeout + s.RequestGap, p}, err
+	return &visit{env: env, links: &f.links, address: address, options: options, polled: polled, timeout: timeout + s.RequestGap, pace: p}, err
 }
 
 // ask runs one request in the link's idle time, and returns a copy of its data.
@@ -72,7 +71,7 @@ func (v *visit) ask(ctx context.Context, request func(context.Context) ([]byte, 
 	if err := v.pace.wait(ctx); err != nil {
 		return nil, err
 	}
-	err = v.env.OnLink(v.address, v.timeout, func(ctx context.Context) error {
+	err = v.env.OnLink(link.Name(v.address), v.timeout, func(ctx context.Context) error {
 		answer, err := request(ctx)
 		data = append(data, answer...)
 		return err
@@ -81,8 +80,10 @@ func (v *visit) ask(ctx context.Context, request func(context.Context) ([]byte, 
 }
 
 // open connects and sits out the connect delay, which a request's timeout has no room for.
+// The caller must call leave, even after an error.
 func (v *visit) open(ctx context.Context) error {
-	err := v.env.OnLink(v.address, max(v.options.ConnectTimeout, v.timeout), func(ctx context.Context) error {
+	v.link = v.links.Open(v.address)
+	err := v.env.OnLink(link.Name(v.address), max(v.options.ConnectTimeout, v.timeout), func(ctx context.Context) error {
 		return v.link.Connect(ctx, v.options)
 	})
 	if err != nil {
@@ -93,9 +94,10 @@ func (v *visit) open(ctx context.Context) error {
 
 // leave frees a connection that nothing else needs, since it may be the device's only one.
 func (v *visit) leave() {
+	defer v.link.Release()
 	if !v.polled {
 		// This fails only once the agent has dropped the call, and the next user of the link takes the connection over.
-		_ = v.env.OnLink(v.address, v.timeout, func(context.Context) error { v.link.Close(); return nil })
+		_ = v.env.OnLink(link.Name(v.address), v.timeout, func(context.Context) error { v.link.Close(); return nil })
 	}
 }
 

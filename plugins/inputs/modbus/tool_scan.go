@@ -82,7 +82,7 @@ func (f *fleet) planScan(flags *scanFlags, env sdk.ToolEnv) (units []int, visits
 		if err != nil {
 			return nil, nil, err
 		}
-		if !slices.ContainsFunc(visits, func(known *visit) bool { return known.address == v.address }) {
+		if !slices.ContainsFunc(visits, func(known *visit) bool { return placeOf(known.address) == placeOf(v.address) }) {
 			visits = append(visits, v)
 		}
 	}
@@ -123,7 +123,7 @@ func (v *visit) scan(ctx context.Context, units []int, report func(scanned)) err
 		switch _, err := v.read(ctx, register.Span{Table: register.Holding, Count: 1}); {
 		case err == nil || refusedByUnit(err):
 			s.Identity = v.identify(ctx)
-		case link.Unreachable(err) || ctx.Err() != nil:
+		case link.Unreachable(err) || errors.Is(err, link.ErrOtherMaster) || ctx.Err() != nil:
 			return err
 		case link.Answered(err) && sdk.QualityOf(err) == sdk.BadCommunicationError:
 			s.Problem = err.Error()

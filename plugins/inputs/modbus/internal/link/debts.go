@@ -1,6 +1,7 @@
 package link
 
 import (
+	"bytes"
 	"slices"
 	"time"
 
@@ -19,6 +20,7 @@ const debtLife = 30 * time.Second
 
 type debt struct {
 	shape
+	data  []byte // of the request
 	since time.Time
 }
 
@@ -29,7 +31,7 @@ func (d *debts) add(q request) {
 	if *d == nil {
 		*d = debts{}
 	}
-	(*d)[q.unit] = append((*d)[q.unit], debt{q.shape(), time.Now()})
+	(*d)[q.unit] = append((*d)[q.unit], debt{q.shape(), q.data, time.Now()})
 }
 
 func (d debts) first(unit byte, pdu []byte) int {
@@ -39,6 +41,13 @@ func (d debts) first(unit byte, pdu []byte) int {
 // owed reports whether the start of a frame may be that of an answer that is due.
 func (d debts) owed(frame []byte) bool {
 	return len(frame) >= rtuOverhead && d.first(frame[0], frame[1:]) >= 0
+}
+
+// asked reports whether a request is one of those that are unanswered.
+func (d debts) asked(unit byte, pdu []byte) bool {
+	return slices.ContainsFunc(d[unit], func(owed debt) bool {
+		return owed.function == pdu[0] && bytes.Equal(owed.data, pdu[1:])
+	})
 }
 
 // settle books an answer against the oldest request that it fits, which is the

@@ -65,6 +65,11 @@ func (e badAnswer) Error() string { return string(e) }
 
 func bad(reason string) error { return sdk.Errorf(sdk.BadCommunicationError, "%w", badAnswer(reason)) }
 
+// ErrOtherMaster says that an RTU bus has carried a frame that was not ours.
+var ErrOtherMaster = sdk.Errorf(sdk.BadCommunicationError, "another master is on the bus, and its answers cannot be told from ours; stop it, or have the gateway speak Modbus TCP")
+
+var errPortLocked = errors.New("another program has the port, and there cannot be another master on its bus")
+
 var (
 	errWrongUnit     = bad("the answer is from another unit; if the device always gives a wrong one, set check_unit_id = false for it")
 	errWrongFunction = bad("the answer is for another function")
@@ -79,6 +84,7 @@ var (
 
 	errBroken       = sdk.Errorf(sdk.BadNoCommunication, "the connection was closed or lost before the answer")
 	errConnectDelay = sdk.Errorf(sdk.BadNoCommunication, "connected, but connect_delay ends after the timeout")
+	errNoTurn       = sdk.Errorf(sdk.BadResourceUnavailable, "devices with another address for the same gateway or port left no time; write its address one way")
 	errRequestGap   = sdk.Errorf(sdk.BadTimeout, "request_gap leaves no time for the request")
 
 	// These carry no quality, so that the SDK words them with the poll's timeout.

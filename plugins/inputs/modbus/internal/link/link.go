@@ -11,7 +11,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"net"
+	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -32,30 +33,22 @@ type Options struct {
 	Trace io.Writer
 }
 
-// Dialer has the form of [net.Dialer.DialContext].
-type Dialer func(ctx context.Context, network, address string) (net.Conn, error)
-
-// Link is the connection to one address. It takes one call at a time.
+// Link is the way to the units at one address. It takes one call at a time.
 type Link struct {
+	pool    *Pool
 	address string
-	dial    Dialer
+	users   atomic.Int32
 
-	conn    connection // nil when closed
-	line    Line       // what conn was opened with
-	framing framing
-	mute    muteWatch
-	proven  bool // something has answered on this line
+	*bus                // nil until the address has been resolved
+	endpoints  []string // what the address resolved to
+	verified   int      // the number of the bus's connection that is known to lead there
+	hasTurn    bool
+	inSequence bool
+
 	// The request under way has these here, so that it allocates nothing for them.
 	options Options
 	reader  untilDone
-
-	connectedAt, closedAt time.Time
-	lastEnded             time.Time     // when the last request was answered or given up
-	lastGap               time.Duration // what its device wants after it
 }
-
-// New returns a link that connects when it is first used.
-func New(address string, dial Dialer) *Link { return &Link{address: address, dial: dial} }
 
 const (
 	// retryPause comes before the first retry, and twice as much before the second.
@@ -64,14 +57,54 @@ const (
 	freeingTime = time.Second
 )
 
-// Read returns exactly the bytes of the span, which are valid until the next
-// call, or an error that [sdk.QualityOf] understands.
-func (l *Link) Read(ctx context.Context, o Options, span register.Span) ([]byte, error) {
-	q := readRequest(o.Unit, span)
+// Sequence runs f, whose requests no other link's come between. If the error is
+// [ErrOtherMaster], then none of the answers that f has had can be trusted.
+// Inside f, an answer is valid until the next request.
+func (l *Link) Sequence(ctx context.Context, o Options, f func() error) error {
 	l.options = o
+	l.inSequence = true
+	defer func() {
+		l.inSequence = false
+		l.endTurn()
+	}()
+	err := f()
+	if l.hasTurn && l.line.RTU && !l.confirm(ctx, &l.options) {
+		return ErrOtherMaster
+	}
+	return err
+}
+
+// single runs a request as a sequence of its own, unless it is part of one.
+func (l *Link) single(ctx context.Context, o Options, request func() ([]byte, error)) ([]byte, error) {
+	if l.inSequence {
+		return request()
+	}
+	var kept []byte
+	err := l.Sequence(ctx, o, func() error {
+		data, err := request()
+		kept = slices.Clone(data)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return kept, nil
+}
+
+// Read returns exactly the bytes of the span, or an error that [sdk.QualityOf] understands.
+func (l *Link) Read(ctx context.Context, o Options, span register.Span) ([]byte, error) {
+	l.options = o
+	return l.single(ctx, o, func() ([]byte, error) { return l.read(ctx, &l.options, span) })
+}
+
+func (l *Link) read(ctx context.Context, o *Options, span register.Span) ([]byte, error) {
+	q := readRequest(o.Unit, span)
 	for retries := 0; ; {
+		if err := l.takeTurn(ctx, o); err != nil {
+			return nil, err
+		}
 		kept := l.conn != nil
-		data, err := l.ask(ctx, &l.options, q, span)
+		data, err := l.ask(ctx, o, q, span)
 		switch {
 		case err == nil:
 			return data[1:], nil
@@ -92,22 +125,23 @@ func (l *Link) Read(ctx context.Context, o Options, span register.Span) ([]byte,
 }
 
 // Exchange sends one request of any function, and returns what follows the
-// function in its answer, which is valid until the next call. Its errors are
-// those of Read. It never sends a request twice, since the device may have acted on it.
+// function in its answer. Its errors are those of Read. It never sends a request
+// twice, since the device may have acted on it.
 func (l *Link) Exchange(ctx context.Context, o Options, function byte, data []byte) ([]byte, error) {
-	// A connection that was closed while idle has to be found before the one try.
-	if err := l.Connect(ctx, o); err != nil {
-		return nil, err
-	}
-	// Even a read may move a log's window, so a fence keeps away from its address.
-	answer, err := l.ask(ctx, &o, request{o.Unit, function, data}, register.Span{Table: register.Holding})
-	return answer, l.hint(err)
+	return l.single(ctx, o, func() ([]byte, error) {
+		// A connection that was closed while idle has to be found before the one try.
+		if err := l.open(ctx, &o); err != nil {
+			return nil, err
+		}
+		// Even a read may move a log's window, so a fence keeps away from its address.
+		answer, err := l.ask(ctx, &o, request{o.Unit, function, data}, register.Span{Table: register.Holding})
+		return answer, l.hint(err)
+	})
 }
 
 // ask sends q once no earlier request's answer can be taken for its own. Any
 // fence that this needs is read from the start of near.
 func (l *Link) ask(ctx context.Context, o *Options, q request, near register.Span) ([]byte, error) {
-	l.use(o.Line)
 	for {
 		fence, needed := l.framing.fence(q, near)
 		if !needed {
@@ -122,9 +156,11 @@ func (l *Link) ask(ctx context.Context, o *Options, q request, near register.Spa
 }
 
 // passing reports whether asking again in a moment may help. A refusal counts
-// only just after a close, so that a device that is off takes no time.
+// only just after a close, so that a device that is off takes no time. A locked
+// port counts if it was ours before, since then two programs are taking turns.
 func (l *Link) passing(err error) bool {
 	return errors.Is(err, busy) || errors.Is(err, errBroken) ||
+		errors.Is(err, errPortLocked) && !l.closedAt.IsZero() ||
 		errors.Is(err, syscall.ECONNREFUSED) && time.Since(l.closedAt) < freeingTime
 }
 

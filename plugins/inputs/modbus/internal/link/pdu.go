@@ -52,6 +52,21 @@ func answerSize(pdu []byte) int {
 	return size
 }
 
+// requestSize returns the size of the request that pdu begins, or 0 if that is
+// no request known here, or too little of it has come to tell.
+func requestSize(pdu []byte) int {
+	const byteCountAt = 5 // in a write of several values
+	switch function := pdu[0]; {
+	case isRead(function) || function == 5 || function == 6:
+		return 5
+	case isWrite(function) && len(pdu) > byteCountAt:
+		return byteCountAt + 1 + int(pdu[byteCountAt])
+	case function == encapsulated && pdu[1] == identification:
+		return 4
+	}
+	return 0
+}
+
 // shape is all that an answer tells of its request when there is no transaction id.
 type shape struct {
 	function byte

@@ -35,6 +35,12 @@ func (r *rtu) quiet(_ *Options, left time.Duration) time.Duration {
 	return max(r.silence, min(settling-time.Since(r.gaveUpAt), left/4))
 }
 
+func (r *rtu) foreignFrame() bool {
+	foreign := r.frames.foreign
+	r.frames.foreign = false
+	return foreign
+}
+
 func (r *rtu) drain(in io.Reader) error { return r.frames.drain(in) }
 
 func (r *rtu) begin(_ *Options, q request) ([]byte, error) {
@@ -57,11 +63,12 @@ func (r *rtu) answer(in io.Reader) ([]byte, error) {
 func (r *rtu) giveUp() verdict {
 	f := &r.frames
 	r.gaveUpAt = time.Now()
+	f.awaiting = false
 	v := verdict{reason: errSilent, heard: f.heard}
 	switch {
 	case f.size >= 2 && f.debts.owed(f.buffer[:f.size]):
 		v.reason = errCutShort
-	case f.foreign:
+	case f.standIn:
 		v.reason = errOtherUnit
 	case f.stray >= leastAnswer:
 		v.reason = errJunk

@@ -30,24 +30,44 @@ type rtuFrames struct {
 	debts  debts
 
 	// The latest request:
-	unit  byte
-	shape shape
-	echo  []byte // its frame, which a two-wire adapter may hand back
+	unit     byte
+	shape    shape
+	sent     []byte // its frame
+	echo     []byte // the same, while a two-wire adapter may still hand it back
+	awaiting bool
 
 	// What has come since:
 	heard   bool // a whole frame, for whichever request
-	foreign bool // one from a unit that was not asked
+	standIn bool // an answer that does not fit, as a faulty unit gives
 	stray   int  // bytes outside whole frames
+
+	// The latest answer of ours, which some gateways send twice:
+	latest   []byte
+	copied   bool // its copy has come
+	noCopies bool // an answer has stayed without a copy, and no copy has come since
+
+	leftover bool // an answer has come before the first request
+	foreign  bool // a frame has come that only another master explains
 }
 
 // expect notes that q is about to be sent as this frame. Nothing that has come
 // before can be part of its answer.
 func (f *rtuFrames) expect(q request, frame []byte) {
-	f.unit, f.shape, f.echo = q.unit, q.shape(), frame
+	f.unit = q.unit
+	f.shape = q.shape()
+	f.sent = frame
+	f.echo = frame
 	if isWrite(q.function) {
 		f.echo = nil // the answer itself may be the same bytes
 	}
-	f.size, f.heard, f.foreign, f.stray = 0, false, false, 0
+	if f.standIn {
+		f.latest = f.latest[:0] // a faulty unit may give the same answer again
+	}
+	f.awaiting = true
+	f.size = 0
+	f.heard = false
+	f.standIn = false
+	f.stray = 0
 	f.debts.add(q)
 }
 
@@ -64,28 +84,67 @@ func (f *rtuFrames) read(r io.Reader) ([]byte, error) {
 			}
 			continue
 		}
-		unit, pdu := frame[0], frame[1:len(frame)-2]
-		late := f.debts.settle(unit, pdu)
+		hadStandIn := f.standIn
+		f.book(frame)
+		pdu := frame[1 : len(frame)-2]
 		switch {
-		case unit != f.unit:
-			f.foreign = f.foreign || !late
+		case frame[0] != f.unit:
 		case f.shape.fits(pdu):
 			return pdu, nil
-		case !late:
+		case f.standIn && !hadStandIn:
 			return nil, f.shape.check(pdu)
 		}
 	}
 }
 
-// drain reads until r fails, and books the late answers that it finds.
+// drain reads until r fails, and books the answers that it finds.
 func (f *rtuFrames) drain(r io.Reader) error {
 	for {
-		if frame, _ := f.next(); frame != nil {
-			f.debts.settle(frame[0], frame[1:])
-		} else if err := f.fill(r); err != nil {
+		f.bookBuffered()
+		if err := f.fill(r); err != nil {
 			return err
 		}
 	}
+}
+
+func (f *rtuFrames) bookBuffered() {
+	for frame, _ := f.next(); frame != nil; frame, _ = f.next() {
+		f.book(frame)
+	}
+}
+
+// book finds what explains an answer. One that does not fit the latest request
+// may be a faulty unit's, but not if the right one comes as well.
+func (f *rtuFrames) book(frame []byte) {
+	unit, pdu := frame[0], frame[1:]
+	rightUnit := unit == f.unit
+	rightShape := f.shape.fits(pdu)
+	switch {
+	case f.debts.settle(unit, pdu):
+		if rightUnit && rightShape {
+			f.awaiting = false
+			f.foreign = f.foreign || f.standIn
+		}
+	case bytes.Equal(frame, f.latest):
+		f.copied = true
+		f.noCopies = false
+		return
+	case f.awaiting && !f.standIn && (rightUnit || rightShape):
+		f.standIn = true
+	case f.debts == nil && !f.leftover:
+		f.leftover = true // the process before this one may have asked for it
+	default:
+		f.foreign = true
+		f.latest = f.latest[:0]
+		return
+	}
+	f.latest = append(f.latest[:0], frame...)
+	f.copied = false
+}
+
+// fearsCopy reports whether a copy of the latest answer may still come, and would pass for the answer to q.
+func (f *rtuFrames) fearsCopy(q request) bool {
+	return !f.noCopies && !f.copied && len(f.latest) > 0 && f.latest[0] == q.unit && q.shape().fits(f.latest[1:])
 }
 
 func (f *rtuFrames) fill(r io.Reader) error {
@@ -101,7 +160,7 @@ func (f *rtuFrames) fill(r io.Reader) error {
 
 func (f *rtuFrames) drop(n int) { f.size = copy(f.buffer[:], f.buffer[n:f.size]) }
 
-// next takes the first whole frame out of the buffer, with all before it. If
+// next takes the first whole answer out of the buffer, with all before it. If
 // there is none, it reports whether the awaited one has come with a wrong CRC.
 func (f *rtuFrames) next() (frame []byte, damaged bool) {
 	if len(f.echo) > 0 && bytes.HasPrefix(f.buffer[:f.size], f.echo) {
@@ -111,24 +170,43 @@ func (f *rtuFrames) next() (frame []byte, damaged bool) {
 	}
 	for at := 0; at+rtuOverhead <= f.size; at++ {
 		b := f.buffer[at:f.size]
-		size := answerSize(b[1:]) + rtuOverhead
+		answer := frameSize(answerSize(b[1:]))
+		request := frameSize(requestSize(b[1:]))
+		owed := answer > 0 && f.debts.owed(b)
+		ours := isStartOf(b, f.sent) || isStartOf(b, f.latest)
 		switch {
-		case size == rtuOverhead || size > maxRTUFrame:
-		case size > len(b):
-			// Registers may spell a frame, so one that is due is not searched inside.
-			if f.debts.owed(b) {
-				f.drop(at)
-				return nil, false
-			}
-		case intact(b[:size]):
-			frame = f.frame[:copy(f.frame[:], b[:size])]
+		case startsWithFrame(b, answer) && (owed || !ours):
+			frame = f.frame[:copy(f.frame[:], b[:answer])]
 			f.heard = true
-			f.stray -= size
-			f.drop(at + size)
+			f.stray -= answer
+			f.drop(at + answer)
 			return frame, false
-		case f.debts.owed(b) && !bytes.HasPrefix(f.echo, b):
+		case ours, owed && answer > len(b):
+			// A part of a frame may spell another, so one that is due is not searched inside.
+			f.drop(at)
+			return nil, false
+		case startsWithFrame(b, request):
+			echo := bytes.Equal(b[:request], f.sent) || f.debts.asked(b[0], b[1:request-2])
+			f.foreign = f.foreign || !echo
+			f.stray -= request
+			f.drop(at + request)
+			at = -1
+		case owed:
 			damaged = damaged || b[0] == f.unit && f.shape.fits(b[1:])
 		}
 	}
 	return nil, damaged
 }
+
+// frameSize returns the size of the frame around a PDU, or 0 if there can be none.
+func frameSize(pduSize int) int {
+	if pduSize == 0 || pduSize+rtuOverhead > maxRTUFrame {
+		return 0
+	}
+	return pduSize + rtuOverhead
+}
+
+func startsWithFrame(b []byte, size int) bool { return size > 0 && size <= len(b) && intact(b[:size]) }
+
+// isStartOf reports whether b is the start of a frame, and not all of it.
+func isStartOf(b, frame []byte) bool { return len(b) < len(frame) && bytes.HasPrefix(frame, b) }

@@ -3,15 +3,11 @@ package link
 import (
 	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"os"
-	"runtime"
-	"strings"
-	"sync/atomic"
-	"syscall"
 	"time"
 
-	"github.com/goburrow/serial"
+	"go.bug.st/serial"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -59,72 +55,30 @@ func (l Line) ReadTime(bytes int) time.Duration {
 	return l.characters(request + aroundAnswer + bytes + twoSilences)
 }
 
-// port gives deadlines to a serial port, whose library has only a fixed timeout.
-type port struct {
-	serial.Port
-	deadline atomic.Pointer[time.Time]
+func (l Line) mode() *serial.Mode {
+	mode := &serial.Mode{BaudRate: l.Baud, DataBits: DataBits}
+	switch l.Parity {
+	case "even":
+		mode.Parity = serial.EvenParity
+	case "odd":
+		mode.Parity = serial.OddParity
+	}
+	if l.StopBits == 2 {
+		mode.StopBits = serial.TwoStopBits
+	}
+	return mode
 }
 
-// portTick is how often a waiting read looks at its deadline.
-const portTick = 2 * time.Millisecond
-
-func openPort(path string, line Line) (connection, error) {
-	opened, err := serial.Open(&serial.Config{
-		Address: path, BaudRate: line.Baud, DataBits: DataBits, StopBits: line.StopBits,
-		Parity: strings.ToUpper(line.Parity[:1]), Timeout: portTick,
-	})
-	if err == nil {
-		if err = tryRead(opened); err == nil {
-			return &port{Port: opened}, nil
-		}
-		opened.Close()
+// portError makes a reason of the failure to open a port.
+func portError(address string, err error) error {
+	if onPath, ok := errors.AsType[*fs.PathError](err); ok {
+		err = onPath.Err
+	}
+	if refusal, ok := errors.AsType[*serial.PortError](err); ok && refusal.Code() == serial.PortBusy {
+		err = errPortLocked
 	}
 	if errors.Is(err, os.ErrPermission) {
 		err = fmt.Errorf("%w; add the agent's user to the port's group, often dialout", err)
 	}
-	return nil, unreachable{sdk.Errorf(sdk.BadNoCommunication, "opening %s: %w", path, err)}
-}
-
-// tryRead finds out whether the library can wait on this port. It uses select(2),
-// and panics on a descriptor above 1023.
-func tryRead(p serial.Port) (err error) {
-	defer func() {
-		if _, failed := recover().(runtime.Error); failed {
-			err = errors.New("the input has over 1,000 connections open; poll serial ports from another agent")
-		}
-	}()
-	_, _ = p.Read(make([]byte, 1)) // what comes before the first request is dropped anyway
-	return nil
-}
-
-func (p *port) SetDeadline(t time.Time) error {
-	p.deadline.Store(&t)
-	return nil
-}
-
-func (p *port) expired() bool {
-	t := p.deadline.Load()
-	return t != nil && !t.IsZero() && !time.Now().Before(*t)
-}
-
-func (p *port) Read(b []byte) (int, error) {
-	for !p.expired() {
-		switch n, err := p.Port.Read(b); {
-		case n > 0:
-			return n, nil
-		case err == nil:
-			return 0, io.EOF // ready and empty: the adapter is unplugged
-		case !errors.Is(err, serial.ErrTimeout) && !errors.Is(err, syscall.EAGAIN) && !errors.Is(err, syscall.EINTR):
-			return 0, err
-		}
-	}
-	return 0, os.ErrDeadlineExceeded
-}
-
-func (p *port) Write(b []byte) (int, error) {
-	n, err := p.Port.Write(b)
-	if err == nil && n < len(b) {
-		err = io.ErrShortWrite
-	}
-	return max(n, 0), err
+	return unreachable{sdk.Errorf(sdk.BadNoCommunication, "opening %s: %w", address, err)}
 }

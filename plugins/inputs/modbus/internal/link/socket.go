@@ -34,6 +34,8 @@ type framing interface {
 	answer(r io.Reader) ([]byte, error)
 	// giveUp ends the wait for the answer.
 	giveUp() verdict
+	// foreignFrame reports whether another master's frame has come since the last call.
+	foreignFrame() bool
 }
 
 // verdict is what a framing makes of a request whose time has run out.
@@ -49,49 +51,77 @@ const glance = 2 * time.Millisecond
 // Connect opens the connection, unless it is open and the other end has not
 // closed it. It does not wait for the connect delay.
 func (l *Link) Connect(ctx context.Context, o Options) error {
-	l.use(o.Line)
-	if l.conn != nil {
-		l.listen(ctx, &o, glance)
-	}
-	if l.conn != nil {
-		return nil
-	}
-	return l.connect(ctx, &o)
+	defer l.endTurn()
+	return l.open(ctx, &o)
 }
 
-// Close closes the connection. The next request opens another.
+func (l *Link) open(ctx context.Context, o *Options) error {
+	if err := l.takeTurn(ctx, o); err != nil {
+		return err
+	}
+	if l.conn != nil {
+		l.listen(ctx, o, glance)
+		if l.conn != nil {
+			return nil
+		}
+		// The address may lead elsewhere by now.
+		if err := l.takeTurn(ctx, o); err != nil || l.conn != nil {
+			return err
+		}
+	}
+	return l.connect(ctx, o)
+}
+
+// Close closes the connection, unless a link to another address is using it at
+// the moment. The next request opens another.
 func (l *Link) Close() {
-	if l.conn != nil {
-		l.conn.Close()
-		l.conn, l.closedAt = nil, time.Now()
+	if l.bus != nil && l.tryTurn() {
+		l.hangUp()
+		l.endTurn()
 	}
 }
 
-// use makes the link speak this way, starting afresh if it spoke another.
-func (l *Link) use(line Line) {
-	if l.framing != nil && line == l.line {
+// use makes the bus speak this way, starting afresh if it spoke another.
+func (b *bus) use(line Line) {
+	if b.framing != nil && line == b.line {
 		return
 	}
-	l.Close()
-	l.line, l.proven = line, false
-	if line.RTU {
-		l.framing = &rtu{silence: line.silence()}
-	} else {
-		l.framing = &tcp{}
+	b.hangUp()
+	b.line = line
+	b.proven = false
+	switch r, wasRTU := b.framing.(*rtu); {
+	case !line.RTU:
+		b.framing = &tcp{}
+	case wasRTU:
+		r.silence = line.silence() // the units still owe what they owed
+	default:
+		b.framing = &rtu{silence: line.silence()}
 	}
 }
 
 // send returns the data of the answer to q, or an error that is fit to be a reason.
 func (l *Link) send(ctx context.Context, o *Options, q request) ([]byte, error) {
-	if err := l.prepare(ctx, o); err != nil {
+	// The agent gives a dead unit all the time that its own link has left, and
+	// does not know that another link waits for the same bus.
+	wasSilent := l.mute.units[o.Unit] == unitSilent
+	if wasSilent && l.links.Load() > 1 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeLeft(ctx)/4*3)
+		defer cancel()
+	}
+	if err := l.prepare(ctx, o, q); err != nil {
 		return nil, err
 	}
 	frame, err := l.framing.begin(o, q)
 	if err != nil {
 		return nil, err
 	}
+	sentAt := time.Now()
 	pdu, err := l.roundTrip(ctx, o, frame)
 	l.lastEnded, l.lastGap = time.Now(), o.RequestGap
+	if o.RTU {
+		l.review(ctx, o, err, l.lastEnded.Sub(sentAt), wasSilent)
+	}
 	switch {
 	case err == nil:
 		l.mute.answered(o.Unit)
@@ -106,18 +136,18 @@ func (l *Link) send(ctx context.Context, o *Options, q request) ([]byte, error) 
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return nil, l.unanswered(o.Unit)
 	}
-	l.Close()
+	l.hangUp()
 	return nil, errBroken
 }
 
 // prepare connects, and waits until the device will take a request.
-func (l *Link) prepare(ctx context.Context, o *Options) error {
+func (l *Link) prepare(ctx context.Context, o *Options, q request) error {
 	// A request that has no time to be answered would count against the socket.
 	if timeLeft(ctx) <= 0 {
 		return errNoTime
 	}
 	if l.framing.unfit(o) {
-		l.Close()
+		l.hangUp()
 	}
 	if l.conn == nil {
 		if err := l.connect(ctx, o); err != nil {
@@ -134,7 +164,16 @@ func (l *Link) prepare(ctx context.Context, o *Options) error {
 	if !o.RTU && !o.AnyID {
 		return nil // the id sorts out whatever has come meanwhile
 	}
-	switch heard := l.listen(ctx, o, l.framing.quiet(o, timeLeft(ctx))); {
+	// Once another master is known to be there, nothing is sent that could be taken for its answers.
+	yielding := o.RTU && l.masters.contested()
+	heard := l.listen(ctx, o, l.framing.quiet(o, timeLeft(ctx)))
+	if yielding {
+		return ErrOtherMaster
+	}
+	if o.RTU {
+		l.awaitOthers(ctx, o, q)
+	}
+	switch {
 	case l.conn == nil:
 		return errBroken
 	case timeLeft(ctx) > 0:
@@ -155,26 +194,17 @@ func timeLeft(ctx context.Context) time.Duration {
 	return time.Hour
 }
 
-// connect dials by name each time, so a host whose address has changed is found.
+// connect opens the connection to what the address has resolved to.
 func (l *Link) connect(ctx context.Context, o *Options) error {
-	if o.ConnectTimeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, o.ConnectTimeout)
-		defer cancel()
-	}
-	var (
-		conn connection
-		err  error
-	)
-	if IsSerial(l.address) {
-		conn, err = openPort(l.address, o.Line)
-	} else if conn, err = l.dial(ctx, "tcp", l.address); err != nil {
-		err = dialError(l.address, err)
-	}
+	conn, endpoint, err := l.dial(ctx, o)
 	if err != nil {
 		return err
 	}
-	l.conn, l.connectedAt = conn, time.Now()
+	l.conn = conn
+	l.endpoint = endpoint
+	l.connectedAt = time.Now()
+	l.connections++
+	l.verified = l.connections
 	l.framing.opened()
 	l.mute.reset()
 	return nil
@@ -187,8 +217,9 @@ func (l *Link) listen(ctx context.Context, o *Options, silence time.Duration) bo
 	r, flush := traced(o.Trace, in, " (dropped)")
 	err := l.framing.drain(r)
 	flush()
+	l.noteForeign()
 	if !errors.Is(err, os.ErrDeadlineExceeded) || l.conn.SetDeadline(time.Time{}) != nil {
-		l.Close()
+		l.hangUp()
 	}
 	return in.heard
 }
@@ -249,7 +280,7 @@ func (l *Link) roundTrip(ctx context.Context, o *Options, frame []byte) ([]byte,
 	traceSent(o.Trace, frame)
 	if n, err := conn.Write(frame); err != nil {
 		if n > 0 {
-			l.Close() // the device would join the next request to this piece
+			l.hangUp() // the device would join the next request to this piece
 		}
 		return nil, err
 	}
@@ -266,11 +297,11 @@ func (l *Link) unanswered(unit byte) error {
 	l.proven = l.proven || v.heard
 	switch {
 	case v.spoilt:
-		l.Close()
+		l.hangUp()
 	case v.heard:
 		l.mute.reset()
 	case l.mute.missed(unit):
-		l.Close()
+		l.hangUp()
 	}
 	return v.reason
 }

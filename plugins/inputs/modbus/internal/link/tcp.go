@@ -26,6 +26,8 @@ func (t *tcp) unfit(o *Options) bool {
 	return o.AnyID && (t.late[o.Unit] || o.AnyUnit && len(t.late) > 0)
 }
 
+func (*tcp) foreignFrame() bool { return false }
+
 func (*tcp) quiet(*Options, time.Duration) time.Duration { return glance }
 
 func (t *tcp) drain(r io.Reader) error {

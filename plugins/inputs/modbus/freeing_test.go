@@ -1,0 +1,34 @@
+package modbus
+
+import (
+	"fmt"
+	"runtime"
+	"testing"
+	"time"
+	"weak"
+)
+
+func TestWhatARemovedDeviceUsedIsFreed(t *testing.T) {
+	scripted(t, healthy, func(t *testing.T, m *mock) {
+		var kept []func() bool
+		for i := range 20 {
+			d, _, err := describe(t, m.fleet, at(fmt.Sprintf("plc-%d.test", i))+","+words(i))
+			if err != nil {
+				t.Fatal(err)
+			}
+			expect(t, d, time.Second, fmt.Sprint(i))
+			link := weak.Make(d.link)
+			layout := weak.Make(d.layout)
+			kept = append(kept, func() bool { return link.Value() != nil || layout.Value() != nil })
+			d.Close()
+		}
+		m.running.Wait() // for each socket to be closed
+		runtime.GC()
+		for i, isKept := range kept {
+			if isKept() {
+				t.Fatalf("the link or the layout of device %d is still held", i)
+			}
+		}
+		runtime.KeepAlive(m.fleet)
+	})
+}
