@@ -39,10 +39,12 @@ func (d *device) describeMap() *layout {
 	case named(d.PointsFile):
 		source.key, source.path = "points_file", d.PointsFile
 	}
-	return d.fleet.maps.layout(source, d.Points, d.UnitID, rules{
+	l := d.fleet.maps.layout(source, d.Points, d.UnitID, rules{
 		modicon: d.Addressing == "modicon",
 		limits:  plan.Limits{Registers: d.MaxRegisters, Gap: d.MaxGap},
 	})
+	d.zeroChecks = zeroChecks(source.builtIn(), l, d.Points)
+	return l
 }
 
 // layoutCache lets devices with the same points share one layout, and reads a

@@ -52,6 +52,8 @@ type device struct {
 	// requests starts as the layout's, and is replaced as this device refuses some.
 	requests []plan.Request
 	refused  map[register.Span]bool // refused, and too small to split
+
+	zeroChecks []zeroCheck
 }
 
 // Describe checks the settings, and finds the device's link and layout.

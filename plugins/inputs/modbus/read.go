@@ -26,12 +26,17 @@ func (d *device) Read(ctx context.Context, r *sdk.Reading) error {
 		options.Trace = trace
 	}
 	requests := d.requests
-	err := d.link.Sequence(ctx, options, func() error { return d.readRequests(ctx, options, r) })
+	err := d.link.Sequence(ctx, options, func() error {
+		err := d.readRequests(ctx, options, r)
+		d.checkZeros(ctx, options, r)
+		return err
+	})
 	if errors.Is(err, link.ErrOtherMaster) {
 		clear(r.Values)
 		r.Problems = nil
 		r.DeviceTime = time.Time{}
 		d.requests = requests // the refusals that split them are in doubt too
+		d.forgetSetup()
 	}
 	return err
 }

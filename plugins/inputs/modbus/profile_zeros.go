@@ -1,0 +1,148 @@
+package modbus
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/link"
+	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/register"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// Some meters answer 0 for a quantity that their model or wiring lacks. A dead
+// phase and a site that never exports read 0 as well, so a marker would not do.
+// When such a point of a built-in profile reads 0, the meter is asked what it is.
+
+// zeroRule says how to learn whether a point's 0 is a measurement.
+type zeroRule struct {
+	points []string
+	setup  register.Span // where the meter says what it is
+	// measures is given the bytes of setup, or nil if the meter has not told.
+	measures func(point string, setup []byte) bool
+	reason   string
+}
+
+var phasePoints = []string{"voltage_l1", "voltage_l2", "voltage_l3", "current_l2", "current_l3"}
+
+const reasonNoPhase = "it reads 0, and the meter does not report a wiring that has this quantity"
+
+var zeroRules = map[string][]zeroRule{
+	"eastron-sdm630": {
+		{phasePoints, register.Span{Table: register.Holding, Start: 0x0A, Count: 2}, sdm630Measures, reasonNoPhase},
+	},
+	"schneider-iem3000": {
+		{phasePoints, register.Span{Table: register.Holding, Start: 2013, Count: 2}, iem3000Measures, reasonNoPhase},
+		{[]string{"energy_export"}, register.Span{Table: register.Holding, Start: 49, Count: 20}, iem3000Exports,
+			"it reads 0, and the meter does not report a model that counts exported energy"},
+	},
+}
+
+// wiringMeasures goes by the numbers of phases and wires, which are 0 if unknown.
+// A current needs no neutral, and 0 A is usual, so only a single phase rules it out.
+func wiringMeasures(point string, phases, wires int) bool {
+	switch point {
+	case "voltage_l1":
+		return wires == 4 || phases == 1
+	case "voltage_l2", "voltage_l3":
+		return wires == 4
+	}
+	return wires != 2
+}
+
+func sdm630Measures(point string, systemType []byte) bool {
+	if systemType != nil {
+		switch math.Float32frombits(binary.BigEndian.Uint32(systemType)) {
+		case 1:
+			return wiringMeasures(point, 1, 2)
+		case 2:
+			return wiringMeasures(point, 3, 3)
+		case 3:
+			return wiringMeasures(point, 3, 4)
+		}
+	}
+	return wiringMeasures(point, 0, 0)
+}
+
+func iem3000Measures(point string, setup []byte) bool {
+	if setup == nil {
+		return wiringMeasures(point, 0, 0)
+	}
+	return wiringMeasures(point, int(binary.BigEndian.Uint16(setup)), int(binary.BigEndian.Uint16(setup[2:])))
+}
+
+// iem3000Exports tells the iEM3155 and its like from the iEM3150, 3250 and 3350.
+func iem3000Exports(_ string, model []byte) bool { return bytes.Contains(model, []byte("55")) }
+
+const (
+	// setupLife is how long a meter's word on its setup, or its refusal, is kept.
+	setupLife = 10 * time.Minute
+	// setupRetry is the pause after the request for it went unanswered.
+	setupRetry = 10 * time.Second
+)
+
+// zeroCheck is a rule, with what one device has said.
+type zeroCheck struct {
+	*zeroRule
+	indexes []int // of its points in the layout
+	said    []byte
+	askAt   time.Time
+}
+
+// zeroChecks returns the checks for a built-in profile. A point that the
+// pipeline defines anew is left as the user has written it.
+func zeroChecks(profile string, l *layout, own []pointSettings) []zeroCheck {
+	var checks []zeroCheck
+	rules := zeroRules[profile]
+	for i := range rules {
+		check := zeroCheck{zeroRule: &rules[i]}
+		for index, p := range l.described {
+			replaced := slices.ContainsFunc(own, func(s pointSettings) bool { return s.Name == p.Name })
+			if !replaced && slices.Contains(check.points, p.Name) {
+				check.indexes = append(check.indexes, index)
+			}
+		}
+		checks = append(checks, check)
+	}
+	return checks
+}
+
+// checkZeros makes a problem of each 0 in the reading that is no measurement.
+func (d *device) checkZeros(ctx context.Context, options link.Options, r *sdk.Reading) {
+	for i := range d.zeroChecks {
+		check := &d.zeroChecks[i]
+		for _, index := range check.indexes {
+			if v := r.Values[index]; v.IsZero() || v.Float() != 0 {
+				continue
+			}
+			check.refresh(ctx, d.link, options)
+			if !check.measures(d.layout.described[index].Name, check.said) {
+				r.SetProblem(index, sdk.BadConfigurationError, check.reason)
+			}
+		}
+	}
+}
+
+func (c *zeroCheck) refresh(ctx context.Context, l *link.Link, options link.Options) {
+	if time.Now().Before(c.askAt) {
+		return
+	}
+	data, err := l.Read(ctx, options, c.setup)
+	if err != nil && sdk.QualityOf(err) != sdk.BadConfigurationError {
+		c.askAt = time.Now().Add(setupRetry)
+		return
+	}
+	c.said = slices.Clone(data)
+	c.askAt = time.Now().Add(setupLife)
+}
+
+// forgetSetup drops what the device has said of itself.
+func (d *device) forgetSetup() {
+	for i := range d.zeroChecks {
+		d.zeroChecks[i].said = nil
+		d.zeroChecks[i].askAt = time.Time{}
+	}
+}
