@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/internal/escape"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -120,7 +121,7 @@ func newRow(k sdk.Kind, s *sdk.Source) []string {
 	row[kind], row[site], row[input], row[device] = string(k), textCell(s.Site), textCell(s.Input), textCell(s.Device)
 	if len(s.Tags) > 0 {
 		object, _ := json.Marshal(s.Tags) // a map of strings always marshals
-		row[tags] = string(object)
+		row[tags] = escape.Line(string(object))
 	}
 	return row
 }
@@ -141,8 +142,10 @@ func valueCell(v sdk.Value) string {
 
 // textCell puts an apostrophe before text that a spreadsheet would run as a
 // formula. Text that starts with an apostrophe gets one too, so that a program
-// recovers any text by taking one leading apostrophe off.
+// recovers the text by taking one leading apostrophe off. Control characters
+// other than tabs and line breaks are spelled out.
 func textCell(s string) string {
+	s = escape.Lines(s)
 	if start := strings.TrimLeft(s, " "); start != "" && strings.IndexByte("=+-@'\t\r\n", start[0]) >= 0 {
 		return "'" + s
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -83,8 +84,10 @@ func (s *session) checkCommand() *cobra.Command {
 			if s.json {
 				return s.printJSON(summarize(e.First))
 			}
-			s.printCheck(summarize(e.First))
-			return nil
+			var text strings.Builder
+			writeCheck(&text, summarize(e.First))
+			_, err = fmt.Fprint(s.stdout, printableLines(text.String()))
+			return err
 		},
 	}
 }
@@ -129,46 +132,46 @@ func summarize(e *engine.Pipeline) checkReport {
 	return report
 }
 
-func (s *session) printCheck(report checkReport) {
+func writeCheck(out io.Writer, report checkReport) {
 	for _, in := range report.Inputs {
 		links := map[string]bool{}
 		for _, d := range in.Devices {
 			links[d.Link] = true
 		}
-		fmt.Fprintf(s.stdout, "input %s (%s): %s on %s, every %s, timeout %s\n",
+		fmt.Fprintf(out, "input %s (%s): %s on %s, every %s, timeout %s\n",
 			in.Name, in.Type, count(len(in.Devices), "device"), count(len(links), "link"), in.Interval, in.Timeout)
 		for _, c := range in.Columns {
-			fmt.Fprintf(s.stdout, "  column %q is %s\n", c.Header, c.Became)
+			fmt.Fprintf(out, "  column %q is %s\n", c.Header, c.Became)
 		}
-		s.printRequests(in.Devices)
+		writeRequests(out, in.Devices)
 	}
 	for _, in := range report.Streams {
-		fmt.Fprintf(s.stdout, "input %s (%s): a stream, analyzed by %s\n  %s\n", in.Name, in.Type, cmp.Or(strings.Join(in.Processors, ", "), "nothing"), strings.Join(in.Plan, "\n  "))
+		fmt.Fprintf(out, "input %s (%s): a stream, analyzed by %s\n  %s\n", in.Name, in.Type, cmp.Or(strings.Join(in.Processors, ", "), "nothing"), strings.Join(in.Plan, "\n  "))
 	}
 	for _, p := range report.Processors {
-		fmt.Fprintf(s.stdout, "processor %s: checks %s of %s\n", p.Type, count(p.Points, "point"), count(p.Devices, "device"))
+		fmt.Fprintf(out, "processor %s: checks %s of %s\n", p.Type, count(p.Points, "point"), count(p.Devices, "device"))
 	}
 	for _, a := range report.Alerts {
-		fmt.Fprintf(s.stdout, "alert %s (%s): watches %s\n", a.Name, a.Rule, count(a.Devices, "device"))
+		fmt.Fprintf(out, "alert %s (%s): watches %s\n", a.Name, a.Rule, count(a.Devices, "device"))
 	}
 	for _, o := range report.Outputs {
 		takes := strings.Join(strings.Fields(strings.Trim(fmt.Sprint(o.Kinds), "[]")), ", ")
 		if len(o.EventTypes) > 0 {
 			takes += "; of events only " + strings.Join(o.EventTypes, ", ")
 		}
-		fmt.Fprintf(s.stdout, "output %s (%s): takes %s\n", o.Name, o.Type, takes)
+		fmt.Fprintf(out, "output %s (%s): takes %s\n", o.Name, o.Type, takes)
 	}
 	if len(report.Outputs) == 0 {
-		fmt.Fprintln(s.stdout, "no output: readings stay in the store, for `rollcall query`")
+		fmt.Fprintln(out, "no output: readings stay in the store, for `rollcall query`")
 	}
 	for _, w := range report.Warnings {
-		fmt.Fprintln(s.stdout, "warning:", w)
+		fmt.Fprintln(out, "warning:", w)
 	}
-	fmt.Fprintln(s.stdout, "The pipeline is valid.")
+	fmt.Fprintln(out, "The pipeline is valid.")
 }
 
-// printRequests prints each set of requests once, with the devices that get it.
-func (s *session) printRequests(devices []checkedDevice) {
+// writeRequests writes each set of requests once, with the devices that get it.
+func writeRequests(out io.Writer, devices []checkedDevice) {
 	var plans []string
 	users := map[string][]string{}
 	for _, d := range devices {
@@ -184,6 +187,6 @@ func (s *session) printRequests(devices []checkedDevice) {
 		if rest := len(users[plan]) - shown; rest > 0 {
 			names += fmt.Sprintf(" and %d more", rest)
 		}
-		fmt.Fprintf(s.stdout, "  %s:%s\n", names, plan)
+		fmt.Fprintf(out, "  %s:%s\n", names, plan)
 	}
 }

@@ -105,7 +105,7 @@ func (s *session) report(err error) int {
 		return max(exitNotFine, exit.ExitCode())
 	}
 	if !errors.Is(err, errNotFine) {
-		fmt.Fprintln(s.stderr, "rollcall:", err)
+		fmt.Fprintln(s.stderr, "rollcall:", printableLines(err.Error()))
 	}
 	if _, ok := errors.AsType[api.WrongCall](err); ok {
 		return exitWrong

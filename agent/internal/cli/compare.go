@@ -101,7 +101,7 @@ func (s *session) printChanges(pair [2]view.Run, changes []stream.Change) (err e
 		}
 		for i, f := range pair {
 			facts := fmt.Sprintf("run %s, %s, %s searched", f.ID, stretchOf(f.Run), percent(f.Coverage()))
-			fmt.Fprintf(s.stdout, "\n%s %s", []string{"Before:", "After: "}[i], strings.Join(append([]string{facts}, f.Notes()...), "; "))
+			fmt.Fprintf(s.stdout, "\n%s %s", []string{"Before:", "After: "}[i], printable(strings.Join(append([]string{facts}, f.Notes()...), "; ")))
 		}
 		if !slices.Equal(pair[0].Channels, pair[1].Channels) {
 			fmt.Fprint(s.stdout, "\nNote: the channels' settings differ between these runs, which alone can change a peak")

@@ -30,7 +30,7 @@ func (s *session) readCommand() *cobra.Command {
 			if len(result.Readings) == 0 {
 				return wrong("no device matches %s", strings.Join(slices.Concat(q.Inputs, q.Devices), ", "))
 			}
-			fmt.Fprint(s.stderr, result.Trace)
+			fmt.Fprint(s.stderr, printableLines(result.Trace))
 			if err := s.printRead(result); err != nil {
 				return err
 			}

@@ -145,10 +145,10 @@ func (s *session) withRun(input, id string, use func(*store.Reader, *store.Run) 
 }
 
 func (s *session) printRun(f view.Run) error {
-	fmt.Fprintf(s.stdout, "%s, run %s: %s\n%s samples stored, %s lost", f.Input, f.ID, stretchOf(f.Run), humanize.Comma(f.Samples), humanize.Comma(f.Lost))
+	fmt.Fprintf(s.stdout, "%s, run %s: %s\n%s samples stored, %s lost", f.Input, f.ID, printable(stretchOf(f.Run)), humanize.Comma(f.Samples), humanize.Comma(f.Lost))
 	for _, name := range slices.Sorted(maps.Keys(f.Counters)) {
 		if n := f.Counters[name]; n > 0 {
-			fmt.Fprintf(s.stdout, ", %s %s", name, humanize.Comma(n))
+			fmt.Fprintf(s.stdout, ", %s %s", printable(name), humanize.Comma(n))
 		}
 	}
 	if f.Reason != "" && !f.Interrupted {
@@ -157,7 +157,7 @@ func (s *session) printRun(f view.Run) error {
 	if len(f.Summaries) > 0 {
 		fmt.Fprintf(s.stdout, "\n%s found; the analysis covered %s of that stretch", count(len(f.Flaws), "flaw"), percent(f.Coverage()))
 	}
-	fmt.Fprintln(s.stdout, strings.Join(append([]string{""}, f.Notes()...), "\nNote: "))
+	fmt.Fprintln(s.stdout, printableLines(strings.Join(append([]string{""}, f.Notes()...), "\nNote: ")))
 	if len(f.Flaws) > 0 {
 		fmt.Fprintln(s.stdout)
 		t := newTable(s.stdout, "FLAW AT (mm)", "CHANNEL", "WIDTH (mm)", "PEAK", "GRADE", "NOTE")

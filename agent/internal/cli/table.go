@@ -11,6 +11,8 @@ import (
 	"unicode"
 
 	"github.com/dustin/go-humanize/english"
+
+	"github.com/rollcall-agent/rollcall/internal/escape"
 )
 
 // table prints aligned columns.
@@ -53,6 +55,9 @@ func printable(text string) string {
 	}
 	return fmt.Sprintf("%q", text)
 }
+
+// printableLines is for a passage that may hold a device's or a user's text.
+func printableLines(text string) string { return escape.Lines(text) }
 
 func count(n int, noun string) string { return english.Plural(n, noun, "") }
 
