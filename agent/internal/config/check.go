@@ -26,7 +26,7 @@ func (l *loader) checker(n *node, noun, otherwise string) checker {
 			subject = fmt.Sprintf("%s %q", noun, name)
 		}
 	}
-	return checker{&Settings{subject: subject, node: n}, l}
+	return checker{&Settings{subject: subject, node: n, fileTexts: l.fileTexts}, l}
 }
 
 // report adds a mistake that leaves the value in use.

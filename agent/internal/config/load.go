@@ -45,7 +45,7 @@ func Load(path string, catalog func(Plugins) Catalog) (*Config, Mistakes) {
 	}
 	l.checkTakeovers()
 	l.config.Tariffs = l.tariffs()
-	return l.config, l.mistakes.Sorted()
+	return l.config, l.found()
 }
 
 // LoadAgent reads only the [agent] table, for commands that need no plugin.
@@ -54,7 +54,16 @@ func LoadAgent(path string) (Agent, Mistakes) {
 	l := open(path)
 	l.withoutAccess = true
 	agent := l.agent()
-	return agent, l.mistakes.Sorted()
+	return agent, l.found()
+}
+
+// found returns the mistakes once all settings are read, and so all that they must not show is known.
+func (l *loader) found() Mistakes {
+	mistakes := l.mistakes.Sorted()
+	for i, m := range mistakes {
+		mistakes[i].Message = l.fileTexts.redact(m.Message)
+	}
+	return mistakes
 }
 
 type loader struct {
@@ -66,12 +75,13 @@ type loader struct {
 
 	inputNames, outputNames names
 	checksums               map[string]string // by path
+	fileTexts               *fileTexts
 	agentTable              checker
 	withoutAccess           bool
 }
 
 func open(path string) *loader {
-	l := &loader{config: &Config{}, inputNames: names{}, outputNames: names{}, checksums: map[string]string{}}
+	l := &loader{config: &Config{}, fileTexts: &fileTexts{}, inputNames: names{}, outputNames: names{}, checksums: map[string]string{}}
 	files, folder, err := listFiles(path)
 	if err != nil {
 		l.mistakes = unreadable(path, err)

@@ -5,6 +5,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/rollcall-agent/rollcall/internal/escape"
+)
+
+// One wrong column makes a mistake of each row of a list, and a mistake can quote a whole cell.
+const (
+	maxMistakes     = 100
+	maxMistakeBytes = 1000
 )
 
 // Mistake is one thing wrong with a pipeline, and where it stands.
@@ -14,19 +24,49 @@ type Mistake struct {
 	Message string `json:"message"`
 }
 
-func (m Mistake) String() string { return place{m.File, m.Line}.String() + ": " + m.Message }
+// omitted returns the count in the last entry of a long list, which has no file, or 0 for any other.
+func (m Mistake) omitted() int {
+	var count int
+	if m.File == "" {
+		_, _ = fmt.Sscanf(m.Message, "and %d more", &count) // any other message leaves it 0
+	}
+	return count
+}
+
+func (m Mistake) String() string {
+	if m.omitted() > 0 {
+		return m.Message
+	}
+	return escape.Lines(place{m.File, m.Line}.String() + ": " + m.Message)
+}
 
 // Mistakes is all that is wrong with a pipeline. An empty list is not a nil
 // error, so test its length before returning it as one.
 type Mistakes []Mistake
 
-// Sorted returns the mistakes in the order of their places, each once.
+// Sorted returns the mistakes in the order of their places, each once. Of a long
+// list it returns the first ones, and then an entry that counts the rest.
 func (ms Mistakes) Sorted() Mistakes {
-	out := slices.Clone(ms)
+	var out Mistakes
+	omitted := 0
+	for _, m := range ms {
+		omitted += m.omitted()
+		if m.omitted() == 0 {
+			out = append(out, m)
+		}
+	}
 	slices.SortFunc(out, func(a, b Mistake) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Message, b.Message))
 	})
-	return slices.Compact(out)
+	out = slices.Compact(out)
+	if len(out) > maxMistakes {
+		omitted += len(out) - maxMistakes
+		out = slices.Clone(out[:maxMistakes])
+	}
+	if omitted > 0 {
+		out = append(out, Mistake{Message: fmt.Sprintf("and %d more %s", omitted, english.PluralWord(omitted, "mistake", ""))})
+	}
+	return out
 }
 
 // Error returns a line for each of the sorted mistakes.
@@ -51,5 +91,13 @@ func (p place) String() string {
 }
 
 func (p place) mistake(message string) Mistake {
-	return Mistake{File: p.file, Line: p.line, Message: message}
+	return Mistake{File: shorten(p.file), Line: p.line, Message: shorten(message)}
+}
+
+// shorten marks its cut, by which the start of a secret is still recognized and masked.
+func shorten(text string) string {
+	if len(text) <= maxMistakeBytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxMistakeBytes], "") + "…"
 }

@@ -33,11 +33,22 @@ var types = map[wire.Setting_Type]struct{ name, wanted string }{
 
 // scalar returns the value as it crosses the wire, or nil if it is refused.
 func (c checker) scalar(n *node, s *wire.Setting, path string) any {
-	if text, _ := n.scalar.(string); strings.Contains(text, "${file:") && !s.Secret {
-		s = proto.CloneOf(s)
-		s.Secret = true
+	marked := s.Secret
+	given := *n
+	if text, isText := n.scalar.(string); isText {
+		expanded, fromFiles, err := c.loader.folder.expandWithFiles(text)
+		if err != nil {
+			c.refuse(n, path, err.Error())
+			return nil
+		}
+		given.scalar = expanded
+		if len(fromFiles) > 0 {
+			c.noteFileTexts(s, path, expanded, fromFiles)
+			s = proto.CloneOf(s)
+			s.Secret = true // so that a refusal does not quote it
+		}
 	}
-	v, err := convert(n, s, c.loader.folder)
+	v, err := convert(&given, s)
 	if err == nil {
 		v, err = constrain(v, s)
 	}
@@ -47,7 +58,7 @@ func (c checker) scalar(n *node, s *wire.Setting, path string) any {
 	}
 	text, _ := v.(string)
 	secrets := secret.InURL(text)
-	if s.Secret && v != "" {
+	if marked && v != "" {
 		secrets = append(secrets, fmt.Sprint(v))
 	}
 	c.secrets, c.loader.config.Secrets = append(c.secrets, secrets...), append(c.loader.config.Secrets, secrets...)
@@ -73,18 +84,14 @@ func ParseFlag(s *wire.Setting, text string) (any, error) {
 	return constrain(value, s)
 }
 
-func convert(n *node, s *wire.Setting, f folder) (any, error) {
+func convert(n *node, s *wire.Setting) (any, error) {
 	t, known := types[s.Type]
 	if !known {
 		return nil, errors.New("the plugin gives this setting a type that this version of Rollcall does not know")
 	}
 	switch v := n.scalar.(type) {
 	case string: // of any type, since variables and cells hold only text
-		text, err := f.expand(v)
-		if err != nil {
-			return nil, err
-		}
-		value, err := settings.Parse(s.Type, text)
+		value, err := settings.Parse(s.Type, v)
 		if err != nil && s.Secret {
 			return nil, errors.New("must be " + t.wanted)
 		}

@@ -19,6 +19,8 @@ type Settings struct {
 	values  map[string]any // as they cross the wire
 	secrets []string
 	files   []string // a checksum for each path
+	// fileTexts are those of the whole pipeline.
+	fileTexts *fileTexts
 	// writes is set for an output, whose required path is the file that it writes.
 	writes bool
 	// lacking is set when one of the plugin's keys was refused or misspelled.
@@ -60,7 +62,7 @@ func (s *Settings) Blame(path, message string) Mistakes {
 
 // BlameFile places a mistake on a line of a file that a setting names.
 func (c *Config) BlameFile(file string, line int, message string) Mistake {
-	return place{c.folder.show(file), line}.mistake(message)
+	return place{c.folder.show(file), line}.mistake(c.agent.fileTexts.redact(message))
 }
 
 // owner returns the settings on which the key stands, or belongs.
@@ -104,7 +106,7 @@ func (s *Settings) hideSecrets(message string) string {
 	if s.input != nil {
 		secrets = slices.Concat(secrets, s.input.secrets)
 	}
-	return secret.Hider(secrets).Replace(message)
+	return s.fileTexts.redact(secret.NewRedactor(secrets, nil).Redact(message))
 }
 
 // Fingerprint changes with the settings, and with the contents of the files that they name.

@@ -14,8 +14,14 @@ var reference = regexp.MustCompile(`\$\$\{|\$\{file:[^}$]+\}|\$\{([A-Za-z_]\w*)(
 // expand replaces ${VAR}, ${VAR:-default} and ${file:PATH}, and turns $${ into ${.
 // What a variable or a file holds is not expanded again.
 func (f folder) expand(text string) (string, error) {
+	expanded, _, err := f.expandWithFiles(text)
+	return expanded, err
+}
+
+// expandWithFiles also returns the text of each file that it has read.
+func (f folder) expandWithFiles(text string) (expanded string, fromFiles []string, err error) {
 	if !strings.Contains(text, "${") {
-		return text, nil
+		return text, nil, nil
 	}
 	var problems []string
 	text = reference.ReplaceAllStringFunc(text, func(found string) string {
@@ -31,7 +37,9 @@ func (f folder) expand(text string) (string, error) {
 			if err != nil {
 				problems = append(problems, fmt.Sprintf("cannot read %s: %s", f.show(f.resolve(path)), cause(err)))
 			}
-			return strings.TrimRight(string(content), "\r\n")
+			trimmed := strings.TrimRight(string(content), "\r\n")
+			fromFiles = append(fromFiles, trimmed)
+			return trimmed
 		}
 		name, fallback, hasFallback := strings.Cut(found[2:len(found)-1], ":-")
 		value, set := os.LookupEnv(name)
@@ -44,7 +52,7 @@ func (f folder) expand(text string) (string, error) {
 		return value
 	})
 	if len(problems) > 0 {
-		return "", errors.New(strings.Join(problems, "; "))
+		return "", nil, errors.New(strings.Join(problems, "; "))
 	}
-	return text, nil
+	return text, fromFiles, nil
 }

@@ -2,6 +2,8 @@ package host
 
 import (
 	"errors"
+	"fmt"
+	"hash/crc32"
 	"log/slog"
 	"slices"
 	"strings"
@@ -33,22 +35,40 @@ const (
 
 // censor makes a plugin's words fit to be stored and shown. Its zero value knows no secret.
 type censor struct {
-	secrets []string
-	hider   atomic.Pointer[strings.Replacer]
+	secrets, fileTexts []string
+	redactor           atomic.Pointer[secret.Redactor]
+	// secretsOnly leaves the texts of files.
+	secretsOnly atomic.Pointer[secret.Redactor]
 }
 
 // Hide adds secrets. Earlier ones stay, since the plugins that had them may too.
 func (c *censor) Hide(secrets []string) {
-	if c.secrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.secrets, secrets)))); len(c.secrets) > 0 {
-		c.hider.Store(secret.Hider(c.secrets))
-	}
+	c.secrets = union(c.secrets, secrets)
+	c.secretsOnly.Store(secret.NewRedactor(c.secrets, nil))
+	c.redactor.Store(secret.NewRedactor(c.secrets, c.fileTexts))
 }
 
-func (c *censor) hide(text string) string {
-	if hider := c.hider.Load(); hider != nil && text != "" {
-		return hider.Replace(text)
+// HideFileTexts is [censor.Hide] for what the pipeline has read from files.
+func (c *censor) HideFileTexts(texts []string) {
+	c.fileTexts = union(c.fileTexts, texts)
+	c.redactor.Store(secret.NewRedactor(c.secrets, c.fileTexts))
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
+func (c *censor) hide(text string) string { return c.redactor.Load().Redact(text) }
+
+// hideLink adds a checksum, since devices whose addresses come from different files
+// would otherwise share one link and wait for each other. No password goes into it.
+func (c *censor) hideLink(link string) string {
+	hidden := c.hide(link)
+	withTexts := c.secretsOnly.Load().Redact(link)
+	if hidden == withTexts {
+		return hidden
 	}
-	return text
+	return fmt.Sprintf("%s#%08x", hidden, crc32.ChecksumIEEE([]byte(withTexts)))
 }
 
 func (c *censor) clip(reason string) string { return shorten(c.hide(reason), longestReason) }

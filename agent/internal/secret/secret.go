@@ -3,12 +3,8 @@
 package secret
 
 import (
-	"cmp"
 	"net/url"
 	"regexp"
-	"slices"
-	"strconv"
-	"strings"
 )
 
 // Mask stands where a secret was.
@@ -27,22 +23,4 @@ func InURL(text string) []string {
 		return []string{found[1], meant}
 	}
 	return found[1:]
-}
-
-// Hider returns what masks these secrets: plain, quoted, or escaped for a URL.
-func Hider(secrets []string) *strings.Replacer {
-	var spellings []string
-	for _, s := range secrets {
-		quoted := strconv.Quote(s)
-		// A shorter one turns up inside ordinary words, and the holes would spell it out.
-		if spellings = append(spellings, quoted); len(s) >= 4 {
-			spellings = append(spellings, s, quoted[1:len(quoted)-1], url.QueryEscape(s), url.PathEscape(s))
-		}
-	}
-	slices.SortFunc(spellings, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }) // one may begin with another
-	var pairs []string
-	for _, s := range slices.Compact(spellings) {
-		pairs = append(pairs, s, Mask)
-	}
-	return strings.NewReplacer(pairs...)
 }
