@@ -14,14 +14,19 @@ import (
 
 // Processor checks the values of one point of one device. Each such point gets
 // its own shallow copy of the configured struct, so unexported fields can hold
-// what the check remembers. That memory is lost when the plugin restarts.
+// what the check remembers. After a restart or a reload, a new copy is first
+// given the point's last Good value, and the verdict on that is ignored.
+//
+// A series from the past, such as an import, is checked in the order of its
+// slots by further copies, which are then dropped. It never reaches the copy
+// that checks the polls.
 //
 // It may also be a [Validator].
 type Processor interface {
 	// Check passes a value by returning nil. An error from [Errorf] makes the
 	// value suspect, with that quality and reason. Any other error, a panic or
-	// BadResourceUnavailable leaves it unchecked, which is Uncertain. Calls come
-	// one at a time.
+	// BadResourceUnavailable leaves it unchecked, which is Uncertain, and it is
+	// checked again later. Calls come one at a time.
 	Check(o Observation) error
 }
 
@@ -31,8 +36,9 @@ type Observation struct {
 	Point  Point
 	Slot   time.Time
 	Value  Value
-	// Live is true for a scheduled poll. Any other value, such as one for
-	// `rollcall read`, must not change what the check remembers.
+	// Live is true for the next value of the series that this copy follows, such
+	// as a scheduled poll. Any other value, such as one for `rollcall read`,
+	// must not change what the check remembers.
 	Live bool
 }
 

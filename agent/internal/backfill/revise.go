@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -19,8 +20,7 @@ const slotsPerCommit = 2000
 // settled here, once, and never left to a database.
 type Reviser struct {
 	Store *store.Store
-	// Check runs the processors, without moving what they remember.
-	Check func([]sdk.Record)
+	Chain *pipeline.Chain
 	// Elsewhere, in a fleet, returns the other members' runs of some devices. With
 	// all, it fails unless every member answers.
 	Elsewhere func(keys []ledger.Key, from, to time.Time, all bool) (map[ledger.Key][]ledger.Run, error)
@@ -55,19 +55,25 @@ func (v *Reviser) Revise(o Offer, tally *Tally, progress func(done int)) error {
 		}
 		slots[len(slots)-1] = append(slots[len(slots)-1], r)
 	}
+	if o.Flag != 0 {
+		answered, err := v.checkPast(o.Readings)
+		if err != nil {
+			return err
+		}
+		if !answered && !o.DryRun {
+			// Once stored, they are to be checked again as one series, however far apart they are.
+			last := o.Readings[len(o.Readings)-1]
+			defer v.Store.NoteUncertain(ledger.Period{From: o.Readings[0].Slot, To: last.Slot.Add(last.Source.Interval)})
+		}
+	}
 	done := 0
 	for chunk := range slices.Chunk(slots, slotsPerCommit) {
-		var records []sdk.Record
-		for _, r := range slices.Concat(chunk...) {
-			records = append(records, r)
-		}
-		if o.Flag != 0 {
-			v.Check(records)
-		}
 		if err := v.commit(chunk, o, tally); err != nil {
 			return err
 		}
-		done += len(records)
+		for _, offers := range chunk {
+			done += len(offers)
+		}
 		progress(done)
 	}
 	return nil

@@ -127,7 +127,7 @@ func (e *Engine) collect(st *store.Store, body func(*service)) error {
 	if s.poller, err = s.begin(pipe); err != nil {
 		return err
 	}
-	s.reviser = &backfill.Reviser{Store: st, Check: func(records []sdk.Record) { s.chain.Check(records, false) }}
+	s.reviser = &backfill.Reviser{Store: st, Chain: &s.chain}
 	if s.peers != nil {
 		s.reviser.Elsewhere = s.elsewhere
 	}
@@ -136,11 +136,16 @@ func (e *Engine) collect(st *store.Store, body func(*service)) error {
 	s.ctx, stop = context.WithCancel(context.Background())
 	storing := after(s.ctx, flushPatience)
 	stored, markStored := context.WithCancel(context.Background())
-	var summarizing, alerting sync.WaitGroup
+	var summarizing, alerting, recalling sync.WaitGroup
 	var failures [2]error
 	if !st.Visit {
 		s.watch(first.Pipeline)
 		alerting.Go(func() { s.alerts.Run(stored, e.lookEvery, s.partsHealth) })
+	}
+	recall := s.chain.Recall(backfill.Archive{Store: st}, e.log)
+	recalling.Go(func() { recall(stored) })
+	if !st.Visit {
+		s.chain.Prefetch(first.sources(), e.clock.Now())
 	}
 	polled := make(chan struct{})
 	s.writers.Go(func() {
@@ -149,7 +154,7 @@ func (e *Engine) collect(st *store.Store, body func(*service)) error {
 	})
 	s.writers.Go(func() { failures[0] = pipe.Run(storing, polled) })
 	if s.startErrands(first); !st.Visit {
-		s.writers.Go(func() { s.reviser.Recheck(s.ctx, &s.chain, s.longestInterval, e.log) })
+		s.writers.Go(func() { s.reviser.Recheck(s.ctx, e.log) })
 		s.writers.Go(func() { failures[1] = stream.Run(s.ctx, storing, s.streams, st, e.log) })
 		s.streams <- first.wirings()
 	}
@@ -160,6 +165,7 @@ func (e *Engine) collect(st *store.Store, body func(*service)) error {
 	stop()
 	s.writers.Wait()
 	markStored()
+	recalling.Wait()
 	alerting.Wait()
 	stopDeliveries(s.current().deliveries, map[bool]time.Duration{false: flushPatience, true: visitPatience}[st.Visit])
 	summarizing.Wait()

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -25,6 +24,9 @@ const (
 type Value struct {
 	Reading *sdk.Reading
 	Point   int
+	// Previous is the point's last Good value before these, or nil. A processor
+	// that has not seen the point yet is given it first.
+	Previous *Sample
 }
 
 // Checker is a processor.
@@ -51,6 +53,8 @@ type Chain struct {
 	// former check the polls that were under way at the last change.
 	former  []*Step
 	changed time.Time
+
+	baselines baselines
 }
 
 // Change makes these the steps for the slots after a time. The others keep the
@@ -74,6 +78,7 @@ func (c *Chain) Settle(at time.Time) {
 func (c *Chain) Forget(gone func(*sdk.Source) bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.baselines.forget(gone)
 	for _, step := range c.steps {
 		maps.DeleteFunc(step.selected, func(s *sdk.Source, _ []int) bool { return gone(s) })
 		step.Checker.Forget(gone)
@@ -86,48 +91,72 @@ func (c *Chain) Forget(gone func(*sdk.Source) bool) {
 func (c *Chain) Check(records []sdk.Record, live bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if live && !c.changed.IsZero() {
-		early := func(record sdk.Record) bool {
-			r, ok := record.(*sdk.Reading)
-			return ok && !r.Slot.After(c.changed)
+	var early, current []*sdk.Reading
+	for _, record := range records {
+		r, ok := record.(*sdk.Reading)
+		switch {
+		case !ok:
+		case live && !c.changed.IsZero() && !r.Slot.After(c.changed):
+			early = append(early, r)
+		default:
+			current = append(current, r)
 		}
-		check(c.former, slices.DeleteFunc(slices.Clone(records), func(r sdk.Record) bool { return !early(r) }), live)
-		records = slices.DeleteFunc(slices.Clone(records), early)
 	}
-	check(c.steps, records, live)
+	c.checkPolled(c.former, early, live)
+	c.checkPolled(c.steps, current, live)
 }
 
-// Recheck checks stored readings in the order of their slots, as if they were
-// being polled. Their sources are not the live ones, and so have memories of
-// their own, until Forget. It reports whether every processor answered.
-func (c *Chain) Recheck(records []sdk.Record) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return check(c.steps, records, true)
+// checkPolled checks values that were just read, starting from the baselines.
+func (c *Chain) checkPolled(steps []*Step, readings []*sdk.Reading, live bool) {
+	start := time.Now()
+	c.baselines.await(steps, readings)
+
+	c.baselines.mu.Lock()
+	defer c.baselines.mu.Unlock()
+	check(steps, readings, live, c.baselines.previous, max(checkPatience-time.Since(start), checkPatience-recallTimeout))
+	if live {
+		c.baselines.note(readings)
+	}
 }
 
-// check has little patience left once a step has failed, since all can be frozen at once.
-func check(steps []*Step, records []sdk.Record, live bool) (answered bool) {
+// check reports whether every processor answered. It has little patience left
+// once a step has failed, since all can be frozen at once.
+func check(steps []*Step, readings []*sdk.Reading, live bool, previous func(*sdk.Source) []Sample, patience time.Duration) bool {
 	var values []Value
-	answered, patience := true, checkPatience
+	answered := true
 	for _, step := range steps {
 		values = values[:0]
-		for _, record := range records {
-			if r, ok := record.(*sdk.Reading); ok {
-				for _, point := range step.points(r.Source) {
-					if !r.Values[point].IsZero() {
-						values = append(values, Value{r, point})
-					}
-				}
-			}
+		for _, r := range readings {
+			values = step.appendValues(values, r, previous)
 		}
 		for chunk := range slices.Chunk(values, valuesPerCheck) {
 			if !step.check(chunk, live, patience) {
-				answered, patience = false, checkPatience/8
+				answered = false
+				patience = checkPatience / 8
 			}
 		}
 	}
 	return answered
+}
+
+// appendValues appends the Good values of a reading that the step selects.
+func (s *Step) appendValues(values []Value, r *sdk.Reading, previous func(*sdk.Source) []Sample) []Value {
+	points := s.points(r.Source)
+	if len(points) == 0 {
+		return values
+	}
+	samples := previous(r.Source)
+	for _, point := range points {
+		if r.Values[point].IsZero() {
+			continue
+		}
+		v := Value{Reading: r, Point: point}
+		if samples != nil && !samples[point].Value.IsZero() {
+			v.Previous = &samples[point]
+		}
+		values = append(values, v)
+	}
+	return values
 }
 
 func (s *Step) points(source *sdk.Source) []int {
@@ -143,9 +172,14 @@ func (s *Step) points(source *sdk.Source) []int {
 
 const uncheckedBy = "not checked by "
 
-// Unchecked reports whether a problem is only that a processor was down.
+// Unchecked reports whether a problem is only that a processor gave no verdict.
 func Unchecked(p sdk.Problem) bool {
 	return p.Quality == sdk.Uncertain && strings.HasPrefix(p.Reason, uncheckedBy)
+}
+
+// leaveUnchecked marks a value to be checked again later.
+func (s *Step) leaveUnchecked(r *sdk.Reading, point int, reason string) {
+	r.SetProblem(point, sdk.Uncertain, uncheckedBy+s.Name+": "+reason)
 }
 
 func (s *Step) check(values []Value, live bool, patience time.Duration) (answered bool) {
@@ -153,15 +187,21 @@ func (s *Step) check(values []Value, live bool, patience time.Duration) (answere
 	defer cancel()
 	problems, err := s.Checker.Check(ctx, values, live)
 	if err != nil {
-		reason := fmt.Sprint(uncheckedBy, s.Name, ": ", err)
+		reason := uncheckedBy + s.Name + ": " + err.Error()
 		for _, v := range values {
 			v.Reading.SetProblem(v.Point, sdk.Uncertain, reason)
 		}
+		return false
 	}
 	for i, p := range problems {
-		values[i].Reading.SetProblem(values[i].Point, p.Quality, p.Reason)
+		v := values[i]
+		if p.Quality == sdk.Uncertain {
+			s.leaveUnchecked(v.Reading, v.Point, p.Reason)
+		} else {
+			v.Reading.SetProblem(v.Point, p.Quality, p.Reason)
+		}
 	}
-	return err == nil
+	return true
 }
 
 // recordCapacity is how many records wait for the disk. Beyond it polling

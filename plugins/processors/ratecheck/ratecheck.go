@@ -83,7 +83,9 @@ func (c *check) step(from sample, to sdk.Observation) step {
 	}
 	s.elapsed = to.Slot.Sub(from.slot)
 	if !to.Live {
-		s.elapsed = s.elapsed.Abs() // a value from a device's log really is that much older
+		// A value from the past really is that much older.
+		s.backwards = s.elapsed < 0
+		s.elapsed = s.elapsed.Abs()
 	}
 	// When live slots go backwards the clock has stepped, and polls are still an interval apart.
 	s.elapsed = max(s.elapsed, to.Source.Interval)

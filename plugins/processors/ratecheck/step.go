@@ -15,6 +15,7 @@ type step struct {
 	from, to            sdk.Value
 	elapsed, per        time.Duration
 	maxChange, deadband float64
+	backwards           bool // to is the earlier value
 }
 
 // roundingMargin is far more, relative to the numbers in it, than a few float64 operations can be off by.
@@ -60,5 +61,8 @@ func (s step) String() string {
 	// so that the change always reads as the larger of the two.
 	limit, _ := s.budget().QuoRem(decimal.NewFromInt(int64(s.per)), max(-change.Exponent(), 0)+3)
 	limit = decimal.Max(limit, decimal.NewFromFloat(s.deadband))
+	if s.backwards {
+		return fmt.Sprintf("differs by %s from %s, which came %s later; at most %s is allowed", change.Abs(), exact(s.from), s.elapsed, limit)
+	}
 	return fmt.Sprintf("%s by %s in %s from %s; at most %s is allowed", verb, change.Abs(), s.elapsed, exact(s.from), limit)
 }
