@@ -87,17 +87,19 @@ func (s *Store) saveNotices() error {
 	})
 }
 
-// spares reports whether an output passes over the record at a position.
-func (s *Store) spares(output string, at Position, record sdk.Record) (spared bool) {
+// audienceAt returns who hears of the record at a position.
+func (s *Store) audienceAt(at Position, record sdk.Record) (a audience) {
 	if record.Kind() != sdk.KindOutage {
-		return false
+		return audience{}
 	}
 	s.inCatalog(func(c *catalog) {
-		spared = slices.ContainsFunc(c.Notices, func(n notice) bool {
-			return n.From.Compare(at) <= 0 && at.Compare(n.From.Add(n.Count)) < 0 && slices.Contains(n.Spared, output)
-		})
+		for _, n := range c.Notices {
+			if n.From.Compare(at) <= 0 && at.Compare(n.From.Add(n.Count)) < 0 {
+				a = n.audience
+			}
+		}
 	})
-	return spared
+	return a
 }
 
 // handOverNotices gives an heir the place of an output that it takes over, in every audience.
@@ -135,7 +137,7 @@ func (c *Cursor) Reader() *Reader {
 
 // spared reports whether the reader's output, if it has one, passes over a record.
 func (r *Reader) spared(at Position, record sdk.Record) bool {
-	return r.output != "" && r.store.spares(r.output, at, record)
+	return r.output != "" && slices.Contains(r.store.audienceAt(at, record).Spared, r.output)
 }
 
 // Select tells the store which records the output takes. It is not said to lose any others.

@@ -113,14 +113,15 @@ func (s *Store) readBacklog(r *Reader, e entry) (*backlog, error) {
 		}
 		for offset, record := range batch {
 			at := Position{e.ID, sequence}.Add(offset)
+			a := s.audienceAt(at, record)
 			lacked := false
 			for i, cursor := range b.outputs {
 				from, end := cursor.within(e)
 				switch {
-				case at.Sequence < from || at.Sequence >= end || !selections[i](record) || s.spares(cursor.output, at, record):
+				case at.Sequence < from || at.Sequence >= end || !selections[i](record) || slices.Contains(a.Spared, cursor.output):
 					states[i] = hasIt
 					continue
-				case at.Compare(s.sending[cursor.output]) < 0:
+				case at.Compare(s.sending[cursor.output]) < 0 || slices.Contains(a.awaited, cursor.output):
 					states[i] = underWay
 				default:
 					states[i] = lacksIt

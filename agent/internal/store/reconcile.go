@@ -108,16 +108,16 @@ func (s *Store) reconcile(l loss, slots span, starting bool) error {
 			return err
 		}
 		recorded, uncertain := splitAtLastPoll(unseen, l.Polled)
-		if err := s.enter(append(outages, recorded...), s.audienceOf(l, r)); err != nil {
+		if err := s.enter(append(outages, recorded...), s.audienceOfLoss(l, r)); err != nil {
 			return err
 		}
 		return s.enter(uncertain, audience{})
 	})
 }
 
-// audienceOf returns who hears of the records that r has found missing among the slots of a
+// audienceOfLoss returns who hears of the records that r has found missing among the slots of a
 // loss. Some of them can be another damaged segment's, of which an output may lack more.
-func (s *Store) audienceOf(l loss, r *Reader) audience {
+func (s *Store) audienceOfLoss(l loss, r *Reader) audience {
 	if r.Damage() != nil {
 		return audience{}
 	}
