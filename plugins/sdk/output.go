@@ -26,7 +26,7 @@ type Output interface {
 	Open(ctx context.Context, env OutputEnv) error
 	// Write returns nil once every record is durably stored or refused. An
 	// error means "try again later": the records wait, and come again in a
-	// batch that may be longer.
+	// batch that may be longer or shorter.
 	Write(ctx context.Context, b *Batch) error
 	// Close is called at a clean stop, if Open succeeded.
 	Close() error

@@ -77,7 +77,7 @@ type outputTable struct {
 	EventTypes []string `example:"[\"alert\", \"flaw\"]" help:"names or globs of the types of event to send; by default all that the output takes unasked"`
 	Alerts     []string `example:"[\"*_down\"]" help:"names or globs of the alerts to send; by default all"`
 	TakesOver  string   `example:"\"old-name\"" help:"an output that has left the pipeline, whose backlog this one inherits"`
-	BatchSize  int      `default:"5000" min:"1" help:"the most records in one write"`
+	BatchSize  int      `example:"1000" min:"1" help:"the most records in one write; by default 5000, and up to 80000 while an output that answers slowly is behind"`
 }
 
 var (

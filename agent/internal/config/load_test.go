@@ -27,7 +27,7 @@ path = "-"`)
 	equal(t, []any{in.Name, in.Interval, in.Offset, in.Timeout, in.DemoteAfter, string(in.Settings.JSON())},
 		[]any{"meter", 10 * time.Second, time.Duration(0), 3 * time.Second, 3, "{}"})
 	equal(t, []any{out.Name, out.Kinds, out.BatchSize, string(out.Settings.JSON())},
-		[]any{"file", []sdk.Kind{"reading", "outage"}, 5000, `{"path":"-"}`})
+		[]any{"file", []sdk.Kind{"reading", "outage"}, 0, `{"path":"-"}`})
 }
 
 func TestTimeoutFollowsTheInterval(t *testing.T) {

@@ -45,11 +45,14 @@ type Delivery struct {
 	Cursor    *store.Cursor
 	Selects   func(sdk.Record) bool
 	BatchSize int
-	Alerts    Alerts // can be nil
-	Log       *slog.Logger
+	// GrowBatches lets batches pass BatchSize while a slow output is behind.
+	GrowBatches bool
+	Alerts      Alerts // can be nil
+	Log         *slog.Logger
 
-	sending sync.Mutex // guards the output, the cursor and the reader against a replay
-	reader  *store.Reader
+	sending   sync.Mutex // guards the output, the cursor and the reader against a replay
+	reader    *store.Reader
+	grownSize int // of batches, or 0
 	// sentAhead has the ids of the events that went out before they were stored, and whether the output took each.
 	sentAhead map[string]bool
 	refusal   atomic.Pointer[string]
@@ -144,7 +147,7 @@ func (d *Delivery) step(ctx context.Context) (n int, full bool, err error) {
 		}
 	}
 	b, err := d.gather(func(b *batch, _ store.Series) bool {
-		return len(b.records) >= d.BatchSize || b.bytes >= batchBytes || b.scanned >= scanLimit
+		return len(b.records) >= d.batchLimit() || b.bytes >= batchBytes || b.scanned >= scanLimit
 	})
 	if err != nil {
 		return 0, false, err
@@ -161,7 +164,9 @@ func (d *Delivery) send(ctx context.Context, b *batch) error {
 	if len(b.records) == 0 {
 		return d.advance(b, nil)
 	}
+	start := time.Now()
 	refused, err := d.Output.Write(ctx, b.records, d.Cursor.Mark(b.end))
+	d.resizeBatches(len(b.records), time.Since(start), err)
 	if err != nil {
 		return err
 	}

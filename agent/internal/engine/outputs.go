@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -29,7 +30,15 @@ func (s *service) openDeliveries(g *generation) (failure error) {
 		cursor, err := s.cursor(o)
 		if failure = errors.Join(failure, err); err == nil {
 			g.deliveries[o.Name] = &delivery{Delivery: &deliver.Delivery{
-				Output: g.outputs[i], Store: s.store, Cursor: cursor, Selects: selects(o), BatchSize: o.BatchSize, Alerts: s.alerts, Log: s.log.With("output", o.Name)}}
+				Output:      g.outputs[i],
+				Store:       s.store,
+				Cursor:      cursor,
+				Selects:     selects(o),
+				BatchSize:   cmp.Or(o.BatchSize, deliver.DefaultBatchSize),
+				GrowBatches: o.BatchSize == 0,
+				Alerts:      s.alerts,
+				Log:         s.log.With("output", o.Name),
+			}}
 		}
 	}
 	return failure
