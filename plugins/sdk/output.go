@@ -153,7 +153,7 @@ func (s *outputServer) Write(ctx context.Context, m *wire.Batch) (*wire.Written,
 		return nil, errors.New("the output is not open")
 	}
 	s.stdout.Reset()
-	b := &Batch{Records: records, Mark: m.Mark, log: s.refusals}
+	b := &Batch{Records: records, Mark: m.Mark, Lineage: Lineage{StoreID: m.StoreId, Generation: m.StoreGeneration}, log: s.refusals}
 	if s.refusals != nil {
 		s.refusals.begin()
 		defer s.refusals.end()

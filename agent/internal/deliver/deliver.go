@@ -146,7 +146,13 @@ func (d *Delivery) step(ctx context.Context) (n int, full bool, err error) {
 			return 0, false, err
 		}
 	}
-	b, err := d.gather(func(b *batch, _ store.Series) bool {
+	// A batch has one lineage, so it ends where the next begins.
+	lineage, until := d.Store.LineageAt(d.Cursor.At[store.Readings])
+	d.setLineage(lineage)
+	b, err := d.gather(func(b *batch, series store.Series) bool {
+		if series == store.Readings && b.end[series].Compare(until) >= 0 {
+			return true
+		}
 		return len(b.records) >= d.batchLimit() || b.bytes >= batchBytes || b.scanned >= scanLimit
 	})
 	if err != nil {

@@ -23,6 +23,8 @@ type Output struct {
 	stdout io.Writer
 	names  names
 	opened *process
+	// lineage is that of the batches that are being sent.
+	lineage sdk.Lineage
 }
 
 // Output configures an output. What it prints goes to stdout.
@@ -72,6 +74,9 @@ func (o *Output) Open(ctx context.Context, stateDir string) (mark string, refuse
 // IsOpen reports whether the process that was opened still runs.
 func (o *Output) IsOpen() bool { return o.opened != nil && o.opened.ctx.Err() == nil }
 
+// SetLineage applies to the writes that follow.
+func (o *Output) SetLineage(lineage sdk.Lineage) { o.lineage = lineage }
+
 // Write sends a batch, and returns the reasons for the records that can never be stored.
 func (o *Output) Write(ctx context.Context, records []sdk.Record, mark string) (refused map[int]string, err error) {
 	p, err := o.plugin.current()
@@ -81,6 +86,8 @@ func (o *Output) Write(ctx context.Context, records []sdk.Record, mark string) (
 	o.names.renewIfStale()
 	batch := packBatch(&o.names, p, records)
 	batch.Mark = mark
+	batch.StoreId = o.lineage.StoreID
+	batch.StoreGeneration = o.lineage.Generation
 	answer, err := call(ctx, p, writePatience, wire.NewOutputClient(p.conn).Write, batch, grpc.MaxCallRecvMsgSize(wire.MaxMessage))
 	if err != nil {
 		o.names.forget()
