@@ -77,6 +77,9 @@ func (w *watch) judge(b *Board, d *device, reading *sdk.Reading, failed bool) {
 	case w.point != sdk.AllPoints:
 		if v := reading.Values[w.point]; !v.IsZero() {
 			w.step(b, d, v.Float(), reading.Slot, d.source.Interval)
+		} else if value, found := outOfRange(reading, w.point); found && (value > w.Above || value < w.Below) {
+			// The range check must not hide the very worst values. Being suspect, they never resolve an alert.
+			w.step(b, d, value, reading.Slot, d.source.Interval)
 		}
 	case w.Kind != config.FailureRate:
 	case failed && (d.down || d.link.down):
@@ -89,6 +92,16 @@ func (w *watch) judge(b *Board, d *device, reading *sdk.Reading, failed bool) {
 			w.step(b, d, w.window.share(), reading.Slot, d.source.Interval)
 		}
 	}
+}
+
+// outOfRange returns a point's value if it was read and then failed the range check.
+func outOfRange(reading *sdk.Reading, point int) (value float64, found bool) {
+	for _, p := range reading.Problems {
+		if p.Point == point && p.Quality == sdk.UncertainEngineeringUnitsExceeded && p.Suspect.Type().Numeric() {
+			return p.Suspect.Float(), true
+		}
+	}
+	return 0, false
 }
 
 // step takes the next value, which has come so long after the last.

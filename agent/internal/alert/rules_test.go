@@ -98,3 +98,20 @@ func TestCompletenessOutlastsACrashAndIsMendedByBackfill(t *testing.T) {
 	}
 	r.expect("resolved holes env/d0: the completeness of env/d0 over 3m20s is 90 %")
 }
+
+func TestAValueBeyondTheRangeCheckFiresAThresholdAndResolvesNone(t *testing.T) {
+	r := newRig(t, above(30, 0, 0), "a")
+	observe := func(suspect float64) {
+		reading := r.reading(0, suspect)
+		reading.SetProblem(0, sdk.UncertainEngineeringUnitsExceeded, "out of range")
+		r.Observe([]sdk.Record{reading})
+		r.pass(interval)
+	}
+	r.slots(1, 25.0)
+	observe(120)
+	r.expect("firing hot env/d0/t: t of env/d0 is 120 °C, above 30 °C")
+	observe(-50)
+	r.expect()
+	r.slots(1, 25.0)
+	r.expect("resolved hot env/d0/t")
+}
