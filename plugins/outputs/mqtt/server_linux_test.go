@@ -233,6 +233,7 @@ func TestMistakesInSettings(t *testing.T) {
 		"its partner":       {"topic": "plant/{site"},
 		"control character": {"status_topic": "a\n"},
 		"no placeholders":   {"status_topic": "{site}/status"},
+		"needs a username":  {"version": "3.1.1", "password": "hunter2"},
 		"65535 bytes":       {"client_id": strings.Repeat("x", 1<<16)},
 	} {
 		text := fmt.Sprint(ot.Configure(new(output), ot.Keys{"url": "tcp://broker"}, k))

@@ -15,15 +15,20 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
+const mqtt311 = "3.1.1"
+
 type config struct {
-	URL         string             `toml:"url" help:"the broker, as mqtt://host:port, or mqtts:// for TLS" required:"true" example:"\"mqtt://127.0.0.1:1883\""`
-	Topic       string             `help:"the topic of a record, from {site}, {input}, {device}, {kind} and {tag.NAME}" default:"rollcall/{site}/{input}/{device}/{kind}"`
-	StatusTopic string             `help:"a topic that retains online while the output is connected, and offline as its last will" example:"\"rollcall/gateway-a/status\""`
-	ClientID    string             `toml:"client_id" help:"names this output to the broker; by default made from the host's name and the data folder" example:"\"gateway-a\""`
-	Username    string             `help:"the user" example:"\"rollcall\""`
-	Password    string             `help:"the user's password" secret:"true" example:"\"${MQTT_PASSWORD}\""`
-	Timeout     time.Duration      `help:"how long connecting may take, and how long the broker may leave every message unanswered" default:"10s"`
-	TLS         tlsconfig.Settings `toml:"tls" help:"how an mqtts broker is trusted, and how to prove who is calling"`
+	URL           string             `toml:"url" help:"the broker, as mqtt://host:port, or mqtts:// for TLS" required:"true" example:"\"mqtt://127.0.0.1:1883\""`
+	Topic         string             `help:"the topic of a record, from {site}, {input}, {device}, {kind} and {tag.NAME}" default:"rollcall/{site}/{input}/{device}/{kind}"`
+	StatusTopic   string             `help:"a topic that retains online while the output is connected, and offline as its last will" example:"\"rollcall/gateway-a/status\""`
+	ClientID      string             `toml:"client_id" help:"names this output to the broker; by default made from the host's name and the data folder" example:"\"gateway-a\""`
+	Username      string             `help:"the user" example:"\"rollcall\""`
+	Password      string             `help:"the user's password" secret:"true" example:"\"${MQTT_PASSWORD}\""`
+	Version       string             `help:"the version of MQTT; under 3.1.1 a broker may acknowledge a message that it drops" default:"5" choices:"5,3.1.1"`
+	MaxRate       int                `help:"the most messages in a second; by default as many as the broker takes" min:"1" example:"100"`
+	MaxPacketSize int64              `type:"size" help:"refuse a record whose message is larger; by default the limit that a broker of MQTT 5 states" example:"\"128kB\""`
+	Timeout       time.Duration      `help:"how long connecting may take, and how long the broker may leave every message unanswered" default:"10s"`
+	TLS           tlsconfig.Settings `toml:"tls" help:"how an mqtts broker is trusted, and how to prove who is calling"`
 }
 
 func (c *config) broker() (host, port string, secure, ok bool) {
@@ -64,6 +69,9 @@ func (c *config) Validate() error {
 		if len(s[1]) > math.MaxUint16 {
 			errs = append(errs, sdk.Invalid(s[0], "MQTT allows %d bytes", math.MaxUint16))
 		}
+	}
+	if c.Version == mqtt311 && c.Password != "" && c.Username == "" {
+		errs = append(errs, sdk.Invalid("password", "under MQTT 3.1.1 it needs a username"))
 	}
 	if c.Timeout <= 0 {
 		errs = append(errs, sdk.Invalid("timeout", "it must be above zero"))

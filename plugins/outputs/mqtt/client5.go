@@ -1,0 +1,96 @@
+package mqtt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync/atomic"
+
+	"github.com/eclipse/paho.golang/packets"
+	"github.com/eclipse/paho.golang/paho"
+	"github.com/eclipse/paho.golang/paho/session"
+	"github.com/eclipse/paho.golang/paho/session/state"
+)
+
+// client5 speaks MQTT 5.
+type client5 struct {
+	*paho.Client
+	session *watchedSession
+}
+
+// watchedSession keeps what Paho tells only its session in good time.
+type watchedSession struct {
+	*state.State
+	// last is the last message's receipt. Paho can wait for each message, which costs a
+	// round trip or the order of the messages, or send without waiting, which drops the receipt.
+	last receipt
+	// disconnect is set before the receipts are cancelled, unlike a call of OnServerDisconnect.
+	disconnect atomic.Pointer[answer]
+}
+
+func (s *watchedSession) AddToSession(ctx context.Context, p session.Packet) (<-chan packets.ControlPacket, error) {
+	r, err := s.State.AddToSession(ctx, p)
+	s.last = r
+	return r, err
+}
+
+func (s *watchedSession) ConnectionLost(d *packets.Disconnect) error {
+	if d != nil {
+		s.disconnect.Store(new(newAnswer(d.ReasonCode, d.Properties)))
+	}
+	return s.State.ConnectionLost(d)
+}
+
+func (c *connection) connect5(ctx context.Context, stream net.Conn, settings *config) error {
+	connect := &paho.Connect{
+		ClientID:     settings.ClientID,
+		CleanStart:   true,
+		KeepAlive:    keepAliveSeconds,
+		Username:     settings.Username,
+		UsernameFlag: settings.Username != "",
+		Password:     []byte(settings.Password),
+		PasswordFlag: settings.Password != "",
+	}
+	if settings.StatusTopic != "" {
+		connect.WillMessage = &paho.WillMessage{Topic: settings.StatusTopic, Payload: []byte("offline"), QoS: 1, Retain: true}
+	}
+	watched := &watchedSession{State: state.NewInMemory()}
+	library := paho.NewClient(paho.ClientConfig{Conn: packets.NewThreadSafeConn(stream), Session: watched, PacketTimeout: settings.Timeout})
+	ack, err := library.Connect(ctx, connect)
+	switch {
+	case err != nil && ack != nil:
+		return fmt.Errorf("the broker answers %v", answer{code: ack.ReasonCode, words: ack.Properties.ReasonString})
+	case errors.Is(err, io.EOF): // A CONNACK of 3.1.1 also reads as one that ends too soon.
+		return fmt.Errorf(`%w; a port with TLS needs mqtts://, and a broker without MQTT 5 needs version = "3.1.1"`, err)
+	case err != nil:
+		return err
+	}
+
+	c.client = &client5{Client: library, session: watched}
+	if size := ack.Properties.MaximumPacketSize; size != nil {
+		c.maxPacket = int(min(*size, uint32(c.maxPacket)))
+	}
+	if count := ack.Properties.ReceiveMaximum; count != nil && *count > 0 {
+		c.maxInFlight = min(int(*count), c.maxInFlight)
+	}
+	return nil
+}
+
+// errUnsupported marks a message that was not sent because of what the broker lacks.
+var errUnsupported = paho.ErrInvalidArguments
+
+func (c *client5) send(ctx context.Context, topic string, payload []byte, retain bool) (receipt, error) {
+	p := &paho.Publish{Topic: topic, Payload: payload, QoS: 1, Retain: retain}
+	_, err := c.PublishWithOptions(ctx, p, paho.PublishOptions{Method: paho.PublishMethod_AsyncSend})
+	return c.session.last, err
+}
+
+func (c *client5) disconnectReason() *answer { return c.session.disconnect.Load() }
+
+func (c *client5) close() {
+	// Every message is acknowledged or will come again, so a failure here loses nothing.
+	_ = c.Disconnect(&paho.Disconnect{ReasonCode: packets.DisconnectDisconnectWithWillMessage})
+	_ = c.session.Close()
+}

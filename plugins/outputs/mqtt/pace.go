@@ -1,0 +1,92 @@
+package mqtt
+
+import (
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	// No broker states its quota, so the pace starts at firstRate messages a second at the
+	// first refusal. It falls by slowDownFactor at each, and rises by rateStep with each
+	// message that is taken, which makes a tenth in a second. Above maxPacedRate it ends.
+	firstRate      = 1000
+	slowDownFactor = 0.7
+	rateStep       = 0.1
+	maxPacedRate   = 10_000
+
+	// cautionAfterRefusal is how long each topic keeps to one message in flight.
+	cautionAfterRefusal = 10 * time.Minute
+)
+
+// pace decides how soon a message may follow the last. It outlasts batches and connections.
+//
+// A broker of MQTT 5 can turn one message down and take the next, so a topic
+// keeps its order for certain only with one message in flight.
+type pace struct {
+	limiter *rate.Limiter
+	// maxRate is the user's limit, or rate.Inf.
+	maxRate rate.Limit
+	// window is how many messages may be in flight. It starts at one and grows with
+	// each that is taken, so that few are under way when a quota is reached.
+	window int
+	// overlap allows a topic several messages in flight.
+	overlap     bool
+	lastRefusal time.Time
+}
+
+func newPace(settings *config) *pace {
+	p := &pace{limiter: rate.NewLimiter(rate.Inf, 1), maxRate: rate.Inf, window: 1}
+	// Under 3.1.1 a broker turns a message down by hanging up, so nothing overtakes it.
+	p.overlap = settings.Version == mqtt311
+	if settings.MaxRate > 0 {
+		p.maxRate = rate.Limit(settings.MaxRate)
+		p.setRate(p.maxRate)
+	}
+	return p
+}
+
+func (p *pace) setRate(limit rate.Limit) {
+	p.limiter.SetLimit(limit)
+	if limit != rate.Inf {
+		p.limiter.SetBurst(1 + int(limit/100)) // Timers are too coarse to space out single messages.
+	}
+}
+
+// taken notes that the broker has taken a message.
+func (p *pace) taken() {
+	p.window = min(p.window+1, window)
+	limit := p.limiter.Limit()
+	switch {
+	case limit == p.maxRate:
+	case limit > maxPacedRate:
+		p.setRate(p.maxRate)
+	default:
+		p.setRate(min(limit+rateStep, p.maxRate))
+	}
+}
+
+// turnedDown notes that the broker has not taken a message that must come again.
+func (p *pace) turnedDown() {
+	p.window = 1
+	p.overlap = false
+	p.lastRefusal = time.Now()
+}
+
+func (p *pace) slowDown() {
+	limit := p.limiter.Limit()
+	if limit > maxPacedRate {
+		p.setRate(firstRate)
+		return
+	}
+	p.setRate(max(1, limit*slowDownFactor))
+}
+
+// tooSlow notes that a round trip for each message does not keep up. Falling behind for
+// good would be worse than a repeated message, so topics overlap unless that is likely.
+func (p *pace) tooSlow() {
+	if !p.overlap && time.Since(p.lastRefusal) > cautionAfterRefusal {
+		p.overlap = true
+		p.window = 1
+	}
+}
