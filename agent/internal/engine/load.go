@@ -87,6 +87,7 @@ func (e *Engine) load(last *Pipeline) (*Pipeline, config.Mistakes) {
 	})
 	if l.Config != nil {
 		e.host.Hide(l.Config.Secrets)
+		e.host.HideFileTexts(l.Config.FileTexts())
 		l.loadInputs()
 		l.loadStreams()
 		l.loadProcessors()

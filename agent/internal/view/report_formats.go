@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/report"
 	"github.com/rollcall-agent/rollcall/internal/csvrows"
+	"github.com/rollcall-agent/rollcall/internal/escape"
 )
 
 // ReportColumn gives a string, a json.Number, a bool, a time.Time, or nil for what is not known.
@@ -165,7 +166,7 @@ func fillReportSheet(book *excelize.File, columns []ReportColumn, rows []report.
 		for i, c := range columns {
 			switch v := c.Value(&rows[r]).(type) {
 			case string:
-				cells[i] = excelize.Cell{StyleID: text, Value: v}
+				cells[i] = excelize.Cell{StyleID: text, Value: escape.Lines(v)}
 			case time.Time:
 				cells[i] = excelize.Cell{StyleID: date, Value: v}
 			case json.Number:
