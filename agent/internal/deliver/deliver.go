@@ -146,15 +146,7 @@ func (d *Delivery) step(ctx context.Context) (n int, full bool, err error) {
 			return 0, false, err
 		}
 	}
-	// A batch has one lineage, so it ends where the next begins.
-	lineage, until := d.Store.LineageAt(d.Cursor.At[store.Readings])
-	d.setLineage(lineage)
-	b, err := d.gather(func(b *batch, series store.Series) bool {
-		if series == store.Readings && b.end[series].Compare(until) >= 0 {
-			return true
-		}
-		return len(b.records) >= d.batchLimit() || b.bytes >= batchBytes || b.scanned >= scanLimit
-	})
+	b, err := d.nextBatch()
 	if err != nil {
 		return 0, false, err
 	}
@@ -164,6 +156,26 @@ func (d *Delivery) step(ctx context.Context) (n int, full bool, err error) {
 		}
 	}
 	return b.scanned, b.full, d.sendAhead(ctx)
+}
+
+// nextBatch gathers what the output is to get next.
+func (d *Delivery) nextBatch() (*batch, error) {
+	// A batch has one lineage, so it ends where the next begins.
+	lineage, until := d.Store.LineageAt(d.Cursor.At[store.Readings])
+	d.setLineage(lineage)
+	enough := func(b *batch, series store.Series) bool {
+		if series == store.Readings && b.end[series].Compare(until) >= 0 {
+			return true
+		}
+		return len(b.records) >= d.batchLimit() || b.bytes >= batchBytes || b.scanned >= scanLimit
+	}
+	for {
+		// It is gathered again if the disk limit may have taken some of it meanwhile.
+		b, err := d.gather(enough)
+		if err != nil || d.Cursor.Sending(b.end) {
+			return b, err
+		}
+	}
 }
 
 func (d *Delivery) send(ctx context.Context, b *batch) error {
@@ -239,7 +251,7 @@ type batch struct {
 // gather reads each series from the cursor until the batch has enough or the series ends.
 func (d *Delivery) gather(enough func(*batch, store.Series) bool) (*batch, error) {
 	if d.reader == nil {
-		d.reader = d.Store.Reader()
+		d.reader = d.Cursor.Reader()
 	}
 	b := &batch{end: d.Cursor.At}
 	ends, _ := d.Store.Ends()

@@ -29,6 +29,7 @@ func (s *service) openDeliveries(g *generation) (failure error) {
 		}
 		cursor, err := s.cursor(o)
 		if failure = errors.Join(failure, err); err == nil {
+			cursor.Select(selects(o))
 			g.deliveries[o.Name] = &delivery{Delivery: &deliver.Delivery{
 				Output:      g.outputs[i],
 				Store:       s.store,
