@@ -38,6 +38,7 @@ func (s *session) exportCommand() *cobra.Command {
 				return wrong("--points must be from 1 to %d", mostPoints)
 			}
 			return s.withRun(input, id, func(reader *store.Reader, run *store.Run) (err error) {
+				saved := *run
 				if run.Extent, err = reader.Extent(run); err != nil {
 					return err
 				}
@@ -45,12 +46,16 @@ func (s *session) exportCommand() *cobra.Command {
 				if want = (store.Stretch{First: max(want.First, 0), End: min(want.End, run.Extent)}); want.First >= want.End {
 					return wrong("no sample lies there; run %s covers %s", run.ID, stretchOf(run))
 				}
-				return s.toFile(path, func(out *bufio.Writer) error {
+				err = s.toFile(path, func(out *bufio.Writer) error {
 					if points > 0 {
 						return exportEnvelope(out, reader, run, want, points)
 					}
 					return s.exportSamples(out, reader, run, want)
 				})
+				if err != nil {
+					return err
+				}
+				return checkSamplesKept(reader, &saved, want)
 			})
 		},
 	}

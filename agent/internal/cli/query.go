@@ -82,6 +82,15 @@ func (s *session) query(f queryFlags) error {
 	if err = errors.Join(err, p.end(), out.Flush()); err != nil {
 		return err
 	}
+	if f.From != "" { // asked last, since records can be removed during a query
+		wholeFrom, err := reader.WholeFrom(q)
+		if err != nil {
+			return err
+		}
+		if !wholeFrom.IsZero() {
+			return removedError(wholeFrom, agent.Timezone)
+		}
+	}
 	if hidden > 0 && !s.json && !f.csv {
 		fmt.Fprintf(s.stderr, "--outages shows %s in this period.\n", count(hidden, "more record"))
 	} else if shown == 0 {

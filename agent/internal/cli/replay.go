@@ -34,16 +34,25 @@ func (s *session) replayCommand() *cobra.Command {
 				}
 			}
 			result, err := act(s, "replaying", api.Agent.Replay, q)
-			if err == nil {
-				err = s.printReplay(q.Output, result)
+			if err != nil {
+				return err
 			}
-			if err == nil && !q.DeadLetters && result.Stored+result.Refused == 0 {
+			if err := s.printReplay(q.Output, result); err != nil {
+				return err
+			}
+			if !result.WholeFrom.IsZero() {
+				if p.From != "" {
+					return removedError(result.WholeFrom, agent.Timezone)
+				}
+				fmt.Fprintf(s.stderr, "The store has removed older records. It is whole from %s.\n", local(result.WholeFrom, agent.Timezone))
+			}
+			if !q.DeadLetters && result.Stored+result.Refused == 0 {
 				return errors.New("no stored record that this output takes matches; check the names and the period")
 			}
-			if err == nil && result.Refused+result.Gone > 0 {
+			if result.Refused+result.Gone > 0 {
 				return errNotFine
 			}
-			return err
+			return nil
 		},
 	}
 	cmd.Flags().StringVar(&q.Output, "output", "", "the output's `NAME`")
@@ -78,7 +87,7 @@ func (s *session) discardCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			_, err := act(s, "discarding", api.Agent.Discard, output)
 			if err == nil {
-				_, err = fmt.Fprintf(s.stdout, "The backlog of %s is given up. Its records stay in the store until retention removes them.\n", output)
+				_, err = fmt.Fprintf(s.stdout, "The backlog of %s is given up. Its records stay in the store until its limits remove them.\n", output)
 			}
 			return err
 		},

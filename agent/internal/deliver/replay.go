@@ -14,8 +14,10 @@ type Replayed struct {
 	Stored  int    `json:"stored"`
 	Refused int    `json:"refused"`
 	Reason  string `json:"reason,omitempty"` // of the last refusal
-	// Gone counts dead letters whose records retention has removed.
+	// Gone counts dead letters whose records the store has removed.
 	Gone int `json:"gone,omitempty"`
+	// WholeFrom is set if the store has removed records of the period. It has them all from this time on.
+	WholeFrom time.Time `json:"whole_from,omitzero"`
 }
 
 // replay sends records in batches, between those of the live delivery.
@@ -65,7 +67,33 @@ func (d *Delivery) Replay(ctx context.Context, q store.Query, streams func(input
 	if err == nil {
 		err = r.flush()
 	}
+	if err == nil { // last, since records can be removed during a replay
+		r.WholeFrom, err = d.wholeFrom(q, streams)
+	}
 	return r.Replayed, err
+}
+
+// wholeFrom returns the zero time if the store has removed none of the records that a replay would send.
+func (d *Delivery) wholeFrom(q store.Query, streams func(input string) bool) (from time.Time, err error) {
+	reader := d.Store.Reader()
+	defer reader.Close()
+	if slices.Contains(d.Cursor.Series, store.Readings) {
+		taken := q
+		taken.Source = func(s *sdk.Source) bool {
+			return q.Source(s) && (d.Selects(&sdk.Reading{Source: s}) || d.Selects(&sdk.Outage{Source: s}))
+		}
+		from, err = reader.WholeFrom(taken)
+	}
+	if err != nil || streams == nil || !slices.Contains(d.Cursor.Series, store.Blocks) {
+		return from, err
+	}
+	blocksFrom, err := reader.BlocksWholeFrom(q.From, q.To, func(run *sdk.Run) bool {
+		return streams(run.Input) && d.Selects(&sdk.Block{Run: run})
+	})
+	if blocksFrom.After(from) {
+		from = blocksFrom
+	}
+	return from, err
 }
 
 // ReplayDeadLetters sends the dead letters again, and removes those that are stored.

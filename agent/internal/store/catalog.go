@@ -73,6 +73,8 @@ type catalog struct {
 	} `json:"forgotten"`
 	Losses     []loss `json:"losses"`
 	LostEvents int64  `json:"lost_events"`
+	// CrowdedPeak is the store's size when the disk's free space ran low, and 0 while there is plenty.
+	CrowdedPeak int64 `json:"crowded_peak,omitempty"`
 	// Ancestry outlasts a restore, which ID does not.
 	Ancestry ancestry `json:"ancestry"`
 	age

@@ -35,6 +35,9 @@ type Limits struct {
 	MaxDisk, StreamDisk int64
 	// NoStreams makes MaxDisk the whole, which then holds what earlier streams have left too.
 	NoStreams bool
+	// MinFree is the free space below which the disk is nearly full. To stay above
+	// it, the store gives up what every output has.
+	MinFree int64
 }
 
 // Options is what a store works with.
@@ -91,6 +94,7 @@ type Store struct {
 	end Position // of the readings
 
 	doubts doubts
+	room   room
 
 	// Streams has its own writers, so that a stream never delays a reading.
 	Streams *Streams
@@ -252,6 +256,7 @@ func (s *Store) tidy() {
 	if now.Sub(s.looked).Abs() >= lookEvery {
 		s.looked = now
 		s.report("keep its folder", s.take())
+		s.report("keep the disk from filling", s.keepDiskFree())
 		s.restoreBallast()
 		s.look()
 	}

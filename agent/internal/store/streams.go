@@ -175,6 +175,7 @@ func (w *Streams) Append(blocks []*sdk.Block) error {
 	if w.store.wrote(Blocks, err); err == nil && full {
 		w.Trim()
 	}
+	w.store.report("keep the disk from filling", w.store.keepDiskFree())
 	w.store.look()
 	return err
 }

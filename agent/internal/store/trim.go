@@ -23,7 +23,15 @@ func (s *Store) share(series Series) int64 {
 	return s.limits.Load().MaxDisk
 }
 
-func (s *Store) segmentBytes(series Series) int64 { return min(segmentBytes, s.share(series)/16) }
+// segmentBytes keeps a segment small beside the store, since space is freed a segment at a time.
+func (s *Store) segmentBytes(series Series) int64 {
+	share := s.share(series)
+	if allowed := s.room.allowed.Load(); allowed > 0 {
+		const leastShare = 1 << 20 // an empty segment takes a few pages
+		share = min(share, max(allowed, leastShare))
+	}
+	return min(segmentBytes, share/16)
+}
 
 // over reports whether a series lacks the room for a whole segment and its log.
 func (s *Store) over(series Series) bool {

@@ -1,0 +1,137 @@
+package store
+
+import (
+	"math"
+	"math/rand/v2"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+const (
+	testDiskBytes = 3 << 20
+	testMinFree   = 1 << 20
+)
+
+// onSmallDisk gives the rig the default limits on a disk that is far smaller than
+// max_disk. It returns the bytes that other programs take there.
+func (r *rig) onSmallDisk() *atomic.Int64 {
+	others := new(atomic.Int64)
+	before := measureFree
+	measureFree = func(dir string) int64 {
+		return max(0, testDiskBytes-others.Load()-(&Reader{folder: folder(dir)}).Size())
+	}
+	r.t.Cleanup(func() { measureFree = before })
+	// A ballast of 8 MiB would not fit, so max_disk keeps it small.
+	r.options.Limits = Limits{Retention: math.MaxInt64, MaxDisk: 8 << 20, StreamDisk: 8 << 20, MinFree: testMinFree}
+	return others
+}
+
+// collectBulky stores a reading every 10 s, and returns the least free space that it saw.
+func (r *rig) collectBulky(s *sdk.Source, from, to int, after func()) (leastFree int64) {
+	leastFree = math.MaxInt64
+	for slot := from; slot < to; slot++ {
+		r.now = at(10 * slot)
+		r.add(bulky(s, slot))
+		after()
+		leastFree = min(leastFree, measureFree(r.dir))
+	}
+	return leastFree
+}
+
+func TestWithNoRetentionReadingsAndBlocksStayForYears(t *testing.T) {
+	const day = 24 * 3600
+	r, a := newRig(t), source("a", 24*time.Hour)
+	r.options.Limits.Retention = math.MaxInt64
+	r.start(0, a)
+	run := r.beginRun("1", sdk.Int16)
+	must(t, r.Streams.Append(noise(rand.New(rand.NewPCG(1, 1)), run, 1)))
+	for n := range 5 {
+		r.now = at(n * 400 * day)
+		r.add(reading(a, n*400*day, sdk.Good))
+		r.inCatalog(func(c *catalog) { c.Age += 400 * 24 * time.Hour })
+		r.Streams.Trim()
+	}
+	if got := r.query(0, 2000*day, ""); len(got) != 5 || len(r.entries(Readings)) != 5 || len(r.entries(Blocks)) != 1 {
+		t.Errorf("kept %v in %d segments, and %d segments of blocks", got, len(r.entries(Readings)), len(r.entries(Blocks)))
+	}
+}
+
+func TestDeliveredHistoryGoesBeforeTheDiskIsNearlyFull(t *testing.T) {
+	r, a := newRig(t), textSource()
+	others := r.onSmallDisk()
+	r.start(0, a)
+	db := r.cursor("db", Readings)
+	if free := r.collectBulky(a, 0, 110, func() { r.catchUp(db) }); free < testMinFree {
+		t.Errorf("the disk had only %d bytes free", free)
+	}
+	kept := len(r.query(0, 110, ""))
+	if kept < 20 || kept == 110 || len(r.Losses()) > 0 {
+		t.Fatalf("%d readings are kept, with the losses %+v", kept, r.Losses())
+	}
+
+	// A program that takes all that is freed gets half of the store, however often the agent starts.
+	before := r.Reader().Size()
+	others.Store(testDiskBytes)
+	for slot := 110; slot < 114; slot++ {
+		must(t, r.Close())
+		r.start(10*slot, a)
+		r.catchUp(r.cursor("db", Readings))
+		r.collectBulky(a, slot, slot+1, func() {})
+	}
+	if size := r.Reader().Size(); size < before/2 || size > before*3/4 {
+		t.Errorf("the store has gone from %d to %d bytes", before, size)
+	}
+}
+
+func TestLowFreeSpaceTakesNothingThatAnyoneStillNeeds(t *testing.T) {
+	for name, need := range map[string]func(*rig){
+		"an output":     func(r *rig) { r.cursor("down", Readings) },
+		"the summaries": func(r *rig) { r.Hold(Position{}) },
+	} {
+		r, a := newRig(t), textSource()
+		r.onSmallDisk().Store(1 << 20)
+		r.start(0, a)
+		need(r)
+		free := r.collectBulky(a, 0, 40, func() {})
+		if kept := len(r.query(0, 40, "")); kept != 40 || free >= testMinFree {
+			t.Errorf("%d readings are kept for %s, with %d bytes free", kept, name, free)
+		}
+		r.crash()
+	}
+}
+
+func TestOnASmallDiskAStreamGivesUpItsAnalyzedRunsAndPushesNoReadingOut(t *testing.T) {
+	r, a := newRig(t), textSource()
+	r.onSmallDisk()
+	r.start(0, a)
+	r.collectBulky(a, 0, 3, func() { must(t, r.rotate()) })
+	noise := rand.NewChaCha8([32]byte{})
+	record := func(id string) *Run {
+		run := r.beginRun(id, sdk.Int16)
+		for range 45 {
+			b := &sdk.Block{Run: run.Run, First: run.Extent, Time: epoch, Data: make([]byte, 40_000)}
+			_, _ = noise.Read(b.Data)
+			run.Extent = b.End()
+			r.now = r.now.Add(time.Second)
+			must(t, r.Streams.Append([]*sdk.Block{b}))
+		}
+		run.Ended = r.now
+		run.End = r.Streams.End()
+		must(t, r.Streams.Record([]*Run{run}, nil))
+		return run
+	}
+	reader := r.Reader()
+	defer reader.Close()
+	first := record("1")
+	if reader.LacksBeginning(first) {
+		t.Fatal("a run was removed before its analysis")
+	}
+	must(t, r.Streams.FinishAnalysis(first, nil))
+	second := record("2")
+	if !reader.LacksBeginning(first) || reader.LacksBeginning(second) || len(r.query(0, 3, "")) != 3 {
+		t.Errorf("the blocks are in %+v, and the readings in %+v", r.entries(Blocks), r.entries(Readings))
+	}
+}
