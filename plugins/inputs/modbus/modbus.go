@@ -63,6 +63,7 @@ func (d *device) Describe() (sdk.Device, error) {
 	d.layout = d.describeMap()
 	d.requests = d.layout.requests
 	described.Points, described.Plan = d.layout.described, d.layout.plan
+	described.Limits = d.layout.limits
 	described.Warnings = append(described.Warnings, d.layout.warnings...)
 	for _, request := range d.requests {
 		described.Busy += d.RequestGap + d.options.ReadTime(request.Size())

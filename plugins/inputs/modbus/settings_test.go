@@ -32,6 +32,7 @@ func TestDescribe(t *testing.T) {
 			"read holding:0..2 (function 03) for temperature, alarm, mode",
 			"read input:72..75 (function 04) for energy",
 		},
+		Limits: []sdk.Limits{{Min: -3276.8, Max: 3276.7}, {}, {Max: 65535}, {Max: 1<<64 - 1}, {}},
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)
