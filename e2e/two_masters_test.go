@@ -21,7 +21,7 @@ import (
 // its clients, and returns its port. Holding registers 100 and 200 hold their addresses.
 func transparentGateway(t *testing.T) int {
 	t.Helper()
-	p, err := plant.Start(plant.Config{Blanks: 1, RTU: true, Delay: 20 * time.Millisecond})
+	p, err := plant.Start(plant.Config{Blanks: 1, RTU: true, Delay: 150 * time.Millisecond})
 	must(t, err)
 	t.Cleanup(p.Close)
 	unit := p.Devices()[0]

@@ -19,8 +19,9 @@ const (
 	minSuspicion  = time.Minute
 	maxRecurrence = time.Hour
 
-	// listenMargin allows for a network's delays.
+	// listenMargin allows for a network's delays, and spareMargin is added where the bus has the time.
 	listenMargin = 20 * time.Millisecond
+	spareMargin  = 30 * time.Millisecond
 	// maxBlindListen bounds the listening that no answer time calls for.
 	maxBlindListen = 500 * time.Millisecond
 )
@@ -149,12 +150,14 @@ func (l *Link) confirm(ctx context.Context, o *Options) bool {
 		blind := min(timeLeft(ctx)/4, maxBlindListen) / time.Duration(max(l.users.Load(), 1))
 		window = max(w.window(o.Unit), blind)
 	case w.spare(o.Unit) >= answerTime+listenMargin:
-		window = min(w.window(o.Unit), w.spare(o.Unit))
+		window = min(w.window(o.Unit)+spareMargin, w.spare(o.Unit))
 	}
 	if window > 0 {
 		w.listenedFor = min(window, available)
 		w.listenedAfter = o.Unit
 		l.listenFor(ctx, o, w.listenedFor)
+		// On a busy machine the time can run out before what has come is read.
+		l.listenFor(ctx, o, glance)
 		w.busyUntil = time.Now()
 	}
 	l.framing.(*rtu).frames.bookBuffered()
