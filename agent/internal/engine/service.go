@@ -73,13 +73,6 @@ func (e *Engine) service(st *store.Store) *service {
 
 func (s *service) current() *generation { return s.generation.Load() }
 
-func (s *service) longestInterval() (longest time.Duration) {
-	for _, in := range s.current().Config.Inputs {
-		longest = max(longest, in.Interval)
-	}
-	return longest
-}
-
 func (s *service) vitals() api.Vitals {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
