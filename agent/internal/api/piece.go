@@ -20,8 +20,8 @@ const (
 	maxPieceBytes  = 2 << 20
 )
 
-// ImportPiece is a bounded part of a table's readings. An import's pieces, and
-// the readings in each, are in the order of their slots.
+// ImportPiece is a bounded part of a table's readings. Across an import's
+// pieces, each device's readings are in the order of their slots.
 type ImportPiece struct {
 	Revising
 	Input string `json:"input"`
@@ -76,13 +76,13 @@ func countFitting(readings []*sdk.Reading, widths map[string]int) int {
 	return len(readings)
 }
 
-// cutIntoPieces sorts the readings and cuts them into at least one piece. Those
-// for one slot of a device keep their order, and stay together if they fit, so
-// that they make one revision. widths has the number of each device's points.
+// cutIntoPieces sorts the readings and cuts them into at least one piece. A device
+// is cut only if it does not fit in one, since the processors read ahead from its
+// first row. The readings for one slot keep their order, and stay together if they
+// fit, so that they make one revision. widths has the number of each device's points.
 func cutIntoPieces(readings []*sdk.Reading, widths map[string]int) [][]*sdk.Reading {
-	bySlot := func(a, b *sdk.Reading) int {
-		return cmp.Or(a.Slot.Compare(b.Slot), cmp.Compare(a.Source.Device, b.Source.Device))
-	}
+	byDevice := func(a, b *sdk.Reading) int { return cmp.Compare(a.Source.Device, b.Source.Device) }
+	bySlot := func(a, b *sdk.Reading) int { return cmp.Or(byDevice(a, b), a.Slot.Compare(b.Slot)) }
 	slices.SortStableFunc(readings, bySlot)
 	var pieces [][]*sdk.Reading
 	for {
@@ -90,9 +90,9 @@ func cutIntoPieces(readings []*sdk.Reading, widths map[string]int) [][]*sdk.Read
 		if end == len(readings) {
 			return append(pieces, readings)
 		}
-		if slotStart, _ := slices.BinarySearchFunc(readings, readings[end], bySlot); slotStart > 0 {
-			end = slotStart
-		}
+		deviceStart, _ := slices.BinarySearchFunc(readings, readings[end], byDevice)
+		slotStart, _ := slices.BinarySearchFunc(readings, readings[end], bySlot)
+		end = cmp.Or(deviceStart, slotStart, end)
 		pieces = append(pieces, readings[:end])
 		readings = readings[end:]
 	}

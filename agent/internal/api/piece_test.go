@@ -53,6 +53,21 @@ func TestPiecesAreInOrderAndWithinWhatTheAgentTakes(t *testing.T) {
 	}
 }
 
+func TestADeviceThatFitsInAPieceIsNotCut(t *testing.T) {
+	var readings []*sdk.Reading
+	for _, device := range []string{"b", "a"} {
+		source := &sdk.Source{Device: device}
+		for i := range maxPieceReadings - 1 {
+			readings = append(readings, &sdk.Reading{Source: source, Slot: time.Unix(int64(i), 0)})
+		}
+	}
+	for i, piece := range cutIntoPieces(readings, nil) {
+		if len(piece) != maxPieceReadings-1 || piece[0].Source != piece[len(piece)-1].Source {
+			t.Errorf("piece %d has %d readings, from %s to %s", i, len(piece), piece[0].Source.Device, piece[len(piece)-1].Source.Device)
+		}
+	}
+}
+
 func TestAPieceIsRefusedOnceItsDeviceHasChanged(t *testing.T) {
 	energy := func(unit string) []sdk.Point { return []sdk.Point{{Name: "energy", Type: sdk.Float, Unit: unit}} }
 	var piece ImportPiece

@@ -1,0 +1,96 @@
+package e2e
+
+import (
+	"archive/zip"
+	"fmt"
+	"io"
+	"maps"
+	"strings"
+	"testing"
+
+	"github.com/rollcall-agent/rollcall/internal/testserver"
+)
+
+const markedPoints = `[agent]
+timezone = "UTC"
+[[inputs.modbus]]
+name = "meters"
+interval = "1h"
+devices = [{ name = "m1", address = "127.0.0.1:1" }]
+points = [
+  { name = "t", register = "holding:0", type = "int16", scale = 0.1, invalid = [0x8000] },
+  { name = "pulses", register = "holding:1", type = "uint32" },
+]
+`
+
+func TestImportObeysMarkersAndRanges(t *testing.T) {
+	s := newSite(t, markedPoints)
+	must(t, s.Write("negative.csv", "time,pulses\n2026-06-01 08:00,5\n2026-06-01 09:00,-5\n"))
+	must(t, s.Write("marker.csv", "time,t\n2026-06-01 10:00,21.5\n2026-06-01 11:00,-3276.8\n2026-06-01 12:00,21.7\n"))
+
+	if refusal := s.Do("import", "negative.csv"); refusal.Status != 2 || !strings.Contains(refusal.Stderr, "negative.csv:3") {
+		t.Errorf("-5 for a uint32 gave %+v", refusal)
+	}
+	said := s.expect(0, "import", "marker.csv").Stdout
+
+	stored := map[int]any{}
+	for _, line := range s.lines("query") {
+		stored[line.Slot.Hour()] = line.Values["t"]
+	}
+	if want := (map[int]any{10: 21.5, 12: 21.7}); !maps.Equal(stored, want) {
+		t.Errorf("the store has %v, want %v", stored, want)
+	}
+	contains(t, said, "2 values added", `marker.csv:3: .*no-value marker`)
+}
+
+// sharedTextWorkbook returns a workbook whose rows all have the same long text in their second column.
+func sharedTextWorkbook(t *testing.T, first, second string, rows int) string {
+	const relationships = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+	const main = `xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"`
+	text := func(s string) string { return `<c t="inlineStr"><is><t>` + s + `</t></is></c>` }
+	link := func(kind, target string) string {
+		return `<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships"><Relationship Id="r1" Type="` +
+			relationships + "/" + kind + `" Target="` + target + `"/></Relationships>`
+	}
+	sheet := "<row>" + text(first) + text(second) + "</row>" + strings.Repeat(`<row><c><v>1769869800</v></c><c t="s"><v>0</v></c></row>`, rows)
+
+	var file strings.Builder
+	archive := zip.NewWriter(&file)
+	for name, content := range map[string]string{
+		"_rels/.rels":                link("officeDocument", "xl/workbook.xml"),
+		"xl/_rels/workbook.xml.rels": link("worksheet", "worksheets/sheet1.xml"),
+		"xl/workbook.xml":            `<workbook ` + main + ` xmlns:r="` + relationships + `"><sheets><sheet name="S" sheetId="1" r:id="r1"/></sheets></workbook>`,
+		"xl/sharedStrings.xml":       `<sst ` + main + `><si><t>` + strings.Repeat("x", 32_000) + `</t></si></sst>`,
+		"xl/worksheets/sheet1.xml":   `<worksheet ` + main + `><sheetData>` + sheet + `</sheetData></worksheet>`,
+	} {
+		part, err := archive.Create(name)
+		must(t, err)
+		_, err = io.WriteString(part, content)
+		must(t, err)
+	}
+	must(t, archive.Close())
+	return file.String()
+}
+
+func TestASmallWorkbookOfMuchTextIsRefusedWhileTheAgentRuns(t *testing.T) {
+	s := newSite(t, markedPoints)
+	agent := s.start()
+	must(t, s.Write("big.xlsx", sharedTextWorkbook(t, "time", "t", 3000)))
+	must(t, s.Write("list.xlsx", sharedTextWorkbook(t, "name", "address", 3000)))
+	must(t, s.Write("points.xlsx", sharedTextWorkbook(t, "address", "name", 3000)))
+	testserver.Eventually(t, "the agent", func() bool { return s.status().Running })
+
+	refuses := func(args ...string) {
+		t.Helper()
+		result := s.Do(args...)
+		if said := result.Stdout + result.Stderr; result.Status != 2 || !strings.Contains(said, "MiB of text") || len(said) > 1000 {
+			t.Errorf("%s: status %d, and %d bytes: %.200s", args[0], result.Status, len(said), said)
+		}
+	}
+	refuses("import", "big.xlsx", "--dry-run")
+	for _, key := range []string{"devices_file = 'list.xlsx'", "points_file = 'points.xlsx'"} {
+		must(t, s.Write("rollcall.toml", fmt.Sprintln(markedPoints, key)))
+		refuses("reload")
+	}
+	must(t, agent.Stop())
+}
