@@ -17,6 +17,9 @@ const (
 	maxMistakeBytes = 1000
 )
 
+// restUnread ends the mistakes of a list that was given up. It is never left out, since the count lacks those of the rest.
+const restUnread = "the rest of the list is read once the mistakes above are mended"
+
 // Mistake is one thing wrong with a pipeline, and where it stands.
 type Mistake struct {
 	File    string `json:"file"` // as the user would type it
@@ -47,11 +50,15 @@ type Mistakes []Mistake
 // Sorted returns the mistakes in the order of their places, each once. Of a long
 // list it returns the first ones, and then an entry that counts the rest.
 func (ms Mistakes) Sorted() Mistakes {
-	var out Mistakes
+	var out, unread Mistakes
 	omitted := 0
 	for _, m := range ms {
-		omitted += m.omitted()
-		if m.omitted() == 0 {
+		switch {
+		case m.omitted() > 0:
+			omitted += m.omitted()
+		case m.Message == restUnread:
+			unread = append(unread, m)
+		default:
 			out = append(out, m)
 		}
 	}
@@ -66,7 +73,7 @@ func (ms Mistakes) Sorted() Mistakes {
 	if omitted > 0 {
 		out = append(out, Mistake{Message: fmt.Sprintf("and %d more %s", omitted, english.PluralWord(omitted, "mistake", ""))})
 	}
-	return out
+	return append(out, unread...)
 }
 
 // Error returns a line for each of the sorted mistakes.
