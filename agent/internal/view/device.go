@@ -39,6 +39,8 @@ type Device struct {
 	Trends []*Trend `json:"trends"`
 	// LatestSlot is that of the trends' Latest.
 	LatestSlot time.Time `json:"latest_slot,omitzero"`
+	// WholeFrom is set if the store has removed readings that the trends or polls would show. It has them all from then on.
+	WholeFrom time.Time `json:"whole_from,omitzero"`
 	// Unreachable is the members of a fleet whose slots it lacks.
 	Unreachable fleet.Unreachable `json:"unreachable,omitempty"`
 }
@@ -143,7 +145,8 @@ func (d *Device) columnWidth() int64 { return max(1, d.To.Sub(d.From).Millisecon
 func (d *Device) read(ctx context.Context, reader *store.Reader, source *sdk.Source) error {
 	key, width := ledger.KeyOf(source), d.columnWidth()
 	var last *sdk.Reading
-	err := reader.Query(store.Query{From: d.Polls.From, To: d.To, Source: func(s *sdk.Source) bool { return ledger.KeyOf(s) == key }}, func(record sdk.Record) error {
+	q := store.Query{From: d.Polls.From, To: d.To, Source: func(s *sdk.Source) bool { return ledger.KeyOf(s) == key }}
+	err := reader.Query(q, func(record sdk.Record) error {
 		if r, ok := record.(*sdk.Reading); ok && r.Flags&sdk.ClockSuspect == 0 {
 			if d.Polls.add(r); !d.Hourly {
 				d.draw(last, r, width)
@@ -163,6 +166,10 @@ func (d *Device) read(ctx context.Context, reader *store.Reader, source *sdk.Sou
 		}
 	}
 	d.Polls.rank()
+	if err != nil {
+		return err
+	}
+	d.WholeFrom, err = reader.WholeFrom(q)
 	return err
 }
 

@@ -85,6 +85,9 @@ func (d *Device) join(parts map[string]DevicePart, interval time.Duration) {
 			d.DeviceStatus = own.DeviceStatus
 			d.Member = member
 		}
+		if own.WholeFrom.After(d.WholeFrom) {
+			d.WholeFrom = own.WholeFrom
+		}
 		if own.LastSuccess.After(d.LastSuccess) {
 			d.LastSuccess = own.LastSuccess
 		}
