@@ -149,8 +149,9 @@ func TestARefusedLoginRaisesAnAlertAndTheDashboardShowsAllThatWaited(t *testing.
 func checkDashboard(t *testing.T, db *testserver.InfluxServer, want map[string]string) {
 	type named struct{ Name, Type, Query string }
 	var dashboard struct {
-		Templating, Annotations struct{ List []named }
-		Panels                  []struct {
+		Templating  struct{ List []named }
+		Annotations struct{ List []struct{ Target named } }
+		Panels      []struct {
 			Title   string
 			Targets []named
 		}
@@ -158,7 +159,7 @@ func checkDashboard(t *testing.T, db *testserver.InfluxServer, want map[string]s
 	must(t, json.Unmarshal([]byte(read(t, "../conf/grafana/rollcall.json")), &dashboard))
 	queries := slices.DeleteFunc(dashboard.Templating.List, func(v named) bool { return v.Type != "query" })
 	for _, a := range dashboard.Annotations.List {
-		queries = append(queries, named{Name: "annotation", Query: a.Query})
+		queries = append(queries, named{Name: "annotation", Query: a.Target.Query})
 	}
 	for _, p := range dashboard.Panels {
 		for _, target := range p.Targets {
@@ -169,8 +170,9 @@ func checkDashboard(t *testing.T, db *testserver.InfluxServer, want map[string]s
 		t.Errorf("%d queries, and %d are checked", len(queries), len(want))
 	}
 	now := time.Now()
-	fill := strings.NewReplacer("$site", "default", "$input", "env", "$device", ".*", "$point", "temperature", "$__interval", "1m",
-		"$timeFilter", fmt.Sprintf("time >= %dms and time <= %dms", now.Add(-10*time.Minute).UnixMilli(), now.UnixMilli()))
+	from, to := now.Add(-10*time.Minute).UnixMilli(), now.UnixMilli()
+	fill := strings.NewReplacer("${site:regex}", "default", "${input:regex}", "env", "${device:regex}", ".*", "${point:doublequote}", `"temperature"`,
+		"$__interval", "1m", "${__from}", fmt.Sprint(from), "${__to}", fmt.Sprint(to), "$timeFilter", fmt.Sprintf("time >= %dms and time <= %dms", from, to))
 	for _, q := range queries {
 		rows, err := json.Marshal(db.Query("plant", fill.Replace(q.Query)))
 		if must(t, err); want[q.Name] == "" || !regexp.MustCompile(want[q.Name]).Match(rows) {

@@ -1,0 +1,114 @@
+package influxdb
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/rollcall-agent/rollcall/internal/testserver"
+	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+type dashboard struct {
+	Templating struct {
+		List []struct{ Name, Type, Query string }
+	}
+	Annotations struct {
+		List []struct {
+			Name   string
+			Target struct {
+				Query, TextColumn string
+				FromAnnotations   bool
+			}
+		}
+	}
+	Panels []struct {
+		Title   string
+		Targets []struct{ Query string }
+	}
+}
+
+func readDashboard(t *testing.T) (d dashboard) {
+	text, err := os.ReadFile("../../../conf/grafana/rollcall.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := json.Unmarshal(text, &d); err != nil {
+		t.Fatal(err)
+	}
+	return d
+}
+
+// Grafana runs only an annotation's target, and makes annotations of its rows only if it has fromAnnotations.
+func TestEachAnnotationHasATargetThatGrafanaRuns(t *testing.T) {
+	annotations := readDashboard(t).Annotations.List
+	if len(annotations) == 0 {
+		t.Error("there is no annotation")
+	}
+	for _, a := range annotations {
+		if !a.Target.FromAnnotations || !strings.HasPrefix(a.Target.Query, fmt.Sprintf("SELECT %q ", a.Target.TextColumn)) {
+			t.Errorf("%s has the target %+v", a.Name, a.Target)
+		}
+	}
+}
+
+// Versions of Grafana differ in whether they escape a variable that names no format, so each one must name its own.
+func TestTheDashboardWorksWithNamesThatNeedEscaping(t *testing.T) {
+	const site, input, device, point = "1/north", "env (a)", "d+1", "temp.in"
+	r := reading(10, sdk.FloatValue(21.5), sdk.FloatValue(900))
+	r.Source.Site = site
+	r.Source.Input = input
+	r.Source.Device = device
+	r.Source.Points[0].Name = point
+	good := *r
+	good.Values = []sdk.Value{sdk.FloatValue(21.5), sdk.FloatValue(1)}
+	good.Slot = ot.Slot(11)
+	failed := &sdk.Reading{Source: r.Source, Slot: ot.Slot(12), Problems: []sdk.Problem{{Point: sdk.AllPoints, Quality: sdk.BadTimeout}}}
+	r.SetProblem(1, sdk.Uncertain, "too high")
+	alert := ot.Alert(10, "firing", "it is down")
+	alert.Site = site
+	outage := func(from, to int) *sdk.Outage {
+		return &sdk.Outage{Source: r.Source, From: ot.Slot(from), To: ot.Slot(to), Quality: sdk.BadOutOfService, Reason: fmt.Sprint("from ", from)}
+	}
+	s := testserver.Influx(t)
+	open(t, s.URL, nil).Store(r, &good, failed, alert, outage(-90, -60), outage(-30, 5), outage(100, 200))
+
+	escape := func(name string) string { return strings.ReplaceAll(regexp.QuoteMeta(name), "/", `\/`) }
+	from, to := ot.Slot(0).UnixMilli(), ot.Slot(60).UnixMilli()
+	fill := strings.NewReplacer(
+		"${site:regex}", escape(site), "${input:regex}", escape(input), "${device:regex}", escape(device),
+		"${point:doublequote}", `"`+point+`"`, "$__interval", "1m", "${__from}", fmt.Sprint(from), "${__to}", fmt.Sprint(to),
+		"$timeFilter", fmt.Sprintf("time >= %dms and time <= %dms", from, to))
+	check := func(name, query string) {
+		query = fill.Replace(query)
+		if regexp.MustCompile(`\$[{\w]`).MatchString(query) {
+			t.Errorf("%s has a variable without a format: %s", name, query)
+			return
+		}
+		rows := s.Query("plant", query)
+		if len(rows) == 0 {
+			t.Errorf("%s has no rows: %s", name, query)
+		}
+		if name == "Outages" && (len(rows) != 1 || rows[0]["reason"] != "from -30") {
+			t.Errorf("the outages are %v, want the one that reaches into the period", rows)
+		}
+	}
+	d := readDashboard(t)
+	for _, v := range d.Templating.List {
+		if v.Type == "query" {
+			check(v.Name, v.Query)
+		}
+	}
+	for _, a := range d.Annotations.List {
+		check(a.Name, a.Target.Query)
+	}
+	for _, p := range d.Panels {
+		for _, target := range p.Targets {
+			check(p.Title, target.Query)
+		}
+	}
+}
