@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -13,6 +15,7 @@ import (
 // answer is what a server said to a request.
 type answer struct {
 	status  int
+	header  http.Header
 	message string
 	page    bool           // HTML, so from a proxy or a portal and not from the database
 	lines   map[int]string // why version 3 refused each line, counted from 1
@@ -42,6 +45,9 @@ func parseAnswer(status int, contentType string, body []byte) answer {
 		Line    int    `json:"line_number"`
 		Message string `json:"error_message"`
 	}
+	if bytes.HasPrefix(object.Data, []byte("{")) { // where it stops at the first bad line
+		object.Data = slices.Concat([]byte("["), object.Data, []byte("]"))
+	}
 	if json.Unmarshal(object.Data, &refused) == nil {
 		a.lines = map[int]string{}
 		for _, r := range refused {
@@ -66,10 +72,17 @@ var (
 		`dropped=\d|write of line protocol|invalid data format|not the same type|timestamp data out of range`)
 	// Version 3 answers 400 or 422 when it cannot make the database.
 	namesDatabase = regexp.MustCompile(`(?i)database or rp name|limit of \d+ databases`)
-	droppedCount  = regexp.MustCompile(`dropped=(\d+)$`)
+	// Version 3 limits a table's columns and the number of tables. The lines themselves are good.
+	namesLimit = regexp.MustCompile(`^Update to schema would exceed`)
+	// InfluxDB 1.12 and 2.7.12 add the database and the retention policy.
+	droppedCount = regexp.MustCompile(`.* dropped=(\d+)(?: for (?:database|retention policy): .*)?$`)
+	namesExpired = regexp.MustCompile(`partial write: (points beyond|dropped \d+ points outside) retention policy`)
 )
 
 func (a answer) verdict(version int) verdict {
+	if _, message := a.limit(); message != "" || strings.Contains(a.message, "is pending deletion") {
+		return wait
+	}
 	switch a.status {
 	case http.StatusNoContent:
 		return stored
@@ -87,11 +100,42 @@ func (a answer) verdict(version int) verdict {
 			return unclear
 		}
 	case http.StatusInternalServerError:
-		if namesBadData.MatchString(a.message) {
+		if namesBadData.MatchString(a.message) || tdengineBadData.MatchString(a.message) {
 			return badData
 		}
 	}
 	return wait
+}
+
+// limit returns the message that names a limit of version 3, or "", and the
+// number of the line that reached it, or 0.
+func (a answer) limit() (line int, message string) {
+	for _, number := range slices.Sorted(maps.Keys(a.lines)) {
+		if namesLimit.MatchString(a.lines[number]) {
+			return number, a.lines[number]
+		}
+	}
+	if namesLimit.MatchString(a.message) {
+		return 0, a.message
+	}
+	return 0, ""
+}
+
+// about returns the part of the answer that is about the line with this number.
+func (a answer) about(line int) answer {
+	if len(a.lines) == 0 {
+		return a
+	}
+	return answer{status: a.status, message: a.lines[line]}
+}
+
+// expired returns how many lines were dropped if their age was the only cause, or 0.
+// A write window also drops lines that are too new.
+func (a answer) expired() int {
+	if !namesExpired.MatchString(a.message) || strings.Contains(a.message, "outside write window") {
+		return 0
+	}
+	return a.dropped()
 }
 
 // dropped returns how many lines 1.x or 2.x says that it left out, or 0.
@@ -115,6 +159,8 @@ func (a answer) advice() string {
 		return "; check the credentials, and that they may write here"
 	case strings.Contains(a.message, "retention policy not found"):
 		return "; create it, or change retention_policy"
+	case strings.HasPrefix(a.message, tdengineNoDatabase):
+		return "; run CREATE DATABASE in TDengine, which does not do so by itself"
 	case a.status == http.StatusNotFound:
 		return "; check url, version, path, and the database or bucket"
 	case a.status/100 == 3:

@@ -110,7 +110,14 @@ func (c *client) post(ctx context.Context, u *url.URL, header http.Header, body 
 	if err != nil {
 		return answer{}, fmt.Errorf("reading the answer: %w", err)
 	}
-	return parseAnswer(resp.StatusCode, resp.Header.Get("Content-Type"), text), nil
+	a := parseAnswer(resp.StatusCode, resp.Header.Get("Content-Type"), text)
+	a.header = resp.Header
+	return a, nil
+}
+
+// failure returns the error for an answer that makes the data wait.
+func (c *client) failure(a answer) error {
+	return errors.New(c.describe(a) + a.advice())
 }
 
 // describe puts an answer on one short line, without the secrets that a proxy may echo.

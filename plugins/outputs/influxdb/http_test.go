@@ -79,6 +79,9 @@ func TestRequestsOfEachAPI(t *testing.T) {
 		"/base/write?db=plant&precision=ns&rp=for-a-compatible-api Token tok a=7i": {"retention_policy": "for-a-compatible-api", "token": "tok"},
 	} {
 		m := newMock(t, func(r *http.Request, lines []string) (int, string) {
+			if len(lines) == 0 {
+				return http.StatusNoContent, ""
+			}
 			field, _, _ := strings.Cut(strings.Fields(lines[0])[1], ",")
 			if got := r.RequestURI + " " + r.Header.Get("Authorization") + " " + field; got != want || r.Method != http.MethodPost {
 				t.Errorf("got %s %q, want %q", r.Method, got, want)
@@ -128,7 +131,7 @@ func TestAnswersThatMakeDataWait(t *testing.T) {
 			})
 			for _, version := range []int{1, 3} {
 				o := open(t, m.URL, keys{"version": version})
-				if o.Waits(c.want, readings(64)...); o.requests > 8 {
+				if o.Waits(c.want, readings(64)...); o.requests > 9 {
 					t.Errorf("it took %d requests", o.requests)
 				}
 			}
@@ -177,7 +180,7 @@ func TestAFailureWhileHalvingMakesTheBatchWait(t *testing.T) {
 func TestVersion3NamesItsBadLines(t *testing.T) {
 	m := newMock(t, func(_ *http.Request, lines []string) (int, string) {
 		var named []keys
-		for i, l := range lines {
+		for i, l := range joinQuotedLines(lines) {
 			if isBad(l) && len(named) < 100 {
 				named = append(named, keys{"line_number": i + 1, "error_message": "invalid column type for column 'a'"})
 			}
@@ -196,7 +199,7 @@ func TestVersion3NamesItsBadLines(t *testing.T) {
 	o := open(t, m.URL, keys{"version": 3})
 	o.Refuses(records, "invalid column type", bad...)
 	m.expect(t, 250)
-	if o.requests != 4 {
+	if o.requests != 5 { // the first has no data
 		t.Errorf("it took %d requests", o.requests)
 	}
 	o.Refuses([]sdk.Record{reading(0, sdk.StringValue("\n")), records[2], records[3]}, "invalid column type", 1)

@@ -2,12 +2,11 @@
 package influxdb
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/rollcall-agent/rollcall/plugins/internal/threads"
 	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/lineproto"
@@ -21,26 +20,24 @@ func Serve() {
 		sdk.Kinds(sdk.KindReading, sdk.KindOutage, sdk.KindEvent))
 }
 
-// maxBody is under every version's own limit. A server that finds a body too
-// large may reset the connection before its 413 can be read.
-const maxBody = 4 << 20
-
 type output struct {
 	config
 
-	client  *client
-	encoder lineproto.Encoder
-	lines   []line
-}
-
-type line struct {
-	lineproto.Line
-	record int // its index in the batch
+	client    *client
+	server    serverKind
+	encoder   lineproto.Encoder
+	conflicts conflicts
+	// bodyLimit is the size of request that the link is believed to carry in time.
+	bodyLimit int
+	// unfinished is how far the last write came, if it failed.
+	unfinished *progress
 }
 
 // Open makes no request: a write finds out all that one could.
 func (o *output) Open(context.Context, sdk.OutputEnv) (err error) {
 	o.encoder.Unsigned = o.Unsigned
+	o.conflicts = conflicts{}
+	o.bodyLimit = maxBody
 	o.client, err = newClient(&o.config)
 	return err
 }
@@ -51,117 +48,66 @@ func (o *output) Close() error {
 }
 
 func (o *output) Write(ctx context.Context, b *sdk.Batch) error {
-	o.encoder.Reset()
-	o.lines = o.lines[:0]
-	for i, r := range b.Records {
-		if err := o.encoder.Add(r); err != nil {
-			b.Refuse(i, err.Error())
-		}
-		for _, l := range o.encoder.Lines[len(o.lines):] {
-			o.lines = append(o.lines, line{l, i})
-		}
-	}
-	if err := o.send(ctx, b, o.lines); err != nil {
+	if err := o.write(ctx, b); err != nil {
 		return fmt.Errorf("writing to %s: %w", o.URL, err)
 	}
 	return nil
 }
 
-// send returns nil once each line is stored or its record refused. It sends
-// again what a partial write has stored, which changes nothing.
-func (o *output) send(ctx context.Context, b *sdk.Batch, lines []line) error {
-	if len(lines) == 0 {
-		return nil
-	}
-	if len(lines) > 1 && size(lines) > maxBody {
-		return o.halve(ctx, b, lines)
-	}
-	body := o.body(lines)
-	a, err := o.client.write(ctx, body)
-	if err != nil {
+func (o *output) write(ctx context.Context, b *sdk.Batch) error {
+	deadline := time.Now().Add(maxWriteTime)
+	if err := o.identifyServer(ctx); err != nil {
 		return err
 	}
-	v := a.verdict(o.version())
-	switch {
-	case v == stored:
-		return nil
-	case v == wait:
-		return errors.New(o.client.describe(a) + a.advice())
-	case len(lines) == 1 && v != badData:
-		if err := o.blameRequest(ctx, a); err != nil {
-			return err
+
+	j := o.encode(b)
+	fresh := j.resume(o.unfinished)
+	o.unfinished = nil
+	j.add(o.setAside(j, o.adapt(j, fresh)))
+	if err := o.send(ctx, j, deadline); err != nil {
+		o.unfinished = j.save()
+		return err
+	}
+
+	for _, key := range j.accepted {
+		o.conflicts.forget(key)
+	}
+	for _, origin := range j.origins {
+		if origin.refusal != "" {
+			b.Refuse(origin.record, origin.refusal)
 		}
-	}
-	// A newline in a text makes it uncertain how the server counts.
-	if len(a.lines) > 0 && (len(lines) == 1 || bytes.Count(body, []byte("\n")) == len(lines)) {
-		if rest := o.refuseNamed(b, lines, a); len(rest) < len(lines) {
-			return o.send(ctx, b, rest)
-		}
-	}
-	if len(lines) > 1 && a.dropped() != len(lines) {
-		return o.halve(ctx, b, lines)
-	}
-	reason := o.client.describe(a)
-	for _, l := range lines {
-		b.Refuse(l.record, reason)
 	}
 	return nil
 }
 
-// halve first brings together the lines that fail together: a type conflict
-// belongs to a measurement, and retention to a time. One count of dropped
-// lines then settles a whole run. The sort is stable, so that a point's
-// revisions keep their order.
-func (o *output) halve(ctx context.Context, b *sdk.Batch, lines []line) error {
-	slices.SortStableFunc(lines, func(x, y line) int {
-		return cmp.Or(cmp.Compare(x.Measurement, y.Measurement), cmp.Compare(x.Time, y.Time))
-	})
-	if err := o.send(ctx, b, lines[:len(lines)/2]); err != nil {
-		return err
-	}
-	return o.send(ctx, b, lines[len(lines)/2:])
-}
-
-// blameRequest returns an error if a request without data gets the same
-// answer. A wrong setting then makes the records wait, and not dead letters.
-func (o *output) blameRequest(ctx context.Context, a answer) error {
-	empty, err := o.client.write(ctx, []byte("# no data\n"))
-	switch {
-	case err != nil:
-		return err
-	case empty.verdict(o.version()) == wait:
-		return errors.New(o.client.describe(empty) + empty.advice())
-	case empty.status == a.status && empty.message == a.message:
-		return errors.New(o.client.describe(a) + "; a request without data gets the same answer, so check the settings")
-	}
-	return nil
-}
-
-// refuseNamed returns the lines that the answer does not name. They are not
-// known to be stored, since a server may cut its list short.
-func (o *output) refuseNamed(b *sdk.Batch, lines []line, a answer) (rest []line) {
-	for i, l := range lines {
-		if message, named := a.lines[i+1]; named {
-			b.Refuse(l.record, o.client.describe(answer{status: a.status, message: message}))
-		} else {
-			rest = append(rest, l)
+// encode returns a job with the batch's lines, none of them queued yet.
+func (o *output) encode(b *sdk.Batch) *job {
+	o.encoder.Reset()
+	o.encoder.TagEvents = o.server != influxDB
+	j := &job{origins: make([]origin, 0, len(b.Records))}
+	for i, record := range b.Records {
+		if err := o.encodeRecord(record); err != nil {
+			b.Refuse(i, err.Error())
+		}
+		for _, l := range o.encoder.Lines[len(j.origins):] {
+			j.origins = append(j.origins, origin{Line: l, record: i})
 		}
 	}
-	return rest
+	j.text = o.encoder.Text
+	return j
 }
 
-// body makes a copy, which net/http may go on reading after an early answer.
-func (o *output) body(lines []line) []byte {
-	body := make([]byte, 0, size(lines))
-	for _, l := range lines {
-		body = append(body, o.encoder.Text[l.Start:l.End]...)
+// encodeRecord returns the reason why a record cannot be stored whole. If only
+// some of a reading's values are at fault, it encodes the others all the same.
+func (o *output) encodeRecord(record sdk.Record) error {
+	err := o.encoder.Add(record)
+	bad, ok := errors.AsType[*lineproto.ValueError](err)
+	if !ok {
+		return err
 	}
-	return body
-}
-
-func size(lines []line) (n int) {
-	for _, l := range lines {
-		n += l.End - l.Start
-	}
-	return n
+	rest := *record.(*sdk.Reading)
+	rest.Values = slices.Clone(rest.Values)
+	rest.Values[bad.Point] = sdk.Value{}
+	_ = o.encodeRecord(&rest) // the first reason is enough
+	return err
 }

@@ -26,6 +26,8 @@ type config struct {
 	Version         int                `help:"the write API; by default 2 with a bucket, 3 with a database and a token, and otherwise 1" min:"1" max:"3" example:"3"`
 	Path            string             `help:"the path that takes writes, if it is not the API's usual one" example:"\"/influxdb/v1/write\""`
 	Unsigned        bool               `help:"write unsigned points as unsigned fields, which 1.x lacks, and not as signed ones" default:"false"`
+	Rename          []rename           `help:"other names for fields whose type the database refuses"`
+	AllowVictoria   bool               `toml:"allow_victoriametrics" help:"write to VictoriaMetrics, although it turns text into 0 and doubles what is sent twice" default:"false"`
 	Gzip            bool               `help:"compress requests" default:"false"`
 	Timeout         time.Duration      `help:"how long one request may take" default:"10s"`
 	TLS             tlsconfig.Settings `toml:"tls" help:"how an https server is trusted, and how to prove who is calling"`
@@ -76,6 +78,9 @@ func (c *config) Validate() error {
 	refuse(strings.ContainsFunc(c.Token, unicode.IsControl), "token", "it has a line break or another control character")
 	refuse(c.Path != "" && c.Path[0] != '/' || strings.ContainsAny(c.Path, "?#"), "path", `give a path alone, such as "/write"`)
 	refuse(c.Timeout <= 0, "timeout", "it must be above zero")
+	for i, r := range c.Rename {
+		errs = append(errs, r.validate(i))
+	}
 	return errors.Join(append(errs, c.TLS.Validate())...)
 }
 

@@ -6,15 +6,21 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
+const nanosTag = "nanos"
+
 func (e *Encoder) event(event *sdk.Event) error {
 	tags := map[string]string{"site": event.Site, "type": event.Type}
 	if event.Input != "" {
 		tags["input"] = event.Input
+	}
+	if e.TagEvents {
+		tags[nanosTag] = strconv.Itoa(event.Time.Nanosecond())
 	}
 	start := head(events, tags)
 	b := appendText(append(append(e.Text, start.text...), "id="...), event.ID)
@@ -29,7 +35,7 @@ func (e *Encoder) event(event *sdk.Event) error {
 		if v.IsZero() || v.Type() == sdk.Float && (math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0)) {
 			continue // null in the JSON line, and no reason to keep a flaw from the database
 		}
-		key := escapeKey("field", eventField(name))
+		key := escapeKey("field", e.eventField(name))
 		if key.err != nil {
 			return key.err
 		}
@@ -43,9 +49,10 @@ func (e *Encoder) event(event *sdk.Event) error {
 
 // eventField moves an event's own field away from the names that its line
 // already has. A name with the prefix moves too, so that no two meet.
-func eventField(name string) string {
+func (e *Encoder) eventField(name string) string {
 	const prefix = "field_"
-	if slices.Contains([]string{"id", "run", "device", "time", "site", "input", "type"}, name) || strings.HasPrefix(name, prefix) {
+	taken := slices.Contains([]string{"id", "run", "device", "time", "site", "input", "type"}, name)
+	if taken || e.TagEvents && name == nanosTag || strings.HasPrefix(name, prefix) {
 		return prefix + name
 	}
 	return name

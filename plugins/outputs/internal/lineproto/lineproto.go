@@ -24,11 +24,28 @@ type Line struct {
 	Time        int64 // Unix nanoseconds
 }
 
+// HasPoints reports whether the line holds a reading's values.
+func (l Line) HasPoints() bool {
+	return l.Measurement != anomalies && l.Measurement != outages && l.Measurement != events
+}
+
+// ValueError says that line protocol cannot carry the value of one point.
+type ValueError struct {
+	Point int // its index in the reading
+	name  string
+	cause error
+}
+
+func (e *ValueError) Error() string { return fmt.Sprintf("the point %q: %v", e.name, e.cause) }
+
 // Encoder collects the lines of records. Its zero value is ready to use.
 type Encoder struct {
 	// Unsigned writes a Uint as an unsigned field, which InfluxDB 1.x refuses.
 	// Otherwise it is a signed one.
 	Unsigned bool
+	// TagEvents adds the nanoseconds of an event's time as a tag. Events can be
+	// 1 ns apart, and a database that keeps less of a time would merge them.
+	TagEvents bool
 
 	Text  []byte
 	Lines []Line
@@ -88,7 +105,7 @@ func (e *Encoder) values(r *sdk.Reading, n *names) error {
 		}
 		var err error
 		if b, err = e.appendValue(append(b, n.fields[i].text...), v); err != nil {
-			return fmt.Errorf("the point %q: %w", r.Source.Points[i].Name, err)
+			return &ValueError{Point: i, name: r.Source.Points[i].Name, cause: err}
 		}
 		b, found = append(b, ','), true
 	}

@@ -101,9 +101,13 @@ func head(measurement string, tags map[string]string) piece {
 	return piece{append(e.Bytes(), ' '), cmp.Or(err, e.Err())}
 }
 
+// DescribesReading reports whether a field of this name stands beside a reading's values.
+func DescribesReading(name string) bool {
+	return name == "quality" || name == "flags" || name == "collected_at" || name == "device_time"
+}
+
 func fieldKey(name string) piece {
-	switch name {
-	case "time", "quality", "flags", "collected_at", "device_time":
+	if name == "time" || DescribesReading(name) {
 		// InfluxDB drops the first in silence, and ours overwrite the others.
 		return piece{err: fmt.Errorf("a point cannot be named %q", name)}
 	}

@@ -1,0 +1,85 @@
+package influxdb
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/lineproto"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// rename gives a field another name while it has one type. It depends on nothing
+// but the line, so a replay writes each value where it was written before.
+type rename struct {
+	Measurement string `help:"the input's name, or events" required:"true" example:"\"meters\""`
+	Field       string `help:"the point, or the event's field" required:"true" example:"\"energy\""`
+	Type        string `help:"the type of the values that go under the other name" required:"true" choices:"float,integer,unsigned,boolean,string" example:"\"float\""`
+	To          string `help:"the other name" required:"true" example:"\"energy_float\""`
+}
+
+func (r rename) validate(index int) error {
+	if r.To == "" {
+		return nil // the agent reports a missing one
+	}
+	if _, err := lineproto.NewField(r.To); err != nil || r.To == r.Field {
+		return sdk.Invalid(fmt.Sprintf("rename[%d].to", index), "give a new name that a point could have")
+	}
+	return nil
+}
+
+// adapt renames fields as the settings say, and takes out those that this server cannot store.
+func (o *output) adapt(j *job, lines []line) []line {
+	if !o.server.endsLineAtBreak() && len(o.Rename) == 0 {
+		return lines
+	}
+	adapted := lines[:0]
+	for _, l := range lines {
+		origin := j.origins[l.origin]
+		parts := lineproto.Split(l.text)
+		var kept []lineproto.Field
+		for _, f := range parts.Fields {
+			f, err := o.renamed(origin.Measurement, f, parts.Fields, kept)
+			if err == nil {
+				err = o.checkField(f)
+			}
+			if err != nil {
+				j.refuse(l, err.Error()+"; the rest of the record is sent without it")
+				continue
+			}
+			kept = append(kept, f)
+		}
+		if hasContent(origin.Line, kept) {
+			l.text = parts.With(kept)
+			adapted = append(adapted, l)
+		}
+	}
+	return adapted
+}
+
+// renamed returns the field under the name that the settings give it, unless one of the others has that name.
+func (o *output) renamed(measurement string, f lineproto.Field, others ...[]lineproto.Field) (lineproto.Field, error) {
+	for _, r := range o.Rename {
+		if r.Measurement != measurement || r.Field != f.Name || r.Type != f.Type() {
+			continue
+		}
+		if slices.ContainsFunc(slices.Concat(others...), func(other lineproto.Field) bool { return other.Name == r.To }) {
+			return f, fmt.Errorf("%q cannot be renamed, since %q already has a field %q", f.Name, measurement, r.To)
+		}
+		renamed, err := lineproto.NewField(r.To)
+		renamed.Value = f.Value
+		return renamed, err
+	}
+	return f, nil
+}
+
+// checkField returns why this server cannot store a field.
+func (o *output) checkField(f lineproto.Field) error {
+	switch {
+	case o.server.endsLineAtBreak() && bytes.ContainsRune(f.Value, '\n'):
+		return fmt.Errorf("the text of %q has a line break, at which this server would end the line", f.Name)
+	case o.server == tdengine && len(f.Name) > tdengineMaxName:
+		return fmt.Errorf("the name %q is longer than %d bytes, so TDengine cannot store it until the point or the field is renamed", f.Name, tdengineMaxName)
+	}
+	return nil
+}
