@@ -23,6 +23,8 @@ type sharedBus struct {
 	answerTime time.Duration
 	// showsRequests also passes each request to the clients that did not send it.
 	showsRequests bool
+	// losesRequests drops a request that comes while a unit is at work on another.
+	losesRequests bool
 
 	requests chan *call
 	running  sync.WaitGroup
@@ -48,14 +50,16 @@ func onSharedBus(t *testing.T, answerTime time.Duration, test func(*testing.T, *
 }
 
 func (b *sharedBus) serve() {
+	var busyUntil time.Time
 	for c := range b.requests {
 		if b.showsRequests {
 			b.pass(c.frame[6:], c.Conn)
 		}
-		if c.unit == deadUnit {
+		if c.unit == deadUnit || b.losesRequests && c.arrivedAt.Before(busyUntil) {
 			continue
 		}
 		time.Sleep(b.answerTime)
+		busyUntil = time.Now()
 		b.pass(c.answer(1000*int(c.unit)), nil)
 	}
 }
@@ -91,7 +95,7 @@ func (b *sharedBus) dial(_ context.Context, _, address string) (net.Conn, error)
 			if _, err := io.ReadFull(server, frame[6:]); err != nil {
 				break
 			}
-			b.requests <- &call{Conn: server, frame: frame, rtu: true, unit: frame[6],
+			b.requests <- &call{Conn: server, frame: frame, rtu: true, arrivedAt: time.Now(), unit: frame[6],
 				start: int(binary.BigEndian.Uint16(frame[8:])), count: int(binary.BigEndian.Uint16(frame[10:]))}
 		}
 		b.mu.Lock()

@@ -60,6 +60,43 @@ func TestASlowUnitIsSafeFromAMasterThatStartsLater(t *testing.T) {
 	}
 }
 
+// With one answer for two requests there is no frame too many, so only asking at another time shows the other master.
+func TestMastersInStepAreFoundOnABusThatLosesRequests(t *testing.T) {
+	const mostWrong = 3 // the first poll, and those that both masters hold back alike
+	for _, start := range []time.Duration{time.Millisecond, 9*time.Second + time.Millisecond} {
+		for register := 50; register < 60; register++ {
+			onSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
+				b.losesRequests = true
+				first := b.master(t, []int{1}, 1)
+				second := b.master(t, []int{1}, register)
+				together(func() { first.run(0, 50) }, func() { second.run(start, 40) })
+				if wrong := slices.Concat(first.wrong, second.wrong); len(wrong) > mostWrong || first.contested+second.contested == 0 {
+					t.Errorf("with a start after %v: got %+v and %+v", start, first, second)
+				}
+			})
+		}
+	}
+}
+
+func TestAUnitThatNeedsMostOfItsTimeoutLosesNothing(t *testing.T) {
+	for _, registers := range [][]int{{1}, {1, 5}, {1, 5, 9, 13, 17, 21}} {
+		onSharedBus(t, 150*time.Millisecond/time.Duration(len(registers)), func(t *testing.T, b *sharedBus) {
+			d := b.master(t, []int{1}, registers...).devices[0]
+			m := &master{}
+			for range 10 {
+				m.poll(d, 180*time.Millisecond)
+				time.Sleep(10 * time.Second)
+			}
+			m.poll(d, 140*time.Millisecond)
+			time.Sleep(10 * time.Second)
+			m.poll(d, 180*time.Millisecond)
+			if m.good != 11 || !m.lastGood {
+				t.Errorf("%d requests, with one poll cut short: got %+v", len(registers), m)
+			}
+		})
+	}
+}
+
 func TestBothMastersAreToldAndTheOneThatStaysRecovers(t *testing.T) {
 	onSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
 		stays := b.master(t, []int{1}, 1)
@@ -205,7 +242,7 @@ func TestEqualAnswersToTwoRequestsAreBothGood(t *testing.T) {
 
 func TestListeningCostsAHealthyLinkNoSlot(t *testing.T) {
 	// With its pause, each request takes 42 ms, so these fill from 4 % to 92 % of the link.
-	for _, count := range []int{1, 2, 10, 17, 20, 22} {
+	for _, count := range []int{1, 2, 4, 8, 12, 17, 20, 22} {
 		onSharedBus(t, 40*time.Millisecond, func(t *testing.T, b *sharedBus) {
 			var units []int
 			for unit := 1; unit <= count; unit++ {

@@ -142,6 +142,13 @@ func (l *Link) Exchange(ctx context.Context, o Options, function byte, data []by
 // ask sends q once no earlier request's answer can be taken for its own. Any
 // fence that this needs is read from the start of near.
 func (l *Link) ask(ctx context.Context, o *Options, q request, near register.Span) ([]byte, error) {
+	// The late answer may be here already. A fence could cost this poll its time, and so every later one.
+	if _, needed := l.framing.fence(q, near); needed && l.conn != nil {
+		l.listenFor(ctx, o, glance)
+		if l.conn == nil {
+			return nil, errBroken
+		}
+	}
 	for {
 		fence, needed := l.framing.fence(q, near)
 		if !needed {

@@ -2,6 +2,8 @@ package link
 
 import (
 	"context"
+	"hash/crc32"
+	"math/rand/v2"
 	"time"
 )
 
@@ -24,6 +26,10 @@ const (
 	spareMargin  = 30 * time.Millisecond
 	// maxBlindListen bounds the listening that no answer time calls for.
 	maxBlindListen = 500 * time.Millisecond
+	// That listening is divided by the number of a link's groups of devicesPerShare devices.
+	devicesPerShare = 4
+	// sidesteps is how many sequences are held back, on a new bus and after a foreign frame.
+	sidesteps = 5
 )
 
 // masterWatch is what is known of other masters on a bus, and of how long to listen for one.
@@ -32,6 +38,8 @@ type masterWatch struct {
 	suspectUntil time.Time
 	answerTimes  map[byte]time.Duration // by unit, the longest of late
 	busyUntil    time.Time              // when the bus last worked for a live unit
+	longest      time.Duration          // that a sequence's requests have taken
+	steps        int                    // the sidesteps taken
 	// The latest listening at the end of a sequence:
 	listenedFor   time.Duration
 	listenedAfter byte // the unit
@@ -39,6 +47,8 @@ type masterWatch struct {
 	// The sequence under way:
 	onNewBus bool          // nothing had answered before it
 	idle     time.Duration // for how long the bus was, before it
+	began    time.Time
+	asked    bool
 	answered bool
 	spoilt   bool // it has met a foreign frame
 }
@@ -46,6 +56,8 @@ type masterWatch struct {
 func (w *masterWatch) begin() {
 	w.onNewBus = len(w.answerTimes) == 0
 	w.idle = min(time.Since(w.busyUntil), time.Hour)
+	w.began = time.Now()
+	w.asked = false
 	w.answered = false
 	w.spoilt = false
 }
@@ -72,6 +84,7 @@ func (w *masterWatch) sawForeign() {
 		w.suspectUntil = until
 	}
 	w.foreignAt = now
+	w.steps = 0
 	w.spoilt = true
 }
 
@@ -100,19 +113,53 @@ func (b *bus) noteForeign() {
 	}
 }
 
-// awaitOthers waits, before a request, for the frames that others are likely to send.
-func (l *Link) awaitOthers(ctx context.Context, o *Options, q request) {
+// awaitOthers waits, before a request, for the frames that others are likely to
+// send. It reports whether the request may go out. Known says that another
+// master had been heard before this request.
+func (l *Link) awaitOthers(ctx context.Context, o *Options, q request, known bool) bool {
+	w := &l.masters
 	frames := &l.framing.(*rtu).frames
-	window := l.masters.window(o.Unit)
+	window := w.window(o.Unit)
 	switch {
-	case l.conn == nil:
-	case l.masters.contested():
-		// This last request shows the other master that we are here, once it has had its answers.
-		l.listen(ctx, o, window)
-	case frames.fearsCopy(q):
+	case w.contested():
+	case !w.asked && w.steps < sidesteps:
+		l.listenFor(ctx, o, w.sidestep(q, timeLeft(ctx)))
+	// Until a gateway has sent a copy, the wait for one must be a small part of the time.
+	case frames.fearsCopy(q) && (frames.everCopied || window <= timeLeft(ctx)/10):
 		l.listenFor(ctx, o, min(window-time.Since(l.lastEnded), timeLeft(ctx)/4))
 		frames.noCopies = !frames.copied
 	}
+	w.asked = true
+	if !w.contested() {
+		return true
+	}
+	if known {
+		return false // our answers could pass for the other master's
+	}
+	// One last request shows the other master that we are here, once it has had its answers.
+	if l.conn != nil {
+		l.listen(ctx, o, window)
+	}
+	return true
+}
+
+// sidestep returns how long to hold a sequence back. Where two masters always ask
+// at once and the bus loses one request, both get one answer and no frame too
+// many. Asking at another time shows them to each other. The delay depends on
+// the request, since two masters that ask the same get the right values.
+func (w *masterWatch) sidestep(q request, left time.Duration) time.Duration {
+	step := w.answerTimes[q.unit] + listenMargin
+	choices := min(w.spare(q.unit)/2, (left-w.longest)/2, maxBlindListen) / step
+	if w.onNewBus || choices < 1 {
+		return 0
+	}
+	w.steps++
+	seed := crc32.ChecksumIEEE(append([]byte{q.unit, q.function}, q.data...))
+	choice := rand.New(rand.NewPCG(uint64(seed), uint64(w.steps))).Int64N(int64(choices))
+	delay := time.Duration(1+choice) * step
+	w.idle -= delay
+	w.began = w.began.Add(delay)
+	return delay
 }
 
 // review takes note of what has become of a request.
@@ -139,6 +186,7 @@ func (l *Link) confirm(ctx context.Context, o *Options) bool {
 	if w.contested() || !w.answered {
 		return !w.spoilt
 	}
+	w.longest = max(w.longest, time.Since(w.began))
 	answerTime := w.answerTimes[o.Unit]
 	available := timeLeft(ctx) / 10 * 9
 	var window time.Duration
@@ -146,9 +194,9 @@ func (l *Link) confirm(ctx context.Context, o *Options) bool {
 	case w.suspect() && available < answerTime:
 		return false
 	case w.suspect() || w.onNewBus:
-		// The answer time may be a foreign answer's. The more devices wait, the less is spent on that doubt.
-		blind := min(timeLeft(ctx)/4, maxBlindListen) / time.Duration(max(l.users.Load(), 1))
-		window = max(w.window(o.Unit), blind)
+		// The answer time may be a foreign answer's. A link with many devices spends less on that doubt.
+		shares := time.Duration(1 + (l.users.Load()-1)/devicesPerShare)
+		window = max(w.window(o.Unit), min(timeLeft(ctx)/4, maxBlindListen)/shares)
 	case w.spare(o.Unit) >= answerTime+listenMargin:
 		window = min(w.window(o.Unit)+spareMargin, w.spare(o.Unit))
 	}

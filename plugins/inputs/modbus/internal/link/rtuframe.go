@@ -42,9 +42,10 @@ type rtuFrames struct {
 	stray   int  // bytes outside whole frames
 
 	// The latest answer of ours, which some gateways send twice:
-	latest   []byte
-	copied   bool // its copy has come
-	noCopies bool // an answer has stayed without a copy, and no copy has come since
+	latest     []byte
+	copied     bool // its copy has come
+	everCopied bool // any answer's has
+	noCopies   bool // an answer has stayed without a copy, and no copy has come since
 
 	leftover bool // an answer has come before the first request
 	foreign  bool // a frame has come that only another master explains
@@ -127,6 +128,7 @@ func (f *rtuFrames) book(frame []byte) {
 		}
 	case bytes.Equal(frame, f.latest):
 		f.copied = true
+		f.everCopied = true
 		f.noCopies = false
 		return
 	case f.awaiting && !f.standIn && (rightUnit || rightShape):

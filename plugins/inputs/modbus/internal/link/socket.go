@@ -164,14 +164,10 @@ func (l *Link) prepare(ctx context.Context, o *Options, q request) error {
 	if !o.RTU && !o.AnyID {
 		return nil // the id sorts out whatever has come meanwhile
 	}
-	// Once another master is known to be there, nothing is sent that could be taken for its answers.
-	yielding := o.RTU && l.masters.contested()
+	known := l.masters.contested() || l.masters.suspect()
 	heard := l.listen(ctx, o, l.framing.quiet(o, timeLeft(ctx)))
-	if yielding {
+	if o.RTU && !l.awaitOthers(ctx, o, q, known) {
 		return ErrOtherMaster
-	}
-	if o.RTU {
-		l.awaitOthers(ctx, o, q)
 	}
 	switch {
 	case l.conn == nil:
