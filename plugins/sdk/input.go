@@ -159,7 +159,7 @@ func (s *inputServer) Configure(_ context.Context, c *wire.InputConfig) (*wire.I
 func (s *inputServer) add(d *device, linkName string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	d.link = s.link(linkName)
+	d.link = s.useLink(linkName)
 	s.devices[d.id] = d
 }
 
@@ -167,6 +167,9 @@ func (s *inputServer) remove(id uint32) {
 	s.mu.Lock()
 	d := s.devices[id]
 	delete(s.devices, id)
+	if d != nil {
+		s.releaseLink(d.link)
+	}
 	s.mu.Unlock()
 	if d != nil {
 		closeInput(d.input)
@@ -181,12 +184,24 @@ func closeInput(input Input) {
 	}
 }
 
-// link needs the lock.
-func (s *inputServer) link(name string) *link {
-	if name == "" || s.links[name] == nil {
-		s.links[name] = &link{}
+// useLink returns the link with this name, and counts a user of it. It needs the lock.
+func (s *inputServer) useLink(name string) *link {
+	if name == "" {
+		return &link{users: 1}
 	}
+	if s.links[name] == nil {
+		s.links[name] = &link{name: name}
+	}
+	s.links[name].users++
 	return s.links[name]
+}
+
+// releaseLink undoes useLink. It needs the lock.
+func (s *inputServer) releaseLink(l *link) {
+	l.users--
+	if l.users == 0 {
+		delete(s.links, l.name)
+	}
 }
 
 func (s *inputServer) device(id uint32) *device {

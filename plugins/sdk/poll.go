@@ -29,7 +29,11 @@ const (
 
 // link is held for the length of a Read. The agent never polls a busy link, so
 // it is found held only behind a Read that ignores its context.
-type link struct{ held atomic.Bool }
+type link struct {
+	held  atomic.Bool
+	name  string
+	users int // devices and tools; guarded by the server's lock
+}
 
 var errLinkHeld = Errorf(BadTimeout, wire.LinkHeld)
 

@@ -83,9 +83,12 @@ func (c toolCall) onLink(name string, timeout time.Duration, f func(context.Cont
 		return err
 	}
 	c.server.mu.Lock()
-	l := c.server.link(name)
+	l := c.server.useLink(name)
 	c.server.mu.Unlock()
 	err = l.use(c.Context(), time.Duration(grant.Granted), f)
+	c.server.mu.Lock()
+	c.server.releaseLink(l)
+	c.server.mu.Unlock()
 	if lost := c.Send(&wire.ToolOutput{Item: &wire.ToolOutput_Release{Release: &wire.Empty{}}}); lost != nil {
 		return lost
 	}
