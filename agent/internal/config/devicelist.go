@@ -47,7 +47,7 @@ func (il *inputLoader) listedDevices(path, encoding string) {
 	earlier := len(il.loader.mistakes)
 	for _, row := range t.Rows {
 		if len(il.loader.mistakes)-earlier >= maxListMistakes {
-			il.loader.add(place{file, row.Line}, "the rest of the list is read once the mistakes above are mended")
+			il.loader.add(place{file, row.Line}, "%s", restUnread)
 			il.in.partial = true
 			return
 		}
