@@ -35,8 +35,8 @@ func (s *site) setLevel(line string) {
 	must(s.t, os.Rename(filepath.Join(s.Dir, "level.new"), filepath.Join(s.Dir, "level.txt")))
 }
 
-// awaitReading returns the first reading after a time that the test accepts.
-func (s *site) awaitReading(after time.Time, accept func(rig.Line) bool) rig.Line {
+// firstReadingAfter returns the first reading after a time that the test accepts.
+func (s *site) firstReadingAfter(after time.Time, accept func(rig.Line) bool) rig.Line {
 	s.t.Helper()
 	var found rig.Line
 	testserver.Eventually(s.t, "a reading", func() bool {
@@ -56,7 +56,7 @@ func TestTheRateCheckStartsFromTheLastGoodValue(t *testing.T) {
 	s := newSite(t, levelPipeline)
 	s.setLevel("tank level=20\n")
 	agent := s.start()
-	s.awaitReading(time.Time{}, checked)
+	s.firstReadingAfter(time.Time{}, checked)
 
 	reload := func(old, edited string) func() {
 		return func() {
@@ -94,15 +94,15 @@ func TestTheRateCheckStartsFromTheLastGoodValue(t *testing.T) {
 	} {
 		// The sensor is silent across the event, so the spike is the first value after it.
 		s.setLevel("")
-		s.awaitReading(time.Now(), failed)
+		s.firstReadingAfter(time.Now(), failed)
 		event.happen()
-		since := s.awaitReading(time.Now(), failed).Slot
+		since := s.firstReadingAfter(time.Now(), failed).Slot
 		s.setLevel("tank level=850\n")
-		if spike := s.awaitReading(since, checked); spike.Quality == "Good" {
+		if spike := s.firstReadingAfter(since, checked); spike.Quality == "Good" {
 			t.Fatalf("after %s the spike is Good: %+v", event.name, spike)
 		}
 		s.setLevel("tank level=20\n")
-		if next := s.awaitReading(time.Now(), checked); next.Quality != "Good" {
+		if next := s.firstReadingAfter(time.Now(), checked); next.Quality != "Good" {
 			t.Fatalf("after %s a true value is flagged: %+v", event.name, next)
 		}
 	}
