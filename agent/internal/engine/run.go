@@ -56,6 +56,7 @@ func (e *Engine) Visit(use func(api.Agent)) error {
 func (p *Pipeline) limits() store.Limits {
 	agent := p.Config.Agent
 	o := store.Limits{Retention: agent.Retention, MaxDisk: agent.MaxDisk, StreamDisk: int64(float64(agent.MaxDisk) * agent.StreamShare)}
+	o.MinFree = p.Config.Alerting.DiskFree
 	if o.NoStreams = len(p.Streams) == 0; !o.NoStreams {
 		o.MaxDisk -= o.StreamDisk
 	}
