@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"reflect"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -79,8 +80,16 @@ type loader struct {
 }
 
 // load returns a pipeline even with mistakes, for its parts to be given up.
-func (e *Engine) load(last *Pipeline) (*Pipeline, config.Mistakes) {
+func (e *Engine) load(last *Pipeline) (p *Pipeline, mistakes config.Mistakes) {
 	l := &loader{Engine: e, last: last, Pipeline: &Pipeline{inputs: map[string]*host.Input{}, parts: map[string]part{}}}
+	// A reload by signal has no request that would take the panic for the agent.
+	defer func() {
+		if failure := recover(); failure != nil {
+			e.log.Error("reading the pipeline failed on a fault in Rollcall", "panic", failure, "stack", string(debug.Stack()))
+			p = l.Pipeline
+			mistakes = config.Mistakes{{File: e.path, Message: fmt.Sprintf("reading it failed on a fault in Rollcall (%v); the log has the details", failure)}}
+		}
+	}()
 	l.Config, l.mistakes = config.Load(e.path, func(where config.Plugins) config.Catalog {
 		e.host.Look(where)
 		return e.host
