@@ -51,6 +51,7 @@ interface Device extends DeviceStatus, Lacking {
   last_success?: string;
   polls: { from: string; count: number; failed: number; median_ms: number | null; p99_ms: number | null };
   latest_slot?: string;
+  whole_from?: string;
   hourly: boolean;
   times_ms: number[];
   trends: Trend[];
