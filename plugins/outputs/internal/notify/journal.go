@@ -23,18 +23,14 @@ type journal struct {
 	sent map[string]bool
 	// reached has, for an event that not all recipients have yet, those that need it no more.
 	reached map[string][]string
-	// refusing is the first event of a batch that ended with refusals. Its mark is not kept,
-	// since an agent that went on after it would have no dead letters for them.
-	refusing string
-	failing  bool
+	failing bool
 }
 
 type step struct {
 	Mark string   `json:"mark,omitempty"`
 	Sent []string `json:"sent,omitempty"`
-	// Reached and Refusing are as in the journal.
-	Reached  map[string][]string `json:"reached,omitempty"`
-	Refusing string              `json:"refusing,omitempty"`
+	// Reached is as in the journal.
+	Reached map[string][]string `json:"reached,omitempty"`
 }
 
 func openJournal(dir string) (*journal, error) {
@@ -52,21 +48,11 @@ func openJournal(dir string) (*journal, error) {
 }
 
 func (j *journal) apply(s step) {
-	j.mark, j.refusing = cmp.Or(s.Mark, j.mark), cmp.Or(s.Refusing, j.refusing)
+	j.mark = cmp.Or(s.Mark, j.mark)
 	maps.Copy(j.reached, s.Reached)
 	for _, id := range s.Sent {
 		j.sent[id] = true
 		delete(j.reached, id)
-	}
-}
-
-// begin learns from a batch's first event whether the agent has gone on after the refusals.
-func (j *journal) begin(first string) {
-	if j.refusing != "" && j.refusing != first {
-		clear(j.sent)
-		clear(j.reached)
-		j.refusing = ""
-		j.rewrite()
 	}
 }
 
@@ -90,21 +76,17 @@ func (j *journal) addPartly(m Message, recipients []string) {
 }
 
 // finish keeps the events of other batches, since a replay can come between two tries of one.
-func (j *journal) finish(mark string, ids []string, refusals bool) {
-	if refusals {
-		j.refusing = ids[0]
-	} else {
-		j.mark, j.refusing = mark, ""
-		for _, id := range ids {
-			delete(j.sent, id)
-			delete(j.reached, id)
-		}
+func (j *journal) finish(mark string, ids []string) {
+	j.mark = mark
+	for _, id := range ids {
+		delete(j.sent, id)
+		delete(j.reached, id)
 	}
 	j.rewrite()
 }
 
 func (j *journal) rewrite() {
-	all := step{Mark: j.mark, Sent: slices.Sorted(maps.Keys(j.sent)), Reached: j.reached, Refusing: j.refusing}
+	all := step{Mark: j.mark, Sent: slices.Sorted(maps.Keys(j.sent)), Reached: j.reached}
 	err := write(j.path+".draft", os.O_TRUNC, all)
 	if err == nil {
 		err = os.Rename(j.path+".draft", j.path)

@@ -66,10 +66,9 @@ func TestNothingIsSentTwiceUnlessItIsReplayed(t *testing.T) {
 	p.write(all[:2], "m2", `[[d0] [d1]] map[] <nil> "m2"`)
 }
 
-func TestARefusalOutlastsACrashAndHoldsNothingUp(t *testing.T) {
+func TestARefusalHoldsNothingUp(t *testing.T) {
 	p, all := &post{t: t, dir: t.TempDir(), errs: map[string]error{"d1": Refusal("never")}}, outputtest.Alerts(4)
-	p.write(all[:3], "m1", `[[d0] [d2]] map[1:never] <nil> ""`)
-	p.write(all[:3], "m1", `[] map[1:never] <nil> ""`)
+	p.write(all[:3], "m1", `[[d0] [d2]] map[1:never] <nil> "m1"`)
 	p.write(all[3:], "m2", `[[d3]] map[] <nil> "m2"`)
 	p.write(all[:1], "m2", `[[d0]] map[] <nil> "m2"`)
 }
@@ -78,7 +77,7 @@ func TestManyAtOnceGoInDigests(t *testing.T) {
 	p, all := &post{t: t, dir: t.TempDir(), digestBytes: 450}, outputtest.Alerts(8)
 	p.write(all[:5], "m", `[[d0] [d1] [d2] [d3] [d4]] map[] <nil> "m"`)
 	p.errs = map[string]error{"d4": Refusal("never")}
-	p.write(all, "n", `[[d0 d1 d2] [d3] [d5] [d6 d7]] map[4:never] <nil> "m"`)
+	p.write(all, "n", `[[d0 d1 d2] [d3] [d5] [d6 d7]] map[4:never] <nil> "n"`)
 	if text := p.sent[5].Text(); !strings.HasPrefix(text, "[Rollcall plant] CRITICAL alerts: 3 fired, 0 resolved\n") || !strings.HasSuffix(text, "  CRITICAL: number 2.") {
 		t.Error(text)
 	}

@@ -80,9 +80,6 @@ func (o *Outbox) WriteTo(ctx context.Context, b *sdk.Batch, digestBytes int, rec
 		if !ok {
 			return fmt.Errorf("it takes events, and was sent a %s", record.Kind())
 		}
-		if i == 0 {
-			o.journal.begin(e.ID)
-		}
 		ids = append(ids, e.ID)
 		n := Notice{e, o.zone, i}
 		if o.journal.sent[e.ID] || o.MinSeverity == "critical" && n.Field("severity") == "warning" {
@@ -101,7 +98,7 @@ func (o *Outbox) WriteTo(ctx context.Context, b *sdk.Batch, digestBytes int, rec
 		return err
 	}
 	clear(o.refused)
-	o.journal.finish(b.Mark, ids, len(b.Refused()) > 0)
+	o.journal.finish(b.Mark, ids)
 	return nil
 }
 
