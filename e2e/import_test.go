@@ -43,6 +43,20 @@ func TestImportObeysMarkersAndRanges(t *testing.T) {
 	contains(t, said, "2 values added", `marker.csv:3: .*no-value marker`)
 }
 
+func TestImportReadsLocalTimesInTheAgentsZoneAndNotTheCommands(t *testing.T) {
+	s := newSite(t, strings.Replace(markedPoints, `timezone = "UTC"`, "", 1))
+	s.Env = append(s.Env, "TZ=Europe/Berlin")
+	s.start()
+	testserver.Eventually(t, "the agent", func() bool { return s.status().Running })
+
+	s.Env = append(s.Env, "TZ=Asia/Shanghai")
+	must(t, s.Write("a.csv", "time,t\n2026-06-01 10:00,21.5\n"))
+	s.expect(0, "import", "a.csv")
+	if lines := s.lines("query", "--from", "2026-05-31", "--to", "2026-06-03"); len(lines) != 1 || lines[0].Slot.UTC().Hour() != 8 {
+		t.Errorf("10:00 in Berlin is stored as %+v", lines)
+	}
+}
+
 // sharedTextWorkbook returns a workbook whose rows all have the same long text in their second column.
 func sharedTextWorkbook(t *testing.T, first, second string, rows int) string {
 	const relationships = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"

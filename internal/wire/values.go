@@ -3,8 +3,8 @@ package wire
 import (
 	"errors"
 	"maps"
-	"slices"
 	"math"
+	"slices"
 	"time"
 )
 
