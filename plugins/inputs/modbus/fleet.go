@@ -47,8 +47,8 @@ func (f *fleet) claim(address string, line link.Line) (own *claim, first, firstN
 	own = &claim{place: placeOf(address), address: address, line: line}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	claims := append(f.claims[own.place], own)
-	f.claims[own.place] = claims
+	f.claims[own.place] = append(f.claims[own.place], own)
+	claims := f.claims[own.place]
 	return own, *claims[0], *claims[slices.IndexFunc(claims, func(c *claim) bool { return !c.running })]
 }
 

@@ -16,6 +16,7 @@ import (
 
 // debtLife is how long an answer is still feared from a unit that stays silent.
 // Without a limit, a device that ignores fences would never be read again.
+// A debt is forgiven only when yet another request has failed.
 const debtLife = 30 * time.Second
 
 type debt struct {
@@ -60,9 +61,11 @@ func (d debts) settle(unit byte, pdu []byte) bool {
 	return i >= 0
 }
 
-// forgive forgets old debts. It is called only when yet another request has failed.
-func (d debts) forgive(unit byte) {
-	d[unit] = slices.DeleteFunc(d[unit], func(owed debt) bool { return time.Since(owed.since) > debtLife })
+// forgive forgets the debts that are older than life.
+func (d debts) forgive(unit byte, life time.Duration) {
+	if len(d[unit]) > 0 {
+		d[unit] = slices.DeleteFunc(d[unit], func(owed debt) bool { return time.Since(owed.since) > life })
+	}
 }
 
 // fence returns a read from the start of near, if the unit owes an answer that looks like that to q.

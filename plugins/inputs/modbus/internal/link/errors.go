@@ -23,6 +23,8 @@ const (
 	IllegalAddress Exception = modbus.ExceptionCodeIllegalDataAddress
 	IllegalValue   Exception = modbus.ExceptionCodeIllegalDataValue
 	busy           Exception = modbus.ExceptionCodeServerDeviceBusy
+
+	unitSilentAtGateway Exception = modbus.ExceptionCodeGatewayTargetDeviceFailedToRespond
 )
 
 var exceptions = map[Exception]struct {

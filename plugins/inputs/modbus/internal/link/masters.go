@@ -150,7 +150,7 @@ func (l *Link) awaitOthers(ctx context.Context, o *Options, q request, known boo
 func (w *masterWatch) sidestep(q request, left time.Duration) time.Duration {
 	step := w.answerTimes[q.unit] + listenMargin
 	choices := min(w.spare(q.unit)/2, (left-w.longest)/2, maxBlindListen) / step
-	if w.onNewBus || choices < 1 {
+	if _, timed := w.answerTimes[q.unit]; !timed || choices < 1 {
 		return 0
 	}
 	w.steps++

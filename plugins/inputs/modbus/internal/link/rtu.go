@@ -55,7 +55,7 @@ func (r *rtu) begin(_ *Options, q request) ([]byte, error) {
 func (r *rtu) answer(in io.Reader) ([]byte, error) {
 	pdu, err := r.frames.read(in)
 	if Answered(err) {
-		r.frames.debts.forgive(r.frames.unit)
+		r.frames.debts.forgive(r.frames.unit, debtLife)
 	}
 	return pdu, err
 }
@@ -73,6 +73,6 @@ func (r *rtu) giveUp() verdict {
 	case f.stray >= leastAnswer:
 		v.reason = errJunk
 	}
-	f.debts.forgive(f.unit)
+	f.debts.forgive(f.unit, debtLife)
 	return v
 }

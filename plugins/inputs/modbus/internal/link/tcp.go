@@ -15,11 +15,22 @@ type tcp struct {
 	packager modbus.TCPClientHandler // counts the link's transactions
 	frames   frames
 	late     map[byte]bool // the units that may still answer something on this socket
+
+	// A gateway that gives up on a unit may pass its late answer on under the next
+	// request's id. From then on the unit has debts, as in RTU.
+	debts debts
+	asked request // the latest
 }
+
+// gatewayDebtLife is how long such an answer is feared.
+const gatewayDebtLife = 5 * time.Second
 
 func (t *tcp) opened() { t.frames, t.late = frames{}, nil }
 
-func (*tcp) fence(request, register.Span) (request, bool) { return request{}, false }
+func (t *tcp) fence(q request, near register.Span) (request, bool) {
+	t.debts.forgive(q.unit, gatewayDebtLife)
+	return t.debts.fence(q, near)
+}
 
 // Where the id is not checked, only a new socket is rid of a late answer.
 func (t *tcp) unfit(o *Options) bool {
@@ -42,6 +53,7 @@ func (t *tcp) begin(o *Options, q request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.asked = q
 	t.frames.expect(binary.BigEndian.Uint16(frame))
 	t.frames.unit, t.frames.anyID, t.frames.anyUnit = q.unit, o.AnyID, o.AnyUnit
 	return frame, nil
@@ -55,7 +67,15 @@ func (t *tcp) answer(r io.Reader) ([]byte, error) {
 	case frame[unitAt] != t.frames.unit && !t.frames.anyUnit:
 		return nil, errWrongUnit
 	}
-	return frame[functionAt:], nil
+	pdu := frame[functionAt:]
+	switch unit := t.asked.unit; {
+	case len(pdu) == 2 && pdu[0] > exceptionFlag && Exception(pdu[1]) == unitSilentAtGateway:
+		t.debts.add(t.asked)
+	case len(pdu) >= 2 && len(t.debts[unit]) > 0:
+		t.debts.add(t.asked)
+		t.debts.settle(unit, pdu)
+	}
+	return pdu, nil
 }
 
 func (t *tcp) giveUp() verdict {
