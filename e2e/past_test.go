@@ -29,7 +29,7 @@ func TestGapsAreFilledFromEachKindOfLogAndReachTheDatabases(t *testing.T) {
 		pipeline += fmt.Sprintf("[[inputs.modbus]]\nname = %q\ninterval = '1s'\ndevices = [{ name = %q, address = %q }]\n%s\n",
 			methods[i], d.Name, d.Address, plant.Transmitter.PointsTOML("temperature"))
 		if methods[i] != "none" {
-			logs[methods[i]] = d.KeepLog(plant.LogConfig{Method: methods[i], Points: []string{"temperature"}, Interval: time.Second, Capacity: 300})
+			logs[methods[i]] = d.KeepLog(plant.LogConfig{Method: methods[i], Points: []string{"temperature"}, Interval: time.Second, Capacity: 300, Shows: 4})
 			pipeline += logs[methods[i]].TOML() + "\n"
 		}
 	}

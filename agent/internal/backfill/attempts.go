@@ -37,15 +37,36 @@ const (
 	NoSource     = "no source"
 	TooOld       = "too old"
 	GaveUp       = "gave up"
+	// WrongLog is for a log that was refused because its clock seems to be off.
+	WrongLog = "check history.clock"
 )
 
 // attempt is one walk through a device's log for the slots in [from, to).
-type attempt struct{ from, to, at time.Time }
+type attempt struct {
+	from, to, at time.Time
+	// refused says that the log proved to be wrong. That does not count towards max_attempts.
+	refused bool
+}
+
+// refusedTime stands for the time of a refused attempt in the file. Only `rollcall gaps`
+// reads those, since a start or a reload may bring the cure and so forgets them.
+const refusedTime = 0
 
 // tries is a period whose slots have been tried equally often, last at a time.
 type tries struct {
 	attempt
-	count int
+	count, refusals int
+}
+
+// after returns the tries with one more.
+func (t tries) after(a attempt) tries {
+	t.attempt = a
+	if a.refused {
+		t.refusals++
+	} else {
+		t.count++
+	}
+	return t
 }
 
 // count enters an attempt among periods that are in order and do not overlap.
@@ -58,13 +79,13 @@ func count(periods []tries, a attempt) (out []tries) {
 	rest := a.from // of the attempt
 	for _, t := range periods {
 		from, to := clamp(a.from, t.from, t.to), clamp(a.to, t.from, t.to)
-		keep(rest, clamp(t.from, rest, a.to), tries{a, 1})
+		keep(rest, clamp(t.from, rest, a.to), tries{}.after(a))
 		keep(t.from, from, t)
-		keep(from, to, tries{a, t.count + 1})
+		keep(from, to, t.after(a))
 		keep(to, t.to, t)
 		rest = clamp(t.to, rest, a.to)
 	}
-	keep(rest, a.to, tries{a, 1})
+	keep(rest, a.to, tries{}.after(a))
 	return out
 }
 
@@ -108,7 +129,7 @@ func (p *Prospects) load(db *sql.DB) error {
 	}
 	attempts, failure := sqlite.Collect(db, func(r *row) []any { return []any{&r.Site, &r.Input, &r.Device, &r.from, &r.to, &r.at} }, "SELECT * FROM checked_attempts")
 	for _, r := range attempts {
-		p.attempts[r.Key] = count(p.attempts[r.Key], attempt{wire.Time(r.from), wire.Time(r.to), wire.Time(r.at)})
+		p.attempts[r.Key] = count(p.attempts[r.Key], attempt{wire.Time(r.from), wire.Time(r.to), wire.Time(r.at), r.at == refusedTime})
 	}
 	if err = errors.Join(err, failure); err != nil {
 		return fmt.Errorf("reading %s: %w", Schema.File, err)
@@ -129,6 +150,7 @@ type piece struct {
 	ledger.Run
 	attempts int
 	due      time.Time
+	refused  bool // at the last try
 }
 
 // pieces divides the part of a run that is within the window.
@@ -142,7 +164,8 @@ func (p *Prospects) pieces(key ledger.Key, run ledger.Run, now time.Time) (all [
 			end = periods[i].from
 		default:
 			t := periods[i]
-			end, next.attempts, next.due = t.to, t.count, t.at.Add(firstPause<<min(t.count-1, 6))
+			end = t.to
+			next = piece{attempts: t.count, due: t.at.Add(firstPause << min(t.count+t.refusals-1, 6)), refused: t.refused}
 		}
 		next.Run, rest = rest.Within(rest.From, end), rest.Within(end, rest.To)
 		all = append(all, next)
@@ -158,6 +181,8 @@ func (p *Prospects) Outlook(key ledger.Key, run ledger.Run, selects func(point s
 	switch pieces := p.pieces(key, run, now); {
 	case len(pieces) == 0:
 		return TooOld
+	case slices.ContainsFunc(pieces, func(one piece) bool { return one.refused }):
+		return WrongLog
 	case slices.ContainsFunc(pieces, func(one piece) bool { return one.attempts < p.MaxAttempts }):
 		return BeingFetched
 	}
@@ -180,14 +205,25 @@ func saveLogs(file *store.File, devices []Device) error {
 	})
 }
 
+func forgetRefusals(file *store.File) error {
+	return file.Transact(func(tx *sql.Tx) error {
+		_, err := tx.Exec("DELETE FROM attempts WHERE time = ?", refusedTime)
+		return err
+	})
+}
+
 // saveAttempt also forgets the attempts that have left the window.
 func (p *Prospects) saveAttempt(file *store.File, key ledger.Key, a attempt) error {
 	expiry := a.at.Add(-p.Window)
 	p.attempts[key] = count(slices.DeleteFunc(p.attempts[key], func(old tries) bool { return old.to.Before(expiry) }), a)
+	at := a.at.UnixNano()
+	if a.refused {
+		at = refusedTime
+	}
 	return file.Transact(func(tx *sql.Tx) error {
 		_, err := tx.Exec("DELETE FROM attempts WHERE stop < ?", expiry.UnixNano())
 		if err == nil {
-			_, err = tx.Exec("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?)", key.Site, key.Input, key.Device, a.from.UnixNano(), a.to.UnixNano(), a.at.UnixNano())
+			_, err = tx.Exec("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?)", key.Site, key.Input, key.Device, a.from.UnixNano(), a.to.UnixNano(), at)
 		}
 		return err
 	})

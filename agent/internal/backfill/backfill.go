@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
@@ -31,6 +32,8 @@ type Backfill struct {
 	db      *store.File
 	turn    chan struct{} // held for a step and its pause
 	failing map[*sdk.Source]bool
+	// fastLogs has a fastLog for each source whose log has shown a record from the future.
+	fastLogs sync.Map
 }
 
 // Open loads the progress that is in the data folder.
@@ -39,7 +42,11 @@ func (b *Backfill) Open() (err error) {
 	if b.db, err = b.Store.OpenFile(Schema); err != nil {
 		return err
 	}
-	if err := saveLogs(b.db, b.Devices); err != nil {
+	err = saveLogs(b.db, b.Devices)
+	if err == nil && !b.Store.Visit {
+		err = forgetRefusals(b.db)
+	}
+	if err != nil {
 		return fmt.Errorf("writing to %s: %w", Schema.File, err)
 	}
 	return b.db.Do(b.load)
@@ -114,9 +121,9 @@ func (b *Backfill) attempt(ctx context.Context, d Device) (tried bool, err error
 	}
 	from, to := due.runs[0].From, due.runs[len(due.runs)-1].To
 	if b.filledElsewhere(key, due.runs) {
-		return true, b.saveAttempt(b.db, key, attempt{from, to, now})
+		return true, b.saveAttempt(b.db, key, attempt{from: from, to: to, at: now})
 	}
-	readings, failure := b.walk(ctx, d, h, from, to, func(slot time.Time) bool {
+	readings, failure := b.fetch(ctx, d, h, from, to, func(slot time.Time) bool {
 		_, ok := due.reaching(slot, slot.Add(1))
 		return ok
 	})
@@ -126,7 +133,7 @@ func (b *Backfill) attempt(ctx context.Context, d Device) (tried bool, err error
 		b.Lately.add(Filled{key.Input, key.Device, b.Store.Clock.Now().UTC(), tally.Added})
 	}
 	if err == nil && ctx.Err() == nil && !errors.Is(failure, ErrNoTime) {
-		err = b.saveAttempt(b.db, key, attempt{from, to, b.Store.Clock.Now()})
+		err = b.saveAttempt(b.db, key, attempt{from: from, to: to, at: b.Store.Clock.Now(), refused: isWrongLog(failure)})
 	}
 	return true, errors.Join(failure, err)
 }
@@ -135,6 +142,15 @@ func (b *Backfill) attempt(ctx context.Context, d Device) (tried bool, err error
 // far. It passes over stretches in which the policy could admit nothing.
 func (b *Backfill) Fetch(ctx context.Context, d Device, from, to time.Time, o Offer, tally *Tally, reached func(time.Time)) error {
 	key := ledger.KeyOf(d.Source)
+	if to.Sub(from) > slotsPerWalk*d.Source.Interval {
+		// The first stretches can be far from any polled value, so the log is judged
+		// at the period's end before they are stored. Each then has its own audit,
+		// which also meets any failure to read.
+		end := &audit{Backfill: b, device: d, from: to, to: to}
+		if err := end.lookAround(ctx); isWrongLog(err) {
+			return err
+		}
+	}
 	for start, end := from, from; start.Before(to); start = end {
 		if end = start.Add(slotsPerWalk * d.Source.Interval); end.After(to) {
 			end = to
@@ -147,7 +163,7 @@ func (b *Backfill) Fetch(ctx context.Context, d Device, from, to time.Time, o Of
 			continue
 		}
 		var failure error
-		o.Readings, failure = b.walk(ctx, d, h, start, end, func(slot time.Time) bool { return !h.onRoll || slot.Before(h.due) })
+		o.Readings, failure = b.fetch(ctx, d, h, start, end, func(slot time.Time) bool { return !h.onRoll || slot.Before(h.due) })
 		if err := errors.Join(failure, b.Revise(o, tally, func(int) {})); err != nil {
 			return err
 		}

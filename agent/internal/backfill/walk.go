@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -52,47 +53,67 @@ type Device struct {
 // ErrNoTime is what Step returns when the link has no idle time. It costs no attempt.
 var ErrNoTime = errors.New("its link has no idle time")
 
-// walk returns, for the slots in [from, to) that are wanted, the log record
-// nearest to each. A record goes to its one nearest slot, or to none.
-func (b *Backfill) walk(ctx context.Context, d Device, h history, from, to time.Time, wanted func(slot time.Time) bool) ([]*sdk.Reading, error) {
+// periodOf returns the times of the records that can fill the slots in [from, to).
+func periodOf(d Device, h history, from, to time.Time) ledger.Period {
 	reach := d.Source.Interval
 	for _, run := range h.runs {
 		reach = max(reach, run.Interval)
 	}
 	// The record of a last slot that is close to the end can lie beyond it.
-	until := clock.Schedule{Interval: d.Source.Interval, Offset: d.Source.Offset}.Slot(to.Add(-1)).Add(d.Source.Interval / 2)
+	until := clock.Of(d.Source).Slot(to.Add(-1)).Add(d.Source.Interval / 2)
 	if until.Before(to) {
 		until = to
 	}
+	return ledger.Period{From: from.Add(-reach / 2), To: until}
+}
+
+// read walks through a log for a period's records. It ends early once enough, if
+// there is one, says so of a step's records. With an error, it returns those that it got.
+func (b *Backfill) read(ctx context.Context, d Device, p ledger.Period, enough func([]*sdk.Reading) bool) ([]*sdk.Reading, error) {
 	// A fifth of the rate in a step keeps every second near the rate.
-	step := Step{From: from.Add(-reach / 2), To: until, Limit: min(MostPerStep, max(1, b.Rate/5)), Zone: b.Zone}
-	nearest, apart := map[int64]*sdk.Reading{}, map[int64]time.Duration{}
-	var err error
-	for steps, found := 0, (Found{}); !found.Done && err == nil; step.Cursor = found.Cursor {
-		if found, err = b.step(ctx, d, step); err == nil && !found.Done {
-			if steps++; steps == mostSteps {
-				err = fmt.Errorf("the log did not end in %d steps", mostSteps)
-			}
-			sleep(ctx, min(found.Wait, longestWait))
-		}
+	step := Step{From: p.From, To: p.To, Limit: min(MostPerStep, max(1, b.Rate/5)), Zone: b.Zone}
+	var records []*sdk.Reading
+	for range mostSteps {
+		found, err := b.step(ctx, d, step)
 		for _, r := range found.Records {
-			schedule := clock.Schedule{Interval: d.Source.Interval, Offset: d.Source.Offset}
-			if run, ok := h.reaching(r.Slot, r.Slot.Add(1)); ok {
-				schedule = run.Schedule() // as it was then
+			if !r.Slot.Before(p.From) && !r.Slot.After(p.To) {
+				records = append(records, r)
 			}
-			slot := schedule.Nearest(r.Slot)
-			key, off := slot.UnixNano(), r.Slot.Sub(slot).Abs()
-			if slot.Before(from) || !slot.Before(to) || d.Tolerance > 0 && off > d.Tolerance || !wanted(slot) || nearest[key] != nil && apart[key] <= off {
-				continue
-			}
-			r.Source, r.Slot = d.Source, slot
-			nearest[key], apart[key] = r, off
+		}
+		if err != nil || enough != nil && enough(found.Records) || found.Done {
+			return records, err
+		}
+		sleep(ctx, min(found.Wait, longestWait))
+		step.Cursor = found.Cursor
+	}
+	return records, fmt.Errorf("the log did not end in %d steps", mostSteps)
+}
+
+// nearestRecords returns, for the slots in [from, to) that are wanted, the record
+// nearest to each. A record goes to its one nearest slot, or to none.
+func nearestRecords(d Device, h history, records []*sdk.Reading, from, to time.Time, wanted func(slot time.Time) bool, complete bool) []*sdk.Reading {
+	nearest := map[int64]*sdk.Reading{}
+	apart := map[int64]time.Duration{}
+	for _, r := range records {
+		schedule := clock.Of(d.Source)
+		if run, ok := h.reaching(r.Slot, r.Slot.Add(1)); ok {
+			schedule = run.Schedule() // as it was then
+		}
+		slot := schedule.Nearest(r.Slot)
+		key := slot.UnixNano()
+		off := r.Slot.Sub(slot).Abs()
+		switch {
+		case slot.Before(from) || !slot.Before(to) || !wanted(slot):
+		case d.Tolerance > 0 && off > d.Tolerance:
+		case !complete && off > 0: // a nearer record may lie in the part that was not read
+		case nearest[key] == nil || off < apart[key]:
+			r.Source = d.Source
+			r.Slot = slot
+			nearest[key] = r
+			apart[key] = off
 		}
 	}
-	if err != nil { // a nearer record may lie in the part that was not read
-		maps.DeleteFunc(nearest, func(key int64, _ *sdk.Reading) bool { return apart[key] > 0 })
-	}
-	return slices.Collect(maps.Values(nearest)), err
+	return slices.Collect(maps.Values(nearest))
 }
 
 // step takes one step, and pays for its records before any other walk may go on.

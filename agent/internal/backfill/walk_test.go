@@ -18,7 +18,9 @@ func TestAWalkThatEndsJustAfterASlotFindsItsRecord(t *testing.T) {
 		return Found{Done: true}, nil
 	}}
 	b := &Backfill{Rate: 1000, turn: make(chan struct{}, 1)}
-	found, err := b.walk(t.Context(), d, history{}, time.Unix(5, 0), slot.Add(5*time.Second), func(time.Time) bool { return true })
+	from, to := time.Unix(5, 0), slot.Add(5*time.Second)
+	records, err := b.read(t.Context(), d, periodOf(d, history{}, from, to), nil)
+	found := nearestRecords(d, history{}, records, from, to, func(time.Time) bool { return true }, true)
 	if err != nil || len(found) != 1 || !found[0].Slot.Equal(slot) {
 		t.Errorf("found %v, %v", found, err)
 	}

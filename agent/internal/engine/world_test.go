@@ -87,6 +87,10 @@ type world struct {
 	earliest time.Time
 	// check is a processor of every point, if there is one.
 	check pipeline.Checker
+	// logAhead is how far ahead the logs' clocks are.
+	logAhead time.Duration
+	// measure, if set, replaces the value at a time.
+	measure func(time.Time) int64
 
 	mu        sync.Mutex
 	cut, busy bool
@@ -98,7 +102,7 @@ type world struct {
 const answerTime = 20 * time.Millisecond
 
 func newWorld(t *testing.T, dir string, interval time.Duration, logEvery ...time.Duration) *world {
-	w := &world{t: t, dir: dir, logEvery: logEvery, settings: config.Backfill{Window: 24 * time.Hour, Rate: 50, MaxAttempts: 3, OnConflict: "best_quality"}}
+	w := &world{t: t, dir: dir, logEvery: logEvery, logAhead: time.Second, settings: config.Backfill{Window: 24 * time.Hour, Rate: 50, MaxAttempts: 3, OnConflict: "best_quality"}}
 	for i := range logEvery {
 		w.sources = append(w.sources, &sdk.Source{Site: "s", Input: "env", Device: "d" + strconv.Itoa(i), Interval: interval, Points: []sdk.Point{{Name: "v", Type: sdk.Int}}})
 	}
@@ -134,7 +138,7 @@ func (w *world) Poll(requests []poll.Request) error {
 		go func() {
 			reading := poll.Failed(1, sdk.BadNoCommunication, "cut off")
 			if w.ask() {
-				reading = &sdk.Reading{Values: []sdk.Value{sdk.IntValue(slot.Unix())}}
+				reading = &sdk.Reading{Values: []sdk.Value{w.valueAt(slot)}}
 			}
 			w.answers <- []poll.Answer{{Device: r.Device, Reading: reading}}
 		}()
@@ -147,22 +151,35 @@ func (w *world) Prepare(context.Context, int, time.Duration) error { return nil 
 func (w *world) Restored(int) bool { return false }
 func (w *world) Remove(...int)     {}
 
-// History serves a log whose clock is a second fast.
+func (w *world) valueAt(t time.Time) sdk.Value {
+	if w.measure != nil {
+		return sdk.IntValue(w.measure(t))
+	}
+	return sdk.IntValue(t.Unix())
+}
+
+// History serves a log that reaches up to the present, and does not correct its clock.
 func (w *world) History(_ context.Context, device int, _ time.Duration, step backfill.Step) (found backfill.Found, err error) {
 	if !w.ask() {
 		return found, os.ErrDeadlineExceeded
 	}
-	at := clock.Schedule{Interval: w.logEvery[device]}.Ceil(step.From)
+	at := clock.Schedule{Interval: w.logEvery[device]}.Ceil(step.From.Add(-w.logAhead))
 	if step.Cursor == "" {
-		w.locked(func() { w.walks++ })
+		// Each attempt looks once for records from the future.
+		if step.From.After(time.Now()) {
+			w.locked(func() { w.walks++ })
+		}
 	} else if at, err = time.Parse(time.RFC3339, step.Cursor); err != nil {
 		return found, err
 	}
-	for ; len(found.Records) < step.Limit && at.Before(step.To); at = at.Add(w.logEvery[device]) {
-		found.Records = append(found.Records, &sdk.Reading{Slot: at.Add(time.Second), DeviceTime: at.Add(time.Second), Values: []sdk.Value{sdk.IntValue(at.Unix())}})
+	holds := func(at time.Time) bool { return at.Add(w.logAhead).Before(step.To) && !at.After(time.Now()) }
+	for ; len(found.Records) < step.Limit && holds(at); at = at.Add(w.logEvery[device]) {
+		stamp := at.Add(w.logAhead)
+		found.Records = append(found.Records, &sdk.Reading{Slot: stamp, DeviceTime: stamp, Values: []sdk.Value{w.valueAt(at)}})
 		w.locked(func() { w.fetched = append(w.fetched, time.Now()) })
 	}
-	found.Cursor, found.Done = at.Format(time.RFC3339), !at.Before(step.To)
+	found.Cursor = at.Format(time.RFC3339)
+	found.Done = !holds(at)
 	return found, nil
 }
 

@@ -1,0 +1,62 @@
+package backfill
+
+import (
+	"math"
+	"math/big"
+	"slices"
+
+	"github.com/shopspring/decimal"
+)
+
+// resolution estimates the step to which values have been rounded. It has only
+// the values to go by, since the core does not know their registers.
+func resolution(values []timedValue) float64 {
+	largest := 0.0
+	for _, v := range values {
+		largest = max(largest, math.Abs(v.value))
+	}
+	precision := 1.0 / (1 << 40) // well above the errors of arithmetic in float64
+	// A meter's float32 is often scaled by a thousand.
+	for _, exponent := range []int32{0, 3, -3} {
+		if !slices.ContainsFunc(values, func(v timedValue) bool { return !isFloat32(v.value, exponent) }) {
+			precision = 1.0 / (1 << 23)
+		}
+	}
+	return max(commonStep(values), largest*precision)
+}
+
+// isFloat32 reports whether value × 10^exponent is a float32, or the shortest decimal for one.
+func isFloat32(value float64, exponent int32) bool {
+	scaled := decimal.NewFromFloat(value).Shift(exponent).InexactFloat64()
+	if math.Abs(scaled) > math.MaxFloat32 {
+		return false
+	}
+	narrow := float32(scaled)
+	return float64(narrow) == scaled || decimal.NewFromFloat32(narrow).InexactFloat64() == scaled
+}
+
+// commonStep returns the largest step that divides all the values.
+func commonStep(values []timedValue) float64 {
+	distinct := map[float64]decimal.Decimal{}
+	exponent := int32(math.MaxInt32) // of the last digit that any of them has
+	for _, v := range values {
+		if _, seen := distinct[v.value]; !seen && v.value != 0 {
+			d := decimal.NewFromFloat(v.value)
+			distinct[v.value] = d
+			exponent = min(exponent, d.Exponent())
+		}
+	}
+	if len(distinct) == 0 {
+		return 1
+	}
+	divisor := new(big.Int)
+	for _, d := range distinct {
+		divisor.GCD(nil, nil, divisor, d.Shift(-exponent).BigInt())
+	}
+	step := decimal.NewFromBigInt(divisor, exponent).InexactFloat64()
+	if len(distinct) < 3 {
+		// One value divides itself, so its last digit says more. That digit may count in fives.
+		return min(step, 5*math.Pow10(int(exponent)), max(1, step/100))
+	}
+	return step
+}

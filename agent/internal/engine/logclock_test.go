@@ -1,0 +1,114 @@
+package engine
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/api"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+func TestALogIsUsedOnlyIfItsClockIsRight(t *testing.T) {
+	noise := func(t time.Time) int64 { return rand.New(rand.NewPCG(1, uint64(t.Unix()))).Int64N(50) }
+	constant := func(time.Time) int64 { return 20 }
+	for _, c := range []struct {
+		name    string
+		ahead   time.Duration
+		counter bool
+		measure func(time.Time) int64
+		outlook string
+	}{
+		{"fast, with a value that stands still", 90 * time.Second, false, constant, "check history.clock"},
+		{"slow, with a counter", -90 * time.Second, true, nil, "check history.clock"},
+		{"slow, with noise", -90 * time.Second, false, noise, "check history.clock"},
+		{"a little fast", 4 * time.Second, true, nil, ""},
+		{"a little slow", -4 * time.Second, false, noise, ""},
+	} {
+		dir := t.TempDir()
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(t, dir, 10*time.Second, 10*time.Second)
+			w.logAhead = c.ahead
+			w.measure = c.measure
+			w.sources[0].Points[0].Counter = c.counter
+			start := time.Now()
+			w.run(false, func(*service) { time.Sleep(5*time.Minute + time.Second) })
+			time.Sleep(5 * time.Minute)
+			w.run(false, func(s *service) {
+				time.Sleep(time.Minute)
+				// The first stretches of this period are hours from any polled value.
+				q := api.BackfillRequest{Period: api.Period{From: start.Add(-3 * time.Hour), To: time.Now()}, Revising: api.Revising{DryRun: c.outlook == ""}}
+				result, err := s.Backfill(t.Context(), q, func(api.Update) {})
+				must(t, err)
+				if fetched := result.Devices[0]; strings.Contains(fetched.Error, "history.clock") != (c.outlook != "") {
+					t.Errorf("%s: the command gives %+v", c.name, fetched)
+				}
+			})
+			var want []string
+			if c.outlook != "" {
+				want = []string{"29 BadOutOfService " + c.outlook}
+			}
+			if got := outlooks(w.gaps().Devices[0]); !slices.Equal(got, want) {
+				t.Errorf("%s: the gaps are %q", c.name, got)
+			}
+			for _, record := range w.records() {
+				if r, ok := record.(*sdk.Reading); ok && r.Values[0] != w.valueAt(r.Slot) {
+					t.Fatalf("%s: stored %s", c.name, r.AppendJSON(nil))
+				}
+			}
+		})
+	}
+}
+
+func TestARefusedLogIsTriedAfreshAfterARestart(t *testing.T) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, dir, time.Minute, time.Minute)
+		w.logAhead = time.Hour
+		w.run(false, func(*service) { time.Sleep(time.Second) })
+		time.Sleep(10 * time.Minute)
+		w.run(false, func(*service) { time.Sleep(10 * time.Minute) }) // long enough for max_attempts
+		w.logAhead = 0
+		w.run(false, func(*service) { time.Sleep(10 * time.Second) })
+		if got := outlooks(w.gaps().Devices[0]); len(got) > 0 {
+			t.Errorf("the gaps are %q", got)
+		}
+	})
+}
+
+func TestAFilledGapIsCheckedAsOneSeriesWithThePolls(t *testing.T) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, dir, 10*time.Second, 10*time.Second)
+		w.check = &follower{last: map[*sdk.Source]int64{}}
+		// The follower flags a seventh value only if it has seen the one before, so every join shows.
+		start := time.Now()
+		w.measure = func(at time.Time) int64 {
+			slot := int64(at.Sub(start) / (10 * time.Second))
+			if slot >= 500 {
+				slot++ // so that the second walk, too, starts with a seventh
+			}
+			return slot + 7*1000
+		}
+		w.run(false, func(*service) { time.Sleep(65 * time.Second) })
+		time.Sleep(1100 * 10 * time.Second)
+		w.run(false, func(*service) { time.Sleep(time.Minute) })
+		filled := 0
+		for _, record := range w.records() {
+			r, ok := record.(*sdk.Reading)
+			if !ok || r.Flags&sdk.Backfilled == 0 {
+				continue
+			}
+			filled++
+			if seventh := w.measure(r.Slot)%7 == 0; seventh == (r.Quality() == sdk.Good) {
+				t.Fatalf("stored %s", r.AppendJSON(nil))
+			}
+		}
+		if filled != 1100 {
+			t.Errorf("%d slots were filled", filled)
+		}
+	})
+}

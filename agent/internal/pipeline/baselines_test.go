@@ -1,0 +1,135 @@
+package pipeline
+
+import (
+	"context"
+	"log/slog"
+	"math"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// stepCheck allows a change of 2 for each second, and starts from Previous as a plugin's host does.
+type stepCheck struct{ last map[*sdk.Source]Sample }
+
+func (c *stepCheck) Check(_ context.Context, values []Value, live bool) (map[int]sdk.Problem, error) {
+	problems := map[int]sdk.Problem{}
+	for i, v := range values {
+		last, known := c.last[v.Reading.Source]
+		if !known && v.Previous != nil {
+			last, known = *v.Previous, true
+		}
+		now := Sample{Slot: v.Reading.Slot, Value: v.Reading.Values[v.Point]}
+		if known && math.Abs(now.Value.Float()-last.Value.Float()) > 2*now.Slot.Sub(last.Slot).Abs().Seconds() {
+			problems[i] = sdk.Problem{Quality: sdk.UncertainSensorNotAccurate, Reason: "too fast"}
+		} else if live {
+			c.last[v.Reading.Source] = now
+		}
+	}
+	return problems, nil
+}
+
+func (c *stepCheck) Forget(gone func(*sdk.Source) bool) {
+	for source := range c.last {
+		if gone(source) {
+			delete(c.last, source)
+		}
+	}
+}
+
+func newStepChain() (*Chain, *stepCheck) {
+	c := &stepCheck{last: map[*sdk.Source]Sample{}}
+	return &Chain{steps: []*Step{{Name: "rate", Checker: c, Selects: func(*sdk.Source) []int { return []int{0} }}}}, c
+}
+
+var gauge = &sdk.Source{Device: "gauge", Points: []sdk.Point{{Name: "level", Type: sdk.Float, Unit: "m"}}}
+
+func level(source *sdk.Source, second int, value float64) *sdk.Reading {
+	return &sdk.Reading{Source: source, Slot: time.Unix(int64(second), 0), Values: []sdk.Value{sdk.FloatValue(value)}}
+}
+
+// slowArchive has a 20 in second 0, which is not in the device's last reading.
+type slowArchive struct{ delay time.Duration }
+
+func (a slowArchive) LastGood(lookups []Lookup) ([][]Sample, error) {
+	time.Sleep(a.delay)
+	found := make([][]Sample, len(lookups))
+	for i, lookup := range lookups {
+		found[i] = make([]Sample, 1)
+		if !lookup.Shallow && lookup.Source == gauge {
+			found[i][0] = Sample{Slot: time.Unix(0, 0), Value: sdk.FloatValue(20)}
+		}
+	}
+	return found, nil
+}
+
+func TestNoValuePassesBeforeItsBaselineIsRead(t *testing.T) {
+	for delay, want := range map[time.Duration]sdk.Quality{time.Millisecond: sdk.UncertainSensorNotAccurate, 2 * time.Second: sdk.Uncertain} {
+		synctest.Test(t, func(t *testing.T) {
+			chain, _ := newStepChain()
+			go chain.Recall(slowArchive{delay}, slog.New(slog.DiscardHandler))(t.Context())
+			chain.Prefetch([]*sdk.Source{gauge}, time.Unix(1, 0))
+			start := time.Now()
+			first := level(gauge, 1, 850)
+			chain.Check([]sdk.Record{first}, true)
+			if first.Quality() != want || time.Since(start) >= checkPatience || want == sdk.Uncertain && !Unchecked(first.Problems[0]) {
+				t.Errorf("with a store that takes %v: %+v after %v", delay, first.Problems, time.Since(start))
+			}
+
+			time.Sleep(time.Minute)
+			inOtherUnit := &sdk.Source{Device: "gauge", Points: []sdk.Point{{Name: "level", Type: sdk.Float, Unit: "cm"}}}
+			next := level(gauge, 2, 21)
+			chain.Check([]sdk.Record{next}, true)
+			rescaled := level(inOtherUnit, 3, 2100)
+			chain.Check([]sdk.Record{rescaled}, true)
+			if delay < recallTimeout && (next.Quality() != sdk.Good || rescaled.Quality() != sdk.Good) {
+				t.Errorf("then %+v and %+v", next, rescaled)
+			}
+			time.Sleep(time.Minute) // for the archive's last answer
+		})
+	}
+}
+
+func TestASeriesFromThePastIsReadAhead(t *testing.T) {
+	// Values are a second apart. One in brackets is a stored neighbor, and "!" marks one that must be flagged.
+	for _, text := range []string{
+		"850! 20 20 21 20",
+		"850! 20 20",
+		"850! 851! 20 20 21 20 20",
+		"850! 20 300! 20 20 20",
+		"20 850! 20 20",
+		"20 850! 850! 20 20 20",
+		"20 850!",
+		"850! (20)",
+		"(20) 850! 20",
+		"(20) 20 90! 90! 90! 90!",
+	} {
+		chain, c := newStepChain()
+		live := level(gauge, 1000, 500)
+		chain.Check([]sdk.Record{live}, true)
+		var series Series
+		words := strings.Fields(text)
+		for second, word := range words {
+			value, err := strconv.ParseFloat(strings.Trim(word, "()!"), 64)
+			if err != nil {
+				t.Fatal(err)
+			}
+			series = append(series, Row{Reading: level(gauge, second, value), Neighbor: word[0] == '('})
+		}
+		if !chain.CheckPast([]Series{series}) {
+			t.Fatal("a processor did not answer")
+		}
+		for i, row := range series {
+			if flagged := row.Quality() != sdk.Good; flagged != strings.HasSuffix(words[i], "!") || row.Source != gauge {
+				t.Errorf("value %d of %q: %+v", i+1, text, row.Problems)
+			}
+		}
+		if len(c.last) != 1 || c.last[gauge].Value != live.Values[0] {
+			t.Errorf("after %q the processor remembers %v", text, c.last)
+		}
+	}
+}
