@@ -83,7 +83,7 @@ func (m *Summaries) Run(ctx context.Context) {
 	}
 }
 
-// wait ends early if the clock steps back.
+// wait ends early if the clock steps back, or the store needs the room that the readings take.
 func (m *Summaries) wait(ctx context.Context) {
 	clock := m.store.Clock
 	began := clock.Now().Round(0)
@@ -91,6 +91,8 @@ func (m *Summaries) wait(ctx context.Context) {
 	for now := began; now.Before(due) && !now.Before(began); now = clock.Now() {
 		select {
 		case <-ctx.Done():
+			return
+		case <-m.store.HoldCrowds():
 			return
 		case <-time.After(clock.Nap(due)):
 		}

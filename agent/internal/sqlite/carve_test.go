@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 )
 
@@ -108,7 +109,7 @@ func TestCarveDoesNotFollowAChainOfPagesInACircle(t *testing.T) {
 	const pages = 400
 	circle := make([]byte, smallPage)
 	binary.BigEndian.PutUint32(circle, 1)
-	file := append(circle, bytes.Repeat(loopingPage((pages-1)*(smallPage-4)+50), pages)...)
+	file := slices.Concat(circle, bytes.Repeat(loopingPage((pages-1)*(smallPage-4)+50), pages))
 	carveBytes(t, filepath.Join(t.TempDir(), "carved.db"), file, nil, func(int64, []any) {
 		t.Fatal("a row was made of one page over and over")
 	})

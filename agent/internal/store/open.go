@@ -23,6 +23,7 @@ var (
 // in full only the segments that a crash left open, and those whose size has changed.
 func Open(dir string, o Options) (*Store, error) {
 	s := &Store{Options: o, folder: folder(dir), changed: make(chan struct{}), held: Position{Segment: math.MaxInt64}, files: map[string]*File{}}
+	s.holdCrowds = make(chan struct{}, 1)
 	s.sending = map[string]Position{}
 	s.audiences = map[*sdk.Outage]audience{}
 	s.limits.Store(&o.Limits)

@@ -96,6 +96,8 @@ type Store struct {
 	doubts doubts
 	room   room
 
+	holdCrowds chan struct{}
+
 	// Streams has its own writers, so that a stream never delays a reading.
 	Streams *Streams
 
@@ -286,6 +288,7 @@ func (s *Store) rotate() error {
 	s.trimming.Lock()
 	s.report("free space", s.trim(Readings, s.loseBacklog))
 	s.trimming.Unlock()
+	s.weighHold()
 	s.look()
 	return nil
 }

@@ -16,6 +16,28 @@ func (s *Store) Hold(from Position) {
 	s.held = from
 }
 
+// HoldCrowds receives when the readings that are held take so much of the store's room
+// that the summaries should not wait for their usual time.
+func (s *Store) HoldCrowds() <-chan struct{} { return s.holdCrowds }
+
+// weighHold tells the summaries when they hold a quarter of the room, or four whole segments.
+func (s *Store) weighHold() {
+	var held int64
+	s.inCatalog(func(c *catalog) {
+		for _, e := range c.of(Readings) {
+			if s.held.Compare(Position{e.ID, e.Count}) < 0 {
+				held += e.Bytes
+			}
+		}
+	})
+	if held >= 4*s.segmentBytes(Readings) {
+		select {
+		case s.holdCrowds <- struct{}{}:
+		default:
+		}
+	}
+}
+
 func (s *Store) share(series Series) int64 {
 	if series == Blocks {
 		return s.limits.Load().StreamDisk
