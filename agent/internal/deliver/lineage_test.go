@@ -73,7 +73,7 @@ func TestOnlyAReplayGivesOldReadingsTheLatestGeneration(t *testing.T) {
 
 	_, err := d.ReplayDeadLetters(t.Context())
 	must(err)
-	expect("as a dead letter", map[int64]sdk.Lineage{1: first})
+	expect("as a dead letter", map[int64]sdk.Lineage{1: second})
 
 	all := store.Query{From: time.Unix(0, 0), To: time.Unix(10, 0), Source: func(*sdk.Source) bool { return true }}
 	_, err = d.Replay(t.Context(), all, nil, func(time.Time) {})

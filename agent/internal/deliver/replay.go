@@ -27,7 +27,8 @@ type replay struct {
 	ctx     context.Context
 	letters []store.DeadLetter
 	bytes   int
-	lineage sdk.Lineage // of the letters
+	// prepare, if set, can change the records of a batch before they are sent.
+	prepare func(records []sdk.Record) error
 	sent    func(stored []store.DeadLetter) error
 }
 
@@ -37,8 +38,6 @@ func (d *Delivery) Replay(ctx context.Context, q store.Query, streams func(input
 	reader := d.Cursor.Reader()
 	defer reader.Close()
 	r := &replay{Delivery: d, ctx: ctx, sent: func([]store.DeadLetter) error { return nil }}
-	// The latest revisions are what the store says today, whenever they were stored.
-	r.lineage = d.Store.Lineage()
 	add := func(record sdk.Record) error { return r.add(store.DeadLetter{Record: record}) }
 	var err error
 	if slices.Contains(d.Cursor.Series, store.Readings) {
@@ -96,17 +95,6 @@ func (d *Delivery) wholeFrom(q store.Query, streams func(input string) bool) (fr
 	return from, err
 }
 
-// ReplayDeadLetters sends the dead letters again, and removes those that are stored.
-func (d *Delivery) ReplayDeadLetters(ctx context.Context) (_ Replayed, err error) {
-	reader := d.Store.Reader()
-	defer reader.Close()
-	r := &replay{Delivery: d, ctx: ctx, sent: d.Cursor.Revive}
-	if r.Gone, err = d.Cursor.DeadLetters(reader, r.addDeadLetter); err == nil {
-		err = r.flush()
-	}
-	return r.Replayed, err
-}
-
 // Origin returns the input that a record comes from, and its time.
 func Origin(record sdk.Record) (input string, at time.Time) {
 	switch r := record.(type) {
@@ -119,21 +107,6 @@ func Origin(record sdk.Record) (input string, at time.Time) {
 	}
 	b := record.(*sdk.Block)
 	return b.Run.Input, b.Time
-}
-
-// addDeadLetter sends a reading with the lineage that it had when it was refused,
-// since it may have been revised since.
-func (r *replay) addDeadLetter(letter store.DeadLetter) error {
-	if _, isReading := letter.Record.(*sdk.Reading); !isReading {
-		return r.add(letter)
-	}
-	if lineage, _ := r.Store.LineageAt(letter.Position); lineage != r.lineage {
-		if err := r.flush(); err != nil {
-			return err
-		}
-		r.lineage = lineage
-	}
-	return r.add(letter)
 }
 
 func (r *replay) add(letter store.DeadLetter) error {
@@ -155,12 +128,18 @@ func (r *replay) flush() error {
 	for i, l := range letters {
 		records[i] = l.Record
 	}
+	if r.prepare != nil {
+		if err := r.prepare(records); err != nil {
+			return err
+		}
+	}
 	r.sending.Lock()
 	defer r.sending.Unlock()
 	if err := r.resume(r.ctx); err != nil {
 		return err
 	}
-	r.setLineage(r.lineage)
+	// The latest revisions are what the store says today, whenever they were stored.
+	r.setLineage(r.Store.Lineage())
 	// The mark is the cursor's own, since a replay does not move it.
 	refused, err := r.Output.Write(r.ctx, records, r.Cursor.Mark(r.Cursor.At))
 	if err != nil {
