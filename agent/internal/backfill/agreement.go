@@ -14,6 +14,8 @@ import (
 type timedValue struct {
 	at    time.Time
 	value float64
+	// earliest is a poll's slot. The device may have measured it then, however late the answer was complete.
+	earliest time.Time
 }
 
 // comparison holds what a log and the polls say of one point, each in the order of time.
@@ -90,6 +92,9 @@ func (c comparison) compareCounter(rounding float64) (f finding) {
 	var lastReset time.Time // the end of the last span in which the log shows one
 	for _, record := range c.logged {
 		before, after := around(c.polled, record.at.Add(-c.slack), record.at.Add(c.slack))
+		for after < len(c.polled) && c.polled[after].earliest.Before(record.at.Add(c.slack)) {
+			after++
+		}
 		if after == len(c.polled) {
 			break
 		}

@@ -47,7 +47,8 @@ type logCase struct {
 	every, phase int    // of the records
 }
 
-func (c logCase) compare() finding {
+// compare has each poll take so long.
+func (c logCase) compare(pollTime time.Duration) finding {
 	at := func(second int) time.Time { return time.Unix(int64(second), 0) }
 	both := comparison{
 		point: sdk.Point{Name: "v", Counter: c.counter}, interval: 10 * time.Second, slack: 5 * time.Second,
@@ -55,11 +56,11 @@ func (c logCase) compare() finding {
 	}
 	for t := 0; t < pollsEnd; t += 10 {
 		if t < gapStart || t >= gapEnd {
-			both.polled = append(both.polled, timedValue{at(t).Add(30 * time.Millisecond), c.polled(t)})
+			both.polled = append(both.polled, timedValue{at: at(t).Add(pollTime), value: c.polled(t), earliest: at(t)})
 		}
 	}
 	for t := c.phase; t < pollsEnd; t += c.every {
-		both.logged = append(both.logged, timedValue{at(t), c.logged(t)})
+		both.logged = append(both.logged, timedValue{at: at(t), value: c.logged(t)})
 	}
 	return both.compare()
 }
@@ -111,9 +112,12 @@ func TestASoundLogAgreesWithThePolls(t *testing.T) {
 		)
 	}
 	for _, c := range cases {
-		if f := c.compare(); f.contradiction != "" {
+		if f := c.compare(30 * time.Millisecond); f.contradiction != "" {
 			t.Errorf("%s: %s", c.name, f.contradiction)
 		}
+	}
+	if f := (logCase{"", true, energy, energy, 10, 2}).compare(8 * time.Second); f.contradiction != "" {
+		t.Errorf("with slow polls: %s", f.contradiction)
 	}
 }
 
@@ -135,7 +139,7 @@ func TestALogOfAnotherTimeContradictsThePolls(t *testing.T) {
 		)
 	}
 	for _, c := range cases {
-		if c.compare().contradiction == "" {
+		if c.compare(30 * time.Millisecond).contradiction == "" {
 			t.Errorf("%s passes", c.name)
 		}
 	}

@@ -226,11 +226,11 @@ func (a *audit) judge(whole ledger.Period) (sum finding, err error) {
 	for _, point := range a.device.Logged {
 		c := comparison{point: source.Points[point], interval: source.Interval, slack: a.slack(), wholeFrom: whole.From, wholeTo: whole.To}
 		for _, r := range a.records {
-			c.logged = appendNumber(c.logged, r.Slot, r.Values[point])
+			c.logged = appendNumber(c.logged, r.Slot, r.Slot, r.Values[point])
 		}
 		for _, r := range a.polls {
 			if at := pipeline.PointIn(r.Source, source, point); at >= 0 {
-				c.polled = appendNumber(c.polled, r.CollectedAt, r.Values[at])
+				c.polled = appendNumber(c.polled, r.Slot, r.CollectedAt, r.Values[at])
 			}
 		}
 		c.logged = inOrder(c.logged)
@@ -245,9 +245,9 @@ func (a *audit) judge(whole ledger.Period) (sum finding, err error) {
 	return sum, nil
 }
 
-func appendNumber(values []timedValue, at time.Time, v sdk.Value) []timedValue {
+func appendNumber(values []timedValue, earliest, at time.Time, v sdk.Value) []timedValue {
 	if f := v.Float(); v.Type().Numeric() && !math.IsNaN(f) && !math.IsInf(f, 0) {
-		return append(values, timedValue{at, f})
+		return append(values, timedValue{at: at, value: f, earliest: earliest})
 	}
 	return values
 }
