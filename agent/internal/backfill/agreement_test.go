@@ -139,7 +139,7 @@ func TestALogOfAnotherTimeContradictsThePolls(t *testing.T) {
 		)
 	}
 	for _, c := range cases {
-		if c.compare(30 * time.Millisecond).contradiction == "" {
+		if c.compare(30*time.Millisecond).contradiction == "" {
 			t.Errorf("%s passes", c.name)
 		}
 	}
