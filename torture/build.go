@@ -22,7 +22,7 @@ type bug struct {
 var bugs = map[string]bug{
 	"early-cursor": {file: "agent/internal/deliver/deliver.go", at: "refused, err := d.Output.Write(",
 		code: "_ = d.Cursor.Advance(b.end, 0, nil)\n"},
-	"no-resume": {file: "agent/internal/deliver/deliver.go", at: "if stored := d.Cursor.Resume(mark)",
+	"no-resume": {file: "agent/internal/deliver/deliver.go", at: "stored := d.Cursor.Resume(mark)",
 		code: "mark = \"\"\n"},
 	"no-outage": {file: "agent/internal/store/ledger/roll.go", at: "if !from.Before(to) {",
 		code: "to = from\n"},
