@@ -303,6 +303,7 @@ export default {
   "too few readings to tell": "读数太少，尚无法估算",
   "Trends": "趋势",
   "Tried, and given up": "已尝试并放弃",
+  "The log's clock seems to be off; set history.clock": "设备日志的时钟似乎不准；请设置 history.clock",
   "unknown": "未知",
   "Unreachable": "无法连接",
   "Up to": "止",

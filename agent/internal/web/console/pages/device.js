@@ -12,7 +12,13 @@ import { t, wordFor } from "../lib/words.js";
 
 const mostGaps = 100;
 const mostTrends = 12;
-const outlooks = { "being fetched": t("Being fetched"), "no source": t("No log can fill it"), "too old": t("Fetched only on request"), "gave up": t("Tried, and given up") };
+const outlooks = {
+  "being fetched": t("Being fetched"),
+  "no source": t("No log can fill it"),
+  "too old": t("Fetched only on request"),
+  "gave up": t("Tried, and given up"),
+  "check history.clock": t("The log's clock seems to be off; set history.clock"),
+};
 
 /** Makes a name into the glob that matches only it. @param {string} name */
 const exactly = (name) => name.replace(/[\\*?[\]{}]/g, "\\$&");
