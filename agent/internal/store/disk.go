@@ -122,7 +122,7 @@ func (s *Store) cursorsOnFullDisk() (cursors []cursorRow, err error) {
 // restoreBallast makes the ballast once the disk has room to spare.
 func (s *Store) restoreBallast() {
 	path, bytes := s.folder.path(ballastFile), min(ballastBytes, s.limits.Load().MaxDisk/32)
-	if fileSize(path) == bytes || freeSpace(s.folder.path()) < 4*bytes {
+	if fileSize(path) == bytes || measureFree(s.folder.path()) < 4*bytes {
 		return
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)

@@ -36,11 +36,11 @@ func (s *Store) keepDiskFree() error {
 	minFree := s.limits.Load().MinFree
 	reserve := minFree + minFree/2
 	free := measureFree(s.folder.path())
-	if free < 0 || free >= reserve {
-		if free/2 >= reserve {
-			s.room.allowed.Store(0)
-			s.inCatalog(func(c *catalog) { c.CrowdedPeak = 0 })
-		}
+	if free/2 >= reserve {
+		s.inCatalog(func(c *catalog) { c.CrowdedPeak = 0 })
+	}
+	if minFree == 0 || free < 0 || free-reserve >= segmentsPerShare*segmentBytes {
+		s.room.allowed.Store(0)
 		return nil
 	}
 	now := s.Clock.Now()
@@ -49,15 +49,18 @@ func (s *Store) keepDiskFree() error {
 	}
 	s.room.checked = now
 
+	// The size is worked out before space runs low, so that the segments are small enough by then.
 	size := s.Reader().Size()
 	var allowed int64
 	s.inCatalog(func(c *catalog) {
-		if c.CrowdedPeak == 0 {
+		if c.CrowdedPeak == 0 && free < reserve {
 			c.CrowdedPeak = size
 		}
 		allowed = allowedSize(size, free, reserve, c.CrowdedPeak)
-		// A backlog can take the store beyond what it is allowed, and that is no size to defend.
-		c.CrowdedPeak = max(c.CrowdedPeak, min(size, allowed))
+		if free < reserve {
+			// A backlog can take the store beyond what it is allowed, and that is no size to defend.
+			c.CrowdedPeak = max(c.CrowdedPeak, min(size, allowed))
+		}
 	})
 	s.room.allowed.Store(allowed)
 	if size <= allowed {

@@ -24,8 +24,7 @@ func (r *rig) onSmallDisk() *atomic.Int64 {
 		return max(0, testDiskBytes-others.Load()-(&Reader{folder: folder(dir)}).Size())
 	}
 	r.t.Cleanup(func() { measureFree = before })
-	// A ballast of 8 MiB would not fit, so max_disk keeps it small.
-	r.options.Limits = Limits{Retention: math.MaxInt64, MaxDisk: 8 << 20, StreamDisk: 8 << 20, MinFree: testMinFree}
+	r.options.Limits = Limits{Retention: math.MaxInt64, MaxDisk: 5e9, StreamDisk: 5e9, MinFree: testMinFree}
 	return others
 }
 
@@ -64,7 +63,13 @@ func TestDeliveredHistoryGoesBeforeTheDiskIsNearlyFull(t *testing.T) {
 	others := r.onSmallDisk()
 	r.start(0, a)
 	db := r.cursor("db", Readings)
-	if free := r.collectBulky(a, 0, 110, func() { r.catchUp(db) }); free < testMinFree {
+	deliver := func() {
+		r.catchUp(db)
+		if bytes := fileSize(r.segment.path) + fileSize(r.segment.path+"-wal"); bytes > testMinFree/2 {
+			t.Fatalf("a segment takes %d bytes, which is too coarse to free in time", bytes)
+		}
+	}
+	if free := r.collectBulky(a, 0, 110, deliver); free < testMinFree {
 		t.Errorf("the disk had only %d bytes free", free)
 	}
 	kept := len(r.query(0, 110, ""))

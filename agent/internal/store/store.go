@@ -21,6 +21,8 @@ import (
 const (
 	segmentBytes = 64 << 20
 	segmentAge   = 24 * time.Hour
+	// segmentsPerShare is the least number of segments that the room of a series holds.
+	segmentsPerShare = 16
 	// The ledger is saved after so many records, or so many for each device if
 	// that is more. It bounds both the work of opening it and the wear of saving it.
 	saveRecords, saveSlots = 50_000, 30

@@ -52,7 +52,7 @@ func (s *Store) segmentBytes(series Series) int64 {
 		const leastShare = 1 << 20 // an empty segment takes a few pages
 		share = min(share, max(allowed, leastShare))
 	}
-	return min(segmentBytes, share/16)
+	return min(segmentBytes, share/segmentsPerShare)
 }
 
 // over reports whether a series lacks the room for a whole segment and its log.
