@@ -17,9 +17,11 @@ var (
 	portsTried atomic.Int64
 )
 
+func nextPort() int { return firstPort + int((portOffset+portsTried.Add(1))%ports) }
+
 func freeAddress() (*net.TCPAddr, error) {
 	for range 100 {
-		address := &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: firstPort + int((portOffset+portsTried.Add(1))%ports)}
+		address := &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: nextPort()}
 		if l, err := net.ListenTCP("tcp", address); err == nil {
 			return address, l.Close()
 		}
@@ -35,4 +37,15 @@ func FreeAddress(t testing.TB) string {
 		t.Fatal(err)
 	}
 	return address.String()
+}
+
+// FreeUDP returns a loopback address on which nothing receives, and which it has not returned before.
+func FreeUDP() (string, error) {
+	for range 100 {
+		address := &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1), Port: nextPort()}
+		if conn, err := net.ListenUDP("udp", address); err == nil {
+			return address.String(), conn.Close()
+		}
+	}
+	return "", errors.New("no free UDP port on loopback")
 }
