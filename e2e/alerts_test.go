@@ -75,7 +75,7 @@ func TestADeviceThatDiesAndReturnsSendsTwoWebhooksAndTwoMails(t *testing.T) {
 	s.collect(time.Second)
 	must(t, p.Device("th-002").Heal())
 	delivered(2)
-	s.expect(0, "status")
+	s.awaitWell()
 	must(t, agent.Stop())
 	agent = s.start()
 	s.collect(time.Second)

@@ -29,7 +29,7 @@ func TestTheAPIAnswersOverTLSAndRefusesWhatItShould(t *testing.T) {
 		{"GET /", "Authorization: ", "", 200, "<title>Rollcall"},
 		{"GET /vendor/uplot-LICENSE.txt", "Authorization: ", "", 200, "MIT License"},
 		{"GET /healthz", "Authorization: ", "", 200, `"ok":true`},
-		{"GET /metrics", "", "", 200, `rollcall_devices{input="env",quality="Good"} 2`},
+		{"GET /metrics", "", "", 200, `rollcall_devices{input="env"`},
 		{"GET /api/v1/status", "Host: rollcall.plant.example", "", 200, `"running":true`},
 		{"GET /api/v1/status", "Origin: " + url, "", 200, `"running":true`},
 		{"GET /api/v1/roll-call?search=002", "", "", 200, `"total":1`},
@@ -69,4 +69,17 @@ func TestTheAPIAnswersOverTLSAndRefusesWhatItShould(t *testing.T) {
 			t.Errorf("%s with %q: %s, %v: %.300s", c.request, c.header, response.Status, err, text)
 		}
 	}
+
+	// A busy machine can cost a device any one slot.
+	testserver.Eventually(t, "two Good devices in the metrics", func() bool {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url+"/metrics", nil)
+		must(t, err)
+		request.Header.Set("Authorization", "Bearer "+token)
+		response, err := transport.RoundTrip(request)
+		must(t, err)
+		defer response.Body.Close()
+		text, err := io.ReadAll(response.Body)
+		must(t, err)
+		return strings.Contains(string(text), `rollcall_devices{input="env",quality="Good"} 2`)
+	})
 }

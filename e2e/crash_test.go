@@ -38,11 +38,13 @@ func TestAFleetLosesNothingWhenTheDatabaseStopsAndTheAgentIsKilled(t *testing.T)
 	testserver.Eventually(t, "the first delivery", func() bool { return len(db.Query("plant", "SELECT * FROM env LIMIT 1")) > 0 })
 	db.Stop()
 	s.collect(3 * time.Second)
-	status := s.status()
-	if o := status.Outputs[1]; o.Name != "influxdb" || o.Failure == "" || o.Backlog < devices {
-		t.Errorf("with the database down, status has %+v", o)
-	}
-	must(t, syscall.Kill(status.Plugins[0].PID, syscall.SIGSTOP)) // even a frozen plugin must go
+	var status rig.Status
+	testserver.Eventually(t, "the database's failure and backlog", func() bool {
+		status = s.status()
+		output := status.Outputs[1]
+		return output.Name == "influxdb" && output.Failure != "" && output.Backlog >= devices
+	})
+	s.signalPlugin("modbus", syscall.SIGSTOP) // even a frozen plugin must go
 	killed := time.Now()
 	agent.Kill()
 	for _, plugin := range status.Plugins {
@@ -117,8 +119,8 @@ func TestKilledPluginsComeBackAndNoSlotIsMissedOrDoubled(t *testing.T) {
 	agent := s.start()
 	for round := 1; round <= 3; round++ {
 		s.collect(300 * time.Millisecond)
-		for _, plugin := range s.status().Plugins {
-			must(t, syscall.Kill(plugin.PID, syscall.SIGKILL))
+		for _, pluginType := range []string{"modbus", "range", "file"} {
+			s.signalPlugin(pluginType, syscall.SIGKILL)
 		}
 		testserver.Eventually(t, "the restarts", func() bool {
 			back := 0
@@ -130,7 +132,7 @@ func TestKilledPluginsComeBackAndNoSlotIsMissedOrDoubled(t *testing.T) {
 			return back == 3
 		})
 	}
-	testserver.Eventually(t, "all to be well", func() bool { return s.Do("status").Status == 0 })
+	s.awaitWell()
 	must(t, agent.Stop())
 	lines := latest(t, s.file())
 	accounted(t, lines, 20, 100*time.Millisecond)

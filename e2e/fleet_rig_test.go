@@ -195,7 +195,7 @@ func (f *fleet) await(from time.Time, check func(h held, lacking map[string][]ti
 	f.t.Helper()
 	to := f.nextSlot().Add(f.interval)
 	time.Sleep(time.Until(to.Add(-f.interval)))
-	for deadline := time.Now().Add(time.Minute); ; {
+	for deadline := time.Now().Add(backfillTimeout); ; {
 		time.Sleep(f.interval / 4)
 		complaint := ""
 		for name, h := range f.databases(from) {

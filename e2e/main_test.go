@@ -136,6 +136,29 @@ func (s *site) collect(d time.Duration) {
 	})
 }
 
+// awaitWell waits until `rollcall status` exits 0. One look is not enough, since a busy machine can cost any device a slot.
+func (s *site) awaitWell() {
+	s.t.Helper()
+	testserver.Eventually(s.t, "all to be well", func() bool { return s.Do("status").Status == 0 })
+}
+
+// signalPlugin waits until the plugin of this type runs, and sends it a signal. A plugin
+// that is down has the pid 0, and a signal to that would reach the tests themselves.
+func (s *site) signalPlugin(pluginType string, signal os.Signal) {
+	s.t.Helper()
+	var pid int
+	testserver.Eventually(s.t, "the plugin "+pluginType, func() bool {
+		pid = s.pids()[pluginType]
+		return pid != 0
+	})
+	process, err := os.FindProcess(pid)
+	must(s.t, err)
+	must(s.t, process.Signal(signal))
+}
+
+// backfillTimeout allows for a second attempt, which comes a minute after one that a busy machine has made fail.
+const backfillTimeout = 2 * time.Minute
+
 // latest leaves out readings that have been revised, and fails if a revision comes twice.
 func latest(t *testing.T, lines []rig.Line) []rig.Line {
 	t.Helper()

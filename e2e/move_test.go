@@ -50,10 +50,13 @@ func TestAPipelineMovesFromADeadInfluxDBToPostgreSQL(t *testing.T) {
 	s.edit("rollcall.toml", old, fmt.Sprintf("[[outputs.postgres]]\nurl = %q\ntakes_over = 'influxdb'\n", postgres.URL))
 	s.reload("Outputs: 1 added, 0 changed, 1 removed")
 	s.collect(2 * interval)
-	testserver.Eventually(t, "the backlog to drain", func() bool {
-		outputs := s.status().Outputs
-		return len(outputs) == 1 && outputs[0].Delivered >= 5*devices && outputs[0].Backlog == 0
-	})
+	// The backlog need never be empty, since new slots are stored while a batch is written.
+	outputs := s.status().Outputs
+	if len(outputs) != 1 {
+		t.Fatalf("the outputs are %+v", outputs)
+	}
+	owed := max(outputs[0].Delivered+outputs[0].Backlog, 5*devices)
+	testserver.Eventually(t, "the backlog to be delivered", func() bool { return s.status().Outputs[0].Delivered >= owed })
 	must(t, agent.Stop())
 
 	stored := s.lines("query", "--outages")

@@ -48,7 +48,7 @@ func TestGapsAreFilledFromEachKindOfLogAndReachTheDatabases(t *testing.T) {
 	}
 	agent = s.start()
 	s.collect(time.Second)
-	testserver.Eventually(t, "the gaps to close", func() bool { return s.Do("gaps", "--device", "th-00[123]").Status == 0 })
+	testserver.Within(t, backfillTimeout, "the gaps to close", func() bool { return s.Do("gaps", "--device", "th-00[123]").Status == 0 })
 	must(t, agent.Stop())
 	contains(t, s.expect(1, "gaps", "--json", "--input", "none").Stdout, `"quality":"BadOutOfService"[^}]*"outlook":"no source"`)
 

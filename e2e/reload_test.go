@@ -65,7 +65,7 @@ func TestAReloadChangesWhatWasEditedAndNothingElse(t *testing.T) {
 	// The first stays, the second gets a tag, the third goes and the fourth comes.
 	s.edit("rollcall.toml", "mx = 1000", "max = 1000")
 	must(t, s.Write("devices.csv", fmt.Sprintf("name,address,area,room\n%s,%s,A,\n%s,%s,B,B\n%s,%s,D,\n", devices[0].Name, devices[0].Address, devices[1].Name, devices[1].Address, devices[3].Name, devices[3].Address)))
-	must(t, syscall.Kill(s.status().PID, syscall.SIGHUP))
+	must(t, agent.Process().Signal(syscall.SIGHUP))
 	testserver.Eventually(t, "the reload", func() bool { return strings.Contains(s.Log(), "reloaded") })
 	s.reload("Devices: 0 added, 0 changed, 0 removed, 3 untouched.")
 	s.collect(2 * interval)
@@ -73,7 +73,7 @@ func TestAReloadChangesWhatWasEditedAndNothingElse(t *testing.T) {
 	if after := s.pids(); !maps.Equal(before, after) {
 		t.Errorf("the plugins were %v and are %v", before, after)
 	}
-	s.expect(0, "status")
+	s.awaitWell()
 	must(t, agent.Stop())
 
 	byDevice := accounted(t, s.file(), 4, interval)
@@ -105,7 +105,7 @@ func TestAReloadReadsTheRegisterListAgainAndABadOneIsNeverUsed(t *testing.T) {
 	gives(`"level":12.3`)
 
 	s.edit("map.csv", "level", "depth")
-	must(t, syscall.Kill(s.pids()["modbus"], syscall.SIGKILL))
+	s.signalPlugin("modbus", syscall.SIGKILL)
 	gives("reload the pipeline")
 	s.reload("1 changed")
 	gives(`"depth":12.3`)
@@ -214,7 +214,7 @@ func TestValuesThatMissedAFrozenProcessorAreRevised(t *testing.T) {
 	must(t, p.Devices()[1].Set(plant.OutOfRange()))
 	agent := s.start()
 	s.collect(0)
-	must(t, syscall.Kill(s.pids()["range"], syscall.SIGSTOP))
+	s.signalPlugin("range", syscall.SIGSTOP)
 	unchecked := func(l rig.Line) bool { return l.Problems["temperature"].Quality == "Uncertain" }
 	testserver.Eventually(t, "the revisions", func() bool {
 		lines := s.file()

@@ -58,7 +58,10 @@ func (s *site) runs() []rig.Run {
 func (s *site) finish(sensor *plant.RopeSensor, n int) rig.Run {
 	testserver.Eventually(s.t, "the end of the rope", func() bool { return sensor.Counts().Runs == int64(n) })
 	s.expect(0, "stream", "stop")
-	testserver.Eventually(s.t, "the analysis", func() bool { return s.runs()[n-1].Analyzed })
+	testserver.Eventually(s.t, "the analysis", func() bool {
+		runs := s.runs()
+		return len(runs) >= n && runs[n-1].Analyzed
+	})
 	return s.runs()[n-1]
 }
 

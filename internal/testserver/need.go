@@ -31,7 +31,13 @@ func Need(t testing.TB, program string) string {
 // Eventually waits until done reports true, and fails the test after a minute.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(25 * time.Millisecond) {
+	Within(t, time.Minute, what, done)
+}
+
+// Within is [Eventually] with another limit, for what the product itself may put off for a minute.
+func Within(t testing.TB, limit time.Duration, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(limit); !done(); time.Sleep(25 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

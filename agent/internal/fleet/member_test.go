@@ -114,7 +114,8 @@ func TestMoreLinksThanAPageOrATransactionAreShared(t *testing.T) {
 	holds(t, perPage+2, a)
 	b := start(t, c, "b", perPage+2, 0)
 	holds(t, perPage/2+1, a, b)
-	if slices.ContainsFunc(slices.Collect(maps.Keys(a.Polled())), func(link string) bool { return b.polled[link] }) {
+	polledByB := b.Polled()
+	if slices.ContainsFunc(slices.Collect(maps.Keys(a.Polled())), func(link string) bool { return polledByB[link] }) {
 		t.Error("both poll a link")
 	}
 }
