@@ -26,6 +26,8 @@ type follower struct {
 	reader *store.Reader
 	next   store.Position
 	lost   time.Time // when the last loss was seen
+	// losses are the events of this look that have not raised the alert yet.
+	losses []*sdk.Event
 }
 
 // recall goes over the events since a time, which a crash may have kept from raising their alerts.
@@ -40,10 +42,23 @@ func (f *follower) recall(since time.Time) error {
 	for _, e := range events {
 		err = cmp.Or(err, f.judge(e))
 	}
+	f.raiseLoss()
 	return err
 }
 
 func (f *follower) follow(end store.Position, now time.Time) error {
+	err := f.judgeUpTo(end)
+	f.raiseLoss()
+	if err != nil {
+		return err
+	}
+	if now.Sub(f.lost).Abs() >= lossCalm {
+		f.board.Resolve(lossKey, "the store has lost nothing more for "+span(lossCalm))
+	}
+	return nil
+}
+
+func (f *follower) judgeUpTo(end store.Position) error {
 	for f.next.Compare(end) < 0 {
 		at, records, err := f.reader.Next(store.Events, f.next)
 		if err != nil {
@@ -58,9 +73,6 @@ func (f *follower) follow(end store.Position, now time.Time) error {
 		if err != nil {
 			return err
 		}
-	}
-	if now.Sub(f.lost).Abs() >= lossCalm {
-		f.board.Resolve(lossKey, "the store has lost nothing more for "+span(lossCalm))
 	}
 	return nil
 }
@@ -82,8 +94,7 @@ func (f *follower) judge(e *sdk.Event) error {
 	switch {
 	case key == lossKey:
 		f.lost = e.Time
-		a.Summary = fmt.Sprintf("the store has lost %s of %s: %s", amountLost(e), cmp.Or(e.Fields["file"].String(), e.Input), e.Fields["reason"])
-		f.board.Raise(a)
+		f.losses = append(f.losses, e)
 	case raises:
 		a.Input, a.Run = e.Input, e.Run
 		a.Summary = fmt.Sprintf("%s has a severe flaw at %.0f mm on channel %s, in run %s", e.Input, e.Fields["position_mm"].Float(), e.Fields["channel"], e.Run)
@@ -145,9 +156,41 @@ func (f *follower) inspect(run *store.Run) (stream.Inspection, error) {
 	return findings.Along(run, 0), err
 }
 
-func amountLost(e *sdk.Event) string {
-	if samples := e.Fields["samples"]; !samples.IsZero() {
-		return samples.String() + " samples"
+// raiseLoss raises one alert for the losses that a look has found.
+func (f *follower) raiseLoss() {
+	if len(f.losses) == 0 {
+		return
 	}
-	return e.Fields["records"].String() + " records"
+	first := f.losses[0]
+	f.board.Raise(Alert{
+		Key:      lossKey,
+		Severity: Critical,
+		Since:    first.Time,
+		Summary:  lossSummary(f.losses),
+		Details:  map[string]sdk.Value{"cause": sdk.StringValue(first.ID)},
+	})
+	f.losses = nil
+}
+
+// lossSummary adds up the events that tell of the same loss as the first, since a run has one for each
+// stretch between its holes. The sum is a lower bound: the alert keeps its summary while more is lost.
+func lossSummary(losses []*sdk.Event) string {
+	first := losses[0]
+	unit := "records"
+	if !first.Fields["samples"].IsZero() {
+		unit = "samples"
+	}
+	var amount int64
+	for _, e := range losses {
+		if lostFrom(e) == lostFrom(first) && e.Fields["output"].String() == first.Fields["output"].String() {
+			amount += e.Fields[unit].Int()
+		}
+	}
+	return fmt.Sprintf("the store has lost at least %d %s of %s: %s; `rollcall events --type data_lost` lists every loss",
+		amount, unit, lostFrom(first), first.Fields["reason"])
+}
+
+// lostFrom returns the file or the input that has lost records.
+func lostFrom(e *sdk.Event) string {
+	return cmp.Or(e.Fields["file"].String(), e.Input)
 }

@@ -188,7 +188,7 @@ func TestLossesCloseTogetherAreOneAlert(t *testing.T) {
 		r.crash()
 	}
 	r.pass(LookEvery)
-	r.expect("firing data_lost store: the store has lost 9 samples of hoist: damage")
+	r.expect("firing data_lost store: the store has lost at least 9 samples of hoist: damage")
 	r.pass(lossCalm)
 	r.crash()
 	r.pass(LookEvery)
