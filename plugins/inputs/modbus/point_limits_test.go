@@ -2,6 +2,7 @@ package modbus
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -68,6 +69,23 @@ func TestAMarkerWithAScaleRegisterIsListedAtEachFactor(t *testing.T) {
 	for _, want := range []float64{65.535, 6553.5, 65535, 655350} {
 		if !slices.ContainsFunc(markers, func(m sdk.Marker) bool { return m.Value == want && m.Exact }) {
 			t.Errorf("%v is not among %v", want, markers)
+		}
+	}
+}
+
+// A spreadsheet holds doubles, so it shows the float32 -999.9 as -999.900024414063.
+func TestAFloatMarkerIsMatchedWithAllItsDigits(t *testing.T) {
+	for _, written := range []float64{-999.9, 999.9, -9999.9, -99.99, -3276.8, 6553.5, -0.1, 9.9e37} {
+		p := pointOf(t, fmt.Sprintf(`{"type":"float32","invalid":["%v"]}`, written))
+		marker := p.limits().Markers[0]
+		held := float32(written)
+		if math.Abs(float64(held)-marker.Value) > marker.Tolerance {
+			t.Errorf("%+v does not match %v", marker, float64(held))
+		}
+		for _, next := range []float32{math.Nextafter32(held, 0), math.Nextafter32(held, 2*held)} {
+			if math.Abs(float64(next)-marker.Value) <= marker.Tolerance {
+				t.Errorf("%+v matches its neighbor %v", marker, float64(next))
+			}
 		}
 	}
 }

@@ -130,8 +130,8 @@ func (c *Codec) scaledMarker(raw decimal, power int) []sdk.Marker {
 	step := math.Abs(c.scaled(whole(1), power) - zero)
 	if c.Type.Kind == Float {
 		width := c.Type.Width()
-		size := math.Abs(raw.float())
-		step *= size - floatOf(max(bitsOf(size, width), 1)-1, width)
+		bits := max(bitsOf(math.Abs(raw.float()), width), 1)
+		step *= floatOf(bits, width) - floatOf(bits-1, width)
 		return []sdk.Marker{{Value: value, Tolerance: step / 2}}
 	}
 	return []sdk.Marker{{Value: value, Tolerance: min(step/2, math.Abs(value)*float32Error)}}
