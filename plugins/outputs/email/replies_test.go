@@ -164,6 +164,7 @@ func (s *scriptedServer) open(t *testing.T, settings keys) outputtest.Writer {
 func TestADeferredRecipientHoldsUpNoOther(t *testing.T) {
 	for _, reply := range []string{
 		"452 4.2.2 Mailbox full", "450 4.2.0 Greylisted", "552 Too many recipients", "550 5.2.2 Over quota", "554 5.7.1 Relay access denied",
+		"550 relay not permitted", "550 Authentication required", "553 sorry, that domain isn't in my list of allowed rcpthosts",
 	} {
 		t.Run(reply, func(t *testing.T) {
 			server := startScriptedServer(t)

@@ -45,12 +45,18 @@ func (r reply) String() string {
 	return fmt.Sprintf("%d %q", r.code, notify.Clip(r.text, 300))
 }
 
+// permissionWords are how a server that gives no status says that it will not relay for this account.
+var permissionWords = regexp.MustCompile(`(?i)relay|authenticat|rcpthosts`)
+
 // rejectsRecipient reports whether an answer to RCPT is final. Despite their 5xx, a
 // full mailbox (2.2), too many recipients (5.3, or the code 552 by RFC 5321,
 // 4.5.3.1.10) and a missing permission such as that to relay (7.x) can all pass.
 func (r reply) rejectsRecipient() bool {
 	if r.code < 500 || r.code == storageExceeded {
 		return false
+	}
+	if r.status == "" || r.status == "0.0" {
+		return !permissionWords.MatchString(r.text)
 	}
 	return r.status != "2.2" && r.status != "5.3" && !strings.HasPrefix(r.status, "7.")
 }
