@@ -194,6 +194,37 @@ func TestADisconnectOverOneTopicRefusesOnlyThat(t *testing.T) {
 	b.expect(t, records[0], records[1], records[3], records[4], records[5], records[7])
 }
 
+// Such a refusal costs a connection, so a batch with thousands of them takes several attempts.
+func TestARefusedMessageIsNotSentAgainWhileItsBatchWaits(t *testing.T) {
+	offered := 0
+	forbidden := true
+	b := &mockBroker{disconnects: true, code: func(p *packets.Publish) byte {
+		switch {
+		case strings.Contains(p.Topic, "/bad/"):
+			offered++
+			return 0x90
+		case forbidden:
+			return 0x87
+		}
+		return 0
+	}}
+	w := b.open(t)
+	records := readings(2, "bad", "a")
+	for range 2 {
+		w.Waits("0x87 (not authorized)", records...)
+	}
+	b.mu.Lock()
+	forbidden = false
+	b.mu.Unlock()
+	w.Refuses(records, "0x90 (topic name invalid)", 0)
+	b.expect(t, records[1])
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if offered != 1 {
+		t.Errorf("the refused message was published %d times", offered)
+	}
+}
+
 func TestAQuotaIsKeptToInOrder(t *testing.T) {
 	for name, c := range map[string]struct {
 		code        byte

@@ -16,7 +16,7 @@ func Serve() {
 		sdk.Kinds(sdk.KindReading, sdk.KindOutage, sdk.KindEvent), sdk.KindsOnRequest(sdk.KindBlock))
 }
 
-// maxRemembered bounds output.taken. It is many batches of the default size.
+// maxRemembered bounds output.outcomes. It is many batches of the default size.
 const maxRemembered = 100_000
 
 type output struct {
@@ -25,9 +25,9 @@ type output struct {
 	template template
 	pace     *pace
 	conn     *connection // nil after a failure
-	// taken is what the broker has acknowledged since a batch was last stored whole, so
-	// that one forbidden topic does not repeat all the others at every attempt.
-	taken map[[sha256.Size]byte]bool
+	// outcomes has what the broker has taken or refused since a batch was last stored whole, so
+	// that one forbidden topic does not repeat all the others, and a long batch comes to an end.
+	outcomes map[[sha256.Size]byte]outcome
 }
 
 func (o *output) Open(ctx context.Context, env sdk.OutputEnv) (err error) {
@@ -83,22 +83,32 @@ func (o *output) Write(ctx context.Context, b *sdk.Batch) error {
 			b.Refuse(i, err.Error())
 			continue
 		}
-		m.taken = len(o.taken) > 0 && o.taken[sha256.Sum256(m.payload)]
+		if len(o.outcomes) > 0 {
+			m.outcome = o.outcomes[sha256.Sum256(m.payload)]
+		}
 		messages = append(messages, m)
 	}
-	err := o.publish(ctx, b, messages)
-	if err == nil {
-		o.taken = nil
-		return nil
+	if err := o.publish(ctx, messages); err != nil {
+		o.remember(messages)
+		return fmt.Errorf("publishing to %s: %w", o.URL, err)
 	}
-	// What earlier attempts left stays, since the agent may lead each with other records.
-	if o.taken == nil || len(o.taken) > maxRemembered {
-		o.taken = map[[sha256.Size]byte]bool{}
-	}
+	o.outcomes = nil
 	for _, m := range messages {
-		if m.taken {
-			o.taken[sha256.Sum256(m.payload)] = true
+		if m.refusal != "" {
+			b.Refuse(m.record, m.refusal)
 		}
 	}
-	return fmt.Errorf("publishing to %s: %w", o.URL, err)
+	return nil
+}
+
+// remember adds to what earlier attempts left, since the agent may lead each with other records.
+func (o *output) remember(messages []*message) {
+	if o.outcomes == nil || len(o.outcomes) > maxRemembered {
+		o.outcomes = map[[sha256.Size]byte]outcome{}
+	}
+	for _, m := range messages {
+		if m.isFinal() {
+			o.outcomes[sha256.Sum256(m.payload)] = m.outcome
+		}
+	}
 }

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/eclipse/paho.golang/packets"
-
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 const (
@@ -29,15 +27,21 @@ type message struct {
 	record  int // its index in the batch
 	topic   string
 	payload []byte
-
-	taken, refused bool
+	outcome
 }
+
+// outcome is what has become of a message. It is zero while the message is still to be sent.
+type outcome struct {
+	taken   bool
+	refusal string // why the broker will never take it
+}
+
+func (o outcome) isFinal() bool { return o.taken || o.refusal != "" }
 
 // transfer publishes one batch. It goes in rounds, each of which ends when the
 // broker asks for a pause or disconnects, or when all is answered.
 type transfer struct {
 	output *output
-	batch  *sdk.Batch
 	start  time.Time
 	taken  int
 	pause  time.Duration
@@ -50,8 +54,8 @@ type transfer struct {
 }
 
 // publish returns nil once each message is taken or refused.
-func (o *output) publish(ctx context.Context, b *sdk.Batch, messages []*message) error {
-	t := &transfer{output: o, batch: b, start: time.Now(), held: map[string]bool{}, invalid: map[string]string{}}
+func (o *output) publish(ctx context.Context, messages []*message) error {
+	t := &transfer{output: o, start: time.Now(), held: map[string]bool{}, invalid: map[string]string{}}
 	messages = slices.Clone(messages)
 	for {
 		messages = slices.DeleteFunc(messages, t.skip)
@@ -90,14 +94,10 @@ func (o *output) publish(ctx context.Context, b *sdk.Batch, messages []*message)
 
 // skip reports whether a message is not to be sent, and refuses one whose topic is known to be invalid.
 func (t *transfer) skip(m *message) bool {
-	if m.taken || m.refused {
-		return true
+	if !m.isFinal() {
+		m.refusal = t.invalid[m.topic]
 	}
-	if reason, ok := t.invalid[m.topic]; ok {
-		t.batch.Refuse(m.record, reason)
-		m.refused = true
-	}
-	return m.refused || t.held[m.topic]
+	return m.isFinal() || t.held[m.topic]
 }
 
 func (t *transfer) outOfTime() bool { return time.Since(t.start) > maxTransferTime }
@@ -113,10 +113,9 @@ func (t *transfer) lengthenPause() bool {
 }
 
 func (t *transfer) refuse(m *message, a answer, reason error) {
-	t.batch.Refuse(m.record, reason.Error())
-	m.refused = true
+	m.refusal = reason.Error()
 	if a.code == packets.PubackTopicNameInvalid {
-		t.invalid[m.topic] = reason.Error()
+		t.invalid[m.topic] = m.refusal
 	}
 }
 
