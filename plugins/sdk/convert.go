@@ -6,12 +6,12 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
-func packLayout(d Device) *wire.Layout {
+func packLayout(layout pointLayout) *wire.Layout {
 	l := &wire.Layout{}
-	for i, p := range d.Points {
+	for i, p := range layout.points {
 		packed := &wire.Point{Name: p.Name, Type: wire.Type(p.Type), Unit: p.Unit, Counter: p.Counter}
-		if i < len(d.Limits) {
-			packed.Limits = packLimits(d.Limits[i])
+		if i < len(layout.limits) {
+			packed.Limits = packLimits(layout.limits[i])
 		}
 		l.Points = append(l.Points, packed)
 	}

@@ -21,7 +21,7 @@ import (
 // input's settings are shared between its devices and must not be changed.
 //
 // Slots, timeouts, demotion, device lists and the buffer come from the agent.
-// It may also be a [Historian] and a [Preparer].
+// It may also be a [Historian], a [Preparer] and a [LimitDescriber].
 //
 // One that keeps a connection should be an [io.Closer]. When a reload changes or
 // removes the device, Close follows its last Read, and comes before the first
@@ -63,8 +63,6 @@ type Device struct {
 	// LogTolerance is how far from a slot a log record may lie and still fill it.
 	// By default, and at most, it is half the interval.
 	LogTolerance time.Duration
-	// Limits has an entry for each point, or is empty.
-	Limits []Limits
 }
 
 // Preparer is an input that must do something ahead of a slot, such as connect
@@ -124,22 +122,25 @@ func newInputServer[T any, P interface {
 
 func (s *inputServer) Configure(_ context.Context, c *wire.InputConfig) (*wire.InputConfigured, error) {
 	out := &wire.InputConfigured{}
-	var layouts []Device
+	var layouts []pointLayout
 	newDevice := s.prepare(c.Settings)
 	for _, asked := range c.Devices {
 		input, err := newDevice(asked.Settings)
 		var d Device
+		var points pointLayout
 		err = errors.Join(err, guard(func() (err error) {
 			d, err = input.Describe()
+			points.points = d.Points
+			if limited, ok := input.(LimitDescriber); ok && err == nil {
+				points.limits = limited.DescribeLimits()
+			}
 			return err
 		}))
-		layout := slices.IndexFunc(layouts, func(known Device) bool {
-			return slices.Equal(known.Points, d.Points) && slices.EqualFunc(known.Limits, d.Limits, Limits.equal)
-		})
+		layout := slices.IndexFunc(layouts, points.equal)
 		if layout < 0 {
 			layout = len(layouts)
-			layouts = append(layouts, d)
-			out.Layouts = append(out.Layouts, packLayout(d))
+			layouts = append(layouts, points)
+			out.Layouts = append(out.Layouts, packLayout(points))
 		}
 		described := &wire.InputConfigured_Device{Link: d.Link, Layout: uint32(layout), Plan: d.Plan, Mistakes: mistakes(err),
 			Warnings: d.Warnings, Busy: int64(d.Busy), Lead: int64(d.Lead), LogTolerance: int64(d.LogTolerance)}

@@ -12,6 +12,12 @@ import (
 // a poll that is dated later are stored as BadSensorFailure.
 const MaxClockLead = 24 * time.Hour
 
+// LimitDescriber is an input that knows which numbers its points can have.
+type LimitDescriber interface {
+	// DescribeLimits returns an entry for each point. It is called after a Describe that succeeded.
+	DescribeLimits() []Limits
+}
+
 // Limits says which numbers a point can have, in the units in which it is
 // stored. The agent applies them to imported values, which the plugin never sees.
 // The zero Limits allows every number.
@@ -34,6 +40,16 @@ type Marker struct {
 
 func (l Limits) equal(other Limits) bool {
 	return l.Min == other.Min && l.Max == other.Max && slices.Equal(l.Markers, other.Markers)
+}
+
+// pointLayout is a device's points with their limits, which many devices can share.
+type pointLayout struct {
+	points []Point
+	limits []Limits
+}
+
+func (l pointLayout) equal(other pointLayout) bool {
+	return slices.Equal(l.points, other.points) && slices.EqualFunc(l.limits, other.limits, Limits.equal)
 }
 
 func packLimits(l Limits) *wire.Limits {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"os"
 	"slices"
 
 	"github.com/rollcall-agent/rollcall/internal/wire"
@@ -13,7 +14,7 @@ import (
 func (il *inputLoader) listedDevices(path, encoding string) {
 	keys := append([]*wire.Setting{lookup(deviceKeys, "name")}, il.plugin.Settings...)
 	file := il.loader.folder.show(path)
-	t := il.readList(path, file, table.Options{Encoding: encoding, Known: allHeaders(keys), Comments: true, Small: true})
+	t := il.readList(path, file, table.Options{Encoding: encoding, Known: allHeaders(keys), Comments: true})
 	if t == nil {
 		il.in.partial = true
 		return
@@ -62,13 +63,22 @@ func (il *inputLoader) readList(path, file string, o table.Options) *table.Table
 	if il.node.failed("encoding") {
 		return nil
 	}
-	t, err := table.ReadFile(path, o)
+	t, err := readSmallFile(path, o)
 	if bad, ok := errors.AsType[*table.Error](err); ok {
 		il.loader.add(place{file, bad.Line}, "%s", bad.Message)
 	} else if err != nil {
 		il.refuseKey("devices_file", "cannot read %s: %s", file, cause(err))
 	}
 	return t
+}
+
+func readSmallFile(path string, o table.Options) (*table.Table, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return table.ReadSmall(file, o)
 }
 
 func (il *inputLoader) listedDevice(t *table.Table, columns []listColumn, lacking, cells []string, at place) {

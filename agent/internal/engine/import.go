@@ -27,7 +27,7 @@ func (s *service) BeginImport(_ context.Context, q api.ImportQuestion, _ api.Tel
 		if d.Source.Input != target.Input {
 			continue
 		}
-		layout := api.ImportLayout{Points: d.Source.Points, Limits: d.Described.Limits}
+		layout := api.ImportLayout{Points: d.Source.Points, Limits: d.limits}
 		index := slices.IndexFunc(target.Layouts, func(known api.ImportLayout) bool {
 			return slices.Equal(known.Points, layout.Points) && reflect.DeepEqual(known.Limits, layout.Limits)
 		})

@@ -45,6 +45,7 @@ type part interface{ Close() }
 type Device struct {
 	poll.Device
 	Described   sdk.Device
+	limits      []sdk.Limits // of each point
 	plugin      devicePlugin
 	fingerprint string
 }
@@ -191,7 +192,7 @@ func (l *loader) loadDevices(in *config.Input, before map[ledger.Key]*Device) []
 		if old := before[key(i)]; old != nil && reflect.DeepEqual(old.Source, source) {
 			source = old.Source // so that the processors keep what they remember
 		}
-		devices[i] = &Device{Described: d.Device, fingerprint: fingerprints[i],
+		devices[i] = &Device{Described: d.Device, limits: d.Limits, fingerprint: fingerprints[i],
 			Device: poll.Device{ID: first + n, Source: source, Link: d.Link, Timeout: in.Timeout, DemoteAfter: in.DemoteAfter, Refresh: in.Refresh, Input: plugin}}
 		if l.blame(in.Devices[i].Settings, d.Mistakes, nil) {
 			devices[i].plugin = plugin

@@ -46,6 +46,7 @@ type configuration struct {
 // Device is what a plugin says of a device.
 type Device struct {
 	sdk.Device
+	Limits   []sdk.Limits // of each point
 	Mistakes []*wire.Mistake
 }
 
@@ -114,7 +115,7 @@ func (p *process) describe(asked *wire.InputConfig) (devices []Device, err error
 			return nil, faults[d.Layout]
 		}
 		device := sdk.Device{Link: p.hideLink(d.Link), Points: layouts[d.Layout], Plan: p.clipAll(d.Plan), Warnings: p.clipAll(d.Warnings),
-			Busy: time.Duration(d.Busy), Lead: time.Duration(d.Lead), LogTolerance: time.Duration(d.LogTolerance), Limits: limits[d.Layout]}
+			Busy: time.Duration(d.Busy), Lead: time.Duration(d.Lead), LogTolerance: time.Duration(d.LogTolerance)}
 		for i := range device.Points {
 			if slices.Contains(d.Logged, uint32(i)) {
 				device.Logged = append(device.Logged, i)
@@ -124,7 +125,7 @@ func (p *process) describe(asked *wire.InputConfig) (devices []Device, err error
 		if n := len(devices); n > 0 && slices.Equal(device.Plan, devices[n-1].Plan) {
 			device.Plan = devices[n-1].Plan
 		}
-		devices = append(devices, Device{device, d.Mistakes})
+		devices = append(devices, Device{Device: device, Limits: limits[d.Layout], Mistakes: d.Mistakes})
 	}
 	return devices, nil
 }

@@ -63,7 +63,6 @@ func (d *device) Describe() (sdk.Device, error) {
 	d.layout = d.describeMap()
 	d.requests = d.layout.requests
 	described.Points, described.Plan = d.layout.described, d.layout.plan
-	described.Limits = d.layout.limits
 	described.Warnings = append(described.Warnings, d.layout.warnings...)
 	for _, request := range d.requests {
 		described.Busy += d.RequestGap + d.options.ReadTime(request.Size())
@@ -114,6 +113,9 @@ func (d *device) describeLink(described *sdk.Device) error {
 func (d *device) Prepare(ctx context.Context) {
 	_ = d.link.Connect(ctx, d.options) // the Read that follows tries again, and reports
 }
+
+// DescribeLimits gives the range and the markers of each point.
+func (d *device) DescribeLimits() []sdk.Limits { return d.layout.limits }
 
 // Close leaves the connection to the other devices at the address, if there are any.
 func (d *device) Close() error {

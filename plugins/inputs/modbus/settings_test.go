@@ -15,7 +15,7 @@ import (
 )
 
 func TestDescribe(t *testing.T) {
-	_, got, err := describe(t, newFleet(nil), `"address":"PLC","points":[
+	d, got, err := describe(t, newFleet(nil), `"address":"PLC","points":[
 		{"name":"temperature","register":"holding:0","type":"int16","scale":0.1,"unit":"°C"},
 		{"name":"alarm","register":"holding:1","bit":3},
 		{"name":"mode","register":"holding:2","type":"uint16"},
@@ -32,10 +32,13 @@ func TestDescribe(t *testing.T) {
 			"read holding:0..2 (function 03) for temperature, alarm, mode",
 			"read input:72..75 (function 04) for energy",
 		},
-		Limits: []sdk.Limits{{Min: -3276.8, Max: 3276.7}, {}, {Max: 65535}, {Max: 1<<64 - 1}, {}},
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)
+	}
+	wantLimits := []sdk.Limits{{Min: -3276.8, Max: 3276.7}, {}, {Max: 65535}, {Max: 1<<64 - 1}, {}}
+	if diff := cmp.Diff(wantLimits, sdk.LimitDescriber(d).DescribeLimits()); diff != "" {
+		t.Error(diff)
 	}
 }
 

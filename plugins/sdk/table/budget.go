@@ -22,13 +22,6 @@ var (
 
 const maxUnpacked = 128 << 20
 
-func (o Options) limits() limits {
-	if o.Small {
-		return smallLimits
-	}
-	return ordinaryLimits
-}
-
 // budget counts cells and their text against the limits.
 type budget struct {
 	maxCells, maxTextBytes int

@@ -80,7 +80,7 @@ func TestAWorkbookThatWouldGrowIsRefusedBeforeItDoes(t *testing.T) {
 
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := Read(strings.NewReader(file), Options{Known: []string{"name"}, Small: true})
+		_, err := ReadSmall(strings.NewReader(file), Options{Known: []string{"name"}})
 		runtime.ReadMemStats(&after)
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %.200v, want %q", name, err, c.want)
@@ -104,11 +104,11 @@ func TestPartsThatHoldNoCellsAreNotRead(t *testing.T) {
 
 func TestOnlyTheCellsUnderTheHeaderCountInAText(t *testing.T) {
 	padding := strings.Repeat(",", 999) + "\n"
-	got, err := Read(strings.NewReader("name"+padding+strings.Repeat("a"+padding, 2500)), Options{Small: true})
+	got, err := ReadSmall(strings.NewReader("name"+padding+strings.Repeat("a"+padding, 2500)), Options{})
 	if err != nil || len(got.Rows) != 2500 {
 		t.Errorf("with padding: %v", err)
 	}
-	_, err = Read(strings.NewReader(strings.Repeat("h,", 999)+"h\n"+strings.Repeat("a"+padding, 2500)), Options{Small: true})
+	_, err = ReadSmall(strings.NewReader(strings.Repeat("h,", 999)+"h\n"+strings.Repeat("a"+padding, 2500)), Options{})
 	if err == nil || !strings.HasPrefix(err.Error(), "line 2001: the table has more than the limit of 2000000 cells") {
 		t.Errorf("with 1,000 columns: %v", err)
 	}

@@ -31,10 +31,6 @@ type Options struct {
 	// Comments leaves out the rows under the header that start with "#", unless
 	// a digit follows it, as in "#1 chiller".
 	Comments bool
-	// Small is for a list of settings, which a process reads while it collects.
-	// It allows 2,000,000 cells, and in a workbook 1,000,000 with 16 MiB of text
-	// and 64 MiB unpacked.
-	Small bool
 }
 
 // Table is a header and its rows, with no padding, empty row or empty column.
@@ -90,7 +86,14 @@ func ReadFile(path string, o Options) (*Table, error) {
 // shared or merged text counts for each cell. A number comes as it is stored and
 // not as it is shown, a formula as its saved result, and a date or time with no
 // zone, as 2026-01-05, 2026-01-05T08:00:00 or 08:00:00.
-func Read(r io.Reader, o Options) (*Table, error) {
+func Read(r io.Reader, o Options) (*Table, error) { return readWithin(r, o, ordinaryLimits) }
+
+// ReadSmall is [Read] for a list of settings, which a process reads while it
+// collects. It allows 2,000,000 cells, and in a workbook 1,000,000 with 16 MiB
+// of text and 64 MiB unpacked.
+func ReadSmall(r io.Reader, o Options) (*Table, error) { return readWithin(r, o, smallLimits) }
+
+func readWithin(r io.Reader, o Options, l limits) (*Table, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
 	switch {
 	case err != nil:
@@ -100,7 +103,7 @@ func Read(r io.Reader, o Options) (*Table, error) {
 	case bytes.HasPrefix(data, []byte("\xD0\xCF\x11\xE0")):
 		return nil, errorAt(0, "the file is an old .xls workbook, or has a password; save it as .xlsx with none, or as CSV")
 	case bytes.HasPrefix(data, []byte("PK\x03\x04")):
-		rows, err := readWorkbook(data, o.Known, o.limits())
+		rows, err := readWorkbook(data, o.Known, l)
 		if err != nil {
 			return nil, err
 		}
@@ -120,7 +123,7 @@ func Read(r io.Reader, o Options) (*Table, error) {
 	if o.Comments {
 		text = blankComments(text, start)
 	}
-	rows, err := split(text, start, o.limits().forCSV())
+	rows, err := split(text, start, l.forCSV())
 	if err != nil {
 		return nil, err
 	}

@@ -48,7 +48,7 @@ type placed struct {
 func ReadList(r io.Reader, o Options) (*File, error) {
 	l := &list{Options: o, columns: map[string]int{}, headers: map[string]string{}}
 	var err error
-	l.table, err = table.Read(r, table.Options{Encoding: o.Encoding, Known: knownHeaders, Comments: true, Small: true})
+	l.table, err = table.ReadSmall(r, table.Options{Encoding: o.Encoding, Known: knownHeaders, Comments: true})
 	if bad, ok := errors.AsType[*table.Error](err); ok {
 		l.Refuse(bad.Line, "%s", bad.Message)
 		return &l.File, nil
