@@ -108,20 +108,27 @@ func (s *session) printGaps(report gaps.Report, by string, zone *time.Location) 
 		// Rounded down, so that a gap never shows as 100 %.
 		t.row(strings.Join(names, " "), humanize.Comma(c.Expected), humanize.Comma(c.Good), fmt.Sprintf("%.2f %%", float64(c.Good*10_000/c.Expected)/100))
 	}
+	// A change of site leaves the same devices under two of them.
+	inputOf := func(site, input string) string {
+		if len(report.Sites) > 1 {
+			return site + " " + input
+		}
+		return input
+	}
 	list := newTable(s.stdout, "DEVICE", "FROM", "UP TO", "SLOTS", "QUALITY", "OUTLOOK", "REASON")
 	for _, d := range report.Devices {
 		if by == "device" {
-			row(d.Count, d.Input, d.Device)
+			row(d.Count, inputOf(d.Site, d.Input), d.Device)
 		}
 		for _, p := range d.Points {
 			if by == "point" {
-				row(p.Count, d.Input, d.Device, p.Point)
+				row(p.Count, inputOf(d.Site, d.Input), d.Device, p.Point)
 			}
 		}
 	}
 	for _, total := range report.Inputs {
 		if by == "input" {
-			row(total.Count, total.Input)
+			row(total.Count, inputOf(total.Site, total.Input))
 		}
 	}
 	for _, total := range report.Sites {
@@ -136,7 +143,7 @@ func (s *session) printGaps(report gaps.Report, by string, zone *time.Location) 
 			if len(g.Points) > 0 {
 				g.Reason = strings.TrimSuffix(strings.Join(g.Points, ", ")+": "+g.Reason, ": ")
 			}
-			list.row(d.Input+" "+d.Device, local(g.From, zone), local(g.To, zone), humanize.Comma(g.Slots), g.Quality, g.Outlook, g.Reason)
+			list.row(inputOf(d.Site, d.Input)+" "+d.Device, local(g.From, zone), local(g.To, zone), humanize.Comma(g.Slots), g.Quality, g.Outlook, g.Reason)
 		}
 	}
 	return list.end()

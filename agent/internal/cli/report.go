@@ -99,8 +99,12 @@ func (s *session) reportTable(by report.Grouping, rows []report.Row) error {
 	if len(rows) == 0 {
 		return nil
 	}
+	hidden := []string{"good", "expected"}
+	if !slices.ContainsFunc(rows, func(r report.Row) bool { return r.Site != rows[0].Site }) {
+		hidden = append(hidden, "site")
+	}
 	columns := slices.DeleteFunc(view.ReportColumns(by), func(c view.ReportColumn) bool {
-		return slices.Contains([]string{"site", "good", "expected"}, c.Name) ||
+		return slices.Contains(hidden, c.Name) ||
 			c.Only != nil && !slices.ContainsFunc(rows, func(r report.Row) bool { return c.Only(&r) })
 	})
 	cells := make([]any, len(columns))
