@@ -81,10 +81,10 @@ func (s *scratchRun) turn(readings []*sdk.Reading, live bool) {
 	previous := func(source *sdk.Source) []Sample { return s.lastGood[source] }
 
 	s.chain.mu.Lock()
+	defer s.chain.mu.Unlock()
 	if !check(s.chain.steps, readings, live, previous, checkPatience) {
 		s.failed = true
 	}
-	s.chain.mu.Unlock()
 
 	for i, r := range readings {
 		samples := s.lastGood[r.Source]
