@@ -11,8 +11,13 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// maxLookBack is how old a value can be and still be worth comparing with.
-const maxLookBack = 400 * 24 * time.Hour
+const (
+	// maxLookBack is how old a value can be and still be worth comparing with.
+	maxLookBack = 400 * 24 * time.Hour
+	// maxRunsPerRead ends the search for a point that has never been Good, such
+	// as a new one, which would otherwise read the history of every device.
+	maxRunsPerRead = 1024
+)
 
 // Archive finds the stored readings around a time. The ledger says where they
 // are, so the cost does not grow with the store.
@@ -54,7 +59,7 @@ func (a Archive) LastGood(lookups []pipeline.Lookup) ([][]pipeline.Sample, error
 // lastGoodSlots returns the slots in which the lookups' points were last Good, for each the latest first.
 func (a Archive) lastGoodSlots(lookups []pipeline.Lookup) ([]window, error) {
 	// Nothing is stored while the ledger is in use.
-	const lookupsPerTurn = 100
+	const lookupsPerTurn = 25
 	var windows []window
 	for chunk := range slices.Chunk(lookups, lookupsPerTurn) {
 		err := a.Store.Ledger(func(l *ledger.Ledger) error {
@@ -93,29 +98,30 @@ func lastReadingSlot(l *ledger.Ledger, lookup pipeline.Lookup) ([]time.Time, err
 	return []time.Time{last.Within(last.From, lookup.Before).Last()}, err
 }
 
-// searchBack goes through the ledger in ever longer strides, since most searches end in the first.
+// searchBack reads ever more of the ledger, since most searches end in the last few runs.
 func searchBack(l *ledger.Ledger, lookup pipeline.Lookup) ([]time.Time, error) {
 	var slots []time.Time
 	missing := slices.Clone(lookup.Points)
 	to := lookup.Before
-	for stride := lookup.Source.Interval; len(missing) > 0 && lookup.Before.Sub(to) < maxLookBack; stride = min(16*stride, maxLookBack) {
-		from := to.Add(-stride)
-		runs, err := l.Runs(ledger.KeyOf(lookup.Source), from, to)
+	for limit := 4; len(missing) > 0 && limit <= maxRunsPerRead; limit *= 4 {
+		runs, err := l.RunsBefore(ledger.KeyOf(lookup.Source), to, limit)
 		if err != nil {
 			return nil, err
 		}
-		for _, run := range slices.Backward(runs) {
-			if run.From.Before(from) {
-				from = run.From
+		for _, run := range runs {
+			if lookup.Before.Sub(run.To) > maxLookBack {
+				return slots, nil
 			}
-			run = run.Within(run.From, to)
 			wanted := len(missing)
 			missing = slices.DeleteFunc(missing, goodIn(run, lookup.Source))
 			if len(missing) < wanted {
-				slots = append(slots, run.Last())
+				slots = append(slots, run.Within(run.From, to).Last())
 			}
+			to = run.From
 		}
-		to = from
+		if len(runs) < limit {
+			break
+		}
 	}
 	return slots, nil
 }

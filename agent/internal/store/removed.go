@@ -65,9 +65,12 @@ func hasForgotten(l *ledger.Ledger, s span) (bool, error) {
 	}
 	from, to := span{s.First, s.First}.period()
 	for _, key := range l.Keys() {
-		runs, err := l.Runs(key, from, to)
-		if len(runs) > 0 || err != nil {
+		runs, err := l.RunsBefore(key, to, 1)
+		if err != nil {
 			return false, err
+		}
+		if len(runs) > 0 && runs[0].To.After(from) {
+			return false, nil
 		}
 	}
 	return true, nil
