@@ -145,12 +145,14 @@ func (s spelling) match(before, rest string) int {
 	}
 	markedCut := strings.HasPrefix(after, "…") || strings.HasPrefix(after, "...")
 	endsLine := after == "" || after[0] == '\n'
+	// A parser of line protocol quotes a key, which it ends at one of these.
+	quotedKey := strings.HasPrefix(after, `"`) && strings.IndexAny(s.text[n:], " \t,=") == 0
 	switch {
 	case n == len(s.text):
 		return n
 	case n <= s.schemeBytes:
 		return 0
-	case markedCut && n >= minSecretBytes, endsLine && n >= minDistinctBytes:
+	case (markedCut || quotedKey) && n >= minSecretBytes, endsLine && n >= minDistinctBytes:
 		return n
 	}
 	return 0

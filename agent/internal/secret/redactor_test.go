@@ -37,3 +37,18 @@ func TestRedact(t *testing.T) {
 		}
 	}
 }
+
+// The parser of a script's output quotes what it takes for a key, which ends at a space, a comma or an equals sign.
+func TestRedactTheStartOfASecretThatAParserQuotes(t *testing.T) {
+	r := NewRedactor(nil, []string{"Xk29fjq0Lm,7", "p@ss w0rd", "c2VjcmV0MTIzNDU=", "level-key-17"})
+	for message, want := range map[string]string{
+		`field key "Xk29fjq0Lm", found ','`: `field key "` + Mask + `", found ','`,
+		`field key "p@ss", found ' '`:       `field key "` + Mask + `", found ' '`,
+		`after tag key "c2VjcmV0MTIzNDU"`:   `after tag key "` + Mask + `"`,
+		`the field "level" is missing`:      `the field "level" is missing`,
+	} {
+		if got := r.Redact(message); got != want {
+			t.Errorf("%q becomes %q, want %q", message, got, want)
+		}
+	}
+}
