@@ -140,15 +140,21 @@ func (c comparison) ceiling(poll int) float64 {
 	if !repeats(poll-1) && !repeats(poll+1) {
 		return value
 	}
-	for _, later := range c.polled[poll:] {
-		if later.value > value {
-			return later.value
+	// What the counter has gained over a gap is any number of steps.
+	successive := func(i int) bool { return c.polled[i].at.Sub(c.polled[i-1].at) < 2*c.interval }
+	for i := poll + 1; i < len(c.polled); i++ {
+		if c.polled[i].value <= value {
+			continue
 		}
+		if successive(i) {
+			return c.polled[i].value
+		}
+		break
 	}
 	// The next step has not been seen, so the last one between two successive polls stands for it.
 	for i := poll; i > 0; i-- {
 		step := c.polled[i].value - c.polled[i-1].value
-		if step > 0 && c.polled[i].at.Sub(c.polled[i-1].at) < 2*c.interval {
+		if step > 0 && successive(i) {
 			return value + step
 		}
 	}

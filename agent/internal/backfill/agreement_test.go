@@ -67,6 +67,9 @@ func (c logCase) compare(pollTime time.Duration) finding {
 
 var energy = roundedTo(0.001, func(t int) float64 { return 52_000 + 0.0137*float64(t) })
 
+// batch is the counter of a machine that runs only during the gap.
+func batch(t int) float64 { return 1000 + 5*float64(min(max(t-gapStart, 0), gapEnd-gapStart-50)) }
+
 func TestASoundLogAgreesWithThePolls(t *testing.T) {
 	wrapping := func(t int) float64 { return float64((64_000 + 7*t) % 65_536) }
 	// This one is reset in the gap, and has passed its old value by the end of it.
@@ -93,6 +96,7 @@ func TestASoundLogAgreesWithThePolls(t *testing.T) {
 		{"polls in whole units", true, roundedTo(1, energy), energy, 10, 0},
 		{"a log of float32", true, shifted(5e8, energy), func(t int) float64 { return float64(float32(energy(t + 5e8))) }, 10, 0},
 		{"a register refreshed each minute", true, func(t int) float64 { return energy(t - t%60) }, energy, 10, 0},
+		{"a counter that moves only in the gap", true, batch, batch, 10, 3},
 		{"a wrap among the polls", true, wrapping, wrapping, 10, 3},
 		{"a wrap in the gap", true, shifted(-2500, wrapping), shifted(-2500, wrapping), 10, 3},
 		{"a reset in the gap", true, resetting, resetting, 60, 0},
@@ -125,6 +129,7 @@ func TestALogOfAnotherTimeContradictsThePolls(t *testing.T) {
 	cases := []logCase{
 		{"a counter 90 s slow", true, energy, shifted(90, energy), 10, 0},
 		{"a counter 90 s fast", true, energy, shifted(-90, energy), 10, 0},
+		{"a counter that moves only in the gap, 90 s slow", true, batch, shifted(90, batch), 10, 0},
 		{"a counter 20 s slow", true, energy, shifted(20, energy), 10, 0},
 		{"a coarse log 90 s slow", true, energy, shifted(90, energy), 900, 0},
 		{"one record, in the gap, an hour off", true, energy, shifted(3600, energy), 9000, 2700},
