@@ -287,12 +287,16 @@ func (s *Store) rotate() error {
 		return err
 	}
 	s.report("save the ledger", s.saveLedger())
-	s.trimming.Lock()
-	s.report("free space", s.trim(Readings, s.loseBacklog))
-	s.trimming.Unlock()
+	s.report("free space", s.trimReadings())
 	s.weighHold()
 	s.look()
 	return nil
+}
+
+func (s *Store) trimReadings() error {
+	s.trimming.Lock()
+	defer s.trimming.Unlock()
+	return s.trim(Readings, s.loseBacklog)
 }
 
 // turn goes on in a new segment.
@@ -327,8 +331,8 @@ func (s *Store) Close() error {
 	s.report("record what it has lost", s.settleLosses())
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if n := len(s.unwritten) + len(s.unadmitted); n > 0 {
-		return fmt.Errorf("%d records could not be stored; the next start records their slots as an outage", n)
+	if len(s.unwritten)+len(s.unadmitted) > 0 {
+		return errors.New("the records that waited for the disk could not be stored; the next start records their slots as an outage")
 	}
 	err := s.saveLedger()
 	s.seal(s.segment)
