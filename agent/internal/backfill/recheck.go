@@ -17,6 +17,8 @@ import (
 const (
 	// readingsPerRecheck bounds the memory that a long period takes.
 	readingsPerRecheck = 10_000
+	// firstRecheck is the size of a pass's first batch, which shows at little cost that a processor is still down.
+	firstRecheck = 200
 	// maxRetryPause is the longest that a value on which a processor failed waits for its next try.
 	maxRetryPause = time.Minute
 	// restFactor lengthens that pause, so that a processor which keeps failing on many values costs little.
@@ -110,6 +112,7 @@ func (v *Reviser) recheck(ctx context.Context, p *ledger.Period, tally *Tally) (
 		return 0, err
 	}
 	var batch []*sdk.Reading
+	limit := firstRecheck
 	flush := func() error {
 		if len(batch) == 0 {
 			return nil
@@ -132,6 +135,7 @@ func (v *Reviser) recheck(ctx context.Context, p *ledger.Period, tally *Tally) (
 		}
 		p.From = batch[len(batch)-1].Slot
 		batch = nil
+		limit = readingsPerRecheck
 		return nil
 	}
 
@@ -142,7 +146,7 @@ func (v *Reviser) recheck(ctx context.Context, p *ledger.Period, tally *Tally) (
 		if ok && r.Revision > 0 && slices.ContainsFunc(r.Problems, pipeline.Unchecked) {
 			batch = append(batch, uncheckedValues(r))
 		}
-		if len(batch) == readingsPerRecheck {
+		if len(batch) == limit {
 			return flush()
 		}
 		return ctx.Err()

@@ -47,7 +47,8 @@ func NewRedactor(secrets, fileTexts []string) *Redactor {
 			s.schemeBytes = len(scheme) + len("://")
 		}
 		quoted := strconv.Quote(text)
-		for _, s.text = range []string{text, quoted[1 : len(quoted)-1], url.QueryEscape(text), url.PathEscape(text)} {
+		for _, spelled := range []string{text, quoted[1 : len(quoted)-1], url.QueryEscape(text), url.PathEscape(text)} {
+			s.text = spelled
 			spellings[s] = true
 		}
 	}
