@@ -1,10 +1,18 @@
 version: "2"
 linters:
   default: standard
-  enable: [bodyclose, depguard, errorlint, gocritic, misspell, nilerr, nolintlint, revive, rowserrcheck, unconvert, unparam, usetesting]
+  enable: [bodyclose, depguard, errorlint, forbidigo, gocritic, misspell, nilerr, nolintlint, revive, rowserrcheck, unconvert, unparam, usetesting]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - { linters: [forbidigo], path-except: ^agent/ }
+      - { linters: [forbidigo], path: _test\.go$ }
   settings:
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^sdk\.Value\.(Int|Uint|Bool)$
+          msg: it panics for another type, and a stored field can be missing
     misspell:
       ignore-rules: [mosquitto]
     depguard:

@@ -183,7 +183,9 @@ func lossSummary(losses []*sdk.Event) string {
 	var amount int64
 	for _, e := range losses {
 		if lostFrom(e) == lostFrom(first) && e.Fields["output"].String() == first.Fields["output"].String() {
-			amount += e.Fields[unit].Int()
+			if n := e.Fields[unit].Float(); n > 0 { // it is NaN for an event that lacks the field
+				amount += int64(n)
+			}
 		}
 	}
 	return fmt.Sprintf("the store has lost at least %d %s of %s: %s; `rollcall events --type data_lost` lists every loss",

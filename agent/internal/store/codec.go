@@ -58,10 +58,10 @@ func (e *encoder) value(c *column, v sdk.Value) {
 		e.float(c, v.Float())
 	case sdk.Int:
 		e.tag(tagInt)
-		e.delta(&c.last, v.Int())
+		e.delta(&c.last, v.Int()) //nolint:forbidigo // its type is checked above
 	case sdk.Uint:
 		e.tag(tagUint)
-		e.delta(&c.last, int64(v.Uint()))
+		e.delta(&c.last, int64(v.Uint())) //nolint:forbidigo // its type is checked above
 	case sdk.Bool:
 		e.tag(tagFalse + int(v.Float()))
 	case sdk.String:

@@ -16,7 +16,7 @@ func namedStretch(e *sdk.Event) (s Stretch, ok bool) {
 	if first.Type() != sdk.Int || samples.Type() != sdk.Int {
 		return Stretch{}, false
 	}
-	return Stretch{first.Int(), first.Int() + samples.Int()}, true
+	return Stretch{first.Int(), first.Int() + samples.Int()}, true //nolint:forbidigo // its type is checked above
 }
 
 // uncovered returns, in order, the parts of a stretch that are neither stored nor named by an event.

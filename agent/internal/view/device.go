@@ -265,7 +265,7 @@ func number(v sdk.Value) float64 {
 		return math.NaN()
 	case v.Type() != sdk.Bool:
 		return v.Float()
-	case v.Bool():
+	case v.Bool(): //nolint:forbidigo // its type is checked above
 		return 1
 	}
 	return 0
