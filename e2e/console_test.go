@@ -97,7 +97,8 @@ func TestTheConsoleShowsDevicesReportsAlertsAndThePipeline(t *testing.T) {
 	must(t, err)
 	b.click("nav a", "Reports")
 	b.sees("tr", hostile)
-	b.sees("tr", "th-001", "so far")
+	// The page loads once, and in an hour's first second that hour has no row yet.
+	b.until("%s || %s && (%s.click(), false)", finding("tr", "th-001", "so far"), finding("tr", "th-001"), finding("button", "Show"))
 	b.sees(".figures", "Mean", "°C", "Devices 3")
 	b.drawn("main", 1, lineBlue)
 	for _, file := range []struct{ button, ending, has string }{{"CSV", "csv", hostile}, {"Excel", "xlsx", "xl/workbook.xml"}} {
