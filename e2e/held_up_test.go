@@ -127,8 +127,23 @@ func TestADiskThatFillsSuddenlyIsToldAtOnceAndIsAGap(t *testing.T) {
 	stored := slices.DeleteFunc(s.alerts(), func(alert string) bool {
 		return !strings.HasPrefix(alert, "store_failing") && !strings.HasPrefix(alert, "disk_nearly_full")
 	})
+	mu.Lock()
 	if !slices.Equal(posted, stored) {
 		t.Errorf("the messages were %q, and the store has %q", posted, stored)
 	}
+	posted = nil
+	mu.Unlock()
+
+	// An alert that went out from memory is resolved though the agent ends before it is stored.
+	agent = s.start()
+	s.collect(0)
+	free = keepFull(t, disk)
+	awaitPost("store_failing firing")
+	agent.Kill()
+	free()
+	agent = s.start()
+	awaitPost("store_failing resolved")
+	s.collect(0)
+	must(t, agent.Stop())
 	accounted(t, s.lines("query", "--outages"), 3, 200*time.Millisecond)
 }

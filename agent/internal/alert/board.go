@@ -2,6 +2,7 @@ package alert
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -271,6 +272,10 @@ func (b *Board) settle() error {
 		return nil
 	}
 	err := b.store.Streams.Record(nil, events)
+	if err != nil {
+		// Outputs get them from memory, so a restart must know of them in order to resolve them.
+		err = errors.Join(err, b.store.Streams.Postpone(events))
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if err != nil {

@@ -211,6 +211,11 @@ func (d *Delivery) advance(b *batch, refused map[int]string) error {
 	for _, id := range b.sentAhead {
 		delete(d.sentAhead, id)
 	}
+	for _, record := range b.records { // those that it refused when they went ahead
+		if e, isEvent := record.(*sdk.Event); isEvent {
+			delete(d.sentAhead, e.ID)
+		}
+	}
 	return nil
 }
 

@@ -139,6 +139,17 @@ func encodeEvent(event *sdk.Event) []byte {
 	return e.b
 }
 
+func decodeEvent(data []byte, at time.Time) *sdk.Event {
+	d := &decoder{b: data}
+	event := &sdk.Event{Type: d.text(), ID: d.text(), Site: d.text(), Input: d.text(), Device: d.text(), Run: d.text(),
+		Time: at, Fields: map[string]sdk.Value{}}
+	for d.left() > 0 {
+		name := d.text()
+		event.Fields[name] = d.value(&column{})
+	}
+	return event
+}
+
 // loadEvents returns events and their sequence numbers.
 func loadEvents(db *sql.DB, where string, args ...any) (events []*sdk.Event, sequences []int64, err error) {
 	type row struct {
@@ -153,13 +164,7 @@ func loadEvents(db *sql.DB, where string, args ...any) (events []*sdk.Event, seq
 	events, sequences = make([]*sdk.Event, len(rows)), make([]int64, len(rows))
 	for i, r := range rows {
 		sequences[i] = r.sequence
-		d := &decoder{b: r.data}
-		events[i] = &sdk.Event{Type: d.text(), ID: d.text(), Site: d.text(), Input: d.text(), Device: d.text(), Run: d.text(),
-			Time: wire.Time(r.time), Fields: map[string]sdk.Value{}}
-		for d.left() > 0 {
-			name := d.text()
-			events[i].Fields[name] = d.value(&column{})
-		}
+		events[i] = decodeEvent(r.data, wire.Time(r.time))
 	}
 	return events, sequences, nil
 }

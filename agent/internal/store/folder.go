@@ -30,15 +30,16 @@ func (f folder) path(names ...string) string {
 
 // The names in a data folder, besides those of the schemas.
 const (
-	identityFile = "store.json"
-	catalogFile  = "catalog.json"
-	markFile     = "mark.json"
-	lockFile     = "lock"
-	ballastFile  = "ballast"
-	readingsDir  = "readings"
-	streamsDir   = "streams"
-	damagedDir   = "damaged"
-	suspectsDir  = "suspects"
+	identityFile  = "store.json"
+	catalogFile   = "catalog.json"
+	markFile      = "mark.json"
+	postponedFile = "postponed.json"
+	lockFile      = "lock"
+	ballastFile   = "ballast"
+	readingsDir   = "readings"
+	streamsDir    = "streams"
+	damagedDir    = "damaged"
+	suspectsDir   = "suspects"
 )
 
 func (s Series) dir() string {

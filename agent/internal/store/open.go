@@ -69,6 +69,7 @@ func (s *Store) open() error {
 	if err := s.enterLosses(true); err != nil {
 		s.Log.Error("the store cannot yet work out what it has lost", "error", err)
 	}
+	s.report("store the alerts that were postponed", s.Streams.recordPostponed())
 	s.restoreBallast()
 	return nil
 }

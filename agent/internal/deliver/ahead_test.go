@@ -1,0 +1,73 @@
+package deliver
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// heldAlerts are events that the store cannot take.
+type heldAlerts []*sdk.Event
+
+func (h *heldAlerts) Unstorable() ([]*sdk.Event, <-chan struct{}) { return *h, nil }
+
+// eventOutput notes the ids that it is sent, and refuses the event "bad".
+type eventOutput struct {
+	output
+	ids []string
+}
+
+func (o *eventOutput) Write(_ context.Context, records []sdk.Record, _ string) (map[int]string, error) {
+	refused := map[int]string{}
+	for i, record := range records {
+		id := record.(*sdk.Event).ID
+		o.ids = append(o.ids, id)
+		if id == "bad" {
+			refused[i] = "forbidden content"
+		}
+	}
+	return refused, nil
+}
+
+func TestAlertsThatCannotBeStoredGoOutOnceAndInOrder(t *testing.T) {
+	r := newRig(t)
+	o := &eventOutput{}
+	d := r.delivery("hook", &o.output)
+	d.Output = o
+	d.BatchSize = 1
+	event := func(id string) *sdk.Event { return &sdk.Event{Type: "alert", ID: id, Time: time.Unix(1, 0)} }
+	record := func(events ...*sdk.Event) {
+		t.Helper()
+		if err := r.store.Streams.Record(nil, events); err != nil {
+			t.Fatal(err)
+		}
+	}
+	expect := func(want ...string) {
+		t.Helper()
+		for range 5 {
+			if _, _, err := d.step(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if !slices.Equal(o.ids, want) {
+			t.Fatalf("the output was sent %q, want %q", o.ids, want)
+		}
+	}
+
+	record(event("first"), event("second"))
+	held := heldAlerts{event("full"), event("bad")}
+	d.Alerts = &held
+	expect("first", "second", "full", "bad")
+
+	// With room again, only the refused one is sent from the store, and so becomes a dead letter.
+	record(held...)
+	held = nil
+	expect("first", "second", "full", "bad", "bad")
+	d.reader.Close()
+	if p := r.progress(); p.Delivered != 3 || p.DeadLetters != 1 || p.Backlog != 0 || len(d.sentAhead) != 0 {
+		t.Errorf("the progress is %+v, and it remembers %v", p, d.sentAhead)
+	}
+}
