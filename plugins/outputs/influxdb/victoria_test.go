@@ -1,6 +1,8 @@
 package influxdb
 
 import (
+	"bytes"
+	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -20,6 +22,14 @@ import (
 func proxyTo(t *testing.T, target func() string) string {
 	proxy := httptest.NewServer(&httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
+			// The server closes a request's body when the answer begins, which would cut off a proxy that still reads it.
+			body, err := io.ReadAll(r.In.Body)
+			if err != nil {
+				t.Error(err)
+			}
+			if len(body) > 0 {
+				r.Out.Body = io.NopCloser(bytes.NewReader(body))
+			}
 			u, err := url.Parse(target())
 			if err != nil {
 				t.Error(err)
