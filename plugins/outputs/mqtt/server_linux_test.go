@@ -137,7 +137,8 @@ func TestAForbiddenTopicWaitsAndRepeatsNoOther(t *testing.T) {
 	}
 	cannotOpen(t, "status_topic", usual(s), ot.Keys{"status_topic": "status"})
 
-	must(t, os.WriteFile(acl, []byte("topic readwrite #\n"), 0o600))
+	// The status topic stays forbidden, since the broker may not yet have sent the will of that connection.
+	must(t, os.WriteFile(acl, []byte("topic read #\ntopic write rollcall/#\n"), 0o600))
 	must(t, s.Process().Signal(syscall.SIGHUP))
 	testserver.Eventually(t, "the new rules", func() bool {
 		_, err := w.Try(records...)
