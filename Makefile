@@ -44,6 +44,9 @@ bench: build
 # The linters spend a third of their time collecting garbage, unless they are given room.
 lint: export GOGC := 400
 lint: export GOMEMLIMIT := 3GiB
+# golangci-lint caches each finding with its absolute path. In a cache that two checkouts share,
+# one is given the other's paths, and the rules that go by path then miss them.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.golangci_cache
 lint: $(WEB)/node_modules
 	@unformatted=$$(gofmt -l $$(git ls-files -co --exclude-standard '*.go')); \
 		test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
