@@ -38,7 +38,7 @@ type finding struct {
 	contradiction string
 	// confirms is set if a counter that was moving agrees, which bears out the log's times.
 	confirms bool
-	// doubts is set if most records differ from the nearest poll, though not enough to contradict it.
+	// doubts is set if records differ from the polls, though not enough to contradict them, and more records may.
 	doubts bool
 }
 
@@ -90,6 +90,8 @@ func falls(values []timedValue, first, last int) bool {
 // unless the counter can have wrapped or been reset between them.
 func (c comparison) compareCounter(rounding float64) (f finding) {
 	var lastReset time.Time // the end of the last span in which the log shows one
+	// A log that rests at 1,234,000 seems to count in thousands, which would excuse much.
+	roundingIsGuessed := !showsStep(c.logged)
 	for _, record := range c.logged {
 		before, after := around(c.polled, record.at.Add(-c.slack), record.at.Add(c.slack))
 		for after < len(c.polled) && c.polled[after].earliest.Before(record.at.Add(c.slack)) {
@@ -113,6 +115,9 @@ func (c comparison) compareCounter(rounding float64) (f finding) {
 		if !exceeds(low.value, record.value, rounding) && !exceeds(record.value, c.ceiling(after), rounding) {
 			if adjacent && high.value-low.value > 2*rounding {
 				f.confirms = true
+			}
+			if roundingIsGuessed && (record.value < low.value || record.value > high.value) {
+				f.doubts = true
 			}
 			continue
 		}

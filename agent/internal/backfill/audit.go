@@ -202,12 +202,28 @@ func (a *audit) addPolls(w window) error {
 	})
 }
 
+// addLatestPolls shows how finely a counter counts, if it rested at a round value
+// around the period and has moved since. A log with a slow clock has that movement in the period.
+func (a *audit) addLatestPolls() error {
+	lookup := pipeline.Lookup{Source: a.device.Source, Points: a.device.Logged, Before: a.Store.Clock.Now()}
+	latest, err := Archive{a.Store}.lastGoodSlots([]pipeline.Lookup{lookup})
+	if err != nil || len(latest) == 0 {
+		return err
+	}
+	last := latest[0]
+	last.from = last.from.Add(-narrowSlots * a.device.Source.Interval)
+	return a.addPolls(last)
+}
+
 // comparePeriod judges the log again with the period's own records, which may be all that it has.
 func (a *audit) comparePeriod(records []*sdk.Reading, complete bool) error {
 	if len(records) == 0 {
 		return nil
 	}
 	if err := a.addPolls(window{ledger.KeyOf(a.device.Source), a.from, a.to}); err != nil {
+		return err
+	}
+	if err := a.addLatestPolls(); err != nil {
 		return err
 	}
 	a.records = append(a.records, records...)

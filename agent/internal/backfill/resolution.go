@@ -54,9 +54,24 @@ func commonStep(values []timedValue) float64 {
 		divisor.GCD(nil, nil, divisor, d.Shift(-exponent).BigInt())
 	}
 	step := decimal.NewFromBigInt(divisor, exponent).InexactFloat64()
-	if len(distinct) < 3 {
+	if !showsStep(values) {
 		// One value divides itself, so its last digit says more. That digit may count in fives.
 		return min(step, 5*math.Pow10(int(exponent)), max(1, step/100))
 	}
 	return step
+}
+
+// showsStep reports whether there are enough different values to tell how they were rounded.
+func showsStep(values []timedValue) bool {
+	const enough = 3
+	distinct := map[float64]bool{}
+	for _, v := range values {
+		if v.value != 0 {
+			distinct[v.value] = true
+		}
+		if len(distinct) == enough {
+			return true
+		}
+	}
+	return false
 }

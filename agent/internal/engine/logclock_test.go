@@ -63,6 +63,40 @@ func TestALogIsUsedOnlyIfItsClockIsRight(t *testing.T) {
 	}
 }
 
+// A counter that rests at 1,234,000 looks like one that counts in thousands.
+func TestACounterThatRestsAtARoundValueHidesNoClockError(t *testing.T) {
+	const round = 1_234_000
+	// The agent is stopped from the 5th minute to the 10th.
+	for name, valueAfter := range map[string]func(seconds int64) int64{
+		"the polls around the gap rest": func(seconds int64) int64 { return round + max(0, seconds-15*60) },
+		"the log around the gap rests":  func(seconds int64) int64 { return round + min(0, seconds-11*60) },
+	} {
+		dir := t.TempDir()
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(t, dir, 10*time.Second, 10*time.Second)
+			start := time.Now()
+			w.logAhead = -8 * time.Minute
+			w.measure = func(at time.Time) int64 { return valueAfter(int64(at.Sub(start).Seconds())) }
+			w.sources[0].Points[0].Counter = true
+			w.run(false, func(*service) { time.Sleep(5*time.Minute + time.Second) })
+			time.Sleep(5 * time.Minute)
+			w.run(false, func(s *service) {
+				time.Sleep(12 * time.Minute)
+				request := api.BackfillRequest{Period: api.Period{From: start.Add(5 * time.Minute), To: start.Add(10 * time.Minute)}}
+				_, err := s.Backfill(t.Context(), request, func(api.Update) {})
+				must(t, err)
+			})
+			for _, record := range w.records() {
+				r, ok := record.(*sdk.Reading)
+				if ok && r.Values[0] != w.valueAt(r.Slot) {
+					t.Errorf("%s: stored %s", name, r.AppendJSON(nil))
+					return
+				}
+			}
+		})
+	}
+}
+
 func TestARefusedLogIsTriedAfreshAfterARestart(t *testing.T) {
 	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
