@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/plant"
 	"github.com/rollcall-agent/rollcall/internal/rig"
 	"github.com/rollcall-agent/rollcall/internal/ropemodel"
+	"github.com/rollcall-agent/rollcall/internal/testserver"
 )
 
 const (
@@ -53,7 +54,7 @@ func liveCurve(site rig.Site) (bool, error) {
 	fmt.Println("500,000 samples a second with flaw detection, watched for 20 s in headless Chromium, whose page then hangs for 8 s.\n" +
 		"  Target: at least 20 updates of the curve in every second, and no sample lost.")
 	plan := ropemodel.Plan{LengthMM: 36 * 500_000 * ropeSpacing, SpacingMM: ropeSpacing, Breaks: 8}
-	to, err := rig.FreeUDP()
+	to, err := testserver.FreeUDP()
 	if err != nil {
 		return false, err
 	}

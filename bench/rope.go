@@ -85,7 +85,7 @@ func (b *ropeBench) run() (bool, error) {
 		return false, fmt.Errorf("this needs mongod on the path: %w", err)
 	}
 	defer b.db.Close()
-	to, err := rig.FreeUDP()
+	to, err := testserver.FreeUDP()
 	if err == nil {
 		b.sensor, err = plant.StartRope(plant.RopeConfig{To: to, Rope: ropemodel.Random(1, b.plan), Samples: b.plan.Samples(), Rate: b.rate, OnCommand: true})
 	}

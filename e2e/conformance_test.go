@@ -16,7 +16,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/rollcall-agent/rollcall/internal/plant"
-	"github.com/rollcall-agent/rollcall/internal/rig"
 	"github.com/rollcall-agent/rollcall/internal/ropemodel"
 	"github.com/rollcall-agent/rollcall/internal/testserver"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/conformance"
@@ -37,7 +36,7 @@ var conformers = map[string]func(t *testing.T) conformance.Plugin{
 		}
 	},
 	"input-rope": func(t *testing.T) conformance.Plugin {
-		address, err := rig.FreeUDP()
+		address, err := testserver.FreeUDP()
 		must(t, err)
 		sensor, err := plant.StartRope(plant.RopeConfig{To: address, Rate: 5000, Samples: 1000, Runs: -1, Pause: 10 * time.Millisecond, Rope: ropemodel.Random(3, ropePlan)})
 		must(t, err)

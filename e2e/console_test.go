@@ -17,7 +17,6 @@ import (
 
 	"github.com/rollcall-agent/rollcall/internal/browser"
 	"github.com/rollcall-agent/rollcall/internal/plant"
-	"github.com/rollcall-agent/rollcall/internal/rig"
 	"github.com/rollcall-agent/rollcall/internal/testserver"
 )
 
@@ -273,7 +272,7 @@ func TestTheConsoleShowsARopeAndAStalledBrowserCostsNoSample(t *testing.T) {
 
 func TestOnlyARopeThatIsSearchedHasNoFlawsSoFar(t *testing.T) {
 	b := newTab(t)
-	other, err := rig.FreeUDP()
+	other, err := testserver.FreeUDP()
 	must(t, err)
 	s, _, _ := newRopeSite(t, plant.RopeConfig{Samples: 2000}, fmt.Sprintf("inputs = ['hoist-2']\n[[inputs.rope]]\nname = 'hoist-2'\nlisten = %q\nspacing_mm = 1", other))
 	s.expect(0, "stream", "start", "--input", "hoist-1")

@@ -71,7 +71,7 @@ func newFleet(t *testing.T, links, units int, interval time.Duration) *fleet {
 	}
 	for _, name := range []string{"a", "b", "c"} {
 		m := &member{name: name, line: newLine(t, f.etcd.Address)}
-		m.rope, err = rig.FreeUDP()
+		m.rope, err = testserver.FreeUDP()
 		must(t, err)
 		m.site = newSite(t, fmt.Sprintf(`agent = { listen = %q, token = "${TOKEN}" }
 fleet = { endpoints = [%q], member = %q }

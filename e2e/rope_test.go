@@ -26,7 +26,7 @@ const ropeRate = 40_000
 // newRopeSite has a sensor that waits for `stream start`, and an agent that is ready for it.
 func newRopeSite(t *testing.T, c plant.RopeConfig, rest string) (*site, *plant.RopeSensor, *rig.Agent) {
 	var err error
-	c.To, err = rig.FreeUDP()
+	c.To, err = testserver.FreeUDP()
 	must(t, err)
 	c.OnCommand, c.Rate, c.Rope = true, ropeRate, ropemodel.Random(3, ropePlan)
 	sensor, err := plant.StartRope(c)

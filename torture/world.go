@@ -91,7 +91,7 @@ func (w *world) openPlant(seed uint64) (err error) {
 }
 
 func (w *world) openRope(seed uint64) (err error) {
-	if w.ropeTo, err = rig.FreeUDP(); err != nil {
+	if w.ropeTo, err = testserver.FreeUDP(); err != nil {
 		return err
 	}
 	w.rope, err = plant.StartRope(plant.RopeConfig{To: w.ropeTo, Samples: 1 << 31, Rate: 2000, FrameSamples: 100,

@@ -9,13 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
-
-	"github.com/rollcall-agent/rollcall/internal/testserver"
 )
-
-// FreeUDP returns a loopback address on which nothing receives. The kernel gives
-// its port to no other socket, so it stays free while the agent is not running.
-func FreeUDP() (string, error) { return testserver.FreeUDP() }
 
 // SamplesIn counts a run's samples in MongoDB, and fails if any is there twice.
 func SamplesIn(ctx context.Context, db *mongo.Database, run string) (samples int64, err error) {

@@ -40,6 +40,7 @@ func FreeAddress(t testing.TB) string {
 }
 
 // FreeUDP returns a loopback address on which nothing receives, and which it has not returned before.
+// The kernel gives its port to no other socket, so it stays free while the agent is not running.
 func FreeUDP() (string, error) {
 	for range 100 {
 		address := &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1), Port: nextPort()}
