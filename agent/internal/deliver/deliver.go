@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"math/bits"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -57,7 +58,9 @@ type Delivery struct {
 	sentAhead map[string]bool
 	refusal   atomic.Pointer[string]
 	turn      int // of the series that goes first, so that no backlog starves another
-	failure   atomic.Pointer[string]
+	// failedTries counts the full batches that have failed in a row.
+	failedTries int
+	failure     atomic.Pointer[string]
 	// proven is set by a batch, stepped by any step that has ended, and settled by provenAfter.
 	proven, stepped, settled atomic.Bool
 }
@@ -146,16 +149,30 @@ func (d *Delivery) step(ctx context.Context) (n int, full bool, err error) {
 			return 0, false, err
 		}
 	}
+	d.passTurn()
 	b, err := d.nextBatch()
 	if err != nil {
 		return 0, false, err
 	}
 	if b.end != d.Cursor.At {
 		if err := d.send(ctx, b); err != nil {
+			if b.full {
+				d.failedTries++
+			}
 			return 0, false, err
 		}
 	}
+	d.failedTries = 0
 	return b.scanned, b.full, d.sendAhead(ctx)
+}
+
+// passTurn lets the next series go first, which puts other records into a full batch.
+// An output may need several tries in a row to finish one batch, and yet one series
+// may always fail. So while batches fail, the turn passes after 1, 2, 4, 8... tries.
+func (d *Delivery) passTurn() {
+	if bits.OnesCount(uint(d.failedTries)) <= 1 {
+		d.turn++
+	}
 }
 
 // nextBatch gathers what the output is to get next.
@@ -260,7 +277,6 @@ func (d *Delivery) gather(enough func(*batch, store.Series) bool) (*batch, error
 	}
 	b := &batch{end: d.Cursor.At}
 	ends, _ := d.Store.Ends()
-	d.turn++
 	for i := range d.Cursor.Series {
 		series := d.Cursor.Series[(d.turn+i)%len(d.Cursor.Series)]
 		for end, full := &b.end[series], false; !full && end.Compare(ends[series]) < 0; b.full = b.full || full {
