@@ -44,7 +44,8 @@ type Input interface {
 // Device is what the agent needs to know of a device.
 type Device struct {
 	// Link names what the device shares with others, such as host:port or a
-	// serial port. A device with no link shares nothing.
+	// serial port. A device with no link shares nothing. A checksum at the end,
+	// written as # and eight lower-case hex digits, tells links apart and is not shown.
 	Link   string
 	Points []Point
 	// Plan lists the requests of one poll, for `rollcall check` to print.

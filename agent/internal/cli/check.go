@@ -97,7 +97,7 @@ func summarize(e *engine.Pipeline) checkReport {
 	for _, in := range e.Config.Inputs {
 		input := checkedInput{Name: in.Name, Type: in.Type, Interval: in.Interval.String(), Timeout: in.Timeout.String(), Columns: in.Columns}
 		for _, d := range devices[:len(in.Devices)] {
-			input.Devices = append(input.Devices, checkedDevice{d.Source.Device, d.Link, d.Described.Plan})
+			input.Devices = append(input.Devices, checkedDevice{d.Source.Device, e.LinkName(d.Link), d.Described.Plan})
 		}
 		report.Inputs, devices = append(report.Inputs, input), devices[len(in.Devices):]
 	}

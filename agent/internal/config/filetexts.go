@@ -39,6 +39,22 @@ func (f *fileTexts) list() []string { return slices.Sorted(maps.Keys(f.texts)) }
 // texts that serve only as names, tags and the like, which records show anyway.
 func (c *Config) FileTexts() []string { return c.agent.fileTexts.list() }
 
+// CommandWords returns, by type of input, the arguments that the texts of files can become in its
+// commands. Many are plain words, so masking them in what other plugins say would only garble that.
+func (c *Config) CommandWords() map[string][]string {
+	words := map[string][]string{}
+	for _, in := range c.Inputs {
+		words[in.Type] = append(words[in.Type], in.Settings.commandWords...)
+		for _, d := range in.Devices {
+			words[in.Type] = append(words[in.Type], d.Settings.commandWords...)
+		}
+	}
+	return words
+}
+
+// commandKey matches a command line, and an argument, which can be a command line for a shell.
+var commandKey = regexp.MustCompile(`^(command|args\[\d+\])$`)
+
 // shownSetting matches the path of a name, a tag or a unit, and of a list that selects by name.
 var shownSetting = regexp.MustCompile(`^(site|member|timezone|takes_over|tags\..*|(inputs|devices|points|alerts|ignore_devices)\[\d+\]|(points\[\d+\]\.)?(name|unit))$`)
 
@@ -53,6 +69,14 @@ func (c checker) noteFileTexts(s *wire.Setting, path, expanded string, texts []s
 		}
 		c.fileTexts.add(text)
 		c.fileTexts.add(secret.WordAround(expanded, text))
+		if addressKey.MatchString(path) {
+			c.fileTexts.add(strings.ToLower(text)) // as a plugin may spell a host name
+		}
+		if commandKey.MatchString(path) {
+			for _, word := range secret.CommandWords(text) {
+				c.commandWords = append(c.commandWords, word, secret.WordAround(expanded, word))
+			}
+		}
 	}
 }
 

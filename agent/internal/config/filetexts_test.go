@@ -24,6 +24,7 @@ func TestWhichTextsOfFilesAreMasked(t *testing.T) {
 		{text, "environment.LOGIN", "admin:4839", "4839", []string{"4839"}},
 		{text, "url", "http://admin:4839@db:80", "4839", []string{"4839"}},
 		{text, "tags.room", "two\nlines", "two\nlines", []string{"two\nlines"}},
+		{text, "address", "PLC-7:502", "PLC-7", []string{"PLC-7", "plc-7"}},
 		{text, "site", "north", "north", nil},
 		{text, "tags.room", "boiler", "boiler", nil},
 		{text, "points[3].name", "energy", "energy", nil},

@@ -21,6 +21,8 @@ type Settings struct {
 	files   []string // a checksum for each path
 	// fileTexts are those of the whole pipeline.
 	fileTexts *fileTexts
+	// commandWords are the arguments that the texts of files can become.
+	commandWords []string
 	// writes is set for an output, whose required path is the file that it writes.
 	writes bool
 	// lacking is set when one of the plugin's keys was refused or misspelled.

@@ -12,6 +12,7 @@ func (s *service) watch(p *Pipeline) {
 	devices := make([]poll.Device, len(p.Devices))
 	for i, d := range p.Devices {
 		devices[i] = d.Device
+		devices[i].Link = p.LinkName(d.Link)
 	}
 	var streams []string
 	for _, in := range p.Streams {

@@ -37,6 +37,8 @@ type Pipeline struct {
 	parts map[string]part
 	// digest is of the inputs, for a fleet to compare. It is made while the devices have their settings.
 	digest string
+	// linkNames has a name for each link that must not be shown as it is.
+	linkNames map[string]string
 }
 
 type part interface{ Close() }
@@ -96,9 +98,9 @@ func (e *Engine) load(last *Pipeline) (p *Pipeline, mistakes config.Mistakes) {
 		return e.host
 	})
 	if l.Config != nil {
-		e.host.Hide(l.Config.Secrets)
-		e.host.HideFileTexts(l.Config.FileTexts())
+		e.host.Hide(host.Hidden{Secrets: l.Config.Secrets, FileTexts: l.Config.FileTexts(), Words: l.Config.CommandWords()})
 		l.loadInputs()
+		l.nameLinks(e.host.MaskLink)
 		l.loadStreams()
 		l.loadProcessors()
 		l.loadOutputs()

@@ -31,6 +31,8 @@ type share struct {
 
 	// These are guarded by service.changing.
 	links map[string][]*Device
+	// linksByName has the links that alerts know by another name.
+	linksByName map[string]string
 	// lingering are the links that it has released. They stay on the roll until
 	// another member has them, so that a fleet that has stopped shows as stopped.
 	lingering map[string]bool
@@ -54,7 +56,7 @@ type doubt struct {
 }
 
 // linkOf names a device's link for the fleet.
-func linkOf(d *Device) string { return cmp.Or(d.Link, d.Source.Input+"/"+d.Source.Device) }
+func linkOf(d *Device) string { return cmp.Or(d.Link, devicePath(d)) }
 
 // newShare begins the store with nobody on the roll. Whether the time since the
 // last run is downtime, or was another member's, only etcd can tell.
@@ -101,6 +103,7 @@ func (h *share) join() (leave func()) {
 func (h *share) survey(p *Pipeline, now time.Time) {
 	chart := &fleet.Chart{Inputs: p.digest, Since: now, Links: map[string]*fleet.Link{}}
 	h.links = map[string][]*Device{}
+	h.linksByName = p.linksByName()
 	for _, d := range p.Devices {
 		chart.Add(linkOf(d), d.Source.Input, d.Source.Device)
 		h.links[linkOf(d)] = append(h.links[linkOf(d)], d)
@@ -234,7 +237,10 @@ func (h *share) answeredUntil(source *sdk.Source, t time.Time) {
 func (h *share) Settle(ceded func(link string) bool, confirmed time.Time) {
 	h.changing.Lock()
 	defer h.changing.Unlock()
-	h.alerts.Cede(func(link string) bool { return !h.polled[link] && ceded(link) })
+	h.alerts.Cede(func(name string) bool {
+		link := cmp.Or(h.linksByName[name], name)
+		return !h.polled[link] && ceded(link)
+	})
 	lingered := len(h.lingering)
 	if maps.DeleteFunc(h.lingering, func(link string, _ bool) bool { return ceded(link) }); len(h.lingering) < lingered {
 		h.report(h.enroll())

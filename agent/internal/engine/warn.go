@@ -34,7 +34,7 @@ func (p *Pipeline) warn(last []*sdk.Source) {
 	}
 	load := map[string]float64{}
 	for _, d := range p.Devices {
-		load[d.Link] += float64(d.Described.Busy) / float64(d.Source.Interval)
+		load[p.LinkName(d.Link)] += float64(d.Described.Busy) / float64(d.Source.Interval)
 	}
 	for _, t := range p.Config.Tariffs {
 		p.Warnings = append(p.Warnings, t.Doubts(p.sources())...)

@@ -141,7 +141,7 @@ func TestACrashLoopIsReportedOnce(t *testing.T) {
 func TestAFloodIsCutAndSecretsAreHidden(t *testing.T) {
 	var log lockedBuffer
 	h := newLoggedHost(t, &log)
-	h.Hide(append(secret.InURL("db://me:p%40ss+word@host"), "is 2.5"))
+	h.Hide(Hidden{Secrets: append(secret.InURL("db://me:p%40ss+word@host"), "is 2.5")})
 	read, began := startInput(t, h, "answer", "flood", "leak"), time.Now()
 	read(1, time.Millisecond)
 	testserver.Eventually(t, "the flood", func() bool { return strings.Contains(log.String(), "floods the log") })

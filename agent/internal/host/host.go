@@ -38,11 +38,18 @@ type Host struct {
 
 	mu      sync.Mutex
 	plugins []*supervisor
+
+	hiding sync.Mutex // guards hidden and inputCensors
+	hidden Hidden
+	// inputCensors are by type of input. The other plugins use the host's own.
+	inputCensors map[string]*censor
 }
 
 // New returns a host that looks for plugins where it is told, and then beside the agent.
 func New(where config.Plugins, log *slog.Logger) *Host {
 	h := &Host{log: log, spare: map[string]*process{}, inputs: map[string]*Input{}, shared: map[string]*shared{}}
+	h.hidden.Words = map[string][]string{}
+	h.inputCensors = map[string]*censor{}
 	h.ctx, h.stop = context.WithCancel(context.Background())
 	h.Look(where)
 	return h
@@ -131,7 +138,7 @@ func (h *Host) launch(kind, name string) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, err := h.start(path, h.log.With("plugin", kind+" "+name))
+	p, err := h.start(path, h.censorOf(kind, name), h.log.With("plugin", kind+" "+name))
 	if err != nil {
 		return nil, fmt.Errorf("starting %s: %w", path, err)
 	}

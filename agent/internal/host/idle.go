@@ -81,7 +81,7 @@ func (in *Input) RunTool(ctx context.Context, m *wire.ToolInput, stdout io.Write
 		if out, err = relay(); out.GetMistakes() != nil {
 			return out.GetMistakes().Mistakes, nil
 		} else if claim := out.GetClaim(); claim != nil {
-			err = borrow(ctx, p.hideLink(claim.Link), time.Duration(claim.Timeout), func(timeout time.Duration) error {
+			err = borrow(ctx, p.linkKey(claim.Link), time.Duration(claim.Timeout), func(timeout time.Duration) error {
 				defer startWatchdog(timeout+frozenAfter, cancel).stop() // it may not keep the link
 				if err := rpc.Send(&wire.ToolInput{Granted: int64(timeout)}); err != nil {
 					return err

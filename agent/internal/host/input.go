@@ -114,7 +114,7 @@ func (p *process) describe(asked *wire.InputConfig) (devices []Device, err error
 		} else if len(d.Mistakes) == 0 && faults[d.Layout] != nil {
 			return nil, faults[d.Layout]
 		}
-		device := sdk.Device{Link: p.hideLink(d.Link), Points: layouts[d.Layout], Plan: p.clipAll(d.Plan), Warnings: p.clipAll(d.Warnings),
+		device := sdk.Device{Link: p.linkKey(d.Link), Points: layouts[d.Layout], Plan: p.clipAll(d.Plan), Warnings: p.clipAll(d.Warnings),
 			Busy: time.Duration(d.Busy), Lead: time.Duration(d.Lead), LogTolerance: time.Duration(d.LogTolerance)}
 		for i := range device.Points {
 			if slices.Contains(d.Logged, uint32(i)) {

@@ -2,13 +2,9 @@ package host
 
 import (
 	"errors"
-	"fmt"
-	"hash/crc32"
 	"log/slog"
-	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -17,8 +13,6 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-
-	"github.com/rollcall-agent/rollcall/agent/internal/secret"
 )
 
 // Limits on what a plugin can make the agent hold, store or log.
@@ -32,44 +26,6 @@ const (
 	// A burst has room for a panic's stack.
 	linesAtOnce, linesPerSecond = 200, 1
 )
-
-// censor makes a plugin's words fit to be stored and shown. Its zero value knows no secret.
-type censor struct {
-	secrets, fileTexts []string
-	redactor           atomic.Pointer[secret.Redactor]
-	// secretsOnly leaves the texts of files.
-	secretsOnly atomic.Pointer[secret.Redactor]
-}
-
-// Hide adds secrets. Earlier ones stay, since the plugins that had them may too.
-func (c *censor) Hide(secrets []string) {
-	c.secrets = union(c.secrets, secrets)
-	c.secretsOnly.Store(secret.NewRedactor(c.secrets, nil))
-	c.redactor.Store(secret.NewRedactor(c.secrets, c.fileTexts))
-}
-
-// HideFileTexts is [censor.Hide] for what the pipeline has read from files.
-func (c *censor) HideFileTexts(texts []string) {
-	c.fileTexts = union(c.fileTexts, texts)
-	c.redactor.Store(secret.NewRedactor(c.secrets, c.fileTexts))
-}
-
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
-}
-
-func (c *censor) hide(text string) string { return c.redactor.Load().Redact(text) }
-
-// hideLink adds a checksum, since devices whose addresses come from different files
-// would otherwise share one link and wait for each other. No password goes into it.
-func (c *censor) hideLink(link string) string {
-	hidden := c.hide(link)
-	withTexts := c.secretsOnly.Load().Redact(link)
-	if hidden == withTexts {
-		return hidden
-	}
-	return fmt.Sprintf("%s#%08x", hidden, crc32.ChecksumIEEE([]byte(withTexts)))
-}
 
 func (c *censor) clip(reason string) string { return shorten(c.hide(reason), longestReason) }
 

@@ -1,20 +1,28 @@
 package host
 
 import (
-	"strings"
+	"log/slog"
 	"testing"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/config"
+	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
-func TestLinksThatAreMaskedStayApart(t *testing.T) {
-	var c censor
-	c.Hide([]string{"hunter2"})
-	c.HideFileTexts([]string{"10.0.0.5", "10.0.0.6"})
-	first := c.hideLink("10.0.0.5:502")
-	second := c.hideLink("10.0.0.6:502")
-	if first == second || strings.Contains(first+second, "10.0") {
-		t.Errorf("the links are %s and %s", first, second)
-	}
-	if got := c.hideLink("db://me:hunter2@host"); got != "db://me:(secret)@host" {
-		t.Errorf("a link with a password is %s", got)
+// A member of a fleet may read its own address from a file, and must still agree with the others on each link.
+func TestFilesChangeHowALinkIsShownAndNotItsKey(t *testing.T) {
+	h := New(config.Plugins{}, slog.New(slog.DiscardHandler))
+	defer h.Close()
+	h.Hide(Hidden{Secrets: []string{"hunter2"}, FileTexts: []string{"10.0.0.5"}, Words: map[string][]string{"exec": {"probe"}}})
+	for _, c := range []struct{ inputType, link, key, shown string }{
+		{"modbus", "10.0.0.5:502", "10.0.0.5:502", "(secret):502"},
+		{"modbus", "probe:502", "probe:502", "probe:502"},
+		{"exec", "probe#0a1b2c3d", "probe#0a1b2c3d", "(secret)"},
+		{"exec", "bus#1", "bus#1", "bus#1"},
+		{"sql", "db://me:hunter2@host", "db://me:(secret)@host", "db://me:(secret)@host"},
+	} {
+		key := h.censorOf(wire.KindInput, c.inputType).linkKey(c.link)
+		if shown := h.MaskLink(c.inputType, key); key != c.key || shown != c.shown {
+			t.Errorf("%s has the key %s and is shown as %s, want %s and %s", c.link, key, shown, c.key, c.shown)
+		}
 	}
 }

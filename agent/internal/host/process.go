@@ -39,11 +39,11 @@ type process struct {
 }
 
 // start starts a plugin, which lives until the host is closed or it is killed.
-func (h *Host) start(path string, log *slog.Logger) (*process, error) {
+func (h *Host) start(path string, censor *censor, log *slog.Logger) (*process, error) {
 	// A socket's path must be short, so it cannot be in the data folder. Once
 	// connected it needs no name, and so no crash leaves one behind.
 	temp := wire.SocketRoot()
-	printed := newPluginLog(&h.censor, log)
+	printed := newPluginLog(censor, log)
 	c := newChild(path, &lineWriter{pluginLog: printed})
 	client := plugin.NewClient(&plugin.ClientConfig{
 		HandshakeConfig: wire.Handshake(), Plugins: wire.Plugins(nil), AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
@@ -53,7 +53,7 @@ func (h *Host) start(path string, log *slog.Logger) (*process, error) {
 		GRPCDialOptions: []grpc.DialOption{grpc.WithStaticStreamWindowSize(wire.Window), grpc.WithStaticConnWindowSize(wire.Window),
 			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(longestMessage), grpc.ForceCodecV2(wary{encoding.GetCodecV2("proto")}))},
 	})
-	p := &process{censor: &h.censor, gone: make(chan struct{})}
+	p := &process{censor: censor, gone: make(chan struct{})}
 	p.ctx, p.kill = context.WithCancelCause(h.ctx)
 	started := make(chan error)
 	h.running.Go(func() {

@@ -27,6 +27,8 @@ type spelling struct {
 	text string
 	// wholeWord spares a longer word or number that happens to hold the text.
 	wholeWord bool
+	// common spares the word in a phrase such as "ended with exit status", where the hole would give it away.
+	common bool
 	// schemeBytes is the length of a URL's scheme. Many URLs begin alike, so that much is no sign of a secret.
 	schemeBytes int
 }
@@ -42,7 +44,7 @@ func NewRedactor(secrets, fileTexts []string) *Redactor {
 		if len(text) < minSecretBytes {
 			return
 		}
-		s := spelling{wholeWord: fromFile && isOrdinary(text)}
+		s := spelling{wholeWord: fromFile && isOrdinary(text), common: fromFile && slices.Contains(commonWords, text)}
 		if scheme, _, isURL := strings.Cut(text, "://"); isURL && isWord(scheme) {
 			s.schemeBytes = len(scheme) + len("://")
 		}
@@ -142,6 +144,9 @@ func (s spelling) match(before, rest string) int {
 	}
 	after := rest[n:]
 	if s.wholeWord && (n < len(s.text) || s.isInsideWord(before, after)) {
+		return 0
+	}
+	if s.common && isInPhrase(before, after) {
 		return 0
 	}
 	markedCut := strings.HasPrefix(after, "…") || strings.HasPrefix(after, "...")
