@@ -166,11 +166,14 @@ func (d *Delivery) step(ctx context.Context) (n int, full bool, err error) {
 	return b.scanned, b.full, d.sendAhead(ctx)
 }
 
+// maxTriesPerTurn bounds how long a series waits behind one that fails, however long the output was down.
+const maxTriesPerTurn = 64
+
 // passTurn lets the next series go first, which puts other records into a full batch.
 // An output may need several tries in a row to finish one batch, and yet one series
 // may always fail. So while batches fail, the turn passes after 1, 2, 4, 8... tries.
 func (d *Delivery) passTurn() {
-	if bits.OnesCount(uint(d.failedTries)) <= 1 {
+	if bits.OnesCount(uint(d.failedTries)) == 1 || d.failedTries%maxTriesPerTurn == 0 {
 		d.turn++
 	}
 }

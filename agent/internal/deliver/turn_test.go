@@ -96,3 +96,26 @@ func TestReadingsPassEventsThatAlwaysFail(t *testing.T) {
 		t.Errorf("%d readings are delivered, want 300", p.Delivered)
 	}
 }
+
+func TestALongOutageDoesNotKeepReadingsBehindEventsThatAlwaysFail(t *testing.T) {
+	// One of the two outages ends in the events' turn.
+	for _, failedTries := range []int{150, 300} {
+		r := newRig(t)
+		down := true
+		d := r.delivery("db", nil)
+		d.Output = &funcOutput{write: func(records []sdk.Record) error {
+			if down || records[0].Kind() == sdk.KindEvent {
+				return errors.New("it cannot store them")
+			}
+			return nil
+		}}
+		r.addEvents(250)
+		r.add(250)
+		drain(t, d, failedTries)
+		down = false
+		drain(t, d, maxTriesPerTurn+1)
+		if r.progress().Delivered == 0 {
+			t.Errorf("after %d failed tries, no reading is delivered", failedTries)
+		}
+	}
+}
