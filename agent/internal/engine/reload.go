@@ -110,6 +110,7 @@ func (s *service) changeOver(last *generation, next *Pipeline) error {
 	failure = errors.Join(failure, s.changeRoll(last.Pipeline, next), s.store.SetLimits(next.limits()))
 	s.startErrands(g)
 	s.generation.Store(g)
+	s.describeAccess(&api.Vitals{}) // writes the agent's own token, if the pipeline's has been removed
 	s.streams <- next.wirings()
 	return failure
 }
