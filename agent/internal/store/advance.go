@@ -34,6 +34,7 @@ func (c *Cursor) Advance(to Positions, delivered int, refused []DeadLetter) erro
 		return fmt.Errorf("moving the cursor: %w", err)
 	}
 	c.At = to
+	c.store.noteCursor(c.output, to[Readings])
 	return nil
 }
 

@@ -123,7 +123,7 @@ func (s *Store) handOverNotices(old, heir string) error {
 			c.Notices[i].handOver(old, heir, !hasHeir)
 		}
 		for i := range c.Losses {
-			c.Losses[i].handOver(old, heir, !hasHeir)
+			c.Losses[i].Taken = c.Losses[i].Taken.handOver(old, heir, !hasHeir)
 		}
 	})
 }

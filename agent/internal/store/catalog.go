@@ -42,16 +42,20 @@ type entry struct {
 	span
 	Revision int   `json:"revision,omitempty"` // the highest
 	Bytes    int64 `json:"bytes,omitempty"`
-	// Polled is when its latest live reading was collected, in Unix nanoseconds.
-	Polled int64 `json:"polled,omitempty"`
+	// Due is a slot before which every device had its records at the last commit, or 0 if that is not known.
+	Due        int64       `json:"due,omitempty"`
+	Milestones []milestone `json:"milestones,omitempty"`
 	// Closed is when, by the catalog's age and by the clock.
 	Closed   time.Duration `json:"closed,omitempty"`
 	ClosedAt time.Time     `json:"closed_at,omitzero"`
 }
 
 func (e *entry) include(other entry) {
+	if other.Count > e.Count {
+		e.Due = cmp.Or(other.Due, e.Due)
+		e.Milestones = other.Milestones // the old ones say nothing of the new records
+	}
 	e.Count, e.span, e.Revision = max(e.Count, other.Count), e.join(other.span), max(e.Revision, other.Revision)
-	e.Polled = max(e.Polled, other.Polled)
 }
 
 // catalog lists what the folder should hold. It tells a deleted segment from one
@@ -64,6 +68,8 @@ type catalog struct {
 	Outputs  map[string][]Series `json:"outputs"`
 	// Expired holds the slots whose readings may have been removed on purpose.
 	Expired []span `json:"expired"`
+	// Unsummarized holds the slots whose readings may be gone without the summaries having them.
+	Unsummarized []span `json:"unsummarized,omitempty"`
 	// Notices holds the audiences of the outages that are not for every output.
 	Notices []notice `json:"notices,omitempty"`
 	// Forgotten holds the slots that may have had revisions which the store has lost.

@@ -124,6 +124,7 @@ func (s *Store) Cursor(output string, series ...Series) (*Cursor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the cursor of output %q: %w", output, err)
 	}
+	s.noteCursor(output, c.At[Readings])
 	return c, nil
 }
 

@@ -42,11 +42,18 @@ type loss struct {
 	Segment *name  `json:"segment,omitempty"` // whose records may be missing
 	Slots   span   `json:"slots"`
 	Settled bool   `json:"settled,omitempty"`
-	// The audience and Polled are those of a damaged segment of readings.
-	audience
-	Polled int64 `json:"polled,omitempty"`
+	// These are for a damaged segment of readings. End is the sequence number after
+	// its last lost record, and Due is its entry's.
+	Taken takenBefore `json:"taken,omitempty"`
+	End   int64       `json:"end,omitempty"`
+	Due   int64       `json:"due,omitempty"`
 
 	entered bool // in the ledger
+}
+
+// tookReadings reports whether the loss is damage that cost a segment of readings any records.
+func (l loss) tookReadings() bool {
+	return l.Records > 0 && l.Segment != nil && l.Segment.Series == Readings
 }
 
 // Losses returns the latest losses, oldest first.
@@ -84,7 +91,7 @@ func (s *Store) addLoss(l loss) {
 // lose makes a loss durable. The outages and events follow.
 func (s *Store) lose(l loss) error {
 	s.addLoss(l)
-	return s.changeCatalog(func(*catalog) {})
+	return s.changeCatalog(func(c *catalog) { c.noteUnsummarized(s.held) })
 }
 
 func (s *Store) unsettled() (losses []loss) {

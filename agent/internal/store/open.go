@@ -25,6 +25,7 @@ func Open(dir string, o Options) (*Store, error) {
 	s := &Store{Options: o, folder: folder(dir), changed: make(chan struct{}), held: Position{Segment: math.MaxInt64}, files: map[string]*File{}}
 	s.holdCrowds = make(chan struct{}, 1)
 	s.sending = map[string]Position{}
+	s.reached = map[string]Position{}
 	s.audiences = map[*sdk.Outage]audience{}
 	s.limits.Store(&o.Limits)
 	s.cursors, s.ledgerFile = s.newFile(cursorSchema, s.restoreCursors), s.newFile(ledgerSchema, nil)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -107,61 +106,28 @@ func (s *Store) reconcile(l loss, slots span, starting bool) error {
 		if err != nil {
 			return err
 		}
-		recorded, uncertain := splitAtLastPoll(unseen, l.Polled)
-		if err := s.enter(append(outages, recorded...), s.audienceOfLoss(l, r)); err != nil {
+		taken := s.takenOfLoss(l, r)
+		if err := s.enterForLacking(outages, taken); err != nil {
 			return err
 		}
-		return s.enter(uncertain, audience{})
+		// The slots that were still due at the last commit may never have had records, and then no output has them.
+		return s.enterForLacking(unseen, taken.upTo(l.Due))
 	})
 }
 
-// audienceOfLoss returns who hears of the records that r has found missing among the slots of a
-// loss. Some of them can be another damaged segment's, of which an output may lack more.
-func (s *Store) audienceOfLoss(l loss, r *Reader) audience {
+// takenOfLoss returns what the outputs have of the records that r has found missing among the slots
+// of a loss. Some of them can be another damaged segment's, of which an output may lack more.
+func (s *Store) takenOfLoss(l loss, r *Reader) takenBefore {
 	if r.Damage() != nil {
-		return audience{}
+		return nil
 	}
-	spared := slices.Clone(l.Spared)
+	taken := l.Taken
 	for _, other := range s.unsettled() {
-		if !other.entered && other.Records > 0 && other.Slots.touches(l.Slots) {
-			spared = slices.DeleteFunc(spared, func(output string) bool { return !slices.Contains(other.Spared, output) })
+		if !other.entered && other.tookReadings() && other.Slots.touches(l.Slots) {
+			taken = taken.and(other.Taken)
 		}
 	}
-	return audience{Spared: spared}
-}
-
-// lastPoll returns when the latest live reading among some records was collected, or 0.
-func lastPoll(records []sdk.Record) (last int64) {
-	for _, record := range records {
-		r, ok := record.(*sdk.Reading)
-		if ok && r.Revision == 1 && r.Flags&(sdk.Backfilled|sdk.Imported) == 0 && !r.CollectedAt.IsZero() {
-			last = max(last, r.CollectedAt.UnixNano())
-		}
-	}
-	return last
-}
-
-// splitAtLastPoll divides outages for slots that the ledger never saw. Those that were due well before a
-// segment's last poll had their records in it. The later ones may never have had any, and then no output has them.
-func splitAtLastPoll(outages []*sdk.Outage, polled int64) (recorded, uncertain []*sdk.Outage) {
-	// Beyond its interval, a slot's record can wait for a hung plugin to be killed.
-	const grace = 15 * time.Second
-	for _, o := range outages {
-		edge := clock.Of(o.Source).Ceil(time.Unix(0, polled).Add(-2*o.Source.Interval - grace))
-		switch {
-		case !edge.After(o.From):
-			uncertain = append(uncertain, o)
-		case !edge.Before(o.To):
-			recorded = append(recorded, o)
-		default:
-			before, after := *o, *o
-			before.To = edge.UTC()
-			after.From = edge.UTC()
-			recorded = append(recorded, &before)
-			uncertain = append(uncertain, &after)
-		}
-	}
-	return recorded, uncertain
+	return taken
 }
 
 // compare gives the ledger the readings that stand, which can be earlier revisions

@@ -29,16 +29,6 @@ func (l *lostRecords) add(from, end int64) {
 	l.end = end
 }
 
-// outputsPast returns the outputs that have taken all readings before a position.
-func outputsPast(cursors []cursorRow, at Position) (outputs []string) {
-	for _, c := range cursors {
-		if c.series == Readings && c.at.Compare(at) >= 0 {
-			outputs = append(outputs, c.output)
-		}
-	}
-	return outputs
-}
-
 // salvage replaces a segment with its whole rows, at the same positions. A filler
 // stands for what is lost, so that a reader can tell it from new damage.
 func (s *Store) salvage(want entry, log []byte, cause error) error {
@@ -62,9 +52,10 @@ func (s *Store) salvage(want entry, log []byte, cause error) error {
 	// The loss is on disk before the evidence goes.
 	record := func() error {
 		l := loss{Loss: Loss{File: want.file(), Records: lost.count, Reason: describe(cause), Kept: s.setAside(want.file())}, Segment: &want.name, Slots: found.span}
-		if want.Series == Readings && lost.count > 0 {
-			l.Spared = outputsPast(cursors, Position{want.ID, lost.end})
-			l.Polled = want.Polled
+		if l.tookReadings() {
+			l.Taken = takenOf(cursors, want, found, lost)
+			l.End = lost.end
+			l.Due = want.Due
 		}
 		s.inCatalog(func(c *catalog) {
 			if f := &c.Forgotten; lost.count > 0 && want.Series == Readings {

@@ -112,7 +112,8 @@ type Store struct {
 
 	mu          sync.Mutex
 	ends        Positions
-	held, saved Position // by Hold, and of the ledger
+	held, saved Position            // by Hold, and of the ledger
+	reached     map[string]Position // by output, its cursor among the readings
 	changed     chan struct{}
 	catalog     catalog
 	files       map[string]*File
@@ -205,8 +206,12 @@ func (s *Store) commit() error {
 	if err != nil {
 		return err
 	}
+	added.Milestones = s.milestonesWith(milestone{Sequence: s.end.Sequence, First: added.First})
+	// The records are stored, so a ledger that cannot be read must not fail the commit.
+	if due, err := s.ledger.EarliestDue(s.Clock.Now()); err == nil {
+		added.Due = due.UnixNano()
+	}
 	s.end.Sequence, s.roll.written = added.Count, len(s.roll.members)
-	added.Polled = lastPoll(s.unwritten)
 	clear(s.audiences)
 	s.committed(added)
 	for _, b := range batches {
@@ -269,6 +274,11 @@ func (s *Store) tidy() {
 // saveLedger flushes first, since the ledger must not claim what a crash would take.
 func (s *Store) saveLedger() error {
 	err := s.flush()
+	if err == nil && s.end.Sequence > 0 {
+		// A power cut can leave the mark behind. Slots that only the ledger knew
+		// of would not be missed if their segment were then damaged.
+		s.report("save its catalog", s.changeCatalog(func(*catalog) {}))
+	}
 	if err == nil {
 		err = s.withLedger(func() error { return s.ledger.Save(s.end.Segment, s.end.Sequence) })
 	}
@@ -283,6 +293,7 @@ func (s *Store) saveLedger() error {
 // rotate begins a segment for s.members, and frees space.
 func (s *Store) rotate() error {
 	s.forgetPaid()
+	s.dropPassedMilestones()
 	if err := s.turn(); err != nil {
 		return err
 	}

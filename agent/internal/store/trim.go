@@ -11,9 +11,14 @@ import (
 // Hold keeps the readings from a position on, until the next Hold, for the
 // summaries that have yet to be made of them.
 func (s *Store) Hold(from Position) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.held = from
+	changed := false
+	s.inCatalog(func(c *catalog) {
+		s.held = from
+		changed = c.noteUnsummarized(from)
+	})
+	if changed {
+		s.report("save its catalog", s.changeCatalog(func(*catalog) {}))
+	}
 }
 
 // HoldCrowds receives when the readings that are held take so much of the store's room
@@ -134,6 +139,9 @@ func (s *Store) trim(series Series, lose func(candidate) (bool, error)) error {
 			if err != nil {
 				return err
 			}
+		}
+		if c.unsummarized {
+			s.inCatalog(func(k *catalog) { k.addUnsummarized(c.span) })
 		}
 		if c.unsummarized && !lost {
 			s.addLoss(loss{Loss: Loss{File: c.file(), Records: c.Count, Reason: "removed at max_disk before it was summarized, so reports lack it; every output has it"}, Slots: noSlots})
