@@ -1,19 +1,35 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/view"
 )
 
-// removedError ends a command whose period reaches into what the store has removed.
+// removedError ends a command whose period reaches into what the store has removed or lost.
 func removedError(wholeFrom time.Time, zone *time.Location) error {
-	return fmt.Errorf("this is only a part of the period, since the store has removed records of it; they are whole from %s. "+
-		"`retention`, `max_disk` and the disk's free space decide how long records are kept", local(wholeFrom, zone))
+	return fmt.Errorf("this is only a part of the period, since the store has removed or lost records of it; they are whole from %s. "+
+		"`rollcall gaps` shows lost ones as BadDataLost; `retention`, `max_disk` and the disk's free space decide how long the rest are kept", local(wholeFrom, zone))
+}
+
+// checkSummarized returns an error if a report lacks readings that the store once had. With no --from it only says so.
+func (s *session) checkSummarized(ctx context.Context, agent config.Agent, q view.Query) error {
+	wholeFrom, err := view.OfFolder(agent, s.configPath).ReportWholeFrom(ctx, q)
+	if err != nil || wholeFrom.IsZero() {
+		return err
+	}
+	const problem = "readings that the store has lost or removed, and that the summaries do not have"
+	if q.From == "" {
+		fmt.Fprintf(s.stderr, "The report lacks %s. It is whole from %s.\n", problem, local(wholeFrom, agent.Timezone))
+		return nil
+	}
+	return fmt.Errorf("the report lacks %s; it is whole from %s. `rollcall status` lists the losses", problem, local(wholeFrom, agent.Timezone))
 }
 
 // checkSamplesKept returns an error if the store lacks samples of a stretch that it once had.

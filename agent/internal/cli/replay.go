@@ -44,7 +44,7 @@ func (s *session) replayCommand() *cobra.Command {
 				if p.From != "" {
 					return removedError(result.WholeFrom, agent.Timezone)
 				}
-				fmt.Fprintf(s.stderr, "The store has removed older records. It is whole from %s.\n", local(result.WholeFrom, agent.Timezone))
+				fmt.Fprintf(s.stderr, "The store has removed or lost older records. It is whole from %s.\n", local(result.WholeFrom, agent.Timezone))
 			}
 			if !q.DeadLetters && result.Stored+result.Refused == 0 {
 				return errors.New("no stored record that this output takes matches; check the names and the period")

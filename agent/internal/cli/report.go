@@ -71,6 +71,7 @@ func (s *session) makeReport(ctx context.Context, f reportFlags) error {
 	if slices.ContainsFunc(rows, func(r report.Row) bool { return r.Counter && r.Tariff == report.NoTariff }) {
 		fmt.Fprintf(s.stderr, "No tariff covers some of the time. Its consumption has no cost, and is in the rows named %s.\n", report.NoTariff)
 	}
+	err = errors.Join(err, s.checkSummarized(ctx, agent, f.query()))
 	switch {
 	case s.json:
 		return errors.Join(view.WritePartialJSON(s.stdout, by, rows, absent), err)

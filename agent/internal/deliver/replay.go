@@ -16,7 +16,7 @@ type Replayed struct {
 	Reason  string `json:"reason,omitempty"` // of the last refusal
 	// Gone counts dead letters whose records the store has removed.
 	Gone int `json:"gone,omitempty"`
-	// WholeFrom is set if the store has removed records of the period. It has them all from this time on.
+	// WholeFrom is set if the store has removed or lost records of the period. It has them all from this time on.
 	WholeFrom time.Time `json:"whole_from,omitzero"`
 }
 
@@ -72,7 +72,7 @@ func (d *Delivery) Replay(ctx context.Context, q store.Query, streams func(input
 	return r.Replayed, err
 }
 
-// wholeFrom returns the zero time if the store has removed none of the records that a replay would send.
+// wholeFrom returns the zero time if the store has removed or lost none of the records that a replay would send.
 func (d *Delivery) wholeFrom(q store.Query, streams func(input string) bool) (from time.Time, err error) {
 	reader := d.Store.Reader()
 	defer reader.Close()

@@ -10,27 +10,32 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// WholeFrom returns the zero time if the store has removed none of the records that a query
-// selects. Otherwise it returns the time from which it has them all, which can be after the period.
+// WholeFrom returns the zero time if the store has removed or lost none of the records that a
+// query selects. Otherwise it returns the time from which it has them all, which can be after the period.
 func (r *Reader) WholeFrom(q Query) (wholeFrom time.Time, err error) {
 	spans := r.removedSpans()
-	if !slices.ContainsFunc(spans, func(s span) bool { return s.reaches(q.From, q.To) }) {
+	if !slices.ContainsFunc(spans, func(s span) bool { return s.reaches(q.From, q.To) }) && len(r.Losses()) == 0 {
 		return time.Time{}, nil
 	}
 	// The spans say only where something may be gone. The ledger says what should be there.
 	err = r.Ledger(func(l *ledger.Ledger) error {
 		wholeFrom = time.Time{}
-		affected := false
+		gone, err := lostFrom(l, q)
+		if err != nil {
+			return err
+		}
 		for _, s := range spans {
 			removed, err := r.removedWithin(l, s, q)
 			if err != nil {
 				return err
 			}
-			for _, p := range removed {
-				affected = affected || p.From.Before(q.To)
-				if p.To.After(wholeFrom) {
-					wholeFrom = p.To
-				}
+			gone = append(gone, removed...)
+		}
+		affected := false
+		for _, p := range gone {
+			affected = affected || p.From.Before(q.To)
+			if p.To.After(wholeFrom) {
+				wholeFrom = p.To
 			}
 		}
 		if !affected {
@@ -41,7 +46,28 @@ func (r *Reader) WholeFrom(q Query) (wholeFrom time.Time, err error) {
 	return wholeFrom, err
 }
 
-// removedSpans returns the slots of which records may have been removed.
+// lostFrom returns the periods, from the query's start on, that the ledger has as lost.
+func lostFrom(l *ledger.Ledger, q Query) (lost []ledger.Period, err error) {
+	end := time.Unix(0, math.MaxInt64)
+	for _, key := range l.Keys() {
+		if !q.Source(&sdk.Source{Site: key.Site, Input: key.Input, Device: key.Device}) {
+			continue
+		}
+		runs, err := l.Runs(key, q.From, end)
+		if err != nil {
+			return nil, err
+		}
+		for _, run := range runs {
+			run = run.Within(q.From, end)
+			if run.Outage && run.Quality == sdk.BadDataLost && run.Slots() > 0 {
+				lost = append(lost, ledger.Period{From: run.From, To: run.To})
+			}
+		}
+	}
+	return lost, nil
+}
+
+// removedSpans returns the slots of which records may be gone though the ledger has them.
 func (r *Reader) removedSpans() (spans []span) {
 	kept := noSlots
 	for _, e := range r.entries(Readings) {
@@ -49,6 +75,11 @@ func (r *Reader) removedSpans() (spans []span) {
 	}
 	r.inCatalog(func(c *catalog) {
 		spans = slices.Clone(c.Expired)
+		for _, l := range c.Losses {
+			if !l.Settled && l.tookReadings() && !l.Slots.empty() { // its outages may not be stored yet
+				spans = append(spans, l.Slots)
+			}
+		}
 		// A catalog that was made anew has forgotten what went before.
 		if first := c.of(Readings); len(first) > 0 && first[0].ID > 1 {
 			spans = append(spans, span{math.MinInt64, kept.First - 1})

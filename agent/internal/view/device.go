@@ -39,7 +39,7 @@ type Device struct {
 	Trends []*Trend `json:"trends"`
 	// LatestSlot is that of the trends' Latest.
 	LatestSlot time.Time `json:"latest_slot,omitzero"`
-	// WholeFrom is set if the store has removed readings that the trends or polls would show. It has them all from then on.
+	// WholeFrom is set if the store has removed or lost readings that the trends or polls would show. It has them all from then on.
 	WholeFrom time.Time `json:"whole_from,omitzero"`
 	// Unreachable is the members of a fleet whose slots it lacks.
 	Unreachable fleet.Unreachable `json:"unreachable,omitempty"`

@@ -286,7 +286,7 @@ export default {
   "The run has not ended, so this report is not whole.": "检测尚未结束，本报告不完整。",
   "the sensor reported a fault, or the signal is flat, no number, or too short": "传感器报告故障，或信号平直、无效、过短",
   "The store cannot be written": "存储无法写入",
-  "The store has removed readings of this period. They are whole from {0}.": "存储已删除此时段的部分读数，自 {0} 起完整。",
+  "The store has removed or lost readings of this period. They are whole from {0}.": "存储已删除或丢失此时段的部分读数，自 {0} 起完整。",
   "The token in the agent's settings": "采集代理配置中的令牌",
   "The whole store takes {0}. Free on its disk: {1}.": "存储共占用 {0}，磁盘剩余 {1}。",
   "There has been no alert.": "从未发生告警。",

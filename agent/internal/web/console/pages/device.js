@@ -62,7 +62,7 @@ export function devicePage(page) {
     const found = known ? await get("gaps", { input: exactly(d.input), device: exactly(d.device), from: d.from, to: d.to }, signal) : { devices: [] };
     const { gaps, ...count } = found.devices.find((own) => own.site === page.pipeline.site) ?? { gaps: [], expected: 0, good: 0, uncounted: 0 };
     show(head, title(d), choices(periods, from, look));
-    const removed = !!d.whole_from && h("p", "note lacking", t("The store has removed readings of this period. They are whole from {0}.", dateTime(d.whole_from)));
+    const removed = !!d.whole_from && h("p", "note lacking", t("The store has removed or lost readings of this period. They are whole from {0}.", dateTime(d.whole_from)));
     show(summary, lackingNote(d, found), removed, summarize(d, count));
     show(key, d.hourly ? h("small", {}, t("By the hour. Drag across a chart to see single values."))
       : legend([["line", t("Good")], ["suspect", t("Suspect")], ["ring", t("Backfilled")], ["imported", t("Imported")], ["gap", t("Gap")]]));

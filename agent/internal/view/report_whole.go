@@ -1,0 +1,22 @@
+package view
+
+import (
+	"context"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/report"
+	"github.com/rollcall-agent/rollcall/agent/internal/store"
+)
+
+// ReportWholeFrom is [report.WholeFrom] for this agent's own store.
+func (a Local) ReportWholeFrom(ctx context.Context, q Query) (wholeFrom time.Time, err error) {
+	asked, err := a.question(q)
+	if err != nil {
+		return time.Time{}, err
+	}
+	err = a.Read(func(reader *store.Reader) (err error) {
+		wholeFrom, err = report.WholeFrom(ctx, reader, asked.report())
+		return err
+	})
+	return wholeFrom, err
+}
