@@ -53,6 +53,18 @@ func (s Schedule) Ceil(t time.Time) time.Time { return s.Next(t.Add(-1)) }
 // Nearest returns the slot whose start is closest to t.
 func (s Schedule) Nearest(t time.Time) time.Time { return s.Slot(t.Add(s.Interval / 2)) }
 
+// MaxLateStart is how far into a slot polling may begin or resume for it. A meter that
+// is read hours after midnight and filed under midnight would move that use to the day before.
+const MaxLateStart = 30 * time.Second
+
+// FirstToPoll returns the first slot that is polled if polling begins at t.
+func (s Schedule) FirstToPoll(t time.Time) time.Time {
+	if t.Sub(s.Slot(t)) > MaxLateStart {
+		return s.Next(t)
+	}
+	return s.Nearest(t)
+}
+
 // Count returns the number of slots that start in [from, to).
 func (s Schedule) Count(from, to time.Time) int64 {
 	return max(0, int64(s.Ceil(to).Sub(s.Ceil(from))/s.Interval))

@@ -28,7 +28,7 @@ const (
 
 // firstSlot returns where a member begins to poll a device that has had no member since from.
 func firstSlot(s clock.Schedule, from, now time.Time) time.Time {
-	first := s.Nearest(now)
+	first := s.FirstToPoll(now)
 	if now.Sub(s.Slot(now)) < lateStart {
 		first = s.Slot(now)
 	}

@@ -65,11 +65,13 @@ type job struct {
 	slot    time.Time
 	queued  bool
 	refusal error // why its plugin last would not take it
-	started time.Time
-	level   int           // links busy once it had started
-	asker   chan<- Answer // for a poll outside the schedule
-	trace   bool
-	loan    *loan // for work other than a poll, which has no device
+	// refusedAt is when that first happened.
+	refusedAt time.Time
+	started   time.Time
+	level     int           // links busy once it had started
+	asker     chan<- Answer // for a poll outside the schedule
+	trace     bool
+	loan      *loan // for work other than a poll, which has no device
 }
 
 func newRoll(concurrency int, log *slog.Logger) *roll {
@@ -142,7 +144,7 @@ func (r *roll) tick(now time.Time) {
 	r.parked = nil
 }
 
-// open accounts for the device's slots before this one, and queues its poll.
+// open accounts for the device's slots before this one, and queues its poll unless it is too late for that.
 func (r *roll) open(now time.Time, d *device, slot time.Time) {
 	for self := d; self != nil; self = self.former {
 		r.giveUp(now, self)
@@ -150,11 +152,20 @@ func (r *roll) open(now time.Time, d *device, slot time.Time) {
 	if d.former.polling() == nil {
 		d.former = nil
 	}
-	if d.next.Before(slot) {
-		r.record(d, &sdk.Outage{Source: d.Source, From: d.next, To: slot, Quality: sdk.BadOutOfService,
+	end := slot.Add(d.Source.Interval)
+	tooLate := now.Sub(slot) > clock.MaxLateStart
+	missedUntil := slot
+	if tooLate {
+		missedUntil = end
+	}
+	if d.next.Before(missedUntil) {
+		r.record(d, &sdk.Outage{Source: d.Source, From: d.next, To: missedUntil, Quality: sdk.BadOutOfService,
 			Reason: "the clock jumped over the slot, or the agent was held up"})
 	}
-	d.next = slot.Add(d.Source.Interval)
+	d.next = end
+	if tooLate {
+		return
+	}
 	d.due = &job{device: d, slot: slot}
 	r.enqueue(d.due, r.classOf(now, d), d.next)
 }
@@ -220,17 +231,28 @@ func (r *roll) start(now time.Time, starts map[Input][]Request) {
 	}
 }
 
-// refused takes back polls that their plugin would not take. They are tried
-// until their slot ends, since a plugin is usually back in a moment.
+// refused takes back polls that their plugin would not take. They are tried again for
+// a while within their slot, since a plugin is usually back in a moment.
 func (r *roll) refused(now time.Time, requests []Request, why error) {
 	const retry = 100 * time.Millisecond
 	for _, request := range requests {
 		d := r.devices[request.Device]
-		if j := d.running; j.asker != nil {
+		j := d.running
+		if j.asker != nil {
 			r.answered(now, []Answer{{Device: d.ID, Reading: Failed(len(d.Source.Points), sdk.BadResourceUnavailable, why.Error())}})
+			continue
+		}
+		r.queue.Done(&j.Request)
+		d.running = nil
+		d.due = j
+		if j.refusal == nil {
+			j.refusedAt = now
+		}
+		j.refusal = why
+		if now.Sub(j.refusedAt) > clock.MaxLateStart {
+			r.giveUp(now, d)
 		} else {
-			r.queue.Done(&j.Request)
-			d.running, d.due, j.refusal, r.parked = nil, j, why, append(r.parked, j)
+			r.parked = append(r.parked, j)
 		}
 	}
 	if again := now.Round(0).Add(retry); again.Before(r.quietTo) {

@@ -12,8 +12,8 @@ import (
 )
 
 // Begin starts a segment for these devices, and records the time for which the
-// agent was not running. It returns each device's first slot: the one nearest
-// to now, or the next if that one has its reading.
+// agent was not running. It returns each device's first slot: the present one
+// if that has only just begun and has no reading, and otherwise the next.
 func (s *Store) Begin(sources []*sdk.Source) ([]time.Time, error) {
 	if err := s.endAbsentCursors(); err != nil {
 		return nil, fmt.Errorf("writing to %s: %w", s.folder.path(cursorsFile), err)
@@ -23,7 +23,7 @@ func (s *Store) Begin(sources []*sdk.Source) ([]time.Time, error) {
 	var outages []sdk.Record
 	for _, source := range sources {
 		schedule := clock.Of(source)
-		m := ledger.Member{Source: source, First: schedule.Nearest(now)}
+		m := ledger.Member{Source: source, First: schedule.FirstToPoll(now)}
 		if lead := s.Lead[source]; lead > 0 {
 			m.First = schedule.Ceil(now.Add(lead))
 		}

@@ -1,0 +1,49 @@
+package engine
+
+import (
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/clock"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// A meter that is read at 11:00 and filed under midnight would move 11 hours of use to the day before.
+func TestAStartLateInASlotWaitsForTheNext(t *testing.T) {
+	const day = 24 * time.Hour
+	for late, want := range map[time.Duration][]time.Duration{
+		10 * time.Second: {0, day},
+		11 * time.Hour:   {day},
+	} {
+		dir := t.TempDir()
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(t, dir, day, 0)
+			midnight := time.Now()
+			time.Sleep(late)
+			w.run(false, func(*service) { time.Sleep(day) })
+			var got []time.Duration
+			for _, record := range w.records() {
+				if r, ok := record.(*sdk.Reading); ok {
+					got = append(got, r.Slot.Sub(midnight))
+				}
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("started %v late, it polled for %v, want %v", late, got, want)
+			}
+		})
+	}
+}
+
+func TestALinkThatIsTakenLateInASlotWaitsForTheNext(t *testing.T) {
+	hour := time.Date(2026, 1, 1, 8, 0, 0, 0, time.UTC)
+	for late, want := range map[time.Duration]time.Time{
+		20 * time.Second: hour,
+		20 * time.Minute: hour.Add(time.Hour),
+	} {
+		if got := firstSlot(clock.Schedule{Interval: time.Hour}, hour, hour.Add(late)); !got.Equal(want) {
+			t.Errorf("taken %v late, its first slot is %v, want %v", late, got, want)
+		}
+	}
+}
