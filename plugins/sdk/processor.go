@@ -15,7 +15,8 @@ import (
 // Processor checks the values of one point of one device. Each such point gets
 // its own shallow copy of the configured struct, so unexported fields can hold
 // what the check remembers. After a restart or a reload, a new copy is first
-// given the point's last Good value, and the verdict on that is ignored.
+// given the point's last Good value, and the verdict on that is ignored. So is
+// the verdict on a value that is given late because this processor or an earlier one was down.
 //
 // A series from the past, such as an import, is checked in the order of its
 // slots by further copies, which are then dropped. It never reaches the copy

@@ -44,6 +44,8 @@ type Step struct {
 	Selects func(*sdk.Source) (points []int)
 
 	selected map[*sdk.Source][]int
+	// missed has, for a device, the last values that did not reach the processor.
+	missed map[*sdk.Source]*sdk.Reading
 }
 
 // Chain is the processors, in the order of the pipeline.
@@ -81,6 +83,7 @@ func (c *Chain) Forget(gone func(*sdk.Source) bool) {
 	c.baselines.forget(gone)
 	for _, step := range c.steps {
 		maps.DeleteFunc(step.selected, func(s *sdk.Source, _ []int) bool { return gone(s) })
+		maps.DeleteFunc(step.missed, func(s *sdk.Source, _ *sdk.Reading) bool { return gone(s) })
 		step.Checker.Forget(gone)
 	}
 }
@@ -127,6 +130,9 @@ func check(steps []*Step, readings []*sdk.Reading, live bool, previous func(*sdk
 	for _, step := range steps {
 		values = values[:0]
 		for _, r := range readings {
+			if live {
+				values = step.appendMissed(values, r, previous)
+			}
 			values = step.appendValues(values, r, previous)
 		}
 		for chunk := range slices.Chunk(values, valuesPerCheck) {
@@ -190,6 +196,9 @@ func (s *Step) check(values []Value, live bool, patience time.Duration) (answere
 		reason := uncheckedBy + s.Name + ": " + err.Error()
 		for _, v := range values {
 			v.Reading.SetProblem(v.Point, sdk.Uncertain, reason)
+		}
+		if live {
+			s.noteUnanswered(values)
 		}
 		return false
 	}
