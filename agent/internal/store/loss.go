@@ -47,6 +47,8 @@ type loss struct {
 	Taken takenBefore `json:"taken,omitempty"`
 	End   int64       `json:"end,omitempty"`
 	Due   int64       `json:"due,omitempty"`
+	// Milestones are its entry's too. At a start, the summaries say only later how far they had come.
+	Milestones []milestone `json:"milestones,omitempty"`
 
 	entered bool // in the ledger
 }

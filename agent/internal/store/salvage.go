@@ -56,6 +56,7 @@ func (s *Store) salvage(want entry, log []byte, cause error) error {
 			l.Taken = takenOf(cursors, want, found, lost)
 			l.End = lost.end
 			l.Due = want.Due
+			l.Milestones = found.Milestones // none, if the mark was behind
 		}
 		s.inCatalog(func(c *catalog) {
 			if f := &c.Forgotten; lost.count > 0 && want.Series == Readings {

@@ -66,6 +66,9 @@ func (s *Store) milestonesWith(commit milestone) (milestones []milestone) {
 				cursors = append(cursors, at.Sequence)
 			}
 		}
+		if s.held.Segment == s.segment.ID {
+			cursors = append(cursors, s.held.Sequence)
+		}
 		if e := c.find(s.segment.name); e != nil {
 			milestones = addMilestone(e.Milestones, commit, cursors)
 		}
@@ -73,7 +76,7 @@ func (s *Store) milestonesWith(commit milestone) (milestones []milestone) {
 	return milestones
 }
 
-// dropPassedMilestones keeps the catalog small: a closed segment needs none once every output has passed it.
+// dropPassedMilestones keeps the catalog small: a closed segment needs none once every output and the summaries have passed it.
 func (s *Store) dropPassedMilestones() {
 	cursors, err := s.positions()
 	if err != nil {
@@ -81,7 +84,8 @@ func (s *Store) dropPassedMilestones() {
 	}
 	s.inCatalog(func(c *catalog) {
 		for i, e := range c.Segments {
-			if !e.Open && !slices.ContainsFunc(cursors, func(cursor cursorRow) bool { return cursor.lacks(e) > 0 }) {
+			summarized := s.held.Compare(Position{e.ID, e.Count}) >= 0
+			if !e.Open && summarized && !slices.ContainsFunc(cursors, func(cursor cursorRow) bool { return cursor.lacks(e) > 0 }) {
 				c.Segments[i].Milestones = nil
 			}
 		}

@@ -27,7 +27,7 @@ func (c *catalog) noteUnsummarized(reached Position) (changed bool) {
 	before := c.Unsummarized
 	for _, l := range c.Losses {
 		if !l.Settled && l.tookReadings() && reached.Compare(Position{l.Segment.ID, l.End}) < 0 {
-			c.addUnsummarized(l.Slots)
+			c.addUnsummarized(l.slotsFrom(reached))
 		}
 	}
 	if reached == (Position{}) { // the summaries are being made anew
@@ -37,6 +37,18 @@ func (c *catalog) noteUnsummarized(reached Position) (changed bool) {
 		}
 	}
 	return !slices.Equal(before, c.Unsummarized)
+}
+
+// slotsFrom returns the slots that a damaged segment may have had records for, from a position on.
+func (l loss) slotsFrom(at Position) span {
+	slots := l.Slots
+	i := milestoneAt(l.Milestones, at.Sequence)
+	if at.Segment == l.Segment.ID && i >= 0 {
+		// Polls that the milestones do not tell of may have been lost with the tail.
+		first := min(l.Milestones[i].First, l.Due)
+		slots.First = max(slots.First, first)
+	}
+	return slots
 }
 
 func (c *catalog) addUnsummarized(added span) {
