@@ -25,9 +25,12 @@ type sharedBus struct {
 	showsRequests bool
 	// losesRequests drops a request that comes while a unit is at work on another.
 	losesRequests bool
+	// answer, if not nil, passes on the answer to a request in its own way.
+	answer func(*call)
 
 	requests chan *call
 	running  sync.WaitGroup
+	delayed  sync.WaitGroup // what answer has left to send later
 
 	mu      sync.Mutex
 	clients map[net.Conn]chan []byte
@@ -44,6 +47,7 @@ func onSharedBus(t *testing.T, answerTime time.Duration, test func(*testing.T, *
 			b.running.Wait()
 			close(b.requests)
 			serving.Wait()
+			b.delayed.Wait()
 		})
 		test(t, b)
 	})
@@ -60,6 +64,10 @@ func (b *sharedBus) serve() {
 		}
 		time.Sleep(b.answerTime)
 		busyUntil = time.Now()
+		if b.answer != nil {
+			b.answer(c)
+			continue
+		}
 		b.pass(c.answer(1000*int(c.unit)), nil)
 	}
 }

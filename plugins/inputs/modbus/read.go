@@ -22,6 +22,7 @@ func (d *device) Read(ctx context.Context, r *sdk.Reading) error {
 		defer d.link.Close()
 	}
 	options := d.options
+	options.Requests = len(d.requests)
 	if trace := sdk.Trace(ctx); trace != nil {
 		options.Trace = trace
 	}

@@ -27,6 +27,8 @@ type Options struct {
 	ConnectDelay   time.Duration
 	RequestGap     time.Duration
 	Retries        int
+	// Requests is how many requests the sequence is likely to make, so that a wait leaves them their time.
+	Requests int
 	// AnyUnit and AnyID take an answer whatever its unit or transaction id. RTU ignores them.
 	AnyUnit, AnyID bool
 	// Trace, if not nil, gets a line for what is sent and one for what is received.

@@ -48,7 +48,7 @@ type masterWatch struct {
 	onNewBus bool          // nothing had answered before it
 	idle     time.Duration // for how long the bus was, before it
 	began    time.Time
-	asked    bool
+	requests int // made so far
 	answered bool
 	spoilt   bool // it has met a foreign frame
 }
@@ -57,7 +57,7 @@ func (w *masterWatch) begin() {
 	w.onNewBus = len(w.answerTimes) == 0
 	w.idle = min(time.Since(w.busyUntil), time.Hour)
 	w.began = time.Now()
-	w.asked = false
+	w.requests = 0
 	w.answered = false
 	w.spoilt = false
 }
@@ -118,18 +118,13 @@ func (b *bus) noteForeign() {
 // master had been heard before this request.
 func (l *Link) awaitOthers(ctx context.Context, o *Options, q request, known bool) bool {
 	w := &l.masters
-	frames := &l.framing.(*rtu).frames
-	window := w.window(o.Unit)
-	switch {
-	case w.contested():
-	case !w.asked && w.steps < sidesteps:
+	if !w.contested() && w.requests == 0 && w.steps < sidesteps {
 		l.listenFor(ctx, o, w.sidestep(q, timeLeft(ctx)))
-	// Until a gateway has sent a copy, the wait for one must be a small part of the time.
-	case frames.fearsCopy(q) && (frames.everCopied || window <= timeLeft(ctx)/10):
-		l.listenFor(ctx, o, min(window-time.Since(l.lastEnded), timeLeft(ctx)/4))
-		frames.noCopies = !frames.copied
 	}
-	w.asked = true
+	if !w.contested() {
+		l.awaitCopy(ctx, o, q)
+	}
+	w.requests++
 	if !w.contested() {
 		return true
 	}
@@ -138,7 +133,7 @@ func (l *Link) awaitOthers(ctx context.Context, o *Options, q request, known boo
 	}
 	// One last request shows the other master that we are here, once it has had its answers.
 	if l.conn != nil {
-		l.listen(ctx, o, window)
+		l.listen(ctx, o, w.window(o.Unit))
 	}
 	return true
 }
@@ -183,6 +178,9 @@ func (l *Link) review(ctx context.Context, o *Options, err error, took time.Dura
 // confirm ends a sequence, and reports whether its answers were ours.
 func (l *Link) confirm(ctx context.Context, o *Options) bool {
 	w := &l.masters
+	frames := &l.framing.(*rtu).frames
+	doubt := frames.copies.doubt
+	frames.copies.doubt = false
 	if w.contested() || !w.answered {
 		return !w.spoilt
 	}
@@ -208,7 +206,16 @@ func (l *Link) confirm(ctx context.Context, o *Options) bool {
 		l.listenFor(ctx, o, glance)
 		w.busyUntil = time.Now()
 	}
-	l.framing.(*rtu).frames.bookBuffered()
+	// If a copy was taken for an answer, the true one is still to come, perhaps behind another copy.
+	if doubt && frames.copies.seen && !w.spoilt {
+		if available < answerTime {
+			return false
+		}
+		l.listenFor(ctx, o, min(w.window(o.Unit)+frames.copies.delay, timeLeft(ctx)/10*9))
+		l.listenFor(ctx, o, glance)
+		w.busyUntil = time.Now()
+	}
+	frames.bookBuffered()
 	l.noteForeign()
 	return !w.spoilt
 }

@@ -38,6 +38,9 @@ func (r *rtu) quiet(_ *Options, left time.Duration) time.Duration {
 func (r *rtu) foreignFrame() bool {
 	foreign := r.frames.foreign
 	r.frames.foreign = false
+	if foreign {
+		r.frames.copies.missed = false // the wait for a copy may have been too short
+	}
 	return foreign
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
+	"time"
 
 	"github.com/sigurn/crc16"
 )
@@ -28,6 +29,7 @@ type rtuFrames struct {
 	size   int
 	frame  [maxRTUFrame]byte // the latest whole one
 	debts  debts
+	copies copyWatch
 
 	// The latest request:
 	unit     byte
@@ -40,12 +42,6 @@ type rtuFrames struct {
 	heard   bool // a whole frame, for whichever request
 	standIn bool // an answer that does not fit, as a faulty unit gives
 	stray   int  // bytes outside whole frames
-
-	// The latest answer of ours, which some gateways send twice:
-	latest     []byte
-	copied     bool // its copy has come
-	everCopied bool // any answer's has
-	noCopies   bool // an answer has stayed without a copy, and no copy has come since
 
 	leftover bool // an answer has come before the first request
 	foreign  bool // a frame has come that only another master explains
@@ -61,9 +57,7 @@ func (f *rtuFrames) expect(q request, frame []byte) {
 	if isWrite(q.function) {
 		f.echo = nil // the answer itself may be the same bytes
 	}
-	if f.standIn {
-		f.latest = f.latest[:0] // a faulty unit may give the same answer again
-	}
+	f.copies.expire()
 	f.awaiting = true
 	f.size = 0
 	f.heard = false
@@ -125,33 +119,27 @@ func (f *rtuFrames) book(frame []byte) {
 		if rightUnit && rightShape {
 			f.awaiting = false
 			f.foreign = f.foreign || f.standIn
+			f.copies.supersede(f.shape, frame)
+			f.copies.noteDoubt(frame)
 		}
-	case bytes.Equal(frame, f.latest):
-		f.copied = true
-		f.everCopied = true
-		f.noCopies = false
-		return
+		f.copies.add(frame, false)
+	case f.copies.take(frame):
 	case f.awaiting && !f.standIn && (rightUnit || rightShape):
 		f.standIn = true
+		f.copies.add(frame, true)
 	case f.debts == nil && !f.leftover:
 		f.leftover = true // the process before this one may have asked for it
+		f.copies.add(frame, false)
 	default:
 		f.foreign = true
-		f.latest = f.latest[:0]
-		return
 	}
-	f.latest = append(f.latest[:0], frame...)
-	f.copied = false
-}
-
-// fearsCopy reports whether a copy of the latest answer may still come, and would pass for the answer to q.
-func (f *rtuFrames) fearsCopy(q request) bool {
-	return !f.noCopies && !f.copied && len(f.latest) > 0 && f.latest[0] == q.unit && q.shape().fits(f.latest[1:])
 }
 
 func (f *rtuFrames) fill(r io.Reader) error {
 	f.drop(max(0, f.size-maxRTUFrame)) // no frame that is still to end starts further back
+	began := time.Now()
 	n, err := r.Read(f.buffer[f.size:])
+	f.copies.listened += time.Since(began)
 	f.size += n
 	f.stray += n
 	if n > 0 {
@@ -175,7 +163,7 @@ func (f *rtuFrames) next() (frame []byte, damaged bool) {
 		answer := frameSize(answerSize(b[1:]))
 		request := frameSize(requestSize(b[1:]))
 		owed := answer > 0 && f.debts.owed(b)
-		ours := isStartOf(b, f.sent) || isStartOf(b, f.latest)
+		ours := isStartOf(b, f.sent) || f.copies.begins(b)
 		switch {
 		case startsWithFrame(b, answer) && (owed || !ours):
 			frame = f.frame[:copy(f.frame[:], b[:answer])]
