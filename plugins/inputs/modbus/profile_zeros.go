@@ -111,14 +111,14 @@ func zeroChecks(profile string, l *layout, own []pointSettings) []zeroCheck {
 }
 
 // checkZeros makes a problem of each 0 in the reading that is no measurement.
-func (d *device) checkZeros(ctx context.Context, options link.Options, r *sdk.Reading) {
+func (d *device) checkZeros(ctx context.Context, r *sdk.Reading) {
 	for i := range d.zeroChecks {
 		check := &d.zeroChecks[i]
 		for _, index := range check.indexes {
 			if v := r.Values[index]; v.IsZero() || v.Float() != 0 {
 				continue
 			}
-			check.refresh(ctx, d.link, options)
+			check.refresh(ctx, d.link)
 			if !check.measures(d.layout.described[index].Name, check.said) {
 				r.SetProblem(index, sdk.BadConfigurationError, check.reason)
 			}
@@ -126,11 +126,11 @@ func (d *device) checkZeros(ctx context.Context, options link.Options, r *sdk.Re
 	}
 }
 
-func (c *zeroCheck) refresh(ctx context.Context, l *link.Link, options link.Options) {
+func (c *zeroCheck) refresh(ctx context.Context, l *link.Link) {
 	if time.Now().Before(c.askAt) {
 		return
 	}
-	data, err := l.Read(ctx, options, c.setup)
+	data, err := l.ReadInSequence(ctx, c.setup)
 	if err != nil && sdk.QualityOf(err) != sdk.BadConfigurationError {
 		c.askAt = time.Now().Add(setupRetry)
 		return

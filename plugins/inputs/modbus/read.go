@@ -27,9 +27,9 @@ func (d *device) Read(ctx context.Context, r *sdk.Reading) error {
 		options.Trace = trace
 	}
 	requests := d.requests
-	err := d.link.Sequence(ctx, options, func() error {
-		err := d.readRequests(ctx, options, r)
-		d.checkZeros(ctx, options, r)
+	err := d.link.Sequence(ctx, &options, func() error {
+		err := d.readRequests(ctx, r)
+		d.checkZeros(ctx, r)
 		return err
 	})
 	if errors.Is(err, link.ErrOtherMaster) {
@@ -44,14 +44,14 @@ func (d *device) Read(ctx context.Context, r *sdk.Reading) error {
 
 // readRequests sends the device's requests in turn. One that is refused or badly
 // answered spoils only its own points.
-func (d *device) readRequests(ctx context.Context, options link.Options, r *sdk.Reading) error {
+func (d *device) readRequests(ctx context.Context, r *sdk.Reading) error {
 	var (
 		failure          error // the latest
 		decoded, changed bool
 	)
 	for i := 0; i < len(d.requests); i++ {
 		request := d.requests[i]
-		data, err := d.link.Read(ctx, options, request.Span)
+		data, err := d.link.ReadInSequence(ctx, request.Span)
 		switch {
 		case err == nil:
 			d.layout.decode(request, data, r)

@@ -128,7 +128,7 @@ func (c *copyWatch) giveUp(q request, window time.Duration) {
 
 // copyWait returns how long q may wait for a copy that would pass for its answer.
 func (l *Link) copyWait(o *Options, q request, left time.Duration) time.Duration {
-	w := &l.masters
+	w := l.masters
 	c := &l.framing.(*rtu).frames.copies
 	score := c.scores[q.unit]
 	age, found := c.due(q)
@@ -161,7 +161,7 @@ func (l *Link) copyWait(o *Options, q request, left time.Duration) time.Duration
 
 // slack estimates how much of the time that is left is not needed for requests.
 func (l *Link) slack(o *Options, left time.Duration) time.Duration {
-	w := &l.masters
+	w := l.masters
 	requestTime := w.answerTimes[o.Unit] + max(o.RequestGap, l.line.silence())
 	needed := time.Duration(max(1, o.Requests-w.requests)) * requestTime
 	// If all the link's polls fit into one timeout, that may be all the time that they have.

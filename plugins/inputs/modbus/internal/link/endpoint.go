@@ -73,7 +73,9 @@ func (l *Link) awaitTurn(ctx context.Context) error {
 
 func (l *Link) beginTurn() {
 	l.hasTurn = true
-	l.masters.begin()
+	if l.masters != nil {
+		l.masters.begin()
+	}
 }
 
 func (l *Link) endTurn() {

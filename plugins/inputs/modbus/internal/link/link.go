@@ -41,11 +41,10 @@ type Link struct {
 	address string
 	users   atomic.Int32
 
-	*bus                // nil until the address has been resolved
-	endpoints  []string // what the address resolved to
-	verified   int      // the number of the bus's connection that is known to lead there
-	hasTurn    bool
-	inSequence bool
+	*bus               // nil until the address has been resolved
+	endpoints []string // what the address resolved to
+	verified  int      // the number of the bus's connection that is known to lead there
+	hasTurn   bool
 
 	// The request under way has these here, so that it allocates nothing for them.
 	options Options
@@ -61,14 +60,13 @@ const (
 
 // Sequence runs f, whose requests no other link's come between. If the error is
 // [ErrOtherMaster], then none of the answers that f has had can be trusted.
-// Inside f, an answer is valid until the next request.
-func (l *Link) Sequence(ctx context.Context, o Options, f func() error) error {
-	l.options = o
-	l.inSequence = true
-	defer func() {
-		l.inSequence = false
-		l.endTurn()
-	}()
+// f makes its requests with [Link.ReadInSequence].
+//
+// Thousands of polls can be under way, each on a goroutine. Their stacks stay at
+// 4 KB only while the calls from here to the socket are few, and pass no Options by value.
+func (l *Link) Sequence(ctx context.Context, o *Options, f func() error) error {
+	l.options = *o
+	defer l.endTurn()
 	err := f()
 	if l.hasTurn && l.line.RTU && !l.confirm(ctx, &l.options) {
 		return ErrOtherMaster
@@ -76,11 +74,8 @@ func (l *Link) Sequence(ctx context.Context, o Options, f func() error) error {
 	return err
 }
 
-// single runs a request as a sequence of its own, unless it is part of one.
-func (l *Link) single(ctx context.Context, o Options, request func() ([]byte, error)) ([]byte, error) {
-	if l.inSequence {
-		return request()
-	}
+// single runs a request as a sequence of its own.
+func (l *Link) single(ctx context.Context, o *Options, request func() ([]byte, error)) ([]byte, error) {
 	var kept []byte
 	err := l.Sequence(ctx, o, func() error {
 		data, err := request()
@@ -95,11 +90,13 @@ func (l *Link) single(ctx context.Context, o Options, request func() ([]byte, er
 
 // Read returns exactly the bytes of the span, or an error that [sdk.QualityOf] understands.
 func (l *Link) Read(ctx context.Context, o Options, span register.Span) ([]byte, error) {
-	l.options = o
-	return l.single(ctx, o, func() ([]byte, error) { return l.read(ctx, &l.options, span) })
+	return l.single(ctx, &o, func() ([]byte, error) { return l.ReadInSequence(ctx, span) })
 }
 
-func (l *Link) read(ctx context.Context, o *Options, span register.Span) ([]byte, error) {
+// ReadInSequence is [Link.Read] inside a sequence, with that one's options. The
+// bytes are valid until the next request.
+func (l *Link) ReadInSequence(ctx context.Context, span register.Span) ([]byte, error) {
+	o := &l.options
 	q := readRequest(o.Unit, span)
 	for retries := 0; ; {
 		if err := l.takeTurn(ctx, o); err != nil {
@@ -130,7 +127,7 @@ func (l *Link) read(ctx context.Context, o *Options, span register.Span) ([]byte
 // function in its answer. Its errors are those of Read. It never sends a request
 // twice, since the device may have acted on it.
 func (l *Link) Exchange(ctx context.Context, o Options, function byte, data []byte) ([]byte, error) {
-	return l.single(ctx, o, func() ([]byte, error) {
+	return l.single(ctx, &o, func() ([]byte, error) {
 		// A connection that was closed while idle has to be found before the one try.
 		if err := l.open(ctx, &o); err != nil {
 			return nil, err

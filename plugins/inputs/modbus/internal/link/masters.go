@@ -117,7 +117,7 @@ func (b *bus) noteForeign() {
 // send. It reports whether the request may go out. Known says that another
 // master had been heard before this request.
 func (l *Link) awaitOthers(ctx context.Context, o *Options, q request, known bool) bool {
-	w := &l.masters
+	w := l.masters
 	if !w.contested() && w.requests == 0 && w.steps < sidesteps {
 		l.listenFor(ctx, o, w.sidestep(q, timeLeft(ctx)))
 	}
@@ -159,7 +159,7 @@ func (w *masterWatch) sidestep(q request, left time.Duration) time.Duration {
 
 // review takes note of what has become of a request.
 func (l *Link) review(ctx context.Context, o *Options, err error, took time.Duration, wasSilent bool) {
-	w := &l.masters
+	w := l.masters
 	l.noteForeign()
 	answered := err == nil || Answered(err)
 	if answered {
@@ -177,7 +177,7 @@ func (l *Link) review(ctx context.Context, o *Options, err error, took time.Dura
 
 // confirm ends a sequence, and reports whether its answers were ours.
 func (l *Link) confirm(ctx context.Context, o *Options) bool {
-	w := &l.masters
+	w := l.masters
 	frames := &l.framing.(*rtu).frames
 	doubt := frames.copies.doubt
 	frames.copies.doubt = false

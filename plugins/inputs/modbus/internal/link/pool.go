@@ -40,8 +40,8 @@ type bus struct {
 	line        Line       // what conn was opened with
 	framing     framing
 	mute        muteWatch
-	masters     masterWatch
-	proven      bool // something has answered on this line
+	masters     *masterWatch // nil until the bus has spoken RTU
+	proven      bool         // something has answered on this line
 
 	connectedAt, closedAt time.Time
 	lastEnded             time.Time     // when the last request was answered or given up

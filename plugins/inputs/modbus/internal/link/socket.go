@@ -89,6 +89,10 @@ func (b *bus) use(line Line) {
 	b.hangUp()
 	b.line = line
 	b.proven = false
+	if line.RTU && b.masters == nil {
+		b.masters = &masterWatch{}
+		b.masters.begin()
+	}
 	switch r, wasRTU := b.framing.(*rtu); {
 	case !line.RTU:
 		b.framing = &tcp{}
@@ -103,7 +107,7 @@ func (b *bus) use(line Line) {
 func (l *Link) send(ctx context.Context, o *Options, q request) ([]byte, error) {
 	// The agent gives a dead unit all the time that its own link has left, and
 	// does not know that another link waits for the same bus.
-	wasSilent := l.mute.units[o.Unit] == unitSilent
+	wasSilent := l.mute.silent.has(o.Unit)
 	if wasSilent && l.links.Load() > 1 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeLeft(ctx)/4*3)
@@ -164,7 +168,7 @@ func (l *Link) prepare(ctx context.Context, o *Options, q request) error {
 	if !o.RTU && !o.AnyID {
 		return nil // the id sorts out whatever has come meanwhile
 	}
-	known := l.masters.contested() || l.masters.suspect()
+	known := o.RTU && (l.masters.contested() || l.masters.suspect())
 	heard := l.listen(ctx, o, l.framing.quiet(o, timeLeft(ctx)))
 	if o.RTU && !l.awaitOthers(ctx, o, q, known) {
 		return ErrOtherMaster
