@@ -107,10 +107,12 @@ func (r *Reader) copyTo(to folder, schemas []*sqlite.Schema) error {
 			return err
 		}
 	}
-	segments := slices.Concat(r.entries(Readings), r.entries(Blocks))
+	// The catalog is read once, or the copy's could list a segment that was begun meanwhile and is not copied.
 	var c catalog
+	r.catalog = nil
 	r.inCatalog(func(listed *catalog) { c = *listed })
-	c.Segments = slices.Clone(c.Segments)
+	segments := c.Segments
+	c.Segments = slices.Clone(segments)
 	for _, e := range segments {
 		err := r.copyFile(to, e.file())
 		if errors.Is(err, fs.ErrNotExist) {
