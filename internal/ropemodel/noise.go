@@ -24,6 +24,12 @@ func bell(bits uint32) float64 {
 
 const bellDeviation = 147.8
 
+// unitNoise returns the noise of one sample on one channel, with a standard deviation of 1.
+func unitNoise(seed uint64, sample int64, channel int) float64 {
+	bits := mix(mix(seed) + uint64(sample)*golden)
+	return bell(uint32(bits>>(32*channel))) / bellDeviation
+}
+
 // wander is a smooth curve through a random height in [-1, 1] at each whole x.
 func wander(seed uint64, x float64) float64 {
 	whole := math.Floor(x)

@@ -8,6 +8,12 @@ import "math"
 // Channels is the number of values in a sample: local fault, then loss of metallic area.
 const Channels = 2
 
+// The places of the two channels in a sample.
+const (
+	FaultChannel = 0
+	AreaChannel  = 1
+)
+
 // CountsPerPercent is how far the loss-of-area channel rises for each percent
 // of area lost. It reads 0 on sound rope.
 const CountsPerPercent = 500
@@ -15,8 +21,12 @@ const CountsPerPercent = 500
 // Rope is one inspection of a rope. Heights are in counts of the converter. A
 // copy with another NoiseSeed is a second inspection of the same rope.
 type Rope struct {
-	// Sample n is at StartMM + n × SpacingMM. SpacingMM can be negative.
+	// Without slip and standstills, sample n is at StartMM + n × SpacingMM.
+	// SpacingMM can be negative.
 	StartMM, SpacingMM float64
+	// Slip is the error of the measuring wheel, as a share: the rope truly
+	// travels SpacingMM × (1 + Slip) for each sample. It is more than -1.
+	Slip float64
 
 	Seed      uint64 // the course of the strand wave
 	NoiseSeed uint64 // the noise and the course of the drift
@@ -28,6 +38,9 @@ type Rope struct {
 
 	Breaks []Break
 	Losses []Loss
+
+	Standstills []Standstill   // in any order, but not overlapping
+	Faults      []ChannelFault // where two overlap, the later one counts
 }
 
 // Strand is the wave that the lay of the strands leaves in a sound rope's signal.
@@ -65,23 +78,46 @@ const (
 	fadePeriods = 40
 )
 
-// Position returns where a sample is.
-func (r *Rope) Position(sample int64) float64 {
-	return r.StartMM + float64(float64(sample)*r.SpacingMM)
-}
-
 // Fill writes len(dst)/Channels samples, from the one numbered first, which is
 // not negative. It is safe for concurrent use.
 func (r *Rope) Fill(first int64, dst []int16) {
-	end := first + int64(len(dst)/Channels)
-	stride := int64(max(1, min(knotMM/math.Abs(r.SpacingMM), 1024)))
-	knot := first - first%stride
-	near := r.between(r.Position(knot), r.Position(end+stride))
-	seed, noise := mix(r.NoiseSeed), r.Noise/bellDeviation
+	r.fillHealthy(first, dst)
+	for _, fault := range r.Faults {
+		r.applyFault(fault, first, dst)
+	}
+}
 
-	fault, area := near.clean(r.Position(knot))
-	for n := first; n < end; knot += stride {
-		nextFault, nextArea := near.clean(r.Position(knot + stride))
+// fillHealthy is Fill for a sensor that has no faults.
+func (r *Rope) fillHealthy(first int64, dst []int16) {
+	for len(dst) >= Channels {
+		count, standing := r.stretchAt(first)
+		count = min(count, int64(len(dst)/Channels))
+		if standing {
+			r.fillStanding(first, dst[:count*Channels])
+		} else {
+			r.fillMoving(first, dst[:count*Channels])
+		}
+		first += count
+		dst = dst[count*Channels:]
+	}
+}
+
+// fillMoving writes samples among which there is no standstill.
+func (r *Rope) fillMoving(first int64, dst []int16) {
+	// The signal follows the steps that the rope has moved, and the noise follows the samples.
+	stood := r.stoodBefore(first)
+	firstStep := first - stood
+	seed := mix(r.NoiseSeed) + uint64(stood)*golden
+	noise := r.Noise / bellDeviation
+
+	end := firstStep + int64(len(dst)/Channels)
+	stride := int64(max(1, min(knotMM/math.Abs(r.SpacingMM), 1024)))
+	knot := firstStep - firstStep%stride
+	near := r.between(r.afterSteps(knot), r.afterSteps(end+stride))
+
+	fault, area := near.clean(r.afterSteps(knot))
+	for n := firstStep; n < end; knot += stride {
+		nextFault, nextArea := near.clean(r.afterSteps(knot + stride))
 		faultSlope, areaSlope := (nextFault-fault)/float64(stride), (nextArea-area)/float64(stride)
 		for stop := min(end, knot+stride); n < stop; n++ {
 			bits, along := mix(seed+uint64(n)*golden), float64(n-knot)
@@ -90,6 +126,16 @@ func (r *Rope) Fill(first int64, dst []int16) {
 			dst = dst[Channels:]
 		}
 		fault, area = nextFault, nextArea
+	}
+}
+
+// fillStanding writes samples that lie within one standstill.
+func (r *Rope) fillStanding(first int64, dst []int16) {
+	fault, area := r.clean(r.Position(first))
+	for n := first; len(dst) > 0; n++ {
+		dst[FaultChannel] = convert(fault + r.Noise*unitNoise(r.NoiseSeed, n, FaultChannel))
+		dst[AreaChannel] = convert(area + r.Noise*unitNoise(r.NoiseSeed, n, AreaChannel))
+		dst = dst[Channels:]
 	}
 }
 
