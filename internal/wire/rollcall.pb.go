@@ -3141,9 +3141,14 @@ type StreamItem struct {
 	//	*StreamItem_Hole_
 	//	*StreamItem_Counts_
 	//	*StreamItem_End_
-	Item          isStreamItem_Item `protobuf_oneof:"item"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	//	*StreamItem_Halted
+	Item isStreamItem_Item `protobuf_oneof:"item"`
+	// With begin: the length that the run must cover, or 0 if that is not known,
+	// and the share of it by which a whole run can fall short.
+	Length          float64 `protobuf:"fixed64,7,opt,name=length,proto3" json:"length,omitempty"`
+	LengthTolerance float64 `protobuf:"fixed64,8,opt,name=length_tolerance,json=lengthTolerance,proto3" json:"length_tolerance,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *StreamItem) Reset() {
@@ -3228,6 +3233,29 @@ func (x *StreamItem) GetEnd() *StreamItem_End {
 	return nil
 }
 
+func (x *StreamItem) GetHalted() *Empty {
+	if x != nil {
+		if x, ok := x.Item.(*StreamItem_Halted); ok {
+			return x.Halted
+		}
+	}
+	return nil
+}
+
+func (x *StreamItem) GetLength() float64 {
+	if x != nil {
+		return x.Length
+	}
+	return 0
+}
+
+func (x *StreamItem) GetLengthTolerance() float64 {
+	if x != nil {
+		return x.LengthTolerance
+	}
+	return 0
+}
+
 type isStreamItem_Item interface {
 	isStreamItem_Item()
 }
@@ -3252,6 +3280,10 @@ type StreamItem_End_ struct {
 	End *StreamItem_End `protobuf:"bytes,5,opt,name=end,proto3,oneof"`
 }
 
+type StreamItem_Halted struct {
+	Halted *Empty `protobuf:"bytes,6,opt,name=halted,proto3,oneof"` // the source has stopped moving, and the run stays open
+}
+
 func (*StreamItem_Begin) isStreamItem_Item() {}
 
 func (*StreamItem_Samples_) isStreamItem_Item() {}
@@ -3262,12 +3294,15 @@ func (*StreamItem_Counts_) isStreamItem_Item() {}
 
 func (*StreamItem_End_) isStreamItem_Item() {}
 
+func (*StreamItem_Halted) isStreamItem_Item() {}
+
 type StreamCommand struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            uint32                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Stop          bool                   `protobuf:"varint,2,opt,name=stop,proto3" json:"stop,omitempty"` // otherwise start
 	Start         *float64               `protobuf:"fixed64,3,opt,name=start,proto3,oneof" json:"start,omitempty"`
 	Step          *float64               `protobuf:"fixed64,4,opt,name=step,proto3,oneof" json:"step,omitempty"`
+	Length        float64                `protobuf:"fixed64,5,opt,name=length,proto3" json:"length,omitempty"` // 0 keeps the setting
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3330,13 +3365,25 @@ func (x *StreamCommand) GetStep() float64 {
 	return 0
 }
 
+func (x *StreamCommand) GetLength() float64 {
+	if x != nil {
+		return x.Length
+	}
+	return 0
+}
+
 type Analysis struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Processor     uint32                 `protobuf:"varint,1,opt,name=processor,proto3" json:"processor,omitempty"`
-	Run           *Run                   `protobuf:"bytes,2,opt,name=run,proto3" json:"run,omitempty"`
-	Begin         bool                   `protobuf:"varint,3,opt,name=begin,proto3" json:"begin,omitempty"` // forget what was sent of this input before
-	Blocks        []*Block               `protobuf:"bytes,4,rep,name=blocks,proto3" json:"blocks,omitempty"`
-	End           *Analysis_End          `protobuf:"bytes,5,opt,name=end,proto3" json:"end,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Processor uint32                 `protobuf:"varint,1,opt,name=processor,proto3" json:"processor,omitempty"`
+	Run       *Run                   `protobuf:"bytes,2,opt,name=run,proto3" json:"run,omitempty"`
+	Begin     bool                   `protobuf:"varint,3,opt,name=begin,proto3" json:"begin,omitempty"` // forget what was sent of this input before
+	Blocks    []*Block               `protobuf:"bytes,4,rep,name=blocks,proto3" json:"blocks,omitempty"`
+	End       *Analysis_End          `protobuf:"bytes,5,opt,name=end,proto3" json:"end,omitempty"`
+	// The samples before which the source halted, in order. Each is sent once,
+	// and before any block that follows it is analyzed.
+	Halts []int64 `protobuf:"varint,6,rep,packed,name=halts,proto3" json:"halts,omitempty"`
+	// With begin: the findings of type "baseline" of an earlier run of the same thing.
+	Baselines     []*Event `protobuf:"bytes,7,rep,name=baselines,proto3" json:"baselines,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3402,6 +3449,20 @@ func (x *Analysis) GetBlocks() []*Block {
 func (x *Analysis) GetEnd() *Analysis_End {
 	if x != nil {
 		return x.End
+	}
+	return nil
+}
+
+func (x *Analysis) GetHalts() []int64 {
+	if x != nil {
+		return x.Halts
+	}
+	return nil
+}
+
+func (x *Analysis) GetBaselines() []*Event {
+	if x != nil {
+		return x.Baselines
 	}
 	return nil
 }
@@ -4549,14 +4610,17 @@ const file_rollcall_proto_rawDesc = "" +
 	"\x10StreamConfigured\x120\n" +
 	"\bmistakes\x18\x01 \x03(\v2\x14.rollcall.v1.MistakeR\bmistakes\x12(\n" +
 	"\x05shape\x18\x02 \x01(\v2\x12.rollcall.v1.ShapeR\x05shape\x12\x12\n" +
-	"\x04plan\x18\x03 \x03(\tR\x04plan\"\xb2\x04\n" +
+	"\x04plan\x18\x03 \x03(\tR\x04plan\"\xa3\x05\n" +
 	"\n" +
 	"StreamItem\x12*\n" +
 	"\x05begin\x18\x01 \x01(\v2\x12.rollcall.v1.ShapeH\x00R\x05begin\x12;\n" +
 	"\asamples\x18\x02 \x01(\v2\x1f.rollcall.v1.StreamItem.SamplesH\x00R\asamples\x122\n" +
 	"\x04hole\x18\x03 \x01(\v2\x1c.rollcall.v1.StreamItem.HoleH\x00R\x04hole\x128\n" +
 	"\x06counts\x18\x04 \x01(\v2\x1e.rollcall.v1.StreamItem.CountsH\x00R\x06counts\x12/\n" +
-	"\x03end\x18\x05 \x01(\v2\x1b.rollcall.v1.StreamItem.EndH\x00R\x03end\x1a5\n" +
+	"\x03end\x18\x05 \x01(\v2\x1b.rollcall.v1.StreamItem.EndH\x00R\x03end\x12,\n" +
+	"\x06halted\x18\x06 \x01(\v2\x12.rollcall.v1.EmptyH\x00R\x06halted\x12\x16\n" +
+	"\x06length\x18\a \x01(\x01R\x06length\x12)\n" +
+	"\x10length_tolerance\x18\b \x01(\x01R\x0flengthTolerance\x1a5\n" +
 	"\aSamples\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\rR\x06status\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x1a8\n" +
@@ -4571,20 +4635,23 @@ const file_rollcall_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a\x1d\n" +
 	"\x03End\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reasonB\x06\n" +
-	"\x04item\"z\n" +
+	"\x04item\"\x92\x01\n" +
 	"\rStreamCommand\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04stop\x18\x02 \x01(\bR\x04stop\x12\x19\n" +
 	"\x05start\x18\x03 \x01(\x01H\x00R\x05start\x88\x01\x01\x12\x17\n" +
-	"\x04step\x18\x04 \x01(\x01H\x01R\x04step\x88\x01\x01B\b\n" +
+	"\x04step\x18\x04 \x01(\x01H\x01R\x04step\x88\x01\x01\x12\x16\n" +
+	"\x06length\x18\x05 \x01(\x01R\x06lengthB\b\n" +
 	"\x06_startB\a\n" +
-	"\x05_step\"\xfc\x01\n" +
+	"\x05_step\"\xc4\x02\n" +
 	"\bAnalysis\x12\x1c\n" +
 	"\tprocessor\x18\x01 \x01(\rR\tprocessor\x12\"\n" +
 	"\x03run\x18\x02 \x01(\v2\x10.rollcall.v1.RunR\x03run\x12\x14\n" +
 	"\x05begin\x18\x03 \x01(\bR\x05begin\x12*\n" +
 	"\x06blocks\x18\x04 \x03(\v2\x12.rollcall.v1.BlockR\x06blocks\x12+\n" +
-	"\x03end\x18\x05 \x01(\v2\x19.rollcall.v1.Analysis.EndR\x03end\x1a?\n" +
+	"\x03end\x18\x05 \x01(\v2\x19.rollcall.v1.Analysis.EndR\x03end\x12\x14\n" +
+	"\x05halts\x18\x06 \x03(\x03R\x05halts\x120\n" +
+	"\tbaselines\x18\a \x03(\v2\x12.rollcall.v1.EventR\tbaselines\x1a?\n" +
 	"\x03End\x12\x16\n" +
 	"\x06extent\x18\x01 \x01(\x03R\x06extent\x12 \n" +
 	"\vinterrupted\x18\x02 \x01(\bR\vinterrupted\"P\n" +
@@ -4777,58 +4844,60 @@ var file_rollcall_proto_depIdxs = []int32{
 	60, // 49: rollcall.v1.StreamItem.hole:type_name -> rollcall.v1.StreamItem.Hole
 	61, // 50: rollcall.v1.StreamItem.counts:type_name -> rollcall.v1.StreamItem.Counts
 	62, // 51: rollcall.v1.StreamItem.end:type_name -> rollcall.v1.StreamItem.End
-	38, // 52: rollcall.v1.Analysis.run:type_name -> rollcall.v1.Run
-	39, // 53: rollcall.v1.Analysis.blocks:type_name -> rollcall.v1.Block
-	64, // 54: rollcall.v1.Analysis.end:type_name -> rollcall.v1.Analysis.End
-	40, // 55: rollcall.v1.Findings.events:type_name -> rollcall.v1.Event
-	10, // 56: rollcall.v1.InputConfigured.Device.mistakes:type_name -> rollcall.v1.Mistake
-	54, // 57: rollcall.v1.Sources.Source.tags:type_name -> rollcall.v1.Sources.Source.TagsEntry
-	63, // 58: rollcall.v1.StreamItem.Counts.added:type_name -> rollcall.v1.StreamItem.Counts.AddedEntry
-	5,  // 59: rollcall.v1.Plugin.Describe:input_type -> rollcall.v1.Empty
-	5,  // 60: rollcall.v1.Plugin.Watch:input_type -> rollcall.v1.Empty
-	6,  // 61: rollcall.v1.Plugin.Remove:input_type -> rollcall.v1.Removal
-	17, // 62: rollcall.v1.Input.Configure:input_type -> rollcall.v1.InputConfig
-	19, // 63: rollcall.v1.Input.Poll:input_type -> rollcall.v1.Polls
-	21, // 64: rollcall.v1.Input.Prepare:input_type -> rollcall.v1.Preparation
-	22, // 65: rollcall.v1.Input.History:input_type -> rollcall.v1.HistoryStep
-	24, // 66: rollcall.v1.Input.RunTool:input_type -> rollcall.v1.ToolInput
-	27, // 67: rollcall.v1.Processor.Configure:input_type -> rollcall.v1.ProcessorConfig
-	28, // 68: rollcall.v1.Processor.Check:input_type -> rollcall.v1.Checks
-	42, // 69: rollcall.v1.Stream.Configure:input_type -> rollcall.v1.StreamConfig
-	41, // 70: rollcall.v1.Stream.Receive:input_type -> rollcall.v1.StreamID
-	41, // 71: rollcall.v1.Stream.Halt:input_type -> rollcall.v1.StreamID
-	45, // 72: rollcall.v1.Stream.Command:input_type -> rollcall.v1.StreamCommand
-	27, // 73: rollcall.v1.Analyzer.Configure:input_type -> rollcall.v1.ProcessorConfig
-	46, // 74: rollcall.v1.Analyzer.Analyze:input_type -> rollcall.v1.Analysis
-	30, // 75: rollcall.v1.Output.Configure:input_type -> rollcall.v1.OutputConfig
-	31, // 76: rollcall.v1.Output.Open:input_type -> rollcall.v1.OpenRequest
-	35, // 77: rollcall.v1.Output.Write:input_type -> rollcall.v1.Batch
-	5,  // 78: rollcall.v1.Output.Close:input_type -> rollcall.v1.Empty
-	7,  // 79: rollcall.v1.Plugin.Describe:output_type -> rollcall.v1.Description
-	5,  // 80: rollcall.v1.Plugin.Watch:output_type -> rollcall.v1.Empty
-	5,  // 81: rollcall.v1.Plugin.Remove:output_type -> rollcall.v1.Empty
-	18, // 82: rollcall.v1.Input.Configure:output_type -> rollcall.v1.InputConfigured
-	20, // 83: rollcall.v1.Input.Poll:output_type -> rollcall.v1.Answers
-	5,  // 84: rollcall.v1.Input.Prepare:output_type -> rollcall.v1.Empty
-	23, // 85: rollcall.v1.Input.History:output_type -> rollcall.v1.HistoryFound
-	25, // 86: rollcall.v1.Input.RunTool:output_type -> rollcall.v1.ToolOutput
-	11, // 87: rollcall.v1.Processor.Configure:output_type -> rollcall.v1.Configured
-	29, // 88: rollcall.v1.Processor.Check:output_type -> rollcall.v1.Verdicts
-	43, // 89: rollcall.v1.Stream.Configure:output_type -> rollcall.v1.StreamConfigured
-	44, // 90: rollcall.v1.Stream.Receive:output_type -> rollcall.v1.StreamItem
-	5,  // 91: rollcall.v1.Stream.Halt:output_type -> rollcall.v1.Empty
-	5,  // 92: rollcall.v1.Stream.Command:output_type -> rollcall.v1.Empty
-	11, // 93: rollcall.v1.Analyzer.Configure:output_type -> rollcall.v1.Configured
-	47, // 94: rollcall.v1.Analyzer.Analyze:output_type -> rollcall.v1.Findings
-	11, // 95: rollcall.v1.Output.Configure:output_type -> rollcall.v1.Configured
-	32, // 96: rollcall.v1.Output.Open:output_type -> rollcall.v1.Opened
-	36, // 97: rollcall.v1.Output.Write:output_type -> rollcall.v1.Written
-	5,  // 98: rollcall.v1.Output.Close:output_type -> rollcall.v1.Empty
-	79, // [79:99] is the sub-list for method output_type
-	59, // [59:79] is the sub-list for method input_type
-	59, // [59:59] is the sub-list for extension type_name
-	59, // [59:59] is the sub-list for extension extendee
-	0,  // [0:59] is the sub-list for field type_name
+	5,  // 52: rollcall.v1.StreamItem.halted:type_name -> rollcall.v1.Empty
+	38, // 53: rollcall.v1.Analysis.run:type_name -> rollcall.v1.Run
+	39, // 54: rollcall.v1.Analysis.blocks:type_name -> rollcall.v1.Block
+	64, // 55: rollcall.v1.Analysis.end:type_name -> rollcall.v1.Analysis.End
+	40, // 56: rollcall.v1.Analysis.baselines:type_name -> rollcall.v1.Event
+	40, // 57: rollcall.v1.Findings.events:type_name -> rollcall.v1.Event
+	10, // 58: rollcall.v1.InputConfigured.Device.mistakes:type_name -> rollcall.v1.Mistake
+	54, // 59: rollcall.v1.Sources.Source.tags:type_name -> rollcall.v1.Sources.Source.TagsEntry
+	63, // 60: rollcall.v1.StreamItem.Counts.added:type_name -> rollcall.v1.StreamItem.Counts.AddedEntry
+	5,  // 61: rollcall.v1.Plugin.Describe:input_type -> rollcall.v1.Empty
+	5,  // 62: rollcall.v1.Plugin.Watch:input_type -> rollcall.v1.Empty
+	6,  // 63: rollcall.v1.Plugin.Remove:input_type -> rollcall.v1.Removal
+	17, // 64: rollcall.v1.Input.Configure:input_type -> rollcall.v1.InputConfig
+	19, // 65: rollcall.v1.Input.Poll:input_type -> rollcall.v1.Polls
+	21, // 66: rollcall.v1.Input.Prepare:input_type -> rollcall.v1.Preparation
+	22, // 67: rollcall.v1.Input.History:input_type -> rollcall.v1.HistoryStep
+	24, // 68: rollcall.v1.Input.RunTool:input_type -> rollcall.v1.ToolInput
+	27, // 69: rollcall.v1.Processor.Configure:input_type -> rollcall.v1.ProcessorConfig
+	28, // 70: rollcall.v1.Processor.Check:input_type -> rollcall.v1.Checks
+	42, // 71: rollcall.v1.Stream.Configure:input_type -> rollcall.v1.StreamConfig
+	41, // 72: rollcall.v1.Stream.Receive:input_type -> rollcall.v1.StreamID
+	41, // 73: rollcall.v1.Stream.Halt:input_type -> rollcall.v1.StreamID
+	45, // 74: rollcall.v1.Stream.Command:input_type -> rollcall.v1.StreamCommand
+	27, // 75: rollcall.v1.Analyzer.Configure:input_type -> rollcall.v1.ProcessorConfig
+	46, // 76: rollcall.v1.Analyzer.Analyze:input_type -> rollcall.v1.Analysis
+	30, // 77: rollcall.v1.Output.Configure:input_type -> rollcall.v1.OutputConfig
+	31, // 78: rollcall.v1.Output.Open:input_type -> rollcall.v1.OpenRequest
+	35, // 79: rollcall.v1.Output.Write:input_type -> rollcall.v1.Batch
+	5,  // 80: rollcall.v1.Output.Close:input_type -> rollcall.v1.Empty
+	7,  // 81: rollcall.v1.Plugin.Describe:output_type -> rollcall.v1.Description
+	5,  // 82: rollcall.v1.Plugin.Watch:output_type -> rollcall.v1.Empty
+	5,  // 83: rollcall.v1.Plugin.Remove:output_type -> rollcall.v1.Empty
+	18, // 84: rollcall.v1.Input.Configure:output_type -> rollcall.v1.InputConfigured
+	20, // 85: rollcall.v1.Input.Poll:output_type -> rollcall.v1.Answers
+	5,  // 86: rollcall.v1.Input.Prepare:output_type -> rollcall.v1.Empty
+	23, // 87: rollcall.v1.Input.History:output_type -> rollcall.v1.HistoryFound
+	25, // 88: rollcall.v1.Input.RunTool:output_type -> rollcall.v1.ToolOutput
+	11, // 89: rollcall.v1.Processor.Configure:output_type -> rollcall.v1.Configured
+	29, // 90: rollcall.v1.Processor.Check:output_type -> rollcall.v1.Verdicts
+	43, // 91: rollcall.v1.Stream.Configure:output_type -> rollcall.v1.StreamConfigured
+	44, // 92: rollcall.v1.Stream.Receive:output_type -> rollcall.v1.StreamItem
+	5,  // 93: rollcall.v1.Stream.Halt:output_type -> rollcall.v1.Empty
+	5,  // 94: rollcall.v1.Stream.Command:output_type -> rollcall.v1.Empty
+	11, // 95: rollcall.v1.Analyzer.Configure:output_type -> rollcall.v1.Configured
+	47, // 96: rollcall.v1.Analyzer.Analyze:output_type -> rollcall.v1.Findings
+	11, // 97: rollcall.v1.Output.Configure:output_type -> rollcall.v1.Configured
+	32, // 98: rollcall.v1.Output.Open:output_type -> rollcall.v1.Opened
+	36, // 99: rollcall.v1.Output.Write:output_type -> rollcall.v1.Written
+	5,  // 100: rollcall.v1.Output.Close:output_type -> rollcall.v1.Empty
+	81, // [81:101] is the sub-list for method output_type
+	61, // [61:81] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_rollcall_proto_init() }
@@ -4849,6 +4918,7 @@ func file_rollcall_proto_init() {
 		(*StreamItem_Hole_)(nil),
 		(*StreamItem_Counts_)(nil),
 		(*StreamItem_End_)(nil),
+		(*StreamItem_Halted)(nil),
 	}
 	file_rollcall_proto_msgTypes[40].OneofWrappers = []any{}
 	type x struct{}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"sync"
 
 	"google.golang.org/grpc"
@@ -19,7 +20,7 @@ import (
 // be the same, and the agent stores each one once. An error ends the analysis
 // of the run and is stored as an event.
 //
-// It may also be a [Validator].
+// It may also be a [Validator], a [HaltAnalyzer] and a [Recaller].
 type Analyzer interface {
 	// Begin is also called at start-up for each stream that is selected, so that
 	// an error from [Invalid] shows in `rollcall check`.
@@ -28,7 +29,26 @@ type Analyzer interface {
 	End(end RunEnd) ([]Finding, error)
 }
 
-// Finding becomes an [Event].
+// HaltAnalyzer is an [Analyzer] that is told when the source halts in mid-run. A halt
+// can last long, so this is its chance to report what it has held back.
+type HaltAnalyzer interface {
+	// Halt is called between the same two blocks each time that a run is fed.
+	Halt() ([]Finding, error)
+}
+
+// TypeBaseline is the type of the findings that a [Recaller] is given back.
+const TypeBaseline = "baseline"
+
+// Recaller is an [Analyzer] that compares a run with earlier ones of the same thing,
+// such as the same rope. It reports what it wants to remember as findings of
+// [TypeBaseline], with any fields.
+type Recaller interface {
+	// Recall is called after Begin, with the baselines of the latest such run that
+	// has any. It is not called if there is none. They can be another analyzer's.
+	Recall(baselines []Finding)
+}
+
+// Finding becomes an [Event]. Package findings has those that the agent understands.
 type Finding struct {
 	Type string
 	// Key tells it from the run's other findings of its type.
@@ -125,20 +145,63 @@ func (s *analyzerServer) Analyze(_ context.Context, m *wire.Analysis) (*wire.Fin
 		}
 		return err
 	}
-	err := guard(func() (err error) {
-		if m.Begin {
-			err = a.Begin(a.run)
-		}
-		for i := 0; i < len(m.Blocks) && err == nil; i++ {
-			err = keep(a.Block(unpackBlock(a.run, m.Blocks[i])))
-		}
-		if m.End != nil && err == nil {
-			err = keep(a.End(RunEnd{Extent: m.End.Extent, Interrupted: m.End.Interrupted}))
-		}
-		return err
-	})
-	if err != nil {
+	if err := guard(func() error { return a.feed(m, keep) }); err != nil {
 		out.Failure = validText(err.Error())
 	}
 	return out, nil
+}
+
+// feed gives the analyzer one part of its run, and passes each answer to keep.
+func (a *analysis) feed(m *wire.Analysis, keep func([]Finding, error) error) error {
+	if m.Begin {
+		if err := a.begin(m.Baselines); err != nil {
+			return err
+		}
+	}
+	halts := m.Halts
+	haltBefore := func(sample int64) error {
+		halter, ok := a.Analyzer.(HaltAnalyzer)
+		for ok && len(halts) > 0 && halts[0] <= sample {
+			halts = halts[1:]
+			if err := keep(halter.Halt()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	for _, block := range m.Blocks {
+		if err := haltBefore(block.First); err != nil {
+			return err
+		}
+		if err := keep(a.Block(unpackBlock(a.run, block))); err != nil {
+			return err
+		}
+	}
+	if err := haltBefore(math.MaxInt64); err != nil {
+		return err
+	}
+	if m.End == nil {
+		return nil
+	}
+	return keep(a.End(RunEnd{Extent: m.End.Extent, Interrupted: m.End.Interrupted}))
+}
+
+func (a *analysis) begin(baselines []*wire.Event) error {
+	if err := a.Begin(a.run); err != nil {
+		return err
+	}
+	recaller, ok := a.Analyzer.(Recaller)
+	if !ok || len(baselines) == 0 {
+		return nil
+	}
+	var recalled []Finding
+	for _, event := range baselines {
+		fields, err := wire.Fields(event, unpackValues)
+		if err != nil {
+			return err
+		}
+		recalled = append(recalled, Finding{Type: event.Type, Fields: fields})
+	}
+	recaller.Recall(recalled)
+	return nil
 }

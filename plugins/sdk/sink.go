@@ -23,13 +23,19 @@ type sink struct {
 	closed     bool
 }
 
-func (s *sink) Begin(shape Shape) {
+func (s *sink) Begin(shape Shape) { s.BeginPass(shape, Pass{}) }
+
+func (s *sink) BeginPass(shape Shape, pass Pass) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.sampleSize != 0 || len(shape.Channels) == 0 {
 		panic("sdk: Begin during a run, or with no channels")
 	}
-	s.flush(&wire.StreamItem{Item: &wire.StreamItem_Begin{Begin: packShape(shape)}})
+	s.flush(&wire.StreamItem{
+		Item:            &wire.StreamItem_Begin{Begin: packShape(shape)},
+		Length:          pass.Length,
+		LengthTolerance: pass.Tolerance,
+	})
 	s.sampleSize = shape.SampleSize()
 }
 
@@ -61,6 +67,15 @@ func (s *sink) Skip(samples int64, reason string) {
 	if samples > 0 {
 		s.flush(&wire.StreamItem{Item: &wire.StreamItem_Hole_{Hole: &wire.StreamItem_Hole{Samples: samples, Reason: validText(reason)}}})
 	}
+}
+
+func (s *sink) Halted() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sampleSize == 0 {
+		panic("sdk: Halted outside a run")
+	}
+	s.flush(&wire.StreamItem{Item: &wire.StreamItem_Halted{Halted: &wire.Empty{}}})
 }
 
 func (s *sink) End(reason string) {

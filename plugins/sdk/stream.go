@@ -25,6 +25,8 @@ type Stream interface {
 
 // Sink takes a stream's runs. It is safe for concurrent use. Its methods block
 // while the agent is behind, so what must never wait needs a buffer before it.
+//
+// The agent's is also a [PassSink].
 type Sink interface {
 	// Begin starts a run, at sample 0. The last one must have ended.
 	Begin(shape Shape)
@@ -167,5 +169,5 @@ func (s *streamServer) Command(ctx context.Context, m *wire.StreamCommand) (*wir
 	case m.Stop:
 		return &wire.Empty{}, controller.Stop(ctx)
 	}
-	return &wire.Empty{}, controller.Start(ctx, StartOptions{Start: m.Start, Step: m.Step})
+	return &wire.Empty{}, controller.Start(WithStartLength(ctx, m.Length), StartOptions{Start: m.Start, Step: m.Step})
 }
