@@ -29,7 +29,7 @@ type RopeConfig struct {
 	// Change, if set, returns the rope for each run, counted from 0. It is given
 	// a copy of Rope, and must give the same answer each time.
 	Change func(run int, r ropemodel.Rope) ropemodel.Rope
-	// Samples is the length of a run.
+	// Samples is how many a run has, those of the rope's standstills included.
 	Samples int64
 	// Rate is in samples a second, by default 500,000, and FrameSamples is by default 360.
 	Rate, FrameSamples int
@@ -40,6 +40,13 @@ type RopeConfig struct {
 	Runs         int
 	Delay, Pause time.Duration
 	Faults       RopeFaults
+	// ChangeFaults, if set, is given Faults and returns those of one run. They
+	// must be valid, and their DeafTo is ignored.
+	ChangeFaults func(run int, f RopeFaults) RopeFaults
+	// Encoder puts the rope's true travel since the start of the run into each
+	// frame, as a signed count of [EncoderMM] in bytes 9 to 12. The count falls on a
+	// run backwards. The samples then start at byte 13.
+	Encoder bool
 }
 
 // Validate reports what is wrong with c, without opening a port.
@@ -70,7 +77,7 @@ type RopeCounts struct {
 	Starts, Stops int64
 }
 
-// RopeSensor sends a rope's samples in the default frame.
+// RopeSensor sends a rope's samples in the default frame, or in one with an encoder's count.
 type RopeSensor struct {
 	config   RopeConfig
 	conn     *net.UDPConn
@@ -117,7 +124,7 @@ func (s *RopeSensor) Close() {
 // Address returns where the sensor takes commands.
 func (s *RopeSensor) Address() string { return s.conn.LocalAddr().String() }
 
-// Wait returns once [RopeConfig.Runs] runs have been sent or stopped.
+// Wait returns once [RopeConfig.Runs] runs have been sent or stopped, or the sensor has died.
 func (s *RopeSensor) Wait(ctx context.Context) error {
 	select {
 	case <-s.done:
@@ -137,11 +144,25 @@ func (s *RopeSensor) Counts() RopeCounts {
 // Rope returns the rope of a run, counted from 0.
 func (s *RopeSensor) Rope(run int) ropemodel.Rope {
 	r := s.config.Rope
-	r.Breaks, r.Losses = slices.Clone(r.Breaks), slices.Clone(r.Losses)
+	r.Breaks = slices.Clone(r.Breaks)
+	r.Losses = slices.Clone(r.Losses)
+	r.Standstills = slices.Clone(r.Standstills)
+	r.Faults = slices.Clone(r.Faults)
 	if s.config.Change != nil {
 		return s.config.Change(run, r)
 	}
 	return r
+}
+
+// faultsOf returns the faults of a run, counted from 0.
+func (s *RopeSensor) faultsOf(run int) RopeFaults {
+	f := s.config.Faults
+	if s.config.ChangeFaults != nil {
+		f = s.config.ChangeFaults(run, f)
+	}
+	// The run removes each halt as it passes it.
+	f.Halts = slices.Clone(f.Halts)
+	return f
 }
 
 // Fill writes the raw values of a run's samples from the one numbered first, two for each.
@@ -218,9 +239,18 @@ func (s *RopeSensor) work(ctx context.Context) {
 			if run == nil {
 				run = newRopeRun(s, ended)
 			}
-			if wait := run.catchUp(); run.next < c.Samples {
+			wait := run.catchUp()
+			switch {
+			case run.dead():
+				s.count(func(c *RopeCounts) { c.Runs++ })
+				if c.Runs < 0 || ended < c.Runs {
+					close(s.done)
+				}
+				// Nobody takes the commands from here on, so none is acknowledged.
+				return
+			case run.next < c.Samples:
 				timer.Reset(wait)
-			} else {
+			default:
 				end()
 			}
 		}

@@ -1,6 +1,9 @@
 package plant
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math"
+)
 
 const (
 	sensorAddress = 1
@@ -9,13 +12,27 @@ const (
 	dataFunction  = 4
 )
 
-func dataFrame(b []byte, status byte, index uint32, values []int16) []byte {
-	b = binary.BigEndian.AppendUint32(append(b[:0], sensorAddress, dataFunction, status), index)
-	b = binary.BigEndian.AppendUint16(b, uint16(len(values)/2))
+// EncoderMM is the travel for each count of a sensor's encoder.
+const EncoderMM = 0.01
+
+// appendHeader begins a data frame of so many samples.
+func appendHeader(b []byte, status byte, index uint32, samples int64) []byte {
+	b = append(b, sensorAddress, dataFunction, status)
+	b = binary.BigEndian.AppendUint32(b, index)
+	return binary.BigEndian.AppendUint16(b, uint16(samples))
+}
+
+// appendTravel adds the encoder's count, which wraps at 32 bits.
+func appendTravel(b []byte, mm float64) []byte {
+	count := int64(math.Round(mm / EncoderMM))
+	return binary.BigEndian.AppendUint32(b, uint32(count))
+}
+
+func appendValues(b []byte, values []int16) []byte {
 	for _, v := range values {
 		b = append(b, byte(v>>8), byte(v))
 	}
-	return withCRC(b)
+	return b
 }
 
 func commandFrame(function byte) []byte { return withCRC([]byte{sensorAddress, function}) }

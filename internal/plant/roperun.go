@@ -15,7 +15,7 @@ type RopeFaults struct {
 	// These are the chances, for each frame, that it is dropped, has a bit flipped,
 	// is sent twice, is overtaken by up to four others, or is followed by garbage.
 	// A frame has at most one of them. The two frames at each end of a run and on each
-	// side of a restart have none, since no receiver could account for their loss.
+	// side of a restart or a death have none, since no receiver could account for their loss.
 	Drop, Damage, Repeat, Reorder, Garbage float64
 	// Status is the status byte of the frames that start in samples [StatusFrom, StatusTo).
 	Status               byte
@@ -26,6 +26,20 @@ type RopeFaults struct {
 	RestartAt int64
 	// DeafTo is how many commands the sensor misses before it hears one.
 	DeafTo int
+	// Halts are the times when the rope stands and the sensor is silent. For a
+	// halt during which it keeps sending, see [ropemodel.Standstill].
+	Halts []Halt
+	// DamageFrom, if not 0, is the sample from which every frame of the run has a bit flipped.
+	DamageFrom int64
+	// DiesAt, if not 0, is the first sample that is never sent. From then on the
+	// sensor makes no run and answers no command.
+	DiesAt int64
+}
+
+// Halt is a silence before the sample AtSample. The index goes on afterwards.
+type Halt struct {
+	AtSample int64
+	Duration time.Duration
 }
 
 func (f RopeFaults) validate() error {
@@ -33,8 +47,13 @@ func (f RopeFaults) validate() error {
 	if sum := f.Drop + f.Damage + f.Repeat + f.Reorder + f.Garbage; slices.Min(chances) < 0 || !(sum <= 1) {
 		return errors.New("the chances of a rope's faults cannot be negative, or add up to more than 1")
 	}
-	if min(f.StatusFrom, f.StatusTo, f.RestartAt, int64(f.DeafTo)) < 0 {
+	if min(f.StatusFrom, f.StatusTo, f.RestartAt, f.DamageFrom, f.DiesAt, int64(f.DeafTo)) < 0 {
 		return errors.New("the places and counts of a rope's faults cannot be negative")
+	}
+	for _, halt := range f.Halts {
+		if halt.AtSample < 0 || halt.Duration < 0 {
+			return errors.New("the place and the duration of a halt cannot be negative")
+		}
 	}
 	return nil
 }
@@ -42,10 +61,11 @@ func (f RopeFaults) validate() error {
 // ropeRun is one pass of the rope through the sensor.
 type ropeRun struct {
 	*RopeSensor
-	rope  ropemodel.Rope
-	rng   *rand.Rand
-	began time.Time
-	next  int64
+	rope   ropemodel.Rope
+	faults RopeFaults
+	rng    *rand.Rand
+	began  time.Time
+	next   int64
 
 	values     []int16
 	frame      []byte
@@ -54,48 +74,119 @@ type ropeRun struct {
 }
 
 func newRopeRun(s *RopeSensor, run int) *ropeRun {
+	faults := s.faultsOf(run)
 	return &ropeRun{
-		RopeSensor: s, rope: s.Rope(run), began: time.Now(),
-		rng: rand.New(rand.NewPCG(s.config.Faults.Seed, uint64(run))), values: make([]int16, ropemodel.Channels*s.config.FrameSamples),
+		RopeSensor: s,
+		rope:       s.Rope(run),
+		faults:     faults,
+		rng:        rand.New(rand.NewPCG(faults.Seed, uint64(run))),
+		began:      time.Now(),
+		values:     make([]int16, ropemodel.Channels*s.config.FrameSamples),
 	}
 }
 
 // catchUp sends the frames that are due, and returns how long to wait for more.
 func (r *ropeRun) catchUp() time.Duration {
 	for range maxBurst {
+		if r.next == r.config.Samples || r.dead() {
+			break
+		}
 		due := time.Duration(float64(r.next) / float64(r.config.Rate) * float64(time.Second))
-		if wait := due - time.Since(r.began); wait > 0 || r.next == r.config.Samples {
+		if wait := due - time.Since(r.began); wait > 0 {
 			return max(wait, time.Millisecond)
+		}
+		if silence := r.takeHalts(); silence > 0 {
+			// The schedule restarts from the present, so that a sensor that was
+			// running late is still silent for the whole halt.
+			r.release()
+			r.began = time.Now().Add(silence - due)
+			return silence
 		}
 		r.step()
 	}
 	return time.Millisecond
 }
 
-func (r *ropeRun) step() {
-	f, size := r.config.Faults, int64(r.config.FrameSamples)
-	from, to := int64(0), r.config.Samples // the stretch that has one numbering
-	if r.next >= f.RestartAt {
-		from = f.RestartAt
-	} else {
-		to = min(to, f.RestartAt)
-	}
-	n := min(size, to-r.next)
-	var status byte
-	if f.StatusFrom <= r.next && r.next < f.StatusTo {
-		status = f.Status
-	}
-	values := r.values[:ropemodel.Channels*n]
-	r.rope.Fill(r.next, values)
-	r.frame = dataFrame(r.frame, status, f.FirstIndex+uint32(r.next-from), values)
+// takeHalts removes the halts before the next sample, and returns their duration.
+func (r *ropeRun) takeHalts() time.Duration {
+	var silence time.Duration
+	r.faults.Halts = slices.DeleteFunc(r.faults.Halts, func(halt Halt) bool {
+		if halt.AtSample != r.next {
+			return false
+		}
+		silence += halt.Duration
+		return true
+	})
+	return silence
+}
 
-	if r.next-from < 2*size || to-r.next <= 2*size {
+func (r *ropeRun) dead() bool {
+	return r.faults.DiesAt > 0 && r.next >= r.faults.DiesAt
+}
+
+// step sends the next frame.
+func (r *ropeRun) step() {
+	size := int64(r.config.FrameSamples)
+	from, to := r.numbering()
+	samples := r.cutShort(min(size, to-r.next))
+	r.buildFrame(r.faults.FirstIndex+uint32(r.next-from), samples)
+
+	chances := r.faults
+	switch {
+	case r.faults.DamageFrom > 0 && r.next >= r.faults.DamageFrom:
 		r.release()
-		f = RopeFaults{}
+		chances = RopeFaults{Damage: 1}
+	case r.next-from < 2*size || to-r.next <= 2*size:
+		r.release()
+		chances = RopeFaults{}
 	}
-	r.transmit(f, n)
-	r.next += n
-	r.count(func(c *RopeCounts) { c.Samples, c.Frames = c.Samples+n, c.Frames+1 })
+	r.transmit(chances, samples)
+	r.next += samples
+	r.count(func(c *RopeCounts) {
+		c.Samples += samples
+		c.Frames++
+	})
+}
+
+// numbering returns the samples around the next one that are sent with an unbroken index.
+func (r *ropeRun) numbering() (from, to int64) {
+	to = r.config.Samples
+	if r.faults.DiesAt > 0 {
+		to = min(to, r.faults.DiesAt)
+	}
+	if r.next >= r.faults.RestartAt {
+		return r.faults.RestartAt, to
+	}
+	return 0, min(to, r.faults.RestartAt)
+}
+
+// cutShort shortens the next frame, so that a halt or the damage begins exactly at its sample.
+func (r *ropeRun) cutShort(samples int64) int64 {
+	if r.faults.DamageFrom > r.next {
+		samples = min(samples, r.faults.DamageFrom-r.next)
+	}
+	for _, halt := range r.faults.Halts {
+		if halt.AtSample > r.next {
+			samples = min(samples, halt.AtSample-r.next)
+		}
+	}
+	return samples
+}
+
+// buildFrame puts the next samples into r.frame.
+func (r *ropeRun) buildFrame(index uint32, samples int64) {
+	var status byte
+	if r.faults.StatusFrom <= r.next && r.next < r.faults.StatusTo {
+		status = r.faults.Status
+	}
+	values := r.values[:ropemodel.Channels*samples]
+	r.rope.Fill(r.next, values)
+
+	frame := appendHeader(r.frame[:0], status, index, samples)
+	if r.config.Encoder {
+		frame = appendTravel(frame, r.rope.Position(r.next)-r.rope.StartMM)
+	}
+	r.frame = withCRC(appendValues(frame, values))
 }
 
 // transmit sends the frame, of so many samples, as the dice decide.
