@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
 const (
@@ -85,7 +85,7 @@ func (f *areaFinder) push(c cell) {
 		}
 		f.searched += c.samples
 	}
-	f.blind.push(f.next, c.stored && !known(c.value))
+	f.blind.push(f.next, c.reason)
 	f.next++
 	f.sums[f.next%int64(len(f.sums))] = sum
 	if centre := f.next - f.reach; centre >= f.first {
@@ -135,7 +135,7 @@ func (o *loss) outdoneBy(l *limit, mean float64) bool {
 		return true
 	}
 	if l.Grade != o.broken.Grade {
-		return gradeNamed(l.Grade) > gradeNamed(o.broken.Grade)
+		return findings.Grade(l.Grade).Rank() > findings.Grade(o.broken.Grade).Rank()
 	}
 	return mean/l.Percent > o.brokenBy/o.broken.Percent
 }
@@ -146,12 +146,15 @@ func (f *areaFinder) close() {
 	if o.broken == nil {
 		return
 	}
-	f.report.flaw(flaw{
-		kind: lossOfArea, channel: f.Name, sample: f.sample(o.moment / o.weight), widthMM: float64(o.cells) * f.mm,
-		peak: rounded(o.peak), grade: gradeNamed(o.broken.Grade), clipped: o.clipped, partial: o.partial,
-	}, map[string]sdk.Value{
-		"limit_window":   sdk.FloatValue(o.broken.Window),
-		"limit_percent":  sdk.FloatValue(o.broken.Percent),
-		"window_percent": sdk.FloatValue(rounded(o.brokenBy)),
+	f.report.flaw(findings.Flaw{
+		Place:         f.place(o.moment/o.weight, float64(o.cells)*f.mm),
+		Kind:          findings.LossOfArea,
+		Grade:         findings.Grade(o.broken.Grade),
+		Peak:          rounded(o.peak),
+		Clipped:       o.clipped,
+		Partial:       o.partial,
+		LimitWindow:   o.broken.Window,
+		LimitPercent:  o.broken.Percent,
+		WindowPercent: rounded(o.brokenBy),
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/x448/float16"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
 // grid lays cells of equal length over one channel of a run.
@@ -30,12 +31,23 @@ func (g grid) cells(mm float64) int { return max(1, int(math.Round(mm/g.mm))) }
 // sample returns the sample at a cell's middle, or between the middles of two.
 func (g grid) sample(cell float64) int64 { return int64((cell + 0.5) * float64(g.samples)) }
 
+// place returns a stretch of this channel, by the cell at its centre.
+func (g grid) place(centre, widthMM float64) findings.Place {
+	sample := g.sample(centre)
+	return findings.Place{Channel: g.Name, Sample: sample, Position: g.run.Axis.Position(sample), Width: widthMM}
+}
+
+// span returns the stretch of the cells [from, to).
+func (g grid) span(from, to int64) findings.Place {
+	return g.place(float64(from+to-1)/2, float64(to-from)*g.mm)
+}
+
 // cell is the mean of some consecutive samples, before scaling.
 type cell struct {
-	value   float64 // NaN if too few samples were usable
-	samples int64   // how many were
-	clipped bool    // one is at an end of the converter's range
-	stored  bool    // it is no hole, whether or not its samples were usable
+	value   float64         // NaN if too few samples were usable
+	samples int64           // how many were
+	clipped bool            // one is at an end of the converter's range
+	reason  findings.Reason // why its samples were not usable, unless it is a hole
 }
 
 // finder looks for one kind of flaw in a channel's cells.
@@ -64,6 +76,7 @@ type total struct {
 	sum     float64
 	samples int64 // the usable ones
 	stored  int64
+	faulty  bool
 	clipped bool
 }
 
@@ -79,6 +92,8 @@ func (t *track) add(first int64, data []byte, usable bool) {
 		count := int(min((t.at+1)*t.samples-first, int64(len(data)/size)))
 		if t.open.stored += int64(count); usable {
 			t.open.add(data[2*t.channel:count*size], size, t.run.Encoding)
+		} else {
+			t.open.faulty = true
 		}
 		first, data = first+int64(count), data[count*size:]
 	}
@@ -121,9 +136,14 @@ func (t *track) advance(sample int64) {
 			t.at, t.old = to, total{}
 			return
 		}
-		c := cell{value: math.NaN(), stored: t.open.stored >= t.needed}
+		c := cell{value: math.NaN()}
+		if t.open.faulty {
+			c.reason = findings.SensorFault
+		} else if t.open.stored >= t.needed {
+			c.reason = findings.NotANumber
+		}
 		if t.open.samples >= t.needed {
-			c = cell{t.open.sum / float64(t.open.samples), t.open.samples, t.open.clipped, true}
+			c = cell{t.open.sum / float64(t.open.samples), t.open.samples, t.open.clipped, ""}
 		}
 		t.finder.push(c)
 		t.old, t.open = t.open, total{}
@@ -135,7 +155,7 @@ func (t *track) advance(sample int64) {
 func (t *track) finish(end int64) {
 	t.advance(end)
 	if pooled := t.open.samples + t.old.samples; t.open.samples > 0 && pooled >= t.needed {
-		t.finder.push(cell{(t.open.sum + t.old.sum) / float64(pooled), t.open.samples, t.open.clipped, true})
+		t.finder.push(cell{(t.open.sum + t.old.sum) / float64(pooled), t.open.samples, t.open.clipped, ""})
 	}
 	t.finder.restart(t.at + 1)
 }

@@ -4,9 +4,12 @@ import (
 	"math"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
 const (
+	// The shortest break that is surely found.
+	shortestFlawMM = 5
 	// A cell is short enough for the narrowest lobe of a 5 mm break.
 	faultCellMM = 0.5
 	// Rope is searched a step at a time, with a margin on each side in view.
@@ -85,7 +88,7 @@ func (f *faultFinder) search(end int) {
 	skipTo := func(to int) {
 		for ; at < to; at++ {
 			f.lobes.push(f.start+int64(at), point{height: math.NaN()})
-			f.blind.push(f.start+int64(at), f.cells[at].stored)
+			f.blind.push(f.start+int64(at), f.whyUnsearched(at))
 		}
 	}
 	for from, to := f.piece(0); from < end; from, to = f.piece(to) {
@@ -109,8 +112,10 @@ func (f *faultFinder) search(end int) {
 			p.over = p.height > threshold && math.Abs(rest+f.filter.wave[at-from]) > gate
 			f.lobes.push(f.start+int64(at), p)
 			searched := known(p.height) && !f.flat[at]
-			f.blind.push(f.start+int64(at), f.cells[at].stored && !searched)
-			if searched {
+			if !searched {
+				f.blind.push(f.start+int64(at), f.whyUnsearched(at))
+			} else {
+				f.blind.push(f.start+int64(at), "")
 				f.searched += f.cells[at].samples
 				live++
 			}
@@ -123,6 +128,18 @@ func (f *faultFinder) search(end int) {
 			f.stuck++
 		}
 	}
+}
+
+func (f *faultFinder) whyUnsearched(i int) findings.Reason {
+	switch c := f.cells[i]; {
+	case !known(c.value):
+		return c.reason
+	case f.flat[i] && c.clipped:
+		return findings.Saturated
+	case f.flat[i]:
+		return findings.Stuck
+	}
+	return findings.TooShort
 }
 
 // load fills x and flat from the cells. Beside a lively signal, a flat stretch
@@ -187,7 +204,7 @@ func (f *faultFinder) threshold(background float64) float64 {
 	return background
 }
 
-func (f *faultFinder) summarize(s *levelSummary) {
-	s.flatMM = max(s.flatMM, float64(f.stuck)*f.mm)
+func (f *faultFinder) summarize(s *findings.Summary) {
+	s.FlatLength = max(s.FlatLength, float64(f.stuck)*f.mm)
 	f.levels.summarize(s)
 }

@@ -29,6 +29,7 @@ type analyzer struct {
 	Grades         *gradeLevels  `help:"the peaks that grade a local fault; by default 4 and 8 times the background"`
 	Area           *areaSettings `help:"turns on the limits for loss of metallic area"`
 
+	run     *sdk.Run
 	report  *report
 	tracks  []*track
 	faults  []*faultFinder
@@ -40,7 +41,11 @@ func (a *analyzer) Begin(run *sdk.Run) error {
 	if err = errors.Join(err, checkAxis(run.Axis)); err != nil {
 		return err
 	}
-	a.report, a.tracks, a.faults, a.reached = &report{run: run, scope: a.scope(run.Channels, faults)}, nil, nil, 0
+	a.run = run
+	a.report = &report{summary: a.scope(run, faults)}
+	a.tracks = nil
+	a.faults = nil
+	a.reached = 0
 	for _, channel := range faults {
 		g := newGrid(run, channel, faultCellMM)
 		finder := newFaultFinder(a, g)
@@ -56,12 +61,13 @@ func (a *analyzer) Begin(run *sdk.Run) error {
 }
 
 func (a *analyzer) Block(b *sdk.Block) ([]sdk.Finding, error) {
-	size := a.report.run.SampleSize()
+	size := a.run.SampleSize()
 	first, end := max(b.First, a.reached), b.End()
 	if first >= end {
 		return nil, nil
 	}
 	a.reached = end
+	a.report.summary.Samples += end - first
 	for _, t := range a.tracks {
 		t.add(first, b.Data[int(first-b.First)*size:b.Count()*size], b.Status == 0)
 		t.advance(end)
@@ -76,11 +82,14 @@ func (a *analyzer) End(end sdk.RunEnd) ([]sdk.Finding, error) {
 		t.finish(a.reached)
 		analyzed = min(analyzed, t.finder.analyzed())
 	}
-	var levels levelSummary
+	summary := &a.report.summary
 	for _, f := range a.faults {
-		f.summarize(&levels)
+		f.summarize(summary)
 	}
-	a.report.summary(extent, analyzed, end.Interrupted, levels)
+	summary.Length = float64(extent) * math.Abs(a.run.Axis.Step)
+	summary.Coverage = float64(analyzed) / float64(max(extent, 1))
+	summary.Interrupted = end.Interrupted
+	a.report.add(summary.Finding())
 	return a.report.take(), nil
 }
 

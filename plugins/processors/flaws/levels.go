@@ -4,6 +4,8 @@ import (
 	"maps"
 	"math"
 	"slices"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
 const (
@@ -27,12 +29,6 @@ type levels struct {
 	from, to int64   // the open rough stretch, if from < to
 	top      float64 // its highest background
 	usual    float64
-}
-
-// levelSummary is what the local-fault channels add to a run's summary.
-type levelSummary struct {
-	roughMM, flatMM float64
-	low, high       float64 // thresholds; 0 if nothing was searched
 }
 
 // add notes the cells [from, to), of which some were live.
@@ -78,14 +74,14 @@ func (l *levels) quietClass() (class int) {
 func (l *levels) close() {
 	if l.from < l.to {
 		scale := math.Abs(l.Scale)
-		l.report.rough(l.Name, l.sample(float64(l.from+l.to-1)/2), float64(l.to-l.from)*l.mm, l.top*scale, l.usual*scale)
+		l.report.rough(findings.Rough{Place: l.span(l.from, l.to), Background: rounded(l.top * scale), Usual: rounded(l.usual * scale)})
 	}
 	l.from = l.to
 }
 
 // summarize judges the whole run again, since rough rope at its start had
 // nothing to be compared with when it passed.
-func (l *levels) summarize(s *levelSummary) {
+func (l *levels) summarize(s *findings.Summary) {
 	if l.cells == 0 {
 		return
 	}
@@ -96,10 +92,10 @@ func (l *levels) summarize(s *levelSummary) {
 			rough += cells
 		}
 	}
-	s.roughMM = max(s.roughMM, float64(rough)*l.mm)
+	s.RoughLength = max(s.RoughLength, float64(rough)*l.mm)
 	scale := math.Abs(l.Scale)
-	if s.high == 0 || l.low*scale < s.low {
-		s.low = l.low * scale
+	if s.ThresholdMax == 0 || l.low*scale < s.ThresholdMin {
+		s.ThresholdMin = rounded(l.low * scale)
 	}
-	s.high = max(s.high, l.high*scale)
+	s.ThresholdMax = max(s.ThresholdMax, rounded(l.high*scale))
 }

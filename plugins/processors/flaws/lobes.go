@@ -3,7 +3,7 @@ package flaws
 import (
 	"math"
 
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
 const (
@@ -97,17 +97,20 @@ func (l *lobes) close() {
 	if l.grades != nil {
 		levels = *l.grades
 	}
-	f := flaw{
-		kind: localFault, channel: l.Name, sample: l.sample(float64(l.first) + moment/energy),
-		widthMM: float64(to-from) * l.mm, peak: rounded(top.height * scale), clipped: clipped, partial: partial,
+	flaw := findings.Flaw{
+		Place:      l.place(float64(l.first)+moment/energy, float64(to-from)*l.mm),
+		Kind:       findings.LocalFault,
+		Grade:      findings.Minor,
+		Peak:       rounded(top.height * scale),
+		Clipped:    clipped,
+		Partial:    partial,
+		Threshold:  rounded(top.threshold * scale),
+		Background: rounded(top.background * scale),
 	}
-	if f.peak >= levels.Severe {
-		f.grade = severe
-	} else if f.peak >= levels.Moderate {
-		f.grade = moderate
+	if flaw.Peak >= levels.Severe {
+		flaw.Grade = findings.Severe
+	} else if flaw.Peak >= levels.Moderate {
+		flaw.Grade = findings.Moderate
 	}
-	l.report.flaw(f, map[string]sdk.Value{
-		"threshold":  sdk.FloatValue(rounded(top.threshold * scale)),
-		"background": sdk.FloatValue(rounded(top.background * scale)),
-	})
+	l.report.flaw(flaw)
 }

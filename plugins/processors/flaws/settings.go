@@ -3,10 +3,12 @@ package flaws
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
 type gradeLevels struct {
@@ -93,22 +95,27 @@ func (a *analyzer) pickChannels(channels []sdk.Channel) (faults []int, area int,
 	return faults, area, err
 }
 
-// scope returns the fields of a summary that say what was searched for. Without them,
+// scope returns the part of a summary that says what is searched for. Without it,
 // a channel that nobody searched would pass for one with no flaw.
-func (a *analyzer) scope(channels []sdk.Channel, faults []int) map[string]sdk.Value {
-	fields := map[string]sdk.Value{}
-	var names, limits []string
+func (a *analyzer) scope(run *sdk.Run, faults []int) findings.Summary {
+	summary := findings.Summary{
+		// A break needs five samples for one of them to fall near a lobe's peak.
+		ShortestFlaw:   shortestFlawMM * max(1, math.Abs(run.Axis.Step)),
+		LossDetectable: !run.LossUndetectable,
+		SignalChecked:  true,
+	}
 	for _, i := range faults {
-		names = append(names, channels[i].Name)
+		summary.LocalFaultChannels = append(summary.LocalFaultChannels, run.Channels[i].Name)
 	}
-	if len(names) > 0 {
-		fields[localFault+"_channels"] = sdk.StringValue(strings.Join(names, ","))
+	if a.Area == nil {
+		return summary
 	}
-	if a.Area != nil {
-		for _, l := range a.Area.Limits {
-			limits = append(limits, fmt.Sprintf("%v %% over %v mm: %s", l.Percent, millimetres(l.Window*a.Area.DiameterMM).Float(), l.Grade))
-		}
-		fields[lossOfArea+"_channels"], fields["area_limits"] = sdk.StringValue(a.Area.Channel), sdk.StringValue(strings.Join(limits, "; "))
+	var limits []string
+	for _, l := range a.Area.Limits {
+		windowMM := math.Round(l.Window*a.Area.DiameterMM*1000) / 1000
+		limits = append(limits, fmt.Sprintf("%v %% over %v mm: %s", l.Percent, windowMM, l.Grade))
 	}
-	return fields
+	summary.LossOfAreaChannels = []string{a.Area.Channel}
+	summary.AreaLimits = strings.Join(limits, "; ")
+	return summary
 }
