@@ -11,14 +11,15 @@ import (
 const growing = 2
 
 // useDemo inspects a short rope again and again, at 3 m/s and coarsely enough
-// to be left running.
+// to be left running. Every fourth run loses frames, so that both a complete
+// and an incomplete run are on show.
 func (r *ropeOptions) useDemo(seed uint64) {
-	*r = ropeOptions{metres: 48, spacing: 0.2, startOn: "auto", areaLimits: true}
+	*r = ropeOptions{metres: 48, spacing: 0.2, startOn: "auto", faultsEvery: 4}
 	r.config = plant.RopeConfig{
-		Samples: 240_000, Rate: 15_000, Runs: -1, Change: wear,
+		Samples: 240_000, Rate: 15_000, Runs: -1, Change: wear, ChangeFaults: r.faultsOfRun,
 		// The delay lets the agent start. With a shorter pause, the runs' alerts would make a storm.
 		Delay: 2 * time.Second, Pause: 16 * time.Second,
-		Faults: plant.RopeFaults{Seed: seed, Drop: 0.004},
+		Faults: plant.RopeFaults{Seed: seed, Drop: 0.01},
 		Rope: ropemodel.Rope{
 			SpacingMM: r.spacing, Seed: seed, NoiseSeed: seed, Noise: 40, Drift: 800, DriftLengthMM: 4000,
 			Strand: ropemodel.Strand{PeriodMM: 35, Height: 400, Variation: 0.2, Harmonics: [2]float64{0.2, -0.1}},

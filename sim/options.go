@@ -25,8 +25,13 @@ A fault is DEVICES=FAULT [for TIME] [every TIME] [after TIME].
     of an address   rtu, only-unit:N, wake:TIME, gap:TIME, idle-close:TIME,
                     idle-reset:TIME, one-connection:TIME, reboot
 
-A rope's faults are NAME=VALUE, with commas: drop=0.01,reorder=0.05
+A rope's faults are NAME=VALUE, with commas: drop=0.01,halt=10s@12,dead=lf@20..
   chances for each frame  drop, damage, repeat, reorder, garbage
+  halts                   halt=TIME@METRES (silent), standstill=TIME@METRES (sending)
+  to the end              damage-from=METRES, die=METRES
+  of channel lf or lma    dead=lf, stuck=lf, saturated=lf, weak=lf:GAIN, lifted=lf:GAIN,
+                          each on the whole rope, or with @FROM..TO in metres
+  of the pass             reversed, offset=METRES, slip=SHARE
   others                  status=BYTE, first-index=N, restart=SAMPLE, deaf=COMMANDS
 
 Example:
@@ -65,7 +70,7 @@ func parse(args []string, help io.Writer) (*options, error) {
 	f.StringVar(&o.dir, "dir", "", "write a pipeline for this plant, and its device lists, in this `folder`")
 	f.BoolVar(&o.demo, "demo", false, "a small plant on free ports, with recurring faults and a rope")
 	f.BoolVar(&o.exitWithStdin, "exit-with-stdin", false, "stop when standard input closes")
-	f.BoolVarP(&o.verbose, "verbose", "v", false, "log each fault as it goes on and off")
+	f.BoolVarP(&o.verbose, "verbose", "v", false, "log each fault as it goes on and off, and the rope's planted flaws")
 	if err := f.Parse(args); err != nil {
 		return nil, err
 	}

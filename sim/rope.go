@@ -3,6 +3,7 @@ package sim
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"net"
 	"strconv"
@@ -28,16 +29,14 @@ start_mm = %s
 const ropeChecks = `
 [[processors.flaws]]
 inputs = ["hoist-1"]
-`
-
-const areaChecks = `area = { per_percent = %d, diameter_mm = 40, limits = [{ window = 6, percent = 6, grade = "moderate" }] }
+area = { per_percent = %d, diameter_mm = 40, limits = [{ window = 6, percent = 6, grade = "moderate" }] }
 `
 
 type ropeOptions struct {
-	areaLimits      bool
 	metres, spacing float64
 	breaks, port    int
 	startOn, faults string
+	faultsEvery     int
 
 	config  plant.RopeConfig
 	address string // where the sensor takes commands, once it runs
@@ -53,6 +52,8 @@ func (r *ropeOptions) addFlags(f *pflag.FlagSet) {
 	f.IntVar(&r.config.Runs, "rope-runs", 1, "how many runs the sensor starts by itself; 0 for no end")
 	f.DurationVar(&r.config.Pause, "rope-pause", 5*time.Second, "the wait before each of those runs")
 	f.StringVar(&r.faults, "rope-faults", "", "the rope's `faults`, as below")
+	f.IntVar(&r.faultsEvery, "rope-faults-every", 1, "only one run in so many has the faults; 2 for the second, the fourth and so on")
+	f.BoolVar(&r.config.Encoder, "rope-encoder", false, "put an encoder's position into each frame")
 }
 
 // resolve checks the flags, and makes the sensor's configuration from them.
@@ -85,23 +86,47 @@ func (r *ropeOptions) resolve(f *pflag.FlagSet, seed uint64, demo bool) (err err
 		return errors.New("--rope-breaks must be from 0 to 100000")
 	case c.Runs < 0:
 		return errors.New("--rope-runs cannot be negative")
+	case r.faultsEvery < 1:
+		return errors.New("--rope-faults-every must be at least 1")
 	case r.startOn != "auto" && r.startOn != "command":
 		return errors.New("--rope-start must be auto or command")
 	case r.port == 0 && !f.Changed("dir"):
 		return errors.New("a free port for the rope can be found only through the pipeline; give --dir")
 	}
 	plan := ropemodel.Plan{LengthMM: 1000 * r.metres, SpacingMM: r.spacing, Breaks: r.breaks, Losses: 1}
-	c.Rope, c.Samples, c.Change = ropemodel.Random(seed, plan), plan.Samples(), inspectAgain
-	c.OnCommand, c.Delay, c.Faults.Seed = r.startOn == "command", c.Pause, seed
+	c.Rope = ropemodel.Random(seed, plan)
+	c.Samples = plan.Samples()
+	c.OnCommand = r.startOn == "command"
+	c.Delay = c.Pause
 	if c.Runs == 0 {
 		c.Runs = -1
 	}
-	for fault := range strings.FieldsFuncSeq(r.faults, func(c rune) bool { return c == ',' }) {
-		if err := r.addFault(fault); err != nil {
-			return fmt.Errorf("--rope-faults %q: %w", fault, err)
+	pass := faultyPass{plan: plan, rate: c.Rate, rope: c.Rope, faults: plant.RopeFaults{Seed: seed}}
+	if err := pass.addAll(r.faults); err != nil {
+		return err
+	}
+	c.Faults = pass.faults
+	c.ChangeFaults = r.faultsOfRun
+	c.Change = func(run int, rope ropemodel.Rope) ropemodel.Rope {
+		if r.hasFaults(run) {
+			rope = pass.rope
 		}
+		return inspectAgain(run, rope)
 	}
 	return r.aim()
+}
+
+// hasFaults reports whether a run, counted from 0, is one of those with the faults.
+func (r *ropeOptions) hasFaults(run int) bool {
+	return (run+1)%r.faultsEvery == 0
+}
+
+func (r *ropeOptions) faultsOfRun(run int, faults plant.RopeFaults) plant.RopeFaults {
+	if r.hasFaults(run) {
+		return faults
+	}
+	// The pipeline names the first index, so it holds for every run.
+	return plant.RopeFaults{FirstIndex: faults.FirstIndex}
 }
 
 // aim settles where the frames go.
@@ -113,31 +138,6 @@ func (r *ropeOptions) aim() (err error) {
 	}
 	r.config.To = fmt.Sprintf("127.0.0.1:%d", r.port)
 	return r.config.Validate()
-}
-
-func (r *ropeOptions) addFault(text string) (err error) {
-	f := &r.config.Faults
-	name, value, _ := strings.Cut(text, "=")
-	whole := func(bits int) (n uint64) {
-		n, err = strconv.ParseUint(value, 0, bits)
-		return n
-	}
-	chances := map[string]*float64{"drop": &f.Drop, "damage": &f.Damage, "repeat": &f.Repeat, "reorder": &f.Reorder, "garbage": &f.Garbage}
-	switch {
-	case chances[name] != nil:
-		*chances[name], err = strconv.ParseFloat(value, 64)
-	case name == "status":
-		f.Status, f.StatusFrom, f.StatusTo = byte(whole(8)), r.config.Samples*45/100, r.config.Samples*55/100
-	case name == "first-index":
-		f.FirstIndex = uint32(whole(32))
-	case name == "restart":
-		f.RestartAt = int64(whole(63))
-	case name == "deaf":
-		f.DeafTo = int(whole(31))
-	default:
-		return fmt.Errorf("%q is not a fault of a rope", name)
-	}
-	return err
 }
 
 func freePort() (int, error) {
@@ -174,9 +174,15 @@ func (r *ropeOptions) tables() string {
 	if first := r.config.Faults.FirstIndex; first != 0 {
 		toml += fmt.Sprintf("frame = { first_index = %d }\n", first)
 	}
-	toml += ropeChecks
-	if r.areaLimits {
-		toml += fmt.Sprintf(areaChecks, ropemodel.CountsPerPercent)
+	return toml + fmt.Sprintf(ropeChecks, ropemodel.CountsPerPercent)
+}
+
+// logPlanted lists the rope's damage by its true place, whatever the passes make of it.
+func (r *ropeOptions) logPlanted(log *slog.Logger) {
+	for _, b := range r.config.Rope.Breaks {
+		log.Debug("planted a break", "true_position_mm", math.Round(b.PositionMM), "length_mm", math.Round(b.LengthMM))
 	}
-	return toml
+	for _, l := range r.config.Rope.Losses {
+		log.Debug("planted a loss of area", "true_position_mm", math.Round(l.PositionMM), "length_mm", math.Round(l.LengthMM))
+	}
 }

@@ -84,6 +84,7 @@ func serve(ctx context.Context, o *options, stdin io.Reader, stdout, stderr io.W
 				fmt.Fprintf(stderr, "rope sensor: %+v\n", sensor.Counts())
 			}
 		}()
+		o.rope.logPlanted(o.plant.Log)
 		ready = append(ready, fmt.Sprintf("a rope sensor at %s that sends to %s", o.rope.address, o.rope.config.To))
 	}
 	if o.dir != "" {

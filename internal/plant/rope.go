@@ -54,7 +54,7 @@ func (c RopeConfig) Validate() error {
 	switch to, err := netip.ParseAddrPort(c.To); {
 	case err != nil || !to.Addr().IsLoopback() || to.Port() == 0:
 		return fmt.Errorf("a rope sensor sends to a loopback address and a port, not to %q", c.To)
-	case c.Samples < 1:
+	case c.Samples < 1 || c.Samples+c.Faults.ExtraSamples < 1:
 		return errors.New("a rope needs at least one sample")
 	case c.Rate < 0 || c.Delay < 0 || c.Pause < 0:
 		return errors.New("a rope's rate and pauses cannot be negative")
@@ -248,7 +248,7 @@ func (s *RopeSensor) work(ctx context.Context) {
 				}
 				// Nobody takes the commands from here on, so none is acknowledged.
 				return
-			case run.next < c.Samples:
+			case run.next < run.end:
 				timer.Reset(wait)
 			default:
 				end()

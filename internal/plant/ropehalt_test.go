@@ -111,3 +111,17 @@ func TestRopeEncoderCountsTheTrueTravel(t *testing.T) {
 		}
 	}
 }
+
+func TestRopeRunsCanDifferInLength(t *testing.T) {
+	lengthen := func(run int, f RopeFaults) RopeFaults {
+		f.ExtraSamples = []int64{15, -25}[run]
+		return f
+	}
+	s, _, _ := startRope(t, RopeConfig{Samples: 30, FrameSamples: 10, Runs: 2, ChangeFaults: lengthen})
+	if err := s.Wait(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if want := (RopeCounts{Runs: 2, Samples: 50, Frames: 6}); s.Counts() != want {
+		t.Errorf("the counts are %+v, want %+v", s.Counts(), want)
+	}
+}

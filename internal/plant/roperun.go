@@ -34,6 +34,9 @@ type RopeFaults struct {
 	// DiesAt, if not 0, is the first sample that is never sent. From then on the
 	// sensor makes no run and answers no command.
 	DiesAt int64
+	// ExtraSamples is added to [RopeConfig.Samples], for a run that slip, an offset
+	// or a standstill makes longer or shorter than the others.
+	ExtraSamples int64
 }
 
 // Halt is a silence before the sample AtSample. The index goes on afterwards.
@@ -66,6 +69,7 @@ type ropeRun struct {
 	rng    *rand.Rand
 	began  time.Time
 	next   int64
+	end    int64 // the number of samples in this run
 
 	values     []int16
 	frame      []byte
@@ -81,6 +85,7 @@ func newRopeRun(s *RopeSensor, run int) *ropeRun {
 		faults:     faults,
 		rng:        rand.New(rand.NewPCG(faults.Seed, uint64(run))),
 		began:      time.Now(),
+		end:        s.config.Samples + faults.ExtraSamples,
 		values:     make([]int16, ropemodel.Channels*s.config.FrameSamples),
 	}
 }
@@ -88,7 +93,7 @@ func newRopeRun(s *RopeSensor, run int) *ropeRun {
 // catchUp sends the frames that are due, and returns how long to wait for more.
 func (r *ropeRun) catchUp() time.Duration {
 	for range maxBurst {
-		if r.next == r.config.Samples || r.dead() {
+		if r.next >= r.end || r.dead() {
 			break
 		}
 		due := time.Duration(float64(r.next) / float64(r.config.Rate) * float64(time.Second))
@@ -150,7 +155,7 @@ func (r *ropeRun) step() {
 
 // numbering returns the samples around the next one that are sent with an unbroken index.
 func (r *ropeRun) numbering() (from, to int64) {
-	to = r.config.Samples
+	to = r.end
 	if r.faults.DiesAt > 0 {
 		to = min(to, r.faults.DiesAt)
 	}

@@ -73,7 +73,7 @@ func (r *Rope) valueAtStartOf(f ChannelFault) int16 {
 		startMM = f.ToMM
 	}
 	var sample [Channels]int16
-	r.fillHealthy(r.firstSampleAt(startMM), sample[:])
+	r.fillHealthy(r.SampleAt(startMM), sample[:])
 	return sample[f.Channel]
 }
 

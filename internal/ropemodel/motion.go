@@ -62,8 +62,8 @@ func (r *Rope) stretchAt(sample int64) (count int64, standing bool) {
 	return count, false
 }
 
-// firstSampleAt returns the first sample that is at a place or beyond it.
-func (r *Rope) firstSampleAt(mm float64) int64 {
+// SampleAt returns the first sample that is at a place or beyond it.
+func (r *Rope) SampleAt(mm float64) int64 {
 	direction := math.Copysign(1, r.SpacingMM)
 	// Package sort searches over int, which has only 32 bits on some systems.
 	low, high := int64(0), int64(1<<53)

@@ -36,6 +36,8 @@ type Rope struct {
 	DriftLengthMM float64 // the distance between its turns
 	Strand        Strand
 
+	// The damage is listed by its true place on the rope. A receiver that is not told of
+	// slip, a standstill, an offset or a reversal finds it at the sample that [Rope.SampleAt] gives.
 	Breaks []Break
 	Losses []Loss
 
