@@ -23,6 +23,7 @@ const (
 listen = %q
 sensor = %q
 spacing_mm = %v
+length_mm = %f
 start = "command"
 %s
 channels = [{ name = "lf", scale = 100 }, { name = "lma", scale = 100 }]
@@ -94,7 +95,7 @@ func (b *ropeBench) run() (bool, error) {
 	}
 	defer b.sensor.Close()
 	if err := errors.Join(site.Write("devices.csv", string(plant.DevicesCSV(fleet.Devices()))), site.Write("rollcall.toml",
-		fmt.Sprintf(ropePipeline, to, b.sensor.Address(), ropeSpacing, b.buffer, b.db.URI, b.layout, plant.Transmitter.PointsTOML("temperature", "humidity", "dew_point")))); err != nil {
+		fmt.Sprintf(ropePipeline, to, b.sensor.Address(), ropeSpacing, b.plan.LengthMM, b.buffer, b.db.URI, b.layout, plant.Transmitter.PointsTOML("temperature", "humidity", "dew_point")))); err != nil {
 		return false, err
 	}
 	return b.measure(b.length)

@@ -37,13 +37,19 @@ func (in *input) Start(ctx context.Context, o sdk.StartOptions) error {
 	if sum := shape.Axis.Start + shape.Axis.Step; shape.Axis.Step == 0 || math.IsNaN(sum) || math.IsInf(sum, 0) {
 		return errors.New("the start and the spacing must be finite, and the spacing cannot be 0")
 	}
+	pass := in.pass
+	if length, ok := sdk.StartLength(ctx); ok {
+		pass.Length = length
+	}
 	return in.command(func(s *station) error {
 		var running bool
 		if err := s.do(func() {
-			if running = s.runs.open; running {
+			running = s.runs.open && !s.runs.halted
+			if running {
 				return
 			}
-			if s.runs.ask(shape, time.Now()); in.Sensor == "" {
+			s.runs.ask(request{shape: shape, pass: pass, at: time.Now()})
+			if in.Sensor == "" {
 				s.runs.begin()
 			}
 		}); err != nil {
@@ -107,7 +113,12 @@ func (in *input) command(f func(*station) error) error {
 		return errBusy
 	}
 	defer s.commanding.Unlock()
-	return f(s)
+	err := f(s)
+	select {
+	case s.commanded <- struct{}{}:
+	default:
+	}
+	return err
 }
 
 // findSensor returns an address of the sensor that the socket can send to.

@@ -35,6 +35,8 @@ func configure(t *testing.T, members string) (*input, error) {
 
 type takenRun struct {
 	shape  sdk.Shape
+	pass   sdk.Pass
+	halts  []int64
 	next   int64
 	data   map[int64][]byte // by the number of the first sample
 	status map[int64]uint32
@@ -57,12 +59,18 @@ func (s *fakeSink) locked(f func()) {
 	f()
 }
 
-func (s *fakeSink) Begin(shape sdk.Shape) {
+func (s *fakeSink) Begin(shape sdk.Shape) { s.BeginPass(shape, sdk.Pass{}) }
+
+func (s *fakeSink) Halted() {
+	s.locked(func() { s.open.halts = append(s.open.halts, s.open.next) })
+}
+
+func (s *fakeSink) BeginPass(shape sdk.Shape, pass sdk.Pass) {
 	s.locked(func() {
 		if s.open != nil {
 			panic("Begin during a run")
 		}
-		s.open = &takenRun{shape: shape, data: map[int64][]byte{}, status: map[int64]uint32{}}
+		s.open = &takenRun{shape: shape, pass: pass, data: map[int64][]byte{}, status: map[int64]uint32{}}
 		s.runs = append(s.runs, s.open)
 	})
 }

@@ -28,23 +28,28 @@ func Serve() {
 }
 
 type input struct {
-	Listen        string          `help:"the host:port to which the sensor sends" required:"true" example:"\"127.0.0.1:19000\""`
-	SpacingMM     *float64        `toml:"spacing_mm" help:"the rope's travel between two samples; negative for a run backwards" required:"true" example:"0.006"`
-	StartMM       float64         `toml:"start_mm" help:"the distance of a run's first sample" default:"0"`
-	StartOn       string          `toml:"start" help:"auto begins a run with the first frame, and command only with rollcall stream start" default:"auto" choices:"auto,command"`
-	IdleTimeout   time.Duration   `help:"the silence that ends a run" default:"2s"`
-	Channels      []channel       `help:"what a sample holds, in the frame's order; lf and lma unless given" example:"[{ name = \"lf\", scale = 100 }, { name = \"lma\", scale = 100 }]"`
-	Sensor        string          `help:"the host:port to which start and stop are sent; without it, nothing is sent" example:"\"127.0.0.1:19001\""`
-	SensorAddress *uint32         `help:"the address in the sensor's frames; without it, a run keeps to that of its first frame, and commands carry 1" example:"1"`
-	Allow         []string        `help:"the IP addresses and networks that may send; any, unless given" example:"[\"127.0.0.1\", \"192.0.2.0/24\"]"`
-	ReorderFrames int             `help:"the most frames that wait for a missing one before it is a hole" default:"64" min:"2" max:"1024"`
-	ReorderTime   time.Duration   `help:"the longest that they wait" default:"100ms"`
-	Buffer        int64           `help:"the first-level buffer, which holds frames while the agent is behind" default:"16MB" type:"size"`
-	SocketBuffer  int64           `help:"the receive buffer to ask of the system; 0B keeps its default" default:"4MB" type:"size"`
-	Frame         frameSettings   `help:"the frame's layout, where it is not the default"`
-	Commands      commandSettings `help:"how the sensor is started and stopped"`
+	Listen          string          `help:"the host:port to which the sensor sends" required:"true" example:"\"127.0.0.1:19000\""`
+	SpacingMM       *float64        `toml:"spacing_mm" help:"the rope's travel between two samples; negative for a run backwards" required:"true" example:"0.006"`
+	StartMM         float64         `toml:"start_mm" help:"the distance of a run's first sample" default:"0"`
+	StartOn         string          `toml:"start" help:"auto begins a run with the first frame, and command only with rollcall stream start" default:"auto" choices:"auto,command"`
+	LengthMM        *float64        `toml:"length_mm" help:"the length that one pass must cover; without it, no run can be complete" example:"20000"`
+	LengthTolerance float64         `help:"the share of that length by which a pass may fall short, at most 0.1; 0.01 is 1 %" default:"0.01"`
+	IdleTimeout     *time.Duration  `help:"the halt that ends a run that has covered its length; 2s unless given" example:"\"2s\""`
+	HaltLimit       *time.Duration  `help:"the halt that ends any other run; 30m unless given, or idle_timeout if only that is given and no length is known" example:"\"30m\""`
+	Channels        []channel       `help:"what a sample holds, in the frame's order; lf and lma unless given" example:"[{ name = \"lf\", scale = 100 }, { name = \"lma\", scale = 100 }]"`
+	Sensor          string          `help:"the host:port to which start and stop are sent; without it, nothing is sent" example:"\"127.0.0.1:19001\""`
+	SensorAddress   *uint32         `help:"the address in the sensor's frames; without it, a run keeps to that of its first frame, and commands carry 1" example:"1"`
+	Allow           []string        `help:"the IP addresses and networks that may send; any, unless given" example:"[\"127.0.0.1\", \"192.0.2.0/24\"]"`
+	ReorderFrames   int             `help:"the most frames that wait for a missing one before it is a hole" default:"64" min:"2" max:"1024"`
+	ReorderTime     time.Duration   `help:"the longest that they wait" default:"100ms"`
+	Buffer          int64           `help:"the first-level buffer, which holds frames while the agent is behind" default:"16MB" type:"size"`
+	SocketBuffer    int64           `help:"the receive buffer to ask of the system; 0B keeps its default" default:"4MB" type:"size"`
+	Frame           frameSettings   `help:"the frame's layout, where it is not the default"`
+	Commands        commandSettings `help:"how the sensor is started and stopped"`
 
 	shape       sdk.Shape
+	pass        sdk.Pass
+	timeouts    timeouts
 	layout      *frame.Layout
 	rules       sequence.Rules
 	allowed     []netip.Prefix
@@ -96,11 +101,10 @@ func (in *input) Describe() (sdk.Shape, []string, error) {
 	if in.ReorderTime <= 0 {
 		invalid("reorder_time", "must be more than 0")
 	}
-	if in.IdleTimeout <= 0 {
-		invalid("idle_timeout", "must be more than 0")
-	}
+	in.compilePass(invalid)
 
 	plan := []string{"listen for UDP on " + in.Listen, layout}
+	plan = append(plan, in.describePass()...)
 	if in.shape.LossUndetectable {
 		plan = append(plan, "frames have no index, so a lost one shifts every later distance and leaves no hole")
 	}

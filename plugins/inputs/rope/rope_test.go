@@ -22,6 +22,8 @@ func TestDefaults(t *testing.T) {
 	if diff := cmp.Diff(want, shape) + cmp.Diff([]string{
 		"listen for UDP on 127.0.0.1:19000",
 		"frame: address in byte 0, function in byte 1, status in byte 2, index in bytes 3 to 6, count in bytes 7 to 8, int16 samples from byte 9, checksum crc16-modbus",
+		"length: not known, so no run can be complete; set length_mm, or give stream start --length-mm",
+		"a run ends after a halt of 30m0s",
 		"start: send 01 01 C1 E0 to 127.0.0.1:19001, and expect 01 01 C1 E0",
 		"stop: send 01 02 81 E1 to 127.0.0.1:19001, and expect 01 02 81 E1",
 	}, plan); diff != "" {
@@ -33,6 +35,7 @@ func TestMistakesAreAllReportedAtTheirSettings(t *testing.T) {
 	for members, want := range map[string]string{
 		`"listen":"19000","spacing_mm":0,"sensor":":1","idle_timeout":0,"reorder_time":0`: "idle_timeout listen reorder_time sensor spacing_mm",
 
+		`"length_mm":0,"length_tolerance":1,"halt_limit":1000`: "halt_limit length_mm length_tolerance",
 		`"channels":[]`: "channels",
 		`"channels":[{"name":"a"},{"name":"a","scale":0}]`:      "channels[1].name channels[1].scale",
 		`"channels":[{"name":"status"}]`:                        "channels[0].name",

@@ -18,9 +18,6 @@ const (
 	restarts    = "restarts"
 )
 
-// trailTime is the most silence after which frames can still be the trail of a stopped run.
-const trailTime = 2 * time.Second
-
 // leadTime is how long before a run a damaged datagram can have been one of its first frames.
 const leadTime = 500 * time.Millisecond
 
@@ -35,47 +32,87 @@ type sender struct {
 // Frames outside a run pass through a sequencer too, muted, because that is
 // what tells the trail of a stopped run from a sensor that has started afresh.
 type runs struct {
-	sink  sdk.Sink
-	shape sdk.Shape
-	rules sequence.Rules
-	auto  bool
-	idle  time.Duration
-	logf  func(format string, args ...any)
+	sink        sdk.PassSink
+	shape       sdk.Shape
+	rules       sequence.Rules
+	timeouts    timeouts
+	defaultPass sdk.Pass
+	auto        bool
+	logf        func(format string, args ...any)
 
-	open    bool       // between the sink's Begin and End
-	asked   *sdk.Shape // of the run that a start command awaits
-	askedAt time.Time
+	open     bool      // between the sink's Begin and End
+	openedAt time.Time // when the latest run was asked for
+	halted   bool      // the sink has been told of a halt, and no sample has followed
+	asked    *request  // the run that a start command awaits
 
 	axis   sdk.Axis // of the latest run
+	pass   sdk.Pass // what it has to cover
 	extent int64    // its samples, stored or lost
 
 	tail    int64 // datagrams damaged or dropped since the last frame
 	early   int64 // damaged ones outside a run that are not counted yet
 	earlyAt time.Time
 
-	flow      *sequence.Sequencer // nil while the sensor is silent
+	flow      *sequence.Sequencer // nil while no sensor is followed
 	from      sender
 	heard     time.Time
 	muted     bool
 	trailed   bool // a frame has come since the flow was muted
 	restarted bool // the flow began where another broke off
+
+	silent bool // the flow has paused in a pass that may go on
+	held   []heldFrame
+	others map[sender]activity
+}
+
+// request is a run that a start command asks for.
+type request struct {
+	shape sdk.Shape
+	pass  sdk.Pass
+	at    time.Time
+}
+
+func newRuns(in *input, sink sdk.PassSink, logf func(format string, args ...any)) *runs {
+	return &runs{
+		sink:        sink,
+		shape:       in.shape,
+		rules:       in.rules,
+		timeouts:    in.timeouts,
+		defaultPass: in.pass,
+		auto:        in.StartOn == "auto",
+		logf:        logf,
+		pass:        in.pass,
+	}
 }
 
 func (r *runs) push(from sender, a sequence.Arrival) {
+	if r.asked != nil && (r.silent || r.halted) {
+		r.endHalted()
+	}
+	if r.silent {
+		r.pushAfterSilence(from, a)
+		return
+	}
 	if r.flow == nil {
 		r.follow(from)
 	}
 	if from != r.from {
+		r.isRival(from, a.At)
 		r.sink.Count(ignored, 1)
 		return
 	}
-	r.heard, r.trailed, r.tail = a.At, true, 0
+	r.heard = a.At
+	r.trailed = true
+	r.tail = 0
 	r.flow.Push(a)
 	r.mend()
 }
 
 func (r *runs) follow(from sender) {
-	r.flow, r.from, r.restarted = sequence.New(r.rules, r), from, false
+	r.flow = sequence.New(r.rules, r)
+	r.from = from
+	r.silent = false
+	r.restarted = false
 	r.muted = !r.auto && !r.open && r.asked == nil
 }
 
@@ -108,22 +145,18 @@ func (r *runs) countEarly() {
 	}
 }
 
-// waiting reports whether time alone can change anything.
-func (r *runs) waiting() bool { return r.flow != nil || r.early > 0 }
+// busy reports whether frames are coming, or wait to be stored or counted.
+func (r *runs) busy() bool { return r.flow != nil && !r.silent || r.early > 0 }
 
 func (r *runs) tick(now time.Time) {
-	if (r.flow == nil || r.muted) && now.Sub(r.earlyAt) >= leadTime {
+	if (r.flow == nil || r.muted || r.silent) && now.Sub(r.earlyAt) >= leadTime {
 		r.countEarly()
 	}
-	if r.flow == nil {
-		return
+	if r.flow != nil {
+		r.flow.Tick(now)
+		r.mend()
 	}
-	r.flow.Tick(now)
-	r.mend()
-	if silence := now.Sub(r.heard); silence >= r.idle || !r.open && silence >= trailTime {
-		r.end(fmt.Sprintf("no frame for %v", r.idle))
-		r.flow = nil
-	}
+	r.watchSilence(now)
 }
 
 // mend ends the run if its flow broke off, and follows what comes after.
@@ -132,18 +165,23 @@ func (r *runs) mend() {
 	if reason == "" {
 		return
 	}
-	wasOpen := r.open
-	if wasOpen {
+	// A sensor that starts again after a whole pass has only begun the next.
+	r.breakOff(reason, !r.covered() || reason == sequence.LappedReason)
+	r.replay(heirs)
+}
+
+// breakOff ends the run and follows its sensor anew. In mid-pass, that is counted as a restart.
+func (r *runs) breakOff(reason string, midPass bool) {
+	restart := r.open && midPass
+	if restart {
 		r.logf("the run has ended, because %s", reason)
-		r.sink.End(reason)
-		r.open = false
 	}
+	r.closeRun(reason)
 	r.follow(r.from)
-	r.restarted = wasOpen && !r.muted
-	if wasOpen && r.muted {
+	r.restarted = restart && !r.muted
+	if restart && r.muted {
 		r.sink.Count(restarts, 1) // no run follows to count it in
 	}
-	r.replay(heirs)
 }
 
 func (r *runs) replay(frames []sequence.Arrival) {
@@ -154,11 +192,12 @@ func (r *runs) replay(frames []sequence.Arrival) {
 	r.heard = heard
 }
 
-// ask makes the sensor's next fresh frames begin a run of this shape.
-func (r *runs) ask(shape sdk.Shape, now time.Time) {
-	r.asked, r.askedAt = &shape, now
+// ask makes the sensor's next fresh frames begin a run. A halted run stays open
+// until then, so a start that fails costs it nothing.
+func (r *runs) ask(run request) {
+	r.asked = &run
 	// Without an index that starts again, only silence shows that the last run is over.
-	if r.flow != nil && r.muted && !r.trailed && (r.rules.FreeRunning || r.rules.Bits == 0) {
+	if r.flow != nil && r.muted && !r.trailed && !r.indexStartsAgain() {
 		r.abandon()
 	}
 }
@@ -168,19 +207,28 @@ func (r *runs) begin() {
 	if r.asked == nil {
 		return
 	}
+	if r.halted || r.silent {
+		r.endHalted()
+	}
 	var early []sequence.Arrival
 	if r.flow != nil && r.muted {
-		early = r.flow.Strays(r.askedAt)
+		early = r.flow.Strays(r.asked.at)
 		r.abandon()
 	}
 	r.ensureOpen(0)
 	r.replay(early)
 }
 
+// endHalted makes way for the run that was asked for.
+func (r *runs) endHalted() {
+	r.closeRun("a new run was started during a halt")
+	r.dropFlow()
+}
+
 // cancel withdraws a start that has led to nothing.
 func (r *runs) cancel() {
 	r.asked = nil
-	r.muted = r.muted || !r.auto && !r.open
+	r.muted = r.muted || !r.auto && !r.open && !r.silent
 }
 
 // end ends the run, if one is open, and mutes the frames that go on from it.
@@ -188,19 +236,41 @@ func (r *runs) end(reason string) {
 	if r.flow != nil {
 		r.flow.Close()
 	}
-	if r.open {
-		if r.tail > 0 && r.extent > 0 {
-			// No later index shows how much they held, so they leave no hole.
-			reason += fmt.Sprintf(": its end may be missing, as damaged or dropped datagrams (%d) followed its last frame", r.tail)
-		}
-		r.sink.End(reason)
+	r.closeRun(reason)
+	if r.silent {
+		r.dropFlow()
 	}
-	r.open, r.muted, r.trailed = false, true, false
+	r.muted = true
+	r.trailed = false
 }
 
+// closeRun ends the run in the sink, if one is open.
+func (r *runs) closeRun(reason string) {
+	if !r.open {
+		return
+	}
+	if r.tail > 0 && r.extent > 0 {
+		// No later index shows how much they held, so they leave no hole.
+		reason += fmt.Sprintf(": its end may be missing, as damaged or dropped datagrams (%d) followed its last frame", r.tail)
+	}
+	r.sink.End(reason)
+	r.open = false
+	r.halted = false
+}
+
+// abandon stores what still waits in the flow, and stops following it.
 func (r *runs) abandon() {
 	r.flow.Close()
+	r.dropFlow()
+}
+
+func (r *runs) dropFlow() {
+	if len(r.held) > 0 {
+		r.sink.Count(ignored, int64(len(r.held)))
+	}
+	r.held = nil
 	r.flow = nil
+	r.silent = false
 }
 
 // ensureOpen begins a run, which lacks so many samples at its start.
@@ -211,23 +281,30 @@ func (r *runs) ensureOpen(lacking int64) {
 	shape := r.shape
 	switch {
 	case r.asked != nil:
-		shape = *r.asked
+		shape = r.asked.shape
+		r.pass = r.asked.pass
+		r.openedAt = r.asked.at
 	case r.restarted:
 		shape.Axis.Step = r.axis.Step // the rope moves as it did
 	case r.extent > 0 && lacking >= r.extent:
 		shape.Axis = r.axis // the index goes on after a halt, so this is the same pass
+	default:
+		r.pass = r.defaultPass
 	}
 	if lacking == 0 {
 		r.countEarly()
 	}
-	r.sink.Begin(shape)
+	r.sink.BeginPass(shape, r.pass)
 	r.countEarly()
-	r.axis, r.extent = shape.Axis, 0
+	r.axis = shape.Axis
+	r.extent = 0
 	if r.restarted {
 		// Counted in the new run, whose distances no longer start where the rope does.
 		r.sink.Count(restarts, 1)
 	}
-	r.open, r.asked, r.restarted = true, nil, false
+	r.open = true
+	r.asked = nil
+	r.restarted = false
 }
 
 // Append takes the flow's samples. The first that are believed begin the run,
@@ -238,6 +315,7 @@ func (r *runs) Append(status uint32, samples []byte) {
 		return
 	}
 	r.ensureOpen(0)
+	r.halted = false
 	r.extent += int64(len(samples) / r.shape.SampleSize())
 	r.sink.Append(status, samples)
 }

@@ -2,6 +2,7 @@ package rope
 
 import (
 	"cmp"
+	"net/netip"
 	"strconv"
 	"strings"
 	"testing"
@@ -12,12 +13,15 @@ import (
 )
 
 // play takes steps, pauses, and frames of one sample as a letter for the pass
-// that they belong to and a range of indexes. Pass z is another sensor's.
+// that they belong to and a range of indexes. Pass z is another sensor's, and
+// pass y comes from another IP address.
 func play(r *runs, script string) {
 	now := time.Unix(1e9, 0)
 	asked := r.shape
 	asked.Axis.Start = 7
-	steps := map[string]func(){"ask": func() { r.ask(asked, now) }, "ack": r.begin, "cancel": r.cancel, "stop": func() { r.end("stop") },
+	pass := r.defaultPass
+	steps := map[string]func(){"ask": func() { r.ask(request{shape: asked, pass: pass, at: now}) }, "ack": r.begin, "cancel": r.cancel, "stop": func() { r.end("stop") },
+		"long": func() { pass.Length = 15 },
 		"back": func() { asked.Axis.Step = -2 }, "bad": func() { r.damaged(now) }, "drop": func() { r.missed(bufferDrops, 3) }}
 	for _, word := range strings.Fields(script) {
 		if step := steps[word]; step != nil {
@@ -30,17 +34,23 @@ func play(r *runs, script string) {
 			n, _ := strconv.ParseUint(from, 10, 64)
 			for last, _ := strconv.ParseUint(cmp.Or(to, from), 10, 64); n <= last; n++ {
 				now = now.Add(time.Millisecond)
-				f := frame.Frame{Index: n, Count: 1, Samples: []byte{word[0], byte(n), 0, 0}}
-				r.push(sender{address: uint64(word[0] / 'z')}, sequence.Arrival{Frame: f, At: now})
+				f := frame.Frame{Index: n, Count: 1, Samples: []byte{word[0], byte(n), byte(n >> 8), 0}}
+				from := sender{address: uint64(word[0] / 'z')}
+				if word[0] == 'y' {
+					from.ip = netip.IPv6Loopback()
+				}
+				r.tick(now)
+				r.push(from, sequence.Arrival{Frame: f, At: now})
 			}
 		}
 	}
 }
 
 func TestWhenRunsBeginAndEnd(t *testing.T) {
+	const idle = `"idle_timeout":2000000000`
 	const command, free = `"start":"command"`, `"frame":{"free_running":true}`
 	for name, tt := range map[string]struct{ settings, script, want string }{
-		"silence":               {"", "a0-9 1s a10 2s b0-4", "0/0.5 11-0 (no frame for 2s), 0/0.5 5-0 ()"},
+		"silence":               {idle, "a0-9 1s a10 2s b0-4", "0/0.5 11-0 (no frame for 2s), 0/0.5 5-0 ()"},
 		"joined in mid-run":     {"", "a500-509 1s", "0/0.5 10-500 ()"},
 		"one stray frame":       {"", "a500 3s", "ignored 1"},
 		"a short run, no wait":  {`"idle_timeout":10000000`, "a5-6 20ms", "0/0.5 2-5 (no frame for 10ms)"},
@@ -48,8 +58,8 @@ func TestWhenRunsBeginAndEnd(t *testing.T) {
 		"restart":               {"", "ask ack a0-99 b0-9", "7/0.5 100-0 (the sensor restarted), 0/0.5 10-0 (), restarts 1"},
 		"restart, by command":   {command, "ask ack a0-99 b0-9", "7/0.5 100-0 (the sensor restarted), ignored 10, restarts 1"},
 		"restart, backwards":    {"", "back ask ack a0-99 b0-9", "7/-2 100-0 (the sensor restarted), 0/-2 10-0 (), restarts 1"},
-		"a halt":                {"", "back ask ack a0-9 3s a10-19 3s a20-29 3s b0-4", "7/-2 10-0 (no frame for 2s), 7/-2 10-10 (no frame for 2s), 7/-2 10-20 (no frame for 2s), 0/0.5 5-0 ()"},
-		"a new pass, late":      {"", "back ask ack a0-9 3s b2-4 1s", "7/-2 10-0 (no frame for 2s), 0/0.5 3-2 ()"},
+		"a halt":                {idle, "back ask ack a0-9 3s a10-19 3s a20-29 3s b0-4", "7/-2 10-0 (no frame for 2s), 7/-2 10-10 (no frame for 2s), 7/-2 10-20 (no frame for 2s), 0/0.5 5-0 ()"},
+		"a new pass, late":      {idle, "back ask ack a0-9 3s b2-4 1s", "7/-2 10-0 (no frame for 2s), 0/0.5 3-2 ()"},
 		"trail":                 {"", "a0-9 stop a10-5000 1s a5001 3s", "0/0.5 10-0 (stop), ignored 4992"},
 		"afresh after a stop":   {"", "a0-9 stop a10 b0-4", "0/0.5 10-0 (stop), 0/0.5 5-0 (), ignored 1"},
 		"outside a run":         {command, "a0-9 3s", "ignored 10"},
@@ -65,7 +75,7 @@ func TestWhenRunsBeginAndEnd(t *testing.T) {
 		in, err := configure(t, tt.settings)
 		must(t, err)
 		sink := &fakeSink{counts: map[string]int64{}}
-		play(&runs{sink: sink, shape: in.shape, rules: in.rules, auto: in.StartOn == "auto", idle: in.IdleTimeout, logf: t.Logf}, tt.script)
+		play(newRuns(in, sink, t.Logf), tt.script)
 		if got := sink.String(); got != tt.want {
 			t.Errorf("%s: got %q, want %q", name, got, tt.want)
 		}
@@ -73,10 +83,10 @@ func TestWhenRunsBeginAndEnd(t *testing.T) {
 }
 
 func playNew(t *testing.T, script string) *fakeSink {
-	in, err := configure(t, "")
+	in, err := configure(t, `"idle_timeout":2000000000`)
 	must(t, err)
 	sink := &fakeSink{counts: map[string]int64{}}
-	play(&runs{sink: sink, shape: in.shape, rules: in.rules, auto: true, idle: in.IdleTimeout, logf: t.Logf}, script)
+	play(newRuns(in, sink, t.Logf), script)
 	return sink
 }
 

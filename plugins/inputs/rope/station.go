@@ -29,23 +29,28 @@ type station struct {
 	*input
 	socket     *udp.Socket
 	closed     chan struct{}
-	commanding sync.Mutex // held for the whole of a command
+	commanded  chan struct{} // wakes work, since a command can change when a run is due to end
+	commanding sync.Mutex    // held for the whole of a command
 
 	mu      sync.Mutex
 	over    bool // the sink is no longer ours
-	runs    runs
+	runs    *runs
 	awaited *awaited
 	logged  map[string]bool // the troubles that have had their line in the log
 }
 
 // Receive listens, and puts runs in the sink until ctx ends.
 func (in *input) Receive(ctx context.Context, sink sdk.Sink) error {
+	passSink, ok := sink.(sdk.PassSink)
+	if !ok {
+		return errors.New("the sink cannot record passes")
+	}
 	socket, warning, err := udp.Listen(in.Listen, udp.Options{MaxDatagram: in.Frame.MaxSize, Queue: int(in.Buffer), SocketBuffer: int(in.SocketBuffer)})
 	if err != nil {
 		return fmt.Errorf("opening the port for the sensor's frames: %w", err)
 	}
-	s := &station{input: in, socket: socket, closed: make(chan struct{}), logged: map[string]bool{}}
-	s.runs = runs{sink: sink, shape: in.shape, rules: in.rules, auto: in.StartOn == "auto", idle: in.IdleTimeout, logf: s.logf}
+	s := &station{input: in, socket: socket, closed: make(chan struct{}), commanded: make(chan struct{}, 1), logged: map[string]bool{}}
+	s.runs = newRuns(in, passSink, s.logf)
 	if last, ok := sdk.Interrupted(ctx); ok {
 		s.runs.axis, s.runs.extent = in.shape.Axis, last.Extent
 		s.runs.axis.Start, s.runs.axis.Step = last.Start, last.Step
@@ -80,6 +85,7 @@ func (s *station) work() {
 		select {
 		case <-wake:
 		case <-timer.C:
+		case <-s.commanded:
 		case <-s.closed:
 			_ = s.do(func() {
 				if s.over = true; s.runs.flow != nil {
@@ -90,9 +96,12 @@ func (s *station) work() {
 			return
 		}
 		_ = s.do(func() {
-			if wake = s.socket.Ready(); s.runs.waiting() {
+			wake = s.socket.Ready()
+			if s.runs.busy() {
 				wake = nil
 				timer.Reset(drainEvery)
+			} else if deadline, ok := s.runs.deadline(); ok {
+				timer.Reset(time.Until(deadline))
 			}
 		})
 	}
@@ -164,8 +173,9 @@ func (s *station) takeFrame(d *udp.Datagram) {
 		s.logOnce(&shown, "its address is not sensor_address")
 	default:
 		from := sender{d.From, f.Address}
-		if s.runs.push(from, sequence.Arrival{Frame: f, At: d.At}); from != s.runs.from {
-			s.logOnce(&shown, "another sensor is sending to this port already")
+		s.runs.push(from, sequence.Arrival{Frame: f, At: d.At})
+		if from != s.runs.from {
+			s.logOnce(&shown, "the run under way is another sensor's")
 		} else if s.runs.muted && s.runs.asked == nil {
 			s.logOnce(&shown, "no run is under way, and `rollcall stream start` begins one")
 		}

@@ -64,6 +64,9 @@ type Sequencer struct {
 	first               int64 // the place of the first stored frame
 	began, moved, heard time.Time
 
+	silence time.Duration // the last one after which the run went on
+	resumed time.Time     // when it did
+
 	ahead   []placed // in the order of their places
 	behind  []placed // in the order of arrival, since the run last went on
 	history history
@@ -97,7 +100,7 @@ func (s *Sequencer) Push(a Arrival) {
 	s.heard = a.At
 	switch {
 	case lapped:
-		s.breakOff("more frames may be missing than the sensor's index can count", []placed{s.keep(p)})
+		s.breakOff(LappedReason, []placed{s.keep(p)})
 	case s.anchored && p.from < s.next:
 		s.pushBehind(p)
 	case s.followsNewStart(p):
@@ -121,7 +124,7 @@ func (s *Sequencer) Tick(now time.Time) {
 	}
 }
 
-// Close stores or counts every frame that still waits.
+// Close stores or counts every frame that still waits. Later frames can still follow.
 func (s *Sequencer) Close() {
 	s.forgetBehind()
 	s.settle(s.heard, true)
@@ -169,12 +172,21 @@ func (s *Sequencer) passed(d time.Duration) float64 {
 
 // mayHaveLapped reports whether a narrow index has had time to come round unseen.
 func (s *Sequencer) mayHaveLapped(p placed) bool {
-	return s.anchored && (s.missed*s.width >= s.turn/2 || p.from != s.next && s.passed(p.At.Sub(s.heard)) >= float64(s.turn/2))
+	switch {
+	case !s.anchored:
+		return false
+	case s.missed*s.width >= s.turn/2:
+		return true
+	case p.from == s.next:
+		return false
+	}
+	return s.passed(p.At.Sub(s.heard)) >= float64(s.turn/2) || s.lappedInSilence(p)
 }
 
 // explained reports whether time, or drops on this machine, account for the gap before p.
 func (s *Sequencer) explained(p placed) bool {
-	return s.anchored && float64(p.from-s.next-s.reach(p)) <= 2*(s.passed(max(p.At.Sub(s.moved), 0))+float64(s.missed*s.width))
+	unheard := max(p.At.Sub(s.moved), 0) + s.recentSilence(p)
+	return s.anchored && float64(p.from-s.next-s.reach(p)) <= 2*(s.passed(unheard)+float64(s.missed*s.width))
 }
 
 func (s *Sequencer) pushInTurn(p placed) {
