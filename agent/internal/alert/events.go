@@ -7,13 +7,10 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/inspection"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
-	"github.com/rollcall-agent/rollcall/agent/internal/stream"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
-
-// severe is the grade of flaw that raises an alert.
-const severe = "severe"
 
 // lossCalm is how long the store must have lost nothing.
 const lossCalm = time.Hour
@@ -33,8 +30,8 @@ type follower struct {
 // recall goes over the events since a time, which a crash may have kept from raising their alerts.
 func (f *follower) recall(since time.Time) error {
 	var events []*sdk.Event // since judging one can take the reader
-	err := f.reader.EventsIn(since, endOfTime, []string{stream.EventFlaw, stream.EventSummary, store.EventLost}, func(e *sdk.Event) error {
-		if key, _ := keyOf(e); e.Time.After(f.board.resolvedAt(key)) {
+	err := f.reader.EventsIn(since, endOfTime, append([]string{store.EventLost}, inspection.AlertEventTypes...), func(e *sdk.Event) error {
+		if e.Time.After(f.board.resolvedAt(keyOf(e))) {
 			events = append(events, e)
 		}
 		return nil
@@ -77,83 +74,62 @@ func (f *follower) judgeUpTo(end store.Position) error {
 	return nil
 }
 
-// keyOf returns the alert that an event raises, if it does.
-func keyOf(e *sdk.Event) (key Key, raises bool) {
-	switch {
-	case e.Type == store.EventLost:
-		return lossKey, true
-	case e.Type == stream.EventFlaw && e.Fields["grade"].String() == severe:
-		return Key{config.SevereFlaw, e.Input + "/" + e.Run}, true
+// keyOf returns the alert that an event raises, or the zero Key.
+func keyOf(e *sdk.Event) Key {
+	if e.Type == store.EventLost {
+		return lossKey
 	}
-	return Key{}, false
+	if _, raises := inspection.AlarmOf(e); raises {
+		return runKey(e.Input, e.Run)
+	}
+	return Key{}
 }
 
+// runKey is the key of the alert that a run's findings raise.
+func runKey(input, run string) Key { return Key{inspection.SevereFlaw, input + "/" + run} }
+
 func (f *follower) judge(e *sdk.Event) error {
-	key, raises := keyOf(e)
-	a := Alert{Key: key, Severity: Critical, Since: e.Time, Details: map[string]sdk.Value{"cause": sdk.StringValue(e.ID)}}
-	switch {
-	case key == lossKey:
+	switch e.Type {
+	case store.EventLost:
 		f.lost = e.Time
 		f.losses = append(f.losses, e)
-	case raises:
-		a.Input, a.Run = e.Input, e.Run
-		a.Summary = fmt.Sprintf("%s has a severe flaw at %.0f mm on channel %s, in run %s", e.Input, e.Fields["position_mm"].Float(), e.Fields["channel"], e.Run)
-		a.Details["position_mm"] = sdk.FloatValue(e.Fields["position_mm"].Float())
-		f.board.Raise(a)
-	case e.Type == stream.EventSummary:
+		return nil
+	case inspection.EventVerdict:
 		return f.supersede(e.Input, e.Run)
+	}
+	if alarm, raises := inspection.AlarmOf(e); raises {
+		alarm.Details["cause"] = sdk.StringValue(e.ID)
+		f.board.Raise(Alert{
+			Key:      runKey(e.Input, e.Run),
+			Severity: Critical,
+			Since:    e.Time,
+			Input:    e.Input,
+			Run:      e.Run,
+			Summary:  alarm.Summary,
+			Details:  alarm.Details,
+		})
 	}
 	return nil
 }
 
-// supersede resolves the alerts of earlier runs whose severe flaws a run has looked at again. A flaw
-// does not heal, so a run that stopped short of one, or has a hole there, says nothing of it.
+// supersede ends the alerts of the earlier runs that a run has settled.
 func (f *follower) supersede(input, id string) error {
-	standing := func(run string) bool { return f.board.has(Key{config.SevereFlaw, input + "/" + run}) }
-	if !slices.ContainsFunc(f.board.Firing(), func(a Alert) bool { return a.Name == config.SevereFlaw }) {
+	if !slices.ContainsFunc(f.board.Firing(), func(a Alert) bool { return a.Name == inspection.SevereFlaw }) {
 		return nil
 	}
-	runs, err := f.reader.Runs()
-	runs = slices.DeleteFunc(runs, func(r *store.Run) bool { return r.Input != input })
-	at := slices.IndexFunc(runs, func(r *store.Run) bool { return r.ID == id })
-	if at < 0 || runs[at].Counters["restarts"] > 0 && !standing(id) { // such a run's distances are not the rope's
-		return err
-	}
-	later, err := f.inspect(runs[at])
+	succession, err := inspection.Supersede(f.reader, input, id, func(run string) bool { return f.board.has(runKey(input, run)) })
 	if err != nil {
 		return err
 	}
-	seenAgain := map[string]bool{}
-	for _, run := range runs[:at] {
-		if !standing(run.ID) {
-			continue
-		}
-		before, err := f.inspect(run)
-		if err != nil {
-			return err
-		}
-		seenAgain[run.ID] = !slices.ContainsFunc(stream.Compare(before, later, stream.UsualTolerance, stream.UsualGrowth), leftOpen)
+	superseded := func(a Alert) bool {
+		return a.Name == inspection.SevereFlaw && a.Input == input && slices.Contains(succession.Runs, a.Run)
 	}
-	seen := func(a Alert) bool { return a.Name == config.SevereFlaw && a.Input == input && seenAgain[a.Run] }
-	if standing(id) {
-		f.board.handOver(fmt.Sprintf("%s still has a severe flaw, and the alert of run %s takes over", input, id), input+"/"+id, seen)
+	if succession.TakenOver {
+		f.board.handOver(succession.Reason, runKey(input, id).Subject, superseded)
 	} else {
-		f.board.withdraw(fmt.Sprintf("is superseded by run %s, which searched that rope again and has no severe flaw", id), seen)
+		f.board.withdraw(succession.Reason, superseded)
 	}
 	return nil
-}
-
-// leftOpen reports whether a severe flaw may be severe still, though the later run does not say so.
-func leftOpen(c stream.Change) bool {
-	if c.Before == nil || c.Before.Grade != severe {
-		return false
-	}
-	return c.Change == stream.NotAgain || c.After != nil && c.After.Grade != severe && (c.After.Partial || c.After.Clipped)
-}
-
-func (f *follower) inspect(run *store.Run) (stream.Inspection, error) {
-	findings, err := stream.FindingsOf(f.reader, run)
-	return findings.Along(run, 0), err
 }
 
 // raiseLoss raises one alert for the losses that a look has found.

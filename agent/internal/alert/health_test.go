@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/inspection"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/stream"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
 func TestAnOutputMustProveItselfAfterARestart(t *testing.T) {
@@ -119,7 +121,7 @@ func (r *rig) record(run, eventType string, fields map[string]sdk.Value) {
 }
 
 func (r *rig) flaw(run, grade string, mm float64) {
-	r.record(run, stream.EventFlaw, map[string]sdk.Value{"grade": sdk.StringValue(grade), "position_mm": sdk.FloatValue(mm), "width_mm": sdk.FloatValue(10),
+	r.record(run, findings.TypeFlaw, map[string]sdk.Value{"grade": sdk.StringValue(grade), "position_mm": sdk.FloatValue(mm), "width_mm": sdk.FloatValue(10),
 		"channel": sdk.StringValue("lf"), "flaw_kind": sdk.StringValue("local_fault")})
 }
 
@@ -132,7 +134,9 @@ func (r *rig) searched(id string, extent, restarts int64, kind, channels string)
 	run := &store.Run{Started: r.now, Ended: r.now, Extent: extent, Counters: map[string]int64{"restarts": restarts}, Run: &sdk.Run{Site: "s", Input: "hoist", ID: id,
 		Shape: sdk.Shape{Axis: sdk.Axis{Unit: "mm", Step: 1}, Encoding: sdk.Int16, Channels: []sdk.Channel{{Name: "lf", Scale: 1}}}}}
 	must(r.t, r.store.Streams.Record([]*store.Run{run}, nil))
-	r.record(id, stream.EventSummary, map[string]sdk.Value{kind + "_channels": sdk.StringValue(channels)})
+	r.record(id, findings.TypeSummary, map[string]sdk.Value{kind + "_channels": sdk.StringValue(channels),
+		"signal_checked": sdk.BoolValue(true), "samples": sdk.IntValue(extent)})
+	r.record(id, inspection.EventVerdict, nil)
 }
 
 func TestOnlyARunThatSawTheFlawsPlacesGivesTheAllClear(t *testing.T) {
@@ -144,10 +148,10 @@ func TestOnlyARunThatSawTheFlawsPlacesGivesTheAllClear(t *testing.T) {
 	r.analyzed("2", 1000, 0)
 	r.record("3", stream.EventHole, map[string]sdk.Value{"first_sample": sdk.IntValue(1400), "samples": sdk.IntValue(200)})
 	r.analyzed("3", 3000, 0)
-	r.record("4", stream.EventUnsearched, map[string]sdk.Value{"position_mm": sdk.FloatValue(1500), "width_mm": sdk.FloatValue(3000)})
+	r.record("4", findings.TypeUnsearched, map[string]sdk.Value{"position_mm": sdk.FloatValue(1500), "width_mm": sdk.FloatValue(3000)})
 	r.analyzed("4", 3000, 0)
 	r.analyzed("5", 3000, 1)
-	r.record("6", stream.EventFlaw, map[string]sdk.Value{"grade": sdk.StringValue("minor"), "position_mm": sdk.FloatValue(1500), "width_mm": sdk.FloatValue(4),
+	r.record("6", findings.TypeFlaw, map[string]sdk.Value{"grade": sdk.StringValue("minor"), "position_mm": sdk.FloatValue(1500), "width_mm": sdk.FloatValue(4),
 		"channel": sdk.StringValue("lf"), "flaw_kind": sdk.StringValue("local_fault"), "partial": sdk.BoolValue(true)})
 	r.analyzed("6", 3000, 0)
 	r.searched("6a", 3000, 0, "local_fault", "lf2,lf3")

@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/inspection"
 	"github.com/rollcall-agent/rollcall/agent/internal/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -126,7 +127,7 @@ func (m *Monitor) look(vitals Vitals) error {
 	err := errors.Join(h.judgeBacklog(now), m.follow(), m.roll.measure(m.store, now))
 	m.withdraw("has left the pipeline", func(a Alert) bool {
 		return a.Name == config.PluginCrashing && h.plugins[a.Subject] == nil ||
-			a.Name == config.SevereFlaw && !slices.Contains(m.streams, a.Input) ||
+			a.Name == inspection.SevereFlaw && !slices.Contains(m.streams, a.Input) ||
 			a.Name == config.OutputFailing && !slices.ContainsFunc(outputs, func(o Output) bool { return o.Name == a.Subject })
 	})
 	return err

@@ -151,8 +151,8 @@ func (e WrongCall) Error() string { return string(e) }
 
 // StreamCommand starts a run or, with no Start, stops it.
 type StreamCommand struct {
-	Input string            `json:"input"` // can be empty if there is one stream
-	Start *sdk.StartOptions `json:"start"`
+	Input string        `json:"input"` // can be empty if there is one stream
+	Start *stream.Start `json:"start"`
 }
 
 // StreamAnswer names the run that began or ended, if one did.

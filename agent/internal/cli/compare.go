@@ -8,9 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/inspection"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
-	"github.com/rollcall-agent/rollcall/agent/internal/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/view"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
 func (s *session) compareCommand() *cobra.Command {
@@ -39,22 +40,24 @@ func (s *session) compareCommand() *cobra.Command {
 						return wrong("run %s began when the sensor restarted or its index was lost track of, so its distances are not the rope's; align the runs with --shift-mm", f.ID)
 					}
 				}
-				return s.printChanges(pair, stream.Compare(pair[0].Inspection(0), pair[1].Inspection(shift), tolerance, growth/100))
+				return s.printChanges(pair, inspection.Compare(pair[0], pair[1], shift, tolerance, growth/100))
 			})
 		},
 	}
 	streamFlag(cmd, &input)
-	cmd.Flags().Float64Var(&tolerance, "tolerance-mm", stream.UsualTolerance, "how far apart one flaw can lie in the two runs")
-	cmd.Flags().Float64Var(&growth, "growth", 100*stream.UsualGrowth, "the `PERCENT` by which a peak must rise to have grown")
+	cmd.Flags().Float64Var(&tolerance, "tolerance-mm", inspection.UsualTolerance, "how far apart one flaw can lie in the two runs")
+	cmd.Flags().Float64Var(&growth, "growth", 100*inspection.UsualGrowth, "the `PERCENT` by which a peak must rise to have grown")
 	cmd.Flags().Float64Var(&shift, "shift-mm", 0, "added to the later run's distances, if it did not start at the same mark")
 	return cmd
 }
 
 // pickPair returns the earlier and the later run.
-func pickPair(reader *store.Reader, runs []*store.Run, ids []string) (pair [2]view.Run, err error) {
+func pickPair(reader *store.Reader, runs []*store.Run, ids []string) (pair [2]*inspection.Run, err error) {
 	ids = append(ids, "", "")
 	for _, i := range []int{1, 0} {
-		candidates := slices.DeleteFunc(slices.Clone(runs), func(r *store.Run) bool { return ids[i] == "" && (!r.Analyzed || r == pair[1].Run) })
+		candidates := slices.DeleteFunc(slices.Clone(runs), func(r *store.Run) bool {
+			return ids[i] == "" && (!r.Analyzed || pair[1] != nil && r.ID == pair[1].ID && r.Input == pair[1].Input)
+		})
 		if len(candidates) == 0 {
 			return pair, wrong("a comparison needs two runs that have ended and been analyzed; see `rollcall stream runs`")
 		}
@@ -62,7 +65,7 @@ func pickPair(reader *store.Reader, runs []*store.Run, ids []string) (pair [2]vi
 		if err != nil {
 			return pair, err
 		}
-		if pair[i], err = view.RunOf(reader, run); err != nil {
+		if pair[i], err = inspection.Load(reader, run); err != nil {
 			return pair, err
 		}
 		if !pair[i].Searched() {
@@ -75,7 +78,7 @@ func pickPair(reader *store.Reader, runs []*store.Run, ids []string) (pair [2]vi
 	switch {
 	case pair[0].Input != pair[1].Input:
 		return pair, wrong("those runs are of different streams")
-	case pair[0].Run == pair[1].Run:
+	case pair[0].ID == pair[1].ID:
 		return pair, wrong("that is one run twice")
 	case pair[0].Started.After(pair[1].Started):
 		pair[0], pair[1] = pair[1], pair[0]
@@ -83,18 +86,18 @@ func pickPair(reader *store.Reader, runs []*store.Run, ids []string) (pair [2]vi
 	return pair, nil
 }
 
-func (s *session) printChanges(pair [2]view.Run, changes []stream.Change) (err error) {
+func (s *session) printChanges(pair [2]*inspection.Run, changes []inspection.Change) (err error) {
 	tally := map[string]int{}
 	for _, c := range changes {
 		tally[c.Change]++
 	}
 	if s.json {
 		err = s.printJSON(map[string]any{
-			"input": pair[0].Input, "before": pair[0].ID, "after": pair[1].ID, "flaws": changes, "runs": []any{pair[0].JSON(), pair[1].JSON()},
+			"input": pair[0].Input, "before": pair[0].ID, "after": pair[1].ID, "flaws": changes, "runs": []any{pair[0].Entry(), pair[1].Entry()},
 		})
 	} else {
-		fmt.Fprintf(s.stdout, "%s: %d new, %d grew, %d the same", pair[0].Input, tally[stream.New], tally[stream.Grew], tally[stream.Same])
-		for _, change := range []string{stream.Unclear, stream.NotBefore, stream.NotAgain, stream.Gone} {
+		fmt.Fprintf(s.stdout, "%s: %d new, %d grew, %d the same", pair[0].Input, tally[inspection.New], tally[inspection.Grew], tally[inspection.Same])
+		for _, change := range []string{inspection.Unclear, inspection.NotBefore, inspection.NotAgain, inspection.Gone} {
 			if tally[change] > 0 {
 				fmt.Fprintf(s.stdout, ", %d %s", tally[change], change)
 			}
@@ -117,8 +120,23 @@ func (s *session) printChanges(pair [2]view.Run, changes []stream.Change) (err e
 		}
 		err = t.end()
 	}
-	if err == nil && tally[stream.New]+tally[stream.Grew]+tally[stream.NotBefore] > 0 {
+	if err == nil && tally[inspection.New]+tally[inspection.Grew]+tally[inspection.NotBefore] > 0 {
 		return errNotFine
 	}
 	return err
+}
+
+// peakOf keeps every digit, since a channel's scale can make a peak as small as it likes.
+func peakOf(f *inspection.Flaw) string {
+	if f == nil {
+		return "-"
+	}
+	return formatPeak(findings.Kind(f.Kind), f.Peak)
+}
+
+func doubtsOf(f *inspection.Flaw) string {
+	if f == nil {
+		return ""
+	}
+	return sizeNote(f.Clipped, f.Partial)
 }

@@ -17,9 +17,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/engine"
 	"github.com/rollcall-agent/rollcall/agent/internal/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/inspection"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
-	"github.com/rollcall-agent/rollcall/agent/internal/stream"
-	"github.com/rollcall-agent/rollcall/agent/internal/view"
 	"github.com/rollcall-agent/rollcall/internal/heap"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -185,11 +184,8 @@ func (v *rollView) show(until time.Time) error {
 	}
 	_, events, failure := reader.Next(store.Events, v.events)
 	for _, record := range events {
-		switch e := record.(*sdk.Event); e.Type {
-		case stream.EventFlaw:
-			fmt.Fprintf(v.stdout, "          %s has a %v flaw at %s mm\n", e.Input, e.Fields["grade"], view.Rounded(e.Fields["position_mm"].Float()))
-		case stream.EventSummary:
-			fmt.Fprintf(v.stdout, "          %s was inspected over %s mm: %s\n", e.Input, view.Rounded(e.Fields["length_mm"].Float()), count(int(e.Fields["flaws"].Float()), "flaw"))
+		if line := inspection.Headline(record.(*sdk.Event)); line != "" {
+			fmt.Fprintf(v.stdout, "          %s\n", line)
 		}
 	}
 	v.events = v.events.Add(len(events))

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/engine"
 	"github.com/rollcall-agent/rollcall/agent/internal/host"
 	"github.com/rollcall-agent/rollcall/internal/suggest"
 	"github.com/rollcall-agent/rollcall/internal/wire"
@@ -36,7 +37,7 @@ func (s *session) pluginsCommand() *cobra.Command {
 			case s.json:
 				return errors.Join(err, s.printDescriptions(found))
 			case markdown:
-				fmt.Fprint(s.stdout, config.Reference(found))
+				fmt.Fprint(s.stdout, config.Reference(found, engine.Vocabulary))
 			case len(args) > 0:
 				for _, d := range found {
 					fmt.Fprint(s.stdout, config.Sample(d))

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -13,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/inspection"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
-	"github.com/rollcall-agent/rollcall/agent/internal/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/view"
 )
 
@@ -65,9 +63,9 @@ func (s *session) runsCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				var all []view.Run
+				var all []*inspection.Run
 				for _, run := range slices.DeleteFunc(runs, func(r *store.Run) bool { return r.Started.Before(from) || !r.Started.Before(to) }) {
-					facts, err := view.RunOf(reader, run)
+					facts, err := inspection.Load(reader, run)
 					if err != nil {
 						return err
 					}
@@ -85,48 +83,41 @@ func (s *session) runsCommand() *cobra.Command {
 	return cmd
 }
 
-func (s *session) printRuns(runs []view.Run) error {
+func (s *session) printRuns(runs []*inspection.Run) error {
 	if s.json {
 		list := []map[string]any{}
 		for _, f := range runs {
-			list = append(list, f.JSON())
+			list = append(list, f.Entry())
 		}
 		return s.printJSON(map[string]any{"runs": list})
 	}
-	t := newTable(s.stdout, "INPUT", "RUN", "STRETCH", "SAMPLES", "LOST", "FLAWS", "SEARCHED", "NOTE")
-	for _, f := range runs {
-		flaws, searched := fmt.Sprint(len(f.Flaws)), "-"
-		if f.Searched() {
-			searched = percent(f.Coverage())
-		} else if len(f.Flaws) == 0 {
+	t := newTable(s.stdout, "INPUT", "RUN", "RESULT", "STRETCH", "SAMPLES", "LOST", "FLAWS", "SEARCHED", "NOTE")
+	for _, r := range runs {
+		flaws := fmt.Sprint(len(r.Flaws))
+		if !r.Searched() && len(r.Flaws) == 0 {
 			flaws = "-"
 		}
-		t.row(f.Input, f.ID, stretchOf(f.Run), humanize.Comma(f.Samples), humanize.Comma(f.Lost), flaws, searched, strings.Join(f.Notes(), "; "))
+		t.row(r.Input, r.ID, resultOf(r), stretchOf(r.Run), humanize.Comma(r.Samples), humanize.Comma(r.Lost), flaws, searchedShare(r), strings.Join(r.Notes(), "; "))
 	}
 	return t.end()
 }
 
-func (s *session) showCommand() *cobra.Command {
-	var input, id string
-	cmd := &cobra.Command{
-		Use:   "show",
-		Short: "Print a run's flaws, and the stretches that were not seen",
-		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return s.withRun(input, id, func(reader *store.Reader, run *store.Run) error {
-				f, err := view.RunOf(reader, run)
-				if err != nil {
-					return err
-				}
-				if !s.json {
-					return s.printRun(f)
-				}
-				return s.printJSON(f.Detail())
-			})
-		},
+func resultOf(r *inspection.Run) string {
+	if r.Complete() {
+		return "Complete"
 	}
-	runFlags(cmd, &input, &id)
-	return cmd
+	return "Incomplete"
+}
+
+// searchedShare says how much of the rope was searched, which needs its length.
+func searchedShare(r *inspection.Run) string {
+	switch {
+	case !r.Searched():
+		return "-"
+	case r.Length == 0:
+		return r.Distance(r.Inspected())
+	}
+	return percent(r.Inspected() / r.Length)
 }
 
 func runFlags(cmd *cobra.Command, input, id *string) {
@@ -142,74 +133,4 @@ func (s *session) withRun(input, id string, use func(*store.Reader, *store.Run) 
 		}
 		return use(reader, run)
 	})
-}
-
-func (s *session) printRun(f view.Run) error {
-	fmt.Fprintf(s.stdout, "%s, run %s: %s\n%s samples stored, %s lost", f.Input, f.ID, printable(stretchOf(f.Run)), humanize.Comma(f.Samples), humanize.Comma(f.Lost))
-	for _, name := range slices.Sorted(maps.Keys(f.Counters)) {
-		if n := f.Counters[name]; n > 0 {
-			fmt.Fprintf(s.stdout, ", %s %s", printable(name), humanize.Comma(n))
-		}
-	}
-	if f.Reason != "" && !f.Interrupted {
-		fmt.Fprintf(s.stdout, "\nEnded: %s", printable(f.Reason))
-	}
-	if len(f.Summaries) > 0 {
-		fmt.Fprintf(s.stdout, "\n%s found; the analysis covered %s of that stretch", count(len(f.Flaws), "flaw"), percent(f.Coverage()))
-	}
-	fmt.Fprintln(s.stdout, printableLines(strings.Join(append([]string{""}, f.Notes()...), "\nNote: ")))
-	if len(f.Flaws) > 0 {
-		fmt.Fprintln(s.stdout)
-		t := newTable(s.stdout, "FLAW AT (mm)", "CHANNEL", "WIDTH (mm)", "PEAK", "GRADE", "NOTE")
-		for _, flaw := range stream.FlawsOf(f.Flaws, 0) {
-			t.row(view.Rounded(flaw.Position), flaw.Channel, view.Rounded(flaw.Width), peakOf(&flaw), flaw.Grade, doubtsOf(&flaw))
-		}
-		if err := t.end(); err != nil {
-			return err
-		}
-	}
-	if doubtful := stream.FlawsOf(slices.Concat(f.Rough, f.Unsearched), 0); len(doubtful) > 0 {
-		fmt.Fprintln(s.stdout)
-		t := newTable(s.stdout, "INSPECT BY OTHER MEANS FROM (mm)", "TO", "CHANNEL", "REASON")
-		for _, d := range doubtful {
-			t.row(view.Rounded(d.Position-d.Width/2), view.Rounded(d.Position+d.Width/2), d.Channel, map[string]string{
-				stream.EventRough:      "rough: the background is high enough to hide flaws",
-				stream.EventUnsearched: "not searched: the sensor reported a fault, or the signal is flat, no number, or too short",
-			}[d.Kind])
-		}
-		if err := t.end(); err != nil {
-			return err
-		}
-	}
-	if len(f.Holes) == 0 {
-		return nil
-	}
-	fmt.Fprintln(s.stdout)
-	t := newTable(s.stdout, "NOT SEEN FROM ("+f.Axis.Unit+")", "TO", "SAMPLES", "REASON")
-	for _, e := range f.Holes {
-		t.row(e.Fields["start_"+f.Axis.Unit], cmp.Or(e.Fields["end_"+f.Axis.Unit].String(), "?"), cmp.Or(e.Fields["samples"].String(), "?"), e.Fields["reason"])
-	}
-	return t.end()
-}
-
-// peakOf keeps every digit, since a channel's scale can make a peak as small as it likes.
-func peakOf(f *stream.Flaw) string {
-	switch {
-	case f == nil:
-		return "-"
-	case f.Kind == stream.LossOfArea:
-		return humanize.Commaf(f.Peak) + " %"
-	}
-	return humanize.Commaf(f.Peak)
-}
-
-func doubtsOf(f *stream.Flaw) string {
-	switch {
-	case f == nil:
-	case f.Clipped:
-		return "clipped, so it may be higher"
-	case f.Partial:
-		return "partly unseen, so it may be larger"
-	}
-	return ""
 }

@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/inspection"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
-	"github.com/rollcall-agent/rollcall/agent/internal/stream"
-	"github.com/rollcall-agent/rollcall/agent/internal/view"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
 func finding(eventType string, position, width float64, more ...any) *sdk.Event {
@@ -28,17 +28,17 @@ func finding(eventType string, position, width float64, more ...any) *sdk.Event 
 	return e
 }
 
-// inspected is an analyzed run of 10 m.
-func inspected(findings ...*sdk.Event) view.Run {
-	f := view.Run{Samples: 10_000, Findings: stream.Findings{Summaries: []*sdk.Event{finding(stream.EventSummary, 0, 0, "coverage", 0.89999, "rough_mm", 0.0)}}, Run: &store.Run{
-		Run:    &sdk.Run{Input: "hoist", ID: "R", Shape: sdk.Shape{Axis: sdk.Axis{Unit: "mm", Step: 1}}},
-		Extent: 10_000, Ended: time.Unix(1, 0), Reason: "the sensor restarted",
-	}}
-	for _, e := range findings {
-		into := map[string]*[]*sdk.Event{stream.EventFlaw: &f.Flaws, stream.EventRough: &f.Rough, stream.EventUnsearched: &f.Unsearched}[e.Type]
-		*into = append(*into, e)
-	}
-	return f
+// inspected is an analyzed run of 10 m, of a rope that is as long.
+func inspected(events ...*sdk.Event) *inspection.Run {
+	summary := findings.Summary{LocalFaultChannels: []string{"lf"}, LossOfAreaChannels: []string{"lf"}, Samples: 10_000, Coverage: 0.89999, SignalChecked: true}.Finding()
+	return inspection.Judge(inspection.Record{
+		Run: &store.Run{
+			Run:    &sdk.Run{Input: "hoist", ID: "R", Shape: sdk.Shape{Axis: sdk.Axis{Unit: "mm", Step: 1}}},
+			Length: 10_000, Tolerance: 0.01, Extent: 10_000, Ended: time.Unix(1, 0), Reason: "the sensor restarted", Analyzed: true,
+		},
+		Stored: []store.Stretch{{End: 10_000}},
+		Events: append(events, &sdk.Event{Type: summary.Type, Fields: summary.Fields}),
+	})
 }
 
 func matches(t *testing.T, out *strings.Builder, patterns ...string) {
@@ -51,39 +51,38 @@ func matches(t *testing.T, out *strings.Builder, patterns ...string) {
 }
 
 func TestARunShowsEveryReasonToDoubtIt(t *testing.T) {
-	f := inspected(finding(stream.EventFlaw, -0.01, 10, "peak", 0.0312, "grade", "severe", "clipped", true),
-		finding(stream.EventFlaw, 900, 400, "peak", 6.25, "flaw_kind", stream.LossOfArea, "partial", true),
-		finding(stream.EventRough, 3000, 2000, "background", 9.0), finding(stream.EventUnsearched, 6500, 1000))
-	f.Summaries[0].Fields["rough_mm"] = sdk.FloatValue(2000)
+	f := inspected(finding(findings.TypeFlaw, -0.01, 10, "peak", 0.0312, "grade", "severe", "clipped", true),
+		finding(findings.TypeFlaw, 900, 400, "peak", 6.25, "flaw_kind", "loss_of_area", "partial", true),
+		finding(findings.TypeRough, 3000, 2000, "background", 9.0), finding(findings.TypeUnsearched, 6500, 1000))
 	out := &strings.Builder{}
 	s := &session{stdout: out}
-	if err := errors.Join(s.printRun(f), s.printRuns([]view.Run{f})); err != nil {
+	if err := errors.Join(s.printRun(f), s.printRuns([]*inspection.Run{f})); err != nil {
 		t.Fatal(err)
 	}
 	matches(t, out, "Ended: the sensor restarted", `\n0 +lf +10 +0.0312 +severe +clipped`, "6.25 %.*partly unseen",
-		"2,000 +4,000 +lf +rough", "6,000 +7,000 +lf +not searched", "2 +89.99 % +2,000 mm is rough")
+		"2,000 +4,000 +lf +rough", "6,000 +7,000 +lf +it could not be searched", "^Incomplete", "R +Incomplete .* 2 +70 % .*2 m is rough")
 }
 
 func TestAComparisonClaimsNoMoreThanWasMeasured(t *testing.T) {
 	flaw := func(position float64, more ...any) *sdk.Event {
-		return finding(stream.EventFlaw, position, 10, append([]any{"peak", 5.0}, more...)...)
+		return finding(findings.TypeFlaw, position, 10, append([]any{"peak", 5.0}, more...)...)
 	}
 	loss := func(position, width float64, grade string) *sdk.Event {
-		return finding(stream.EventFlaw, position, width, "peak", 5.0, "flaw_kind", stream.LossOfArea, "grade", grade)
+		return finding(findings.TypeFlaw, position, width, "peak", 5.0, "flaw_kind", "loss_of_area", "grade", grade)
 	}
 	for want, runs := range map[string][2][]*sdk.Event{
 		"1 the same\n":       {{loss(500, 300, "severe")}, {loss(500, 310, "severe")}},
 		"1 grew.*\n":         {{loss(500, 300, "minor")}, {loss(500, 300, "severe")}},
 		"0 new, 1 grew":      {{loss(500, 300, "minor")}, {loss(600, 900, "minor")}},
 		"1 of unknown size":  {{flaw(500, "clipped", true)}, {flaw(500, "clipped", true)}},
-		"1 not seen before":  {{finding(stream.EventUnsearched, 600, 400)}, {flaw(500)}},
-		"1 not seen again":   {{flaw(500)}, {finding(stream.EventUnsearched, 600, 400)}},
-		"1 new.*seen again":  {{flaw(500)}, {finding(stream.EventRough, 1000, 1500, "background", 9.0)}},
-		"1 not found again":  {{flaw(500)}, {finding(stream.EventUnsearched, 900, 400)}},
+		"1 not seen before":  {{finding(findings.TypeUnsearched, 600, 400)}, {flaw(500)}},
+		"1 not seen again":   {{flaw(500)}, {finding(findings.TypeUnsearched, 600, 400)}},
+		"1 new.*seen again":  {{flaw(500)}, {finding(findings.TypeRough, 1000, 1500, "background", 9.0)}},
+		"1 not found again":  {{flaw(500)}, {finding(findings.TypeUnsearched, 900, 400)}},
 		"After: .*89.99 % s": {},
 	} {
-		pair, out := [2]view.Run{inspected(runs[0]...), inspected(runs[1]...)}, &strings.Builder{}
-		err := (&session{stdout: out}).printChanges(pair, stream.Compare(pair[0].Inspection(0), pair[1].Inspection(0), 25, 0.2))
+		pair, out := [2]*inspection.Run{inspected(runs[0]...), inspected(runs[1]...)}, &strings.Builder{}
+		err := (&session{stdout: out}).printChanges(pair, inspection.Compare(pair[0], pair[1], 0, 25, 0.2))
 		matches(t, out, want)
 		if worse := regexp.MustCompile("new|grew|before").MatchString(want); errors.Is(err, errNotFine) != worse {
 			t.Errorf("%s: %v", want, err)
@@ -92,7 +91,7 @@ func TestAComparisonClaimsNoMoreThanWasMeasured(t *testing.T) {
 }
 
 func TestAComparisonSaysWhenAScaleHasChanged(t *testing.T) {
-	pair, out := [2]view.Run{inspected(), inspected()}, &strings.Builder{}
+	pair, out := [2]*inspection.Run{inspected(), inspected()}, &strings.Builder{}
 	pair[0].Channels, pair[1].Channels = []sdk.Channel{{Name: "lf", Scale: 100}}, []sdk.Channel{{Name: "lf", Scale: 1}}
 	if err := (&session{stdout: out}).printChanges(pair, nil); err != nil {
 		t.Fatal(err)

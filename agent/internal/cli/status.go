@@ -117,6 +117,9 @@ func (s *session) printStreams(streams []stream.Status) error {
 		if in.Failure != "" {
 			notes = append(notes, "failing: "+in.Failure)
 		}
+		if in.Halted {
+			notes = append(notes, "halted")
+		}
 		for _, name := range slices.Sorted(maps.Keys(in.Counters)) {
 			if n := in.Counters[name]; n > 0 {
 				notes = append(notes, name+" "+humanize.Comma(n))

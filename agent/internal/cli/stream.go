@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/stream"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -42,21 +43,35 @@ func (s *session) startCommand() *cobra.Command {
 		Short: "Begin a run, and tell the sensor to send",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			start, badStart := number(cmd, "start-mm")
-			step, badStep := number(cmd, "spacing-mm")
-			if step != nil && *step == 0 {
-				badStep = wrong("--spacing-mm cannot be 0")
-			}
-			if err := errors.Join(badStart, badStep); err != nil {
+			start, err := startFlags(cmd)
+			if err != nil {
 				return err
 			}
-			return s.command(api.StreamCommand{Input: input, Start: &sdk.StartOptions{Start: start, Step: step}}, "started")
+			return s.command(api.StreamCommand{Input: input, Start: start}, "started")
 		},
 	}
 	streamFlag(cmd, &input)
 	cmd.Flags().Float64("start-mm", 0, "the distance of the first sample, for this run only")
 	cmd.Flags().Float64("spacing-mm", 0, "the travel between two samples, for this run only; negative for a run backwards")
+	cmd.Flags().Float64("length-mm", 0, "the length that the pass must cover, for this run only")
 	return cmd
+}
+
+func startFlags(cmd *cobra.Command) (*stream.Start, error) {
+	first, badFirst := number(cmd, "start-mm")
+	step, badStep := number(cmd, "spacing-mm")
+	if step != nil && *step == 0 {
+		badStep = wrong("--spacing-mm cannot be 0")
+	}
+	start := &stream.Start{StartOptions: sdk.StartOptions{Start: first, Step: step}}
+	length, badLength := number(cmd, "length-mm")
+	if length != nil {
+		start.Length = *length
+		if *length <= 0 {
+			badLength = wrong("--length-mm must be above 0")
+		}
+	}
+	return start, errors.Join(badFirst, badStep, badLength)
 }
 
 func (s *session) stopCommand() *cobra.Command {

@@ -23,16 +23,11 @@ const (
 	DataLost       = "data_lost"
 	PluginCrashing = "plugin_crashing"
 	ClockSuspect   = "clock_suspect"
-	SevereFlaw     = "severe_flaw"
 	MemberLost     = "member_lost"
 	InputsDiffer   = "inputs_differ"
 	ClocksDiffer   = "clocks_differ"
 	EtcdFailing    = "etcd_failing"
 )
-
-// builtInAlerts can be switched off and selected by outputs, and no rule can take their names.
-var builtInAlerts = []string{DeviceDown, LinkDown, Spike, OutputFailing, DiskNearlyFull, StoreFailing, DataLost, PluginCrashing, ClockSuspect, SevereFlaw,
-	MemberLost, InputsDiffer, ClocksDiffer, EtcdFailing}
 
 // The kinds of rule.
 const (
@@ -113,7 +108,7 @@ var alertingKeys, ruleKeys = settings.Describe[alertingTable](), settings.Descri
 func (l *loader) alerting() Alerting {
 	c := l.checker(l.singleTable("alerting"), "", "[alerting]")
 	var t alertingTable
-	c.decode(c.split(withChoices(alertingKeys, "off", builtInAlerts), &wire.Description{}), &t)
+	c.decode(c.split(withChoices(alertingKeys, "off", l.vocabulary.builtInAlerts()), &wire.Description{}), &t)
 	a := Alerting{Off: t.Off, DownAfter: t.DownAfter, OutputAfter: t.OutputAfter, DiskFree: t.DiskFree}
 	if len(t.IgnoreDevices) > 0 {
 		a.Ignored = new(Select(t.IgnoreDevices...))
@@ -129,9 +124,9 @@ func (l *loader) alerting() Alerting {
 }
 
 // alertNames returns the name of every alert that can fire.
-func (a Alerting) alertNames() []string {
-	list := slices.Clone(builtInAlerts)
-	for _, r := range a.Rules {
+func (l *loader) alertNames() []string {
+	list := l.vocabulary.builtInAlerts()
+	for _, r := range l.config.Alerting.Rules {
 		list = append(list, r.Name)
 	}
 	return list
@@ -155,7 +150,7 @@ func (l *loader) rule(n *node, taken names) *Rule {
 	c.require(n, ruleKeys, "")
 	c.decode(values, &t)
 	problem := nameProblem(t.Name)
-	if slices.Contains(builtInAlerts, t.Name) {
+	if slices.Contains(l.vocabulary.builtInAlerts(), t.Name) {
 		problem = "that is the name of a built-in alert, which needs no table; see [alerting] for its settings, or choose another name"
 	}
 	taken.claim(c, t.Name, problem)

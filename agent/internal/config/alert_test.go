@@ -12,7 +12,7 @@ import (
 func loadWithPager(t *testing.T, text string) (*Config, Mistakes) {
 	write(t, "p.toml", oneMeter+text)
 	pager := &wire.Description{Kind: "output", Name: "pager", RecordKinds: []string{"event"}, EventTypes: []string{"alert"}}
-	c, mistakes := Load("p.toml", func(Plugins) Catalog { return append(fakeCatalog{pager}, plugins...) })
+	c, mistakes := Load("p.toml", vocabulary, func(Plugins) Catalog { return append(fakeCatalog{pager}, plugins...) })
 	return c, append(mistakes, c.CheckPoints(func(*Input, *Device) []sdk.Point {
 		return []sdk.Point{{Name: "volts", Type: sdk.Float}, {Name: "serial", Type: sdk.String}}
 	})...)

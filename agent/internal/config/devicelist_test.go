@@ -63,7 +63,7 @@ func TestHeadersGoByAPluginsAliases(t *testing.T) {
 	}
 	loadList := func(list string) (*Config, Mistakes) {
 		write(t, "p.toml", listed, "d.csv", list)
-		return Load("p.toml", func(Plugins) Catalog {
+		return Load("p.toml", vocabulary, func(Plugins) Catalog {
 			return fakeCatalog{{Kind: "input", Name: "meter", Settings: settings.Describe[aliased]()}}
 		})
 	}
@@ -95,7 +95,7 @@ func TestDeviceListInANamedEncoding(t *testing.T) {
 
 func TestDeviceListIsNamedAsTheUserWouldTypeIt(t *testing.T) {
 	write(t, "conf/p.toml", listed, "conf/d.csv", "")
-	_, mistakes := Load("conf/p.toml", catalog)
+	_, mistakes := Load("conf/p.toml", vocabulary, catalog)
 	expect(t, mistakes, filepath.Join("conf", "d.csv")+": the file is empty")
 }
 

@@ -101,7 +101,7 @@ func write(t *testing.T, files ...string) {
 func load(t *testing.T, pipeline string, files ...string) (*Config, Mistakes) {
 	t.Helper()
 	write(t, append(files, "p.toml", pipeline)...)
-	return Load("p.toml", catalog)
+	return Load("p.toml", vocabulary, catalog)
 }
 
 func mustLoad(t *testing.T, pipeline string, files ...string) *Config {
@@ -141,3 +141,5 @@ func equal[T any](t *testing.T, got, want T) {
 		t.Errorf("(-want +got)\n%s", diff)
 	}
 }
+
+var vocabulary = Vocabulary{Alerts: []string{"severe_flaw"}, EventTypes: []string{"flaw", "summary"}}

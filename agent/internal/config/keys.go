@@ -74,7 +74,7 @@ type outputTable struct {
 	Name       string   `example:"\"archive\"" help:"names the output's place in the store, so keep it when other settings change; by default its type"`
 	Inputs     []string `example:"[\"env\"]" help:"names or globs of the inputs to send; by default all"`
 	Kinds      []string `help:"the kinds of record to send; by default all that the output takes unasked"`
-	EventTypes []string `example:"[\"alert\", \"flaw\"]" help:"names or globs of the types of event to send; by default all that the output takes unasked"`
+	EventTypes []string `example:"[\"alert\", \"hole\"]" help:"names or globs of the types of event to send; by default all that the output takes unasked"`
 	Alerts     []string `example:"[\"*_down\"]" help:"names or globs of the alerts to send; by default all"`
 	TakesOver  string   `example:"\"old-name\"" help:"an output that has left the pipeline, whose backlog this one inherits"`
 	BatchSize  int      `example:"1000" min:"1" help:"the most records in one write; by default 5000, and up to 80000 while an output that answers slowly is behind"`

@@ -16,8 +16,9 @@ import (
 // With mistakes, it still returns all that it could build, so that the plugins
 // can add theirs: every table whose plugin is installed, with defaults in place
 // of refused values. The Config is nil only if no file could be parsed.
-func Load(path string, catalog func(Plugins) Catalog) (*Config, Mistakes) {
+func Load(path string, vocabulary Vocabulary, catalog func(Plugins) Catalog) (*Config, Mistakes) {
 	l := open(path)
+	l.vocabulary = vocabulary
 	if len(l.roots) == 0 {
 		return nil, l.mistakes.Sorted()
 	}
@@ -67,11 +68,12 @@ func (l *loader) found() Mistakes {
 }
 
 type loader struct {
-	folder   folder
-	roots    []*node // one for each file that could be parsed
-	catalog  Catalog
-	config   *Config
-	mistakes Mistakes
+	folder     folder
+	roots      []*node // one for each file that could be parsed
+	catalog    Catalog
+	vocabulary Vocabulary
+	config     *Config
+	mistakes   Mistakes
 
 	inputNames, outputNames names
 	checksums               map[string]string // by path

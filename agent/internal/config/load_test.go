@@ -76,7 +76,7 @@ func TestFolder(t *testing.T) {
 		"conf/2.toml", "[agent]\nplugin_dirs = ['bin']\nconcurrency = 80\ntimezone = 'Asia/Shanghai'\n[[processors.range]]\nmin = 2",
 		"conf/.draft.toml", "?", "conf/notes.txt", "?")
 	var dirs []string
-	c, mistakes := Load("conf", func(where Plugins) Catalog {
+	c, mistakes := Load("conf", vocabulary, func(where Plugins) Catalog {
 		dirs = where.Dirs
 		return plugins
 	})
@@ -95,7 +95,7 @@ func TestMistakesAcrossAFolder(t *testing.T) {
 		"conf/a.toml", "[agent]\n"+oneMeter,
 		"conf/b.toml", oneMeter+"[agent]\n[[outputs.file]]\npath = '-'\ninputs = ['in-c']",
 		"conf/c.toml", "[[inputs.meter]]\nname = in-c")
-	_, mistakes := Load("conf/", catalog)
+	_, mistakes := Load("conf/", vocabulary, catalog)
 	a, b := filepath.Join("conf", "a.toml"), filepath.Join("conf", "b.toml")
 	expect(t, mistakes,
 		b+`:2: input "env": name: the name is already used at `+a+":3",
@@ -114,7 +114,7 @@ func TestNothingToParse(t *testing.T) {
 		"bad.toml":    "bad.toml:1: not valid TOML",
 		"huge.toml":   "huge.toml: cannot read the pipeline: the file is larger than the limit of 16 MiB",
 	} {
-		c, mistakes := Load(path, catalog)
+		c, mistakes := Load(path, vocabulary, catalog)
 		equal(t, c == nil, true)
 		expect(t, mistakes, want)
 		_, mistakes = LoadAgent(path)
@@ -183,7 +183,7 @@ func BenchmarkLoad10000Devices(b *testing.B) {
 		b.Fatal(err)
 	}
 	for b.Loop() {
-		if _, mistakes := Load(path, catalog); len(mistakes) > 0 {
+		if _, mistakes := Load(path, vocabulary, catalog); len(mistakes) > 0 {
 			b.Fatal(mistakes)
 		}
 	}
@@ -198,7 +198,7 @@ func FuzzMistakesStandOnALineOfTheFile(f *testing.F) {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		c, mistakes := Load(path, catalog)
+		c, mistakes := Load(path, vocabulary, catalog)
 		if c == nil && len(mistakes) == 0 {
 			t.Error("neither a pipeline nor a mistake")
 		}

@@ -74,16 +74,14 @@ func (c checker) selectEvents(out *Output, t outputTable, plugin *wire.Descripti
 		}
 	}
 	// Any analyzer can add a type, so only a near miss is known to be a mistake.
+	eventTypes := c.loader.vocabulary.eventTypes()
 	for _, miss := range out.EventTypes.Misses("type of event", eventTypes) {
 		if typed := out.EventTypes.patterns[miss.Index].text; len(t.EventTypes) > 0 && slices.Contains(eventTypes, strings.TrimSuffix(strings.ToLower(typed), "s")) {
 			c.loader.mistakes = append(c.loader.mistakes, c.Blame(fmt.Sprintf("event_types[%d]", miss.Index), miss.Message)...)
 		}
 	}
-	c.loader.mistakes = append(c.loader.mistakes, out.Alerts.unmatched(c.Settings, "alerts", c.loader.config.Alerting.alertNames())...)
+	c.loader.mistakes = append(c.loader.mistakes, out.Alerts.unmatched(c.Settings, "alerts", c.loader.alertNames())...)
 }
-
-// eventTypes are those that people ask for.
-var eventTypes = []string{"alert", "grouped_alert", "flaw", "hole", "summary"}
 
 func (c checker) recordKinds(asked []string, plugin *wire.Description) []sdk.Kind {
 	taken := plugin.RecordKinds

@@ -11,7 +11,7 @@ import (
 
 // Reference returns a Markdown page with a table of keys for [agent], for what
 // the core takes from each kind of table, and for each of these plugins.
-func Reference(ds []*wire.Description) string {
+func Reference(ds []*wire.Description, vocabulary Vocabulary) string {
 	var b strings.Builder
 	b.WriteString("# Reference\n\nEvery key of a pipeline, generated from the programs' own descriptions.\n")
 	b.WriteString("[Configuration](configuration.md) explains files, variables, durations and device lists.\n")
@@ -24,7 +24,7 @@ func Reference(ds []*wire.Description) string {
 	b.WriteString("\n## `[[tariffs]]`\n")
 	keyTable(&b, tariffKeys)
 	b.WriteString("\n## `[alerting]`\n")
-	keyTable(&b, withChoices(alertingKeys, "off", builtInAlerts))
+	keyTable(&b, withChoices(alertingKeys, "off", vocabulary.builtInAlerts()))
 	b.WriteString("\n## `[[alerts]]`\n")
 	keyTable(&b, ruleKeys)
 

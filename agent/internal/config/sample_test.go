@@ -23,7 +23,7 @@ func TestSamplesLoadWithEveryKeySwitchedOn(t *testing.T) {
 }
 
 func TestReference(t *testing.T) {
-	page := Reference(plugins)
+	page := Reference(plugins, vocabulary)
 	for _, want := range []string{
 		"## `[agent]`",
 		"| `max_disk` | size | `\"10GB\"` | ",

@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/inspection"
 	"github.com/rollcall-agent/rollcall/agent/internal/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
@@ -93,7 +94,7 @@ func (e *Engine) load(last *Pipeline) (p *Pipeline, mistakes config.Mistakes) {
 			mistakes = config.Mistakes{{File: e.path, Message: fmt.Sprintf("reading it failed on a fault in Rollcall (%v); the log has the details", failure)}}
 		}
 	}()
-	l.Config, l.mistakes = config.Load(e.path, func(where config.Plugins) config.Catalog {
+	l.Config, l.mistakes = config.Load(e.path, Vocabulary, func(where config.Plugins) config.Catalog {
 		e.host.Look(where)
 		return e.host
 	})
@@ -203,6 +204,9 @@ func (l *loader) loadDevices(in *config.Input, before map[ledger.Key]*Device) []
 	return devices
 }
 
+// Vocabulary is the names that the agent's features add to what a pipeline can say.
+var Vocabulary = config.Vocabulary{Alerts: []string{inspection.SevereFlaw}, EventTypes: inspection.EventTypes}
+
 func digest(traits ...any) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", traits))
 	return string(sum[:])
@@ -215,7 +219,7 @@ func (l *loader) loadStreams() {
 			plugin, found, err := l.host.Stream(s.Type, settings)
 			return streamPart{plugin, &stream.Input{Site: site, Name: s.Name, Tags: s.Tags, Plugin: plugin}}, found, err
 		}); fine {
-			l.Streams = append(l.Streams, Stream{stream.Wiring{Input: p.input}, s.Type, p.Shape, p.Plan})
+			l.Streams = append(l.Streams, Stream{stream.Wiring{Input: p.input, Reviewer: inspection.Reviewer{}}, s.Type, p.Shape, p.Plan})
 		}
 	}
 	for _, p := range l.Config.Analyzers {

@@ -37,7 +37,10 @@ func (a *Analyzer) Analyze(ctx context.Context, part stream.Analysis) (findings 
 	if err != nil {
 		return nil, "", err
 	}
-	m := &wire.Analysis{Processor: a.id, Run: packRun(part.Run), Begin: part.Begin}
+	m := &wire.Analysis{Processor: a.id, Run: packRun(part.Run), Begin: part.Begin, Halts: part.Halts}
+	for _, baseline := range part.Baselines {
+		m.Baselines = append(m.Baselines, wire.SetFields(&wire.Event{Type: baseline.Type}, baseline.Fields))
+	}
 	for _, b := range part.Blocks {
 		m.Blocks = append(m.Blocks, packBlock(0, b))
 	}

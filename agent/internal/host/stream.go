@@ -92,11 +92,18 @@ func (c *censor) unpackItem(m *wire.StreamItem, sampleSize *int) (stream.Item, e
 		*sampleSize = 0
 		return stream.Item{End: &stream.End{Reason: c.clip(item.End.Reason)}}, nil
 	case *wire.StreamItem_Begin:
-		if shape, err := unpackShape(item.Begin); err != nil {
+		shape, err := unpackShape(item.Begin)
+		if err != nil {
 			return stream.Item{}, err
-		} else if !inRun {
+		}
+		pass := sdk.Pass{Length: m.Length, Tolerance: m.LengthTolerance}
+		if !inRun && validPass(pass) {
 			*sampleSize = shape.SampleSize()
-			return stream.Item{Begin: &shape}, nil
+			return stream.Item{Begin: &shape, Pass: pass}, nil
+		}
+	case *wire.StreamItem_Halted:
+		if inRun {
+			return stream.Item{Halted: true}, nil
 		}
 	case *wire.StreamItem_Samples_:
 		if n := len(item.Samples.Data); inRun && n > 0 && n%*sampleSize == 0 && n / *sampleSize <= sdk.MaxBlockSamples {
@@ -108,6 +115,10 @@ func (c *censor) unpackItem(m *wire.StreamItem, sampleSize *int) (stream.Item, e
 		}
 	}
 	return stream.Item{}, fmt.Errorf("it sent a %w", wire.ErrMalformed)
+}
+
+func validPass(p sdk.Pass) bool {
+	return p.Length >= 0 && !math.IsInf(p.Length, 0) && p.Tolerance >= 0 && p.Tolerance < 1
 }
 
 func unpackShape(m *wire.Shape) (sdk.Shape, error) {
@@ -131,14 +142,16 @@ func unpackShape(m *wire.Shape) (sdk.Shape, error) {
 }
 
 // Command implements [stream.Plugin].
-func (s *Stream) Command(ctx context.Context, start *sdk.StartOptions) error {
+func (s *Stream) Command(ctx context.Context, start *stream.Start) error {
 	p, err := s.plugin.current()
 	if err != nil {
 		return err
 	}
 	m := &wire.StreamCommand{Id: s.id, Stop: start == nil}
 	if start != nil {
-		m.Start, m.Step = start.Start, start.Step
+		m.Start = start.Start
+		m.Step = start.Step
+		m.Length = start.Length
 	}
 	_, err = call(ctx, p, commandPatience, wire.NewStreamClient(p.conn).Command, m)
 	return err

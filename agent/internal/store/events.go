@@ -14,8 +14,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Runs and events are small, and outlive the blocks: the flaws of last year's
-// inspection are still wanted when its samples have gone.
+// Runs and events are small, and outlive the blocks: the findings of last year's
+// run are still wanted when its samples have gone.
 var eventsSchema = &sqlite.Schema{
 	File: "events.db",
 	Tables: []sqlite.Table{
@@ -23,13 +23,17 @@ var eventsSchema = &sqlite.Schema{
 		{Name: "runs", Key: "run", Columns: "run TEXT, input TEXT, ended INTEGER, analyzed INTEGER, state TEXT"},
 	},
 	Extra:       "CREATE INDEX events_of_run ON events (run, type);",
-	Consequence: "the events and runs that were not whole are lost, so a run may lack some of its flaws",
+	Consequence: "the events and runs that were not whole are lost, so a run may lack some of its findings",
 }
 
 // Run is a run of a stream, as far as it has come.
 type Run struct {
 	*sdk.Run `json:"-"`
 	Started  time.Time `json:"started"`
+	// Length is how much of its axis the run must cover, or 0 if that is not known.
+	// A whole run can fall short of it by the share Tolerance.
+	Length    float64 `json:"length,omitempty"`
+	Tolerance float64 `json:"tolerance,omitempty"`
 	// Extent is the number after the last sample, stored or lost. Until the run
 	// has ended, the stored Extent can be behind its blocks.
 	Extent      int64            `json:"extent"`

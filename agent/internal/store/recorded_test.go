@@ -14,11 +14,12 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/alert"
 	"github.com/rollcall-agent/rollcall/agent/internal/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/inspection"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/stream"
-	"github.com/rollcall-agent/rollcall/agent/internal/view"
 	"github.com/rollcall-agent/rollcall/internal/testserver"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
 // These tests damage what the real recorder and the real alerts have written,
@@ -42,7 +43,7 @@ type sensor struct {
 	sent  chan struct{}
 }
 
-func (s *sensor) Command(context.Context, *sdk.StartOptions) error { return nil }
+func (s *sensor) Command(context.Context, *stream.Start) error { return nil }
 
 func (s *sensor) Receive(ctx context.Context, _ sdk.Interruption, handle func(stream.Item)) error {
 	for _, item := range s.items {
@@ -61,15 +62,15 @@ func (sloppyAnalyzer) Analyze(_ context.Context, a stream.Analysis) ([]sdk.Findi
 		return nil, "", nil
 	}
 	text := sdk.StringValue("many")
-	findings := []sdk.Finding{{Type: stream.EventFlaw, Key: "severe", Fields: map[string]sdk.Value{
+	found := []sdk.Finding{{Type: findings.TypeFlaw, Key: "severe", Fields: map[string]sdk.Value{
 		"grade": sdk.StringValue("severe"), "position_mm": sdk.FloatValue(10), "width_mm": sdk.FloatValue(2),
 	}}}
-	for _, kind := range []string{stream.EventFlaw, stream.EventHole, stream.EventRough, stream.EventSummary, store.EventLost} {
-		findings = append(findings,
+	for _, kind := range []string{findings.TypeFlaw, stream.EventHole, findings.TypeRough, findings.TypeSummary, store.EventLost} {
+		found = append(found,
 			sdk.Finding{Type: kind, Key: "bare"},
 			sdk.Finding{Type: kind, Key: "text", Fields: map[string]sdk.Value{"first_sample": text, "samples": text, "position_mm": text, "coverage": text}})
 	}
-	return findings, "", nil
+	return found, "", nil
 }
 
 // ropeRuns returns a run that ends by itself, one that is interrupted, and one that is left open. Each has a hole.
@@ -140,9 +141,9 @@ func checkRuns(t *testing.T, dir string) (lost int) {
 	runs, err := reader.Runs()
 	check(t, err)
 	for _, run := range runs {
-		facts, err := view.RunOf(reader, run)
+		facts, err := inspection.Load(reader, run)
 		check(t, err)
-		stream.Compare(facts.Inspection(0), facts.Inspection(0), stream.UsualTolerance, stream.UsualGrowth)
+		inspection.Compare(facts, facts, 0, inspection.UsualTolerance, inspection.UsualGrowth)
 		if facts.Detail()["ended"] == nil {
 			t.Errorf("run %s has not ended", run.ID)
 		}
@@ -150,7 +151,9 @@ func checkRuns(t *testing.T, dir string) (lost int) {
 		check(t, err)
 		losses, err := reader.Events(run, store.EventLost)
 		check(t, err)
-		for _, e := range slices.Concat(facts.Holes, losses) {
+		holes, err := reader.Events(run, store.EventHole)
+		check(t, err)
+		for _, e := range slices.Concat(holes, losses) {
 			if e.Fields["samples"].Type() != sdk.Int {
 				continue
 			}

@@ -16,10 +16,22 @@ const EventFailure = "analysis_failed"
 
 // Analysis is the next part of a run, for an analyzer.
 type Analysis struct {
-	Run    *sdk.Run
-	Begin  bool
-	Blocks []*sdk.Block
-	End    *sdk.RunEnd
+	Run   *sdk.Run
+	Begin bool
+	// Baselines go with Begin, and are what an earlier run has left for this one.
+	Baselines []*sdk.Event
+	Blocks    []*sdk.Block
+	// Halts are the samples before which the source halted, up to the end of the blocks.
+	Halts []int64
+	End   *sdk.RunEnd
+}
+
+// Reviewer does those parts of an analysis that depend on what the samples measure.
+type Reviewer interface {
+	// Baselines returns the findings of an earlier run that the analyzers can compare a run with.
+	Baselines(reader *store.Reader, run *store.Run) ([]*sdk.Event, error)
+	// Conclude returns the events that end a run's analysis, given its last findings, which are not stored yet.
+	Conclude(reader *store.Reader, run *store.Run, last []*sdk.Event, now time.Time) ([]*sdk.Event, error)
 }
 
 // Analyzer is a processor of streams.
@@ -38,6 +50,9 @@ type analysis struct {
 	run    string
 	next   store.Position
 	failed map[string]bool // nil before the first part
+
+	reached int64 // the sample after the last block that they were given
+	halts   int   // how many of the run's halts they were given
 }
 
 // analyze feeds stored runs to the analyzers, oldest first. Since it reads the
@@ -94,7 +109,10 @@ func (in Wiring) step(ctx context.Context, s *store.Store, reader *store.Reader,
 			return false, err
 		}
 	}
-	if len(part.Blocks) == 0 {
+	if part.Halts, err = p.dueHalts(reader, run, part.Blocks); err != nil {
+		return false, err
+	}
+	if len(part.Blocks) == 0 && len(part.Halts) == 0 {
 		if run.Ended.IsZero() {
 			return false, nil
 		}
@@ -102,16 +120,70 @@ func (in Wiring) step(ctx context.Context, s *store.Store, reader *store.Reader,
 	}
 	if part.Begin {
 		p.failed = map[string]bool{}
+		if part.Baselines, err = in.baselines(reader, run); err != nil {
+			return false, err
+		}
 	}
 	events, err := in.consult(ctx, part, p.failed, s.Clock.Now())
 	switch {
 	case err != nil:
 	case part.End != nil:
-		err = s.Streams.FinishAnalysis(run, events)
+		err = in.finish(s, reader, run, events)
 	case len(events) > 0:
 		err = s.Streams.Record(nil, events)
 	}
 	return err == nil, err
+}
+
+// dueHalts returns the halts that go with the next blocks. It must be called after those
+// were read, since a halt is stored before the blocks that follow it.
+func (p *analysis) dueHalts(reader *store.Reader, run *store.Run, blocks []*sdk.Block) ([]int64, error) {
+	if len(blocks) > 0 {
+		p.reached = blocks[len(blocks)-1].End()
+	}
+	halts, err := Halts(reader, run)
+	if err != nil {
+		return nil, err
+	}
+	var due []int64
+	for p.halts < len(halts) && halts[p.halts] <= p.reached {
+		due = append(due, halts[p.halts])
+		p.halts++
+	}
+	return due, nil
+}
+
+// Halts returns the samples before which a run's source halted, in order.
+func Halts(reader *store.Reader, run *store.Run) ([]int64, error) {
+	events, err := reader.Events(run, EventHalt)
+	var halts []int64
+	for _, e := range events {
+		// An analyzer's finding can have the same type, but never the same id.
+		sample := e.Fields["sample"]
+		if strings.HasSuffix(e.ID, run.ID+"/"+EventHalt+"/"+sample.String()) {
+			halts = append(halts, int64(sample.Float()))
+		}
+	}
+	return halts, err
+}
+
+func (in Wiring) baselines(reader *store.Reader, run *store.Run) ([]*sdk.Event, error) {
+	if in.Reviewer == nil || len(in.Analyzers) == 0 {
+		return nil, nil
+	}
+	return in.Reviewer.Baselines(reader, run)
+}
+
+// finish stores a run's last findings together with their conclusion.
+func (in Wiring) finish(s *store.Store, reader *store.Reader, run *store.Run, last []*sdk.Event) error {
+	if in.Reviewer != nil && len(in.Analyzers) > 0 {
+		conclusion, err := in.Reviewer.Conclude(reader, run, last, s.Clock.Now())
+		if err != nil {
+			return err
+		}
+		last = append(last, conclusion...)
+	}
+	return s.Streams.FinishAnalysis(run, last)
 }
 
 func (in Wiring) consult(ctx context.Context, part Analysis, failed map[string]bool, now time.Time) (events []*sdk.Event, err error) {

@@ -20,6 +20,8 @@ const (
 	steadyAfter = time.Second
 	// mostCounters bounds what a plugin can make the agent remember.
 	mostCounters = 100
+	// defaultTolerance goes with a command's length, for an input that knows nothing of lengths.
+	defaultTolerance = 0.01
 )
 
 // Plugin is a stream input.
@@ -28,7 +30,14 @@ type Plugin interface {
 	// fails. When ctx ends, it first lets the plugin send what it holds.
 	Receive(ctx context.Context, last sdk.Interruption, handle func(Item)) error
 	// Command starts a run, or with nil stops it.
-	Command(ctx context.Context, start *sdk.StartOptions) error
+	Command(ctx context.Context, start *Start) error
+}
+
+// Start replaces settings for one run.
+type Start struct {
+	sdk.StartOptions
+	// Length is what the run must cover. With 0 it is the input's own.
+	Length float64
 }
 
 // Input is one stream in the pipeline.
@@ -40,6 +49,8 @@ type Input struct {
 
 	mu     sync.Mutex
 	status Status
+	// askedLength is that of the start command that is under way, or 0.
+	askedLength float64
 }
 
 // Status is where a stream stands.
@@ -49,6 +60,8 @@ type Status struct {
 	Run     string `json:"run,omitempty"`
 	Samples int64  `json:"samples"`
 	Lost    int64  `json:"lost_samples"`
+	// Halted means that the run is open and its source stands still.
+	Halted bool `json:"halted"`
 	// Counters count from the agent's start, in and between runs.
 	Counters map[string]int64 `json:"counters"`
 	Failure  string           `json:"failure,omitempty"`
@@ -113,8 +126,12 @@ func (in *Input) receive(ctx context.Context, s *store.Store, add func([]Item), 
 	in.update(func(s *Status) { s.Counters = map[string]int64{} })
 	last, sampleSize := in.interrupted(s), 0
 	handle := func(item Item) {
+		if item.Counts == nil {
+			in.update(func(s *Status) { s.Halted = item.Halted })
+		}
 		switch {
 		case item.Begin != nil:
+			item.Pass = in.passFor(item.Pass)
 			last, sampleSize = sdk.Interruption{Start: item.Begin.Axis.Start, Step: item.Begin.Axis.Step}, item.Begin.SampleSize()
 		case item.Samples != nil:
 			last.Extent += int64(len(item.Samples.Data) / sampleSize)
@@ -157,10 +174,35 @@ func (in *Input) receive(ctx context.Context, s *store.Store, add func([]Item), 
 	}
 }
 
+// passFor returns the pass of a run that begins, with the length of the command that has asked for it.
+func (in *Input) passFor(own sdk.Pass) sdk.Pass {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	asked := in.askedLength
+	in.askedLength = 0
+	switch {
+	case asked == 0:
+		return own
+	case own == sdk.Pass{}:
+		return sdk.Pass{Length: asked, Tolerance: defaultTolerance}
+	}
+	return sdk.Pass{Length: asked, Tolerance: own.Tolerance}
+}
+
+func (in *Input) askLength(length float64) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.askedLength = length
+}
+
 // Command starts a run, or with nil stops it, and returns that run's id once
 // the store shows the change.
-func (in *Input) Command(ctx context.Context, start *sdk.StartOptions) (run string, err error) {
+func (in *Input) Command(ctx context.Context, start *Start) (run string, err error) {
 	before := in.Status().Run
+	if start != nil && start.Length > 0 {
+		in.askLength(start.Length)
+		defer in.askLength(0)
+	}
 	if err := in.Plugin.Command(ctx, start); err != nil {
 		return "", err
 	}

@@ -16,6 +16,7 @@ import (
 const (
 	EventStart = "run_start"
 	EventHole  = store.EventHole
+	EventHalt  = "halt"
 	EventEnd   = "run_end"
 )
 
@@ -26,8 +27,12 @@ type Item struct {
 	Begin   *sdk.Shape
 	Samples *Samples
 	Hole    *Hole
+	Halted  bool
 	Counts  map[string]int64
 	End     *End
+
+	// Pass goes with Begin.
+	Pass sdk.Pass
 
 	input *Input
 	at    time.Time
@@ -65,16 +70,30 @@ type recorder struct {
 	starts, events []*sdk.Event
 	blocks         []*sdk.Block
 	changed        map[*store.Run]bool
+	halted         bool // one of the events is a halt
 }
 
 // commit is the store function of a pipeline. An item of no input asks for a trim.
 func (r *recorder) commit(items []Item) error {
-	for r.items = append(r.items, items...); len(r.items) > 0; r.items = r.items[1:] {
+	r.items = append(r.items, items...)
+	for len(r.items) > 0 {
+		// An analyzer must never find the blocks after a halt without the halt.
+		if r.halted {
+			if err := r.flush(); err != nil {
+				return err
+			}
+		}
 		if err := r.apply(r.items[0]); err != nil {
 			return err
 		}
+		r.items = r.items[1:]
 	}
 	r.items = nil
+	return r.flush()
+}
+
+// flush stores what the items have changed.
+func (r *recorder) flush() error {
 	w := r.store.Streams
 	if len(r.begun) > 0 {
 		if err := w.Record(r.begun, r.starts); err != nil {
@@ -98,6 +117,7 @@ func (r *recorder) commit(items []Item) error {
 		}
 		r.changed, r.events = map[*store.Run]bool{}, nil
 	}
+	r.halted = false
 	for in, run := range r.open {
 		if in.publish(run); run == nil {
 			delete(r.open, in)
@@ -114,13 +134,15 @@ func (r *recorder) apply(item Item) error {
 			r.store.Streams.Trim()
 		}
 	case item.Begin != nil:
-		return r.begin(item.input, *item.Begin, item.at)
+		return r.begin(item.input, *item.Begin, item.Pass, item.at)
 	case run == nil:
 	case item.Samples != nil:
 		b := &sdk.Block{Run: run.Run, First: run.Extent, Time: item.at, Status: item.Samples.Status, Data: item.Samples.Data}
 		r.blocks, run.Extent = append(r.blocks, b), b.End()
 	case item.Hole != nil:
 		r.hole(run, *item.Hole, item.at)
+	case item.Halted:
+		r.halt(run, item.at)
 	case item.End != nil:
 		r.end(run, *item.End, item.at)
 		r.open[item.input] = nil
@@ -133,8 +155,14 @@ func (r *recorder) apply(item Item) error {
 	return nil
 }
 
-func (r *recorder) begin(in *Input, shape sdk.Shape, at time.Time) error {
-	run := &store.Run{Started: at.Truncate(time.Millisecond).UTC(), Counters: map[string]int64{}, Start: r.store.Streams.End()}
+func (r *recorder) begin(in *Input, shape sdk.Shape, pass sdk.Pass, at time.Time) error {
+	run := &store.Run{
+		Started:   at.Truncate(time.Millisecond).UTC(),
+		Length:    pass.Length,
+		Tolerance: pass.Tolerance,
+		Counters:  map[string]int64{},
+		Start:     r.store.Streams.End(),
+	}
 	for ; ; run.Started = run.Started.Add(time.Millisecond) {
 		run.Run = &sdk.Run{Site: in.Site, Input: in.Name, ID: run.Started.Format(idLayout), Tags: in.Tags, Shape: shape}
 		taken, err := r.store.Streams.Has(in.Name, run.ID)
@@ -150,11 +178,15 @@ func (r *recorder) begin(in *Input, shape sdk.Shape, at time.Time) error {
 	}
 	// A copy, so that the run is first stored as it began.
 	r.open[in], r.begun = run, append(r.begun, new(*run))
-	r.starts = append(r.starts, store.NewEvent(run.Run, EventStart, "", at, map[string]sdk.Value{
+	fields := map[string]sdk.Value{
 		"start_" + shape.Axis.Unit:   sdk.FloatValue(shape.Axis.Start),
 		"spacing_" + shape.Axis.Unit: sdk.FloatValue(shape.Axis.Step),
 		"loss_detectable":            sdk.BoolValue(!shape.LossUndetectable),
-	}))
+	}
+	if pass.Length > 0 {
+		fields["length_"+shape.Axis.Unit] = sdk.FloatValue(pass.Length)
+	}
+	r.starts = append(r.starts, store.NewEvent(run.Run, EventStart, "", at, fields))
 	r.log.Info("run began", "input", in.Name, "run", run.ID)
 	return nil
 }
@@ -169,6 +201,17 @@ func (r *recorder) hole(run *store.Run, h Hole, at time.Time) {
 	}
 	r.events = append(r.events, store.NewEvent(run.Run, EventHole, sdk.IntValue(run.Extent).String(), at, fields))
 	run.Extent, run.Lost, r.changed[run] = run.Extent+h.Samples, run.Lost+h.Samples, true
+}
+
+// halt records that the source stands still at the run's extent.
+func (r *recorder) halt(run *store.Run, at time.Time) {
+	sample := sdk.IntValue(run.Extent)
+	r.events = append(r.events, store.NewEvent(run.Run, EventHalt, sample.String(), at, map[string]sdk.Value{
+		"sample":                    sample,
+		"position_" + run.Axis.Unit: sdk.FloatValue(run.Axis.Position(run.Extent)),
+	}))
+	r.changed[run] = true
+	r.halted = true
 }
 
 func (r *recorder) end(run *store.Run, e End, at time.Time) {

@@ -26,6 +26,8 @@ var errReloaded = errors.New("a reload changed or removed the input")
 type Wiring struct {
 	*Input
 	Analyzers []Analyzer
+	// Reviewer can be nil.
+	Reviewer Reviewer
 }
 
 // task is a goroutine that can be ended and waited for.

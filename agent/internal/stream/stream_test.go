@@ -33,7 +33,7 @@ func samples(n int) Item { return Item{Samples: &Samples{Data: make([]byte, 2*n)
 // script is a plugin that says its items once.
 type script struct{ items []Item }
 
-func (s *script) Command(context.Context, *sdk.StartOptions) error { return nil }
+func (s *script) Command(context.Context, *Start) error { return nil }
 
 func (s *script) Receive(ctx context.Context, _ sdk.Interruption, handle func(Item)) error {
 	for _, item := range s.items {
@@ -106,7 +106,7 @@ func TestAnAnalyzerThatFailsMissesNoBlockAndDoublesNoFinding(t *testing.T) {
 		return found, "", nil
 	}
 	broken := func(context.Context, Analysis) ([]sdk.Finding, string, error) { return nil, "no such channel", nil }
-	got := record(t, s, reader, Wiring{&Input{Name: "rope", Plugin: &script{items}}, []Analyzer{{"broken", analyzer(broken)}, {"counter", analyzer(counter)}}},
+	got := record(t, s, reader, Wiring{Input: &Input{Name: "rope", Plugin: &script{items}}, Analyzers: []Analyzer{{"broken", analyzer(broken)}, {"counter", analyzer(counter)}}},
 		EventHole, EventEnd, EventFailure, "flaw", "summary")
 	want := []string{"[end_mm:98.6 first_sample:10 reason:lost samples:5 start_mm:99.0]", "[bad_frames:1 interrupted:false lost_samples:5 reason:done samples:210]",
 		"[processor:broken reason:no such channel]", "[calls:1]", "[extent:215 seen:210]"}
@@ -127,20 +127,5 @@ func TestARunThatACrashLeftOpenIsEndedWithItsHoles(t *testing.T) {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is not in:\n%s", want, got)
 		}
-	}
-}
-
-func TestAFlawIsNewOnlyWhereTheEarlierRunLooked(t *testing.T) {
-	at := func(position, peak float64) Flaw {
-		return Flaw{Channel: "lf", Position: position, Width: 10, Peak: peak}
-	}
-	before := Inspection{[]Flaw{at(100, 10), at(130, 10), at(300, 10), at(900, 10)}, func(f *Flaw) bool { return f.Position < 450 || f.Position > 550 }}
-	after := Inspection{[]Flaw{at(112, 11), at(128, 13), {Channel: "lma", Position: 301, Peak: 5}, at(500, 10)}, func(f *Flaw) bool { return f.Position < 800 }}
-	var got []string
-	for _, c := range Compare(before, after, 25, 0.2) {
-		got = append(got, fmt.Sprint(c.Latest().Position, " ", c.Change))
-	}
-	if want := []string{"112 same", "128 grew", "300 not found again", "301 new", "500 not seen before", "900 not seen again"}; !slices.Equal(got, want) {
-		t.Errorf("got %q", got)
 	}
 }

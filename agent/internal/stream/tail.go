@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// tailBuckets is how much of a run a tail keeps: 12 m of a rope.
+	// tailBuckets is how much of a run a tail keeps.
 	tailBuckets = 2400
 	// bucketLength is in the axis's unit.
 	bucketLength = 5

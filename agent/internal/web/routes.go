@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/view"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -183,13 +184,21 @@ type startRequest struct {
 	Input   string   `json:"input"`
 	Start   *float64 `json:"start_mm"`
 	Spacing *float64 `json:"spacing_mm"`
+	Length  *float64 `json:"length_mm"`
 }
 
 func (s *Server) startStream(ctx context.Context, q startRequest) (any, error) {
 	if q.Spacing != nil && *q.Spacing == 0 {
 		return nil, api.WrongCall("spacing_mm cannot be 0")
 	}
-	return s.agent.Actions.Command(ctx, api.StreamCommand{Input: q.Input, Start: &sdk.StartOptions{Start: q.Start, Step: q.Spacing}}, nil)
+	start := &stream.Start{StartOptions: sdk.StartOptions{Start: q.Start, Step: q.Spacing}}
+	if q.Length != nil {
+		if *q.Length <= 0 {
+			return nil, api.WrongCall("length_mm must be above 0")
+		}
+		start.Length = *q.Length
+	}
+	return s.agent.Actions.Command(ctx, api.StreamCommand{Input: q.Input, Start: start}, nil)
 }
 
 func (s *Server) stopStream(ctx context.Context, q stopRequest) (any, error) {

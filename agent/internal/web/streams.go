@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/inspection"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/view"
@@ -96,12 +97,12 @@ func findRun(runs []*store.Run, id string) (*store.Run, error) {
 	return nil, api.WrongCall("several streams have that run; name one with input")
 }
 
-func factsOf(reader *store.Reader, runs []*store.Run, id string) (view.Run, error) {
+func factsOf(reader *store.Reader, runs []*store.Run, id string) (*inspection.Run, error) {
 	run, err := findRun(runs, id)
 	if err != nil {
-		return view.Run{}, err
+		return nil, err
 	}
-	return view.RunOf(reader, run)
+	return inspection.Load(reader, run)
 }
 
 func (s *Server) runs(p *params) work {
@@ -110,11 +111,11 @@ func (s *Server) runs(p *params) work {
 		slices.Reverse(runs)
 		list := []map[string]any{}
 		for _, run := range runs[min(offset, len(runs)):min(offset+limit, len(runs))] {
-			facts, err := view.RunOf(reader, run)
+			facts, err := inspection.Load(reader, run)
 			if err != nil {
 				return nil, err
 			}
-			list = append(list, facts.JSON())
+			list = append(list, facts.Entry())
 		}
 		return map[string]any{"total": len(runs), "runs": list}, nil
 	})
@@ -166,7 +167,7 @@ func (s *Server) curve(p *params) work {
 func (s *Server) compare(p *params) work {
 	ids, shift := [2]string{p.text("before"), p.text("after")}, p.number("shift_mm")
 	return s.withRuns(p, func(reader *store.Reader, runs []*store.Run) (_ any, err error) {
-		var pair [2]view.Run
+		var pair [2]*inspection.Run
 		for i, id := range ids {
 			if pair[i], err = factsOf(reader, runs, id); err != nil {
 				return nil, err
@@ -182,7 +183,7 @@ func (s *Server) compare(p *params) work {
 			return nil, api.WrongCall("before must be an earlier run of the same stream as after")
 		}
 		return map[string]any{"input": pair[0].Input, "before": ids[0], "after": ids[1], "same_channels": slices.Equal(pair[0].Channels, pair[1].Channels),
-			"flaws": stream.Compare(pair[0].Inspection(0), pair[1].Inspection(*cmp.Or(shift, new(0.0))), stream.UsualTolerance, stream.UsualGrowth)}, nil
+			"flaws": inspection.Compare(pair[0], pair[1], *cmp.Or(shift, new(0.0)), inspection.UsualTolerance, inspection.UsualGrowth)}, nil
 	})
 }
 

@@ -1,9 +1,11 @@
-package stream
+package inspection
 
 import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
 // Flaw is a finding that has a place and a size.
@@ -19,19 +21,12 @@ type Flaw struct {
 	Partial bool `json:"partial"`
 }
 
-// The kinds of flaw.
-const (
-	LocalFault = "local_fault"
-	// LossOfArea grows by spreading too, and its grade is a limit of the user's.
-	LossOfArea = "loss_of_area"
-)
-
 // changeSince says how f differs from what it was.
 func (f *Flaw) changeSince(before *Flaw, growth float64) string {
 	rank := func(f *Flaw) int { return slices.Index([]string{"minor", "moderate", "severe"}, f.Grade) }
 	switch {
 	case f.Peak >= before.Peak*(1+growth),
-		f.Kind == LossOfArea && (f.Width >= before.Width*(1+growth) || rank(f) > rank(before)):
+		f.Kind == string(findings.LossOfArea) && (f.Width >= before.Width*(1+growth) || rank(f) > rank(before)):
 		return Grew
 	case f.Clipped || f.Partial:
 		return Unclear
@@ -39,11 +34,17 @@ func (f *Flaw) changeSince(before *Flaw, growth float64) string {
 	return Same
 }
 
-// Inspection is what one run found, and where it looked.
-type Inspection struct {
-	Flaws []Flaw
-	// Saw reports whether the run could have found all of such a flaw, in that place.
-	Saw func(*Flaw) bool
+// comparable returns a run's flaws, moved along the axis. Rough rope is compared
+// like a flaw, since that is how dense damage shows.
+func (r *Run) comparable(shift float64) []Flaw {
+	var flaws []Flaw
+	for _, f := range r.Flaws {
+		flaws = append(flaws, Flaw{string(f.Kind), f.Channel, f.Position + shift, f.Width, f.Peak, string(f.Grade), f.Clipped, f.Partial})
+	}
+	for _, f := range r.Rough {
+		flaws = append(flaws, Flaw{Kind: findings.TypeRough, Channel: f.Channel, Position: f.Position + shift, Width: f.Width, Peak: f.Background, Grade: findings.TypeRough})
+	}
+	return flaws
 }
 
 // The ways in which a flaw can differ between two runs.
@@ -76,16 +77,17 @@ func (c Change) Latest() *Flaw { return cmp.Or(c.After, c.Before) }
 // Compare pairs the flaws of two runs, nearest first, and lists them along the
 // axis. A pair is of one kind and channel, and within tolerance or overlapping.
 // It has grown if it has by the share growth.
-func Compare(before, after Inspection, tolerance, growth float64) []Change {
+func Compare(earlier, later *Run, shift, tolerance, growth float64) []Change {
+	before, after := earlier.comparable(0), later.comparable(shift)
 	type pair struct {
 		before, after *Flaw
 		apart         float64
 	}
 	var pairs []pair
-	for i, b := range before.Flaws {
-		for j, a := range after.Flaws {
+	for i, b := range before {
+		for j, a := range after {
 			if apart := math.Abs(a.Position - b.Position); a.Kind == b.Kind && a.Channel == b.Channel && apart <= max(tolerance, a.Width/2, b.Width/2) {
-				pairs = append(pairs, pair{&before.Flaws[i], &after.Flaws[j], apart})
+				pairs = append(pairs, pair{&before[i], &after[j], apart})
 			}
 		}
 	}
@@ -99,20 +101,24 @@ func Compare(before, after Inspection, tolerance, growth float64) []Change {
 		changes = append(changes, Change{p.after.changeSince(p.before, growth), p.before, p.after})
 	}
 	// A flaw is new, or gone, only where the other run looked.
-	alone := func(f *Flaw, other Inspection, seen, unseen string) string {
-		if other.Saw(f) {
+	alone := func(f *Flaw, other *Run, shift float64, seen, unseen string) string {
+		kind := findings.Kind(f.Kind)
+		if f.Kind == findings.TypeRough {
+			kind = findings.LocalFault
+		}
+		if other.Saw(f.Channel, kind, f.Position-shift-f.Width/2, f.Position-shift+f.Width/2) {
 			return seen
 		}
 		return unseen
 	}
-	for i := range after.Flaws {
-		if f := &after.Flaws[i]; !paired[f] {
-			changes = append(changes, Change{Change: alone(f, before, New, NotBefore), After: f})
+	for i := range after {
+		if f := &after[i]; !paired[f] {
+			changes = append(changes, Change{Change: alone(f, earlier, 0, New, NotBefore), After: f})
 		}
 	}
-	for i := range before.Flaws {
-		if f := &before.Flaws[i]; !paired[f] {
-			changes = append(changes, Change{Change: alone(f, after, Gone, NotAgain), Before: f})
+	for i := range before {
+		if f := &before[i]; !paired[f] {
+			changes = append(changes, Change{Change: alone(f, later, shift, Gone, NotAgain), Before: f})
 		}
 	}
 	slices.SortStableFunc(changes, func(a, b Change) int { return cmp.Compare(a.Latest().Position, b.Latest().Position) })

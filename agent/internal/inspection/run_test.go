@@ -1,4 +1,4 @@
-package view
+package inspection
 
 import (
 	"strings"
@@ -10,8 +10,8 @@ import (
 )
 
 func TestARunThatJoinsAPassWithAnotherAxisSaysSo(t *testing.T) {
-	run := func() Run {
-		return Run{Run: &store.Run{Run: &sdk.Run{Input: "hoist", ID: "R", Shape: sdk.Shape{Axis: sdk.Axis{Unit: "mm", Step: 1}}}, Extent: 10_000, Ended: time.Unix(1, 0)}}
+	run := func() Record {
+		return Record{Run: &store.Run{Run: &sdk.Run{Input: "hoist", ID: "R", Shape: sdk.Shape{Axis: sdk.Axis{Unit: "mm", Step: 1}}}, Extent: 10_000, Ended: time.Unix(1, 0)}}
 	}
 	earlier, later := run(), run()
 	earlier.Interrupted, earlier.Axis.Step, later.Started = true, -1, time.Unix(5, 0)
@@ -20,7 +20,7 @@ func TestARunThatJoinsAPassWithAnotherAxisSaysSo(t *testing.T) {
 		t.Error("a new pass that lacks its first frame is taken for the old one")
 	}
 	later.Follows = brokenOff(runs, later.Run, 12_000)
-	if notes := strings.Join(later.Notes(), ""); !strings.Contains(notes, "stepped by -1 mm; if so, the distances here are wrong") {
+	if notes := strings.Join(Judge(later).Notes(), ""); !strings.Contains(notes, "stepped by -1 mm; if so, the distances here are wrong") {
 		t.Errorf("the notes are %q", notes)
 	}
 }

@@ -1,0 +1,23 @@
+package config
+
+import "slices"
+
+// Vocabulary is the names that a pipeline can use, besides those that this package knows.
+type Vocabulary struct {
+	// Alerts are further built-in alerts.
+	Alerts []string
+	// EventTypes are further types of event that people ask for.
+	EventTypes []string
+}
+
+// builtInAlerts can be switched off and selected by outputs, and no rule can take their names.
+func (v Vocabulary) builtInAlerts() []string {
+	ofAgent := []string{DeviceDown, LinkDown, Spike, OutputFailing, DiskNearlyFull, StoreFailing, DataLost, PluginCrashing, ClockSuspect}
+	ofFleet := []string{MemberLost, InputsDiffer, ClocksDiffer, EtcdFailing}
+	return slices.Concat(ofAgent, v.Alerts, ofFleet)
+}
+
+// eventTypes are those that people ask for.
+func (v Vocabulary) eventTypes() []string {
+	return slices.Concat([]string{"alert", "grouped_alert", "hole"}, v.EventTypes)
+}

@@ -1,0 +1,101 @@
+package inspection
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/store"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
+)
+
+// SevereFlaw names the alert that a run's first severe flaw raises.
+const SevereFlaw = "severe_flaw"
+
+// AlertEventTypes are the types of event that can raise or resolve that alert.
+var AlertEventTypes = []string{findings.TypeFlaw, EventVerdict}
+
+// Alarm is what the alert says.
+type Alarm struct {
+	Summary string
+	Details map[string]sdk.Value
+}
+
+// AlarmOf returns the alarm that an event raises, if it does.
+func AlarmOf(e *sdk.Event) (alarm Alarm, raises bool) {
+	if e.Type != findings.TypeFlaw {
+		return Alarm{}, false
+	}
+	flaw := findings.ParseFlaw(e.Fields)
+	return Alarm{
+		Summary: fmt.Sprintf("%s has a severe flaw at %.0f mm on channel %s, in run %s", e.Input, flaw.Position, flaw.Channel, e.Run),
+		Details: map[string]sdk.Value{"position_mm": sdk.FloatValue(flaw.Position)},
+	}, flaw.Grade == findings.Severe
+}
+
+// Succession is the earlier alerts that a run ends.
+type Succession struct {
+	// Runs are the ids of the runs that raised them.
+	Runs []string
+	// TakenOver means that the run has an alert of its own, which stands for them.
+	TakenOver bool
+	// Reason says so in words.
+	Reason string
+}
+
+// Supersede finds the earlier runs whose severe flaws a run has looked at again, among
+// those for which firing is true.
+func Supersede(reader *store.Reader, input, id string, firing func(id string) bool) (Succession, error) {
+	s := Succession{Reason: fmt.Sprintf("is superseded by run %s, which searched that rope again and has no severe flaw", id)}
+	if firing(id) {
+		s.TakenOver = true
+		s.Reason = fmt.Sprintf("%s still has a severe flaw, and the alert of run %s takes over", input, id)
+	}
+	runs, err := reader.Runs()
+	at := slices.IndexFunc(runs, func(r *store.Run) bool { return r.Input == input && r.ID == id })
+	if at < 0 {
+		return s, err
+	}
+	later, err := Load(reader, runs[at])
+	if err != nil {
+		return s, err
+	}
+	for _, run := range runs[:at] {
+		if !SameRope(run, later.Run) || !firing(run.ID) {
+			continue
+		}
+		earlier, err := Load(reader, run)
+		if err != nil {
+			return s, err
+		}
+		if inspectedAgain(earlier, later) {
+			s.Runs = append(s.Runs, run.ID)
+		}
+	}
+	return s, nil
+}
+
+// inspectedAgain reports whether a later run had a live signal over all of an earlier run's severe
+// flaws. A flaw does not heal, so a run that stopped short of one, or was blind there, says nothing of it.
+func inspectedAgain(earlier, later *Run) bool {
+	if later.Restarted() || !later.Searched() {
+		return false
+	}
+	for _, change := range Compare(earlier, later, 0, UsualTolerance, UsualGrowth) {
+		before, after := change.Before, change.After
+		if before == nil || before.Grade != string(findings.Severe) {
+			continue
+		}
+		if after != nil && after.Grade == string(findings.Severe) {
+			continue
+		}
+		from, to := before.Position-before.Width/2, before.Position+before.Width/2
+		if !later.SignalChecked(before.Channel) || !later.Saw(before.Channel, findings.Kind(before.Kind), from, to) {
+			return false
+		}
+		if after != nil && (after.Partial || after.Clipped) {
+			return false
+		}
+	}
+	return true
+}

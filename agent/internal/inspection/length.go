@@ -1,0 +1,104 @@
+package inspection
+
+import (
+	"math"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
+)
+
+// shortest returns the least travel that covers the rope's known length.
+func (r *Run) shortest() float64 {
+	// The last sample stands for the rope up to where the next would be.
+	return r.Length*(1-r.Tolerance) - math.Abs(r.Axis.Step)
+}
+
+// longest returns the most travel that fits the rope's known length.
+func (r *Run) longest() float64 {
+	return r.Length*(1+r.Tolerance) + math.Abs(r.Axis.Step)
+}
+
+// covered reports whether the run is as long as its rope, whatever its signal.
+func (r *Run) covered() bool { return r.Length > 0 && r.Measured() >= r.shortest() }
+
+// liveEnd returns the travel after which the run saw no more rope.
+func (r *Run) liveEnd() float64 {
+	end := r.Measured()
+	spans := merge(filter(r.blind, func(s Stretch) bool { return s.Cause != CauseRough }))
+	if last := len(spans) - 1; last >= 0 && spans[last].to >= end-joinMM {
+		return spans[last].from
+	}
+	return end
+}
+
+// findUninspected returns the blind stretches that are rope, and the rope that the run did not reach.
+func (r *Run) findUninspected() []Stretch {
+	end := r.liveEnd()
+	if r.Length > 0 && end >= r.shortest() {
+		// What follows a whole pass is no part of it, such as a rope that stands while its sensor sends.
+		return filter(r.blind, func(s Stretch) bool { return s.from < end || s.Cause == CauseRough })
+	}
+	uninspected := filter(r.blind, func(Stretch) bool { return true })
+	if r.Ended.IsZero() || r.covered() {
+		return uninspected
+	}
+	rest := span{r.Measured(), r.Length}
+	text := "the run ended before it: " + r.Reason
+	if r.Length == 0 {
+		rest.to = math.Inf(1)
+		text = "nothing shows that the rope ends where the run did: " + r.Reason
+	}
+	return append(uninspected, r.stretch(rest, "", CauseNotReached, text))
+}
+
+// Inspected returns how much of the rope was searched on a live signal, on every searched channel.
+func (r *Run) Inspected() float64 {
+	if !r.Searched() {
+		return 0
+	}
+	end := r.Measured()
+	if r.Length > 0 {
+		end = min(end, r.Length)
+	}
+	inspected := end
+	for _, s := range merge(r.blind) {
+		inspected -= max(min(s.to, end)-s.from, 0)
+	}
+	return max(math.Round(inspected*1000)/1000, 0)
+}
+
+// standstills returns the stretches in which the rope may have stood while the sensor went on sending.
+func (r *Run) standstills() []span {
+	// To a sensor with little noise, a standing rope looks like a dead or stuck channel.
+	// But a run of just the right length has no room for one.
+	fits := r.covered() && r.Measured() <= r.longest()
+	return merge(filter(r.blind, func(s Stretch) bool {
+		switch findings.Reason(s.Cause) {
+		case findings.NoSignal:
+			return true
+		case findings.Dead, findings.Stuck:
+			return !fits && r.Sought(s.Channel, findings.LocalFault)
+		}
+		return false
+	}))
+}
+
+// IfStood returns how much rope with no signal comes before a position, and where
+// that position truly is if the rope stood still there.
+func (r *Run) IfStood(position float64) (standing, truePosition float64) {
+	travel := r.travelTo(position)
+	for _, s := range r.standstills() {
+		standing += max(min(s.to, travel)-s.from, 0)
+	}
+	return math.Round(standing*1000) / 1000, r.positionAt(travel - standing)
+}
+
+// HaltPositions returns where the sensor fell silent and the pass went on afterwards.
+func (r *Run) HaltPositions() []float64 {
+	var positions []float64
+	for _, sample := range r.Halts {
+		if sample < r.Extent {
+			positions = append(positions, r.Axis.Position(sample))
+		}
+	}
+	return positions
+}

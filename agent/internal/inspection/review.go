@@ -1,0 +1,90 @@
+package inspection
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/store"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
+)
+
+// EventVerdict is the last event of an analyzed run. It tells the outputs whether
+// the run is complete, which no analyzer's summary can.
+const EventVerdict = "verdict"
+
+// EventTypes are the types of a rope's events that people ask for.
+var EventTypes = []string{findings.TypeFlaw, findings.TypeSummary, EventVerdict}
+
+// Reviewer takes part in the analysis of runs.
+type Reviewer struct{}
+
+// Baselines returns the baselines of the latest earlier run of the same rope that has any.
+func (Reviewer) Baselines(reader *store.Reader, run *store.Run) ([]*sdk.Event, error) {
+	runs, err := reader.Runs()
+	if err != nil {
+		return nil, err
+	}
+	for _, earlier := range slices.Backward(runs) {
+		// Runs are analyzed in turn, so any that has been is an earlier one, whatever the clock said.
+		if !earlier.Analyzed || !SameRope(earlier, run) {
+			continue
+		}
+		baselines, err := reader.Events(earlier, sdk.TypeBaseline)
+		if err != nil || len(baselines) > 0 {
+			return baselines, err
+		}
+	}
+	return nil, nil
+}
+
+// Conclude returns a run's verdict.
+func (Reviewer) Conclude(reader *store.Reader, run *store.Run, last []*sdk.Event, now time.Time) ([]*sdk.Event, error) {
+	record, err := loadRecord(reader, run)
+	if err != nil {
+		return nil, err
+	}
+	stored := map[string]bool{}
+	for _, e := range record.Events {
+		stored[e.ID] = true
+	}
+	for _, e := range last {
+		if !stored[e.ID] {
+			record.Events = append(record.Events, e)
+			stored[e.ID] = true
+		}
+	}
+	return []*sdk.Event{store.NewEvent(run.Run, EventVerdict, "", now, Judge(record).verdictFields())}, nil
+}
+
+func (r *Run) verdictFields() map[string]sdk.Value {
+	fields := map[string]sdk.Value{
+		"complete":              sdk.BoolValue(r.Complete()),
+		"flaws":                 sdk.IntValue(int64(len(r.Flaws))),
+		"length_" + r.Axis.Unit: sdk.FloatValue(r.Measured()),
+	}
+	if r.Length > 0 {
+		fields["expected_length_"+r.Axis.Unit] = sdk.FloatValue(r.Length)
+	}
+	if len(r.Doubts) > 0 {
+		fields["doubts"] = sdk.StringValue(strings.Join(r.doubtKinds(), ","))
+		fields["notes"] = sdk.StringValue(strings.Join(r.Notes(), "; "))
+	}
+	return fields
+}
+
+// Headline says in a line what an event of a run means, or returns "" if it is neither a flaw nor a verdict.
+func Headline(e *sdk.Event) string {
+	switch e.Type {
+	case findings.TypeFlaw:
+		flaw := findings.ParseFlaw(e.Fields)
+		return e.Input + " has a " + string(flaw.Grade) + " flaw at " + metres(flaw.Position)
+	case EventVerdict:
+		if e.Fields["complete"] != sdk.BoolValue(true) {
+			return e.Input + ": Incomplete: " + e.Fields["notes"].String()
+		}
+		return e.Input + " was inspected over " + metres(e.Fields["length_mm"].Float()) + ", complete; flaws: " + e.Fields["flaws"].String()
+	}
+	return ""
+}
