@@ -24,6 +24,7 @@ sensor = %q
 start = %q
 spacing_mm = %s
 start_mm = %s
+length_mm = %s
 `
 
 const ropeChecks = `
@@ -166,7 +167,7 @@ func (r *ropeOptions) start() (*plant.RopeSensor, error) {
 // tables returns the rope's part of the pipeline.
 func (r *ropeOptions) tables() string {
 	number := func(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
-	toml := fmt.Sprintf(ropeInput, r.config.To, r.address, r.startOn, number(r.spacing), number(r.config.Rope.StartMM))
+	toml := fmt.Sprintf(ropeInput, r.config.To, r.address, r.startOn, number(r.spacing), number(r.config.Rope.StartMM), number(1000*r.metres))
 	if r.config.Rate <= 50_000 {
 		// The system's default holds over half a second of this, and asking for more can bring a warning.
 		toml += "socket_buffer = \"0B\"\n"

@@ -20,6 +20,7 @@ func TestTheRopesPipelineNamesASensorThatObeys(t *testing.T) {
 				Name, Listen, Sensor, Start string
 				Spacing                     float64 `toml:"spacing_mm"`
 				StartMM                     float64 `toml:"start_mm"`
+				LengthMM                    float64 `toml:"length_mm"`
 				Frame                       map[string]int
 			}
 		}
@@ -28,7 +29,8 @@ func TestTheRopesPipelineNamesASensorThatObeys(t *testing.T) {
 	_, err := toml.DecodeFile(filepath.Join(dir, pipelineFile), &pipeline)
 	must(t, err)
 	in := pipeline.Inputs.Rope[0]
-	if in.Name != "hoist-1" || in.Start != "command" || in.Spacing != -0.5 || in.StartMM != 2000 || in.Frame["first_index"] != 7 || len(pipeline.Processors.Flaws) != 1 {
+	if in.Name != "hoist-1" || in.Start != "command" || in.Spacing != -0.5 || in.StartMM != 2000 || in.LengthMM != 2000 ||
+		in.Frame["first_index"] != 7 || len(pipeline.Processors.Flaws) != 1 {
 		t.Fatalf("the pipeline is %+v", pipeline)
 	}
 
