@@ -27,6 +27,8 @@ start_mm = %s
 length_mm = %s
 `
 
+const encoderSettings = "position_at = 9, position_size = 4, position_mm = %v, samples_at = 13"
+
 const ropeChecks = `
 [[processors.flaws]]
 inputs = ["hoist-1"]
@@ -172,8 +174,15 @@ func (r *ropeOptions) tables() string {
 		// The system's default holds over half a second of this, and asking for more can bring a warning.
 		toml += "socket_buffer = \"0B\"\n"
 	}
+	var frame []string
 	if first := r.config.Faults.FirstIndex; first != 0 {
-		toml += fmt.Sprintf("frame = { first_index = %d }\n", first)
+		frame = append(frame, fmt.Sprintf("first_index = %d", first))
+	}
+	if r.config.Encoder {
+		frame = append(frame, fmt.Sprintf(encoderSettings, plant.EncoderMM))
+	}
+	if len(frame) > 0 {
+		toml += "frame = { " + strings.Join(frame, ", ") + " }\n"
 	}
 	return toml + fmt.Sprintf(ropeChecks, ropemodel.CountsPerPercent)
 }

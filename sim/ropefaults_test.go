@@ -3,12 +3,15 @@ package sim
 import (
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/BurntSushi/toml"
 
 	"github.com/rollcall-agent/rollcall/internal/plant"
 	"github.com/rollcall-agent/rollcall/internal/ropemodel"
@@ -106,6 +109,22 @@ func TestPlantedFlawsAreListedAtTheirTruePlaces(t *testing.T) {
 		if want := fmt.Sprintf("true_position_mm=%.0f ", b.PositionMM); !strings.Contains(log, want) {
 			t.Errorf("%q is not in %s", want, log)
 		}
+	}
+}
+
+func TestThePipelineDescribesTheEncoder(t *testing.T) {
+	o, err := parse(strings.Fields(shortRope+"--rope-encoder --rope-faults first-index=7"), io.Discard)
+	must(t, err)
+	var pipeline struct {
+		Inputs struct {
+			Rope []struct{ Frame map[string]float64 }
+		}
+	}
+	_, err = toml.Decode(o.rope.tables(), &pipeline)
+	must(t, err)
+	want := map[string]float64{"first_index": 7, "position_at": 9, "position_size": 4, "position_mm": 0.01, "samples_at": 13}
+	if got := pipeline.Inputs.Rope[0].Frame; !maps.Equal(got, want) || !o.rope.config.Encoder {
+		t.Errorf("the frame's settings are %v, want %v", got, want)
 	}
 }
 
