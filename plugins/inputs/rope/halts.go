@@ -19,6 +19,9 @@ const (
 	maxOthers = 16
 )
 
+// recordedBefore is the reason for the hole with which the rest of a pass begins.
+const recordedBefore = "recorded in the run before"
+
 // heldFrame came during a silence, and is not believed until another agrees with it.
 type heldFrame struct {
 	sequence.Arrival
@@ -35,8 +38,12 @@ func (r *runs) quietTime() time.Duration { return min(maxQuietTime, r.timeouts.c
 
 // reached reports whether the latest run has come within this share of its length.
 func (r *runs) reached(tolerance float64) bool {
+	extent := r.extent
+	if r.resampler != nil {
+		extent += r.resampler.Pending()
+	}
 	// The margin keeps rounding from hiding the last sample of an exact length.
-	travelled := (float64(r.extent) + 1e-6) * math.Abs(r.axis.Step)
+	travelled := (float64(extent) + 1e-6) * math.Abs(r.axis.Step)
 	return r.pass.Length > 0 && travelled >= r.pass.Length*(1-tolerance)
 }
 
@@ -70,7 +77,7 @@ func (r *runs) deadline() (at time.Time, ok bool) {
 	switch {
 	case !r.open:
 		return time.Time{}, false
-	case r.extent == 0:
+	case !r.fed:
 		return r.openedAt.Add(r.timeouts.halt), !r.halted
 	}
 	return r.heard.Add(r.haltLimit()), true
@@ -78,19 +85,23 @@ func (r *runs) deadline() (at time.Time, ok bool) {
 
 // watchSilence halts or ends the run if the sensor has been silent for long enough.
 func (r *runs) watchSilence(now time.Time) {
-	if r.flow != nil && !r.silent && now.Sub(r.heard) >= r.quietTime() {
+	if r.flow != nil && !r.silent {
+		if now.Sub(r.heard) < r.quietTime() {
+			return
+		}
 		r.flow.Close()
-		if r.open && r.extent > 0 {
-			r.silent = true
-		} else {
+		r.silent = r.open && r.fed || r.parked
+		if !r.silent {
 			r.dropFlow()
+		} else if r.resampler != nil {
+			r.resampler.Pause()
 		}
 	}
 
 	deadline, ok := r.deadline()
 	overdue := ok && !now.Before(deadline)
 	switch {
-	case overdue && r.extent == 0:
+	case overdue && !r.fed:
 		// Ending it would throw away the pass that it was started for.
 		r.logf("the run has had no frame for %v; it waits until frames come, or until `rollcall stream stop`", r.timeouts.halt)
 		r.halt()
@@ -112,6 +123,10 @@ func (r *runs) halt() {
 // so that the rest of an unfinished pass is still known and recorded.
 func (r *runs) endAfterSilence() {
 	unfinished := !r.reached(0)
+	if r.resampler != nil {
+		r.park(r.haltReason("no frame"), unfinished)
+		return
+	}
 	if !r.indexStartsAgain() {
 		// Nothing tells the last of this pass from the first of the next.
 		unfinished = !r.covered()
@@ -200,8 +215,8 @@ func (r *runs) resume(from sender, at time.Time) {
 	r.from = from
 	r.silent = false
 	r.flow.Resume(at)
-	if !r.open {
-		r.Skip(r.extent, "recorded in the run before")
+	if !r.open && !r.parked {
+		r.Skip(r.extent, recordedBefore)
 	}
 }
 

@@ -9,32 +9,36 @@ import (
 )
 
 type frameSettings struct {
-	ByteOrder       string `help:"of the frame's fields and samples" default:"big" choices:"big,little"`
-	AddressAt       int    `help:"the offset of the sensor's address" default:"0" min:"0" max:"65535"`
-	AddressSize     int    `help:"its bytes; 0 if there is none" default:"1" min:"0" max:"4"`
-	FunctionAt      int    `help:"the offset of the function code" default:"1" min:"0" max:"65535"`
-	FunctionSize    int    `help:"its bytes; 0 if there is none" default:"1" min:"0" max:"4"`
-	DataFunction    uint32 `help:"the function code of a frame of samples" default:"4"`
-	StatusAt        int    `help:"the offset of the sensor's status" default:"2" min:"0" max:"65535"`
-	StatusSize      int    `help:"its bytes; 0 if there is none" default:"1" min:"0" max:"4"`
-	Index           string `help:"what the index counts; with none, loss cannot be detected" default:"samples" choices:"samples,frames,none"`
-	IndexAt         int    `help:"the offset of the index" default:"3" min:"0" max:"65535"`
-	IndexSize       int    `help:"its bytes" default:"4" min:"1" max:"8"`
-	IndexOrder      string `help:"its byte order, if not byte_order" choices:"big,little" example:"\"little\""`
-	FirstIndex      uint64 `help:"the index at which the sensor starts each run" default:"0"`
-	FreeRunning     bool   `help:"the index goes on from run to run, so a run's first frame is its sample 0" default:"false"`
-	CountAt         int    `help:"the offset of the number of samples" default:"7" min:"0" max:"65535"`
-	CountSize       int    `help:"its bytes; with 0, the datagram's length tells" default:"2" min:"0" max:"4"`
-	CountOrder      string `help:"its byte order, if not byte_order" choices:"big,little" example:"\"little\""`
-	SamplesAt       int    `help:"the offset of the first sample" default:"9" min:"0" max:"65535"`
-	SamplesPerFrame int    `help:"the samples in every frame, needed when the index counts frames; 0 if it varies" default:"0" min:"0" max:"32767"`
-	Encoding        string `help:"of each channel of a sample" default:"int16" choices:"int16,uint16,float16"`
-	SampleOrder     string `help:"the samples' byte order, if not byte_order" choices:"big,little" example:"\"little\""`
-	Padding         int    `help:"the bytes between the last sample and the checksum" default:"0" min:"0" max:"65535"`
-	Checksum        string `help:"what ends the frame" default:"crc16-modbus" choices:"crc16-modbus,crc16-arc,crc16-ccitt-false,crc16-xmodem,crc16-kermit,crc16-x25,crc16-mcrf4xx,crc16-dnp,crc16-usb,crc16-maxim,crc32,sum8,xor8,none"`
-	ChecksumOrder   string `help:"its byte order" default:"little" choices:"big,little"`
-	ChecksumFrom    int    `help:"the offset of the first byte that it covers" default:"0" min:"0" max:"65535"`
-	MaxSize         int    `help:"the bytes in the longest frame; a longer datagram is a bad frame" default:"9000" min:"16" max:"65535"`
+	ByteOrder       string  `help:"of the frame's fields and samples" default:"big" choices:"big,little"`
+	AddressAt       int     `help:"the offset of the sensor's address" default:"0" min:"0" max:"65535"`
+	AddressSize     int     `help:"its bytes; 0 if there is none" default:"1" min:"0" max:"4"`
+	FunctionAt      int     `help:"the offset of the function code" default:"1" min:"0" max:"65535"`
+	FunctionSize    int     `help:"its bytes; 0 if there is none" default:"1" min:"0" max:"4"`
+	DataFunction    uint32  `help:"the function code of a frame of samples" default:"4"`
+	StatusAt        int     `help:"the offset of the sensor's status" default:"2" min:"0" max:"65535"`
+	StatusSize      int     `help:"its bytes; 0 if there is none" default:"1" min:"0" max:"4"`
+	Index           string  `help:"what the index counts; with none, loss cannot be detected" default:"samples" choices:"samples,frames,none"`
+	IndexAt         int     `help:"the offset of the index" default:"3" min:"0" max:"65535"`
+	IndexSize       int     `help:"its bytes" default:"4" min:"1" max:"8"`
+	IndexOrder      string  `help:"its byte order, if not byte_order" choices:"big,little" example:"\"little\""`
+	FirstIndex      uint64  `help:"the index at which the sensor starts each run" default:"0"`
+	FreeRunning     bool    `help:"the index goes on from run to run, so a run's first frame is its sample 0" default:"false"`
+	CountAt         int     `help:"the offset of the number of samples" default:"7" min:"0" max:"65535"`
+	CountSize       int     `help:"its bytes; with 0, the datagram's length tells" default:"2" min:"0" max:"4"`
+	CountOrder      string  `help:"its byte order, if not byte_order" choices:"big,little" example:"\"little\""`
+	PositionAt      int     `help:"the offset of an encoder's count at the frame's first sample" default:"9" min:"0" max:"65535"`
+	PositionSize    int     `help:"its bytes; 0 if there is none" default:"0" min:"0" max:"4"`
+	PositionOrder   string  `help:"its byte order, if not byte_order" choices:"big,little" example:"\"little\""`
+	PositionMM      float64 `toml:"position_mm" help:"the rope's travel for each count; negative if it counts down" example:"0.01"`
+	SamplesAt       int     `help:"the offset of the first sample" default:"9" min:"0" max:"65535"`
+	SamplesPerFrame int     `help:"the samples in every frame, needed when the index counts frames; 0 if it varies" default:"0" min:"0" max:"32767"`
+	Encoding        string  `help:"of each channel of a sample" default:"int16" choices:"int16,uint16,float16"`
+	SampleOrder     string  `help:"the samples' byte order, if not byte_order" choices:"big,little" example:"\"little\""`
+	Padding         int     `help:"the bytes between the last sample and the checksum" default:"0" min:"0" max:"65535"`
+	Checksum        string  `help:"what ends the frame" default:"crc16-modbus" choices:"crc16-modbus,crc16-arc,crc16-ccitt-false,crc16-xmodem,crc16-kermit,crc16-x25,crc16-mcrf4xx,crc16-dnp,crc16-usb,crc16-maxim,crc32,sum8,xor8,none"`
+	ChecksumOrder   string  `help:"its byte order" default:"little" choices:"big,little"`
+	ChecksumFrom    int     `help:"the offset of the first byte that it covers" default:"0" min:"0" max:"65535"`
+	MaxSize         int     `help:"the bytes in the longest frame; a longer datagram is a bad frame" default:"9000" min:"16" max:"65535"`
 }
 
 // complain records a mistake in the setting at a path.
@@ -49,6 +53,7 @@ func (f *frameSettings) compile(channels int, invalid complain) (*frame.Layout, 
 		Status:       frame.Field{At: f.StatusAt, Size: f.StatusSize, Little: little("")},
 		Index:        frame.Field{At: f.IndexAt, Size: f.IndexSize, Little: little(f.IndexOrder)},
 		Count:        frame.Field{At: f.CountAt, Size: f.CountSize, Little: little(f.CountOrder)},
+		Position:     frame.Field{At: f.PositionAt, Size: f.PositionSize, Little: little(f.PositionOrder)},
 		DataFunction: uint64(f.DataFunction), SamplesAt: f.SamplesAt, SampleSize: 2 * channels, LittleSamples: little(f.SampleOrder),
 		FixedCount: f.SamplesPerFrame, Padding: f.Padding, ChecksumFrom: f.ChecksumFrom, LittleChecksum: little(f.ChecksumOrder),
 	}
@@ -94,8 +99,8 @@ func (f *frameSettings) checkIndex(invalid complain) {
 
 // checkFields refuses fields that overlap, and lists them all.
 func checkFields(l *frame.Layout, invalid complain) string {
-	names := []string{"address", "function", "status", "index", "count"}
-	fields := []frame.Field{l.Address, l.Function, l.Status, l.Index, l.Count}
+	names := []string{"address", "function", "status", "index", "count", "position"}
+	fields := []frame.Field{l.Address, l.Function, l.Status, l.Index, l.Count, l.Position}
 	var words strings.Builder
 	for i, f := range fields {
 		if f.Size == 0 {

@@ -1,7 +1,8 @@
 // Package rope is the input that receives a wire-rope sensor's samples over UDP.
 //
-// The decisions are pure and live in the packages frame (what the bytes mean)
-// and sequence (where a frame belongs), and in runs (when a run begins and ends).
+// The decisions are pure and live in the packages frame (what the bytes mean),
+// sequence (where a frame belongs) and encoder (where its samples lie on the rope),
+// and in runs (when a run begins, halts and ends).
 // Package udp does the I/O. This package joins them to the settings.
 package rope
 
@@ -17,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/plugins/inputs/rope/internal/encoder"
 	"github.com/rollcall-agent/rollcall/plugins/inputs/rope/internal/frame"
 	"github.com/rollcall-agent/rollcall/plugins/inputs/rope/internal/sequence"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -52,6 +54,7 @@ type input struct {
 	timeouts    timeouts
 	layout      *frame.Layout
 	rules       sequence.Rules
+	encoder     encoder.Rules
 	allowed     []netip.Prefix
 	start, stop exchange
 
@@ -96,6 +99,7 @@ func (in *input) Describe() (sdk.Shape, []string, error) {
 	if in.Frame.Index == "frames" {
 		in.rules.PerFrame = in.Frame.SamplesPerFrame
 	}
+	in.compileEncoder(invalid)
 	in.compileNetwork(invalid)
 	in.compileCommands(invalid)
 	if in.ReorderTime <= 0 {
@@ -105,6 +109,9 @@ func (in *input) Describe() (sdk.Shape, []string, error) {
 
 	plan := []string{"listen for UDP on " + in.Listen, layout}
 	plan = append(plan, in.describePass()...)
+	if in.encoder.Bits > 0 {
+		plan = append(plan, fmt.Sprintf("encoder: %v mm for each count, by which samples are placed", in.Frame.PositionMM))
+	}
 	if in.shape.LossUndetectable {
 		plan = append(plan, "frames have no index, so a lost one shifts every later distance and leaves no hole")
 	}

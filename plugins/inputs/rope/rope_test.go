@@ -35,7 +35,11 @@ func TestMistakesAreAllReportedAtTheirSettings(t *testing.T) {
 	for members, want := range map[string]string{
 		`"listen":"19000","spacing_mm":0,"sensor":":1","idle_timeout":0,"reorder_time":0`: "idle_timeout listen reorder_time sensor spacing_mm",
 
-		`"length_mm":0,"length_tolerance":1,"halt_limit":1000`: "halt_limit length_mm length_tolerance",
+		`"length_mm":0,"length_tolerance":1,"halt_limit":1000`:            "halt_limit length_mm length_tolerance",
+		`"frame":{"position_mm":0.01}`:                                    "frame.position_size",
+		`"frame":{"position_size":4}`:                                     "frame.position_at frame.position_mm",
+		`"frame":{"position_size":2,"position_mm":0.01,"samples_at":11}`:  "frame.position_size",
+		`"frame":{"position_size":4,"position_mm":-0.01,"samples_at":13}`: "",
 		`"channels":[]`: "channels",
 		`"channels":[{"name":"a"},{"name":"a","scale":0}]`:      "channels[1].name channels[1].scale",
 		`"channels":[{"name":"status"}]`:                        "channels[0].name",

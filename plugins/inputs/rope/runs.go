@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/plugins/inputs/rope/internal/encoder"
 	"github.com/rollcall-agent/rollcall/plugins/inputs/rope/internal/sequence"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -35,6 +36,7 @@ type runs struct {
 	sink        sdk.PassSink
 	shape       sdk.Shape
 	rules       sequence.Rules
+	encoder     encoder.Rules
 	timeouts    timeouts
 	defaultPass sdk.Pass
 	auto        bool
@@ -42,7 +44,8 @@ type runs struct {
 
 	open     bool      // between the sink's Begin and End
 	openedAt time.Time // when the latest run was asked for
-	halted   bool      // the sink has been told of a halt, and no sample has followed
+	fed      bool      // the open run has had a frame
+	halted   bool      // the sink has been told of a halt, and the rope has not moved since
 	asked    *request  // the run that a start command awaits
 
 	axis   sdk.Axis // of the latest run
@@ -63,6 +66,10 @@ type runs struct {
 	silent bool // the flow has paused in a pass that may go on
 	held   []heldFrame
 	others map[sender]activity
+
+	resampler *encoder.Resampler // nil without an encoder
+	advanced  time.Time          // when it last showed new rope in the open run
+	parked    bool               // the run has ended, and the encoder can begin another
 }
 
 // request is a run that a start command asks for.
@@ -77,6 +84,7 @@ func newRuns(in *input, sink sdk.PassSink, logf func(format string, args ...any)
 		sink:        sink,
 		shape:       in.shape,
 		rules:       in.rules,
+		encoder:     in.encoder,
 		timeouts:    in.timeouts,
 		defaultPass: in.pass,
 		auto:        in.StartOn == "auto",
@@ -86,7 +94,7 @@ func newRuns(in *input, sink sdk.PassSink, logf func(format string, args ...any)
 }
 
 func (r *runs) push(from sender, a sequence.Arrival) {
-	if r.asked != nil && (r.silent || r.halted) {
+	if r.asked != nil && (r.silent || r.halted && !r.fed) {
 		r.endHalted()
 	}
 	if r.silent {
@@ -106,12 +114,16 @@ func (r *runs) push(from sender, a sequence.Arrival) {
 	r.tail = 0
 	r.flow.Push(a)
 	r.mend()
+	if r.resampler != nil && r.open && r.fed {
+		r.watchTravel(a.At)
+	}
 }
 
 func (r *runs) follow(from sender) {
 	r.flow = sequence.New(r.rules, r)
 	r.from = from
 	r.silent = false
+	r.parked = false
 	r.restarted = false
 	r.muted = !r.auto && !r.open && r.asked == nil
 }
@@ -165,14 +177,16 @@ func (r *runs) mend() {
 	if reason == "" {
 		return
 	}
-	// A sensor that starts again after a whole pass has only begun the next.
-	r.breakOff(reason, !r.covered() || reason == sequence.LappedReason)
+	r.flushResampler()
+	// A sensor that starts again after a whole pass, or after a halt, has only begun the next.
+	nextPass := r.covered() || r.halted
+	r.breakOff(reason, !nextPass || reason == sequence.LappedReason)
 	r.replay(heirs)
 }
 
 // breakOff ends the run and follows its sensor anew. In mid-pass, that is counted as a restart.
 func (r *runs) breakOff(reason string, midPass bool) {
-	restart := r.open && midPass
+	restart := r.open && midPass && r.asked == nil
 	if restart {
 		r.logf("the run has ended, because %s", reason)
 	}
@@ -207,13 +221,13 @@ func (r *runs) begin() {
 	if r.asked == nil {
 		return
 	}
-	if r.halted || r.silent {
-		r.endHalted()
-	}
 	var early []sequence.Arrival
-	if r.flow != nil && r.muted {
+	if r.flow != nil && (r.muted || r.open || r.parked) {
 		early = r.flow.Strays(r.asked.at)
 		r.abandon()
+	}
+	if r.open || r.silent {
+		r.endHalted()
 	}
 	r.ensureOpen(0)
 	r.replay(early)
@@ -228,11 +242,15 @@ func (r *runs) endHalted() {
 // cancel withdraws a start that has led to nothing.
 func (r *runs) cancel() {
 	r.asked = nil
-	r.muted = r.muted || !r.auto && !r.open && !r.silent
+	r.muted = r.muted || !r.auto && !r.open && !r.silent && !r.parked
 }
 
 // end ends the run, if one is open, and mutes the frames that go on from it.
 func (r *runs) end(reason string) {
+	if r.parked && r.auto {
+		r.awaitPass() // there is no run to stop, and the next pass is still wanted
+		return
+	}
 	if r.flow != nil {
 		r.flow.Close()
 	}
@@ -240,6 +258,7 @@ func (r *runs) end(reason string) {
 	if r.silent {
 		r.dropFlow()
 	}
+	r.parked = false
 	r.muted = true
 	r.trailed = false
 }
@@ -249,13 +268,32 @@ func (r *runs) closeRun(reason string) {
 	if !r.open {
 		return
 	}
-	if r.tail > 0 && r.extent > 0 {
+	r.flushResampler()
+	if r.resampler != nil && r.fed && r.resampler.Behind() && !r.covered() && reason != backwardsReason {
+		reason += ": the encoder showed no new rope in its last frames"
+	}
+	if r.tail > 0 && r.fed {
 		// No later index shows how much they held, so they leave no hole.
 		reason += fmt.Sprintf(": its end may be missing, as damaged or dropped datagrams (%d) followed its last frame", r.tail)
 	}
 	r.sink.End(reason)
 	r.open = false
 	r.halted = false
+}
+
+// flush stores or counts all that waits, when the input stops.
+func (r *runs) flush() {
+	if r.flow != nil {
+		r.abandon()
+	}
+	r.flushResampler()
+	r.countEarly()
+}
+
+func (r *runs) flushResampler() {
+	if r.resampler != nil && r.open {
+		r.resampler.Flush()
+	}
 }
 
 // abandon stores what still waits in the flow, and stops following it.
@@ -271,6 +309,7 @@ func (r *runs) dropFlow() {
 	r.held = nil
 	r.flow = nil
 	r.silent = false
+	r.parked = false
 }
 
 // ensureOpen begins a run, which lacks so many samples at its start.
@@ -294,6 +333,11 @@ func (r *runs) ensureOpen(lacking int64) {
 	if lacking == 0 {
 		r.countEarly()
 	}
+	r.openRun(shape)
+	r.newResampler()
+}
+
+func (r *runs) openRun(shape sdk.Shape) {
 	r.sink.BeginPass(shape, r.pass)
 	r.countEarly()
 	r.axis = shape.Axis
@@ -303,30 +347,54 @@ func (r *runs) ensureOpen(lacking int64) {
 		r.sink.Count(restarts, 1)
 	}
 	r.open = true
+	r.fed = false
+	r.advanced = time.Time{}
 	r.asked = nil
 	r.restarted = false
 }
 
 // Append takes the flow's samples. The first that are believed begin the run,
 // so that one stray frame does not.
-func (r *runs) Append(status uint32, samples []byte) {
+func (r *runs) Append(status, position uint32, samples []byte) {
 	if r.muted {
 		r.sink.Count(ignored, 1)
 		return
 	}
-	r.ensureOpen(0)
+	if !r.parked {
+		r.ensureOpen(0)
+	}
+	r.fed = true
+	if r.resampler != nil {
+		r.resampler.Push(status, position, samples)
+		return
+	}
 	r.halted = false
-	r.extent += int64(len(samples) / r.shape.SampleSize())
-	r.sink.Append(status, samples)
+	r.store(status, samples)
 }
 
 // Skip takes the flow's holes.
 func (r *runs) Skip(samples int64, reason string) {
-	if !r.muted {
-		r.ensureOpen(samples)
-		r.extent += samples
-		r.sink.Skip(samples, reason)
+	if r.muted {
+		return
 	}
+	if !r.parked {
+		r.ensureOpen(samples)
+	}
+	if r.resampler != nil {
+		r.resampler.Lose(samples, reason)
+		return
+	}
+	r.storeHole(samples, reason)
+}
+
+func (r *runs) store(status uint32, samples []byte) {
+	r.extent += int64(len(samples) / r.shape.SampleSize())
+	r.sink.Append(status, samples)
+}
+
+func (r *runs) storeHole(samples int64, reason string) {
+	r.extent += samples
+	r.sink.Skip(samples, reason)
 }
 
 // Count takes the flow's counts.

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/plugins/inputs/rope/internal/encoder"
 	"github.com/rollcall-agent/rollcall/plugins/inputs/rope/internal/frame"
 	"github.com/rollcall-agent/rollcall/plugins/inputs/rope/internal/sequence"
 	"github.com/rollcall-agent/rollcall/plugins/inputs/rope/internal/udp"
@@ -63,6 +64,9 @@ func (in *input) Receive(ctx context.Context, sink sdk.Sink) error {
 	for _, name := range []string{sequence.Bad, kernelDrops, bufferDrops, sequence.Repeated, sequence.Late, ignored, foreign, restarts} {
 		sink.Count(name, 0)
 	}
+	if in.encoder.Bits > 0 {
+		sink.Count(encoder.Standing, 0)
+	}
 
 	defer context.AfterFunc(ctx, socket.Close)()
 	go func() {
@@ -88,10 +92,8 @@ func (s *station) work() {
 		case <-s.commanded:
 		case <-s.closed:
 			_ = s.do(func() {
-				if s.over = true; s.runs.flow != nil {
-					s.runs.abandon()
-				}
-				s.runs.countEarly()
+				s.over = true
+				s.runs.flush()
 			})
 			return
 		}

@@ -34,7 +34,7 @@ func (f Field) shift(i int) int {
 
 // Layout is where a frame keeps what. Every field ends at or before SamplesAt.
 type Layout struct {
-	Address, Function, Status, Index, Count Field
+	Address, Function, Status, Index, Count, Position Field
 
 	DataFunction  uint64
 	SamplesAt     int
@@ -52,6 +52,7 @@ type Layout struct {
 type Frame struct {
 	Address, Index uint64
 	Status         uint32
+	Position       uint32 // the encoder's count at the first sample
 	Count          int
 	Samples        []byte // little-endian
 }
@@ -93,7 +94,14 @@ func (l *Layout) Parse(datagram []byte) (Frame, error) {
 			samples[i-1], samples[i] = samples[i], samples[i-1]
 		}
 	}
-	return Frame{Address: l.Address.read(b), Index: l.Index.read(b), Status: uint32(l.Status.read(b)), Count: count, Samples: samples}, nil
+	return Frame{
+		Address:  l.Address.read(b),
+		Index:    l.Index.read(b),
+		Status:   uint32(l.Status.read(b)),
+		Position: uint32(l.Position.read(b)),
+		Count:    count,
+		Samples:  samples,
+	}, nil
 }
 
 // Command returns the datagram of an address, a function and their checksum.

@@ -30,7 +30,7 @@ const twoSamples = "07 04 09 01020304 0002 1122 3344 5566 7788"
 
 func TestParse(t *testing.T) {
 	swapped := []byte{0x22, 0x11, 0x44, 0x33, 0x66, 0x55, 0x88, 0x77}
-	usual := Frame{7, 0x01020304, 9, 2, swapped}
+	usual := Frame{Address: 7, Index: 0x01020304, Status: 9, Count: 2, Samples: swapped}
 	for name, tt := range map[string]struct {
 		change func(*Layout)
 		text   string
@@ -41,9 +41,9 @@ func TestParse(t *testing.T) {
 		"no count":         {func(l *Layout) { l.Count.Size = 0 }, twoSamples, usual, nil},
 		"padding":          {func(l *Layout) { l.Padding = 1 }, twoSamples + "FF", usual, nil},
 		"partly covered":   {func(l *Layout) { l.ChecksumFrom, l.LittleChecksum = 2, false }, twoSamples, usual, nil},
-		"little index":     {func(l *Layout) { l.Index.Little = true }, twoSamples, Frame{7, 0x04030201, 9, 2, swapped}, nil},
+		"little index":     {func(l *Layout) { l.Index.Little = true }, twoSamples, Frame{Address: 7, Index: 0x04030201, Status: 9, Count: 2, Samples: swapped}, nil},
 		"little samples":   {func(l *Layout) { l.LittleSamples = true }, "07 04 09 01020304 0002 2211 4433 6655 8877", usual, nil},
-		"one channel":      {func(l *Layout) { l.SampleSize, l.Count.Size = 2, 0 }, twoSamples, Frame{7, 0x01020304, 9, 4, swapped}, nil},
+		"one channel":      {func(l *Layout) { l.SampleSize, l.Count.Size = 2, 0 }, twoSamples, Frame{Address: 7, Index: 0x01020304, Status: 9, Count: 4, Samples: swapped}, nil},
 		"other function":   {text: "07 01", err: ErrNotData},
 		"no samples":       {text: "07 04 09 01020304 0000", err: ErrNotData},
 		"cut header":       {text: "07 04 09", err: ErrLength},

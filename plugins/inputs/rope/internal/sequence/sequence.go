@@ -22,7 +22,7 @@ const (
 
 // Output takes a run's samples in order.
 type Output interface {
-	Append(status uint32, samples []byte)
+	Append(status, position uint32, samples []byte)
 	Skip(samples int64, reason string)
 	Count(name string, n int64)
 }
@@ -92,7 +92,7 @@ func (s *Sequencer) Missed(datagrams int64) { s.missed += datagrams }
 // Push takes a frame, and copies what it keeps of it.
 func (s *Sequencer) Push(a Arrival) {
 	if s.rules.Bits == 0 {
-		s.out.Append(a.Status, a.Samples)
+		s.out.Append(a.Status, a.Position, a.Samples)
 		return
 	}
 	p := s.place(a)
@@ -300,7 +300,7 @@ func (s *Sequencer) store(p placed) {
 	}
 	s.next, s.width = p.to, max(s.width, p.to-p.from)
 	s.history.add(p.span)
-	s.out.Append(p.Status, p.Samples)
+	s.out.Append(p.Status, p.Position, p.Samples)
 }
 
 func (s *Sequencer) restarted(p placed) string {

@@ -38,7 +38,7 @@ func newBench(change func(*Rules)) *bench {
 	return b
 }
 
-func (b *bench) Append(_ uint32, samples []byte) {
+func (b *bench) Append(_, _ uint32, samples []byte) {
 	for sample := range slices.Chunk(samples, 8) {
 		if binary.LittleEndian.Uint64(sample) != uint64(b.end) {
 			b.misplaced++
