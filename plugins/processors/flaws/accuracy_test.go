@@ -40,6 +40,7 @@ var makers = []maker{
 // sine, with normal noise and textbook pulses.
 func plain(r ropemodel.Rope, waver float64) signal {
 	rng := rand.New(rand.NewPCG(r.NoiseSeed, 1))
+	areaRNG := rand.New(rand.NewPCG(r.NoiseSeed, 2))
 	s := signal{newRun(r.StartMM, r.SpacingMM), make([]byte, 4*int(testRopeMM/math.Abs(r.SpacingMM)))}
 	values := make([]float64, s.count())
 	for _, k := range r.Breaks {
@@ -65,6 +66,7 @@ func plain(r ropemodel.Rope, waver float64) signal {
 			smooth = 5000 + r.Strand.Height*math.Sin(2*math.Pi*along/r.Strand.PeriodMM) + r.Drift*math.Sin(math.Pi*mm/r.DriftLengthMM)
 		}
 		s.set(n, uint16(int16(math.Round(values[n]+smooth+r.Noise*rng.NormFloat64()))))
+		s.setArea(n, uint16(int16(math.Round(r.Noise*areaRNG.NormFloat64()))))
 	}
 	return s
 }

@@ -2,159 +2,132 @@ package flaws
 
 import (
 	"math"
-	"slices"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
-const (
-	// A flaw goes on while a loss is above this share of its limit, so that one
-	// that hovers at the limit is reported once.
-	releaseShare = 0.8
-	// A loss that goes on is reported in lengths of this, or of the longest window.
-	longestLossMM = 10_000
-)
-
-// cellMM makes the shortest window 20 cells, so a lost frame is seldom a lost cell.
-func (s *areaSettings) cellMM() float64 {
-	shortest := math.Inf(1)
-	for _, l := range s.Limits {
-		shortest = min(shortest, l.Window)
-	}
-	return shortest * s.DiameterMM / 20
-}
-
-// areaFinder applies the limits on loss of area. All windows are centred on the
-// same cell, so a loss that breaks several limits is one flaw. It follows no
-// drift, because slow wear looks just like it.
+// areaFinder checks the health of the loss-of-area channel, and hands the cells
+// that can be trusted to the windows. A sound rope shows only noise here, so the
+// noise is the sign of life.
 type areaFinder struct {
-	grid
-	settings *areaSettings
-	report   *report
-	widths   []int64 // of each limit's window, in cells
-	reach    int64   // the most that a window extends from its centre
+	view
+	history
+	windows    windows
+	noiseMeter noiseMeter
 
-	sums        []areaSum // a ring: sums[n % len] covers the cells from first to before n
-	first, next int64
-	searched    int64
-	open        loss
-	blind       blind
-}
-
-type areaSum struct {
-	percent       float64
-	seen, clipped int64
-}
-
-// loss is a stretch of window centres.
-type loss struct {
-	cells            int64
-	weight, moment   float64
-	peak             float64
-	broken           *limit // the one that decides the grade; nil while none is reached
-	brokenBy         float64
-	clipped, partial bool
+	loudest   float64 // the highest noise so far
+	lastValue float64 // of the last cell that was handed on and not clipped
 }
 
 func newAreaFinder(s *areaSettings, g grid, r *report) *areaFinder {
-	f := &areaFinder{grid: g, settings: s, report: r, blind: blind{grid: g, report: r}}
-	for _, l := range s.Limits {
-		f.widths = append(f.widths, int64(g.cells(l.Window*s.DiameterMM)))
+	return &areaFinder{
+		view:      view{grid: g},
+		history:   history{channel: g, report: r},
+		windows:   newWindows(s, g, r),
+		lastValue: math.NaN(),
 	}
-	f.reach = slices.Max(f.widths)/2 + 1
-	f.sums = make([]areaSum, 2*f.reach+2)
-	return f
-}
-
-func (f *areaFinder) analyzed() int64 { return f.searched }
-
-func (f *areaFinder) before(cell int64) areaSum {
-	if cell = min(cell, f.next); cell <= f.first {
-		return areaSum{}
-	}
-	return f.sums[cell%int64(len(f.sums))]
 }
 
 func (f *areaFinder) push(c cell) {
-	sum := f.before(f.next)
-	if known(c.value) {
-		sum.percent += (c.value*f.Scale + f.Offset - f.settings.Zero) / f.settings.PerPercent
-		sum.seen++
-		if c.clipped {
-			sum.clipped++
-		}
-		f.searched += c.samples
-	}
-	f.blind.push(f.next, c.reason)
-	f.next++
-	f.sums[f.next%int64(len(f.sums))] = sum
-	if centre := f.next - f.reach; centre >= f.first {
-		f.judge(centre)
+	if end, full := f.add(c); full {
+		f.search(end)
+		f.slide(end)
 	}
 }
 
 func (f *areaFinder) restart(next int64) {
-	for centre := max(f.first, f.next-f.reach+1); centre < f.next; centre++ {
-		f.judge(centre)
-	}
-	f.close()
-	f.blind.close()
-	f.first, f.next = next, next
+	f.search(len(f.cells))
+	f.windows.restart(next)
+	f.reset(next)
+	f.lastValue = math.NaN()
 }
 
-func (f *areaFinder) judge(centre int64) {
-	o := &f.open
-	var peak, weight float64
-	for i, width := range f.widths {
-		l := &f.settings.Limits[i]
-		from, to := f.before(centre-width/2), f.before(centre-width/2+width)
-		// Unseen rope counts as sound here, so that a hole cannot make a flaw.
-		mean := (to.percent - from.percent) / float64(width)
-		peak = max(peak, mean)
-		if mean <= releaseShare*l.Percent {
-			continue
+func (f *areaFinder) halt() {
+	if end := len(f.cells) - f.count(haltMarginMM); end > f.done {
+		f.search(end)
+		f.slide(end)
+	}
+	f.windows.halt()
+}
+
+// search judges cells[done:end], and hands them on.
+func (f *areaFinder) search(end int) {
+	f.load()
+	for _, flat := range f.findFlats() {
+		f.mark(flat.span, flat.reason)
+		f.hide(flat.span)
+	}
+	f.noiseMeter.load(&f.view, f.all())
+	for _, p := range f.divide(f.all(), f.noiseMeter.dips(&f.view, f.all(), weakNoiseShare)) {
+		if step := p.within(span{f.done, end}); step.length() > 0 {
+			f.searchPart(p, step)
 		}
-		weight += mean - releaseShare*l.Percent
-		o.partial = o.partial || to.seen-from.seen < width
-		o.clipped = o.clipped || to.clipped > from.clipped
-		if rounded(mean) >= l.Percent && o.outdoneBy(l, mean) {
-			o.broken, o.brokenBy = l, mean
+	}
+}
+
+func (f *areaFinder) searchPart(p part, step span) {
+	r := section{noise: f.noiseOf(p, step)}
+	if f.isDead(p, r.noise) {
+		// What a dead channel reads can look like a loss.
+		f.mark(step, findings.Dead)
+		f.hide(step)
+	}
+	weak := p.dip && r.noise < weakNoiseShare*max(f.loudest, f.baseline.lowest(f.Scale))
+	if p.length() >= f.count(referenceMM) {
+		f.loudest = max(f.loudest, r.noise)
+	}
+	for i := step.from; i < step.to; i++ {
+		f.windows.push(f.start+int64(i), f.trusted(i), weak)
+	}
+	for _, searched := range runs(step, func(i int) bool { return f.reasons[i] == "" }) {
+		r.from = f.start + int64(searched.from)
+		r.to = f.start + int64(searched.to)
+		r.samples = 0
+		for i := searched.from; i < searched.to; i++ {
+			r.samples += f.cells[i].samples
+		}
+		f.note(r)
+	}
+}
+
+// noiseOf returns the noise of a step, measured over enough of its part to be sure.
+func (f *areaFinder) noiseOf(p part, step span) float64 {
+	if p.dip && p.length() < 4*f.noiseBlock() {
+		middle := p.widened(-p.length() / 4)
+		if noise := mean(f.noise[middle.from:middle.to]); known(noise) {
+			return noise
 		}
 	}
-	if weight > 0 {
-		o.cells, o.peak = o.cells+1, max(o.peak, peak)
-		o.weight, o.moment = o.weight+weight, o.moment+weight*float64(centre)
+	if f.noiseMeter.counts[step.to]-f.noiseMeter.counts[step.from] < 200 {
+		return f.noiseMeter.over(p.span)
 	}
-	if weight == 0 || o.cells > 2*f.reach && float64(o.cells)*f.mm >= longestLossMM {
-		f.close()
-	}
+	return f.noiseMeter.over(step)
 }
 
-func (o *loss) outdoneBy(l *limit, mean float64) bool {
-	if o.broken == nil {
-		return true
+// isDead reports whether a part that has this noise shows nothing but the converter's, where the channel has had more.
+func (f *areaFinder) isDead(p part, noise float64) bool {
+	usual := f.baseline.lowest(f.Scale)
+	if usual == 0 {
+		usual = max(f.loudest, f.noiseMeter.liveliest(f.all(), f.count(referenceMM)))
 	}
-	if l.Grade != o.broken.Grade {
-		return findings.Grade(l.Grade).Rank() > findings.Grade(o.broken.Grade).Rank()
+	if !f.canBeDead(noise) || max(noise, 1) >= weakNoiseShare*usual {
+		return false
 	}
-	return mean/l.Percent > o.brokenBy/o.broken.Percent
+	inner := p.widened(-min(p.length()/4, 2*f.noiseBlock()))
+	return variance(f.x[inner.from:inner.to]) <= deadSteps*deadSteps
 }
 
-func (f *areaFinder) close() {
-	o := f.open
-	f.open = loss{}
-	if o.broken == nil {
-		return
+// trusted returns a cell as the windows are to take it.
+func (f *areaFinder) trusted(i int) cell {
+	c := f.cells[i]
+	c.reason = f.reasons[i]
+	// A loss that is too deep for the converter rises to its limit, and a failing channel jumps there.
+	deepLoss := c.reason == findings.Saturated && c.clipped && f.windows.percent(f.lastValue) > 0.75*f.windows.percent(c.value) &&
+		f.windows.percent(c.value) > 0
+	if !known(f.x[i]) && !deepLoss {
+		c.value = math.NaN()
+	} else if !c.clipped {
+		f.lastValue = c.value
 	}
-	f.report.flaw(findings.Flaw{
-		Place:         f.place(o.moment/o.weight, float64(o.cells)*f.mm),
-		Kind:          findings.LossOfArea,
-		Grade:         findings.Grade(o.broken.Grade),
-		Peak:          rounded(o.peak),
-		Clipped:       o.clipped,
-		Partial:       o.partial,
-		LimitWindow:   o.broken.Window,
-		LimitPercent:  o.broken.Percent,
-		WindowPercent: rounded(o.brokenBy),
-	})
+	return c
 }

@@ -1,10 +1,7 @@
 package flaws
 
 import (
-	"encoding/binary"
 	"math"
-
-	"github.com/x448/float16"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
@@ -25,8 +22,8 @@ func newGrid(run *sdk.Run, channel int, aboutMM float64) grid {
 	return grid{run.Channels[channel], run, channel, int64(samples), samples * step}
 }
 
-// cells returns how many cells make a length, and at least 1.
-func (g grid) cells(mm float64) int { return max(1, int(math.Round(mm/g.mm))) }
+// count returns how many cells make a length, and at least 1.
+func (g grid) count(mm float64) int { return max(1, int(math.Round(mm/g.mm))) }
 
 // sample returns the sample at a cell's middle, or between the middles of two.
 func (g grid) sample(cell float64) int64 { return int64((cell + 0.5) * float64(g.samples)) }
@@ -37,17 +34,28 @@ func (g grid) place(centre, widthMM float64) findings.Place {
 	return findings.Place{Channel: g.Name, Sample: sample, Position: g.run.Axis.Position(sample), Width: widthMM}
 }
 
-// span returns the stretch of the cells [from, to).
-func (g grid) span(from, to int64) findings.Place {
+// stretch returns the place of the cells [from, to).
+func (g grid) stretch(from, to int64) findings.Place {
 	return g.place(float64(from+to-1)/2, float64(to-from)*g.mm)
 }
 
-// cell is the mean of some consecutive samples, before scaling.
+// quantum returns the converter's smallest step, which for float16 grows with the value.
+func (g grid) quantum(x []float64) float64 {
+	if g.run.Encoding == sdk.Float16 {
+		return max(highest(x)/1024, 0x1p-24)
+	}
+	return 1
+}
+
+// cell sums up some consecutive samples, before scaling.
 type cell struct {
-	value   float64         // NaN if too few samples were usable
-	samples int64           // how many were
-	clipped bool            // one is at an end of the converter's range
-	reason  findings.Reason // why its samples were not usable, unless it is a hole
+	value   float64 // their mean; NaN if too few were usable
+	noise   float64 // the standard deviation of one sample's noise; NaN if unknown
+	samples int64   // how many were usable
+	clipped bool    // one is at an end of the converter's range
+	flat    bool    // each equals the sample before it
+	// reason says why it has no value. It is empty if the cell lies wholly in a hole.
+	reason findings.Reason
 }
 
 // finder looks for one kind of flaw in a channel's cells.
@@ -70,92 +78,71 @@ type track struct {
 
 	at        int64 // the cell being filled
 	open, old total // its samples, and those of the cell before
-}
-
-type total struct {
-	sum     float64
-	samples int64 // the usable ones
-	stored  int64
-	faulty  bool
-	clipped bool
+	trail     trail
+	next      int64 // the sample that continues the trail
 }
 
 func newTrack(g grid, share float64, f finder) *track {
-	return &track{grid: g, finder: f, needed: int64(math.Ceil(share * float64(g.samples)))}
+	return &track{grid: g, finder: f, needed: max(1, int64(math.Ceil(share*float64(g.samples))))}
 }
 
 // add takes whole samples, from the one numbered first.
 func (t *track) add(first int64, data []byte, usable bool) {
+	if first != t.next || !usable {
+		t.trail = trail{}
+	}
 	size := t.run.SampleSize()
-	for len(data) > 0 {
-		t.advance(first)
-		count := int(min((t.at+1)*t.samples-first, int64(len(data)/size)))
-		if t.open.stored += int64(count); usable {
-			t.open.add(data[2*t.channel:count*size], size, t.run.Encoding)
+	t.next = first + int64(len(data)/size)
+	t.advance(first)
+	for first < t.next {
+		count := int(min((t.at+1)*t.samples, t.next) - first)
+		t.open.stored += int64(count)
+		if usable {
+			t.open.add(data[2*t.channel:count*size], size, t.run.Encoding, &t.trail)
 		} else {
 			t.open.faulty = true
 		}
-		first, data = first+int64(count), data[count*size:]
-	}
-}
-
-// add sums every size'th byte pair. It is the only code that runs for each sample.
-func (s *total) add(data []byte, size int, encoding sdk.Encoding) {
-	if encoding == sdk.Float16 {
-		for at := 0; at < len(data); at += size {
-			if v := float16.Frombits(binary.LittleEndian.Uint16(data[at:])); v.IsFinite() {
-				s.sum += float64(v.Float32())
-				s.samples++
-			}
+		first += int64(count)
+		data = data[count*size:]
+		if first == (t.at+1)*t.samples {
+			t.closeCell()
 		}
-		return
 	}
-	// With its sign bit flipped, an int16 is a uint16 that is 32768 too high.
-	var flip uint16
-	if encoding == sdk.Int16 {
-		flip = 0x8000
-	}
-	var sum, count int64
-	for at := 0; at < len(data); at += size {
-		word := binary.LittleEndian.Uint16(data[at:]) ^ flip
-		if word == 0 || word == math.MaxUint16 {
-			s.clipped = true
-		}
-		sum += int64(word)
-		count++
-	}
-	s.sum += float64(sum - count*int64(flip))
-	s.samples += count
 }
 
 // advance hands on every cell that ends before a sample.
 func (t *track) advance(sample int64) {
-	for to := sample / t.samples; t.at < to; t.at++ {
+	for to := sample / t.samples; t.at < to; {
 		if t.open.stored == 0 && to-t.at > longHoleCells {
 			t.finder.restart(to)
-			t.at, t.old = to, total{}
+			t.at = to
+			t.old = total{}
 			return
 		}
-		c := cell{value: math.NaN()}
-		if t.open.faulty {
-			c.reason = findings.SensorFault
-		} else if t.open.stored >= t.needed {
-			c.reason = findings.NotANumber
-		}
-		if t.open.samples >= t.needed {
-			c = cell{t.open.sum / float64(t.open.samples), t.open.samples, t.open.clipped, ""}
-		}
-		t.finder.push(c)
-		t.old, t.open = t.open, total{}
+		t.closeCell()
 	}
+}
+
+func (t *track) closeCell() {
+	t.finder.push(t.open.cell(t.needed))
+	t.old = t.open
+	t.open = total{}
+	t.at++
 }
 
 // finish ends the run before a sample. The last cell is seldom full, so it
 // borrows the samples of the one before.
 func (t *track) finish(end int64) {
 	t.advance(end)
-	if pooled := t.open.samples + t.old.samples; t.open.samples > 0 && pooled >= t.needed {
-		t.finder.push(cell{(t.open.sum + t.old.sum) / float64(pooled), t.open.samples, t.open.clipped, ""})
+	if t.open.stored > 0 {
+		pooled := t.open
+		if pooled.samples > 0 {
+			pooled.sum += t.old.sum
+			pooled.samples += t.old.samples
+		}
+		last := pooled.cell(t.needed)
+		last.samples = min(last.samples, t.open.samples)
+		t.finder.push(last)
 	}
 	t.finder.restart(t.at + 1)
 }

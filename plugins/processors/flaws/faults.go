@@ -3,23 +3,20 @@ package flaws
 import (
 	"math"
 
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
 const (
-	// The shortest break that is surely found.
-	shortestFlawMM = 5
-	// A cell is short enough for the narrowest lobe of a 5 mm break.
-	faultCellMM = 0.5
-	// Rope is searched a step at a time, with a margin on each side in view.
-	stepMM, marginMM = 1000, 500
 	// The drift is fitted across a hole up to this long. A longer one divides the rope into pieces.
 	bridgeMM = 100
 	// In a shorter piece a flaw cannot be told from drift or from the wave.
 	shortestPieceMM = 150
-	// A signal that keeps exactly one value for this long is stuck or saturated.
-	flatMM = 100
+	// A piece is divided at its dips, and its parts at theirs, up to this many times.
+	maxDivisions = 3
+	// The jump into a dip lies within this of its end.
+	jumpMM = 10
+	// Where there is a wave to judge by, only noise below this share of its usual level is a dip.
+	noiseDipShareWithWave = 0.3
 
 	// The background is the highest of the strand wave and these.
 	timesNoise   = 2.8  // 6.4 standard deviations of normal noise
@@ -29,29 +26,29 @@ const (
 
 // faultFinder finds broken wires on a local-fault channel.
 type faultFinder struct {
-	grid
-	settings *analyzer
-	filter   filter
-	lobes    lobes
-	levels   levels
-	blind    blind
+	view
+	history
+	settings   *analyzer
+	filter     filter
+	noiseMeter noiseMeter
+	waveMeter  waveMeter
+	lobes      lobes
+	blind      blind
 
-	cells []cell
-	start int64 // the number of cells[0]
-	done  int   // how many of them are searched, and kept as a margin
-
-	x        []float64
-	flat     []bool
-	searched int64 // samples
-	stuck    int64 // cells
+	step      span          // the cells of the view that are still to be searched now
+	gaps      []span        // those that short holes have left in view
+	peaks     []flatStretch // those in view that can be the tops of breaks
+	flatCells int64
 }
 
 func newFaultFinder(a *analyzer, g grid) *faultFinder {
 	f := &faultFinder{
-		grid: g, settings: a, filter: filter{grid: g},
-		lobes:  lobes{grid: g, report: a.report, grades: a.Grades, merge: int(a.MergeMM / g.mm)},
-		levels: levels{grid: g, report: a.report, cellsAt: map[int]int64{}},
-		blind:  blind{grid: g, report: a.report},
+		view:     view{grid: g},
+		history:  history{channel: g, report: a.report, byWave: a.StrandWave},
+		settings: a,
+		filter:   filter{grid: g},
+		lobes:    lobes{grid: g, report: a.report, grades: a.Grades, merge: int(a.MergeMM / g.mm)},
+		blind:    blind{grid: g, report: a.report},
 	}
 	if a.StrandPeriodMM != nil {
 		f.filter.periodMM = *a.StrandPeriodMM
@@ -59,139 +56,247 @@ func newFaultFinder(a *analyzer, g grid) *faultFinder {
 	return f
 }
 
-func (f *faultFinder) analyzed() int64 { return f.searched }
-
 func (f *faultFinder) push(c cell) {
-	f.cells = append(f.cells, c)
-	if float64(len(f.cells)-f.done)*f.mm < stepMM+marginMM {
-		return
+	if end, full := f.add(c); full {
+		f.search(end)
+		f.slide(end)
 	}
-	margin := f.grid.cells(marginMM)
-	f.search(len(f.cells) - margin)
-	drop := len(f.cells) - 2*margin
-	f.cells = append(f.cells[:0], f.cells[drop:]...)
-	f.start, f.done = f.start+int64(drop), margin
 }
 
 func (f *faultFinder) restart(next int64) {
 	f.search(len(f.cells))
 	f.lobes.restart()
-	f.levels.close()
 	f.blind.close()
-	f.cells, f.start, f.done = f.cells[:0], next, 0
+	f.reset(next)
+}
+
+// halt searches nearly all that is in view. A flaw that lies under the sensor stays open.
+func (f *faultFinder) halt() {
+	end := len(f.cells) - f.count(haltMarginMM)
+	f.load()
+	// A short last piece waits for the rest of it.
+	for piece := f.nextPiece(f.all()); piece.length() > 0; piece = f.nextPiece(span{piece.to, len(f.cells)}) {
+		if piece.length() < f.count(driftMM) && len(f.cells)-piece.to <= f.count(bridgeMM) {
+			end = min(end, piece.from)
+		}
+	}
+	if end > f.done {
+		f.search(end)
+		f.slide(end)
+	}
+}
+
+func (f *faultFinder) conclude() {
+	summary := &f.report.summary
+	summary.FlatLength = max(summary.FlatLength, float64(f.flatCells)*f.mm)
+	f.history.conclude()
 }
 
 // search looks for flaws in cells[done:end].
 func (f *faultFinder) search(end int) {
+	f.step = span{f.done, end}
 	f.load()
-	at := f.done
-	skipTo := func(to int) {
-		for ; at < to; at++ {
-			f.lobes.push(f.start+int64(at), point{height: math.NaN()})
-			f.blind.push(f.start+int64(at), f.whyUnsearched(at))
-		}
-	}
-	for from, to := f.piece(0); from < end; from, to = f.piece(to) {
-		if to <= at || float64(to-from)*f.mm < shortestPieceMM {
+	f.markFlats()
+	f.gaps = f.findGaps()
+	f.searchPieces(part{span: f.all()}, 0)
+	f.skipTo(end)
+}
+
+// markFlats marks the stuck and saturated stretches. Beside a lively signal they are
+// hidden, or else they would pull the threshold down to nothing. Where there are
+// only pulses on a flat line, the line is their baseline.
+func (f *faultFinder) markFlats() {
+	flats := f.findFlats()
+	lively := f.isLively(flats)
+	f.peaks = f.peaks[:0]
+	for _, flat := range flats {
+		if f.isClippedPeak(flat) {
+			f.peaks = append(f.peaks, flat)
 			continue
 		}
-		skipTo(from)
-		stop := min(to, end)
-		f.filter.apply(f.x[from:to])
-		// Among holes, the cells that are searched can miss every crest of the wave.
-		wave := max(f.filter.waveHeight(at-from, stop-from), math.Sqrt2*f.filter.usual)
-		background := max(wave, timesNoise*f.filter.noise, shareOfDrift*f.filter.drift, timesQuantum*f.quantum(f.x[from:to]))
-		threshold := f.threshold(background)
-		// A wave that is taken out in the wrong place doubles, so a flaw must also
-		// stand out with the wave left in.
-		gate := (wave + f.filter.noise) * min(threshold/background, 1)
-		first, live := at, int64(0)
-		for ; at < stop; at++ {
-			rest := f.filter.rest[at-from]
-			p := point{height: math.Abs(rest), threshold: threshold, background: background, clipped: f.cells[at].clipped}
-			p.over = p.height > threshold && math.Abs(rest+f.filter.wave[at-from]) > gate
-			f.lobes.push(f.start+int64(at), p)
-			searched := known(p.height) && !f.flat[at]
-			if !searched {
-				f.blind.push(f.start+int64(at), f.whyUnsearched(at))
-			} else {
-				f.blind.push(f.start+int64(at), "")
-				f.searched += f.cells[at].samples
-				live++
-			}
-		}
-		f.levels.add(f.start+int64(first), f.start+int64(stop), live, background, threshold)
-	}
-	skipTo(end)
-	for _, flat := range f.flat[f.done:end] {
-		if flat {
-			f.stuck++
+		f.mark(flat.span, flat.reason)
+		f.flatCells += int64(max(0, flat.within(f.step).length()))
+		if lively || flat.reason == findings.Saturated {
+			f.hide(flat.span)
 		}
 	}
 }
 
-func (f *faultFinder) whyUnsearched(i int) findings.Reason {
-	switch c := f.cells[i]; {
-	case !known(c.value):
-		return c.reason
-	case f.flat[i] && c.clipped:
-		return findings.Saturated
-	case f.flat[i]:
-		return findings.Stuck
+// isLively reports whether the signal keeps changing for longer than a few breaks would make it.
+func (f *faultFinder) isLively(flats []flatStretch) bool {
+	longest, from := 0, 0
+	for _, flat := range flats {
+		if float64(flat.length())*f.mm >= flatMM {
+			longest = max(longest, flat.from-from)
+			from = flat.to
+		}
 	}
-	return findings.TooShort
+	return max(longest, len(f.cells)-from) >= f.count(shortestPieceMM)
 }
 
-// load fills x and flat from the cells. Beside a lively signal, a flat stretch
-// is taken for a hole, or else it would pull the threshold down to nothing.
-// Where there are only pulses on a flat line, the line is their baseline.
-func (f *faultFinder) load() {
-	f.x, f.flat = f.x[:0], f.flat[:0]
-	lively, since := false, 0
-	for from, to := 0, 0; from < len(f.cells); from = to {
-		v := f.cells[from].value
-		for to = from + 1; to < len(f.cells) && f.cells[to].value == v; {
-			to++
-		}
-		flat := float64(to-from)*f.mm >= flatMM
-		for range to - from {
-			f.x, f.flat = append(f.x, v), append(f.flat, flat)
-		}
-		if flat {
-			since = 0
-		} else if known(v) {
-			since += to - from
-		}
-		lively = lively || float64(since)*f.mm >= driftMM
-	}
-	for i, flat := range f.flat {
-		if flat && lively {
-			f.x[i] = math.NaN()
-		}
-	}
-}
-
-// piece returns the next stretch of x that begins and ends with a seen cell
-// and has no long hole. At the end, from is len(x).
-func (f *faultFinder) piece(after int) (from, to int) {
-	for from = after; from < len(f.x) && !known(f.x[from]); {
+// nextPiece returns the first stretch of s that begins and ends with a seen cell
+// and has no long hole. It is empty if there is none.
+func (f *faultFinder) nextPiece(s span) span {
+	from := s.from
+	for from < s.to && !known(f.x[from]) {
 		from++
 	}
-	to = from
-	for i, bridge := from, f.grid.cells(bridgeMM); i < len(f.x) && i-to <= bridge; i++ {
+	to := from
+	for i, bridge := from, f.count(bridgeMM); i < s.to && i-to <= bridge; i++ {
 		if known(f.x[i]) {
 			to = i + 1
 		}
 	}
-	return from, to
+	return span{from, to}
 }
 
-// quantum returns the converter's smallest step, which for float16 grows with the value.
-func (f *faultFinder) quantum(x []float64) float64 {
-	if f.run.Encoding == sdk.Float16 {
-		return max(highest(x)/1024, 0x1p-24)
+// searchPieces searches each piece of a part that comes of so many divisions.
+func (f *faultFinder) searchPieces(p part, divisions int) {
+	for piece := f.nextPiece(p.span); piece.length() > 0; piece = f.nextPiece(span{piece.to, p.to}) {
+		if piece.within(f.step).length() <= 0 || float64(piece.length())*f.mm < shortestPieceMM {
+			continue
+		}
+		f.filter.apply(f.x[piece.from:piece.to])
+		floor := max(timesNoise*f.filter.noise, shareOfDrift*f.filter.drift, timesQuantum*f.quantum(f.x[piece.from:piece.to]))
+		f.noiseMeter.load(&f.view, piece)
+		f.waveMeter.load(&f.view, piece, &f.filter, floor)
+		parts := f.divide(piece, f.dips(piece))
+		if len(parts) == 1 || divisions == maxDivisions {
+			f.searchFiltered(part{piece, p.dip}, floor)
+			continue
+		}
+		f.markShortDips(parts)
+		for _, next := range parts {
+			next.dip = next.dip || p.dip
+			f.searchPieces(next, divisions+1)
+		}
 	}
-	return 1
+}
+
+func (f *faultFinder) dips(piece span) []span {
+	if !f.byWave {
+		return f.noiseMeter.dips(&f.view, piece, weakNoiseShare)
+	}
+	return append(f.waveMeter.dips(&f.view, piece), f.noiseMeter.dips(&f.view, piece, noiseDipShareWithWave)...)
+}
+
+// markShortDips gives their reasons to the dips that are too short to be searched.
+func (f *faultFinder) markShortDips(parts []part) {
+	for _, p := range parts {
+		if !p.dip || float64(p.length())*f.mm >= shortestPieceMM {
+			continue
+		}
+		middle := p.widened(-p.length() / 4)
+		variance := f.waveMeter.fit(middle).variance
+		dead := deadSteps * f.quantum(f.x[p.from:p.to])
+		noise := mean(f.noise[middle.from:middle.to])
+		switch {
+		case noise <= dead && variance <= dead*dead:
+			f.mark(p.span, findings.Dead)
+		case f.byWave && variance <= 2*f.waveMeter.variance:
+			f.mark(p.span, findings.NoSignal)
+		default:
+			f.mark(p.span, findings.Weak)
+		}
+	}
+}
+
+// searchFiltered searches the piece that was last filtered and measured. The floor
+// is the background that it would have with no wave.
+func (f *faultFinder) searchFiltered(piece part, floor float64) {
+	step := piece.within(f.step)
+	f.skipTo(step.from)
+	// Among holes, the cells that are searched can miss every crest of the wave.
+	wave := max(f.filter.waveHeight(step.from-piece.from, step.to-piece.from), math.Sqrt2*f.filter.usual)
+	background := max(wave, floor)
+	threshold := f.threshold(background)
+	// A wave that is taken out in the wrong place doubles, so a flaw must also
+	// stand out with the wave left in.
+	gate := (wave + f.filter.noise) * min(threshold/background, 1)
+
+	r := f.judgeSignal(piece.span, step)
+	r.background = background
+	r.threshold = threshold
+	r.periodic = wave >= floor
+	r.drifting = background == shareOfDrift*f.filter.drift
+	lowestBreak := 3 * wave
+	if !f.byWave {
+		lowestBreak = max(lowestBreak, 2*background)
+	}
+	f.clearGaps(piece.span, lowestBreak, threshold)
+
+	inner := piece.widened(-f.count(jumpMM))
+	for i := step.from; i < step.to; i++ {
+		rest := f.filter.rest[i-piece.from]
+		p := point{height: math.Abs(rest), threshold: threshold, background: background, clipped: f.cells[i].clipped}
+		p.over = p.height > threshold && math.Abs(rest+f.filter.wave[i-piece.from]) > gate
+		if piece.dip && p.over && (i < inner.from || i >= inner.to) {
+			// This is the jump into the dip, and shows that the channel has failed.
+			r.jumps = true
+			p = point{height: math.NaN()}
+		} else if !p.over {
+			f.markUnlessSearched(i, p)
+		}
+		f.lobes.push(f.start+int64(i), p)
+		f.blind.push(f.start+int64(i), f.reasons[i])
+		if f.reasons[i] == "" {
+			r.samples += f.cells[i].samples
+		}
+	}
+	f.step.from = step.to
+	f.note(r)
+}
+
+// judgeSignal marks a step that has no signal, and returns its levels.
+func (f *faultFinder) judgeSignal(piece, step span) section {
+	measured := step.widened(max(0, f.count(referenceMM)-step.length())).within(piece)
+	quantum := f.quantum(f.x[measured.from:measured.to])
+	r := section{
+		from:  f.start + int64(step.from),
+		to:    f.start + int64(step.to),
+		wave:  f.waveMeter.level(measured),
+		noise: f.noiseMeter.over(measured),
+	}
+	if r.wave >= f.waveMeter.needed {
+		return r
+	}
+	switch {
+	case r.noise <= deadSteps*quantum && f.filter.noise <= noisePerDeviation*deadSteps*quantum:
+		f.mark(step, findings.Dead)
+	case !f.byWave:
+	case f.waveMeter.variance > 9*r.noise*r.noise/float64(f.samples):
+		// The cells vary far more than their samples' noise explains, which can be dense damage.
+		r.reason = findings.NoSignal
+	default:
+		f.mark(step, findings.NoSignal)
+	}
+	return r
+}
+
+// markUnlessSearched gives a reason to a cell that shows no flaw, if it could not have shown one.
+func (f *faultFinder) markUnlessSearched(i int, p point) {
+	here := span{i, i + 1}
+	if !known(p.height) {
+		f.mark(here, findings.TooShort)
+	}
+	if p.clipped {
+		f.mark(here, findings.Saturated)
+	}
+	for _, peak := range f.peaks {
+		if i > peak.from && i < peak.to-1 {
+			f.mark(here, peak.reason)
+		}
+	}
+}
+
+// skipTo passes over the cells that belong to no piece that can be searched.
+func (f *faultFinder) skipTo(end int) {
+	f.mark(span{f.step.from, end}, findings.TooShort)
+	for i := f.step.from; i < end; i++ {
+		f.lobes.push(f.start+int64(i), point{height: math.NaN()})
+		f.blind.push(f.start+int64(i), f.reasons[i])
+	}
+	f.step.from = end
 }
 
 func (f *faultFinder) threshold(background float64) float64 {
@@ -202,9 +307,4 @@ func (f *faultFinder) threshold(background float64) float64 {
 		return background / *s.Sensitivity
 	}
 	return background
-}
-
-func (f *faultFinder) summarize(s *findings.Summary) {
-	s.FlatLength = max(s.FlatLength, float64(f.stuck)*f.mm)
-	f.levels.summarize(s)
 }

@@ -1,9 +1,6 @@
 package flaws
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
 const (
 	// The drift is a line fitted to this much rope, of which a break is a small part.
@@ -35,6 +32,7 @@ type filter struct {
 	usual float64 // the median magnitude with the wave left in
 	noise float64
 	drift float64 // from its lowest to its highest
+	lag   float64 // in cells
 
 	level, smooth, costs, scratch []float64
 	seen                          []int
@@ -49,9 +47,10 @@ func (f *filter) apply(x []float64) {
 			f.seen = append(f.seen, i)
 		}
 	}
-	window := float64(f.cells(driftMM))
+	window := float64(f.count(driftMM))
 	f.detrend(f.level, x, int(window), int(window/3))
 	lag := f.findLag(f.level)
+	f.lag = lag
 	// Over whole periods, the wave adds nothing to the drift.
 	f.drift = f.detrend(f.level, x, int(math.Round(math.Ceil(window/lag)*lag)), int(math.Round(lag)))
 
@@ -87,15 +86,6 @@ func (f *filter) waveHeight(from, to int) float64 {
 		}
 	}
 	return min(highest(f.scratch), leeway*quantile(f.scratch, 0.9))
-}
-
-// quantile sorts v, which holds no NaN. That of nothing is 0.
-func quantile(v []float64, share float64) float64 {
-	if len(v) == 0 {
-		return 0
-	}
-	slices.Sort(v)
-	return v[int(share*float64(len(v)))]
 }
 
 // detrend writes x without its drift to dst, and returns the drift's range.
@@ -164,6 +154,9 @@ func comb(x []float64, i int, lag float64) float64 {
 				}
 			}
 		}
+	}
+	if len(v) == teeth {
+		return medianOfSeven((*[teeth]float64)(v))
 	}
 	if len(v) < 3 {
 		return math.NaN()

@@ -25,15 +25,26 @@ type analyzer struct {
 	Sensitivity    *float64      `help:"divides the automatic threshold, so 2 finds flaws half as high; by default 1" example:"1" min:"0.1" max:"2"`
 	Threshold      *float64      `help:"a fixed threshold in the channel's scaled units, in place of the automatic one" example:"20000"`
 	StrandPeriodMM *float64      `toml:"strand_period_mm" help:"the period of the strand wave; by default it is measured" example:"35" min:"2" max:"250"`
+	StrandWave     bool          `toml:"strand_wave" help:"false for a rope that shows no strand wave, such as a locked coil; a rope that stands still is then not noticed" default:"true" example:"false"`
 	MergeMM        float64       `toml:"merge_mm" help:"lobes with no more quiet rope than this between them are one flaw" default:"8" example:"8" min:"0" max:"200"`
 	Grades         *gradeLevels  `help:"the peaks that grade a local fault; by default 4 and 8 times the background"`
 	Area           *areaSettings `help:"turns on the limits for loss of metallic area"`
 
-	run     *sdk.Run
-	report  *report
-	tracks  []*track
-	faults  []*faultFinder
-	reached int64 // the sample after the last that was fed
+	run      *sdk.Run
+	report   *report
+	tracks   []*track
+	searches []search
+	reached  int64 // the sample after the last that was fed
+}
+
+// search is the search of one channel for one kind of flaw.
+type search interface {
+	finder
+	recall(baselines []sdk.Finding)
+	// halt reports what it can without the rope that is still to come.
+	halt()
+	// conclude reports what takes the whole run to judge, and adds to the summary.
+	conclude()
 }
 
 func (a *analyzer) Begin(run *sdk.Run) error {
@@ -44,18 +55,20 @@ func (a *analyzer) Begin(run *sdk.Run) error {
 	a.run = run
 	a.report = &report{summary: a.scope(run, faults)}
 	a.tracks = nil
-	a.faults = nil
+	a.searches = nil
 	a.reached = 0
 	for _, channel := range faults {
-		g := newGrid(run, channel, faultCellMM)
+		g := newGrid(run, channel, cellMM)
 		finder := newFaultFinder(a, g)
-		a.faults = append(a.faults, finder)
+		a.searches = append(a.searches, finder)
 		// A thin cell is noisier than its neighbours, and would pass for a flaw.
 		a.tracks = append(a.tracks, newTrack(g, 0.75, finder))
 	}
 	if a.Area != nil {
-		g := newGrid(run, area, a.Area.cellMM())
-		a.tracks = append(a.tracks, newTrack(g, 0.25, newAreaFinder(a.Area, g, a.report)))
+		g := newGrid(run, area, min(cellMM, a.Area.binMM()))
+		finder := newAreaFinder(a.Area, g, a.report)
+		a.searches = append(a.searches, finder)
+		a.tracks = append(a.tracks, newTrack(g, 0, finder))
 	}
 	return nil
 }
@@ -70,7 +83,21 @@ func (a *analyzer) Block(b *sdk.Block) ([]sdk.Finding, error) {
 	a.report.summary.Samples += end - first
 	for _, t := range a.tracks {
 		t.add(first, b.Data[int(first-b.First)*size:b.Count()*size], b.Status == 0)
-		t.advance(end)
+	}
+	return a.report.take(), nil
+}
+
+// Recall takes the signal levels of the rope's earlier runs.
+func (a *analyzer) Recall(baselines []sdk.Finding) {
+	for _, s := range a.searches {
+		s.recall(baselines)
+	}
+}
+
+// Halt searches the rope that was held back.
+func (a *analyzer) Halt() ([]sdk.Finding, error) {
+	for _, s := range a.searches {
+		s.halt()
 	}
 	return a.report.take(), nil
 }
@@ -80,12 +107,12 @@ func (a *analyzer) End(end sdk.RunEnd) ([]sdk.Finding, error) {
 	analyzed := extent
 	for _, t := range a.tracks {
 		t.finish(a.reached)
-		analyzed = min(analyzed, t.finder.analyzed())
+	}
+	for _, s := range a.searches {
+		s.conclude()
+		analyzed = min(analyzed, s.analyzed())
 	}
 	summary := &a.report.summary
-	for _, f := range a.faults {
-		f.summarize(summary)
-	}
 	summary.Length = float64(extent) * math.Abs(a.run.Axis.Step)
 	summary.Coverage = float64(analyzed) / float64(max(extent, 1))
 	summary.Interrupted = end.Interrupted

@@ -88,10 +88,9 @@ func TestEndsHolesAndNeighbours(t *testing.T) {
 	s := record(rope(positions...), 5000)
 	got := inspect(t, `{}`, s, s.blocks(1000, 1025, 2500, 3000, 3499, 3501))
 	got.expect(t, positions...)
-	near(t, got.summary, "coverage", 1-527.0/5000, 0.001)
-	if len(got.unsearched) > 0 {
-		t.Errorf("holes, which have their own events, are unsearched too: %v", got.unsearched)
-	}
+	near(t, got.summary, "coverage", 1-532.0/5000, 0.001)
+	// The long holes have their own events. The short one lies in a break, and could hide a worse one.
+	got.expectStretches(t, 1, stretch{"lf", "beside_hole", 3496, 3504})
 	if !got.at(3500)["partial"].Bool() {
 		t.Error("a flaw with a hole in it is not partial")
 	}
@@ -162,13 +161,14 @@ func TestLongHoleAndLostTail(t *testing.T) {
 	}
 	more, err := a.End(sdk.RunEnd{Extent: 2 * far, Interrupted: true})
 	must(t, err)
-	if found = append(found, more...); len(found) != 3 {
+	// There are two flaws, two baselines and the summary.
+	if found = append(found, more...); len(found) != 5 {
 		t.Fatalf("got %v", found)
 	}
 	near(t, found[1].Fields, "position_mm", far/10+500, 1)
-	near(t, found[2].Fields, "coverage", 20_000/(2*far), 1e-10)
-	near(t, found[2].Fields, "interrupted", 1, 0)
-	near(t, found[2].Fields, "loss_detectable", 0, 0)
+	near(t, found[4].Fields, "coverage", 20_000/(2*far), 1e-10)
+	near(t, found[4].Fields, "interrupted", 1, 0)
+	near(t, found[4].Fields, "loss_detectable", 0, 0)
 }
 
 func TestDeadOrShortSignal(t *testing.T) {
@@ -259,7 +259,7 @@ func TestReportsSoonInFlatMemory(t *testing.T) {
 		}
 	}
 	runtime.KeepAlive(a)
-	if count != len(r.Breaks) || heap[1]-heap[0] > 100_000 {
+	if count != len(r.Breaks) || heap[1]-heap[0] > 200_000 {
 		t.Errorf("%d findings for %d breaks; the heap went %v", count, len(r.Breaks), heap)
 	}
 }

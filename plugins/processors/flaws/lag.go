@@ -9,8 +9,8 @@ import (
 // number of strand periods serves. With no wave, any lag is harmless.
 func (f *filter) findLag(x []float64) float64 {
 	f.prepare(x)
-	low := f.cells(minLagMM)
-	high := max(low, min(f.cells(maxLagMM), len(x)/3))
+	low := f.count(minLagMM)
+	high := max(low, min(f.count(maxLagMM), len(x)/3))
 	if f.periodMM > 0 {
 		// A rope stretches, so the period that is given is only nearly right.
 		lag := math.Ceil(minLagMM/f.periodMM) * f.periodMM / f.mm
@@ -46,9 +46,24 @@ func sharpen(x []float64, lag float64) float64 {
 	return lag
 }
 
+// period returns about how many cells one period of the wave has. A wave stops
+// resembling itself when it is shifted by a quarter of that.
+func (f *filter) period() float64 {
+	if f.periodMM > 0 {
+		return f.periodMM / f.mm
+	}
+	unrelated := 2 * meanSquare(f.smooth)
+	for shift := 1; float64(4*shift) < f.lag; shift += 1 + shift/8 {
+		if mismatch(f.smooth, shift) >= unrelated {
+			return float64(4 * shift)
+		}
+	}
+	return f.lag
+}
+
 // prepare fills smooth with x, less the flaws and noise that would mislead the search.
 func (f *filter) prepare(x []float64) {
-	bound, reach := 2*f.usualMagnitude(x), f.cells(1)
+	bound, reach := 2*f.usualMagnitude(x), f.count(1)
 	f.smooth = sized(f.smooth, len(x))
 	for i := range x {
 		var sum, count float64
@@ -63,9 +78,27 @@ func (f *filter) prepare(x []float64) {
 
 // mismatch returns the mean squared difference between cells a lag apart.
 func mismatch(x []float64, lag int) float64 {
+	// Most rope has no holes. Two sums, with no test of each cell, are then much faster.
+	stride := 1 + len(x)/700
+	var even, odd float64
+	pairs, i := 0, 0
+	for ; i+stride+lag < len(x); i += 2 * stride {
+		a := x[i+lag] - x[i]
+		b := x[i+stride+lag] - x[i+stride]
+		even += a * a
+		odd += b * b
+		pairs += 2
+	}
+	if pairs > 0 && known(even+odd) {
+		return (even + odd) / float64(pairs)
+	}
+	return mismatchAmongHoles(x, lag, stride)
+}
+
+func mismatchAmongHoles(x []float64, lag, stride int) float64 {
 	var sum float64
 	count := 0
-	for i, stride := 0, 1+len(x)/700; i+lag < len(x); i += stride {
+	for i := 0; i+lag < len(x); i += stride {
 		if d := x[i+lag] - x[i]; known(d) {
 			sum += d * d
 			count++

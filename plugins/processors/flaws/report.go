@@ -46,6 +46,15 @@ func (r *report) unsearched(stretch findings.Unsearched) {
 	r.summary.Stretches++
 }
 
+// unsearchedInHindsight reports a stretch that was judged at the run's end. It has
+// a key of its own kind, since it can share its centre with one that was reported before.
+func (r *report) unsearchedInHindsight(stretch findings.Unsearched) {
+	finding := stretch.Finding()
+	finding.Key += "-" + string(stretch.Reason)
+	r.add(finding)
+	r.summary.Stretches++
+}
+
 // worse orders flaws, the worst first. Peaks of the two kinds cannot be
 // compared, so within a grade a broken limit on loss of area comes first.
 func worse(a, b findings.Flaw) int {

@@ -43,6 +43,11 @@ func (s signal) set(sample int64, word uint16) {
 	binary.LittleEndian.PutUint16(s.data[4*sample:], word)
 }
 
+// setArea overwrites the loss-of-area channel.
+func (s signal) setArea(sample int64, word uint16) {
+	binary.LittleEndian.PutUint16(s.data[4*sample+2:], word)
+}
+
 func (s signal) block(from, to int64) *sdk.Block {
 	return &sdk.Block{Run: s.run, First: from, Data: s.data[4*from : 4*to]}
 }
@@ -85,14 +90,25 @@ type result struct {
 	unsearched   []fields
 	summary      fields
 	byKey        map[string]fields
+	baselines    []sdk.Finding
 }
 
+// halt stands for a halt among a run's blocks.
+var halt = &sdk.Block{}
+
 // inspect runs the processor, and checks what holds for every run.
-func inspect(t *testing.T, config string, s signal, blocks []*sdk.Block) result {
+func inspect(t *testing.T, config string, s signal, blocks []*sdk.Block, baselines ...sdk.Finding) result {
 	t.Helper()
 	a := begin(t, config, s.run)
+	a.Recall(baselines)
 	var all []sdk.Finding
 	for _, b := range blocks {
+		if b == halt {
+			found, err := a.Halt()
+			must(t, err)
+			all = append(all, found...)
+			continue
+		}
 		found, err := a.Block(b)
 		must(t, err)
 		all = append(all, found...)
@@ -118,12 +134,17 @@ func inspect(t *testing.T, config string, s signal, blocks []*sdk.Block) result 
 			r.rough = append(r.rough, f.Fields)
 		case "unsearched":
 			r.unsearched = append(r.unsearched, f.Fields)
-		default:
+		case sdk.TypeBaseline:
+			r.baselines = append(r.baselines, f)
+		case "summary":
 			r.summary = f.Fields
 		}
 	}
 	if got := r.summary["flaws"].Int(); got != int64(len(r.flaws)) {
 		t.Errorf("the summary counts %d flaws of %d", got, len(r.flaws))
+	}
+	if got := r.summary["stretches"].Int(); got != int64(len(r.rough)+len(r.unsearched)) {
+		t.Errorf("the summary counts %d stretches of %d", got, len(r.rough)+len(r.unsearched))
 	}
 	return r
 }

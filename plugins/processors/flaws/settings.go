@@ -99,10 +99,11 @@ func (a *analyzer) pickChannels(channels []sdk.Channel) (faults []int, area int,
 // a channel that nobody searched would pass for one with no flaw.
 func (a *analyzer) scope(run *sdk.Run, faults []int) findings.Summary {
 	summary := findings.Summary{
-		// A break needs five samples for one of them to fall near a lobe's peak.
-		ShortestFlaw:   shortestFlawMM * max(1, math.Abs(run.Axis.Step)),
+		ShortestFlaw:   shortestFlaw(run),
 		LossDetectable: !run.LossUndetectable,
 		SignalChecked:  true,
+		MotionChecked:  a.StrandWave && len(faults) > 0,
+		Bridged:        bridgedMM,
 	}
 	for _, i := range faults {
 		summary.LocalFaultChannels = append(summary.LocalFaultChannels, run.Channels[i].Name)

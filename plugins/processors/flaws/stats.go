@@ -5,9 +5,9 @@ import "math"
 func known(v float64) bool { return !math.IsNaN(v) }
 
 // sized returns s with length n and any contents.
-func sized(s []float64, n int) []float64 {
+func sized[T any](s []T, n int) []T {
 	if cap(s) < n {
-		return make([]float64, n)
+		return make([]T, n)
 	}
 	return s[:n]
 }
@@ -18,35 +18,83 @@ func median(v []float64) float64 {
 		return 0
 	}
 	middle := len(v) / 2
-	for low, high := 0, len(v)-1; low < high; {
-		pivot, i, j := v[middle], low, high
-		for i <= j {
-			for v[i] < pivot {
-				i++
-			}
-			for v[j] > pivot {
-				j--
-			}
-			if i <= j {
-				v[i], v[j] = v[j], v[i]
-				i, j = i+1, j-1
-			}
-		}
-		if j < middle {
-			low = i
-		}
-		if i > middle {
-			high = j
-		}
-	}
+	upper := nth(v, middle)
 	if len(v)%2 == 1 {
-		return v[middle]
+		return upper
 	}
-	below := v[0]
+	lower := v[0]
 	for _, x := range v[:middle] {
-		below = max(below, x)
+		if x > lower {
+			lower = x
+		}
 	}
-	return (below + v[middle]) / 2
+	return (lower + upper) / 2
+}
+
+// quantile reorders v, which holds no NaN. That of nothing is 0.
+func quantile(v []float64, share float64) float64 {
+	if len(v) == 0 {
+		return 0
+	}
+	return nth(v, int(share*float64(len(v))))
+}
+
+// nth returns the value that sorting would put at an index, and moves the lower ones before it.
+func nth(v []float64, n int) float64 {
+	for len(v) > 1 {
+		pivot := v[len(v)/2]
+		below := partition(v, pivot)
+		if below == 0 {
+			// The pivot is the lowest value, so this gathers its equals.
+			below = partition(v, math.Nextafter(pivot, math.Inf(1)))
+			if n < below || below == 0 {
+				return pivot
+			}
+		}
+		if n < below {
+			v = v[:below]
+		} else {
+			v = v[below:]
+			n -= below
+		}
+	}
+	return v[0]
+}
+
+// partition moves the values below a pivot to the front, and counts them. It swaps
+// every value, since on noise a branch is mispredicted half the time and costs more.
+func partition(v []float64, pivot float64) (below int) {
+	for i, x := range v {
+		v[i] = v[below]
+		v[below] = x
+		var lower int
+		if x < pivot {
+			lower = 1
+		}
+		below += lower
+	}
+	return below
+}
+
+// medianOfSeven is median for the filter's comb, which takes one for every cell.
+// It compares the values as whole numbers, which needs no branches.
+func medianOfSeven(v *[7]float64) float64 {
+	// Flipping the magnitude of a negative float makes its bits sort as it does.
+	flip := func(bits int64) int64 { return bits ^ (bits>>63)&math.MaxInt64 }
+	key := func(i int) int64 { return flip(int64(math.Float64bits(v[i]))) }
+	order := func(a, b int64) (int64, int64) { return min(a, b), max(a, b) }
+
+	// The lowest and the highest of any five are not the median, and can be dropped.
+	a, b := order(key(0), key(1))
+	c, d := order(key(2), key(3))
+	low, a := order(a, c)
+	b, high := order(b, d)
+	c = min(max(key(4), low), high)
+	// The same holds for four of the five that are left.
+	a, b = order(a, b)
+	c, d = order(c, key(5))
+	a, b = order(max(a, c), min(b, d))
+	return math.Float64frombits(uint64(flip(min(max(key(6), a), b))))
 }
 
 // highest returns the largest magnitude among the known values, or 0.
@@ -57,6 +105,46 @@ func highest(v []float64) (top float64) {
 		}
 	}
 	return top
+}
+
+// mean returns the mean of the known values, or NaN.
+func mean(v []float64) float64 {
+	var sum, count float64
+	for _, x := range v {
+		if known(x) {
+			sum += x
+			count++
+		}
+	}
+	return sum / count
+}
+
+// meanSquare returns the mean square of the known values, or NaN.
+func meanSquare(v []float64) float64 {
+	var sum, count float64
+	for _, x := range v {
+		if known(x) {
+			sum += x * x
+			count++
+		}
+	}
+	return sum / count
+}
+
+// variance returns the variance of the known values, or NaN.
+func variance(v []float64) float64 {
+	centre := mean(v)
+	return max(0, meanSquare(v)-centre*centre)
+}
+
+// appendKnown appends the known values to dst.
+func appendKnown(dst, v []float64) []float64 {
+	for _, x := range v {
+		if known(x) {
+			dst = append(dst, x)
+		}
+	}
+	return dst
 }
 
 // rounded keeps five digits, since more would claim a precision that is not there.

@@ -1,0 +1,132 @@
+package flaws
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/x448/float16"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
+)
+
+// A bend is the second difference of three samples, in which a smooth signal hardly
+// shows. Normal noise has a mean bend of this many standard deviations.
+const bendPerDeviation = 1.954
+
+// total sums the samples of one cell. It is the only code that runs for each sample.
+type total struct {
+	sum     float64
+	samples int64 // the usable ones
+	stored  int64
+	bendSum float64 // of magnitudes
+	bends   int64
+	changed bool // a sample differs from the one before
+	clipped bool
+	faulty  bool // the sensor's status was not 0
+}
+
+// trail is the last of some consecutive samples, from which the next bend is measured.
+type trail struct {
+	value, slope float64
+	length       int // counted up to 2
+}
+
+// add sums every size'th byte pair.
+func (s *total) add(data []byte, size int, encoding sdk.Encoding, t *trail) {
+	if encoding == sdk.Float16 {
+		s.addFloats(data, size, t)
+		return
+	}
+	// With its sign bit flipped, an int16 is a uint16 that is 32768 too high.
+	var flip uint16
+	if encoding == sdk.Int16 {
+		flip = 0x8000
+	}
+	at := 0
+	for ; at < len(data) && t.length < 2; at += size {
+		word := binary.LittleEndian.Uint16(data[at:]) ^ flip
+		s.clipped = s.clipped || word == 0 || word == math.MaxUint16
+		s.addOne(float64(word)-float64(flip), t)
+	}
+
+	if at < len(data) {
+		s.addWords(data[at:], size, flip, t)
+	}
+}
+
+// addWords does what addOne does for each sample, in whole numbers and without branches.
+func (s *total) addWords(data []byte, size int, flip uint16, t *trail) {
+	last := int64(t.value) + int64(flip)
+	slope := int64(t.slope)
+	var sum, bendSum, changes, beyond int64
+	for at := 1; uint(at) < uint(len(data)); at += size {
+		word := int64((uint16(data[at-1]) | uint16(data[at])<<8) ^ flip)
+		step := word - last
+		bendSum += max(step-slope, slope-step)
+		changes |= step
+		// Only the lowest and the highest word have a neighbour that needs more than 16 bits.
+		beyond |= (word - 1) | (word + 1)
+		sum += word
+		last = word
+		slope = step
+	}
+	count := int64((len(data) + size - 1) / size)
+	t.value = float64(last - int64(flip))
+	t.slope = float64(slope)
+	s.sum += float64(sum - count*int64(flip))
+	s.samples += count
+	s.bendSum += float64(bendSum)
+	s.bends += count
+	s.changed = s.changed || changes != 0
+	s.clipped = s.clipped || beyond>>16 != 0
+}
+
+func (s *total) addFloats(data []byte, size int, t *trail) {
+	for at := 0; at < len(data); at += size {
+		v := float16.Frombits(binary.LittleEndian.Uint16(data[at:]))
+		if v.IsFinite() {
+			s.addOne(float64(v.Float32()), t)
+		}
+	}
+}
+
+func (s *total) addOne(value float64, t *trail) {
+	step := value - t.value
+	if t.length > 0 && step != 0 {
+		s.changed = true
+	}
+	if t.length == 2 {
+		s.bendSum += math.Abs(step - t.slope)
+		s.bends++
+	} else {
+		t.length++
+	}
+	s.sum += value
+	s.samples++
+	t.value = value
+	t.slope = step
+}
+
+// cell returns the cell of these samples, which has a value if it has as many as are needed.
+func (s *total) cell(needed int64) cell {
+	if s.samples >= needed {
+		return cell{
+			value:   s.sum / float64(s.samples),
+			noise:   s.bendSum / (bendPerDeviation * float64(s.bends)),
+			samples: s.samples,
+			clipped: s.clipped,
+			flat:    !s.changed,
+		}
+	}
+	c := cell{value: math.NaN(), noise: math.NaN()}
+	switch {
+	case s.faulty:
+		c.reason = findings.SensorFault
+	case s.stored > s.samples:
+		c.reason = findings.NotANumber
+	case s.stored > 0:
+		c.reason = findings.BesideHole
+	}
+	return c
+}

@@ -1,0 +1,133 @@
+package flaws
+
+import (
+	"math"
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
+)
+
+const (
+	// A signal is weak below these shares of its usual level. A sound rope's wave
+	// fades here and there, so it is given more room than noise is.
+	weakWaveShare, weakNoiseShare = 0.56, 0.6
+	// The strongest part of a run is taken to be this many times its usual wave.
+	strongWaveRatio = 1.1
+	// A weak stretch goes on while the signal is below this many times its limit.
+	weakReleaseRatio = 1.25
+)
+
+// level returns the strength of a section's signal.
+func (h *history) level(r section) float64 {
+	if h.byWave {
+		return r.wave
+	}
+	if h.channel.run.Encoding == sdk.Float16 {
+		return r.noise
+	}
+	// Noise of less than one step says more about rounding than about the channel.
+	return max(r.noise, 1)
+}
+
+func (h *history) weakShare() float64 {
+	if h.byWave {
+		return weakWaveShare
+	}
+	return weakNoiseShare
+}
+
+// canBeDead reports whether a level is no more than a converter's own noise.
+func (h *history) canBeDead(level float64) bool {
+	return !h.byWave && h.channel.run.Encoding != sdk.Float16 && level <= deadSteps
+}
+
+// markWeak gives a reason to the sections that are much weaker than earlier runs, or than the rest of this one.
+func (h *history) markWeak() {
+	h.markBelow(h.baseline.lowest(h.channel.Scale))
+	h.markBelow(h.strongLevel())
+
+	// However short the live part of a run is, it shows that the converter's noise is not all there is.
+	var highest float64
+	for _, r := range h.longSections(h.sections) {
+		highest = max(highest, h.level(r))
+	}
+	for i := range h.sections {
+		r := &h.sections[i]
+		dead := h.baseline.level == 0 && h.canBeDead(h.level(*r)) && h.level(*r) < weakNoiseShare*highest
+		if r.reason == "" && (dead || r.jumps) {
+			r.reason = findings.Weak
+		}
+		if r.reason == findings.Weak && h.canBeDead(h.level(*r)) {
+			r.reason = findings.Dead
+		}
+	}
+}
+
+func (h *history) markBelow(usual float64) {
+	limit := h.weakShare() * usual
+	spread := func(i, neighbour int) {
+		r := &h.sections[i]
+		besideWeak := neighbour >= 0 && neighbour < len(h.sections) && h.sections[neighbour].reason == findings.Weak
+		if r.reason == "" && (h.level(*r) < limit || besideWeak && h.level(*r) < weakReleaseRatio*limit && !h.isEdge(i, neighbour)) {
+			r.reason = findings.Weak
+		}
+	}
+	for i := range h.sections {
+		spread(i, i-1)
+	}
+	for i := len(h.sections) - 1; i >= 0; i-- {
+		spread(i, i+1)
+	}
+}
+
+// isEdge reports whether a section is so much stronger than its weak neighbour that the weakness ends there.
+func (h *history) isEdge(i, neighbour int) bool {
+	return h.level(h.sections[i]) > 1.5*h.level(h.sections[neighbour])
+}
+
+// strongLevel returns the level that the channel has where it works best in this run.
+func (h *history) strongLevel() float64 {
+	sections := h.longSections(h.withoutDamage(h.live()))
+	if len(sections) == 0 {
+		return 0
+	}
+	level := h.level(quantileSection(sections, 0.9, h.level))
+	if h.baseline.level == 0 {
+		// Only the ends show a channel that failed early, or came to life late.
+		level = max(level, h.level(sections[0]), h.level(sections[len(sections)-1]))
+	}
+	if h.byWave {
+		return level / strongWaveRatio
+	}
+	return level
+}
+
+// longSections returns the sections that are long enough for others to be compared with.
+func (h *history) longSections(sections []section) []section {
+	return slices.DeleteFunc(slices.Clone(sections), func(r section) bool {
+		return float64(r.samples)*math.Abs(h.channel.run.Axis.Step) < referenceMM/2 || r.samples < 100
+	})
+}
+
+// withoutDamage leaves out the sections that are strong because the rope is damaged.
+// Damage raises the background, and an amplifier raises the noise with it.
+func (h *history) withoutDamage(sections []section) []section {
+	quiet := quantileSection(sections, 0.1, backgroundOf)
+	var sound, periodic []section
+	for _, r := range sections {
+		rise := r.background / quiet.background
+		damaged := rise > roughRatio && r.noise < quiet.noise*math.Sqrt(rise)
+		if !damaged {
+			sound = append(sound, r)
+		} else if r.periodic {
+			periodic = append(periodic, r)
+		}
+	}
+	// Damage on every strand looks like a stronger wave. If nearly half the rope has
+	// it, and no earlier run says otherwise, the sensor more likely stood off the rest.
+	if h.baseline.level == 0 && 5*samplesIn(periodic) >= 2*samplesIn(sections) {
+		return sections
+	}
+	return sound
+}
