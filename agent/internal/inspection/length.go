@@ -20,10 +20,27 @@ func (r *Run) longest() float64 {
 // covered reports whether the run is as long as its rope, whatever its signal.
 func (r *Run) covered() bool { return r.Length > 0 && r.Measured() >= r.shortest() }
 
-// liveEnd returns the travel after which the run saw no more rope.
+// liveEnd returns the travel after which the run saw no more rope. While any channel for
+// local faults is live, rope is passing, whatever the other channels show.
 func (r *Run) liveEnd() float64 {
+	var channels []string
+	for _, s := range r.searches() {
+		channels = append(channels, s.LocalFaultChannels...)
+	}
+	if len(channels) == 0 {
+		return r.blindFrom(func(Stretch) bool { return true })
+	}
+	var end float64
+	for _, channel := range channels {
+		end = max(end, r.blindFrom(func(s Stretch) bool { return s.Channel == "" || s.Channel == channel }))
+	}
+	return end
+}
+
+// blindFrom returns the travel from which the chosen blind stretches last to the end of the run.
+func (r *Run) blindFrom(chosen func(Stretch) bool) float64 {
 	end := r.Measured()
-	spans := merge(filter(r.blind, func(s Stretch) bool { return s.Cause != CauseRough }))
+	spans := merge(filter(r.blind, func(s Stretch) bool { return s.Cause != CauseRough && chosen(s) }))
 	if last := len(spans) - 1; last >= 0 && spans[last].to >= end-joinMM {
 		return spans[last].from
 	}
@@ -35,7 +52,7 @@ func (r *Run) findUninspected() []Stretch {
 	end := r.liveEnd()
 	if r.Length > 0 && end >= r.shortest() {
 		// What follows a whole pass is no part of it, such as a rope that stands while its sensor sends.
-		return filter(r.blind, func(s Stretch) bool { return s.from < end || s.Cause == CauseRough })
+		return filter(r.blind, func(s Stretch) bool { return s.from < end-joinMM || s.Cause == CauseRough })
 	}
 	uninspected := filter(r.blind, func(Stretch) bool { return true })
 	if r.Ended.IsZero() || r.covered() {

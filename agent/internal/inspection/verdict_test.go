@@ -94,18 +94,34 @@ func TestARunIsCompleteOnlyWithEvidence(t *testing.T) {
 		{"short by more", func(p *pass) { p.endAt(19_790) }, false, "short", "19790..20000 not_reached"},
 		{"no known length", func(p *pass) { p.Length = 0 }, false, "length_unknown", "20000..? not_reached"},
 		{"no samples", func(p *pass) { p.endAt(0) }, false, "short", "0..20000 not_reached"},
-		{"still open", func(p *pass) { p.Ended, p.Analyzed, p.summary = time.Time{}, false, nil }, false, "not_ended", ""},
-		{"interrupted after its length", func(p *pass) { p.Interrupted = true; p.hole(20_000, 0) }, true, "interrupted", ""},
-		{"interrupted before it", func(p *pass) { p.Interrupted = true; p.endAt(9000) }, false, "short interrupted", "9000..20000 not_reached"},
+		{"still open", func(p *pass) {
+			p.Ended = time.Time{}
+			p.Analyzed = false
+			p.summary = nil
+		}, false, "not_ended", ""},
+		{"interrupted after its length", func(p *pass) {
+			p.Interrupted = true
+			p.hole(20_000, 0)
+		}, true, "interrupted", ""},
+		{"interrupted before it", func(p *pass) {
+			p.Interrupted = true
+			p.endAt(9000)
+		}, false, "short interrupted", "9000..20000 not_reached"},
 		{"a hole that is bridged", func(p *pass) { p.hole(500, 2) }, true, "", ""},
 		{"a longer hole", func(p *pass) { p.hole(500, 3) }, false, "holes", "500..503 hole"},
-		{"two short holes that touch", func(p *pass) { p.hole(500, 2); p.hole(502, 2) }, false, "holes", "500..504 hole"},
+		{"two short holes that touch", func(p *pass) {
+			p.hole(500, 2)
+			p.hole(502, 2)
+		}, false, "holes", "500..504 hole"},
 		{"a hole within the tolerance of the end", func(p *pass) { p.hole(19_900, 20) }, false, "holes", "19900..19920 hole"},
 		{"a dead channel, reported in parts", func(p *pass) {
 			p.blind("lf", findings.Dead, 0, 10_000)
 			p.blind("lf", findings.Dead, 10_000, 20_000)
 		}, false, "unsearched", "0..20000 dead"},
 		{"a stuck loss-of-area channel", func(p *pass) { p.blind("lma", findings.Stuck, 5000, 6000) }, false, "unsearched", "5000..6000 stuck"},
+		{"a channel that sticks near the end, while the other shows rope", func(p *pass) {
+			p.blind("lma", findings.Stuck, 19_850, 20_000)
+		}, false, "unsearched", "19850..20000 stuck"},
 		{"a rope that stands in mid-pass", func(p *pass) {
 			p.endAt(80_000)
 			p.blind("lf", findings.NoSignal, 10_000, 70_000)
@@ -118,7 +134,10 @@ func TestARunIsCompleteOnlyWithEvidence(t *testing.T) {
 			p.blind("lf", findings.NoSignal, 19_000, 20_000)
 		}, false, "unsearched standing", "19000..20000 no_signal"},
 		{"more rope than expected", func(p *pass) { p.endAt(30_000) }, true, "long", ""},
-		{"the same, where standing goes unnoticed", func(p *pass) { p.endAt(30_000); p.summary.MotionChecked = false }, false, "long", ""},
+		{"the same, where standing goes unnoticed", func(p *pass) {
+			p.endAt(30_000)
+			p.summary.MotionChecked = false
+		}, false, "long", ""},
 		{"rough at the very end", func(p *pass) {
 			p.report(findings.Rough{Place: p.place("lf", 19_900, 20_000)}.Finding())
 		}, false, "rough", "19900..20000 rough"},
