@@ -39,7 +39,8 @@ func (Reviewer) Baselines(reader *store.Reader, run *store.Run) ([]*sdk.Event, e
 	return nil, nil
 }
 
-// Conclude returns a run's verdict.
+// Conclude returns a run's verdict. It also writes into each summary whether the run
+// is complete, so that nobody who is sent only a summary takes it for an all-clear.
 func (Reviewer) Conclude(reader *store.Reader, run *store.Run, last []*sdk.Event, now time.Time) ([]*sdk.Event, error) {
 	record, err := loadRecord(reader, run)
 	if err != nil {
@@ -55,7 +56,17 @@ func (Reviewer) Conclude(reader *store.Reader, run *store.Run, last []*sdk.Event
 			stored[e.ID] = true
 		}
 	}
-	return []*sdk.Event{store.NewEvent(run.Run, EventVerdict, "", now, Judge(record).verdictFields())}, nil
+	judged := Judge(record)
+	for _, e := range last {
+		if e.Type != findings.TypeSummary {
+			continue
+		}
+		if e.Fields == nil {
+			e.Fields = map[string]sdk.Value{}
+		}
+		e.Fields["complete"] = sdk.BoolValue(judged.Complete())
+	}
+	return []*sdk.Event{store.NewEvent(run.Run, EventVerdict, "", now, judged.verdictFields())}, nil
 }
 
 func (r *Run) verdictFields() map[string]sdk.Value {

@@ -10,16 +10,44 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-func TestARunIsGivenTheLatestBaselineOfItsOwnRope(t *testing.T) {
+func openTestStore(t *testing.T) (*store.Store, *store.Reader) {
+	t.Helper()
 	limits := store.Limits{Retention: time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30}
 	s, err := store.Open(t.TempDir(), store.Options{Limits: limits, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer s.Close()
 	reader := s.Reader()
-	defer reader.Close()
+	t.Cleanup(func() {
+		reader.Close()
+		s.Close()
+	})
+	return s, reader
+}
 
+func TestTheVerdictAndTheSummarySayWhetherTheRunIsComplete(t *testing.T) {
+	s, reader := openTestStore(t)
+	for extent, complete := range map[int64]bool{20_000: true, 10_000: false} {
+		p := wholePass()
+		p.endAt(extent)
+		p.report(p.summary.Finding())
+		if err := s.Streams.Record([]*store.Run{p.Run}, nil); err != nil {
+			t.Fatal(err)
+		}
+		verdicts, err := Reviewer{}.Conclude(reader, p.Run, p.Events, p.Ended)
+		if err != nil || len(verdicts) != 1 {
+			t.Fatalf("the verdicts are %v, %v", verdicts, err)
+		}
+		for _, e := range []*sdk.Event{p.Events[0], verdicts[0]} {
+			if got := e.Fields["complete"]; got != sdk.BoolValue(complete) {
+				t.Errorf("after %d samples the %s has complete = %v", extent, e.Type, got)
+			}
+		}
+	}
+}
+
+func TestARunIsGivenTheLatestBaselineOfItsOwnRope(t *testing.T) {
+	s, reader := openTestStore(t)
 	tests := []struct {
 		id, input, rope string
 		leavesBaseline  bool
