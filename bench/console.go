@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	livePipeline = "[[inputs.rope]]\nlisten = %q\nsensor = %q\nspacing_mm = %v\nstart = 'command'\n[[processors.flaws]]\n"
+	livePipeline = "[[inputs.rope]]\nlisten = %q\nsensor = %q\nspacing_mm = %v\nlength_mm = %f\nstart = 'command'\n[[processors.flaws]]\n"
 	// countUpdates counts, in each of twenty seconds, the frames in which the live curve was drawn with new samples.
 	countUpdates = `new Promise((done) => {
 		const [counts, began] = [Array(20).fill(0), performance.now()];
@@ -63,7 +63,7 @@ func liveCurve(site rig.Site) (bool, error) {
 		return false, err
 	}
 	defer sensor.Close()
-	if err := site.Write("rollcall.toml", fmt.Sprintf(livePipeline, to, sensor.Address(), ropeSpacing)); err != nil {
+	if err := site.Write("rollcall.toml", fmt.Sprintf(livePipeline, to, sensor.Address(), ropeSpacing, plan.LengthMM)); err != nil {
 		return false, err
 	}
 	return withConsole(site, func(b *browser.Browser, url string) (bool, error) {

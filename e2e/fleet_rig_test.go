@@ -84,6 +84,7 @@ url = %q
 [[inputs.rope]]
 listen = %q
 spacing_mm = 0.25
+length_mm = 4000
 `, testserver.FreeAddress(t), m.line.Addr(), name, f.mongo.URI, f.postgres.URL, m.rope)+input("plain")+input("logged")+history)
 		m.Env = append(m.Env, "TOKEN="+fleetToken)
 		must(t, m.Write("points.csv", "name,register,type,counter\nclock,holding:10,uint32,true\n"))

@@ -24,6 +24,7 @@ var ropePlan = ropemodel.Plan{LengthMM: 20_000, SpacingMM: 0.25, Breaks: 5}
 const ropeRate = 40_000
 
 // newRopeSite has a sensor that waits for `stream start`, and an agent that is ready for it.
+// The rope is as long as the sensor's run, and the long idle_timeout leaves the end of a run to the test.
 func newRopeSite(t *testing.T, c plant.RopeConfig, rest string) (*site, *plant.RopeSensor, *rig.Agent) {
 	var err error
 	c.To, err = testserver.FreeUDP()
@@ -37,11 +38,12 @@ name = "hoist-1"
 listen = %q
 sensor = %q
 spacing_mm = 0.25
+length_mm = %f
 idle_timeout = "1m"
 reorder_time = "1s"
 channels = [{ name = "lf", scale = 100 }, { name = "lma", scale = 0.1 }]
 [[processors.flaws]]
-%s`, c.To, sensor.Address(), rest))
+%s`, c.To, sensor.Address(), float64(c.Samples)*ropePlan.SpacingMM, rest))
 	agent := s.start()
 	testserver.Eventually(t, "the input", func() bool { return len(s.status().Streams) > 0 && len(s.status().Streams[0].Counters) > 0 })
 	return s, sensor, agent
@@ -145,7 +147,7 @@ func TestAKillInMidRunLeavesAReadableRunWithAHole(t *testing.T) {
 	if runs := s.runs(); !runs[0].Interrupted || runs[0].Holes != 1 || runs[1].Lost < runs[0].Samples || runs[1].Lost > sensor.Counts().Samples {
 		t.Errorf("the runs are %+v", runs)
 	}
-	contains(t, s.expect(0, "stream", "show", "--run", s.runs()[0].Run).Stdout, "NOT SEEN FROM", "the agent ended during the run")
+	contains(t, s.expect(0, "stream", "show", "--run", s.runs()[0].Run).Stdout, `^Incomplete\.`, "NOT INSPECTED FROM", "the agent ended during the run")
 	contains(t, s.expect(0, "stream", "export", "--run", s.runs()[1].Run, "--from-mm", "5000000", "--to-mm", "9000000").Stdout, `\n8\d{6}\.5,`)
 	seen := map[string]bool{}
 	for line := range strings.Lines(s.text("out.jsonl")) {

@@ -52,6 +52,7 @@ devices_file = "logged.csv"
 name = "hoist"
 listen = %[7]q
 spacing_mm = 0.25
+length_mm = 500000
 channels = [{ name = "lf", scale = 100 }, { name = "lma", scale = 0.1 }]
 
 [[processors.range]]

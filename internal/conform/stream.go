@@ -91,8 +91,8 @@ func checkItem(m *wire.StreamItem, sampleSize *int) error {
 		*sampleSize = 0
 	case m.GetCounts() != nil:
 	case !inRun:
-		err = errors.New("samples or a hole came outside a run")
-	case m.GetHole().GetSamples() > 0:
+		err = errors.New("samples, a hole or a halt came outside a run")
+	case m.GetHole().GetSamples() > 0, m.GetHalted() != nil:
 	case n == 0 || n%*sampleSize != 0 || n / *sampleSize > sdk.MaxBlockSamples:
 		err = fmt.Errorf("an item has %d bytes, which are not 1 to %d whole samples", n, sdk.MaxBlockSamples)
 	}

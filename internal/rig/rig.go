@@ -158,6 +158,7 @@ type Status struct {
 	Streams []struct {
 		Run, Failure string
 		Samples      int64
+		Halted       bool
 		Counters     map[string]int64
 	}
 	Plugins []struct {
@@ -200,6 +201,8 @@ type Run struct {
 	BadFrames             int64 `json:"bad_frames"`
 	KernelDrops           int64 `json:"kernel_drops"`
 	Analyzed, Interrupted bool
+	Complete              bool
+	Doubts                []string
 }
 
 // Runs runs `rollcall stream runs`.
