@@ -57,12 +57,16 @@ func (a *analyzer) Begin(run *sdk.Run) error {
 	a.tracks = nil
 	a.searches = nil
 	a.reached = 0
-	for _, channel := range faults {
+	for i, channel := range faults {
 		g := newGrid(run, channel, cellMM)
-		finder := newFaultFinder(a, g)
-		a.searches = append(a.searches, finder)
+		search := newFaultFinder(a, g)
+		a.searches = append(a.searches, search)
+		var next finder = search
+		if i == 0 {
+			next = newSigner(g, search, a.report)
+		}
 		// A thin cell is noisier than its neighbours, and would pass for a flaw.
-		a.tracks = append(a.tracks, newTrack(g, 0.75, finder))
+		a.tracks = append(a.tracks, newTrack(g, 0.75, next))
 	}
 	if a.Area != nil {
 		g := newGrid(run, area, min(cellMM, a.Area.binMM()))
