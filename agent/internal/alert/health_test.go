@@ -154,11 +154,12 @@ func TestOnlyARunThatSawTheFlawsPlacesGivesTheAllClear(t *testing.T) {
 	r.record("6", findings.TypeFlaw, map[string]sdk.Value{"grade": sdk.StringValue("minor"), "position_mm": sdk.FloatValue(1500), "width_mm": sdk.FloatValue(4),
 		"channel": sdk.StringValue("lf"), "flaw_kind": sdk.StringValue("local_fault"), "partial": sdk.BoolValue(true)})
 	r.analyzed("6", 3000, 0)
+	r.analyzed("6r", 2000, 0) // which missed a flaw if it began at the other end
 	r.searched("6a", 3000, 0, "local_fault", "lf2,lf3")
 	r.searched("6b", 3000, 0, "loss_of_area", "lf")
 	r.pass(LookEvery)
 	r.expect("firing severe_flaw hoist/1")
-	r.analyzed("7", 2000, 0)
+	r.analyzed("7", 3000, 0)
 	r.crash() // before it had looked
 	r.expect("resolved severe_flaw hoist/1: hoist/1 is superseded by run 7")
 }
@@ -173,7 +174,7 @@ func TestASevereFlawStandsUntilALaterRun(t *testing.T) {
 	r.crash() // before it had looked
 	r.pass(LookEvery)
 	r.expect("firing severe_flaw hoist/1: hoist has a severe flaw at 1200 mm on channel lf, in run 1")
-	r.flaw("2", "severe", 7)
+	r.flaw("2", "severe", 700)
 	r.analyzed("2", 2000, 0)
 	r.analyzed("3", 2000, 0)
 	r.pass(LookEvery)

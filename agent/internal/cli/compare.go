@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -16,14 +17,16 @@ import (
 
 func (s *session) compareCommand() *cobra.Command {
 	var input string
-	var tolerance, growth, shift float64
+	var tolerance, growth float64
 	cmd := &cobra.Command{
 		Use:   "compare [EARLIER [LATER]]",
 		Short: "Say which flaws are new and which grew between two runs; exits 1 if any",
-		Long:  "Say which flaws are new and which grew between two runs, by default the last two that were analyzed.\nA run is named by its id, or the start of it. Exits 1 if a flaw is new or grew.",
-		Args:  cobra.MaximumNArgs(2),
+		Long: "Align two runs, and say which flaws are new and which grew. By default they are the last two analyzed runs of one rope.\n" +
+			"A run is named by its id, or the start of it.\n" +
+			"Exits 1 if a flaw is new or grew, or if the later run was given a length and is incomplete.",
+		Args: cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, ids []string) error {
-			shifted, err := number(cmd, "shift-mm")
+			shift, err := number(cmd, "shift-mm")
 			if err != nil {
 				return err
 			}
@@ -31,107 +34,189 @@ func (s *session) compareCommand() *cobra.Command {
 				return wrong("--tolerance-mm cannot be negative, and --growth must be above 0")
 			}
 			return s.withRuns(input, func(_ config.Agent, reader *store.Reader, runs []*store.Run) error {
-				pair, err := pickPair(reader, runs, ids)
+				earlier, later, err := pickPair(reader, runs, ids)
 				if err != nil {
 					return err
 				}
-				for _, f := range pair {
-					if f.Restarted() && shifted == nil {
-						return wrong("run %s began when the sensor restarted or its index was lost track of, so its distances are not the rope's; align the runs with --shift-mm", f.ID)
-					}
+				alignment, err := alignPair(reader, earlier, later, shift)
+				if err != nil {
+					return err
 				}
-				return s.printChanges(pair, inspection.Compare(pair[0], pair[1], shift, tolerance, growth/100))
+				return s.printComparison(inspection.Compare(earlier, later, alignment, tolerance, growth/100))
 			})
 		},
 	}
 	streamFlag(cmd, &input)
-	cmd.Flags().Float64Var(&tolerance, "tolerance-mm", inspection.UsualTolerance, "how far apart one flaw can lie in the two runs")
+	cmd.Flags().Float64Var(&tolerance, "tolerance-mm", inspection.UsualTolerance, "how far apart one flaw can lie in the two runs, once they are aligned")
 	cmd.Flags().Float64Var(&growth, "growth", 100*inspection.UsualGrowth, "the `PERCENT` by which a peak must rise to have grown")
-	cmd.Flags().Float64Var(&shift, "shift-mm", 0, "added to the later run's distances, if it did not start at the same mark")
+	cmd.Flags().Float64("shift-mm", 0, "added to the later run's distances, in place of the automatic alignment")
 	return cmd
 }
 
-// pickPair returns the earlier and the later run.
-func pickPair(reader *store.Reader, runs []*store.Run, ids []string) (pair [2]*inspection.Run, err error) {
-	ids = append(ids, "", "")
-	for _, i := range []int{1, 0} {
-		candidates := slices.DeleteFunc(slices.Clone(runs), func(r *store.Run) bool {
-			return ids[i] == "" && (!r.Analyzed || pair[1] != nil && r.ID == pair[1].ID && r.Input == pair[1].Input)
-		})
+// pickPair returns the runs that ids name. One that is not named is the latest other analyzed run of the same rope.
+func pickPair(reader *store.Reader, runs []*store.Run, ids []string) (earlier, later *inspection.Run, err error) {
+	var pair []*inspection.Run
+	for i := range 2 {
+		id, candidates := "", runs
+		if i < len(ids) {
+			id = ids[i]
+		}
+		if id == "" {
+			candidates = slices.DeleteFunc(slices.Clone(runs), func(r *store.Run) bool {
+				return !r.Analyzed || i == 1 && (!inspection.SameRope(r, pair[0].Run) || r.ID == pair[0].ID)
+			})
+		}
 		if len(candidates) == 0 {
-			return pair, wrong("a comparison needs two runs that have ended and been analyzed; see `rollcall stream runs`")
+			return nil, nil, wrong("a comparison needs two runs of one rope that have ended and been analyzed; see `rollcall stream runs`")
 		}
-		run, err := pickRun(candidates, ids[i])
+		run, err := loadComparable(reader, candidates, id)
 		if err != nil {
-			return pair, err
+			return nil, nil, err
 		}
-		if pair[i], err = inspection.Load(reader, run); err != nil {
-			return pair, err
-		}
-		if !pair[i].Searched() {
-			return pair, fmt.Errorf("run %s has no whole list of flaws to compare: %s", run.ID, strings.Join(pair[i].Notes(), "; "))
-		}
-		if pair[i].Coverage() == 0 {
-			return pair, fmt.Errorf("none of run %s could be searched, so it has nothing to compare; `rollcall stream show` says why", run.ID)
-		}
+		pair = append(pair, run)
 	}
 	switch {
 	case pair[0].Input != pair[1].Input:
-		return pair, wrong("those runs are of different streams")
+		return nil, nil, wrong("those runs are of different streams")
 	case pair[0].ID == pair[1].ID:
-		return pair, wrong("that is one run twice")
+		return nil, nil, wrong("that is one run twice")
 	case pair[0].Started.After(pair[1].Started):
-		pair[0], pair[1] = pair[1], pair[0]
+		return pair[1], pair[0], nil
 	}
-	return pair, nil
+	return pair[0], pair[1], nil
 }
 
-func (s *session) printChanges(pair [2]*inspection.Run, changes []inspection.Change) (err error) {
+func loadComparable(reader *store.Reader, runs []*store.Run, id string) (*inspection.Run, error) {
+	stored, err := pickRun(runs, id)
+	if err != nil {
+		return nil, err
+	}
+	run, err := inspection.Load(reader, stored)
+	switch {
+	case err != nil:
+		return nil, err
+	case !run.Searched():
+		return nil, fmt.Errorf("run %s has no whole list of flaws to compare: %s", run.ID, strings.Join(run.Notes(), "; "))
+	case run.Coverage() == 0:
+		return nil, fmt.Errorf("none of run %s could be searched, so it has nothing to compare; `rollcall stream show` says why", run.ID)
+	}
+	return run, nil
+}
+
+func alignPair(reader *store.Reader, earlier, later *inspection.Run, shift *float64) (inspection.Alignment, error) {
+	if shift != nil {
+		return inspection.Shifted(*shift), nil
+	}
+	alignment, err := inspection.Align(reader, earlier, later)
+	for _, run := range []*inspection.Run{earlier, later} {
+		if run.Restarted() && alignment.Method == inspection.NotAligned {
+			return alignment, wrong("run %s began when the sensor restarted or its index was lost track of, so its distances are not the rope's, "+
+				"and nothing shows where it lies; align the runs with --shift-mm", run.ID)
+		}
+	}
+	return alignment, err
+}
+
+func (s *session) printComparison(c inspection.Comparison) (err error) {
 	tally := map[string]int{}
-	for _, c := range changes {
-		tally[c.Change]++
+	for _, change := range c.Changes {
+		tally[change.Change]++
 	}
 	if s.json {
-		err = s.printJSON(map[string]any{
-			"input": pair[0].Input, "before": pair[0].ID, "after": pair[1].ID, "flaws": changes, "runs": []any{pair[0].Entry(), pair[1].Entry()},
-		})
+		err = s.printJSON(c.Detail())
 	} else {
-		fmt.Fprintf(s.stdout, "%s: %d new, %d grew, %d the same", pair[0].Input, tally[inspection.New], tally[inspection.Grew], tally[inspection.Same])
-		for _, change := range []string{inspection.Unclear, inspection.NotBefore, inspection.NotAgain, inspection.Gone} {
-			if tally[change] > 0 {
-				fmt.Fprintf(s.stdout, ", %d %s", tally[change], change)
-			}
+		for _, line := range comparisonLines(c, tally) {
+			fmt.Fprintln(s.stdout, printable(line))
 		}
-		for i, f := range pair {
-			facts := fmt.Sprintf("run %s, %s, %s searched", f.ID, stretchOf(f.Run), percent(f.Coverage()))
-			fmt.Fprintf(s.stdout, "\n%s %s", []string{"Before:", "After: "}[i], printable(strings.Join(append([]string{facts}, f.Notes()...), "; ")))
-		}
-		if !slices.Equal(pair[0].Channels, pair[1].Channels) {
-			fmt.Fprint(s.stdout, "\nNote: the channels' settings differ between these runs, which alone can change a peak")
-		}
-		fmt.Fprint(s.stdout, "\n\n")
-		t := newTable(s.stdout, "FLAW AT (mm)", "CHANNEL", "PEAK BEFORE", "PEAK AFTER", "GRADE", "CHANGE", "NOTE")
-		for _, c := range changes {
-			note := doubtsOf(c.After)
-			if before := doubtsOf(c.Before); note == "" && before != "" {
-				note = "before: " + before
-			}
-			t.row(view.Rounded(c.Latest().Position), c.Latest().Channel, peakOf(c.Before), peakOf(c.After), c.Latest().Grade, c.Change, note)
-		}
-		err = t.end()
+		err = s.printChanges(c.Changes)
 	}
-	if err == nil && tally[inspection.New]+tally[inspection.Grew]+tally[inspection.NotBefore] > 0 {
+	worse := tally[inspection.New]+tally[inspection.Grew]+tally[inspection.NotBefore] > 0
+	// With no length, no run is complete, and the exit status would say nothing else.
+	fellShort := c.Later.Length > 0 && !c.Later.Complete()
+	if err == nil && (worse || fellShort) {
 		return errNotFine
 	}
 	return err
 }
 
-// peakOf keeps every digit, since a channel's scale can make a peak as small as it likes.
+// comparisonLines sum up a comparison, and begin with what limits it.
+func comparisonLines(c inspection.Comparison, tally map[string]int) []string {
+	var lines []string
+	switch {
+	case !c.Later.Complete():
+		lines = append(lines, "Incomplete. The later run does not vouch for the rope, so more flaws may be new or have grown than are counted here.")
+	case !c.Earlier.Complete():
+		lines = append(lines, "Incomplete. The earlier run does not vouch for the rope, so not every flaw can be compared.")
+	}
+	if !inspection.SameRope(c.Earlier.Run, c.Later.Run) {
+		lines = append(lines, fmt.Sprintf("These runs are tagged as different ropes, %q and %q. Unless a tag is wrong, their flaws have nothing to do with each other.",
+			c.Earlier.Rope(), c.Later.Rope()))
+	}
+	lines = append(lines,
+		fmt.Sprintf("%s, over the %s that both runs searched: %s", c.Earlier.Input, c.Earlier.Distance(c.Compared()), tallyText(tally)),
+		"Before: "+runLine(c.Earlier),
+		"After:  "+runLine(c.Later),
+		c.Alignment.Text,
+	)
+	if !slices.Equal(c.Earlier.Channels, c.Later.Channels) {
+		lines = append(lines, "Note: the channels' settings differ between these runs, which alone can change a peak")
+	}
+	return lines
+}
+
+func tallyText(tally map[string]int) string {
+	text := fmt.Sprintf("%d new, %d grew, %d the same", tally[inspection.New], tally[inspection.Grew], tally[inspection.Same])
+	for _, change := range []string{inspection.Unclear, inspection.NotBefore, inspection.NotAgain, inspection.Gone} {
+		if tally[change] > 0 {
+			text += fmt.Sprintf(", %d %s", tally[change], change)
+		}
+	}
+	return text
+}
+
+func runLine(r *inspection.Run) string {
+	facts := fmt.Sprintf("%s, run %s, %s, %s searched", resultOf(r), r.ID, stretchOf(r.Run), searchedShare(r))
+	return strings.Join(append([]string{facts}, r.Notes()...), "; ")
+}
+
+func (s *session) printChanges(changes []inspection.Change) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	fmt.Fprintln(s.stdout)
+	t := newTable(s.stdout, "FLAW AT (mm)", "CHANNEL", "PEAK BEFORE", "PEAK AFTER", "WIDTH BEFORE (mm)", "WIDTH AFTER (mm)", "GRADE", "CHANGE", "NOTE")
+	for _, c := range changes {
+		f := c.Latest()
+		t.row(view.Rounded(f.Position), f.Channel, peakOf(c.Before), peakOf(c.After), widthOf(c.Before), widthOf(c.After), f.Grade, c.Change, changeNote(c))
+	}
+	return t.end()
+}
+
+func changeNote(c inspection.Change) string {
+	var notes []string
+	if note := doubtsOf(c.After); note != "" {
+		notes = append(notes, note)
+	} else if note := doubtsOf(c.Before); note != "" {
+		notes = append(notes, "before: "+note)
+	}
+	if f := c.After; f != nil && math.Abs(f.Recorded-f.Position) > inspection.UsualTolerance {
+		notes = append(notes, "at "+view.Rounded(f.Recorded)+" mm in the later run")
+	}
+	return strings.Join(notes, "; ")
+}
+
 func peakOf(f *inspection.Flaw) string {
 	if f == nil {
 		return "-"
 	}
 	return formatPeak(findings.Kind(f.Kind), f.Peak)
+}
+
+func widthOf(f *inspection.Flaw) string {
+	if f == nil {
+		return "-"
+	}
+	return view.Rounded(f.Width)
 }
 
 func doubtsOf(f *inspection.Flaw) string {

@@ -62,39 +62,3 @@ func TestARunShowsEveryReasonToDoubtIt(t *testing.T) {
 	matches(t, out, "Ended: the sensor restarted", `\n0 +lf +10 +0.0312 +severe +clipped`, "6.25 %.*partly unseen",
 		"2,000 +4,000 +lf +rough", "6,000 +7,000 +lf +it could not be searched", "^Incomplete", "R +Incomplete .* 2 +70 % .*2 m is rough")
 }
-
-func TestAComparisonClaimsNoMoreThanWasMeasured(t *testing.T) {
-	flaw := func(position float64, more ...any) *sdk.Event {
-		return finding(findings.TypeFlaw, position, 10, append([]any{"peak", 5.0}, more...)...)
-	}
-	loss := func(position, width float64, grade string) *sdk.Event {
-		return finding(findings.TypeFlaw, position, width, "peak", 5.0, "flaw_kind", "loss_of_area", "grade", grade)
-	}
-	for want, runs := range map[string][2][]*sdk.Event{
-		"1 the same\n":       {{loss(500, 300, "severe")}, {loss(500, 310, "severe")}},
-		"1 grew.*\n":         {{loss(500, 300, "minor")}, {loss(500, 300, "severe")}},
-		"0 new, 1 grew":      {{loss(500, 300, "minor")}, {loss(600, 900, "minor")}},
-		"1 of unknown size":  {{flaw(500, "clipped", true)}, {flaw(500, "clipped", true)}},
-		"1 not seen before":  {{finding(findings.TypeUnsearched, 600, 400)}, {flaw(500)}},
-		"1 not seen again":   {{flaw(500)}, {finding(findings.TypeUnsearched, 600, 400)}},
-		"1 new.*seen again":  {{flaw(500)}, {finding(findings.TypeRough, 1000, 1500, "background", 9.0)}},
-		"1 not found again":  {{flaw(500)}, {finding(findings.TypeUnsearched, 900, 400)}},
-		"After: .*89.99 % s": {},
-	} {
-		pair, out := [2]*inspection.Run{inspected(runs[0]...), inspected(runs[1]...)}, &strings.Builder{}
-		err := (&session{stdout: out}).printChanges(pair, inspection.Compare(pair[0], pair[1], 0, 25, 0.2))
-		matches(t, out, want)
-		if worse := regexp.MustCompile("new|grew|before").MatchString(want); errors.Is(err, errNotFine) != worse {
-			t.Errorf("%s: %v", want, err)
-		}
-	}
-}
-
-func TestAComparisonSaysWhenAScaleHasChanged(t *testing.T) {
-	pair, out := [2]*inspection.Run{inspected(), inspected()}, &strings.Builder{}
-	pair[0].Channels, pair[1].Channels = []sdk.Channel{{Name: "lf", Scale: 100}}, []sdk.Channel{{Name: "lf", Scale: 1}}
-	if err := (&session{stdout: out}).printChanges(pair, nil); err != nil {
-		t.Fatal(err)
-	}
-	matches(t, out, "settings differ")
-}

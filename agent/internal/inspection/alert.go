@@ -68,7 +68,11 @@ func Supersede(reader *store.Reader, input, id string, firing func(id string) bo
 		if err != nil {
 			return s, err
 		}
-		if inspectedAgain(earlier, later) {
+		alignment, err := Align(reader, earlier, later)
+		if err != nil {
+			return s, err
+		}
+		if inspectedAgain(earlier, later, alignment) {
 			s.Runs = append(s.Runs, run.ID)
 		}
 	}
@@ -77,20 +81,21 @@ func Supersede(reader *store.Reader, input, id string, firing func(id string) bo
 
 // inspectedAgain reports whether a later run had a live signal over all of an earlier run's severe
 // flaws. A flaw does not heal, so a run that stopped short of one, or was blind there, says nothing of it.
-func inspectedAgain(earlier, later *Run) bool {
-	if later.Restarted() || !later.Searched() {
+func inspectedAgain(earlier, later *Run, alignment Alignment) bool {
+	if !later.Searched() {
 		return false
 	}
-	for _, change := range Compare(earlier, later, 0, UsualTolerance, UsualGrowth) {
+	earlierSight, laterSight := newSight(earlier), newSight(later)
+	for _, change := range Compare(earlier, later, alignment, UsualTolerance, UsualGrowth).Changes {
 		before, after := change.Before, change.After
 		if before == nil || before.Grade != string(findings.Severe) {
 			continue
 		}
-		if after != nil && after.Grade == string(findings.Severe) {
+		// The later run's own alert stands for a flaw that it has found too.
+		if after != nil && after.Grade == string(findings.Severe) && (alignment.measured() || !later.beganMidPass()) {
 			continue
 		}
-		from, to := before.Position-before.Width/2, before.Position+before.Width/2
-		if !later.SignalChecked(before.Channel) || !later.Saw(before.Channel, findings.Kind(before.Kind), from, to) {
+		if !later.SignalChecked(before.Channel) || !laterSight.surelySaw(before, earlierSight, alignment) {
 			return false
 		}
 		if after != nil && (after.Partial || after.Clipped) {

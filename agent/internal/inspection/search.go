@@ -121,23 +121,3 @@ func (r *Run) findingsLost() bool {
 	}
 	return int64(len(r.Flaws)) < flaws || int64(len(r.Rough)+len(r.Unsearched)) < stretches || lost < r.Lost
 }
-
-// Saw reports whether the run would have found a flaw of this kind on this channel,
-// anywhere between two positions. It goes by the findings and not by the samples,
-// which retention removes.
-func (r *Run) Saw(channel string, kind findings.Kind, a, b float64) bool {
-	from := min(r.travelTo(a), r.travelTo(b))
-	to := max(r.travelTo(a), r.travelTo(b))
-	// If the rope stood still on the way, the place was recorded further on.
-	for _, s := range r.standstills() {
-		if s.from < to {
-			to += s.to - s.from
-		}
-	}
-	if !r.Sought(channel, kind) || r.findingsLost() || from < 0 || to > r.Measured() {
-		return false
-	}
-	return !slices.ContainsFunc(r.blind, func(s Stretch) bool {
-		return s.from < to && s.to > from && (s.Channel == "" || s.Channel == channel)
-	})
-}

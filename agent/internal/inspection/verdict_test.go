@@ -200,10 +200,13 @@ func TestAPlaceAfterAStandstillIsUncertain(t *testing.T) {
 		t.Errorf("after %v mm of standing the place is %v, want 2000 and 10000", standing, position)
 	}
 	// The rope's 12 m is at 14 m of this run if it stood, and the run ends at 13 m.
-	if r.Saw("lf", findings.LocalFault, 11_990, 12_010) {
+	saw := func(position float64) bool {
+		return newSight(r).saw(&Flaw{Kind: string(findings.LocalFault), Channel: "lf", Width: 20}, position, 0, false)
+	}
+	if saw(12_000) {
 		t.Error("the run vouches for rope that may never have reached the sensor")
 	}
-	if !r.Saw("lf", findings.LocalFault, 7990, 8010) || !r.Saw("lf", findings.LocalFault, 990, 1010) {
+	if !saw(8000) || !saw(1000) {
 		t.Error("the run does not vouch for rope that it saw in either case")
 	}
 }

@@ -143,7 +143,9 @@ func checkRuns(t *testing.T, dir string) (lost int) {
 	for _, run := range runs {
 		facts, err := inspection.Load(reader, run)
 		check(t, err)
-		inspection.Compare(facts, facts, 0, inspection.UsualTolerance, inspection.UsualGrowth)
+		alignment, err := inspection.Align(reader, facts, facts)
+		check(t, err)
+		inspection.Compare(facts, facts, alignment, inspection.UsualTolerance, inspection.UsualGrowth)
 		if facts.Detail()["ended"] == nil {
 			t.Errorf("run %s has not ended", run.ID)
 		}

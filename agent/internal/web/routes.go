@@ -29,7 +29,8 @@ func (s *Server) routes() http.Handler {
 	for route, prepare := range map[string]func(*params) work{
 		"status": s.status, "gaps": s.gaps, "roll-call": s.rollCall, "report": s.report,
 		"device": s.device, "alerts": s.alerts, "dead-letters": s.deadLetters,
-		"stream/runs": s.runs, "stream/run-ids": s.runIDs, "stream/run": s.run, "stream/curve": s.curve, "stream/compare": s.compare,
+		"stream/runs": s.runs, "stream/run-ids": s.runIDs, "stream/run": s.run, "stream/curve": s.curve,
+		"stream/compare": s.compare, "stream/growth": s.growth,
 	} {
 		routes.Handle("GET /api/v1/"+route, s.get(s.reading, prepare))
 	}

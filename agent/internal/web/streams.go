@@ -75,16 +75,18 @@ func curveOf(buckets []store.Bucket) curve {
 // withRuns answers from the runs of the stream that the request names, oldest first.
 func (s *Server) withRuns(p *params, use func(*store.Reader, []*store.Run) (any, error)) work {
 	input := p.text("input")
-	return func(context.Context) (result any, err error) {
-		err = s.agent.Local.Read(func(reader *store.Reader) error {
-			runs, err := reader.Runs()
-			if err == nil {
-				result, err = use(reader, slices.DeleteFunc(runs, func(r *store.Run) bool { return input != "" && r.Input != input }))
-			}
-			return err
-		})
-		return result, err
-	}
+	return func(context.Context) (any, error) { return s.readRuns(input, use) }
+}
+
+func (s *Server) readRuns(input string, use func(*store.Reader, []*store.Run) (any, error)) (result any, err error) {
+	err = s.agent.Local.Read(func(reader *store.Reader) error {
+		runs, err := reader.Runs()
+		if err == nil {
+			result, err = use(reader, slices.DeleteFunc(runs, func(r *store.Run) bool { return input != "" && r.Input != input }))
+		}
+		return err
+	})
+	return result, err
 }
 
 func findRun(runs []*store.Run, id string) (*store.Run, error) {
@@ -175,16 +177,43 @@ func (s *Server) compare(p *params) work {
 			if !pair[i].Searched() || pair[i].Coverage() == 0 {
 				return nil, api.WrongCall(fmt.Sprintf("run %s has no whole list of flaws to compare", id))
 			}
-			if pair[i].Restarted() && shift == nil {
-				return nil, api.WrongCall(fmt.Sprintf("the distances of run %s are not the rope's; align the runs with shift_mm", id))
-			}
 		}
 		if pair[0].Input != pair[1].Input || !pair[0].Started.Before(pair[1].Started) {
 			return nil, api.WrongCall("before must be an earlier run of the same stream as after")
 		}
-		return map[string]any{"input": pair[0].Input, "before": ids[0], "after": ids[1], "same_channels": slices.Equal(pair[0].Channels, pair[1].Channels),
-			"flaws": inspection.Compare(pair[0], pair[1], *cmp.Or(shift, new(0.0)), inspection.UsualTolerance, inspection.UsualGrowth)}, nil
+		var alignment inspection.Alignment
+		if shift != nil {
+			alignment = inspection.Shifted(*shift)
+		} else if alignment, err = inspection.Align(reader, pair[0], pair[1]); err != nil {
+			return nil, err
+		}
+		for _, run := range pair {
+			if run.Restarted() && alignment.Method == inspection.NotAligned {
+				return nil, api.WrongCall(fmt.Sprintf("the distances of run %s are not the rope's; align the runs with shift_mm", run.ID))
+			}
+		}
+		return inspection.Compare(pair[0], pair[1], alignment, inspection.UsualTolerance, inspection.UsualGrowth).Detail(), nil
 	})
+}
+
+func (s *Server) growth(p *params) work {
+	input, id := p.text("input"), p.text("run")
+	return func(ctx context.Context) (any, error) {
+		return s.readRuns(input, func(reader *store.Reader, runs []*store.Run) (any, error) {
+			reference, err := factsOf(reader, runs, id)
+			if err != nil {
+				return nil, err
+			}
+			if !reference.Analyzed {
+				return nil, api.WrongCall(fmt.Sprintf("run %s has not been analyzed to its end", id))
+			}
+			growth, err := inspection.LoadGrowth(ctx, reader, runs, reference)
+			if err != nil {
+				return nil, err
+			}
+			return growth.Detail(), nil
+		})
+	}
 }
 
 // live sends a line for each change of a stream's tail, until the client goes.

@@ -1,0 +1,96 @@
+package inspection
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Method says where an alignment comes from.
+type Method string
+
+// The methods.
+const (
+	BySignal Method = "signal"
+	ByFlaws  Method = "flaws"
+	Given    Method = "given"
+	// NotAligned means that there was no clear evidence, so positions stay as they were recorded.
+	NotAligned Method = "none"
+)
+
+// Alignment lays one run along the axis of another, the reference.
+type Alignment struct {
+	Method   Method  `json:"method"`
+	Shift    float64 `json:"shift_mm"`
+	Reversed bool    `json:"reversed"`
+	Slip     float64 `json:"slip"`
+	// Uncertainty is how far off it can be, at the worse end of the rope that both runs cover.
+	Uncertainty float64 `json:"uncertainty_mm,omitempty"`
+	Text        string  `json:"text"`
+
+	// fit is what was measured, for the methods that measure.
+	fit fit
+}
+
+// Shifted returns the alignment that a user has given.
+func Shifted(shift float64) Alignment {
+	return Alignment{Method: Given, Shift: shift, Text: "Shifted by " + millimetres(shift) + ", as given."}
+}
+
+func notAligned(why string) Alignment {
+	return Alignment{Method: NotAligned, Text: "Not aligned: " + why + ". Distances are as recorded, so one flaw can be listed twice."}
+}
+
+// measuredAlignment rounds a fit for people to read, and applies just what they read.
+func measuredAlignment(method Method, f fit, uncertainty float64) Alignment {
+	a := Alignment{
+		Method:      method,
+		Shift:       roundTo(f.apply(0), 10),
+		Reversed:    f.scale < 0,
+		Slip:        roundTo(math.Abs(f.scale)-1, 1e9),
+		Uncertainty: math.Ceil(uncertainty),
+		fit:         f,
+	}
+	parts := []string{"shifted by " + millimetres(roundTo(a.Shift, 1)), fmt.Sprintf("with %v %% of slip", roundTo(100*a.Slip, 100))}
+	if a.Reversed {
+		parts = append([]string{"reversed"}, parts...)
+	}
+	a.Text = fmt.Sprintf("Aligned by the %s, to within %s: %s.", method, millimetres(a.Uncertainty), strings.Join(parts, ", "))
+	return a
+}
+
+// roundTo rounds to one of so many parts of 1, and never to -0.
+func roundTo(x, parts float64) float64 {
+	if rounded := math.Round(x*parts) / parts; rounded != 0 {
+		return rounded
+	}
+	return 0
+}
+
+func millimetres(mm float64) string { return humanize.Commaf(mm) + " mm" }
+
+func (a Alignment) scale() float64 {
+	if a.Reversed {
+		return -(1 + a.Slip)
+	}
+	return 1 + a.Slip
+}
+
+// Apply returns where a position of the aligned run lies on the reference's axis.
+func (a Alignment) Apply(recorded float64) float64 { return a.Shift + a.scale()*recorded }
+
+// recorded is the inverse of Apply.
+func (a Alignment) recorded(position float64) float64 { return (position - a.Shift) / a.scale() }
+
+// measured reports whether the runs themselves are evidence for the alignment.
+func (a Alignment) measured() bool { return a.Method == BySignal || a.Method == ByFlaws }
+
+// marginAt returns how far off the alignment can be at a position on the reference's axis.
+func (a Alignment) marginAt(position float64) float64 {
+	if !a.measured() {
+		return 0
+	}
+	return a.fit.marginAt(a.recorded(position))
+}

@@ -1,0 +1,140 @@
+package inspection
+
+import (
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
+)
+
+// Runs that cannot be aligned are taken to differ by up to this offset and slip.
+const (
+	unalignedOffsetMM = 300
+	unalignedSlip     = 0.01
+)
+
+// sight says where a run would have found a flaw. It goes by the findings and not by
+// the samples, which retention removes.
+type sight struct {
+	run          *Run
+	findingsLost bool
+	standstills  []span
+	blind        map[string][]span // by channel, filled when first asked for
+}
+
+func newSight(r *Run) *sight {
+	return &sight{run: r, findingsLost: r.findingsLost(), standstills: r.standstills(), blind: map[string][]span{}}
+}
+
+// live reports whether a channel was searched on a live signal over all of some travel.
+func (s *sight) live(channel string, travel span) bool {
+	if s.findingsLost || travel.from < 0 || travel.to > s.run.Measured() {
+		return false
+	}
+	blind, ok := s.blind[channel]
+	if !ok {
+		blind = merge(filter(s.run.blind, func(b Stretch) bool { return b.Channel == "" || b.Channel == channel }))
+		s.blind[channel] = blind
+	}
+	next := sort.Search(len(blind), func(i int) bool { return blind[i].to > travel.from })
+	return next == len(blind) || blind[next].from >= travel.to
+}
+
+// saw reports whether the run would have found f at one of its own positions, give or take a margin.
+func (s *sight) saw(f *Flaw, position, margin float64, aligned bool) bool {
+	centre := s.run.travelTo(position)
+	travel := span{centre - f.Width/2 - margin, centre + f.Width/2 + margin}
+	if !aligned {
+		// If the rope stood still on the way, the place was recorded further on.
+		for _, standstill := range s.standstills {
+			if standstill.from < travel.to {
+				travel.to += standstill.to - standstill.from
+			}
+		}
+	}
+	return s.run.Sought(f.Channel, f.soughtAs()) && s.live(f.Channel, travel)
+}
+
+// sawAligned reports whether the run, laid along the reference's axis by a, would have found a flaw on that axis.
+func (s *sight) sawAligned(f *Flaw, a Alignment) bool {
+	return s.saw(f, a.recorded(f.Position), a.marginAt(f.Position), a.measured())
+}
+
+// surelySaw is like sawAligned. But where nothing aligns the runs, the run must have seen each place where the flaw can be.
+func (s *sight) surelySaw(f *Flaw, reference *sight, a Alignment) bool {
+	if a.Method != NotAligned {
+		return s.sawAligned(f, a)
+	}
+	run, other := s.run, reference.run
+	length := other.Length
+	if length == 0 {
+		length = max(run.Length, other.liveEnd(), run.liveEnd())
+	}
+	// A run that was given a shorter length is complete without having seen the whole rope.
+	whole := run.Complete() && run.Length >= length*(1-run.Tolerance)
+	travel := other.travelTo(f.Position)
+	stoodBefore := slices.ContainsFunc(reference.standstills, func(s span) bool { return s.from < travel })
+	if other.beganMidPass() || stoodBefore {
+		return whole && run.Sought(f.Channel, f.soughtAs())
+	}
+	if run.beganMidPass() {
+		return false
+	}
+	// The pass can have begun at either end.
+	places := []float64{run.positionAt(travel), run.positionAt(math.Abs(length - travel))}
+	if !whole {
+		places = append(places, f.Position)
+	}
+	for _, position := range places {
+		var margin float64
+		if !whole {
+			margin = unalignedOffsetMM + unalignedSlip*math.Abs(run.travelTo(position))
+		}
+		if !s.saw(f, position, margin, false) {
+			return false
+		}
+	}
+	return true
+}
+
+// beganMidPass reports that the run's distances are not counted from an end of the rope.
+func (r *Run) beganMidPass() bool { return r.Restarted() || r.Follows != nil }
+
+// soughtAs returns the kind of search that finds f.
+func (f *Flaw) soughtAs() findings.Kind {
+	if f.Kind == findings.TypeRough {
+		return findings.LocalFault
+	}
+	return findings.Kind(f.Kind)
+}
+
+// between returns the stretches of whole that lie outside some sorted gaps.
+func between(whole span, gaps []span) []span {
+	var pieces []span
+	for _, gap := range gaps {
+		if end := min(gap.from, whole.to); end > whole.from {
+			pieces = append(pieces, span{whole.from, end})
+		}
+		whole.from = max(whole.from, gap.to)
+	}
+	if whole.to > whole.from {
+		pieces = append(pieces, whole)
+	}
+	return pieces
+}
+
+// ordered returns the span between two ends, whichever is the lower.
+func ordered(a, b float64) span { return span{min(a, b), max(a, b)} }
+
+// positionsOf returns the positions that some travel covers.
+func (r *Run) positionsOf(travel span) span {
+	return ordered(r.positionAt(travel.from), r.positionAt(travel.to))
+}
+
+// within returns the part of s that lies in another span. Its length is not positive if there is none.
+func (s span) within(other span) span { return span{max(s.from, other.from), min(s.to, other.to)} }
+
+func (s span) length() float64 { return s.to - s.from }
+
+func (s span) middle() float64 { return (s.from + s.to) / 2 }
