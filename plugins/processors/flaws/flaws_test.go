@@ -162,7 +162,7 @@ func TestLongHoleAndLostTail(t *testing.T) {
 	more, err := a.End(sdk.RunEnd{Extent: 2 * far, Interrupted: true})
 	must(t, err)
 	// There are two flaws, two baselines and the summary.
-	if found = append(found, more...); len(found) != 5 {
+	if found = withoutSignatures(append(found, more...)); len(found) != 5 {
 		t.Fatalf("got %v", found)
 	}
 	near(t, found[1].Fields, "position_mm", far/10+500, 1)
@@ -247,7 +247,7 @@ func TestReportsSoonInFlatMemory(t *testing.T) {
 	for at := int64(0); at < s.count(); at += 10 {
 		found, err := a.Block(s.block(at, at+10))
 		must(t, err)
-		for _, f := range found {
+		for _, f := range withoutSignatures(found) {
 			count++
 			near(t, f.Fields, "position_mm", r.Position(at), 1600)
 		}

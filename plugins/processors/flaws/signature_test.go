@@ -2,9 +2,11 @@ package flaws
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/rollcall-agent/rollcall/internal/ropemodel"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
@@ -38,4 +40,8 @@ func TestTheSignatureShowsTheWavesHeightAtItsPlace(t *testing.T) {
 			t.Errorf("spacing %v: 9 m of rope gave %d levels", spacing, count)
 		}
 	}
+}
+
+func withoutSignatures(found []sdk.Finding) []sdk.Finding {
+	return slices.DeleteFunc(found, func(f sdk.Finding) bool { return f.Type == findings.TypeSignature })
 }
