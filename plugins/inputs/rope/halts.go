@@ -42,12 +42,16 @@ func (r *runs) reached(tolerance float64) bool {
 	if r.resampler != nil {
 		extent += r.resampler.Pending()
 	}
-	// The margin keeps rounding from hiding the last sample of an exact length.
-	travelled := (float64(extent) + 1e-6) * math.Abs(r.axis.Step)
-	return r.pass.Length > 0 && travelled >= r.pass.Length*(1-tolerance)
+	// A length need not be a whole number of samples, so less than one may be missing.
+	travelled := float64(extent+1) * math.Abs(r.axis.Step)
+	return r.pass.Length > 0 && travelled > r.pass.Length*(1-tolerance)
 }
 
+// covered reports whether the latest run is long enough to be complete.
 func (r *runs) covered() bool { return r.reached(r.pass.Tolerance) }
+
+// whole reports whether no rope is left to come, not even within the tolerance.
+func (r *runs) whole() bool { return r.reached(0) }
 
 // haltLimit returns how long a halt the open run outlasts.
 func (r *runs) haltLimit() time.Duration {
@@ -86,16 +90,10 @@ func (r *runs) deadline() (at time.Time, ok bool) {
 // watchSilence halts or ends the run if the sensor has been silent for long enough.
 func (r *runs) watchSilence(now time.Time) {
 	if r.flow != nil && !r.silent {
-		if now.Sub(r.heard) < r.quietTime() {
+		if min(now.Sub(r.heard), now.Sub(r.thawed)) < r.quietTime() {
 			return
 		}
-		r.flow.Close()
-		r.silent = r.open && r.fed || r.parked
-		if !r.silent {
-			r.dropFlow()
-		} else if r.resampler != nil {
-			r.resampler.Pause()
-		}
+		r.beginSilence()
 	}
 
 	deadline, ok := r.deadline()
@@ -112,6 +110,33 @@ func (r *runs) watchSilence(now time.Time) {
 	}
 }
 
+// beginSilence stores all that waits for more frames, and keeps the flow if its pass can go on.
+func (r *runs) beginSilence() {
+	r.flow.Close()
+	switch {
+	case r.parked:
+		r.silent = true
+		r.resampler.Flush() // the last frame may be all that there is of the rest of a pass
+	case r.open && r.fed:
+		r.silent = true
+		if r.resampler != nil {
+			r.resampler.Pause()
+		}
+	default:
+		r.dropFlow()
+	}
+}
+
+// thaw tells that this process has not run for a while. The frames of that time are
+// still in the socket, so it says nothing about the sensor or the rope.
+func (r *runs) thaw(now time.Time) {
+	r.thawed = now
+	if r.open && r.fed && !r.silent && !r.halted {
+		r.advanced = now
+		r.flow.Resume(now)
+	}
+}
+
 func (r *runs) halt() {
 	if !r.halted {
 		r.halted = true
@@ -119,21 +144,20 @@ func (r *runs) halt() {
 	}
 }
 
-// endAfterSilence ends the run. Where frames alone begin no run, the flow is kept
-// so that the rest of an unfinished pass is still known and recorded.
+// endAfterSilence ends the run. The flow is kept, so that frames which go on from
+// it are recorded as the rest of the pass, at their own distances.
 func (r *runs) endAfterSilence() {
-	unfinished := !r.reached(0)
-	if r.resampler != nil {
-		r.park(r.haltReason("no frame"), unfinished)
-		return
-	}
-	if !r.indexStartsAgain() {
-		// Nothing tells the last of this pass from the first of the next.
-		unfinished = !r.covered()
-	}
-	r.closeRun(r.haltReason("no frame"))
-	if r.auto || !unfinished {
+	reason := r.haltReason("no frame")
+	// Where the index cannot show that a pass is new, only the end of the last one can.
+	nextIsNew := r.auto && !r.indexStartsAgain() && (r.covered() || r.pass.Length == 0)
+	switch {
+	case nextIsNew:
+		r.closeRun(reason)
 		r.dropFlow()
+	case r.resampler != nil:
+		r.park(reason)
+	default:
+		r.closeRun(reason)
 	}
 }
 
@@ -142,20 +166,14 @@ func (r *runs) indexStartsAgain() bool { return r.rules.Bits > 0 && !r.rules.Fre
 // pushAfterSilence decides whether the pass goes on or another begins. Only the
 // frame that the run awaits is believed by itself, so a stray one changes nothing.
 func (r *runs) pushAfterSilence(from sender, a sequence.Arrival) {
-	frame := heldFrame{Arrival: a, from: from, sequel: r.flow.Classify(a)}
+	frame := heldFrame{Arrival: a, from: from, sequel: r.classify(from, a)}
 	if frame.sequel == sequence.Repeat && from == r.from {
 		r.Count(sequence.Repeated, 1)
 		return
 	}
-	if from != r.from && r.isRival(from, a.At) {
+	if from != r.from && r.open && r.isRival(from, a.At) {
 		r.sink.Count(ignored, 1)
 		return
-	}
-	replaced := slices.ContainsFunc(r.held, func(h heldFrame) bool {
-		return h.from == from && r.flow.Replaces(h.Arrival)
-	})
-	if frame.sequel == sequence.InTurn && replaced {
-		frame.sequel = sequence.StartsAgain
 	}
 
 	var agreeing []sequence.Arrival
@@ -190,6 +208,17 @@ func (r *runs) pushAfterSilence(from sender, a sequence.Arrival) {
 	}
 	r.replay(append(agreeing, a))
 	r.heard = a.At
+}
+
+// classify says what a frame after a silence means. The second frame of a new pass
+// can look like more of the old one, so the held frames have a say.
+func (r *runs) classify(from sender, a sequence.Arrival) sequence.Sequel {
+	for _, h := range r.held {
+		if h.from == from && r.flow.OpenPass(h.Arrival, a) {
+			return sequence.StartsAgain
+		}
+	}
+	return r.flow.Classify(a)
 }
 
 func goesOn(sequel sequence.Sequel) bool {

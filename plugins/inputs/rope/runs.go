@@ -42,6 +42,7 @@ type runs struct {
 	auto        bool
 	logf        func(format string, args ...any)
 
+	begun    int       // the number of runs so far
 	open     bool      // between the sink's Begin and End
 	openedAt time.Time // when the latest run was asked for
 	fed      bool      // the open run has had a frame
@@ -59,6 +60,7 @@ type runs struct {
 	flow      *sequence.Sequencer // nil while no sensor is followed
 	from      sender
 	heard     time.Time
+	thawed    time.Time // when this process last woke from a freeze
 	muted     bool
 	trailed   bool // a frame has come since the flow was muted
 	restarted bool // the flow began where another broke off
@@ -179,7 +181,7 @@ func (r *runs) mend() {
 	}
 	r.flushResampler()
 	// A sensor that starts again after a whole pass, or after a halt, has only begun the next.
-	nextPass := r.covered() || r.halted
+	nextPass := r.whole() || r.halted
 	r.breakOff(reason, !nextPass || reason == sequence.LappedReason)
 	r.replay(heirs)
 }
@@ -291,7 +293,7 @@ func (r *runs) flush() {
 }
 
 func (r *runs) flushResampler() {
-	if r.resampler != nil && r.open {
+	if r.resampler != nil && (r.open || r.parked) {
 		r.resampler.Flush()
 	}
 }
@@ -346,6 +348,7 @@ func (r *runs) openRun(shape sdk.Shape) {
 		// Counted in the new run, whose distances no longer start where the rope does.
 		r.sink.Count(restarts, 1)
 	}
+	r.begun++
 	r.open = true
 	r.fed = false
 	r.advanced = time.Time{}

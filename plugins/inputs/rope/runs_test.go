@@ -26,6 +26,10 @@ func play(r *runs, script string) {
 	for _, word := range strings.Fields(script) {
 		if step := steps[word]; step != nil {
 			step()
+		} else if word == "freeze" {
+			now = now.Add(12 * time.Second)
+			r.thaw(now)
+			r.tick(now)
 		} else if d, err := time.ParseDuration(word); err == nil {
 			now = now.Add(d)
 			r.tick(now)

@@ -22,8 +22,13 @@ import (
 // cost more than parsing it.
 const drainEvery = 10 * time.Millisecond
 
+// freezeTime is how late a wake-up must be to show that this process was frozen.
+const freezeTime = time.Second
+
 // shownBytes is how much of a refused datagram the log shows.
 const shownBytes = 16
+
+const outsideRun = "no run is under way, and `rollcall stream start` begins one"
 
 // station is an input while it receives.
 type station struct {
@@ -38,6 +43,9 @@ type station struct {
 	runs    *runs
 	awaited *awaited
 	logged  map[string]bool // the troubles that have had their line in the log
+	wakeAt  time.Time       // when the next drain is due, while frames are coming
+
+	loggedAtRun int // how many runs had begun when frames outside one were last logged
 }
 
 // Receive listens, and puts runs in the sink until ctx ends.
@@ -102,6 +110,7 @@ func (s *station) work() {
 			if s.runs.busy() {
 				wake = nil
 				timer.Reset(drainEvery)
+				s.wakeAt = time.Now().Add(drainEvery)
 			} else if deadline, ok := s.runs.deadline(); ok {
 				timer.Reset(time.Until(deadline))
 			}
@@ -117,6 +126,10 @@ func (s *station) do(f func()) error {
 		return errNotListening
 	}
 	batch := s.socket.Take()
+	if !s.wakeAt.IsZero() && batch.Until.Sub(s.wakeAt) >= freezeTime {
+		s.runs.thaw(batch.Until)
+	}
+	s.wakeAt = time.Time{}
 	for i := range batch.Datagrams {
 		d := &batch.Datagrams[i]
 		// Time passes as it did on arrival, so a backlog is not taken for silence.
@@ -179,7 +192,12 @@ func (s *station) takeFrame(d *udp.Datagram) {
 		if from != s.runs.from {
 			s.logOnce(&shown, "the run under way is another sensor's")
 		} else if s.runs.muted && s.runs.asked == nil {
-			s.logOnce(&shown, "no run is under way, and `rollcall stream start` begins one")
+			// Rope may be passing unrecorded, which is worth a line after each run.
+			if s.loggedAtRun != s.runs.begun {
+				s.loggedAtRun = s.runs.begun
+				delete(s.logged, outsideRun)
+			}
+			s.logOnce(&shown, outsideRun)
 		}
 	}
 }

@@ -153,4 +153,13 @@ func TestTheLogSaysWhyFramesAreIgnored(t *testing.T) {
 			t.Errorf("%q is not once in:\n%s", want, &logged)
 		}
 	}
+
+	must(t, in.Start(t.Context(), sdk.StartOptions{}))
+	must(t, in.Stop(t.Context()))
+	send(t, socket(t), to, single(1, 0), single(1, 1))
+	sink.await(t, "0/0.5 0-0 (stopped by command), ignored 6")
+	refused(t, in.Stop(t.Context()), "no run")
+	if strings.Count(logged.String(), "no run is under way") != 2 {
+		t.Errorf("frames after a further run are ignored without a word:\n%s", &logged)
+	}
 }

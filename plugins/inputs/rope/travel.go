@@ -77,9 +77,14 @@ func (r *runs) watchTravel(now time.Time) {
 	switch stood := now.Sub(r.advanced); {
 	case r.resampler.Backwards() && !r.covered():
 		r.logf("the run has ended, because %s", backwardsReason)
-		r.park(backwardsReason, false)
+		if r.auto {
+			r.closeRun(backwardsReason)
+			r.awaitPass()
+		} else {
+			r.end(backwardsReason)
+		}
 	case stood >= r.haltLimit():
-		r.park(r.haltReason("no travel"), !r.reached(0))
+		r.park(r.haltReason("no travel"))
 	case stood >= r.quietTime():
 		r.halt()
 	}
@@ -87,17 +92,10 @@ func (r *runs) watchTravel(now time.Time) {
 
 // park ends the run and keeps watching the encoder. A sensor that sends all the
 // time has no other way to show the rest of this pass, or the start of the next.
-func (r *runs) park(reason string, unfinished bool) {
+func (r *runs) park(reason string) {
 	r.closeRun(reason)
-	switch {
-	case unfinished:
-		r.parked = true
-		r.resampler.AwaitRest()
-	case r.auto:
-		r.awaitPass()
-	default:
-		r.end(reason)
-	}
+	r.parked = true
+	r.resampler.AwaitRest(r.whole())
 }
 
 func (r *runs) awaitPass() {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"strings"
 	"testing"
@@ -28,13 +29,14 @@ func drive(t *testing.T, settings, script string) *fakeSink {
 	sink := &fakeSink{counts: map[string]int64{}}
 	r := newRuns(in, sink, t.Logf)
 	now := time.Unix(1e9, 0)
-	var index, sent uint64
+	var index uint64
+	noise := rand.NewChaCha8([32]byte{})
 	var count uint32 = 123_456
 	sendFrames := func(frames int, step int32) {
 		for range frames {
 			now = now.Add(100 * time.Millisecond)
-			sent++
-			samples := bytes.Repeat(binary.LittleEndian.AppendUint32(nil, uint32(sent)), 20)
+			samples := make([]byte, 20*4)
+			_, _ = noise.Read(samples)
 			r.tick(now)
 			r.push(sender{}, sequence.Arrival{Frame: frame.Frame{Index: index, Position: count, Count: 20, Samples: samples}, At: now})
 			index += 20
@@ -51,6 +53,10 @@ func drive(t *testing.T, settings, script string) *fakeSink {
 			r.begin()
 		case word == "stop":
 			r.end("stop")
+		case word == "freeze":
+			now = now.Add(12 * time.Second)
+			r.thaw(now)
+			r.tick(now)
 		case word == "zero":
 			index = 0
 		case word[0] == '+':
@@ -88,6 +94,11 @@ func TestTheEncoderHaltsAndEndsRuns(t *testing.T) {
 		{"the rest", command, "ask ack +1000 =70s +1000 =3s", "1000+0 limit halt at 1000, 1000+1000 covered"},
 		{"the rest after a silence", command, "ask ack +1000 70s +1000 3s", "1000+0 limit, 1000+1000 covered"},
 		{"the rest without the standstills", "", "+500 =1s +500 70s +1000 3s", "1000+0 limit, 1000+1000 covered"},
+		{"the last few mm", command, "ask ack +1950 =3s +50 =3s", "1950+0 covered, 50+1950 covered"},
+		{"the last frame", command, "ask ack +1990 3s +10 3s", "1990+0 covered, 10+1990 covered"},
+		{"more than the length", "", "+2000 =3s +2000 =3s", whole + ", 2000+2000 covered"},
+		{"more than the length, by command", command, "ask ack +2000 3s +500 3s", whole + ", 500+2000 covered"},
+		{"a freeze", "", "+1000 freeze +900 freeze +100 3s", whole},
 		{"start in a standstill", command, "ask ack +1000 =3s ask =1s ack zero +2000 =3s", "1000+0 started halt at 1000, " + whole},
 		{"frames before the answer", command, "ask ack +1000 =3s ask zero +100 ack +1900 =3s", "1000+0 restarted halt at 1000, " + whole},
 		{"start between passes", command, "ask ack +1900 =3s -1900 ask =1s ack zero +2000 =3s", "1900+0 covered, " + whole},

@@ -5,7 +5,7 @@ import "bytes"
 const (
 	// reversalMM is how far rope must go back to be on its way back, and not just to sag or swing.
 	reversalMM = 500
-	// startMM is how far it must go forward to begin a run.
+	// startMM is how far it must go forward to begin a run, where no rope was left to come.
 	startMM = 100
 )
 
@@ -24,6 +24,7 @@ type axis struct {
 	scratch    []byte
 
 	awaiting bool    // the output is held back until the rope has really started
+	startAt  float64 // the travel which shows that it has
 	returned bool    // the rope has gone back meanwhile, so the axis begins where it turns
 	held     []piece // the output that is held back
 }
@@ -46,8 +47,13 @@ func (r *Resampler) Behind() bool {
 
 // AwaitRest begins the axis anew where it has ended, after a Flush. Nothing is put
 // out until the rope goes on from there, or goes back and then comes forward again.
-func (r *Resampler) AwaitRest() {
+// After a whole pass it must go further than a swing takes it.
+func (r *Resampler) AwaitRest(whole bool) {
 	a := &r.axis
+	a.startAt = r.margin
+	if whole {
+		a.startAt = startMM / a.spacingMM
+	}
 	a.position -= float64(a.next)
 	a.next = 0
 	a.reported = 0
@@ -57,7 +63,7 @@ func (r *Resampler) AwaitRest() {
 
 // AwaitPass puts nothing out until the rope goes forward. The axis begins where it does so.
 func (r *Resampler) AwaitPass() {
-	r.AwaitRest()
+	r.AwaitRest(true)
 	r.axis.returned = true
 }
 
@@ -72,7 +78,10 @@ func (a *axis) watchForStart() {
 	if !a.awaiting {
 		return
 	}
-	a.returned = a.returned || a.backwards()
+	if a.backwards() {
+		a.returned = true
+		a.startAt = startMM / a.spacingMM
+	}
 	switch {
 	case a.returned && a.position < 0:
 		for _, p := range a.held {
@@ -83,7 +92,7 @@ func (a *axis) watchForStart() {
 		a.next = 0
 		a.reported = 0
 		a.hole = 0
-	case float64(a.next)*a.spacingMM >= startMM:
+	case float64(a.next) >= a.startAt:
 		a.awaiting = false
 		for _, p := range a.held {
 			a.put(p)
@@ -142,6 +151,18 @@ func (a *axis) skip(travel float64, reason string) {
 	a.hole += end - a.next
 	a.holeReason = reason
 	a.next = end
+}
+
+// skipUnknown is skip for travel that is only a guess. It leaves a hole even on
+// rope that is stored already, since every later place is in doubt.
+func (a *axis) skipUnknown(travel float64, reason string) {
+	if travel <= 0 {
+		return
+	}
+	if a.position+travel/2 < float64(a.next) {
+		a.position = float64(a.next)
+	}
+	a.skip(travel, reason)
 }
 
 func (a *axis) flushHole() {

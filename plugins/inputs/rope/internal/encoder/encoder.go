@@ -33,7 +33,7 @@ const (
 	reasonJumpBack = "the encoder jumped back"
 	reasonSparse   = "the rope moved too far between two samples"
 	reasonCoarse   = "the encoder is too coarse to show where the rope stood"
-	reasonStuck    = "the encoder stood still while the signal showed moving rope"
+	reasonStuck    = "the encoder missed some of the rope's travel"
 )
 
 // Output takes the samples of the axis in order.
@@ -97,9 +97,10 @@ type Resampler struct {
 	waiting  bool    // closed holds a segment
 	carry    float64 // travel that the encoder has shown and no segment has taken yet
 
-	speed float64 // at the end of the last segment that was placed
-	axis  axis
-	stuck stuckWatch
+	speed   float64 // at the end of the last segment that was placed
+	braking float64 // the speed that it lost against the one before
+	axis    axis
+	stuck   stuckWatch
 }
 
 // New returns a resampler whose first sample is the axis's first.
@@ -111,9 +112,9 @@ func New(rules Rules, out Output) *Resampler {
 		safeGap:  max(safeGapMM/spacing, slipAllowance),
 		speed:    1,
 		axis:     axis{out: out, sampleSize: rules.SampleSize, spacingMM: spacing},
-		stuck:    newStuckWatch(rules),
 	}
 	r.margin = max(r.safeGap, 2*r.resolution())
+	r.stuck = newStuckWatch(rules, r.margin)
 	return r
 }
 
@@ -160,20 +161,27 @@ func (r *Resampler) Pause() {
 }
 
 // Flush places all that waits, at the end of a run. No count follows the last
-// frame, so that is given the speed of the one before.
+// frame, so its travel is a guess.
 func (r *Resampler) Flush() {
 	wasPaused := r.open.paused
 	r.Pause()
-	travel := r.lastSpeedOver(r.open.len())
+	travel := r.guessLastTravel()
 	r.axis.spread(&r.open, 0, r.open.len(), travel)
 	r.carry -= travel
 	r.open.reset()
 	r.open.paused = wasPaused
+	r.axis.watchForStart()
+}
+
+// guessLastTravel returns the travel of the open segment, if the rope keeps its speed or goes on braking.
+func (r *Resampler) guessLastTravel() float64 {
+	samples := r.open.len()
+	return max(0, r.lastSpeedOver(samples)-r.braking*float64(samples))
 }
 
 // Pending returns how many slots a Flush after a Pause would add to the output.
 func (r *Resampler) Pending() int64 {
-	return r.axis.hole + max(0, nearest(r.axis.position+r.lastSpeedOver(r.open.len()))-r.axis.next)
+	return r.axis.hole + max(0, nearest(r.axis.position+r.guessLastTravel())-r.axis.next)
 }
 
 // Advanced reports whether new rope has come since it last said so. Jitter does not count.
@@ -188,6 +196,12 @@ func (r *Resampler) Advanced() bool {
 // closeSegment ends the open segment at a count, and places the one before it.
 func (r *Resampler) closeSegment(count uint32) {
 	r.open.travel = r.measure(count)
+	if r.open.duration() == 0 && math.Abs(r.open.travel) <= r.margin {
+		// A Flush has placed the segment, and guessed its travel well.
+		r.carry += r.open.travel
+		r.open.reset()
+		return
+	}
 	if r.waiting && r.isSpike() {
 		r.dropSpike()
 		return
@@ -208,6 +222,11 @@ func (r *Resampler) measure(count uint32) float64 {
 	counts := expected + (int64(count)-int64(r.count)-expected+turn/2)&(turn-1) - turn/2
 	travel := float64(counts)*r.perCount + r.carry
 	r.carry = 0
+	turnTravel := float64(turn) * r.resolution()
+	if travel < -r.margin && r.speed >= 0 && float64(r.open.lost) >= turnTravel/2 {
+		// The rope may have started during the loss, and a needless hole is the lesser evil.
+		travel += turnTravel
+	}
 
 	// Rope at the nominal speed is copied as it came, however its counts were rounded.
 	nominal := r.open.duration()
@@ -231,8 +250,12 @@ func (r *Resampler) isSpike() bool {
 	}
 	wild := r.isJump(first.travel, first.duration(), r.speed) || r.isJump(second.travel, second.duration(), r.speed)
 	// The bound ends a series of wild counts, which would otherwise gather without limit.
-	return wild && len(first.samples) < maxWaitingBytes &&
-		!r.isJump(first.travel+second.travel, first.duration()+second.duration(), r.speed)
+	if !wild || len(first.samples) >= maxWaitingBytes {
+		return false
+	}
+	// Without that count, the rope must have kept its speed.
+	expected := r.speed * (first.duration() + second.duration())
+	return math.Abs(first.travel+second.travel-expected) <= (maxSpeedChange-1)*math.Abs(expected)+r.margin
 }
 
 // dropSpike joins the open segment to the closed one.

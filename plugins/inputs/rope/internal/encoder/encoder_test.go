@@ -6,8 +6,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-
-	"github.com/rollcall-agent/rollcall/internal/ropemodel"
 )
 
 // track is an output whose samples each hold the number of the sensor's sample.
@@ -260,38 +258,6 @@ func TestWildCountsNeverInventRope(t *testing.T) {
 				t.Fatalf("seed %d: slot %d has sample %d, %d times over, after %d", seed, slot, sample, repeats, last)
 			}
 			last = sample
-		}
-	}
-}
-
-func TestAStuckEncoderIsToldFromAStandingRope(t *testing.T) {
-	const frame, stopsAt, stopsFor = 50, 4000, 1000
-	value := func(word uint16) float64 { return float64(int16(word)) }
-	for seed := range uint64(100) {
-		for _, fault := range []string{"stands", "sticks", "catches up"} {
-			rope := ropemodel.Random(seed, ropemodel.Plan{LengthMM: 2000, SpacingMM: 0.25, Breaks: 2})
-			wantHole := 250.0
-			if fault == "stands" {
-				rope.Standstills = []ropemodel.Standstill{{AtSample: stopsAt, Samples: stopsFor}}
-				wantHole = 0
-			}
-			out := &track{}
-			r := New(Rules{Bits: 32, CountMM: 0.25, SpacingMM: 0.25, SampleSize: 4, Value: value}, out)
-			values := make([]int16, frame*ropemodel.Channels)
-			for first := int64(0); first < 8000; first += frame {
-				count := first - min(max(first-stopsAt, 0), stopsFor)
-				if fault == "catches up" && first >= stopsAt+stopsFor {
-					count = first
-				}
-				rope.Fill(first, values)
-				samples, _ := binary.Append(nil, binary.LittleEndian, values)
-				r.Push(0, uint32(count), samples)
-			}
-			r.Flush()
-			length := float64(len(out.slots)) * 0.25
-			if math.Abs(length-1750-wantHole) > 1 || (len(out.reasons) > 0) != (wantHole > 0) {
-				t.Errorf("seed %d, the rope or its encoder %s: the run has %v mm, and holes %q", seed, fault, length, out.reasons)
-			}
 		}
 	}
 }

@@ -45,6 +45,9 @@ func (s *Sequencer) Classify(a Arrival) Sequel {
 	smallLoss := maxHaltLoss * s.width
 
 	switch {
+	case sinceStart == 0 && !s.rules.FreeRunning:
+		// A narrow index may only have wrapped, but to join two passes is worse than to split one.
+		return StartsAgain
 	case gap == 0:
 		return InTurn
 	case s.passed(a.At.Sub(s.heard)) >= float64(s.turn/2):
@@ -76,11 +79,12 @@ func (s *Sequencer) Neighbours(a, b Arrival) bool {
 	return apart > 0 && apart <= s.reach(s.place(a))
 }
 
-// Replaces reports whether a frame covers all that the run has. The frame after
-// it would be in turn, and yet belong to a new pass.
-func (s *Sequencer) Replaces(a Arrival) bool {
-	p := s.place(a)
-	return s.rules.Bits > 0 && p.from == 0 && p.to == s.next && s.history.judge(p.span) != same
+// OpenPass reports whether two frames are the first and the second of a pass.
+func (s *Sequencer) OpenPass(first, second Arrival) bool {
+	if s.rules.Bits == 0 || s.rules.FreeRunning || first.Index != s.rules.First {
+		return false
+	}
+	return (s.place(second).from-s.place(first).to)&(s.turn-1) == 0
 }
 
 // Resume tells that the run goes on after a silence. The silence is left out of

@@ -1,0 +1,125 @@
+package encoder
+
+import (
+	"encoding/binary"
+	"math"
+)
+
+const (
+	// A window of signal is judged by about windowPoints of its samples, and never by fewer than minPoints.
+	windowPoints = 256
+	minPoints    = 64
+	// A channel has a wave if its variance is so many times that of its noise.
+	waveToNoise = 2.5
+	// A channel has become quiet if its variance has fallen to this share.
+	quietShare = 0.1
+)
+
+// signal sums up some samples, channel by channel.
+type signal struct {
+	channels []moments
+	points   int
+}
+
+// moments are the sums that give a channel's variance and its noise.
+type moments struct {
+	sum, squares float64
+	differences  float64 // squared, between neighbouring samples
+}
+
+func newSignal(rules Rules) signal {
+	return signal{channels: make([]moments, rules.SampleSize/2)}
+}
+
+func (s *signal) reset() {
+	clear(s.channels)
+	s.points = 0
+}
+
+func (s *signal) merge(other signal) {
+	for i, m := range other.channels {
+		s.channels[i].sum += m.sum
+		s.channels[i].squares += m.squares
+		s.channels[i].differences += m.differences
+	}
+	s.points += other.points
+}
+
+func (s *signal) variances() []float64 {
+	variances := make([]float64, len(s.channels))
+	for i, m := range s.channels {
+		mean := m.sum / float64(s.points)
+		variances[i] = m.squares/float64(s.points) - mean*mean
+	}
+	return variances
+}
+
+// hasWave reports whether some channel shows more than noise.
+func (s *signal) hasWave() bool {
+	for i, variance := range s.variances() {
+		noise := s.channels[i].differences / 2 / float64(s.points)
+		if noise > 0 && variance > waveToNoise*noise {
+			return true
+		}
+	}
+	return false
+}
+
+// quieterThan reports whether some channel is much quieter than in each of these windows.
+// It takes all of them, so that a flaw in one does not set the level.
+func (s *signal) quieterThan(windows [][]float64) bool {
+	for i, variance := range s.variances() {
+		quietest := math.Inf(1)
+		for _, variances := range windows {
+			quietest = min(quietest, variances[i])
+		}
+		if variance < quietShare*quietest {
+			return true
+		}
+	}
+	return false
+}
+
+// sampler picks the samples that a signal is judged by, since all of them would cost too much.
+type sampler struct {
+	rules  Rules
+	stride int    // one sample in so many is picked
+	skip   int    // the samples before the next of those
+	last   []byte // the last sample of the segment before
+}
+
+func newSampler(rules Rules) sampler {
+	stride := windowMM / math.Abs(rules.SpacingMM) / windowPoints
+	return sampler{rules: rules, stride: int(max(1, min(stride, math.MaxInt32))), skip: 1}
+}
+
+// addTo adds the next samples to a signal.
+func (p *sampler) addTo(s *signal, samples []byte) {
+	size := p.rules.SampleSize
+	count := len(samples) / size
+	if count == 0 {
+		return
+	}
+	i := p.skip
+	for ; i < count; i += p.stride {
+		previous := p.last
+		if i > 0 {
+			previous = samples[(i-1)*size:]
+		}
+		for channel := range s.channels {
+			value := p.value(samples[i*size:], channel)
+			difference := value - p.value(previous, channel)
+			m := &s.channels[channel]
+			m.sum += value
+			m.squares += value * value
+			m.differences += difference * difference
+		}
+		s.points++
+	}
+	p.skip = i - count
+	p.last = append(p.last[:0], samples[(count-1)*size:]...)
+}
+
+func (p *sampler) value(sample []byte, channel int) float64 {
+	return p.rules.Value(binary.LittleEndian.Uint16(sample[2*channel:]))
+}
