@@ -158,7 +158,6 @@ type Status struct {
 	Streams []struct {
 		Run, Failure string
 		Samples      int64
-		Halted       bool
 		Counters     map[string]int64
 	}
 	Plugins []struct {

@@ -1,0 +1,89 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"testing"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/internal/plant"
+	"github.com/rollcall-agent/rollcall/internal/ropemodel"
+	"github.com/rollcall-agent/rollcall/internal/testserver"
+)
+
+func TestAHaltInMidPassLeavesOneCompleteRun(t *testing.T) {
+	t.Parallel()
+	const (
+		haltAtMM = 10_000
+		halt     = 4 * time.Second // twice the silence that ends a whole pass
+		encoder  = "[inputs.rope.frame]\nposition_at = 9\nposition_size = 4\nposition_mm = 0.01\nsamples_at = 13"
+	)
+	tests := []struct {
+		name, settings   string
+		command, sending bool
+	}{
+		{name: "silent"},
+		{name: "silent, by command", settings: "start = 'command'", command: true},
+		{name: "sending, with an encoder", settings: encoder, sending: true},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			t.Parallel()
+			address, err := testserver.FreeUDP()
+			must(t, err)
+			s := newSite(t, fmt.Sprintf("[[processors.flaws]]\n[[inputs.rope]]\nlisten = %q\nspacing_mm = %v\nlength_mm = %v\n%s",
+				address, ropePlan.SpacingMM, ropePlan.LengthMM, test.settings))
+			s.start()
+			testserver.Eventually(t, "the input", func() bool {
+				streams := s.status().Streams
+				return len(streams) > 0 && len(streams[0].Counters) > 0
+			})
+			if test.command {
+				s.expect(0, "stream", "start")
+			}
+
+			config := plant.RopeConfig{To: address, Rope: ropemodel.Random(3, ropePlan), Samples: ropePlan.Samples(), Rate: ropeRate}
+			config.Rope.Breaks[2].PositionMM = 12_000
+			haltAt := int64(haltAtMM / ropePlan.SpacingMM)
+			if test.sending {
+				standing := int64(halt.Seconds() * ropeRate)
+				config.Encoder = true
+				config.Rope.Standstills = []ropemodel.Standstill{{AtSample: haltAt, Samples: standing}}
+				config.Samples += standing
+			} else {
+				config.Faults.Halts = []plant.Halt{{AtSample: haltAt, Duration: halt}}
+			}
+			sensor, err := plant.StartRope(config)
+			must(t, err)
+			t.Cleanup(sensor.Close)
+			must(t, sensor.Wait(t.Context()))
+			testserver.Eventually(t, "the run to end by itself and be analyzed", func() bool {
+				runs := s.runs()
+				return len(runs) > 0 && runs[len(runs)-1].Analyzed
+			})
+
+			if runs := s.runs(); len(runs) != 1 || !runs[0].Complete || runs[0].Samples != ropePlan.Samples() || runs[0].Lost != 0 {
+				t.Errorf("the runs are %+v", runs)
+			}
+			type place struct {
+				MM float64 `json:"position_mm"`
+			}
+			var run struct{ Flaws, Halts []place }
+			must(t, json.Unmarshal([]byte(s.expect(0, "stream", "show", "--json").Stdout), &run))
+			// The last frame before a halt can still be waiting for the encoder's next count.
+			const frameMM = 90
+			if len(run.Halts) != 1 || math.Abs(run.Halts[0].MM-haltAtMM) > frameMM {
+				t.Errorf("the halts are at %v, want one at %v mm", run.Halts, haltAtMM)
+			}
+			if len(run.Flaws) != len(config.Rope.Breaks) {
+				t.Fatalf("the flaws are at %v, and the rope has %+v", run.Flaws, config.Rope.Breaks)
+			}
+			for i, planted := range config.Rope.Breaks {
+				if math.Abs(run.Flaws[i].MM-planted.PositionMM) > 10 {
+					t.Errorf("the flaw at %v mm is placed at %v mm", planted.PositionMM, run.Flaws[i].MM)
+				}
+			}
+		})
+	}
+}
