@@ -117,3 +117,36 @@ func (b *tab) sound() {
 	must(b.t, b.Do(chromedp.EmulateViewport(1200, 800)))
 	b.quiet()
 }
+
+// divert gives the page's requests whose address contains a text to a JavaScript
+// function, in place of fetch. It can call plainFetch. The heartbeat goes on.
+func (b *tab) divert(part, handler string) {
+	b.t.Helper()
+	b.until(`window.plainFetch ??= fetch, window.diverted = 0,
+		window.fetch = (url, init) => (url.includes(%q) ? (diverted++, (%s)(url, init)) : plainFetch(url, init))`, part, handler)
+}
+
+func (b *tab) restoreFetch() {
+	b.t.Helper()
+	b.until("window.fetch = plainFetch")
+}
+
+func (b *tab) visit(address string) {
+	b.t.Helper()
+	b.until("location.hash = %q", "#/"+address)
+}
+
+// lacks fails if an element shows one of the texts at this moment.
+func (b *tab) lacks(selector string, texts ...string) {
+	b.t.Helper()
+	shown, err := browser.Eval[string](b.Browser, "document.querySelector('"+selector+"').innerText")
+	must(b.t, err)
+	shown = oneLine(shown)
+	for _, text := range texts {
+		if strings.Contains(shown, text) {
+			b.t.Errorf("%s shows %q: %s", selector, text, shown)
+		}
+	}
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

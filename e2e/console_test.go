@@ -108,7 +108,7 @@ func TestTheConsoleShowsDevicesReportsAlertsAndThePipeline(t *testing.T) {
 		})
 	}
 	b.sound()
-	b.until("location.hash = %q", "#/reports?by=month&from=-1m&to="+time.Now().Add(time.Hour).UTC().Format(time.RFC3339))
+	b.visit("reports?by=month&from=-1m&to="+time.Now().Add(time.Hour).UTC().Format(time.RFC3339))
 	b.sees("tr", "th-001", "only ")
 
 	t.Log("the pipeline")
@@ -159,18 +159,17 @@ func TestTheConsoleDoesNotCallWholeWhatLacksADevice(t *testing.T) {
 	s.expect(0, "import", "past.csv")
 	s.start()
 	b.open(s)
-	visit := func(page string) { b.until("location.hash = %q", "#/"+page) }
 
-	visit("reports?by=day&from=2026-01-03&to=2026-01-05")
+	b.visit("reports?by=day&from=2026-01-03&to=2026-01-05")
 	b.sees(".figures", "96.00 kWh all of it measured", "Complete 100 %")
-	visit("reports?by=day&from=2026-01-01&to=2026-01-05")
+	b.visit("reports?by=day&from=2026-01-01&to=2026-01-05")
 	b.sees(".figures", "144.00 kWh partly estimated or unknown", "Complete 75.00 %")
 	b.sees(".ranks", "≈ 48.00")
 	b.sound()
-	visit("reports?by=day&from=2026-01-01&to=2026-01-03")
+	b.visit("reports?by=day&from=2026-01-01&to=2026-01-03")
 	b.sees("main", "1 of the input's 2 devices have nothing", "48.00 kWh partly estimated or unknown")
 
-	visit("device?input=meters&device=late&from=2026-01-01&to=2026-01-05")
+	b.visit("device?input=meters&device=late&from=2026-01-01&to=2026-01-05")
 	b.sees("main", "48 of 48 slots are Good; 48 more were not polled", "For 48 slots of this period it was not.")
 	b.sound()
 }
@@ -185,14 +184,14 @@ func TestTheConsoleShowsARopeAndAStalledBrowserCostsNoSample(t *testing.T) {
 	b.drawn("[data-live]", 2, lineBlue)
 	testserver.Eventually(t, "the end of the rope", func() bool { return sensor.Counts().Runs == 1 })
 	b.click("#stop")
-	b.sees(".figures", "in the whole run")
+	b.sees(".figures", "there may be more")
 	first := s.runs()[0]
 	if first.Flaws != 5 || first.Holes == 0 {
 		t.Fatalf("the run is %+v", first)
 	}
 	b.sees("h2", "The end of the last run")
 	b.sees(".figures", "Flaws 5", "Length 20.00 m")
-	b.sees(".doubts", fmt.Sprintf("Holes: %d.", first.Holes))
+	b.sees(".verdict", "Incomplete", "length is not known", "in holes long enough to hide a flaw", "stopped by command")
 	b.drawn(".worst", 5, lineBlue)
 	b.sound()
 
@@ -250,15 +249,11 @@ func TestTheConsoleShowsARopeAndAStalledBrowserCostsNoSample(t *testing.T) {
 
 	t.Log("the inspection report")
 	b.click("a.button", "Inspection report")
-	b.sees(".paper", "Rope inspection: hoist-1", second.Run, fmt.Sprintf("Flaws %d", second.Flaws), "Inspect by other means", "Signature")
-	b.sees(".scope", "Searched for local faults on lf.", "Not searched for loss of area")
-	b.sees(".doubts", "Channel lma was not searched")
+	b.sees(".paper", "Rope inspection: hoist-1", second.Run, fmt.Sprintf("Flaws %d", second.Flaws), "Not inspected: check by other means", "Signature")
+	b.sees(".facts", "Local faults Searched on lf.", "Loss of area Not searched")
+	b.sees(".verdict", "Not looked for: loss of area.", "Channel lma was not searched")
 	b.drawn(".paper .plot", 2, lineBlue)
 	b.sound()
-	note, err := browser.Eval[string](b.Browser, `import("/lib/runs.js").then((runs) => runs.doubtsNote({ doubts: [], rough: [],
-		unsearched: [{ channel: "lf", position_mm: 500, width_mm: 1000 }, { channel: "lma", position_mm: 700, width_mm: 1000 }] }).textContent)`)
-	must(t, err)
-	contains(t, note, "1.200 m of rope could not be searched")
 
 	t.Log("the first page has the last run, even after a restart")
 	must(t, b.Do(chromedp.Navigate("about:blank")))

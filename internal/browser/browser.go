@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 )
@@ -79,6 +80,17 @@ func (b *Browser) Do(steps ...chromedp.Action[chromedp.Void]) error {
 // Open loads an address afresh, even if only its fragment is new.
 func (b *Browser) Open(url string) error {
 	return b.Do(chromedp.Navigate("about:blank"), chromedp.Navigate(url))
+}
+
+// Print returns the page as a PDF on A4 paper, with no backgrounds, as a browser prints by default.
+func (b *Browser) Print() ([]byte, error) {
+	ctx, cancel := context.WithTimeout(b.Tab, patience)
+	defer cancel()
+	result, err := chromedp.Call(ctx, page.PrintToPDF, page.PrintToPDFParams{PaperWidth: 8.27, PaperHeight: 11.69})
+	if err != nil {
+		return nil, fmt.Errorf("printing: %w", err)
+	}
+	return result.Data, nil
 }
 
 // Eval returns the value of a JavaScript expression, or of the promise that it makes.

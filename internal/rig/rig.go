@@ -194,7 +194,7 @@ func (s Site) SignInLink() (string, error) {
 
 // Run is an entry of `rollcall stream runs --json`.
 type Run struct {
-	Run                   string
+	Input, Run            string
 	Samples, Flaws, Holes int64
 	Lost                  int64 `json:"lost_samples"`
 	BadFrames             int64 `json:"bad_frames"`

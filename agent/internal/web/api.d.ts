@@ -63,7 +63,7 @@ interface Alert { name: string; subject: string; severity: string; summary: stri
 
 interface AlertEvent { time: string; input?: string; device?: string; run?: string; fields: Alert & { state: string } }
 
-interface StreamStatus { input: string; run?: string; samples: number; lost_samples: number; counters: Record<string, number> | null; failure?: string; processors?: string[] }
+interface StreamStatus { input: string; run?: string; halted: boolean; samples: number; lost_samples: number; counters: Record<string, number> | null; failure?: string; processors?: string[] }
 
 interface Usage { bytes: number; limit_bytes: number }
 
@@ -126,11 +126,22 @@ interface LiveLine extends Curve { axis?: Axis; open: boolean }
 
 interface Finding { channel: string; position_mm: number; width_mm: number }
 
-interface Flaw extends Finding { flaw_kind?: string; kind?: string; peak: number; grade: string; clipped?: boolean; partial?: boolean }
+interface Size { flaw_kind?: string; kind?: string; peak: number; width_mm: number; grade: string; clipped?: boolean; partial?: boolean }
+
+interface Flaw extends Finding, Size { position_if_stood_mm?: number }
+
+interface Stretch { from_mm: number; to_mm?: number; channel?: string; cause: string; text: string }
 
 interface Hole { first_sample: number; samples?: number; reason: string }
 
-interface Summary { local_fault_channels?: string; loss_of_area_channels?: string; area_limits?: string }
+interface Summary {
+  local_fault_channels?: string;
+  threshold_min?: number;
+  threshold_max?: number;
+  shortest_flaw_mm?: number;
+  loss_of_area_channels?: string;
+  area_limits?: string;
+}
 
 interface RunFacts {
   input: string;
@@ -140,19 +151,43 @@ interface RunFacts {
   reason?: string;
   samples: number;
   lost_samples: number;
-  start_mm?: number;
-  end_mm?: number;
+  tags: Record<string, string>;
+  expected_length_mm?: number;
+  length_tolerance?: number;
+  inspected_mm?: number;
   analyzed: boolean;
-  coverage?: number;
-  rough_mm?: number;
+  complete: boolean;
   doubts: string[];
   notes: string[];
 }
 
 interface RunEntry extends RunFacts { flaws: number; holes: number }
 
-interface Run extends RunFacts { site: string; axis: Axis; extent: number; flaws: Flaw[]; holes: Hole[]; rough: Finding[]; unsearched: Finding[]; summaries: Summary[] }
+interface Run extends RunFacts {
+  site: string;
+  axis: Axis;
+  extent: number;
+  flaws: Flaw[];
+  holes: Hole[];
+  rough: Finding[];
+  unsearched: Finding[];
+  summaries: Summary[];
+  uninspected: Stretch[];
+  halts: { position_mm: number }[];
+  not_sought: string[];
+}
 
 interface Runs { total: number; runs: RunEntry[] }
 
-interface Comparison { same_channels: boolean; flaws: { change: string; before?: Flaw; after?: Flaw }[] }
+interface Alignment { method: "signal" | "flaws" | "given" | "none"; shift_mm: number; reversed: boolean; slip: number; text: string }
+
+interface Change { change: string; before?: Flaw; after?: Flaw }
+
+interface Comparison { same_channels: boolean; alignment: Alignment; flaws: Change[] }
+
+/** A flaw in one run. It has a size only if its state is "found". */
+interface Sighting extends Size { run: string; state: "found" | "not found" | "not seen" }
+
+interface FlawGrowth { kind: string; channel: string; position_mm: number; change: string; history: Sighting[] }
+
+interface Growth { runs: (RunEntry & { alignment?: Alignment })[]; flaws: FlawGrowth[] }

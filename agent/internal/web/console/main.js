@@ -44,7 +44,7 @@ function drawFrame(lost = false, refusal = "") {
   const p = pipeline;
   const tab = pages.get(page?.path ?? "")?.[1];
   const firing = p?.alerts.reduce((sum, a) => sum + (a.members ?? 1), 0);
-  document.title = [lost && t("No contact"), p && tabs.get(tab ?? ""), p?.site, "Rollcall"].filter(Boolean).join(" · ");
+  document.title = [lost && t("No contact"), p && (page?.title || tabs.get(tab ?? "")), p?.site, "Rollcall"].filter(Boolean).join(" · ");
   document.body.classList.toggle("lost", lost);
   show(bar,
     h("a", { class: "brand", href: link("") }, h("img", { src: "icon.svg", alt: "" }), "Rollcall", h("span", {}, p?.site, p?.fleet && ` · ${p.fleet.member}`)),
@@ -143,6 +143,7 @@ async function listen() {
     }
     own = /** @type {Pipeline} */ (await get("pipeline", {}, signal));
     if (own.in_fleet) askMembers();
+    if (document.body.classList.contains("lost")) page?.resume();
     tell();
   } catch (error) {
     if (error instanceof Refusal && error.status === 401) return askForToken();

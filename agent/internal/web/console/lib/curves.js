@@ -3,11 +3,12 @@ import uPlot from "../vendor/uplot.js";
 import { axis as plainAxis, band, captioned, chart, colours, cursor, paint, triangle, valueAxis } from "./chart.js";
 import { h, show } from "./dom.js";
 import { fixed, number } from "./format.js";
+import { link } from "./page.js";
 import { legend } from "./parts.js";
 import { t, wordFor } from "./words.js";
 
-/** @typedef {{axis: Axis, curve: Curve, shift?: number}} Trace */
-/** @typedef {Pick<Run, "axis" | "flaws" | "holes" | "rough" | "unsearched">} Findings */
+/** @typedef {{axis: Axis, curve: Curve}} Trace */
+/** @typedef {Pick<Run, "axis" | "flaws" | "holes" | "rough" | "unsearched" | "uninspected">} Findings */
 
 const channelNames = { lf: t("Local faults"), lma: t("Loss of metallic area") };
 
@@ -20,20 +21,29 @@ export function samplesBetween(axis, from, to) {
   return { first_sample: Math.max(0, Math.floor(a)), end_sample: Math.max(0, Math.ceil(b) + 1) };
 }
 
+/** The stretch in which a finding is shown. @param {Pick<Finding, "position_mm" | "width_mm">} f @returns {[number, number]} */
+export function around(f) {
+  const reach = Math.max(120, f.width_mm * 1.2);
+  return [f.position_mm - reach, f.position_mm + reach];
+}
+
+/** @param {RunFacts} run @param {[number, number]} stretch */
+export const linkToPlace = (run, [from, to]) => link("run", { input: run.input, run: run.run, from, to });
+
 export const curveLegend = () => legend([["flaw", t("Flaw")], ["hole", t("Hole")], ["unsearched", t("Not searched")], ["rough", t("Rough")]]);
 
 /** One line through each bucket's lowest and highest value, so that no peak is lost.
  * @param {Trace} trace @param {number} channel @returns {[number[], Values]} */
-export function zigzag({ axis, curve, shift = 0 }, channel) {
+export function zigzag({ axis, curve }, channel) {
   /** @type {[number[], Values]} */
   const [xs, ys] = [[], []];
   curve.first_sample.forEach((first, i) => {
     const [low, high, samples] = [curve.min[channel]?.[i] ?? null, curve.max[channel]?.[i] ?? null, curve.end_sample[i] - first];
     const falling = high !== null && low !== null && (ys.at(-1) ?? low) > (low + high) / 2;
-    xs.push(placeOf(axis, first) + shift);
+    xs.push(placeOf(axis, first));
     ys.push(falling ? high : low);
     if (samples > 1) {
-      xs.push(placeOf(axis, first + samples / 2) + shift);
+      xs.push(placeOf(axis, first + samples / 2));
       ys.push(falling ? low : high);
     }
   });
@@ -45,7 +55,11 @@ export function shadeDoubts(u, run, channel) {
   const shade = (/** @type {Finding[]} */ list, /** @type {Parameters<typeof band>[3]} */ look) =>
     list.forEach((f) => f.channel === channel && band(u, f.position_mm - f.width_mm / 2, f.position_mm + f.width_mm / 2, look));
   shade(run.rough, { hatch: "#e9a116aa", lean: -1, cap: colours.suspect });
-  shade(run.unsearched, { hatch: "#59636d77", cap: "#59636d" });
+  const notSearched = { hatch: "#59636d77", cap: "#59636d" };
+  shade(run.unsearched, notSearched);
+  for (const { cause, from_mm, to_mm } of run.uninspected) {
+    if (cause === "not_reached" && to_mm !== undefined) band(u, from_mm, to_mm, notSearched);
+  }
   for (const hole of run.holes) { // one of unknown length has no end
     const end = hole.first_sample + (hole.samples ?? 1e15);
     band(u, placeOf(run.axis, hole.first_sample), placeOf(run.axis, end), { fill: "#59636d44", cap: colours.ink });
@@ -130,11 +144,11 @@ function isSingle(trace) {
 }
 
 /** @param {Trace} trace @param {number} channel @param {number} place */
-function valueAt({ axis, curve, shift = 0 }, channel, place) {
-  const sample = Math.round((place - shift - axis.start) / axis.step);
+function valueAt({ axis, curve }, channel, place) {
+  const sample = Math.round((place - axis.start) / axis.step);
   const i = curve.end_sample.findIndex((end) => sample < end);
   if (i < 0 || sample < curve.first_sample[i]) return "";
   const [low, high, samples] = [curve.min[channel][i], curve.max[channel][i], curve.end_sample[i] - curve.first_sample[i]];
-  const where = distance(axis.unit, placeOf(axis, sample) + shift, Math.abs(axis.step) * samples);
+  const where = distance(axis.unit, placeOf(axis, sample), Math.abs(axis.step) * samples);
   return `${where} · ${curve.stored[i] ? (low === high ? number(low) : `${number(low)} … ${number(high)}`) : t("Hole")}`;
 }

@@ -5,6 +5,10 @@ import { t } from "./words.js";
 /** @param {string} path @param {import("./agent.js").Query} [query] */
 export const link = (path, query = {}) => "#/" + path + encode(query);
 
+/** In milliseconds, how soon work that is done only once is tried again if the agent did not answer. */
+const retryDelay = 1000;
+const maxDelay = 30_000;
+
 /** One visit to a page. All that it starts ends with it. */
 export class Page {
   #visit = new AbortController();
@@ -13,6 +17,10 @@ export class Page {
   #failuresBox = h("div", "stack on-screen");
   /** @type {((p: Pipeline) => void)[]} */
   #watchers = [];
+  /** What restarts each piece of work that has not finished. @type {Set<() => void>} */
+  #unfinished = new Set();
+  /** Takes the place of the tab's name in the window's title. */
+  title = "";
 
   /** @param {HTMLElement} root @param {Pipeline} pipeline */
   constructor(root, pipeline) {
@@ -55,13 +63,21 @@ export class Page {
     for (const watcher of this.#watchers) watcher(pipeline);
   }
 
+  /** Starts all unfinished work afresh, since a request from before a loss of contact may never be answered. */
+  resume() {
+    for (const restart of this.#unfinished) restart();
+  }
+
   /** Runs work, and shows its failure until work with the same key succeeds.
+   * It returns false if the work failed for a reason that can pass.
    * @param {unknown} key @param {() => Promise<unknown>} work */
   async attempt(key, work) {
+    let settled = true;
     try {
       await work();
       this.#failures.delete(key);
     } catch (error) {
+      settled = error instanceof Refusal ? error.status < 500 : !isLoss(error);
       if (error instanceof Refusal) this.#failures.set(key, error.message);
       else if (!isLoss(error)) reportError(error);
       else if (typeof key === "string" && !this.signal.aborted) this.#failures.set(key, t("The agent did not answer."));
@@ -69,6 +85,7 @@ export class Page {
     this.#showFailures();
     // The button of an action can be far below the place where its failure is shown.
     if (typeof key === "string" && this.#failures.has(key)) this.#failuresBox.scrollIntoView({ block: "center" });
+    return settled;
   }
 
   #showFailures() {
@@ -76,28 +93,39 @@ export class Page {
   }
 
   /** Runs work now and then again, less often if it is slow, and not while nobody looks.
+   * With an interval of Infinity, it runs the work until the agent has answered it once.
    * It returns a function that gives up the work in progress and starts afresh.
    * @param {number} ms @param {(signal: AbortSignal) => Promise<unknown>} work */
   every(ms, work) {
+    const once = ms === Infinity;
     let turn = new AbortController();
-    const restart = async () => {
-      turn.abort();
-      const { signal } = (turn = new AbortController());
+    const repeat = async (/** @type {AbortSignal} */ signal) => {
       for (let first = true; !signal.aborted && !this.signal.aborted; first = false) {
         const began = performance.now();
         // The heartbeat waits for no other question, so it cannot tell that this one is held up.
-        const slow = ms === Infinity ? undefined : setTimeout(() => {
+        const slow = once ? undefined : setTimeout(() => {
+          if (signal.aborted) return;
           this.#failures.set(work, t("The agent is slow to answer, so this page is not up to date."));
           this.#showFailures();
         }, patience);
-        if (first || !document.hidden) await this.attempt(work, () => work(signal));
+        const settled = (first || !document.hidden) && await this.attempt(work, () => work(signal));
         clearTimeout(slow);
-        if (ms === Infinity) return;
-        await new Promise((resume) => setTimeout(resume, Math.max(ms, Math.min(30_000, 5 * (performance.now() - began)))));
+        if (once && settled && !signal.aborted) {
+          this.#unfinished.delete(restart);
+          return;
+        }
+        const delay = Math.max(once ? retryDelay : ms, Math.min(maxDelay, 5 * (performance.now() - began)));
+        await new Promise((wake) => setTimeout(wake, delay));
       }
+    };
+    const restart = () => {
+      turn.abort();
+      turn = new AbortController();
+      this.#unfinished.add(restart);
+      repeat(turn.signal);
     };
     this.signal.addEventListener("abort", () => turn.abort());
     queueMicrotask(restart);
-    return () => void restart();
+    return restart;
   }
 }

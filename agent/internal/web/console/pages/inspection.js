@@ -2,45 +2,75 @@
 import { get } from "../lib/agent.js";
 import { channelCharts, curveLegend } from "../lib/curves.js";
 import { h } from "../lib/dom.js";
-import { dateTime, number, zone } from "../lib/format.js";
+import { flawsCard, worstCard } from "../lib/flaws.js";
+import { dateTime, zone } from "../lib/format.js";
 import { link } from "../lib/page.js";
-import { button, cardHead, table } from "../lib/parts.js";
-import { blindCard, doubtsNote, flawsCard, runFigures, wholeOf, worstCard } from "../lib/runs.js";
+import { button, cardHead } from "../lib/parts.js";
+import { factsCard, followRun, ropeName, runFigures, wholeOf } from "../lib/runs.js";
+import { notSoughtText, uninspectedCard, verdictLine, verdictName, verdictNote } from "../lib/verdict.js";
 import { t } from "../lib/words.js";
 
-/** What one analysis looked for. @param {Summary} s */
-function scope(s) {
-  return (s.local_fault_channels || s.loss_of_area_channels) && h("p", "scope",
-    s.local_fault_channels ? t("Searched for local faults on {0}.", s.local_fault_channels) : t("Not searched for local faults."), " ",
-    s.loss_of_area_channels ? t("Searched for loss of area on {0}, with these limits: {1}.", s.loss_of_area_channels, s.area_limits ?? "")
-      : t("Not searched for loss of area, since no limits are set."));
+/** How much of a rope's name fits in a sheet's top margin. The report has all of it. */
+const maxMarginCharacters = 120;
+
+/** Makes a CSS string, in which any text stays text. @param {string} text */
+const cssString = (text) => `"${CSS.escape(text)}"`;
+
+/** Fills the margins of every printed sheet, until the signal ends it. @param {Run} run @param {AbortSignal} signal */
+function labelSheets(run, signal) {
+  const name = [...ropeName(run)];
+  const rope = name.length > maxMarginCharacters ? name.slice(0, maxMarginCharacters).join("") + "…" : name.join("");
+  const [beforePage, beforeTotal, afterTotal] = t("Page {0} of {1}", "#", "#").split("#").map(cssString);
+  const labels = {
+    "--sheet-rope": cssString(t("Rope {0}", rope)),
+    "--sheet-run": cssString(t("Run {0}", run.run)),
+    "--sheet-verdict": cssString(verdictName(run)),
+    "--sheet-number": `${beforePage} counter(page) ${beforeTotal} counter(pages) ${afterTotal}`,
+  };
+  const { style } = document.documentElement;
+  for (const [property, value] of Object.entries(labels)) {
+    style.setProperty(property, value);
+    signal.addEventListener("abort", () => style.removeProperty(property));
+  }
+}
+
+/** What the inspector signs. @param {Run} run @param {string} madeAt */
+function closing(run, madeAt) {
+  return h("div", "closing",
+    h("p", {}, h("b", {}, verdictLine(run), " ", notSoughtText(run))),
+    h("p", "soft", t("Grades rank signals. They do not measure the rope's strength, and this report claims conformance to no standard."), " ",
+      t("Times are in {0}.", zone()), " ", t("Made at {0}.", dateTime(madeAt))),
+    h("div", "signatures", [t("Inspector"), t("Signature"), t("Date")].map((text) => h("p", {}, text))));
 }
 
 /** @param {import("../lib/page.js").Page} page */
 export function inspectionPage(page) {
-  const name = { input: page.get("input"), run: page.get("run") };
-  page.every(Infinity, async (signal) => {
-    const [run, curve] = /** @type {[Run, Curve]} */ (await Promise.all([get("stream/run", name, signal), get("stream/curve", { ...name, points: 1500 }, signal)]));
-    const [worst, charts] = [worstCard(signal), channelCharts(signal, run.axis, { height: 160 })];
+  const paper = h("article", "paper stack");
+  page.root.append(paper);
+  const worst = worstCard(page.signal);
+  /** Ends the charts and the labels of the report that is shown. */
+  let edition = new AbortController();
+  page.signal.addEventListener("abort", () => edition.abort());
+
+  followRun(page, async (run, signal) => {
+    const name = { input: run.input, run: run.run };
+    /** @type {Curve} */
+    const curve = await get("stream/curve", { ...name, points: 1500 }, signal);
     await worst.set(run, signal);
+    edition.abort();
+    edition = new AbortController();
+    const charts = channelCharts(edition.signal, run.axis, { height: 160 });
     charts.draw(wholeOf(run), { axis: run.axis, curve }, run);
-    page.root.append(h("article", "paper stack",
+    labelSheets(run, edition.signal);
+    page.title = `${ropeName(run)} · ${run.run}`;
+    paper.replaceChildren(...[
       h("div", "row apart on-screen", h("a", { href: link("run", name) }, "‹ ", t("Back to the run")), button(t("Print"), () => print(), { class: "primary" })),
-      h("div", {}, h("small", {}, "Rollcall · ", run.site), h("h1", {}, t("Rope inspection: {0}", run.input))),
-      h("div", "card", table([run], [
-        [t("Run"), (r) => r.run],
-        [t("Started"), (r) => dateTime(r.started)],
-        [t("Ended"), (r) => (!r.ended ? t("Not ended") : r.doubts.includes("interrupted") ? t("By {0}", dateTime(r.ended)) : dateTime(r.ended))],
-        [t("Spacing"), (r) => `${number(r.axis.step)} ${r.axis.unit}`, "number"],
-      ])),
-      runFigures(run),
-      run.summaries.map(scope),
-      !run.ended && h("p", "note bad", t("The run has not ended, so this report is not whole.")),
-      doubtsNote(run),
+      h("div", {}, h("small", {}, "Rollcall · ", run.site), h("h1", {}, t("Rope inspection: {0}", ropeName(run)))),
+      verdictNote(run), runFigures(run), factsCard(run), uninspectedCard(run),
       h("section", "card", cardHead(t("Curves"), curveLegend()), charts.figures),
-      worst.card, flawsCard(run), blindCard(run),
-      h("p", "soft", t("Grades rank signals. They do not measure the rope's strength, and this report claims conformance to no standard."), " ",
-        t("Times are in {0}.", zone()), " ", t("Made at {0}.", dateTime(page.pipeline.time))),
-      h("div", "signatures", [t("Inspector"), t("Signature"), t("Date")].map((text) => h("p", {}, text)))));
+      run.flaws.length > 0 && worst.card,
+      flawsCard(run),
+      closing(run, page.pipeline.time),
+    ].filter((part) => part !== false));
   });
 }

@@ -2,39 +2,94 @@
 import { follow, get, post } from "../lib/agent.js";
 import { channelCharts, curveLegend, placeOf } from "../lib/curves.js";
 import { h, show } from "../lib/dom.js";
-import { dateTime, metres, percent, unknown, when } from "../lib/format.js";
+import { worstCard } from "../lib/flaws.js";
+import { dateTime, metres, unknown, when } from "../lib/format.js";
 import { link } from "../lib/page.js";
 import { button, cardHead, empty, pager, select, state, table } from "../lib/parts.js";
-import { doubtsNote, doubtStates, flawCount, isLooking, runFigures, wholeOf, worstCard } from "../lib/runs.js";
+import { flawCount, isHalted, isLooking, runFigures, wholeOf } from "../lib/runs.js";
+import { doubtStates, uninspectedCard, verdictNote, verdictState } from "../lib/verdict.js";
 import { t } from "../lib/words.js";
 
 /** @typedef {import("../lib/page.js").Page} Page */
 
 const pageSize = 10;
+const maxStretches = 5;
 /** How much rope the live curve shows, in buckets, and in the axis's unit. */
 const [mostBuckets, windowLength] = [4000, 10_000];
 
 /** @param {StreamStatus | undefined} s */
-const streamState = (s) => (s?.failure ? state("bad", t("Failing"), s.failure) : s?.run ? state("good", t("Running")) : state("", t("Idle")));
+function streamState(s) {
+  if (s?.failure) return state("bad", t("Failing"), s.failure);
+  if (!s?.run) return state("", t("Idle"));
+  return s.halted ? state("uncertain", t("Halted")) : state("good", t("Running"));
+}
 
 /** @param {Page} page @param {string} input */
 const statusOf = (page, input) => page.pipeline.streams.find((s) => s.input === input);
 
-/** Follows a stream's latest run: closely while it is open or being searched, and otherwise not at all.
- * @param {Page} page @param {string} input @param {(run: Run | undefined, signal: AbortSignal) => unknown} take */
-function followLatest(page, input, take) {
+/** Follows a stream's latest run: closely while it is open or being searched, and otherwise seldom.
+ * The stream's state comes with the heartbeat, which can be far ahead of the run's figures.
+ * So forget is called as soon as another run has begun, and take never gets any but that one.
+ * @param {Page} page @param {string} input
+ * @param {{take: (run: Run | undefined, signal: AbortSignal) => unknown, forget: () => void}} view */
+function followLatest(page, input, { take, forget }) {
   /** @type {Run | undefined} */
-  let run;
-  let [known, turn] = [-1, 0];
-  return page.every(500, async (signal) => {
+  let shown;
+  let status = statusOf(page, input);
+  /** How many runs there were when the shown one had ended, and was the latest. @type {number | undefined} */
+  let knownTotal;
+  let turn = 0;
+  const refresh = page.every(500, async (signal) => {
+    turn++;
     /** @type {Runs} */
     const { total } = await get("stream/runs", { input, limit: 0 }, signal);
-    if (total === known && (!run || (run.ended && (run.analyzed || ++turn % 4)))) return;
-    const id = total === known ? run?.run : (await /** @type {Promise<Runs>} */ (get("stream/runs", { input, limit: 1 }, signal))).runs[0]?.run;
-    const next = id ? /** @type {Run} */ (await get("stream/run", { input, run: id }, signal)) : undefined;
-    await take(next, signal);
-    [run, known] = [next, total];
+    const due = turn % (shown?.analyzed ? 40 : 4) === 0;
+    if (total === knownTotal && !due) return;
+    knownTotal = undefined;
+    let id = status?.run;
+    if (!id || id !== shown?.run) {
+      /** @type {{runs: string[]}} */
+      const { runs } = await get("stream/run-ids", { input }, signal);
+      // The store learns of a run a moment after it has begun.
+      if (id && !runs.includes(id)) return;
+      id ||= runs[0];
+    }
+    const run = id ? /** @type {Run} */ (await get("stream/run", { input, run: id }, signal)) : undefined;
+    if (id !== shown?.run) forget();
+    shown = run;
+    await take(run, signal);
+    if (!run || run.ended) knownTotal = total;
   });
+  page.watch(() => {
+    const last = status;
+    status = statusOf(page, input);
+    if (status?.run === last?.run && status?.halted === last?.halted) return;
+    if (status?.run && status.run !== shown?.run) forget();
+    knownTotal = undefined;
+    refresh();
+  });
+}
+
+/** @param {string} name */
+const numberField = (name) => h("input", { type: "number", step: "any", placeholder: name, "aria-label": name });
+
+/** The fields and buttons that start and stop a run. @param {Page} page @param {string} input */
+function controls(page, input) {
+  const fields = { length_mm: numberField(t("Length, mm")), start_mm: numberField(t("Start at, mm")), spacing_mm: numberField(t("Spacing, mm")) };
+  const start = () => page.attempt("command", async () => {
+    if (!Object.values(fields).every((field) => field.reportValidity())) return;
+    const given = Object.entries(fields).filter(([, field]) => field.value).map(([name, field]) => [name, field.valueAsNumber]);
+    await post("stream/start", { input, ...Object.fromEntries(given) });
+  });
+  const stop = () => page.attempt("command", () => post("stream/stop", { input }));
+  const buttons = h("div", "row");
+  page.watch(() => {
+    const s = statusOf(page, input);
+    show(buttons,
+      button(s?.halted ? t("Start a new run") : t("Start"), start, { id: "start", class: s?.run ? undefined : "primary", disabled: !!s?.run && !s.halted }),
+      button(t("Stop"), stop, { id: "stop", disabled: !s?.run }));
+  });
+  return h("div", "row", Object.values(fields), buttons);
 }
 
 /** @param {Page} page */
@@ -49,51 +104,59 @@ export function ropePage(page) {
     show(past, cardHead(t("Runs"), pager(offset, pageSize, total, (to) => {
       offset = to;
       list();
-    })), runsTable(runs));
+    })), runsTable(page, runs));
   });
   if (!input || !statusOf(page, input)) return page.root.append(h("h1", {}, t("Rope")), h("p", "note good", t("The pipeline has no rope input.")), past);
 
-  const [title, summary, buttons] = [h("div", "row"), h("div", "stack"), h("div", "row")];
+  const [title, failure, summary] = [h("div", "row"), h("div"), h("div", "stack")];
   const worst = worstCard(page.signal);
   const live = liveCurves(page, input);
-  const start = h("input", { type: "number", step: "any", placeholder: t("Start at, mm"), "aria-label": t("Start at, mm") });
-  const direction = h("input", { type: "number", step: "any", placeholder: t("Spacing, mm"), "aria-label": t("Spacing, mm") });
-  const command = (/** @type {string} */ name, body = {}) => page.attempt("command", async () => {
-    if (name === "stop" || (start.reportValidity() && direction.reportValidity())) await post("stream/" + name, { input, ...body });
-  });
-  const given = (/** @type {HTMLInputElement} */ field) => (field.value ? field.valueAsNumber : undefined);
-  page.root.append(h("div", "row apart", title, h("div", "row", start, direction, buttons)), summary,
+  page.root.append(h("div", "row apart", title, controls(page, input)), failure, summary,
     h("section", "card", cardHead(live.title, curveLegend()), live.box), worst.card, past);
-  const failure = h("div");
-  summary.before(failure);
   page.watch(() => {
     const s = statusOf(page, input);
     show(title, h("h1", {}, input), streamState(s),
       streams.length > 1 && select(t("Rope"), streams.map((one) => [one.input, one.input]), input, (other) => location.assign(link("rope", { input: other }))));
     show(failure, s?.failure && h("p", "note bad", s.failure));
-    show(buttons,
-      button(t("Start"), () => command("start", { start_mm: given(start), spacing_mm: given(direction) }), { id: "start", class: "primary", disabled: !!s?.run }),
-      button(t("Stop"), () => command("stop"), { id: "stop", disabled: !s?.run }));
   });
-  let stage = "";
-  followLatest(page, input, async (run, signal) => {
-    worst.card.hidden = !run;
-    if (!run) return;
-    live.mark(run);
-    show(summary, h("p", {}, h("a", { href: link("run", { input, run: run.run }) }, t("Run of {0}", dateTime(run.started)))), runFigures(run, isLooking(page, input)), doubtsNote(run));
-    if (stage !== (stage = `${run.run} ${run.ended} ${run.analyzed}`)) list();
-    await worst.set(run, signal, isLooking(page, input));
+  let listedStage = "";
+  followLatest(page, input, {
+    forget() {
+      show(summary, h("p", "soft", t("Waiting for the run's figures…")));
+      worst.clear();
+      live.mark(undefined);
+    },
+    async take(run, signal) {
+      worst.card.hidden = !run;
+      if (!run) return show(summary);
+      const halted = isHalted(page, run);
+      live.mark(run);
+      show(summary,
+        h("p", {}, h("a", { href: link("run", { input, run: run.run }) }, t("Run of {0}", dateTime(run.started)))),
+        verdictNote(run, halted), runFigures(run, isLooking(page, input)), uninspectedCard(run, maxStretches));
+      const stage = [run.run, run.ended, run.analyzed, run.complete, halted].join();
+      if (stage !== listedStage) list();
+      listedStage = stage;
+      await worst.set(run, signal, isLooking(page, input));
+    },
   });
 }
 
-/** @param {RunEntry[]} runs */
-function runsTable(runs) {
+/** @param {RunEntry} run */
+function inspectedText(run) {
+  if (run.inspected_mm === undefined) return unknown;
+  return run.expected_length_mm ? t("{0} of {1}", metres(run.inspected_mm), metres(run.expected_length_mm)) : metres(run.inspected_mm);
+}
+
+/** @param {Page} page @param {RunEntry[]} runs */
+function runsTable(page, runs) {
   return table(runs, [
+    [t("Verdict"), verdictState],
     [t("Started"), (r) => h("a", { href: link("run", { input: r.input, run: r.run }) }, dateTime(r.started))],
-    [t("Stretch"), (r) => (r.ended ? t("{0} to {1}", metres(r.start_mm), metres(r.end_mm)) : unknown)],
+    runs.some((r) => r.tags.rope) && [t("Rope"), (r) => r.tags.rope],
     [t("Flaws"), (r) => (r.ended ? flawCount(r, r.flaws) : unknown), "number"],
-    [t("Searched"), (r) => (r.coverage == null ? unknown : percent(r.coverage)), "number"],
-    [t("Doubts"), doubtStates, "words"],
+    [t("Inspected"), inspectedText, "number"],
+    [t("Doubts"), (r) => [...doubtStates(r, isHalted(page, r)), !r.complete && r.reason && h("p", {}, h("small", {}, t("Why the run ended: {0}.", r.reason)))], "words"],
     ["", (r) => r.ended && h("a", { href: link("inspection", { input: r.input, run: r.run }) }, t("Inspection report")), "number"],
   ], t("No run is stored yet."));
 }
@@ -101,28 +164,36 @@ function runsTable(runs) {
 /** A card for the first page, with all of the latest run so far. @param {Page} page @param {string} input */
 export function ropeGlance(page, input) {
   const [head, box, foot] = [h("div", "row"), h("div"), h("footer", { hidden: true })];
-  /** @type {{run: string, charts: ReturnType<typeof channelCharts>, end: AbortController} | undefined} */
+  /** @type {{charts: ReturnType<typeof channelCharts>, end: AbortController} | undefined} */
   let shown;
   page.signal.addEventListener("abort", () => shown?.end.abort());
   page.watch(() => show(head, streamState(statusOf(page, input))));
-  followLatest(page, input, async (run, signal) => {
+  const forget = () => {
+    shown?.end.abort();
+    shown = undefined;
+    foot.hidden = true;
+    box.replaceChildren(empty(t("Waiting for the run's figures…")));
+  };
+  const take = async (/** @type {Run | undefined} */ run, /** @type {AbortSignal} */ signal) => {
     if (!run) return show(box, empty(t("No run is stored yet.")));
     /** @type {Curve} */
     const curve = await get("stream/curve", { input, run: run.run, end_sample: run.extent, points: 300 }, signal);
-    if (shown?.run !== run.run) {
-      shown?.end.abort();
+    if (!shown) {
       const end = new AbortController();
-      shown = { run: run.run, end, charts: channelCharts(end.signal, { ...run.axis, channels: run.axis.channels.slice(0, 1) }, { height: 130 }) };
+      shown = { end, charts: channelCharts(end.signal, { ...run.axis, channels: run.axis.channels.slice(0, 1) }, { height: 130 }) };
       box.replaceChildren(...shown.charts.figures);
     }
     shown.charts.draw(wholeOf(run), { axis: run.axis, curve }, run);
     const severe = run.flaws.filter((f) => f.grade === "severe").length;
+    const counting = !run.ended && isLooking(page, input);
     foot.hidden = false;
     show(foot, h("div", "row",
+      run.ended && verdictState(run),
       h("a", { href: link("run", { input, run: run.run }) }, when(run.started)),
-      h("b", {}, t("Flaws: {0}", flawCount(run, run.flaws.length, !run.ended && isLooking(page, input)))),
+      h("b", {}, t("Flaws: {0}", flawCount(run, run.flaws.length, counting))), counting && h("small", {}, t("so far")),
       severe > 0 && state("bad", t("Severe: {0}", severe)), run.ended && doubtStates(run)));
-  });
+  };
+  followLatest(page, input, { take, forget });
   return h("section", "card glance", cardHead(h("a", { href: link("rope", { input }) }, input), head), box, foot);
 }
 
@@ -146,7 +217,7 @@ function liveCurves(page, input) {
     const span = Math.min(windowLength / Math.abs(axis.step), curve.stored.length < mostBuckets / 2 ? Infinity : head - first);
     const [a, b] = [Math.max(0, head - span), Math.max(head, span)].map((sample) => placeOf(axis, sample));
     // The store learns of a run a moment after the curve does, and until then its findings are the last run's.
-    const own = stored && !(open && stored.ended) ? stored : { flaws: [], rough: [], unsearched: [] };
+    const own = stored && !(open && stored.ended) ? stored : { flaws: [], rough: [], unsearched: [], uninspected: [] };
     const holes = curve.stored.flatMap((n, i) => (n ? [] : [{ first_sample: curve.first_sample[i], samples: curve.end_sample[i] - curve.first_sample[i], reason: "" }]));
     charts.draw(a < b ? [a, b] : [b, a], shown, { ...own, axis, holes });
     box.dataset.live = String(++drawn);
@@ -187,7 +258,7 @@ function liveCurves(page, input) {
   return {
     title,
     box,
-    /** @param {Run} run */
+    /** @param {Run | undefined} run */
     mark(run) {
       stored = run;
       if (!open) redraw();

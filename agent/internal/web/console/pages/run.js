@@ -1,55 +1,49 @@
 // A stored run, from the whole rope to single samples, and another laid under it.
-import { get, Refusal } from "../lib/agent.js";
+import { get } from "../lib/agent.js";
+import { alignedAxis, changesCard, compareRuns } from "../lib/comparison.js";
 import { channelCharts, curveLegend, distance, samplesBetween } from "../lib/curves.js";
 import { h, show } from "../lib/dom.js";
-import { dateTime, metres } from "../lib/format.js";
+import { flawsCard, worstCard } from "../lib/flaws.js";
+import { dateTime } from "../lib/format.js";
+import { growthCard } from "../lib/growth.js";
 import { link } from "../lib/page.js";
-import { button, card, cardHead, legend, select, state, table, valueOf } from "../lib/parts.js";
-import { around, blindCard, doubtsNote, doubtStates, flawsCard, gradeState, isLooking, kindName, peakOf, runFigures, wholeOf, worstCard } from "../lib/runs.js";
+import { button, cardHead, legend, select, valueOf } from "../lib/parts.js";
+import { factsCard, followRun, isHalted, isLooking, ropeName, runFigures, wholeOf } from "../lib/runs.js";
+import { uninspectedCard, verdictNote } from "../lib/verdict.js";
 import { t } from "../lib/words.js";
 
 /** @typedef {import("../lib/page.js").Page} Page */
 
 const fewestSamples = 16;
 
-/** @type {Map<string, [import("../lib/parts.js").Tone, string]>} */
-const changes = new Map([
-  ["new", ["bad", t("New")]],
-  ["grew", ["bad", t("Grew")]],
-  ["not seen before", ["uncertain", t("Not seen before")]],
-  ["of unknown size", ["uncertain", t("Of unknown size")]],
-  ["not seen again", ["uncertain", t("Not seen again")]],
-  ["not found again", ["", t("Not found again")]],
-  ["same", ["good", t("Same")]],
-]);
-
 /** @param {Page} page */
 export function runPage(page) {
-  const name = { input: page.get("input"), run: page.get("run") };
-  const [head, summary, curves, lists] = [h("div", "row apart"), h("div", "stack"), h("div", "stack"), h("div", "halves")];
+  const [head, summary, curves, lists, facts] = [h("div", "row apart"), h("div", "stack"), h("div", "stack"), h("div", "halves"), h("div")];
   const worst = worstCard(page.signal);
+  const growth = growthCard(page);
   page.root.append(head, summary, curves);
   /** @type {Run | undefined} */
-  let run;
+  let shown;
   /** @type {((run: Run) => void) | undefined} */
   let explore;
-  page.every(2000, async (signal) => {
-    if (run?.ended && run.analyzed) return;
-    const next = /** @type {Run} */ (await get("stream/run", name, signal));
-    if (JSON.stringify(next) === JSON.stringify(run)) return;
+  const summarize = () => shown && show(summary, verdictNote(shown, isHalted(page, shown)), runFigures(shown, isLooking(page, shown.input)));
+  page.watch(summarize);
+  followRun(page, async (run, signal) => {
+    shown = run;
     show(head,
-      h("div", {}, h("small", {}, h("a", { href: link("rope", { input: next.input }) }, next.input), " / ", next.run),
-        h("div", "row", h("h1", {}, t("Run of {0}", dateTime(next.started))), doubtStates(next))),
-      h("a", { class: "button", href: link("inspection", name) }, t("Inspection report")));
-    show(summary, runFigures(next, isLooking(page, next.input)), doubtsNote(next));
-    show(lists, flawsCard(next), blindCard(next));
-    if (explore) explore(next);
+      h("div", {}, h("small", {}, h("a", { href: link("rope", { input: run.input }) }, ropeName(run)), " / ", run.run),
+        h("h1", {}, t("Run of {0}", dateTime(run.started)))),
+      h("a", { class: "button", href: link("inspection", { input: run.input, run: run.run }) }, t("Inspection report")));
+    summarize();
+    show(lists, uninspectedCard(run), flawsCard(run));
+    show(facts, factsCard(run));
+    if (explore) explore(run);
     else {
-      explore = explorer(page, curves, next);
-      page.root.append(worst.card, lists);
+      explore = explorer(page, curves, run);
+      page.root.append(worst.card, lists, growth.box, facts);
     }
-    await worst.set(next, signal, isLooking(page, next.input));
-    run = next;
+    growth.set(run);
+    await worst.set(run, signal, isLooking(page, run.input));
   });
 }
 
@@ -58,7 +52,6 @@ export function runPage(page) {
 function explorer(page, box, run) {
   const { input, axis } = run;
   const [others, foot, comparison] = [h("span"), h("footer", "row apart"), h("div")];
-  const shift = () => Number(page.get("shift")) || 0;
   /** @returns {[number, number]} */
   const range = () => (Number(page.get("from")) < Number(page.get("to")) ? [Number(page.get("from")), Number(page.get("to"))] : wholeOf(run));
   const zoom = (/** @type {number} */ from, /** @type {number} */ to) => {
@@ -72,8 +65,8 @@ function explorer(page, box, run) {
     const [from, to] = range();
     zoom(from + left * (to - from), to + right * (to - from));
   }, { "aria-label": label, title: label });
-  const shiftField = h("input", { type: "number", step: "any", value: page.get("shift"), placeholder: t("Shift, mm"), "aria-label": t("Shift, mm"),
-    title: t("Added to the later run's distances"), onchange: (e) => overlay({ shift: valueOf(e) }) });
+  const shiftField = h("input", { type: "number", step: "any", value: page.get("shift"), placeholder: t("Automatic shift"), "aria-label": t("Shift, mm"),
+    title: t("Millimetres to add to the later run's distances, in place of the automatic alignment"), onchange: (e) => overlay({ shift: valueOf(e) }) });
   const charts = channelCharts(page.signal, axis, { height: 210, zoom });
   box.append(h("section", "card",
     cardHead(t("Curves"), h("div", "row", others, shiftField,
@@ -81,18 +74,17 @@ function explorer(page, box, run) {
       button(t("Whole run"), () => zoom(...wholeOf(run))))),
     charts.figures, foot), comparison);
 
-  /** @type {Run | undefined} */
-  let other;
+  /** The overlaid run, with an axis that puts its samples at this run's distances. @type {Run | undefined} */
+  let overlaid;
   const redraw = page.every(Infinity, async (signal) => {
     const [from, to] = range();
     const points = Math.max(300, Math.min(2000, box.clientWidth));
-    const trace = async (/** @type {Run} */ r, /** @type {number} */ moved) => ({
-      axis: r.axis, shift: moved,
-      curve: /** @type {Curve} */ (await get("stream/curve", { input, run: r.run, points, ...samplesBetween(r.axis, from - moved, to - moved) }, signal)),
+    const trace = async (/** @type {Run} */ r) => ({
+      axis: r.axis,
+      curve: /** @type {Curve} */ (await get("stream/curve", { input, run: r.run, points, ...samplesBetween(r.axis, from, to) }, signal)),
     });
-    // This run keeps its own distances, so an earlier one moves the other way.
-    const under = other;
-    const [own, behind] = await Promise.all([trace(run, 0), under && trace(under, under.run < run.run ? -shift() : shift())]);
+    const under = overlaid;
+    const [own, behind] = await Promise.all([trace(run), under && trace(under)]);
     charts.draw([from, to], own, run, behind);
     const width = own.curve.end_sample[0] - own.curve.first_sample[0];
     const [a, b] = [from, to].map((x) => distance(axis.unit, x, (to - from) / 200));
@@ -103,10 +95,16 @@ function explorer(page, box, run) {
   const compare = page.every(Infinity, async (signal) => {
     const id = page.get("against");
     shiftField.hidden = !id;
-    other = id ? /** @type {Run} */ (await get("stream/run", { input, run: id }, signal)) : undefined;
+    overlaid = undefined;
     show(comparison);
     redraw();
-    if (other) show(comparison, await changesCard(run, other, page.get("shift"), zoom, signal));
+    if (!id) return;
+    /** @type {Run} */
+    const other = await get("stream/run", { input, run: id }, signal);
+    const pair = await compareRuns(run, other, page.get("shift"), signal);
+    overlaid = { ...other, axis: alignedAxis(pair, other) };
+    redraw();
+    show(comparison, changesCard(pair, run, zoom));
   });
   const overlay = (/** @type {Record<string, string>} */ changed) => {
     page.set(changed);
@@ -122,35 +120,4 @@ function explorer(page, box, run) {
     run = later;
     compare();
   };
-}
-
-/** @param {Run} run @param {Run} other @param {string} shift @param {(from: number, to: number) => void} zoom @param {AbortSignal} signal */
-async function changesCard(run, other, shift, zoom, signal) {
-  const [before, after] = other.run < run.run ? [other, run] : [run, other];
-  const title = t("Changes from {0} to {1}", dateTime(before.started), dateTime(after.started));
-  const doubts = doubtStates(other);
-  const caution = doubts.length > 0 && h("footer", {}, h("small", {}, t("The overlaid run:")), " ", doubts);
-  if (!before.coverage || !after.coverage) return card(title, h("p", "pad soft", t("Flaws are compared only between runs that have ended and been analyzed.")), caution);
-  /** @type {Comparison} */
-  let found;
-  try {
-    found = await get("stream/compare", { input: run.input, before: before.run, after: after.run, shift_mm: shift }, signal);
-  } catch (error) {
-    if (error instanceof Refusal) return card(title, h("p", "pad", error.message), caution);
-    throw error;
-  }
-  // The comparison is in the earlier run's distances, and the page in this run's.
-  const rows = found.flaws.map((c) => {
-    const flaw = /** @type {Flaw} */ (c.after ?? c.before);
-    return { ...c, flaw: { ...flaw, position_mm: flaw.position_mm - (run === after ? Number(shift) || 0 : 0) } };
-  });
-  return card(title, !found.same_channels && h("p", "pad", state("uncertain", t("The channels' settings differ, which alone can change a peak."))), table(rows, [
-    [t("Position"), (c) => metres(c.flaw.position_mm), "number"],
-    [t("Change"), (c) => state(...(changes.get(c.change) ?? ["", c.change]))],
-    [t("Kind"), (c) => kindName(c.flaw)],
-    [t("Peak before"), (c) => peakOf(c.before), "number"],
-    [t("Peak after"), (c) => peakOf(c.after), "number"],
-    [t("Grade"), (c) => gradeState(c.flaw)],
-    ["", (c) => button(t("Show"), () => zoom(...around(c.flaw))), "number"],
-  ], t("No flaw was found.")), caution);
 }
