@@ -65,7 +65,9 @@ func TestASlowLinkNeverShowsOneRunUnderTheStateOfAnother(t *testing.T) {
 
 func TestAPageThatCouldNotLoadTriesAgain(t *testing.T) {
 	b := newTab(t)
-	s, sensor, _ := newRopeSite(t, plant.RopeConfig{Samples: 8000}, `[[inputs.modbus]]
+	s, sensor, agent := newRopeSite(t, plant.RopeConfig{Samples: 8000}, `[agent]
+		listen = '`+testserver.FreeAddress(t)+`'
+		[[inputs.modbus]]
 		name = 'meters'
 		interval = '1h'
 		devices = [{ name = 'meter', address = '`+testserver.FreeAddress(t)+`' }]
@@ -100,4 +102,17 @@ func TestAPageThatCouldNotLoadTriesAgain(t *testing.T) {
 	b.restoreFetch()
 	b.sees(".signatures")
 	b.sound()
+
+	t.Log("pages that are opened while the agent is down")
+	for page, shows := range map[string]string{"run": "#showing", "inspection": ".signatures"} {
+		b.visit("alerts")
+		b.sees("h1", "Alerts")
+		agent.Kill()
+		b.sees("body.lost")
+		b.visit(page + run)
+		b.counts("main h1", 0)
+		agent = s.start()
+		b.sees("body:not(.lost) " + shows)
+	}
+	b.quiet("net::ERR_")
 }

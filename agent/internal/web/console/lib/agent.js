@@ -5,6 +5,8 @@ import { t } from "./words.js";
 
 /** In milliseconds, how long an answer may take before the console says that it is out of date. */
 export const patience = 6000;
+/** In milliseconds, after how long an answer that goes on is taken to be lost. */
+const maxSilence = 8000;
 
 /** The agent answered, and said no. */
 export class Refusal extends Error {
@@ -56,10 +58,12 @@ export async function download(route, query, name) {
 /** Takes each line of an answer that goes on, until it ends or falls silent.
  * @template T @param {string} route @param {Query} query @param {AbortSignal} signal @param {(line: T) => void} take */
 export async function follow(route, query, signal, take) {
-  const response = await call(route + encode(query), { signal });
+  const unanswered = new AbortController();
+  const waiting = setTimeout(() => unanswered.abort(), maxSilence);
+  const response = await call(route + encode(query), { signal: AbortSignal.any([signal, unanswered.signal]) }).finally(() => clearTimeout(waiting));
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   for (let rest = ""; reader; ) {
-    const silence = setTimeout(() => reader.cancel().catch(() => {}), 8000);
+    const silence = setTimeout(() => reader.cancel().catch(() => {}), maxSilence);
     const { value, done } = await reader.read().finally(() => clearTimeout(silence));
     if (done) return;
     const lines = (rest + value).split("\n");
