@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"sort"
 	"strings"
 	"testing"
 	"time"
@@ -312,22 +313,30 @@ func TestEverySheetNamesItsRunAndTheSignaturesAreNeverAlone(t *testing.T) {
 		return Response.json(run);
 	}`)
 
-	// The signatures and their text are higher than four rows, so no step can pass over a place at which they would not fit.
-	sheetCounts := map[int]bool{}
-	for flaws := 0; flaws <= 64; flaws += 4 {
+	// check prints the report with so many flaws, and returns how many sheets it has.
+	check := func(flaws int) int {
 		b.until("window.flawCount = %d, true", flaws)
 		b.openReport(run)
 		sheets := b.print(fmt.Sprintf("flaws-%02d", flaws))
-		sheetCounts[len(sheets)] = true
 		checkSheets(t, sheets, "hoist-1 · "+tag, run)
 		lastFlaw := "Flaws No flaw was found"
 		if flaws > 0 {
 			lastFlaw = fmt.Sprintf(`%.3f m Severe Local fault lf`, 0.101*float64(flaws))
 		}
 		contains(t, sheets[len(sheets)-1], lastFlaw+".* Inspector Signature Date")
+		return len(sheets)
 	}
-	if len(sheetCounts) < 2 {
-		t.Errorf("the reports have %v sheets, so none grew by a sheet", sheetCounts)
+	check(0)
+	check(3)
+	// The signatures are most at risk where the report has just outgrown a sheet.
+	const few, many = 4, 68
+	fewestSheets := check(few)
+	outgrown := few + sort.Search(many-few, func(i int) bool { return check(few+i) > fewestSheets })
+	if outgrown == many {
+		t.Fatalf("%d flaws take no more sheets than %d", many-1, few)
+	}
+	for flaws := outgrown + 1; flaws <= outgrown+5; flaws++ {
+		check(flaws)
 	}
 	b.sound()
 

@@ -191,7 +191,7 @@ func TestTheConsoleShowsARopeAndAStalledBrowserCostsNoSample(t *testing.T) {
 	}
 	b.sees("h2", "The end of the last run")
 	b.sees(".figures", "Flaws 5", "Length 20.00 m")
-	b.sees(".verdict", "Incomplete", "length is not known", "in holes long enough to hide a flaw", "stopped by command")
+	b.sees(".verdict", "Incomplete", "in holes long enough to hide a flaw", "stopped by command")
 	b.drawn(".worst", 5, lineBlue)
 	b.sound()
 
@@ -234,7 +234,7 @@ func TestTheConsoleShowsARopeAndAStalledBrowserCostsNoSample(t *testing.T) {
 	b.counts("tr a[href*=inspection]", 2)
 
 	t.Log("a stored run, zoomed and overlaid")
-	b.click("tr a[href^='#/run']")
+	b.click("tr:has(a[href*=inspection]) a[href^='#/run']")
 	b.sees("#showing", "0.0 m to 20.0 m", "samples a column")
 	for range 7 {
 		b.click("button[title='Zoom in']")

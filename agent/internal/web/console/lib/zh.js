@@ -21,7 +21,6 @@ export default {
   "Answer time, 99th percentile": "应答时间 99 百分位",
   "Answer time, median": "应答时间中位数",
   "At {0} if the rope stood still": "若钢丝绳曾静止，则位于 {0}",
-  "Automatic shift": "自动偏移",
   "Back to the run": "返回本次检测",
   "Backfilled lately": "最近补采",
   "Backfilled": "已补采",

@@ -12,6 +12,8 @@ import { t } from "../lib/words.js";
 
 /** How much of a rope's name fits in a sheet's top margin. The report has all of it. */
 const maxMarginCharacters = 120;
+/** How many of the last flaws always share a sheet with the signatures. */
+const flawsWithSignatures = 3;
 
 /** Makes a CSS string, in which any text stays text. @param {string} text */
 const cssString = (text) => `"${CSS.escape(text)}"`;
@@ -36,11 +38,28 @@ function labelSheets(run, signal) {
 
 /** What the inspector signs. @param {Run} run @param {string} madeAt */
 function closing(run, madeAt) {
-  return h("div", "closing",
+  return h("div", "closing pad",
     h("p", {}, h("b", {}, verdictLine(run), " ", notSoughtText(run))),
     h("p", "soft", t("Grades rank signals. They do not measure the rope's strength, and this report claims conformance to no standard."), " ",
       t("Times are in {0}.", zone()), " ", t("Made at {0}.", dateTime(madeAt))),
     h("div", "signatures", [t("Inspector"), t("Signature"), t("Date")].map((text) => h("p", {}, text))));
+}
+
+/** Ends the list of flaws with the closing, in one block that no page break can part from the last flaws.
+ * A browser takes "break-before: avoid" only as a wish, so that would not do.
+ * @param {Run} run @param {string} madeAt */
+function signedFlawsCard(run, madeAt) {
+  const card = flawsCard(run);
+  const table = card.querySelector("table");
+  if (!table || run.flaws.length <= flawsWithSignatures) {
+    card.classList.add("unbroken");
+    card.append(closing(run, madeAt));
+    return card;
+  }
+  const lastRows = [...table.tBodies[0].rows].slice(-flawsWithSignatures);
+  const closingRow = h("tr", {}, h("td", { class: "words", colspan: lastRows[0].cells.length }, closing(run, madeAt)));
+  table.append(h("tbody", "unbroken", lastRows, closingRow));
+  return card;
 }
 
 /** @param {import("../lib/page.js").Page} page */
@@ -69,8 +88,7 @@ export function inspectionPage(page) {
       verdictNote(run), runFigures(run), factsCard(run), uninspectedCard(run),
       h("section", "card", cardHead(t("Curves"), curveLegend()), charts.figures),
       run.flaws.length > 0 && worst.card,
-      flawsCard(run),
-      closing(run, page.pipeline.time),
+      signedFlawsCard(run, page.pipeline.time),
     ].filter((part) => part !== false));
   });
 }

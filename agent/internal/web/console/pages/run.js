@@ -65,7 +65,7 @@ function explorer(page, box, run) {
     const [from, to] = range();
     zoom(from + left * (to - from), to + right * (to - from));
   }, { "aria-label": label, title: label });
-  const shiftField = h("input", { type: "number", step: "any", value: page.get("shift"), placeholder: t("Automatic shift"), "aria-label": t("Shift, mm"),
+  const shiftField = h("input", { type: "number", step: "any", value: page.get("shift"), placeholder: t("Shift, mm"), "aria-label": t("Shift, mm"),
     title: t("Millimetres to add to the later run's distances, in place of the automatic alignment"), onchange: (e) => overlay({ shift: valueOf(e) }) });
   const charts = channelCharts(page.signal, axis, { height: 210, zoom });
   box.append(h("section", "card",
