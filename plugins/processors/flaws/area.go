@@ -15,15 +15,17 @@ type areaFinder struct {
 	windows    windows
 	noiseMeter noiseMeter
 
-	loudest   float64 // the highest noise so far
-	lastValue float64 // of the last cell that was handed on and not clipped
+	faults    *history // of a local-fault channel, if there is one
+	loudest   float64  // the highest noise so far
+	lastValue float64  // of the last cell that was handed on and not clipped
 }
 
-func newAreaFinder(s *areaSettings, g grid, r *report) *areaFinder {
+func newAreaFinder(a *analyzer, g grid, faults *history) *areaFinder {
 	return &areaFinder{
 		view:      view{grid: g},
-		history:   history{channel: g, report: r},
-		windows:   newWindows(s, g, r),
+		history:   history{channel: g, report: a.report, calibration: a.Calibration},
+		windows:   newWindows(a.Area, g, a.report),
+		faults:    faults,
 		lastValue: math.NaN(),
 	}
 }
@@ -50,6 +52,14 @@ func (f *areaFinder) halt() {
 	f.windows.halt()
 }
 
+// conclude must follow that of the local-fault channel.
+func (f *areaFinder) conclude() {
+	if f.faults != nil {
+		f.takeAmbient(f.faults)
+	}
+	f.history.conclude()
+}
+
 // search judges cells[done:end], and hands them on.
 func (f *areaFinder) search(end int) {
 	f.load()
@@ -72,7 +82,7 @@ func (f *areaFinder) searchPart(p part, step span) {
 		f.mark(step, findings.Dead)
 		f.hide(step)
 	}
-	weak := p.dip && r.noise < weakNoiseShare*max(f.loudest, f.baseline.lowest(f.Scale))
+	weak := p.dip && r.noise < weakNoiseShare*max(f.loudest, f.baseline.level)
 	if p.length() >= f.count(referenceMM) {
 		f.loudest = max(f.loudest, r.noise)
 	}
@@ -106,7 +116,7 @@ func (f *areaFinder) noiseOf(p part, step span) float64 {
 
 // isDead reports whether a part that has this noise shows nothing but the converter's, where the channel has had more.
 func (f *areaFinder) isDead(p part, noise float64) bool {
-	usual := f.baseline.lowest(f.Scale)
+	usual := f.baseline.level
 	if usual == 0 {
 		usual = max(f.loudest, f.noiseMeter.liveliest(f.all(), f.count(referenceMM)))
 	}

@@ -8,32 +8,15 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
-// baseline is the level that a channel has had on this rope, before scaling. It is
-// handed from run to run and never falls, so that a slow fade shows too.
+// baseline is the level that a channel has had on this rope. It is handed from run
+// to run and never falls, so that a slow fade shows too. It is in the converter's
+// own units, so that a change of scale neither hides a weak signal nor makes one.
 type baseline struct {
-	level float64 // 0 if no run has had a signal
-	last  float64 // the level of the last run that had one
-	scale float64 // the magnitude of the channel's scale, for both
+	reference         // its level is 0 if no run has had a signal
+	last      float64 // the level of the last run that had one
 }
 
-func (b baseline) finding(channel, measure string) sdk.Finding {
-	return sdk.Finding{Type: sdk.TypeBaseline, Key: channel, Fields: map[string]sdk.Value{
-		"channel":    sdk.StringValue(channel),
-		"measure":    sdk.StringValue(measure),
-		"level":      sdk.FloatValue(rounded(b.level)),
-		"last_level": sdk.FloatValue(rounded(b.last)),
-		"scale":      sdk.FloatValue(b.scale),
-	}}
-}
-
-// rescaled returns the factor that gives the same scaled values at another scale.
-func (b baseline) rescaled(scale float64) float64 { return b.scale / math.Abs(scale) }
-
-// lowest returns the level to expect. A changed scale can be a correction or a new
-// sensor, so a signal is weak only if it is so both before and after scaling.
-func (b baseline) lowest(scale float64) float64 { return b.level * min(1, b.rescaled(scale)) }
-
-// measure names what a level is a level of.
+// measure names what the channel's level is a level of.
 func (h *history) measure() string {
 	if h.byWave {
 		return "wave"
@@ -41,41 +24,61 @@ func (h *history) measure() string {
 	return "noise"
 }
 
+func (h *history) baselineFinding(b baseline) sdk.Finding {
+	fields := map[string]sdk.Value{
+		"channel":       sdk.StringValue(h.channel.Name),
+		"measure":       sdk.StringValue(h.measure()),
+		"level":         sdk.FloatValue(rounded(b.level)),
+		"last_level":    sdk.FloatValue(rounded(b.last)),
+		"ambient_noise": sdk.FloatValue(rounded(b.ambient)),
+	}
+	if h.calibration != "" {
+		fields["calibration"] = sdk.StringValue(h.calibration)
+	}
+	return sdk.Finding{Type: sdk.TypeBaseline, Key: h.channel.Name, Fields: fields}
+}
+
+// recall takes this channel's baseline from among those of an earlier run.
 func (h *history) recall(baselines []sdk.Finding) {
-	positive := func(v sdk.Value) bool { return v.Type().Numeric() && v.Float() > 0 && !math.IsInf(v.Float(), 0) }
 	for _, found := range baselines {
 		fields := found.Fields
 		if fields["channel"].String() != h.channel.Name || fields["measure"].String() != h.measure() {
 			continue
 		}
-		if positive(fields["level"]) && positive(fields["last_level"]) && positive(fields["scale"]) {
-			h.baseline = baseline{level: fields["level"].Float(), last: fields["last_level"].Float(), scale: fields["scale"].Float()}
+		if fields["calibration"].String() != h.calibration {
+			continue
 		}
+		h.baseline.level = positive(fields["level"])
+		h.baseline.last = positive(fields["last_level"])
+		h.baseline.ambient = positive(fields["ambient_noise"])
 	}
+}
+
+// positive returns a field's value, or 0 if that is not a finite, positive number.
+func positive(v sdk.Value) float64 {
+	if n := v.Float(); n > 0 && !math.IsInf(n, 0) {
+		return n
+	}
+	return 0
 }
 
 // nextBaseline returns the baseline after this run, whose sections have been judged.
 func (h *history) nextBaseline() baseline {
-	old := h.baseline
+	next := h.baseline
 	live := h.longSections(h.live())
 	// A short live part can be a burst of interference, unless the rest was dead.
-	died := slices.ContainsFunc(h.sections, func(r section) bool { return r.reason == findings.Dead })
+	died := slices.ContainsFunc(h.sections, func(s section) bool { return s.reason == findings.Dead })
 	if len(live) == 0 || 4*samplesIn(live) < samplesIn(h.sections) && !died {
-		return old
-	}
-	level := h.level(quantileSection(live, 0.5, h.level))
-	next := baseline{level: level, last: level, scale: math.Abs(h.channel.Scale)}
-	if old.level == 0 {
 		return next
 	}
-	// After a change of scale, the old levels are read in the way that fits this run better.
-	factor := old.rescaled(h.channel.Scale)
-	if math.Abs(math.Log(level/old.level)) <= math.Abs(math.Log(level/old.level/factor)) {
-		factor = 1
+	now := h.referenceOf(quantileSection(live, 0.5, h.level))
+	switch twice := min(now.level, next.last); {
+	case next.level == 0, h.canBeDead(next.level) && !h.canBeDead(now.level):
+		next.reference = now
+	case twice > next.level:
+		// It takes two runs to raise the baseline, so that one with a fault does not.
+		next.reference = reference{level: twice, ambient: now.ambient * twice / now.level}
 	}
-	// It takes two runs to raise the baseline, so that one rough run does not, unless it was that of a dead channel.
-	if !h.canBeDead(old.level*factor) || h.canBeDead(level) {
-		next.level = max(old.level*factor, min(level, old.last*factor))
-	}
+	next.last = now.level
 	return next
 }

@@ -177,6 +177,13 @@ func (v *view) divide(s span, dips []span) []part {
 	at := s.from
 	for _, dip := range joinSpans(dips, v.count(islandMM)) {
 		dip = dip.widened(dipPadCells).within(s)
+		// A few cells between a dip and an end say nothing of the signal.
+		if dip.from-s.from < v.count(jumpMM) {
+			dip.from = s.from
+		}
+		if s.to-dip.to < v.count(jumpMM) {
+			dip.to = s.to
+		}
 		if dip.from > at {
 			parts = append(parts, part{span: span{at, dip.from}})
 		}

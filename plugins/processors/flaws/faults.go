@@ -1,7 +1,9 @@
 package flaws
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
@@ -39,12 +41,13 @@ type faultFinder struct {
 	gaps      []span        // those that short holes have left in view
 	peaks     []flatStretch // those in view that can be the tops of breaks
 	flatCells int64
+	usual     float64 // the lowest level so far of a signal that had not failed; 0 if there was none
 }
 
 func newFaultFinder(a *analyzer, g grid) *faultFinder {
 	f := &faultFinder{
 		view:     view{grid: g},
-		history:  history{channel: g, report: a.report, byWave: a.StrandWave},
+		history:  history{channel: g, report: a.report, byWave: a.StrandWave, calibration: a.Calibration},
 		settings: a,
 		filter:   filter{grid: g},
 		lobes:    lobes{grid: g, report: a.report, grades: a.Grades, merge: int(a.MergeMM / g.mm)},
@@ -174,10 +177,17 @@ func (f *faultFinder) searchPieces(p part, divisions int) {
 }
 
 func (f *faultFinder) dips(piece span) []span {
-	if !f.byWave {
-		return f.noiseMeter.dips(&f.view, piece, weakNoiseShare)
+	var dips []span
+	if f.byWave {
+		dips = append(f.waveMeter.dips(&f.view, piece), f.noiseMeter.dips(&f.view, piece, noiseDipShareWithWave)...)
+	} else {
+		dips = f.noiseMeter.dips(&f.view, piece, weakNoiseShare)
 	}
-	return append(f.waveMeter.dips(&f.view, piece), f.noiseMeter.dips(&f.view, piece, noiseDipShareWithWave)...)
+	// The top of a clipped break has no noise and no wave, and must be searched with its flanks.
+	return slices.DeleteFunc(dips, func(dip span) bool {
+		overlaps := func(peak flatStretch) bool { return dip.within(peak.span).length() > 0 }
+		return dip.length() <= f.count(2*minLagMM) && slices.ContainsFunc(f.peaks, overlaps)
+	})
 }
 
 // markShortDips gives their reasons to the dips that are too short to be searched.
@@ -206,15 +216,17 @@ func (f *faultFinder) markShortDips(parts []part) {
 func (f *faultFinder) searchFiltered(piece part, floor float64) {
 	step := piece.within(f.step)
 	f.skipTo(step.from)
+	// A short step, as between two halts, is measured with the rope around it.
+	measured := step.widened(max(0, f.count(referenceMM)-step.length())).within(piece.span)
 	// Among holes, the cells that are searched can miss every crest of the wave.
-	wave := max(f.filter.waveHeight(step.from-piece.from, step.to-piece.from), math.Sqrt2*f.filter.usual)
+	wave := max(f.filter.waveHeight(measured.from-piece.from, measured.to-piece.from), math.Sqrt2*f.filter.usual)
 	background := max(wave, floor)
 	threshold := f.threshold(background)
 	// A wave that is taken out in the wrong place doubles, so a flaw must also
 	// stand out with the wave left in.
 	gate := (wave + f.filter.noise) * min(threshold/background, 1)
 
-	r := f.judgeSignal(piece.span, step)
+	r, dead := f.judgeSignal(step, measured)
 	r.background = background
 	r.threshold = threshold
 	r.periodic = wave >= floor
@@ -225,13 +237,21 @@ func (f *faultFinder) searchFiltered(piece part, floor float64) {
 	}
 	f.clearGaps(piece.span, lowestBreak, threshold)
 
-	inner := piece.widened(-f.count(jumpMM))
+	// A channel that fails or recovers jumps, which must not pass for a flaw.
+	trusted := piece.span
+	fallen := f.hasFallen(piece, r, dead)
+	// Pulses on a line that has never had any noise are flaws all the same.
+	dead = dead && (f.usual > 0 || r.noise >= 1)
+	if fallen && dead {
+		trusted = span{}
+	} else if fallen || dead {
+		trusted = f.withoutJumps(piece.span, threshold)
+	}
 	for i := step.from; i < step.to; i++ {
 		rest := f.filter.rest[i-piece.from]
 		p := point{height: math.Abs(rest), threshold: threshold, background: background, clipped: f.cells[i].clipped}
 		p.over = p.height > threshold && math.Abs(rest+f.filter.wave[i-piece.from]) > gate
-		if piece.dip && p.over && (i < inner.from || i >= inner.to) {
-			// This is the jump into the dip, and shows that the channel has failed.
+		if p.over && !trusted.contains(i) {
 			r.jumps = true
 			p = point{height: math.NaN()}
 		} else if !p.over {
@@ -247,21 +267,49 @@ func (f *faultFinder) searchFiltered(piece part, floor float64) {
 	f.note(r)
 }
 
+// hasFallen reports whether a section of a piece is much weaker than the rope beside it, or than all before it.
+func (f *faultFinder) hasFallen(piece part, r section, dead bool) bool {
+	level := f.level(r)
+	usual := cmp.Or(f.usual, f.baseline.level)
+	if piece.dip || level < waveDipShare*usual {
+		return true
+	}
+	if !dead && (!f.byWave || level >= f.waveMeter.needed) && (f.usual == 0 || level < f.usual) {
+		f.usual = level
+	}
+	return false
+}
+
+// withoutJumps returns a filtered piece without the lobes that reach its ends. They
+// can be what is left of a healthy signal, where that is too short to be told apart.
+func (f *faultFinder) withoutJumps(piece span, threshold float64) span {
+	rest := f.filter.rest
+	lobesFrom := func(end, inward int) (cells int) {
+		for n := 0; n < min(len(rest), f.count(referenceMM), cells+f.count(jumpMM)); n++ {
+			if math.Abs(rest[end+n*inward]) > threshold/2 {
+				cells = n + 1
+			}
+		}
+		return cells
+	}
+	return span{piece.from + lobesFrom(0, 1), piece.to - lobesFrom(len(rest)-1, -1)}
+}
+
 // judgeSignal marks a step that has no signal, and returns its levels.
-func (f *faultFinder) judgeSignal(piece, step span) section {
-	measured := step.widened(max(0, f.count(referenceMM)-step.length())).within(piece)
+func (f *faultFinder) judgeSignal(step, measured span) (r section, dead bool) {
 	quantum := f.quantum(f.x[measured.from:measured.to])
-	r := section{
+	r = section{
 		from:  f.start + int64(step.from),
 		to:    f.start + int64(step.to),
 		wave:  f.waveMeter.level(measured),
 		noise: f.noiseMeter.over(measured),
 	}
 	if r.wave >= f.waveMeter.needed {
-		return r
+		return r, false
 	}
+	dead = r.noise <= deadSteps*quantum && f.filter.noise <= noisePerDeviation*deadSteps*quantum
 	switch {
-	case r.noise <= deadSteps*quantum && f.filter.noise <= noisePerDeviation*deadSteps*quantum:
+	case dead:
 		f.mark(step, findings.Dead)
 	case !f.byWave:
 	case f.waveMeter.variance > 9*r.noise*r.noise/float64(f.samples):
@@ -270,7 +318,7 @@ func (f *faultFinder) judgeSignal(piece, step span) section {
 	default:
 		f.mark(step, findings.NoSignal)
 	}
-	return r
+	return r, dead
 }
 
 // markUnlessSearched gives a reason to a cell that shows no flaw, if it could not have shown one.

@@ -26,6 +26,7 @@ type analyzer struct {
 	Threshold      *float64      `help:"a fixed threshold in the channel's scaled units, in place of the automatic one" example:"20000"`
 	StrandPeriodMM *float64      `toml:"strand_period_mm" help:"the period of the strand wave; by default it is measured" example:"35" min:"2" max:"250"`
 	StrandWave     bool          `toml:"strand_wave" help:"false for a rope that shows no strand wave, such as a locked coil; a rope that stands still is then not noticed" default:"true" example:"false"`
+	Calibration    string        `help:"names the sensor and its gain; after a change, signals are no longer compared with those of earlier runs" example:"\"head 2, gain 4\""`
 	MergeMM        float64       `toml:"merge_mm" help:"lobes with no more quiet rope than this between them are one flaw" default:"8" example:"8" min:"0" max:"200"`
 	Grades         *gradeLevels  `help:"the peaks that grade a local fault; by default 4 and 8 times the background"`
 	Area           *areaSettings `help:"turns on the limits for loss of metallic area"`
@@ -57,12 +58,14 @@ func (a *analyzer) Begin(run *sdk.Run) error {
 	a.tracks = nil
 	a.searches = nil
 	a.reached = 0
+	var firstFaults *history
 	for i, channel := range faults {
 		g := newGrid(run, channel, cellMM)
 		search := newFaultFinder(a, g)
 		a.searches = append(a.searches, search)
 		var next finder = search
 		if i == 0 {
+			firstFaults = &search.history
 			next = newSigner(g, search, a.report)
 		}
 		// A thin cell is noisier than its neighbours, and would pass for a flaw.
@@ -70,7 +73,7 @@ func (a *analyzer) Begin(run *sdk.Run) error {
 	}
 	if a.Area != nil {
 		g := newGrid(run, area, min(cellMM, a.Area.binMM()))
-		finder := newAreaFinder(a.Area, g, a.report)
+		finder := newAreaFinder(a, g, firstFaults)
 		a.searches = append(a.searches, finder)
 		a.tracks = append(a.tracks, newTrack(g, 0, finder))
 	}

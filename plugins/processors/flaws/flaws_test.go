@@ -196,6 +196,24 @@ func TestPulsesOnAFlatLine(t *testing.T) {
 	}
 }
 
+func TestABreakBeyondTheConvertersRangeIsOneFlaw(t *testing.T) {
+	for _, spacing := range []float64{0.02, 0.1, 1} {
+		r := rope(500, 1500, 2500)
+		r.SpacingMM = spacing
+		for i := range r.Breaks {
+			r.Breaks[i].LengthMM = 40
+			r.Breaks[i].Height = 150_000
+		}
+		s := record(r, 3000)
+		got := inspect(t, `{}`, s, s.blocks())
+		got.expect(t, 500, 1500, 2500)
+		got.expectStretches(t, 0)
+		if f := got.at(500); !f["clipped"].Bool() || f["grade"].String() != "severe" {
+			t.Errorf("at %v mm, got %v", spacing, f)
+		}
+	}
+}
+
 func TestLongDamageDoesNotHideInSilence(t *testing.T) {
 	rng := rand.New(rand.NewPCG(4, 4))
 	for name, c := range map[string]struct{ from, apart, jitter float64 }{

@@ -1,6 +1,7 @@
 package flaws
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -36,7 +37,9 @@ func (r result) stretches() []stretch {
 		}
 		all = append(all, stretch{found.Channel, reason, found.Position - found.Width/2, found.Position + found.Width/2})
 	}
-	slices.SortFunc(all, func(a, b stretch) int { return int(a.from - b.from) })
+	slices.SortFunc(all, func(a, b stretch) int {
+		return cmp.Or(cmp.Compare(math.Round(a.from), math.Round(b.from)), cmp.Compare(a.channel, b.channel))
+	})
 	return all
 }
 
@@ -57,16 +60,53 @@ func (r result) expectStretches(t *testing.T, within float64, want ...stretch) {
 	}
 }
 
+// modulated records a rope as a real sensor might. Its wave beats with the lay of
+// six strands and swells over some metres, and its noise has passed a low-pass filter.
+func modulated(r ropemodel.Rope) signal {
+	rng := rand.New(rand.NewPCG(r.Seed, 9))
+	beat := 0.4 * rng.Float64()
+	swell := 0.2 * rng.Float64()
+	swellMM := 500 + 3000*rng.Float64()
+	memory := 0.8 * rng.Float64()
+	noiseRNG := rand.New(rand.NewPCG(r.NoiseSeed, 9))
+	phase := 100 * noiseRNG.Float64()
+
+	bare := r
+	bare.Strand.Height = 0
+	bare.Noise = 0
+	s := record(bare, testRopeMM)
+	var wave float64
+	var noise [ropemodel.Channels]float64
+	hold := int64(max(1, 0.05/math.Abs(r.SpacingMM)))
+	for n := range s.count() {
+		if n%hold == 0 {
+			mm := r.Position(n)
+			angle := 2 * math.Pi * mm / r.Strand.PeriodMM
+			height := r.Strand.Height * (1 + beat*math.Sin(angle/6)) * (1 + swell*math.Sin(phase+2*math.Pi*mm/swellMM))
+			wave = height * math.Sin(angle) / (1 + beat) / (1 + swell)
+		}
+		for c := range noise {
+			noise[c] = memory*noise[c] + math.Sqrt(1-memory*memory)*r.Noise*noiseRNG.NormFloat64()
+		}
+		s.add(n, ropemodel.FaultChannel, wave+noise[0])
+		s.add(n, ropemodel.AreaChannel, noise[1])
+	}
+	return s
+}
+
 func TestFaultFreeRopeIsWhollySearched(t *testing.T) {
-	for _, m := range makers[:4] {
+	for _, m := range append(makers[:4:4], maker{"modulated", modulated}) {
 		t.Run(m.name, func(t *testing.T) {
 			config := areaConfig
 			if m.name == "no wave" {
 				config = lockedCoilConfig
 			}
 			var runs, doubted int
-			eachRope(6, func(r ropemodel.Rope) {
-				r.Losses = ropemodel.Random(r.Seed, ropemodel.Plan{LengthMM: testRopeMM, Losses: 2}).Losses
+			eachRope(0, func(r ropemodel.Rope) {
+				rng := rand.New(rand.NewPCG(r.Seed, 8))
+				damaged := ropemodel.Random(r.Seed, ropemodel.Plan{LengthMM: testRopeMM, Breaks: rng.IntN(25), Losses: rng.IntN(4)})
+				r.Breaks = damaged.Breaks
+				r.Losses = damaged.Losses
 				var got result
 				for range 2 {
 					s := m.make(r)
@@ -77,6 +117,7 @@ func TestFaultFreeRopeIsWhollySearched(t *testing.T) {
 						t.Logf("seed %d at %v mm: %v", r.Seed, r.SpacingMM, got.stretches())
 					}
 					r.NoiseSeed++
+					r.Slip = 0.02*rng.Float64() - 0.01
 				}
 			})
 			t.Logf("%d of %d runs have a stretch that is unsearched or rough", doubted, runs)
@@ -99,7 +140,7 @@ type failure struct {
 var failures = []failure{
 	{"dead", ropemodel.FaultChannel, ropemodel.Dead, 60, 4},
 	{"stuck", ropemodel.FaultChannel, ropemodel.Stuck, 15, 0},
-	{"saturated", ropemodel.FaultChannel, ropemodel.Saturated, 5, 0},
+	{"saturated", ropemodel.FaultChannel, ropemodel.Saturated, 15, 0},
 	{"weak", ropemodel.FaultChannel, ropemodel.Weak, 100, 4},
 	{"lifted", ropemodel.FaultChannel, ropemodel.Lifted, 200, 4},
 	{"area dead", ropemodel.AreaChannel, ropemodel.Dead, 400, 0},
@@ -121,9 +162,8 @@ func TestNoFlawIsMissedInSilence(t *testing.T) {
 	for i, f := range failures {
 		t.Run(f.name, func(t *testing.T) {
 			channel := []string{"lf", "lma"}[f.channel]
-			var bare, extra []float64
-			var falseFlaws, falseSevere int
-			reasons := map[string]int{}
+			var unreported, extra []float64
+			falseFlaws := 0
 			eachRope(20, func(r ropemodel.Rope) {
 				r.Losses = ropemodel.Random(r.Seed, ropemodel.Plan{LengthMM: testRopeMM, Losses: 3}).Losses
 				s := record(r, testRopeMM)
@@ -137,38 +177,103 @@ func TestNoFlawIsMissedInSilence(t *testing.T) {
 
 				for _, want := range healthy.flaws {
 					flaw := findings.ParseFlaw(want)
-					if !got.hasFlawOver(flaw) && !got.covers(flaw.Channel, flaw.Position, min(flaw.Width/2, 20)) {
+					if !got.hasFlawOver(flaw) && !got.covers(flaw.Channel, flaw.Position, flaw.Width/2) {
 						t.Errorf("%s: the flaw on %s at %.0f is missed", about, flaw.Channel, flaw.Position)
 					}
 				}
 				for _, found := range got.flaws {
 					if flaw := findings.ParseFlaw(found); !healthy.hasFlawOver(flaw) {
+						t.Logf("%s: a false %s flaw at %.0f, %.0f wide", about, flaw.Grade, flaw.Position, flaw.Width)
 						falseFlaws++
-						if flaw.Grade == findings.Severe {
-							falseSevere++
-							t.Logf("%s: a false severe flaw at %.0f", about, flaw.Position)
-						}
+						break
 					}
+				}
+				if len(got.rough) > len(healthy.rough) {
+					t.Errorf("%s: the fault makes rope rough", about)
 				}
 				var covered, reported float64
 				for _, s := range got.stretches() {
-					reasons[s.reason]++
 					reported += s.to - s.from
-					if s.channel == channel && s.reason != "rough" {
+					if s.channel == channel {
 						covered += max(0, min(s.to, fault.ToMM)-max(s.from, fault.FromMM))
 					}
 				}
-				left := fault.ToMM - fault.FromMM - covered
-				if left > 100 || reported-covered > 700 || len(got.rough) > 0 {
-					t.Log(about)
+				if covered == 0 {
+					t.Errorf("%s: the fault is not noticed", about)
 				}
-				bare = append(bare, left)
+				unreported = append(unreported, fault.ToMM-fault.FromMM-covered)
 				extra = append(extra, reported-covered)
 			})
-			t.Logf("%d runs, %v, %d false flaws, %d severe\nmm not reported: %s\nmm too much: %s",
-				len(bare), reasons, falseFlaws, falseSevere, spread(bare), spread(extra))
+			t.Logf("%d runs, %d with a false flaw\nmm not reported: %s\nmm too much: %s", len(extra), falseFlaws, spread(unreported), spread(extra))
+			if falseFlaws*50 > len(extra) {
+				t.Error("more than 2 % of the runs have a false flaw")
+			}
 		})
 	}
+}
+
+func TestFaultsAreNamedAndPlaced(t *testing.T) {
+	const lf, lma = ropemodel.FaultChannel, ropemodel.AreaChannel
+	for _, c := range []struct {
+		channel int
+		kind    ropemodel.FaultKind
+		gain    float64
+		want    stretch
+	}{
+		{lf, ropemodel.Dead, 0, stretch{"lf", "dead", 0, 6000}},
+		{lf, ropemodel.Dead, 0, stretch{"lf", "dead", 3000, 6000}},
+		{lf, ropemodel.Dead, 0, stretch{"lf", "dead", 0, 5200}},
+		{lf, ropemodel.Stuck, 0, stretch{"lf", "stuck", 2200, 2230}},
+		{lf, ropemodel.Saturated, 0, stretch{"lf", "saturated", 2200, 3700}},
+		{lf, ropemodel.Weak, 0.4, stretch{"lf", "weak", 0, 3300}},
+		{lf, ropemodel.Weak, 0.4, stretch{"lf", "weak", 2200, 3700}},
+		{lf, ropemodel.Weak, 0.3, stretch{"lf", "weak", 1200, 6000}},
+		{lf, ropemodel.Lifted, 0, stretch{"lf", "no_signal", 2200, 3700}},
+		{lma, ropemodel.Stuck, 0, stretch{"lma", "stuck", 0, 6000}},
+		{lma, ropemodel.Dead, 0, stretch{"lma", "dead", 3000, 6000}},
+		{lma, ropemodel.Saturated, 0, stretch{"lma", "saturated", 2200, 3700}},
+		{lma, ropemodel.Weak, 0.4, stretch{"lma", "weak", 0, 3300}},
+	} {
+		t.Run(c.want.String(), func(t *testing.T) {
+			r := rope()
+			r.Faults = []ropemodel.ChannelFault{{Channel: c.channel, Kind: c.kind, FromMM: c.want.from, ToMM: c.want.to, Gain: c.gain}}
+			s := record(r, 6000)
+			got := inspect(t, areaConfig, s, s.blocks())
+			got.expectStretches(t, 20, c.want)
+			got.expect(t)
+			near(t, got.summary, "coverage", 1-(c.want.to-c.want.from)/6000, 0.005)
+		})
+	}
+}
+
+func TestAChannelThatFlickersMakesNoFlaw(t *testing.T) {
+	r := rope()
+	for _, ends := range [][2]float64{{1000, 2000}, {2050, 3000}, {3020, 5940}} {
+		r.Faults = append(r.Faults, ropemodel.ChannelFault{Kind: ropemodel.Dead, FromMM: ends[0], ToMM: ends[1]})
+	}
+	s := record(r, 6000)
+	got := inspect(t, areaConfig, s, s.blocks())
+	got.expect(t)
+	got.expectStretches(t, 10, stretch{"lf", "dead", 1000, 6000})
+}
+
+func TestRopeWithNoWaveNeedsItsSetting(t *testing.T) {
+	r := rope(1000, 2500)
+	r.Strand.Height = 0
+	s := record(r, 4000)
+	got := inspect(t, areaConfig, s, s.blocks())
+	got.expect(t, 1000, 2500)
+	got.expectStretches(t, 1, stretch{"lf", "no_signal", 0, 4000})
+	near(t, got.summary, "motion_checked", 1, 0)
+
+	got = inspect(t, lockedCoilConfig, s, s.blocks())
+	got.expect(t, 1000, 2500)
+	got.expectStretches(t, 0)
+	near(t, got.summary, "motion_checked", 0, 0)
+
+	r.Faults = []ropemodel.ChannelFault{{Kind: ropemodel.Dead, FromMM: 0, ToMM: 4000}}
+	s = record(r, 4000)
+	inspect(t, lockedCoilConfig, s, s.blocks()).expectStretches(t, 1, stretch{"lf", "dead", 0, 4000})
 }
 
 // hasFlawOver reports whether a flaw of the same kind overlaps one.
@@ -200,8 +305,8 @@ func TestStandingRopeHasNoSignal(t *testing.T) {
 		}
 		early = append(early, max(at-all[0].from, all[0].to-at-length))
 		late = append(late, max(all[0].from-at, at+length-all[0].to))
-		if early[len(early)-1] > 30 || late[len(late)-1] > 10 {
-			t.Log(about)
+		if early[len(early)-1] > 100 || late[len(late)-1] > 30 {
+			t.Errorf("%s: an end is far off", about)
 		}
 		for _, k := range r.Breaks {
 			mm := math.Abs(k.PositionMM - r.StartMM)

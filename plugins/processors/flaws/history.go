@@ -25,6 +25,8 @@ type section struct {
 	wave, noise float64
 	// On the loss-of-area channel these are 0.
 	background, threshold float64
+	// On the loss-of-area channel, this is the noise of a live local-fault channel here, or 0.
+	ambient float64
 
 	periodic bool // the wave sets the background
 	drifting bool // the drift does
@@ -40,6 +42,8 @@ type history struct {
 	report   *report
 	byWave   bool // the signal's level is that of its wave, and not of its noise
 	baseline baseline
+	// calibration names the sensor's set-up. A baseline with another name does not count.
+	calibration string
 
 	sections []section
 	searched int64 // samples
@@ -96,7 +100,7 @@ func (h *history) conclude() {
 			h.report.unsearchedInHindsight(findings.Unsearched{Place: h.channel.stretch(s.from, s.to), Reason: s.reason})
 		}
 	}
-	h.report.add(h.nextBaseline().finding(h.channel.Name, h.measure()))
+	h.report.add(h.baselineFinding(h.nextBaseline()))
 }
 
 // reportRough reports where the background is high. Damage that goes on for long

@@ -14,10 +14,13 @@ type loss struct {
 	peak             float64
 	broken           *limit // the one that decides the grade; nil while none is reached
 	brokenBy         float64
+	lastBroken       int64 // the last centre at which a limit is reached
 	clipped, partial bool
 }
 
 func (o *loss) end() int64 { return o.from + o.bins }
+
+func (o *loss) centre() float64 { return o.moment / o.weight }
 
 func (l *limit) rank() int { return findings.Grade(l.Grade).Rank() }
 
@@ -52,7 +55,11 @@ func (w *windows) extend(o *loss, centre int64, halted bool) (over bool) {
 		}
 		o.partial = o.partial || to.seen-from.seen < expected
 		o.clipped = o.clipped || to.clipped > from.clipped
-		if rounded(mean) >= l.Percent && o.outdoneBy(l, mean) {
+		if rounded(mean) < l.Percent {
+			continue
+		}
+		o.lastBroken = centre
+		if o.outdoneBy(l, mean) {
 			o.broken = l
 			o.brokenBy = mean
 		}
@@ -111,23 +118,26 @@ func (w *windows) endsSound(bins int64) bool {
 }
 
 // reportLoss reports a loss that reaches a limit. One that was reported at a halt
-// is reported again only if the rope after the halt made it worse or much longer.
+// is reported again only if the rope after the halt made it worse, or reaches a limit itself.
 func (w *windows) reportLoss(o loss) (reported bool) {
 	if o.broken == nil {
 		return false
 	}
-	place := w.place(o.moment/o.weight, float64(o.bins)*w.mm)
+	centre := o.centre()
 	for _, early := range w.early {
 		if o.from >= early.end() || early.from >= o.end() {
 			continue
 		}
-		same := place.Sample == w.sample(early.moment/early.weight)
-		if same || o.broken.rank() <= early.broken.rank() && o.end() <= early.end()+slices.Min(w.widths) {
+		if o.broken.rank() <= early.broken.rank() && o.lastBroken < early.end() {
 			return false
+		}
+		// Flaws are told apart by their centres.
+		if w.sample(centre) == w.sample(early.centre()) {
+			centre++
 		}
 	}
 	w.report.flaw(findings.Flaw{
-		Place:         place,
+		Place:         w.place(centre, float64(o.bins)*w.mm),
 		Kind:          findings.LossOfArea,
 		Grade:         findings.Grade(o.broken.Grade),
 		Peak:          rounded(o.peak),

@@ -48,6 +48,12 @@ func (s signal) setArea(sample int64, word uint16) {
 	binary.LittleEndian.PutUint16(s.data[4*sample+2:], word)
 }
 
+// add raises one value of a sample.
+func (s signal) add(sample int64, channel int, by float64) {
+	word := s.data[4*sample+2*int64(channel):]
+	binary.LittleEndian.PutUint16(word, binary.LittleEndian.Uint16(word)+uint16(int16(math.Round(by))))
+}
+
 func (s signal) block(from, to int64) *sdk.Block {
 	return &sdk.Block{Run: s.run, First: from, Data: s.data[4*from : 4*to]}
 }

@@ -14,6 +14,9 @@ import (
 // shows. Normal noise has a mean bend of this many standard deviations.
 const bendPerDeviation = 1.954
 
+// maxBends are enough to measure a cell's noise. Its other samples cost much less.
+const maxBends = 16
+
 // total sums the samples of one cell. It is the only code that runs for each sample.
 type total struct {
 	sum     float64
@@ -44,42 +47,48 @@ func (s *total) add(data []byte, size int, encoding sdk.Encoding, t *trail) {
 		flip = 0x8000
 	}
 	at := 0
-	for ; at < len(data) && t.length < 2; at += size {
+	for ; at < len(data) && s.bends < maxBends; at += size {
 		word := binary.LittleEndian.Uint16(data[at:]) ^ flip
 		s.clipped = s.clipped || word == 0 || word == math.MaxUint16
 		s.addOne(float64(word)-float64(flip), t)
 	}
-
 	if at < len(data) {
 		s.addWords(data[at:], size, flip, t)
 	}
 }
 
-// addWords does what addOne does for each sample, in whole numbers and without branches.
+// addWords is addOne for the samples whose bends are not needed.
 func (s *total) addWords(data []byte, size int, flip uint16, t *trail) {
-	last := int64(t.value) + int64(flip)
-	slope := int64(t.slope)
-	var sum, bendSum, changes, beyond int64
+	sum, lowest, highest := sumWords(data, size, flip)
+	count := (len(data) + size - 1) / size
+	value := func(i int) float64 {
+		return float64(binary.LittleEndian.Uint16(data[i*size:])^flip) - float64(flip)
+	}
+	s.sum += float64(sum - int64(count)*int64(flip))
+	s.samples += int64(count)
+	s.changed = s.changed || lowest != highest || value(0) != t.value
+	s.clipped = s.clipped || lowest == 0 || highest == math.MaxUint16
+
+	if count > 1 {
+		t.value = value(count - 2)
+	}
+	t.slope = value(count-1) - t.value
+	t.value = value(count - 1)
+}
+
+// sumWords is where most of the time goes at a fine spacing. It is not inlined,
+// so that its variables stay in registers.
+//
+//go:noinline
+func sumWords(data []byte, size int, flip uint16) (sum, lowest, highest int64) {
+	lowest = math.MaxUint16
 	for at := 1; uint(at) < uint(len(data)); at += size {
 		word := int64((uint16(data[at-1]) | uint16(data[at])<<8) ^ flip)
-		step := word - last
-		bendSum += max(step-slope, slope-step)
-		changes |= step
-		// Only the lowest and the highest word have a neighbour that needs more than 16 bits.
-		beyond |= (word - 1) | (word + 1)
 		sum += word
-		last = word
-		slope = step
+		lowest = min(lowest, word)
+		highest = max(highest, word)
 	}
-	count := int64((len(data) + size - 1) / size)
-	t.value = float64(last - int64(flip))
-	t.slope = float64(slope)
-	s.sum += float64(sum - count*int64(flip))
-	s.samples += count
-	s.bendSum += float64(bendSum)
-	s.bends += count
-	s.changed = s.changed || changes != 0
-	s.clipped = s.clipped || beyond>>16 != 0
+	return sum, lowest, highest
 }
 
 func (s *total) addFloats(data []byte, size int, t *trail) {

@@ -18,6 +18,41 @@ const (
 	weakReleaseRatio = 1.25
 )
 
+// reference is a level that a signal is compared with.
+type reference struct {
+	level   float64
+	ambient float64 // the ambient noise where the level was measured; 0 if unknown
+}
+
+// expectedAt returns the level that a section should have. Noise that has fallen
+// on a live local-fault channel too was interference, and not the channel's own.
+func (ref reference) expectedAt(r section) float64 {
+	if r.ambient > 0 && r.ambient < ref.ambient {
+		return ref.level * r.ambient / ref.ambient
+	}
+	return ref.level
+}
+
+func (h *history) referenceOf(r section) reference {
+	return reference{level: h.level(r), ambient: r.ambient}
+}
+
+// takeAmbient notes beside each section the noise of another channel, which has
+// been judged, where that was live.
+func (h *history) takeAmbient(other *history) {
+	beside := other.sections
+	for i := range h.sections {
+		r := &h.sections[i]
+		middle := h.channel.sample(float64(r.from+r.to) / 2)
+		for len(beside) > 0 && beside[0].to*other.channel.samples <= middle {
+			beside = beside[1:]
+		}
+		if len(beside) > 0 && beside[0].from*other.channel.samples <= middle && beside[0].reason == "" && !beside[0].rough {
+			r.ambient = beside[0].noise
+		}
+	}
+}
+
 // level returns the strength of a section's signal.
 func (h *history) level(r section) float64 {
 	if h.byWave {
@@ -44,8 +79,8 @@ func (h *history) canBeDead(level float64) bool {
 
 // markWeak gives a reason to the sections that are much weaker than earlier runs, or than the rest of this one.
 func (h *history) markWeak() {
-	h.markBelow(h.baseline.lowest(h.channel.Scale))
-	h.markBelow(h.strongLevel())
+	h.markBelow(h.baseline.reference)
+	h.markBelow(h.strongest())
 
 	// However short the live part of a run is, it shows that the converter's noise is not all there is.
 	var highest float64
@@ -64,12 +99,15 @@ func (h *history) markWeak() {
 	}
 }
 
-func (h *history) markBelow(usual float64) {
-	limit := h.weakShare() * usual
+// markBelow marks the sections that are much weaker than a reference, and those beside them that nearly are.
+func (h *history) markBelow(ref reference) {
 	spread := func(i, neighbour int) {
 		r := &h.sections[i]
-		besideWeak := neighbour >= 0 && neighbour < len(h.sections) && h.sections[neighbour].reason == findings.Weak
-		if r.reason == "" && (h.level(*r) < limit || besideWeak && h.level(*r) < weakReleaseRatio*limit && !h.isEdge(i, neighbour)) {
+		limit := h.weakShare() * ref.expectedAt(*r)
+		if neighbour >= 0 && neighbour < len(h.sections) && h.sections[neighbour].reason == findings.Weak && !h.isEdge(i, neighbour) {
+			limit *= weakReleaseRatio
+		}
+		if r.reason == "" && h.level(*r) < limit {
 			r.reason = findings.Weak
 		}
 	}
@@ -86,21 +124,26 @@ func (h *history) isEdge(i, neighbour int) bool {
 	return h.level(h.sections[i]) > 1.5*h.level(h.sections[neighbour])
 }
 
-// strongLevel returns the level that the channel has where it works best in this run.
-func (h *history) strongLevel() float64 {
+// strongest returns the level that the channel has where it works best in this run.
+func (h *history) strongest() reference {
 	sections := h.longSections(h.withoutDamage(h.live()))
 	if len(sections) == 0 {
-		return 0
+		return reference{}
 	}
-	level := h.level(quantileSection(sections, 0.9, h.level))
+	best := quantileSection(sections, 0.9, h.level)
 	if h.baseline.level == 0 {
 		// Only the ends show a channel that failed early, or came to life late.
-		level = max(level, h.level(sections[0]), h.level(sections[len(sections)-1]))
+		for _, end := range []section{sections[0], sections[len(sections)-1]} {
+			if h.level(end) > h.level(best) {
+				best = end
+			}
+		}
 	}
+	ref := h.referenceOf(best)
 	if h.byWave {
-		return level / strongWaveRatio
+		ref.level /= strongWaveRatio
 	}
-	return level
+	return ref
 }
 
 // longSections returns the sections that are long enough for others to be compared with.

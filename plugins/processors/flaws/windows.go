@@ -12,8 +12,6 @@ const (
 	// A flaw goes on while a loss is above this share of its limit, so that one
 	// that hovers at the limit is reported once.
 	releaseShare = 0.8
-	// A window that is partly blind cannot be vouched for if the rest of it shows this share of its limit.
-	doubtShare = 0.4
 	// A loss that goes on is reported in lengths of this, or of the longest window.
 	longestLossMM = 10_000
 )
@@ -42,7 +40,6 @@ type windows struct {
 	bins        []bin // a ring: bins[n % len] has bin n−1, and the sums up to it
 	first, next int64
 	filling     bin
-	lastReason  findings.Reason // why the channel was last blind
 	open        loss
 	early       []loss // those that were reported at a halt, and are not passed yet
 }
@@ -61,8 +58,11 @@ type bin struct {
 
 // binSums are sums over consecutive bins.
 type binSums struct {
-	percent              float64
-	seen, clipped, blind int64
+	percent       float64
+	seen, clipped int64
+	// These leave out the bins in which the channel had a fault.
+	trustedPercent float64
+	trusted        int64
 }
 
 func newWindows(s *areaSettings, cells grid, r *report) windows {
@@ -119,8 +119,13 @@ func (w *windows) closeBin(needed int64) {
 	w.filling = bin{}
 	b.running = w.before(w.next)
 	if b.samples > 0 && b.samples >= needed {
-		b.running.percent += w.percent(b.sum / float64(b.samples))
+		percent := w.percent(b.sum / float64(b.samples))
+		b.running.percent += percent
 		b.running.seen++
+		if b.reason == "" && !b.weak {
+			b.running.trustedPercent += percent
+			b.running.trusted++
+		}
 	} else if b.samples > 0 && b.reason == "" {
 		b.reason = findings.BesideHole
 		b.blindFrom = w.next * w.perBin
@@ -128,10 +133,6 @@ func (w *windows) closeBin(needed int64) {
 	}
 	if b.clipped {
 		b.running.clipped++
-	}
-	if b.reason != "" || b.weak {
-		b.running.blind++
-		w.lastReason = cmp.Or(b.reason, findings.Weak)
 	}
 	w.next++
 	w.bins[w.next%int64(len(w.bins))] = b
@@ -162,8 +163,8 @@ func (w *windows) judge(centre int64) {
 		w.closeLoss()
 	}
 	b := w.bins[(centre+1)%int64(len(w.bins))]
-	if doubt := w.doubt(centre); doubt != "" && !b.weak {
-		b.reason = cmp.Or(b.reason, doubt)
+	if !b.weak && w.mightReachLimit(centre) {
+		b.reason = cmp.Or(b.reason, findings.BesideHole)
 		b.blindFrom = centre * w.perBin
 		b.blindTo = b.blindFrom + w.perBin
 	}
@@ -173,25 +174,24 @@ func (w *windows) judge(centre int64) {
 	w.blind.push((centre+1)*w.perBin-1, "")
 }
 
-// doubt returns a reason if a window around a bin stays below its limit, but might reach it with the rope that was not searched.
-func (w *windows) doubt(centre int64) findings.Reason {
+// mightReachLimit reports whether a window around a bin stays below its limit, but
+// would reach it if the rope that was not searched were like the rest of the window.
+func (w *windows) mightReachLimit(centre int64) bool {
 	if w.open.broken != nil {
-		return ""
+		return false
 	}
 	for i, width := range w.widths {
 		start := centre - width/2
 		from, to := w.before(start), w.before(start+width)
-		sum := to.percent - from.percent
-		limit := w.settings.Limits[i].Percent
-		if to.blind > from.blind && sum >= doubtShare*limit*float64(width) {
-			return w.lastReason
+		bins := min(start+width, w.next) - max(start, w.first)
+		trusted := to.trusted - from.trusted
+		if trusted == 0 || trusted == bins {
+			continue
 		}
-		// Holes are taken to be like the rope around them.
-		seen := to.seen - from.seen
-		holes := min(start+width, w.next) - max(start, w.first) - seen
-		if holes > 0 && seen > 0 && sum/float64(seen)*float64(seen+holes) >= limit*float64(width) {
-			return findings.BesideHole
+		mean := (to.trustedPercent - from.trustedPercent) / float64(trusted)
+		if mean*float64(bins) >= w.settings.Limits[i].Percent*float64(width) {
+			return true
 		}
 	}
-	return ""
+	return false
 }
