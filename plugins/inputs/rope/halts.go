@@ -138,9 +138,14 @@ func (r *runs) thaw(now time.Time) {
 }
 
 func (r *runs) halt() {
-	if !r.halted {
-		r.halted = true
-		r.sink.Halted()
+	if r.halted {
+		return
+	}
+	r.halted = true
+	r.sink.Halted()
+	if r.tail > 0 && r.fed {
+		// The reason for the run's end says so too, but that can be half an hour away.
+		r.logf("the run looks halted, but rope may be passing unseen: damaged or dropped datagrams (%d) followed its last frame", r.tail)
 	}
 }
 

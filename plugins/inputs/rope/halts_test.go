@@ -128,6 +128,18 @@ func TestDamageBeforeAHaltShowsInTheReason(t *testing.T) {
 	}
 }
 
+func TestDamageThatLooksLikeAHaltIsLogged(t *testing.T) {
+	for script, want := range map[string]int{"a0-9 bad bad 3s 1m": 1, "a0-4 bad a5-9 3s": 0} {
+		r, _ := playWith(t, "", "")
+		lines := 0
+		r.logf = func(string, ...any) { lines++ }
+		play(r, script)
+		if lines != want {
+			t.Errorf("%s: the log has %d lines, want %d", script, lines, want)
+		}
+	}
+}
+
 func TestAHaltNeedsNoPolling(t *testing.T) {
 	r, _ := playWith(t, "", "a0-9 3s")
 	deadline, ok := r.deadline()
