@@ -1,4 +1,4 @@
-package sec
+package flaws
 
 import (
 	"math"
@@ -9,124 +9,135 @@ import (
 // areaFinder checks the health of the loss-of-area channel, and hands the cells
 // that can be trusted to the windows. A sound rope shows only noise here, so the
 // noise is the sign of life.
-type sec sec
+type areaFinder struct {
+	view
+	history
+	windows    windows
+	noiseMeter noiseMeter
 
-func sec(sec sec, sec sec, sec sec) sec {
-	return sec
-
+	faults    *history // of a local-fault channel, if there is one
+	loudest   float64  // the highest noise so far
+	lastValue float64  // of the last cell that was handed on and not clipped
 }
 
-func (sec sec) sec(sec sec) {
-	if sec, sec := sec; sec {
-		sec
-		sec
+func newAreaFinder(a *analyzer, g grid, faults *history) *areaFinder {
+	return &areaFinder{
+		view:      view{grid: g},
+		history:   history{channel: g, report: a.report, calibration: a.Calibration},
+		windows:   newWindows(a.Area, g, a.report),
+		faults:    faults,
+		lastValue: math.NaN(),
 	}
 }
 
-func (sec sec) sec(sec sec) {
-	sec
-	sec
-	sec
-	sec = sec
+func (f *areaFinder) push(c cell) {
+	if end, full := f.add(c); full {
+		f.search(end)
+		f.slide(end)
+	}
 }
 
-func (sec sec) sec() {
-	if sec := sec; sec {
-		sec
-		sec
+func (f *areaFinder) restart(next int64) {
+	f.search(len(f.cells))
+	f.windows.restart(next)
+	f.reset(next)
+	f.lastValue = math.NaN()
+}
+
+func (f *areaFinder) halt() {
+	if end := len(f.cells) - f.count(haltMarginMM); end > f.done {
+		f.search(end)
+		f.slide(end)
 	}
-	sec
+	f.windows.halt()
 }
 
 // conclude must follow that of the local-fault channel.
-func (sec sec) sec() {
-	if sec {
-		sec
+func (f *areaFinder) conclude() {
+	if f.faults != nil {
+		f.takeAmbient(f.faults)
 	}
-	sec
+	f.history.conclude()
 }
 
 // search judges cells[done:end], and hands them on.
-func (sec sec) sec(sec sec) {
-	sec
-	for sec, sec := range sec {
-		sec
-		sec
+func (f *areaFinder) search(end int) {
+	f.load()
+	for _, flat := range f.findFlats() {
+		f.mark(flat.span, flat.reason)
+		f.hide(flat.span)
 	}
-	sec
-	for sec, sec := range sec {
-		if sec := sec; sec {
-			sec
+	f.noiseMeter.load(&f.view, f.all())
+	for _, p := range f.divide(f.all(), f.noiseMeter.dips(&f.view, f.all(), weakNoiseShare)) {
+		if step := p.within(span{f.done, end}); step.length() > 0 {
+			f.searchPart(p, step)
 		}
 	}
 }
 
-func (sec sec) sec(sec sec, sec sec) {
-	sec := sec
-	if sec {
+func (f *areaFinder) searchPart(p part, step span) {
+	r := section{noise: f.noiseOf(p, step)}
+	if f.isDead(p, r.noise) {
 		// What a dead channel reads can look like a loss.
-		sec
-		sec
+		f.mark(step, findings.Dead)
+		f.hide(step)
 	}
-	sec := sec
-	if sec {
-		sec = sec
+	weak := p.dip && r.noise < weakNoiseShare*max(f.loudest, f.baseline.level)
+	if p.length() >= f.count(referenceMM) {
+		f.loudest = max(f.loudest, r.noise)
 	}
-	for sec := sec; sec; sec++ {
-		sec
+	for i := step.from; i < step.to; i++ {
+		f.windows.push(f.start+int64(i), f.trusted(i), weak)
 	}
-	sec := sec
-	for sec, sec := range sec {
-		sec = sec
-		sec = sec
-		sec = sec
-		for sec := sec; sec; sec++ {
-			if sec {
-				sec += sec
-			}
+	for _, searched := range runs(step, func(i int) bool { return f.reasons[i] == "" }) {
+		r.from = f.start + int64(searched.from)
+		r.to = f.start + int64(searched.to)
+		r.samples = 0
+		for i := searched.from; i < searched.to; i++ {
+			r.samples += f.cells[i].samples
 		}
-		sec
+		f.note(r)
 	}
 }
 
 // noiseOf returns the noise of a step, measured over enough of its part to be sure.
-func (sec sec) sec(sec sec, sec sec) sec {
-	if sec {
-		sec := sec
-		if sec := sec; sec {
-			return sec
+func (f *areaFinder) noiseOf(p part, step span) float64 {
+	if p.dip && p.length() < 4*f.noiseBlock() {
+		middle := p.widened(-p.length() / 4)
+		if noise := mean(f.noise[middle.from:middle.to]); known(noise) {
+			return noise
 		}
 	}
-	if sec {
-		return sec
+	if f.noiseMeter.counts[step.to]-f.noiseMeter.counts[step.from] < 200 {
+		return f.noiseMeter.over(p.span)
 	}
-	return sec
+	return f.noiseMeter.over(step)
 }
 
 // isDead reports whether a part that has this noise shows nothing but the converter's, where the channel has had more.
-func (sec sec) sec(sec sec, sec sec) sec {
-	sec := sec
-	if sec {
-		sec = sec
+func (f *areaFinder) isDead(p part, noise float64) bool {
+	usual := f.baseline.level
+	if usual == 0 {
+		usual = max(f.loudest, f.noiseMeter.liveliest(f.all(), f.count(referenceMM)))
 	}
-	if sec {
-		return sec
+	if !f.canBeDead(noise) || max(noise, 1) >= weakNoiseShare*usual {
+		return false
 	}
-	sec := sec
-	return sec
+	inner := p.widened(-min(p.length()/4, 2*f.noiseBlock()))
+	return variance(f.x[inner.from:inner.to]) <= deadSteps*deadSteps
 }
 
 // trusted returns a cell as the windows are to take it.
-func (sec sec) sec(sec sec) sec {
-	sec := sec
-	sec = sec
+func (f *areaFinder) trusted(i int) cell {
+	c := f.cells[i]
+	c.reason = f.reasons[i]
 	// A loss that is too deep for the converter rises to its limit, and a failing channel jumps there.
-	sec := sec
-
-	if sec {
-		sec = sec
-	} else if sec {
-		sec = sec
+	deepLoss := c.reason == findings.Saturated && c.clipped && f.windows.percent(f.lastValue) > 0.75*f.windows.percent(c.value) &&
+		f.windows.percent(c.value) > 0
+	if !known(f.x[i]) && !deepLoss {
+		c.value = math.NaN()
+	} else if !c.clipped {
+		f.lastValue = c.value
 	}
-	return sec
+	return c
 }

@@ -1,4 +1,4 @@
-package sec
+package flaws
 
 import (
 	"math"
@@ -11,154 +11,166 @@ import (
 const (
 	// A signal is weak below these shares of its usual level. A sound rope's wave
 	// fades here and there, so it is given more room than noise is.
-	sec, sec = sec, sec
+	weakWaveShare, weakNoiseShare = 0.56, 0.6
 	// The strongest part of a run is taken to be this many times its usual wave.
-	sec = sec
+	strongWaveRatio = 1.1
 	// A weak stretch goes on while the signal is below this many times its limit.
-	sec = sec
+	weakReleaseRatio = 1.25
 )
 
 // reference is a level that a signal is compared with.
-type sec sec
+type reference struct {
+	level   float64
+	ambient float64 // the ambient noise where the level was measured; 0 if unknown
+}
 
 // expectedAt returns the level that a section should have. Noise that has fallen
 // on a live local-fault channel too was interference, and not the channel's own.
-func (sec sec) sec(sec sec) sec {
-	if sec {
-		return sec
+func (ref reference) expectedAt(r section) float64 {
+	if r.ambient > 0 && r.ambient < ref.ambient {
+		return ref.level * r.ambient / ref.ambient
 	}
-	return sec
+	return ref.level
 }
 
-func (sec sec) sec(sec sec) sec {
-	return sec
+func (h *history) referenceOf(r section) reference {
+	return reference{level: h.level(r), ambient: r.ambient}
 }
 
 // takeAmbient notes beside each section the noise of another channel, which has
 // been judged, where that was live.
-func (sec sec) sec(sec sec) {
-	sec := sec
-	for sec := range sec {
-		sec := sec
-		sec := sec
-		for sec {
-			sec = sec
+func (h *history) takeAmbient(other *history) {
+	beside := other.sections
+	for i := range h.sections {
+		r := &h.sections[i]
+		middle := h.channel.sample(float64(r.from+r.to) / 2)
+		for len(beside) > 0 && beside[0].to*other.channel.samples <= middle {
+			beside = beside[1:]
 		}
-		if sec {
-			sec = sec
+		if len(beside) > 0 && beside[0].from*other.channel.samples <= middle && beside[0].reason == "" && !beside[0].rough {
+			r.ambient = beside[0].noise
 		}
 	}
 }
 
 // level returns the strength of a section's signal.
-func (sec sec) sec(sec sec) sec {
-	if sec {
-		return sec
+func (h *history) level(r section) float64 {
+	if h.byWave {
+		return r.wave
 	}
-	if sec {
-		return sec
+	if h.channel.run.Encoding == sdk.Float16 {
+		return r.noise
 	}
 	// Noise of less than one step says more about rounding than about the channel.
-	return sec
+	return max(r.noise, 1)
 }
 
-func (sec sec) sec() sec {
-	if sec {
-		return sec
+func (h *history) weakShare() float64 {
+	if h.byWave {
+		return weakWaveShare
 	}
-	return sec
+	return weakNoiseShare
 }
 
 // canBeDead reports whether a level is no more than a converter's own noise.
-func (sec sec) sec(sec sec) sec {
-	return sec
+func (h *history) canBeDead(level float64) bool {
+	return !h.byWave && h.channel.run.Encoding != sdk.Float16 && level <= deadSteps
 }
 
 // markWeak gives a reason to the sections that are much weaker than earlier runs, or than the rest of this one.
-func (sec sec) sec() {
-	sec
-	sec
+func (h *history) markWeak() {
+	h.markBelow(h.baseline.reference)
+	h.markBelow(h.strongest())
 
 	// However short the live part of a run is, it shows that the converter's noise is not all there is.
-	var sec sec
-	for sec, sec := range sec {
-		sec = sec
+	var highest float64
+	for _, r := range h.longSections(h.sections) {
+		highest = max(highest, h.level(r))
 	}
-	for sec := range sec {
-		sec := sec
-		sec := sec
-		if sec {
-			sec = sec
+	for i := range h.sections {
+		r := &h.sections[i]
+		dead := h.baseline.level == 0 && h.canBeDead(h.level(*r)) && h.level(*r) < weakNoiseShare*highest
+		if r.reason == "" && (dead || r.jumps) {
+			r.reason = findings.Weak
 		}
-		if sec {
-			sec = sec
+		if r.reason == findings.Weak && h.canBeDead(h.level(*r)) {
+			r.reason = findings.Dead
 		}
 	}
 }
 
 // markBelow marks the sections that are much weaker than a reference, and those beside them that nearly are.
-func (sec sec) sec(sec sec) {
-	sec := sec
-
-	for sec := range sec {
-		sec
+func (h *history) markBelow(ref reference) {
+	spread := func(i, neighbour int) {
+		r := &h.sections[i]
+		limit := h.weakShare() * ref.expectedAt(*r)
+		if neighbour >= 0 && neighbour < len(h.sections) && h.sections[neighbour].reason == findings.Weak && !h.isEdge(i, neighbour) {
+			limit *= weakReleaseRatio
+		}
+		if r.reason == "" && h.level(*r) < limit {
+			r.reason = findings.Weak
+		}
 	}
-	for sec := sec; sec; sec-- {
-		sec
+	for i := range h.sections {
+		spread(i, i-1)
+	}
+	for i := len(h.sections) - 1; i >= 0; i-- {
+		spread(i, i+1)
 	}
 }
 
 // isEdge reports whether a section is so much stronger than its weak neighbour that the weakness ends there.
-func (sec sec) sec(sec, sec sec) sec {
-	return sec
+func (h *history) isEdge(i, neighbour int) bool {
+	return h.level(h.sections[i]) > 1.5*h.level(h.sections[neighbour])
 }
 
 // strongest returns the level that the channel has where it works best in this run.
-func (sec sec) sec() sec {
-	sec := sec
-	if sec {
-		return sec
+func (h *history) strongest() reference {
+	sections := h.longSections(h.withoutDamage(h.live()))
+	if len(sections) == 0 {
+		return reference{}
 	}
-	sec := sec
-	if sec {
+	best := quantileSection(sections, 0.9, h.level)
+	if h.baseline.level == 0 {
 		// Only the ends show a channel that failed early, or came to life late.
-		for sec, sec := range sec {
-			if sec {
-				sec = sec
+		for _, end := range []section{sections[0], sections[len(sections)-1]} {
+			if h.level(end) > h.level(best) {
+				best = end
 			}
 		}
 	}
-	sec := sec
-	if sec {
-		sec /= sec
+	ref := h.referenceOf(best)
+	if h.byWave {
+		ref.level /= strongWaveRatio
 	}
-	return sec
+	return ref
 }
 
 // longSections returns the sections that are long enough for others to be compared with.
-func (sec sec) sec(sec sec) sec {
-	return sec
-
+func (h *history) longSections(sections []section) []section {
+	return slices.DeleteFunc(slices.Clone(sections), func(r section) bool {
+		return float64(r.samples)*math.Abs(h.channel.run.Axis.Step) < referenceMM/2 || r.samples < 100
+	})
 }
 
 // withoutDamage leaves out the sections that are strong because the rope is damaged.
 // Damage raises the background, and an amplifier raises the noise with it.
-func (sec sec) sec(sec sec) sec {
-	sec := sec
-	var sec, sec sec
-	for sec, sec := range sec {
-		sec := sec
-		sec := sec
-		if sec {
-			sec = sec
-		} else if sec {
-			sec = sec
+func (h *history) withoutDamage(sections []section) []section {
+	quiet := quantileSection(sections, 0.1, backgroundOf)
+	var sound, periodic []section
+	for _, r := range sections {
+		rise := r.background / quiet.background
+		damaged := rise > roughRatio && r.noise < quiet.noise*math.Sqrt(rise)
+		if !damaged {
+			sound = append(sound, r)
+		} else if r.periodic {
+			periodic = append(periodic, r)
 		}
 	}
 	// Damage on every strand looks like a stronger wave. If nearly half the rope has
 	// it, and no earlier run says otherwise, the sensor more likely stood off the rest.
-	if sec {
-		return sec
+	if h.baseline.level == 0 && 5*samplesIn(periodic) >= 2*samplesIn(sections) {
+		return sections
 	}
-	return sec
+	return sound
 }
