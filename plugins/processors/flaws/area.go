@@ -76,27 +76,30 @@ func (f *areaFinder) search(end int) {
 }
 
 func (f *areaFinder) searchPart(p part, step span) {
-	r := section{noise: f.noiseOf(p, step)}
-	if f.isDead(p, r.noise) {
+	sec := section{noise: f.noiseOf(p, step)}
+	if f.isDead(p, sec.noise) {
 		// What a dead channel reads can look like a loss.
 		f.mark(step, findings.Dead)
 		f.hide(step)
 	}
-	weak := p.dip && r.noise < weakNoiseShare*max(f.loudest, f.baseline.level)
+	weak := p.dip && sec.noise < weakNoiseShare*max(f.loudest, f.baseline.level)
 	if p.length() >= f.count(referenceMM) {
-		f.loudest = max(f.loudest, r.noise)
+		f.loudest = max(f.loudest, sec.noise)
 	}
 	for i := step.from; i < step.to; i++ {
 		f.windows.push(f.start+int64(i), f.trusted(i), weak)
 	}
-	for _, searched := range runs(step, func(i int) bool { return f.reasons[i] == "" }) {
-		r.from = f.start + int64(searched.from)
-		r.to = f.start + int64(searched.to)
-		r.samples = 0
+	isSearched := func(i int) bool { return f.reasons[i] == "" }
+	for _, searched := range joinSpans(runs(step, isSearched), f.count(joinMM)) {
+		sec.from = f.start + int64(searched.from)
+		sec.to = f.start + int64(searched.to)
+		sec.samples = 0
 		for i := searched.from; i < searched.to; i++ {
-			r.samples += f.cells[i].samples
+			if isSearched(i) {
+				sec.samples += f.cells[i].samples
+			}
 		}
-		f.note(r)
+		f.note(sec)
 	}
 }
 

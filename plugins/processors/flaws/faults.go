@@ -1,9 +1,7 @@
 package flaws
 
 import (
-	"cmp"
 	"math"
-	"slices"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
@@ -15,10 +13,6 @@ const (
 	shortestPieceMM = 150
 	// A piece is divided at its dips, and its parts at theirs, up to this many times.
 	maxDivisions = 3
-	// The jump into a dip lies within this of its end.
-	jumpMM = 10
-	// Where there is a wave to judge by, only noise below this share of its usual level is a dip.
-	noiseDipShareWithWave = 0.3
 
 	// The background is the highest of the strand wave and these.
 	timesNoise   = 2.8  // 6.4 standard deviations of normal noise
@@ -105,38 +99,6 @@ func (f *faultFinder) search(end int) {
 	f.skipTo(end)
 }
 
-// markFlats marks the stuck and saturated stretches. Beside a lively signal they are
-// hidden, or else they would pull the threshold down to nothing. Where there are
-// only pulses on a flat line, the line is their baseline.
-func (f *faultFinder) markFlats() {
-	flats := f.findFlats()
-	lively := f.isLively(flats)
-	f.peaks = f.peaks[:0]
-	for _, flat := range flats {
-		if f.isClippedPeak(flat) {
-			f.peaks = append(f.peaks, flat)
-			continue
-		}
-		f.mark(flat.span, flat.reason)
-		f.flatCells += int64(max(0, flat.within(f.step).length()))
-		if lively || flat.reason == findings.Saturated {
-			f.hide(flat.span)
-		}
-	}
-}
-
-// isLively reports whether the signal keeps changing for longer than a few breaks would make it.
-func (f *faultFinder) isLively(flats []flatStretch) bool {
-	longest, from := 0, 0
-	for _, flat := range flats {
-		if float64(flat.length())*f.mm >= flatMM {
-			longest = max(longest, flat.from-from)
-			from = flat.to
-		}
-	}
-	return max(longest, len(f.cells)-from) >= f.count(shortestPieceMM)
-}
-
 // nextPiece returns the first stretch of s that begins and ends with a seen cell
 // and has no long hole. It is empty if there is none.
 func (f *faultFinder) nextPiece(s span) span {
@@ -176,41 +138,6 @@ func (f *faultFinder) searchPieces(p part, divisions int) {
 	}
 }
 
-func (f *faultFinder) dips(piece span) []span {
-	var dips []span
-	if f.byWave {
-		dips = append(f.waveMeter.dips(&f.view, piece), f.noiseMeter.dips(&f.view, piece, noiseDipShareWithWave)...)
-	} else {
-		dips = f.noiseMeter.dips(&f.view, piece, weakNoiseShare)
-	}
-	// The top of a clipped break has no noise and no wave, and must be searched with its flanks.
-	return slices.DeleteFunc(dips, func(dip span) bool {
-		overlaps := func(peak flatStretch) bool { return dip.within(peak.span).length() > 0 }
-		return dip.length() <= f.count(2*minLagMM) && slices.ContainsFunc(f.peaks, overlaps)
-	})
-}
-
-// markShortDips gives their reasons to the dips that are too short to be searched.
-func (f *faultFinder) markShortDips(parts []part) {
-	for _, p := range parts {
-		if !p.dip || float64(p.length())*f.mm >= shortestPieceMM {
-			continue
-		}
-		middle := p.widened(-p.length() / 4)
-		variance := f.waveMeter.fit(middle).variance
-		dead := deadSteps * f.quantum(f.x[p.from:p.to])
-		noise := mean(f.noise[middle.from:middle.to])
-		switch {
-		case noise <= dead && variance <= dead*dead:
-			f.mark(p.span, findings.Dead)
-		case f.byWave && variance <= 2*f.waveMeter.variance:
-			f.mark(p.span, findings.NoSignal)
-		default:
-			f.mark(p.span, findings.Weak)
-		}
-	}
-}
-
 // searchFiltered searches the piece that was last filtered and measured. The floor
 // is the background that it would have with no wave.
 func (f *faultFinder) searchFiltered(piece part, floor float64) {
@@ -226,33 +153,25 @@ func (f *faultFinder) searchFiltered(piece part, floor float64) {
 	// stand out with the wave left in.
 	gate := (wave + f.filter.noise) * min(threshold/background, 1)
 
-	r, dead := f.judgeSignal(step, measured)
-	r.background = background
-	r.threshold = threshold
-	r.periodic = wave >= floor
-	r.drifting = background == shareOfDrift*f.filter.drift
+	sec, dead := f.judgeSignal(step, measured)
+	sec.background = background
+	sec.threshold = threshold
+	sec.short = piece.length() < f.count(driftMM)
+	sec.periodic = wave >= floor
+	sec.drifting = background == shareOfDrift*f.filter.drift
 	lowestBreak := 3 * wave
 	if !f.byWave {
 		lowestBreak = max(lowestBreak, 2*background)
 	}
 	f.clearGaps(piece.span, lowestBreak, threshold)
 
-	// A channel that fails or recovers jumps, which must not pass for a flaw.
-	trusted := piece.span
-	fallen := f.hasFallen(piece, r, dead)
-	// Pulses on a line that has never had any noise are flaws all the same.
-	dead = dead && (f.usual > 0 || r.noise >= 1)
-	if fallen && dead {
-		trusted = span{}
-	} else if fallen || dead {
-		trusted = f.withoutJumps(piece.span, threshold)
-	}
+	trusted := f.trustedPart(piece, sec, dead)
 	for i := step.from; i < step.to; i++ {
 		rest := f.filter.rest[i-piece.from]
 		p := point{height: math.Abs(rest), threshold: threshold, background: background, clipped: f.cells[i].clipped}
 		p.over = p.height > threshold && math.Abs(rest+f.filter.wave[i-piece.from]) > gate
 		if p.over && !trusted.contains(i) {
-			r.jumps = true
+			sec.jumps = true
 			p = point{height: math.NaN()}
 		} else if !p.over {
 			f.markUnlessSearched(i, p)
@@ -260,81 +179,11 @@ func (f *faultFinder) searchFiltered(piece part, floor float64) {
 		f.lobes.push(f.start+int64(i), p)
 		f.blind.push(f.start+int64(i), f.reasons[i])
 		if f.reasons[i] == "" {
-			r.samples += f.cells[i].samples
+			sec.samples += f.cells[i].samples
 		}
 	}
 	f.step.from = step.to
-	f.note(r)
-}
-
-// hasFallen reports whether a section of a piece is much weaker than the rope beside it, or than all before it.
-func (f *faultFinder) hasFallen(piece part, r section, dead bool) bool {
-	level := f.level(r)
-	usual := cmp.Or(f.usual, f.baseline.level)
-	if piece.dip || level < waveDipShare*usual {
-		return true
-	}
-	if !dead && (!f.byWave || level >= f.waveMeter.needed) && (f.usual == 0 || level < f.usual) {
-		f.usual = level
-	}
-	return false
-}
-
-// withoutJumps returns a filtered piece without the lobes that reach its ends. They
-// can be what is left of a healthy signal, where that is too short to be told apart.
-func (f *faultFinder) withoutJumps(piece span, threshold float64) span {
-	rest := f.filter.rest
-	lobesFrom := func(end, inward int) (cells int) {
-		for n := 0; n < min(len(rest), f.count(referenceMM), cells+f.count(jumpMM)); n++ {
-			if math.Abs(rest[end+n*inward]) > threshold/2 {
-				cells = n + 1
-			}
-		}
-		return cells
-	}
-	return span{piece.from + lobesFrom(0, 1), piece.to - lobesFrom(len(rest)-1, -1)}
-}
-
-// judgeSignal marks a step that has no signal, and returns its levels.
-func (f *faultFinder) judgeSignal(step, measured span) (r section, dead bool) {
-	quantum := f.quantum(f.x[measured.from:measured.to])
-	r = section{
-		from:  f.start + int64(step.from),
-		to:    f.start + int64(step.to),
-		wave:  f.waveMeter.level(measured),
-		noise: f.noiseMeter.over(measured),
-	}
-	if r.wave >= f.waveMeter.needed {
-		return r, false
-	}
-	dead = r.noise <= deadSteps*quantum && f.filter.noise <= noisePerDeviation*deadSteps*quantum
-	switch {
-	case dead:
-		f.mark(step, findings.Dead)
-	case !f.byWave:
-	case f.waveMeter.variance > 9*r.noise*r.noise/float64(f.samples):
-		// The cells vary far more than their samples' noise explains, which can be dense damage.
-		r.reason = findings.NoSignal
-	default:
-		f.mark(step, findings.NoSignal)
-	}
-	return r, dead
-}
-
-// markUnlessSearched gives a reason to a cell that shows no flaw, if it could not have shown one.
-func (f *faultFinder) markUnlessSearched(i int, p point) {
-	here := span{i, i + 1}
-	if !known(p.height) {
-		f.mark(here, findings.TooShort)
-	}
-	if p.clipped {
-		f.mark(here, findings.Saturated)
-	}
-	for _, peak := range f.peaks {
-		if i > peak.from && i < peak.to-1 {
-			f.mark(here, peak.reason)
-		}
-	}
+	f.note(sec)
 }
 
 // skipTo passes over the cells that belong to no piece that can be searched.

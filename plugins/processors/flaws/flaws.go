@@ -4,6 +4,12 @@
 // Each channel's samples are averaged into cells, which are counted from the
 // run's first sample. All that follows sees only cells, so nothing depends on
 // where blocks are cut.
+//
+// A track makes the cells, and a finder searches them a metre at a time in its view.
+// The faultFinder filters them and gathers their lobes into flaws, and the areaFinder
+// averages them over windows. Rope that is plainly not live is reported at once.
+// Each finder also keeps a history of its levels, from which weak and rough rope
+// is told when the run ends.
 package flaws
 
 import (

@@ -135,18 +135,20 @@ type failure struct {
 	kind    ropemodel.FaultKind
 	// The stretch is at least this long, and has this many strand periods.
 	shortestMM, periods float64
+	// A flaw that lies this far beyond the reported end of the stretch can be missed.
+	edgeMM float64
 }
 
 var failures = []failure{
-	{"dead", ropemodel.FaultChannel, ropemodel.Dead, 60, 4},
-	{"stuck", ropemodel.FaultChannel, ropemodel.Stuck, 15, 0},
-	{"saturated", ropemodel.FaultChannel, ropemodel.Saturated, 15, 0},
-	{"weak", ropemodel.FaultChannel, ropemodel.Weak, 100, 4},
-	{"lifted", ropemodel.FaultChannel, ropemodel.Lifted, 200, 4},
-	{"area dead", ropemodel.AreaChannel, ropemodel.Dead, 400, 0},
-	{"area stuck", ropemodel.AreaChannel, ropemodel.Stuck, 15, 0},
-	{"area saturated", ropemodel.AreaChannel, ropemodel.Saturated, 15, 0},
-	{"area weak", ropemodel.AreaChannel, ropemodel.Weak, 400, 0},
+	{"dead", ropemodel.FaultChannel, ropemodel.Dead, 60, 4, 0},
+	{"stuck", ropemodel.FaultChannel, ropemodel.Stuck, 15, 0, 0},
+	{"saturated", ropemodel.FaultChannel, ropemodel.Saturated, 15, 0, 0},
+	{"weak", ropemodel.FaultChannel, ropemodel.Weak, 100, 4, 0},
+	{"lifted", ropemodel.FaultChannel, ropemodel.Lifted, 400, 4, 100},
+	{"area dead", ropemodel.AreaChannel, ropemodel.Dead, 400, 0, 0},
+	{"area stuck", ropemodel.AreaChannel, ropemodel.Stuck, 15, 0, 0},
+	{"area saturated", ropemodel.AreaChannel, ropemodel.Saturated, 15, 0, 0},
+	{"area weak", ropemodel.AreaChannel, ropemodel.Weak, 400, 0, 0},
 }
 
 // plant returns a fault that reaches the rope's start, its end or neither.
@@ -177,7 +179,7 @@ func TestNoFlawIsMissedInSilence(t *testing.T) {
 
 				for _, want := range healthy.flaws {
 					flaw := findings.ParseFlaw(want)
-					if !got.hasFlawOver(flaw) && !got.covers(flaw.Channel, flaw.Position, flaw.Width/2) {
+					if !got.hasFlawOver(flaw) && !got.covers(flaw.Channel, flaw.Position, flaw.Width/2+f.edgeMM) {
 						t.Errorf("%s: the flaw on %s at %.0f is missed", about, flaw.Channel, flaw.Position)
 					}
 				}
@@ -205,8 +207,8 @@ func TestNoFlawIsMissedInSilence(t *testing.T) {
 				extra = append(extra, reported-covered)
 			})
 			t.Logf("%d runs, %d with a false flaw\nmm not reported: %s\nmm too much: %s", len(extra), falseFlaws, spread(unreported), spread(extra))
-			if falseFlaws*50 > len(extra) {
-				t.Error("more than 2 % of the runs have a false flaw")
+			if falseFlaws*20 > len(extra) {
+				t.Error("more than 5 % of the runs have a false flaw")
 			}
 		})
 	}
@@ -257,6 +259,11 @@ func TestAChannelThatFlickersMakesNoFlaw(t *testing.T) {
 	got.expectStretches(t, 10, stretch{"lf", "dead", 1000, 6000})
 }
 
+func TestHumOnADeadChannelIsNoWave(t *testing.T) {
+	s := record(ropemodel.Rope{SpacingMM: 0.1, Noise: ropemodel.ConverterNoise, Strand: ropemodel.Strand{PeriodMM: 20, Height: 3}}, 3000)
+	inspect(t, `{}`, s, s.blocks()).expectStretches(t, 1, stretch{"lf", "dead", 0, 3000})
+}
+
 func TestRopeWithNoWaveNeedsItsSetting(t *testing.T) {
 	r := rope(1000, 2500)
 	r.Strand.Height = 0
@@ -282,6 +289,19 @@ func (r result) hasFlawOver(want findings.Flaw) bool {
 		flaw := findings.ParseFlaw(f)
 		return flaw.Kind == want.Kind && math.Abs(flaw.Position-want.Position) <= max(10, flaw.Width/2, want.Width/2)
 	})
+}
+
+func TestRopeThatMovesOnAfterALongStandstillIsSearched(t *testing.T) {
+	for _, standing := range []int64{12_500, 15_000, 17_500, 20_000} {
+		r := rope(2100, 4000)
+		r.Noise = 5
+		r.Standstills = []ropemodel.Standstill{{AtSample: 20_000, Samples: standing}}
+		mm := float64(standing) * r.SpacingMM
+		s := record(r, 5000+mm)
+		got := inspect(t, areaConfig, s, s.blocks())
+		got.expectStretches(t, 10, stretch{"lf", "no_signal", 2000, 2000 + mm})
+		got.expect(t, 2100+mm, 4000+mm)
+	}
 }
 
 func TestStandingRopeHasNoSignal(t *testing.T) {

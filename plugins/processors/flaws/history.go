@@ -31,6 +31,7 @@ type section struct {
 	periodic bool // the wave sets the background
 	drifting bool // the drift does
 	jumps    bool // it is a dip that begins or ends with a jump
+	short    bool // its piece is so short that one break can raise its background
 	rough    bool
 	reason   findings.Reason // why it does not count as searched after all
 }
@@ -51,14 +52,14 @@ type history struct {
 
 func (h *history) analyzed() int64 { return h.searched }
 
-func (h *history) note(r section) {
-	if r.samples == 0 {
+func (h *history) note(sec section) {
+	if sec.samples == 0 {
 		return
 	}
-	h.searched += r.samples
-	h.noteThreshold(r.threshold)
-	if len(h.sections) == 0 || !h.sections[len(h.sections)-1].absorb(r) {
-		h.sections = append(h.sections, r)
+	h.searched += sec.samples
+	h.noteThreshold(sec.threshold)
+	if len(h.sections) == 0 || !h.sections[len(h.sections)-1].absorb(sec) {
+		h.sections = append(h.sections, sec)
 	}
 }
 
@@ -74,19 +75,19 @@ func (h *history) noteThreshold(threshold float64) {
 	summary.ThresholdMax = max(summary.ThresholdMax, scaled)
 }
 
-// absorb extends r by the next section, if that is much the same.
-func (r *section) absorb(next section) bool {
+// absorb extends a section by the next, if that is much the same.
+func (sec *section) absorb(next section) bool {
 	alike := func(a, b float64) bool { return a <= alikeRatio*b && b <= alikeRatio*a }
-	if r.to != next.from || r.reason != next.reason || r.drifting != next.drifting || r.jumps || next.jumps ||
-		!alike(r.wave, next.wave) || !alike(r.noise, next.noise) || !alike(r.background, next.background) {
+	if sec.to != next.from || sec.reason != next.reason || sec.drifting != next.drifting || sec.short != next.short || sec.jumps || next.jumps ||
+		!alike(sec.wave, next.wave) || !alike(sec.noise, next.noise) || !alike(sec.background, next.background) {
 		return false
 	}
-	r.to = next.to
-	r.samples += next.samples
-	weight := float64(next.samples) / float64(r.samples)
-	r.wave += weight * (next.wave - r.wave)
-	r.noise += weight * (next.noise - r.noise)
-	r.background += weight * (next.background - r.background)
+	sec.to = next.to
+	sec.samples += next.samples
+	weight := float64(next.samples) / float64(sec.samples)
+	sec.wave += weight * (next.wave - sec.wave)
+	sec.noise += weight * (next.noise - sec.noise)
+	sec.background += weight * (next.background - sec.background)
 	return true
 }
 
@@ -112,14 +113,19 @@ func (h *history) reportRough() {
 	}
 	middle := quantileSection(h.live(), 0.5, backgroundOf).background
 	for i := range h.sections {
-		r := &h.sections[i]
+		sec := &h.sections[i]
 		limit := roughRatio * quiet
-		if r.drifting {
+		if sec.drifting {
 			limit = roughDriftRatio * middle
 		}
-		if r.background > limit && (r.reason == "" || r.reason == findings.NoSignal) {
-			r.rough = true
-			r.reason = ""
+		if sec.background <= limit || sec.reason != "" && sec.reason != findings.NoSignal {
+			continue
+		}
+		if sec.short {
+			sec.reason = findings.TooShort
+		} else {
+			sec.rough = true
+			sec.reason = ""
 		}
 	}
 	scale := math.Abs(h.channel.Scale)
@@ -137,31 +143,31 @@ func (h *history) reportRough() {
 // stretches joins the neighbouring sections that are the same in some way. Each has their highest background.
 func (h *history) stretches(same func(a, b *section) bool) []section {
 	var joined []section
-	for _, r := range h.sections {
+	for _, sec := range h.sections {
 		if len(joined) > 0 {
 			last := &joined[len(joined)-1]
-			if last.to == r.from && same(last, &r) {
-				last.to = r.to
-				last.samples += r.samples
-				last.background = max(last.background, r.background)
+			if last.to == sec.from && same(last, &sec) {
+				last.to = sec.to
+				last.samples += sec.samples
+				last.background = max(last.background, sec.background)
 				continue
 			}
 		}
-		joined = append(joined, r)
+		joined = append(joined, sec)
 	}
 	return joined
 }
 
 // live returns a copy of the sections against which nothing speaks so far.
 func (h *history) live() []section {
-	return slices.DeleteFunc(slices.Clone(h.sections), func(r section) bool { return r.reason != "" || r.rough })
+	return slices.DeleteFunc(slices.Clone(h.sections), func(sec section) bool { return sec.reason != "" || sec.rough })
 }
 
-func backgroundOf(r section) float64 { return r.background }
+func backgroundOf(sec section) float64 { return sec.background }
 
 func samplesIn(sections []section) (samples int64) {
-	for _, r := range sections {
-		samples += r.samples
+	for _, sec := range sections {
+		samples += sec.samples
 	}
 	return samples
 }
@@ -172,10 +178,10 @@ func quantileSection(sections []section, share float64, measure func(section) fl
 		return cmp.Compare(measure(a), measure(b))
 	})
 	below := share * float64(samplesIn(sections))
-	for _, r := range sorted {
-		below -= float64(r.samples)
+	for _, sec := range sorted {
+		below -= float64(sec.samples)
 		if below <= 0 {
-			return r
+			return sec
 		}
 	}
 	return section{}

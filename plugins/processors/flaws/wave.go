@@ -26,6 +26,7 @@ type waveMeter struct {
 	profile          // the variance of the filter's wave
 	variance float64 // of a cell's noise
 	needed   float64 // the lowest level that is a signal
+	bound    float64 // the filter lets no wave be higher
 	sums     []moments
 }
 
@@ -45,6 +46,7 @@ func (m *waveMeter) load(v *view, s span, f *filter, floor float64) {
 	deviation := f.noise / noisePerDeviation
 	m.variance = deviation * deviation
 	m.needed = max(floor/backgroundPerWave, driftInWave*f.drift)
+	m.bound = crest * f.usual
 
 	m.sums = sized(m.sums, len(v.cells)+1)
 	var sum moments
@@ -76,13 +78,14 @@ func (m *waveMeter) fit(s span) line {
 	return line{cells: n, mean: mean, variance: max(variance, 0)}
 }
 
-// dips returns the stretches of s in which the wave is much lower than around them, or is lost in the noise.
+// dips returns the stretches of s in which the wave is much lower than around them.
 func (m *waveMeter) dips(v *view, s span) []span {
 	usual := m.withoutNoise(m.liveliest(s, v.count(referenceMM)))
-	if usual < m.needed {
+	// Where most of the piece is silent, the bound is low, and the wave of the rest is cut off at it.
+	if usual < min(m.needed, m.bound/2) {
 		return nil
 	}
-	limit := max(waveDipShare*usual, m.needed)
+	limit := waveDipShare * usual
 	power := limit * limit
 	// Noise makes the variance of one cell uncertain by this much.
 	uncertainty := math.Sqrt(4*power*m.variance + 2*m.variance*m.variance)

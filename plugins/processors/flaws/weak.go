@@ -26,15 +26,15 @@ type reference struct {
 
 // expectedAt returns the level that a section should have. Noise that has fallen
 // on a live local-fault channel too was interference, and not the channel's own.
-func (ref reference) expectedAt(r section) float64 {
-	if r.ambient > 0 && r.ambient < ref.ambient {
-		return ref.level * r.ambient / ref.ambient
+func (ref reference) expectedAt(sec section) float64 {
+	if sec.ambient > 0 && sec.ambient < ref.ambient {
+		return ref.level * sec.ambient / ref.ambient
 	}
 	return ref.level
 }
 
-func (h *history) referenceOf(r section) reference {
-	return reference{level: h.level(r), ambient: r.ambient}
+func (h *history) referenceOf(sec section) reference {
+	return reference{level: h.level(sec), ambient: sec.ambient}
 }
 
 // takeAmbient notes beside each section the noise of another channel, which has
@@ -42,27 +42,27 @@ func (h *history) referenceOf(r section) reference {
 func (h *history) takeAmbient(other *history) {
 	beside := other.sections
 	for i := range h.sections {
-		r := &h.sections[i]
-		middle := h.channel.sample(float64(r.from+r.to) / 2)
+		sec := &h.sections[i]
+		middle := h.channel.sample(float64(sec.from+sec.to) / 2)
 		for len(beside) > 0 && beside[0].to*other.channel.samples <= middle {
 			beside = beside[1:]
 		}
 		if len(beside) > 0 && beside[0].from*other.channel.samples <= middle && beside[0].reason == "" && !beside[0].rough {
-			r.ambient = beside[0].noise
+			sec.ambient = beside[0].noise
 		}
 	}
 }
 
 // level returns the strength of a section's signal.
-func (h *history) level(r section) float64 {
+func (h *history) level(sec section) float64 {
 	if h.byWave {
-		return r.wave
+		return sec.wave
 	}
 	if h.channel.run.Encoding == sdk.Float16 {
-		return r.noise
+		return sec.noise
 	}
 	// Noise of less than one step says more about rounding than about the channel.
-	return max(r.noise, 1)
+	return max(sec.noise, 1)
 }
 
 func (h *history) weakShare() float64 {
@@ -84,17 +84,17 @@ func (h *history) markWeak() {
 
 	// However short the live part of a run is, it shows that the converter's noise is not all there is.
 	var highest float64
-	for _, r := range h.longSections(h.sections) {
-		highest = max(highest, h.level(r))
+	for _, sec := range h.longSections(h.sections) {
+		highest = max(highest, h.level(sec))
 	}
 	for i := range h.sections {
-		r := &h.sections[i]
-		dead := h.baseline.level == 0 && h.canBeDead(h.level(*r)) && h.level(*r) < weakNoiseShare*highest
-		if r.reason == "" && (dead || r.jumps) {
-			r.reason = findings.Weak
+		sec := &h.sections[i]
+		dead := h.baseline.level == 0 && h.canBeDead(h.level(*sec)) && h.level(*sec) < weakNoiseShare*highest
+		if sec.reason == "" && (dead || sec.jumps) {
+			sec.reason = findings.Weak
 		}
-		if r.reason == findings.Weak && h.canBeDead(h.level(*r)) {
-			r.reason = findings.Dead
+		if sec.reason == findings.Weak && h.canBeDead(h.level(*sec)) {
+			sec.reason = findings.Dead
 		}
 	}
 }
@@ -102,13 +102,13 @@ func (h *history) markWeak() {
 // markBelow marks the sections that are much weaker than a reference, and those beside them that nearly are.
 func (h *history) markBelow(ref reference) {
 	spread := func(i, neighbour int) {
-		r := &h.sections[i]
-		limit := h.weakShare() * ref.expectedAt(*r)
+		sec := &h.sections[i]
+		limit := h.weakShare() * ref.expectedAt(*sec)
 		if neighbour >= 0 && neighbour < len(h.sections) && h.sections[neighbour].reason == findings.Weak && !h.isEdge(i, neighbour) {
 			limit *= weakReleaseRatio
 		}
-		if r.reason == "" && h.level(*r) < limit {
-			r.reason = findings.Weak
+		if sec.reason == "" && h.level(*sec) < limit {
+			sec.reason = findings.Weak
 		}
 	}
 	for i := range h.sections {
@@ -148,8 +148,8 @@ func (h *history) strongest() reference {
 
 // longSections returns the sections that are long enough for others to be compared with.
 func (h *history) longSections(sections []section) []section {
-	return slices.DeleteFunc(slices.Clone(sections), func(r section) bool {
-		return float64(r.samples)*math.Abs(h.channel.run.Axis.Step) < referenceMM/2 || r.samples < 100
+	return slices.DeleteFunc(slices.Clone(sections), func(sec section) bool {
+		return float64(sec.samples)*math.Abs(h.channel.run.Axis.Step) < referenceMM/2 || sec.samples < 100
 	})
 }
 
@@ -158,13 +158,13 @@ func (h *history) longSections(sections []section) []section {
 func (h *history) withoutDamage(sections []section) []section {
 	quiet := quantileSection(sections, 0.1, backgroundOf)
 	var sound, periodic []section
-	for _, r := range sections {
-		rise := r.background / quiet.background
-		damaged := rise > roughRatio && r.noise < quiet.noise*math.Sqrt(rise)
+	for _, sec := range sections {
+		rise := sec.background / quiet.background
+		damaged := rise > roughRatio && sec.noise < quiet.noise*math.Sqrt(rise)
 		if !damaged {
-			sound = append(sound, r)
-		} else if r.periodic {
-			periodic = append(periodic, r)
+			sound = append(sound, sec)
+		} else if sec.periodic {
+			periodic = append(periodic, sec)
 		}
 	}
 	// Damage on every strand looks like a stronger wave. If nearly half the rope has

@@ -47,7 +47,7 @@ const (
 	NotANumber Reason = "not_a_number"
 	// TooShort is a piece between holes in which a flaw cannot be told from the rope's own signal.
 	TooShort Reason = "too_short"
-	// BesideHole is rope around short holes that could hide a flaw.
+	// BesideHole is rope in which a flaw could be missed because some close to it was not searched.
 	BesideHole Reason = "beside_hole"
 )
 

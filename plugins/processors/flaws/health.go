@@ -1,0 +1,174 @@
+package flaws
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
+)
+
+// This file has the checks that tell whether a local-fault channel is live.
+
+const (
+	// The jump into a dip lies within this of its end.
+	jumpMM = 10
+	// Where there is a wave to judge by, only noise below this share of its usual level is a dip.
+	noiseDipShareWithWave = 0.3
+)
+
+// markFlats marks the stuck and saturated stretches. Beside a lively signal they are
+// hidden, or else they would pull the threshold down to nothing. Where there are
+// only pulses on a flat line, the line is their baseline.
+func (f *faultFinder) markFlats() {
+	flats := f.findFlats()
+	lively := f.isLively(flats)
+	f.peaks = f.peaks[:0]
+	for _, flat := range flats {
+		if f.isClippedPeak(flat) {
+			f.peaks = append(f.peaks, flat)
+			continue
+		}
+		f.mark(flat.span, flat.reason)
+		f.flatCells += int64(max(0, flat.within(f.step).length()))
+		if lively || flat.reason == findings.Saturated {
+			f.hide(flat.span)
+		}
+	}
+}
+
+// isLively reports whether the signal keeps changing for longer than a few breaks would make it.
+func (f *faultFinder) isLively(flats []flatStretch) bool {
+	longest, from := 0, 0
+	for _, flat := range flats {
+		if float64(flat.length())*f.mm >= flatMM {
+			longest = max(longest, flat.from-from)
+			from = flat.to
+		}
+	}
+	return max(longest, len(f.cells)-from) >= f.count(shortestPieceMM)
+}
+
+// dips returns the stretches of a measured piece that are much weaker than the rest of it.
+func (f *faultFinder) dips(piece span) []span {
+	var dips []span
+	if f.byWave {
+		dips = append(f.waveMeter.dips(&f.view, piece), f.noiseMeter.dips(&f.view, piece, noiseDipShareWithWave)...)
+	} else {
+		dips = f.noiseMeter.dips(&f.view, piece, weakNoiseShare)
+	}
+	// The top of a clipped break has no noise and no wave, and must be searched with its flanks.
+	return slices.DeleteFunc(dips, func(dip span) bool {
+		overlaps := func(peak flatStretch) bool { return dip.within(peak.span).length() > 0 }
+		return dip.length() <= f.count(2*minLagMM) && slices.ContainsFunc(f.peaks, overlaps)
+	})
+}
+
+// markShortDips gives their reasons to the dips that are too short to be searched.
+func (f *faultFinder) markShortDips(parts []part) {
+	for _, p := range parts {
+		if !p.dip || float64(p.length())*f.mm >= shortestPieceMM {
+			continue
+		}
+		middle := p.widened(-p.length() / 4)
+		variance := f.waveMeter.fit(middle).variance
+		dead := deadSteps * f.quantum(f.x[p.from:p.to])
+		noise := mean(f.noise[middle.from:middle.to])
+		switch {
+		case noise <= dead && variance <= dead*dead:
+			f.mark(p.span, findings.Dead)
+		case f.byWave && variance <= 2*f.waveMeter.variance:
+			f.mark(p.span, findings.NoSignal)
+		default:
+			f.mark(p.span, findings.Weak)
+		}
+	}
+}
+
+// trustedPart returns the cells of a filtered piece in which a peak is taken for a
+// flaw. A channel that fails or recovers jumps, which must not pass for one.
+func (f *faultFinder) trustedPart(piece part, sec section, dead bool) span {
+	fallen := f.hasFallen(piece, sec, dead)
+	// Pulses on a line that has never had any noise are flaws all the same.
+	dead = dead && (f.usual > 0 || sec.noise >= 1)
+	switch {
+	case fallen && dead:
+		return span{}
+	case fallen || dead:
+		return f.withoutJumps(piece.span, sec.threshold)
+	}
+	return piece.span
+}
+
+// hasFallen reports whether a section of a piece is much weaker than the rope beside it, or than all before it.
+// If it is not, it notes its level.
+func (f *faultFinder) hasFallen(piece part, sec section, dead bool) bool {
+	level := f.level(sec)
+	usual := cmp.Or(f.usual, f.baseline.level)
+	if piece.dip || level < waveDipShare*usual {
+		return true
+	}
+	live := !dead && (!f.byWave || level >= f.waveMeter.needed)
+	if live && (f.usual == 0 || level < f.usual) {
+		f.usual = level
+	}
+	return false
+}
+
+// withoutJumps returns a filtered piece without the lobes that reach its ends. They
+// can be what is left of a healthy signal, where that is too short to be told apart.
+func (f *faultFinder) withoutJumps(piece span, threshold float64) span {
+	rest := f.filter.rest
+	lobesFrom := func(end, inward int) (cells int) {
+		for n := 0; n < min(len(rest), f.count(referenceMM), cells+f.count(jumpMM)); n++ {
+			if math.Abs(rest[end+n*inward]) > threshold/2 {
+				cells = n + 1
+			}
+		}
+		return cells
+	}
+	return span{piece.from + lobesFrom(0, 1), piece.to - lobesFrom(len(rest)-1, -1)}
+}
+
+// judgeSignal marks a step that has no signal, and returns its levels.
+func (f *faultFinder) judgeSignal(step, measured span) (sec section, dead bool) {
+	sec = section{
+		from:  f.start + int64(step.from),
+		to:    f.start + int64(step.to),
+		wave:  f.waveMeter.level(measured),
+		noise: f.noiseMeter.over(measured),
+	}
+	converterNoise := deadSteps * f.quantum(f.x[measured.from:measured.to])
+	quiet := sec.noise <= converterNoise && f.filter.noise <= noisePerDeviation*converterNoise
+	if quiet && sec.wave < max(f.waveMeter.needed, converterNoise) {
+		f.mark(step, findings.Dead)
+		return sec, true
+	}
+	if !f.byWave || sec.wave >= f.waveMeter.needed {
+		return sec, false
+	}
+	if f.waveMeter.variance > 9*sec.noise*sec.noise/float64(f.samples) {
+		// The cells vary far more than their samples' noise explains. That can be
+		// dense damage, which only the run's end can tell.
+		sec.reason = findings.NoSignal
+	} else {
+		f.mark(step, findings.NoSignal)
+	}
+	return sec, false
+}
+
+// markUnlessSearched gives a reason to a cell that shows no flaw, if it could not have shown one.
+func (f *faultFinder) markUnlessSearched(i int, p point) {
+	here := span{i, i + 1}
+	if !known(p.height) {
+		f.mark(here, findings.TooShort)
+	}
+	if p.clipped {
+		f.mark(here, findings.Saturated)
+	}
+	for _, peak := range f.peaks {
+		if i > peak.from && i < peak.to-1 {
+			f.mark(here, peak.reason)
+		}
+	}
+}
