@@ -10,8 +10,8 @@ import (
 
 // Evidence is counted in natural logarithms of odds.
 const (
-	// An alignment needs these odds against the runs having nothing in common, about 20,000 to 1.
-	clearEvidence = 10
+	// An alignment needs these odds against the runs having nothing in common, about 3,000 to 1.
+	clearEvidence = 8
 	// It needs these over any other alignment, about 150 to 1.
 	clearLead = 5
 )
@@ -57,12 +57,16 @@ func align(fixed, moving *profile) Alignment {
 			return notAligned("the runs match in more than one way")
 		}
 	}
+	if best.missed > 0 && best.missed >= best.met {
+		// What follows the pass and not the rope, such as a change of speed, can make two signals match.
+		return notAligned("where the runs match best, most of their flaws do not")
+	}
 	if !m.holdsAcrossStandstills(best.fit) {
 		return notAligned("the rope may have stood still during a run, and no one alignment is borne out on both sides of that")
 	}
 	overlap := m.overlap(best.fit)
 	surest := min(max(best.pivot-best.covariance/best.scaleVariance, overlap.from), overlap.to)
-	if best.marginAt(surest) > maxMarginMM {
+	if best.marginAt(surest) > maxMarginMM || best.undecided > 0 {
 		return notAligned("the signal shows only roughly how the runs lie")
 	}
 	method := ByFlaws
@@ -88,7 +92,11 @@ type seed struct {
 // support is what two runs say for a fit.
 type support struct {
 	signal, flaws float64
-	// pairs counts the flaws that it pairs, and alike those of them that have kept their size.
+	// Of the flaws whose places both runs saw, it brings some within the usual tolerance of another, and misses the rest.
+	met, missed int
+	// undecided counts the misses that can be the fit's own error.
+	undecided int
+	// pairs counts the flaws that it meets exactly, and alike those of them that have kept their size.
 	pairs, alike int
 }
 
@@ -128,8 +136,17 @@ func (m *matcher) tried(s seed) bool {
 		return false
 	}
 	best := m.candidates[0]
-	return best.evidence > 10*clearEvidence && best.pairs > 2 && best.scale*s.scale > 0 &&
-		math.Abs(best.apply(s.pivot)-s.image) <= s.marginAt(s.pivot)/2
+	return best.evidence > 10*clearEvidence && best.scale*s.scale > 0 && math.Abs(best.apply(s.pivot)-s.image) <= s.marginAt(s.pivot)/2
+}
+
+// outclassed reports whether a stretch gives far less support than as much rope gives the best candidate.
+func (m *matcher) outclassed(support float64, stretch span) bool {
+	if len(m.candidates) == 0 {
+		return false
+	}
+	best := m.candidates[0]
+	expected := best.total() * min(1, stretch.length()/m.overlap(best.fit).length())
+	return expected > 4*clearEvidence && support < expected/10
 }
 
 // logPrior returns the log of the chance that two passes lie as a fit says, to within its

@@ -8,7 +8,7 @@ const (
 	maxSlip   = 0.025
 	// A margin is this many standard deviations.
 	marginDeviations = 4
-	// A fit is improved up to this many times over each stretch, or until it moves by less than settledMM.
+	// A fit is improved up to this many times over each stretch, or until it hardly moves.
 	maxIterations = 12
 	settledMM     = 0.2
 )
@@ -107,7 +107,7 @@ func (m *matcher) grow(f fit, reach float64) (fit, bool) {
 			return f, math.Abs(f.slip()) <= maxSlip
 		}
 		support := m.supportIn(f, stretch).total()
-		if support < min(strongest/2, strongest-clearLead) {
+		if support < min(strongest/2, strongest-clearLead) || m.outclassed(support, stretch) {
 			return f, false
 		}
 		strongest = max(strongest, support)
@@ -125,7 +125,7 @@ func (m *matcher) settle(f fit, stretch span) (fit, bool) {
 		}
 		moved := math.Abs(next.image-f.image) + math.Abs(next.scale-f.scale)*stretch.length()
 		f = next
-		if moved < settledMM {
+		if moved < max(settledMM, f.marginAt(f.pivot)/20) {
 			break
 		}
 	}

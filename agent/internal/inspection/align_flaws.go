@@ -69,12 +69,24 @@ func (m *matcher) eachPair(f fit, stretch span, visit func(mark, other *landmark
 func (m *matcher) addFlawSupport(s *support, f fit, stretch span) {
 	var last *landmark
 	m.eachPair(f, stretch, func(mark, other *landmark, position, miss float64) {
-		odds := pairSupport(mark, other, miss)
-		if odds < 0 && !m.bothSaw(mark, f, position) || odds > 0 && other == last {
+		apart := math.Abs(miss)
+		switch {
+		case apart <= max(UsualTolerance, mark.Width/2):
+			s.met++
+		case !m.bothSaw(mark, f, position):
 			return
+		case apart <= f.marginAt(position):
+			s.missed++
+			s.undecided++
+		default:
+			s.missed++
+		}
+		odds := pairSupport(mark, other, miss)
+		if odds > 0 && other == last {
+			return // it is another flaw's partner
 		}
 		s.flaws += odds
-		if odds > 0 && math.Abs(miss) <= pairedScatters*mark.scatter {
+		if odds > 0 && apart <= pairedScatters*mark.scatter {
 			last = other
 			s.pairs++
 			if alike(mark, other) {

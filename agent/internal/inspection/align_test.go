@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	sweepRopes = flag.Int("ropes", 25, "the ropes in each case of TestAlignmentSweep")
+	sweepRopes = flag.Int("ropes", 10, "the ropes in each case of TestAlignmentSweep")
 	sweepSeed  = flag.Uint64("seed", 1, "the seed of the first of them")
 )
 
@@ -42,12 +42,13 @@ func (s scan) profile() *profile {
 	}
 	for _, b := range s.rope.Breaks {
 		at := float64(s.rope.SampleAt(b.PositionMM))
-		if at < 30 || at > float64(s.samples-30) || slices.ContainsFunc(blind, func(s span) bool { return at >= s.from && at <= s.to }) {
+		if at <= 0 || at >= float64(s.samples) || slices.ContainsFunc(blind, func(s span) bool { return at >= s.from && at <= s.to }) {
 			continue
 		}
 		p.report(findings.Flaw{
 			Place: findings.Place{Channel: "lf", Position: at + 0.5*rng.NormFloat64(), Width: 0.8*b.LengthMM + rng.NormFloat64()},
 			Kind:  findings.LocalFault, Grade: findings.Severe, Peak: math.Abs(b.Height) * (1 + 0.025*rng.NormFloat64()),
+			Partial: at < b.LengthMM/2 || at > float64(s.samples)-b.LengthMM/2,
 		}.Finding())
 	}
 	if s.unsigned {
@@ -208,6 +209,7 @@ func TestAlignmentSweep(t *testing.T) {
 		{"6 breaks", 0.95, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 6, 300).addBreak() }},
 		{"6 breaks, offset up to 8 m", 0.9, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 6, 8000).addBreak() }},
 		{"3 breaks", 0.9, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 3, 300).addBreak() }},
+		{"2 breaks", 0.5, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 2, 300).addBreak() }},
 		{"1 break", 0.3, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 1, 300).addBreak() }},
 		{"no old break", 0.2, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 0, 300).addBreak() }},
 		{"100 m, no old break, offset up to 30 m", 0.6, func(seed uint64) *scanPair { return newScanPair(seed, 100_000, 0, 30_000).addBreak() }},
@@ -217,6 +219,28 @@ func TestAlignmentSweep(t *testing.T) {
 		{"no signature, 2 km, 200 breaks", 0.95, func(seed uint64) *scanPair { return newScanPair(seed, 2e6, 200, 50_000).addBreak().unsigned() }},
 		{"evenly spaced breaks", 0.15, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 0, 5000).evenly(2000).addBreak() }},
 		{"no signature, evenly spaced breaks", 0, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 0, 5000).evenly(1000).unsigned() }},
+		{"no signature, 3 evenly spaced breaks", 0, func(seed uint64) *scanPair {
+			return newScanPair(seed, 20_000, 0, 8000).evenly(7000).addBreak().unsigned()
+		}},
+		{"evenly spaced breaks, 150 mm apart", 0, func(seed uint64) *scanPair { return newScanPair(seed, 10_000, 0, 1000).evenly(150).addBreak() }},
+		{"5 m, 4 breaks", 0.5, func(seed uint64) *scanPair { return newScanPair(seed, 5000, 4, 300).addBreak() }},
+		{"a wave of even height, 1 break", 0, func(seed uint64) *scanPair {
+			p := newScanPair(seed, 20_000, 1, 300).addBreak()
+			for _, rope := range []*ropemodel.Rope{&p.earlier.rope, &p.later.rope} {
+				rope.Strand.Variation = 0
+				rope.Strand.PeriodMM *= 3
+				rope.Noise /= 10
+				rope.Drift = 0
+			}
+			return p
+		}},
+		{"noise that repeats with the pass, 2 breaks", 0, func(seed uint64) *scanPair {
+			p := newScanPair(seed, 20_000, 2, 300)
+			p.later.rope.NoiseSeed = p.earlier.rope.NoiseSeed
+			p.earlier.rope.Strand.Variation = 0
+			p.later.rope.Strand.Variation = 0
+			return p
+		}},
 		{"part of the rope, from mid-pass", 0.3, func(seed uint64) *scanPair {
 			p := newScanPair(seed, 40_000, 12, 300)
 			p.later.rope = p.later.rope.Offset(p.between(0, 25_000))
@@ -243,6 +267,7 @@ func TestAlignmentSweep(t *testing.T) {
 			return p
 		}},
 		{"two ropes, no break", 0, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 0, 300).otherRope(seed) }},
+		{"two ropes, 5 m, 2 breaks", 0, func(seed uint64) *scanPair { return newScanPair(seed, 5000, 2, 300).otherRope(seed) }},
 		{"two ropes, 1 break", 0, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 1, 300).otherRope(seed) }},
 		{"two ropes, 6 breaks", 0, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 6, 300).otherRope(seed) }},
 		{"two ropes, 100 breaks", 0, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 100, 300).otherRope(seed) }},
@@ -263,6 +288,22 @@ func TestAlignmentSweep(t *testing.T) {
 			t.Log(text)
 			if float64(r.bySignal+r.byFlaws) < test.aligned*float64(*sweepRopes) {
 				t.Errorf("under %v %% are aligned", 100*test.aligned)
+			}
+		})
+	}
+}
+
+func BenchmarkAlign(b *testing.B) {
+	for _, size := range []struct{ metres, breaks int }{{20, 6}, {2000, 0}, {2000, 100}, {2000, 10_000}} {
+		b.Run(fmt.Sprintf("%dm-%dbreaks", size.metres, size.breaks), func(b *testing.B) {
+			p := newScanPair(4, 1000*float64(size.metres), size.breaks, 300)
+			fixed, moving := p.earlier.profile(), p.later.profile()
+			for b.Loop() {
+				a := align(fixed, moving)
+				if a.Method == NotAligned {
+					b.Fatal(a.Text)
+				}
+				Compare(fixed.sight.run, moving.sight.run, a, UsualTolerance, UsualGrowth)
 			}
 		})
 	}

@@ -1,0 +1,126 @@
+package inspection
+
+import (
+	"fmt"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/store"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
+)
+
+func (p *pass) flaw(position, width, peak float64, grade findings.Grade) {
+	place := findings.Place{Channel: "lf", Position: position, Width: width}
+	p.report(findings.Flaw{Place: place, Kind: findings.LocalFault, Peak: peak, Grade: grade}.Finding())
+}
+
+// minorFlaws gives a pass those of the rope's five minor flaws that it reaches. They are enough to align it by.
+func (p *pass) minorFlaws(start, direction float64) {
+	for i, place := range []float64{1500, 7300, 11_000, 12_600, 17_900} {
+		if position := (place - start) * direction; position > 0 && position < float64(p.Extent) {
+			p.flaw(position, 10, float64(100*(i+1)), findings.Minor)
+		}
+	}
+}
+
+// storePasses stores passes as the runs "0", "1" and so on.
+func storePasses(t *testing.T, passes ...*pass) *store.Reader {
+	t.Helper()
+	limits := store.Limits{Retention: time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30}
+	s, err := store.Open(t.TempDir(), store.Options{Limits: limits, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { s.Close() })
+	for i, p := range passes {
+		p.ID = fmt.Sprint(i)
+		p.Started = time.Unix(int64(i), 0)
+		p.report(p.summary.Finding())
+		var events []*sdk.Event
+		for n, e := range p.Events {
+			events = append(events, store.NewEvent(p.Run.Run, e.Type, fmt.Sprint(n), p.Started, e.Fields))
+		}
+		if err := s.Streams.Record([]*store.Run{p.Run}, nil); err != nil {
+			t.Fatal(err)
+		}
+		if err := s.Streams.FinishAnalysis(p.Run, events); err != nil {
+			t.Fatal(err)
+		}
+	}
+	reader := s.Reader()
+	t.Cleanup(func() { reader.Close() })
+	return reader
+}
+
+func TestOnlyALiveSignalOverASevereFlawResolvesItsAlert(t *testing.T) {
+	// The severe flaw is at 4 m of the rope's 20 m.
+	tests := []struct {
+		name     string
+		later    func(*pass)
+		resolves bool
+	}{
+		{"a complete run", func(*pass) {}, true},
+		{"another rope", func(p *pass) { p.Tags = map[string]string{"rope": "B"} }, false},
+		{"a dead channel", func(p *pass) { p.blind("lf", findings.Dead, 0, 20_000) }, false},
+		{"no check of the signal", func(p *pass) { p.summary.SignalChecked = false }, false},
+		{"too short", func(p *pass) { p.endAt(3000) }, false},
+		{"too short if it was reversed", func(p *pass) { p.endAt(10_000) }, false},
+		{"complete for a shorter length", func(p *pass) {
+			p.endAt(10_000)
+			p.Length = 10_000
+		}, false},
+		{"long enough either way round", func(p *pass) { p.endAt(17_000) }, true},
+		{"dead within the margin", func(p *pass) { p.blind("lf", findings.Dead, 4320, 5000) }, false},
+		{"dead beyond the margin", func(p *pass) { p.blind("lf", findings.Dead, 4400, 5000) }, true},
+		{"dead on the other channel", func(p *pass) { p.blind("lma", findings.Dead, 0, 20_000) }, true},
+		{"begun in mid-pass", func(p *pass) { p.Counters = map[string]int64{"restarts": 1} }, false},
+		{"aligned and short", func(p *pass) {
+			p.endAt(13_000)
+			p.minorFlaws(0, 1)
+		}, true},
+		{"aligned, reversed and short", func(p *pass) {
+			p.endAt(13_000)
+			p.minorFlaws(20_000, -1)
+		}, false},
+		{"aligned, and begun after the flaw", func(p *pass) { p.minorFlaws(5000, 1) }, false},
+		{"aligned, reversed and dead over the flaw", func(p *pass) {
+			p.minorFlaws(21_000, -1)
+			p.blind("lf", findings.Dead, 16_900, 17_100)
+		}, false},
+		{"aligned, reversed and dead where the flaw was recorded", func(p *pass) {
+			p.minorFlaws(21_000, -1)
+			p.blind("lf", findings.Dead, 3900, 4100)
+		}, true},
+	}
+	for _, test := range tests {
+		earlier, later := wholePass(), wholePass()
+		earlier.minorFlaws(0, 1)
+		earlier.flaw(4000, 20, 9000, findings.Severe)
+		test.later(later)
+		succession, err := Supersede(storePasses(t, earlier, later), "hoist", "1", func(id string) bool { return id == "0" })
+		if err != nil {
+			t.Fatal(err)
+		}
+		if resolves := len(succession.Runs) > 0; resolves != test.resolves {
+			t.Errorf("%s: resolves is %v", test.name, resolves)
+		}
+	}
+}
+
+func TestAFlawThatWasPlacedAfterAStandstillNeedsACompleteRun(t *testing.T) {
+	earlier := wholePass()
+	earlier.endAt(80_000)
+	earlier.blind("lf", findings.NoSignal, 10_000, 70_000)
+	earlier.flaw(72_000, 20, 9000, findings.Severe)
+	stood := earlier.judge()
+	for extent, want := range map[int64]bool{20_000: true, 15_000: false} {
+		later := wholePass()
+		later.endAt(extent)
+		if got := inspectedAgain(stood, later.judge(), Alignment{Method: NotAligned}); got != want {
+			t.Errorf("a run of %d mm resolves it: %v", extent, got)
+		}
+	}
+}
