@@ -261,6 +261,7 @@ func TestThePrintedReportNeverGivesAFalseAllClear(t *testing.T) {
 				checkSheets(t, sheets, c.name+" · W-1", run)
 				report := strings.Join(sheets, " ")
 				contains(t, sheets[0], regexp.QuoteMeta("Rope inspection: "+c.name+" · W-1 "+c.verdicts[i]))
+				contains(t, sheets[len(sheets)-1], `(Curves|m Severe Local fault) .* Inspector Signature Date`)
 				omits := []string{`100 %`}
 				if !strings.Contains(c.verdicts[i], "No flaw") {
 					omits = append(omits, `(?i)no flaw was found`)

@@ -108,7 +108,7 @@ func TestTheConsoleShowsDevicesReportsAlertsAndThePipeline(t *testing.T) {
 		})
 	}
 	b.sound()
-	b.visit("reports?by=month&from=-1m&to="+time.Now().Add(time.Hour).UTC().Format(time.RFC3339))
+	b.visit("reports?by=month&from=-1m&to=" + time.Now().Add(time.Hour).UTC().Format(time.RFC3339))
 	b.sees("tr", "th-001", "only ")
 
 	t.Log("the pipeline")

@@ -50,6 +50,7 @@ function closing(run, madeAt) {
  * @param {Run} run @param {string} madeAt */
 function signedFlawsCard(run, madeAt) {
   const card = flawsCard(run);
+  card.classList.add("signed");
   const table = card.querySelector("table");
   if (!table || run.flaws.length <= flawsWithSignatures) {
     card.classList.add("unbroken");
@@ -82,13 +83,14 @@ export function inspectionPage(page) {
     charts.draw(wholeOf(run), { axis: run.axis, curve }, run);
     labelSheets(run, edition.signal);
     page.title = `${ropeName(run)} · ${run.run}`;
+    const curves = h("section", "card", cardHead(t("Curves"), curveLegend()), charts.figures);
+    const signed = signedFlawsCard(run, page.pipeline.time);
     paper.replaceChildren(...[
       h("div", "row apart on-screen", h("a", { href: link("run", name) }, "‹ ", t("Back to the run")), button(t("Print"), () => print(), { class: "primary" })),
       h("div", {}, h("small", {}, "Rollcall · ", run.site), h("h1", {}, t("Rope inspection: {0}", ropeName(run)))),
       verdictNote(run), runFigures(run), factsCard(run), uninspectedCard(run),
-      h("section", "card", cardHead(t("Curves"), curveLegend()), charts.figures),
-      run.flaws.length > 0 && worst.card,
-      signedFlawsCard(run, page.pipeline.time),
+      // With no flaws to stand beside them, the signatures stay with the curves.
+      ...(run.flaws.length ? [curves, worst.card, signed] : [h("div", "stack unbroken", curves, signed)]),
     ].filter((part) => part !== false));
   });
 }
