@@ -1,7 +1,9 @@
 package inspection
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
@@ -49,22 +51,37 @@ func (r *Run) blindFrom(chosen func(Stretch) bool) float64 {
 
 // findUninspected returns the blind stretches that are rope, and the rope that the run did not reach.
 func (r *Run) findUninspected() []Stretch {
-	end := r.liveEnd()
-	if r.Length > 0 && end >= r.shortest() {
+	uninspected := slices.Clone(r.blind)
+	if end := r.liveEnd(); r.Length > 0 && end >= r.shortest() {
 		// What follows a whole pass is no part of it, such as a rope that stands while its sensor sends.
-		return filter(r.blind, func(s Stretch) bool { return s.from < end-joinMM || s.Cause == CauseRough })
+		uninspected = filter(r.blind, func(s Stretch) bool { return s.from < end-joinMM || s.Cause == CauseRough })
 	}
-	uninspected := filter(r.blind, func(Stretch) bool { return true })
-	if r.Ended.IsZero() || r.covered() {
-		return uninspected
+	if !r.Ended.IsZero() {
+		uninspected = append(uninspected, r.notReached()...)
 	}
-	rest := span{r.Measured(), r.Length}
+	slices.SortStableFunc(uninspected, func(a, b Stretch) int { return cmp.Compare(a.from, b.from) })
+	return uninspected
+}
+
+// notReached returns the rope that may never have passed the sensor during a run that has ended.
+func (r *Run) notReached() []Stretch {
+	ropeEnd := cmp.Or(r.Length, math.Inf(1))
+	if r.Restarted() || r.Follows != nil {
+		return []Stretch{r.stretch(span{0, ropeEnd}, "", CauseUnplaced, causeTexts[CauseUnplaced])}
+	}
+	var stretches []Stretch
+	standing := totalLength(r.standstills())
+	if moved := r.Measured() - standing; standing > 0 && (r.Length == 0 || moved < r.shortest()) {
+		stretches = append(stretches, r.stretch(span{moved, min(r.Measured(), ropeEnd)}, "", CauseStood, causeTexts[CauseStood]))
+	}
+	if r.covered() {
+		return stretches
+	}
 	text := "the run ended before it: " + r.Reason
 	if r.Length == 0 {
-		rest.to = math.Inf(1)
 		text = "nothing shows that the rope ends where the run did: " + r.Reason
 	}
-	return append(uninspected, r.stretch(rest, "", CauseNotReached, text))
+	return append(stretches, r.stretch(span{r.Measured(), ropeEnd}, "", CauseNotReached, text))
 }
 
 // Inspected returns how much of the rope was searched on a live signal, on every searched channel.
@@ -73,8 +90,9 @@ func (r *Run) Inspected() float64 {
 		return 0
 	}
 	end := r.Measured()
-	if r.Length > 0 {
-		end = min(end, r.Length)
+	// A length is seldom a whole number of samples.
+	if r.Length > 0 && end > r.Length-math.Abs(r.Axis.Step) {
+		end = r.Length
 	}
 	inspected := end
 	for _, s := range merge(r.blind) {

@@ -46,6 +46,9 @@ func (Reviewer) Conclude(reader *store.Reader, run *store.Run, last []*sdk.Event
 	if err != nil {
 		return nil, err
 	}
+	// The store marks the run so only together with its verdict.
+	record.Run = new(*run)
+	record.Analyzed = true
 	stored := map[string]bool{}
 	for _, e := range record.Events {
 		stored[e.ID] = true

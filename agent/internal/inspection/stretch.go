@@ -18,12 +18,16 @@ const (
 	CauseNotReached Cause = "not_reached"
 	CauseRemoved    Cause = "removed"
 	CauseRough      Cause = "rough"
+	CauseStood      Cause = "stood"
+	CauseUnplaced   Cause = "unplaced"
 	CauseUnsearched Cause = "unsearched"
 )
 
 var causeTexts = map[Cause]string{
 	CauseRemoved:                "its samples had left the store before they were searched",
 	CauseRough:                  "rough: the background is high enough to hide flaws",
+	CauseStood:                  "if the rope stood still, the run ended before this part of the rope",
+	CauseUnplaced:               "the run's distances are not the rope's, so nothing shows which part it saw",
 	CauseUnsearched:             "it could not be searched",
 	Cause(findings.Dead):        "the channel is dead, and shows only the converter's noise",
 	Cause(findings.Stuck):       "the channel is stuck at one value",

@@ -89,7 +89,7 @@ func (r *Run) doubtStretches(doubts *doubtList) {
 		doubts.add("holes", r.withinRope(holes), "%s was not seen, in holes long enough to hide a flaw", r.Distance(totalLength(merge(holes))))
 	}
 	unsearched := filter(r.Uninspected, func(s Stretch) bool {
-		return !slices.Contains([]Cause{CauseHole, CauseNotReached, CauseRemoved, CauseRough}, s.Cause) && r.Searched()
+		return !slices.Contains([]Cause{CauseHole, CauseNotReached, CauseRemoved, CauseRough, CauseStood, CauseUnplaced}, s.Cause) && r.Searched()
 	})
 	if len(unsearched) > 0 {
 		doubts.add("unsearched", r.withinRope(unsearched), "%s could not be searched (%s)", r.Distance(totalLength(merge(unsearched))), listCauses(unsearched))
@@ -153,7 +153,7 @@ func (r *Run) doubtAnalysis(doubts *doubtList) {
 	if r.Ended.IsZero() {
 		return
 	}
-	if len(r.Summaries) == 0 && len(r.Failures) == 0 {
+	if len(r.Failures) == 0 && (!r.Analyzed || len(r.Summaries) == 0) {
 		doubts.block("not_analyzed", "not analyzed")
 	}
 	if r.Searched() && !r.allSignalsChecked() {

@@ -132,7 +132,10 @@ func TestARunIsCompleteOnlyWithEvidence(t *testing.T) {
 		}, true, "standing", ""},
 		{"a rope that stands for good, short of its end", func(p *pass) {
 			p.blind("lf", findings.NoSignal, 19_000, 20_000)
-		}, false, "unsearched standing", "19000..20000 no_signal"},
+		}, false, "unsearched standing", "19000..20000 no_signal, 19000..20000 stood"},
+		{"a rope that stands in a run of just the right length", func(p *pass) {
+			p.blind("lf", findings.NoSignal, 8000, 13_000)
+		}, false, "unsearched standing", "8000..13000 no_signal, 15000..20000 stood"},
 		{"more rope than expected", func(p *pass) { p.endAt(30_000) }, true, "long", ""},
 		{"the same, where standing goes unnoticed", func(p *pass) {
 			p.endAt(30_000)
@@ -152,7 +155,8 @@ func TestARunIsCompleteOnlyWithEvidence(t *testing.T) {
 		{"beside an analyzer of something else", func(p *pass) { p.report(sdk.Finding{Type: findings.TypeSummary}) }, true, "", ""},
 		{"no analyzer", func(p *pass) { p.summary = nil }, false, "not_analyzed", "0..20000 unsearched"},
 		{"a failed analysis", func(p *pass) { p.report(sdk.Finding{Type: stream.EventFailure}) }, false, "analysis_failed", "0..20000 unsearched"},
-		{"begun at a restart", func(p *pass) { p.Counters = map[string]int64{"restarts": 1} }, false, "restarted", ""},
+		{"begun at a restart", func(p *pass) { p.Counters = map[string]int64{"restarts": 1} }, false, "restarted", "0..20000 unplaced"},
+		{"a summary while another analyzer is at work", func(p *pass) { p.Analyzed = false }, false, "not_analyzed", ""},
 		{"frames with no index", func(p *pass) { p.LossUndetectable = true }, false, "loss_undetectable", ""},
 		{"a flaw that the store has lost", func(p *pass) { p.summary.Flaws = 1 }, false, "findings_lost", ""},
 		{"a stretch that the store has lost", func(p *pass) { p.summary.Stretches = 1 }, false, "findings_lost", ""},
@@ -188,6 +192,14 @@ func TestInspectedRopeCountsNoStretchTwice(t *testing.T) {
 	p.blind("lma", findings.Stuck, 2000, 4000)
 	if got := p.judge().Inspected(); got != 12_000 {
 		t.Errorf("%v mm was inspected, want 12000", got)
+	}
+}
+
+func TestLessThanASampleShortIsTheWholeRope(t *testing.T) {
+	p := wholePass()
+	p.Length = 20_000.5
+	if got := p.judge().Inspected(); got != p.Length {
+		t.Errorf("%v mm was inspected, want %v", got, p.Length)
 	}
 }
 

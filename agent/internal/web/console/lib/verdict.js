@@ -31,6 +31,8 @@ const doubtNames = {
 const causeNames = {
   hole: t("Hole"),
   not_reached: t("Not reached"),
+  stood: t("Not reached if the rope stood still"),
+  unplaced: t("Place on the rope not known"),
   removed: t("Samples removed before the search"),
   rough: t("Rough"),
   unsearched: t("Not searched"),
