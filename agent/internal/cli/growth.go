@@ -125,7 +125,7 @@ func growthLines(g inspection.Growth) []string {
 		otherChannels = otherChannels || !slices.Equal(r.Channels, g.Reference.Channels)
 	}
 	if unaligned > 0 && len(g.Flaws) > 0 {
-		lines = append(lines, fmt.Sprintf("Note: %s could not be aligned, so one flaw can be listed twice", count(unaligned, "run")))
+		lines = append(lines, fmt.Sprintf("Note: %s could not be aligned, so one flaw can be listed twice, or two taken for one", count(unaligned, "run")))
 	}
 	if otherChannels {
 		lines = append(lines, "Note: the channels' settings differ between these runs, which alone can change a peak")

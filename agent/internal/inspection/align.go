@@ -42,7 +42,7 @@ func Align(reader *store.Reader, earlier, later *Run) (Alignment, error) {
 // accepts the best only if neither chance nor another fit can explain it.
 func align(fixed, moving *profile) Alignment {
 	m := &matcher{fixed: fixed, moving: moving}
-	m.try(m.signalGuesses())
+	m.trySignal()
 	m.try(m.flawGuesses())
 	if len(m.candidates) > 0 {
 		m.try(m.nearbyGuesses(m.candidates[0].fit))
@@ -130,13 +130,18 @@ func (m *matcher) try(seeds []seed) {
 	}
 }
 
-// tried reports whether a seed would only lead to the best candidate again, which on a long rope takes most of the time.
+// beyondDoubt reports that the best candidate has far more evidence than it needs, which is usual on a long rope.
+func (m *matcher) beyondDoubt() bool {
+	return len(m.candidates) > 0 && m.candidates[0].evidence > 10*clearEvidence
+}
+
+// tried reports whether a seed would only lead to the best candidate again.
 func (m *matcher) tried(s seed) bool {
-	if len(m.candidates) == 0 {
+	if !m.beyondDoubt() {
 		return false
 	}
 	best := m.candidates[0]
-	return best.evidence > 10*clearEvidence && best.scale*s.scale > 0 && math.Abs(best.apply(s.pivot)-s.image) <= s.marginAt(s.pivot)/2
+	return best.scale*s.scale > 0 && math.Abs(best.apply(s.pivot)-s.image) <= s.marginAt(s.pivot)/2
 }
 
 // outclassed reports whether a stretch gives far less support than as much rope gives the best candidate.

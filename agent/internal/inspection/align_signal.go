@@ -20,10 +20,10 @@ func (m *matcher) haveSignal() bool { return m.fixed.levels != nil && m.moving.l
 // memory is the length of rope that holds one independent value in both signatures.
 func (m *matcher) memory() float64 { return max(m.fixed.levels.memory, m.moving.levels.memory) }
 
-// signalGuesses slides pieces of the shorter signature along the longer, both ways round, and returns the best places.
-func (m *matcher) signalGuesses() []seed {
+// trySignal slides pieces of the shorter signature along the longer, both ways round, and tries the best places.
+func (m *matcher) trySignal() {
 	if !m.haveSignal() {
-		return nil
+		return
 	}
 	long, short := m.fixed.levels, m.moving.levels
 	swap := m.moving.sight.run.Inspected() > m.fixed.sight.run.Inspected()
@@ -42,9 +42,13 @@ func (m *matcher) signalGuesses() []seed {
 			starts = append(starts, start)
 		}
 	}
-	var seeds []seed
 	half := float64(size-1) / 2
-	for _, start := range spread(starts, signalProbes) {
+	for i, start := range spread(starts, signalProbes) {
+		// If the signal repeats, two pieces have shown its rivals.
+		if i >= 2 && m.beyondDoubt() {
+			return
+		}
+		var seeds []seed
 		probe := slices.Clone(source[start : start+size])
 		pivot := short.start + (float64(start)+half)*step
 		for _, direction := range []float64{1, -1} {
@@ -57,8 +61,8 @@ func (m *matcher) signalGuesses() []seed {
 			}
 			slices.Reverse(probe)
 		}
+		m.try(seeds)
 	}
-	return seeds
 }
 
 // resampled returns the mean of the known values around each step, from the start.
