@@ -2,14 +2,18 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/rollcall-agent/rollcall/internal/plant"
 	"github.com/rollcall-agent/rollcall/internal/ropemodel"
@@ -90,6 +94,24 @@ func (s *site) passAll(ropes []wornRope, pass int) {
 	})
 }
 
+func (s *site) routesAnswerAsTheCommandsDo(input string) {
+	compared := s.expect(1, "stream", "compare", "--input", input, "--json").Stdout
+	var runs struct{ Before, After string }
+	must(s.t, json.Unmarshal([]byte(compared), &runs))
+	for route, printed := range map[string]string{
+		"compare?before=" + runs.Before + "&after=" + runs.After: compared,
+		"growth?run=" + runs.After:                               s.expect(0, "stream", "growth", "--input", input, "--json").Stdout,
+	} {
+		response, err := http.Get(strings.TrimSuffix(s.consoleURL(), "/") + "/api/v1/stream/" + route + "&input=" + input)
+		must(s.t, err)
+		var got, want map[string]any
+		must(s.t, errors.Join(json.NewDecoder(response.Body).Decode(&got), response.Body.Close(), json.Unmarshal([]byte(printed), &want)))
+		if diff := cmp.Diff(want, got); diff != "" {
+			s.t.Errorf("stream/%s differs from the command:\n%s", route, diff)
+		}
+	}
+}
+
 func TestRunsAreAlignedBeforeTheyAreCompared(t *testing.T) {
 	var ropes []wornRope
 	var pipeline strings.Builder
@@ -112,6 +134,7 @@ func TestRunsAreAlignedBeforeTheyAreCompared(t *testing.T) {
 	})
 	s.passAll(ropes, 0)
 	s.passAll(ropes, 1)
+	s.routesAnswerAsTheCommandsDo(ropes[0].input)
 	must(t, agent.Stop())
 
 	tally := map[string]int{}

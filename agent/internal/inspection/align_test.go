@@ -104,9 +104,9 @@ func (p *scanPair) between(low, high float64) float64 { return low + (high-low)*
 func (p *scanPair) addBreak() *scanPair {
 	for {
 		at := p.later.rope.Position(int64(p.between(0.02, 0.98) * float64(p.later.samples)))
-		breaks := p.later.rope.Breaks
-		if !slices.ContainsFunc(breaks, func(b ropemodel.Break) bool { return math.Abs(b.PositionMM-at) < 60 }) {
-			p.later.rope.Breaks = append(breaks, ropemodel.Break{PositionMM: at, LengthMM: 20, Height: 6 * p.later.rope.Strand.Height, Lobes: 2})
+		rope := &p.later.rope
+		if !slices.ContainsFunc(rope.Breaks, func(b ropemodel.Break) bool { return math.Abs(b.PositionMM-at) < 60 }) {
+			rope.Breaks = append(rope.Breaks, ropemodel.Break{PositionMM: at, LengthMM: 20, Height: 6 * rope.Strand.Height, Lobes: 2})
 			p.added = append(p.added, at)
 			return p
 		}
