@@ -142,6 +142,7 @@ func (r *runs) halt() {
 		return
 	}
 	r.halted = true
+	r.checkOriginAtHalt()
 	r.sink.Halted()
 	if r.tail > 0 && r.fed {
 		// The reason for the run's end says so too, but that can be half an hour away.
@@ -164,6 +165,7 @@ func (r *runs) endAfterSilence() {
 	default:
 		r.closeRun(reason)
 	}
+	r.giveUpOnRest()
 }
 
 func (r *runs) indexStartsAgain() bool { return r.rules.Bits > 0 && !r.rules.FreeRunning }

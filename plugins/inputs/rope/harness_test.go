@@ -41,7 +41,7 @@ type takenRun struct {
 	data   map[int64][]byte // by the number of the first sample
 	status map[int64]uint32
 	lost   int64
-	bad    int64
+	counts map[string]int64
 	ended  string
 }
 
@@ -70,7 +70,7 @@ func (s *fakeSink) BeginPass(shape sdk.Shape, pass sdk.Pass) {
 		if s.open != nil {
 			panic("Begin during a run")
 		}
-		s.open = &takenRun{shape: shape, pass: pass, data: map[int64][]byte{}, status: map[int64]uint32{}}
+		s.open = &takenRun{shape: shape, pass: pass, data: map[int64][]byte{}, status: map[int64]uint32{}, counts: map[string]int64{}}
 		s.runs = append(s.runs, s.open)
 	})
 }
@@ -90,8 +90,9 @@ func (s *fakeSink) End(reason string) { s.locked(func() { s.open.ended, s.open =
 
 func (s *fakeSink) Count(name string, n int64) {
 	s.locked(func() {
-		if s.counts[name] += n; name == "bad_frames" && s.open != nil {
-			s.open.bad += n
+		s.counts[name] += n
+		if s.open != nil {
+			s.open.counts[name] += n
 		}
 	})
 }

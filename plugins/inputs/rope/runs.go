@@ -53,6 +53,9 @@ type runs struct {
 	pass   sdk.Pass // what it has to cover
 	extent int64    // its samples, stored or lost
 
+	unplaced   bool            // the latest run has the counter restarts
+	unfinished *unfinishedPass // the pass of which a new run may be the rest, or nil
+
 	tail    int64 // datagrams damaged or dropped since the last frame
 	early   int64 // damaged ones outside a run that are not counted yet
 	earlyAt time.Time
@@ -72,6 +75,7 @@ type runs struct {
 	resampler *encoder.Resampler // nil without an encoder
 	advanced  time.Time          // when it last showed new rope in the open run
 	parked    bool               // the run has ended, and the encoder can begin another
+	wayBack   *encoder.WayBack   // watches the frames after a stop, if passes begin by themselves
 }
 
 // request is a run that a start command asks for.
@@ -93,6 +97,15 @@ func newRuns(in *input, sink sdk.PassSink, logf func(format string, args ...any)
 		logf:        logf,
 		pass:        in.pass,
 	}
+}
+
+// recall takes a run that the end of the agent or the input interrupted for the latest one.
+func (r *runs) recall(last sdk.Interruption) {
+	r.axis = r.shape.Axis
+	r.axis.Start = last.Start
+	r.axis.Step = last.Step
+	r.extent = last.Extent
+	r.noteUnfinished()
 }
 
 func (r *runs) push(from sender, a sequence.Arrival) {
@@ -136,7 +149,8 @@ func (r *runs) missed(counter string, n int64) {
 		return
 	}
 	r.sink.Count(counter, n)
-	if r.tail += n; r.flow != nil {
+	r.tail += n
+	if r.flow != nil {
 		r.flow.Missed(n)
 	}
 }
@@ -147,7 +161,9 @@ func (r *runs) damaged(at time.Time) {
 	if r.early == 0 {
 		r.earlyAt = at
 	}
-	if r.tail, r.early = r.tail+1, r.early+1; r.open {
+	r.tail++
+	r.early++
+	if r.open {
 		r.countEarly()
 	}
 }
@@ -251,6 +267,7 @@ func (r *runs) cancel() {
 func (r *runs) end(reason string) {
 	if r.parked && r.auto {
 		r.awaitPass() // there is no run to stop, and the next pass is still wanted
+		r.unfinished = nil
 		return
 	}
 	if r.flow != nil {
@@ -260,9 +277,11 @@ func (r *runs) end(reason string) {
 	if r.silent {
 		r.dropFlow()
 	}
+	r.unfinished = nil
 	r.parked = false
 	r.muted = true
 	r.trailed = false
+	r.watchWayBack()
 }
 
 // closeRun ends the run in the sink, if one is open.
@@ -278,7 +297,9 @@ func (r *runs) closeRun(reason string) {
 		// No later index shows how much they held, so they leave no hole.
 		reason += fmt.Sprintf(": its end may be missing, as damaged or dropped datagrams (%d) followed its last frame", r.tail)
 	}
+	r.checkOriginAtEnd()
 	r.sink.End(reason)
+	r.noteUnfinished()
 	r.open = false
 	r.halted = false
 }
@@ -290,6 +311,9 @@ func (r *runs) flush() {
 	}
 	r.flushResampler()
 	r.countEarly()
+	if r.open {
+		r.checkOriginAtEnd()
+	}
 }
 
 func (r *runs) flushResampler() {
@@ -319,24 +343,42 @@ func (r *runs) ensureOpen(lacking int64) {
 	if r.open {
 		return
 	}
-	shape := r.shape
-	switch {
-	case r.asked != nil:
-		shape = r.asked.shape
-		r.pass = r.asked.pass
-		r.openedAt = r.asked.at
-	case r.restarted:
-		shape.Axis.Step = r.axis.Step // the rope moves as it did
-	case r.extent > 0 && lacking >= r.extent:
-		shape.Axis = r.axis // the index goes on after a halt, so this is the same pass
-	default:
-		r.pass = r.defaultPass
-	}
 	if lacking == 0 {
 		r.countEarly()
 	}
-	r.openRun(shape)
+	switch {
+	case r.asked != nil:
+		run := r.asked
+		r.asked = nil
+		r.unfinished = nil
+		r.pass = run.pass
+		r.openedAt = run.at
+		r.openRun(run.shape)
+	case r.restarted:
+		shape := r.shape
+		shape.Axis.Step = r.axis.Step // the rope moves as it did
+		r.openRun(shape)
+	case r.extent > 0 && lacking >= r.extent:
+		r.openRest() // the index goes on after a halt, so this is the same pass
+	default:
+		r.pass = r.defaultPass
+		r.openRun(r.shape)
+	}
 	r.newResampler()
+}
+
+// openRest begins a run for the rest of the latest run's pass, with distances as good as that one's.
+func (r *runs) openRest() {
+	shape := r.shape
+	shape.Axis = r.axis
+	unplaced := r.unplaced
+	if r.extent > 0 {
+		r.unfinished = nil // the run before has been judged by it
+	}
+	r.openRun(shape)
+	if unplaced {
+		r.markUnplaced()
+	}
 }
 
 func (r *runs) openRun(shape sdk.Shape) {
@@ -344,15 +386,14 @@ func (r *runs) openRun(shape sdk.Shape) {
 	r.countEarly()
 	r.axis = shape.Axis
 	r.extent = 0
+	r.unplaced = false
 	if r.restarted {
-		// Counted in the new run, whose distances no longer start where the rope does.
-		r.sink.Count(restarts, 1)
+		r.markUnplaced()
 	}
 	r.begun++
 	r.open = true
 	r.fed = false
 	r.advanced = time.Time{}
-	r.asked = nil
 	r.restarted = false
 }
 
@@ -361,6 +402,10 @@ func (r *runs) openRun(shape sdk.Shape) {
 func (r *runs) Append(status, position uint32, samples []byte) {
 	if r.muted {
 		r.sink.Count(ignored, 1)
+		if r.wayBack != nil && r.wayBack.Push(position) {
+			r.muted = false
+			r.awaitPass()
+		}
 		return
 	}
 	if !r.parked {
@@ -382,6 +427,7 @@ func (r *runs) Skip(samples int64, reason string) {
 	}
 	if !r.parked {
 		r.ensureOpen(samples)
+		r.checkOriginAtHole(samples)
 	}
 	if r.resampler != nil {
 		r.resampler.Lose(samples, reason)

@@ -104,8 +104,8 @@ func TestARunSaysWhenItsEndMayBeMissing(t *testing.T) {
 
 func TestADamagedFirstFrameIsCountedInItsRun(t *testing.T) {
 	for script, want := range map[string]int64{"bad a1-2 bad a4-9 1s": 2, "bad bad a0-9": 0, "bad 1s bad a1-9 1s": 1} {
-		if sink := playNew(t, script); sink.runs[0].bad != want || sink.counts[sequence.Bad] != 2 {
-			t.Errorf("%s: %d in the run, of %v", script, sink.runs[0].bad, sink.counts)
+		if sink := playNew(t, script); sink.runs[0].counts[sequence.Bad] != want || sink.counts[sequence.Bad] != 2 {
+			t.Errorf("%s: %d in the run, of %v", script, sink.runs[0].counts[sequence.Bad], sink.counts)
 		}
 	}
 }

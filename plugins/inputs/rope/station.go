@@ -61,8 +61,7 @@ func (in *input) Receive(ctx context.Context, sink sdk.Sink) error {
 	s := &station{input: in, socket: socket, closed: make(chan struct{}), commanded: make(chan struct{}, 1), logged: map[string]bool{}}
 	s.runs = newRuns(in, passSink, s.logf)
 	if last, ok := sdk.Interrupted(ctx); ok {
-		s.runs.axis, s.runs.extent = in.shape.Axis, last.Extent
-		s.runs.axis.Start, s.runs.axis.Step = last.Start, last.Step
+		s.runs.recall(last)
 	}
 	if warning != "" {
 		s.logf("%s", warning)

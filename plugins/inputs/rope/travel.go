@@ -98,6 +98,18 @@ func (r *runs) park(reason string) {
 	r.resampler.AwaitRest(r.whole())
 }
 
+// watchWayBack lets the rope's return end the trail of a stopped run, since a
+// sensor that sends all the time has no silence to do so.
+func (r *runs) watchWayBack() {
+	if !r.auto || r.encoder.Bits == 0 {
+		return
+	}
+	rules := r.encoder
+	rules.SpacingMM = r.shape.Axis.Step
+	r.wayBack = encoder.NewWayBack(rules)
+}
+
+// awaitPass lets the rope begin a new pass where it next turns forward.
 func (r *runs) awaitPass() {
 	r.parked = true
 	r.axis = r.shape.Axis
@@ -124,25 +136,25 @@ func (o resampled) Count(name string, n int64) { o.runs.sink.Count(name, n) }
 
 // unpark begins a run for rope that moves again, and reports whether a run is open.
 func (r *runs) unpark() bool {
-	if !r.parked || r.asked != nil {
+	if !r.parked {
 		return r.open
 	}
 	r.parked = false
-	before := r.extent
-	if r.resampler.Returned() {
-		if !r.auto {
-			r.muted = true
-			return false
+	switch before := r.extent; {
+	case !r.resampler.Returned():
+		r.openRest()
+		if before > 0 {
+			r.storeHole(before, recordedBefore)
 		}
-		before = 0
+	case r.auto:
+		shape := r.shape
+		shape.Axis = r.axis
 		r.pass = r.defaultPass
+		r.openRun(shape)
+	default:
+		r.muted = true
+		return false
 	}
-	shape := r.shape
-	shape.Axis = r.axis
-	r.openRun(shape)
 	r.fed = true
-	if before > 0 {
-		r.storeHole(before, recordedBefore)
-	}
 	return true
 }

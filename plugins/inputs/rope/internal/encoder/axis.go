@@ -7,6 +7,8 @@ const (
 	reversalMM = 500
 	// startMM is how far it must go forward to begin a run, where no rope was left to come.
 	startMM = 100
+	// sagMM is how far rope may settle back during a halt.
+	sagMM = 100
 )
 
 // axis fills the slots of a run, each once and in order.
@@ -18,6 +20,9 @@ type axis struct {
 	position float64 // where the rope is
 	next     int64   // the first slot that is neither filled nor a hole
 	reported int64   // next, when the rope was last said to have advanced
+
+	mayBeReset bool  // the count has gone well back during a silence
+	resetAt    int64 // next, when it first did
 
 	hole       int64 // slots before next that the output has not been told of
 	holeReason string
@@ -45,6 +50,12 @@ func (r *Resampler) Behind() bool {
 	return r.speed <= 0 || float64(r.axis.next)-r.axis.position > r.margin
 }
 
+// MayBeShifted reports whether rope has been stored since the count went well back during a
+// silence. If that was a reset and no rollback, rope was passed over, and later places are short.
+func (r *Resampler) MayBeShifted() bool {
+	return r.axis.mayBeReset && float64(r.axis.next-r.axis.resetAt) > r.margin
+}
+
 // AwaitRest begins the axis anew where it has ended, after a Flush. Nothing is put
 // out until the rope goes on from there, or goes back and then comes forward again.
 // After a whole pass it must go further than a swing takes it.
@@ -59,6 +70,7 @@ func (r *Resampler) AwaitRest(whole bool) {
 	a.reported = 0
 	a.awaiting = true
 	a.returned = false
+	a.mayBeReset = false
 }
 
 // AwaitPass puts nothing out until the rope goes forward. The axis begins where it does so.
@@ -71,6 +83,14 @@ func (r *Resampler) AwaitPass() {
 func (r *Resampler) Returned() bool { return r.axis.returned }
 
 func (a *axis) backwards() bool { return a.position*a.spacingMM < -reversalMM }
+
+// noteSilence takes the travel of a segment that ended in a silence.
+func (a *axis) noteSilence(travel float64) {
+	if !a.mayBeReset && travel*a.spacingMM < -sagMM {
+		a.mayBeReset = true
+		a.resetAt = a.next
+	}
+}
 
 // watchForStart lets the held output go once the rope has started, and drops it
 // if the rope turns back first.

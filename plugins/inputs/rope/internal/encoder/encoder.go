@@ -53,6 +53,13 @@ type Rules struct {
 	Value func(word uint16) float64
 }
 
+// countsBetween returns the step from one count to another. Of all the steps
+// that wrap to it, that is the one nearest to the expected one.
+func (r Rules) countsBetween(from, to uint32, expected int64) int64 {
+	turn := int64(1) << r.Bits
+	return expected + (int64(to)-int64(from)-expected+turn/2)&(turn-1) - turn/2
+}
+
 // segment is the samples between two counts.
 type segment struct {
 	samples []byte
@@ -216,13 +223,11 @@ func (r *Resampler) closeSegment(count uint32) {
 
 // measure returns the travel of the open segment, which ends at this count.
 func (r *Resampler) measure(count uint32) float64 {
-	// Of all the counts that wrap to this one, take the nearest to what the lost samples let us expect.
 	expected := nearest(r.speed * float64(r.open.lost) / r.perCount)
-	turn := int64(1) << r.rules.Bits
-	counts := expected + (int64(count)-int64(r.count)-expected+turn/2)&(turn-1) - turn/2
+	counts := r.rules.countsBetween(r.count, count, expected)
 	travel := float64(counts)*r.perCount + r.carry
 	r.carry = 0
-	turnTravel := float64(turn) * r.resolution()
+	turnTravel := math.Ldexp(r.resolution(), r.rules.Bits)
 	if travel < -r.margin && r.speed >= 0 && float64(r.open.lost) >= turnTravel/2 {
 		// The rope may have started during the loss, and a needless hole is the lesser evil.
 		travel += turnTravel

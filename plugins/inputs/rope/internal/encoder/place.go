@@ -13,6 +13,9 @@ func (r *Resampler) place(s *segment, after float64) {
 	jump := !s.paused && s.len() > 0 && r.isJump(s.travel, s.duration(), max(math.Abs(r.speed), math.Abs(after)))
 	movedInSilence := s.paused && s.travel > max(r.speed, 0)*s.duration()+r.margin
 	r.braking = 0
+	if s.paused {
+		r.axis.noteSilence(s.travel)
+	}
 
 	switch {
 	case jump && s.travel < 0:
