@@ -71,9 +71,9 @@ func (f *faultFinder) restart(next int64) {
 func (f *faultFinder) halt() {
 	end := len(f.cells) - f.count(haltMarginMM)
 	f.load()
-	// A short last piece waits for the rest of it.
+	// A last piece that is too short for the longest wave waits for the rest of it.
 	for piece := f.nextPiece(f.all()); piece.length() > 0; piece = f.nextPiece(span{piece.to, len(f.cells)}) {
-		if piece.length() < f.count(driftMM) && len(f.cells)-piece.to <= f.count(bridgeMM) {
+		if piece.length() < f.count(3*maxLagMM) && len(f.cells)-piece.to <= f.count(bridgeMM) {
 			end = min(end, piece.from)
 		}
 	}

@@ -14,7 +14,7 @@ const (
 	// The jump into a dip lies within this of its end.
 	jumpMM = 10
 	// Where there is a wave to judge by, only noise below this share of its usual level is a dip.
-	noiseDipShareWithWave = 0.3
+	noiseDipShareWithWave = 0.45
 )
 
 // markFlats marks the stuck and saturated stretches. Beside a lively signal they are
@@ -59,7 +59,7 @@ func (f *faultFinder) dips(piece span) []span {
 	}
 	// The top of a clipped break has no noise and no wave, and must be searched with its flanks.
 	return slices.DeleteFunc(dips, func(dip span) bool {
-		overlaps := func(peak flatStretch) bool { return dip.within(peak.span).length() > 0 }
+		overlaps := func(peak flatStretch) bool { return dip.overlaps(peak.span) }
 		return dip.length() <= f.count(2*minLagMM) && slices.ContainsFunc(f.peaks, overlaps)
 	})
 }
@@ -89,13 +89,17 @@ func (f *faultFinder) markShortDips(parts []part) {
 // flaw. A channel that fails or recovers jumps, which must not pass for one.
 func (f *faultFinder) trustedPart(piece part, sec section, dead bool) span {
 	fallen := f.hasFallen(piece, sec, dead)
-	// Pulses on a line that has never had any noise are flaws all the same.
-	dead = dead && (f.usual > 0 || sec.noise >= 1)
-	switch {
-	case fallen && dead:
+	// A line that has never had any noise is no dead converter, and pulses on it are flaws.
+	failed := dead && (f.usual > 0 || sec.noise >= 1)
+	if fallen && failed {
 		return span{}
-	case fallen || dead:
-		return f.withoutJumps(piece.span, sec.threshold)
+	}
+	if !fallen && !dead {
+		return piece.span
+	}
+	inner := f.withoutJumps(piece.span, sec.threshold)
+	if fallen || failed || piece.length()-inner.length() > f.count(minLagMM) {
+		return inner
 	}
 	return piece.span
 }

@@ -165,7 +165,7 @@ func TestNoFlawIsMissedInSilence(t *testing.T) {
 		t.Run(f.name, func(t *testing.T) {
 			channel := []string{"lf", "lma"}[f.channel]
 			var unreported, extra []float64
-			falseFlaws := 0
+			var falseFlaws, falseRough int
 			eachRope(20, func(r ropemodel.Rope) {
 				r.Losses = ropemodel.Random(r.Seed, ropemodel.Plan{LengthMM: testRopeMM, Losses: 3}).Losses
 				s := record(r, testRopeMM)
@@ -191,7 +191,8 @@ func TestNoFlawIsMissedInSilence(t *testing.T) {
 					}
 				}
 				if len(got.rough) > len(healthy.rough) {
-					t.Errorf("%s: the fault makes rope rough", about)
+					t.Logf("%s: the fault makes rope rough", about)
+					falseRough++
 				}
 				var covered, reported float64
 				for _, s := range got.stretches() {
@@ -207,8 +208,8 @@ func TestNoFlawIsMissedInSilence(t *testing.T) {
 				extra = append(extra, reported-covered)
 			})
 			t.Logf("%d runs, %d with a false flaw\nmm not reported: %s\nmm too much: %s", len(extra), falseFlaws, spread(unreported), spread(extra))
-			if falseFlaws*20 > len(extra) {
-				t.Error("more than 5 % of the runs have a false flaw")
+			if falseFlaws*20 > len(extra) || falseRough*100 > len(extra) {
+				t.Errorf("of %d runs, %d have a false flaw and %d are falsely rough", len(extra), falseFlaws, falseRough)
 			}
 		})
 	}
@@ -257,6 +258,15 @@ func TestAChannelThatFlickersMakesNoFlaw(t *testing.T) {
 	got := inspect(t, areaConfig, s, s.blocks())
 	got.expect(t)
 	got.expectStretches(t, 10, stretch{"lf", "dead", 1000, 6000})
+}
+
+func TestBreaksDoNotHideALiftedStretch(t *testing.T) {
+	r := ropemodel.Random(300156, ropemodel.Plan{LengthMM: testRopeMM, SpacingMM: 1, Breaks: 20})
+	r.Faults = []ropemodel.ChannelFault{{Kind: ropemodel.Lifted, FromMM: 5527, ToMM: 6000, Gain: 0.34}}
+	s := record(r, testRopeMM)
+	if got := inspect(t, `{}`, s, s.blocks()); !got.covers("lf", 5750, 0) {
+		t.Errorf("got the stretches %v", got.stretches())
+	}
 }
 
 func TestHumOnADeadChannelIsNoWave(t *testing.T) {

@@ -128,7 +128,7 @@ func (w *windows) reportLoss(o loss) (reported bool) {
 		if o.from >= early.end() || early.from >= o.end() {
 			continue
 		}
-		if o.broken.rank() <= early.broken.rank() && o.lastBroken < early.end() {
+		if o.broken.rank() <= early.broken.rank() && o.lastBroken < early.end()+slices.Min(w.widths)/2 {
 			return false
 		}
 		// Flaws are told apart by their centres.

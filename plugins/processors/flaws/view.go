@@ -18,6 +18,8 @@ func (s span) length() int { return s.to - s.from }
 
 func (s span) contains(i int) bool { return i >= s.from && i < s.to }
 
+func (s span) overlaps(other span) bool { return s.within(other).length() > 0 }
+
 // within returns the part of s that lies in another span. Its length is not positive if there is none.
 func (s span) within(other span) span {
 	return span{max(s.from, other.from), min(s.to, other.to)}

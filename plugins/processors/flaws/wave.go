@@ -1,6 +1,9 @@
 package flaws
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 const (
 	// A wave is no signal if the background without it is more than this many times
@@ -78,21 +81,33 @@ func (m *waveMeter) fit(s span) line {
 	return line{cells: n, mean: mean, variance: max(variance, 0)}
 }
 
-// dips returns the stretches of s in which the wave is much lower than around them.
+// dips returns the stretches of s in which the wave is much lower than around them, or is lost in the noise.
 func (m *waveMeter) dips(v *view, s span) []span {
 	usual := m.withoutNoise(m.liveliest(s, v.count(referenceMM)))
 	// Where most of the piece is silent, the bound is low, and the wave of the rest is cut off at it.
 	if usual < min(m.needed, m.bound/2) {
 		return nil
 	}
-	limit := waveDipShare * usual
-	power := limit * limit
-	// Noise makes the variance of one cell uncertain by this much.
-	uncertainty := math.Sqrt(4*power*m.variance + 2*m.variance*m.variance)
 	dips := lowWindows(s, m.block, max(m.block, v.count(marginMM)), func(w span) bool {
+		limit := waveDipShare * usual
+		// On a noisy rope, a sound wave that beats is lost in the noise too, but not for long.
+		if w.length() >= v.count(shortestPieceMM) {
+			limit = max(limit, min(m.needed, usual))
+		}
+		power := limit * limit
+		// Noise makes the variance of one cell uncertain by this much.
+		uncertainty := math.Sqrt(4*power*m.variance + 2*m.variance*m.variance)
 		fit := m.fit(w)
 		return fit.cells >= 0.9*float64(m.block) && fit.variance < m.variance+power-certainty*uncertainty/math.Sqrt(fit.cells)
 	})
+	// Breaks add to a window's variance, and can hide a dip from that test. They do not
+	// add to the filter's wave, but that shows a dip's ends less well.
+	long := max(2*m.block, v.count(referenceMM))
+	for _, dip := range lowWindows(s, long, long, func(w span) bool { return m.level(w) < waveDipShare*usual }) {
+		if !slices.ContainsFunc(dips, dip.overlaps) {
+			dips = append(dips, dip)
+		}
+	}
 	for i, dip := range dips {
 		dips[i] = m.sharpen(v, dip, s, usual*usual+m.variance)
 	}
