@@ -47,27 +47,47 @@ func (s *total) add(data []byte, size int, encoding sdk.Encoding, t *trail) {
 		flip = 0x8000
 	}
 	at := 0
-	for ; at < len(data) && s.bends < maxBends; at += size {
+	for ; at < len(data) && t.length < 2; at += size {
 		word := binary.LittleEndian.Uint16(data[at:]) ^ flip
 		s.clipped = s.clipped || word == 0 || word == math.MaxUint16
 		s.addOne(float64(word)-float64(flip), t)
 	}
-	if at < len(data) {
-		s.addWords(data[at:], size, flip, t)
+	if at >= len(data) {
+		return
 	}
+	data = data[at:]
+	bendSum, bends := sumBends(data[:min(len(data), size*int(maxBends-s.bends))], size, flip, *t)
+	s.bendSum += float64(bendSum)
+	s.bends += bends
+	s.addWords(data, size, flip, t)
 }
 
-// addWords is addOne for the samples whose bends are not needed.
+// sumBends sums the magnitudes of the bends of the samples that follow a trail.
+func sumBends(data []byte, size int, flip uint16, t trail) (sum, count int64) {
+	last := int64(t.value) + int64(flip)
+	slope := int64(t.slope)
+	for at := 0; at < len(data); at += size {
+		word := int64(binary.LittleEndian.Uint16(data[at:]) ^ flip)
+		step := word - last
+		sum += max(step-slope, slope-step)
+		count++
+		last = word
+		slope = step
+	}
+	return sum, count
+}
+
+// addWords does what addOne does for each sample, but for the bends.
 func (s *total) addWords(data []byte, size int, flip uint16, t *trail) {
-	sum, lowest, highest := sumWords(data, size, flip)
+	sum, varies, clipped := sumWords(data, size, flip)
 	count := (len(data) + size - 1) / size
 	value := func(i int) float64 {
 		return float64(binary.LittleEndian.Uint16(data[i*size:])^flip) - float64(flip)
 	}
 	s.sum += float64(sum - int64(count)*int64(flip))
 	s.samples += int64(count)
-	s.changed = s.changed || lowest != highest || value(0) != t.value
-	s.clipped = s.clipped || lowest == 0 || highest == math.MaxUint16
+	s.changed = s.changed || varies || value(0) != t.value
+	s.clipped = s.clipped || clipped
 
 	if count > 1 {
 		t.value = value(count - 2)
@@ -80,15 +100,18 @@ func (s *total) addWords(data []byte, size int, flip uint16, t *trail) {
 // so that its variables stay in registers.
 //
 //go:noinline
-func sumWords(data []byte, size int, flip uint16) (sum, lowest, highest int64) {
-	lowest = math.MaxUint16
+func sumWords(data []byte, size int, flip uint16) (sum int64, varies, clipped bool) {
+	first := binary.LittleEndian.Uint16(data) ^ flip
+	var differences uint16
 	for at := 1; uint(at) < uint(len(data)); at += size {
-		word := int64((uint16(data[at-1]) | uint16(data[at])<<8) ^ flip)
-		sum += word
-		lowest = min(lowest, word)
-		highest = max(highest, word)
+		word := (uint16(data[at-1]) | uint16(data[at])<<8) ^ flip
+		sum += int64(word)
+		differences |= word ^ first
+		if word == 0 || word == math.MaxUint16 {
+			clipped = true
+		}
 	}
-	return sum, lowest, highest
+	return sum, differences != 0, clipped
 }
 
 func (s *total) addFloats(data []byte, size int, t *trail) {
