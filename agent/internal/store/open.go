@@ -29,7 +29,7 @@ func Open(dir string, o Options) (*Store, error) {
 	s.audiences = map[*sdk.Outage]audience{}
 	s.limits.Store(&o.Limits)
 	s.cursors, s.ledgerFile = s.newFile(cursorSchema, s.restoreCursors), s.newFile(ledgerSchema, nil)
-	s.Streams = &Streams{store: s}
+	s.Streams = &Streams{store: s, saves: map[string]int64{}}
 	s.Streams.events = s.newFile(eventsSchema, s.Streams.countLost)
 	if err := s.open(); err != nil {
 		if s.release(); sqlite.IsFull(err) {

@@ -25,6 +25,9 @@ type Streams struct {
 
 	recording      sync.Mutex
 	next, lastTime int64 // of the events
+
+	counting sync.Mutex
+	saves    map[string]int64 // by input
 }
 
 // open goes on after these ends, or after what events.db remembers.
@@ -97,7 +100,7 @@ func (w *Streams) load(where string, args ...any) (events []*sdk.Event, err erro
 // Record saves the state of runs and adds events, in one commit. It passes over
 // an event whose id it has, and moves an event's time on until it is unique.
 func (w *Streams) Record(runs []*Run, events []*sdk.Event) error {
-	return w.record(events, func(tx *sql.Tx) (err error) {
+	return w.record(runs, events, func(tx *sql.Tx) (err error) {
 		for _, run := range runs {
 			err = errors.Join(err, saveRun(tx, run))
 		}
@@ -105,15 +108,31 @@ func (w *Streams) Record(runs []*Run, events []*sdk.Event) error {
 	})
 }
 
+// Saves counts the times that a run of an input was saved since the store was opened.
+// The count rises before [Store.Ends] tells of the change.
+func (w *Streams) Saves(input string) int64 {
+	w.counting.Lock()
+	defer w.counting.Unlock()
+	return w.saves[input]
+}
+
+func (w *Streams) countSaves(runs []*Run) {
+	w.counting.Lock()
+	defer w.counting.Unlock()
+	for _, run := range runs {
+		w.saves[run.Input]++
+	}
+}
+
 // FinishAnalysis adds a run's last findings, and notes that it needs no more analysis.
 func (w *Streams) FinishAnalysis(run *Run, events []*sdk.Event) error {
-	return w.record(events, func(tx *sql.Tx) error {
+	return w.record(nil, events, func(tx *sql.Tx) error {
 		_, err := tx.Exec("UPDATE runs SET analyzed = 1 WHERE run = ?", runKey(run.Input, run.ID))
 		return err
 	})
 }
 
-func (w *Streams) record(events []*sdk.Event, also func(*sql.Tx) error) error {
+func (w *Streams) record(saved []*Run, events []*sdk.Event, also func(*sql.Tx) error) error {
 	w.recording.Lock()
 	defer w.recording.Unlock()
 	var next int64
@@ -140,6 +159,7 @@ func (w *Streams) record(events []*sdk.Event, also func(*sql.Tx) error) error {
 		return fmt.Errorf("writing to %s: %w", w.events.path(), err)
 	}
 	w.next = next
+	w.countSaves(saved)
 	w.store.advance(Events, Position{Sequence: next})
 	return nil
 }

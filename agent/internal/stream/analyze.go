@@ -47,12 +47,27 @@ type Analyzer struct {
 
 // analysis is how far the analyzers have come in one run.
 type analysis struct {
-	run    string
+	run    string // empty if no run waits
 	next   store.Position
 	failed map[string]bool // nil before the first part
 
 	reached int64 // the sample after the last block that they were given
 	halts   int   // how many of the run's halts they were given
+}
+
+// storeState tells whether the store has changed for an input.
+type storeState struct {
+	ends  store.Positions
+	saves int64 // of the input's runs
+}
+
+// mayGoOn reports whether a change of the store can have brought work. While none of
+// an input's runs waits, what other inputs store costs it no query.
+func (p *analysis) mayGoOn(before, now storeState) bool {
+	if p.run == "" {
+		return now.saves != before.saves
+	}
+	return now != before
 }
 
 // analyze feeds stored runs to the analyzers, oldest first. Since it reads the
@@ -62,14 +77,16 @@ func (in Wiring) analyze(ctx, recorded context.Context, s *store.Store, log *slo
 	reader := s.Reader()
 	defer reader.Close()
 	var progress analysis
-	var seen store.Positions
+	var seen *storeState // nil while there may be work
 	retry, failing := backoff.Backoff{Max: longestRetry}, false
 	for ctx.Err() == nil {
 		last := recorded.Err() != nil
 		ends, changed := s.Ends()
 		ends[store.Readings] = store.Position{}
+		state := storeState{ends: ends, saves: s.Streams.Saves(in.Name)}
 		more, err := false, error(nil)
-		if ends != seen || last {
+		if seen == nil || last || progress.mayGoOn(*seen, state) {
+			seen = nil
 			more, err = in.step(ctx, s, reader, &progress)
 		}
 		switch {
@@ -82,7 +99,7 @@ func (in Wiring) analyze(ctx, recorded context.Context, s *store.Store, log *slo
 			progress, failing = analysis{}, true
 			retry.Wait(recorded)
 		case !more:
-			seen, failing = ends, false
+			seen, failing = &state, false
 			retry.Reset()
 			select {
 			case <-changed:
@@ -97,6 +114,7 @@ func (in Wiring) step(ctx context.Context, s *store.Store, reader *store.Reader,
 	// The run is read before its blocks: if it has ended, they are all there.
 	runs, err := reader.Unanalyzed(in.Name)
 	if err != nil || len(runs) == 0 {
+		*p = analysis{}
 		return false, err
 	}
 	run := runs[0]

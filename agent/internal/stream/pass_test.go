@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -67,5 +68,30 @@ func TestACommandsLengthHoldsForOneRunOfAnyInput(t *testing.T) {
 	in.askLength(700)
 	if got, want := in.passFor(own), (sdk.Pass{Length: 700, Tolerance: 0.02}); got != want {
 		t.Errorf("an input with a length of its own has %v, want %v", got, want)
+	}
+}
+
+func TestAnIdleAnalysisWakesOnlyForItsOwnInput(t *testing.T) {
+	s, _ := openStore(t)
+	state := func() storeState {
+		ends, _ := s.Ends()
+		return storeState{ends: ends, saves: s.Streams.Saves("rope")}
+	}
+	begin := func(input string) {
+		run := &store.Run{Run: &sdk.Run{Input: input, ID: "1", Shape: shape}}
+		must(t, s.Streams.Record([]*store.Run{run}, []*sdk.Event{store.NewEvent(run.Run, EventStart, "", s.Clock.Now(), nil)}))
+	}
+	idle, busy := &analysis{}, &analysis{run: "0"}
+	before := state()
+	begin("other")
+	if idle.mayGoOn(before, state()) {
+		t.Error("another input's run wakes an idle analysis")
+	}
+	if !busy.mayGoOn(before, state()) {
+		t.Error("an analysis that is under way misses a change")
+	}
+	begin("rope")
+	if !idle.mayGoOn(before, state()) {
+		t.Error("an idle analysis misses its input's run")
 	}
 }
