@@ -72,5 +72,11 @@ func TestTheConsoleAlignsRunsAndShowsHowFlawsGrew(t *testing.T) {
 	b.sees(".comparison > :first-child", "Incomplete · The later run")
 	b.sees(".comparison", "Not inspected: check by other means", "The channel is dead")
 	rows(2, "Not seen again")
+	b.lacks(".comparison", "different ropes")
+
+	t.Log("runs of different ropes")
+	b.divert("stream/compare", `async (url, init) => Response.json({ ...await (await plainFetch(url, init)).json(), same_rope: false })`)
+	compare(1, 0)
+	b.sees(".comparison", "tagged as different ropes")
 	b.sound()
 }

@@ -135,7 +135,8 @@ func (r *rig) searched(id string, extent, restarts int64, kind, channels string)
 		Shape: sdk.Shape{Axis: sdk.Axis{Unit: "mm", Step: 1}, Encoding: sdk.Int16, Channels: []sdk.Channel{{Name: "lf", Scale: 1}}}}}
 	must(r.t, r.store.Streams.Record([]*store.Run{run}, nil))
 	r.record(id, findings.TypeSummary, map[string]sdk.Value{kind + "_channels": sdk.StringValue(channels),
-		"signal_checked": sdk.BoolValue(true), "samples": sdk.IntValue(extent)})
+		"signal_checked": sdk.BoolValue(true), "motion_checked": sdk.BoolValue(true), "samples": sdk.IntValue(extent)})
+	must(r.t, r.store.Streams.FinishAnalysis(run, nil))
 	r.record(id, inspection.EventVerdict, nil)
 }
 

@@ -109,8 +109,8 @@ func alignPair(reader *store.Reader, earlier, later *inspection.Run, shift *floa
 	}
 	alignment, err := inspection.Align(reader, earlier, later)
 	for _, run := range []*inspection.Run{earlier, later} {
-		if run.Restarted() && alignment.Method == inspection.NotAligned {
-			return alignment, wrong("run %s began when the sensor restarted or its index was lost track of, so its distances are not the rope's, "+
+		if run.BeganMidPass() && alignment.Method == inspection.NotAligned {
+			return alignment, wrong("run %s began in mid-pass, as when the sensor restarted, so its distances are not the rope's, "+
 				"and nothing shows where it lies; align the runs with --shift-mm", run.ID)
 		}
 	}

@@ -85,17 +85,23 @@ func inspectedAgain(earlier, later *Run, alignment Alignment) bool {
 	if !later.Searched() {
 		return false
 	}
-	earlierSight, laterSight := newSight(earlier), newSight(later)
+	look := newSecondLook(later, earlier, alignment)
+	// The flaw that raised the alert can be among those that were lost, and so can be anywhere.
+	if earlier.findingsLost() && !look.whole {
+		return false
+	}
+	// Without any of these, the run can be the noise of a rope that never moved.
+	moved := later.motionChecked() || alignment.measured() || later.Complete()
 	for _, change := range Compare(earlier, later, alignment, UsualTolerance, UsualGrowth).Changes {
 		before, after := change.Before, change.After
 		if before == nil || before.Grade != string(findings.Severe) {
 			continue
 		}
 		// The later run's own alert stands for a flaw that it has found too.
-		if after != nil && after.Grade == string(findings.Severe) && (alignment.measured() || !later.beganMidPass()) {
+		if after != nil && after.Grade == string(findings.Severe) && (alignment.measured() || !later.BeganMidPass()) {
 			continue
 		}
-		if !later.SignalChecked(before.Channel) || !laterSight.surelySaw(before, earlierSight, alignment) {
+		if !moved || !later.SignalChecked(before.Channel) || !look.surelySaw(before) {
 			return false
 		}
 		if after != nil && (after.Partial || after.Clipped) {

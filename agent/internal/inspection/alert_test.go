@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/stream"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
@@ -43,6 +44,10 @@ func storePasses(t *testing.T, passes ...*pass) *store.Reader {
 		for n, e := range p.Events {
 			events = append(events, store.NewEvent(p.Run.Run, e.Type, fmt.Sprint(n), p.Started, e.Fields))
 		}
+		for _, sample := range p.Halts {
+			fields := map[string]sdk.Value{"sample": sdk.IntValue(sample)}
+			events = append(events, store.NewEvent(p.Run.Run, stream.EventHalt, fmt.Sprint(sample), p.Started, fields))
+		}
 		if err := s.Streams.Record([]*store.Run{p.Run}, nil); err != nil {
 			t.Fatal(err)
 		}
@@ -71,6 +76,17 @@ func TestOnlyALiveSignalOverASevereFlawResolvesItsAlert(t *testing.T) {
 		{"complete for a shorter length", func(p *pass) {
 			p.endAt(10_000)
 			p.Length = 10_000
+		}, false},
+		{"complete for another part of the rope", func(p *pass) { p.Axis.Start = 20_000 }, false},
+		{"complete, and backwards from the far end", func(p *pass) { p.Axis.Start, p.Axis.Step = 20_000, -1 }, true},
+		{"complete, where standing goes unnoticed", func(p *pass) { p.summary.MotionChecked = false }, true},
+		{"perhaps standing all the time", func(p *pass) {
+			p.endAt(80_000)
+			p.summary.MotionChecked = false
+		}, false},
+		{"perhaps turned back", func(p *pass) {
+			p.endAt(24_000)
+			p.Halts = []int64{12_000}
 		}, false},
 		{"long enough either way round", func(p *pass) { p.endAt(17_000) }, true},
 		{"dead within the margin", func(p *pass) { p.blind("lf", findings.Dead, 4320, 5000) }, false},
@@ -120,6 +136,19 @@ func TestAFlawThatWasPlacedAfterAStandstillNeedsACompleteRun(t *testing.T) {
 		later := wholePass()
 		later.endAt(extent)
 		if got := inspectedAgain(stood, later.judge(), Alignment{Method: NotAligned}); got != want {
+			t.Errorf("a run of %d mm resolves it: %v", extent, got)
+		}
+	}
+}
+
+func TestAnAlertWhoseFlawTheStoreHasLostNeedsACompleteRun(t *testing.T) {
+	earlier := wholePass()
+	earlier.summary.Flaws = 1
+	damaged := earlier.judge()
+	for extent, want := range map[int64]bool{20_000: true, 3000: false} {
+		later := wholePass()
+		later.endAt(extent)
+		if got := inspectedAgain(damaged, later.judge(), Alignment{Method: NotAligned}); got != want {
 			t.Errorf("a run of %d mm resolves it: %v", extent, got)
 		}
 	}

@@ -204,7 +204,7 @@ func (c candidate) beats(rival candidate) bool {
 func (m *matcher) holdsAcrossStandstills(f fit) bool {
 	for _, p := range []*profile{m.fixed, m.moving} {
 		run := p.sight.run
-		pieces := between(span{0, run.Measured()}, p.sight.standstills)
+		pieces := between(span{0, run.Measured()}, run.standstills)
 		pieces = slices.DeleteFunc(pieces, func(s span) bool { return s.length() < minPieceMM })
 		if len(pieces) < 2 {
 			continue

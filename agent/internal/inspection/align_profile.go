@@ -64,12 +64,13 @@ func newProfile(r *Run, parts []findings.Signature) *profile {
 		p.landmarks = append(p.landmarks, mark)
 		p.classes[f.class()] = append(p.classes[f.class()], mark)
 	}
+	inspected := max(r.Inspected(), 1)
 	for _, marks := range p.classes {
 		for i, mark := range marks {
 			// In a cluster, a chance match is far more likely than the whole run suggests.
 			cluster := marks[max(i-2, 0):min(i+3, len(marks))]
 			length := cluster[len(cluster)-1].Position - cluster[0].Position
-			mark.density = max(float64(len(marks))/max(r.Inspected(), 1), float64(len(cluster)-1)/(length+UsualTolerance))
+			mark.density = max(float64(len(marks))/inspected, float64(len(cluster)-1)/(length+UsualTolerance))
 		}
 	}
 	p.levels = newLevels(p, parts)

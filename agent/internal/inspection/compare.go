@@ -159,7 +159,7 @@ func (c Comparison) Compared() float64 {
 			unseen = append(unseen, Stretch{span: onAxis(blind.span)})
 		}
 	}
-	slices.SortFunc(unseen, func(a, b Stretch) int { return cmp.Compare(a.from, b.from) })
+	slices.SortFunc(unseen, byTravel)
 	return math.Round(totalLength(between(extents[0].within(extents[1]), merge(unseen))))
 }
 

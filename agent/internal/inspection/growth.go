@@ -113,16 +113,15 @@ func follow(reference *Run, runs []AlignedRun) Growth {
 		g.addFlawsOf(i)
 	}
 
-	referenceSight := newSight(reference)
 	for i, r := range runs {
-		sight := newSight(r.Run)
+		look := newSecondLook(r.Run, reference, r.Alignment)
 		for _, t := range g.Flaws {
 			sighting := &t.History[i]
 			sighting.Run = r.ID
 			switch {
 			case sighting.Size != nil:
 				sighting.State = Found
-			case r.Searched() && sight.surelySaw(t.place, referenceSight, r.Alignment):
+			case r.Searched() && look.surelySaw(t.place):
 				sighting.State = NotFound
 			default:
 				sighting.State = NotSeen

@@ -59,18 +59,18 @@ func (r *Run) findUninspected() []Stretch {
 	if !r.Ended.IsZero() {
 		uninspected = append(uninspected, r.notReached()...)
 	}
-	slices.SortStableFunc(uninspected, func(a, b Stretch) int { return cmp.Compare(a.from, b.from) })
+	slices.SortStableFunc(uninspected, byTravel)
 	return uninspected
 }
 
 // notReached returns the rope that may never have passed the sensor during a run that has ended.
 func (r *Run) notReached() []Stretch {
 	ropeEnd := cmp.Or(r.Length, math.Inf(1))
-	if r.Restarted() || r.Follows != nil {
+	if r.BeganMidPass() {
 		return []Stretch{r.stretch(span{0, ropeEnd}, "", CauseUnplaced, causeTexts[CauseUnplaced])}
 	}
 	var stretches []Stretch
-	standing := totalLength(r.standstills())
+	standing := totalLength(r.standstills)
 	if moved := r.Measured() - standing; standing > 0 && (r.Length == 0 || moved < r.shortest()) {
 		stretches = append(stretches, r.stretch(span{moved, min(r.Measured(), ropeEnd)}, "", CauseStood, causeTexts[CauseStood]))
 	}
@@ -101,8 +101,24 @@ func (r *Run) Inspected() float64 {
 	return max(math.Round(inspected*1000)/1000, 0)
 }
 
-// standstills returns the stretches in which the rope may have stood while the sensor went on sending.
-func (r *Run) standstills() []span {
+// wayBack returns the second half of a run that looks like a pass which was given up. Distance is
+// a count of samples, so a rope that halts short of its end and goes back to its start seems too long.
+func (r *Run) wayBack() (Stretch, bool) {
+	end := r.liveEnd()
+	if r.Length == 0 || !r.Searched() || end <= r.longest() {
+		return Stretch{}, false
+	}
+	for _, sample := range r.Halts {
+		out := r.travelAt(sample)
+		back := end - out
+		if out < r.shortest() && math.Abs(back-out) <= unalignedOffsetMM+unalignedSlip*out {
+			return r.stretch(span{out, end}, "", CauseTurnedBack, causeTexts[CauseTurnedBack]), true
+		}
+	}
+	return Stretch{}, false
+}
+
+func (r *Run) findStandstills() []span {
 	// To a sensor with little noise, a standing rope looks like a dead or stuck channel.
 	// But a run of just the right length has no room for one.
 	fits := r.covered() && r.Measured() <= r.longest()
@@ -121,8 +137,11 @@ func (r *Run) standstills() []span {
 // that position truly is if the rope stood still there.
 func (r *Run) IfStood(position float64) (standing, truePosition float64) {
 	travel := r.travelTo(position)
-	for _, s := range r.standstills() {
-		standing += max(min(s.to, travel)-s.from, 0)
+	for _, s := range r.standstills {
+		if s.from >= travel {
+			break
+		}
+		standing += min(s.to, travel) - s.from
 	}
 	return math.Round(standing*1000) / 1000, r.positionAt(travel - standing)
 }

@@ -60,6 +60,8 @@ type Run struct {
 	// blind is where the run would have missed a flaw. Unlike Uninspected, it
 	// includes what was recorded after the end of the rope.
 	blind []Stretch
+	// standstills are where the rope may have stood while the sensor went on sending.
+	standstills []span
 }
 
 // Hole is samples that were not seen. With no Samples, its length is not known.
@@ -135,7 +137,7 @@ func (r Record) eventsOf(eventType string) []*sdk.Event {
 // Judge works out what a run shows. It does no I/O.
 func Judge(record Record) *Run {
 	r := &Run{Record: record}
-	r.Record.Run = new(*record.Run)
+	r.Run = new(*record.Run)
 	for _, stored := range r.Stored {
 		r.Samples += stored.End - stored.First
 		// Until a run has ended, its saved extent can be behind its blocks.
@@ -148,6 +150,11 @@ func Judge(record Record) *Run {
 	slices.SortStableFunc(r.Rough, func(a, b findings.Rough) int { return cmp.Compare(a.Position, b.Position) })
 	slices.SortStableFunc(r.Unsearched, func(a, b findings.Unsearched) int { return cmp.Compare(a.Position, b.Position) })
 	r.blind = r.findBlind()
+	if wayBack, ok := r.wayBack(); ok {
+		r.blind = append(r.blind, wayBack)
+		slices.SortStableFunc(r.blind, byTravel)
+	}
+	r.standstills = r.findStandstills()
 	r.Uninspected = r.findUninspected()
 	r.Doubts = r.findDoubts()
 	return r
@@ -181,8 +188,8 @@ func parseHole(e *sdk.Event) Hole {
 	return hole
 }
 
-// Restarted reports that the run began where the sensor lost its place.
-func (r *Run) Restarted() bool { return r.Counters["restarts"] > 0 }
+// restarted reports that the run began where the sensor lost its place.
+func (r *Run) restarted() bool { return r.Counters["restarts"] > 0 }
 
 // Measured returns the run's length, with its holes.
 func (r *Run) Measured() float64 { return r.travelAt(r.Extent) }

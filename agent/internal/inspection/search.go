@@ -10,7 +10,7 @@ import (
 var kinds = []findings.Kind{findings.LocalFault, findings.LossOfArea}
 
 // Searched tells a run with no flaws from one in which nobody has looked for them.
-func (r *Run) Searched() bool { return len(r.Summaries) > 0 && len(r.Failures) == 0 }
+func (r *Run) Searched() bool { return r.Analyzed && len(r.Summaries) > 0 && len(r.Failures) == 0 }
 
 // Coverage is the share of the run that every analysis searched.
 func (r *Run) Coverage() float64 {

@@ -2,7 +2,6 @@ package inspection
 
 import (
 	"math"
-	"slices"
 	"sort"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
@@ -19,12 +18,11 @@ const (
 type sight struct {
 	run          *Run
 	findingsLost bool
-	standstills  []span
 	blind        map[string][]span // by channel, filled when first asked for
 }
 
 func newSight(r *Run) *sight {
-	return &sight{run: r, findingsLost: r.findingsLost(), standstills: r.standstills(), blind: map[string][]span{}}
+	return &sight{run: r, findingsLost: r.findingsLost(), blind: map[string][]span{}}
 }
 
 // live reports whether a channel was searched on a live signal over all of some travel.
@@ -47,7 +45,7 @@ func (s *sight) saw(f *Flaw, position, margin float64, aligned bool) bool {
 	travel := span{centre - f.Width/2 - margin, centre + f.Width/2 + margin}
 	if !aligned {
 		// If the rope stood still on the way, the place was recorded further on.
-		for _, standstill := range s.standstills {
+		for _, standstill := range s.run.standstills {
 			if standstill.from < travel.to {
 				travel.to += standstill.to - standstill.from
 			}
@@ -61,34 +59,45 @@ func (s *sight) sawAligned(f *Flaw, a Alignment) bool {
 	return s.saw(f, a.recorded(f.Position), a.marginAt(f.Position), a.measured())
 }
 
-// surelySaw is like sawAligned. But where nothing aligns the runs, the run must have seen each place where the flaw can be.
-func (s *sight) surelySaw(f *Flaw, reference *sight, a Alignment) bool {
-	if a.Method != NotAligned {
-		return s.sawAligned(f, a)
-	}
-	run, other := s.run, reference.run
-	length := other.Length
+// secondLook is the sight of a run over the rope of another, the reference.
+type secondLook struct {
+	*sight
+	reference *Run
+	alignment Alignment
+	// length is the rope's, and whole means that the run is complete for all of it.
+	length float64
+	whole  bool
+}
+
+func newSecondLook(run, reference *Run, a Alignment) *secondLook {
+	length := reference.Length
 	if length == 0 {
-		length = max(run.Length, other.liveEnd(), run.liveEnd())
+		length = max(run.Length, reference.liveEnd(), run.liveEnd())
 	}
-	// A run that was given a shorter length is complete without having seen the whole rope.
-	whole := run.Complete() && run.Length >= length*(1-run.Tolerance)
-	travel := other.travelTo(f.Position)
-	stoodBefore := slices.ContainsFunc(reference.standstills, func(s span) bool { return s.from < travel })
-	if other.beganMidPass() || stoodBefore {
-		return whole && run.Sought(f.Channel, f.soughtAs())
+	// A run that was given a shorter length, or another start, is complete without having seen this rope.
+	shared := run.positionsOf(span{0, run.Length}).within(reference.positionsOf(span{0, length}))
+	whole := run.Complete() && shared.length() >= length*(1-run.Tolerance)
+	return &secondLook{sight: newSight(run), reference: reference, alignment: a, length: length, whole: whole}
+}
+
+// surelySaw is like sawAligned. But where nothing aligns the runs, the run must have seen each place where the flaw can be.
+func (s *secondLook) surelySaw(f *Flaw) bool {
+	if s.alignment.Method != NotAligned {
+		return s.sawAligned(f, s.alignment)
 	}
-	if run.beganMidPass() {
+	run, reference := s.run, s.reference
+	travel := reference.travelTo(f.Position)
+	stoodBefore := len(reference.standstills) > 0 && reference.standstills[0].from < travel
+	if reference.BeganMidPass() || stoodBefore {
+		return s.whole && run.Sought(f.Channel, f.soughtAs())
+	}
+	if run.BeganMidPass() {
 		return false
 	}
-	// The pass can have begun at either end.
-	places := []float64{run.positionAt(travel), run.positionAt(math.Abs(length - travel))}
-	if !whole {
-		places = append(places, f.Position)
-	}
-	for _, position := range places {
+	// The pass can have begun at either end, whatever its axis says.
+	for _, position := range []float64{f.Position, run.positionAt(travel), run.positionAt(math.Abs(s.length - travel))} {
 		var margin float64
-		if !whole {
+		if !s.whole {
 			margin = unalignedOffsetMM + unalignedSlip*math.Abs(run.travelTo(position))
 		}
 		if !s.saw(f, position, margin, false) {
@@ -98,8 +107,8 @@ func (s *sight) surelySaw(f *Flaw, reference *sight, a Alignment) bool {
 	return true
 }
 
-// beganMidPass reports that the run's distances are not counted from an end of the rope.
-func (r *Run) beganMidPass() bool { return r.Restarted() || r.Follows != nil }
+// BeganMidPass reports that the run's distances are not counted from an end of the rope.
+func (r *Run) BeganMidPass() bool { return r.restarted() || r.Follows != nil }
 
 // soughtAs returns the kind of search that finds f.
 func (f *Flaw) soughtAs() findings.Kind {

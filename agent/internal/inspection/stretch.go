@@ -19,6 +19,7 @@ const (
 	CauseRemoved    Cause = "removed"
 	CauseRough      Cause = "rough"
 	CauseStood      Cause = "stood"
+	CauseTurnedBack Cause = "turned_back"
 	CauseUnplaced   Cause = "unplaced"
 	CauseUnsearched Cause = "unsearched"
 )
@@ -27,6 +28,7 @@ var causeTexts = map[Cause]string{
 	CauseRemoved:                "its samples had left the store before they were searched",
 	CauseRough:                  "rough: the background is high enough to hide flaws",
 	CauseStood:                  "if the rope stood still, the run ended before this part of the rope",
+	CauseTurnedBack:             "the run is too long for its rope and halted half way, so the rope may have gone back from here",
 	CauseUnplaced:               "the run's distances are not the rope's, so nothing shows which part it saw",
 	CauseUnsearched:             "it could not be searched",
 	Cause(findings.Dead):        "the channel is dead, and shows only the converter's noise",
@@ -56,6 +58,8 @@ type Stretch struct {
 
 	span
 }
+
+func byTravel(a, b Stretch) int { return cmp.Compare(a.from, b.from) }
 
 // span is a stretch of travel. Its end can be infinite.
 type span struct{ from, to float64 }
@@ -95,7 +99,7 @@ func (r *Run) findBlind() []Stretch {
 	if len(r.Failures) > 0 || r.Analyzed && len(r.Summaries) == 0 {
 		blind = append(blind, r.stretch(span{0, r.Measured()}, "", CauseUnsearched, "no analysis has searched it to its end"))
 	}
-	slices.SortStableFunc(blind, func(a, b Stretch) int { return cmp.Compare(a.from, b.from) })
+	slices.SortStableFunc(blind, byTravel)
 	return r.joinAlike(blind)
 }
 

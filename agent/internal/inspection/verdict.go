@@ -122,13 +122,13 @@ func listCauses(stretches []Stretch) string {
 
 // doubtDistances asks whether the run's positions are those of the rope.
 func (r *Run) doubtDistances(doubts *doubtList) {
-	if standstills := r.standstills(); len(standstills) > 0 {
-		first := standstills[0]
+	if len(r.standstills) > 0 {
+		first := r.standstills[0]
 		// The stretch has a doubt of its own, which decides whether the run is complete.
 		doubts.add("standing", false, "the rope may have stood still from %s while the sensor went on sending; if so, later distances are wrong by up to %s",
-			r.Distance(r.positionAt(first.from)), r.Distance(totalLength(standstills)))
+			r.Distance(r.positionAt(first.from)), r.Distance(totalLength(r.standstills)))
 	}
-	if r.Restarted() {
+	if r.restarted() {
 		doubts.block("restarted", "began when the sensor restarted or its index was lost track of, so its distances are shifted")
 	}
 	if earlier := r.Follows; earlier != nil {
@@ -153,7 +153,7 @@ func (r *Run) doubtAnalysis(doubts *doubtList) {
 	if r.Ended.IsZero() {
 		return
 	}
-	if len(r.Failures) == 0 && (!r.Analyzed || len(r.Summaries) == 0) {
+	if len(r.Failures) == 0 && !r.Searched() {
 		doubts.block("not_analyzed", "not analyzed")
 	}
 	if r.Searched() && !r.allSignalsChecked() {

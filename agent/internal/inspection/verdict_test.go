@@ -2,6 +2,7 @@ package inspection
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -141,6 +142,19 @@ func TestARunIsCompleteOnlyWithEvidence(t *testing.T) {
 			p.endAt(30_000)
 			p.summary.MotionChecked = false
 		}, false, "long", ""},
+		{"more rope than expected, with a halt", func(p *pass) {
+			p.endAt(21_000)
+			p.Halts = []int64{7000}
+		}, true, "long", ""},
+		{"a halt half way", func(p *pass) { p.Halts = []int64{10_000} }, true, "", ""},
+		{"part of the way, and as far back after a halt", func(p *pass) {
+			p.endAt(24_100)
+			p.Halts = []int64{3000, 12_000}
+		}, false, "unsearched", "12000..24100 turned_back"},
+		{"all the way, and back after a halt", func(p *pass) {
+			p.endAt(40_000)
+			p.Halts = []int64{20_000}
+		}, true, "long", ""},
 		{"rough at the very end", func(p *pass) {
 			p.report(findings.Rough{Place: p.place("lf", 19_900, 20_000)}.Finding())
 		}, false, "rough", "19900..20000 rough"},
@@ -228,5 +242,35 @@ func TestTheKindsThatNobodyLookedForAreNamed(t *testing.T) {
 	p.summary.LossOfAreaChannels = nil
 	if got := p.judge().NotSought(); !slices.Equal(got, []findings.Kind{findings.LossOfArea}) {
 		t.Errorf("not sought: %v", got)
+	}
+}
+
+// A run is read before its events, so it can be found with a summary that it does not know of.
+func TestARunIsNotCalledAnalyzedWhileItsDoubtsSayOtherwise(t *testing.T) {
+	p := wholePass()
+	p.Analyzed = false
+	if entry := p.judge().Entry(); entry["analyzed"] != false {
+		t.Errorf("it is analyzed, with the doubts %v", entry["doubts"])
+	}
+}
+
+func TestTheWorkForARunGrowsNoFasterThanItsFindings(t *testing.T) {
+	allocated := func(count int64) uint64 {
+		p := wholePass()
+		p.endAt(200 * count)
+		for i := range count {
+			p.hole(200*i+10, 10)
+			p.flaw(float64(200*i+80), 10, 100, findings.Minor)
+		}
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		r := p.judge()
+		r.Detail()
+		newProfile(r, nil)
+		runtime.ReadMemStats(&after)
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	if few, many := allocated(250), allocated(2000); many > 16*few {
+		t.Errorf("eight times the findings take %d bytes, after %d", many, few)
 	}
 }

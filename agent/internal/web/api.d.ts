@@ -183,7 +183,7 @@ interface Alignment { method: "signal" | "flaws" | "given" | "none"; shift_mm: n
 
 interface Change { change: string; before?: Flaw; after?: Flaw }
 
-interface Comparison { same_channels: boolean; alignment: Alignment; flaws: Change[] }
+interface Comparison { same_rope: boolean; same_channels: boolean; alignment: Alignment; flaws: Change[] }
 
 /** A flaw in one run. It has a size only if its state is "found". */
 interface Sighting extends Size { run: string; state: "found" | "not found" | "not seen" }

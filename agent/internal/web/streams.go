@@ -188,7 +188,7 @@ func (s *Server) compare(p *params) work {
 			return nil, err
 		}
 		for _, run := range pair {
-			if run.Restarted() && alignment.Method == inspection.NotAligned {
+			if run.BeganMidPass() && alignment.Method == inspection.NotAligned {
 				return nil, api.WrongCall(fmt.Sprintf("the distances of run %s are not the rope's; align the runs with shift_mm", run.ID))
 			}
 		}

@@ -93,6 +93,7 @@ export function changesCard({ before, after, alignment, found, refusal }, run, z
     h("div", "pad stack comparison",
       caveats(after, t("The later run")),
       caveats(before, t("The earlier run")),
+      found?.same_rope === false && h("p", "note bad", t("These runs are tagged as different ropes. Unless a tag is wrong, their flaws have nothing to do with each other.")),
       found ? alignmentNote(alignment) : h("p", {}, refusal),
       found?.same_channels === false && h("p", "note", t("The channels' settings differ, which alone can change a peak."))),
     rows && table(rows.sort((a, b) => a.flaw.position_mm - b.flaw.position_mm), [

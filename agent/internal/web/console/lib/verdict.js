@@ -32,6 +32,7 @@ const causeNames = {
   hole: t("Hole"),
   not_reached: t("Not reached"),
   stood: t("Not reached if the rope stood still"),
+  turned_back: t("The rope may have gone back from here"),
   unplaced: t("Place on the rope not known"),
   removed: t("Samples removed before the search"),
   rough: t("Rough"),

@@ -319,6 +319,8 @@ export default {
   "The agent does not accept that token.": "令牌不正确。",
   "The agent does not accept this browser's sign-in link. Open the one that “rollcall status” prints.": "采集代理不接受此浏览器的登录链接。请打开“rollcall status”显示的链接。",
   "The agent is slow to answer, so this page is not up to date.": "采集代理响应缓慢，本页内容不是最新的。",
+  "The rope may have gone back from here": "钢丝绳可能在此处折返",
+  "These runs are tagged as different ropes. Unless a tag is wrong, their flaws have nothing to do with each other.": "这两次检测的标签不是同一根钢丝绳。除非标签有误，两者的缺陷互不相关。",
   "The channels' settings differ, which alone can change a peak.": "通道设置不同，仅此就可能改变峰值。",
   "The clock is suspect": "时钟可疑",
   "The earlier run": "较早一次检测",
