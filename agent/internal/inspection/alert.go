@@ -101,7 +101,11 @@ func inspectedAgain(earlier, later *Run, alignment Alignment) bool {
 		if after != nil && after.Grade == string(findings.Severe) && (alignment.measured() || !later.BeganMidPass()) {
 			continue
 		}
-		if !moved || !later.SignalChecked(before.Channel) || !look.surelySaw(before) {
+		// Where loss cannot be detected, the frames that held the flaw can be missing.
+		if !moved || later.LossUndetectable {
+			return false
+		}
+		if !later.SignalChecked(before.Channel) || !look.surelySaw(before) {
 			return false
 		}
 		if after != nil && (after.Partial || after.Clipped) {

@@ -92,6 +92,7 @@ func TestOnlyALiveSignalOverASevereFlawResolvesItsAlert(t *testing.T) {
 		{"dead within the margin", func(p *pass) { p.blind("lf", findings.Dead, 4320, 5000) }, false},
 		{"dead beyond the margin", func(p *pass) { p.blind("lf", findings.Dead, 4400, 5000) }, true},
 		{"dead on the other channel", func(p *pass) { p.blind("lma", findings.Dead, 0, 20_000) }, true},
+		{"frames with no index", func(p *pass) { p.LossUndetectable = true }, false},
 		{"begun in mid-pass", func(p *pass) { p.Counters = map[string]int64{"restarts": 1} }, false},
 		{"aligned and short", func(p *pass) {
 			p.endAt(13_000)
