@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -85,5 +86,28 @@ func TestAHaltInMidPassLeavesOneCompleteRun(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAnInterruptedRunTellsOfDamagedFramesAtItsEnd(t *testing.T) {
+	t.Parallel()
+	address, err := testserver.FreeUDP()
+	must(t, err)
+	s := newSite(t, fmt.Sprintf("[[inputs.rope]]\nlisten = %q\nspacing_mm = 1\nlength_mm = 3600", address))
+	agent := s.start()
+	testserver.Eventually(t, "the input", func() bool {
+		streams := s.status().Streams
+		return len(streams) > 0 && len(streams[0].Counters) > 0
+	})
+	rope := ropemodel.Random(1, ropemodel.Plan{LengthMM: 3600, SpacingMM: 1})
+	sensor, err := plant.StartRope(plant.RopeConfig{To: address, Rope: rope, Samples: 3600, Faults: plant.RopeFaults{DamageFrom: 1800}})
+	must(t, err)
+	t.Cleanup(sensor.Close)
+	testserver.Eventually(t, "the damaged frames", func() bool { return s.status().Streams[0].Counters["bad_frames"] == 5 })
+	must(t, agent.Stop())
+
+	const want = "the agent stopped: its end may be missing, as damaged or dropped datagrams (5) followed its last frame"
+	if shown := s.expect(0, "stream", "show", "--json").Stdout; !strings.Contains(shown, want) {
+		t.Errorf("%q is not in %s", want, shown)
 	}
 }

@@ -206,7 +206,7 @@ func (t *ticker) Receive(ctx context.Context, sink sdk.Sink) error {
 	shape, _, _ := t.Describe()
 	sink.Begin(shape)
 	sink.Append(0, []byte{1, 0})
-	sink.(sdk.PassSink).Halted()
+	sink.(sdk.PassSink).Halted("")
 	if fault == "ignores-context" {
 		ctx = context.Background()
 	}

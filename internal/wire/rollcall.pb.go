@@ -3147,8 +3147,10 @@ type StreamItem struct {
 	// and the share of it by which a whole run can fall short.
 	Length          float64 `protobuf:"fixed64,7,opt,name=length,proto3" json:"length,omitempty"`
 	LengthTolerance float64 `protobuf:"fixed64,8,opt,name=length_tolerance,json=lengthTolerance,proto3" json:"length_tolerance,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// With halted: why the source may in truth be going on unseen, or "".
+	HaltDoubt     string `protobuf:"bytes,9,opt,name=halt_doubt,json=haltDoubt,proto3" json:"halt_doubt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StreamItem) Reset() {
@@ -3254,6 +3256,13 @@ func (x *StreamItem) GetLengthTolerance() float64 {
 		return x.LengthTolerance
 	}
 	return 0
+}
+
+func (x *StreamItem) GetHaltDoubt() string {
+	if x != nil {
+		return x.HaltDoubt
+	}
+	return ""
 }
 
 type isStreamItem_Item interface {
@@ -4610,7 +4619,7 @@ const file_rollcall_proto_rawDesc = "" +
 	"\x10StreamConfigured\x120\n" +
 	"\bmistakes\x18\x01 \x03(\v2\x14.rollcall.v1.MistakeR\bmistakes\x12(\n" +
 	"\x05shape\x18\x02 \x01(\v2\x12.rollcall.v1.ShapeR\x05shape\x12\x12\n" +
-	"\x04plan\x18\x03 \x03(\tR\x04plan\"\xa3\x05\n" +
+	"\x04plan\x18\x03 \x03(\tR\x04plan\"\xc2\x05\n" +
 	"\n" +
 	"StreamItem\x12*\n" +
 	"\x05begin\x18\x01 \x01(\v2\x12.rollcall.v1.ShapeH\x00R\x05begin\x12;\n" +
@@ -4620,7 +4629,9 @@ const file_rollcall_proto_rawDesc = "" +
 	"\x03end\x18\x05 \x01(\v2\x1b.rollcall.v1.StreamItem.EndH\x00R\x03end\x12,\n" +
 	"\x06halted\x18\x06 \x01(\v2\x12.rollcall.v1.EmptyH\x00R\x06halted\x12\x16\n" +
 	"\x06length\x18\a \x01(\x01R\x06length\x12)\n" +
-	"\x10length_tolerance\x18\b \x01(\x01R\x0flengthTolerance\x1a5\n" +
+	"\x10length_tolerance\x18\b \x01(\x01R\x0flengthTolerance\x12\x1d\n" +
+	"\n" +
+	"halt_doubt\x18\t \x01(\tR\thaltDoubt\x1a5\n" +
 	"\aSamples\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\rR\x06status\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x1a8\n" +

@@ -69,13 +69,13 @@ func (s *sink) Skip(samples int64, reason string) {
 	}
 }
 
-func (s *sink) Halted() {
+func (s *sink) Halted(doubt string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.sampleSize == 0 {
 		panic("sdk: Halted outside a run")
 	}
-	s.flush(&wire.StreamItem{Item: &wire.StreamItem_Halted{Halted: &wire.Empty{}}})
+	s.flush(&wire.StreamItem{Item: &wire.StreamItem_Halted{Halted: &wire.Empty{}}, HaltDoubt: validText(doubt)})
 }
 
 func (s *sink) End(reason string) {

@@ -103,7 +103,7 @@ func (c *censor) unpackItem(m *wire.StreamItem, sampleSize *int) (stream.Item, e
 		}
 	case *wire.StreamItem_Halted:
 		if inRun {
-			return stream.Item{Halted: true}, nil
+			return stream.Item{Halted: true, HaltDoubt: c.clip(m.HaltDoubt)}, nil
 		}
 	case *wire.StreamItem_Samples_:
 		if n := len(item.Samples.Data); inRun && n > 0 && n%*sampleSize == 0 && n / *sampleSize <= sdk.MaxBlockSamples {

@@ -125,8 +125,10 @@ func (in *Input) interrupted(s *store.Store) (last sdk.Interruption) {
 func (in *Input) receive(ctx context.Context, s *store.Store, add func([]Item), log *slog.Logger) {
 	in.update(func(s *Status) { s.Counters = map[string]int64{} })
 	last, sampleSize := in.interrupted(s), 0
+	var haltDoubt string
 	handle := func(item Item) {
 		if item.Counts == nil {
+			haltDoubt = item.HaltDoubt
 			in.update(func(s *Status) { s.Halted = item.Halted })
 		}
 		switch {
@@ -168,7 +170,11 @@ func (in *Input) receive(ctx context.Context, s *store.Store, add func([]Item), 
 		} else if errors.Is(context.Cause(ctx), errReloaded) {
 			reason = errReloaded.Error()
 		}
-		if handle(Item{End: &End{reason, true}}); !retry.Wait(ctx) {
+		if haltDoubt != "" {
+			reason += ": " + haltDoubt
+		}
+		handle(Item{End: &End{reason, true}})
+		if !retry.Wait(ctx) {
 			return
 		}
 	}

@@ -33,6 +33,8 @@ type Item struct {
 
 	// Pass goes with Begin.
 	Pass sdk.Pass
+	// HaltDoubt goes with Halted, and says why the source may be going on unseen.
+	HaltDoubt string
 
 	input *Input
 	at    time.Time

@@ -143,7 +143,7 @@ func (r *runs) halt() {
 	}
 	r.halted = true
 	r.checkOriginAtHalt()
-	r.sink.Halted()
+	r.sink.Halted(r.endDoubt())
 	if r.tail > 0 && r.fed {
 		// The reason for the run's end says so too, but that can be half an hour away.
 		r.logf("the run looks halted, but rope may be passing unseen: damaged or dropped datagrams (%d) followed its last frame", r.tail)

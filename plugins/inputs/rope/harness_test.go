@@ -61,7 +61,7 @@ func (s *fakeSink) locked(f func()) {
 
 func (s *fakeSink) Begin(shape sdk.Shape) { s.BeginPass(shape, sdk.Pass{}) }
 
-func (s *fakeSink) Halted() {
+func (s *fakeSink) Halted(string) {
 	s.locked(func() { s.open.halts = append(s.open.halts, s.open.next) })
 }
 

@@ -293,15 +293,23 @@ func (r *runs) closeRun(reason string) {
 	if r.resampler != nil && r.fed && r.resampler.Behind() && !r.covered() && reason != backwardsReason {
 		reason += ": the encoder showed no new rope in its last frames"
 	}
-	if r.tail > 0 && r.fed {
-		// No later index shows how much they held, so they leave no hole.
-		reason += fmt.Sprintf(": its end may be missing, as damaged or dropped datagrams (%d) followed its last frame", r.tail)
+	if doubt := r.endDoubt(); doubt != "" {
+		reason += ": " + doubt
 	}
 	r.checkOriginAtEnd()
 	r.sink.End(reason)
 	r.noteUnfinished()
 	r.open = false
 	r.halted = false
+}
+
+// endDoubt tells of datagrams that were lost after the open run's last frame, or
+// returns "". No later index shows how much they held, so they leave no hole.
+func (r *runs) endDoubt() string {
+	if r.tail == 0 || !r.fed {
+		return ""
+	}
+	return fmt.Sprintf("its end may be missing, as damaged or dropped datagrams (%d) followed its last frame", r.tail)
 }
 
 // flush stores or counts all that waits, when the input stops.
@@ -311,8 +319,12 @@ func (r *runs) flush() {
 	}
 	r.flushResampler()
 	r.countEarly()
-	if r.open {
-		r.checkOriginAtEnd()
+	if !r.open {
+		return
+	}
+	r.checkOriginAtEnd()
+	if doubt := r.endDoubt(); doubt != "" {
+		r.sink.Halted(doubt) // the agent ends the run, and puts this in the reason
 	}
 }
 
