@@ -49,11 +49,20 @@ func (r *Run) blindFrom(chosen func(Stretch) bool) float64 {
 	return end
 }
 
+// tailStart returns where the run's tail begins, or its end if it has none. A tail is what has no live
+// signal after a whole pass, such as a rope that stands while its sensor sends, and is no part of the pass.
+func (r *Run) tailStart() (travel float64, hasTail bool) {
+	end := r.liveEnd()
+	if r.Length > 0 && end >= r.shortest() && end < r.Measured() {
+		return end, true
+	}
+	return r.Measured(), false
+}
+
 // findUninspected returns the blind stretches that are rope, and the rope that the run did not reach.
 func (r *Run) findUninspected() []Stretch {
 	uninspected := slices.Clone(r.blind)
-	if end := r.liveEnd(); r.Length > 0 && end >= r.shortest() {
-		// What follows a whole pass is no part of it, such as a rope that stands while its sensor sends.
+	if end, hasTail := r.tailStart(); hasTail {
 		uninspected = filter(r.blind, func(s Stretch) bool { return s.from < end-joinMM || s.Cause == CauseRough })
 	}
 	if !r.Ended.IsZero() {
@@ -74,7 +83,7 @@ func (r *Run) notReached() []Stretch {
 	if moved := r.Measured() - standing; standing > 0 && (r.Length == 0 || moved < r.shortest()) {
 		stretches = append(stretches, r.stretch(span{moved, min(r.Measured(), ropeEnd)}, "", CauseStood, causeTexts[CauseStood]))
 	}
-	if r.covered() {
+	if r.covered() && (r.Measured() >= r.Length || !r.sequelHasFlaw()) {
 		return stretches
 	}
 	text := "the run ended before it: " + r.Reason
@@ -82,6 +91,14 @@ func (r *Run) notReached() []Stretch {
 		text = "nothing shows that the rope ends where the run did: " + r.Reason
 	}
 	return append(stretches, r.stretch(span{r.Measured(), ropeEnd}, "", CauseNotReached, text))
+}
+
+// sequelHasFlaw reports whether the rest of the pass, in another run, has a flaw within the
+// rope's length. The tolerance on the length excuses no flaw that is known.
+func (r *Run) sequelHasFlaw() bool {
+	return r.Sequel != nil && slices.ContainsFunc(r.Sequel.Flaws, func(f findings.Flaw) bool {
+		return r.travelTo(f.Position)-f.Width/2 < r.Length
+	})
 }
 
 // Inspected returns how much of the rope was searched on a live signal, on every searched channel.

@@ -14,6 +14,9 @@ import (
 // the run is complete, which no analyzer's summary can.
 const EventVerdict = "verdict"
 
+// severeInField is the verdict's field that keeps [Run.SevereIn].
+const severeInField = "severe_in_run"
+
 // EventTypes are the types of a rope's events that people ask for.
 var EventTypes = []string{findings.TypeFlaw, findings.TypeSummary, EventVerdict}
 
@@ -60,6 +63,12 @@ func (Reviewer) Conclude(reader *store.Reader, run *store.Run, last []*sdk.Event
 		}
 	}
 	judged := Judge(record)
+	if judged.Complete() && !slices.ContainsFunc(judged.Flaws, isSevere) {
+		if judged.SevereIn, err = lastSevereRun(reader, run); err != nil {
+			return nil, err
+		}
+		judged.Doubts = judged.findDoubts()
+	}
 	for _, e := range last {
 		if e.Type != findings.TypeSummary {
 			continue
@@ -72,6 +81,29 @@ func (Reviewer) Conclude(reader *store.Reader, run *store.Run, last []*sdk.Event
 	return []*sdk.Event{store.NewEvent(run.Run, EventVerdict, "", now, judged.verdictFields())}, nil
 }
 
+func isSevere(f findings.Flaw) bool { return f.Grade == findings.Severe }
+
+// lastSevereRun returns the id of the latest analyzed run of a run's rope that had a severe flaw, or "".
+func lastSevereRun(reader *store.Reader, run *store.Run) (string, error) {
+	runs, err := reader.Runs()
+	if err != nil {
+		return "", err
+	}
+	for _, earlier := range slices.Backward(runs) {
+		if !earlier.Analyzed || !SameRope(earlier, run) {
+			continue
+		}
+		flaws, err := reader.Events(earlier, findings.TypeFlaw)
+		if err != nil {
+			return "", err
+		}
+		if slices.ContainsFunc(flaws, func(e *sdk.Event) bool { return isSevere(findings.ParseFlaw(e.Fields)) }) {
+			return earlier.ID, nil
+		}
+	}
+	return "", nil
+}
+
 func (r *Run) verdictFields() map[string]sdk.Value {
 	fields := map[string]sdk.Value{
 		"complete":              sdk.BoolValue(r.Complete()),
@@ -80,6 +112,9 @@ func (r *Run) verdictFields() map[string]sdk.Value {
 	}
 	if r.Length > 0 {
 		fields["expected_length_"+r.Axis.Unit] = sdk.FloatValue(r.Length)
+	}
+	if r.SevereIn != "" {
+		fields[severeInField] = sdk.StringValue(r.SevereIn)
 	}
 	if len(r.Doubts) > 0 {
 		fields["doubts"] = sdk.StringValue(strings.Join(r.doubtKinds(), ","))

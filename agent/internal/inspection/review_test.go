@@ -2,12 +2,14 @@ package inspection
 
 import (
 	"log/slog"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
 func openTestStore(t *testing.T) (*store.Store, *store.Reader) {
@@ -84,6 +86,43 @@ func TestARunIsGivenTheLatestBaselineOfItsOwnRope(t *testing.T) {
 		}
 		if err := s.Streams.FinishAnalysis(run, events); err != nil {
 			t.Fatal(err)
+		}
+	}
+}
+
+func TestACleanRunNamesTheRunThatHadASevereFlaw(t *testing.T) {
+	for rope, want := range map[string]string{"": "0", "another": ""} {
+		flawed := wholePass()
+		flawed.flaw(4000, 20, 9000, findings.Severe)
+		reader := storePasses(t, flawed, wholePass())
+
+		clean := wholePass()
+		clean.Tags = map[string]string{ropeTag: rope}
+		clean.report(clean.summary.Finding())
+		verdicts, err := Reviewer{}.Conclude(reader, clean.Run, clean.Events, clean.Ended)
+		if err != nil {
+			t.Fatal(err)
+		}
+		clean.Events = append(clean.Events, verdicts...)
+		r := Judge(clean.Record)
+		if r.SevereIn != want || !r.Complete() || slices.Contains(r.doubtKinds(), "severe_before") != (want != "") {
+			t.Errorf("a run of rope %q names run %q, want %q; its notes are %q", rope, r.SevereIn, want, r.Notes())
+		}
+	}
+}
+
+func TestARunKnowsOfTheRunThatGoesOnFromIt(t *testing.T) {
+	for lacking, complete := range map[int64]bool{19_850: false, 500: true} {
+		first, next := wholePass(), wholePass()
+		first.endAt(19_850)
+		next.hole(0, lacking)
+		next.flaw(19_900, 20, 9000, findings.Severe)
+		r, err := Load(storePasses(t, first, next), first.Run)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if r.Complete() != complete {
+			t.Errorf("before a run that lacks its first %d samples, complete is %v: %q", lacking, r.Complete(), r.Notes())
 		}
 	}
 }

@@ -21,6 +21,9 @@ import (
 // ropeTag is the tag that tells apart the ropes that one input inspects.
 const ropeTag = "rope"
 
+// restartsCounter is the counter of a run that may have begun in mid-pass.
+const restartsCounter = "restarts"
+
 // SameRope reports whether two runs are of one rope.
 func SameRope(a, b *store.Run) bool {
 	return a.Input == b.Input && a.Tags[ropeTag] == b.Tags[ropeTag]
@@ -36,6 +39,14 @@ type Record struct {
 	Stored []store.Stretch
 	// Follows is an interrupted run with another axis, whose numbering this one goes on from.
 	Follows *store.Run
+	// Sequel is the run that recorded more of the same pass after this one had ended.
+	Sequel *Sequel
+}
+
+// Sequel is a run that goes on where another ended.
+type Sequel struct {
+	ID    string
+	Flaws []findings.Flaw
 }
 
 // Run is a run with its findings, and what follows from them.
@@ -51,6 +62,8 @@ type Run struct {
 	Holes      []Hole
 	// Failures say why analyzers gave up.
 	Failures []string
+	// SevereIn is an earlier run of the rope that had a severe flaw, if this one is complete and has none.
+	SevereIn string
 
 	// Uninspected is all the rope for which the run does not vouch, in the order of the pass.
 	Uninspected []Stretch
@@ -73,7 +86,7 @@ type Hole struct {
 // judgedTypes has the summary first, so that an analysis which ends while a run is
 // being read is not taken for whole without its last findings.
 var judgedTypes = []string{
-	findings.TypeSummary, findings.TypeFlaw, findings.TypeRough, findings.TypeUnsearched, stream.EventHole, stream.EventFailure,
+	findings.TypeSummary, findings.TypeFlaw, findings.TypeRough, findings.TypeUnsearched, stream.EventHole, stream.EventFailure, EventVerdict,
 }
 
 // Load reads a run from the store and judges it.
@@ -100,6 +113,9 @@ func loadRecord(reader *store.Reader, run *store.Run) (record Record, err error)
 		}
 		record.Events = append(record.Events, events...)
 	}
+	if record.Sequel, err = loadSequel(reader, run); err != nil {
+		return record, err
+	}
 	holes := record.eventsOf(stream.EventHole)
 	if len(holes) == 0 || parseHole(holes[0]).First != 0 {
 		return record, nil
@@ -109,14 +125,36 @@ func loadRecord(reader *store.Reader, run *store.Run) (record Record, err error)
 	return record, err
 }
 
-// brokenOff finds the pass that a run joined late, if their axes differ. An input
+// loadSequel returns the next run, if it begins with a hole as long as the whole of this one.
+func loadSequel(reader *store.Reader, run *store.Run) (*Sequel, error) {
+	next, err := reader.RunAfter(run)
+	if err != nil || next == nil || run.Extent == 0 {
+		return nil, err
+	}
+	holes, err := reader.Events(next, stream.EventHole)
+	if err != nil || len(holes) == 0 {
+		return nil, err
+	}
+	if first := parseHole(holes[0]); first.First != 0 || first.Samples < run.Extent {
+		return nil, nil
+	}
+	flaws, err := reader.Events(next, findings.TypeFlaw)
+	sequel := &Sequel{ID: next.ID}
+	for _, e := range flaws {
+		sequel.Flaws = append(sequel.Flaws, findings.ParseFlaw(e.Fields))
+	}
+	return sequel, err
+}
+
+// brokenOff finds the pass that a run joined late, if their distances differ. An input
 // that starts afresh has only its settings, and not what `stream start` gave it.
 func brokenOff(runs []*store.Run, run *store.Run, lacking int64) *store.Run {
 	for _, earlier := range slices.Backward(runs) {
 		if earlier.Input != run.Input || !earlier.Started.Before(run.Started) {
 			continue
 		}
-		if earlier.Interrupted && earlier.Extent > 0 && earlier.Extent <= lacking && earlier.Axis != run.Axis {
+		otherDistances := earlier.Axis != run.Axis || earlier.Counters[restartsCounter] > 0
+		if earlier.Interrupted && earlier.Extent > 0 && earlier.Extent <= lacking && otherDistances {
 			return earlier
 		}
 		break
@@ -174,6 +212,8 @@ func (r *Run) add(e *sdk.Event) {
 		r.Holes = append(r.Holes, parseHole(e))
 	case stream.EventFailure:
 		r.Failures = append(r.Failures, e.Fields["reason"].String())
+	case EventVerdict:
+		r.SevereIn = e.Fields[severeInField].String()
 	}
 }
 
@@ -189,7 +229,7 @@ func parseHole(e *sdk.Event) Hole {
 }
 
 // restarted reports that the run began where the sensor lost its place.
-func (r *Run) restarted() bool { return r.Counters["restarts"] > 0 }
+func (r *Run) restarted() bool { return r.Counters[restartsCounter] > 0 }
 
 // Measured returns the run's length, with its holes.
 func (r *Run) Measured() float64 { return r.travelAt(r.Extent) }

@@ -38,8 +38,10 @@ var causeTexts = map[Cause]string{
 	Cause(findings.Weak):        "the signal is much weaker than this rope has given",
 	Cause(findings.SensorFault): "the sensor reported a fault",
 	Cause(findings.NotANumber):  "the samples are not numbers",
-	Cause(findings.TooShort):    "the piece between holes is too short to search",
-	Cause(findings.BesideHole):  "short holes here could hide a flaw",
+	Cause(findings.TooShort):    "the piece between holes or faults is too short to search",
+	Cause(findings.BesideHole):  "short holes or unsearched rope close by could hide a flaw",
+	Cause(findings.WrongPeriod): "the signal repeats with another period than this rope's strand wave, as hum, a swaying rope or a wrong speed does",
+	Cause(findings.OffZero):     "the rope seems to gain area, so the channel's zero is off",
 }
 
 // joinMM is the most rope between two stretches that are taken to touch. It is

@@ -48,6 +48,7 @@ func (r *Run) findDoubts() []Doubt {
 	r.doubtStretches(&all)
 	r.doubtDistances(&all)
 	r.doubtAnalysis(&all)
+	r.doubtByOtherRuns(&all)
 
 	var blocking, others []Doubt
 	for _, d := range all {
@@ -122,14 +123,19 @@ func listCauses(stretches []Stretch) string {
 
 // doubtDistances asks whether the run's positions are those of the rope.
 func (r *Run) doubtDistances(doubts *doubtList) {
-	if len(r.standstills) > 0 {
+	end, hasTail := r.tailStart()
+	if hasTail {
+		doubts.add("after_end", false, "the last %s had no live signal, and is taken to follow the rope's end; if it was rope, it was not inspected",
+			r.Distance(r.Measured()-end))
+	}
+	if len(r.standstills) > 0 && r.standstills[0].from < end-joinMM {
 		first := r.standstills[0]
 		// The stretch has a doubt of its own, which decides whether the run is complete.
 		doubts.add("standing", false, "the rope may have stood still from %s while the sensor went on sending; if so, later distances are wrong by up to %s",
 			r.Distance(r.positionAt(first.from)), r.Distance(totalLength(r.standstills)))
 	}
 	if r.restarted() {
-		doubts.block("restarted", "began when the sensor restarted or its index was lost track of, so its distances are shifted")
+		doubts.block("restarted", "began when the sensor restarted or its index was lost track of, so its distances may be shifted")
 	}
 	if earlier := r.Follows; earlier != nil {
 		doubts.block("continued", "seems to go on from run %s, which started at %v and stepped by %v %s; if so, the distances here are wrong",
@@ -159,6 +165,9 @@ func (r *Run) doubtAnalysis(doubts *doubtList) {
 	if r.Searched() && !r.allSignalsChecked() {
 		doubts.block("signal_unchecked", "its analysis did not check that the signal was live")
 	}
+	if r.Searched() && r.allSignalsChecked() && !r.motionChecked() {
+		doubts.add("motion_unchecked", false, "unless the frames carry an encoder's position, a rope that stood still would have passed for sound rope")
+	}
 	if r.findingsLost() {
 		doubts.block("findings_lost", "the store has lost some of its findings")
 	}
@@ -167,6 +176,16 @@ func (r *Run) doubtAnalysis(doubts *doubtList) {
 	}
 	if r.Samples < r.Extent-r.Lost {
 		doubts.add("samples_removed", false, "samples removed by retention or the disk limit, or lost to damage")
+	}
+}
+
+// doubtByOtherRuns asks whether another run has seen what this one lacks.
+func (r *Run) doubtByOtherRuns(doubts *doubtList) {
+	if sequel := r.Sequel; sequel != nil {
+		doubts.add("went_on", r.sequelHasFlaw(), "the pass went on after this run had ended, in run %s; flaws found there: %d", sequel.ID, len(sequel.Flaws))
+	}
+	if r.SevereIn != "" {
+		doubts.add("severe_before", false, "run %s of this rope had a severe flaw, and a flaw does not heal; compare the two", r.SevereIn)
 	}
 }
 

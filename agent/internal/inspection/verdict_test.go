@@ -130,7 +130,7 @@ func TestARunIsCompleteOnlyWithEvidence(t *testing.T) {
 		{"a rope that stands after its pass", func(p *pass) {
 			p.endAt(80_000)
 			p.blind("lf", findings.NoSignal, 19_900, 80_000)
-		}, true, "standing", ""},
+		}, true, "after_end", ""},
 		{"a rope that stands for good, short of its end", func(p *pass) {
 			p.blind("lf", findings.NoSignal, 19_000, 20_000)
 		}, false, "unsearched standing", "19000..20000 no_signal, 19000..20000 stood"},
@@ -141,7 +141,7 @@ func TestARunIsCompleteOnlyWithEvidence(t *testing.T) {
 		{"the same, where standing goes unnoticed", func(p *pass) {
 			p.endAt(30_000)
 			p.summary.MotionChecked = false
-		}, false, "long", ""},
+		}, false, "long motion_unchecked", ""},
 		{"more rope than expected, with a halt", func(p *pass) {
 			p.endAt(21_000)
 			p.Halts = []int64{7000}
@@ -171,6 +171,14 @@ func TestARunIsCompleteOnlyWithEvidence(t *testing.T) {
 		{"a failed analysis", func(p *pass) { p.report(sdk.Finding{Type: stream.EventFailure}) }, false, "analysis_failed", "0..20000 unsearched"},
 		{"begun at a restart", func(p *pass) { p.Counters = map[string]int64{"restarts": 1} }, false, "restarted", "0..20000 unplaced"},
 		{"a summary while another analyzer is at work", func(p *pass) { p.Analyzed = false }, false, "not_analyzed", ""},
+		{"gone on in a run with no flaw", func(p *pass) {
+			p.endAt(19_850)
+			p.Sequel = &Sequel{ID: "S"}
+		}, true, "went_on", ""},
+		{"gone on in a run with a flaw within the length", func(p *pass) {
+			p.endAt(19_850)
+			p.Sequel = &Sequel{ID: "S", Flaws: []findings.Flaw{{Place: p.place("lf", 19_900, 19_920)}}}
+		}, false, "went_on", "19850..20000 not_reached"},
 		{"frames with no index", func(p *pass) { p.LossUndetectable = true }, false, "loss_undetectable", ""},
 		{"a flaw that the store has lost", func(p *pass) { p.summary.Flaws = 1 }, false, "findings_lost", ""},
 		{"a stretch that the store has lost", func(p *pass) { p.summary.Stretches = 1 }, false, "findings_lost", ""},

@@ -198,6 +198,15 @@ func (r *Reader) nextEvents(from Position) (at Position, records []sdk.Record, e
 // Runs returns every run, oldest first.
 func (r *Reader) Runs() ([]*Run, error) { return r.runs("TRUE") }
 
+// RunAfter returns the input's run that began next after this one, or nil.
+func (r *Reader) RunAfter(run *Run) (*Run, error) {
+	runs, err := r.runs("run > ?1 AND run < ?2 || '0' AND input = ?2 ORDER BY run LIMIT 1", runKey(run.Input, run.ID), run.Input)
+	if len(runs) == 0 {
+		return nil, err
+	}
+	return runs[0], err
+}
+
 // Unanalyzed returns an input's runs that the analyzers have not finished, oldest first.
 func (r *Reader) Unanalyzed(input string) ([]*Run, error) {
 	return r.runs("run > ?1 || '/' AND run < ?1 || '0' AND input = ?1 AND NOT analyzed", input)

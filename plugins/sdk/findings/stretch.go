@@ -41,6 +41,10 @@ const (
 	NoSignal Reason = "no_signal"
 	// Weak is a signal much weaker than this rope has given before.
 	Weak Reason = "weak"
+	// WrongPeriod is a signal that repeats, but not as this rope's strand wave does.
+	WrongPeriod Reason = "wrong_period"
+	// OffZero is a loss-of-area channel on which the rope seems to gain area.
+	OffZero Reason = "off_zero"
 	// SensorFault is samples for which the sensor's status was not 0.
 	SensorFault Reason = "sensor_fault"
 	// NotANumber is samples that are NaN or infinite.

@@ -16,7 +16,7 @@ const doubtNames = {
   unsearched: t("Partly searched"),
   rough: t("Rough"),
   standing: t("The rope may have stood"),
-  restarted: t("Distances are shifted"),
+  restarted: t("Distances may be shifted"),
   continued: t("Distances may be wrong"),
   loss_undetectable: t("Loss cannot be detected"),
   not_analyzed: t("Not analyzed"),
@@ -26,6 +26,10 @@ const doubtNames = {
   samples_unsearched: t("Samples removed before the search"),
   samples_removed: t("Samples removed"),
   channel_unsearched: t("A channel was not searched"),
+  motion_unchecked: t("Standing rope would go unnoticed"),
+  after_end: t("No live signal at the end"),
+  went_on: t("The pass went on in another run"),
+  severe_before: t("An earlier run had a severe flaw"),
 };
 
 const causeNames = {
@@ -45,11 +49,13 @@ const causeNames = {
   sensor_fault: t("Sensor fault"),
   not_a_number: t("Invalid samples"),
   too_short: t("Too short to search"),
+  wrong_period: t("Not this rope's strand wave"),
+  off_zero: t("The zero is off"),
   beside_hole: t("Beside short holes"),
 };
 
 /** The agent's English notes on these have details that no translated name or figure gives. */
-const detailedDoubts = ["continued", "analysis_failed", "channel_unsearched"];
+const detailedDoubts = ["continued", "analysis_failed", "channel_unsearched", "went_on", "severe_before"];
 
 const soughtNames = { local_fault: t("local faults"), loss_of_area: t("loss of area") };
 
@@ -103,7 +109,7 @@ export function notSoughtText(run) {
 /** The verdict with its doubts, the halts, and why the run ended. @param {Run} run @param {boolean} [halted] */
 export function verdictNote(run, halted) {
   const notSought = notSoughtText(run);
-  const allClear = run.complete && !run.flaws.length;
+  const allClear = run.complete && !run.flaws.length && !run.doubts.includes("severe_before");
   return h("section", { class: ["note verdict", allClear && "good", !run.complete && "bad"].filter(Boolean).join(" ") },
     h("h2", {}, verdictLine(run)),
     notSought && h("p", {}, h("b", {}, notSought)),
