@@ -104,10 +104,7 @@ func loadComparable(reader *store.Reader, runs []*store.Run, id string) (*inspec
 }
 
 func alignPair(reader *store.Reader, earlier, later *inspection.Run, shift *float64) (inspection.Alignment, error) {
-	if shift != nil {
-		return inspection.Shifted(*shift), nil
-	}
-	alignment, err := inspection.Align(reader, earlier, later)
+	alignment, err := inspection.Align(reader, earlier, later, shift)
 	for _, run := range []*inspection.Run{earlier, later} {
 		if run.BeganMidPass() && alignment.Method == inspection.NotAligned {
 			return alignment, wrong("run %s began in mid-pass, as when the sensor restarted, so its distances are not the rope's, "+
@@ -187,9 +184,17 @@ func (s *session) printChanges(changes []inspection.Change) error {
 	t := newTable(s.stdout, "FLAW AT (mm)", "CHANNEL", "PEAK BEFORE", "PEAK AFTER", "WIDTH BEFORE (mm)", "WIDTH AFTER (mm)", "GRADE", "CHANGE", "NOTE")
 	for _, c := range changes {
 		f := c.Latest()
-		t.row(view.Rounded(f.Position), f.Channel, peakOf(c.Before), peakOf(c.After), widthOf(c.Before), widthOf(c.After), f.Grade, c.Change, changeNote(c))
+		t.row(view.Rounded(f.Position), f.Channel, peakOf(c.Before), peakOf(c.After), widthOf(c.Before), widthOf(c.After), gradesOf(c), c.Change, changeNote(c))
 	}
 	return t.end()
+}
+
+// gradesOf gives a flaw's grade, and its earlier one if that differs.
+func gradesOf(c inspection.Change) string {
+	if c.Before != nil && c.After != nil && c.Before.Grade != c.After.Grade {
+		return c.After.Grade + ", was " + c.Before.Grade
+	}
+	return c.Latest().Grade
 }
 
 func changeNote(c inspection.Change) string {

@@ -68,7 +68,7 @@ func Supersede(reader *store.Reader, input, id string, firing func(id string) bo
 		if err != nil {
 			return s, err
 		}
-		alignment, err := Align(reader, earlier, later)
+		alignment, err := Align(reader, earlier, later, nil)
 		if err != nil {
 			return s, err
 		}
@@ -105,12 +105,21 @@ func inspectedAgain(earlier, later *Run, alignment Alignment) bool {
 		if !moved || later.LossUndetectable {
 			return false
 		}
+		// With less gain, a flaw that is still there can pass under a limit.
+		if alignment.gain() < 1 {
+			return false
+		}
 		if !later.SignalChecked(before.Channel) || !look.surelySaw(before) {
 			return false
 		}
-		if after != nil && (after.Partial || after.Clipped) {
+		if after != nil && (after.Partial || after.Clipped || after.drowned(before)) {
 			return false
 		}
 	}
 	return true
+}
+
+// drowned reports whether a flaw is about as high as it was, and has a better grade only for a higher background.
+func (f *Flaw) drowned(before *Flaw) bool {
+	return f.Peak*(1+UsualGrowth) > before.Peak && f.background > before.background*(1+UsualGrowth/2)
 }

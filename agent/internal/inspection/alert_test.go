@@ -3,6 +3,7 @@ package inspection
 import (
 	"fmt"
 	"log/slog"
+	"slices"
 	"testing"
 	"time"
 
@@ -16,6 +17,17 @@ import (
 func (p *pass) flaw(position, width, peak float64, grade findings.Grade) {
 	place := findings.Place{Channel: "lf", Position: position, Width: width}
 	p.report(findings.Flaw{Place: place, Kind: findings.LocalFault, Peak: peak, Grade: grade}.Finding())
+}
+
+// flawOver gives a pass a flaw at 4 m, which stands out from this background.
+func (p *pass) flawOver(peak, background float64, grade findings.Grade) {
+	place := findings.Place{Channel: "lf", Position: 4000, Width: 20}
+	p.report(findings.Flaw{Place: place, Kind: findings.LocalFault, Peak: peak, Background: background, Grade: grade}.Finding())
+}
+
+// signature gives a pass an even strand wave of this height.
+func (p *pass) signature(height float64) {
+	p.report(findings.Signature{Channel: "lf", Start: 200, Step: 100, Levels: slices.Repeat([]float64{height}, 196)}.Finding())
 }
 
 // minorFlaws gives a pass those of the rope's five minor flaws that it reaches. They are enough to align it by.
@@ -92,6 +104,11 @@ func TestOnlyALiveSignalOverASevereFlawResolvesItsAlert(t *testing.T) {
 		{"dead within the margin", func(p *pass) { p.blind("lf", findings.Dead, 4320, 5000) }, false},
 		{"dead beyond the margin", func(p *pass) { p.blind("lf", findings.Dead, 4400, 5000) }, true},
 		{"dead on the other channel", func(p *pass) { p.blind("lma", findings.Dead, 0, 20_000) }, true},
+		{"weak just beyond the margin", func(p *pass) { p.blind("lf", findings.Weak, 4400, 5000) }, false},
+		{"found again and smaller", func(p *pass) { p.flawOver(4000, 3000, findings.Minor) }, true},
+		{"found again as high, over more noise", func(p *pass) { p.flawOver(9000, 3000, findings.Minor) }, false},
+		{"with as much gain", func(p *pass) { p.signature(950) }, true},
+		{"with less gain", func(p *pass) { p.signature(600) }, false},
 		{"frames with no index", func(p *pass) { p.LossUndetectable = true }, false},
 		{"begun in mid-pass", func(p *pass) { p.Counters = map[string]int64{"restarts": 1} }, false},
 		{"aligned and short", func(p *pass) {
@@ -115,7 +132,8 @@ func TestOnlyALiveSignalOverASevereFlawResolvesItsAlert(t *testing.T) {
 	for _, test := range tests {
 		earlier, later := wholePass(), wholePass()
 		earlier.minorFlaws(0, 1)
-		earlier.flaw(4000, 20, 9000, findings.Severe)
+		earlier.flawOver(9000, 1000, findings.Severe)
+		earlier.signature(1000)
 		test.later(later)
 		succession, err := Supersede(storePasses(t, earlier, later), "hoist", "1", func(id string) bool { return id == "0" })
 		if err != nil {
@@ -152,5 +170,13 @@ func TestAnAlertWhoseFlawTheStoreHasLostNeedsACompleteRun(t *testing.T) {
 		if got := inspectedAgain(damaged, later.judge(), Alignment{Method: NotAligned}); got != want {
 			t.Errorf("a run of %d mm resolves it: %v", extent, got)
 		}
+	}
+}
+
+func TestARunThatMayHaveBegunAfterAFlawResolvesNoAlert(t *testing.T) {
+	earlier := wholePass()
+	earlier.flaw(150, 20, 9000, findings.Severe)
+	if inspectedAgain(earlier.judge(), wholePass().judge(), Alignment{Method: NotAligned}) {
+		t.Error("a run that nothing aligns resolves the alert of a flaw at the rope's very end")
 	}
 }

@@ -25,8 +25,8 @@ const (
 	minPieceMM = 150
 )
 
-// Align finds how a later run lies along an earlier one.
-func Align(reader *store.Reader, earlier, later *Run) (Alignment, error) {
+// Align finds how a later run lies along an earlier one. A shift that is not nil is the user's, and is taken as it is.
+func Align(reader *store.Reader, earlier, later *Run, shift *float64) (Alignment, error) {
 	fixed, err := loadProfile(reader, earlier)
 	if err != nil {
 		return Alignment{}, err
@@ -35,7 +35,10 @@ func Align(reader *store.Reader, earlier, later *Run) (Alignment, error) {
 	if err != nil {
 		return Alignment{}, err
 	}
-	return align(fixed, moving), nil
+	if shift != nil {
+		return Shifted(*shift).withGain(fixed, moving), nil
+	}
+	return align(fixed, moving).withGain(fixed, moving), nil
 }
 
 // align takes guesses from the signatures and from the flaws, fits each to both, and

@@ -28,6 +28,8 @@ type profile struct {
 	extent span
 	// levels is nil if the run has no signature of any use.
 	levels *levels
+	// strength is the usual height of the rope's own signal, or 0 if it is not known.
+	strength float64
 	// landmarks are in order, and classes has them by class.
 	landmarks []*landmark
 	classes   map[flawClass][]*landmark
@@ -73,7 +75,13 @@ func newProfile(r *Run, parts []findings.Signature) *profile {
 			mark.density = max(float64(len(marks))/inspected, float64(len(cluster)-1)/(length+UsualTolerance))
 		}
 	}
-	p.levels = newLevels(p, parts)
+	if levels := newLevels(p, parts); levels != nil {
+		p.strength = levels.median()
+		if levels.centre() {
+			levels.measureMemory()
+			p.levels = levels
+		}
+	}
 	return p
 }
 
@@ -150,20 +158,31 @@ func newLevels(p *profile, parts []findings.Signature) *levels {
 			l.values[i] = math.NaN()
 		}
 	}
-	if !l.centre() {
-		return nil
-	}
-	l.measureMemory()
 	return l
+}
+
+// known returns the values that are known, in rising order.
+func (l *levels) known() []float64 {
+	known := slices.DeleteFunc(slices.Clone(l.values), math.IsNaN)
+	slices.Sort(known)
+	return known
+}
+
+// median returns the usual level, or 0 if too few are known. The levels must not be centred yet.
+func (l *levels) median() float64 {
+	known := l.known()
+	if len(known) < minLevels {
+		return 0
+	}
+	return math.Exp(known[len(known)/2])
 }
 
 // centre takes the median and the outliers out, and reports whether enough variation is left.
 func (l *levels) centre() bool {
-	known := slices.DeleteFunc(slices.Clone(l.values), math.IsNaN)
+	known := l.known()
 	if len(known) < minLevels {
 		return false
 	}
-	slices.Sort(known)
 	median := known[len(known)/2]
 	// Four fifths of a normal distribution lie within this many deviations of each other.
 	deviation := (known[len(known)*9/10] - known[len(known)/10]) / 2.56

@@ -1,6 +1,7 @@
 package inspection
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -28,7 +29,9 @@ type Alignment struct {
 	Slip     float64 `json:"slip"`
 	// Uncertainty is how far off it can be, at the worse end of the rope that both runs cover.
 	Uncertainty float64 `json:"uncertainty_mm,omitempty"`
-	Text        string  `json:"text"`
+	// Gain is the run's strand wave as a multiple of the reference's, or 0 if they are alike or it is not known.
+	Gain float64 `json:"gain,omitempty"`
+	Text string  `json:"text"`
 
 	// fit is what was measured, for the methods that measure.
 	fit fit
@@ -60,6 +63,26 @@ func measuredAlignment(method Method, f fit, uncertainty float64) Alignment {
 	a.Text = fmt.Sprintf("Aligned by the %s, to within %s: %s.", method, millimetres(a.Uncertainty), strings.Join(parts, ", "))
 	return a
 }
+
+// minGainChange is the factor by which two strand waves must differ for it not to be the rope's own variation.
+const minGainChange = 1.3
+
+// withGain adds how much stronger the moving run's signal is than the fixed one's.
+func (a Alignment) withGain(fixed, moving *profile) Alignment {
+	if fixed.strength == 0 || moving.strength == 0 {
+		return a
+	}
+	gain := moving.strength / fixed.strength
+	if max(gain, 1/gain) < minGainChange {
+		return a
+	}
+	a.Gain = max(roundTo(gain, 100), 0.01)
+	a.Text += fmt.Sprintf(" The rope's own signal is %v times as high, so the sensor's gain may have changed, and the peaks with it.", a.Gain)
+	return a
+}
+
+// gain returns Gain, or 1 if there is none.
+func (a Alignment) gain() float64 { return cmp.Or(a.Gain, 1) }
 
 // roundTo rounds to one of so many parts of 1, and never to -0.
 func roundTo(x, parts float64) float64 {

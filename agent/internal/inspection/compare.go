@@ -14,7 +14,7 @@ const (
 	New       = "new"
 	Grew      = "grew"
 	Same      = "same"
-	Unclear   = "of unknown size" // the later run did not measure all of it
+	Unclear   = "of unknown size" // the later run did not measure all of it, or had less gain
 	Gone      = "not found again"
 	NotBefore = "not seen before" // the earlier run did not see the place
 	NotAgain  = "not seen again"  // the later run did not
@@ -45,21 +45,29 @@ type Flaw struct {
 	// Either of these means that it may be larger than was measured.
 	Clipped bool `json:"clipped"`
 	Partial bool `json:"partial"`
+
+	// gain is that of its run, against the reference's.
+	gain float64
+	// background is what a local fault stood out from, and was graded by.
+	background float64
 }
 
 // changeSince says how f differs from what it was.
 func (f *Flaw) changeSince(before *Flaw, growth float64) string {
 	grew := f.Peak >= before.Peak*(1+growth)
+	worse := findings.Grade(f.Grade).Rank() > findings.Grade(before.Grade).Rank()
 	if f.Kind == string(findings.LossOfArea) {
-		worse := findings.Grade(f.Grade).Rank() > findings.Grade(before.Grade).Rank()
 		grew = grew || worse || f.Width >= before.Width*(1+growth)
 	} else {
-		grew = grew || f.Width-before.Width >= max(minWideningMM, before.Width*max(growth, minWideningShare))
+		wider := f.Width-before.Width >= max(minWideningMM, before.Width*max(growth, minWideningShare))
+		// Noise alone can take a peak over the border between two grades.
+		grew = grew || wider || worse && f.Peak >= before.Peak*(1+growth/2)
 	}
+	hiddenByGain := f.Peak/f.gain >= before.Peak/before.gain*(1+growth)
 	switch {
 	case grew:
 		return Grew
-	case f.Clipped || f.Partial:
+	case f.Clipped || f.Partial || hiddenByGain:
 		return Unclear
 	}
 	return Same
@@ -74,10 +82,11 @@ func (r *Run) comparable(a Alignment) []*Flaw {
 		f.Position = roundTo(a.Apply(place.Position), 1000)
 		f.Recorded = place.Position
 		f.Width = place.Width
+		f.gain = a.gain()
 		flaws = append(flaws, &f)
 	}
 	for _, f := range r.Flaws {
-		add(f.Place, Flaw{Kind: string(f.Kind), Peak: f.Peak, Grade: string(f.Grade), Clipped: f.Clipped, Partial: f.Partial})
+		add(f.Place, Flaw{Kind: string(f.Kind), Peak: f.Peak, Grade: string(f.Grade), Clipped: f.Clipped, Partial: f.Partial, background: f.Background})
 	}
 	for _, f := range r.Rough {
 		add(f.Place, Flaw{Kind: findings.TypeRough, Peak: f.Background, Grade: findings.TypeRough})

@@ -57,6 +57,8 @@ type Size struct {
 	Grade   string  `json:"grade"`
 	Clipped bool    `json:"clipped"`
 	Partial bool    `json:"partial"`
+
+	gain float64
 }
 
 // LoadGrowth follows the flaws over those of some runs, oldest first, that are analyzed
@@ -89,7 +91,7 @@ func LoadGrowth(ctx context.Context, reader *store.Reader, runs []*store.Run, re
 		if err != nil {
 			return Growth{}, err
 		}
-		aligned = append(aligned, AlignedRun{run, align(fixed, moving)})
+		aligned = append(aligned, AlignedRun{run, align(fixed, moving).withGain(fixed, moving)})
 	}
 	return follow(reference, aligned), nil
 }
@@ -151,7 +153,7 @@ func (g *Growth) addFlawsOf(index int) {
 			t = &Track{Kind: f.Kind, Channel: f.Channel, Position: f.Position, History: make([]Sighting, len(g.Runs)), place: f}
 			g.Flaws = append(g.Flaws, t)
 		}
-		t.History[index].Size = &Size{Peak: f.Peak, Width: f.Width, Grade: f.Grade, Clipped: f.Clipped, Partial: f.Partial}
+		t.History[index].Size = &Size{Peak: f.Peak, Width: f.Width, Grade: f.Grade, Clipped: f.Clipped, Partial: f.Partial, gain: f.gain}
 	}
 	slices.SortStableFunc(g.Flaws, func(a, b *Track) int { return byPosition(a.place, b.place) })
 }
@@ -187,7 +189,7 @@ func (t *Track) change() string {
 
 func (t *Track) flaw(index int) *Flaw {
 	s := t.History[index]
-	return &Flaw{Kind: t.Kind, Peak: s.Peak, Width: s.Width, Grade: s.Grade, Clipped: s.Clipped, Partial: s.Partial}
+	return &Flaw{Kind: t.Kind, Peak: s.Peak, Width: s.Width, Grade: s.Grade, Clipped: s.Clipped, Partial: s.Partial, gain: s.gain}
 }
 
 // Rope returns the tag that names the run's rope, if it has one.

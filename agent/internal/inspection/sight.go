@@ -2,6 +2,7 @@ package inspection
 
 import (
 	"math"
+	"slices"
 	"sort"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
@@ -32,11 +33,26 @@ func (s *sight) live(channel string, travel span) bool {
 	}
 	blind, ok := s.blind[channel]
 	if !ok {
-		blind = merge(filter(s.run.blind, func(b Stretch) bool { return b.Channel == "" || b.Channel == channel }))
+		blind = s.blindOn(channel)
 		s.blind[channel] = blind
 	}
 	next := sort.Search(len(blind), func(i int) bool { return blind[i].to > travel.from })
 	return next == len(blind) || blind[next].from >= travel.to
+}
+
+// fadeMM is how far a signal can have faded before a detector notices.
+const fadeMM = 300
+
+// blindOn returns the travel over which a channel may have missed a flaw.
+func (s *sight) blindOn(channel string) []span {
+	stretches := filter(s.run.blind, func(b Stretch) bool { return b.Channel == "" || b.Channel == channel })
+	for i, b := range stretches {
+		if b.Cause == Cause(findings.Weak) || b.Cause == Cause(findings.NoSignal) {
+			stretches[i].span = span{b.from - fadeMM, b.to + fadeMM}
+		}
+	}
+	slices.SortFunc(stretches, byTravel)
+	return merge(stretches)
 }
 
 // saw reports whether the run would have found f at one of its own positions, give or take a margin.
@@ -96,10 +112,7 @@ func (s *secondLook) surelySaw(f *Flaw) bool {
 	}
 	// The pass can have begun at either end, whatever its axis says.
 	for _, position := range []float64{f.Position, run.positionAt(travel), run.positionAt(math.Abs(s.length - travel))} {
-		var margin float64
-		if !s.whole {
-			margin = unalignedOffsetMM + unalignedSlip*math.Abs(run.travelTo(position))
-		}
+		margin := unalignedOffsetMM + unalignedSlip*math.Abs(run.travelTo(position))
 		if !s.saw(f, position, margin, false) {
 			return false
 		}

@@ -143,7 +143,7 @@ func checkRuns(t *testing.T, dir string) (lost int) {
 	for _, run := range runs {
 		facts, err := inspection.Load(reader, run)
 		check(t, err)
-		alignment, err := inspection.Align(reader, facts, facts)
+		alignment, err := inspection.Align(reader, facts, facts, nil)
 		check(t, err)
 		inspection.Compare(facts, facts, alignment, inspection.UsualTolerance, inspection.UsualGrowth)
 		if facts.Detail()["ended"] == nil {

@@ -179,7 +179,7 @@ interface Run extends RunFacts {
 
 interface Runs { total: number; runs: RunEntry[] }
 
-interface Alignment { method: "signal" | "flaws" | "given" | "none"; shift_mm: number; reversed: boolean; slip: number; text: string }
+interface Alignment { method: "signal" | "flaws" | "given" | "none"; shift_mm: number; reversed: boolean; slip: number; gain?: number; text: string }
 
 interface Change { change: string; before?: Flaw; after?: Flaw }
 

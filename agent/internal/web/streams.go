@@ -181,10 +181,8 @@ func (s *Server) compare(p *params) work {
 		if pair[0].Input != pair[1].Input || !pair[0].Started.Before(pair[1].Started) {
 			return nil, api.WrongCall("before must be an earlier run of the same stream as after")
 		}
-		var alignment inspection.Alignment
-		if shift != nil {
-			alignment = inspection.Shifted(*shift)
-		} else if alignment, err = inspection.Align(reader, pair[0], pair[1]); err != nil {
+		alignment, err := inspection.Align(reader, pair[0], pair[1], shift)
+		if err != nil {
 			return nil, err
 		}
 		for _, run := range pair {

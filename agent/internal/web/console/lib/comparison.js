@@ -95,6 +95,7 @@ export function changesCard({ before, after, alignment, found, refusal }, run, z
       caveats(before, t("The earlier run")),
       found?.same_rope === false && h("p", "note bad", t("These runs are tagged as different ropes. Unless a tag is wrong, their flaws have nothing to do with each other.")),
       found ? alignmentNote(alignment) : h("p", {}, refusal),
+      alignment.gain !== undefined && h("p", "note", t("The rope's own signal is {0} times as high, so the sensor's gain may have changed, and the peaks with it.", alignment.gain)),
       found?.same_channels === false && h("p", "note", t("The channels' settings differ, which alone can change a peak."))),
     rows && table(rows.sort((a, b) => a.flaw.position_mm - b.flaw.position_mm), [
       [t("Position"), (c) => metres(c.flaw.position_mm), "number"],
