@@ -57,6 +57,8 @@ func (f *areaFinder) conclude() {
 	if f.faults != nil {
 		f.takeAmbient(f.faults)
 	}
+	f.markRanges(f.windows.zero.ranges, findings.OffZero)
+	f.markLoud(f.windows.hidingNoise())
 	f.history.conclude()
 }
 

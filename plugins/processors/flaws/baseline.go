@@ -14,6 +14,14 @@ import (
 type baseline struct {
 	reference         // its level is 0 if no run has had a signal
 	last      float64 // the level of the last run that had one
+	// These are 0 on the loss-of-area channel. The first two go with the level.
+	background, noise float64
+	periods           periods
+}
+
+// hasLiveBaseline reports whether earlier runs have shown more than a converter's own noise.
+func (h *history) hasLiveBaseline() bool {
+	return h.baseline.level > 0 && !h.canBeDead(h.baseline.level)
 }
 
 // measure names what the channel's level is a level of.
@@ -31,6 +39,12 @@ func (h *history) baselineFinding(b baseline) sdk.Finding {
 		"level":         sdk.FloatValue(rounded(b.level)),
 		"last_level":    sdk.FloatValue(rounded(b.last)),
 		"ambient_noise": sdk.FloatValue(rounded(b.ambient)),
+	}
+	if b.background > 0 {
+		fields["background"] = sdk.FloatValue(rounded(b.background))
+		fields["noise"] = sdk.FloatValue(rounded(b.noise))
+		fields["period_mm"] = sdk.FloatValue(rounded(b.periods.first))
+		fields["second_period_mm"] = sdk.FloatValue(rounded(b.periods.second))
 	}
 	if h.calibration != "" {
 		fields["calibration"] = sdk.StringValue(h.calibration)
@@ -51,6 +65,9 @@ func (h *history) recall(baselines []sdk.Finding) {
 		h.baseline.level = positive(fields["level"])
 		h.baseline.last = positive(fields["last_level"])
 		h.baseline.ambient = positive(fields["ambient_noise"])
+		h.baseline.background = positive(fields["background"])
+		h.baseline.noise = positive(fields["noise"])
+		h.baseline.periods = periods{first: positive(fields["period_mm"]), second: positive(fields["second_period_mm"])}
 	}
 }
 
@@ -71,13 +88,26 @@ func (h *history) nextBaseline() baseline {
 	if len(live) == 0 || 4*samplesIn(live) < samplesIn(h.sections) && !died {
 		return next
 	}
-	now := h.referenceOf(quantileSection(live, 0.5, h.level))
-	switch twice := min(now.level, next.last); {
-	case next.level == 0, h.canBeDead(next.level) && !h.canBeDead(now.level):
-		next.reference = now
-	case twice > next.level:
-		// It takes two runs to raise the baseline, so that one with a fault does not.
-		next.reference = reference{level: twice, ambient: now.ambient * twice / now.level}
+	// Of two waves in a run, the wrong one can have been taken for the rope's.
+	twoWaves := slices.ContainsFunc(h.sections, func(s section) bool { return s.reason == findings.WrongPeriod })
+	if twoWaves && next.periods.first == 0 {
+		return next
+	}
+	if next.periods.first == 0 || h.periodMM > 0 {
+		next.periods = quantileSection(withPeriod(h.live()), 0.5, periodOf).periods
+	}
+	middle := quantileSection(live, 0.5, h.level)
+	now := h.referenceOf(middle)
+	// It takes two runs to raise the baseline, so that one with a fault does not.
+	level := min(now.level, next.last)
+	if next.level == 0 || h.canBeDead(next.level) && !h.canBeDead(now.level) {
+		level = now.level
+	}
+	if level > next.level {
+		share := level / now.level
+		next.reference = reference{level: level, ambient: share * now.ambient}
+		next.background = share * quantileSection(live, 0.5, backgroundOf).background
+		next.noise = share * middle.noise
 	}
 	next.last = now.level
 	return next

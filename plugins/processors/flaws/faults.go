@@ -28,6 +28,7 @@ type faultFinder struct {
 	filter     filter
 	noiseMeter noiseMeter
 	waveMeter  waveMeter
+	spectrum   spectrum
 	lobes      lobes
 	blind      blind
 
@@ -49,6 +50,10 @@ func newFaultFinder(a *analyzer, g grid) *faultFinder {
 	}
 	if a.StrandPeriodMM != nil {
 		f.filter.periodMM = *a.StrandPeriodMM
+		// Cells that are too long for the wave show another period.
+		if *a.StrandPeriodMM >= 2*g.mm {
+			f.periodMM = *a.StrandPeriodMM
+		}
 	}
 	return f
 }
@@ -86,6 +91,8 @@ func (f *faultFinder) halt() {
 func (f *faultFinder) conclude() {
 	summary := &f.report.summary
 	summary.FlatLength = max(summary.FlatLength, float64(f.flatCells)*f.mm)
+	f.markWrongPeriods()
+	f.markAboveBaseline()
 	f.history.conclude()
 }
 
@@ -178,12 +185,27 @@ func (f *faultFinder) searchFiltered(piece part, floor float64) {
 		}
 		f.lobes.push(f.start+int64(i), p)
 		f.blind.push(f.start+int64(i), f.reasons[i])
-		if f.reasons[i] == "" {
-			sec.samples += f.cells[i].samples
-		}
 	}
 	f.step.from = step.to
-	f.note(sec)
+	f.noteBlocks(sec, step, piece.span)
+}
+
+// noteBlocks notes a searched step, which has these levels, in blocks that each have their own periods.
+func (f *faultFinder) noteBlocks(levels section, step, piece span) {
+	blocks := max(1, int(math.Round(float64(step.length())*f.mm/periodBlockMM)))
+	for n := range blocks {
+		block := span{step.from + n*step.length()/blocks, step.from + (n+1)*step.length()/blocks}
+		sec := levels
+		sec.from = f.start + int64(block.from)
+		sec.to = f.start + int64(block.to)
+		sec.periods = f.measurePeriods(block, piece)
+		for i := block.from; i < block.to; i++ {
+			if f.reasons[i] == "" {
+				sec.samples += f.cells[i].samples
+			}
+		}
+		f.note(sec)
+	}
 }
 
 // skipTo passes over the cells that belong to no piece that can be searched.

@@ -13,6 +13,8 @@ import (
 const (
 	// The jump into a dip lies within this of its end.
 	jumpMM = 10
+	// On a channel with no noise of its own, a wave below this root mean square, in steps of the converter, is hum.
+	deadWaveSteps = 5
 	// Where there is a wave to judge by, only noise below this share of its usual level is a dip.
 	noiseDipShareWithWave = 0.45
 )
@@ -137,14 +139,13 @@ func (f *faultFinder) withoutJumps(piece span, threshold float64) span {
 // judgeSignal marks a step that has no signal, and returns its levels.
 func (f *faultFinder) judgeSignal(step, measured span) (sec section, dead bool) {
 	sec = section{
-		from:  f.start + int64(step.from),
-		to:    f.start + int64(step.to),
 		wave:  f.waveMeter.level(measured),
 		noise: f.noiseMeter.over(measured),
 	}
-	converterNoise := deadSteps * f.quantum(f.x[measured.from:measured.to])
+	quantum := f.quantum(f.x[measured.from:measured.to])
+	converterNoise := deadSteps * quantum
 	quiet := sec.noise <= converterNoise && f.filter.noise <= noisePerDeviation*converterNoise
-	if quiet && sec.wave < max(f.waveMeter.needed, converterNoise) {
+	if quiet && sec.wave < max(f.waveMeter.needed, deadWaveSteps*quantum) {
 		f.mark(step, findings.Dead)
 		return sec, true
 	}

@@ -8,14 +8,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
-const (
-	// Neighbouring sections whose levels are within this ratio are kept as one.
-	alikeRatio = 1.1
-	// Rope is rough where its background is more than this many times that of the run's quietest tenth.
-	roughRatio = 2
-	// Drift comes and goes on sound rope, so a background that it sets must be this many times the median.
-	roughDriftRatio = 8
-)
+// Neighbouring sections whose levels are within this ratio are kept as one.
+const alikeRatio = 1.1
 
 // section holds the levels of a searched stretch, before scaling.
 type section struct {
@@ -27,12 +21,14 @@ type section struct {
 	background, threshold float64
 	// On the loss-of-area channel, this is the noise of a live local-fault channel here, or 0.
 	ambient float64
+	periods periods // of the wave
 
 	periodic bool // the wave sets the background
 	drifting bool // the drift does
 	jumps    bool // it is a dip that begins or ends with a jump
 	short    bool // its piece is so short that one break can raise its background
 	rough    bool
+	usual    float64         // if it is rough, the background that it should have
 	reason   findings.Reason // why it does not count as searched after all
 }
 
@@ -43,6 +39,7 @@ type history struct {
 	report   *report
 	byWave   bool // the signal's level is that of its wave, and not of its noise
 	baseline baseline
+	periodMM float64 // of the strand wave, if the settings give it
 	// calibration names the sensor's set-up. A baseline with another name does not count.
 	calibration string
 
@@ -78,8 +75,10 @@ func (h *history) noteThreshold(threshold float64) {
 // absorb extends a section by the next, if that is much the same.
 func (sec *section) absorb(next section) bool {
 	alike := func(a, b float64) bool { return a <= alikeRatio*b && b <= alikeRatio*a }
-	if sec.to != next.from || sec.reason != next.reason || sec.drifting != next.drifting || sec.short != next.short || sec.jumps || next.jumps ||
-		!alike(sec.wave, next.wave) || !alike(sec.noise, next.noise) || !alike(sec.background, next.background) {
+	if sec.to != next.from || sec.reason != next.reason || sec.drifting != next.drifting || sec.short != next.short || sec.jumps != next.jumps {
+		return false
+	}
+	if !alike(sec.wave, next.wave) || !alike(sec.noise, next.noise) || !alike(sec.background, next.background) || !alike(sec.periods.first, next.periods.first) {
 		return false
 	}
 	sec.to = next.to
@@ -88,12 +87,17 @@ func (sec *section) absorb(next section) bool {
 	sec.wave += weight * (next.wave - sec.wave)
 	sec.noise += weight * (next.noise - sec.noise)
 	sec.background += weight * (next.background - sec.background)
+	sec.periods.first += weight * (next.periods.first - sec.periods.first)
+	if !alike(sec.periods.second, next.periods.second) {
+		sec.periods.second = 0
+	}
 	return true
 }
 
 // conclude reports the weak and the rough stretches, and the baseline for the next run.
 func (h *history) conclude() {
 	h.markWeak()
+	h.markRough()
 	h.reportRough()
 	for _, s := range h.stretches(func(a, b *section) bool { return a.reason == b.reason }) {
 		if s.reason != "" {
@@ -104,40 +108,33 @@ func (h *history) conclude() {
 	h.report.add(h.baselineFinding(h.nextBaseline()))
 }
 
-// reportRough reports where the background is high. Damage that goes on for long
-// becomes the background, and hides under its own threshold.
-func (h *history) reportRough() {
-	quiet := quantileSection(h.live(), 0.1, backgroundOf).background
-	if quiet == 0 {
-		return
-	}
-	middle := quantileSection(h.live(), 0.5, backgroundOf).background
-	for i := range h.sections {
-		sec := &h.sections[i]
-		limit := roughRatio * quiet
-		if sec.drifting {
-			limit = roughDriftRatio * middle
-		}
-		if sec.background <= limit || sec.reason != "" && sec.reason != findings.NoSignal {
-			continue
-		}
-		if sec.short {
-			sec.reason = findings.TooShort
-		} else {
-			sec.rough = true
-			sec.reason = ""
-		}
-	}
-	scale := math.Abs(h.channel.Scale)
-	var length float64
-	for _, s := range h.stretches(func(a, b *section) bool { return a.rough == b.rough }) {
-		if s.rough {
-			place := h.channel.stretch(s.from, s.to)
-			h.report.rough(findings.Rough{Place: place, Background: rounded(s.background * scale), Usual: rounded(quiet * scale)})
-			length += place.Width
+// cellRange is the cells [from, to) of a run.
+type cellRange struct{ from, to int64 }
+
+// markRanges gives a reason to the rope in some rising ranges that has none. It cuts sections at their ends.
+func (h *history) markRanges(ranges []cellRange, reason findings.Reason) {
+	var marked []section
+	for _, sec := range h.sections {
+		for sec.from < sec.to {
+			for len(ranges) > 0 && ranges[0].to <= sec.from {
+				ranges = ranges[1:]
+			}
+			head := sec
+			switch {
+			case len(ranges) == 0 || sec.reason != "":
+			case ranges[0].from > sec.from:
+				head.to = min(sec.to, ranges[0].from)
+			default:
+				head.to = min(sec.to, ranges[0].to)
+				head.reason = reason
+			}
+			head.samples = int64(float64(sec.samples) * (float64(head.to-head.from) / float64(sec.to-sec.from)))
+			marked = append(marked, head)
+			sec.from = head.to
+			sec.samples -= head.samples
 		}
 	}
-	h.report.summary.RoughLength = max(h.report.summary.RoughLength, length)
+	h.sections = marked
 }
 
 // stretches joins the neighbouring sections that are the same in some way. Each has their highest background.

@@ -33,6 +33,15 @@ func (ref reference) expectedAt(sec section) float64 {
 	return ref.level
 }
 
+// allowedAt returns the level that a section may have. Noise that has risen on a
+// live local-fault channel too is interference or a higher gain.
+func (ref reference) allowedAt(sec section) float64 {
+	if ref.ambient > 0 && sec.ambient > ref.ambient {
+		return ref.level * sec.ambient / ref.ambient
+	}
+	return ref.level
+}
+
 func (h *history) referenceOf(sec section) reference {
 	return reference{level: h.level(sec), ambient: sec.ambient}
 }
@@ -90,7 +99,7 @@ func (h *history) markWeak() {
 	for i := range h.sections {
 		sec := &h.sections[i]
 		dead := h.baseline.level == 0 && h.canBeDead(h.level(*sec)) && h.level(*sec) < weakNoiseShare*highest
-		if sec.reason == "" && (dead || sec.jumps) {
+		if sec.reason == "" && !sec.rough && (dead || sec.jumps) {
 			sec.reason = findings.Weak
 		}
 		if sec.reason == findings.Weak && h.canBeDead(h.level(*sec)) {
@@ -107,7 +116,7 @@ func (h *history) markBelow(ref reference) {
 		if neighbour >= 0 && neighbour < len(h.sections) && h.sections[neighbour].reason == findings.Weak && !h.isEdge(i, neighbour) {
 			limit *= weakReleaseRatio
 		}
-		if sec.reason == "" && h.level(*sec) < limit {
+		if sec.reason == "" && !sec.rough && h.level(*sec) < limit {
 			sec.reason = findings.Weak
 		}
 	}
@@ -142,6 +151,9 @@ func (h *history) strongest() reference {
 	ref := h.referenceOf(best)
 	if h.byWave {
 		ref.level /= strongWaveRatio
+	} else if h.hasLiveBaseline() {
+		// More noise than the channel usually has is no sign of health.
+		ref.level = min(ref.level, h.baseline.allowedAt(best))
 	}
 	return ref
 }

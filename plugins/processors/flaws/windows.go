@@ -40,6 +40,7 @@ type windows struct {
 	bins        []bin // a ring: bins[n % len] has bin n−1, and the sums up to it
 	first, next int64
 	filling     bin
+	zero        zeroCheck
 	open        loss
 	early       []loss // those that were reported at a halt, and are not passed yet
 }
@@ -81,6 +82,16 @@ func newWindows(s *areaSettings, cells grid, r *report) windows {
 // percent returns the loss that a value stands for.
 func (w *windows) percent(value float64) float64 {
 	return (value*w.Scale + w.Offset - w.settings.Zero) / w.settings.PerPercent
+}
+
+// hidingNoise returns the noise of one sample at which chance can take half of a limit off a window's average.
+func (w *windows) hidingNoise() float64 {
+	lowest := math.Inf(1)
+	for i, l := range w.settings.Limits {
+		limit := math.Abs(l.Percent * w.settings.PerPercent / w.Scale)
+		lowest = min(lowest, limit/2/certainty*math.Sqrt(float64(w.widths[i]*w.samples)))
+	}
+	return lowest
 }
 
 // before returns the sums over the bins before one.
@@ -162,6 +173,7 @@ func (w *windows) judge(centre int64) {
 	if w.extend(&w.open, centre, false) {
 		w.closeLoss()
 	}
+	w.checkZero(centre)
 	b := w.bins[(centre+1)%int64(len(w.bins))]
 	if !b.weak && w.mightReachLimit(centre) {
 		b.reason = cmp.Or(b.reason, findings.BesideHole)

@@ -1,0 +1,97 @@
+package flaws
+
+import (
+	"math"
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
+)
+
+// This file tells the strand wave from other periodic signals, such as mains hum or a rope that sways.
+
+const (
+	// Periods that differ by more than this ratio are not those of one wave.
+	periodRatio = 1.2
+	// The period is measured over about this much rope.
+	periodBlockMM = 500
+	// A wave's second period counts if it is at least this share as high as the first.
+	secondPeriodShare = 0.5
+)
+
+// periods are the strongest periods of a wave, in mm, or 0. Where a harmonic
+// is nearly as high as the fundamental, either can come first.
+type periods struct{ first, second float64 }
+
+// samePeriod also allows for what a block cannot resolve, which is one wave more or less.
+func samePeriod(a, b float64) bool {
+	if a == 0 || b == 0 {
+		return false
+	}
+	return max(a, b) <= periodRatio*min(a, b) || math.Abs(periodBlockMM/a-periodBlockMM/b) <= 1
+}
+
+func (p periods) matches(other periods) bool {
+	return samePeriod(p.first, other.first) || samePeriod(p.first, other.second) || samePeriod(p.second, other.first)
+}
+
+func periodOf(sec section) float64 { return sec.periods.first }
+
+// measurePeriods returns the periods in a block of the piece that was last filtered.
+func (f *faultFinder) measurePeriods(block, piece span) periods {
+	if !f.byWave || piece.length() < f.count(driftMM) {
+		return periods{}
+	}
+	// A short block, as between two halts, is measured with the rope before it.
+	length := min(f.count(periodBlockMM), piece.length())
+	from := min(max((block.from+block.to-length)/2, piece.from), piece.to-length) - piece.from
+	// Breaks are cut off at about the height of the wave, so that they do not outweigh it.
+	bound := 2 * f.filter.usual
+	f.scratch = f.scratch[:0]
+	for i := from; i < from+length; i++ {
+		f.scratch = append(f.scratch, min(max(f.filter.rest[i]+f.filter.wave[i], -bound), bound))
+	}
+	f.spectrum.measure(f.scratch)
+	first, height := f.spectrum.peak(func(float64) bool { return false })
+	second, secondHeight := f.spectrum.peak(func(period float64) bool { return samePeriod(period*f.mm, first*f.mm) })
+	if secondHeight < secondPeriodShare*height {
+		second = 0
+	}
+	return periods{first: first * f.mm, second: second * f.mm}
+}
+
+// withPeriod returns the sections that have one.
+func withPeriod(sections []section) []section {
+	return slices.DeleteFunc(sections, func(sec section) bool { return sec.periods.first == 0 })
+}
+
+// ropePeriods returns those that the rope's wave must have. They are 0 if
+// the run has several, and nothing tells which is the rope's.
+func (h *history) ropePeriods() periods {
+	if h.periodMM > 0 {
+		return periods{first: h.periodMM}
+	}
+	if h.baseline.periods.first > 0 {
+		return h.baseline.periods
+	}
+	// A sensor more likely fails during a run than recovers, so the earlier wave is the rope's.
+	sections := withPeriod(h.withoutDamage(h.live()))
+	early := slices.DeleteFunc(slices.Clone(sections), func(sec section) bool { return !sec.periods.matches(sections[0].periods) })
+	if 3*samplesIn(early) < samplesIn(sections) {
+		return periods{}
+	}
+	return quantileSection(early, 0.5, periodOf).periods
+}
+
+// markWrongPeriods gives a reason to the sections whose wave is not the rope's.
+func (h *history) markWrongPeriods() {
+	rope := h.ropePeriods()
+	var wrong []cellRange
+	for _, sec := range withPeriod(h.live()) {
+		if !sec.periods.matches(rope) {
+			// The wrong wave can fill much of the next block before it outweighs the right one.
+			margin := int64(h.channel.count(periodBlockMM))
+			wrong = append(wrong, cellRange{sec.from - margin, sec.to + margin})
+		}
+	}
+	h.markRanges(wrong, findings.WrongPeriod)
+}

@@ -1,0 +1,54 @@
+package flaws
+
+const (
+	// A rope cannot gain area. Where it seems to, by this share of a limit, the channel's zero is off.
+	offZeroShare = 2.0 / 3
+	// The zero is shown to be right where so much rope reads within this share of every limit.
+	onZeroMM, onZeroShare = 1000, 1.0 / 3
+)
+
+// zeroCheck finds the rope on which the loss-of-area channel's zero is off. A loss
+// makes such a channel read about right, so a stretch reaches on each side to
+// where the zero is shown to be right.
+type zeroCheck struct {
+	ranges []cellRange
+	open   bool  // the last of them goes on
+	right  int64 // the cell after the last at which the zero was shown to be right
+	steady int64 // how many cells in a row have read about zero
+}
+
+// checkZero judges the windows around a bin.
+func (w *windows) checkZero(centre int64) {
+	gains, nearZero := false, true
+	for i, width := range w.widths {
+		start := centre - width/2
+		from, to := w.before(start), w.before(start+width)
+		bins := min(start+width, w.next) - max(start, w.first)
+		share := (to.percent - from.percent) / float64(bins) / w.settings.Limits[i].Percent
+		gains = gains || share <= -offZeroShare
+		nearZero = nearZero && to.seen > from.seen && max(share, -share) <= onZeroShare
+	}
+
+	z := &w.zero
+	end := (centre + 1) * w.perBin
+	if nearZero {
+		z.steady += w.perBin
+	} else {
+		z.steady = 0
+	}
+	if gains && !z.open {
+		z.ranges = append(z.ranges, cellRange{from: z.right})
+		z.open = true
+	}
+	if z.open {
+		z.ranges[len(z.ranges)-1].to = end
+	}
+	if float64(z.steady)*w.blind.mm < onZeroMM {
+		return
+	}
+	if z.open {
+		z.ranges[len(z.ranges)-1].to = end - z.steady
+		z.open = false
+	}
+	z.right = end
+}
