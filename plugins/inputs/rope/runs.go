@@ -1,7 +1,6 @@
 package rope
 
 import (
-	"fmt"
 	"net/netip"
 	"time"
 
@@ -76,13 +75,6 @@ type runs struct {
 	advanced  time.Time          // when it last showed new rope in the open run
 	parked    bool               // the run has ended, and the encoder can begin another
 	wayBack   *encoder.WayBack   // watches the frames after a stop, if passes begin by themselves
-}
-
-// request is a run that a start command asks for.
-type request struct {
-	shape sdk.Shape
-	pass  sdk.Pass
-	at    time.Time
 }
 
 func newRuns(in *input, sink sdk.PassSink, logf func(format string, args ...any)) *runs {
@@ -224,94 +216,6 @@ func (r *runs) replay(frames []sequence.Arrival) {
 	r.heard = heard
 }
 
-// ask makes the sensor's next fresh frames begin a run. A halted run stays open
-// until then, so a start that fails costs it nothing.
-func (r *runs) ask(run request) {
-	r.asked = &run
-	// Without an index that starts again, only silence shows that the last run is over.
-	if r.flow != nil && r.muted && !r.trailed && !r.indexStartsAgain() {
-		r.abandon()
-	}
-}
-
-// begin opens the run that was asked for, if frames have not done so.
-func (r *runs) begin() {
-	if r.asked == nil {
-		return
-	}
-	var early []sequence.Arrival
-	if r.flow != nil && (r.muted || r.open || r.parked) {
-		early = r.flow.Strays(r.asked.at)
-		r.abandon()
-	}
-	if r.open || r.silent {
-		r.endHalted()
-	}
-	r.ensureOpen(0)
-	r.replay(early)
-}
-
-// endHalted makes way for the run that was asked for.
-func (r *runs) endHalted() {
-	r.closeRun("a new run was started during a halt")
-	r.dropFlow()
-}
-
-// cancel withdraws a start that has led to nothing.
-func (r *runs) cancel() {
-	r.asked = nil
-	r.muted = r.muted || !r.auto && !r.open && !r.silent && !r.parked
-}
-
-// end ends the run, if one is open, and mutes the frames that go on from it.
-func (r *runs) end(reason string) {
-	if r.parked && r.auto {
-		r.awaitPass() // there is no run to stop, and the next pass is still wanted
-		r.unfinished = nil
-		return
-	}
-	if r.flow != nil {
-		r.flow.Close()
-	}
-	r.closeRun(reason)
-	if r.silent {
-		r.dropFlow()
-	}
-	r.unfinished = nil
-	r.parked = false
-	r.muted = true
-	r.trailed = false
-	r.watchWayBack()
-}
-
-// closeRun ends the run in the sink, if one is open.
-func (r *runs) closeRun(reason string) {
-	if !r.open {
-		return
-	}
-	r.flushResampler()
-	if r.resampler != nil && r.fed && r.resampler.Behind() && !r.covered() && reason != backwardsReason {
-		reason += ": the encoder showed no new rope in its last frames"
-	}
-	if doubt := r.endDoubt(); doubt != "" {
-		reason += ": " + doubt
-	}
-	r.checkOriginAtEnd()
-	r.sink.End(reason)
-	r.noteUnfinished()
-	r.open = false
-	r.halted = false
-}
-
-// endDoubt tells of datagrams that were lost after the open run's last frame, or
-// returns "". No later index shows how much they held, so they leave no hole.
-func (r *runs) endDoubt() string {
-	if r.tail == 0 || !r.fed {
-		return ""
-	}
-	return fmt.Sprintf("its end may be missing, as damaged or dropped datagrams (%d) followed its last frame", r.tail)
-}
-
 // flush stores or counts all that waits, when the input stops.
 func (r *runs) flush() {
 	if r.flow != nil {
@@ -348,120 +252,4 @@ func (r *runs) dropFlow() {
 	r.flow = nil
 	r.silent = false
 	r.parked = false
-}
-
-// ensureOpen begins a run, which lacks so many samples at its start.
-func (r *runs) ensureOpen(lacking int64) {
-	if r.open {
-		return
-	}
-	if lacking == 0 {
-		r.countEarly()
-	}
-	switch {
-	case r.asked != nil:
-		run := r.asked
-		r.asked = nil
-		r.unfinished = nil
-		r.pass = run.pass
-		r.openedAt = run.at
-		r.openRun(run.shape)
-	case r.restarted:
-		shape := r.shape
-		shape.Axis.Step = r.axis.Step // the rope moves as it did
-		r.openRun(shape)
-	case r.extent > 0 && lacking >= r.extent:
-		r.openRest() // the index goes on after a halt, so this is the same pass
-	default:
-		r.pass = r.defaultPass
-		r.openRun(r.shape)
-	}
-	r.newResampler()
-}
-
-// openRest begins a run for the rest of the latest run's pass, with distances as good as that one's.
-func (r *runs) openRest() {
-	shape := r.shape
-	shape.Axis = r.axis
-	unplaced := r.unplaced
-	if r.extent > 0 {
-		r.unfinished = nil // the run before has been judged by it
-	}
-	r.openRun(shape)
-	if unplaced {
-		r.markUnplaced()
-	}
-}
-
-func (r *runs) openRun(shape sdk.Shape) {
-	r.sink.BeginPass(shape, r.pass)
-	r.countEarly()
-	r.axis = shape.Axis
-	r.extent = 0
-	r.unplaced = false
-	if r.restarted {
-		r.markUnplaced()
-	}
-	r.begun++
-	r.open = true
-	r.fed = false
-	r.advanced = time.Time{}
-	r.restarted = false
-}
-
-// Append takes the flow's samples. The first that are believed begin the run,
-// so that one stray frame does not.
-func (r *runs) Append(status, position uint32, samples []byte) {
-	if r.muted {
-		r.sink.Count(ignored, 1)
-		if r.wayBack != nil && r.wayBack.Push(position) {
-			r.muted = false
-			r.awaitPass()
-		}
-		return
-	}
-	if !r.parked {
-		r.ensureOpen(0)
-	}
-	r.fed = true
-	if r.resampler != nil {
-		r.resampler.Push(status, position, samples)
-		return
-	}
-	r.halted = false
-	r.store(status, samples)
-}
-
-// Skip takes the flow's holes.
-func (r *runs) Skip(samples int64, reason string) {
-	if r.muted {
-		return
-	}
-	if !r.parked {
-		r.ensureOpen(samples)
-		r.checkOriginAtHole(samples)
-	}
-	if r.resampler != nil {
-		r.resampler.Lose(samples, reason)
-		return
-	}
-	r.storeHole(samples, reason)
-}
-
-func (r *runs) store(status uint32, samples []byte) {
-	r.extent += int64(len(samples) / r.shape.SampleSize())
-	r.sink.Append(status, samples)
-}
-
-func (r *runs) storeHole(samples int64, reason string) {
-	r.extent += samples
-	r.sink.Skip(samples, reason)
-}
-
-// Count takes the flow's counts.
-func (r *runs) Count(name string, n int64) {
-	if !r.open {
-		name = ignored
-	}
-	r.sink.Count(name, n)
 }
