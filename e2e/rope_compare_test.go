@@ -123,15 +123,7 @@ func TestRunsAreAlignedBeforeTheyAreCompared(t *testing.T) {
 	}
 	s := newSite(t, pipeline.String()+"[[processors.flaws]]\n")
 	agent := s.start()
-	testserver.Eventually(t, "every input", func() bool {
-		listening := 0
-		for _, in := range s.status().Streams {
-			if len(in.Counters) > 0 {
-				listening++
-			}
-		}
-		return listening == len(ropes)
-	})
+	s.awaitRopeInputs(len(ropes))
 	s.passAll(ropes, 0)
 	s.passAll(ropes, 1)
 	s.routesAnswerAsTheCommandsDo(ropes[0].input)

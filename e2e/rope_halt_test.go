@@ -36,10 +36,7 @@ func TestAHaltInMidPassLeavesOneCompleteRun(t *testing.T) {
 			s := newSite(t, fmt.Sprintf("[[processors.flaws]]\n[[inputs.rope]]\nlisten = %q\nspacing_mm = %v\nlength_mm = %v\n%s",
 				address, ropePlan.SpacingMM, ropePlan.LengthMM, test.settings))
 			s.start()
-			testserver.Eventually(t, "the input", func() bool {
-				streams := s.status().Streams
-				return len(streams) > 0 && len(streams[0].Counters) > 0
-			})
+			s.awaitRopeInputs(1)
 			if test.command {
 				s.expect(0, "stream", "start")
 			}
@@ -95,10 +92,7 @@ func TestAnInterruptedRunTellsOfDamagedFramesAtItsEnd(t *testing.T) {
 	must(t, err)
 	s := newSite(t, fmt.Sprintf("[[inputs.rope]]\nlisten = %q\nspacing_mm = 1\nlength_mm = 3600", address))
 	agent := s.start()
-	testserver.Eventually(t, "the input", func() bool {
-		streams := s.status().Streams
-		return len(streams) > 0 && len(streams[0].Counters) > 0
-	})
+	s.awaitRopeInputs(1)
 	rope := ropemodel.Random(1, ropemodel.Plan{LengthMM: 3600, SpacingMM: 1})
 	sensor, err := plant.StartRope(plant.RopeConfig{To: address, Rope: rope, Samples: 3600, Faults: plant.RopeFaults{DamageFrom: 1800}})
 	must(t, err)

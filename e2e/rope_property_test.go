@@ -248,15 +248,7 @@ func startTrialAgent(t *testing.T, trials []*trial) (*site, *rig.Agent) {
 		ropemodel.CountsPerPercent, trialLossPercent)
 	s := newSite(t, pipeline.String())
 	agent := s.start()
-	testserver.Eventually(t, "every input", func() bool {
-		listening := 0
-		for _, in := range s.status().Streams {
-			if len(in.Counters) > 0 {
-				listening++
-			}
-		}
-		return listening == len(trials)
-	})
+	s.awaitRopeInputs(len(trials))
 	return s, agent
 }
 

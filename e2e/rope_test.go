@@ -45,8 +45,22 @@ channels = [{ name = "lf", scale = 100 }, { name = "lma", scale = 0.1 }]
 [[processors.flaws]]
 %s`, c.To, sensor.Address(), float64(c.Samples)*ropePlan.SpacingMM, rest))
 	agent := s.start()
-	testserver.Eventually(t, "the input", func() bool { return len(s.status().Streams) > 0 && len(s.status().Streams[0].Counters) > 0 })
+	s.awaitRopeInputs(1)
 	return s, sensor, agent
+}
+
+// awaitRopeInputs waits until so many inputs listen, which they show by their counters.
+func (s *site) awaitRopeInputs(count int) {
+	s.t.Helper()
+	testserver.Eventually(s.t, "every rope input", func() bool {
+		listening := 0
+		for _, in := range s.status().Streams {
+			if len(in.Counters) > 0 {
+				listening++
+			}
+		}
+		return listening == count
+	})
 }
 
 func (s *site) runs() []rig.Run {
