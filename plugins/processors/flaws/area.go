@@ -69,6 +69,7 @@ func (f *areaFinder) search(end int) {
 		f.mark(flat.span, flat.reason)
 		f.hide(flat.span)
 	}
+	f.markRepeats()
 	f.noiseMeter.load(&f.view, f.all())
 	for _, p := range f.divide(f.all(), f.noiseMeter.dips(&f.view, f.all(), weakNoiseShare)) {
 		if step := p.within(span{f.done, end}); step.length() > 0 {

@@ -101,6 +101,7 @@ func (f *faultFinder) search(end int) {
 	f.step = span{f.done, end}
 	f.load()
 	f.markFlats()
+	f.markRepeats()
 	f.gaps = f.findGaps()
 	f.searchPieces(part{span: f.all()}, 0)
 	f.skipTo(end)
@@ -132,7 +133,11 @@ func (f *faultFinder) searchPieces(p part, divisions int) {
 		floor := max(timesNoise*f.filter.noise, shareOfDrift*f.filter.drift, timesQuantum*f.quantum(f.x[piece.from:piece.to]))
 		f.noiseMeter.load(&f.view, piece)
 		f.waveMeter.load(&f.view, piece, &f.filter, floor)
-		parts := f.divide(piece, f.dips(piece))
+		dips, fades := f.dips(piece)
+		parts := f.divide(piece, dips)
+		if len(dips) == 0 {
+			parts = f.divideAtFades(piece, fades)
+		}
 		if len(parts) == 1 || divisions == maxDivisions {
 			f.searchFiltered(part{piece, p.dip}, floor)
 			continue
@@ -163,6 +168,7 @@ func (f *faultFinder) searchFiltered(piece part, floor float64) {
 	sec, dead := f.judgeSignal(step, measured)
 	sec.background = background
 	sec.threshold = threshold
+	sec.dip = piece.dip
 	sec.short = piece.length() < f.count(driftMM)
 	sec.periodic = wave >= floor
 	sec.drifting = background == shareOfDrift*f.filter.drift

@@ -52,18 +52,26 @@ func (f *faultFinder) isLively(flats []flatStretch) bool {
 }
 
 // dips returns the stretches of a measured piece that are much weaker than the rest of it.
-func (f *faultFinder) dips(piece span) []span {
-	var dips []span
+// Those that can be the rope's own doing are fades.
+func (f *faultFinder) dips(piece span) (dips, fades []span) {
 	if f.byWave {
-		dips = append(f.waveMeter.dips(&f.view, piece), f.noiseMeter.dips(&f.view, piece, noiseDipShareWithWave)...)
+		dips = f.noiseMeter.dips(&f.view, piece, noiseDipShareWithWave)
+		for _, dip := range f.waveMeter.dips(&f.view, piece) {
+			if f.waveMeter.isFade(dip, piece) {
+				fades = append(fades, dip)
+			} else {
+				dips = append(dips, dip)
+			}
+		}
 	} else {
 		dips = f.noiseMeter.dips(&f.view, piece, weakNoiseShare)
 	}
 	// The top of a clipped break has no noise and no wave, and must be searched with its flanks.
-	return slices.DeleteFunc(dips, func(dip span) bool {
+	dips = slices.DeleteFunc(dips, func(dip span) bool {
 		overlaps := func(peak flatStretch) bool { return dip.overlaps(peak.span) }
 		return dip.length() <= f.count(2*minLagMM) && slices.ContainsFunc(f.peaks, overlaps)
 	})
+	return dips, fades
 }
 
 // markShortDips gives their reasons to the dips that are too short to be searched.

@@ -25,6 +25,8 @@ type section struct {
 
 	periodic bool // the wave sets the background
 	drifting bool // the drift does
+	dip      bool // its signal fell or rose abruptly
+	faded    bool // its wave is low, but sound
 	jumps    bool // it is a dip that begins or ends with a jump
 	short    bool // its piece is so short that one break can raise its background
 	rough    bool
@@ -75,7 +77,7 @@ func (h *history) noteThreshold(threshold float64) {
 // absorb extends a section by the next, if that is much the same.
 func (sec *section) absorb(next section) bool {
 	alike := func(a, b float64) bool { return a <= alikeRatio*b && b <= alikeRatio*a }
-	if sec.to != next.from || sec.reason != next.reason || sec.drifting != next.drifting || sec.short != next.short || sec.jumps != next.jumps {
+	if sec.to != next.from || sec.reason != next.reason || sec.drifting != next.drifting || sec.short != next.short || sec.dip != next.dip || sec.jumps != next.jumps {
 		return false
 	}
 	if !alike(sec.wave, next.wave) || !alike(sec.noise, next.noise) || !alike(sec.background, next.background) || !alike(sec.periods.first, next.periods.first) {
@@ -97,6 +99,7 @@ func (sec *section) absorb(next section) bool {
 // conclude reports the weak and the rough stretches, and the baseline for the next run.
 func (h *history) conclude() {
 	h.markWeak()
+	h.clearFades()
 	h.markRough()
 	h.reportRough()
 	for _, s := range h.stretches(func(a, b *section) bool { return a.reason == b.reason }) {

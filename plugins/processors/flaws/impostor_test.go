@@ -112,15 +112,16 @@ func TestHumOnAFirstRun(t *testing.T) {
 
 func TestUnusualRopesAreWhollySearched(t *testing.T) {
 	for name, r := range map[string]sineRope{
-		"short period":       {lf: sine(200, 4)},
-		"long period":        {lf: sine(200, 240)},
-		"low wave":           {lf: sine(10, 40), lfNoise: constant(1), lmaNoise: constant(1)},
-		"noisy":              {lfNoise: constant(100)},
-		"no noise":           {lfNoise: constant(0)},
-		"strong harmonic":    {lf: strands.plus(sine(200, 20))},
-		"strong lay":         {lf: strands.plus(sine(200, 260))},
-		"wavering period":    {lf: func(mm float64) float64 { return strands(mm + sine(40, 5000)(mm)) }},
-		"area channel drift": {lma: sine(600, 7000)},
+		"short period":           {lf: sine(200, 4)},
+		"long period":            {lf: sine(200, 240)},
+		"low wave":               {lf: sine(10, 40), lfNoise: constant(1), lmaNoise: constant(1)},
+		"noisy":                  {lfNoise: constant(100)},
+		"no noise":               {lfNoise: constant(0)},
+		"no noise, short period": {lf: sine(2000, 5), lfNoise: constant(0)},
+		"strong harmonic":        {lf: strands.plus(sine(200, 20))},
+		"strong lay":             {lf: strands.plus(sine(200, 260))},
+		"wavering period":        {lf: func(mm float64) float64 { return strands(mm + sine(40, 5000)(mm)) }},
+		"area channel drift":     {lma: sine(600, 7000)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var got result
@@ -175,5 +176,19 @@ func TestABackgroundFarAboveTheBaselineIsRough(t *testing.T) {
 			got.expectStretches(t, 1, stretch{"lf", "rough", 0, 10_000})
 		}
 		sineRope{}.inspect(t, 4, got.baselines...).expectStretches(t, 0)
+	}
+}
+
+func TestAFrozenBufferIsStuck(t *testing.T) {
+	for _, spacing := range []float64{0.02, 0.5, 1} {
+		r := rope()
+		r.SpacingMM = spacing
+		s := record(r, 5000)
+		for n := s.sample(2300); n < s.sample(4100); n++ {
+			copy(s.data[4*n:], s.block(n-400, n-399).Data)
+		}
+		got := inspect(t, areaConfig, s, s.blocks())
+		got.expectStretches(t, 10, stretch{"lf", "stuck", 2300, 4100}, stretch{"lma", "stuck", 2300, 4100})
+		got.expect(t)
 	}
 }

@@ -2,6 +2,7 @@ package flaws
 
 import (
 	"math"
+	"slices"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
@@ -36,16 +37,21 @@ func (sec *section) setRough(usual float64) {
 // markRough marks where the background is high for this run. Damage that goes on
 // for long becomes the background, and hides under its own threshold.
 func (h *history) markRough() {
-	quiet := quantileSection(h.live(), 0.1, backgroundOf).background
+	live := slices.DeleteFunc(h.live(), func(sec section) bool { return sec.faded })
+	quiet := quantileSection(live, 0.1, backgroundOf).background
 	if quiet == 0 {
 		return
 	}
-	middle := quantileSection(h.live(), 0.5, backgroundOf).background
+	middle := quantileSection(live, 0.5, backgroundOf).background
+	gentle := !slices.ContainsFunc(h.sections, func(sec section) bool { return sec.dip })
 	for i := range h.sections {
 		sec := &h.sections[i]
 		limit := roughRatio * quiet
 		if sec.drifting {
 			limit = roughDriftRatio * middle
+		} else if gentle && h.byWave && sec.periodic && sec.reason == "" {
+			// A sound wave swells as much as it fades.
+			limit = min(roughRatio*middle, loudRatio*quiet)
 		}
 		if sec.background > limit && sec.canBeRough() {
 			sec.setRough(quiet)

@@ -1,0 +1,61 @@
+package flaws
+
+import (
+	"math"
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
+)
+
+// Noise never repeats itself, so a channel whose noise does is sending a frozen buffer.
+const (
+	// A repeat is looked for this often, and has at least this many cells.
+	repeatProbeMM, repeatCells = 250, 32
+	// Normal noise has a mean fourth difference of this many standard deviations.
+	fourthPerDeviation = 6.68
+)
+
+// markRepeats marks and hides the cells that are exact copies of noisy ones shortly before them.
+func (v *view) markRepeats() {
+	for probe := 0; probe+repeatCells <= len(v.x); probe += v.count(repeatProbeMM) {
+		copied := v.copyAt(probe)
+		if copied.length() > 0 && v.isNoisy(copied) {
+			v.mark(copied, findings.Stuck)
+			v.hide(copied)
+		}
+		probe = max(probe, copied.to)
+	}
+}
+
+// copyAt returns the stretch around a cell that equals an earlier one. It is empty if there is none.
+func (v *view) copyAt(probe int) span {
+	pattern := v.x[probe : probe+repeatCells]
+	for from, limit := probe-1, max(0, probe-v.count(marginMM)); from >= limit; from-- {
+		if v.x[from] != pattern[0] || !slices.Equal(v.x[from:from+repeatCells], pattern) {
+			continue
+		}
+		lag := probe - from
+		copied := span{probe, probe + repeatCells}
+		for copied.from > lag && v.cells[copied.from-1].value == v.cells[copied.from-1-lag].value {
+			copied.from--
+		}
+		for copied.to < len(v.cells) && v.cells[copied.to].value == v.cells[copied.to-lag].value {
+			copied.to++
+		}
+		return copied
+	}
+	return span{}
+}
+
+// isNoisy reports whether some cells have more noise than rounding makes. At a coarse
+// spacing a wave shows in the bends too, but much less in the fourth differences.
+func (v *view) isNoisy(s span) bool {
+	x := v.x[s.from:s.to]
+	v.scratch = v.scratch[:0]
+	for i := 4; i < len(x); i++ {
+		v.scratch = append(v.scratch, math.Abs(x[i]-4*x[i-1]+6*x[i-2]-4*x[i-3]+x[i-4]))
+	}
+	deviation := mean(v.scratch) / fourthPerDeviation * math.Sqrt(float64(v.samples))
+	noise := mean(v.noise[s.from:s.to])
+	return deviation > noise/2 && min(deviation, noise) > v.quantum(x)
+}
