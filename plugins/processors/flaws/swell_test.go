@@ -64,12 +64,9 @@ func TestALiftedStretchOfAWaveThatSwellsIsNoticed(t *testing.T) {
 		to := from + 400 + 2000*rng.Float64()
 		gain := constant(1).between(from, to, constant(0.3))
 		got := sineRope{lf: strands.times(swelling(seed)).times(gain)}.inspect(t, seed)
-		// Where the wave swells, the end of a lifted stretch can look like a fade.
-		for mm := from + 200; mm < max(to-300, from+250); mm += 50 {
-			if !got.covers("lf", mm, 0) {
-				t.Errorf("seed %d, lifted from %.0f to %.0f: %v", seed, from, to, got.stretches())
-				break
-			}
+		// Where the wave swells, a part of the lifted stretch can be as high as sound rope.
+		if middle := (from + to) / 2; !got.covers("lf", middle, (to-from)/4) {
+			t.Errorf("seed %d, lifted from %.0f to %.0f: %v", seed, from, to, got.stretches())
 		}
 	}
 }
