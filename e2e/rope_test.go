@@ -59,7 +59,7 @@ func (s *site) awaitRopeInputs(count int) {
 				listening++
 			}
 		}
-		return listening == count
+		return listening >= count
 	})
 }
 

@@ -32,7 +32,7 @@ var causeTexts = map[Cause]string{
 	CauseUnplaced:               "the run's distances are not the rope's, so nothing shows which part it saw",
 	CauseUnsearched:             "it could not be searched",
 	Cause(findings.Dead):        "the channel is dead, and shows only the converter's noise",
-	Cause(findings.Stuck):       "the channel is stuck at one value",
+	Cause(findings.Stuck):       "the channel is stuck at one value, or repeats itself",
 	Cause(findings.Saturated):   "the channel is saturated",
 	Cause(findings.NoSignal):    "no rope signal: the rope stood still, or the sensor did not see it",
 	Cause(findings.Weak):        "the signal is much weaker than this rope has given",
