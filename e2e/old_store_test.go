@@ -38,6 +38,12 @@ func TestStoresOfEveryFormatOpenWhole(t *testing.T) {
 				}
 			}
 
+			for _, run := range s.runs() {
+				if run.Complete {
+					t.Errorf("run %s is complete, though its rope's length is not known", run.Run)
+				}
+			}
+
 			records := slices.Concat(values(t, s.expect(0, "query", "--outages", "--json").Stdout), values(t, s.expect(0, "events", "--json").Stdout))
 			must(t, s.Write("rollcall.toml", "[agent]\nsite = 'sim'\n"+fmt.Sprintf(onePoint, "1h", false)+toFile+"name = 'away'\n"))
 			agent := s.start()
@@ -84,7 +90,8 @@ func covers(got, want any) bool {
 	case map[string]any:
 		object, ok := got.(map[string]any)
 		for name, member := range want {
-			ok = ok && covers(object[name], member)
+			// A run's notes are not stored. They are today's judgement of what is.
+			ok = ok && (name == "notes" || covers(object[name], member))
 		}
 		return ok
 	case []any:
