@@ -65,7 +65,7 @@ func (f *Flaw) changeSince(before *Flaw, growth float64) string {
 	}
 	hiddenByGain := f.Peak/f.gain >= before.Peak/before.gain*(1+growth)
 	switch {
-	case grew:
+	case grew, worse && hiddenByGain:
 		return Grew
 	case f.Clipped || f.Partial || hiddenByGain:
 		return Unclear

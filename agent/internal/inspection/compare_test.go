@@ -19,6 +19,7 @@ func TestAFlawIsTheSameOnlyIfNothingSaysOtherwise(t *testing.T) {
 		{"just over a grade's border", 1020, 100, findings.Severe, Same, 0},
 		{"higher and with a worse grade", 1130, 100, findings.Severe, Grew, 0},
 		{"as high with less gain", 1100, 60, findings.Moderate, Unclear, 0.6},
+		{"as high with less gain, and a worse grade", 1050, 60, findings.Severe, Grew, 0.6},
 		{"lower by just the gain", 600, 60, findings.Moderate, Same, 0.6},
 		{"higher with more gain", 3000, 300, findings.Moderate, Grew, 3},
 	}
