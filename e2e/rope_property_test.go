@@ -26,6 +26,8 @@ var (
 const (
 	trialsPerAgent = 20
 	trialLengthMM  = 8000
+	// Every pass delivers this many samples, since one stray frame makes no run to judge.
+	trialFirstSamples = 1000
 	// The limit on loss of area is this many percent over six diameters of 40 mm.
 	trialLossPercent = 4
 	trialWindowMM    = 240
@@ -106,14 +108,13 @@ func (tr *trial) addFault(p *trialPass) {
 	switch tr.rng.IntN(12) {
 	case 0:
 		what = "damaged to the end"
-		// If not even the first frames were sound, there would be no run to judge.
-		p.Faults.DamageFrom = max(at, 1000)
+		p.Faults.DamageFrom = max(at, trialFirstSamples)
 	case 1:
 		what = "restarts"
 		p.Faults.RestartAt = at
 	case 2:
 		what = "dies"
-		p.Faults.DiesAt = at
+		p.Faults.DiesAt = max(at, trialFirstSamples)
 	case 3:
 		what = "loses frames"
 		p.Faults.Seed = tr.rng.Uint64()
