@@ -36,8 +36,9 @@ func (f *follower) recall(since time.Time) error {
 		}
 		return nil
 	})
+	arbiter := inspection.NewArbiter(f.reader)
 	for _, e := range events {
-		err = cmp.Or(err, f.judge(e))
+		err = cmp.Or(err, f.judge(e, arbiter))
 	}
 	f.raiseLoss()
 	return err
@@ -64,8 +65,9 @@ func (f *follower) judgeUpTo(end store.Position) error {
 		if f.next = at.Add(len(records)); len(records) == 0 {
 			break
 		}
+		arbiter := inspection.NewArbiter(f.reader)
 		for _, record := range records {
-			err = cmp.Or(err, f.judge(record.(*sdk.Event)))
+			err = cmp.Or(err, f.judge(record.(*sdk.Event), arbiter))
 		}
 		if err != nil {
 			return err
@@ -88,14 +90,14 @@ func keyOf(e *sdk.Event) Key {
 // runKey is the key of the alert that a run's findings raise.
 func runKey(input, run string) Key { return Key{inspection.SevereFlaw, input + "/" + run} }
 
-func (f *follower) judge(e *sdk.Event) error {
+func (f *follower) judge(e *sdk.Event, arbiter *inspection.Arbiter) error {
 	switch e.Type {
 	case store.EventLost:
 		f.lost = e.Time
 		f.losses = append(f.losses, e)
 		return nil
 	case inspection.EventVerdict:
-		return f.supersede(e.Input, e.Run)
+		return f.supersede(e.Input, e.Run, arbiter)
 	}
 	if alarm, raises := inspection.AlarmOf(e); raises {
 		alarm.Details["cause"] = sdk.StringValue(e.ID)
@@ -113,11 +115,11 @@ func (f *follower) judge(e *sdk.Event) error {
 }
 
 // supersede ends the alerts of the earlier runs that a run has settled.
-func (f *follower) supersede(input, id string) error {
+func (f *follower) supersede(input, id string, arbiter *inspection.Arbiter) error {
 	if !slices.ContainsFunc(f.board.Firing(), func(a Alert) bool { return a.Name == inspection.SevereFlaw }) {
 		return nil
 	}
-	succession, err := inspection.Supersede(f.reader, input, id, func(run string) bool { return f.board.has(runKey(input, run)) })
+	succession, err := arbiter.Supersede(input, id, func(run string) bool { return f.board.has(runKey(input, run)) })
 	if err != nil {
 		return err
 	}

@@ -43,36 +43,67 @@ type Succession struct {
 	Reason string
 }
 
+// Arbiter decides which alerts later runs end. It reads each run only once, since a start of the
+// agent asks about many runs in a row. So use one for a batch of questions, and then drop it.
+type Arbiter struct {
+	reader   *store.Reader
+	runs     []*store.Run
+	profiles map[*store.Run]*profile
+}
+
+// NewArbiter returns an arbiter that has read nothing yet.
+func NewArbiter(reader *store.Reader) *Arbiter {
+	return &Arbiter{reader: reader, profiles: map[*store.Run]*profile{}}
+}
+
+func (a *Arbiter) profileOf(stored *store.Run) (*profile, error) {
+	if p, ok := a.profiles[stored]; ok {
+		return p, nil
+	}
+	run, err := Load(a.reader, stored)
+	if err != nil {
+		return nil, err
+	}
+	p, err := loadProfile(a.reader, run)
+	if err != nil {
+		return nil, err
+	}
+	a.profiles[stored] = p
+	return p, nil
+}
+
 // Supersede finds the earlier runs whose severe flaws a run has looked at again, among
 // those for which firing is true.
-func Supersede(reader *store.Reader, input, id string, firing func(id string) bool) (Succession, error) {
+func (a *Arbiter) Supersede(input, id string, firing func(id string) bool) (Succession, error) {
 	s := Succession{Reason: fmt.Sprintf("is superseded by run %s, which searched that rope again and has no severe flaw", id)}
 	if firing(id) {
 		s.TakenOver = true
 		s.Reason = fmt.Sprintf("%s still has a severe flaw, and the alert of run %s takes over", input, id)
 	}
-	runs, err := reader.Runs()
-	at := slices.IndexFunc(runs, func(r *store.Run) bool { return r.Input == input && r.ID == id })
+	if a.runs == nil {
+		runs, err := a.reader.Runs()
+		if err != nil {
+			return s, err
+		}
+		a.runs = runs
+	}
+	at := slices.IndexFunc(a.runs, func(r *store.Run) bool { return r.Input == input && r.ID == id })
 	if at < 0 {
-		return s, err
+		return s, nil
 	}
-	later, err := Load(reader, runs[at])
-	if err != nil {
-		return s, err
-	}
-	for _, run := range runs[:at] {
-		if !SameRope(run, later.Run) || !firing(run.ID) {
+	for _, run := range a.runs[:at] {
+		if !SameRope(run, a.runs[at]) || !firing(run.ID) {
 			continue
 		}
-		earlier, err := Load(reader, run)
+		earlier, err := a.profileOf(run)
 		if err != nil {
 			return s, err
 		}
-		alignment, err := Align(reader, earlier, later, nil)
+		later, err := a.profileOf(a.runs[at])
 		if err != nil {
 			return s, err
 		}
-		if inspectedAgain(earlier, later, alignment) {
+		if inspectedAgain(earlier.sight.run, later.sight.run, align(earlier, later).withGain(earlier, later)) {
 			s.Runs = append(s.Runs, run.ID)
 		}
 	}

@@ -135,7 +135,7 @@ func TestOnlyALiveSignalOverASevereFlawResolvesItsAlert(t *testing.T) {
 		earlier.flawOver(9000, 1000, findings.Severe)
 		earlier.signature(1000)
 		test.later(later)
-		succession, err := Supersede(storePasses(t, earlier, later), "hoist", "1", func(id string) bool { return id == "0" })
+		succession, err := NewArbiter(storePasses(t, earlier, later)).Supersede("hoist", "1", func(id string) bool { return id == "0" })
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -178,5 +178,20 @@ func TestARunThatMayHaveBegunAfterAFlawResolvesNoAlert(t *testing.T) {
 	earlier.flaw(150, 20, 9000, findings.Severe)
 	if inspectedAgain(earlier.judge(), wholePass().judge(), Alignment{Method: NotAligned}) {
 		t.Error("a run that nothing aligns resolves the alert of a flaw at the rope's very end")
+	}
+}
+
+func TestAnArbiterReadsEachRunOnce(t *testing.T) {
+	arbiter := NewArbiter(storePasses(t, wholePass(), wholePass(), wholePass()))
+	var first *profile
+	for _, id := range []string{"1", "2"} {
+		if _, err := arbiter.Supersede("hoist", id, func(run string) bool { return run == "0" }); err != nil {
+			t.Fatal(err)
+		}
+		earliest := arbiter.profiles[arbiter.runs[0]]
+		if earliest == nil || first != nil && earliest != first {
+			t.Errorf("for run %s, the run whose alert fires was not kept", id)
+		}
+		first = earliest
 	}
 }
