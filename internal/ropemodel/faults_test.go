@@ -130,14 +130,7 @@ func TestCutsChangeNothingUnderFaults(t *testing.T) {
 			from := 250 * float64(kind)
 			r.Faults = append(r.Faults, ChannelFault{Channel: int(kind) % Channels, Kind: kind, FromMM: from, ToMM: from + 300, Gain: 0.3})
 		}
-		whole := samples(r, plan.Samples())
-		pieces := make([]int16, len(whole))
-		for at := 0; at < len(pieces); {
-			end := min(len(pieces), at+Channels*rng.IntN(300))
-			r.Fill(int64(at/Channels), pieces[at:end])
-			at = end
-		}
-		if !slices.Equal(whole, pieces) {
+		if !slices.Equal(samples(r, plan.Samples()), samplesInPieces(r, plan.Samples(), rng)) {
 			t.Errorf("at a spacing of %v, the pieces differ from the whole", spacing)
 		}
 	}

@@ -18,14 +18,7 @@ func TestCutsChangeNothing(t *testing.T) {
 	for _, spacing := range []float64{0.006, -0.05, 1} {
 		plan := Plan{LengthMM: 1500, SpacingMM: spacing, Breaks: 6, Losses: 2}
 		r := Random(7, plan)
-		whole := samples(r, plan.Samples())
-		pieces := make([]int16, len(whole))
-		for at := 0; at < len(pieces); {
-			end := min(len(pieces), at+Channels*rng.IntN(300))
-			r.Fill(int64(at/Channels), pieces[at:end])
-			at = end
-		}
-		if !slices.Equal(whole, pieces) {
+		if !slices.Equal(samples(r, plan.Samples()), samplesInPieces(r, plan.Samples(), rng)) {
 			t.Errorf("at a spacing of %v, the pieces differ from the whole", spacing)
 		}
 	}
@@ -86,4 +79,15 @@ func BenchmarkFill(b *testing.B) {
 		first += 250
 	}
 	b.ReportMetric(float64(first)/b.Elapsed().Seconds(), "samples/s")
+}
+
+// samplesInPieces is like samples, but fills them in pieces of random length.
+func samplesInPieces(r Rope, count int64, rng *rand.Rand) []int16 {
+	raw := make([]int16, Channels*count)
+	for at := 0; at < len(raw); {
+		end := min(len(raw), at+Channels*rng.IntN(300))
+		r.Fill(int64(at/Channels), raw[at:end])
+		at = end
+	}
+	return raw
 }

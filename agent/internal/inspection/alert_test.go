@@ -2,12 +2,10 @@ package inspection
 
 import (
 	"fmt"
-	"log/slog"
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/stream"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -42,12 +40,7 @@ func (p *pass) minorFlaws(start, direction float64) {
 // storePasses stores passes as the runs "0", "1" and so on.
 func storePasses(t *testing.T, passes ...*pass) *store.Reader {
 	t.Helper()
-	limits := store.Limits{Retention: time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30}
-	s, err := store.Open(t.TempDir(), store.Options{Limits: limits, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { s.Close() })
+	s, reader := openTestStore(t)
 	for i, p := range passes {
 		p.ID = fmt.Sprint(i)
 		p.Started = time.Unix(int64(i), 0)
@@ -67,8 +60,6 @@ func storePasses(t *testing.T, passes ...*pass) *store.Reader {
 			t.Fatal(err)
 		}
 	}
-	reader := s.Reader()
-	t.Cleanup(func() { reader.Close() })
 	return reader
 }
 
