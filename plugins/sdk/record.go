@@ -42,6 +42,8 @@ type Source struct {
 	Points              []Point
 	// Slot n starts at the Unix epoch + Offset + n × Interval.
 	Interval, Offset time.Duration
+	// Meter is nil for a device of which nothing is declared.
+	Meter *Meter
 }
 
 // AllPoints is the [Problem.Point] of a poll that failed as a whole.

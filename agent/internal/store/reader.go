@@ -235,7 +235,8 @@ func (r *Reader) members(id int64) (members []ledger.Member, err error) {
 }
 
 func sameSource(a, b *sdk.Source) bool {
-	return a.Interval == b.Interval && a.Offset == b.Offset && maps.Equal(a.Tags, b.Tags) && slices.Equal(a.Points, b.Points)
+	return a.Interval == b.Interval && a.Offset == b.Offset && maps.Equal(a.Tags, b.Tags) && slices.Equal(a.Points, b.Points) &&
+		a.Meter.Equal(b.Meter)
 }
 
 // Next returns a few records at or after from, and the position of the first.

@@ -1,0 +1,84 @@
+// Package counter turns the values of a running total into consumption. It says
+// of each step that is not ordinary what it was taken for, and books no guess as
+// a fact. docs/counters.md gives the rules.
+//
+// Times are Unix nanoseconds, as in the store.
+package counter
+
+import "github.com/shopspring/decimal"
+
+// Facts is what is declared of a counter, in the units in which it is stored.
+type Facts struct {
+	// A stored value is the device's number × Scale + Offset. Scale includes the
+	// transformer ratios, and is 0 if it is not known.
+	Scale, Offset float64
+	Rollover      float64
+	MaxPerHour    float64
+	Resets        bool
+}
+
+// Sample is a counter's Good value at a slot.
+type Sample struct {
+	At    int64
+	Value float64
+	Facts *Facts
+	// Interval is the time between the device's slots.
+	Interval int64
+	// Gap says that slots without a value lie between this sample and the one before.
+	Gap bool
+	// Even says that the samples between this one and the one before are left out,
+	// because none of their steps fell or stood out from the others.
+	Even bool
+}
+
+// Kind says what a step that is not ordinary was taken for.
+type Kind string
+
+// The kinds of step.
+const (
+	Declared    Kind = "declared"    // a declared fact or a correction explains it
+	Glitch      Kind = "glitch"      // the values left the trend and returned to it
+	Inferred    Kind = "inferred"    // what is booked for it is an estimate
+	Unexplained Kind = "unexplained" // it is not booked, and is an open question
+)
+
+// Remedy is what would settle an unexplained step.
+type Remedy string
+
+// The remedies.
+const (
+	RemedyJump    Remedy = "jump"    // an exchange, a scale correction, accept or dismiss
+	RemedyResets  Remedy = "resets"  // the same, or `resets = true` on the point
+	RemedyFalling Remedy = "falling" // a scale of -1
+)
+
+// Step is a step that was not ordinary.
+type Step struct {
+	// From and To are the slots of the values at its ends. It belongs to the period
+	// [from, to) for which from < To <= to, as its consumption does.
+	From, To      int64
+	Before, After float64
+	Kind          Kind
+	// Amount is what was booked for a declared or inferred step, how far a glitch
+	// left the trend, and what was not booked of an unexplained step.
+	Amount decimal.Decimal
+	Text   string
+	Remedy Remedy // of an unexplained step
+	// Correction is the id of the correction that explains it, if one does.
+	Correction string
+}
+
+// Use is what a counter counted in a period.
+type Use struct {
+	// Consumption is nil if nothing is known of the period.
+	Consumption *decimal.Decimal
+	// Opening and Closing are the counter at the ends of the part of the period that its values reach.
+	Opening, Closing *decimal.Decimal
+	// Unbooked is the sum of the unexplained steps. They can cancel out, so a period
+	// has an open question if one of its Steps is Unexplained.
+	Unbooked decimal.Decimal
+	// Estimated is set for an inferred step, a step whose use is unknown, or an end
+	// that is far from any value. Reaching beyond the curve is the caller's to judge.
+	Estimated bool
+	Steps     []Step
+}
