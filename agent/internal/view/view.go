@@ -44,6 +44,8 @@ type Local struct {
 	Tariffs  func() ([]config.Tariff, error)
 	// Live returns [api.ErrNotRunning] if no agent owns the folder.
 	Live func(context.Context) (api.Status, error)
+	// Present returns the devices as the pipeline has them now. It can be nil.
+	Present func(context.Context) ([]*sdk.Source, error)
 	// Store is set inside the agent.
 	Store *store.Store
 	// MostRows bounds a report, unless it is 0.

@@ -1,0 +1,95 @@
+// Package ratio reads transformer ratios as people write them, and multiplies values by them.
+package ratio
+
+import (
+	"fmt"
+	"math"
+	"math/bits"
+	"strconv"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// exactBelow is where whole numbers get more than the 15 digits that Product keeps.
+const exactBelow = 1e15
+
+// Product returns a × b without the noise of binary fractions, so that 12.34 × 120 is 1480.8.
+// The noise lies beyond the 15 digits that a float64 is sure to hold.
+func Product(a, b float64) float64 {
+	product := a * b
+	if a == 1 || b == 1 || product == math.Trunc(product) || math.Abs(product) >= exactBelow {
+		return product
+	}
+	var buffer [32]byte
+	digits := strconv.AppendFloat(buffer[:0], product, 'e', 14, 64)
+	rounded, _ := strconv.ParseFloat(string(digits), 64) // it was just written as a number
+	return rounded
+}
+
+// StoredType returns the type in which a point is stored once it is multiplied.
+// Whole numbers stay whole only if the factor is.
+func StoredType(t sdk.Type, factor float64) sdk.Type {
+	if t.Numeric() && factor != math.Trunc(factor) {
+		return sdk.Float
+	}
+	return t
+}
+
+// Multiply returns a value times a positive factor, for a point that is stored in
+// this type. What is no number is returned as it is. It fails if the product does not fit.
+func Multiply(v sdk.Value, factor float64, stored sdk.Type) (sdk.Value, error) {
+	if !v.Type().Numeric() {
+		return v, nil
+	}
+	product, fits := multiply(v, factor, stored)
+	if !fits {
+		return sdk.Value{}, fmt.Errorf("%v times the ratio %s is too large for a point of type %v", v, Format(factor), stored)
+	}
+	return product, nil
+}
+
+func multiply(v sdk.Value, factor float64, stored sdk.Type) (product sdk.Value, fits bool) {
+	if stored == sdk.Float || StoredType(v.Type(), factor) == sdk.Float {
+		f := Product(v.Float(), factor)
+		return sdk.FloatValue(f), !math.IsInf(f, 0)
+	}
+	if factor >= math.MaxInt64 {
+		return sdk.Value{}, false
+	}
+	if v.Type() == sdk.Uint {
+		high, low := bits.Mul64(v.Uint(), uint64(factor))
+		return sdk.UintValue(low), high == 0
+	}
+	whole := v.Int() * int64(factor)
+	return sdk.IntValue(whole), whole/int64(factor) == v.Int()
+}
+
+// Apply multiplies the values and suspect values of a reading, which are as the
+// meter shows them, by the ratios of its Source. A product that does not fit becomes a problem.
+func Apply(r *sdk.Reading) {
+	meter := r.Source.Meter
+	if meter == nil {
+		return
+	}
+	for i := range r.Problems {
+		p := &r.Problems[i]
+		if !p.Suspect.IsZero() {
+			// A suspect that does not fit is dropped, and the problem stays.
+			p.Suspect, _ = Multiply(p.Suspect, meter.Factor(p.Point), r.Source.Points[p.Point].Type)
+		}
+	}
+	for point, v := range r.Values {
+		factor := meter.Factor(point)
+		stored := r.Source.Points[point].Type
+		if factor == 1 && v.Type() == stored {
+			continue
+		}
+		var err error
+		if r.Values[point], err = Multiply(v, factor, stored); err != nil {
+			r.SetProblem(point, sdk.BadSensorFailure, err.Error())
+		}
+	}
+}
+
+// Format writes a ratio or a scale with all its digits and no exponent.
+func Format(factor float64) string { return strconv.FormatFloat(factor, 'f', -1, 64) }
