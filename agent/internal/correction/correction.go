@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/shopspring/decimal"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
 )
 
 // Kind says what a correction declares.
@@ -33,6 +35,7 @@ type Correction struct {
 	Point string `json:"point,omitempty"`
 
 	// At is the time of an exchange, or the end of the step that is accepted or dismissed.
+	// If a rename has one, readings from then on keep the old name, since they are another device's.
 	At time.Time `json:"at,omitzero"`
 	// From and To are the half-open period that is scaled or excluded.
 	From time.Time `json:"from,omitzero"`
@@ -46,6 +49,8 @@ type Correction struct {
 	Reason   string    `json:"reason"`
 	By       string    `json:"by"`
 	Recorded time.Time `json:"recorded"`
+	// Address is the caller's, if it came through the public API.
+	Address string `json:"address,omitempty"`
 	// Undone is set once the correction no longer applies.
 	Undone *Undoing `json:"undone,omitempty"`
 }
@@ -55,9 +60,13 @@ type Undoing struct {
 	Reason   string    `json:"reason"`
 	By       string    `json:"by"`
 	Recorded time.Time `json:"recorded"`
+	Address  string    `json:"address,omitempty"`
 }
 
-// Factor is a fraction, so that 4/3 is exact.
-type Factor struct {
-	Numerator, Denominator decimal.Decimal
+// Key returns the device under the name that the correction gives it.
+func (c Correction) Key() ledger.Key {
+	return ledger.Key{Site: c.Site, Input: c.Input, Device: c.Device}
 }
+
+// Covers reports whether the correction is about this point of its device.
+func (c Correction) Covers(point string) bool { return c.Point == "" || c.Point == point }

@@ -79,6 +79,8 @@ type catalog struct {
 	} `json:"forgotten"`
 	Losses     []loss `json:"losses"`
 	LostEvents int64  `json:"lost_events"`
+	// Corrections lists the events of corrections by their ids.
+	Corrections map[string]ListedCorrection `json:"corrections,omitempty"`
 	// CrowdedPeak is the store's size when the disk's free space ran low, and 0 while there is plenty.
 	CrowdedPeak int64 `json:"crowded_peak,omitempty"`
 	// Ancestry outlasts a restore, which ID does not.

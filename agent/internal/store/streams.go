@@ -53,6 +53,9 @@ func missingEvents(db *sql.DB, end int64) (n int64, err error) {
 
 // countLost records the loss of events that were not known to be missing.
 func (w *Streams) countLost(db *sql.DB) error {
+	if err := w.store.checkCorrections(db); err != nil {
+		return err
+	}
 	ends, _ := w.store.Ends()
 	missing, err := missingEvents(db, ends[Events].Sequence)
 	w.store.inCatalog(func(c *catalog) {

@@ -102,6 +102,7 @@ func (r *Reader) copyTo(to folder, schemas []*sqlite.Schema) error {
 		}
 	}
 	m, _ := r.folder.mark() // without it, the copy's is merely behind
+	corrections := r.listedCorrections()
 	for _, schema := range schemas {
 		if err := r.copyFile(to, schema.File); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -111,6 +112,7 @@ func (r *Reader) copyTo(to folder, schemas []*sqlite.Schema) error {
 	var c catalog
 	r.catalog = nil
 	r.inCatalog(func(listed *catalog) { c = *listed })
+	c.Corrections = corrections // one that was made meanwhile is not in the copy, and is not lost
 	segments := c.Segments
 	c.Segments = slices.Clone(segments)
 	for _, e := range segments {

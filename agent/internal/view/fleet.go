@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/backfill"
+	"github.com/rollcall-agent/rollcall/agent/internal/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/report"
@@ -46,6 +47,8 @@ type Part struct {
 	Names    Names
 	Tracks   []gaps.Track
 	Excerpts []report.Excerpt
+	// Corrections are all that the member has, whatever the question selects.
+	Corrections correction.List
 }
 
 func (a Local) question(q Query) (asked Question, err error) {
@@ -76,6 +79,9 @@ func (a Local) tracks(agent agentState, asked Question, sinceStop bool) (p Part,
 // Excerpts answers [CallExcerpts].
 func (a Local) Excerpts(ctx context.Context, q Question) (p Part, err error) {
 	err = a.Read(func(reader *store.Reader) (err error) {
+		if p.Corrections, err = correction.Load(reader); err != nil {
+			return err
+		}
 		if p.Names, err = namesOf(reader, q.Selection, q.Points); err == nil {
 			p.Excerpts, err = report.Excerpts(ctx, reader, q.report())
 		}
@@ -89,7 +95,10 @@ func (f Fleet) gather(ctx context.Context, call string, q Question) (all Part, a
 	parts, absent := fleet.AskEach[Part](ctx, f.Peers, f.Peers.Roster().Others(), call, q)
 	for _, member := range slices.Sorted(maps.Keys(parts)) {
 		p := parts[member]
-		all = Part{all.Names.with(p.Names), append(all.Tracks, p.Tracks...), append(all.Excerpts, p.Excerpts...)}
+		all.Names = all.Names.with(p.Names)
+		all.Tracks = append(all.Tracks, p.Tracks...)
+		all.Excerpts = append(all.Excerpts, p.Excerpts...)
+		all.Corrections = all.Corrections.With(p.Corrections)
 	}
 	return all, absent
 }
