@@ -293,7 +293,7 @@ func (x Batch_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Batch_Kind.Descriptor instead.
 func (Batch_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{30, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{32, 0}
 }
 
 type Shape_Encoding int32
@@ -345,7 +345,7 @@ func (x Shape_Encoding) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Shape_Encoding.Descriptor instead.
 func (Shape_Encoding) EnumDescriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{32, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{34, 0}
 }
 
 type Empty struct {
@@ -864,6 +864,7 @@ type Point struct {
 	Unit          string                 `protobuf:"bytes,3,opt,name=unit,proto3" json:"unit,omitempty"`
 	Counter       bool                   `protobuf:"varint,4,opt,name=counter,proto3" json:"counter,omitempty"`
 	Limits        *Limits                `protobuf:"bytes,5,opt,name=limits,proto3" json:"limits,omitempty"` // only from an input to the agent
+	Metering      *Metering              `protobuf:"bytes,6,opt,name=metering,proto3" json:"metering,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -933,8 +934,184 @@ func (x *Point) GetLimits() *Limits {
 	return nil
 }
 
-// Limits says which numbers a point can have, in the units in which it is
-// stored. The agent applies them to imported values.
+func (x *Point) GetMetering() *Metering {
+	if x != nil {
+		return x.Metering
+	}
+	return nil
+}
+
+// Metering is what a bill needs to know of a point. Its numbers are finite, and
+// the last three fields are only for a counter.
+type Metering struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Which transformer ratio the agent multiplies a number by: "ct", "pt",
+	// "ct_pt", or "" for none. The input gives the value as the meter shows it.
+	Ratio string `protobuf:"bytes,1,opt,name=ratio,proto3" json:"ratio,omitempty"`
+	// How the input makes a counter's value of the device's number. When they
+	// change, the jump is no consumption. A scale of 0 stands for 1.
+	Scale         float64 `protobuf:"fixed64,2,opt,name=scale,proto3" json:"scale,omitempty"`
+	Offset        float64 `protobuf:"fixed64,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	Rollover      float64 `protobuf:"fixed64,4,opt,name=rollover,proto3" json:"rollover,omitempty"`                         // by how much it falls when it runs over, before the ratios; 0 if not known
+	Resets        bool    `protobuf:"varint,5,opt,name=resets,proto3" json:"resets,omitempty"`                              // it is cleared by design, as after each day or order
+	MaxPerHour    float64 `protobuf:"fixed64,6,opt,name=max_per_hour,json=maxPerHour,proto3" json:"max_per_hour,omitempty"` // after the ratios; 0 if not known
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Metering) Reset() {
+	*x = Metering{}
+	mi := &file_rollcall_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Metering) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Metering) ProtoMessage() {}
+
+func (x *Metering) ProtoReflect() protoreflect.Message {
+	mi := &file_rollcall_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Metering.ProtoReflect.Descriptor instead.
+func (*Metering) Descriptor() ([]byte, []int) {
+	return file_rollcall_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Metering) GetRatio() string {
+	if x != nil {
+		return x.Ratio
+	}
+	return ""
+}
+
+func (x *Metering) GetScale() float64 {
+	if x != nil {
+		return x.Scale
+	}
+	return 0
+}
+
+func (x *Metering) GetOffset() float64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *Metering) GetRollover() float64 {
+	if x != nil {
+		return x.Rollover
+	}
+	return 0
+}
+
+func (x *Metering) GetResets() bool {
+	if x != nil {
+		return x.Resets
+	}
+	return false
+}
+
+func (x *Metering) GetMaxPerHour() float64 {
+	if x != nil {
+		return x.MaxPerHour
+	}
+	return 0
+}
+
+// Meter is what the pipeline declares of a device as a meter.
+type Meter struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each is 0 if it is not set. The values are already multiplied.
+	Ct         float64 `protobuf:"fixed64,1,opt,name=ct,proto3" json:"ct,omitempty"`
+	Pt         float64 `protobuf:"fixed64,2,opt,name=pt,proto3" json:"pt,omitempty"`
+	Multiplier float64 `protobuf:"fixed64,3,opt,name=multiplier,proto3" json:"multiplier,omitempty"` // their product, where only that is given
+	// The device that already counts this one's consumption, and its input if that is another.
+	Parent        string `protobuf:"bytes,4,opt,name=parent,proto3" json:"parent,omitempty"`
+	ParentInput   string `protobuf:"bytes,5,opt,name=parent_input,json=parentInput,proto3" json:"parent_input,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Meter) Reset() {
+	*x = Meter{}
+	mi := &file_rollcall_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Meter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Meter) ProtoMessage() {}
+
+func (x *Meter) ProtoReflect() protoreflect.Message {
+	mi := &file_rollcall_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Meter.ProtoReflect.Descriptor instead.
+func (*Meter) Descriptor() ([]byte, []int) {
+	return file_rollcall_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Meter) GetCt() float64 {
+	if x != nil {
+		return x.Ct
+	}
+	return 0
+}
+
+func (x *Meter) GetPt() float64 {
+	if x != nil {
+		return x.Pt
+	}
+	return 0
+}
+
+func (x *Meter) GetMultiplier() float64 {
+	if x != nil {
+		return x.Multiplier
+	}
+	return 0
+}
+
+func (x *Meter) GetParent() string {
+	if x != nil {
+		return x.Parent
+	}
+	return ""
+}
+
+func (x *Meter) GetParentInput() string {
+	if x != nil {
+		return x.ParentInput
+	}
+	return ""
+}
+
+// Limits says which numbers a point can have, in the units in which the input
+// gives it. The agent applies them to imported values.
 type Limits struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// If both are 0, there is no range.
@@ -947,7 +1124,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_rollcall_proto_msgTypes[8]
+	mi := &file_rollcall_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1136,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[8]
+	mi := &file_rollcall_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1149,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{8}
+	return file_rollcall_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Limits) GetMin() float64 {
@@ -1006,7 +1183,7 @@ type Layout struct {
 
 func (x *Layout) Reset() {
 	*x = Layout{}
-	mi := &file_rollcall_proto_msgTypes[9]
+	mi := &file_rollcall_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1018,7 +1195,7 @@ func (x *Layout) String() string {
 func (*Layout) ProtoMessage() {}
 
 func (x *Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[9]
+	mi := &file_rollcall_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1031,7 +1208,7 @@ func (x *Layout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Layout.ProtoReflect.Descriptor instead.
 func (*Layout) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{9}
+	return file_rollcall_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Layout) GetPoints() []*Point {
@@ -1057,7 +1234,7 @@ type Values struct {
 
 func (x *Values) Reset() {
 	*x = Values{}
-	mi := &file_rollcall_proto_msgTypes[10]
+	mi := &file_rollcall_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1069,7 +1246,7 @@ func (x *Values) String() string {
 func (*Values) ProtoMessage() {}
 
 func (x *Values) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[10]
+	mi := &file_rollcall_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1082,7 +1259,7 @@ func (x *Values) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Values.ProtoReflect.Descriptor instead.
 func (*Values) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{10}
+	return file_rollcall_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Values) GetTypes() []byte {
@@ -1141,7 +1318,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_rollcall_proto_msgTypes[11]
+	mi := &file_rollcall_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1153,7 +1330,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[11]
+	mi := &file_rollcall_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1166,7 +1343,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{11}
+	return file_rollcall_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Problem) GetIndex() uint32 {
@@ -1214,7 +1391,7 @@ type InputConfig struct {
 
 func (x *InputConfig) Reset() {
 	*x = InputConfig{}
-	mi := &file_rollcall_proto_msgTypes[12]
+	mi := &file_rollcall_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1226,7 +1403,7 @@ func (x *InputConfig) String() string {
 func (*InputConfig) ProtoMessage() {}
 
 func (x *InputConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[12]
+	mi := &file_rollcall_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1239,7 +1416,7 @@ func (x *InputConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputConfig.ProtoReflect.Descriptor instead.
 func (*InputConfig) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{12}
+	return file_rollcall_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *InputConfig) GetSettings() []byte {
@@ -1266,7 +1443,7 @@ type InputConfigured struct {
 
 func (x *InputConfigured) Reset() {
 	*x = InputConfigured{}
-	mi := &file_rollcall_proto_msgTypes[13]
+	mi := &file_rollcall_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1278,7 +1455,7 @@ func (x *InputConfigured) String() string {
 func (*InputConfigured) ProtoMessage() {}
 
 func (x *InputConfigured) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[13]
+	mi := &file_rollcall_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1291,7 +1468,7 @@ func (x *InputConfigured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputConfigured.ProtoReflect.Descriptor instead.
 func (*InputConfigured) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{13}
+	return file_rollcall_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *InputConfigured) GetDevices() []*InputConfigured_Device {
@@ -1319,7 +1496,7 @@ type Polls struct {
 
 func (x *Polls) Reset() {
 	*x = Polls{}
-	mi := &file_rollcall_proto_msgTypes[14]
+	mi := &file_rollcall_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1331,7 +1508,7 @@ func (x *Polls) String() string {
 func (*Polls) ProtoMessage() {}
 
 func (x *Polls) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[14]
+	mi := &file_rollcall_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1344,7 +1521,7 @@ func (x *Polls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Polls.ProtoReflect.Descriptor instead.
 func (*Polls) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{14}
+	return file_rollcall_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Polls) GetDevices() []uint32 {
@@ -1381,7 +1558,7 @@ type Answers struct {
 
 func (x *Answers) Reset() {
 	*x = Answers{}
-	mi := &file_rollcall_proto_msgTypes[15]
+	mi := &file_rollcall_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1393,7 +1570,7 @@ func (x *Answers) String() string {
 func (*Answers) ProtoMessage() {}
 
 func (x *Answers) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[15]
+	mi := &file_rollcall_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1406,7 +1583,7 @@ func (x *Answers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answers.ProtoReflect.Descriptor instead.
 func (*Answers) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{15}
+	return file_rollcall_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Answers) GetDevices() []uint32 {
@@ -1454,7 +1631,7 @@ type Preparation struct {
 
 func (x *Preparation) Reset() {
 	*x = Preparation{}
-	mi := &file_rollcall_proto_msgTypes[16]
+	mi := &file_rollcall_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1466,7 +1643,7 @@ func (x *Preparation) String() string {
 func (*Preparation) ProtoMessage() {}
 
 func (x *Preparation) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[16]
+	mi := &file_rollcall_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1479,7 +1656,7 @@ func (x *Preparation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Preparation.ProtoReflect.Descriptor instead.
 func (*Preparation) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{16}
+	return file_rollcall_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Preparation) GetDevice() uint32 {
@@ -1511,7 +1688,7 @@ type HistoryStep struct {
 
 func (x *HistoryStep) Reset() {
 	*x = HistoryStep{}
-	mi := &file_rollcall_proto_msgTypes[17]
+	mi := &file_rollcall_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1523,7 +1700,7 @@ func (x *HistoryStep) String() string {
 func (*HistoryStep) ProtoMessage() {}
 
 func (x *HistoryStep) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[17]
+	mi := &file_rollcall_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1536,7 +1713,7 @@ func (x *HistoryStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryStep.ProtoReflect.Descriptor instead.
 func (*HistoryStep) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{17}
+	return file_rollcall_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *HistoryStep) GetDevice() uint32 {
@@ -1601,7 +1778,7 @@ type HistoryFound struct {
 
 func (x *HistoryFound) Reset() {
 	*x = HistoryFound{}
-	mi := &file_rollcall_proto_msgTypes[18]
+	mi := &file_rollcall_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1613,7 +1790,7 @@ func (x *HistoryFound) String() string {
 func (*HistoryFound) ProtoMessage() {}
 
 func (x *HistoryFound) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[18]
+	mi := &file_rollcall_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1626,7 +1803,7 @@ func (x *HistoryFound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryFound.ProtoReflect.Descriptor instead.
 func (*HistoryFound) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{18}
+	return file_rollcall_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *HistoryFound) GetRecords() *Answers {
@@ -1676,7 +1853,7 @@ type ToolInput struct {
 
 func (x *ToolInput) Reset() {
 	*x = ToolInput{}
-	mi := &file_rollcall_proto_msgTypes[19]
+	mi := &file_rollcall_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1688,7 +1865,7 @@ func (x *ToolInput) String() string {
 func (*ToolInput) ProtoMessage() {}
 
 func (x *ToolInput) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[19]
+	mi := &file_rollcall_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1701,7 +1878,7 @@ func (x *ToolInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolInput.ProtoReflect.Descriptor instead.
 func (*ToolInput) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{19}
+	return file_rollcall_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ToolInput) GetName() string {
@@ -1747,7 +1924,7 @@ type ToolOutput struct {
 
 func (x *ToolOutput) Reset() {
 	*x = ToolOutput{}
-	mi := &file_rollcall_proto_msgTypes[20]
+	mi := &file_rollcall_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1759,7 +1936,7 @@ func (x *ToolOutput) String() string {
 func (*ToolOutput) ProtoMessage() {}
 
 func (x *ToolOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[20]
+	mi := &file_rollcall_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1772,7 +1949,7 @@ func (x *ToolOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolOutput.ProtoReflect.Descriptor instead.
 func (*ToolOutput) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{20}
+	return file_rollcall_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ToolOutput) GetItem() isToolOutput_Item {
@@ -1858,7 +2035,7 @@ type Sources struct {
 
 func (x *Sources) Reset() {
 	*x = Sources{}
-	mi := &file_rollcall_proto_msgTypes[21]
+	mi := &file_rollcall_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1870,7 +2047,7 @@ func (x *Sources) String() string {
 func (*Sources) ProtoMessage() {}
 
 func (x *Sources) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[21]
+	mi := &file_rollcall_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1883,7 +2060,7 @@ func (x *Sources) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sources.ProtoReflect.Descriptor instead.
 func (*Sources) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{21}
+	return file_rollcall_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Sources) GetSources() []*Sources_Source {
@@ -1912,7 +2089,7 @@ type ProcessorConfig struct {
 
 func (x *ProcessorConfig) Reset() {
 	*x = ProcessorConfig{}
-	mi := &file_rollcall_proto_msgTypes[22]
+	mi := &file_rollcall_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1924,7 +2101,7 @@ func (x *ProcessorConfig) String() string {
 func (*ProcessorConfig) ProtoMessage() {}
 
 func (x *ProcessorConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[22]
+	mi := &file_rollcall_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1937,7 +2114,7 @@ func (x *ProcessorConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProcessorConfig.ProtoReflect.Descriptor instead.
 func (*ProcessorConfig) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{22}
+	return file_rollcall_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ProcessorConfig) GetId() uint32 {
@@ -1977,7 +2154,7 @@ type Checks struct {
 
 func (x *Checks) Reset() {
 	*x = Checks{}
-	mi := &file_rollcall_proto_msgTypes[23]
+	mi := &file_rollcall_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1989,7 +2166,7 @@ func (x *Checks) String() string {
 func (*Checks) ProtoMessage() {}
 
 func (x *Checks) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[23]
+	mi := &file_rollcall_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2002,7 +2179,7 @@ func (x *Checks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checks.ProtoReflect.Descriptor instead.
 func (*Checks) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{23}
+	return file_rollcall_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Checks) GetProcessor() uint32 {
@@ -2063,7 +2240,7 @@ type Verdicts struct {
 
 func (x *Verdicts) Reset() {
 	*x = Verdicts{}
-	mi := &file_rollcall_proto_msgTypes[24]
+	mi := &file_rollcall_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2075,7 +2252,7 @@ func (x *Verdicts) String() string {
 func (*Verdicts) ProtoMessage() {}
 
 func (x *Verdicts) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[24]
+	mi := &file_rollcall_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2088,7 +2265,7 @@ func (x *Verdicts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdicts.ProtoReflect.Descriptor instead.
 func (*Verdicts) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{24}
+	return file_rollcall_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Verdicts) GetProblems() []*Problem {
@@ -2107,7 +2284,7 @@ type OutputConfig struct {
 
 func (x *OutputConfig) Reset() {
 	*x = OutputConfig{}
-	mi := &file_rollcall_proto_msgTypes[25]
+	mi := &file_rollcall_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2119,7 +2296,7 @@ func (x *OutputConfig) String() string {
 func (*OutputConfig) ProtoMessage() {}
 
 func (x *OutputConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[25]
+	mi := &file_rollcall_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2132,7 +2309,7 @@ func (x *OutputConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputConfig.ProtoReflect.Descriptor instead.
 func (*OutputConfig) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{25}
+	return file_rollcall_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *OutputConfig) GetSettings() []byte {
@@ -2152,7 +2329,7 @@ type OpenRequest struct {
 
 func (x *OpenRequest) Reset() {
 	*x = OpenRequest{}
-	mi := &file_rollcall_proto_msgTypes[26]
+	mi := &file_rollcall_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2164,7 +2341,7 @@ func (x *OpenRequest) String() string {
 func (*OpenRequest) ProtoMessage() {}
 
 func (x *OpenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[26]
+	mi := &file_rollcall_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2177,7 +2354,7 @@ func (x *OpenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenRequest.ProtoReflect.Descriptor instead.
 func (*OpenRequest) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{26}
+	return file_rollcall_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *OpenRequest) GetName() string {
@@ -2204,7 +2381,7 @@ type Opened struct {
 
 func (x *Opened) Reset() {
 	*x = Opened{}
-	mi := &file_rollcall_proto_msgTypes[27]
+	mi := &file_rollcall_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2216,7 +2393,7 @@ func (x *Opened) String() string {
 func (*Opened) ProtoMessage() {}
 
 func (x *Opened) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[27]
+	mi := &file_rollcall_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2229,7 +2406,7 @@ func (x *Opened) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Opened.ProtoReflect.Descriptor instead.
 func (*Opened) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{27}
+	return file_rollcall_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Opened) GetMark() string {
@@ -2262,7 +2439,7 @@ type Readings struct {
 
 func (x *Readings) Reset() {
 	*x = Readings{}
-	mi := &file_rollcall_proto_msgTypes[28]
+	mi := &file_rollcall_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2274,7 +2451,7 @@ func (x *Readings) String() string {
 func (*Readings) ProtoMessage() {}
 
 func (x *Readings) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[28]
+	mi := &file_rollcall_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2287,7 +2464,7 @@ func (x *Readings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Readings.ProtoReflect.Descriptor instead.
 func (*Readings) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{28}
+	return file_rollcall_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Readings) GetSources() []uint32 {
@@ -2359,7 +2536,7 @@ type Outage struct {
 
 func (x *Outage) Reset() {
 	*x = Outage{}
-	mi := &file_rollcall_proto_msgTypes[29]
+	mi := &file_rollcall_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2371,7 +2548,7 @@ func (x *Outage) String() string {
 func (*Outage) ProtoMessage() {}
 
 func (x *Outage) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[29]
+	mi := &file_rollcall_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2384,7 +2561,7 @@ func (x *Outage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outage.ProtoReflect.Descriptor instead.
 func (*Outage) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{29}
+	return file_rollcall_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Outage) GetSource() uint32 {
@@ -2445,7 +2622,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_rollcall_proto_msgTypes[30]
+	mi := &file_rollcall_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2457,7 +2634,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[30]
+	mi := &file_rollcall_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2470,7 +2647,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{30}
+	return file_rollcall_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Batch) GetMark() string {
@@ -2553,7 +2730,7 @@ type Written struct {
 
 func (x *Written) Reset() {
 	*x = Written{}
-	mi := &file_rollcall_proto_msgTypes[31]
+	mi := &file_rollcall_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2565,7 +2742,7 @@ func (x *Written) String() string {
 func (*Written) ProtoMessage() {}
 
 func (x *Written) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[31]
+	mi := &file_rollcall_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2578,7 +2755,7 @@ func (x *Written) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Written.ProtoReflect.Descriptor instead.
 func (*Written) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{31}
+	return file_rollcall_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Written) GetRefusals() []*Written_Refusal {
@@ -2611,7 +2788,7 @@ type Shape struct {
 
 func (x *Shape) Reset() {
 	*x = Shape{}
-	mi := &file_rollcall_proto_msgTypes[32]
+	mi := &file_rollcall_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2623,7 +2800,7 @@ func (x *Shape) String() string {
 func (*Shape) ProtoMessage() {}
 
 func (x *Shape) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[32]
+	mi := &file_rollcall_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2636,7 +2813,7 @@ func (x *Shape) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape.ProtoReflect.Descriptor instead.
 func (*Shape) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{32}
+	return file_rollcall_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Shape) GetAxis() string {
@@ -2701,7 +2878,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_rollcall_proto_msgTypes[33]
+	mi := &file_rollcall_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2713,7 +2890,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[33]
+	mi := &file_rollcall_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2726,7 +2903,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{33}
+	return file_rollcall_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Run) GetSite() string {
@@ -2777,7 +2954,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_rollcall_proto_msgTypes[34]
+	mi := &file_rollcall_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2789,7 +2966,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[34]
+	mi := &file_rollcall_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2802,7 +2979,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{34}
+	return file_rollcall_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Block) GetRun() uint32 {
@@ -2857,7 +3034,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_rollcall_proto_msgTypes[35]
+	mi := &file_rollcall_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2869,7 +3046,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[35]
+	mi := &file_rollcall_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2882,7 +3059,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{35}
+	return file_rollcall_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Event) GetType() string {
@@ -2961,7 +3138,7 @@ type StreamID struct {
 
 func (x *StreamID) Reset() {
 	*x = StreamID{}
-	mi := &file_rollcall_proto_msgTypes[36]
+	mi := &file_rollcall_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2973,7 +3150,7 @@ func (x *StreamID) String() string {
 func (*StreamID) ProtoMessage() {}
 
 func (x *StreamID) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[36]
+	mi := &file_rollcall_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2986,7 +3163,7 @@ func (x *StreamID) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamID.ProtoReflect.Descriptor instead.
 func (*StreamID) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{36}
+	return file_rollcall_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *StreamID) GetId() uint32 {
@@ -3027,7 +3204,7 @@ type StreamConfig struct {
 
 func (x *StreamConfig) Reset() {
 	*x = StreamConfig{}
-	mi := &file_rollcall_proto_msgTypes[37]
+	mi := &file_rollcall_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3039,7 +3216,7 @@ func (x *StreamConfig) String() string {
 func (*StreamConfig) ProtoMessage() {}
 
 func (x *StreamConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[37]
+	mi := &file_rollcall_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3052,7 +3229,7 @@ func (x *StreamConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamConfig.ProtoReflect.Descriptor instead.
 func (*StreamConfig) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{37}
+	return file_rollcall_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *StreamConfig) GetId() uint32 {
@@ -3080,7 +3257,7 @@ type StreamConfigured struct {
 
 func (x *StreamConfigured) Reset() {
 	*x = StreamConfigured{}
-	mi := &file_rollcall_proto_msgTypes[38]
+	mi := &file_rollcall_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3092,7 +3269,7 @@ func (x *StreamConfigured) String() string {
 func (*StreamConfigured) ProtoMessage() {}
 
 func (x *StreamConfigured) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[38]
+	mi := &file_rollcall_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3105,7 +3282,7 @@ func (x *StreamConfigured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamConfigured.ProtoReflect.Descriptor instead.
 func (*StreamConfigured) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{38}
+	return file_rollcall_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *StreamConfigured) GetMistakes() []*Mistake {
@@ -3155,7 +3332,7 @@ type StreamItem struct {
 
 func (x *StreamItem) Reset() {
 	*x = StreamItem{}
-	mi := &file_rollcall_proto_msgTypes[39]
+	mi := &file_rollcall_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3167,7 +3344,7 @@ func (x *StreamItem) String() string {
 func (*StreamItem) ProtoMessage() {}
 
 func (x *StreamItem) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[39]
+	mi := &file_rollcall_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3180,7 +3357,7 @@ func (x *StreamItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem.ProtoReflect.Descriptor instead.
 func (*StreamItem) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{39}
+	return file_rollcall_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *StreamItem) GetItem() isStreamItem_Item {
@@ -3318,7 +3495,7 @@ type StreamCommand struct {
 
 func (x *StreamCommand) Reset() {
 	*x = StreamCommand{}
-	mi := &file_rollcall_proto_msgTypes[40]
+	mi := &file_rollcall_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3330,7 +3507,7 @@ func (x *StreamCommand) String() string {
 func (*StreamCommand) ProtoMessage() {}
 
 func (x *StreamCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[40]
+	mi := &file_rollcall_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3343,7 +3520,7 @@ func (x *StreamCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamCommand.ProtoReflect.Descriptor instead.
 func (*StreamCommand) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{40}
+	return file_rollcall_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *StreamCommand) GetId() uint32 {
@@ -3399,7 +3576,7 @@ type Analysis struct {
 
 func (x *Analysis) Reset() {
 	*x = Analysis{}
-	mi := &file_rollcall_proto_msgTypes[41]
+	mi := &file_rollcall_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3411,7 +3588,7 @@ func (x *Analysis) String() string {
 func (*Analysis) ProtoMessage() {}
 
 func (x *Analysis) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[41]
+	mi := &file_rollcall_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3424,7 +3601,7 @@ func (x *Analysis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Analysis.ProtoReflect.Descriptor instead.
 func (*Analysis) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{41}
+	return file_rollcall_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Analysis) GetProcessor() uint32 {
@@ -3486,7 +3663,7 @@ type Findings struct {
 
 func (x *Findings) Reset() {
 	*x = Findings{}
-	mi := &file_rollcall_proto_msgTypes[42]
+	mi := &file_rollcall_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3498,7 +3675,7 @@ func (x *Findings) String() string {
 func (*Findings) ProtoMessage() {}
 
 func (x *Findings) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[42]
+	mi := &file_rollcall_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3511,7 +3688,7 @@ func (x *Findings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Findings.ProtoReflect.Descriptor instead.
 func (*Findings) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{42}
+	return file_rollcall_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Findings) GetEvents() []*Event {
@@ -3540,7 +3717,7 @@ type Limits_Marker struct {
 
 func (x *Limits_Marker) Reset() {
 	*x = Limits_Marker{}
-	mi := &file_rollcall_proto_msgTypes[43]
+	mi := &file_rollcall_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3552,7 +3729,7 @@ func (x *Limits_Marker) String() string {
 func (*Limits_Marker) ProtoMessage() {}
 
 func (x *Limits_Marker) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[43]
+	mi := &file_rollcall_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3565,7 +3742,7 @@ func (x *Limits_Marker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits_Marker.ProtoReflect.Descriptor instead.
 func (*Limits_Marker) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{8, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{10, 0}
 }
 
 func (x *Limits_Marker) GetValue() float64 {
@@ -3599,7 +3776,7 @@ type InputConfig_Device struct {
 
 func (x *InputConfig_Device) Reset() {
 	*x = InputConfig_Device{}
-	mi := &file_rollcall_proto_msgTypes[44]
+	mi := &file_rollcall_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3611,7 +3788,7 @@ func (x *InputConfig_Device) String() string {
 func (*InputConfig_Device) ProtoMessage() {}
 
 func (x *InputConfig_Device) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[44]
+	mi := &file_rollcall_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3624,7 +3801,7 @@ func (x *InputConfig_Device) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputConfig_Device.ProtoReflect.Descriptor instead.
 func (*InputConfig_Device) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{12, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{14, 0}
 }
 
 func (x *InputConfig_Device) GetId() uint32 {
@@ -3658,7 +3835,7 @@ type InputConfigured_Device struct {
 
 func (x *InputConfigured_Device) Reset() {
 	*x = InputConfigured_Device{}
-	mi := &file_rollcall_proto_msgTypes[45]
+	mi := &file_rollcall_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3670,7 +3847,7 @@ func (x *InputConfigured_Device) String() string {
 func (*InputConfigured_Device) ProtoMessage() {}
 
 func (x *InputConfigured_Device) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[45]
+	mi := &file_rollcall_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3683,7 +3860,7 @@ func (x *InputConfigured_Device) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputConfigured_Device.ProtoReflect.Descriptor instead.
 func (*InputConfigured_Device) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{13, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{15, 0}
 }
 
 func (x *InputConfigured_Device) GetLink() string {
@@ -3759,7 +3936,7 @@ type ToolOutput_Claim struct {
 
 func (x *ToolOutput_Claim) Reset() {
 	*x = ToolOutput_Claim{}
-	mi := &file_rollcall_proto_msgTypes[47]
+	mi := &file_rollcall_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3771,7 +3948,7 @@ func (x *ToolOutput_Claim) String() string {
 func (*ToolOutput_Claim) ProtoMessage() {}
 
 func (x *ToolOutput_Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[47]
+	mi := &file_rollcall_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3784,7 +3961,7 @@ func (x *ToolOutput_Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolOutput_Claim.ProtoReflect.Descriptor instead.
 func (*ToolOutput_Claim) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{20, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{22, 0}
 }
 
 func (x *ToolOutput_Claim) GetLink() string {
@@ -3811,13 +3988,14 @@ type Sources_Source struct {
 	Layout        uint32                 `protobuf:"varint,6,opt,name=layout,proto3" json:"layout,omitempty"` // index into layouts
 	Interval      int64                  `protobuf:"varint,7,opt,name=interval,proto3" json:"interval,omitempty"`
 	Offset        int64                  `protobuf:"varint,8,opt,name=offset,proto3" json:"offset,omitempty"`
+	Meter         *Meter                 `protobuf:"bytes,9,opt,name=meter,proto3" json:"meter,omitempty"` // unset if nothing is declared of the device or its points
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Sources_Source) Reset() {
 	*x = Sources_Source{}
-	mi := &file_rollcall_proto_msgTypes[48]
+	mi := &file_rollcall_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3829,7 +4007,7 @@ func (x *Sources_Source) String() string {
 func (*Sources_Source) ProtoMessage() {}
 
 func (x *Sources_Source) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[48]
+	mi := &file_rollcall_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3842,7 +4020,7 @@ func (x *Sources_Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sources_Source.ProtoReflect.Descriptor instead.
 func (*Sources_Source) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{21, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{23, 0}
 }
 
 func (x *Sources_Source) GetId() uint32 {
@@ -3901,6 +4079,13 @@ func (x *Sources_Source) GetOffset() int64 {
 	return 0
 }
 
+func (x *Sources_Source) GetMeter() *Meter {
+	if x != nil {
+		return x.Meter
+	}
+	return nil
+}
+
 // An output that gives a mark also says which records of that batch it refused,
 // since the answer to its Write may have been lost. Other records are ignored.
 type Opened_Refusal struct {
@@ -3919,7 +4104,7 @@ type Opened_Refusal struct {
 
 func (x *Opened_Refusal) Reset() {
 	*x = Opened_Refusal{}
-	mi := &file_rollcall_proto_msgTypes[50]
+	mi := &file_rollcall_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3931,7 +4116,7 @@ func (x *Opened_Refusal) String() string {
 func (*Opened_Refusal) ProtoMessage() {}
 
 func (x *Opened_Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[50]
+	mi := &file_rollcall_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3944,7 +4129,7 @@ func (x *Opened_Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Opened_Refusal.ProtoReflect.Descriptor instead.
 func (*Opened_Refusal) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{27, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{29, 0}
 }
 
 func (x *Opened_Refusal) GetKey() string {
@@ -3971,7 +4156,7 @@ type Written_Refusal struct {
 
 func (x *Written_Refusal) Reset() {
 	*x = Written_Refusal{}
-	mi := &file_rollcall_proto_msgTypes[51]
+	mi := &file_rollcall_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3983,7 +4168,7 @@ func (x *Written_Refusal) String() string {
 func (*Written_Refusal) ProtoMessage() {}
 
 func (x *Written_Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[51]
+	mi := &file_rollcall_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3996,7 +4181,7 @@ func (x *Written_Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Written_Refusal.ProtoReflect.Descriptor instead.
 func (*Written_Refusal) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{31, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{33, 0}
 }
 
 func (x *Written_Refusal) GetIndex() uint32 {
@@ -4025,7 +4210,7 @@ type Shape_Channel struct {
 
 func (x *Shape_Channel) Reset() {
 	*x = Shape_Channel{}
-	mi := &file_rollcall_proto_msgTypes[52]
+	mi := &file_rollcall_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4037,7 +4222,7 @@ func (x *Shape_Channel) String() string {
 func (*Shape_Channel) ProtoMessage() {}
 
 func (x *Shape_Channel) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[52]
+	mi := &file_rollcall_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4050,7 +4235,7 @@ func (x *Shape_Channel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape_Channel.ProtoReflect.Descriptor instead.
 func (*Shape_Channel) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{32, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{34, 0}
 }
 
 func (x *Shape_Channel) GetName() string {
@@ -4091,7 +4276,7 @@ type StreamItem_Samples struct {
 
 func (x *StreamItem_Samples) Reset() {
 	*x = StreamItem_Samples{}
-	mi := &file_rollcall_proto_msgTypes[54]
+	mi := &file_rollcall_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4103,7 +4288,7 @@ func (x *StreamItem_Samples) String() string {
 func (*StreamItem_Samples) ProtoMessage() {}
 
 func (x *StreamItem_Samples) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[54]
+	mi := &file_rollcall_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4116,7 +4301,7 @@ func (x *StreamItem_Samples) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem_Samples.ProtoReflect.Descriptor instead.
 func (*StreamItem_Samples) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{39, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{41, 0}
 }
 
 func (x *StreamItem_Samples) GetStatus() uint32 {
@@ -4143,7 +4328,7 @@ type StreamItem_Hole struct {
 
 func (x *StreamItem_Hole) Reset() {
 	*x = StreamItem_Hole{}
-	mi := &file_rollcall_proto_msgTypes[55]
+	mi := &file_rollcall_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4155,7 +4340,7 @@ func (x *StreamItem_Hole) String() string {
 func (*StreamItem_Hole) ProtoMessage() {}
 
 func (x *StreamItem_Hole) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[55]
+	mi := &file_rollcall_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4168,7 +4353,7 @@ func (x *StreamItem_Hole) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem_Hole.ProtoReflect.Descriptor instead.
 func (*StreamItem_Hole) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{39, 1}
+	return file_rollcall_proto_rawDescGZIP(), []int{41, 1}
 }
 
 func (x *StreamItem_Hole) GetSamples() int64 {
@@ -4194,7 +4379,7 @@ type StreamItem_Counts struct {
 
 func (x *StreamItem_Counts) Reset() {
 	*x = StreamItem_Counts{}
-	mi := &file_rollcall_proto_msgTypes[56]
+	mi := &file_rollcall_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4206,7 +4391,7 @@ func (x *StreamItem_Counts) String() string {
 func (*StreamItem_Counts) ProtoMessage() {}
 
 func (x *StreamItem_Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[56]
+	mi := &file_rollcall_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4219,7 +4404,7 @@ func (x *StreamItem_Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem_Counts.ProtoReflect.Descriptor instead.
 func (*StreamItem_Counts) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{39, 2}
+	return file_rollcall_proto_rawDescGZIP(), []int{41, 2}
 }
 
 func (x *StreamItem_Counts) GetAdded() map[string]int64 {
@@ -4238,7 +4423,7 @@ type StreamItem_End struct {
 
 func (x *StreamItem_End) Reset() {
 	*x = StreamItem_End{}
-	mi := &file_rollcall_proto_msgTypes[57]
+	mi := &file_rollcall_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4250,7 +4435,7 @@ func (x *StreamItem_End) String() string {
 func (*StreamItem_End) ProtoMessage() {}
 
 func (x *StreamItem_End) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[57]
+	mi := &file_rollcall_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4263,7 +4448,7 @@ func (x *StreamItem_End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem_End.ProtoReflect.Descriptor instead.
 func (*StreamItem_End) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{39, 3}
+	return file_rollcall_proto_rawDescGZIP(), []int{41, 3}
 }
 
 func (x *StreamItem_End) GetReason() string {
@@ -4283,7 +4468,7 @@ type Analysis_End struct {
 
 func (x *Analysis_End) Reset() {
 	*x = Analysis_End{}
-	mi := &file_rollcall_proto_msgTypes[59]
+	mi := &file_rollcall_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4295,7 +4480,7 @@ func (x *Analysis_End) String() string {
 func (*Analysis_End) ProtoMessage() {}
 
 func (x *Analysis_End) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[59]
+	mi := &file_rollcall_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4308,7 +4493,7 @@ func (x *Analysis_End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Analysis_End.ProtoReflect.Descriptor instead.
 func (*Analysis_End) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{41, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{43, 0}
 }
 
 func (x *Analysis_End) GetExtent() int64 {
@@ -4387,13 +4572,30 @@ const file_rollcall_proto_rawDesc = "" +
 	"\x04line\x18\x04 \x01(\rR\x04line\">\n" +
 	"\n" +
 	"Configured\x120\n" +
-	"\bmistakes\x18\x01 \x03(\v2\x14.rollcall.v1.MistakeR\bmistakes\"\x9d\x01\n" +
+	"\bmistakes\x18\x01 \x03(\v2\x14.rollcall.v1.MistakeR\bmistakes\"\xd0\x01\n" +
 	"\x05Point\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
 	"\x04type\x18\x02 \x01(\x0e2\x11.rollcall.v1.TypeR\x04type\x12\x12\n" +
 	"\x04unit\x18\x03 \x01(\tR\x04unit\x12\x18\n" +
 	"\acounter\x18\x04 \x01(\bR\acounter\x12+\n" +
-	"\x06limits\x18\x05 \x01(\v2\x13.rollcall.v1.LimitsR\x06limits\"\xb6\x01\n" +
+	"\x06limits\x18\x05 \x01(\v2\x13.rollcall.v1.LimitsR\x06limits\x121\n" +
+	"\bmetering\x18\x06 \x01(\v2\x15.rollcall.v1.MeteringR\bmetering\"\xa4\x01\n" +
+	"\bMetering\x12\x14\n" +
+	"\x05ratio\x18\x01 \x01(\tR\x05ratio\x12\x14\n" +
+	"\x05scale\x18\x02 \x01(\x01R\x05scale\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\x01R\x06offset\x12\x1a\n" +
+	"\brollover\x18\x04 \x01(\x01R\brollover\x12\x16\n" +
+	"\x06resets\x18\x05 \x01(\bR\x06resets\x12 \n" +
+	"\fmax_per_hour\x18\x06 \x01(\x01R\n" +
+	"maxPerHour\"\x82\x01\n" +
+	"\x05Meter\x12\x0e\n" +
+	"\x02ct\x18\x01 \x01(\x01R\x02ct\x12\x0e\n" +
+	"\x02pt\x18\x02 \x01(\x01R\x02pt\x12\x1e\n" +
+	"\n" +
+	"multiplier\x18\x03 \x01(\x01R\n" +
+	"multiplier\x12\x16\n" +
+	"\x06parent\x18\x04 \x01(\tR\x06parent\x12!\n" +
+	"\fparent_input\x18\x05 \x01(\tR\vparentInput\"\xb6\x01\n" +
 	"\x06Limits\x12\x10\n" +
 	"\x03min\x18\x01 \x01(\x01R\x03min\x12\x10\n" +
 	"\x03max\x18\x02 \x01(\x01R\x03max\x124\n" +
@@ -4480,10 +4682,10 @@ const file_rollcall_proto_rawDesc = "" +
 	"\x05Claim\x12\x12\n" +
 	"\x04link\x18\x01 \x01(\tR\x04link\x12\x18\n" +
 	"\atimeout\x18\x02 \x01(\x03R\atimeoutB\x06\n" +
-	"\x04item\"\x8c\x03\n" +
+	"\x04item\"\xb6\x03\n" +
 	"\aSources\x125\n" +
 	"\asources\x18\x01 \x03(\v2\x1b.rollcall.v1.Sources.SourceR\asources\x12-\n" +
-	"\alayouts\x18\x02 \x03(\v2\x13.rollcall.v1.LayoutR\alayouts\x1a\x9a\x02\n" +
+	"\alayouts\x18\x02 \x03(\v2\x13.rollcall.v1.LayoutR\alayouts\x1a\xc4\x02\n" +
 	"\x06Source\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04site\x18\x02 \x01(\tR\x04site\x12\x14\n" +
@@ -4492,7 +4694,8 @@ const file_rollcall_proto_rawDesc = "" +
 	"\x04tags\x18\x05 \x03(\v2%.rollcall.v1.Sources.Source.TagsEntryR\x04tags\x12\x16\n" +
 	"\x06layout\x18\x06 \x01(\rR\x06layout\x12\x1a\n" +
 	"\binterval\x18\a \x01(\x03R\binterval\x12\x16\n" +
-	"\x06offset\x18\b \x01(\x03R\x06offset\x1a7\n" +
+	"\x06offset\x18\b \x01(\x03R\x06offset\x12(\n" +
+	"\x05meter\x18\t \x01(\v2\x12.rollcall.v1.MeterR\x05meter\x1a7\n" +
 	"\tTagsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"i\n" +
@@ -4734,7 +4937,7 @@ func file_rollcall_proto_rawDescGZIP() []byte {
 }
 
 var file_rollcall_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_rollcall_proto_msgTypes = make([]protoimpl.MessageInfo, 60)
+var file_rollcall_proto_msgTypes = make([]protoimpl.MessageInfo, 62)
 var file_rollcall_proto_goTypes = []any{
 	(Type)(0),                      // 0: rollcall.v1.Type
 	(Quality)(0),                   // 1: rollcall.v1.Quality
@@ -4749,58 +4952,60 @@ var file_rollcall_proto_goTypes = []any{
 	(*Mistake)(nil),                // 10: rollcall.v1.Mistake
 	(*Configured)(nil),             // 11: rollcall.v1.Configured
 	(*Point)(nil),                  // 12: rollcall.v1.Point
-	(*Limits)(nil),                 // 13: rollcall.v1.Limits
-	(*Layout)(nil),                 // 14: rollcall.v1.Layout
-	(*Values)(nil),                 // 15: rollcall.v1.Values
-	(*Problem)(nil),                // 16: rollcall.v1.Problem
-	(*InputConfig)(nil),            // 17: rollcall.v1.InputConfig
-	(*InputConfigured)(nil),        // 18: rollcall.v1.InputConfigured
-	(*Polls)(nil),                  // 19: rollcall.v1.Polls
-	(*Answers)(nil),                // 20: rollcall.v1.Answers
-	(*Preparation)(nil),            // 21: rollcall.v1.Preparation
-	(*HistoryStep)(nil),            // 22: rollcall.v1.HistoryStep
-	(*HistoryFound)(nil),           // 23: rollcall.v1.HistoryFound
-	(*ToolInput)(nil),              // 24: rollcall.v1.ToolInput
-	(*ToolOutput)(nil),             // 25: rollcall.v1.ToolOutput
-	(*Sources)(nil),                // 26: rollcall.v1.Sources
-	(*ProcessorConfig)(nil),        // 27: rollcall.v1.ProcessorConfig
-	(*Checks)(nil),                 // 28: rollcall.v1.Checks
-	(*Verdicts)(nil),               // 29: rollcall.v1.Verdicts
-	(*OutputConfig)(nil),           // 30: rollcall.v1.OutputConfig
-	(*OpenRequest)(nil),            // 31: rollcall.v1.OpenRequest
-	(*Opened)(nil),                 // 32: rollcall.v1.Opened
-	(*Readings)(nil),               // 33: rollcall.v1.Readings
-	(*Outage)(nil),                 // 34: rollcall.v1.Outage
-	(*Batch)(nil),                  // 35: rollcall.v1.Batch
-	(*Written)(nil),                // 36: rollcall.v1.Written
-	(*Shape)(nil),                  // 37: rollcall.v1.Shape
-	(*Run)(nil),                    // 38: rollcall.v1.Run
-	(*Block)(nil),                  // 39: rollcall.v1.Block
-	(*Event)(nil),                  // 40: rollcall.v1.Event
-	(*StreamID)(nil),               // 41: rollcall.v1.StreamID
-	(*StreamConfig)(nil),           // 42: rollcall.v1.StreamConfig
-	(*StreamConfigured)(nil),       // 43: rollcall.v1.StreamConfigured
-	(*StreamItem)(nil),             // 44: rollcall.v1.StreamItem
-	(*StreamCommand)(nil),          // 45: rollcall.v1.StreamCommand
-	(*Analysis)(nil),               // 46: rollcall.v1.Analysis
-	(*Findings)(nil),               // 47: rollcall.v1.Findings
-	(*Limits_Marker)(nil),          // 48: rollcall.v1.Limits.Marker
-	(*InputConfig_Device)(nil),     // 49: rollcall.v1.InputConfig.Device
-	(*InputConfigured_Device)(nil), // 50: rollcall.v1.InputConfigured.Device
-	nil,                            // 51: rollcall.v1.Answers.TracesEntry
-	(*ToolOutput_Claim)(nil),       // 52: rollcall.v1.ToolOutput.Claim
-	(*Sources_Source)(nil),         // 53: rollcall.v1.Sources.Source
-	nil,                            // 54: rollcall.v1.Sources.Source.TagsEntry
-	(*Opened_Refusal)(nil),         // 55: rollcall.v1.Opened.Refusal
-	(*Written_Refusal)(nil),        // 56: rollcall.v1.Written.Refusal
-	(*Shape_Channel)(nil),          // 57: rollcall.v1.Shape.Channel
-	nil,                            // 58: rollcall.v1.Run.TagsEntry
-	(*StreamItem_Samples)(nil),     // 59: rollcall.v1.StreamItem.Samples
-	(*StreamItem_Hole)(nil),        // 60: rollcall.v1.StreamItem.Hole
-	(*StreamItem_Counts)(nil),      // 61: rollcall.v1.StreamItem.Counts
-	(*StreamItem_End)(nil),         // 62: rollcall.v1.StreamItem.End
-	nil,                            // 63: rollcall.v1.StreamItem.Counts.AddedEntry
-	(*Analysis_End)(nil),           // 64: rollcall.v1.Analysis.End
+	(*Metering)(nil),               // 13: rollcall.v1.Metering
+	(*Meter)(nil),                  // 14: rollcall.v1.Meter
+	(*Limits)(nil),                 // 15: rollcall.v1.Limits
+	(*Layout)(nil),                 // 16: rollcall.v1.Layout
+	(*Values)(nil),                 // 17: rollcall.v1.Values
+	(*Problem)(nil),                // 18: rollcall.v1.Problem
+	(*InputConfig)(nil),            // 19: rollcall.v1.InputConfig
+	(*InputConfigured)(nil),        // 20: rollcall.v1.InputConfigured
+	(*Polls)(nil),                  // 21: rollcall.v1.Polls
+	(*Answers)(nil),                // 22: rollcall.v1.Answers
+	(*Preparation)(nil),            // 23: rollcall.v1.Preparation
+	(*HistoryStep)(nil),            // 24: rollcall.v1.HistoryStep
+	(*HistoryFound)(nil),           // 25: rollcall.v1.HistoryFound
+	(*ToolInput)(nil),              // 26: rollcall.v1.ToolInput
+	(*ToolOutput)(nil),             // 27: rollcall.v1.ToolOutput
+	(*Sources)(nil),                // 28: rollcall.v1.Sources
+	(*ProcessorConfig)(nil),        // 29: rollcall.v1.ProcessorConfig
+	(*Checks)(nil),                 // 30: rollcall.v1.Checks
+	(*Verdicts)(nil),               // 31: rollcall.v1.Verdicts
+	(*OutputConfig)(nil),           // 32: rollcall.v1.OutputConfig
+	(*OpenRequest)(nil),            // 33: rollcall.v1.OpenRequest
+	(*Opened)(nil),                 // 34: rollcall.v1.Opened
+	(*Readings)(nil),               // 35: rollcall.v1.Readings
+	(*Outage)(nil),                 // 36: rollcall.v1.Outage
+	(*Batch)(nil),                  // 37: rollcall.v1.Batch
+	(*Written)(nil),                // 38: rollcall.v1.Written
+	(*Shape)(nil),                  // 39: rollcall.v1.Shape
+	(*Run)(nil),                    // 40: rollcall.v1.Run
+	(*Block)(nil),                  // 41: rollcall.v1.Block
+	(*Event)(nil),                  // 42: rollcall.v1.Event
+	(*StreamID)(nil),               // 43: rollcall.v1.StreamID
+	(*StreamConfig)(nil),           // 44: rollcall.v1.StreamConfig
+	(*StreamConfigured)(nil),       // 45: rollcall.v1.StreamConfigured
+	(*StreamItem)(nil),             // 46: rollcall.v1.StreamItem
+	(*StreamCommand)(nil),          // 47: rollcall.v1.StreamCommand
+	(*Analysis)(nil),               // 48: rollcall.v1.Analysis
+	(*Findings)(nil),               // 49: rollcall.v1.Findings
+	(*Limits_Marker)(nil),          // 50: rollcall.v1.Limits.Marker
+	(*InputConfig_Device)(nil),     // 51: rollcall.v1.InputConfig.Device
+	(*InputConfigured_Device)(nil), // 52: rollcall.v1.InputConfigured.Device
+	nil,                            // 53: rollcall.v1.Answers.TracesEntry
+	(*ToolOutput_Claim)(nil),       // 54: rollcall.v1.ToolOutput.Claim
+	(*Sources_Source)(nil),         // 55: rollcall.v1.Sources.Source
+	nil,                            // 56: rollcall.v1.Sources.Source.TagsEntry
+	(*Opened_Refusal)(nil),         // 57: rollcall.v1.Opened.Refusal
+	(*Written_Refusal)(nil),        // 58: rollcall.v1.Written.Refusal
+	(*Shape_Channel)(nil),          // 59: rollcall.v1.Shape.Channel
+	nil,                            // 60: rollcall.v1.Run.TagsEntry
+	(*StreamItem_Samples)(nil),     // 61: rollcall.v1.StreamItem.Samples
+	(*StreamItem_Hole)(nil),        // 62: rollcall.v1.StreamItem.Hole
+	(*StreamItem_Counts)(nil),      // 63: rollcall.v1.StreamItem.Counts
+	(*StreamItem_End)(nil),         // 64: rollcall.v1.StreamItem.End
+	nil,                            // 65: rollcall.v1.StreamItem.Counts.AddedEntry
+	(*Analysis_End)(nil),           // 66: rollcall.v1.Analysis.End
 }
 var file_rollcall_proto_depIdxs = []int32{
 	9,  // 0: rollcall.v1.Description.settings:type_name -> rollcall.v1.Setting
@@ -4810,105 +5015,107 @@ var file_rollcall_proto_depIdxs = []int32{
 	9,  // 4: rollcall.v1.Setting.fields:type_name -> rollcall.v1.Setting
 	10, // 5: rollcall.v1.Configured.mistakes:type_name -> rollcall.v1.Mistake
 	0,  // 6: rollcall.v1.Point.type:type_name -> rollcall.v1.Type
-	13, // 7: rollcall.v1.Point.limits:type_name -> rollcall.v1.Limits
-	48, // 8: rollcall.v1.Limits.markers:type_name -> rollcall.v1.Limits.Marker
-	12, // 9: rollcall.v1.Layout.points:type_name -> rollcall.v1.Point
-	1,  // 10: rollcall.v1.Problem.quality:type_name -> rollcall.v1.Quality
-	15, // 11: rollcall.v1.Problem.suspect:type_name -> rollcall.v1.Values
-	49, // 12: rollcall.v1.InputConfig.devices:type_name -> rollcall.v1.InputConfig.Device
-	50, // 13: rollcall.v1.InputConfigured.devices:type_name -> rollcall.v1.InputConfigured.Device
-	14, // 14: rollcall.v1.InputConfigured.layouts:type_name -> rollcall.v1.Layout
-	15, // 15: rollcall.v1.Answers.values:type_name -> rollcall.v1.Values
-	16, // 16: rollcall.v1.Answers.problems:type_name -> rollcall.v1.Problem
-	51, // 17: rollcall.v1.Answers.traces:type_name -> rollcall.v1.Answers.TracesEntry
-	20, // 18: rollcall.v1.HistoryFound.records:type_name -> rollcall.v1.Answers
-	52, // 19: rollcall.v1.ToolOutput.claim:type_name -> rollcall.v1.ToolOutput.Claim
-	5,  // 20: rollcall.v1.ToolOutput.release:type_name -> rollcall.v1.Empty
-	11, // 21: rollcall.v1.ToolOutput.mistakes:type_name -> rollcall.v1.Configured
-	53, // 22: rollcall.v1.Sources.sources:type_name -> rollcall.v1.Sources.Source
-	14, // 23: rollcall.v1.Sources.layouts:type_name -> rollcall.v1.Layout
-	37, // 24: rollcall.v1.ProcessorConfig.shapes:type_name -> rollcall.v1.Shape
-	26, // 25: rollcall.v1.Checks.new_sources:type_name -> rollcall.v1.Sources
-	15, // 26: rollcall.v1.Checks.values:type_name -> rollcall.v1.Values
-	16, // 27: rollcall.v1.Verdicts.problems:type_name -> rollcall.v1.Problem
-	55, // 28: rollcall.v1.Opened.refusals:type_name -> rollcall.v1.Opened.Refusal
-	15, // 29: rollcall.v1.Readings.values:type_name -> rollcall.v1.Values
-	16, // 30: rollcall.v1.Readings.problems:type_name -> rollcall.v1.Problem
-	1,  // 31: rollcall.v1.Outage.quality:type_name -> rollcall.v1.Quality
-	26, // 32: rollcall.v1.Batch.new_sources:type_name -> rollcall.v1.Sources
-	3,  // 33: rollcall.v1.Batch.kinds:type_name -> rollcall.v1.Batch.Kind
-	33, // 34: rollcall.v1.Batch.readings:type_name -> rollcall.v1.Readings
-	34, // 35: rollcall.v1.Batch.outages:type_name -> rollcall.v1.Outage
-	40, // 36: rollcall.v1.Batch.events:type_name -> rollcall.v1.Event
-	39, // 37: rollcall.v1.Batch.blocks:type_name -> rollcall.v1.Block
-	38, // 38: rollcall.v1.Batch.runs:type_name -> rollcall.v1.Run
-	56, // 39: rollcall.v1.Written.refusals:type_name -> rollcall.v1.Written.Refusal
-	4,  // 40: rollcall.v1.Shape.encoding:type_name -> rollcall.v1.Shape.Encoding
-	57, // 41: rollcall.v1.Shape.channels:type_name -> rollcall.v1.Shape.Channel
-	58, // 42: rollcall.v1.Run.tags:type_name -> rollcall.v1.Run.TagsEntry
-	37, // 43: rollcall.v1.Run.shape:type_name -> rollcall.v1.Shape
-	15, // 44: rollcall.v1.Event.values:type_name -> rollcall.v1.Values
-	10, // 45: rollcall.v1.StreamConfigured.mistakes:type_name -> rollcall.v1.Mistake
-	37, // 46: rollcall.v1.StreamConfigured.shape:type_name -> rollcall.v1.Shape
-	37, // 47: rollcall.v1.StreamItem.begin:type_name -> rollcall.v1.Shape
-	59, // 48: rollcall.v1.StreamItem.samples:type_name -> rollcall.v1.StreamItem.Samples
-	60, // 49: rollcall.v1.StreamItem.hole:type_name -> rollcall.v1.StreamItem.Hole
-	61, // 50: rollcall.v1.StreamItem.counts:type_name -> rollcall.v1.StreamItem.Counts
-	62, // 51: rollcall.v1.StreamItem.end:type_name -> rollcall.v1.StreamItem.End
-	5,  // 52: rollcall.v1.StreamItem.halted:type_name -> rollcall.v1.Empty
-	38, // 53: rollcall.v1.Analysis.run:type_name -> rollcall.v1.Run
-	39, // 54: rollcall.v1.Analysis.blocks:type_name -> rollcall.v1.Block
-	64, // 55: rollcall.v1.Analysis.end:type_name -> rollcall.v1.Analysis.End
-	40, // 56: rollcall.v1.Analysis.baselines:type_name -> rollcall.v1.Event
-	40, // 57: rollcall.v1.Findings.events:type_name -> rollcall.v1.Event
-	10, // 58: rollcall.v1.InputConfigured.Device.mistakes:type_name -> rollcall.v1.Mistake
-	54, // 59: rollcall.v1.Sources.Source.tags:type_name -> rollcall.v1.Sources.Source.TagsEntry
-	63, // 60: rollcall.v1.StreamItem.Counts.added:type_name -> rollcall.v1.StreamItem.Counts.AddedEntry
-	5,  // 61: rollcall.v1.Plugin.Describe:input_type -> rollcall.v1.Empty
-	5,  // 62: rollcall.v1.Plugin.Watch:input_type -> rollcall.v1.Empty
-	6,  // 63: rollcall.v1.Plugin.Remove:input_type -> rollcall.v1.Removal
-	17, // 64: rollcall.v1.Input.Configure:input_type -> rollcall.v1.InputConfig
-	19, // 65: rollcall.v1.Input.Poll:input_type -> rollcall.v1.Polls
-	21, // 66: rollcall.v1.Input.Prepare:input_type -> rollcall.v1.Preparation
-	22, // 67: rollcall.v1.Input.History:input_type -> rollcall.v1.HistoryStep
-	24, // 68: rollcall.v1.Input.RunTool:input_type -> rollcall.v1.ToolInput
-	27, // 69: rollcall.v1.Processor.Configure:input_type -> rollcall.v1.ProcessorConfig
-	28, // 70: rollcall.v1.Processor.Check:input_type -> rollcall.v1.Checks
-	42, // 71: rollcall.v1.Stream.Configure:input_type -> rollcall.v1.StreamConfig
-	41, // 72: rollcall.v1.Stream.Receive:input_type -> rollcall.v1.StreamID
-	41, // 73: rollcall.v1.Stream.Halt:input_type -> rollcall.v1.StreamID
-	45, // 74: rollcall.v1.Stream.Command:input_type -> rollcall.v1.StreamCommand
-	27, // 75: rollcall.v1.Analyzer.Configure:input_type -> rollcall.v1.ProcessorConfig
-	46, // 76: rollcall.v1.Analyzer.Analyze:input_type -> rollcall.v1.Analysis
-	30, // 77: rollcall.v1.Output.Configure:input_type -> rollcall.v1.OutputConfig
-	31, // 78: rollcall.v1.Output.Open:input_type -> rollcall.v1.OpenRequest
-	35, // 79: rollcall.v1.Output.Write:input_type -> rollcall.v1.Batch
-	5,  // 80: rollcall.v1.Output.Close:input_type -> rollcall.v1.Empty
-	7,  // 81: rollcall.v1.Plugin.Describe:output_type -> rollcall.v1.Description
-	5,  // 82: rollcall.v1.Plugin.Watch:output_type -> rollcall.v1.Empty
-	5,  // 83: rollcall.v1.Plugin.Remove:output_type -> rollcall.v1.Empty
-	18, // 84: rollcall.v1.Input.Configure:output_type -> rollcall.v1.InputConfigured
-	20, // 85: rollcall.v1.Input.Poll:output_type -> rollcall.v1.Answers
-	5,  // 86: rollcall.v1.Input.Prepare:output_type -> rollcall.v1.Empty
-	23, // 87: rollcall.v1.Input.History:output_type -> rollcall.v1.HistoryFound
-	25, // 88: rollcall.v1.Input.RunTool:output_type -> rollcall.v1.ToolOutput
-	11, // 89: rollcall.v1.Processor.Configure:output_type -> rollcall.v1.Configured
-	29, // 90: rollcall.v1.Processor.Check:output_type -> rollcall.v1.Verdicts
-	43, // 91: rollcall.v1.Stream.Configure:output_type -> rollcall.v1.StreamConfigured
-	44, // 92: rollcall.v1.Stream.Receive:output_type -> rollcall.v1.StreamItem
-	5,  // 93: rollcall.v1.Stream.Halt:output_type -> rollcall.v1.Empty
-	5,  // 94: rollcall.v1.Stream.Command:output_type -> rollcall.v1.Empty
-	11, // 95: rollcall.v1.Analyzer.Configure:output_type -> rollcall.v1.Configured
-	47, // 96: rollcall.v1.Analyzer.Analyze:output_type -> rollcall.v1.Findings
-	11, // 97: rollcall.v1.Output.Configure:output_type -> rollcall.v1.Configured
-	32, // 98: rollcall.v1.Output.Open:output_type -> rollcall.v1.Opened
-	36, // 99: rollcall.v1.Output.Write:output_type -> rollcall.v1.Written
-	5,  // 100: rollcall.v1.Output.Close:output_type -> rollcall.v1.Empty
-	81, // [81:101] is the sub-list for method output_type
-	61, // [61:81] is the sub-list for method input_type
-	61, // [61:61] is the sub-list for extension type_name
-	61, // [61:61] is the sub-list for extension extendee
-	0,  // [0:61] is the sub-list for field type_name
+	15, // 7: rollcall.v1.Point.limits:type_name -> rollcall.v1.Limits
+	13, // 8: rollcall.v1.Point.metering:type_name -> rollcall.v1.Metering
+	50, // 9: rollcall.v1.Limits.markers:type_name -> rollcall.v1.Limits.Marker
+	12, // 10: rollcall.v1.Layout.points:type_name -> rollcall.v1.Point
+	1,  // 11: rollcall.v1.Problem.quality:type_name -> rollcall.v1.Quality
+	17, // 12: rollcall.v1.Problem.suspect:type_name -> rollcall.v1.Values
+	51, // 13: rollcall.v1.InputConfig.devices:type_name -> rollcall.v1.InputConfig.Device
+	52, // 14: rollcall.v1.InputConfigured.devices:type_name -> rollcall.v1.InputConfigured.Device
+	16, // 15: rollcall.v1.InputConfigured.layouts:type_name -> rollcall.v1.Layout
+	17, // 16: rollcall.v1.Answers.values:type_name -> rollcall.v1.Values
+	18, // 17: rollcall.v1.Answers.problems:type_name -> rollcall.v1.Problem
+	53, // 18: rollcall.v1.Answers.traces:type_name -> rollcall.v1.Answers.TracesEntry
+	22, // 19: rollcall.v1.HistoryFound.records:type_name -> rollcall.v1.Answers
+	54, // 20: rollcall.v1.ToolOutput.claim:type_name -> rollcall.v1.ToolOutput.Claim
+	5,  // 21: rollcall.v1.ToolOutput.release:type_name -> rollcall.v1.Empty
+	11, // 22: rollcall.v1.ToolOutput.mistakes:type_name -> rollcall.v1.Configured
+	55, // 23: rollcall.v1.Sources.sources:type_name -> rollcall.v1.Sources.Source
+	16, // 24: rollcall.v1.Sources.layouts:type_name -> rollcall.v1.Layout
+	39, // 25: rollcall.v1.ProcessorConfig.shapes:type_name -> rollcall.v1.Shape
+	28, // 26: rollcall.v1.Checks.new_sources:type_name -> rollcall.v1.Sources
+	17, // 27: rollcall.v1.Checks.values:type_name -> rollcall.v1.Values
+	18, // 28: rollcall.v1.Verdicts.problems:type_name -> rollcall.v1.Problem
+	57, // 29: rollcall.v1.Opened.refusals:type_name -> rollcall.v1.Opened.Refusal
+	17, // 30: rollcall.v1.Readings.values:type_name -> rollcall.v1.Values
+	18, // 31: rollcall.v1.Readings.problems:type_name -> rollcall.v1.Problem
+	1,  // 32: rollcall.v1.Outage.quality:type_name -> rollcall.v1.Quality
+	28, // 33: rollcall.v1.Batch.new_sources:type_name -> rollcall.v1.Sources
+	3,  // 34: rollcall.v1.Batch.kinds:type_name -> rollcall.v1.Batch.Kind
+	35, // 35: rollcall.v1.Batch.readings:type_name -> rollcall.v1.Readings
+	36, // 36: rollcall.v1.Batch.outages:type_name -> rollcall.v1.Outage
+	42, // 37: rollcall.v1.Batch.events:type_name -> rollcall.v1.Event
+	41, // 38: rollcall.v1.Batch.blocks:type_name -> rollcall.v1.Block
+	40, // 39: rollcall.v1.Batch.runs:type_name -> rollcall.v1.Run
+	58, // 40: rollcall.v1.Written.refusals:type_name -> rollcall.v1.Written.Refusal
+	4,  // 41: rollcall.v1.Shape.encoding:type_name -> rollcall.v1.Shape.Encoding
+	59, // 42: rollcall.v1.Shape.channels:type_name -> rollcall.v1.Shape.Channel
+	60, // 43: rollcall.v1.Run.tags:type_name -> rollcall.v1.Run.TagsEntry
+	39, // 44: rollcall.v1.Run.shape:type_name -> rollcall.v1.Shape
+	17, // 45: rollcall.v1.Event.values:type_name -> rollcall.v1.Values
+	10, // 46: rollcall.v1.StreamConfigured.mistakes:type_name -> rollcall.v1.Mistake
+	39, // 47: rollcall.v1.StreamConfigured.shape:type_name -> rollcall.v1.Shape
+	39, // 48: rollcall.v1.StreamItem.begin:type_name -> rollcall.v1.Shape
+	61, // 49: rollcall.v1.StreamItem.samples:type_name -> rollcall.v1.StreamItem.Samples
+	62, // 50: rollcall.v1.StreamItem.hole:type_name -> rollcall.v1.StreamItem.Hole
+	63, // 51: rollcall.v1.StreamItem.counts:type_name -> rollcall.v1.StreamItem.Counts
+	64, // 52: rollcall.v1.StreamItem.end:type_name -> rollcall.v1.StreamItem.End
+	5,  // 53: rollcall.v1.StreamItem.halted:type_name -> rollcall.v1.Empty
+	40, // 54: rollcall.v1.Analysis.run:type_name -> rollcall.v1.Run
+	41, // 55: rollcall.v1.Analysis.blocks:type_name -> rollcall.v1.Block
+	66, // 56: rollcall.v1.Analysis.end:type_name -> rollcall.v1.Analysis.End
+	42, // 57: rollcall.v1.Analysis.baselines:type_name -> rollcall.v1.Event
+	42, // 58: rollcall.v1.Findings.events:type_name -> rollcall.v1.Event
+	10, // 59: rollcall.v1.InputConfigured.Device.mistakes:type_name -> rollcall.v1.Mistake
+	56, // 60: rollcall.v1.Sources.Source.tags:type_name -> rollcall.v1.Sources.Source.TagsEntry
+	14, // 61: rollcall.v1.Sources.Source.meter:type_name -> rollcall.v1.Meter
+	65, // 62: rollcall.v1.StreamItem.Counts.added:type_name -> rollcall.v1.StreamItem.Counts.AddedEntry
+	5,  // 63: rollcall.v1.Plugin.Describe:input_type -> rollcall.v1.Empty
+	5,  // 64: rollcall.v1.Plugin.Watch:input_type -> rollcall.v1.Empty
+	6,  // 65: rollcall.v1.Plugin.Remove:input_type -> rollcall.v1.Removal
+	19, // 66: rollcall.v1.Input.Configure:input_type -> rollcall.v1.InputConfig
+	21, // 67: rollcall.v1.Input.Poll:input_type -> rollcall.v1.Polls
+	23, // 68: rollcall.v1.Input.Prepare:input_type -> rollcall.v1.Preparation
+	24, // 69: rollcall.v1.Input.History:input_type -> rollcall.v1.HistoryStep
+	26, // 70: rollcall.v1.Input.RunTool:input_type -> rollcall.v1.ToolInput
+	29, // 71: rollcall.v1.Processor.Configure:input_type -> rollcall.v1.ProcessorConfig
+	30, // 72: rollcall.v1.Processor.Check:input_type -> rollcall.v1.Checks
+	44, // 73: rollcall.v1.Stream.Configure:input_type -> rollcall.v1.StreamConfig
+	43, // 74: rollcall.v1.Stream.Receive:input_type -> rollcall.v1.StreamID
+	43, // 75: rollcall.v1.Stream.Halt:input_type -> rollcall.v1.StreamID
+	47, // 76: rollcall.v1.Stream.Command:input_type -> rollcall.v1.StreamCommand
+	29, // 77: rollcall.v1.Analyzer.Configure:input_type -> rollcall.v1.ProcessorConfig
+	48, // 78: rollcall.v1.Analyzer.Analyze:input_type -> rollcall.v1.Analysis
+	32, // 79: rollcall.v1.Output.Configure:input_type -> rollcall.v1.OutputConfig
+	33, // 80: rollcall.v1.Output.Open:input_type -> rollcall.v1.OpenRequest
+	37, // 81: rollcall.v1.Output.Write:input_type -> rollcall.v1.Batch
+	5,  // 82: rollcall.v1.Output.Close:input_type -> rollcall.v1.Empty
+	7,  // 83: rollcall.v1.Plugin.Describe:output_type -> rollcall.v1.Description
+	5,  // 84: rollcall.v1.Plugin.Watch:output_type -> rollcall.v1.Empty
+	5,  // 85: rollcall.v1.Plugin.Remove:output_type -> rollcall.v1.Empty
+	20, // 86: rollcall.v1.Input.Configure:output_type -> rollcall.v1.InputConfigured
+	22, // 87: rollcall.v1.Input.Poll:output_type -> rollcall.v1.Answers
+	5,  // 88: rollcall.v1.Input.Prepare:output_type -> rollcall.v1.Empty
+	25, // 89: rollcall.v1.Input.History:output_type -> rollcall.v1.HistoryFound
+	27, // 90: rollcall.v1.Input.RunTool:output_type -> rollcall.v1.ToolOutput
+	11, // 91: rollcall.v1.Processor.Configure:output_type -> rollcall.v1.Configured
+	31, // 92: rollcall.v1.Processor.Check:output_type -> rollcall.v1.Verdicts
+	45, // 93: rollcall.v1.Stream.Configure:output_type -> rollcall.v1.StreamConfigured
+	46, // 94: rollcall.v1.Stream.Receive:output_type -> rollcall.v1.StreamItem
+	5,  // 95: rollcall.v1.Stream.Halt:output_type -> rollcall.v1.Empty
+	5,  // 96: rollcall.v1.Stream.Command:output_type -> rollcall.v1.Empty
+	11, // 97: rollcall.v1.Analyzer.Configure:output_type -> rollcall.v1.Configured
+	49, // 98: rollcall.v1.Analyzer.Analyze:output_type -> rollcall.v1.Findings
+	11, // 99: rollcall.v1.Output.Configure:output_type -> rollcall.v1.Configured
+	34, // 100: rollcall.v1.Output.Open:output_type -> rollcall.v1.Opened
+	38, // 101: rollcall.v1.Output.Write:output_type -> rollcall.v1.Written
+	5,  // 102: rollcall.v1.Output.Close:output_type -> rollcall.v1.Empty
+	83, // [83:103] is the sub-list for method output_type
+	63, // [63:83] is the sub-list for method input_type
+	63, // [63:63] is the sub-list for extension type_name
+	63, // [63:63] is the sub-list for extension extendee
+	0,  // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_rollcall_proto_init() }
@@ -4917,13 +5124,13 @@ func file_rollcall_proto_init() {
 		return
 	}
 	file_rollcall_proto_msgTypes[4].OneofWrappers = []any{}
-	file_rollcall_proto_msgTypes[20].OneofWrappers = []any{
+	file_rollcall_proto_msgTypes[22].OneofWrappers = []any{
 		(*ToolOutput_Stdout)(nil),
 		(*ToolOutput_Claim_)(nil),
 		(*ToolOutput_Release)(nil),
 		(*ToolOutput_Mistakes)(nil),
 	}
-	file_rollcall_proto_msgTypes[39].OneofWrappers = []any{
+	file_rollcall_proto_msgTypes[41].OneofWrappers = []any{
 		(*StreamItem_Begin)(nil),
 		(*StreamItem_Samples_)(nil),
 		(*StreamItem_Hole_)(nil),
@@ -4931,14 +5138,14 @@ func file_rollcall_proto_init() {
 		(*StreamItem_End_)(nil),
 		(*StreamItem_Halted)(nil),
 	}
-	file_rollcall_proto_msgTypes[40].OneofWrappers = []any{}
+	file_rollcall_proto_msgTypes[42].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rollcall_proto_rawDesc), len(file_rollcall_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   60,
+			NumMessages:   62,
 			NumExtensions: 0,
 			NumServices:   6,
 		},

@@ -13,9 +13,42 @@ func packLayout(layout pointLayout) *wire.Layout {
 		if i < len(layout.limits) {
 			packed.Limits = packLimits(layout.limits[i])
 		}
+		if i < len(layout.metering) {
+			packed.Metering = packMetering(layout.metering[i])
+		}
 		l.Points = append(l.Points, packed)
 	}
 	return l
+}
+
+func packMetering(m Metering) *wire.Metering {
+	if m == (Metering{}) {
+		return nil
+	}
+	return &wire.Metering{Ratio: string(m.Ratio), Scale: m.Scale, Offset: m.Offset, Rollover: m.Rollover, Resets: m.Resets, MaxPerHour: m.MaxPerHour}
+}
+
+// unpackMetering returns an entry for each point, or nil if none declares anything.
+func unpackMetering(l *wire.Layout) []Metering {
+	var all []Metering
+	for i, p := range l.Points {
+		m := p.Metering
+		if m == nil {
+			continue
+		}
+		if all == nil {
+			all = make([]Metering, len(l.Points))
+		}
+		all[i] = Metering{Ratio: Ratio(m.Ratio), Scale: m.Scale, Offset: m.Offset, Rollover: m.Rollover, Resets: m.Resets, MaxPerHour: m.MaxPerHour}
+	}
+	return all
+}
+
+func unpackMeter(m *wire.Meter, points []Metering) *Meter {
+	if m == nil {
+		return nil
+	}
+	return &Meter{CT: m.Ct, PT: m.Pt, Multiplier: m.Multiplier, Parent: m.Parent, ParentInput: m.ParentInput, Points: points}
 }
 
 func packProblem(index int, p Problem) *wire.Problem {
@@ -37,7 +70,9 @@ type sources map[uint32]*Source
 
 func (known sources) add(m *wire.Sources) {
 	layouts := make([][]Point, len(m.GetLayouts()))
+	metering := make([][]Metering, len(m.GetLayouts()))
 	for i, l := range m.GetLayouts() {
+		metering[i] = unpackMetering(l)
 		for _, p := range l.Points {
 			layouts[i] = append(layouts[i], Point{Name: p.Name, Type: Type(p.Type), Unit: p.Unit, Counter: p.Counter})
 		}
@@ -45,7 +80,7 @@ func (known sources) add(m *wire.Sources) {
 	for _, s := range m.GetSources() {
 		known[s.Id] = &Source{
 			Site: s.Site, Input: s.Input, Device: s.Device, Tags: s.Tags, Points: layouts[s.Layout],
-			Interval: time.Duration(s.Interval), Offset: time.Duration(s.Offset),
+			Interval: time.Duration(s.Interval), Offset: time.Duration(s.Offset), Meter: unpackMeter(s.Meter, metering[s.Layout]),
 		}
 	}
 }

@@ -21,7 +21,7 @@ import (
 // input's settings are shared between its devices and must not be changed.
 //
 // Slots, timeouts, demotion, device lists and the buffer come from the agent.
-// It may also be a [Historian], a [Preparer] and a [LimitDescriber].
+// It may also be a [Historian], a [Preparer], a [LimitDescriber] and a [MeteringDescriber].
 //
 // One that keeps a connection should be an [io.Closer]. When a reload changes or
 // removes the device, Close follows its last Read, and comes before the first
@@ -134,6 +134,10 @@ func (s *inputServer) Configure(_ context.Context, c *wire.InputConfig) (*wire.I
 			points.points = d.Points
 			if limited, ok := input.(LimitDescriber); ok && err == nil {
 				points.limits = limited.DescribeLimits()
+			}
+			if metered, ok := input.(MeteringDescriber); ok && err == nil {
+				points.metering = metered.DescribeMetering()
+				err = checkMetering(d.Points, points.metering)
 			}
 			return err
 		}))

@@ -18,8 +18,8 @@ type LimitDescriber interface {
 	DescribeLimits() []Limits
 }
 
-// Limits says which numbers a point can have, in the units in which it is
-// stored. The agent applies them to imported values, which the plugin never sees.
+// Limits says which numbers a point can have, in the units in which the input
+// gives it. The agent applies them to imported values, which the plugin never sees.
 // The zero Limits allows every number.
 type Limits struct {
 	// Min and Max are the least and the greatest value, unless both are 0.
@@ -42,14 +42,16 @@ func (l Limits) equal(other Limits) bool {
 	return l.Min == other.Min && l.Max == other.Max && slices.Equal(l.Markers, other.Markers)
 }
 
-// pointLayout is a device's points with their limits, which many devices can share.
+// pointLayout is a device's points with their limits and metering, which many devices can share.
 type pointLayout struct {
-	points []Point
-	limits []Limits
+	points   []Point
+	limits   []Limits
+	metering []Metering
 }
 
 func (l pointLayout) equal(other pointLayout) bool {
-	return slices.Equal(l.points, other.points) && slices.EqualFunc(l.limits, other.limits, Limits.equal)
+	return slices.Equal(l.points, other.points) && slices.EqualFunc(l.limits, other.limits, Limits.equal) &&
+		slices.Equal(l.metering, other.metering)
 }
 
 func packLimits(l Limits) *wire.Limits {

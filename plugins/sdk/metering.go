@@ -2,13 +2,16 @@ package sdk
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
+	"math"
 	"slices"
 )
 
 // MeteringDescriber is an input that knows how its points count, or which of
 // them a transformer's ratio applies to.
 type MeteringDescriber interface {
-	// DescribeMetering returns an entry for each point. It is called after a Describe that succeeded.
+	// DescribeMetering returns an entry for each point, or nil. It is called after a Describe that succeeded.
 	DescribeMetering() []Metering
 }
 
@@ -36,6 +39,59 @@ type Metering struct {
 	Resets bool
 	// MaxPerHour is the most that a counter can count in an hour, after the ratios.
 	MaxPerHour float64
+}
+
+// Check returns what is wrong with declaring m of a point. Each mistake is an
+// [Invalid] whose path is the prefix, such as "points[2].", and the key.
+func (m Metering) Check(p Point, prefix string) error {
+	var errs []error
+	refuse := func(key, format string, args ...any) {
+		errs = append(errs, Invalid(prefix+key, format, args...))
+	}
+	isNumber := p.Type == Float || p.Type == Int || p.Type == Uint
+	switch {
+	case !slices.Contains([]Ratio{"", RatioCT, RatioPT, RatioCTPT}, m.Ratio):
+		refuse("ratio", `must be "ct", "pt" or "ct_pt", not %q`, m.Ratio)
+	case m.Ratio != "" && !isNumber:
+		refuse("ratio", "only a number can be multiplied, and this point is a %v; remove it", p.Type)
+	}
+	if !isFinite(m.Scale) {
+		refuse("scale", "must be a finite number, not %v", m.Scale)
+	}
+	if !isFinite(m.Offset) {
+		refuse("offset", "must be a finite number, not %v", m.Offset)
+	}
+	const onlyForCounters = "is only for a counter; set counter = true, or remove it"
+	checkAmount := func(key string, amount float64) {
+		switch {
+		case amount < 0 || !isFinite(amount):
+			refuse(key, "must be a finite number above 0, not %v", amount)
+		case amount != 0 && !p.Counter:
+			refuse(key, onlyForCounters)
+		}
+	}
+	checkAmount("rollover", m.Rollover)
+	if m.Resets && !p.Counter {
+		refuse("resets", onlyForCounters)
+	}
+	checkAmount("max_per_hour", m.MaxPerHour)
+	return errors.Join(errs...)
+}
+
+func isFinite(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) }
+
+// checkMetering finds the mistakes that an input's own Describe has let through.
+func checkMetering(points []Point, metering []Metering) error {
+	if len(metering) != 0 && len(metering) != len(points) {
+		return fmt.Errorf("the plugin's DescribeMetering gave %d entries for %d points", len(metering), len(points))
+	}
+	for i, m := range metering {
+		if err := m.Check(points[i], ""); err != nil {
+			// This is not wrapped, since the input need not have settings of these names.
+			return fmt.Errorf("the point %q: %s", points[i].Name, err.Error())
+		}
+	}
+	return nil
 }
 
 // Meter is what the pipeline and the input declare of a device as a meter.
@@ -78,4 +134,23 @@ func (m *Meter) Equal(other *Meter) bool {
 	}
 	return m.CT == other.CT && m.PT == other.PT && m.Multiplier == other.Multiplier &&
 		m.Parent == other.Parent && m.ParentInput == other.ParentInput && slices.Equal(m.Points, other.Points)
+}
+
+// WithPoints returns a copy of the source that has these points. Each keeps what
+// is declared of the source's point of the same name.
+func (s *Source) WithPoints(points []Point) *Source {
+	changed := *s
+	changed.Points = points
+	if s.Meter == nil || len(s.Meter.Points) == 0 {
+		return &changed
+	}
+	changed.Meter = new(*s.Meter)
+	changed.Meter.Points = make([]Metering, len(points))
+	for i, point := range points {
+		at := slices.IndexFunc(s.Points, func(p Point) bool { return p.Name == point.Name })
+		if at >= 0 {
+			changed.Meter.Points[i] = s.Meter.Point(at)
+		}
+	}
+	return &changed
 }

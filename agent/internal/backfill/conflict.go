@@ -87,6 +87,25 @@ func valuesIn(readings ...*sdk.Reading) (n int) {
 	return n
 }
 
+// withPoint returns a copy of a source that also has this point of another.
+func withPoint(source, other *sdk.Source, point int) *sdk.Source {
+	wider := source.WithPoints(append(slices.Clip(source.Points), other.Points[point]))
+	declared := other.Meter.Point(point)
+	if declared == (sdk.Metering{}) {
+		return wider
+	}
+	var meter sdk.Meter
+	if wider.Meter != nil {
+		meter = *wider.Meter
+	}
+	metering := make([]sdk.Metering, len(wider.Points))
+	copy(metering, meter.Points)
+	metering[len(metering)-1] = declared
+	meter.Points = metering
+	wider.Meter = &meter
+	return wider
+}
+
 // settle applies the offers for one slot, in order, to what stands, and returns
 // the next revision, or nil if in the end nothing has changed. So offering the
 // same again changes nothing, whatever the policy.
@@ -107,8 +126,8 @@ func settle(standing *sdk.Reading, offers []*sdk.Reading, policy Policy, tally *
 			point := offer.Source.Points[i]
 			at := slices.IndexFunc(source.Points, func(p sdk.Point) bool { return p.Name == point.Name })
 			if at < 0 { // the point was configured later
-				source = new(*source)
-				at, source.Points = len(source.Points), append(slices.Clip(source.Points), point)
+				at = len(source.Points)
+				source = withPoint(source, offer.Source, i)
 				before, cells = append(before, cell{quality: sdk.BadOutOfService}), append(cells, cell{quality: sdk.BadOutOfService})
 			}
 			if source.Points[at].Type != point.Type {

@@ -69,3 +69,8 @@ func (s Schedule) FirstToPoll(t time.Time) time.Time {
 func (s Schedule) Count(from, to time.Time) int64 {
 	return max(0, int64(s.Ceil(to).Sub(s.Ceil(from))/s.Interval))
 }
+
+// FittingOffset returns the offset with which a slot of this interval starts at the given time.
+func FittingOffset(interval time.Duration, at time.Time) time.Duration {
+	return at.Sub(Schedule{Interval: interval}.Slot(at))
+}

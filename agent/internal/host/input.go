@@ -33,10 +33,11 @@ type Input struct {
 
 // configuration is what the plugin was told of a device, and what it answered.
 type configuration struct {
-	input  *[]byte
-	own    []byte
-	link   string
-	points []sdk.Point
+	input    *[]byte
+	own      []byte
+	link     string
+	points   []sdk.Point
+	metering []sdk.Metering
 	// restored is set once a later process has been told, which has read any files anew.
 	restored bool
 	// fault is why that process must not be asked for the device.
@@ -46,7 +47,8 @@ type configuration struct {
 // Device is what a plugin says of a device.
 type Device struct {
 	sdk.Device
-	Limits   []sdk.Limits // of each point
+	Limits   []sdk.Limits   // of each point
+	Metering []sdk.Metering // of each point, or nil if none declares anything
 	Mistakes []*wire.Mistake
 }
 
@@ -84,7 +86,7 @@ func (in *Input) Configure(settings []byte, first int, deviceSettings [][]byte) 
 			for i, d := range described {
 				mistakes += len(d.Mistakes)
 				if devices = append(devices, d); len(d.Mistakes) == 0 {
-					in.devices[asked.Devices[i].Id] = &configuration{input: &settings, own: chunk[i], link: d.Link, points: d.Points}
+					in.devices[asked.Devices[i].Id] = &configuration{input: &settings, own: chunk[i], link: d.Link, points: d.Points, metering: d.Metering}
 				}
 			}
 			return err
@@ -104,9 +106,13 @@ func (p *process) describe(asked *wire.InputConfig) (devices []Device, err error
 	}
 	layouts, faults := make([][]sdk.Point, len(answered.Layouts)), make([]error, len(answered.Layouts))
 	limits := make([][]sdk.Limits, len(answered.Layouts))
+	metering := make([][]sdk.Metering, len(answered.Layouts))
 	for i, l := range answered.Layouts {
 		layouts[i], faults[i] = unpackLayout(l)
 		limits[i] = unpackLimits(l)
+		if faults[i] == nil {
+			metering[i], faults[i] = unpackMetering(l, layouts[i])
+		}
 	}
 	for _, d := range answered.Devices {
 		if int64(d.Layout) >= int64(len(layouts)) {
@@ -125,13 +131,13 @@ func (p *process) describe(asked *wire.InputConfig) (devices []Device, err error
 		if n := len(devices); n > 0 && slices.Equal(device.Plan, devices[n-1].Plan) {
 			device.Plan = devices[n-1].Plan
 		}
-		devices = append(devices, Device{Device: device, Limits: limits[d.Layout], Mistakes: d.Mistakes})
+		devices = append(devices, Device{Device: device, Limits: limits[d.Layout], Metering: metering[d.Layout], Mistakes: d.Mistakes})
 	}
 	return devices, nil
 }
 
 // restore sets aside a device that is now described in another way, as after an
-// edit of its file or an upgrade, since its values would be filed under the wrong names.
+// edit of its file or an upgrade, since its values would be filed under the wrong names or scale.
 func (in *Input) restore(p *process) error {
 	in.mu.RLock()
 	known := maps.Clone(in.devices)
@@ -153,7 +159,9 @@ func (in *Input) describeAgain(p *process, known map[uint32]*configuration) erro
 		in.mu.Lock()
 		for i, d := range described {
 			c := known[asked.Devices[i].Id]
-			if c.restored, c.fault = true, ""; len(d.Mistakes) > 0 || d.Link != c.link || !slices.Equal(d.Points, c.points) {
+			c.restored = true
+			c.fault = ""
+			if len(d.Mistakes) > 0 || d.Link != c.link || !slices.Equal(d.Points, c.points) || !slices.Equal(d.Metering, c.metering) {
 				c.fault = "its plugin restarted, and found that its files or its program have changed; reload the pipeline"
 			}
 		}

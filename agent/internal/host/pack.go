@@ -14,9 +14,9 @@ type names struct {
 	ids     map[*sdk.Source]uint32
 	free    []uint32
 	since   time.Time
-	// news are the sources for the next message, and layouts their points.
+	// news are the sources for the next message, and layouts has a source for each of its layouts.
 	news    *wire.Sources
-	layouts [][]sdk.Point
+	layouts []*sdk.Source
 }
 
 // begin starts a message to a process, and returns the field that names its new
@@ -53,13 +53,19 @@ func (n *names) id(s *sdk.Source) uint32 {
 	if id, ok := n.ids[s]; ok {
 		return id
 	}
-	layout := slices.IndexFunc(n.layouts, func(known []sdk.Point) bool { return slices.Equal(known, s.Points) })
+	layout := slices.IndexFunc(n.layouts, func(known *sdk.Source) bool {
+		return slices.Equal(known.Points, s.Points) && slices.Equal(meteringOf(known), meteringOf(s))
+	})
 	if layout < 0 {
 		l := &wire.Layout{}
-		for _, p := range s.Points {
-			l.Points = append(l.Points, &wire.Point{Name: p.Name, Type: wire.Type(p.Type), Unit: p.Unit, Counter: p.Counter})
+		for i, p := range s.Points {
+			l.Points = append(l.Points, &wire.Point{
+				Name: p.Name, Type: wire.Type(p.Type), Unit: p.Unit, Counter: p.Counter, Metering: packMetering(s.Meter.Point(i)),
+			})
 		}
-		layout, n.layouts, n.news.Layouts = len(n.layouts), append(n.layouts, s.Points), append(n.news.Layouts, l)
+		layout = len(n.layouts)
+		n.layouts = append(n.layouts, s)
+		n.news.Layouts = append(n.news.Layouts, l)
 	}
 	id := uint32(len(n.ids))
 	if last := len(n.free) - 1; last >= 0 {
@@ -68,6 +74,7 @@ func (n *names) id(s *sdk.Source) uint32 {
 	n.ids[s] = id
 	n.news.Sources = append(n.news.Sources, &wire.Sources_Source{
 		Id: id, Site: s.Site, Input: s.Input, Device: s.Device, Tags: s.Tags, Layout: uint32(layout), Interval: int64(s.Interval), Offset: int64(s.Offset),
+		Meter: packMeter(s.Meter),
 	})
 	return id
 }

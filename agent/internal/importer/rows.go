@@ -65,8 +65,8 @@ func (l *layout) findSource(name string, line int, m *mistakes) *sdk.Source {
 }
 
 func (l *layout) newDevice(source *sdk.Source, m *mistakes) device {
-	d := device{source: new(*source)}
-	d.source.Points = nil
+	var d device
+	var points []sdk.Point
 	allLimits := l.options.Limits[source.Device]
 	for _, c := range l.columns {
 		at := slices.IndexFunc(source.Points, func(p sdk.Point) bool { return p.Name == c.point })
@@ -79,14 +79,15 @@ func (l *layout) newDevice(source *sdk.Source, m *mistakes) device {
 			limits = allLimits[at]
 		}
 		point := source.Points[at]
-		d.points = append(d.points, len(d.source.Points))
-		d.source.Points = append(d.source.Points, point)
+		d.points = append(d.points, len(points))
+		points = append(points, point)
 		d.limits = append(d.limits, limits)
 		if c.unit != "" && point.Unit != "" && !c.wrongUnit && !sameUnit(c.unit, point.Unit) {
 			c.wrongUnit = true
 			m.add(l.table.Header.Line, c.header, "%s of %s is in %s, not %s; convert the values, or correct the header", c.point, source.Device, point.Unit, c.unit)
 		}
 	}
+	d.source = source.WithPoints(points)
 	return d
 }
 

@@ -24,13 +24,16 @@ func (d devices) outage(key ledger.Key, run ledger.Run) *sdk.Outage {
 		run.Layout != nil && !slices.EqualFunc(source.Points, run.Layout.Names, func(p sdk.Point, name string) bool { return p.Name == name }) {
 		made := &sdk.Source{Site: key.Site, Input: key.Input, Device: key.Device, Interval: run.Interval, Offset: schedule.Offset}
 		if source != nil {
-			made.Tags, made.Points = source.Tags, source.Points
+			made.Tags = source.Tags
+			made.Points = source.Points
+			made.Meter = source.Meter
 		}
 		if run.Layout != nil {
-			made.Points = nil
+			var points []sdk.Point
 			for _, name := range run.Layout.Names {
-				made.Points = append(made.Points, sdk.Point{Name: name, Type: sdk.String})
+				points = append(points, sdk.Point{Name: name, Type: sdk.String})
 			}
+			made = made.WithPoints(points)
 		}
 		source, d[key] = made, made
 	}

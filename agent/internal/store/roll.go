@@ -43,6 +43,8 @@ func (r *register) index(source *sdk.Source) int64 {
 type rollJSON struct {
 	Layouts [][]pointJSON `json:"layouts"`
 	Devices []memberJSON  `json:"devices"`
+	// Metering has the lists that the meters share.
+	Metering [][]meteringJSON `json:"metering,omitempty"`
 }
 
 type pointJSON struct {
@@ -63,11 +65,13 @@ type memberJSON struct {
 	First    time.Time         `json:"first,omitzero"`
 	OwedFrom time.Time         `json:"owed_from,omitzero"`
 	OwedTo   time.Time         `json:"owed_to,omitzero"`
+	Meter    *meterJSON        `json:"meter,omitempty"`
 }
 
 func encodeRoll(members []ledger.Member) ([]byte, error) {
 	var roll rollJSON
 	var layouts [][]sdk.Point
+	var metering meteringLists
 	for _, m := range members {
 		s := m.Source
 		layout := slices.IndexFunc(layouts, func(known []sdk.Point) bool { return slices.Equal(known, s.Points) })
@@ -79,8 +83,12 @@ func encodeRoll(members []ledger.Member) ([]byte, error) {
 			}
 			roll.Layouts = append(roll.Layouts, points)
 		}
-		roll.Devices = append(roll.Devices, memberJSON{s.Site, s.Input, s.Device, s.Tags, layout, s.Interval, s.Offset, m.First, m.Owed.From, m.Owed.To})
+		roll.Devices = append(roll.Devices, memberJSON{
+			Site: s.Site, Input: s.Input, Device: s.Device, Tags: s.Tags, Layout: layout, Interval: s.Interval, Offset: s.Offset,
+			First: m.First, OwedFrom: m.Owed.From, OwedTo: m.Owed.To, Meter: metering.encodeMeter(s.Meter),
+		})
 	}
+	roll.Metering = metering.encode()
 	text, err := json.Marshal(roll)
 	return compressor().EncodeAll(text, nil), err
 }
@@ -101,9 +109,14 @@ func decodeRoll(data []byte) ([]ledger.Member, error) {
 		}
 	}
 	members := make([]ledger.Member, len(roll.Devices))
+	metering := decodeMeteringLists(roll.Metering)
 	for i, d := range roll.Devices {
+		meter, err := metering.decodeMeter(d.Meter)
+		if err != nil {
+			return nil, err
+		}
 		members[i] = ledger.Member{First: d.First, Owed: ledger.Period{From: d.OwedFrom, To: d.OwedTo}, Source: &sdk.Source{
-			Site: d.Site, Input: d.Input, Device: d.Device, Tags: d.Tags, Points: layouts[d.Layout], Interval: d.Interval, Offset: d.Offset,
+			Site: d.Site, Input: d.Input, Device: d.Device, Tags: d.Tags, Points: layouts[d.Layout], Interval: d.Interval, Offset: d.Offset, Meter: meter,
 		}}
 	}
 	return members, nil

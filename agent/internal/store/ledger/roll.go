@@ -70,7 +70,7 @@ func (l *Ledger) Downtime(m Member, now time.Time) (*sdk.Outage, error) {
 	if state.Last != nil { // a point that was added meanwhile has missed nothing
 		known := slices.DeleteFunc(slices.Clone(source.Points), func(p sdk.Point) bool { return !slices.Contains(state.Last.Layout.Names, p.Name) })
 		if len(known) > 0 && len(known) < len(source.Points) {
-			source.Points = known
+			source = *source.WithPoints(known)
 		}
 	}
 	source.Interval, source.Offset = schedule.Interval, schedule.Offset
