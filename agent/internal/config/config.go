@@ -18,7 +18,7 @@ type Config struct {
 	Processors []*Processor
 	Analyzers  []*Processor // the processors of streams
 	Outputs    []*Output
-	Tariffs    []Tariff
+	Billing    Billing
 	Alerting   Alerting
 	// Secrets are the values that nothing may show.
 	Secrets []string

@@ -45,7 +45,7 @@ func Load(path string, vocabulary Vocabulary, catalog func(Plugins) Catalog) (*C
 		l.output(t)
 	}
 	l.checkTakeovers()
-	l.config.Tariffs = l.tariffs()
+	l.config.Billing = l.billing()
 	return l.config, l.found()
 }
 
@@ -106,10 +106,10 @@ func (l *loader) add(p place, format string, args ...any) {
 	l.mistakes = append(l.mistakes, p.mistake(fmt.Sprintf(format, args...)))
 }
 
-var sections = []string{"agent", "inputs", "processors", "outputs", "backfill", "fleet", "tariffs", "alerting", "alerts"}
+var sections = []string{"agent", "inputs", "processors", "outputs", "backfill", "fleet", "calendar", "shifts", "tariffs", "virtual_meters", "alerting", "alerts"}
 
 func (l *loader) checkSections(root *node) {
-	const layout = "; a pipeline has [agent], [backfill], [fleet], [alerting], [[alerts]], [[tariffs]], [[inputs.<type>]], [[processors.<type>]] and [[outputs.<type>]]"
+	const layout = "; a pipeline has [agent], [backfill], [fleet], [alerting], [[alerts]], [calendar], [[shifts]], [[tariffs]], [[virtual_meters]], [[inputs.<type>]], [[processors.<type>]] and [[outputs.<type>]]"
 	for key, n := range root.fields {
 		switch {
 		case slices.Contains(sections, key):

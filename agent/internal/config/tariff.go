@@ -1,14 +1,11 @@
 package config
 
 import (
-	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/report/tariff"
 	"github.com/rollcall-agent/rollcall/internal/settings"
 	"github.com/rollcall-agent/rollcall/internal/wire"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // Tariff is one [[tariffs]] table.
@@ -21,21 +18,16 @@ type tariffTable struct {
 	Name    string   `required:"true" example:"\"peak\"" help:"names the window in reports; tables with one name and price add up"`
 	Price   *float64 `example:"0.32" help:"the cost of one of the counter's units"`
 	Hours   []string `example:"[\"07:00-23:00\"]" help:"times of day in the site's zone, on quarter hours; by default all"`
-	Days    []string `example:"[\"mon-fri\"]" help:"weekdays; by default all"`
+	Days    []string `example:"[\"mon-fri\"]" help:"weekdays, or \"holiday\", which wins over the other tables on holidays; by default all"`
 	Season  []string `example:"[\"nov 15-mar 31\"]" help:"months or dates, both ends included; by default all. A tariff with no hours, days or season takes the time that no other covers"`
+	From    string   `example:"\"2026-11-01\"" help:"the first date on which the table holds; by default it always has"`
+	To      string   `example:"\"2027-11-01\"" help:"the first date on which it no longer holds; by default it goes on"`
 	Inputs  []string `example:"[\"meters\"]" help:"names or globs of the inputs to price; by default all"`
 	Devices []string `example:"[\"m-*\"]" help:"names or globs of the devices to price; by default all"`
 	Points  []string `example:"[\"energy\"]" help:"names or globs of the points to price; by default all"`
 }
 
 var tariffKeys = settings.Describe[tariffTable]()
-
-// LoadTariffs reads only the [[tariffs]] tables, so that a report needs no plugin.
-func LoadTariffs(path string) ([]Tariff, Mistakes) {
-	l := open(path)
-	tariffs := l.tariffs()
-	return tariffs, l.mistakes.Sorted()
-}
 
 // tariffs returns the tables that have no mistake.
 func (l *loader) tariffs() []Tariff {
@@ -59,36 +51,6 @@ func (l *loader) tariffs() []Tariff {
 	return all
 }
 
-// Doubts names the patterns that select no counter of these devices. They are
-// no mistakes, since a meter that has left the pipeline still gets its last bill.
-func (t Tariff) Doubts(sources []*sdk.Source) (doubts []string) {
-	inputs, devices, counters := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	for _, s := range sources {
-		if inputs[s.Input] = true; !t.Inputs.Match(s.Input) {
-			continue
-		}
-		devices[s.Device] = true
-		for _, p := range s.Points {
-			if p.Counter && t.Devices.Match(s.Device) {
-				counters[p.Name] = true
-			}
-		}
-	}
-	misses := t.Inputs.Misses("input", slices.Sorted(maps.Keys(inputs)))
-	if len(misses) == 0 {
-		misses = t.Devices.Misses("device", slices.Sorted(maps.Keys(devices)))
-	}
-	if len(misses) == 0 && len(counters) == 0 {
-		misses = []Miss{{Message: "it prices nothing, since none of its devices has a point with counter = true"}}
-	} else if len(misses) == 0 {
-		misses = t.Points.Misses("counter", slices.Sorted(maps.Keys(counters)))
-	}
-	for _, miss := range misses {
-		doubts = append(doubts, fmt.Sprintf("tariff %q: %s", t.Name, miss.Message))
-	}
-	return doubts
-}
-
 func (t Tariff) pricesTheSameAs(other Tariff) bool {
 	meet := func(a, b Selector) bool {
 		return len(a.patterns) == 0 || len(b.patterns) == 0 || slices.ContainsFunc(a.patterns, func(p pattern) bool { return b.Match(p.text) })
@@ -98,32 +60,34 @@ func (t Tariff) pricesTheSameAs(other Tariff) bool {
 
 func (l *loader) tariff(n *node) Tariff {
 	c := l.checker(n, "tariff", "[[tariffs]]")
+	timesAsText(n, "from", "to")
 	var t tariffTable
 	values := c.split(tariffKeys, &wire.Description{})
 	c.require(n, tariffKeys, "")
 	c.decode(values, &t)
 
-	spans := func(key string, texts []string, parse func(string) (tariff.Span, error)) (list tariff.Spans) {
-		if n.fields[key] != nil && len(texts) == 0 {
-			c.refuseKey(key, "is empty; leave it out to mean all")
-		}
-		for i, text := range texts {
-			item := n.fields[key].items[i]
-			span, err := parse(text)
-			if err != nil && !item.reported {
-				c.refuse(item, fmt.Sprintf("%s[%d]", key, i), err.Error())
-			}
-			list = append(list, span)
-		}
-		return list
+	window := tariff.Window{
+		Name: t.Name, Price: t.Price,
+		Hours:  c.spans("hours", t.Hours, tariff.ParseHours),
+		Days:   c.spans("days", t.Days, tariff.ParseDays),
+		Season: c.spans("season", t.Season, tariff.ParseSeason),
+		From:   c.priceDate("from", t.From),
+		To:     c.priceDate("to", t.To),
 	}
-	return Tariff{
-		Window: tariff.Window{
-			Name: t.Name, Price: t.Price,
-			Hours:  spans("hours", t.Hours, tariff.ParseHours),
-			Days:   spans("days", t.Days, tariff.ParseDays),
-			Season: spans("season", t.Season, tariff.ParseSeason),
-		},
-		Inputs: Select(t.Inputs...), Devices: Select(t.Devices...), Points: Select(t.Points...),
+	if window.To != 0 && window.To <= window.From {
+		c.refuseKey("to", `must be after "from", since it is the first date on which the price no longer holds`)
 	}
+	return Tariff{Window: window, Inputs: Select(t.Inputs...), Devices: Select(t.Devices...), Points: Select(t.Points...)}
+}
+
+// priceDate returns the zero date if the key is not given.
+func (c checker) priceDate(key, text string) tariff.Date {
+	if c.node.fields[key] == nil {
+		return 0
+	}
+	date, err := tariff.ParseDate(text)
+	if err != nil {
+		c.refuseKey(key, "%v; a price changes at midnight", err)
+	}
+	return date
 }

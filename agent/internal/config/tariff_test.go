@@ -34,7 +34,8 @@ func TestTariffMistakes(t *testing.T) {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		tariffs, mistakes := LoadTariffs(path)
+		billing, mistakes := LoadBilling(path)
+		tariffs := billing.Tariffs
 		if want == "" && (len(mistakes) > 0 || len(tariffs) != 2) || want != "" && (len(mistakes) != 1 || !strings.Contains(mistakes.Error(), want)) {
 			t.Errorf("%s\ngives %d tariffs and %q, want %q", text, len(tariffs), mistakes.Error(), want)
 		}
@@ -53,7 +54,8 @@ func TestATariffThatSelectsNoCounterIsDoubted(t *testing.T) {
 		`"power" matches no counter; there are energy`:      {Points: Select("power")},
 		"it prices nothing":                                 {Inputs: Select("env")},
 	} {
-		if got := strings.Join(tariff.Doubts(sources), "\n"); !strings.Contains(got, want) || want == "" && got != "" {
+		got := strings.Join(Billing{Tariffs: []Tariff{tariff}}.Doubts(sources), "\n")
+		if !strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -16,7 +16,7 @@ import (
 func (s *service) forConsole() web.Agent {
 	local := view.Local{
 		Settings: func() config.Agent { return s.current().Config.Agent },
-		Tariffs:  func() ([]config.Tariff, error) { return s.current().Config.Tariffs, nil },
+		Billing:  func() (config.Billing, error) { return s.current().Config.Billing, nil },
 		Live:     s.Status, Store: s.store, MostRows: web.MostRows,
 	}
 	s.describeAccess(&api.Vitals{}) // so that the files are there before a client looks for them

@@ -60,8 +60,8 @@ func (a Local) Pipeline(ctx context.Context, sources []*sdk.Source) (p Pipeline,
 		return p, err
 	}
 	settings := a.Settings()
-	tariffs, _ := a.Tariffs() // a report by tariff says what is wrong
-	p.Site, p.Time, p.Tariffs, p.Devices, p.Now = settings.Site, time.Now().UTC(), len(tariffs) > 0, len(sources), map[sdk.Quality]int{}
+	billing, _ := a.Billing() // a report by tariff says what is wrong
+	p.Site, p.Time, p.Tariffs, p.Devices, p.Now = settings.Site, time.Now().UTC(), len(billing.Tariffs) > 0, len(sources), map[sdk.Quality]int{}
 	if _, p.Offset = p.Time.In(settings.Timezone).Zone(); settings.Timezone != time.Local {
 		p.Timezone = settings.Timezone.String()
 	}

@@ -56,10 +56,11 @@ func (a Local) report(ctx context.Context, q Query, by report.Grouping, gather f
 }
 
 func (a Local) tariffWindows() (func(report.Series) ([]tariff.Window, error), error) {
-	tariffs, err := a.Tariffs()
+	billing, err := a.Billing()
 	if err != nil {
 		return nil, err
 	}
+	tariffs := billing.Tariffs
 	if len(tariffs) == 0 {
 		return nil, wrong(`--by tariff needs [[tariffs]] tables in the pipeline, each with keys such as name = "peak", hours = ["07:00-23:00"] and price = 0.32`)
 	}

@@ -41,7 +41,7 @@ type Query struct {
 // Local is the [Source] of one data folder.
 type Local struct {
 	Settings func() config.Agent
-	Tariffs  func() ([]config.Tariff, error)
+	Billing  func() (config.Billing, error)
 	// Live returns [api.ErrNotRunning] if no agent owns the folder.
 	Live func(context.Context) (api.Status, error)
 	// Present returns the devices as the pipeline has them now. It can be nil.
@@ -55,12 +55,12 @@ type Local struct {
 // OfFolder looks at a pipeline's data folder from outside the agent.
 func OfFolder(agent config.Agent, pipeline string) Local {
 	return Local{Settings: func() config.Agent { return agent }, Live: api.Client{DataDir: agent.DataDir}.Status,
-		Tariffs: func() ([]config.Tariff, error) {
-			tariffs, mistakes := config.LoadTariffs(pipeline)
+		Billing: func() (config.Billing, error) {
+			billing, mistakes := config.LoadBilling(pipeline)
 			if len(mistakes) > 0 {
-				return nil, mistakes
+				return config.Billing{}, mistakes
 			}
-			return tariffs, nil
+			return billing, nil
 		}}
 }
 

@@ -1,0 +1,96 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// doubts names the patterns that select no counter, be it a device's or a virtual meter's.
+func (t Tariff) doubts(sources []*sdk.Source, b Billing) (doubts []string) {
+	sources = slices.Clone(sources)
+	for _, v := range b.VirtualMeters {
+		sources = append(sources, &sdk.Source{Input: v.Input, Device: v.Name, Points: []sdk.Point{{Name: v.Point, Counter: true}}})
+	}
+	inputs, devices, counters := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	for _, s := range sources {
+		inputs[s.Input] = true
+		if !t.Inputs.Match(s.Input) {
+			continue
+		}
+		devices[s.Device] = true
+		for _, p := range s.Points {
+			if p.Counter && t.Devices.Match(s.Device) {
+				counters[p.Name] = true
+			}
+		}
+	}
+	misses := t.Inputs.Misses("input", slices.Sorted(maps.Keys(inputs)))
+	if len(misses) == 0 {
+		misses = t.Devices.Misses("device", slices.Sorted(maps.Keys(devices)))
+	}
+	if len(misses) == 0 && len(counters) == 0 {
+		misses = []Miss{{Message: "it prices nothing, since none of its devices has a point with counter = true"}}
+	} else if len(misses) == 0 {
+		misses = t.Points.Misses("counter", slices.Sorted(maps.Keys(counters)))
+	}
+	if t.Days.NamesHolidays() && len(b.Calendar.Holidays) == 0 {
+		misses = append(misses, Miss{Message: `it is for holidays, and there are none; list them under [calendar], as in holidays = ["2027-01-01"]`})
+	}
+	for _, miss := range misses {
+		doubts = append(doubts, fmt.Sprintf("tariff %q: %s", t.Name, miss.Message))
+	}
+	return doubts
+}
+
+// doubts names the patterns that select no counter, and a device that cancels itself out.
+func (v VirtualMeter) doubts(sources []*sdk.Source, all []VirtualMeter) (doubts []string) {
+	isVirtual := func(name string) bool { return v.member(name, all) >= 0 }
+	patterns := slices.DeleteFunc(slices.Concat(v.Add, v.Subtract), isVirtual)
+	devices, messages := matchCounters(sources, v.Input, v.Point, patterns)
+	added, subtracted := Select(v.Add...), Select(v.Subtract...)
+	both := slices.IndexFunc(devices, func(name string) bool { return added.Match(name) && subtracted.Match(name) })
+	if len(v.Subtract) > 0 && both >= 0 {
+		messages = append(messages, fmt.Sprintf("%q matches both add and subtract", devices[both]))
+	}
+	if len(v.Per) > 0 {
+		_, perMessages := matchCounters(sources, v.PerInput, v.PerPoint, v.Per)
+		messages = append(messages, perMessages...)
+	}
+	for _, message := range messages {
+		doubts = append(doubts, fmt.Sprintf("virtual meter %q: %s", v.Name, message))
+	}
+	return doubts
+}
+
+// matchCounters returns the input's devices that have this counter, and says what matches nothing.
+func matchCounters(sources []*sdk.Source, input, point string, patterns []string) (devices, messages []string) {
+	inputs, counters := map[string]bool{}, map[string]bool{}
+	for _, s := range sources {
+		inputs[s.Input] = true
+		for _, p := range s.Points {
+			if s.Input != input || !p.Counter {
+				continue
+			}
+			counters[p.Name] = true
+			if p.Name == point {
+				devices = append(devices, s.Device)
+			}
+		}
+	}
+	// The input and the point are names, never globs.
+	exactly := func(name string) Selector { return Selector{patterns: []pattern{{text: name}}} }
+	misses := exactly(input).Misses("input", slices.Sorted(maps.Keys(inputs)))
+	if len(misses) == 0 {
+		misses = exactly(point).Misses("counter", slices.Sorted(maps.Keys(counters)))
+	}
+	if len(misses) == 0 {
+		misses = Select(patterns...).Misses(fmt.Sprintf("device with the counter %q", point), devices)
+	}
+	for _, miss := range misses {
+		messages = append(messages, miss.Message)
+	}
+	return devices, messages
+}
