@@ -55,7 +55,8 @@ func (s *session) makeReport(ctx context.Context, f reportFlags) error {
 	if err != nil {
 		return err
 	}
-	rows, err := source.Report(ctx, f.query(), by)
+	made, err := source.Report(ctx, view.ReportQuery{Query: f.query(), By: []string{f.by}})
+	rows := made.Rows
 	absent, partial := errors.AsType[fleet.Unreachable](err)
 	if err != nil && !partial {
 		return err

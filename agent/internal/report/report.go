@@ -10,8 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/shopspring/decimal"
-
 	"github.com/rollcall-agent/rollcall/agent/internal/report/tariff"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 )
@@ -41,21 +39,6 @@ type Request struct {
 
 // ErrTooLong reports more rows than a request allows.
 var ErrTooLong = errors.New("the report is too long")
-
-// Row is one series in one period. A figure that is not known is nil.
-type Row struct {
-	Series
-	From, To time.Time
-	Tariff   string
-	Price    *float64
-
-	Consumption, Cost *decimal.Decimal // of a counter
-	Min, Mean, Max    *float64         // of another point
-
-	Good, Expected int64 // slots
-	Completeness   float64
-	Estimated      bool
-}
 
 // Make returns a report's rows, by series and then by time or tariff. It writes
 // nothing, and includes the readings that are not summarized yet.

@@ -138,16 +138,16 @@ func (f Fleet) Gaps(ctx context.Context, query Query) (gaps.Report, error) {
 }
 
 // Report implements [Source]. It returns [fleet.Unreachable] beside the rows, if they lack a member's records.
-func (f Fleet) Report(ctx context.Context, query Query, by report.Grouping) ([]report.Row, error) {
+func (f Fleet) Report(ctx context.Context, query ReportQuery) (Report, error) {
 	var absent fleet.Unreachable
-	rows, err := f.Local.report(ctx, query, by, func(q Question) (others Part) {
+	made, err := f.Local.report(ctx, query, func(q Question) (others Part) {
 		others, absent = f.gather(ctx, CallExcerpts, q)
 		return others
 	})
 	if err == nil && absent != nil {
-		return rows, absent
+		return made, absent
 	}
-	return rows, unless(err, absent)
+	return made, unless(err, absent)
 }
 
 // RollCall implements [Source]. A device of a member that cannot be reached has no quality.

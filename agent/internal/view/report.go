@@ -7,13 +7,44 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/report"
+	"github.com/rollcall-agent/rollcall/agent/internal/report/calendar"
 	"github.com/rollcall-agent/rollcall/agent/internal/report/tariff"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 )
 
-// Report returns a report's rows, by series and then by time or tariff.
-func (a Local) Report(ctx context.Context, q Query, by report.Grouping) ([]report.Row, error) {
-	return a.report(ctx, q, by, func(Question) Part { return Part{} })
+// ReportQuery asks for a report, as the flags of `rollcall report` do.
+type ReportQuery struct {
+	Query
+	// By holds the words of --by.
+	By []string
+	// Tags selects the devices that have all of these tags, and GroupBy adds devices up by a tag.
+	Tags    map[string]string
+	GroupBy string
+	// PresentTags takes the pipeline's present tags for all time, and not those at the time of consumption.
+	PresentTags bool
+	// Full also asks for the totals, meters, groups, costs and corrections.
+	Full bool
+}
+
+// Report is the answer to a [ReportQuery].
+type Report = report.Report
+
+// Report implements [Source].
+func (a Local) Report(ctx context.Context, q ReportQuery) (Report, error) {
+	return a.report(ctx, q, func(Question) Part { return Part{} })
+}
+
+func (a Local) report(ctx context.Context, q ReportQuery, gather func(Question) Part) (Report, error) {
+	by, err := calendar.ParseBy(q.By)
+	if err != nil {
+		return Report{}, wrong("%w", err)
+	}
+	grouping := report.Grouping(by.Period)
+	if by.Tariff {
+		grouping = report.ByTariff
+	}
+	rows, err := a.reportRows(ctx, q.Query, grouping, gather)
+	return Report{By: by, Rows: rows}, err
 }
 
 func (q Question) report() report.Request {
@@ -23,7 +54,7 @@ func (q Question) report() report.Request {
 	}}
 }
 
-func (a Local) report(ctx context.Context, q Query, by report.Grouping, gather func(Question) Part) (rows []report.Row, err error) {
+func (a Local) reportRows(ctx context.Context, q Query, by report.Grouping, gather func(Question) Part) (rows []report.Row, err error) {
 	asked, badPeriod := a.question(q)
 	request := asked.report()
 	request.By, request.Zone = by, a.Settings().Timezone

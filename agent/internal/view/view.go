@@ -12,7 +12,6 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/gaps"
-	"github.com/rollcall-agent/rollcall/agent/internal/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -24,7 +23,7 @@ type Source interface {
 	// Gaps can return an error beside a report, when it has passed over damage.
 	Gaps(ctx context.Context, q Query) (gaps.Report, error)
 	RollCall(ctx context.Context, q RollQuery) (RollCall, error)
-	Report(ctx context.Context, q Query, by report.Grouping) ([]report.Row, error)
+	Report(ctx context.Context, q ReportQuery) (Report, error)
 	// Device returns the trends and figures of a device of the pipeline.
 	Device(ctx context.Context, source *sdk.Source, p Period) (Device, error)
 	// Alerts returns up to so many of the latest alert events.

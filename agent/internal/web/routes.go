@@ -151,7 +151,8 @@ func (s *Server) report(p *params) work {
 		p.fail("format must be json, csv or xlsx")
 	}
 	return func(ctx context.Context) (any, error) {
-		rows, err := s.agent.Source.Report(ctx, q, by)
+		made, err := s.agent.Source.Report(ctx, view.ReportQuery{Query: q, By: []string{string(by)}})
+		rows := made.Rows
 		// A table has no place to say that it lacks a member, so only JSON is sent then.
 		if absent, partial := errors.AsType[fleet.Unreachable](err); partial && format.name == "" {
 			return file{format.contentType, "", func(w io.Writer) error { return view.WritePartialJSON(w, by, rows, absent) }}, nil
