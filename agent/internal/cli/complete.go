@@ -41,7 +41,7 @@ func (s *session) addCompletions(root *cobra.Command, args []string) {
 		"config": files, "xlsx": files, "export output": files, "dir": folders, "sdk": folders,
 		"on-conflict": words("best_quality", "keep_first", "keep_last"),
 		"gaps by":     words("site", "input", "device", "point"),
-		"report by":   words("hour", "day", "month", "tariff"),
+		"report by":   words("15m", "hour", "shift", "day", "week", "month", "year", "tariff"),
 		"input":       s.stored(inputNames), "device": s.stored(deviceNames), "point": s.stored(pointNames), "output": s.stored(outputNames),
 	}
 	firstArguments := map[string]cobra.CompletionFunc{

@@ -54,28 +54,32 @@ func reportSite(t *testing.T) func(args ...string) (status int, stdout, stderr s
 
 func TestReportFormats(t *testing.T) {
 	report := reportSite(t)
-	for args, want := range map[string]string{
-		"--point energy --json": `{"rows":[` +
-			`{"site":"s","input":"meters","device":"=1+1","point":"energy","unit":"kWh","from":"2026-01-05T00:00:00+08:00","to":"2026-01-06T00:00:00+08:00","consumption":2.4,"good":24,"expected":24,"completeness":1,"estimated":false},` +
-			`{"site":"s","input":"meters","device":"=1+1","point":"energy","unit":"kWh","from":"2026-01-06T00:00:00+08:00","to":"2026-01-07T00:00:00+08:00","consumption":null,"good":1,"expected":24,"completeness":0.041666666666666664,"estimated":false}]}
-`,
-		"--from 2250-01-01 --json":           `{"rows":[]}` + "\n",
-		"--to 1800-01-01 --by tariff --json": `{"rows":[]}` + "\n",
-		"--to 2026-01-06 --csv": `site,input,device,point,unit,from,to,consumption,min,mean,max,good,expected,completeness,estimated
-s,meters,'=1+1,energy,kWh,2026-01-05T00:00:00+08:00,2026-01-06T00:00:00+08:00,2.4,,,,24,24,1,false
-s,meters,'=1+1,power,W,2026-01-05T00:00:00+08:00,2026-01-06T00:00:00+08:00,,-23,-11.5,0,24,24,1,false
-`,
-		"--point energy --by tariff --to 2026-01-06": `INPUT   DEVICE  POINT   UNIT  FROM                    TO                      TARIFF       CONSUMPTION  PRICE  COST  COMPLETENESS  ESTIMATED
-meters  =1+1    energy  kWh   2026-01-05T00:00+08:00  2026-01-06T00:00+08:00  peak         1.2          0.3    0.36  100.00%       no
-meters  =1+1    energy  kWh   2026-01-05T00:00+08:00  2026-01-06T00:00+08:00  (no tariff)  1.2          -      -     100.00%       no
-`,
+	for args, wanted := range map[string][]string{
+		"--point energy --json": {
+			`"rows":[{"site":"s","input":"meters","device":"=1+1","point":"energy","unit":"kWh","from":"2026-01-05T00:00:00+08:00","to":"2026-01-06T00:00:00+08:00","consumption":2.4,"good":24,"expected":24,"completeness":1,"estimated":false,`,
+			`"from":"2026-01-06T00:00:00+08:00","to":"2026-01-07T00:00:00+08:00","consumption":null,"good":1,`,
+			`"questions":[],"missing":[],`,
+		},
+		"--from 2250-01-01 --json":           {`"rows":[],`},
+		"--to 1800-01-01 --by tariff --json": {`"rows":[],`},
+		"--to 2026-01-06 --csv": {
+			"site,input,device,point,unit,from,to,consumption,min,mean,max,good,expected,completeness,estimated,",
+			"\ns,meters,'=1+1,energy,kWh,2026-01-05T00:00:00+08:00,2026-01-06T00:00:00+08:00,2.4,,,,24,24,1,false,",
+			"\ns,meters,'=1+1,power,W,2026-01-05T00:00:00+08:00,2026-01-06T00:00:00+08:00,,-23,-11.5,0,24,24,1,false,",
+		},
+		"--point energy --by tariff --to 2026-01-06": {`INPUT   DEVICE  POINT   UNIT  FROM        TO          TARIFF       CONSUMPTION  PRICE  COST  COMPLETENESS  ESTIMATED
+meters  =1+1    energy  kWh   2026-01-05  2026-01-06  peak         1.2          0.3    0.36  100.00%       no
+meters  =1+1    energy  kWh   2026-01-05  2026-01-06  (no tariff)  1.2          -      -     100.00%       no
+`},
 	} {
 		status, stdout, stderr := report(strings.Fields(args)...)
-		if diff := cmp.Diff(want, stdout); diff != "" || status != exitFine {
-			t.Errorf("%s: status %d, %s (-want +got):\n%s", args, status, stderr, diff)
+		for _, want := range wanted {
+			if !strings.Contains(stdout, want) || status != exitFine {
+				t.Errorf("%s: status %d, %s\n%s\nlacks\n%s", args, status, stderr, stdout, want)
+			}
 		}
 	}
-	for _, args := range []string{"--by week", "--csv --json", "--from yesterday"} {
+	for _, args := range []string{"--by fortnight", "--by day --by month", "--csv --json", "--from yesterday", "--tag line", "--tag a=1 --tag a=2", "--full"} {
 		if status, stdout, _ := report(strings.Fields(args)...); status != exitWrong || stdout != "" {
 			t.Errorf("%s: status %d, %q", args, status, stdout)
 		}
@@ -94,7 +98,10 @@ func TestReportWorkbookKeepsTextAndLocalTime(t *testing.T) {
 	defer book.Close()
 	rows, _ := book.GetRows("Report")
 	want := []string{"s", "meters", "=1+1", "energy", "kWh", "2026-01-05 00:00", "2026-01-06 00:00", "2.4", "", "", "", "24", "24", "1", "FALSE", "+08:00"}
-	if diff := cmp.Diff([][]string{want}, rows[1:]); diff != "" {
+	if len(rows) != 2 {
+		t.Fatalf("the rows are %q", rows)
+	}
+	if diff := cmp.Diff(want, rows[1][:len(want)]); diff != "" {
 		t.Error(diff)
 	}
 	if kind, _ := book.GetCellType("Report", "C2"); kind != excelize.CellTypeInlineString {

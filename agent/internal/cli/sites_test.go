@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/report"
+	"github.com/rollcall-agent/rollcall/agent/internal/report/format"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -46,7 +47,7 @@ func TestReportNamesTheSiteWhenThereAreSeveral(t *testing.T) {
 			rows = append(rows, report.Row{Series: report.Series{Site: site, Input: "env", Device: "th-1", Point: "level"}})
 		}
 		var out strings.Builder
-		if err := (&session{stdout: &out}).reportTable(report.ByDay, rows); err != nil {
+		if err := printReportTable(&out, &format.Document{Report: report.Report{Rows: rows}}); err != nil {
 			t.Fatal(err)
 		}
 		return out.String()

@@ -51,6 +51,8 @@ type Row struct {
 	Tags   map[string]string
 	Parent string
 	Ratio  float64
+	// OpeningRatio is the Ratio at the row's start, or 0 if it is not known.
+	OpeningRatio float64
 
 	From, To      time.Time
 	Shift, Tariff string

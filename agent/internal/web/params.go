@@ -89,6 +89,21 @@ func (p *params) number(name string) *float64 {
 	return &n
 }
 
+// flag is false if it is not given.
+func (p *params) flag(name string) bool {
+	set, err := strconv.ParseBool(cmp.Or(p.text(name), "false"))
+	if err != nil {
+		p.fail("%s must be true or false", name)
+	}
+	return set
+}
+
+func (p *params) tags() map[string]string {
+	tags, err := view.ParseTags(p.list("tag"))
+	p.err = cmp.Or(p.err, err)
+	return tags
+}
+
 func (p *params) period() view.Period { return view.Period{From: p.text("from"), To: p.text("to")} }
 
 func (p *params) selection() api.Selection {

@@ -1,20 +1,15 @@
 package web
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"math"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
-	"github.com/rollcall-agent/rollcall/agent/internal/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/view"
@@ -76,14 +71,8 @@ func (s *Server) gaps(p *params) work {
 }
 
 func (s *Server) rollCall(p *params) work {
-	q := view.RollQuery{Query: view.Query{Selection: p.selection(), Period: p.period()}, Search: p.text("search"), Tags: map[string]string{},
+	q := view.RollQuery{Query: view.Query{Selection: p.selection(), Period: p.period()}, Search: p.text("search"), Tags: p.tags(),
 		Columns: int(p.whole("columns", 120, 2, view.MostColumns)), Offset: int(p.whole("offset", 0, 0, math.MaxInt32)), Limit: int(p.whole("limit", 50, 0, view.MostDevices))}
-	for _, tag := range p.list("tag") {
-		name, value, ok := strings.Cut(tag, "=")
-		if q.Tags[name] = value; !ok {
-			p.fail("a tag is written NAME=VALUE, not %q", tag)
-		}
-	}
 	return func(ctx context.Context) (any, error) { return s.agent.Source.RollCall(ctx, q) }
 }
 
@@ -132,32 +121,6 @@ func (s *Server) deadLetters(p *params) work {
 		})
 		slices.Reverse(letters)
 		return map[string]any{"total": len(letters), "dead_letters": letters[:min(limit, len(letters))]}, err
-	}
-}
-
-var reportFormats = map[string]struct {
-	contentType, name string
-	write             func(io.Writer, report.Grouping, []report.Row) error
-}{
-	"json": {"application/json", "", view.WriteReportJSON},
-	"csv":  {"text/csv; charset=utf-8", "report.csv", view.WriteReportCSV},
-	"xlsx": {"application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", "report.xlsx", view.WriteReportXLSX},
-}
-
-func (s *Server) report(p *params) work {
-	q, by := p.query(), cmp.Or(report.Grouping(p.text("by")), report.ByDay)
-	format, known := reportFormats[cmp.Or(p.text("format"), "json")]
-	if !known {
-		p.fail("format must be json, csv or xlsx")
-	}
-	return func(ctx context.Context) (any, error) {
-		made, err := s.agent.Source.Report(ctx, view.ReportQuery{Query: q, By: []string{string(by)}})
-		rows := made.Rows
-		// A table has no place to say that it lacks a member, so only JSON is sent then.
-		if absent, partial := errors.AsType[fleet.Unreachable](err); partial && format.name == "" {
-			return file{format.contentType, "", func(w io.Writer) error { return view.WritePartialJSON(w, by, rows, absent) }}, nil
-		}
-		return file{format.contentType, format.name, func(w io.Writer) error { return format.write(w, by, rows) }}, err
 	}
 }
 

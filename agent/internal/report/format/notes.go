@@ -1,0 +1,69 @@
+package format
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/report"
+	"github.com/rollcall-agent/rollcall/agent/internal/report/counter"
+)
+
+// IsOpen reports whether a note is of a step that is not booked.
+func IsOpen(n report.Note) bool { return n.Kind == string(counter.Unexplained) }
+
+// OpenQuestions counts a row's unexplained steps. Its Unbooked cannot tell, since steps can cancel out.
+func OpenQuestions(r *report.Row) int {
+	open := 0
+	for _, n := range r.Notes {
+		if IsOpen(n) {
+			open++
+		}
+	}
+	return open
+}
+
+// MeterNote is a note with the meter that it is about.
+type MeterNote struct {
+	Meter report.Series
+	report.Note
+}
+
+// Notes returns the notes of these rows by meter and time, without the open
+// questions. A note that a virtual meter repeats from its member is given once.
+func Notes(rows []report.Row) []MeterNote {
+	type identity struct {
+		input, device, point, kind, text string
+		time                             int64
+	}
+	var notes []MeterNote
+	seen := map[identity]bool{}
+	// The real meters go first, since a virtual one may have only a share of the amount.
+	for _, virtual := range []bool{false, true} {
+		for i := range rows {
+			row := &rows[i]
+			if row.Virtual != virtual {
+				continue
+			}
+			for _, n := range row.Notes {
+				meter := row.Series
+				meter.Device = cmp.Or(n.Device, row.Device, row.Group)
+				id := identity{meter.Input, meter.Device, meter.Point, n.Kind, n.Text, n.Time.UnixNano()}
+				if IsOpen(n) || seen[id] {
+					continue
+				}
+				seen[id] = true
+				notes = append(notes, MeterNote{meter, n})
+			}
+		}
+	}
+	SortNotes(notes)
+	return notes
+}
+
+// SortNotes orders notes by meter, and then by time.
+func SortNotes(notes []MeterNote) {
+	slices.SortStableFunc(notes, func(a, b MeterNote) int {
+		return cmp.Or(cmp.Compare(a.Meter.Input, b.Meter.Input), cmp.Compare(a.Meter.Device, b.Meter.Device),
+			cmp.Compare(a.Meter.Point, b.Meter.Point), a.Time.Compare(b.Time))
+	})
+}

@@ -1,0 +1,85 @@
+package format
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/report"
+)
+
+// notesSheet lists the open questions, then the corrections, and then every other step that was not ordinary.
+func (b *bill) notesSheet() sheet {
+	titles := []string{"Kind", "Time", "Input", "Device", "Point", ">Amount", "Unit", "What", "Why, or what would settle it"}
+	if len(b.Corrections) > 0 {
+		titles = append(titles, "Correction", "Recorded by", "Recorded", "Undone")
+	}
+	lines := []line{headerLine(titles...)}
+	for _, q := range b.Questions {
+		lines = append(lines, b.questionLine(q))
+	}
+	for _, c := range b.Corrections {
+		lines = append(lines, b.correctionLine(c))
+	}
+	notes := Notes(b.Meters)
+	if len(lines) == 1 && len(notes) == 0 {
+		lines = append(lines, sentenceLine(plain, "There are no notes and no corrections."))
+	}
+	return sheet{name: notesSheetName, isTable: true, count: len(lines) + len(notes), line: func(i int) line {
+		if i < len(lines) {
+			return lines[i]
+		}
+		n := notes[i-len(lines)]
+		return lineOf(append(b.noteCells(n.Meter, n.Note), cell{}, textCell(n.Correction))...)
+	}}
+}
+
+func (b *bill) noteCells(meter report.Series, n report.Note) []cell {
+	return []cell{textCell(n.Kind), timeCell(n.Time, secondFormat), textCell(meter.Input), textCell(meter.Device), textCell(meter.Point),
+		b.cell(&n.Amount), textCell(meter.Unit), paragraphCell(n.Text)}
+}
+
+func (b *bill) questionLine(q report.Question) line {
+	cells := b.noteCells(q.Series, q.Note)
+	cells[0] = textCell("open question")
+	cells[0].tone = bad
+	return lineOf(append(cells, paragraphCell(strings.Join(q.Commands, "\n")))...)
+}
+
+func (b *bill) correctionLine(c correction.Correction) line {
+	kind := textCell("correction")
+	var undone cell
+	if u := c.Undone; u != nil {
+		kind = textCell("undone correction")
+		undone = paragraphCell(fmt.Sprintf("%s by %s: %s", b.localText(u.Recorded), u.By, u.Reason))
+	}
+	start := c.At
+	if start.IsZero() {
+		start = c.From
+	}
+	zone := b.Made.Location()
+	return lineOf(kind, timeCell(start.In(zone), secondFormat), textCell(c.Input), textCell(c.Device), textCell(cmp.Or(c.Point, "(all)")), cell{}, cell{},
+		paragraphCell(b.describe(c)), paragraphCell(c.Reason), textCell(c.ID), textCell(c.By), timeCell(c.Recorded.In(zone), minuteFormat), undone)
+}
+
+func (b *bill) localText(t time.Time) string { return t.In(b.Made.Location()).Format(time.DateTime) }
+
+func (b *bill) describe(c correction.Correction) string {
+	switch c.Kind {
+	case correction.Exchange:
+		return fmt.Sprintf("exchange: the old meter ended at %s, and the new one began at %s", c.Old, c.New)
+	case correction.Scale:
+		return fmt.Sprintf("scale: multiplied by %s, up to %s", c.Factor, b.localText(c.To))
+	case correction.Exclude:
+		return "exclude: the values count as missing, up to " + b.localText(c.To)
+	case correction.Accept:
+		return "accept: the step was consumption"
+	case correction.Dismiss:
+		return "dismiss: the step was no consumption"
+	case correction.Rename:
+		return "rename: the history continues as " + c.NewName
+	}
+	return string(c.Kind)
+}
