@@ -24,6 +24,7 @@ const mostPoints = 1_000_000
 func (s *session) exportCommand() *cobra.Command {
 	var input, id, path string
 	var points int
+	var bom bomFlag
 	cmd := &cobra.Command{
 		Use:   "export",
 		Short: "Write a stretch of a run as CSV",
@@ -47,6 +48,7 @@ func (s *session) exportCommand() *cobra.Command {
 					return wrong("no sample lies there; run %s covers %s", run.ID, stretchOf(run))
 				}
 				err = s.toFile(path, func(out *bufio.Writer) error {
+					bom.write(out, headerNeedsBOM(run))
 					if points > 0 {
 						return exportEnvelope(out, reader, run, want, points)
 					}
@@ -64,6 +66,7 @@ func (s *session) exportCommand() *cobra.Command {
 	cmd.Flags().Float64("to-mm", 0, "leave out greater distances")
 	cmd.Flags().IntVar(&points, "points", 0, "for drawing: at most `N` rows, each with the lowest and highest values of its stretch")
 	cmd.Flags().StringVarP(&path, "output", "o", "", "write to this `FILE`, not to standard output")
+	bom.add(cmd, "if it has text that is not ASCII")
 	return cmd
 }
 
@@ -80,6 +83,15 @@ func (s *session) toFile(path string, write func(*bufio.Writer) error) (err erro
 	}
 	out := bufio.NewWriterSize(to, 1<<16)
 	return cmp.Or(write(out), out.Flush())
+}
+
+// headerNeedsBOM reports whether Excel would garble the names in an export, which has no other text.
+func headerNeedsBOM(run *store.Run) bool {
+	names := run.Axis.Name + run.Axis.Unit
+	for _, c := range run.Channels {
+		names += c.Name
+	}
+	return csvrows.NeedsBOM([]byte(names))
 }
 
 func writeHeader(out *bufio.Writer, names []string) error {

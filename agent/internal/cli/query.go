@@ -22,6 +22,7 @@ type queryFlags struct {
 	period
 	api.Selection
 	csv, outages bool
+	bom          bomFlag
 }
 
 func (s *session) queryCommand() *cobra.Command {
@@ -35,6 +36,7 @@ func (s *session) queryCommand() *cobra.Command {
 	f.flags(cmd)
 	selectionFlags(cmd, &f.Selection)
 	cmd.Flags().BoolVar(&f.csv, "csv", false, "print CSV, with a row for each point")
+	f.bom.add(cmd, "if it goes straight into a file")
 	cmd.Flags().BoolVar(&f.outages, "outages", false, "also print the records that fill no single slot: outages, and readings taken with a suspect clock")
 	return cmd
 }
@@ -66,6 +68,7 @@ func (s *session) query(f queryFlags) error {
 	case s.json:
 		p = jsonPrinter(out)
 	case f.csv:
+		f.bom.write(out, isEmptyFile(s.stdout)) // records are printed as they are read, so their text is not known yet
 		p = csvPrinter(out)
 	default:
 		p = tablePrinter(out, agent.Timezone)

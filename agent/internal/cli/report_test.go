@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/spf13/cobra"
 	"github.com/xuri/excelize/v2"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/clock"
@@ -17,8 +16,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// reportSite stores 25 hours of a meter whose name looks like a formula, and returns a way to report on it.
-func reportSite(t *testing.T) func(args ...string) (status int, stdout, stderr string) {
+// meterPipeline stores 25 hours of a meter, and returns the pipeline's path.
+func meterPipeline(t *testing.T, device string) string {
 	t.Helper()
 	check := func(err error) {
 		if err != nil {
@@ -30,7 +29,7 @@ func reportSite(t *testing.T) func(args ...string) (status int, stdout, stderr s
 	check(os.WriteFile(path, []byte("[agent]\ntimezone = 'Asia/Shanghai'\n[[tariffs]]\nname = 'peak'\nprice = 0.3\nhours = ['08:00-20:00']\n"), 0o600))
 	s, err := store.Open(filepath.Join(dir, "data"), store.Options{Limits: store.Limits{Retention: 1e6 * time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30}, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
 	check(err)
-	m := &sdk.Source{Site: "s", Input: "meters", Device: "=1+1", Interval: time.Hour,
+	m := &sdk.Source{Site: "s", Input: "meters", Device: device, Interval: time.Hour,
 		Points: []sdk.Point{{Name: "energy", Type: sdk.Float, Unit: "kWh", Counter: true}, {Name: "power", Type: sdk.Int, Unit: "W"}, {Name: "mode", Type: sdk.String}}}
 	_, err = s.Begin([]*sdk.Source{m})
 	check(err)
@@ -42,13 +41,20 @@ func reportSite(t *testing.T) func(args ...string) (status int, stdout, stderr s
 	}
 	check(s.Append(records))
 	check(s.Close())
+	return path
+}
+
+func runOn(pipeline string, args ...string) (status int, stdout, stderr string) {
+	var out, errs strings.Builder
+	status = Run(append([]string{"-c", pipeline}, args...), &out, &errs)
+	return status, out.String(), errs.String()
+}
+
+// reportSite returns a way to report on a meter whose name looks like a formula.
+func reportSite(t *testing.T) func(args ...string) (status int, stdout, stderr string) {
+	pipeline := meterPipeline(t, "=1+1")
 	return func(args ...string) (int, string, string) {
-		var stdout, stderr strings.Builder
-		run := &session{stdout: &stdout, stderr: &stderr, configPath: path}
-		root := &cobra.Command{SilenceErrors: true, SilenceUsage: true}
-		run.addWithJSON(root, run.reportCommand())
-		root.SetArgs(append([]string{"report"}, args...))
-		return run.report(root.Execute()), stdout.String(), stderr.String()
+		return runOn(pipeline, append([]string{"report"}, args...)...)
 	}
 }
 

@@ -2,51 +2,77 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"time"
 	"unicode"
 
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/rollcall-agent/rollcall/internal/escape"
+	"github.com/rollcall-agent/rollcall/internal/textwidth"
 )
 
-// table prints aligned columns.
+// maxHeldRows is how many rows are aligned with each other, since that holds them in memory.
+const maxHeldRows = 5000
+
+// table prints aligned columns. Unlike text/tabwriter, it knows that a Chinese character takes two places.
 type table struct {
-	out    *tabwriter.Writer
-	buffer *bufio.Writer // tabwriter writes each cell by itself
-	line   []byte
-	rows   int
+	out  *bufio.Writer
+	held [][]string
 }
 
 func newTable(w io.Writer, header ...any) *table {
-	t := &table{buffer: bufio.NewWriter(w)}
-	t.out = tabwriter.NewWriter(t.buffer, 0, 0, 2, ' ', 0)
+	t := &table{out: bufio.NewWriter(w)}
 	t.row(header...)
 	return t
 }
 
 func (t *table) row(cells ...any) {
-	t.line = t.line[:0]
-	for _, cell := range cells {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
 		text, plain := cell.(string)
 		if !plain {
 			text = fmt.Sprint(cell)
 		}
-		t.line = append(append(t.line, printable(text)...), '\t')
+		texts[i] = printable(text)
 	}
-	t.line[len(t.line)-1] = '\n'
-	_, _ = t.out.Write(t.line)      // buffered; a failure shows at the end
-	if t.rows++; t.rows%5000 == 0 { // aligning holds the rows in memory
-		t.out.Flush()
+	t.held = append(t.held, texts)
+	if len(t.held) == maxHeldRows {
+		t.printHeld()
 	}
 }
 
-func (t *table) end() error { return cmp.Or(t.out.Flush(), t.buffer.Flush()) }
+func (t *table) printHeld() {
+	const gap = 2
+	var widths []int
+	for _, row := range t.held {
+		for i, text := range row[:len(row)-1] { // nothing follows the last cell
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], textwidth.Of(text))
+		}
+	}
+	for _, row := range t.held {
+		line := t.out.AvailableBuffer()
+		for i, text := range row[:len(row)-1] {
+			line = append(line, text...)
+			for range widths[i] - textwidth.Of(text) + gap {
+				line = append(line, ' ')
+			}
+		}
+		line = append(line, row[len(row)-1]...)
+		_, _ = t.out.Write(append(line, '\n')) // buffered; a failure shows at the end
+	}
+	t.held = t.held[:0]
+}
+
+func (t *table) end() error {
+	t.printHeld()
+	return t.out.Flush()
+}
 
 // printable keeps a device's text from moving the cursor or breaking a row.
 func printable(text string) string {
