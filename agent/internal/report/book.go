@@ -16,6 +16,10 @@ import (
 
 const summariesFile = "summaries.db"
 
+// cellVersion is the file's user_version. Cells from before version 1 have no facts, and keep too few
+// samples to place a small jump. So a file of that time is brought up to date from all the readings that remain.
+const cellVersion = 1
+
 // Schema is the summaries' tables. days keeps its rowid, so that today's rows, which change,
 // share few pages. A series has a sum over the starts of its days, so that a missing one shows.
 var Schema = &sqlite.Schema{
@@ -74,6 +78,13 @@ func readBook(path string, db *sql.DB) (*book, error) {
 	if err := db.QueryRow("SELECT segment, sequence FROM checked_position").Scan(&b.position.Segment, &b.position.Sequence); err != nil {
 		return nil, b.explain("reading", err)
 	}
+	var version int
+	if err := db.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
+		return nil, b.explain("reading", err)
+	}
+	if version < cellVersion {
+		b.position = store.Position{}
+	}
 	entries, err := sqlite.Collect(db, func(e *entry) []any {
 		return []any{&e.id, &e.Site, &e.Input, &e.Device, &e.Point, &e.Unit, &e.Counter, &e.first, &e.last}
 	}, "SELECT id, site, input, device, point, unit, counter, first_slot, last_slot FROM checked_series")
@@ -106,25 +117,40 @@ func (b *book) setDay(e *entry, start int64, cells []cell) {
 	e.unsaved[start], e.changed = b.encode(e.Series, start, cells), true
 }
 
-// cells appends those of the UTC days that reach into [from, to), and of so
-// many more days with Good values on each side.
-func (b *book) cells(cells []cell, e *entry, from, to int64, margin int) ([]cell, error) {
+// cells appends those of the UTC days that reach into [from, to).
+func (b *book) cells(cells []cell, e *entry, from, to int64) ([]cell, error) {
+	cells, _, err := b.cellsAround(cells, e, from, to, 0)
+	return cells, err
+}
+
+// beyond says on which sides a series has more days than were read.
+type beyond struct{ before, after bool }
+
+// cellsAround is cells, with so many more days with Good values on each side.
+func (b *book) cellsAround(cells []cell, e *entry, from, to int64, margin int) ([]cell, beyond, error) {
 	from = floor(from, day)
 	days, err := b.savedDays(e, from, to, margin)
 	if err != nil {
-		return nil, b.explain("reading", err)
+		return nil, beyond{}, b.explain("reading", err)
 	}
 	maps.Copy(days, e.unsaved)
 	starts := slices.Sorted(maps.Keys(days))
 	first, _ := slices.BinarySearch(starts, from)
 	end, _ := slices.BinarySearch(starts, to)
-	for _, start := range starts[max(0, first-margin):min(len(starts), end+margin)] {
-		if cells, err = b.decode(cells, e.Series, start, days[start]); err != nil {
-			return nil, fmt.Errorf("reading the summary of %s of %s for %s in %s: %w",
+	more := beyond{before: first >= margin, after: len(starts)-end >= margin}
+	starts = starts[first-min(margin, first) : end+min(margin, len(starts)-end)]
+	for _, start := range starts {
+		cells, err = b.decode(cells, e.Series, start, days[start])
+		if err != nil {
+			return nil, beyond{}, fmt.Errorf("reading the summary of %s of %s for %s in %s: %w",
 				e.Point, e.Device, time.Unix(0, start).UTC().Format(time.DateOnly), b.path, err)
 		}
 	}
-	return cells, nil
+	if len(starts) > 0 {
+		more.before = more.before && e.first < starts[0]
+		more.after = more.after && e.last >= starts[len(starts)-1]+day
+	}
+	return cells, more, nil
 }
 
 func (b *book) savedDays(e *entry, from, to int64, margin int) (map[int64][]byte, error) {
@@ -177,6 +203,9 @@ func (b *book) save() error {
 					return err
 				}
 			}
+		}
+		if _, err := tx.Exec(fmt.Sprint("PRAGMA user_version = ", cellVersion)); err != nil {
+			return err
 		}
 		_, err := tx.Exec("UPDATE position SET segment = ?, sequence = ?", b.position.Segment, b.position.Sequence)
 		return err

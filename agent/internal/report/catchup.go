@@ -132,64 +132,89 @@ func (z *summarizer) recompute(ctx context.Context, from, to int64, devices map[
 	}
 	var old []cell
 	// In this order, the days that are saved together lie on the same pages.
-	for i, e := range z.sorted(func(e *entry) bool { return found[e] != nil && len(*found[e]) > 0 }) {
+	for i, e := range z.sorted(func(e *entry) bool { return len(found[e]) > 0 }) {
 		if z.save != nil && i > 0 && i%unsavedDays == 0 {
 			if err := cmp.Or(z.save(), ctx.Err()); err != nil {
 				return err
 			}
 		}
 		fresh := found[e]
-		if old, err = z.cells(old[:0], e, from, to, 0); err != nil {
+		if old, err = z.cells(old[:0], e, from, to); err != nil {
 			return err
 		}
-		kept := outliving(old, *fresh)
+		kept := outliving(old, fresh)
 		// Retention has taken some of a cell's readings. The cell stands, and only the slots around it are new.
-		if slices.ContainsFunc(*fresh, func(c cell) bool { return anyOverlaps(kept, c.first, c.last()) }) {
+		if slices.ContainsFunc(fresh, func(c cell) bool { return anyOverlaps(kept, c.first, c.last()) }) {
 			around, err := z.read(ctx, from, to, map[ledger.Key]bool{{Site: e.Site, Input: e.Input, Device: e.Device}: true}, kept)
 			if err != nil {
 				return err
 			}
-			fresh = cmp.Or(around[e], new([]cell))
-			kept = outliving(old, *fresh)
+			fresh = around[e]
+			kept = outliving(old, fresh)
 		}
-		cells := append(kept, *fresh...) //nolint:gocritic // kept is not used again
+		cells := append(kept, fresh...) //nolint:gocritic // kept is not used again
 		slices.SortFunc(cells, func(a, b cell) int { return cmp.Compare(a.first, b.first) })
 		z.setDay(e, floor(from, day), cells)
 	}
 	return nil
 }
 
+// column is where the values of one of a source's points go. It has no maker if they are not wanted.
+type column struct {
+	maker *cellMaker
+	facts string
+}
+
 // read makes cells of the stored readings, but for those in the cells to spare.
-func (z *summarizer) read(ctx context.Context, from, to int64, devices map[ledger.Key]bool, spare []cell) (map[*entry]*[]cell, error) {
-	found := map[*entry]*[]cell{}
-	columns := map[*sdk.Source][]*[]cell{} // nil for a device that is not asked for
-	columnsOf := func(s *sdk.Source) []*[]cell {
+func (z *summarizer) read(ctx context.Context, from, to int64, devices map[ledger.Key]bool, spare []cell) (map[*entry][]cell, error) {
+	makers := map[*entry]*cellMaker{}
+	columns := map[*sdk.Source][]column{} // nil for a device that is not asked for
+	columnsOf := func(s *sdk.Source) []column {
 		list, known := columns[s]
-		if known {
-			return list
+		if !known && devices[ledger.KeyOf(s)] {
+			list = z.columnsOf(s, makers)
 		}
-		if devices[ledger.KeyOf(s)] {
-			for _, e := range z.entriesOf(s) {
-				if e != nil && found[e] == nil {
-					found[e] = new([]cell)
-				}
-				list = append(list, found[e])
-			}
+		if !known {
+			columns[s] = list
 		}
-		columns[s] = list
 		return list
 	}
 	q := store.Query{From: time.Unix(0, from), To: time.Unix(0, to), Source: func(s *sdk.Source) bool { return columnsOf(s) != nil }}
-	return found, z.reader.Query(q, func(record sdk.Record) error {
+	err := z.reader.Query(q, func(record sdk.Record) error {
 		r, ok := record.(*sdk.Reading)
 		if !ok || r.Revision == 0 || anyOverlaps(spare, r.Slot.UnixNano(), r.Slot.UnixNano()) {
 			return nil
 		}
-		for i, cells := range columnsOf(r.Source) {
-			if v := r.Values[i].Float(); cells != nil && !math.IsNaN(v) && !math.IsInf(v, 0) {
-				*cells = extend(*cells, r.Source.Points[i].Counter, r.Slot.UnixNano(), int64(r.Source.Interval), v)
+		for i, c := range columnsOf(r.Source) {
+			if v := r.Values[i].Float(); c.maker != nil && !math.IsNaN(v) && !math.IsInf(v, 0) {
+				c.maker.add(r.Slot.UnixNano(), int64(r.Source.Interval), v, c.facts)
 			}
 		}
 		return ctx.Err()
 	})
+	found := make(map[*entry][]cell, len(makers))
+	for e, maker := range makers {
+		found[e] = maker.finish()
+	}
+	return found, err
+}
+
+// columnsOf returns a column for each of a source's points, and adds the makers that are new.
+func (z *summarizer) columnsOf(s *sdk.Source, makers map[*entry]*cellMaker) []column {
+	columns := make([]column, len(s.Points))
+	var lastFacts string
+	for i, e := range z.entriesOf(s) {
+		if e == nil {
+			continue
+		}
+		if makers[e] == nil {
+			makers[e] = &cellMaker{counter: e.Counter}
+		}
+		// Most of a device's points have the same facts, and can share the text.
+		if lastFacts == "" || s.Meter.Point(i) != s.Meter.Point(i-1) || columns[i-1].maker == nil {
+			lastFacts = factsOf(s, i).encode()
+		}
+		columns[i] = column{makers[e], lastFacts}
+	}
+	return columns
 }

@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 )
@@ -24,6 +23,8 @@ type cell struct {
 	first, interval, count int64
 	min, max, sum          float64  // unless the point is a counter
 	samples                []sample // if it is
+	// facts is what was declared of the point, as JSON. It is empty in a cell from before facts were kept.
+	facts string
 	// apportioned says that sum is an estimate, since another agent had some of the slots too.
 	apportioned bool
 }
@@ -32,7 +33,7 @@ type cell struct {
 type sample struct {
 	at    int64
 	value float64
-	// climbed says that samples before this one are left out. They neither fell nor leapt.
+	// climbed says that samples before this one are left out. None of their steps fell or stood out.
 	climbed bool
 }
 
@@ -42,34 +43,6 @@ func (c *cell) overlaps(first, last int64) bool { return c.first <= last && firs
 
 func (c *cell) contains(other *cell) bool {
 	return c.first <= other.first && other.last() <= c.last()
-}
-
-// leaps reports whether a step up is large enough to end a dip or begin a spike.
-func leaps(from, to float64) bool { return to-from > math.Abs(to)*stepBack*0.4 }
-
-func smooth(from, to float64) bool { return to >= from && !leaps(from, to) }
-
-// extend adds a Good value that is later than all in the cells.
-func extend(cells []cell, counter bool, at, interval int64, value float64) []cell {
-	var c *cell
-	if n := len(cells); n > 0 {
-		c = &cells[n-1]
-	}
-	if c == nil || c.interval != interval || at != c.last()+interval || at >= floor(c.first, quarter)+quarter {
-		cells = append(cells, cell{first: at, interval: interval, min: value, max: value})
-		c = &cells[len(cells)-1]
-	}
-	c.count++
-	s, n := c.samples, len(c.samples)
-	switch {
-	case !counter:
-		c.min, c.max, c.sum = min(c.min, value), max(c.max, value), c.sum+value
-	case n >= 2 && smooth(s[n-1].value, value) && (s[n-1].climbed || smooth(s[n-2].value, s[n-1].value)):
-		s[n-1] = sample{at, value, true}
-	default:
-		c.samples = append(c.samples, sample{at: at, value: value})
-	}
-	return cells
 }
 
 // outliving returns the old cells that the fresh ones do not wholly replace.

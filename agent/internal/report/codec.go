@@ -34,18 +34,33 @@ func checksum(k Series, start int64, data []byte) uint32 {
 	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, data)
 }
 
+// withFacts begins a day that has facts. A day without them begins with a time, which is never negative.
+const withFacts = -1
+
 // encode packs the cells of the day that begins at start. Times are
 // differences from what a healthy device would have, so nearly all are zero.
 func (z codec) encode(k Series, start int64, cells []cell) []byte {
 	var b []byte
 	number := func(n int64) { b = binary.AppendVarint(b, n) }
 	float := func(f float64) { b = binary.LittleEndian.AppendUint64(b, math.Float64bits(f)) }
+
+	number(withFacts)
+	for i, c := range cells {
+		if i == 0 || c.facts != cells[i-1].facts {
+			number(int64(i))
+			number(int64(len(c.facts)))
+			b = append(b, c.facts...)
+		}
+	}
+	number(-1)
+
 	next, interval := start, int64(0)
 	for _, c := range cells {
 		number(c.first - next)
 		number(c.interval - interval)
 		number(c.count)
-		next, interval = c.last()+c.interval, c.interval
+		next = c.last() + c.interval
+		interval = c.interval
 		if !k.Counter {
 			float(c.min)
 			float(c.max)
@@ -87,6 +102,33 @@ func (d *decoder) float() float64 {
 	return math.Float64frombits(binary.LittleEndian.Uint64(d.b[d.at-8:]))
 }
 
+func (d *decoder) text() string {
+	size := d.number()
+	if size < 0 || size > int64(len(d.b)-d.at) {
+		d.bad = true
+		return ""
+	}
+	d.at += int(size)
+	return string(d.b[d.at-int(size) : d.at])
+}
+
+// factsChange gives the facts of the cells from an index on.
+type factsChange struct {
+	cell  int64
+	facts string
+}
+
+func (d *decoder) factsChanges() (changes []factsChange) {
+	if len(d.b) == 0 || d.number() != withFacts {
+		d.at = 0
+		return nil
+	}
+	for index := d.number(); index >= 0 && !d.bad; index = d.number() {
+		changes = append(changes, factsChange{index, d.text()})
+	}
+	return changes
+}
+
 var daySpace = sync.Pool{New: func() any { return new([]byte) }}
 
 // decode appends a day's cells.
@@ -107,9 +149,18 @@ func (z codec) decode(cells []cell, k Series, start int64, data []byte) ([]cell,
 	if k.Counter {
 		samples = make([]sample, 0, len(plain)/9)
 	}
+	changes, facts := d.factsChanges(), ""
 	next, interval := start, int64(0)
-	for d.at < len(d.b) && !d.bad {
-		c := cell{first: next + d.number(), interval: interval + d.number(), count: d.number()}
+	for index := int64(0); d.at < len(d.b) && !d.bad; index++ {
+		if len(changes) > 0 && changes[0].cell == index {
+			facts = changes[0].facts
+			changes = changes[1:]
+			// Equal texts are quickly compared if they are the very same.
+			if n := len(cells); n > 0 && cells[n-1].facts == facts {
+				facts = cells[n-1].facts
+			}
+		}
+		c := cell{first: next + d.number(), interval: interval + d.number(), count: d.number(), facts: facts}
 		next, interval = c.last()+c.interval, c.interval
 		if k.Counter {
 			first, previous := len(samples), int64(0)

@@ -12,10 +12,9 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/clock"
 )
 
-// history is what is known of one series.
-type history struct {
-	cells []cell
-	curve []mark // of a counter
+// measured is a history with its schedules.
+type measured struct {
+	history
 	paces []pace
 	// Slots before horizon are due.
 	horizon int64
@@ -27,8 +26,8 @@ type history struct {
 type pace struct{ first, interval int64 }
 
 // prepare derives the rest from the cells. The series' last reading is at last.
-func (h *history) prepare(last, now int64) {
-	h.curve, h.paces = trace(marksOf(h.curve[:0], h.cells)), h.paces[:0]
+func (h *measured) prepare(last, now int64) {
+	h.paces = h.paces[:0]
 	var p pace
 	var next int64 // the slot after the last cell, which spares most cells a division
 	for i := range h.cells {
@@ -53,7 +52,7 @@ type tally struct {
 	inGoodSlot     bool
 }
 
-func (h *history) add(t *tally, p part) {
+func (h *measured) add(t *tally, p part) {
 	i, _ := slices.BinarySearchFunc(h.cells, p.from, func(c cell, at int64) int { return cmp.Compare(c.first, at) })
 	t.inGoodSlot = t.inGoodSlot || i > 0 && h.cells[i-1].last()+h.cells[i-1].interval > p.from
 	for ; i < len(h.cells) && h.cells[i].first < p.to; i++ {
@@ -77,47 +76,28 @@ func (h *history) add(t *tally, p part) {
 			t.expected += schedule.Count(time.Unix(0, from), time.Unix(0, to))
 		}
 	}
-	if len(h.curve) > 0 {
+	if _, _, ok := h.curve.Span(); ok {
 		h.addConsumption(t, p)
 	}
 }
 
 // addConsumption takes the difference of the totals at the part's ends. A total
 // depends only on its time, so rows add up however time is cut.
-func (h *history) addConsumption(t *tally, p part) {
+func (h *measured) addConsumption(t *tally, p part) {
 	t.short = t.short || h.reachesBeyond(p)
-	from, to := max(p.from, h.curve[0].at), min(p.to, h.curve[len(h.curve)-1].at)
-	if from >= to {
-		return
+	use := h.curve.Use(p.from, p.to)
+	if use.Consumption != nil {
+		t.consumption = new(cmp.Or(t.consumption, &decimal.Zero).Add(*use.Consumption))
 	}
-	start, first, startUnsure := h.totalAt(from, p)
-	end, last, endUnsure := h.totalAt(to, p)
-	if h.curve[first].at == from {
-		first++
-	}
-	t.consumption = new(cmp.Or(t.consumption, &decimal.Zero).Add(end.Sub(start)))
-	t.estimated = t.estimated || startUnsure || endUnsure || slices.ContainsFunc(h.curve[first:last+1], func(m mark) bool { return m.guess })
+	t.estimated = t.estimated || use.Estimated
 }
 
 // reachesBeyond reports whether the part has time whose consumption is unknown,
 // other than the time since the last slot that is due.
-func (h *history) reachesBeyond(p part) bool {
+func (h *measured) reachesBeyond(p part) bool {
 	from, to, last := max(p.from, h.from), min(p.to, h.to), &h.cells[len(h.cells)-1]
-	return from < min(to, h.curve[0].at) || max(from, last.last()) < min(to, h.horizon) && last.last()+last.interval < h.horizon
-}
-
-// totalAt also returns the index of the first mark at that time or later.
-func (h *history) totalAt(at int64, p part) (total decimal.Decimal, next int, unsure bool) {
-	next, found := slices.BinarySearchFunc(h.curve, at, func(m mark, at int64) int { return cmp.Compare(m.at, at) })
-	after := h.curve[next]
-	if found {
-		return after.total(), next, after.held
-	}
-	before := h.curve[next-1]
-	total = before.total()
-	step := after.total().Sub(total)
-	share := step.Mul(decimal.NewFromInt(at-before.at)).DivRound(decimal.NewFromInt(after.at-before.at), max(3, -step.Exponent()))
-	return total.Add(share), next, after.gap || before.held || after.held || after.at-before.at > p.to-p.from
+	first, _, _ := h.curve.Span()
+	return from < min(to, first) || max(from, last.last()) < min(to, h.horizon) && last.last()+last.interval < h.horizon
 }
 
 // fill puts the figures in a row.

@@ -30,7 +30,11 @@ func Excerpts(ctx context.Context, reader *store.Reader, q Request) (excerpts []
 		r := newReporter(q)
 		excerpts = nil
 		for _, e := range b.sorted(func(e *entry) bool { return q.Select(e.Series) && e.first <= e.last }) {
-			cells, err := r.cells(b, e, nil)
+			margin := 1
+			if e.Counter {
+				margin = wideMargin
+			}
+			cells, _, err := b.cellsAround(nil, e, r.from, r.to, margin)
 			if err = cmp.Or(err, ctx.Err()); err != nil {
 				return err
 			}
@@ -81,7 +85,7 @@ func unite(cells []cell) []cell {
 			continue
 		}
 		rest := c.after(before.last())
-		if rest.interval != before.interval || rest.first != before.last()+before.interval {
+		if rest.facts != before.facts && !rest.lacksFirstSample() || rest.interval != before.interval || rest.first != before.last()+before.interval {
 			united = append(united, rest)
 			continue
 		}
@@ -91,6 +95,8 @@ func unite(cells []cell) []cell {
 	}
 	return united
 }
+
+func (c *cell) lacksFirstSample() bool { return len(c.samples) > 0 && c.samples[0].at != c.first }
 
 // after returns the part of a cell that is later than a time within it. Its
 // extremes stay, as values that were measured, and its sum is a share of the whole.

@@ -10,13 +10,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/report/tariff"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
-
-// contextDays is how many days with Good values are read on each side of a
-// period, to find the far ends of a counter's gaps and dips.
-const contextDays = 35
 
 // NoTariff names the time that no window covers.
 const NoTariff = "(no tariff)"
@@ -33,6 +31,10 @@ type Request struct {
 	Windows func(Series) ([]tariff.Window, error)
 	// MostRows, unless it is 0, ends a longer report with ErrTooLong.
 	MostRows int
+	// Corrections are those of every member, the undone ones too.
+	Corrections []correction.Correction
+	// Present is the devices of the pipeline as it is now.
+	Present []*sdk.Source
 	// Others is what the other members of a fleet have.
 	Others []Excerpt
 }
@@ -59,9 +61,7 @@ func makeFrom(ctx context.Context, b *book, q Request) ([]Row, error) {
 		e.first, e.last, e.others = min(e.first, x.First), max(e.last, x.Last), append(e.others, x.Cells)
 	}
 	r := newReporter(q)
-	entries := b.sorted(func(e *entry) bool {
-		return q.Select(e.Series) && e.first < r.to && e.last >= r.from && e.first <= e.last
-	})
+	entries := slices.DeleteFunc(subjects(b, q), func(s *subject) bool { return s.first >= r.to || s.last < r.from })
 	r.frame(entries)
 	// Unpacking is most of the work. Each worker takes the next series, until one of them fails.
 	lists, failures := make([][]Row, len(entries)), make([]error, len(entries))
@@ -69,7 +69,7 @@ func makeFrom(ctx context.Context, b *book, q Request) ([]Row, error) {
 	var workers sync.WaitGroup
 	for range 4 {
 		workers.Go(func() {
-			var h history
+			var h measured
 			for i := next.Add(1) - 1; i < int64(len(entries)); i = next.Add(1) - 1 {
 				lists[i], failures[i] = r.rows(b, entries[i], &h)
 				if n := total.Add(int64(len(lists[i]))); q.MostRows > 0 && n > int64(q.MostRows) {
@@ -115,7 +115,7 @@ func newReporter(q Request) *reporter {
 }
 
 // frame narrows the period to what the rows of these series can cover.
-func (r *reporter) frame(entries []*entry) {
+func (r *reporter) frame(entries []*subject) {
 	first, end := r.to, r.from
 	for _, e := range entries {
 		first, end = min(first, floor(e.first, quarter)), max(end, ceil(e.last+1, quarter))
@@ -133,24 +133,6 @@ func (r *reporter) frame(entries []*entry) {
 	}
 }
 
-// cells appends those that a series' rows are made of.
-func (r *reporter) cells(b *book, e *entry, cells []cell) ([]cell, error) {
-	margin := 1 // for the schedule
-	if e.Counter {
-		margin = contextDays
-	}
-	cells, err := b.cells(cells, e, r.from, r.to, margin)
-	if err != nil || len(e.others) == 0 {
-		return cells, err
-	}
-	for _, packed := range e.others {
-		if cells, err = b.decode(cells, e.Series, 0, packed); err != nil {
-			return nil, fmt.Errorf("reading another member's summary of %s of %s: %s", e.Point, e.Device, err.Error()) // and not as damage to this store
-		}
-	}
-	return unite(cells), nil
-}
-
 func (r *reporter) cut(key string, label func(time.Time) int64) []part {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -160,13 +142,13 @@ func (r *reporter) cut(key string, label func(time.Time) int64) []part {
 	return r.parts[key]
 }
 
-func (r *reporter) row(e *entry, from, to int64) Row {
+func (r *reporter) row(e *subject, from, to int64) Row {
 	return Row{Series: e.Series, From: time.Unix(0, from).In(r.Zone), To: time.Unix(0, to).In(r.Zone)}
 }
 
 // rows returns those of one series. It reuses the memory of h.
-func (r *reporter) rows(b *book, e *entry, h *history) (rows []Row, err error) {
-	if h.cells, err = r.cells(b, e, h.cells[:0]); err != nil {
+func (r *reporter) rows(b *book, e *subject, h *measured) (rows []Row, err error) {
+	if err = h.load(b, e, r.from, r.to); err != nil {
 		return nil, err
 	}
 	if h.prepare(e.last, r.Now.UnixNano()); r.By == ByTariff {
@@ -185,7 +167,7 @@ func (r *reporter) rows(b *book, e *entry, h *history) (rows []Row, err error) {
 	return rows, nil
 }
 
-func (r *reporter) tariffRows(e *entry, h *history) (rows []Row, err error) {
+func (r *reporter) tariffRows(e *subject, h *measured) (rows []Row, err error) {
 	windows, err := r.Windows(e.Series)
 	if err != nil {
 		return nil, err

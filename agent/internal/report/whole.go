@@ -131,7 +131,7 @@ func numericPoints(b *book, roll []*sdk.Source) map[ledger.Key]map[string][]*ent
 func endOfUncovered(b *book, entries []*entry, runs []ledger.Run) (end time.Time, err error) {
 	var cells []cell
 	for _, e := range entries {
-		cells, err = b.cells(cells, e, runs[0].From.UnixNano(), runs[len(runs)-1].To.UnixNano(), 0)
+		cells, err = b.cells(cells, e, runs[0].From.UnixNano(), runs[len(runs)-1].To.UnixNano())
 		if err != nil {
 			return time.Time{}, err
 		}

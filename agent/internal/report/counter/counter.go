@@ -7,14 +7,15 @@ package counter
 
 import "github.com/shopspring/decimal"
 
-// Facts is what is declared of a counter, in the units in which it is stored.
+// Facts is what is declared of a counter.
 type Facts struct {
-	// A stored value is the device's number × Scale + Offset. Scale includes the
-	// transformer ratios, and is 0 if it is not known.
-	Scale, Offset float64
-	Rollover      float64
-	MaxPerHour    float64
-	Resets        bool
+	// A stored value is (the device's number × Scale + Offset) × Ratio. A Scale or Ratio of 0 stands for 1.
+	Scale, Offset, Ratio float64
+	// Rollovers are the amounts by which it may fall when it runs over, in stored units.
+	Rollovers []float64
+	// MaxPerHour is in stored units, and is 0 if it is not declared.
+	MaxPerHour float64
+	Resets     bool
 }
 
 // Sample is a counter's Good value at a slot.

@@ -1,0 +1,254 @@
+package counter
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sort"
+)
+
+const (
+	// reach is how many days on which the counter rose are its history, on each side of a step.
+	// It is long enough for a machine that runs once a month.
+	reach = 92
+	// ratesPerDay is how many of a day's highest rates are kept.
+	ratesPerDay = 8
+	// alike is the factor within which rates bear each other out.
+	alike = 4
+	// A rate is established once so many steps bear it out, and is likely with fewer.
+	established, likely = 5, 3
+	// pairingReach is how long a jump waits for the opposite one that takes it back.
+	pairingReach = reach * day
+)
+
+// evidence is a counter's own history of rates. Rates are in a frame's units for each nanosecond.
+type evidence struct {
+	days []dayOfRises
+	// takenBack says of each step that it is a rise which a fall matches, and so proves nothing.
+	takenBack []bool
+	// cached is the habits around the day with the index cachedDay.
+	cached    habits
+	cachedDay int
+}
+
+// dayOfRises sums up the steps that end in one UTC day, on which the counter rose or fell to zero.
+type dayOfRises struct {
+	start   int64
+	highest []witness // in falling order
+	// sum is of its rises, and smallest the least of them.
+	sum, smallest float64
+	// clears counts its falls to less than half, and batches its rises from zero that do not go on from the old level.
+	clears, batches int
+}
+
+// witness is a step's rate, and how many steps it stands for.
+type witness struct {
+	rate   float64
+	weight int
+}
+
+// habits is what a counter's history says of it.
+type habits struct {
+	// peak is the highest rate that several steps bear out, or 0 if there is too little history.
+	peak float64
+	// establishedPeak is the one that many steps bear out, and rarePeak the one that at least a few do. Each can be 0.
+	establishedPeak, rarePeak float64
+	// highest and second are the two highest rates of all.
+	highest, second float64
+	mean, smallest  float64
+	clears, batches int
+}
+
+func dayOf(at int64) int64 { return at - (at%day+day)%day }
+
+func (e *evidence) gather(s *series) {
+	e.days = e.days[:0]
+	e.cachedDay = -1
+	e.findTakenBack(s)
+	var beforeZero float64
+	for i := 1; i < len(s.samples); i++ {
+		rise := s.rise(i)
+		if rise == 0 {
+			continue
+		}
+		if rise < 0 {
+			if s.levels[i] < s.levels[i-1]/2 {
+				e.dayFor(s.samples[i].At).clears++
+				beforeZero = s.levels[i-1]
+			}
+			continue
+		}
+		today := e.dayFor(s.samples[i].At)
+		if s.levels[i-1] == 0 && (rise <= beforeZero || rise > 1.5*beforeZero) {
+			today.batches++
+		}
+		if !e.takenBack[i] && !s.isDismissed(i) {
+			today.add(s, i, e.takenBack)
+		}
+	}
+}
+
+func (e *evidence) dayFor(at int64) *dayOfRises {
+	n := len(e.days)
+	if n == 0 || at >= e.days[n-1].start+day {
+		e.days = append(e.days, dayOfRises{start: dayOf(at), smallest: math.Inf(1), highest: make([]witness, 0, ratesPerDay+1)})
+		n++
+	}
+	return &e.days[n-1]
+}
+
+func (d *dayOfRises) add(s *series, i int, takenBack []bool) {
+	rise := s.rise(i) / s.frames[i].unit
+	d.sum += rise
+	d.smallest = min(d.smallest, rise)
+	w := witness{rate: rise / s.duration(i), weight: 1}
+	if len(d.highest) == ratesPerDay && w.rate <= d.highest[ratesPerDay-1].rate {
+		return
+	}
+	lasts := areAlike(s.rate(i-1), s.rate(i), alike) && areAlike(s.rate(i+1), s.rate(i), alike) && !takenBack[i-1] && !takenBack[i+1]
+	if lasts || s.samples[i].Even {
+		w.weight = established
+	}
+	at := sort.Search(len(d.highest), func(j int) bool { return d.highest[j].rate < w.rate })
+	d.highest = slices.Insert(d.highest, at, w)
+	d.highest = d.highest[:min(len(d.highest), ratesPerDay)]
+}
+
+// findTakenBack pairs each fall with one rise of about its size, before or after it.
+// Otherwise a fault that comes back every night would pass for the counter's habit.
+func (e *evidence) findTakenBack(s *series) {
+	n := len(s.samples)
+	e.takenBack = slices.Grow(e.takenBack[:0], n)[:n]
+	clear(e.takenBack)
+	hasFall := false
+	for i := 1; i < n && !hasFall; i++ {
+		hasFall = s.levels[i] < s.levels[i-1]
+	}
+	if !hasFall {
+		return
+	}
+	rises, falls := unpaired{}, unpaired{}
+	lastRise := 0
+	for i := 1; i < n; i++ {
+		switch rise := s.rise(i); {
+		case rise > 0:
+			lastRise = i
+			e.takenBack[i] = falls.take(s, i) > 0
+			if !e.takenBack[i] {
+				rises.put(s, i)
+			}
+		case rise < 0 && s.samples[i].Facts.Resets && s.levels[i] < s.levels[i-1]/2:
+			// A clear takes nothing back, unless the value that it clears has only just appeared.
+			if lastRise > 0 && i-lastRise <= few && areAlike(s.rise(lastRise), -rise, 1.1) {
+				e.takenBack[lastRise] = true
+			}
+		case rise < 0:
+			if partner := rises.take(s, i); partner > 0 {
+				e.takenBack[partner] = true
+			} else {
+				falls.put(s, i)
+			}
+		}
+	}
+}
+
+// unpaired holds steps by the binary exponent of their size, each list in order.
+type unpaired map[int][]int
+
+func sizeOf(s *series, i int) float64 { return math.Abs(s.rise(i)) / s.frames[i].unit }
+
+func (u unpaired) put(s *series, i int) {
+	exponent := math.Ilogb(math.Abs(s.rise(i)))
+	u[exponent] = append(u[exponent], i)
+}
+
+// take removes and returns the latest step of about the size of step i, or returns 0.
+func (u unpaired) take(s *series, i int) int {
+	if len(u) == 0 {
+		return 0
+	}
+	own := math.Ilogb(math.Abs(s.rise(i)))
+	found, foundUnder := 0, 0
+	for exponent := own - 1; exponent <= own+1; exponent++ {
+		list := u[exponent]
+		if len(list) == 0 {
+			continue
+		}
+		last := list[len(list)-1]
+		if last > found && s.samples[i].At-s.samples[last].At <= pairingReach && areAlike(sizeOf(s, last), sizeOf(s, i), 2) {
+			found, foundUnder = last, exponent
+		}
+	}
+	if found > 0 {
+		u[foundUnder] = u[foundUnder][:len(u[foundUnder])-1]
+	}
+	return found
+}
+
+// indexOf returns that of the first day with rises that has not ended by a time.
+func (e *evidence) indexOf(at int64) int {
+	return sort.Search(len(e.days), func(i int) bool { return e.days[i].start+day > at })
+}
+
+// around returns the counter's habits at a time.
+func (e *evidence) around(at int64) habits {
+	index := e.indexOf(at)
+	if index == e.cachedDay {
+		return e.cached
+	}
+	days := e.near(index)
+	h := habits{smallest: math.Inf(1)}
+	for _, d := range days {
+		h.mean += d.sum
+		h.smallest = min(h.smallest, d.smallest)
+		h.clears += d.clears
+		h.batches += d.batches
+	}
+	witnesses := witnessesOf(days)
+	if len(witnesses) > 0 {
+		h.mean /= float64(days[len(days)-1].start + day - days[0].start)
+		h.highest = witnesses[0].rate
+	}
+	if len(witnesses) > 1 {
+		h.second = witnesses[1].rate
+	}
+	h.rarePeak = peakOf(witnesses, likely)
+	h.establishedPeak = peakOf(witnesses, established)
+	h.peak = cmp.Or(h.establishedPeak, h.rarePeak)
+	e.cached, e.cachedDay = h, index
+	return h
+}
+
+func (e *evidence) near(index int) []dayOfRises {
+	return e.days[max(0, index-reach):min(len(e.days), index+reach+1)]
+}
+
+func witnessesOf(days []dayOfRises) []witness {
+	var all []witness
+	for _, d := range days {
+		all = append(all, d.highest...)
+	}
+	slices.SortFunc(all, func(a, b witness) int { return cmp.Or(cmp.Compare(b.rate, a.rate), b.weight-a.weight) })
+	return all
+}
+
+// peakOf finds the highest rates that are alike and have this weight together, and
+// returns the third of them, so that one or two outliers do not raise it. It is 0 if there are none.
+func peakOf(witnesses []witness, needed int) float64 {
+	for i, first := range witnesses {
+		weight, peak := 0, 0.0
+		for _, w := range witnesses[i:] {
+			if w.rate*alike < first.rate {
+				break
+			}
+			weight += w.weight
+			if peak == 0 && weight >= likely {
+				peak = w.rate
+			}
+			if weight >= needed {
+				return peak
+			}
+		}
+	}
+	return 0
+}

@@ -1,0 +1,223 @@
+package counter
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/shopspring/decimal"
+)
+
+// judgeFall judges a step to sample i that ends below the last mark.
+func (t *tracer) judgeFall(i int, l limits) (next int) {
+	if t.countsDown(i) {
+		return t.followDown(i)
+	}
+	level, elapsed := t.levels[i], t.elapsed(i)
+	resets := t.samples[i].Facts.Resets
+	// The counter may have begun again, and counted this much since.
+	mayBeNew := level >= 0 && level <= l.most(elapsed) && (level < t.top/2 || resets && t.top-level > noise(t.top))
+	if resets && !l.areKnown() && level >= 0 && level < t.top/2 {
+		mayBeNew = true
+	}
+
+	found := t.followExcursion(i, l)
+	isJitter := !mayBeNew && t.top-found.lowest <= t.jitterFor(i, l)
+	switch {
+	case isJitter && (found.returns || found.lasts) && t.staysBelow(i, found.end):
+		return t.holdThrough(i, found.end)
+	case isJitter && t.entered != nil:
+		return t.ordinary(i)
+	case found.returns && t.leapsBack(i, found, mayBeNew, l):
+		return t.passOver(i, found.end)
+	}
+
+	wrap, size, wraps := t.declaredWrap(i, mayBeNew, l)
+	switch {
+	case wraps:
+		return t.bookCounted(i, wrap, l, fmt.Sprintf("it ran over at %s", size))
+	case mayBeNew && resets:
+		return t.declaredClear(i)
+	case level == 0 && found.lasts && t.isFlat(i, found.end):
+		return t.awaitValues(i, found.end)
+	}
+	if wrap, size, wraps := t.inferredWrap(i, l); wraps {
+		return t.inferred(i, wrap, fmt.Sprintf("it seems to have run over at %s; rollover = %[1]s would make that exact", size))
+	}
+	switch {
+	case mayBeNew && (level == 0 || !t.samples[i].Gap || l.clears > 1):
+		return t.inferred(i, t.exactLevel(i), "it began again from zero; if it is cleared by design, set resets = true")
+	case mayBeNew:
+		return t.unexplained(i, RemedyJump, "it came back from a gap with a low value, so it was cleared or exchanged")
+	case t.takeBackSpike(i, l):
+		return i
+	}
+	return t.unexplained(i, RemedyJump, "it jumped down")
+}
+
+// jitterFor is [limits.jitter], or one last digit if there is too little history to say.
+func (t *tracer) jitterFor(i int, l limits) float64 {
+	if l.peak > 0 {
+		return l.jitter(t.top)
+	}
+	return max(l.jitter(t.top), 1.5*lastDigit(t.last().value, t.samples[i].Value)*math.Abs(t.frames[i].factor.float))
+}
+
+func (t *tracer) staysBelow(i, end int) bool {
+	for _, level := range t.levels[i:end] {
+		if level > t.top {
+			return false
+		}
+	}
+	return true
+}
+
+func (t *tracer) isFlat(i, end int) bool {
+	for _, level := range t.levels[i:end] {
+		if level != t.levels[i] {
+			return false
+		}
+	}
+	return true
+}
+
+// leapsBack reports whether a dip from sample i has ended with a leap. After a
+// true reset or step back, a counter also passes its old value, but by counting.
+func (t *tracer) leapsBack(i int, found excursion, mayBeNew bool, l limits) bool {
+	leap := t.rise(found.leap)
+	if leap < (t.top-found.lowest)/2 {
+		return false
+	}
+	resets := t.samples[i].Facts.Resets
+	if !l.areKnown() {
+		return !mayBeNew || !resets && l.batches <= 1
+	}
+	duration := t.duration(found.leap)
+	switch {
+	case mayBeNew && resets:
+		return leap > l.mostAtAStretch(duration)
+	case mayBeNew:
+		return leap > l.usualOnAverage(duration) && !(t.samples[found.leap].Even && leap <= l.most(duration))
+	}
+	// One value alone that lies below its neighbours is wrong, however little.
+	_, _, wraps := t.declaredWrap(i, false, l)
+	return leap > l.usualOnAverage(duration) || found.end == i+1 && !wraps
+}
+
+// declaredWrap returns what was counted if the counter ran over at a known size.
+func (t *tracer) declaredWrap(i int, mayBeNew bool, l limits) (amount, size decimal.Decimal, ok bool) {
+	elapsed := t.elapsed(i)
+	for _, size := range t.rollovers(i) {
+		amount := t.exactRise(i).Add(size)
+		var most float64
+		switch {
+		case !l.areKnown():
+			most = max(l.usual(elapsed), size.InexactFloat64()/20)
+		case mayBeNew && t.levels[i] == 0:
+			most = l.usual(elapsed)
+		default:
+			most = l.most(elapsed)
+		}
+		if amount.IsPositive() && amount.InexactFloat64() <= most && t.top <= size.InexactFloat64() {
+			return amount, size, true
+		}
+	}
+	return decimal.Zero, decimal.Zero, false
+}
+
+// inferredWrap tries the usual sizes of registers and displays.
+func (t *tracer) inferredWrap(i int, l limits) (amount, size decimal.Decimal, ok bool) {
+	if t.top <= 0 || t.entered != nil {
+		return decimal.Zero, decimal.Zero, false
+	}
+	type candidate struct {
+		size decimal.Decimal
+		// share is the most of the size that the step may take. A count is often near a round number by chance.
+		share float64
+	}
+	candidates := []candidate{{decimal.New(1, int32(math.Floor(math.Log10(t.last().value)))+1), 0.01}}
+	if len(t.samples[i].Facts.Rollovers) == 0 {
+		digit := lastDigit(t.last().value, t.samples[i].Value)
+		for _, bits := range []int{16, 24, 31, 32, 48} {
+			for _, unit := range []float64{digit, digit / 10} {
+				candidates = append(candidates, candidate{decimal.New(1<<bits, int32(math.Round(math.Log10(unit)))), 0.25})
+			}
+		}
+	}
+	for _, c := range candidates {
+		span := t.frames[i].factor.of(c.size)
+		amount := t.exactRise(i).Add(span)
+		most := min(c.share*span.InexactFloat64(), l.usualOnAverage(t.elapsed(i)))
+		if !l.areKnown() && t.levels[i] != 0 {
+			most = max(most, span.InexactFloat64()/1000)
+		}
+		if amount.IsPositive() && amount.InexactFloat64() <= most && t.last().value < c.size.InexactFloat64() {
+			return amount, c.size, true
+		}
+	}
+	return decimal.Zero, decimal.Zero, false
+}
+
+// declaredClear books a counter with `resets` from zero. What it counted between
+// its last value and the clear is lost, which matters unless it stood still.
+func (t *tracer) declaredClear(i int) (next int) {
+	n := len(t.marks)
+	stoodStill := n > 1 && t.marks[n-2].value == t.marks[n-1].value
+	// A counter that counts whole batches has none under way.
+	countsBatches := t.rise(i-1) == t.top && t.levels[i] == 0
+	if (stoodStill || countsBatches) && !t.passedOver && !t.skipsValues(i) {
+		return t.declared(i, t.exactLevel(i), "it was cleared")
+	}
+	t.declared(i, t.exactLevel(i), "it was cleared, and what it counted between its last value and the clear is not known")
+	t.doubt()
+	return i + 1
+}
+
+// skipsValues reports whether step i is a gap that is longer than the step before.
+// Rows that were imported at a wider spacing than the slots have a gap in every step.
+func (t *tracer) skipsValues(i int) bool {
+	return t.samples[i].Gap && (i < 2 || !t.samples[i-1].Gap || t.duration(i) > usualMargin*t.duration(i-1))
+}
+
+// awaitValues passes over zeros that nothing has followed. They may be a reset, or a
+// dead register, so the curve says nothing about their time.
+func (t *tracer) awaitValues(i, end int) (next int) {
+	if end < len(t.samples) {
+		t.noteGlitch(i, end, "it read 0 just before a declared change, so that value is ignored")
+		t.passedOver = true
+		return end
+	}
+	t.steps = append(t.steps, t.step(i, Inferred, decimal.Zero, "it fell to zero and has not counted since, so what was used from then on is not known"))
+	t.hold(i)
+	t.doubt()
+	return end
+}
+
+// countsDown reports whether the values from sample i on fall again and again, and do not rise in between.
+func (t *tracer) countsDown(i int) bool {
+	falls := 0
+	for j := i + 1; j < len(t.samples) && t.rise(j) <= 0 && !t.isJoin(j); j++ {
+		if t.rise(j) < 0 {
+			falls++
+		}
+		if falls > few {
+			return t.top-t.levels[j] > few*noise(t.top)
+		}
+	}
+	return false
+}
+
+// followDown books nothing until the values rise again.
+func (t *tracer) followDown(i int) (next int) {
+	for first := true; i < len(t.samples) && t.levels[i] <= t.top && (first || !t.isJoin(i)); i++ {
+		first = false
+		settled := t.decisions[t.samples[i].At] != nil
+		if t.levels[i] < t.top {
+			t.unexplained(i, RemedyFalling, "it only falls; for a register that counts down, set scale = -1")
+		} else {
+			t.addMark(i, t.last().leg)
+			t.doubt()
+		}
+		t.last().unknown = !settled
+	}
+	return i
+}

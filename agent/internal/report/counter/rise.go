@@ -1,0 +1,119 @@
+package counter
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/shopspring/decimal"
+)
+
+// judgeRise judges a step to sample i that does not fall.
+func (t *tracer) judgeRise(i int, l limits) (next int) {
+	rise, elapsed := t.levels[i]-t.top, t.elapsed(i)
+	facts := t.samples[i].Facts
+	dismissed := t.isDismissed(i)
+	if !dismissed && (rise == 0 || l.areKnown() && t.couldCount(i, rise, l)) {
+		return t.bookCounted(i, t.exactRise(i), l, "")
+	}
+
+	found := t.followExcursion(i, l)
+	switch {
+	case found.endsInClear && l.areKnown() && rise > absurd*l.usual(elapsed):
+		return t.passOver(i, found.end)
+	case found.returns && !found.endsInClear:
+		return t.passOver(i, found.end)
+	case dismissed:
+		return t.unexplained(i, RemedyJump, "")
+	case !facts.Resets && t.entered == nil && !l.areKnown() && t.top == 0 && (found.endsInClear || l.batches > 1):
+		return t.unexplained(i, RemedyResets, "it rose from zero at once; that is a batch if the counter is cleared by design, and otherwise a wrong value")
+	case !l.areKnown():
+		return t.judgeRiseWithoutHistory(i, l)
+	case l.declaredRate > 0:
+		return t.unexplained(i, RemedyJump, "it rose by more than max_per_hour allows")
+	case rise <= l.mostAtAStretch(elapsed) || t.hasAlikeNeighbour(i):
+		return t.inferred(i, t.exactRise(i), "it rose faster than it usually does")
+	}
+	if start := t.findFreeze(i); start > 0 {
+		t.dropMarks(start)
+		return t.inferred(i, t.exactRise(i), "it stood still and then caught up, so the rise is shared out over that time")
+	}
+	remedy := RemedyJump
+	if l.clears > 1 && !facts.Resets {
+		remedy = RemedyResets
+	}
+	return t.unexplained(i, remedy, fmt.Sprintf("it jumped up, where it counts no more than about %.4g in that time", l.usual(elapsed)))
+}
+
+// couldCount reports whether known limits allow a rise from the last mark to sample i.
+func (t *tracer) couldCount(i int, rise float64, l limits) bool {
+	elapsed := t.elapsed(i)
+	if rise <= l.most(elapsed) {
+		return true
+	}
+	// A register that moves in batches can count an hour's worth in a shorter interval.
+	standsAlone := t.rise(i-1) == 0 || t.rise(i+1) == 0
+	return l.declaredRate > 0 && standsAlone && rise <= l.most(float64(hour)) && (l.peak == 0 || rise <= l.mostByHistory(elapsed))
+}
+
+// bookCounted books an amount that the counter could have counted. A text makes it a declared step.
+func (t *tracer) bookCounted(i int, amount decimal.Decimal, l limits, text string) (next int) {
+	// In a long gap, a narrow register can run over without a trace.
+	if sizes := t.rollovers(i); len(sizes) > 0 && t.samples[i].Gap && !t.samples[i].Facts.Resets {
+		size := slices.MinFunc(sizes, decimal.Decimal.Cmp)
+		lacking := l.mean*t.elapsed(i) - amount.InexactFloat64()
+		if wraps := math.Round(lacking / size.InexactFloat64()); wraps >= 1 {
+			return t.ask(i, amount, size.Mul(exact(wraps)), RemedyJump,
+				fmt.Sprintf("at its mean rate it would have run over at %s in this gap, %v more times than its values show", size, wraps))
+		}
+	}
+	if text != "" {
+		return t.declared(i, amount, text)
+	}
+	return t.ordinary(i)
+}
+
+func (t *tracer) judgeRiseWithoutHistory(i int, l limits) (next int) {
+	rise, elapsed := t.levels[i]-t.top, t.elapsed(i)
+	other := l.highest
+	if !t.evidence.takenBack[i] && t.entered == nil && t.rate(i)*slack >= l.highest {
+		other = l.second
+	}
+	dwarfs := other > 0 && rise > maxHeadroom*max(other*elapsed, lastDigit(t.last().value, t.samples[i].Value))
+	switch {
+	case dwarfs && !t.hasAlikeNeighbour(i):
+		return t.unexplained(i, RemedyJump, "it jumped up by far more than in its other steps")
+	case t.entered != nil || t.samples[i].Facts.Resets && l.batches > 1:
+		return t.ordinary(i)
+	}
+	return t.inferred(i, t.exactRise(i), "there is too little history to tell whether it could count so much; max_per_hour would settle that")
+}
+
+// hasAlikeNeighbour reports whether the step before or after step i has about its rate.
+func (t *tracer) hasAlikeNeighbour(i int) bool {
+	for _, other := range []int{i - 1, i + 1} {
+		if areAlike(t.rate(other), t.rate(i), alike) && !t.evidence.takenBack[other] && !t.isDismissed(other) {
+			return true
+		}
+	}
+	return false
+}
+
+// findFreeze returns the first of the last marks, if they repeat one value and step i
+// makes up for their time at the rate that the counter has on both sides. Otherwise it returns 0.
+func (t *tracer) findFreeze(i int) int {
+	start := len(t.marks) - 1
+	for start > 0 && t.marks[start-1].value == t.last().value {
+		start--
+	}
+	if start == len(t.marks)-1 || start == 0 || !t.canDropFrom(start+1) {
+		return 0
+	}
+	before, frozen := &t.marks[start-1], &t.marks[start]
+	rateBefore := (frozen.totalFloat() - before.totalFloat()) / float64(frozen.at-before.at)
+	rate := (t.levels[i] - t.top) / float64(t.samples[i].At-frozen.at)
+	if areAlike(rate, rateBefore, 2) && areAlike(rate, t.rate(i+1), 2) {
+		return start + 1
+	}
+	return 0
+}
