@@ -42,10 +42,24 @@ func newBill(d *Document) *bill {
 		totals:      counters(d.Totals),
 		tariffLines: map[account][]*report.Row{},
 	}
+	b.addMissingMeters()
 	b.amounts = amountsFor(b.meters, b.groups, b.totals, d.Costs, d.TotalsByTariff)
 	b.addTariffLines(d.Costs, accountOf)
 	b.addTariffLines(d.TotalsByTariff, totalAccountOf)
 	return b
+}
+
+// addMissingMeters gives a line to each meter of the pipeline that has no reading, and so no row.
+func (b *bill) addMissingMeters() {
+	listed := map[report.Series]bool{}
+	for i := range b.meters {
+		listed[b.meters[i].Series] = true
+	}
+	for _, meter := range b.Missing {
+		if !listed[meter] {
+			b.meters = append(b.meters, report.Row{Series: meter})
+		}
+	}
 }
 
 func counters(rows []report.Row) []report.Row {

@@ -71,11 +71,11 @@ func (b *bill) verdictLines() []line {
 	if n := countDoubtful(b.Rows); n > 0 {
 		add(doubtful, "ESTIMATED: on the sheet %s, %s estimated or without a figure.", rowsSheetName, english.Plural(n, "row is", "rows are"))
 	}
+	if b.To.After(b.Made) {
+		add(doubtful, "INCOMPLETE: the period is not over. The figures reach to the last reading before this report was made.")
+	}
 	if len(lines) == 0 {
 		add(good, "No open questions, no missing meters and no estimates.")
-	}
-	if b.To.After(b.Made) {
-		add(doubtful, "The period is not over. The figures reach to the last reading before this report was made.")
 	}
 	for _, notice := range b.Notices {
 		add(doubtful, "%s", notice)
