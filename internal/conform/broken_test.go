@@ -82,6 +82,16 @@ func (s *scale) Describe() (sdk.Device, error) {
 	return d, nil
 }
 
+func (s *scale) DescribeMetering() []sdk.Metering {
+	switch fault {
+	case "meters-one-point":
+		return []sdk.Metering{{Ratio: sdk.RatioCT}}
+	case "unknown-ratio":
+		return []sdk.Metering{{Ratio: "vt"}, {}}
+	}
+	return []sdk.Metering{{Ratio: sdk.RatioCT}, {}}
+}
+
 func (s *scale) Read(ctx context.Context, r *sdk.Reading) error {
 	if fault == "global-lock" {
 		oneAtATime.Lock()
@@ -262,7 +272,11 @@ func (b *bare) Configure(_ context.Context, c *wire.InputConfig) (*wire.InputCon
 	if parts := strings.Split(string(c.Settings), `"`); len(parts) > 3 {
 		b.address = parts[3]
 	}
-	return &wire.InputConfigured{Devices: []*wire.InputConfigured_Device{{}}, Layouts: []*wire.Layout{{Points: []*wire.Point{{Name: "x", Type: wire.Type_INT}}}}}, nil
+	point := &wire.Point{Name: "x", Type: wire.Type_INT, Metering: &wire.Metering{Ratio: "ct"}}
+	if fault == "rolls-over" {
+		point.Metering.Rollover = 65536
+	}
+	return &wire.InputConfigured{Devices: []*wire.InputConfigured_Device{{}}, Layouts: []*wire.Layout{{Points: []*wire.Point{point}}}}, nil
 }
 
 func (b *bare) Poll(rpc grpc.BidiStreamingServer[wire.Polls, wire.Answers]) error {

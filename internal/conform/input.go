@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 const (
@@ -84,10 +85,21 @@ func (in *input) add(id uint32, shared, own object) device {
 			err = errors.Join(err, fmt.Errorf("the point %q has no name of its own", p.Name))
 		} else if p.Type < wire.Type_FLOAT || p.Type > wire.Type_STRING {
 			err = errors.Join(err, fmt.Errorf("the point %q has no type", p.Name))
+		} else if wrong := checkMetering(p); wrong != nil {
+			err = errors.Join(err, fmt.Errorf("the metering of the point %q is impossible: %w", p.Name, wrong))
 		}
 	}
 	in.must("Configure", err)
 	return d
+}
+
+func checkMetering(p *wire.Point) error {
+	m := p.Metering
+	declared := sdk.Metering{
+		Ratio: sdk.Ratio(m.GetRatio()), Scale: m.GetScale(), Offset: m.GetOffset(),
+		Rollover: m.GetRollover(), Resets: m.GetResets(), MaxPerHour: m.GetMaxPerHour(),
+	}
+	return declared.Check(sdk.Point{Type: sdk.Type(p.Type), Counter: p.Counter})
 }
 
 func (in *input) ask(d device, timeout time.Duration) {

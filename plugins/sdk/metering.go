@@ -41,13 +41,16 @@ type Metering struct {
 	MaxPerHour float64
 }
 
-// Check returns what is wrong with declaring m of a point. Each mistake is an
-// [Invalid] whose path is the prefix, such as "points[2].", and the key.
-func (m Metering) Check(p Point, prefix string) error {
+// Check returns what is wrong with declaring m of a point, or nil. The agent refuses the same.
+func (m Metering) Check(p Point) error {
 	var errs []error
-	refuse := func(key, format string, args ...any) {
-		errs = append(errs, Invalid(prefix+key, format, args...))
-	}
+	m.findMistakes(p, func(key, format string, args ...any) {
+		errs = append(errs, fmt.Errorf("%s: %s", key, fmt.Sprintf(format, args...)))
+	})
+	return errors.Join(errs...)
+}
+
+func (m Metering) findMistakes(p Point, refuse func(key, format string, args ...any)) {
 	isNumber := p.Type == Float || p.Type == Int || p.Type == Uint
 	switch {
 	case !slices.Contains([]Ratio{"", RatioCT, RatioPT, RatioCTPT}, m.Ratio):
@@ -75,7 +78,6 @@ func (m Metering) Check(p Point, prefix string) error {
 		refuse("resets", onlyForCounters)
 	}
 	checkAmount("max_per_hour", m.MaxPerHour)
-	return errors.Join(errs...)
 }
 
 func isFinite(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) }
@@ -86,9 +88,8 @@ func checkMetering(points []Point, metering []Metering) error {
 		return fmt.Errorf("the plugin's DescribeMetering gave %d entries for %d points", len(metering), len(points))
 	}
 	for i, m := range metering {
-		if err := m.Check(points[i], ""); err != nil {
-			// This is not wrapped, since the input need not have settings of these names.
-			return fmt.Errorf("the point %q: %s", points[i].Name, err.Error())
+		if err := m.Check(points[i]); err != nil {
+			return fmt.Errorf("the point %q: %w", points[i].Name, err)
 		}
 	}
 	return nil

@@ -19,7 +19,7 @@ func unpackMetering(l *wire.Layout, points []sdk.Point) ([]sdk.Metering, error) 
 		if m == (sdk.Metering{}) {
 			continue
 		}
-		if err := m.Check(points[i], ""); err != nil {
+		if err := m.Check(points[i]); err != nil {
 			return nil, fmt.Errorf("the plugin declared something impossible of the point %q: %w", p.Name, err)
 		}
 		if all == nil {

@@ -36,8 +36,9 @@ type device struct {
 	MaxAge      time.Duration     `help:"a value whose timestamp is older than this is a problem; by default any age passes" example:"\"5m\""`
 	Points      []point           `help:"the fields to keep" required:"true"`
 
-	program program
-	wanted  []wanted // for each point
+	program  program
+	wanted   []wanted       // for each point
+	metering []sdk.Metering // for each point
 }
 
 type point struct {
@@ -48,6 +49,7 @@ type point struct {
 	Match       map[string]string `help:"tags that its line must have, over the device's" example:"{ path = \"/var\" }"`
 	Unit        string            `help:"the unit, for display" example:"\"°C\""`
 	Counter     bool              `help:"the value is a running total" default:"false"`
+	sdk.MeteringSettings
 }
 
 var types = map[string]sdk.Type{"float": sdk.Float, "int": sdk.Int, "uint": sdk.Uint, "bool": sdk.Bool, "string": sdk.String}
@@ -77,9 +79,13 @@ func (d *device) Describe() (sdk.Device, error) {
 		}
 	}
 	var described sdk.Device
-	for _, p := range d.Points {
+	for i, p := range d.Points {
 		described.Points = append(described.Points, sdk.Point{Name: p.Name, Type: types[p.Type], Unit: p.Unit, Counter: p.Counter})
 		d.wanted = append(d.wanted, d.want(p))
+		metering := p.Metering(described.Points[i], func(key, format string, args ...any) {
+			errs = append(errs, sdk.Invalid(fmt.Sprintf("points[%d].%s", i, key), format, args...))
+		})
+		d.metering = append(d.metering, metering)
 	}
 	if len(errs) > 0 {
 		return described, errors.Join(errs...)
@@ -94,6 +100,9 @@ func (d *device) Describe() (sdk.Device, error) {
 	}
 	return described, nil
 }
+
+// DescribeMetering gives what the pipeline declares of each point.
+func (d *device) DescribeMetering() []sdk.Metering { return d.metering }
 
 var shellWords = []string{"|", "||", "&&", ";", "<", ">", ">>", "2>&1", "2>/dev/null"}
 

@@ -25,6 +25,7 @@ type layout struct {
 	points    []point
 	described []sdk.Point
 	limits    []sdk.Limits
+	metering  []sdk.Metering
 	requests  []plan.Request
 	plan      []string // the requests, in words
 	warnings  []string
@@ -38,7 +39,8 @@ type placedPoint struct {
 }
 
 // gatherPoints lists a file's points and then the pipeline's. One of those that
-// has the name of one of the file's takes its place.
+// has the name of one of the file's takes its place. It keeps that one's ratio
+// unless it names its own, or a transformer would apply to the other points only.
 func gatherPoints(file *mapFile, inline []pointSettings) []placedPoint {
 	var all []placedPoint
 	replaceable := map[string]int{}
@@ -56,6 +58,9 @@ func gatherPoints(file *mapFile, inline []pointSettings) []placedPoint {
 			return sdk.Invalid(fmt.Sprintf("points[%d].%s", i, key), "%w", err)
 		}}
 		if at, ok := replaceable[s.Name]; ok {
+			if p.Ratio == "" && p.isNumber() {
+				p.Ratio = all[at].Ratio
+			}
 			all[at] = p
 			delete(replaceable, s.Name)
 		} else {
@@ -105,6 +110,7 @@ func compile(file *mapFile, inline []pointSettings, r rules) *layout {
 	}
 	for _, p := range l.points {
 		l.limits = append(l.limits, p.limits())
+		l.metering = append(l.metering, p.metering)
 	}
 	l.warnOfOverlap()
 	l.requests = plan.Merge(items, r.limits)

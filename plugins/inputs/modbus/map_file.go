@@ -165,6 +165,7 @@ func (s *pointSettings) set(key, text string) error {
 		"scale": &s.Scale, "offset": &s.Offset, "scale_register": &s.ScaleRegister,
 		"raw_low": &s.RawLow, "raw_high": &s.RawHigh, "scaled_low": &s.ScaledLow, "scaled_high": &s.ScaledHigh,
 		"invalid": &s.Invalid, "counter": &s.Counter, "device_time": &s.DeviceTime,
+		"ratio": &s.Ratio, "rollover": &s.Rollover, "resets": &s.Resets, "max_per_hour": &s.MaxPerHour,
 	}
 	field := fields[key]
 	switch f := field.(type) {

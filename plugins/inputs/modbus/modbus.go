@@ -117,6 +117,9 @@ func (d *device) Prepare(ctx context.Context) {
 // DescribeLimits gives the range and the markers of each point.
 func (d *device) DescribeLimits() []sdk.Limits { return d.layout.limits }
 
+// DescribeMetering gives what is declared of each point, and each counter's scale and rollover.
+func (d *device) DescribeMetering() []sdk.Metering { return d.layout.metering }
+
 // Close leaves the connection to the other devices at the address, if there are any.
 func (d *device) Close() error {
 	if d.claim != nil {

@@ -27,6 +27,7 @@ type pointSettings struct {
 	Invalid          []literal `help:"raw values by which the device says that it has none, such as 0xFFFF"`
 	Counter          bool      `help:"the value is a running total"`
 	DeviceTime       string    `help:"the value is also the device's time, in seconds (unix) or milliseconds (unix_ms) since 1970" choices:"unix,unix_ms"`
+	sdk.MeteringSettings
 }
 
 // literal is a setting that is typed as a number or as a string. TOML has no
@@ -45,6 +46,8 @@ type point struct {
 	factor register.Span // empty unless a register holds the value's power of ten
 	codec  codec.Codec
 	clock  codec.Clock // 0 unless the point gives the device's time
+
+	metering sdk.Metering
 }
 
 // extent is what must come from one request. A factor from another instant
@@ -90,6 +93,7 @@ func (s pointSettings) compile(modicon bool, invalid complain) point {
 	if span.Table.Bits() {
 		s.checkCoil(invalid)
 		p.codec.Mask = 1
+		p.metering = s.metering(&p, invalid)
 		return p
 	}
 	if err != nil && s.Bit == nil && (s.Type == "" || s.Type == "bool") {
@@ -103,6 +107,7 @@ func (s pointSettings) compile(modicon bool, invalid complain) point {
 		invalid("register", "the %d registers from %v run past the last address, 65535", t.Words, span)
 	}
 	p.codec = s.codec(t, invalid)
+	p.metering = s.metering(&p, invalid)
 	if !p.codec.Yields().Numeric() {
 		return p
 	}

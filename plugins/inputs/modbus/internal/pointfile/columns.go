@@ -36,6 +36,7 @@ var aliases = map[string]string{
 	keyUnit:    "slaveid slave deviceid 站号 从站地址",
 
 	"bits": "", "chars_per_register": "", "scale_register": "", "invalid": "", "counter": "", "device_time": "",
+	"ratio": "", "rollover": "", "resets": "", "max_per_hour": "",
 	"raw_low": "rawmin", "raw_high": "rawmax", "scaled_low": "scaledmin", "scaled_high": "scaledmax",
 }
 
@@ -72,7 +73,9 @@ func fold(text string) string { return suggest.Fold(width.Fold.String(text)) }
 func (l *list) sortColumns() bool {
 	var unused []string
 	var changing []int
-	line, keys := l.table.Header.Line, slices.Sorted(maps.Keys(aliases))
+	line := l.table.Header.Line
+	// A column Reset is no slip for resets: in manuals it holds a register's value after a reset.
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(aliases)), func(key string) bool { return key == "resets" || key == "ratio" })
 	for i, header := range l.table.Header.Cells {
 		folded := fold(header)
 		key := keyOf[folded]

@@ -179,6 +179,13 @@ func (l *list) respell(key, cell string, values map[string]string) (err error) {
 		return l.scale(cell, values)
 	case "offset", "raw_low", "raw_high", "scaled_low", "scaled_high":
 		values[key], err = l.table.Decimal(cell)
+	case "ratio":
+		values[key], err = parseRatio(cell)
+	case "rollover", "max_per_hour":
+		values[key], err = l.parseAmount(cell)
+		if values[key] == "" {
+			delete(values, key)
+		}
 	case "invalid":
 		// Commas separate nothing here, since one may be a decimal mark.
 		markers := strings.Fields(strings.NewReplacer(";", " ", "|", " ", ", ", " ", ",0x", " 0x").Replace(cell))
