@@ -42,3 +42,12 @@ func (b Billing) Doubts(sources []*sdk.Source) (doubts []string) {
 	}
 	return doubts
 }
+
+// withVirtualMeters returns all that a tariff can price.
+func (b Billing) withVirtualMeters(sources []*sdk.Source) []*sdk.Source {
+	sources = slices.Clone(sources)
+	for _, v := range b.VirtualMeters {
+		sources = append(sources, &sdk.Source{Input: v.Input, Device: v.Name, Points: []sdk.Point{{Name: v.Point, Counter: true}}})
+	}
+	return sources
+}

@@ -10,12 +10,8 @@ import (
 
 // doubts names the patterns that select no counter, be it a device's or a virtual meter's.
 func (t Tariff) doubts(sources []*sdk.Source, b Billing) (doubts []string) {
-	sources = slices.Clone(sources)
-	for _, v := range b.VirtualMeters {
-		sources = append(sources, &sdk.Source{Input: v.Input, Device: v.Name, Points: []sdk.Point{{Name: v.Point, Counter: true}}})
-	}
 	inputs, devices, counters := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	for _, s := range sources {
+	for _, s := range b.withVirtualMeters(sources) {
 		inputs[s.Input] = true
 		if !t.Inputs.Match(s.Input) {
 			continue

@@ -57,6 +57,10 @@ func (s *service) Reload(context.Context, struct{}, api.Tell) (result api.Reload
 		s.log.Warn(w)
 	}
 	result = compare(last.Pipeline, next)
+	if w := next.Config.Billing.Repricing(last.Config.Billing, last.sources(), next.Config.Agent.Timezone, time.Now()); w != "" {
+		s.log.Warn(w)
+		result.Warnings = append(slices.Clone(result.Warnings), w)
+	}
 	if err = s.changeOver(last, next); err != nil {
 		err = fmt.Errorf("the reload is incomplete; reload again: %w", err)
 		s.reloadFailure.Store(new(err.Error()))

@@ -28,8 +28,12 @@ type Row struct {
 func (c Calendar) Cut(from, to int64, by By, windows []tariff.Window) ([]Row, []Part) {
 	by.Shift = by.Shift || by.Period == Shift
 	l := c.newLabeller(from, by, windows)
-	var parts []Part
-	var labels []label
+	var expected int64
+	if by.Period == Quarter {
+		expected = max(0, to/int64(quarterHour)-from/int64(quarterHour))
+	}
+	parts := make([]Part, 0, expected)
+	labels := make([]label, 0, expected)
 	for t := from; t < to; t += int64(quarterHour) {
 		next := l.next(t)
 		if len(labels) == 0 || next != labels[len(labels)-1] {
@@ -45,7 +49,7 @@ func (c Calendar) Cut(from, to int64, by By, windows []tariff.Window) ([]Row, []
 	}
 	slices.SortFunc(order, func(a, b int) int { return labels[a].compare(labels[b]) })
 
-	var rows []Row
+	rows := make([]Row, 0, expected)
 	for len(order) > 0 {
 		// The parts of one period are now together.
 		period := Part{From: to, To: from}
