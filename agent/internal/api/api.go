@@ -13,6 +13,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/alert"
 	"github.com/rollcall-agent/rollcall/agent/internal/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/deliver"
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/gaps"
@@ -32,6 +33,8 @@ type Agent interface {
 	ImportPiece(ctx context.Context, piece ImportPiece, tell Tell) (backfill.Tally, error)
 	Replay(ctx context.Context, q ReplayRequest, tell Tell) (deliver.Replayed, error)
 	Discard(ctx context.Context, output string, tell Tell) (struct{}, error)
+	Correct(ctx context.Context, q correction.Request, tell Tell) (correction.Receipt, error)
+	UndoCorrection(ctx context.Context, q correction.UndoRequest, tell Tell) (correction.Receipt, error)
 	Reload(ctx context.Context, _ struct{}, tell Tell) (Reloaded, error)
 	// Relay puts a call to another member of the fleet.
 	Relay(ctx context.Context, c fleet.Call, tell Tell) (json.RawMessage, error)

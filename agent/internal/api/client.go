@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/backfill"
+	"github.com/rollcall-agent/rollcall/agent/internal/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/deliver"
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
 )
@@ -71,6 +72,16 @@ func (c Client) Replay(ctx context.Context, q ReplayRequest, tell Tell) (deliver
 // Discard gives up the backlog of an output that has left the pipeline.
 func (c Client) Discard(ctx context.Context, output string, tell Tell) (struct{}, error) {
 	return post[struct{}](ctx, c, "discard", output, tell)
+}
+
+// Correct checks a correction and records it.
+func (c Client) Correct(ctx context.Context, q correction.Request, tell Tell) (correction.Receipt, error) {
+	return post[correction.Receipt](ctx, c, "correct", q, tell)
+}
+
+// UndoCorrection takes a correction back.
+func (c Client) UndoCorrection(ctx context.Context, q correction.UndoRequest, tell Tell) (correction.Receipt, error) {
+	return post[correction.Receipt](ctx, c, "correct/undo", q, tell)
 }
 
 // Reload has the agent read its pipeline again.

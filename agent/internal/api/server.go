@@ -78,6 +78,8 @@ func (s *Server) Serve(agent Agent) {
 		"import/piece": newAction(agent.ImportPiece),
 		"replay":       newAction(agent.Replay),
 		"discard":      newAction(agent.Discard),
+		"correct":      newAction(agent.Correct),
+		"correct/undo": newAction(agent.UndoCorrection),
 		"reload":       newAction(agent.Reload),
 		"tool":         newAction(agent.Tool),
 		"relay":        newAction(agent.Relay),

@@ -69,6 +69,7 @@ func Run(args []string, stdout, stderr io.Writer) int {
 		s.backfillCommand(), s.importCommand(), s.reportCommand(), s.replayCommand(), s.pluginsCommand(), s.versionCommand())
 	s.addWithJSON(root, s.verifyCommand(), s.backupCommand(), s.deadLettersCommand(), s.eventsCommand())
 	s.addWithJSON(root, s.conformCommand())
+	root.AddCommand(s.correctCommand())
 	root.AddCommand(s.scaffoldCommand())
 	if completing(args) {
 		s.addCompletions(root, args)

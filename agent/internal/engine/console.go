@@ -14,11 +14,7 @@ import (
 
 // forConsole offers the running pipeline, whichever a reload has made that.
 func (s *service) forConsole() web.Agent {
-	local := view.Local{
-		Settings: func() config.Agent { return s.current().Config.Agent },
-		Billing:  func() (config.Billing, error) { return s.current().Config.Billing, nil },
-		Live:     s.Status, Store: s.store, MostRows: web.MostRows,
-	}
+	local := s.local()
 	s.describeAccess(&api.Vitals{}) // so that the files are there before a client looks for them
 	sources := func() []*sdk.Source { return s.current().sources() }
 	agent := web.Agent{Source: local, Local: local, Actions: s, Sources: sources, Tail: s.tail, Credentials: s.credentials}
@@ -27,6 +23,15 @@ func (s *service) forConsole() web.Agent {
 		agent.Peer = func(ctx context.Context, c fleet.Call) (any, error) { return s.share.answer(ctx, local, c) }
 	}
 	return agent
+}
+
+// local looks at this agent's own store.
+func (s *service) local() view.Local {
+	return view.Local{
+		Settings: func() config.Agent { return s.current().Config.Agent },
+		Billing:  func() (config.Billing, error) { return s.current().Config.Billing, nil },
+		Live:     s.Status, Store: s.store, MostRows: web.MostRows,
+	}
 }
 
 func (s *service) tail(input string) *stream.Tail {

@@ -47,6 +47,8 @@ type service struct {
 
 	credentials *credentials.Keeper
 
+	correcting sync.Mutex // held from a correction's check until it is stored
+
 	changing      sync.Mutex // held for a reload
 	generation    atomic.Pointer[generation]
 	reloadFailure atomic.Pointer[string]

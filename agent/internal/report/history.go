@@ -16,6 +16,8 @@ type subject struct {
 	Series
 	// entries has more than one if the device was renamed.
 	entries []*entry
+	// spans says, for each entry, when its name was this device's.
+	spans [][]correction.Span
 	// first and last are the slots of its readings, of any quality.
 	first, last int64
 	// corrections are the standing ones that apply to it.
@@ -29,6 +31,8 @@ type subject struct {
 type history struct {
 	// cells are in order, and corrected.
 	cells []cell
+	// unusable has the first slot of each cell that was dropped because a correction cuts through it.
+	unusable []int64
 	// epochs is empty only if there is no cell and the subject has left the pipeline.
 	epochs []epoch
 	// curve is empty unless the subject is a counter.
@@ -89,8 +93,10 @@ func (h *history) widerMargin(margin int) int {
 // read fills h with the period, and so many days with Good values on each side.
 func (h *history) read(b *book, s *subject, from, to int64, margin int) (more beyond, err error) {
 	h.cells = h.cells[:0]
+	h.unusable = h.unusable[:0]
 	parts := 0
-	for _, e := range s.entries {
+	for i, e := range s.entries {
+		start := len(h.cells)
 		var own beyond
 		h.cells, own, err = b.cellsAround(h.cells, e, from, to, margin)
 		if err != nil {
@@ -104,12 +110,13 @@ func (h *history) read(b *book, s *subject, from, to int64, margin int) (more be
 				return beyond{}, fmt.Errorf("reading another member's summary of %s of %s: %s", e.Point, e.Device, err.Error())
 			}
 		}
+		h.dropOtherDevices(s, i, start)
 		parts += 1 + len(e.others)
 	}
 	if parts > 1 {
 		h.cells = unite(h.cells)
 	}
-	h.cells = correctCells(h.cells, s)
+	h.correctCells(s)
 	if err := h.findEpochs(s); err != nil {
 		return beyond{}, err
 	}

@@ -29,7 +29,8 @@ func Excerpts(ctx context.Context, reader *store.Reader, q Request) (excerpts []
 	err = withBook(ctx, reader, q, func(b *book) error {
 		r := newReporter(q)
 		excerpts = nil
-		for _, e := range b.sorted(func(e *entry) bool { return q.Select(e.Series) && e.first <= e.last }) {
+		isNeeded := q.selectStored()
+		for _, e := range b.sorted(func(e *entry) bool { return isNeeded(e.Series) && e.first <= e.last }) {
 			margin := 1
 			if e.Counter {
 				margin = wideMargin
@@ -45,6 +46,14 @@ func Excerpts(ctx context.Context, reader *store.Reader, q Request) (excerpts []
 	return excerpts, err
 }
 
+// addExcerpt adds what another member has of a series.
+func (b *book) addExcerpt(x Excerpt) {
+	e := b.entry(x.Series)
+	e.first = min(e.first, x.First)
+	e.last = max(e.last, x.Last)
+	e.others = append(e.others, x.Cells)
+}
+
 // withBook calls use with the summaries as of now, and again if that meets damage.
 func withBook(ctx context.Context, reader *store.Reader, q Request, use func(*book) error) error {
 	read := func(db *sql.DB) error {
@@ -53,8 +62,11 @@ func withBook(ctx context.Context, reader *store.Reader, q Request, use func(*bo
 			return err
 		}
 		defer b.queries.Close()
-		z := summarizer{book: b, reader: reader, wanted: q.Select}
+		z := summarizer{book: b, reader: reader, wanted: q.selectStored()}
 		if err := z.catchUp(ctx); err != nil {
+			return err
+		}
+		if err := z.splitCells(ctx, slices.Concat(CutsOf(q.Corrections), q.Cuts)); err != nil {
 			return err
 		}
 		b.strict = true

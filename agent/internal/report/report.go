@@ -33,6 +33,8 @@ type Request struct {
 	MostRows int
 	// Corrections are those of every member, the undone ones too.
 	Corrections []correction.Correction
+	// Cuts are those of corrections that only another member has.
+	Cuts []Cut
 	// Present is the devices of the pipeline as it is now.
 	Present []*sdk.Source
 	// Others is what the other members of a fleet have.

@@ -40,6 +40,8 @@ type Question struct {
 	api.Selection
 	Points        []string
 	From, To, Now time.Time
+	// Cuts are those of the other members' corrections.
+	Cuts []report.Cut
 }
 
 // Part is one member's answer to a question.
@@ -83,7 +85,10 @@ func (a Local) Excerpts(ctx context.Context, q Question) (p Part, err error) {
 			return err
 		}
 		if p.Names, err = namesOf(reader, q.Selection, q.Points); err == nil {
-			p.Excerpts, err = report.Excerpts(ctx, reader, q.report())
+			request := q.report()
+			request.Corrections = p.Corrections
+			request.Cuts = q.Cuts
+			p.Excerpts, err = report.Excerpts(ctx, reader, request)
 		}
 		return err
 	})
@@ -92,7 +97,9 @@ func (a Local) Excerpts(ctx context.Context, q Question) (p Part, err error) {
 
 // gather joins the other members' parts.
 func (f Fleet) gather(ctx context.Context, call string, q Question) (all Part, absent fleet.Unreachable) {
-	parts, absent := fleet.AskEach[Part](ctx, f.Peers, f.Peers.Roster().Others(), call, q)
+	q, members, absent := f.prepare(ctx, call, q)
+	parts, alsoAbsent := fleet.AskEach[Part](ctx, f.Peers, members, call, q)
+	absent = append(absent, alsoAbsent...)
 	for _, member := range slices.Sorted(maps.Keys(parts)) {
 		p := parts[member]
 		all.Names = all.Names.with(p.Names)

@@ -28,6 +28,8 @@ type Source interface {
 	Device(ctx context.Context, source *sdk.Source, p Period) (Device, error)
 	// Alerts returns up to so many of the latest alert events.
 	Alerts(ctx context.Context, most int) (PastAlerts, error)
+	// Corrections can return an error beside those that damage has left.
+	Corrections(ctx context.Context) (Corrections, error)
 }
 
 // Query selects points and a period, as a command's flags do.

@@ -23,7 +23,7 @@ func (s *Server) routes() http.Handler {
 	routes := http.NewServeMux()
 	for route, prepare := range map[string]func(*params) work{
 		"status": s.status, "gaps": s.gaps, "roll-call": s.rollCall, "report": s.report,
-		"device": s.device, "alerts": s.alerts, "dead-letters": s.deadLetters,
+		"device": s.device, "alerts": s.alerts, "dead-letters": s.deadLetters, "corrections": s.corrections,
 		"stream/runs": s.runs, "stream/run-ids": s.runIDs, "stream/run": s.run, "stream/curve": s.curve,
 		"stream/compare": s.compare, "stream/growth": s.growth,
 	} {
@@ -33,6 +33,8 @@ func (s *Server) routes() http.Handler {
 	routes.Handle("GET /api/v1/pipeline", s.get(make(turns, 1), s.pipeline))
 	routes.Handle("GET /api/v1/members", s.get(make(turns, mostReading), s.members))
 	routes.Handle("POST /api/v1/backfill", post(s, s.mayAct, s.backfill))
+	routes.HandleFunc("POST /api/v1/corrections", s.correct)
+	routes.HandleFunc("POST /api/v1/corrections/undo", s.undoCorrection)
 	routes.Handle("POST /api/v1/stream/start", post(s, s.mayAct, s.startStream))
 	routes.Handle("POST /api/v1/stream/stop", post(s, s.mayAct, s.stopStream))
 	if s.agent.Peer != nil {

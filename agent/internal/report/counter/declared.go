@@ -30,7 +30,7 @@ func (s *series) declare(samples []Sample, corrections []correction.Correction) 
 		case correction.Scale:
 			scales = append(scales, scaling{c.ID, c.From.UnixNano(), c.To.UnixNano(), fractionOf(c.Factor)})
 		case correction.Exchange:
-			if step := findExchange(samples, c); step > 0 {
+			if step := FindExchange(samples, c); step > 0 {
 				exchanges[step] = c
 			}
 		case correction.Accept, correction.Dismiss:
@@ -69,8 +69,8 @@ func factorAt(scales []scaling, at int64) fraction {
 	return factor
 }
 
-// findExchange returns the step that fits an exchange's readings best, or 0.
-func findExchange(samples []Sample, c *correction.Correction) int {
+// FindExchange returns the step that fits an exchange's readings best, or 0.
+func FindExchange(samples []Sample, c *correction.Correction) int {
 	at := c.At.UnixNano()
 	oldReading, newReading := c.Old.InexactFloat64(), c.New.InexactFloat64()
 	best, leastMisfit := 0, math.Inf(1)
