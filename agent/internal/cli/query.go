@@ -13,7 +13,6 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
-	"github.com/rollcall-agent/rollcall/agent/internal/view"
 	"github.com/rollcall-agent/rollcall/internal/csvrows"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -49,7 +48,7 @@ func (s *session) query(f queryFlags) error {
 	if err != nil {
 		return err
 	}
-	q := store.Query{Source: f.Matcher()}
+	var q store.Query
 	if q.From, q.To, err = f.Resolve(time.Now(), agent.Timezone); err != nil {
 		return err
 	}
@@ -58,9 +57,11 @@ func (s *session) query(f queryFlags) error {
 		return err
 	}
 	defer reader.Close()
-	if err := view.CheckNames(reader, f.Selection, nil); err != nil {
+	selection, err := s.selectStored(reader, f.Selection, nil)
+	if err != nil {
 		return err
 	}
+	q.Source = selection.Source
 
 	out := bufio.NewWriter(s.stdout)
 	var p printer
@@ -75,6 +76,9 @@ func (s *session) query(f queryFlags) error {
 	}
 	shown, hidden := 0, 0
 	err = reader.Query(q, func(record sdk.Record) error {
+		if !selection.Has(record) {
+			return nil
+		}
 		if r, ok := record.(*sdk.Reading); !f.outages && (!ok || r.Flags&sdk.ClockSuspect != 0) {
 			hidden++
 			return nil

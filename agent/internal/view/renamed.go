@@ -2,7 +2,10 @@ package view
 
 import (
 	"context"
+	"fmt"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/gobwas/glob"
 
@@ -11,6 +14,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/report"
+	"github.com/rollcall-agent/rollcall/agent/internal/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -68,4 +73,57 @@ func (f Fleet) prepare(ctx context.Context, call string, q Question) (Question, 
 	return q, slices.DeleteFunc(members, func(p fleet.Peer) bool {
 		return slices.ContainsFunc(found.Unreachable, func(a fleet.Absent) bool { return a.Member == p.Name })
 	}), found.Unreachable
+}
+
+// checkRenamedNames is [CheckNames] where devices may have been renamed. others is what a fleet's other members have.
+func checkRenamedNames(reader *store.Reader, q api.Selection, points []string, corrections correction.List, others Names) error {
+	names, err := namesOf(reader, withEarlierNames(q, corrections), points)
+	if err != nil {
+		return err
+	}
+	return names.with(others).withNewNames(q, corrections).check(q, points)
+}
+
+// RenameNotices says what each device that a selection gives by an old name is called now.
+func RenameNotices(q api.Selection, corrections correction.List) (notices []string) {
+	inputs := config.Select(q.Inputs...)
+	names := corrections.Names()
+	for _, stored := range names.Renamed() {
+		present := names.At(stored, math.MinInt64)
+		if present != stored && inputs.Match(stored.Input) && slices.Contains(q.Devices, stored.Device) {
+			notices = append(notices, fmt.Sprintf("The device that was %s is now called %s, and its history is under that name.", stored.Device, present.Device))
+		}
+	}
+	return notices
+}
+
+// StoredSelection selects records by the name that they were stored with, or that their device has now.
+type StoredSelection struct {
+	// Source selects the sources that can have such records.
+	Source  func(*sdk.Source) bool
+	selects func(*sdk.Source) bool
+	names   correction.Names
+}
+
+// SelectStored refuses a name or glob that matches nothing, as [CheckNames] does.
+func SelectStored(reader *store.Reader, q api.Selection, points []string, corrections correction.List) (StoredSelection, error) {
+	selection := StoredSelection{Source: withEarlierNames(q, corrections).Matcher(), selects: q.Matcher(), names: corrections.Names()}
+	return selection, checkRenamedNames(reader, q, points, corrections, Names{})
+}
+
+// Has reports whether a reading or an outage of a selected source is selected itself.
+func (s StoredSelection) Has(record sdk.Record) bool {
+	source := store.SourceOf(record)
+	if s.selects(source) {
+		return true
+	}
+	var start time.Time
+	switch r := record.(type) {
+	case *sdk.Reading:
+		start = r.Slot
+	case *sdk.Outage:
+		start = r.From
+	}
+	present := s.names.At(ledger.KeyOf(source), start.UnixNano())
+	return s.selects(&sdk.Source{Input: present.Input, Device: present.Device})
 }
