@@ -63,6 +63,7 @@ func (l line) asTotal() line {
 // Widths are in characters, and heights in points.
 const (
 	maxColumnWidth = 50
+	maxPageWidth   = 310
 	columnPadding  = 4
 	lineHeight     = 15
 	maxLineHeight  = 409 // Excel's limit
@@ -93,7 +94,7 @@ func (c cell) width() int {
 	switch v := c.value.(type) {
 	case string:
 		if c.tone == heading { // it can wrap between its words
-			return max(longest(strings.Fields(v)), (textwidth.Of(v)+1)/2)
+			return max(longest(strings.Fields(v)), textwidth.Of(v)/2+2)
 		}
 		return longest(strings.Split(v, "\n"))
 	case float64:
@@ -119,25 +120,44 @@ func longest(texts []string) int {
 	return widest
 }
 
-// spanHeight returns the height of a line that spans, which a spreadsheet does not fit by itself.
-func (l line) spanHeight(widths []float64) float64 {
-	last := l.cells[len(l.cells)-1]
-	room := 0.0
-	for _, w := range widths[len(l.cells)-1:] {
-		room += w
+// height fits a line to its text, which not every spreadsheet does by itself. It returns 0 for the usual height.
+func (l line) height(widths []float64) float64 {
+	height := 0.0
+	for i, c := range l.cells {
+		height = max(height, c.fontSize*1.4)
+		text, _ := c.value.(string)
+		if !c.wrap || text == "" || i >= len(widths) {
+			continue
+		}
+		room := widths[i]
+		if l.spans && i == len(l.cells)-1 {
+			room = sum(widths[i:])
+		}
+		lines := 0.0
+		for part := range strings.SplitSeq(text, "\n") {
+			lines += max(1, math.Ceil(float64(textwidth.Of(part))/(room-columnPadding)))
+		}
+		if lines > 1 {
+			height = max(height, lines*lineHeight+2)
+		}
 	}
-	text, _ := last.value.(string)
-	lines := 0.0
-	for part := range strings.Lines(text) {
-		lines += math.Ceil(float64(textwidth.Of(part)) / room)
+	return min(height, maxLineHeight)
+}
+
+func sum(widths []float64) float64 {
+	total := 0.0
+	for _, width := range widths {
+		total += width
 	}
-	return min(max(lines*lineHeight, last.fontSize*1.3)+3, maxLineHeight)
+	return total
 }
 
 // workbook is a file that is being filled.
 type workbook struct {
 	file   *excelize.File
 	styles map[look]int
+	// period is printed on each page.
+	period string
 }
 
 func (b *workbook) style(l look) (int, error) {
@@ -158,7 +178,7 @@ func (b *workbook) add(s sheet) error {
 	}
 	widths := s.widths()
 	// A stream takes the sheet's settings as they are when it is opened.
-	if err := b.setUpPages(s); err != nil {
+	if err := b.setUpPages(s, sum(widths)); err != nil {
 		return err
 	}
 	stream, err := b.file.NewStreamWriter(s.name)
@@ -183,15 +203,16 @@ func (b *workbook) add(s sheet) error {
 	return stream.Flush()
 }
 
-// setUpPages prints a sheet across A4 paper, one page wide.
-func (b *workbook) setUpPages(s sheet) error {
+// setUpPages prints a sheet across A4 paper, one page wide unless that would be too small to read.
+func (b *workbook) setUpPages(s sheet, width float64) error {
 	const a4, marginInches = 9, 0.5
+	pagesWide := int(math.Ceil(width / maxPageWidth))
 	err := errors.Join(
 		b.file.SetSheetProps(s.name, &excelize.SheetPropsOptions{FitToPage: new(true)}),
-		b.file.SetPageLayout(s.name, &excelize.PageLayoutOptions{Size: new(a4), Orientation: new("landscape"), FitToWidth: new(1), FitToHeight: new(0)}),
+		b.file.SetPageLayout(s.name, &excelize.PageLayoutOptions{Size: new(a4), Orientation: new("landscape"), FitToWidth: &pagesWide, FitToHeight: new(0)}),
 		b.file.SetPageMargins(s.name, &excelize.PageLayoutMarginsOptions{Left: new(marginInches), Right: new(marginInches),
 			Top: new(marginInches), Bottom: new(1.5 * marginInches), Header: new(0.3), Footer: new(0.3)}),
-		b.file.SetHeaderFooter(s.name, &excelize.HeaderFooterOptions{OddFooter: "&L&A&RPage &P of &N"}),
+		b.file.SetHeaderFooter(s.name, &excelize.HeaderFooterOptions{OddFooter: "&L&A&C" + b.period + "&RPage &P of &N"}),
 	)
 	if !s.isTable {
 		return errors.Join(err, b.file.SetSheetView(s.name, 0, &excelize.ViewOptions{ShowGridLines: new(false)}))
@@ -211,11 +232,11 @@ func (b *workbook) writeLine(stream *excelize.StreamWriter, number int, l line, 
 		}
 		values[i] = excelize.Cell{StyleID: style, Value: c.value}
 	}
-	start := "A" + strconv.Itoa(number)
-	if !l.spans {
-		return stream.SetRow(start, values)
+	err := stream.SetRow("A"+strconv.Itoa(number), values, excelize.RowOpts{Height: l.height(widths)})
+	if err != nil || !l.spans {
+		return err
 	}
 	first, badFirst := excelize.CoordinatesToCellName(len(l.cells), number)
 	last, badLast := excelize.CoordinatesToCellName(len(widths), number)
-	return errors.Join(badFirst, badLast, stream.SetRow(start, values, excelize.RowOpts{Height: l.spanHeight(widths)}), stream.MergeCell(first, last))
+	return errors.Join(badFirst, badLast, stream.MergeCell(first, last))
 }

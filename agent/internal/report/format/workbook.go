@@ -34,6 +34,9 @@ func WriteWorkbook(w io.Writer, d *Document) error {
 
 	book := &workbook{file: excelize.NewFile(), styles: map[look]int{}}
 	defer book.file.Close()
+	if !d.From.IsZero() && !d.To.IsZero() {
+		book.period = d.From.Format("2006-01-02 15:04") + " to " + d.To.Format("2006-01-02 15:04")
+	}
 	if err := book.file.SetSheetName(book.file.GetSheetName(0), sheets[0].name); err != nil {
 		return err
 	}
@@ -75,6 +78,7 @@ func rowCell(c column, r *report.Row) cell {
 		made.value, _ = v.Float64() // it was printed from a number
 	case bool:
 		made.value = v
+		made.align = "center"
 	}
 	if c.name == "cost" {
 		made.format = moneyFormat
