@@ -49,37 +49,17 @@ func (b *bill) questionLine(q report.Question) line {
 }
 
 func (b *bill) correctionLine(c correction.Correction) line {
+	zone := b.Made.Location()
 	kind := textCell("correction")
 	var undone cell
 	if u := c.Undone; u != nil {
 		kind = textCell("undone correction")
-		undone = paragraphCell(fmt.Sprintf("%s by %s: %s", b.localText(u.Recorded), u.By, u.Reason))
+		undone = paragraphCell(fmt.Sprintf("%s by %s: %s", u.Recorded.In(zone).Format(time.DateTime), u.By, u.Reason))
 	}
 	start := c.At
 	if start.IsZero() {
 		start = c.From
 	}
-	zone := b.Made.Location()
 	return lineOf(kind, timeCell(start.In(zone), secondFormat), textCell(c.Input), textCell(c.Device), textCell(cmp.Or(c.Point, "(all)")), cell{}, cell{},
-		paragraphCell(b.describe(c)), paragraphCell(c.Reason), textCell(c.ID), textCell(c.By), timeCell(c.Recorded.In(zone), minuteFormat), undone)
-}
-
-func (b *bill) localText(t time.Time) string { return t.In(b.Made.Location()).Format(time.DateTime) }
-
-func (b *bill) describe(c correction.Correction) string {
-	switch c.Kind {
-	case correction.Exchange:
-		return fmt.Sprintf("exchange: the old meter ended at %s, and the new one began at %s", c.Old, c.New)
-	case correction.Scale:
-		return fmt.Sprintf("scale: multiplied by %s, up to %s", c.Factor, b.localText(c.To))
-	case correction.Exclude:
-		return "exclude: the values count as missing, up to " + b.localText(c.To)
-	case correction.Accept:
-		return "accept: the step was consumption"
-	case correction.Dismiss:
-		return "dismiss: the step was no consumption"
-	case correction.Rename:
-		return "rename: the history continues as " + c.NewName
-	}
-	return string(c.Kind)
+		paragraphCell(c.Describe(zone)), paragraphCell(c.Reason), textCell(c.ID), textCell(c.By), timeCell(c.Recorded.In(zone), minuteFormat), undone)
 }

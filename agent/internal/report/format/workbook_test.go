@@ -120,7 +120,7 @@ func TestNotesHaveEveryStepAndCorrection(t *testing.T) {
 	mustContain(t, notes,
 		"open question|2026-11-04 00:00:00|meters|一车间总表|energy|-500.00|kWh|it jumped|rollcall correct dismiss\n",
 		"open question|2026-11-05 00:00:00|meters|一车间总表|energy|500.00|",
-		"undone correction|2026-11-01 00:00:00|meters|m1|(all)|||exchange: the old meter ended at 182340, and the new one began at 12|burnt out|c1|li|2026-12-01 00:00|2026-12-01 00:00:00 by wang: wrong meter\n")
+		"undone correction|2026-11-01 00:00:00|meters|m1|(all)|||exchanged at 2026-11-01T00:00:00+08:00: the old meter ended at 182340, and the new one began at 12|burnt out|c1|li|2026-12-01 00:00|2026-12-01 00:00:00 by wang: wrong meter\n")
 	if n := strings.Count(notes, "cleared"); n != 700 {
 		t.Errorf("%d clears are listed", n)
 	}
