@@ -18,6 +18,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/importer"
 	"github.com/rollcall-agent/rollcall/agent/internal/stream"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -28,8 +29,9 @@ type Agent interface {
 	Read(ctx context.Context, q ReadRequest, tell Tell) (ReadResult, error)
 	Command(ctx context.Context, q StreamCommand, tell Tell) (StreamAnswer, error)
 	Backfill(ctx context.Context, q BackfillRequest, tell Tell) (BackfillResult, error)
-	// BeginImport and ImportPiece are the agent's share of [Import].
+	// BeginImport, RecordedSlots and ImportPiece are the agent's share of [Import].
 	BeginImport(ctx context.Context, q ImportQuestion, tell Tell) (ImportTarget, error)
+	RecordedSlots(ctx context.Context, q RecordedQuestion, tell Tell) ([]importer.Stretch, error)
 	ImportPiece(ctx context.Context, piece ImportPiece, tell Tell) (backfill.Tally, error)
 	Replay(ctx context.Context, q ReplayRequest, tell Tell) (deliver.Replayed, error)
 	Discard(ctx context.Context, output string, tell Tell) (struct{}, error)

@@ -18,6 +18,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/deliver"
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/importer"
 )
 
 // ErrNotRunning reports that no agent owns the data folder.
@@ -57,6 +58,11 @@ func (c Client) Import(ctx context.Context, q ImportRequest, tell Tell) (ImportR
 // BeginImport asks what a table for an input may hold.
 func (c Client) BeginImport(ctx context.Context, q ImportQuestion, tell Tell) (ImportTarget, error) {
 	return post[ImportTarget](ctx, c, "import/begin", q, tell)
+}
+
+// RecordedSlots asks on which slots a device has records.
+func (c Client) RecordedSlots(ctx context.Context, q RecordedQuestion, tell Tell) ([]importer.Stretch, error) {
+	return post[[]importer.Stretch](ctx, c, "import/recorded", q, tell)
 }
 
 // ImportPiece stores one piece of a table.

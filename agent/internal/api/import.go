@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/backfill"
+	"github.com/rollcall-agent/rollcall/agent/internal/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/importer"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -29,12 +30,22 @@ type ImportResult struct {
 	// Markers counts the cells that held a no-value marker, and FirstMarkers lists some.
 	Markers      int             `json:"markers"`
 	FirstMarkers []importer.Note `json:"first_markers,omitempty"`
+	// Notices say which rows were moved or filed at their own time, and whether ratios were applied.
+	Notices []string `json:"notices,omitempty"`
 }
 
 // ImportQuestion begins an import.
 type ImportQuestion struct {
 	Revising
 	Input string `json:"input"` // can be empty if there is one
+}
+
+// RecordedQuestion asks on which slots a device has records in a period.
+type RecordedQuestion struct {
+	Input  string    `json:"input"`
+	Device string    `json:"device"`
+	From   time.Time `json:"from"`
+	To     time.Time `json:"to"`
 }
 
 // ImportTarget is what a command must know of an input to read a table for it.
@@ -52,12 +63,15 @@ type ImportDevice struct {
 	Interval time.Duration `json:"interval"`
 	Offset   time.Duration `json:"offset"`
 	Layout   int           `json:"layout"` // index into the layouts
+	// Meter lacks its points, which are the layout's.
+	Meter *sdk.Meter `json:"meter,omitempty"`
 }
 
 // ImportLayout is the points that some devices share.
 type ImportLayout struct {
-	Points []sdk.Point  `json:"points"`
-	Limits []sdk.Limits `json:"limits"`
+	Points   []sdk.Point    `json:"points"`
+	Limits   []sdk.Limits   `json:"limits"` // as the meter shows its values
+	Metering []sdk.Metering `json:"metering,omitempty"`
 }
 
 // Import reads a table in the caller's process, so that no file can cost the agent
@@ -75,13 +89,28 @@ func Import(ctx context.Context, agent Agent, q ImportRequest, tell Tell) (Impor
 	sources := make([]*sdk.Source, len(target.Devices))
 	options.Limits = map[string][]sdk.Limits{}
 	widths := map[string]int{}
+	schedules := map[string]clock.Schedule{}
 	for i, d := range target.Devices {
 		layout := target.Layouts[d.Layout]
 		sources[i] = &sdk.Source{Device: d.Name, Points: layout.Points, Interval: d.Interval, Offset: d.Offset}
+		if d.Meter != nil {
+			sources[i].Meter = new(*d.Meter)
+			sources[i].Meter.Points = layout.Metering
+		}
+		schedules[d.Name] = clock.Of(sources[i])
 		options.Limits[d.Name] = layout.Limits
 		widths[d.Name] = len(layout.Points)
 	}
+	var agentErr error
+	options.Recorded = func(device string, from, to time.Time) ([]importer.Stretch, error) {
+		stretches, err := agent.RecordedSlots(ctx, RecordedQuestion{Input: target.Input, Device: device, From: from, To: to}, nil)
+		agentErr = err
+		return stretches, err
+	}
 	table, err := importer.Parse(q.Name, q.Data, sources, options)
+	if agentErr != nil { // the file is not to blame
+		return result, agentErr
+	}
 	if err != nil {
 		return result, WrongCall(fmt.Sprintf("nothing was imported:\n%v", err))
 	}
@@ -89,11 +118,13 @@ func Import(ctx context.Context, agent Agent, q ImportRequest, tell Tell) (Impor
 	result.RefusedRows = append([]importer.Note{}, table.Refused...)
 	result.Markers = table.Markers
 	result.FirstMarkers = table.FirstMarkers
+	result.Notices = table.Notices
 
 	done := 0
 	pieces := cutIntoPieces(table.Readings, widths)
 	for i, readings := range pieces {
-		piece := ImportPiece{Revising: q.Revising, Input: target.Input, Last: i == len(pieces)-1}
+		piece := ImportPiece{Revising: q.Revising, Input: target.Input, Last: i == len(pieces)-1, Multiplied: options.ApplyRatio}
+		piece.noteRefiled(readings, schedules)
 		tally, err := sendPiece(ctx, agent, piece, readings)
 		if err != nil && done > 0 && !q.DryRun {
 			// This is not wrapped, since it must not pass for an import that has not begun.

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/clock"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -26,6 +27,11 @@ type ImportPiece struct {
 	Revising
 	Input string `json:"input"`
 	Last  bool   `json:"last"`
+	// Multiplied says that the command has multiplied the values by the present ratios.
+	Multiplied bool `json:"multiplied,omitempty"`
+	// Refiled has the schedule of each device that has a source with another one,
+	// for rows that are filed at their own time.
+	Refiled map[string]clock.Schedule `json:"refiled,omitempty"`
 	// Sources have only the points that the table has columns for.
 	Sources  []*sdk.Source  `json:"sources"`
 	Readings []PieceReading `json:"readings"`
@@ -51,6 +57,7 @@ func (s pieceSize) fits() bool {
 func countFitting(readings []*sdk.Reading, widths map[string]int) int {
 	// These are about what each takes in a request.
 	const readingBytes, valueBytes, sourceBytes, pointBytes = 100, 12, 120, 60
+	const meterBytes, meteringBytes = 150, 150
 	var size pieceSize
 	named := map[*sdk.Source]bool{}
 	for n, r := range readings {
@@ -67,6 +74,9 @@ func countFitting(readings []*sdk.Reading, widths map[string]int) int {
 			size.bytes += sourceBytes + len(r.Source.Device)
 			for _, p := range r.Source.Points {
 				size.bytes += pointBytes + len(p.Name) + len(p.Unit)
+			}
+			if meter := r.Source.Meter; meter != nil {
+				size.bytes += meterBytes + meteringBytes*len(meter.Points)
 			}
 		}
 		if !size.fits() {
@@ -95,6 +105,16 @@ func cutIntoPieces(readings []*sdk.Reading, widths map[string]int) [][]*sdk.Read
 		end = cmp.Or(deviceStart, slotStart, end)
 		pieces = append(pieces, readings[:end])
 		readings = readings[end:]
+	}
+}
+
+// noteRefiled takes the schedules of the input's devices, by name.
+func (p *ImportPiece) noteRefiled(readings []*sdk.Reading, schedules map[string]clock.Schedule) {
+	p.Refiled = map[string]clock.Schedule{}
+	for _, r := range readings {
+		if schedule := schedules[r.Source.Device]; schedule != clock.Of(r.Source) {
+			p.Refiled[r.Source.Device] = schedule
+		}
 	}
 }
 
@@ -127,10 +147,25 @@ func (p *ImportPiece) Unpack(devices map[string]*sdk.Source) ([]*sdk.Reading, er
 		return nil, malformed
 	}
 	places := make([][]int, len(p.Sources))
+	filedUnder := make([]*sdk.Source, len(p.Sources))
 	for i, source := range p.Sources {
-		places[i], err = placePoints(source, devices[source.Device])
+		current := devices[source.Device]
+		schedule, refiled := p.Refiled[source.Device]
+		if !refiled {
+			schedule = clock.Of(source)
+		}
+		places[i], err = placePoints(source, schedule, current)
 		if err != nil {
 			return nil, err
+		}
+		filedUnder[i] = current
+		if clock.Of(source) != schedule {
+			if source.Offset < 0 || source.Offset >= source.Interval {
+				return nil, malformed
+			}
+			filedUnder[i] = new(*current)
+			filedUnder[i].Interval = source.Interval
+			filedUnder[i].Offset = source.Offset
 		}
 	}
 
@@ -140,7 +175,7 @@ func (p *ImportPiece) Unpack(devices map[string]*sdk.Source) ([]*sdk.Reading, er
 		if r.Source < 0 || r.Source >= len(p.Sources) || len(values) < len(places[r.Source]) {
 			return nil, malformed
 		}
-		source := devices[p.Sources[r.Source].Device]
+		source := filedUnder[r.Source]
 		size.readings++
 		size.values += len(source.Points)
 		if !size.fits() {
@@ -160,15 +195,16 @@ func (p *ImportPiece) Unpack(devices map[string]*sdk.Source) ([]*sdk.Reading, er
 }
 
 // placePoints returns where the points for which a table was read are among the device's.
-func placePoints(read, current *sdk.Source) ([]int, error) {
+// The device had this schedule then.
+func placePoints(read *sdk.Source, schedule clock.Schedule, current *sdk.Source) ([]int, error) {
 	changed := fmt.Errorf("a reload has changed the device %s since the table was read", read.Device)
-	if current == nil || current.Interval != read.Interval || current.Offset != read.Offset {
+	if current == nil || clock.Of(current) != schedule {
 		return nil, changed
 	}
 	places := make([]int, len(read.Points))
 	for i, point := range read.Points {
 		places[i] = slices.Index(current.Points, point)
-		if places[i] < 0 {
+		if places[i] < 0 || current.Meter.Factor(places[i]) != read.Meter.Factor(i) {
 			return nil, changed
 		}
 	}

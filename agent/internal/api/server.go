@@ -71,18 +71,19 @@ func (s *Server) Serve(agent Agent) {
 		s.answer(w, r, func(Tell) (any, error) { return agent.Status(r.Context()) })
 	})
 	for route, do := range map[string]action{
-		"read":         newAction(agent.Read),
-		"stream":       newAction(agent.Command),
-		"backfill":     newAction(agent.Backfill),
-		"import/begin": newAction(agent.BeginImport),
-		"import/piece": newAction(agent.ImportPiece),
-		"replay":       newAction(agent.Replay),
-		"discard":      newAction(agent.Discard),
-		"correct":      newAction(agent.Correct),
-		"correct/undo": newAction(agent.UndoCorrection),
-		"reload":       newAction(agent.Reload),
-		"tool":         newAction(agent.Tool),
-		"relay":        newAction(agent.Relay),
+		"read":            newAction(agent.Read),
+		"stream":          newAction(agent.Command),
+		"backfill":        newAction(agent.Backfill),
+		"import/begin":    newAction(agent.BeginImport),
+		"import/recorded": newAction(agent.RecordedSlots),
+		"import/piece":    newAction(agent.ImportPiece),
+		"replay":          newAction(agent.Replay),
+		"discard":         newAction(agent.Discard),
+		"correct":         newAction(agent.Correct),
+		"correct/undo":    newAction(agent.UndoCorrection),
+		"reload":          newAction(agent.Reload),
+		"tool":            newAction(agent.Tool),
+		"relay":           newAction(agent.Relay),
 	} {
 		routes.HandleFunc("POST /api/v1/"+route, func(w http.ResponseWriter, r *http.Request) {
 			s.answer(w, r, func(tell Tell) (any, error) { return s.run(w, r, do, tell) })

@@ -50,6 +50,7 @@ func (s *session) importCommand() *cobra.Command {
 	flags.StringVar(&o.DateOrder, "date-order", "", "dmy, mdy or ymd, where the dates leave it open")
 	flags.StringVar(&o.TimeFormat, "time-format", "", "for times that are plain numbers: unix, unix_ms or excel")
 	flags.DurationVar(&o.Tolerance, "tolerance", 0, "how far a row may lie from its slot; by default half the interval")
+	flags.BoolVar(&o.ApplyRatio, "apply-ratio", false, "the values are as the meters show them; multiply them by the transformer ratios")
 	flags.StringVar(&o.Encoding, "encoding", "", "such as gbk or windows-1252, if the file is not UTF-8")
 	flags.StringArrayVar(&o.Ignore, "ignore", nil, "a `COLUMN` to leave out; can be repeated")
 	revisingFlags(cmd, &q.Revising)
@@ -79,6 +80,9 @@ func (s *session) printImport(name string, result api.ImportResult) error {
 	}
 	if result.Markers > len(result.FirstMarkers) {
 		fmt.Fprintln(s.stdout, "  and more")
+	}
+	for _, notice := range result.Notices {
+		fmt.Fprintln(s.stdout, printable(notice))
 	}
 	s.noteDryRun(result.DryRun)
 	return nil

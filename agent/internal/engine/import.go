@@ -28,14 +28,20 @@ func (s *service) BeginImport(_ context.Context, q api.ImportQuestion, _ api.Tel
 			continue
 		}
 		layout := api.ImportLayout{Points: d.Source.Points, Limits: d.limits}
+		var meter *sdk.Meter
+		if d.Source.Meter != nil {
+			meter = new(*d.Source.Meter)
+			layout.Metering = meter.Points
+			meter.Points = nil
+		}
 		index := slices.IndexFunc(target.Layouts, func(known api.ImportLayout) bool {
-			return slices.Equal(known.Points, layout.Points) && reflect.DeepEqual(known.Limits, layout.Limits)
+			return slices.Equal(known.Points, layout.Points) && slices.Equal(known.Metering, layout.Metering) && reflect.DeepEqual(known.Limits, layout.Limits)
 		})
 		if index < 0 {
 			index = len(target.Layouts)
 			target.Layouts = append(target.Layouts, layout)
 		}
-		target.Devices = append(target.Devices, api.ImportDevice{Name: d.Source.Device, Interval: d.Source.Interval, Offset: d.Source.Offset, Layout: index})
+		target.Devices = append(target.Devices, api.ImportDevice{Name: d.Source.Device, Interval: d.Source.Interval, Offset: d.Source.Offset, Layout: index, Meter: meter})
 	}
 	if len(target.Devices) == 0 {
 		return target, api.WrongCall("name a polled input with --input: " + strings.Join(slices.Compact(inputs), ", "))
@@ -50,6 +56,7 @@ func (s *service) ImportPiece(_ context.Context, piece api.ImportPiece, _ api.Te
 	if err != nil {
 		return tally, err
 	}
+	offer.InStoredUnits = !piece.Multiplied
 	devices := map[string]*sdk.Source{}
 	for _, d := range s.current().Devices {
 		if d.Source.Input == piece.Input {

@@ -34,6 +34,10 @@ func TestMain(m *testing.M) {
 		sdk.ServeInput[testInput]("test")
 	case "rollcall-input-raw":
 		serveRaw()
+	case "rollcall-input-metered":
+		sdk.ServeInput[meteredInput]("metered")
+	case "rollcall-output-metered":
+		sdk.ServeOutput[meterOutput]("metered")
 	case "agent":
 		beAgent()
 	case "rollcall-processor-test":
@@ -152,7 +156,7 @@ func newLoggedHost(t *testing.T, log io.Writer) *Host {
 	dir := t.TempDir()
 	self, err := os.Executable()
 	must(t, err)
-	for _, name := range []string{"input-test", "input-misnamed", "input-raw", "processor-test", "output-test"} {
+	for _, name := range []string{"input-test", "input-misnamed", "input-raw", "processor-test", "output-test", "input-metered", "output-metered"} {
 		must(t, os.Symlink(self, filepath.Join(dir, "rollcall-"+name)))
 	}
 	h := New(config.Plugins{Dirs: []string{dir}}, slog.New(slog.NewTextHandler(log, nil)))
@@ -245,7 +249,7 @@ func TestMistakesInSettingsAndFileNamesAreReported(t *testing.T) {
 	if _, err := h.Describe(wire.KindInput, "misnamed"); err == nil || !strings.Contains(err.Error(), "should be named rollcall-input-test") {
 		t.Errorf("a misnamed plugin: %v", err)
 	}
-	if names := h.Names(wire.KindInput); !slices.Equal(names, []string{"misnamed", "raw", "test"}) {
+	if names := h.Names(wire.KindInput); !slices.Equal(names, []string{"metered", "misnamed", "raw", "test"}) {
 		t.Errorf("names %v", names)
 	}
 }

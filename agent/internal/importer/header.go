@@ -39,6 +39,7 @@ type layout struct {
 	columns            []*column
 	markers            int // how many cells held one
 	firstMarkers       []Note
+	withRatio          int // values of points that a ratio applies to
 }
 
 func knownHeaders(sources []*sdk.Source) []string {

@@ -31,20 +31,27 @@ type Options struct {
 	Tolerance time.Duration
 	// Ignore lists the columns to leave out.
 	Ignore []string
-	// Limits has, by a device's name, an entry for each of its points.
+	// ApplyRatio says that the values are as the meters show them, and not yet multiplied.
+	ApplyRatio bool
+	// Limits has, by a device's name, an entry for each of its points, as the meter shows it.
 	Limits map[string][]sdk.Limits
+	// Recorded returns the slots on which a device has records in a period, in order. Nil means none.
+	Recorded func(device string, from, to time.Time) ([]Stretch, error)
 }
 
 // Result accounts for every row: each is a reading, is refused, or holds only markers.
 type Result struct {
 	// Readings keep the file's order. Rows with the very same time are all here.
 	// Their sources are copies, with only the points that the table has columns for.
+	// A row that is filed at its own time has a source with the schedule that fits it.
 	Readings []*sdk.Reading
 	Rows     int
 	Refused  []Note
 	// Markers counts the cells that held a no-value marker, and FirstMarkers lists some.
 	Markers      int
 	FirstMarkers []Note
+	// Notices are sentences about how the rows were taken.
+	Notices []string
 }
 
 // markersShown is enough to see which cells were taken for markers.
@@ -65,10 +72,15 @@ type row struct {
 	typed  string // the time, for messages
 	stamp  stamp
 	at     time.Time
+
+	slot      time.Time
+	length    time.Duration // of the slot
+	refiledBy *refiler      // if the slot is at the row's own time, and is none of the input's
+	refusal   string        // why it can have no slot
 }
 
 // Parse reads the file called name for the devices of one input. The error is
-// for a bad file or flag, and lists the mistakes, one on each line.
+// for a bad file or flag, and lists the mistakes, one on each line, or else is that of Recorded.
 func Parse(name string, data []byte, sources []*sdk.Source, o Options) (Result, error) {
 	o.Zone = cmp.Or(o.Zone, time.UTC)
 	o.DateOrder, o.TimeFormat = strings.ToLower(o.DateOrder), strings.ToLower(o.TimeFormat)
@@ -97,7 +109,11 @@ func Parse(name string, data []byte, sources []*sdk.Source, o Options) (Result, 
 	if err := m.err(); err != nil {
 		return Result{}, err
 	}
-	result := place(rows, o)
+	result, err := place(rows, o)
+	if err != nil {
+		return Result{}, err
+	}
+	result.Notices = append(result.Notices, l.ratioNotices()...)
 	result.Markers = l.markers
 	result.FirstMarkers = l.firstMarkers
 	return result, nil

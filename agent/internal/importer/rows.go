@@ -15,7 +15,7 @@ type device struct {
 	// source is nil if the name is unknown. It has only the points that the table has
 	// columns for, so that a row takes memory for its cells and not for its device.
 	source *sdk.Source
-	limits []sdk.Limits // for each of those points
+	limits []sdk.Limits // for each of those points, in the units of the table
 	points []int        // for each column, its point's index, or absent
 }
 
@@ -78,6 +78,9 @@ func (l *layout) newDevice(source *sdk.Source, m *mistakes) device {
 		if at < len(allLimits) {
 			limits = allLimits[at]
 		}
+		if !l.options.ApplyRatio {
+			limits = limitsTimes(limits, source.Meter.Factor(at))
+		}
 		point := source.Points[at]
 		d.points = append(d.points, len(points))
 		points = append(points, point)
@@ -112,7 +115,7 @@ func (l *layout) readValues(r *row, d device, cells table.Row, m *mistakes) {
 			}
 			continue
 		}
-		v, err := c.value(cell, d.source.Points[at], d.limits[at])
+		v, err := l.storedValue(c, cell, d, at)
 		switch {
 		case errors.Is(err, errMarker):
 			r.marked = true

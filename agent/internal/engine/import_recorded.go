@@ -1,0 +1,57 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/importer"
+	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
+)
+
+// RecordedSlots tells an import on which slots a device has records, here or on another member.
+func (s *service) RecordedSlots(_ context.Context, q api.RecordedQuestion, _ api.Tell) ([]importer.Stretch, error) {
+	devices := s.current().Devices
+	at := slices.IndexFunc(devices, func(d *Device) bool { return d.Source.Input == q.Input && d.Source.Device == q.Device })
+	if at < 0 {
+		return nil, fmt.Errorf("a reload has removed the device %s since the table was read", q.Device)
+	}
+	key := ledger.KeyOf(devices[at].Source)
+	var runs []ledger.Run
+	err := s.store.Ledger(func(l *ledger.Ledger) error {
+		own, err := l.Runs(key, q.From, q.To)
+		runs = slices.Clone(own)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if s.reviser.Elsewhere != nil {
+		others, err := s.reviser.Elsewhere([]ledger.Key{key}, q.From, q.To, true)
+		if err != nil {
+			return nil, err
+		}
+		runs = append(runs, others[key]...)
+	}
+	return joinRuns(runs), nil
+}
+
+// joinRuns makes one stretch of runs that meet or overlap on the same slots.
+func joinRuns(runs []ledger.Run) []importer.Stretch {
+	slices.SortFunc(runs, func(a, b ledger.Run) int { return a.From.Compare(b.From) })
+	var stretches []importer.Stretch
+	for _, run := range runs {
+		if len(stretches) > 0 {
+			last := &stretches[len(stretches)-1]
+			if !run.From.After(last.To) && run.Interval == last.Interval && last.HasSlot(run.From) {
+				if run.To.After(last.To) {
+					last.To = run.To
+				}
+				continue
+			}
+		}
+		stretches = append(stretches, importer.Stretch{From: run.From, To: run.To, Interval: run.Interval})
+	}
+	return stretches
+}
