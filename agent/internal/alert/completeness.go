@@ -1,37 +1,60 @@
 package alert
 
 import (
+	"errors"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// measuresInWindow is how often completeness is taken in one window, while it is not faultless.
-const measuresInWindow = 60
+const (
+	// measuresInWindow is how often completeness is taken in one window, while it is not faultless.
+	measuresInWindow = 60
+	// faultlessPause is how often it is taken otherwise, since an import or a correction can lower it with no failed poll.
+	faultlessPause = 10 * time.Minute
+	// correctionsPause is how often the corrections are read.
+	correctionsPause = time.Minute
+)
 
 // measure takes completeness from the ledger, so that it knows of restarts and of backfill.
 func (r *roll) measure(s *store.Store, now time.Time) error {
-	for _, m := range r.unmeasured(now) {
-		var missing int64
-		from := now.Add(-m.window)
-		err := s.Ledger(func(l *ledger.Ledger) error {
-			runs, err := l.Runs(ledger.KeyOf(m.device.source), from, now)
-			missing = 0
-			for _, run := range runs {
-				if run.Quality != sdk.Good {
-					missing += run.Within(from, now).Slots()
-				}
-			}
+	due := r.unmeasured(now)
+	if len(due) == 0 {
+		return nil
+	}
+	// Damage to the corrections must not silence the alert, so it goes on with those that it has.
+	failure := r.readCorrections(s, now)
+	for _, m := range due {
+		q := completeness.Query{From: now.Add(-m.window), To: now, Now: now, Corrections: r.corrections}
+		var slots *completeness.Slots
+		err := s.Ledger(func(l *ledger.Ledger) (err error) {
+			slots, err = q.Of(l, q.Corrections.NameAt(ledger.KeyOf(m.device.source), now))
 			return err
 		})
 		if err != nil {
 			return err
 		}
-		r.measured(m, missing, now)
+		r.measured(m, slots.Count("", q.From, q.To), now)
 	}
+	return failure
+}
+
+func (r *roll) readCorrections(s *store.Store, now time.Time) error {
+	if now.Sub(r.correctionsRead).Abs() < correctionsPause {
+		return nil
+	}
+	r.correctionsRead = now
+	reader := s.Reader()
+	defer reader.Close()
+	list, err := correction.Load(reader)
+	if _, lost := errors.AsType[correction.Lost](err); err != nil && !lost {
+		return err
+	}
+	r.corrections = completeness.CorrectionsOf(list)
 	return nil
 }
 
@@ -46,7 +69,11 @@ func (r *roll) unmeasured(now time.Time) (due []measurement) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, m := range r.measurements {
-		if m.blemished && now.Sub(m.measured).Abs() >= min(m.window/measuresInWindow, time.Minute) {
+		pause := faultlessPause
+		if m.blemished {
+			pause = min(m.window/measuresInWindow, time.Minute)
+		}
+		if now.Sub(m.measured).Abs() >= pause {
 			m.blemishes = m.device.blemishes
 			due = append(due, m)
 		}
@@ -54,18 +81,23 @@ func (r *roll) unmeasured(now time.Time) (due []measurement) {
 	return due
 }
 
-func (r *roll) measured(m measurement, missing int64, now time.Time) {
+func (r *roll) measured(m measurement, count completeness.Count, now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	w, d := m.watch, m.device
 	elapsed := now.Sub(w.measured).Abs()
-	w.measured, w.blemished = now, missing > 0 || d.blemishes != m.blemishes
-	if !w.firing && d.unreachable() {
+	missing := count.Expected - count.Good
+	w.measured = now
+	w.blemished = missing > 0 || d.blemishes != m.blemishes
+	// A new device's first failures are most of its slots. It is judged once they are too many for a whole window too.
+	whole := max(count.Expected, int64(m.window/d.source.Interval))
+	tooEarly := float64(whole-missing)/float64(whole) >= w.Below
+	share, known := count.Share()
+	if !known || !w.firing && (tooEarly || d.unreachable()) {
 		w.broken = false
 		return
 	}
-	slots := int64(m.window / d.source.Interval)
-	w.step(r.board, d, float64(max(0, slots-missing))/float64(slots), now, elapsed)
+	w.step(r.board, d, share, now, elapsed)
 }
 
 func (d *device) measurements() (list []measurement) {

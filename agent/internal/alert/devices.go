@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/poll"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -23,6 +24,10 @@ const (
 // roll judges live readings. One that changes nothing costs a lookup by pointer and a few comparisons.
 type roll struct {
 	board *Board
+
+	// These belong to measure.
+	corrections     completeness.Corrections
+	correctionsRead time.Time
 
 	mu           sync.Mutex
 	devices      map[*sdk.Source]*device

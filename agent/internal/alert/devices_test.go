@@ -161,7 +161,7 @@ func TestValuesOfThePastRaiseNothing(t *testing.T) {
 }
 
 func fleet(t testing.TB, devices int) (*rig, []sdk.Record) {
-	r := newRig(t, slices.Concat(above(30, 1, time.Minute), failureRate(), completeness()), make([]string, devices)...)
+	r := newRig(t, slices.Concat(above(30, 1, time.Minute), failureRate(), completenessRule()), make([]string, devices)...)
 	var records []sdk.Record
 	for i := range devices {
 		records = append(records, r.reading(i, good))

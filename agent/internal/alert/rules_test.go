@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/correction"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -13,7 +14,7 @@ func failureRate() []*config.Rule {
 	return []*config.Rule{{Name: "flaky", Kind: config.FailureRate, Above: 0.2, Below: math.Inf(-1), Hysteresis: 0.1, Window: 20 * interval}}
 }
 
-func completeness() []*config.Rule {
+func completenessRule() []*config.Rule {
 	return []*config.Rule{{Name: "holes", Kind: config.Completeness, Above: math.Inf(1), Below: 0.8, Hysteresis: 0.1, Window: 20 * interval}}
 }
 
@@ -79,9 +80,9 @@ func TestAFailureRateLeavesOutagesToTheirOwnAlert(t *testing.T) {
 }
 
 func TestCompletenessOutlastsACrashAndIsMendedByBackfill(t *testing.T) {
-	r := newRig(t, completeness(), "a")
+	r := newRig(t, completenessRule(), "a")
 	r.stores = true
-	r.slots(2, good)
+	r.slots(20, good)
 	first := r.now
 	r.slots(4, sdk.UncertainEngineeringUnitsExceeded)
 	r.expect()
@@ -97,6 +98,28 @@ func TestCompletenessOutlastsACrashAndIsMendedByBackfill(t *testing.T) {
 		r.slots(1, good)
 	}
 	r.expect("resolved holes env/d0: the completeness of env/d0 over 3m20s is 90 %")
+}
+
+func TestANewDeviceIsJudgedByItsOwnSlotsOnceEnoughAreMissing(t *testing.T) {
+	r := newRig(t, completenessRule(), "a")
+	r.stores = true
+	r.slots(5, good)
+	r.slots(4, sdk.UncertainEngineeringUnitsExceeded)
+	r.expect()
+	r.slots(1, sdk.UncertainEngineeringUnitsExceeded)
+	r.expect("firing holes env/d0: the completeness of env/d0 over 3m20s is 50 %, below 80 %")
+}
+
+func TestExcludedValuesLowerCompleteness(t *testing.T) {
+	rules := completenessRule()
+	rules[0].Window = 200 * interval
+	r := newRig(t, rules, "a")
+	r.stores = true
+	r.slots(200, good)
+	wrong := correction.Correction{ID: "c1", Kind: correction.Exclude, Site: "s", Input: "env", Device: "d0", From: r.now.Add(-50 * interval), To: r.now, Recorded: r.now}
+	must(t, r.store.RecordCorrection(wrong.Event()))
+	r.slots(60, good)
+	r.expect("firing holes env/d0: the completeness of env/d0 over 33m20s is 75 %")
 }
 
 func TestAValueBeyondTheRangeCheckFiresAThresholdAndResolvesNone(t *testing.T) {

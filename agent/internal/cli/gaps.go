@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/view"
 )
@@ -87,6 +88,13 @@ func (s *session) noteUncounted(report gaps.Report, sinceStop bool) {
 	if sinceStop {
 		fmt.Fprintln(s.stderr, "The agent is not running. The slots since it stopped are counted only with --from or --to.")
 	}
+	if late := report.NotYetRecorded; len(late) > 0 {
+		others := ""
+		if len(late) > 1 {
+			others = fmt.Sprintf(" The same goes for %s; --json has each.", count(len(late)-1, "more device"))
+		}
+		fmt.Fprintf(s.stderr, "Not counted: %s %s, whose records begin or resume after that period.%s\n", late[0].Input, late[0].Device, others)
+	}
 	some := slices.DeleteFunc(slices.Clone(report.Devices), func(d gaps.Device) bool { return d.Uncounted == 0 })
 	if len(some) == 0 {
 		return
@@ -104,7 +112,7 @@ func (s *session) noteUncounted(report gaps.Report, sinceStop bool) {
 
 func (s *session) printGaps(report gaps.Report, by string, zone *time.Location) error {
 	t := newTable(s.stdout, strings.ToUpper(by), "EXPECTED", "GOOD", "COMPLETE")
-	row := func(c gaps.Count, names ...string) {
+	row := func(c completeness.Count, names ...string) {
 		// Rounded down, so that a gap never shows as 100 %.
 		t.row(strings.Join(names, " "), humanize.Comma(c.Expected), humanize.Comma(c.Good), fmt.Sprintf("%.2f %%", float64(c.Good*10_000/c.Expected)/100))
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/report/format"
@@ -15,7 +16,7 @@ import (
 func TestGapsNamesTheSiteWhenThereAreSeveral(t *testing.T) {
 	table := func(by string, sites ...string) string {
 		var r gaps.Report
-		count := gaps.Count{Expected: 2, Good: 1}
+		count := completeness.Count{Expected: 2, Good: 1}
 		for _, site := range sites {
 			r.Sites = append(r.Sites, gaps.Total{Site: site, Count: count})
 			r.Inputs = append(r.Inputs, gaps.Total{Site: site, Input: "env", Count: count})

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/backfill"
+	"github.com/rollcall-agent/rollcall/agent/internal/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/deliver"
 	"github.com/rollcall-agent/rollcall/agent/internal/gaps"
@@ -289,7 +290,7 @@ func (w *world) checkBooks(start time.Time) {
 		}
 	}
 	for _, d := range w.gaps().Devices {
-		var want gaps.Count
+		var want completeness.Count
 		for key, s := range slots {
 			if strings.HasPrefix(key, d.Device) {
 				if want.Expected++; s.good {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/pipeline"
@@ -244,8 +245,7 @@ func (w *world) gaps() (report gaps.Report) {
 	defer attempts.Close()
 	must(w.t, prospects.Load(attempts))
 	must(w.t, reader.Ledger(func(l *ledger.Ledger) (err error) {
-		report, err = gaps.Compute(l, prospects, gaps.Query{From: always.From, To: always.To, Now: w.clock.Now(),
-			Device: func(ledger.Key) bool { return true }, Point: func(string) bool { return true }})
+		report, err = gaps.Compute(l, nil, gaps.Query{Query: gaps.WithOutlooks(completeness.Query{From: always.From, To: always.To, Now: w.clock.Now()}, prospects)})
 		return err
 	}))
 	return report

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/backfill"
+	"github.com/rollcall-agent/rollcall/agent/internal/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -18,15 +19,21 @@ var start = time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
 
 func slot(n int) time.Time { return start.Add(time.Duration(n) * time.Second) }
 
-func tracksOf(t *testing.T, q Query, records ...sdk.Record) []Track {
+func tracksOf(t *testing.T, q Query, records ...sdk.Record) []completeness.Track {
 	t.Helper()
 	l := ledger.New()
 	for _, r := range records {
+		// These readings are polled, so the time between them is no missing row.
+		if reading, ok := r.(*sdk.Reading); ok {
+			l.SetRoll(nil)
+			l.SetRoll([]ledger.Member{{Source: reading.Source, First: reading.Slot}})
+		}
 		if err := l.Add(r); err != nil {
 			t.Fatal(err)
 		}
 	}
-	tracks, err := Tracks(l, &backfill.Prospects{Window: time.Minute}, q)
+	l.SetRoll(nil)
+	tracks, err := WithOutlooks(q.Query, &backfill.Prospects{Window: time.Minute}).Tracks(l)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -34,7 +41,23 @@ func tracksOf(t *testing.T, q Query, records ...sdk.Record) []Track {
 }
 
 func everything() Query {
-	return Query{From: slot(0), To: slot(slots), Now: slot(slots), Device: func(ledger.Key) bool { return true }, Point: func(string) bool { return true }}
+	return Query{Query: completeness.Query{From: slot(0), To: slot(slots), Now: slot(slots)}}
+}
+
+func deviceOf(t *testing.T, tracks []completeness.Track, q Query) Device {
+	t.Helper()
+	report, err := Compute(nil, tracks, q)
+	if err != nil || len(report.Devices) != 1 {
+		t.Fatalf("%+v, %v", report, err)
+	}
+	return report.Devices[0]
+}
+
+func oneSlot(quality sdk.Quality) completeness.Count {
+	if quality == sdk.Good {
+		return completeness.Count{Expected: 1, Good: 1}
+	}
+	return completeness.Count{Expected: 1}
 }
 
 // randomRecords has stretches of readings, outages and nothing, and notes each point's best quality by slot.
@@ -74,25 +97,28 @@ func TestEachSlotCountsOnceWithItsBestQuality(t *testing.T) {
 	for seed := range uint64(300) {
 		r, q := rand.New(rand.NewPCG(seed, 0)), everything()
 		var best [slots][2]sdk.Quality
-		var tracks []Track
+		var tracks []completeness.Track
 		for range 2 + r.IntN(3) {
 			tracks = append(tracks, tracksOf(t, q, randomRecords(r, source, &best)...)...)
 		}
 		want := Device{Points: []Point{{Point: "a"}, {Point: "b"}}}
 		var wantWorst, gotWorst [slots]sdk.Quality
 		for n, qualities := range best {
-			if worst := max(qualities[0], qualities[1]); worst == 0 {
+			worst := max(qualities[0], qualities[1])
+			if worst == 0 {
 				want.Uncounted++
 				continue
-			} else if want.add(1, worst == sdk.Good); worst != sdk.Good {
+			}
+			want.Add(oneSlot(worst))
+			if worst != sdk.Good {
 				wantWorst[n] = worst
 			}
 			for p, quality := range qualities {
-				want.Points[p].add(1, quality == sdk.Good)
+				want.Points[p].Add(oneSlot(quality))
 			}
 		}
 		r.Shuffle(len(tracks), func(i, j int) { tracks[i], tracks[j] = tracks[j], tracks[i] })
-		got := Sum(Merge(tracks), q).Devices[0]
+		got := deviceOf(t, tracks, q)
 		for _, gap := range got.Gaps {
 			for n := range gap.Slots {
 				gotWorst[int64(gap.From.Sub(start)/time.Second)+n] = gap.Quality
@@ -114,8 +140,8 @@ func TestTimeThatTwoSchedulesCoverCountsOnce(t *testing.T) {
 		readings = append(readings, &sdk.Reading{Source: polled, Slot: slot(n), Revision: 1, Values: make([]sdk.Value, 1)})
 	}
 	outage := &sdk.Outage{Source: every(1), From: slot(0), To: slot(40), Quality: sdk.BadOutOfService}
-	got := Sum(Merge(slices.Concat(tracksOf(t, q, outage), tracksOf(t, q, readings...))), q).Devices[0]
-	if got.Count != (Count{Expected: 33, Good: 3}) || len(got.Gaps) != 1 || !got.Gaps[0].To.Equal(slot(30)) {
+	got := deviceOf(t, slices.Concat(tracksOf(t, q, outage), tracksOf(t, q, readings...)), q)
+	if got.Count != (completeness.Count{Expected: 33, Good: 3}) || len(got.Gaps) != 1 || !got.Gaps[0].To.Equal(slot(30)) {
 		t.Fatalf("%+v", got)
 	}
 }

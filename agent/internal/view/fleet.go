@@ -10,10 +10,9 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/api"
-	"github.com/rollcall-agent/rollcall/agent/internal/backfill"
+	"github.com/rollcall-agent/rollcall/agent/internal/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
-	"github.com/rollcall-agent/rollcall/agent/internal/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
@@ -47,10 +46,15 @@ type Question struct {
 // Part is one member's answer to a question.
 type Part struct {
 	Names    Names
-	Tracks   []gaps.Track
+	Tracks   []completeness.Track
 	Excerpts []report.Excerpt
 	// Corrections are all that the member has, whatever the question selects.
 	Corrections correction.List
+
+	// gathered says that it joins the other members' answers.
+	gathered bool
+	// mayHaveTakenOver says that a member runs and has not answered, so it may be polling any device.
+	mayHaveTakenOver bool
 }
 
 func (a Local) question(q Query) (asked Question, err error) {
@@ -61,18 +65,9 @@ func (a Local) question(q Query) (asked Question, err error) {
 }
 
 // Tracks answers [CallTracks].
-func (a Local) Tracks(ctx context.Context, q Question) (Part, error) {
-	return a.tracks(a.agentState(ctx), q, false)
-}
-
-func (a Local) tracks(agent agentState, asked Question, sinceStop bool) (p Part, err error) {
-	q := asked.gaps()
-	err = a.inLedger(func(reader *store.Reader, l *ledger.Ledger, prospects *backfill.Prospects) (err error) {
-		if p.Names, err = namesIn(reader, l, asked.Selection, asked.Points); err == nil {
-			q.Overdue = agent.overdue(reader, q.Now, sinceStop)
-			p.Tracks, err = gaps.Tracks(l, prospects, q)
-			p.Tracks = append(p.Tracks, gaps.Lapsed(agent.Lapses, prospects, q)...)
-		}
+func (a Local) Tracks(ctx context.Context, q Question) (p Part, err error) {
+	err = a.Read(func(reader *store.Reader) (err error) {
+		p, err = a.share(ctx, reader, q)
 		return err
 	})
 	return p, err
@@ -81,6 +76,9 @@ func (a Local) tracks(agent agentState, asked Question, sinceStop bool) (p Part,
 // Excerpts answers [CallExcerpts].
 func (a Local) Excerpts(ctx context.Context, q Question) (p Part, err error) {
 	err = a.Read(func(reader *store.Reader) (err error) {
+		if p, err = a.share(ctx, reader, q.forReport()); err != nil {
+			return err
+		}
 		if p.Corrections, err = correction.Load(reader); err != nil {
 			return err
 		}
@@ -107,6 +105,10 @@ func (f Fleet) gather(ctx context.Context, call string, q Question) (all Part, a
 		all.Excerpts = append(all.Excerpts, p.Excerpts...)
 		all.Corrections = all.Corrections.With(p.Corrections)
 	}
+	all.gathered = true
+	all.mayHaveTakenOver = slices.ContainsFunc(f.Peers.Roster().Others(), func(p fleet.Peer) bool {
+		return p.Alive && slices.ContainsFunc(absent, func(a fleet.Absent) bool { return a.Member == p.Name })
+	})
 	return all, absent
 }
 
@@ -116,32 +118,6 @@ func unless(err error, absent fleet.Unreachable) error {
 		return errors.Join(err, errors.New(absent.Error()))
 	}
 	return err
-}
-
-// Gaps implements [Source]. A slot is a gap only if no member has it Good.
-func (f Fleet) Gaps(ctx context.Context, query Query) (gaps.Report, error) {
-	asked, err := f.Local.question(query)
-	if err != nil {
-		return gaps.Report{}, err
-	}
-	others, absent := f.gather(ctx, CallTracks, asked)
-	agent := f.Local.agentState(ctx)
-	// A member that runs and does not answer may have taken over any device.
-	sinceStop := agent.stopped() && query.Period != Period{} && !slices.ContainsFunc(f.Peers.Roster().Others(), func(p fleet.Peer) bool {
-		return p.Alive && slices.ContainsFunc(absent, func(a fleet.Absent) bool { return a.Member == p.Name })
-	})
-	own, damage := f.Local.tracks(agent, asked, sinceStop)
-	if sinceStop {
-		gaps.Relieve(own.Tracks, others.Tracks)
-	}
-	if err := own.Names.with(others.Names).check(asked.Selection, asked.Points); err != nil {
-		return gaps.Report{}, errors.Join(damage, unless(err, absent))
-	}
-	q := asked.gaps()
-	q.FromFirst = query.From == ""
-	found := gaps.Sum(gaps.Merge(append(own.Tracks, others.Tracks...)), q)
-	found.Unreachable = absent
-	return found, damage
 }
 
 // Report implements [Source]. It returns [fleet.Unreachable] beside the rows, if they lack a member's records.
@@ -170,19 +146,25 @@ func (f Fleet) RollCall(ctx context.Context, q RollQuery) (RollCall, error) {
 	var asking sync.WaitGroup
 	asking.Go(func() { status, failure = f.Status(ctx) })
 	others, absent := f.gather(ctx, CallTracks, asked)
-	own, err := f.Local.Tracks(ctx, asked)
-	if asking.Wait(); cmp.Or(err, failure) != nil {
-		return RollCall{}, cmp.Or(err, failure)
+	agent := f.Local.agentState(ctx)
+	var c counting
+	var slots map[ledger.Key]*completeness.Slots
+	err = f.Local.Read(func(reader *store.Reader) (err error) {
+		if c, err = f.Local.counting(agent, reader, asked, others); err == nil {
+			slots, err = c.all(reader)
+		}
+		return err
+	})
+	asking.Wait()
+	if err = cmp.Or(err, failure); err != nil {
+		return RollCall{}, err
 	}
-	runs, statuses := map[ledger.Key][]ledger.Run{}, map[api.Device]DeviceStatus{}
-	for _, t := range gaps.Merge(append(own.Tracks, others.Tracks...)) {
-		runs[t.Key] = t.Runs()
-	}
+	statuses := map[api.Device]DeviceStatus{}
 	for _, d := range status.Devices {
 		statuses[d.Device] = d
 	}
-	roll, err := callRoll(ctx, f.Sources(), q, g, func(key ledger.Key) (DeviceStatus, []ledger.Run, error) {
-		return statuses[api.Device{Input: key.Input, Device: key.Device}], runs[key], nil
+	roll, err := callRoll(ctx, f.Sources(), q, g, func(key ledger.Key) (DeviceStatus, *completeness.Slots, error) {
+		return statuses[api.Device{Input: key.Input, Device: key.Device}], slots[c.Corrections.NameAt(key, now)], nil
 	})
 	roll.Unreachable = absent
 	return roll, err

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/api"
-	"github.com/rollcall-agent/rollcall/agent/internal/gaps"
+	"github.com/rollcall-agent/rollcall/agent/internal/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
 )
@@ -36,11 +36,11 @@ func (s agentState) stopped() bool { return errors.Is(s.err, api.ErrNotRunning) 
 
 // overdue returns the slots that should have a record by now, with the reason if they have none.
 // Those of a stopped agent count only with sinceStop, as the outage that its next start will record.
-func (s agentState) overdue(reader *store.Reader, now time.Time, sinceStop bool) gaps.Overdue {
-	o := gaps.Overdue{Before: now, Points: pointsOnRoll(reader)}
+func (s agentState) overdue(reader *store.Reader, now time.Time, sinceStop bool) completeness.Overdue {
+	o := completeness.Overdue{Before: now, Points: pointsOnRoll(reader)}
 	switch failure := reader.WriteFailure(); {
 	case s.stopped() && !sinceStop:
-		return gaps.Overdue{}
+		return completeness.Overdue{}
 	case s.stopped():
 		o.Begun = true
 		o.Reason = "the agent is not running"

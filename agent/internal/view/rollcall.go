@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
-	"github.com/rollcall-agent/rollcall/agent/internal/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -40,11 +40,11 @@ type RollCall struct {
 	// From and To are the period, widened to whole columns.
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
-	gaps.Count
-	// Uncounted is the slots, before each device's last, for which it was not polled and no value was brought in.
-	Uncounted int64        `json:"uncounted"`
-	Columns   []gaps.Count `json:"columns"`
-	Total     int          `json:"total"`
+	completeness.Count
+	// Uncounted is the slots that the devices would have had in the time in which nothing is expected of them.
+	Uncounted int64                `json:"uncounted"`
+	Columns   []completeness.Count `json:"columns"`
+	Total     int                  `json:"total"`
 	// Now counts the devices by the quality of their last slot.
 	Now map[sdk.Quality]int `json:"now"`
 	// Tags has the values to filter by, of all devices on the roll.
@@ -59,7 +59,7 @@ type RollRow struct {
 	Site string `json:"site"`
 	DeviceStatus
 	Tags map[string]string `json:"tags,omitempty"`
-	gaps.Count
+	completeness.Count
 	Spans []Span `json:"spans"`
 }
 
@@ -75,8 +75,13 @@ func WorstFirst(a, b RollRow) int {
 	class := func(r RollRow) int {
 		return slices.IndexFunc([]sdk.Quality{sdk.BadTimeout, sdk.Uncertain, 0}, func(least sdk.Quality) bool { return r.Quality >= least })
 	}
-	missing := func(r RollRow) float64 { return float64(r.Expected-r.Good) / float64(max(r.Expected, 1)) }
-	return cmp.Or(class(a)-class(b), cmp.Compare(missing(b), missing(a)),
+	share := func(r RollRow) float64 {
+		if share, known := r.Share(); known {
+			return share
+		}
+		return 1 // nothing is missing
+	}
+	return cmp.Or(class(a)-class(b), cmp.Compare(share(a), share(b)),
 		cmp.Compare(a.Site, b.Site), cmp.Compare(a.Input, b.Input), cmp.Compare(a.Device.Device, b.Device.Device))
 }
 
@@ -113,15 +118,18 @@ func (a Local) RollCall(ctx context.Context, q RollQuery) (roll RollCall, err er
 		if err != nil {
 			return err
 		}
-		overdue := agent.overdue(reader, now, true)
+		c, err := a.counting(agent, reader, Question{From: g.edge(0), To: g.edge(g.columns), Now: now}, Part{})
+		if err != nil {
+			return err
+		}
 		return reader.Ledger(func(l *ledger.Ledger) (err error) {
-			roll, err = callRoll(ctx, sources, q, g, func(key ledger.Key) (status DeviceStatus, _ []ledger.Run, _ error) {
+			roll, err = callRoll(ctx, sources, q, g, func(key ledger.Key) (status DeviceStatus, _ *completeness.Slots, _ error) {
 				state, err := l.State(key, now)
 				if state != nil {
 					status = statusOf(*state)
 				}
-				runs, failure := l.Runs(key, g.edge(0), g.edge(g.columns))
-				return status, overdue.Append(runs, state), cmp.Or(err, failure)
+				slots, failure := c.Of(l, c.Corrections.NameAt(key, now))
+				return status, slots, cmp.Or(err, failure)
 			})
 			return err
 		})
@@ -132,14 +140,14 @@ func (a Local) RollCall(ctx context.Context, q RollQuery) (roll RollCall, err er
 	return roll, err
 }
 
-func callRoll(ctx context.Context, sources []*sdk.Source, q RollQuery, g grid, find func(ledger.Key) (DeviceStatus, []ledger.Run, error)) (RollCall, error) {
-	roll := RollCall{From: g.edge(0), To: g.edge(g.columns), Columns: make([]gaps.Count, g.columns), Now: map[sdk.Quality]int{}, Tags: tagsOf(sources), Devices: []RollRow{}}
+func callRoll(ctx context.Context, sources []*sdk.Source, q RollQuery, g grid, find func(ledger.Key) (DeviceStatus, *completeness.Slots, error)) (RollCall, error) {
+	roll := RollCall{From: g.edge(0), To: g.edge(g.columns), Columns: make([]completeness.Count, g.columns), Now: map[sdk.Quality]int{}, Tags: tagsOf(sources), Devices: []RollRow{}}
 	matches := q.matcher()
 	for _, s := range sources {
 		if !matches(s) {
 			continue
 		}
-		status, runs, err := find(ledger.KeyOf(s))
+		status, slots, err := find(ledger.KeyOf(s))
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return roll, err
 		}
@@ -147,9 +155,10 @@ func callRoll(ctx context.Context, sources []*sdk.Source, q RollQuery, g grid, f
 		if row.Device = (api.Device{Input: s.Input, Device: s.Device}); row.Quality != 0 {
 			roll.Now[row.Quality]++
 		}
-		row.Count, row.Spans = g.lay(runs, roll.Columns)
-		roll.Uncounted += g.uncounted(runs)
-		roll.Expected, roll.Good, roll.Devices = roll.Expected+row.Expected, roll.Good+row.Good, append(roll.Devices, row)
+		row.Count, row.Spans = g.lay(slots, roll.Columns)
+		roll.Uncounted += slots.Uncounted(roll.From, roll.To)
+		roll.Add(row.Count)
+		roll.Devices = append(roll.Devices, row)
 	}
 	slices.SortFunc(roll.Devices, WorstFirst)
 	roll.Total = len(roll.Devices)
@@ -211,19 +220,18 @@ func (g grid) edge(column int) time.Time { return time.Unix(0, g.from+int64(colu
 func (g grid) column(t time.Time) int { return int((t.UnixNano() - g.from) / g.width) }
 
 // lay returns a device's slots and spans, and adds the slots to the columns in which they start.
-func (g grid) lay(runs []ledger.Run, totals []gaps.Count) (count gaps.Count, spans []Span) {
+func (g grid) lay(slots *completeness.Slots, totals []completeness.Count) (count completeness.Count, spans []Span) {
 	var worst [MostColumns]sdk.Quality
-	from, to := g.edge(0), g.edge(g.columns)
-	for _, run := range runs {
-		first, end, interval := run.From.UnixNano(), run.To.UnixNano(), int64(run.Interval)
-		before := func(t int64) int64 { return (min(max(t, first), end) - first + interval - 1) / interval }
-		for c := g.column(slices.MaxFunc([]time.Time{run.From, from}, time.Time.Compare)); c <= g.column(slices.MinFunc([]time.Time{run.To, to}, time.Time.Compare).Add(-1)); c++ {
-			edge := g.from + int64(c)*g.width
-			slots := before(edge+g.width) - before(edge)
-			worst[c], count.Expected, totals[c].Expected = max(worst[c], run.Quality), count.Expected+slots, totals[c].Expected+slots
-			if run.Quality == sdk.Good {
-				count.Good, totals[c].Good = count.Good+slots, totals[c].Good+slots
-			}
+	for part := range slots.Parts() {
+		for c := g.column(part.From); c <= min(g.column(part.To.Add(-1)), g.columns-1); c++ {
+			worst[c] = max(worst[c], part.Worst)
+		}
+	}
+	for c, quality := range worst[:g.columns] {
+		if quality != 0 {
+			column := slots.Count("", g.edge(c), g.edge(c+1))
+			totals[c].Add(column)
+			count.Add(column)
 		}
 	}
 	spans = []Span{}
@@ -235,15 +243,4 @@ func (g grid) lay(runs []ledger.Run, totals []gaps.Count) (count gaps.Count, spa
 		}
 	}
 	return count, spans
-}
-
-func (g grid) uncounted(runs []ledger.Run) (slots int64) {
-	from := g.edge(0)
-	for _, run := range runs {
-		if from.Before(run.From) {
-			slots += run.Schedule().Count(from, run.From)
-		}
-		from = run.To
-	}
-	return slots
 }

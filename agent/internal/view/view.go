@@ -3,17 +3,14 @@
 package view
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/api"
-	"github.com/rollcall-agent/rollcall/agent/internal/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
-	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -84,48 +81,6 @@ func (a Local) Read(use func(*store.Reader) error) error {
 		return errors.Join(err, damage)
 	}
 	return err
-}
-
-// Gaps returns completeness, and each gap with its reason.
-func (a Local) Gaps(ctx context.Context, f Query) (found gaps.Report, err error) {
-	asked, err := a.question(f)
-	if err != nil {
-		return found, err
-	}
-	agent := a.agentState(ctx)
-	q := asked.gaps()
-	q.FromFirst = f.From == ""
-	err = a.inLedger(func(reader *store.Reader, l *ledger.Ledger, prospects *backfill.Prospects) error {
-		names, err := namesIn(reader, l, f.Selection, f.Points)
-		if err = cmp.Or(err, names.check(f.Selection, f.Points)); err != nil {
-			return err
-		}
-		// With no period, the records are asked about, and they end where the agent stopped.
-		q.Overdue = agent.overdue(reader, q.Now, f.Period != Period{})
-		whole, err := gaps.Compute(l, prospects, q)
-		if err == nil {
-			found = whole
-		}
-		return err
-	})
-	return found, err
-}
-
-func (q Question) gaps() gaps.Query {
-	selects := q.Matcher()
-	return gaps.Query{From: q.From, To: q.To, Now: q.Now, Point: config.Select(q.Points...).Match,
-		Device: func(k ledger.Key) bool { return selects(&sdk.Source{Input: k.Input, Device: k.Device}) }}
-}
-
-func (a Local) inLedger(use func(*store.Reader, *ledger.Ledger, *backfill.Prospects) error) error {
-	settings := a.Settings().Backfill
-	return a.Read(func(reader *store.Reader) error {
-		prospects := &backfill.Prospects{Window: settings.Window, MaxAttempts: settings.MaxAttempts}
-		if err := prospects.Load(reader); err != nil {
-			return err
-		}
-		return reader.Ledger(func(l *ledger.Ledger) error { return use(reader, l, prospects) })
-	})
 }
 
 func wrong(format string, args ...any) error {

@@ -122,7 +122,9 @@ func (l *Ledger) Add(record sdk.Record) error {
 		}
 		d.source, d.layout = source, l.layout(names)
 	}
-	if run.Layout = d.layout; polled {
+	run.Layout = d.layout
+	run.Joined = d.onRoll && run.From.Equal(d.since)
+	if polled {
 		d.disprove(run)
 	}
 	d.recent, d.runsChanged = insert(d.recent, run), true

@@ -22,6 +22,9 @@ type Run struct {
 	Layout *Layout
 	Reason string // of the first slot
 	Outage bool   // the slots have no readings
+	// Joined says that the first slot is the one from which the device was to be polled, when it was put on
+	// the roll or given another schedule. So any time without a record just before it is no loss.
+	Joined bool `json:",omitempty"`
 }
 
 // Layout is the names of a device's points at one time.
@@ -81,6 +84,7 @@ func (q Qualities) Point(name string) sdk.Quality { return cmp.Or(q.problems[nam
 func (r Run) Within(from, to time.Time) Run {
 	if from.After(r.From) {
 		r.From = r.Schedule().Ceil(from)
+		r.Joined = false
 	}
 	if to.Before(r.To) {
 		r.To = r.Schedule().Ceil(to)
@@ -131,11 +135,15 @@ func overlapping(runs []Run, from, to time.Time) (first, end int) {
 // insert puts a run in its place, in the stead of what was there.
 func insert(runs []Run, run Run) []Run {
 	first, end := overlapping(runs, run.From, run.To)
+	if first < end && runs[first].From.Equal(run.From) && runs[first].Joined {
+		run.Joined = true
+	}
 	at := first
 	pieces := append(make([]Run, 0, 3), run)
 	if first < end {
 		if after := runs[end-1]; after.Schedule().Ceil(run.To).Before(after.To) {
 			after.From = after.Schedule().Ceil(run.To)
+			after.Joined = false
 			pieces = append(pieces, after)
 		}
 		if before := runs[first]; before.From.Before(run.From) {

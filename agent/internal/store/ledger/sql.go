@@ -44,6 +44,11 @@ type link = sql.NullInt64
 
 func linkTo(r Run) link { return link{Int64: r.From.UnixNano(), Valid: true} }
 
+// outageColumn is NULL for readings that are Joined, since the store's format has no column for that.
+func outageColumn(r Run) sql.NullBool {
+	return sql.NullBool{Bool: r.Outage, Valid: r.Outage || !r.Joined}
+}
+
 // New returns an empty ledger that cannot be saved.
 func New() *Ledger { return &Ledger{devices: map[Key]*device{}} }
 
@@ -140,7 +145,7 @@ func (l *Ledger) scanRuns(rows *sql.Rows, found func(device int64, r Run, previo
 			return errMissing
 		}
 		found(number(0), Run{From: at(number(1)), To: at(number(2)), Interval: time.Duration(number(3)), Quality: sdk.Quality(number(4)),
-			Points: text(5), Reason: text(6), Outage: number(7) != 0, Layout: l.layouts[i]}, link{Int64: number(9), Valid: row[9] != nil})
+			Points: text(5), Reason: text(6), Outage: number(7) != 0, Joined: row[7] == nil, Layout: l.layouts[i]}, link{Int64: number(9), Valid: row[9] != nil})
 		return nil
 	})
 }
@@ -202,7 +207,7 @@ func (l *Ledger) Save(segment, sequence int64) error {
 		previous := d.previous
 		for _, r := range d.recent {
 			w.exec("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-				d.id, r.From.UnixNano(), r.To.UnixNano(), r.Interval, r.Quality, r.Points, r.Reason, r.Outage, r.Layout.ID, previous)
+				d.id, r.From.UnixNano(), r.To.UnixNano(), r.Interval, r.Quality, r.Points, r.Reason, outageColumn(r), r.Layout.ID, previous)
 			previous = linkTo(r)
 		}
 	}

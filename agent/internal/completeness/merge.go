@@ -1,9 +1,8 @@
-package gaps
+package completeness
 
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"slices"
 	"time"
 
@@ -12,39 +11,17 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Merge makes one track for each device from those of several agents. Each slot
-// counts once, and each of its points has the best quality that any agent has.
-func Merge(tracks []Track) (merged []Track) {
-	byKey := map[ledger.Key][]Track{}
-	for _, t := range tracks {
-		byKey[t.Key] = append(byKey[t.Key], t)
+// merge makes one track of a device's several: those of a fleet's members, and those under its earlier names.
+// Each slot counts once, and each of its points has the best quality that any track has.
+func merge(tracks []Track) Track {
+	whole := tracks[0]
+	for _, t := range tracks[1:] {
+		whole.Before = overlay(whole.Before, t.Before)
+		whole.Stretches = overlay(whole.Stretches, t.Stretches)
+		whole.After = overlay(whole.After, t.After)
+		whole.Due = later(whole.Due, t.Due)
 	}
-	for _, key := range slices.SortedFunc(maps.Keys(byKey), ledger.Key.Compare) {
-		whole := Track{Key: key}
-		for _, t := range byKey[key] {
-			if whole.Stretches = overlay(whole.Stretches, t.Stretches); t.Due.After(whole.Due) {
-				whole.Due = t.Due
-			}
-		}
-		merged = append(merged, whole)
-	}
-	return merged
-}
-
-// Lapse is slots for which an agent has no record yet, since they may have been another's.
-type Lapse struct {
-	Key ledger.Key
-	Run ledger.Run
-}
-
-// Lapsed returns a track for each lapse that a query selects. [Merge] then leaves of it what no agent has polled.
-func Lapsed(lapses []Lapse, prospects *backfill.Prospects, q Query) (tracks []Track) {
-	for _, l := range lapses {
-		if run := l.Run.Within(q.From, q.To); q.Device(l.Key) && run.Slots() > 0 {
-			tracks = append(tracks, Track{Key: l.Key, Stretches: []Stretch{{run, prospects.Outlook(l.Key, run, q.Point, q.Now)}}})
-		}
-	}
-	return tracks
+	return whole
 }
 
 // Relieve takes the time since its stop out of a stopped agent's tracks, for the devices that others have taken over.
@@ -65,6 +42,9 @@ func Relieve(stopped, others []Track) {
 
 // overlay merges two lists that are each in order, and free of overlaps.
 func overlay(a, b []Stretch) (out []Stretch) {
+	if len(a) == 0 || len(b) == 0 {
+		return slices.Concat(a, b)
+	}
 	lists := [2][]Stretch{a, b}
 	var edges []time.Time
 	for _, s := range slices.Concat(a, b) {
@@ -105,6 +85,9 @@ func better(a, b Stretch) Stretch {
 	if b.Quality < a.Quality {
 		a, b = b, a
 	}
+	if b.Joined && b.From.Equal(a.From) {
+		a.Joined = true
+	}
 	if a.Quality == sdk.Good || a.Schedule() != b.Schedule() {
 		return a
 	}
@@ -117,14 +100,25 @@ func better(a, b Stretch) Stretch {
 			delete(problems, point)
 		}
 	}
-	worst := slices.Max(append(slices.Collect(maps.Values(problems)), sdk.Good))
-	if worst != a.Quality {
-		a.Reason = ""
-	}
 	if b.Outlook == backfill.BeingFetched {
 		a.Outlook = b.Outlook
 	}
-	text, _ := json.Marshal(problems) // names and qualities
-	a.Quality, a.Points, a.Outlook = worst, string(text), cmp.Or(a.Outlook, b.Outlook)
+	a.Outlook = cmp.Or(a.Outlook, b.Outlook)
+	a.Run = withProblems(a.Run, problems, "")
 	return a
+}
+
+// withProblems returns a run with other qualities for its points. It takes the reason if its worst quality changes.
+func withProblems(run ledger.Run, problems map[string]sdk.Quality, reason string) ledger.Run {
+	worst := sdk.Good
+	for _, quality := range problems {
+		worst = max(worst, quality)
+	}
+	if worst != run.Quality {
+		run.Reason = reason
+	}
+	text, _ := json.Marshal(problems) // names and qualities always marshal
+	run.Quality = worst
+	run.Points = string(text)
+	return run
 }

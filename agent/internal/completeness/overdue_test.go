@@ -1,4 +1,4 @@
-package gaps
+package completeness
 
 import (
 	"slices"
@@ -26,7 +26,7 @@ func TestOverdueSlotsAreThoseThatHaveEnded(t *testing.T) {
 	} {
 		c.overdue.Points = func(ledger.Key) []string { return points }
 		var slots int64
-		for _, run := range c.overdue.Append(nil, state) {
+		for _, run := range c.overdue.addTo(nil, state) {
 			slots += run.Slots()
 			if !run.From.Equal(state.Due) || !slices.Equal(run.Layout.Names, points) {
 				t.Errorf("%s: the run is %+v", name, run)

@@ -1,6 +1,8 @@
-package gaps
+package completeness
 
 import (
+	"slices"
+	"sort"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
@@ -19,14 +21,19 @@ type Overdue struct {
 	Points func(ledger.Key) []string
 }
 
-// Append adds a device's overdue slots to its runs, as an outage. The state is nil for a device that is not on the roll.
-func (o Overdue) Append(runs []ledger.Run, state *ledger.State) []ledger.Run {
+// addTo adds a device's overdue slots to its runs, as an outage. The state is nil for a device that is not on the roll.
+func (o Overdue) addTo(runs []ledger.Run, state *ledger.State) []ledger.Run {
 	if o.Before.IsZero() || state == nil {
 		return runs
 	}
 	end := state.Schedule.Slot(o.Before)
 	if o.Begun {
 		end = state.Schedule.Next(o.Before)
+	}
+	// Later runs date from a clock that was wrong.
+	place := sort.Search(len(runs), func(i int) bool { return !runs[i].From.Before(state.Due) })
+	if place < len(runs) {
+		end = earlier(end, runs[place].From)
 	}
 	if !state.Due.Before(end) {
 		return runs
@@ -37,5 +44,5 @@ func (o Overdue) Append(runs []ledger.Run, state *ledger.State) []ledger.Run {
 	} else {
 		run.Layout = &ledger.Layout{Names: o.Points(state.Key)}
 	}
-	return append(runs[:len(runs):len(runs)], run)
+	return slices.Insert(runs, place, run)
 }

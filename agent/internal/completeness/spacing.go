@@ -1,0 +1,227 @@
+package completeness
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// neighbours is how many rows on each side of two rows show their spacing.
+	neighbours = 24
+	// nearest is how many of those show that the spacing has just changed.
+	nearest = 3
+	// steadyStreak is so many like distances in succession that they are a spacing, whatever is around them.
+	steadyStreak = 8
+	// farCoarser is the factor from which a few like distances are no longer put down to rows that were lost by chance.
+	farCoarser = 4
+)
+
+// rowsAround is the distances from each imported row to the next, and the one among them that is to be judged.
+type rowsAround struct {
+	distances []time.Duration
+	at        int
+	interval  time.Duration // of the slots that the rows were moved to
+}
+
+// before and after return the neighbouring distances, the nearest first.
+func (r rowsAround) before() []time.Duration {
+	distances := slices.Clone(r.distances[max(0, r.at-neighbours):r.at])
+	slices.Reverse(distances)
+	return distances
+}
+
+func (r rowsAround) after() []time.Duration {
+	return r.distances[r.at+1 : min(len(r.distances), r.at+1+neighbours)]
+}
+
+// spacing returns the spacing at which rows are expected over the distance, or 0 if its neighbours show none.
+func (r rowsAround) spacing() time.Duration {
+	own := r.distances[r.at]
+	if r.streak(r.interval) >= steadyStreak {
+		return own
+	}
+	streak := r.streak(0)
+	spacing := r.spacingOfNeighbours()
+	if spacing == 0 && streak >= 2 || streak >= nearest && own >= farCoarser*spacing {
+		return own
+	}
+	return spacing
+}
+
+// streak counts the distance and the like ones next to it, up to steadyStreak. They may differ by the slack.
+func (r rowsAround) streak(slack time.Duration) int {
+	own := r.distances[r.at]
+	streak := 1
+	for _, direction := range []int{-1, 1} {
+		for i := r.at + direction; i >= 0 && i < len(r.distances) && streak < steadyStreak; i += direction {
+			if !agree(own, r.distances[i], slack) {
+				break
+			}
+			streak++
+		}
+	}
+	return streak
+}
+
+func (r rowsAround) spacingOfNeighbours() time.Duration {
+	own, before, after := r.distances[r.at], r.before(), r.after()
+	if r.alternates(before) || r.alternates(after) {
+		return r.interval * 3 / 2
+	}
+	if grid := r.grid(before, after); grid > 0 {
+		return grid
+	}
+	all := slices.Concat(before, after)
+	left, right := r.nearby(before), r.nearby(after)
+	if agree(own, left, r.interval) || agree(own, right, r.interval) {
+		return own
+	}
+	if left > 0 && right > 0 {
+		if !agree(left, right, r.interval) {
+			return 0 // one history ends and another begins
+		}
+		return r.typical(all, left)
+	}
+	// One side has too few rows, or irregular ones.
+	usual := r.usual(all)
+	if nearestAreCoarser(before, after, usual) {
+		return 0
+	}
+	return usual
+}
+
+// grid returns the spacing of which the distances are whole multiples, or 0. A machine's
+// log keeps to one however many rows it loses, and readings that were taken by hand do not.
+func (r rowsAround) grid(before, after []time.Duration) time.Duration {
+	all := slices.Concat(before, after)
+	for _, candidate := range slices.Compact(slices.Sorted(slices.Values(all))) {
+		likeBefore, likeAfter := r.countLike(before, candidate), r.countLike(after, candidate)
+		if like := likeBefore + likeAfter; like < 2 || 4*like < len(all) || like <= nearest && 2*like < len(all) {
+			continue
+		}
+		if likeBefore == 0 && len(before) > nearest || likeAfter == 0 && len(after) > nearest {
+			return 0 // it is the spacing of one side only
+		}
+		if min(likeBefore, likeAfter) == 0 && nearestAreCoarser(before, after, candidate) {
+			return 0
+		}
+		spacing := r.typical(all, candidate)
+		strays := 0
+		for _, distance := range all {
+			if !r.isMultiple(distance, spacing) {
+				strays++
+			}
+		}
+		if 10*strays > len(all) || !r.isMultiple(r.distances[r.at], spacing) {
+			return 0
+		}
+		return spacing
+	}
+	return 0
+}
+
+func (r rowsAround) isMultiple(distance, spacing time.Duration) bool {
+	off := (distance - distance.Round(spacing)).Abs()
+	return distance > spacing/2 && (off <= spacing/20 || spacing >= 2*r.interval && off <= r.interval)
+}
+
+// tail returns how long the row before the distance lasts if no other is expected after it.
+func (r rowsAround) tail() time.Duration {
+	before := r.before()
+	if r.alternates(before) {
+		return 2 * r.interval
+	}
+	spacing := r.nearby(before)
+	longest := spacing // as of a month with 31 days
+	for _, distance := range before {
+		if agree(distance, spacing, r.interval) {
+			longest = max(longest, distance)
+		}
+	}
+	return longest
+}
+
+// usual returns the spacing that two thirds of some distances have, and at least three, or else 0.
+func (r rowsAround) usual(distances []time.Duration) time.Duration {
+	if len(distances) == 0 {
+		return 0
+	}
+	median := slices.Sorted(slices.Values(distances))[(len(distances)-1)/2]
+	spacing := r.typical(distances, median)
+	if like := r.countLike(distances, spacing); like < nearest || 3*like < 2*len(distances) {
+		return 0
+	}
+	return spacing
+}
+
+// nearby returns the spacing that holds right next to the distance on one side, or 0.
+func (r rowsAround) nearby(side []time.Duration) time.Duration {
+	usual, near := r.usual(side), middleOfNearest(side)
+	if usual > 0 && near < farCoarser*usual && (near > usual || agree(near, usual, r.interval)) {
+		return usual
+	}
+	if len(side) >= nearest && r.countLike(side[:nearest], near) == nearest {
+		return r.typical(side, near)
+	}
+	return 0
+}
+
+// alternates reports whether nearly all rows lie one and two slots apart in turn, as quarter hours do in slots of 10 minutes.
+func (r rowsAround) alternates(side []time.Duration) bool {
+	pairs := 0
+	for i := 1; i < len(side); i++ {
+		if side[i-1]+side[i] == 3*r.interval {
+			pairs++
+		}
+	}
+	return pairs >= steadyStreak && 6*pairs >= 5*len(side)
+}
+
+func (r rowsAround) countLike(distances []time.Duration, spacing time.Duration) int {
+	like := 0
+	for _, distance := range distances {
+		if agree(distance, spacing, r.interval) {
+			like++
+		}
+	}
+	return like
+}
+
+// typical makes a spacing more exact, since its error adds up over many missing rows. It returns the
+// distance that nearly all the like ones have, or else their mean, as for months.
+func (r rowsAround) typical(distances []time.Duration, spacing time.Duration) time.Duration {
+	like := slices.DeleteFunc(slices.Clone(distances), func(d time.Duration) bool { return !agree(d, spacing, r.interval) })
+	if len(like) == 0 {
+		return spacing
+	}
+	slices.Sort(like)
+	if low, high := like[len(like)/8], like[len(like)-1-len(like)/8]; low == high {
+		return low
+	}
+	var mean time.Duration
+	for _, distance := range like {
+		mean += distance / time.Duration(len(like))
+	}
+	return mean
+}
+
+// nearestAreCoarser reports whether the nearest rows on either side lie too far apart to belong to a spacing.
+func nearestAreCoarser(before, after []time.Duration, spacing time.Duration) bool {
+	return max(middleOfNearest(before), middleOfNearest(after)) >= farCoarser*spacing
+}
+
+// middleOfNearest returns the median of a side's nearest distances, or 0 if it has none.
+func middleOfNearest(side []time.Duration) time.Duration {
+	if len(side) == 0 {
+		return 0
+	}
+	sorted := slices.Sorted(slices.Values(side[:min(nearest, len(side))]))
+	return sorted[len(sorted)/2]
+}
+
+// agree reports whether two distances can stem from one spacing. They can differ by a fifth, as months and
+// the days of a clock change do, or by one slot, since each row was moved to the nearest.
+func agree(a, b, interval time.Duration) bool {
+	short, long := min(a, b), max(a, b)
+	return long-short <= short/5 || short >= 2*interval && long-short <= interval
+}
