@@ -142,17 +142,14 @@ func (k *checker) standing(kind Kind) List {
 	})
 }
 
-// checkRepeat keeps a command that is run twice from counting twice.
+// checkRepeat refuses a command that is run twice. The other kinds have stricter checks of their own.
 func (k *checker) checkRepeat() error {
 	c := k.c
-	if c.Kind == Rename {
+	if c.Kind != Exclude && c.Kind != Accept && c.Kind != Dismiss {
 		return nil
 	}
 	for _, other := range k.standing(c.Kind) {
-		samePoints := other.Covers(c.Point) || len(k.Device.Points) == 1
-		sameTimes := other.At.Equal(c.At) && other.From.Equal(c.From) && other.To.Equal(c.To)
-		sameFigures := other.Factor.Equal(c.Factor) && formatNumber(other.Old) == formatNumber(c.Old) && formatNumber(other.New) == formatNumber(c.New)
-		if samePoints && sameTimes && sameFigures {
+		if other.Covers(c.Point) && other.At.Equal(c.At) && other.From.Equal(c.From) && other.To.Equal(c.To) {
 			return fmt.Errorf("the correction %s says that already", other.ID)
 		}
 	}
