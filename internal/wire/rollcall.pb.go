@@ -293,7 +293,7 @@ func (x Batch_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Batch_Kind.Descriptor instead.
 func (Batch_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{32, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{34, 0}
 }
 
 type Shape_Encoding int32
@@ -345,7 +345,7 @@ func (x Shape_Encoding) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Shape_Encoding.Descriptor instead.
 func (Shape_Encoding) EnumDescriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{34, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{36, 0}
 }
 
 type Empty struct {
@@ -1485,6 +1485,94 @@ func (x *InputConfigured) GetLayouts() []*Layout {
 	return nil
 }
 
+type Picks struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Devices       []*Picks_Device        `protobuf:"bytes,1,rep,name=devices,proto3" json:"devices,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Picks) Reset() {
+	*x = Picks{}
+	mi := &file_rollcall_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Picks) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Picks) ProtoMessage() {}
+
+func (x *Picks) ProtoReflect() protoreflect.Message {
+	mi := &file_rollcall_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Picks.ProtoReflect.Descriptor instead.
+func (*Picks) Descriptor() ([]byte, []int) {
+	return file_rollcall_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Picks) GetDevices() []*Picks_Device {
+	if x != nil {
+		return x.Devices
+	}
+	return nil
+}
+
+type Picked struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Devices       []*Picked_Device       `protobuf:"bytes,1,rep,name=devices,proto3" json:"devices,omitempty"` // those that now read fewer points
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Picked) Reset() {
+	*x = Picked{}
+	mi := &file_rollcall_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Picked) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Picked) ProtoMessage() {}
+
+func (x *Picked) ProtoReflect() protoreflect.Message {
+	mi := &file_rollcall_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Picked.ProtoReflect.Descriptor instead.
+func (*Picked) Descriptor() ([]byte, []int) {
+	return file_rollcall_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Picked) GetDevices() []*Picked_Device {
+	if x != nil {
+		return x.Devices
+	}
+	return nil
+}
+
 type Polls struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Devices       []uint32               `protobuf:"varint,1,rep,packed,name=devices,proto3" json:"devices,omitempty"`
@@ -1496,7 +1584,7 @@ type Polls struct {
 
 func (x *Polls) Reset() {
 	*x = Polls{}
-	mi := &file_rollcall_proto_msgTypes[16]
+	mi := &file_rollcall_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1508,7 +1596,7 @@ func (x *Polls) String() string {
 func (*Polls) ProtoMessage() {}
 
 func (x *Polls) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[16]
+	mi := &file_rollcall_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1521,7 +1609,7 @@ func (x *Polls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Polls.ProtoReflect.Descriptor instead.
 func (*Polls) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{16}
+	return file_rollcall_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Polls) GetDevices() []uint32 {
@@ -1558,7 +1646,7 @@ type Answers struct {
 
 func (x *Answers) Reset() {
 	*x = Answers{}
-	mi := &file_rollcall_proto_msgTypes[17]
+	mi := &file_rollcall_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1570,7 +1658,7 @@ func (x *Answers) String() string {
 func (*Answers) ProtoMessage() {}
 
 func (x *Answers) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[17]
+	mi := &file_rollcall_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1583,7 +1671,7 @@ func (x *Answers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answers.ProtoReflect.Descriptor instead.
 func (*Answers) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{17}
+	return file_rollcall_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Answers) GetDevices() []uint32 {
@@ -1631,7 +1719,7 @@ type Preparation struct {
 
 func (x *Preparation) Reset() {
 	*x = Preparation{}
-	mi := &file_rollcall_proto_msgTypes[18]
+	mi := &file_rollcall_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1643,7 +1731,7 @@ func (x *Preparation) String() string {
 func (*Preparation) ProtoMessage() {}
 
 func (x *Preparation) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[18]
+	mi := &file_rollcall_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1656,7 +1744,7 @@ func (x *Preparation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Preparation.ProtoReflect.Descriptor instead.
 func (*Preparation) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{18}
+	return file_rollcall_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Preparation) GetDevice() uint32 {
@@ -1688,7 +1776,7 @@ type HistoryStep struct {
 
 func (x *HistoryStep) Reset() {
 	*x = HistoryStep{}
-	mi := &file_rollcall_proto_msgTypes[19]
+	mi := &file_rollcall_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1700,7 +1788,7 @@ func (x *HistoryStep) String() string {
 func (*HistoryStep) ProtoMessage() {}
 
 func (x *HistoryStep) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[19]
+	mi := &file_rollcall_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1713,7 +1801,7 @@ func (x *HistoryStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryStep.ProtoReflect.Descriptor instead.
 func (*HistoryStep) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{19}
+	return file_rollcall_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *HistoryStep) GetDevice() uint32 {
@@ -1778,7 +1866,7 @@ type HistoryFound struct {
 
 func (x *HistoryFound) Reset() {
 	*x = HistoryFound{}
-	mi := &file_rollcall_proto_msgTypes[20]
+	mi := &file_rollcall_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1790,7 +1878,7 @@ func (x *HistoryFound) String() string {
 func (*HistoryFound) ProtoMessage() {}
 
 func (x *HistoryFound) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[20]
+	mi := &file_rollcall_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1803,7 +1891,7 @@ func (x *HistoryFound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryFound.ProtoReflect.Descriptor instead.
 func (*HistoryFound) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{20}
+	return file_rollcall_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *HistoryFound) GetRecords() *Answers {
@@ -1853,7 +1941,7 @@ type ToolInput struct {
 
 func (x *ToolInput) Reset() {
 	*x = ToolInput{}
-	mi := &file_rollcall_proto_msgTypes[21]
+	mi := &file_rollcall_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1865,7 +1953,7 @@ func (x *ToolInput) String() string {
 func (*ToolInput) ProtoMessage() {}
 
 func (x *ToolInput) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[21]
+	mi := &file_rollcall_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1878,7 +1966,7 @@ func (x *ToolInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolInput.ProtoReflect.Descriptor instead.
 func (*ToolInput) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{21}
+	return file_rollcall_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ToolInput) GetName() string {
@@ -1924,7 +2012,7 @@ type ToolOutput struct {
 
 func (x *ToolOutput) Reset() {
 	*x = ToolOutput{}
-	mi := &file_rollcall_proto_msgTypes[22]
+	mi := &file_rollcall_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1936,7 +2024,7 @@ func (x *ToolOutput) String() string {
 func (*ToolOutput) ProtoMessage() {}
 
 func (x *ToolOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[22]
+	mi := &file_rollcall_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1949,7 +2037,7 @@ func (x *ToolOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolOutput.ProtoReflect.Descriptor instead.
 func (*ToolOutput) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{22}
+	return file_rollcall_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ToolOutput) GetItem() isToolOutput_Item {
@@ -2035,7 +2123,7 @@ type Sources struct {
 
 func (x *Sources) Reset() {
 	*x = Sources{}
-	mi := &file_rollcall_proto_msgTypes[23]
+	mi := &file_rollcall_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2047,7 +2135,7 @@ func (x *Sources) String() string {
 func (*Sources) ProtoMessage() {}
 
 func (x *Sources) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[23]
+	mi := &file_rollcall_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2060,7 +2148,7 @@ func (x *Sources) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sources.ProtoReflect.Descriptor instead.
 func (*Sources) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{23}
+	return file_rollcall_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Sources) GetSources() []*Sources_Source {
@@ -2089,7 +2177,7 @@ type ProcessorConfig struct {
 
 func (x *ProcessorConfig) Reset() {
 	*x = ProcessorConfig{}
-	mi := &file_rollcall_proto_msgTypes[24]
+	mi := &file_rollcall_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2101,7 +2189,7 @@ func (x *ProcessorConfig) String() string {
 func (*ProcessorConfig) ProtoMessage() {}
 
 func (x *ProcessorConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[24]
+	mi := &file_rollcall_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2114,7 +2202,7 @@ func (x *ProcessorConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProcessorConfig.ProtoReflect.Descriptor instead.
 func (*ProcessorConfig) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{24}
+	return file_rollcall_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ProcessorConfig) GetId() uint32 {
@@ -2154,7 +2242,7 @@ type Checks struct {
 
 func (x *Checks) Reset() {
 	*x = Checks{}
-	mi := &file_rollcall_proto_msgTypes[25]
+	mi := &file_rollcall_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2166,7 +2254,7 @@ func (x *Checks) String() string {
 func (*Checks) ProtoMessage() {}
 
 func (x *Checks) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[25]
+	mi := &file_rollcall_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2179,7 +2267,7 @@ func (x *Checks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checks.ProtoReflect.Descriptor instead.
 func (*Checks) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{25}
+	return file_rollcall_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Checks) GetProcessor() uint32 {
@@ -2240,7 +2328,7 @@ type Verdicts struct {
 
 func (x *Verdicts) Reset() {
 	*x = Verdicts{}
-	mi := &file_rollcall_proto_msgTypes[26]
+	mi := &file_rollcall_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2252,7 +2340,7 @@ func (x *Verdicts) String() string {
 func (*Verdicts) ProtoMessage() {}
 
 func (x *Verdicts) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[26]
+	mi := &file_rollcall_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2265,7 +2353,7 @@ func (x *Verdicts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdicts.ProtoReflect.Descriptor instead.
 func (*Verdicts) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{26}
+	return file_rollcall_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Verdicts) GetProblems() []*Problem {
@@ -2284,7 +2372,7 @@ type OutputConfig struct {
 
 func (x *OutputConfig) Reset() {
 	*x = OutputConfig{}
-	mi := &file_rollcall_proto_msgTypes[27]
+	mi := &file_rollcall_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2296,7 +2384,7 @@ func (x *OutputConfig) String() string {
 func (*OutputConfig) ProtoMessage() {}
 
 func (x *OutputConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[27]
+	mi := &file_rollcall_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2309,7 +2397,7 @@ func (x *OutputConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputConfig.ProtoReflect.Descriptor instead.
 func (*OutputConfig) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{27}
+	return file_rollcall_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *OutputConfig) GetSettings() []byte {
@@ -2329,7 +2417,7 @@ type OpenRequest struct {
 
 func (x *OpenRequest) Reset() {
 	*x = OpenRequest{}
-	mi := &file_rollcall_proto_msgTypes[28]
+	mi := &file_rollcall_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2341,7 +2429,7 @@ func (x *OpenRequest) String() string {
 func (*OpenRequest) ProtoMessage() {}
 
 func (x *OpenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[28]
+	mi := &file_rollcall_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2354,7 +2442,7 @@ func (x *OpenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenRequest.ProtoReflect.Descriptor instead.
 func (*OpenRequest) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{28}
+	return file_rollcall_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *OpenRequest) GetName() string {
@@ -2381,7 +2469,7 @@ type Opened struct {
 
 func (x *Opened) Reset() {
 	*x = Opened{}
-	mi := &file_rollcall_proto_msgTypes[29]
+	mi := &file_rollcall_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2393,7 +2481,7 @@ func (x *Opened) String() string {
 func (*Opened) ProtoMessage() {}
 
 func (x *Opened) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[29]
+	mi := &file_rollcall_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2406,7 +2494,7 @@ func (x *Opened) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Opened.ProtoReflect.Descriptor instead.
 func (*Opened) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{29}
+	return file_rollcall_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Opened) GetMark() string {
@@ -2439,7 +2527,7 @@ type Readings struct {
 
 func (x *Readings) Reset() {
 	*x = Readings{}
-	mi := &file_rollcall_proto_msgTypes[30]
+	mi := &file_rollcall_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2451,7 +2539,7 @@ func (x *Readings) String() string {
 func (*Readings) ProtoMessage() {}
 
 func (x *Readings) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[30]
+	mi := &file_rollcall_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2464,7 +2552,7 @@ func (x *Readings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Readings.ProtoReflect.Descriptor instead.
 func (*Readings) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{30}
+	return file_rollcall_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Readings) GetSources() []uint32 {
@@ -2536,7 +2624,7 @@ type Outage struct {
 
 func (x *Outage) Reset() {
 	*x = Outage{}
-	mi := &file_rollcall_proto_msgTypes[31]
+	mi := &file_rollcall_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2548,7 +2636,7 @@ func (x *Outage) String() string {
 func (*Outage) ProtoMessage() {}
 
 func (x *Outage) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[31]
+	mi := &file_rollcall_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2561,7 +2649,7 @@ func (x *Outage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outage.ProtoReflect.Descriptor instead.
 func (*Outage) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{31}
+	return file_rollcall_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Outage) GetSource() uint32 {
@@ -2622,7 +2710,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_rollcall_proto_msgTypes[32]
+	mi := &file_rollcall_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2634,7 +2722,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[32]
+	mi := &file_rollcall_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2647,7 +2735,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{32}
+	return file_rollcall_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Batch) GetMark() string {
@@ -2730,7 +2818,7 @@ type Written struct {
 
 func (x *Written) Reset() {
 	*x = Written{}
-	mi := &file_rollcall_proto_msgTypes[33]
+	mi := &file_rollcall_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2742,7 +2830,7 @@ func (x *Written) String() string {
 func (*Written) ProtoMessage() {}
 
 func (x *Written) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[33]
+	mi := &file_rollcall_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2755,7 +2843,7 @@ func (x *Written) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Written.ProtoReflect.Descriptor instead.
 func (*Written) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{33}
+	return file_rollcall_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Written) GetRefusals() []*Written_Refusal {
@@ -2788,7 +2876,7 @@ type Shape struct {
 
 func (x *Shape) Reset() {
 	*x = Shape{}
-	mi := &file_rollcall_proto_msgTypes[34]
+	mi := &file_rollcall_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2800,7 +2888,7 @@ func (x *Shape) String() string {
 func (*Shape) ProtoMessage() {}
 
 func (x *Shape) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[34]
+	mi := &file_rollcall_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2813,7 +2901,7 @@ func (x *Shape) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape.ProtoReflect.Descriptor instead.
 func (*Shape) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{34}
+	return file_rollcall_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Shape) GetAxis() string {
@@ -2878,7 +2966,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_rollcall_proto_msgTypes[35]
+	mi := &file_rollcall_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2890,7 +2978,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[35]
+	mi := &file_rollcall_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2903,7 +2991,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{35}
+	return file_rollcall_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Run) GetSite() string {
@@ -2954,7 +3042,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_rollcall_proto_msgTypes[36]
+	mi := &file_rollcall_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2966,7 +3054,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[36]
+	mi := &file_rollcall_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2979,7 +3067,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{36}
+	return file_rollcall_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Block) GetRun() uint32 {
@@ -3034,7 +3122,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_rollcall_proto_msgTypes[37]
+	mi := &file_rollcall_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3046,7 +3134,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[37]
+	mi := &file_rollcall_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3059,7 +3147,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{37}
+	return file_rollcall_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Event) GetType() string {
@@ -3138,7 +3226,7 @@ type StreamID struct {
 
 func (x *StreamID) Reset() {
 	*x = StreamID{}
-	mi := &file_rollcall_proto_msgTypes[38]
+	mi := &file_rollcall_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3150,7 +3238,7 @@ func (x *StreamID) String() string {
 func (*StreamID) ProtoMessage() {}
 
 func (x *StreamID) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[38]
+	mi := &file_rollcall_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3163,7 +3251,7 @@ func (x *StreamID) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamID.ProtoReflect.Descriptor instead.
 func (*StreamID) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{38}
+	return file_rollcall_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *StreamID) GetId() uint32 {
@@ -3204,7 +3292,7 @@ type StreamConfig struct {
 
 func (x *StreamConfig) Reset() {
 	*x = StreamConfig{}
-	mi := &file_rollcall_proto_msgTypes[39]
+	mi := &file_rollcall_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3216,7 +3304,7 @@ func (x *StreamConfig) String() string {
 func (*StreamConfig) ProtoMessage() {}
 
 func (x *StreamConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[39]
+	mi := &file_rollcall_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3229,7 +3317,7 @@ func (x *StreamConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamConfig.ProtoReflect.Descriptor instead.
 func (*StreamConfig) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{39}
+	return file_rollcall_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *StreamConfig) GetId() uint32 {
@@ -3257,7 +3345,7 @@ type StreamConfigured struct {
 
 func (x *StreamConfigured) Reset() {
 	*x = StreamConfigured{}
-	mi := &file_rollcall_proto_msgTypes[40]
+	mi := &file_rollcall_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3269,7 +3357,7 @@ func (x *StreamConfigured) String() string {
 func (*StreamConfigured) ProtoMessage() {}
 
 func (x *StreamConfigured) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[40]
+	mi := &file_rollcall_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3282,7 +3370,7 @@ func (x *StreamConfigured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamConfigured.ProtoReflect.Descriptor instead.
 func (*StreamConfigured) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{40}
+	return file_rollcall_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *StreamConfigured) GetMistakes() []*Mistake {
@@ -3332,7 +3420,7 @@ type StreamItem struct {
 
 func (x *StreamItem) Reset() {
 	*x = StreamItem{}
-	mi := &file_rollcall_proto_msgTypes[41]
+	mi := &file_rollcall_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3344,7 +3432,7 @@ func (x *StreamItem) String() string {
 func (*StreamItem) ProtoMessage() {}
 
 func (x *StreamItem) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[41]
+	mi := &file_rollcall_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3357,7 +3445,7 @@ func (x *StreamItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem.ProtoReflect.Descriptor instead.
 func (*StreamItem) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{41}
+	return file_rollcall_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *StreamItem) GetItem() isStreamItem_Item {
@@ -3495,7 +3583,7 @@ type StreamCommand struct {
 
 func (x *StreamCommand) Reset() {
 	*x = StreamCommand{}
-	mi := &file_rollcall_proto_msgTypes[42]
+	mi := &file_rollcall_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3507,7 +3595,7 @@ func (x *StreamCommand) String() string {
 func (*StreamCommand) ProtoMessage() {}
 
 func (x *StreamCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[42]
+	mi := &file_rollcall_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3520,7 +3608,7 @@ func (x *StreamCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamCommand.ProtoReflect.Descriptor instead.
 func (*StreamCommand) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{42}
+	return file_rollcall_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *StreamCommand) GetId() uint32 {
@@ -3576,7 +3664,7 @@ type Analysis struct {
 
 func (x *Analysis) Reset() {
 	*x = Analysis{}
-	mi := &file_rollcall_proto_msgTypes[43]
+	mi := &file_rollcall_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3588,7 +3676,7 @@ func (x *Analysis) String() string {
 func (*Analysis) ProtoMessage() {}
 
 func (x *Analysis) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[43]
+	mi := &file_rollcall_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3601,7 +3689,7 @@ func (x *Analysis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Analysis.ProtoReflect.Descriptor instead.
 func (*Analysis) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{43}
+	return file_rollcall_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Analysis) GetProcessor() uint32 {
@@ -3663,7 +3751,7 @@ type Findings struct {
 
 func (x *Findings) Reset() {
 	*x = Findings{}
-	mi := &file_rollcall_proto_msgTypes[44]
+	mi := &file_rollcall_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3675,7 +3763,7 @@ func (x *Findings) String() string {
 func (*Findings) ProtoMessage() {}
 
 func (x *Findings) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[44]
+	mi := &file_rollcall_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3688,7 +3776,7 @@ func (x *Findings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Findings.ProtoReflect.Descriptor instead.
 func (*Findings) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{44}
+	return file_rollcall_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Findings) GetEvents() []*Event {
@@ -3717,7 +3805,7 @@ type Limits_Marker struct {
 
 func (x *Limits_Marker) Reset() {
 	*x = Limits_Marker{}
-	mi := &file_rollcall_proto_msgTypes[45]
+	mi := &file_rollcall_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3729,7 +3817,7 @@ func (x *Limits_Marker) String() string {
 func (*Limits_Marker) ProtoMessage() {}
 
 func (x *Limits_Marker) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[45]
+	mi := &file_rollcall_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3776,7 +3864,7 @@ type InputConfig_Device struct {
 
 func (x *InputConfig_Device) Reset() {
 	*x = InputConfig_Device{}
-	mi := &file_rollcall_proto_msgTypes[46]
+	mi := &file_rollcall_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3788,7 +3876,7 @@ func (x *InputConfig_Device) String() string {
 func (*InputConfig_Device) ProtoMessage() {}
 
 func (x *InputConfig_Device) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[46]
+	mi := &file_rollcall_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3835,7 +3923,7 @@ type InputConfigured_Device struct {
 
 func (x *InputConfigured_Device) Reset() {
 	*x = InputConfigured_Device{}
-	mi := &file_rollcall_proto_msgTypes[47]
+	mi := &file_rollcall_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3847,7 +3935,7 @@ func (x *InputConfigured_Device) String() string {
 func (*InputConfigured_Device) ProtoMessage() {}
 
 func (x *InputConfigured_Device) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[47]
+	mi := &file_rollcall_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3926,6 +4014,118 @@ func (x *InputConfigured_Device) GetLogTolerance() int64 {
 	return 0
 }
 
+type Picks_Device struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint32                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Points        []uint32               `protobuf:"varint,2,rep,packed,name=points,proto3" json:"points,omitempty"` // rising indexes into its layout, which stays as it is
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Picks_Device) Reset() {
+	*x = Picks_Device{}
+	mi := &file_rollcall_proto_msgTypes[50]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Picks_Device) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Picks_Device) ProtoMessage() {}
+
+func (x *Picks_Device) ProtoReflect() protoreflect.Message {
+	mi := &file_rollcall_proto_msgTypes[50]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Picks_Device.ProtoReflect.Descriptor instead.
+func (*Picks_Device) Descriptor() ([]byte, []int) {
+	return file_rollcall_proto_rawDescGZIP(), []int{16, 0}
+}
+
+func (x *Picks_Device) GetId() uint32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Picks_Device) GetPoints() []uint32 {
+	if x != nil {
+		return x.Points
+	}
+	return nil
+}
+
+type Picked_Device struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint32                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Plan          []string               `protobuf:"bytes,2,rep,name=plan,proto3" json:"plan,omitempty"` // these two replace what Configure gave
+	Busy          int64                  `protobuf:"varint,3,opt,name=busy,proto3" json:"busy,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Picked_Device) Reset() {
+	*x = Picked_Device{}
+	mi := &file_rollcall_proto_msgTypes[51]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Picked_Device) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Picked_Device) ProtoMessage() {}
+
+func (x *Picked_Device) ProtoReflect() protoreflect.Message {
+	mi := &file_rollcall_proto_msgTypes[51]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Picked_Device.ProtoReflect.Descriptor instead.
+func (*Picked_Device) Descriptor() ([]byte, []int) {
+	return file_rollcall_proto_rawDescGZIP(), []int{17, 0}
+}
+
+func (x *Picked_Device) GetId() uint32 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Picked_Device) GetPlan() []string {
+	if x != nil {
+		return x.Plan
+	}
+	return nil
+}
+
+func (x *Picked_Device) GetBusy() int64 {
+	if x != nil {
+		return x.Busy
+	}
+	return 0
+}
+
 type ToolOutput_Claim struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Link          string                 `protobuf:"bytes,1,opt,name=link,proto3" json:"link,omitempty"`
@@ -3936,7 +4136,7 @@ type ToolOutput_Claim struct {
 
 func (x *ToolOutput_Claim) Reset() {
 	*x = ToolOutput_Claim{}
-	mi := &file_rollcall_proto_msgTypes[49]
+	mi := &file_rollcall_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3948,7 +4148,7 @@ func (x *ToolOutput_Claim) String() string {
 func (*ToolOutput_Claim) ProtoMessage() {}
 
 func (x *ToolOutput_Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[49]
+	mi := &file_rollcall_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3961,7 +4161,7 @@ func (x *ToolOutput_Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolOutput_Claim.ProtoReflect.Descriptor instead.
 func (*ToolOutput_Claim) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{22, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{24, 0}
 }
 
 func (x *ToolOutput_Claim) GetLink() string {
@@ -3995,7 +4195,7 @@ type Sources_Source struct {
 
 func (x *Sources_Source) Reset() {
 	*x = Sources_Source{}
-	mi := &file_rollcall_proto_msgTypes[50]
+	mi := &file_rollcall_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4007,7 +4207,7 @@ func (x *Sources_Source) String() string {
 func (*Sources_Source) ProtoMessage() {}
 
 func (x *Sources_Source) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[50]
+	mi := &file_rollcall_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4020,7 +4220,7 @@ func (x *Sources_Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sources_Source.ProtoReflect.Descriptor instead.
 func (*Sources_Source) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{23, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{25, 0}
 }
 
 func (x *Sources_Source) GetId() uint32 {
@@ -4104,7 +4304,7 @@ type Opened_Refusal struct {
 
 func (x *Opened_Refusal) Reset() {
 	*x = Opened_Refusal{}
-	mi := &file_rollcall_proto_msgTypes[52]
+	mi := &file_rollcall_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4116,7 +4316,7 @@ func (x *Opened_Refusal) String() string {
 func (*Opened_Refusal) ProtoMessage() {}
 
 func (x *Opened_Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[52]
+	mi := &file_rollcall_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4129,7 +4329,7 @@ func (x *Opened_Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Opened_Refusal.ProtoReflect.Descriptor instead.
 func (*Opened_Refusal) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{29, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{31, 0}
 }
 
 func (x *Opened_Refusal) GetKey() string {
@@ -4156,7 +4356,7 @@ type Written_Refusal struct {
 
 func (x *Written_Refusal) Reset() {
 	*x = Written_Refusal{}
-	mi := &file_rollcall_proto_msgTypes[53]
+	mi := &file_rollcall_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4168,7 +4368,7 @@ func (x *Written_Refusal) String() string {
 func (*Written_Refusal) ProtoMessage() {}
 
 func (x *Written_Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[53]
+	mi := &file_rollcall_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4181,7 +4381,7 @@ func (x *Written_Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Written_Refusal.ProtoReflect.Descriptor instead.
 func (*Written_Refusal) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{33, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{35, 0}
 }
 
 func (x *Written_Refusal) GetIndex() uint32 {
@@ -4210,7 +4410,7 @@ type Shape_Channel struct {
 
 func (x *Shape_Channel) Reset() {
 	*x = Shape_Channel{}
-	mi := &file_rollcall_proto_msgTypes[54]
+	mi := &file_rollcall_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4222,7 +4422,7 @@ func (x *Shape_Channel) String() string {
 func (*Shape_Channel) ProtoMessage() {}
 
 func (x *Shape_Channel) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[54]
+	mi := &file_rollcall_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4235,7 +4435,7 @@ func (x *Shape_Channel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape_Channel.ProtoReflect.Descriptor instead.
 func (*Shape_Channel) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{34, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{36, 0}
 }
 
 func (x *Shape_Channel) GetName() string {
@@ -4276,7 +4476,7 @@ type StreamItem_Samples struct {
 
 func (x *StreamItem_Samples) Reset() {
 	*x = StreamItem_Samples{}
-	mi := &file_rollcall_proto_msgTypes[56]
+	mi := &file_rollcall_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4288,7 +4488,7 @@ func (x *StreamItem_Samples) String() string {
 func (*StreamItem_Samples) ProtoMessage() {}
 
 func (x *StreamItem_Samples) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[56]
+	mi := &file_rollcall_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4301,7 +4501,7 @@ func (x *StreamItem_Samples) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem_Samples.ProtoReflect.Descriptor instead.
 func (*StreamItem_Samples) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{41, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{43, 0}
 }
 
 func (x *StreamItem_Samples) GetStatus() uint32 {
@@ -4328,7 +4528,7 @@ type StreamItem_Hole struct {
 
 func (x *StreamItem_Hole) Reset() {
 	*x = StreamItem_Hole{}
-	mi := &file_rollcall_proto_msgTypes[57]
+	mi := &file_rollcall_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4340,7 +4540,7 @@ func (x *StreamItem_Hole) String() string {
 func (*StreamItem_Hole) ProtoMessage() {}
 
 func (x *StreamItem_Hole) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[57]
+	mi := &file_rollcall_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4353,7 +4553,7 @@ func (x *StreamItem_Hole) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem_Hole.ProtoReflect.Descriptor instead.
 func (*StreamItem_Hole) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{41, 1}
+	return file_rollcall_proto_rawDescGZIP(), []int{43, 1}
 }
 
 func (x *StreamItem_Hole) GetSamples() int64 {
@@ -4379,7 +4579,7 @@ type StreamItem_Counts struct {
 
 func (x *StreamItem_Counts) Reset() {
 	*x = StreamItem_Counts{}
-	mi := &file_rollcall_proto_msgTypes[58]
+	mi := &file_rollcall_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4391,7 +4591,7 @@ func (x *StreamItem_Counts) String() string {
 func (*StreamItem_Counts) ProtoMessage() {}
 
 func (x *StreamItem_Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[58]
+	mi := &file_rollcall_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4404,7 +4604,7 @@ func (x *StreamItem_Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem_Counts.ProtoReflect.Descriptor instead.
 func (*StreamItem_Counts) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{41, 2}
+	return file_rollcall_proto_rawDescGZIP(), []int{43, 2}
 }
 
 func (x *StreamItem_Counts) GetAdded() map[string]int64 {
@@ -4423,7 +4623,7 @@ type StreamItem_End struct {
 
 func (x *StreamItem_End) Reset() {
 	*x = StreamItem_End{}
-	mi := &file_rollcall_proto_msgTypes[59]
+	mi := &file_rollcall_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4435,7 +4635,7 @@ func (x *StreamItem_End) String() string {
 func (*StreamItem_End) ProtoMessage() {}
 
 func (x *StreamItem_End) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[59]
+	mi := &file_rollcall_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4448,7 +4648,7 @@ func (x *StreamItem_End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamItem_End.ProtoReflect.Descriptor instead.
 func (*StreamItem_End) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{41, 3}
+	return file_rollcall_proto_rawDescGZIP(), []int{43, 3}
 }
 
 func (x *StreamItem_End) GetReason() string {
@@ -4468,7 +4668,7 @@ type Analysis_End struct {
 
 func (x *Analysis_End) Reset() {
 	*x = Analysis_End{}
-	mi := &file_rollcall_proto_msgTypes[61]
+	mi := &file_rollcall_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4480,7 +4680,7 @@ func (x *Analysis_End) String() string {
 func (*Analysis_End) ProtoMessage() {}
 
 func (x *Analysis_End) ProtoReflect() protoreflect.Message {
-	mi := &file_rollcall_proto_msgTypes[61]
+	mi := &file_rollcall_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4493,7 +4693,7 @@ func (x *Analysis_End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Analysis_End.ProtoReflect.Descriptor instead.
 func (*Analysis_End) Descriptor() ([]byte, []int) {
-	return file_rollcall_proto_rawDescGZIP(), []int{43, 0}
+	return file_rollcall_proto_rawDescGZIP(), []int{45, 0}
 }
 
 func (x *Analysis_End) GetExtent() int64 {
@@ -4637,7 +4837,18 @@ const file_rollcall_proto_rawDesc = "" +
 	"\x04busy\x18\x06 \x01(\x03R\x04busy\x12\x12\n" +
 	"\x04lead\x18\a \x01(\x03R\x04lead\x12\x16\n" +
 	"\x06logged\x18\b \x03(\rR\x06logged\x12#\n" +
-	"\rlog_tolerance\x18\t \x01(\x03R\flogTolerance\"U\n" +
+	"\rlog_tolerance\x18\t \x01(\x03R\flogTolerance\"n\n" +
+	"\x05Picks\x123\n" +
+	"\adevices\x18\x01 \x03(\v2\x19.rollcall.v1.Picks.DeviceR\adevices\x1a0\n" +
+	"\x06Device\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\rR\x02id\x12\x16\n" +
+	"\x06points\x18\x02 \x03(\rR\x06points\"\x80\x01\n" +
+	"\x06Picked\x124\n" +
+	"\adevices\x18\x01 \x03(\v2\x1a.rollcall.v1.Picked.DeviceR\adevices\x1a@\n" +
+	"\x06Device\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
+	"\x04plan\x18\x02 \x03(\tR\x04plan\x12\x12\n" +
+	"\x04busy\x18\x03 \x01(\x03R\x04busy\"U\n" +
 	"\x05Polls\x12\x18\n" +
 	"\adevices\x18\x01 \x03(\rR\adevices\x12\x1a\n" +
 	"\btimeouts\x18\x02 \x03(\x03R\btimeouts\x12\x16\n" +
@@ -4900,9 +5111,10 @@ const file_rollcall_proto_rawDesc = "" +
 	"\x06Plugin\x128\n" +
 	"\bDescribe\x12\x12.rollcall.v1.Empty\x1a\x18.rollcall.v1.Description\x121\n" +
 	"\x05Watch\x12\x12.rollcall.v1.Empty\x1a\x12.rollcall.v1.Empty0\x01\x122\n" +
-	"\x06Remove\x12\x14.rollcall.v1.Removal\x1a\x12.rollcall.v1.Empty2\xbb\x02\n" +
+	"\x06Remove\x12\x14.rollcall.v1.Removal\x1a\x12.rollcall.v1.Empty2\xec\x02\n" +
 	"\x05Input\x12C\n" +
-	"\tConfigure\x12\x18.rollcall.v1.InputConfig\x1a\x1c.rollcall.v1.InputConfigured\x124\n" +
+	"\tConfigure\x12\x18.rollcall.v1.InputConfig\x1a\x1c.rollcall.v1.InputConfigured\x12/\n" +
+	"\x04Pick\x12\x12.rollcall.v1.Picks\x1a\x13.rollcall.v1.Picked\x124\n" +
 	"\x04Poll\x12\x12.rollcall.v1.Polls\x1a\x14.rollcall.v1.Answers(\x010\x01\x127\n" +
 	"\aPrepare\x12\x18.rollcall.v1.Preparation\x1a\x12.rollcall.v1.Empty\x12>\n" +
 	"\aHistory\x12\x18.rollcall.v1.HistoryStep\x1a\x19.rollcall.v1.HistoryFound\x12>\n" +
@@ -4937,7 +5149,7 @@ func file_rollcall_proto_rawDescGZIP() []byte {
 }
 
 var file_rollcall_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_rollcall_proto_msgTypes = make([]protoimpl.MessageInfo, 62)
+var file_rollcall_proto_msgTypes = make([]protoimpl.MessageInfo, 66)
 var file_rollcall_proto_goTypes = []any{
 	(Type)(0),                      // 0: rollcall.v1.Type
 	(Quality)(0),                   // 1: rollcall.v1.Quality
@@ -4960,52 +5172,56 @@ var file_rollcall_proto_goTypes = []any{
 	(*Problem)(nil),                // 18: rollcall.v1.Problem
 	(*InputConfig)(nil),            // 19: rollcall.v1.InputConfig
 	(*InputConfigured)(nil),        // 20: rollcall.v1.InputConfigured
-	(*Polls)(nil),                  // 21: rollcall.v1.Polls
-	(*Answers)(nil),                // 22: rollcall.v1.Answers
-	(*Preparation)(nil),            // 23: rollcall.v1.Preparation
-	(*HistoryStep)(nil),            // 24: rollcall.v1.HistoryStep
-	(*HistoryFound)(nil),           // 25: rollcall.v1.HistoryFound
-	(*ToolInput)(nil),              // 26: rollcall.v1.ToolInput
-	(*ToolOutput)(nil),             // 27: rollcall.v1.ToolOutput
-	(*Sources)(nil),                // 28: rollcall.v1.Sources
-	(*ProcessorConfig)(nil),        // 29: rollcall.v1.ProcessorConfig
-	(*Checks)(nil),                 // 30: rollcall.v1.Checks
-	(*Verdicts)(nil),               // 31: rollcall.v1.Verdicts
-	(*OutputConfig)(nil),           // 32: rollcall.v1.OutputConfig
-	(*OpenRequest)(nil),            // 33: rollcall.v1.OpenRequest
-	(*Opened)(nil),                 // 34: rollcall.v1.Opened
-	(*Readings)(nil),               // 35: rollcall.v1.Readings
-	(*Outage)(nil),                 // 36: rollcall.v1.Outage
-	(*Batch)(nil),                  // 37: rollcall.v1.Batch
-	(*Written)(nil),                // 38: rollcall.v1.Written
-	(*Shape)(nil),                  // 39: rollcall.v1.Shape
-	(*Run)(nil),                    // 40: rollcall.v1.Run
-	(*Block)(nil),                  // 41: rollcall.v1.Block
-	(*Event)(nil),                  // 42: rollcall.v1.Event
-	(*StreamID)(nil),               // 43: rollcall.v1.StreamID
-	(*StreamConfig)(nil),           // 44: rollcall.v1.StreamConfig
-	(*StreamConfigured)(nil),       // 45: rollcall.v1.StreamConfigured
-	(*StreamItem)(nil),             // 46: rollcall.v1.StreamItem
-	(*StreamCommand)(nil),          // 47: rollcall.v1.StreamCommand
-	(*Analysis)(nil),               // 48: rollcall.v1.Analysis
-	(*Findings)(nil),               // 49: rollcall.v1.Findings
-	(*Limits_Marker)(nil),          // 50: rollcall.v1.Limits.Marker
-	(*InputConfig_Device)(nil),     // 51: rollcall.v1.InputConfig.Device
-	(*InputConfigured_Device)(nil), // 52: rollcall.v1.InputConfigured.Device
-	nil,                            // 53: rollcall.v1.Answers.TracesEntry
-	(*ToolOutput_Claim)(nil),       // 54: rollcall.v1.ToolOutput.Claim
-	(*Sources_Source)(nil),         // 55: rollcall.v1.Sources.Source
-	nil,                            // 56: rollcall.v1.Sources.Source.TagsEntry
-	(*Opened_Refusal)(nil),         // 57: rollcall.v1.Opened.Refusal
-	(*Written_Refusal)(nil),        // 58: rollcall.v1.Written.Refusal
-	(*Shape_Channel)(nil),          // 59: rollcall.v1.Shape.Channel
-	nil,                            // 60: rollcall.v1.Run.TagsEntry
-	(*StreamItem_Samples)(nil),     // 61: rollcall.v1.StreamItem.Samples
-	(*StreamItem_Hole)(nil),        // 62: rollcall.v1.StreamItem.Hole
-	(*StreamItem_Counts)(nil),      // 63: rollcall.v1.StreamItem.Counts
-	(*StreamItem_End)(nil),         // 64: rollcall.v1.StreamItem.End
-	nil,                            // 65: rollcall.v1.StreamItem.Counts.AddedEntry
-	(*Analysis_End)(nil),           // 66: rollcall.v1.Analysis.End
+	(*Picks)(nil),                  // 21: rollcall.v1.Picks
+	(*Picked)(nil),                 // 22: rollcall.v1.Picked
+	(*Polls)(nil),                  // 23: rollcall.v1.Polls
+	(*Answers)(nil),                // 24: rollcall.v1.Answers
+	(*Preparation)(nil),            // 25: rollcall.v1.Preparation
+	(*HistoryStep)(nil),            // 26: rollcall.v1.HistoryStep
+	(*HistoryFound)(nil),           // 27: rollcall.v1.HistoryFound
+	(*ToolInput)(nil),              // 28: rollcall.v1.ToolInput
+	(*ToolOutput)(nil),             // 29: rollcall.v1.ToolOutput
+	(*Sources)(nil),                // 30: rollcall.v1.Sources
+	(*ProcessorConfig)(nil),        // 31: rollcall.v1.ProcessorConfig
+	(*Checks)(nil),                 // 32: rollcall.v1.Checks
+	(*Verdicts)(nil),               // 33: rollcall.v1.Verdicts
+	(*OutputConfig)(nil),           // 34: rollcall.v1.OutputConfig
+	(*OpenRequest)(nil),            // 35: rollcall.v1.OpenRequest
+	(*Opened)(nil),                 // 36: rollcall.v1.Opened
+	(*Readings)(nil),               // 37: rollcall.v1.Readings
+	(*Outage)(nil),                 // 38: rollcall.v1.Outage
+	(*Batch)(nil),                  // 39: rollcall.v1.Batch
+	(*Written)(nil),                // 40: rollcall.v1.Written
+	(*Shape)(nil),                  // 41: rollcall.v1.Shape
+	(*Run)(nil),                    // 42: rollcall.v1.Run
+	(*Block)(nil),                  // 43: rollcall.v1.Block
+	(*Event)(nil),                  // 44: rollcall.v1.Event
+	(*StreamID)(nil),               // 45: rollcall.v1.StreamID
+	(*StreamConfig)(nil),           // 46: rollcall.v1.StreamConfig
+	(*StreamConfigured)(nil),       // 47: rollcall.v1.StreamConfigured
+	(*StreamItem)(nil),             // 48: rollcall.v1.StreamItem
+	(*StreamCommand)(nil),          // 49: rollcall.v1.StreamCommand
+	(*Analysis)(nil),               // 50: rollcall.v1.Analysis
+	(*Findings)(nil),               // 51: rollcall.v1.Findings
+	(*Limits_Marker)(nil),          // 52: rollcall.v1.Limits.Marker
+	(*InputConfig_Device)(nil),     // 53: rollcall.v1.InputConfig.Device
+	(*InputConfigured_Device)(nil), // 54: rollcall.v1.InputConfigured.Device
+	(*Picks_Device)(nil),           // 55: rollcall.v1.Picks.Device
+	(*Picked_Device)(nil),          // 56: rollcall.v1.Picked.Device
+	nil,                            // 57: rollcall.v1.Answers.TracesEntry
+	(*ToolOutput_Claim)(nil),       // 58: rollcall.v1.ToolOutput.Claim
+	(*Sources_Source)(nil),         // 59: rollcall.v1.Sources.Source
+	nil,                            // 60: rollcall.v1.Sources.Source.TagsEntry
+	(*Opened_Refusal)(nil),         // 61: rollcall.v1.Opened.Refusal
+	(*Written_Refusal)(nil),        // 62: rollcall.v1.Written.Refusal
+	(*Shape_Channel)(nil),          // 63: rollcall.v1.Shape.Channel
+	nil,                            // 64: rollcall.v1.Run.TagsEntry
+	(*StreamItem_Samples)(nil),     // 65: rollcall.v1.StreamItem.Samples
+	(*StreamItem_Hole)(nil),        // 66: rollcall.v1.StreamItem.Hole
+	(*StreamItem_Counts)(nil),      // 67: rollcall.v1.StreamItem.Counts
+	(*StreamItem_End)(nil),         // 68: rollcall.v1.StreamItem.End
+	nil,                            // 69: rollcall.v1.StreamItem.Counts.AddedEntry
+	(*Analysis_End)(nil),           // 70: rollcall.v1.Analysis.End
 }
 var file_rollcall_proto_depIdxs = []int32{
 	9,  // 0: rollcall.v1.Description.settings:type_name -> rollcall.v1.Setting
@@ -5017,105 +5233,109 @@ var file_rollcall_proto_depIdxs = []int32{
 	0,  // 6: rollcall.v1.Point.type:type_name -> rollcall.v1.Type
 	15, // 7: rollcall.v1.Point.limits:type_name -> rollcall.v1.Limits
 	13, // 8: rollcall.v1.Point.metering:type_name -> rollcall.v1.Metering
-	50, // 9: rollcall.v1.Limits.markers:type_name -> rollcall.v1.Limits.Marker
+	52, // 9: rollcall.v1.Limits.markers:type_name -> rollcall.v1.Limits.Marker
 	12, // 10: rollcall.v1.Layout.points:type_name -> rollcall.v1.Point
 	1,  // 11: rollcall.v1.Problem.quality:type_name -> rollcall.v1.Quality
 	17, // 12: rollcall.v1.Problem.suspect:type_name -> rollcall.v1.Values
-	51, // 13: rollcall.v1.InputConfig.devices:type_name -> rollcall.v1.InputConfig.Device
-	52, // 14: rollcall.v1.InputConfigured.devices:type_name -> rollcall.v1.InputConfigured.Device
+	53, // 13: rollcall.v1.InputConfig.devices:type_name -> rollcall.v1.InputConfig.Device
+	54, // 14: rollcall.v1.InputConfigured.devices:type_name -> rollcall.v1.InputConfigured.Device
 	16, // 15: rollcall.v1.InputConfigured.layouts:type_name -> rollcall.v1.Layout
-	17, // 16: rollcall.v1.Answers.values:type_name -> rollcall.v1.Values
-	18, // 17: rollcall.v1.Answers.problems:type_name -> rollcall.v1.Problem
-	53, // 18: rollcall.v1.Answers.traces:type_name -> rollcall.v1.Answers.TracesEntry
-	22, // 19: rollcall.v1.HistoryFound.records:type_name -> rollcall.v1.Answers
-	54, // 20: rollcall.v1.ToolOutput.claim:type_name -> rollcall.v1.ToolOutput.Claim
-	5,  // 21: rollcall.v1.ToolOutput.release:type_name -> rollcall.v1.Empty
-	11, // 22: rollcall.v1.ToolOutput.mistakes:type_name -> rollcall.v1.Configured
-	55, // 23: rollcall.v1.Sources.sources:type_name -> rollcall.v1.Sources.Source
-	16, // 24: rollcall.v1.Sources.layouts:type_name -> rollcall.v1.Layout
-	39, // 25: rollcall.v1.ProcessorConfig.shapes:type_name -> rollcall.v1.Shape
-	28, // 26: rollcall.v1.Checks.new_sources:type_name -> rollcall.v1.Sources
-	17, // 27: rollcall.v1.Checks.values:type_name -> rollcall.v1.Values
-	18, // 28: rollcall.v1.Verdicts.problems:type_name -> rollcall.v1.Problem
-	57, // 29: rollcall.v1.Opened.refusals:type_name -> rollcall.v1.Opened.Refusal
-	17, // 30: rollcall.v1.Readings.values:type_name -> rollcall.v1.Values
-	18, // 31: rollcall.v1.Readings.problems:type_name -> rollcall.v1.Problem
-	1,  // 32: rollcall.v1.Outage.quality:type_name -> rollcall.v1.Quality
-	28, // 33: rollcall.v1.Batch.new_sources:type_name -> rollcall.v1.Sources
-	3,  // 34: rollcall.v1.Batch.kinds:type_name -> rollcall.v1.Batch.Kind
-	35, // 35: rollcall.v1.Batch.readings:type_name -> rollcall.v1.Readings
-	36, // 36: rollcall.v1.Batch.outages:type_name -> rollcall.v1.Outage
-	42, // 37: rollcall.v1.Batch.events:type_name -> rollcall.v1.Event
-	41, // 38: rollcall.v1.Batch.blocks:type_name -> rollcall.v1.Block
-	40, // 39: rollcall.v1.Batch.runs:type_name -> rollcall.v1.Run
-	58, // 40: rollcall.v1.Written.refusals:type_name -> rollcall.v1.Written.Refusal
-	4,  // 41: rollcall.v1.Shape.encoding:type_name -> rollcall.v1.Shape.Encoding
-	59, // 42: rollcall.v1.Shape.channels:type_name -> rollcall.v1.Shape.Channel
-	60, // 43: rollcall.v1.Run.tags:type_name -> rollcall.v1.Run.TagsEntry
-	39, // 44: rollcall.v1.Run.shape:type_name -> rollcall.v1.Shape
-	17, // 45: rollcall.v1.Event.values:type_name -> rollcall.v1.Values
-	10, // 46: rollcall.v1.StreamConfigured.mistakes:type_name -> rollcall.v1.Mistake
-	39, // 47: rollcall.v1.StreamConfigured.shape:type_name -> rollcall.v1.Shape
-	39, // 48: rollcall.v1.StreamItem.begin:type_name -> rollcall.v1.Shape
-	61, // 49: rollcall.v1.StreamItem.samples:type_name -> rollcall.v1.StreamItem.Samples
-	62, // 50: rollcall.v1.StreamItem.hole:type_name -> rollcall.v1.StreamItem.Hole
-	63, // 51: rollcall.v1.StreamItem.counts:type_name -> rollcall.v1.StreamItem.Counts
-	64, // 52: rollcall.v1.StreamItem.end:type_name -> rollcall.v1.StreamItem.End
-	5,  // 53: rollcall.v1.StreamItem.halted:type_name -> rollcall.v1.Empty
-	40, // 54: rollcall.v1.Analysis.run:type_name -> rollcall.v1.Run
-	41, // 55: rollcall.v1.Analysis.blocks:type_name -> rollcall.v1.Block
-	66, // 56: rollcall.v1.Analysis.end:type_name -> rollcall.v1.Analysis.End
-	42, // 57: rollcall.v1.Analysis.baselines:type_name -> rollcall.v1.Event
-	42, // 58: rollcall.v1.Findings.events:type_name -> rollcall.v1.Event
-	10, // 59: rollcall.v1.InputConfigured.Device.mistakes:type_name -> rollcall.v1.Mistake
-	56, // 60: rollcall.v1.Sources.Source.tags:type_name -> rollcall.v1.Sources.Source.TagsEntry
-	14, // 61: rollcall.v1.Sources.Source.meter:type_name -> rollcall.v1.Meter
-	65, // 62: rollcall.v1.StreamItem.Counts.added:type_name -> rollcall.v1.StreamItem.Counts.AddedEntry
-	5,  // 63: rollcall.v1.Plugin.Describe:input_type -> rollcall.v1.Empty
-	5,  // 64: rollcall.v1.Plugin.Watch:input_type -> rollcall.v1.Empty
-	6,  // 65: rollcall.v1.Plugin.Remove:input_type -> rollcall.v1.Removal
-	19, // 66: rollcall.v1.Input.Configure:input_type -> rollcall.v1.InputConfig
-	21, // 67: rollcall.v1.Input.Poll:input_type -> rollcall.v1.Polls
-	23, // 68: rollcall.v1.Input.Prepare:input_type -> rollcall.v1.Preparation
-	24, // 69: rollcall.v1.Input.History:input_type -> rollcall.v1.HistoryStep
-	26, // 70: rollcall.v1.Input.RunTool:input_type -> rollcall.v1.ToolInput
-	29, // 71: rollcall.v1.Processor.Configure:input_type -> rollcall.v1.ProcessorConfig
-	30, // 72: rollcall.v1.Processor.Check:input_type -> rollcall.v1.Checks
-	44, // 73: rollcall.v1.Stream.Configure:input_type -> rollcall.v1.StreamConfig
-	43, // 74: rollcall.v1.Stream.Receive:input_type -> rollcall.v1.StreamID
-	43, // 75: rollcall.v1.Stream.Halt:input_type -> rollcall.v1.StreamID
-	47, // 76: rollcall.v1.Stream.Command:input_type -> rollcall.v1.StreamCommand
-	29, // 77: rollcall.v1.Analyzer.Configure:input_type -> rollcall.v1.ProcessorConfig
-	48, // 78: rollcall.v1.Analyzer.Analyze:input_type -> rollcall.v1.Analysis
-	32, // 79: rollcall.v1.Output.Configure:input_type -> rollcall.v1.OutputConfig
-	33, // 80: rollcall.v1.Output.Open:input_type -> rollcall.v1.OpenRequest
-	37, // 81: rollcall.v1.Output.Write:input_type -> rollcall.v1.Batch
-	5,  // 82: rollcall.v1.Output.Close:input_type -> rollcall.v1.Empty
-	7,  // 83: rollcall.v1.Plugin.Describe:output_type -> rollcall.v1.Description
-	5,  // 84: rollcall.v1.Plugin.Watch:output_type -> rollcall.v1.Empty
-	5,  // 85: rollcall.v1.Plugin.Remove:output_type -> rollcall.v1.Empty
-	20, // 86: rollcall.v1.Input.Configure:output_type -> rollcall.v1.InputConfigured
-	22, // 87: rollcall.v1.Input.Poll:output_type -> rollcall.v1.Answers
-	5,  // 88: rollcall.v1.Input.Prepare:output_type -> rollcall.v1.Empty
-	25, // 89: rollcall.v1.Input.History:output_type -> rollcall.v1.HistoryFound
-	27, // 90: rollcall.v1.Input.RunTool:output_type -> rollcall.v1.ToolOutput
-	11, // 91: rollcall.v1.Processor.Configure:output_type -> rollcall.v1.Configured
-	31, // 92: rollcall.v1.Processor.Check:output_type -> rollcall.v1.Verdicts
-	45, // 93: rollcall.v1.Stream.Configure:output_type -> rollcall.v1.StreamConfigured
-	46, // 94: rollcall.v1.Stream.Receive:output_type -> rollcall.v1.StreamItem
-	5,  // 95: rollcall.v1.Stream.Halt:output_type -> rollcall.v1.Empty
-	5,  // 96: rollcall.v1.Stream.Command:output_type -> rollcall.v1.Empty
-	11, // 97: rollcall.v1.Analyzer.Configure:output_type -> rollcall.v1.Configured
-	49, // 98: rollcall.v1.Analyzer.Analyze:output_type -> rollcall.v1.Findings
-	11, // 99: rollcall.v1.Output.Configure:output_type -> rollcall.v1.Configured
-	34, // 100: rollcall.v1.Output.Open:output_type -> rollcall.v1.Opened
-	38, // 101: rollcall.v1.Output.Write:output_type -> rollcall.v1.Written
-	5,  // 102: rollcall.v1.Output.Close:output_type -> rollcall.v1.Empty
-	83, // [83:103] is the sub-list for method output_type
-	63, // [63:83] is the sub-list for method input_type
-	63, // [63:63] is the sub-list for extension type_name
-	63, // [63:63] is the sub-list for extension extendee
-	0,  // [0:63] is the sub-list for field type_name
+	55, // 16: rollcall.v1.Picks.devices:type_name -> rollcall.v1.Picks.Device
+	56, // 17: rollcall.v1.Picked.devices:type_name -> rollcall.v1.Picked.Device
+	17, // 18: rollcall.v1.Answers.values:type_name -> rollcall.v1.Values
+	18, // 19: rollcall.v1.Answers.problems:type_name -> rollcall.v1.Problem
+	57, // 20: rollcall.v1.Answers.traces:type_name -> rollcall.v1.Answers.TracesEntry
+	24, // 21: rollcall.v1.HistoryFound.records:type_name -> rollcall.v1.Answers
+	58, // 22: rollcall.v1.ToolOutput.claim:type_name -> rollcall.v1.ToolOutput.Claim
+	5,  // 23: rollcall.v1.ToolOutput.release:type_name -> rollcall.v1.Empty
+	11, // 24: rollcall.v1.ToolOutput.mistakes:type_name -> rollcall.v1.Configured
+	59, // 25: rollcall.v1.Sources.sources:type_name -> rollcall.v1.Sources.Source
+	16, // 26: rollcall.v1.Sources.layouts:type_name -> rollcall.v1.Layout
+	41, // 27: rollcall.v1.ProcessorConfig.shapes:type_name -> rollcall.v1.Shape
+	30, // 28: rollcall.v1.Checks.new_sources:type_name -> rollcall.v1.Sources
+	17, // 29: rollcall.v1.Checks.values:type_name -> rollcall.v1.Values
+	18, // 30: rollcall.v1.Verdicts.problems:type_name -> rollcall.v1.Problem
+	61, // 31: rollcall.v1.Opened.refusals:type_name -> rollcall.v1.Opened.Refusal
+	17, // 32: rollcall.v1.Readings.values:type_name -> rollcall.v1.Values
+	18, // 33: rollcall.v1.Readings.problems:type_name -> rollcall.v1.Problem
+	1,  // 34: rollcall.v1.Outage.quality:type_name -> rollcall.v1.Quality
+	30, // 35: rollcall.v1.Batch.new_sources:type_name -> rollcall.v1.Sources
+	3,  // 36: rollcall.v1.Batch.kinds:type_name -> rollcall.v1.Batch.Kind
+	37, // 37: rollcall.v1.Batch.readings:type_name -> rollcall.v1.Readings
+	38, // 38: rollcall.v1.Batch.outages:type_name -> rollcall.v1.Outage
+	44, // 39: rollcall.v1.Batch.events:type_name -> rollcall.v1.Event
+	43, // 40: rollcall.v1.Batch.blocks:type_name -> rollcall.v1.Block
+	42, // 41: rollcall.v1.Batch.runs:type_name -> rollcall.v1.Run
+	62, // 42: rollcall.v1.Written.refusals:type_name -> rollcall.v1.Written.Refusal
+	4,  // 43: rollcall.v1.Shape.encoding:type_name -> rollcall.v1.Shape.Encoding
+	63, // 44: rollcall.v1.Shape.channels:type_name -> rollcall.v1.Shape.Channel
+	64, // 45: rollcall.v1.Run.tags:type_name -> rollcall.v1.Run.TagsEntry
+	41, // 46: rollcall.v1.Run.shape:type_name -> rollcall.v1.Shape
+	17, // 47: rollcall.v1.Event.values:type_name -> rollcall.v1.Values
+	10, // 48: rollcall.v1.StreamConfigured.mistakes:type_name -> rollcall.v1.Mistake
+	41, // 49: rollcall.v1.StreamConfigured.shape:type_name -> rollcall.v1.Shape
+	41, // 50: rollcall.v1.StreamItem.begin:type_name -> rollcall.v1.Shape
+	65, // 51: rollcall.v1.StreamItem.samples:type_name -> rollcall.v1.StreamItem.Samples
+	66, // 52: rollcall.v1.StreamItem.hole:type_name -> rollcall.v1.StreamItem.Hole
+	67, // 53: rollcall.v1.StreamItem.counts:type_name -> rollcall.v1.StreamItem.Counts
+	68, // 54: rollcall.v1.StreamItem.end:type_name -> rollcall.v1.StreamItem.End
+	5,  // 55: rollcall.v1.StreamItem.halted:type_name -> rollcall.v1.Empty
+	42, // 56: rollcall.v1.Analysis.run:type_name -> rollcall.v1.Run
+	43, // 57: rollcall.v1.Analysis.blocks:type_name -> rollcall.v1.Block
+	70, // 58: rollcall.v1.Analysis.end:type_name -> rollcall.v1.Analysis.End
+	44, // 59: rollcall.v1.Analysis.baselines:type_name -> rollcall.v1.Event
+	44, // 60: rollcall.v1.Findings.events:type_name -> rollcall.v1.Event
+	10, // 61: rollcall.v1.InputConfigured.Device.mistakes:type_name -> rollcall.v1.Mistake
+	60, // 62: rollcall.v1.Sources.Source.tags:type_name -> rollcall.v1.Sources.Source.TagsEntry
+	14, // 63: rollcall.v1.Sources.Source.meter:type_name -> rollcall.v1.Meter
+	69, // 64: rollcall.v1.StreamItem.Counts.added:type_name -> rollcall.v1.StreamItem.Counts.AddedEntry
+	5,  // 65: rollcall.v1.Plugin.Describe:input_type -> rollcall.v1.Empty
+	5,  // 66: rollcall.v1.Plugin.Watch:input_type -> rollcall.v1.Empty
+	6,  // 67: rollcall.v1.Plugin.Remove:input_type -> rollcall.v1.Removal
+	19, // 68: rollcall.v1.Input.Configure:input_type -> rollcall.v1.InputConfig
+	21, // 69: rollcall.v1.Input.Pick:input_type -> rollcall.v1.Picks
+	23, // 70: rollcall.v1.Input.Poll:input_type -> rollcall.v1.Polls
+	25, // 71: rollcall.v1.Input.Prepare:input_type -> rollcall.v1.Preparation
+	26, // 72: rollcall.v1.Input.History:input_type -> rollcall.v1.HistoryStep
+	28, // 73: rollcall.v1.Input.RunTool:input_type -> rollcall.v1.ToolInput
+	31, // 74: rollcall.v1.Processor.Configure:input_type -> rollcall.v1.ProcessorConfig
+	32, // 75: rollcall.v1.Processor.Check:input_type -> rollcall.v1.Checks
+	46, // 76: rollcall.v1.Stream.Configure:input_type -> rollcall.v1.StreamConfig
+	45, // 77: rollcall.v1.Stream.Receive:input_type -> rollcall.v1.StreamID
+	45, // 78: rollcall.v1.Stream.Halt:input_type -> rollcall.v1.StreamID
+	49, // 79: rollcall.v1.Stream.Command:input_type -> rollcall.v1.StreamCommand
+	31, // 80: rollcall.v1.Analyzer.Configure:input_type -> rollcall.v1.ProcessorConfig
+	50, // 81: rollcall.v1.Analyzer.Analyze:input_type -> rollcall.v1.Analysis
+	34, // 82: rollcall.v1.Output.Configure:input_type -> rollcall.v1.OutputConfig
+	35, // 83: rollcall.v1.Output.Open:input_type -> rollcall.v1.OpenRequest
+	39, // 84: rollcall.v1.Output.Write:input_type -> rollcall.v1.Batch
+	5,  // 85: rollcall.v1.Output.Close:input_type -> rollcall.v1.Empty
+	7,  // 86: rollcall.v1.Plugin.Describe:output_type -> rollcall.v1.Description
+	5,  // 87: rollcall.v1.Plugin.Watch:output_type -> rollcall.v1.Empty
+	5,  // 88: rollcall.v1.Plugin.Remove:output_type -> rollcall.v1.Empty
+	20, // 89: rollcall.v1.Input.Configure:output_type -> rollcall.v1.InputConfigured
+	22, // 90: rollcall.v1.Input.Pick:output_type -> rollcall.v1.Picked
+	24, // 91: rollcall.v1.Input.Poll:output_type -> rollcall.v1.Answers
+	5,  // 92: rollcall.v1.Input.Prepare:output_type -> rollcall.v1.Empty
+	27, // 93: rollcall.v1.Input.History:output_type -> rollcall.v1.HistoryFound
+	29, // 94: rollcall.v1.Input.RunTool:output_type -> rollcall.v1.ToolOutput
+	11, // 95: rollcall.v1.Processor.Configure:output_type -> rollcall.v1.Configured
+	33, // 96: rollcall.v1.Processor.Check:output_type -> rollcall.v1.Verdicts
+	47, // 97: rollcall.v1.Stream.Configure:output_type -> rollcall.v1.StreamConfigured
+	48, // 98: rollcall.v1.Stream.Receive:output_type -> rollcall.v1.StreamItem
+	5,  // 99: rollcall.v1.Stream.Halt:output_type -> rollcall.v1.Empty
+	5,  // 100: rollcall.v1.Stream.Command:output_type -> rollcall.v1.Empty
+	11, // 101: rollcall.v1.Analyzer.Configure:output_type -> rollcall.v1.Configured
+	51, // 102: rollcall.v1.Analyzer.Analyze:output_type -> rollcall.v1.Findings
+	11, // 103: rollcall.v1.Output.Configure:output_type -> rollcall.v1.Configured
+	36, // 104: rollcall.v1.Output.Open:output_type -> rollcall.v1.Opened
+	40, // 105: rollcall.v1.Output.Write:output_type -> rollcall.v1.Written
+	5,  // 106: rollcall.v1.Output.Close:output_type -> rollcall.v1.Empty
+	86, // [86:107] is the sub-list for method output_type
+	65, // [65:86] is the sub-list for method input_type
+	65, // [65:65] is the sub-list for extension type_name
+	65, // [65:65] is the sub-list for extension extendee
+	0,  // [0:65] is the sub-list for field type_name
 }
 
 func init() { file_rollcall_proto_init() }
@@ -5124,13 +5344,13 @@ func file_rollcall_proto_init() {
 		return
 	}
 	file_rollcall_proto_msgTypes[4].OneofWrappers = []any{}
-	file_rollcall_proto_msgTypes[22].OneofWrappers = []any{
+	file_rollcall_proto_msgTypes[24].OneofWrappers = []any{
 		(*ToolOutput_Stdout)(nil),
 		(*ToolOutput_Claim_)(nil),
 		(*ToolOutput_Release)(nil),
 		(*ToolOutput_Mistakes)(nil),
 	}
-	file_rollcall_proto_msgTypes[41].OneofWrappers = []any{
+	file_rollcall_proto_msgTypes[43].OneofWrappers = []any{
 		(*StreamItem_Begin)(nil),
 		(*StreamItem_Samples_)(nil),
 		(*StreamItem_Hole_)(nil),
@@ -5138,14 +5358,14 @@ func file_rollcall_proto_init() {
 		(*StreamItem_End_)(nil),
 		(*StreamItem_Halted)(nil),
 	}
-	file_rollcall_proto_msgTypes[42].OneofWrappers = []any{}
+	file_rollcall_proto_msgTypes[44].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rollcall_proto_rawDesc), len(file_rollcall_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   62,
+			NumMessages:   66,
 			NumExtensions: 0,
 			NumServices:   6,
 		},

@@ -219,6 +219,7 @@ var Plugin_ServiceDesc = grpc.ServiceDesc{
 
 const (
 	Input_Configure_FullMethodName = "/rollcall.v1.Input/Configure"
+	Input_Pick_FullMethodName      = "/rollcall.v1.Input/Pick"
 	Input_Poll_FullMethodName      = "/rollcall.v1.Input/Poll"
 	Input_Prepare_FullMethodName   = "/rollcall.v1.Input/Prepare"
 	Input_History_FullMethodName   = "/rollcall.v1.Input/History"
@@ -231,6 +232,9 @@ const (
 type InputClient interface {
 	// Configure adds devices. It touches none of them.
 	Configure(ctx context.Context, in *InputConfig, opts ...grpc.CallOption) (*InputConfigured, error)
+	// Pick names, before their first poll, the points that are stored of some devices. The
+	// others may then be answered with no value. A plugin need not implement it.
+	Pick(ctx context.Context, in *Picks, opts ...grpc.CallOption) (*Picked, error)
 	// Poll lives as long as the plugin. Each side sends whatever has queued up
 	// as one message. Every poll gets exactly one answer, by its timeout.
 	Poll(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Polls, Answers], error)
@@ -253,6 +257,16 @@ func (c *inputClient) Configure(ctx context.Context, in *InputConfig, opts ...gr
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(InputConfigured)
 	err := c.cc.Invoke(ctx, Input_Configure_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *inputClient) Pick(ctx context.Context, in *Picks, opts ...grpc.CallOption) (*Picked, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Picked)
+	err := c.cc.Invoke(ctx, Input_Pick_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -311,6 +325,9 @@ type Input_RunToolClient = grpc.BidiStreamingClient[ToolInput, ToolOutput]
 type InputServer interface {
 	// Configure adds devices. It touches none of them.
 	Configure(context.Context, *InputConfig) (*InputConfigured, error)
+	// Pick names, before their first poll, the points that are stored of some devices. The
+	// others may then be answered with no value. A plugin need not implement it.
+	Pick(context.Context, *Picks) (*Picked, error)
 	// Poll lives as long as the plugin. Each side sends whatever has queued up
 	// as one message. Every poll gets exactly one answer, by its timeout.
 	Poll(grpc.BidiStreamingServer[Polls, Answers]) error
@@ -331,6 +348,9 @@ type UnimplementedInputServer struct{}
 
 func (UnimplementedInputServer) Configure(context.Context, *InputConfig) (*InputConfigured, error) {
 	return nil, status.Error(codes.Unimplemented, "method Configure not implemented")
+}
+func (UnimplementedInputServer) Pick(context.Context, *Picks) (*Picked, error) {
+	return nil, status.Error(codes.Unimplemented, "method Pick not implemented")
 }
 func (UnimplementedInputServer) Poll(grpc.BidiStreamingServer[Polls, Answers]) error {
 	return status.Error(codes.Unimplemented, "method Poll not implemented")
@@ -379,6 +399,24 @@ func _Input_Configure_Handler(srv interface{}, ctx context.Context, dec func(int
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(InputServer).Configure(ctx, req.(*InputConfig))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Input_Pick_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Picks)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InputServer).Pick(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Input_Pick_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InputServer).Pick(ctx, req.(*Picks))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -443,6 +481,10 @@ var Input_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Configure",
 			Handler:    _Input_Configure_Handler,
+		},
+		{
+			MethodName: "Pick",
+			Handler:    _Input_Pick_Handler,
 		},
 		{
 			MethodName: "Prepare",

@@ -21,7 +21,7 @@ import (
 // input's settings are shared between its devices and must not be changed.
 //
 // Slots, timeouts, demotion, device lists and the buffer come from the agent.
-// It may also be a [Historian], a [Preparer], a [LimitDescriber] and a [MeteringDescriber].
+// It may also be a [Historian], a [Preparer], a [Picker], a [LimitDescriber] and a [MeteringDescriber].
 //
 // One that keeps a connection should be an [io.Closer]. When a reload changes or
 // removes the device, Close follows its last Read, and comes before the first

@@ -29,9 +29,9 @@ const (
 type Metering struct {
 	// Ratio is applied by the agent. The input gives the value as the meter shows it.
 	Ratio Ratio
-	// Scale and Offset are how the input makes a counter's value of the device's
-	// number. When they change, the agent knows that the jump is no consumption.
-	// A Scale of 0 stands for 1.
+	// Scale and Offset are how the input makes a value of the device's number. When a
+	// counter's change, the agent knows that the jump is no consumption. Any other
+	// point's Scale is only shown by `rollcall check`. A Scale of 0 stands for 1.
 	Scale, Offset float64
 	// Rollover is by how much a counter falls when it runs over, as the meter shows it.
 	Rollover float64
@@ -98,7 +98,7 @@ func checkMetering(points []Point, metering []Metering) error {
 // Meter is what the pipeline and the input declare of a device as a meter.
 type Meter struct {
 	// CT and PT are the transformers' ratios, and Multiplier is their product where
-	// only that is given. Each is 0 if it is not set.
+	// only that is given, or where CT * PT would have binary noise. Each is 0 if it is not set.
 	CT, PT, Multiplier float64
 	// Parent is the device that already counts this one's consumption. It is of
 	// the same input, unless ParentInput names another.

@@ -38,6 +38,8 @@ type Agent interface {
 	Correct(ctx context.Context, q correction.Request, tell Tell) (correction.Receipt, error)
 	UndoCorrection(ctx context.Context, q correction.UndoRequest, tell Tell) (correction.Receipt, error)
 	Reload(ctx context.Context, _ struct{}, tell Tell) (Reloaded, error)
+	// Sources returns every device of the running pipeline.
+	Sources(ctx context.Context, _ struct{}, tell Tell) ([]*sdk.Source, error)
 	// Relay puts a call to another member of the fleet.
 	Relay(ctx context.Context, c fleet.Call, tell Tell) (json.RawMessage, error)
 	// Tool reports false if the pipeline has no input of that type.

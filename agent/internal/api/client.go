@@ -19,6 +19,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/deliver"
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/importer"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // ErrNotRunning reports that no agent owns the data folder.
@@ -88,6 +89,11 @@ func (c Client) Correct(ctx context.Context, q correction.Request, tell Tell) (c
 // UndoCorrection takes a correction back.
 func (c Client) UndoCorrection(ctx context.Context, q correction.UndoRequest, tell Tell) (correction.Receipt, error) {
 	return post[correction.Receipt](ctx, c, "correct/undo", q, tell)
+}
+
+// Sources asks for every device of the running pipeline.
+func (c Client) Sources(ctx context.Context, q struct{}, tell Tell) ([]*sdk.Source, error) {
+	return post[[]*sdk.Source](ctx, c, "sources", q, tell)
 }
 
 // Reload has the agent read its pipeline again.

@@ -84,6 +84,7 @@ func (s *Server) Serve(agent Agent) {
 		"reload":          newAction(agent.Reload),
 		"tool":            newAction(agent.Tool),
 		"relay":           newAction(agent.Relay),
+		"sources":         newAction(agent.Sources),
 	} {
 		routes.HandleFunc("POST /api/v1/"+route, func(w http.ResponseWriter, r *http.Request) {
 			s.answer(w, r, func(tell Tell) (any, error) { return s.run(w, r, do, tell) })

@@ -236,7 +236,7 @@ func (a *audit) comparePeriod(records []*sdk.Reading, complete bool) error {
 	return err
 }
 
-// judge compares each logged point. whole is a period of which no record is left unread.
+// judge compares each logged point, as the meter shows it. whole is a period of which no record is left unread.
 func (a *audit) judge(whole ledger.Period) (sum finding, err error) {
 	source := a.device.Source
 	for _, point := range a.device.Logged {
@@ -245,9 +245,7 @@ func (a *audit) judge(whole ledger.Period) (sum finding, err error) {
 			c.logged = appendNumber(c.logged, r.Slot, r.Slot, r.Values[point])
 		}
 		for _, r := range a.polls {
-			if at := pipeline.PointIn(r.Source, source, point); at >= 0 {
-				c.polled = appendNumber(c.polled, r.Slot, r.CollectedAt, r.Values[at])
-			}
+			c.polled = appendNumber(c.polled, r.Slot, r.CollectedAt, asShown(r, c.point))
 		}
 		c.logged = inOrder(c.logged)
 		c.polled = inOrder(c.polled)

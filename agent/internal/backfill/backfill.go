@@ -128,7 +128,7 @@ func (b *Backfill) attempt(ctx context.Context, d Device) (tried bool, err error
 		return ok
 	})
 	var tally Tally
-	if err = b.Revise(Offer{Readings: readings, Flag: sdk.Backfilled, Policy: b.Policy}, &tally, func(int) {}); tally.Added > 0 {
+	if err = b.Revise(Offer{Readings: readings, Flag: sdk.Backfilled, Policy: b.Policy, AsShown: true}, &tally, func(int) {}); tally.Added > 0 {
 		b.Log.Info("filled a gap from the device's log", "input", key.Input, "device", key.Device, "from", from, "to", to, "values", tally.Added)
 		b.Lately.add(Filled{key.Input, key.Device, b.Store.Clock.Now().UTC(), tally.Added})
 	}
@@ -142,6 +142,7 @@ func (b *Backfill) attempt(ctx context.Context, d Device) (tried bool, err error
 // far. It passes over stretches in which the policy could admit nothing.
 func (b *Backfill) Fetch(ctx context.Context, d Device, from, to time.Time, o Offer, tally *Tally, reached func(time.Time)) error {
 	key := ledger.KeyOf(d.Source)
+	o.AsShown = true
 	if to.Sub(from) > slotsPerWalk*d.Source.Interval {
 		// The first stretches can be far from any polled value, so the log is judged
 		// at the period's end before they are stored. Each then has its own audit,

@@ -39,6 +39,8 @@ type Offer struct {
 	// InStoredUnits says that the values came with their ratios in them. Otherwise they
 	// were multiplied by those of their source, which need not be the ones of their time.
 	InStoredUnits bool
+	// AsShown is set if the values are as the meter shows them, and are to be multiplied by the ratios of their slots.
+	AsShown bool
 }
 
 // Revise stores what the policy admits, and adds to the tally. Of readings for
@@ -59,6 +61,12 @@ func (v *Reviser) Revise(o Offer, tally *Tally, progress func(done int)) error {
 		slots[len(slots)-1] = append(slots[len(slots)-1], r)
 	}
 	if o.Flag != 0 {
+		if err := v.useRatiosOfSlots(o.Readings); err != nil {
+			return err
+		}
+		if o.AsShown {
+			multiply(o.Readings)
+		}
 		answered, err := v.checkPast(o.Readings)
 		if err != nil {
 			return err

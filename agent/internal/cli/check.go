@@ -33,6 +33,7 @@ type checkedInput struct {
 	Timeout  string          `json:"timeout"`
 	Columns  []config.Column `json:"columns,omitempty"`
 	Devices  []checkedDevice `json:"devices"`
+	Disabled []string        `json:"disabled,omitempty"`
 }
 
 type checkedStream struct {
@@ -46,6 +47,10 @@ type checkedDevice struct {
 	Name     string   `json:"name"`
 	Link     string   `json:"link"`
 	Requests []string `json:"requests"`
+	Parent   string   `json:"parent,omitempty"`
+	// Picked is empty if all points are stored.
+	Picked []string       `json:"picked,omitempty"`
+	Points []checkedPoint `json:"points,omitempty"`
 }
 
 type checkedProcessor struct {
@@ -96,8 +101,10 @@ func summarize(e *engine.Pipeline) checkReport {
 	report, devices := checkReport{Valid: true, Warnings: e.Warnings}, e.Devices
 	for _, in := range e.Config.Inputs {
 		input := checkedInput{Name: in.Name, Type: in.Type, Interval: in.Interval.String(), Timeout: in.Timeout.String(), Columns: in.Columns}
+		input.Devices = []checkedDevice{}
+		input.Disabled = disabledNames(in)
 		for _, d := range devices[:len(in.Devices)] {
-			input.Devices = append(input.Devices, checkedDevice{d.Source.Device, e.LinkName(d.Link), d.Described.Plan})
+			input.Devices = append(input.Devices, checkDevice(e, d))
 		}
 		report.Inputs, devices = append(report.Inputs, input), devices[len(in.Devices):]
 	}
@@ -144,6 +151,12 @@ func writeCheck(out io.Writer, report checkReport) {
 			fmt.Fprintf(out, "  column %q is %s\n", c.Header, c.Became)
 		}
 		writeRequests(out, in.Devices)
+		for _, line := range parentLines(in.Devices) {
+			fmt.Fprintf(out, "  %s\n", line)
+		}
+		if len(in.Disabled) > 0 {
+			fmt.Fprintf(out, "  disabled: %s\n", firstNames(in.Disabled, 20))
+		}
 	}
 	for _, in := range report.Streams {
 		fmt.Fprintf(out, "input %s (%s): a stream, analyzed by %s\n  %s\n", in.Name, in.Type, cmp.Or(strings.Join(in.Processors, ", "), "nothing"), strings.Join(in.Plan, "\n  "))
@@ -170,23 +183,18 @@ func writeCheck(out io.Writer, report checkReport) {
 	fmt.Fprintln(out, "The pipeline is valid.")
 }
 
-// writeRequests writes each set of requests once, with the devices that get it.
+// writeRequests writes each set of requests and scales once, with the devices that get it.
 func writeRequests(out io.Writer, devices []checkedDevice) {
 	var plans []string
 	users := map[string][]string{}
 	for _, d := range devices {
-		plan := strings.Join(slices.Concat([]string{""}, d.Requests), "\n    ")
+		plan := strings.Join(slices.Concat([]string{""}, d.Requests, d.details()), "\n    ")
 		if users[plan] == nil {
 			plans = append(plans, plan)
 		}
 		users[plan] = append(users[plan], fmt.Sprintf("%s (%s)", d.Name, d.Link))
 	}
 	for _, plan := range plans {
-		const shown = 3
-		names := strings.Join(users[plan][:min(shown, len(users[plan]))], ", ")
-		if rest := len(users[plan]) - shown; rest > 0 {
-			names += fmt.Sprintf(" and %d more", rest)
-		}
-		fmt.Fprintf(out, "  %s:%s\n", names, plan)
+		fmt.Fprintf(out, "  %s:%s\n", firstNames(users[plan], 3), plan)
 	}
 }

@@ -19,7 +19,7 @@ import (
 // source is what status, gaps and report look at: the data folder and, in a
 // fleet, the other members. A running agent relays the calls, since it has the secrets.
 func (s *session) source(ctx context.Context, agent config.Agent) (view.Source, error) {
-	local, client := view.OfFolder(agent, s.configPath), api.Client{DataDir: agent.DataDir}
+	local, client := s.local(agent), api.Client{DataDir: agent.DataDir}
 	if !agent.InFleet {
 		return local, nil
 	}

@@ -136,7 +136,7 @@ func (c *Config) deviceNames() (list []string, whole bool) {
 	whole = !c.partial
 	for _, in := range c.Inputs {
 		whole = whole && !in.partial
-		for _, d := range in.Devices {
+		for _, d := range slices.Concat(in.Devices, in.Disabled) {
 			list = append(list, d.Name)
 		}
 	}

@@ -66,7 +66,8 @@ type Input struct {
 	Refresh                   time.Duration
 	DemoteAfter               int
 	Settings                  *Settings
-	Devices                   []*Device
+	Devices                   []*Device // those that are enabled
+	Disabled                  []*Device
 	Columns                   []Column // of devices_file
 
 	// partial is set when a mistake may have hidden a device or its name.
@@ -85,6 +86,15 @@ type Device struct {
 	Name     string
 	Tags     map[string]string // the input's and its own
 	Settings *Settings         // only those that stand on the device
+	// Meter has the ratios and the parent, which is the nearest one that is enabled. It has no Points.
+	Meter sdk.Meter
+	// Pick selects the points that are stored.
+	Pick Selector
+
+	// parent is as it was typed.
+	parent string
+	// ownPoints is set for a disabled device that may have other points than its input's other devices.
+	ownPoints bool
 }
 
 // Column says what a column of a device list became.

@@ -14,7 +14,7 @@ import (
 func (il *inputLoader) listedDevices(path, encoding string) {
 	keys := append([]*wire.Setting{lookup(deviceKeys, "name")}, il.plugin.Settings...)
 	file := il.loader.folder.show(path)
-	t := il.readList(path, file, table.Options{Encoding: encoding, Known: allHeaders(keys), Comments: true})
+	t := il.readList(path, file, table.Options{Encoding: encoding, Known: append(allHeaders(keys), allMeterHeaders()...), Comments: true})
 	if t == nil {
 		il.in.partial = true
 		return
@@ -30,7 +30,7 @@ func (il *inputLoader) listedDevices(path, encoding string) {
 		il.in.partial = true
 		return
 	}
-	if len(t.Rows) == 0 && len(t.Problems) == 0 && len(il.in.Devices) == 0 {
+	if len(t.Rows) == 0 && len(t.Problems) == 0 && len(il.in.Devices)+len(il.in.Disabled) == 0 {
 		il.loader.add(header, "there is no device under the header")
 		il.in.partial = true
 	}
@@ -45,6 +45,7 @@ func (il *inputLoader) listedDevices(path, encoding string) {
 		il.in.partial = true
 		return
 	}
+	il.decimal = t.Decimal
 	earlier := len(il.loader.mistakes)
 	for _, row := range t.Rows {
 		if len(il.loader.mistakes)-earlier >= maxListMistakes {
@@ -97,6 +98,7 @@ func (il *inputLoader) listedDevice(t *table.Table, columns []listColumn, lackin
 		}
 	}
 	c := il.loader.checker(row, "device", "this row")
+	earlierMistakes := len(il.loader.mistakes)
 	for i, column := range columns {
 		if s := column.setting; s != nil && cells[i] != "" && !s.Secret {
 			cell := row.fields[s.Name]
@@ -106,7 +108,8 @@ func (il *inputLoader) listedDevice(t *table.Table, columns []listColumn, lackin
 			}
 		}
 	}
-	il.device(c)
+	il.meterCells(c, columns, cells)
+	il.device(c, earlierMistakes)
 }
 
 // respell turns a number as a spreadsheet shows it into one as TOML has it.

@@ -14,13 +14,15 @@ import (
 // tagPrefix makes a column a tag, whatever it is called.
 const tagPrefix = "tag:"
 
-// listColumn is what a column of a device list holds: a setting, a tag, or, if
-// it is refused, neither.
+// listColumn is what a column of a device list holds: a setting, one of the
+// core's keys, a tag, or, if it is refused, none of them.
 type listColumn struct {
 	header  string
 	setting *wire.Setting
 	tag     string
 	meant   string // the key of which a refused header is a typo
+	// meter is set for a column of ratios, parents or switches, which has no setting and no tag.
+	meter *meterColumn
 }
 
 // nameAliases are the other headers of the column of names.
@@ -91,7 +93,7 @@ func (il *inputLoader) columns(t *table.Table, keys []*wire.Setting, at place) [
 	for index, header := range t.Header.Cells {
 		column, problem := il.column(header, keys)
 		earlier := slices.IndexFunc(columns, func(c listColumn) bool { return c.setting != nil && c.setting == column.setting })
-		if earlier >= 0 || problem == "" && column.setting == nil {
+		if earlier >= 0 || problem == "" && column.setting == nil && column.meter == nil {
 			column.meant, problem = doubt(t, index, keys)
 		}
 		if earlier >= 0 && problem == "" {
@@ -104,6 +106,8 @@ func (il *inputLoader) columns(t *table.Table, keys []*wire.Setting, at place) [
 		case problem != "":
 			il.loader.add(at, "column %q: %s", header, problem)
 			column.setting, column.tag = nil, ""
+		case column.meter != nil:
+			il.in.Columns = append(il.in.Columns, Column{header, column.meter.String()})
 		case column.setting == nil:
 			il.in.Columns = append(il.in.Columns, Column{header, "the tag " + column.tag})
 		case column.setting.Name == "name":
@@ -133,13 +137,19 @@ func (il *inputLoader) column(header string, keys []*wire.Setting) (c listColumn
 		c.setting = s
 		return c, ""
 	}
+	if c.meter = il.meterColumn(header); c.meter != nil {
+		return c, ""
+	}
+	if folded == "pick" {
+		return c, "pick does not fit in a cell, so give it on the input; " + wayOut
+	}
 	if folded == "tags" {
 		return c, "give each tag a column of its own; " + wayOut
 	}
 	if slices.ContainsFunc(inputKeys, same) {
 		return c, "that key is for a whole input and cannot stand on a device; " + wayOut
 	}
-	if c.meant = suggest.Typo(header, keysOf(keys)); c.meant != "" {
+	if c.meant = suggest.Typo(header, append(keysOf(keys), "ct_ratio", "pt_ratio", "multiplier", "parent", "enabled")); c.meant != "" {
 		return c, fmt.Sprintf("did you mean %q? If not, %s", c.meant, wayOut)
 	}
 	for _, s := range keys {

@@ -17,7 +17,7 @@ var (
 	// busID is a header that may be over the numbers by which devices share a line.
 	busID = regexp.MustCompile(`^(u?id|(device|dev|meter|server|bus|mb|rtu)id|(node|station)(id|#|no\.?|nr\.?|number)?)$|(addr\.?|address|adresse|地址)$`)
 	// conversion is a header over what is meant to be done to each device's values.
-	conversion = regexp.MustCompile(`^(scal(e|ing)|gain|offset|formula|[cpv]t)$|(fa[ck]tor|multiplier|divisor|ratio|(byte|word)(order|swap)|endian(ness)?)$|倍率|变比|系数|字节序`)
+	conversion = regexp.MustCompile(`^(scal(e|ing)|gain|offset|formula|[cpv]t(primary|secondary|rating|size)?)$|(fa[ck]tor|multiplier|divisor|ratio|(byte|word)(order|swap)|endian(ness)?)$|倍率|变比|系数|字节序`)
 )
 
 // doubt asks about a column that would give wrong values if it were only a tag.
@@ -36,7 +36,7 @@ func doubt(t *table.Table, column int, keys []*wire.Setting) (meant, problem str
 	if conversion.MatchString(suggest.Fold(header)) && slices.ContainsFunc(t.Rows, func(r table.Row) bool {
 		return !slices.Contains([]string{"", "-", "0", "1"}, table.Whole(r.Cells[column]))
 	}) {
-		return "", "it seems meant to change values, which a device list cannot; say it in the points, or " + asTag(header)
+		return "", `it seems meant to change values; call a transformer's ratio "ct_ratio", "pt_ratio" or "multiplier", say anything else in the points, or ` + asTag(header)
 	}
 	return "", ""
 }

@@ -56,7 +56,7 @@ func (c *Config) CommandWords() map[string][]string {
 var commandKey = regexp.MustCompile(`^(command|args\[\d+\])$`)
 
 // shownSetting matches the path of a name, a tag or a unit, and of a list that selects by name.
-var shownSetting = regexp.MustCompile(`^(site|member|timezone|takes_over|tags\..*|(inputs|devices|points|alerts|ignore_devices)\[\d+\]|(points\[\d+\]\.)?(name|unit))$`)
+var shownSetting = regexp.MustCompile(`^(site|member|timezone|takes_over|tags\..*|parent|(inputs|devices|points|pick|alerts|ignore_devices)\[\d+\]|(points\[\d+\]\.)?(name|unit))$`)
 
 // noteFileTexts remembers the texts that files have given to a setting, whose whole text is expanded.
 func (c checker) noteFileTexts(s *wire.Setting, path, expanded string, texts []string) {

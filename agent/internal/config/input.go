@@ -6,7 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/ratio"
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/table"
 )
 
 const (
@@ -22,17 +24,26 @@ type inputLoader struct {
 	plugin *wire.Description
 	tags   map[string]string
 	taken  names
+	// deviceKeys are the core's keys of a device, less those that the plugin keeps.
+	deviceKeys []*wire.Setting
+	// defaults is what the input says of all its devices.
+	defaults meterValues
+	// decimal reads the numbers of the file that the devices now come from.
+	decimal ratio.Decimal
 }
 
 func (l *loader) input(p pluginTable) {
 	c := l.checker(p.node, "input", fmt.Sprintf("input %q", p.typ))
-	values := c.split(inputKeys, p.plugin)
+	values := c.split(withoutKeptKeys(inputKeys, p.plugin), p.plugin)
 	t := inputTable{Name: p.typ}
 	c.decode(values, &t)
 	l.nameInput(c, t.Name)
 	in := &Input{Type: p.typ, Name: t.Name, DemoteAfter: t.DemoteAfter, Refresh: t.Refresh, Settings: c.Settings}
 	in.Interval, in.Offset, in.Timeout = c.timing(t)
 	il := &inputLoader{checker: c, in: in, plugin: p.plugin, tags: c.mergeTags(nil, values), taken: names{}}
+	il.deviceKeys = withoutKeptKeys(deviceKeys, p.plugin)
+	il.decimal = new(table.Table).Decimal
+	il.defaults = il.meterValues(c, values, meterValues{enabled: true})
 	il.inlineDevices()
 	if p.plugin == nil {
 		return
@@ -41,7 +52,7 @@ func (l *loader) input(p pluginTable) {
 		il.listedDevices(t.DevicesFile, t.Encoding)
 	}
 	in.partial = in.partial || c.node.failed("devices") || c.node.failed("devices_file")
-	if len(in.Devices) == 0 && !in.partial {
+	if len(in.Devices)+len(in.Disabled) == 0 && !in.partial {
 		c.refuseKey("devices", "there is no device; give devices or devices_file")
 		in.partial = true
 	}
@@ -107,22 +118,34 @@ func (il *inputLoader) inlineDevices() {
 	}
 	for i, n := range list.items {
 		if path := fmt.Sprintf("devices[%d]", i); il.wantTable(n, path) {
-			il.device(il.loader.checker(n, "device", il.subject+": "+path))
+			il.device(il.loader.checker(n, "device", il.subject+": "+path), len(il.loader.mistakes))
 		} else {
 			il.in.partial = true
 		}
 	}
 }
 
-func (il *inputLoader) device(c checker) {
+// device adds a device, before which the pipeline had so many mistakes.
+func (il *inputLoader) device(c checker, earlierMistakes int) {
 	c.input = il.Settings
-	values := c.split(deviceKeys, il.plugin)
-	c.require(c.node, deviceKeys, "")
+	values := c.split(il.deviceKeys, il.plugin)
 	name, _ := values["name"].(string)
+	own := il.meterValues(c, values, il.defaults)
+	d := &Device{Name: name, Settings: c.Settings, Meter: own.ratios, Pick: own.pick, parent: own.parent}
+	if !own.enabled && !c.node.failed("enabled") {
+		// A spare's row is often unfinished, and a retired meter's can have its successor's name.
+		il.loader.mistakes = il.loader.mistakes[:earlierMistakes]
+		d.ownPoints = il.mayHaveOwnPoints(c.node)
+		il.in.Disabled = append(il.in.Disabled, d)
+		return
+	}
+	c.require(c.node, deviceKeys, "")
 	if !il.taken.claim(c, name, nameProblem(name)) {
 		il.in.partial = true
 	}
-	il.in.Devices = append(il.in.Devices, &Device{Name: name, Tags: c.mergeTags(il.tags, values), Settings: c.Settings})
+	d.Tags = c.mergeTags(il.tags, values)
+	il.loader.mistakes = append(il.loader.mistakes, d.settleMultiplier()...)
+	il.in.Devices = append(il.in.Devices, d)
 }
 
 // requireSettings reports a required setting that stands on neither the input

@@ -51,7 +51,8 @@ type inputTable struct {
 	Tags        map[string]string `example:"{ line = \"1\" }" help:"tags for all the input's devices"`
 	DevicesFile string            `type:"path" example:"\"devices.csv\"" help:"a list of devices, with the columns name and any plugin setting; other columns become tags"`
 	Encoding    string            `example:"\"gbk\"" help:"the encoding of the input's lists, unless they are UTF-8 or have a byte-order mark"`
-	Devices     []deviceTable     `help:"the devices, each with any plugin setting of its own; devices_file adds to them"`
+	meterTable
+	Devices []deviceTable `help:"the devices, each with any plugin setting of its own; devices_file adds to them"`
 }
 
 type streamTable struct {
@@ -62,6 +63,7 @@ type streamTable struct {
 type deviceTable struct {
 	Name string            `required:"true" example:"\"device-1\"" help:"names the device within its input"`
 	Tags map[string]string `example:"{ room = \"A\" }" help:"add to the input's tags or replace them; an empty value means no tag"`
+	meterTable
 }
 
 type processorTable struct {

@@ -24,15 +24,7 @@ func Load(path string, vocabulary Vocabulary, catalog func(Plugins) Catalog) (*C
 	}
 	l.config.Agent = l.agent()
 	l.config.Fleet = l.fleet()
-	l.catalog = catalog(l.config.Agent.Plugins)
-	l.checkPins()
-	for _, t := range l.pluginTables(wire.KindInput) {
-		if t.plugin.GetStream() {
-			l.stream(t)
-		} else {
-			l.input(t)
-		}
-	}
+	l.inputs(catalog)
 	if len(l.config.Inputs)+len(l.config.Streams) == 0 && !l.config.partial {
 		l.add(place{file: path}, "the pipeline has no input; add an [[inputs.<type>]] table%s", l.installed(wire.KindInput))
 		l.config.partial = true
@@ -47,6 +39,28 @@ func Load(path string, vocabulary Vocabulary, catalog func(Plugins) Catalog) (*C
 	l.checkTakeovers()
 	l.config.Billing = l.billing()
 	return l.config, l.found()
+}
+
+// LoadInputs reads only the [agent] table, without Access, and the inputs. There may be none.
+func LoadInputs(path string, catalog func(Plugins) Catalog) (*Config, Mistakes) {
+	l := open(path)
+	l.withoutAccess = true
+	l.config.Agent = l.agent()
+	l.inputs(catalog)
+	return l.config, l.found()
+}
+
+func (l *loader) inputs(catalog func(Plugins) Catalog) {
+	l.catalog = catalog(l.config.Agent.Plugins)
+	l.checkPins()
+	for _, t := range l.pluginTables(wire.KindInput) {
+		if t.plugin.GetStream() {
+			l.stream(t)
+		} else {
+			l.input(t)
+		}
+	}
+	l.linkParents()
 }
 
 // LoadAgent reads only the [agent] table, for commands that need no plugin.
@@ -205,7 +219,7 @@ func (l *loader) describe(kind, typ string) (*wire.Description, error) {
 		return nil, fmt.Errorf("the %s %q cannot be used: %w", kind, typ, err)
 	}
 	for _, s := range plugin.Settings {
-		if lookup(coreKeys(kind, plugin.Stream), s.Name) != nil && s.Name != sharedKey {
+		if lookup(coreKeys(kind, plugin.Stream), s.Name) != nil && s.Name != sharedKey && lookup(meterKeys, s.Name) == nil {
 			return nil, fmt.Errorf("the %s %q cannot be used: it declares the setting %q, which the core takes for itself; its author must rename it", kind, typ, s.Name)
 		}
 	}

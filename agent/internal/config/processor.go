@@ -58,6 +58,12 @@ func (c *Config) checkSelectors(p *Processor, layouts map[*Device]*layout) Mista
 				selected[layouts[d]] = true
 			}
 		}
+		for _, d := range in.Disabled {
+			devices = append(devices, d.Name)
+		}
+		if in.hidesPoints(p.Devices) {
+			selected[nil] = true
+		}
 	}
 	if found := p.Devices.unmatched(p.Settings, "devices", devices); len(found) > 0 || p.Devices.refused() {
 		return found

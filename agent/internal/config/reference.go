@@ -40,6 +40,7 @@ func Reference(ds []*wire.Description, vocabulary Vocabulary) string {
 		fmt.Fprintf(&b, "The core takes these keys from every %s, so no plugin can declare them.\n", kind)
 		if kind == wire.KindInput {
 			b.WriteString("Each of a plugin's own keys can stand on the input or on one device.\n")
+			b.WriteString("As an exception, a plugin that declares one of the [keys of meters](meters.md) keeps it for itself.\n")
 		}
 		keyTable(&b, coreKeys(kind, false))
 		for _, d := range ds {

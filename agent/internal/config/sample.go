@@ -23,6 +23,7 @@ func Sample(d *wire.Description) string {
 	if d.Kind == wire.KindOutput {
 		core = outputKeysFor(d)
 	}
+	core = withoutKeptKeys(core, d)
 	// What a device cannot do without, such as its address, is shown on the device.
 	var onDevice []*wire.Setting
 	for _, s := range d.Settings {
@@ -34,7 +35,7 @@ func Sample(d *wire.Description) string {
 		switch {
 		case s == devicesKey:
 			sampleKey(&b, &wire.Setting{
-				Name: s.Name, Type: s.Type, List: true, Help: s.Help, Fields: slices.Concat(s.Fields, onDevice),
+				Name: s.Name, Type: s.Type, List: true, Help: s.Help, Fields: slices.Concat(withoutMeterKeys(s.Fields), onDevice),
 			}, true)
 		case !slices.Contains(onDevice, s) && (slices.Contains(core, s) || lookup(core, s.Name) == nil):
 			sampleKey(&b, s, s.Required)

@@ -47,8 +47,11 @@ type part interface{ Close() }
 // Device is a device with what its plugin says of it.
 type Device struct {
 	poll.Device
-	Described   sdk.Device
-	limits      []sdk.Limits // of each point
+	// Described has the points before pick. Its Plan, Busy and Logged are for the picked ones.
+	Described sdk.Device
+	// Metering is empty, or has what the plugin says of each stored point.
+	Metering    []sdk.Metering
+	limits      []sdk.Limits // of each point, in stored units
 	plugin      devicePlugin
 	fingerprint string
 }
@@ -83,9 +86,22 @@ type loader struct {
 	mistakes config.Mistakes
 }
 
+func (e *Engine) newLoader(last *Pipeline) *loader {
+	return &loader{Engine: e, last: last, Pipeline: &Pipeline{inputs: map[string]*host.Input{}, parts: map[string]part{}}}
+}
+
+func (l *loader) catalog(where config.Plugins) config.Catalog {
+	l.host.Look(where)
+	return l.host
+}
+
+func (l *loader) hideSecrets() {
+	l.host.Hide(host.Hidden{Secrets: l.Config.Secrets, FileTexts: l.Config.FileTexts(), Words: l.Config.CommandWords()})
+}
+
 // load returns a pipeline even with mistakes, for its parts to be given up.
 func (e *Engine) load(last *Pipeline) (p *Pipeline, mistakes config.Mistakes) {
-	l := &loader{Engine: e, last: last, Pipeline: &Pipeline{inputs: map[string]*host.Input{}, parts: map[string]part{}}}
+	l := e.newLoader(last)
 	// A reload by signal has no request that would take the panic for the agent.
 	defer func() {
 		if failure := recover(); failure != nil {
@@ -94,12 +110,9 @@ func (e *Engine) load(last *Pipeline) (p *Pipeline, mistakes config.Mistakes) {
 			mistakes = config.Mistakes{{File: e.path, Message: fmt.Sprintf("reading it failed on a fault in Rollcall (%v); the log has the details", failure)}}
 		}
 	}()
-	l.Config, l.mistakes = config.Load(e.path, Vocabulary, func(where config.Plugins) config.Catalog {
-		e.host.Look(where)
-		return e.host
-	})
+	l.Config, l.mistakes = config.Load(e.path, Vocabulary, l.catalog)
 	if l.Config != nil {
-		e.host.Hide(host.Hidden{Secrets: l.Config.Secrets, FileTexts: l.Config.FileTexts(), Words: l.Config.CommandWords()})
+		l.hideSecrets()
 		l.loadInputs()
 		l.nameLinks(e.host.MaskLink)
 		l.loadStreams()
@@ -146,21 +159,27 @@ func reuse[P part](l *loader, s *config.Settings, traits []any, configure func([
 
 func (l *loader) loadInputs() {
 	before := l.last.byKey()
-	points := map[*config.Device][]sdk.Point{}
+	offered := map[*config.Device][]sdk.Point{}
+	stored := map[*config.Device][]sdk.Point{}
 	for _, in := range l.Config.Inputs {
 		for i, d := range l.loadDevices(in, before) {
 			if d == nil {
 				continue
 			}
-			if points[in.Devices[i]] = d.Source.Points; d.plugin == nil {
+			own := in.Devices[i]
+			offered[own] = d.Described.Points
+			stored[own] = d.Source.Points
+			if d.plugin == nil {
 				continue
 			}
-			if l.Devices = append(l.Devices, d); d.Source.Points == nil {
-				points[in.Devices[i]] = []sdk.Point{} // described, and as having none
+			l.Devices = append(l.Devices, d)
+			if len(d.Described.Points) == 0 {
+				stored[own] = []sdk.Point{} // described, and as having none
 			}
 		}
+		l.mistakes = append(l.mistakes, in.CheckPicks(func(d *config.Device) []sdk.Point { return offered[d] })...)
 	}
-	l.mistakes = append(l.mistakes, l.Config.CheckPoints(func(_ *config.Input, d *config.Device) []sdk.Point { return points[d] })...)
+	l.mistakes = append(l.mistakes, l.Config.CheckPoints(func(_ *config.Input, d *config.Device) []sdk.Point { return stored[d] })...)
 }
 
 // loadDevices has nil for a device that was not described. One with mistakes has no plugin.
@@ -170,7 +189,8 @@ func (l *loader) loadDevices(in *config.Input, before map[ledger.Key]*Device) []
 		return nil
 	}
 	l.inputs[in.Type] = plugin
-	shared := digest(in.Type, in.Interval, in.Offset, in.Timeout, in.Refresh, in.DemoteAfter, in.Settings.Fingerprint())
+	layouts := newLayouts(in)
+	shared := digest(in.Type, in.Interval, in.Offset, in.Timeout, in.Refresh, in.DemoteAfter, in.Settings.Fingerprint(), layouts.fractional)
 	devices, fingerprints := make([]*Device, len(in.Devices)), make([]string, len(in.Devices))
 	key := func(i int) ledger.Key {
 		return ledger.Key{Site: l.Config.Agent.Site, Input: in.Name, Device: in.Devices[i].Name}
@@ -178,7 +198,7 @@ func (l *loader) loadDevices(in *config.Input, before map[ledger.Key]*Device) []
 	var fresh []int
 	var settings [][]byte
 	for i, own := range in.Devices {
-		fingerprints[i] = digest(shared, own.Tags, own.Settings.Fingerprint())
+		fingerprints[i] = digest(shared, own.Tags, own.Settings.Fingerprint(), own.MeterFingerprint())
 		if old := before[key(i)]; old != nil && old.fingerprint == fingerprints[i] && !old.plugin.Restored(old.ID) {
 			devices[i] = old
 		} else {
@@ -189,19 +209,51 @@ func (l *loader) loadDevices(in *config.Input, before map[ledger.Key]*Device) []
 	l.nextID += len(fresh)
 	described, err := plugin.Configure(in.Settings.JSON(), first, settings)
 	l.blame(in.Settings, nil, err)
-	for n, d := range described {
+	picks := map[int][]int{}
+	for n, answer := range described {
 		i := fresh[n]
-		source := &sdk.Source{Site: l.Config.Agent.Site, Input: in.Name, Device: in.Devices[i].Name, Tags: in.Devices[i].Tags, Points: d.Points, Interval: in.Interval, Offset: in.Offset}
-		if old := before[key(i)]; old != nil && reflect.DeepEqual(old.Source, source) {
-			source = old.Source // so that the processors keep what they remember
+		own := in.Devices[i]
+		layout := layouts.of(own, answer)
+		d := l.newDevice(in, own, answer, layout)
+		d.ID = first + n
+		d.Input = plugin
+		d.fingerprint = fingerprints[i]
+		if old := before[key(i)]; old != nil && reflect.DeepEqual(old.Source, d.Source) {
+			d.Source = old.Source // so that the processors keep what they remember
 		}
-		devices[i] = &Device{Described: d.Device, limits: d.Limits, fingerprint: fingerprints[i],
-			Device: poll.Device{ID: first + n, Source: source, Link: d.Link, Timeout: in.Timeout, DemoteAfter: in.DemoteAfter, Refresh: in.Refresh, Input: plugin}}
-		if l.blame(in.Devices[i].Settings, d.Mistakes, nil) {
-			devices[i].plugin = plugin
+		devices[i] = d
+		if !l.blame(own.Settings, answer.Mistakes, nil) {
+			continue
+		}
+		d.plugin = plugin
+		l.mistakes = append(l.mistakes, own.CheckRatios(layout.allRatios, layout.pickedRatios)...)
+		if len(layout.picked) > 0 {
+			picks[d.ID] = layout.picked
+		}
+	}
+	plans, err := plugin.Pick(picks)
+	l.blame(in.Settings, nil, err)
+	for n := range described {
+		d := devices[fresh[n]]
+		if plan, narrowed := plans[d.ID]; narrowed {
+			d.Described.Plan = plan.Requests
+			d.Described.Busy = plan.Busy
 		}
 	}
 	return devices
+}
+
+// newDevice joins what the pipeline and the plugin say of a device.
+func (l *loader) newDevice(in *config.Input, own *config.Device, described host.Device, layout *layout) *Device {
+	meter := layout.meter(own)
+	d := &Device{Described: described.Device, Metering: layout.declared, limits: layout.limitsWith(meter)}
+	d.Described.Logged = layout.logged(described.Logged)
+	d.Device = poll.Device{Link: described.Link, Timeout: in.Timeout, DemoteAfter: in.DemoteAfter, Refresh: in.Refresh, Multiplies: layout.multiplies(meter)}
+	d.Source = &sdk.Source{
+		Site: l.Config.Agent.Site, Input: in.Name, Device: own.Name, Tags: own.Tags,
+		Points: layout.points, Interval: in.Interval, Offset: in.Offset, Meter: meter,
+	}
+	return d
 }
 
 // Vocabulary is the names that the agent's features add to what a pipeline can say.

@@ -122,7 +122,7 @@ func (p *Pipeline) inputsDigest() string {
 	for _, in := range p.Config.Inputs {
 		shared := digest(in.Type, in.Name, in.Interval, in.Offset, in.Timeout, in.Refresh, in.DemoteAfter, p.Config.Portable(in.Settings))
 		for _, d := range in.Devices {
-			sums = append(sums, digest(shared, d.Name, d.Tags, p.Config.Portable(d.Settings)))
+			sums = append(sums, digest(shared, d.Name, d.Tags, p.Config.Portable(d.Settings))+d.MeterFingerprint())
 		}
 	}
 	slices.Sort(sums)

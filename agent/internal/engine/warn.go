@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/host"
@@ -21,6 +22,9 @@ func (p *Pipeline) warn(last []*sdk.Source) {
 		found := slices.Concat(twins(in, own), typeClashes(own, earlier[in.Name]))
 		if in.Refresh > in.Interval {
 			found = append(found, fmt.Sprintf("it is polled every %v and measures only every %v, so some readings will be flagged repeated", in.Interval, in.Refresh))
+		}
+		if w := missedDayStart(in, own, p.Config.Agent.Timezone, p.Config.Billing.Calendar.DayStart, time.Now()); w != "" {
+			found = append(found, w)
 		}
 		for _, d := range own {
 			found = append(found, d.Described.Warnings...)
@@ -70,9 +74,9 @@ func (p *Pipeline) warnOfFiles(most int) {
 // twins finds two devices that would be asked the very same, as when a column
 // of unit ids was taken for a tag.
 func twins(in *config.Input, devices []*Device) []string {
-	seen := map[[2]string]string{}
+	seen := map[[3]string]string{}
 	for i, d := range devices {
-		key := [2]string{d.Link, string(in.Devices[i].Settings.JSON())}
+		key := [3]string{d.Link, string(in.Devices[i].Settings.JSON()), in.Devices[i].Pick.String()}
 		if first, ok := seen[key]; ok {
 			return []string{fmt.Sprintf("the devices %q and %q have the same settings, so both will store the values of one", first, d.Source.Device)}
 		}
@@ -90,7 +94,7 @@ func typeClashes(devices []*Device, earlier map[string]sdk.Type) (found []string
 			if other, known := types[p.Name]; known && other != p.Type {
 				found = append(found, fmt.Sprintf("the point %q is of type %v on some devices and %v on others%s", p.Name, other, p.Type, risk))
 			} else if was := earlier[p.Name]; !known && was != 0 && was != p.Type {
-				found = append(found, fmt.Sprintf("the point %q was of type %v and is now %v%s", p.Name, was, p.Type, risk))
+				found = append(found, fmt.Sprintf("the point %q was of type %v and is now %v%s%s", p.Name, was, p.Type, widenedBy(d, p), risk))
 			}
 			if types[p.Name] == 0 {
 				types[p.Name] = p.Type
@@ -98,6 +102,14 @@ func typeClashes(devices []*Device, earlier map[string]sdk.Type) (found []string
 		}
 	}
 	return found
+}
+
+// widenedBy explains a point that its plugin gives as a whole number, and that is stored as a float.
+func widenedBy(d *Device, stored sdk.Point) string {
+	if slices.ContainsFunc(d.Described.Points, func(p sdk.Point) bool { return p.Name == stored.Name && p.Type != stored.Type }) {
+		return ", since a ratio in its input is no whole number"
+	}
+	return ""
 }
 
 // lastRoll returns the devices of the last run. A store that cannot be read has

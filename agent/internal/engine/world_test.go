@@ -199,6 +199,7 @@ func (w *world) engine() *Engine {
 	}
 	for i, source := range w.sources {
 		d := &Device{Device: poll.Device{ID: i, Source: source, Link: "gateway", Timeout: time.Second, DemoteAfter: 3, Input: w}, plugin: w}
+		d.Multiplies = source.Meter != nil
 		if w.logEvery[i] > 0 {
 			d.Described.Logged = []int{0}
 		}

@@ -32,6 +32,8 @@ func TestMain(m *testing.M) {
 	switch filepath.Base(os.Args[0]) {
 	case "rollcall-input-test", "rollcall-input-misnamed":
 		sdk.ServeInput[testInput]("test")
+	case "rollcall-input-picking":
+		sdk.ServeInput[pickingInput]("picking")
 	case "rollcall-input-raw":
 		serveRaw()
 	case "rollcall-input-metered":
@@ -156,7 +158,7 @@ func newLoggedHost(t *testing.T, log io.Writer) *Host {
 	dir := t.TempDir()
 	self, err := os.Executable()
 	must(t, err)
-	for _, name := range []string{"input-test", "input-misnamed", "input-raw", "processor-test", "output-test", "input-metered", "output-metered"} {
+	for _, name := range []string{"input-test", "input-misnamed", "input-raw", "input-picking", "processor-test", "output-test", "input-metered", "output-metered"} {
 		must(t, os.Symlink(self, filepath.Join(dir, "rollcall-"+name)))
 	}
 	h := New(config.Plugins{Dirs: []string{dir}}, slog.New(slog.NewTextHandler(log, nil)))

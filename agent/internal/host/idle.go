@@ -24,7 +24,7 @@ func (in *Input) Prepare(ctx context.Context, device int, timeout time.Duration)
 
 // History takes one step through a device's log.
 func (in *Input) History(ctx context.Context, device int, timeout time.Duration, step backfill.Step) (found backfill.Found, err error) {
-	p, points, err := in.usable(device)
+	p, c, err := in.usable(device)
 	if err != nil {
 		return found, err
 	}
@@ -38,12 +38,13 @@ func (in *Input) History(ctx context.Context, device int, timeout time.Duration,
 	if m.Records == nil {
 		return found, nil
 	}
-	answers, err := p.unpackAnswers(m.Records, func(uint32) []sdk.Point { return points })
+	answers, err := p.unpackAnswers(m.Records, func(uint32) []sdk.Point { return c.points })
 	if err != nil || len(answers) != len(m.Times) {
 		return found, wire.ErrMalformed
 	}
 	for i, a := range answers {
-		conform(a.Reading, points, false)
+		narrow(a.Reading, c.picked)
+		conform(a.Reading, c.points, c.picked, false)
 		a.Reading.Slot, found.Records = wire.Time(m.Times[i]), append(found.Records, a.Reading)
 	}
 	return found, nil

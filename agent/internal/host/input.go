@@ -38,6 +38,8 @@ type configuration struct {
 	link     string
 	points   []sdk.Point
 	metering []sdk.Metering
+	// picked has the indexes of the points that are stored, or is nil for all.
+	picked []int
 	// restored is set once a later process has been told, which has read any files anew.
 	restored bool
 	// fault is why that process must not be asked for the device.
@@ -156,6 +158,7 @@ func (in *Input) describeAgain(p *process, known map[uint32]*configuration) erro
 		if err != nil {
 			return err
 		}
+		picks := &wire.Picks{}
 		in.mu.Lock()
 		for i, d := range described {
 			c := known[asked.Devices[i].Id]
@@ -164,8 +167,12 @@ func (in *Input) describeAgain(p *process, known map[uint32]*configuration) erro
 			if len(d.Mistakes) > 0 || d.Link != c.link || !slices.Equal(d.Points, c.points) || !slices.Equal(d.Metering, c.metering) {
 				c.fault = "its plugin restarted, and found that its files or its program have changed; reload the pipeline"
 			}
+			picks.Devices = c.appendPick(picks.Devices, asked.Devices[i].Id)
 		}
 		in.mu.Unlock()
+		if _, err := p.pick(picks); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -196,8 +203,8 @@ func (in *Input) count() int {
 	return len(in.devices)
 }
 
-// usable returns the process and the points of a device that may be asked.
-func (in *Input) usable(device int) (*process, []sdk.Point, error) {
+// usable returns the process and the configuration of a device that may be asked.
+func (in *Input) usable(device int) (*process, *configuration, error) {
 	p, err := in.plugin.current()
 	in.mu.RLock()
 	defer in.mu.RUnlock()
@@ -207,7 +214,7 @@ func (in *Input) usable(device int) (*process, []sdk.Point, error) {
 	case c.fault != "":
 		return nil, nil, errors.New(c.fault)
 	default:
-		return p, c.points, nil
+		return p, c, nil
 	}
 }
 

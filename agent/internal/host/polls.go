@@ -35,8 +35,17 @@ type polls struct {
 type debt struct {
 	deadline time.Time
 	points   []sdk.Point
+	picked   []int
 	// audits counts those that have found it overdue. Unlike the clock, they do not go on while the agent is stopped.
 	audits int
+}
+
+// stored returns how many points the answer has.
+func (d debt) stored() int {
+	if d.picked != nil {
+		return len(d.picked)
+	}
+	return len(d.points)
 }
 
 type pollStream = grpc.BidiStreamingClient[wire.Polls, wire.Answers]
@@ -71,9 +80,9 @@ func (s *polls) add(requests []poll.Request) error {
 	now := time.Now()
 	for _, r := range requests {
 		c := s.in.devices[uint32(r.Device)]
-		s.owed[uint32(r.Device)] = debt{deadline: now.Add(r.Timeout), points: c.points}
+		s.owed[uint32(r.Device)] = debt{deadline: now.Add(r.Timeout), points: c.points, picked: c.picked}
 		if c.fault != "" {
-			s.faulty = append(s.faulty, poll.Answer{Device: r.Device, Reading: poll.Failed(len(c.points), sdk.BadConfigurationError, c.fault)})
+			s.faulty = append(s.faulty, poll.Answer{Device: r.Device, Reading: poll.Failed(s.owed[uint32(r.Device)].stored(), sdk.BadConfigurationError, c.fault)})
 			continue
 		}
 		s.queued.Devices = append(s.queued.Devices, uint32(r.Device))
@@ -154,7 +163,9 @@ func (s *polls) unpack(m *wire.Answers) ([]poll.Answer, error) {
 	answers, err := s.process.unpackAnswers(m, func(device uint32) []sdk.Point { return s.owed[device].points })
 	now := time.Now()
 	for _, a := range answers {
-		conform(a.Reading, s.owed[uint32(a.Device)].points, true)
+		owed := s.owed[uint32(a.Device)]
+		narrow(a.Reading, owed.picked)
+		conform(a.Reading, owed.points, owed.picked, true)
 		refuseFutureTime(a.Reading, now)
 	}
 	return answers, err
@@ -182,7 +193,7 @@ func (s *polls) abandon() {
 	reason := s.process.clip(down(context.Cause(s.process.ctx)).Error())
 	var answers []poll.Answer
 	for device, d := range owed {
-		answers = append(answers, poll.Answer{Device: int(device), Reading: poll.Failed(len(d.points), sdk.BadResourceUnavailable, reason)})
+		answers = append(answers, poll.Answer{Device: int(device), Reading: poll.Failed(d.stored(), sdk.BadResourceUnavailable, reason)})
 	}
 	s.deliver(answers)
 }

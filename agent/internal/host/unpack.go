@@ -89,20 +89,24 @@ func addProblem(r *sdk.Reading, p sdk.Problem) {
 }
 
 // conform leaves only values of their points' types, whatever the plugin sent.
-// In a whole reading, each other point gets a problem.
-func conform(r *sdk.Reading, points []sdk.Point, whole bool) {
+// In a whole reading, each other point gets a problem. The reading has been narrowed to picked.
+func conform(r *sdk.Reading, points []sdk.Point, picked []int, whole bool) {
 	if failedWhole(r) {
 		return
 	}
 	for i, v := range r.Values {
+		point := &points[i]
+		if picked != nil {
+			point = &points[picked[i]]
+		}
 		p := sdk.Problem{Point: i, Quality: sdk.BadConfigurationError}
 		switch {
 		case v.IsZero():
 			if _, explained := slices.BinarySearchFunc(r.Problems, i, func(p sdk.Problem, i int) int { return p.Point - i }); whole && !explained {
 				p.Reason = "the plugin gave no value"
 			}
-		case v.Type() != points[i].Type:
-			p.Reason = fmt.Sprintf("the plugin gave a value of type %v for a point of type %v", v.Type(), points[i].Type)
+		case v.Type() != point.Type:
+			p.Reason = fmt.Sprintf("the plugin gave a value of type %v for a point of type %v", v.Type(), point.Type)
 		default:
 			p.Quality, p.Reason = sdk.BadSensorFailure, unstorable(v)
 		}

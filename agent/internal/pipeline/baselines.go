@@ -239,14 +239,18 @@ func (b *baselines) find(source *sdk.Source) *baseline {
 }
 
 // PointIn returns the index that a point of one configuration of a device has in
-// another, or -1. With another type or unit, its values cannot be compared.
+// another, or -1. With another type, unit or ratio, its values cannot be compared.
 func PointIn(other, source *sdk.Source, point int) int {
 	want := source.Points[point]
 	same := func(p sdk.Point) bool { return p.Name == want.Name && p.Type == want.Type && p.Unit == want.Unit }
-	if point < len(other.Points) && same(other.Points[point]) {
-		return point
+	at := point
+	if at >= len(other.Points) || !same(other.Points[at]) {
+		at = slices.IndexFunc(other.Points, same)
 	}
-	return slices.IndexFunc(other.Points, same)
+	if at < 0 || other.Meter.Factor(at) != source.Meter.Factor(point) {
+		return -1
+	}
+	return at
 }
 
 // previous returns a device's samples, or nil. The caller holds mu.

@@ -24,6 +24,8 @@ type Device struct {
 	// Refresh is how often the device itself measures, if known.
 	Refresh time.Duration
 	Input   Input
+	// Multiplies is set if the ratios of its Source change any value.
+	Multiplies bool
 	// First is the first slot to account for. With the zero time, the device
 	// is only read when asked for.
 	First time.Time

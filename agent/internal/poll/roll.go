@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/link"
+	"github.com/rollcall-agent/rollcall/agent/internal/ratio"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -304,6 +305,9 @@ func (d *device) polling() *device {
 func (d *device) complete(reading *sdk.Reading, slot, now time.Time) *sdk.Reading {
 	reading.Source, reading.Slot, reading.Revision = d.Source, slot, 1
 	reading.CollectedAt = time.UnixMilli(now.UnixMilli()).UTC()
+	if d.Multiplies {
+		ratio.Apply(reading)
+	}
 	if reading.DeviceTime.IsZero() {
 		reading.Flags |= sdk.CollectorTime
 	}

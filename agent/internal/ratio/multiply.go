@@ -10,18 +10,39 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// exactBelow is where whole numbers get more than the 15 digits that Product keeps.
-const exactBelow = 1e15
+const (
+	// exactBelow is where whole numbers get more than 15 digits.
+	exactBelow = 1e15
+	// maxNoise is the relative error of one operation on two rounded numbers.
+	maxNoise = 3.0 / (1 << 53)
+)
 
 // Product returns a × b without the noise of binary fractions, so that 12.34 × 120 is 1480.8.
-// The noise lies beyond the 15 digits that a float64 is sure to hold.
 func Product(a, b float64) float64 {
-	product := a * b
-	if a == 1 || b == 1 || product == math.Trunc(product) || math.Abs(product) >= exactBelow {
-		return product
+	if a == 1 || b == 1 {
+		return a * b
+	}
+	return withoutNoise(a * b)
+}
+
+// Quotient returns a / b without the noise of binary fractions. One that never
+// ends, such as 10000 / 110, keeps all its digits, so that times 110 it is 10000 again.
+func Quotient(a, b float64) float64 {
+	quotient := a / b
+	rounded := withoutNoise(quotient)
+	if b != 1 && math.Abs(rounded-quotient) <= math.Abs(quotient)*maxNoise {
+		return rounded
+	}
+	return quotient
+}
+
+// withoutNoise rounds to the 15 digits that a float64 is sure to hold.
+func withoutNoise(f float64) float64 {
+	if f == math.Trunc(f) || math.Abs(f) >= exactBelow {
+		return f
 	}
 	var buffer [32]byte
-	digits := strconv.AppendFloat(buffer[:0], product, 'e', 14, 64)
+	digits := strconv.AppendFloat(buffer[:0], f, 'e', 14, 64)
 	rounded, _ := strconv.ParseFloat(string(digits), 64) // it was just written as a number
 	return rounded
 }

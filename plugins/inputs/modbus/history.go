@@ -15,7 +15,9 @@ import (
 type logSettings struct {
 	Log *historySettings `toml:"history" help:"the device's own log, from which gaps are filled"`
 
-	log *devicelog.Log
+	log     *devicelog.Log
+	logged  []int // the points that it holds
+	logPlan []string
 }
 
 type historySettings struct {
@@ -99,6 +101,8 @@ func (d *device) describeLog(described *sdk.Device) error {
 		return errors.Join(c.mistakes...)
 	}
 	d.log = c.log
+	d.logged = logged
+	d.logPlan = c.plan
 	described.Logged, described.LogTolerance = logged, s.Tolerance
 	// Both slices may be shared with other devices.
 	described.Plan = slices.Concat(described.Plan, c.plan)

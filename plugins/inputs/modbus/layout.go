@@ -114,14 +114,21 @@ func compile(file *mapFile, inline []pointSettings, r rules) *layout {
 	}
 	l.warnOfOverlap()
 	l.requests = plan.Merge(items, r.limits)
-	for _, request := range l.requests {
+	l.plan = l.spellRequests(l.requests)
+	return l
+}
+
+// spellRequests puts requests for the layout's points into words.
+func (l *layout) spellRequests(requests []plan.Request) []string {
+	var lines []string
+	for _, request := range requests {
 		var names []string
 		for _, item := range request.Items {
-			names = append(names, settings[item.Point].Name)
+			names = append(names, l.described[item.Point].Name)
 		}
-		l.plan = append(l.plan, fmt.Sprintf("read %v (function %02d) for %s", request.Span, request.Table, strings.Join(names, ", ")))
+		lines = append(lines, fmt.Sprintf("read %v (function %02d) for %s", request.Span, request.Table, strings.Join(names, ", ")))
 	}
-	return l
+	return lines
 }
 
 // warnOfOverlap finds the first two wide numbers of which one starts inside the

@@ -64,6 +64,7 @@ type layoutCache struct {
 type layoutUse struct {
 	key     layoutKey
 	devices int
+	picks   map[string]pickedPlan // by the points that are picked
 }
 
 type layoutKey struct {

@@ -49,7 +49,9 @@ type device struct {
 	link    *link.Link
 	options link.Options
 	layout  *layout
-	// requests starts as the layout's, and is replaced as this device refuses some.
+	// planned is the layout's requests, or those for the points that are picked.
+	planned []plan.Request
+	// requests starts as planned, and is replaced as this device refuses some.
 	requests []plan.Request
 	refused  map[register.Span]bool // refused, and too small to split
 
@@ -61,14 +63,22 @@ func (d *device) Describe() (sdk.Device, error) {
 	var described sdk.Device
 	err := d.describeLink(&described)
 	d.layout = d.describeMap()
-	d.requests = d.layout.requests
+	d.planned = d.layout.requests
+	d.requests = d.planned
 	described.Points, described.Plan = d.layout.described, d.layout.plan
 	described.Warnings = append(described.Warnings, d.layout.warnings...)
-	for _, request := range d.requests {
-		described.Busy += d.RequestGap + d.options.ReadTime(request.Size())
-	}
+	described.Busy = d.busy()
 	err = errors.Join(err, d.layout.mistakes, d.describeLog(&described))
 	return described, err
+}
+
+// busy returns the least time for which a poll holds the link.
+func (d *device) busy() time.Duration {
+	var sum time.Duration
+	for _, request := range d.planned {
+		sum += d.RequestGap + d.options.ReadTime(request.Size())
+	}
+	return sum
 }
 
 // dialAllowance is the time that connecting gets ahead of a connect delay.
@@ -117,7 +127,7 @@ func (d *device) Prepare(ctx context.Context) {
 // DescribeLimits gives the range and the markers of each point.
 func (d *device) DescribeLimits() []sdk.Limits { return d.layout.limits }
 
-// DescribeMetering gives what is declared of each point, and each counter's scale and rollover.
+// DescribeMetering gives what is declared of each point, its scale, and a counter's rollover.
 func (d *device) DescribeMetering() []sdk.Metering { return d.layout.metering }
 
 // Close leaves the connection to the other devices at the address, if there are any.

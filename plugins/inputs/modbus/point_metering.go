@@ -6,15 +6,16 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// metering returns what the keys declare of a point, and for a counter what its registers imply.
+// metering returns what the keys declare of a point, a number's scale, and the rollover that a counter's registers imply.
 func (s pointSettings) metering(p *point, invalid complain) sdk.Metering {
 	described := sdk.Point{Type: p.codec.Yields(), Counter: s.Counter}
 	m := s.Metering(described, invalid)
-	if !s.Counter || !described.Type.Numeric() {
+	if !described.Type.Numeric() {
 		return m
 	}
 	m.Scale, m.Offset = p.codec.Line()
-	if s.ScaleRegister != "" { // the device can change the scale at any time
+	// With a scale register, the device can change the scale at any time.
+	if !s.Counter || s.ScaleRegister != "" {
 		return m
 	}
 	widest := p.codec.Rollover()

@@ -42,7 +42,7 @@ func TestACountersRolloverFollowsFromItsRegisters(t *testing.T) {
 	} {
 		expectMetering(t, []sdk.Metering{want}, onePoint(`"counter":true,`+keys))
 	}
-	expectMetering(t, []sdk.Metering{{Ratio: sdk.RatioCT}}, onePoint(`"type":"uint16","scale":0.1,"ratio":"ct"`))
+	expectMetering(t, []sdk.Metering{{Ratio: sdk.RatioCT, Scale: 0.1}}, onePoint(`"type":"uint16","scale":0.1,"ratio":"ct"`))
 }
 
 func TestMeteringKeysThatMakeNoSenseAreRefused(t *testing.T) {
@@ -65,7 +65,7 @@ func TestListsAndProfilesHaveTheMeteringKeys(t *testing.T) {
 	want := []sdk.Metering{
 		{Ratio: sdk.RatioCTPT, Scale: 1, Rollover: 100000, MaxPerHour: 12.5},
 		{Scale: 1, Rollover: 65536, Resets: true},
-		{Ratio: sdk.RatioPT},
+		{Ratio: sdk.RatioPT, Scale: 1},
 	}
 	expectMetering(t, want, saveMap(t, "points_file", "a.csv", "Name;Address;Type;Counter;Ratio;Rollover;Resets;Max per hour;Reset\n"+
 		"energy;input:0;u32;yes;CT×PT;100 000;no;12,5;0\nparts;input:2;u16;x;1;0;是;-;0\nvolts;input:3;u16;;VT;0;0;0;230"))

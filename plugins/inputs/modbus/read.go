@@ -72,7 +72,7 @@ func (d *device) readRequests(ctx context.Context, r *sdk.Reading) error {
 	// A device that refuses everything while it boots would otherwise be read a
 	// point at a time for good.
 	if changed {
-		d.requests, d.refused = d.layout.requests, nil
+		d.requests, d.refused = d.planned, nil
 	}
 	if !decoded && !slices.ContainsFunc(r.Problems, func(p sdk.Problem) bool { return p.Reason != r.Problems[0].Reason }) {
 		r.Problems = nil // one problem for the poll, not the same for each point

@@ -1,0 +1,171 @@
+package engine
+
+import (
+	"math"
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/ratio"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// layout is the points that a device stores. Devices that are alike share one.
+type layout struct {
+	// picked has their indexes among the plugin's points, or is nil if they are all of them.
+	picked []int
+	points []sdk.Point
+	// declared is what the plugin says of each point, and recorded what of that goes with the readings.
+	declared, recorded []sdk.Metering
+	limits             []sdk.Limits // as the meter shows its values
+	// widened is set if a whole number is stored as a float.
+	widened bool
+	// The kinds of ratio that the plugin's points have, and that the picked ones have.
+	allRatios, pickedRatios []sdk.Ratio
+
+	storedLimits map[[3]float64][]sdk.Limits // by ratios
+}
+
+// layouts makes the layouts of one input's devices.
+type layouts struct {
+	fractional []sdk.Ratio
+	made       map[layoutKey]*layout
+}
+
+type layoutKey struct {
+	points *sdk.Point // the host gives devices that are alike the same slice
+	pick   string
+}
+
+// newLayouts finds the kinds of ratio that are no whole number on some device. Points of
+// such a kind are floats on every device, since a database has one type for a column.
+// Disabled devices count, so that switching one does not change the type.
+func newLayouts(in *config.Input) *layouts {
+	kinds := []sdk.Metering{{Ratio: sdk.RatioCT}, {Ratio: sdk.RatioPT}, {Ratio: sdk.RatioCTPT}}
+	devices := slices.Concat(in.Devices, in.Disabled)
+	all := &layouts{made: map[layoutKey]*layout{}}
+	for i, kind := range kinds {
+		isFractional := func(d *config.Device) bool {
+			meter := d.Meter
+			meter.Points = kinds
+			return ratio.StoredType(sdk.Int, meter.Factor(i)) == sdk.Float
+		}
+		if slices.ContainsFunc(devices, isFractional) {
+			all.fractional = append(all.fractional, kind.Ratio)
+		}
+	}
+	return all
+}
+
+func (all *layouts) of(own *config.Device, described host.Device) *layout {
+	if len(described.Points) == 0 {
+		return &layout{points: described.Points}
+	}
+	key := layoutKey{&described.Points[0], own.Pick.String()}
+	if known := all.made[key]; known != nil {
+		return known
+	}
+	l := &layout{picked: own.Picked(described.Points), storedLimits: map[[3]float64][]sdk.Limits{}}
+	l.points = pick(described.Points, l.picked)
+	l.limits = pick(described.Limits, l.picked)
+	l.declared = pick(described.Metering, l.picked)
+	l.allRatios = ratiosOf(described.Metering)
+	l.pickedRatios = ratiosOf(l.declared)
+	l.recorded = slices.Clone(l.declared)
+	for i, m := range l.declared {
+		p := &l.points[i]
+		if p.Type != sdk.Float && slices.Contains(all.fractional, m.Ratio) {
+			p.Type = sdk.Float
+			l.widened = true
+		}
+		// Only a counter's history depends on its scale.
+		if !p.Counter {
+			l.recorded[i].Scale = 0
+			l.recorded[i].Offset = 0
+		}
+	}
+	if !slices.ContainsFunc(l.recorded, func(m sdk.Metering) bool { return m != sdk.Metering{} }) {
+		l.recorded = nil
+	}
+	all.made[key] = l
+	return l
+}
+
+// pick returns a copy of the items with these indexes, or with nil of all.
+func pick[T any](items []T, indexes []int) []T {
+	if indexes == nil || len(items) == 0 {
+		return slices.Clone(items)
+	}
+	var picked []T
+	for _, i := range indexes {
+		picked = append(picked, items[i])
+	}
+	return picked
+}
+
+func ratiosOf(metering []sdk.Metering) []sdk.Ratio {
+	var kinds []sdk.Ratio
+	for _, m := range metering {
+		if !slices.Contains(kinds, m.Ratio) {
+			kinds = append(kinds, m.Ratio)
+		}
+	}
+	return kinds
+}
+
+// meter returns nil for a device of which nothing is declared.
+func (l *layout) meter(own *config.Device) *sdk.Meter {
+	meter := own.Meter
+	meter.Points = l.recorded
+	if meter.Equal(&sdk.Meter{}) {
+		return nil
+	}
+	return &meter
+}
+
+// multiplies reports whether a device's stored values differ from those that its plugin gives.
+func (l *layout) multiplies(meter *sdk.Meter) bool {
+	for i := range l.recorded {
+		if meter.Factor(i) != 1 {
+			return true
+		}
+	}
+	return l.widened
+}
+
+// limitsWith returns the points' limits in stored units.
+func (l *layout) limitsWith(meter *sdk.Meter) []sdk.Limits {
+	if !l.multiplies(meter) {
+		return l.limits
+	}
+	key := [3]float64{meter.CT, meter.PT, meter.Multiplier}
+	if known, ok := l.storedLimits[key]; ok {
+		return known
+	}
+	stored := make([]sdk.Limits, len(l.limits))
+	for i, shown := range l.limits {
+		multiply := func(f float64) float64 {
+			return min(max(ratio.Product(f, meter.Factor(i)), -math.MaxFloat64), math.MaxFloat64)
+		}
+		stored[i] = sdk.Limits{Min: multiply(shown.Min), Max: multiply(shown.Max)}
+		for _, m := range shown.Markers {
+			stored[i].Markers = append(stored[i].Markers, sdk.Marker{Value: multiply(m.Value), Tolerance: multiply(m.Tolerance), Exact: m.Exact})
+		}
+	}
+	l.storedLimits[key] = stored
+	return stored
+}
+
+// logged returns those of the plugin's logged points that are stored, under their new indexes.
+func (l *layout) logged(all []int) []int {
+	if l.picked == nil {
+		return all
+	}
+	var logged []int
+	for _, point := range all {
+		if at, found := slices.BinarySearch(l.picked, point); found {
+			logged = append(logged, at)
+		}
+	}
+	return logged
+}

@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/poll"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+func TestAGapIsFilledWithTheRatioThatItsSlotsHad(t *testing.T) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, dir, 10*time.Second, 10*time.Second)
+		w.sources[0].Points[0].Counter = true
+		setRatio := func(ct float64) {
+			w.sources[0] = new(*w.sources[0])
+			w.sources[0].Meter = &sdk.Meter{CT: ct, Points: []sdk.Metering{{Ratio: sdk.RatioCTPT}}}
+		}
+		// Under the first ratio, the agent is down for a while and then the device is cut off.
+		setRatio(40)
+		w.run(false, func(*service) { time.Sleep(2*time.Minute + time.Second) })
+		time.Sleep(2 * time.Minute)
+		w.cut = true
+		w.run(false, func(*service) { time.Sleep(2 * time.Minute) })
+		changed := time.Now()
+		w.cut = false
+		setRatio(120)
+		w.run(false, func(*service) { time.Sleep(5 * time.Minute) })
+
+		filled := 0
+		for _, record := range w.records() {
+			r, ok := record.(*sdk.Reading)
+			if !ok {
+				continue
+			}
+			factor := int64(120)
+			if r.Slot.Before(changed) {
+				factor = 40
+			}
+			if r.Values[0] != sdk.IntValue(factor*r.Slot.Unix()) || r.Source.Meter.Factor(0) != float64(factor) {
+				t.Fatalf("stored %s with the ratio %v, want it times %d", r.AppendJSON(nil), r.Source.Meter.Factor(0), factor)
+			}
+			if r.Flags&sdk.Backfilled != 0 {
+				filled++
+			}
+		}
+		if gaps := outlooks(w.gaps().Devices[0]); filled != 24 || len(gaps) > 0 {
+			t.Errorf("%d slots were filled, and the gaps are %q", filled, gaps)
+		}
+	})
+}
+
+func TestAFractionalRatioMakesAPointAFloatOnEveryDevice(t *testing.T) {
+	described := host.Device{
+		Device:   sdk.Device{Points: []sdk.Point{{Name: "amps", Type: sdk.Int}, {Name: "volts", Type: sdk.Int}, {Name: "hertz", Type: sdk.Int}}},
+		Metering: []sdk.Metering{{Ratio: sdk.RatioCT}, {Ratio: sdk.RatioPT}, {Scale: 10}},
+		Limits:   []sdk.Limits{{Max: 65535, Markers: []sdk.Marker{{Value: 65535}}}, {}, {Max: 9}},
+	}
+	whole := &config.Device{Meter: sdk.Meter{CT: 40, PT: 100}}
+	none := &config.Device{}
+	all := newLayouts(&config.Input{Devices: []*config.Device{whole, none}, Disabled: []*config.Device{{Meter: sdk.Meter{CT: 1.5}}}})
+	l := all.of(whole, described)
+	want := []sdk.Point{{Name: "amps", Type: sdk.Float}, {Name: "volts", Type: sdk.Int}, {Name: "hertz", Type: sdk.Int}}
+	if diff := cmp.Diff(want, l.points); diff != "" || all.of(none, described) != l || !l.multiplies(l.meter(none)) {
+		t.Errorf("the devices do not share the points (-want +got)\n%s", diff)
+	}
+	limits := []sdk.Limits{{Max: 2621400, Markers: []sdk.Marker{{Value: 2621400}}}, {}, {Max: 9}}
+	if diff := cmp.Diff(limits, l.limitsWith(l.meter(whole))); diff != "" {
+		t.Errorf("the limits (-want +got)\n%s", diff)
+	}
+
+	// With only the last point picked, nothing is declared and nothing is to be done.
+	picking := &config.Device{Pick: config.Select("hertz")}
+	l = all.of(picking, described)
+	if meter := l.meter(picking); meter != nil || l.multiplies(meter) || !cmp.Equal(l.logged([]int{0, 2}), []int{0}) {
+		t.Errorf("with pick, the meter is %v and the log has %v", meter, l.logged([]int{0, 2}))
+	}
+}
+
+func TestCountersThatMissTheDaysStartAreAWarning(t *testing.T) {
+	const day = 24 * time.Hour
+	now := time.Date(2026, 1, 15, 12, 0, 0, 0, time.UTC)
+	counters := []*Device{{Device: poll.Device{Source: &sdk.Source{Points: []sdk.Point{{Counter: true}}}}}}
+	for _, c := range []struct {
+		zone                       string
+		interval, offset, dayStart time.Duration
+		end                        string // of the warning
+	}{
+		{"Asia/Shanghai", day, 0, 0, `set offset = "16h"`},
+		{"Asia/Shanghai", day, 16 * time.Hour, 0, ""},
+		{"Asia/Shanghai", day, 0, 8 * time.Hour, ""},
+		{"Asia/Shanghai", day, 16 * time.Hour, 8 * time.Hour, `set offset = "0s"`},
+		{"Asia/Kathmandu", time.Hour, 0, 0, `set offset = "15m"`},
+		{"Asia/Kathmandu", 15 * time.Minute, 0, 0, ""},
+		{"Europe/Berlin", day, 0, 0, `set offset = "23h", which fits until the clocks change, or poll every "1h" or more often`},
+		{"Europe/Berlin", time.Hour, 5 * time.Second, 0, ""},
+		{"UTC", 7 * time.Hour, 0, 0, `choose an interval that divides the day, such as "15m"`},
+		{"UTC", 7 * time.Second, 0, 0, ""},
+	} {
+		zone, err := time.LoadLocation(c.zone)
+		must(t, err)
+		in := &config.Input{Interval: c.interval, Offset: c.offset}
+		if got := missedDayStart(in, counters, zone, c.dayStart, now); !strings.HasSuffix(got, c.end) || (got == "") != (c.end == "") {
+			t.Errorf("%+v: the warning is %q", c, got)
+		}
+		if got := missedDayStart(in, nil, zone, c.dayStart, now); got != "" {
+			t.Errorf("%+v: with no counter, the warning is %q", c, got)
+		}
+	}
+}
