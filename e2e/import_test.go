@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"archive/zip"
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -107,4 +108,33 @@ func TestASmallWorkbookOfMuchTextIsRefusedWhileTheAgentRuns(t *testing.T) {
 		refuses("reload")
 	}
 	must(t, agent.Stop())
+}
+
+func TestDailyReadingsFromADisplayAreMultipliedAndBilledOnTheirOwnDays(t *testing.T) {
+	const pipeline = `[agent]
+timezone = "Europe/Berlin"
+[[inputs.modbus]]
+name = "meters"
+interval = "24h"
+devices = [{ name = "m1", address = "127.0.0.1:1", ct_ratio = "200/5" }]
+points = [{ name = "energy", register = "holding:0", type = "uint16", scale = 0.01, counter = true, ratio = "ct_pt", invalid = [0xFFFF] }]
+`
+	s := newSite(t, pipeline)
+	must(t, s.Write("shown.csv", "time,energy\n2026-03-27,655.35\n2026-03-28,12.34\n2026-03-29,13.34\n2026-03-30,13.84\n2026-03-31,15.09\n"))
+	must(t, s.Write("stored.csv", "time,energy\n2026-03-27,26214\n2026-03-28,493.6\n2026-03-29,533.6\n2026-03-30,553.6\n2026-03-31,603.6\n"))
+	contains(t, s.expect(0, "import", "shown.csv", "--apply-ratio").Stdout, "4 values added", "1 no-value marker", `offset = "23h"`)
+
+	must(t, s.Write("rollcall.toml", strings.Replace(pipeline, "devices =", "offset = \"23h\"\ndevices =", 1)))
+	contains(t, s.expect(0, "import", "stored.csv", "--on-conflict", "keep_last").Stdout, "0 values added, 0 replaced, 4 kept", "1 no-value marker")
+
+	var report struct {
+		Rows []struct {
+			Consumption float64
+			Estimated   bool
+		}
+	}
+	must(t, json.Unmarshal([]byte(s.expect(0, "report", "--json", "--from", "2026-03-28", "--to", "2026-03-31").Stdout), &report))
+	if got := fmt.Sprint(report.Rows); got != "[{40 false} {20 false} {50 false}]" {
+		t.Errorf("the days are %s", got)
+	}
 }

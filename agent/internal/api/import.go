@@ -123,7 +123,7 @@ func Import(ctx context.Context, agent Agent, q ImportRequest, tell Tell) (Impor
 	done := 0
 	pieces := cutIntoPieces(table.Readings, widths)
 	for i, readings := range pieces {
-		piece := ImportPiece{Revising: q.Revising, Input: target.Input, Last: i == len(pieces)-1, Multiplied: options.ApplyRatio}
+		piece := ImportPiece{Revising: q.Revising, Input: target.Input, Last: i == len(pieces)-1, AsShown: options.ApplyRatio}
 		piece.noteRefiled(readings, schedules)
 		tally, err := sendPiece(ctx, agent, piece, readings)
 		if err != nil && done > 0 && !q.DryRun {

@@ -27,8 +27,8 @@ type ImportPiece struct {
 	Revising
 	Input string `json:"input"`
 	Last  bool   `json:"last"`
-	// Multiplied says that the command has multiplied the values by the present ratios.
-	Multiplied bool `json:"multiplied,omitempty"`
+	// AsShown says that the values are as the meters show them, and are still to be multiplied.
+	AsShown bool `json:"as_shown,omitempty"`
 	// Refiled has the schedule of each device that has a source with another one,
 	// for rows that are filed at their own time.
 	Refiled map[string]clock.Schedule `json:"refiled,omitempty"`

@@ -6,6 +6,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/ratio"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
@@ -65,8 +66,13 @@ func (v *Reviser) useRatiosOfSlots(readings []*sdk.Reading) error {
 	for _, r := range readings {
 		own := spans[ledger.KeyOf(r.Source)]
 		i := sort.Search(len(own), func(i int) bool { return own[i].to.After(r.Slot) })
-		if i < len(own) && !own[i].from.After(r.Slot) {
+		if i == len(own) || own[i].from.After(r.Slot) {
+			continue
+		}
+		if clock.Of(own[i].source) == clock.Of(r.Source) {
 			r.Source = own[i].source
+		} else { // imported rows of one device can have several schedules
+			r.Source = withRatiosOf(r.Source, own[i].source)
 		}
 	}
 	return nil

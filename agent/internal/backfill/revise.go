@@ -36,9 +36,6 @@ type Offer struct {
 	Flag   sdk.Flags
 	Policy Policy
 	DryRun bool
-	// InStoredUnits says that the values came with their ratios in them. Otherwise they
-	// were multiplied by those of their source, which need not be the ones of their time.
-	InStoredUnits bool
 	// AsShown is set if the values are as the meter shows them, and are to be multiplied by the ratios of their slots.
 	AsShown bool
 }
@@ -171,14 +168,7 @@ func (v *Reviser) commit(slots [][]*sdk.Reading, o Offer, tally *Tally) error {
 		standing, refusal := histories[key.Key].standing(offers[0], stored[key])
 		if refusal != "" {
 			tally.refuse(refusal, valuesIn(offers...))
-			continue
-		}
-		if o.Flag != 0 && !o.InStoredUnits {
-			for _, offer := range offers {
-				useRatiosOf(standing.Source, offer)
-			}
-		}
-		if next := settle(standing, offers, o.Policy, tally); next != nil {
+		} else if next := settle(standing, offers, o.Policy, tally); next != nil {
 			revisions = append(revisions, next)
 		}
 	}

@@ -56,7 +56,7 @@ func (s *service) ImportPiece(_ context.Context, piece api.ImportPiece, _ api.Te
 	if err != nil {
 		return tally, err
 	}
-	offer.InStoredUnits = !piece.Multiplied
+	offer.AsShown = piece.AsShown
 	devices := map[string]*sdk.Source{}
 	for _, d := range s.current().Devices {
 		if d.Source.Input == piece.Input {

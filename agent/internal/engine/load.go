@@ -51,7 +51,7 @@ type Device struct {
 	Described sdk.Device
 	// Metering is empty, or has what the plugin says of each stored point.
 	Metering    []sdk.Metering
-	limits      []sdk.Limits // of each point, in stored units
+	limits      []sdk.Limits // of each point, as the meter shows it
 	plugin      devicePlugin
 	fingerprint string
 }
@@ -246,7 +246,7 @@ func (l *loader) loadDevices(in *config.Input, before map[ledger.Key]*Device) []
 // newDevice joins what the pipeline and the plugin say of a device.
 func (l *loader) newDevice(in *config.Input, own *config.Device, described host.Device, layout *layout) *Device {
 	meter := layout.meter(own)
-	d := &Device{Described: described.Device, Metering: layout.declared, limits: layout.limitsWith(meter)}
+	d := &Device{Described: described.Device, Metering: layout.declared, limits: layout.limits}
 	d.Described.Logged = layout.logged(described.Logged)
 	d.Device = poll.Device{Link: described.Link, Timeout: in.Timeout, DemoteAfter: in.DemoteAfter, Refresh: in.Refresh, Multiplies: layout.multiplies(meter)}
 	d.Source = &sdk.Source{

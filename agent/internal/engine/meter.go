@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"math"
 	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
@@ -22,8 +21,6 @@ type layout struct {
 	widened bool
 	// The kinds of ratio that the plugin's points have, and that the picked ones have.
 	allRatios, pickedRatios []sdk.Ratio
-
-	storedLimits map[[3]float64][]sdk.Limits // by ratios
 }
 
 // layouts makes the layouts of one input's devices.
@@ -65,7 +62,7 @@ func (all *layouts) of(own *config.Device, described host.Device) *layout {
 	if known := all.made[key]; known != nil {
 		return known
 	}
-	l := &layout{picked: own.Picked(described.Points), storedLimits: map[[3]float64][]sdk.Limits{}}
+	l := &layout{picked: own.Picked(described.Points)}
 	l.points = pick(described.Points, l.picked)
 	l.limits = pick(described.Limits, l.picked)
 	l.declared = pick(described.Metering, l.picked)
@@ -131,29 +128,6 @@ func (l *layout) multiplies(meter *sdk.Meter) bool {
 		}
 	}
 	return l.widened
-}
-
-// limitsWith returns the points' limits in stored units.
-func (l *layout) limitsWith(meter *sdk.Meter) []sdk.Limits {
-	if !l.multiplies(meter) {
-		return l.limits
-	}
-	key := [3]float64{meter.CT, meter.PT, meter.Multiplier}
-	if known, ok := l.storedLimits[key]; ok {
-		return known
-	}
-	stored := make([]sdk.Limits, len(l.limits))
-	for i, shown := range l.limits {
-		multiply := func(f float64) float64 {
-			return min(max(ratio.Product(f, meter.Factor(i)), -math.MaxFloat64), math.MaxFloat64)
-		}
-		stored[i] = sdk.Limits{Min: multiply(shown.Min), Max: multiply(shown.Max)}
-		for _, m := range shown.Markers {
-			stored[i].Markers = append(stored[i].Markers, sdk.Marker{Value: multiply(m.Value), Tolerance: multiply(m.Tolerance), Exact: m.Exact})
-		}
-	}
-	l.storedLimits[key] = stored
-	return stored
 }
 
 // logged returns those of the plugin's logged points that are stored, under their new indexes.

@@ -61,7 +61,6 @@ func TestAFractionalRatioMakesAPointAFloatOnEveryDevice(t *testing.T) {
 	described := host.Device{
 		Device:   sdk.Device{Points: []sdk.Point{{Name: "amps", Type: sdk.Int}, {Name: "volts", Type: sdk.Int}, {Name: "hertz", Type: sdk.Int}}},
 		Metering: []sdk.Metering{{Ratio: sdk.RatioCT}, {Ratio: sdk.RatioPT}, {Scale: 10}},
-		Limits:   []sdk.Limits{{Max: 65535, Markers: []sdk.Marker{{Value: 65535}}}, {}, {Max: 9}},
 	}
 	whole := &config.Device{Meter: sdk.Meter{CT: 40, PT: 100}}
 	none := &config.Device{}
@@ -70,10 +69,6 @@ func TestAFractionalRatioMakesAPointAFloatOnEveryDevice(t *testing.T) {
 	want := []sdk.Point{{Name: "amps", Type: sdk.Float}, {Name: "volts", Type: sdk.Int}, {Name: "hertz", Type: sdk.Int}}
 	if diff := cmp.Diff(want, l.points); diff != "" || all.of(none, described) != l || !l.multiplies(l.meter(none)) {
 		t.Errorf("the devices do not share the points (-want +got)\n%s", diff)
-	}
-	limits := []sdk.Limits{{Max: 2621400, Markers: []sdk.Marker{{Value: 2621400}}}, {}, {Max: 9}}
-	if diff := cmp.Diff(limits, l.limitsWith(l.meter(whole))); diff != "" {
-		t.Errorf("the limits (-want +got)\n%s", diff)
 	}
 
 	// With only the last point picked, nothing is declared and nothing is to be done.

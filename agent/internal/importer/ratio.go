@@ -25,8 +25,9 @@ func limitsTimes(shown sdk.Limits, factor float64) sdk.Limits {
 	return stored
 }
 
-// storedValue reads a cell that holds this point of a device, and returns it in stored units.
-func (l *layout) storedValue(c *column, cell string, d device, point int) (sdk.Value, error) {
+// pointValue reads a cell that holds this point of a device. It multiplies nothing, since only
+// the agent knows which ratios a slot had, but it refuses a value whose product would not fit.
+func (l *layout) pointValue(c *column, cell string, d device, point int) (sdk.Value, error) {
 	p := d.source.Points[point]
 	v, err := c.value(cell, p, d.limits[point])
 	factor := d.source.Meter.Factor(point)
@@ -34,19 +35,19 @@ func (l *layout) storedValue(c *column, cell string, d device, point int) (sdk.V
 		return v, err
 	}
 	l.withRatio++
-	if !l.options.ApplyRatio {
-		return v, nil
+	if l.options.ApplyRatio {
+		_, err = ratio.Multiply(v, factor, p.Type)
 	}
-	return ratio.Multiply(v, factor, p.Type)
+	return v, err
 }
 
 // ratioNotices says in which units the values were taken, since a table does not show it.
 func (l *layout) ratioNotices() []string {
 	switch {
 	case l.options.ApplyRatio && l.withRatio == 0:
-		return []string{"--apply-ratio changed nothing: no transformer ratio applies to the table's points."}
+		return []string{"--apply-ratio was given, but the pipeline has no transformer ratio for the table's points."}
 	case l.options.ApplyRatio:
-		return []string{fmt.Sprintf("Multiplied %s by the transformer ratios.", english.Plural(l.withRatio, "value", ""))}
+		return []string{fmt.Sprintf("Multiplied %s by the transformer ratios of their slots.", english.Plural(l.withRatio, "value", ""))}
 	case l.withRatio > 0:
 		return []string{fmt.Sprintf("Took %s as already multiplied by the transformer ratios. If the table has what the meter shows, import it with --apply-ratio --on-conflict keep_last.",
 			english.Plural(l.withRatio, "value", ""))}

@@ -13,17 +13,16 @@ func TestValuesAndLimitsAreInTheUnitsThatTheFlagSays(t *testing.T) {
 	sources := []*sdk.Source{{Device: "m", Points: points[:3], Interval: time.Hour, Meter: meter}}
 	limits := map[string][]sdk.Limits{"m": {{Max: 655.35, Markers: []sdk.Marker{{Value: 655.35}}}, {Max: 9}, {}}}
 	const head = "time,pulses,level,energy\n"
-	want := []string{"m 01:00 [360 7 1480.8]", "m 02:00 [480 8 ]"}
 	for _, c := range []struct {
-		apply                  bool
-		rows, tooLarge, notice string
+		apply                        bool
+		rows, tooLarge, notice, want string
 	}{
-		{true, "2026-01-01 01:00,3,7,12.34\n2026-01-01 02:00,4,8,655.35", "700", "Multiplied 3 values"},
-		{false, "2026-01-01 01:00,360,7,1480.8\n2026-01-01 02:00,480,8,78642", "78643", "Took 3 values as already multiplied"},
+		{true, "2026-01-01 01:00,3,7,12.34\n2026-01-01 02:00,4,8,655.35", "700", "Multiplied 3 values", "m 01:00 [3 7 12.34], m 02:00 [4 8 ]"},
+		{false, "2026-01-01 01:00,360,7,1480.8\n2026-01-01 02:00,480,8,78642", "78643", "Took 3 values as already multiplied", "m 01:00 [360 7 1480.8], m 02:00 [480 8 ]"},
 	} {
 		o := Options{ApplyRatio: c.apply, Limits: limits}
 		got := mustParse(t, head+c.rows, sources, o)
-		equal(t, show(got), want)
+		equal(t, strings.Join(show(got), ", "), c.want)
 		equal(t, got.Markers, 1)
 		if len(got.Notices) != 1 || !strings.HasPrefix(got.Notices[0], c.notice) {
 			t.Errorf("notices: %q", got.Notices)

@@ -115,7 +115,7 @@ func (l *layout) readValues(r *row, d device, cells table.Row, m *mistakes) {
 			}
 			continue
 		}
-		v, err := l.storedValue(c, cell, d, at)
+		v, err := l.pointValue(c, cell, d, at)
 		switch {
 		case errors.Is(err, errMarker):
 			r.marked = true
