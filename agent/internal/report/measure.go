@@ -2,120 +2,175 @@ package report
 
 import (
 	"cmp"
-	"math"
 	"slices"
-	"strconv"
 	"time"
 
-	"github.com/shopspring/decimal"
-
-	"github.com/rollcall-agent/rollcall/agent/internal/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/completeness"
+	"github.com/rollcall-agent/rollcall/agent/internal/report/counter"
 )
 
-// measured is a history with its schedules.
-type measured struct {
-	history
-	paces []pace
-	// Slots before horizon are due.
-	horizon int64
-	// A counter's row that reaches beyond its values is short of consumption, if it does so within [from, to).
-	from, to int64
+// gauge measures one meter at a time. It belongs to one goroutine, and reuses its memory.
+type gauge struct {
+	*reporter
+	meter   *realMeter
+	history history
+	// unmeasured is the time before a counter's first value, and that after its last if a later one is overdue.
+	unmeasured [2]span
+	// measured keeps the measures of all time, which several sums often need.
+	measured map[*grid][]measure
+	quarters meterQuarters
 }
 
-// pace is a schedule, which holds until the next one's first slot. The earliest also holds for all time before.
-type pace struct{ first, interval int64 }
-
-// prepare derives the rest from the cells. The series' last reading is at last.
-func (h *measured) prepare(last, now int64) {
-	h.paces = h.paces[:0]
-	var p pace
-	var next int64 // the slot after the last cell, which spares most cells a division
-	for i := range h.cells {
-		c := &h.cells[i]
-		if c.interval != p.interval || c.first != next && (c.first-p.first)%p.interval != 0 {
-			p = pace{c.first, c.interval}
-			h.paces = append(h.paces, p)
-		}
-		next = c.last() + c.interval
-	}
-	h.from, h.to = math.MinInt64, math.MaxInt64
-	h.horizon = max(last+1, now-p.interval) // the present slot may still be answered
+// measure is what one meter has of one row.
+type measure struct {
+	row   int // in the grid
+	times spans
+	use   counter.Use
+	stats stats
+	count completeness.Count
+	// missing says that the meter has no figure, though it should have had one.
+	missing bool
+	// unmeasured is the first time of the row that lies outside the counter's values. It is empty if there is none.
+	unmeasured span
+	// uncounted says that a point which is no counter was not expected in some of the time, as before it was added.
+	uncounted bool
 }
 
-// tally gathers a row from its parts.
-type tally struct {
-	good, expected int64
-	min, max, sum  float64
-	consumption    *decimal.Decimal
-	estimated      bool
-	short          bool // some of its time is before the counter's first value, or after its last
-	inGoodSlot     bool
+// stats sums up the Good values of a point that is no counter.
+type stats struct {
+	count         int64
+	min, max, sum float64
+	estimated     bool
 }
 
-func (h *measured) add(t *tally, p part) {
-	i, _ := slices.BinarySearchFunc(h.cells, p.from, func(c cell, at int64) int { return cmp.Compare(c.first, at) })
-	t.inGoodSlot = t.inGoodSlot || i > 0 && h.cells[i-1].last()+h.cells[i-1].interval > p.from
-	for ; i < len(h.cells) && h.cells[i].first < p.to; i++ {
-		c := &h.cells[i]
-		if t.good == 0 {
-			t.min, t.max = c.min, c.max
-		}
-		t.good, t.min, t.max, t.sum = t.good+c.count, min(t.min, c.min), max(t.max, c.max), t.sum+c.sum
-		t.estimated = t.estimated || c.apportioned
-	}
-	for i, pace := range h.paces {
-		from, to := p.from, min(p.to, h.horizon)
-		if i > 0 {
-			from = max(from, pace.first)
-		}
-		if i+1 < len(h.paces) {
-			to = min(to, h.paces[i+1].first)
-		}
-		if from < to {
-			schedule := clock.Schedule{Interval: time.Duration(pace.interval), Offset: time.Duration(pace.first)}
-			t.expected += schedule.Count(time.Unix(0, from), time.Unix(0, to))
-		}
-	}
-	if _, _, ok := h.curve.Span(); ok {
-		h.addConsumption(t, p)
-	}
-}
-
-// addConsumption takes the difference of the totals at the part's ends. A total
-// depends only on its time, so rows add up however time is cut.
-func (h *measured) addConsumption(t *tally, p part) {
-	t.short = t.short || h.reachesBeyond(p)
-	use := h.curve.Use(p.from, p.to)
-	if use.Consumption != nil {
-		t.consumption = new(cmp.Or(t.consumption, &decimal.Zero).Add(*use.Consumption))
-	}
-	t.estimated = t.estimated || use.Estimated
-}
-
-// reachesBeyond reports whether the part has time whose consumption is unknown,
-// other than the time since the last slot that is due.
-func (h *measured) reachesBeyond(p part) bool {
-	from, to, last := max(p.from, h.from), min(p.to, h.to), &h.cells[len(h.cells)-1]
-	first, _, _ := h.curve.Span()
-	return from < min(to, first) || max(from, last.last()) < min(to, h.horizon) && last.last()+last.interval < h.horizon
-}
-
-// fill puts the figures in a row.
-func (t *tally) fill(r *Row) {
-	r.Good, r.Expected = t.good, max(t.good, t.expected)
-	r.Consumption, r.Estimated = t.consumption, t.estimated || t.short && t.consumption != nil
+func (s *stats) add(other stats) {
 	switch {
-	case r.Expected > 0:
-		r.Completeness = float64(r.Good) / float64(r.Expected)
-	case t.inGoodSlot: // the row is shorter than the interval
-		r.Completeness = 1
+	case other.count == 0:
+	case s.count == 0:
+		*s = other
+	default:
+		s.count += other.count
+		s.min = min(s.min, other.min)
+		s.max = max(s.max, other.max)
+		s.sum += other.sum
+		s.estimated = s.estimated || other.estimated
 	}
-	if !r.Counter && t.good > 0 {
-		// The last digits of a sum of floats are noise.
-		mean, _ := strconv.ParseFloat(strconv.FormatFloat(t.sum/float64(t.good), 'g', 10, 64), 64)
-		r.Min, r.Mean, r.Max = new(t.min), new(min(t.max, max(t.min, mean))), new(t.max)
+}
+
+func (m *measure) hasFigure() bool { return m.use.Consumption != nil || m.stats.count > 0 }
+
+func (g *gauge) load(m *realMeter) error {
+	g.meter = m
+	g.measured = map[*grid][]measure{}
+	g.quarters.filled = false
+	g.unmeasured = [2]span{}
+	period := g.frame.whole
+	if !m.hasReadings() || isEmpty(period) {
+		g.history = history{}
+		m.loaded = true
+		return nil
 	}
-	if r.Consumption != nil && r.Price != nil {
-		r.Cost = new(r.Consumption.Mul(exact(*r.Price)))
+	if err := g.history.load(g.book, m.subject, period.From, period.To); err != nil {
+		return err
 	}
+	g.findUnmeasured()
+	if m.loaded {
+		return nil
+	}
+	m.loaded = true
+	m.epochs = g.history.epochs
+	use := g.history.curve.Use(period.From, period.To)
+	m.hasFigure = use.Consumption != nil
+	g.keepQuestions(use.Steps)
+	for _, step := range use.Steps {
+		if step.Correction == "" {
+			continue
+		}
+		if m.explainedBy == nil {
+			m.explainedBy = map[string]bool{}
+		}
+		m.explainedBy[step.Correction] = true
+	}
+	return nil
+}
+
+func (g *gauge) findUnmeasured() {
+	first, last, ok := g.history.curve.Span()
+	if !ok {
+		return
+	}
+	g.unmeasured[0] = span{From: allTime.From, To: first}
+	// Slots before the horizon are due. The present one may still be answered.
+	interval := g.history.cells[len(g.history.cells)-1].interval
+	horizon := max(g.meter.last+1, g.Now.UnixNano()-interval)
+	if last+interval < horizon {
+		g.unmeasured[1] = span{From: last, To: horizon}
+	}
+}
+
+// due returns the time up to now for which the meter should have a figure.
+func (g *gauge) due() span {
+	return overlap(g.meter.life, span{From: allTime.From, To: max(g.Now.UnixNano(), g.meter.last)})
+}
+
+// measure returns the meter's share of each row of a grid that has some of these times.
+func (g *gauge) measure(c *grid, times spans) []measure {
+	if list, known := g.measured[c]; known && times.isAllTime() {
+		return list
+	}
+	m := g.meter
+	var list []measure
+	for i, row := range c.rows {
+		period := span{From: row.From, To: row.To}
+		isNear := overlaps(period, m.life) || m.first < period.To && m.last >= period.From
+		if !overlaps(period, g.frame.active) || !isNear && !lacksSlots(m.count(spans{period})) {
+			continue
+		}
+		if own := c.times[i].intersect(times); len(own) > 0 {
+			list = append(list, g.measureRow(i, own, c.judged))
+		}
+	}
+	if times.isAllTime() {
+		g.measured[c] = list
+	}
+	return list
+}
+
+func (g *gauge) measureRow(row int, times spans, judged span) measure {
+	result := measure{row: row, times: times, count: g.meter.count(times)}
+	if g.meter.Counter {
+		result.use = g.history.curve.Sum(times)
+	} else {
+		result.stats = g.statsOf(times)
+	}
+	if !result.hasFigure() {
+		result.missing = times.reach(overlap(g.due(), judged)) || lacksSlots(result.count)
+		return result
+	}
+	if !g.meter.Counter {
+		result.uncounted = slices.ContainsFunc(times.within(judged), func(s span) bool {
+			return g.meter.slots.Uncounted(time.Unix(0, s.From), time.Unix(0, s.To)) > 0
+		})
+	}
+	for _, unmeasured := range g.unmeasured {
+		if isEmpty(result.unmeasured) && times.reach(overlap(unmeasured, judged)) {
+			result.unmeasured = unmeasured
+		}
+	}
+	return result
+}
+
+func (g *gauge) statsOf(times spans) (result stats) {
+	cells := g.history.cells
+	lacksValues := false
+	for _, s := range times {
+		i, _ := slices.BinarySearchFunc(cells, s.From, func(c cell, at int64) int { return cmp.Compare(c.first, at) })
+		for ; i < len(cells) && cells[i].first < s.To; i++ {
+			c := &cells[i]
+			result.add(stats{c.count, c.min, c.max, c.sum, c.apportioned})
+		}
+		lacksValues = lacksValues || g.history.lacksValues(s.From, s.To)
+	}
+	result.estimated = result.estimated || lacksValues
+	return result
 }

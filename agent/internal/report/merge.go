@@ -27,7 +27,7 @@ type Excerpt struct {
 // with no reading in it, whose values may be the far end of a step.
 func Excerpts(ctx context.Context, reader *store.Reader, q Request) (excerpts []Excerpt, err error) {
 	err = withBook(ctx, reader, q, func(b *book) error {
-		r := newReporter(q)
+		period := q.period()
 		excerpts = nil
 		isNeeded := q.selectStored()
 		for _, e := range b.sorted(func(e *entry) bool { return isNeeded(e.Series) && e.first <= e.last }) {
@@ -35,7 +35,7 @@ func Excerpts(ctx context.Context, reader *store.Reader, q Request) (excerpts []
 			if e.Counter {
 				margin = wideMargin
 			}
-			cells, _, err := b.cellsAround(nil, e, r.from, r.to, margin)
+			cells, _, err := b.cellsAround(nil, e, period.From, period.To, margin)
 			if err = cmp.Or(err, ctx.Err()); err != nil {
 				return err
 			}

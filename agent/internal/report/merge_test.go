@@ -77,9 +77,10 @@ func TestAFleetReportsWhatOneAgentWouldHave(t *testing.T) {
 	for _, q := range []Request{{By: ByHour}, {By: ByDay}, {By: ByHour, From: monday.Add(2 * time.Hour), To: monday.Add(3 * time.Hour)}} {
 		want := lines(whole.report(q))
 		for m, member := range members {
+			q.Slots = member.slots(q, members[(m+1)%3], members[(m+2)%3])
 			q.Others = slices.Concat(members[(m+1)%3].excerpts(q), members[(m+2)%3].excerpts(q))
 			if diff := cmp.Diff(want, lines(member.report(q))); diff != "" || len(want) < meters {
-				t.Fatalf("by %s from %v, on member %d (-want +got):\n%s", q.By, q.From, m, diff)
+				t.Fatalf("by %v from %v, on member %d (-want +got):\n%s", q.By, q.From, m, diff)
 			}
 		}
 	}
@@ -90,7 +91,7 @@ func TestTwoValuesOfOneSlotAddNothing(t *testing.T) {
 	a.add(series(source, monday, 1, 100, 110, 120, 130))
 	b.add(series(source, monday.Add(2*time.Minute), 1, 121, 131, 140, 150)) // read a moment later
 	for _, pair := range [][2]*rig{{a, b}, {b, a}} {
-		row := pair[0].report(Request{By: ByHour, Others: pair[1].excerpts(Request{})})[0]
+		row := pair[0].report(Request{By: ByHour, Others: pair[1].excerpts(Request{}), Slots: pair[0].slots(Request{}, pair[1])})[0]
 		if row.Consumption.String() != "50" || row.Good != 6 {
 			t.Errorf("consumption %v in %d Good slots, want 50 in 6", row.Consumption, row.Good)
 		}
@@ -106,7 +107,9 @@ func TestAMeanIsEstimatedOnlyWhereTwoMembersOverlapInPart(t *testing.T) {
 		a, b, source := newRig(t), newRig(t), thermometer(time.Minute)
 		a.add(series(source, monday, 1, 1, 2, 3, 4))
 		b.add(series(source, monday.Add(time.Duration(first)*time.Minute), 1, 5, 6, 7, 8))
-		row := a.report(Request{By: ByHour, Others: b.excerpts(Request{})})[0]
+		q := Request{By: ByHour, Now: monday.Add(time.Duration(first+4) * time.Minute), Others: b.excerpts(Request{})}
+		q.Slots = a.slots(q, b)
+		row := a.report(q)[0]
 		if math.Abs(*row.Mean-want.mean) > 1e-6 || row.Good != want.good || row.Estimated != want.estimated {
 			t.Errorf("the second from slot %d: mean %v of %d, estimated %v; want %+v", first, *row.Mean, row.Good, row.Estimated, want)
 		}

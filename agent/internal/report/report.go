@@ -4,34 +4,48 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/completeness"
+	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/report/calendar"
 	"github.com/rollcall-agent/rollcall/agent/internal/report/tariff"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
-
-// NoTariff names the time that no window covers.
-const NoTariff = "(no tariff)"
 
 // Request says what to report.
 type Request struct {
 	// From and To are widened to quarter hours. A zero time leaves that end open.
 	From, To time.Time
-	By       Grouping
-	Zone     *time.Location
 	Now      time.Time
-	Select   func(Series) bool
-	// Windows returns those that price a series, to several goroutines at once. Only ByTariff needs it.
-	Windows func(Series) ([]tariff.Window, error)
-	// MostRows, unless it is 0, ends a longer report with ErrTooLong.
+	By       calendar.By
+	Zone *time.Location
+	// Calendar is without its zone, as the pipeline has it.
+	Calendar calendar.Calendar
+	// Select picks series and virtual meters by their names.
+	Select func(Series) bool
+	// Tags keeps the time in which a device had all of these tags, and GroupBy adds devices up by a tag.
+	Tags    map[string]string
+	GroupBy string
+	// PresentTags takes the tags in Present for all time.
+	PresentTags bool
+	// Full also asks for the totals, meters, groups, costs and corrections.
+	Full bool
+	// MostRows, unless it is 0, refuses a longer report with ErrTooLong.
 	MostRows int
-	// Corrections are those of every member, the undone ones too.
+
+	// Windows returns those that price a series. It is nil if there are no tariffs.
+	Windows       func(Series) ([]tariff.Window, error)
+	VirtualMeters []config.VirtualMeter
+	// Slots returns those of a device, by its present name. Without it, rows count no slots.
+	Slots func(ledger.Key) *completeness.Slots
+	// Corrections are those of every member of a fleet, the undone ones too.
 	Corrections []correction.Correction
 	// Cuts are those of corrections that only another member has.
 	Cuts []Cut
@@ -44,168 +58,197 @@ type Request struct {
 // ErrTooLong reports more rows than a request allows.
 var ErrTooLong = errors.New("the report is too long")
 
-// Make returns a report's rows, by series and then by time or tariff. It writes
-// nothing, and includes the readings that are not summarized yet.
-func Make(ctx context.Context, reader *store.Reader, q Request) (rows []Row, err error) {
-	err = withBook(ctx, reader, q, func(b *book) (err error) {
-		rows, err = makeFrom(ctx, b, q)
+// WrongRequest is an error that the one who asked can mend.
+type WrongRequest string
+
+func (w WrongRequest) Error() string { return string(w) }
+
+// Make returns a report. It writes nothing, and includes the readings that are not summarized yet.
+func Make(ctx context.Context, reader *store.Reader, q Request) (Report, error) {
+	var made Report
+	err := withBook(ctx, reader, q.withIngredients(), func(b *book) error {
+		r, err := newReporter(b, q)
+		if err != nil {
+			return err
+		}
+		made, err = r.report(ctx)
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return Report{}, err
 	}
-	return rows, nil
+	return made, nil
 }
 
-func makeFrom(ctx context.Context, b *book, q Request) ([]Row, error) {
+// reporter makes one report. Every row, even that of a single meter, comes from a
+// [sum] of terms. A plan says which sums there are, and each meter is then
+// unpacked once and added to all the sums that it is in.
+type reporter struct {
+	Request
+	book  *book
+	names correction.Names
+	frame frame
+	// meters are the real series that bear on the period, in order.
+	meters   []*realMeter
+	virtuals []*virtual
+	// places has the site and input of each family, where all its series share them.
+	places map[family]Series
+	wiring wiring
+
+	pricings map[string]*pricing // by their windows
+	pricedAs map[Series]*pricing
+	grids    map[gridKey]*grid
+}
+
+func newReporter(b *book, q Request) (*reporter, error) {
 	for _, x := range q.Others {
-		e := b.entry(x.Series)
-		e.first, e.last, e.others = min(e.first, x.First), max(e.last, x.Last), append(e.others, x.Cells)
+		b.addExcerpt(x)
 	}
-	r := newReporter(q)
-	entries := slices.DeleteFunc(subjects(b, q), func(s *subject) bool { return s.first >= r.to || s.last < r.from })
-	r.frame(entries)
-	// Unpacking is most of the work. Each worker takes the next series, until one of them fails.
-	lists, failures := make([][]Row, len(entries)), make([]error, len(entries))
-	var next, total atomic.Int64
+	q.Calendar.Zone = cmp.Or(q.Zone, time.UTC)
+	r := &reporter{
+		Request:  q,
+		book:     b,
+		names:    correction.List(q.Corrections).Names(),
+		pricings: map[string]*pricing{},
+		pricedAs: map[Series]*pricing{},
+		grids:    map[gridKey]*grid{},
+	}
+	all := r.listMeters()
+	r.frame = newFrame(q, all)
+	if r.MostRows > 0 && r.frame.fewestRows(q.By.Period) > int64(r.MostRows) {
+		return nil, ErrTooLong
+	}
+	r.places = placesOf(all)
+	for _, m := range all {
+		m.inPeriod = m.bearsOn(r.frame.asked)
+		if m.inPeriod {
+			r.meters = append(r.meters, m)
+		}
+	}
+	r.wiring = newWiring(r.meters, q.Present, r.names)
+	return r, r.resolveVirtuals(all)
+}
+
+// report goes over the meters once if it can. The tags and parents that a meter had are
+// known only once it is unpacked, which is most of the work. So the first plan assumes
+// that they were as they are now, and only the sums for which that was wrong are made again.
+func (r *reporter) report(ctx context.Context) (Report, error) {
+	assumed, err := r.makePlan()
+	if errors.Is(err, ErrTooLong) && r.usesTags() {
+		assumed = &plan{} // the tags of the time may give fewer rows
+	} else if err != nil {
+		return Report{}, err
+	}
+	if err := r.addMeters(ctx, assumed.sums); err != nil {
+		return Report{}, err
+	}
+	if err := r.checkTags(); err != nil {
+		return Report{}, err
+	}
+	if err := r.loadAncestors(); err != nil {
+		return Report{}, err
+	}
+	actual, err := r.makePlan()
+	if err != nil {
+		return Report{}, err
+	}
+	if err := r.addMeters(ctx, actual.takeOver(assumed)); err != nil {
+		return Report{}, err
+	}
+	return r.assemble(actual), nil
+}
+
+const workerCount = 4
+
+// addMeters makes the rows of some sums. It also unpacks each meter that has not been unpacked yet.
+func (r *reporter) addMeters(ctx context.Context, sums []*sum) error {
+	terms := map[*realMeter][]*term{}
+	for _, s := range sums {
+		for _, t := range s.terms {
+			terms[t.meter] = append(terms[t.meter], t)
+		}
+	}
+	meters := slices.Concat(r.meters, r.unmatched())
+	meters = slices.DeleteFunc(meters, func(m *realMeter) bool { return m.loaded && len(terms[m]) == 0 })
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var next atomic.Int64
 	var workers sync.WaitGroup
-	for range 4 {
+	for range workerCount {
 		workers.Go(func() {
-			var h measured
-			for i := next.Add(1) - 1; i < int64(len(entries)); i = next.Add(1) - 1 {
-				lists[i], failures[i] = r.rows(b, entries[i], &h)
-				if n := total.Add(int64(len(lists[i]))); q.MostRows > 0 && n > int64(q.MostRows) {
-					failures[i] = ErrTooLong
+			g := gauge{reporter: r}
+			for i := next.Add(1) - 1; i < int64(len(meters)) && ctx.Err() == nil; i = next.Add(1) - 1 {
+				if err := g.load(meters[i]); err != nil {
+					cancel(err)
+					return
 				}
-				if failures[i] = cmp.Or(failures[i], ctx.Err()); failures[i] != nil {
-					next.Store(int64(len(entries)))
+				for _, t := range terms[meters[i]] {
+					t.sum.add(t, &g)
 				}
 			}
 		})
 	}
 	workers.Wait()
-	if err := cmp.Or(failures...); err != nil {
-		return nil, err
-	}
-	return slices.Concat(lists...), nil
+	return context.Cause(ctx)
 }
 
-// reporter cuts time once for all series.
-type reporter struct {
-	Request
-	from, to int64
-
-	mu    sync.Mutex
-	parts map[string][]part // by the windows that cut them
+func (r *reporter) assemble(p *plan) Report {
+	made := Report{By: r.By, GroupBy: r.GroupBy, From: r.timeOf(r.frame.whole.From), To: r.timeOf(r.frame.whole.To)}
+	kind := meterSum
+	if r.GroupBy != "" {
+		kind = groupSum
+	}
+	made.Rows = p.rows(kind, askedLayout)
+	if r.Full {
+		made.Totals = p.rows(totalSum, wholeLayout)
+		made.TotalsByPeriod = p.rows(totalSum, periodLayout)
+		made.TotalsByTariff = p.rows(totalSum, tariffLayout)
+		made.Meters = p.rows(meterSum, wholeLayout)
+		made.Groups = p.rows(groupSum, wholeLayout)
+		made.Costs = p.rows(kind, tariffLayout)
+		made.Corrections = r.correctionsOf(p)
+	}
+	made.Questions = r.questionsOf(p)
+	made.Missing = r.missingOf(p)
+	made.Notices = r.noticesOf(p)
+	return made
 }
 
-func newReporter(q Request) *reporter {
-	// Beyond these, nanoseconds overflow when they are widened.
-	first, last := time.Date(1900, 1, 1, 0, 0, 0, 0, time.UTC), time.Date(2190, 1, 1, 0, 0, 0, 0, time.UTC)
-	r := &reporter{Request: q, from: first.UnixNano(), to: last.UnixNano(), parts: map[string][]part{}}
-	if q.From.After(first) {
-		r.from = floor(min(q.From.UnixNano(), r.to), quarter)
-	} else {
-		r.From = time.Time{}
-	}
-	if !q.To.IsZero() && q.To.Before(last) {
-		r.to = ceil(q.To.UnixNano(), quarter)
-	} else {
-		r.To = time.Time{}
-	}
-	return r
-}
-
-// frame narrows the period to what the rows of these series can cover.
-func (r *reporter) frame(entries []*subject) {
-	first, end := r.to, r.from
-	for _, e := range entries {
-		first, end = min(first, floor(e.first, quarter)), max(end, ceil(e.last+1, quarter))
-	}
-	if r.By != ByTariff {
-		r.from, r.to = max(r.from, first-32*day), min(r.to, end+32*day)
-		return
-	}
-	// A tariff's row stands for all of a period that was asked for.
-	if r.From.IsZero() {
-		r.from = max(r.from, first)
-	}
-	if r.To.IsZero() {
-		r.to = min(r.to, end)
-	}
-}
-
-func (r *reporter) cut(key string, label func(time.Time) int64) []part {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.parts[key] == nil {
-		r.parts[key] = cut(r.from, r.to, r.Zone, label)
-	}
-	return r.parts[key]
-}
-
-func (r *reporter) row(e *subject, from, to int64) Row {
-	return Row{Series: e.Series, From: time.Unix(0, from).In(r.Zone), To: time.Unix(0, to).In(r.Zone)}
-}
-
-// rows returns those of one series. It reuses the memory of h.
-func (r *reporter) rows(b *book, e *subject, h *measured) (rows []Row, err error) {
-	if err = h.load(b, e, r.from, r.to); err != nil {
-		return nil, err
-	}
-	if h.prepare(e.last, r.Now.UnixNano()); r.By == ByTariff {
-		return r.tariffRows(e, h)
-	}
-	for _, p := range r.cut("", r.By.label) {
-		if p.to <= e.first || p.from > e.last {
-			continue
+// missingOf returns the selected counters of the pipeline that have no figure in the whole period.
+func (r *reporter) missingOf(p *plan) (missing []Series) {
+	for _, m := range r.meters {
+		if m.Counter && m.present != nil && !m.hasFigure && len(p.selected[m]) > 0 {
+			missing = append(missing, m.Series)
 		}
-		var t tally
-		h.add(&t, p)
-		row := r.row(e, p.from, p.to)
-		t.fill(&row)
-		rows = append(rows, row)
 	}
-	return rows, nil
+	return missing
 }
 
-func (r *reporter) tariffRows(e *subject, h *measured) (rows []Row, err error) {
-	windows, err := r.Windows(e.Series)
-	if err != nil {
-		return nil, err
-	}
-	// A label is the index of the first window with the name, or the one after the last.
-	parts := r.cut(fmt.Sprint(windows), func(t time.Time) int64 {
-		found := tariff.Find(windows, t)
-		if found < 0 {
-			return int64(len(windows))
+// correctionsOf returns the corrections that touch the period and a meter that the report rests on.
+func (r *reporter) correctionsOf(p *plan) (touching []correction.Correction) {
+	meters := map[ledger.Key][]*realMeter{}
+	for _, m := range r.meters {
+		if len(p.used[m]) > 0 {
+			meters[m.device()] = append(meters[m.device()], m)
 		}
-		return int64(slices.IndexFunc(windows, func(w tariff.Window) bool { return w.Name == windows[found].Name }))
-	})
-	// An open end is the values' own, widened to a quarter hour, and so lacks nothing.
-	if r.From.IsZero() {
-		h.from = r.from + quarter
 	}
-	if r.To.IsZero() {
-		h.to = r.to - quarter
-	}
-	tallies := make([]*tally, len(windows)+1)
-	for _, p := range parts {
-		if tallies[p.label] == nil {
-			tallies[p.label] = &tally{}
+	asked := r.frame.asked
+	for _, c := range r.Corrections {
+		inPeriod := true // a rename is about all time
+		switch c.Kind {
+		case correction.Scale, correction.Exclude:
+			inPeriod = c.From.Before(r.timeOf(asked.To)) && c.To.After(r.timeOf(asked.From))
+		case correction.Exchange, correction.Accept, correction.Dismiss:
+			inPeriod = !c.At.Before(r.timeOf(asked.From)) && !c.At.After(r.timeOf(asked.To))
+		case correction.Rename:
 		}
-		h.add(tallies[p.label], p)
-	}
-	for i, w := range slices.Concat(windows, []tariff.Window{{Name: NoTariff}}) {
-		if tallies[i] == nil {
-			continue
+		touches := func(m *realMeter) bool { return c.Covers(m.Point) && (inPeriod || m.explainedBy[c.ID]) }
+		if slices.ContainsFunc(meters[r.names.Of(c)], touches) {
+			touching = append(touching, c)
 		}
-		row := r.row(e, r.from, r.to)
-		if row.Tariff = w.Name; e.Counter {
-			row.Price = w.Price
-		}
-		tallies[i].fill(&row)
-		rows = append(rows, row)
 	}
-	return rows, nil
+	return touching
 }
+
+func (r *reporter) timeOf(at int64) time.Time { return time.Unix(0, at).In(r.Calendar.Zone) }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"math"
@@ -8,17 +9,26 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
+	gocmp "github.com/google/go-cmp/cmp"
 	"github.com/shopspring/decimal"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/completeness"
+	"github.com/rollcall-agent/rollcall/agent/internal/report/calendar"
 	"github.com/rollcall-agent/rollcall/agent/internal/report/tariff"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 var (
-	monday = time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
-	none   = math.NaN() // a poll that failed
+	monday    = time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
+	longAfter = monday.AddDate(5, 0, 0)
+	none      = math.NaN() // a poll that failed
+
+	ByHour   = calendar.By{Period: calendar.Hour}
+	ByDay    = calendar.By{Period: calendar.Day}
+	ByMonth  = calendar.By{Period: calendar.Month}
+	ByTariff = calendar.By{Tariff: true}
 )
 
 func must(t testing.TB, err error) {
@@ -118,19 +128,54 @@ func (r *rig) update() {
 	must(r.t, r.summaries.Update())
 }
 
-func (r *rig) tryReport(q Request) (rows []Row, err error) {
+// slots counts from the ledgers of the rig and of the other members of its fleet, as a view does.
+func (r *rig) slots(q Request, others ...*rig) func(ledger.Key) *completeness.Slots {
 	r.t.Helper()
-	if q.Zone == nil {
-		q.Zone = time.UTC
+	period := q.period()
+	count := completeness.Query{From: time.Unix(0, period.From), To: time.Unix(0, period.To), Now: cmp.Or(q.Now, longAfter),
+		Zone: cmp.Or(q.Zone, time.UTC), Corrections: completeness.CorrectionsOf(q.Corrections)}
+	var tracks []completeness.Track
+	for _, member := range append(others, r) {
+		reader, err := store.OpenReader(member.dir)
+		must(r.t, err)
+		must(r.t, reader.Ledger(func(l *ledger.Ledger) error {
+			own, err := count.Tracks(l)
+			tracks = append(tracks, own...)
+			return err
+		}))
+		reader.Close()
 	}
-	if q.Now.IsZero() {
-		q.Now = monday.AddDate(5, 0, 0)
+	all, err := count.All(nil, tracks)
+	must(r.t, err)
+	return func(key ledger.Key) *completeness.Slots { return all[key] }
+}
+
+func (r *rig) tryMake(q Request) (Report, error) {
+	r.t.Helper()
+	q.Now = cmp.Or(q.Now, longAfter)
+	if q.Select == nil {
+		q.Select = func(Series) bool { return true }
 	}
-	q.Select = func(Series) bool { return true }
+	if q.Slots == nil {
+		q.Slots = r.slots(q)
+	}
 	reader, err := store.OpenReader(r.dir)
 	must(r.t, err)
 	defer reader.Close()
 	return Make(r.t.Context(), reader, q)
+}
+
+func (r *rig) make(q Request) Report {
+	r.t.Helper()
+	made, err := r.tryMake(q)
+	must(r.t, err)
+	return made
+}
+
+func (r *rig) tryReport(q Request) ([]Row, error) {
+	r.t.Helper()
+	made, err := r.tryMake(q)
+	return made.Rows, err
 }
 
 func (r *rig) report(q Request) []Row {
@@ -142,8 +187,8 @@ func (r *rig) report(q Request) []Row {
 
 func (r *rig) expect(q Request, want ...string) {
 	r.t.Helper()
-	if diff := cmp.Diff(want, lines(r.report(q))); diff != "" {
-		r.t.Errorf("by %s (-want +got):\n%s", q.By, diff)
+	if diff := gocmp.Diff(want, lines(r.report(q))); diff != "" {
+		r.t.Errorf("by %v (-want +got):\n%s", q.By, diff)
 	}
 }
 

@@ -91,13 +91,13 @@ func TestSummariesOutliveRetention(t *testing.T) {
 	if n := r.storedOnMonday(); n != 0 {
 		t.Fatalf("retention left %d summarized readings", n)
 	}
-	r.expect(Request{By: ByHour}, "01-05T00:00Z 1 3 6 4/60")
+	r.expect(Request{By: ByHour}, "01-05T00:00Z 1 3 6 4/6 estimated")
 
 	// An import fills the gap, and repeats a slot on each side of it.
 	r.add(series(s, monday.Add(2*time.Minute), 2, 3, 4, 5, 6))
-	r.expect(Request{By: ByHour}, "01-05T00:00Z 1 3.5 6 6/60")
+	r.expect(Request{By: ByHour}, "01-05T00:00Z 1 3.5 6 6/6 estimated")
 	r.update()
-	r.expect(Request{By: ByHour}, "01-05T00:00Z 1 3.5 6 6/60")
+	r.expect(Request{By: ByHour}, "01-05T00:00Z 1 3.5 6 6/6 estimated")
 }
 
 func TestRunCatchesUpEveryQuarterHourAndWhenItEnds(t *testing.T) {
@@ -144,7 +144,7 @@ func TestDamageIsNeverServedAndStopsNothing(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(r.dir, summariesFile), slices.Repeat([]byte("junk"), 2000), 0o600))
 	r.start(m)
 	r.update()
-	r.expect(Request{By: ByDay}, "01-05T00:00Z 1 2/24 estimated")
+	r.expect(Request{By: ByDay}, "01-05T00:00Z 1 2/2 estimated")
 }
 
 func (r *rig) exec(statement string) {
@@ -185,9 +185,9 @@ func TestAFlippedBitCostsTheSummariesOneRowAtMost(t *testing.T) {
 	r.start()
 	reader := r.store.Reader()
 	defer reader.Close()
-	rows, err := Make(t.Context(), reader, Request{By: ByDay, Zone: time.UTC, Now: monday.AddDate(5, 0, 0), Select: func(Series) bool { return true }})
+	made, err := Make(t.Context(), reader, Request{By: ByDay, Slots: r.slots(Request{}), Now: longAfter, Select: func(Series) bool { return true }})
 	must(t, err)
-	if got, losses := lines(rows), r.store.Losses(); got[0] != want[0] || slices.Equal(got, want) || len(losses) != 1 || losses[0].File != summariesFile {
+	if got, losses := lines(made.Rows), r.store.Losses(); got[0] != want[0] || slices.Equal(got, want) || len(losses) != 1 || losses[0].File != summariesFile {
 		t.Errorf("before %q, after %q, losses %+v", want, got, losses)
 	}
 }

@@ -16,6 +16,7 @@ import (
 // WholeFrom returns the zero time if a report lacks no value that the store once had. Otherwise
 // readings went before they were summarized, and it returns the end of the last such slot in the period.
 func WholeFrom(ctx context.Context, reader *store.Reader, q Request) (wholeFrom time.Time, err error) {
+	q = q.withIngredients()
 	runs, err := runsAtRisk(reader, q)
 	if err != nil || len(runs) == 0 {
 		return time.Time{}, err
@@ -50,11 +51,11 @@ func WholeFrom(ctx context.Context, reader *store.Reader, q Request) (wholeFrom 
 
 // runsAtRisk returns each device's runs, in order, for the parts of the period in which the summaries may lack readings.
 func runsAtRisk(reader *store.Reader, q Request) (runs map[ledger.Key][]ledger.Run, err error) {
-	r := newReporter(q)
+	asked := q.period()
 	var periods []ledger.Period
 	for _, p := range reader.Unsummarized() {
-		from := max(p.From.UnixNano(), r.from)
-		to := min(p.To.UnixNano(), r.to)
+		from := max(p.From.UnixNano(), asked.From)
+		to := min(p.To.UnixNano(), asked.To)
 		if from < to {
 			periods = append(periods, ledger.Period{From: time.Unix(0, from), To: time.Unix(0, to)})
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/report"
+	"github.com/rollcall-agent/rollcall/agent/internal/report/calendar"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -273,18 +274,19 @@ func number(v sdk.Value) float64 {
 
 // summarize draws a device's trends from the hourly summaries, its own and other members'.
 func (a Local) summarize(ctx context.Context, d *Device, source *sdk.Source, now time.Time, others []report.Excerpt) error {
-	q := report.Request{From: d.From, To: d.To, By: report.ByHour, Zone: a.Settings().Timezone, Now: now, Others: others}
+	q := report.Request{From: d.From, To: d.To, By: calendar.By{Period: calendar.Hour}, Zone: a.Settings().Timezone, Now: now, Others: others}
 	q.Select = func(s report.Series) bool {
 		return s.Site == source.Site && s.Input == source.Input && s.Device == source.Device
 	}
-	var rows []report.Row
+	var made report.Report
 	err := a.Read(func(reader *store.Reader) (err error) {
-		rows, err = report.Make(ctx, reader, q)
+		made, err = report.Make(ctx, reader, q)
 		return err
 	})
 	if err != nil {
 		return err
 	}
+	rows := made.Rows
 	slices.SortStableFunc(rows, func(a, b report.Row) int { return a.From.Compare(b.From) })
 	for i, row := range rows {
 		if i == 0 || !row.From.Equal(rows[i-1].From) {

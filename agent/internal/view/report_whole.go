@@ -14,8 +14,14 @@ func (a Local) ReportWholeFrom(ctx context.Context, q Query) (wholeFrom time.Tim
 	if err != nil {
 		return time.Time{}, err
 	}
+	billing, err := a.Billing()
+	if err != nil {
+		return time.Time{}, err
+	}
+	request := asked.report()
+	request.VirtualMeters = billing.VirtualMeters
 	err = a.Read(func(reader *store.Reader) (err error) {
-		wholeFrom, err = report.WholeFrom(ctx, reader, asked.report())
+		wholeFrom, err = report.WholeFrom(ctx, reader, request)
 		return err
 	})
 	return wholeFrom, err

@@ -1,0 +1,169 @@
+package report
+
+import (
+	"math"
+	"slices"
+)
+
+// Quarter hours are added up as whole millionths. Floats hold those exactly, so the order in which
+// the meters are added cannot change a peak, nor decide between two equal ones.
+const millionths = 1e6
+
+// quarterState says what the meters of a sum have of a quarter hour.
+type quarterState uint8
+
+const (
+	quarterValued    quarterState = 1 << iota // some meter has a figure for it
+	quarterSharedOut                          // some meter's figure is only a share of a longer step
+	quarterLacking                            // some meter should have a figure, and has none
+)
+
+// meterQuarters is one meter's consumption in each quarter hour of the frame's values.
+type meterQuarters struct {
+	filled    bool
+	uses      []float64
+	sharedOut []bool
+}
+
+// sumQuarters is the same for a sum, in millionths.
+type sumQuarters struct {
+	uses   []float64
+	states []quarterState
+}
+
+// quartersIn returns the indices of the quarter hours of the frame's values that reach into a span.
+func (f frame) quartersIn(s span) (first, end int) {
+	s = overlap(s, f.values)
+	if isEmpty(s) {
+		return 0, 0
+	}
+	return int((floor(s.From, quarter) - f.values.From) / quarter), int((ceil(s.To, quarter) - f.values.From) / quarter)
+}
+
+func (f frame) quarterAt(i int) span {
+	from := f.values.From + int64(i)*quarter
+	return span{From: from, To: from + quarter}
+}
+
+func (g *gauge) fillQuarters() {
+	q := &g.quarters
+	if q.filled {
+		return
+	}
+	_, count := g.frame.quartersIn(allTime)
+	q.uses = slices.Grow(q.uses[:0], count)[:count]
+	q.sharedOut = slices.Grow(q.sharedOut[:0], count)[:count]
+	g.history.curve.Quarters(g.frame.values.From, q.uses, q.sharedOut)
+	q.filled = true
+}
+
+func (s *sum) addQuarters(t *term, g *gauge) {
+	if t.isForeign() {
+		return
+	}
+	if s.quarters == nil {
+		s.quarters = map[*pricing]*sumQuarters{}
+	}
+	sum := s.quarters[t.pricing]
+	if sum == nil {
+		sum = &sumQuarters{make([]float64, len(g.quarters.uses)), make([]quarterState, len(g.quarters.uses))}
+		s.quarters[t.pricing] = sum
+	}
+	factor, _ := t.factor.Float64()
+	for _, period := range t.times {
+		first, end := g.frame.quartersIn(period)
+		for i := first; i < end; i++ {
+			use := g.quarters.uses[i]
+			whole := g.frame.quarterAt(i)
+			own := overlap(whole, period)
+			if math.IsNaN(use) {
+				if overlaps(own, g.meter.life) {
+					sum.states[i] |= quarterLacking
+				}
+				continue
+			}
+			if own != whole {
+				use = g.useIn(own)
+			}
+			sum.uses[i] += math.Round(use * factor * millionths)
+			sum.states[i] |= quarterValued
+			if g.quarters.sharedOut[i] {
+				sum.states[i] |= quarterSharedOut
+			}
+		}
+	}
+}
+
+// useIn is for the part of a quarter hour in which a meter belonged to a sum.
+func (g *gauge) useIn(part span) float64 {
+	if use := g.history.curve.Use(part.From, part.To); use.Consumption != nil {
+		return use.Consumption.InexactFloat64()
+	}
+	return 0
+}
+
+// peakSearch finds the highest quarter hour that the values show.
+type peakSearch struct {
+	found bool
+	peak  float64
+	at    int
+	// unshown is the most that is known of a quarter hour which the values do not show.
+	unshown   float64
+	sharedOut bool
+}
+
+func (p *peakSearch) consider(i int, use float64, state quarterState) {
+	switch {
+	case state&quarterValued == 0:
+	case state != quarterValued:
+		p.unshown = max(p.unshown, use)
+		p.sharedOut = p.sharedOut || state&quarterSharedOut != 0
+	case !p.found || use > p.peak:
+		p.found = true
+		p.peak = use
+		p.at = i
+	}
+}
+
+// fillPeak leaves the peak unknown if no quarter hour shows it. That is also so if a gap
+// averages more than the highest one that was measured, since the peak then lies in the gap.
+func (s *sum) fillPeak(row *Row, lanes []laneTimes, r *reporter) {
+	search := peakSearch{unshown: math.Inf(-1)}
+	if len(lanes) == 1 {
+		s.eachQuarter(lanes[0], r.frame, search.consider)
+	} else {
+		first, end := r.frame.quartersIn(span{From: row.From.UnixNano(), To: row.To.UnixNano()})
+		joined := sumQuarters{make([]float64, end-first), make([]quarterState, end-first)}
+		for _, l := range lanes {
+			s.eachQuarter(l, r.frame, func(i int, use float64, state quarterState) {
+				joined.uses[i-first] += use
+				joined.states[i-first] |= state
+			})
+		}
+		for i, use := range joined.uses {
+			search.consider(first+i, use, joined.states[i])
+		}
+	}
+	// Each term's share of a gap can be rounded up by a millionth.
+	if !search.found || search.unshown > search.peak+float64(len(s.terms)) {
+		return
+	}
+	const quartersPerHour = 4
+	// The last of the millionths is the rounding of a quarter hour, and no longer holds for an hour.
+	row.PeakDemand = new(exact(math.Round(search.peak*quartersPerHour/10) / (millionths / 10)))
+	row.PeakAt = r.timeOf(r.frame.quarterAt(search.at).From)
+	s.hidesPeak = s.hidesPeak || search.sharedOut
+}
+
+func (s *sum) eachQuarter(l laneTimes, f frame, visit func(i int, use float64, state quarterState)) {
+	sum := s.quarters[l.pricing]
+	if sum == nil {
+		return
+	}
+	for _, period := range l.times {
+		first, end := f.quartersIn(period)
+		for i := first; i < end; i++ {
+			visit(i, sum.uses[i], sum.states[i])
+		}
+	}
+}

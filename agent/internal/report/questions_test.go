@@ -1,0 +1,121 @@
+package report
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/shopspring/decimal"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/correction"
+)
+
+func TestAJumpIsAQuestionWithItsCommands(t *testing.T) {
+	p := newPlant(t)
+	p.read(device("it's 1"), monday, slices.Concat(counting(1000, 48), counting(91047, 49))...)
+	made := p.make(Request{By: ByDay, To: onDay(1), Zone: zone(t, "Asia/Shanghai"), Full: true})
+	if len(made.Questions) != 1 {
+		t.Fatalf("the questions are %+v", made.Questions)
+	}
+	const about = ` --input meters --device 'it'\''s 1' --point energy --at 2026-01-05T20:00:00+08:00 `
+	want := []string{
+		"rollcall correct exchange" + about + "--old 1047 --new 91047 --reason 'the meter was replaced'",
+		"rollcall correct accept" + about + "--reason 'the step was real consumption'",
+		"rollcall correct dismiss" + about + "--reason 'the step was no consumption'",
+	}
+	if diff := cmp.Diff(want, made.Questions[0].Commands); diff != "" {
+		t.Error(diff)
+	}
+	if r := made.Totals[0]; r.Unbooked.String() != "90000" || r.Consumption.String() != "95" {
+		t.Errorf("the total is %v, with %v unbooked", r.Consumption, r.Unbooked)
+	}
+	if later := p.make(Request{By: ByDay, From: monday.Add(12 * time.Hour)}); len(later.Questions) > 0 {
+		t.Errorf("a later period has the questions %+v", later.Questions)
+	}
+}
+
+// asCorrection reads the period and the factor of a suggested scale correction.
+func asCorrection(t *testing.T, command string) correction.List {
+	t.Helper()
+	words := strings.Fields(command)
+	flag := func(name string) string { return words[slices.Index(words, name)+1] }
+	from, err := time.Parse(time.RFC3339, flag("--from"))
+	must(t, err)
+	to, err := time.Parse(time.RFC3339, flag("--to"))
+	must(t, err)
+	return correction.List{{ID: "c", Kind: correction.Kind(words[2]), Site: "s", Input: flag("--input"), Device: flag("--device"),
+		Point: flag("--point"), From: from, To: to, Factor: factor(t, flag("--factor"))}}
+}
+
+func TestTwoJumpsOfOneRatioAreOfferedAScaleCorrection(t *testing.T) {
+	for text, ratio := range map[string]float64{"4/3": 0.75, "40": 0.025, "1/2": 2} {
+		p := newPlant(t)
+		values := counting(100000, 3*96+1)
+		for i := 100; i < 200; i++ {
+			values[i] = product(values[i], ratio, 1)
+		}
+		p.read(device("a"), monday, values...)
+		// The jump back lies outside this period.
+		questions := p.make(Request{By: ByDay, To: onDay(2)}).Questions
+		if len(questions) != 1 || !strings.Contains(questions[0].Commands[0], " --factor "+text+" ") {
+			t.Fatalf("for %s the questions are %+v", text, questions)
+		}
+		made := p.make(Request{By: ByDay, To: onDay(3), Corrections: asCorrection(t, questions[0].Commands[0]), Full: true})
+		expectFigures(t, made.Rows, "a 96", "a 96", "a 96")
+		if len(made.Questions) > 0 || len(made.Corrections) != 1 {
+			t.Errorf("the correction by %s leaves %+v, and lists %v", text, made.Questions, made.Corrections)
+		}
+	}
+}
+
+func TestTwoUnrelatedJumpsAreOfferedNone(t *testing.T) {
+	p := newPlant(t)
+	p.read(device("a"), monday, slices.Concat(counting(100000, 100), counting(75000, 100), counting(130000, 100))...)
+	questions := p.make(Request{By: ByDay}).Questions
+	if len(questions) != 2 || strings.Contains(questions[0].Commands[0], "scale") {
+		t.Errorf("the questions are %+v", questions)
+	}
+}
+
+func TestACounterThatCountsDownIsOneQuestion(t *testing.T) {
+	p := newPlant(t)
+	p.steady(device("a"), -4, monday, onDay(2))
+	made := p.make(Request{By: ByDay, To: onDay(2)})
+	expectFigures(t, made.Rows, "a -", "a -")
+	if len(made.Questions) != 1 || len(made.Rows[0].Notes) != 1 || made.Rows[0].Notes[0].Amount.String() != "-96" {
+		t.Fatalf("the questions are %+v, and the first day's notes %+v", made.Questions, made.Rows[0].Notes)
+	}
+	commands := made.Questions[0].Commands
+	if !strings.Contains(commands[1], "scale = -1") {
+		t.Errorf("the commands are %q", commands)
+	}
+	made = p.make(Request{By: ByDay, To: onDay(2), Corrections: asCorrection(t, commands[0])})
+	expectFigures(t, made.Rows, "a 96", "a 96")
+}
+
+func TestNotesBeyondTheLimitAreSummedUp(t *testing.T) {
+	var forward, backward noteList
+	var notes []Note
+	for i := range 100 {
+		notes = append(notes, Note{Time: monday.Add(time.Duration(i) * time.Minute), Kind: "glitch", Amount: decimal.NewFromInt(2)})
+	}
+	notes[99].Kind = "unexplained"
+	for i := range notes {
+		forward.add(notes[i], 5)
+		var single noteList
+		single.add(notes[99-i], 5)
+		backward.join(&single, 5)
+		if len(forward.kept) > 10 {
+			t.Fatalf("%d notes are kept", len(forward.kept))
+		}
+	}
+	got := forward.list(5)
+	if len(got) != 6 || got[4].Kind != "unexplained" || got[5].Amount.String() != "190" || !strings.HasPrefix(got[5].Text, "95 more") {
+		t.Errorf("the notes are %+v", got)
+	}
+	if diff := cmp.Diff(got, backward.list(5)); diff != "" {
+		t.Errorf("the order matters:\n%s", diff)
+	}
+}
