@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/importer"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 func TestRowsAtTheirOwnTimeAreStoredOnceAndNeverAmongPolledSlots(t *testing.T) {
@@ -34,4 +36,56 @@ func TestRowsAtTheirOwnTimeAreStoredOnceAndNeverAmongPolledSlots(t *testing.T) {
 			}
 		})
 	})
+}
+
+func TestMidnightRowsInAnyPartsAndOrderEachGetOneSlot(t *testing.T) {
+	const days = 240 // from before the clocks change in spring to after they change back
+	for seed, name := range []string{"Europe/Berlin", "America/New_York", "Australia/Sydney", "Asia/Kathmandu"} {
+		zone, err := time.LoadLocation(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		first := time.Date(1999, 3, 20, 0, 0, 0, 0, zone)
+		random := rand.New(rand.NewPCG(uint64(seed), 1))
+		var tables []string
+		for day := 0; day < days; {
+			// The parts are short around the changes, so that some begin or end there.
+			end := day + 1 + random.IntN(3)
+			if day > 20 && day < 190 {
+				end = day + 40
+			}
+			table := "time,device,v\n"
+			for ; day < min(end, days); day++ {
+				table += fmt.Sprintf("%s,d0,%d\n", first.AddDate(0, 0, day).Format(time.DateOnly), day)
+			}
+			tables = append(tables, table)
+		}
+		dir := t.TempDir()
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(t, dir, 24*time.Hour, 0)
+			w.run(true, func(s *service) {
+				for _, want := range []int{days, 0} {
+					added := 0
+					for _, i := range random.Perm(len(tables)) {
+						result, err := s.Import(t.Context(), api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte(tables[i]), Timezone: name}, nil)
+						if err != nil || len(result.RefusedRows)+len(result.Refused) > 0 {
+							t.Fatalf("%s: %s gave %+v, %v", name, tables[i], result, err)
+						}
+						added += result.Added
+					}
+					if added != want {
+						t.Errorf("%s: %d values were added, want %d", name, added, want)
+					}
+				}
+			})
+			for _, record := range w.records() {
+				if r := record.(*sdk.Reading); !r.Slot.Equal(first.AddDate(0, 0, int(r.Values[0].Int()))) {
+					t.Errorf("%s: day %v is at %v", name, r.Values[0], r.Slot)
+				}
+			}
+			if got := w.gaps().Devices[0]; got.Good != days || got.Expected != days {
+				t.Errorf("%s: %d of %d slots are Good", name, got.Good, got.Expected)
+			}
+		})
+	}
 }
