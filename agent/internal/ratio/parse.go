@@ -38,12 +38,12 @@ var (
 		"千伏", "kv", "伏", "v", "安", "a", "倍", "", "(", "", ")", "")
 	spacedSlash   = regexp.MustCompile(` ?/ ?`)
 	groupedDigits = regexp.MustCompile(`^\d{1,3}( \d{3})+\b`)
-	plainNumber   = regexp.MustCompile(`^(?:x ?)?` + numberPattern + `(?: ?x)?$`)
+	plainNumber   = regexp.MustCompile(`^(?:x ?)?(\d[\d.,']*(?:e[-+]\d+)?)(?: ?x)?$`)
 	oneSide       = regexp.MustCompile(`^` + sidePattern + `$`)
 	fraction      = regexp.MustCompile(`^` + sidePattern + `/` + sidePattern + `$`)
 	twoFractions  = regexp.MustCompile(`^(?:[cpv]t[ /]?)?([^/]+/[\d.,]+ ?(?:k?[av])?) ?[ ,;x、+&] ?(?:[cpv]t[ /]?)?([^/]+/[^/]+)$`)
 	// dateOrTime is what spreadsheets make of 30/5 and 600:5, such as 30-May, 5月30日, 2026-05-30 and 600:05:00.
-	dateOrTime = regexp.MustCompile(`^\d+(-\d+-|/\d+/|\.\d+\.)\d+(t.*| .*)?$|^\d+/0\d$|[年月日]|^\d+[-. ]+\pL{3,}|^\pL{3,}[-. ]+\d+$`)
+	dateOrTime = regexp.MustCompile(`^\d+(-\d+-|/\d+/|\.\d+\.)\d+(t.*| .*)?$|^\d+/0\d$|[年月日]|^\d+[-.] ?\pL{3,}|^\pL{3,}[-.] ?\d+$`)
 
 	noTransformer = []string{"", "-", "--", "–", "—", "/", "n/a", "none", "direct", "无", "直通", "直接", "直连", "直接接入"}
 )

@@ -26,7 +26,7 @@ func TestARatioIsReadAsPeopleTypeIt(t *testing.T) {
 		{sdk.RatioPT, 60, []string{"6.6/0.11kV"}},
 		{sdk.RatioPT, 10000.0 / 110, []string{"10kV/110V"}},
 		{sdk.RatioCTPT, 40, []string{"40", "40倍", "×40", "x40", "40x", "200/5"}},
-		{sdk.RatioCTPT, 48000, []string{"48000", "48 000"}},
+		{sdk.RatioCTPT, 48000, []string{"48000", "48 000", "4.8E+04"}},
 		{sdk.RatioCT, 0, []string{"-", "—", "/", "N/A", "无", "直通", ""}},
 	} {
 		for _, text := range c.texts {
@@ -54,7 +54,7 @@ func TestADoubtfulRatioIsRefused(t *testing.T) {
 		{sdk.RatioPT, "belongs under ct_ratio", []string{"600/5A"}},
 		{sdk.RatioCT, "amperes on one side", []string{"100A/1V"}},
 		{sdk.RatioCT, "two ways", []string{"1,500/5", "1,500"}},
-		{sdk.RatioCT, "not a ratio", []string{"0", "-40", "600/0", "0/0", "100A/50mA", "LMZ1-0.5", "yes", "NaN", "1e3", "99999999999", "600/5 400/5"}},
+		{sdk.RatioCT, "not a ratio", []string{"0", "-40", "600/0", "0/0", "100A/50mA", "LMZ1-0.5", "yes", "about 40", "NaN", "1e3", "99999999999", "600/5 400/5"}},
 		{sdk.RatioCT, "limit of 100 bytes", []string{strings.Repeat("1", 101)}},
 	} {
 		for _, text := range c.texts {

@@ -1,0 +1,80 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/internal/plant"
+	"github.com/rollcall-agent/rollcall/internal/testserver"
+)
+
+func TestRatiosMultiplyThePickedPointsAndMayChangeAtAReload(t *testing.T) {
+	p, err := plant.Start(plant.Config{Blanks: 2})
+	must(t, err)
+	t.Cleanup(func() { p.Close() })
+	meter, spare := p.Devices()[0], p.Devices()[1]
+	meter.Pin(plant.Holding, 0, 1234, 230)
+	s := newSite(t, `[[inputs.modbus]]
+name = "meters"
+interval = "200ms"
+timeout = "1s"
+devices_file = "meters.csv"
+pick = ["energy"]
+points = [
+  { name = "volts", register = "holding:1", type = "uint16", ratio = "pt" },
+  { name = "energy", register = "holding:0", type = "uint16", scale = 0.01, counter = true, ratio = "ct_pt" },
+]
+[[processors.rate]]
+max_change = 1
+`+toFile)
+	must(t, s.Write("meters.csv", fmt.Sprintf("名称,IP,互感器,启用\nmain,%s,600/5,是\nspare,%s,,否\n", meter.Address, spare.Address)))
+	contains(t, s.expect(0, "check").Stdout, `read holding:0 \(function 03\) for energy\n`, `scale 0.01 × ratio 120 = 1.2 for energy`, `disabled: spare`)
+	contains(t, s.expect(0, "read").Stdout, `main +energy +1480.8 +Good`)
+
+	agent := s.start()
+	s.collect(400 * time.Millisecond)
+	s.edit("meters.csv", "600/5", "800/5")
+	s.reload("Devices: 0 added, 1 changed")
+	testserver.Eventually(t, "a value with the new ratio", func() bool { return strings.Contains(s.text("out.jsonl"), `"energy":1974.4`) })
+	must(t, agent.Stop())
+
+	for _, l := range s.file() {
+		// The rate check must not take the new ratio for a jump.
+		if l.Problems["energy"].Quality == "UncertainSensorNotAccurate" || l.Device != "main" {
+			t.Errorf("stored %+v", l)
+		}
+		if energy := l.Values["energy"]; l.Quality == "Good" && (len(l.Values) != 1 || fmt.Sprint(energy) != "1480.8" && fmt.Sprint(energy) != "1974.4") {
+			t.Errorf("stored %+v", l)
+		}
+	}
+	if spare.Counters().Connections > 0 {
+		t.Error("the disabled device was polled")
+	}
+}
+
+func TestAReportKnowsThePipelinesMetersWithNoAgentRunning(t *testing.T) {
+	const input = `[[inputs.modbus]]
+interval = "1h"
+points = [{ name = "energy", register = "holding:0", type = "uint16", counter = true }]
+devices = [{ name = "old", address = "127.0.0.1:1" }, %s]
+`
+	s := newSite(t, "[agent]\ntimezone = 'UTC'\n"+fmt.Sprintf(input, ""))
+	must(t, s.Write("past.csv", "time,device,energy\n2026-01-01T00:00:00Z,old,1\n2026-01-01T01:00:00Z,old,3\n"))
+	s.expect(0, "import", "past.csv")
+	report := []string{"report", "--from", "2026-01-01", "--to", "2026-01-02", "--json"}
+
+	// An output's secret is not needed.
+	must(t, s.Write("rollcall.toml", fmt.Sprintf(input, `{ name = "new", address = "127.0.0.1:2" }`)+"[[outputs.file]]\npath = '${NOT_SET}'\n"))
+	result := s.Do(report...)
+	contains(t, result.Stdout, `"missing":\[{[^}]*"device":"new"`)
+	if strings.Contains(result.Stderr, "cannot be loaded") {
+		t.Error(result.Stderr)
+	}
+
+	s.edit("rollcall.toml", "inputs.modbus", "inputs.absent")
+	result = s.Do(report...)
+	contains(t, result.Stdout, `"device":"old"`, `"missing":\[\]`)
+	contains(t, result.Stderr, `as the agent last ran them.*there is no input "absent"`)
+}
