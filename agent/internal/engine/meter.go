@@ -68,21 +68,13 @@ func (all *layouts) of(own *config.Device, described host.Device) *layout {
 	l.declared = pick(described.Metering, l.picked)
 	l.allRatios = ratiosOf(described.Metering)
 	l.pickedRatios = ratiosOf(l.declared)
-	l.recorded = slices.Clone(l.declared)
+	l.recorded = host.Recorded(l.points, l.declared)
 	for i, m := range l.declared {
 		p := &l.points[i]
 		if p.Type != sdk.Float && slices.Contains(all.fractional, m.Ratio) {
 			p.Type = sdk.Float
 			l.widened = true
 		}
-		// Only a counter's history depends on its scale.
-		if !p.Counter {
-			l.recorded[i].Scale = 0
-			l.recorded[i].Offset = 0
-		}
-	}
-	if !slices.ContainsFunc(l.recorded, func(m sdk.Metering) bool { return m != sdk.Metering{} }) {
-		l.recorded = nil
 	}
 	all.made[key] = l
 	return l

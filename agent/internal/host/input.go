@@ -54,6 +54,26 @@ type Device struct {
 	Mistakes []*wire.Mistake
 }
 
+// Recorded returns what of the points' metering goes with their readings, or nil if nothing
+// does. That leaves out the scale of a point that is no counter, on which no history depends.
+func Recorded(points []sdk.Point, declared []sdk.Metering) []sdk.Metering {
+	var recorded []sdk.Metering
+	for i, m := range declared {
+		if !points[i].Counter {
+			m.Scale = 0
+			m.Offset = 0
+		}
+		if m == (sdk.Metering{}) {
+			continue
+		}
+		if recorded == nil {
+			recorded = make([]sdk.Metering, len(declared))
+		}
+		recorded[i] = m
+	}
+	return recorded
+}
+
 // Input returns the plugin for a type of input. Its answers go to the channel,
 // which must be read for as long as it is polled.
 func (h *Host) Input(name string, answers chan<- []poll.Answer) (*Input, error) {
@@ -164,7 +184,7 @@ func (in *Input) describeAgain(p *process, known map[uint32]*configuration) erro
 			c := known[asked.Devices[i].Id]
 			c.restored = true
 			c.fault = ""
-			if len(d.Mistakes) > 0 || d.Link != c.link || !slices.Equal(d.Points, c.points) || !slices.Equal(d.Metering, c.metering) {
+			if len(d.Mistakes) > 0 || d.Link != c.link || !slices.Equal(d.Points, c.points) || !slices.Equal(Recorded(d.Points, d.Metering), Recorded(c.points, c.metering)) {
 				c.fault = "its plugin restarted, and found that its files or its program have changed; reload the pipeline"
 			}
 			picks.Devices = c.appendPick(picks.Devices, asked.Devices[i].Id)
