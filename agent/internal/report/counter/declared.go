@@ -80,8 +80,12 @@ func FindExchange(samples []Sample, c *correction.Correction) int {
 		misfit := math.Abs(oldReading-before.Value) + math.Abs(after.Value-newReading)
 		holdsTheTime := before.At <= at && at < after.At
 		explainsAJump := misfit < math.Abs(after.Value-before.Value)
+		if holdsTheTime && explainsAJump {
+			return i
+		}
 		if (holdsTheTime || explainsAJump) && misfit < leastMisfit {
-			best, leastMisfit = i, misfit
+			best = i
+			leastMisfit = misfit
 		}
 	}
 	return best

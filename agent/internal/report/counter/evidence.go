@@ -13,10 +13,12 @@ const (
 	reach = 92
 	// ratesPerDay is how many of a day's highest rates are kept.
 	ratesPerDay = 8
-	// alike is the factor within which rates bear each other out.
-	alike = 4
+	// Rates bear each other out if they are within a factor of alike. Where they are few, muchAlike is needed.
+	alike, muchAlike = 4, 2
 	// A rate is established once so many steps bear it out, and is likely with fewer.
 	established, likely = 5, 3
+	// wellSampled is how many rates near the peak show that there are no much higher ones.
+	wellSampled = 50
 	// pairingReach is how long a jump waits for the opposite one that takes it back.
 	pairingReach = reach * day
 )
@@ -33,8 +35,10 @@ type evidence struct {
 
 // dayOfRises sums up the steps that end in one UTC day, on which the counter rose or fell to zero.
 type dayOfRises struct {
-	start   int64
-	highest []witness // in falling order
+	start int64
+	// from and to are when its first rise began and its last one ended.
+	from, to int64
+	highest  []witness // in falling order
 	// sum is of its rises, and smallest the least of them.
 	sum, smallest float64
 	// clears counts its falls to less than half, and batches its rises from zero that do not go on from the old level.
@@ -51,12 +55,16 @@ type witness struct {
 type habits struct {
 	// peak is the highest rate that several steps bear out, or 0 if there is too little history.
 	peak float64
-	// establishedPeak is the one that many steps bear out, and rarePeak the one that at least a few do. Each can be 0.
-	establishedPeak, rarePeak float64
+	// establishedPeak is the peak if many steps bear it out, and otherwise 0.
+	establishedPeak float64
+	// nextPeak is the highest rate that is like the peak, if the peak comes from a few short bursts.
+	// rarePeak is one that only a few, much alike steps have. Each can be 0.
+	nextPeak, rarePeak float64
 	// highest and second are the two highest rates of all.
 	highest, second float64
-	mean, smallest  float64
-	clears, batches int
+	// sum is of all rises, which lie within span, and smallest is the least of them.
+	sum, smallest, span float64
+	clears, batches     int
 }
 
 func dayOf(at int64) int64 { return at - (at%day+day)%day }
@@ -99,6 +107,10 @@ func (e *evidence) dayFor(at int64) *dayOfRises {
 
 func (d *dayOfRises) add(s *series, i int, takenBack []bool) {
 	rise := s.rise(i) / s.frames[i].unit
+	if d.sum == 0 {
+		d.from = s.samples[i-1].At
+	}
+	d.to = s.samples[i].At
 	d.sum += rise
 	d.smallest = min(d.smallest, rise)
 	w := witness{rate: rise / s.duration(i), weight: 1}
@@ -198,24 +210,34 @@ func (e *evidence) around(at int64) habits {
 	}
 	days := e.near(index)
 	h := habits{smallest: math.Inf(1)}
+	from, to := int64(math.MaxInt64), int64(math.MinInt64)
 	for _, d := range days {
-		h.mean += d.sum
+		if d.sum > 0 {
+			from = min(from, d.from)
+			to = max(to, d.to)
+		}
+		h.sum += d.sum
 		h.smallest = min(h.smallest, d.smallest)
 		h.clears += d.clears
 		h.batches += d.batches
 	}
 	witnesses := witnessesOf(days)
 	if len(witnesses) > 0 {
-		h.mean /= float64(days[len(days)-1].start + day - days[0].start)
+		h.span = float64(to - from)
 		h.highest = witnesses[0].rate
 	}
 	if len(witnesses) > 1 {
 		h.second = witnesses[1].rate
 	}
-	h.rarePeak = peakOf(witnesses, likely)
-	h.establishedPeak = peakOf(witnesses, established)
-	h.peak = cmp.Or(h.establishedPeak, h.rarePeak)
-	e.cached, e.cachedDay = h, index
+	h.establishedPeak = peakOf(witnesses, established, alike)
+	h.peak = cmp.Or(h.establishedPeak, peakOf(witnesses, likely, alike))
+	h.rarePeak = peakOf(witnesses, likely, muchAlike)
+	nearPeak := slices.DeleteFunc(witnesses, func(w witness) bool { return !areAlike(w.rate, h.peak, alike) })
+	if len(nearPeak) > 0 && len(nearPeak) < wellSampled && !slices.ContainsFunc(nearPeak, func(w witness) bool { return w.weight > 1 && w.rate >= h.peak }) {
+		h.nextPeak = nearPeak[0].rate
+	}
+	e.cached = h
+	e.cachedDay = index
 	return h
 }
 
@@ -232,13 +254,13 @@ func witnessesOf(days []dayOfRises) []witness {
 	return all
 }
 
-// peakOf finds the highest rates that are alike and have this weight together, and
+// peakOf finds the highest rates that lie within a factor and have this weight together, and
 // returns the third of them, so that one or two outliers do not raise it. It is 0 if there are none.
-func peakOf(witnesses []witness, needed int) float64 {
+func peakOf(witnesses []witness, needed int, factor float64) float64 {
 	for i, first := range witnesses {
 		weight, peak := 0, 0.0
 		for _, w := range witnesses[i:] {
-			if w.rate*alike < first.rate {
+			if w.rate*factor < first.rate {
 				break
 			}
 			weight += w.weight

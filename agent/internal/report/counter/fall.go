@@ -19,10 +19,18 @@ func (t *tracer) judgeFall(i int, l limits) (next int) {
 	if resets && !l.areKnown() && level >= 0 && level < t.top/2 {
 		mayBeNew = true
 	}
+	if t.entered != nil && !resets {
+		mayBeNew = false // the declaration says where it began
+	}
 
 	found := t.followExcursion(i, l)
-	isJitter := !mayBeNew && t.top-found.lowest <= t.jitterFor(i, l)
+	isJitter := !mayBeNew && t.top-found.lowest <= t.jitter(i, l)
+	returnsAtOnce := found.returns && found.end-i <= few
+	_, _, mayHaveWrapped := t.declaredWrap(i, mayBeNew, l)
+	mayBeSpike := !returnsAtOnce && !mayHaveWrapped && (!mayBeNew || !t.isOftenCleared(i, l) && l.areKnown())
 	switch {
+	case mayBeSpike && t.takeBackSpike(i, l):
+		return i
 	case isJitter && (found.returns || found.lasts) && t.staysBelow(i, found.end):
 		return t.holdThrough(i, found.end)
 	case isJitter && t.entered != nil:
@@ -52,14 +60,6 @@ func (t *tracer) judgeFall(i int, l limits) (next int) {
 		return i
 	}
 	return t.unexplained(i, RemedyJump, "it jumped down")
-}
-
-// jitterFor is [limits.jitter], or one last digit if there is too little history to say.
-func (t *tracer) jitterFor(i int, l limits) float64 {
-	if l.peak > 0 {
-		return l.jitter(t.top)
-	}
-	return max(l.jitter(t.top), 1.5*lastDigit(t.last().value, t.samples[i].Value)*math.Abs(t.frames[i].factor.float))
 }
 
 func (t *tracer) staysBelow(i, end int) bool {
@@ -95,12 +95,15 @@ func (t *tracer) leapsBack(i int, found excursion, mayBeNew bool, l limits) bool
 	switch {
 	case mayBeNew && resets:
 		return leap > l.mostAtAStretch(duration)
+	case mayBeNew && t.levels[found.end] == t.top && found.leap == found.end && !t.isOftenCleared(i, l):
+		return true
 	case mayBeNew:
 		return leap > l.usualOnAverage(duration) && !(t.samples[found.leap].Even && leap <= l.most(duration))
 	}
-	// One value alone that lies below its neighbours is wrong, however little.
+	// A short dip may be smaller than an interval's use. Then one step still makes it good.
 	_, _, wraps := t.declaredWrap(i, false, l)
-	return leap > l.usualOnAverage(duration) || found.end == i+1 && !wraps
+	isMadeGood := leap >= t.top-found.lowest-noise(t.top) && (found.end-i <= few || t.isFlat(i, found.end))
+	return !wraps && (isMadeGood || leap > l.usualOnAverage(duration)) || leap > l.most(duration)
 }
 
 // declaredWrap returns what was counted if the counter ran over at a known size.

@@ -1,6 +1,7 @@
 package counter
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -25,23 +26,19 @@ type excursion struct {
 // trend or show by counting on that they have a level of their own.
 func (t *tracer) followExcursion(i int, l limits) excursion {
 	found := excursion{lowest: t.levels[i]}
-	jitter := l.jitter(t.top)
-	risesInARow, falls := 0, 0
+	jitter := t.jitter(i, l)
+	rises, hasFallen := 0, false
 	for found.end = i + 1; found.end < len(t.samples) && !t.isJoin(found.end); found.end++ {
 		j := found.end
 		level, rise := t.levels[j], t.rise(j)
-		if rise > t.rise(found.leap) {
+		// An even climb is counting, though it can hide the end of a very small dip.
+		isCounting := t.samples[j].Even && t.top-found.lowest > hiddenRises*l.peak*l.interval
+		if rise > t.rise(found.leap) && !isCounting {
 			found.leap = j
 		}
-		wasAbove := t.levels[j-1] > t.top
-		if wasAbove && rise < 0 && level <= l.most(t.duration(j)) && (level == 0 || level < t.top/2) {
+		if t.isClearAfterRise(j, l) {
 			found.endsInClear = true
-			// A daily counter's spike ends with the clear, but so does a dip that follows a spike.
-			if level == 0 && t.top > 0 && t.comesBack(j, l) {
-				found.endsInClear = false
-			} else {
-				return found
-			}
+			return found
 		}
 		if t.isBack(i, j, jitter, l) {
 			found.returns = true
@@ -49,20 +46,49 @@ func (t *tracer) followExcursion(i int, l limits) excursion {
 		}
 		found.lowest = min(found.lowest, level)
 		switch {
+		case rise > few*jitter && t.samples[j].Even:
+			rises += few
 		case rise > 0:
-			risesInARow++
+			rises++
 		case rise < -jitter:
-			falls++
-			risesInARow = 0
+			hasFallen = true
 		case rise < 0:
-			risesInARow = 0
+			rises = max(0, rises-1) // wavering is no counting
 		}
-		if risesInARow > few || falls > few {
+		if rises > few || hasFallen && j-i > few+1 {
 			return found
 		}
 	}
 	found.lasts = true
 	return found
+}
+
+// isClearAfterRise reports whether sample j falls from above the trend to where a cleared counter would be.
+func (t *tracer) isClearAfterRise(j int, l limits) bool {
+	level := t.levels[j]
+	if t.levels[j-1] <= t.top || t.rise(j) >= 0 || level > l.most(t.duration(j)) {
+		return false
+	}
+	if level < t.top {
+		// A dip that follows a spike also falls to zero.
+		return level < t.top/2 && !t.comesBack(j, l)
+	}
+	// The trend itself is near zero, so it matters whether this counter is one that is cleared.
+	return level == 0 && (!l.areKnown() || t.isOftenCleared(j, l))
+}
+
+func (t *tracer) isOftenCleared(i int, l limits) bool {
+	return t.samples[i].Facts.Resets || l.clears > few
+}
+
+// jitter returns how far the counter may fall from the last mark, and be too near the trend to matter.
+func (t *tracer) jitter(i int, l limits) float64 {
+	facts := t.samples[i].Facts
+	unit := math.Abs(facts.Scale) * cmp.Or(facts.Ratio, 1)
+	if unit == 0 || unit > l.smallest {
+		unit = lastDigit(t.last().value, t.samples[i].Value)
+	}
+	return max(noise(t.top), 1.5*unit*math.Abs(t.frames[i].factor.float), l.peak*l.interval/2)
 }
 
 // comesBack reports whether the values that are 0 from sample j on leap back to the last mark's level.
@@ -83,10 +109,14 @@ func (t *tracer) isBack(i, j int, jitter float64, l limits) bool {
 	case level < t.top:
 		// Coming back to just below the trend leaves only jitter.
 		return level >= t.top-jitter && math.Abs(level-before) > 2*jitter
-	case wasAbove && level > before:
+	case wasAbove && level > before, t.levels[i] > t.top && level >= t.levels[i]:
 		return false
 	case wasAbove && j-i > few && before-level <= jitter:
 		return false // jitter at a level of its own
+	case j-i > few && before != 0 && level-t.top > max(math.Abs(before-t.top)/2, l.usual(t.duration(j))):
+		return false // in a long time the counter could have come to almost any level, so this says little
+	case j-i > few && before != t.levels[i] && level-t.top > l.usualOnAverage(t.elapsed(j)):
+		return false
 	case l.areKnown():
 		return level-t.top <= l.mostAtAStretch(t.elapsed(j))
 	}
@@ -142,15 +172,18 @@ func (t *tracer) takeBackSpike(i int, l limits) bool {
 	}
 	depth := t.top - level
 	firstRise := t.marks[start].totalFloat() - t.marks[start-1].totalFloat()
-	isOneValue := !t.samples[i-1].Even && t.marks[start].value == t.last().value
-	if depth > firstRise || !isOneValue && depth > l.most(l.interval) {
+	if depth > firstRise+noise(t.top) || depth <= t.jitter(i, l) && depth < firstRise/2 {
 		return false
 	}
 	first := slices.IndexFunc(t.samples[max(0, i-few):i], func(s Sample) bool { return s.At == t.marks[start].at })
 	if first < 0 {
 		return false
 	}
+	first += max(0, i-few)
+	if t.samples[first].Even && depth > hiddenRises*l.peak*l.interval {
+		return false
+	}
 	t.dropMarks(start)
-	t.noteGlitch(max(0, i-few)+first, i, "")
+	t.noteGlitch(first, i, "")
 	return true
 }

@@ -5,9 +5,12 @@ import "math"
 const (
 	// few is how many times wrong values may count on, or fall, and still be a glitch.
 	few = 3
-	// A step is ordinary up to headroom times the counter's peak rate. For a counter
-	// that works in bursts, a step of up to maxHeadroom times is booked as an estimate.
-	headroom, maxHeadroom = 4, 20
+	// hiddenRises is the most intervals' use that one step of an even climb can hold.
+	hiddenRises = 3
+	// A step is ordinary up to headroom times the counter's peak rate.
+	headroom = 4
+	// dwarfing is the headroom over the other steps of a counter with too little history.
+	dwarfing = 20
 	// usualMargin is the part of headroom within which counting is the likeliest cause of a step.
 	usualMargin = 1.5
 	// absurd times the peak rate is beyond what any load has in reserve.
@@ -25,7 +28,7 @@ type limits struct {
 func limitsAt(s *series, e *evidence, i int) limits {
 	sample, frame := s.samples[i], s.frames[i]
 	h := e.around(sample.At)
-	for _, figure := range []*float64{&h.peak, &h.rarePeak, &h.highest, &h.second, &h.mean, &h.smallest} {
+	for _, figure := range []*float64{&h.peak, &h.nextPeak, &h.rarePeak, &h.highest, &h.second, &h.sum, &h.smallest} {
 		*figure *= frame.unit
 	}
 	return limits{habits: h, declaredRate: declaredRate(s, i), interval: float64(sample.Interval)}
@@ -52,18 +55,18 @@ func (l limits) most(duration float64) float64 {
 
 func (l limits) mostByHistory(duration float64) float64 {
 	if l.peak == 0 {
-		return maxHeadroom * l.highest * duration * slack
+		return dwarfing * l.highest * duration * slack
 	}
 	// A coarse register rises by a whole unit at once, however slowly it counts.
 	return headroom * max(l.peak*duration, l.smallest) * slack
 }
 
-// mostAtAStretch is more than most for a counter that works in bursts, whose next one may be its largest.
+// mostAtAStretch is more than most for a counter whose highest rates are few and far apart, as bursts are.
 func (l limits) mostAtAStretch(duration float64) float64 {
 	if l.declaredRate > 0 || l.peak == 0 {
 		return l.most(duration)
 	}
-	rate := l.peak * min(maxHeadroom, 2*l.peak/l.mean)
+	rate := headroom * l.nextPeak
 	if l.rarePeak <= absurd*l.peak {
 		rate = max(rate, headroom*l.rarePeak)
 	}
@@ -84,13 +87,5 @@ func (l limits) usual(duration float64) float64 {
 
 // usualOnAverage is less than usual for a long time, in which no counter stays at its peak.
 func (l limits) usualOnAverage(duration float64) float64 {
-	return min(l.usual(duration), l.usual(l.interval)+2*l.mean*duration)
-}
-
-// jitter returns how far a level may fall and be too near the trend to matter.
-func (l limits) jitter(level float64) float64 {
-	if l.peak == 0 {
-		return noise(level)
-	}
-	return max(noise(level), l.usual(l.interval), min(l.smallest, l.most(float64(hour)))*slack)
+	return min(l.usual(duration), l.usual(l.interval)+2*duration*l.sum/max(l.span, 1))
 }

@@ -19,7 +19,7 @@ func (t *tracer) judgeRise(i int, l limits) (next int) {
 
 	found := t.followExcursion(i, l)
 	switch {
-	case found.endsInClear && l.areKnown() && rise > absurd*l.usual(elapsed):
+	case found.endsInClear && l.areKnown() && rise > absurd*l.usual(elapsed) && (found.end-i <= few || t.isFlat(i, found.end)):
 		return t.passOver(i, found.end)
 	case found.returns && !found.endsInClear:
 		return t.passOver(i, found.end)
@@ -34,7 +34,7 @@ func (t *tracer) judgeRise(i int, l limits) (next int) {
 	case rise <= l.mostAtAStretch(elapsed) || t.hasAlikeNeighbour(i):
 		return t.inferred(i, t.exactRise(i), "it rose faster than it usually does")
 	}
-	if start := t.findFreeze(i); start > 0 {
+	if start := t.findFreeze(i, l); start > 0 {
 		t.dropMarks(start)
 		return t.inferred(i, t.exactRise(i), "it stood still and then caught up, so the rise is shared out over that time")
 	}
@@ -61,7 +61,7 @@ func (t *tracer) bookCounted(i int, amount decimal.Decimal, l limits, text strin
 	// In a long gap, a narrow register can run over without a trace.
 	if sizes := t.rollovers(i); len(sizes) > 0 && t.samples[i].Gap && !t.samples[i].Facts.Resets {
 		size := slices.MinFunc(sizes, decimal.Decimal.Cmp)
-		lacking := l.mean*t.elapsed(i) - amount.InexactFloat64()
+		lacking := t.meanBeside(i, l)*t.elapsed(i) - amount.InexactFloat64()
 		if wraps := math.Round(lacking / size.InexactFloat64()); wraps >= 1 {
 			return t.ask(i, amount, size.Mul(exact(wraps)), RemedyJump,
 				fmt.Sprintf("at its mean rate it would have run over at %s in this gap, %v more times than its values show", size, wraps))
@@ -73,13 +73,26 @@ func (t *tracer) bookCounted(i int, amount decimal.Decimal, l limits, text strin
 	return t.ordinary(i)
 }
 
+// meanBeside returns the counter's mean rate outside step i.
+func (t *tracer) meanBeside(i int, l limits) float64 {
+	sum, span := l.sum, l.span
+	if t.rise(i) > 0 && !t.evidence.takenBack[i] {
+		sum -= t.rise(i)
+		span -= t.duration(i)
+	}
+	if span < l.interval {
+		return 0
+	}
+	return sum / span
+}
+
 func (t *tracer) judgeRiseWithoutHistory(i int, l limits) (next int) {
 	rise, elapsed := t.levels[i]-t.top, t.elapsed(i)
 	other := l.highest
 	if !t.evidence.takenBack[i] && t.entered == nil && t.rate(i)*slack >= l.highest {
 		other = l.second
 	}
-	dwarfs := other > 0 && rise > maxHeadroom*max(other*elapsed, lastDigit(t.last().value, t.samples[i].Value))
+	dwarfs := other > 0 && rise > dwarfing*max(other*elapsed, lastDigit(t.last().value, t.samples[i].Value))
 	switch {
 	case dwarfs && !t.hasAlikeNeighbour(i):
 		return t.unexplained(i, RemedyJump, "it jumped up by far more than in its other steps")
@@ -101,7 +114,7 @@ func (t *tracer) hasAlikeNeighbour(i int) bool {
 
 // findFreeze returns the first of the last marks, if they repeat one value and step i
 // makes up for their time at the rate that the counter has on both sides. Otherwise it returns 0.
-func (t *tracer) findFreeze(i int) int {
+func (t *tracer) findFreeze(i int, l limits) int {
 	start := len(t.marks) - 1
 	for start > 0 && t.marks[start-1].value == t.last().value {
 		start--
@@ -112,7 +125,7 @@ func (t *tracer) findFreeze(i int) int {
 	before, frozen := &t.marks[start-1], &t.marks[start]
 	rateBefore := (frozen.totalFloat() - before.totalFloat()) / float64(frozen.at-before.at)
 	rate := (t.levels[i] - t.top) / float64(t.samples[i].At-frozen.at)
-	if areAlike(rate, rateBefore, 2) && areAlike(rate, t.rate(i+1), 2) {
+	if areAlike(rate, rateBefore, muchAlike) && areAlike(rate, t.rate(i+1), muchAlike) && areAlike(rate, t.meanBeside(i, l), alike) {
 		return start + 1
 	}
 	return 0

@@ -81,7 +81,7 @@ func (t *tracer) findSureRate(at int64) {
 	index := t.evidence.indexOf(at)
 	if index < len(t.evidence.days) {
 		own := t.evidence.days[index].highest
-		t.sureRate = sureHeadroom * peakOf(own, established)
+		t.sureRate = sureHeadroom * peakOf(own, established, alike)
 		if len(own) > 0 && own[0].rate <= t.sureRate {
 			return
 		}
