@@ -949,7 +949,7 @@ type Metering struct {
 	// "ct_pt", or "" for none. The input gives the value as the meter shows it.
 	Ratio string `protobuf:"bytes,1,opt,name=ratio,proto3" json:"ratio,omitempty"`
 	// How the input makes a counter's value of the device's number. When they
-	// change, the jump is no consumption. A scale of 0 stands for 1.
+	// change, the jump is no consumption. A scale of 0 declares nothing.
 	Scale         float64 `protobuf:"fixed64,2,opt,name=scale,proto3" json:"scale,omitempty"`
 	Offset        float64 `protobuf:"fixed64,3,opt,name=offset,proto3" json:"offset,omitempty"`
 	Rollover      float64 `protobuf:"fixed64,4,opt,name=rollover,proto3" json:"rollover,omitempty"`                         // by how much it falls when it runs over, before the ratios; 0 if not known

@@ -31,7 +31,7 @@ type Metering struct {
 	Ratio Ratio
 	// Scale and Offset are how the input makes a value of the device's number. When a
 	// counter's change, the agent knows that the jump is no consumption. Any other
-	// point's Scale is only shown by `rollcall check`. A Scale of 0 stands for 1.
+	// point's Scale is only shown by `rollcall check`. A Scale of 0 declares nothing.
 	Scale, Offset float64
 	// Rollover is by how much a counter falls when it runs over, as the meter shows it.
 	Rollover float64

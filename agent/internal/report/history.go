@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sort"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/report/counter"
@@ -38,16 +37,6 @@ type history struct {
 	// curve is empty unless the subject is a counter.
 	curve   counter.Curve
 	samples []counter.Sample
-}
-
-// factsAt returns the facts of the last value at or before a time, or else of the first value.
-// A parent that was declared only later applies too, since the wiring is older than its description.
-func (h *history) factsAt(at int64) *facts {
-	if len(h.epochs) == 0 {
-		return &facts{Ratio: 1}
-	}
-	after := sort.Search(len(h.epochs), func(i int) bool { return h.epochs[i].from > at })
-	return h.epochs[max(0, after-1)].facts
 }
 
 // Margins are counted in days with Good values.
@@ -146,6 +135,7 @@ func (h *history) findEpochs(s *subject) error {
 				return err
 			}
 		}
+		// A parent that was declared only later applies too, since the wiring is older than its description.
 		if f.Parent == "" && s.present != nil {
 			f.Parent = s.present.Parent
 			f.ParentInput = s.present.ParentInput

@@ -25,7 +25,7 @@ type Request struct {
 	From, To time.Time
 	Now      time.Time
 	By       calendar.By
-	Zone *time.Location
+	Zone     *time.Location
 	// Calendar is without its zone, as the pipeline has it.
 	Calendar calendar.Calendar
 	// Select picks series and virtual meters by their names.

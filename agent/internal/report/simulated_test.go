@@ -217,7 +217,7 @@ func (m *simulatedMeter) summarize(declared bool) (*book, *subject) {
 	e := b.entry(Series{Device: "m1", Point: "energy", Counter: true})
 	e.first = m.slot(0).UnixNano()
 	e.last = m.slot(len(m.counts) - 1).UnixNano()
-	s := &subject{Series: e.Series, entries: []*entry{e}, first: e.first, last: e.last}
+	s := joinRenamed([]*entry{e}, nil)[0]
 	texts := map[int64]string{}
 	for _, ratio := range slices.Compact(slices.Clone(m.ratios)) {
 		texts[ratio] = (&facts{Ratio: 1}).encode()

@@ -9,7 +9,8 @@ import "github.com/shopspring/decimal"
 
 // Facts is what is declared of a counter.
 type Facts struct {
-	// A stored value is (the device's number × Scale + Offset) × Ratio. A Scale or Ratio of 0 stands for 1.
+	// A stored value is (the device's number × Scale + Offset) × Ratio.
+	// A Scale of 0 is not known, and a Ratio of 0 stands for 1.
 	Scale, Offset, Ratio float64
 	// Rollovers are the amounts by which it may fall when it runs over, in stored units.
 	Rollovers []float64

@@ -185,13 +185,13 @@ func ratioBetween(a, b *Facts) fraction {
 }
 
 // conversions lists what the declarations allow. A change in the pipeline need not show in the
-// values: they may have been imported in stored units, or date from before the scale was recorded.
+// values: they may have been imported in stored units.
 func conversions(before, after Sample, scales, touching []scaling) []conversion {
 	var list []conversion
 	a, b := before.Facts, after.Facts
 	ratio := ratioBetween(a, b)
-	if a.Scale != b.Scale || a.Offset != b.Offset {
-		both := ratio.times(newFraction(exact(cmp.Or(b.Scale, 1)), exact(cmp.Or(a.Scale, 1))))
+	if a.Scale != 0 && b.Scale != 0 && (a.Scale != b.Scale || a.Offset != b.Offset) {
+		both := ratio.times(newFraction(exact(b.Scale), exact(a.Scale)))
 		oldZero := exact(a.Offset).Mul(exact(cmp.Or(a.Ratio, 1)))
 		newZero := exact(b.Offset).Mul(exact(cmp.Or(b.Ratio, 1)))
 		if shift := newZero.Sub(both.of(oldZero)); !both.isOne() || !shift.IsZero() {
