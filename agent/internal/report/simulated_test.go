@@ -118,6 +118,9 @@ func newSimulatedMeter(random *rand.Rand, uses []int64, interval time.Duration, 
 	var wrongValues []func()
 	for i := 1; i < len(uses); i++ {
 		kind := planned[i]
+		if kind == "exchange" && register == 0 {
+			kind = "" // a reset and an exchange with no counting between them can look just like a dip
+		}
 		switch kind {
 		case "reset", "exchange":
 			register = m.replace(random, kind, i, register, ratio, uses[i], peak)

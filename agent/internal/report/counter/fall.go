@@ -29,7 +29,7 @@ func (t *tracer) judgeFall(i int, l limits) (next int) {
 	_, _, mayHaveWrapped := t.declaredWrap(i, mayBeNew, l)
 	mayBeSpike := !returnsAtOnce && !mayHaveWrapped && (!mayBeNew || !t.isOftenCleared(i, l) && l.areKnown())
 	switch {
-	case mayBeSpike && t.takeBackSpike(i, l):
+	case mayBeSpike && t.takeBackSpike(i, 0.5, l):
 		return i
 	case isJitter && (found.returns || found.lasts) && t.staysBelow(i, found.end):
 		return t.holdThrough(i, found.end)
@@ -56,7 +56,7 @@ func (t *tracer) judgeFall(i int, l limits) (next int) {
 		return t.inferred(i, t.exactLevel(i), "it began again from zero; if it is cleared by design, set resets = true")
 	case mayBeNew:
 		return t.unexplained(i, RemedyJump, "it came back from a gap with a low value, so it was cleared or exchanged")
-	case t.takeBackSpike(i, l):
+	case t.takeBackSpike(i, 0, l):
 		return i
 	}
 	return t.unexplained(i, RemedyJump, "it jumped down")

@@ -161,7 +161,8 @@ func (t *tracer) holdThrough(i, end int) (next int) {
 
 // takeBackSpike handles a fall to sample i that shows the last few marks to have been
 // too high, although the counter could have counted their rise. It reports whether it was one.
-func (t *tracer) takeBackSpike(i int, l limits) bool {
+// leastShare is how much of that rise the fall must take back.
+func (t *tracer) takeBackSpike(i int, leastShare float64, l limits) bool {
 	level := t.levels[i]
 	start := len(t.marks)
 	for start > 0 && len(t.marks)-start <= few && t.marks[start-1].value*t.marks[start-1].leg.factor.float > level {
@@ -172,7 +173,7 @@ func (t *tracer) takeBackSpike(i int, l limits) bool {
 	}
 	depth := t.top - level
 	firstRise := t.marks[start].totalFloat() - t.marks[start-1].totalFloat()
-	if depth > firstRise+noise(t.top) || depth <= t.jitter(i, l) && depth < firstRise/2 {
+	if depth > firstRise+noise(t.top) || depth < leastShare*firstRise {
 		return false
 	}
 	first := slices.IndexFunc(t.samples[max(0, i-few):i], func(s Sample) bool { return s.At == t.marks[start].at })
