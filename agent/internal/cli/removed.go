@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -19,10 +18,9 @@ func removedError(wholeFrom time.Time, zone *time.Location) error {
 }
 
 // checkSummarized returns an error if a report lacks readings that the store once had. With no --from it only says so.
-func (s *session) checkSummarized(ctx context.Context, agent config.Agent, q view.Query) error {
-	wholeFrom, err := view.OfFolder(agent, s.configPath).ReportWholeFrom(ctx, q)
-	if err != nil || wholeFrom.IsZero() {
-		return err
+func (s *session) checkSummarized(wholeFrom time.Time, agent config.Agent, q view.Query) error {
+	if wholeFrom.IsZero() {
+		return nil
 	}
 	const problem = "readings that the store has lost or removed, and that the summaries do not have"
 	if q.From == "" {

@@ -92,11 +92,14 @@ func (s *session) printReport(ctx context.Context, f reportFlags) error {
 	}
 	d := format.NewDocument(made, f.ReportQuery, agent, time.Now())
 	d.Unreachable = absent
+	if d.WholeFrom, err = view.OfFolder(agent, s.configPath).ReportWholeFrom(ctx, f.Query); err != nil {
+		return err
+	}
 	if f.namesPipeline {
 		namePipeline(d.Questions, s.configPath)
 	}
 	s.printReportNotices(d, f, agent)
-	lost := s.checkSummarized(ctx, agent, f.Query)
+	lost := s.checkSummarized(d.WholeFrom, agent, f.Query)
 	if err := s.writeReport(d, f); err != nil {
 		return errors.Join(err, unreachable, lost)
 	}

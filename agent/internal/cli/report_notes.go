@@ -18,7 +18,7 @@ import (
 // maxAlike is how many like steps of one meter are listed one by one. A counter that is cleared each day has thousands.
 const maxAlike = 5
 
-const whereAllAre = "--json and --xlsx list each of them"
+const whereAllAre = "--json and --xlsx list them"
 
 // likeness is what steps share that differ only in their times and figures.
 type likeness struct {
@@ -129,20 +129,22 @@ func printQuestions(w io.Writer, questions []report.Question) {
 	if len(questions) == 0 {
 		return
 	}
-	fmt.Fprintf(w, "\n%s: a step that nothing explains is not booked, so the figures may be too low.\n", strings.ToUpper(count(len(questions), "open question")))
-	for _, ofMeter := range groupBy(questions, func(q report.Question) report.Series { return q.Series }) {
-		listed := min(len(ofMeter), maxAlike)
-		for _, q := range ofMeter[:listed] {
-			printQuestion(w, q)
-		}
-		if rest := ofMeter[listed:]; len(rest) > 0 {
-			sum := decimal.Zero
-			for _, q := range rest {
-				sum = sum.Add(q.Note.Amount)
+	fmt.Fprintf(w, "\n%s: a step that nothing explains is not booked, so the figures may be wrong.\n", strings.ToUpper(count(len(questions), "open question")))
+	for _, alike := range groupBy(questions, func(q report.Question) likeness { return likenessOf(q.Series, q.Note) }) {
+		if len(alike) <= maxAlike {
+			for _, q := range alike {
+				printQuestion(w, q)
 			}
-			fmt.Fprintf(w, "\n%s has %d more, up to %s, of %s in all; %s.\n", printable(format.MeterName(rest[0].Series)),
-				len(rest), stepTime(rest[len(rest)-1].Note.Time), printable(withUnit(sum, rest[0].Unit)), whereAllAre)
+			continue
 		}
+		printQuestion(w, alike[0])
+		rest := alike[1:]
+		sum := decimal.Zero
+		for _, q := range rest {
+			sum = sum.Add(q.Note.Amount)
+		}
+		fmt.Fprintf(w, "  It has %d more like this, up to %s, of %s in all; %s.\n",
+			len(rest), stepTime(rest[len(rest)-1].Note.Time), printable(withUnit(sum, rest[0].Unit)), whereAllAre)
 	}
 	fmt.Fprintln(w)
 }
@@ -151,7 +153,7 @@ func printQuestion(w io.Writer, q report.Question) {
 	fmt.Fprintf(w, "\n%s at %s: %s not booked\n", printable(format.MeterName(q.Series)), stepTime(q.Note.Time), printable(withUnit(q.Note.Amount, q.Unit)))
 	fmt.Fprintf(w, "  %s\n", printable(q.Note.Text))
 	if len(q.Commands) > 0 {
-		fmt.Fprintln(w, "  Settle it with the command that says what happened:")
+		fmt.Fprintln(w, "  One of these settles it:")
 	}
 	for _, command := range q.Commands {
 		fmt.Fprintf(w, "    %s\n", printableLines(command))

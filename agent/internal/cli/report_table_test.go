@@ -46,7 +46,7 @@ Steps that were not ordinary:
 TIME                  DEVICE  POINT  KIND      AMOUNT  NOTE
 2026-05-02T00:00:00Z  m1      e      declared  30      30 steps up to 2026-05-31T00:00:00Z; the first: cleared at 90
 2026-05-10T00:00:00Z  m1      e      glitch    500     a spike
-Like steps are summed up; --json and --xlsx list each of them.
+Like steps are summed up; --json and --xlsx list them.
 `
 	if diff := cmp.Diff(want, printed(t, report.Report{By: calendar.By{Period: calendar.Month}, Rows: []report.Row{row}})); diff != "" {
 		t.Error(diff)
@@ -60,7 +60,7 @@ func TestTheTableNamesMembersWithNoFigure(t *testing.T) {
 	row.Missing = []string{"m7"}
 	got := printed(t, report.Report{GroupBy: "workshop", Rows: []report.Row{row}, Missing: []report.Series{mayOf("m7").Series}})
 	want := `INPUT  GROUP  POINT  FROM        TO          CONSUMPTION  COMPLETENESS  ESTIMATED
-in     paint  e      2026-05-01  2026-06-01  -            100.00%       no
+in     paint  e      2026-05-01  2026-06-01  -            -             no
 
 No figure in the whole period: in/m7 (e).
 paint (e) is unknown in 1 row, with no figure for m7.
@@ -77,7 +77,7 @@ func TestManyQuestionsOfOneMeterHideNoneOfAnother(t *testing.T) {
 		questions = append(questions, report.Question{Series: meter, Note: report.Note{Time: firstOfMay.AddDate(0, 0, day), Amount: decimal.New(2, 0)}})
 	}
 	got := printed(t, report.Report{Questions: questions})
-	for _, want := range []string{"1,001 OPEN QUESTIONS", "in/m1 (e) has 995 more", "of 1990 in all", "in/m2 (e) at "} {
+	for _, want := range []string{"1,001 OPEN QUESTIONS", "It has 999 more", "of 1998 in all", "in/m2 (e) at "} {
 		if !strings.Contains(got, want) || strings.Count(got, "\n") > 50 {
 			t.Errorf("want %q in a short text:\n%s", want, got)
 		}

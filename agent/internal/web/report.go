@@ -50,6 +50,11 @@ func (s *Server) report(p *params) work {
 		}
 		d := format.NewDocument(made, q, s.agent.Local.Settings(), time.Now())
 		d.Unreachable = absent
+		if name == "xlsx" {
+			if d.WholeFrom, err = s.agent.Local.ReportWholeFrom(ctx, q.Query); err != nil {
+				return nil, err
+			}
+		}
 		return file{chosen.contentType, chosen.fileName, func(w io.Writer) error { return chosen.write(w, d) }}, nil
 	}
 }

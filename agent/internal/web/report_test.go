@@ -30,8 +30,12 @@ func (o *oneRow) Report(_ context.Context, q view.ReportQuery) (view.Report, err
 	return view.Report{Rows: []report.Row{{Series: report.Series{Device: o.device}}}}, o.err
 }
 
-func (o *oneRow) get(query string) *httptest.ResponseRecorder {
-	s := &Server{agent: Agent{Source: o, Local: view.Local{Settings: func() config.Agent { return config.Agent{Timezone: time.UTC} }}}}
+func (o *oneRow) get(t *testing.T, query string) *httptest.ResponseRecorder {
+	local := view.Local{
+		Settings: func() config.Agent { return config.Agent{Timezone: time.UTC, DataDir: t.TempDir()} },
+		Billing:  func() (config.Billing, error) { return config.Billing{}, nil },
+	}
+	s := &Server{agent: Agent{Source: o, Local: local}}
 	response := httptest.NewRecorder()
 	p := newParams(query)
 	do := s.report(p)
@@ -39,24 +43,24 @@ func (o *oneRow) get(query string) *httptest.ResponseRecorder {
 		answer(response, nil, err)
 		return response
 	}
-	result, err := do(context.Background())
+	result, err := do(t.Context())
 	answer(response, result, err)
 	return response
 }
 
 func TestTheReportTakesTheFlagsOfTheCommand(t *testing.T) {
 	source := &oneRow{}
-	response := source.get("by=month&by=tariff&tag=line=a%3Db&tag=floor=2&group_by=workshop&present_tags=true&full=1")
+	response := source.get(t, "by=month&by=tariff&tag=line=a%3Db&tag=floor=2&group_by=workshop&present_tags=true&full=1")
 	want := view.ReportQuery{By: []string{"month", "tariff"}, Tags: map[string]string{"line": "a=b", "floor": "2"}, GroupBy: "workshop", PresentTags: true, Full: true}
 	if diff := cmp.Diff(want, source.asked); diff != "" || !strings.Contains(response.Body.String(), `"totals":[]`) {
 		t.Errorf("%s\n%s", diff, response.Body)
 	}
-	source.get("format=xlsx")
+	source.get(t, "format=xlsx")
 	if !source.asked.Full {
 		t.Error("a workbook is made without the totals")
 	}
 	for _, query := range []string{"tag=line", "full=maybe", "format=pdf", "group_by=a&group_by=b"} {
-		if response := source.get(query); response.Code != http.StatusBadRequest {
+		if response := source.get(t, query); response.Code != http.StatusBadRequest {
 			t.Errorf("%s: %d %s", query, response.Code, response.Body)
 		}
 	}
@@ -64,7 +68,7 @@ func TestTheReportTakesTheFlagsOfTheCommand(t *testing.T) {
 
 func TestADownloadIsMarkedForExcelIfItNeedsThat(t *testing.T) {
 	for device, start := range map[string]string{"m1": "site,", "一号表": csvrows.BOM + "site,"} {
-		if body := (&oneRow{device: device}).get("format=csv").Body.String(); !strings.HasPrefix(body, start) {
+		if body := (&oneRow{device: device}).get(t, "format=csv").Body.String(); !strings.HasPrefix(body, start) {
 			t.Errorf("with %s it begins %.10q", device, body)
 		}
 	}
@@ -73,7 +77,7 @@ func TestADownloadIsMarkedForExcelIfItNeedsThat(t *testing.T) {
 func TestOnlyJSONIsSentWithoutAMember(t *testing.T) {
 	source := &oneRow{err: fleet.Unreachable{{Member: "b", Reason: "no answer"}}}
 	for name, status := range map[string]int{"json": http.StatusOK, "csv": http.StatusInternalServerError, "xlsx": http.StatusInternalServerError} {
-		if response := source.get("format=" + name); response.Code != status || !strings.Contains(response.Body.String(), "no answer") {
+		if response := source.get(t, "format=" + name); response.Code != status || !strings.Contains(response.Body.String(), "no answer") {
 			t.Errorf("%s: %d %s", name, response.Code, response.Body)
 		}
 	}

@@ -88,6 +88,8 @@ type charge struct {
 	priced bool
 	// partial says that some of the consumption has no price, and is not in the amount.
 	partial bool
+	// estimated says that the split between tariffs is, which it can be though the consumption is exact.
+	estimated bool
 }
 
 // lineCharge is of one tariff, or of a row whose tariffs are not listed.
@@ -106,23 +108,29 @@ func (b *bill) charge(r *report.Row, a account) charge {
 	}
 	var total charge
 	sum := decimal.Zero
-	known := r.Consumption != nil
+	allKnown := true
 	for _, l := range lines {
-		switch c := lineCharge(l); {
+		c := lineCharge(l)
+		total.priced = total.priced || c.priced
+		total.estimated = total.estimated || l.Estimated
+		switch {
 		case c.amount != nil:
-			total.priced = true
 			sum = sum.Add(*c.amount)
 		case c.priced:
-			total.priced = true
-			// A meter that has values for part of the period has none for some tariffs, and its consumption lacks them too.
-			known = known && r.Partial
+			allKnown = false
 		case l.Consumption == nil || !l.Consumption.IsZero():
 			total.partial = true
 		}
 	}
-	total.partial = total.partial && total.priced
-	if total.priced && known {
+	switch {
+	case !total.priced:
+		return charge{}
+	case r.Consumption == nil:
+	case allKnown:
 		total.amount = &sum
+	default:
+		// A member that has values for part of the period has none for some tariffs. The row still knows what its consumption cost.
+		total.amount = lineCharge(r).amount
 	}
 	return total
 }
@@ -137,7 +145,7 @@ func (c charge) cell(r *report.Row) cell {
 	}
 	made := numberCell(c.amount, moneyFormat)
 	_, made.tone = status(r)
-	if c.partial {
+	if c.partial || c.estimated {
 		made.tone = max(made.tone, doubtful)
 	}
 	return made
@@ -167,6 +175,10 @@ func status(r *report.Row) (words []string, t tone) {
 
 func statusCell(r *report.Row, c charge) cell {
 	words, t := status(r)
+	if c.estimated && c.amount != nil && !r.Estimated {
+		words = append(words, "cost estimated")
+		t = max(t, doubtful)
+	}
 	if c.partial {
 		words = append(words, "some of it has no price")
 		t = max(t, doubtful)

@@ -21,6 +21,8 @@ const (
 	moneyFormat   = "#,##0.00"
 	priceFormat   = "0.00######"
 	percentFormat = "0.00%"
+	// truthFormat keeps LibreOffice from showing a boolean as 0 or 1.
+	truthFormat = `"TRUE";"TRUE";"FALSE"`
 	// fineFormat is for a figure such as the energy for each piece, which three decimals could show as 0.
 	fineFormat = "#,##0.000###"
 )
@@ -131,8 +133,12 @@ func completenessCell(r *report.Row) cell {
 }
 
 // Completeness returns a row's completeness in hundredths of a percent, rounded
-// down so that 100 % means all. It is not known for a row that expects nothing.
+// down so that 100 % means all. It is not known for a row that expects nothing,
+// nor for a sum that would look complete only because a member has no slots at all.
 func Completeness(r *report.Row) (share float64, known bool) {
+	if len(r.Missing) > 0 && r.Completeness == 1 {
+		return 0, false
+	}
 	return math.Floor(r.Completeness*1e4+1e-9) / 1e4, r.Expected > 0 || r.Completeness > 0
 }
 

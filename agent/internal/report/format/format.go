@@ -19,6 +19,8 @@ type Document struct {
 	Full bool
 	// Unreachable has the members of a fleet whose records the report lacks.
 	Unreachable fleet.Unreachable
+	// WholeFrom is set if the report lacks readings from before this time, which the store once had.
+	WholeFrom time.Time
 
 	Site string
 	// Made is in the site's time zone.

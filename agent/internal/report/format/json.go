@@ -54,7 +54,7 @@ func WriteJSON(w io.Writer, d *Document) error {
 	out.field("notices", d.Notices)
 	if d.Full {
 		out.rows("totals", shape{cost: true}, d.Totals)
-		out.rows("totals_by_period", shape{shift: asked.shift, tariff: asked.tariff, cost: true}, d.TotalsByPeriod)
+		out.rows("totals_by_period", shape{}, d.TotalsByPeriod)
 		out.rows("totals_by_tariff", shape{tariff: true, cost: true}, d.TotalsByTariff)
 		out.rows("meters", shape{device: true, cost: true}, d.Meters)
 		out.rows("groups", shape{group: true, cost: true}, d.Groups)

@@ -31,13 +31,18 @@ type MeterNote struct {
 // Notes returns the notes of these rows by meter and time, without the open
 // questions. A note that a virtual meter repeats from its member is given once.
 func Notes(rows []report.Row) []MeterNote {
-	type identity struct {
-		input, device, point, kind, text string
-		time                             int64
+	// A note does not say of which of a member's points it is, but the row of a real meter or a group does.
+	type step struct {
+		device, kind, text string
+		time               int64
+	}
+	type stepOfPoint struct {
+		step
+		input, point string
 	}
 	var notes []MeterNote
-	seen := map[identity]bool{}
-	// The real meters go first, since a virtual one may have only a share of the amount.
+	listed := map[step]bool{}
+	listedOfPoint := map[stepOfPoint]bool{}
 	for _, virtual := range []bool{false, true} {
 		for i := range rows {
 			row := &rows[i]
@@ -47,11 +52,15 @@ func Notes(rows []report.Row) []MeterNote {
 			for _, n := range row.Notes {
 				meter := row.Series
 				meter.Device = cmp.Or(n.Device, row.Device, row.Group)
-				id := identity{meter.Input, meter.Device, meter.Point, n.Kind, n.Text, n.Time.UnixNano()}
-				if IsOpen(n) || seen[id] {
+				key := stepOfPoint{step{meter.Device, n.Kind, n.Text, n.Time.UnixNano()}, meter.Input, meter.Point}
+				if IsOpen(n) || listedOfPoint[key] || virtual && listed[key.step] {
 					continue
 				}
-				seen[id] = true
+				listed[key.step] = true
+				listedOfPoint[key] = true
+				if virtual {
+					meter.Unit = "" // the amount is in the member's own
+				}
 				notes = append(notes, MeterNote{meter, n})
 			}
 		}

@@ -62,11 +62,12 @@ func (l line) asTotal() line {
 
 // Widths are in characters, and heights in points.
 const (
-	maxColumnWidth = 50
-	maxPageWidth   = 310
-	columnPadding  = 4
-	lineHeight     = 15
-	maxLineHeight  = 409 // Excel's limit
+	maxColumnWidth  = 50
+	maxPageWidth    = 310
+	maxHeadingWidth = 14
+	columnPadding   = 4
+	lineHeight      = 15
+	maxLineHeight   = 409 // Excel's limit
 	// maxMeasuredLines bounds the time that is spent on the columns' widths.
 	maxMeasuredLines = 5000
 )
@@ -93,8 +94,8 @@ func (s sheet) widths() []float64 {
 func (c cell) width() int {
 	switch v := c.value.(type) {
 	case string:
-		if c.tone == heading { // it can wrap between its words
-			return max(longest(strings.Fields(v)), textwidth.Of(v)/2+2)
+		if c.tone == heading { // a long one can wrap between its words
+			return max(longest(strings.Fields(v)), min(textwidth.Of(v), maxHeadingWidth))
 		}
 		return longest(strings.Split(v, "\n"))
 	case float64:
@@ -203,13 +204,17 @@ func (b *workbook) add(s sheet) error {
 	return stream.Flush()
 }
 
-// setUpPages prints a sheet across A4 paper, one page wide unless that would be too small to read.
+// setUpPages prints a sheet on A4 paper, one page wide unless that would be too small to read.
 func (b *workbook) setUpPages(s sheet, width float64) error {
 	const a4, marginInches = 9, 0.5
+	orientation := "portrait"
+	if s.isTable {
+		orientation = "landscape"
+	}
 	pagesWide := int(math.Ceil(width / maxPageWidth))
 	err := errors.Join(
 		b.file.SetSheetProps(s.name, &excelize.SheetPropsOptions{FitToPage: new(true)}),
-		b.file.SetPageLayout(s.name, &excelize.PageLayoutOptions{Size: new(a4), Orientation: new("landscape"), FitToWidth: &pagesWide, FitToHeight: new(0)}),
+		b.file.SetPageLayout(s.name, &excelize.PageLayoutOptions{Size: new(a4), Orientation: &orientation, FitToWidth: &pagesWide, FitToHeight: new(0)}),
 		b.file.SetPageMargins(s.name, &excelize.PageLayoutMarginsOptions{Left: new(marginInches), Right: new(marginInches),
 			Top: new(marginInches), Bottom: new(1.5 * marginInches), Header: new(0.3), Footer: new(0.3)}),
 		b.file.SetHeaderFooter(s.name, &excelize.HeaderFooterOptions{OddFooter: "&L&A&C" + b.period + "&RPage &P of &N"}),

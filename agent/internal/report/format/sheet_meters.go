@@ -18,7 +18,14 @@ type meterColumn struct {
 
 func hasRatio(r *report.Row) bool { return r.Ratio != 0 && r.Ratio != 1 }
 
+// hasOwnPeriod reports whether a meter had the selected tags for only a part of the period.
+func (b *bill) hasOwnPeriod(r *report.Row) bool {
+	return !r.From.IsZero() && (!r.From.Equal(b.From) || !r.To.Equal(b.To))
+}
+
 func (b *bill) meterColumns() []meterColumn {
+	// A bill by group has no tariffs of single meters, which alone tell how good a cost is.
+	hasCost := func(*report.Row) bool { return b.priced && b.GroupBy == "" }
 	charge := func(r *report.Row) charge { return b.charge(r, accountOf(r)) }
 	return []meterColumn{
 		{"Input", func(r *report.Row) cell { return textCell(r.Input) }, nil},
@@ -26,17 +33,19 @@ func (b *bill) meterColumns() []meterColumn {
 		{"Point", func(r *report.Row) cell { return textCell(r.Point) }, nil},
 		{"Parent", func(r *report.Row) cell { return textCell(r.Parent) }, func(r *report.Row) bool { return r.Parent != "" }},
 		{"Tags", func(r *report.Row) cell { return paragraphCell(tagsText(r.Tags)) }, func(r *report.Row) bool { return len(r.Tags) > 0 }},
+		{"From", func(r *report.Row) cell { return timeCell(r.From, minuteFormat) }, b.hasOwnPeriod},
+		{"Up to", func(r *report.Row) cell { return timeCell(r.To, minuteFormat) }, b.hasOwnPeriod},
 		{">Opening on the display", func(r *report.Row) cell { return b.cell(onDisplay(r.Opening, r.OpeningRatio)) }, hasRatio},
 		{">Closing on the display", func(r *report.Row) cell { return b.cell(onDisplay(r.Closing, r.Ratio)) }, hasRatio},
 		{">Ratio", ratioCell, nil},
 		{">Opening", func(r *report.Row) cell { return b.cell(r.Opening) }, nil},
 		{">Closing", func(r *report.Row) cell { return b.cell(r.Closing) }, nil},
-		{">Adjusted (see Notes)", func(r *report.Row) cell { return b.cell(adjustment(r)) }, func(r *report.Row) bool { return adjustment(r) != nil }},
+		{">Adjusted", func(r *report.Row) cell { return b.cell(adjustment(r)) }, func(r *report.Row) bool { return adjustment(r) != nil }},
 		{">Consumption", b.consumption, nil},
 		{"Unit", func(r *report.Row) cell { return textCell(r.Unit) }, nil},
 		{">Not booked", b.unbookedCell, func(r *report.Row) bool { return OpenQuestions(r) > 0 }},
-		{">Cost", func(r *report.Row) cell { return charge(r).cell(r) }, func(*report.Row) bool { return b.priced }},
-		{">Peak demand (per hour)", func(r *report.Row) cell { return b.cell(r.PeakDemand) }, nil},
+		{">Cost", func(r *report.Row) cell { return charge(r).cell(r) }, hasCost},
+		{">Peak demand", func(r *report.Row) cell { return b.cell(r.PeakDemand) }, nil},
 		{"Peak at", func(r *report.Row) cell { return timeCell(r.PeakAt, minuteFormat) }, nil},
 		{">Completeness", completenessCell, nil},
 		{"Status", func(r *report.Row) cell { return statusCell(r, charge(r)) }, nil},

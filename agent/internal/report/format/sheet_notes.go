@@ -23,7 +23,7 @@ func (b *bill) notesSheet() sheet {
 	for _, c := range b.Corrections {
 		lines = append(lines, b.correctionLine(c))
 	}
-	notes := Notes(b.Meters)
+	notes := Notes(b.rowsWithNotes())
 	if len(lines) == 1 && len(notes) == 0 {
 		lines = append(lines, sentenceLine(plain, "There are no notes and no corrections."))
 	}
@@ -34,6 +34,14 @@ func (b *bill) notesSheet() sheet {
 		n := notes[i-len(lines)]
 		return lineOf(append(b.noteCells(n.Meter, n.Note), cell{}, textCell(n.Correction))...)
 	}}
+}
+
+// rowsWithNotes returns the shortest rows that each meter has, since a row lists only so many notes.
+func (b *bill) rowsWithNotes() []report.Row {
+	if b.GroupBy == "" {
+		return b.Rows
+	}
+	return b.Meters
 }
 
 func (b *bill) noteCells(meter report.Series, n report.Note) []cell {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/shopspring/decimal"
@@ -47,11 +48,14 @@ func (b *bill) verdictLines() []line {
 	add := func(t tone, format string, args ...any) { lines = append(lines, sentenceLine(t, format, args...)) }
 	if len(b.Questions) > 0 {
 		names := convert(b.Questions, func(q report.Question) string { return MeterName(q.Series) })
-		add(bad, "NOT FINAL: %s, on %s. A step that nothing explains is not booked, so consumption and cost may be too low. The sheet %s says how to settle each.",
+		add(bad, "NOT FINAL: %s, on %s. A step that nothing explains is not booked, so consumption and cost may be wrong. The sheet %s says how to settle each.",
 			english.Plural(len(b.Questions), "open question", ""), Some(slices.Compact(names)), notesSheetName)
 	}
 	for _, absent := range b.Unreachable {
 		add(bad, "NOT FINAL: this lacks the records of the fleet's member %s, which could not be reached: %s", absent.Member, absent.Reason)
+	}
+	if !b.WholeFrom.IsZero() {
+		add(bad, "MISSING: the store has lost or removed readings from before %s that the summaries do not have.", b.WholeFrom.In(b.Made.Location()).Format(time.DateTime))
 	}
 	if names := b.meterNames(func(r *report.Row) bool { return r.Consumption == nil }); len(names) > 0 {
 		add(bad, "MISSING: no figure for %s: %s. A sum that needs such a figure is unknown.", english.Plural(len(names), "meter", ""), Some(names))
@@ -65,11 +69,15 @@ func (b *bill) verdictLines() []line {
 	if names := b.meterNames(func(r *report.Row) bool { return r.Consumption != nil && r.Estimated && !r.Partial }); len(names) > 0 {
 		add(doubtful, "ESTIMATED: the consumption of %s rests on an estimate: %s.", english.Plural(len(names), "meter", ""), Some(names))
 	}
+	var parts []string
 	if n := countDoubtful(b.Costs); n > 0 && b.priced {
-		add(doubtful, "ESTIMATED: on the sheet %s, %s estimated or without a figure.", costSheetName, english.Plural(n, "line is", "lines are"))
+		parts = append(parts, english.Plural(n, "line", "")+" of the sheet "+costSheetName)
 	}
 	if n := countDoubtful(b.Rows); n > 0 {
-		add(doubtful, "ESTIMATED: on the sheet %s, %s estimated or without a figure.", rowsSheetName, english.Plural(n, "row is", "rows are"))
+		parts = append(parts, english.Plural(n, "row", "")+" of the sheet "+rowsSheetName)
+	}
+	if len(parts) > 0 {
+		add(doubtful, "ESTIMATED or without a figure: %s.", strings.Join(parts, ", and "))
 	}
 	if b.To.After(b.Made) {
 		add(doubtful, "INCOMPLETE: the period is not over. The figures reach to the last reading before this report was made.")
@@ -96,7 +104,7 @@ func (b *bill) meterNames(matches func(*report.Row) bool) []string {
 func countDoubtful(rows []report.Row) int {
 	n := 0
 	for i := range rows {
-		if rows[i].Counter && (rows[i].Estimated || rows[i].Consumption == nil) {
+		if rows[i].Estimated || rows[i].Counter && rows[i].Consumption == nil {
 			n++
 		}
 	}
@@ -152,7 +160,7 @@ func (b *bill) sectionLines(name, firstColumn string) []line {
 	if b.priced {
 		titles = append(titles, ">Cost")
 	}
-	titles = append(titles, ">Peak demand (per hour)", "Peak at", ">Completeness", "Status")
+	titles = append(titles, ">Peak demand", "Peak at", ">Completeness", "Status")
 	return []line{{}, titleLine(name, 13), headerLine(titles...)}
 }
 
@@ -265,7 +273,7 @@ func (b *bill) footnoteLines() []line {
 		return nil
 	}
 	sentences := []string{
-		"A total leaves out virtual meters, and a sub-meter whose parent is in it.",
+		"A total counts consumption once: it leaves out a sub-meter whose parent is in it, and a virtual meter whose members are.",
 		"Peak demand is the highest quarter hour's consumption, as a rate for each hour: kW for kWh.",
 		"Completeness is the share of the expected readings that are Good.",
 	}

@@ -59,6 +59,11 @@ var utcOffsetColumn = column{"utc_offset", func(r *report.Row) any { return r.Fr
 func rowsSheet(d *Document) sheet {
 	columns := rowShape(&d.Report).columns(mainColumns, []column{utcOffsetColumn}, detailColumns)
 	header := headerLine(convert(columns, func(c column) string { return c.name })...)
+	for i, c := range columns {
+		if len(d.Rows) > 0 && rowCell(c, &d.Rows[0]).align == "" {
+			header.cells[i].align = "right"
+		}
+	}
 	return sheet{name: rowsSheetName, isTable: true, count: 1 + len(d.Rows), line: func(i int) line {
 		if i == 0 {
 			return header
@@ -78,7 +83,7 @@ func rowCell(c column, r *report.Row) cell {
 		made.value, _ = v.Float64() // it was printed from a number
 	case bool:
 		made.value = v
-		made.align = "center"
+		made.format = truthFormat
 	}
 	if c.name == "cost" {
 		made.format = moneyFormat

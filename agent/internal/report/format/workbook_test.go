@@ -42,14 +42,30 @@ func TestGroupsThatOverlapStillAddUpToTheirTotal(t *testing.T) {
 	mustContain(t, shown(t, openWorkbook(t, d), "Summary"), "|energy|-40.00|kWh|-20.02\nTotal|energy|284.04|kWh|142.02|")
 }
 
+func TestAPartialGroupCostsAllThatItsConsumptionDid(t *testing.T) {
+	d := twoWorkshops()
+	d.Groups[0].Partial = true
+	d.Groups[0].Estimated = true
+	d.Groups[0].Cost = number("71.01")
+	d.Costs[1].Consumption = nil // one member has no night
+	d.Costs[1].Cost = nil
+	mustContain(t, shown(t, openWorkbook(t, d), "Cost"), "|unknown|kWh|0.50|unknown|no figure\n", "|142.02|kWh||71.01|only part of the period\n")
+}
+
+func TestAnExactConsumptionCanHaveAnEstimatedCost(t *testing.T) {
+	d := twoWorkshops()
+	d.Costs[0].Estimated = true // a gap lies across the end of the peak
+	mustContain(t, shown(t, openWorkbook(t, d), "Summary"), "一车间|energy|142.02|kWh|71.02|||100.00%|cost estimated\n")
+}
+
 func TestMetersHaveTheirReadingsAsTheDisplayShowsThem(t *testing.T) {
 	d := twoWorkshops()
 	changed := &d.Meters[1]
 	changed.Ratio = 4
 	changed.Closing = number("8200")
 	mustContain(t, shown(t, openWorkbook(t, d), "Meters"),
-		"|Opening on the display|Closing on the display|Ratio|Opening|Closing|Adjusted (see Notes)|Consumption|",
-		"一车间总表|energy|workshop=一车间|2,000.00|2,071.01|2|4,000.00|4,142.02||142.02|kWh|71.01|",
+		"|Opening on the display|Closing on the display|Ratio|Opening|Closing|Adjusted|Consumption|",
+		"一车间总表|energy|workshop=一车间|2,000.00|2,071.01|2|4,000.00|4,142.02||142.02|kWh|",
 		"二车间总表|energy|workshop=二车间|2,000.00|2,050.00|2, then 4|4,000.00|8,200.00|-4,057.98|142.02|")
 }
 
@@ -64,16 +80,17 @@ func jumpsThatCancel(d *Document) {
 
 func TestTheSummaryBeginsWithWhatIsInDoubt(t *testing.T) {
 	for want, spoil := range map[string]func(*Document){
-		"NOT FINAL: 2 open questions, on meters/一车间总表 (energy).":     jumpsThatCancel,
-		"NOT FINAL: this lacks the records of the fleet's member b":  func(d *Document) { d.Unreachable = fleet.Unreachable{{Member: "b"}} },
-		"MISSING: no figure for 1 meter: meters/二车间总表 (energy).":     func(d *Document) { d.Meters[1].Consumption = nil },
-		"MISSING: no figure for 1 meter: meters/new (energy).":       func(d *Document) { d.Missing = []report.Series{month("new", "", "0").Series} },
-		"MISSING: no stored reading":                                 func(d *Document) { d.Rows = nil },
-		"INCOMPLETE: the readings of 1 meter cover only part":        func(d *Document) { d.Meters[0].Partial = true },
-		"ESTIMATED: the consumption of 1 meter rests on an estimate": func(d *Document) { d.Meters[0].Estimated = true },
-		"ESTIMATED: on the sheet Cost, 1 line is":                    func(d *Document) { d.Costs[0].Estimated = true },
-		"ESTIMATED: on the sheet Report, 1 row is":                   func(d *Document) { d.Rows[0].Estimated = true },
-		"INCOMPLETE: the period is not over.":                        func(d *Document) { d.Made = december.Add(-time.Hour) },
+		"NOT FINAL: 2 open questions, on meters/一车间总表 (energy).":                          jumpsThatCancel,
+		"NOT FINAL: this lacks the records of the fleet's member b":                       func(d *Document) { d.Unreachable = fleet.Unreachable{{Member: "b"}} },
+		"MISSING: no figure for 1 meter: meters/二车间总表 (energy).":                          func(d *Document) { d.Meters[1].Consumption = nil },
+		"MISSING: no figure for 1 meter: meters/new (energy).":                            func(d *Document) { d.Missing = []report.Series{month("new", "", "0").Series} },
+		"MISSING: the store has lost or removed readings from before 2026-12-01 00:00:00": func(d *Document) { d.WholeFrom = december.UTC() },
+		"MISSING: no stored reading":                                                      func(d *Document) { d.Rows = nil },
+		"INCOMPLETE: the readings of 1 meter cover only part":                             func(d *Document) { d.Meters[0].Partial = true },
+		"ESTIMATED: the consumption of 1 meter rests on an estimate":                      func(d *Document) { d.Meters[0].Estimated = true },
+		"ESTIMATED or without a figure: 1 line of the sheet Cost":                         func(d *Document) { d.Costs[0].Estimated = true },
+		"ESTIMATED or without a figure: 1 row of the sheet Report":                        func(d *Document) { d.Rows[0].Estimated = true },
+		"INCOMPLETE: the period is not over.":                                             func(d *Document) { d.Made = december.Add(-time.Hour) },
 	} {
 		d := twoWorkshops()
 		spoil(d)
@@ -96,7 +113,7 @@ func TestNoFigureLooksWholeThatIsNot(t *testing.T) {
 	d.Totals[0].Estimated = true
 	d.Totals[0].Partial = true
 	mustContain(t, shown(t, openWorkbook(t, d), "Summary"),
-		"一车间|energy|unknown|kWh|unknown|||100.00%|no figure for m7\n",
+		"一车间|energy|unknown|kWh|unknown||||no figure for m7\n",
 		"二车间|energy|142.02|kWh|50.51|||99.99%|some of it has no price\n",
 		"|100.00%|only part of the period\n")
 }
@@ -124,7 +141,7 @@ func TestNotesHaveEveryStepAndCorrection(t *testing.T) {
 	if n := strings.Count(notes, "cleared"); n != 700 {
 		t.Errorf("%d clears are listed", n)
 	}
-	mustContain(t, shown(t, book, "Meters"), "|0.00|71.01|||100.00%|2 open questions\n")
+	mustContain(t, shown(t, book, "Meters"), "|0.00|||100.00%|2 open questions\n")
 }
 
 func TestCellsHaveTheirTypesAndTextIsNoFormula(t *testing.T) {
