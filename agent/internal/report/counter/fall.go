@@ -12,22 +12,13 @@ func (t *tracer) judgeFall(i int, l limits) (next int) {
 	if t.countsDown(i) {
 		return t.followDown(i)
 	}
-	level, elapsed := t.levels[i], t.elapsed(i)
-	resets := t.samples[i].Facts.Resets
-	// The counter may have begun again, and counted this much since.
-	mayBeNew := level >= 0 && level <= l.most(elapsed) && (level < t.top/2 || resets && t.top-level > noise(t.top))
-	if resets && !l.areKnown() && level >= 0 && level < t.top/2 {
-		mayBeNew = true
-	}
-	if t.entered != nil && !resets {
-		mayBeNew = false // the declaration says where it began
-	}
-
+	level := t.levels[i]
+	mayBeNew := t.mayHaveBegunAgain(i, l)
 	found := t.followExcursion(i, l)
 	isJitter := !mayBeNew && t.top-found.lowest <= t.jitter(i, l)
 	returnsAtOnce := found.returns && found.end-i <= few
-	_, _, mayHaveWrapped := t.declaredWrap(i, mayBeNew, l)
-	mayBeSpike := !returnsAtOnce && !mayHaveWrapped && (!mayBeNew || !t.isOftenCleared(i, l) && l.areKnown())
+	wrap, size, wraps := t.declaredWrap(i, mayBeNew, l)
+	mayBeSpike := !returnsAtOnce && !wraps && (!mayBeNew || !t.isOftenCleared(i, l) && l.areKnown())
 	switch {
 	case mayBeSpike && t.takeBackSpike(i, 0.5, l):
 		return i
@@ -37,13 +28,9 @@ func (t *tracer) judgeFall(i int, l limits) (next int) {
 		return t.ordinary(i)
 	case found.returns && t.leapsBack(i, found, mayBeNew, l):
 		return t.passOver(i, found.end)
-	}
-
-	wrap, size, wraps := t.declaredWrap(i, mayBeNew, l)
-	switch {
 	case wraps:
 		return t.bookCounted(i, wrap, l, fmt.Sprintf("it ran over at %s", size))
-	case mayBeNew && resets:
+	case mayBeNew && t.samples[i].Facts.Resets:
 		return t.declaredClear(i)
 	case level == 0 && found.lasts && t.isFlat(i, found.end):
 		return t.awaitValues(i, found.end)
@@ -60,6 +47,23 @@ func (t *tracer) judgeFall(i int, l limits) (next int) {
 		return i
 	}
 	return t.unexplained(i, RemedyJump, "it jumped down")
+}
+
+// mayHaveBegunAgain reports whether the counter could have counted to sample i from zero, since the last mark.
+func (t *tracer) mayHaveBegunAgain(i int, l limits) bool {
+	level := t.levels[i]
+	isFarBelow := level < t.top/2
+	isInReach := level <= l.most(t.elapsed(i))
+	switch {
+	case level < 0:
+		return false
+	case !t.samples[i].Facts.Resets:
+		// At a declared change, the declaration says where it began.
+		return isFarBelow && isInReach && t.entered == nil
+	case !l.areKnown() && isFarBelow:
+		return true
+	}
+	return isInReach && t.top-level > noise(t.top)
 }
 
 func (t *tracer) staysBelow(i, end int) bool {
@@ -129,7 +133,7 @@ func (t *tracer) declaredWrap(i int, mayBeNew bool, l limits) (amount, size deci
 
 // inferredWrap tries the usual sizes of registers and displays.
 func (t *tracer) inferredWrap(i int, l limits) (amount, size decimal.Decimal, ok bool) {
-	if t.top <= 0 || t.entered != nil {
+	if t.top <= 0 || t.last().value <= 0 || t.entered != nil {
 		return decimal.Zero, decimal.Zero, false
 	}
 	type candidate struct {
