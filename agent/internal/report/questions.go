@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sort"
 	"strconv"
 	"time"
 
@@ -39,6 +40,10 @@ func (g *gauge) keepQuestions(steps []counter.Step) {
 	scalings := findScalings(around)
 	for _, step := range open {
 		q := Question{Series: m.Series, Note: g.noteOf(step, ""), Before: step.Before, After: step.After, Remedy: step.Remedy}
+		// A run of falling steps is corrected as a whole, and not only where it lies in the period.
+		if i := sort.Search(len(around), func(i int) bool { return around[i].To >= step.To }); i < len(around) {
+			step = around[i]
+		}
 		q.Commands = commandWriter{m.Series, g.Calendar.Zone}.settle(step, scalings[step.To])
 		m.questions = append(m.questions, q)
 	}

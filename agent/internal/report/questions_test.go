@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,8 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/report/counter"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 func TestAJumpIsAQuestionWithItsCommands(t *testing.T) {
@@ -91,8 +94,40 @@ func TestACounterThatCountsDownIsOneQuestion(t *testing.T) {
 	if !strings.Contains(commands[1], "scale = -1") {
 		t.Errorf("the commands are %q", commands)
 	}
+	if ofOneDay := p.make(Request{By: ByDay, To: onDay(1)}).Questions[0].Commands; !slices.Equal(ofOneDay, commands) {
+		t.Errorf("a report of one day suggests %q", ofOneDay)
+	}
 	made = p.make(Request{By: ByDay, To: onDay(2), Corrections: asCorrection(t, commands[0])})
 	expectFigures(t, made.Rows, "a 96", "a 96")
+}
+
+func TestAFallThatMayBeAClearingNamesTheKey(t *testing.T) {
+	step := counter.Step{Kind: counter.Unexplained, Remedy: counter.RemedyResets, Before: 100, After: 40, Amount: decimal.NewFromInt(-60)}
+	commands := commandWriter{Series{Point: "parts\nreboot"}, time.UTC}.settle(step, nil)
+	if len(commands) != 3 || !strings.HasPrefix(commands[0], "# ") || !strings.HasSuffix(commands[0], "resets = true") || strings.Contains(commands[0], "\n") {
+		t.Errorf("the commands are %q", commands)
+	}
+}
+
+func TestARowHasTheFactsOfItsTime(t *testing.T) {
+	p := newPlant(t)
+	withRatio := func(ratio float64, facts ...string) *sdk.Source {
+		s := device("a", facts...)
+		s.Meter = &sdk.Meter{Multiplier: ratio, Points: []sdk.Metering{{Ratio: sdk.RatioCTPT, Scale: 1}}}
+		return s
+	}
+	p.read(withRatio(10, "shop=paint"), monday, 1000, 1010, 1020, 1030, 1040, 1050)
+	p.read(withRatio(20, "shop=weld"), monday.Add(90*time.Minute), 2120, 2140, 2160)
+	var got []string
+	for _, r := range p.make(Request{By: ByHour, To: monday.Add(2 * time.Hour)}).Rows {
+		got = append(got, fmt.Sprint(r.Tags["shop"], " ", r.OpeningRatio, r.Ratio, r.Opening, r.Closing))
+	}
+	if diff := cmp.Diff([]string{"paint 10 10 1000 1040", "weld 10 20 1040 2160"}, got); diff != "" {
+		t.Error(diff)
+	}
+	if r := p.make(Request{By: ByTariff, Windows: peakOnly, To: onDay(1)}).Rows[1]; r.Opening != nil {
+		t.Errorf("the row of %s opens at %v, though it is only a part of its period", r.Tariff, r.Opening)
+	}
 }
 
 func TestNotesBeyondTheLimitAreSummedUp(t *testing.T) {
