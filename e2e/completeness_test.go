@@ -46,14 +46,15 @@ func TestCommandsAndTheAPIStateTheSameCompleteness(t *testing.T) {
 	s.start()
 	url := s.consoleURL()
 
-	get := func(route string) string {
-		response, err := http.Get(url + "/api/v1/" + route + "from=2026-06-01&to=2026-07-01")
+	getFrom := func(route, from string) string {
+		response, err := http.Get(url + "/api/v1/" + route + "from=" + from + "&to=2026-07-01")
 		must(t, err)
 		defer response.Body.Close()
 		body, err := io.ReadAll(response.Body)
 		must(t, err)
 		return string(body)
 	}
+	get := func(route string) string { return getFrom(route, "2026-06-01") }
 	expectEverywhere := func(device string, want slotCount) {
 		t.Helper()
 		do := func(args ...string) string {
@@ -86,4 +87,19 @@ func TestCommandsAndTheAPIStateTheSameCompleteness(t *testing.T) {
 	s.expect(0, "reload")
 	expectEverywhere("main", slotCount{Expected: 2880, Good: 2688})
 	contains(t, s.expect(1, "gaps", "--to", "2026-07-01").Stdout, `meters main .* 192 .* excluded by correction \S+: a loose clamp`)
+
+	// The device's page draws the same history, from readings or else from the summaries.
+	for _, from := range []string{"2026-06-01", "2026-01-01"} {
+		var page struct {
+			Times []int64 `json:"times_ms"`
+		}
+		must(t, json.Unmarshal([]byte(getFrom("device?input=meters&device=main&", from)), &page))
+		if len(page.Times) < 600 {
+			t.Errorf("from %s, the trends of the renamed device have %d columns", from, len(page.Times))
+		}
+	}
+
+	must(t, s.Write("odd.csv", "time,energy\n2026-01-03 09:00,10\n2026-01-20 14:00,50\n2026-01-24 08:00,60\n"))
+	s.expect(0, "import", "odd.csv")
+	contains(t, s.expect(0, "report", "--by", "month", "--to", "2026-02-01").Stderr, "Completeness leaves out some time .*: main")
 }

@@ -127,9 +127,12 @@ func (f *fleet) lookFromEachMember(from time.Time) {
 		consumption[r.Device], good[r.Device] = consumption[r.Device]+r.Consumption, good[r.Device]+r.Good
 	}
 	for device, n := range good {
-		// Its first n Good slots are those of the report.
-		want := f.postgres.Query("SELECT max(value) - min(value) AS rise FROM (SELECT value FROM rollcall.readings WHERE device = $1 AND value IS NOT NULL ORDER BY slot LIMIT $2) s", device, n)[0]["rise"]
-		if consumption[device] != want {
+		// Its first n Good slots are those of the report. Slots are counted just before the values are read, so one more may have come.
+		var want []any
+		for _, slots := range []int{n, n + 1} {
+			want = append(want, f.postgres.Query("SELECT max(value) - min(value) AS rise FROM (SELECT value FROM rollcall.readings WHERE device = $1 AND value IS NOT NULL ORDER BY slot LIMIT $2) s", device, slots)[0]["rise"])
+		}
+		if !slices.Contains(want, any(consumption[device])) {
 			f.t.Errorf("%s consumed %v in %d Good slots, and by the database %v", device, consumption[device], n, want)
 		}
 	}

@@ -13,6 +13,34 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/testserver"
 )
 
+// missingRows is a gap of two quarter hours in the imported history of the first archive.
+func missingRows(from, to string) string {
+	return fmt.Sprintf(`{"from":"2026-01-05T%s:00Z","to":"2026-01-05T%s:00Z","quality":"BadOutOfService","slots":2,`+
+		`"reason":"rows are missing from the imported history","outlook":"no source"}`, from, to)
+}
+
+// changedAnswers has, by archive and command, the places where what was printed then is wrong by today's rules.
+//
+// "Zähler 1" has imported rows at 08:00, 08:15, 08:30, 09:15 and 10:00. So four rows are missing inside its
+// history, which gaps left out. And none is expected after 10:00, where the report expected three more.
+var changedAnswers = map[string][]struct {
+	then, now string
+	times     int
+}{
+	"store-format-1.zip gaps": {
+		{`"expected":101,`, `"expected":105,`, 1},
+		{`"expected":5,`, `"expected":9,`, 7},
+		{`"uncounted":34121`, `"uncounted":34117`, 1},
+		{`{"from":"2026-01-05T09:15:00Z"`, missingRows("08:45", "09:15") + `,{"from":"2026-01-05T09:15:00Z"`, 1},
+		{`given for this point","outlook":"no source"}`, `given for this point","outlook":"no source"},` + missingRows("09:30", "10:00"), 1},
+	},
+	"store-format-1.zip report": {
+		{`"max":4,"good":1,"expected":4,"completeness":0.25,"estimated":false`, `"max":4,"good":1,"expected":1,"completeness":1,"estimated":true,"partial":true`, 1},
+		{`"max":10,"good":1,"expected":4,"completeness":0.25,"estimated":false`, `"max":10,"good":1,"expected":1,"completeness":1,"estimated":true,"partial":true`, 1},
+		{`"consumption":null,"good":1,"expected":4,"completeness":0.25`, `"consumption":null,"good":1,"expected":1,"completeness":1`, 1},
+	},
+}
+
 // Each archive has a pipeline, the store that it left at a kill -9, and in expected.json what commands then printed.
 // The store holds each type of value, outages, a revision, a run with holes and flaws, a dead letter, and the backlog
 // of the output "away". An archive is never made again: a new format gets a new one beside it.
@@ -33,8 +61,15 @@ func TestStoresOfEveryFormatOpenWhole(t *testing.T) {
 			s.expect(0, "verify")
 			for _, call := range calls {
 				got := s.expect(call.Status, call.Args...).Stdout
-				if got != call.Stdout && (!slices.Contains(call.Args, "--json") || !covers(values(t, got), values(t, call.Stdout))) {
-					t.Errorf("rollcall %s prints\n%s\nand printed\n%s", strings.Join(call.Args, " "), got, call.Stdout)
+				want := call.Stdout
+				for _, change := range changedAnswers[filepath.Base(archive)+" "+call.Args[0]] {
+					if n := strings.Count(want, change.then); n != change.times {
+						t.Fatalf("rollcall %s printed %s %d times, want %d", call.Args[0], change.then, n, change.times)
+					}
+					want = strings.ReplaceAll(want, change.then, change.now)
+				}
+				if got != want && (!slices.Contains(call.Args, "--json") || !covers(values(t, got), values(t, want))) {
+					t.Errorf("rollcall %s prints\n%s\nand should print\n%s", strings.Join(call.Args, " "), got, want)
 				}
 			}
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // someOf lists the first few of some names, and says how many more there are.
@@ -30,6 +31,7 @@ func (r *reporter) noticesOf(p *plan) (notices []string) {
 	notify("Tags apply as they were at the time of consumption, and these devices lacked a tag then that they have now: NAMES. "+
 		"Use --present-tags to take their present tags for all time.", r.taggedLater())
 	notify("These devices have no record before some time in the period, and sums leave them out until then: NAMES.", r.addedLater(p))
+	notify("Completeness leaves out some time between the readings of these devices, since they were out of the pipeline or were read irregularly: NAMES.", r.notAlwaysExpected(p))
 	notify("These virtual meters are left out of their group, which would otherwise count some consumption twice: NAMES.", p.leftOutOf(groupSum))
 	notify("These virtual meters are left out of the total, since it has meters that they are made of: NAMES.", p.leftOutOf(totalSum))
 
@@ -83,6 +85,18 @@ func (r *reporter) taggedLater() (names []string) {
 			if overlaps(period, r.frame.whole) && (lackedGroup || !r.matchesTags(e.Tags)) {
 				names = append(names, m.Device)
 			}
+		}
+	}
+	return names
+}
+
+// notAlwaysExpected returns the counters of which nothing was expected for a while. Their
+// consumption goes on through that time, so their rows are not partial.
+func (r *reporter) notAlwaysExpected(p *plan) (names []string) {
+	for _, m := range r.meters {
+		between := overlap(span{From: m.first, To: m.last}, r.frame.whole)
+		if m.Counter && len(p.used[m]) > 0 && m.slots.Uncounted(time.Unix(0, between.From), time.Unix(0, between.To)) > 0 {
+			names = append(names, m.Device)
 		}
 	}
 	return names

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/report/calendar"
@@ -82,22 +83,23 @@ func (a Local) Device(ctx context.Context, source *sdk.Source, p Period) (Device
 	if err != nil {
 		return Device{}, err
 	}
-	d, err := a.readings(ctx, source, from, to, now)
+	found, _ := a.Corrections(ctx) // the trends can do without those that are lost, and other damage shows below
+	d, err := a.readings(ctx, source, newDeviceQuestion(source, from, to, now, found.Corrections))
 	if err == nil && d.Hourly {
-		err = a.summarize(ctx, &d, source, now, nil)
+		err = a.summarize(ctx, &d, source, now, nil, found.Corrections)
 	}
 	return d, err
 }
 
 // readings returns all of a device but its hourly trends.
-func (a Local) readings(ctx context.Context, source *sdk.Source, from, to, now time.Time) (Device, error) {
-	d := newDevice(source, from, to)
+func (a Local) readings(ctx context.Context, source *sdk.Source, q DeviceQuestion) (Device, error) {
+	d := newDevice(source, q.From, q.To)
 	live, _ := a.Live(ctx) // without it, the device does not show as demoted
 	err := a.Read(func(reader *store.Reader) error {
-		if err := reader.Ledger(func(l *ledger.Ledger) error { return d.stand(l, ledger.KeyOf(source), now) }); err != nil {
+		if err := reader.Ledger(func(l *ledger.Ledger) error { return d.stand(l, ledger.KeyOf(source), q.Now) }); err != nil {
 			return err
 		}
-		return d.read(ctx, reader, source)
+		return d.read(ctx, reader, q.spansOf(source))
 	})
 	d.Demoted = slices.Contains(live.Demoted, d.Device)
 	return d, err
@@ -143,12 +145,20 @@ func (d *Device) stand(l *ledger.Ledger, key ledger.Key, now time.Time) error {
 // columnWidth is in milliseconds.
 func (d *Device) columnWidth() int64 { return max(1, d.To.Sub(d.From).Milliseconds()/trendColumns) }
 
-func (d *Device) read(ctx context.Context, reader *store.Reader, source *sdk.Source) error {
-	key, width := ledger.KeyOf(source), d.columnWidth()
+func (d *Device) read(ctx context.Context, reader *store.Reader, spans []correction.Span) error {
+	width := d.columnWidth()
 	var last *sdk.Reading
-	q := store.Query{From: d.Polls.From, To: d.To, Source: func(s *sdk.Source) bool { return ledger.KeyOf(s) == key }}
+	q := store.Query{From: d.Polls.From, To: d.To, Source: func(s *sdk.Source) bool {
+		return slices.ContainsFunc(spans, func(span correction.Span) bool { return span.Stored == ledger.KeyOf(s) })
+	}}
+	isOwn := func(r *sdk.Reading) bool {
+		slot := r.Slot.UnixNano()
+		return slices.ContainsFunc(spans, func(span correction.Span) bool {
+			return span.Stored.Device == r.Source.Device && span.From <= slot && slot < span.To
+		})
+	}
 	err := reader.Query(q, func(record sdk.Record) error {
-		if r, ok := record.(*sdk.Reading); ok && r.Flags&sdk.ClockSuspect == 0 {
+		if r, ok := record.(*sdk.Reading); ok && r.Flags&sdk.ClockSuspect == 0 && isOwn(r) {
 			if d.Polls.add(r); !d.Hourly {
 				d.draw(last, r, width)
 			}
@@ -273,10 +283,11 @@ func number(v sdk.Value) float64 {
 }
 
 // summarize draws a device's trends from the hourly summaries, its own and other members'.
-func (a Local) summarize(ctx context.Context, d *Device, source *sdk.Source, now time.Time, others []report.Excerpt) error {
-	q := report.Request{From: d.From, To: d.To, By: calendar.By{Period: calendar.Hour}, Zone: a.Settings().Timezone, Now: now, Others: others}
+func (a Local) summarize(ctx context.Context, d *Device, source *sdk.Source, now time.Time, others []report.Excerpt, corrections correction.List) error {
+	q := report.Request{From: d.From, To: d.To, By: calendar.By{Period: calendar.Hour}, Zone: a.Settings().Timezone, Now: now, Others: others, Corrections: corrections}
+	name := corrections.Names().At(ledger.KeyOf(source), now.UnixNano()).Device
 	q.Select = func(s report.Series) bool {
-		return s.Site == source.Site && s.Input == source.Input && s.Device == source.Device
+		return s.Site == source.Site && s.Input == source.Input && s.Device == name
 	}
 	var made report.Report
 	err := a.Read(func(reader *store.Reader) (err error) {

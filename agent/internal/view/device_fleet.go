@@ -11,7 +11,9 @@ import (
 	"github.com/gobwas/glob"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -22,6 +24,33 @@ const CallDevice = "device"
 type DeviceQuestion struct {
 	api.Device
 	From, To, Now time.Time
+	// Spans says under which names the device's readings are stored. With none, they are all under its own.
+	Spans []correction.Span `json:",omitempty"`
+}
+
+func newDeviceQuestion(source *sdk.Source, from, to, now time.Time, corrections correction.List) DeviceQuestion {
+	q := DeviceQuestion{Device: api.Device{Input: source.Input, Device: source.Device}, From: from.UTC(), To: to.UTC(), Now: now}
+	names := corrections.Names()
+	present := names.At(ledger.KeyOf(source), now.UnixNano())
+	stored := names.Renamed()
+	if !slices.Contains(stored, present) {
+		stored = append(stored, present)
+	}
+	for _, key := range stored {
+		for _, span := range names.Spans(key) {
+			if span.Present == present {
+				q.Spans = append(q.Spans, span)
+			}
+		}
+	}
+	return q
+}
+
+func (q DeviceQuestion) spansOf(source *sdk.Source) []correction.Span {
+	if len(q.Spans) == 0 {
+		return correction.Names{}.Spans(ledger.KeyOf(source))
+	}
+	return q.Spans
 }
 
 // DevicePart is one member's answer.
@@ -45,7 +74,7 @@ func (a Local) DevicePart(ctx context.Context, sources []*sdk.Source, q DeviceQu
 	if source == nil {
 		return DevicePart{}, nil
 	}
-	d, err := a.readings(ctx, source, q.From, q.To, q.Now)
+	d, err := a.readings(ctx, source, q)
 	return DevicePart{d, d.Polls.answers}, err
 }
 
@@ -57,8 +86,14 @@ func (f Fleet) Device(ctx context.Context, source *sdk.Source, p Period) (Device
 		return Device{}, err
 	}
 	roster, d := f.Peers.Roster(), newDevice(source, from, to)
-	q := DeviceQuestion{d.Device, d.From, d.To, now}
-	parts, absent := fleet.AskEach[DevicePart](ctx, f.Peers, roster.Others(), CallDevice, q)
+	found, _ := f.Corrections(ctx) // as for one agent
+	q := newDeviceQuestion(source, from, to, now, found.Corrections)
+	// A member that has just failed to answer is not waited for again.
+	members := slices.DeleteFunc(roster.Others(), func(p fleet.Peer) bool {
+		return slices.ContainsFunc(found.Unreachable, func(a fleet.Absent) bool { return a.Member == p.Name })
+	})
+	parts, absent := fleet.AskEach[DevicePart](ctx, f.Peers, members, CallDevice, q)
+	absent = append(found.Unreachable, absent...)
 	if parts[roster.Self], err = f.Local.DevicePart(ctx, []*sdk.Source{source}, q); err != nil {
 		return d, err
 	}
@@ -71,7 +106,7 @@ func (f Fleet) Device(ctx context.Context, source *sdk.Source, p Period) (Device
 	if absent != nil {
 		d.Unreachable = absent
 	}
-	err = f.Local.summarize(ctx, &d, source, now, others.Excerpts)
+	err = f.Local.summarize(ctx, &d, source, now, others.Excerpts, found.Corrections)
 	return d, err
 }
 
