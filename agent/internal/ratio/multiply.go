@@ -78,11 +78,12 @@ func multiply(v sdk.Value, factor float64, stored sdk.Type) (product sdk.Value, 
 		return sdk.Value{}, false
 	}
 	if v.Type() == sdk.Uint {
-		high, low := bits.Mul64(v.Uint(), uint64(factor))
+		high, low := bits.Mul64(v.Uint(), uint64(factor)) //nolint:forbidigo // its type is checked above
 		return sdk.UintValue(low), high == 0
 	}
-	whole := v.Int() * int64(factor)
-	return sdk.IntValue(whole), whole/int64(factor) == v.Int()
+	shown := v.Int() //nolint:forbidigo // the other numeric types are dealt with above
+	whole := shown * int64(factor)
+	return sdk.IntValue(whole), whole/int64(factor) == shown
 }
 
 // Apply multiplies the values and suspect values of a reading, which are as the

@@ -1,0 +1,17 @@
+package pipeline
+
+import (
+	"testing"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+func TestValuesUnderAnotherRatioAreNoBaseline(t *testing.T) {
+	points := []sdk.Point{{Name: "amps", Type: sdk.Float}, {Name: "volts", Type: sdk.Float}}
+	metering := []sdk.Metering{{Ratio: sdk.RatioCT}, {Ratio: sdk.RatioPT}}
+	before := &sdk.Source{Points: points}
+	after := &sdk.Source{Points: points, Meter: &sdk.Meter{CT: 40, Points: metering}}
+	if amps, volts := PointIn(before, after, 0), PointIn(before, after, 1); amps != -1 || volts != 1 {
+		t.Errorf("the current is at %d and the voltage at %d, want -1 and 1", amps, volts)
+	}
+}
