@@ -17,6 +17,7 @@ import (
 // readings went before they were summarized, and it returns the end of the last such slot in the period.
 func WholeFrom(ctx context.Context, reader *store.Reader, q Request) (wholeFrom time.Time, err error) {
 	q = q.withIngredients()
+	q.Select = q.selectStored()
 	runs, err := runsAtRisk(reader, q)
 	if err != nil || len(runs) == 0 {
 		return time.Time{}, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
 )
@@ -21,6 +22,9 @@ func (a Local) ReportWholeFrom(ctx context.Context, q Query) (wholeFrom time.Tim
 	request := asked.report()
 	request.VirtualMeters = billing.VirtualMeters
 	err = a.Read(func(reader *store.Reader) (err error) {
+		if request.Corrections, err = correction.Load(reader); err != nil {
+			return err
+		}
 		wholeFrom, err = report.WholeFrom(ctx, reader, request)
 		return err
 	})
