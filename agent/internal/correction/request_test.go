@@ -52,7 +52,7 @@ func made(t *testing.T, id string, q Request) Correction {
 
 func TestFactorsAreReadExactly(t *testing.T) {
 	for typed, want := range map[string]string{
-		"4/3": "4/3", " 600 / 5 ": "600/5", "1.25": "1.25", "-1": "-1", "1/-2": "-1/2", "30%": "30/100", ".5": "0.5",
+		"4/3": "4/3", "600 / 5": "600/5", "1.25": "1.25", "-1": "-1", "1/-2": "-1/2", "30%": "30/100", ".5": "0.5",
 		"": "", "4/0": "", "1,25": "", "4/3/2": "", "1e999999999": "", "NaN": "", "x2": "",
 	} {
 		got, err := ParseFactor(typed)

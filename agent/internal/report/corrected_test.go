@@ -2,6 +2,8 @@ package report
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -162,4 +164,20 @@ func TestANameThatIsUsedAgainKeepsItsLaterReadings(t *testing.T) {
 	r.expectCorrected("", rename, want...)
 	r.forgetReadings(a, b)
 	r.expectCorrected("", rename, want...)
+}
+
+func TestReadingsThatAreLostUnderAnEarlierNameAreMissed(t *testing.T) {
+	s := meter(time.Minute)
+	r := newRig(t, s)
+	r.add(series(s, monday, 1, counting(1000, 60)...))
+	r.forgetReadings(s)
+	r.stop()
+	must(t, os.Remove(filepath.Join(r.dir, summariesFile)))
+	r.start(s)
+	reader := r.store.Reader()
+	defer reader.Close()
+	q := Request{Corrections: correction.List{renaming(s, "m2", time.Time{})}, Select: func(k Series) bool { return k.Device == "m2" }}
+	if wholeFrom, err := WholeFrom(t.Context(), reader, q); err != nil || !wholeFrom.Equal(minute(60)) {
+		t.Errorf("the report is whole from %s, with the error %v", wholeFrom, err)
+	}
 }

@@ -349,3 +349,23 @@ func TestAMembersCorrectionsAreTheWholeFleets(t *testing.T) {
 		t.Errorf("without a member, the check gives %v", err)
 	}
 }
+
+func TestAnExclusionIsExactInAnotherMembersReadings(t *testing.T) {
+	s := hourlyMeter("m", someVolt)
+	s.Interval = time.Minute
+	a := newCorrectedAgent(t, "a", s)
+	b := newCorrectedAgent(t, "b")
+	b.peers = []*correctedAgent{a, b}
+	var records []sdk.Record
+	for minute, value := range []float64{229, 999, 231} {
+		slot := firstDay.Add(time.Duration(minute) * time.Minute)
+		records = append(records, &sdk.Reading{Source: s, Slot: slot, CollectedAt: slot, Revision: 1, Values: []sdk.Value{sdk.FloatValue(value)}})
+	}
+	a.must(a.local.Store.Append(records))
+	b.correct("exclude m from=2026-03-01T00:01 to=2026-03-01T00:02")
+	made, err := Fleet{Local: b.local, Peers: b}.Report(t.Context(), ReportQuery{})
+	b.must(err)
+	if len(made.Rows) != 1 || made.Rows[0].Max == nil || *made.Rows[0].Max != 231 || *made.Rows[0].Mean != 230 || made.Rows[0].Good != 2 {
+		t.Errorf("got %+v", made.Rows)
+	}
+}
