@@ -16,6 +16,7 @@ const leastMeasured = 200
 // Pipeline is a running agent's status without the list of its devices, and its disk.
 type Pipeline struct {
 	Status
+	ReportChoices
 	Devices  int                 `json:"devices"`
 	Now      map[sdk.Quality]int `json:"now"` // devices by the quality of their last slot
 	Site     string              `json:"site"`
@@ -23,7 +24,6 @@ type Pipeline struct {
 	Timezone string              `json:"timezone"` // empty for the machine's own
 	Offset   int                 `json:"utc_offset_seconds"`
 	InFleet  bool                `json:"in_fleet"`
-	Tariffs  bool                `json:"tariffs"`
 	Inputs   []Input             `json:"inputs"`
 	Disk     Disk                `json:"disk"`
 }
@@ -61,7 +61,11 @@ func (a Local) Pipeline(ctx context.Context, sources []*sdk.Source) (p Pipeline,
 	}
 	settings := a.Settings()
 	billing, _ := a.Billing() // a report by tariff says what is wrong
-	p.Site, p.Time, p.Tariffs, p.Devices, p.Now = settings.Site, time.Now().UTC(), len(billing.Tariffs) > 0, len(sources), map[sdk.Quality]int{}
+	p.ReportChoices = reportChoicesOf(billing, sources)
+	p.Site = settings.Site
+	p.Time = time.Now().UTC()
+	p.Devices = len(sources)
+	p.Now = map[sdk.Quality]int{}
 	if _, p.Offset = p.Time.In(settings.Timezone).Zone(); settings.Timezone != time.Local {
 		p.Timezone = settings.Timezone.String()
 	}

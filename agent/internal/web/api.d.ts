@@ -77,6 +77,12 @@ interface Pipeline {
   devices: number;
   now: Record<Quality, number>;
   tariffs: boolean;
+  shifts: boolean;
+  shift_changes: string[];
+  shift_day_starts: string[];
+  day_start: string;
+  tags: Record<string, string[]>;
+  virtual_meters: { name: string; input: string; point: string }[];
   reload_failure?: string;
   clock_doubt?: string;
   store_bytes: number;
@@ -102,20 +108,88 @@ interface DeadLetters {
   dead_letters: { output: string; refused_at: string; reason: string; record: { kind: string; input?: string; device?: string; run?: string } }[];
 }
 
+interface ReportNote { time: string; kind: string; amount: number; text: string; device?: string }
+
+/** A counter's row has `consumption`, and any other has `min`, `mean` and `max`. A total has neither `device` nor `group`. */
 interface ReportRow extends Count {
   site: string;
-  device: string;
+  input: string;
+  device?: string;
+  group?: string;
+  point: string;
   unit: string;
   from: string;
   to: string;
+  shift?: string;
   tariff?: string;
+  virtual?: boolean;
+  tags?: Record<string, string> | null;
+  parent?: string | null;
+  ratio?: number | null;
+  opening?: number | null;
+  closing?: number | null;
   consumption?: number | null;
+  unbooked?: number;
+  price?: number | null;
   cost?: number | null;
+  peak_demand?: number | null;
+  peak_at?: string | null;
   min?: number | null;
   mean?: number | null;
   max?: number | null;
-  completeness: number;
   estimated: boolean;
+  partial?: boolean;
+  missing?: string[] | null;
+  notes?: ReportNote[];
+}
+
+interface Question extends ReportNote {
+  input: string;
+  device: string;
+  point: string;
+  unit: string;
+  before: number;
+  after: number;
+  remedy: string;
+  commands: string[];
+}
+
+interface Signed { by: string; recorded: string; reason: string }
+
+interface Correction extends Signed {
+  id: string;
+  kind: string;
+  input: string;
+  device: string;
+  point?: string;
+  at?: string;
+  from?: string;
+  to?: string;
+  old?: string | number;
+  new?: string | number;
+  factor?: string;
+  new_name?: string;
+  undone?: Signed;
+}
+
+interface Receipt extends Correction { notices?: string[] }
+
+/** A report with `full=true`. */
+interface FullReport extends Lacking {
+  /** An end is null if it was left open and nothing is stored. */
+  from: string | null;
+  to: string | null;
+  rows: ReportRow[];
+  questions: Question[];
+  missing: { input: string; device: string; point: string }[];
+  notices: string[];
+  totals: ReportRow[];
+  totals_by_period: ReportRow[];
+  totals_by_tariff: ReportRow[];
+  meters: ReportRow[];
+  groups: ReportRow[];
+  costs: ReportRow[];
+  corrections: Correction[];
 }
 
 interface Axis { unit: string; start: number; step: number; channels: { name: string; unit: string }[] }

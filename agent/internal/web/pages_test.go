@@ -24,7 +24,7 @@ func TestEveryPhraseHasItsChinese(t *testing.T) {
 			t.Errorf("%q has other blanks than %q", m[2], m[1])
 		}
 	}
-	for _, pattern := range []string{"console/*.js", "console/lib/*.js", "console/pages/*.js"} {
+	for _, pattern := range []string{"console/*.js", "console/lib/*.js", "console/pages/*.js", "console/reports/*.js"} {
 		files, _ := fs.Glob(embedded, pattern) // the patterns are sound
 		for _, file := range files {
 			for _, m := range find(file, `\bt\("([^"]*)"`) {

@@ -39,6 +39,7 @@ let members;
 let askingMembers = false;
 /** Whether the browser came with a token that the agent does not know, though it lets anyone read. */
 let staleToken = false;
+let mayAct = false;
 
 function drawFrame(lost = false, refusal = "") {
   const p = pipeline;
@@ -98,7 +99,7 @@ function askForToken() {
 function openPage() {
   if (!pipeline) return;
   page?.leave();
-  page = new Page(root, pipeline);
+  page = new Page(root, pipeline, mayAct);
   const open = pages.get(page.path)?.[0];
   if (open) open(page);
   else root.append(empty(t("There is no such page.")));
@@ -138,7 +139,8 @@ async function listen() {
       /** @type {{granted: boolean, may_act: boolean}} */
       const access = await get("access", {}, signal);
       if (!access.granted) return askForToken();
-      staleToken = !access.may_act && localStorage.getItem("token") !== null;
+      mayAct = access.may_act;
+      staleToken = !mayAct && localStorage.getItem("token") !== null;
       if (staleToken) localStorage.removeItem("token");
     }
     own = /** @type {Pipeline} */ (await get("pipeline", {}, signal));

@@ -22,13 +22,14 @@ export class Page {
   /** Takes the place of the tab's name in the window's title. */
   title = "";
 
-  /** @param {HTMLElement} root @param {Pipeline} pipeline */
-  constructor(root, pipeline) {
+  /** @param {HTMLElement} root @param {Pipeline} pipeline @param {boolean} mayAct whether the browser is signed in */
+  constructor(root, pipeline, mayAct) {
     const [path, query] = location.hash.replace(/^#\/?/, "").split("?");
     this.root = root;
     this.path = path;
     this.params = new URLSearchParams(query);
     this.pipeline = pipeline;
+    this.mayAct = mayAct;
     this.signal = this.#visit.signal;
     root.replaceChildren(this.#failuresBox);
   }

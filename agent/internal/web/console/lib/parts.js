@@ -59,9 +59,12 @@ export const completeness = ({ good, expected, uncounted }) => ({
   note: t("{0} of {1} slots are Good", good, expected) + (uncounted ? t("; {0} more were not polled, and are not counted", uncounted) : ""),
 });
 
+/** A column that is false is left out.
+ * @template Row @typedef {[title: string, cell: (row: Row) => Content, kind?: "number" | "words"] | false} Column */
+
 /** @template Row
  * @param {Row[]} rows
- * @param {([title: string, cell: (row: Row) => Content, kind?: "number" | "words"] | false)[]} columns
+ * @param {Column<Row>[]} columns
  * @param {string} [otherwise] what to say if there are no rows */
 export function table(rows, columns, otherwise = "") {
   if (!rows.length) return empty(otherwise);
