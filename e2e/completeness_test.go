@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/rollcall-agent/rollcall/internal/plant"
 )
 
 // slotCount is the part of an answer that states completeness.
@@ -102,4 +104,22 @@ func TestCommandsAndTheAPIStateTheSameCompleteness(t *testing.T) {
 	must(t, s.Write("odd.csv", "time,energy\n2026-01-03 09:00,10\n2026-01-20 14:00,50\n2026-01-24 08:00,60\n"))
 	s.expect(0, "import", "odd.csv")
 	contains(t, s.expect(0, "report", "--by", "month", "--to", "2026-02-01").Stderr, "Completeness leaves out some time .*: main")
+}
+
+func TestADeviceThatIsTakenOutAndPutBackMissesNoRows(t *testing.T) {
+	s, p := newPlantSite(t, plant.Config{Transmitters: 2}, "200ms", toFile)
+	agent := s.start()
+	for _, devices := range []int{1, 2, 1, 2} {
+		s.collect(400 * time.Millisecond)
+		must(t, s.Write("devices.csv", string(plant.DevicesCSV(p.Devices()[:devices]))))
+		s.expect(0, "reload")
+	}
+	s.collect(0)
+	must(t, agent.Stop())
+	// A busy machine can cost a slot, so gaps may exit 1.
+	result := s.Do("gaps", "--device", p.Devices()[1].Name)
+	if strings.Contains(result.Stdout, "rows are missing") {
+		t.Errorf("gaps prints\n%s", result.Stdout)
+	}
+	contains(t, result.Stderr, `Not counted: \d+ slots of env `+p.Devices()[1].Name)
 }
