@@ -15,7 +15,7 @@ func TestCSVHasNewColumnsAfterTheMainOnes(t *testing.T) {
 	d := twoWorkshops()
 	jumpsThatCancel(d)
 	d.By = calendar.By{Period: calendar.Month, Shift: true, Tariff: true}
-	row := atPrice(d.Rows[0], "-peak", 0.5)
+	row := atPrice(d.Rows[0], "-peak", 2)
 	row.Group = "=A1"
 	row.Shift = "+night"
 	row.Parent = "@main"
@@ -24,7 +24,7 @@ func TestCSVHasNewColumnsAfterTheMainOnes(t *testing.T) {
 	d.Rows = []report.Row{row}
 	want := "site,input,group,point,unit,from,to,tariff,consumption,price,cost,min,mean,max,good,expected,completeness,estimated," +
 		"shift,partial,opening,closing,unbooked,open_questions,peak_demand,peak_at,ratio,parent,virtual,missing,tags,notes\n" +
-		"plant,meters,'=A1,energy,kWh,2026-11-01T00:00:00+08:00,2026-12-01T00:00:00+08:00,'-peak,142.02,0.5,71.01,,,,720,720,1,false," +
+		"plant,meters,'=A1,energy,kWh,2026-11-01T00:00:00+08:00,2026-12-01T00:00:00+08:00,'-peak,142.02,2,284.04,,,,720,720,1,false," +
 		"'+night,false,,,0,2,,,,'@main,false,'=m7; m8,'=b=2; a=1,unexplained -500 at 2026-11-04T00:00:00+08:00; unexplained 500 at 2026-11-05T00:00:00+08:00\n"
 	if diff := cmp.Diff(want, string(CSV(d))); diff != "" {
 		t.Error(diff)
