@@ -251,7 +251,7 @@ func TestMistakesInSettingsAndFileNamesAreReported(t *testing.T) {
 	if _, err := h.Describe(wire.KindInput, "misnamed"); err == nil || !strings.Contains(err.Error(), "should be named rollcall-input-test") {
 		t.Errorf("a misnamed plugin: %v", err)
 	}
-	if names := h.Names(wire.KindInput); !slices.Equal(names, []string{"metered", "misnamed", "raw", "test"}) {
+	if names := h.Names(wire.KindInput); !slices.Equal(names, []string{"metered", "misnamed", "picking", "raw", "test"}) {
 		t.Errorf("names %v", names)
 	}
 }
