@@ -213,6 +213,7 @@ export default {
   "No flaw was found.": "未发现缺陷。",
   "No gap in this period.": "此时段没有缺口。",
   "No gap while it was polled. For {0} slots of this period it was not.": "采集期间没有缺口。本时段另有 {0} 个时隙未安排采集。",
+  "No slot is expected in this period.": "本时段没有应采集的时隙。",
   "No live signal at the end": "末段无有效信号",
   "No log can fill it": "无设备日志可补",
   "No output has refused a record.": "没有记录被输出拒收。",

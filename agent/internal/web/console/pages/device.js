@@ -77,7 +77,7 @@ export function devicePage(page) {
       page.set({ all: 1 });
       refresh();
     })));
-    show(gapList, !!known && gapsCard(gaps, count.uncounted, fetching, fetchGaps, zoom));
+    show(gapList, !!known && gapsCard(gaps, count, fetching, fetchGaps, zoom));
   });
 }
 
@@ -104,8 +104,9 @@ function summarize(d, count) {
   ]);
 }
 
-/** @param {Gap[]} gaps @param {number} uncounted @param {boolean} busy @param {(gaps: Gap[]) => void} fetchGaps @param {(from: number, to: number) => void} zoom */
-function gapsCard(gaps, uncounted, busy, fetchGaps, zoom) {
+/** @param {Gap[]} gaps @param {Count & {uncounted: number}} count @param {boolean} busy @param {(gaps: Gap[]) => void} fetchGaps @param {(from: number, to: number) => void} zoom */
+function gapsCard(gaps, { expected, uncounted }, busy, fetchGaps, zoom) {
+  const noGap = expected ? t("No gap in this period.") : t("No slot is expected in this period.");
   const fillable = gaps.filter((g) => g.outlook !== "no source");
   const around = (/** @type {Gap} */ g) => {
     const [from, to] = [Date.parse(g.from), Date.parse(g.to)];
@@ -120,7 +121,7 @@ function gapsCard(gaps, uncounted, busy, fetchGaps, zoom) {
     [t("Reason"), (g) => [g.points?.join(", "), g.reason].filter(Boolean).join(": "), "words"],
     [t("Outlook"), (g) => h("span", "soft", wordFor(outlooks, g.outlook))],
     ["", (g) => [fillable.includes(g) && button(t("Fetch"), () => fetchGaps([g]), { disabled: busy, class: "fetch" }), " ", button(t("Show"), () => around(g))], "number"],
-  ], uncounted ? t("No gap while it was polled. For {0} slots of this period it was not.", uncounted) : t("No gap in this period.")), gaps.length > mostGaps && h("footer", "soft", t("The latest {0} of {1}.", mostGaps, gaps.length)));
+  ], uncounted ? t("No gap while it was polled. For {0} slots of this period it was not.", uncounted) : noGap), gaps.length > mostGaps && h("footer", "soft", t("The latest {0} of {1}.", mostGaps, gaps.length)));
   if (fillable.length > 1) list.firstElementChild?.append(button(t("Fetch all from the device's log"), () => fetchGaps(fillable), { disabled: busy }));
   return list;
 }
