@@ -10,6 +10,7 @@ import (
 
 	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/rollcall-agent/rollcall/internal/testserver"
 )
@@ -122,6 +123,10 @@ func TestTheConsoleShowsABill(t *testing.T) {
 	b.sees(".figures", "480.00 kWh the readings cover only part of the period")
 	b.lacks("main", "all of it measured")
 
+	t.Log("a total that lacks a meter is unknown")
+	b.visit("reports?by=day&from=2026-01-09&to=2026-01-10")
+	b.sees(".figures", "Consumption Unknown no figure for main")
+
 	t.Log("a virtual meter by itself")
 	b.visit(twoDays + "&device=loss")
 	b.sees(".figures", "96.00 kWh all of it measured")
@@ -158,6 +163,7 @@ func TestTheConsoleSettlesAnOpenQuestion(t *testing.T) {
 		b.click(".corrections button", "Undo")
 		b.enter(".action [name=reason]", "a mistake")
 		b.click(".action button", "Undo the correction")
+		b.sees("[role=status]", "is undone")
 		b.sees(".questions", "+50,001 kWh")
 		b.sees(".corrections li", "Undone Li Na", "a mistake")
 	}
@@ -180,6 +186,11 @@ func TestTheConsoleSettlesAnOpenQuestion(t *testing.T) {
 	b.until(`document.querySelector(".action [name=reason]").value === %q`, hostile)
 	b.quiet("400")
 	b.sound()
+	b.enter(".action [name=factor]", "4/2")
+	b.click(".action button", "Record")
+	b.sees(".corrections li", "Multiplied by", "from 2026-01-01 08:00:00 to 2026-01-06 12:00:00")
+	b.sees(".figures", "110.00 kWh")
+	undo()
 
 	t.Log("an improbable exchange is recorded only on request")
 	settle("Meter exchanged", map[string]string{"old": "14950", "new": "51495"})
@@ -189,8 +200,11 @@ func TestTheConsoleSettlesAnOpenQuestion(t *testing.T) {
 	b.quiet("400")
 	undo()
 
-	settle("Dismiss", nil)
-	b.sees(".corrections li", "is dismissed")
+	t.Log("with the keyboard")
+	b.until("(%s.focus(), true)", finding(".questions button", "Dismiss"))
+	must(t, b.Do(chromedp.KeyEvent(kb.Enter+kb.Escape+kb.Enter+"a fault"+kb.Enter)))
+	b.sees(".corrections li", "is dismissed", "Li Na", "a fault")
+	b.sees("[role=status]:focus", "is recorded for ws-1")
 	b.sees(".figures", "95.00 kWh")
 	b.counts(".questions", 0)
 	b.quiet()

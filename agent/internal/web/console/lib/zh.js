@@ -456,6 +456,7 @@ export default {
   "Undone": "已撤销",
   "unknown": "未知",
   "Unknown": "未知",
+  "Unknown, and so not ranked: {0}": "用量未知，未参与排行：{0}",
   "Unreachable": "无法连接",
   "Up to": "止",
   "Up to, not including": "止（不含当日）",

@@ -91,7 +91,7 @@ function reportView(report, selection, actor, signal) {
     quantities.length > 1 && h("p", "note", t("The selection has more than one unit or kind, and each is added up by itself.")),
     quantities.map((quantity) => [
       summary(quantity, report, selection),
-      drawing(quantity, selection, signal),
+      drawing(quantity, selection, !!report.unreachable?.length, signal),
       h("div", "pair", tariffCard(quantity), ranking(quantity)),
       groupsCard(quantity, selection),
       metersCard(quantity),

@@ -56,14 +56,15 @@ function valueText(row, counter) {
   return `${isRough(row) ? "≈ " : ""}${figure(row.consumption)} ${row.unit}`;
 }
 
-/** @param {import("./quantities.js").Quantity} quantity @param {import("./selection.js").Selection} selection @param {AbortSignal} signal */
-export function drawing({ periodTotals, counter, unit }, { period, pipeline }, signal) {
-  if (period === "" || !periodTotals.length) return null;
+/** @param {import("./quantities.js").Quantity} quantity @param {import("./selection.js").Selection} selection
+ * @param {boolean} lacksMembers whether a member of the fleet did not answer @param {AbortSignal} signal */
+export function drawing({ periodTotals, counter, unit }, { period, pipeline }, lacksMembers, signal) {
+  if (period === "" || periodTotals.every((row) => row.consumption === null)) return null;
   // The totals are not split by shift, even if the rows are.
   const periods = new Periods(period, false, pipeline);
   const bars = periodTotals.map((row) => {
     const short = periods.shortfall(row);
-    return { row, short, whole: !short && !isRough(row) };
+    return { row, short, whole: !short && !lacksMembers && !isRough(row) };
   });
   const { options, columns, key } = counter ? consumptionLook(bars) : statisticsLook(bars);
   const readout = h("output", "soft");

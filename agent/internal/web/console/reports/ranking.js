@@ -3,7 +3,7 @@ import { h } from "../lib/dom.js";
 import { figure } from "../lib/format.js";
 import { cardHead, meter } from "../lib/parts.js";
 import { t } from "../lib/words.js";
-import { isRough, nameOf } from "./cells.js";
+import { isRough, nameList, nameOf } from "./cells.js";
 import { parentFinder, treeOf } from "./tree.js";
 
 /** @typedef {import("./tree.js").Branch} Branch */
@@ -44,10 +44,13 @@ export function ranking(quantity) {
   const lines = largest(grouped ? candidates.map((row) => ({ row, depth: 0, children: [] })) : treeOf(candidates));
   const top = Math.max(...lines.map((line) => line.row.consumption ?? 0));
   const note = grouped ? overlapNote(quantity) : lines.some((line) => line.depth > 0) && t("A sub-meter is part of the meter above it, and is not added again.");
+  // What is unknown may be the largest of all.
+  const unranked = candidates.filter((row) => row.consumption === null && !lines.some((line) => line.row === row)).map(nameOf);
+  const notes = [unranked.length > 0 && t("Unknown, and so not ranked: {0}", nameList(unranked, 5)), note].filter(Boolean);
   return h("section", "card ranking", cardHead([t("Largest consumers"), " ", h("small", {}, quantity.unit)]),
     h("div", "pad ranks", lines.map(({ row, depth }) => h("div", { class: depth > 0 && "part", style: `--depth: ${depth}` },
       h("span", "indented", depth > 0 && h("small", {}, t("of which"), " "), nameOf(row)),
       row.consumption == null ? h("span") : meter(row.consumption / top),
       h("span", "number", row.consumption == null ? t("Unknown") : [isRough(row) && "≈ ", figure(row.consumption)])))),
-    note && h("footer", "soft", note));
+    notes.length > 0 && h("footer", "soft", notes.map((text) => h("p", {}, text))));
 }

@@ -67,7 +67,7 @@ function statisticsFigures(total) {
 /** Time in which a device was not recorded has no slots, so 100 % need not mean the whole period. @param {ReportRow} total */
 function completenessFigure(total) {
   const shown = completeness(total);
-  return total.partial ? { ...shown, note: shown.note + t("; time with no record is not counted") } : shown;
+  return total.partial || total.missing?.length ? { ...shown, note: shown.note + t("; time with no record is not counted") } : shown;
 }
 
 /** @param {Quantity} quantity @param {FullReport} report @param {import("./selection.js").Selection} selection */

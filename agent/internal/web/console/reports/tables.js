@@ -17,7 +17,7 @@ const pageSize = 15;
 /** @param {ReportRow} row */
 function peakCell(row) {
   if (row.peak_demand == null || !row.peak_at) return unknown;
-  return [h("small", {}, minute(row.peak_at).slice(5)), " ", figure(row.peak_demand)];
+  return [figure(row.peak_demand), " ", h("small", {}, `(${minute(row.peak_at).slice(5)})`)];
 }
 
 /** The columns with which every table of rows ends. @param {Quantity} quantity @param {ReportRow[]} rows @returns {Column[]} */
