@@ -47,7 +47,10 @@ func (v VirtualMeter) doubts(sources []*sdk.Source, all []VirtualMeter) (doubts 
 	patterns := slices.DeleteFunc(slices.Concat(v.Add, v.Subtract), isVirtual)
 	devices, messages := matchCounters(sources, v.Input, v.Point, patterns)
 	added, subtracted := Select(v.Add...), Select(v.Subtract...)
-	both := slices.IndexFunc(devices, func(name string) bool { return added.Match(name) && subtracted.Match(name) })
+	both := slices.IndexFunc(devices, func(name string) bool {
+		// A glob passes over a device that the other list names.
+		return added.Match(name) && subtracted.Match(name) && slices.Contains(v.Add, name) == slices.Contains(v.Subtract, name)
+	})
 	if len(v.Subtract) > 0 && both >= 0 {
 		messages = append(messages, fmt.Sprintf("%q matches both add and subtract", devices[both]))
 	}

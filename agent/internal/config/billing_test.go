@@ -162,7 +162,8 @@ func TestDoubtsAboutBilling(t *testing.T) {
 		loss + "subtract = ['ws-*']\n[[tariffs]]\nname = 'a'\ndevices = ['loss']": "",
 
 		loss + "subtract = ['w-*']":                   `virtual meter "loss": "w-*" matches no device with the counter "energy"`,
-		loss + "subtract = ['*']":                     `"main" matches both add and subtract`,
+		loss + "subtract = ['*']":                     "",
+		loss + "subtract = ['main']":                  `"main" matches both add and subtract`,
 		loss + "per = ['main']\nper_point = 'power'":  `"power" matches no counter`,
 		strings.Replace(loss, "'meters'", "'m*'", 1):  `"m*" matches no input`,
 		"[[tariffs]]\nname = 'a'\ndays = ['holiday']": "it is for holidays, and there are none",

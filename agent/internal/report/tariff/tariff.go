@@ -76,8 +76,3 @@ func At(windows []Window, day Day, quarter int) int {
 	}
 	return ordinary
 }
-
-// Find returns the index of the window that covers a local time on an ordinary day, or -1.
-func Find(windows []Window, t time.Time) int {
-	return At(windows, OrdinaryDay(DateOf(t)), t.Hour()*4+t.Minute()/15)
-}

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-func TestFind(t *testing.T) {
+func TestAt(t *testing.T) {
 	one := func(s Span, err error) Spans {
 		if err != nil {
 			t.Fatal(err)
@@ -31,10 +31,11 @@ func TestFind(t *testing.T) {
 		"2024-02-29 08:00": "winter", "2024-03-01 08:00": "rest", "2024-11-14 08:00": "rest", "2024-11-15 08:00": "winter",
 	} {
 		when, _ := time.Parse("2006-01-02 15:04", at)
-		if got := windows[Find(windows, when)].Name; got != want {
+		day, quarter := OrdinaryDay(DateOf(when)), when.Hour()*4+when.Minute()/15
+		if got := windows[At(windows, day, quarter)].Name; got != want {
 			t.Errorf("%s is %s, want %s", at, got, want)
 		}
-		if uncovered := Find(windows[1:], when) < 0; uncovered != (want == "rest") {
+		if uncovered := At(windows[1:], day, quarter) < 0; uncovered != (want == "rest") {
 			t.Errorf("with no window for the rest, %s is uncovered: %t", at, uncovered)
 		}
 	}
