@@ -31,6 +31,7 @@ func main() {
 	bin := pflag.String("bin", "bin", "the folder of the built programs")
 	ropeTime := pflag.Duration("rope-time", 500*time.Second, "how long the rope runs")
 	fastRate := pflag.Int("fast-rope-rate", 5_000_000, "the samples a second of fast-rope")
+	billMeters := pflag.Int("bill-meters", 2000, "how many meters the bill is for")
 	repeats := pflag.Int("repeats", 3, "how many times ten seconds each collector is watched")
 	peers := pflag.String("peers", "", "measure only the peers whose names contain this")
 	pflag.Parse()
@@ -39,11 +40,14 @@ func main() {
 		{"small", smallLoad.compare(*repeats, rivals)}, {"medium", mediumLoad.compare(*repeats, rivals)}, {"large", largeLoad.compare(*repeats, rivals)}, {"idle", idling},
 		{"round", roundTime}, {"auto", automaticConcurrency}, {"weak", weakNetwork},
 		{"rope", ropeInspection(*ropeTime)}, {"fast-rope", fastRope(*fastRate)},
-		{"history", lookingBack}, {"backlog", drainBacklog}, {"etcd", etcdLoad},
+		{"history", lookingBack}, {"bill", monthlyBill(*billMeters)}, {"backlog", drainBacklog}, {"etcd", etcdLoad},
 		{"live", liveCurve}, {"roll-call", largeRollCall},
 	})
 	if *repeats < 1 || *fastRate < 1 || *ropeTime <= 0 {
 		err = errors.New("--repeats, --fast-rope-rate and --rope-time must be above 0")
+	}
+	if *billMeters < 10 || *billMeters > 10_000 {
+		err = errors.New("--bill-meters must be from 10 to 10,000")
 	}
 	if err = errors.Join(err, noPeer); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)

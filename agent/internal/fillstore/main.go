@@ -1,6 +1,8 @@
 // Command fillstore writes days of readings into a new data folder, for the
 // benchmarks: fillstore DIR DAYS [OUTPUT...]. It goes through the real store and
 // summaries, with one commit for every five minutes. All of it is the backlog of each OUTPUT.
+//
+// fillstore --bill DIR METERS writes months of quarter hours instead, and prints what was truly used.
 package main
 
 import (
@@ -31,7 +33,17 @@ func (c *setClock) Nap(time.Time) time.Duration { return 0 }
 
 func main() {
 	if len(os.Args) < 3 {
-		log.Fatal("usage: fillstore DIR DAYS [OUTPUT...]")
+		log.Fatal("usage: fillstore DIR DAYS [OUTPUT...], or fillstore --bill DIR METERS")
+	}
+	if len(os.Args) == 4 && os.Args[1] == "--bill" {
+		meters, err := strconv.Atoi(os.Args[3])
+		if err == nil {
+			err = fillBill(os.Args[2], meters)
+		}
+		if err != nil {
+			log.Fatal(err)
+		}
+		return
 	}
 	days, err := strconv.Atoi(os.Args[2])
 	if err == nil {
@@ -42,9 +54,13 @@ func main() {
 	}
 }
 
+func storeOptions(c *setClock) store.Options {
+	return store.Options{Limits: store.Limits{Retention: 1e4 * time.Hour, MaxDisk: 1e11}, Clock: c, Log: slog.Default()}
+}
+
 func fill(dir string, days int, outputs []string) error {
 	c := &setClock{time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
-	s, err := store.Open(dir, store.Options{Limits: store.Limits{Retention: 1e4 * time.Hour, MaxDisk: 1e11}, Clock: c, Log: slog.Default()})
+	s, err := store.Open(dir, storeOptions(c))
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,145 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/rollcall-agent/rollcall/internal/rig"
+)
+
+const billTarget = 2 * time.Second
+
+const billPipeline = `
+[agent]
+timezone = "UTC"
+
+[[inputs.modbus]]
+name = "meters"
+interval = "15m"
+devices_file = "meters.csv"
+points = [{ name = "energy", register = "input:0", type = "uint32", scale = 0.01, unit = "kWh", counter = true, ratio = "ct_pt" }]
+
+[[tariffs]]
+name = "peak"
+price = 1.10
+hours = ["08:00-11:00", "18:00-21:00"]
+
+[[tariffs]]
+name = "valley"
+price = 0.35
+hours = ["22:00-06:00"]
+
+[[tariffs]]
+name = "standard"
+price = 0.68
+`
+
+// tariffAt is billPipeline's tariff in an hour of the day.
+func tariffAt(hour int) (name, price string) {
+	switch {
+	case hour >= 8 && hour < 11, hour >= 18 && hour < 21:
+		return "peak", "1.10"
+	case hour >= 22 || hour < 6:
+		return "valley", "0.35"
+	}
+	return "standard", "0.68"
+}
+
+// billTruth is what `fillstore --bill` prints.
+type billTruth struct {
+	Readings  int
+	Devices   string
+	WattHours map[string][24]int64 // by workshop and hour of the day
+}
+
+type billRow struct {
+	Group, Tariff     string
+	Consumption, Cost decimal.Decimal
+	Notes             []struct{ Kind string }
+}
+
+func monthlyBill(meters int) func(rig.Site) (bool, error) {
+	return func(site rig.Site) (bool, error) {
+		fmt.Printf("a month's bill by workshop for %d meters. Target: exact, in under %v.\n", meters, billTarget)
+		fill := exec.Command("go", "run", "./agent/internal/fillstore", "--bill", filepath.Join(site.Dir, "data"), strconv.Itoa(meters))
+		fill.Stderr = os.Stderr
+		out, err := fill.Output()
+		if err != nil {
+			return false, fmt.Errorf("filling the store: %w", err)
+		}
+		var truth billTruth
+		if err := json.Unmarshal(out, &truth); err != nil {
+			return false, err
+		}
+		for name, text := range map[string]string{"rollcall.toml": billPipeline, "meters.csv": truth.Devices} {
+			if err := site.Write(name, text); err != nil {
+				return false, err
+			}
+		}
+
+		var times []time.Duration
+		var summary string
+		for range 5 {
+			start := time.Now()
+			result := site.Do("report", "--from", "2026-03-01", "--to", "2026-04-01", "--by", "month", "--by", "tariff", "--group-by", "workshop", "--json")
+			times = append(times, time.Since(start).Round(time.Millisecond))
+			if result.Status != 0 {
+				return false, fmt.Errorf("rollcall report ended with status %d: %s", result.Status, result.Stderr)
+			}
+			if summary, err = checkBill(result.Stdout, truth); err != nil {
+				return false, err
+			}
+		}
+		slices.Sort(times)
+		fmt.Printf("  %d readings; %s; median %v (%v to %v)\n", truth.Readings, summary, times[2], times[0], times[4])
+		return times[2] < billTarget, nil
+	}
+}
+
+// checkBill compares each row with the truth, and describes the bill.
+func checkBill(printed string, truth billTruth) (string, error) {
+	var bill struct{ Rows []billRow }
+	if err := json.Unmarshal([]byte(printed), &bill); err != nil {
+		return "", fmt.Errorf("reading the bill: %w", err)
+	}
+	wanted := map[[2]string]billRow{}
+	for workshop, hours := range truth.WattHours {
+		for hour, wattHours := range hours {
+			tariff, price := tariffAt(hour)
+			used := decimal.New(wattHours, -3)
+			row := wanted[[2]string{workshop, tariff}]
+			row.Consumption = row.Consumption.Add(used)
+			row.Cost = row.Cost.Add(used.Mul(decimal.RequireFromString(price)))
+			wanted[[2]string{workshop, tariff}] = row
+		}
+	}
+	var consumption, cost decimal.Decimal
+	notes := map[string]int{}
+	for _, row := range bill.Rows {
+		want, found := wanted[[2]string{row.Group, row.Tariff}]
+		if !found || !row.Consumption.Equal(want.Consumption) || !row.Cost.Equal(want.Cost) {
+			return "", fmt.Errorf("%s at %s has %v kWh for %v, and the truth is %v for %v", row.Group, row.Tariff, row.Consumption, row.Cost, want.Consumption, want.Cost)
+		}
+		delete(wanted, [2]string{row.Group, row.Tariff})
+		consumption = consumption.Add(row.Consumption)
+		cost = cost.Add(row.Cost)
+		for _, note := range row.Notes {
+			notes[note.Kind]++
+		}
+	}
+	if len(wanted) > 0 {
+		return "", fmt.Errorf("the bill lacks %d rows", len(wanted))
+	}
+	if notes["glitch"] == 0 || notes["declared"] == 0 {
+		return "", fmt.Errorf("the bill must note glitches and wraps, and has these notes: %v", notes)
+	}
+	return fmt.Sprintf("%v kWh for %v, exact, with %d glitches and %d wraps", consumption, cost, notes["glitch"], notes["declared"]), nil
+}
