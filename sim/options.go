@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -45,6 +46,7 @@ type options struct {
 	faults      []string
 	rules       []plant.Rule // one for each of faults
 	dir         string
+	factoryDir  string
 	history     string // the table that reads the transmitters' logs, if they keep any
 	rope        ropeOptions
 
@@ -69,6 +71,7 @@ func parse(args []string, help io.Writer) (*options, error) {
 	o.rope.addFlags(f)
 	f.StringVar(&o.dir, "dir", "", "write a pipeline for this plant, and its device lists, in this `folder`")
 	f.BoolVar(&o.demo, "demo", false, "a small plant on free ports, with recurring faults and a rope")
+	f.StringVar(&o.factoryDir, "factory", "", "serve the factory of conf/factory, and write its past in this `folder`")
 	f.BoolVar(&o.exitWithStdin, "exit-with-stdin", false, "stop when standard input closes")
 	f.BoolVarP(&o.verbose, "verbose", "v", false, "log each fault as it goes on and off, and the rope's planted flaws")
 	if err := f.Parse(args); err != nil {
@@ -81,6 +84,12 @@ func parse(args []string, help io.Writer) (*options, error) {
 		return nil, errors.New("--units must be at least 1")
 	case o.maxRequests < 0:
 		return nil, errors.New("--max-requests cannot be negative")
+	case f.Changed("factory") && (o.factoryDir == "" || slices.ContainsFunc([]string{"devices", "meters", "units", "demo", "dir"}, f.Changed)):
+		return nil, errors.New("--factory takes a folder and has its own plant, so it takes no --devices, --meters, --units, --demo or --dir")
+	case o.factoryDir != "":
+		o.plant.Factory = true
+		o.plant.Transmitters = 0
+		o.plant.Units = len(plant.FactoryDevices())
 	case o.demo && (f.Changed("devices") || f.Changed("meters") || f.Changed("units")):
 		return nil, errors.New("--demo has its own plant, so it takes no --devices, --meters or --units")
 	case o.demo:
@@ -109,7 +118,7 @@ func parse(args []string, help io.Writer) (*options, error) {
 }
 
 func (o *options) ropeAlone() bool {
-	return o.rope.metres > 0 && o.plant.Transmitters == 0 && o.plant.Meters == 0
+	return o.rope.metres > 0 && o.plant.Transmitters == 0 && o.plant.Meters == 0 && !o.plant.Factory
 }
 
 func (o *options) useDemo(keepPort bool) {

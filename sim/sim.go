@@ -9,8 +9,10 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -86,6 +88,13 @@ func serve(ctx context.Context, o *options, stdin io.Reader, stdout, stderr io.W
 		}()
 		o.rope.logPlanted(o.plant.Log)
 		ready = append(ready, fmt.Sprintf("a rope sensor at %s that sends to %s", o.rope.address, o.rope.config.To))
+	}
+	if o.factoryDir != "" {
+		since, err := writeFactoryPast(o.factoryDir, time.Now())
+		if err != nil {
+			return err
+		}
+		ready = append(ready, "their past since "+since.Format(time.DateOnly)+" in "+filepath.Join(o.factoryDir, "past-*.csv"))
 	}
 	if o.dir != "" {
 		pipeline, err := writePipeline(o, devices)

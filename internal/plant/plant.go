@@ -31,6 +31,8 @@ type Config struct {
 	// How many devices there are of each model. They are named th-001, em-001
 	// and dev-001 onward, and take their addresses in that order.
 	Transmitters, Meters, Blanks int
+	// Factory adds the devices of [FactoryDevices] after those.
+	Factory bool
 	// Units is how many devices share an address, as unit ids from 1. Zero means one.
 	Units int
 	// Port is the first of consecutive ports. Zero means any free ones.
@@ -54,6 +56,9 @@ type Config struct {
 func (c Config) Validate() error {
 	counts := []int{c.Transmitters, c.Meters, c.Blanks}
 	total, units := c.Transmitters+c.Meters+c.Blanks, max(c.Units, 1)
+	if c.Factory {
+		total += len(FactoryDevices())
+	}
 	addresses := (total + units - 1) / units
 	switch {
 	case slices.Min(counts) < 0:
@@ -106,6 +111,12 @@ func Start(c Config) (*Plant, error) {
 	p.add(Transmitter, c.Transmitters)
 	p.add(Meter, c.Meters)
 	p.add(Blank, c.Blanks)
+	if c.Factory {
+		for _, d := range FactoryDevices() {
+			p.devices = append(p.devices, d)
+			p.byName[d.Name] = d
+		}
+	}
 	for units := range slices.Chunk(p.devices, max(c.Units, 1)) {
 		port := c.Port
 		if port != 0 {
