@@ -137,8 +137,8 @@ func (d *Device) blameOwn(key, message string) Mistakes {
 }
 
 // CheckRatios compares a device's ratios with what its plugin says of its points.
-// all is the kinds of ratio that its points have, and picked those of the points that are stored.
-func (d *Device) CheckRatios(all, picked []sdk.Ratio) Mistakes {
+// all is the kinds of ratio that its points have, picked or not.
+func (d *Device) CheckRatios(all []sdk.Ratio) Mistakes {
 	if d.ratioRefused() {
 		return nil
 	}
@@ -157,9 +157,9 @@ func (d *Device) CheckRatios(all, picked []sdk.Ratio) Mistakes {
 		mustApply(sdk.RatioPT, m.PT)
 		return found
 	}
-	if cmp.Or(m.Multiplier, 1) != 1 && (slices.Contains(picked, sdk.RatioCT) || slices.Contains(picked, sdk.RatioPT)) {
+	if cmp.Or(m.Multiplier, 1) != 1 && (slices.Contains(all, sdk.RatioCT) || slices.Contains(all, sdk.RatioPT)) {
 		return d.blameOwn("multiplier", "a multiplier alone does not say how to multiply the device's currents and voltages; "+
-			"give ct_ratio in its place, with pt_ratio if there is a voltage transformer, or pick only power and energy")
+			"call it ct_ratio if there is no voltage transformer or you pick only power and energy, or else give both ct_ratio and pt_ratio")
 	}
 	mustApply(sdk.RatioCTPT, m.Multiplier)
 	return found

@@ -187,22 +187,22 @@ func TestARatioMustApplyToAPoint(t *testing.T) {
 	energy := []sdk.Ratio{sdk.RatioCTPT}
 	all := []sdk.Ratio{sdk.RatioCT, sdk.RatioCTPT}
 	for _, c := range []struct {
-		cells       string
-		all, picked []sdk.Ratio
-		want        string
+		cells string
+		all   []sdk.Ratio
+		want  string
 	}{
-		{"40,,", nil, nil, `column "ct": ct_ratio is 40, but it applies to no point; set ratio = "ct" or "ct_pt"`},
-		{"40,100,", all[:1], all[:1], `column "pt": pt_ratio is 100, but it applies to no point`},
-		{",,40", nil, nil, `column "multiplier": multiplier is 40, but it applies to no point; set ratio = "ct_pt" on`},
-		{",,40", all, all, `column "multiplier": a multiplier alone does not say`},
-		{"40,100,", all, nil, ""},
-		{"40,,40", all, all, ""},
-		{",,40", all, energy, ""},
-		{",,1", all, all, ""},
-		{"5/5,1,", nil, nil, ""},
+		{"40,,", nil, `column "ct": ct_ratio is 40, but it applies to no point; set ratio = "ct" or "ct_pt"`},
+		{"40,100,", all[:1], `column "pt": pt_ratio is 100, but it applies to no point`},
+		{",,40", nil, `column "multiplier": multiplier is 40, but it applies to no point; set ratio = "ct_pt" on`},
+		{",,40", all, `column "multiplier": a multiplier alone does not say`},
+		{"40,100,", all, ""},
+		{"40,,40", all, ""},
+		{",,40", energy, ""},
+		{",,1", all, ""},
+		{"5/5,1,", nil, ""},
 	} {
 		d := mustLoad(t, listedMeters, "d.csv", "name,ct,pt,multiplier\na,"+c.cells).Inputs[0].Devices[0]
-		if found := d.CheckRatios(c.all, c.picked); c.want == "" {
+		if found := d.CheckRatios(c.all); c.want == "" {
 			expect(t, found)
 		} else {
 			expect(t, found, `d.csv:2: device "a", `+c.want)

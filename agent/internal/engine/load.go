@@ -226,7 +226,7 @@ func (l *loader) loadDevices(in *config.Input, before map[ledger.Key]*Device) []
 			continue
 		}
 		d.plugin = plugin
-		l.mistakes = append(l.mistakes, own.CheckRatios(layout.allRatios, layout.pickedRatios)...)
+		l.mistakes = append(l.mistakes, own.CheckRatios(layout.ratios)...)
 		if len(layout.picked) > 0 {
 			picks[d.ID] = layout.picked
 		}

@@ -19,8 +19,8 @@ type layout struct {
 	limits             []sdk.Limits // as the meter shows its values
 	// widened is set if a whole number is stored as a float.
 	widened bool
-	// The kinds of ratio that the plugin's points have, and that the picked ones have.
-	allRatios, pickedRatios []sdk.Ratio
+	// ratios is the kinds of ratio that the plugin's points have, picked or not.
+	ratios []sdk.Ratio
 }
 
 // layouts makes the layouts of one input's devices.
@@ -66,8 +66,7 @@ func (all *layouts) of(own *config.Device, described host.Device) *layout {
 	l.points = pick(described.Points, l.picked)
 	l.limits = pick(described.Limits, l.picked)
 	l.declared = pick(described.Metering, l.picked)
-	l.allRatios = ratiosOf(described.Metering)
-	l.pickedRatios = ratiosOf(l.declared)
+	l.ratios = ratiosOf(described.Metering)
 	l.recorded = host.Recorded(l.points, l.declared)
 	for i, m := range l.declared {
 		p := &l.points[i]
