@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -88,4 +89,46 @@ func TestMidnightRowsInAnyPartsAndOrderEachGetOneSlot(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheLastWinterRowLeavesRoomForTheFirstSummerRow(t *testing.T) {
+	// In London the input's slots fit the winter. The clocks changed on the 28th.
+	const winter, summer = "1999-03-27,d0,1\n1999-03-28,d0,2\n", "1999-03-29,d0,3\n1999-03-30,d0,4\n"
+	for _, tables := range [][]string{{winter, summer}, {summer, winter}} {
+		dir := t.TempDir()
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(t, dir, 24*time.Hour, 0)
+			w.run(true, func(s *service) {
+				for _, rows := range slices.Concat(tables, tables) {
+					q := api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte("time,device,v\n" + rows), Timezone: "Europe/London"}
+					result, err := s.Import(t.Context(), q, nil)
+					if err != nil || len(result.RefusedRows)+len(result.Refused) > 0 {
+						t.Errorf("%q gave %+v, %v", rows, result, err)
+					}
+				}
+			})
+			if got := w.gaps().Devices[0]; got.Good != 4 || got.Expected != 4 {
+				t.Errorf("%d of %d slots are Good", got.Good, got.Expected)
+			}
+		})
+	}
+}
+
+func TestRowsAtMidnightUTCStayCompleteIfAFileEndsAsTheClocksChange(t *testing.T) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, dir, 24*time.Hour, 0)
+		w.run(true, func(s *service) {
+			for _, rows := range []string{"1999-03-27T00:00Z,d0,1\n1999-03-28T00:00Z,d0,2\n", "1999-03-29T00:00Z,d0,3\n1999-03-30T00:00Z,d0,4\n"} {
+				q := api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte("time,device,v\n" + rows), Timezone: "Europe/London"}
+				result, err := s.Import(t.Context(), q, nil)
+				if err != nil || result.Added != 2 {
+					t.Errorf("%q gave %+v, %v", rows, result, err)
+				}
+			}
+		})
+		if got := w.gaps().Devices[0]; got.Good != 4 || got.Expected != 4 {
+			t.Errorf("%d of %d slots are Good", got.Good, got.Expected)
+		}
+	})
 }

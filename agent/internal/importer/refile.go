@@ -38,12 +38,12 @@ func refile(rows []*row, o Options) error {
 		return nil
 	}
 	var times []time.Time
-	far := false
+	mayNeedIt := false
 	for _, r := range nearestRows(rows) {
 		times = append(times, r.at)
-		far = far || r.away() >= longMove
+		mayNeedIt = mayNeedIt || r.away() >= longMove || clocksChange(r.slot, source.Interval, o.Zone)
 	}
-	if !far {
+	if !mayNeedIt {
 		return nil
 	}
 	found, regular := findRoutine(times, source.Interval, o.Zone)
@@ -69,7 +69,18 @@ func refile(rows []*row, o Options) error {
 	return nil
 }
 
-func (f *refiler) needsOwnSlot(at time.Time) bool { return f.scheduleAt(at) != f.configured }
+// clocksChange reports whether a zone's clocks are put forward or back during a slot.
+func clocksChange(slot time.Time, length time.Duration, zone *time.Location) bool {
+	_, before := slot.In(zone).Zone()
+	_, after := slot.Add(length).In(zone).Zone()
+	return before != after
+}
+
+// needsOwnSlot also finds the last row that fits the input's slots before the clocks
+// change. Its slot must end where the next row's begins, which may come in another file.
+func (f *refiler) needsOwnSlot(at time.Time) bool {
+	return f.scheduleAt(at) != f.configured || f.scheduleAt(at.Add(f.routine.interval)) != f.configured
+}
 
 // scheduleAt returns the slots that keep the routine at this time. Those of the input, or
 // of earlier records, are taken if they are near, so that files which differ by minutes agree.
