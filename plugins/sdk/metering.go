@@ -30,8 +30,8 @@ type Metering struct {
 	// Ratio is applied by the agent. The input gives the value as the meter shows it.
 	Ratio Ratio
 	// Scale and Offset are how the input makes a value of the device's number. When a
-	// counter's change, the agent knows that the jump is no consumption. Any other
-	// point's Scale is only shown by `rollcall check`. A Scale of 0 declares nothing.
+	// counter's change, the agent knows that the jump is no consumption. They are recorded for a
+	// point with a Ratio too, and otherwise only shown by `rollcall check`. A Scale of 0 declares nothing.
 	Scale, Offset float64
 	// Rollover is by how much a counter falls when it runs over, as the meter shows it.
 	Rollover float64

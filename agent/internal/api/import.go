@@ -174,6 +174,7 @@ func addTally(sum *backfill.Tally, part backfill.Tally) {
 	sum.Suspect += part.Suspect
 	sum.Kept += part.Kept
 	sum.Differing += part.Differing
+	sum.EarlierRatio += part.EarlierRatio
 	for reason, n := range part.Refused {
 		if sum.Refused == nil {
 			sum.Refused = map[string]int{}

@@ -245,7 +245,7 @@ func (a *audit) judge(whole ledger.Period) (sum finding, err error) {
 			c.logged = appendNumber(c.logged, r.Slot, r.Slot, r.Values[point])
 		}
 		for _, r := range a.polls {
-			c.polled = appendNumber(c.polled, r.Slot, r.CollectedAt, asShown(r, c.point))
+			c.polled = appendNumber(c.polled, r.Slot, r.CollectedAt, asShown(r, source, point))
 		}
 		c.logged = inOrder(c.logged)
 		c.polled = inOrder(c.polled)

@@ -65,6 +65,8 @@ type Tally struct {
 	Kept int `json:"kept"`
 	// Differing is those of the kept that were not the same.
 	Differing int `json:"differing"`
+	// EarlierRatio were multiplied by the ratio that their slot had, which is not the present one.
+	EarlierRatio int `json:"earlier_ratio,omitempty"`
 	// Refused could not be stored; it counts them by reason.
 	Refused map[string]int `json:"refused"`
 }

@@ -58,11 +58,8 @@ func (v *Reviser) Revise(o Offer, tally *Tally, progress func(done int)) error {
 		slots[len(slots)-1] = append(slots[len(slots)-1], r)
 	}
 	if o.Flag != 0 {
-		if err := v.useRatiosOfSlots(o.Readings); err != nil {
+		if err := v.useFactsOfSlots(o, tally); err != nil {
 			return err
-		}
-		if o.AsShown {
-			multiply(o.Readings)
 		}
 		answered, err := v.checkPast(o.Readings)
 		if err != nil {

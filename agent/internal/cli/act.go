@@ -55,6 +55,9 @@ func describeTally(t backfill.Tally) string {
 	if t.Suspect > 0 {
 		parts = append(parts, number(t.Suspect)+" stored as suspect")
 	}
+	if t.EarlierRatio > 0 {
+		parts = append(parts, number(t.EarlierRatio)+" multiplied by the ratio that their slots had, which is not the present one")
+	}
 	for _, reason := range slices.Sorted(maps.Keys(t.Refused)) {
 		parts = append(parts, fmt.Sprintf("%s refused (%s)", number(t.Refused[reason]), reason))
 	}

@@ -8,8 +8,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/importer"
 	"github.com/rollcall-agent/rollcall/agent/internal/poll"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -55,6 +57,90 @@ func TestAGapIsFilledWithTheRatioThatItsSlotsHad(t *testing.T) {
 			t.Errorf("%d slots were filled, and the gaps are %q", filled, gaps)
 		}
 	})
+}
+
+// afterAnOutage imports a value for a slot of an outage, after the device has been
+// declared anew. It returns the stored reading, or nil.
+func afterAnOutage(t *testing.T, then, now func(*sdk.Source), applyRatio bool) (stored *sdk.Reading, result api.ImportResult) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, dir, time.Minute, 0)
+		plain := *w.sources[0]
+		slot := time.Now().Add(5 * time.Minute)
+		then(w.sources[0])
+		w.run(false, func(*service) { time.Sleep(90 * time.Second) })
+		time.Sleep(10 * time.Minute)
+		w.run(false, func(*service) { time.Sleep(2 * time.Minute) })
+		w.sources[0] = &plain
+		now(w.sources[0])
+		w.run(false, func(s *service) {
+			table := "time,device,v\n" + slot.Format(time.RFC3339) + ",d0,7\n"
+			var err error
+			result, err = s.Import(t.Context(), api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte(table), Options: importer.Options{ApplyRatio: applyRatio}}, nil)
+			must(t, err)
+		})
+		for _, record := range w.records() {
+			if r, ok := record.(*sdk.Reading); ok && r.Slot.Equal(slot) {
+				stored = r
+			}
+		}
+	})
+	return stored, result
+}
+
+func TestAValueAsShownIsStoredInTheUnitsOfItsSlotOrNotAtAll(t *testing.T) {
+	declare := func(scale float64, kind sdk.Ratio, ct float64) func(*sdk.Source) {
+		return func(s *sdk.Source) { s.Meter = &sdk.Meter{CT: ct, Points: []sdk.Metering{{Ratio: kind, Scale: scale}}} }
+	}
+	const both = sdk.RatioCTPT
+	for name, c := range map[string]struct {
+		then, now func(*sdk.Source)
+		want      float64 // or 0 if it is refused
+		earlier   int
+	}{
+		"another transformer":                {declare(1, both, 40), declare(1, both, 120), 280, 1},
+		"a fractional one":                   {declare(1, both, 1.5), declare(1, both, 120), 10.5, 1},
+		"a plugin that tells no scale":       {declare(0, both, 40), declare(0, both, 120), 280, 1},
+		"no ratio then":                      {declare(1, "", 0), declare(1, both, 120), 7, 1},
+		"the ratio was in the scale":         {declare(120, "", 0), declare(1, both, 120), 840, 0},
+		"the ratio is in the scale now":      {declare(1, both, 120), declare(120, "", 0), 7, 0},
+		"both the scale and the ratio":       {declare(40, "", 0), declare(1, both, 120), 0, 0},
+		"nothing was recorded of the point":  {func(*sdk.Source) {}, declare(1, both, 120), 0, 0},
+		"the script may apply the ratio now": {declare(0, both, 120), declare(0, "", 0), 0, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			stored, result := afterAnOutage(t, c.then, c.now, true)
+			if c.want == 0 {
+				if stored != nil || len(result.Refused) != 1 {
+					t.Errorf("stored %v, with the result %+v", stored, result)
+				}
+				return
+			}
+			if stored == nil || stored.Values[0].Float() != c.want || result.EarlierRatio != c.earlier {
+				t.Fatalf("stored %v, with the result %+v; want %v", stored, result, c.want)
+			}
+			var want sdk.Source
+			c.then(&want)
+			if !stored.Source.Meter.Equal(want.Meter) {
+				t.Errorf("the reading has the meter %+v, and its neighbors %+v", stored.Source.Meter, want.Meter)
+			}
+		})
+	}
+}
+
+func TestAFilledGapHasTheParentAndTagsOfItsTime(t *testing.T) {
+	then := func(s *sdk.Source) {
+		s.Tags = map[string]string{"workshop": "paint"}
+		s.Meter = &sdk.Meter{Parent: "main", CT: 1.5, Points: []sdk.Metering{{Ratio: sdk.RatioCT}}}
+	}
+	now := func(s *sdk.Source) {
+		s.Tags = map[string]string{"workshop": "weld"}
+		s.Meter = &sdk.Meter{CT: 2, Points: []sdk.Metering{{Ratio: sdk.RatioCT}}}
+	}
+	stored, _ := afterAnOutage(t, then, now, false)
+	if stored == nil || stored.Values[0] != sdk.FloatValue(7) || stored.Source.Meter.Parent != "main" || stored.Source.Tags["workshop"] != "paint" {
+		t.Errorf("stored %+v", stored)
+	}
 }
 
 func TestAFractionalRatioMakesAPointAFloatOnEveryDevice(t *testing.T) {

@@ -55,11 +55,11 @@ type Device struct {
 }
 
 // Recorded returns what of the points' metering goes with their readings, or nil if nothing
-// does. That leaves out the scale of a point that is no counter, on which no history depends.
+// does. The scale matters later only for a counter, and for a point that a ratio multiplies.
 func Recorded(points []sdk.Point, declared []sdk.Metering) []sdk.Metering {
 	var recorded []sdk.Metering
 	for i, m := range declared {
-		if !points[i].Counter {
+		if !points[i].Counter && m.Ratio == "" {
 			m.Scale = 0
 			m.Offset = 0
 		}

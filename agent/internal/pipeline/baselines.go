@@ -239,7 +239,7 @@ func (b *baselines) find(source *sdk.Source) *baseline {
 }
 
 // PointIn returns the index that a point of one configuration of a device has in
-// another, or -1. With another type, unit or ratio, its values cannot be compared.
+// another, or -1. With another type, unit, ratio or scale, its values cannot be compared.
 func PointIn(other, source *sdk.Source, point int) int {
 	want := source.Points[point]
 	same := func(p sdk.Point) bool { return p.Name == want.Name && p.Type == want.Type && p.Unit == want.Unit }
@@ -248,6 +248,10 @@ func PointIn(other, source *sdk.Source, point int) int {
 		at = slices.IndexFunc(other.Points, same)
 	}
 	if at < 0 || other.Meter.Factor(at) != source.Meter.Factor(point) {
+		return -1
+	}
+	was, is := other.Meter.Point(at), source.Meter.Point(point)
+	if was.Scale != 0 && is.Scale != 0 && (was.Scale != is.Scale || was.Offset != is.Offset) {
 		return -1
 	}
 	return at

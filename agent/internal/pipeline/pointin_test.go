@@ -14,4 +14,11 @@ func TestValuesUnderAnotherRatioAreNoBaseline(t *testing.T) {
 	if amps, volts := PointIn(before, after, 0), PointIn(before, after, 1); amps != -1 || volts != 1 {
 		t.Errorf("the current is at %d and the voltage at %d, want -1 and 1", amps, volts)
 	}
+	scaled := func(scale float64) *sdk.Source {
+		return &sdk.Source{Points: points[:1], Meter: &sdk.Meter{Points: []sdk.Metering{{Scale: scale}}}}
+	}
+	// A scale that was not recorded is no other scale.
+	if changed, unrecorded := PointIn(scaled(0.1), scaled(0.01), 0), PointIn(before, scaled(0.01), 0); changed != -1 || unrecorded != 0 {
+		t.Errorf("under another scale the point is at %d, and under none at %d, want -1 and 0", changed, unrecorded)
+	}
 }

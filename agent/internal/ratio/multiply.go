@@ -89,19 +89,22 @@ func multiply(v sdk.Value, factor float64, stored sdk.Type) (product sdk.Value, 
 // Apply multiplies the values and suspect values of a reading, which are as the
 // meter shows them, by the ratios of its Source. A product that does not fit becomes a problem.
 func Apply(r *sdk.Reading) {
-	meter := r.Source.Meter
-	if meter == nil {
-		return
+	if r.Source.Meter != nil {
+		ApplyFactors(r, r.Source.Meter.Factor)
 	}
+}
+
+// ApplyFactors is [Apply] with another factor for each point.
+func ApplyFactors(r *sdk.Reading, factorOf func(point int) float64) {
 	for i := range r.Problems {
 		p := &r.Problems[i]
 		if !p.Suspect.IsZero() {
 			// A suspect that does not fit is dropped, and the problem stays.
-			p.Suspect, _ = Multiply(p.Suspect, meter.Factor(p.Point), r.Source.Points[p.Point].Type)
+			p.Suspect, _ = Multiply(p.Suspect, factorOf(p.Point), r.Source.Points[p.Point].Type)
 		}
 	}
 	for point, v := range r.Values {
-		factor := meter.Factor(point)
+		factor := factorOf(point)
 		stored := r.Source.Points[point].Type
 		if factor == 1 && v.Type() == stored {
 			continue
