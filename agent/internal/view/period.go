@@ -33,6 +33,18 @@ func (p Period) Resolve(now time.Time, zone *time.Location) (from, to time.Time,
 	return from, to, err
 }
 
+// withDayStart gives a date that stands alone the time of day at which the site's days begin, such as "08:00".
+func (p Period) withDayStart(dayStart string) Period {
+	complete := func(typed string) string {
+		date := strings.TrimSpace(typed)
+		if _, err := time.Parse(time.DateOnly, date); err != nil {
+			return typed
+		}
+		return date + " " + dayStart
+	}
+	return Period{From: complete(p.From), To: complete(p.To)}
+}
+
 func parseTime(flag, typed string, now time.Time, zone *time.Location) (time.Time, error) {
 	if ago, ok := strings.CutPrefix(typed, "-"); ok {
 		d, err := settings.ParseDuration(ago)

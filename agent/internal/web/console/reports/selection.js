@@ -84,14 +84,9 @@ export class Selection {
       group_by: this.groupBy,
       present_tags: this.usesTags ? this.page.get("present_tags") : "",
       by: [this.by, ...this.split],
-      from: this.#withDayStart(this.page.get("from") || this.#usualFrom()),
-      to: this.#withDayStart(this.page.get("to")),
+      from: this.page.get("from") || this.#usualFrom(),
+      to: this.page.get("to"),
     };
-  }
-
-  /** @param {string} time */
-  #withDayStart(time) {
-    return isDate(time) ? `${time} ${this.pipeline.day_start}` : time;
   }
 
   /** Begins with a whole period, so that the first row is not cut short. */
