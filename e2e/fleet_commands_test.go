@@ -218,3 +218,20 @@ func (f *fleet) startWithoutEtcd() {
 		return ""
 	})
 }
+
+// correctWhileOneIsDown checks that each member comes to have a correction in its own store, and a database has it once.
+func (f *fleet) correctWhileOneIsDown(from time.Time) {
+	absent := f.members[1]
+	must(f.t, absent.agent.Stop())
+	id := strings.TrimSpace(f.members[0].expect(0, "correct", "exclude", "--input", "plain", "--device", f.devices[0].Name,
+		"--from", stamp(from), "--to", stamp(time.Now()), "--reason", "a test", "--force").Stdout)
+	keeps := func(m *member) bool { return strings.Contains(m.Do("events").Stdout, id) }
+	if !keeps(f.members[2]) || keeps(absent) {
+		f.t.Fatalf("the correction %q is not with exactly the members that run", id)
+	}
+	absent.run()
+	testserver.Eventually(f.t, "the member to fetch the correction", func() bool { return keeps(absent) })
+	if rows := f.postgres.Query("SELECT id FROM rollcall.events WHERE type = 'correction'"); len(rows) != 1 {
+		f.t.Errorf("the database has %v", rows)
+	}
+}

@@ -41,6 +41,7 @@ func TestFleet(t *testing.T) {
 		f.cutOneOff(cutOff)
 		streamed()
 		f.lookFromEachMember(began)
+		f.correctWhileOneIsDown(began)
 	})
 	t.Run("etcd goes", func(t *testing.T) {
 		f := start(t)

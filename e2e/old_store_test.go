@@ -35,8 +35,8 @@ var changedAnswers = map[string][]struct {
 		{`given for this point","outlook":"no source"}`, `given for this point","outlook":"no source"},` + missingRows("09:30", "10:00"), 1},
 	},
 	"store-format-1.zip report": {
-		{`"max":4,"good":1,"expected":4,"completeness":0.25,"estimated":false`, `"max":4,"good":1,"expected":1,"completeness":1,"estimated":true,"partial":true`, 1},
-		{`"max":10,"good":1,"expected":4,"completeness":0.25,"estimated":false`, `"max":10,"good":1,"expected":1,"completeness":1,"estimated":true,"partial":true`, 1},
+		{`"max":4,"good":1,"expected":4,"completeness":0.25,"estimated":false`, `"max":4,"good":1,"expected":1,"completeness":1,"estimated":false,"partial":true`, 1},
+		{`"max":10,"good":1,"expected":4,"completeness":0.25,"estimated":false`, `"max":10,"good":1,"expected":1,"completeness":1,"estimated":false,"partial":true`, 1},
 		{`"consumption":null,"good":1,"expected":4,"completeness":0.25`, `"consumption":null,"good":1,"expected":1,"completeness":1`, 1},
 	},
 }

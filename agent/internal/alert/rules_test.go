@@ -117,7 +117,7 @@ func TestExcludedValuesLowerCompleteness(t *testing.T) {
 	r.stores = true
 	r.slots(200, good)
 	wrong := correction.Correction{ID: "c1", Kind: correction.Exclude, Site: "s", Input: "env", Device: "d0", From: r.now.Add(-50 * interval), To: r.now, Recorded: r.now}
-	must(t, r.store.RecordCorrection(wrong.Event()))
+	must(t, r.store.RecordCorrections(wrong.Event()))
 	r.slots(60, good)
 	r.expect("firing holes env/d0: the completeness of env/d0 over 33m20s is 75 %")
 }

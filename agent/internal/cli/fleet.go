@@ -57,7 +57,7 @@ func (s *session) fleetCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	cmd.AddCommand(&cobra.Command{
 		Use:   "forget MEMBER",
-		Short: "Stop asking for a member that has gone for good; gaps and reports then go without its records",
+		Short: "Stop asking for a member that has gone for good; gaps and reports then go without its readings",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if agent, err := s.agent(); err != nil || !agent.InFleet {

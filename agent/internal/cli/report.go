@@ -54,7 +54,7 @@ func (s *session) reportCommand() *cobra.Command {
 	flags.StringArrayVar(&f.By, "by", nil, "the `PERIOD` of a row: 15m, hour, shift, day (the default), week, month, year or tariff; repeat it to split a period by shift or tariff")
 	flags.StringArrayVar(&f.tags, "tag", nil, "only devices with the tag `NAME=VALUE`; can be repeated")
 	flags.StringVar(&f.GroupBy, "group-by", "", "add devices up by the tag with this `NAME`")
-	flags.BoolVar(&f.PresentTags, "present-tags", false, "take the pipeline's present tags for all time, and not those at the time of consumption")
+	flags.BoolVar(&f.PresentTags, "present-tags", false, "take the pipeline's present tags and parents for all time, and not those at the time of consumption")
 	flags.BoolVar(&f.Full, "full", false, "with --json, add the totals, meters, groups, costs and corrections")
 	flags.BoolVar(&f.csv, "csv", false, "print CSV")
 	f.bom.add(cmd, "if it has text that is not ASCII")

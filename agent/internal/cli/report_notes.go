@@ -47,7 +47,7 @@ func groupBy[T any, K comparable](items []T, keyOf func(T) K) [][]T {
 	return groups
 }
 
-func stepTime(t time.Time) string { return t.Format(time.RFC3339) }
+func stepTime(t time.Time) string { return t.Format(time.RFC3339Nano) }
 
 // printNotes lists the steps that were not ordinary, but for the open questions.
 func printNotes(w io.Writer, d *format.Document) error {

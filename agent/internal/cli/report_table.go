@@ -162,6 +162,8 @@ func estimatedText(r *report.Row) string {
 		return "yes, partial"
 	case r.Estimated:
 		return "yes"
+	case r.Partial:
+		return "no, partial"
 	}
 	return "no"
 }

@@ -21,6 +21,8 @@ type Evidence struct {
 	Device  Device
 	// Successor is what is known under a rename's new name.
 	Successor Device
+	// AbsentMembers are those of a fleet whose readings it lacks.
+	AbsentMembers []string
 }
 
 // Device is what the store and the pipeline have under a present name.
@@ -76,10 +78,25 @@ func Check(c Correction, e Evidence, force bool) (Receipt, error) {
 	}[c.Kind]
 	for _, check := range []func() error{k.checkPoint, k.checkRepeat, checkKind} {
 		if err := check(); err != nil {
-			return Receipt{}, err
+			return Receipt{}, k.withAbsent(err)
 		}
 	}
+	if len(e.AbsentMembers) > 0 {
+		k.notice("This was checked without the readings of %s.", k.absent())
+	}
 	return Receipt{Correction: k.c, Notices: k.notices}, nil
+}
+
+func (k *checker) absent() string {
+	return english.PluralWord(len(k.AbsentMembers), "the member", "the members") + " " + english.OxfordWordSeries(k.AbsentMembers, "and")
+}
+
+// withAbsent names the absent members in a refusal, since it may be for lack of their readings.
+func (k *checker) withAbsent(refusal error) error {
+	if len(k.AbsentMembers) == 0 {
+		return refusal
+	}
+	return fmt.Errorf("without the readings of %s, %w", k.absent(), refusal)
 }
 
 func (k *checker) notice(format string, args ...any) {

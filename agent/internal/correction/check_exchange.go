@@ -36,7 +36,7 @@ func (k *checker) checkExchange() error {
 		}
 	}
 	before := x.values[next-1]
-	if x.rise(before.Value, x.old) < 0 {
+	if x.isOutOfOrder(decimal.NewFromFloat(before.Value), *k.c.Old, *k.c.Old) {
 		return k.doubt("--old %s is short of %s, which was stored at %s. %s", k.c.Old, formatValue(before.Value), k.when(before.At), unitsAdvice)
 	}
 	if next == len(x.values) {
@@ -44,7 +44,7 @@ func (k *checker) checkExchange() error {
 		return k.checkExchangeRate(x, x.rise(before.Value, x.old), before.At, k.c.At)
 	}
 	after := x.values[next]
-	if x.rise(x.new, after.Value) < 0 {
+	if x.isOutOfOrder(*k.c.New, decimal.NewFromFloat(after.Value), *k.c.New) {
 		return k.doubt("--new %s is beyond %s, which was stored at %s. %s", k.c.New, formatValue(after.Value), k.when(after.At), unitsAdvice)
 	}
 	if better := x.betterFit(next); better > 0 {
@@ -99,6 +99,13 @@ type exchange struct {
 }
 
 func (x exchange) rise(from, to float64) float64 { return x.sign * (to - from) }
+
+// isOutOfOrder reports whether the counter would have run backwards from one number to the next. One of them was
+// typed, and may be off by less than its last digit, since a display or a table shows fewer decimals than are stored.
+func (x exchange) isOutOfOrder(from, to, typed decimal.Decimal) bool {
+	fall := from.Sub(to).Mul(decimal.NewFromFloat(x.sign))
+	return fall.GreaterThanOrEqual(decimal.New(1, typed.Exponent()))
+}
 
 func (x exchange) storedRise(step int) float64 {
 	return x.rise(x.values[step-1].Value, x.values[step].Value)

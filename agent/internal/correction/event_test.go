@@ -32,7 +32,7 @@ func record(t *testing.T, dir string, at time.Time, list ...Correction) {
 	must(t, err)
 	must(t, s.Streams.Record(nil, []*sdk.Event{{Type: "alert", ID: "correction/of a site with that name/" + at.String(), Time: at}}))
 	for _, c := range list {
-		must(t, s.RecordCorrection(c.Event()))
+		must(t, s.RecordCorrections(c.Event()))
 	}
 	must(t, s.Close())
 }

@@ -25,6 +25,17 @@ func parseNumber(text string) (number decimal.Decimal, ok bool) {
 	return number, err == nil
 }
 
+// groupedNumber has a comma between each three digits, as tables print a reading.
+var groupedNumber = regexp.MustCompile(`^[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?$`)
+
+// parseReading refuses a decimal comma where it can tell one. An exchange's check against the stored values doubts the rest.
+func parseReading(text string) (number decimal.Decimal, ok bool) {
+	if groupedNumber.MatchString(strings.TrimSpace(text)) {
+		text = strings.ReplaceAll(text, ",", "")
+	}
+	return parseNumber(text)
+}
+
 // ParseFactor reads 1.25, -1, 4/3 or 30%. Its denominator is above 0, and its numerator can be 0.
 func ParseFactor(text string) (Factor, error) {
 	above, below, isFraction := strings.Cut(text, "/")

@@ -97,9 +97,9 @@ func (q Request) Parse(now time.Time, parseTime TimeParser) (Correction, error) 
 		if typed == "" {
 			return nil
 		}
-		number, ok := parseNumber(typed)
+		number, ok := parseReading(typed)
 		if !ok {
-			mistakes = append(mistakes, fmt.Errorf("%s: %.50q is not a number; write it as 182340.5, with no unit and no commas", flag, typed))
+			mistakes = append(mistakes, fmt.Errorf("%s: %.50q is not a number; write it as 182340.5 or 182,340.5, with no unit", flag, typed))
 		}
 		return &number
 	}

@@ -70,6 +70,8 @@ func (h *share) answer(ctx context.Context, local view.Local, c fleet.Call) (any
 		return serve(ctx, c, h.runs)
 	case view.CallCorrections:
 		return local.Corrections(ctx)
+	case view.CallKeepCorrection:
+		return serve(ctx, c, local.KeepCorrection)
 	case view.CallAlerts:
 		return serve(ctx, c, local.Alerts)
 	case view.CallTracks, view.CallExcerpts, view.CallDevice:

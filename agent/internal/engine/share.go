@@ -93,6 +93,7 @@ func (h *share) join() (leave func()) {
 	ctx, stop := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { h.member.Run(ctx) })
+	running.Go(func() { h.followCorrections(ctx) })
 	return func() {
 		stop()
 		running.Wait()

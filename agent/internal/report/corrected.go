@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // These are the corrections that work on whole series and on cells: rename, exclude,
@@ -29,6 +30,36 @@ func (q Request) selectStored() func(Series) bool {
 			return q.Select(k)
 		})
 	}
+}
+
+// withPresentNames gives the pipeline's devices the names that reports know them by,
+// since a rename can be recorded before the pipeline is changed.
+func (q Request) withPresentNames() Request {
+	names := correction.List(q.Corrections).Names()
+	if len(names.Renamed()) == 0 {
+		return q
+	}
+	isListed := map[ledger.Key]bool{}
+	var present, renamed []*sdk.Source
+	for _, source := range q.Present {
+		key := names.At(ledger.KeyOf(source), q.Now.UnixNano())
+		if key.Device == source.Device {
+			isListed[key] = true
+			present = append(present, source)
+			continue
+		}
+		successor := *source
+		successor.Device = key.Device
+		renamed = append(renamed, &successor)
+	}
+	for _, source := range renamed {
+		if key := ledger.KeyOf(source); !isListed[key] {
+			isListed[key] = true
+			present = append(present, source)
+		}
+	}
+	q.Present = present
+	return q
 }
 
 // joinRenamed makes a subject of each series under its present name, with the corrections that apply to it.

@@ -140,6 +140,48 @@ func TestParentsThatWereDeclaredTheWrongWayRoundStillGiveATotal(t *testing.T) {
 	expectFigures(t, p.make(Request{By: ByDay, To: onDay(1), Full: true}).Totals, "240")
 }
 
+func TestAWrongParentCanBePutRight(t *testing.T) {
+	p := newPlant(t)
+	p.steady(device("main"), 100, monday, onDay(1))
+	p.steady(device("gone"), 50, monday, onDay(1))
+	p.steady(device("under-gone", "parent=gone"), 5, monday, onDay(1))
+	p.steady(device("own-supply", "parent=main"), 1, monday, onDay(1))
+	p.retire("gone")
+	p.declare(device("under-gone"))
+	p.declare(device("own-supply"))
+	q := Request{By: ByDay, To: onDay(1), Full: true}
+	made := p.make(q)
+	expectFigures(t, made.Totals, "3600")
+	expectNotices(t, made, "another one then: own-supply.…--present-tags")
+
+	q.PresentTags = true
+	made = p.make(q)
+	expectFigures(t, made.Totals, "3624")
+	expectNotices(t, made)
+}
+
+func TestARenameCanComeBeforeThePipelineIsChanged(t *testing.T) {
+	p := newPlant(t)
+	p.steady(device("old", "shop=paint"), 10, monday, onDay(1))
+	rename := correction.Correction{ID: "r", Kind: correction.Rename, Site: "s", Input: "meters", Device: "old", NewName: "new"}
+	made := p.make(Request{By: ByDay, To: onDay(1), GroupBy: "shop", Corrections: correction.List{rename}})
+	expectFigures(t, made.Rows, "paint 240")
+	if len(made.Missing) > 0 {
+		t.Errorf("missing: %v", made.Missing)
+	}
+}
+
+func TestARowWithNoFigureDoesNotLookWhole(t *testing.T) {
+	p := newPlant(t)
+	p.steady(device("a", "shop=paint"), 1, monday, onDay(1))
+	expectFigures(t, p.make(Request{By: ByDay}).Rows, "a 24", "a - partial")
+
+	p.declare(device("unread", "shop=paint"))
+	if r := p.make(Request{By: ByDay, To: onDay(1), GroupBy: "shop"}).Rows[0]; r.Completeness != 0 || r.Expected != 0 {
+		t.Errorf("with a member that was never polled, the row is %+v", r)
+	}
+}
+
 func TestAMemberWithNoFigureMakesTheSumUnknown(t *testing.T) {
 	p := newPlant(t)
 	p.steady(device("a", "shop=paint"), 1, monday, onDay(3))
@@ -189,8 +231,8 @@ func TestAGroupKeepsUnitsApartAndAveragesOtherPoints(t *testing.T) {
 	}
 	rows := p.make(Request{By: ByDay, To: onDay(1), GroupBy: "shop"}).Rows
 	expectFigures(t, rows, "paint 24000", "paint 24", "paint - partial")
-	if r := rows[2]; *r.Min != 10 || *r.Mean != 30 || *r.Max != 60 || r.Members != 2 {
-		t.Errorf("the temperatures are %v, %v and %v", *r.Min, *r.Mean, *r.Max)
+	if r := rows[2]; *r.Min != 10 || *r.Mean != 30 || *r.Max != 60 || r.Members != 2 || r.Estimated {
+		t.Errorf("the temperatures are %v, %v and %v; estimated: %v", *r.Min, *r.Mean, *r.Max, r.Estimated)
 	}
 }
 

@@ -22,7 +22,7 @@ func Inspect(ctx context.Context, reader *store.Reader, q Request, c correction.
 			b.addExcerpt(x)
 		}
 		devices = map[ledger.Key][]correction.Point{}
-		for _, s := range subjects(b, q) {
+		for _, s := range subjects(b, q.withPresentNames()) {
 			var h history
 			if s.Counter || !c.From.IsZero() {
 				if _, err := h.read(b, s, from, to, wideMargin); err != nil {

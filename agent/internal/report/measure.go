@@ -70,7 +70,8 @@ func (g *gauge) load(m *realMeter) error {
 		m.loaded = true
 		return nil
 	}
-	if err := g.history.load(g.book, m.subject, period.From, period.To); err != nil {
+	// A share such as a third is counted from midnight.
+	if err := g.history.load(g.book, m.subject, floor(period.From, day), period.To); err != nil {
 		return err
 	}
 	g.findUnmeasured()

@@ -58,6 +58,14 @@ func factsIn(epochs []epoch, at int64) *facts {
 	return epochs[max(0, after-1)].facts
 }
 
+// epochSpan returns the time in which the meter has readings with the facts of one of its epochs.
+func (m *realMeter) epochSpan(i int) span {
+	if i+1 < len(m.epochs) {
+		return span{From: m.epochs[i].from, To: m.epochs[i+1].from}
+	}
+	return span{From: m.epochs[i].from, To: m.last + 1}
+}
+
 // subjectWithoutReadings is a series of which the summaries know nothing.
 func subjectWithoutReadings(series Series, present *facts) *subject {
 	return &subject{Series: series, first: math.MaxInt64, last: math.MinInt64, present: present}

@@ -30,6 +30,8 @@ func (r *reporter) noticesOf(p *plan) (notices []string) {
 	}
 	notify("Tags apply as they were at the time of consumption, and these devices lacked a tag then that they have now: NAMES. "+
 		"Use --present-tags to take their present tags for all time.", r.taggedLater())
+	notify("Parents apply as they were at the time of consumption, and these devices had another one then: NAMES. "+
+		"If that was a mistake, use --present-tags to take their present parents for all time.", r.hadOtherParent(p))
 	notify("These devices have no record before some time in the period, and sums leave them out until then: NAMES.", r.addedLater(p))
 	notify("Completeness leaves out some time between the readings of these devices, since they were out of the pipeline or were read irregularly: NAMES.", r.notAlwaysExpected(p))
 	notify("These virtual meters are left out of their group, which would otherwise count some consumption twice: NAMES.", p.leftOutOf(groupSum))
@@ -77,12 +79,27 @@ func (r *reporter) taggedLater() (names []string) {
 			continue
 		}
 		for i, e := range m.epochs {
-			period := span{From: e.from, To: m.last + 1}
-			if i+1 < len(m.epochs) {
-				period.To = m.epochs[i+1].from
-			}
 			lackedGroup := r.GroupBy != "" && e.Tags[r.GroupBy] == "" && m.present.Tags[r.GroupBy] != ""
-			if overlaps(period, r.frame.whole) && (lackedGroup || !r.matchesTags(e.Tags)) {
+			if overlaps(m.epochSpan(i), r.frame.whole) && (lackedGroup || !r.matchesTags(e.Tags)) {
+				names = append(names, m.Device)
+			}
+		}
+	}
+	return names
+}
+
+// hadOtherParent returns the counters of a report with sums whose parent --present-tags would change.
+func (r *reporter) hadOtherParent(p *plan) (names []string) {
+	if r.PresentTags || !r.addsUp() {
+		return nil
+	}
+	for _, m := range r.meters {
+		if !m.Counter || len(p.used[m]) == 0 {
+			continue
+		}
+		for i, e := range m.epochs {
+			period := overlap(m.epochSpan(i), r.frame.whole)
+			if !isEmpty(period) && r.wiring.isReplaced(m.device(), r.wiring.namedParent(m.device(), e.facts, period.From)) {
 				names = append(names, m.Device)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/kballard/go-shellquote"
@@ -134,7 +135,20 @@ func (w commandWriter) time(at int64) string {
 
 func (w commandWriter) command(kind, reason string, flags ...string) string {
 	words := []string{"rollcall", "correct", kind, "--input", w.series.Input, "--device", w.series.Device, "--point", w.series.Point}
-	return shellquote.Join(slices.Concat(words, flags, []string{"--reason", reason})...)
+	words = slices.Concat(words, flags, []string{"--reason", reason})
+	for i, word := range words {
+		words[i] = quoteForShell(word)
+	}
+	return strings.Join(words, " ")
+}
+
+// quoteForShell also quotes a name such as #1, which shellquote leaves to be read as a comment.
+func quoteForShell(word string) string {
+	quoted := shellquote.Join(word)
+	if strings.HasPrefix(quoted, "#") {
+		return `\` + quoted
+	}
+	return quoted
 }
 
 // settle returns the commands that would each settle a step, the likeliest first.

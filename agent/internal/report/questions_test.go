@@ -154,3 +154,10 @@ func TestNotesBeyondTheLimitAreSummedUp(t *testing.T) {
 		t.Errorf("the order matters:\n%s", diff)
 	}
 }
+
+func TestANameThatBeginsLikeACommentIsQuoted(t *testing.T) {
+	got := commandWriter{series: Series{Input: "meters", Device: "#1", Point: "#2 kWh"}}.command("dismiss", "why")
+	if want := `rollcall correct dismiss --input meters --device \#1 --point '#2 kWh' --reason why`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -33,7 +33,7 @@ type Request struct {
 	// Tags keeps the time in which a device had all of these tags, and GroupBy adds devices up by a tag.
 	Tags    map[string]string
 	GroupBy string
-	// PresentTags takes the tags in Present for all time.
+	// PresentTags takes the tags and parents in Present for all time.
 	PresentTags bool
 	// Full also asks for the totals, meters, groups, costs and corrections.
 	Full bool
@@ -67,7 +67,7 @@ func (w WrongRequest) Error() string { return string(w) }
 func Make(ctx context.Context, reader *store.Reader, q Request) (Report, error) {
 	var made Report
 	err := withBook(ctx, reader, q.withIngredients(), func(b *book) error {
-		r, err := newReporter(b, q)
+		r, err := newReporter(b, q.withPresentNames())
 		if err != nil {
 			return err
 		}
@@ -125,7 +125,7 @@ func newReporter(b *book, q Request) (*reporter, error) {
 			r.meters = append(r.meters, m)
 		}
 	}
-	r.wiring = newWiring(r.meters, q.Present, r.names)
+	r.wiring = newWiring(r.meters, q, r.names)
 	return r, r.resolveVirtuals(all)
 }
 

@@ -78,7 +78,7 @@ type Row struct {
 	Good, Expected int64 // slots
 	Completeness   float64
 	Estimated      bool
-	// Partial says that some of the row's time, up to now, lies outside the values. The row is then Estimated too.
+	// Partial says that some of the row's time, up to now, lies outside the values. A counter's row is then Estimated too.
 	Partial bool
 }
 

@@ -10,8 +10,8 @@ import (
 
 const (
 	// factorDecimals is how far a factor such as 1/3 is written out.
-	factorDecimals = 20
-	// shareDecimals is to how many places such a share of a reading is rounded.
+	factorDecimals = 30
+	// shareDecimals is to how many places such a share of an amount is rounded.
 	shareDecimals = 6
 )
 
@@ -34,31 +34,48 @@ func newShare(factor *big.Rat) share {
 }
 
 func (s share) of(amount decimal.Decimal) decimal.Decimal {
-	if s.isWhole {
+	switch {
+	case s.isWhole:
 		return amount
+	case s.isExact:
+		return amount.Mul(s.factor)
 	}
-	return amount.Mul(s.factor)
+	return amount.Mul(s.factor).Round(shareDecimals)
+}
+
+// ofUnbooked rounds each step, so that the sum is the same however the steps are divided among rows.
+func (s share) ofUnbooked(use counter.Use) (unbooked decimal.Decimal) {
+	for _, step := range use.Steps {
+		if step.Kind == counter.Unexplained {
+			unbooked = unbooked.Add(s.of(step.Amount))
+		}
+	}
+	return unbooked
 }
 
 // ofUse returns the share of what a counter counted in some times.
 //
-// Rounding each row's third would keep the days from adding up to the month. So the share of the
-// reading at each end is rounded, as if a meter counted the share. What is rounded off depends
-// only on the time, and so cancels out between one row and the next, in whichever report they are.
-func (s share) ofUse(use decimal.Decimal, curve *counter.Curve, times spans) decimal.Decimal {
-	result := s.of(use)
+// Rounding each row's third would keep the days from adding up to the month. So it is a running total that is rounded,
+// as if a meter counted the share. The total starts from the counter's reading at each midnight UTC. It therefore
+// depends only on the time, and what is rounded off cancels out between one row and the next, in whichever report they are.
+func (s share) ofUse(use decimal.Decimal, curve *counter.Curve, times spans) (result decimal.Decimal) {
 	if s.isExact {
-		return result
+		return s.of(use)
 	}
-	for _, period := range times {
-		if part := curve.Use(period.From, period.To); part.Opening != nil {
-			result = result.Add(s.roundedOff(*part.Opening)).Sub(s.roundedOff(*part.Closing))
+	first, last, _ := curve.Span()
+	for _, period := range times.within(span{From: first, To: last}) {
+		for midnight := floor(period.From, day); midnight < period.To; midnight += day {
+			toEnd := curve.Use(midnight, min(midnight+day, period.To))
+			if toEnd.Consumption == nil {
+				continue
+			}
+			start := *toEnd.Opening
+			end := start.Add(*toEnd.Consumption)
+			if toStart := curve.Use(midnight, period.From); toStart.Consumption != nil {
+				start = start.Add(*toStart.Consumption)
+			}
+			result = result.Add(s.of(end)).Sub(s.of(start))
 		}
 	}
 	return result
-}
-
-func (s share) roundedOff(reading decimal.Decimal) decimal.Decimal {
-	unrounded := reading.Mul(s.factor)
-	return unrounded.Sub(unrounded.Round(shareDecimals))
 }

@@ -91,13 +91,13 @@ func TestSummariesOutliveRetention(t *testing.T) {
 	if n := r.storedOnMonday(); n != 0 {
 		t.Fatalf("retention left %d summarized readings", n)
 	}
-	r.expect(Request{By: ByHour}, "01-05T00:00Z 1 3 6 4/6 estimated")
+	r.expect(Request{By: ByHour}, "01-05T00:00Z 1 3 6 4/6")
 
 	// An import fills the gap, and repeats a slot on each side of it.
 	r.add(series(s, monday.Add(2*time.Minute), 2, 3, 4, 5, 6))
-	r.expect(Request{By: ByHour}, "01-05T00:00Z 1 3.5 6 6/6 estimated")
+	r.expect(Request{By: ByHour}, "01-05T00:00Z 1 3.5 6 6/6")
 	r.update()
-	r.expect(Request{By: ByHour}, "01-05T00:00Z 1 3.5 6 6/6 estimated")
+	r.expect(Request{By: ByHour}, "01-05T00:00Z 1 3.5 6 6/6")
 }
 
 func TestRunCatchesUpEveryQuarterHourAndWhenItEnds(t *testing.T) {

@@ -48,14 +48,14 @@ func (g *gauge) talliesOf(t *term, c *grid) []tally {
 
 func (g *gauge) tallyOf(t *term, m *measure, share share) tally {
 	result := tally{row: m.row, known: m.hasFigure(), stats: m.stats, opening: m.use.Opening, closing: m.use.Closing}
-	result.partial = !isEmpty(m.unmeasured) || m.uncounted
-	result.estimated = m.use.Estimated || m.stats.estimated || result.partial
+	// A counter's last value can lie at the very start of a row, whose one slot is then complete.
+	hasLoneValue := g.meter.Counter && m.use.Opening == nil && m.count.Good > 0
+	result.partial = !isEmpty(m.unmeasured) || m.uncounted || hasLoneValue && t.sum.meter != nil
+	result.estimated = m.use.Estimated || m.stats.estimated
 	if m.use.Consumption != nil {
 		result.consumption = share.ofUse(*m.use.Consumption, &g.history.curve, m.times)
 	}
-	if !m.use.Unbooked.IsZero() {
-		result.unbooked = share.of(m.use.Unbooked)
-	}
+	result.unbooked = share.ofUnbooked(m.use)
 	name := g.nameIn(t.sum)
 	if m.missing && name != "" {
 		result.missing = []string{name}
@@ -114,20 +114,20 @@ func (t *tally) add(other *tally, maxNotes int) {
 
 // fill puts the figures in a row, which has its series and its price.
 func (t *tally) fill(r *Row, maxNotes int) {
-	r.Good = t.count.Good
-	r.Expected = t.count.Expected
-	r.Completeness, _ = t.count.Share()
 	r.Members = t.members
 	slices.Sort(t.missing)
 	r.Missing = slices.Compact(t.missing)
+	r.setCount(t.count)
 	r.Unbooked = t.unbooked
 	r.Notes = t.notes.list(maxNotes)
 	// Extremes and a mean can do without a member, and a sum cannot.
 	if !t.known || r.Counter && len(r.Missing) > 0 {
+		r.Partial = !t.known && t.partial
 		return
 	}
 	r.Partial = t.partial || len(r.Missing) > 0
-	r.Estimated = t.estimated || r.Partial
+	// The extremes and the mean of a part are measured all the same.
+	r.Estimated = t.estimated || r.Partial && r.Counter
 	if !r.Counter {
 		mean := withoutNoise(t.stats.sum / float64(t.stats.count))
 		r.Min = new(t.stats.min)
@@ -139,6 +139,17 @@ func (t *tally) fill(r *Row, maxNotes int) {
 	if r.Price != nil {
 		r.Cost = new(t.consumption.Mul(exact(*r.Price)))
 	}
+}
+
+// setCount gives a row its slots, after its missing members. One that was never polled has no
+// slots to count, so if the others have all theirs, the row has no count rather than 100 %.
+func (r *Row) setCount(count completeness.Count) {
+	if len(r.Missing) > 0 && !lacksSlots(count) {
+		count = completeness.Count{}
+	}
+	r.Good = count.Good
+	r.Expected = count.Expected
+	r.Completeness, _ = count.Share()
 }
 
 // withoutNoise keeps ten significant digits of a quotient.
@@ -172,9 +183,7 @@ func divide(consumed, produced []Row, series Series) []Row {
 		r.Missing = slices.Concat(r.Missing, divisor.Missing)
 		r.Notes = slices.Concat(r.Notes, divisor.Notes)
 		slices.SortStableFunc(r.Notes, compareNotes)
-		r.Good += divisor.Good
-		r.Expected += divisor.Expected
-		r.Completeness, _ = completeness.Count{Good: r.Good, Expected: r.Expected}.Share()
+		r.setCount(completeness.Count{Good: r.Good + divisor.Good, Expected: r.Expected + divisor.Expected})
 
 		isKnown := dividend != nil && divisor.Consumption != nil && divisor.Consumption.IsPositive()
 		r.Partial = isKnown && (r.Partial || divisor.Partial)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/correction"
 )
 
 // factory has a main meter with two workshops, of which one has an oven.
@@ -140,6 +141,35 @@ func TestAMembersQuestionIsTheVirtualMetersToo(t *testing.T) {
 	row := made.Rows[0]
 	if len(made.Questions) != 1 || made.Questions[0].Device != "a" || len(row.Notes) != 1 || row.Notes[0].Device != "a" || row.Unbooked.String() != "45000" {
 		t.Errorf("the questions are %+v, and the row is %+v", made.Questions, row)
+	}
+}
+
+func TestAThirdIsTidyAndAddsUpAcrossJumpsAndCorrections(t *testing.T) {
+	p := newPlant(t)
+	p.read(device("a"), monday, append(counting(1000, 50), counting(91050, 239)...)...)
+	v := virtualMeter("third", "a", "")
+	v.Share = factor(t, "1/3")
+	scale := correction.Correction{ID: "c", Kind: correction.Scale, Site: "s", Input: "meters", Device: "a",
+		From: onDay(1).Add(5 * time.Hour), To: onDay(2).Add(5 * time.Hour), Factor: factor(t, "2")}
+	q := Request{By: ByMonth, From: monday, To: onDay(3), VirtualMeters: []config.VirtualMeter{v}, Select: only("third"), Corrections: correction.List{scale}}
+	// The meter has booked 287 steps, of which 96 count twice, and has not booked one of 90,001.
+	whole := p.make(q).Rows[0]
+	if whole.Consumption.String() != "127.666668" || whole.Unbooked.String() != "30000.333333" {
+		t.Errorf("the whole is %s, with %s unbooked", whole.Consumption, whole.Unbooked)
+	}
+	var parts []Row
+	for from := monday; from.Before(onDay(3)); from = q.To {
+		q.From = from
+		q.To = from.Add(4*time.Hour + 30*time.Minute)
+		parts = append(parts, p.make(q).Rows...)
+	}
+	for _, r := range parts {
+		if !r.Consumption.Equal(r.Consumption.Round(shareDecimals)) {
+			t.Errorf("from %s it has %s", r.From, r.Consumption)
+		}
+	}
+	if sum := sumsByName(t, parts)["third"]; !sum.Consumption.Equal(*whole.Consumption) || !sum.Unbooked.Equal(whole.Unbooked) {
+		t.Errorf("the parts add up to %v", sum)
 	}
 }
 

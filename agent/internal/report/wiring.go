@@ -7,7 +7,6 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // wiring knows which meters count the consumption of which others.
@@ -16,31 +15,60 @@ type wiring struct {
 	meters map[ledger.Key][]*realMeter
 	// others has the facts of the devices that the report does not need, which may stand between two that it does.
 	others map[ledger.Key][]epoch
+	// present has the parent of each device of the pipeline, which is the zero Key if it has none.
+	present map[ledger.Key]ledger.Key
+	// takesPresent says that those parents apply to all time.
+	takesPresent bool
 }
 
-func newWiring(meters []*realMeter, present []*sdk.Source, names correction.Names) wiring {
-	w := wiring{names: names, meters: map[ledger.Key][]*realMeter{}, others: map[ledger.Key][]epoch{}}
+func newWiring(meters []*realMeter, q Request, names correction.Names) wiring {
+	w := wiring{
+		names:        names,
+		meters:       map[ledger.Key][]*realMeter{},
+		others:       map[ledger.Key][]epoch{},
+		present:      make(map[ledger.Key]ledger.Key, len(q.Present)),
+		takesPresent: q.PresentTags,
+	}
 	for _, m := range meters {
 		if m.Counter {
 			w.meters[m.device()] = append(w.meters[m.device()], m)
 		}
 	}
-	for _, source := range present {
+	for _, source := range q.Present {
+		device := ledger.KeyOf(source)
+		w.present[device] = ledger.Key{}
 		if source.Meter != nil && source.Meter.Parent != "" {
 			declared := &facts{Parent: source.Meter.Parent, ParentInput: source.Meter.ParentInput}
-			w.others[ledger.KeyOf(source)] = []epoch{{from: math.MinInt64, facts: declared}}
+			w.others[device] = []epoch{{from: math.MinInt64, facts: declared}}
+			w.present[device] = w.namedParent(device, declared, q.Now.UnixNano())
 		}
 	}
 	return w
 }
 
-// parent returns the present name of the parent that a device's facts name at a time.
-func (w wiring) parent(child ledger.Key, f *facts, at int64) (parent ledger.Key, ok bool) {
+// namedParent returns the present name of the parent that a device's facts name at a time, or the zero Key.
+func (w wiring) namedParent(child ledger.Key, f *facts, at int64) ledger.Key {
 	if f.Parent == "" {
-		return ledger.Key{}, false
+		return ledger.Key{}
 	}
-	named := ledger.Key{Site: child.Site, Input: cmp.Or(f.ParentInput, child.Input), Device: f.Parent}
-	return w.names.At(named, at), true
+	return w.names.At(ledger.Key{Site: child.Site, Input: cmp.Or(f.ParentInput, child.Input), Device: f.Parent}, at)
+}
+
+// parent returns the parent that applies to a device with these facts at a time.
+func (w wiring) parent(child ledger.Key, f *facts, at int64) (parent ledger.Key, ok bool) {
+	parent = w.namedParent(child, f, at)
+	if w.takesPresent && w.isReplaced(child, parent) {
+		parent = w.present[child]
+	}
+	return parent, parent != ledger.Key{}
+}
+
+// isReplaced reports whether the pipeline no longer gives a device this parent, though it still has both.
+// It cannot name a parent that has left it or is disabled, so it says nothing against such a one.
+func (w wiring) isReplaced(child, parent ledger.Key) bool {
+	now, hasChild := w.present[child]
+	_, hasParent := w.present[parent]
+	return hasChild && hasParent && now != parent
 }
 
 // find returns a device's meter of a family, or nil.

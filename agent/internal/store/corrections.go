@@ -26,13 +26,13 @@ type ListedCorrection struct {
 	Lost bool `json:"lost,omitempty"`
 }
 
-// RecordCorrection returns when the event is synced and listed in the catalog.
-func (s *Store) RecordCorrection(e *sdk.Event) error {
-	if err := s.Streams.Record(nil, []*sdk.Event{e}); err != nil {
+// RecordCorrections returns when the events are synced and listed in the catalog.
+func (s *Store) RecordCorrections(events ...*sdk.Event) error {
+	if err := s.Streams.Record(nil, events); err != nil {
 		return err
 	}
 	err := s.withRoom(func() error {
-		return s.changeCatalog(func(c *catalog) { c.listCorrections([]*sdk.Event{e}) })
+		return s.changeCatalog(func(c *catalog) { c.listCorrections(events) })
 	})
 	// The correction stands, so this is no failure of the command. The next save of the catalog lists it.
 	s.report("save its catalog", err)

@@ -21,7 +21,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Corrector checks corrections against the pipeline and all that is stored. Its caller records them.
+// Corrector checks corrections against the pipeline and all that is stored, and records them.
 type Corrector struct {
 	Local Local
 	// Peers is nil without a fleet.
@@ -76,15 +76,31 @@ func (c Corrector) CheckUndo(ctx context.Context, q correction.UndoRequest, now 
 	return receipt, nil
 }
 
+// Record stores a correction or an undo that has been checked, here and on every other member
+// that answers. It returns the receipt only if it is on this member's disk.
+func (c Corrector) Record(ctx context.Context, receipt correction.Receipt) (correction.Receipt, error) {
+	if err := correction.Keep(c.Local.Store, correction.List{receipt.Correction}); err != nil {
+		return correction.Receipt{}, err
+	}
+	if c.Peers != nil {
+		receipt.Notices = append(receipt.Notices, Fleet{Local: c.Local, Peers: c.Peers}.handOut(ctx, receipt.Correction)...)
+	}
+	return receipt, nil
+}
+
 // evidence gathers what is known of a correction's device. It sets the site to the device's, which an old store may have had.
 func (c Corrector) evidence(ctx context.Context, made *correction.Correction) (e correction.Evidence, err error) {
 	asked := questionAbout(*made)
 	var others Part
 	if c.Peers != nil {
+		members := Fleet{Local: c.Local, Peers: c.Peers}
 		var absent fleet.Unreachable
-		others, absent = Fleet{Local: c.Local, Peers: c.Peers}.gather(ctx, CallExcerpts, asked)
-		if absent != nil {
-			return e, fmt.Errorf("nothing was recorded, since a correction is checked against all readings and corrections, and %s", absent.Error())
+		others, absent = members.gather(ctx, CallExcerpts, asked)
+		if err := members.checkQuorum(made.Kind, absent); err != nil {
+			return e, err
+		}
+		for _, a := range absent {
+			e.AbsentMembers = append(e.AbsentMembers, a.Member)
 		}
 	}
 	var stored map[ledger.Key][]correction.Point

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -109,6 +110,11 @@ func (a *correctedAgent) Call(ctx context.Context, c fleet.Call) (json.RawMessag
 	var answer any
 	switch {
 	case err != nil:
+	case c.Name == CallKeepCorrection:
+		var made correction.Correction
+		if err = json.Unmarshal(c.Question, &made); err == nil {
+			answer, err = member.local.KeepCorrection(ctx, made)
+		}
 	case c.Name == CallCorrections:
 		answer, err = member.local.Corrections(ctx)
 	default:
@@ -147,7 +153,8 @@ func (a *correctedAgent) correct(typed string) correction.Receipt {
 	a.t.Helper()
 	receipt, err := a.check(typed)
 	a.must(err)
-	a.must(a.local.Store.RecordCorrection(receipt.Event()))
+	receipt, err = Corrector{Local: a.local, Peers: a}.Record(a.t.Context(), receipt)
+	a.must(err)
 	return receipt
 }
 
@@ -155,7 +162,8 @@ func (a *correctedAgent) undo(id string) {
 	a.t.Helper()
 	receipt, err := a.corrector().CheckUndo(a.t.Context(), correction.UndoRequest{ID: id}, a.now)
 	a.must(err)
-	a.must(a.local.Store.RecordCorrection(receipt.Event()))
+	_, err = a.corrector().Record(a.t.Context(), receipt)
+	a.must(err)
 }
 
 // expectChecks looks for a text in each request's refusal, or in "recorded for POINT." and the notices.
@@ -343,11 +351,88 @@ func TestAMembersCorrectionsAreTheWholeFleets(t *testing.T) {
 	if err != nil || len(listed.Corrections) != 2 || len(listed.Corrections.Standing()) != 0 {
 		t.Errorf("the list is %+v, with the error %v", listed, err)
 	}
+}
 
-	a.down = true
-	if _, err := b.check("exclude next from=2026-03-06 to=2026-03-07"); err == nil || !strings.Contains(err.Error(), "a: it is down") {
-		t.Errorf("without a member, the check gives %v", err)
+func TestNoCorrectionIsLostWithAMember(t *testing.T) {
+	m := hourlyMeter("m", someKWh)
+	members := []*correctedAgent{newCorrectedAgent(t, "a", m), newCorrectedAgent(t, "b", m), newCorrectedAgent(t, "c", m)}
+	for _, member := range members {
+		member.peers = members
 	}
+	a, b, c := members[0], members[1], members[2]
+	c.store(m, 0, 101, tenAnHourFrom(1000))
+	const second = "scale m from=2026-03-02 to=2026-03-03 factor=2"
+	undone := a.correct("scale m from=2026-03-01 to=2026-03-02 factor=3")
+
+	c.down = true
+	a.undo(undone.ID)
+	a.expectChecks(map[string]string{second: "refused: without the readings of the member c, m energy has no value"})
+	made := a.correct(second + " force")
+	if notices := strings.Join(made.Notices, " "); !strings.Contains(notices, "checked without the readings of the member c") || !strings.Contains(notices, "c will fetch this") {
+		t.Errorf("the notices are %q", notices)
+	}
+	b.expectChecks(map[string]string{second + " force": made.ID + " already multiplies"})
+	if _, err := b.check("rename m new_name=n"); err == nil || !strings.Contains(err.Error(), "c: it is down") {
+		t.Errorf("a rename without a member gives %v", err)
+	}
+
+	// The one that has missed it cannot make it again on its own.
+	a.down = true
+	b.down = true
+	c.down = false
+	if _, err := c.check(second); err == nil || !strings.Contains(err.Error(), "more than half") {
+		t.Errorf("a member on its own gets %v", err)
+	}
+
+	b.down = false
+	for range 2 {
+		c.must(Fleet{Local: c.local, Peers: c}.FetchCorrections(t.Context(), "b"))
+	}
+	c.peers = nil // the others are forgotten
+	c.expectMarch("m", "1240 with 101 slots")
+	if got, want := c.correctionEvents(), a.correctionEvents(); len(got) != 3 || !reflect.DeepEqual(got, want) {
+		t.Errorf("the copies are %+v, want %+v", got, want)
+	}
+	if _, err := c.local.KeepCorrection(t.Context(), correction.Correction{ID: "x", Kind: correction.Exchange}); err == nil {
+		t.Error("an exchange with no readings was kept")
+	}
+}
+
+func (a *correctedAgent) correctionEvents() (events []*sdk.Event) {
+	a.must(a.local.Read(func(reader *store.Reader) (err error) {
+		events, _, err = reader.Corrections()
+		return err
+	}))
+	return events
+}
+
+// The new meter reads so little less that the exchange makes no fall, or no step at all.
+func TestAnExchangeCanBeDatedAnywhereInItsStep(t *testing.T) {
+	for _, shift := range []float64{-30000, -14, -10, -4, 3, 500} {
+		m := hourlyMeter("m", someKWh)
+		a := newCorrectedAgent(t, "a", m)
+		a.store(m, 0, 100, tenAnHourFrom(40000)) // 40990 at 03:00 on the 5th
+		a.store(m, 100, 201, tenAnHourFrom(40000+shift))
+		for _, at := range []string{"03:00", "03:20", "04:00"} {
+			made := a.correct(fmt.Sprintf("exchange m at=2026-03-05T%s old=40,996 new=%v", at, 40996+shift))
+			a.expectMarch("m", "2000 with 201 slots and 0 questions")
+			a.undo(made.ID)
+		}
+	}
+}
+
+func TestAnExchangesReadingsMayBeRounded(t *testing.T) {
+	m := hourlyMeter("m", someKWh)
+	a := newCorrectedAgent(t, "a", m)
+	a.store(m, 0, 100, tenAnHourFrom(40000.46))
+	a.store(m, 100, 200, tenAnHourFrom(-987.5))
+	a.expectChecks(map[string]string{
+		"exchange m at=2026-03-05T03:30 old=40990 new=13":     "recorded",
+		"exchange m at=2026-03-05T03:30 old=40,990.4 new=12":  "recorded",
+		"exchange m at=2026-03-05T03:30 old=40990.3 new=12":   "is short of",
+		"exchange m at=2026-03-05T03:30 old=40990,5 new=12":   "is not a number",
+		"exchange m at=2026-03-05T03:30 old=40991 new=12,500": "is beyond",
+	})
 }
 
 func TestAnExclusionIsExactInAnotherMembersReadings(t *testing.T) {

@@ -22,7 +22,7 @@ type ReportQuery struct {
 	// Tags selects the devices that have all of these tags, and GroupBy adds devices up by a tag.
 	Tags    map[string]string
 	GroupBy string
-	// PresentTags takes the pipeline's present tags for all time, and not those at the time of consumption.
+	// PresentTags takes the pipeline's present tags and parents for all time, and not those at the time of consumption.
 	PresentTags bool
 	// Full also asks for the totals, meters, groups, costs and corrections.
 	Full bool

@@ -78,7 +78,9 @@ func FindExchange(samples []Sample, c *correction.Correction) int {
 	for i := max(first, 1); i < len(samples) && samples[i-1].At <= at+exchangeReach; i++ {
 		before, after := samples[i-1], samples[i]
 		misfit := math.Abs(oldReading-before.Value) + math.Abs(after.Value-newReading)
-		holdsTheTime := before.At <= at && at < after.At
+		// The time can be that of the new meter's first value. A last value may just as well be the old meter's.
+		mayBeNew := i+1 < len(samples) || math.Abs(after.Value-newReading) < math.Abs(after.Value-oldReading)
+		holdsTheTime := before.At <= at && at < after.At || at == after.At && mayBeNew
 		explainsAJump := misfit < math.Abs(after.Value-before.Value)
 		if holdsTheTime && explainsAJump {
 			return i

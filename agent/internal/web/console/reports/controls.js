@@ -160,10 +160,9 @@ function tagFields(selection, fields) {
     return fields.menu(name, "tag." + name, { options: () => [["", t("all")], ...known.filter(Boolean).map((value) => [value, value])] });
   });
   const box = h("input", { type: "checkbox", name: "present_tags", onchange: () => fields.change({ present_tags: box.checked ? "true" : "" }) });
-  const present = h("label", { class: "check", title: t("Otherwise a meter counts under the tags that it had at the time.") }, box, t("Use today's tags"));
+  const present = h("label", { class: "check", title: t("Otherwise a meter counts under the tags and the parent that it had at the time.") }, box, t("Use today's tags and parents"));
   fields.keep(() => {
     box.checked = selection.page.get("present_tags") === "true";
-    present.hidden = !selection.usesTags;
   });
   const groupBy = fields.menu(t("Group by"), "group_by", { options: () => [["", t("none")], ...names.map((name) => [name, name])] });
   return [...filters, groupBy, present];

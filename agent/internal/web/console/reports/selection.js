@@ -70,10 +70,6 @@ export class Selection {
     return [...this.page.params].filter(([name]) => name.startsWith("tag.")).map(([name, value]) => [name.slice("tag.".length), value]);
   }
 
-  get usesTags() {
-    return this.groupBy !== "" || this.tags.length > 0;
-  }
-
   /** The parameters of `GET /api/v1/report`. */
   query() {
     return {
@@ -82,7 +78,7 @@ export class Selection {
       device: this.page.get("device"),
       tag: this.tags.map(([name, value]) => `${name}=${value}`),
       group_by: this.groupBy,
-      present_tags: this.usesTags ? this.page.get("present_tags") : "",
+      present_tags: this.page.get("present_tags"),
       by: [this.by, ...this.split],
       from: this.page.get("from") || this.#usualFrom(),
       to: this.page.get("to"),
