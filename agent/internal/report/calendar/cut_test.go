@@ -127,6 +127,9 @@ func TestANightShiftBelongsToTheDayOnWhichItBegan(t *testing.T) {
 
 	c.Shifts = []ShiftRule{shift("night", "22:00-02:00 02:30-06:00", "fri")}
 	expectRows(t, c, "2026-07-31 22:00", "2026-08-01 06:00", "shift", nil, "07-31T22:00 08-01T06:00 night 7.5h", "08-01T02:00 08-01T02:30 (no shift) 0.5h")
+	// Its break is in that day too, so that the days do not overlap.
+	expectRows(t, c, "2026-07-31 00:00", "2026-08-02 00:00", "day shift", nil,
+		"07-31T00:00 08-01T06:00 night 7.5h", "07-31T00:00 08-01T06:00 (no shift) 22.5h", "08-01T06:00 08-02T00:00 (no shift) 18h")
 	c.Shifts = []ShiftRule{shift("all", "06:00-18:00 18:00-06:00", "")}
 	expectRows(t, c, "2026-07-01 06:00", "2026-07-03 06:00", "shift", nil, "07-01T06:00 07-02T06:00 all 24h", "07-02T06:00 07-03T06:00 all 24h")
 }

@@ -50,7 +50,7 @@ func (l *labeller) next(t int64) label {
 	l.clock.advance(t)
 	l.enterDate(t)
 	var result label
-	// A shift that runs past the end of a day still belongs to that day.
+	// A shift that runs past the end of a day still belongs to that day, with its breaks.
 	began := l.clock.reached
 	if l.by.Shift {
 		shift := l.shift()
@@ -59,9 +59,7 @@ func (l *labeller) next(t int64) label {
 			name := l.Shifts[shift.rule].Name
 			result.shift = slices.IndexFunc(l.Shifts, func(r ShiftRule) bool { return r.Name == name })
 		}
-		if shift.rule < len(l.Shifts) || l.by.Period == Shift {
-			began = shift.began
-		}
+		began = cmp.Or(shift.began, began)
 	}
 	result.period = l.period(t, began)
 	if l.by.Tariff {
@@ -87,7 +85,13 @@ func (l *labeller) enterDate(t int64) {
 		for quarter := range l.shifts {
 			l.shifts[quarter] = workedShift{rule: len(l.Shifts)}
 		}
-		l.eachShiftQuarter(date, func(quarter int, shift workedShift) { l.shifts[quarter] = shift })
+		l.eachShiftQuarter(date, func(quarter int, shift workedShift, isBreak bool) {
+			if !isBreak {
+				l.shifts[quarter] = shift
+			} else if l.shifts[quarter].began == 0 { // another shift can be worked in the break
+				l.shifts[quarter].began = shift.began
+			}
+		})
 	}
 }
 
@@ -100,10 +104,10 @@ func (l *labeller) startOf(date tariff.Date, end int64) int64 {
 	return l.dateStarts[i]
 }
 
-// shift returns the present shift. Each stretch between shifts counts as one of its own.
+// shift returns the present shift. In rows of single shifts, each stretch between them counts as one of its own.
 func (l *labeller) shift() workedShift {
 	shift := l.shifts[l.clock.reached.quarter()]
-	if shift.rule == len(l.Shifts) {
+	if shift.rule == len(l.Shifts) && l.by.Period == Shift {
 		shift.began = l.clock.reached
 		if l.lastShift.rule == shift.rule && l.lastShift.began != 0 {
 			shift = l.lastShift

@@ -43,13 +43,14 @@ func NewShiftRule(name string, hours, days tariff.Spans) (ShiftRule, error) {
 
 // workedShift is one shift on one date.
 type workedShift struct {
-	rule  int // its index in Calendar.Shifts, or their number for the time outside shifts
+	rule int // its index in Calendar.Shifts, or their number for the time outside shifts
+	// began is when the shift did, also in its breaks. It is 0 at other times outside shifts.
 	began wallTime
 }
 
 // eachShiftQuarter calls visit for each quarter hour of a date with each shift
-// that covers it, those that began on the day before included.
-func (c Calendar) eachShiftQuarter(date tariff.Date, visit func(quarter int, shift workedShift)) {
+// that covers it or has a break in it, those that began on the day before included.
+func (c Calendar) eachShiftQuarter(date tariff.Date, visit func(quarter int, shift workedShift, isBreak bool)) {
 	hasHolidayShifts := slices.ContainsFunc(c.Shifts, func(r ShiftRule) bool { return r.days.NamesHolidays() })
 	for _, day := range []tariff.Day{c.Day(date - 1), c.Day(date)} {
 		for i, rule := range c.Shifts {
@@ -61,10 +62,11 @@ func (c Calendar) eachShiftQuarter(date tariff.Date, visit func(quarter int, shi
 				continue
 			}
 			shift := workedShift{rule: i, began: midnight(day.Date) + wallTime(rule.hours[0].First)}
+			q := rule.hours[0].First
 			for _, span := range rule.hours {
-				for q := span.First; q <= span.Last; q++ {
+				for ; q <= span.Last; q++ {
 					if at := midnight(day.Date) + wallTime(q); at.date() == date {
-						visit(at.quarter(), shift)
+						visit(at.quarter(), shift, q < span.First)
 					}
 				}
 			}
@@ -96,7 +98,10 @@ func (c Calendar) CheckShifts() error {
 
 func (c Calendar) checkShiftsOn(date tariff.Date, dayText string) (err error) {
 	var names [tariff.QuartersPerDay]string
-	c.eachShiftQuarter(date, func(quarter int, shift workedShift) {
+	c.eachShiftQuarter(date, func(quarter int, shift workedShift, isBreak bool) {
+		if isBreak {
+			return
+		}
 		name := c.Shifts[shift.rule].Name
 		if names[quarter] != "" && err == nil {
 			err = fmt.Errorf("the shifts %q and %q overlap, as at %s on %s; a time can be in only one shift", names[quarter], name, tariff.ClockTime(quarter), dayText)
