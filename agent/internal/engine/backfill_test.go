@@ -298,15 +298,32 @@ func (w *world) checkBooks(start time.Time) {
 				}
 			}
 		}
+		hasRecord := func(slot time.Time) bool {
+			_, found := slots[fmt.Sprint(d.Device, slot.UTC())]
+			return found
+		}
 		notGood := int64(0)
 		for _, g := range d.Gaps {
 			notGood += g.Slots
+			if g.Reason != completeness.MissingRows {
+				continue
+			}
+			// The only slots that are expected and have no record lie between rows imported from before the first start.
+			want.Expected += g.Slots
+			if g.To.After(start) || !hasRecord(g.To) {
+				w.t.Errorf("%s: rows are said to be missing where none was imported after them: %+v", d.Device, g)
+			}
+			for slot := g.To.Add(-time.Minute); !slot.Before(g.From); slot = slot.Add(-time.Minute) {
+				if hasRecord(slot) {
+					w.t.Errorf("%s: %v has a record, and is said to be missing", d.Device, slot)
+				}
+			}
 		}
 		if diff := cmp.Diff(want, d.Count); diff != "" || d.Good+notGood != d.Expected {
 			w.t.Errorf("%s: %d not Good\n%s", d.Device, notGood, diff)
 		}
 		for slot := start.UTC(); slot.Before(time.Now().Add(-8 * time.Minute)); slot = slot.Add(time.Minute) {
-			if _, ok := slots[fmt.Sprint(d.Device, slot)]; !ok {
+			if !hasRecord(slot) {
 				w.t.Errorf("%s: %v has no record", d.Device, slot)
 			}
 		}
