@@ -10,7 +10,7 @@ import (
 )
 
 // RunsAround returns, in order, a device's runs that start in [from, to), and up to margin more on each side.
-// The margin must be at least 1. Unlike [Ledger.Runs], it reads no others and keeps none in memory.
+// The margin must be at least 1. Unlike [Ledger.Runs], it reads no others, and does not add them to the device's runs in memory.
 func (l *Ledger) RunsAround(key Key, from, to time.Time, margin int) ([]Run, error) {
 	d := l.devices[key]
 	if d == nil {
@@ -23,6 +23,7 @@ func (l *Ledger) RunsAround(key Key, from, to time.Time, margin int) ([]Run, err
 			return nil, fmt.Errorf("reading the ledger: %w", err)
 		}
 		runs = append(saved, runs...)
+		l.recalled = runs
 	}
 	first := max(0, countBefore(runs, from)-margin)
 	end := min(len(runs), countBefore(runs, to)+margin)
@@ -49,7 +50,7 @@ func (l *Ledger) savedAround(d *device, from, to time.Time, margin int) ([]Run, 
 	if err != nil {
 		return nil, err
 	}
-	var runs []Run
+	runs := l.recalled[:0] // imported rows have a run each, and growing a new list for each device is slow
 	var beforeFirst, last link
 	whole := true
 	err = l.scanRuns(rows, func(_ int64, run Run, previous link) {

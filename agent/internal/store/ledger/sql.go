@@ -44,9 +44,19 @@ type link = sql.NullInt64
 
 func linkTo(r Run) link { return link{Int64: r.From.UnixNano(), Valid: true} }
 
-// outageColumn is NULL for readings that are Joined, since the store's format has no column for that.
-func outageColumn(r Run) sql.NullBool {
-	return sql.NullBool{Bool: r.Outage, Valid: r.Outage || !r.Joined}
+// joinedOutage is in the column "outage" of an outage that is Joined.
+const joinedOutage = 2
+
+// outageColumn also says whether a run is Joined, since the store's format has no column for that.
+// Readings have 0, or NULL if they are Joined. So any number but 0 still means an outage.
+func outageColumn(r Run) any {
+	switch {
+	case !r.Joined:
+		return r.Outage
+	case r.Outage:
+		return joinedOutage
+	}
+	return nil
 }
 
 // New returns an empty ledger that cannot be saved.
@@ -145,7 +155,7 @@ func (l *Ledger) scanRuns(rows *sql.Rows, found func(device int64, r Run, previo
 			return errMissing
 		}
 		found(number(0), Run{From: at(number(1)), To: at(number(2)), Interval: time.Duration(number(3)), Quality: sdk.Quality(number(4)),
-			Points: text(5), Reason: text(6), Outage: number(7) != 0, Joined: row[7] == nil, Layout: l.layouts[i]}, link{Int64: number(9), Valid: row[9] != nil})
+			Points: text(5), Reason: text(6), Outage: number(7) != 0, Joined: row[7] == nil || number(7) == joinedOutage, Layout: l.layouts[i]}, link{Int64: number(9), Valid: row[9] != nil})
 		return nil
 	})
 }
