@@ -106,6 +106,7 @@ func TestCorrectionsMakeABillRightAndOutliveARestore(t *testing.T) {
 	s.expectAnswer("POST", "corrections/undo", "", undo, 401, "token")
 	s.expectAnswer("POST", "corrections", "", again, 401, "token")
 	s.expectAnswer("POST", "corrections", token, again, 400, scale)
+	s.expectAnswer("POST", "corrections", token, strings.Replace(again, "4/3", "2", 1), 400, `add --force","doubt":"the correction `+scale)
 	s.expectAnswer("POST", "corrections/undo", token, undo, 200, `"by":"Wang"`)
 	s.expectApril("low", "", 2)
 	s.expectAnswer("POST", "corrections", token, again, 200, `"address":"127.0.0.1"`)

@@ -103,12 +103,17 @@ func (k *checker) notice(format string, args ...any) {
 	k.notices = append(k.notices, fmt.Sprintf(format, args...))
 }
 
+// Doubt is the refusal of a correction that is improbable, and that can be forced.
+type Doubt string
+
+func (d Doubt) Error() string { return string(d) }
+
 // doubt refuses the correction, unless it is forced.
 func (k *checker) doubt(format string, args ...any) error {
 	if k.force {
 		return nil
 	}
-	return fmt.Errorf(format+". If it is right as it is, add --force", args...)
+	return Doubt(fmt.Sprintf(format, args...))
 }
 
 // when writes a time as the flags take it.

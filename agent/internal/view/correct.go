@@ -43,6 +43,9 @@ func (c Corrector) Check(ctx context.Context, q correction.Request, now time.Tim
 	}
 	made.ID = evidence.Earlier.NewID()
 	receipt, err := correction.Check(made, evidence, q.Force)
+	if doubt, ok := errors.AsType[correction.Doubt](err); ok {
+		return correction.Receipt{}, fmt.Errorf("%w. %w", doubt, wrong("If it is right as it is, add --force"))
+	}
 	if err != nil {
 		return correction.Receipt{}, wrong("%w", err)
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/correction"
 )
 
 // file is an answer that is not a value to marshal.
@@ -34,9 +35,20 @@ func allowWriting(w http.ResponseWriter) {
 }
 
 func refuse(w http.ResponseWriter, status int, message string) {
+	sendRefusal(w, status, refusal{Error: message})
+}
+
+// refusal is the body of an answer that is an error.
+type refusal struct {
+	Error string `json:"error"`
+	// Doubt says what speaks against a correction that can be forced.
+	Doubt correction.Doubt `json:"doubt,omitempty"`
+}
+
+func sendRefusal(w http.ResponseWriter, status int, body refusal) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(map[string]string{"error": message}) // it fails if the client has gone
+	_ = json.NewEncoder(w).Encode(body) // it fails if the client has gone
 }
 
 // answer sends all of a result or an error, and never part of one.
@@ -51,7 +63,8 @@ func answer(w http.ResponseWriter, result any, err error) {
 	}
 	allowWriting(w)
 	if _, ok := errors.AsType[api.WrongCall](err); ok {
-		refuse(w, http.StatusBadRequest, err.Error())
+		doubt, _ := errors.AsType[correction.Doubt](err)
+		sendRefusal(w, http.StatusBadRequest, refusal{Error: err.Error(), Doubt: doubt})
 	} else if _, ok := errors.AsType[notFound](err); ok {
 		refuse(w, http.StatusNotFound, err.Error())
 	} else if err != nil {

@@ -10,10 +10,12 @@ const maxSilence = 8000;
 
 /** The agent answered, and said no. */
 export class Refusal extends Error {
-  /** @param {number} status @param {string} message */
-  constructor(status, message) {
+  /** @param {number} status @param {string} message
+   * @param {string} [doubt] what speaks against a correction that can be forced */
+  constructor(status, message, doubt) {
     super(message);
     this.status = status;
+    this.doubt = doubt;
   }
 }
 
@@ -29,7 +31,7 @@ async function call(route, init) {
   const response = await fetch("api/v1/" + route, { ...init, headers: { ...init.headers, ...(token && { Authorization: "Bearer " + token }) } });
   if (response.ok) return response;
   const said = await response.json().catch(() => ({}));
-  throw new Refusal(response.status, said.error ?? `HTTP ${response.status}`);
+  throw new Refusal(response.status, said.error ?? `HTTP ${response.status}`, said.doubt);
 }
 
 /** @template T @param {string} route @param {Query} query @param {AbortSignal} signal @returns {Promise<T>} */

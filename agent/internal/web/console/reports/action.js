@@ -7,9 +7,6 @@ import { t } from "../lib/words.js";
 /** `done` says what was recorded, and makes the report again.
  * @typedef {{mayAct: boolean, done: (text: string) => void}} Actor */
 
-/** How the agent ends the refusal of a correction that is improbable, but may be right. */
-const forceHint = " If it is right as it is, add --force";
-
 /** @param {string} label @param {string} name @param {import("../lib/dom.js").Attributes} [attributes] */
 export function requiredField(label, name, attributes) {
   return h("label", {}, label, h("input", { name, required: true, pattern: ".*\\S.*", autocomplete: "off", ...attributes }));
@@ -59,10 +56,10 @@ export function actionForm({ route, explanation, fields, submit, request, done, 
       done(await post(route, { ...request(typed), ...options }));
     } catch (error) {
       if (!(error instanceof Refusal || isLoss(error))) throw error;
-      const message = error instanceof Refusal ? error.message : t("The agent did not answer. Press Show to see whether this was recorded.");
-      failure.textContent = message.replace(forceHint, "");
+      const refusal = error instanceof Refusal ? error : undefined;
+      failure.textContent = refusal?.doubt ?? refusal?.message ?? t("The agent did not answer. Press Show to see whether this was recorded.");
       failure.hidden = false;
-      force.hidden = !message.endsWith(forceHint);
+      force.hidden = !refusal?.doubt;
     } finally {
       sending = false;
       form.ariaBusy = null;
