@@ -253,6 +253,7 @@ func TestABillOfMetersWithDifferentTariffs(t *testing.T) {
 	expectFigures(t, made.Costs, want...)
 	expectFigures(t, made.Groups, "paint 264 costs 60.8")
 	expectFigures(t, made.Meters, "a 24 costs 4.8", "b 240 costs 56")
+	expectFigures(t, made.MeterCosts, "a peak 16 costs 4.8", "a (no tariff) 8", "b peak 160 costs 48", "b night 80 costs 8")
 	expectFigures(t, made.TotalsByPeriod, "264")
 	expectNotices(t, made, "no price")
 	if peak := made.Rows[0].PeakDemand; peak.String() != "11" {

@@ -207,6 +207,9 @@ func (r *reporter) assemble(p *plan) Report {
 		made.Meters = p.rows(meterSum, wholeLayout)
 		made.Groups = p.rows(groupSum, wholeLayout)
 		made.Costs = p.rows(kind, tariffLayout)
+		if kind == groupSum {
+			made.MeterCosts = p.rows(meterSum, tariffLayout)
+		}
 		made.Corrections = r.correctionsOf(p)
 	}
 	made.Questions = r.questionsOf(p)

@@ -35,6 +35,8 @@ type Report struct {
 	Meters, Groups []Row
 	// Costs has each group, or without GroupBy each meter, by tariff over the whole period.
 	Costs []Row
+	// MeterCosts has each meter by tariff over the whole period, if Costs has the groups.
+	MeterCosts []Row
 	// Corrections are those that touch the selection and the period, undone ones too.
 	Corrections []correction.Correction
 }

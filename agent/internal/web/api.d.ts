@@ -132,6 +132,7 @@ interface ReportRow extends Count {
   unbooked?: number;
   price?: number | null;
   cost?: number | null;
+  billed?: number | null;
   peak_demand?: number | null;
   peak_at?: string | null;
   min?: number | null;
@@ -183,6 +184,7 @@ interface FullReport extends Lacking {
   questions: Question[];
   missing: { input: string; device: string; point: string }[];
   notices: string[];
+  whole_from?: string;
   totals: ReportRow[];
   totals_by_period: ReportRow[];
   totals_by_tariff: ReportRow[];

@@ -50,7 +50,7 @@ func (s *Server) report(p *params) work {
 		}
 		d := format.NewDocument(made, q, s.agent.Local.Settings(), time.Now())
 		d.Unreachable = absent
-		if name == "xlsx" {
+		if name != "csv" { // which has no place to say so
 			if d.WholeFrom, err = s.agent.Local.ReportWholeFrom(ctx, q.Query); err != nil {
 				return nil, err
 			}

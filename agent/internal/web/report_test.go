@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -10,9 +11,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/report"
+	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/view"
 	"github.com/rollcall-agent/rollcall/internal/csvrows"
 )
@@ -31,8 +34,16 @@ func (o *oneRow) Report(_ context.Context, q view.ReportQuery) (view.Report, err
 }
 
 func (o *oneRow) get(t *testing.T, query string) *httptest.ResponseRecorder {
+	dataDir := t.TempDir()
+	empty, err := store.Open(dataDir, store.Options{Limits: store.Limits{Retention: time.Hour, MaxDisk: 1 << 24}, Clock: clock.System{}, Log: slog.Default()})
+	if err == nil {
+		err = empty.Close()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
 	local := view.Local{
-		Settings: func() config.Agent { return config.Agent{Timezone: time.UTC, DataDir: t.TempDir()} },
+		Settings: func() config.Agent { return config.Agent{Timezone: time.UTC, DataDir: dataDir} },
 		Billing:  func() (config.Billing, error) { return config.Billing{}, nil },
 	}
 	s := &Server{agent: Agent{Source: o, Local: local}}
@@ -77,7 +88,7 @@ func TestADownloadIsMarkedForExcelIfItNeedsThat(t *testing.T) {
 func TestOnlyJSONIsSentWithoutAMember(t *testing.T) {
 	source := &oneRow{err: fleet.Unreachable{{Member: "b", Reason: "no answer"}}}
 	for name, status := range map[string]int{"json": http.StatusOK, "csv": http.StatusInternalServerError, "xlsx": http.StatusInternalServerError} {
-		if response := source.get(t, "format=" + name); response.Code != status || !strings.Contains(response.Body.String(), "no answer") {
+		if response := source.get(t, "format="+name); response.Code != status || !strings.Contains(response.Body.String(), "no answer") {
 			t.Errorf("%s: %d %s", name, response.Code, response.Body)
 		}
 	}

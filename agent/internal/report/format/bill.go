@@ -45,6 +45,7 @@ func newBill(d *Document) *bill {
 	b.addMissingMeters()
 	b.amounts = amountsFor(b.meters, b.groups, b.totals, d.Costs, d.TotalsByTariff)
 	b.addTariffLines(d.Costs, accountOf)
+	b.addTariffLines(d.MeterCosts, accountOf)
 	b.addTariffLines(d.TotalsByTariff, totalAccountOf)
 	return b
 }

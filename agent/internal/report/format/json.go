@@ -53,19 +53,31 @@ func WriteJSON(w io.Writer, d *Document) error {
 	out.field("missing", convert(d.Missing, seriesToJSON))
 	out.field("notices", d.Notices)
 	if d.Full {
-		out.rows("totals", shape{cost: true}, d.Totals)
+		b := newBill(d)
+		billedLine := billedColumn(lineCharge)
+		billedAccount := billedColumn(func(r *report.Row) charge { return b.charge(r, accountOf(r)) })
+		billedTotal := billedColumn(func(r *report.Row) charge { return b.charge(r, totalAccountOf(r)) })
+		out.rows("totals", shape{cost: true}, d.Totals, billedTotal)
 		out.rows("totals_by_period", shape{}, d.TotalsByPeriod)
-		out.rows("totals_by_tariff", shape{tariff: true, cost: true}, d.TotalsByTariff)
-		out.rows("meters", shape{device: true, cost: true}, d.Meters)
-		out.rows("groups", shape{group: true, cost: true}, d.Groups)
-		out.rows("costs", shape{device: asked.device, group: asked.group, tariff: true, cost: true}, d.Costs)
+		out.rows("totals_by_tariff", shape{tariff: true, cost: true}, d.TotalsByTariff, billedLine)
+		out.rows("meters", shape{device: true, cost: true}, d.Meters, billedAccount)
+		out.rows("groups", shape{group: true, cost: true}, d.Groups, billedAccount)
+		out.rows("costs", shape{device: asked.device, group: asked.group, tariff: true, cost: true}, d.Costs, billedLine)
 		out.field("corrections", orEmpty(d.Corrections))
 	}
 	if len(d.Unreachable) > 0 {
 		out.field("unreachable", d.Unreachable)
 	}
+	if !d.WholeFrom.IsZero() {
+		out.field("whole_from", d.WholeFrom.In(d.Made.Location()))
+	}
 	out.text("}\n")
 	return cmp.Or(out.err, out.out.Flush())
+}
+
+// billedColumn has the cost as the workbook rounds it, so that a page can show the same.
+func billedColumn(chargeOf func(*report.Row) charge) column {
+	return column{"billed", func(r *report.Row) any { return decimalNumber(chargeOf(r).amount) }, isCounter}
 }
 
 func seriesToJSON(s report.Series) jsonSeries {
@@ -156,8 +168,8 @@ func (w *jsonWriter) marshal(value any) {
 	_, _ = w.out.Write(encoded)
 }
 
-func (w *jsonWriter) rows(name string, s shape, rows []report.Row) {
-	columns := s.columns(mainColumns, detailColumns)
+func (w *jsonWriter) rows(name string, s shape, rows []report.Row, more ...column) {
+	columns := s.columns(mainColumns, detailColumns, more)
 	w.key(",", name)
 	w.text("[")
 	for i := range rows {

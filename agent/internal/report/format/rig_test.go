@@ -53,6 +53,7 @@ func twoWorkshops() *Document {
 		meter.Tags = map[string]string{"workshop": name}
 		meter.Cost = number("71.01")
 		d.Meters = append(d.Meters, meter)
+		d.MeterCosts = append(d.MeterCosts, atPrice(month(meter.Device, "", "101.01"), "peak", 0.5), atPrice(month(meter.Device, "", "41.01"), "night", 0.5))
 		d.Groups = append(d.Groups, month("", name, "142.02"))
 		d.Costs = append(d.Costs, atPrice(month("", name, "101.01"), "peak", 0.5), atPrice(month("", name, "41.01"), "night", 0.5))
 	}

@@ -24,8 +24,6 @@ func (b *bill) hasOwnPeriod(r *report.Row) bool {
 }
 
 func (b *bill) meterColumns() []meterColumn {
-	// A bill by group has no tariffs of single meters, which alone tell how good a cost is.
-	hasCost := func(*report.Row) bool { return b.priced && b.GroupBy == "" }
 	charge := func(r *report.Row) charge { return b.charge(r, accountOf(r)) }
 	return []meterColumn{
 		{"Input", func(r *report.Row) cell { return textCell(r.Input) }, nil},
@@ -44,7 +42,7 @@ func (b *bill) meterColumns() []meterColumn {
 		{">Consumption", b.consumption, nil},
 		{"Unit", func(r *report.Row) cell { return textCell(r.Unit) }, nil},
 		{">Not booked", b.unbookedCell, func(r *report.Row) bool { return OpenQuestions(r) > 0 }},
-		{">Cost", func(r *report.Row) cell { return charge(r).cell(r) }, hasCost},
+		{">Cost", func(r *report.Row) cell { return charge(r).cell(r) }, func(*report.Row) bool { return b.priced }},
 		{">Peak demand", func(r *report.Row) cell { return b.cell(r.PeakDemand) }, nil},
 		{"Peak at", func(r *report.Row) cell { return timeCell(r.PeakAt, minuteFormat) }, nil},
 		{">Completeness", completenessCell, nil},

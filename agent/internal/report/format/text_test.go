@@ -45,6 +45,7 @@ func TestJSON(t *testing.T) {
 	}
 	d := twoWorkshops()
 	jumpsThatCancel(d)
+	d.WholeFrom = november.UTC()
 	fields := write(d)
 	for name, want := range map[string]string{
 		"from":             `"2026-11-01T00:00:00+08:00"`,
@@ -53,14 +54,19 @@ func TestJSON(t *testing.T) {
 		"totals":           `[{"site":"plant","input":"meters","point":"energy",`,
 		"totals_by_tariff": `"tariff":"peak","consumption":202.02,"price":0.5,"cost":101.01,`,
 		"costs":            `"cost":50.505,`,
-		"groups":           `"missing":[],"tags":{},"notes":[]}`,
+		"groups":           `"missing":[],"tags":{},"notes":[],"billed":71.02}`,
 		"questions":        `"unit":"kWh","time":"2026-11-04T00:00:00+08:00","kind":"unexplained","amount":-500,"text":"it jumped","before":0,"after":0,"remedy":"","commands":["rollcall correct dismiss"]}`,
+		"whole_from":       `"2026-11-01T00:00:00+08:00"`,
 		"missing":          `[]`,
 		"notices":          `[]`,
 		"corrections":      `[]`,
 	} {
 		mustContain(t, string(fields[name]), want)
 	}
+	// The workbook has the same cents.
+	mustContain(t, string(fields["costs"]), `"billed":50.51}`, `"billed":20.51}`)
+	mustContain(t, string(fields["meters"]), `"cost":71.01,`, `"billed":71.02}`)
+	mustContain(t, string(fields["totals"]), `"billed":142.02}`)
 	d.Full = false
 	if fields := write(d); fields["totals"] != nil || fields["unreachable"] != nil {
 		t.Errorf("a plain report has totals %s, and unreachable %s", fields["totals"], fields["unreachable"])

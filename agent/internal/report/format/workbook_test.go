@@ -35,6 +35,12 @@ Total|energy|284.04|kWh|142.02|`,
 `)
 }
 
+func TestABillByGroupHasTheCostOfEachMeter(t *testing.T) {
+	d := twoWorkshops()
+	d.MeterCosts[2].Estimated = true
+	mustContain(t, shown(t, openWorkbook(t, d), "Meters"), "|Unit|Cost|", "|142.02|kWh|71.02|||100.00%|exact\n", "|142.02|kWh|71.02|||100.00%|cost estimated\n")
+}
+
 func TestGroupsThatOverlapStillAddUpToTheirTotal(t *testing.T) {
 	d := twoWorkshops()
 	d.Groups = append(d.Groups, month("", "a line of the first", "40"))
@@ -141,7 +147,7 @@ func TestNotesHaveEveryStepAndCorrection(t *testing.T) {
 	if n := strings.Count(notes, "cleared"); n != 700 {
 		t.Errorf("%d clears are listed", n)
 	}
-	mustContain(t, shown(t, book, "Meters"), "|0.00|||100.00%|2 open questions\n")
+	mustContain(t, shown(t, book, "Meters"), "|0.00|71.02|||100.00%|2 open questions\n")
 }
 
 func TestCellsHaveTheirTypesAndTextIsNoFormula(t *testing.T) {

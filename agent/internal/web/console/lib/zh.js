@@ -474,6 +474,8 @@ export default {
   "Width": "宽度",
   "Width after": "之后宽度",
   "Width before": "之前宽度",
+  "without the readings that were lost": "不含已丢失的读数",
+  "The store has lost or removed readings from before {0}, and this report lacks them.": "存储中 {0} 之前的部分读数已丢失或被删除，本报表不含这些读数。",
   "without the members that cannot be reached": "不含无法联系的集群成员",
   "without what no tariff covers": "不含未设电价的时段",
   "without what the open questions hold": "不含待核实的用量",

@@ -12,7 +12,7 @@ import { quantitiesOf } from "../reports/quantities.js";
 import { questionsCard } from "../reports/questions.js";
 import { ranking } from "../reports/ranking.js";
 import { Selection } from "../reports/selection.js";
-import { missingNote, summary } from "../reports/summary.js";
+import { lossNote, missingNote, summary } from "../reports/summary.js";
 import { groupsCard, metersCard, notesCard, rowsCard } from "../reports/tables.js";
 
 /** A report on more devices than this is made only when it is asked for. */
@@ -84,6 +84,7 @@ function reportView(report, selection, actor, signal) {
   const quantities = quantitiesOf(report);
   return h("div", "stack",
     lackingNote(report),
+    lossNote(report),
     questionsCard(report.questions, actor),
     missingNote(report),
     report.notices.length > 0 && h("div", "note notices", h("ul", {}, report.notices.map((text) => h("li", {}, text)))),

@@ -33,8 +33,11 @@ export function nameList(names, max) {
   return names.slice(0, max).join(", ") + (names.length > max ? ", " + t("{0} more", names.length - max) : "");
 }
 
-/** @param {number | null | undefined} cost */
-export const money = (cost) => (cost == null ? unknown : fixed(cost, 2));
+/** A sum of tariffs has its cost as the workbook rounds it, so that the two agree to the cent. @param {ReportRow} row */
+export function costCell(row) {
+  const cost = row.billed ?? row.cost;
+  return cost == null ? unknown : fixed(cost, 2);
+}
 
 /** @param {number} amount */
 export const signed = (amount) => (amount > 0 ? "+" : "") + number(amount);
@@ -56,8 +59,11 @@ export function doubts(row) {
 /** @param {ReportRow} row */
 export const consumptionCell = (row) => h("span", "doubted", doubts(row), h("span", {}, figure(row.consumption)));
 
-/** @param {ReportRow} row */
-export const completeCell = (row) => (row.expected ? percent(row.good, row.expected) : unknown);
+/** A sum would look complete if the member that it lacks has no slots at all. @param {ReportRow} row */
+export function completeCell(row) {
+  const hidesMember = !!row.missing?.length && row.good === row.expected;
+  return row.expected && !hidesMember ? percent(row.good, row.expected) : unknown;
+}
 
 /** A card that shows a long list one page at a time.
  * @template Item

@@ -3,7 +3,7 @@ import { h } from "../lib/dom.js";
 import { number } from "../lib/format.js";
 import { card, table } from "../lib/parts.js";
 import { t } from "../lib/words.js";
-import { consumptionCell, money, nameCell, pagedCard, tariffName } from "./cells.js";
+import { consumptionCell, costCell, nameCell, pagedCard, tariffName } from "./cells.js";
 
 /** @typedef {import("./quantities.js").Quantity} Quantity */
 
@@ -16,7 +16,7 @@ export function tariffCard({ tariffs, total, unit }) {
     [t("Tariff"), (r) => (r === total ? h("b", {}, t("Total")) : tariffName(r.tariff))],
     [`${t("Consumption")} ${unit}`, consumptionCell, "number"],
     [t("Price"), (r) => r !== total && number(r.price), "number"],
-    [t("Cost"), (r) => (r === total ? h("b", {}, money(r.cost)) : money(r.cost)), "number"],
+    [t("Cost"), (r) => (r === total ? h("b", {}, costCell(r)) : costCell(r)), "number"],
   ]));
   box.classList.add("tariffs");
   return box;
@@ -32,6 +32,6 @@ export function costsCard({ costs, meters, unit }, selection) {
     [t("Tariff"), (r) => tariffName(r.tariff)],
     [`${t("Consumption")} ${unit}`, consumptionCell, "number"],
     [t("Price"), (r) => number(r.price), "number"],
-    [t("Cost"), (r) => money(r.cost), "number"],
+    [t("Cost"), costCell, "number"],
   ]));
 }

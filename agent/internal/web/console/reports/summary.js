@@ -4,7 +4,7 @@ import { figure, unknown } from "../lib/format.js";
 import { completeness, figures } from "../lib/parts.js";
 import { t } from "../lib/words.js";
 import { minute } from "./calendar.js";
-import { hasOpenQuestion, isRough, money, nameList, rateUnit } from "./cells.js";
+import { costCell, hasOpenQuestion, isRough, nameList, rateUnit } from "./cells.js";
 
 /** @typedef {import("./quantities.js").Quantity} Quantity */
 
@@ -18,12 +18,18 @@ export function missingNote(report) {
   return names.size > 0 && h("p", "note missing", t("These meters have no figure in this period, and are not taken for 0: {0}", nameList([...names], maxNames)));
 }
 
+/** @param {FullReport} report */
+export function lossNote({ whole_from: wholeFrom }) {
+  return wholeFrom && h("p", "note bad", t("The store has lost or removed readings from before {0}, and this report lacks them.", minute(wholeFrom)));
+}
+
 /** Says why the consumption is less than measured, or returns "" if nothing speaks against it.
  * @param {ReportRow} total @param {Quantity} quantity @param {FullReport} report */
 function doubtOf(total, quantity, report) {
   if (total.missing?.length) return t("no figure for {0}", nameList(total.missing, 3));
   if (total.consumption === null) return t("nothing was measured");
   if (report.unreachable?.length) return t("without the members that cannot be reached");
+  if (report.whole_from) return t("without the readings that were lost");
   if (hasOpenQuestion(total)) return t("without what the open questions hold");
   if (total.partial) return t("the readings cover only part of the period");
   if (report.questions.length) return t("some meters have open questions");
@@ -47,7 +53,7 @@ function counterFigures(total, quantity, report) {
   if (quantity.tariffs.length) {
     const unpriced = quantity.tariffs.some((row) => row.consumption && row.price == null && row.cost == null);
     const note = [doubt, unpriced && t("without what no tariff covers")].filter(Boolean).join("; ");
-    list.push({ name: t("Cost"), value: total.cost == null ? t("Unknown") : money(total.cost), note, tone });
+    list.push({ name: t("Cost"), value: total.cost == null ? t("Unknown") : costCell(total), note, tone });
   }
   if (total.peak_demand != null && total.peak_at) {
     const value = `${figure(total.peak_demand)} ${rateUnit(total.unit)}`;

@@ -4,7 +4,7 @@ import { dateTime, figure, number, unknown } from "../lib/format.js";
 import { state, table } from "../lib/parts.js";
 import { t, wordFor } from "../lib/words.js";
 import { minute, Periods } from "./calendar.js";
-import { completeCell, consumptionCell, money, nameCell, pagedCard, rateUnit, shiftName, signed, tariffName } from "./cells.js";
+import { completeCell, consumptionCell, costCell, nameCell, pagedCard, rateUnit, shiftName, signed, tariffName } from "./cells.js";
 import { overlapNote } from "./ranking.js";
 import { flatten, treeOf } from "./tree.js";
 
@@ -30,7 +30,7 @@ function figureColumns({ counter, unit }, rows) {
   return [
     [`${t("Consumption")} ${unit}`, consumptionCell, "number"],
     rows.some((r) => r.price != null && r.tariff) && [t("Price"), (r) => number(r.price), "number"],
-    rows.some((r) => r.cost != null) && [t("Cost"), (r) => money(r.cost), "number"],
+    rows.some((r) => r.cost != null) && [t("Cost"), costCell, "number"],
     rows.some((r) => r.peak_demand != null) && [`${t("Peak demand")} ${rateUnit(unit)}`, peakCell, "number"],
     complete,
   ];
