@@ -78,3 +78,43 @@ devices = [{ name = "old", address = "127.0.0.1:1" }, %s]
 	contains(t, result.Stdout, `"device":"old"`, `"missing":\[\]`)
 	contains(t, result.Stderr, `as the agent last ran them.*there is no input "absent"`)
 }
+
+func TestATotalStaysRightWhenItsParentsAreDisabledOneByOne(t *testing.T) {
+	const pipeline = `[agent]
+timezone = "UTC"
+[[inputs.modbus]]
+interval = "24h"
+address = "127.0.0.1:1"
+tags = { plant = "a" }
+points = [{ name = "energy", register = "holding:0", type = "uint32", counter = true }]
+devices = [
+  { name = "main", unit_id = 1, enabled = true },
+  { name = "mid", unit_id = 2, parent = "main", enabled = true },
+  { name = "early", unit_id = 3, parent = "mid" },
+  { name = "late", unit_id = 4, parent = "mid" },
+]
+`
+	s := newSite(t, pipeline)
+	daily := map[string]int{"main": 100, "mid": 40, "early": 10, "late": 1}
+	importDays := func(first, last int, devices ...string) {
+		table := "time,device,energy\n"
+		for day := first; day <= last; day++ {
+			for _, name := range devices {
+				table += fmt.Sprintf("2026-05-%02d,%s,%d\n", day, name, day*daily[name])
+			}
+		}
+		must(t, s.Write("past.csv", table))
+		s.expect(0, "import", "past.csv")
+	}
+	importDays(1, 11, "main", "mid", "early")
+	s.edit("rollcall.toml", `"main", enabled = true`, `"main", enabled = false`)
+	importDays(12, 21, "main", "early")
+	s.edit("rollcall.toml", "enabled = true", "enabled = false")
+	importDays(22, 31, "early")
+	importDays(1, 31, "late")
+
+	for _, c := range []struct{ from, to, total string }{{"01", "11", "1000"}, {"11", "21", "1000"}, {"21", "31", "110"}, {"01", "31", "2110"}} {
+		result := s.Do("report", "--group-by", "plant", "--by", "month", "--from", "2026-05-"+c.from, "--to", "2026-05-"+c.to, "--json")
+		contains(t, result.Stdout, `"consumption":`+c.total+`,`)
+	}
+}

@@ -24,7 +24,9 @@ type Reviser struct {
 	// Elsewhere, in a fleet, returns the other members' runs of some devices. With
 	// all, it fails unless every member answers.
 	Elsewhere func(keys []ledger.Key, from, to time.Time, all bool) (map[ledger.Key][]ledger.Run, error)
-	Lately    Lately
+	// DisabledParents returns the meters between a device and its nearest enabled parent, from the device up. It may be nil.
+	DisabledParents func(ledger.Key) []ledger.Key
+	Lately          Lately
 
 	mu sync.Mutex // one reviser at a time; live polls only add slots that it leaves alone
 }
@@ -58,6 +60,9 @@ func (v *Reviser) Revise(o Offer, tally *Tally, progress func(done int)) error {
 		slots[len(slots)-1] = append(slots[len(slots)-1], r)
 	}
 	if o.Flag != 0 {
+		if err := v.useFormerParents(o.Readings); err != nil {
+			return err
+		}
 		if err := v.useFactsOfSlots(o, tally); err != nil {
 			return err
 		}

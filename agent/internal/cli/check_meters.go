@@ -81,6 +81,8 @@ func disabledNames(in *config.Input) []string {
 	return names
 }
 
+const maxParentLines = 50
+
 // parentLines says, for each parent, which of the devices it counts.
 func parentLines(devices []checkedDevice) []string {
 	var parents []string
@@ -95,8 +97,11 @@ func parentLines(devices []checkedDevice) []string {
 		children[d.Parent] = append(children[d.Parent], d.Name)
 	}
 	var lines []string
-	for _, parent := range parents {
+	for _, parent := range parents[:min(len(parents), maxParentLines)] {
 		lines = append(lines, fmt.Sprintf("%s is the parent of %s", parent, firstNames(children[parent], 10)))
+	}
+	if rest := len(parents) - maxParentLines; rest > 0 {
+		lines = append(lines, fmt.Sprintf("and %s, which --json lists", count(rest, "more parent")))
 	}
 	return lines
 }

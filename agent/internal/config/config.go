@@ -88,6 +88,8 @@ type Device struct {
 	Settings *Settings         // only those that stand on the device
 	// Meter has the ratios and the parent, which is the nearest one that is enabled. It has no Points.
 	Meter sdk.Meter
+	// DisabledParent is set if the parent that the device names is disabled.
+	DisabledParent *DisabledParent
 	// Pick selects the points that are stored.
 	Pick Selector
 

@@ -147,6 +147,7 @@ devices = [
 		"below-off":  {Parent: "main", ParentInput: "grid"},
 		"below-idle": {},
 	})
+	equal(t, c.Inputs[2].Devices[2].DisabledParent, &DisabledParent{Input: "grid", Name: "off"})
 	_, mistakes := load(t, fmt.Sprintf(pipeline, "m"))
 	expect(t, mistakes, `p.toml:14: device "full": parent: several inputs have a device "m"; write "grid/m" or "solar/m"`)
 }

@@ -18,6 +18,15 @@ type meterNode struct {
 	state   visitState
 	// counter is the nearest meter above it that is enabled.
 	counter *meterNode
+	// disabledAbove is set if the meter directly above it is disabled.
+	disabledAbove *DisabledParent
+}
+
+// DisabledParent is a meter that counts nothing now, but may have counted for those below it in the past.
+type DisabledParent struct {
+	Input, Name string
+	// Above is its own parent, if that is disabled too.
+	Above *DisabledParent
 }
 
 type visitState int
@@ -59,6 +68,7 @@ func (l *loader) linkParents() {
 	}
 	for _, n := range enabled {
 		tree.climb(n)
+		n.DisabledParent = n.disabledAbove
 		if n.counter == nil {
 			continue
 		}
@@ -90,6 +100,7 @@ func (t *meterTree) climb(n *meterNode) {
 		member.counter = member.above
 		if member.above != nil && !member.above.enabled {
 			member.counter = member.above.counter
+			member.disabledAbove = &DisabledParent{Input: member.above.input.Name, Name: member.above.Name, Above: member.above.disabledAbove}
 		}
 	}
 }

@@ -40,6 +40,8 @@ type Pipeline struct {
 	digest string
 	// linkNames has a name for each link that must not be shown as it is.
 	linkNames map[string]string
+	// disabledParent has the devices whose parent is disabled.
+	disabledParent map[ledger.Key]*config.DisabledParent
 }
 
 type part interface{ Close() }
@@ -114,6 +116,7 @@ func (e *Engine) load(last *Pipeline) (p *Pipeline, mistakes config.Mistakes) {
 	if l.Config != nil {
 		l.hideSecrets()
 		l.loadInputs()
+		l.disabledParent = findDisabledParents(l.Config)
 		l.nameLinks(e.host.MaskLink)
 		l.loadStreams()
 		l.loadProcessors()

@@ -128,7 +128,7 @@ func (e *Engine) collect(st *store.Store, body func(*service)) error {
 	if s.poller, err = s.begin(pipe); err != nil {
 		return err
 	}
-	s.reviser = &backfill.Reviser{Store: st, Chain: &s.chain}
+	s.reviser = &backfill.Reviser{Store: st, Chain: &s.chain, DisabledParents: s.disabledParents}
 	if s.peers != nil {
 		s.reviser.Elsewhere = s.elsewhere
 	}

@@ -3,7 +3,6 @@ package engine
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/clock"
@@ -43,7 +42,7 @@ func missedDayStart(in *config.Input, devices []*Device, zone *time.Location, da
 		return ""
 	}
 	fitting := clock.FittingOffset(in.Interval, start)
-	cure := fmt.Sprintf("; set offset = %q", shortDuration(fitting))
+	cure := fmt.Sprintf("; set offset = %q", clock.FormatDuration(fitting))
 	for ahead := 30; ahead < 365; ahead += 30 {
 		if clock.FittingOffset(in.Interval, startOf(ahead)) != fitting {
 			return problem + cure + `, which fits until the clocks change, or poll every "1h" or more often`
@@ -57,16 +56,4 @@ func zoneName(t time.Time) string {
 		return "this machine's zone"
 	}
 	return t.Location().String()
-}
-
-// shortDuration writes 16h, and not 16h0m0s.
-func shortDuration(d time.Duration) string {
-	text := d.String()
-	if strings.HasSuffix(text, "m0s") {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	if strings.HasSuffix(text, "h0m") {
-		text = strings.TrimSuffix(text, "0m")
-	}
-	return text
 }

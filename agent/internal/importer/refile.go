@@ -3,7 +3,6 @@ package importer
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/clock"
@@ -122,7 +121,7 @@ func (f *refiler) place(r *row, tolerance time.Duration) {
 	case tolerance < r.away():
 		enough := (r.away() + time.Minute - 1).Truncate(time.Minute)
 		r.refusal = fmt.Sprintf("%q is %s from the nearest slot, and cannot be filed at its own time, since the device has records of other slots then; "+
-			"--tolerance %s moves it, and offset = %q on the input fits such rows from now on", r.typed, showDuration(r.away()), showDuration(enough), showDuration(schedule.Offset))
+			"--tolerance %s moves it, and offset = %q on the input fits such rows from now on", r.typed, clock.FormatDuration(r.away()), clock.FormatDuration(enough), clock.FormatDuration(schedule.Offset))
 	}
 }
 
@@ -151,9 +150,9 @@ func preventOverlap(rows []*row) {
 func (f *refiler) advice(at time.Time) string {
 	standard, saving := f.routine.offsets(at)
 	if standard == saving {
-		return fmt.Sprintf("To poll at that time too, set offset = %q on the input.", showDuration(f.scheduleAt(at).Offset))
+		return fmt.Sprintf("To poll at that time too, set offset = %q on the input.", clock.FormatDuration(f.scheduleAt(at).Offset))
 	}
-	return fmt.Sprintf("No offset polls at that time all year: offset = %q does in standard time, and %q in daylight saving time.", showDuration(standard), showDuration(saving))
+	return fmt.Sprintf("No offset polls at that time all year: offset = %q does in standard time, and %q in daylight saving time.", clock.FormatDuration(standard), clock.FormatDuration(saving))
 }
 
 // filedSource returns the source of a row's reading, which has a schedule that its slot is on.
@@ -176,16 +175,4 @@ func (r *row) filedSource(made map[filing]*sdk.Source) *sdk.Source {
 type filing struct {
 	source   *sdk.Source
 	schedule clock.Schedule
-}
-
-// showDuration writes a duration as a person would, such as 16h or 5h30m.
-func showDuration(d time.Duration) string {
-	text := d.String()
-	if strings.HasSuffix(text, "m0s") {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	if strings.HasSuffix(text, "h0m") {
-		text = strings.TrimSuffix(text, "0m")
-	}
-	return text
 }

@@ -27,7 +27,7 @@ func fileRows(t *testing.T, zone string, schedule clock.Schedule, o Options, tim
 		if !clock.Of(r.Source).Slot(r.Slot).Equal(r.Slot) {
 			t.Errorf("%v is no slot of %+v", r.Slot, r.Source)
 		}
-		slots = append(slots, fmt.Sprint(r.Slot.UTC().Format("01-02 15:04 "), showDuration(r.Source.Interval)))
+		slots = append(slots, fmt.Sprint(r.Slot.UTC().Format("01-02 15:04 "), clock.FormatDuration(r.Source.Interval)))
 	}
 	return result, slots
 }

@@ -152,5 +152,5 @@ func movedNotices(filed []*row) []string {
 	}
 	farthest := slices.MaxFunc(moved, func(a, b *row) int { return cmp.Compare(a.away(), b.away()) })
 	return []string{fmt.Sprintf("Moved %s by %s or more to the nearest slot, the farthest by %s (line %d). Reports take each value as read at its slot.",
-		english.Plural(len(moved), "row", ""), showDuration(longMove), showDuration(farthest.away().Round(time.Second)), farthest.line)}
+		english.Plural(len(moved), "row", ""), clock.FormatDuration(longMove), clock.FormatDuration(farthest.away().Round(time.Second)), farthest.line)}
 }

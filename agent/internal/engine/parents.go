@@ -1,0 +1,28 @@
+package engine
+
+import (
+	"github.com/rollcall-agent/rollcall/agent/internal/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
+)
+
+// findDisabledParents returns the nearest disabled parent of each device that is directly below one.
+func findDisabledParents(c *config.Config) map[ledger.Key]*config.DisabledParent {
+	found := map[ledger.Key]*config.DisabledParent{}
+	for _, in := range c.Inputs {
+		for _, d := range in.Devices {
+			if d.DisabledParent != nil {
+				found[ledger.Key{Site: c.Agent.Site, Input: in.Name, Device: d.Name}] = d.DisabledParent
+			}
+		}
+	}
+	return found
+}
+
+// disabledParents returns the meters between a device and its nearest enabled parent, from the device up.
+func (s *service) disabledParents(device ledger.Key) []ledger.Key {
+	var keys []ledger.Key
+	for p := s.current().disabledParent[device]; p != nil; p = p.Above {
+		keys = append(keys, ledger.Key{Site: device.Site, Input: p.Input, Device: p.Name})
+	}
+	return keys
+}
