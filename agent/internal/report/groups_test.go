@@ -190,9 +190,7 @@ func TestAMemberWithNoFigureMakesTheSumUnknown(t *testing.T) {
 	p.declare(device("unread", "shop=weld"))
 	made := p.make(Request{By: ByDay, To: onDay(3), GroupBy: "shop"})
 	expectFigures(t, made.Rows, "paint 264", "paint 144 partial", "paint - lacks [died]", "weld - lacks [unread]", "weld - lacks [unread]", "weld - lacks [unread]")
-	if notes := made.Rows[1].Notes; len(notes) != 1 || notes[0].Device != "died" || !notes[0].Time.Equal(onDay(1).Add(12*time.Hour)) {
-		t.Errorf("the notes of the partial row are %+v", notes)
-	}
+	expectNotices(t, made, "Some sums are partial…: died.")
 	if len(made.Missing) != 1 || made.Missing[0].Device != "unread" {
 		t.Errorf("missing: %v", made.Missing)
 	}
@@ -201,6 +199,30 @@ func TestAMemberWithNoFigureMakesTheSumUnknown(t *testing.T) {
 	expectFigures(t, made.Rows, "paint - lacks [died]")
 	if len(made.Missing) != 1 || made.Missing[0].Device != "died" {
 		t.Errorf("missing: %v", made.Missing)
+	}
+}
+
+func TestRowsThatLackTheSameMembersShareOneList(t *testing.T) {
+	p := newPlant(t)
+	p.steady(device("a", "shop=paint"), 1, monday, onDay(1))
+	p.steady(device("b", "shop=paint"), 1, monday, onDay(2))
+	rows := p.make(Request{By: ByDay, To: onDay(4), GroupBy: "shop"}).Rows
+	expectFigures(t, rows, "paint 48", "paint - lacks [a]", "paint - lacks [a b]", "paint - lacks [a b]")
+	if !t.Failed() && &rows[2].Missing[0] != &rows[3].Missing[0] {
+		t.Error("each row has its own list, so memory grows with rows times members")
+	}
+}
+
+func TestATagsValueCanBeAGlob(t *testing.T) {
+	p := newPlant(t)
+	p.steady(device("main"), 100, monday, onDay(1))
+	p.steady(device("a", "shop=paint-1"), 1, monday, onDay(1))
+	p.steady(device("b", "shop=weld[2]"), 2, monday, onDay(1))
+	for value, want := range map[string][]string{"*": {"paint-1 24", "weld[2] 48"}, "paint-?": {"paint-1 24"}, "weld[2]": {"weld[2] 48"}} {
+		expectFigures(t, p.make(Request{By: ByDay, To: onDay(1), GroupBy: "shop", Tags: map[string]string{"shop": value}}).Rows, want...)
+	}
+	if _, err := p.tryMake(Request{Tags: map[string]string{"shop": "x*"}}); !errors.Is(err, WrongRequest(`--tag: no device has shop = "x*"; there are paint-1, weld[2]`)) {
+		t.Errorf("a glob that matches nothing gives %v", err)
 	}
 }
 

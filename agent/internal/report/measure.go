@@ -30,10 +30,9 @@ type measure struct {
 	count completeness.Count
 	// missing says that the meter has no figure, though it should have had one.
 	missing bool
-	// unmeasured is the first time of the row that lies outside the counter's values. It is empty if there is none.
-	unmeasured span
-	// uncounted says that a point which is no counter was not expected in some of the time, as before it was added.
-	uncounted bool
+	// partial says that some of the time lies outside a counter's values. For another
+	// point, it says that nothing was expected in some of the time, as before it was added.
+	partial bool
 }
 
 // stats sums up the Good values of a point that is no counter.
@@ -149,14 +148,12 @@ func (g *gauge) measureRow(row int, times spans, judged span) measure {
 		return result
 	}
 	if !g.meter.Counter {
-		result.uncounted = slices.ContainsFunc(times.within(judged), func(s span) bool {
+		result.partial = slices.ContainsFunc(times.within(judged), func(s span) bool {
 			return g.meter.slots.Uncounted(time.Unix(0, s.From), time.Unix(0, s.To)) > 0
 		})
 	}
 	for _, unmeasured := range g.unmeasured {
-		if isEmpty(result.unmeasured) && times.reach(overlap(unmeasured, judged)) {
-			result.unmeasured = unmeasured
-		}
+		result.partial = result.partial || times.reach(overlap(unmeasured, judged))
 	}
 	return result
 }

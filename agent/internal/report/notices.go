@@ -20,8 +20,7 @@ func someOf(names []string) string {
 func (r *reporter) noticesOf(p *plan) (notices []string) {
 	notify := func(format string, names []string) {
 		if len(names) > 0 {
-			slices.Sort(names)
-			notices = append(notices, strings.Replace(format, "NAMES", someOf(slices.Compact(names)), 1))
+			notices = append(notices, strings.Replace(format, "NAMES", someOf(inOrderOnce(names)), 1))
 		}
 	}
 	if p.overlap != "" {
@@ -33,6 +32,7 @@ func (r *reporter) noticesOf(p *plan) (notices []string) {
 	notify("Parents apply as they were at the time of consumption, and these devices had another one then: NAMES. "+
 		"If that was a mistake, use --present-tags to take their present parents for all time.", r.hadOtherParent(p))
 	notify("These devices have no record before some time in the period, and sums leave them out until then: NAMES.", r.addedLater(p))
+	notify("Some sums are partial, since these devices have values for only a part of a row: NAMES.", p.partialMembers())
 	notify("Completeness leaves out some time between the readings of these devices, since they were out of the pipeline or were read irregularly: NAMES.", r.notAlwaysExpected(p))
 	notify("These virtual meters are left out of their group, which would otherwise count some consumption twice: NAMES.", p.leftOutOf(groupSum))
 	notify("These virtual meters are left out of the total, since it has meters that they are made of: NAMES.", p.leftOutOf(totalSum))
@@ -64,6 +64,18 @@ func (p *plan) leftOutOf(kind sumKind) (names []string) {
 	for left := range p.leftOut {
 		if left.kind == kind {
 			names = append(names, left.virtual)
+		}
+	}
+	return names
+}
+
+// partialMembers returns the counters whose values begin or end within a row of a sum.
+func (p *plan) partialMembers() (names []string) {
+	for _, s := range p.sums {
+		for _, t := range s.terms {
+			if t.isPartial && s.meter == nil && t.meter.Counter {
+				names = append(names, t.meter.Device)
+			}
 		}
 	}
 	return names

@@ -93,6 +93,8 @@ type Note struct {
 	Text   string
 	// Device is the member that the note is about, in a sum or a virtual meter.
 	Device string
+	// Input and Point are the member's, in a note about what a virtual meter is divided by.
+	Input, Point string
 	// Correction is the id of the correction that explains the step, if one does.
 	Correction string
 }

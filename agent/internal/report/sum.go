@@ -58,6 +58,8 @@ type term struct {
 	factor  *big.Rat
 	pricing *pricing
 	times   spans
+	// isPartial is set, as the term is added, if the meter has values for only a part of some row.
+	isPartial bool
 }
 
 type termKey struct {
@@ -83,9 +85,10 @@ type table struct {
 }
 
 type lane struct {
-	pricing *pricing
-	grid    *grid
-	tallies []*tally // by the grid's rows; nil where no term has a share
+	pricing  *pricing
+	grid     *grid
+	tallies  []*tally // by the grid's rows; nil where no term has a share
+	absences absences
 }
 
 // prepare cuts time for the sum, since the grids are not safe to make from several goroutines.
@@ -185,8 +188,11 @@ func (l *lane) add(share *tally, maxNotes int) {
 	if l.tallies == nil {
 		l.tallies = make([]*tally, len(l.grid.rows))
 	}
+	if share.absent != "" {
+		l.absences.add(share.absent, share.row)
+	}
 	if l.tallies[share.row] == nil {
-		l.tallies[share.row] = share
+		l.tallies[share.row] = new(*share) // a pointer would keep all of the term's tallies in memory
 		return
 	}
 	l.tallies[share.row].add(share, maxNotes)
@@ -196,7 +202,8 @@ func (l *lane) add(share *tally, maxNotes int) {
 type joinedRow struct {
 	calendar.Row
 	*tally
-	times []laneTimes
+	times   []laneTimes
+	missing []string
 }
 
 type laneTimes struct {
@@ -208,6 +215,7 @@ type laneTimes struct {
 func (t *table) join(maxNotes int) (joined []joinedRow) {
 	places := map[rowKey]int{}
 	for _, l := range t.lanes {
+		missing := l.absences.byRow(len(l.tallies))
 		for i, share := range l.tallies {
 			if share == nil {
 				continue
@@ -217,12 +225,13 @@ func (t *table) join(maxNotes int) (joined []joinedRow) {
 			if place, known := places[keyOfRow(row)]; known {
 				joined[place].add(share, maxNotes)
 				joined[place].times = append(joined[place].times, times)
+				joined[place].missing = inOrderOnce(slices.Concat(joined[place].missing, missing[i]))
 				continue
 			}
 			if len(t.lanes) > 1 {
 				places[keyOfRow(row)] = len(joined)
 			}
-			joined = append(joined, joinedRow{row, share, []laneTimes{times}})
+			joined = append(joined, joinedRow{row, share, []laneTimes{times}, missing[i]})
 		}
 	}
 	if len(t.lanes) > 1 {
@@ -269,7 +278,7 @@ func (s *sum) costOf(byTariff []joinedRow) (cost *decimal.Decimal) {
 }
 
 func (s *sum) row(r *reporter, j joinedRow) Row {
-	row := Row{Series: s.series, Group: s.group, From: r.timeOf(j.From), To: r.timeOf(j.To), Shift: j.Shift, Tariff: j.Tariff}
+	row := Row{Series: s.series, Group: s.group, From: r.timeOf(j.From), To: r.timeOf(j.To), Shift: j.Shift, Tariff: j.Tariff, Missing: j.missing}
 	if s.series.Counter {
 		row.Price = j.Price
 	}

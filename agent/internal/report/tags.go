@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/internal/suggest"
 )
 
@@ -25,12 +27,18 @@ func groupIn(tags map[string]string, name string) string {
 // matchesTags reports whether a device with these tags is selected. The name of the
 // group without a tag selects the devices that lack it, and so does an empty value.
 func (q Request) matchesTags(tags map[string]string) bool {
-	for name, value := range q.Tags {
-		if tags[name] != value && groupIn(tags, name) != value {
+	for name, wanted := range q.Tags {
+		if !matchesValue(wanted, tags[name]) && groupIn(tags, name) != wanted {
 			return false
 		}
 	}
 	return true
+}
+
+// matchesValue takes a value or a glob. No glob matches a tag that a device lacks.
+func matchesValue(wanted, value string) bool {
+	isGlob := strings.ContainsAny(wanted, "*?[{")
+	return value == wanted || isGlob && value != "" && config.Select(wanted).Match(value)
 }
 
 // tagsAt returns the tags by which a meter is selected and grouped at a time.
@@ -100,8 +108,10 @@ func (r *reporter) checkTags() error {
 		if known[name] == nil {
 			return WrongRequest(fmt.Sprintf("%s: no device has the tag %q%s", flag, name, alternatives(name, slices.Sorted(maps.Keys(known)))))
 		}
-		if value != "" && value != untagged(name) && !known[name][value] {
-			return WrongRequest(fmt.Sprintf("%s: no device has %s = %q%s", flag, name, value, alternatives(value, slices.Sorted(maps.Keys(known[name])))))
+		values := slices.Sorted(maps.Keys(known[name]))
+		matches := func(other string) bool { return matchesValue(value, other) }
+		if value != "" && value != untagged(name) && !slices.ContainsFunc(values, matches) {
+			return WrongRequest(fmt.Sprintf("%s: no device has %s = %q%s", flag, name, value, alternatives(value, values)))
 		}
 	}
 	return nil

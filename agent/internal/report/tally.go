@@ -8,7 +8,6 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/completeness"
-	"github.com/rollcall-agent/rollcall/agent/internal/report/counter"
 )
 
 // tally is a row's figures, of one term or of several.
@@ -21,9 +20,10 @@ type tally struct {
 	stats                 stats
 	count                 completeness.Count
 	members               int
-	missing               []string
 	estimated, partial    bool
 	notes                 noteList
+	// absent is the name of a term's member if that has no figure. A sum gathers these in its [absences].
+	absent string
 }
 
 // talliesOf returns a term's share of each row in which it has one.
@@ -38,7 +38,7 @@ func (g *gauge) talliesOf(t *term, c *grid) []tally {
 		switch {
 		case !t.sum.hasRow(c.rows[m.row]) || !isAlone && !isMember:
 		case t.isForeign():
-			tallies = append(tallies, tally{row: m.row, members: 1, missing: []string{fmt.Sprintf("%s (in %q)", g.nameIn(t.sum), g.meter.Unit)}})
+			tallies = append(tallies, tally{row: m.row, members: 1, absent: fmt.Sprintf("%s (in %q)", g.nameIn(t.sum), g.meter.Unit)})
 		default:
 			tallies = append(tallies, g.tallyOf(t, m, share))
 		}
@@ -50,15 +50,16 @@ func (g *gauge) tallyOf(t *term, m *measure, share share) tally {
 	result := tally{row: m.row, known: m.hasFigure(), stats: m.stats, opening: m.use.Opening, closing: m.use.Closing}
 	// A counter's last value can lie at the very start of a row, whose one slot is then complete.
 	hasLoneValue := g.meter.Counter && m.use.Opening == nil && m.count.Good > 0
-	result.partial = !isEmpty(m.unmeasured) || m.uncounted || hasLoneValue && t.sum.meter != nil
+	result.partial = m.partial || hasLoneValue && t.sum.meter != nil
+	t.isPartial = t.isPartial || m.partial
 	result.estimated = m.use.Estimated || m.stats.estimated
 	if m.use.Consumption != nil {
 		result.consumption = share.ofUse(*m.use.Consumption, &g.history.curve, m.times)
 	}
 	result.unbooked = share.ofUnbooked(m.use)
 	name := g.nameIn(t.sum)
-	if m.missing && name != "" {
-		result.missing = []string{name}
+	if m.missing {
+		result.absent = name
 	}
 	if t.isRepeat {
 		return result
@@ -66,10 +67,12 @@ func (g *gauge) tallyOf(t *term, m *measure, share share) tally {
 	result.members = 1
 	result.count = m.count
 	for _, step := range joinFalling(m.use.Steps) {
-		result.notes.add(g.noteOf(step, name), t.sum.maxNotes)
-	}
-	if !isEmpty(m.unmeasured) && name != "" {
-		result.notes.add(g.partialNote(m.unmeasured, name), t.sum.maxNotes)
+		note := g.noteOf(step, name)
+		if t.sum.kind == divisorSum {
+			note.Input = g.meter.Input
+			note.Point = g.meter.Point
+		}
+		result.notes.add(note, t.sum.maxNotes)
 	}
 	return result
 }
@@ -85,18 +88,6 @@ func (g *gauge) nameIn(s *sum) string {
 	return g.meter.Device
 }
 
-func (g *gauge) partialNote(unmeasured span, name string) Note {
-	note := Note{Kind: string(counter.Inferred), Device: name}
-	if unmeasured.From == allTime.From {
-		note.Time = g.timeOf(unmeasured.To)
-		note.Text = "its values begin here, so the sum lacks whatever it counted before"
-	} else {
-		note.Time = g.timeOf(unmeasured.From)
-		note.Text = "its values end here, so the sum lacks whatever it counted afterwards"
-	}
-	return note
-}
-
 func (t *tally) add(other *tally, maxNotes int) {
 	t.known = t.known || other.known
 	t.consumption = t.consumption.Add(other.consumption)
@@ -106,17 +97,14 @@ func (t *tally) add(other *tally, maxNotes int) {
 	t.stats.add(other.stats)
 	t.count.Add(other.count)
 	t.members += other.members
-	t.missing = append(t.missing, other.missing...)
 	t.estimated = t.estimated || other.estimated
 	t.partial = t.partial || other.partial
 	t.notes.join(&other.notes, maxNotes)
 }
 
-// fill puts the figures in a row, which has its series and its price.
+// fill puts the figures in a row, which has its series, its price and its missing members.
 func (t *tally) fill(r *Row, maxNotes int) {
 	r.Members = t.members
-	slices.Sort(t.missing)
-	r.Missing = slices.Compact(t.missing)
 	r.setCount(t.count)
 	r.Unbooked = t.unbooked
 	r.Notes = t.notes.list(maxNotes)
@@ -180,7 +168,7 @@ func divide(consumed, produced []Row, series Series) []Row {
 		r.Cost = nil
 		r.Unbooked = decimal.Zero // it is in the members' units, as their notes are
 		r.Members += divisor.Members
-		r.Missing = slices.Concat(r.Missing, divisor.Missing)
+		r.Missing = inOrderOnce(slices.Concat(r.Missing, divisor.Missing))
 		r.Notes = slices.Concat(r.Notes, divisor.Notes)
 		slices.SortStableFunc(r.Notes, compareNotes)
 		r.setCount(completeness.Count{Good: r.Good + divisor.Good, Expected: r.Expected + divisor.Expected})

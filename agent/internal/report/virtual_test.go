@@ -103,6 +103,20 @@ func TestConsumptionForEachUnitProduced(t *testing.T) {
 	expectFigures(t, made.Totals, "16")
 }
 
+func TestANoteOfTheProductionNamesItsPoint(t *testing.T) {
+	p := newPlant(t)
+	p.steady(device("press"), 8, monday, onDay(1))
+	p.read(device("line", "point=parts", "unit=pcs"), monday, append(counting(1000, 48), counting(91047, 49)...)...)
+	v := virtualMeter("specific", "press", "")
+	v.Per = []string{"line"}
+	v.PerInput = "meters"
+	v.PerPoint = "parts"
+	notes := p.make(Request{By: ByDay, To: onDay(1), VirtualMeters: []config.VirtualMeter{v}, Select: only("specific")}).Rows[0].Notes
+	if len(notes) != 1 || notes[0].Device != "line" || notes[0].Point != "parts" {
+		t.Errorf("the notes are %+v", notes)
+	}
+}
+
 func TestAVirtualMeterIsNeverCountedTwice(t *testing.T) {
 	p := factory(t)
 	tagged := func(v config.VirtualMeter, shop, share string) config.VirtualMeter {

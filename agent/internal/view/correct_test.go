@@ -421,6 +421,16 @@ func TestAnExchangeCanBeDatedAnywhereInItsStep(t *testing.T) {
 	}
 }
 
+func TestAScaleWithNoJumpLosesNothingToRounding(t *testing.T) {
+	for _, first := range []float64{500000, 500001, 500002} {
+		m := hourlyMeter("m", someKWh)
+		a := newCorrectedAgent(t, "a", m)
+		a.store(m, 0, 101, tenAnHourFrom(first))
+		a.correct("scale m from=2026-03-02 to=2026-03-03 factor=4/3")
+		a.expectMarch("m", "1080 with 101 slots and 0 questions")
+	}
+}
+
 func TestAnExchangesReadingsMayBeRounded(t *testing.T) {
 	m := hourlyMeter("m", someKWh)
 	a := newCorrectedAgent(t, "a", m)

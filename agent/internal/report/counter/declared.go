@@ -164,9 +164,9 @@ func (f *frame) declareConversion(change conversion, before, after Sample, oldFa
 		if rise.Sign() != oldFactor.numerator.Sign()*oldFactor.denominator.Sign() {
 			return f.factor.of(value) // a fall, which is judged like any other
 		}
-		early := earlyShare.of(rise)
-		booked := oldFactor.of(early).Add(f.factor.of(rise.Sub(early)))
-		return f.factor.of(exact(after.Value)).Sub(booked)
+		// Levels are multiplied, and not the rise, so that their rounding cancels out over the period.
+		atEdge := value.Add(earlyShare.of(rise))
+		return f.factor.of(atEdge).Sub(oldFactor.of(atEdge).Sub(oldFactor.of(value)))
 	}
 }
 

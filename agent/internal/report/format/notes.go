@@ -52,6 +52,8 @@ func Notes(rows []report.Row) []MeterNote {
 			for _, n := range row.Notes {
 				meter := row.Series
 				meter.Device = cmp.Or(n.Device, row.Device, row.Group)
+				meter.Input = cmp.Or(n.Input, row.Input)
+				meter.Point = cmp.Or(n.Point, row.Point)
 				key := stepOfPoint{step{meter.Device, n.Kind, n.Text, n.Time.UnixNano()}, meter.Input, meter.Point}
 				if IsOpen(n) || listedOfPoint[key] || virtual && listed[key.step] {
 					continue
