@@ -26,6 +26,8 @@ type jsonNote struct {
 	Amount     json.Number `json:"amount"`
 	Text       string      `json:"text"`
 	Device     string      `json:"device,omitempty"`
+	Input      string      `json:"input,omitempty"`
+	Point      string      `json:"point,omitempty"`
 	Correction string      `json:"correction,omitempty"`
 }
 
@@ -85,7 +87,8 @@ func seriesToJSON(s report.Series) jsonSeries {
 }
 
 func noteToJSON(n report.Note) jsonNote {
-	return jsonNote{Time: n.Time, Kind: n.Kind, Amount: json.Number(n.Amount.String()), Text: n.Text, Device: n.Device, Correction: n.Correction}
+	return jsonNote{Time: n.Time, Kind: n.Kind, Amount: json.Number(n.Amount.String()), Text: n.Text,
+		Device: n.Device, Input: n.Input, Point: n.Point, Correction: n.Correction}
 }
 
 func questionToJSON(q report.Question) jsonQuestion {
