@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestADateInAReportIsTheStartOfTheSitesDay(t *testing.T) {
+func TestADateIsTheStartOfTheSitesDay(t *testing.T) {
 	pipeline := meterPipeline(t, "m1")
 	if err := os.WriteFile(pipeline, []byte("[agent]\ntimezone = 'Asia/Shanghai'\n[calendar]\nday_start = '08:00'\n"), 0o600); err != nil {
 		t.Fatal(err)
@@ -19,5 +19,9 @@ func TestADateInAReportIsTheStartOfTheSitesDay(t *testing.T) {
 		if !strings.Contains(stdout, want) {
 			t.Errorf("--from %s gives\n%s%s\nwhich lacks\n%s", from, stdout, stderr, want)
 		}
+	}
+	_, stdout, stderr := runOn(pipeline, "gaps", "--from", "2026-01-04", "--to", "2026-01-05", "--json")
+	if want := `"expected":8,"good":8`; !strings.Contains(stdout, want) {
+		t.Errorf("gaps up to 08:00 gives\n%s%s\nwhich lacks %s", stdout, stderr, want)
 	}
 }

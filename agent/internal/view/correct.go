@@ -32,6 +32,12 @@ type Corrector struct {
 // Check returns the correction that a request asks for, with its id.
 func (c Corrector) Check(ctx context.Context, q correction.Request, now time.Time) (correction.Receipt, error) {
 	settings := c.Local.Settings()
+	period, err := c.Local.byCalendar(Period{From: q.From, To: q.To})
+	if err != nil {
+		return correction.Receipt{}, err
+	}
+	q.From = period.From
+	q.To = period.To
 	made, err := q.Parse(now, func(flag, typed string) (time.Time, error) { return parseTime(flag, typed, now, settings.Timezone) })
 	if err != nil {
 		return correction.Receipt{}, wrong("%w", err)

@@ -59,7 +59,11 @@ type Part struct {
 
 func (a Local) question(q Query) (asked Question, err error) {
 	asked = Question{Selection: q.Selection, Points: q.Points, Now: time.Now()}
-	asked.From, asked.To, err = q.Resolve(asked.Now, a.Settings().Timezone)
+	period, err := a.byCalendar(q.Period)
+	if err != nil {
+		return Question{}, err
+	}
+	asked.From, asked.To, err = period.Resolve(asked.Now, a.Settings().Timezone)
 	asked.From, asked.To = asked.From.UTC(), asked.To.UTC() // an old local offset has seconds, which JSON drops
 	return asked, err
 }

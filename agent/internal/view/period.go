@@ -33,16 +33,26 @@ func (p Period) Resolve(now time.Time, zone *time.Location) (from, to time.Time,
 	return from, to, err
 }
 
-// withDayStart gives a date that stands alone the time of day at which the site's days begin, such as "08:00".
-func (p Period) withDayStart(dayStart string) Period {
-	complete := func(typed string) string {
-		date := strings.TrimSpace(typed)
-		if _, err := time.Parse(time.DateOnly, date); err != nil {
-			return typed
-		}
-		return date + " " + dayStart
+// byCalendar gives a date that stands alone the time at which the site's days begin, so that it names a whole day.
+func (a Local) byCalendar(p Period) (Period, error) {
+	if a.Billing == nil || !isDate(p.From) && !isDate(p.To) {
+		return p, nil
 	}
-	return Period{From: complete(p.From), To: complete(p.To)}
+	billing, err := a.Billing()
+	if err != nil {
+		return Period{}, err
+	}
+	for _, end := range []*string{&p.From, &p.To} {
+		if isDate(*end) {
+			*end = strings.TrimSpace(*end) + " " + billing.Calendar.DayStartText()
+		}
+	}
+	return p, nil
+}
+
+func isDate(typed string) bool {
+	_, err := time.Parse(time.DateOnly, strings.TrimSpace(typed))
+	return err == nil
 }
 
 func parseTime(flag, typed string, now time.Time, zone *time.Location) (time.Time, error) {

@@ -3,6 +3,10 @@ package view
 import (
 	"testing"
 	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/report/calendar"
 )
 
 func TestTimesAsPeopleTypeThem(t *testing.T) {
@@ -44,5 +48,21 @@ func TestALocalTimeIsWhenTheClocksFirstShowOrSkipIt(t *testing.T) {
 		if got, err := parseTime("--from", c[1], time.Time{}, zone); err != nil || got.Format(time.RFC3339) != c[2] {
 			t.Errorf("%s in %s: got %v, %v; want %s", c[1], c[0], got, err, c[2])
 		}
+	}
+}
+
+func TestACorrectionsDatesAreTheSitesDays(t *testing.T) {
+	meter := hourlyMeter("m1", someKWh)
+	a := newCorrectedAgent(t, "a", meter)
+	a.store(meter, 0, 72, tenAnHourFrom(1000))
+	a.local.Billing = func() (config.Billing, error) {
+		return config.Billing{Calendar: calendar.Calendar{DayStart: 8 * time.Hour}}, nil
+	}
+	request := correction.Request{Kind: "scale", Input: "meters", Device: "m1", From: "2026-03-01", To: "2026-03-02 06:00", Factor: "2",
+		Signature: correction.Signature{Reason: "a test", By: "the tester"}}
+	receipt, err := Corrector{Local: a.local, Pipeline: a.pipeline}.Check(t.Context(), request, a.now)
+	a.must(err)
+	if !receipt.From.Equal(firstDay.Add(8*time.Hour)) || !receipt.To.Equal(firstDay.Add(30*time.Hour)) {
+		t.Errorf("it is from %s to %s", receipt.From, receipt.To)
 	}
 }

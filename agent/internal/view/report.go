@@ -45,11 +45,11 @@ func (q Question) report() report.Request {
 
 // report asks gather for what a fleet's other members have.
 func (a Local) report(ctx context.Context, q ReportQuery, gather func(Question) Part) (Report, error) {
-	asked, billing, err := a.reportQuestion(q.Query)
+	asked, err := a.question(q.Query)
 	if err != nil {
 		return Report{}, err
 	}
-	request, err := a.reportRequest(q, asked, billing)
+	request, err := a.reportRequest(q, asked)
 	if err != nil {
 		return Report{}, err
 	}
@@ -100,22 +100,15 @@ func (a Local) report(ctx context.Context, q ReportQuery, gather func(Question) 
 	return made, err
 }
 
-// reportQuestion reads a query's dates by the pipeline's calendar, so that they name whole days.
-func (a Local) reportQuestion(q Query) (Question, config.Billing, error) {
-	billing, err := a.Billing()
-	if err != nil {
-		return Question{}, config.Billing{}, err
-	}
-	q.Period = q.withDayStart(billing.Calendar.DayStartText())
-	asked, err := a.question(q)
-	return asked, billing, err
-}
-
 // reportRequest joins a query with what the pipeline says about reports.
-func (a Local) reportRequest(q ReportQuery, asked Question, billing config.Billing) (report.Request, error) {
+func (a Local) reportRequest(q ReportQuery, asked Question) (report.Request, error) {
 	by, err := calendar.ParseBy(q.By)
 	if err != nil {
 		return report.Request{}, wrong("%w", err)
+	}
+	billing, err := a.Billing()
+	if err != nil {
+		return report.Request{}, err
 	}
 	if by.Tariff && len(billing.Tariffs) == 0 {
 		return report.Request{}, wrong(`--by tariff needs [[tariffs]] tables in the pipeline, each with keys such as name = "peak", hours = ["07:00-23:00"] and price = 0.32`)

@@ -11,7 +11,11 @@ import (
 
 // ReportWholeFrom is [report.WholeFrom] for this agent's own store.
 func (a Local) ReportWholeFrom(ctx context.Context, q Query) (wholeFrom time.Time, err error) {
-	asked, billing, err := a.reportQuestion(q)
+	asked, err := a.question(q)
+	if err != nil {
+		return time.Time{}, err
+	}
+	billing, err := a.Billing()
 	if err != nil {
 		return time.Time{}, err
 	}
