@@ -47,7 +47,7 @@ func (l *layout) ratioNotices() []string {
 	case l.options.ApplyRatio && l.withRatio == 0:
 		return []string{"--apply-ratio was given, but the pipeline has no transformer ratio for the table's points."}
 	case l.options.ApplyRatio:
-		return []string{fmt.Sprintf("Multiplied %s by the transformer ratios of their slots.", english.Plural(l.withRatio, "value", ""))}
+		return []string{fmt.Sprintf("Took %s as the meter shows them, to be multiplied by the transformer ratios.", english.Plural(l.withRatio, "value", ""))}
 	case l.withRatio > 0:
 		return []string{fmt.Sprintf("Took %s as already multiplied by the transformer ratios. If the table has what the meter shows, import it with --apply-ratio --on-conflict keep_last.",
 			english.Plural(l.withRatio, "value", ""))}

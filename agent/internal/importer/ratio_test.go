@@ -17,7 +17,7 @@ func TestValuesAndLimitsAreInTheUnitsThatTheFlagSays(t *testing.T) {
 		apply                        bool
 		rows, tooLarge, notice, want string
 	}{
-		{true, "2026-01-01 01:00,3,7,12.34\n2026-01-01 02:00,4,8,655.35", "700", "Multiplied 3 values", "m 01:00 [3 7 12.34], m 02:00 [4 8 ]"},
+		{true, "2026-01-01 01:00,3,7,12.34\n2026-01-01 02:00,4,8,655.35", "700", "Took 3 values as the meter shows", "m 01:00 [3 7 12.34], m 02:00 [4 8 ]"},
 		{false, "2026-01-01 01:00,360,7,1480.8\n2026-01-01 02:00,480,8,78642", "78643", "Took 3 values as already multiplied", "m 01:00 [360 7 1480.8], m 02:00 [480 8 ]"},
 	} {
 		o := Options{ApplyRatio: c.apply, Limits: limits}
