@@ -2,6 +2,7 @@ package correction
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -96,7 +97,11 @@ func (k *checker) withAbsent(refusal error) error {
 	if len(k.AbsentMembers) == 0 {
 		return refusal
 	}
-	return fmt.Errorf("without the readings of %s, %w", k.absent(), refusal)
+	named := fmt.Errorf("without the readings of %s, %w", k.absent(), refusal)
+	if _, isDoubt := errors.AsType[Doubt](refusal); isDoubt {
+		return Doubt(named.Error())
+	}
+	return named
 }
 
 func (k *checker) notice(format string, args ...any) {

@@ -69,7 +69,7 @@ func TestARequestThatIsWrongInItselfIsRefused(t *testing.T) {
 		"exclude takes no --fact":  {Kind: Exclude, From: "0h", To: "1h", Factor: "2"},
 		"rename takes no --point":  {Kind: Rename, NewName: "m2", Point: "energy"},
 		"in the future":            {Kind: Exchange, At: "9000h", Old: "5", New: "0"},
-		`"182,34" is not a numb`:  {Kind: Exchange, At: "1h", Old: "182,34", New: "0"},
+		`"182,34" is not a numb`:   {Kind: Exchange, At: "1h", Old: "182,34", New: "0"},
 		"cannot be 0":              {Kind: Scale, From: "0h", To: "1h", Factor: "0/3"},
 		"changes nothing":          {Kind: Scale, From: "0h", To: "1h", Factor: "5/5"},
 		"--from must be before":    {Kind: Exclude, From: "1h", To: "1h"},
