@@ -49,8 +49,8 @@ func (c Corrector) Check(ctx context.Context, q correction.Request, now time.Tim
 	}
 	made.ID = evidence.Earlier.NewID()
 	receipt, err := correction.Check(made, evidence, q.Force)
-	if doubt, ok := errors.AsType[correction.Doubt](err); ok {
-		return correction.Receipt{}, fmt.Errorf("%w. %w", doubt, wrong("If it is right as it is, add --force"))
+	if _, isDoubt := errors.AsType[correction.Doubt](err); isDoubt {
+		return correction.Receipt{}, fmt.Errorf("%w. %w", err, wrong("If it is right as it is, add --force"))
 	}
 	if err != nil {
 		return correction.Receipt{}, wrong("%w", err)
