@@ -114,7 +114,8 @@ func (b *book) setDay(e *entry, start int64, cells []cell) {
 	if e.unsaved == nil {
 		e.unsaved = map[int64][]byte{}
 	}
-	e.unsaved[start], e.changed = b.encode(e.Series, start, cells), true
+	e.unsaved[start] = b.encode(e.Series, start, cells)
+	e.changed = true
 }
 
 // cells appends those of the UTC days that reach into [from, to).
@@ -214,7 +215,9 @@ func (b *book) save() error {
 		return b.explain("writing to", err)
 	}
 	for e, id := range ids {
-		e.id, e.unsaved, e.changed = id, nil, false
+		e.id = id
+		e.unsaved = nil
+		e.changed = false
 	}
 	return nil
 }

@@ -48,10 +48,13 @@ func (z *summarizer) catchUp(ctx context.Context) error {
 		starts := slices.Sorted(maps.Keys(dirty))
 		longest := max(1, int64(passCells/(len(z.entries)+1))) * quarter
 		for len(starts) > 0 {
-			from, to, devices := starts[0], starts[0], map[ledger.Key]bool{}
+			from := starts[0]
+			to := from
+			devices := map[ledger.Key]bool{}
 			for len(starts) > 0 && starts[0]-to <= passSlack && starts[0]-from < longest && floor(starts[0], day) == floor(from, day) {
 				maps.Copy(devices, dirty[starts[0]])
-				to, starts = starts[0]+quarter, starts[1:]
+				to = starts[0] + quarter
+				starts = starts[1:]
 			}
 			if err := z.recompute(ctx, from, to, devices); err != nil {
 				return err
@@ -79,26 +82,35 @@ func (z *summarizer) scan(ctx context.Context) (dirty dirt, end store.Position, 
 		first, last, quarter int64
 	}
 	sources := map[*sdk.Source]*seen{}
-	dirty, end, more = dirt{}, z.position, true
+	dirty = dirt{}
+	end = z.position
+	more = true
 	for n := 0; more && (n < roundRecords || len(dirty) > 0 && len(dirty) < roundQuarters); {
 		var records []sdk.Record
-		if end, records, err = z.reader.Next(store.Readings, end); cmp.Or(err, ctx.Err()) != nil {
-			return nil, end, false, cmp.Or(err, ctx.Err())
+		end, records, err = z.reader.Next(store.Readings, end)
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return nil, end, false, err
 		}
-		end, n, more = end.Add(len(records)), n+len(records), len(records) > 0
+		end = end.Add(len(records))
+		n += len(records)
+		more = len(records) > 0
 		for _, record := range records {
 			r, ok := record.(*sdk.Reading)
 			if !ok || r.Revision == 0 {
 				continue
 			}
-			at, s := r.Slot.UnixNano(), sources[r.Source]
+			at := r.Slot.UnixNano()
+			s := sources[r.Source]
 			if s == nil {
-				s = &seen{slices.DeleteFunc(z.entriesOf(r.Source), func(e *entry) bool { return e == nil }), at, at, math.MinInt64}
+				entries := slices.DeleteFunc(z.entriesOf(r.Source), func(e *entry) bool { return e == nil })
+				s = &seen{entries: entries, first: at, last: at, quarter: math.MinInt64}
 				sources[r.Source] = s
 			}
-			s.first, s.last = min(s.first, at), max(s.last, at)
+			s.first = min(s.first, at)
+			s.last = max(s.last, at)
 			if start := floor(at, quarter); start != s.quarter && len(s.entries) > 0 {
-				if s.quarter = start; dirty[start] == nil {
+				s.quarter = start
+				if dirty[start] == nil {
 					dirty[start] = map[ledger.Key]bool{}
 				}
 				dirty[start][ledger.KeyOf(r.Source)] = true
@@ -107,7 +119,9 @@ func (z *summarizer) scan(ctx context.Context) (dirty dirt, end store.Position, 
 	}
 	for _, s := range sources {
 		for _, e := range s.entries {
-			e.first, e.last, e.changed = min(e.first, s.first), max(e.last, s.last), true
+			e.first = min(e.first, s.first)
+			e.last = max(e.last, s.last)
+			e.changed = true
 		}
 	}
 	return dirty, end, more, nil
@@ -139,7 +153,8 @@ func (z *summarizer) recompute(ctx context.Context, from, to int64, devices map[
 			}
 		}
 		fresh := found[e]
-		if old, err = z.cells(old[:0], e, from, to); err != nil {
+		old, err = z.cells(old[:0], e, from, to)
+		if err != nil {
 			return err
 		}
 		kept := outliving(old, fresh)

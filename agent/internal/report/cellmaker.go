@@ -12,7 +12,7 @@ type cellMaker struct {
 	counter bool
 	cells   []cell
 
-	// These are about the rises in the last cell.
+	// These are about the rises in the last cell, since its last fall. Those before it may be wrong values.
 	rises        int
 	sum, largest float64
 	hasFallen    bool
@@ -39,10 +39,15 @@ func (m *cellMaker) add(at, interval int64, value float64, facts string) {
 		return
 	}
 	rise := value - c.samples[n-1].value
-	if rise > 0 {
+	switch {
+	case rise > 0:
 		m.rises++
 		m.sum += rise
 		m.largest = max(m.largest, rise)
+	case rise < 0:
+		m.rises = 0
+		m.sum = 0
+		m.largest = 0
 	}
 	matters := m.matters(rise)
 	if n > 1 && !matters && !m.lastMatters {

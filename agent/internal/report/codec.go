@@ -89,7 +89,11 @@ func (d *decoder) number() int64 {
 		return 0
 	}
 	n, size := binary.Varint(d.b[d.at:])
-	d.at, d.bad = d.at+max(size, 0), d.bad || size <= 0
+	if size <= 0 {
+		d.bad = true
+		return 0
+	}
+	d.at += size
 	return n
 }
 
@@ -161,16 +165,21 @@ func (z codec) decode(cells []cell, k Series, start int64, data []byte) ([]cell,
 			}
 		}
 		c := cell{first: next + d.number(), interval: interval + d.number(), count: d.number(), facts: facts}
-		next, interval = c.last()+c.interval, c.interval
+		next = c.last() + c.interval
+		interval = c.interval
 		if k.Counter {
-			first, previous := len(samples), int64(0)
+			first := len(samples)
+			var previous int64
 			for n := d.number(); n > 0 && !d.bad; n-- {
 				slot := d.number()
-				samples, previous = append(samples, sample{c.first + slot*c.interval, d.float(), slot > previous+1}), slot
+				samples = append(samples, sample{at: c.first + slot*c.interval, value: d.float(), climbed: slot > previous+1})
+				previous = slot
 			}
 			c.samples = samples[first:len(samples):len(samples)]
 		} else {
-			c.min, c.max, c.sum = d.float(), d.float(), d.float()
+			c.min = d.float()
+			c.max = d.float()
+			c.sum = d.float()
 		}
 		cells = append(cells, c)
 	}

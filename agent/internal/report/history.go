@@ -131,7 +131,8 @@ func (h *history) findEpochs(s *subject) error {
 		}
 		if c.facts != "" {
 			var err error
-			if f, err = decodeFacts(c.facts); err != nil {
+			f, err = decodeFacts(c.facts)
+			if err != nil {
 				return err
 			}
 		}

@@ -123,3 +123,12 @@ func TestPeriodsThatAreAskedForAloneAddUpToTheWhole(t *testing.T) {
 		}
 	})
 }
+
+func TestAPeriodThatEndsInAGapHasItsOpenQuestion(t *testing.T) {
+	p := newPlant(t)
+	p.read(device("a"), monday, slices.Concat(counting(1000, 48), slices.Repeat([]float64{none}, 96), counting(90000, 48))...)
+	made := p.make(Request{By: ByDay, To: onDay(1)})
+	if len(made.Questions) != 1 || made.Questions[0].After != 90000 {
+		t.Errorf("half of the day's use is missing, and the questions are %+v", made.Questions)
+	}
+}

@@ -82,6 +82,9 @@ func (g *gauge) load(m *realMeter) error {
 	use := g.history.curve.Use(period.From, period.To)
 	m.hasFigure = use.Consumption != nil
 	g.keepQuestions(use.Steps)
+	if step, ok := g.history.curve.QuestionAcross(period.To); ok {
+		g.keepQuestions([]counter.Step{step})
+	}
 	for _, step := range use.Steps {
 		if step.Correction == "" {
 			continue

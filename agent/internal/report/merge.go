@@ -36,7 +36,7 @@ func Excerpts(ctx context.Context, reader *store.Reader, q Request) (excerpts []
 				margin = wideMargin
 			}
 			cells, _, err := b.cellsAround(nil, e, period.From, period.To, margin)
-			if err = cmp.Or(err, ctx.Err()); err != nil {
+			if err := cmp.Or(err, ctx.Err()); err != nil {
 				return err
 			}
 			excerpts = append(excerpts, Excerpt{e.Series, e.first, e.last, b.encode(e.Series, 0, cells)})
@@ -102,8 +102,12 @@ func unite(cells []cell) []cell {
 			continue
 		}
 		// One cell, since the rest may have no sample of its first slot, which would read as a gap.
-		before.count, before.sum, before.apportioned = before.count+rest.count, before.sum+rest.sum, before.apportioned || rest.apportioned
-		before.min, before.max, before.samples = min(before.min, rest.min), max(before.max, rest.max), slices.Concat(before.samples, rest.samples)
+		before.count += rest.count
+		before.sum += rest.sum
+		before.apportioned = before.apportioned || rest.apportioned
+		before.min = min(before.min, rest.min)
+		before.max = max(before.max, rest.max)
+		before.samples = slices.Concat(before.samples, rest.samples)
 	}
 	return united
 }
@@ -115,7 +119,9 @@ func (c *cell) lacksFirstSample() bool { return len(c.samples) > 0 && c.samples[
 func (c cell) after(t int64) cell {
 	dropped := (t-c.first)/c.interval + 1
 	c.apportioned = c.samples == nil && c.min != c.max
-	c.first, c.count, c.sum = c.first+dropped*c.interval, c.count-dropped, c.sum*float64(c.count-dropped)/float64(c.count)
+	c.sum = c.sum * float64(c.count-dropped) / float64(c.count)
+	c.first += dropped * c.interval
+	c.count -= dropped
 	c.samples = slices.DeleteFunc(slices.Clone(c.samples), func(s sample) bool { return s.at <= t })
 	return c
 }

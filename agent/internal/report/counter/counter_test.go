@@ -3,6 +3,7 @@ package counter
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -96,22 +97,22 @@ func TestWhatEachStepIsTakenFor(t *testing.T) {
 		{"batches weeks apart", Facts{}, join(times(400, 70), times(400, 570), times(400, 900), times(9, 1700)), "1630"},
 		{"weekly batches over a standby load", Facts{}, join(by(1, 0, 168), by(1, 400, 168), by(1, 800, 168), by(1, 1200, 9)), "1208~ 3×inferred=699"},
 
-		{"a dip", Facts{}, join(lead, of(0, 0, 5003)), "12 1×glitch=-5000"},
-		{"a dip with no history", Facts{}, of(5000, 0, 0, 5001), "1~ 1×glitch=-5000 1×inferred=1"},
+		{"a dip", Facts{}, join(lead, of(0, 0, 5003)), "12 1×glitch=-5001"},
+		{"a dip with no history", Facts{}, of(5000, 0, 0, 5001), "1~ 1×glitch=-5000.333 1×inferred=1"},
 		{"a dip of an idle counter", Facts{}, of(5000, 5000, 0, 5000), "0 1×glitch=-5000"},
-		{"a long dip", Facts{}, join(lead, times(2000, 0), of(7001)), "2010 1×glitch=-5000"},
-		{"a dip that moves", Facts{}, join(lead, of(0, 1, 2, 5004)), "13 1×glitch=-5000"},
+		{"a long dip", Facts{}, join(lead, times(2000, 0), of(7001)), "2010 1×glitch=-5001"},
+		{"a dip that moves", Facts{}, join(lead, of(0, 1, 2, 5004)), "13 1×glitch=-5001"},
 		{"a dip that ends a digit low", Facts{}, join(lead, of(0, 4999, 5001)), "10 2×glitch=-5001"},
-		{"a dip near the register's end", wraps16, join(by(1, 65525, 10), of(0, 0, 65535)), "10 1×glitch=-65534"},
+		{"a dip near the register's end", wraps16, join(by(1, 65525, 10), of(0, 0, 65535)), "10 1×glitch=-65534.333"},
 		{"zero every night", Facts{}, join(by(1, 900, 10), times(14, 0), by(1, 909, 10), times(14, 0), by(1, 918, 10), times(14, 0), by(1, 927, 10)), "36 3×glitch=-2754"},
 		{"jitter", Facts{}, join(lead, of(4999.9, 5000, 5001)), "10 1×glitch=-0.1"},
 		{"jitter at the end", Facts{}, join(lead, of(4999.9)), "9 1×glitch=-0.1"},
 		{"jitter for long", Facts{}, join(lead, times(200, 4999.8, 4999.9), of(5001)), "10 1×glitch=-0.2"},
-		{"a spike", Facts{}, join(lead, of(65535, 65535, 5003)), "12 1×glitch=60535"},
-		{"a spike of a few intervals' use", Facts{}, join(lead, of(5004), by(1, 5002, 9)), "19 1×glitch=4"},
-		{"a spike that counts on briefly", Facts{}, join(lead, by(1, 9001, 3), by(1, 5004, 9)), "21 1×glitch=4003"},
-		{"a spike among three values", Facts{}, of(10100, 10200, 103000, 10400), "300~ 1×glitch=92800 2×inferred=300"},
-		{"a spike and a dip", Facts{}, join(lead, of(65535, 0, 5003)), "12 1×glitch=60535"},
+		{"a spike", Facts{}, join(lead, of(65535, 65535, 5003)), "12 1×glitch=60534"},
+		{"a spike of a few intervals' use", Facts{}, join(lead, of(5004), by(1, 5002, 9)), "19 1×glitch=3"},
+		{"a spike that counts on briefly", Facts{}, join(lead, by(1, 9001, 3), by(1, 5004, 9)), "21 1×glitch=4000"},
+		{"a spike among three values", Facts{}, of(10100, 10200, 103000, 10400), "300~ 1×glitch=92700 2×inferred=300"},
+		{"a spike and a dip", Facts{}, join(lead, of(65535, 0, 5003)), "12 1×glitch=60534"},
 		{"frozen, and then caught up", Facts{}, join(lead, times(30, 5000), by(1, 5031, 9)), "48~ 1×inferred=31"},
 
 		{"a declared wrap", wraps16, join(by(2, 65516, 10), by(2, 0, 3)), "24 1×declared=2"},
@@ -131,7 +132,7 @@ func TestWhatEachStepIsTakenFor(t *testing.T) {
 		{"a daily counter with a spike at the clear", Facts{}, join(session, of(429496728.6), session, of(429496728.6), session), "60~ 2×glitch=858993417.2 2×inferred=0"},
 		{"a declared daily counter", Facts{Resets: true}, times(3, session...), "60 2×declared=0"},
 		{"a declared daily counter that never rests", Facts{Resets: true}, times(3, by(1, 0, 24)...), "69~ 2×declared=0"},
-		{"a dip of a daily counter", Facts{Resets: true}, join(by(1, 0, 12), of(0), by(1, 13, 5)), "17 1×glitch=-11"},
+		{"a dip of a daily counter", Facts{Resets: true}, join(by(1, 0, 12), of(0), by(1, 13, 5)), "17 1×glitch=-12"},
 		{"one batch a day, declared", Facts{Resets: true}, times(10, batchDay...), "1000 9×declared=0"},
 		{"one batch that is cleared at once, declared", Facts{Resets: true}, times(10, 0, 0, 100), "1000 9×declared=0"},
 		{"one batch a day", Facts{}, times(10, batchDay...), "0~ 9×inferred=0 10×unexplained=1000"},
@@ -146,6 +147,19 @@ func TestWhatEachStepIsTakenFor(t *testing.T) {
 		{"a first value that is wrong", Facts{}, of(1010, 102000, 102100), "100~ 1×inferred=100 1×unexplained=100990"},
 		{"more than max_per_hour", Facts{MaxPerHour: 2}, join(lead, by(1, 5003, 5)), "13~ 1×unexplained=3"},
 		{"a lone hour within max_per_hour", Facts{MaxPerHour: 900}, join(lead, by(1, 5800, 5)), "813"},
+		{"a jump that a gap could hide at four times the peak", Facts{}, join(lead, times(5, 5000), times(30, none), times(3, 5100), by(1, 5101, 5)), "14~ 1×unexplained=100"},
+		{"a gap at three times the usual rate", Facts{}, join(lead, times(9, none), by(1, 5030, 5)), "43~ 1×inferred=30"},
+		{"a spike after a gap", Facts{}, join(lead, times(9, none), of(5030), by(1, 5011, 5)), "24 1×glitch=20"},
+		{"zero after a gap", Facts{}, join(lead, times(30, none), by(1, 0, 6)), "14~ 1×unexplained=-5000"},
+		{"zero before a gap", Facts{}, join(by(1, 11, 10), of(0), times(48, none), by(1, 70, 6)), "64 1×glitch=-21"},
+		{"a high step does not vouch for a higher one", Facts{}, join(lead, by(1, 5004, 9), by(1, 5027, 9)), "29~ 1×unexplained=15"},
+		{"a gap that may hide a clear", Facts{Resets: true}, join(session, session[:9], times(48, none), session[9:]), "40~ 1×declared=0 1×inferred=2"},
+		{"a short gap of a daily counter", Facts{Resets: true}, join(session, session[:12], of(none), session[13:]), "40 1×declared=0"},
+		{"a small step back of a daily counter", Facts{Resets: true}, of(5, 10, 15, 20, 18, 23, 28), "23 1×glitch=-2"},
+		{"a spike at a declared clear", Facts{Resets: true}, join(session, of(429496728.6), session), "40 1×declared=0 1×glitch=429496708.6"},
+		{"a spike long after a clear", Facts{Resets: true}, join(session, times(200, 0), of(500), session), "40~ 2×declared=0 1×unexplained=500"},
+		{"a last value like the glitches before it", Facts{}, of(500, 500, 65535, 500, 500, 65535), "0~ 1×glitch=65035 1×unexplained=65035"},
+		{"it counts down by little of its reading", Facts{}, by(-1, 1e7, 49), "unknown~ 48×unexplained=-48"},
 		{"it counts down", Facts{}, by(-1, -5000, 49), "unknown~ 48×unexplained=-48"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -184,7 +198,7 @@ func TestCorrections(t *testing.T) {
 		{"an exchange", exchanged, exchange(9.5, "10000370", "470"), "760 1×declared=40"},
 		{"an exchange noted hours late", exchanged, exchange(15, "10000370", "470"), "760 1×declared=40"},
 		{"an exchange at the last value", exchanged, exchange(9, "10000360", "460"), "760 1×declared=40"},
-		{"an exchange with zeros in it", join(by(40, 1e7, 10), of(0, 0), by(40, 580, 8)), exchange(10.5, "10000370", "470"), "760 1×declared=120 1×glitch=-460"},
+		{"an exchange with zeros in it", join(by(40, 1e7, 10), of(0, 0), by(40, 580, 8)), exchange(10.5, "10000370", "470"), "760 1×declared=120 1×glitch=-500"},
 		{"an exchange that no value has followed", by(40, 1e7, 10), exchange(9, "10000360", "0"), "360"},
 		{"an exchange with a digit too many", exchanged, exchange(9.5, "100003700", "470"), "720~ 1×unexplained=90003370"},
 		{"a wrong ratio for a while", tooLow, scale(15, 22, "4/3"), "19200 2×declared=1280"},
@@ -197,7 +211,7 @@ func TestCorrections(t *testing.T) {
 		{"an accepted jump", join(by(1, 0, 10), by(1, 500, 10)), decide(correction.Accept, 10), "509 1×declared=491"},
 		{"a dismissed jump", join(by(1, 0, 10), by(1, 500, 10)), decide(correction.Dismiss, 10), "18~ 1×declared=0"},
 		{"a dismissed step that later history would allow", by(1, 0, 20), decide(correction.Dismiss, 10), "18~ 1×declared=0"},
-		{"a dismissed jump that turns out a spike", join(by(1, 0, 10), of(500), by(1, 11, 9)), decide(correction.Dismiss, 10), "19 1×glitch=491"},
+		{"a dismissed jump that turns out a spike", join(by(1, 0, 10), of(500), by(1, 11, 9)), decide(correction.Dismiss, 10), "19 1×glitch=490"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if got := describe(traceAll(hourly(Facts{}, c.values), c.correction)); got != c.want {
@@ -246,6 +260,7 @@ func TestTheEndsOfAPeriod(t *testing.T) {
 		{"minutes from values", 1.05, 4.05, "1012.6 1048.6 36"},
 		{"far from values", 1.5, 4, "1018 1048 30~"},
 		{"far from values that are equal", 4, 6.5, "1048 1060 12"},
+		{"minutes from values, in a short period", 1.05, 1.3, "1012.6 1015.6 3~"},
 		{"in a gap", 8, 9, "1060 1072 12~"},
 		{"around a gap", 8, 12, "1060 1108 48"},
 	} {
@@ -253,5 +268,75 @@ func TestTheEndsOfAPeriod(t *testing.T) {
 		if got := fmt.Sprint(use.Opening, " ", use.Closing, " ", describe(use)); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
 		}
+	}
+}
+
+func TestWrongValuesThatComeOftenAreNoHabit(t *testing.T) {
+	for seed := range uint64(20) {
+		random := rand.New(rand.NewPCG(seed, 3))
+		values := by(1, 5000, 3001)
+		for i := 20; i < len(values)-20; i += 4 + random.IntN(10) {
+			for j := range 1 + random.IntN(2) {
+				values[i+j] = float64(random.Uint32())
+			}
+		}
+		use := traceAll(hourly(Facts{}, values))
+		if use.Consumption.String() != "3000" || use.Estimated {
+			t.Errorf("seed %d: got %s, want 3000", seed, describe(use))
+		}
+	}
+}
+
+func TestRowsAtAWiderSpacingThanTheSlotsHaveNoGaps(t *testing.T) {
+	samples := hourly(Facts{}, join(by(1, 4991, 10), by(1, 1, 6)))
+	for i := range samples {
+		samples[i].Interval = int64(time.Minute)
+		samples[i].Gap = i > 0
+	}
+	if got, want := describe(traceAll(samples)), "15~ 1×inferred=1"; got != want {
+		t.Errorf("a reset gives %s, want %s", got, want)
+	}
+}
+
+func TestAPeriodThatIsShorterThanAFewIntervalsIsEstimated(t *testing.T) {
+	samples := hourly(Facts{}, by(1, 0, 13))
+	for i := range samples {
+		samples[i].At = start.Add(time.Duration(i) * 10 * time.Minute).UnixNano()
+		samples[i].Interval = int64(10 * time.Minute)
+	}
+	var curve Curve
+	curve.Trace(samples, nil)
+	for to, want := range map[float64]string{0.25: "1.5~", 1.75: "10.5"} {
+		if got := describe(curve.Use(start.UnixNano(), atHour(to).UnixNano())); got != want {
+			t.Errorf("the first %v hours have %s, want %s", to, got, want)
+		}
+	}
+}
+
+func TestAGapWithAnOpenQuestionHasNoFigure(t *testing.T) {
+	var curve Curve
+	curve.Trace(hourly(Facts{}, join(by(1, 5000, 10), times(60, none), by(1, 90000, 10))), nil)
+	if got := describe(curve.Use(atHour(24).UnixNano(), atHour(48).UnixNano())); got != "unknown~" {
+		t.Errorf("a day in the gap has %s", got)
+	}
+	for at, want := range map[float64]bool{-1: false, 9: false, 24: true, 70: false, 99: false} {
+		if _, got := curve.QuestionAcross(atHour(at).UnixNano()); got != want {
+			t.Errorf("a question across hour %v: got %v, want %v", at, got, want)
+		}
+	}
+}
+
+func TestAQuarterHourWithAnUnbookedStepShowsNoPeak(t *testing.T) {
+	samples := hourly(Facts{}, join(by(1, 0, 5), by(1, 900, 4)))
+	for i := range samples {
+		samples[i].At = start.UnixNano() + int64(i)*quarter
+		samples[i].Interval = quarter
+	}
+	var curve Curve
+	curve.Trace(samples, nil)
+	sharedOut := make([]bool, 8)
+	curve.Quarters(start.UnixNano(), make([]float64, 8), sharedOut)
+	if want := []bool{4: true, 7: false}; !slices.Equal(sharedOut, want) {
+		t.Errorf("got %v, want %v", sharedOut, want)
 	}
 }

@@ -9,8 +9,11 @@ import (
 )
 
 // nearEnough is how far a period's end may lie from a value, for the consumption
-// that is shared out between them to pass as measured.
-const nearEnough = int64(5 * time.Minute)
+// that is shared out between them to pass as measured. In a short period it is one part in nearShare.
+const (
+	nearEnough = int64(5 * time.Minute)
+	nearShare  = 10
+)
 
 // Curve is a counter's booked total over time. A total depends only on its
 // time, so periods add up however time is cut. The zero Curve is ready for [Curve.Trace].
@@ -32,7 +35,7 @@ type mark struct {
 	leg   *leg
 	// gap says that values are missing in the step, or were passed over.
 	gap bool
-	// unknown says that the counter runs backwards, so the step tells nothing.
+	// unknown says that the step tells nothing: the counter runs backwards, or jumped in a gap.
 	unknown bool
 }
 
@@ -112,6 +115,22 @@ func (c *Curve) Sum(periods []Period) Use {
 	return use
 }
 
+// QuestionAcross returns the open question of a gap that holds a time, if there is one. Its step
+// belongs to a later period, but the use that it leaves unknown is missing before that time too.
+func (c *Curve) QuestionAcross(at int64) (step Step, ok bool) {
+	i := sort.Search(len(c.steps), func(i int) bool { return c.steps[i].To > at })
+	if i == len(c.steps) {
+		return Step{}, false
+	}
+	// A glitch's note can come first, for values that the step passes over.
+	for _, step := range c.steps[i:min(i+2, len(c.steps))] {
+		if step.Kind == Unexplained && step.From < at && c.marks[c.find(at).next].gap {
+			return step, true
+		}
+	}
+	return Step{}, false
+}
+
 // place is a time on the curve, and the index of the first mark at that time or later.
 type place struct {
 	at   int64
@@ -165,10 +184,10 @@ func (c *Curve) isSharedOut(p place, length int64) bool {
 		return false
 	}
 	before, after := &c.marks[p.next-1], &c.marks[p.next]
-	if before.leg == after.leg && before.value == after.value {
-		return false
+	if before.leg == after.leg && before.value == after.value || before.leg != after.leg && before.total().Equal(after.total()) {
+		return false // there is nothing to share out
 	}
-	return after.gap || after.at-before.at > length || min(p.at-before.at, after.at-p.at) > nearEnough
+	return after.gap || min(p.at-before.at, after.at-p.at) > min(nearEnough, length/nearShare)
 }
 
 func (c *Curve) anyKnown(start, end place) bool {
@@ -188,7 +207,8 @@ func (c *Curve) stepsIn(from, to int64) []Step {
 
 // Quarters fills uses with the consumption of consecutive quarter hours, of which the first
 // begins at from. It is NaN where the values do not cover the whole quarter hour. sharedOut has
-// the same length, and says where an end of the quarter hour is too far from a value to show a peak.
+// the same length, and says where an end of the quarter hour is too far from a value to show a peak,
+// or where it holds a step whose use is not known.
 func (c *Curve) Quarters(from int64, uses []float64, sharedOut []bool) {
 	next := 0
 	at := func(t int64) (total float64, far bool) {
@@ -209,14 +229,21 @@ func (c *Curve) Quarters(from int64, uses []float64, sharedOut []bool) {
 		length := after.at - before.at
 		return start + rise*float64(t-before.at)/float64(length), rise != 0 && length > quarter
 	}
+	// A doubtful step within one leg is booked as it was measured, and may well be the peak.
+	doubtful := slices.DeleteFunc(slices.Clone(c.doubtful), func(i int) bool { return c.marks[i].leg == c.marks[i-1].leg })
 	start, startIsFar := at(from)
 	for i := range uses {
-		end, endIsFar := at(from + int64(i+1)*quarter)
+		quarterStart := from + int64(i)*quarter
+		end, endIsFar := at(quarterStart + quarter)
 		uses[i] = end - start
 		if next < len(c.marks) && c.marks[next].unknown {
 			uses[i] = notANumber
 		}
-		sharedOut[i] = startIsFar || endIsFar
+		for len(doubtful) > 0 && c.marks[doubtful[0]].at <= quarterStart {
+			doubtful = doubtful[1:]
+		}
+		isDoubtful := len(doubtful) > 0 && c.marks[doubtful[0]-1].at < quarterStart+quarter
+		sharedOut[i] = startIsFar || endIsFar || isDoubtful
 		start, startIsFar = end, endIsFar
 	}
 }

@@ -19,14 +19,12 @@ const (
 	established, likely = 5, 3
 	// wellSampled is how many rates near the peak show that there are no much higher ones.
 	wellSampled = 50
-	// pairingReach is how long a jump waits for the opposite one that takes it back.
-	pairingReach = reach * day
 )
 
 // evidence is a counter's own history of rates. Rates are in a frame's units for each nanosecond.
 type evidence struct {
 	days []dayOfRises
-	// takenBack says of each step that it is a rise which a fall matches, and so proves nothing.
+	// takenBack says of each step that it is a rise which a fall undoes, and so proves nothing.
 	takenBack []bool
 	// cached is the habits around the day with the index cachedDay.
 	cached    habits
@@ -118,83 +116,16 @@ func (d *dayOfRises) add(s *series, i int, takenBack []bool) {
 		return
 	}
 	lasts := areAlike(s.rate(i-1), s.rate(i), alike) && areAlike(s.rate(i+1), s.rate(i), alike) && !takenBack[i-1] && !takenBack[i+1]
-	if lasts || s.samples[i].Even {
+	switch {
+	case s.samples[i].Even:
 		w.weight = established
+	case lasts:
+		// A step that tops both of its neighbours must not vouch for itself.
+		w = witness{rate: min(w.rate, max(s.rate(i-1), s.rate(i+1))), weight: established}
 	}
 	at := sort.Search(len(d.highest), func(j int) bool { return d.highest[j].rate < w.rate })
 	d.highest = slices.Insert(d.highest, at, w)
 	d.highest = d.highest[:min(len(d.highest), ratesPerDay)]
-}
-
-// findTakenBack pairs each fall with one rise of about its size, before or after it.
-// Otherwise a fault that comes back every night would pass for the counter's habit.
-func (e *evidence) findTakenBack(s *series) {
-	n := len(s.samples)
-	e.takenBack = slices.Grow(e.takenBack[:0], n)[:n]
-	clear(e.takenBack)
-	hasFall := false
-	for i := 1; i < n && !hasFall; i++ {
-		hasFall = s.levels[i] < s.levels[i-1]
-	}
-	if !hasFall {
-		return
-	}
-	rises, falls := unpaired{}, unpaired{}
-	lastRise := 0
-	for i := 1; i < n; i++ {
-		switch rise := s.rise(i); {
-		case rise > 0:
-			lastRise = i
-			e.takenBack[i] = falls.take(s, i) > 0
-			if !e.takenBack[i] {
-				rises.put(s, i)
-			}
-		case rise < 0 && s.samples[i].Facts.Resets && s.levels[i] < s.levels[i-1]/2:
-			// A clear takes nothing back, unless the value that it clears has only just appeared.
-			if lastRise > 0 && i-lastRise <= few && areAlike(s.rise(lastRise), -rise, 1.1) {
-				e.takenBack[lastRise] = true
-			}
-		case rise < 0:
-			if partner := rises.take(s, i); partner > 0 {
-				e.takenBack[partner] = true
-			} else {
-				falls.put(s, i)
-			}
-		}
-	}
-}
-
-// unpaired holds steps by the binary exponent of their size, each list in order.
-type unpaired map[int][]int
-
-func sizeOf(s *series, i int) float64 { return math.Abs(s.rise(i)) / s.frames[i].unit }
-
-func (u unpaired) put(s *series, i int) {
-	exponent := math.Ilogb(math.Abs(s.rise(i)))
-	u[exponent] = append(u[exponent], i)
-}
-
-// take removes and returns the latest step of about the size of step i, or returns 0.
-func (u unpaired) take(s *series, i int) int {
-	if len(u) == 0 {
-		return 0
-	}
-	own := math.Ilogb(math.Abs(s.rise(i)))
-	found, foundUnder := 0, 0
-	for exponent := own - 1; exponent <= own+1; exponent++ {
-		list := u[exponent]
-		if len(list) == 0 {
-			continue
-		}
-		last := list[len(list)-1]
-		if last > found && s.samples[i].At-s.samples[last].At <= pairingReach && areAlike(sizeOf(s, last), sizeOf(s, i), 2) {
-			found, foundUnder = last, exponent
-		}
-	}
-	if found > 0 {
-		u[foundUnder] = u[foundUnder][:len(u[foundUnder])-1]
-	}
-	return found
 }
 
 // indexOf returns that of the first day with rises that has not ended by a time.

@@ -38,8 +38,9 @@ func (t *tracer) judgeFall(i int, l limits) (next int) {
 	if wrap, size, wraps := t.inferredWrap(i, l); wraps {
 		return t.inferred(i, wrap, fmt.Sprintf("it seems to have run over at %s; rollover = %[1]s would make that exact", size))
 	}
+	followsGap := t.skipsValues(i) || t.samples[i].Gap && t.duration(i) > float64(day)
 	switch {
-	case mayBeNew && (level == 0 || !t.samples[i].Gap || l.clears > 1):
+	case mayBeNew && (!followsGap || l.clears > 1):
 		return t.inferred(i, t.exactLevel(i), "it began again from zero; if it is cleared by design, set resets = true")
 	case mayBeNew:
 		return t.unexplained(i, RemedyJump, "it came back from a gap with a low value, so it was cleared or exchanged")
@@ -60,10 +61,11 @@ func (t *tracer) mayHaveBegunAgain(i int, l limits) bool {
 	case !t.samples[i].Facts.Resets:
 		// At a declared change, the declaration says where it began.
 		return isFarBelow && isInReach && t.entered == nil
-	case !l.areKnown() && isFarBelow:
-		return true
+	case isFarBelow:
+		return isInReach || !l.areKnown()
 	}
-	return isInReach && t.top-level > noise(t.top)
+	// A small step back is likelier than a clear followed by more than the counter usually counts.
+	return level <= l.usual(t.elapsed(i)) && t.top-level > noise(t.top)
 }
 
 func (t *tracer) staysBelow(i, end int) bool {
@@ -98,9 +100,11 @@ func (t *tracer) leapsBack(i int, found excursion, mayBeNew bool, l limits) bool
 	duration := t.duration(found.leap)
 	switch {
 	case mayBeNew && resets:
-		return leap > l.mostAtAStretch(duration)
-	case mayBeNew && t.levels[found.end] == t.top && found.leap == found.end && !t.isOftenCleared(i, l):
-		return true
+		// A value that comes long after a clear, and falls again at once, is the wrong one itself.
+		isSpike := found.end-i > few && t.rise(found.end+1) < -leap/2
+		return !isSpike && leap > l.mostAtAStretch(duration)
+	case mayBeNew && found.leap == found.end && !t.isOftenCleared(i, l) && (t.levels[found.end] == t.top || t.skipsValues(found.end)):
+		return true // a meter that loses its power often reads 0 before it falls silent
 	case mayBeNew:
 		return leap > l.usualOnAverage(duration) && !(t.samples[found.leap].Even && leap <= l.most(duration))
 	}
@@ -171,18 +175,13 @@ func (t *tracer) declaredClear(i int) (next int) {
 	stoodStill := n > 1 && t.marks[n-2].value == t.marks[n-1].value
 	// A counter that counts whole batches has none under way.
 	countsBatches := t.rise(i-1) == t.top && t.levels[i] == 0
-	if (stoodStill || countsBatches) && !t.passedOver && !t.skipsValues(i) {
+	isLongUnseen := t.skipsValues(i) || t.passedOver && t.elapsed(i) > (few+1)*t.spacing(i)
+	if (stoodStill || countsBatches) && !isLongUnseen {
 		return t.declared(i, t.exactLevel(i), "it was cleared")
 	}
 	t.declared(i, t.exactLevel(i), "it was cleared, and what it counted between its last value and the clear is not known")
 	t.doubt()
 	return i + 1
-}
-
-// skipsValues reports whether step i is a gap that is longer than the step before.
-// Rows that were imported at a wider spacing than the slots have a gap in every step.
-func (t *tracer) skipsValues(i int) bool {
-	return t.samples[i].Gap && (i < 2 || !t.samples[i-1].Gap || t.duration(i) > usualMargin*t.duration(i-1))
 }
 
 // awaitValues passes over zeros that nothing has followed. They may be a reset, or a
@@ -206,8 +205,8 @@ func (t *tracer) countsDown(i int) bool {
 		if t.rise(j) < 0 {
 			falls++
 		}
-		if falls > few {
-			return t.top-t.levels[j] > few*noise(t.top)
+		if falls > few && t.top-t.levels[j] > noise(t.top) {
+			return true
 		}
 	}
 	return false

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/shopspring/decimal"
 )
 
 // excursion is the values from one that has left the trend.
@@ -50,7 +52,7 @@ func (t *tracer) followExcursion(i int, l limits) excursion {
 			rises += few
 		case rise > 0:
 			rises++
-		case rise < -jitter:
+		case rise < -jitter, rise < 0 && level < t.levels[i]-few*jitter:
 			hasFallen = true
 		case rise < 0:
 			rises = max(0, rises-1) // wavering is no counting
@@ -130,7 +132,7 @@ func (t *tracer) passOver(i, end int) (next int) {
 	return end
 }
 
-// noteGlitch notes the samples from i up to end.
+// noteGlitch notes the samples from i up to end. With no text, they have returned to the trend.
 func (t *tracer) noteGlitch(i, end int, text string) {
 	farthest := i
 	for j := i; j < end; j++ {
@@ -138,12 +140,26 @@ func (t *tracer) noteGlitch(i, end int, text string) {
 			farthest = j
 		}
 	}
+	amount := t.exactRise(farthest)
 	if text == "" {
+		amount = amount.Sub(t.trendAt(farthest, end))
 		text = fmt.Sprintf("it read %s and returned to its trend, so that value is ignored", exact(t.samples[farthest].Value))
 	}
-	step := t.step(i, Glitch, t.exactRise(farthest), text)
+	step := t.step(i, Glitch, amount, text)
+	t.lastGlitch = t.levels[farthest] - t.top
 	step.After = t.samples[farthest].Value
 	t.steps = append(t.steps, step)
+}
+
+// trendAt returns what the counter had counted since the last mark at the time of
+// sample i, by the straight line to the sample at end. It is 0 if that is not known.
+func (t *tracer) trendAt(i, end int) decimal.Decimal {
+	if end == len(t.samples) || t.isJoin(end) || t.levels[end] <= t.top {
+		return decimal.Zero
+	}
+	rise := t.exactRise(end)
+	since := t.last().at
+	return rise.Mul(decimal.NewFromInt(t.samples[i].At-since)).DivRound(decimal.NewFromInt(t.samples[end].At-since), decimalsOf(rise))
 }
 
 // holdThrough keeps the last mark's level for the samples from i up to end, which lie just below it.

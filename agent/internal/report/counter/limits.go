@@ -22,7 +22,8 @@ type limits struct {
 	habits
 	// declaredRate is max_per_hour, or 0.
 	declaredRate float64
-	interval     float64
+	// interval is the usual time between values.
+	interval float64
 }
 
 func limitsAt(s *series, e *evidence, i int) limits {
@@ -31,7 +32,7 @@ func limitsAt(s *series, e *evidence, i int) limits {
 	for _, figure := range []*float64{&h.peak, &h.nextPeak, &h.rarePeak, &h.highest, &h.second, &h.sum, &h.smallest} {
 		*figure *= frame.unit
 	}
-	return limits{habits: h, declaredRate: declaredRate(s, i), interval: float64(sample.Interval)}
+	return limits{habits: h, declaredRate: declaredRate(s, i), interval: s.spacing(i)}
 }
 
 func declaredRate(s *series, i int) float64 {
@@ -71,6 +72,15 @@ func (l limits) mostAtAStretch(duration float64) float64 {
 		rate = max(rate, headroom*l.rarePeak)
 	}
 	return max(l.most(duration), rate*duration*slack)
+}
+
+// mostUnseen is what the counter counts without remark in a time with no values. One interval
+// may be far above the peak, but many in a row hardly are, and a gap is when meters are exchanged.
+func (l limits) mostUnseen(duration float64) float64 {
+	if l.declaredRate > 0 {
+		return l.most(duration)
+	}
+	return max(l.usual(duration), l.most(l.interval))
 }
 
 // usual returns what the counter counts at about its peak rate.

@@ -14,9 +14,16 @@ func (t *tracer) judgeRise(i int, l limits) (next int) {
 	facts := t.samples[i].Facts
 	dismissed := t.isDismissed(i)
 	if !dismissed && (rise == 0 || l.areKnown() && t.couldCount(i, rise, l)) {
+		if t.mayHideClear(i, l) {
+			return t.inferred(i, t.exactRise(i), "it may have been cleared in this gap, and then it counted more than its values show")
+		}
 		return t.bookCounted(i, t.exactRise(i), l, "")
 	}
 
+	mostAtAStretch := l.mostAtAStretch(elapsed)
+	if t.isUnseen(i) {
+		mostAtAStretch *= usualMargin / headroom // as in mostUnseen
+	}
 	found := t.followExcursion(i, l)
 	switch {
 	case found.endsInClear && l.areKnown() && rise > absurd*l.usual(elapsed) && (found.end-i <= few || t.isFlat(i, found.end)):
@@ -31,7 +38,7 @@ func (t *tracer) judgeRise(i int, l limits) (next int) {
 		return t.judgeRiseWithoutHistory(i, l)
 	case l.declaredRate > 0:
 		return t.unexplained(i, RemedyJump, "it rose by more than max_per_hour allows")
-	case rise <= l.mostAtAStretch(elapsed) || t.hasAlikeNeighbour(i):
+	case rise <= mostAtAStretch || t.hasAlikeNeighbour(i):
 		return t.inferred(i, t.exactRise(i), "it rose faster than it usually does")
 	}
 	if start := t.findFreeze(i, l); start > 0 {
@@ -45,10 +52,24 @@ func (t *tracer) judgeRise(i int, l limits) (next int) {
 	return t.unexplained(i, remedy, fmt.Sprintf("it jumped up, where it counts no more than about %.4g in that time", l.usual(elapsed)))
 }
 
+// mayHideClear reports whether a counter with `resets` may have been cleared in step i, though it did not fall.
+func (t *tracer) mayHideClear(i int, l limits) bool {
+	if !t.samples[i].Facts.Resets || !t.skipsValues(i) || t.entered != nil {
+		return false
+	}
+	elapsed := t.elapsed(i)
+	spansCycle := l.clears > 0 && l.span > 0 && elapsed > l.span/float64(l.clears)
+	return spansCycle || t.top > 0 && t.levels[i] <= l.usualOnAverage(elapsed)-l.usual(l.interval)
+}
+
 // couldCount reports whether known limits allow a rise from the last mark to sample i.
 func (t *tracer) couldCount(i int, rise float64, l limits) bool {
 	elapsed := t.elapsed(i)
-	if rise <= l.most(elapsed) {
+	most := l.most(elapsed)
+	if t.isUnseen(i) {
+		most = min(most, l.mostUnseen(elapsed))
+	}
+	if rise <= most {
 		return true
 	}
 	// A register that moves in batches can count an hour's worth in a shorter interval.
@@ -98,6 +119,8 @@ func (t *tracer) judgeRiseWithoutHistory(i int, l limits) (next int) {
 		return t.unexplained(i, RemedyJump, "it jumped up by far more than in its other steps")
 	case t.entered != nil || t.samples[i].Facts.Resets && l.batches > 1:
 		return t.ordinary(i)
+	case areAlike(rise, t.lastGlitch, muchAlike):
+		return t.unexplained(i, RemedyJump, "it jumped up by as much as in its last glitch")
 	}
 	return t.inferred(i, t.exactRise(i), "there is too little history to tell whether it could count so much; max_per_hour would settle that")
 }

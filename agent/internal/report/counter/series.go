@@ -55,6 +55,24 @@ func (s *series) rate(i int) float64 {
 
 func (s *series) duration(i int) float64 { return float64(s.samples[i].At - s.samples[i-1].At) }
 
+// spacing returns the usual time between values around step i. It is the interval,
+// unless rows were imported at a wider spacing than the slots and so have a gap in every step.
+func (s *series) spacing(i int) float64 {
+	shortest := math.Inf(1)
+	for j := max(1, i-few); j <= min(len(s.samples)-1, i+few); j++ {
+		if !s.samples[j].Gap {
+			return float64(s.samples[i].Interval)
+		}
+		shortest = min(shortest, s.duration(j))
+	}
+	return shortest
+}
+
+// skipsValues reports whether values are missing in step i that its spacing would have had.
+func (s *series) skipsValues(i int) bool {
+	return s.samples[i].Gap && s.duration(i) > usualMargin*s.spacing(i)
+}
+
 func (s *series) exactLevel(i int) decimal.Decimal {
 	return s.frames[i].factor.of(exact(s.samples[i].Value))
 }

@@ -69,6 +69,13 @@ func (t *tracer) isSurelyOrdinary(i int, rise float64) bool {
 	if s.Gap && len(s.Facts.Rollovers) > 0 && most > slices.Min(s.Facts.Rollovers)/2 {
 		return false // it may have run over unseen
 	}
+	if t.isUnseen(i) {
+		if s.Facts.Resets {
+			return false // it may have been cleared unseen
+		}
+		// This is to mostUnseen as sureHeadroom is to headroom.
+		most = min(most, t.sureRate*t.frames[i].unit*max(elapsed*usualMargin/headroom, t.spacing(i)))
+	}
 	if s.Facts.MaxPerHour > 0 {
 		most = declaredRate(t.series, i) * elapsed
 	}

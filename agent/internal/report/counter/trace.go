@@ -43,6 +43,8 @@ type tracer struct {
 	carried decimal.Decimal
 	// passedOver says that values were left out since the last mark.
 	passedOver bool
+	// lastGlitch is how far the latest glitch left the trend.
+	lastGlitch float64
 	// Until sureUntil, a step is ordinary up to sureRate, whatever the rest of the history holds.
 	sureRate  float64
 	sureUntil int64
@@ -83,6 +85,9 @@ func (t *tracer) last() *mark { return &t.marks[len(t.marks)-1] }
 
 // elapsed returns the time from the last mark to sample i.
 func (t *tracer) elapsed(i int) float64 { return float64(t.samples[i].At - t.last().at) }
+
+// isUnseen reports whether values are missing, or were passed over, between the last mark and sample i.
+func (t *tracer) isUnseen(i int) bool { return t.passedOver || t.skipsValues(i) }
 
 // exactRise returns the step from the last mark to sample i.
 func (t *tracer) exactRise(i int) decimal.Decimal {
@@ -188,6 +193,8 @@ func (t *tracer) ask(i int, certain, open decimal.Decimal, remedy Remedy, text s
 		t.steps = append(t.steps, step)
 		t.book(i, certain)
 		t.doubt()
+		// A period inside the gap must not show 0, as if nothing had been used in it.
+		t.last().unknown = certain.IsZero() && t.skipsValues(i)
 		return i + 1
 	}
 	if decision.Kind == correction.Accept {

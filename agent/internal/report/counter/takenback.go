@@ -1,0 +1,112 @@
+package counter
+
+import (
+	"math"
+	"slices"
+)
+
+const (
+	// pairingReach is how long a jump waits for the opposite one that takes it back.
+	pairingReach = reach * day
+	// detourReach is how many samples on each side of a fall are searched for the ends of a detour.
+	detourReach = 12
+)
+
+// findTakenBack marks the rises that falls undo. Otherwise a fault that comes back
+// again and again would pass for the counter's habit.
+func (e *evidence) findTakenBack(s *series) {
+	n := len(s.samples)
+	e.takenBack = slices.Grow(e.takenBack[:0], n)[:n]
+	clear(e.takenBack)
+	if slices.IsSorted(s.levels) {
+		return
+	}
+	e.markPairs(s)
+	for i := 1; i < n; i++ {
+		if s.rise(i) < 0 {
+			e.markDetour(s, i)
+		}
+	}
+}
+
+// markDetour marks the rises of a detour around a fall: a few wild values between two
+// calm steps at about one level. Its rises and falls need not match one by one.
+func (e *evidence) markDetour(s *series, fall int) {
+	calm := -s.rise(fall) / dwarfing
+	for from := fall - 1; from >= max(0, fall-detourReach); from-- {
+		// From zero and back to it is what a counter does that is cleared.
+		if math.Abs(s.rise(from)) >= calm || s.levels[from] == 0 {
+			continue
+		}
+		for to := fall; to < min(len(s.levels), fall+detourReach); to++ {
+			drift := max(math.Abs(s.levels[to]-s.levels[from]), math.Abs(s.rise(from)), math.Abs(s.rise(to+1)))
+			if drift >= calm {
+				continue
+			}
+			for i := from + 1; i <= to; i++ {
+				e.takenBack[i] = e.takenBack[i] || s.rise(i) > dwarfing*drift
+			}
+			return
+		}
+	}
+}
+
+// markPairs pairs each fall with one rise of about its size, before or after it.
+func (e *evidence) markPairs(s *series) {
+	rises, falls := unpaired{}, unpaired{}
+	lastRise := 0
+	for i := 1; i < len(s.samples); i++ {
+		switch rise := s.rise(i); {
+		case rise > 0:
+			lastRise = i
+			e.takenBack[i] = falls.take(s, i) > 0
+			if !e.takenBack[i] {
+				rises.put(s, i)
+			}
+		case rise < 0 && s.samples[i].Facts.Resets && s.levels[i] < s.levels[i-1]/2:
+			// A clear takes nothing back, unless the value that it clears has only just appeared.
+			if lastRise > 0 && i-lastRise <= few && areAlike(s.rise(lastRise), -rise, 1.1) {
+				e.takenBack[lastRise] = true
+			}
+		case rise < 0:
+			if partner := rises.take(s, i); partner > 0 {
+				e.takenBack[partner] = true
+			} else {
+				falls.put(s, i)
+			}
+		}
+	}
+}
+
+// unpaired holds steps by the binary exponent of their size, each list in order.
+type unpaired map[int][]int
+
+func sizeOf(s *series, i int) float64 { return math.Abs(s.rise(i)) / s.frames[i].unit }
+
+func (u unpaired) put(s *series, i int) {
+	exponent := math.Ilogb(math.Abs(s.rise(i)))
+	u[exponent] = append(u[exponent], i)
+}
+
+// take removes and returns the latest step of about the size of step i, or returns 0.
+func (u unpaired) take(s *series, i int) int {
+	if len(u) == 0 {
+		return 0
+	}
+	own := math.Ilogb(math.Abs(s.rise(i)))
+	found, foundUnder := 0, 0
+	for exponent := own - 1; exponent <= own+1; exponent++ {
+		list := u[exponent]
+		if len(list) == 0 {
+			continue
+		}
+		last := list[len(list)-1]
+		if last > found && s.samples[i].At-s.samples[last].At <= pairingReach && areAlike(sizeOf(s, last), sizeOf(s, i), 2) {
+			found, foundUnder = last, exponent
+		}
+	}
+	if found > 0 {
+		u[foundUnder] = u[foundUnder][:len(u[foundUnder])-1]
+	}
+	return found
+}
