@@ -88,10 +88,11 @@ func billSpikeAtClear(t *testing.T) {
 		}
 		return []float64{2, 2.5, 1.8, 2.2}[hour/24] * float64(min(max(hour%24-6, 0), 10))
 	})
-	for _, point := range []string{"", ", resets = true"} {
+	// The last day is estimated either way, since its values end before midnight.
+	for point, want := range map[string]string{"": "~20 ~25 ~18 ~22", ", resets = true": "20 25 18 ~22"} {
 		s := newSite(t, meterPipeline{zone: "UTC", point: `type = "uint32", scale = 0.1` + point}.String())
 		s.importTable(table)
-		figures(t, s.bill(0, "").Rows, "~20 ~25 ~18 ~22") // there is no true value at midnight
+		figures(t, s.bill(0, "").Rows, want)
 	}
 }
 
