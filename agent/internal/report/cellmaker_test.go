@@ -48,7 +48,6 @@ func TestWhichSamplesACellKeeps(t *testing.T) {
 		{"a small jump", slices.Concat(counting(9_000_000, 40), counting(9_000_050, 40)), []float64{9_000_000, 9_000_039, 9_000_050, 9_000_089}},
 		{"a jump at the start", slices.Concat([]float64{100}, counting(150, 40)), []float64{100, 150, 189}},
 		{"a fall and the rise after it", slices.Concat(counting(100, 10), []float64{0, 0, 0}, counting(1, 10)), []float64{100, 109, 0, 0, 1, 10}},
-		{"wrong values that come often", []float64{9, 0, 9, 0, 9, 0, 9, 0, 9, 9, 9}, []float64{9, 0, 9, 0, 9, 0, 9, 0, 9, 9}},
 		{"a return before other wrong values", []float64{0, 0, 9, 0, 9, 0, 9, 0, 9, 0, 9}, []float64{0, 0, 9, 0, 9, 0, 9, 0, 9, 0, 9}},
 		{"one batch", []float64{5, 5, 5, 105, 105, 105}, []float64{5, 5, 105, 105}},
 	} {

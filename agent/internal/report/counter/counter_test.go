@@ -298,6 +298,13 @@ func TestRowsAtAWiderSpacingThanTheSlotsHaveNoGaps(t *testing.T) {
 	}
 }
 
+func TestALowValueAmongReadingsByHandIsAnOpenQuestion(t *testing.T) {
+	values := join(of(70000), times(200, none), of(76000, none, 9), times(300, none), of(9009), times(20, none), of(9609))
+	if got, want := describe(traceAll(hourly(Facts{}, values))), "15600~ 1×unexplained=-75991"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestAPeriodThatIsShorterThanAFewIntervalsIsEstimated(t *testing.T) {
 	samples := hourly(Facts{}, by(1, 0, 13))
 	for i := range samples {

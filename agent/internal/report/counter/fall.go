@@ -38,7 +38,7 @@ func (t *tracer) judgeFall(i int, l limits) (next int) {
 	if wrap, size, wraps := t.inferredWrap(i, l); wraps {
 		return t.inferred(i, wrap, fmt.Sprintf("it seems to have run over at %s; rollover = %[1]s would make that exact", size))
 	}
-	followsGap := t.skipsValues(i) || t.samples[i].Gap && t.duration(i) > float64(day)
+	followsGap := t.samples[i].Gap && (!t.keepsSpacing(i) || t.duration(i) > float64(day))
 	switch {
 	case mayBeNew && (!followsGap || l.clears > 1):
 		return t.inferred(i, t.exactLevel(i), "it began again from zero; if it is cleared by design, set resets = true")

@@ -73,6 +73,14 @@ func (s *series) skipsValues(i int) bool {
 	return s.samples[i].Gap && s.duration(i) > usualMargin*s.spacing(i)
 }
 
+// keepsSpacing reports whether step i is as long as the steps beside it, as in a logger's rows and unlike readings by hand.
+func (s *series) keepsSpacing(i int) bool {
+	isAsLong := func(other int) bool {
+		return other < 1 || other >= len(s.samples) || areAlike(s.duration(other), s.duration(i), usualMargin)
+	}
+	return len(s.samples) > 2 && isAsLong(i-1) && isAsLong(i+1)
+}
+
 func (s *series) exactLevel(i int) decimal.Decimal {
 	return s.frames[i].factor.of(exact(s.samples[i].Value))
 }
