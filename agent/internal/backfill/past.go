@@ -55,28 +55,61 @@ type pastSpan struct {
 	device   *pastDevice
 }
 
-// useFactsOfSlots gives each reading the tags, parent and ratios under which its slot was
-// recorded, so that a filled gap is billed as its neighbors are. A slot that has no record
-// keeps the present ones. It also multiplies the values, if they are as the meter shows them.
+// devicePast is what is recorded of a device in and beside a period.
+type devicePast struct {
+	present *sdk.Source
+	runs    []ledger.Run
+	spans   []pastSpan
+}
+
+// at returns how the device was declared at a slot, or nil if that was as now or is not known.
+// A slot that has no record goes by the records on both sides of it, if they agree.
+func (p *devicePast) at(slot time.Time) *pastDevice {
+	if len(p.spans) == 0 {
+		return nil
+	}
+	if device := p.recordedAt(slot); device != nil {
+		return device
+	}
+	next := sort.Search(len(p.runs), func(i int) bool { return p.runs[i].To.After(slot) })
+	if next == 0 || next == len(p.runs) || !p.runs[next].From.After(slot) {
+		return nil
+	}
+	before := p.recordedAt(p.runs[next-1].Last())
+	if before != p.recordedAt(p.runs[next].From) {
+		return nil
+	}
+	return before
+}
+
+func (p *devicePast) recordedAt(slot time.Time) *pastDevice {
+	i := sort.Search(len(p.spans), func(i int) bool { return p.spans[i].to.After(slot) })
+	if i == len(p.spans) || p.spans[i].from.After(slot) {
+		return nil
+	}
+	return p.spans[i].device
+}
+
+// useFactsOfSlots gives each reading the tags, parent and ratios of its slot, so that a filled
+// gap is billed as its neighbors are. It also multiplies the values, if they are as the meter shows them.
 // The readings are in the order of their slots.
 func (v *Reviser) useFactsOfSlots(o Offer, tally *Tally) error {
-	spans, err := v.pastSpans(o.Readings)
+	pasts, err := v.pastsOf(o.Readings)
 	if err != nil {
 		return fmt.Errorf("reading which ratios the slots had: %w", err)
 	}
 	for _, r := range o.Readings {
-		own := spans[ledger.KeyOf(r.Source)]
-		i := sort.Search(len(own), func(i int) bool { return own[i].to.After(r.Slot) })
-		if i == len(own) || own[i].from.After(r.Slot) {
+		device := pasts[ledger.KeyOf(r.Source)].at(r.Slot)
+		if device == nil {
 			if o.AsShown {
 				ratio.Apply(r)
 			}
 			continue
 		}
 		present := r.Source.Meter
-		r.Source = own[i].device.sourceFor(r)
+		r.Source = device.sourceFor(r)
 		if o.AsShown {
-			own[i].device.multiply(r, present, tally)
+			device.multiply(r, present, tally)
 		} else {
 			// A whole number may have been a float under the earlier ratio.
 			ratio.ApplyFactors(r, func(int) float64 { return 1 })
@@ -85,45 +118,77 @@ func (v *Reviser) useFactsOfSlots(o Offer, tally *Tally) error {
 	return nil
 }
 
-// pastSpans returns each device's spans in the period of some readings, in order.
-func (v *Reviser) pastSpans(readings []*sdk.Reading) (map[ledger.Key][]pastSpan, error) {
-	spans := map[ledger.Key][]pastSpan{}
+// pastsOf returns each device's past in the period of some readings, with the record on each side of it.
+func (v *Reviser) pastsOf(readings []*sdk.Reading) (map[ledger.Key]*devicePast, error) {
 	if len(readings) == 0 {
-		return spans, nil
+		return nil, nil
 	}
-	present := map[ledger.Key]*sdk.Source{}
+	pasts := map[ledger.Key]*devicePast{}
 	for _, r := range readings {
-		present[ledger.KeyOf(r.Source)] = r.Source
+		if key := ledger.KeyOf(r.Source); pasts[key] == nil {
+			pasts[key] = &devicePast{present: r.Source}
+		}
 	}
-	// Devices seldom change, so this query mostly selects no source, and reads no record.
-	q := store.Query{From: readings[0].Slot, To: readings[len(readings)-1].Slot.Add(1), Source: func(then *sdk.Source) bool {
-		now := present[ledger.KeyOf(then)]
-		return now != nil && !sameFacts(now, then)
-	}}
+	from, to := readings[0].Slot, readings[len(readings)-1].Slot.Add(1)
+	q := store.Query{From: from, To: to}
+	for key, past := range pasts {
+		// Polls wait while the ledger is in use, so it is given back after each device.
+		err := v.Store.Ledger(func(l *ledger.Ledger) (err error) {
+			past.runs, err = l.RunsAround(key, from, to, 1)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		q = reachingTo(q, past.runs)
+	}
+	return pasts, v.findSpans(pasts, q)
+}
+
+// reachingTo widens a query to a slot of the first run and of the last.
+func reachingTo(q store.Query, runs []ledger.Run) store.Query {
+	if len(runs) == 0 {
+		return q
+	}
+	if before := runs[0].Last(); before.Before(q.From) {
+		q.From = before
+	}
+	if after := runs[len(runs)-1].From; !after.Before(q.To) {
+		q.To = after.Add(1)
+	}
+	return q
+}
+
+// findSpans fills in each device's spans in the period of a query.
+func (v *Reviser) findSpans(pasts map[ledger.Key]*devicePast, q store.Query) error {
+	// Devices seldom change, so this mostly selects no source, and reads no record.
+	q.Source = func(then *sdk.Source) bool {
+		past := pasts[ledger.KeyOf(then)]
+		return past != nil && !sameFacts(past.present, then)
+	}
 	reader := v.Store.Reader()
 	defer reader.Close()
 	made := map[*sdk.Source]*pastDevice{}
-	err := reader.Query(q, func(record sdk.Record) error {
+	return reader.Query(q, func(record sdk.Record) error {
 		then := store.SourceOf(record)
-		key := ledger.KeyOf(then)
+		past := pasts[ledger.KeyOf(then)]
 		if made[then] == nil {
-			made[then] = newPastDevice(present[key], then)
+			made[then] = newPastDevice(past.present, then)
 			// One source for all that are alike lets the processors see one series.
-			if earlier := spans[key]; len(earlier) > 0 && earlier[len(earlier)-1].device.equal(made[then]) {
-				made[then] = earlier[len(earlier)-1].device
+			if n := len(past.spans); n > 0 && past.spans[n-1].device.equal(made[then]) {
+				made[then] = past.spans[n-1].device
 			}
 		}
 		switch r := record.(type) {
 		case *sdk.Outage:
-			spans[key] = appendSpan(spans[key], pastSpan{r.From, r.To, made[then]})
+			past.spans = appendSpan(past.spans, pastSpan{r.From, r.To, made[then]})
 		case *sdk.Reading:
 			if r.Revision > 0 {
-				spans[key] = appendSpan(spans[key], pastSpan{r.Slot, r.Slot.Add(then.Interval), made[then]})
+				past.spans = appendSpan(past.spans, pastSpan{r.Slot, r.Slot.Add(then.Interval), made[then]})
 			}
 		}
 		return nil
 	})
-	return spans, err
 }
 
 // sameFacts reports whether an earlier source has the present tags and parent, and multiplies each of the present points alike.

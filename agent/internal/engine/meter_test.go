@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -141,6 +142,42 @@ func TestAFilledGapHasTheParentAndTagsOfItsTime(t *testing.T) {
 	if stored == nil || stored.Values[0] != sdk.FloatValue(7) || stored.Source.Meter.Parent != "main" || stored.Source.Tags["workshop"] != "paint" {
 		t.Errorf("stored %+v", stored)
 	}
+}
+
+func TestRowsThatAreImportedLateHaveTheFactsOfTheirNeighbors(t *testing.T) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, dir, time.Minute, 0)
+		first := time.Now().Add(-24 * time.Hour)
+		load := func(workshop string, ct float64, hours ...int) {
+			w.sources[0] = new(*w.sources[0])
+			w.sources[0].Tags = map[string]string{"workshop": workshop}
+			w.sources[0].Meter = &sdk.Meter{CT: ct, Points: []sdk.Metering{{Ratio: sdk.RatioCT, Scale: 1}}}
+			table := "time,device,v\n"
+			for _, hour := range hours {
+				table += first.Add(time.Duration(hour)*time.Hour).Format(time.RFC3339) + ",d0,1\n"
+			}
+			w.run(true, func(s *service) {
+				_, err := s.Import(t.Context(), api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte(table), Options: importer.Options{ApplyRatio: true}}, nil)
+				must(t, err)
+			})
+		}
+		load("weld", 30, 1, 4)
+		load("paint", 40, 6)
+		load("paint", 40, 2, 3)
+		load("paint", 40, 0, 5)
+
+		var got []string
+		for _, record := range w.records() {
+			if r, ok := record.(*sdk.Reading); ok && r.Flags&sdk.Imported != 0 {
+				got = append(got, fmt.Sprint(r.Source.Tags["workshop"], " ", r.Values[0].Float()))
+			}
+		}
+		want := []string{"paint 40", "weld 30", "weld 30", "weld 30", "weld 30", "paint 40", "paint 40"}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("by hour (-want +got):\n%s", diff)
+		}
+	})
 }
 
 func TestAFractionalRatioMakesAPointAFloatOnEveryDevice(t *testing.T) {
