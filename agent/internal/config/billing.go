@@ -26,9 +26,9 @@ func (l *loader) billing() Billing {
 	return Billing{Calendar: l.calendar(), Tariffs: l.tariffs(), VirtualMeters: l.virtualMeters()}
 }
 
-// Doubts names what is probably not meant, given the pipeline's devices. These
+// Doubts names what is probably not meant, given the pipeline's devices and inputs. These
 // are no mistakes, since a meter that has left the pipeline still gets its last bill.
-func (b Billing) Doubts(sources []*sdk.Source) (doubts []string) {
+func (b Billing) Doubts(sources []*sdk.Source, inputs []*Input) (doubts []string) {
 	for _, t := range b.Tariffs {
 		for _, doubt := range t.doubts(sources, b) {
 			// The tables of one name often have the same patterns.
@@ -37,10 +37,16 @@ func (b Billing) Doubts(sources []*sdk.Source) (doubts []string) {
 			}
 		}
 	}
-	for _, v := range b.VirtualMeters {
-		doubts = append(doubts, v.doubts(sources, b.VirtualMeters)...)
+	disabled := map[string][]string{}
+	for _, in := range inputs {
+		for _, d := range in.Disabled {
+			disabled[in.Name] = append(disabled[in.Name], d.Name)
+		}
 	}
-	return doubts
+	for _, v := range b.VirtualMeters {
+		doubts = append(doubts, v.doubts(sources, disabled, b.VirtualMeters)...)
+	}
+	return append(doubts, excessShares(b.VirtualMeters)...)
 }
 
 // withVirtualMeters returns all that a tariff can price.

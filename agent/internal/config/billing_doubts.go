@@ -3,8 +3,14 @@ package config
 import (
 	"fmt"
 	"maps"
+	"math/big"
 	"slices"
+	"strconv"
+	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/report/tariff"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -42,10 +48,11 @@ func (t Tariff) doubts(sources []*sdk.Source, b Billing) (doubts []string) {
 }
 
 // doubts names the patterns that select no counter, and a device that cancels itself out.
-func (v VirtualMeter) doubts(sources []*sdk.Source, all []VirtualMeter) (doubts []string) {
+// disabled has the names of each input's disabled devices, whose past a virtual meter still needs.
+func (v VirtualMeter) doubts(sources []*sdk.Source, disabled map[string][]string, all []VirtualMeter) (doubts []string) {
 	isVirtual := func(name string) bool { return v.member(name, all) >= 0 }
 	patterns := slices.DeleteFunc(slices.Concat(v.Add, v.Subtract), isVirtual)
-	devices, messages := matchCounters(sources, v.Input, v.Point, patterns)
+	devices, messages := matchCounters(sources, v.Input, v.Point, withoutMatches(patterns, disabled[v.Input]))
 	added, subtracted := Select(v.Add...), Select(v.Subtract...)
 	both := slices.IndexFunc(devices, func(name string) bool {
 		// A glob passes over a device that the other list names.
@@ -55,13 +62,56 @@ func (v VirtualMeter) doubts(sources []*sdk.Source, all []VirtualMeter) (doubts 
 		messages = append(messages, fmt.Sprintf("%q matches both add and subtract", devices[both]))
 	}
 	if len(v.Per) > 0 {
-		_, perMessages := matchCounters(sources, v.PerInput, v.PerPoint, v.Per)
+		_, perMessages := matchCounters(sources, v.PerInput, v.PerPoint, withoutMatches(v.Per, disabled[v.PerInput]))
 		messages = append(messages, perMessages...)
 	}
 	for _, message := range messages {
 		doubts = append(doubts, fmt.Sprintf("virtual meter %q: %s", v.Name, message))
 	}
 	return doubts
+}
+
+// withoutMatches returns the patterns that match none of the names.
+func withoutMatches(patterns, names []string) []string {
+	return slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool { return slices.ContainsFunc(names, Select(pattern).Match) })
+}
+
+// excessShares names the virtual meters that take shares of the same thing at the same time, and together more than all of it.
+func excessShares(all []VirtualMeter) (doubts []string) {
+	wholeOf := func(v VirtualMeter) string {
+		return fmt.Sprintf("%q %q %q %q", v.Input, v.Point, slices.Sorted(slices.Values(v.Add)), slices.Sorted(slices.Values(v.Subtract)))
+	}
+	byWhole := map[string][]VirtualMeter{}
+	for _, v := range all {
+		if !v.Share.IsZero() && len(v.Per) == 0 {
+			byWhole[wholeOf(v)] = append(byWhole[wholeOf(v)], v)
+		}
+	}
+	for _, whole := range slices.Sorted(maps.Keys(byWhole)) {
+		// The sum can rise only on a date on which one of them begins.
+		for _, v := range byWhole[whole] {
+			names, sum := sharesOn(v.From, byWhole[whole])
+			if sum.Cmp(big.NewRat(1, 1)) > 0 {
+				share, _ := sum.Float64()
+				doubts = append(doubts, fmt.Sprintf("the virtual meters %s take %.6g %% of %s between them, so some of it is billed twice",
+					english.OxfordWordSeries(names, "and"), 100*share, strings.Join(v.Add, " + ")))
+				break
+			}
+		}
+	}
+	return doubts
+}
+
+// sharesOn returns the quoted names of the meters that count on a date, and the sum of their shares.
+func sharesOn(date tariff.Date, meters []VirtualMeter) (names []string, sum *big.Rat) {
+	sum = new(big.Rat)
+	for _, v := range meters {
+		if v.From <= date && (v.To == 0 || date < v.To) {
+			names = append(names, strconv.Quote(v.Name))
+			sum.Add(sum, v.Part())
+		}
+	}
+	return names, sum
 }
 
 // matchCounters returns the input's devices that have this counter, and says what matches nothing.
@@ -87,6 +137,9 @@ func matchCounters(sources []*sdk.Source, input, point string, patterns []string
 	}
 	if len(misses) == 0 {
 		misses = Select(patterns...).Misses(fmt.Sprintf("device with the counter %q", point), devices)
+		for i := range misses {
+			misses[i].Message += " (if it was retired or renamed, keep its name, since past reports need it)"
+		}
 	}
 	for _, miss := range misses {
 		messages = append(messages, miss.Message)

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/report/tariff"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -158,17 +159,23 @@ var billedSources = []*sdk.Source{
 
 func TestDoubtsAboutBilling(t *testing.T) {
 	const loss = "[[virtual_meters]]\nname = 'loss'\ninput = 'meters'\npoint = 'energy'\nadd = ['main']\n"
+	other := strings.Replace(loss, "loss", "other", 1)
 	for text, want := range map[string]string{
 		loss + "subtract = ['ws-*']\n[[tariffs]]\nname = 'a'\ndevices = ['loss']": "",
 
-		loss + "subtract = ['w-*']":                   `virtual meter "loss": "w-*" matches no device with the counter "energy"`,
-		loss + "subtract = ['*']":                     "",
-		loss + "subtract = ['main']":                  `"main" matches both add and subtract`,
-		loss + "per = ['main']\nper_point = 'power'":  `"power" matches no counter`,
-		strings.Replace(loss, "'meters'", "'m*'", 1):  `"m*" matches no input`,
-		"[[tariffs]]\nname = 'a'\ndays = ['holiday']": "it is for holidays, and there are none",
+		loss + "subtract = ['w-*']":                                                            `virtual meter "loss": "w-*" matches no device with the counter "energy"`,
+		loss + "subtract = ['off']":                                                            "",
+		loss + "subtract = ['gone']":                                                           "keep its name",
+		loss + "share = '70%'\n" + other + "share = '40%'":                                     `"loss" and "other" take 110 % of main`,
+		loss + "share = '2/3'\n" + other + "share = '1/3'":                                     "",
+		loss + "share = '70%'\nto = 2026-11-01\n" + other + "share = '40%'\nfrom = 2026-11-01": "",
+		loss + "subtract = ['*']":                                                              "",
+		loss + "subtract = ['main']":                                                           `"main" matches both add and subtract`,
+		loss + "per = ['main']\nper_point = 'power'":                                           `"power" matches no counter`,
+		strings.Replace(loss, "'meters'", "'m*'", 1):                                           `"m*" matches no input`,
+		"[[tariffs]]\nname = 'a'\ndays = ['holiday']":                                          "it is for holidays, and there are none",
 	} {
-		got := strings.Join(soundBilling(t, text).Doubts(billedSources), "\n")
+		got := strings.Join(soundBilling(t, text).Doubts(billedSources, []*Input{{Name: "meters", Disabled: []*Device{{Name: "off"}}}}), "\n")
 		if !strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("%s\ngives %q, want %q", text, got, want)
 		}
@@ -196,6 +203,28 @@ func TestAChangedPriceOfThePastIsNoticed(t *testing.T) {
 		got := soundBilling(t, c.after).Repricing(soundBilling(t, c.before), billedSources, time.FixedZone("", 8*3600), now)
 		if !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("from\n%s\nto\n%s\ngives %q, want %q", c.before, c.after, got, c.want)
+		}
+	}
+}
+
+func TestAChangedPastOfAVirtualMeterIsNoticed(t *testing.T) {
+	const main = "[[virtual_meters]]\nname = 'loss'\ninput = 'meters'\npoint = 'energy'\nadd = ['main']\n"
+	const loss = main + "subtract = ['retired']\n"
+	today := tariff.DateOf(time.Date(2026, 10, 20, 4, 7, 0, 0, time.UTC))
+	for after, want := range map[string]string{
+		loss:                                    "",
+		loss + "to = 2026-10-21":                "",
+		main + "subtract = ['retired', 'new']":  "",
+		main + "subtract = ['r*']":              "",
+		main:                                    `subtract no longer has "retired"`,
+		main + "subtract = ['retired', 'ws-*']": `subtract now has "ws-1"`,
+		loss + "share = 0.5":                    `its share has changed. Keep the names of meters that were retired. To change it only from a date on, keep its old table with to = "2026-10-21"`,
+		loss + "from = 2026-10-21":              "its dates",
+		"":                                      "it is gone",
+	} {
+		got := strings.Join(soundBilling(t, after).Redefinitions(soundBilling(t, loss), billedSources, today), "\n")
+		if !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%s\ngives %q, want %q", after, got, want)
 		}
 	}
 }

@@ -71,8 +71,8 @@ func (l *loader) tariff(n *node) Tariff {
 		Hours:  c.spans("hours", t.Hours, tariff.ParseHours),
 		Days:   c.spans("days", t.Days, tariff.ParseDays),
 		Season: c.spans("season", t.Season, tariff.ParseSeason),
-		From:   c.priceDate("from", t.From),
-		To:     c.priceDate("to", t.To),
+		From:   c.optionalDate("from", t.From, "a price changes at midnight"),
+		To:     c.optionalDate("to", t.To, "a price changes at midnight"),
 	}
 	if window.To != 0 && window.To <= window.From {
 		c.refuseKey("to", `must be after "from", since it is the first date on which the price no longer holds`)
@@ -80,14 +80,14 @@ func (l *loader) tariff(n *node) Tariff {
 	return Tariff{Window: window, Inputs: Select(t.Inputs...), Devices: Select(t.Devices...), Points: Select(t.Points...)}
 }
 
-// priceDate returns the zero date if the key is not given.
-func (c checker) priceDate(key, text string) tariff.Date {
+// optionalDate returns the zero date if the key is not given. whyNoTime explains a refusal.
+func (c checker) optionalDate(key, text, whyNoTime string) tariff.Date {
 	if c.node.fields[key] == nil {
 		return 0
 	}
 	date, err := tariff.ParseDate(text)
 	if err != nil {
-		c.refuseKey(key, "%v; a price changes at midnight", err)
+		c.refuseKey(key, "%v; %s", err, whyNoTime)
 	}
 	return date
 }

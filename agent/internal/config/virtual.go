@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math/big"
 	"slices"
 	"strings"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/report/tariff"
 	"github.com/rollcall-agent/rollcall/internal/settings"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
@@ -24,6 +26,16 @@ type VirtualMeter struct {
 	Per                []string
 	PerInput, PerPoint string
 	Tags               map[string]string
+	// From and To are the half-open dates on which it counts. The zero Date leaves that end open.
+	From, To tariff.Date
+}
+
+// Part returns the share as a number.
+func (v VirtualMeter) Part() *big.Rat {
+	if v.Share.IsZero() {
+		return big.NewRat(1, 1)
+	}
+	return new(big.Rat).Quo(v.Share.Numerator.Rat(), v.Share.Denominator.Rat())
 }
 
 type virtualMeterTable struct {
@@ -36,6 +48,8 @@ type virtualMeterTable struct {
 	Per      []string          `example:"[\"line-1\"]" help:"names or globs of the devices by whose production the result is divided"`
 	PerInput string            `example:"\"lines\"" help:"the input of those devices; by default the same"`
 	PerPoint string            `example:"\"parts\"" help:"their counter of what was produced; needed with per"`
+	From     string            `example:"\"2026-11-01\"" help:"the first date on which it counts; by default it always has"`
+	To       string            `example:"\"2027-11-01\"" help:"the first date on which it no longer counts; by default it goes on"`
 	Tags     map[string]string `example:"{ workshop = \"paint\" }" help:"its tags, by which it is selected and grouped"`
 }
 
@@ -80,12 +94,18 @@ func (l *loader) hasDevice(input, name string) bool {
 }
 
 func (c checker) virtualMeter() VirtualMeter {
+	timesAsText(c.node, "from", "to")
 	var t virtualMeterTable
 	values := c.split(virtualMeterKeys, &wire.Description{})
 	c.require(c.node, virtualMeterKeys, "")
 	c.decode(values, &t)
 	v := VirtualMeter{Name: t.Name, Input: t.Input, Point: t.Point, Add: t.Add, Subtract: t.Subtract, Share: correction.Factor(t.Share), Per: t.Per, Tags: t.Tags}
+	v.From = c.optionalDate("from", t.From, "a virtual meter changes when the day starts")
+	v.To = c.optionalDate("to", t.To, "a virtual meter changes when the day starts")
 
+	if v.To != 0 && v.To <= v.From {
+		c.refuseKey("to", `must be after "from", since it is the first date on which the meter no longer counts`)
+	}
 	if len(t.Add) == 0 {
 		c.refuseKey("add", "is empty; name at least one device")
 	}

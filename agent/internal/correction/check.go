@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -44,6 +45,8 @@ type Point struct {
 	Values []Value
 	// Open are a counter's unbooked steps among those values.
 	Open []OpenStep
+	// RatioChanges are those that the readings around the correction were stored with, in order.
+	RatioChanges []RatioChange
 	// ExchangeStep returns the index of the value before which a report would put an exchange, or 0. It is nil with no values.
 	ExchangeStep func(Correction) int
 }
@@ -52,6 +55,12 @@ type Point struct {
 type Value struct {
 	At    time.Time
 	Value float64
+}
+
+// RatioChange is the first slot that was stored with another transformer ratio.
+type RatioChange struct {
+	At            time.Time
+	Before, After float64
 }
 
 // OpenStep is a step that is not booked.
@@ -194,6 +203,9 @@ func (k *checker) checkScale() error {
 	}); err != nil {
 		return err
 	}
+	if err := k.checkRatioChanges(points); err != nil {
+		return err
+	}
 	for _, other := range k.standing(Scale) {
 		sharesPoint := slices.ContainsFunc(points, func(p Point) bool { return other.Point == p.Name || other.Point == "" && p.Counter })
 		if !sharesPoint || !other.From.Before(k.c.To) || !k.c.From.Before(other.To) {
@@ -206,6 +218,31 @@ func (k *checker) checkScale() error {
 		if err := k.doubt("the correction %s multiplies by %s from %s to %s, and both factors would apply; undo it first if this one replaces it",
 			other.ID, other.Factor, k.when(other.From), k.when(other.To)); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// checkRatioChanges looks for a period that runs past the time at which the ratio was put right by this very factor.
+func (k *checker) checkRatioChanges(points []Point) error {
+	const (
+		tolerance = 1e-3 // so that 1.333 passes for 4/3
+		// A period is often given by whole days, and then only a notice is due.
+		maxOverrun = 24 * time.Hour
+	)
+	factor := k.c.Factor.Numerator.InexactFloat64() / k.c.Factor.Denominator.InexactFloat64()
+	for _, p := range points {
+		for _, change := range p.RatioChanges {
+			isInside := change.At.After(k.c.From) && change.At.Before(k.c.To)
+			if !isInside || math.Abs(change.Before*factor/change.After-1) > tolerance {
+				continue
+			}
+			overrun := fmt.Sprintf("%s has been stored with the ratio %v in place of %v since %s, and this multiplies those values too; --to should probably be that time",
+				p.Name, change.After, change.Before, k.when(change.At))
+			if k.c.To.Sub(change.At) > maxOverrun {
+				return k.doubt("%s", overrun)
+			}
+			k.notice("%s.", overrun)
 		}
 	}
 	return nil

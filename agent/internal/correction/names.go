@@ -113,3 +113,16 @@ func (n Names) Spans(stored ledger.Key) []Span {
 func (n Names) Renamed() []ledger.Key {
 	return slices.SortedFunc(maps.Keys(n.renames), ledger.Key.Compare)
 }
+
+// Earlier returns the names under which each renamed device was stored, by its present name.
+func (n Names) Earlier() map[ledger.Key][]string {
+	earlier := map[ledger.Key][]string{}
+	for _, stored := range n.Renamed() {
+		for _, span := range n.Spans(stored) {
+			if span.Present != stored {
+				earlier[span.Present] = append(earlier[span.Present], stored.Device)
+			}
+		}
+	}
+	return earlier
+}

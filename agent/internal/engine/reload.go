@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/report/tariff"
 	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/stream"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -57,7 +58,7 @@ func (s *service) Reload(context.Context, struct{}, api.Tell) (result api.Reload
 		s.log.Warn(w)
 	}
 	result = compare(last.Pipeline, next)
-	if w := next.Config.Billing.Repricing(last.Config.Billing, last.sources(), next.Config.Agent.Timezone, time.Now()); w != "" {
+	for _, w := range changesOfPastBills(last.Pipeline, next) {
 		s.log.Warn(w)
 		result.Warnings = append(slices.Clone(result.Warnings), w)
 	}
@@ -70,6 +71,17 @@ func (s *service) Reload(context.Context, struct{}, api.Tell) (result api.Reload
 	s.reloadFailure.Store(nil)
 	s.log.Info("reloaded", "devices", result.Devices, "streams", result.Streams, "outputs", result.Outputs)
 	return result, nil
+}
+
+// changesOfPastBills warns of the prices and virtual meters that a reload changes for time that has passed.
+func changesOfPastBills(last, next *Pipeline) []string {
+	zone := next.Config.Agent.Timezone
+	now := time.Now()
+	warnings := next.Config.Billing.Redefinitions(last.Config.Billing, last.sources(), tariff.DateOf(now.In(zone)))
+	if w := next.Config.Billing.Repricing(last.Config.Billing, last.sources(), zone, now); w != "" {
+		warnings = append(warnings, w)
+	}
+	return warnings
 }
 
 // abandon gives up a pipeline that never ran.

@@ -20,12 +20,7 @@ type Cut struct {
 // CutsOf returns the cuts of the standing corrections, in the order in which those were made.
 func CutsOf(corrections correction.List) []Cut {
 	names := corrections.Names()
-	earlierNames := map[ledger.Key][]ledger.Key{}
-	for _, stored := range names.Renamed() {
-		for _, span := range names.Spans(stored) {
-			earlierNames[span.Present] = append(earlierNames[span.Present], stored)
-		}
-	}
+	earlierNames := names.Earlier()
 	var cuts []Cut
 	add := func(stored ledger.Key, t time.Time) {
 		if !t.IsZero() && t.UnixNano()%quarter != 0 {
@@ -38,7 +33,8 @@ func CutsOf(corrections correction.List) []Cut {
 			add(c.Key(), c.At)
 		case correction.Exclude, correction.Scale:
 			present := names.Of(c)
-			for _, stored := range slices.Concat([]ledger.Key{present}, earlierNames[present]) {
+			for _, name := range slices.Concat([]string{present.Device}, earlierNames[present]) {
+				stored := ledger.Key{Site: present.Site, Input: present.Input, Device: name}
 				add(stored, c.From)
 				add(stored, c.To)
 			}

@@ -93,7 +93,7 @@ func TestASumCountsAParentsConsumptionOnce(t *testing.T) {
 	made := p.make(q)
 	expectFigures(t, made.Rows, "paint 240", "site 2400", "weld 24")
 	expectFigures(t, made.Totals, "2400")
-	expectNotices(t, made, "The groups overlap…hall")
+	expectNotices(t, made, "The groups overlap…: hall (in paint and site), robot (in site and weld).")
 
 	q.Select = only("hall", "oven", "robot")
 	made = p.make(q)

@@ -23,10 +23,7 @@ func (r *reporter) noticesOf(p *plan) (notices []string) {
 			notices = append(notices, strings.Replace(format, "NAMES", someOf(inOrderOnce(names)), 1))
 		}
 	}
-	if p.overlap != "" {
-		notices = append(notices, fmt.Sprintf("The groups overlap, so they do not add up to a total: the consumption of %s is in more than one, "+
-			"since a parent or a virtual meter in another group counts it too.", p.overlap))
-	}
+	notify("The groups overlap, since a parent or a virtual meter holds consumption that another group has too. These are counted more than once: NAMES.", p.overlapTexts())
 	notify("Tags apply as they were at the time of consumption, and these devices lacked a tag then that they have now: NAMES. "+
 		"Use --present-tags to take their present tags for all time.", r.taggedLater())
 	notify("Parents apply as they were at the time of consumption, and these devices had another one then: NAMES. "+

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"math"
-	"math/big"
 	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/report/calendar"
@@ -18,9 +17,9 @@ type plan struct {
 	selected, used map[*realMeter]spans
 	// leftOut has the virtual meters that a group or total cannot take without counting something twice.
 	leftOut map[leftOut]bool
-	// overlap is an example of consumption that two groups both count, or "".
-	overlap string
-	err     error
+	// overlaps has, by device, the groups that together count its consumption more than once.
+	overlaps map[string][]string
+	err      error
 }
 
 type leftOut struct {
@@ -45,7 +44,7 @@ func (r *reporter) segments() []span {
 	changes := r.tagChanges()
 	if r.addsUp() {
 		changes = append(changes, r.wiring.changes()...)
-		r.eachVirtual(func(v *virtual) { changes = append(changes, v.life.From, v.life.To) })
+		r.eachVirtual(func(v *virtual) { changes = append(changes, v.life.From, v.life.To, v.dates.From, v.dates.To) })
 	}
 	slices.Sort(changes)
 	var list []span
@@ -79,36 +78,14 @@ func (s *segment) outermost(meters []*realMeter) []*realMeter {
 	})
 }
 
-// shares is how much of each meter's own figure is taken.
-type shares map[*realMeter]*big.Rat
-
-func (taken shares) add(weights ...weight) {
-	for _, w := range weights {
-		if before := taken[w.meter]; before != nil {
-			w.factor = new(big.Rat).Add(before, w.factor)
-		}
-		taken[w.meter] = w.factor
-	}
-}
-
-// countedTwice returns the first meter whose consumption is taken more than once,
-// as its own figure and within those of its ancestors. It returns nil if there is none.
-func (s *segment) countedTwice(taken shares) (first *realMeter) {
-	for m, share := range taken {
-		for _, above := range s.ancestorsOf(m) {
-			if taken[above] != nil {
-				share = new(big.Rat).Add(share, taken[above])
-			}
-		}
-		if share != one && share.Cmp(one) > 0 && (first == nil || compareNames(m.Series, first.Series) < 0) {
-			first = m
-		}
-	}
-	return first
-}
-
 func (r *reporter) makePlan() (*plan, error) {
-	p := &plan{byKey: map[sumKey]*sum{}, selected: map[*realMeter]spans{}, used: map[*realMeter]spans{}, leftOut: map[leftOut]bool{}}
+	p := &plan{
+		byKey:    map[sumKey]*sum{},
+		selected: map[*realMeter]spans{},
+		used:     map[*realMeter]spans{},
+		leftOut:  map[leftOut]bool{},
+		overlaps: map[string][]string{},
+	}
 	for _, period := range r.segments() {
 		s := &segment{
 			span:      period,
@@ -241,17 +218,18 @@ func (p planner) planSegment() {
 		}
 	}
 
-	inGroups := shares{}
+	groups := map[string]shares{}
 	for _, key := range order {
-		for m, share := range p.planPool(key, pools[key]) {
-			if key.kind == groupSum && m.Counter {
-				inGroups.add(weight{m, share})
-			}
+		taken := p.planPool(key, pools[key])
+		if key.kind != groupSum || !key.family.counter {
+			continue
 		}
+		if groups[key.group] == nil {
+			groups[key.group] = shares{}
+		}
+		maps.Copy(groups[key.group], taken)
 	}
-	if m := p.segment.countedTwice(inGroups); m != nil && p.plan.overlap == "" {
-		p.plan.overlap = m.Device
-	}
+	p.findOverlaps(groups)
 }
 
 func (p planner) hasMeterRows() bool { return p.GroupBy == "" || p.Full }
@@ -307,7 +285,7 @@ func (p planner) planPool(key sumKey, candidates *pool) shares {
 		weights := p.segment.weightsOf(v)
 		with := maps.Clone(taken)
 		with.add(weights...)
-		countsTwice := p.segment.countedTwice(with) != nil
+		countsTwice := len(p.segment.countedTwice(with)) > 0
 		sharesMeter := key.kind == totalSum && slices.ContainsFunc(weights, func(w weight) bool { return slices.Contains(candidates.meters, w.meter) })
 		if countsTwice || sharesMeter {
 			// A total that has all the real meters needs no word on the virtual ones.

@@ -45,7 +45,11 @@ func (g *gauge) keepQuestions(steps []counter.Step) {
 		if i := sort.Search(len(around), func(i int) bool { return around[i].To >= step.To }); i < len(around) {
 			step = around[i]
 		}
-		q.Commands = commandWriter{m.Series, g.Calendar.Zone}.settle(step, scalings[step.To])
+		writer := commandWriter{m.Series, g.Calendar.Zone}
+		if step.To == m.last && step.Remedy == counter.RemedyJump && scalings[step.To] == nil {
+			q.Commands = writer.dropValue(step.To)
+		}
+		q.Commands = append(q.Commands, writer.settle(step, scalings[step.To])...)
 		m.questions = append(m.questions, q)
 	}
 }
@@ -149,6 +153,14 @@ func quoteForShell(word string) string {
 		return `\` + quoted
 	}
 	return quoted
+}
+
+// dropValue is for a jump in the last value, which no later one bears out.
+func (w commandWriter) dropValue(at int64) []string {
+	return []string{
+		"# if this last value was mistyped, import the right one with --on-conflict keep_last",
+		w.command("exclude", "the value is wrong", "--from", w.time(at), "--to", w.time(at+int64(time.Second))),
+	}
 }
 
 // settle returns the commands that would each settle a step, the likeliest first.

@@ -161,3 +161,13 @@ func TestANameThatBeginsLikeACommentIsQuoted(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestAJumpInTheLastValueIsFirstTakenForASlip(t *testing.T) {
+	p := newPlant(t)
+	p.read(device("a"), monday, append(counting(1000, 96), 91096)...)
+	questions := p.make(Request{By: ByDay}).Questions
+	if len(questions) != 1 || !strings.Contains(questions[0].Commands[0], "keep_last") ||
+		!strings.Contains(questions[0].Commands[1], "exclude --input meters --device a --point energy --from 2026-01-06T00:00:00Z --to 2026-01-06T00:00:01Z") {
+		t.Errorf("the questions are %+v", questions)
+	}
+}

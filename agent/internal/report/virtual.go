@@ -5,8 +5,12 @@ import (
 	"fmt"
 	"math/big"
 	"slices"
+	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/report/tariff"
+	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
 )
 
 // virtual is a virtual meter in one unit. It has several if its members' unit has changed.
@@ -20,6 +24,8 @@ type virtual struct {
 	perFamily family
 	// life is the time in which it has something to add. Outside it, nothing is subtracted.
 	life span
+	// dates is the time for which it is defined. Outside it, it takes nothing.
+	dates span
 }
 
 // side is what one of a virtual meter's lists names.
@@ -95,10 +101,12 @@ func (q Request) Ingredients() (ingredients []Ingredient) {
 
 // withIngredients returns a request that also selects what the selected virtual meters are made of.
 func (q Request) withIngredients() Request {
-	ingredients, selects := q.Ingredients(), q.Select
+	ingredients := q.Ingredients()
+	selects := q.Select
+	earlierNames := correction.List(q.Corrections).Names().Earlier()
 	q.Select = func(s Series) bool {
 		return selects(s) || slices.ContainsFunc(ingredients, func(i Ingredient) bool {
-			return i.Input == s.Input && i.Point == s.Point && i.Devices.Match(s.Device)
+			return i.Input == s.Input && i.Point == s.Point && (i.Devices.Match(s.Device) || slices.ContainsFunc(earlierNames[s.device()], i.Devices.Match))
 		})
 	}
 	return q
@@ -108,12 +116,14 @@ func (q Request) withIngredients() Request {
 type resolver struct {
 	Request
 	all []*realMeter
+	// earlierNames has those of each device that was renamed.
+	earlierNames map[ledger.Key][]string
 	// resolved spares the work for a virtual meter that several others name.
 	resolved map[Series]*virtual
 }
 
 func (r *reporter) resolveVirtuals(all []*realMeter) error {
-	res := resolver{Request: r.Request, all: all, resolved: map[Series]*virtual{}}
+	res := resolver{Request: r.Request, all: all, earlierNames: r.names.Earlier(), resolved: map[Series]*virtual{}}
 	for _, v := range r.wantedVirtuals() {
 		for _, m := range res.counters(v.Input, v.Point, v.Name) {
 			if m.inPeriod && m.Device == v.Name {
@@ -147,21 +157,62 @@ func (r *reporter) siteOf(meters []*realMeter) string {
 	return ""
 }
 
-func (res resolver) counters(input, point, pattern string) (found []*realMeter) {
+// counters returns the real meters that a name or glob stands for. It also matches their earlier names, so that a
+// rename changes no past figure. But a name that has passed to another device stands only for that one.
+func (res resolver) counters(input, point, pattern string) []*realMeter {
 	selector := config.Select(pattern)
+	var found, renamed []*realMeter
 	for _, m := range res.all {
-		if m.Counter && m.Input == input && m.Point == point && selector.Match(m.Device) {
+		switch {
+		case !m.Counter || m.Input != input || m.Point != point:
+		case selector.Match(m.Device):
 			found = append(found, m)
+		case slices.ContainsFunc(res.earlierNames[m.device()], selector.Match):
+			renamed = append(renamed, m)
 		}
 	}
-	return found
+	if slices.ContainsFunc(found, func(m *realMeter) bool { return m.Device == pattern }) {
+		return found
+	}
+	return append(found, renamed...)
 }
 
-// matches returns the real meters that a name or glob stands for. A glob passes over the names on the other side.
+// matches is counters for one of a virtual meter's lists. It passes over a meter that the other list has a better claim to.
 func (res resolver) matches(input, point, pattern string, otherSide []string) []*realMeter {
+	own := config.Select(pattern)
+	other := config.Select(otherSide...)
 	return slices.DeleteFunc(res.counters(input, point, pattern), func(m *realMeter) bool {
-		return m.Device != pattern && slices.Contains(otherSide, m.Device)
+		return len(otherSide) > 0 && res.claimOn(m, other) > res.claimOn(m, own)
 	})
+}
+
+// claim is how surely a list means a meter.
+type claim int
+
+const (
+	noClaim claim = iota
+	globOfEarlierName
+	globOfName
+	earlierName
+	presentName
+)
+
+func (res resolver) claimOn(m *realMeter, list config.Selector) claim {
+	patterns := list.Patterns()
+	earlier := res.earlierNames[m.device()]
+	switch {
+	case slices.Contains(patterns, m.Device):
+		return presentName
+	case slices.ContainsFunc(earlier, func(name string) bool {
+		return slices.Contains(patterns, name) && slices.Contains(res.counters(m.Input, m.Point, name), m)
+	}):
+		return earlierName
+	case list.Match(m.Device):
+		return globOfName
+	case slices.ContainsFunc(earlier, func(name string) bool { return list.Match(name) && !slices.Contains(patterns, name) }):
+		return globOfEarlierName
+	}
+	return noClaim
 }
 
 // added returns the real meters that a virtual meter adds, through other virtual meters too.
@@ -204,11 +255,8 @@ func (res resolver) resolve(c config.VirtualMeter, unit string) *virtual {
 	if v := res.resolved[series]; v != nil {
 		return v
 	}
-	v := &virtual{Series: series, tags: c.Tags, share: one, isRatio: len(c.Per) > 0}
+	v := &virtual{Series: series, tags: c.Tags, share: c.Part(), isRatio: len(c.Per) > 0, dates: res.datesOf(c)}
 	res.resolved[series] = v
-	if !c.Share.IsZero() {
-		v.share = new(big.Rat).Quo(c.Share.Numerator.Rat(), c.Share.Denominator.Rat())
-	}
 	v.add = res.side(c, c.Add, c.Subtract, unit)
 	v.subtract = res.side(c, c.Subtract, c.Add, unit)
 	for _, m := range v.add.meters {
@@ -222,6 +270,7 @@ func (res resolver) resolve(c config.VirtualMeter, unit string) *virtual {
 	if len(res.added(c)) == 0 {
 		v.life = allTime // so that its rows say what is missing
 	}
+	v.life = overlap(v.life, v.dates)
 	if v.isRatio {
 		for _, pattern := range c.Per {
 			v.per.include(res.counters(c.PerInput, c.PerPoint, pattern), pattern)
@@ -229,6 +278,19 @@ func (res resolver) resolve(c config.VirtualMeter, unit string) *virtual {
 		v.perFamily = family{point: c.PerPoint, unit: unitsOf(v.per.meters)[0], counter: true}
 	}
 	return v
+}
+
+// datesOf lets a virtual meter begin and end when the site's day does, so that it changes no part of the month before.
+func (res resolver) datesOf(c config.VirtualMeter) span {
+	startOf := func(date tariff.Date, otherwise int64) int64 {
+		if date == 0 {
+			return otherwise
+		}
+		year, month, day := date.UTC().Date()
+		start := time.Date(year, month, day, 0, int(res.Calendar.DayStart.Minutes()), 0, 0, res.Calendar.Zone)
+		return min(max(start.Unix(), earliestTime.Unix()), latestTime.Unix()) * int64(time.Second)
+	}
+	return span{From: startOf(c.From, allTime.From), To: startOf(c.To, allTime.To)}
 }
 
 func (res resolver) side(c config.VirtualMeter, names, otherSide []string, unit string) (s side) {
@@ -298,7 +360,7 @@ func (v *virtual) rowSeries() Series {
 
 // weightsOf returns what a virtual meter takes of each real one in a segment of time.
 func (s *segment) weightsOf(v *virtual) []weight {
-	if weights, known := s.weights[v]; known {
+	if weights, known := s.weights[v]; known || !holds(v.dates, s.at) {
 		return weights
 	}
 	var weights []weight

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/report/tariff"
 )
 
 // factory has a main meter with two workshops, of which one has an oven.
@@ -133,7 +134,7 @@ func TestAVirtualMeterIsNeverCountedTwice(t *testing.T) {
 	made := p.make(q)
 	expectFigures(t, made.Rows, "paint 1280", "weld 1120", "(no shop) 2400")
 	expectFigures(t, made.Totals, "2400")
-	expectNotices(t, made, "The groups overlap", "left out of their group…: oven-again.")
+	expectNotices(t, made, "left out of their group…: oven-again.")
 
 	q.GroupBy = ""
 	q.Select = only("paint-loss", "weld-loss")
@@ -144,6 +145,39 @@ func TestAVirtualMeterIsNeverCountedTwice(t *testing.T) {
 	made = p.make(q)
 	expectFigures(t, made.Totals, "1200")
 	expectNotices(t, made, "left out of the total…paint-loss")
+}
+
+func TestAnOverlapNamesItsMetersAndGroups(t *testing.T) {
+	p := factory(t)
+	q := Request{By: ByDay, To: onDay(1), GroupBy: "shop"}
+	expectNotices(t, p.make(q))
+
+	for _, shop := range []string{"paint", "weld"} {
+		v := virtualMeter("air-"+shop, "air", "")
+		v.Share = factor(t, "60%")
+		v.Tags = map[string]string{"shop": shop}
+		q.VirtualMeters = append(q.VirtualMeters, v)
+	}
+	p.steady(device("air", "parent=main"), 1, monday, onDay(1))
+	p.steady(device("robot", "shop=weld", "parent=ws-1"), 1, monday, onDay(1))
+	expectNotices(t, p.make(q), "more than once: air (in paint and weld), robot (in paint and weld).")
+
+	p.steady(device("lamp", "parent=ws-2"), 1, monday, onDay(1))
+	expectNotices(t, p.make(Request{By: ByDay, To: onDay(1), GroupBy: "shop", Select: only("ws-2", "lamp")}), "lamp (in (no shop) and weld).")
+}
+
+func TestAVirtualMeterCountsOnlyOnItsDates(t *testing.T) {
+	p := newPlant(t)
+	p.steady(device("air"), 10, monday, onDay(3))
+	before, after := virtualMeter("before", "air", ""), virtualMeter("after", "air", "")
+	before.Share = factor(t, "50%")
+	before.To = tariff.DateOf(onDay(1))
+	after.Share = factor(t, "10%")
+	after.From = before.To
+	q := Request{By: ByDay, From: monday.Add(8 * time.Hour), To: onDay(2).Add(8 * time.Hour), Select: only("before", "after", "both"),
+		VirtualMeters: []config.VirtualMeter{before, after, virtualMeter("both", "before after", "")}}
+	q.Calendar.DayStart = 8 * time.Hour
+	expectFigures(t, p.make(q).Rows, "after 24", "before 120", "both 120", "both 24")
 }
 
 func TestAMembersQuestionIsTheVirtualMetersToo(t *testing.T) {

@@ -431,6 +431,24 @@ func TestAScaleWithNoJumpLosesNothingToRounding(t *testing.T) {
 	}
 }
 
+func TestAScaleThatRunsPastTheMendedRatioIsDoubted(t *testing.T) {
+	withRatio := func(ratio float64) *sdk.Source {
+		s := hourlyMeter("m", someKWh)
+		s.Meter = &sdk.Meter{CT: ratio, PT: 1, Points: []sdk.Metering{{Ratio: sdk.RatioCTPT}}}
+		return s
+	}
+	a := newCorrectedAgent(t, "a", withRatio(40))
+	a.store(withRatio(30), 0, 100, func(hour float64) float64 { return 30 * (1000 + hour) })
+	a.store(withRatio(40), 100, 200, func(hour float64) float64 { return 40 * (1000 + hour) })
+	a.expectChecks(map[string]string{
+		"scale m from=2026-03-01 to=2026-04-01 factor=4/3": "refused: energy has been stored with the ratio 40 in place of 30 since 2026-03-05T04:00:00+08:00",
+		"scale m from=2026-03-01 to=2026-03-06 factor=4/3": "recorded for \"energy\". energy has been stored with the ratio 40",
+		"scale m from=2026-03-01 to=2026-04-01 factor=2":   "recorded",
+	})
+	a.correct("scale m from=2026-03-01 to=2026-03-05T04:00 factor=4/3")
+	a.expectMarch("m", "7960 with 200 slots and 0 questions")
+}
+
 func TestAnExchangesReadingsMayBeRounded(t *testing.T) {
 	m := hourlyMeter("m", someKWh)
 	a := newCorrectedAgent(t, "a", m)

@@ -45,6 +45,24 @@ func withEarlierNames(q api.Selection, corrections correction.List) api.Selectio
 	return q
 }
 
+// withLaterNames widens a selection by the present names of the devices that it selects
+// by an earlier one, since the lists of a virtual meter follow renames.
+func withLaterNames(q api.Selection, corrections correction.List) api.Selection {
+	selects := q.Matcher()
+	var later []string
+	for present, earlier := range corrections.Names().Earlier() {
+		isSelected := func(name string) bool { return selects(&sdk.Source{Input: present.Input, Device: name}) }
+		if !isSelected(present.Device) && slices.ContainsFunc(earlier, isSelected) {
+			later = append(later, glob.QuoteMeta(present.Device))
+		}
+	}
+	if len(later) > maxEarlierNames {
+		later = []string{"*"}
+	}
+	q.Devices = slices.Concat(q.Devices, later)
+	return q
+}
+
 // withNewNames adds the names that renames have given, which need have no reading yet.
 func (n Names) withNewNames(q api.Selection, corrections correction.List) Names {
 	inputs := config.Select(q.Inputs...)
@@ -64,6 +82,9 @@ func (f Fleet) prepare(ctx context.Context, call string, q Question) (Question, 
 		return q, members, nil
 	}
 	found, _ := f.Corrections(ctx) // the caller meets an error in this member's store itself
+	if call == CallExcerpts {
+		q.Selection = withLaterNames(q.Selection, found.Corrections)
+	}
 	q.Selection = withEarlierNames(q.Selection, found.Corrections)
 	selects := q.Matcher()
 	cuts := slices.DeleteFunc(report.CutsOf(found.Corrections), func(c report.Cut) bool {

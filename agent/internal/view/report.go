@@ -78,6 +78,7 @@ func (a Local) report(ctx context.Context, q ReportQuery, gather func(Question) 
 		if err := checkRenamedNames(reader, q.Selection, q.Points, corrections, others.Names.with(declaredNames(q.Query, request))); err != nil {
 			return err
 		}
+		needed.Selection = withLaterNames(needed.Selection, corrections)
 		if request.Slots, err = a.slots(ctx, reader, needed, others); err != nil {
 			return err
 		}

@@ -38,6 +38,29 @@ func TestAVirtualMeterIsMadeOfEveryMembersReadings(t *testing.T) {
 	}
 }
 
+func TestAVirtualMeterFollowsItsMembersThroughRenames(t *testing.T) {
+	main, old, next := hourlyMeter("main", someKWh), hourlyMeter("ws-1", someKWh), hourlyMeter("paint", someKWh)
+	a, b := newCorrectedAgent(t, "a", main, old), newCorrectedAgent(t, "b", next)
+	a.peers = []*correctedAgent{a, b}
+	b.peers = a.peers
+	fourAnHour := func(hour float64) float64 { return 500 + 4*hour }
+	a.store(main, 0, 25, tenAnHourFrom(1000))
+	a.store(old, 0, 10, fourAnHour)
+	b.store(next, 10, 25, fourAnHour)
+	a.correct("rename ws-1 new_name=paint")
+	a.correct("rename main new_name=incomer")
+	for _, subtract := range []string{"ws-*", "ws-1", "paint", "*"} {
+		for _, member := range a.peers {
+			member.local.Billing = func() (config.Billing, error) {
+				loss := config.VirtualMeter{Name: "loss", Input: "meters", Point: "energy", Add: []string{"main"}, Subtract: []string{subtract}}
+				return config.Billing{VirtualMeters: []config.VirtualMeter{loss}}, nil
+			}
+			member.local.Present = func(context.Context) ([]*sdk.Source, error) { return []*sdk.Source{main, next}, nil }
+			member.expectMarch("loss", "144 with 50 slots")
+		}
+	}
+}
+
 func TestAReportKnowsThePipelinesNames(t *testing.T) {
 	read, unread := hourlyMeter("read", someKWh), hourlyMeter("unread", someKWh)
 	a := newCorrectedAgent(t, "a", read)

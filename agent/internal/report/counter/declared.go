@@ -201,7 +201,7 @@ func conversions(before, after Sample, scales, touching []scaling) []conversion 
 		}
 	}
 	if !ratio.isOne() {
-		list = append(list, conversion{ratio: ratio, text: fmt.Sprintf("the ratio changed from %v to %v", cmp.Or(a.Ratio, 1), cmp.Or(b.Ratio, 1))})
+		list = append(list, conversion{ratio: ratio, text: fmt.Sprintf("the ratio changed from %v to %v (if the old one was wrong, `rollcall correct scale` mends the time before)", cmp.Or(a.Ratio, 1), cmp.Or(b.Ratio, 1))})
 	}
 	list = append(list, conversion{ratio: one})
 	if len(touching) > 0 {

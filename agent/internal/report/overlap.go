@@ -1,0 +1,82 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"math/big"
+	"slices"
+
+	"github.com/dustin/go-humanize/english"
+)
+
+// shares is how much of each meter's own figure is taken.
+type shares map[*realMeter]*big.Rat
+
+func (taken shares) add(weights ...weight) {
+	for _, w := range weights {
+		if before := taken[w.meter]; before != nil {
+			w.factor = new(big.Rat).Add(before, w.factor)
+		}
+		taken[w.meter] = w.factor
+	}
+}
+
+// shareOf returns how much of a meter's consumption is taken, as its own figure and within those of its ancestors.
+func (s *segment) shareOf(m *realMeter, taken shares) *big.Rat {
+	share := taken[m]
+	if share == nil {
+		share = new(big.Rat)
+	}
+	for _, above := range s.ancestorsOf(m) {
+		if taken[above] != nil {
+			share = new(big.Rat).Add(share, taken[above])
+		}
+	}
+	return share
+}
+
+// countedTwice returns the meters whose consumption is taken more than once.
+func (s *segment) countedTwice(taken shares) (meters []*realMeter) {
+	for m := range taken {
+		if share := s.shareOf(m, taken); share != one && share.Cmp(one) > 0 {
+			meters = append(meters, m)
+		}
+	}
+	return meters
+}
+
+// findOverlaps notes each meter whose consumption the groups count more than once, with the groups that do.
+func (p planner) findOverlaps(groups map[string]shares) {
+	rest := groups[untagged(p.GroupBy)]
+	delete(groups, untagged(p.GroupBy))
+	all := shares{}
+	for _, taken := range groups {
+		for m, share := range taken {
+			all.add(weight{m, share})
+		}
+	}
+	// A main meter with no tag is expected to hold the groups below it. So a meter
+	// with no tag matters only if it lies below a meter that a group has.
+	maps.DeleteFunc(rest, func(m *realMeter, _ *big.Rat) bool { return all[m] != nil || p.segment.shareOf(m, all).Sign() <= 0 })
+	maps.Copy(all, rest)
+	groups[untagged(p.GroupBy)] = rest
+
+	for _, m := range p.segment.countedTwice(all) {
+		if p.plan.overlaps[m.Device] != nil {
+			continue
+		}
+		for group, taken := range groups {
+			if p.segment.shareOf(m, taken).Sign() > 0 {
+				p.plan.overlaps[m.Device] = append(p.plan.overlaps[m.Device], group)
+			}
+		}
+	}
+}
+
+// overlapTexts returns one for each meter, such as "oven (in paint and press)".
+func (p *plan) overlapTexts() (texts []string) {
+	for _, device := range slices.Sorted(maps.Keys(p.overlaps)) {
+		texts = append(texts, fmt.Sprintf("%s (in %s)", device, english.OxfordWordSeries(inOrderOnce(p.overlaps[device]), "and")))
+	}
+	return texts
+}
