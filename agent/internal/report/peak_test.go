@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/rollcall-agent/rollcall/agent/internal/config"
 )
 
 func expectPeaks(t *testing.T, rows []Row, want ...string) {
@@ -44,4 +45,17 @@ func TestAPeakThatTheValuesCannotShowIsUnknown(t *testing.T) {
 	expectPeaks(t, made.Meters, "-", "-", "12 at 00:15")
 	expectPeaks(t, made.Rows, "-", "-")
 	expectNotices(t, made, "Peak demand…may have been higher")
+}
+
+func TestAStepThatIsNotBookedMakesNoPeak(t *testing.T) {
+	p := newPlant(t)
+	p.steady(device("main"), 6, monday, onDay(2))
+	p.read(device("sub"), monday, append(counting(1000, 48), counting(91047, 145)...)...)
+	q := Request{By: ByDay, To: onDay(2), VirtualMeters: []config.VirtualMeter{virtualMeter("loss", "main", "sub")}, Select: only("loss")}
+	expectPeaks(t, p.make(q).Rows, "-", "2 at 00:00")
+
+	daily := device("daily")
+	daily.Interval = 24 * time.Hour
+	p.read(daily, monday, 1000, 2000, 3100, 4000, 5050, 3000, 4000, 5000)
+	expectPeaks(t, p.make(Request{By: ByDay, From: onDay(4), To: onDay(5), Select: only("daily")}).Rows, "-")
 }
