@@ -69,7 +69,7 @@ func (t *tracer) isSurelyOrdinary(i int, rise float64) bool {
 	if s.Gap && len(s.Facts.Rollovers) > 0 && most > slices.Min(s.Facts.Rollovers)/2 {
 		return false // it may have run over unseen
 	}
-	if t.isUnseen(i) {
+	if t.passedOver || s.Gap && t.skipsValues(i) {
 		if s.Facts.Resets {
 			return false // it may have been cleared unseen
 		}

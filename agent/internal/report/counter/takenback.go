@@ -18,7 +18,11 @@ func (e *evidence) findTakenBack(s *series) {
 	n := len(s.samples)
 	e.takenBack = slices.Grow(e.takenBack[:0], n)[:n]
 	clear(e.takenBack)
-	if slices.IsSorted(s.levels) {
+	hasFall := false
+	for i := 1; i < n && !hasFall; i++ {
+		hasFall = s.levels[i] < s.levels[i-1]
+	}
+	if !hasFall {
 		return
 	}
 	e.markPairs(s)
