@@ -106,7 +106,8 @@ func TestWhatEachStepIsTakenFor(t *testing.T) {
 		{"a dip near the register's end", wraps16, join(by(1, 65525, 10), of(0, 0, 65535)), "10 1×glitch=-65534.333"},
 		{"zero every night", Facts{}, join(by(1, 900, 10), times(14, 0), by(1, 909, 10), times(14, 0), by(1, 918, 10), times(14, 0), by(1, 927, 10)), "36 3×glitch=-2754"},
 		{"jitter", Facts{}, join(lead, of(4999.9, 5000, 5001)), "10 1×glitch=-0.1"},
-		{"jitter at the end", Facts{}, join(lead, of(4999.9)), "9 1×glitch=-0.1"},
+		{"jitter at the end", Facts{}, join(lead, of(4999.9)), "9~ 1×glitch=-0.1"},
+		{"a typing error in the last value", Facts{}, of(51000, 52000, 53100, 54000, 55050, 56000, 55100), "5000~ 1×unexplained=-900"},
 		{"jitter for long", Facts{}, join(lead, times(200, 4999.8, 4999.9), of(5001)), "10 1×glitch=-0.2"},
 		{"a spike", Facts{}, join(lead, of(65535, 65535, 5003)), "12 1×glitch=60534"},
 		{"a spike of a few intervals' use", Facts{}, join(lead, of(5004), by(1, 5002, 9)), "19 1×glitch=3"},
@@ -199,6 +200,7 @@ func TestCorrections(t *testing.T) {
 		{"an exchange noted hours late", exchanged, exchange(15, "10000370", "470"), "760 1×declared=40"},
 		{"an exchange at the last value", exchanged, exchange(9, "10000360", "460"), "760 1×declared=40"},
 		{"an exchange with zeros in it", join(by(40, 1e7, 10), of(0, 0), by(40, 580, 8)), exchange(10.5, "10000370", "470"), "760 1×declared=120 1×glitch=-500"},
+		{"an exchange of a meter that had died", join(by(10, 50000, 100), times(480, none), by(10, 37, 100)), exchange(580, "50990", "37"), "1980~ 1×declared=0"},
 		{"an exchange that no value has followed", by(40, 1e7, 10), exchange(9, "10000360", "0"), "360"},
 		{"an exchange with a digit too many", exchanged, exchange(9.5, "100003700", "470"), "720~ 1×unexplained=90003370"},
 		{"a wrong ratio for a while", tooLow, scale(15, 22, "4/3"), "19200 2×declared=1280"},
@@ -218,6 +220,17 @@ func TestCorrections(t *testing.T) {
 				t.Errorf("got %s, want %s", got, c.want)
 			}
 		})
+	}
+}
+
+func TestAnExchangeInAGapDividesItsUse(t *testing.T) {
+	var curve Curve
+	values := join(by(10, 50000, 100), times(480, none), by(10, 3000, 100))
+	curve.Trace(hourly(Facts{}, values), []correction.Correction{exchange(280, "51500", "0")})
+	before := describe(curve.Use(start.UnixNano(), atHour(280).UnixNano()))
+	after := describe(curve.Use(atHour(280).UnixNano(), atHour(1000).UnixNano()))
+	if before != "1500" || after != "3990 1×declared=3510" {
+		t.Errorf("the old meter has %s, and the new one %s", before, after)
 	}
 }
 

@@ -125,6 +125,7 @@ func frameAfter(last *frame, samples []Sample, i int, scales []scaling, exchange
 func (f *frame) declareExchange(c *correction.Correction, oldFactor fraction) {
 	f.text = fmt.Sprintf("the meter was exchanged: the old one ended at %s, and the new one began at %s", c.Old, c.New)
 	f.correction = c.ID
+	f.exchange = c
 	f.carry = func(value decimal.Decimal) decimal.Decimal {
 		unread := oldFactor.of(c.Old.Sub(value))
 		return f.factor.of(*c.New).Sub(unread)

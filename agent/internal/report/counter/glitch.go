@@ -171,6 +171,10 @@ func (t *tracer) holdThrough(i, end int) (next int) {
 	t.noteGlitch(i, end, "it stepped back a little, and nothing is booked until it passes its old value")
 	for j := i; j < end; j++ {
 		t.hold(j)
+		// Until it has passed its old value, the value that stepped back may as well be a typing error.
+		if j == i && end == len(t.samples) && t.top-t.levels[i] > noise(t.top) {
+			t.doubt()
+		}
 	}
 	return end
 }
@@ -179,6 +183,9 @@ func (t *tracer) holdThrough(i, end int) (next int) {
 // too high, although the counter could have counted their rise. It reports whether it was one.
 // leastShare is how much of that rise the fall must take back.
 func (t *tracer) takeBackSpike(i int, leastShare float64, l limits) bool {
+	if i == len(t.samples)-1 {
+		return false // only a further value can show which of the two was wrong
+	}
 	level := t.levels[i]
 	start := len(t.marks)
 	for start > 0 && len(t.marks)-start <= few && t.marks[start-1].value*t.marks[start-1].leg.factor.float > level {

@@ -91,6 +91,9 @@ func (t *tracer) bookCounted(i int, amount decimal.Decimal, l limits, text strin
 	if text != "" {
 		return t.declared(i, amount, text)
 	}
+	if t.entered != nil && t.entered.exchange != nil {
+		return t.bookExchange(i, l)
+	}
 	return t.ordinary(i)
 }
 
@@ -117,6 +120,8 @@ func (t *tracer) judgeRiseWithoutHistory(i int, l limits) (next int) {
 	switch {
 	case dwarfs && !t.hasAlikeNeighbour(i):
 		return t.unexplained(i, RemedyJump, "it jumped up by far more than in its other steps")
+	case t.entered != nil && t.entered.exchange != nil:
+		return t.bookExchange(i, l)
 	case t.entered != nil || t.samples[i].Facts.Resets && l.batches > 1:
 		return t.ordinary(i)
 	case areAlike(rise, t.lastGlitch, muchAlike):

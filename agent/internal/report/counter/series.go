@@ -31,6 +31,8 @@ type frame struct {
 	carry func(value decimal.Decimal) decimal.Decimal
 	// text says what was declared, and correction is the id of the correction that did, if any.
 	text, correction string
+	// exchange is set if the frame is a new meter's.
+	exchange *correction.Correction
 }
 
 // isJoin reports whether step i crosses into a new frame.
