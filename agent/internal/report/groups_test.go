@@ -262,8 +262,8 @@ func TestABillOfMetersWithDifferentTariffs(t *testing.T) {
 	p := newPlant(t)
 	p.steady(device("a", "shop=paint"), 1, monday, onDay(1))
 	p.steady(device("b", "shop=paint"), 10, monday, onDay(1))
-	windows := func(s Series) ([]tariff.Window, error) {
-		list, err := peakOnly(s)
+	windows := func(s Series, _ []string) ([]tariff.Window, error) {
+		list, err := peakOnly(s, nil)
 		if s.Device == "b" {
 			list = append(list, tariff.Window{Name: "night", Price: new(0.1)})
 		}

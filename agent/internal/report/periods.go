@@ -130,7 +130,7 @@ func (r *reporter) pricingOf(series Series) (*pricing, error) {
 	if p := r.pricedAs[series]; p != nil {
 		return p, nil
 	}
-	windows, err := r.Windows(series)
+	windows, err := r.Windows(series, r.earlierNames[series.device()])
 	if err != nil {
 		return nil, err
 	}

@@ -41,7 +41,7 @@ type Request struct {
 	MostRows int
 
 	// Windows returns those that price a series. It is nil if there are no tariffs.
-	Windows       func(Series) ([]tariff.Window, error)
+	Windows       func(s Series, earlierNames []string) ([]tariff.Window, error)
 	VirtualMeters []config.VirtualMeter
 	// Slots returns those of a device, by its present name. Without it, rows count no slots.
 	Slots func(ledger.Key) *completeness.Slots
@@ -87,7 +87,9 @@ type reporter struct {
 	Request
 	book  *book
 	names correction.Names
-	frame frame
+	// earlierNames has those of each device that was renamed.
+	earlierNames map[ledger.Key][]string
+	frame        frame
 	// meters are the real series that bear on the period, in order.
 	meters   []*realMeter
 	virtuals []*virtual
@@ -113,6 +115,7 @@ func newReporter(b *book, q Request) (*reporter, error) {
 		pricedAs: map[Series]*pricing{},
 		grids:    map[gridKey]*grid{},
 	}
+	r.earlierNames = r.names.Earlier()
 	all := r.listMeters()
 	r.frame = newFrame(q, all)
 	if r.MostRows > 0 && r.frame.fewestRows(q.By.Period) > int64(r.MostRows) {

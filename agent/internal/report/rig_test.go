@@ -228,6 +228,6 @@ func total(rows []Row) (sum decimal.Decimal) {
 }
 
 // peakOnly prices 07:00 to 23:00 from Monday to Friday.
-func peakOnly(Series) ([]tariff.Window, error) {
+func peakOnly(Series, []string) ([]tariff.Window, error) {
 	return []tariff.Window{{Name: "peak", Price: new(0.3), Hours: tariff.Spans{{First: 28, Last: 91}}, Days: tariff.Spans{{First: 1, Last: 5}}}}, nil
 }

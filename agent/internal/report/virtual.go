@@ -123,7 +123,7 @@ type resolver struct {
 }
 
 func (r *reporter) resolveVirtuals(all []*realMeter) error {
-	res := resolver{Request: r.Request, all: all, earlierNames: r.names.Earlier(), resolved: map[Series]*virtual{}}
+	res := resolver{Request: r.Request, all: all, earlierNames: r.earlierNames, resolved: map[Series]*virtual{}}
 	for _, v := range r.wantedVirtuals() {
 		for _, m := range res.counters(v.Input, v.Point, v.Name) {
 			if m.inPeriod && m.Device == v.Name {

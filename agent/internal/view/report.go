@@ -128,15 +128,26 @@ func (a Local) reportRequest(q ReportQuery, asked Question) (report.Request, err
 	request.MostRows = a.MostRows
 	request.VirtualMeters = billing.VirtualMeters
 	if len(billing.Tariffs) > 0 {
-		request.Windows = func(k report.Series) ([]tariff.Window, error) { return windowsOf(k, billing.Tariffs) }
+		request.Windows = func(k report.Series, earlierNames []string) ([]tariff.Window, error) {
+			return windowsOf(k, earlierNames, billing.Tariffs)
+		}
 	}
 	return request, nil
 }
 
-// windowsOf returns the windows that price a series.
-func windowsOf(k report.Series, tariffs []config.Tariff) (windows []tariff.Window, err error) {
+// windowsOf returns the windows that price a series. A renamed device keeps the
+// tariffs of an earlier name, unless some tariff names it by its present one.
+func windowsOf(k report.Series, earlierNames []string, tariffs []config.Tariff) (windows []tariff.Window, err error) {
+	tariffs = slices.DeleteFunc(slices.Clone(tariffs), func(t config.Tariff) bool { return !t.Inputs.Match(k.Input) || !t.Points.Match(k.Point) })
+	isNamed := func(name string) bool {
+		return slices.ContainsFunc(tariffs, func(t config.Tariff) bool { return len(t.Devices.Patterns()) > 0 && t.Devices.Match(name) })
+	}
+	name := k.Device
+	if i := slices.IndexFunc(earlierNames, isNamed); i >= 0 && !isNamed(name) {
+		name = earlierNames[i]
+	}
 	for _, t := range tariffs {
-		if !t.Inputs.Match(k.Input) || !t.Devices.Match(k.Device) || !t.Points.Match(k.Point) {
+		if !t.Devices.Match(name) {
 			continue
 		}
 		for _, other := range windows {
