@@ -220,10 +220,15 @@ func TestEachPatternOfPickMustMatch(t *testing.T) {
 	}
 	for keys, want := range map[string][]string{
 		"pick = ['energy', 'volume']\ndevices = [{ name = 'a' }, { name = 'water' }]": nil,
-		"pick = ['energy', 'current_*']\ndevices = [{ name = 'a' }, { name = 'b' }]":  {`p.toml:3: input "meter": pick[1]: "current_*" matches no point`},
+		"pick = ['energy', 'current']\ndevices = [{ name = 'a' }, { name = 'b' }]":    {`p.toml:3: input "meter": pick[1]: "current" matches no point`},
+		"pick = ['current_*']\ndevices = [{ name = 'a' }]":                            {`p.toml:3: input "meter": pick[0]: "current_*" matches no point`},
 		"pick = ['energy']\ndevices = [{ name = 'a' }, { name = 'water' }]":           {`p.toml:4: device "water": the input's pick, ["energy"], leaves it no point`},
 		"devices = [{ name = 'a', pick = ['enrgy'] }]":                                {`p.toml:3: device "a": pick[0]: "enrgy" matches no point; did you mean "energy"?`},
 	} {
-		expect(t, mustLoad(t, "[[inputs.meter]]\naddress = 'x'\n"+keys).Inputs[0].CheckPicks(offered), want...)
+		mistakes, _ := mustLoad(t, "[[inputs.meter]]\naddress = 'x'\n"+keys).Inputs[0].CheckPicks(offered)
+		expect(t, mistakes, want...)
 	}
+	mistakes, doubts := mustLoad(t, "[[inputs.meter]]\naddress = 'x'\npick = ['energy', 'current_*']\ndevices = [{ name = 'a' }]").Inputs[0].CheckPicks(offered)
+	expect(t, mistakes)
+	equal(t, doubts, []string{`input "meter": in pick, "current_*" matches no point; there are energy, voltage_l1`})
 }

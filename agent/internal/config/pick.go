@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -25,10 +26,25 @@ func (d *Device) Picked(points []sdk.Point) []int {
 	return picked
 }
 
-// CheckPicks reports a pattern of pick that matches no point, and a device that is left
-// with none. offered returns a device's points before pick, or nil if they are not known.
-func (in *Input) CheckPicks(offered func(*Device) []sdk.Point) Mistakes {
-	var found, emptied Mistakes
+// CheckPicks reports a name in pick that is no point's, and a device that is left with no point.
+// A glob that matches nothing beside a pattern that does is only a doubt, since one pick may serve
+// many kinds of meter. offered returns a device's points before pick, or nil if they are not known.
+func (in *Input) CheckPicks(offered func(*Device) []sdk.Point) (found Mistakes, doubts []string) {
+	var emptied Mistakes
+	check := func(pick Selector, settings *Settings, names []string) (mistakes Mistakes) {
+		misses := pick.Misses("point", names)
+		for _, miss := range misses {
+			isGlob := strings.ContainsAny(pick.patterns[miss.Index].text, "*?")
+			doubt := fmt.Sprintf("input %q: in pick, %s", in.Name, miss.Message)
+			switch {
+			case !isGlob || len(misses) == len(pick.patterns):
+				mistakes = append(mistakes, settings.Blame(fmt.Sprintf("pick[%d]", miss.Index), miss.Message)...)
+			case !slices.Contains(doubts, doubt):
+				doubts = append(doubts, doubt)
+			}
+		}
+		return mistakes
+	}
 	var shared *Device // one of those that have the input's pick
 	sharedNames := map[string]bool{}
 	allKnown := !in.partial && !in.hidesPoints(Selector{})
@@ -39,7 +55,7 @@ func (in *Input) CheckPicks(offered func(*Device) []sdk.Point) Mistakes {
 		case len(points) == 0:
 			allKnown = false
 		case d.Settings.node.mentions("pick"):
-			found = append(found, d.Pick.unmatchedAs(d.Settings, "pick", "point", pointNames(points))...)
+			found = append(found, check(d.Pick, d.Settings, pointNames(points))...)
 		default:
 			// A list can mix models, so each pattern need only match on one of them.
 			shared = d
@@ -52,11 +68,11 @@ func (in *Input) CheckPicks(offered func(*Device) []sdk.Point) Mistakes {
 		}
 	}
 	if shared != nil && allKnown {
-		if misses := shared.Pick.unmatchedAs(in.Settings, "pick", "point", slices.Sorted(maps.Keys(sharedNames))); len(misses) > 0 {
-			return append(found, misses...)
+		if misses := check(shared.Pick, in.Settings, slices.Sorted(maps.Keys(sharedNames))); len(misses) > 0 {
+			return append(found, misses...), doubts
 		}
 	}
-	return append(found, emptied...)
+	return append(found, emptied...), doubts
 }
 
 func pointNames(points []sdk.Point) []string {

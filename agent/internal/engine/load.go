@@ -180,7 +180,9 @@ func (l *loader) loadInputs() {
 				stored[own] = []sdk.Point{} // described, and as having none
 			}
 		}
-		l.mistakes = append(l.mistakes, in.CheckPicks(func(d *config.Device) []sdk.Point { return offered[d] })...)
+		mistakes, doubts := in.CheckPicks(func(d *config.Device) []sdk.Point { return offered[d] })
+		l.mistakes = append(l.mistakes, mistakes...)
+		l.Warnings = append(l.Warnings, doubts...)
 	}
 	l.mistakes = append(l.mistakes, l.Config.CheckPoints(func(_ *config.Input, d *config.Device) []sdk.Point { return stored[d] })...)
 }
