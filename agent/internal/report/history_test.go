@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/shopspring/decimal"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/report/counter"
 )
 
@@ -92,6 +93,23 @@ func TestDeclaredEventsAreExact(t *testing.T) {
 	eachSimulatedMeter(t, 6, func(t *testing.T, m *simulatedMeter, _ *rand.Rand) {
 		if use := wholeUse(t, m, true); !use.Consumption.Equal(m.truth) || hasOpenQuestion(use) {
 			t.Errorf("after %v it booked %s of %s, where an interval holds up to %s:\n%s", m.events, use.Consumption, m.truth, m.intervalUse, describeSteps(m, use.Steps))
+		}
+	})
+}
+
+func TestAScaleCorrectionOfCleanValuesRaisesNoQuestion(t *testing.T) {
+	eachSimulatedMeter(t, 0, func(t *testing.T, m *simulatedMeter, random *rand.Rand) {
+		b, s := m.summarize(true)
+		from := floor(s.first+random.Int64N((s.last-s.first)/2), int64(time.Hour))
+		to := floor(from+int64(time.Hour)+random.Int64N((s.last-s.first)/2), int64(time.Hour))
+		factor := decimal.RequireFromString([]string{"0.025", "0.5", "1.25", "2", "40", "12000"}[random.IntN(6)])
+		inside := *useOf(t, b, s, from, to).Consumption
+		want := m.truth.Sub(inside).Add(inside.Mul(factor))
+
+		s.corrections = []correction.Correction{{Kind: correction.Scale, From: time.Unix(0, from), To: time.Unix(0, to),
+			Factor: correction.Factor{Numerator: factor, Denominator: decimal.NewFromInt(1)}}}
+		if use := useOf(t, b, s, s.first, s.last); !use.Consumption.Equal(want) || hasOpenQuestion(use) {
+			t.Errorf("with a factor of %s it booked %s of %s:\n%s", factor, use.Consumption, want, describeSteps(m, use.Steps))
 		}
 	})
 }

@@ -91,6 +91,9 @@ func TestWhatEachStepIsTakenFor(t *testing.T) {
 		{"a gap inside", Facts{}, join(lead, of(none, none, 5003)), "12"},
 		{"two values", Facts{}, of(100, 104), "4~ 1×inferred=4"},
 		{"two values within max_per_hour", Facts{MaxPerHour: 5}, of(100, 104), "4"},
+		{"one sunny day among a few", Facts{}, of(1000, 1003, 1028, 1031, 1034, 1036), "36~ 1×inferred=25"},
+		{"a working day after two idle ones", Facts{}, of(1000, 1002, 1004, 1104), "104~ 3×inferred=104"},
+		{"a digit too many, so far", Facts{}, of(10100, 10200, 10300, 104000), "200~ 2×inferred=200 1×unexplained=93700"},
 		{"a higher rate that lasts", Facts{}, join(lead, by(500, 5500, 4), by(1, 7001, 5)), "2014"},
 		{"a higher rate for two intervals", Facts{}, join(lead, of(5500, 6000), by(1, 6001, 5)), "1014~ 2×inferred=1000"},
 		{"idle for weeks, and one batch", Facts{}, join(times(500, 70), times(500, 570)), "500~ 1×inferred=500"},
@@ -208,6 +211,9 @@ func TestCorrections(t *testing.T) {
 		{"a factor that does not explain the jumps", tooLow, scale(15, 22, "2/1"), "19840~ 2×unexplained=4480"},
 		{"a transformer that was swapped unnoticed", join(by(40, 1000, 11), by(20, 1420, 10)), scale(10, 99, "2/1"), "800 1×declared=40"},
 		{"a factor from the middle of an interval", by(40, 1000, 21), scale(10.25, 99, "2/1"), "1190 1×declared=70"},
+		{"a transformer that was forgotten", by(1, 1000, 31), scale(10, 20, "40/1"), "420 2×declared=41"},
+		{"a transformer that was not there", by(40, 1000, 31), scale(10, 20, "1/40"), "810 2×declared=41"},
+		{"a factor that ends with a gap", join(by(1, 1000, 13), times(7, none), by(1, 1020, 11)), scale(5, 20, "2/1"), "45 2×declared=17"},
 		{"a third of every step", by(1, 1000, 31), scale(-5, 99, "1/3"), "10"},
 		{"a counter that counts down", by(-1, -5000, 49), scale(-5, 99, "-1/1"), "48"},
 		{"an accepted jump", join(by(1, 0, 10), by(1, 500, 10)), decide(correction.Accept, 10), "509 1×declared=491"},
@@ -258,6 +264,24 @@ func TestAChangeInThePipelineIsNoConsumption(t *testing.T) {
 				t.Errorf("got %s, want %s", got, c.want)
 			}
 		})
+	}
+}
+
+func TestDailyValuesCannotShowADailyClear(t *testing.T) {
+	daily := func(values []float64) string {
+		samples := hourly(Facts{Resets: true}, values)
+		for i := range samples {
+			samples[i].At = start.AddDate(0, 0, i).UnixNano()
+			samples[i].Interval = day
+		}
+		return describe(traceAll(samples))
+	}
+	if got, want := daily(times(4, 100)), "0~ 3×inferred=0"; got != want {
+		t.Errorf("equal values give %s, want %s", got, want)
+	}
+	monthly := join(by(10, 0, 30), times(1, 290), by(10, 0, 30))
+	if got, want := daily(monthly), "580 1×declared=0"; got != want {
+		t.Errorf("a counter that is cleared each month gives %s, want %s", got, want)
 	}
 }
 

@@ -41,6 +41,7 @@ type dayOfRises struct {
 	sum, smallest float64
 	// clears counts its falls to less than half, and batches its rises from zero that do not go on from the old level.
 	clears, batches int
+	rises           int
 }
 
 // witness is a step's rate, and how many steps it stands for.
@@ -61,8 +62,8 @@ type habits struct {
 	// highest and second are the two highest rates of all.
 	highest, second float64
 	// sum is of all rises, which lie within span, and smallest is the least of them.
-	sum, smallest, span float64
-	clears, batches     int
+	sum, smallest, span    float64
+	clears, batches, rises int
 }
 
 func dayOf(at int64) int64 { return at - (at%day+day)%day }
@@ -110,6 +111,10 @@ func (d *dayOfRises) add(s *series, i int, takenBack []bool) {
 	}
 	d.to = s.samples[i].At
 	d.sum += rise
+	d.rises++
+	if s.samples[i].Even {
+		d.rises += few
+	}
 	d.smallest = min(d.smallest, rise)
 	w := witness{rate: rise / s.duration(i), weight: 1}
 	if len(d.highest) == ratesPerDay && w.rate <= d.highest[ratesPerDay-1].rate {
@@ -121,7 +126,7 @@ func (d *dayOfRises) add(s *series, i int, takenBack []bool) {
 		w.weight = established
 	case lasts:
 		// A step that tops both of its neighbours must not vouch for itself.
-		w = witness{rate: min(w.rate, max(s.rate(i-1), s.rate(i+1))), weight: established}
+		w = witness{rate: min(w.rate, max(s.rate(i-1), s.rate(i+1))/s.frames[i].unit), weight: established}
 	}
 	at := sort.Search(len(d.highest), func(j int) bool { return d.highest[j].rate < w.rate })
 	d.highest = slices.Insert(d.highest, at, w)
@@ -151,6 +156,7 @@ func (e *evidence) around(at int64) habits {
 		h.smallest = min(h.smallest, d.smallest)
 		h.clears += d.clears
 		h.batches += d.batches
+		h.rises += d.rises
 	}
 	witnesses := witnessesOf(days)
 	if len(witnesses) > 0 {

@@ -10,7 +10,10 @@ const (
 	// A step is ordinary up to headroom times the counter's peak rate.
 	headroom = 4
 	// dwarfing is the headroom over the other steps of a counter with too little history.
-	dwarfing = 20
+	// A last step has none after it to show that its rate does not last, and gets dwarfingAtTheEnd.
+	dwarfing, dwarfingAtTheEnd = 20, 100
+	// enoughRises is the least history by which a rise that does not dwarf the others is withheld.
+	enoughRises = 12
 	// usualMargin is the part of headroom within which counting is the likeliest cause of a step.
 	usualMargin = 1.5
 	// absurd times the peak rate is beyond what any load has in reserve.
@@ -26,17 +29,28 @@ type limits struct {
 	interval float64
 }
 
-func limitsAt(s *series, e *evidence, i int) limits {
-	sample, frame := s.samples[i], s.frames[i]
-	h := e.around(sample.At)
-	for _, figure := range []*float64{&h.peak, &h.nextPeak, &h.rarePeak, &h.highest, &h.second, &h.sum, &h.smallest} {
-		*figure *= frame.unit
+// limitsAt returns those for the step from the last mark to sample i.
+func (t *tracer) limitsAt(i int) limits {
+	unit, factor := t.frames[i].unit, t.frames[i].factor
+	// A step across the edge of a scale correction can be multiplied by either side's factor.
+	if before := t.last().leg.factor; t.entered != nil && math.Abs(before.float) > math.Abs(factor.float) {
+		unit *= math.Abs(before.float / factor.float)
+		factor = before
 	}
-	return limits{habits: h, declaredRate: declaredRate(s, i), interval: s.spacing(i)}
+	h := t.evidence.around(t.samples[i].At)
+	for _, figure := range []*float64{&h.peak, &h.nextPeak, &h.rarePeak, &h.highest, &h.second, &h.sum, &h.smallest} {
+		*figure *= unit
+	}
+	return limits{habits: h, declaredRate: declaredRate(t.samples[i].Facts, factor), interval: t.spacing(i)}
 }
 
-func declaredRate(s *series, i int) float64 {
-	return s.samples[i].Facts.MaxPerHour * max(1, math.Abs(s.frames[i].factor.float)) / float64(hour)
+func declaredRate(facts *Facts, factor fraction) float64 {
+	return facts.MaxPerHour * max(1, math.Abs(factor.float)) / float64(hour)
+}
+
+// areTentative is true if the history is too short to call a rise impossible, unless it dwarfs the others.
+func (l limits) areTentative() bool {
+	return l.declaredRate == 0 && (l.peak == 0 || l.rises < enoughRises)
 }
 
 // areKnown is false for a counter with too little history, and no max_per_hour.

@@ -16,6 +16,9 @@ const (
 	day     = 24 * hour
 )
 
+// aboutADay takes in a day that a change of the clocks has shortened.
+const aboutADay = float64(23 * hour)
+
 var notANumber = math.NaN()
 
 // minDecimals is the least number of decimals to which a share or a product is rounded.

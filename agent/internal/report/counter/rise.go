@@ -15,7 +15,7 @@ func (t *tracer) judgeRise(i int, l limits) (next int) {
 	dismissed := t.isDismissed(i)
 	if !dismissed && (rise == 0 || l.areKnown() && t.couldCount(i, rise, l)) {
 		if t.mayHideClear(i, l) {
-			return t.inferred(i, t.exactRise(i), "it may have been cleared in this gap, and then it counted more than its values show")
+			return t.inferred(i, t.exactRise(i), "it may have been cleared between these two values, and then it counted more than they show")
 		}
 		return t.bookCounted(i, t.exactRise(i), l, "")
 	}
@@ -34,7 +34,7 @@ func (t *tracer) judgeRise(i int, l limits) (next int) {
 		return t.unexplained(i, RemedyJump, "")
 	case !facts.Resets && t.entered == nil && !l.areKnown() && t.top == 0 && (found.endsInClear || l.batches > 1):
 		return t.unexplained(i, RemedyResets, "it rose from zero at once; that is a batch if the counter is cleared by design, and otherwise a wrong value")
-	case !l.areKnown():
+	case l.areTentative():
 		return t.judgeRiseWithoutHistory(i, l)
 	case l.declaredRate > 0:
 		return t.unexplained(i, RemedyJump, "it rose by more than max_per_hour allows")
@@ -54,10 +54,18 @@ func (t *tracer) judgeRise(i int, l limits) (next int) {
 
 // mayHideClear reports whether a counter with `resets` may have been cleared in step i, though it did not fall.
 func (t *tracer) mayHideClear(i int, l limits) bool {
-	if !t.samples[i].Facts.Resets || !t.skipsValues(i) || t.entered != nil {
+	if !t.samples[i].Facts.Resets || t.entered != nil {
 		return false
 	}
 	elapsed := t.elapsed(i)
+	// Daily values show nothing of a daily clear. They suffice only for a cycle that is seen to be much longer.
+	hasLongCycle := l.clears > 0 && l.span/float64(l.clears) > (few+1)*elapsed
+	if elapsed >= aboutADay && t.levels[i] > 0 && !hasLongCycle {
+		return true
+	}
+	if !t.skipsValues(i) {
+		return false
+	}
 	spansCycle := l.clears > 0 && l.span > 0 && elapsed > l.span/float64(l.clears)
 	return spansCycle || t.top > 0 && t.levels[i] <= l.usualOnAverage(elapsed)-l.usual(l.interval)
 }
@@ -80,7 +88,7 @@ func (t *tracer) couldCount(i int, rise float64, l limits) bool {
 // bookCounted books an amount that the counter could have counted. A text makes it a declared step.
 func (t *tracer) bookCounted(i int, amount decimal.Decimal, l limits, text string) (next int) {
 	// In a long gap, a narrow register can run over without a trace.
-	if sizes := t.rollovers(i); len(sizes) > 0 && t.samples[i].Gap && !t.samples[i].Facts.Resets {
+	if sizes := t.rollovers(i); len(sizes) > 0 && t.samples[i].Gap && !t.samples[i].Facts.Resets && t.entered == nil {
 		size := slices.MinFunc(sizes, decimal.Decimal.Cmp)
 		lacking := t.meanBeside(i, l)*t.elapsed(i) - amount.InexactFloat64()
 		if wraps := math.Round(lacking / size.InexactFloat64()); wraps >= 1 {
@@ -116,13 +124,17 @@ func (t *tracer) judgeRiseWithoutHistory(i int, l limits) (next int) {
 	if !t.evidence.takenBack[i] && t.entered == nil && t.rate(i)*slack >= l.highest {
 		other = l.second
 	}
-	dwarfs := other > 0 && rise > dwarfing*max(other*elapsed, lastDigit(t.last().value, t.samples[i].Value))
+	room := float64(dwarfing)
+	if i == len(t.samples)-1 {
+		room = dwarfingAtTheEnd
+	}
+	dwarfs := other > 0 && rise > room*max(other*elapsed, lastDigit(t.last().value, t.samples[i].Value))
 	switch {
 	case dwarfs && !t.hasAlikeNeighbour(i):
 		return t.unexplained(i, RemedyJump, "it jumped up by far more than in its other steps")
 	case t.entered != nil && t.entered.exchange != nil:
 		return t.bookExchange(i, l)
-	case t.entered != nil || t.samples[i].Facts.Resets && l.batches > 1:
+	case t.entered != nil || t.samples[i].Facts.Resets && l.batches > 1 && !t.mayHideClear(i, l):
 		return t.ordinary(i)
 	case areAlike(rise, t.lastGlitch, muchAlike):
 		return t.unexplained(i, RemedyJump, "it jumped up by as much as in its last glitch")

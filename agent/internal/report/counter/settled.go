@@ -55,6 +55,9 @@ func hasAnchor(marks []mark) bool {
 // ordinary by evidence that more samples could only add to.
 func (t *tracer) isSurelyOrdinary(i int, rise float64) bool {
 	s := &t.samples[i]
+	if s.Facts.Resets && t.elapsed(i) >= aboutADay {
+		return false // it may have been cleared unseen
+	}
 	if rise == 0 && !s.Gap {
 		return true
 	}
@@ -77,7 +80,7 @@ func (t *tracer) isSurelyOrdinary(i int, rise float64) bool {
 		most = min(most, t.sureRate*t.frames[i].unit*max(elapsed*usualMargin/headroom, t.spacing(i)))
 	}
 	if s.Facts.MaxPerHour > 0 {
-		most = declaredRate(t.series, i) * elapsed
+		most = declaredRate(s.Facts, t.frames[i].factor) * elapsed
 	}
 	return rise <= most
 }

@@ -61,9 +61,9 @@ func (t *tracer) judge(i int) (next int) {
 	}
 	t.plain = false
 	if rise < 0 {
-		return t.judgeFall(i, limitsAt(t.series, &t.evidence, i))
+		return t.judgeFall(i, t.limitsAt(i))
 	}
-	return t.judgeRise(i, limitsAt(t.series, &t.evidence, i))
+	return t.judgeRise(i, t.limitsAt(i))
 }
 
 // enter carries the last mark's level into the frame of sample i.
