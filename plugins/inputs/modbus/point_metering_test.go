@@ -92,12 +92,12 @@ func TestBuiltInProfilesGiveEachUnitItsRatio(t *testing.T) {
 
 func TestAPointThatReplacesAProfilesKeepsItsRatio(t *testing.T) {
 	profile := saveMap(t, "profile", "a.toml", `points = [{ name = "a", register = "input:0", type = "uint16", ratio = "ct" }]`)
-	for keys, want := range map[string]sdk.Ratio{
-		`"type":"int16"`:                sdk.RatioCT,
-		`"type":"int16","ratio":"pt"`:   sdk.RatioPT,
-		`"type":"int16","ratio":"none"`: "",
-		`"type":"string","length":2`:    "",
+	for keys, want := range map[string]sdk.Metering{
+		`"type":"int16"`:                {Ratio: sdk.RatioCT, Scale: 1},
+		`"type":"int16","ratio":"pt"`:   {Ratio: sdk.RatioPT, Scale: 1},
+		`"type":"int16","ratio":"none"`: {Scale: 1},
+		`"type":"string","length":2`:    {},
 	} {
-		expectMetering(t, []sdk.Metering{{Ratio: want}}, profile, onePoint(keys))
+		expectMetering(t, []sdk.Metering{want}, profile, onePoint(keys))
 	}
 }
