@@ -77,10 +77,14 @@ func (known sources) add(m *wire.Sources) {
 			layouts[i] = append(layouts[i], Point{Name: p.Name, Type: Type(p.Type), Unit: p.Unit, Counter: p.Counter})
 		}
 	}
+	var meter *Meter // devices that are alike share one
 	for _, s := range m.GetSources() {
+		if own := unpackMeter(s.Meter, metering[s.Layout]); !own.Equal(meter) {
+			meter = own
+		}
 		known[s.Id] = &Source{
 			Site: s.Site, Input: s.Input, Device: s.Device, Tags: s.Tags, Points: layouts[s.Layout],
-			Interval: time.Duration(s.Interval), Offset: time.Duration(s.Offset), Meter: unpackMeter(s.Meter, metering[s.Layout]),
+			Interval: time.Duration(s.Interval), Offset: time.Duration(s.Offset), Meter: meter,
 		}
 	}
 }

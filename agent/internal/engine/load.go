@@ -325,13 +325,11 @@ func (l *loader) loadOutputs() {
 	}
 }
 
-// slim drops the devices' settings as they were typed. They serve only for
+// slim drops the devices as they were typed. They serve only for loading and its
 // messages, and are a third of a large pipeline's memory.
 func (p *Pipeline) slim() {
 	for _, in := range p.Config.Inputs {
-		for _, d := range in.Devices {
-			d.Settings = nil
-		}
+		in.Devices = nil
 	}
 }
 

@@ -21,6 +21,8 @@ type layout struct {
 	widened bool
 	// ratios is the kinds of ratio that the plugin's points have, picked or not.
 	ratios []sdk.Ratio
+	// lastMeter is that of the last device, which the next one mostly shares.
+	lastMeter *sdk.Meter
 }
 
 // layouts makes the layouts of one input's devices.
@@ -108,7 +110,10 @@ func (l *layout) meter(own *config.Device) *sdk.Meter {
 	if meter.Equal(&sdk.Meter{}) {
 		return nil
 	}
-	return &meter
+	if !meter.Equal(l.lastMeter) {
+		l.lastMeter = &meter
+	}
+	return l.lastMeter
 }
 
 // multiplies reports whether a device's stored values differ from those that its plugin gives.

@@ -115,6 +115,9 @@ func decodeRoll(data []byte) ([]ledger.Member, error) {
 		if err != nil {
 			return nil, err
 		}
+		if i > 0 && meter.Equal(members[i-1].Source.Meter) {
+			meter = members[i-1].Source.Meter // devices that are alike share one
+		}
 		members[i] = ledger.Member{First: d.First, Owed: ledger.Period{From: d.OwedFrom, To: d.OwedTo}, Source: &sdk.Source{
 			Site: d.Site, Input: d.Input, Device: d.Device, Tags: d.Tags, Points: layouts[d.Layout], Interval: d.Interval, Offset: d.Offset, Meter: meter,
 		}}
