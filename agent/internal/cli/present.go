@@ -42,7 +42,7 @@ func (s *session) presentDevices(ctx context.Context, agent config.Agent) ([]*sd
 			return sources, nil
 		}
 	} else if _, err := client.Status(ctx); !errors.Is(err, api.ErrNotRunning) {
-		return lastRoll(agent)
+		return store.LastRollIn(agent.DataDir)
 	}
 	sources, err := engine.Sources(s.configPath)
 	if err != nil {
@@ -50,16 +50,7 @@ func (s *session) presentDevices(ctx context.Context, agent config.Agent) ([]*sd
 		fmt.Fprintf(s.stderr, "The devices are taken as the agent last ran them, since the pipeline's inputs cannot be loaded: %s\n", printableLines(first))
 	}
 	if len(sources) == 0 {
-		return lastRoll(agent)
+		return store.LastRollIn(agent.DataDir)
 	}
 	return sources, nil
-}
-
-func lastRoll(agent config.Agent) ([]*sdk.Source, error) {
-	reader, err := store.OpenReader(agent.DataDir)
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Close()
-	return reader.LastRoll()
 }

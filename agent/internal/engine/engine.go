@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/store"
 )
 
 // Engine is the plugins of a valid pipeline, running and configured.
@@ -41,7 +42,9 @@ func Load(path string, stdout io.Writer, log *slog.Logger) (*Engine, error) {
 		e.Close()
 		return nil, mistakes
 	}
-	e.First.warn(lastRoll(e.First.Config.Agent.DataDir))
+	// A store that cannot be read only means fewer warnings here.
+	lastRoll, _ := store.LastRollIn(e.First.Config.Agent.DataDir)
+	e.First.warn(lastRoll)
 	return e, nil
 }
 

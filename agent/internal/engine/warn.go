@@ -9,7 +9,6 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/host"
-	"github.com/rollcall-agent/rollcall/agent/internal/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -110,18 +109,6 @@ func widenedBy(d *Device, stored sdk.Point) string {
 		return ", since a ratio in its input is no whole number"
 	}
 	return ""
-}
-
-// lastRoll returns the devices of the last run. A store that cannot be read has
-// none, and the run itself says what is wrong with it.
-func lastRoll(dataDir string) []*sdk.Source {
-	reader, err := store.OpenReader(dataDir)
-	if err != nil {
-		return nil
-	}
-	defer reader.Close()
-	sources, _ := reader.LastRoll()
-	return sources
 }
 
 // typesOf returns the points' types, by input.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/store"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 const summariesFile = "summaries.db"
@@ -45,6 +46,10 @@ const daySum = "(SELECT coalesce(sum(1 + start % 2147483647), 0) FROM days WHERE
 type Series struct {
 	Site, Input, Device, Point, Unit string
 	Counter                          bool
+}
+
+func seriesOf(s *sdk.Source, p sdk.Point) Series {
+	return Series{Site: s.Site, Input: s.Input, Device: s.Device, Point: p.Name, Unit: p.Unit, Counter: p.Counter}
 }
 
 // entry is what the book knows of a series.
@@ -225,8 +230,7 @@ func (b *book) save() error {
 func (b *book) sorted(keep func(*entry) bool) []*entry {
 	list := slices.DeleteFunc(slices.Collect(maps.Values(b.entries)), func(e *entry) bool { return !keep(e) })
 	slices.SortFunc(list, func(a, b *entry) int {
-		return cmp.Or(cmp.Compare(a.Site, b.Site), cmp.Compare(a.Input, b.Input), cmp.Compare(a.Device, b.Device),
-			cmp.Compare(a.Point, b.Point), cmp.Compare(a.first, b.first))
+		return cmp.Or(compareNames(a.Series, b.Series), cmp.Compare(a.first, b.first))
 	})
 	return list
 }

@@ -131,7 +131,7 @@ func (z *summarizer) scan(ctx context.Context) (dirty dirt, end store.Position, 
 func (z *summarizer) entriesOf(s *sdk.Source) []*entry {
 	entries := make([]*entry, len(s.Points))
 	for i, p := range s.Points {
-		if k := (Series{s.Site, s.Input, s.Device, p.Name, p.Unit, p.Counter}); p.Type.Numeric() && z.wanted(k) {
+		if k := seriesOf(s, p); p.Type.Numeric() && z.wanted(k) {
 			entries[i] = z.entry(k)
 		}
 	}

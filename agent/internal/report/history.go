@@ -175,7 +175,7 @@ func subjects(b *book, q Request) []*subject {
 	present := map[Series]*facts{}
 	for _, source := range q.Present {
 		for i, p := range source.Points {
-			if k := (Series{source.Site, source.Input, source.Device, p.Name, p.Unit, p.Counter}); p.Type.Numeric() && q.Select(k) {
+			if k := seriesOf(source, p); p.Type.Numeric() && q.Select(k) {
 				present[k] = factsOf(source, i)
 			}
 		}
@@ -186,8 +186,7 @@ func subjects(b *book, q Request) []*subject {
 		s.present = present[s.Series]
 	}
 	slices.SortStableFunc(list, func(a, b *subject) int {
-		return cmp.Or(cmp.Compare(a.Site, b.Site), cmp.Compare(a.Input, b.Input), cmp.Compare(a.Device, b.Device),
-			cmp.Compare(a.Point, b.Point), cmp.Compare(a.first, b.first))
+		return cmp.Or(compareNames(a.Series, b.Series), cmp.Compare(a.first, b.first))
 	})
 	return list
 }

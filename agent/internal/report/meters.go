@@ -82,7 +82,7 @@ func (r *reporter) listMeters() []*realMeter {
 	}
 	for _, source := range r.Present {
 		for i, p := range source.Points {
-			series := Series{Site: source.Site, Input: source.Input, Device: source.Device, Point: p.Name, Unit: p.Unit, Counter: p.Counter}
+			series := seriesOf(source, p)
 			if p.Type.Numeric() && !known[series] && needs.Select(series) {
 				list = append(list, subjectWithoutReadings(series, factsOf(source, i)))
 			}

@@ -124,3 +124,13 @@ func decodeRoll(data []byte) ([]ledger.Member, error) {
 	}
 	return members, nil
 }
+
+// LastRollIn is [Reader.LastRoll] for a data folder that is not open.
+func LastRollIn(dir string) ([]*sdk.Source, error) {
+	reader, err := OpenReader(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	return reader.LastRoll()
+}
