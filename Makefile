@@ -1,6 +1,6 @@
 .PHONY: build install dist demo test torture bench lint generate reference uplot
 
-WEB := agent/internal/web
+WEB := agent/internal/frontend/web
 
 # Through GOFLAGS, the programs that tests build get the race detector too, from the same build cache.
 # SQLite is C translated to Go, with its own locks, and takes minutes longer when it is instrumented.
@@ -52,7 +52,7 @@ lint: $(WEB)/node_modules
 		test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
 	go vet ./...
 	golangci-lint run
-	GOFLAGS= go run ./internal/crosscheck linux/arm windows/amd64
+	GOFLAGS= go run ./tools/crosscheck linux/arm windows/amd64
 	ruff check --no-cache . && ruff format --no-cache --check .
 	@stubs=$$(mktemp -d); trap 'rm -r "$$stubs"' EXIT; set -x; protoc -I plugins/sdk --pyi_out="$$stubs" rollcall.proto && \
 		MYPYPATH="$$stubs" mypy --strict --cache-dir=/dev/null $$(git ls-files '*.py')

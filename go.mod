@@ -100,4 +100,4 @@ tool (
 	google.golang.org/protobuf/cmd/protoc-gen-go
 )
 
-ignore ./agent/internal/web/node_modules
+ignore ./agent/internal/frontend/web/node_modules

@@ -5,7 +5,7 @@ package agent
 import (
 	"os"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/cli"
+	"github.com/rollcall-agent/rollcall/agent/internal/frontend/cli"
 	"github.com/rollcall-agent/rollcall/internal/heap"
 )
 

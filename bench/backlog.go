@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
-	"github.com/rollcall-agent/rollcall/internal/rig"
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 const (
@@ -38,7 +38,7 @@ devices_file = "devices.csv"
 func drainBacklog(site rig.Site) (bool, error) {
 	fmt.Printf("10 million readings wait for an output, beside %d devices at 1 s and a second output.\n"+
 		"  Target: each arrives once, at %d a second and in flat memory, while every live slot is Good and reaches the second output within %v.\n", liveDevices, drainRate, onTime)
-	out, err := exec.Command("go", "run", "./agent/internal/fillstore", filepath.Join(site.Dir, "data"), strconv.Itoa(backlogDays), "behind").CombinedOutput()
+	out, err := exec.Command("go", "run", "./agent/benchdata", filepath.Join(site.Dir, "data"), strconv.Itoa(backlogDays), "behind").CombinedOutput()
 	if err != nil {
 		return false, fmt.Errorf("%w: %s", err, out)
 	}

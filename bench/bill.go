@@ -12,7 +12,7 @@ import (
 
 	"github.com/shopspring/decimal"
 
-	"github.com/rollcall-agent/rollcall/internal/rig"
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
 )
 
 const billTarget = 2 * time.Second
@@ -69,7 +69,7 @@ type billRow struct {
 func monthlyBill(meters int) func(rig.Site) (bool, error) {
 	return func(site rig.Site) (bool, error) {
 		fmt.Printf("a month's bill by workshop for %d meters. Target: exact, in under %v.\n", meters, billTarget)
-		fill := exec.Command("go", "run", "./agent/internal/fillstore", "--bill", filepath.Join(site.Dir, "data"), strconv.Itoa(meters))
+		fill := exec.Command("go", "run", "./agent/benchdata", "--bill", filepath.Join(site.Dir, "data"), strconv.Itoa(meters))
 		fill.Stderr = os.Stderr
 		out, err := fill.Output()
 		if err != nil {

@@ -10,8 +10,8 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
-	"github.com/rollcall-agent/rollcall/internal/rig"
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 const (

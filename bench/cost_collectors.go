@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
-	"github.com/rollcall-agent/rollcall/internal/rig"
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 // task is what a collector is to do each second.

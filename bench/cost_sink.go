@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 // tally takes InfluxDB's writes from any collector, and notes which device has a line in which second.

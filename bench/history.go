@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/rig"
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
 )
 
 // timed returns the median time of five runs of a command, which must print something.
@@ -41,7 +41,7 @@ func lookingBack(site rig.Site) (bool, error) {
 		if err := site.Write("rollcall.toml", "[agent]\ntimezone = 'UTC'\ndata_dir = '"+days+"'\n"); err != nil {
 			return false, err
 		}
-		out, err := exec.Command("go", "run", "./agent/internal/fillstore", filepath.Join(site.Dir, days), days).CombinedOutput()
+		out, err := exec.Command("go", "run", "./agent/benchdata", filepath.Join(site.Dir, days), days).CombinedOutput()
 		if err != nil {
 			return false, fmt.Errorf("%w: %s", err, out)
 		}

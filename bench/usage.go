@@ -7,7 +7,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/rig"
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
 )
 
 // usage is what some processes have taken, on Linux.

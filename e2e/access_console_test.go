@@ -3,7 +3,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 func TestTheLinkInStatusSignsABrowserIn(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
-	"github.com/rollcall-agent/rollcall/internal/testserver"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 // httpAnswer is the status and the body of an answer.

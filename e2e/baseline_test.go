@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/rig"
-	"github.com/rollcall-agent/rollcall/internal/testserver"
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 )
 
 // levelPipeline allows so little change that no pause in a test lets a spike pass.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 // startFactory copies conf/factory and runs its simulator on a free port. It returns the start of last month.

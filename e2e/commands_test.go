@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
-	"github.com/rollcall-agent/rollcall/internal/rig"
-	"github.com/rollcall-agent/rollcall/internal/testserver"
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 func contains(t *testing.T, text string, wants ...string) {
@@ -143,7 +143,7 @@ func TestTheDemoShowsFaultsWithNoSetUp(t *testing.T) {
 }
 
 func TestTheCoreLinksNoProtocolAndNoDatabaseClient(t *testing.T) {
-	foreign := regexp.MustCompile(`(?im)^.*(modbus|goburrow|influx|line-protocol|mongo|pgx|paho|/plugins/(in|out)puts/|/plugins/processors/|rollcall/(sim|internal/plant)).*$`)
+	foreign := regexp.MustCompile(`(?im)^.*(modbus|goburrow|influx|line-protocol|mongo|pgx|paho|/plugins/(in|out)puts/|/plugins/processors/|rollcall/sim).*$`)
 	for program, want := range map[string]bool{"rollcall": false, "rollcall-input-modbus": true, "rollcall-output-influxdb": true} {
 		deps, err := exec.Command("go", "list", "-deps", "../cmd/"+program).Output()
 		must(t, err)

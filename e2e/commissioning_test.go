@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 func TestOneSilentUnitCostsAOneConnectionGatewayNoSlotAfterTheFirst(t *testing.T) {

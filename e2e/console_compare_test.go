@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
-	"github.com/rollcall-agent/rollcall/internal/ropemodel"
+	"github.com/rollcall-agent/rollcall/sim/plant"
+	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
 func TestTheConsoleAlignsRunsAndShowsHowFlawsGrew(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/rollcall-agent/rollcall/internal/browser"
-	"github.com/rollcall-agent/rollcall/internal/testserver"
+	"github.com/rollcall-agent/rollcall/internal/testing/browser"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 )
 
 // tab is a browser on one agent's console. Any error in the browser's own console fails the test.

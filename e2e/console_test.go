@@ -15,9 +15,9 @@ import (
 	"github.com/chromedp/cdproto/debugger"
 	"github.com/chromedp/chromedp"
 
-	"github.com/rollcall-agent/rollcall/internal/browser"
-	"github.com/rollcall-agent/rollcall/internal/plant"
-	"github.com/rollcall-agent/rollcall/internal/testserver"
+	"github.com/rollcall-agent/rollcall/internal/testing/browser"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 // hostile is markup, a glob and a part of a URL.

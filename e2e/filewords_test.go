@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/internal/testserver"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 )
 
 func TestAFilesTextIsMaskedWhenACommandSplitsIt(t *testing.T) {

@@ -19,9 +19,9 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
-	"github.com/rollcall-agent/rollcall/internal/rig"
-	"github.com/rollcall-agent/rollcall/internal/testserver"
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 var fullFleet = flag.Bool("full-fleet", false, "run TestFleet with 300 devices at 1 s, as docs/fleet.md describes")

@@ -12,10 +12,10 @@ import (
 	"github.com/shopspring/decimal"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/rollcall-agent/rollcall/internal/dataset"
-	"github.com/rollcall-agent/rollcall/internal/plant"
-	"github.com/rollcall-agent/rollcall/internal/rig"
-	"github.com/rollcall-agent/rollcall/internal/testserver"
+	"github.com/rollcall-agent/rollcall/internal/testing/dataset"
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 func TestGapsAreFilledFromEachKindOfLogAndReachTheDatabases(t *testing.T) {

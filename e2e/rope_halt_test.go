@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
-	"github.com/rollcall-agent/rollcall/internal/ropemodel"
-	"github.com/rollcall-agent/rollcall/internal/testserver"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
+	"github.com/rollcall-agent/rollcall/sim/plant"
+	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
 func TestAHaltInMidPassLeavesOneCompleteRun(t *testing.T) {

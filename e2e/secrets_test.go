@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/internal/testserver"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 )
 
 func TestAFilesTextIsMaskedWhereverAScriptEchoesIt(t *testing.T) {

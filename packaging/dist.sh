@@ -26,7 +26,7 @@ trap 'rm -rf "$work"' EXIT
 trap 'exit 1' INT TERM
 
 build() {
-	go build -trimpath -ldflags "-s -w -X $(go list -m)/agent/internal/cli.release=v$VERSION" -o "$@"
+	go build -trimpath -ldflags "-s -w -X $(go list -m)/agent/internal/frontend/cli.release=v$VERSION" -o "$@"
 }
 export NATIVE="$work/rollcall"
 build "$NATIVE" ./cmd/rollcall

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 func TestTheFactorysMainMeterCountsTheOthersAndALoss(t *testing.T) {

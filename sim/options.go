@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 const usage = `rollcall-sim runs a simulated plant on 127.0.0.1: Modbus devices, and a rope sensor.

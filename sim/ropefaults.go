@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
-	"github.com/rollcall-agent/rollcall/internal/ropemodel"
+	"github.com/rollcall-agent/rollcall/sim/plant"
+	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
 const (

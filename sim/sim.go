@@ -1,4 +1,4 @@
-// Package sim is the rollcall-sim command. The devices are in internal/plant.
+// Package sim is the rollcall-sim command. The devices are in sim/plant.
 package sim
 
 import (
@@ -16,7 +16,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 // Main runs the command and returns its exit status.

@@ -20,14 +20,14 @@ type bug struct {
 }
 
 var bugs = map[string]bug{
-	"early-cursor": {file: "agent/internal/deliver/deliver.go", at: "refused, err := d.Output.Write(",
+	"early-cursor": {file: "agent/internal/feature/follow/deliver/deliver.go", at: "refused, err := d.Output.Write(",
 		code: "_ = d.Cursor.Advance(b.end, 0, nil)\n"},
-	"no-resume": {file: "agent/internal/deliver/deliver.go", at: "stored := d.Cursor.Resume(mark)",
+	"no-resume": {file: "agent/internal/feature/follow/deliver/deliver.go", at: "stored := d.Cursor.Resume(mark)",
 		code: "mark = \"\"\n"},
-	"no-outage": {file: "agent/internal/store/ledger/roll.go", at: "if !from.Before(to) {",
+	"no-outage": {file: "agent/internal/foundation/store/ledger/roll.go", at: "if !from.Before(to) {",
 		code: "to = from\n"},
 	// One Good reading in fifty gets the values of its device's poll before.
-	"wrong-slot": {file: "agent/internal/poll/roll.go", at: "d.flagRepeat(a.Reading)", declares: "var planted int\n", code: `
+	"wrong-slot": {file: "agent/internal/feature/collect/poll/roll.go", at: "d.flagRepeat(a.Reading)", declares: "var planted int\n", code: `
 		if last := d.fresh; len(a.Reading.Problems) == 0 {
 			d.fresh = append([]sdk.Value(nil), a.Reading.Values...)
 			if planted++; planted%50 == 0 && last != nil {
@@ -36,7 +36,7 @@ var bugs = map[string]bug{
 		}
 		`},
 	// One in fifty gets those of the device of its input that answered before it, in the same slot.
-	"wrong-device": {file: "agent/internal/poll/roll.go", at: "d.flagRepeat(a.Reading)", declares: "var planted int\nvar other sdk.Reading\n", code: `
+	"wrong-device": {file: "agent/internal/feature/collect/poll/roll.go", at: "d.flagRepeat(a.Reading)", declares: "var planted int\nvar other sdk.Reading\n", code: `
 		if len(a.Reading.Problems) == 0 {
 			if planted++; planted%50 == 0 && other.Slot.Equal(j.slot) && other.Source.Input == d.Source.Input {
 				a.Reading.Values = other.Values

@@ -13,8 +13,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 
-	"github.com/rollcall-agent/rollcall/internal/rig"
-	"github.com/rollcall-agent/rollcall/internal/testserver"
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 )
 
 func find[T any](ctx context.Context, db *mongo.Database, collection string) (all []T, err error) {

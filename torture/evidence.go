@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/rig"
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
 	"github.com/rollcall-agent/rollcall/torture/internal/check"
 )
 

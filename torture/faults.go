@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 	"github.com/rollcall-agent/rollcall/torture/internal/check"
 )
 

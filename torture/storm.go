@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/rig"
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
 	"github.com/rollcall-agent/rollcall/torture/internal/check"
 )
 

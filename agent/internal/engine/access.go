@@ -1,9 +1,9 @@
 package engine
 
 import (
-	"github.com/rollcall-agent/rollcall/agent/internal/api"
-	"github.com/rollcall-agent/rollcall/agent/internal/config"
-	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 )
 
 // describeAccess adds to the vitals how clients get in, and makes the files that it names.

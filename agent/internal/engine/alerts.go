@@ -1,9 +1,9 @@
 package engine
 
 import (
-	"github.com/rollcall-agent/rollcall/agent/internal/alert"
-	"github.com/rollcall-agent/rollcall/agent/internal/host"
-	"github.com/rollcall-agent/rollcall/agent/internal/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 

@@ -3,12 +3,12 @@ package engine
 import (
 	"context"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/api"
-	"github.com/rollcall-agent/rollcall/agent/internal/config"
-	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
-	"github.com/rollcall-agent/rollcall/agent/internal/stream"
-	"github.com/rollcall-agent/rollcall/agent/internal/view"
-	"github.com/rollcall-agent/rollcall/agent/internal/web"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/frontend/web"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/api"
-	"github.com/rollcall-agent/rollcall/agent/internal/correction"
-	"github.com/rollcall-agent/rollcall/agent/internal/view"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
 
 const (

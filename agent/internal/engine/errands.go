@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/backfill"
-	"github.com/rollcall-agent/rollcall/agent/internal/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 )
 
 // Errands use links between two polls: backfill, and preparing for a slot.

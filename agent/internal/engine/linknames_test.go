@@ -6,8 +6,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/alert"
-	"github.com/rollcall-agent/rollcall/agent/internal/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 )
 
 func TestAMaskedLinkKeepsItsKeyInTheFleet(t *testing.T) {

@@ -3,9 +3,9 @@ package engine
 import (
 	"slices"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/config"
-	"github.com/rollcall-agent/rollcall/agent/internal/host"
-	"github.com/rollcall-agent/rollcall/agent/internal/ratio"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 

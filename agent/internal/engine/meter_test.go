@@ -9,11 +9,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/api"
-	"github.com/rollcall-agent/rollcall/agent/internal/config"
-	"github.com/rollcall-agent/rollcall/agent/internal/host"
-	"github.com/rollcall-agent/rollcall/agent/internal/importer"
-	"github.com/rollcall-agent/rollcall/agent/internal/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/importer"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 

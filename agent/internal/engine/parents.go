@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"github.com/rollcall-agent/rollcall/agent/internal/config"
-	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 )
 
 // findDisabledParents returns the nearest disabled parent of each device that is directly below one.

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/api"
-	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
-	"github.com/rollcall-agent/rollcall/agent/internal/host"
-	"github.com/rollcall-agent/rollcall/agent/internal/view"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
 
 // The calls between members, besides those of package view.

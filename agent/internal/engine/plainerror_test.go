@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 

@@ -8,13 +8,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/api"
-	"github.com/rollcall-agent/rollcall/agent/internal/clock"
-	"github.com/rollcall-agent/rollcall/agent/internal/host"
-	"github.com/rollcall-agent/rollcall/agent/internal/poll"
-	"github.com/rollcall-agent/rollcall/agent/internal/report/tariff"
-	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
-	"github.com/rollcall-agent/rollcall/agent/internal/stream"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/tariff"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 

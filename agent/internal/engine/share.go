@@ -11,12 +11,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/alert"
-	"github.com/rollcall-agent/rollcall/agent/internal/config"
-	"github.com/rollcall-agent/rollcall/agent/internal/fleet"
-	"github.com/rollcall-agent/rollcall/agent/internal/gaps"
-	"github.com/rollcall-agent/rollcall/agent/internal/pipeline"
-	"github.com/rollcall-agent/rollcall/agent/internal/store/ledger"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 

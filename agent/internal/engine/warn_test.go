@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/host"
-	"github.com/rollcall-agent/rollcall/agent/internal/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 )
 
 func TestTooFewOpenFilesForTheAddressesIsAWarning(t *testing.T) {

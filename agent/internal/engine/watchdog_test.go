@@ -8,8 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/pipeline"
-	"github.com/rollcall-agent/rollcall/agent/internal/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 

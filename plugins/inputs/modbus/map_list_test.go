@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/rollcall-agent/rollcall/internal/dataset"
+	"github.com/rollcall-agent/rollcall/internal/testing/dataset"
 )
 
 const modiconList = `"addressing":"modicon"`

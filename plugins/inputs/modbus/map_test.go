@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
 	"github.com/rollcall-agent/rollcall/internal/settings"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 // saveMap writes a file, and returns the setting that names it.

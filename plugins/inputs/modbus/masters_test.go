@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
 	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/register"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 func TestTwoMastersOnOneBusStoreNoWrongValue(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 // simulation is the simulator's devices behind one address, in memory and on a fake clock.

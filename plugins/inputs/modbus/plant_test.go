@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 const asRTU = `"framing":"rtu"`

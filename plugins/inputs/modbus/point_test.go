@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 func startOne(t *testing.T, c plant.Config) *plant.Device {

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 func pinFloats(d *plant.Device, table plant.Table, first uint16, values ...float32) {

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
 	"github.com/rollcall-agent/rollcall/internal/settings"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
 // runTool returns what a tool prints. It fails the test if a device is asked outside OnLink.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
-	"github.com/rollcall-agent/rollcall/internal/ropemodel"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/sim/plant"
+	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
 func refused(t *testing.T, err error, want string) {

@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/plant"
-	"github.com/rollcall-agent/rollcall/internal/ropemodel"
 	"github.com/rollcall-agent/rollcall/plugins/inputs/rope/internal/frame"
 	"github.com/rollcall-agent/rollcall/plugins/inputs/rope/internal/sequence"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/sim/plant"
+	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
 const withEncoder = `"frame":{"position_size":4,"position_mm":0.01,"samples_at":13}`

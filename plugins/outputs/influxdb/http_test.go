@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/settings"
-	"github.com/rollcall-agent/rollcall/internal/testserver"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/rollcall-agent/rollcall/internal/testserver"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/testserver"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )

@@ -12,7 +12,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"github.com/rollcall-agent/rollcall/internal/testserver"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )

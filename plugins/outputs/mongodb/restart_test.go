@@ -8,7 +8,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"github.com/rollcall-agent/rollcall/internal/testserver"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )

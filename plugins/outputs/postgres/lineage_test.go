@@ -3,7 +3,7 @@ package postgres
 import (
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/internal/testserver"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )

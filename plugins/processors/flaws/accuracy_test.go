@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/internal/ropemodel"
+	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
 var (

@@ -4,8 +4,8 @@ import (
 	"math"
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/internal/ropemodel"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
 // pass is one of a rope's runs. Its zero value is a healthy one.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/x448/float16"
 
-	"github.com/rollcall-agent/rollcall/internal/ropemodel"
 	"github.com/rollcall-agent/rollcall/internal/settings"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
 // rope has a wave 500 high, and a break of 2,500 at each position.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/internal/ropemodel"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
+	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
 // withHalts cuts the signal up, and puts a halt before each of some rising samples.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/internal/ropemodel"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
+	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
 // lockedCoilConfig is areaConfig for a rope with no strand wave.

@@ -5,8 +5,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/internal/ropemodel"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
 // withoutFrames cuts the signal into frames that are as long as a bridged hole can

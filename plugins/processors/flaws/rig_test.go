@@ -5,9 +5,9 @@ import (
 	"math"
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/internal/ropemodel"
 	"github.com/rollcall-agent/rollcall/internal/settings"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
 const scale = 100

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/internal/ropemodel"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
+	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
 func TestTheSignatureShowsTheWavesHeightAtItsPlace(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/internal/dataset"
+	"github.com/rollcall-agent/rollcall/internal/testing/dataset"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/rig"
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
 )
 
 var origin = time.Date(2026, 1, 5, 8, 0, 0, 0, time.UTC)

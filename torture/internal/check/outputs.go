@@ -7,7 +7,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/rollcall-agent/rollcall/internal/rig"
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
 )
 
 // history has each record's revisions in order. Only the file shows the earlier ones.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/rig"
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
 )
 
 // slots requires that each device has every slot of its terms once, and no other.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/rig"
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
 )
 
 // outOfRange is what a faulty simulated sensor reads. It may be stored, but never as Good.

@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/internal/ropemodel"
+	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
 // trial is a pass of a simulated rope, with a sample every 0.25 mm at the nominal speed.

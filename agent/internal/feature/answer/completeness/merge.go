@@ -1,0 +1,124 @@
+package completeness
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// merge makes one track of a device's several: those of a fleet's members, and those under its earlier names.
+// Each slot counts once, and each of its points has the best quality that any track has.
+func merge(tracks []Track) Track {
+	whole := tracks[0]
+	for _, t := range tracks[1:] {
+		whole.Before = overlay(whole.Before, t.Before)
+		whole.Stretches = overlay(whole.Stretches, t.Stretches)
+		whole.After = overlay(whole.After, t.After)
+		whole.Due = later(whole.Due, t.Due)
+	}
+	return whole
+}
+
+// Relieve takes the time since its stop out of a stopped agent's tracks, for the devices that others have taken over.
+func Relieve(stopped, others []Track) {
+	polled, until := map[ledger.Key]bool{}, map[ledger.Key]time.Time{}
+	for _, t := range others {
+		polled[t.Key] = polled[t.Key] || !t.Due.IsZero()
+		if n := len(t.Stretches); n > 0 && t.Stretches[n-1].To.After(until[t.Key]) {
+			until[t.Key] = t.Stretches[n-1].To
+		}
+	}
+	for i, t := range stopped {
+		if !t.Due.IsZero() && (polled[t.Key] || until[t.Key].After(t.Due)) {
+			stopped[i].Stretches = slices.DeleteFunc(t.Stretches, func(s Stretch) bool { return s.Outage && !s.From.Before(t.Due) })
+		}
+	}
+}
+
+// overlay merges two lists that are each in order, and free of overlaps.
+func overlay(a, b []Stretch) (out []Stretch) {
+	if len(a) == 0 || len(b) == 0 {
+		return slices.Concat(a, b)
+	}
+	lists := [2][]Stretch{a, b}
+	var edges []time.Time
+	for _, s := range slices.Concat(a, b) {
+		edges = append(edges, s.From, s.To)
+	}
+	slices.SortFunc(edges, time.Time.Compare)
+	edges = slices.CompactFunc(edges, time.Time.Equal)
+	for i := 1; i < len(edges); i++ {
+		var here []Stretch
+		for side := range lists {
+			for len(lists[side]) > 0 && !lists[side][0].To.After(edges[i-1]) {
+				lists[side] = lists[side][1:]
+			}
+			if len(lists[side]) > 0 && !lists[side][0].From.After(edges[i-1]) {
+				here = append(here, lists[side][0])
+			}
+		}
+		if len(here) == 0 {
+			continue
+		}
+		best := here[0]
+		if len(here) == 2 {
+			best = better(here[0], here[1])
+		}
+		if best.Run = best.Within(edges[i-1], edges[i]); best.Slots() > 0 {
+			if best.To.After(edges[i]) { // the next may be on another schedule
+				best.To = edges[i]
+			}
+			out = append(out, best)
+		}
+	}
+	return out
+}
+
+// better returns what two agents make of the same time. With other schedules
+// they have no slot in common, and the better one stands for both.
+func better(a, b Stretch) Stretch {
+	if b.Quality < a.Quality {
+		a, b = b, a
+	}
+	if b.Joined && b.From.Equal(a.From) {
+		a.Joined = true
+	}
+	if a.Quality == sdk.Good || a.Schedule() != b.Schedule() {
+		return a
+	}
+	problems, others := a.Problems(), b.Problems()
+	for point, q := range problems {
+		if !slices.Contains(b.Layout.Names, point) {
+			continue
+		}
+		if problems[point] = min(q, others[point]); others[point] == 0 {
+			delete(problems, point)
+		}
+	}
+	if b.Outlook == backfill.BeingFetched {
+		a.Outlook = b.Outlook
+	}
+	a.Outlook = cmp.Or(a.Outlook, b.Outlook)
+	a.Run = withProblems(a.Run, problems, "")
+	return a
+}
+
+// withProblems returns a run with other qualities for its points. It takes the reason if its worst quality changes.
+func withProblems(run ledger.Run, problems map[string]sdk.Quality, reason string) ledger.Run {
+	worst := sdk.Good
+	for _, quality := range problems {
+		worst = max(worst, quality)
+	}
+	if worst != run.Quality {
+		run.Reason = reason
+	}
+	text, _ := json.Marshal(problems) // names and qualities always marshal
+	run.Quality = worst
+	run.Points = string(text)
+	return run
+}

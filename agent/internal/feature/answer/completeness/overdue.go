@@ -1,0 +1,48 @@
+package completeness
+
+import (
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// Overdue says which of the slots after a device's last record are missing, and not merely
+// still to come. The ledger knows nothing of them, so without it they would count as no gap.
+type Overdue struct {
+	// Before is the time by which such a slot has ended. With the zero time none is missing.
+	Before time.Time
+	// Begun counts the slot that is under way at that time too.
+	Begun  bool
+	Reason string
+	// Points returns those of a device that has no record yet.
+	Points func(ledger.Key) []string
+}
+
+// addTo adds a device's overdue slots to its runs, as an outage. The state is nil for a device that is not on the roll.
+func (o Overdue) addTo(runs []ledger.Run, state *ledger.State) []ledger.Run {
+	if o.Before.IsZero() || state == nil {
+		return runs
+	}
+	end := state.Schedule.Slot(o.Before)
+	if o.Begun {
+		end = state.Schedule.Next(o.Before)
+	}
+	// Later runs date from a clock that was wrong.
+	place := sort.Search(len(runs), func(i int) bool { return !runs[i].From.Before(state.Due) })
+	if place < len(runs) {
+		end = earlier(end, runs[place].From)
+	}
+	if !state.Due.Before(end) {
+		return runs
+	}
+	run := ledger.Run{From: state.Due, To: end, Interval: state.Schedule.Interval, Quality: sdk.BadOutOfService, Reason: o.Reason, Outage: true}
+	if state.Last != nil {
+		run.Layout = state.Last.Layout
+	} else {
+		run.Layout = &ledger.Layout{Names: o.Points(state.Key)}
+	}
+	return slices.Insert(runs, place, run)
+}

@@ -1,0 +1,130 @@
+// Package completeness counts the slots that a device was expected to have, and the Good ones.
+// Every command, page and alert that states completeness counts here. docs/completeness.md has the definition.
+//
+// A [Query] reads a [Track] from each ledger that knows a device, and makes the device's [Slots] of them.
+package completeness
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+)
+
+// Query selects slots. What is counted at any time does not depend on the period that is selected.
+type Query struct {
+	From, To, Now time.Time
+	// Device selects by present names. Both it and Point select all if they are nil.
+	Device      func(ledger.Key) bool
+	Point       func(name string) bool
+	Overdue     Overdue
+	Corrections Corrections
+	// Zone is the calendar by which missing daily and monthly rows are dated. Nil means UTC.
+	Zone *time.Location
+	// Outlooks, unless it is nil, divides a run that is not Good by what will become of it.
+	Outlooks func(ledger.Key, ledger.Run) []Stretch
+}
+
+func (q Query) selects(key ledger.Key) bool { return q.Device == nil || q.Device(key) }
+
+// Concerns reports whether the records under a name can belong to a selected device. The name
+// itself counts too, since the member of a fleet that asks may know of other renames than this one.
+func (q Query) Concerns(stored ledger.Key) bool {
+	return q.selects(stored) || slices.ContainsFunc(q.Corrections.PresentNames(stored), q.selects)
+}
+
+// Of returns a device's slots, or nil if the ledger has nothing of it.
+func (q Query) Of(l *ledger.Ledger, device ledger.Key) (*Slots, error) {
+	return q.join(l, device, nil)
+}
+
+// Each yields the slots of the selected devices, in order. It joins the ledger's tracks with
+// others, such as those of a fleet's members. The ledger is nil if there are only those.
+func (q Query) Each(l *ledger.Ledger, others []Track, yield func(*Slots)) error {
+	devices := map[ledger.Key][]Track{}
+	if l != nil {
+		for _, key := range l.Keys() {
+			for _, present := range q.Corrections.PresentNames(key) {
+				devices[present] = nil
+			}
+		}
+	}
+	for _, t := range others {
+		for _, part := range q.Corrections.rename(t) {
+			devices[part.Key] = append(devices[part.Key], part)
+		}
+	}
+	for _, device := range slices.SortedFunc(maps.Keys(devices), ledger.Key.Compare) {
+		if !q.selects(device) {
+			continue
+		}
+		slots, err := q.join(l, device, devices[device])
+		if err != nil {
+			return err
+		}
+		if slots != nil {
+			yield(slots)
+		}
+	}
+	return nil
+}
+
+// All is [Query.Each], by the devices' names.
+func (q Query) All(l *ledger.Ledger, others []Track) (map[ledger.Key]*Slots, error) {
+	all := map[ledger.Key]*Slots{}
+	err := q.Each(l, others, func(slots *Slots) { all[slots.Key] = slots })
+	return all, err
+}
+
+// Tracks returns what a ledger has of the selected devices, under the names that it was stored with.
+// It is a member's share of [Query.Each].
+func (q Query) Tracks(l *ledger.Ledger) ([]Track, error) {
+	var tracks []Track
+	for _, key := range l.Keys() {
+		if !q.Concerns(key) {
+			continue
+		}
+		t, err := q.read(l, key)
+		if err != nil {
+			return nil, err
+		}
+		tracks = append(tracks, t)
+	}
+	return tracks, nil
+}
+
+// join makes a device's slots of the ledger's tracks, and of others that already have its present name.
+func (q Query) join(l *ledger.Ledger, device ledger.Key, tracks []Track) (*Slots, error) {
+	if l != nil {
+		for _, key := range q.Corrections.storedNames(device) {
+			t, err := q.read(l, key)
+			if err != nil {
+				return nil, err
+			}
+			for _, part := range q.Corrections.rename(t) {
+				if part.Key == device {
+					tracks = append(tracks, part)
+				}
+			}
+		}
+	}
+	if len(tracks) == 0 {
+		return nil, nil
+	}
+	return q.slots(merge(tracks)), nil
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,232 @@
+package completeness
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// Count is a number of expected slots, and how many of them are Good.
+type Count struct {
+	Expected int64 `json:"expected"`
+	Good     int64 `json:"good"`
+}
+
+// Add adds another count.
+func (c *Count) Add(other Count) {
+	c.Expected += other.Expected
+	c.Good += other.Good
+}
+
+// Share returns the share of the expected slots that are Good. It is not known if none is expected.
+func (c Count) Share() (share float64, known bool) {
+	if c.Expected == 0 {
+		return 0, false
+	}
+	return float64(c.Good) / float64(c.Expected), true
+}
+
+// Part is expected slots that all went the same way. An imported row's slot lasts until the next row is due.
+type Part struct {
+	Stretch
+	// Derived says that the ledger does not have the slots so: they are missing rows, or excluded.
+	Derived bool
+	// Failed is the selected points that are not Good, and Worst is their worst quality, or Good.
+	Failed []string
+	Worst  sdk.Quality
+}
+
+// Slots is one device's, within the period of its query. It is safe for concurrent use.
+type Slots struct {
+	// Key is the device's present name.
+	Key ledger.Key
+	// Due is the first slot that is still to be polled, if the device is on the roll.
+	Due time.Time
+
+	parts  []Part
+	points []string
+	blanks []blank
+	// recordedLater says that the device has a record after the period.
+	recordedLater bool
+}
+
+// blank is time in which nothing is expected, with the schedule on which the device would have had slots.
+type blank struct {
+	from, to time.Time
+	schedule clock.Schedule
+}
+
+func (q Query) slots(t Track) *Slots {
+	s := &Slots{Key: t.Key, Due: t.Due, recordedLater: len(t.After) > 0}
+	stretches := t.Stretches
+	if len(t.Before)+len(t.After) > 0 {
+		stretches = slices.Concat(t.Before, t.Stretches, t.After)
+	}
+	if len(stretches) == 0 {
+		return s
+	}
+	parts, blanks := expect(stretches, q.Zone)
+
+	// The slots that are still to come are not left out of anything.
+	horizon := q.Now
+	if !t.Due.IsZero() {
+		horizon = t.Due
+	}
+	for _, b := range blanks {
+		b.from = later(b.from, q.From)
+		b.to = earlier(b.to, earlier(q.To, horizon))
+		if b.from.Before(b.to) {
+			s.blanks = append(s.blanks, b)
+		}
+	}
+
+	for _, c := range q.Corrections.exclusions[t.Key] {
+		parts = exclude(parts, c)
+	}
+	points := map[string]bool{}
+	var layout *ledger.Layout
+	var selected []string
+	for _, part := range parts {
+		part.Run = part.Within(q.From, q.To)
+		if part.Slots() == 0 {
+			continue
+		}
+		if part.Layout != layout {
+			layout = part.Layout
+			selected = q.selectPoints(layout)
+			for _, point := range selected {
+				points[point] = true
+			}
+		}
+		if len(selected) > 0 {
+			part.judge(selected)
+			s.parts = append(s.parts, part)
+		}
+	}
+	delete(points, anyPoint)
+	s.points = slices.Sorted(maps.Keys(points))
+	return s
+}
+
+// anyPoint is the name in the layout of a run whose points' names were lost to damage. The run is about all of them.
+const anyPoint = ""
+
+func (q Query) selectPoints(layout *ledger.Layout) []string {
+	if len(layout.Names) == 0 {
+		return []string{anyPoint}
+	}
+	if q.Point == nil {
+		return layout.Names
+	}
+	return slices.DeleteFunc(slices.Clone(layout.Names), func(name string) bool { return name != anyPoint && !q.Point(name) })
+}
+
+// judge sets Failed and Worst.
+func (p *Part) judge(selected []string) {
+	p.Worst = p.Quality
+	if p.Quality == sdk.Good {
+		return
+	}
+	if p.Points == "" {
+		p.Failed = selected
+		return
+	}
+	p.Worst = sdk.Good
+	qualities := p.Qualities()
+	for _, point := range selected {
+		if quality := qualities.Point(point); quality != sdk.Good {
+			p.Failed = append(p.Failed, point)
+			p.Worst = max(p.Worst, quality)
+		}
+	}
+}
+
+// lists reports whether some names stand for a point.
+func lists(names []string, point string) bool {
+	return slices.Contains(names, point) || len(names) == 1 && names[0] == anyPoint
+}
+
+// reaching returns the parts that reach into [from, to).
+func (s *Slots) reaching(from, to time.Time) []Part {
+	if s == nil {
+		return nil
+	}
+	first := sort.Search(len(s.parts), func(i int) bool { return s.parts[i].To.After(from) })
+	end := first
+	for end < len(s.parts) && s.parts[end].From.Before(to) {
+		end++
+	}
+	return s.parts[first:end]
+}
+
+// Count counts a point's slots that start in [from, to). With the point "", a slot is Good if all its points are.
+// A nil *Slots counts nothing.
+func (s *Slots) Count(point string, from, to time.Time) Count {
+	var count Count
+	parts := s.reaching(from, to)
+	for i := range parts {
+		part := &parts[i]
+		good := part.Worst == sdk.Good
+		if point != "" {
+			if len(part.Layout.Names) > 0 && !lists(part.Layout.Names, point) {
+				continue
+			}
+			good = !lists(part.Failed, point)
+		}
+		slots := part.slotsBefore(to) - part.slotsBefore(from)
+		count.Expected += slots
+		if good {
+			count.Good += slots
+		}
+	}
+	return count
+}
+
+// slotsBefore returns how many of the part's slots start before t.
+func (p *Part) slotsBefore(t time.Time) int64 {
+	length := earlier(t, p.To).Sub(p.From)
+	if length <= 0 {
+		return 0
+	}
+	return int64((length-1)/p.Interval) + 1
+}
+
+// Uncounted returns how many slots the device would have had in [from, to) and up to now, in the time in which
+// nothing is expected of it: before its first record, while it was not in the pipeline, and between irregular rows.
+func (s *Slots) Uncounted(from, to time.Time) int64 {
+	if s == nil {
+		return 0
+	}
+	var slots int64
+	first := sort.Search(len(s.blanks), func(i int) bool { return s.blanks[i].to.After(from) })
+	for _, b := range s.blanks[first:] {
+		if !b.from.Before(to) {
+			break
+		}
+		slots += b.schedule.Count(later(from, b.from), earlier(to, b.to))
+	}
+	return slots
+}
+
+// Parts yields, in order, the expected slots of the period. A nil *Slots has none.
+func (s *Slots) Parts() iter.Seq[Part] {
+	if s == nil {
+		return slices.Values([]Part(nil))
+	}
+	return slices.Values(s.parts)
+}
+
+// Points returns, in order, the selected points that have a slot in the period.
+func (s *Slots) Points() []string { return s.points }
+
+// Span returns the start of the first slot in the period and the end of the last. There must be one.
+func (s *Slots) Span() (from, to time.Time) { return s.parts[0].From, s.parts[len(s.parts)-1].To }
+
+// RecordedLater reports whether the device has a record after the period.
+func (s *Slots) RecordedLater() bool { return s.recordedLater }

@@ -1,0 +1,62 @@
+package correction
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// Keep stores those of some corrections and undos that a store lacks, which includes any that damage has taken.
+// A copy is the same event as the original, so a database that gets it from several members keeps one.
+func Keep(s *store.Store, list List) error {
+	reader := s.Reader()
+	defer reader.Close()
+	stored, _, err := reader.Corrections()
+	if err != nil {
+		return err
+	}
+	isStored := make(map[string]bool, len(stored))
+	for _, e := range stored {
+		isStored[e.ID] = true
+	}
+	var events []*sdk.Event
+	for _, c := range list {
+		if !c.isWhole() {
+			return fmt.Errorf("the correction %.50q is incomplete", c.ID)
+		}
+		events = append(events, c.events()...)
+	}
+	events = slices.DeleteFunc(events, func(e *sdk.Event) bool { return isStored[e.ID] })
+	if len(events) == 0 {
+		return nil
+	}
+	return s.RecordCorrections(events...)
+}
+
+// isWhole reports whether a report can apply the correction. One that another member sends has not been parsed here.
+func (c Correction) isWhole() bool {
+	switch {
+	case c.ID == "":
+		return false
+	case c.Kind == Exchange:
+		return c.Old != nil && c.New != nil
+	case c.Kind == Scale:
+		return !c.Factor.Numerator.IsZero()
+	}
+	return c.Kind != "" || c.Undone != nil
+}
+
+// events returns the event of the correction and that of its undoing, but for one of which damage has left only the id.
+func (c Correction) events() (events []*sdk.Event) {
+	if c.Kind != "" {
+		standing := c
+		standing.Undone = nil
+		events = append(events, standing.Event())
+	}
+	if c.Undone != nil && !c.Undone.Recorded.IsZero() {
+		events = append(events, c.Event())
+	}
+	return events
+}

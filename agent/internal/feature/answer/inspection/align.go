@@ -1,0 +1,281 @@
+package inspection
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+)
+
+// Evidence is counted in natural logarithms of odds.
+const (
+	// An alignment needs these odds against the runs having nothing in common, about 3,000 to 1.
+	clearEvidence = 8
+	// It needs these over any other alignment, about 150 to 1.
+	clearLead = 5
+)
+
+const (
+	// An alignment that is nowhere better than this is not stated.
+	maxMarginMM = 150
+	// A guess is first fitted to at least this much rope on each side.
+	minReachMM = 1000
+	// A piece of rope between standstills that is shorter than this is too short to search, or to align.
+	minPieceMM = 150
+)
+
+// Align finds how a later run lies along an earlier one. A shift that is not nil is the user's, and is taken as it is.
+func Align(reader *store.Reader, earlier, later *Run, shift *float64) (Alignment, error) {
+	fixed, err := loadProfile(reader, earlier)
+	if err != nil {
+		return Alignment{}, err
+	}
+	moving, err := loadProfile(reader, later)
+	if err != nil {
+		return Alignment{}, err
+	}
+	if shift != nil {
+		return Shifted(*shift).withGain(fixed, moving), nil
+	}
+	return align(fixed, moving).withGain(fixed, moving), nil
+}
+
+// align takes guesses from the signatures and from the flaws, fits each to both, and
+// accepts the best only if neither chance nor another fit can explain it.
+func align(fixed, moving *profile) Alignment {
+	m := &matcher{fixed: fixed, moving: moving}
+	m.trySignal()
+	m.try(m.flawGuesses())
+	if len(m.candidates) > 0 {
+		m.try(m.nearbyGuesses(m.candidates[0].fit))
+	}
+	if len(m.candidates) == 0 || m.candidates[0].evidence < clearEvidence {
+		return notAligned("neither the signal nor the flaws show clearly how the runs lie")
+	}
+
+	best := m.candidates[0]
+	for _, rival := range m.candidates[1:] {
+		if !m.agree(best.fit, rival.fit) && !best.beats(rival) {
+			return notAligned("the runs match in more than one way")
+		}
+	}
+	if best.missed > 0 && best.missed >= best.met {
+		// What follows the pass and not the rope, such as a change of speed, can make two signals match.
+		return notAligned("where the runs match best, most of their flaws do not")
+	}
+	if !m.holdsAcrossStandstills(best.fit) {
+		return notAligned("the rope may have stood still during a run, and no one alignment is borne out on both sides of that")
+	}
+	overlap := m.overlap(best.fit)
+	surest := min(max(best.pivot-best.covariance/best.scaleVariance, overlap.from), overlap.to)
+	if best.marginAt(surest) > maxMarginMM || best.undecided > 0 {
+		return notAligned("the signal shows only roughly how the runs lie")
+	}
+	method := ByFlaws
+	if best.signal >= clearLead {
+		method = BySignal
+	}
+	return measuredAlignment(method, best.fit, max(best.marginAt(overlap.from), best.marginAt(overlap.to)))
+}
+
+// matcher looks for the fits that lay a moving run along a fixed one.
+type matcher struct {
+	fixed, moving *profile
+	// candidates has the best first.
+	candidates []candidate
+}
+
+// seed is a guess, and how far from its pivot it is good.
+type seed struct {
+	fit
+	reach float64
+}
+
+// support is what two runs say for a fit.
+type support struct {
+	signal, flaws float64
+	// Of the flaws whose places both runs saw, it brings some within the usual tolerance of another, and misses the rest.
+	met, missed int
+	// undecided counts the misses that can be the fit's own error.
+	undecided int
+	// pairs counts the flaws that it meets exactly, and alike those of them that have kept their size.
+	pairs, alike int
+}
+
+func (s support) total() float64 { return s.signal + s.flaws }
+
+func (m *matcher) supportIn(f fit, stretch span) support {
+	s := support{signal: m.signalSupport(f, stretch)}
+	m.addFlawSupport(&s, f, stretch)
+	return s
+}
+
+type candidate struct {
+	fit
+	support
+	// evidence is the support, less what a search among so many fits finds by chance.
+	evidence float64
+}
+
+func (m *matcher) try(seeds []seed) {
+	for _, s := range seeds {
+		if m.tried(s) {
+			continue
+		}
+		f, ok := m.grow(s.fit, s.reach)
+		if !ok {
+			continue
+		}
+		support := m.supportIn(f, m.overlap(f))
+		m.candidates = append(m.candidates, candidate{f, support, support.total() + m.logPrior(f)})
+		slices.SortStableFunc(m.candidates, func(a, b candidate) int { return cmp.Compare(b.evidence, a.evidence) })
+	}
+}
+
+// beyondDoubt reports that the best candidate has far more evidence than it needs, which is usual on a long rope.
+func (m *matcher) beyondDoubt() bool {
+	return len(m.candidates) > 0 && m.candidates[0].evidence > 10*clearEvidence
+}
+
+// tried reports whether a seed would only lead to the best candidate again.
+func (m *matcher) tried(s seed) bool {
+	if !m.beyondDoubt() {
+		return false
+	}
+	best := m.candidates[0]
+	return best.scale*s.scale > 0 && math.Abs(best.apply(s.pivot)-s.image) <= s.marginAt(s.pivot)/2
+}
+
+// outclassed reports whether a stretch gives far less support than as much rope gives the best candidate.
+func (m *matcher) outclassed(support float64, stretch span) bool {
+	if len(m.candidates) == 0 {
+		return false
+	}
+	best := m.candidates[0]
+	expected := best.total() * min(1, stretch.length()/m.overlap(best.fit).length())
+	return expected > 4*clearEvidence && support < expected/10
+}
+
+// logPrior returns the log of the chance that two passes lie as a fit says, to within its
+// precision, before their signals are known. Passes tend to begin or end near the same mark.
+func (m *matcher) logPrior(f fit) float64 {
+	image := f.applyTo(m.moving.extent)
+	offset := min(math.Abs(image.from-m.fixed.extent.from), math.Abs(image.to-m.fixed.extent.to))
+	longest := m.fixed.extent.length() + m.moving.extent.length()
+	// There are two directions, two ends and two sides of each.
+	offsetDensity := 1 / (8 * (offset + unalignedOffsetMM) * math.Log(2+longest/unalignedOffsetMM))
+	slip := f.slip() / usualSlip
+	slipDensity := math.Exp(-slip*slip/2) / (usualSlip * math.Sqrt(2*math.Pi))
+	area := 2 * math.Pi * math.Sqrt(f.imageVariance*f.scaleVariance-f.covariance*f.covariance)
+	return min(0, math.Log(offsetDensity*slipDensity*area))
+}
+
+// agree reports whether two fits are the same, to within their margins.
+func (m *matcher) agree(a, b fit) bool {
+	overlap := m.overlap(a)
+	for _, position := range []float64{overlap.from, overlap.middle(), overlap.to} {
+		if math.Abs(a.apply(position)-b.apply(position)) > a.marginAt(position)+b.marginAt(position)+UsualTolerance/2 {
+			return false
+		}
+	}
+	return true
+}
+
+// beats reports whether c is clearly better than a rival. A lead is not enough: where flaws are
+// evenly spaced or the signal repeats, the fit with the longest overlap leads, and need not be right.
+func (c candidate) beats(rival candidate) bool {
+	// Two flaws fit almost anything, given an offset and slip.
+	const free = 2
+	switch {
+	case c.evidence-rival.evidence < clearLead:
+		return false
+	case rival.evidence < 0:
+		return true
+	case rival.pairs > free && rival.pairs > 2*c.pairs:
+		// The signal says one thing and the flaws another.
+		return false
+	}
+	bySignal := c.signal-rival.signal >= max(clearLead, c.signal/3)
+	byPlaces := c.pairs > rival.pairs && 2*(rival.pairs-free) <= c.pairs-free
+	bySizes := c.alike > free && 2*rival.alike <= c.alike
+	return bySignal || byPlaces || bySizes
+}
+
+// holdsAcrossStandstills reports whether each piece of rope between possible standstills bears
+// a fit out by itself. If the rope did stand, what follows is shifted, and no straight line is right.
+func (m *matcher) holdsAcrossStandstills(f fit) bool {
+	for _, p := range []*profile{m.fixed, m.moving} {
+		run := p.sight.run
+		pieces := between(span{0, run.Measured()}, run.standstills)
+		pieces = slices.DeleteFunc(pieces, func(s span) bool { return s.length() < minPieceMM })
+		if len(pieces) < 2 {
+			continue
+		}
+		for i, piece := range pieces {
+			stretch := run.positionsOf(piece)
+			if p == m.fixed {
+				stretch = ordered(f.invert(stretch.from), f.invert(stretch.to))
+			}
+			var gaps []float64
+			if i > 0 {
+				gaps = append(gaps, piece.from-pieces[i-1].to)
+			}
+			if i+1 < len(pieces) {
+				gaps = append(gaps, pieces[i+1].from-piece.to)
+			}
+			if !m.bearsOut(f, stretch, gaps) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// bearsOut reports whether a stretch supports a fit, and clearly more than it does the fit moved by any of some gaps.
+func (m *matcher) bearsOut(f fit, stretch span, gaps []float64) bool {
+	var otherwise float64
+	for _, gap := range gaps {
+		for _, shift := range []float64{-gap, gap} {
+			moved := f
+			moved.image += shift
+			otherwise = max(otherwise, m.supportIn(moved, stretch).total())
+		}
+	}
+	here := m.supportIn(f, stretch)
+	return here.flaws >= 0 && here.total() >= otherwise+clearLead
+}
+
+// spread returns up to count items, evenly spread from the first to the last.
+func spread[T any](items []T, count int) []T {
+	if len(items) <= count {
+		return items
+	}
+	picked := make([]T, count)
+	for i := range picked {
+		picked[i] = items[i*(len(items)-1)/(count-1)]
+	}
+	return picked
+}
+
+// rankingSize is how many places are kept for each probe.
+const rankingSize = 3
+
+// ranking keeps the items with the highest scores, the highest first.
+type ranking[T any] struct {
+	items  []T
+	scores []float64
+}
+
+func (r *ranking[T]) offer(item T, score float64) {
+	at := len(r.scores)
+	for at > 0 && score > r.scores[at-1] {
+		at--
+	}
+	if at == rankingSize {
+		return
+	}
+	size := min(len(r.items)+1, rankingSize)
+	r.items = slices.Insert(r.items, at, item)[:size]
+	r.scores = slices.Insert(r.scores, at, score)[:size]
+}

@@ -1,0 +1,113 @@
+package counter
+
+import (
+	"math"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+)
+
+// series is a counter's samples with what has been declared about them.
+// Step i is the one from sample i-1 to sample i.
+type series struct {
+	samples []Sample
+	// levels has each value times the factor of the scale corrections at its time.
+	levels []float64
+	// frames has each sample's frame.
+	frames []*frame
+	// decisions has the accept and dismiss corrections, by the time of the step that they end.
+	decisions map[int64]*correction.Correction
+}
+
+// frame is consecutive samples whose levels can be compared with each other.
+// A declared change begins a new one.
+type frame struct {
+	factor fraction
+	// unit is what the device's own counting is worth in levels, relative to the first frame.
+	// It makes rates before a change of ratio comparable with those after it.
+	unit float64
+	// carry gives the level in this frame of a value of the frame before.
+	carry func(value decimal.Decimal) decimal.Decimal
+	// text says what was declared, and correction is the id of the correction that did, if any.
+	text, correction string
+	// exchange is set if the frame is a new meter's.
+	exchange *correction.Correction
+}
+
+// isJoin reports whether step i crosses into a new frame.
+func (s *series) isJoin(i int) bool { return s.frames[i] != s.frames[i-1] }
+
+// rise returns that of step i, or 0 for a step that does not exist or is a join.
+func (s *series) rise(i int) float64 {
+	if i < 1 || i >= len(s.samples) || s.isJoin(i) {
+		return 0
+	}
+	return s.levels[i] - s.levels[i-1]
+}
+
+// rate returns the rise of step i in a nanosecond.
+func (s *series) rate(i int) float64 {
+	rise := s.rise(i)
+	if rise == 0 {
+		return 0
+	}
+	return rise / s.duration(i)
+}
+
+func (s *series) duration(i int) float64 { return float64(s.samples[i].At - s.samples[i-1].At) }
+
+// spacing returns the usual time between values around step i. It is the interval,
+// unless rows were imported at a wider spacing than the slots and so have a gap in every step.
+func (s *series) spacing(i int) float64 {
+	shortest := math.Inf(1)
+	for j := max(1, i-few); j <= min(len(s.samples)-1, i+few); j++ {
+		if !s.samples[j].Gap {
+			return float64(s.samples[i].Interval)
+		}
+		shortest = min(shortest, s.duration(j))
+	}
+	return shortest
+}
+
+// skipsValues reports whether values are missing in step i that its spacing would have had.
+func (s *series) skipsValues(i int) bool {
+	return s.samples[i].Gap && s.duration(i) > usualMargin*s.spacing(i)
+}
+
+// keepsSpacing reports whether step i is as long as the steps beside it, as in a logger's rows and unlike readings by hand.
+func (s *series) keepsSpacing(i int) bool {
+	isAsLong := func(other int) bool {
+		return other < 1 || other >= len(s.samples) || areAlike(s.duration(other), s.duration(i), usualMargin)
+	}
+	return len(s.samples) > 2 && isAsLong(i-1) && isAsLong(i+1)
+}
+
+func (s *series) exactLevel(i int) decimal.Decimal {
+	return s.frames[i].factor.of(exact(s.samples[i].Value))
+}
+
+func (s *series) isDismissed(i int) bool {
+	if len(s.decisions) == 0 {
+		return false
+	}
+	decision := s.decisions[s.samples[i].At]
+	return decision != nil && decision.Kind == correction.Dismiss
+}
+
+// rollovers returns those of sample i, in levels.
+func (s *series) rollovers(i int) []decimal.Decimal {
+	var sizes []decimal.Decimal
+	for _, size := range s.samples[i].Facts.Rollovers {
+		sizes = append(sizes, s.frames[i].factor.of(exact(size)).Abs())
+	}
+	return sizes
+}
+
+// noise returns by how much a level can waver because a device keeps it in a float32.
+func noise(level float64) float64 { return math.Abs(level) * 0x1p-22 }
+
+// areAlike reports whether two positive numbers are within a factor of each other.
+func areAlike(a, b, factor float64) bool {
+	return a > 0 && b > 0 && a <= b*factor && b <= a*factor
+}

@@ -1,0 +1,118 @@
+package report
+
+import (
+	"database/sql"
+	"encoding/binary"
+	"math"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+var wholePeriod = Request{By: calendar.By{}}
+
+// metered makes the meter m1 with what is declared of its counter.
+func metered(ct float64, m sdk.Metering) *sdk.Source {
+	s := device("m1")
+	s.Meter = &sdk.Meter{CT: ct, Points: []sdk.Metering{m}}
+	return s
+}
+
+func (p *plant) expectBooked(when, consumption string, questions int) {
+	p.t.Helper()
+	made := p.make(wholePeriod)
+	if got := total(made.Rows).String(); got != consumption || len(made.Questions) != questions {
+		p.t.Errorf("%s it books %s with %d open questions, want %s with %d", when, got, len(made.Questions), consumption, questions)
+	}
+}
+
+func TestHowACounterCountsAppliesToItsPastOnceItIsDeclared(t *testing.T) {
+	for _, c := range []struct {
+		name          string
+		values        []float64
+		declared      sdk.Metering
+		before, after string
+		questions     int
+	}{
+		{"resets", slices.Repeat([]float64{0, 0, 0, 0, 0, 100, 100, 100, 100, 100}, 10), sdk.Metering{Resets: true}, "0", "1000", 10},
+		{"rollover", slices.Concat(counting(3590, 9), counting(1, 9)), sdk.Metering{Rollover: 3600}, "17", "19", 0},
+		{"max_per_hour", slices.Concat(counting(0, 9), counting(500, 9)), sdk.Metering{MaxPerHour: 2000}, "16", "508", 1},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			p := newPlant(t)
+			p.read(device("m1"), monday, c.values...)
+			p.update()
+			p.expectBooked("with nothing declared", c.before, c.questions)
+			p.declare(metered(0, c.declared))
+			p.expectBooked("once it is declared", c.after, 0)
+		})
+	}
+}
+
+func TestARatioAppliesFromWhenItWasChanged(t *testing.T) {
+	p := newPlant(t)
+	energy := sdk.Metering{Ratio: sdk.RatioCTPT, Scale: 1, Rollover: 10000}
+	var early, late []float64
+	for i := range 10 {
+		early = append(early, float64(9985+i)*30)
+		late = append(late, float64((9995+i)%10000)*40)
+	}
+	p.read(metered(30, energy), monday, early...)
+	p.read(metered(40, energy), monday.Add(150*time.Minute), late...)
+	p.update()
+	p.expectBooked("with a wrap after the change", "670", 0)
+	if row := p.make(wholePeriod).Rows[0]; row.Estimated || len(row.Notes) != 2 {
+		t.Errorf("the change and the wrap should be two exact steps: %+v", row)
+	}
+}
+
+// releasedDay packs a cell as it was before facts were kept: with only its first and last value.
+func releasedDay(b *book, k Series, first, last float64) []byte {
+	var plain []byte
+	for _, n := range []int64{0, int64(time.Minute), 15, 2, 0} {
+		plain = binary.AppendVarint(plain, n)
+	}
+	plain = binary.LittleEndian.AppendUint64(plain, math.Float64bits(first))
+	plain = binary.AppendVarint(plain, 14)
+	plain = binary.LittleEndian.AppendUint64(plain, math.Float64bits(last))
+	data := b.compressor.EncodeAll(plain, nil)
+	return binary.LittleEndian.AppendUint32(data, checksum(k, monday.UnixNano(), data))
+}
+
+func TestSummariesWithoutFactsAreComputedAgainFromTheReadings(t *testing.T) {
+	m := meter(time.Minute)
+	m.Tags = map[string]string{"shop": "paint"}
+	r := newRig(t, m)
+	r.add(series(m, monday, 1, slices.Concat(counting(1e6, 7), counting(1e6+3000, 8))...))
+	r.update()
+	setVersion := func(version string) {
+		must(t, r.summaries.file.Do(func(db *sql.DB) error {
+			_, err := db.Exec("PRAGMA user_version = " + version)
+			return err
+		}))
+	}
+	must(t, r.summaries.file.Do(func(db *sql.DB) error {
+		b, err := readBook("", db)
+		must(t, err)
+		for k := range b.entries {
+			_, err = db.Exec("UPDATE days SET data = ?", releasedDay(b, k, 1e6, 1e6+3007))
+		}
+		return err
+	}))
+	expect := func(when, consumption, shop string) {
+		t.Helper()
+		row := r.report(wholePeriod)[0]
+		if row.Consumption.String() != consumption || row.Tags["shop"] != shop {
+			t.Errorf("%s it has %s in the shop %q, want %s in %q", when, row.Consumption, row.Tags["shop"], consumption, shop)
+		}
+	}
+	expect("read as it is, as after retention,", "3007", "")
+	setVersion("0")
+	expect("before the agent has run,", "13", "paint")
+	r.update()
+	setVersion("1")
+	expect("after the agent has run,", "13", "paint")
+}

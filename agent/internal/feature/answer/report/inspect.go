@@ -1,0 +1,75 @@
+package report
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report/counter"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+)
+
+// Inspect returns what a correction is checked against: the points of each selected device, by its present name.
+func Inspect(ctx context.Context, reader *store.Reader, q Request, c correction.Correction) (devices map[ledger.Key][]correction.Point, err error) {
+	// The store's own ends would overflow when they are widened.
+	from := max(q.From.UnixNano(), math.MinInt64+2*day)
+	to := min(q.To.UnixNano(), math.MaxInt64-2*day)
+	err = withBook(ctx, reader, q, func(b *book) error {
+		for _, x := range q.Others {
+			b.addExcerpt(x)
+		}
+		devices = map[ledger.Key][]correction.Point{}
+		for _, s := range subjects(b, q.withPresentNames()) {
+			var h history
+			if s.Counter || !c.From.IsZero() {
+				if _, err := h.read(b, s, from, to, wideMargin); err != nil {
+					return err
+				}
+			}
+			devices[s.device()] = addPoint(devices[s.device()], h.inspect(s, from, to), s.first < to)
+		}
+		return ctx.Err()
+	})
+	return devices, err
+}
+
+// addPoint joins the series of a point whose unit has changed. They come in order, and the last that had begun stands for them.
+func addPoint(points []correction.Point, p correction.Point, hadBegun bool) []correction.Point {
+	last := len(points) - 1
+	if last < 0 || points[last].Name != p.Name {
+		return append(points, p)
+	}
+	open := slices.Concat(points[last].Open, p.Open)
+	inPeriod := points[last].InPeriod || p.InPeriod
+	if hadBegun {
+		points[last] = p
+	}
+	points[last].Open = open
+	points[last].InPeriod = inPeriod
+	return points
+}
+
+func (h *history) inspect(s *subject, from, to int64) correction.Point {
+	p := correction.Point{Name: s.Point, Numeric: true, Counter: s.Counter}
+	p.InPeriod = h.lacksValues(floor(from, quarter), to) || slices.ContainsFunc(h.cells, func(c cell) bool { return c.overlaps(from, to-1) })
+	for _, sample := range h.samples {
+		p.Values = append(p.Values, correction.Value{At: time.Unix(0, sample.At), Value: sample.Value})
+	}
+	for i := 1; i < len(h.epochs); i++ {
+		if before, after := h.epochs[i-1], h.epochs[i]; before.Ratio != after.Ratio {
+			p.RatioChanges = append(p.RatioChanges, correction.RatioChange{At: time.Unix(0, after.from), Before: before.Ratio, After: after.Ratio})
+		}
+	}
+	p.ExchangeStep = func(c correction.Correction) int { return counter.FindExchange(h.samples, &c) }
+	if first, last, ok := h.curve.Span(); ok {
+		for _, step := range h.curve.Use(first, last).Steps {
+			if step.Kind == counter.Unexplained {
+				p.Open = append(p.Open, correction.OpenStep{Point: s.Point, End: time.Unix(0, step.To), Amount: step.Amount})
+			}
+		}
+	}
+	return p
+}

@@ -1,0 +1,117 @@
+package report
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+)
+
+func (r *rig) excerpts(q Request) []Excerpt {
+	r.t.Helper()
+	reader, err := store.OpenReader(r.dir)
+	must(r.t, err)
+	defer reader.Close()
+	q.Select = func(Series) bool { return true }
+	excerpts, err := Excerpts(r.t.Context(), reader, q)
+	must(r.t, err)
+	return excerpts
+}
+
+// restless is a counter that also dips, spikes, is reset, and goes unread.
+func restless(r *rand.Rand, n int) []float64 {
+	values, count := make([]float64, n), 5000.0
+	for i := range values {
+		count += float64(r.IntN(5))
+		switch values[i] = count; r.IntN(60) {
+		case 0:
+			values[i] = 0
+		case 1:
+			values[i] = 9e6
+		case 2, 3:
+			values[i] = none
+		case 4:
+			if r.IntN(4) == 0 {
+				count = 0
+			}
+		}
+	}
+	return values
+}
+
+func TestAFleetReportsWhatOneAgentWouldHave(t *testing.T) {
+	const slots, meters = 300, 100
+	whole, members := newRig(t), []*rig{newRig(t), newRig(t), newRig(t)}
+	for seed := range meters {
+		r, source := rand.New(rand.NewPCG(uint64(seed), 0)), meter(time.Minute)
+		source.Device = string(rune('A' + seed))
+		values := restless(r, slots)
+		whole.add(series(source, monday, 1, values...))
+		has := make([][slots]bool, len(members))
+		for from, to := 0, 0; from < slots; from = to {
+			// Some handovers are on the hour, and after some the last member polls on.
+			if to = min(slots, from+1+r.IntN(70)); r.IntN(3) == 0 {
+				to = min(slots, (from/60+1)*60)
+			}
+			m := r.IntN(len(members))
+			for n := from; n < min(slots, to+max(0, r.IntN(50)-20)); n++ {
+				has[m][n] = true
+			}
+		}
+		for m, member := range members {
+			records := series(source, monday, 1, values...)
+			for n := slots - 1; n >= 0; n-- {
+				if !has[m][n] {
+					records = slices.Delete(records, n, n+1)
+				}
+			}
+			member.add(records)
+		}
+	}
+	members[1].update() // so that one answers from its summaries
+	for _, q := range []Request{{By: ByHour}, {By: ByDay}, {By: ByHour, From: monday.Add(2 * time.Hour), To: monday.Add(3 * time.Hour)}} {
+		want := lines(whole.report(q))
+		for m, member := range members {
+			q.Slots = member.slots(q, members[(m+1)%3], members[(m+2)%3])
+			q.Others = slices.Concat(members[(m+1)%3].excerpts(q), members[(m+2)%3].excerpts(q))
+			if diff := cmp.Diff(want, lines(member.report(q))); diff != "" || len(want) < meters {
+				t.Fatalf("by %v from %v, on member %d (-want +got):\n%s", q.By, q.From, m, diff)
+			}
+		}
+	}
+}
+
+func TestTwoValuesOfOneSlotAddNothing(t *testing.T) {
+	a, b, source := newRig(t), newRig(t), meter(time.Minute)
+	a.add(series(source, monday, 1, 100, 110, 120, 130))
+	b.add(series(source, monday.Add(2*time.Minute), 1, 121, 131, 140, 150)) // read a moment later
+	for _, pair := range [][2]*rig{{a, b}, {b, a}} {
+		row := pair[0].report(Request{By: ByHour, Others: pair[1].excerpts(Request{}), Slots: pair[0].slots(Request{}, pair[1])})[0]
+		if row.Consumption.String() != "50" || row.Good != 6 {
+			t.Errorf("consumption %v in %d Good slots, want 50 in 6", row.Consumption, row.Good)
+		}
+	}
+}
+
+func TestAMeanIsEstimatedOnlyWhereTwoMembersOverlapInPart(t *testing.T) {
+	for first, want := range map[int]struct {
+		mean      float64
+		good      int64
+		estimated bool
+	}{4: {4.5, 8, false}, 0: {2.5, 4, false}, 2: {23.0 / 6, 6, true}} {
+		a, b, source := newRig(t), newRig(t), thermometer(time.Minute)
+		a.add(series(source, monday, 1, 1, 2, 3, 4))
+		b.add(series(source, monday.Add(time.Duration(first)*time.Minute), 1, 5, 6, 7, 8))
+		q := Request{By: ByHour, Now: monday.Add(time.Duration(first+4) * time.Minute), Others: b.excerpts(Request{})}
+		q.Slots = a.slots(q, b)
+		row := a.report(q)[0]
+		if math.Abs(*row.Mean-want.mean) > 1e-6 || row.Good != want.good || row.Estimated != want.estimated {
+			t.Errorf("the second from slot %d: mean %v of %d, estimated %v; want %+v", first, *row.Mean, row.Good, row.Estimated, want)
+		}
+	}
+}

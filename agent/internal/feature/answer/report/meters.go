@@ -1,0 +1,176 @@
+package report
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
+)
+
+// realMeter is a stored series as one report sees it. It need not be a counter.
+type realMeter struct {
+	*subject
+	// selected says that the request picks it by name. Otherwise only a virtual meter needs it.
+	selected bool
+	inPeriod bool
+	// life is the time for which a sum cannot do without it: from its first record on,
+	// and to its last reading if it has left the pipeline.
+	life  span
+	slots *completeness.Slots
+	// hasTwin says that its point has had another unit too. The ledger cannot tell the two apart.
+	hasTwin bool
+	// isPattern says that it stands for a name in a virtual meter that matches no device.
+	isPattern bool
+
+	// The rest is known once it is loaded. Until then, epochs is the present facts.
+	loaded    bool
+	epochs    []epoch
+	hasFigure bool
+	questions []Question
+	// moreQuestions says that questions lacks some.
+	moreQuestions bool
+	// explainedBy has the ids of the corrections that explain its steps in the period.
+	explainedBy map[string]bool
+}
+
+// family is the series that can meet in one figure.
+type family struct {
+	point, unit string
+	counter     bool
+}
+
+func (s Series) family() family { return family{s.Point, s.Unit, s.Counter} }
+
+func (m *realMeter) hasReadings() bool { return m.first <= m.last }
+
+// noFacts is those of a meter of which nothing is known.
+var noFacts = &facts{Ratio: 1}
+
+// factsIn returns the facts at a time. The first epoch also holds for all time before.
+func factsIn(epochs []epoch, at int64) *facts {
+	if len(epochs) == 0 {
+		return noFacts
+	}
+	after := sort.Search(len(epochs), func(i int) bool { return epochs[i].from > at })
+	return epochs[max(0, after-1)].facts
+}
+
+// epochSpan returns the time in which the meter has readings with the facts of one of its epochs.
+func (m *realMeter) epochSpan(i int) span {
+	if i+1 < len(m.epochs) {
+		return span{From: m.epochs[i].from, To: m.epochs[i+1].from}
+	}
+	return span{From: m.epochs[i].from, To: m.last + 1}
+}
+
+// subjectWithoutReadings is a series of which the summaries know nothing.
+func subjectWithoutReadings(series Series, present *facts) *subject {
+	return &subject{Series: series, first: math.MaxInt64, last: math.MinInt64, present: present}
+}
+
+// listMeters returns, in order, all the series that the request selects or its virtual meters
+// are made of: those that have ever had a reading, and those of the pipeline that have not.
+func (r *reporter) listMeters() []*realMeter {
+	needs := r.withIngredients()
+	list := subjects(r.book, needs)
+	known := make(map[Series]bool, len(list))
+	for _, s := range list {
+		known[s.Series] = true
+	}
+	for _, source := range r.Present {
+		for i, p := range source.Points {
+			series := seriesOf(source, p)
+			if p.Type.Numeric() && !known[series] && needs.Select(series) {
+				list = append(list, subjectWithoutReadings(series, factsOf(source, i)))
+			}
+		}
+	}
+	slices.SortStableFunc(list, func(a, b *subject) int { return compareNames(a.Series, b.Series) })
+
+	meters := make([]*realMeter, len(list))
+	for i, s := range list {
+		m := &realMeter{subject: s, selected: r.Select(s.Series)}
+		if r.Slots != nil {
+			m.slots = r.Slots(s.device())
+		}
+		if s.present != nil {
+			m.epochs = []epoch{{from: math.MinInt64, facts: s.present}}
+		}
+		if i > 0 && compareNames(s.Series, list[i-1].Series) == 0 {
+			m.hasTwin = true
+			meters[i-1].hasTwin = true
+		}
+		m.life = m.findLife()
+		meters[i] = m
+	}
+	return meters
+}
+
+func compareNames(a, b Series) int {
+	return cmp.Or(cmp.Compare(a.Site, b.Site), cmp.Compare(a.Input, b.Input), cmp.Compare(a.Device, b.Device), cmp.Compare(a.Point, b.Point))
+}
+
+func (m *realMeter) findLife() span {
+	switch {
+	case m.hasReadings() && m.present == nil:
+		return span{From: m.first, To: m.last}
+	case m.hasReadings():
+		return span{From: m.first, To: math.MaxInt64}
+	case m.slots == nil:
+		return allTime
+	}
+	// It has never been read, but the ledger may know when it was added.
+	for part := range m.slots.Parts() {
+		return span{From: part.From.UnixNano(), To: math.MaxInt64}
+	}
+	if m.slots.RecordedLater() {
+		return span{From: math.MaxInt64, To: math.MaxInt64}
+	}
+	return allTime
+}
+
+// bearsOn reports whether the meter can have a figure in a period, or be missed in it.
+func (m *realMeter) bearsOn(period span) bool {
+	return m.present != nil || m.first < period.To && m.last >= period.From || lacksSlots(m.count(spans{period}))
+}
+
+func (m *realMeter) count(times spans) (count completeness.Count) {
+	if m.hasTwin {
+		times = times.within(span{From: m.first, To: m.last + 1})
+	}
+	for _, s := range times {
+		count.Add(m.slots.Count(m.Point, time.Unix(0, s.From), time.Unix(0, s.To)))
+	}
+	return count
+}
+
+// lacksSlots reports whether a count shows that a meter was expected and gave no value.
+func lacksSlots(count completeness.Count) bool {
+	return count.Good < count.Expected
+}
+
+// placesOf returns, for each family, the site and the input that all its selected meters share.
+func placesOf(meters []*realMeter) map[family]Series {
+	places := map[family]Series{}
+	for _, m := range meters {
+		if !m.selected {
+			continue
+		}
+		place, known := places[m.family()]
+		if !known {
+			place = m.Series
+			place.Device = ""
+		}
+		if place.Site != m.Site {
+			place.Site = ""
+		}
+		if place.Input != m.Input {
+			place.Input = ""
+		}
+		places[m.family()] = place
+	}
+	return places
+}

@@ -1,0 +1,81 @@
+package report
+
+import (
+	"math/big"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report/counter"
+)
+
+const (
+	// factorDecimals is how far a factor such as 1/3 is written out.
+	factorDecimals = 30
+	// shareDecimals is to how many places such a share of an amount is rounded.
+	shareDecimals = 6
+)
+
+// share multiplies consumption by a term's factor.
+type share struct {
+	factor decimal.Decimal
+	// isWhole says that the factor is 1, and isExact that decimals can write it.
+	isWhole, isExact bool
+}
+
+func newShare(factor *big.Rat) share {
+	if factor == one || factor.Cmp(one) == 0 {
+		return share{isWhole: true, isExact: true}
+	}
+	places, isExact := factor.FloatPrec()
+	if !isExact {
+		places = factorDecimals
+	}
+	return share{factor: decimal.NewFromBigRat(factor, int32(places)), isExact: isExact}
+}
+
+func (s share) of(amount decimal.Decimal) decimal.Decimal {
+	switch {
+	case s.isWhole:
+		return amount
+	case s.isExact:
+		return amount.Mul(s.factor)
+	}
+	return amount.Mul(s.factor).Round(shareDecimals)
+}
+
+// ofUnbooked rounds each step, so that the sum is the same however the steps are divided among rows.
+func (s share) ofUnbooked(use counter.Use) (unbooked decimal.Decimal) {
+	for _, step := range use.Steps {
+		if step.Kind == counter.Unexplained {
+			unbooked = unbooked.Add(s.of(step.Amount))
+		}
+	}
+	return unbooked
+}
+
+// ofUse returns the share of what a counter counted in some times.
+//
+// Rounding each row's third would keep the days from adding up to the month. So it is a running total that is rounded,
+// as if a meter counted the share. The total starts from the counter's reading at each midnight UTC. It therefore
+// depends only on the time, and what is rounded off cancels out between one row and the next, in whichever report they are.
+func (s share) ofUse(use decimal.Decimal, curve *counter.Curve, times spans) (result decimal.Decimal) {
+	if s.isExact {
+		return s.of(use)
+	}
+	first, last, _ := curve.Span()
+	for _, period := range times.within(span{From: first, To: last}) {
+		for midnight := floor(period.From, day); midnight < period.To; midnight += day {
+			toEnd := curve.Use(midnight, min(midnight+day, period.To))
+			if toEnd.Consumption == nil {
+				continue
+			}
+			start := *toEnd.Opening
+			end := start.Add(*toEnd.Consumption)
+			if toStart := curve.Use(midnight, period.From); toStart.Consumption != nil {
+				start = start.Add(*toStart.Consumption)
+			}
+			result = result.Add(s.of(end)).Sub(s.of(start))
+		}
+	}
+	return result
+}

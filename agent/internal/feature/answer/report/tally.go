@@ -1,0 +1,184 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
+)
+
+// tally is a row's figures, of one term or of several.
+type tally struct {
+	row int // in the grid
+	// known says that some term has a figure.
+	known                 bool
+	consumption, unbooked decimal.Decimal
+	opening, closing      *decimal.Decimal // of the first term
+	stats                 stats
+	count                 completeness.Count
+	members               int
+	estimated, partial    bool
+	notes                 noteList
+	// absent is the name of a term's member if that has no figure. A sum gathers these in its [absences].
+	absent string
+}
+
+// talliesOf returns a term's share of each row in which it has one.
+func (g *gauge) talliesOf(t *term, c *grid) []tally {
+	measures := g.measure(c, t.times)
+	share := newShare(t.factor)
+	isAlone := t.sum.meter != nil
+	tallies := make([]tally, 0, len(measures))
+	for i := range measures {
+		m := &measures[i]
+		isMember := m.hasFigure() || m.missing
+		switch {
+		case !t.sum.hasRow(c.rows[m.row]) || !isAlone && !isMember:
+		case t.isForeign():
+			tallies = append(tallies, tally{row: m.row, members: 1, absent: fmt.Sprintf("%s (in %q)", g.nameIn(t.sum), g.meter.Unit)})
+		default:
+			tallies = append(tallies, g.tallyOf(t, m, share))
+		}
+	}
+	return tallies
+}
+
+func (g *gauge) tallyOf(t *term, m *measure, share share) tally {
+	result := tally{row: m.row, known: m.hasFigure(), stats: m.stats, opening: m.use.Opening, closing: m.use.Closing}
+	// A counter's last value can lie at the very start of a row, whose one slot is then complete.
+	hasLoneValue := g.meter.Counter && m.use.Opening == nil && m.count.Good > 0
+	result.partial = m.partial || hasLoneValue && t.sum.meter != nil
+	t.isPartial = t.isPartial || m.partial
+	result.estimated = m.use.Estimated || m.stats.estimated
+	if m.use.Consumption != nil {
+		result.consumption = share.ofUse(*m.use.Consumption, &g.history.curve, m.times)
+	}
+	result.unbooked = share.ofUnbooked(m.use)
+	name := g.nameIn(t.sum)
+	if m.missing {
+		result.absent = name
+	}
+	if t.isRepeat {
+		return result
+	}
+	result.members = 1
+	result.count = m.count
+	for _, step := range joinFalling(m.use.Steps) {
+		note := g.noteOf(step, name)
+		if t.sum.kind == divisorSum {
+			note.Input = g.meter.Input
+			note.Point = g.meter.Point
+		}
+		result.notes.add(note, t.sum.maxNotes)
+	}
+	return result
+}
+
+// nameIn returns how a sum's rows name the meter. Its own rows do not.
+func (g *gauge) nameIn(s *sum) string {
+	switch {
+	case s.meter != nil:
+		return ""
+	case s.series.Input == "" && s.virtual == nil && !g.meter.isPattern:
+		return g.meter.Input + "/" + g.meter.Device // the sum is of several inputs
+	}
+	return g.meter.Device
+}
+
+func (t *tally) add(other *tally, maxNotes int) {
+	t.known = t.known || other.known
+	t.consumption = t.consumption.Add(other.consumption)
+	if !other.unbooked.IsZero() {
+		t.unbooked = t.unbooked.Add(other.unbooked)
+	}
+	t.stats.add(other.stats)
+	t.count.Add(other.count)
+	t.members += other.members
+	t.estimated = t.estimated || other.estimated
+	t.partial = t.partial || other.partial
+	t.notes.join(&other.notes, maxNotes)
+}
+
+// fill puts the figures in a row, which has its series, its price and its missing members.
+func (t *tally) fill(r *Row, maxNotes int) {
+	r.Members = t.members
+	r.setCount(t.count)
+	r.Unbooked = t.unbooked
+	r.Notes = t.notes.list(maxNotes)
+	// Extremes and a mean can do without a member, and a sum cannot.
+	if !t.known || r.Counter && len(r.Missing) > 0 {
+		r.Partial = !t.known && t.partial
+		return
+	}
+	r.Partial = t.partial || len(r.Missing) > 0
+	// The extremes and the mean of a part are measured all the same.
+	r.Estimated = t.estimated || r.Partial && r.Counter
+	if !r.Counter {
+		mean := withoutNoise(t.stats.sum / float64(t.stats.count))
+		r.Min = new(t.stats.min)
+		r.Mean = new(min(t.stats.max, max(t.stats.min, mean)))
+		r.Max = new(t.stats.max)
+		return
+	}
+	r.Consumption = new(t.consumption)
+	if r.Price != nil {
+		r.Cost = new(t.consumption.Mul(exact(*r.Price)))
+	}
+}
+
+// setCount gives a row its slots, after its missing members. One that was never polled has no
+// slots to count, so if the others have all theirs, the row has no count rather than 100 %.
+func (r *Row) setCount(count completeness.Count) {
+	if len(r.Missing) > 0 && !lacksSlots(count) {
+		count = completeness.Count{}
+	}
+	r.Good = count.Good
+	r.Expected = count.Expected
+	r.Completeness, _ = count.Share()
+}
+
+// withoutNoise keeps ten significant digits of a quotient.
+func withoutNoise(f float64) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(f, 'g', 10, 64), 64)
+	return rounded
+}
+
+// divide returns the rows of a consumption for each unit produced.
+func divide(consumed, produced []Row, series Series) []Row {
+	type key struct {
+		from, to      int64
+		shift, tariff string
+	}
+	keyOf := func(r *Row) key { return key{r.From.UnixNano(), r.To.UnixNano(), r.Shift, r.Tariff} }
+	divisors := make(map[key]Row, len(produced))
+	for i := range produced {
+		divisors[keyOf(&produced[i])] = produced[i]
+	}
+	rows := slices.Clone(consumed)
+	for i := range rows {
+		r := &rows[i]
+		divisor := divisors[keyOf(r)]
+		dividend := r.Consumption
+		r.Series = series
+		r.Consumption = nil
+		r.Price = nil
+		r.Cost = nil
+		r.Unbooked = decimal.Zero // it is in the members' units, as their notes are
+		r.Members += divisor.Members
+		r.Missing = inOrderOnce(slices.Concat(r.Missing, divisor.Missing))
+		r.Notes = slices.Concat(r.Notes, divisor.Notes)
+		slices.SortStableFunc(r.Notes, compareNotes)
+		r.setCount(completeness.Count{Good: r.Good + divisor.Good, Expected: r.Expected + divisor.Expected})
+
+		isKnown := dividend != nil && divisor.Consumption != nil && divisor.Consumption.IsPositive()
+		r.Partial = isKnown && (r.Partial || divisor.Partial)
+		r.Estimated = isKnown && (r.Estimated || divisor.Estimated)
+		if isKnown {
+			r.Consumption = new(exact(withoutNoise(dividend.InexactFloat64() / divisor.Consumption.InexactFloat64())))
+		}
+	}
+	return rows
+}

@@ -1,0 +1,155 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// WholeFrom returns the zero time if a report lacks no value that the store once had. Otherwise
+// readings went before they were summarized, and it returns the end of the last such slot in the period.
+func WholeFrom(ctx context.Context, reader *store.Reader, q Request) (wholeFrom time.Time, err error) {
+	q = q.withIngredients()
+	q.Select = q.selectStored()
+	runs, err := runsAtRisk(reader, q)
+	if err != nil || len(runs) == 0 {
+		return time.Time{}, err
+	}
+	roll, err := reader.LastRoll()
+	if err != nil {
+		return time.Time{}, err
+	}
+	err = withBook(ctx, reader, q, func(b *book) error {
+		wholeFrom = time.Time{}
+		numeric := numericPoints(b, roll)
+		for key, runsOfDevice := range runs {
+			points, known := numeric[key]
+			for point, runsOfPoint := range runsByPoint(key, runsOfDevice, slices.Collect(maps.Keys(points)), q) {
+				entries, isNumeric := points[point]
+				if known && !isNumeric {
+					continue
+				}
+				end, err := endOfUncovered(b, entries, runsOfPoint)
+				if err != nil {
+					return err
+				}
+				if end.After(wholeFrom) {
+					wholeFrom = end
+				}
+			}
+		}
+		return ctx.Err()
+	})
+	return wholeFrom, err
+}
+
+// runsAtRisk returns each device's runs, in order, for the parts of the period in which the summaries may lack readings.
+func runsAtRisk(reader *store.Reader, q Request) (runs map[ledger.Key][]ledger.Run, err error) {
+	asked := q.period()
+	var periods []ledger.Period
+	for _, p := range reader.Unsummarized() {
+		from := max(p.From.UnixNano(), asked.From)
+		to := min(p.To.UnixNano(), asked.To)
+		if from < to {
+			periods = append(periods, ledger.Period{From: time.Unix(0, from), To: time.Unix(0, to)})
+		}
+	}
+	if len(periods) == 0 {
+		return nil, nil
+	}
+	err = reader.Ledger(func(l *ledger.Ledger) error {
+		runs = map[ledger.Key][]ledger.Run{}
+		for _, key := range l.Keys() {
+			for _, p := range periods {
+				found, err := l.Runs(key, p.From, p.To)
+				if err != nil {
+					return err
+				}
+				for _, run := range found {
+					run = run.Within(p.From, p.To)
+					if run.Slots() > 0 {
+						runs[key] = append(runs[key], run)
+					}
+				}
+			}
+		}
+		return nil
+	})
+	return runs, err
+}
+
+// runsByPoint returns, for each selected point of a device, the runs in which it had a Good value or may have had one.
+func runsByPoint(key ledger.Key, runs []ledger.Run, knownPoints []string, q Request) map[string][]ledger.Run {
+	byPoint := map[string][]ledger.Run{}
+	for _, run := range runs {
+		qualities := run.Qualities()
+		points := run.Layout.Names
+		// Damage can take the points' names too. The run is then about all of them.
+		if strings.Join(points, "") == "" {
+			points = append(slices.Clone(knownPoints), "")
+		}
+		for _, point := range points {
+			quality := qualities.Point(point)
+			selected := q.Select(Series{Site: key.Site, Input: key.Input, Device: key.Device, Point: point})
+			if selected && (quality == sdk.Good || quality == sdk.BadDataLost) {
+				byPoint[point] = append(byPoint[point], run)
+			}
+		}
+	}
+	return byPoint
+}
+
+// numericPoints returns each device's numeric points with their entries. The ledger
+// has no types, so of a device that is in neither the book nor the roll, nothing is known.
+func numericPoints(b *book, roll []*sdk.Source) map[ledger.Key]map[string][]*entry {
+	devices := map[ledger.Key]map[string][]*entry{}
+	for _, source := range roll {
+		points := map[string][]*entry{}
+		for _, p := range source.Points {
+			if p.Type.Numeric() {
+				points[p.Name] = nil
+			}
+		}
+		devices[ledger.KeyOf(source)] = points
+	}
+	for _, e := range b.entries {
+		key := ledger.Key{Site: e.Site, Input: e.Input, Device: e.Device}
+		if devices[key] == nil {
+			devices[key] = map[string][]*entry{}
+		}
+		devices[key][e.Point] = append(devices[key][e.Point], e)
+	}
+	return devices
+}
+
+// endOfUncovered returns the end of the last slot of some runs that no cell of the entries stands for, or the zero time.
+func endOfUncovered(b *book, entries []*entry, runs []ledger.Run) (end time.Time, err error) {
+	var cells []cell
+	for _, e := range entries {
+		cells, err = b.cells(cells, e, runs[0].From.UnixNano(), runs[len(runs)-1].To.UnixNano())
+		if err != nil {
+			return time.Time{}, err
+		}
+	}
+	slices.SortFunc(cells, func(a, b cell) int { return cmp.Compare(a.first, b.first) })
+	for _, run := range slices.Backward(runs) {
+		slot := run.Last()
+		for !slot.Before(run.From) {
+			for len(cells) > 0 && cells[len(cells)-1].first > slot.UnixNano() {
+				cells = cells[:len(cells)-1]
+			}
+			if len(cells) == 0 || cells[len(cells)-1].last() < slot.UnixNano() {
+				return slot.Add(run.Interval), nil
+			}
+			slot = run.Schedule().Slot(time.Unix(0, cells[len(cells)-1].first-1))
+		}
+	}
+	return time.Time{}, nil
+}

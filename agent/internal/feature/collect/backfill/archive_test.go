@@ -1,0 +1,82 @@
+package backfill
+
+import (
+	"log/slog"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// flappingArchive has a device that fails in every odd second. Its point "rare" is Good only in one second.
+func flappingArchive(t *testing.T, seconds, rareAt int64) (Archive, *sdk.Source) {
+	t.Helper()
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	limits := store.Limits{Retention: time.Hour, MaxDisk: 1 << 30}
+	s, err := store.Open(t.TempDir(), store.Options{Limits: limits, Visit: true, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
+	must(err)
+	t.Cleanup(func() { s.Close() })
+	_, err = s.Begin(nil)
+	must(err)
+
+	source := &sdk.Source{Device: "a", Interval: time.Second, Points: []sdk.Point{{Name: "usual", Type: sdk.Int}, {Name: "rare", Type: sdk.Int}}}
+	var records []sdk.Record
+	for second := range seconds {
+		r := &sdk.Reading{Source: source, Slot: time.Unix(second, 0), Revision: 1, Values: []sdk.Value{sdk.IntValue(second), sdk.IntValue(second)}}
+		if second%2 == 1 {
+			r.SetProblem(0, sdk.BadSensorFailure, "no value")
+		}
+		if second != rareAt {
+			r.SetProblem(1, sdk.BadSensorFailure, "no value")
+		}
+		records = append(records, r)
+	}
+	must(s.Append(records))
+	// New limits begin a segment, which saves the ledger and leaves only the last run in memory.
+	limits.MaxDisk++
+	must(s.SetLimits(limits))
+	return Archive{Store: s}, source
+}
+
+func TestTheLastGoodValuesAreFoundInTheSavedLedger(t *testing.T) {
+	archive, source := flappingArchive(t, 1000, 100)
+	for before, want := range map[int64][2]int64{2000: {998, 100}, 998: {996, 100}, 101: {100, 100}} {
+		found, err := archive.LastGood([]pipeline.Lookup{{Source: source, Points: []int{0, 1}, Before: time.Unix(before, 0)}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for point, sample := range found[0] {
+			if sample.Value != sdk.IntValue(want[point]) || sample.Slot.Unix() != want[point] {
+				t.Errorf("before second %d, point %d was last Good as %v, want %d", before, point, sample, want[point])
+			}
+		}
+	}
+}
+
+func TestAPointThatWasNeverGoodCostsNoMoreWithALongerHistory(t *testing.T) {
+	bytesFor := func(seconds int64) uint64 {
+		archive, source := flappingArchive(t, seconds, -1)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		found, err := archive.LastGood([]pipeline.Lookup{{Source: source, Points: []int{1}, Before: time.Unix(seconds, 0)}})
+		runtime.ReadMemStats(&after)
+		if err != nil || !found[0][1].Value.IsZero() {
+			t.Fatalf("found %v, %v", found, err)
+		}
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	short := bytesFor(1500)
+	long := bytesFor(9000)
+	if long > 3*short {
+		t.Errorf("the search takes %d bytes with 1,500 runs, and %d with 9,000", short, long)
+	}
+}

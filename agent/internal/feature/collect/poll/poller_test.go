@@ -1,0 +1,438 @@
+package poll
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+const never = 1000 * time.Hour
+
+// steppedClock is the bubble's time plus an error that a test can change.
+type steppedClock struct{ skew atomic.Int64 }
+
+func (c *steppedClock) Now() time.Time                { return time.Now().Add(time.Duration(c.skew.Load())) }
+func (c *steppedClock) Nap(t time.Time) time.Duration { return min(t.Sub(c.Now()), time.Second) }
+
+// plant stands for an input plugin, in the time of a synctest bubble.
+type plant struct {
+	t       *testing.T
+	clock   steppedClock
+	start   time.Time
+	devices []Device
+	answers chan []Answer
+	poller  *Poller
+	// delay says how long a device takes, with so many polls in flight.
+	delay func(device, inFlight int) time.Duration
+	down  atomic.Bool
+
+	mu             sync.Mutex
+	busy           map[string]bool
+	inFlight, peak int
+	polls          map[int]int
+	records        map[*sdk.Source][]sdk.Record
+}
+
+func newPlant(t *testing.T, delay func(device, inFlight int) time.Duration) *plant {
+	return &plant{t: t, start: time.Now(), delay: delay, answers: make(chan []Answer, 10_000),
+		busy: map[string]bool{}, polls: map[int]int{}, records: map[*sdk.Source][]sdk.Record{}}
+}
+
+// add puts n devices on one link, or each on its own.
+func (p *plant) add(n int, link string, interval, timeout time.Duration) {
+	for range n {
+		name := fmt.Sprint(len(p.devices))
+		source := &sdk.Source{Device: name, Interval: interval, Points: []sdk.Point{{Name: "v", Type: sdk.Int}}}
+		d := Device{ID: len(p.devices), Source: source, Link: link, Timeout: timeout, DemoteAfter: 3, Input: p, First: clock.Of(source).Ceil(p.start)}
+		if link == "" {
+			d.Link = name
+		}
+		p.devices = append(p.devices, d)
+	}
+}
+
+func (p *plant) Poll(requests []Request) error {
+	if p.down.Load() {
+		return errors.New("the plugin is down")
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, r := range requests {
+		d := p.devices[r.Device]
+		if p.busy[d.Link] {
+			p.t.Errorf("two requests at once on link %s", d.Link)
+		}
+		p.busy[d.Link] = true
+		p.inFlight++
+		p.peak = max(p.peak, p.inFlight)
+		p.polls[r.Device]++
+		delay := p.delay(r.Device, p.inFlight)
+		// The value is the time at which the poll started.
+		reading := &sdk.Reading{Values: []sdk.Value{sdk.IntValue(p.clock.Now().UnixNano())}}
+		if delay > r.Timeout {
+			delay, reading = r.Timeout, Failed(1, sdk.BadTimeout, "no answer")
+		}
+		time.AfterFunc(delay, func() {
+			p.mu.Lock()
+			p.busy[d.Link] = false
+			p.inFlight--
+			p.mu.Unlock()
+			p.answers <- []Answer{{Device: r.Device, Reading: reading}}
+		})
+	}
+	return nil
+}
+
+// run polls while the script runs.
+func (p *plant) run(concurrency int, script func()) {
+	p.poller = New(p.devices, Options{Clock: &p.clock, Concurrency: concurrency, Answers: p.answers, Log: slog.New(slog.DiscardHandler),
+		Emit: func(records []sdk.Record) {
+			for _, record := range records {
+				switch r := record.(type) {
+				case *sdk.Reading:
+					p.records[r.Source] = append(p.records[r.Source], r)
+				case *sdk.Outage:
+					p.records[r.Source] = append(p.records[r.Source], r)
+				}
+			}
+		}})
+	ctx, stop := context.WithCancel(p.t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { p.poller.Run(ctx) })
+	script()
+	stop()
+	running.Wait()
+}
+
+func (p *plant) runFor(concurrency int, d time.Duration) {
+	p.run(concurrency, func() { time.Sleep(d - time.Millisecond) })
+}
+
+// slots returns the quality of each of a device's slots. It fails the test
+// unless they follow each other with none missing or doubled, and each poll
+// started inside its slot.
+func (p *plant) slots(device int) []sdk.Quality {
+	p.t.Helper()
+	d := p.devices[device]
+	var out []sdk.Quality
+	next := d.First
+	for _, record := range p.records[d.Source] {
+		var from, to time.Time
+		var q sdk.Quality
+		switch r := record.(type) {
+		case *sdk.Reading:
+			from, to, q = r.Slot, r.Slot.Add(d.Source.Interval), r.Quality()
+			if q == sdk.Good && (r.Values[0].Int() < from.UnixNano() || r.Values[0].Int() >= to.UnixNano()) {
+				p.t.Fatalf("device %d: the poll for %v started outside its slot", device, from)
+			}
+		case *sdk.Outage:
+			from, to, q = r.From, r.To, r.Quality
+		}
+		if !from.Equal(next) {
+			p.t.Fatalf("device %d: a record for %v where %v is next", device, from, next)
+		}
+		for ; next.Before(to); next = next.Add(d.Source.Interval) {
+			out = append(out, q)
+		}
+	}
+	return out
+}
+
+// tally counts qualities over devices [from, to), leaving out their first slots.
+func (p *plant) tally(from, to, skip int) map[sdk.Quality]int {
+	p.t.Helper()
+	counts := map[sdk.Quality]int{}
+	for d := from; d < to; d++ {
+		for _, q := range p.slots(d)[skip:] {
+			counts[q]++
+		}
+	}
+	return counts
+}
+
+func (p *plant) expect(from, to, skip int, want map[sdk.Quality]int) {
+	p.t.Helper()
+	if got := p.tally(from, to, skip); !maps.Equal(got, want) {
+		p.t.Errorf("devices %d to %d: got %v, want %v", from, to-1, got, want)
+	}
+}
+
+func silentBelow(n int, others time.Duration) func(int, int) time.Duration {
+	return func(device, _ int) time.Duration {
+		if device < n {
+			return never
+		}
+		return others
+	}
+}
+
+func TestFixedConcurrencyPollsInWaves(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPlant(t, silentBelow(0, 200*time.Millisecond))
+		p.add(200, "", time.Second, time.Second)
+		p.runFor(80, 5*time.Second)
+		p.expect(0, 200, 0, map[sdk.Quality]int{sdk.Good: 1000})
+		var longest time.Duration
+		for _, records := range p.records {
+			for _, r := range records {
+				longest = max(longest, r.(*sdk.Reading).CollectedAt.Sub(r.(*sdk.Reading).Slot))
+			}
+		}
+		if p.peak != 80 || longest != 600*time.Millisecond {
+			t.Errorf("%d at once and a round of %v, want 80 and 600ms", p.peak, longest)
+		}
+	})
+}
+
+func TestAutomaticConcurrencyGetsPastSilentDevices(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPlant(t, silentBelow(20, 200*time.Millisecond))
+		p.add(200, "", time.Second, time.Second)
+		p.runFor(0, 20*time.Second)
+		p.expect(20, 200, 0, map[sdk.Quality]int{sdk.Good: 180 * 20})
+		p.expect(0, 20, 0, map[sdk.Quality]int{sdk.BadTimeout: 20 * 20})
+	})
+}
+
+func TestAutomaticConcurrencyBacksOffOnAWeakNetwork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPlant(t, func(_, inFlight int) time.Duration {
+			if inFlight > 100 {
+				return never
+			}
+			return 200 * time.Millisecond
+		})
+		p.add(200, "", time.Second, 500*time.Millisecond)
+		p.runFor(0, 2*time.Minute)
+		if got := p.tally(0, 200, 10); got[sdk.Good] < 200*110*99/100 {
+			t.Errorf("over 1%% of the polls failed: %v", got)
+		}
+	})
+}
+
+func TestASilentUnitCostsItsNeighboursOnlyTheSlotInWhichItDied(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPlant(t, silentBelow(1, 20*time.Millisecond))
+		p.add(10, "gateway", time.Second, time.Second)
+		p.runFor(0, 200*time.Second)
+		p.expect(1, 10, 1, map[sdk.Quality]int{sdk.Good: 9 * 199})
+		p.expect(0, 1, 0, map[sdk.Quality]int{sdk.BadTimeout: 200})
+	})
+}
+
+func TestManyDeadUnitsDoNotStarveALink(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPlant(t, silentBelow(100, 20*time.Millisecond))
+		p.add(105, "gateway", time.Second, time.Second)
+		p.runFor(0, 10*time.Minute)
+		if got := p.tally(100, 105, 110); len(got) != 1 || got[sdk.Good] != 5*490 {
+			t.Errorf("the five that answer got %v", got)
+		}
+	})
+}
+
+func TestADemotedDeviceOnAFullLinkIsProbedEachMinuteAndRestored(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p *plant
+		p = newPlant(t, func(device, _ int) time.Duration {
+			if device == 0 && time.Since(p.start) < 5*time.Minute {
+				return never
+			}
+			return 100 * time.Millisecond
+		})
+		p.add(11, "gateway", time.Second, 300*time.Millisecond)
+		p.runFor(0, 7*time.Minute)
+		unprobed, restored, demoted := 0, false, false
+		for _, q := range p.slots(0) {
+			demoted = demoted || q == sdk.BadNoCommunication
+			restored = restored || q == sdk.Good
+			if unprobed++; q == sdk.BadTimeout || q == sdk.Good {
+				unprobed = 0
+			}
+			if unprobed > 60 {
+				t.Fatal("not probed for over a minute")
+			}
+			if restored && q == sdk.BadNoCommunication {
+				t.Fatal("still demoted after it answered")
+			}
+		}
+		if !demoted || !restored {
+			t.Errorf("demoted %v, restored %v", demoted, restored)
+		}
+	})
+}
+
+func TestADeviceRecoversAtOnceFromOneFailure(t *testing.T) {
+	for name, c := range map[string]struct {
+		takes, interval, timeout time.Duration
+		fastNeighbour            bool
+	}{
+		"beside a fast input":      {time.Millisecond, 2 * time.Second, 2 * time.Second, true},
+		"slower than its interval": {1500 * time.Millisecond, time.Second, 3 * time.Second, false},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var p *plant
+			p = newPlant(t, func(device, _ int) time.Duration {
+				if device == 0 && p.polls[0] == 2 {
+					return never
+				}
+				return c.takes
+			})
+			if p.add(1, "gateway", c.interval, c.timeout); c.fastNeighbour {
+				p.add(1, "gateway", 200*time.Millisecond, 200*time.Millisecond)
+			}
+			p.runFor(0, 40*time.Second)
+			if got := p.tally(0, 1, 0); got[sdk.BadTimeout] != 1 || got[sdk.Good] < 19 {
+				t.Errorf("%s: %v", name, got)
+			}
+		})
+	}
+}
+
+func TestEverySlotHasOneRecordWhateverHappens(t *testing.T) {
+	for seed := range uint64(20) {
+		synctest.Test(t, func(t *testing.T) {
+			random, script := rand.New(rand.NewPCG(seed, 1)), rand.New(rand.NewPCG(seed, 2))
+			p := newPlant(t, func(int, int) time.Duration {
+				return []time.Duration{time.Millisecond, 30 * time.Millisecond, 700 * time.Millisecond, never}[random.IntN(4)]
+			})
+			for range 12 {
+				p.add(1+random.IntN(3), []string{"", "a", "b"}[random.IntN(3)],
+					[]time.Duration{100 * time.Millisecond, time.Second, 7 * time.Second}[random.IntN(3)], time.Duration(1+random.IntN(20))*100*time.Millisecond)
+			}
+			p.run(random.IntN(4), func() {
+				for range 10 {
+					time.Sleep(time.Duration(script.IntN(5000)) * time.Millisecond)
+					synctest.Wait() // or the step could fall between the poller's look at the clock and the device's
+					p.down.Store(script.IntN(5) == 0)
+					p.clock.skew.Add(int64(script.IntN(3)) * int64(1500*time.Millisecond))
+				}
+				time.Sleep(2 * time.Second)
+			})
+			for i, d := range p.devices {
+				// Only the last slot, and those that a stop cuts short, may be open.
+				if got, want := len(p.slots(i)), int(p.clock.Now().Add(-d.Timeout-2*time.Second).Sub(d.First)/d.Source.Interval)-1; got < want {
+					t.Errorf("seed %d, device %d: %d slots accounted for, want %d", seed, i, got, want)
+				}
+			}
+		})
+	}
+}
+
+func TestAClockJumpIsAnOutageAndNoBurst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPlant(t, silentBelow(0, time.Millisecond))
+		p.add(1, "", 10*time.Second, time.Second)
+		p.run(0, func() {
+			time.Sleep(25 * time.Second)
+			p.clock.skew.Store(int64(time.Hour))
+			time.Sleep(20 * time.Second)
+		})
+		p.expect(0, 1, 0, map[sdk.Quality]int{sdk.Good: 6, sdk.BadOutOfService: 359})
+	})
+}
+
+func TestPollingGoesOnWhenTheClockStepsBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPlant(t, silentBelow(0, time.Millisecond))
+		p.add(1, "", 10*time.Second, time.Second)
+		p.run(0, func() {
+			time.Sleep(25 * time.Second)
+			p.clock.skew.Store(int64(-time.Hour))
+			time.Sleep(20 * time.Second)
+		})
+		if p.polls[0] != 5 {
+			t.Errorf("%d polls, want 5", p.polls[0])
+		}
+	})
+}
+
+func TestAPluginThatIsDownDemotesNobodyAndCostsOnlyWholeSlots(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPlant(t, silentBelow(0, time.Millisecond))
+		p.add(20, "", time.Second, time.Second)
+		p.down.Store(true)
+		p.run(2, func() {
+			time.Sleep(4500 * time.Millisecond)
+			if s, err := p.poller.Status(t.Context()); err != nil || len(s.Demoted) != 0 {
+				t.Errorf("status %+v, %v", s, err)
+			}
+			p.down.Store(false)
+			time.Sleep(2 * time.Second)
+		})
+		p.expect(0, 20, 0, map[sdk.Quality]int{sdk.BadResourceUnavailable: 80, sdk.Good: 60})
+	})
+}
+
+func TestAReadSharesTheLinkAndLeavesNoRecord(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPlant(t, silentBelow(0, 100*time.Millisecond))
+		p.add(3, "gateway", time.Second, time.Second)
+		p.run(0, func() {
+			time.Sleep(50 * time.Millisecond)
+			got, err := p.poller.Read(t.Context(), []int{2, 0}, false)
+			if err != nil || got[0].Reading.Source.Device != "2" || got[1].Reading.Source.Device != "0" || got[0].Reading.Quality() != sdk.Good {
+				t.Errorf("read %v, %v", got, err)
+			}
+			time.Sleep(2 * time.Second)
+		})
+		p.expect(0, 3, 0, map[sdk.Quality]int{sdk.Good: 9})
+	})
+}
+
+func TestBorrowingALinkDelaysNoPoll(t *testing.T) {
+	for _, concurrency := range []int{1, 8} {
+		synctest.Test(t, func(t *testing.T) {
+			p := newPlant(t, silentBelow(0, 10*time.Millisecond))
+			p.add(1, "gateway", 7*time.Second, time.Second)
+			p.add(1, "", time.Second, time.Second)
+			var used time.Duration
+			p.run(concurrency, func() {
+				for time.Since(p.start) < time.Minute {
+					err := p.poller.Borrow(t.Context(), "gateway", 3*time.Second, func(timeout time.Duration) error {
+						used += timeout
+						time.Sleep(timeout)
+						return nil
+					})
+					if err != nil {
+						t.Fatal(err)
+					}
+				}
+			})
+			for _, records := range p.records {
+				for _, record := range records {
+					if r := record.(*sdk.Reading); r.Quality() != sdk.Good || r.CollectedAt.Sub(r.Slot) > 20*time.Millisecond {
+						t.Errorf("concurrency %d: a late poll: %+v", concurrency, r)
+					}
+				}
+			}
+			if used < 45*time.Second {
+				t.Errorf("concurrency %d: only %v of a minute was lent", concurrency, used)
+			}
+		})
+	}
+}
+
+func TestUnchangedValuesWithinTheRefreshPeriodAreRepeats(t *testing.T) {
+	d := device{Device: Device{Refresh: 3 * time.Second}}
+	var got []bool
+	for slot, v := range []int64{1, 1, 1, 1, 1, 2, 2} {
+		r := &sdk.Reading{Slot: time.Unix(int64(slot), 0), Values: []sdk.Value{sdk.IntValue(v)}}
+		d.flagRepeat(r)
+		got = append(got, r.Flags == sdk.Repeated)
+	}
+	if fmt.Sprint(got) != "[false true true false true false true]" {
+		t.Errorf("repeats: %v", got)
+	}
+}

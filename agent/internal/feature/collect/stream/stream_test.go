@@ -1,0 +1,131 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+var (
+	quiet = slog.New(slog.DiscardHandler)
+	shape = sdk.Shape{Axis: sdk.Axis{Name: "distance", Unit: "mm", Start: 100, Step: -0.1}, Encoding: sdk.Int16, Channels: []sdk.Channel{{Name: "a", Scale: 1}}}
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func samples(n int) Item { return Item{Samples: &Samples{Data: make([]byte, 2*n)}} }
+
+// script is a plugin that says its items once.
+type script struct{ items []Item }
+
+func (s *script) Command(context.Context, *Start) error { return nil }
+
+func (s *script) Receive(ctx context.Context, _ sdk.Interruption, handle func(Item)) error {
+	for _, item := range s.items {
+		handle(item)
+	}
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+type analyzer func(context.Context, Analysis) ([]sdk.Finding, string, error)
+
+func (f analyzer) Analyze(ctx context.Context, a Analysis) ([]sdk.Finding, string, error) {
+	return f(ctx, a)
+}
+
+func openStore(t *testing.T) (*store.Store, *store.Reader) {
+	s, err := store.Open(t.TempDir(), store.Options{Limits: store.Limits{Retention: time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30}, Clock: clock.System{}, Log: quiet})
+	must(t, err)
+	reader := s.Reader()
+	t.Cleanup(func() {
+		reader.Close()
+		s.Close()
+	})
+	return s, reader
+}
+
+// record runs an input until its first run has been analyzed, and returns that run's events.
+func record(t *testing.T, s *store.Store, reader *store.Reader, in Wiring, types ...string) (got []string) {
+	ctx, stop := context.WithCancel(t.Context())
+	result := make(chan error)
+	lists := make(chan []Wiring)
+	go func() { result <- Run(ctx, t.Context(), lists, s, quiet) }()
+	lists <- []Wiring{in}
+	var runs []*store.Run
+	testserver.Eventually(t, "the analysis", func() bool {
+		var err error
+		runs, err = reader.Runs()
+		return err == nil && len(runs) > 0 && runs[0].Analyzed
+	})
+	stop()
+	must(t, <-result)
+	for _, eventType := range types {
+		events, err := reader.Events(runs[0], eventType)
+		must(t, err)
+		for _, e := range events {
+			got = append(got, strings.TrimPrefix(fmt.Sprint(e.Fields), "map"))
+		}
+	}
+	return got
+}
+
+func TestAnAnalyzerThatFailsMissesNoBlockAndDoublesNoFinding(t *testing.T) {
+	s, reader := openStore(t)
+	items := []Item{{Begin: &shape}, samples(10), {Hole: &Hole{5, "lost"}}, {Counts: map[string]int64{"bad_frames": 1}}}
+	items = append(append(items, slices.Repeat([]Item{samples(10)}, 20)...), Item{End: &End{Reason: "done"}})
+	calls, seen := 0, 0
+	counter := func(_ context.Context, a Analysis) (found []sdk.Finding, _ string, _ error) {
+		if calls++; calls == 3 {
+			return nil, "", errors.New("the plugin is down")
+		}
+		if a.Begin {
+			seen, found = 0, []sdk.Finding{{Type: "flaw", Key: "first", Fields: map[string]sdk.Value{"calls": sdk.IntValue(int64(calls))}}}
+		}
+		for _, b := range a.Blocks {
+			seen += b.Count()
+		}
+		if a.End != nil {
+			found = append(found, sdk.Finding{Type: "summary", Fields: map[string]sdk.Value{"seen": sdk.IntValue(int64(seen)), "extent": sdk.IntValue(a.End.Extent)}})
+		}
+		return found, "", nil
+	}
+	broken := func(context.Context, Analysis) ([]sdk.Finding, string, error) { return nil, "no such channel", nil }
+	got := record(t, s, reader, Wiring{Input: &Input{Name: "rope", Plugin: &script{items}}, Analyzers: []Analyzer{{"broken", analyzer(broken)}, {"counter", analyzer(counter)}}},
+		EventHole, EventEnd, EventFailure, "flaw", "summary")
+	want := []string{"[end_mm:98.6 first_sample:10 reason:lost samples:5 start_mm:99.0]", "[bad_frames:1 interrupted:false lost_samples:5 reason:done samples:210]",
+		"[processor:broken reason:no such channel]", "[calls:1]", "[extent:215 seen:210]"}
+	if !slices.Equal(got, want) {
+		t.Errorf("\n got %q\nwant %q", got, want)
+	}
+}
+
+func TestARunThatACrashLeftOpenIsEndedWithItsHoles(t *testing.T) {
+	s, reader := openStore(t)
+	// The blocks were synced, and the crash came before the hole between them was.
+	run := &store.Run{Run: &sdk.Run{Input: "rope", ID: "1", Shape: shape}, Start: s.Streams.End()}
+	must(t, s.Streams.Record([]*store.Run{run}, nil))
+	must(t, s.Streams.Append([]*sdk.Block{{Run: run.Run, Data: make([]byte, 20)}, {Run: run.Run, First: 30, Data: make([]byte, 20)}}))
+	got := strings.Join(record(t, s, reader, Wiring{Input: &Input{Name: "rope", Plugin: &script{}}}, EventHole, EventEnd), "\n")
+	for _, want := range []string{"first_sample:10 reason:the agent ended before it had recorded why samples:20", "[first_sample:40 reason:the agent ended during the run; how much",
+		"interrupted:true lost_samples:20 reason:the agent ended during the run samples:20"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is not in:\n%s", want, got)
+		}
+	}
+}

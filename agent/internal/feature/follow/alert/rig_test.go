@@ -1,0 +1,159 @@
+package alert
+
+import (
+	"fmt"
+	"log/slog"
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+const interval = 10 * time.Second
+
+var quiet = slog.New(slog.DiscardHandler)
+
+// rig is a monitor on a real store, with a clock that moves when told.
+type rig struct {
+	*Monitor
+	t        testing.TB
+	now      time.Time
+	settings config.Alerting
+	devices  []poll.Device
+	outputs  []Output
+	plugins  []host.Status
+	// stores says whether readings go to the store too.
+	stores bool
+	read   store.Position
+}
+
+func (r *rig) Now() time.Time                { return r.now }
+func (r *rig) Nap(t time.Time) time.Duration { return t.Sub(r.now) }
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// newRig has a device d0, d1, ... on each of the links.
+func newRig(t testing.TB, rules []*config.Rule, links ...string) *rig {
+	r := &rig{t: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), settings: config.Alerting{OutputAfter: 10 * time.Second, Rules: rules}}
+	var sources []*sdk.Source
+	for i, link := range links {
+		sources = append(sources, &sdk.Source{Site: "s", Input: "env", Device: fmt.Sprint("d", i), Interval: interval, Tags: map[string]string{"room": "A"},
+			Points: []sdk.Point{{Name: "t", Type: sdk.Float, Unit: "°C"}, {Name: "label", Type: sdk.String}}})
+		r.devices = append(r.devices, poll.Device{Source: sources[i], Link: link, DemoteAfter: 3})
+	}
+	s, err := store.Open(t.TempDir(), store.Options{Site: "s", Limits: store.Limits{Retention: 1e4 * time.Hour, MaxDisk: 1 << 30}, Clock: r, Log: quiet})
+	must(t, err)
+	t.Cleanup(func() {
+		r.follower.reader.Close()
+		must(t, s.Close())
+	})
+	_, err = s.Begin(sources)
+	must(t, err)
+	r.open(s)
+	return r
+}
+
+func (r *rig) open(s *store.Store) {
+	var err error
+	r.Monitor, err = Open(s, quiet)
+	must(r.t, err)
+	r.reload()
+}
+
+// crash loses all that is not in the store.
+func (r *rig) crash() {
+	r.follower.reader.Close()
+	r.open(r.store)
+}
+
+func (r *rig) reload() { r.Configure(r.settings, r.devices, []string{"hoist"}) }
+
+// pass lets time go by, and has the monitor look.
+func (r *rig) pass(d time.Duration) {
+	r.now = r.now.Add(d)
+	must(r.t, r.look(func() ([]Output, []host.Status) { return r.outputs, r.plugins }))
+	must(r.t, r.settle())
+}
+
+func (r *rig) reading(device int, answer any) *sdk.Reading {
+	reading := &sdk.Reading{Values: []sdk.Value{sdk.FloatValue(20), sdk.StringValue("x")}}
+	switch a := answer.(type) {
+	case float64:
+		reading.SetFloat(0, a)
+	case sdk.Quality:
+		if a >= sdk.BadTimeout {
+			reading = poll.Failed(2, a, "no answer")
+		} else if a != sdk.Good {
+			reading.SetProblem(0, a, "rose by 50")
+		}
+	}
+	reading.Source, reading.Slot, reading.CollectedAt, reading.Revision = r.devices[device].Source, r.now, r.now, 1
+	return reading
+}
+
+// slots has each device give an answer, a value or a quality, so many times. The last answer is for all the rest.
+func (r *rig) slots(n int, answers ...any) {
+	for range n {
+		var records []sdk.Record
+		for i := range r.devices {
+			records = append(records, r.reading(i, answers[min(i, len(answers)-1)]))
+		}
+		if r.stores {
+			must(r.t, r.store.Append(records))
+		}
+		r.Observe(records)
+		r.pass(interval)
+	}
+}
+
+// news returns the events of type alert that have been stored since the last call.
+func (r *rig) news() (events []*sdk.Event) {
+	must(r.t, r.settle())
+	reader := r.store.Reader()
+	defer reader.Close()
+	for {
+		at, records, err := reader.Next(store.Events, r.read)
+		if must(r.t, err); len(records) == 0 {
+			return events
+		}
+		r.read = at.Add(len(records))
+		for _, record := range records {
+			if e := record.(*sdk.Event); e.Type == EventType {
+				events = append(events, e)
+			}
+		}
+	}
+}
+
+// expect wants exactly these news, each given by the beginning of "state name subject: summary".
+func (r *rig) expect(want ...string) []*sdk.Event {
+	r.t.Helper()
+	events := r.news()
+	var got []string
+	same := len(events) == len(want)
+	for i, e := range events {
+		got = append(got, fmt.Sprintf("%s %s %s: %s", e.Fields["state"], e.Fields["name"], e.Fields["subject"], e.Fields["summary"]))
+		same = same && strings.HasPrefix(got[i], want[i])
+	}
+	if !same {
+		r.t.Fatalf("got:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+	return events
+}
+
+func above(limit, hysteresis float64, hold time.Duration) []*config.Rule {
+	return []*config.Rule{{Name: "hot", Kind: config.Threshold, Severity: Warning, Above: limit, Below: math.Inf(-1), Hysteresis: hysteresis, For: hold}}
+}
+
+const good, dead = sdk.Good, sdk.BadTimeout

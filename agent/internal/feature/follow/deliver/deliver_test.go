@@ -1,0 +1,172 @@
+package deliver
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// output keeps the values that it is sent, and fails as it is told.
+type output struct {
+	mu      sync.Mutex
+	values  []int64
+	batches []int
+	mark    string
+	open    bool
+	// down refuses every write, and losesAnswers fails this many after storing them.
+	down         bool
+	losesAnswers int
+	refuses      int64
+}
+
+func (o *output) Open(context.Context, string) (string, map[string]string, error) {
+	o.open = true
+	return o.mark, nil, nil
+}
+
+func (o *output) IsOpen() bool                 { return o.open }
+func (o *output) Finish(context.Context) error { return nil }
+
+func (o *output) Write(_ context.Context, records []sdk.Record, mark string) (map[int]string, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.down {
+		return nil, errors.New("the database is down")
+	}
+	refused := map[int]string{}
+	for i, record := range records {
+		if v := record.(*sdk.Reading).Values[0].Int(); v == o.refuses {
+			refused[i] = "wrong type"
+		} else {
+			o.values = append(o.values, v)
+		}
+	}
+	o.batches, o.mark = append(o.batches, len(records)), mark
+	if o.losesAnswers--; o.losesAnswers >= 0 {
+		return nil, errors.New("the answer was lost")
+	}
+	return refused, nil
+}
+
+type rig struct {
+	t      *testing.T
+	store  *store.Store
+	source *sdk.Source
+	added  []int64
+}
+
+func newRig(t *testing.T) *rig {
+	s, err := store.Open(t.TempDir(), store.Options{Limits: store.Limits{Retention: time.Hour, MaxDisk: 1 << 30}, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { s.Close() })
+	r := &rig{t: t, store: s, source: &sdk.Source{Device: "a", Interval: time.Second, Points: []sdk.Point{{Name: "n", Type: sdk.Int}}}}
+	if _, err := s.Begin([]*sdk.Source{r.source}); err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+// add stores n readings, whose values count from 1.
+func (r *rig) add(n int) {
+	var records []sdk.Record
+	for range n {
+		v := int64(len(r.added) + 1)
+		r.added = append(r.added, v)
+		records = append(records, &sdk.Reading{Source: r.source, Slot: time.Unix(v, 0), Revision: 1, Values: []sdk.Value{sdk.IntValue(v)}})
+	}
+	if err := r.store.Append(records); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *rig) delivery(name string, o *output) *Delivery {
+	cursor, err := r.store.Cursor(name, store.Readings, store.Events)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return &Delivery{Output: o, Store: r.store, Cursor: cursor, Selects: func(sdk.Record) bool { return true }, BatchSize: 100, Log: slog.New(slog.DiscardHandler)}
+}
+
+// start returns the function that flushes and stops the delivery.
+func (r *rig) start(d *Delivery) (stop func()) {
+	flush, cancel := context.WithCancel(r.t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { d.Run(r.t.Context(), flush) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func (r *rig) progress() store.Progress {
+	reader := r.store.Reader()
+	defer reader.Close()
+	all, err := reader.Progress()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return all[0]
+}
+
+func TestANewOutputStartsAtThePresentAndAStopFlushesInBatches(t *testing.T) {
+	r, o := newRig(t), &output{}
+	r.add(5)
+	d := r.delivery("db", o)
+	r.add(350)
+	r.start(d)()
+	if !slices.Equal(o.values, r.added[5:]) || !slices.Equal(o.batches, []int{100, 100, 100, 50}) {
+		t.Errorf("batches %v, values %v", o.batches, o.values)
+	}
+}
+
+func TestABacklogWaitsUnderTheOutputsNameAndHoldsUpNoOther(t *testing.T) {
+	r, failing, other := newRig(t), &output{down: true}, &output{}
+	d := r.delivery("db", failing)
+	stop, stopOther := r.start(d), r.start(r.delivery("other", other))
+	r.add(30)
+	testserver.Eventually(t, "the failure", func() bool { return d.Failure() == "the database is down" })
+	stopOther()
+	stop()
+	if p := r.progress(); p.Backlog != 30 || p.Delivered != 0 || !slices.Equal(other.values, r.added) {
+		t.Fatalf("progress %+v; the other output has %v", p, other.values)
+	}
+	mended := &output{}
+	r.start(r.delivery("db", mended))()
+	if p := r.progress(); p.Backlog != 0 || p.Delivered != 30 || !slices.Equal(mended.values, r.added) {
+		t.Errorf("progress %+v, values %v", p, mended.values)
+	}
+}
+
+func TestAnOutputThatKeepsMarksGetsNothingTwice(t *testing.T) {
+	r, o := newRig(t), &output{losesAnswers: 2, mark: "1.120,0.0,0.0@another-store"}
+	d := r.delivery("file", o)
+	r.add(250)
+	stop := r.start(d)
+	testserver.Eventually(t, "delivery", func() bool { return r.progress().Backlog == 0 })
+	stop()
+	if p := r.progress(); p.Delivered != 250 || !slices.Equal(o.values, r.added) {
+		t.Errorf("progress %+v, values %v", p, o.values)
+	}
+}
+
+func TestARefusedRecordIsADeadLetterAndUnselectedOnesAreSkipped(t *testing.T) {
+	r, o := newRig(t), &output{refuses: 4}
+	d := r.delivery("db", o)
+	d.Selects = func(record sdk.Record) bool { return record.(*sdk.Reading).Values[0].Int()%2 == 0 }
+	r.add(7)
+	r.start(d)()
+	if p := r.progress(); p.Delivered != 2 || p.Backlog != 0 || p.DeadLetters != 1 || p.LastRefusal != "wrong type" || !slices.Equal(o.values, []int64{2, 6}) {
+		t.Errorf("progress %+v, values %v", p, o.values)
+	}
+}

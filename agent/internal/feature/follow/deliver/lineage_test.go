@@ -1,0 +1,82 @@
+package deliver
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"testing"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// lineageOutput notes the lineage with which each value last came.
+type lineageOutput struct {
+	output
+	lineage sdk.Lineage
+	seen    map[int64]sdk.Lineage
+}
+
+func (o *lineageOutput) SetLineage(lineage sdk.Lineage) { o.lineage = lineage }
+
+func (o *lineageOutput) Write(ctx context.Context, records []sdk.Record, mark string) (map[int]string, error) {
+	for _, record := range records {
+		o.seen[record.(*sdk.Reading).Values[0].Int()] = o.lineage
+	}
+	return o.output.Write(ctx, records, mark)
+}
+
+func TestOnlyAReplayGivesOldReadingsTheLatestGeneration(t *testing.T) {
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	dir := t.TempDir()
+	r := &rig{t: t, source: &sdk.Source{Device: "a", Interval: time.Second, Points: []sdk.Point{{Name: "n", Type: sdk.Int}}}}
+	o := &lineageOutput{output: output{refuses: 1}, seen: map[int64]sdk.Lineage{}}
+	openAndAdd := func() *Delivery {
+		var err error
+		r.store, err = store.Open(dir, store.Options{
+			Limits: store.Limits{Retention: time.Hour, MaxDisk: 1 << 30}, Visit: true, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
+		must(err)
+		d := r.delivery("db", &o.output)
+		d.Output = o
+		_, err = r.store.Begin(nil)
+		must(err)
+		r.add(2)
+		return d
+	}
+	expect := func(when string, want map[int64]sdk.Lineage) {
+		t.Helper()
+		if !maps.Equal(o.seen, want) {
+			t.Errorf("%s, the values came with %v, want %v", when, o.seen, want)
+		}
+		clear(o.seen)
+	}
+
+	openAndAdd()
+	first := r.store.Lineage()
+	must(r.store.Close())
+	d := openAndAdd()
+	defer r.store.Close()
+	second := r.store.Lineage()
+	if second.StoreID != first.StoreID || second.Generation <= first.Generation {
+		t.Fatalf("%v follows %v", second, first)
+	}
+
+	r.start(d)()
+	expect("from the backlog", map[int64]sdk.Lineage{1: first, 2: first, 3: second, 4: second})
+
+	_, err := d.ReplayDeadLetters(t.Context())
+	must(err)
+	expect("as a dead letter", map[int64]sdk.Lineage{1: second})
+
+	all := store.Query{From: time.Unix(0, 0), To: time.Unix(10, 0), Source: func(*sdk.Source) bool { return true }}
+	_, err = d.Replay(t.Context(), all, nil, func(time.Time) {})
+	must(err)
+	expect("in a replay", map[int64]sdk.Lineage{1: second, 2: second, 3: second, 4: second})
+}

@@ -1,0 +1,172 @@
+package config
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/width"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
+	"github.com/rollcall-agent/rollcall/internal/suggest"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/table"
+)
+
+// meterColumn is a column of a device list that gives one of the keys of meters.
+type meterColumn struct {
+	key string
+	// anyRatio is set if the header names no one transformer, so that each cell must tell.
+	// The key is then that of a plain number.
+	anyRatio bool
+	// bothSides is set by a unit in the header, under which a plain number is a rating and no ratio.
+	bothSides bool
+}
+
+func (m meterColumn) String() string {
+	if m.anyRatio {
+		return "the setting ct_ratio, pt_ratio or multiplier, as each cell says"
+	}
+	return "the setting " + m.key
+}
+
+// meterHeaders lists what people call each column.
+var meterHeaders = []struct {
+	meterColumn
+	headers []string
+}{
+	{meterColumn{key: "ct_ratio"}, []string{"ct_ratio", "CT", "CTR", "current transformer", "current transformer ratio",
+		"电流比", "电流变比", "电流倍率", "CT比", "CT变比", "CT倍率", "TA变比", "电流互感器", "电流互感器变比", "电流互感器倍率"}},
+	{meterColumn{key: "pt_ratio"}, []string{"pt_ratio", "PT", "VT", "PTR", "VT ratio", "voltage transformer", "voltage transformer ratio",
+		"电压比", "电压变比", "电压倍率", "PT比", "PT变比", "PT倍率", "TV变比", "电压互感器", "电压互感器变比", "电压互感器倍率"}},
+	{meterColumn{key: "multiplier"}, []string{"multiplier", "meter multiplier", "billing multiplier", "multiplying factor", "multiplication factor",
+		"倍率", "乘率", "综合倍率", "总倍率", "电表倍率", "计量倍率"}},
+	{meterColumn{key: "multiplier", anyRatio: true}, []string{"CT/PT", "PT/CT", "CT/VT", "CT/PT ratio", "CT/VT ratio", "CT×PT", "CT*PT", "CT/PT变比", "互感器倍率"}},
+	// Most meters have only a current transformer, and their lists do not name its kind.
+	{meterColumn{key: "ct_ratio", anyRatio: true}, []string{"transformer ratio", "互感器", "变比", "互感器变比", "互感器比"}},
+	{meterColumn{key: "parent"}, []string{"parent", "parent meter", "parent device", "upstream meter",
+		"上级", "上级表", "上级电表", "上级表计", "上级仪表", "上级设备", "父表", "父级"}},
+	{meterColumn{key: "enabled"}, []string{"enabled", "enable", "启用", "是否启用", "启用状态"}},
+}
+
+func allMeterHeaders() []string {
+	var all []string
+	for _, known := range meterHeaders {
+		all = append(all, known.headers...)
+	}
+	return all
+}
+
+var (
+	// headerRemark is the end of a header such as "CT Ratio (A)" or "Enabled [Y/N]".
+	headerRemark = regexp.MustCompile(`[(\[]([^()\[\]]*)[)\]]$`)
+	ratingUnit   = regexp.MustCompile(`^k?[av]$|primary|secondary|一次|二次`)
+)
+
+// meterColumn returns what a header gives, or nil. A key that the plugin keeps has no such headers.
+func (il *inputLoader) meterColumn(header string) *meterColumn {
+	folded := suggest.Fold(width.Fold.String(header))
+	remark := headerRemark.FindStringSubmatch(folded)
+	folded = headerRemark.ReplaceAllString(folded, "")
+	for _, known := range meterHeaders {
+		if !slices.ContainsFunc(known.headers, func(h string) bool { return suggest.Fold(h) == folded }) {
+			continue
+		}
+		column := known.meterColumn
+		if lookup(il.deviceKeys, column.key) == nil || column.anyRatio && !il.hasRatioKeys() {
+			return nil
+		}
+		column.bothSides = remark != nil && ratingUnit.MatchString(remark[1])
+		return &column
+	}
+	return nil
+}
+
+func (il *inputLoader) hasRatioKeys() bool {
+	for _, key := range ratioKeys {
+		if lookup(il.deviceKeys, key) == nil {
+			return false
+		}
+	}
+	return true
+}
+
+// meterCells puts a row's ratios, parent and switch into its table.
+func (il *inputLoader) meterCells(c checker, columns []listColumn, cells []string) {
+	for i, column := range columns {
+		if column.meter == nil || cells[i] == "" {
+			continue
+		}
+		newCell := func(text string) *node {
+			return &node{place: c.node.place, offset: i, column: column.header, scalar: text}
+		}
+		texts, err := column.meter.read(cells[i], columns)
+		if err != nil {
+			c.node.fields[column.meter.key] = newCell(cells[i])
+			c.refuseKey(column.meter.key, "%v", err)
+		}
+		for key, text := range texts {
+			earlier := c.node.fields[key]
+			if earlier == nil {
+				c.node.fields[key] = newCell(text)
+			} else if !earlier.reported && !il.sameValue(key, earlier.scalar.(string), text) {
+				c.refuseKey(key, "the column %q gives another %s; correct one, or %s", column.header, key, asTag(column.header))
+			}
+		}
+	}
+}
+
+func (il *inputLoader) sameValue(key, a, b string) bool {
+	for kind, ratioKey := range ratioKeys {
+		if key == ratioKey {
+			first, firstErr := ratio.Parse(a, kind, il.decimal)
+			second, secondErr := ratio.Parse(b, kind, il.decimal)
+			return firstErr == nil && secondErr == nil && first == second
+		}
+	}
+	return a == b
+}
+
+var (
+	switchWords = map[string]string{
+		"是": "true", "启用": "true", "开": "true", "√": "true", "✓": "true", "✔": "true", "enabled": "true", "enable": "true",
+		"否": "false", "停用": "false", "禁用": "false", "不启用": "false", "未启用": "false", "关": "false", "×": "false", "✗": "false", "✘": "false", "disabled": "false", "disable": "false",
+	}
+	noParent = []string{"-", "--", "–", "—", "/", "n/a", "none", "无"}
+)
+
+// read returns the keys that a cell gives, each with its text.
+func (m meterColumn) read(cell string, columns []listColumn) (map[string]string, error) {
+	word := strings.ToLower(width.Fold.String(cell))
+	switch {
+	case m.key == "enabled" && switchWords[word] != "":
+		cell = switchWords[word]
+	case m.key == "enabled" && !strings.Contains(cell, "${"):
+		cell = table.Whole(cell)
+	case m.key == "parent" && slices.Contains(noParent, word):
+		cell = ""
+	case m.bothSides && ratio.IsNumber(cell):
+		return nil, fmt.Errorf(`under this header, %q may be only one side of the transformer; write both, as in "600/5", or call the column %q`, cell, m.key)
+	case m.anyRatio:
+		byKind, err := ratio.Split(cell, m.kindOfNumber(columns))
+		texts := map[string]string{}
+		for kind, text := range byKind {
+			texts[ratioKeys[kind]] = text
+		}
+		return texts, err
+	}
+	return map[string]string{m.key: cell}, nil
+}
+
+// kindOfNumber says what a plain number is in a column of any ratio. It can include a voltage
+// transformer, and so is a multiplier, unless another column accounts for that.
+func (m meterColumn) kindOfNumber(columns []listColumn) sdk.Ratio {
+	accounted := slices.ContainsFunc(columns, func(other listColumn) bool {
+		return other.meter != nil && (other.meter.key == "pt_ratio" || other.meter.key == "multiplier")
+	})
+	if m.key == "ct_ratio" && accounted {
+		return sdk.RatioCT
+	}
+	return sdk.RatioCTPT
+}

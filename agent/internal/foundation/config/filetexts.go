@@ -1,0 +1,108 @@
+package config
+
+import (
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/secret"
+	"github.com/rollcall-agent/rollcall/internal/wire"
+)
+
+// fileTexts is what ${file:PATH} has put into settings, and messages must not show.
+type fileTexts struct {
+	texts    map[string]bool
+	redactor *secret.Redactor // nil until a mistake needs it
+}
+
+func (f *fileTexts) add(text string) {
+	if f.texts == nil {
+		f.texts = map[string]bool{}
+	}
+	f.texts[text] = true
+	f.redactor = nil
+}
+
+func (f *fileTexts) redact(message string) string {
+	if f.redactor == nil {
+		f.redactor = secret.NewRedactor(nil, f.list())
+	}
+	return f.redactor.Redact(message)
+}
+
+func (f *fileTexts) list() []string { return slices.Sorted(maps.Keys(f.texts)) }
+
+// FileTexts returns what ${file:PATH} has put into settings. It leaves out the
+// texts that serve only as names, tags and the like, which records show anyway.
+func (c *Config) FileTexts() []string { return c.agent.fileTexts.list() }
+
+// CommandWords returns, by type of input, the arguments that the texts of files can become in its
+// commands. Many are plain words, so masking them in what other plugins say would only garble that.
+func (c *Config) CommandWords() map[string][]string {
+	words := map[string][]string{}
+	for _, in := range c.Inputs {
+		words[in.Type] = append(words[in.Type], in.Settings.commandWords...)
+		for _, d := range in.Devices {
+			words[in.Type] = append(words[in.Type], d.Settings.commandWords...)
+		}
+	}
+	return words
+}
+
+// commandKey matches a command line, and an argument, which can be a command line for a shell.
+var commandKey = regexp.MustCompile(`^(command|args\[\d+\])$`)
+
+// shownSetting matches the path of a name, a tag or a unit, and of a list that selects by name.
+var shownSetting = regexp.MustCompile(`^(site|member|timezone|takes_over|tags\..*|parent|(inputs|devices|points|pick|alerts|ignore_devices)\[\d+\]|(points\[\d+\]\.)?(name|unit))$`)
+
+// noteFileTexts remembers the texts that files have given to a setting, whose whole text is expanded.
+func (c checker) noteFileTexts(s *wire.Setting, path, expanded string, texts []string) {
+	if !s.Secret && isShown(s, path, expanded) {
+		return
+	}
+	for _, text := range texts {
+		if text == "" || isPort(path, expanded, text) {
+			continue
+		}
+		c.fileTexts.add(text)
+		c.fileTexts.add(secret.WordAround(expanded, text))
+		if addressKey.MatchString(path) {
+			c.fileTexts.add(strings.ToLower(text)) // as a plugin may spell a host name
+		}
+		if commandKey.MatchString(path) {
+			for _, word := range secret.CommandWords(text) {
+				c.commandWords = append(c.commandWords, word, secret.WordAround(expanded, word))
+			}
+		}
+	}
+}
+
+// isShown reports whether a setting is no secret by its nature. A text that
+// cannot be a name, such as one of several lines, may be from the wrong file.
+func isShown(s *wire.Setting, path, expanded string) bool {
+	switch {
+	case s.Type == wire.Setting_BOOLEAN, s.Type == wire.Setting_DURATION, s.Type == wire.Setting_SIZE, len(s.Choices) > 0:
+		return true // and a text that does not fit is refused without being shown
+	}
+	return shownSetting.MatchString(path) && textProblem(expanded) == ""
+}
+
+var (
+	// portKey matches port, server_port and environment.DB_PORT.
+	portKey    = regexp.MustCompile(`(?i)(^|[._])port$`)
+	addressKey = regexp.MustCompile(`(?i)(address|host|server|listen|advertise|endpoints?(\[\d+\])?)$`)
+)
+
+// isPort tells a port from a PIN by where it stands. Masking a port would garble every error that names its address.
+func isPort(path, expanded, text string) bool {
+	if _, err := strconv.ParseUint(text, 10, 16); err != nil {
+		return false
+	}
+	if address, err := url.Parse(expanded); err == nil && address.Port() == text {
+		return true
+	}
+	return portKey.MatchString(path) || addressKey.MatchString(path) && strings.HasSuffix(expanded, ":"+text)
+}

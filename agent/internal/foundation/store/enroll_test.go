@@ -1,0 +1,86 @@
+package store
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+func TestAPointThatIsAddedDuringAStopHasMissedNothing(t *testing.T) {
+	r, a, wider := newRig(t), source("a", time.Second), source("a", time.Second)
+	wider.Points = append(wider.Points, sdk.Point{Name: "w", Type: sdk.Int})
+	r.start(0, a)
+	r.add(reading(a, 0, sdk.Good))
+	r.crash()
+	r.start(5, wider)
+	if runs := r.runs(a); len(runs) != 2 || !runs[1].Outage || !slices.Equal(runs[1].Layout.Names, []string{"v"}) {
+		t.Errorf("the ledger has %+v", runs)
+	}
+}
+
+func TestTheRollOfAReloadSurvivesACrash(t *testing.T) {
+	r, a, b, c := newRig(t), source("a", time.Second), source("b", time.Second), source("c", time.Second)
+	r.start(0, a, b)
+	r.add(reading(a, 0, sdk.Good))
+	must(t, r.Enroll([]ledger.Member{{Source: a, First: at(0)}, {Source: c, First: at(1)}}))
+	r.add(reading(b, 0, sdk.Good)) // its last poll was still in flight
+	r.crash()
+	r.start(5, a, b, c)
+	r.expect("a 0 r1 Good", "b 0 r1 Good", "a out 1-5/1s", "c out 1-5/1s")
+}
+
+func TestACrashAfterAReloadLeavesNoLastSlotWithoutARecord(t *testing.T) {
+	r, answered, late, slowed := newRig(t), source("a", time.Second), source("b", time.Second), source("c", time.Second)
+	slower := source("c", 2*time.Second)
+	r.start(0, answered, late, slowed)
+	r.add(reading(late, 0, sdk.Good), reading(slowed, 0, sdk.Good))
+	for range 2 { // a second reload forgets nothing
+		must(t, r.Reenroll([]ledger.Member{{Source: slower, First: at(2)}}, at(1)))
+	}
+	r.add(reading(answered, 0, sdk.Good), reading(answered, 1, sdk.Good))
+	for range 2 { // nor does a second start double anything
+		r.crash()
+		r.start(6, slower)
+	}
+	r.expect("a 0 r1 Good", "b 0 r1 Good", "c 0 r1 Good", "a 1 r1 Good", "b out 1-2/1s", "c out 1-2/1s", "c out 2-6/2s")
+	if len(r.members) != 1 {
+		t.Errorf("the roll still has %+v", r.members)
+	}
+}
+
+func TestADeviceThatIsBackWithinItsLastSlotIsPolledForIt(t *testing.T) {
+	r, a := newRig(t), source("a", time.Minute)
+	r.start(0, a)
+	must(t, r.Reenroll(nil, at(1)))
+	r.crash()
+	if first := r.start(5, a); first[0] != 0 {
+		t.Errorf("it begins at %v", first)
+	}
+	r.expect()
+}
+
+func TestAShorterIntervalOwesItsSlotsWithinTheLastLongOne(t *testing.T) {
+	hourly, quick := source("a", time.Hour), source("a", 10*time.Second)
+	for name, shorten := range map[string]func(*rig){
+		"by a reload":  func(r *rig) { must(r.t, r.Reenroll([]ledger.Member{{Source: quick, First: at(20)}}, at(15))) },
+		"by a restart": func(r *rig) { r.crash(); r.start(18, quick) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.start(0, hourly)
+			r.add(reading(hourly, 0, sdk.Good))
+			shorten(r)
+			for range 2 { // a second start doubles nothing
+				r.crash()
+				r.start(60, quick)
+			}
+			r.expect("a 0 r1 Good", "a out 20-60/10s")
+			if runs := r.runs(quick); len(runs) != 2 || runs[0].Slots() != 1 || runs[1].Slots() != 4 {
+				t.Errorf("the ledger has %+v", runs)
+			}
+		})
+	}
+}

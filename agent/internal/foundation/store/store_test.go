@@ -1,0 +1,414 @@
+package store
+
+import (
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+var epoch = time.Date(2026, 1, 5, 8, 0, 0, 0, time.UTC)
+
+func at(seconds int) time.Time { return epoch.Add(time.Duration(seconds) * time.Second) }
+
+func seconds(t time.Time) int { return int(t.Sub(epoch) / time.Second) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func source(name string, interval time.Duration) *sdk.Source {
+	return &sdk.Source{Site: "s", Input: "env", Device: name, Interval: interval, Tags: map[string]string{"room": "A"},
+		Points: []sdk.Point{{Name: "v", Type: sdk.Float, Unit: "°C"}}}
+}
+
+// reading has its slot's number as its value.
+func reading(s *sdk.Source, slot int, q sdk.Quality) *sdk.Reading {
+	r := &sdk.Reading{Source: s, Slot: at(slot), CollectedAt: at(slot), Revision: 1, Values: make([]sdk.Value, 1)}
+	if q == sdk.Good {
+		r.SetFloat(0, float64(slot))
+	} else {
+		r.Problems = []sdk.Problem{{Point: sdk.AllPoints, Quality: q, Reason: "why"}}
+	}
+	return r
+}
+
+// rig is a store that can be stopped, crashed and started again, at any time.
+type rig struct {
+	*Store
+	t       *testing.T
+	dir     string
+	now     time.Time
+	options Options
+}
+
+func (r *rig) Now() time.Time              { return r.now }
+func (r *rig) Nap(time.Time) time.Duration { return 0 }
+
+func newRig(t *testing.T) *rig {
+	r := &rig{t: t, dir: filepath.Join(t.TempDir(), "a data folder? #1")}
+	r.options = Options{Limits: Limits{Retention: 1000 * time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30}, Clock: r, Log: slog.New(slog.DiscardHandler)}
+	t.Cleanup(r.crash)
+	return r
+}
+
+// start returns the first slots.
+func (r *rig) start(now int, sources ...*sdk.Source) (first []int) {
+	r.t.Helper()
+	r.now = at(now)
+	var err error
+	r.Store, err = Open(r.dir, r.options)
+	must(r.t, err)
+	slots, err := r.Begin(sources)
+	must(r.t, err)
+	r.tasks.Wait()
+	for _, slot := range slots {
+		first = append(first, seconds(slot))
+	}
+	return first
+}
+
+// crash lets go of the files and saves nothing.
+func (r *rig) crash() {
+	if r.Store != nil {
+		r.release()
+	}
+}
+
+func (r *rig) add(records ...sdk.Record) {
+	r.t.Helper()
+	must(r.t, r.Append(records))
+}
+
+func short(record sdk.Record) string {
+	if o, ok := record.(*sdk.Outage); ok {
+		return fmt.Sprintf("%s out %d-%d/%v", o.Source.Device, seconds(o.From), seconds(o.To), o.Source.Interval)
+	}
+	r := record.(*sdk.Reading)
+	return fmt.Sprintf("%s %d r%d %v", r.Source.Device, seconds(r.Slot), r.Revision, r.Quality())
+}
+
+func (r *rig) query(from, to int, device string) (got []string) {
+	r.t.Helper()
+	reader, err := OpenReader(r.dir)
+	must(r.t, err)
+	defer reader.Close()
+	must(r.t, reader.Query(Query{at(from), at(to), func(s *sdk.Source) bool { return device == "" || s.Device == device }}, func(record sdk.Record) error {
+		got = append(got, short(record))
+		return nil
+	}))
+	return got
+}
+
+func (r *rig) expect(want ...string) {
+	r.t.Helper()
+	if diff := cmp.Diff(want, r.query(-1e6, 1e6, "")); diff != "" {
+		r.t.Error(diff)
+	}
+}
+
+func (r *rig) runs(s *sdk.Source) (runs []ledger.Run) {
+	r.t.Helper()
+	reader := r.Reader()
+	defer reader.Close()
+	must(r.t, reader.Ledger(func(l *ledger.Ledger) (err error) {
+		runs, err = l.Runs(ledger.KeyOf(s), at(-1e6), at(1e6))
+		return err
+	}))
+	return runs
+}
+
+func TestDowntimeIsAnOutageAfterACrashOrAStop(t *testing.T) {
+	r, a, b := newRig(t), source("a", 10*time.Second), source("b", 10*time.Second)
+	r.start(0, a, b)
+	r.add(reading(a, 0, sdk.Good), reading(a, 10, sdk.BadTimeout))
+	r.crash()
+	r.start(52, a, b)
+	r.add(reading(a, 50, sdk.Good), reading(b, 50, sdk.Good))
+	must(t, r.Close())
+	r.start(77, a, b)
+	r.expect("a 0 r1 Good", "b out 0-50/10s", "a 10 r1 BadTimeout", "a out 20-50/10s", "a 50 r1 Good", "b 50 r1 Good", "a out 60-80/10s", "b out 60-80/10s")
+}
+
+func TestARestartWithinASlotPollsOnlyThoseWithoutAReading(t *testing.T) {
+	r, a, b := newRig(t), source("a", time.Minute), source("b", time.Minute)
+	r.start(0, a, b)
+	r.add(reading(a, 0, sdk.Good))
+	r.crash()
+	if first := r.start(5, a, b); !slices.Equal(first, []int{60, 0}) {
+		t.Errorf("first slots %v", first)
+	}
+	r.expect("a 0 r1 Good")
+}
+
+func TestChangesToTheRollMakeNoFalseOutage(t *testing.T) {
+	r, a, b := newRig(t), source("a", time.Minute), source("b", time.Minute)
+	r.start(0, a, b)
+	r.add(reading(a, 0, sdk.Good), reading(b, 0, sdk.Good))
+	r.crash()
+	faster := source("a", time.Second)
+	r.start(50, faster) // within a's slot, and without b
+	r.add(reading(faster, 50, sdk.Good))
+	r.crash()
+	r.start(600, a, b, source("new", time.Minute))
+	r.expect("a 0 r1 Good", "b 0 r1 Good", "a 50 r1 Good", "a out 51-600/1s")
+}
+
+func TestRestartsWithOtherIntervalsAccountForEachSlotOnce(t *testing.T) {
+	for seed := range uint64(6) {
+		random, r, now := rand.New(rand.NewPCG(seed, 3)), newRig(t), 0
+		want := map[int]bool{} // the slots that were configured when they began
+		for range 12 {
+			interval := []int{1, 2, 10, 60}[random.IntN(4)]
+			a := source("a", time.Duration(interval)*time.Second)
+			slot, stop := r.start(now, a)[0], now+random.IntN(12)
+			for now = stop + 1 + random.IntN(12); slot < now; slot += interval {
+				if want[slot] = true; slot <= stop {
+					r.add(reading(a, slot, sdk.Good))
+				}
+			}
+			r.crash()
+		}
+		a := source("a", time.Second)
+		r.start(now, a)
+		got := map[int]int{}
+		reader := r.Reader()
+		must(t, reader.Query(Query{at(-100), at(1e6), func(*sdk.Source) bool { return true }}, func(record sdk.Record) error {
+			from, to := startOf(record), startOf(record).Add(1)
+			if o, ok := record.(*sdk.Outage); ok {
+				to = o.To
+			}
+			for ; from.Before(to); from = from.Add(SourceOf(record).Interval) {
+				if got[seconds(from)]++; got[seconds(from)] > 1 || seconds(from) >= now || revisionOf(record) == 0 && record.Kind() == sdk.KindReading {
+					t.Errorf("seed %d: %s doubles a slot or lies in the future", seed, short(record))
+				}
+			}
+			return nil
+		}))
+		reader.Close()
+		for slot := range want {
+			// A longer interval's first slot can begin before the restart, and stands for the slots in it.
+			if got[slot] == 0 && !slices.ContainsFunc(r.runs(a), func(run ledger.Run) bool { return !at(slot).Before(run.From) && at(slot).Before(run.To) }) {
+				t.Errorf("seed %d: slot %d is not accounted for", seed, slot)
+			}
+		}
+	}
+}
+
+func TestARemovedOutputHoldsOnlyTheBacklogThatItLeft(t *testing.T) {
+	r, a := newRig(t), source("a", time.Hour)
+	r.options.Limits.Retention = 4 * time.Hour
+	r.start(0, a)
+	_, err := r.Cursor("old", Readings)
+	must(t, err)
+	r.add(reading(a, 0, sdk.Good))
+	must(t, r.Close())
+	r.start(3600, a)
+	for hour := 1; hour <= 10; hour++ {
+		r.now = at(hour * 3600)
+		r.add(reading(a, hour*3600, sdk.Good))
+	}
+	reader := r.Reader()
+	defer reader.Close()
+	progress, err := reader.Progress()
+	if got := r.query(0, 1e6, ""); len(got) != 6 || got[0] != "a 0 r1 Good" || err != nil || progress[0].Backlog != 1 || !progress[0].Removed {
+		t.Errorf("kept %v; progress %+v, %v", got, progress, err)
+	}
+}
+
+func TestALostCursorIsSavedAgainInASeriesThatHasNotMoved(t *testing.T) {
+	r, a := newRig(t), source("a", time.Second)
+	r.start(0, a)
+	cursor, err := r.Cursor("db", Readings, Events)
+	must(t, err)
+	must(t, r.Streams.Record(nil, []*sdk.Event{NewEvent(r.beginRun("1", sdk.Int16).Run, "flaw", "a", epoch, nil)}))
+	for slot := range 2 {
+		if r.add(reading(a, slot, sdk.Good)); slot == 1 {
+			for _, ending := range []string{"", "-wal", "-shm"} {
+				must(t, os.RemoveAll(r.folder.path(cursorsFile+ending)))
+			}
+		}
+		ends, _ := r.Ends()
+		must(t, cursor.Advance(ends, 1, nil))
+	}
+	reader := r.Reader()
+	defer reader.Close()
+	if progress, err := reader.Progress(); err != nil || progress[0].Backlog != 0 {
+		t.Errorf("an output that has everything has the progress %+v, %v", progress, err)
+	}
+}
+
+func TestASlotKeepsItsReadingWhenTheClockStepsBack(t *testing.T) {
+	r, a := newRig(t), source("a", time.Second)
+	r.start(0, a)
+	r.add(reading(a, 0, sdk.Good), reading(a, 1, sdk.Good), reading(a, 3, sdk.Good))
+	r.add(reading(a, 0, sdk.Good), &sdk.Outage{Source: a, From: at(1), To: at(6), Quality: sdk.BadOutOfService})
+	r.expect("a 0 r1 Good", "a 0 r0 Uncertain", "a 1 r1 Good", "a out 2-3/1s", "a 3 r1 Good", "a out 4-6/1s")
+	if run := r.runs(a)[0]; run.Quality != sdk.Good || run.Slots() != 2 {
+		t.Errorf("the ledger has %+v", run)
+	}
+}
+
+func TestAQueryGivesTheLatestRevisionInOrder(t *testing.T) {
+	r, a, b := newRig(t), source("a", time.Second), source("b", time.Second)
+	r.start(0, b, a)
+	r.add(reading(b, 0, sdk.Good), reading(b, 1, sdk.Good), reading(b, 2, sdk.Good))
+	r.add(reading(a, 0, sdk.Good), reading(a, 1, sdk.BadTimeout), reading(a, 2, sdk.Good))
+	must(t, r.rotate())
+	revised := reading(a, 1, sdk.Good)
+	revised.Revision = 2
+	r.add(revised)
+	if diff := cmp.Diff([]string{"a 1 r2 Good", "b 1 r1 Good"}, r.query(1, 2, "")); diff != "" {
+		t.Error(diff)
+	}
+	if diff := cmp.Diff([]string{"a 0 r1 Good", "a 1 r2 Good", "a 2 r1 Good"}, r.query(0, 9, "a")); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestTheLedgerAgreesWithTheRecordsThroughSavesAndCrashes(t *testing.T) {
+	const slots = 60
+	for seed := range uint64(4) {
+		random, r, a := rand.New(rand.NewPCG(seed, 0)), newRig(t), source("a", time.Second)
+		r.start(0, a)
+		want := make([]sdk.Quality, slots)
+		for range 150 {
+			slot := random.IntN(slots)
+			record := reading(a, slot, []sdk.Quality{sdk.Good, sdk.Good, sdk.BadTimeout}[random.IntN(3)])
+			record.Revision, want[slot] = 2, record.Quality()
+			switch r.add(record); random.IntN(20) {
+			case 0:
+				r.crash()
+				r.start(-10, a)
+			case 1, 2, 3:
+				must(t, r.saveLedger())
+			}
+		}
+		got, runs := make([]sdk.Quality, slots), r.runs(a)
+		for i, run := range runs {
+			if i > 0 && runs[i-1].To.Equal(run.From) && runs[i-1].Quality == run.Quality {
+				t.Errorf("seed %d: two runs where one would do, at %v", seed, run.From)
+			}
+			for slot := seconds(run.From); slot < seconds(run.To); slot++ {
+				got[slot] = run.Quality
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("seed %d:\n got %v\nwant %v", seed, got, want)
+		}
+	}
+}
+
+func TestTheLedgerIsRebuiltFromTheSegments(t *testing.T) {
+	r, a := newRig(t), source("a", time.Second)
+	r.start(0, a)
+	suspect := reading(a, 1, sdk.Good)
+	suspect.SetProblem(0, sdk.UncertainEngineeringUnitsExceeded, "above 0")
+	r.add(reading(a, 0, sdk.Good), suspect)
+	must(t, r.Close())
+	r.start(9, a)
+	want := r.runs(a)
+	must(t, r.Close())
+	must(t, os.Remove(filepath.Join(r.dir, ledgerSchema.File)))
+	r.start(9, a)
+	if diff := cmp.Diff(want, r.runs(a)); diff != "" || len(want) != 3 || want[1].Points != `{"v":"UncertainEngineeringUnitsExceeded"}` {
+		t.Errorf("runs %+v\n%s", want, diff)
+	}
+}
+
+func TestRetentionSparesWhatAnOutputNeedsAndTheLedger(t *testing.T) {
+	r, a := newRig(t), source("a", time.Hour)
+	r.options.Limits.Retention = 4 * time.Hour
+	r.start(0, a)
+	cursor, err := r.Cursor("db", Readings)
+	must(t, err)
+	hour := 0
+	collectUntil := func(end int) {
+		for ; hour < end; hour++ {
+			r.now = at(hour * 3600)
+			r.add(reading(a, hour*3600, sdk.Good))
+		}
+	}
+	if collectUntil(10); len(r.query(0, 1e6, "")) != 10 {
+		t.Fatal("records that the output needs were removed")
+	}
+	end, _ := r.Ends()
+	must(t, cursor.Advance(end, 10, nil))
+	collectUntil(11)
+	if got := r.query(0, 1e6, ""); len(got) != 5 || got[0] != "a 21600 r1 Good" {
+		t.Errorf("kept %v", got)
+	}
+	if runs := r.runs(a); len(runs) != 1 || runs[0].Slots() != 11 {
+		t.Errorf("the ledger has %+v", runs)
+	}
+}
+
+func TestMaxDiskRemovesTheOldest(t *testing.T) {
+	r, a := newRig(t), source("a", time.Second)
+	r.options.Limits.MaxDisk = 1 << 20
+	a.Points[0].Type = sdk.String
+	r.start(0, a)
+	random, noise := rand.NewChaCha8([32]byte{}), make([]byte, 40_000)
+	for slot := range 60 {
+		_, _ = random.Read(noise)
+		record := reading(a, slot, sdk.Good)
+		record.SetString(0, fmt.Sprintf("%x", noise))
+		r.add(record)
+	}
+	must(t, r.Close())
+	got := r.query(0, 60, "")
+	if size := r.Reader().Size(); size > r.options.Limits.MaxDisk || len(got) < 5 || got[len(got)-1] != "a 59 r1 Good" {
+		t.Errorf("%d bytes hold %v", size, got)
+	}
+}
+
+func TestAFailedCommitIsTriedAgainAndStoresEachRecordOnce(t *testing.T) {
+	r, a := newRig(t), source("a", time.Second)
+	r.start(0, a)
+	_, err := r.segment.db.Exec("PRAGMA max_page_count = 1") // SQLite's own full disk
+	must(t, err)
+	long := reading(a, 0, sdk.BadTimeout)
+	long.Problems[0].Reason = noiseText(20_000)
+	if r.Append([]sdk.Record{long}) == nil {
+		t.Fatal("the commit did not fail")
+	}
+	outside, err := OpenReader(r.dir)
+	if must(t, err); !strings.Contains(outside.Health().Failure, "full") || r.Health().Failure == "" {
+		t.Errorf("health %+v", outside.Health())
+	}
+	_, err = r.segment.db.Exec("PRAGMA max_page_count = 100000")
+	must(t, err)
+	r.now = at(5)
+	r.add()
+	if failure := outside.Health().Failure; failure != "" {
+		t.Errorf("the failure is still %q", failure)
+	}
+	r.expect("a 0 r1 BadTimeout")
+}
+
+func TestASecondAgentAndANewerFormatAreRefused(t *testing.T) {
+	r := newRig(t)
+	r.start(0, source("a", time.Second))
+	if _, err := Open(r.dir, r.options); err == nil || !strings.Contains(err.Error(), "another agent") {
+		t.Errorf("a second agent: %v", err)
+	}
+	newer := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(newer, "store.json"), []byte(`{"format":2}`), 0o600))
+	_, err := Open(newer, r.options)
+	if files, _ := os.ReadDir(newer); err == nil || !strings.Contains(err.Error(), "newer Rollcall") || len(files) != 1 {
+		t.Errorf("a newer store: %v, and it holds %v", err, files)
+	}
+}

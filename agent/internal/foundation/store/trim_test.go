@@ -1,0 +1,41 @@
+package store
+
+import (
+	"os"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
+)
+
+func TestASegmentThatIsInUseGoesLaterAndCostsNoOther(t *testing.T) {
+	var inUse []string
+	removeSegment = func(path string) error {
+		inUse = append(inUse, path)
+		return syscall.EBUSY
+	}
+	t.Cleanup(func() { removeSegment = sqlite.Remove })
+	r, a := newRig(t), textSource()
+	r.options.Limits.MaxDisk = 2 << 20
+	r.start(0, a)
+	slot := 0
+	collect := func(done func() bool) {
+		for ; !done(); slot++ {
+			if slot > 200 {
+				t.Fatalf("the segments in use are %v", inUse)
+			}
+			r.now = at(slot)
+			r.add(bulky(a, slot))
+			r.tasks.Wait()
+		}
+	}
+	collect(func() bool { return len(inUse) > 0 })
+	if kept := len(r.entries(Readings)); kept < 2*len(inUse) {
+		t.Fatalf("%d segments were given up, and %d are kept", len(inUse), kept)
+	}
+	removeSegment = sqlite.Remove
+	collect(func() bool {
+		return !slices.ContainsFunc(inUse, func(path string) bool { _, err := os.Stat(path); return err == nil })
+	})
+}

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/inspection"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
+)
+
+// compared prints the comparison of two runs, and reports whether the command would exit 0.
+func compared(t *testing.T, earlier, later *inspection.Run, shift float64) (out *strings.Builder, fine bool) {
+	t.Helper()
+	out = &strings.Builder{}
+	c := inspection.Compare(earlier, later, inspection.Shifted(shift), inspection.UsualTolerance, inspection.UsualGrowth)
+	err := (&session{stdout: out}).printComparison(c)
+	if err != nil && !errors.Is(err, errNotFine) {
+		t.Fatal(err)
+	}
+	return out, err == nil
+}
+
+func TestAComparisonClaimsNoMoreThanWasMeasured(t *testing.T) {
+	type events = []*sdk.Event
+	flaw := func(width float64, more ...any) events {
+		return events{finding(findings.TypeFlaw, 500, width, append([]any{"peak", 5.0, "flaw_kind", "local_fault"}, more...)...)}
+	}
+	loss := func(position, width float64, grade string) events {
+		return events{finding(findings.TypeFlaw, position, width, "peak", 5.0, "flaw_kind", "loss_of_area", "grade", grade)}
+	}
+	blind := func(position float64) events { return events{finding(findings.TypeUnsearched, position, 400)} }
+	tests := []struct {
+		before, after events
+		want          string
+		fine          bool
+	}{
+		{nil, nil, "^hoist, over the 10 m that both runs searched: 0 new", true},
+		{loss(500, 300, "severe"), loss(500, 310, "severe"), "1 the same\n", true},
+		{loss(500, 300, "minor"), loss(500, 300, "severe"), "0 new, 1 grew", false},
+		{loss(500, 300, "minor"), loss(600, 900, "minor"), "0 new, 1 grew", false},
+		{flaw(16), flaw(47), `5 +5 +16 +47 +grew`, false},
+		{flaw(5), flaw(9), "1 the same", true},
+		{flaw(30), flaw(41), "1 the same", true},
+		{flaw(10, "clipped", true), flaw(10, "clipped", true), "1 of unknown size", true},
+		{blind(600), flaw(10), "^Incomplete. The earlier run.*\n.*1 not seen before", false},
+		{flaw(10), blind(600), "^Incomplete. The later run.*\n.*1 not seen again", false},
+		{flaw(10), events{finding(findings.TypeRough, 1000, 1500, "background", 9.0)}, "1 new.*seen again", false},
+		{flaw(10), nil, "1 not found again", true},
+		{nil, blind(900), "^Incomplete.*\nhoist, over the 9.6 m that both runs searched: 0 new.*\n.*\nAfter: +Incomplete.*96 % searched", false},
+	}
+	for _, test := range tests {
+		out, fine := compared(t, inspected(test.before...), inspected(test.after...), 0)
+		matches(t, out, test.want)
+		if fine != test.fine {
+			t.Errorf("%s: fine is %v", test.want, fine)
+		}
+	}
+}
+
+func TestAComparisonShowsAGivenShift(t *testing.T) {
+	flaw := func(position float64) *sdk.Event { return finding(findings.TypeFlaw, position, 10, "peak", 5.0) }
+	out, _ := compared(t, inspected(flaw(800)), inspected(flaw(500)), 300)
+	matches(t, out, "over the 9.7 m", "Shifted by 300 mm, as given", `\n800 .*same +at 500 mm in the later run`)
+}
+
+func TestAComparisonSaysWhenAScaleOrTheRopeHasChanged(t *testing.T) {
+	earlier, later := inspected(), inspected()
+	earlier.Channels = []sdk.Channel{{Name: "lf", Scale: 100}}
+	later.Channels = []sdk.Channel{{Name: "lf", Scale: 1}}
+	later.Tags = map[string]string{"rope": "B"}
+	out, _ := compared(t, earlier, later, 0)
+	matches(t, out, "settings differ", `^These runs are tagged as different ropes, "" and "B"`)
+}
+
+func TestRunsThatAreNotNamedAreOfOneRope(t *testing.T) {
+	limits := store.Limits{Retention: time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30}
+	s, err := store.Open(t.TempDir(), store.Options{Limits: limits, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	for i, id := range []string{"A1", "B1", "A2", "C1", "B2"} {
+		at := time.Unix(int64(i+1), 0)
+		run := &store.Run{Run: &sdk.Run{Input: "hoist", ID: id, Tags: map[string]string{"rope": id[:1]}}, Started: at, Ended: at}
+		summary := store.NewEvent(run.Run, findings.TypeSummary, "", at, nil)
+		if err := errors.Join(s.Streams.Record([]*store.Run{run}, nil), s.Streams.FinishAnalysis(run, []*sdk.Event{summary})); err != nil {
+			t.Fatal(err)
+		}
+	}
+	reader := s.Reader()
+	defer reader.Close()
+	runs, err := reader.Runs()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for named, want := range map[string]string{"": "B1 B2", "A1": "A1 A2", "A2": "A1 A2", "B2 A1": "A1 B2", "C1": "two runs of one rope"} {
+		earlier, later, err := pickPair(reader, runs, strings.Fields(named))
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = earlier.ID + " " + later.ID
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%q gives %q, want %q", named, got, want)
+		}
+	}
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
+)
+
+// source is what status, gaps and report look at: the data folder and, in a
+// fleet, the other members. A running agent relays the calls, since it has the secrets.
+func (s *session) source(ctx context.Context, agent config.Agent) (view.Source, error) {
+	local, client := s.local(agent), api.Client{DataDir: agent.DataDir}
+	if !agent.InFleet {
+		return local, nil
+	}
+	if live, err := client.Status(ctx); err == nil && live.Roster != nil {
+		return view.Fleet{Local: local, Peers: relay{client, *live.Roster}}, nil
+	} else if err != nil && !errors.Is(err, api.ErrNotRunning) {
+		return nil, err
+	}
+	peers, err := s.peers()
+	return view.Fleet{Local: local, Peers: peers}, err
+}
+
+// peers reaches the fleet with no agent running.
+func (s *session) peers() (*fleet.Client, error) {
+	agent, table, mistakes := config.LoadMember(s.configPath)
+	if len(mistakes) > 0 {
+		return nil, mistakes
+	}
+	return fleet.Outside(table, agent), nil
+}
+
+type relay struct {
+	client api.Client
+	roster fleet.Roster
+}
+
+func (r relay) Roster() fleet.Roster { return r.roster }
+
+func (r relay) Call(ctx context.Context, c fleet.Call) (json.RawMessage, error) {
+	return r.client.Relay(ctx, c, nil)
+}
+
+func (s *session) fleetCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "fleet", Short: "Manage the fleet that this agent is a member of", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(&cobra.Command{
+		Use:   "forget MEMBER",
+		Short: "Stop asking for a member that has gone for good; gaps and reports then go without its readings",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if agent, err := s.agent(); err != nil || !agent.InFleet {
+				return cmp.Or(err, wrong("the pipeline has no [fleet] table"))
+			}
+			agent, table, mistakes := config.LoadMember(s.configPath)
+			if len(mistakes) > 0 {
+				return mistakes
+			}
+			err := fleet.Forget(table, agent.Site, args[0])
+			if err == nil {
+				fmt.Fprintf(s.stdout, "The fleet has forgotten %s. If it is started again, it joins anew.\n", args[0])
+			}
+			return err
+		},
+	})
+	return cmd
+}
+
+func (s *session) printFleet(f *view.FleetStatus) error {
+	if f == nil {
+		return nil
+	}
+	scope := "the whole fleet's"
+	if slices.ContainsFunc(f.Members, func(m view.MemberStatus) bool { return m.Unreachable != "" }) {
+		scope = "only those of the members that answer"
+	}
+	fmt.Fprintf(s.stdout, "\nThis is the member %s of a fleet. The devices below are %s.\n", f.Member, scope)
+	if f.EtcdFailure != "" {
+		fmt.Fprintf(s.stdout, "It cannot use etcd, so no link changes hands: %s\n", printable(f.EtcdFailure))
+	}
+	if len(f.Members) == 0 {
+		return nil
+	}
+	t := newTable(s.stdout, "MEMBER", "ADDRESS", "IN ETCD", "LINKS", "INPUTS", "NOTE")
+	for _, m := range f.Members {
+		note := ""
+		if m.Unreachable != "" {
+			note = "cannot be reached: " + m.Unreachable
+		} else if m.Status != nil {
+			note = troubleOf(*m.Status)
+		}
+		if f.EtcdFailure != "" {
+			t.row(m.Name, m.URL, "-", "-", "-", note)
+		} else {
+			t.row(m.Name, m.URL, map[bool]string{true: "alive", false: "gone"}[m.Alive], m.Links, m.Inputs, note)
+		}
+	}
+	return t.end()
+}
+
+// troubleOf sums up another member's status.
+func troubleOf(r view.Status) string {
+	if at := slices.IndexFunc(r.Outputs, func(o view.OutputStatus) bool { return o.Failure != "" }); at >= 0 {
+		return fmt.Sprintf("its output %s is failing: %s", r.Outputs[at].Name, r.Outputs[at].Failure)
+	} else if !r.Fine() {
+		return "not all is well; run `rollcall status` there"
+	}
+	return ""
+}

@@ -1,0 +1,181 @@
+package format
+
+import (
+	"cmp"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/shopspring/decimal"
+	"github.com/xuri/excelize/v2"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
+	"github.com/rollcall-agent/rollcall/internal/escape"
+)
+
+// The number formats.
+const (
+	textFormat    = "@"
+	minuteFormat  = "yyyy-mm-dd hh:mm"
+	secondFormat  = "yyyy-mm-dd hh:mm:ss"
+	moneyFormat   = "#,##0.00"
+	priceFormat   = "0.00######"
+	percentFormat = "0.00%"
+	// truthFormat keeps LibreOffice from showing a boolean as 0 or 1.
+	truthFormat = `"TRUE";"TRUE";"FALSE"`
+	// fineFormat is for a figure such as the energy for each piece, which three decimals could show as 0.
+	fineFormat = "#,##0.000###"
+)
+
+// tone is a cell's colour. It never stands alone: a word nearby says the same, for paper.
+type tone int
+
+const (
+	plain tone = iota
+	heading
+	good
+	doubtful
+	bad
+)
+
+var toneColors = map[tone]struct{ fill, font string }{
+	heading:  {"1F3864", "FFFFFF"},
+	good:     {"E2EFDA", "215E1F"},
+	doubtful: {"FFF2CC", "7F5F00"},
+	bad:      {"FADBD8", "9C0006"},
+}
+
+// look is a cell's style.
+type look struct {
+	format   string
+	tone     tone
+	align    string
+	fontSize float64
+	bold     bool
+	wrap     bool
+	ruled    bool // it has a line above it
+}
+
+func (l look) style() *excelize.Style {
+	colors := toneColors[l.tone]
+	style := &excelize.Style{
+		Font:      &excelize.Font{Family: "Calibri", Size: cmp.Or(l.fontSize, 11), Bold: l.bold, Color: colors.font},
+		Alignment: &excelize.Alignment{Horizontal: l.align, Vertical: "top", WrapText: l.wrap},
+	}
+	if l.format == textFormat {
+		style.NumFmt = 49 // the built-in format for text
+	} else if l.format != "" {
+		style.CustomNumFmt = &l.format
+	}
+	if l.align == "left" {
+		style.Alignment.Indent = 1 // which parts a text from the number before it
+	}
+	if colors.fill != "" {
+		style.Fill = excelize.Fill{Type: "pattern", Pattern: 1, Color: []string{colors.fill}}
+	}
+	if l.ruled {
+		style.Border = []excelize.Border{{Type: "top", Style: 1, Color: "7F7F7F"}}
+	}
+	return style
+}
+
+// cell holds a string, a float64, a bool, a time.Time or nil.
+type cell struct {
+	value any
+	look
+}
+
+// maxTextCell is the most characters that Excel shows in the format for text. Older versions show more as ####.
+const maxTextCell = 255
+
+// textCell has the type and the format of text, so that it is no formula, even after it is edited.
+func textCell(text string) cell {
+	c := cell{look: look{format: textFormat, align: "left"}}
+	if text != "" {
+		c.value = escape.Lines(text)
+	}
+	return c
+}
+
+// paragraphCell is for text that may take several lines.
+func paragraphCell(text string) cell {
+	c := textCell(text)
+	c.wrap = true
+	if len(text) > maxTextCell {
+		c.format = "" // it still has the type of text
+	}
+	return c
+}
+
+// timeCell shows a time as the clocks of its own zone did, since a spreadsheet's times have no zone.
+func timeCell(t time.Time, format string) cell {
+	return cell{optionalTime(t), look{format: format, align: "left"}}
+}
+
+func numberCell(n *decimal.Decimal, format string) cell {
+	if n == nil {
+		return cell{}
+	}
+	return cell{n.InexactFloat64(), look{format: format}}
+}
+
+// unknownCell stands where an empty cell would be taken for 0.
+func unknownCell() cell {
+	return cell{"unknown", look{format: textFormat, align: "right", tone: bad}}
+}
+
+func completenessCell(r *report.Row) cell {
+	share, known := Completeness(r)
+	if !known {
+		return cell{}
+	}
+	return cell{share, look{format: percentFormat}}
+}
+
+// Completeness returns a row's completeness in hundredths of a percent, rounded
+// down so that 100 % means all. It is not known for a row that expects nothing,
+// nor for a sum that would look complete only because a member has no slots at all.
+func Completeness(r *report.Row) (share float64, known bool) {
+	if len(r.Missing) > 0 && r.Completeness == 1 {
+		return 0, false
+	}
+	return math.Floor(r.Completeness*1e4+1e-9) / 1e4, r.Expected > 0 || r.Completeness > 0
+}
+
+// maxDecimals is how many decimals a column of amounts shows at most.
+const maxDecimals = 3
+
+// amounts makes the cells of consumption and readings, all with the same decimals so that they line up.
+type amounts struct{ decimals int32 }
+
+// amountsFor returns as many decimals as the consumption of these rows needs.
+func amountsFor(lists ...[]report.Row) amounts {
+	var a amounts
+	for _, rows := range lists {
+		for i := range rows {
+			for _, n := range []*decimal.Decimal{rows[i].Consumption, rows[i].Opening, rows[i].Closing, rows[i].PeakDemand} {
+				for n != nil && a.decimals < maxDecimals && !n.Equal(n.Round(a.decimals)) {
+					a.decimals++
+				}
+			}
+		}
+	}
+	return a
+}
+
+func (a amounts) cell(n *decimal.Decimal) cell {
+	if n != nil && !n.Equal(n.Round(a.decimals)) {
+		return numberCell(n, fineFormat)
+	}
+	return numberCell(n, strings.TrimSuffix("#,##0."+strings.Repeat("0", int(a.decimals)), "."))
+}
+
+// consumption is coloured unless it is the whole and exact figure.
+func (a amounts) consumption(r *report.Row) cell {
+	if r.Consumption == nil {
+		return unknownCell()
+	}
+	c := a.cell(r.Consumption)
+	_, c.tone = status(r)
+	return c
+}

@@ -1,0 +1,52 @@
+// Package format writes a report as JSON, as CSV and as a workbook.
+// docs/reports.md describes the three.
+package format
+
+import (
+	"strings"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
+)
+
+// Document is a report with what a reader must know of how it was made.
+type Document struct {
+	report.Report
+	// Full says that the report was made with its totals, which a workbook needs.
+	Full bool
+	// Unreachable has the members of a fleet whose records the report lacks.
+	Unreachable fleet.Unreachable
+	// WholeFrom is set if the report lacks readings from before this time, which the store once had.
+	WholeFrom time.Time
+
+	Site string
+	// Made is in the site's time zone.
+	Made time.Time
+	// Selection is the devices and points that were asked for, in words. It is empty for all of them.
+	Selection string
+}
+
+// NewDocument returns the document for the answer to a query.
+func NewDocument(answer report.Report, q view.ReportQuery, agent config.Agent, now time.Time) *Document {
+	return &Document{Report: answer, Full: q.Full, Site: agent.Site, Made: now.In(agent.Timezone), Selection: describeSelection(q)}
+}
+
+func describeSelection(q view.ReportQuery) string {
+	var parts []string
+	add := func(label, names string) {
+		if names != "" {
+			parts = append(parts, label+": "+names)
+		}
+	}
+	add("inputs", strings.Join(q.Inputs, ", "))
+	add("devices", strings.Join(q.Devices, ", "))
+	add("points", strings.Join(q.Points, ", "))
+	add("tags", tagsText(q.Tags))
+	if q.PresentTags {
+		parts = append(parts, "with the pipeline's present tags for all time")
+	}
+	return strings.Join(parts, "\n")
+}

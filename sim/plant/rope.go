@@ -1,0 +1,258 @@
+package plant
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/sim/ropemodel"
+)
+
+const (
+	maxFrameSamples = 16_000 // what a datagram holds
+	// maxBurst bounds how many frames a sensor that was held up sends at once. A
+	// real one is never held up, and a burst would overflow the receiver's socket.
+	maxBurst = 32
+)
+
+// RopeConfig says what a rope sensor sends, where and when.
+type RopeConfig struct {
+	// To is the loopback address and port that frames go to.
+	To   string
+	Rope ropemodel.Rope
+	// Change, if set, returns the rope for each run, counted from 0. It is given
+	// a copy of Rope, and must give the same answer each time.
+	Change func(run int, r ropemodel.Rope) ropemodel.Rope
+	// Samples is how many a run has, those of the rope's standstills included.
+	Samples int64
+	// Rate is in samples a second, by default 500,000, and FrameSamples is by default 360.
+	Rate, FrameSamples int
+	// OnCommand makes the sensor wait for start. Otherwise it makes Runs runs by
+	// itself (0 means one, and a negative number no end), the first after Delay
+	// and each other after Pause. It obeys start and stop in either case.
+	OnCommand    bool
+	Runs         int
+	Delay, Pause time.Duration
+	Faults       RopeFaults
+	// ChangeFaults, if set, is given Faults and returns those of one run. They
+	// must be valid, and their DeafTo is ignored.
+	ChangeFaults func(run int, f RopeFaults) RopeFaults
+	// Encoder puts the rope's true travel since the start of the run into each
+	// frame, as a signed count of [EncoderMM] in bytes 9 to 12. The count falls on a
+	// run backwards. The samples then start at byte 13.
+	Encoder bool
+}
+
+// Validate reports what is wrong with c, without opening a port.
+func (c RopeConfig) Validate() error {
+	switch to, err := netip.ParseAddrPort(c.To); {
+	case err != nil || !to.Addr().IsLoopback() || to.Port() == 0:
+		return fmt.Errorf("a rope sensor sends to a loopback address and a port, not to %q", c.To)
+	case c.Samples < 1 || c.Samples+c.Faults.ExtraSamples < 1:
+		return errors.New("a rope needs at least one sample")
+	case c.Rate < 0 || c.Delay < 0 || c.Pause < 0:
+		return errors.New("a rope's rate and pauses cannot be negative")
+	case c.FrameSamples < 0 || c.FrameSamples > maxFrameSamples:
+		return fmt.Errorf("a frame holds from 1 to %d samples", maxFrameSamples)
+	}
+	return c.Faults.validate()
+}
+
+// RopeCounts is what a sensor has done, over all its runs.
+type RopeCounts struct {
+	Runs int64 // that have ended
+	// Samples and Frames include those that were dropped or damaged, and no repeats.
+	Samples, Frames int64
+	// LostSamples is those in dropped and damaged frames.
+	LostSamples int64
+	// These count datagrams. SendErrors is those that the system refused.
+	Dropped, Damaged, Repeated, Reordered, Garbage, SendErrors int64
+	// Starts and Stops count the commands that were acknowledged.
+	Starts, Stops int64
+}
+
+// RopeSensor sends a rope's samples in the default frame, or in one with an encoder's count.
+type RopeSensor struct {
+	config   RopeConfig
+	conn     *net.UDPConn
+	to       netip.AddrPort
+	commands chan ropeCommand
+	done     chan struct{}
+	cancel   context.CancelFunc
+	workers  sync.WaitGroup
+
+	mu     sync.Mutex
+	counts RopeCounts
+}
+
+type ropeCommand struct {
+	function byte
+	from     netip.AddrPort
+}
+
+// StartRope opens a free port for commands. The caller must call [RopeSensor.Close].
+func StartRope(c RopeConfig) (*RopeSensor, error) {
+	if err := c.Validate(); err != nil {
+		return nil, err
+	}
+	c.Rate, c.FrameSamples, c.Runs = cmp.Or(c.Rate, 500_000), cmp.Or(c.FrameSamples, 360), cmp.Or(c.Runs, 1)
+	to := netip.MustParseAddrPort(c.To)
+	conn, err := net.ListenUDP("udp", &net.UDPAddr{IP: to.Addr().AsSlice()})
+	if err != nil {
+		return nil, fmt.Errorf("starting the rope sensor: %w", err)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &RopeSensor{config: c, conn: conn, to: to, commands: make(chan ropeCommand), done: make(chan struct{}), cancel: cancel}
+	s.workers.Go(func() { s.listen(ctx) })
+	s.workers.Go(func() { s.work(ctx) })
+	return s, nil
+}
+
+// Close stops the sensor, and waits for its goroutines.
+func (s *RopeSensor) Close() {
+	s.cancel()
+	s.conn.Close()
+	s.workers.Wait()
+}
+
+// Address returns where the sensor takes commands.
+func (s *RopeSensor) Address() string { return s.conn.LocalAddr().String() }
+
+// Wait returns once [RopeConfig.Runs] runs have been sent or stopped, or the sensor has died.
+func (s *RopeSensor) Wait(ctx context.Context) error {
+	select {
+	case <-s.done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Counts returns what the sensor has done so far.
+func (s *RopeSensor) Counts() RopeCounts {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.counts
+}
+
+// Rope returns the rope of a run, counted from 0.
+func (s *RopeSensor) Rope(run int) ropemodel.Rope {
+	r := s.config.Rope
+	r.Breaks = slices.Clone(r.Breaks)
+	r.Losses = slices.Clone(r.Losses)
+	r.Standstills = slices.Clone(r.Standstills)
+	r.Faults = slices.Clone(r.Faults)
+	if s.config.Change != nil {
+		return s.config.Change(run, r)
+	}
+	return r
+}
+
+// faultsOf returns the faults of a run, counted from 0.
+func (s *RopeSensor) faultsOf(run int) RopeFaults {
+	f := s.config.Faults
+	if s.config.ChangeFaults != nil {
+		f = s.config.ChangeFaults(run, f)
+	}
+	// The run removes each halt as it passes it.
+	f.Halts = slices.Clone(f.Halts)
+	return f
+}
+
+// Fill writes the raw values of a run's samples from the one numbered first, two for each.
+func (s *RopeSensor) Fill(run int, first int64, dst []int16) {
+	r := s.Rope(run)
+	r.Fill(first, dst)
+}
+
+func (s *RopeSensor) count(f func(*RopeCounts)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f(&s.counts)
+}
+
+func (s *RopeSensor) send(b []byte, to netip.AddrPort) {
+	if _, err := s.conn.WriteToUDPAddrPort(b, to); err != nil {
+		s.count(func(c *RopeCounts) { c.SendErrors++ })
+	}
+}
+
+func (s *RopeSensor) listen(ctx context.Context) {
+	b := make([]byte, 1<<16)
+	for deaf := s.config.Faults.DeafTo; ; {
+		n, from, err := s.conn.ReadFromUDPAddrPort(b)
+		switch {
+		case err != nil:
+			return
+		case !slices.Equal(b[:n], commandFrame(startFunction)) && !slices.Equal(b[:n], commandFrame(stopFunction)):
+		case deaf > 0:
+			deaf--
+		default:
+			select {
+			case s.commands <- ropeCommand{b[1], from}:
+			case <-ctx.Done():
+			}
+		}
+	}
+}
+
+// work owns the run. A start during one is taken for a retry, and changes nothing.
+func (s *RopeSensor) work(ctx context.Context) {
+	c, ended := s.config, 0
+	var run *ropeRun
+	timer := time.NewTimer(c.Delay)
+	defer timer.Stop()
+	if c.OnCommand {
+		timer.Stop()
+	}
+	end := func() {
+		run.release()
+		run, ended = nil, ended+1
+		s.count(func(c *RopeCounts) { c.Runs++ })
+		if timer.Stop(); ended == c.Runs {
+			close(s.done)
+		} else if !c.OnCommand && (c.Runs < 0 || ended < c.Runs) {
+			timer.Reset(c.Pause)
+		}
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case command := <-s.commands:
+			if command.function == stopFunction {
+				if s.count(func(c *RopeCounts) { c.Stops++ }); run != nil {
+					end()
+				}
+			} else if s.count(func(c *RopeCounts) { c.Starts++ }); run == nil {
+				timer.Reset(0)
+				run = newRopeRun(s, ended)
+			}
+			s.send(commandFrame(command.function), command.from)
+		case <-timer.C:
+			if run == nil {
+				run = newRopeRun(s, ended)
+			}
+			wait := run.catchUp()
+			switch {
+			case run.dead():
+				s.count(func(c *RopeCounts) { c.Runs++ })
+				if c.Runs < 0 || ended < c.Runs {
+					close(s.done)
+				}
+				// Nobody takes the commands from here on, so none is acknowledged.
+				return
+			case run.next < run.end:
+				timer.Reset(wait)
+			default:
+				end()
+			}
+		}
+	}
+}
