@@ -47,9 +47,11 @@ func drainBacklog(site rig.Site) (bool, error) {
 		return false, err
 	}
 	defer fleet.Close()
-	behind, current := newSink(), newSink()
+	behind := newSink()
+	current := newSink()
 	behind.down.Store(true)
-	first, second := httptest.NewServer(behind), httptest.NewServer(current)
+	first := httptest.NewServer(behind)
+	second := httptest.NewServer(current)
 	defer first.Close()
 	defer second.Close()
 	if err := errors.Join(site.Write("devices.csv", string(plant.DevicesCSV(fleet.Devices()))),
@@ -88,7 +90,8 @@ func watchDrain(site rig.Site, behind *sink) (met bool, err error) {
 			if n == 0 { // after the pause between tries
 				began = time.Now()
 			}
-			n, moved = now, time.Now()
+			n = now
+			moved = time.Now()
 		} else if time.Since(moved) > time.Minute {
 			return false, fmt.Errorf("delivery stopped after %d of %d readings:\n%s", n, backlogReadings, site.Log())
 		}
@@ -116,7 +119,8 @@ func verifyDrain(site rig.Site, behind, current *sink) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	good, slowest := 0, time.Duration(0)
+	good := 0
+	slowest := time.Duration(0)
 	for _, l := range live {
 		if l.Quality == "Good" {
 			good++

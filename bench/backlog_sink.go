@@ -34,7 +34,9 @@ type sink struct {
 	latest           time.Duration // from a live slot to its arrival
 }
 
-func newSink() *sink { return &sink{has: make([]bool, backlogReadings), energy: map[int64]float64{}} }
+func newSink() *sink {
+	return &sink{has: make([]bool, backlogReadings), energy: map[int64]float64{}}
+}
 
 func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if s.down.Load() {

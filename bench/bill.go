@@ -94,7 +94,8 @@ func monthlyBill(meters int) func(rig.Site) (bool, error) {
 			if result.Status != 0 {
 				return false, fmt.Errorf("rollcall report ended with status %d: %s", result.Status, result.Stderr)
 			}
-			if summary, err = checkBill(result.Stdout, truth); err != nil {
+			summary, err = checkBill(result.Stdout, truth)
+			if err != nil {
 				return false, err
 			}
 		}

@@ -58,7 +58,12 @@ func liveCurve(site rig.Site) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	sensor, err := plant.StartRope(plant.RopeConfig{To: to, Rope: ropemodel.Random(1, plan), Samples: plan.Samples(), OnCommand: true})
+	sensor, err := plant.StartRope(plant.RopeConfig{
+		To:        to,
+		Rope:      ropemodel.Random(1, plan),
+		Samples:   plan.Samples(),
+		OnCommand: true,
+	})
 	if err != nil {
 		return false, err
 	}
@@ -116,7 +121,8 @@ func largeRollCall(site rig.Site) (bool, error) {
 		if err := b.Open(url + "/#/pipeline"); err != nil {
 			return false, err
 		}
-		met, last := true, f.Devices()[devices-2].Name
+		met := true
+		last := f.Devices()[devices-2].Name
 		for _, view := range []struct{ name, address, shows string }{
 			{"the first page", "", "9,900 / 10,000"}, {"30 days", "?from=-30d", "9,900 / 10,000"}, {"a tag", "?tag.area=A", "2,500 / 2,500"},
 			{"the last page", "?offset=9950", "9,951 to 10,000"}, {"a search", "?search=" + last, "1 / 1"}, {"a device", "device?input=modbus&device=" + last, "slots are Good"},

@@ -99,7 +99,8 @@ func (l load) judge(k cost, peer *cost) (met bool, err error) {
 }
 
 func (l load) measure(site rig.Site, c collector, repeats int) (k cost, err error) {
-	if site.Dir, err = os.MkdirTemp(site.Dir, ""); err != nil {
+	site.Dir, err = os.MkdirTemp(site.Dir, "")
+	if err != nil {
 		return k, err
 	}
 	avoidSummaries(time.Duration(repeats) * repeat)
@@ -136,7 +137,8 @@ func (l load) measure(site rig.Site, c collector, repeats int) (k cost, err erro
 	}
 	from := time.Now().Truncate(time.Second).Add(2 * time.Second)
 	to := from.Add(time.Duration(repeats) * repeat)
-	if k, err = l.watch(pids, from, repeats); err != nil {
+	k, err = l.watch(pids, from, repeats)
+	if err != nil {
 		return k, err
 	}
 	time.Sleep(time.Second)
@@ -148,7 +150,8 @@ func (l load) measure(site rig.Site, c collector, repeats int) (k cost, err erro
 	if whole := sink.wholeFrom(began, to); whole.Before(to) {
 		k.started = max(100*time.Millisecond, whole.Sub(began).Round(100*time.Millisecond))
 	}
-	k.kept, k.wrong = float64(bytesKept(filepath.Join(site.Dir, "data")))/float64(max(1, sink.lines)), sink.wrong
+	k.kept = float64(bytesKept(filepath.Join(site.Dir, "data"))) / float64(max(1, sink.lines))
+	k.wrong = sink.wrong
 	return k, nil
 }
 
@@ -171,7 +174,8 @@ func (l load) watch(pids []int, from time.Time, repeats int) (k cost, err error)
 		if err != nil {
 			return k, err
 		}
-		if k.mib = max(k.mib, u.mib); at%repeat != 0 {
+		k.mib = max(k.mib, u.mib)
+		if at%repeat != 0 {
 			continue
 		}
 		if at > 0 {
@@ -223,7 +227,8 @@ func idling(site rig.Site) (bool, error) {
 	before, err := usageOf(status)
 	time.Sleep(watched)
 	after, failure := usageOf(status)
-	percent, delivered := 100*(after.cpu-before.cpu).Seconds()/watched.Seconds(), sink.count(slot, slot.Add(time.Second))
+	percent := 100 * (after.cpu - before.cpu).Seconds() / watched.Seconds()
+	delivered := sink.count(slot, slot.Add(time.Second))
 	fmt.Printf("  %.2f %% of a core and %.0f MiB, after a slot in which %d devices were delivered\n", percent, after.mib, delivered)
 	return percent < 0.5 && delivered == len(sink.devices), errors.Join(err, failure, agent.Stop())
 }

@@ -103,7 +103,8 @@ func bareLoop(args []string) error {
 	if err != nil {
 		return err
 	}
-	request, failed := []byte{0, 1, 0, 0, 0, 6, 1, 3, 0, 0, 0, byte(registers)}, make(chan error)
+	request := []byte{0, 1, 0, 0, 0, 6, 1, 3, 0, 0, 0, byte(registers)}
+	failed := make(chan error)
 	for _, address := range args[1:] {
 		conn, err := net.Dial("tcp", address)
 		if err != nil {
@@ -112,7 +113,8 @@ func bareLoop(args []string) error {
 		go func() {
 			for answer := make([]byte, 9+2*registers); err == nil; {
 				time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
-				if _, err = conn.Write(request); err == nil {
+				_, err = conn.Write(request)
+				if err == nil {
 					_, err = io.ReadFull(conn, answer)
 				}
 			}
@@ -131,7 +133,9 @@ type process struct {
 
 func launch(cmd *exec.Cmd) (*process, error) {
 	p := &process{Cmd: cmd, ended: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &p.printed, &p.printed, time.Second
+	cmd.Stdout = &p.printed
+	cmd.Stderr = &p.printed
+	cmd.WaitDelay = time.Second
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}

@@ -46,7 +46,8 @@ func (t *tally) take(line []byte) (right bool) {
 		t.has[at.Unix()] = make([]bool, len(t.devices))
 	}
 	t.has[at.Unix()][number-1] = true
-	if t.lines++; t.lines%61 != 0 {
+	t.lines++
+	if t.lines%61 != 0 {
 		return true
 	}
 	// A late poll has a later second's values, and Telegraf rounds its times up too.

@@ -38,7 +38,8 @@ func TestTheTallyCountsASlotOnceAndFindsWrongValues(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer p.Close()
-	sink, at := &tally{devices: p.Devices(), points: []string{"temperature"}, has: map[int64][]bool{}}, time.Unix(1_800_000_000, 0)
+	sink := &tally{devices: p.Devices(), points: []string{"temperature"}, has: map[int64][]bool{}}
+	at := time.Unix(1_800_000_000, 0)
 	for wrong, offset := range []float64{0, 10} {
 		line := fmt.Sprintf("env,device=th-001 temperature=%v %d\n", sink.devices[0].Value("temperature", at)+offset, at.UnixNano())
 		sink.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/write", strings.NewReader(strings.Repeat(line, 61))))

@@ -74,7 +74,8 @@ func (c fleetCase) measure(site rig.Site) (rate etcdCounts, held float64, err er
 	}
 	defer p.Close()
 	for i := range etcdMembers {
-		if site.Dir, err = os.MkdirTemp(dir, ""); err != nil {
+		site.Dir, err = os.MkdirTemp(dir, "")
+		if err != nil {
 			return rate, 0, err
 		}
 		if err := errors.Join(site.Write("devices.csv", string(plant.DevicesCSV(p.Devices()))),
@@ -118,9 +119,12 @@ func (c fleetCase) awaitShares(member rig.Site) error {
 
 func countEtcd(p *plant.Plant, etcd *testserver.EtcdServer) (etcdCounts, error) {
 	m, err := etcd.Metrics()
-	counts := etcdCounts{requests: m["grpc_server_msg_received_total"], writes: m["etcd_server_proposals_committed_total"],
-		traffic: m["etcd_network_client_grpc_received_bytes_total"] + m["etcd_network_client_grpc_sent_bytes_total"],
-		stored:  m["etcd_mvcc_db_total_size_in_use_in_bytes"]}
+	counts := etcdCounts{
+		requests: m["grpc_server_msg_received_total"],
+		writes:   m["etcd_server_proposals_committed_total"],
+		traffic:  m["etcd_network_client_grpc_received_bytes_total"] + m["etcd_network_client_grpc_sent_bytes_total"],
+		stored:   m["etcd_mvcc_db_total_size_in_use_in_bytes"],
+	}
 	for _, d := range p.Devices() {
 		counts.polls += float64(d.Counters().Requests)
 	}

@@ -36,23 +36,33 @@ func (d *door) Accept() (net.Conn, error) {
 	}
 }
 
-func (d *door) Close() error { close(d.closed); return nil }
+func (d *door) Close() error {
+	close(d.closed)
+	return nil
+}
 func (*door) Addr() net.Addr { return &net.TCPAddr{} }
 
 func startField(devices int) (f *field, err error) {
-	config := net.ListenConfig{KeepAlive: -1, Control: func(_, _ string, c syscall.RawConn) (failure error) {
-		err := c.Control(func(fd uintptr) { failure = bindToLoopback(fd) })
-		return errors.Join(err, failure)
-	}}
+	config := net.ListenConfig{
+		KeepAlive: -1,
+		Control: func(_, _ string, c syscall.RawConn) (failure error) {
+			err := c.Control(func(fd uintptr) { failure = bindToLoopback(fd) })
+			return errors.Join(err, failure)
+		},
+	}
 	config.SetMultipathTCP(false)
 	f = &field{}
-	if f.listener, err = config.Listen(context.Background(), "tcp4", ":0"); err != nil {
+	f.listener, err = config.Listen(context.Background(), "tcp4", ":0")
+	if err != nil {
 		return nil, err
 	}
-	f.Plant, err = plant.Start(plant.Config{Transmitters: devices, Listen: func(string) (net.Listener, error) {
-		f.doors = append(f.doors, &door{make(chan net.Conn), make(chan struct{})})
-		return f.doors[len(f.doors)-1], nil
-	}})
+	f.Plant, err = plant.Start(plant.Config{
+		Transmitters: devices,
+		Listen: func(string) (net.Listener, error) {
+			f.doors = append(f.doors, &door{make(chan net.Conn), make(chan struct{})})
+			return f.doors[len(f.doors)-1], nil
+		},
+	})
 	if err != nil {
 		return nil, errors.Join(err, f.listener.Close())
 	}

@@ -36,7 +36,8 @@ func lookingBack(site rig.Site) (bool, error) {
 		{"daily report", []string{"report", "--by", "day"}, time.Second},
 		{"one device's day", []string{"query", "--device", "m-100", "--from", "2026-01-02", "--to", "2026-01-03"}, time.Second},
 	}
-	met, shorter := true, map[string]time.Duration{}
+	met := true
+	shorter := map[string]time.Duration{}
 	for _, days := range []string{"3", "30"} {
 		if err := site.Write("rollcall.toml", "[agent]\ntimezone = 'UTC'\ndata_dir = '"+days+"'\n"); err != nil {
 			return false, err

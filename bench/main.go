@@ -75,7 +75,8 @@ func main() {
 func choose(names []string, all []benchmark) (chosen []benchmark, err error) {
 	var known []string
 	for _, b := range all {
-		if known = append(known, b.name); len(names) == 0 || slices.Contains(names, b.name) {
+		known = append(known, b.name)
+		if len(names) == 0 || slices.Contains(names, b.name) {
 			chosen = append(chosen, b)
 		}
 	}
@@ -89,10 +90,12 @@ func choose(names []string, all []benchmark) (chosen []benchmark, err error) {
 
 func (b benchmark) inFolder(bin string) (met bool, err error) {
 	var site rig.Site
-	if site.Bin, err = filepath.Abs(bin); err != nil {
+	site.Bin, err = filepath.Abs(bin)
+	if err != nil {
 		return false, err
 	}
-	if site.Dir, err = os.MkdirTemp("", "rollcall-bench-"); err != nil {
+	site.Dir, err = os.MkdirTemp("", "rollcall-bench-")
+	if err != nil {
 		return false, err
 	}
 	defer os.RemoveAll(site.Dir)

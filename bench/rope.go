@@ -57,7 +57,15 @@ func ropeInspection(length time.Duration) func(rig.Site) (bool, error) {
 		fmt.Printf("500,000 samples a second for %v with flaw detection into MongoDB as rows, beside 200 devices, with the usual socket buffer.\n"+
 			"  MongoDB is stopped for an eighth of that. Target: no sample and no slot lost, every flaw found, flat memory, under half a core, any view in 200 ms.\n", length)
 		// Linux doubles the size, to its usual 212,992.
-		return (&ropeBench{Site: site, rate: 500_000, length: length, layout: "rows", buffer: `socket_buffer = "106496B"`, outage: true, cores: 0.5}).run()
+		return (&ropeBench{
+			Site:   site,
+			rate:   500_000,
+			length: length,
+			layout: "rows",
+			buffer: `socket_buffer = "106496B"`,
+			outage: true,
+			cores:  0.5,
+		}).run()
 	}
 }
 
@@ -82,13 +90,20 @@ func (b *ropeBench) run() (bool, error) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return false, err
 	}
-	if b.db, err = testserver.StartMongod(dir); err != nil {
+	b.db, err = testserver.StartMongod(dir)
+	if err != nil {
 		return false, fmt.Errorf("this needs mongod on the path: %w", err)
 	}
 	defer b.db.Close()
 	to, err := testserver.FreeUDP()
 	if err == nil {
-		b.sensor, err = plant.StartRope(plant.RopeConfig{To: to, Rope: ropemodel.Random(1, b.plan), Samples: b.plan.Samples(), Rate: b.rate, OnCommand: true})
+		b.sensor, err = plant.StartRope(plant.RopeConfig{
+			To:        to,
+			Rope:      ropemodel.Random(1, b.plan),
+			Samples:   b.plan.Samples(),
+			Rate:      b.rate,
+			OnCommand: true,
+		})
 	}
 	if err != nil {
 		return false, err
@@ -148,12 +163,14 @@ func (b *ropeBench) measure(length time.Duration) (bool, error) {
 }
 
 func (b *ropeBench) verify() (bool, error) {
-	ctx, db := context.Background(), b.db.Client().Database("plant")
+	ctx := context.Background()
+	db := b.db.Client().Database("plant")
 	runs, err := b.Runs()
 	if err != nil || len(runs) != 1 {
 		return false, fmt.Errorf("the runs are %+v: %w\n%s", runs, err, b.Log())
 	}
-	run, sent := runs[0], b.sensor.Counts().Samples
+	run := runs[0]
+	sent := b.sensor.Counts().Samples
 	delivered, err := rig.SamplesIn(ctx, db, run.Run)
 	if err != nil {
 		return false, err

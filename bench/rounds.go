@@ -90,7 +90,8 @@ func (f slowFleet) poll(site rig.Site) (result fleetResult, err error) {
 	for n := range int64(f.rounds + 1) {
 		result.rounds = append(result.rounds, bySlot[first+n*int64(f.interval/time.Second)])
 	}
-	result.peak, result.limit = p.PeakRequests(), status.Concurrency
+	result.peak = p.PeakRequests()
+	result.limit = status.Concurrency
 	return result, nil
 }
 
@@ -99,7 +100,8 @@ func spread(all []round) (median, longest time.Duration, fewest int) {
 	var took []time.Duration
 	fewest = slowDevices
 	for _, r := range all {
-		took, fewest = append(took, r.took), min(fewest, r.good)
+		took = append(took, r.took)
+		fewest = min(fewest, r.good)
 	}
 	slices.Sort(took)
 	return took[len(took)/2], took[len(took)-1], fewest
@@ -136,20 +138,29 @@ func weakNetwork(site rig.Site) (bool, error) {
 	fmt.Printf("the same every %v, on a network that loses requests above %d at once, for %d slots from the start.\n"+
 		"  Target: \"auto\" within 10 %% of the best number's round, with under 0.5 %% failed polls.\n", interval, capacity, slots)
 	settings := []string{"20", "50", "80", "150", `"auto"`}
-	results, failures := make([]fleetResult, len(settings)), make([]error, len(settings))
+	results := make([]fleetResult, len(settings))
+	failures := make([]error, len(settings))
 	var running sync.WaitGroup
 	for i, concurrency := range settings {
 		running.Go(func() {
 			own := site
-			if own.Dir, failures[i] = os.MkdirTemp(site.Dir, ""); failures[i] == nil {
-				results[i], failures[i] = slowFleet{concurrency: concurrency, capacity: capacity, interval: interval, rounds: slots}.poll(own)
+			own.Dir, failures[i] = os.MkdirTemp(site.Dir, "")
+			if failures[i] == nil {
+				results[i], failures[i] = slowFleet{
+					concurrency: concurrency,
+					capacity:    capacity,
+					interval:    interval,
+					rounds:      slots,
+				}.poll(own)
 			}
 		})
 	}
-	if running.Wait(); errors.Join(failures...) != nil {
+	running.Wait()
+	if errors.Join(failures...) != nil {
 		return false, errors.Join(failures...)
 	}
-	best, met := interval, false
+	best := interval
+	met := false
 	for i, result := range results {
 		median, longest, _ := spread(result.rounds[1:])
 		failed := 0.0
@@ -157,7 +168,8 @@ func weakNetwork(site rig.Site) (bool, error) {
 			failed += 100 * float64(slowDevices-r.good) / float64(slowDevices*len(result.rounds))
 		}
 		fmt.Printf("  %6s: median round %v, longest %v; %.2f %% failed; concurrency %d at the end\n", settings[i], median, longest, failed, result.limit)
-		if met = failed < 0.5 && median <= best*11/10; failed < 0.5 {
+		met = failed < 0.5 && median <= best*11/10
+		if failed < 0.5 {
 			best = min(best, median)
 		}
 	}

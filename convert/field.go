@@ -48,7 +48,8 @@ func (in *instance) readFields(s *section, g group, table string) {
 	order := s.text("byte_order")
 	for _, entry := range s.tables("fields") {
 		f := newField(entry)
-		if f.table = table; table == "" {
+		f.table = table
+		if table == "" {
 			f.table = cmp.Or(f.text("register"), "holding")
 		} else if f.measurement = f.text("measurement"); f.flag("omit") {
 			f.lose("fields with omit, which are not read; max_gap lets one request span them")
@@ -87,7 +88,8 @@ func (f *field) readAddresses() bool {
 			return false
 		}
 	}
-	f.address, f.length = int(addresses[0]), len(addresses)
+	f.address = int(addresses[0])
+	f.length = len(addresses)
 	return true
 }
 
@@ -109,9 +111,11 @@ func (f *field) reduceType() bool {
 		f.differs(`data_type = "FLOAT32" is read as UFIXED, its meaning before Telegraf 1.37`)
 		fallthrough
 	case "UFIXED":
-		f.kind, f.output = fmt.Sprint("UINT", 16*f.length), "FLOAT64"
+		f.kind = fmt.Sprint("UINT", 16*f.length)
+		f.output = "FLOAT64"
 	case "FIXED":
-		f.kind, f.output = fmt.Sprint("INT", 16*f.length), "FLOAT64"
+		f.kind = fmt.Sprint("INT", 16*f.length)
+		f.output = "FLOAT64"
 	case "FLOAT16", "FLOAT64":
 		f.mistake("data_type %q needs -IEEE after it in this style", f.kind)
 	default:
@@ -185,19 +189,26 @@ func (f *field) stringKeys(keys *pairs, half string) {
 }
 
 func (f *field) numberKeys(keys *pairs) {
-	kind, bit, bits := f.kind, 0, 0
+	kind := f.kind
+	bit := 0
+	bits := 0
 	switch {
 	case kind == "BIT":
 		// A field of one bit is 1 or 0, as in Telegraf, where a plain bit is true or false.
-		kind, bit, bits = "UINT16", f.bit, 1
+		kind = "UINT16"
+		bit = f.bit
+		bits = 1
 		f.scale, f.output = 0, "" // Telegraf applies neither to a bit
 		if bit < 0 || bit > 15 {
 			f.mistake("bit must be from 0 to 15")
 		}
 	case strings.HasSuffix(kind, "8L"):
-		kind, bits = strings.TrimSuffix(kind, "8L")+"16", 8
+		kind = strings.TrimSuffix(kind, "8L") + "16"
+		bits = 8
 	case strings.HasSuffix(kind, "8H"):
-		kind, bit, bits = strings.TrimSuffix(kind, "8H")+"16", 8, 8
+		kind = strings.TrimSuffix(kind, "8H") + "16"
+		bit = 8
+		bits = 8
 	}
 	keys.set("type", strings.ToLower(kind))
 	if order := orders[f.order]; words[kind] > 1 && order != "ABCD" {

@@ -38,8 +38,11 @@ func readModbus(s *section, p *pipeline, when schedule, globalTags map[string]st
 	if !in.readController() {
 		return
 	}
-	in.override, in.prefix, in.suffix = s.text("name_override"), s.text("name_prefix"), s.text("name_suffix")
-	in.when, in.tags = readSchedule(s, when), s.table("tags").tags()
+	in.override = s.text("name_override")
+	in.prefix = s.text("name_prefix")
+	in.suffix = s.text("name_suffix")
+	in.when = readSchedule(s, when)
+	in.tags = s.table("tags").tags()
 	in.readPatience()
 	in.readWorkarounds(s.table("workarounds"))
 	if !s.flag("exclude_register_type_tag") {
@@ -68,7 +71,8 @@ func readModbus(s *section, p *pipeline, when schedule, globalTags map[string]st
 }
 
 func (in *instance) readController() bool {
-	controller, mode := in.text("controller"), in.text("transmission_mode")
+	controller := in.text("controller")
+	mode := in.text("transmission_mode")
 	host, network := strings.CutPrefix(controller, "tcp://")
 	port := strings.TrimPrefix(controller, "file://")
 	automatic := mode == "" || mode == "auto"
@@ -123,7 +127,8 @@ func (in *instance) readPatience() {
 		in.lose("a timeout in a variable; Rollcall's is for a device's whole poll, and by default at most 3s")
 	} else if timeout.isSet() {
 		in.differs("timeout is for a device's whole poll: 3s, or Telegraf's if that is longer, but at most the interval; raise it if a device needs many slow requests")
-		if in.timeout = min(timeout.Duration, cmp.Or(in.when.interval.Duration, timeout.Duration)); in.timeout <= usualTimeout {
+		in.timeout = min(timeout.Duration, cmp.Or(in.when.interval.Duration, timeout.Duration))
+		if in.timeout <= usualTimeout {
 			in.timeout = 0
 		}
 	}
@@ -151,7 +156,8 @@ func (in *instance) readWorkarounds(w *section) {
 	if w.flag("read_coils_starting_at_zero") {
 		w.lose("read_coils_starting_at_zero; add a point at coil:0, and a max_gap that reaches the other coils")
 	}
-	switch in.stringByte = w.text("string_register_location"); in.stringByte {
+	in.stringByte = w.text("string_register_location")
+	switch in.stringByte {
 	case "", "both", "lower", "upper":
 	default:
 		w.mistake("string_register_location must be lower or upper")

@@ -48,7 +48,8 @@ type output struct {
 func (p *pipeline) input(measurement string, when schedule, origin *section) *input {
 	at := slices.IndexFunc(p.inputs, func(in *input) bool { return in.name == measurement && in.when == when })
 	if at < 0 {
-		at, p.inputs = len(p.inputs), append(p.inputs, &input{name: measurement, when: when, origin: origin})
+		at = len(p.inputs)
+		p.inputs = append(p.inputs, &input{name: measurement, when: when, origin: origin})
 	}
 	return p.inputs[at]
 }
@@ -56,7 +57,8 @@ func (p *pipeline) input(measurement string, when schedule, origin *section) *in
 func (in *input) device(from *instance, unit any, tags map[string]string) *device {
 	at := slices.IndexFunc(in.devices, func(d *device) bool { return d.instance == from && d.unit == unit && maps.Equal(d.tags, tags) })
 	if at < 0 {
-		at, in.devices = len(in.devices), append(in.devices, &device{name: from.name, instance: from, unit: unit, tags: tags})
+		at = len(in.devices)
+		in.devices = append(in.devices, &device{name: from.name, instance: from, unit: unit, tags: tags})
 	}
 	return in.devices[at]
 }
@@ -124,7 +126,8 @@ func (p *pipeline) settleSite() {
 }
 
 func (d *device) settlePoints() {
-	taken, original := names{}, names{}
+	taken := names{}
+	original := names{}
 	for tag := range d.tags {
 		taken[tag] = true
 	}
@@ -140,7 +143,8 @@ func (d *device) settlePoints() {
 		for name != p.name && original[name] {
 			name += "_" + p.table
 		}
-		if d.points[i].name = taken.claim(name); d.points[i].name != p.name {
+		d.points[i].name = taken.claim(name)
+		if d.points[i].name != p.name {
 			p.origin.differs("the field %q is called %q, since its name is reserved, or is that of a tag or another field", p.name, d.points[i].name)
 		}
 	}

@@ -85,7 +85,8 @@ var columns = []string{"time", "quality", "site", "input", "device", "flags", "c
 
 // allowed returns a name that a point or a tag may have.
 func allowed(name, suffix string) string {
-	if name = strings.TrimLeft(name, "_"); name == "" || slices.Contains(columns, strings.ToLower(name)) {
+	name = strings.TrimLeft(name, "_")
+	if name == "" || slices.Contains(columns, strings.ToLower(name)) {
 		return strings.TrimPrefix(name+"_"+suffix, "_")
 	}
 	return name

@@ -127,7 +127,8 @@ func TestARefusedLoginRaisesAnAlertAndTheDashboardShowsAllThatWaited(t *testing.
 	s.awaitAlert("output_failing resolved")
 	must(t, agent.Stop())
 	told := s.alerts()
-	if slices.Sort(told); !slices.Equal(told, []string{"humid firing", "link_down firing", "link_down resolved", "output_failing firing", "output_failing resolved"}) {
+	slices.Sort(told)
+	if !slices.Equal(told, []string{"humid firing", "link_down firing", "link_down resolved", "output_failing firing", "output_failing resolved"}) {
 		t.Errorf("%q", told)
 	}
 
@@ -170,12 +171,14 @@ func checkDashboard(t *testing.T, db *testserver.InfluxServer, want map[string]s
 		t.Errorf("%d queries, and %d are checked", len(queries), len(want))
 	}
 	now := time.Now()
-	from, to := now.Add(-10*time.Minute).UnixMilli(), now.UnixMilli()
+	from := now.Add(-10 * time.Minute).UnixMilli()
+	to := now.UnixMilli()
 	fill := strings.NewReplacer("${site:regex}", "default", "${input:regex}", "env", "${device:regex}", ".*", "${point:doublequote}", `"temperature"`,
 		"$__interval", "1m", "${__from}", fmt.Sprint(from), "${__to}", fmt.Sprint(to), "$timeFilter", fmt.Sprintf("time >= %dms and time <= %dms", from, to))
 	for _, q := range queries {
 		rows, err := json.Marshal(db.Query("plant", fill.Replace(q.Query)))
-		if must(t, err); want[q.Name] == "" || !regexp.MustCompile(want[q.Name]).Match(rows) {
+		must(t, err)
+		if want[q.Name] == "" || !regexp.MustCompile(want[q.Name]).Match(rows) {
 			t.Errorf("%s: %s\ngives %.2000s\nwant %s", q.Name, q.Query, rows, want[q.Name])
 		}
 	}

@@ -19,7 +19,8 @@ func TestTheAPIAnswersOverTLSAndRefusesWhatItShould(t *testing.T) {
 		"[agent]\nlisten = '127.0.0.1:0'\ntoken = %q\ntls = { cert = %q, key = %[2]q }\nallowed_hosts = ['rollcall.plant.example']\n%s", token, cert.File, toFile))
 	s.start()
 	s.collect(0)
-	url, transport := s.consoleURL(), &http.Transport{TLSClientConfig: &tls.Config{RootCAs: cert.Pool}}
+	url := s.consoleURL()
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: cert.Pool}}
 	defer transport.CloseIdleConnections()
 	for _, c := range []struct {
 		request, header, body string

@@ -45,7 +45,8 @@ func startFactory(t *testing.T) (*site, time.Time) {
 
 // factoryPrice is what conf/factory asks in the hour that begins at this time.
 func factoryPrice(at time.Time) float64 {
-	date, hour := at.Format(time.DateOnly), at.Hour()
+	date := at.Format(time.DateOnly)
+	hour := at.Hour()
 	workday := at.Weekday() != time.Saturday && at.Weekday() != time.Sunday || date == "2026-10-10"
 	peak := workday && (hour >= 8 && hour < 11 || hour >= 18 && hour < 21)
 	switch {
@@ -112,7 +113,9 @@ func TestTheFactorysBillIsWhatTheSimulatorUsed(t *testing.T) {
 		must(t, json.Unmarshal([]byte(report(0, append(flags, "--json")...)), &printed))
 		return printed.Rows
 	}
-	consumption, cost, trueCost := map[string]float64{}, map[string]float64{}, map[string]float64{}
+	consumption := map[string]float64{}
+	cost := map[string]float64{}
+	trueCost := map[string]float64{}
 	for _, r := range rows("--point", "energy", "--group-by", "workshop", "--by", "tariff") {
 		consumption[r.Group] += r.Consumption
 		cost[r.Group] += r.Cost

@@ -29,7 +29,8 @@ func contains(t *testing.T, text string, wants ...string) {
 func TestEveryMistakeComesAtOnceWithItsLine(t *testing.T) {
 	var devices strings.Builder
 	for i := 1; i <= 200; i++ {
-		name, key := fmt.Sprint("d", i), "unit_id"
+		name := fmt.Sprint("d", i)
+		key := "unit_id"
 		switch i {
 		case 150:
 			key = "unti_id"
@@ -63,7 +64,8 @@ func TestANewUsersFirstSteps(t *testing.T) {
 	p, err := plant.Start(plant.Config{Transmitters: 1})
 	must(t, err)
 	defer p.Close()
-	device, s := p.Device("th-001"), newSite(t, "")
+	device := p.Device("th-001")
+	s := newSite(t, "")
 	device.Pin(plant.Holding, 0, 219, 538)
 	contains(t, s.expect(2, "check").Stderr, "rollcall init")
 	s.expect(0, "init")
@@ -118,7 +120,8 @@ func TestTheDemoShowsFaultsWithNoSetUp(t *testing.T) {
 	s := newSite(t, "")
 	var shown strings.Builder
 	demo := s.Command("demo", "--dir", s.Dir)
-	demo.Stdout, demo.Stderr = &shown, &shown
+	demo.Stdout = &shown
+	demo.Stderr = &shown
 	started := time.Now() // the demo's past has such values too, and is not shown
 	must(t, demo.Start())
 	defer demo.Process.Kill() //nolint:errcheck // it has ended, unless the test failed

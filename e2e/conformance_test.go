@@ -81,7 +81,8 @@ var conformers = map[string]func(t *testing.T) conformance.Plugin{
 					if err == nil {
 						err = found.All(t.Context(), &documents)
 					}
-					if all += fmt.Sprint(documents); err != nil {
+					all += fmt.Sprint(documents)
+					if err != nil {
 						return "", err
 					}
 				}

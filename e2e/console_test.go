@@ -148,10 +148,12 @@ func TestTheConsoleDoesNotCallWholeWhatLacksADevice(t *testing.T) {
 		interval = '1h'
 		devices = [{ name = 'early', address = '`+testserver.FreeAddress(t)+`' }, { name = 'late', address = '`+testserver.FreeAddress(t)+`' }]
 		points = [{ name = 'energy', register = 'input:0', type = 'uint32', unit = 'kWh', counter = true }]`)
-	start, table := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), "time,device,energy\n"
+	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	table := "time,device,energy\n"
 	for hour := range 4*24 + 1 {
 		at := start.Add(time.Duration(hour) * time.Hour).Format(time.RFC3339)
-		if table += fmt.Sprintf("%s,early,%d\n", at, 5000+hour); hour >= 48 {
+		table += fmt.Sprintf("%s,early,%d\n", at, 5000+hour)
+		if hour >= 48 {
 			table += fmt.Sprintf("%s,late,%d\n", at, 7000+hour)
 		}
 	}

@@ -156,8 +156,10 @@ func TestAnOutputIsSwappedInTheTOMLAlone(t *testing.T) {
 		must(t, agent.Stop())
 		must(t, s.Write("rollcall.toml", strings.Replace(s.text("rollcall.toml"), toInflux, toFile+"name = 'archive'\n", 1)))
 	}
-	before, after := influxLines(t, db), s.file()
-	if accounted(t, append(before, after...), 3, 200*time.Millisecond); len(before) < 15 || len(after) < 15 {
+	before := influxLines(t, db)
+	after := s.file()
+	accounted(t, append(before, after...), 3, 200*time.Millisecond)
+	if len(before) < 15 || len(after) < 15 {
 		t.Errorf("%d records in InfluxDB and %d in the file", len(before), len(after))
 	}
 }

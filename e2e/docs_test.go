@@ -32,7 +32,8 @@ func withVariables(s *site, pipeline string) *site {
 }
 
 func TestThePipelinesThatShipAreValid(t *testing.T) {
-	s, checked := newSite(t, ""), 0
+	s := newSite(t, "")
+	checked := 0
 	for _, root := range []string{"../conf", "../packaging"} {
 		must(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Name() == "rollcall.toml" {
@@ -108,7 +109,8 @@ func TestEveryPipelineInTheDocsIsValid(t *testing.T) {
 func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {
 	pages, err := filepath.Glob("../docs/*.md")
 	must(t, err)
-	code, notInAnchor := regexp.MustCompile("(?s)```.*?```|`[^`\n]*`"), regexp.MustCompile(`[^\pL\pN _-]`)
+	code := regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
+	notInAnchor := regexp.MustCompile(`[^\pL\pN _-]`)
 	for _, page := range append(pages, "../README.md", "../examples/python/README.md") {
 		for _, link := range regexp.MustCompile(`\]\(([^():#\s]*)(?:#([^()\s]+))?\)`).FindAllStringSubmatch(code.ReplaceAllString(read(t, page), ""), -1) {
 			target := page

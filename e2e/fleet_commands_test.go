@@ -65,7 +65,8 @@ func (f *fleet) commandsGoThroughTheHolder(began time.Time) {
 	var imported struct{ Added, Kept int }
 	slot := f.nextSlot().Add(-2 * f.interval)
 	must(f.t, a.Write("table.csv", fmt.Sprintf("time,device,clock\n%s,%s,5\n", stamp(slot), theirs.Name)))
-	if a.ask(&imported, "import", "table.csv", "--input", "logged"); imported.Added != 0 || imported.Kept != 1 {
+	a.ask(&imported, "import", "table.csv", "--input", "logged")
+	if imported.Added != 0 || imported.Kept != 1 {
 		f.t.Errorf("an import over another member's Good value: %+v", imported)
 	}
 	if connections() > 0 {
@@ -97,7 +98,8 @@ func (f *fleet) lookFromEachMember(from time.Time) {
 	var first fleetGaps
 	for i, m := range f.members {
 		var gaps fleetGaps
-		if m.ask(&gaps, "gaps", "--from", stamp(from), "--to", stamp(to)); i == 0 {
+		m.ask(&gaps, "gaps", "--from", stamp(from), "--to", stamp(to))
+		if i == 0 {
 			first = gaps
 		} else if !reflect.DeepEqual(gaps, first) {
 			f.t.Fatalf("gaps on %s is %+v, and on a %+v", m.name, gaps, first)
@@ -122,7 +124,8 @@ func (f *fleet) lookFromEachMember(from time.Time) {
 		f.t.Fatalf("report ended with %d", status)
 	}
 	f.await(to, complete)
-	consumption, good := map[string]float64{}, map[string]int{}
+	consumption := map[string]float64{}
+	good := map[string]int{}
 	for _, r := range report.Rows { // two, at midnight
 		consumption[r.Device], good[r.Device] = consumption[r.Device]+r.Consumption, good[r.Device]+r.Good
 	}
@@ -167,8 +170,10 @@ func (f *fleet) changeOneMembersInputs() {
 }
 
 func (f *fleet) startWithoutEtcd() {
-	a, b := f.members[0], f.members[1]
-	own, from := f.loggedOf(b), f.nextSlot().Add(-f.interval)
+	a := f.members[0]
+	b := f.members[1]
+	own := f.loggedOf(b)
+	from := f.nextSlot().Add(-f.interval)
 	var status fleetStatus
 	a.ask(&status, "status")
 	theirs := 0

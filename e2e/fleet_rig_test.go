@@ -61,8 +61,10 @@ func newFleet(t *testing.T, links, units int, interval time.Duration) *fleet {
 	var lists [2][]*plant.Device
 	for i, d := range f.devices {
 		must(t, d.Set(plant.OneConnection(0)))
-		if lists[i%2] = append(lists[i%2], d); i%2 == 1 {
-			history, f.logged[d.Name] = d.KeepLog(plant.LogConfig{Points: []string{"clock"}, Interval: interval, Capacity: 600}).TOML(), true
+		lists[i%2] = append(lists[i%2], d)
+		if i%2 == 1 {
+			history = d.KeepLog(plant.LogConfig{Points: []string{"clock"}, Interval: interval, Capacity: 600}).TOML()
+			f.logged[d.Name] = true
 		}
 	}
 	// The point "clock" is the Unix second. So a value shows which slot it belongs to, and as a counter it rises by one a second.
@@ -121,7 +123,9 @@ func (f *fleet) even(members ...*member) {
 	})
 }
 
-func (f *fleet) nextSlot() time.Time { return time.Now().Truncate(f.interval).Add(f.interval).UTC() }
+func (f *fleet) nextSlot() time.Time {
+	return time.Now().Truncate(f.interval).Add(f.interval).UTC()
+}
 
 // held is what a database has of a period.
 type held struct {

@@ -15,9 +15,17 @@ import (
 
 // TestFleet takes two fleets through the scenarios, each of which begins where the last has ended.
 func TestFleet(t *testing.T) {
-	links, units, interval, withoutEtcd, cutOff := 6, 2, 2*time.Second, 6*time.Second, time.Duration(0)
+	links := 6
+	units := 2
+	interval := 2 * time.Second
+	withoutEtcd := 6 * time.Second
+	cutOff := time.Duration(0)
 	if *fullFleet {
-		links, units, interval, withoutEtcd, cutOff = 300, 1, time.Second, time.Minute, 15*time.Second
+		links = 300
+		units = 1
+		interval = time.Second
+		withoutEtcd = time.Minute
+		cutOff = 15 * time.Second
 	}
 	start := func(t *testing.T) *fleet {
 		if !*fullFleet { // small ones spend their time waiting
@@ -66,7 +74,8 @@ func (f *fleet) rollingRestart() {
 		f.even(f.others(m)...)
 		if m.name == "a" { // with no agent, too, a command goes through the member that has the link
 			connections := f.connections()
-			if testserver.Eventually(f.t, "a read", func() bool { return m.Do("read").Status == 0 }); connections() > 1 {
+			testserver.Eventually(f.t, "a read", func() bool { return m.Do("read").Status == 0 })
+			if connections() > 1 {
 				f.t.Fatal("read opened a connection, besides that of the link's new member")
 			}
 		}
@@ -82,10 +91,12 @@ func (f *fleet) killOne() {
 	victim.agent.Kill()
 	killed := time.Now()
 	f.even(f.others(victim)...)
-	took, most := time.Since(killed), 0
+	took := time.Since(killed)
+	most := 0
 	var outages []rig.Line
 	check := func(h held, lacking map[string][]time.Time) string {
-		if outages = h.outages; len(outages) != len(f.devices)/3 {
+		outages = h.outages
+		if len(outages) != len(f.devices)/3 {
 			return fmt.Sprintf("%d outages, want one for each of the member's %d devices", len(outages), len(f.devices)/3)
 		}
 		most = 0
@@ -94,7 +105,8 @@ func (f *fleet) killOne() {
 			if at < 0 || slots[0].Before(outages[at].From) || !slots[len(slots)-1].Before(outages[at].To) || !strings.Contains(outages[at].Reason, "member b was lost") {
 				return fmt.Sprintf("%s lacks %v, which no outage of the lost member covers", device, slots)
 			}
-			if most = max(most, len(slots)); f.logged[device] || most > 10 {
+			most = max(most, len(slots))
+			if f.logged[device] || most > 10 {
 				return fmt.Sprintf("%s lacks %v", device, slots)
 			}
 		}
@@ -114,16 +126,20 @@ func (f *fleet) killOne() {
 }
 
 func (f *fleet) stopEtcd(length time.Duration) {
-	from, connections := f.nextSlot().Add(-f.interval), f.connections()
+	from := f.nextSlot().Add(-f.interval)
+	connections := f.connections()
 	f.etcd.Stop()
 	time.Sleep(length)
-	a, b, c := f.members[0], f.members[1], f.members[2]
+	a := f.members[0]
+	b := f.members[1]
+	c := f.members[2]
 	a.logs("joined", func() { b.logs("joined", func() { c.logs("joined", func() { must(f.t, f.etcd.Start()) }) }) })
 	if *fullFleet { // until they no longer wait for each other
 		time.Sleep(6 * time.Second)
 		f.sentOnce("etcd_failing", 0)
 	}
-	if f.await(from, whole); connections() > 0 {
+	f.await(from, whole)
+	if connections() > 0 {
 		f.t.Fatal("a link moved")
 	}
 	f.t.Logf("etcd stopped for %v: none of %d slots missed, and no link moved", length, f.slotsSince(from))

@@ -53,7 +53,8 @@ func TestAnInstallationIsWhole(t *testing.T) {
 	}
 	installed := func(name string) string { return read(t, filepath.Join(prefix, name)) }
 	s := newSite(t, "")
-	s.Bin, s.Env = filepath.Join(prefix, "bin"), append(s.Env, "GOPROXY=off")
+	s.Bin = filepath.Join(prefix, "bin")
+	s.Env = append(s.Env, "GOPROXY=off")
 	if s.expect(0, "plugins").Stdout != newSite(t, "").expect(0, "plugins").Stdout {
 		t.Error("the installed plugins are not all that were built")
 	}

@@ -22,7 +22,8 @@ var (
 
 func TestMain(m *testing.M) {
 	var err error
-	if bin, err = os.MkdirTemp("", "rollcall-bin-"); err != nil {
+	bin, err = os.MkdirTemp("", "rollcall-bin-")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(bin)
@@ -166,7 +167,8 @@ func latest(t *testing.T, lines []rig.Line) []rig.Line {
 	highest := map[string]int{}
 	for _, l := range lines {
 		if l.Kind == "reading" {
-			if highest[key(l)]++; l.Revision != highest[key(l)] {
+			highest[key(l)]++
+			if l.Revision != highest[key(l)] {
 				t.Fatalf("%+v is not revision %d", l, highest[key(l)])
 			}
 		}

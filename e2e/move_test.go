@@ -36,7 +36,8 @@ func temperatures(lines []rig.Line) (list []string) {
 
 func TestAPipelineMovesFromADeadInfluxDBToPostgreSQL(t *testing.T) {
 	const devices, interval = 5, 200 * time.Millisecond
-	influx, postgres := testserver.Influx(t), testserver.Postgres(t)
+	influx := testserver.Influx(t)
+	postgres := testserver.Postgres(t)
 	old := fmt.Sprintf("[[outputs.influxdb]]\nurl = %q\ndatabase = 'plant'\n", influx.URL)
 	s, _ := newPlantSite(t, plant.Config{Transmitters: devices}, "200ms", old)
 	agent := s.start()
@@ -70,7 +71,8 @@ func TestAPipelineMovesFromADeadInfluxDBToPostgreSQL(t *testing.T) {
 	s.expect(0, "replay", "--output", "postgres")
 	// It also records that the agent is not running, as an outage.
 	isOutage := func(l rig.Line) bool { return l.Kind == "outage" }
-	stored, moved := slices.DeleteFunc(stored, isOutage), slices.DeleteFunc(postgresLines(postgres), isOutage)
+	stored = slices.DeleteFunc(stored, isOutage)
+	moved := slices.DeleteFunc(postgresLines(postgres), isOutage)
 	if diff := cmp.Diff(temperatures(stored), temperatures(moved)); diff != "" || len(moved) != len(stored) {
 		t.Errorf("the store has %d records, and PostgreSQL %d:\n%s", len(stored), len(moved), diff)
 	}
@@ -78,7 +80,8 @@ func TestAPipelineMovesFromADeadInfluxDBToPostgreSQL(t *testing.T) {
 
 // The example is read from another folder, and still finds its script.
 func TestTheScriptExampleReachesPostgreSQLAndABroker(t *testing.T) {
-	db, broker := testserver.Postgres(t), testserver.Mosquitto(t)
+	db := testserver.Postgres(t)
+	broker := testserver.Mosquitto(t)
 	example, err := filepath.Abs("../conf/script")
 	must(t, err)
 	s := newSite(t, strings.Replace(read(t, example+"/rollcall.toml"), `interval = "5s"`, fmt.Sprintf("interval = '500ms'\ntimeout = '30s'\ndir = %q", example), 1))

@@ -46,7 +46,8 @@ var changedAnswers = map[string][]struct {
 // of the output "away". An archive is never made again: a new format gets a new one beside it.
 func TestStoresOfEveryFormatOpenWhole(t *testing.T) {
 	archives, err := filepath.Glob("testdata/store-format-*.zip")
-	if must(t, err); len(archives) == 0 {
+	must(t, err)
+	if len(archives) == 0 {
 		t.Fatal("no stores in testdata")
 	}
 	for _, archive := range archives {

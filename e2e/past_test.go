@@ -19,12 +19,14 @@ import (
 )
 
 func TestGapsAreFilledFromEachKindOfLogAndReachTheDatabases(t *testing.T) {
-	influx, mongo := testserver.Influx(t), testserver.Mongo(t)
+	influx := testserver.Influx(t)
+	mongo := testserver.Mongo(t)
 	p, err := plant.Start(plant.Config{Transmitters: 4})
 	must(t, err)
 	defer p.Close()
 	pipeline := fmt.Sprintf("[[outputs.influxdb]]\nurl = %q\ndatabase = 'plant'\n[[outputs.mongodb]]\nuri = %q\ndatabase = 'plant'\n", influx.URL, mongo.URI)
-	methods, logs := []string{"ring", "file", "window", "none"}, map[string]*plant.Log{}
+	methods := []string{"ring", "file", "window", "none"}
+	logs := map[string]*plant.Log{}
 	for i, d := range p.Devices() {
 		pipeline += fmt.Sprintf("[[inputs.modbus]]\nname = %q\ninterval = '1s'\ndevices = [{ name = %q, address = %q }]\n%s\n",
 			methods[i], d.Name, d.Address, plant.Transmitter.PointsTOML("temperature"))
@@ -56,13 +58,15 @@ func TestGapsAreFilledFromEachKindOfLogAndReachTheDatabases(t *testing.T) {
 		stored := accounted(t, s.lines("query", "--device", d.Name), 1, time.Second)[d.Name]
 		rows := influx.Query("plant", fmt.Sprintf("SELECT temperature FROM %q", methods[i]))
 		documents, err := mongo.Client().Database("plant").Collection("readings").CountDocuments(t.Context(), bson.M{"device": d.Name, "quality": "Good"})
-		if must(t, err); len(rows) != len(stored) || int(documents) != len(stored) {
+		must(t, err)
+		if len(rows) != len(stored) || int(documents) != len(stored) {
 			t.Fatalf("%s: %d slots in the store, %d in InfluxDB and %d in MongoDB", methods[i], len(stored), len(rows), documents)
 		}
 		filled := 0
 		for n, l := range stored {
 			if slices.Contains(l.Flags, "backfilled") {
-				filled, l.CollectedAt = filled+1, l.Slot
+				filled = filled + 1
+				l.CollectedAt = l.Slot
 			}
 			if got, _ := rows[n]["temperature"].(json.Number).Float64(); got != l.Values["temperature"] || !measured(d, "temperature", got, l.Slot, l.CollectedAt) {
 				t.Errorf("%s: InfluxDB has %v for %+v", methods[i], got, l)
@@ -107,7 +111,8 @@ func TestANewOutputTakesOverABacklogAndGetsThePastByReplay(t *testing.T) {
 	late, err := s.File("late.jsonl")
 	must(t, err)
 	for _, lines := range [][]rig.Line{s.file(), late} {
-		if accounted(t, lines, 3, 200*time.Millisecond); len(lines) != len(s.lines("query", "--outages")) {
+		accounted(t, lines, 3, 200*time.Millisecond)
+		if len(lines) != len(s.lines("query", "--outages")) {
 			t.Errorf("a file has %d of the store's records", len(lines))
 		}
 	}
@@ -186,7 +191,8 @@ price = 0.2
 
 func TestEachPolicyAnswersForTheSlotsThatComeTwice(t *testing.T) {
 	table := dataset.Text(t, "nab_machine_temperature.csv")
-	first, last := map[int64]float64{}, map[int64]float64{}
+	first := map[int64]float64{}
+	last := map[int64]float64{}
 	for line := range strings.Lines(table) {
 		stamp, text, _ := strings.Cut(strings.TrimSpace(line), ",")
 		slot, err := time.Parse(time.DateTime, stamp)
@@ -208,17 +214,20 @@ func TestEachPolicyAnswersForTheSlotsThatComeTwice(t *testing.T) {
 		s := newSite(t, fmt.Sprintf("[agent]\ntimezone = 'UTC'\n[backfill]\non_conflict = %q\n[[processors.range]]\nmax = %v\n"+onePoint, policy, limit, "5m", false))
 		must(t, s.Write("machine.csv", strings.Replace(table, "value", "energy", 1)))
 		s.expect(0, "import", "machine.csv", "--device", "m1")
-		lines, won := s.lines("query", "--from", "2014-01-07", "--to", "2014-01-08"), 0
+		lines := s.lines("query", "--from", "2014-01-07", "--to", "2014-01-08")
+		won := 0
 		for _, l := range lines {
 			want := first[l.Slot.Unix()]
 			if again, doubled := last[l.Slot.Unix()]; doubled && lastWins(want, again) {
-				want, won = again, won+1
+				want = again
+				won = won + 1
 			}
 			if l.Values["energy"] != want && l.Problems["energy"].Value != want {
 				t.Errorf("%s: %+v, want %v", policy, l, want)
 			}
 		}
-		if t.Logf("%s: the later value stands in %d of %d", policy, won, len(last)); len(last) != 12 || len(lines) != 288 || (won == 0) != (policy == "keep_first") {
+		t.Logf("%s: the later value stands in %d of %d", policy, won, len(last))
+		if len(last) != 12 || len(lines) != 288 || (won == 0) != (policy == "keep_first") {
 			t.Errorf("%s: %d readings", policy, len(lines))
 		}
 	}

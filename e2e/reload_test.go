@@ -58,7 +58,8 @@ func TestAReloadChangesWhatWasEditedAndNothingElse(t *testing.T) {
 	if result := s.expect(2, "reload"); !strings.Contains(result.Stderr, `unknown key "mx"; did you mean "max"?`) || !strings.Contains(s.expect(1, "status").Stdout, `"mx"`) {
 		t.Errorf("a typo: %s", result.Stderr)
 	}
-	if s.collect(interval); len(s.status().Devices) != 3 || devices[3].Counters().Connections != 0 {
+	s.collect(interval)
+	if len(s.status().Devices) != 3 || devices[3].Counters().Connections != 0 {
 		t.Error("a bad file added a device")
 	}
 
@@ -82,7 +83,8 @@ func TestAReloadChangesWhatWasEditedAndNothingElse(t *testing.T) {
 			t.Errorf("%s had %d connections, and the records %+v", d.Name, d.Counters().Connections, lines)
 		}
 	}
-	second, third := byDevice[devices[1].Name], byDevice[devices[2].Name]
+	second := byDevice[devices[1].Name]
+	third := byDevice[devices[2].Name]
 	turn := second[slices.IndexFunc(second, func(l rig.Line) bool { return l.Tags["room"] == "B" })].Slot
 	if first := byDevice[devices[3].Name][0].Slot; !first.Equal(turn) || !third[len(third)-1].To.Equal(turn) {
 		t.Errorf("the tag came at %v, the fourth at %v, and the third went at %v", turn, first, third[len(third)-1].To)
@@ -139,7 +141,8 @@ func TestABacklogSurvivesANewPasswordAndANewOutputAndNoSecretShows(t *testing.T)
 	}
 	must(t, agent.Stop())
 	stored := s.lines("query", "--outages")
-	if accounted(t, stored, 3, 200*time.Millisecond); len(s.file()) != len(stored) || len(influxLines(t, db)) != len(stored) {
+	accounted(t, stored, 3, 200*time.Millisecond)
+	if len(s.file()) != len(stored) || len(influxLines(t, db)) != len(stored) {
 		t.Errorf("the store has %d records, the file %d and InfluxDB %d", len(stored), len(s.file()), len(influxLines(t, db)))
 	}
 	must(t, filepath.WalkDir(filepath.Join(s.Dir, "data"), func(path string, entry os.DirEntry, err error) error {

@@ -29,7 +29,9 @@ func newRopeSite(t *testing.T, c plant.RopeConfig, rest string) (*site, *plant.R
 	var err error
 	c.To, err = testserver.FreeUDP()
 	must(t, err)
-	c.OnCommand, c.Rate, c.Rope = true, ropeRate, ropemodel.Random(3, ropePlan)
+	c.OnCommand = true
+	c.Rate = ropeRate
+	c.Rope = ropemodel.Random(3, ropePlan)
 	sensor, err := plant.StartRope(c)
 	must(t, err)
 	t.Cleanup(sensor.Close)
@@ -92,7 +94,8 @@ func TestEverySampleIsStoredAtItsDistanceOrCountedAsLostThoughMongoDBStops(t *te
 	s.expect(0, "stream", "start", "--start-mm", "100")
 	testserver.Eventually(t, "the first block", func() bool { return s.status().Outputs[0].Delivered > 2 })
 	db.Stop()
-	run, sent := s.finish(sensor, 1), sensor.Counts()
+	run := s.finish(sensor, 1)
+	sent := sensor.Counts()
 	if run.Samples+run.Lost != sent.Samples || run.Lost != sent.LostSamples || run.Lost == 0 || run.BadFrames != sent.Damaged+sent.Garbage {
 		t.Errorf("the run is %+v, and the sensor sent %+v", run, sent)
 	}
@@ -129,7 +132,8 @@ func TestEverySampleIsStoredAtItsDistanceOrCountedAsLostThoughMongoDBStops(t *te
 	}
 
 	rows, err := csv.NewReader(strings.NewReader(s.expect(0, "stream", "export").Stdout)).ReadAll()
-	if must(t, err); int64(len(rows)) != 1+run.Samples || strings.Join(rows[0], ",") != "distance_mm,lf,lma,status,sample" {
+	must(t, err)
+	if int64(len(rows)) != 1+run.Samples || strings.Join(rows[0], ",") != "distance_mm,lf,lma,status,sample" {
 		t.Fatalf("exported %d rows under %v", len(rows), rows[0])
 	}
 	for _, row := range rows[1:] {
@@ -166,7 +170,8 @@ func TestAKillInMidRunLeavesAReadableRunWithAHole(t *testing.T) {
 	seen := map[string]bool{}
 	for line := range strings.Lines(s.text("out.jsonl")) {
 		var record struct{ Kind, ID string }
-		if must(t, json.Unmarshal([]byte(line), &record)); record.Kind != "event" || seen[record.ID] {
+		must(t, json.Unmarshal([]byte(line), &record))
+		if record.Kind != "event" || seen[record.ID] {
 			t.Errorf("the file has %s", line)
 		}
 		seen[record.ID] = true
@@ -175,7 +180,8 @@ func TestAKillInMidRunLeavesAReadableRunWithAHole(t *testing.T) {
 
 func TestTwoInspectionsShowWhatIsNewAndWhatGrew(t *testing.T) {
 	wear := func(run int, r ropemodel.Rope) ropemodel.Rope {
-		if r.NoiseSeed += uint64(run); run == 0 {
+		r.NoiseSeed += uint64(run)
+		if run == 0 {
 			r.Breaks = r.Breaks[:4]
 		} else {
 			r.Breaks[0].Height *= 1.6

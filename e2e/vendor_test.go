@@ -101,7 +101,8 @@ func TestAVendorsInputGetsSlotsTimeoutsListsGapsAndTheBuffer(t *testing.T) {
 		t.Error("docs/tutorial.md does not show the input as it is scaffolded")
 	}
 	var mute atomic.Bool
-	db, weights := testserver.Influx(t), map[string]float64{"dock-1": 12.5, "dock-2": 7.25}
+	db := testserver.Influx(t)
+	weights := map[string]float64{"dock-1": 12.5, "dock-2": 7.25}
 	db.Stop()
 	s := newSite(t, fmt.Sprintf("[agent]\nplugin_dirs = [%q]\n[[inputs.scale]]\ninterval = '1s'\ntimeout = '800ms'\ndevices_file = 'scales.csv'\n"+
 		"[[outputs.influxdb]]\nurl = %q\ndatabase = 'plant'\n", vendor.Dir, db.URL))
@@ -162,7 +163,8 @@ func pythonExample(t *testing.T) string {
 
 func TestThePythonInputConformsAndIsReadByTheAgent(t *testing.T) {
 	t.Parallel()
-	program, address := pythonExample(t), fakeScale(t, 12.5, new(atomic.Bool))
+	program := pythonExample(t)
+	address := fakeScale(t, 12.5, new(atomic.Bool))
 	conformance.Test(t, conformance.Plugin{Program: program, Settings: fmt.Sprintf("address = %q", address), Peer: address, Invalid: []string{"address = 'no port'"}})
 
 	s := newSite(t, strings.Replace(read(t, "../examples/python/rollcall.toml"), "127.0.0.1:4001", address, 1))
@@ -172,7 +174,8 @@ func TestThePythonInputConformsAndIsReadByTheAgent(t *testing.T) {
 
 func TestConformReportsEachCheckAndExitsByTheResult(t *testing.T) {
 	t.Parallel()
-	s, program := newSite(t, ""), filepath.Join(bin, "rollcall-output-file")
+	s := newSite(t, "")
+	program := filepath.Join(bin, "rollcall-output-file")
 	contains(t, s.expect(0, "conform", program, "--set", "path = 'out.jsonl'", "--stored", "cat *.jsonl || true").Stdout,
 		`passed +replay`, `skipped +outage .*\n +it needs the peer's address`, `The output "file": 7 passed, 0 failed, 2 skipped`)
 	contains(t, s.expect(1, "conform", program, "--set", "path = 'other.csv'", "--invalid", "format = 'csv'", "--json").Stdout,

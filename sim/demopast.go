@@ -46,7 +46,8 @@ func (p past) table(devices []*plant.Device, points []string, now time.Time) []b
 						value += m.add
 					}
 				}
-				if csv = append(csv, ','); !math.IsNaN(value) {
+				csv = append(csv, ',')
+				if !math.IsNaN(value) {
 					csv = strconv.AppendFloat(csv, value, 'f', -1, 64)
 				}
 			}
@@ -61,7 +62,12 @@ func (p past) table(devices []*plant.Device, points []string, now time.Time) []b
 func keepLogs(devices []*plant.Device) (toml string) {
 	for _, d := range devices {
 		if d.Model == plant.Transmitter {
-			toml = "\n" + d.KeepLog(plant.LogConfig{Points: []string{"temperature", "humidity", "dew_point"}, Interval: time.Second, Capacity: 600, Since: time.Now()}).TOML()
+			toml = "\n" + d.KeepLog(plant.LogConfig{
+				Points:   []string{"temperature", "humidity", "dew_point"},
+				Interval: time.Second,
+				Capacity: 600,
+				Since:    time.Now(),
+			}).TOML()
 		}
 	}
 	return toml

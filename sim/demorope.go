@@ -21,8 +21,13 @@ func (r *ropeOptions) useDemo(seed uint64) {
 		Delay: 2 * time.Second, Pause: 16 * time.Second,
 		Faults: plant.RopeFaults{Seed: seed, Drop: 0.01},
 		Rope: ropemodel.Rope{
-			SpacingMM: r.spacing, Seed: seed, NoiseSeed: seed, Noise: 40, Drift: 800, DriftLengthMM: 4000,
-			Strand: ropemodel.Strand{PeriodMM: 35, Height: 400, Variation: 0.2, Harmonics: [2]float64{0.2, -0.1}},
+			SpacingMM:     r.spacing,
+			Seed:          seed,
+			NoiseSeed:     seed,
+			Noise:         40,
+			Drift:         800,
+			DriftLengthMM: 4000,
+			Strand:        ropemodel.Strand{PeriodMM: 35, Height: 400, Variation: 0.2, Harmonics: [2]float64{0.2, -0.1}},
 			Breaks: []ropemodel.Break{
 				{PositionMM: 1400, LengthMM: 18, Height: 2600, Lobes: 2},
 				{PositionMM: 3100, LengthMM: 12, Height: -1800, Lobes: 1},

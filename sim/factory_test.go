@@ -19,7 +19,8 @@ func TestTheFactorysMainMeterCountsTheOthersAndALoss(t *testing.T) {
 	if got := since.Format(time.DateTime); got != "2026-12-01 00:00:00" {
 		t.Errorf("the past begins at %s", got)
 	}
-	first, last := map[string]float64{}, map[string]float64{}
+	first := map[string]float64{}
+	last := map[string]float64{}
 	for _, row := range readList(t, dir, "past-energy.csv")[1:] {
 		value, err := strconv.ParseFloat(row[2], 64)
 		must(t, err)

@@ -122,7 +122,8 @@ func (o *options) ropeAlone() bool {
 }
 
 func (o *options) useDemo(keepPort bool) {
-	o.plant.Transmitters, o.plant.Meters = 24, 4
+	o.plant.Transmitters = 24
+	o.plant.Meters = 4
 	if !keepPort {
 		o.plant.Port = 0
 	}

@@ -135,7 +135,8 @@ func (r *ropeOptions) faultsOfRun(run int, faults plant.RopeFaults) plant.RopeFa
 // aim settles where the frames go.
 func (r *ropeOptions) aim() (err error) {
 	if r.port == 0 {
-		if r.port, err = freePort(); err != nil {
+		r.port, err = freePort()
+		if err != nil {
 			return fmt.Errorf("finding a port for the rope: %w", err)
 		}
 	}

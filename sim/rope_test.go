@@ -59,7 +59,9 @@ func TestTheDemosRopeWears(t *testing.T) {
 	sensor, err := plant.StartRope(plant.RopeConfig{To: "127.0.0.1:19000", OnCommand: true, Samples: 1, Rope: r.config.Rope, Change: r.config.Change})
 	must(t, err)
 	defer sensor.Close()
-	later, first, last := sensor.Rope(2), sensor.Rope(0), sensor.Rope(1000)
+	later := sensor.Rope(2)
+	first := sensor.Rope(0)
+	last := sensor.Rope(1000)
 	if len(later.Breaks) != len(first.Breaks)+1 || later.Breaks[0] != first.Breaks[0] ||
 		later.Breaks[growing].Height <= first.Breaks[growing].Height || last.Breaks[growing].Height > 20_000 {
 		t.Errorf("the breaks go from %v through %v to %v", first.Breaks, later.Breaks, last.Breaks)

@@ -70,7 +70,8 @@ func serve(ctx context.Context, o *options, stdin io.Reader, stdout, stderr io.W
 				return usageError{fmt.Errorf("--fault %q: %w", o.faults[i], err)}
 			}
 		}
-		if devices = p.Devices(); o.demo {
+		devices = p.Devices()
+		if o.demo {
 			o.history = keepLogs(devices)
 		}
 		ready = append(ready, describe(devices))

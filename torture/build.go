@@ -56,7 +56,9 @@ func moduleRoot() (string, error) {
 
 // overlay writes the changed file into dir, and returns the compiler's flag.
 func (b bug) overlay(root, dir string) (string, error) {
-	original, changed, index := filepath.Join(root, b.file), filepath.Join(dir, "planted.go"), filepath.Join(dir, "overlay.json")
+	original := filepath.Join(root, b.file)
+	changed := filepath.Join(dir, "planted.go")
+	index := filepath.Join(dir, "overlay.json")
 	text, err := os.ReadFile(original)
 	if err != nil {
 		return "", err

@@ -39,7 +39,9 @@ func readMongo(ctx context.Context, db *mongo.Database) (lines []rig.Line, err e
 		}
 		for _, d := range documents {
 			l := d.Line
-			l.Kind, l.CollectedAt, l.DeviceTime = kind, d.Collected, d.Measured
+			l.Kind = kind
+			l.CollectedAt = d.Collected
+			l.DeviceTime = d.Measured
 			for point, v := range l.Values {
 				l.Values[point] = number(v)
 			}
@@ -96,20 +98,31 @@ func influxLine(measurement string, row testserver.InfluxRow) rig.Line {
 		return time.Time{}
 	}
 	at, _ := time.Parse(time.RFC3339, text("time")) // no record has the zero time
-	l := rig.Line{Site: text("site"), Input: text("input"), Device: text("device"), Slot: at, Quality: text("quality"), Reason: text("reason")}
+	l := rig.Line{
+		Site:    text("site"),
+		Input:   text("input"),
+		Device:  text("device"),
+		Slot:    at,
+		Quality: text("quality"),
+		Reason:  text("reason"),
+	}
 	switch measurement {
 	case "events":
 		return rig.Line{Kind: "event", ID: text("id")}
 	case "outages":
 		l.Kind, l.From, l.To = "outage", at, moment("to")
 	case "anomalies":
-		if l.Kind = "problem"; row["point"] != nil {
+		l.Kind = "problem"
+		if row["point"] != nil {
 			l.Problems = map[string]rig.Problem{text("point"): {Quality: l.Quality, Reason: l.Reason, Value: number(row["value"])}}
-			l.Quality, l.Reason = "", ""
+			l.Quality = ""
+			l.Reason = ""
 		}
 	default:
 		l.Kind, l.Input, l.CollectedAt, l.DeviceTime = "reading", measurement, moment("collected_at"), moment("device_time")
-		l.Flags, l.Tags, l.Values = strings.FieldsFunc(text("flags"), func(r rune) bool { return r == ',' }), map[string]string{}, map[string]any{}
+		l.Flags = strings.FieldsFunc(text("flags"), func(r rune) bool { return r == ',' })
+		l.Tags = map[string]string{}
+		l.Values = map[string]any{}
 		for column, v := range row {
 			if tag, ok := v.(string); ok {
 				l.Tags[column] = tag

@@ -41,7 +41,8 @@ func (s *storm) watch(ctx context.Context) (seen []rig.Line) {
 		}
 		for _, l := range lines {
 			if id := (identity{l.Kind, l.Device, l.Slot, l.From, l.Revision}); !known[id] {
-				known[id], seen = true, append(seen, l)
+				known[id] = true
+				seen = append(seen, l)
 			}
 		}
 	}
@@ -59,7 +60,10 @@ func (s *storm) settle() error {
 	calm := time.Now()
 	s.evidence.Calm = calm
 	var why string
-	if !s.until(patience, 250*time.Millisecond, func() bool { why = s.unwell(calm); return why == "" || s.running() != nil }) {
+	if !s.until(patience, 250*time.Millisecond, func() bool {
+		why = s.unwell(calm)
+		return why == "" || s.running() != nil
+	}) {
 		s.problem("the agent did not recover: %s", why)
 	}
 	if err := s.reloadInCalm(); err != nil {

@@ -171,7 +171,8 @@ func (s *storm) leaveFrozen() error {
 	if len(all) == 0 {
 		return nil
 	}
-	p, since := all[s.random.IntN(len(all))], time.Now()
+	p := all[s.random.IntN(len(all))]
+	since := time.Now()
 	s.note("freeze of one plugin, for good")
 	s.lasting.Go(func() {
 		// It is stopped again and again, since the end of another freeze would thaw it.

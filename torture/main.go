@@ -75,7 +75,8 @@ func execute(o options, keep bool) (status int) {
 	case len(result.failures()) > 0:
 		fmt.Println("FAILED")
 	default:
-		if fmt.Println("passed"); !keep {
+		fmt.Println("passed")
+		if !keep {
 			os.RemoveAll(dir)
 		}
 		return 0

@@ -27,7 +27,8 @@ func stat(pid int) (p process, alive bool) {
 	if err != nil || len(fields) < 20 || fields[0] == "Z" || fields[0] == "X" {
 		return p, false
 	}
-	p.pid, p.started = pid, fields[19]
+	p.pid = pid
+	p.started = fields[19]
 	p.parent, err = strconv.Atoi(fields[1])
 	return p, err == nil
 }

@@ -46,7 +46,8 @@ func (s *storm) adopt(next pipeline, since time.Time) {
 
 // reload lets the agent refuse a sound pipeline, as it must when a plugin cannot check it. Nothing may change then.
 func (s *storm) reload(c change) error {
-	next, since := s.pipeline, time.Now()
+	next := s.pipeline
+	since := time.Now()
 	c.apply(s, &next)
 	outcome, err := s.logs(func() error { return errors.Join(s.write(next), s.hangUp()) }, refused, reloaded)
 	if err != nil {
@@ -62,7 +63,8 @@ func (s *storm) reload(c change) error {
 }
 
 func (s *storm) killReloadingAgent() error {
-	next, since := s.pipeline, time.Now()
+	next := s.pipeline
+	since := time.Now()
 	changes[s.random.IntN(len(changes))].apply(s, &next)
 	if err := errors.Join(s.write(next), s.hangUp()); err != nil {
 		return err

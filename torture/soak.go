@@ -83,7 +83,8 @@ func trends(samples []sample, length time.Duration) []trend {
 				values = append(values, s.value)
 			}
 		}
-		if slices.Sort(values); len(values) == 0 {
+		slices.Sort(values)
+		if len(values) == 0 {
 			return 0
 		}
 		return values[len(values)/2]

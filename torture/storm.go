@@ -50,14 +50,21 @@ type storm struct {
 }
 
 func run(ctx context.Context, o options, dir string, progress io.Writer) (r *result, err error) {
-	s := &storm{options: o, ctx: ctx, pipeline: pipeline{interval: 250 * time.Millisecond}, result: result{counts: map[string]int{}}}
-	if dir, err = filepath.EvalSymlinks(dir); err != nil { // as /proc spells it
+	s := &storm{
+		options:  o,
+		ctx:      ctx,
+		pipeline: pipeline{interval: 250 * time.Millisecond},
+		result:   result{counts: map[string]int{}},
+	}
+	dir, err = filepath.EvalSymlinks(dir)
+	if err != nil { // as /proc spells it
 		return nil, err
 	}
 	if err := build(o, filepath.Join(dir, "bin")); err != nil {
 		return nil, err
 	}
-	if s.diary, err = os.Create(filepath.Join(dir, "storm.log")); err != nil {
+	s.diary, err = os.Create(filepath.Join(dir, "storm.log"))
+	if err != nil {
 		return nil, err
 	}
 	defer s.diary.Close()
@@ -78,7 +85,8 @@ func run(ctx context.Context, o options, dir string, progress io.Writer) (r *res
 	if err := s.start(); err != nil {
 		return nil, err
 	}
-	s.began, s.evidence.Terms = time.Now(), terms{}
+	s.began = time.Now()
+	s.evidence.Terms = terms{}
 	first.Latest = s.began
 	terms(s.evidence.Terms).change(s.intervals(s.pipeline), first)
 
@@ -112,10 +120,13 @@ func run(ctx context.Context, o options, dir string, progress io.Writer) (r *res
 // rage deals shuffled decks of faults. Each fault draws from a generator of its
 // own, so a seed gives the same order whatever a fault finds.
 func (s *storm) rage(progress io.Writer) error {
-	dealer, told := rand.New(rand.NewPCG(s.seed, 0)), time.Now()
+	dealer := rand.New(rand.NewPCG(s.seed, 0))
+	told := time.Now()
 	for round := 0; ; round++ {
 		deck := s.deck(round)
-		dealer.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+		dealer.Shuffle(len(deck), func(i, j int) {
+			deck[i], deck[j] = deck[j], deck[i]
+		})
 		for _, fault := range deck {
 			if round > 0 && s.result.kills >= s.options.kills && time.Since(s.began) >= s.options.length {
 				return nil
@@ -136,7 +147,9 @@ func (s *storm) rage(progress io.Writer) error {
 	}
 }
 
-func (s *storm) upTo(d time.Duration) time.Duration { return time.Duration(s.random.Int64N(int64(d))) }
+func (s *storm) upTo(d time.Duration) time.Duration {
+	return time.Duration(s.random.Int64N(int64(d)))
+}
 
 // note counts a fault, and writes down when it came.
 func (s *storm) note(what string) {

@@ -25,7 +25,8 @@ func TestAShortStormBreaksNoPromise(t *testing.T) {
 		t.Fatal(err)
 	}
 	var report strings.Builder
-	if r.print(&report); len(r.failures()) > 0 || r.kills < 7 || r.Good == 0 || r.Outages == 0 || r.Seen == 0 || r.Samples == 0 {
+	r.print(&report)
+	if len(r.failures()) > 0 || r.kills < 7 || r.Good == 0 || r.Outages == 0 || r.Seen == 0 || r.Samples == 0 {
 		t.Error(&report)
 	}
 }

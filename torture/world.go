@@ -46,15 +46,21 @@ type database struct {
 
 // open leaves what it has started for close, even if it fails.
 func (w *world) open(dir string, seed uint64) (err error) {
-	w.site = rig.Site{Bin: filepath.Join(dir, "bin"), Dir: dir, Env: []string{"GORACE=atexit_sleep_ms=0", "TMPDIR=" + filepath.Join(dir, "tmp")}}
+	w.site = rig.Site{
+		Bin: filepath.Join(dir, "bin"),
+		Dir: dir,
+		Env: []string{"GORACE=atexit_sleep_ms=0", "TMPDIR=" + filepath.Join(dir, "tmp")},
+	}
 	if err := os.Mkdir(filepath.Join(dir, "tmp"), 0o700); err != nil {
 		return err
 	}
-	if w.influx, err = testserver.StartInfluxd(filepath.Join(dir, "influx")); err != nil {
+	w.influx, err = testserver.StartInfluxd(filepath.Join(dir, "influx"))
+	if err != nil {
 		return err
 	}
 	w.closers = append(w.closers, w.influx.Stop)
-	if w.mongo, err = testserver.StartMongod(filepath.Join(dir, "mongo")); err != nil {
+	w.mongo, err = testserver.StartMongod(filepath.Join(dir, "mongo"))
+	if err != nil {
 		return err
 	}
 	w.closers = append(w.closers, w.mongo.Close)
@@ -66,36 +72,55 @@ func (w *world) open(dir string, seed uint64) (err error) {
 
 func (w *world) reach(db *database, url, write string) (err error) {
 	_, address, _ := strings.Cut(url, "://")
-	if db.proxy, err = startProxy(address, write); err == nil {
-		w.databases, w.closers = append(w.databases, db), append(w.closers, db.proxy.close)
+	db.proxy, err = startProxy(address, write)
+	if err == nil {
+		w.databases = append(w.databases, db)
+		w.closers = append(w.closers, db.proxy.close)
 	}
 	return err
 }
 
 func (w *world) openPlant(seed uint64) (err error) {
 	// The delay keeps polls in flight for the faults to hit. Two devices share each link.
-	w.plant, err = plant.Start(plant.Config{Transmitters: steadyDevices + loggedDevices + changingDevices, Units: 2, Seed: seed, Delay: 10 * time.Millisecond})
+	w.plant, err = plant.Start(plant.Config{
+		Transmitters: steadyDevices + loggedDevices + changingDevices,
+		Units:        2,
+		Seed:         seed,
+		Delay:        10 * time.Millisecond,
+	})
 	if err != nil {
 		return err
 	}
 	w.closers = append(w.closers, w.plant.Close)
 	all := w.plant.Devices()
-	w.steady, w.logged, w.changing = all[:steadyDevices], all[steadyDevices:][:loggedDevices], all[steadyDevices+loggedDevices:]
+	w.steady = all[:steadyDevices]
+	w.logged = all[steadyDevices:][:loggedDevices]
+	w.changing = all[steadyDevices+loggedDevices:]
 	for _, d := range all {
 		d.KeepStamp()
 	}
 	for _, d := range w.logged {
-		w.history = d.KeepLog(plant.LogConfig{Points: []string{"temperature", "pressure", "clock"}, Interval: time.Second, Capacity: 3600}).TOML()
+		w.history = d.KeepLog(plant.LogConfig{
+			Points:   []string{"temperature", "pressure", "clock"},
+			Interval: time.Second,
+			Capacity: 3600,
+		}).TOML()
 	}
 	return nil
 }
 
 func (w *world) openRope(seed uint64) (err error) {
-	if w.ropeTo, err = testserver.FreeUDP(); err != nil {
+	w.ropeTo, err = testserver.FreeUDP()
+	if err != nil {
 		return err
 	}
-	w.rope, err = plant.StartRope(plant.RopeConfig{To: w.ropeTo, Samples: 1 << 31, Rate: 2000, FrameSamples: 100,
-		Rope: ropemodel.Random(seed, ropemodel.Plan{LengthMM: 500_000, SpacingMM: 0.25, Breaks: 200})})
+	w.rope, err = plant.StartRope(plant.RopeConfig{
+		To:           w.ropeTo,
+		Samples:      1 << 31,
+		Rate:         2000,
+		FrameSamples: 100,
+		Rope:         ropemodel.Random(seed, ropemodel.Plan{LengthMM: 500_000, SpacingMM: 0.25, Breaks: 200}),
+	})
 	if err == nil {
 		w.closers = append(w.closers, w.rope.Close)
 	}

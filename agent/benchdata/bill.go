@@ -54,9 +54,13 @@ func billedMeters(count int) []billedMeter {
 	meters := make([]billedMeter, count)
 	for i := range meters {
 		source := &sdk.Source{
-			Site: "default", Input: "meters", Device: fmt.Sprintf("m-%04d", i+1), Points: points, Interval: billInterval,
-			Tags:  map[string]string{"workshop": fmt.Sprintf("ws-%02d", i/10%workshops+1)},
-			Meter: &sdk.Meter{CT: ctRatio, Points: metering},
+			Site:     "default",
+			Input:    "meters",
+			Device:   fmt.Sprintf("m-%04d", i+1),
+			Points:   points,
+			Interval: billInterval,
+			Tags:     map[string]string{"workshop": fmt.Sprintf("ws-%02d", i/10%workshops+1)},
+			Meter:    &sdk.Meter{CT: ctRatio, Points: metering},
 		}
 		m := billedMeter{source: source, count: 1_000_000 + 1000*int64(i), maxCount: 80, glitches: i%100 == 3}
 		if i%10 == 9 {

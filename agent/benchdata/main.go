@@ -78,10 +78,17 @@ func fill(dir string, days int, outputs []string) error {
 	meters := make([]meter, devices)
 	sources := make([]*sdk.Source, devices)
 	for i := range sources {
-		sources[i] = &sdk.Source{Site: "default", Input: "meters", Device: fmt.Sprintf("m-%03d", i+1), Points: points, Interval: interval}
+		sources[i] = &sdk.Source{
+			Site:     "default",
+			Input:    "meters",
+			Device:   fmt.Sprintf("m-%03d", i+1),
+			Points:   points,
+			Interval: interval,
+		}
 	}
 	_, err = s.Begin(sources)
-	random, count := rand.New(rand.NewPCG(1, 1)), 0
+	random := rand.New(rand.NewPCG(1, 1))
+	count := 0
 	var records []sdk.Record
 	for end := c.now.AddDate(0, 0, days); c.now.Before(end) && err == nil; c.now = c.now.Add(interval) {
 		for i, source := range sources {
@@ -105,7 +112,8 @@ func fill(dir string, days int, outputs []string) error {
 type meter struct{ wattHours, failing int }
 
 func (m *meter) read(random *rand.Rand) *sdk.Reading {
-	if m.wattHours += random.IntN(50); random.IntN(8640) == 0 {
+	m.wattHours += random.IntN(50)
+	if random.IntN(8640) == 0 {
 		m.failing = 1 + random.IntN(30)
 	}
 	if m.failing > 0 {

@@ -27,7 +27,8 @@ func (p *process) analyze(blocksPerMessage int) (findings []string) {
 			blocks = append(blocks, p.sampleBlock(first, size))
 		}
 	}
-	parts, keys := slices.Collect(slices.Chunk(blocks, blocksPerMessage)), map[string]bool{}
+	parts := slices.Collect(slices.Chunk(blocks, blocksPerMessage))
+	keys := map[string]bool{}
 	for i, part := range parts {
 		m := &wire.Analysis{Processor: 1, Run: p.sampleRun(sampleRunID), Begin: i == 0, Blocks: part}
 		if i == len(parts)-1 {
@@ -61,7 +62,12 @@ func checkAnalyzerReplay(t *trial) error {
 	p := t.startConfigured(1)
 	before := p.analyze(1)
 	_, err := call(t, wire.NewAnalyzerClient(p.conn).Analyze,
-		&wire.Analysis{Processor: 1, Run: t.sampleRun(sampleRunID), Begin: true, Blocks: []*wire.Block{t.sampleBlock(0, 5000)}})
+		&wire.Analysis{
+			Processor: 1,
+			Run:       t.sampleRun(sampleRunID),
+			Begin:     true,
+			Blocks:    []*wire.Block{t.sampleBlock(0, 5000)},
+		})
 	t.must("Analyze", err)
 	return sameLines(before, p.analyze(4))
 }

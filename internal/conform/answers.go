@@ -59,7 +59,8 @@ func unpackAnswers(m *wire.Answers, points func(device uint32) []*wire.Point, wh
 		} else if n > len(values) {
 			return nil, errors.New("there are fewer values than points")
 		}
-		answers[i], values = answer{device: id, values: values[:n]}, values[n:]
+		answers[i] = answer{device: id, values: values[:n]}
+		values = values[n:]
 	}
 	if len(values) > 0 {
 		return nil, errors.New("there are more values than points")

@@ -104,7 +104,8 @@ func (s *scale) Read(ctx context.Context, r *sdk.Reading) error {
 		s.failed = true
 		return err
 	}
-	switch r.SetFloat(0, 12.5); fault {
+	r.SetFloat(0, 12.5)
+	switch fault {
 	case "wrong-type":
 		r.SetFloat(1, 1)
 	case "forgets-point":
@@ -145,11 +146,13 @@ func (j *jump) Check(o sdk.Observation) error {
 		}
 		j = everyones[o.Point.Name]
 	}
-	last, v := j.last, o.Value.Float()
+	last := j.last
+	v := o.Value.Float()
 	if !o.Live && fault != "learns-from-past" {
 		return nil
 	}
-	if j.last = &v; last != nil && (v > *last+5 || v < *last-5) {
+	j.last = &v
+	if last != nil && (v > *last+5 || v < *last-5) {
 		return sdk.Errorf(sdk.UncertainSensorNotAccurate, "jumped")
 	}
 	return nil
@@ -291,7 +294,8 @@ func (b *bare) Poll(rpc grpc.BidiStreamingServer[wire.Polls, wire.Answers]) erro
 			answer.Problems = []*wire.Problem{{Point: sdk.AllPoints, Quality: wire.Quality_BAD_TIMEOUT, Reason: "silent"}}
 		}
 		cancel()
-		if _ = rpc.Send(answer); fault == "answers-twice" {
+		_ = rpc.Send(answer)
+		if fault == "answers-twice" {
 			_ = rpc.Send(answer)
 		}
 	}

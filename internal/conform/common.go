@@ -23,7 +23,8 @@ func commonChecks() []Check {
 
 func checkDescription(t *trial) error {
 	d := t.Description
-	file, want := strings.TrimSuffix(filepath.Base(t.Program), ".exe"), "rollcall-"+d.Kind+"-"+d.Name
+	file := strings.TrimSuffix(filepath.Base(t.Program), ".exe")
+	want := "rollcall-" + d.Kind + "-" + d.Name
 	switch {
 	case kindChecks(d) == nil:
 		return fmt.Errorf("its kind is %q, and not input, processor or output", d.Kind)
@@ -66,7 +67,11 @@ func (p *process) configure(id uint32, o object) ([]*wire.Mistake, error) {
 		device, err := p.describeDevice(id, o, object{})
 		return device.GetMistakes(), err
 	case d.Kind == wire.KindProcessor && d.Stream:
-		answer, err := call(p.trial, wire.NewAnalyzerClient(p.conn).Configure, &wire.ProcessorConfig{Id: id, Settings: text, Shapes: []*wire.Shape{p.shape()}})
+		answer, err := call(p.trial, wire.NewAnalyzerClient(p.conn).Configure, &wire.ProcessorConfig{
+			Id:       id,
+			Settings: text,
+			Shapes:   []*wire.Shape{p.shape()},
+		})
 		return answer.GetMistakes(), err
 	case d.Kind == wire.KindProcessor:
 		answer, err := call(p.trial, wire.NewProcessorClient(p.conn).Configure, &wire.ProcessorConfig{Id: id, Settings: text})

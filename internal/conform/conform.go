@@ -56,17 +56,20 @@ func New(ctx context.Context, p Plugin) (_ *Suite, err error) {
 	if p.Patience == 0 {
 		p.Patience = 15 * time.Second
 	}
-	if p.Program, err = filepath.Abs(p.Program); err != nil {
+	p.Program, err = filepath.Abs(p.Program)
+	if err != nil {
 		return nil, err
 	}
-	if p.Program, err = exec.LookPath(p.Program); err != nil {
+	p.Program, err = exec.LookPath(p.Program)
+	if err != nil {
 		return nil, Unusable{fmt.Errorf("there is no program to check: %w", errors.Unwrap(err))}
 	}
 	if p.Peer != "" && !strings.Contains(p.Settings, p.Peer) {
 		return nil, Unusable{fmt.Errorf("the peer %s is nowhere in the settings; give it as it is spelled there", p.Peer)}
 	}
 	s := &Suite{plugin: p}
-	if s.dir, err = os.MkdirTemp(wire.SocketRoot(), "rollcall-"); err != nil {
+	s.dir, err = os.MkdirTemp(wire.SocketRoot(), "rollcall-")
+	if err != nil {
 		return nil, err
 	}
 	err = s.Run(ctx, Check{run: func(t *trial) error {
@@ -173,7 +176,8 @@ func within(limit time.Duration, try func()) error {
 	for range 4 {
 		start := time.Now()
 		try()
-		if took = time.Since(start); took <= limit {
+		took = time.Since(start)
+		if took <= limit {
 			return nil
 		}
 	}

@@ -171,12 +171,15 @@ func TestEachCheckFailsAPluginThatBreaksItsRule(t *testing.T) {
 func TestWhatCannotBeCheckedIsSaidAtOnce(t *testing.T) {
 	t.Parallel()
 	for want, change := range map[string]func(*Plugin){
-		"there is no program":           func(p *Plugin) { p.Program += "-missing" },
-		"did not answer as a plugin":    func(p *Plugin) { p.Program = subject(t, "bare", "chatters").Program },
-		"nowhere in the settings":       func(p *Plugin) { p.Peer = "127.0.0.1:1" },
-		`did you mean "divisor"`:        func(p *Plugin) { p.Settings += "\ndivsor = 2" },
-		"divisor: it must be of type":   func(p *Plugin) { p.Invalid = []string{"divisor = [1]"} },
-		"lack address (host:port)":      func(p *Plugin) { p.Settings, p.Peer = "", "" },
+		"there is no program":         func(p *Plugin) { p.Program += "-missing" },
+		"did not answer as a plugin":  func(p *Plugin) { p.Program = subject(t, "bare", "chatters").Program },
+		"nowhere in the settings":     func(p *Plugin) { p.Peer = "127.0.0.1:1" },
+		`did you mean "divisor"`:      func(p *Plugin) { p.Settings += "\ndivsor = 2" },
+		"divisor: it must be of type": func(p *Plugin) { p.Invalid = []string{"divisor = [1]"} },
+		"lack address (host:port)": func(p *Plugin) {
+			p.Settings = ""
+			p.Peer = ""
+		},
 		"reading the settings: toml: l": func(p *Plugin) { p.Settings += "\n=" },
 	} {
 		p := subject(t, "input", "")

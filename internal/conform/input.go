@@ -77,7 +77,8 @@ func (t *trial) startInput() *input {
 
 func (in *input) add(id uint32, shared, own object) device {
 	d, err := in.describeDevice(id, shared, own)
-	if err = accepted(d.GetMistakes(), err); err == nil && len(d.points) == 0 {
+	err = accepted(d.GetMistakes(), err)
+	if err == nil && len(d.points) == 0 {
 		err = errors.New("the device has no points")
 	}
 	for i, p := range d.points {
@@ -96,8 +97,12 @@ func (in *input) add(id uint32, shared, own object) device {
 func checkMetering(p *wire.Point) error {
 	m := p.Metering
 	declared := sdk.Metering{
-		Ratio: sdk.Ratio(m.GetRatio()), Scale: m.GetScale(), Offset: m.GetOffset(),
-		Rollover: m.GetRollover(), Resets: m.GetResets(), MaxPerHour: m.GetMaxPerHour(),
+		Ratio:      sdk.Ratio(m.GetRatio()),
+		Scale:      m.GetScale(),
+		Offset:     m.GetOffset(),
+		Rollover:   m.GetRollover(),
+		Resets:     m.GetResets(),
+		MaxPerHour: m.GetMaxPerHour(),
 	}
 	return declared.Check(sdk.Point{Type: sdk.Type(p.Type), Counter: p.Counter})
 }
@@ -116,7 +121,8 @@ func (in *input) next() answer {
 		in.must("the answer to a poll", err)
 	}
 	a := in.unread[0]
-	if in.unread = in.unread[1:]; in.owed[a.device] == nil {
+	in.unread = in.unread[1:]
+	if in.owed[a.device] == nil {
 		in.must("the answer to a poll", errors.New("it came twice"))
 	}
 	delete(in.owed, a.device)
@@ -256,7 +262,14 @@ func checkHistory(t *trial) error {
 		return Skipped("the device has no log")
 	}
 	now := time.Now()
-	step := &wire.HistoryStep{Device: d.id, Timeout: int64(t.Patience / 2), From: now.Add(-time.Hour).UnixNano(), To: now.UnixNano(), Limit: 10, Zone: "UTC"}
+	step := &wire.HistoryStep{
+		Device:  d.id,
+		Timeout: int64(t.Patience / 2),
+		From:    now.Add(-time.Hour).UnixNano(),
+		To:      now.UnixNano(),
+		Limit:   10,
+		Zone:    "UTC",
+	}
 	for range mostSteps {
 		found, err := call(t, wire.NewInputClient(in.conn).History, step)
 		t.must("History", err)

@@ -31,7 +31,10 @@ type output struct {
 }
 
 func (t *trial) startOutput() *output {
-	o := &output{process: t.startConfigured(1), opening: &wire.OpenRequest{Name: sampleName, StateDir: filepath.Join(t.dir, "state")}}
+	o := &output{
+		process: t.startConfigured(1),
+		opening: &wire.OpenRequest{Name: sampleName, StateDir: filepath.Join(t.dir, "state")},
+	}
 	o.rpc = wire.NewOutputClient(o.conn)
 	t.must("making the state folder", os.MkdirAll(o.opening.StateDir, 0o700))
 	return o
@@ -82,7 +85,8 @@ func (t *trial) gained(before string) error {
 }
 
 func checkWrite(t *trial) error {
-	o, before := t.startOutput(), t.stored()
+	o := t.startOutput()
+	before := t.stored()
 	b := o.batch()
 	o.deliver(b)
 	if mark := o.mark(); mark != "" && mark != b.Mark {
@@ -110,13 +114,15 @@ func checkOutputReplay(t *trial) error {
 }
 
 func checkOutputRestart(t *trial) error {
-	o, before := t.startOutput(), t.stored()
+	o := t.startOutput()
+	before := t.stored()
 	b := o.batch()
 	o.deliver(b)
 	mark := o.mark()
 	o.kill()
 	t.must("after kill -9", t.gained(before))
-	o, before = t.startOutput(), t.stored()
+	o = t.startOutput()
+	before = t.stored()
 	if after := o.mark(); after != mark {
 		return fmt.Errorf("its last mark was %q, and is %q in a new process", mark, after)
 	}

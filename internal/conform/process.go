@@ -35,11 +35,22 @@ type process struct {
 func (t *trial) start() *process {
 	cmd := exec.Command(t.Program)
 	cmd.Env = append(wire.Environment(), plugin.EnvUnixSocketDir+"="+t.dir)
-	p := &process{trial: t, client: plugin.NewClient(&plugin.ClientConfig{
-		HandshakeConfig: wire.Handshake(), Plugins: wire.Plugins(nil), AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
-		Cmd: cmd, SkipHostEnv: true, StartTimeout: max(t.Patience, 20*time.Second), AutoMTLS: runtime.GOOS == "windows",
-		Logger: hclog.NewNullLogger(), Stderr: &t.printed, SyncStderr: &t.printed, SyncStdout: &t.printed,
-	})}
+	p := &process{
+		trial: t,
+		client: plugin.NewClient(&plugin.ClientConfig{
+			HandshakeConfig:  wire.Handshake(),
+			Plugins:          wire.Plugins(nil),
+			AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
+			Cmd:              cmd,
+			SkipHostEnv:      true,
+			StartTimeout:     max(t.Patience, 20*time.Second),
+			AutoMTLS:         runtime.GOOS == "windows",
+			Logger:           hclog.NewNullLogger(),
+			Stderr:           &t.printed,
+			SyncStderr:       &t.printed,
+			SyncStdout:       &t.printed,
+		}),
+	}
 	var watching context.Context
 	watching, p.abandon = context.WithCancel(t.ctx)
 	p.kill = sync.OnceFunc(func() {

@@ -50,7 +50,8 @@ func (p *process) check(id, source uint32, second int, x float64, live bool, new
 func (p *process) judge(id uint32, between func(second int)) (verdicts []string) {
 	news := sampleSources()
 	for second, x := range series {
-		verdicts, news = append(verdicts, p.check(id, 1, second, x, true, news)...), nil
+		verdicts = append(verdicts, p.check(id, 1, second, x, true, news)...)
+		news = nil
 		if between != nil {
 			between(second)
 		}

@@ -55,7 +55,8 @@ func (t *trial) setPeer(m mode) {
 	r := t.relay
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.mode.Store(int32(m)); m == down {
+	r.mode.Store(int32(m))
+	if m == down {
 		r.cut()
 		r.conns, r.cut = context.WithCancel(t.ctx)
 	}
@@ -96,7 +97,8 @@ func (r *relay) serve(plugin net.Conn, target string) {
 func (r *relay) carry(to, from net.Conn, count *atomic.Int64) {
 	for buffer := make([]byte, 32<<10); ; {
 		n, err := from.Read(buffer)
-		if count.Add(int64(n)); n > 0 && mode(r.mode.Load()) == passing {
+		count.Add(int64(n))
+		if n > 0 && mode(r.mode.Load()) == passing {
 			_, _ = to.Write(buffer[:n]) // the other direction sees the same failure
 		}
 		if err != nil {

@@ -22,7 +22,12 @@ func sampleSources() *wire.Sources {
 	}}}}
 	for _, id := range []uint32{1, 2} {
 		m.Sources = append(m.Sources, &wire.Sources_Source{
-			Id: id, Site: sampleName, Input: sampleName, Device: fmt.Sprint("device-", id), Tags: map[string]string{"room": "A"}, Interval: int64(time.Second),
+			Id:       id,
+			Site:     sampleName,
+			Input:    sampleName,
+			Device:   fmt.Sprint("device-", id),
+			Tags:     map[string]string{"room": "A"},
+			Interval: int64(time.Second),
 		})
 	}
 	return m
@@ -38,7 +43,8 @@ func (t *trial) sampleBatch(kinds []string) *wire.Batch {
 	// A millisecond is the finest time that some databases keep.
 	time.Sleep(5 * time.Millisecond)
 	now := time.Now().Truncate(time.Millisecond)
-	slot, stamp := now.UnixNano(), now.UTC().Format("2006-01-02T15:04:05.000Z")
+	slot := now.UnixNano()
+	stamp := now.UTC().Format("2006-01-02T15:04:05.000Z")
 	b := &wire.Batch{Mark: fmt.Sprint(slot), NewSources: sampleSources(), Readings: &wire.Readings{}}
 	for _, s := range b.NewSources.Sources {
 		s.Offset = slot % s.Interval
@@ -48,9 +54,13 @@ func (t *trial) sampleBatch(kinds []string) *wire.Batch {
 		partly[0] = sdk.Value{}
 		b.Kinds = append(b.Kinds, wire.Batch_READING, wire.Batch_READING, wire.Batch_READING)
 		b.Readings = &wire.Readings{
-			Sources: []uint32{1, 1, 2}, Slots: []int64{slot - int64(time.Second), slot, slot}, CollectedAt: []int64{slot, slot, slot},
-			DeviceTimes: make([]int64, 3), Revisions: []uint32{1, 1, 1}, Flags: slices.Repeat([]uint32{uint32(sdk.CollectorTime)}, 3),
-			Values: wire.Append(nil, slices.Concat(sampleValues(21.5), partly, make([]sdk.Value, len(partly)))...),
+			Sources:     []uint32{1, 1, 2},
+			Slots:       []int64{slot - int64(time.Second), slot, slot},
+			CollectedAt: []int64{slot, slot, slot},
+			DeviceTimes: make([]int64, 3),
+			Revisions:   []uint32{1, 1, 1},
+			Flags:       slices.Repeat([]uint32{uint32(sdk.CollectorTime)}, 3),
+			Values:      wire.Append(nil, slices.Concat(sampleValues(21.5), partly, make([]sdk.Value, len(partly)))...),
 			Problems: []*wire.Problem{
 				{Index: 1, Quality: wire.Quality_UNCERTAIN_ENGINEERING_UNITS_EXCEEDED, Reason: "above 85", Suspect: wire.Append(nil, sdk.FloatValue(120.5))},
 				{Index: 2, Point: sdk.AllPoints, Quality: wire.Quality_BAD_TIMEOUT, Reason: "no answer in 1s"},
@@ -64,7 +74,14 @@ func (t *trial) sampleBatch(kinds []string) *wire.Batch {
 	if slices.Contains(kinds, string(sdk.KindEvent)) {
 		b.Kinds = append(b.Kinds, wire.Batch_EVENT)
 		typ := append(slices.Clone(t.Description.EventTypes), "flaw")[0]
-		b.Events = append(b.Events, wire.SetFields(&wire.Event{Type: typ, Id: sampleName + "/" + typ + "/" + stamp, Site: sampleName, Input: sampleName, Run: stamp, Time: slot},
+		b.Events = append(b.Events, wire.SetFields(&wire.Event{
+			Type:  typ,
+			Id:    sampleName + "/" + typ + "/" + stamp,
+			Site:  sampleName,
+			Input: sampleName,
+			Run:   stamp,
+			Time:  slot,
+		},
 			map[string]sdk.Value{"position_mm": sdk.FloatValue(1203.5), "grade": sdk.StringValue("severe")}))
 	}
 	if slices.Contains(kinds, string(sdk.KindBlock)) {
@@ -92,7 +109,8 @@ func (t *trial) sampleRun(id string) *wire.Run {
 
 // sampleBlock is part of a signal of noise, with a pulse in every 5,000 samples.
 func (t *trial) sampleBlock(first, count int64) *wire.Block {
-	b, channels := &wire.Block{First: first, Time: first * int64(time.Millisecond)}, len(t.shape().Channels)
+	b := &wire.Block{First: first, Time: first * int64(time.Millisecond)}
+	channels := len(t.shape().Channels)
 	for n := first; n < first+count; n++ {
 		away := float64(n%5000-2500) / 20
 		value := int16(8000*math.Exp(-away*away)) + int16(n*n*2654435761>>16%101) - 50

@@ -56,7 +56,8 @@ func convertTable(table object, described []*wire.Setting) (err error) {
 		if i < 0 {
 			return fmt.Errorf("the plugin has no setting %q%s", key, suggest.Hint(key, names))
 		}
-		if table[key], err = convert(value, described[i], described[i].List); err != nil {
+		table[key], err = convert(value, described[i], described[i].List)
+		if err != nil {
 			return fmt.Errorf("%s: %w", key, err)
 		}
 	}
@@ -108,7 +109,8 @@ func variants(base object, described []*wire.Setting, dir string) (all []variant
 	for _, s := range described {
 		add := func(change string, value any) {
 			changed := maps.Clone(base)
-			if changed[s.Name] = value; value == nil {
+			changed[s.Name] = value
+			if value == nil {
 				delete(changed, s.Name)
 			}
 			all = append(all, variant{s.Name + change, changed})

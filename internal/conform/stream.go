@@ -43,7 +43,8 @@ func checkShape(s *wire.Shape) error {
 
 // receive lets a stream run for a moment, and returns the function that halts it.
 func (p *process) receive(id uint32) (halt func()) {
-	client, stream := wire.NewStreamClient(p.conn), &wire.StreamID{Id: id}
+	client := wire.NewStreamClient(p.conn)
+	stream := &wire.StreamID{Id: id}
 	items, err := client.Receive(p.ctx, stream)
 	p.must("Receive", err)
 	ended := make(chan error, 1)
@@ -51,7 +52,8 @@ func (p *process) receive(id uint32) (halt func()) {
 		var err error
 		for sampleSize := 0; err == nil; {
 			var item *wire.StreamItem
-			if item, err = items.Recv(); err == nil {
+			item, err = items.Recv()
+			if err == nil {
 				err = checkItem(item, &sampleSize)
 			}
 		}
@@ -68,7 +70,8 @@ func (p *process) receive(id uint32) (halt func()) {
 		select {
 		case err := <-ended:
 			// The agent takes any error of the plugin's own for the end.
-			if err = explain(err); errors.Is(err, errDied) || errors.As(err, new(badItem)) {
+			err = explain(err)
+			if errors.Is(err, errDied) || errors.As(err, new(badItem)) {
 				p.must("Receive", err)
 			}
 		case <-time.After(p.Patience):

@@ -39,10 +39,24 @@ const (
 // Header returns the names of the columns.
 func Header() []string {
 	return []string{
-		kind: "kind", site: "site", input: "input", device: "device", slot: "slot", to: "to",
-		point: "point", value: "value", unit: "unit", valueType: "type",
-		quality: "quality", reason: "reason", suspect: "suspect",
-		collectedAt: "collected_at", deviceTime: "device_time", revision: "revision", flags: "flags", tags: "tags",
+		kind:        "kind",
+		site:        "site",
+		input:       "input",
+		device:      "device",
+		slot:        "slot",
+		to:          "to",
+		point:       "point",
+		value:       "value",
+		unit:        "unit",
+		valueType:   "type",
+		quality:     "quality",
+		reason:      "reason",
+		suspect:     "suspect",
+		collectedAt: "collected_at",
+		deviceTime:  "device_time",
+		revision:    "revision",
+		flags:       "flags",
+		tags:        "tags",
 	}
 }
 
@@ -55,8 +69,10 @@ func Rows(r sdk.Record) [][]string {
 		return readingRows(r)
 	case *sdk.Outage:
 		row := newRow(r.Kind(), r.Source)
-		row[slot], row[to] = timeCell(r.From), timeCell(r.To)
-		row[quality], row[reason] = r.Quality.String(), textCell(r.Reason)
+		row[slot] = timeCell(r.From)
+		row[to] = timeCell(r.To)
+		row[quality] = r.Quality.String()
+		row[reason] = textCell(r.Reason)
 		return [][]string{row}
 	case *sdk.Event:
 		return eventRows(r)
@@ -78,8 +94,11 @@ func eventRows(e *sdk.Event) [][]string {
 	}
 	var rows [][]string
 	for _, name := range slices.Sorted(maps.Keys(e.Fields)) {
-		row, v := slices.Clone(shared), e.Fields[name]
-		row[point], row[value], row[valueType] = textCell(name), valueCell(v), v.Type().String()
+		row := slices.Clone(shared)
+		v := e.Fields[name]
+		row[point] = textCell(name)
+		row[value] = valueCell(v)
+		row[valueType] = v.Type().String()
 		rows = append(rows, row)
 	}
 	return rows
@@ -90,16 +109,22 @@ func readingRows(r *sdk.Reading) [][]string {
 	if r.Flags&sdk.ClockSuspect != 0 {
 		shared[kind] = "anomaly" // as in the JSON line: it occupies no slot
 	}
-	shared[slot], shared[collectedAt], shared[deviceTime] = timeCell(r.Slot), timeCell(r.CollectedAt), timeCell(r.DeviceTime)
-	shared[revision], shared[flags] = strconv.Itoa(r.Revision), strings.Join(r.Flags.Names(), ",")
+	shared[slot] = timeCell(r.Slot)
+	shared[collectedAt] = timeCell(r.CollectedAt)
+	shared[deviceTime] = timeCell(r.DeviceTime)
+	shared[revision] = strconv.Itoa(r.Revision)
+	shared[flags] = strings.Join(r.Flags.Names(), ",")
 	shared[quality] = sdk.Quality(0).String() // a point is Good only once it shows a value
 
 	rows := make([][]string, len(r.Source.Points))
 	for i, p := range r.Source.Points {
 		row := slices.Clone(shared)
-		row[point], row[unit], row[valueType] = textCell(p.Name), textCell(p.Unit), p.Type.String()
+		row[point] = textCell(p.Name)
+		row[unit] = textCell(p.Unit)
+		row[valueType] = p.Type.String()
 		if i < len(r.Values) && !r.Values[i].IsZero() {
-			row[value], row[quality] = valueCell(r.Values[i]), sdk.Good.String()
+			row[value] = valueCell(r.Values[i])
+			row[quality] = sdk.Good.String()
 		}
 		rows[i] = row
 	}
@@ -109,8 +134,10 @@ func readingRows(r *sdk.Reading) [][]string {
 			affected = rows[p.Point : p.Point+1]
 		}
 		for _, row := range affected {
-			row[value], row[suspect] = "", valueCell(p.Suspect)
-			row[quality], row[reason] = p.Quality.String(), textCell(p.Reason)
+			row[value] = ""
+			row[suspect] = valueCell(p.Suspect)
+			row[quality] = p.Quality.String()
+			row[reason] = textCell(p.Reason)
 		}
 	}
 	return rows
@@ -118,7 +145,10 @@ func readingRows(r *sdk.Reading) [][]string {
 
 func newRow(k sdk.Kind, s *sdk.Source) []string {
 	row := make([]string, columns)
-	row[kind], row[site], row[input], row[device] = string(k), textCell(s.Site), textCell(s.Input), textCell(s.Device)
+	row[kind] = string(k)
+	row[site] = textCell(s.Site)
+	row[input] = textCell(s.Input)
+	row[device] = textCell(s.Device)
 	if len(s.Tags) > 0 {
 		object, _ := json.Marshal(s.Tags) // a map of strings always marshals
 		row[tags] = escape.Line(string(object))

@@ -28,7 +28,9 @@ func Tether(p *os.Process) *Group {
 }
 
 // Terminate asks the group to end.
-func (g *Group) Terminate() { _ = unix.Kill(-g.leader.Pid, unix.SIGTERM) } // fails only when all of them are gone
+func (g *Group) Terminate() {
+	_ = unix.Kill(-g.leader.Pid, unix.SIGTERM)
+} // fails only when all of them are gone
 
 // Kill ends the group now.
 func (g *Group) Kill() {

@@ -60,7 +60,8 @@ func decodeStruct(object []byte, v reflect.Value, prefix string, defaults bool) 
 	}
 	var errs []error
 	for _, f := range fields(v.Type()) {
-		key, field := keyOf(f), v.FieldByIndex(f.Index)
+		key := keyOf(f)
+		field := v.FieldByIndex(f.Index)
 		raw, ok := given[key]
 		switch {
 		case ok:
@@ -94,14 +95,16 @@ func decode(raw json.RawMessage, v reflect.Value, path string) error {
 		return decode(raw, v.Elem(), path)
 	case isText(v.Type()):
 		var text string
-		if err = json.Unmarshal(raw, &text); err == nil {
+		err = json.Unmarshal(raw, &text)
+		if err == nil {
 			err = v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(text))
 		}
 	case v.Kind() == reflect.Struct:
 		return decodeStruct(raw, v, path+".", true)
 	case v.Kind() == reflect.Slice:
 		var items []json.RawMessage
-		if err = json.Unmarshal(raw, &items); err == nil {
+		err = json.Unmarshal(raw, &items)
+		if err == nil {
 			return decodeList(items, v, path)
 		}
 	default:

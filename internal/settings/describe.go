@@ -78,9 +78,11 @@ func describeField(f reflect.StructField) *wire.Setting {
 		t = t.Elem()
 	}
 	if t.Kind() == reflect.Slice && !isText(t) {
-		s.List, t = true, t.Elem()
+		s.List = true
+		t = t.Elem()
 	}
-	switch s.Type = typeOf(t, f.Tag.Get("type")); s.Type {
+	s.Type = typeOf(t, f.Tag.Get("type"))
+	switch s.Type {
 	case wire.Setting_TYPE_UNSET:
 		panic(fmt.Sprintf("setting %s: a %s cannot be a setting", s.Name, f.Type))
 	case wire.Setting_TABLE:

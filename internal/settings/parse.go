@@ -20,9 +20,11 @@ func Parse(t wire.Setting_Type, text string) (any, error) {
 	switch t {
 	case wire.Setting_INTEGER:
 		// Base 0 would read the "010" of a padded column as eight.
-		digits, base := text, 10
+		digits := text
+		base := 10
 		if hex, ok := strings.CutPrefix(strings.ToLower(text), "0x"); ok && !strings.ContainsAny(hex, "+-") {
-			digits, base = hex, 16
+			digits = hex
+			base = 16
 		}
 		n, err := strconv.ParseInt(digits, base, 64)
 		if err != nil {

@@ -96,9 +96,15 @@ var comparing = cmp.Options{cmp.AllowUnexported(everything{}), cmp.Comparer(func
 func TestDecode(t *testing.T) {
 	defaults := everything{UnitID: 1, KeepOpen: true, Limit: 1024, Retry: retry{2 * time.Second}}
 	for object, change := range map[string]func(*everything){
-		``:                                  func(*everything) {},
-		`{"unit_id":0,"keep_open":false}`:   func(e *everything) { e.UnitID, e.KeepOpen = 0, false },
-		`{"token":"t","max":0}`:             func(e *everything) { e.Token, e.Max = "t", new(int16(0)) },
+		``: func(*everything) {},
+		`{"unit_id":0,"keep_open":false}`: func(e *everything) {
+			e.UnitID = 0
+			e.KeepOpen = false
+		},
+		`{"token":"t","max":0}`: func(e *everything) {
+			e.Token = "t"
+			e.Max = new(int16(0))
+		},
 		`{"host":"10.0.0.1"}`:               func(e *everything) { e.Host = netip.MustParseAddr("10.0.0.1") },
 		`{"retry":{"wait":5}}`:              func(e *everything) { e.Retry.Wait = 5 },
 		`{"points":[null,{"name":"volt"}]}`: func(e *everything) { e.Points = []point{{}, {"volt", 1}} },

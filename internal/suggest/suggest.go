@@ -32,7 +32,8 @@ func Nearest(name string, candidates []string) string {
 	if name == "" || len(name) > longest {
 		return ""
 	}
-	best, least := "", 0
+	best := ""
+	least := 0
 	for _, candidate := range candidates {
 		c := Fold(candidate)
 		if len(c) > longest {
@@ -41,7 +42,8 @@ func Nearest(name string, candidates []string) string {
 		d := distance(name, c)
 		near := d <= max(length(name), length(c))/3 || abbreviates(name, c) || abbreviates(c, name)
 		if near && (best == "" || d < least) {
-			best, least = candidate, d
+			best = candidate
+			least = d
 		}
 	}
 	return best

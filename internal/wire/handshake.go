@@ -38,7 +38,11 @@ const (
 
 // Handshake is what go-plugin checks before any call.
 func Handshake() plugin.HandshakeConfig {
-	return plugin.HandshakeConfig{ProtocolVersion: protocolVersion, MagicCookieKey: "ROLLCALL_PLUGIN", MagicCookieValue: "present"}
+	return plugin.HandshakeConfig{
+		ProtocolVersion:  protocolVersion,
+		MagicCookieKey:   "ROLLCALL_PLUGIN",
+		MagicCookieValue: "present",
+	}
 }
 
 // Plugins makes go-plugin's plugin set. A plugin passes the function that

@@ -49,8 +49,12 @@ func Room[T ~uint8, V scalar[T]](n int, like []V) *Values {
 	for _, v := range like {
 		counts[v.Type()] += n
 	}
-	return &Values{Types: make([]byte, 0, n*len(like)), Floats: make([]float64, 0, counts[Type_FLOAT]),
-		Ints: make([]int64, 0, counts[Type_INT]), Uints: make([]uint64, 0, counts[Type_UINT])}
+	return &Values{
+		Types:  make([]byte, 0, n*len(like)),
+		Floats: make([]float64, 0, counts[Type_FLOAT]),
+		Ints:   make([]int64, 0, counts[Type_INT]),
+		Uints:  make([]uint64, 0, counts[Type_UINT]),
+	}
 }
 
 // ErrMalformed reports a message whose lists do not agree with each other.
@@ -59,7 +63,11 @@ var ErrMalformed = errors.New("malformed message")
 // Unpack returns all of vs, each value made by the function for its type.
 func Unpack[V any](vs *Values, float func(float64) V, signed func(int64) V, unsigned func(uint64) V, boolean func(bool) V, text func(string) V) ([]V, error) {
 	out := make([]V, len(vs.GetTypes()))
-	floats, ints, uints, bools, strings := vs.GetFloats(), vs.GetInts(), vs.GetUints(), vs.GetBools(), vs.GetStrings()
+	floats := vs.GetFloats()
+	ints := vs.GetInts()
+	uints := vs.GetUints()
+	bools := vs.GetBools()
+	strings := vs.GetStrings()
 	for i, t := range vs.GetTypes() {
 		ok := false
 		switch Type(t) {
@@ -87,7 +95,8 @@ func take[T, V any](list *[]T, convert func(T) V) (v V, ok bool) {
 	if len(*list) == 0 {
 		return v, false
 	}
-	v, *list = convert((*list)[0]), (*list)[1:]
+	v = convert((*list)[0])
+	*list = (*list)[1:]
 	return v, true
 }
 

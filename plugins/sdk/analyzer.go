@@ -71,11 +71,14 @@ func ServeAnalyzer[T any, P interface {
 }](name string, opts ...Option) {
 	o := collect(opts)
 	o.stream = true
-	s := &analyzerServer{makers: map[uint32]func() Analyzer{}, running: map[analysisKey]*analysis{},
+	s := &analyzerServer{
+		makers:  map[uint32]func() Analyzer{},
+		running: map[analysisKey]*analysis{},
 		configure: func(object []byte) (func() Analyzer, []*wire.Mistake) {
 			v, found := configured[T](o, object)
 			return func() Analyzer { return P(new(*v)) }, found
-		}}
+		},
+	}
 	serve[T](wire.KindProcessor, name, o, s.remove, func(g *grpc.Server) { wire.RegisterAnalyzerServer(g, s) })
 }
 

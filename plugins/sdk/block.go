@@ -38,7 +38,9 @@ type Axis struct {
 }
 
 // Position returns where a sample is, as the decimal that a person expects.
-func (a Axis) Position(sample int64) float64 { return newLinear(a.Step, a.Start).at(float64(sample)) }
+func (a Axis) Position(sample int64) float64 {
+	return newLinear(a.Step, a.Start).at(float64(sample))
+}
 
 // Channel is one of the quantities in a sample. Its value is raw × Scale + Offset.
 type Channel struct {
@@ -93,7 +95,8 @@ func (k *Block) End() int64 { return k.First + int64(k.Count()) }
 // NaN or infinite.
 func (k *Block) Values(channel int, dst []float64) []float64 {
 	c, size := k.Run.Channels[channel], k.Run.SampleSize()
-	scale, encoding := newLinear(c.Scale, c.Offset), k.Run.Encoding
+	scale := newLinear(c.Scale, c.Offset)
+	encoding := k.Run.Encoding
 	dst = slices.Grow(dst, k.Count())
 	for at := 2 * channel; at+2 <= len(k.Data); at += size {
 		var raw float64

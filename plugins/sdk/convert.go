@@ -25,7 +25,14 @@ func packMetering(m Metering) *wire.Metering {
 	if m == (Metering{}) {
 		return nil
 	}
-	return &wire.Metering{Ratio: string(m.Ratio), Scale: m.Scale, Offset: m.Offset, Rollover: m.Rollover, Resets: m.Resets, MaxPerHour: m.MaxPerHour}
+	return &wire.Metering{
+		Ratio:      string(m.Ratio),
+		Scale:      m.Scale,
+		Offset:     m.Offset,
+		Rollover:   m.Rollover,
+		Resets:     m.Resets,
+		MaxPerHour: m.MaxPerHour,
+	}
 }
 
 // unpackMetering returns an entry for each point, or nil if none declares anything.
@@ -39,7 +46,14 @@ func unpackMetering(l *wire.Layout) []Metering {
 		if all == nil {
 			all = make([]Metering, len(l.Points))
 		}
-		all[i] = Metering{Ratio: Ratio(m.Ratio), Scale: m.Scale, Offset: m.Offset, Rollover: m.Rollover, Resets: m.Resets, MaxPerHour: m.MaxPerHour}
+		all[i] = Metering{
+			Ratio:      Ratio(m.Ratio),
+			Scale:      m.Scale,
+			Offset:     m.Offset,
+			Rollover:   m.Rollover,
+			Resets:     m.Resets,
+			MaxPerHour: m.MaxPerHour,
+		}
 	}
 	return all
 }
@@ -52,7 +66,12 @@ func unpackMeter(m *wire.Meter, points []Metering) *Meter {
 }
 
 func packProblem(index int, p Problem) *wire.Problem {
-	out := &wire.Problem{Index: uint32(index), Point: int32(p.Point), Quality: wire.Quality(p.Quality), Reason: validText(p.Reason)}
+	out := &wire.Problem{
+		Index:   uint32(index),
+		Point:   int32(p.Point),
+		Quality: wire.Quality(p.Quality),
+		Reason:  validText(p.Reason),
+	}
 	if !p.Suspect.IsZero() {
 		out.Suspect = wire.Append(nil, p.Suspect)
 	}
@@ -83,8 +102,14 @@ func (known sources) add(m *wire.Sources) {
 			meter = own
 		}
 		known[s.Id] = &Source{
-			Site: s.Site, Input: s.Input, Device: s.Device, Tags: s.Tags, Points: layouts[s.Layout],
-			Interval: time.Duration(s.Interval), Offset: time.Duration(s.Offset), Meter: meter,
+			Site:     s.Site,
+			Input:    s.Input,
+			Device:   s.Device,
+			Tags:     s.Tags,
+			Points:   layouts[s.Layout],
+			Interval: time.Duration(s.Interval),
+			Offset:   time.Duration(s.Offset),
+			Meter:    meter,
 		}
 	}
 }
@@ -98,9 +123,13 @@ func (known sources) readings(m *wire.Readings) ([]Reading, error) {
 	for i, id := range m.GetSources() {
 		n := len(known[id].Points)
 		out[i] = Reading{
-			Source: known[id], Slot: wire.Time(m.Slots[i]),
-			CollectedAt: wire.OptionalTime(m.CollectedAt[i]), DeviceTime: wire.OptionalTime(m.DeviceTimes[i]),
-			Revision: int(m.Revisions[i]), Flags: Flags(m.Flags[i]), Values: values[:n:n],
+			Source:      known[id],
+			Slot:        wire.Time(m.Slots[i]),
+			CollectedAt: wire.OptionalTime(m.CollectedAt[i]),
+			DeviceTime:  wire.OptionalTime(m.DeviceTimes[i]),
+			Revision:    int(m.Revisions[i]),
+			Flags:       Flags(m.Flags[i]),
+			Values:      values[:n:n],
 		}
 		values = values[n:]
 	}
@@ -124,7 +153,9 @@ func (known sources) records(m *wire.Batch) ([]Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	outages, events, blocks := m.Outages, m.Events, m.Blocks
+	outages := m.Outages
+	events := m.Events
+	blocks := m.Blocks
 	runs := make([]*Run, len(m.Runs))
 	for i, run := range m.Runs {
 		runs[i] = unpackRun(run)
@@ -133,10 +164,17 @@ func (known sources) records(m *wire.Batch) ([]Record, error) {
 	for i, kind := range m.Kinds {
 		switch kind {
 		case wire.Batch_READING:
-			out[i], readings = &readings[0], readings[1:]
+			out[i] = &readings[0]
+			readings = readings[1:]
 		case wire.Batch_OUTAGE:
 			o := outages[0]
-			out[i] = &Outage{Source: known[o.Source], From: wire.Time(o.From), To: wire.Time(o.To), Quality: Quality(o.Quality), Reason: o.Reason}
+			out[i] = &Outage{
+				Source:  known[o.Source],
+				From:    wire.Time(o.From),
+				To:      wire.Time(o.To),
+				Quality: Quality(o.Quality),
+				Reason:  o.Reason,
+			}
 			outages = outages[1:]
 		case wire.Batch_EVENT:
 			e := events[0]
@@ -144,9 +182,20 @@ func (known sources) records(m *wire.Batch) ([]Record, error) {
 			if err != nil {
 				return nil, err
 			}
-			out[i], events = &Event{Type: e.Type, ID: e.Id, Site: e.Site, Input: e.Input, Device: e.Device, Run: e.Run, Time: wire.Time(e.Time), Fields: fields}, events[1:]
+			out[i] = &Event{
+				Type:   e.Type,
+				ID:     e.Id,
+				Site:   e.Site,
+				Input:  e.Input,
+				Device: e.Device,
+				Run:    e.Run,
+				Time:   wire.Time(e.Time),
+				Fields: fields,
+			}
+			events = events[1:]
 		case wire.Batch_BLOCK:
-			out[i], blocks = unpackBlock(runs[blocks[0].Run], blocks[0]), blocks[1:]
+			out[i] = unpackBlock(runs[blocks[0].Run], blocks[0])
+			blocks = blocks[1:]
 		default:
 			return nil, wire.ErrMalformed
 		}
@@ -155,8 +204,14 @@ func (known sources) records(m *wire.Batch) ([]Record, error) {
 }
 
 func packShape(s Shape) *wire.Shape {
-	m := &wire.Shape{Axis: s.Axis.Name, Unit: s.Axis.Unit, Start: s.Axis.Start, Step: s.Axis.Step,
-		Encoding: wire.Shape_Encoding(s.Encoding), LossUndetectable: s.LossUndetectable}
+	m := &wire.Shape{
+		Axis:             s.Axis.Name,
+		Unit:             s.Axis.Unit,
+		Start:            s.Axis.Start,
+		Step:             s.Axis.Step,
+		Encoding:         wire.Shape_Encoding(s.Encoding),
+		LossUndetectable: s.LossUndetectable,
+	}
 	for _, c := range s.Channels {
 		m.Channels = append(m.Channels, &wire.Shape_Channel{Name: c.Name, Unit: c.Unit, Scale: c.Scale, Offset: c.Offset})
 	}
@@ -165,8 +220,17 @@ func packShape(s Shape) *wire.Shape {
 
 func unpackRun(m *wire.Run) *Run {
 	s := m.Shape
-	run := &Run{Site: m.Site, Input: m.Input, ID: m.Id, Tags: m.Tags,
-		Shape: Shape{Axis: Axis{s.Axis, s.Unit, s.Start, s.Step}, Encoding: Encoding(s.Encoding), LossUndetectable: s.LossUndetectable}}
+	run := &Run{
+		Site:  m.Site,
+		Input: m.Input,
+		ID:    m.Id,
+		Tags:  m.Tags,
+		Shape: Shape{
+			Axis:             Axis{s.Axis, s.Unit, s.Start, s.Step},
+			Encoding:         Encoding(s.Encoding),
+			LossUndetectable: s.LossUndetectable,
+		},
+	}
 	for _, c := range s.Channels {
 		run.Channels = append(run.Channels, Channel{c.Name, c.Unit, c.Scale, c.Offset})
 	}

@@ -121,7 +121,8 @@ func ExampleOutput() {
 		Problems: []sdk.Problem{{Point: sdk.AllPoints, Quality: sdk.BadTimeout, Reason: "no answer in 2s"}}}
 	filled := &sdk.Reading{Source: source, Slot: slot, Revision: 2, Flags: sdk.Backfilled, Values: []sdk.Value{sdk.FloatValue(2.5)}}
 
-	output, ctx := &latest{}, context.Background()
+	output := &latest{}
+	ctx := context.Background()
 	if err := errors.Join(output.Open(ctx, sdk.OutputEnv{}), output.Write(ctx, &sdk.Batch{Records: []sdk.Record{missed, filled, missed}})); err != nil {
 		panic(err)
 	}
@@ -137,7 +138,8 @@ func (t *tank) History(_ context.Context, step *sdk.HistoryStep) error {
 	at := step.From
 	if step.Cursor != "" {
 		var err error
-		if at, err = time.Parse(time.RFC3339, step.Cursor); err != nil {
+		at, err = time.Parse(time.RFC3339, step.Cursor)
+		if err != nil {
 			return err
 		}
 	}

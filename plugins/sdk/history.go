@@ -65,13 +65,22 @@ func (s *inputServer) History(ctx context.Context, m *wire.HistoryStep) (*wire.H
 		if !ok {
 			return errors.New("the plugin cannot read a log")
 		}
-		step := &HistoryStep{From: wire.Time(m.From), To: wire.Time(m.To), Limit: int(m.Limit), Zone: zone, Cursor: m.Cursor, points: d.points}
+		step := &HistoryStep{
+			From:   wire.Time(m.From),
+			To:     wire.Time(m.To),
+			Limit:  int(m.Limit),
+			Zone:   zone,
+			Cursor: m.Cursor,
+			points: d.points,
+		}
 		err := historian.History(ctx, step)
 		for _, r := range step.records {
 			addAnswer(found.Records, d, r)
 			found.Times = append(found.Times, wire.Nanos(r.Slot))
 		}
-		found.Cursor, found.Done, found.Wait = step.Cursor, step.Done, int64(step.Wait)
+		found.Cursor = step.Cursor
+		found.Done = step.Done
+		found.Wait = int64(step.Wait)
 		return err
 	})
 }

@@ -147,8 +147,16 @@ func (s *inputServer) Configure(_ context.Context, c *wire.InputConfig) (*wire.I
 			layouts = append(layouts, points)
 			out.Layouts = append(out.Layouts, packLayout(points))
 		}
-		described := &wire.InputConfigured_Device{Link: d.Link, Layout: uint32(layout), Plan: d.Plan, Mistakes: mistakes(err),
-			Warnings: d.Warnings, Busy: int64(d.Busy), Lead: int64(d.Lead), LogTolerance: int64(d.LogTolerance)}
+		described := &wire.InputConfigured_Device{
+			Link:         d.Link,
+			Layout:       uint32(layout),
+			Plan:         d.Plan,
+			Mistakes:     mistakes(err),
+			Warnings:     d.Warnings,
+			Busy:         int64(d.Busy),
+			Lead:         int64(d.Lead),
+			LogTolerance: int64(d.LogTolerance),
+		}
 		for _, point := range d.Logged {
 			described.Logged = append(described.Logged, uint32(point))
 		}

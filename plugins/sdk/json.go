@@ -27,7 +27,8 @@ func (r *Reading) AppendJSON(b []byte) []byte {
 	b = appendText(b, "quality", r.Quality().String())
 	problems := r.Problems
 	if len(problems) == 1 && problems[0].Point == AllPoints {
-		b, problems = appendText(b, "reason", problems[0].Reason), nil
+		b = appendText(b, "reason", problems[0].Reason)
+		problems = nil
 	}
 	b = append(appendKey(b, "flags"), '[')
 	for _, name := range r.Flags.Names() {
@@ -102,7 +103,8 @@ func (k *Block) AppendJSON(b []byte) []byte {
 	b = append(appendKey(b, "channels"), '[')
 	values := make([][]float64, len(run.Channels))
 	for c, channel := range run.Channels {
-		b, values[c] = appendString(appendComma(b), channel.Name), k.Values(c, nil)
+		b = appendString(appendComma(b), channel.Name)
+		values[c] = k.Values(c, nil)
 	}
 	b = append(appendKey(append(b, ']'), "data"), '[')
 	for i, position := range positions {

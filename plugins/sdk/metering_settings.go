@@ -22,7 +22,11 @@ func (s MeteringSettings) Metering(p Point, invalid func(key, format string, arg
 		}
 		return *given
 	}
-	m := Metering{Rollover: amount("rollover", s.Rollover), Resets: s.Resets, MaxPerHour: amount("max_per_hour", s.MaxPerHour)}
+	m := Metering{
+		Rollover:   amount("rollover", s.Rollover),
+		Resets:     s.Resets,
+		MaxPerHour: amount("max_per_hour", s.MaxPerHour),
+	}
 	if s.Ratio != "none" {
 		m.Ratio = Ratio(s.Ratio)
 	}

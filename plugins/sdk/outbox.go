@@ -43,17 +43,20 @@ func (o *outbox) flush() {
 // add needs the lock.
 func (o *outbox) add(p *poll, r *Reading, trace string) {
 	p.answered = true
-	if p.unanswered--; p.unanswered == 0 {
+	p.unanswered--
+	if p.unanswered == 0 {
 		o.waiting.Stop()
 		o.flush()
 	} else if len(o.messages) == 0 {
 		o.waiting.Reset(linger)
 	}
 	if len(o.messages) == 0 || o.bytes > messageBytes {
-		o.messages, o.bytes = append(o.messages, newAnswers(min(p.unanswered+1, 128), r)), 0
+		o.messages = append(o.messages, newAnswers(min(p.unanswered+1, 128), r))
+		o.bytes = 0
 	}
 	m := o.messages[len(o.messages)-1]
-	if addAnswer(m, p.device, r); trace != "" {
+	addAnswer(m, p.device, r)
+	if trace != "" {
 		if m.Traces == nil {
 			m.Traces = map[uint32]string{}
 		}

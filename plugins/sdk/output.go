@@ -86,10 +86,13 @@ func ServeOutput[T any, P interface {
 	Output
 }](name string, opts ...Option) {
 	o := collect(opts)
-	s := &outputServer{sources: sources{}, configure: func(object []byte) (Output, []*wire.Mistake) {
-		v, found := configured[T](o, object)
-		return P(v), found
-	}}
+	s := &outputServer{
+		sources: sources{},
+		configure: func(object []byte) (Output, []*wire.Mistake) {
+			v, found := configured[T](o, object)
+			return P(v), found
+		},
+	}
 	serve[T](wire.KindOutput, name, o, func(uint32) {}, func(g *grpc.Server) { wire.RegisterOutputServer(g, s) })
 }
 
@@ -153,7 +156,12 @@ func (s *outputServer) Write(ctx context.Context, m *wire.Batch) (*wire.Written,
 		return nil, errors.New("the output is not open")
 	}
 	s.stdout.Reset()
-	b := &Batch{Records: records, Mark: m.Mark, Lineage: Lineage{StoreID: m.StoreId, Generation: m.StoreGeneration}, log: s.refusals}
+	b := &Batch{
+		Records: records,
+		Mark:    m.Mark,
+		Lineage: Lineage{StoreID: m.StoreId, Generation: m.StoreGeneration},
+		log:     s.refusals,
+	}
 	if s.refusals != nil {
 		s.refusals.begin()
 		defer s.refusals.end()

@@ -131,7 +131,8 @@ func (s *inputServer) takeWave(m *wire.Polls, out *outbox) (*wave, error) {
 	w := &wave{timeout: time.Duration(m.Timeouts[0]), polls: make([]poll, n), unanswered: n, running: n}
 	points := 0
 	for i, id := range m.Devices[:n] {
-		if w.polls[i] = (poll{wave: w, device: s.device(id), traced: slices.Contains(m.Traced, id)}); w.polls[i].device == nil {
+		w.polls[i] = (poll{wave: w, device: s.device(id), traced: slices.Contains(m.Traced, id)})
+		if w.polls[i].device == nil {
 			return nil, fmt.Errorf("device %d is not configured", id)
 		}
 		points += w.polls[i].device.points
@@ -140,9 +141,11 @@ func (s *inputServer) takeWave(m *wire.Polls, out *outbox) (*wave, error) {
 	values := make([]Value, points)
 	for i := range w.polls {
 		points := w.polls[i].device.points
-		w.polls[i].reading.Values, values = values[:points:points], values[points:]
+		w.polls[i].reading.Values = values[:points:points]
+		values = values[points:]
 	}
-	m.Devices, m.Timeouts = m.Devices[n:], m.Timeouts[n:]
+	m.Devices = m.Devices[n:]
+	m.Timeouts = m.Timeouts[n:]
 	w.ctx, w.cancel = context.WithTimeout(context.Background(), w.timeout)
 	out.mu.Lock()
 	defer out.mu.Unlock()
@@ -165,7 +168,9 @@ func (w *wave) giveUp(out *outbox) {
 }
 
 func (p *poll) run(out *outbox) {
-	d, ctx, r := p.device, p.ctx, &p.reading
+	d := p.device
+	ctx := p.ctx
+	r := &p.reading
 	var trace *strings.Builder
 	if p.traced {
 		trace = &strings.Builder{}
@@ -193,7 +198,8 @@ func (p *poll) run(out *outbox) {
 	if !p.answered {
 		out.add(p, r, frames)
 	}
-	if p.running--; p.running == 0 {
+	p.running--
+	if p.running == 0 {
 		p.late.Stop()
 		p.cancel()
 	}
@@ -211,7 +217,8 @@ func (d *device) failed(err error) *Reading {
 
 // failRest makes err the problem of each point that has no value and no problem.
 func (r *Reading) failRest(err error) {
-	q, reason := QualityOf(err), err.Error()
+	q := QualityOf(err)
+	reason := err.Error()
 	if len(r.Problems) == 0 && !slices.ContainsFunc(r.Values, func(v Value) bool { return !v.IsZero() }) {
 		r.Problems = []Problem{{Point: AllPoints, Quality: q, Reason: reason}}
 		return

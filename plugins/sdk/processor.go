@@ -104,12 +104,20 @@ func (s *processorServer[T, P]) Check(_ context.Context, m *wire.Checks) (*wire.
 	}
 	verdicts := &wire.Verdicts{}
 	for i, value := range values {
-		id, point := m.Sources[i], m.Points[i]
-		source, checkers := in.sources[id], in.checkers[id]
+		id := m.Sources[i]
+		point := m.Points[i]
+		source := in.sources[id]
+		checkers := in.checkers[id]
 		if checkers[point] == nil {
 			checkers[point] = new(*in.configured)
 		}
-		o := Observation{Source: source, Point: source.Points[point], Slot: wire.Time(m.Slots[i]), Value: value, Live: m.Live}
+		o := Observation{
+			Source: source,
+			Point:  source.Points[point],
+			Slot:   wire.Time(m.Slots[i]),
+			Value:  value,
+			Live:   m.Live,
+		}
 		if err := guard(func() error { return P(checkers[point]).Check(o) }); err != nil {
 			verdicts.Problems = append(verdicts.Problems, packProblem(i, Problem{Quality: verdict(err), Reason: err.Error()}))
 		}

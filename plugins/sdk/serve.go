@@ -89,7 +89,12 @@ func configured[T any](o options, object []byte) (*T, []*wire.Mistake) {
 func mistakes(err error) []*wire.Mistake {
 	var out []*wire.Mistake
 	for _, m := range settings.Mistakes(err) {
-		out = append(out, &wire.Mistake{Path: m.Path, Message: validText(m.Err.Error()), File: validText(m.File), Line: uint32(m.Line)})
+		out = append(out, &wire.Mistake{
+			Path:    m.Path,
+			Message: validText(m.Err.Error()),
+			File:    validText(m.File),
+			Line:    uint32(m.Line),
+		})
 	}
 	return out
 }
@@ -115,9 +120,15 @@ func serve[T any](kind, name string, o options, remove func(id uint32), register
 	}
 	log.SetFlags(0) // the agent's log has the time
 	base := &baseServer{
-		description: &wire.Description{Kind: kind, Name: name, Summary: o.summary, Stream: o.stream, Settings: settings.Describe[T]()},
-		remove:      remove,
-		orphaned:    time.AfterFunc(agentPatience, func() { os.Exit(1) }),
+		description: &wire.Description{
+			Kind:     kind,
+			Name:     name,
+			Summary:  o.summary,
+			Stream:   o.stream,
+			Settings: settings.Describe[T](),
+		},
+		remove:   remove,
+		orphaned: time.AfterFunc(agentPatience, func() { os.Exit(1) }),
 	}
 	for _, t := range o.tools {
 		base.description.Tools = append(base.description.Tools, t.description)
@@ -129,7 +140,8 @@ func serve[T any](kind, name string, o options, remove func(id uint32), register
 			d.RecordKinds = append(d.RecordKinds, string(k))
 		}
 		for _, k := range o.onRequest {
-			d.RecordKinds, d.KindsOnRequest = append(d.RecordKinds, string(k)), append(d.KindsOnRequest, string(k))
+			d.RecordKinds = append(d.RecordKinds, string(k))
+			d.KindsOnRequest = append(d.KindsOnRequest, string(k))
 		}
 	}
 	plugin.Serve(&plugin.ServeConfig{

@@ -54,7 +54,8 @@ func (s *sink) Append(status uint32, samples []byte) {
 			s.schedule()
 		}
 		n := min(len(samples), full-len(s.samples.Data))
-		s.samples.Data, samples = append(s.samples.Data, samples[:n]...), samples[n:]
+		s.samples.Data = append(s.samples.Data, samples[:n]...)
+		samples = samples[n:]
 		if len(s.samples.Data) == full {
 			s.flush(nil)
 		}
@@ -110,8 +111,11 @@ func (s *sink) flush(item *wire.StreamItem) {
 	if s.timer != nil {
 		s.timer.Stop()
 	}
-	samples, counts := s.samples, s.counts
-	s.samples, s.counts, s.timer = nil, nil, nil
+	samples := s.samples
+	counts := s.counts
+	s.samples = nil
+	s.counts = nil
+	s.timer = nil
 	if s.closed {
 		return
 	}

@@ -78,10 +78,13 @@ func ServeStream[T any, P interface {
 }](name string, opts ...Option) {
 	o := collect(opts)
 	o.stream = true
-	s := &streamServer{streams: map[uint32]*stream{}, configure: func(object []byte) (Stream, []*wire.Mistake) {
-		v, found := configured[T](o, object)
-		return P(v), found
-	}}
+	s := &streamServer{
+		streams: map[uint32]*stream{},
+		configure: func(object []byte) (Stream, []*wire.Mistake) {
+			v, found := configured[T](o, object)
+			return P(v), found
+		},
+	}
 	serve[T](wire.KindInput, name, o, s.remove, func(g *grpc.Server) { wire.RegisterStreamServer(g, s) })
 }
 
@@ -104,7 +107,8 @@ func (s *streamServer) Configure(_ context.Context, c *wire.StreamConfig) (*wire
 	out := &wire.StreamConfigured{}
 	out.Mistakes = append(found, mistakes(guard(func() error { //nolint:gocritic // found is not used again
 		shape, plan, err := input.Describe()
-		out.Shape, out.Plan = packShape(shape), plan
+		out.Shape = packShape(shape)
+		out.Plan = plan
 		return err
 	}))...)
 	if len(out.Mistakes) == 0 {

@@ -31,7 +31,11 @@ type ToolEnv struct {
 // one's connections. An error from [Invalid] is a wrong call, and any other
 // means that the thing asked about is not fine.
 func Tool[F any](name, summary string, run func(ctx context.Context, flags *F, env ToolEnv) error) Option {
-	t := tool{&wire.Tool{Name: name, Summary: summary, Settings: settings.Describe[F]()}, func(ctx context.Context, object []byte, env ToolEnv) error {
+	t := tool{&wire.Tool{
+		Name:     name,
+		Summary:  summary,
+		Settings: settings.Describe[F](),
+	}, func(ctx context.Context, object []byte, env ToolEnv) error {
 		var flags F
 		if err := settings.Decode(object, &flags); err != nil {
 			return err

@@ -65,10 +65,12 @@ type factoryCounter struct {
 }
 
 var factoryCounters = func() []factoryCounter {
-	press1, press2 := weeklyLoad(140, 110, 6), weeklyLoad(95, 30, 4)
+	press1 := weeklyLoad(140, 110, 6)
+	press2 := weeklyLoad(95, 30, 4)
 	oven := weeklyLoad(120, 70, 15)
 	paint := sumOf(1, oven, weeklyLoad(45, 12, 3))
-	assembly, compressor := weeklyLoad(60, 8, 5), weeklyLoad(75, 50, 12)
+	assembly := weeklyLoad(60, 8, 5)
+	compressor := weeklyLoad(75, 50, 12)
 	return []factoryCounter{
 		{"main", 1000, sumOf(1+factoryLoss, press1, press2, paint, assembly, compressor)},
 		{"press-1", 80, press1},

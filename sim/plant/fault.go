@@ -60,7 +60,9 @@ func Refuse() Fault { return Fault{kind: refusing} }
 func Silent() Fault { return Fault{kind: silent} }
 
 // Delay holds answers back by these times, taken by turns, in place of [Config.Delay].
-func Delay(turns ...time.Duration) Fault { return Fault{kind: delaying, delays: slices.Clone(turns)} }
+func Delay(turns ...time.Duration) Fault {
+	return Fault{kind: delaying, delays: slices.Clone(turns)}
+}
 
 // Exception answers every request with this Modbus exception.
 func Exception(code byte) Fault { return Fault{kind: excepting, code: code} }
@@ -130,7 +132,8 @@ func (s *faults) set(f Fault) {
 	case excepting:
 		s.code = f.code
 	case delaying:
-		s.delays, s.turn = f.delays, 0
+		s.delays = f.delays
+		s.turn = 0
 	default:
 		if s.amounts == nil {
 			s.amounts = map[kind]int64{}

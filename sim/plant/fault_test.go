@@ -13,7 +13,8 @@ import (
 
 func TestFaultsChangeTheAnswerUntilCleared(t *testing.T) {
 	p := start(t, Config{Transmitters: 1, Meters: 1})
-	th, em := p.Device("th-001"), p.Device("em-001")
+	th := p.Device("th-001")
+	em := p.Device("em-001")
 	temperature := int(math.Round(th.Value("temperature", moment) * 10))
 	humidity := int(math.Round(th.Value("humidity", moment) * 10))
 	volts := math.Float32bits(float32(em.Value("voltage_l1", moment)))

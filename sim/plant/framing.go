@@ -49,7 +49,8 @@ func readRTUFrame(in *bufio.Reader) ([]byte, error) {
 		case function >= 1 && function <= 6:
 			size = 8
 		case function == 15 || function == 16:
-			if head, err = in.Peek(7); err != nil {
+			head, err = in.Peek(7)
+			if err != nil {
 				return nil, err
 			}
 			size = 9 + int(head[6])
@@ -79,7 +80,8 @@ func (d *Device) dress(answer []byte, rtu bool) (out []byte, slowly bool) {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	f, pdu := &d.faults, answer[headerSize:]
+	f := &d.faults
+	pdu := answer[headerSize:]
 	if table := Table(pdu[0]); table >= Coil && table <= Input {
 		if less := min(2, pdu[1]); f.has(short) {
 			pdu[1] -= less
@@ -94,13 +96,15 @@ func (d *Device) dress(answer []byte, rtu bool) (out []byte, slowly bool) {
 		answer[unitAt]++
 	}
 	if f.has(wrongID) {
-		answer[0], answer[1] = 0, 0
+		answer[0] = 0
+		answer[1] = 0
 	}
 	if f.has(badLength) {
 		binary.BigEndian.PutUint16(answer[lengthAt:], uint16(f.amounts[badLength]))
 	}
 	if rtu {
-		if answer = withCRC(answer[unitAt:]); f.has(noise) {
+		answer = withCRC(answer[unitAt:])
+		if f.has(noise) {
 			answer[len(answer)-3] ^= 0x10
 		}
 	}

@@ -17,7 +17,9 @@ func (m *Model) introduce(request []byte) []byte {
 	case len(request) != 4 || request[2] < 1 || request[2] > oneObject:
 		return refusal(request, illegalValue)
 	}
-	access, first, end := request[2], int(request[3]), len(names)
+	access := request[2]
+	first := int(request[3])
+	end := len(names)
 	switch {
 	case access == oneObject && first >= end:
 		return refusal(request, illegalAddress)

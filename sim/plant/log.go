@@ -126,7 +126,12 @@ func (l *Log) TOML() string {
 	line("points = [")
 	at := logTimeWords[c.Time]
 	for _, p := range l.points {
-		name := [...]string{int16Format: "int16", uint16Format: "uint16", uint32Format: "uint32", float32Format: "float32"}[p.format]
+		name := [...]string{
+			int16Format:   "int16",
+			uint16Format:  "uint16",
+			uint32Format:  "uint32",
+			float32Format: "float32",
+		}[p.format]
 		line("  { name = %q, at = %d, type = %q },", p.name, at, name)
 		at += p.format.words()
 	}
@@ -137,13 +142,18 @@ func (l *Log) TOML() string {
 // Records are numbered by their time, in intervals since 1970. Record n is in
 // entry n modulo the capacity.
 
-func (l *Log) newest(now time.Time) int64 { return now.Unix() / int64(l.config.Interval/time.Second) }
+func (l *Log) newest(now time.Time) int64 {
+	return now.Unix() / int64(l.config.Interval/time.Second)
+}
 
-func (l *Log) taken(n int64) time.Time { return time.Unix(n*int64(l.config.Interval/time.Second), 0) }
+func (l *Log) taken(n int64) time.Time {
+	return time.Unix(n*int64(l.config.Interval/time.Second), 0)
+}
 
 // entry returns what an entry holds now.
 func (l *Log) entry(entry int64, now time.Time) []byte {
-	newest, capacity := l.newest(now), int64(l.config.Capacity)
+	newest := l.newest(now)
+	capacity := int64(l.config.Capacity)
 	return l.record(newest-((newest-entry)%capacity+capacity)%capacity, now)
 }
 

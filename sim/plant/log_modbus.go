@@ -27,7 +27,8 @@ func (l *Log) answer(request []byte, now time.Time) []byte {
 	case function == functionReadFile && l.config.Method == "file":
 		return l.readFile(request, now)
 	case Table(function) == Holding && len(request) == 5:
-		first, count := wordAt(request, 1), wordAt(request, 3)
+		first := wordAt(request, 1)
+		count := wordAt(request, 3)
 		if count < 1 || count > maxRegisters {
 			return nil
 		}
@@ -78,9 +79,12 @@ func (l *Log) readFile(request []byte, now time.Time) []byte {
 	if len(request) != 9 || request[1] != 7 {
 		return refusal(request, illegalValue)
 	}
-	first, count, most := wordAt(request, 5), wordAt(request, 7), maxFileRegisters
+	first := wordAt(request, 5)
+	count := wordAt(request, 7)
+	most := maxFileRegisters
 	if l.config.ByEntry {
-		first, most = first*l.length, l.length
+		first = first * l.length
+		most = l.length
 	}
 	if request[2] != 6 || wordAt(request, 3) != logFile || count < 1 || count > most {
 		return refusal(request, illegalAddress)

@@ -27,7 +27,9 @@ var mbpollValue = regexp.MustCompile(`(?m)^\[\d+\]:\s+(?:\d+ \()?(-?[\d.e+]+)`)
 
 func TestMbpollReadsTheExpectedValues(t *testing.T) {
 	p := start(t, Config{Transmitters: 1, Meters: 1, Blanks: 1, Units: 3})
-	th, em, blank := p.Device("th-001"), p.Device("em-001"), p.Device("dev-001")
+	th := p.Device("th-001")
+	em := p.Device("em-001")
+	blank := p.Device("dev-001")
 	blank.Pin(Coil, 3, 1, 0, 1, 1, 0, 0, 0, 0, 1, 0)
 	blank.Pin(Discrete, 0, 0, 1, 1)
 	values := func(d *Device, factor float64, names ...string) (out []float64) {

@@ -70,10 +70,13 @@ func (d *Device) answer(buffer, request []byte, second int64) []byte {
 	if len(pdu) != 5 {
 		return exception(buffer, request, illegalValue)
 	}
-	first, count := int(binary.BigEndian.Uint16(pdu[1:])), int(binary.BigEndian.Uint16(pdu[3:]))
-	size, most := 2*count, maxRegisters
+	first := int(binary.BigEndian.Uint16(pdu[1:]))
+	count := int(binary.BigEndian.Uint16(pdu[3:]))
+	size := 2 * count
+	most := maxRegisters
 	if table.holdsBits() {
-		size, most = (count+7)/8, maxBits
+		size = (count + 7) / 8
+		most = maxBits
 	} else if d.faults.has(limited) {
 		most = min(most, int(d.faults.amounts[limited]))
 	}

@@ -17,7 +17,8 @@ func TestPublishedFrameHoweverItIsCut(t *testing.T) {
 	d := start(t, Config{Transmitters: 1}).Device("th-001")
 	d.Pin(Holding, 0, 300, 538)
 	c := dial(t, d)
-	request, want := c.unhex("00 01 00 00 00 06 01 03 00 00 00 02"), c.unhex("00 01 00 00 00 07 01 03 04 01 2C 02 1A")
+	request := c.unhex("00 01 00 00 00 06 01 03 00 00 00 02")
+	want := c.unhex("00 01 00 00 00 07 01 03 04 01 2C 02 1A")
 	for _, b := range request {
 		c.write([]byte{b})
 	}
@@ -85,15 +86,20 @@ func TestUnitsShareAnAddress(t *testing.T) {
 
 func TestAnAnswerAllocatesNothing(t *testing.T) {
 	d := start(t, Config{Transmitters: 1}).Device("th-001")
-	buffer, request := make([]byte, 0, maxFrame), []byte{0, 1, 0, 0, 0, 6, 1, 3, 0, 0, 0, 12}
-	if n := testing.AllocsPerRun(100, func() { d.begin(buffer, request); d.end() }); n != 0 {
+	buffer := make([]byte, 0, maxFrame)
+	request := []byte{0, 1, 0, 0, 0, 6, 1, 3, 0, 0, 0, 12}
+	if n := testing.AllocsPerRun(100, func() {
+		d.begin(buffer, request)
+		d.end()
+	}); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }
 
 func BenchmarkTenRegisters(b *testing.B) {
 	d := start(b, Config{Transmitters: 1}).Device("th-001")
-	buffer, request := make([]byte, 0, maxFrame), []byte{0, 1, 0, 0, 0, 6, 1, 3, 0, 0, 0, 10}
+	buffer := make([]byte, 0, maxFrame)
+	request := []byte{0, 1, 0, 0, 0, 6, 1, 3, 0, 0, 0, 10}
 	for b.Loop() {
 		d.begin(buffer, request)
 		d.end()

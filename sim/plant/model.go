@@ -95,7 +95,8 @@ type point struct {
 
 func (p *point) raw(id identity, second int64, active kind) uint32 {
 	value := p.signal(id, second)
-	switch active &= p.prone; {
+	active &= p.prone
+	switch {
 	case active&marker != 0 && p.format == float32Format:
 		return 0x7FC00000
 	case active&marker != 0:

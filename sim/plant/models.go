@@ -17,7 +17,16 @@ func transmitterPoints() []point {
 	temperature := wander{channel: 1, level: 22, among: 3, swing: 1.5, period: 900, noise: 0.08}.at
 	humidity := wander{channel: 2, level: 50, among: 8, swing: 5, period: 1300, noise: 0.2}.at
 	holding := func(address int, name string, f format, decimals int, unit string, prone kind, s signal) point {
-		return point{name: name, table: Holding, address: address, format: f, decimals: decimals, unit: unit, prone: prone, signal: s}
+		return point{
+			name:     name,
+			table:    Holding,
+			address:  address,
+			format:   f,
+			decimals: decimals,
+			unit:     unit,
+			prone:    prone,
+			signal:   s,
+		}
 	}
 	return []point{
 		holding(0, "temperature", int16Format, 1, "°C", spike|outOfRange, temperature),
@@ -25,13 +34,62 @@ func transmitterPoints() []point {
 		holding(2, "dew_point", int16Format, 1, "°C", 0, func(id identity, second int64) float64 {
 			return dewPoint(temperature(id, second), humidity(id, second))
 		}),
-		holding(3, "pressure", uint16Format, 1, "hPa", 0, wander{channel: 3, level: 1013, among: 1, swing: 4, period: 86400, noise: 0.1}.at),
-		holding(4, "co2", uint16Format, 0, "ppm", 0, wander{channel: 4, level: 700, among: 100, swing: 150, period: 3600, noise: 4}.at),
-		holding(5, "light", uint16Format, 0, "lx", 0, wander{channel: 5, level: 450, among: 150, swing: 80, period: 7200, noise: 2}.at),
-		holding(6, "sound", uint16Format, 1, "dB", 0, wander{channel: 6, level: 58, among: 10, swing: 4, period: 240, noise: 1.5}.at),
-		holding(7, "dust", uint16Format, 0, "µg/m³", 0, wander{channel: 7, level: 20, among: 8, swing: 6, period: 1800, noise: 1}.at),
-		holding(8, "supply", uint16Format, 2, "V", 0, wander{channel: 8, level: 24, among: 0.3, swing: 0.05, period: 600, noise: 0.01}.at),
-		holding(9, "signal", int16Format, 0, "dBm", 0, wander{channel: 9, level: -62, among: 12, swing: 3, period: 420, noise: 1}.at),
+		holding(3, "pressure", uint16Format, 1, "hPa", 0, wander{
+			channel: 3,
+			level:   1013,
+			among:   1,
+			swing:   4,
+			period:  86400,
+			noise:   0.1,
+		}.at),
+		holding(4, "co2", uint16Format, 0, "ppm", 0, wander{
+			channel: 4,
+			level:   700,
+			among:   100,
+			swing:   150,
+			period:  3600,
+			noise:   4,
+		}.at),
+		holding(5, "light", uint16Format, 0, "lx", 0, wander{
+			channel: 5,
+			level:   450,
+			among:   150,
+			swing:   80,
+			period:  7200,
+			noise:   2,
+		}.at),
+		holding(6, "sound", uint16Format, 1, "dB", 0, wander{
+			channel: 6,
+			level:   58,
+			among:   10,
+			swing:   4,
+			period:  240,
+			noise:   1.5,
+		}.at),
+		holding(7, "dust", uint16Format, 0, "µg/m³", 0, wander{
+			channel: 7,
+			level:   20,
+			among:   8,
+			swing:   6,
+			period:  1800,
+			noise:   1,
+		}.at),
+		holding(8, "supply", uint16Format, 2, "V", 0, wander{
+			channel: 8,
+			level:   24,
+			among:   0.3,
+			swing:   0.05,
+			period:  600,
+			noise:   0.01,
+		}.at),
+		holding(9, "signal", int16Format, 0, "dBm", 0, wander{
+			channel: 9,
+			level:   -62,
+			among:   12,
+			swing:   3,
+			period:  420,
+			noise:   1,
+		}.at),
 		holding(10, "clock", uint32Format, 0, "s", 0, func(_ identity, second int64) float64 { return float64(second) }),
 		{name: "fan", table: Coil, signal: positive(wander{channel: 10, swing: 1, period: 120})},
 		{name: "door", table: Discrete, signal: positive(wander{channel: 11, level: -0.9, swing: 1, period: 70})},
@@ -66,7 +124,16 @@ func meterPoints() []point {
 		}
 	}
 	input := func(address int, name, unit string, prone kind, s signal) point {
-		return point{name: name, table: Input, address: address, format: float32Format, unit: unit, counter: unit == "kWh", prone: prone, signal: s}
+		return point{
+			name:    name,
+			table:   Input,
+			address: address,
+			format:  float32Format,
+			unit:    unit,
+			counter: unit == "kWh",
+			prone:   prone,
+			signal:  s,
+		}
 	}
 	return []point{
 		input(0x00, "voltage_l1", "V", marker|spike|outOfRange, volts(0)),

@@ -44,7 +44,8 @@ func TestSignalsAreBelievable(t *testing.T) {
 		{Meter, "frequency", 49.9, 50.1, 0.02},
 	} {
 		for _, d := range p.DevicesOf(tt.model) {
-			last, moved := d.Value(tt.point, moment), false
+			last := d.Value(tt.point, moment)
+			moved := false
 			for i := range 1500 {
 				v := d.Value(tt.point, moment.Add(time.Duration(i)*time.Second))
 				if v < tt.low || v > tt.high || math.Abs(v-last) > tt.step {
@@ -62,14 +63,16 @@ func TestSignalsAreBelievable(t *testing.T) {
 func TestEnergyIsTheSumOfPowerAndNeverFalls(t *testing.T) {
 	d := start(t, Config{Meters: 1}).Device("em-001")
 	first := d.Value("energy", moment)
-	last, used := first, 0.0
+	last := first
+	used := 0.0
 	for i := range 4000 {
 		at := moment.Add(time.Duration(i+1) * time.Second)
 		energy := d.Value("energy", at)
 		if energy < last {
 			t.Fatalf("the counter falls from %v to %v", last, energy)
 		}
-		last, used = energy, used+d.Value("power", at)/3.6e6
+		last = energy
+		used = used + d.Value("power", at)/3.6e6
 	}
 	if math.Abs(last-first-used) > 0.02 {
 		t.Errorf("the counter rose by %v kWh, and the power adds up to %v", last-first, used)

@@ -31,7 +31,12 @@ func (p *point) toml() string {
 	table := [...]string{Coil: "coil", Discrete: "discrete", Holding: "holding", Input: "input"}[p.table]
 	s := fmt.Sprintf(`name = %q, register = "%s:%d"`, p.name, table, p.address)
 	if p.format != bit {
-		s += fmt.Sprintf(", type = %q", [...]string{int16Format: "int16", uint16Format: "uint16", uint32Format: "uint32", float32Format: "float32"}[p.format])
+		s += fmt.Sprintf(", type = %q", [...]string{
+			int16Format:   "int16",
+			uint16Format:  "uint16",
+			uint32Format:  "uint32",
+			float32Format: "float32",
+		}[p.format])
 	}
 	if p.decimals > 0 {
 		s += fmt.Sprintf(", scale = %g", math.Pow10(-p.decimals))

@@ -55,7 +55,8 @@ type Config struct {
 // Validate reports what is wrong with c, without opening a port.
 func (c Config) Validate() error {
 	counts := []int{c.Transmitters, c.Meters, c.Blanks}
-	total, units := c.Transmitters+c.Meters+c.Blanks, max(c.Units, 1)
+	total := c.Transmitters + c.Meters + c.Blanks
+	units := max(c.Units, 1)
 	if c.Factory {
 		total += len(FactoryDevices())
 	}

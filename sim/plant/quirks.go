@@ -86,7 +86,11 @@ var (
 		"noise": Noise, "trickle": Trickle, "doubled": Doubled, "keep-alive": KeepAlive, "rtu": RTU, "reboot": Reboot,
 	}
 	timedFaults = map[string]func(time.Duration) Fault{
-		"wake": Wake, "gap": Gap, "idle-close": IdleClose, "idle-reset": IdleReset, "one-connection": OneConnection,
+		"wake":           Wake,
+		"gap":            Gap,
+		"idle-close":     IdleClose,
+		"idle-reset":     IdleReset,
+		"one-connection": OneConnection,
 	}
 	countedFaults = map[string]func(uint16) Fault{"length": Length, "busy": Busy, "hole": Hole, "limit": Limit}
 )
@@ -120,7 +124,8 @@ func parseFault(text string) (Fault, error) {
 func parseNumber(name, text string, bits int) (uint64, error) {
 	base := 10 // base 0 would read 010 as eight
 	if hex, ok := strings.CutPrefix(text, "0x"); ok {
-		text, base = hex, 16
+		text = hex
+		base = 16
 	}
 	n, err := strconv.ParseUint(text, base, bits)
 	if err != nil {

@@ -108,7 +108,14 @@ func StartRope(c RopeConfig) (*RopeSensor, error) {
 		return nil, fmt.Errorf("starting the rope sensor: %w", err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &RopeSensor{config: c, conn: conn, to: to, commands: make(chan ropeCommand), done: make(chan struct{}), cancel: cancel}
+	s := &RopeSensor{
+		config:   c,
+		conn:     conn,
+		to:       to,
+		commands: make(chan ropeCommand),
+		done:     make(chan struct{}),
+		cancel:   cancel,
+	}
 	s.workers.Go(func() { s.listen(ctx) })
 	s.workers.Go(func() { s.work(ctx) })
 	return s, nil
@@ -204,7 +211,8 @@ func (s *RopeSensor) listen(ctx context.Context) {
 
 // work owns the run. A start during one is taken for a retry, and changes nothing.
 func (s *RopeSensor) work(ctx context.Context) {
-	c, ended := s.config, 0
+	c := s.config
+	ended := 0
 	var run *ropeRun
 	timer := time.NewTimer(c.Delay)
 	defer timer.Stop()
@@ -213,9 +221,11 @@ func (s *RopeSensor) work(ctx context.Context) {
 	}
 	end := func() {
 		run.release()
-		run, ended = nil, ended+1
+		run = nil
+		ended = ended + 1
 		s.count(func(c *RopeCounts) { c.Runs++ })
-		if timer.Stop(); ended == c.Runs {
+		timer.Stop()
+		if ended == c.Runs {
 			close(s.done)
 		} else if !c.OnCommand && (c.Runs < 0 || ended < c.Runs) {
 			timer.Reset(c.Pause)
@@ -227,7 +237,8 @@ func (s *RopeSensor) work(ctx context.Context) {
 			return
 		case command := <-s.commands:
 			if command.function == stopFunction {
-				if s.count(func(c *RopeCounts) { c.Stops++ }); run != nil {
+				s.count(func(c *RopeCounts) { c.Stops++ })
+				if run != nil {
 					end()
 				}
 			} else if s.count(func(c *RopeCounts) { c.Starts++ }); run == nil {

@@ -21,7 +21,8 @@ func startRope(t *testing.T, c RopeConfig) (*RopeSensor, net.PacketConn, func() 
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { conn.Close() })
-	c.To, c.Rope = conn.LocalAddr().String(), ropemodel.Random(1, ropemodel.Plan{LengthMM: 1000, SpacingMM: 1})
+	c.To = conn.LocalAddr().String()
+	c.Rope = ropemodel.Random(1, ropemodel.Plan{LengthMM: 1000, SpacingMM: 1})
 	s, err := StartRope(c)
 	if err != nil {
 		t.Fatal(err)
@@ -62,7 +63,8 @@ func TestRopeCountsAreWhatAReceiverSees(t *testing.T) {
 			t.Errorf("the frame at %d is % X", n, b)
 		}
 		if !slices.Contains(order, n) {
-			order, samples = append(order, n), samples+int64(count)
+			order = append(order, n)
+			samples = samples + int64(count)
 		}
 	}
 	if c.Samples != 995 || samples+c.LostSamples != 995 || bad != c.Damaged+c.Garbage || slices.IsSorted(order) ||
@@ -82,7 +84,8 @@ func TestRopeIndexStartsAgainAtARestartAndInEachRun(t *testing.T) {
 
 func TestRopeObeysCommands(t *testing.T) {
 	s, conn, read := startRope(t, RopeConfig{Samples: 1e6, Rate: 1, OnCommand: true, Faults: RopeFaults{DeafTo: 1}})
-	start, stop := []byte{1, 1, 0xC1, 0xE0}, []byte{1, 2, 0x81, 0xE1}
+	start := []byte{1, 1, 0xC1, 0xE0}
+	stop := []byte{1, 2, 0x81, 0xE1}
 	send := func(commands ...[]byte) {
 		for _, b := range commands {
 			if _, err := conn.WriteTo(b, s.conn.LocalAddr()); err != nil {

@@ -203,11 +203,17 @@ func (r *ropeRun) transmit(f RopeFaults, samples int64) {
 	}
 	switch {
 	case hits(f.Drop):
-		r.count(func(c *RopeCounts) { c.Dropped, c.LostSamples = c.Dropped+1, c.LostSamples+samples })
+		r.count(func(c *RopeCounts) {
+			c.Dropped = c.Dropped + 1
+			c.LostSamples = c.LostSamples + samples
+		})
 		return
 	case hits(f.Damage):
 		r.frame[r.rng.IntN(len(r.frame))] ^= 1 << r.rng.IntN(8)
-		r.count(func(c *RopeCounts) { c.Damaged, c.LostSamples = c.Damaged+1, c.LostSamples+samples })
+		r.count(func(c *RopeCounts) {
+			c.Damaged = c.Damaged + 1
+			c.LostSamples = c.LostSamples + samples
+		})
 	case hits(f.Repeat):
 		r.send(r.frame, r.to)
 		r.count(func(c *RopeCounts) { c.Repeated++ })
@@ -220,7 +226,8 @@ func (r *ropeRun) transmit(f RopeFaults, samples int64) {
 		defer r.sendGarbage()
 	}
 	r.send(r.frame, r.to)
-	if r.overtaking--; r.overtaking == 0 {
+	r.overtaking--
+	if r.overtaking == 0 {
 		r.release()
 	}
 }
@@ -242,5 +249,6 @@ func (r *ropeRun) release() {
 	if len(r.overtaken) > 0 {
 		r.send(r.overtaken, r.to)
 	}
-	r.overtaken, r.overtaking = r.overtaken[:0], 0
+	r.overtaken = r.overtaken[:0]
+	r.overtaking = 0
 }

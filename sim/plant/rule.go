@@ -32,12 +32,14 @@ func ParseRule(text string) (Rule, error) {
 		return r, errors.New("give DEVICES=FAULT, as in th-007=silent")
 	}
 	var err error
-	if r.fault, err = parseFault(words[0]); err != nil {
+	r.fault, err = parseFault(words[0])
+	if err != nil {
 		return r, err
 	}
 	r.schedule, err = parseSchedule(words[1:])
 	if r.fault.kind == spike && r.length == 0 { // one that never ends would be a step
-		r.length, r.period = time.Second, 10*time.Second
+		r.length = time.Second
+		r.period = 10 * time.Second
 	}
 	return r, err
 }
@@ -52,7 +54,8 @@ func parseSchedule(words []string) (schedule, error) {
 		}
 		delete(open, pair[0])
 		var err error
-		if *target, err = settings.ParseDuration(pair[1]); err != nil {
+		*target, err = settings.ParseDuration(pair[1])
+		if err != nil {
 			return s, err
 		}
 		if *target == 0 && pair[0] != "after" {
@@ -131,9 +134,11 @@ func (p *Plant) claim(devices []*Device, k kind) error {
 }
 
 func (p *Plant) apply(r Rule, devices []*Device, on bool) {
-	change, message := (*Device).Clear, "fault off"
+	change := (*Device).Clear
+	message := "fault off"
 	if on {
-		change, message = (*Device).Set, "fault on"
+		change = (*Device).Set
+		message = "fault on"
 	}
 	for _, d := range devices {
 		if err := change(d, r.fault); err != nil {
@@ -161,7 +166,8 @@ func (p *Plant) Select(list string) ([]*Device, error) {
 
 func (p *Plant) match(item string) ([]*Device, error) {
 	if from, to, isRange := strings.Cut(item, ".."); isRange {
-		first, last := slices.Index(p.devices, p.Device(from)), slices.Index(p.devices, p.Device(to))
+		first := slices.Index(p.devices, p.Device(from))
+		last := slices.Index(p.devices, p.Device(to))
 		switch {
 		case first < 0:
 			return nil, p.noDevice(from)

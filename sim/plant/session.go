@@ -28,8 +28,12 @@ type session struct {
 
 func (l *link) newSession(conn net.Conn) *session {
 	return &session{
-		link: l, conn: conn, in: bufio.NewReaderSize(conn, maxFrame),
-		rtu: l.plant.config.RTU || l.faults.Load().has(speaksRTU), began: time.Now(), boot: l.boots.Load(),
+		link:    l,
+		conn:    conn,
+		in:      bufio.NewReaderSize(conn, maxFrame),
+		rtu:     l.plant.config.RTU || l.faults.Load().has(speaksRTU),
+		began:   time.Now(),
+		boot:    l.boots.Load(),
 		delayed: make(chan struct{}, maxDelayed),
 	}
 }
@@ -62,7 +66,8 @@ func (s *session) next() ([]byte, error) {
 	f := s.faults.Load()
 	if idle := max(f.duration(idleClose), f.duration(idleReset)); idle > 0 || s.timed {
 		var deadline time.Time
-		if s.timed = idle > 0; s.timed {
+		s.timed = idle > 0
+		if s.timed {
 			deadline = time.Now().Add(idle)
 		}
 		_ = s.conn.SetReadDeadline(deadline) // the read notices a closed connection

@@ -66,7 +66,8 @@ func (r *Rope) stretchAt(sample int64) (count int64, standing bool) {
 func (r *Rope) SampleAt(mm float64) int64 {
 	direction := math.Copysign(1, r.SpacingMM)
 	// Package sort searches over int, which has only 32 bits on some systems.
-	low, high := int64(0), int64(1<<53)
+	low := int64(0)
+	high := int64(1 << 53)
 	for low < high {
 		middle := (low + high) / 2
 		if direction*r.Position(middle) >= direction*mm {

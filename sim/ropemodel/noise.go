@@ -34,7 +34,8 @@ func unitNoise(seed uint64, sample int64, channel int) float64 {
 func wander(seed uint64, x float64) float64 {
 	whole := math.Floor(x)
 	at := mix(seed) + uint64(int64(whole))*golden
-	from, to := unit(mix(at)), unit(mix(at+golden))
+	from := unit(mix(at))
+	to := unit(mix(at + golden))
 	return 2*(from+(to-from)*ease(x-whole)) - 1
 }
 

@@ -31,10 +31,16 @@ func Random(seed uint64, p Plan) Rope {
 
 	height := between(200, 1000)
 	r := Rope{
-		SpacingMM: p.SpacingMM, Seed: seed, NoiseSeed: mix(seed + golden),
-		Noise: height * between(0.02, 0.25), Drift: height * between(0, 5), DriftLengthMM: spread(1000, 10_000),
+		SpacingMM:     p.SpacingMM,
+		Seed:          seed,
+		NoiseSeed:     mix(seed + golden),
+		Noise:         height * between(0.02, 0.25),
+		Drift:         height * between(0, 5),
+		DriftLengthMM: spread(1000, 10_000),
 		Strand: Strand{
-			PeriodMM: spread(10, 80), Height: height, Variation: between(0, 0.4),
+			PeriodMM:  spread(10, 80),
+			Height:    height,
+			Variation: between(0, 0.4),
 			Harmonics: [2]float64{between(-0.4, 0.4), between(-0.2, 0.2)},
 		},
 	}

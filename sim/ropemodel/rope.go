@@ -120,14 +120,17 @@ func (r *Rope) fillMoving(first int64, dst []int16) {
 	fault, area := near.clean(r.afterSteps(knot))
 	for n := firstStep; n < end; knot += stride {
 		nextFault, nextArea := near.clean(r.afterSteps(knot + stride))
-		faultSlope, areaSlope := (nextFault-fault)/float64(stride), (nextArea-area)/float64(stride)
+		faultSlope := (nextFault - fault) / float64(stride)
+		areaSlope := (nextArea - area) / float64(stride)
 		for stop := min(end, knot+stride); n < stop; n++ {
-			bits, along := mix(seed+uint64(n)*golden), float64(n-knot)
+			bits := mix(seed + uint64(n)*golden)
+			along := float64(n - knot)
 			dst[0] = convert(fault + faultSlope*along + noise*bell(uint32(bits)))
 			dst[1] = convert(area + areaSlope*along + noise*bell(uint32(bits>>32)))
 			dst = dst[Channels:]
 		}
-		fault, area = nextFault, nextArea
+		fault = nextFault
+		area = nextArea
 	}
 }
 
@@ -144,7 +147,8 @@ func (r *Rope) fillStanding(first int64, dst []int16) {
 // between returns the rope with only the damage that shows between two positions.
 func (r *Rope) between(a, b float64) Rope {
 	near := *r
-	near.Breaks, near.Losses = nil, nil
+	near.Breaks = nil
+	near.Losses = nil
 	middle, reach := (a+b)/2, math.Abs(b-a)/2+1
 	for _, k := range r.Breaks {
 		if math.Abs(k.PositionMM-middle) <= reach+k.LengthMM/2 {
@@ -182,7 +186,8 @@ func (s Strand) at(seed uint64, mm float64) float64 {
 	}
 	turns := mm/s.PeriodMM + unit(mix(seed))
 	sin, cos := math.Sincos(2 * math.Pi * (turns - math.Floor(turns)))
-	second, third := cos*cos-sin*sin, sin*(3-4*sin*sin)
+	second := cos*cos - sin*sin
+	third := sin * (3 - 4*sin*sin)
 	wave := (sin + s.Harmonics[0]*second + s.Harmonics[1]*third) / (1 + math.Abs(s.Harmonics[0]) + math.Abs(s.Harmonics[1]))
 	return s.Height * wave * (1 - s.Variation*(1+wander(seed, turns/fadePeriods))/2)
 }

@@ -34,7 +34,8 @@ func TestDamageHasItsSizeAndPlace(t *testing.T) {
 				t.Fatalf("%d lobes: sample %d is %d, outside the break", lobes, n, v)
 			}
 			if v != 0 && v*sign <= 0 {
-				sign, seen = v, seen+1
+				sign = v
+				seen = seen + 1
 			}
 			peak = max(peak, v, -v)
 		}

@@ -91,7 +91,8 @@ func TestTwoHoursAreFilledFromALogAndReachEachDatabaseOnce(t *testing.T) {
 // the first device's values in each database, by slot.
 func (w *world) deliverToDatabases() map[string][]int64 {
 	t, bin := w.t, w.t.TempDir()
-	influx, mongo := testserver.Influx(t), testserver.Mongo(t)
+	influx := testserver.Influx(t)
+	mongo := testserver.Mongo(t)
 	if out, err := exec.Command("go", "build", "-o", bin+"/", "../../../cmd/rollcall-output-influxdb", "../../../cmd/rollcall-output-mongodb").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
@@ -111,7 +112,8 @@ func (w *world) deliverToDatabases() map[string][]int64 {
 	got := map[string][]int64{}
 	for _, row := range influx.Query("plant", "SELECT v FROM env WHERE device = 'd0'") {
 		v, err := row["v"].(json.Number).Int64()
-		if must(t, err); row["time"] == time.Unix(v, 0).UTC().Format(time.RFC3339) {
+		must(t, err)
+		if row["time"] == time.Unix(v, 0).UTC().Format(time.RFC3339) {
 			got["InfluxDB"] = append(got["InfluxDB"], v)
 		}
 	}
@@ -149,7 +151,8 @@ func TestDowntimeIsFilledWithinTheWindowAndAttemptsSurviveRestarts(t *testing.T)
 		for _, dry := range []bool{true, false} {
 			w.run(true, func(s *service) {
 				result, err := s.Backfill(t.Context(), api.BackfillRequest{Period: api.Period{From: d.Gaps[0].From, To: d.Gaps[0].To}, Revising: api.Revising{DryRun: dry}}, func(api.Update) {})
-				if must(t, err); result.Devices[0].Added != 60 {
+				must(t, err)
+				if result.Devices[0].Added != 60 {
 					t.Errorf("by command: %+v", result)
 				}
 			})
@@ -164,7 +167,8 @@ func TestNoMixOfOutagesRestartsReplaysAndImportsLosesOrDoublesASlot(t *testing.T
 	for seed := range uint64(6) {
 		dir := t.TempDir()
 		synctest.Test(t, func(t *testing.T) {
-			random, start := rand.New(rand.NewPCG(seed, 4)), time.Now()
+			random := rand.New(rand.NewPCG(seed, 4))
+			start := time.Now()
 			w := newWorld(t, dir, time.Minute, 3*time.Minute, 0)
 			pause := func() time.Duration { return time.Duration(1+random.IntN(400)) * time.Second }
 			load := func(s *service) {
@@ -176,7 +180,8 @@ func TestNoMixOfOutagesRestartsReplaysAndImportsLosesOrDoublesASlot(t *testing.T
 				q := api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte(table), Revising: api.Revising{Policy: []backfill.Policy{"", "keep_first", "keep_last"}[random.IntN(3)]}}
 				for again := range 2 {
 					result, err := s.Import(t.Context(), q, func(api.Update) {})
-					if must(t, err); again == 1 && result.Added+result.Replaced > 0 {
+					must(t, err)
+					if again == 1 && result.Added+result.Replaced > 0 {
 						t.Errorf("seed %d: the same import changed something: %+v", seed, result)
 					}
 				}
@@ -190,7 +195,8 @@ func TestNoMixOfOutagesRestartsReplaysAndImportsLosesOrDoublesASlot(t *testing.T
 					load(s)
 					db.replayTwice(s, start.Add(time.Duration(random.Int64N(int64(time.Since(start))))))
 				})
-				if time.Sleep(pause()); random.IntN(2) == 0 {
+				time.Sleep(pause())
+				if random.IntN(2) == 0 {
 					w.run(true, load)
 				}
 			}
@@ -266,7 +272,8 @@ func (w *world) checkBooks(start time.Time) {
 	slots := map[string]state{}
 	for at := (store.Position{}); ; {
 		next, records, err := reader.Next(store.Readings, at)
-		if must(w.t, err); len(records) == 0 {
+		must(w.t, err)
+		if len(records) == 0 {
 			break
 		}
 		at = next.Add(len(records))
@@ -281,7 +288,8 @@ func (w *world) checkBooks(start time.Time) {
 					slots[key] = state{}
 				}
 			case *sdk.Reading:
-				key, good := fmt.Sprint(r.Source.Device, r.Slot), r.Quality() == sdk.Good
+				key := fmt.Sprint(r.Source.Device, r.Slot)
+				good := r.Quality() == sdk.Good
 				if old := slots[key]; r.Revision != old.revision+1 || old.good && !good {
 					w.t.Errorf("after %+v comes %s", old, r.AppendJSON(nil))
 				}
@@ -293,7 +301,8 @@ func (w *world) checkBooks(start time.Time) {
 		var want completeness.Count
 		for key, s := range slots {
 			if strings.HasPrefix(key, d.Device) {
-				if want.Expected++; s.good {
+				want.Expected++
+				if s.good {
 					want.Good++
 				}
 			}

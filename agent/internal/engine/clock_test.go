@@ -30,7 +30,8 @@ func (w *world) story(start time.Time) (parts []string) {
 			parts = append(parts, "out "+seconds(r.From)+".."+seconds(r.To))
 		case *sdk.Reading:
 			if r.Revision == 0 {
-				if anomalies++; r.Flags&sdk.ClockSuspect == 0 || !r.Values[0].IsZero() {
+				anomalies++
+				if r.Flags&sdk.ClockSuspect == 0 || !r.Values[0].IsZero() {
 					w.t.Errorf("the anomaly %s", r.AppendJSON(nil))
 				}
 				continue
@@ -41,8 +42,10 @@ func (w *world) story(start time.Time) (parts []string) {
 			} else {
 				from = r.Slot
 			}
-			next, skew = r.Slot.Add(r.Source.Interval), off
-			if parts = append(parts, seconds(from)+".."+seconds(next)); off != 0 {
+			next = r.Slot.Add(r.Source.Interval)
+			skew = off
+			parts = append(parts, seconds(from)+".."+seconds(next))
+			if off != 0 {
 				parts[len(parts)-1] += " wrong"
 			}
 		}
@@ -73,8 +76,10 @@ func TestAWrongClockOverwritesNothingAndBlocksNothing(t *testing.T) {
 		dir := t.TempDir()
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				w, start := newWorld(t, dir, time.Second, 0), time.Now()
-				w.clock.watchful, w.earliest = true, start.Add(-year)
+				w := newWorld(t, dir, time.Second, 0)
+				start := time.Now()
+				w.clock.watchful = true
+				w.earliest = start.Add(-year)
 				for i, skews := range c.lives {
 					if i > 0 {
 						time.Sleep(3*time.Second + time.Millisecond)

@@ -31,7 +31,9 @@ func (s *service) local() view.Local {
 		Settings: func() config.Agent { return s.current().Config.Agent },
 		Billing:  func() (config.Billing, error) { return s.current().Config.Billing, nil },
 		Present:  func(context.Context) ([]*sdk.Source, error) { return s.current().sources(), nil },
-		Live:     s.Status, Store: s.store, MostRows: web.MostRows,
+		Live:     s.Status,
+		Store:    s.store,
+		MostRows: web.MostRows,
 	}
 }
 

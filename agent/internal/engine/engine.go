@@ -35,10 +35,18 @@ type Engine struct {
 // Load reads a pipeline and has its plugins check their settings. It touches no
 // device or database, and changes no file. Its error is [config.Mistakes].
 func Load(path string, stdout io.Writer, log *slog.Logger) (*Engine, error) {
-	e := &Engine{path: path, stdout: stdout, clock: clock.System{}, log: log, host: host.New(config.Plugins{}, log), answers: make(chan []poll.Answer, 64)}
+	e := &Engine{
+		path:    path,
+		stdout:  stdout,
+		clock:   clock.System{},
+		log:     log,
+		host:    host.New(config.Plugins{}, log),
+		answers: make(chan []poll.Answer, 64),
+	}
 	e.lookEvery = alert.LookEvery
 	var mistakes config.Mistakes
-	if e.First, mistakes = e.load(&Pipeline{}); len(mistakes) > 0 {
+	e.First, mistakes = e.load(&Pipeline{})
+	if len(mistakes) > 0 {
 		e.Close()
 		return nil, mistakes
 	}

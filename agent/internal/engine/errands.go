@@ -46,8 +46,12 @@ func (s *service) startErrands(g *generation) {
 func (s *service) newBackfill(p *Pipeline) *backfill.Backfill {
 	c := p.Config.Agent.Backfill
 	b := &backfill.Backfill{
-		Reviser: s.reviser, Prospects: backfill.Prospects{Window: c.Window, MaxAttempts: c.MaxAttempts},
-		Rate: c.Rate, Policy: backfill.Policy(c.OnConflict), Zone: p.Config.Agent.Timezone, Log: s.log,
+		Reviser:   s.reviser,
+		Prospects: backfill.Prospects{Window: c.Window, MaxAttempts: c.MaxAttempts},
+		Rate:      c.Rate,
+		Policy:    backfill.Policy(c.OnConflict),
+		Zone:      p.Config.Agent.Timezone,
+		Log:       s.log,
 	}
 	for _, d := range p.Devices {
 		if len(d.Described.Logged) == 0 {
@@ -61,7 +65,12 @@ func (s *service) newBackfill(p *Pipeline) *backfill.Backfill {
 			}
 			return s.stepHere(ctx, d, step)
 		}
-		b.Devices = append(b.Devices, backfill.Device{Source: d.Source, Logged: d.Described.Logged, Tolerance: d.Described.LogTolerance, Step: step})
+		b.Devices = append(b.Devices, backfill.Device{
+			Source:    d.Source,
+			Logged:    d.Described.Logged,
+			Tolerance: d.Described.LogTolerance,
+			Step:      step,
+		})
 	}
 	return b
 }
@@ -72,7 +81,8 @@ func (s *service) stepHere(ctx context.Context, d *Device, step backfill.Step) (
 	defer cancel()
 	lent := false
 	err = s.poller.BorrowFor(waiting, d.ID, func(timeout time.Duration) (err error) {
-		if lent = s.ownLink(d) == nil; lent {
+		lent = s.ownLink(d) == nil
+		if lent {
 			// The step runs to its end, since until then the link is in use.
 			found, err = d.plugin.History(context.WithoutCancel(ctx), d.ID, timeout, step)
 		}
@@ -86,7 +96,8 @@ func (s *service) stepHere(ctx context.Context, d *Device, step backfill.Step) (
 
 // prepareAhead prepares a device before each of its slots.
 func (s *service) prepareAhead(ctx context.Context, d *Device, first time.Time) {
-	schedule, lead := clock.Of(d.Source), d.Described.Lead
+	schedule := clock.Of(d.Source)
+	lead := d.Described.Lead
 	for slot := first; s.wait(ctx, slot.Add(-lead)); slot = schedule.Next(s.clock.Now().Add(lead)) {
 		s.prepare(ctx, d)
 	}

@@ -42,7 +42,8 @@ func firstSlot(s clock.Schedule, from, now time.Time) time.Time {
 func (h *share) Take(links []fleet.Handover) {
 	h.changing.Lock()
 	defer h.changing.Unlock()
-	change, now := poll.Change{Promptly: true, Before: func(time.Time) {}}, h.clock.Now()
+	change := poll.Change{Promptly: true, Before: func(time.Time) {}}
+	now := h.clock.Now()
 	var outages []sdk.Record
 	taken := map[*sdk.Source]bool{}
 	for _, l := range links {
@@ -54,21 +55,34 @@ func (h *share) Take(links []fleet.Handover) {
 			}
 			schedule := clock.Of(d.Source)
 			if !h.polled[l.Link] {
-				d.First, taken[d.Source] = h.unpolled(d, firstSlot(schedule, from, now.Add(d.Described.Lead))), true
+				d.First = h.unpolled(d, firstSlot(schedule, from, now.Add(d.Described.Lead)))
+				taken[d.Source] = true
 				change.Added = append(change.Added, d.Device)
 			}
 			if owed, known := h.owed[ledger.KeyOf(d.Source)]; known && taken[d.Source] && schedule.Ceil(owed).Before(d.First) {
 				h.mu.Lock()
-				h.downtime[l.Link] = append(h.downtime[l.Link], &sdk.Outage{Source: d.Source, From: schedule.Ceil(owed), To: d.First, Quality: sdk.BadOutOfService,
-					Reason: "the member " + h.First.Config.Fleet.Member + " was not running"})
+				h.downtime[l.Link] = append(h.downtime[l.Link], &sdk.Outage{
+					Source:  d.Source,
+					From:    schedule.Ceil(owed),
+					To:      d.First,
+					Quality: sdk.BadOutOfService,
+					Reason:  "the member " + h.First.Config.Fleet.Member + " was not running",
+				})
 				h.mu.Unlock()
 			}
 			if from.IsZero() {
 				continue
 			}
 			from = schedule.Ceil(from)
-			if h.answeredUntil(d.Source, from); from.Before(d.First) {
-				outages = append(outages, &sdk.Outage{Source: d.Source, From: from, To: d.First, Quality: sdk.BadOutOfService, Reason: absence.Reason})
+			h.answeredUntil(d.Source, from)
+			if from.Before(d.First) {
+				outages = append(outages, &sdk.Outage{
+					Source:  d.Source,
+					From:    from,
+					To:      d.First,
+					Quality: sdk.BadOutOfService,
+					Reason:  absence.Reason,
+				})
 			}
 		}
 	}
@@ -80,7 +94,8 @@ func (h *share) Take(links []fleet.Handover) {
 		}
 		h.mu.Lock()
 		for _, l := range links {
-			if delete(h.lingering, l.Link); h.links[l.Link] != nil {
+			delete(h.lingering, l.Link)
+			if h.links[l.Link] != nil {
 				h.polled[l.Link] = true
 			}
 		}
@@ -157,8 +172,10 @@ func (h *share) Release(links []string, closed func(from map[string]time.Time)) 
 		for gathering := true; gathering && len(batch) < left; {
 			select {
 			case link := <-idle:
-				if done[link]++; done[link] == len(h.links[link]) {
-					batch, enough = append(batch, link), cmp.Or(enough, time.After(gatherClosed))
+				done[link]++
+				if done[link] == len(h.links[link]) {
+					batch = append(batch, link)
+					enough = cmp.Or(enough, time.After(gatherClosed))
 				}
 			case <-enough:
 				gathering = false
@@ -184,7 +201,8 @@ type connected interface{ HangUp(devices ...int) }
 // and no time if it cannot be written.
 func (h *share) close(links []string, instant time.Time) map[string]time.Time {
 	h.pipe.Hurry()
-	devices, ids := h.devicesOf(links), map[connected][]int{}
+	devices := h.devicesOf(links)
+	ids := map[connected][]int{}
 	for _, d := range devices {
 		input := d.Input.(connected)
 		ids[input] = append(ids[input], d.ID)
@@ -194,12 +212,17 @@ func (h *share) close(links []string, instant time.Time) map[string]time.Time {
 	}
 	for patience, late := time.After(releasePatience), false; ; {
 		_, stored := h.store.Ends()
-		due, from, whole := h.due(devices, linkOf), map[string]time.Time{}, true
+		due := h.due(devices, linkOf)
+		from := map[string]time.Time{}
+		whole := true
 		for _, link := range links {
-			if from[link] = instant.Add(1).UTC(); due == nil {
-				from[link], whole = time.Time{}, false
+			from[link] = instant.Add(1).UTC()
+			if due == nil {
+				from[link] = time.Time{}
+				whole = false
 			} else if !due[link].After(instant) {
-				from[link], whole = cmp.Or(due[link], from[link]), false
+				from[link] = cmp.Or(due[link], from[link])
+				whole = false
 			}
 		}
 		if whole || late {

@@ -41,7 +41,13 @@ func (s *service) BeginImport(_ context.Context, q api.ImportQuestion, _ api.Tel
 			index = len(target.Layouts)
 			target.Layouts = append(target.Layouts, layout)
 		}
-		target.Devices = append(target.Devices, api.ImportDevice{Name: d.Source.Device, Interval: d.Source.Interval, Offset: d.Source.Offset, Layout: index, Meter: meter})
+		target.Devices = append(target.Devices, api.ImportDevice{
+			Name:     d.Source.Device,
+			Interval: d.Source.Interval,
+			Offset:   d.Source.Offset,
+			Layout:   index,
+			Meter:    meter,
+		})
 	}
 	if len(target.Devices) == 0 {
 		return target, api.WrongCall("name a polled input with --input: " + strings.Join(slices.Compact(inputs), ", "))

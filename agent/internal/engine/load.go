@@ -148,7 +148,8 @@ func reuse[P part](l *loader, s *config.Settings, traits []any, configure func([
 	for l.parts[key] != nil { // two tables can be alike
 		key += "+"
 	}
-	if p, fine = l.last.parts[key].(P); !fine {
+	p, fine = l.last.parts[key].(P)
+	if !fine {
 		var found []*wire.Mistake
 		var err error
 		p, found, err = configure(s.JSON())
@@ -196,7 +197,8 @@ func (l *loader) loadDevices(in *config.Input, before map[ledger.Key]*Device) []
 	l.inputs[in.Type] = plugin
 	layouts := newLayouts(in)
 	shared := digest(in.Type, in.Interval, in.Offset, in.Timeout, in.Refresh, in.DemoteAfter, in.Settings.Fingerprint(), layouts.fractional)
-	devices, fingerprints := make([]*Device, len(in.Devices)), make([]string, len(in.Devices))
+	devices := make([]*Device, len(in.Devices))
+	fingerprints := make([]string, len(in.Devices))
 	key := func(i int) ledger.Key {
 		return ledger.Key{Site: l.Config.Agent.Site, Input: in.Name, Device: in.Devices[i].Name}
 	}
@@ -207,7 +209,8 @@ func (l *loader) loadDevices(in *config.Input, before map[ledger.Key]*Device) []
 		if old := before[key(i)]; old != nil && old.fingerprint == fingerprints[i] && !old.plugin.Restored(old.ID) {
 			devices[i] = old
 		} else {
-			fresh, settings = append(fresh, i), append(settings, own.Settings.JSON())
+			fresh = append(fresh, i)
+			settings = append(settings, own.Settings.JSON())
 		}
 	}
 	first := l.nextID
@@ -253,10 +256,22 @@ func (l *loader) newDevice(in *config.Input, own *config.Device, described host.
 	meter := layout.meter(own)
 	d := &Device{Described: described.Device, Metering: layout.declared, limits: layout.limits}
 	d.Described.Logged = layout.logged(described.Logged)
-	d.Device = poll.Device{Link: described.Link, Timeout: in.Timeout, DemoteAfter: in.DemoteAfter, Refresh: in.Refresh, Multiplies: layout.multiplies(meter)}
+	d.Device = poll.Device{
+		Link:        described.Link,
+		Timeout:     in.Timeout,
+		DemoteAfter: in.DemoteAfter,
+		Refresh:     in.Refresh,
+		Multiplies:  layout.multiplies(meter),
+	}
 	d.Source = &sdk.Source{
-		Site: l.Config.Agent.Site, Input: in.Name, Device: own.Name, Tags: own.Tags,
-		Points: layout.points, Interval: in.Interval, Offset: in.Offset, Meter: meter,
+		Site:     l.Config.Agent.Site,
+		Input:    in.Name,
+		Device:   own.Name,
+		Tags:     own.Tags,
+		Points:   layout.points,
+		Interval: in.Interval,
+		Offset:   in.Offset,
+		Meter:    meter,
 	}
 	return d
 }
@@ -284,7 +299,8 @@ func (l *loader) loadStreams() {
 		var shapes []sdk.Shape
 		for i, s := range l.Streams {
 			if p.Inputs.Match(s.Name) {
-				selected, shapes = append(selected, &l.Streams[i]), append(shapes, s.Shape)
+				selected = append(selected, &l.Streams[i])
+				shapes = append(shapes, s.Shape)
 			}
 		}
 		plugin, _ := reuse(l, p.Settings, []any{p.Type, shapes}, func(settings []byte) (*host.Analyzer, []*wire.Mistake, error) {
@@ -305,14 +321,18 @@ func (l *loader) loadProcessors() {
 		checker, _ := reuse(l, p.Settings, []any{p.Type, p.Inputs, p.Devices, p.Points}, func(settings []byte) (*host.Processor, []*wire.Mistake, error) {
 			return l.host.Processor(p.Type, settings)
 		})
-		l.Steps = append(l.Steps, &pipeline.Step{Name: p.Type, Checker: checker, Selects: func(s *sdk.Source) (points []int) {
-			for i, point := range s.Points {
-				if p.Inputs.Match(s.Input) && p.Devices.Match(s.Device) && p.Points.Match(point.Name) {
-					points = append(points, i)
+		l.Steps = append(l.Steps, &pipeline.Step{
+			Name:    p.Type,
+			Checker: checker,
+			Selects: func(s *sdk.Source) (points []int) {
+				for i, point := range s.Points {
+					if p.Inputs.Match(s.Input) && p.Devices.Match(s.Device) && p.Points.Match(point.Name) {
+						points = append(points, i)
+					}
 				}
-			}
-			return points
-		}})
+				return points
+			},
+		})
 	}
 }
 

@@ -28,7 +28,8 @@ func (s *service) openDeliveries(g *generation) (failure error) {
 			continue
 		}
 		cursor, err := s.cursor(o)
-		if failure = errors.Join(failure, err); err == nil {
+		failure = errors.Join(failure, err)
+		if err == nil {
 			cursor.Select(selects(o))
 			g.deliveries[o.Name] = &delivery{Delivery: &deliver.Delivery{
 				Output:      g.outputs[i],
@@ -82,7 +83,9 @@ func (g *generation) startDeliveries() {
 		if d.done == nil {
 			ctx, abort := context.WithCancel(context.Background())
 			flushing, flush := context.WithCancel(ctx)
-			d.flush, d.abort, d.done = flush, abort, make(chan struct{})
+			d.flush = flush
+			d.abort = abort
+			d.done = make(chan struct{})
 			go func() {
 				defer close(d.done)
 				d.Run(ctx, flushing)

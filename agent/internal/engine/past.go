@@ -71,7 +71,8 @@ func (s *service) Replay(ctx context.Context, q api.ReplayRequest, tell api.Tell
 	var first, told time.Time
 	last := min(q.To.Unix(), s.clock.Now().Unix())
 	return d.Replay(ctx, store.Query{From: q.From, To: q.To, Source: q.Matcher()}, streams, func(slot time.Time) {
-		if first = cmp.Or(first, slot); time.Since(told) > 100*time.Millisecond {
+		first = cmp.Or(first, slot)
+		if time.Since(told) > 100*time.Millisecond {
 			told = time.Now()
 			tell(api.Update{Done: slot.Unix() - first.Unix(), Total: last - first.Unix()})
 		}

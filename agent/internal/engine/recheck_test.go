@@ -43,17 +43,20 @@ func TestValuesThatMissedAProcessorAreJudgedAsTheyWouldHaveBeen(t *testing.T) {
 		dir := t.TempDir()
 		synctest.Test(t, func(t *testing.T) {
 			time.Sleep(time.Duration(7-time.Now().Unix()%7+1) * time.Second)
-			w, f := newWorld(t, dir, time.Second, 0, 0), &follower{last: map[*sdk.Source]int64{}}
+			w := newWorld(t, dir, time.Second, 0, 0)
+			f := &follower{last: map[*sdk.Source]int64{}}
 			w.check = f
 			w.run(false, func(*service) {
 				time.Sleep(5500 * time.Millisecond) // the next value is a seventh
 				f.down.Store(true)
-				if time.Sleep(30 * time.Second); !restart {
+				time.Sleep(30 * time.Second)
+				if !restart {
 					f.down.Store(false)
 					time.Sleep(4 * time.Second)
 				}
 			})
-			if f.down.Store(false); restart {
+			f.down.Store(false)
+			if restart {
 				w.run(false, func(*service) { time.Sleep(4 * time.Second) })
 			}
 			revised := 0
@@ -63,7 +66,8 @@ func TestValuesThatMissedAProcessorAreJudgedAsTheyWouldHaveBeen(t *testing.T) {
 				if r.Slot.Unix()%7 == 0 {
 					want = sdk.UncertainSensorNotAccurate
 				}
-				if revised += r.Revision - 1; r.Quality() != want || want == sdk.Good && r.Values[0].Int() != r.Slot.Unix() ||
+				revised += r.Revision - 1
+				if r.Quality() != want || want == sdk.Good && r.Values[0].Int() != r.Slot.Unix() ||
 					r.Flags != sdk.CollectorTime || r.CollectedAt.Sub(r.Slot) > time.Second {
 					t.Errorf("with a restart %v: %s", restart, r.AppendJSON(nil))
 				}

@@ -38,7 +38,8 @@ func (s *service) Reload(context.Context, struct{}, api.Tell) (result api.Reload
 	if next.Config != nil {
 		mistakes = append(mistakes, next.Config.Unchanged(last.Config)...)
 	}
-	if result.Mistakes = mistakes; len(mistakes) > 0 {
+	result.Mistakes = mistakes
+	if len(mistakes) > 0 {
 		err = mistakes
 	} else if err = s.store.Append(nil); err != nil {
 		err = fmt.Errorf("the store cannot be written: %w", err)
@@ -132,7 +133,8 @@ func (s *service) changeOver(last *generation, next *Pipeline) error {
 }
 
 func (s *service) changeRoll(last, next *Pipeline) error {
-	added, removed := without(next.Devices, last.Devices), without(last.Devices, next.Devices)
+	added := without(next.Devices, last.Devices)
+	removed := without(last.Devices, next.Devices)
 	if s.share != nil {
 		added, removed = s.share.narrow(next, added, removed)
 		defer s.share.member.Wake()
@@ -161,7 +163,10 @@ func (s *service) changeRoll(last, next *Pipeline) error {
 	var farewells sync.WaitGroup
 	for i, d := range removed {
 		farewells.Go(func() {
-			_ = changed.Farewells[i](s.ctx, func(time.Duration) error { d.plugin.Remove(d.ID); return nil }) // fails only at a stop
+			_ = changed.Farewells[i](s.ctx, func(time.Duration) error {
+				d.plugin.Remove(d.ID)
+				return nil
+			}) // fails only at a stop
 		})
 	}
 	s.writers.Go(func() {
@@ -219,8 +224,12 @@ func compare(last, next *Pipeline) api.Reloaded {
 		}
 		return byName
 	}
-	return api.Reloaded{Warnings: next.Warnings,
-		Devices: changes(last.byKey(), next.byKey()), Streams: changes(streams(last), streams(next)), Outputs: changes(outputs(last), outputs(next))}
+	return api.Reloaded{
+		Warnings: next.Warnings,
+		Devices:  changes(last.byKey(), next.byKey()),
+		Streams:  changes(streams(last), streams(next)),
+		Outputs:  changes(outputs(last), outputs(next)),
+	}
 }
 
 func changes[K comparable, V any](last, next map[K]*V) (c api.Changes) {

@@ -25,10 +25,14 @@ import (
 
 // readFleet has each device read by the member that holds its link.
 func (s *service) readFleet(ctx context.Context, q api.ReadRequest) (api.ReadResult, error) {
-	selects, holders, failures, asked := q.Matcher(), map[*Device]string{}, map[*Device]error{}, map[string]fleet.Peer{}
+	selects := q.Matcher()
+	holders := map[*Device]string{}
+	failures := map[*Device]error{}
+	asked := map[string]fleet.Peer{}
 	devices := slices.DeleteFunc(slices.Clone(s.current().Devices), func(d *Device) bool { return !selects(d.Source) })
 	for _, d := range devices {
-		if holders[d], failures[d] = s.via(linkOf(d)); holders[d] != "" {
+		holders[d], failures[d] = s.via(linkOf(d))
+		if holders[d] != "" {
 			asked[holders[d]] = fleet.Peer{Card: fleet.Card{Name: holders[d]}}
 		}
 	}
@@ -50,11 +54,13 @@ func (s *service) readFleet(ctx context.Context, q api.ReadRequest) (api.ReadRes
 			if at := slices.IndexFunc(absent, func(a fleet.Absent) bool { return a.Member == holders[d] }); at >= 0 {
 				why = fmt.Errorf("%w: %s", why, absent[at].Reason)
 			}
-			r, now := poll.Failed(len(d.Source.Points), sdk.BadResourceUnavailable, why.Error()), s.clock.Now()
+			r := poll.Failed(len(d.Source.Points), sdk.BadResourceUnavailable, why.Error())
+			now := s.clock.Now()
 			r.Source, r.Slot, r.CollectedAt, r.Revision = d.Source, clock.Of(d.Source).Slot(now), now.UTC().Truncate(time.Millisecond), 1
 			part = api.NewReadResult([]*sdk.Reading{r})
 		}
-		whole.Readings, whole.Points = append(whole.Readings, part.Readings...), append(whole.Points, part.Points...)
+		whole.Readings = append(whole.Readings, part.Readings...)
+		whole.Points = append(whole.Points, part.Points...)
 	}
 	return whole, nil
 }
@@ -106,14 +112,20 @@ func (s *service) borrowLog(ctx context.Context, member string, d *Device, step 
 	for _, record := range a.Records {
 		var packed wire.Values
 		r := &sdk.Reading{Slot: record.Slot, DeviceTime: record.DeviceTime}
-		if err = proto.Unmarshal(record.Values, &packed); err == nil {
+		err = proto.Unmarshal(record.Values, &packed)
+		if err == nil {
 			r.Values, err = wire.Unpack(&packed, sdk.FloatValue, sdk.IntValue, sdk.UintValue, sdk.BoolValue, sdk.StringValue)
 		}
 		if err != nil || len(r.Values) != len(q.Points)+len(record.Problems) || slices.ContainsFunc(record.Problems, func(p logProblem) bool { return p.Point < sdk.AllPoints || p.Point >= len(q.Points) }) {
 			return backfill.Found{}, fmt.Errorf("the member %s sent a record that does not fit the device", member)
 		}
 		for i, p := range record.Problems {
-			r.Problems = append(r.Problems, sdk.Problem{Point: p.Point, Quality: p.Quality, Reason: p.Reason, Suspect: r.Values[len(q.Points)+i]})
+			r.Problems = append(r.Problems, sdk.Problem{
+				Point:   p.Point,
+				Quality: p.Quality,
+				Reason:  p.Reason,
+				Suspect: r.Values[len(q.Points)+i],
+			})
 		}
 		r.Values = r.Values[:len(q.Points)]
 		found.Records = append(found.Records, r)
@@ -139,19 +151,29 @@ func (h *share) lendLog(ctx context.Context, q logQuestion) (a logAnswer, err er
 	}); err != nil || a.Down {
 		return a, err
 	}
-	found, err := h.stepHere(ctx, devices[at], backfill.Step{From: q.From, To: q.To, Limit: q.Limit, Zone: zone, Cursor: q.Cursor})
+	found, err := h.stepHere(ctx, devices[at], backfill.Step{
+		From:   q.From,
+		To:     q.To,
+		Limit:  q.Limit,
+		Zone:   zone,
+		Cursor: q.Cursor,
+	})
 	if errors.Is(err, backfill.ErrNoTime) {
 		return a, err
 	} else if err != nil {
 		a.Failure = err.Error()
 	}
-	a.Cursor, a.Done, a.Wait = found.Cursor, found.Done, found.Wait
+	a.Cursor = found.Cursor
+	a.Done = found.Done
+	a.Wait = found.Wait
 	for _, r := range found.Records {
 		record := logRecord{Slot: r.Slot, DeviceTime: r.DeviceTime}
 		for _, p := range r.Problems {
-			record.Problems, r.Values = append(record.Problems, logProblem{p.Point, p.Quality, p.Reason}), append(slices.Clip(r.Values), p.Suspect)
+			record.Problems = append(record.Problems, logProblem{p.Point, p.Quality, p.Reason})
+			r.Values = append(slices.Clip(r.Values), p.Suspect)
 		}
-		if record.Values, err = proto.Marshal(wire.Append(nil, r.Values...)); err != nil {
+		record.Values, err = proto.Marshal(wire.Append(nil, r.Values...))
+		if err != nil {
 			return a, err
 		}
 		a.Records = append(a.Records, record)
@@ -195,7 +217,8 @@ func (s *service) elsewhere(keys []ledger.Key, from, to time.Time, all bool) (ma
 
 func (h *share) runs(_ context.Context, q runsQuestion) (found []deviceRuns, err error) {
 	err = h.store.Ledger(func(l *ledger.Ledger) error {
-		if found = nil; len(q.Keys) == 0 {
+		found = nil
+		if len(q.Keys) == 0 {
 			q.Keys = l.Keys()
 		}
 		for _, key := range q.Keys {

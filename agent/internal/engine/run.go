@@ -55,9 +55,14 @@ func (e *Engine) Visit(use func(api.Agent)) error {
 
 func (p *Pipeline) limits() store.Limits {
 	agent := p.Config.Agent
-	o := store.Limits{Retention: agent.Retention, MaxDisk: agent.MaxDisk, StreamDisk: int64(float64(agent.MaxDisk) * agent.StreamShare)}
+	o := store.Limits{
+		Retention:  agent.Retention,
+		MaxDisk:    agent.MaxDisk,
+		StreamDisk: int64(float64(agent.MaxDisk) * agent.StreamShare),
+	}
 	o.MinFree = p.Config.Alerting.DiskFree
-	if o.NoStreams = len(p.Streams) == 0; !o.NoStreams {
+	o.NoStreams = len(p.Streams) == 0
+	if !o.NoStreams {
 		o.MaxDisk -= o.StreamDisk
 	}
 	return o
@@ -66,7 +71,15 @@ func (p *Pipeline) limits() store.Limits {
 // own takes the data folder, and runs the pipeline until body returns.
 func (e *Engine) own(visit bool, body func(a api.Agent)) (err error) {
 	agent := e.First.Config.Agent
-	o := store.Options{Site: agent.Site, Limits: e.First.limits(), Lead: map[*sdk.Source]time.Duration{}, Visit: visit, Earliest: clock.Earliest(), Clock: e.clock, Log: e.log}
+	o := store.Options{
+		Site:     agent.Site,
+		Limits:   e.First.limits(),
+		Lead:     map[*sdk.Source]time.Duration{},
+		Visit:    visit,
+		Earliest: clock.Earliest(),
+		Clock:    e.clock,
+		Log:      e.log,
+	}
 	for _, d := range e.First.Devices {
 		if d.Described.Lead > 0 && !visit {
 			o.Lead[d.Source] = d.Described.Lead
@@ -84,7 +97,8 @@ func (e *Engine) own(visit bool, body func(a api.Agent)) (err error) {
 	defer server.Close()
 	var console *web.Server
 	if !visit {
-		if console, err = web.Listen(agent, e.log); err != nil {
+		console, err = web.Listen(agent, e.log)
+		if err != nil {
 			return err
 		}
 		defer console.Close()
@@ -112,20 +126,23 @@ func (e *Engine) collect(st *store.Store, body func(*service)) error {
 	s := e.service(st)
 	first := s.current()
 	var err error
-	if s.alerts, err = alert.Open(st, e.log); err != nil {
+	s.alerts, err = alert.Open(st, e.log)
+	if err != nil {
 		return err
 	}
 	// Cursors come before Begin, so that a new output learns of the downtime.
 	if err := s.openDeliveries(first); err != nil {
 		return err
 	}
-	if s.summaries, err = report.OpenSummaries(st, e.log); err != nil {
+	s.summaries, err = report.OpenSummaries(st, e.log)
+	if err != nil {
 		return err
 	}
 	defer s.summaries.Close()
 	pipe := s.chain.Into(s.appendLive, e.log)
 	s.pipe = pipe
-	if s.poller, err = s.begin(pipe); err != nil {
+	s.poller, err = s.begin(pipe)
+	if err != nil {
 		return err
 	}
 	s.reviser = &backfill.Reviser{Store: st, Chain: &s.chain, DisabledParents: s.disabledParents}
@@ -154,7 +171,8 @@ func (e *Engine) collect(st *store.Store, body func(*service)) error {
 		s.poller.Run(s.ctx)
 	})
 	s.writers.Go(func() { failures[0] = pipe.Run(storing, polled) })
-	if s.startErrands(first); !st.Visit {
+	s.startErrands(first)
+	if !st.Visit {
 		s.writers.Go(func() { s.reviser.Recheck(s.ctx, e.log) })
 		s.writers.Go(func() { failures[1] = stream.Run(s.ctx, storing, s.streams, st, e.log) })
 		s.streams <- first.wirings()
@@ -220,7 +238,13 @@ func (e *Engine) newPoller(polled []*Device, emit func([]sdk.Record)) *poll.Poll
 	for i, d := range polled {
 		devices[i] = d.Device
 	}
-	return poll.New(devices, poll.Options{Clock: e.clock, Concurrency: e.First.Config.Agent.Concurrency, Answers: e.answers, Emit: emit, Log: e.log})
+	return poll.New(devices, poll.Options{
+		Clock:       e.clock,
+		Concurrency: e.First.Config.Agent.Concurrency,
+		Answers:     e.answers,
+		Emit:        emit,
+		Log:         e.log,
+	})
 }
 
 // Read polls devices once with no agent running. It stores nothing.

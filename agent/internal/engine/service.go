@@ -78,8 +78,13 @@ func (s *service) current() *generation { return s.generation.Load() }
 func (s *service) vitals() api.Vitals {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	vitals := api.Vitals{Console: s.console, ReloadFailure: *cmp.Or(s.reloadFailure.Load(), new(string)), ClockDoubt: s.store.ClockDoubt(),
-		Goroutines: runtime.NumGoroutine(), HeapBytes: live[0].Value.Uint64()}
+	vitals := api.Vitals{
+		Console:       s.console,
+		ReloadFailure: *cmp.Or(s.reloadFailure.Load(), new(string)),
+		ClockDoubt:    s.store.ClockDoubt(),
+		Goroutines:    runtime.NumGoroutine(),
+		HeapBytes:     live[0].Value.Uint64(),
+	}
 	if s.console != "" {
 		s.describeAccess(&vitals)
 	}
@@ -99,10 +104,19 @@ func (s *service) pollerStatus(ctx context.Context) (poll.Status, error) {
 
 func (s *service) Status(ctx context.Context) (api.Status, error) {
 	roll, err := s.pollerStatus(ctx)
-	status := api.Status{PID: os.Getpid(), Started: s.started.UTC(), Concurrency: roll.Concurrency, Plugins: s.host.Status(), Failures: map[string]string{}, Vitals: s.vitals()}
-	status.Alerts, status.Backfills = s.alerts.Firing(), s.reviser.Lately.List()
+	status := api.Status{
+		PID:         os.Getpid(),
+		Started:     s.started.UTC(),
+		Concurrency: roll.Concurrency,
+		Plugins:     s.host.Status(),
+		Failures:    map[string]string{},
+		Vitals:      s.vitals(),
+	}
+	status.Alerts = s.alerts.Firing()
+	status.Backfills = s.reviser.Lately.List()
 	if s.share != nil {
-		status.Roster, status.Lapses = new(s.peers.Roster()), s.share.lapses()
+		status.Roster = new(s.peers.Roster())
+		status.Lapses = s.share.lapses()
 	}
 	for _, source := range roll.Demoted {
 		status.Demoted = append(status.Demoted, api.Device{Input: source.Input, Device: source.Device})
@@ -135,7 +149,8 @@ func (s *service) read(ctx context.Context, q api.ReadRequest, own func(*Device)
 		if !selects(d.Source) || !own(d) {
 			continue
 		}
-		if chosen = append(chosen, d.ID); d.Described.Lead > 0 {
+		chosen = append(chosen, d.ID)
+		if d.Described.Lead > 0 {
 			s.prepare(ctx, d)
 			lead = max(lead, d.Described.Lead)
 		}
@@ -146,7 +161,8 @@ func (s *service) read(ctx context.Context, q api.ReadRequest, own func(*Device)
 	var records []sdk.Record
 	var trace strings.Builder
 	for _, a := range answers {
-		readings, records = append(readings, a.Reading), append(records, a.Reading)
+		readings = append(readings, a.Reading)
+		records = append(records, a.Reading)
 		for line := range strings.Lines(a.Trace) {
 			fmt.Fprintf(&trace, "%s  %s\n", a.Reading.Source.Device, strings.TrimSuffix(line, "\n"))
 		}
@@ -183,7 +199,8 @@ func (s *service) Command(ctx context.Context, c api.StreamCommand, _ api.Tell) 
 	var names []string
 	streams := s.current().Streams
 	for _, in := range streams {
-		if names = append(names, in.Name); in.Name == c.Input || c.Input == "" && len(streams) == 1 {
+		names = append(names, in.Name)
+		if in.Name == c.Input || c.Input == "" && len(streams) == 1 {
 			run, err := in.Command(ctx, c.Start)
 			return api.StreamAnswer{Input: in.Name, Run: run}, err
 		}

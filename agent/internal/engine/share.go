@@ -61,8 +61,16 @@ func linkOf(d *Device) string { return cmp.Or(d.Link, devicePath(d)) }
 // newShare begins the store with nobody on the roll. Whether the time since the
 // last run is downtime, or was another member's, only etcd can tell.
 func newShare(s *service, pipe *pipeline.Pipeline[sdk.Record]) (*share, error) {
-	h := &share{service: s, pipe: pipe, lingering: map[string]bool{}, owed: map[ledger.Key]time.Time{}, polled: map[string]bool{}, doubts: map[*sdk.Source]doubt{},
-		downtime: map[string][]*sdk.Outage{}, looking: make(chan struct{}, mostLooking)}
+	h := &share{
+		service:   s,
+		pipe:      pipe,
+		lingering: map[string]bool{},
+		owed:      map[ledger.Key]time.Time{},
+		polled:    map[string]bool{},
+		doubts:    map[*sdk.Source]doubt{},
+		downtime:  map[string][]*sdk.Outage{},
+		looking:   make(chan struct{}, mostLooking),
+	}
 	h.survey(s.First, s.clock.Now())
 	err := s.store.Ledger(func(l *ledger.Ledger) error {
 		roll, err := l.Roll(s.clock.Now())
@@ -75,7 +83,15 @@ func newShare(s *service, pipe *pipeline.Pipeline[sdk.Record]) (*share, error) {
 		return nil, err
 	}
 	c := h.First.Config
-	o := fleet.Options{Fleet: c.Fleet, Site: c.Agent.Site, DataDir: c.Agent.DataDir, Contact: h.contact(s.advertised()), Host: h, Now: h.clock.Now, Log: h.log}
+	o := fleet.Options{
+		Fleet:   c.Fleet,
+		Site:    c.Agent.Site,
+		DataDir: c.Agent.DataDir,
+		Contact: h.contact(s.advertised()),
+		Host:    h,
+		Now:     h.clock.Now,
+		Log:     h.log,
+	}
 	for _, d := range h.First.Devices {
 		if _, polled := h.owed[ledger.KeyOf(d.Source)]; polled {
 			o.Held = append(o.Held, linkOf(d))
@@ -134,10 +150,12 @@ func (p *Pipeline) inputsDigest() string {
 // narrow keeps of a reload's changes those on its own links. A device whose
 // address is new stays with the member, which then claims the link.
 func (h *share) narrow(next *Pipeline, added, removed []*Device) (_, _ []*Device) {
-	now, moved := h.clock.Now(), map[ledger.Key]bool{}
+	now := h.clock.Now()
+	moved := map[ledger.Key]bool{}
 	removed = slices.DeleteFunc(removed, func(d *Device) bool {
 		key := ledger.KeyOf(d.Source)
-		if moved[key] = h.polled[linkOf(d)]; !moved[key] {
+		moved[key] = h.polled[linkOf(d)]
+		if !moved[key] {
 			d.plugin.Remove(d.ID)
 		}
 		return !moved[key]
@@ -219,7 +237,15 @@ func (h *share) lapses() (all []gaps.Lapse) {
 			layout.Names = append(layout.Names, p.Name)
 		}
 		all = append(all, gaps.Lapse{Key: ledger.KeyOf(o.Source),
-			Run: ledger.Run{From: o.From, To: o.To, Interval: o.Source.Interval, Quality: o.Quality, Layout: layout, Reason: o.Reason, Outage: true}})
+			Run: ledger.Run{
+				From:     o.From,
+				To:       o.To,
+				Interval: o.Source.Interval,
+				Quality:  o.Quality,
+				Layout:   layout,
+				Reason:   o.Reason,
+				Outage:   true,
+			}})
 	}
 	return all
 }
@@ -229,7 +255,8 @@ func (h *share) answeredUntil(source *sdk.Source, t time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if d, found := h.doubts[source]; found && t.After(d.From) {
-		if d.From = t; !t.Before(d.To) {
+		d.From = t
+		if !t.Before(d.To) {
 			delete(h.doubts, source)
 		}
 	}
@@ -243,7 +270,8 @@ func (h *share) Settle(ceded func(link string) bool, confirmed time.Time) {
 		return !h.polled[link] && ceded(link)
 	})
 	lingered := len(h.lingering)
-	if maps.DeleteFunc(h.lingering, func(link string, _ bool) bool { return ceded(link) }); len(h.lingering) < lingered {
+	maps.DeleteFunc(h.lingering, func(link string, _ bool) bool { return ceded(link) })
+	if len(h.lingering) < lingered {
 		h.report(h.enroll())
 	}
 	var outages []sdk.Record
@@ -254,7 +282,8 @@ func (h *share) Settle(ceded func(link string) bool, confirmed time.Time) {
 		for link, devices := range h.links {
 			for i := 0; i < len(devices) && ceded(link); i++ {
 				// The claim may be of a member that has gone since. Take then learns what it left.
-				if contested[devices[i].Source] = h.polled[link]; !h.polled[link] {
+				contested[devices[i].Source] = h.polled[link]
+				if !h.polled[link] {
 					delete(h.doubts, devices[i].Source)
 				}
 				delete(h.owed, ledger.KeyOf(devices[i].Source))
@@ -289,7 +318,8 @@ func (h *share) due(devices []*Device, group func(*Device) string) map[string]ti
 	if h.store.Append(nil) != nil { // the ledger has more than the disk
 		return nil
 	}
-	due, now := map[string]time.Time{}, h.clock.Now()
+	due := map[string]time.Time{}
+	now := h.clock.Now()
 	note := func(d *Device, t time.Time) {
 		if known, found := due[group(d)]; !found || t.Before(known) {
 			due[group(d)] = t

@@ -15,8 +15,10 @@ import (
 // runAsMember is one life of a fleet's member, for which body plays etcd.
 func (w *world) runAsMember(body func(*share)) {
 	w.t.Helper()
-	s, e := w.open(false), w.engine()
-	e.First.Config.Fleet, e.First.Config.Agent.DataDir = &config.Fleet{Member: "a"}, w.dir
+	s := w.open(false)
+	e := w.engine()
+	e.First.Config.Fleet = &config.Fleet{Member: "a"}
+	e.First.Config.Agent.DataDir = w.dir
 	must(w.t, e.collect(s, func(s *service) { body(s.share) }))
 	must(w.t, s.Close())
 }

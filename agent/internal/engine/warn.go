@@ -14,7 +14,8 @@ import (
 
 // warn finds what is valid, and probably not meant.
 func (p *Pipeline) warn(last []*sdk.Source) {
-	earlier, devices := typesOf(last), p.Devices
+	earlier := typesOf(last)
+	devices := p.Devices
 	for _, in := range p.Config.Inputs {
 		own := devices[:len(in.Devices)]
 		devices = devices[len(own):]

@@ -16,10 +16,12 @@ func TestTooFewOpenFilesForTheAddressesIsAWarning(t *testing.T) {
 			&Device{Device: poll.Device{Input: p.inputs["modbus"], Link: fmt.Sprintf("10.0.0.%d:502", i/2)}},
 			&Device{Device: poll.Device{Input: p.inputs["exec"], Link: fmt.Sprint("probe ", i)}})
 	}
-	if p.warnOfFiles(100 + spareFiles); len(p.Warnings) > 0 {
+	p.warnOfFiles(100 + spareFiles)
+	if len(p.Warnings) > 0 {
 		t.Errorf("with enough: %v", p.Warnings)
 	}
-	if p.warnOfFiles(100); len(p.Warnings) != 1 || !strings.Contains(p.Warnings[0], "modbus plugin needs about 132 open files for its 100 addresses") {
+	p.warnOfFiles(100)
+	if len(p.Warnings) != 1 || !strings.Contains(p.Warnings[0], "modbus plugin needs about 132 open files for its 100 addresses") {
 		t.Errorf("with too few: %v", p.Warnings)
 	}
 }

@@ -45,7 +45,8 @@ func TestTheWatchdogIsFedUnlessAStageIsStuck(t *testing.T) {
 				w := newWorld(t, t.TempDir(), 2*time.Second, 0)
 				stages := map[string]*snag{"polling": {Input: w}, "checking": {}}
 				w.check = stages["checking"]
-				e, st := w.engine(), w.open(false)
+				e := w.engine()
+				st := w.open(false)
 				e.First.Devices[0].Input = stages["polling"]
 				must(t, e.collect(st, func(s *service) {
 					var fed atomic.Bool
@@ -57,7 +58,8 @@ func TestTheWatchdogIsFedUnlessAStageIsStuck(t *testing.T) {
 					expect := func(when string, want bool) {
 						time.Sleep(limit)
 						fed.Store(false)
-						if time.Sleep(limit); fed.Load() != want {
+						time.Sleep(limit)
+						if fed.Load() != want {
 							t.Errorf("%s, fed is %v", when, !want)
 						}
 					}

@@ -122,7 +122,8 @@ func (w *world) ask() (answered bool) {
 		if w.busy {
 			w.t.Error("two requests at once")
 		}
-		w.busy, answered = true, !w.cut
+		w.busy = true
+		answered = !w.cut
 	})
 	time.Sleep(answerTime)
 	w.locked(func() { w.busy = false })
@@ -240,7 +241,8 @@ func (w *world) records() (records []sdk.Record) {
 }
 
 func (w *world) gaps() (report gaps.Report) {
-	reader, prospects := w.reader(), &backfill.Prospects{Window: w.settings.Window, MaxAttempts: w.settings.MaxAttempts}
+	reader := w.reader()
+	prospects := &backfill.Prospects{Window: w.settings.Window, MaxAttempts: w.settings.MaxAttempts}
 	defer reader.Close()
 	attempts := w.reader()
 	defer attempts.Close()

@@ -15,13 +15,17 @@ func TestAYearOfSlotsWithRestartsShowsNoDrift(t *testing.T) {
 	const interval, offset = 5*time.Hour + 7*time.Second, 11 * time.Second
 	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
-		random, start, w := rand.New(rand.NewPCG(2026, 1)), time.Now(), newWorld(t, dir, interval, 0)
+		random := rand.New(rand.NewPCG(2026, 1))
+		start := time.Now()
+		w := newWorld(t, dir, interval, 0)
 		for w.sources[0].Offset = offset; time.Since(start) < time.Duration(daysInYear)*24*time.Hour; {
 			time.Sleep(time.Duration(random.Int64N(int64(3 * interval))))
 			w.run(false, func(*service) { time.Sleep(time.Duration(random.Int64N(int64(30 * 24 * time.Hour)))) })
 		}
 		var next time.Time
-		readings, outages, offTime := 0, 0, 0
+		readings := 0
+		outages := 0
+		offTime := 0
 		for _, record := range w.records() {
 			var from, to time.Time
 			switch r := record.(type) {
@@ -31,7 +35,9 @@ func TestAYearOfSlotsWithRestartsShowsNoDrift(t *testing.T) {
 					offTime++
 				}
 			case *sdk.Outage:
-				from, to, outages = r.From, r.To, outages+1
+				from = r.From
+				to = r.To
+				outages = outages + 1
 			}
 			if from.UnixNano()%int64(interval) != int64(offset) || !next.IsZero() && !from.Equal(next) {
 				t.Fatalf("a record for %v, where %v is next", from, next)

@@ -37,7 +37,10 @@ func Start(width, height int64) (*Browser, error) {
 		chromedp.ExecPath(Program), chromedp.StartTimeout(patience), chromedp.DisableGPU, chromedp.Flag("accept-lang", "en"),
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
 	tab, closeTab := chromedp.NewContext(process, chromedp.WithListener(b.hear))
-	b.Tab, b.Close = tab, func() { closeTab(); end() }
+	b.Tab, b.Close = tab, func() {
+		closeTab()
+		end()
+	}
 	if err := chromedp.Do(tab, chromedp.EmulateViewport(width, height)); err != nil {
 		b.Close()
 		return nil, fmt.Errorf("starting %s: %w", Program, err)
@@ -66,7 +69,8 @@ func (b *Browser) hear(event any) {
 func (b *Browser) Errors() (list []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	list, b.errors = b.errors, nil
+	list = b.errors
+	b.errors = nil
 	return list
 }
 

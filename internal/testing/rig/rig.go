@@ -43,7 +43,8 @@ type Result struct {
 func (s Site) Do(args ...string) Result {
 	var stdout, stderr bytes.Buffer
 	cmd := s.Command(args...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return Result{Stderr: err.Error(), Status: -1}
 	}
@@ -68,7 +69,8 @@ func (s Site) Start() (*Agent, error) {
 		defer f.Close()
 		files[i] = f
 	}
-	a.cmd.Stdout, a.cmd.Stderr = files[0], files[1]
+	a.cmd.Stdout = files[0]
+	a.cmd.Stderr = files[1]
 	return a, a.cmd.Start()
 }
 

@@ -23,7 +23,8 @@ func SamplesIn(ctx context.Context, db *mongo.Database, run string) (samples int
 	}
 	ends := map[int64]int64{}
 	for _, b := range blocks {
-		samples, ends[b.First] = samples+b.Count, b.First+b.Count
+		samples = samples + b.Count
+		ends[b.First] = b.First + b.Count
 	}
 	end := int64(0)
 	for _, first := range slices.Sorted(maps.Keys(ends)) {

@@ -25,12 +25,14 @@ func (d *daemon) start(cmd *exec.Cmd, logFile string, answers func() bool) error
 		return err
 	}
 	defer log.Close()
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 	if err := cmd.Start(); err != nil {
 		return err
 	}
 	exited := make(chan struct{})
-	d.process, d.exited = cmd.Process, exited
+	d.process = cmd.Process
+	d.exited = exited
 	go func() {
 		_ = cmd.Wait() // it is always killed, or its log says why it left
 		close(exited)

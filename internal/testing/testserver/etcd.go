@@ -35,7 +35,8 @@ func StartEtcd(dir string, args ...string) (*EtcdServer, error) {
 		}
 		addresses[i] = address.String()
 	}
-	client, peer := "http://"+addresses[0], "http://"+addresses[1]
+	client := "http://" + addresses[0]
+	peer := "http://" + addresses[1]
 	if slices.Contains(args, "--cert-file") {
 		client = "https://" + addresses[0]
 	}

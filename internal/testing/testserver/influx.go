@@ -31,8 +31,12 @@ type Influxd struct {
 }
 
 func newInfluxd(dir, address string) *Influxd {
-	return &Influxd{URL: "http://" + address, dir: dir, address: address,
-		client: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Minute}}
+	return &Influxd{
+		URL:     "http://" + address,
+		dir:     dir,
+		address: address,
+		client:  &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Minute},
+	}
 }
 
 // StartInfluxd starts the influxd on PATH, with its data and log in dir. The caller must Stop it.
@@ -57,7 +61,10 @@ type InfluxOption func(*InfluxServer)
 // InfluxAuth makes the server ask for a password, and creates this
 // administrator, as whom [InfluxServer.Query] runs.
 func InfluxAuth(user, password string) InfluxOption {
-	return func(s *InfluxServer) { s.user, s.password = user, password }
+	return func(s *InfluxServer) {
+		s.user = user
+		s.password = password
+	}
 }
 
 // InfluxTLS makes the server speak HTTPS, with a certificate from [InfluxCertificate].
@@ -73,7 +80,8 @@ func Influx(t testing.TB, opts ...InfluxOption) *InfluxServer {
 	}
 	if s.tls {
 		cert := InfluxCertificate(t)
-		s.URL, s.CertFile = "https://"+s.address, cert.File
+		s.URL = "https://" + s.address
+		s.CertFile = cert.File
 		s.client.Transport.(*http.Transport).TLSClientConfig = &tls.Config{RootCAs: cert.Pool}
 	}
 	t.Cleanup(s.Stop)

@@ -63,7 +63,8 @@ func PymodbusRTU(t testing.TB) string {
 func PymodbusSerial(t testing.TB) string {
 	t.Helper()
 	dir := t.TempDir()
-	near, far := filepath.Join(dir, "near"), filepath.Join(dir, "far")
+	near := filepath.Join(dir, "near")
+	far := filepath.Join(dir, "far")
 	server := pymodbus(t, "serial", far)
 	if exec.Command(server.Path, "-c", "import serial").Run() != nil {
 		Missing(t, "pyserial")
@@ -157,7 +158,8 @@ func startModbus(t testing.TB, server *exec.Cmd) string {
 // registers, with -1 for a missing one. The words are written out, so that they
 // owe nothing to the code that decodes them.
 func modbusImage() [4][]int {
-	coils, discrete := make([]int, 2100), make([]int, 2100)
+	coils := make([]int, 2100)
+	discrete := make([]int, 2100)
 	for i := range coils {
 		if i%3 == 0 {
 			coils[i] = 1
@@ -166,7 +168,8 @@ func modbusImage() [4][]int {
 			discrete[i] = 1
 		}
 	}
-	holding, input := make([]int, 300), make([]int, 300)
+	holding := make([]int, 300)
+	input := make([]int, 300)
 	for i := range holding {
 		input[i] = 1000 + i
 		if i >= 100 {

@@ -36,11 +36,16 @@ func StartMongod(dir string, args ...string) (*Mongod, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Mongod{URI: "mongodb://" + address.String(), dir: dir, args: slices.Concat([]string{
-		"--dbpath", filepath.Join(dir, "data"), "--bind_ip", "127.0.0.1", "--port", strconv.Itoa(address.Port),
-		"--nounixsocket", "--wiredTigerCacheSizeGB", "0.25", "--quiet", "--setParameter", "diagnosticDataCollectionEnabled=false",
-	}, args)}
-	if m.client, err = mongo.Connect(options.Client().ApplyURI(m.URI).SetDirect(true)); err != nil {
+	m := &Mongod{
+		URI: "mongodb://" + address.String(),
+		dir: dir,
+		args: slices.Concat([]string{
+			"--dbpath", filepath.Join(dir, "data"), "--bind_ip", "127.0.0.1", "--port", strconv.Itoa(address.Port),
+			"--nounixsocket", "--wiredTigerCacheSizeGB", "0.25", "--quiet", "--setParameter", "diagnosticDataCollectionEnabled=false",
+		}, args),
+	}
+	m.client, err = mongo.Connect(options.Client().ApplyURI(m.URI).SetDirect(true))
+	if err != nil {
 		return nil, err
 	}
 	if err := m.Start(); err != nil {

@@ -27,7 +27,9 @@ func MongoReplicaSet(t testing.TB, args ...string) *MongoSet {
 	for i := range 3 {
 		m := Mongo(t, append([]string{"--replSet", "plant", "--oplogSize", "64"}, args...)...)
 		host := strings.TrimPrefix(m.URI, "mongodb://")
-		s.Members, hosts, members = append(s.Members, m), append(hosts, host), append(members, bson.M{"_id": i, "host": host})
+		s.Members = append(s.Members, m)
+		hosts = append(hosts, host)
+		members = append(members, bson.M{"_id": i, "host": host})
 	}
 	s.URI = fmt.Sprintf("mongodb://%s/?replicaSet=plant", strings.Join(hosts, ","))
 	settings := bson.M{"electionTimeoutMillis": 600_000, "heartbeatIntervalMillis": 200}

@@ -26,7 +26,12 @@ type MosquittoServer struct {
 func Mosquitto(t testing.TB, lines ...string) *MosquittoServer {
 	t.Helper()
 	onPath, _ := exec.LookPath("mosquitto") // Debian's is in sbin, which a user's PATH lacks
-	s := &MosquittoServer{Address: FreeAddress(t), t: t, program: Need(t, cmp.Or(onPath, "/usr/sbin/mosquitto")), dir: t.TempDir()}
+	s := &MosquittoServer{
+		Address: FreeAddress(t),
+		t:       t,
+		program: Need(t, cmp.Or(onPath, "/usr/sbin/mosquitto")),
+		dir:     t.TempDir(),
+	}
 	host, port, _ := net.SplitHostPort(s.Address)
 	// Started by root, it would become a user who cannot read the test's files.
 	config := fmt.Sprintf("user root\nallow_anonymous true\nmax_queued_messages 100000\nlistener %s %s\n%s\n", port, host, strings.Join(lines, "\n"))

@@ -65,7 +65,8 @@ func postgresPrograms(t testing.TB) string {
 func (s *PostgresServer) command(program string, args ...string) *exec.Cmd {
 	s.t.Helper()
 	cmd := exec.Command(filepath.Join(s.bin, program), append([]string{"-D", filepath.Join(s.dir, "data")}, args...)...)
-	cmd.Dir, cmd.Env = s.dir, []string{"PATH=" + os.Getenv("PATH")}
+	cmd.Dir = s.dir
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
 	s.must(leaveRoot(cmd))
 	return cmd
 }
@@ -83,7 +84,9 @@ func (s *PostgresServer) Start() {
 }
 
 // Stop ends the server as a crash does, with no checkpoint, and waits until it is gone.
-func (s *PostgresServer) Stop() { s.daemon.stop(syscall.SIGQUIT) } // SIGKILL would leave its children
+func (s *PostgresServer) Stop() {
+	s.daemon.stop(syscall.SIGQUIT)
+} // SIGKILL would leave its children
 
 // Query runs one statement as the administrator and returns its rows, as
 // pgx's Go values by column. Nulls are left out, and times are in UTC.

@@ -49,7 +49,8 @@ func StartSMTP(t testing.TB, security string) *SMTP {
 	server := smtp.NewServer(smtp.BackendFunc(func(c *smtp.Conn) (smtp.Session, error) {
 		return &smtpSession{server: s, conn: c, welcome: security == "none"}, nil
 	}))
-	server.Domain, server.ErrorLog = "mail.test", log.New(io.Discard, "", 0)
+	server.Domain = "mail.test"
+	server.ErrorLog = log.New(io.Discard, "", 0)
 	pair, err := tls.LoadX509KeyPair(s.Certificate.File, s.Certificate.File)
 	if err != nil {
 		t.Fatal(err)
@@ -109,7 +110,8 @@ func (s *smtpSession) AuthMechanisms() []string { return []string{sasl.Plain} }
 
 func (s *smtpSession) Auth(string) (sasl.Server, error) {
 	return sasl.NewPlainServer(func(_, user, password string) error {
-		if s.welcome = user == SMTPUser && password == SMTPPassword; !s.welcome {
+		s.welcome = user == SMTPUser && password == SMTPPassword
+		if !s.welcome {
 			return smtp.ErrAuthFailed
 		}
 		return nil
@@ -117,7 +119,8 @@ func (s *smtpSession) Auth(string) (sasl.Server, error) {
 }
 
 func (s *smtpSession) Mail(from string, _ *smtp.MailOptions) error {
-	if s.mail.From = from; !s.welcome {
+	s.mail.From = from
+	if !s.welcome {
 		return smtp.ErrAuthRequired
 	}
 	return nil
@@ -141,9 +144,11 @@ func (s *smtpSession) Data(r io.Reader) error {
 		return err
 	}
 	m := s.mail
-	m.Header, m.Body = message.Header, strings.ReplaceAll(string(body), "\r\n", "\n")
+	m.Header = message.Header
+	m.Body = strings.ReplaceAll(string(body), "\r\n", "\n")
 	_, m.TLS = s.conn.TLSConnectionState()
-	if m.Subject, err = new(mime.WordDecoder).DecodeHeader(m.Header.Get("Subject")); err == nil {
+	m.Subject, err = new(mime.WordDecoder).DecodeHeader(m.Header.Get("Subject"))
+	if err == nil {
 		err = s.server.reply(m.Body)
 	}
 	if err == nil {

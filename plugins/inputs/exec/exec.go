@@ -80,7 +80,12 @@ func (d *device) Describe() (sdk.Device, error) {
 	}
 	var described sdk.Device
 	for i, p := range d.Points {
-		described.Points = append(described.Points, sdk.Point{Name: p.Name, Type: types[p.Type], Unit: p.Unit, Counter: p.Counter})
+		described.Points = append(described.Points, sdk.Point{
+			Name:    p.Name,
+			Type:    types[p.Type],
+			Unit:    p.Unit,
+			Counter: p.Counter,
+		})
 		d.wanted = append(d.wanted, d.want(p))
 		metering := p.Metering(described.Points[i], func(key, format string, args ...any) {
 			errs = append(errs, sdk.Invalid(fmt.Sprintf("points[%d].%s", i, key), format, args...))
@@ -90,7 +95,8 @@ func (d *device) Describe() (sdk.Device, error) {
 	if len(errs) > 0 {
 		return described, errors.Join(errs...)
 	}
-	described.Link, described.Plan = d.link(), []string{"run " + d.program.String()}
+	described.Link = d.link()
+	described.Plan = []string{"run " + d.program.String()}
 	if i := slices.IndexFunc(argv, func(word string) bool { return slices.Contains(shellWords, word) }); i >= 0 {
 		described.Warnings = []string{fmt.Sprintf("no shell is run, so the program gets %q as an argument; to have one, write sh -c '…'", argv[i])}
 	}

@@ -24,7 +24,10 @@ func (l *line) before(other *line) bool {
 }
 
 var precisions = map[string]lineprotocol.Precision{
-	"ns": lineprotocol.Nanosecond, "us": lineprotocol.Microsecond, "ms": lineprotocol.Millisecond, "s": lineprotocol.Second,
+	"ns": lineprotocol.Nanosecond,
+	"us": lineprotocol.Microsecond,
+	"ms": lineprotocol.Millisecond,
+	"s":  lineprotocol.Second,
 }
 
 // parse returns the lines that are sound throughout, and what is wrong with the first that is not.
@@ -42,7 +45,8 @@ func parse(printed []byte, precision string) (lines []*line, garbled error) {
 				garbled = fmt.Errorf("line %d: %w", number, err)
 			}
 		}
-		number, printed = number+bytes.Count(printed[:length], []byte("\n")), printed[length:]
+		number = number + bytes.Count(printed[:length], []byte("\n"))
+		printed = printed[length:]
 	}
 	return lines, garbled
 }
@@ -67,7 +71,9 @@ func cut(text []byte) (entry []byte, length int) {
 		case c == '\\' && inString && (len(rest) == 0 || rest[0] != '"' && rest[0] != '\\'):
 			entry = append(entry, '\\')
 		case c == '\\' && len(rest) > 0 && rest[0] != '\n':
-			entry, rest, last = append(entry, c, rest[0]), rest[1:], 0
+			entry = append(entry, c, rest[0])
+			rest = rest[1:]
+			last = 0
 			continue
 		case inString:
 			inString = c != '"'
@@ -76,9 +82,11 @@ func cut(text []byte) (entry []byte, length int) {
 		case c == '"':
 			inString = inFields && last == '='
 		case bytes.IndexByte([]byte(blanks), c) >= 0:
-			c, inFields = ' ', true
+			c = ' '
+			inFields = true
 		}
-		entry, last = append(entry, c), c
+		entry = append(entry, c)
+		last = c
 	}
 	return entry, len(text)
 }

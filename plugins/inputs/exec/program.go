@@ -127,7 +127,8 @@ func (p *program) judge(exit error, complaint []byte) error {
 	}
 	reason := fmt.Sprintf("%s ended with %v", p.argv[0], exit)
 	// The last line is the one that says why, in a Python traceback and under `set -e`.
-	if complaint = bytes.TrimSpace(complaint); len(complaint) > 0 {
+	complaint = bytes.TrimSpace(complaint)
+	if len(complaint) > 0 {
 		reason += ": " + strings.TrimSpace(string(complaint[bytes.LastIndexByte(complaint, '\n')+1:]))
 	}
 	return sdk.Errorf(sdk.BadDeviceFailure, "%s", reason)

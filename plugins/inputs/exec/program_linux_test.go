@@ -93,7 +93,8 @@ func TestCheckAndEachPollSayWhyAProgramCannotStart(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		warning, result := "", "1.0"
+		warning := ""
+		result := "1.0"
 		if c[1] != "" {
 			warning = cannotStart + strings.ReplaceAll(c[1], "~", dir)
 			result = "BadConfigurationError: " + warning

@@ -43,21 +43,30 @@ func TestAFaultyAnswerCostsOneSlotAtMost(t *testing.T) {
 		"after much junk":         {func(c *call) { c.send(bytes.Repeat([]byte("junk"), 10000), c.answer(0)) }, good, 1},
 		"none":                    {func(*call) {}, "BadTimeout", 1},
 		"only a keep-alive":       {func(c *call) { c.send([]byte{0xFE}) }, "BadTimeout", 1},
-		"late":                    {func(c *call) { time.Sleep(1500 * time.Millisecond); c.send(c.answer(100)) }, "BadTimeout", 1},
-		"a length of 65535":       {func(c *call) { c.send(with(c.answer(0), 4, 255, 255)) }, garbled, 1},
-		"another protocol":        {func(c *call) { c.send(with(c.answer(0), 3, 1)) }, garbled, 1},
-		"RTU":                     {func(c *call) { c.send([]byte{0x01, 0x84, 0x04, 0x42, 0xC3}) }, garbled, 1},
-		"another unit":            {func(c *call) { c.send(with(c.answer(0), 6, 9)) }, garbled, 1},
-		"another function":        {func(c *call) { c.send(with(c.answer(0), 7, 4)) }, garbled, 1},
-		"a foreign exception":     {func(c *call) { c.send(c.framed(0x84, 2)) }, garbled, 1},
-		"an empty exception":      {func(c *call) { c.send(c.framed(0x83)) }, garbled, 1},
-		"no data":                 {func(c *call) { c.send(c.framed(3)) }, garbled, 1},
-		"no registers":            {func(c *call) { c.send(c.framed(3, 0)) }, garbled, 1},
-		"too few registers":       {func(c *call) { c.count--; healthy(c) }, garbled, 1},
-		"too many registers":      {func(c *call) { c.count++; healthy(c) }, garbled, 1},
-		"a wrong byte count":      {func(c *call) { c.send(with(c.answer(0), 8, 2)) }, garbled, 1},
-		"cut short":               {func(c *call) { c.send(c.answer(0)[:11]) }, garbled, 2},
-		"the next request's id":   {func(c *call) { c.send(with(c.answer(100), 1, 2)) }, garbled, 2},
+		"late": {func(c *call) {
+			time.Sleep(1500 * time.Millisecond)
+			c.send(c.answer(100))
+		}, "BadTimeout", 1},
+		"a length of 65535":   {func(c *call) { c.send(with(c.answer(0), 4, 255, 255)) }, garbled, 1},
+		"another protocol":    {func(c *call) { c.send(with(c.answer(0), 3, 1)) }, garbled, 1},
+		"RTU":                 {func(c *call) { c.send([]byte{0x01, 0x84, 0x04, 0x42, 0xC3}) }, garbled, 1},
+		"another unit":        {func(c *call) { c.send(with(c.answer(0), 6, 9)) }, garbled, 1},
+		"another function":    {func(c *call) { c.send(with(c.answer(0), 7, 4)) }, garbled, 1},
+		"a foreign exception": {func(c *call) { c.send(c.framed(0x84, 2)) }, garbled, 1},
+		"an empty exception":  {func(c *call) { c.send(c.framed(0x83)) }, garbled, 1},
+		"no data":             {func(c *call) { c.send(c.framed(3)) }, garbled, 1},
+		"no registers":        {func(c *call) { c.send(c.framed(3, 0)) }, garbled, 1},
+		"too few registers": {func(c *call) {
+			c.count--
+			healthy(c)
+		}, garbled, 1},
+		"too many registers": {func(c *call) {
+			c.count++
+			healthy(c)
+		}, garbled, 1},
+		"a wrong byte count":    {func(c *call) { c.send(with(c.answer(0), 8, 2)) }, garbled, 1},
+		"cut short":             {func(c *call) { c.send(c.answer(0)[:11]) }, garbled, 2},
+		"the next request's id": {func(c *call) { c.send(with(c.answer(100), 1, 2)) }, garbled, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scripted(t, atFirst(1, c.fault), func(t *testing.T, m *mock) {

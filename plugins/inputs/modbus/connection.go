@@ -38,8 +38,11 @@ func (s *connectionSettings) serialLine() link.Line {
 func (s *connectionSettings) linkOptions(address string) (link.Options, error) {
 	o := link.Options{
 		Line:           link.Line{RTU: s.Framing == "rtu"},
-		ConnectTimeout: s.ConnectTimeout, ConnectDelay: s.ConnectDelay, RequestGap: s.RequestGap,
-		AnyUnit: !s.CheckUnitID, AnyID: !s.CheckTransactionID,
+		ConnectTimeout: s.ConnectTimeout,
+		ConnectDelay:   s.ConnectDelay,
+		RequestGap:     s.RequestGap,
+		AnyUnit:        !s.CheckUnitID,
+		AnyID:          !s.CheckTransactionID,
 	}
 	var mistakes []error
 	refuse := func(wrong bool, key, format string, args ...any) {

@@ -53,7 +53,8 @@ func TestRequestGapHoldsAcrossUnits(t *testing.T) {
 			healthy(c)
 		}
 	}, func(t *testing.T, m *mock) {
-		patient, hasty := m.device(t, words(1, 5), `"request_gap":100000000`), m.device(t, words(1), `"unit_id":2`)
+		patient := m.device(t, words(1, 5), `"request_gap":100000000`)
+		hasty := m.device(t, words(1), `"unit_id":2`)
 		expect(t, patient, time.Second, "1 5")
 		expect(t, hasty, time.Second, "1")
 		expect(t, patient, time.Second, "1 5")
@@ -65,7 +66,10 @@ func TestRequestGapHoldsAcrossUnits(t *testing.T) {
 }
 
 func TestAClosedConnectionIsDialedAgainWithinTheSlot(t *testing.T) {
-	scripted(t, func(c *call) { healthy(c); c.Close() }, func(t *testing.T, m *mock) {
+	scripted(t, func(c *call) {
+		healthy(c)
+		c.Close()
+	}, func(t *testing.T, m *mock) {
 		expect(t, m.device(t, words(1, 5), `"retries":0`), time.Second, "1 5", "1 5")
 	})
 }
@@ -163,7 +167,10 @@ func TestAMuteSocketIsGivenUpAfterThreeTries(t *testing.T) {
 }
 
 func TestADeviceThatIsAlwaysLateKeepsItsSocket(t *testing.T) {
-	scripted(t, func(c *call) { time.Sleep(1100 * time.Millisecond); healthy(c) }, func(t *testing.T, m *mock) {
+	scripted(t, func(c *call) {
+		time.Sleep(1100 * time.Millisecond)
+		healthy(c)
+	}, func(t *testing.T, m *mock) {
 		d := m.device(t, words(1))
 		for range 6 {
 			expect(t, d, time.Second, "BadTimeout")

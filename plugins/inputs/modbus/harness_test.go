@@ -131,7 +131,8 @@ func (m *mock) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	m.mu.Lock()
 	m.conns = append(m.conns, server)
 	m.mu.Unlock()
-	socket, now := len(m.conns), time.Now()
+	socket := len(m.conns)
+	now := time.Now()
 	calls := make(chan *call, 100) // stands in for the kernel's buffer, which a pipe lacks
 	m.running.Go(func() {
 		defer close(calls)

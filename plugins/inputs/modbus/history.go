@@ -91,9 +91,16 @@ func (d *device) describeLog(described *sdk.Device) error {
 	if s == nil {
 		return nil
 	}
-	c := &logCheck{historySettings: s, device: d, log: &devicelog.Log{
-		Records: s.Records, Length: s.RecordLength, MaxRegisters: d.MaxRegisters, Settle: s.Settle,
-	}}
+	c := &logCheck{
+		historySettings: s,
+		device:          d,
+		log: &devicelog.Log{
+			Records:      s.Records,
+			Length:       s.RecordLength,
+			MaxRegisters: d.MaxRegisters,
+			Settle:       s.Settle,
+		},
+	}
 	c.checkSource()
 	c.checkTime()
 	logged := c.checkPoints()
@@ -103,7 +110,8 @@ func (d *device) describeLog(described *sdk.Device) error {
 	d.log = c.log
 	d.logged = logged
 	d.logPlan = c.plan
-	described.Logged, described.LogTolerance = logged, s.Tolerance
+	described.Logged = logged
+	described.LogTolerance = s.Tolerance
 	// Both slices may be shared with other devices.
 	described.Plan = slices.Concat(described.Plan, c.plan)
 	described.Warnings = slices.Concat(described.Warnings, c.warnings)

@@ -47,7 +47,8 @@ func (c *logCheck) checkPoints() (logged []int) {
 		p := logPoint{at: s.At, point: slices.IndexFunc(l.described, func(p sdk.Point) bool { return p.Name == s.Name })}
 		t := s.codecType()
 		known := t.Words > 0
-		switch p.words = t.Words; {
+		p.words = t.Words
+		switch {
 		case !known && s.Type != "":
 			invalid("type", `%q is not a type that a log can hold, such as "int16", "uint32" or "float32"`, s.Type)
 		case known && c.RecordLength > 0 && s.At+p.words > c.RecordLength:
@@ -103,7 +104,8 @@ func (c *logCheck) logCodec(s logPointSettings, p *point, yields sdk.Type, inval
 	case s.Order != "":
 		out.Order = codec.Orders[s.Order]
 	case !same && stamp.Form == devicelog.Seconds:
-		if out.Order = stamp.Order; out.Order != live.Order {
+		out.Order = stamp.Order
+		if out.Order != live.Order {
 			assumed = append(assumed, fmt.Sprintf("order = %q, like the record's time", cmp.Or(c.Time.Order, "ABCD")))
 		}
 	case live.Order != codec.Order{} && inherit("order", `"ABCD"`):

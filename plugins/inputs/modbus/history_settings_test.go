@@ -74,7 +74,8 @@ func TestWhatALogPointTakesFromTheLivePoint(t *testing.T) {
 			data, _ := hex.DecodeString(c.data)
 			r := &sdk.Reading{Values: make([]sdk.Value, 1)}
 			d.log.Decode(append(data, make([]byte, 14)...), r)
-			if got = outcome(r, nil); !r.Values[0].IsZero() && r.Values[0].Type() != described.Points[0].Type {
+			got = outcome(r, nil)
+			if !r.Values[0].IsZero() && r.Values[0].Type() != described.Points[0].Type {
 				t.Errorf("%s, logged as %s, yields a %v", c.live, c.logged, r.Values[0].Type())
 			}
 		}

@@ -68,7 +68,10 @@ func (c *logCheck) checkSource() {
 }
 
 func (c *logCheck) checkOrder() {
-	c.log.Sorted = map[string]devicelog.Sorted{"oldest_first": devicelog.OldestFirst, "newest_first": devicelog.NewestFirst}[c.Sorted]
+	c.log.Sorted = map[string]devicelog.Sorted{
+		"oldest_first": devicelog.OldestFirst,
+		"newest_first": devicelog.NewestFirst,
+	}[c.Sorted]
 	switch {
 	case c.Window != nil && c.Window.By == "time":
 		if c.Head != nil {
@@ -133,17 +136,22 @@ func (c *logCheck) checkWindow() {
 		return
 	}
 	window := &devicelog.Window{
-		Span: c.whole("register", c.Register, s.Records*c.RecordLength), Function: byte(s.Function), Timeout: s.Timeout, Advances: s.Advances,
+		Span:     c.whole("register", c.Register, s.Records*c.RecordLength),
+		Function: byte(s.Function),
+		Timeout:  s.Timeout,
+		Advances: s.Advances,
 	}
 	words := c.Time.stamp(func(string, string, ...any) {}).Words() // checkTime reports its mistakes
 	if s.By != "time" {
 		index := c.counter("window.select", s.Select)
-		window.Index, words = &index, index.Words
+		window.Index = &index
+		words = index.Words
 	} else if s.Select != (counterSettings{Register: s.Select.Register}) {
 		c.invalid("window.select", "a time is written in the form that records have, and takes no type, order or first")
 	}
 	target := c.span("window.select.register", s.Select.Register, words)
-	if window.Select = target.Start; target.Table == register.Input {
+	window.Select = target.Start
+	if target.Table == register.Input {
 		c.invalid("window.select.register", "only a holding register can be written")
 	}
 	switch {

@@ -59,7 +59,9 @@ func startLog(t *testing.T, c plant.LogConfig, keys string) *loggingMeter {
 		t.Fatal(err)
 	}
 	t.Cleanup(p.Close)
-	c.Points, c.Interval, c.Capacity = logPoints, logInterval, 2000
+	c.Points = logPoints
+	c.Interval = logInterval
+	c.Capacity = 2000
 	m.Device = p.Devices()[0]
 	m.log = m.KeepLog(c)
 	m.input = configure(t, realFleet(), at(m.Address), tomlMembers(t, keys+"\n"+plant.Meter.PointsTOML(logPoints...)+m.log.TOML()))
@@ -82,7 +84,10 @@ func (m *loggingMeter) walk(t *testing.T, from, to time.Time) (times []int64, er
 	found := map[int64]bool{}
 	for cursor, done := "", false; !done; m.second.Add(m.pace) {
 		step := sdk.NewHistoryStep(len(logPoints))
-		step.From, step.To, step.Limit, step.Cursor = from, to, 7, cursor
+		step.From = from
+		step.To = to
+		step.Limit = 7
+		step.Cursor = cursor
 		before := m.Counters().Requests
 		if err := logStep(m.input, step); err != nil {
 			return nil, err
@@ -101,7 +106,8 @@ func (m *loggingMeter) walk(t *testing.T, from, to time.Time) (times []int64, er
 			}
 			found[r.Slot.Unix()] = true
 		}
-		cursor, done = step.Cursor, step.Done
+		cursor = step.Cursor
+		done = step.Done
 	}
 	return slices.Sorted(maps.Keys(found)), nil
 }
@@ -155,7 +161,8 @@ func TestEachKindOfLogGivesBackAPeriod(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			m := startLog(t, c.LogConfig, c.keys)
-			oldest, end := logAgo(1999*logInterval), logAgo(-logInterval)
+			oldest := logAgo(1999 * logInterval)
+			end := logAgo(-logInterval)
 			m.expect(t, logAgo(3*time.Hour), logAgo(time.Hour), logAgo(3*time.Hour), logAgo(time.Hour))
 			m.expect(t, logAgo(9*time.Hour), logAgo(5*time.Hour), oldest, logAgo(5*time.Hour))
 			m.expect(t, logAgo(time.Minute), logAgo(-time.Hour), logAgo(time.Minute), end)
@@ -187,21 +194,25 @@ func TestALogWithAHeadIsSearchedAndNotReadThrough(t *testing.T) {
 func TestALogThatGrowsDuringTheWalk(t *testing.T) {
 	m := startLog(t, plant.LogConfig{}, "")
 	m.pace = 30
-	from, to := logAgo(1940*logInterval), logAgo(4*time.Hour)
+	from := logAgo(1940 * logInterval)
+	to := logAgo(4 * time.Hour)
 	m.expect(t, from, to, from, to)
 }
 
 func TestLogsAcrossDaylightSaving(t *testing.T) {
-	spring, autumn := time.Date(2026, 3, 29, 1, 0, 0, 0, time.UTC), time.Date(2026, 10, 25, 1, 0, 0, 0, time.UTC)
+	spring := time.Date(2026, 3, 29, 1, 0, 0, 0, time.UTC)
+	autumn := time.Date(2026, 10, 25, 1, 0, 0, 0, time.UTC)
 	for _, c := range []plant.LogConfig{{Time: "bcd"}, {}, {Method: "window", ByTime: true, Shows: 10}, {Method: "window", ByTime: true, Shows: 10, Advances: true}} {
 		c.Zone = logZone(t, "Europe/Berlin")
 		m := startLog(t, c, "")
 		m.second.Store(spring.Add(3 * time.Hour).Unix())
-		from, to := spring.Add(-2*time.Hour), spring.Add(2*time.Hour)
+		from := spring.Add(-2 * time.Hour)
+		to := spring.Add(2 * time.Hour)
 		m.expect(t, from, to, from, to)
 
 		m.second.Store(autumn.Add(3 * time.Hour).Unix())
-		from, to = autumn.Add(-2*time.Hour), autumn.Add(2*time.Hour)
+		from = autumn.Add(-2 * time.Hour)
+		to = autumn.Add(2 * time.Hour)
 		m.expect(t, from, to, from, autumn.Add(-time.Hour), autumn.Add(time.Hour), to)
 		m.expect(t, autumn.Add(time.Minute), to, autumn.Add(time.Hour), to)
 	}
@@ -260,7 +271,8 @@ func TestFunction20AgainstPymodbus(t *testing.T) {
 	if want := fmt.Sprintf("%s %[1]s [%d]", at, 'O'<<8|'R'); got != want || err != nil {
 		t.Errorf("got %s and %v, want %s", got, err, want)
 	}
-	if _, err = logRecords(t, configure(t, realFleet(), address, tomlMembers(t, fmt.Sprintf(input, 12)))); sdk.QualityOf(err) != sdk.BadCommunicationError {
+	_, err = logRecords(t, configure(t, realFleet(), address, tomlMembers(t, fmt.Sprintf(input, 12))))
+	if sdk.QualityOf(err) != sdk.BadCommunicationError {
 		t.Errorf("an answer of another size gave %v", err)
 	}
 }

@@ -34,7 +34,10 @@ type clockSettings struct {
 const defaultMaxClockError = 30 * time.Minute
 
 var stampForms = map[string]devicelog.Form{
-	"unix32": devicelog.Seconds, "bytes": devicelog.Bytes, "bcd": devicelog.BCD, "registers": devicelog.Registers,
+	"unix32":    devicelog.Seconds,
+	"bytes":     devicelog.Bytes,
+	"bcd":       devicelog.BCD,
+	"registers": devicelog.Registers,
 }
 
 // stamp returns a time of no registers if the type is not known.
@@ -52,7 +55,8 @@ func (s timeSettings) stamp(invalid complain) devicelog.Stamp {
 		}
 	case devicelog.Seconds:
 		refuse("fields", s.Fields != "")
-		stamp.Order, stamp.Local = codec.Orders[s.Order], s.Local != nil && *s.Local
+		stamp.Order = codec.Orders[s.Order]
+		stamp.Local = s.Local != nil && *s.Local
 		var err error
 		stamp.Epoch, err = time.Parse(time.DateOnly, cmp.Or(s.Epoch, "1970-01-01"))
 		switch {
@@ -65,7 +69,8 @@ func (s timeSettings) stamp(invalid complain) devicelog.Stamp {
 		refuse("order", s.Order != "")
 		refuse("epoch", s.Epoch != "")
 		refuse("local", s.Local != nil)
-		stamp.Fields, stamp.Local = cmp.Or(s.Fields, "YMDhms"), true
+		stamp.Fields = cmp.Or(s.Fields, "YMDhms")
+		stamp.Local = true
 		if err := devicelog.CheckFields(stamp.Fields); err != nil {
 			invalid("fields", "%w", err)
 		}
@@ -80,7 +85,8 @@ func (c *logCheck) under(table string) complain {
 
 func (c *logCheck) checkTime() {
 	stamp := c.Time.stamp(c.under("time"))
-	c.log.Stamp, c.log.TimeAt = stamp, c.Time.At
+	c.log.Stamp = stamp
+	c.log.TimeAt = c.Time.At
 	if end := c.Time.At + stamp.Words(); c.RecordLength > 0 && end > c.RecordLength {
 		c.invalid("time.at", "the time ends at register %d, and a record has registers 0 to %d", end-1, c.RecordLength-1)
 	}
@@ -100,7 +106,8 @@ func (c *logCheck) checkTime() {
 		c.invalid("timezone", "unix32 counts in UTC, where a zone has no effect; if this device counts its local time, set local = true in `time`")
 	default:
 		var err error
-		if c.log.Zone, err = parseZone(c.Timezone); err != nil {
+		c.log.Zone, err = parseZone(c.Timezone)
+		if err != nil {
 			c.invalid("timezone", "%w", err)
 		}
 	}
@@ -128,7 +135,8 @@ func (c *logCheck) checkClock() (local bool) {
 		if stamp.Form != 0 && stamp.Resolution() > time.Second {
 			c.invalid("clock.fields", "a clock without seconds is too coarse to correct records by")
 		}
-		clock.Span, local = c.whole("clock.register", c.Clock.Register, stamp.Words()), stamp.Local
+		clock.Span = c.whole("clock.register", c.Clock.Register, stamp.Words())
+		local = stamp.Local
 		clock.Tell = stamp.Tell
 	case i >= 0:
 		p := &live[i]

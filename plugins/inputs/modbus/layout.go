@@ -72,9 +72,11 @@ func gatherPoints(file *mapFile, inline []pointSettings) []placedPoint {
 
 // compile joins the points of a file, which may be nil, and of the pipeline.
 func compile(file *mapFile, inline []pointSettings, r rules) *layout {
-	l, settings := &layout{}, gatherPoints(file, inline)
+	l := &layout{}
+	settings := gatherPoints(file, inline)
 	if file != nil {
-		l.warnings, l.mistakes = slices.Clip(file.warnings), file.mistakes
+		l.warnings = slices.Clip(file.warnings)
+		l.mistakes = file.mistakes
 	}
 	if len(settings) == 0 {
 		l.mistakes = cmp.Or(l.mistakes, sdk.Invalid("points", "there is no point to read; give points, points_file or profile"))
@@ -105,7 +107,8 @@ func compile(file *mapFile, inline []pointSettings, r rules) *layout {
 	if words := items[widest].Count; words > r.limits.Registers {
 		mistakes = append(mistakes, sdk.Invalid("max_registers", "%q takes %d registers, which must come in one request", settings[widest].Name, words))
 	}
-	if l.mistakes = errors.Join(mistakes...); l.mistakes != nil {
+	l.mistakes = errors.Join(mistakes...)
+	if l.mistakes != nil {
 		return l
 	}
 	for _, p := range l.points {

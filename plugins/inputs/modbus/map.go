@@ -28,16 +28,22 @@ type mapSettings struct {
 
 func (d *device) describeMap() *layout {
 	named := func(path string) bool { return path != "" && !strings.EqualFold(filepath.Base(path), "none") }
-	source := mapSource{options: pointfile.Options{Encoding: d.Encoding, Numbering: register.Numbering(d.Addressing), Table: d.RegisterTable}}
+	source := mapSource{options: pointfile.Options{
+		Encoding:  d.Encoding,
+		Numbering: register.Numbering(d.Addressing),
+		Table:     d.RegisterTable,
+	}}
 	switch {
 	// One is mostly the input's and the other the device's, and another model's
 	// registers would give values that look right.
 	case named(d.Profile) && named(d.PointsFile):
 		return &layout{mistakes: sdk.Invalid("profile", `a device has one map, but this one has a profile and a points_file; set one of them to "none", or use profile for both, since it takes a register list too`)}
 	case named(d.Profile):
-		source.key, source.path = "profile", d.Profile
+		source.key = "profile"
+		source.path = d.Profile
 	case named(d.PointsFile):
-		source.key, source.path = "points_file", d.PointsFile
+		source.key = "points_file"
+		source.path = d.PointsFile
 	}
 	l := d.fleet.maps.layout(source, d.Points, d.UnitID, rules{
 		modicon: d.Addressing == "modicon",
@@ -78,7 +84,8 @@ func (f *layoutCache) layout(source mapSource, points []pointSettings, unit int,
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.layouts == nil {
-		f.files, f.layouts = map[mapSource]*mapFile{}, map[layoutKey]*layout{}
+		f.files = map[mapSource]*mapFile{}
+		f.layouts = map[layoutKey]*layout{}
 		f.uses = map[*layout]*layoutUse{}
 	}
 	if len(points) == 0 || len(points) != len(f.lastPoints) || &points[0] != &f.lastPoints[0] {

@@ -86,7 +86,8 @@ func (s mapSource) load(stamp fileStamp) *mapFile {
 		invalid := func(key, format string, args ...any) {
 			f.Refuse(e.Line, "%s: %v", e.Where(key), fmt.Errorf(format, args...))
 		}
-		p, sound := pointSettings{Order: "ABCD", Scale: 1}, true
+		p := pointSettings{Order: "ABCD", Scale: 1}
+		sound := true
 		for _, key := range slices.Sorted(maps.Keys(e.Values)) {
 			if err := p.set(key, e.Values[key]); err != nil {
 				invalid(key, "%w", err)
@@ -98,7 +99,8 @@ func (s mapSource) load(stamp fileStamp) *mapFile {
 		}
 		m.points = append(m.points, p)
 	}
-	m.entries, m.unit = f.Entries, f.Unit
+	m.entries = f.Entries
+	m.unit = f.Unit
 	for _, warning := range f.Warnings {
 		m.warnings = append(m.warnings, filepath.Base(s.path)+": "+warning)
 	}
@@ -187,11 +189,13 @@ func (s *pointSettings) set(key, text string) error {
 			*f = append(*f, literal(item))
 		}
 	case *int:
-		if *f, err = strconv.Atoi(text); err != nil {
+		*f, err = strconv.Atoi(text)
+		if err != nil {
 			return fmt.Errorf("%q is not a whole number", text)
 		}
 	case *float64:
-		if *f, err = strconv.ParseFloat(text, 64); err != nil || !finite(*f) {
+		*f, err = strconv.ParseFloat(text, 64)
+		if err != nil || !finite(*f) {
 			return fmt.Errorf("%q is not a number", text)
 		}
 	case *bool:

@@ -142,7 +142,8 @@ func TestMistakesInTheChoiceOfAMap(t *testing.T) {
 }
 
 func TestAFileIsReadOnceUntilItChanges(t *testing.T) {
-	f, file := newFleet(nil), saveMap(t, "points_file", "a.csv", "name,address\na,coil:0")
+	f := newFleet(nil)
+	file := saveMap(t, "points_file", "a.csv", "name,address\na,coil:0")
 	first := configure(t, f, at("plc"), file)
 	if d := configure(t, f, at("plc"), `"unit_id":2`, file); d.layout != first.layout {
 		t.Error("two devices with one list must share its layout")

@@ -65,7 +65,8 @@ func (d *device) Describe() (sdk.Device, error) {
 	d.layout = d.describeMap()
 	d.planned = d.layout.requests
 	d.requests = d.planned
-	described.Points, described.Plan = d.layout.described, d.layout.plan
+	described.Points = d.layout.described
+	described.Plan = d.layout.plan
 	described.Warnings = append(described.Warnings, d.layout.warnings...)
 	described.Busy = d.busy()
 	err = errors.Join(err, d.layout.mistakes, d.describeLog(&described))
@@ -91,10 +92,12 @@ func (d *device) describeLink(described *sdk.Device) error {
 	}
 	described.Link = link.Name(address)
 	d.link = d.fleet.links.Open(address)
-	if d.options, err = d.linkOptions(address); err != nil {
+	d.options, err = d.linkOptions(address)
+	if err != nil {
 		return err
 	}
-	d.options.Unit, d.options.Retries = byte(d.UnitID), d.Retries
+	d.options.Unit = byte(d.UnitID)
+	d.options.Retries = d.Retries
 	if d.ConnectDelay > 0 {
 		described.Lead = d.ConnectDelay + dialAllowance
 	}

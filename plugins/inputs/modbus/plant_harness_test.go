@@ -31,7 +31,8 @@ func simulated(t *testing.T, c plant.Config, test func(*testing.T, *simulation))
 		c.Units = c.Blanks + c.Meters + c.Transmitters
 		c.Listen = func(string) (net.Listener, error) { return memoryListener{s}, nil }
 		var err error
-		if s.Plant, err = plant.Start(c); err != nil {
+		s.Plant, err = plant.Start(c)
+		if err != nil {
 			t.Fatal(err)
 		}
 		t.Cleanup(s.carrying.Wait)
@@ -123,5 +124,8 @@ func (l memoryListener) Accept() (net.Conn, error) {
 	}
 }
 
-func (l memoryListener) Close() error { close(l.closed); return nil }
+func (l memoryListener) Close() error {
+	close(l.closed)
+	return nil
+}
 func (memoryListener) Addr() net.Addr { return &net.TCPAddr{Port: 502} }

@@ -54,7 +54,8 @@ func TestSimulatedAnswers(t *testing.T) {
 	} {
 		t.Run(c.fault, func(t *testing.T) {
 			eachFraming(t, 1, func(t *testing.T, s *simulation, framing string) {
-				d, want := s.device(t, words(1, 2), framing), c.tcp
+				d := s.device(t, words(1, 2), framing)
+				want := c.tcp
 				if framing == asRTU {
 					want = c.rtu
 				}
@@ -76,7 +77,8 @@ func TestTheErrorNamesTheCheckToRelaxForOneDevice(t *testing.T) {
 	for fault, setting := range map[string]string{"wrong-unit": "check_unit_id", "wrong-id": "check_transaction_id"} {
 		simulated(t, plant.Config{Blanks: 2}, func(t *testing.T, s *simulation) {
 			s.follow(t, "*="+fault)
-			relaxed, strict := s.device(t, words(1, 5), fmt.Sprintf(`%q:false`, setting)), s.device(t, words(1), `"unit_id":2`)
+			relaxed := s.device(t, words(1, 5), fmt.Sprintf(`%q:false`, setting))
+			strict := s.device(t, words(1), `"unit_id":2`)
 			for range 3 {
 				expectReason(t, strict, setting+" = false")
 				expect(t, relaxed, time.Second, "1001 1005")
@@ -88,7 +90,8 @@ func TestTheErrorNamesTheCheckToRelaxForOneDevice(t *testing.T) {
 func TestWithoutTheIDCheckALateOrDoubledAnswerStillLandsNowhere(t *testing.T) {
 	simulated(t, plant.Config{Blanks: 1}, func(t *testing.T, s *simulation) {
 		s.follow(t, "*=doubled", "*=delay:1500ms,0s,800ms,1200ms,0s,800ms")
-		relaxed, strict := s.device(t, words(1, 5), `"check_transaction_id":false`), s.device(t, words(9))
+		relaxed := s.device(t, words(1, 5), `"check_transaction_id":false`)
+		strict := s.device(t, words(9))
 		expect(t, relaxed, time.Second, "BadTimeout", "1001 1005")
 		expect(t, strict, time.Second, "BadTimeout")
 		expect(t, relaxed, time.Second, "1001 1005")
@@ -107,9 +110,11 @@ func TestADeviceThatAnswersOnlyAsUnit0Or255(t *testing.T) {
 
 func TestTheErrorSuggestsTheOtherFramingUntilSomethingAnswers(t *testing.T) {
 	eachFraming(t, 1, func(t *testing.T, s *simulation, framing string) {
-		right, wrong := `try framing = "tcp"`, asRTU
+		right := `try framing = "tcp"`
+		wrong := asRTU
 		if framing == asRTU {
-			right, wrong = `try framing = "rtu"`, `"framing":"tcp"`
+			right = `try framing = "rtu"`
+			wrong = `"framing":"tcp"`
 		}
 		mistaken := s.device(t, words(1), wrong)
 		for range 5 {
@@ -148,7 +153,8 @@ func TestRequestGapCuresAGatewayAndCountsAsBusy(t *testing.T) {
 		s.follow(t, "dev-001=gap:100ms")
 		expect(t, s.device(t, words(1, 5), framing), time.Second, "1001 BadTimeout")
 		const gap = `"request_gap":100000000`
-		first, second := s.device(t, words(1, 5, 9), framing, gap), s.device(t, words(1), framing, gap, `"unit_id":2`)
+		first := s.device(t, words(1, 5, 9), framing, gap)
+		second := s.device(t, words(1), framing, gap, `"unit_id":2`)
 		for range 3 {
 			expect(t, first, time.Second, "1001 1005 1009")
 			expect(t, second, time.Second, "2001")
@@ -230,7 +236,8 @@ func TestHolesAndLimitsAreLearned(t *testing.T) {
 				var addresses []int
 				var want []string
 				for a := range 80 {
-					addresses, want = append(addresses, a), append(want, fmt.Sprint(1000+a))
+					addresses = append(addresses, a)
+					want = append(want, fmt.Sprint(1000+a))
 					if a == c.missing {
 						want[a] = "BadConfigurationError"
 					}

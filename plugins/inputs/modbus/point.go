@@ -103,7 +103,8 @@ func (s pointSettings) compile(modicon bool, invalid complain) point {
 	if !known {
 		return p
 	}
-	if p.span.Count = t.Words; p.span.End() > register.TableSize {
+	p.span.Count = t.Words
+	if p.span.End() > register.TableSize {
 		invalid("register", "the %d registers from %v run past the last address, 65535", t.Words, span)
 	}
 	p.codec = s.codec(t, invalid)
@@ -133,7 +134,8 @@ func (s pointSettings) registerType(invalid complain) (codec.Type, bool) {
 	case s.Type == "bool" && s.Bits != 0:
 		invalid("bits", "a field is a number; leave out `bits` for true or false, or the type for a number")
 	case s.Bit != nil || s.Bits != 0:
-		t, known = codec.Types["uint16"], true
+		t = codec.Types["uint16"]
+		known = true
 	case s.Type == "bool":
 		invalid("type", "a register has 16 bits; say which is meant with `bit`")
 	default:

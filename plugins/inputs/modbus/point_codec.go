@@ -39,7 +39,8 @@ func (s pointSettings) codec(t codec.Type, invalid complain) codec.Codec {
 }
 
 func (s pointSettings) pickBits(c *codec.Codec, invalid complain) {
-	first, width := 0, c.Type.Width()
+	first := 0
+	width := c.Type.Width()
 	if s.Bit != nil {
 		first = *s.Bit
 	}

@@ -46,7 +46,8 @@ func TestWhatRegistersMean(t *testing.T) {
 		loop   = `"type":"int16","raw_low":4000,"raw_high":20000,"scaled_low":-50,"scaled_high":150`
 	)
 	type w = []uint16
-	sim, f := startOne(t, plant.Config{Blanks: 1}), realFleet()
+	sim := startOne(t, plant.Config{Blanks: 1})
+	f := realFleet()
 	for _, c := range []struct {
 		keys  string
 		words w

@@ -71,7 +71,9 @@ func newRandomDevice(seed int64) *randomDevice {
 		d.points = append(d.points, p)
 		address += p.words() + random.Intn(2)*random.Intn(6)
 	}
-	random.Shuffle(len(d.points), func(i, j int) { d.points[i], d.points[j] = d.points[j], d.points[i] })
+	random.Shuffle(len(d.points), func(i, j int) {
+		d.points[i], d.points[j] = d.points[j], d.points[i]
+	})
 	return d
 }
 
@@ -97,7 +99,8 @@ func (d *randomDevice) answer(c *call, slot int) []byte {
 
 func (d *randomDevice) serve(c *call) {
 	slot := slotOf(c.arrivedAt)
-	right, wrong := d.answer(c, slot), d.answer(c, slot+1)
+	right := d.answer(c, slot)
+	wrong := d.answer(c, slot+1)
 	if c.count > d.limit {
 		right = c.exception(3)
 	} else if c.start <= d.hole && d.hole < c.start+c.count {
@@ -182,7 +185,8 @@ func TestNoWrongValueIsEverGood(t *testing.T) {
 					units := []*device{m.device(t, settings), m.device(t, settings, `"unit_id":2`)}
 					for range 25 {
 						for _, unit := range units {
-							good, all = good+d.check(t, unit), all+len(d.points)
+							good = good + d.check(t, unit)
+							all = all + len(d.points)
 						}
 						time.Sleep(randomInterval - time.Duration(time.Now().UnixNano())%randomInterval)
 					}

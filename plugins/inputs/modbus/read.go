@@ -55,7 +55,8 @@ func (d *device) readRequests(ctx context.Context, r *sdk.Reading) error {
 		switch {
 		case err == nil:
 			d.layout.decode(request, data, r)
-			decoded, changed = true, changed || d.refused[request.Span]
+			decoded = true
+			changed = changed || d.refused[request.Span]
 			continue
 		// Each request to a unit that is gone holds the link for the gateway's own timeout.
 		case !link.Answered(err), i == 0 && sdk.QualityOf(err) == sdk.BadNoCommunication:
@@ -72,7 +73,8 @@ func (d *device) readRequests(ctx context.Context, r *sdk.Reading) error {
 	// A device that refuses everything while it boots would otherwise be read a
 	// point at a time for good.
 	if changed {
-		d.requests, d.refused = d.planned, nil
+		d.requests = d.planned
+		d.refused = nil
 	}
 	if !decoded && !slices.ContainsFunc(r.Problems, func(p sdk.Problem) bool { return p.Reason != r.Problems[0].Reason }) {
 		r.Problems = nil // one problem for the poll, not the same for each point

@@ -99,7 +99,10 @@ func TestAnRTUDeviceRecoversWhateverItMakesOfAFence(t *testing.T) {
 
 func TestAnAdaptersEchoIsNotAnAnswer(t *testing.T) {
 	// With a zero behind it, the request for these registers has the size and the CRC of their answer.
-	scriptedRTU(t, func(c *call) { c.send(c.frame[6:], []byte{0}); healthy(c) }, func(t *testing.T, m *mock) {
+	scriptedRTU(t, func(c *call) {
+		c.send(c.frame[6:], []byte{0})
+		healthy(c)
+	}, func(t *testing.T, m *mock) {
 		expect(t, m.device(t, asRTU, words(1024, 1025)), time.Second, "1024 1025", "1024 1025")
 	})
 }

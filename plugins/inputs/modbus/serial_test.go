@@ -14,7 +14,8 @@ import (
 
 func TestConnectionSettings(t *testing.T) {
 	dir := t.TempDir()
-	port, alias := filepath.Join(dir, "port"), filepath.Join(dir, "alias")
+	port := filepath.Join(dir, "port")
+	alias := filepath.Join(dir, "alias")
 	if err := os.WriteFile(port, nil, 0o600); err != nil {
 		t.Fatal(err)
 	}

@@ -95,7 +95,8 @@ func testTypes(t *testing.T, address string) {
 		}
 		for i, c := range cases {
 			v := r.Values[i]
-			if got[i] += v.String(); got[i] != c.want || !v.IsZero() && v.Type() != d.layout.described[i].Type {
+			got[i] += v.String()
+			if got[i] != c.want || !v.IsZero() && v.Type() != d.layout.described[i].Type {
 				t.Errorf("with %s, %s is the %v %s, want %s", settings, points[i], v.Type(), got[i], c.want)
 			}
 		}
@@ -134,7 +135,8 @@ func testHoles(t *testing.T, address string) {
 		{words(99, 100, 101, 102), "BadConfigurationError 100 101 102", "[holding:99 holding:100 holding:101..102]"},
 		{words(298, 299, 300), "298 299 BadConfigurationError", "[holding:298 holding:299 holding:300]"},
 	} {
-		d, twin := configure(t, f, address, c.points, `"max_gap":20`), configure(t, f, address, c.points, `"max_gap":20`)
+		d := configure(t, f, address, c.points, `"max_gap":20`)
+		twin := configure(t, f, address, c.points, `"max_gap":20`)
 		expect(t, d, patience, c.want, c.want)
 		if got := fmt.Sprint(d.requests); got != c.learned || len(twin.requests) != 1 || twin.requests[0].Count < 3 {
 			t.Errorf("the device has learned %s, want %s; its twin asks for %v", got, c.learned, twin.requests)
@@ -222,7 +224,8 @@ func BenchmarkPoll(b *testing.B) {
 			b.Fatal(err)
 		}
 		defer conn.Close()
-		request, answer := []byte{0, 1, 0, 0, 0, 6, 1, 3, 0, 100, 0, 10}, make([]byte, 29)
+		request := []byte{0, 1, 0, 0, 0, 6, 1, 3, 0, 100, 0, 10}
+		answer := make([]byte, 29)
 		for b.Loop() {
 			if _, err := conn.Write(request); err != nil {
 				b.Fatal(err)

@@ -143,7 +143,8 @@ func TestSettingsAreDescribed(t *testing.T) {
 	} {
 		f, _ := reflect.TypeFor[pointSettings]().FieldByName(field)
 		offered := slices.Sorted(strings.SplitSeq(f.Tag.Get("choices"), ","))
-		if slices.Sort(known); !slices.Equal(offered, known) {
+		slices.Sort(known)
+		if !slices.Equal(offered, known) {
 			t.Errorf("%s offers %v, and the codec knows %v", field, offered, known)
 		}
 	}

@@ -63,7 +63,15 @@ func (f *fleet) visit(env sdk.ToolEnv, address string, s connectionSettings, tim
 		err = sdk.Invalid("framing", "the pipeline polls %s with %v", address, theirs.line)
 	}
 	// The timeout is for the answer, so the waits before a request come on top.
-	return &visit{env: env, links: &f.links, address: address, options: options, polled: polled, timeout: timeout + s.RequestGap, pace: p}, err
+	return &visit{
+		env:     env,
+		links:   &f.links,
+		address: address,
+		options: options,
+		polled:  polled,
+		timeout: timeout + s.RequestGap,
+		pace:    p,
+	}, err
 }
 
 // ask runs one request in the link's idle time, and returns a copy of its data.
@@ -97,7 +105,10 @@ func (v *visit) leave() {
 	defer v.link.Release()
 	if !v.polled {
 		// This fails only once the agent has dropped the call, and the next user of the link takes the connection over.
-		_ = v.env.OnLink(link.Name(v.address), v.timeout, func(context.Context) error { v.link.Close(); return nil })
+		_ = v.env.OnLink(link.Name(v.address), v.timeout, func(context.Context) error {
+			v.link.Close()
+			return nil
+		})
 	}
 }
 

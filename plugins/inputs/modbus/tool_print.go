@@ -36,7 +36,10 @@ func (s *survey) registers() []probedRegister {
 	for _, run := range s.runs {
 		for i := range run.Count {
 			raw := run.Data[2*i : 2*i+2]
-			r := probedRegister{Register: firstOf(register.Span{Table: run.Table, Start: run.Start + i}), Raw: fmt.Sprintf("%X", raw)}
+			r := probedRegister{
+				Register: firstOf(register.Span{Table: run.Table, Start: run.Start + i}),
+				Raw:      fmt.Sprintf("%X", raw),
+			}
 			if min(raw[0], raw[1]) >= ' ' && max(raw[0], raw[1]) <= '~' {
 				r.Text = string(raw)
 			}

@@ -36,7 +36,8 @@ func (f *fleet) probe(ctx context.Context, flags *probeFlags, env sdk.ToolEnv) e
 	if err := errors.Join(err, errSpans, errValue); err != nil {
 		return err
 	}
-	v.options.Unit, v.options.Retries = byte(flags.UnitID), 2
+	v.options.Unit = byte(flags.UnitID)
+	v.options.Retries = 2
 	defer v.leave()
 	if err := v.open(ctx); err != nil {
 		return err
@@ -91,7 +92,8 @@ func (f *probeFlags) sought() (value, tolerance float64, err error) {
 	if m == nil {
 		return 0, 0, sdk.Invalid("value", "%q is not a number such as 230.1, with a point and no unit", f.Value)
 	}
-	if value, err = strconv.ParseFloat(m[0], 64); err != nil || value == 0 {
+	value, err = strconv.ParseFloat(m[0], 64)
+	if err != nil || value == 0 {
 		return 0, 0, sdk.Invalid("value", "%s tells no type from another; choose another value on the display", f.Value)
 	}
 	return value, max(math.Abs(value)*f.Tolerance/100, math.Pow10(-len(m[1]))/2), nil
@@ -124,7 +126,8 @@ func (s *survey) cover(ctx context.Context, v *visit, span register.Span) error 
 		}
 		cut = min((span.Count+2)/4*2, span.Count-1)
 	}
-	head, tail := span, span
+	head := span
+	tail := span
 	head.Count, tail.Start, tail.Count = cut, span.Start+cut, span.Count-cut
 	if err := s.cover(ctx, v, head); err != nil {
 		return err

@@ -50,7 +50,8 @@ func (f *fleet) scan(ctx context.Context, flags *scanFlags, env sdk.ToolEnv) err
 	var failures []error
 	for _, v := range visits {
 		err := v.scan(ctx, units, func(s scanned) {
-			if result.Units = append(result.Units, s); !env.JSON {
+			result.Units = append(result.Units, s)
+			if !env.JSON {
 				fmt.Fprintln(env.Stdout, s) // at once, since a scan can take minutes
 			}
 		})
@@ -70,7 +71,8 @@ func (f *fleet) scan(ctx context.Context, flags *scanFlags, env sdk.ToolEnv) err
 
 // planScan checks the whole call before anything is sent.
 func (f *fleet) planScan(flags *scanFlags, env sdk.ToolEnv) (units []int, visits []*visit, err error) {
-	if units, err = parseUnits(flags.Units); err != nil {
+	units, err = parseUnits(flags.Units)
+	if err != nil {
 		return nil, nil, err
 	}
 	if len(flags.Address) == 0 {

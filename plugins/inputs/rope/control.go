@@ -79,7 +79,8 @@ func (in *input) Stop(ctx context.Context) error {
 		var failure error
 		reason := "stopped by command"
 		if in.Sensor != "" {
-			if failure = s.send(ctx, &in.stop); failure != nil {
+			failure = s.send(ctx, &in.stop)
+			if failure != nil {
 				reason += ", which the sensor did not acknowledge"
 			} else {
 				// The acknowledgement can overtake the last frames.
@@ -149,16 +150,21 @@ func (s *station) send(ctx context.Context, e *exchange) error {
 	if err != nil {
 		return fmt.Errorf("the sensor %s cannot be found: %w", s.Sensor, err)
 	}
-	done, answered := make(chan struct{}), false
+	done := make(chan struct{})
+	answered := false
 	err = s.do(func() { s.awaited = &awaited{e, sensor.Addr(), done} })
 	for try := 0; try <= s.Commands.Retries && !answered && err == nil; try++ {
-		if err = s.socket.Send(e.command, sensor); err == nil {
+		err = s.socket.Send(e.command, sensor)
+		if err == nil {
 			err = s.wait(ctx, done, s.Commands.Timeout)
 		}
 		// The answer may be in the buffer still, and a needless retry can restart a sensor.
 		err = cmp.Or(err, s.do(func() { answered = s.awaited == nil }))
 	}
-	if err := s.do(func() { answered, s.awaited = s.awaited == nil, nil }); err != nil {
+	if err := s.do(func() {
+		answered = s.awaited == nil
+		s.awaited = nil
+	}); err != nil {
 		return err
 	}
 	switch {

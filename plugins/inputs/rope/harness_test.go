@@ -78,15 +78,24 @@ func (s *fakeSink) BeginPass(shape sdk.Shape, pass sdk.Pass) {
 func (s *fakeSink) Append(status uint32, samples []byte) {
 	s.locked(func() {
 		r := s.open
-		r.data[r.next], r.status[r.next] = slices.Clone(samples), status
+		r.data[r.next] = slices.Clone(samples)
+		r.status[r.next] = status
 		r.next += int64(len(samples) / r.shape.SampleSize())
 	})
 }
 
 func (s *fakeSink) Skip(n int64, _ string) {
-	s.locked(func() { s.open.next, s.open.lost = s.open.next+n, s.open.lost+n })
+	s.locked(func() {
+		s.open.next = s.open.next + n
+		s.open.lost = s.open.lost + n
+	})
 }
-func (s *fakeSink) End(reason string) { s.locked(func() { s.open.ended, s.open = reason, nil }) }
+func (s *fakeSink) End(reason string) {
+	s.locked(func() {
+		s.open.ended = reason
+		s.open = nil
+	})
+}
 
 func (s *fakeSink) Count(name string, n int64) {
 	s.locked(func() {
@@ -135,7 +144,8 @@ func receive(t *testing.T, members string) (*input, *fakeSink, *net.UDPAddr) {
 	in, err := configure(t, `"idle_timeout":3600000000000,`+members)
 	must(t, err)
 	in.Listen = "127.0.0.1:0"
-	sink, result := &fakeSink{counts: map[string]int64{}}, make(chan error, 1)
+	sink := &fakeSink{counts: map[string]int64{}}
+	result := make(chan error, 1)
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() { result <- in.Receive(ctx, sink) }()
 	t.Cleanup(func() {

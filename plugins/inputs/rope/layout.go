@@ -48,17 +48,24 @@ type complain func(path, format string, args ...any)
 func (f *frameSettings) compile(channels int, invalid complain) (*frame.Layout, string) {
 	little := func(order string) bool { return cmp.Or(order, f.ByteOrder) == "little" }
 	l := &frame.Layout{
-		Address:      frame.Field{At: f.AddressAt, Size: f.AddressSize, Little: little("")},
-		Function:     frame.Field{At: f.FunctionAt, Size: f.FunctionSize, Little: little("")},
-		Status:       frame.Field{At: f.StatusAt, Size: f.StatusSize, Little: little("")},
-		Index:        frame.Field{At: f.IndexAt, Size: f.IndexSize, Little: little(f.IndexOrder)},
-		Count:        frame.Field{At: f.CountAt, Size: f.CountSize, Little: little(f.CountOrder)},
-		Position:     frame.Field{At: f.PositionAt, Size: f.PositionSize, Little: little(f.PositionOrder)},
-		DataFunction: uint64(f.DataFunction), SamplesAt: f.SamplesAt, SampleSize: 2 * channels, LittleSamples: little(f.SampleOrder),
-		FixedCount: f.SamplesPerFrame, Padding: f.Padding, ChecksumFrom: f.ChecksumFrom, LittleChecksum: little(f.ChecksumOrder),
+		Address:        frame.Field{At: f.AddressAt, Size: f.AddressSize, Little: little("")},
+		Function:       frame.Field{At: f.FunctionAt, Size: f.FunctionSize, Little: little("")},
+		Status:         frame.Field{At: f.StatusAt, Size: f.StatusSize, Little: little("")},
+		Index:          frame.Field{At: f.IndexAt, Size: f.IndexSize, Little: little(f.IndexOrder)},
+		Count:          frame.Field{At: f.CountAt, Size: f.CountSize, Little: little(f.CountOrder)},
+		Position:       frame.Field{At: f.PositionAt, Size: f.PositionSize, Little: little(f.PositionOrder)},
+		DataFunction:   uint64(f.DataFunction),
+		SamplesAt:      f.SamplesAt,
+		SampleSize:     2 * channels,
+		LittleSamples:  little(f.SampleOrder),
+		FixedCount:     f.SamplesPerFrame,
+		Padding:        f.Padding,
+		ChecksumFrom:   f.ChecksumFrom,
+		LittleChecksum: little(f.ChecksumOrder),
 	}
 	var known bool
-	if l.Checksum, known = frame.ChecksumNamed(f.Checksum); !known {
+	l.Checksum, known = frame.ChecksumNamed(f.Checksum)
+	if !known {
 		invalid("frame.checksum", "%q is not a checksum", f.Checksum)
 	}
 	if f.Index == "none" {

@@ -93,8 +93,11 @@ func (in *input) Describe() (sdk.Shape, []string, error) {
 	var layout string
 	in.layout, layout = in.Frame.compile(len(in.shape.Channels), invalid)
 	in.rules = sequence.Rules{
-		Bits: 8 * in.layout.Index.Size, First: in.Frame.FirstIndex, FreeRunning: in.Frame.FreeRunning,
-		Window: in.ReorderFrames, Wait: in.ReorderTime,
+		Bits:        8 * in.layout.Index.Size,
+		First:       in.Frame.FirstIndex,
+		FreeRunning: in.Frame.FreeRunning,
+		Window:      in.ReorderFrames,
+		Wait:        in.ReorderTime,
 	}
 	if in.Frame.Index == "frames" {
 		in.rules.PerFrame = in.Frame.SamplesPerFrame
@@ -125,12 +128,17 @@ func (in *input) Describe() (sdk.Shape, []string, error) {
 
 func (in *input) compileShape(invalid complain) {
 	in.shape = sdk.Shape{
-		Axis:             sdk.Axis{Name: "distance", Unit: "mm", Start: in.StartMM},
-		Encoding:         map[string]sdk.Encoding{"int16": sdk.Int16, "uint16": sdk.Uint16, "float16": sdk.Float16}[in.Frame.Encoding],
+		Axis: sdk.Axis{Name: "distance", Unit: "mm", Start: in.StartMM},
+		Encoding: map[string]sdk.Encoding{
+			"int16":   sdk.Int16,
+			"uint16":  sdk.Uint16,
+			"float16": sdk.Float16,
+		}[in.Frame.Encoding],
 		LossUndetectable: in.Frame.Index == "none",
 	}
 	if in.SpacingMM != nil { // the agent reports its absence
-		if in.shape.Axis.Step = *in.SpacingMM; *in.SpacingMM == 0 {
+		in.shape.Axis.Step = *in.SpacingMM
+		if *in.SpacingMM == 0 {
 			invalid("spacing_mm", "cannot be 0, which would put every sample at one distance")
 		}
 	}
@@ -197,7 +205,8 @@ func splitAddress(address string) (string, uint16) {
 func (in *input) compileCommands(invalid complain) {
 	address := uint64(1)
 	if in.SensorAddress != nil {
-		if address = uint64(*in.SensorAddress); in.Frame.AddressSize == 0 || !fits(address, in.Frame.AddressSize) {
+		address = uint64(*in.SensorAddress)
+		if in.Frame.AddressSize == 0 || !fits(address, in.Frame.AddressSize) {
 			invalid("sensor_address", "%d does not fit in frame.address_size = %d", address, in.Frame.AddressSize)
 		}
 	}

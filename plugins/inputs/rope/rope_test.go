@@ -60,7 +60,8 @@ func TestMistakesAreAllReportedAtTheirSettings(t *testing.T) {
 		for _, m := range settings.Mistakes(err) {
 			paths = append(paths, m.Path)
 		}
-		if slices.Sort(paths); strings.Join(paths, " ") != want {
+		slices.Sort(paths)
+		if strings.Join(paths, " ") != want {
 			t.Errorf("%s: %v; want mistakes at %q", members, err, want)
 		}
 	}
@@ -69,7 +70,8 @@ func TestMistakesAreAllReportedAtTheirSettings(t *testing.T) {
 func TestEverySettingHasHelpAndEveryChecksumExists(t *testing.T) {
 	for all := settings.Describe[input](); len(all) > 0; {
 		s := all[0]
-		if all = append(all[1:], s.Fields...); s.Help == "" {
+		all = append(all[1:], s.Fields...)
+		if s.Help == "" {
 			t.Errorf("%s has no help", s.Name)
 		}
 		if s.Name == "checksum" {

@@ -54,11 +54,21 @@ func (in *input) Receive(ctx context.Context, sink sdk.Sink) error {
 	if !ok {
 		return errors.New("the sink cannot record passes")
 	}
-	socket, warning, err := udp.Listen(in.Listen, udp.Options{MaxDatagram: in.Frame.MaxSize, Queue: int(in.Buffer), SocketBuffer: int(in.SocketBuffer)})
+	socket, warning, err := udp.Listen(in.Listen, udp.Options{
+		MaxDatagram:  in.Frame.MaxSize,
+		Queue:        int(in.Buffer),
+		SocketBuffer: int(in.SocketBuffer),
+	})
 	if err != nil {
 		return fmt.Errorf("opening the port for the sensor's frames: %w", err)
 	}
-	s := &station{input: in, socket: socket, closed: make(chan struct{}), commanded: make(chan struct{}, 1), logged: map[string]bool{}}
+	s := &station{
+		input:     in,
+		socket:    socket,
+		closed:    make(chan struct{}),
+		commanded: make(chan struct{}, 1),
+		logged:    map[string]bool{},
+	}
 	s.runs = newRuns(in, passSink, s.logf)
 	if last, ok := sdk.Interrupted(ctx); ok {
 		s.runs.recall(last)

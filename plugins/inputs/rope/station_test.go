@@ -124,7 +124,8 @@ func TestAFaultySensorsSamplesAreStoredInPlaceOrLost(t *testing.T) {
 	if len(sink.runs) != 2 {
 		t.Fatalf("the sink has %q", sink)
 	}
-	first, second := sink.runs[0], sink.runs[1]
+	first := sink.runs[0]
+	second := sink.runs[1]
 	if first.next != restartAt || second.next != samples-restartAt || first.lost+second.lost != counts.LostSamples || first.status[0] != 3 ||
 		sink.counts["bad_frames"] != counts.Damaged+counts.Garbage || sink.counts["repeated"] != counts.Repeated {
 		t.Errorf("the sink has %q after %+v", sink, counts)

@@ -38,7 +38,8 @@ func (o *output) Validate() error { return errors.Join(o.validate(), o.Outbox.Va
 
 // Open does not connect, since a server would close an idle connection long before the next alert.
 func (o *output) Open(_ context.Context, env sdk.OutputEnv) (err error) {
-	if o.trust, err = o.TLS.Load(); err != nil {
+	o.trust, err = o.TLS.Load()
+	if err != nil {
 		return err
 	}
 	if o.trust.ServerName == "" {

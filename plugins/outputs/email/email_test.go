@@ -41,7 +41,9 @@ func TestAMailIsPlainTextOverEachSecurity(t *testing.T) {
 }
 
 func TestMailWaitsRatherThanGoUnprotected(t *testing.T) {
-	secure, implicit, bare := testserver.StartSMTP(t, "starttls"), testserver.StartSMTP(t, "tls"), testserver.StartSMTP(t, "none")
+	secure := testserver.StartSMTP(t, "starttls")
+	implicit := testserver.StartSMTP(t, "tls")
+	bare := testserver.StartSMTP(t, "none")
 	alerts := outputtest.Alerts(1)
 	open(t, bare, nil).Waits("does not support STARTTLS", alerts...)
 	open(t, secure, keys{"tls": keys{}}).Waits("certificate", alerts...)
@@ -56,7 +58,8 @@ func TestMailWaitsRatherThanGoUnprotected(t *testing.T) {
 
 func TestWhatARefusalMeans(t *testing.T) {
 	server := testserver.StartSMTP(t, "none")
-	w, alerts := open(t, server, plain), outputtest.Alerts(2)
+	w := open(t, server, plain)
+	alerts := outputtest.Alerts(2)
 	refuse := func(text string, code int) {
 		server.Refuse(func(said string) int { return map[bool]int{true: code}[strings.Contains(said, text)] })
 	}

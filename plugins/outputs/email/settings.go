@@ -74,10 +74,13 @@ func (c *config) validate() error {
 func (c *config) locate() bool {
 	host, port, err := net.SplitHostPort(c.Server)
 	if err != nil {
-		host, port = c.Server, map[string]string{"": "587", startTLS: "587", implicitTLS: "465", noTLS: "25"}[c.Security]
+		host = c.Server
+		port = map[string]string{"": "587", startTLS: "587", implicitTLS: "465", noTLS: "25"}[c.Security]
 	}
 	number, portErr := strconv.ParseUint(port, 10, 16)
-	if c.host, c.port = host, int(number); c.Security == "" {
+	c.host = host
+	c.port = int(number)
+	if c.Security == "" {
 		c.Security = map[bool]string{false: startTLS, true: implicitTLS}[c.port == 465]
 	}
 	return portErr == nil && number > 0 && host != "" && (net.ParseIP(host) != nil || !strings.ContainsAny(host, ":/@ []"))

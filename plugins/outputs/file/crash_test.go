@@ -81,10 +81,15 @@ func (d *testDisk) truncate(f *os.File, size int64) error {
 }
 
 func (d *testDisk) sync(f *os.File) error {
-	return d.step("sync", f.Name(), func() error { delete(d.unsynced, f.Name()); return nil }, nothing)
+	return d.step("sync", f.Name(), func() error {
+		delete(d.unsynced, f.Name())
+		return nil
+	}, nothing)
 }
 
-func (d *testDisk) syncFolder(path string) error { return d.step("syncFolder", path, nothing, nothing) }
+func (d *testDisk) syncFolder(path string) error {
+	return d.step("syncFolder", path, nothing, nothing)
+}
 
 func (d *testDisk) rename(from, to string) error {
 	if _, dirty := d.unsynced[from]; dirty {
@@ -109,7 +114,8 @@ func (d *testDisk) cutPower(zeros bool) {
 // failAt makes the nth step from now fail, and count-1 more after it.
 func (d *testDisk) failAt(n, count int, err error) {
 	d.fault = func(string, string) error {
-		if n--; n < 0 && n >= -count {
+		n--
+		if n < 0 && n >= -count {
 			return err
 		}
 		return nil
@@ -164,7 +170,10 @@ func TestACrashAtAnyStepAndAgainWhileMending(t *testing.T) {
 					r := newRig(t)
 					for i, step := range []int{first, second} {
 						r.disk.failAt(step, 1, errCrash)
-						if crashes(func() { r.must(r.restart(rotating)); r.must(r.resume(2+i, 6)) }) && i == 0 {
+						if crashes(func() {
+							r.must(r.restart(rotating))
+							r.must(r.resume(2+i, 6))
+						}) && i == 0 {
 							crashed = true
 						}
 						after(r.disk)
@@ -187,7 +196,8 @@ func TestACrashAtAnyStepAndAgainWhileMending(t *testing.T) {
 
 func TestABatchCutAtAnyOffset(t *testing.T) {
 	for format, from := range map[string]int{formatJSON: 1, formatCSV: 0} {
-		r, k := newRig(t), keys{"format": format}
+		r := newRig(t)
+		k := keys{"format": format}
 		for keep := range len(header(format)) + len(text(format, from, from+2)) + 1 {
 			r.must(errors.Join(os.RemoveAll(r.path), os.RemoveAll(r.stateDir), r.restart(k), r.resume(1, from)))
 			r.crashIn(from, from+2, keep)
@@ -205,10 +215,14 @@ func TestAStateTornAtAnyOffset(t *testing.T) {
 			r.disk.fault = nil
 			r.must(errors.Join(os.RemoveAll(r.path), os.RemoveAll(r.stateDir), r.restart(nil), r.send(0, 1)))
 			saves := 0
-			r.disk.keep = func(n int) int { size = n; return min(n, keep) }
+			r.disk.keep = func(n int) int {
+				size = n
+				return min(n, keep)
+			}
 			r.disk.fault = func(step, path string) error {
 				if step == "write" && filepath.Dir(path) == r.stateDir {
-					if saves++; saves == nth {
+					saves++
+					if saves == nth {
 						return errCrash
 					}
 				}
@@ -278,7 +292,8 @@ func TestThePathChangesAfterACrash(t *testing.T) {
 
 func TestAnotherOutputMendsTheFileBeforeItWrites(t *testing.T) {
 	for keep, stored := range map[int]int{200: 1, 1 << 20: 3} {
-		r, other := newRig(t), newRig(t)
+		r := newRig(t)
+		other := newRig(t)
 		r.must(errors.Join(r.restart(nil), r.send(0, 1)))
 		r.crashIn(1, 3, keep)
 		r.must(errors.Join(other.restart(keys{"path": r.path}), other.send(7, 8), other.Close()))

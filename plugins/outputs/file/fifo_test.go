@@ -9,7 +9,8 @@ import (
 )
 
 func TestAFIFOIsRefusedWithoutBlocking(t *testing.T) {
-	r, path := newRig(t), filepath.Join(t.TempDir(), "fifo")
+	r := newRig(t)
+	path := filepath.Join(t.TempDir(), "fifo")
 	r.must(syscall.Mkfifo(path, 0o600))
 	r.fails(r.restart(keys{"path": path}), "not a regular file")
 }

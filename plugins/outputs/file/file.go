@@ -44,7 +44,10 @@ type output struct {
 	printed  bool
 }
 
-func setup(o *output) { o.disk, o.now = realDisk{}, time.Now }
+func setup(o *output) {
+	o.disk = realDisk{}
+	o.now = time.Now
+}
 
 func (o *output) Validate() error {
 	var errs []error
@@ -67,14 +70,16 @@ func (o *output) Open(_ context.Context, env sdk.OutputEnv) (err error) {
 			o.lock = nil
 		}
 	}()
-	o.encoder.format, o.encoder.lines.Unsigned = o.Format, o.Unsigned
+	o.encoder.format = o.Format
+	o.encoder.lines.Unsigned = o.Unsigned
 	o.stateDir = env.StateDir
 	if o.Path == standardOutput {
 		o.stdout = env.Stdout
 	} else if err := o.claim(); err != nil {
 		return err
 	}
-	if o.journal, o.state, err = openJournal(o.disk, o.stateDir); err != nil {
+	o.journal, o.state, err = openJournal(o.disk, o.stateDir)
+	if err != nil {
 		return err
 	}
 	return o.settle(true)

@@ -33,7 +33,8 @@ func TestFormatsOnTheRealDisk(t *testing.T) {
 }
 
 func TestARecordWithoutLineProtocolIsRefusedAndNoted(t *testing.T) {
-	r, b := newRig(t), batch(0, 3)
+	r := newRig(t)
+	b := batch(0, 3)
 	bad := b.Records[1].(*sdk.Reading)
 	bad.Source = &sdk.Source{Site: "s", Input: "env", Device: "a\nb", Points: source.Points}
 	r.must(errors.Join(r.restart(keys{"format": formatInflux}), r.Write(t.Context(), b)))
@@ -55,7 +56,8 @@ func TestEveryFormatTakesEventsAndOnlyJSONTakesBlocks(t *testing.T) {
 		formatCSV:    string(header(formatCSV)) + `event,s,hoist,,2026-01-05T08:00:00Z,,samples,250,,int,,,,,,,,"{""id"":""h"",""type"":""hole""}"`,
 		formatInflux: `events,input=hoist,site=s,type=hole id="h",samples=250i 1767600000000000000`,
 	} {
-		r, b := newRig(t), &sdk.Batch{Records: []sdk.Record{block, hole}, Mark: "2"}
+		r := newRig(t)
+		b := &sdk.Batch{Records: []sdk.Record{block, hole}, Mark: "2"}
 		r.must(errors.Join(r.restart(keys{"format": format}), r.Write(t.Context(), b)))
 		r.expect(r.path, want+"\n")
 		if refused := b.Refused(); refused[1] != "" || strings.Contains(refused[0], "jsonl") == (format == formatJSON) {
@@ -71,7 +73,8 @@ func TestStandardOutput(t *testing.T) {
 	if diff := cmp.Diff(string(header(formatCSV))+text(formatCSV, 1, 3), r.stdout.String()); diff != "" {
 		t.Error(diff)
 	}
-	if r.must(r.restart(nil)); r.LastMark() != "" {
+	r.must(r.restart(nil))
+	if r.LastMark() != "" {
 		t.Errorf("the mark %q is from before the printing", r.LastMark())
 	}
 }
@@ -118,7 +121,8 @@ func TestAFileThatIsTakenAwayIsNotWrittenAgain(t *testing.T) {
 		"folder deleted": func(path string) error { return os.RemoveAll(filepath.Dir(path)) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			r, k := newRig(t), keys{"format": formatCSV}
+			r := newRig(t)
+			k := keys{"format": formatCSV}
 			r.must(errors.Join(r.restart(k), r.send(0, 2), take(r.path), r.resume(2, 4)))
 			r.expect(r.path, string(header(formatCSV))+text(formatCSV, 2, 4))
 			r.kill()
@@ -144,7 +148,8 @@ func TestSomebodyElsesFileIsLeftAlone(t *testing.T) {
 }
 
 func TestAPathHasOneWriter(t *testing.T) {
-	first, second := newRig(t), newRig(t)
+	first := newRig(t)
+	second := newRig(t)
 	first.must(first.restart(nil))
 	link := filepath.Join(t.TempDir(), "link")
 	first.must(os.Symlink(first.path, link))
@@ -165,7 +170,8 @@ func TestLostStateCostsOnlyTheMark(t *testing.T) {
 		path := filepath.Join(r.stateDir, name)
 		r.must(os.WriteFile(path, []byte(strings.Replace(r.read(path), `"mark":"2"`, `"mark":"3"`, 1)), 0o600))
 	}
-	if r.must(r.restart(nil)); r.LastMark() != "" {
+	r.must(r.restart(nil))
+	if r.LastMark() != "" {
 		t.Errorf("the mark is %q", r.LastMark())
 	}
 	r.must(r.send(2, 3))

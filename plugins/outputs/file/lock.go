@@ -65,7 +65,8 @@ func (o *output) claim() error {
 		return err
 	}
 	o.lock.release()
-	if o.lock, err = takeLock(path); err != nil {
+	o.lock, err = takeLock(path)
+	if err != nil {
 		return err
 	}
 	if err := o.succeed(); err != nil {
@@ -84,7 +85,8 @@ func (o *output) succeed() error {
 	}
 	if len(owner) > 0 {
 		var left state
-		if _, left, err = openJournal(o.disk, string(owner)); left.Pending != nil && left.Path == o.lock.path {
+		_, left, err = openJournal(o.disk, string(owner))
+		if left.Pending != nil && left.Path == o.lock.path {
 			_, err = o.mend(left, true)
 		}
 	}

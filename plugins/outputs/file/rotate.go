@@ -89,7 +89,8 @@ func rotatedName(path string, stamp time.Time) string {
 // rotated returns the stamps of the files that were rotated from path, oldest first.
 func rotated(path string) ([]time.Time, error) {
 	entries, err := os.ReadDir(filepath.Dir(path))
-	name, ext := filepath.Base(path), filepath.Ext(path)
+	name := filepath.Base(path)
+	ext := filepath.Ext(path)
 	var stamps []time.Time
 	for _, e := range entries {
 		middle := strings.TrimSuffix(strings.TrimPrefix(e.Name(), strings.TrimSuffix(name, ext)+"-"), ext)

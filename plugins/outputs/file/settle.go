@@ -75,7 +75,8 @@ func (o *output) mend(s state, restarted bool) (stored bool, err error) {
 	if !o.lock.holds(s.Path) {
 		old, err := takeLock(s.Path)
 		defer old.release()
-		if mayCut = err == nil; !mayCut && !errors.Is(err, errTaken) && !errors.Is(err, fs.ErrNotExist) {
+		mayCut = err == nil
+		if !mayCut && !errors.Is(err, errTaken) && !errors.Is(err, fs.ErrNotExist) {
 			return false, err
 		}
 	}

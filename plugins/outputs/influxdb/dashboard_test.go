@@ -78,7 +78,8 @@ func TestTheDashboardWorksWithNamesThatNeedEscaping(t *testing.T) {
 	open(t, s.URL, nil).Store(r, &good, failed, alert, outage(-90, -60), outage(-30, 5), outage(100, 200))
 
 	escape := func(name string) string { return strings.ReplaceAll(regexp.QuoteMeta(name), "/", `\/`) }
-	from, to := ot.Slot(0).UnixMilli(), ot.Slot(60).UnixMilli()
+	from := ot.Slot(0).UnixMilli()
+	to := ot.Slot(60).UnixMilli()
 	fill := strings.NewReplacer(
 		"${site:regex}", escape(site), "${input:regex}", escape(input), "${device:regex}", escape(device),
 		"${point:doublequote}", `"`+point+`"`, "$__interval", "1m", "${__from}", fmt.Sprint(from), "${__to}", fmt.Sprint(to),

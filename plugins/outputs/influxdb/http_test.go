@@ -31,7 +31,8 @@ func newMock(t *testing.T, answer func(r *http.Request, lines []string) (int, st
 	m.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var err error
 		if r.Header.Get("Content-Encoding") == "gzip" {
-			if r.Body, err = gzip.NewReader(r.Body); err != nil {
+			r.Body, err = gzip.NewReader(r.Body)
+			if err != nil {
 				t.Error(err)
 				return
 			}
@@ -131,7 +132,8 @@ func TestAnswersThatMakeDataWait(t *testing.T) {
 			})
 			for _, version := range []int{1, 3} {
 				o := open(t, m.URL, keys{"version": version})
-				if o.Waits(c.want, readings(64)...); o.requests > 9 {
+				o.Waits(c.want, readings(64)...)
+				if o.requests > 9 {
 					t.Errorf("it took %d requests", o.requests)
 				}
 			}
@@ -160,7 +162,8 @@ func TestBadDataIsFoundByHalving(t *testing.T) {
 				return http.StatusNoContent, ""
 			})
 			records := readings(100)
-			records[0], records[61] = reading(0, sdk.BoolValue(true)), reading(61, sdk.BoolValue(true))
+			records[0] = reading(0, sdk.BoolValue(true))
+			records[61] = reading(61, sdk.BoolValue(true))
 			open(t, m.URL, nil).Refuses(records, c.want, 0, 61)
 			m.expect(t, 98)
 		})
@@ -252,7 +255,8 @@ func TestASilentServerTimesOut(t *testing.T) {
 }
 
 func TestClientCertificate(t *testing.T) {
-	server, client := testserver.InfluxCertificate(t), testserver.InfluxCertificate(t)
+	server := testserver.InfluxCertificate(t)
+	client := testserver.InfluxCertificate(t)
 	pair, err := tls.LoadX509KeyPair(server.File, server.File)
 	if err != nil {
 		t.Fatal(err)

@@ -37,7 +37,9 @@ func expectCount(t *testing.T, s *testserver.InfluxServer, database, from string
 func TestTheLayoutWithAndWithoutGzip(t *testing.T) {
 	s := testserver.Influx(t)
 	good := reading(0, sdk.FloatValue(21.9), sdk.IntValue(math.MinInt64), sdk.UintValue(math.MaxInt64), sdk.BoolValue(true))
-	good.Source.Tags, good.Flags, good.DeviceTime = map[string]string{"room": "A"}, sdk.Backfilled, ot.Start
+	good.Source.Tags = map[string]string{"room": "A"}
+	good.Flags = sdk.Backfilled
+	good.DeviceTime = ot.Start
 	partly := reading(1, sdk.FloatValue(20), sdk.IntValue(120))
 	partly.SetProblem(1, sdk.UncertainEngineeringUnitsExceeded, "above 85")
 	failed := reading(2, sdk.Value{})
@@ -101,17 +103,22 @@ func TestManyBadRecordsCostFewRequests(t *testing.T) {
 	o := open(t, s.URL, nil)
 	now := time.Now()
 	first := reading(0, sdk.FloatValue(0))
-	first.Slot, first.Source.Input = now, "changed"
+	first.Slot = now
+	first.Source.Input = "changed"
 	for reason, spoil := range map[string]func(*sdk.Reading){
 		"beyond retention policy": func(r *sdk.Reading) { r.Slot = r.Slot.Add(-48 * time.Hour) },
-		"field type conflict":     func(r *sdk.Reading) { r.Source.Input, r.Values[0] = "changed", sdk.IntValue(1) },
+		"field type conflict": func(r *sdk.Reading) {
+			r.Source.Input = "changed"
+			r.Values[0] = sdk.IntValue(1)
+		},
 	} {
 		for _, every := range []int{1, 2} {
 			records := readings(2000)
 			var bad []int
 			for i, record := range records {
 				r := record.(*sdk.Reading)
-				if r.Slot = now; i%every == 0 {
+				r.Slot = now
+				if i%every == 0 {
 					spoil(r)
 					bad = append(bad, i)
 				}

@@ -90,10 +90,12 @@ func (c *config) writeURL() (*url.URL, error) {
 	if err != nil {
 		return nil, errors.New("url is not an address")
 	}
-	path, query := "/write", url.Values{"db": {c.Database}, "precision": {"ns"}}
+	path := "/write"
+	query := url.Values{"db": {c.Database}, "precision": {"ns"}}
 	switch c.version() {
 	case 2:
-		path, query = "/api/v2/write", url.Values{"org": {c.Org}, "bucket": {c.Bucket}, "precision": {"ns"}}
+		path = "/api/v2/write"
+		query = url.Values{"org": {c.Org}, "bucket": {c.Bucket}, "precision": {"ns"}}
 	case 3:
 		path = "/api/v3/write_lp"
 		query.Set("precision", "nanosecond")

@@ -12,7 +12,8 @@ import (
 )
 
 func TestTheSuiteOfEveryDatabase(t *testing.T) {
-	s, databases := testserver.Influx(t), 0
+	s := testserver.Influx(t)
+	databases := 0
 	ot.Suite{
 		LastWriteWins: true,
 		MayRefuse:     func(name string) bool { return strings.ContainsAny(name, "\\\n\t#") },
@@ -33,10 +34,14 @@ type view struct {
 func (v view) query(statement string) []row { return v.server.Query(v.database, statement) }
 
 func (v view) contents() (c ot.Contents) {
-	text := func(value any) string { s, _ := value.(string); return s }
+	text := func(value any) string {
+		s, _ := value.(string)
+		return s
+	}
 	for _, r := range v.query("SELECT * FROM anomalies") {
 		a := ot.Anomaly{Device: text(r["device"]), Point: text(r["point"]), Slot: v.moment(r["time"]), Quality: text(r["quality"]), Reason: text(r["reason"])}
-		if a.ClockSuspect = r["flags"] == "clock_suspect"; a.ClockSuspect {
+		a.ClockSuspect = r["flags"] == "clock_suspect"
+		if a.ClockSuspect {
 			a.Slot = v.moment(r["slot"])
 		}
 		if r["value"] != nil {

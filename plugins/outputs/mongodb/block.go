@@ -49,7 +49,8 @@ func startField(unit string) string { return fieldName("start_" + unit) }
 
 // blockFields returns all but the data.
 func blockFields(k *sdk.Block, packed bool) bson.D {
-	run, axis := k.Run, k.Run.Axis
+	run := k.Run
+	axis := k.Run.Axis
 	d := head(key(run.Site, run.Input, run.ID, strconv.FormatInt(k.First, 10)), run.Site, run.Input)
 	d = with(with(with(d, "run", run.ID), "first_sample", k.First), "count", k.Count())
 	d = with(d, startField(axis.Unit), axis.Position(k.First))

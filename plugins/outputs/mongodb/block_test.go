@@ -64,7 +64,8 @@ func BenchmarkWrite(b *testing.B) {
 	s := testserver.Mongo(b)
 	for _, layout := range []string{layoutRows, layoutPacked} {
 		b.Run(layout, func(b *testing.B) {
-			r, records := open(b, s, keys{"block_layout": layout}), secondOfRope()
+			r := open(b, s, keys{"block_layout": layout})
+			records := secondOfRope()
 			b.ReportAllocs()
 			for b.Loop() {
 				r.Store(records...)

@@ -29,7 +29,8 @@ type encoder struct {
 }
 
 func (e *encoder) reset() {
-	e.documents, e.size = map[string][]document{}, 0
+	e.documents = map[string][]document{}
+	e.size = 0
 	e.blocks.reset()
 }
 
@@ -93,7 +94,8 @@ func tooLarge(size int) error {
 // anomaly is keyed by what was wrong and not by the revision, so that a problem
 // that outlasts a revision counts once, and a different one is added beside it.
 func anomaly(r *sdk.Reading, p sdk.Problem) bson.D {
-	s, point := r.Source, ""
+	s := r.Source
+	point := ""
 	if p.Point != sdk.AllPoints {
 		point = s.Points[p.Point].Name
 	}

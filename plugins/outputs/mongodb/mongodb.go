@@ -48,7 +48,9 @@ func (o *output) Open(ctx context.Context, _ sdk.OutputEnv) error {
 	if err != nil {
 		return o.failure("connecting to", err)
 	}
-	o.db, o.majority, o.encoder.packed = client.Database(o.Database), majority, o.BlockLayout == layoutPacked
+	o.db = client.Database(o.Database)
+	o.majority = majority
+	o.encoder.packed = o.BlockLayout == layoutPacked
 	if err := o.checkCollections(ctx); err != nil {
 		_ = o.Close() // the first error says more
 		return o.failure("opening", err)

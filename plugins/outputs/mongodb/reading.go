@@ -39,9 +39,18 @@ type reading struct {
 func newReading(r *sdk.Reading) *reading {
 	s := r.Source
 	d := &reading{
-		ID: key(s.Site, s.Input, s.Device, keyTime(r.Slot)), Site: s.Site, Input: s.Input, Device: s.Device,
-		Slot: r.Slot, CollectedAt: r.CollectedAt, DeviceTime: r.DeviceTime, Revision: r.Revision,
-		Quality: r.Quality().String(), Flags: flagNames(r.Flags), Tags: tags(s.Tags), Values: make(bson.D, 0, len(r.Values)),
+		ID:          key(s.Site, s.Input, s.Device, keyTime(r.Slot)),
+		Site:        s.Site,
+		Input:       s.Input,
+		Device:      s.Device,
+		Slot:        r.Slot,
+		CollectedAt: r.CollectedAt,
+		DeviceTime:  r.DeviceTime,
+		Revision:    r.Revision,
+		Quality:     r.Quality().String(),
+		Flags:       flagNames(r.Flags),
+		Tags:        tags(s.Tags),
+		Values:      make(bson.D, 0, len(r.Values)),
 	}
 	for i, v := range r.Values {
 		if !v.IsZero() {
@@ -52,7 +61,10 @@ func newReading(r *sdk.Reading) *reading {
 		if p.Point == sdk.AllPoints {
 			d.Reason = p.Reason
 		} else {
-			d.Problems = append(d.Problems, bson.E{Key: fieldName(s.Points[p.Point].Name), Value: cause(p.Quality.String(), p.Reason, p.Suspect)})
+			d.Problems = append(d.Problems, bson.E{
+				Key:   fieldName(s.Points[p.Point].Name),
+				Value: cause(p.Quality.String(), p.Reason, p.Suspect),
+			})
 		}
 	}
 	return d
@@ -85,7 +97,8 @@ func (r *reading) absorb(other reading) (changed bool) {
 		}
 	}
 	r.Problems = slices.DeleteFunc(r.Problems, func(p bson.E) bool { return index(r.Values, p.Key) >= 0 })
-	r.Quality, r.Reason = worst(r.Problems), ""
+	r.Quality = worst(r.Problems)
+	r.Reason = ""
 	return true
 }
 

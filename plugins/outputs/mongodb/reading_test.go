@@ -59,7 +59,8 @@ func TestAnyOrderKeepsTheLatestGoodValuesAndReplayChangesNothing(t *testing.T) {
 				numbers[i] = int64(revision * random.IntN(2))
 				want[i] = max(want[i], numbers[i])
 			}
-			sent, top = append(sent, ot.Revised(0, revision, numbers[:]...)), max(top, revision)
+			sent = append(sent, ot.Revised(0, revision, numbers[:]...))
+			top = max(top, revision)
 		}
 		stored := newReading(sent[0])
 		for _, r := range sent[1:] {

@@ -15,7 +15,8 @@ import (
 
 func TestAKilledServerKeepsWhatItTookAndIsUsedAgain(t *testing.T) {
 	t.Parallel()
-	s, run := testserver.Mongo(t), newRun(0.006)
+	s := testserver.Mongo(t)
+	run := newRun(0.006)
 	o, err := configure(keys{"uri": s.URI, "database": "plant"})
 	must(t, err)
 	r := &rig{output: o, t: t, view: s.Client().Database("plant")}

@@ -45,8 +45,10 @@ const (
 
 func everyKind(t *testing.T, s *testserver.MongoServer) {
 	good := ot.Poll(0, sdk.FloatValue(30), sdk.IntValue(math.MinInt64), sdk.UintValue(math.MaxInt64), sdk.UintValue(math.MaxUint64), sdk.BoolValue(false), sdk.StringValue(""))
-	good.Source.Tags, good.Flags = map[string]string{"room": "A"}, sdk.Backfilled
-	good.CollectedAt, good.DeviceTime = ot.Start.Add(31*time.Millisecond), ot.Start
+	good.Source.Tags = map[string]string{"room": "A"}
+	good.Flags = sdk.Backfilled
+	good.CollectedAt = ot.Start.Add(31 * time.Millisecond)
+	good.DeviceTime = ot.Start
 	partly := ot.Poll(1, sdk.FloatValue(20), sdk.IntValue(0))
 	partly.SetProblem(1, sdk.UncertainEngineeringUnitsExceeded, "below 1")
 	down := &sdk.Outage{Source: good.Source, From: ot.Start, To: ot.Start.Add(time.Minute), Quality: sdk.BadOutOfService, Reason: "off"}
@@ -80,8 +82,10 @@ func everyKind(t *testing.T, s *testserver.MongoServer) {
 }
 
 func packedBlocks(t *testing.T, s *testserver.MongoServer) {
-	r, k := open(t, s, keys{"block_layout": layoutPacked}), block(newRun(0.006), 10, 2)
-	k.Status, k.Run.LossUndetectable = math.MaxUint32, true
+	r := open(t, s, keys{"block_layout": layoutPacked})
+	k := block(newRun(0.006), 10, 2)
+	k.Status = math.MaxUint32
+	k.Run.LossUndetectable = true
 	r.Store(k, k)
 	open(t, s, keys{"database": r.Database}).Store(k) // a change of layout doubles nothing either
 	r.expect(blocks, ropeKey+`"start_mm":100.06,"end_mm":100.066,"created_at":{"$date":"2026-01-05T08:00:00Z"},"status":4294967295,"tags":{},`+
@@ -92,7 +96,8 @@ func packedBlocks(t *testing.T, s *testserver.MongoServer) {
 
 // The blocks take several requests, and the readings bring so many errors that the server cuts their messages.
 func longReplay(t *testing.T, s *testserver.MongoServer) {
-	r, records := open(t, s, nil), secondOfRope()[:25]
+	r := open(t, s, nil)
+	records := secondOfRope()[:25]
 	for n := range 12_000 {
 		records = append(records, ot.Revised(n, 1, 1))
 	}
@@ -133,7 +138,9 @@ func escapedNames(t *testing.T, s *testserver.MongoServer) {
 	for name, field := range names {
 		// An insert, a replacement and a merge each have their own rules for names.
 		for _, p := range []*sdk.Reading{ot.Revised(0, 1, 0, 1), ot.Revised(0, 2, 5, 1), ot.Revised(0, 3, 0, 1)} {
-			p.Source.Device, p.Source.Points[0].Name, p.Source.Tags = name, name, map[string]string{name: name}
+			p.Source.Device = name
+			p.Source.Points[0].Name = name
+			p.Source.Tags = map[string]string{name: name}
 			r.Store(p, &sdk.Event{ID: name, Time: ot.Start, Fields: map[string]sdk.Value{name: sdk.StringValue(name)}})
 		}
 		d, err := r.view.Collection(readings).FindOne(t.Context(), bson.M{"device": name}).Raw()

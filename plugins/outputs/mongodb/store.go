@@ -117,10 +117,12 @@ func (o *output) storeOutages(ctx context.Context, b *sdk.Batch, documents []doc
 // storeReadings costs one insert for slots that are new, as nearly all are.
 func (o *output) storeReadings(ctx context.Context, b *sdk.Batch, documents []document) (err error) {
 	for range mergeRounds {
-		if documents, err = o.insert(ctx, b, readings, documents); err != nil || len(documents) == 0 {
+		documents, err = o.insert(ctx, b, readings, documents)
+		if err != nil || len(documents) == 0 {
 			return err
 		}
-		if documents, err = o.revise(ctx, b, documents); err != nil || len(documents) == 0 {
+		documents, err = o.revise(ctx, b, documents)
+		if err != nil || len(documents) == 0 {
 			return err
 		}
 	}
@@ -147,7 +149,8 @@ func (o *output) revise(ctx context.Context, b *sdk.Batch, documents []document)
 		if r == nil { // deleted since the insert
 			again = append(again, d)
 		} else if r.absorb(*d.reading) {
-			if r.causes = append(r.causes, d); len(r.causes) == 1 {
+			r.causes = append(r.causes, d)
+			if len(r.causes) == 1 {
 				changed = append(changed, r)
 			}
 		}
@@ -200,7 +203,8 @@ func (o *output) replace(ctx context.Context, b *sdk.Batch, changed []*revision)
 			refuse(r, err.Error())
 			continue
 		}
-		sent, writes = append(sent, r), append(writes, mongo.NewReplaceOneModel().SetFilter(unchanged).SetReplacement(body))
+		sent = append(sent, r)
+		writes = append(writes, mongo.NewReplaceOneModel().SetFilter(unchanged).SetReplacement(body))
 	}
 	if len(writes) == 0 {
 		return false, nil

@@ -73,7 +73,12 @@ func (c *connection) connect311(stream net.Conn, settings *config) error {
 		return fmt.Errorf("the broker answers %d (%s)", ack.ReturnCode, reasons[connackCodes[ack.ReturnCode]])
 	}
 
-	client := &client311{stream: stream, socket: c.socket, done: make(chan struct{}), waiting: map[uint16]chan packets.ControlPacket{}}
+	client := &client311{
+		stream:  stream,
+		socket:  c.socket,
+		done:    make(chan struct{}),
+		waiting: map[uint16]chan packets.ControlPacket{},
+	}
 	client.workers.Go(client.read)
 	client.workers.Go(client.ping)
 	c.client = client

@@ -54,10 +54,19 @@ func (c *connection) connect5(ctx context.Context, stream net.Conn, settings *co
 		PasswordFlag: settings.Password != "",
 	}
 	if settings.StatusTopic != "" {
-		connect.WillMessage = &paho.WillMessage{Topic: settings.StatusTopic, Payload: []byte("offline"), QoS: 1, Retain: true}
+		connect.WillMessage = &paho.WillMessage{
+			Topic:   settings.StatusTopic,
+			Payload: []byte("offline"),
+			QoS:     1,
+			Retain:  true,
+		}
 	}
 	watched := &watchedSession{State: state.NewInMemory()}
-	library := paho.NewClient(paho.ClientConfig{Conn: packets.NewThreadSafeConn(stream), Session: watched, PacketTimeout: settings.Timeout})
+	library := paho.NewClient(paho.ClientConfig{
+		Conn:          packets.NewThreadSafeConn(stream),
+		Session:       watched,
+		PacketTimeout: settings.Timeout,
+	})
 	ack, err := library.Connect(ctx, connect)
 	switch {
 	case err != nil && ack != nil:

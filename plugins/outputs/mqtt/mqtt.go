@@ -31,7 +31,8 @@ type output struct {
 }
 
 func (o *output) Open(ctx context.Context, env sdk.OutputEnv) (err error) {
-	if o.template, err = parseTemplate(o.Topic); err != nil {
+	o.template, err = parseTemplate(o.Topic)
+	if err != nil {
 		return err
 	}
 	if o.ClientID == "" {

@@ -96,8 +96,10 @@ func TestEveryKindArrivesOnceAndInOrder(t *testing.T) {
 	w := ot.Open(t, new(output), usual(s))
 	w.Store(polls(0, 1)...) // that nobody listens is no failure
 	sub := subscribe(t, s, "#")
-	suspect, awkward := ot.Revised(0, 0, 0), ot.Revised(0, 1, 1)
-	suspect.Flags, awkward.Source.Device = sdk.ClockSuspect, "a/+#%$\x00\u0085\uFFFF 温"
+	suspect := ot.Revised(0, 0, 0)
+	awkward := ot.Revised(0, 1, 1)
+	suspect.Flags = sdk.ClockSuspect
+	awkward.Source.Device = "a/+#%$\x00\u0085\uFFFF 温"
 	event := &sdk.Event{Type: "flaw", ID: "f", Site: "s", Input: "hoist", Time: ot.Start}
 	block := &sdk.Block{Run: &sdk.Run{Site: "s", Input: "hoist", Shape: sdk.Shape{Encoding: sdk.Int16, Channels: []sdk.Channel{{Scale: 1}}}}, Data: []byte{1, 0}}
 	many := polls(1, 2*window+500)
@@ -119,7 +121,8 @@ func TestEveryKindArrivesOnceAndInOrder(t *testing.T) {
 func TestWhatIsTooLargeIsRefusedAndTheRestGoesOn(t *testing.T) {
 	for limit, reason := range map[string]string{"max_packet_size 1000": "no more than 1000", "message_size_limit 1000": "too large"} {
 		s := testserver.Mosquitto(t, limit)
-		sub, records := subscribe(t, s, "#"), polls(0, 3)
+		sub := subscribe(t, s, "#")
+		records := polls(0, 3)
 		records[1] = ot.Poll(1, sdk.StringValue(strings.Repeat("x", 1000)))
 		ot.Open(t, new(output), usual(s)).Refuses(records, reason, 1)
 		sub.expectRecords(readingTopic, records[0], records[2])
@@ -130,7 +133,8 @@ func TestAForbiddenTopicWaitsAndRepeatsNoOther(t *testing.T) {
 	acl := filepath.Join(t.TempDir(), "acl")
 	must(t, os.WriteFile(acl, []byte("topic read #\ntopic write "+readingTopic+"\n"), 0o600))
 	s := testserver.Mosquitto(t, "acl_file "+acl)
-	sub, w := subscribe(t, s, "#"), ot.Open(t, new(output), usual(s))
+	sub := subscribe(t, s, "#")
+	w := ot.Open(t, new(output), usual(s))
 	records := append([]sdk.Record{ot.Outage(0, 1)}, polls(1, 4)...)
 	for n := range 3 { // the batch grows while it waits
 		w.Waits(`not authorized) for the topic "rollcall/s/env/d/outage"`, records[:n+2]...)
@@ -163,7 +167,8 @@ func TestNothingCountsAsStoredUntilTheBrokerSaysSo(t *testing.T) {
 	// One message waits for its answer, many for the broker's quota, and a large one for the socket.
 	large := []sdk.Record{ot.Poll(0, sdk.StringValue(strings.Repeat("x", 16<<20)))}
 	for _, records := range [][]sdk.Record{polls(0, 1), polls(0, 100), large} {
-		s, o := testserver.Mosquitto(t), new(output)
+		s := testserver.Mosquitto(t)
+		o := new(output)
 		w := ot.Open(t, o, usual(s))
 		o.conn.timeout = 100 * time.Millisecond
 		freeze(t, s)
@@ -187,7 +192,8 @@ func TestABrokerThatDiesInMidBatchIsNoticedAtOnce(t *testing.T) {
 }
 
 func TestTheStatusFollowsTheConnection(t *testing.T) {
-	s, o := testserver.Mosquitto(t), new(output)
+	s := testserver.Mosquitto(t)
+	o := new(output)
 	w := ot.Open(t, o, usual(s), ot.Keys{"status_topic": "status"})
 	sub := subscribe(t, s, "status")
 	sub.expect("status", "online")
@@ -245,7 +251,8 @@ func TestMistakesInSettings(t *testing.T) {
 }
 
 func BenchmarkPublish(b *testing.B) {
-	w, records := ot.Open(b, new(output), usual(testserver.Mosquitto(b))), polls(0, 5000)
+	w := ot.Open(b, new(output), usual(testserver.Mosquitto(b)))
+	records := polls(0, 5000)
 	for b.Loop() {
 		w.Store(records...)
 	}

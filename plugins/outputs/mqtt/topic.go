@@ -32,7 +32,8 @@ func parseTemplate(text string) (template, error) {
 		if strings.ContainsAny(fixed, "{}") {
 			return nil, errors.New("it has a brace without its partner")
 		}
-		if t = append(t, fixed); i == len(names) {
+		t = append(t, fixed)
+		if i == len(names) {
 			break
 		}
 		name := strings.Trim(names[i], "{}")
@@ -60,18 +61,24 @@ func forbidden(r rune) bool {
 }
 
 func (t template) topic(record sdk.Record) string {
-	s, kind := new(sdk.Source), string(record.Kind())
+	s := new(sdk.Source)
+	kind := string(record.Kind())
 	switch r := record.(type) {
 	case *sdk.Reading:
-		if s = r.Source; r.Flags&sdk.ClockSuspect != 0 {
+		s = r.Source
+		if r.Flags&sdk.ClockSuspect != 0 {
 			kind = "anomaly" // as in its JSON line
 		}
 	case *sdk.Outage:
 		s = r.Source
 	case *sdk.Event:
-		s.Site, s.Input, s.Device = r.Site, r.Input, r.Device
+		s.Site = r.Site
+		s.Input = r.Input
+		s.Device = r.Device
 	case *sdk.Block:
-		s.Site, s.Input, s.Tags = r.Run.Site, r.Run.Input, r.Run.Tags
+		s.Site = r.Run.Site
+		s.Input = r.Run.Input
+		s.Tags = r.Run.Tags
 	}
 	var topic []byte
 	for i, part := range t {

@@ -20,7 +20,10 @@ var lineageColumns = []column{{"store_id", "text"}, {"store_generation", "bigint
 // uses again after a restore. A replay has a later generation, so a row that is
 // the same in all else is left alone.
 var readingsWithLineage = &table{
-	name: readings.name, key: readings.key, rest: slices.Concat(readings.rest, lineageColumns), time: readings.time,
+	name: readings.name,
+	key:  readings.key,
+	rest: slices.Concat(readings.rest, lineageColumns),
+	time: readings.time,
 	replaces: fmt.Sprintf(`CASE WHEN excluded.store_id = stored.store_id
 		THEN (excluded.quality = 'Good', excluded.store_generation, excluded.revision) > (stored.quality = 'Good', stored.store_generation, stored.revision)
 			AND (%s) IS DISTINCT FROM (%s)

@@ -66,7 +66,8 @@ func (o *output) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if o.conn, err = pgx.ConnectConfig(ctx, settings); err != nil {
+	o.conn, err = pgx.ConnectConfig(ctx, settings)
+	if err != nil {
 		return err
 	}
 	err = createTables(ctx, o.conn, o.Schema)
@@ -103,7 +104,8 @@ func (o *output) Write(ctx context.Context, b *sdk.Batch) error {
 		if rows, err := rowsOf(r); err != nil {
 			b.Refuse(i, err.Error())
 		} else {
-			entries, count = append(entries, entry{i, rows}), count+len(rows)
+			entries = append(entries, entry{i, rows})
+			count = count + len(rows)
 		}
 		if count >= o.rowLimit || count > 0 && i == len(b.Records)-1 {
 			if err := o.store(ctx, b, entries); err != nil {
@@ -114,7 +116,8 @@ func (o *output) Write(ctx context.Context, b *sdk.Batch) error {
 				o.disconnect()
 				return o.failure("writing to", err)
 			}
-			entries, count = entries[:0], 0
+			entries = entries[:0]
+			count = 0
 		}
 	}
 	o.rowLimit = min(2*o.rowLimit, flushRows)

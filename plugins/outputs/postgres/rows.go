@@ -58,7 +58,10 @@ func rowsOf(record sdk.Record) (rows []row, err error) {
 		rows = readingRows(r)
 	case *sdk.Outage:
 		s := r.Source
-		rows = []row{{outages, key{names: [4]string{s.Site, s.Input, s.Device}, micros: r.From.UnixMicro()}, [2]int64{r.To.UnixMicro()},
+		rows = []row{{outages, key{
+			names:  [4]string{s.Site, s.Input, s.Device},
+			micros: r.From.UnixMicro(),
+		}, [2]int64{r.To.UnixMicro()},
 			[]any{s.Site, s.Input, s.Device, r.From, r.To, r.Quality.String(), text(r.Reason)}}}
 	case *sdk.Event:
 		rows = []row{{table: events, key: key{names: [4]string{r.Site, r.Input, r.ID}},
@@ -83,8 +86,11 @@ func readingRows(r *sdk.Reading) []row {
 		if digest != "" {
 			head = append(head, []byte(digest))
 		}
-		return row{table: t, key: key{[4]string{s.Site, s.Input, s.Device, point}, r.Slot.UnixMicro(), digest},
-			cells: append(append(head, cells...), shared...)}
+		return row{
+			table: t,
+			key:   key{[4]string{s.Site, s.Input, s.Device, point}, r.Slot.UnixMicro(), digest},
+			cells: append(append(head, cells...), shared...),
+		}
 	}
 	rows := make([]row, 0, len(s.Points)+len(r.Problems))
 	problems := make([]sdk.Problem, len(s.Points))
@@ -93,7 +99,8 @@ func readingRows(r *sdk.Reading) []row {
 		if p.Point == sdk.AllPoints {
 			problems = slices.Repeat([]sdk.Problem{p}, len(problems))
 		} else {
-			point, problems[p.Point] = s.Points[p.Point], p
+			point = s.Points[p.Point]
+			problems[p.Point] = p
 		}
 		rows = append(rows, newRow(anomalies, point.Name, digest(r, p), pointCells(point, p.Suspect, p.Quality, p.Reason)))
 	}
@@ -101,9 +108,11 @@ func readingRows(r *sdk.Reading) []row {
 		return rows
 	}
 	for i, point := range s.Points {
-		quality, good := problems[i].Quality, int64(0)
+		quality := problems[i].Quality
+		good := int64(0)
 		if !r.Values[i].IsZero() {
-			quality, good = sdk.Good, 1
+			quality = sdk.Good
+			good = 1
 		}
 		added := newRow(readings, point.Name, "", pointCells(point, r.Values[i], quality, problems[i].Reason))
 		added.rank = [2]int64{good, int64(r.Revision)}
@@ -130,9 +139,11 @@ func pointCells(p sdk.Point, v sdk.Value, q sdk.Quality, reason string) []any {
 	case sdk.Float:
 		number = v.Float()
 	case sdk.Int, sdk.Uint:
-		number, whole = v.Float(), v.String()
+		number = v.Float()
+		whole = v.String()
 	case sdk.Bool:
-		number, truth = v.Float(), v.Bool()
+		number = v.Float()
+		truth = v.Bool()
 	case sdk.String:
 		words = text(v.String())
 	}

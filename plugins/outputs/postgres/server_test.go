@@ -85,8 +85,11 @@ func TestOnARealServer(t *testing.T) {
 
 func layout(t *testing.T, s *testserver.PostgresServer) {
 	good := ot.Poll(0, sdk.FloatValue(21.9), sdk.UintValue(math.MaxUint64), sdk.BoolValue(false), sdk.StringValue(""))
-	good.Source.Tags, good.Source.Points[0].Unit = map[string]string{"room": "A"}, "°C"
-	good.Flags, good.CollectedAt, good.DeviceTime = sdk.Backfilled|sdk.Repeated, ot.Start.Add(31*time.Millisecond), ot.Start
+	good.Source.Tags = map[string]string{"room": "A"}
+	good.Source.Points[0].Unit = "°C"
+	good.Flags = sdk.Backfilled | sdk.Repeated
+	good.CollectedAt = ot.Start.Add(31 * time.Millisecond)
+	good.DeviceTime = ot.Start
 	suspect := ot.Poll(1, sdk.IntValue(120))
 	suspect.SetProblem(0, sdk.UncertainEngineeringUnitsExceeded, "above 85")
 	r := open(t, s, nil)
@@ -135,8 +138,10 @@ func documentedQueries(t *testing.T, s *testserver.PostgresServer) {
 }
 
 func nul(t *testing.T, s *testserver.PostgresServer) {
-	inText, inName := ot.Poll(0, sdk.StringValue("a\x00b")), ot.Poll(1, sdk.IntValue(1))
-	inText.Source.Tags, inName.Source.Device = map[string]string{"\x00": "\x00"}, "d\x00"
+	inText := ot.Poll(0, sdk.StringValue("a\x00b"))
+	inName := ot.Poll(1, sdk.IntValue(1))
+	inText.Source.Tags = map[string]string{"\x00": "\x00"}
+	inName.Source.Device = "d\x00"
 	event := &sdk.Event{ID: "e", Time: ot.Start, Fields: map[string]sdk.Value{"f": sdk.StringValue("\x00")}}
 	r := open(t, s, ot.Keys{"schema": `a "b"; c`})
 	r.Refuses([]sdk.Record{inText, inName, event}, "rename it", 1)
@@ -163,7 +168,8 @@ func refusals(t *testing.T, s *testserver.PostgresServer) {
 }
 
 func tableFaults(t *testing.T, s *testserver.PostgresServer) {
-	r, reading := open(t, s, nil), ot.Revised(0, 1, 1)
+	r := open(t, s, nil)
+	reading := ot.Revised(0, 1, 1)
 	for want, statements := range map[string][]string{
 		"null value":               {"ALTER TABLE ~.readings ADD theirs int NOT NULL"},
 		"not as Rollcall makes it": {"ALTER TABLE ~.readings DROP unit"},
@@ -281,7 +287,8 @@ func TestMistakesInSettingsQuoteNoSecret(t *testing.T) {
 }
 
 func BenchmarkTenPoints(b *testing.B) {
-	r, n := open(b, testserver.Postgres(b, "-c", "fsync=on"), nil), 0
+	r := open(b, testserver.Postgres(b, "-c", "fsync=on"), nil)
+	n := 0
 	for b.Loop() {
 		records := make([]sdk.Record, 1000)
 		for i := range records {

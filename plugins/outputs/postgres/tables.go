@@ -34,15 +34,31 @@ var (
 
 	// One agent's higher revision holds all that is Good in its lower. Two agents
 	// each count from 1 and know nothing of each other, so Good comes first.
-	readings = &table{name: "readings", key: pointKey, rest: pointColumns, time: "slot",
-		replaces: "(excluded.quality = 'Good', excluded.revision) > (stored.quality = 'Good', stored.revision)"}
-	anomalies = &table{name: "anomalies", key: slices.Concat(pointKey, []column{{"digest", "bytea"}}), rest: pointColumns, time: "slot"}
+	readings = &table{
+		name:     "readings",
+		key:      pointKey,
+		rest:     pointColumns,
+		time:     "slot",
+		replaces: "(excluded.quality = 'Good', excluded.revision) > (stored.quality = 'Good', stored.revision)",
+	}
+	anomalies = &table{
+		name: "anomalies",
+		key:  slices.Concat(pointKey, []column{{"digest", "bytea"}}),
+		rest: pointColumns,
+		time: "slot",
+	}
 	// Of two agents' outages from one slot, the longer accounts for the slots of both.
-	outages = &table{name: "outages", key: slices.Concat(deviceKey, []column{{"from_slot", "timestamptz"}}),
+	outages = &table{
+		name:     "outages",
+		key:      slices.Concat(deviceKey, []column{{"from_slot", "timestamptz"}}),
 		rest:     []column{{"to_slot", "timestamptz"}, {"quality", "text"}, {"reason", "text"}},
-		replaces: "excluded.to_slot > stored.to_slot"}
-	events = &table{name: "events", key: []column{{"site", "text"}, {"input", "text"}, {"id", "text"}},
-		rest: []column{{"type", "text"}, {"device", "text"}, {"run", "text"}, {"time", "timestamptz"}, {"time_ns", "bigint"}, {"fields", "jsonb"}}}
+		replaces: "excluded.to_slot > stored.to_slot",
+	}
+	events = &table{
+		name: "events",
+		key:  []column{{"site", "text"}, {"input", "text"}, {"id", "text"}},
+		rest: []column{{"type", "text"}, {"device", "text"}, {"run", "text"}, {"time", "timestamptz"}, {"time_ns", "bigint"}, {"fields", "jsonb"}},
+	}
 
 	tables = []*table{readings, anomalies, outages, events}
 )
@@ -65,15 +81,19 @@ func list(columns []column, format func(column) string) string {
 	return strings.Join(parts, ", ")
 }
 
-func names(columns []column) string { return list(columns, func(c column) string { return c.name }) }
+func names(columns []column) string {
+	return list(columns, func(c column) string { return c.name })
+}
 
 // upsert takes an array for each column, so it is one statement for any number of rows.
 func (t *table) upsert(schema string) string {
-	all, n := t.columns(), 0
+	all := t.columns()
+	n := 0
 	// Arrays cannot be ragged, and a decimal is simplest as its digits.
 	asText := func(c column) bool { return c.typ == "text[]" || c.typ == "jsonb" || c.typ == "numeric" }
 	arrays := list(all, func(c column) string {
-		if n++; asText(c) {
+		n++
+		if asText(c) {
 			return fmt.Sprintf("$%d::text[]", n)
 		}
 		return fmt.Sprintf("$%d::%s[]", n, c.typ)

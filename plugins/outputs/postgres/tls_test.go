@@ -13,7 +13,9 @@ import (
 
 func TestVerifyFullTakesOnlyTheServerThatItTrusts(t *testing.T) {
 	t.Parallel()
-	s, own, other := testserver.Postgres(t), testserver.InfluxCertificate(t), testserver.InfluxCertificate(t)
+	s := testserver.Postgres(t)
+	own := testserver.InfluxCertificate(t)
+	other := testserver.InfluxCertificate(t)
 	pem, err := os.ReadFile(own.File)
 	if err != nil {
 		t.Fatal(err)

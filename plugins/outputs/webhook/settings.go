@@ -42,7 +42,8 @@ func (c *config) validate() error {
 	}
 	var err error
 	c.dialect = dialects[c.Format]
-	switch c.target, err = url.Parse(c.URL); {
+	c.target, err = url.Parse(c.URL)
+	switch {
 	case err != nil || c.target.Hostname() == "" || c.target.Scheme != "http" && c.target.Scheme != "https":
 		refuse(c.URL != "", "url", `give an address that begins with "https://" or "http://"`) // the agent reports a missing one
 	default:

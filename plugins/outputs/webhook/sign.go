@@ -27,7 +27,10 @@ func signHeader(req *http.Request, body []byte, secret string) {
 // signDingTalk signs the time of the request, which must be within an hour of the service's.
 func signDingTalk(req *http.Request, _ []byte, secret string) {
 	now := strconv.FormatInt(time.Now().UnixMilli(), 10)
-	signature := url.Values{"timestamp": {now}, "sign": {base64.StdEncoding.EncodeToString(mac(secret, []byte(now+"\n"+secret)))}}
+	signature := url.Values{
+		"timestamp": {now},
+		"sign":      {base64.StdEncoding.EncodeToString(mac(secret, []byte(now+"\n"+secret)))},
+	}
 	req.URL.RawQuery = strings.TrimPrefix(req.URL.RawQuery+"&"+signature.Encode(), "&")
 }
 

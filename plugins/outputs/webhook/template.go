@@ -34,7 +34,8 @@ func parseTemplate(text, contentType string, inert *strings.Replacer) (*bodyTemp
 	var escape func(string) string
 	switch media, _, _ := mime.ParseMediaType(contentType); { // one that does not parse is none of these
 	case strings.HasSuffix(media, "/json"), strings.HasSuffix(media, "+json"):
-		escape, t.json = inJSONString, true
+		escape = inJSONString
+		t.json = true
 	case strings.HasSuffix(media, "/xml"), strings.HasSuffix(media, "+xml"), media == "text/html":
 		escape = html.EscapeString
 	case media == "application/x-www-form-urlencoded":
@@ -44,11 +45,13 @@ func parseTemplate(text, contentType string, inert *strings.Replacer) (*bodyTemp
 	default:
 		return nil, sdk.Invalid("content_type", "text cannot be escaped for %q; use application/json, application/xml, text/html, application/x-www-form-urlencoded or text/plain", contentType)
 	}
-	if t.escape = escape; inert != nil { // which it is for a format that the agent has refused
+	t.escape = escape
+	if inert != nil { // which it is for a format that the agent has refused
 		t.escape = func(text string) string { return escape(inert.Replace(text)) }
 	}
 	var err error
-	if t.Template, err = template.New("body").Option("missingkey=zero").Parse(text); err == nil {
+	t.Template, err = template.New("body").Option("missingkey=zero").Parse(text)
+	if err == nil {
 		_, err = t.render(notify.Sample())
 	}
 	if err != nil {
@@ -63,7 +66,8 @@ func inJSONString(text string) string {
 }
 
 func (t *bodyTemplate) render(m notify.Message) ([]byte, error) {
-	n, e := m[0], t.escape
+	n := m[0]
+	e := t.escape
 	v := view{e(m.Subject()), e(m.Text()), e(n.Type), e(n.ID), e(n.Site), e(n.Input), e(n.Device), e(n.Run), e(n.Time.UTC().Format(time.RFC3339Nano)), map[string]string{}}
 	for name := range n.Fields {
 		v.Fields[e(name)] = e(n.Field(name))

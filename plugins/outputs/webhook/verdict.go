@@ -132,21 +132,27 @@ func feishuResult(r reply) (json.RawMessage, string) {
 	return r.Code, r.Msg
 }
 
-var dingTalk = robot{result: errCodeResult, codes: map[int]verdict{
-	130101: {pause: 10 * time.Minute},
-	310000: {advice: `; see the robot's security settings: its secret, the keyword "Rollcall", or its list of addresses`},
-	410100: {pause: 10 * time.Minute},
-	430101: {forGood: true},
-	430102: {forGood: true},
-	430103: {forGood: true},
-	430104: {forGood: true},
-	660026: {pause: time.Minute},
-}}
+var dingTalk = robot{
+	result: errCodeResult,
+	codes: map[int]verdict{
+		130101: {pause: 10 * time.Minute},
+		310000: {advice: `; see the robot's security settings: its secret, the keyword "Rollcall", or its list of addresses`},
+		410100: {pause: 10 * time.Minute},
+		430101: {forGood: true},
+		430102: {forGood: true},
+		430103: {forGood: true},
+		430104: {forGood: true},
+		660026: {pause: time.Minute},
+	},
+}
 
-var weCom = robot{result: errCodeResult, codes: map[int]verdict{
-	45009: {pause: time.Minute},
-	93000: {advice: "; check url"},
-}}
+var weCom = robot{
+	result: errCodeResult,
+	codes: map[int]verdict{
+		45009: {pause: time.Minute},
+		93000: {advice: "; check url"},
+	},
+}
 
 var feishu = robot{result: feishuResult, codes: map[int]verdict{
 	11232: {pause: time.Minute},

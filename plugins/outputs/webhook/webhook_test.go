@@ -59,7 +59,8 @@ func (r *receiver) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func open(t *testing.T, settings keys) (outputtest.Writer, *receiver) {
-	o, r := &output{}, &receiver{status: http.StatusOK, says: fine}
+	o := &output{}
+	r := &receiver{status: http.StatusOK, says: fine}
 	w := outputtest.Open(t, o, keys{"url": "http://127.0.0.1/hook/" + token + "?key=a%2Fb-" + token, "timezone": "UTC"}, settings)
 	o.client.Transport = r
 	return w, r
@@ -148,14 +149,17 @@ func TestWhatAnAnswerMeans(t *testing.T) {
 		{"wecom", 200, "<html>", waits + "200 OK, with a web page"},
 	} {
 		w, r := open(t, keys{"format": c.format})
-		r.status, r.says, r.header = c.status, c.says, http.Header{"Location": {"/elsewhere"}}
+		r.status = c.status
+		r.says = c.says
+		r.header = http.Header{"Location": {"/elsewhere"}}
 		got := ""
 		if reasons, err := w.Try(outputtest.Alerts(1)...); err != nil {
 			got = waits + err.Error()
 		} else if len(reasons) > 0 {
 			got = refused + reasons[0]
 		}
-		if got = strings.Replace(got, "127.0.0.1 answered ", "", 1); !strings.HasPrefix(got, c.want) || c.want == "" && got != "" || len(r.requests) != 1 {
+		got = strings.Replace(got, "127.0.0.1 answered ", "", 1)
+		if !strings.HasPrefix(got, c.want) || c.want == "" && got != "" || len(r.requests) != 1 {
 			t.Errorf("%+v gives %q after %d requests", c, got, len(r.requests))
 		}
 	}
@@ -174,7 +178,9 @@ func TestAPauseThatIsAskedForIsKept(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			w, r := open(t, keys{"format": c.format})
-			r.status, r.says, r.header = c.status, c.says, http.Header{"Retry-After": {c.retryAfter}}
+			r.status = c.status
+			r.says = c.says
+			r.header = http.Header{"Retry-After": {c.retryAfter}}
 			w.Waits("answered", outputtest.Alerts(1)...)
 			for r.status, r.says = http.StatusOK, fine; len(r.requests) < 2; time.Sleep(time.Second) {
 				_, _ = w.Try(outputtest.Alerts(1)...)
@@ -196,7 +202,8 @@ func TestWeComGetsAtMost20AMinuteOf2048Bytes(t *testing.T) {
 		told := 0
 		for i, request := range r.requests {
 			text := decode[struct{ Text struct{ Content string } }](t, request.body).Text.Content
-			if told += strings.Count(text, "number "); len(text) > 2048 || i >= 20 && request.at.Sub(r.requests[i-20].at) <= time.Minute {
+			told += strings.Count(text, "number ")
+			if len(text) > 2048 || i >= 20 && request.at.Sub(r.requests[i-20].at) <= time.Minute {
 				t.Fatalf("request %d has %d bytes, at %v", i, len(text), request.at)
 			}
 		}
@@ -220,7 +227,8 @@ func TestATemplateKeepsTextAsText(t *testing.T) {
 		t.Errorf("%q, %q, %q, %v", got, form, element, err)
 	}
 	w, r := open(t, keys{"format": "slack", "template": `{"text": "*{{.Title}}*"}`})
-	if w.Store(outputtest.Alert(0, "firing", "<!here>")); decode[keys](t, r.requests[0].body)["text"] != "*[Rollcall plant] CRITICAL: &lt;!here&gt;*" {
+	w.Store(outputtest.Alert(0, "firing", "<!here>"))
+	if decode[keys](t, r.requests[0].body)["text"] != "*[Rollcall plant] CRITICAL: &lt;!here&gt;*" {
 		t.Error(r.requests[0].body)
 	}
 	w, _ = open(t, keys{"template": `{"n": {{.Fields.value}}}`})

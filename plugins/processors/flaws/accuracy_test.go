@@ -31,9 +31,19 @@ var makers = []maker{
 	{"model", func(r ropemodel.Rope) signal { return record(r, testRopeMM) }},
 	{"plain", func(r ropemodel.Rope) signal { return plain(r, 0) }},
 	{"uneven period", func(r ropemodel.Rope) signal { return plain(r, 0.02) }},
-	{"no wave", func(r ropemodel.Rope) signal { r.Strand.Height = 0; return plain(r, 0) }},
-	{"no noise", func(r ropemodel.Rope) signal { r.Noise = 0; return plain(r, 0) }},
-	{"only drift", func(r ropemodel.Rope) signal { r.Strand.Height, r.Noise = 0, 0; return plain(r, 0) }},
+	{"no wave", func(r ropemodel.Rope) signal {
+		r.Strand.Height = 0
+		return plain(r, 0)
+	}},
+	{"no noise", func(r ropemodel.Rope) signal {
+		r.Noise = 0
+		return plain(r, 0)
+	}},
+	{"only drift", func(r ropemodel.Rope) signal {
+		r.Strand.Height = 0
+		r.Noise = 0
+		return plain(r, 0)
+	}},
 }
 
 // plain makes a sine, whose period wavers by a share every 3 m, on a slower
@@ -44,7 +54,8 @@ func plain(r ropemodel.Rope, waver float64) signal {
 	s := signal{newRun(r.StartMM, r.SpacingMM), make([]byte, 4*int(testRopeMM/math.Abs(r.SpacingMM)))}
 	values := make([]float64, s.count())
 	for _, k := range r.Breaks {
-		a, b := s.sample(k.PositionMM-k.LengthMM), s.sample(k.PositionMM+k.LengthMM)
+		a := s.sample(k.PositionMM - k.LengthMM)
+		b := s.sample(k.PositionMM + k.LengthMM)
 		for n := max(min(a, b), 0); n < min(max(a, b), s.count()); n++ {
 			u := (r.Position(n) - k.PositionMM) / k.LengthMM
 			switch z := 6 * u; {
@@ -99,7 +110,9 @@ func TestRecallAndPrecision(t *testing.T) {
 			eachRope(12, func(r ropemodel.Rope) {
 				s := m.make(r)
 				got := inspect(t, `{}`, s, s.blocks())
-				planted, reported, rough = planted+len(r.Breaks), reported+len(got.flaws), rough+len(got.rough)
+				planted = planted + len(r.Breaks)
+				reported = reported + len(got.flaws)
+				rough = rough + len(got.rough)
 				for _, k := range r.Breaks {
 					if f := got.at(k.PositionMM); f != nil {
 						offsets = append(offsets, math.Abs(f["position_mm"].Float()-k.PositionMM))
@@ -107,7 +120,8 @@ func TestRecallAndPrecision(t *testing.T) {
 					}
 				}
 			})
-			recall, precision := 100*float64(len(offsets))/float64(planted), 100*float64(len(offsets))/float64(reported)
+			recall := 100 * float64(len(offsets)) / float64(planted)
+			precision := 100 * float64(len(offsets)) / float64(reported)
 			if !(recall >= 97 && precision >= 97) {
 				t.Errorf("recall and precision must both reach 97 %%")
 			}
@@ -127,7 +141,8 @@ func TestSoundRopeHasNoFlaw(t *testing.T) {
 				if len(got.flaws) > 0 {
 					t.Errorf("seed %d at %v mm gives %v", r.Seed, r.SpacingMM, got.flaws)
 				}
-				metres, rough = metres+testRopeMM/1000, rough+got.summary["rough_mm"].Float()/1000
+				metres = metres + testRopeMM/1000
+				rough = rough + got.summary["rough_mm"].Float()/1000
 			})
 			t.Logf("%.0f m, of which %.0f m rough", metres, rough)
 		})
@@ -141,14 +156,17 @@ func TestSecondInspectionAgrees(t *testing.T) {
 		s := record(r, testRopeMM)
 		first := inspect(t, `{}`, s, s.blocks())
 		// It also starts elsewhere, so that samples and cells fall differently.
-		r.NoiseSeed, r.StartMM = r.NoiseSeed+1, r.StartMM+12.3
+		r.NoiseSeed = r.NoiseSeed + 1
+		r.StartMM = r.StartMM + 12.3
 		s = record(r, testRopeMM)
 		second := inspect(t, `{}`, s, s.blocks())
 		for _, k := range r.Breaks {
 			planted++
 			if a, b := first.at(k.PositionMM), second.at(k.PositionMM); a != nil && b != nil {
-				offset, change := math.Abs(a["position_mm"].Float()-b["position_mm"].Float()), 100*math.Abs(b["peak"].Float()/a["peak"].Float()-1)
-				offsets, peaks = append(offsets, offset), append(peaks, change)
+				offset := math.Abs(a["position_mm"].Float() - b["position_mm"].Float())
+				change := 100 * math.Abs(b["peak"].Float()/a["peak"].Float()-1)
+				offsets = append(offsets, offset)
+				peaks = append(peaks, change)
 				if offset <= 3 && change <= 20 {
 					agree++
 				}
@@ -173,12 +191,14 @@ func TestCloseBreaksDoNotHideEachOther(t *testing.T) {
 			s := plain(r, 0)
 			got := inspect(t, `{}`, s, s.blocks())
 			for _, k := range r.Breaks {
-				if planted++; got.at(k.PositionMM) != nil {
+				planted++
+				if got.at(k.PositionMM) != nil {
 					found++
 				}
 			}
 		})
-		if t.Logf("about %v mm apart: %d of %d found", apart, found, planted); found*100 < planted*90 {
+		t.Logf("about %v mm apart: %d of %d found", apart, found, planted)
+		if found*100 < planted*90 {
 			t.Error("too few")
 		}
 	}

@@ -13,7 +13,8 @@ const areaConfig = `{"area":{"per_percent":50000,"diameter_mm":40,"limits":[
 
 func worn(losses ...ropemodel.Loss) signal {
 	r := rope()
-	r.Drift, r.Losses = 0, losses
+	r.Drift = 0
+	r.Losses = losses
 	return record(r, 6000)
 }
 
@@ -65,7 +66,8 @@ func TestAreaBesideAHole(t *testing.T) {
 
 func TestAreaCalibration(t *testing.T) {
 	s := worn(ropemodel.Loss{PositionMM: 3000, LengthMM: 500, Percent: 8})
-	s.run.Channels[1].Scale, s.run.Channels[1].Offset = -0.002, 100
+	s.run.Channels[1].Scale = -0.002
+	s.run.Channels[1].Offset = 100
 	got := inspect(t, `{"area":{"zero":100,"per_percent":-1,"diameter_mm":40,"limits":[{"window":6,"percent":6}]}}`, s, s.blocks())
 	got.expect(t, 3000)
 	near(t, got.flaws[0], "peak", 8, 0.05)

@@ -93,7 +93,8 @@ func (f *filter) detrend(dst, x []float64, window, lag int) float64 {
 	last := len(f.seen) - 1
 	window = min(window, last+1)
 	from, before := f.seen[0], f.driftAt(x, 0, window, lag)
-	low, high := before, before
+	low := before
+	high := before
 	for k := 0; k < last; {
 		k = min(k+max(1, window/6), last)
 		to, after := f.seen[k], f.driftAt(x, k, window, lag)
@@ -101,7 +102,10 @@ func (f *filter) detrend(dst, x []float64, window, lag int) float64 {
 		for i := from; i <= to; i++ {
 			dst[i] = x[i] - before - slope*float64(i-from)
 		}
-		from, before, low, high = to, after, min(low, after), max(high, after)
+		from = to
+		before = after
+		low = min(low, after)
+		high = max(high, after)
 	}
 	return high - low
 }
@@ -110,7 +114,8 @@ func (f *filter) detrend(dst, x []float64, window, lag int) float64 {
 // its length and lies to one side, which is why the slope is needed.
 func (f *filter) driftAt(x []float64, k, window, lag int) float64 {
 	start := min(max(k-window/2, 0), len(f.seen)-window)
-	cells, stride := f.seen[start:start+window], 1+window/128
+	cells := f.seen[start : start+window]
+	stride := 1 + window/128
 	v := f.scratch[:0]
 	for j := 0; j < window; j += stride {
 		if a := cells[j] - lag/2; a >= 0 && a+lag < len(x) && known(x[a+lag]-x[a]) {

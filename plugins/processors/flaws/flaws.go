@@ -88,7 +88,8 @@ func (a *analyzer) Begin(run *sdk.Run) error {
 
 func (a *analyzer) Block(b *sdk.Block) ([]sdk.Finding, error) {
 	size := a.run.SampleSize()
-	first, end := max(b.First, a.reached), b.End()
+	first := max(b.First, a.reached)
+	end := b.End()
 	if first >= end {
 		return nil, nil
 	}

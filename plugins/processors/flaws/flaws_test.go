@@ -120,7 +120,10 @@ func TestUnusableSamplesCountAgainstCoverage(t *testing.T) {
 		}
 	}
 	for name, spoil := range map[string]func(signal, []*sdk.Block){
-		"status":    func(s signal, b []*sdk.Block) { s.set(25_000, 30_000); b[2].Status = 4 },
+		"status": func(s signal, b []*sdk.Block) {
+			s.set(25_000, 30_000)
+			b[2].Status = 4
+		},
 		"saturated": func(s signal, _ []*sdk.Block) { fill(s, math.MaxInt16) },
 		"stuck":     func(s signal, _ []*sdk.Block) { fill(s, 0) },
 		"NaN": func(s signal, _ []*sdk.Block) {
@@ -162,7 +165,8 @@ func TestLongHoleAndLostTail(t *testing.T) {
 	more, err := a.End(sdk.RunEnd{Extent: 2 * far, Interrupted: true})
 	must(t, err)
 	// There are two flaws, two baselines and the summary.
-	if found = withoutSignatures(append(found, more...)); len(found) != 5 {
+	found = withoutSignatures(append(found, more...))
+	if len(found) != 5 {
 		t.Fatalf("got %v", found)
 	}
 	near(t, found[1].Fields, "position_mm", far/10+500, 1)
@@ -284,7 +288,8 @@ func TestReportsSoonInFlatMemory(t *testing.T) {
 
 func TestSettingsTakeEffect(t *testing.T) {
 	r := rope(500, 1000, 1040, 2000)
-	r.Breaks[0].Height, r.Breaks[3].Height = 380, 6000
+	r.Breaks[0].Height = 380
+	r.Breaks[3].Height = 6000
 	s := record(r, 3000)
 	for config, want := range map[string][]float64{
 		`{}`:                        {1000, 1040, 2000},
@@ -312,7 +317,8 @@ func TestDefaultChannelAndUint16(t *testing.T) {
 	for at := 1; at < len(s.data); at += 2 {
 		s.data[at] ^= 0x80
 	}
-	s.run.Encoding, s.run.Channels = sdk.Uint16, []sdk.Channel{{Name: "a", Scale: -0.001, Offset: 7}, {Name: "b", Scale: 1}}
+	s.run.Encoding = sdk.Uint16
+	s.run.Channels = []sdk.Channel{{Name: "a", Scale: -0.001, Offset: 7}, {Name: "b", Scale: 1}}
 	got := inspect(t, `{}`, s, s.blocks())
 	got.expect(t, 500)
 	near(t, got.at(500), "peak", 2.5, 0.1)
@@ -365,7 +371,8 @@ func BenchmarkAnalyze(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			r := ropemodel.Random(1, ropemodel.Plan{LengthMM: 10_000, SpacingMM: spacing, Breaks: 5, Losses: 1})
 			s := record(r, 10_000)
-			a, blocks := begin(b, areaConfig, s.run), s.blocks()
+			a := begin(b, areaConfig, s.run)
+			blocks := s.blocks()
 			b.ReportAllocs()
 			for b.Loop() {
 				for _, k := range blocks {

@@ -41,7 +41,8 @@ func (f *faultFinder) markFlats() {
 
 // isLively reports whether the signal keeps changing for longer than a few breaks would make it.
 func (f *faultFinder) isLively(flats []flatStretch) bool {
-	longest, from := 0, 0
+	longest := 0
+	from := 0
 	for _, flat := range flats {
 		if float64(flat.length())*f.mm >= flatMM {
 			longest = max(longest, flat.from-from)

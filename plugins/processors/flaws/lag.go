@@ -14,7 +14,8 @@ func (f *filter) findLag(x []float64) float64 {
 	if f.periodMM > 0 {
 		// A rope stretches, so the period that is given is only nearly right.
 		lag := math.Ceil(minLagMM/f.periodMM) * f.periodMM / f.mm
-		low, high = int(lag*0.97), int(lag*1.03)+1
+		low = int(lag * 0.97)
+		high = int(lag*1.03) + 1
 	}
 	f.costs = f.costs[:0]
 	var mean float64
@@ -69,7 +70,8 @@ func (f *filter) prepare(x []float64) {
 		var sum, count float64
 		for _, v := range x[max(i-reach, 0):min(i+reach+1, len(x))] {
 			if known(v) {
-				sum, count = sum+v, count+1
+				sum = sum + v
+				count = count + 1
 			}
 		}
 		f.smooth[i] = min(max(sum/count, -bound), bound)
@@ -81,7 +83,8 @@ func mismatch(x []float64, lag int) float64 {
 	// Most rope has no holes. Two sums, with no test of each cell, are then much faster.
 	stride := 1 + len(x)/700
 	var even, odd float64
-	pairs, i := 0, 0
+	pairs := 0
+	i := 0
 	for ; i+stride+lag < len(x); i += 2 * stride {
 		a := x[i+lag] - x[i]
 		b := x[i+stride+lag] - x[i+stride]
@@ -114,7 +117,9 @@ func mismatchAmongHoles(x []float64, lag, stride int) float64 {
 func refine(x []float64, from float64) float64 {
 	lag := int(math.Round(from))
 	for range 1 + lag/10 {
-		before, here, after := mismatch(x, lag-1), mismatch(x, lag), mismatch(x, lag+1)
+		before := mismatch(x, lag-1)
+		here := mismatch(x, lag)
+		after := mismatch(x, lag+1)
 		switch {
 		case before < here && before < after:
 			lag--

@@ -41,12 +41,14 @@ type lobes struct {
 func (l *lobes) push(cell int64, p point) {
 	inLobe := p.height > p.threshold/2
 	if len(l.points) == 0 {
-		l.first, l.cut = cell, !l.seen
+		l.first = cell
+		l.cut = !l.seen
 	}
 	l.seen = known(p.height)
 	switch {
 	case inLobe:
-		l.quiet, l.hole = 0, 0
+		l.quiet = 0
+		l.hole = 0
 	case len(l.points) == 0:
 		return
 	case l.seen:
@@ -73,7 +75,9 @@ func (l *lobes) close() {
 	points := l.points
 	l.points = l.points[:0]
 	var top point
-	found, clipped, partial := false, false, l.cut
+	found := false
+	clipped := false
+	partial := l.cut
 	for _, p := range points {
 		if p.height > top.height {
 			top = p
@@ -85,11 +89,14 @@ func (l *lobes) close() {
 	}
 	// The centre of energy stays put when noise decides which of two lobes is higher.
 	var energy, moment float64
-	from, to := len(points), 0
+	from := len(points)
+	to := 0
 	for i, p := range points {
 		if p.height >= min(max(top.height/10, p.threshold/2), top.height) {
-			energy, moment = energy+p.height*p.height, moment+p.height*p.height*float64(i)
-			from, to = min(from, i), i+1
+			energy = energy + p.height*p.height
+			moment = moment + p.height*p.height*float64(i)
+			from = min(from, i)
+			to = i + 1
 		}
 	}
 	scale := math.Abs(l.Scale)

@@ -41,7 +41,8 @@ func (w *windows) extend(o *loss, centre int64, halted bool) (over bool) {
 	for i, width := range w.widths {
 		l := &w.settings.Limits[i]
 		start := centre - width/2
-		from, to := w.before(start), w.before(start+width)
+		from := w.before(start)
+		to := w.before(start + width)
 		// Unseen rope counts as sound here, so that a hole cannot make a flaw.
 		mean := (to.percent - from.percent) / float64(width)
 		peak = max(peak, mean)
@@ -113,7 +114,8 @@ func (w *windows) endsSound(bins int64) bool {
 	for _, l := range w.settings.Limits {
 		lowest = min(lowest, l.Percent)
 	}
-	from, to := w.before(w.next-bins), w.before(w.next)
+	from := w.before(w.next - bins)
+	to := w.before(w.next)
 	return to.seen-from.seen == bins && (to.percent-from.percent)/float64(bins) < lowest/2
 }
 

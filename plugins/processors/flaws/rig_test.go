@@ -121,7 +121,8 @@ func inspect(t *testing.T, config string, s signal, blocks []*sdk.Block, baselin
 	}
 	found, err := a.End(sdk.RunEnd{Extent: s.count()})
 	must(t, err)
-	r, types := result{byKey: map[string]fields{}}, map[string]sdk.Type{}
+	r := result{byKey: map[string]fields{}}
+	types := map[string]sdk.Type{}
 	for _, f := range append(all, found...) {
 		if r.byKey[f.Type+f.Key] != nil {
 			t.Errorf("two findings are %s %s", f.Type, f.Key)

@@ -72,7 +72,8 @@ func (h *history) markAboveBaseline() {
 			limit = roughDriftRatio * usual.background
 		}
 		// A higher gain raises the breaks too, and hides none.
-		waveRise, noiseRise := sec.wave/usual.level, sec.noise/usual.noise
+		waveRise := sec.wave / usual.level
+		noiseRise := sec.noise / usual.noise
 		if h.byWave && max(waveRise, noiseRise) <= gainRatio*min(waveRise, noiseRise) {
 			limit *= max(1, waveRise)
 		}
@@ -123,7 +124,11 @@ func (h *history) reportRough() {
 	for _, s := range h.stretches(func(a, b *section) bool { return a.rough == b.rough }) {
 		if s.rough {
 			place := h.channel.stretch(s.from, s.to)
-			h.report.rough(findings.Rough{Place: place, Background: rounded(s.background * scale), Usual: rounded(s.usual * scale)})
+			h.report.rough(findings.Rough{
+				Place:      place,
+				Background: rounded(s.background * scale),
+				Usual:      rounded(s.usual * scale),
+			})
 			length += place.Width
 		}
 	}

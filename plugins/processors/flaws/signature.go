@@ -12,7 +12,11 @@ type signer struct {
 func newSigner(g grid, next finder, r *report) *signer {
 	axis := g.run.Axis
 	firstCentre := axis.Start + axis.Step*float64(g.samples-1)/2
-	return &signer{finder: next, meter: findings.NewSignatureMeter(g.Name, firstCentre, axis.Step*float64(g.samples)), report: r}
+	return &signer{
+		finder: next,
+		meter:  findings.NewSignatureMeter(g.Name, firstCentre, axis.Step*float64(g.samples)),
+		report: r,
+	}
 }
 
 func (s *signer) push(c cell) {

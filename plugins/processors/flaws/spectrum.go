@@ -47,7 +47,8 @@ func (s *spectrum) transform() {
 		for k := range half {
 			turn := s.turns[k*stride]
 			for i := k; i < n; i += 2 * half {
-				even, odd := s.bins[i], s.bins[i+half]*turn
+				even := s.bins[i]
+				odd := s.bins[i+half] * turn
 				s.bins[i] = even + odd
 				s.bins[i+half] = even - odd
 			}
@@ -62,7 +63,9 @@ func (s *spectrum) peak(skip func(period float64) bool) (period, height float64)
 		if s.powers[i] <= height*height || s.powers[i] <= s.powers[i-1] || s.powers[i] < s.powers[i+1] {
 			continue
 		}
-		before, here, after := math.Sqrt(s.powers[i-1]), math.Sqrt(s.powers[i]), math.Sqrt(s.powers[i+1])
+		before := math.Sqrt(s.powers[i-1])
+		here := math.Sqrt(s.powers[i])
+		after := math.Sqrt(s.powers[i+1])
 		// The true peak lies between bins, toward the higher neighbour.
 		bin := float64(i) + 1.25*(after-before)/(before+here+after)
 		if found := float64(len(s.bins)) / bin; !skip(found) {

@@ -100,7 +100,8 @@ func medianOfSeven(v *[7]float64) float64 {
 // highest returns the largest magnitude among the known values, or 0.
 func highest(v []float64) (top float64) {
 	for _, x := range v {
-		if x = math.Abs(x); x > top {
+		x = math.Abs(x)
+		if x > top {
 			top = x
 		}
 	}

@@ -71,7 +71,8 @@ func (m *waveMeter) withoutNoise(power float64) float64 {
 }
 
 func (m *waveMeter) fit(s span) line {
-	a, b := &m.sums[s.from], &m.sums[s.to]
+	a := &m.sums[s.from]
+	b := &m.sums[s.to]
 	n := b.n - a.n
 	centre := (b.i - a.i) / n
 	mean := (b.x - a.x) / n

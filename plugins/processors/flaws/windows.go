@@ -194,7 +194,8 @@ func (w *windows) mightReachLimit(centre int64) bool {
 	}
 	for i, width := range w.widths {
 		start := centre - width/2
-		from, to := w.before(start), w.before(start+width)
+		from := w.before(start)
+		to := w.before(start + width)
 		bins := min(start+width, w.next) - max(start, w.first)
 		trusted := to.trusted - from.trusted
 		if trusted == 0 || trusted == bins {

@@ -19,10 +19,12 @@ type zeroCheck struct {
 
 // checkZero judges the windows around a bin.
 func (w *windows) checkZero(centre int64) {
-	gains, nearZero := false, true
+	gains := false
+	nearZero := true
 	for i, width := range w.widths {
 		start := centre - width/2
-		from, to := w.before(start), w.before(start+width)
+		from := w.before(start)
+		to := w.before(start + width)
 		bins := min(start+width, w.next) - max(start, w.first)
 		share := (to.percent - from.percent) / float64(bins) / w.settings.Limits[i].Percent
 		gains = gains || share <= -offZeroShare

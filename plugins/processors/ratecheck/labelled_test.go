@@ -21,9 +21,11 @@ type outcome struct {
 // The readings were collected and labelled by Suthaharan, Alzahrani,
 // Rajasegarar, Leckie and Palaniswami (ISSNIP 2010).
 func TestFlagsBothLabelledEventsAndLetsGo(t *testing.T) {
-	got, checks := map[string]outcome{}, map[string]*check{}
+	got := map[string]outcome{}
+	checks := map[string]*check{}
 	for _, row := range readRows(t, "suthaharan_singlehop.csv")[1:] {
-		sensor, labelled := row[1], row[5] == "1"
+		sensor := row[1]
+		labelled := row[5] == "1"
 		n, badNumber := strconv.ParseInt(row[0], 10, 64)
 		temperature, badValue := strconv.ParseFloat(row[4], 64)
 		if err := errors.Join(badNumber, badValue); err != nil {

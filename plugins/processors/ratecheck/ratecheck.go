@@ -64,11 +64,14 @@ func (c *check) Check(o sdk.Observation) error {
 			c.held = 0
 		}
 		c.level = now
-		if c.held++; c.held < c.Settle {
+		c.held++
+		if c.held < c.Settle {
 			return err
 		}
 	}
-	c.baseline, c.level, c.held = now, sample{}, 0
+	c.baseline = now
+	c.level = sample{}
+	c.held = 0
 	return nil
 }
 

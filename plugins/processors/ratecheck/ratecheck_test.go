@@ -59,7 +59,8 @@ func TestSeries(t *testing.T) {
 		{"one slot far in the future", two, "20 @90000000000 21 @2 50! 22 23 50!"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			c, slot := configure(t, tt.settings), int64(0)
+			c := configure(t, tt.settings)
+			slot := int64(0)
 			for i, word := range strings.Fields(tt.series) {
 				n, err := strconv.ParseFloat(strings.Trim(word, "@~!"), 64)
 				if err != nil {
@@ -69,8 +70,10 @@ func TestSeries(t *testing.T) {
 					slot = int64(n)
 					continue
 				}
-				o, want := live(slot, sdk.FloatValue(n)), sdk.Good
-				if o.Live = !strings.Contains(word, "~"); o.Live {
+				o := live(slot, sdk.FloatValue(n))
+				want := sdk.Good
+				o.Live = !strings.Contains(word, "~")
+				if o.Live {
 					slot++
 				}
 				if strings.Contains(word, "!") {
@@ -118,7 +121,8 @@ func TestEveryTenthPassesAtTheLimitAndNotBeyond(t *testing.T) {
 	for tenths := -400; tenths <= 850; tenths++ {
 		s := step{from: sdk.FloatValue(float64(tenths) / 10), elapsed: time.Second, per: time.Second, maxChange: 2}
 		for rise, want := range map[int]bool{20: true, -20: true, 21: false, -21: false} {
-			if s.to = sdk.FloatValue(float64(tenths+rise) / 10); s.allowed() != want {
+			s.to = sdk.FloatValue(float64(tenths+rise) / 10)
+			if s.allowed() != want {
 				t.Errorf("%v to %v: allowed is %v", s.from, s.to, !want)
 			}
 		}

@@ -24,7 +24,8 @@ const roundingMargin = 1e-12
 // allowed decides in the decimals that people read, where 0.4 - 0.1 is 0.3.
 // Floats pass only what is clearly within the limit, which is nearly everything.
 func (s step) allowed() bool {
-	from, to := s.from.Float(), s.to.Float()
+	from := s.from.Float()
+	to := s.to.Float()
 	limit := max(s.maxChange*(float64(s.elapsed)/float64(s.per)), s.deadband)
 	if s.from == s.to || math.Abs(to-from)+roundingMargin*(math.Abs(from)+math.Abs(to)+limit) < limit {
 		return true
@@ -53,7 +54,8 @@ func exact(v sdk.Value) decimal.Decimal {
 
 // String is the reason for a step that is not allowed.
 func (s step) String() string {
-	change, verb := s.change(), "rose"
+	change := s.change()
+	verb := "rose"
 	if change.IsNegative() {
 		verb = "fell"
 	}

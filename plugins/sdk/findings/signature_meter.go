@@ -36,7 +36,12 @@ type SignatureMeter struct {
 // NewSignatureMeter returns a meter for values that are step apart, from the position start on.
 // They should be at most 5 mm apart.
 func NewSignatureMeter(channel string, start, step float64) *SignatureMeter {
-	return &SignatureMeter{channel: channel, start: start, step: step, perPoint: int(max(1, math.Round(pointMM/math.Abs(step))))}
+	return &SignatureMeter{
+		channel:  channel,
+		start:    start,
+		step:     step,
+		perPoint: int(max(1, math.Round(pointMM/math.Abs(step)))),
+	}
 }
 
 // Add takes the next value, which is NaN if it was not seen. Now and then that completes a part.
@@ -51,14 +56,20 @@ func (m *SignatureMeter) Add(value float64) []Signature {
 		return nil
 	}
 	m.points = append(m.points, m.sum/float64(m.known))
-	m.sum, m.known, m.open = 0, 0, 0
+	m.sum = 0
+	m.known = 0
+	m.open = 0
 	if len(m.points) < windowPoints {
 		return nil
 	}
 
 	if len(m.part.Levels) == 0 {
 		centre := float64(m.taken) - float64(windowPoints*m.perPoint+1)/2
-		m.part = Signature{Channel: m.channel, Start: m.start + centre*m.step, Step: float64(pointsPerStep*m.perPoint) * m.step}
+		m.part = Signature{
+			Channel: m.channel,
+			Start:   m.start + centre*m.step,
+			Step:    float64(pointsPerStep*m.perPoint) * m.step,
+		}
 	}
 	m.part.Levels = append(m.part.Levels, levelOf(m.points))
 	m.points = slices.Delete(m.points, 0, pointsPerStep)
@@ -72,7 +83,9 @@ func (m *SignatureMeter) Add(value float64) []Signature {
 // over a long hole. The next value has this number, counted from 0.
 func (m *SignatureMeter) Flush(next int64) []Signature {
 	m.taken = next
-	m.sum, m.known, m.open = 0, 0, 0
+	m.sum = 0
+	m.known = 0
+	m.open = 0
 	m.points = m.points[:0]
 	return m.takePart()
 }

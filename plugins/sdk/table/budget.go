@@ -28,8 +28,10 @@ type budget struct {
 	cells, textBytes       int
 }
 
-func (l limits) forSheet() *budget { return &budget{maxCells: l.sheetCells, maxTextBytes: l.textBytes} }
-func (l limits) forCSV() *budget   { return &budget{maxCells: l.csvCells} }
+func (l limits) forSheet() *budget {
+	return &budget{maxCells: l.sheetCells, maxTextBytes: l.textBytes}
+}
+func (l limits) forCSV() *budget { return &budget{maxCells: l.csvCells} }
 
 func (b *budget) spend(line, cells, textBytes int) error {
 	b.cells += cells

@@ -45,7 +45,13 @@ const (
 )
 
 func interpret(f *excelize.File, name string, rows []Row, spent *budget) error {
-	s := sheet{file: f, rows: rows, epoch: time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC), styles: map[int]dateKind{}, spent: spent}
+	s := sheet{
+		file:   f,
+		rows:   rows,
+		epoch:  time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC),
+		styles: map[int]dateKind{},
+		spent:  spent,
+	}
 	if p, _ := f.GetWorkbookProps(); p.Date1904 != nil && *p.Date1904 {
 		s.epoch = time.Date(1904, 1, 1, 0, 0, 0, 0, time.UTC)
 	}
@@ -64,7 +70,8 @@ func interpret(f *excelize.File, name string, rows []Row, spent *budget) error {
 		switch e, _ := token.(xml.StartElement); e.Name.Local {
 		case "row":
 			n, _ := strconv.Atoi(attribute(e, "r")) // rows and cells may go unnumbered
-			line, column = cmp.Or(n, line+1), 0
+			line = cmp.Or(n, line+1)
+			column = 0
 		case "c":
 			var c storedCell
 			if err := d.DecodeElement(&c, &e); err != nil {

@@ -38,7 +38,10 @@ func (t *Table) Decimal(cell string) (string, error) {
 	if m == nil {
 		return cell, nil
 	}
-	whole, mark, fraction, rest := m[1], m[2], m[3], m[4]
+	whole := m[1]
+	mark := m[2]
+	fraction := m[3]
+	rest := m[4]
 	if ambiguous.MatchString(cell) && (mark == "," || t.mayGroupWithDots()) {
 		return "", fmt.Errorf("%q can be read in two ways; write %s or %s", cell, whole+fraction+rest, whole+mark+fraction+"0"+rest)
 	}

@@ -33,7 +33,8 @@ func findHeader(text string, known []string) (start, error) {
 	expected := foldAll(known)
 	separators := []rune{',', ';', '\t'}
 	var best, here start
-	bestScore, searched := 0, 0
+	bestScore := 0
+	searched := 0
 	var earlier earlierTable
 	for line := range strings.Lines(text) {
 		here.line++
@@ -48,7 +49,8 @@ func findHeader(text string, known []string) (start, error) {
 			for _, here.separator = range separators {
 				cells := looseCells(line, here.separator)
 				if score := cellsScore(cells, expected); score > bestScore {
-					best, bestScore = here, score
+					best = here
+					bestScore = score
 					earlier.note(here.line, searched, cells, score)
 				}
 			}
@@ -74,7 +76,8 @@ func (e *earlierTable) note(line, nth int, cells []string, score int) {
 		e.err = errorAt(line, "this header starts a second table, under that on line %d; join them under one header, or remove one", e.line)
 	}
 	if hits := score - MaxColumns; hits >= 2 && 2*hits > filled(cells) && !strings.HasPrefix(cells[0], "#") {
-		e.line, e.nth = line, nth
+		e.line = line
+		e.nth = nth
 	}
 }
 
@@ -98,7 +101,8 @@ func looseCells(line string, separator rune) []string {
 
 // cellsScore is above MaxColumns by the number of known headers, if there is one.
 func cellsScore(cells []string, expected map[string]bool) int {
-	used, hits := 0, 0
+	used := 0
+	hits := 0
 	for _, cell := range cells {
 		if strings.TrimSpace(cell) != "" {
 			used++

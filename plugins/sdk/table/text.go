@@ -33,7 +33,8 @@ func decodeText(data []byte, encoding string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if data, _, err = transform.Bytes(d, data); err != nil {
+	data, _, err = transform.Bytes(d, data)
+	if err != nil {
 		return "", fmt.Errorf("decoding the text: %w", err)
 	}
 	text := strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(string(data))

@@ -23,7 +23,11 @@ func readWorkbook(data []byte, known []string, l limits) (rows []Row, err error)
 		return nil, err
 	}
 	// With both limits alike, nothing is unpacked into temporary files.
-	f, err := excelize.OpenReader(bytes.NewReader(data), excelize.Options{RawCellValue: true, UnzipSizeLimit: maxUnpacked, UnzipXMLSizeLimit: maxUnpacked})
+	f, err := excelize.OpenReader(bytes.NewReader(data), excelize.Options{
+		RawCellValue:      true,
+		UnzipSizeLimit:    maxUnpacked,
+		UnzipXMLSizeLimit: maxUnpacked,
+	})
 	if err != nil {
 		return nil, notAWorkbook(err)
 	}
@@ -39,7 +43,8 @@ func readWorkbook(data []byte, known []string, l limits) (rows []Row, err error)
 	if len(rows) > MaxRows+1 {
 		return nil, errorAt(rows[MaxRows+1].Line, "the table has more than the limit of %d rows", MaxRows)
 	}
-	width, text := 0, 0
+	width := 0
+	text := 0
 	for _, row := range rows {
 		width = max(width, len(row.Cells))
 		text += textBytes(row.Cells)
@@ -72,7 +77,9 @@ func findSheet(f *excelize.File, expected map[string]bool, l limits) (sheet stri
 			score := cellsScore(row.Cells, expected)
 			// With no known header to go by, the first sheet that holds something wins.
 			if score > best && (score > MaxColumns || sheet == "" || sheet == name) {
-				sheet, line, best = name, row.Line, score
+				sheet = name
+				line = row.Line
+				best = score
 				earlier[name].note(row.Line, nth, row.Cells, score)
 			}
 			if score >= MaxColumns+2 && !slices.Contains(tables, name) {

@@ -75,7 +75,8 @@ type Report struct {
 }
 
 func (r *Report) breach(rule Rule, format string, args ...any) {
-	if r.Breaches[rule]++; r.Breaches[rule] <= examples {
+	r.Breaches[rule]++
+	if r.Breaches[rule] <= examples {
 		r.Examples = append(r.Examples, string(rule)+": "+fmt.Sprintf(format, args...))
 	}
 }

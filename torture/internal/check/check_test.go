@@ -56,13 +56,17 @@ func delivered(lines []rig.Line) Evidence {
 		Store: lines, Seen: slices.Clone(lines), Mongo: slices.Clone(lines), File: asFile(lines...),
 		Runs:   []rig.Run{{Run: "r", Samples: 2}},
 		Blocks: []Block{{"r", 0, 1, []byte{0, 0, 7, 0}}, {"r", 1, 1, []byte{1, 0, 7, 0}}},
-		Rope:   func(first int64, dst []int16) { dst[0], dst[1] = int16(first), 7 },
+		Rope: func(first int64, dst []int16) {
+			dst[0] = int16(first)
+			dst[1] = 7
+		},
 	}
 	for _, l := range lines {
 		if len(l.Problems) > 0 {
 			e.Influx = append(e.Influx, rig.Line{Kind: "problem", Input: l.Input, Device: l.Device, Slot: l.Slot, Problems: l.Problems})
 		}
-		l.Revision, l.Problems = 0, nil
+		l.Revision = 0
+		l.Problems = nil
 		e.Influx = append(e.Influx, l)
 	}
 	return e
@@ -88,28 +92,58 @@ func TestAFaultInTheStoreIsFoundThoughEveryOutputAgrees(t *testing.T) {
 		spoil func(lines) lines
 		want  Rule
 	}{
-		"a lost reading":           {func(l lines) lines { return slices.Delete(l, 5, 6) }, Unaccounted},
-		"a lost last reading":      {func(l lines) lines { return l[:len(l)-1] }, Unaccounted},
-		"a lost outage":            {func(l lines) lines { return slices.Delete(l, outageAt, outageAt+1) }, Unaccounted},
-		"a short outage":           {func(l lines) lines { l[outageAt].To = slot(28); return l }, Unaccounted},
-		"a reading twice":          {func(l lines) lines { return append(l, l[3]) }, Doubled},
-		"a poll in an outage":      {func(l lines) lines { return append(l, reading(28)) }, Doubled},
-		"outages that overlap":     {func(l lines) lines { o := l[outageAt]; o.From = slot(28); return append(l, o) }, Doubled},
-		"a slot after the end":     {func(l lines) lines { return append(l, reading(31)) }, Invented},
-		"a downtime that was none": {func(l lines) lines { l[5] = l[outageAt]; l[5].From, l[5].To = slot(5), slot(6); return l }, Invented},
-		"data lost":                {func(l lines) lines { l[outageAt].Quality = "BadDataLost"; return l }, Lost},
-		"another device's values":  {func(l lines) lines { l[5].Values = measure("b", slot(5)); return l }, Wrong},
-		"the slot before's values": {func(l lines) lines { l[5].Values = l[4].Values; return l }, Wrong},
-		"the next slot's value":    {func(l lines) lines { l[5].Values["temperature"] = l[6].Values["temperature"]; return l }, Wrong},
-		"out of range and Good":    {func(l lines) lines { l[5].Values["temperature"] = outOfRange; return l }, Wrong},
-		"a log's wrong record":     {func(l lines) lines { return append(l, fromLog(28, 27)) }, Wrong},
+		"a lost reading":      {func(l lines) lines { return slices.Delete(l, 5, 6) }, Unaccounted},
+		"a lost last reading": {func(l lines) lines { return l[:len(l)-1] }, Unaccounted},
+		"a lost outage":       {func(l lines) lines { return slices.Delete(l, outageAt, outageAt+1) }, Unaccounted},
+		"a short outage": {func(l lines) lines {
+			l[outageAt].To = slot(28)
+			return l
+		}, Unaccounted},
+		"a reading twice":     {func(l lines) lines { return append(l, l[3]) }, Doubled},
+		"a poll in an outage": {func(l lines) lines { return append(l, reading(28)) }, Doubled},
+		"outages that overlap": {func(l lines) lines {
+			o := l[outageAt]
+			o.From = slot(28)
+			return append(l, o)
+		}, Doubled},
+		"a slot after the end": {func(l lines) lines { return append(l, reading(31)) }, Invented},
+		"a downtime that was none": {func(l lines) lines {
+			l[5] = l[outageAt]
+			l[5].From = slot(5)
+			l[5].To = slot(6)
+			return l
+		}, Invented},
+		"data lost": {func(l lines) lines {
+			l[outageAt].Quality = "BadDataLost"
+			return l
+		}, Lost},
+		"another device's values": {func(l lines) lines {
+			l[5].Values = measure("b", slot(5))
+			return l
+		}, Wrong},
+		"the slot before's values": {func(l lines) lines {
+			l[5].Values = l[4].Values
+			return l
+		}, Wrong},
+		"the next slot's value": {func(l lines) lines {
+			l[5].Values["temperature"] = l[6].Values["temperature"]
+			return l
+		}, Wrong},
+		"out of range and Good": {func(l lines) lines {
+			l[5].Values["temperature"] = outOfRange
+			return l
+		}, Wrong},
+		"a log's wrong record": {func(l lines) lines { return append(l, fromLog(28, 27)) }, Wrong},
 		"all filed a slot early": {func(l lines) lines {
 			for n := range outageAt {
 				l[n].Values, l[n].CollectedAt = reading(n+1).Values, reading(n+1).CollectedAt
 			}
 			return l
 		}, Wrong},
-		"a value never checked": {func(l lines) lines { l[5] = unchecked(5); return l }, Unchecked},
+		"a value never checked": {func(l lines) lines {
+			l[5] = unchecked(5)
+			return l
+		}, Unchecked},
 	} {
 		expect(t, name, delivered(c.spoil(stored())), c.want)
 	}
@@ -119,13 +153,16 @@ func TestAFaultInTheStoreIsFoundThoughEveryOutputAgrees(t *testing.T) {
 
 func fromLog(n, measuredIn int) rig.Line {
 	l := reading(n)
-	l.Flags, l.CollectedAt, l.Values = []string{"backfilled"}, slot(40), map[string]any{"temperature": truth("a", "temperature", slot(measuredIn))}
+	l.Flags = []string{"backfilled"}
+	l.CollectedAt = slot(40)
+	l.Values = map[string]any{"temperature": truth("a", "temperature", slot(measuredIn))}
 	return l
 }
 
 func unchecked(n int) rig.Line {
 	l := reading(n)
-	l.Quality, l.Problems = "Uncertain", map[string]rig.Problem{"temperature": {Quality: "Uncertain", Value: l.Values["temperature"]}}
+	l.Quality = "Uncertain"
+	l.Problems = map[string]rig.Problem{"temperature": {Quality: "Uncertain", Value: l.Values["temperature"]}}
 	delete(l.Values, "temperature")
 	return l
 }
@@ -163,7 +200,8 @@ func TestRevisions(t *testing.T) {
 		lines := stored()
 		lines[5].Revision = 2
 		e := delivered(lines)
-		e.File, e.Seen = append(asFile(first), e.File...), []rig.Line{first}
+		e.File = append(asFile(first), e.File...)
+		e.Seen = []rig.Line{first}
 		if len(first.Problems) > 0 {
 			e.Influx = append(e.Influx, delivered([]rig.Line{first}).Influx[0])
 		}
@@ -174,7 +212,8 @@ func TestRevisions(t *testing.T) {
 	e.Mongo[5] = unchecked(5)
 	expect(t, "an old revision in MongoDB", e, Differs)
 	e = revised(reading(5))
-	e.File, e.Seen = asFile(e.Store...), nil
+	e.File = asFile(e.Store...)
+	e.Seen = nil
 	expect(t, "a revision missing from the file", e, Lost)
 	first := reading(5)
 	first.Values = measure("a", slot(5))

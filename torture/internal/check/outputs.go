@@ -28,9 +28,11 @@ func (r *Report) file(text []byte) history {
 			r.breach(Torn, "the file has the line %q", raw)
 			continue
 		}
-		k, last := keyOf(l), 0
+		k := keyOf(l)
+		last := 0
 		if n := len(h[k]); n > 0 {
-			if last = h[k][n-1].Revision; l.Revision <= last {
+			last = h[k][n-1].Revision
+			if l.Revision <= last {
 				r.breach(Doubled, "the file has %v at revision %d, after revision %d", k, l.Revision, last)
 				continue
 			}
@@ -65,9 +67,11 @@ func same(a, b rig.Line) bool {
 // outputs requires that each has what the store has, and no more. No command
 // lists every event, so for those the outputs must agree with the file.
 func (r *Report) outputs(e Evidence, store records, h history) {
-	want, file := maps.Clone(store), records{}
+	want := maps.Clone(store)
+	file := records{}
 	for k, revisions := range h {
-		if file[k] = revisions[len(revisions)-1]; k.kind == "event" {
+		file[k] = revisions[len(revisions)-1]
+		if k.kind == "event" {
 			r.Events++
 			file[k] = rig.Line{Kind: k.kind, ID: k.name}
 			want[k] = file[k]
@@ -112,14 +116,18 @@ func asInflux(all records, h history) records {
 				for point, p := range revision.Problems {
 					problem.name = point
 					row := rig.Line{Site: l.Site, Problems: maps.Clone(revision.Problems)}
-					if clear(row.Problems); p.Value == nil { // fields merge
+					clear(row.Problems)
+					if p.Value == nil { // fields merge
 						p.Value = rows[problem].Problems[point].Value
 					}
 					row.Problems[point] = p
 					rows[problem] = row
 				}
 			}
-			if l.Revision, l.Problems, l.Reason = 0, nil, ""; len(l.Values) > 0 {
+			l.Revision = 0
+			l.Problems = nil
+			l.Reason = ""
+			if len(l.Values) > 0 {
 				rows[k] = l
 			}
 		default:

@@ -16,7 +16,8 @@ type Block struct {
 
 // rope requires that MongoDB has each stored sample once, as the sensor sent it.
 func (r *Report) rope(e Evidence) {
-	ends, samples := map[string]int64{}, map[string]int64{}
+	ends := map[string]int64{}
+	samples := map[string]int64{}
 	for _, b := range slices.SortedFunc(slices.Values(e.Blocks), func(a, b Block) int { return cmp.Compare(a.First, b.First) }) {
 		if b.First < ends[b.Run] {
 			r.breach(Doubled, "MongoDB has sample %d of the run %s twice", b.First, b.Run)

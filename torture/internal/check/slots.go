@@ -9,7 +9,8 @@ import (
 
 // slots requires that each device has every slot of its terms once, and no other.
 func (r *Report) slots(e Evidence, h history) {
-	readings, outages := map[Device]map[int64]rig.Line{}, map[Device][]rig.Line{}
+	readings := map[Device]map[int64]rig.Line{}
+	outages := map[Device][]rig.Line{}
 	for device := range e.Terms {
 		readings[device] = map[int64]rig.Line{}
 	}

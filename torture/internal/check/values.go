@@ -84,7 +84,8 @@ func (r *Report) revision(e Evidence, before, l rig.Line) {
 	if l.Quality == "Good" && (len(l.Values) == 0 || len(l.Problems) > 0) {
 		r.breach(Wrong, "%v is Good, with the values %v and the problems %v", keyOf(l), l.Values, l.Problems)
 	}
-	old, all := measurements(before), measurements(l)
+	old := measurements(before)
+	all := measurements(l)
 	for point, v := range all {
 		_, good := l.Values[point]
 		switch {
@@ -95,7 +96,8 @@ func (r *Report) revision(e Evidence, before, l rig.Line) {
 		case l.Problems[point].Quality == "UncertainEngineeringUnitsExceeded":
 			r.breach(Wrong, "%v calls a %s of %v out of range", keyOf(l), point, v)
 		case v != old[point]:
-			if r.Values++; !measured(e, l, point, all) {
+			r.Values++
+			if !measured(e, l, point, all) {
 				r.breach(Wrong, "%v, collected at %s, has the %s %v", keyOf(l), clock(l.CollectedAt), point, v)
 			}
 		}
@@ -123,7 +125,8 @@ func measured(e Evidence, l rig.Line, point string, all map[string]any) bool {
 // order finds values that are filed too early. One late answer is no fault,
 // but answers come in the order of their slots, and most before the next slot.
 func (r *Report) order(device Device, stamps map[int64]int64) {
-	slots, late := slices.Sorted(maps.Keys(stamps)), 0
+	slots := slices.Sorted(maps.Keys(stamps))
+	late := 0
 	for i := 1; i < len(slots); i++ {
 		if stamps[slots[i]] < stamps[slots[i-1]] {
 			r.breach(Wrong, "%v was measured before the slot ahead of it", key{kind: "reading", device: device, at: slots[i]})

@@ -66,13 +66,15 @@ func (v *View) concerns() map[string]Concern {
 // worry brings etcd's concerns in line with the view. One must last for a lease,
 // which outwaits a reload of all members, and their return when etcd comes back.
 func (s *session) worry() error {
-	now, found := time.Now(), s.view.concerns()
+	now := time.Now()
+	found := s.view.concerns()
 	maps.DeleteFunc(s.worried, func(key string, _ time.Time) bool { return found[key].Name == "" })
 	for key, c := range found {
 		if s.worried[key].IsZero() {
 			s.worried[key] = now
 		}
-		if c.Raiser = s.card.Name; s.view.raised[key].Name == "" && now.Sub(s.worried[key]) >= lease {
+		c.Raiser = s.card.Name
+		if s.view.raised[key].Name == "" && now.Sub(s.worried[key]) >= lease {
 			if _, err := s.etcd.commit(s.ctx, s.etcd.unchanged(concernKeys+key, 0), s.etcd.putting(concernKeys+key, c)); err != nil {
 				return err
 			}
@@ -106,7 +108,10 @@ func (m *Member) worryAlone(trouble error) {
 		}
 	}
 	if len(known) == 0 || known[0] == m.Fleet.Member {
-		m.Host.Alert(append(own, Concern{Name: config.EtcdFailing, Subject: wholeFleet,
-			Summary: fmt.Sprintf("the member %s cannot use etcd, so no link changes hands: %v", m.Fleet.Member, trouble)}))
+		m.Host.Alert(append(own, Concern{
+			Name:    config.EtcdFailing,
+			Subject: wholeFleet,
+			Summary: fmt.Sprintf("the member %s cannot use etcd, so no link changes hands: %v", m.Fleet.Member, trouble),
+		}))
 	}
 }

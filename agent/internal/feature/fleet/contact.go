@@ -60,10 +60,13 @@ func (c Contact) credential(member, token string) (string, error) {
 
 // trust takes the very certificate that the member has named in etcd, and so needs no authority.
 func (c Contact) trust() *tls.Config {
-	return &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(s tls.ConnectionState) error {
-		if Fingerprint(s.PeerCertificates[0].Raw) != c.Certificate {
-			return fmt.Errorf("%s shows another certificate than the member's", c.URL)
-		}
-		return nil
-	}}
+	return &tls.Config{
+		InsecureSkipVerify: true,
+		VerifyConnection: func(s tls.ConnectionState) error {
+			if Fingerprint(s.PeerCertificates[0].Raw) != c.Certificate {
+				return fmt.Errorf("%s shows another certificate than the member's", c.URL)
+			}
+			return nil
+		},
+	}
 }

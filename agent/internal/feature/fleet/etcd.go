@@ -60,8 +60,15 @@ func dial(c *config.Fleet, site string) (*etcd, error) {
 		}
 		return err
 	}
-	e.Client, err = clientv3.New(clientv3.Config{Endpoints: c.Endpoints, TLS: trust, Username: c.Username, Password: c.Password,
-		DialTimeout: patience, Logger: zap.NewNop(), DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(note)}})
+	e.Client, err = clientv3.New(clientv3.Config{
+		Endpoints:   c.Endpoints,
+		TLS:         trust,
+		Username:    c.Username,
+		Password:    c.Password,
+		DialTimeout: patience,
+		Logger:      zap.NewNop(),
+		DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(note)},
+	})
 	return e, e.explain(err)
 }
 
@@ -187,7 +194,8 @@ func (e *etcd) rewrite(ctx context.Context, changes []rewrite) (made []rewrite, 
 			return made, err
 		}
 		for i, c := range chunk {
-			if c.revision = answer.Header.Revision; answer.Responses[i].GetResponseTxn().GetSucceeded() {
+			c.revision = answer.Header.Revision
+			if answer.Responses[i].GetResponseTxn().GetSucceeded() {
 				made = append(made, c)
 			}
 		}

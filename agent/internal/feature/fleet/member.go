@@ -91,11 +91,13 @@ const (
 func New(o Options) *Member {
 	m := &Member{Options: o, run: rand.Text(), wake: make(chan struct{}, 1), adrift: map[string]bool{}, trouble: notYet}
 	var err error
-	if m.memory, err = recall(o.DataDir); err != nil {
+	m.memory, err = recall(o.DataDir)
+	if err != nil {
 		o.Log.Warn("cannot read which links this member last held; it goes by the store's last devices", "file", memoryFile, "error", err)
 	}
 	if m.memory.Folder == "" {
-		m.memory.Folder, m.memory.Held = rand.Text(), o.Held
+		m.memory.Folder = rand.Text()
+		m.memory.Held = o.Held
 	}
 	for _, link := range m.memory.Held {
 		m.adrift[link] = true
@@ -148,13 +150,15 @@ func (m *Member) Wake() {
 func (m *Member) setTrouble(trouble string) (was string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	was, m.trouble = m.trouble, trouble
+	was = m.trouble
+	m.trouble = trouble
 	return was
 }
 
 // remember saves the links that are polled, and who the members are.
 func (m *Member) remember() {
-	m.memory.Held, m.memory.Members = slices.Sorted(maps.Keys(m.Host.Polled())), nil
+	m.memory.Held = slices.Sorted(maps.Keys(m.Host.Polled()))
+	m.memory.Members = nil
 	for _, name := range slices.Sorted(maps.Keys(m.view.cards)) {
 		m.memory.Members = append(m.memory.Members, Card{Name: name, Contact: m.view.cards[name].Contact})
 	}

@@ -45,7 +45,8 @@ func (a *agent) Alert(firing []Concern)              { a.with(func() { a.firing 
 
 func (a *agent) Due() (due map[string]time.Time) {
 	a.with(func() {
-		if a.asked++; !a.broken {
+		a.asked++
+		if !a.broken {
 			due = map[string]time.Time{"env": a.stored}
 		}
 	})
@@ -59,7 +60,9 @@ func (a *agent) Polled() (polled map[string]bool) {
 
 func (a *agent) Take(links []Handover) {
 	for _, l := range links {
-		a.with(func() { a.polled[l.Link], a.taken = true, append(a.taken, l) })
+		a.with(func() {
+			a.polled[l.Link], a.taken = true, append(a.taken, l)
+		})
 	}
 }
 
@@ -80,14 +83,18 @@ func start(t *testing.T, c config.Fleet, name string, links int, ahead time.Dura
 }
 
 func startWith(t *testing.T, c config.Fleet, name string, chart *Chart, ahead time.Duration) *agent {
-	c.Member, c.Prefix = name, "/rollcall/"
+	c.Member = name
+	c.Prefix = "/rollcall/"
 	a := &agent{chart: chart, polled: map[string]bool{}}
 	a.Member = New(Options{Fleet: &c, Site: "plant", DataDir: t.TempDir(), Contact: func() Contact { return Contact{} }, Host: a,
 		Now: func() time.Time { return time.Now().Add(ahead) }, Log: slog.New(slog.DiscardHandler)})
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { a.Run(ctx) })
-	a.stop = func() { cancel(); running.Wait() }
+	a.stop = func() {
+		cancel()
+		running.Wait()
+	}
 	t.Cleanup(a.stop)
 	return a
 }
@@ -123,7 +130,8 @@ func TestMoreLinksThanAPageOrATransactionAreShared(t *testing.T) {
 func TestANameIsOneAgentsUntilItIsForgotten(t *testing.T) {
 	t.Parallel()
 	c := config.Fleet{Endpoints: []string{testserver.Etcd(t).Address}}
-	a, b := start(t, c, "a", 4, 0), start(t, c, "b", 4, 0)
+	a := start(t, c, "a", 4, 0)
+	b := start(t, c, "b", 4, 0)
 	holds(t, 2, a, b)
 	twin := start(t, c, "a", 4, 0)
 	troubled(t, twin, `another agent is running as "a"`)
@@ -140,12 +148,20 @@ func TestANameIsOneAgentsUntilItIsForgotten(t *testing.T) {
 func TestAMemberThatCannotStoreStandsBackUntilItCan(t *testing.T) {
 	t.Parallel()
 	c := config.Fleet{Endpoints: []string{testserver.Etcd(t).Address}}
-	a, b := start(t, c, "a", 4, 0), start(t, c, "b", 4, 0)
+	a := start(t, c, "a", 4, 0)
+	b := start(t, c, "b", 4, 0)
 	holds(t, 2, a, b)
 	var stored time.Time
-	b.with(func() { stored = time.Now(); b.stored, b.asked = stored, 0 })
+	b.with(func() {
+		stored = time.Now()
+		b.stored = stored
+		b.asked = 0
+	})
 	testserver.Eventually(t, "a beat", func() (broken bool) {
-		b.with(func() { b.broken = b.asked > 0; broken = b.broken })
+		b.with(func() {
+			b.broken = b.asked > 0
+			broken = b.broken
+		})
 		return broken
 	})
 	holds(t, 4, a)
@@ -241,7 +257,8 @@ func TestEtcdWithTLSAndAUser(t *testing.T) {
 	must(admin.RoleGrantPermission(t.Context(), "rollcall", "/rollcall/", "/rollcall0", readWrite))
 	must(admin.AuthEnable(t.Context()))
 
-	c.Username, c.Password = "rollcall", "wrong"
+	c.Username = "rollcall"
+	c.Password = "wrong"
 	troubled(t, start(t, c, "guesser", 2, 0), "authentication failed")
 	c.Password = "right"
 	stranger := c

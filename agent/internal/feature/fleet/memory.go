@@ -24,7 +24,8 @@ type memory struct {
 
 // recall returns an empty memory if there is none, or with an error.
 func recall(dataDir string) (m memory, err error) {
-	if m.saved, err = os.ReadFile(filepath.Join(dataDir, memoryFile)); errors.Is(err, fs.ErrNotExist) {
+	m.saved, err = os.ReadFile(filepath.Join(dataDir, memoryFile))
+	if errors.Is(err, fs.ErrNotExist) {
 		return m, nil
 	} else if err == nil {
 		err = json.Unmarshal(m.saved, &m)

@@ -35,7 +35,8 @@ func (v *View) moves(s standing) (m moves) {
 	holders := map[string]string{}
 	for _, link := range all {
 		if holder := v.heldBy(link, s); holder == "" || v.isAlive(holder) && alike(holder) {
-			shared, holders[link] = append(shared, link), holder
+			shared = append(shared, link)
+			holders[link] = holder
 		}
 	}
 	members := slices.DeleteFunc(v.staying(), func(member string) bool { return !alike(member) })

@@ -32,12 +32,14 @@ func (g *glimpse) look() (*View, string) {
 		return g.view, g.trouble
 	}
 	err := visit(g.Fleet, g.Agent.Site, func(_ *etcd, v *View) error {
-		g.view, g.trouble = v, ""
+		g.view = v
+		g.trouble = ""
 		return nil
 	})
 	if err != nil {
 		m, _ := recall(g.Agent.DataDir) // the trouble says that the members may be others
-		g.view, g.trouble = m.view(), err.Error()
+		g.view = m.view()
+		g.trouble = err.Error()
 	}
 	g.looked = time.Now()
 	return g.view, g.trouble

@@ -54,7 +54,8 @@ type Client struct {
 func (c Client) Call(ctx context.Context, call Call) (json.RawMessage, error) {
 	roster := c.Roster()
 	at := slices.IndexFunc(roster.Peers, func(p Peer) bool { return p.Name == call.Member })
-	if call.Site = roster.Site; at < 0 {
+	call.Site = roster.Site
+	if at < 0 {
 		return nil, errors.New("it is not a member")
 	}
 	contact := roster.Peers[at].Contact
@@ -74,9 +75,17 @@ func (c Client) Call(ctx context.Context, call Call) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	request.Header = http.Header{"Content-Type": {"application/json"}, "Expect": {"100-continue"}, "Authorization": {"Bearer " + credential}}
+	request.Header = http.Header{
+		"Content-Type":  {"application/json"},
+		"Expect":        {"100-continue"},
+		"Authorization": {"Bearer " + credential},
+	}
 	// A transport of its own, so that no proxy from the environment sees the token.
-	response, err := (&http.Transport{DisableKeepAlives: true, ExpectContinueTimeout: peerPatience, TLSClientConfig: contact.trust()}).RoundTrip(request)
+	response, err := (&http.Transport{
+		DisableKeepAlives:     true,
+		ExpectContinueTimeout: peerPatience,
+		TLSClientConfig:       contact.trust(),
+	}).RoundTrip(request)
 	if refused, ok := errors.AsType[*net.OpError](err); ok && ctx.Err() == nil {
 		return nil, fmt.Errorf("%s: %w", contact.URL, refused.Err)
 	} else if err != nil {
@@ -127,13 +136,15 @@ func (u Unreachable) Error() string {
 
 // AskEach puts a question to members at once, and returns their answers by name.
 func AskEach[A any](ctx context.Context, p Peers, members []Peer, name string, question any) (map[string]A, Unreachable) {
-	answers, failures := make([]A, len(members)), make([]error, len(members))
+	answers := make([]A, len(members))
+	failures := make([]error, len(members))
 	var asking sync.WaitGroup
 	for i, m := range members {
 		asking.Go(func() { answers[i], failures[i] = Ask[A](ctx, p, m.Name, name, question) })
 	}
 	asking.Wait()
-	byName, absent := map[string]A{}, Unreachable(nil)
+	byName := map[string]A{}
+	absent := Unreachable(nil)
 	for i, m := range members {
 		if failures[i] != nil {
 			absent = append(absent, Absent{m.Name, failures[i].Error()})

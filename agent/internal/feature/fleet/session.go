@@ -59,7 +59,14 @@ func (m *Member) attend(stop context.Context) error {
 	var renewing sync.WaitGroup
 	defer renewing.Wait()
 	defer fail(nil)
-	s := &session{Member: m, etcd: e, ctx: ctx, behind: map[string]time.Duration{}, worried: map[string]time.Time{}, chart: m.Host.Chart()}
+	s := &session{
+		Member:  m,
+		etcd:    e,
+		ctx:     ctx,
+		behind:  map[string]time.Duration{},
+		worried: map[string]time.Time{},
+		chart:   m.Host.Chart(),
+	}
 	if err := s.join(); err != nil {
 		return err
 	}
@@ -69,9 +76,11 @@ func (m *Member) attend(stop context.Context) error {
 		return err
 	}
 	m.mu.Lock()
-	m.view, m.trouble = view, ""
+	m.view = view
+	m.trouble = ""
 	m.mu.Unlock()
-	s.began, s.revision = time.Now(), revision
+	s.began = time.Now()
+	s.revision = revision
 	m.Log.Info("joined the fleet", "member", m.Fleet.Member, "running", len(view.alive))
 	if err = s.follow(stop); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
@@ -130,34 +139,42 @@ func (s *session) follow(stop context.Context) (err error) {
 	changes := s.etcd.Watch(clientv3.WithRequireLeader(s.ctx), s.etcd.prefix+watchedKeys, clientv3.WithPrefix(), clientv3.WithRev(s.revision+1))
 	beats := time.NewTicker(beat)
 	defer beats.Stop()
-	stopping, trusting := stop.Done(), time.After(lease)
+	stopping := stop.Done()
+	trusting := time.After(lease)
 	var due, overdue <-chan time.Time
 	for err = s.steer(); err == nil; {
 		stale := false
 		select {
 		case news, open := <-changes:
-			if err = news.Err(); !open {
+			err = news.Err()
+			if !open {
 				return errors.New("the watch has ended")
 			} else if err == nil {
 				stale, err = s.learn(news.Events)
 			}
 		case <-due:
-			if due, err = nil, s.steer(); s.card.Leaving && s.left() {
+			due = nil
+			err = s.steer()
+			if s.card.Leaving && s.left() {
 				return err
 			} else if s.card.Leaving {
 				overdue = cmp.Or(overdue, time.After(leavePatience))
 			}
 		case <-beats.C:
-			if err = s.beat(); err == nil {
+			err = s.beat()
+			if err == nil {
 				err = s.worry()
 			}
 		case <-trusting:
 			stale = true
 		case <-s.wake:
 			s.chart = s.Host.Chart()
-			stale, err = true, s.show(s.card.Leaving)
+			stale = true
+			err = s.show(s.card.Leaving)
 		case <-stopping:
-			stopping, stale, err = nil, true, s.show(true)
+			stopping = nil
+			stale = true
+			err = s.show(true)
 		case <-overdue:
 			return nil
 		case <-s.ctx.Done():
@@ -204,15 +221,23 @@ func (s *session) learn(events []*clientv3.Event) (matters bool, err error) {
 }
 
 func (s *session) newCard(leaving bool) Card {
-	return Card{Name: s.Fleet.Member, Contact: s.Contact(), Inputs: s.chart.Inputs, Leaving: leaving, Unfit: s.unfit(),
-		Time: s.Now().UTC(), Behind: maps.Clone(s.behind)}
+	return Card{
+		Name:    s.Fleet.Member,
+		Contact: s.Contact(),
+		Inputs:  s.chart.Inputs,
+		Leaving: leaving,
+		Unfit:   s.unfit(),
+		Time:    s.Now().UTC(),
+		Behind:  maps.Clone(s.behind),
+	}
 }
 
 func (s *session) unfit() bool { return s.unstored >= int(lease/beat) }
 
 // show writes the member's card.
 func (s *session) show(leaving bool) error {
-	s.card, s.carded = s.newCard(leaving), time.Now()
+	s.card = s.newCard(leaving)
+	s.carded = time.Now()
 	s.mu.Lock()
 	s.view.cards[s.card.Name] = s.card
 	s.mu.Unlock()
@@ -225,7 +250,8 @@ func (s *session) beat() error {
 	s.settle()
 	last := s.sample
 	if due := s.Host.Due(); due != nil {
-		s.sample, s.unstored = progress{s.revision, due}, 0
+		s.sample = progress{s.revision, due}
+		s.unstored = 0
 	} else {
 		s.unstored++
 	}

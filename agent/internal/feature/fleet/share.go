@@ -19,15 +19,18 @@ func share(links, members []string, holders map[string]string) map[string]string
 	for _, link := range links {
 		held[holders[link]] = append(held[holders[link]], link)
 	}
-	least, spare := len(links)/len(members), len(links)%len(members)
+	least := len(links) / len(members)
+	spare := len(links) % len(members)
 	room := make([]int, len(members))
 	for _, holdsMore := range []bool{true, false} {
 		for i, member := range members {
 			if len(held[member]) > least != holdsMore {
 				continue
 			}
-			if room[i] = least; spare > 0 {
-				room[i], spare = least+1, spare-1
+			room[i] = least
+			if spare > 0 {
+				room[i] = least + 1
+				spare = spare - 1
 			}
 		}
 	}
@@ -48,13 +51,15 @@ func share(links, members []string, holders map[string]string) map[string]string
 		if owners[link] != "" {
 			continue
 		}
-		best, seed := -1, hash(link)
+		best := -1
+		seed := hash(link)
 		for i := range members {
 			if room[i] > 0 && (best < 0 || affinity(seed, seeds[i]) > affinity(seed, seeds[best])) {
 				best = i
 			}
 		}
-		owners[link], room[best] = members[best], room[best]-1
+		owners[link] = members[best]
+		room[best] = room[best] - 1
 	}
 	return owners
 }

@@ -43,12 +43,14 @@ func fewestMoves(held []int, links int) (moves int) {
 func TestSharesAreEvenAndMoveOnlyWhatMust(t *testing.T) {
 	for seed := range uint64(500) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		links, members := names("link", r.IntN(200)), names("member", 1+r.IntN(9))
+		links := names("link", r.IntN(200))
+		members := names("member", 1+r.IntN(9))
 		holders := map[string]string{}
 		for _, link := range links { // unevenly, and some by members that have gone
 			holders[link] = fmt.Sprintf("member%03d", r.IntN(1+r.IntN(12)))
 		}
-		owners, moved := share(links, members, holders), 0
+		owners := share(links, members, holders)
+		moved := 0
 		if n := counts(owners, members); len(owners) != len(links) || slices.Max(n)-slices.Min(n) > 1 {
 			t.Fatalf("seed %d: %d links are shared as %v", seed, len(links), n)
 		}
@@ -92,15 +94,20 @@ func newWorld() *world {
 }
 
 func (w *world) join(name string, chart *Chart) {
-	w.cards[name], w.alive[name], w.charts[name], w.polled[name] = Card{Name: name, Inputs: chart.Inputs}, presence{}, chart, map[string]bool{}
+	w.cards[name] = Card{Name: name, Inputs: chart.Inputs}
+	w.alive[name] = presence{}
+	w.charts[name] = chart
+	w.polled[name] = map[string]bool{}
 }
 
 // act makes a member's moves, and reports whether it had any.
 func (w *world) act(name string) bool {
-	chart, polled := w.charts[name], w.polled[name]
+	chart := w.charts[name]
+	polled := w.polled[name]
 	m := w.moves(standing{name, chart, polled, false})
 	for _, link := range slices.Concat(m.claim, m.resume, m.amend) {
-		w.claims[link], polled[link] = claim{Holder: name, Devices: chart.Links[link].Devices}, true
+		w.claims[link] = claim{Holder: name, Devices: chart.Links[link].Devices}
+		polled[link] = true
 	}
 	for _, link := range slices.Concat(m.give, m.disown) {
 		w.claims[link] = claim{Holder: name, Released: true}
@@ -119,8 +126,11 @@ func (w *world) settle(t *testing.T, r *rand.Rand) {
 	t.Helper()
 	for round, busy := 0, true; busy; round++ {
 		order := slices.Sorted(maps.Keys(w.alive))
-		r.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
-		if busy = false; round > 5 {
+		r.Shuffle(len(order), func(i, j int) {
+			order[i], order[j] = order[j], order[i]
+		})
+		busy = false
+		if round > 5 {
 			t.Fatal("the members do not come to rest")
 		}
 		for _, name := range order {
@@ -138,14 +148,18 @@ func (w *world) settle(t *testing.T, r *rand.Rand) {
 
 func TestAJoinOrALeaveMovesOnlyThatMembersShare(t *testing.T) {
 	for seed := range uint64(50) {
-		r, w := rand.New(rand.NewPCG(seed, 0)), newWorld()
+		r := rand.New(rand.NewPCG(seed, 0))
+		w := newWorld()
 		chart := chartOf("same", names("link", 1+r.IntN(100)))
 		for range 30 {
-			name, must := fmt.Sprint("member", r.IntN(6)), 0
-			switch w.moved = 0; {
+			name := fmt.Sprint("member", r.IntN(6))
+			must := 0
+			w.moved = 0
+			switch {
 			case !w.isAlive(name):
 				others := len(w.alive)
-				if w.join(name, chart); others > 0 {
+				w.join(name, chart)
+				if others > 0 {
 					must = len(chart.Links) / (others + 1)
 				}
 			case r.IntN(2) == 0:
@@ -153,7 +167,8 @@ func TestAJoinOrALeaveMovesOnlyThatMembersShare(t *testing.T) {
 			default:
 				w.cards[name], must = Card{Name: name, Inputs: "same", Leaving: true}, len(w.polled[name])
 			}
-			if w.settle(t, r); w.moved != must {
+			w.settle(t, r)
+			if w.moved != must {
 				t.Fatalf("seed %d: %d links moved, want %d", seed, w.moved, must)
 			}
 			if w.cards[name].Leaving {
@@ -165,8 +180,11 @@ func TestAJoinOrALeaveMovesOnlyThatMembersShare(t *testing.T) {
 
 func TestMembersWithOtherInputsLeaveNoLinkOut(t *testing.T) {
 	for seed := range uint64(50) {
-		r, w, links := rand.New(rand.NewPCG(seed, 0)), newWorld(), names("link", 40)
-		members, next := names("member", 3), chartOf("new", links[10:])
+		r := rand.New(rand.NewPCG(seed, 0))
+		w := newWorld()
+		links := names("link", 40)
+		members := names("member", 3)
+		next := chartOf("new", links[10:])
 		for _, name := range members {
 			w.join(name, chartOf("old", links[:30]))
 		}
@@ -186,7 +204,8 @@ func TestAClaimOutlastsItsLinkUntilTheNewLinksAreTaken(t *testing.T) {
 	w.join("a", chartOf("same", []string{"new"}))
 	w.claims["old"] = claim{Holder: "a", Released: true}
 	for _, want := range []int{2, 1} {
-		if w.act("a"); len(w.claims) != want {
+		w.act("a")
+		if len(w.claims) != want {
 			t.Errorf("claims %v, want %d", w.claims, want)
 		}
 	}
@@ -195,7 +214,8 @@ func TestAClaimOutlastsItsLinkUntilTheNewLinksAreTaken(t *testing.T) {
 func TestAMemberThatHasJustReachedEtcdWaitsForTheOthers(t *testing.T) {
 	w := newWorld()
 	w.join("a", chartOf("same", []string{"held", "released"}))
-	w.claims["held"], w.claims["released"] = claim{Holder: "b"}, claim{Holder: "b", Released: true}
+	w.claims["held"] = claim{Holder: "b"}
+	w.claims["released"] = claim{Holder: "b", Released: true}
 	for wary, want := range map[bool][]string{true: {"released"}, false: {"held", "released"}} {
 		if m := w.moves(standing{"a", w.charts["a"], nil, wary}); !slices.Equal(m.claim, want) {
 			t.Errorf("wary %v: claims %v, want %v", wary, m.claim, want)

@@ -61,7 +61,8 @@ func (s *session) take(own, free []string) error {
 	}
 	var claims []rewrite
 	for _, link := range free {
-		claims, s.adrift[link] = append(claims, s.claimOf(link, cmp.Or(handovers[link].From, s.Now().UTC()))), true
+		claims = append(claims, s.claimOf(link, cmp.Or(handovers[link].From, s.Now().UTC())))
+		s.adrift[link] = true
 	}
 	made, err := s.rewrite(claims)
 	var taken []Handover
@@ -90,10 +91,17 @@ func (s *session) handovers(links []string) (_ map[string]Handover, err error) {
 		}
 		return Absence{c.unanswered(s.chart.Links[link].Inputs, p), s.reason(c)}
 	}
-	all, former := map[string]Handover{}, s.view.formerClaims(s.chart)
+	all := map[string]Handover{}
+	former := s.view.formerClaims(s.chart)
 	for _, link := range links {
 		c, claimed := s.view.claims[link]
-		h := Handover{Link: link, Unclaimed: !claimed, Devices: c.Devices, Absence: absence(c, link), Moved: map[uint32]Absence{}}
+		h := Handover{
+			Link:      link,
+			Unclaimed: !claimed,
+			Devices:   c.Devices,
+			Absence:   absence(c, link),
+			Moved:     map[uint32]Absence{},
+		}
 		for _, device := range s.chart.Links[link].Devices {
 			switch old, moved := former[device]; {
 			case !moved || slices.Contains(c.Devices, device):
@@ -139,7 +147,8 @@ func (s *session) give(links []string) (err error) {
 				t = s.view.claims[link].unanswered(s.chart.Links[link].Inputs, s.sample)
 			}
 			r := s.claimOf(link, t)
-			r.Released, s.adrift[link] = true, true
+			r.Released = true
+			s.adrift[link] = true
 			releases = append(releases, r)
 		}
 		if err == nil {
@@ -176,10 +185,12 @@ func (s *session) rewrite(changes []rewrite) (links []string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, c := range made {
-		if s.view.claims[c.link] = c.claim; c.Holder == "" {
+		s.view.claims[c.link] = c.claim
+		if c.Holder == "" {
 			delete(s.view.claims, c.link)
 		}
-		links, s.revision = append(links, c.link), max(s.revision, c.revision)
+		links = append(links, c.link)
+		s.revision = max(s.revision, c.revision)
 	}
 	return links, err
 }

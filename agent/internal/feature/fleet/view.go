@@ -87,7 +87,8 @@ func (c *Chart) Add(link, input, device string) {
 		c.Links[link] = &Link{}
 	}
 	l := c.Links[link]
-	if l.Devices = append(l.Devices, Mark(input, device)); !slices.Contains(l.Inputs, input) {
+	l.Devices = append(l.Devices, Mark(input, device))
+	if !slices.Contains(l.Inputs, input) {
 		l.Inputs = append(l.Inputs, input)
 	}
 }
@@ -110,7 +111,12 @@ type View struct {
 }
 
 func newView() *View {
-	return &View{cards: map[string]Card{}, alive: map[string]presence{}, claims: map[string]claim{}, raised: map[string]Concern{}}
+	return &View{
+		cards:  map[string]Card{},
+		alive:  map[string]presence{},
+		claims: map[string]claim{},
+		raised: map[string]Concern{},
+	}
 }
 
 func (v *View) isAlive(member string) bool {

@@ -191,7 +191,8 @@ func TestACutCoversItsTimeAndIsTheSameFromAnyStart(t *testing.T) {
 			windows := []tariff.Window{dated(window("x", 1, "", ""), 0, change), dated(window("x", 2, "", ""), change, 0), window("y", 3, edge+"-05:00", "")}
 			periods := []Period{"", Quarter, Hour, Shift, Day, Week, Month, Year}
 			by := By{Period: periods[random.IntN(len(periods))], Shift: random.IntN(2) == 0, Tariff: random.IntN(2) == 0}
-			from, to := (change - 2).UTC().UnixNano(), (change + 2).UTC().UnixNano()
+			from := (change - 2).UTC().UnixNano()
+			to := (change + 2).UTC().UnixNano()
 			middle := change.UTC().UnixNano() + int64(random.IntN(32))*int64(quarterHour)
 
 			whole := describeQuarters(t, c, from, to, by, windows)

@@ -24,7 +24,8 @@ func Earliest() time.Time {
 		built = info.ModTime()
 	}
 	// A day allows for a clock that is set to local time.
-	if built = built.AddDate(0, 0, -1); built.After(floor) {
+	built = built.AddDate(0, 0, -1)
+	if built.After(floor) {
 		return built
 	}
 	return floor

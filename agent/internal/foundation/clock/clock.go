@@ -36,7 +36,8 @@ func Of(s *sdk.Source) Schedule { return Schedule{s.Interval, s.Offset} }
 // Slot returns the start of the slot that holds t. [time.Time.Truncate] will
 // not do: it counts from year 1, which an interval such as 7s does not divide.
 func (s Schedule) Slot(t time.Time) time.Time {
-	nanos, interval := t.UnixNano(), int64(s.Interval)
+	nanos := t.UnixNano()
+	interval := int64(s.Interval)
 	into := (nanos - int64(s.Offset)) % interval
 	if into < 0 {
 		into += interval

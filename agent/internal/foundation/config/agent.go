@@ -19,7 +19,8 @@ import (
 
 func (l *loader) agent() Agent {
 	c := l.checker(l.singleTable("agent"), "", "[agent]")
-	l.agentTable, l.config.agent = c, c.Settings
+	l.agentTable = c
+	l.config.agent = c.Settings
 	for _, key := range []string{"token", "tls"} {
 		if l.withoutAccess {
 			delete(c.node.fields, key)

@@ -155,9 +155,18 @@ func (l *loader) rule(n *node, taken names) *Rule {
 	}
 	taken.claim(c, t.Name, problem)
 
-	r := &Rule{Name: t.Name, Kind: c.ruleKind(), Severity: t.Severity, For: t.For, settings: c.Settings,
-		Inputs: Select(t.Inputs...), Devices: Select(t.Devices...), Points: Select(t.Points...),
-		Above: *cmp.Or(t.Above, t.FailureRateAbove, new(math.Inf(1))), Below: *cmp.Or(t.Below, t.CompletenessBelow, new(math.Inf(-1)))}
+	r := &Rule{
+		Name:     t.Name,
+		Kind:     c.ruleKind(),
+		Severity: t.Severity,
+		For:      t.For,
+		settings: c.Settings,
+		Inputs:   Select(t.Inputs...),
+		Devices:  Select(t.Devices...),
+		Points:   Select(t.Points...),
+		Above:    *cmp.Or(t.Above, t.FailureRateAbove, new(math.Inf(1))),
+		Below:    *cmp.Or(t.Below, t.CompletenessBelow, new(math.Inf(-1))),
+	}
 	switch r.Kind {
 	case Threshold:
 		r.Hysteresis = *cmp.Or(t.Hysteresis, new(0.0))
@@ -177,7 +186,8 @@ func (c checker) ruleKind() (kind string) {
 		switch key := pair[0]; {
 		case !c.node.mentions(key):
 		case kind == "":
-			first, kind = key, pair[1]
+			first = key
+			kind = pair[1]
 		case kind != pair[1]:
 			c.refuseKey(key, "cannot stand with %q; give each an [[alerts]] table of its own", first)
 			return ""
@@ -205,7 +215,8 @@ func (c checker) checkThreshold(r *Rule) {
 
 // checkShare is for a limit on a share, which is faultless at best.
 func (c checker) checkShare(r *Rule, t ruleTable, key string, limit *float64, best float64) {
-	if r.Window = *cmp.Or(t.Window, new(time.Hour)); r.Window == 0 {
+	r.Window = *cmp.Or(t.Window, new(time.Hour))
+	if r.Window == 0 {
 		c.refuseKey("window", "must be longer than zero")
 	}
 	if c.node.fields["points"] != nil {
@@ -215,7 +226,8 @@ func (c checker) checkShare(r *Rule, t ruleTable, key string, limit *float64, be
 		return
 	}
 	room := math.Abs(*limit - best)
-	switch r.Hysteresis = *cmp.Or(t.Hysteresis, new(room/2)); {
+	r.Hysteresis = *cmp.Or(t.Hysteresis, new(room/2))
+	switch {
 	case *limit > 1 && *limit <= 100:
 		c.refuseKey(key, "is a share from 0 to 1; for %v %% write %.6g", *limit, *limit/100)
 	case *limit < 0 || *limit > 1:
@@ -229,8 +241,14 @@ func (c checker) checkShare(r *Rule, t ruleTable, key string, limit *float64, be
 
 // checkRule reports a rule that could never fire for a device or a point that it names.
 func (c *Config) checkRule(r *Rule, layouts map[*Device]*layout) Mistakes {
-	found := c.checkSelectors(&Processor{Inputs: r.Inputs, Devices: r.Devices, Points: r.Points, Settings: r.settings}, layouts)
-	numbers, texts := false, false
+	found := c.checkSelectors(&Processor{
+		Inputs:   r.Inputs,
+		Devices:  r.Devices,
+		Points:   r.Points,
+		Settings: r.settings,
+	}, layouts)
+	numbers := false
+	texts := false
 	for _, in := range c.Inputs {
 		for _, d := range in.Devices {
 			switch {
@@ -242,7 +260,8 @@ func (c *Config) checkRule(r *Rule, layouts map[*Device]*layout) Mistakes {
 			case r.Kind == Threshold && !numbers && layouts[d] != nil:
 				for _, p := range layouts[d].points {
 					if r.Points.Match(p.Name) {
-						numbers, texts = numbers || p.Type != sdk.String, true
+						numbers = numbers || p.Type != sdk.String
+						texts = true
 					}
 				}
 			}

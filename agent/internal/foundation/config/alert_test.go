@@ -63,7 +63,9 @@ func TestAlertDefaults(t *testing.T) {
 	c, mistakes := loadWithPager(t, "[[alerts]]\nname = 'x'\nfailure_rate_above = 0.2\n[[outputs.pager]]\nalerts = ['x', '*_down']\n"+
 		"[[outputs.pager]]\nname = 'all'\nevent_types = ['alert', 'tear']")
 	expect(t, mistakes)
-	r, usual, asked := c.Alerting.Rules[0], c.Outputs[0].EventTypes, c.Outputs[1].EventTypes
+	r := c.Alerting.Rules[0]
+	usual := c.Outputs[0].EventTypes
+	asked := c.Outputs[1].EventTypes
 	equal(t, []any{r.Kind, r.Severity, r.Above, r.Hysteresis, r.Window, c.Alerting.DiskFree}, []any{FailureRate, "warning", 0.2, 0.1, time.Hour, int64(200e6)})
 	equal(t, []bool{usual.Match("alert"), usual.Match("tear"), asked.Match("tear")}, []bool{true, false, true})
 }

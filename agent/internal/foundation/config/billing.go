@@ -53,7 +53,11 @@ func (b Billing) Doubts(sources []*sdk.Source, inputs []*Input) (doubts []string
 func (b Billing) withVirtualMeters(sources []*sdk.Source) []*sdk.Source {
 	sources = slices.Clone(sources)
 	for _, v := range b.VirtualMeters {
-		sources = append(sources, &sdk.Source{Input: v.Input, Device: v.Name, Points: []sdk.Point{{Name: v.Point, Counter: true}}})
+		sources = append(sources, &sdk.Source{
+			Input:  v.Input,
+			Device: v.Name,
+			Points: []sdk.Point{{Name: v.Point, Counter: true}},
+		})
 	}
 	return sources
 }

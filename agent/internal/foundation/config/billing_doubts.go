@@ -16,7 +16,9 @@ import (
 
 // doubts names the patterns that select no counter, be it a device's or a virtual meter's.
 func (t Tariff) doubts(sources []*sdk.Source, b Billing) (doubts []string) {
-	inputs, devices, counters := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	inputs := map[string]bool{}
+	devices := map[string]bool{}
+	counters := map[string]bool{}
 	for _, s := range b.withVirtualMeters(sources) {
 		inputs[s.Input] = true
 		if !t.Inputs.Match(s.Input) {
@@ -53,7 +55,8 @@ func (v VirtualMeter) doubts(sources []*sdk.Source, disabled map[string][]string
 	isVirtual := func(name string) bool { return v.member(name, all) >= 0 }
 	patterns := slices.DeleteFunc(slices.Concat(v.Add, v.Subtract), isVirtual)
 	devices, messages := matchCounters(sources, v.Input, v.Point, withoutMatches(patterns, disabled[v.Input]))
-	added, subtracted := Select(v.Add...), Select(v.Subtract...)
+	added := Select(v.Add...)
+	subtracted := Select(v.Subtract...)
 	both := slices.IndexFunc(devices, func(name string) bool {
 		// A glob passes over a device that the other list names.
 		return added.Match(name) && subtracted.Match(name) && slices.Contains(v.Add, name) == slices.Contains(v.Subtract, name)
@@ -116,7 +119,8 @@ func sharesOn(date tariff.Date, meters []VirtualMeter) (names []string, sum *big
 
 // matchCounters returns the input's devices that have this counter, and says what matches nothing.
 func matchCounters(sources []*sdk.Source, input, point string, patterns []string) (devices, messages []string) {
-	inputs, counters := map[string]bool{}, map[string]bool{}
+	inputs := map[string]bool{}
+	counters := map[string]bool{}
 	for _, s := range sources {
 		inputs[s.Input] = true
 		for _, p := range s.Points {

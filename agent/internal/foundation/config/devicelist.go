@@ -14,7 +14,11 @@ import (
 func (il *inputLoader) listedDevices(path, encoding string) {
 	keys := append([]*wire.Setting{lookup(deviceKeys, "name")}, il.plugin.Settings...)
 	file := il.loader.folder.show(path)
-	t := il.readList(path, file, table.Options{Encoding: encoding, Known: append(allHeaders(keys), allMeterHeaders()...), Comments: true})
+	t := il.readList(path, file, table.Options{
+		Encoding: encoding,
+		Known:    append(allHeaders(keys), allMeterHeaders()...),
+		Comments: true,
+	})
 	if t == nil {
 		il.in.partial = true
 		return
@@ -103,7 +107,8 @@ func (il *inputLoader) listedDevice(t *table.Table, columns []listColumn, lackin
 		if s := column.setting; s != nil && cells[i] != "" && !s.Secret {
 			cell := row.fields[s.Name]
 			var err error
-			if cell.scalar, err = respell(t, s.Type, cells[i]); err != nil {
+			cell.scalar, err = respell(t, s.Type, cells[i])
+			if err != nil {
 				c.refuse(cell, s.Name, err.Error())
 			}
 		}

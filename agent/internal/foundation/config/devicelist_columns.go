@@ -105,7 +105,8 @@ func (il *inputLoader) columns(t *table.Table, keys []*wire.Setting, at place) [
 		switch {
 		case problem != "":
 			il.loader.add(at, "column %q: %s", header, problem)
-			column.setting, column.tag = nil, ""
+			column.setting = nil
+			column.tag = ""
 		case column.meter != nil:
 			il.in.Columns = append(il.in.Columns, Column{header, column.meter.String()})
 		case column.setting == nil:
@@ -137,7 +138,8 @@ func (il *inputLoader) column(header string, keys []*wire.Setting) (c listColumn
 		c.setting = s
 		return c, ""
 	}
-	if c.meter = il.meterColumn(header); c.meter != nil {
+	c.meter = il.meterColumn(header)
+	if c.meter != nil {
 		return c, ""
 	}
 	if folded == "pick" {
@@ -149,7 +151,8 @@ func (il *inputLoader) column(header string, keys []*wire.Setting) (c listColumn
 	if slices.ContainsFunc(inputKeys, same) {
 		return c, "that key is for a whole input and cannot stand on a device; " + wayOut
 	}
-	if c.meant = suggest.Typo(header, append(keysOf(keys), "ct_ratio", "pt_ratio", "multiplier", "parent", "enabled")); c.meant != "" {
+	c.meant = suggest.Typo(header, append(keysOf(keys), "ct_ratio", "pt_ratio", "multiplier", "parent", "enabled"))
+	if c.meant != "" {
 		return c, fmt.Sprintf("did you mean %q? If not, %s", c.meant, wayOut)
 	}
 	for _, s := range keys {

@@ -73,7 +73,8 @@ func shortenedID(t *table.Table, column int, keys []*wire.Setting) *wire.Setting
 	if i < 0 || hasColumn(t, keys[i], keys) {
 		return nil
 	}
-	small, other := 0, 0
+	small := 0
+	other := 0
 	for _, row := range t.Rows {
 		if _, err := strconv.ParseUint(table.Whole(row.Cells[column]), 10, 8); err == nil {
 			small++

@@ -48,7 +48,8 @@ func listFiles(path string) ([]string, folder, error) {
 	files, f := []string{path}, folder{typed: filepath.Dir(path)}
 	if info.IsDir() {
 		f.typed = path
-		if files, err = tomlFiles(path); err != nil {
+		files, err = tomlFiles(path)
+		if err != nil {
 			return nil, folder{}, err
 		}
 	}

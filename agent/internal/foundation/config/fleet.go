@@ -59,7 +59,8 @@ func (t EtcdTLS) Load() (*tls.Config, error) {
 		return &c, nil
 	}
 	authorities, err := os.ReadFile(t.CA)
-	if c.RootCAs = x509.NewCertPool(); err == nil && !c.RootCAs.AppendCertsFromPEM(authorities) {
+	c.RootCAs = x509.NewCertPool()
+	if err == nil && !c.RootCAs.AppendCertsFromPEM(authorities) {
 		err = fmt.Errorf("%s holds no PEM certificate", t.CA)
 	}
 	return &c, err
@@ -79,11 +80,13 @@ func (l *loader) fleet() *Fleet {
 	if !l.inFleet() {
 		return nil
 	}
-	c, f := l.checker(l.singleTable("fleet"), "", "[fleet]"), &Fleet{}
+	c := l.checker(l.singleTable("fleet"), "", "[fleet]")
+	f := &Fleet{}
 	l.config.fleet = c.Settings
 	values := c.split(fleetKeys, &wire.Description{})
 	c.require(c.node, fleetKeys, "")
-	if c.decode(values, f); len(f.Endpoints) == 0 {
+	c.decode(values, f)
+	if len(f.Endpoints) == 0 {
 		c.refuseKey("endpoints", "must name at least one of etcd's addresses")
 	}
 	secure := func(endpoint string) bool {
@@ -112,7 +115,8 @@ func (l *loader) fleet() *Fleet {
 		c.refuseKey("password", "a username needs a password")
 	}
 	host, _ := os.Hostname() // without one, the name is empty, which is refused
-	if f.Member = cmp.Or(f.Member, host); nameProblem(f.Member) != "" {
+	f.Member = cmp.Or(f.Member, host)
+	if nameProblem(f.Member) != "" {
 		c.refuseKey("member", "%s", nameProblem(f.Member))
 	}
 	if advertised, _, err := net.SplitHostPort(f.Advertise); f.Advertise != "" && (advertised == "" || !isHostPort(f.Advertise)) {

@@ -97,13 +97,20 @@ type loader struct {
 }
 
 func open(path string) *loader {
-	l := &loader{config: &Config{}, fileTexts: &fileTexts{}, inputNames: names{}, outputNames: names{}, checksums: map[string]string{}}
+	l := &loader{
+		config:      &Config{},
+		fileTexts:   &fileTexts{},
+		inputNames:  names{},
+		outputNames: names{},
+		checksums:   map[string]string{},
+	}
 	files, folder, err := listFiles(path)
 	if err != nil {
 		l.mistakes = unreadable(path, err)
 		return l
 	}
-	l.folder, l.config.folder = folder, folder
+	l.folder = folder
+	l.config.folder = folder
 	for _, file := range files {
 		root, mistakes := readTOML(file)
 		l.mistakes = append(l.mistakes, mistakes...)

@@ -23,7 +23,8 @@ path = "-"`)
 		Site: "default", DataDir: absolute(t, "data"), Timezone: time.Local, Retention: math.MaxInt64, MaxDisk: 1e10, StreamShare: 0.5,
 		Backfill: Backfill{24 * time.Hour, 50, 5, "best_quality"},
 	}))
-	in, out := c.Inputs[0], c.Outputs[0]
+	in := c.Inputs[0]
+	out := c.Outputs[0]
 	equal(t, []any{in.Name, in.Interval, in.Offset, in.Timeout, in.DemoteAfter, string(in.Settings.JSON())},
 		[]any{"meter", 10 * time.Second, time.Duration(0), 3 * time.Second, 3, "{}"})
 	equal(t, []any{out.Name, out.Kinds, out.BatchSize, string(out.Settings.JSON())},
@@ -96,7 +97,8 @@ func TestMistakesAcrossAFolder(t *testing.T) {
 		"conf/b.toml", oneMeter+"[agent]\n[[outputs.file]]\npath = '-'\ninputs = ['in-c']",
 		"conf/c.toml", "[[inputs.meter]]\nname = in-c")
 	_, mistakes := Load("conf/", vocabulary, catalog)
-	a, b := filepath.Join("conf", "a.toml"), filepath.Join("conf", "b.toml")
+	a := filepath.Join("conf", "a.toml")
+	b := filepath.Join("conf", "b.toml")
 	expect(t, mistakes,
 		b+`:2: input "env": name: the name is already used at `+a+":3",
 		b+":4: [agent] is already at "+a+":1",

@@ -66,7 +66,8 @@ func (il *inputLoader) meterValues(c checker, values map[string]any, inherited m
 			return
 		}
 		var err error
-		if *target, err = ratio.Parse(text, kind, il.decimal); err != nil {
+		*target, err = ratio.Parse(text, kind, il.decimal)
+		if err != nil {
 			c.refuseKey(ratioKeys[kind], "%v", err)
 		}
 	}
@@ -114,7 +115,8 @@ func (d *Device) settleMultiplier() Mistakes {
 		return nil
 	}
 	given := m.Multiplier
-	ct, pt := cmp.Or(m.CT, 1), cmp.Or(m.PT, 1)
+	ct := cmp.Or(m.CT, 1)
+	pt := cmp.Or(m.PT, 1)
 	product := ratio.Product(ct, pt)
 	m.Multiplier = 0
 	if product != ct*pt {

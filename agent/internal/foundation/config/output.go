@@ -20,7 +20,14 @@ func (l *loader) output(p pluginTable) {
 		return
 	}
 	c.require(c.node, p.plugin.Settings, "")
-	out := &Output{Type: p.typ, Name: t.Name, Inputs: Select(t.Inputs...), BatchSize: t.BatchSize, TakesOver: t.TakesOver, Settings: c.Settings}
+	out := &Output{
+		Type:      p.typ,
+		Name:      t.Name,
+		Inputs:    Select(t.Inputs...),
+		BatchSize: t.BatchSize,
+		TakesOver: t.TakesOver,
+		Settings:  c.Settings,
+	}
 	out.Kinds = c.recordKinds(t.Kinds, p.plugin)
 	c.selectEvents(out, t, p.plugin)
 	if !l.config.partial {
@@ -59,7 +66,9 @@ func withChoices(keys []*wire.Setting, key string, choices []string) []*wire.Set
 }
 
 func (c checker) selectEvents(out *Output, t outputTable, plugin *wire.Description) {
-	if out.EventTypes, out.Alerts = Select(t.EventTypes...), Select(t.Alerts...); len(t.EventTypes) == 0 {
+	out.EventTypes = Select(t.EventTypes...)
+	out.Alerts = Select(t.Alerts...)
+	if len(t.EventTypes) == 0 {
 		out.EventTypes = Select(plugin.EventTypes...)
 	}
 	for _, key := range []string{"event_types", "alerts"} {

@@ -100,7 +100,11 @@ func (t *meterTree) climb(n *meterNode) {
 		member.counter = member.above
 		if member.above != nil && !member.above.enabled {
 			member.counter = member.above.counter
-			member.disabledAbove = &DisabledParent{Input: member.above.input.Name, Name: member.above.Name, Above: member.above.disabledAbove}
+			member.disabledAbove = &DisabledParent{
+				Input: member.above.input.Name,
+				Name:  member.above.Name,
+				Above: member.above.disabledAbove,
+			}
 		}
 	}
 }

@@ -83,7 +83,8 @@ func keyTable(b *strings.Builder, list []*wire.Setting) {
 
 func keyRows(b *strings.Builder, list []*wire.Setting, prefix string) {
 	for _, s := range list {
-		key, value := prefix+s.Name, ""
+		key := prefix + s.Name
+		value := ""
 		if s.Default != "" {
 			value = "`" + strings.ReplaceAll(defaultValue(s), "|", `\|`) + "`"
 		}

@@ -85,7 +85,8 @@ type priceChange struct{ was, is calendar.Row }
 // lastPriceChange compares two lists of runs that cover the same time. It returns nil if every price stands.
 func lastPriceChange(before, after []calendar.Row) *priceChange {
 	for len(before) > 0 && len(after) > 0 {
-		was, is := before[len(before)-1], after[len(after)-1]
+		was := before[len(before)-1]
+		is := after[len(after)-1]
 		if was.Price != nil && (is.Price == nil || *is.Price != *was.Price) {
 			return &priceChange{was, is}
 		}

@@ -35,7 +35,11 @@ func Sample(d *wire.Description) string {
 		switch {
 		case s == devicesKey:
 			sampleKey(&b, &wire.Setting{
-				Name: s.Name, Type: s.Type, List: true, Help: s.Help, Fields: slices.Concat(withoutMeterKeys(s.Fields), onDevice),
+				Name:   s.Name,
+				Type:   s.Type,
+				List:   true,
+				Help:   s.Help,
+				Fields: slices.Concat(withoutMeterKeys(s.Fields), onDevice),
 			}, true)
 		case !slices.Contains(onDevice, s) && (slices.Contains(core, s) || lookup(core, s.Name) == nil):
 			sampleKey(&b, s, s.Required)

@@ -61,7 +61,8 @@ func (c checker) scalar(n *node, s *wire.Setting, path string) any {
 	if marked && v != "" {
 		secrets = append(secrets, fmt.Sprint(v))
 	}
-	c.secrets, c.loader.config.Secrets = append(c.secrets, secrets...), append(c.loader.config.Secrets, secrets...)
+	c.secrets = append(c.secrets, secrets...)
+	c.loader.config.Secrets = append(c.loader.config.Secrets, secrets...)
 	if s.Type != wire.Setting_PATH || text == "-" {
 		return v
 	}

@@ -85,7 +85,8 @@ func find(n *node, steps []string) (last *node, reported bool) {
 		if next == nil {
 			return n, n.failed(step)
 		}
-		if n = next; n.reported {
+		n = next
+		if n.reported {
 			return n, true
 		}
 	}

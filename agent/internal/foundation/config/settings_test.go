@@ -18,7 +18,8 @@ devices_file = "d.csv"
 [[outputs.file]]
 path = "-"`, "d.csv", "Name,Address\nlisted,y")
 	in := c.Inputs[0]
-	inline, row := in.Devices[0].Settings, in.Devices[1].Settings
+	inline := in.Devices[0].Settings
+	row := in.Devices[1].Settings
 	for _, c := range []struct {
 		settings *Settings
 		path     string

@@ -9,7 +9,12 @@ func (l *loader) stream(p pluginTable) {
 	c.decode(values, &t)
 	l.nameInput(c, t.Name)
 	c.require(c.node, p.plugin.Settings, "")
-	l.config.Streams = append(l.config.Streams, &Stream{Type: p.typ, Name: t.Name, Tags: c.mergeTags(nil, values), Settings: c.Settings})
+	l.config.Streams = append(l.config.Streams, &Stream{
+		Type:     p.typ,
+		Name:     t.Name,
+		Tags:     c.mergeTags(nil, values),
+		Settings: c.Settings,
+	})
 }
 
 // analyzer adds a processor of streams, which must select one.

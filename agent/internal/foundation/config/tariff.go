@@ -67,7 +67,8 @@ func (l *loader) tariff(n *node) Tariff {
 	c.decode(values, &t)
 
 	window := tariff.Window{
-		Name: t.Name, Price: t.Price,
+		Name:   t.Name,
+		Price:  t.Price,
 		Hours:  c.spans("hours", t.Hours, tariff.ParseHours),
 		Days:   c.spans("days", t.Days, tariff.ParseDays),
 		Season: c.spans("season", t.Season, tariff.ParseSeason),

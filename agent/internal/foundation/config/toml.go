@@ -109,7 +109,8 @@ func (o *outliner) fail(offset int, format string, args ...any) {
 func (o *outliner) descend(table *node, e *unstable.Node) (parent *node, key string, offset int) {
 	parts := e.Key()
 	for depth := 0; parts.Next(); depth++ {
-		key, offset = string(parts.Node().Data), int(parts.Node().Raw.Offset)
+		key = string(parts.Node().Data)
+		offset = int(parts.Node().Raw.Offset)
 		if depth == maxDepth {
 			o.fail(offset, "the key has more than %d parts", maxDepth)
 			return o.table(offset), key, offset

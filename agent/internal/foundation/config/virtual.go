@@ -99,7 +99,16 @@ func (c checker) virtualMeter() VirtualMeter {
 	values := c.split(virtualMeterKeys, &wire.Description{})
 	c.require(c.node, virtualMeterKeys, "")
 	c.decode(values, &t)
-	v := VirtualMeter{Name: t.Name, Input: t.Input, Point: t.Point, Add: t.Add, Subtract: t.Subtract, Share: correction.Factor(t.Share), Per: t.Per, Tags: t.Tags}
+	v := VirtualMeter{
+		Name:     t.Name,
+		Input:    t.Input,
+		Point:    t.Point,
+		Add:      t.Add,
+		Subtract: t.Subtract,
+		Share:    correction.Factor(t.Share),
+		Per:      t.Per,
+		Tags:     t.Tags,
+	}
 	v.From = c.optionalDate("from", t.From, "a virtual meter changes when the day starts")
 	v.To = c.optionalDate("to", t.To, "a virtual meter changes when the day starts")
 

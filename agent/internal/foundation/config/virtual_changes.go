@@ -56,7 +56,8 @@ func changeOfList(key string, before, after, devices []string) string {
 		selector := Select(patterns...)
 		return func(name string) bool { return len(patterns) > 0 && selector.Match(name) }
 	}
-	had, has := matcher(before), matcher(after)
+	had := matcher(before)
+	has := matcher(after)
 	for _, pattern := range before {
 		if !has(pattern) {
 			return fmt.Sprintf("%s no longer has %q", key, pattern)

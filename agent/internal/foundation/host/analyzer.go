@@ -62,10 +62,21 @@ func (a *Analyzer) Analyze(ctx context.Context, part stream.Analysis) (findings 
 }
 
 func packRun(r *sdk.Run) *wire.Run {
-	shape := &wire.Shape{Axis: r.Axis.Name, Unit: r.Axis.Unit, Start: r.Axis.Start, Step: r.Axis.Step,
-		Encoding: wire.Shape_Encoding(r.Encoding), LossUndetectable: r.LossUndetectable}
+	shape := &wire.Shape{
+		Axis:             r.Axis.Name,
+		Unit:             r.Axis.Unit,
+		Start:            r.Axis.Start,
+		Step:             r.Axis.Step,
+		Encoding:         wire.Shape_Encoding(r.Encoding),
+		LossUndetectable: r.LossUndetectable,
+	}
 	for _, c := range r.Channels {
-		shape.Channels = append(shape.Channels, &wire.Shape_Channel{Name: c.Name, Unit: c.Unit, Scale: c.Scale, Offset: c.Offset})
+		shape.Channels = append(shape.Channels, &wire.Shape_Channel{
+			Name:   c.Name,
+			Unit:   c.Unit,
+			Scale:  c.Scale,
+			Offset: c.Offset,
+		})
 	}
 	return &wire.Run{Site: r.Site, Input: r.Input, Id: r.ID, Tags: r.Tags, Shape: shape}
 }

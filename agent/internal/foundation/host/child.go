@@ -28,13 +28,15 @@ type child struct {
 
 func newChild(path string, stderr io.Writer) *child {
 	cmd := exec.Command(path)
-	cmd.Stderr, cmd.WaitDelay = stderr, 500*time.Millisecond
+	cmd.Stderr = stderr
+	cmd.WaitDelay = 500 * time.Millisecond
 	isolate(cmd)
 	return &child{cmd: cmd, kill: func() {}}
 }
 
 func (c *child) prepare(_ hclog.Logger, spec *exec.Cmd, sockets string) (runner.Runner, error) {
-	c.cmd.Env, c.sockets = append(wire.Environment(), spec.Env...), sockets
+	c.cmd.Env = append(wire.Environment(), spec.Env...)
+	c.sockets = sockets
 	return c, nil
 }
 
@@ -44,7 +46,8 @@ func (c *child) Start(context.Context) error {
 		return err
 	}
 	defer theirs.Close()
-	c.stdout, c.cmd.Stdout = stdout, theirs
+	c.stdout = stdout
+	c.cmd.Stdout = theirs
 	if err := c.cmd.Start(); err != nil {
 		stdout.Close()
 		return err
@@ -59,7 +62,8 @@ func (c *child) Start(context.Context) error {
 
 // connected removes the socket's name, and returns the process's id.
 func (c *child) connected() (pid int) {
-	if os.RemoveAll(c.sockets); c.cmd.Process != nil {
+	os.RemoveAll(c.sockets)
+	if c.cmd.Process != nil {
 		return c.cmd.Process.Pid
 	}
 	return 0

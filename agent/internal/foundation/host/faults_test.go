@@ -78,7 +78,8 @@ func TestWhatAPluginForksEndsWithItOrAtLeastDelaysNothing(t *testing.T) {
 
 // beAgent runs a plugin that forks, freezes it, and prints both pids.
 func beAgent() {
-	h, answers := New(config.Plugins{Dirs: os.Args[1:]}, slog.Default()), make(chan []poll.Answer)
+	h := New(config.Plugins{Dirs: os.Args[1:]}, slog.Default())
+	answers := make(chan []poll.Answer)
 	in, err := h.Input("test", answers)
 	if err == nil {
 		_, err = in.Configure(nil, 0, [][]byte{[]byte(`{"does":"fork"}`)})
@@ -142,7 +143,8 @@ func TestAFloodIsCutAndSecretsAreHidden(t *testing.T) {
 	var log lockedBuffer
 	h := newLoggedHost(t, &log)
 	h.Hide(Hidden{Secrets: append(secret.InURL("db://me:p%40ss+word@host"), "is 2.5")})
-	read, began := startInput(t, h, "answer", "flood", "leak"), time.Now()
+	read := startInput(t, h, "answer", "flood", "leak")
+	began := time.Now()
 	read(1, time.Millisecond)
 	testserver.Eventually(t, "the flood", func() bool { return strings.Contains(log.String(), "floods the log") })
 	if got := read(2, time.Minute); !strings.Contains(got, "db://me:(secret)@host with (secret)") || read(0, time.Minute) != answered {
@@ -222,7 +224,8 @@ func (raw) Poll(stream grpc.BidiStreamingServer[wire.Polls, wire.Answers]) error
 }
 
 func TestNonsenseEndsThePluginAndCostsTheAgentLittle(t *testing.T) {
-	h, answers := newHost(t), make(chan []poll.Answer, 1)
+	h := newHost(t)
+	answers := make(chan []poll.Answer, 1)
 	in, err := h.Input("raw", answers)
 	must(t, err)
 	_, err = in.Configure(nil, 0, make([][]byte, len(nonsense)))

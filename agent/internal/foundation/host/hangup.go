@@ -13,14 +13,16 @@ func (in *Input) HangUp(devices ...int) {
 	if err != nil { // its connections have gone with it
 		return
 	}
-	known, ids := map[uint32]*configuration{}, make([]uint32, len(devices))
+	known := map[uint32]*configuration{}
+	ids := make([]uint32, len(devices))
 	in.mu.RLock()
 	for i, d := range devices {
 		ids[i] = uint32(d)
 		known[ids[i]] = in.devices[ids[i]]
 	}
 	in.mu.RUnlock()
-	if _, err = call(p.ctx, p, frozenAfter, wire.NewPluginClient(p.conn).Remove, &wire.Removal{Ids: ids}); err == nil {
+	_, err = call(p.ctx, p, frozenAfter, wire.NewPluginClient(p.conn).Remove, &wire.Removal{Ids: ids})
+	if err == nil {
 		err = in.describeAgain(p, known)
 	}
 	if err != nil { // the next process is told of all the devices, and has no connection

@@ -156,7 +156,8 @@ func (h *Host) supervise(kind, name, instance string, restore func(*process) err
 	delete(h.spare, program(kind, name))
 	if p == nil {
 		var err error
-		if p, err = h.launch(kind, name); err != nil {
+		p, err = h.launch(kind, name)
+		if err != nil {
 			return nil, err
 		}
 	}

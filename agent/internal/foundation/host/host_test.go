@@ -73,7 +73,8 @@ func (in *testInput) Read(ctx context.Context, r *sdk.Reading) error {
 		}
 	case "fork", "fork and escape":
 		helper := exec.Command("sleep", "600")
-		helper.Stderr, helper.SysProcAttr = os.NewFile(2, ""), &syscall.SysProcAttr{Setsid: in.Does != "fork"}
+		helper.Stderr = os.NewFile(2, "")
+		helper.SysProcAttr = &syscall.SysProcAttr{Setsid: in.Does != "fork"}
 		signal.Ignore(syscall.SIGTERM)
 		err := helper.Start()
 		r.SetFloat(0, float64(helper.Process.Pid))
@@ -138,7 +139,8 @@ func (o *testOutput) Write(_ context.Context, b *sdk.Batch) error {
 		return errors.New("not now")
 	}
 	for i, r := range b.Records {
-		if fmt.Fprintf(o.stdout, "%s\n", r.AppendJSON(nil)); r.Kind() == sdk.KindOutage {
+		fmt.Fprintf(o.stdout, "%s\n", r.AppendJSON(nil))
+		if r.Kind() == sdk.KindOutage {
 			b.Refuse(i, "no outages")
 		}
 	}
@@ -264,7 +266,8 @@ func testReading(device string) *sdk.Reading {
 
 func TestEachProcessorRemembersEachPointApart(t *testing.T) {
 	h := newHost(t)
-	x, y := testReading("x"), testReading("y")
+	x := testReading("x")
+	y := testReading("y")
 	for range 2 {
 		p, _, err := h.Processor("test", nil)
 		must(t, err)

@@ -29,7 +29,13 @@ func (in *Input) History(ctx context.Context, device int, timeout time.Duration,
 		return found, err
 	}
 	m, err := call(ctx, p, timeout+frozenAfter, wire.NewInputClient(p.conn).History, &wire.HistoryStep{
-		Device: uint32(device), Timeout: int64(timeout), From: step.From.UnixNano(), To: step.To.UnixNano(), Limit: uint32(step.Limit), Cursor: step.Cursor, Zone: step.Zone.String(),
+		Device:  uint32(device),
+		Timeout: int64(timeout),
+		From:    step.From.UnixNano(),
+		To:      step.To.UnixNano(),
+		Limit:   uint32(step.Limit),
+		Cursor:  step.Cursor,
+		Zone:    step.Zone.String(),
 	})
 	if err != nil {
 		return found, err
@@ -79,7 +85,8 @@ func (in *Input) RunTool(ctx context.Context, m *wire.ToolInput, stdout io.Write
 	}
 	for err == nil {
 		var out *wire.ToolOutput
-		if out, err = relay(); out.GetMistakes() != nil {
+		out, err = relay()
+		if out.GetMistakes() != nil {
 			return out.GetMistakes().Mistakes, nil
 		} else if claim := out.GetClaim(); claim != nil {
 			err = borrow(ctx, p.linkKey(claim.Link), time.Duration(claim.Timeout), func(timeout time.Duration) error {

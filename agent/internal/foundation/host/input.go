@@ -81,7 +81,8 @@ func (h *Host) Input(name string, answers chan<- []poll.Answer) (*Input, error) 
 	if h.inputs[key] == nil {
 		in := &Input{host: h, answers: answers, devices: map[uint32]*configuration{}}
 		var err error
-		if in.plugin, err = h.supervise(wire.KindInput, name, "", in.restore); err != nil {
+		in.plugin, err = h.supervise(wire.KindInput, name, "", in.restore)
+		if err != nil {
 			return nil, err
 		}
 		h.inputs[key] = in
@@ -99,7 +100,10 @@ func (in *Input) Configure(settings []byte, first int, deviceSettings [][]byte) 
 		}
 		asked := &wire.InputConfig{Settings: settings}
 		for i, own := range chunk {
-			asked.Devices = append(asked.Devices, &wire.InputConfig_Device{Id: uint32(first + len(devices) + i), Settings: own})
+			asked.Devices = append(asked.Devices, &wire.InputConfig_Device{
+				Id:       uint32(first + len(devices) + i),
+				Settings: own,
+			})
 		}
 		if err := in.plugin.tell(func(p *process) error {
 			described, err := p.describe(asked)
@@ -107,8 +111,15 @@ func (in *Input) Configure(settings []byte, first int, deviceSettings [][]byte) 
 			defer in.mu.Unlock()
 			for i, d := range described {
 				mistakes += len(d.Mistakes)
-				if devices = append(devices, d); len(d.Mistakes) == 0 {
-					in.devices[asked.Devices[i].Id] = &configuration{input: &settings, own: chunk[i], link: d.Link, points: d.Points, metering: d.Metering}
+				devices = append(devices, d)
+				if len(d.Mistakes) == 0 {
+					in.devices[asked.Devices[i].Id] = &configuration{
+						input:    &settings,
+						own:      chunk[i],
+						link:     d.Link,
+						points:   d.Points,
+						metering: d.Metering,
+					}
 				}
 			}
 			return err
@@ -126,7 +137,8 @@ func (p *process) describe(asked *wire.InputConfig) (devices []Device, err error
 	} else if len(answered.Devices) != len(asked.Devices) {
 		return nil, wire.ErrMalformed
 	}
-	layouts, faults := make([][]sdk.Point, len(answered.Layouts)), make([]error, len(answered.Layouts))
+	layouts := make([][]sdk.Point, len(answered.Layouts))
+	faults := make([]error, len(answered.Layouts))
 	limits := make([][]sdk.Limits, len(answered.Layouts))
 	metering := make([][]sdk.Metering, len(answered.Layouts))
 	for i, l := range answered.Layouts {
@@ -142,8 +154,15 @@ func (p *process) describe(asked *wire.InputConfig) (devices []Device, err error
 		} else if len(d.Mistakes) == 0 && faults[d.Layout] != nil {
 			return nil, faults[d.Layout]
 		}
-		device := sdk.Device{Link: p.linkKey(d.Link), Points: layouts[d.Layout], Plan: p.clipAll(d.Plan), Warnings: p.clipAll(d.Warnings),
-			Busy: time.Duration(d.Busy), Lead: time.Duration(d.Lead), LogTolerance: time.Duration(d.LogTolerance)}
+		device := sdk.Device{
+			Link:         p.linkKey(d.Link),
+			Points:       layouts[d.Layout],
+			Plan:         p.clipAll(d.Plan),
+			Warnings:     p.clipAll(d.Warnings),
+			Busy:         time.Duration(d.Busy),
+			Lead:         time.Duration(d.Lead),
+			LogTolerance: time.Duration(d.LogTolerance),
+		}
 		for i := range device.Points {
 			if slices.Contains(d.Logged, uint32(i)) {
 				device.Logged = append(device.Logged, i)
@@ -153,7 +172,12 @@ func (p *process) describe(asked *wire.InputConfig) (devices []Device, err error
 		if n := len(devices); n > 0 && slices.Equal(device.Plan, devices[n-1].Plan) {
 			device.Plan = devices[n-1].Plan
 		}
-		devices = append(devices, Device{Device: device, Limits: limits[d.Layout], Metering: metering[d.Layout], Mistakes: d.Mistakes})
+		devices = append(devices, Device{
+			Device:   device,
+			Limits:   limits[d.Layout],
+			Metering: metering[d.Layout],
+			Mistakes: d.Mistakes,
+		})
 	}
 	return devices, nil
 }

@@ -65,7 +65,8 @@ func countItems(b []byte, message protoreflect.MessageDescriptor, depth int) (n 
 		if size < 0 {
 			break
 		}
-		if n++; depth == deepest {
+		n++
+		if depth == deepest {
 			return mostItems + 1
 		}
 		if field := message.Fields().ByNumber(number); kind == protowire.BytesType && field != nil && field.Message() != nil {
@@ -99,7 +100,8 @@ func (l *pluginLog) print(line []byte) (printed bool) {
 		l.log.Warn(shorten(l.hide(string(line)), longestLine))
 		return true
 	}
-	if l.dropped++; time.Since(l.told) > time.Minute {
+	l.dropped++
+	if time.Since(l.told) > time.Minute {
 		l.log.Warn("plugin floods the log; lines are dropped", "so_far", l.dropped)
 		l.told = time.Now()
 	}
@@ -117,7 +119,8 @@ func (w *lineWriter) Write(b []byte) (int, error) {
 	for _, c := range b {
 		switch {
 		case c == '\n' && len(w.line) > 0:
-			printed, w.line = w.print(w.line), w.line[:0]
+			printed = w.print(w.line)
+			w.line = w.line[:0]
 		case c != '\n' && len(w.line) < 2*longestLine: // so that a secret at the cut is still whole
 			w.line = append(w.line, c)
 		}

@@ -13,8 +13,12 @@ func unpackMetering(l *wire.Layout, points []sdk.Point) ([]sdk.Metering, error) 
 	for i, p := range l.Points {
 		sent := p.Metering
 		m := sdk.Metering{
-			Ratio: sdk.Ratio(shorten(sent.GetRatio(), longestReason)), Scale: sent.GetScale(), Offset: sent.GetOffset(),
-			Rollover: sent.GetRollover(), Resets: sent.GetResets(), MaxPerHour: sent.GetMaxPerHour(),
+			Ratio:      sdk.Ratio(shorten(sent.GetRatio(), longestReason)),
+			Scale:      sent.GetScale(),
+			Offset:     sent.GetOffset(),
+			Rollover:   sent.GetRollover(),
+			Resets:     sent.GetResets(),
+			MaxPerHour: sent.GetMaxPerHour(),
 		}
 		if m == (sdk.Metering{}) {
 			continue
@@ -34,7 +38,14 @@ func packMetering(m sdk.Metering) *wire.Metering {
 	if m == (sdk.Metering{}) {
 		return nil
 	}
-	return &wire.Metering{Ratio: string(m.Ratio), Scale: m.Scale, Offset: m.Offset, Rollover: m.Rollover, Resets: m.Resets, MaxPerHour: m.MaxPerHour}
+	return &wire.Metering{
+		Ratio:      string(m.Ratio),
+		Scale:      m.Scale,
+		Offset:     m.Offset,
+		Rollover:   m.Rollover,
+		Resets:     m.Resets,
+		MaxPerHour: m.MaxPerHour,
+	}
 }
 
 func packMeter(m *sdk.Meter) *wire.Meter {

@@ -23,9 +23,13 @@ type names struct {
 // sources. If that message fails, the caller forgets all names.
 func (n *names) begin(p *process) *wire.Sources {
 	if n.process != p {
-		n.process, n.ids, n.free, n.since = p, map[*sdk.Source]uint32{}, nil, time.Now()
+		n.process = p
+		n.ids = map[*sdk.Source]uint32{}
+		n.free = nil
+		n.since = time.Now()
 	}
-	n.news, n.layouts = &wire.Sources{}, nil
+	n.news = &wire.Sources{}
+	n.layouts = nil
 	return n.news
 }
 
@@ -60,7 +64,11 @@ func (n *names) id(s *sdk.Source) uint32 {
 		l := &wire.Layout{}
 		for i, p := range s.Points {
 			l.Points = append(l.Points, &wire.Point{
-				Name: p.Name, Type: wire.Type(p.Type), Unit: p.Unit, Counter: p.Counter, Metering: packMetering(s.Meter.Point(i)),
+				Name:     p.Name,
+				Type:     wire.Type(p.Type),
+				Unit:     p.Unit,
+				Counter:  p.Counter,
+				Metering: packMetering(s.Meter.Point(i)),
 			})
 		}
 		layout = len(n.layouts)
@@ -69,12 +77,20 @@ func (n *names) id(s *sdk.Source) uint32 {
 	}
 	id := uint32(len(n.ids))
 	if last := len(n.free) - 1; last >= 0 {
-		id, n.free = n.free[last], n.free[:last]
+		id = n.free[last]
+		n.free = n.free[:last]
 	}
 	n.ids[s] = id
 	n.news.Sources = append(n.news.Sources, &wire.Sources_Source{
-		Id: id, Site: s.Site, Input: s.Input, Device: s.Device, Tags: s.Tags, Layout: uint32(layout), Interval: int64(s.Interval), Offset: int64(s.Offset),
-		Meter: packMeter(s.Meter),
+		Id:       id,
+		Site:     s.Site,
+		Input:    s.Input,
+		Device:   s.Device,
+		Tags:     s.Tags,
+		Layout:   uint32(layout),
+		Interval: int64(s.Interval),
+		Offset:   int64(s.Offset),
+		Meter:    packMeter(s.Meter),
 	})
 	return id
 }
@@ -93,18 +109,33 @@ func packBatch(n *names, p *process, records []sdk.Record) *wire.Batch {
 		case *sdk.Event:
 			m.Kinds = append(m.Kinds, wire.Batch_EVENT)
 			m.Events = append(m.Events, wire.SetFields(&wire.Event{
-				Type: r.Type, Id: r.ID, Site: r.Site, Input: r.Input, Device: r.Device, Run: r.Run, Time: r.Time.UnixNano(),
+				Type:   r.Type,
+				Id:     r.ID,
+				Site:   r.Site,
+				Input:  r.Input,
+				Device: r.Device,
+				Run:    r.Run,
+				Time:   r.Time.UnixNano(),
 			}, r.Fields))
 		case *sdk.Reading:
 			if rs.Values == nil {
 				n := len(records)
-				m.Kinds, rs.Values = slices.Grow(m.Kinds, n), wire.Room(n, r.Values)
-				rs.Sources, rs.Revisions, rs.Flags = make([]uint32, 0, n), make([]uint32, 0, n), make([]uint32, 0, n)
-				rs.Slots, rs.CollectedAt, rs.DeviceTimes = make([]int64, 0, n), make([]int64, 0, n), make([]int64, 0, n)
+				m.Kinds = slices.Grow(m.Kinds, n)
+				rs.Values = wire.Room(n, r.Values)
+				rs.Sources = make([]uint32, 0, n)
+				rs.Revisions = make([]uint32, 0, n)
+				rs.Flags = make([]uint32, 0, n)
+				rs.Slots = make([]int64, 0, n)
+				rs.CollectedAt = make([]int64, 0, n)
+				rs.DeviceTimes = make([]int64, 0, n)
 			}
 			for _, p := range r.Problems {
 				rs.Problems = append(rs.Problems, &wire.Problem{
-					Index: uint32(len(rs.Sources)), Point: int32(p.Point), Quality: wire.Quality(p.Quality), Reason: p.Reason, Suspect: wire.Append(nil, p.Suspect),
+					Index:   uint32(len(rs.Sources)),
+					Point:   int32(p.Point),
+					Quality: wire.Quality(p.Quality),
+					Reason:  p.Reason,
+					Suspect: wire.Append(nil, p.Suspect),
 				})
 			}
 			m.Kinds = append(m.Kinds, wire.Batch_READING)
@@ -118,7 +149,11 @@ func packBatch(n *names, p *process, records []sdk.Record) *wire.Batch {
 		case *sdk.Outage:
 			m.Kinds = append(m.Kinds, wire.Batch_OUTAGE)
 			m.Outages = append(m.Outages, &wire.Outage{
-				Source: n.id(r.Source), From: r.From.UnixNano(), To: r.To.UnixNano(), Quality: wire.Quality(r.Quality), Reason: r.Reason,
+				Source:  n.id(r.Source),
+				From:    r.From.UnixNano(),
+				To:      r.To.UnixNano(),
+				Quality: wire.Quality(r.Quality),
+				Reason:  r.Reason,
 			})
 		}
 	}

@@ -19,7 +19,11 @@ func unpackLimits(l *wire.Layout) []sdk.Limits {
 		}
 		for _, m := range p.Limits.GetMarkers() {
 			if m.Value == clampToFinite(m.Value) && m.Tolerance >= 0 {
-				limits.Markers = append(limits.Markers, sdk.Marker{Value: m.Value, Tolerance: clampToFinite(m.Tolerance), Exact: m.Exact})
+				limits.Markers = append(limits.Markers, sdk.Marker{
+					Value:     m.Value,
+					Tolerance: clampToFinite(m.Tolerance),
+					Exact:     m.Exact,
+				})
 			}
 		}
 	}

@@ -82,7 +82,10 @@ func (s *polls) add(requests []poll.Request) error {
 		c := s.in.devices[uint32(r.Device)]
 		s.owed[uint32(r.Device)] = debt{deadline: now.Add(r.Timeout), points: c.points, picked: c.picked}
 		if c.fault != "" {
-			s.faulty = append(s.faulty, poll.Answer{Device: r.Device, Reading: poll.Failed(s.owed[uint32(r.Device)].stored(), sdk.BadConfigurationError, c.fault)})
+			s.faulty = append(s.faulty, poll.Answer{
+				Device:  r.Device,
+				Reading: poll.Failed(s.owed[uint32(r.Device)].stored(), sdk.BadConfigurationError, c.fault),
+			})
 			continue
 		}
 		s.queued.Devices = append(s.queued.Devices, uint32(r.Device))
@@ -105,8 +108,10 @@ func (s *polls) send(rpc pollStream) {
 			s.audit()
 		case <-s.ready:
 			s.mu.Lock()
-			m, faulty := s.queued, s.faulty
-			s.queued, s.faulty = nil, nil
+			m := s.queued
+			faulty := s.faulty
+			s.queued = nil
+			s.faulty = nil
 			s.mu.Unlock()
 			s.deliver(faulty[:s.settle(faulty)])
 			if rpc.Send(m) != nil {
@@ -193,7 +198,10 @@ func (s *polls) abandon() {
 	reason := s.process.clip(down(context.Cause(s.process.ctx)).Error())
 	var answers []poll.Answer
 	for device, d := range owed {
-		answers = append(answers, poll.Answer{Device: int(device), Reading: poll.Failed(d.stored(), sdk.BadResourceUnavailable, reason)})
+		answers = append(answers, poll.Answer{
+			Device:  int(device),
+			Reading: poll.Failed(d.stored(), sdk.BadResourceUnavailable, reason),
+		})
 	}
 	s.deliver(answers)
 }

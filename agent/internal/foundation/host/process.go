@@ -46,10 +46,17 @@ func (h *Host) start(path string, censor *censor, log *slog.Logger) (*process, e
 	printed := newPluginLog(censor, log)
 	c := newChild(path, &lineWriter{pluginLog: printed})
 	client := plugin.NewClient(&plugin.ClientConfig{
-		HandshakeConfig: wire.Handshake(), Plugins: wire.Plugins(nil), AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
-		RunnerFunc: c.prepare, UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: temp},
-		SkipHostEnv: true, StartTimeout: startPatience, AutoMTLS: runtime.GOOS == "windows",
-		Logger: hclog.NewNullLogger(), SyncStderr: &lineWriter{pluginLog: printed}, SyncStdout: &lineWriter{pluginLog: printed},
+		HandshakeConfig:  wire.Handshake(),
+		Plugins:          wire.Plugins(nil),
+		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
+		RunnerFunc:       c.prepare,
+		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: temp},
+		SkipHostEnv:      true,
+		StartTimeout:     startPatience,
+		AutoMTLS:         runtime.GOOS == "windows",
+		Logger:           hclog.NewNullLogger(),
+		SyncStderr:       &lineWriter{pluginLog: printed},
+		SyncStdout:       &lineWriter{pluginLog: printed},
 		GRPCDialOptions: []grpc.DialOption{grpc.WithStaticStreamWindowSize(wire.Window), grpc.WithStaticConnWindowSize(wire.Window),
 			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(longestMessage), grpc.ForceCodecV2(wary{encoding.GetCodecV2("proto")}))},
 	})
@@ -64,7 +71,8 @@ func (h *Host) start(path string, censor *censor, log *slog.Logger) (*process, e
 		defer close(p.gone)
 		err := p.connect(client)
 		p.pid = c.connected()
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			err = p.watch()
 		}
 		p.kill(err)

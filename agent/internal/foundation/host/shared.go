@@ -36,7 +36,8 @@ func share[A configured](h *Host, kind, name string, configure func(p *process, 
 	key := program(kind, name)
 	if h.shared[key] == nil {
 		s := &shared{host: h, told: map[uint32]func(*process) error{}}
-		if s.plugin, err = h.supervise(kind, name, "", s.restore); err != nil {
+		s.plugin, err = h.supervise(kind, name, "", s.restore)
+		if err != nil {
 			return in, answer, err
 		}
 		h.shared[key] = s
@@ -44,8 +45,10 @@ func share[A configured](h *Host, kind, name string, configure func(p *process, 
 	s := h.shared[key]
 	err = s.plugin.tell(func(p *process) (err error) {
 		id := s.next
-		in, s.next = instance{s, id}, id+1
-		if answer, err = configure(p, id); stillValid(answer, err) == nil {
+		in = instance{s, id}
+		s.next = id + 1
+		answer, err = configure(p, id)
+		if stillValid(answer, err) == nil {
 			s.told[id] = func(p *process) error { return stillValid(configure(p, id)) }
 		}
 		return err

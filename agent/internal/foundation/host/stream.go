@@ -52,8 +52,14 @@ func (s *Stream) Receive(ctx context.Context, last sdk.Interruption, handle func
 	if err != nil {
 		return err
 	}
-	client, id := wire.NewStreamClient(p.conn), &wire.StreamID{Id: s.id}
-	items, err := client.Receive(p.ctx, &wire.StreamID{Id: s.id, InterruptedStart: last.Start, InterruptedStep: last.Step, InterruptedExtent: last.Extent})
+	client := wire.NewStreamClient(p.conn)
+	id := &wire.StreamID{Id: s.id}
+	items, err := client.Receive(p.ctx, &wire.StreamID{
+		Id:                s.id,
+		InterruptedStart:  last.Start,
+		InterruptedStep:   last.Step,
+		InterruptedExtent: last.Extent,
+	})
 	if err != nil {
 		return p.explain(err)
 	}
@@ -122,11 +128,15 @@ func validPass(p sdk.Pass) bool {
 }
 
 func unpackShape(m *wire.Shape) (sdk.Shape, error) {
-	s := sdk.Shape{Axis: sdk.Axis{Name: m.GetAxis(), Unit: m.GetUnit(), Start: m.GetStart(), Step: m.GetStep()},
-		Encoding: sdk.Encoding(m.GetEncoding()), LossUndetectable: m.GetLossUndetectable()}
+	s := sdk.Shape{
+		Axis:             sdk.Axis{Name: m.GetAxis(), Unit: m.GetUnit(), Start: m.GetStart(), Step: m.GetStep()},
+		Encoding:         sdk.Encoding(m.GetEncoding()),
+		LossUndetectable: m.GetLossUndetectable(),
+	}
 	numbers := []float64{s.Axis.Start, s.Axis.Step}
 	for _, c := range m.GetChannels() {
-		s.Channels, numbers = append(s.Channels, sdk.Channel{Name: c.Name, Unit: c.Unit, Scale: c.Scale, Offset: c.Offset}), append(numbers, c.Scale, c.Offset)
+		s.Channels = append(s.Channels, sdk.Channel{Name: c.Name, Unit: c.Unit, Scale: c.Scale, Offset: c.Offset})
+		numbers = append(numbers, c.Scale, c.Offset)
 	}
 	switch {
 	case len(s.Channels) == 0 || len(s.Channels) > mostChannels:

@@ -78,7 +78,8 @@ func (s *supervisor) tell(f func(*process) error) error {
 			defer s.telling.Unlock()
 			return f(p)
 		}
-		if s.telling.Unlock(); time.Now().After(deadline) {
+		s.telling.Unlock()
+		if time.Now().After(deadline) {
 			return err
 		}
 	}
@@ -89,7 +90,8 @@ func (s *supervisor) remove(ids []uint32, forget func()) {
 	s.telling.Lock()
 	forget()
 	p, err := s.current()
-	if s.telling.Unlock(); err == nil {
+	s.telling.Unlock()
+	if err == nil {
 		// One that cannot remove them keeps them unused.
 		_, _ = call(p.ctx, p, frozenAfter, wire.NewPluginClient(p.conn).Remove, &wire.Removal{Ids: ids})
 	}
@@ -100,8 +102,10 @@ func (s *supervisor) state() Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	status := s.status
-	if status.CrashLoop = s.failures >= loopAfter; err == nil {
-		status.Running, status.PID = true, p.pid
+	status.CrashLoop = s.failures >= loopAfter
+	if err == nil {
+		status.Running = true
+		status.PID = p.pid
 	}
 	return status
 }
@@ -145,7 +149,8 @@ func (s *supervisor) restart() *process {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.process = p
-	if s.status.Restarts++; s.failures < loopAfter {
+	s.status.Restarts++
+	if s.failures < loopAfter {
 		s.log.Info("plugin restarted", "restarts", s.status.Restarts)
 	}
 	return p
@@ -155,7 +160,8 @@ func (s *supervisor) restart() *process {
 func (s *supervisor) failed(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch s.failures++; {
+	s.failures++
+	switch {
 	case s.failures == loopAfter:
 		s.log.Error("plugin is in a crash loop; it is started again with growing pauses", "reason", err)
 	case s.failures < loopAfter || err.Error() != s.status.LastError:

@@ -52,14 +52,16 @@ func (c *censor) unpackAnswers(m *wire.Answers, points func(device uint32) []sdk
 	if err != nil || len(m.DeviceTimes) != len(m.Devices) {
 		return nil, wire.ErrMalformed
 	}
-	readings, answers := make([]sdk.Reading, len(m.Devices)), make([]poll.Answer, len(m.Devices))
+	readings := make([]sdk.Reading, len(m.Devices))
+	answers := make([]poll.Answer, len(m.Devices))
 	for i, id := range m.Devices {
 		n := len(points(id))
 		if n == 0 || n > len(values) {
 			return nil, wire.ErrMalformed
 		}
 		readings[i] = sdk.Reading{DeviceTime: wire.OptionalTime(m.DeviceTimes[i]), Values: values[:n:n]}
-		answers[i], values = poll.Answer{Device: int(id), Reading: &readings[i], Trace: c.hide(m.Traces[id])}, values[n:]
+		answers[i] = poll.Answer{Device: int(id), Reading: &readings[i], Trace: c.hide(m.Traces[id])}
+		values = values[n:]
 	}
 	if len(values) > 0 {
 		return nil, wire.ErrMalformed
@@ -108,7 +110,8 @@ func conform(r *sdk.Reading, points []sdk.Point, picked []int, whole bool) {
 		case v.Type() != point.Type:
 			p.Reason = fmt.Sprintf("the plugin gave a value of type %v for a point of type %v", v.Type(), point.Type)
 		default:
-			p.Quality, p.Reason = sdk.BadSensorFailure, unstorable(v)
+			p.Quality = sdk.BadSensorFailure
+			p.Reason = unstorable(v)
 		}
 		if p.Reason != "" {
 			addProblem(r, p)
@@ -138,7 +141,12 @@ func unpackLayout(l *wire.Layout) ([]sdk.Point, error) {
 		if p.Type < wire.Type_FLOAT || p.Type > wire.Type_STRING {
 			errs = append(errs, fmt.Errorf("the plugin gave the point %q no type", p.Name))
 		}
-		points = append(points, sdk.Point{Name: p.Name, Type: sdk.Type(p.Type), Unit: shorten(p.Unit, longestReason), Counter: p.Counter})
+		points = append(points, sdk.Point{
+			Name:    p.Name,
+			Type:    sdk.Type(p.Type),
+			Unit:    shorten(p.Unit, longestReason),
+			Counter: p.Counter,
+		})
 	}
 	return points, errors.Join(errs...)
 }

@@ -64,7 +64,8 @@ func (c *Concurrency) Answered(now time.Time, took time.Duration) {
 		c.answerTime = took
 	}
 	c.answerTime += (took - c.answerTime) / 16
-	c.lastSign, c.answers = now, c.answers+1
+	c.lastSign = now
+	c.answers = c.answers + 1
 }
 
 // Held tells what is waiting, which makes the limit grow. It returns when to tell
@@ -76,21 +77,27 @@ func (c *Concurrency) Held(now time.Time, d Demand) time.Time {
 		return time.Time{}
 	}
 	if c.heldSince.IsZero() {
-		c.heldSince, c.lastSign = now, now
+		c.heldSince = now
+		c.lastSign = now
 	}
-	waited, turned := now.Sub(c.heldSince) >= quickStep, c.answers >= c.limit
+	waited := now.Sub(c.heldSince) >= quickStep
+	turned := c.answers >= c.limit
 	if waited {
 		c.heldSince = now
-		if c.held += quickStep; c.held >= c.slowStep {
-			c.held, c.ceiling = 0, min(c.ceiling+1, autoMax)
+		c.held += quickStep
+		if c.held >= c.slowStep {
+			c.held = 0
+			c.ceiling = min(c.ceiling+1, autoMax)
 		}
 	}
 	needed := max(c.answerTime, now.Sub(c.lastSign)) * time.Duration(d.Polls) / time.Duration(c.limit)
 	switch {
 	case c.limit < autoBold && (waited || turned), waited && needed > d.Deadline.Sub(now)*3/4:
-		c.limit, c.answers = min(c.limit*3/2, c.ceiling), 0
+		c.limit = min(c.limit*3/2, c.ceiling)
+		c.answers = 0
 	case turned && c.answerTime >= quickStep: // with quicker devices, more at once only costs memory
-		c.limit, c.answers = min(c.limit*9/8, c.ceiling), 0
+		c.limit = min(c.limit*9/8, c.ceiling)
+		c.answers = 0
 	}
 	return c.heldSince.Add(quickStep)
 }
@@ -111,14 +118,18 @@ func (c *Concurrency) Lost(now, started time.Time, level int) {
 	}
 	known := started.Before(c.shrunk) // lost to the overload that has been acted on
 	if !known && (c.losses >= lossesToShrink || c.losses == 0 || started.Sub(c.firstLoss).Abs() > lossWindow) {
-		c.losses, c.firstLoss, c.lowestLevel, c.floor = 0, started, level, max(autoStart, c.limit/2)
+		c.losses = 0
+		c.firstLoss = started
+		c.lowestLevel = level
+		c.floor = max(autoStart, c.limit/2)
 	} else if known && c.losses < lossesToShrink {
 		return
 	}
 	c.losses++
 	c.lowestLevel = min(c.lowestLevel, level)
 	if c.losses == lossesToShrink {
-		c.shrunk, c.slowStep = now, min(2*c.slowStep, longestSlowStep)
+		c.shrunk = now
+		c.slowStep = min(2*c.slowStep, longestSlowStep)
 	}
 	if c.losses >= lossesToShrink {
 		c.limit = max(c.floor, min(c.limit, (c.lowestLevel-c.losses)*9/10))

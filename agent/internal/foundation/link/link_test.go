@@ -8,13 +8,15 @@ import (
 
 func drain(q *Queue[string], limit int) (started []*Request[string], names []string) {
 	for r := q.Next(limit); r != nil; r = q.Next(limit) {
-		started, names = append(started, r), append(names, r.Job)
+		started = append(started, r)
+		names = append(names, r.Job)
 	}
 	return started, names
 }
 
 func TestWhoGoesNext(t *testing.T) {
-	soon, late := time.Unix(1, 0), time.Unix(2, 0)
+	soon := time.Unix(1, 0)
+	late := time.Unix(2, 0)
 	for name, c := range map[string]struct {
 		limit    int
 		requests []Request[string]
@@ -59,7 +61,8 @@ func TestWhoGoesNext(t *testing.T) {
 }
 
 func TestAFixedConcurrencyIsObeyed(t *testing.T) {
-	c, now := NewConcurrency(80), time.Unix(0, 0)
+	c := NewConcurrency(80)
+	now := time.Unix(0, 0)
 	for i := range 10 {
 		c.Held(now.Add(time.Duration(i)*time.Second), Demand{Polls: 1000})
 		c.Missed()
@@ -71,7 +74,8 @@ func TestAFixedConcurrencyIsObeyed(t *testing.T) {
 }
 
 func TestAutomaticConcurrencyGrowsThenShrinksBelowTheFailures(t *testing.T) {
-	c, now := NewConcurrency(0), time.Unix(0, 0)
+	c := NewConcurrency(0)
+	now := time.Unix(0, 0)
 	hold := func(d time.Duration) {
 		for end := now.Add(d); !now.After(end); {
 			now = c.Held(now, Demand{Polls: 1000, Deadline: now})
@@ -81,20 +85,25 @@ func TestAutomaticConcurrencyGrowsThenShrinksBelowTheFailures(t *testing.T) {
 	if c.Limit() != 8 {
 		t.Fatalf("starts at %d", c.Limit())
 	}
-	if hold(350 * time.Millisecond); c.Limit() != 135 {
+	hold(350 * time.Millisecond)
+	if c.Limit() != 135 {
 		t.Fatalf("grew to %d", c.Limit())
 	}
 	c.Lost(now, now, 103)
-	if c.Lost(now, now, 104); c.Limit() != 135 {
+	c.Lost(now, now, 104)
+	if c.Limit() != 135 {
 		t.Fatalf("two lost polls shrank it to %d", c.Limit())
 	}
-	if c.Lost(now, now, 103); c.Limit() != 90 {
+	c.Lost(now, now, 103)
+	if c.Limit() != 90 {
 		t.Fatalf("shrank to %d", c.Limit())
 	}
-	if c.Lost(now, now.Add(-1), 103); c.Limit() != 89 {
+	c.Lost(now, now.Add(-1), 103)
+	if c.Limit() != 89 {
 		t.Fatalf("a fourth loss left it at %d", c.Limit())
 	}
-	if hold(3 * time.Second); c.Limit() != 92 {
+	hold(3 * time.Second)
+	if c.Limit() != 92 {
 		t.Errorf("crept to %d", c.Limit())
 	}
 }
@@ -108,7 +117,8 @@ func TestAutomaticConcurrencyGrowsOnlyAsFarAsTheSlotNeeds(t *testing.T) {
 		"slow devices, with time":  {200 * time.Millisecond, time.Minute, 101, 143},
 		"slow devices, in a hurry": {200 * time.Millisecond, time.Second, 500, 900},
 	} {
-		c, start := NewConcurrency(0), time.Unix(0, 0)
+		c := NewConcurrency(0)
+		start := time.Unix(0, 0)
 		for now := start; now.Sub(start) < time.Second; now = now.Add(test.answerTime / time.Duration(c.Limit())) {
 			c.Held(now, Demand{Polls: 2000, Deadline: now.Add(test.left)})
 			c.Answered(now, test.answerTime)

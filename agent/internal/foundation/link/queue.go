@@ -149,7 +149,8 @@ func (q *Queue[T]) Busy() int { return q.busy }
 func (q *Queue[T]) Held() (d Demand) {
 	for _, class := range [...]Class{Failing, Overdue, Healthy} {
 		if links := q.ready[class].links; len(links) > 0 {
-			d.Polls, d.Deadline = d.Polls+len(links), links[0].waiting[class][0].Deadline
+			d.Polls = d.Polls + len(links)
+			d.Deadline = links[0].waiting[class][0].Deadline
 		}
 	}
 	return d
@@ -184,7 +185,8 @@ func (h *ready[T]) Less(i, j int) bool {
 
 func (h *ready[T]) Swap(i, j int) {
 	h.links[i], h.links[j] = h.links[j], h.links[i]
-	h.links[i].place[h.class], h.links[j].place[h.class] = i+1, j+1
+	h.links[i].place[h.class] = i + 1
+	h.links[j].place[h.class] = j + 1
 }
 
 func (h *ready[T]) Push(x any) {

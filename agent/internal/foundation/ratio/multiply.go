@@ -110,7 +110,8 @@ func ApplyFactors(r *sdk.Reading, factorOf func(point int) float64) {
 			continue
 		}
 		var err error
-		if r.Values[point], err = Multiply(v, factor, stored); err != nil {
+		r.Values[point], err = Multiply(v, factor, stored)
+		if err != nil {
 			r.SetProblem(point, sdk.BadSensorFailure, err.Error())
 		}
 	}

@@ -191,7 +191,8 @@ func divide(primary, secondary side, kind sdk.Ratio, decimal Decimal) (float64, 
 func Split(text string, kindOfNumber sdk.Ratio) (map[sdk.Ratio]string, error) {
 	normal := normalize(text)
 	if both := twoFractions.FindStringSubmatch(normal); both != nil {
-		first, second := kindOfFraction(both[1]), kindOfFraction(both[2])
+		first := kindOfFraction(both[1])
+		second := kindOfFraction(both[2])
 		switch {
 		case first == sdk.RatioCT && second != sdk.RatioCT:
 			return map[sdk.Ratio]string{sdk.RatioCT: both[1], sdk.RatioPT: both[2]}, nil

@@ -30,7 +30,8 @@ func Carve(path string, pageSize int, log []byte, yield func(rowid int64, row []
 	if file, err := os.Open(path); err == nil {
 		defer file.Close()
 		if info, err := file.Stat(); err == nil {
-			c.file, c.pages = file, uint32((info.Size()+int64(pageSize)-1)/int64(pageSize))
+			c.file = file
+			c.pages = uint32((info.Size() + int64(pageSize) - 1) / int64(pageSize))
 		}
 	}
 	for n := range c.pages {
@@ -46,7 +47,8 @@ func Carve(path string, pageSize int, log []byte, yield func(rowid int64, row []
 // framesOf returns the last committed state of each page in a log. Frames with
 // another salt are left from before the log was last emptied.
 func framesOf(log []byte, pageSize int) map[uint32][]byte {
-	committed, pending := map[uint32][]byte{}, map[uint32][]byte{}
+	committed := map[uint32][]byte{}
+	pending := map[uint32][]byte{}
 	for at := logHeader; at+frameHeader+pageSize <= len(log); at += frameHeader + pageSize {
 		if salt := log[at+8:][:8]; !bytes.Equal(salt, log[16:24]) && !bytes.Equal(salt, log[logHeader+8:][:8]) {
 			continue
@@ -82,12 +84,15 @@ func (c *carver) page(n uint32) []byte {
 }
 
 func (c *carver) cells(page []byte, yield func(int64, []any)) {
-	header, child, mostLocal := 8, 0, (c.size-12)*64/255-23
+	header := 8
+	child := 0
+	mostLocal := (c.size-12)*64/255 - 23
 	switch page[0] {
 	case tableLeaf:
 		mostLocal = c.size - 35
 	case indexInterior:
-		header, child = 12, 4
+		header = 12
+		child = 4
 	case indexLeaf:
 	default:
 		return
@@ -113,7 +118,8 @@ func (c *carver) payload(cell []byte, length int64, mostLocal int) []byte {
 	if length <= 0 || length > min(1<<30, int64(c.size)*(int64(c.pages)+int64(len(c.logged)))) {
 		return nil
 	}
-	total, leastLocal := int(length), (c.size-12)*32/255-23
+	total := int(length)
+	leastLocal := (c.size-12)*32/255 - 23
 	if total <= mostLocal {
 		return cell[:min(total, len(cell))]
 	}
@@ -143,7 +149,8 @@ func varint(b []byte) (n int64, rest []byte) {
 		if i == 8 {
 			return n<<8 | int64(digit), b[9:]
 		}
-		if n = n<<7 | int64(digit&0x7F); digit < 0x80 {
+		n = n<<7 | int64(digit&0x7F)
+		if digit < 0x80 {
 			return n, b[i+1:]
 		}
 	}
@@ -167,7 +174,8 @@ func decodeRow(payload []byte) (row []any) {
 		if size < 0 || size > int64(len(body)) {
 			return nil
 		}
-		row, body = append(row, decodeValue(kind, body[:size])), body[size:]
+		row = append(row, decodeValue(kind, body[:size]))
+		body = body[size:]
 	}
 	return row
 }
@@ -197,8 +205,10 @@ func Assign(rowid int64, row []any, fields ...any) bool {
 	for i := 0; fits && i < len(row); i++ {
 		switch field := fields[i].(type) {
 		case *int64:
-			if *field, fits = row[i].(int64); i == 0 && row[i] == nil {
-				*field, fits = rowid, true
+			*field, fits = row[i].(int64)
+			if i == 0 && row[i] == nil {
+				*field = rowid
+				fits = true
 			}
 		case *string:
 			*field, fits = row[i].(string)

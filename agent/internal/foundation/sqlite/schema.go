@@ -73,8 +73,12 @@ func rowSum[T any](values []T) int64 {
 // The driver keeps its functions for the whole process. Neither keeps an argument, so none is copied.
 func init() {
 	register := func(name string, f func([]sqldriver.Value) (sqldriver.Value, error)) {
-		driver.MustRegisterFunction(name, &driver.FunctionImpl{NArgs: -1, Deterministic: true, VolatileArgs: true,
-			Scalar: func(_ *driver.FunctionContext, args []sqldriver.Value) (sqldriver.Value, error) { return f(args) }})
+		driver.MustRegisterFunction(name, &driver.FunctionImpl{
+			NArgs:         -1,
+			Deterministic: true,
+			VolatileArgs:  true,
+			Scalar:        func(_ *driver.FunctionContext, args []sqldriver.Value) (sqldriver.Value, error) { return f(args) },
+		})
 	}
 	register("row_sum", func(args []sqldriver.Value) (sqldriver.Value, error) { return rowSum(args), nil })
 	register("intact", func(args []sqldriver.Value) (sqldriver.Value, error) {
@@ -93,7 +97,8 @@ func EachIntact(rows *sql.Rows, table string, yield func(columns []any) error) e
 	if err != nil {
 		return err
 	}
-	row, into := make([]any, 1+len(names)), make([]any, len(names))
+	row := make([]any, 1+len(names))
+	into := make([]any, len(names))
 	for i := range into {
 		into[i] = &row[1+i]
 	}
@@ -164,7 +169,8 @@ func (s *Schema) Check(db *sql.DB, quick bool) error {
 		}
 	}
 	if n := 0; err == nil && whole && s.Disagreements != "" {
-		if err = db.QueryRow(s.Disagreements).Scan(&n); n > 0 {
+		err = db.QueryRow(s.Disagreements).Scan(&n)
+		if n > 0 {
 			err = errors.New("rows are missing")
 		}
 	}
@@ -186,7 +192,8 @@ func (s *Schema) Salvage(into *sql.DB, damaged string) error {
 	log := ReadLog(damaged)
 	return Transact(into, func(tx *sql.Tx) error {
 		_, err := tx.Exec(s.definition())
-		inserts, widths := make([]*sql.Stmt, len(s.Tables)), make([]int, len(s.Tables))
+		inserts := make([]*sql.Stmt, len(s.Tables))
+		widths := make([]int, len(s.Tables))
 		for i := 0; i < len(s.Tables) && err == nil; i++ {
 			widths[i] = len(s.Tables[i].names())
 			inserts[i], err = tx.Prepare("INSERT OR IGNORE INTO " + s.Tables[i].Name + " VALUES (?" + strings.Repeat(", ?", widths[i]-1) + ")")

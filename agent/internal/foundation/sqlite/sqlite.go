@@ -59,10 +59,12 @@ func Replace(path string, fill func(*sql.DB) error, ready func() error) error {
 		if err != nil {
 			return err
 		}
-		if err = fill(db); err == nil {
+		err = fill(db)
+		if err == nil {
 			_, err = db.Exec("PRAGMA journal_mode = WAL")
 		}
-		if err = errors.Join(err, db.Close()); err == nil {
+		err = errors.Join(err, db.Close())
+		if err == nil {
 			err = ready()
 		}
 		if err != nil {
@@ -115,7 +117,8 @@ func OpenForWriting(path string, logBytes int64) (*sql.DB, error) {
 		return nil, err
 	}
 	var pageSize int64
-	if err = db.QueryRow("PRAGMA page_size").Scan(&pageSize); err == nil {
+	err = db.QueryRow("PRAGMA page_size").Scan(&pageSize)
+	if err == nil {
 		// A damaged header can make a file read-only, and that shows only at a write.
 		_, err = db.Exec(fmt.Sprintf("PRAGMA wal_autocheckpoint = %d; BEGIN IMMEDIATE; COMMIT", max(1, logBytes/pageSize)))
 	}

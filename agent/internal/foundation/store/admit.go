@@ -56,7 +56,8 @@ func (s *Store) judge(r *sdk.Reading) error {
 
 // displace makes a reading an anomaly that occupies no slot.
 func (s *Store) displace(r *sdk.Reading, reason string) {
-	r.Revision, r.Flags = 0, r.Flags|sdk.ClockSuspect
+	r.Revision = 0
+	r.Flags = r.Flags | sdk.ClockSuspect
 	for point, v := range r.Values {
 		if !v.IsZero() {
 			r.SetProblem(point, sdk.Uncertain, reason)
@@ -64,7 +65,8 @@ func (s *Store) displace(r *sdk.Reading, reason string) {
 	}
 	s.doubts.mu.Lock()
 	defer s.doubts.mu.Unlock()
-	s.doubts.clock, s.doubts.clockUntil = reason, time.Now().Add(2*r.Source.Interval+5*time.Second)
+	s.doubts.clock = reason
+	s.doubts.clockUntil = time.Now().Add(2*r.Source.Interval + 5*time.Second)
 }
 
 // clip returns the parts of an outage that have no record. One that a clock

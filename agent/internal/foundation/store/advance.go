@@ -24,11 +24,16 @@ func (c *Cursor) Advance(to Positions, delivered int, refused []DeadLetter) erro
 	err := c.store.cursors.Transact(func(tx *sql.Tx) error { return c.save(tx, to, delivered, refused) })
 	switch {
 	case err == nil:
-		c.delivered, c.dropped, c.refused, c.repairs = 0, 0, nil, repairs
+		c.delivered = 0
+		c.dropped = 0
+		c.refused = nil
+		c.repairs = repairs
 		c.store.ahead.Delete(c.output)
 	case sqlite.IsFull(err):
 		excess := max(0, len(refused)-unsavedLetters)
-		c.delivered, c.dropped, c.refused = delivered, c.dropped+excess, refused[excess:]
+		c.delivered = delivered
+		c.dropped = c.dropped + excess
+		c.refused = refused[excess:]
 		c.store.ahead.Store(c.output, to)
 	default:
 		return fmt.Errorf("moving the cursor: %w", err)

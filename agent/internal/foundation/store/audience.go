@@ -141,7 +141,9 @@ func (r *Reader) spared(at Position, record sdk.Record) bool {
 }
 
 // Select tells the store which records the output takes. It is not said to lose any others.
-func (c *Cursor) Select(selects func(sdk.Record) bool) { c.store.selections.Store(c.output, selects) }
+func (c *Cursor) Select(selects func(sdk.Record) bool) {
+	c.store.selections.Store(c.output, selects)
+}
 
 // selection returns which records an output takes. Without a word from it, that is all.
 func (s *Store) selection(output string) func(sdk.Record) bool {

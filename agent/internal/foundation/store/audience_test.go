@@ -48,7 +48,8 @@ func (r *rig) catchUp(c *Cursor) {
 }
 
 func TestAnOutputLosesNothingThatItDoesNotTake(t *testing.T) {
-	r, a := newRig(t), textSource()
+	r := newRig(t)
+	a := textSource()
 	r.options.Limits.MaxDisk = 1 << 20
 	r.options.Limits.StreamDisk = 1 << 19
 	r.start(0, a)
@@ -70,10 +71,12 @@ func TestAnOutputLosesNothingThatItDoesNotTake(t *testing.T) {
 }
 
 func TestASlotWhoseTwoRevisionsAreForcedOutIsToldOnce(t *testing.T) {
-	r, a := newRig(t), textSource()
+	r := newRig(t)
+	a := textSource()
 	r.options.Limits.MaxDisk = 1 << 20
 	r.start(0, a)
-	down, later := r.cursor("down", Readings), r.cursor("later", Readings)
+	down := r.cursor("down", Readings)
+	later := r.cursor("later", Readings)
 	r.add(reading(a, 0, sdk.BadTimeout))
 	r.catchUp(later)
 	revised := bulky(a, 0)
@@ -91,12 +94,14 @@ func TestASlotWhoseTwoRevisionsAreForcedOutIsToldOnce(t *testing.T) {
 }
 
 func TestABacklogThatIsDamagedIsRepairedBeforeItIsForcedOut(t *testing.T) {
-	r, a := newRig(t), textSource()
+	r := newRig(t)
+	a := textSource()
 	r.options.Limits.MaxDisk = 1 << 20
 	r.start(0, a)
 	down := r.cursor("down", Readings)
 	r.add(bulky(a, 0))
-	file, data := r.segment.file(), r.lastBatch()
+	file := r.segment.file()
+	data := r.lastBatch()
 	must(t, r.rotate())
 	r.spoil(file, data[9000:9100])
 	const slots = 60
@@ -110,7 +115,9 @@ func TestABacklogThatIsDamagedIsRepairedBeforeItIsForcedOut(t *testing.T) {
 }
 
 func TestAfterACrashAndDamageAnOutputHearsOnlyOfTheLastSlotsThatItHas(t *testing.T) {
-	r, a, b := newRig(t), source("a", time.Second), source("b", time.Second)
+	r := newRig(t)
+	a := source("a", time.Second)
+	b := source("b", time.Second)
 	r.start(0, a, b)
 	healthy := r.cursor("healthy", Readings)
 	r.cursor("down", Readings)
@@ -129,7 +136,8 @@ func TestAfterACrashAndDamageAnOutputHearsOnlyOfTheLastSlotsThatItHas(t *testing
 	var err error
 	r.Store, err = Open(r.dir, r.options)
 	must(t, err)
-	healthy, down := r.cursor("healthy", Readings), r.cursor("down", Readings)
+	healthy = r.cursor("healthy", Readings)
+	down := r.cursor("down", Readings)
 	_, err = r.Begin([]*sdk.Source{a, b})
 	must(t, err)
 	if times, lost := r.heard(down, slots); lost != 2*slots {

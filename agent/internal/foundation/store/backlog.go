@@ -85,7 +85,12 @@ func (b *backlog) add(record sdk.Record, states []byte) error {
 		}
 	}
 	b.slots = b.slots.join(span{reading.Slot.UnixNano(), reading.Slot.UnixNano()})
-	return part.lost.Add(&sdk.Outage{Source: reading.Source, From: reading.Slot, To: reading.Slot.Add(reading.Source.Interval), Quality: sdk.BadDataLost})
+	return part.lost.Add(&sdk.Outage{
+		Source:  reading.Source,
+		From:    reading.Slot,
+		To:      reading.Slot.Add(reading.Source.Interval),
+		Quality: sdk.BadDataLost,
+	})
 }
 
 // readBacklog sorts the records of a segment by the outputs that lack them. It needs s.trimming.
@@ -194,7 +199,10 @@ func (s *Store) loseBacklog(c candidate) (lost bool, err error) {
 		k.Forgotten.span = k.Forgotten.join(b.slots)
 		k.Forgotten.Revision = max(k.Forgotten.Revision, c.Revision)
 	})
-	s.addLoss(loss{Loss: Loss{File: c.file(), Records: b.records, Reason: backlogReason(b.lacking(parts...))}, Slots: noSlots})
+	s.addLoss(loss{
+		Loss:  Loss{File: c.file(), Records: b.records, Reason: backlogReason(b.lacking(parts...))},
+		Slots: noSlots,
+	})
 	return true, nil
 }
 

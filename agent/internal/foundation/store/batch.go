@@ -106,8 +106,10 @@ func newBatch(kind int64) batch {
 
 func (b *batch) cover(source, firstSlot, lastSlot int64) {
 	b.count++
-	b.firstSource, b.lastSource = min(b.firstSource, source), max(b.lastSource, source)
-	b.firstSlot, b.lastSlot = min(b.firstSlot, firstSlot), max(b.lastSlot, lastSlot)
+	b.firstSource = min(b.firstSource, source)
+	b.lastSource = max(b.lastSource, source)
+	b.firstSlot = min(b.firstSlot, firstSlot)
+	b.lastSlot = max(b.lastSlot, lastSlot)
 }
 
 // pack makes batches of records: outages first, then readings by slot and
@@ -120,7 +122,8 @@ func pack(records []sdk.Record, index func(*sdk.Source) int64) []batch {
 		source := index(SourceOf(record))
 		switch r := record.(type) {
 		case *sdk.Reading:
-			readings, widest = append(readings, numbered[*sdk.Reading]{source, r}), max(widest, len(r.Values))
+			readings = append(readings, numbered[*sdk.Reading]{source, r})
+			widest = max(widest, len(r.Values))
 		case *sdk.Outage:
 			outages = append(outages, numbered[*sdk.Outage]{source, r})
 		}

@@ -34,24 +34,30 @@ const blocksPerRead = 8
 // toPlanes writes each channel as differences, with all their low bytes before
 // all their high bytes. zstd alone saves nothing on a noisy signal.
 func toPlanes(data []byte, sampleSize int) []byte {
-	planes, n := make([]byte, len(data)), len(data)/sampleSize
+	planes := make([]byte, len(data))
+	n := len(data) / sampleSize
 	for at := 0; at < sampleSize; at += 2 {
-		low, high := planes[at*n:][:n], planes[(at+1)*n:][:n]
+		low := planes[at*n:][:n]
+		high := planes[(at+1)*n:][:n]
 		var last uint16
 		for i, from := 0, at; i < len(low); i, from = i+1, from+sampleSize {
 			word := binary.LittleEndian.Uint16(data[from : from+2 : from+2])
 			delta := int16(word - last)
 			zigzag := uint16(delta<<1 ^ delta>>15)
-			low[i], high[i], last = byte(zigzag), byte(zigzag>>8), word
+			low[i] = byte(zigzag)
+			high[i] = byte(zigzag >> 8)
+			last = word
 		}
 	}
 	return planes
 }
 
 func fromPlanes(planes []byte, sampleSize int) []byte {
-	data, n := make([]byte, len(planes)), len(planes)/sampleSize
+	data := make([]byte, len(planes))
+	n := len(planes) / sampleSize
 	for at := 0; at < sampleSize; at += 2 {
-		low, high := planes[at*n:][:n], planes[(at+1)*n:][:n]
+		low := planes[at*n:][:n]
+		high := planes[(at+1)*n:][:n]
 		var word uint16
 		for i, to := 0, at; i < len(low); i, to = i+1, to+sampleSize {
 			zigzag := uint16(low[i]) | uint16(high[i])<<8
@@ -117,7 +123,8 @@ type blockWriter struct {
 
 func newBlockWriter(tx *sql.Tx, segment int64, recent *recentBlocks) (w *blockWriter, err error) {
 	w = &blockWriter{tx: tx, segment: segment, described: map[*sdk.Run]bool{}, recent: recent}
-	if w.blocks, err = tx.Prepare("INSERT OR REPLACE INTO blocks VALUES (?, ?, ?, ?, ?, ?, ?)"); err == nil {
+	w.blocks, err = tx.Prepare("INSERT OR REPLACE INTO blocks VALUES (?, ?, ?, ?, ?, ?, ?)")
+	if err == nil {
 		w.peaks, err = tx.Prepare("INSERT OR REPLACE INTO peaks (" + peaksColumns + ") VALUES (?, ?, ?, ?, ?, ?, ?)")
 	}
 	return w, err
@@ -132,7 +139,14 @@ func (w *blockWriter) add(sequence int64, b *sdk.Block) error {
 			return err
 		}
 	}
-	row := &blockRow{sequence: sequence, run: run, first: b.First, time: b.Time.UnixNano(), status: int64(b.Status), data: packSamples(b)}
+	row := &blockRow{
+		sequence: sequence,
+		run:      run,
+		first:    b.First,
+		time:     b.Time.UnixNano(),
+		status:   int64(b.Status),
+		data:     packSamples(b),
+	}
 	err := w.insert(row, peaksOf(b))
 	w.recent.keep(row, b.Data)
 	return err
@@ -144,12 +158,15 @@ func (w *blockWriter) fill(sequence int64) error {
 }
 
 func (w *blockWriter) insert(row *blockRow, levels [2]peaks) error {
-	row.checksum, w.bytes = row.sum(w.segment), w.bytes+int64(len(row.data))+128
+	row.checksum = row.sum(w.segment)
+	w.bytes = w.bytes + int64(len(row.data)) + 128
 	_, err := w.blocks.Exec(row.fields()...)
 	for i := 0; i < len(levels) && err == nil; i++ {
 		p := &levels[i]
-		p.run, p.sequence = row.run, row.sequence
-		p.checksum, w.bytes = p.sum(), w.bytes+int64(len(p.data))+64
+		p.run = row.run
+		p.sequence = row.sequence
+		p.checksum = p.sum()
+		w.bytes = w.bytes + int64(len(p.data)) + 64
 		_, err = w.peaks.Exec(p.fields()...)
 	}
 	return err
@@ -198,7 +215,8 @@ func (s *segment) blockRows(from int64, want entry) ([]blockRow, error) {
 	rows, err := sqlite.Collect(s.db, (*blockRow).fields, "SELECT * FROM blocks WHERE sequence >= ? ORDER BY sequence LIMIT ?", from, limit)
 	for i, row := range rows {
 		if row.sequence != from+int64(i) || row.checksum != row.sum(s.ID) {
-			rows, err = rows[:i], errChecksum
+			rows = rows[:i]
+			err = errChecksum
 			break
 		}
 	}
@@ -212,7 +230,8 @@ func (s *segment) blockRows(from int64, want entry) ([]blockRow, error) {
 
 // checkBlocks reads a whole segment of blocks, and returns what it holds.
 func (s *segment) checkBlocks(want entry) (entry, error) {
-	found, described := entry{name: s.name, span: noSlots}, map[string]bool{"": true}
+	found := entry{name: s.name, span: noSlots}
+	described := map[string]bool{"": true}
 	for {
 		rows, err := s.blockRows(found.Count, want)
 		if err != nil {
@@ -246,7 +265,8 @@ func (r *Reader) blocksAt(at Position, run string) (blocks []*sdk.Block, next in
 		recent = &r.store.recent
 	}
 	err = r.inSegment(name{Blocks, at.Segment}, func(s *segment, want entry) error {
-		blocks, next = nil, at.Sequence
+		blocks = nil
+		next = at.Sequence
 		rows, err := s.blockRows(at.Sequence, want)
 		for _, row := range rows {
 			if other := row.run == "" || run != "" && row.run != run; other && len(blocks) > 0 {

@@ -104,7 +104,8 @@ func (a *age) tick(now time.Time, longest time.Duration) {
 	case step < 0:
 		a.Back = max(a.Back, a.Clock.Sub(now))
 	case step > longest:
-		a.Age, a.Back = a.Age+min(max(0, step-a.Back), longest), 0
+		a.Age = a.Age + min(max(0, step-a.Back), longest)
+		a.Back = 0
 	default:
 		a.Age += step
 	}
@@ -139,7 +140,8 @@ func (c *catalog) find(n name) *entry {
 }
 
 func (c *catalog) add(e entry) {
-	c.Segments, c.Highest[e.Series] = append(c.Segments, e), max(c.Highest[e.Series], e.ID)
+	c.Segments = append(c.Segments, e)
+	c.Highest[e.Series] = max(c.Highest[e.Series], e.ID)
 	slices.SortFunc(c.Segments, func(a, b entry) int { return cmp.Or(cmp.Compare(a.Series, b.Series), cmp.Compare(a.ID, b.ID)) })
 }
 
@@ -172,7 +174,8 @@ func (c *catalog) adopt(f folder) error {
 
 // expire removes a segment on purpose. Spans with no segment between them become one.
 func (c *catalog) expire(e entry) {
-	if c.remove(e.name); e.empty() {
+	c.remove(e.name)
+	if e.empty() {
 		return
 	}
 	spans := append(slices.Clone(c.Expired), e.span)
@@ -193,7 +196,8 @@ func (c *catalog) expire(e entry) {
 func (c *catalog) unexpired(s span) (parts []span) {
 	for _, gone := range c.Expired {
 		if gone.touches(s) {
-			parts, s.First = append(parts, span{s.First, gone.First - 1}), gone.Last+1
+			parts = append(parts, span{s.First, gone.First - 1})
+			s.First = gone.Last + 1
 		}
 	}
 	return slices.DeleteFunc(append(parts, s), span.empty)
@@ -234,8 +238,11 @@ func (s *Store) closeEntry(found entry) {
 	s.inCatalog(func(c *catalog) {
 		c.tick(s.Clock.Now(), min(2*segmentAge, s.limits.Load().Retention/2))
 		if e := c.find(found.name); e != nil {
-			if e.include(found); e.Open {
-				e.Open, e.Closed, e.ClosedAt = false, c.Age, c.Clock
+			e.include(found)
+			if e.Open {
+				e.Open = false
+				e.Closed = c.Age
+				e.ClosedAt = c.Clock
 			}
 			e.Bytes = bytes
 		}

@@ -97,7 +97,10 @@ type decoder struct {
 }
 
 func (d *decoder) left() int { return len(d.b) - d.at }
-func (d *decoder) fail()     { d.at, d.err = len(d.b), errGarbled }
+func (d *decoder) fail() {
+	d.at = len(d.b)
+	d.err = errGarbled
+}
 
 func (d *decoder) take(n int) []byte {
 	if n > d.left() {
@@ -112,11 +115,13 @@ func (d *decoder) number() int64 { return d.sum(1) }
 
 // sum adds up the next so many numbers.
 func (d *decoder) sum(count int) (sum int64) {
-	b, at := d.b, d.at
+	b := d.b
+	at := d.at
 	for range count {
 		if at < len(b) && b[at] < 0x80 { // as nearly all differences are
 			zigzag := int64(b[at])
-			sum, at = sum+(zigzag>>1^-(zigzag&1)), at+1
+			sum = sum + (zigzag>>1 ^ -(zigzag & 1))
+			at = at + 1
 			continue
 		}
 		n, size := binary.Varint(b[at:])
@@ -124,7 +129,8 @@ func (d *decoder) sum(count int) (sum int64) {
 			d.fail()
 			return 0
 		}
-		sum, at = sum+n, at+size
+		sum = sum + n
+		at = at + size
 	}
 	d.at = at
 	return sum
@@ -241,24 +247,35 @@ func decodeReadings(d *decoder, count int, sources []*sdk.Source, wanted []bool)
 	}
 	rows := slices.Grow(make([]row, 0, batchRecords), count)[:count] // on the stack
 	var last int64
-	width, kept, total := 0, make([]int, 0, batchRecords), 0
+	width := 0
+	kept := make([]int, 0, batchRecords)
+	total := 0
 	for i := range rows {
 		source := d.within(d.delta(&last), len(sources))
 		rows[i] = row{source: source, points: len(sources[source].Points)}
-		if width = max(width, rows[i].points); wanted == nil || wanted[source] {
-			kept, total = append(kept, i), total+rows[i].points
+		width = max(width, rows[i].points)
+		if wanted == nil || wanted[source] {
+			kept = append(kept, i)
+			total = total + rows[i].points
 		}
 	}
-	readings, values, records := make([]sdk.Reading, len(kept)), make([]sdk.Value, total), make([]sdk.Record, len(kept))
+	readings := make([]sdk.Reading, len(kept))
+	values := make([]sdk.Value, total)
+	records := make([]sdk.Record, len(kept))
 	for i, at := range kept {
 		r := &rows[at]
-		r.Reading, records[i] = &readings[i], &readings[i]
-		r.Source, r.Values, values = sources[r.source], values[:r.points:r.points], values[r.points:]
+		r.Reading = &readings[i]
+		records[i] = &readings[i]
+		r.Source = sources[r.source]
+		r.Values = values[:r.points:r.points]
+		values = values[r.points:]
 	}
 	for _, c := range readingColumns {
-		last, next := int64(0), 0
+		last := int64(0)
+		next := 0
 		for i, at := range kept {
-			last, next = last+d.sum(at+1-next), at+1
+			last = last + d.sum(at+1-next)
+			next = at + 1
 			c.set(&readings[i], last)
 		}
 		d.sum(count - next)
@@ -277,7 +294,12 @@ func decodeReadings(d *decoder, count int, sources []*sdk.Source, wanted []bool)
 	}
 	for _, r := range rows {
 		for range d.length() {
-			p := sdk.Problem{Point: d.within(d.number(), r.points+1) - 1, Quality: sdk.Quality(d.number()), Reason: d.text(), Suspect: d.value(&column{})}
+			p := sdk.Problem{
+				Point:   d.within(d.number(), r.points+1) - 1,
+				Quality: sdk.Quality(d.number()),
+				Reason:  d.text(),
+				Suspect: d.value(&column{}),
+			}
 			if r.Reading != nil {
 				r.Problems = append(r.Problems, p)
 			}
@@ -302,7 +324,13 @@ func decodeOutages(d *decoder, count int, sources []*sdk.Source) []sdk.Record {
 	records := make([]sdk.Record, count)
 	for i := range records {
 		source := sources[d.within(d.number(), len(sources))]
-		records[i] = &sdk.Outage{Source: source, From: wire.Time(d.number()), To: wire.Time(d.number()), Quality: sdk.Quality(d.number()), Reason: d.text()}
+		records[i] = &sdk.Outage{
+			Source:  source,
+			From:    wire.Time(d.number()),
+			To:      wire.Time(d.number()),
+			Quality: sdk.Quality(d.number()),
+			Reason:  d.text(),
+		}
 	}
 	return records
 }

@@ -38,7 +38,8 @@ func TestBatchesGiveBackEveryBit(t *testing.T) {
 			r.DeviceTime = time.Unix(0, random.Int64()).UTC()
 		}
 		for point := range r.Values {
-			if r.Values[point] = randomValue(random); random.IntN(4) == 0 {
+			r.Values[point] = randomValue(random)
+			if random.IntN(4) == 0 {
 				r.SetProblem(point, sdk.Quality(2+random.IntN(12)), "a reason")
 			}
 		}

@@ -62,11 +62,13 @@ func (s *Store) changeOutputs(change func(*sql.Tx) error) error {
 	}
 	return s.cursors.Do(func(db *sql.DB) error {
 		cursors, err := positions(db)
-		outputs, same := map[string][]Series{}, false
+		outputs := map[string][]Series{}
+		same := false
 		for _, c := range cursors {
 			outputs[c.output] = append(outputs[c.output], c.series)
 		}
-		if s.inCatalog(func(c *catalog) { same = maps.EqualFunc(c.Outputs, outputs, slices.Equal) }); same || err != nil {
+		s.inCatalog(func(c *catalog) { same = maps.EqualFunc(c.Outputs, outputs, slices.Equal) })
+		if same || err != nil {
 			return err
 		}
 		return s.changeCatalog(func(c *catalog) { c.Outputs = outputs })
@@ -180,7 +182,8 @@ func (c cursorRow) within(e entry) (from, end int64) {
 	if c.series != e.Series || c.at.Segment > e.ID || c.end.Segment < e.ID {
 		return 0, 0
 	}
-	if end = e.Count; c.end.Segment == e.ID {
+	end = e.Count
+	if c.end.Segment == e.ID {
 		end = min(end, c.end.Sequence)
 	}
 	if c.at.Segment == e.ID {
@@ -228,7 +231,8 @@ type Progress struct {
 func (r *Reader) Progress() (outputs []Progress, err error) {
 	var cursors []cursorRow
 	err = r.ReadFile(cursorSchema, func(db *sql.DB) (err error) {
-		if cursors, err = positions(db); err != nil {
+		cursors, err = positions(db)
+		if err != nil {
 			return err
 		}
 		outputs, err = sqlite.Collect(db, func(p *Progress) []any {

@@ -56,7 +56,8 @@ func everything(t *testing.T, reader *Reader) map[placed]string {
 	for series := range seriesCount {
 		for at := (Position{}); ; {
 			first, records, err := reader.Next(series, at)
-			if must(t, err); len(records) == 0 {
+			must(t, err)
+			if len(records) == 0 {
 				break
 			}
 			for i, record := range records {
@@ -81,14 +82,16 @@ type site struct {
 const siteSlots = 40
 
 func newSite(t *testing.T) *site {
-	r, random := newRig(t), rand.New(rand.NewPCG(1, 1))
+	r := newRig(t)
+	random := rand.New(rand.NewPCG(1, 1))
 	s := &site{sources: []*sdk.Source{source("a", time.Second), source("b", time.Second)}}
 	r.start(0, s.sources...)
 	cursor, err := r.Cursor("db", Readings, Events, Blocks)
 	must(t, err)
 	s.run = r.beginRun("1", sdk.Int16)
 	for slot := range siteSlots {
-		if r.now = at(slot); slot == siteSlots/2 {
+		r.now = at(slot)
+		if slot == siteSlots/2 {
 			must(t, r.rotate())
 			r.Streams.abandon(name{Blocks, r.Streams.End().Segment})
 			s.cursor, _ = r.Ends()
@@ -96,10 +99,13 @@ func newSite(t *testing.T) *site {
 		}
 		bad := reading(s.sources[1], slot, []sdk.Quality{sdk.BadTimeout, sdk.BadDeviceFailure}[slot/3%2])
 		bad.Problems[0].Reason = noiseText(100 + random.IntN(4)/3*12000) // so that some span pages
-		if r.add(reading(s.sources[0], slot, sdk.Good), bad); slot%8 == 0 {
+		r.add(reading(s.sources[0], slot, sdk.Good), bad)
+		if slot%8 == 0 {
 			b := noise(random, s.run, 1)[0]
-			b.First, b.Data = s.samples, b.Data[:min(len(b.Data), 2000)]
-			s.samples, s.run.Extent = b.End(), b.End()
+			b.First = s.samples
+			b.Data = b.Data[:min(len(b.Data), 2000)]
+			s.samples = b.End()
+			s.run.Extent = b.End()
 			must(t, r.Streams.Append([]*sdk.Block{b}))
 			s.run.End = r.Streams.End()
 			must(t, r.Streams.Record([]*Run{s.run}, []*sdk.Event{NewEvent(s.run.Run, "flaw", fmt.Sprint(slot), at(slot), nil)}))
@@ -138,7 +144,8 @@ var harms = map[string]func(*rand.Rand, []byte) []byte{
 func TestDamageToAnyFileStopsNothingServesNothingWrongAndIsReported(t *testing.T) {
 	s := newSite(t)
 	rounds, _ := strconv.Atoi(os.Getenv("ROLLCALL_DAMAGE_ROUNDS"))
-	files, kinds := append(slices.Sorted(maps.Keys(s.files)), "all"), slices.Sorted(maps.Keys(harms))
+	files := append(slices.Sorted(maps.Keys(s.files)), "all")
+	kinds := slices.Sorted(maps.Keys(harms))
 	for round := range max(1, rounds) {
 		for i, file := range files {
 			for j, kind := range kinds {
@@ -146,10 +153,12 @@ func TestDamageToAnyFileStopsNothingServesNothingWrongAndIsReported(t *testing.T
 					continue
 				}
 				t.Run(fmt.Sprint(strings.ReplaceAll(file, "/", "_"), "-", kind, "-", round), func(t *testing.T) {
-					random, damaged := rand.New(rand.NewPCG(uint64(round), uint64(100*i+j))), maps.Clone(s.files)
+					random := rand.New(rand.NewPCG(uint64(round), uint64(100*i+j)))
+					damaged := maps.Clone(s.files)
 					for _, name := range files {
 						if content := damaged[name]; len(content) > 0 && (name == file || file == "all") {
-							if damaged[name] = harms[kind](random, bytes.Clone(content)); damaged[name] == nil {
+							damaged[name] = harms[kind](random, bytes.Clone(content))
+							if damaged[name] == nil {
 								delete(damaged, name)
 							}
 						}
@@ -193,7 +202,8 @@ func (s *site) check(t *testing.T, damaged map[string][]byte, oneFile, readFirst
 	r.tasks.Wait()
 	r.look()
 	r.tasks.Wait()
-	got, lost := everything(t, reader), int64(0)
+	got := everything(t, reader)
+	lost := int64(0)
 	if verdict, err := Verify(r.dir); err != nil || len(verdict.Damage) > 0 {
 		t.Fatalf("after the repair, the verdict is %+v, %v", verdict, err)
 	}
@@ -251,9 +261,12 @@ func (r *rig) checkSlots(s *sdk.Source, slots int, lost sdk.Quality) {
 	r.t.Helper()
 	reader := r.Reader()
 	defer reader.Close()
-	queried, noted := make([]sdk.Quality, slots), make([]sdk.Quality, slots)
+	queried := make([]sdk.Quality, slots)
+	noted := make([]sdk.Quality, slots)
 	must(r.t, reader.Query(Query{at(0), at(slots), func(other *sdk.Source) bool { return other.Device == s.Device }}, func(record sdk.Record) error {
-		from, to, quality := seconds(startOf(record)), seconds(startOf(record))+1, lost
+		from := seconds(startOf(record))
+		to := seconds(startOf(record)) + 1
+		quality := lost
 		if o, ok := record.(*sdk.Outage); !ok {
 			quality = record.(*sdk.Reading).Quality()
 		} else if to = seconds(o.To); o.Quality != lost {
@@ -299,12 +312,14 @@ func (r *rig) lastBatch() (data []byte) {
 }
 
 func TestAFlippedBitInTheLogCostsOneBatchAndNotThoseAfterIt(t *testing.T) {
-	r, a := newRig(t), source("a", time.Second)
+	r := newRig(t)
+	a := source("a", time.Second)
 	r.start(0, a)
 	for slot := range 3 {
 		record := reading(a, slot, sdk.BadTimeout)
 		record.Problems[0].Reason = noiseText(30_000 + 2*slot)[slot*7:]
-		if r.add(record); slot == 1 {
+		r.add(record)
+		if slot == 1 {
 			r.spoil(r.segment.file()+"-wal", r.lastBatch()[9000:9100])
 		}
 	}
@@ -317,13 +332,15 @@ func TestAFlippedBitInTheLogCostsOneBatchAndNotThoseAfterIt(t *testing.T) {
 }
 
 func TestALostRevisionLeavesTheEarlierOneAndALaterOneOutranksIt(t *testing.T) {
-	r, a := newRig(t), source("a", time.Second)
+	r := newRig(t)
+	a := source("a", time.Second)
 	r.start(0, a)
 	r.add(reading(a, 0, sdk.BadTimeout), reading(a, 1, sdk.Good))
 	revised := reading(a, 0, sdk.Good)
 	revised.Revision = 2
 	r.add(revised)
-	file, data := r.segment.file(), r.lastBatch()
+	file := r.segment.file()
+	data := r.lastBatch()
 	must(t, r.rotate())
 	r.spoil(file, data)
 
@@ -331,7 +348,10 @@ func TestALostRevisionLeavesTheEarlierOneAndALaterOneOutranksIt(t *testing.T) {
 	must(t, err)
 	defer outside.Close()
 	n := 0
-	if err := outside.Query(Query{at(0), at(9), anySource}, func(sdk.Record) error { n++; return nil }); err == nil || n != 2 || !strings.Contains(err.Error(), file) {
+	if err := outside.Query(Query{at(0), at(9), anySource}, func(sdk.Record) error {
+		n++
+		return nil
+	}); err == nil || n != 2 || !strings.Contains(err.Error(), file) {
 		t.Errorf("with no agent: %d records and %v", n, err)
 	}
 	r.now = at(2)
@@ -352,13 +372,16 @@ func TestFilesThatAreDeletedOrOverwrittenUnderTheAgentStopNothing(t *testing.T) 
 		"overwritten": func(path string) error { return os.WriteFile(path, []byte(noiseText(9000)), 0o600) },
 	} {
 		t.Run(how, func(t *testing.T) {
-			r, a := newRig(t), source("a", time.Second)
+			r := newRig(t)
+			a := source("a", time.Second)
 			r.start(0, a)
 			cursor, err := r.Cursor("db", Readings)
 			must(t, err)
-			run, random := r.beginRun("1", sdk.Int16), rand.New(rand.NewPCG(1, 2))
+			run := r.beginRun("1", sdk.Int16)
+			random := rand.New(rand.NewPCG(1, 2))
 			for slot := range 8 {
-				if r.now = at(10 * slot); slot == 4 {
+				r.now = at(10 * slot)
+				if slot == 4 {
 					for name := range snapshot(t, r.dir) {
 						must(t, harm(r.folder.path(name)))
 					}
@@ -368,7 +391,8 @@ func TestFilesThatAreDeletedOrOverwrittenUnderTheAgentStopNothing(t *testing.T) 
 				must(t, r.Streams.Record([]*Run{run}, []*sdk.Event{NewEvent(run.Run, "flaw", fmt.Sprint(slot), r.now, nil)}))
 				ends, _ := r.Ends()
 				must(t, cursor.Advance(ends, 1, nil))
-				if r.tasks.Wait(); slot == 5 {
+				r.tasks.Wait()
+				if slot == 5 {
 					_, err = Verify(r.dir)
 					must(t, err)
 				}
@@ -383,7 +407,8 @@ func TestFilesThatAreDeletedOrOverwrittenUnderTheAgentStopNothing(t *testing.T) 
 }
 
 func TestAMissingRunOfTheLedgerIsNoticedAndRebuilt(t *testing.T) {
-	r, a := newRig(t), source("a", time.Second)
+	r := newRig(t)
+	a := source("a", time.Second)
 	r.start(0, a)
 	r.add(reading(a, 0, sdk.Good), reading(a, 1, sdk.BadTimeout), reading(a, 2, sdk.Good), reading(a, 3, sdk.BadTimeout))
 	must(t, r.saveLedger())

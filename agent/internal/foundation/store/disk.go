@@ -41,7 +41,8 @@ func (r *Reader) WriteFailure() (failure string) {
 func (s *Store) Health() Health {
 	h := s.Reader().Health()
 	limits := s.limits.Load()
-	if h.Limit = limits.MaxDisk; !limits.NoStreams && len(s.entries(Blocks)) > 0 {
+	h.Limit = limits.MaxDisk
+	if !limits.NoStreams && len(s.entries(Blocks)) > 0 {
 		h.Limit += limits.StreamDisk
 	}
 	return h
@@ -121,7 +122,8 @@ func (s *Store) cursorsOnFullDisk() (cursors []cursorRow, err error) {
 
 // restoreBallast makes the ballast once the disk has room to spare.
 func (s *Store) restoreBallast() {
-	path, bytes := s.folder.path(ballastFile), min(ballastBytes, s.limits.Load().MaxDisk/32)
+	path := s.folder.path(ballastFile)
+	bytes := min(ballastBytes, s.limits.Load().MaxDisk/32)
 	if fileSize(path) == bytes || measureFree(s.folder.path()) < 4*bytes {
 		return
 	}
@@ -129,7 +131,8 @@ func (s *Store) restoreBallast() {
 	if err == nil {
 		err = errors.Join(allocate(file, bytes), file.Close())
 	}
-	if s.report("keep its ballast", err); err == nil {
+	s.report("keep its ballast", err)
+	if err == nil {
 		s.inCatalog(func(*catalog) { s.whenFull = 0 })
 	}
 }
@@ -151,7 +154,8 @@ func (s *Store) LargestBacklog() (output string, share float64, err error) {
 			}
 		}
 		if own := float64(bytes) / float64(max(1, s.share(c.series))); own > share {
-			output, share = c.output, own
+			output = c.output
+			share = own
 		}
 	}
 	return output, share, err

@@ -29,18 +29,21 @@ func textSource() *sdk.Source {
 
 func TestMaxDiskTakesWhatEveryoneHasAndThenTheBacklogAsAnOutage(t *testing.T) {
 	const slots, delivered = 250, 31
-	r, a := newRig(t), textSource()
+	r := newRig(t)
+	a := textSource()
 	r.options.Limits.MaxDisk = 2 << 20
 	r.start(0, a)
 	cursor, err := r.Cursor("db", Readings)
 	must(t, err)
 	for slot := range slots {
 		r.now = at(slot)
-		if r.add(bulky(a, slot)); slot == delivered-1 {
+		r.add(bulky(a, slot))
+		if slot == delivered-1 {
 			ends, _ := r.Ends()
 			must(t, cursor.Advance(ends, delivered, nil))
 		}
-		if r.tasks.Wait(); r.Health().Bytes > r.options.Limits.MaxDisk {
+		r.tasks.Wait()
+		if r.Health().Bytes > r.options.Limits.MaxDisk {
 			t.Fatalf("at slot %d the store takes %d bytes", slot, r.Health().Bytes)
 		}
 		if len(r.Losses()) > 0 && len(r.query(0, delivered, "")) > 0 {
@@ -50,9 +53,11 @@ func TestMaxDiskTakesWhatEveryoneHasAndThenTheBacklogAsAnOutage(t *testing.T) {
 	// The output comes back, and must learn of every slot once.
 	reader := r.Reader()
 	defer reader.Close()
-	told, lost := make([]int, slots), 0
+	told := make([]int, slots)
+	lost := 0
 	err = reader.each(cursor.At[Readings], nil, func(record sdk.Record) error {
-		from, to := seconds(startOf(record)), seconds(startOf(record))+1
+		from := seconds(startOf(record))
+		to := seconds(startOf(record)) + 1
 		if o, ok := record.(*sdk.Outage); ok && o.Quality == sdk.BadDataLost && strings.Contains(o.Reason, "db") {
 			to = seconds(o.To)
 			lost += to - from
@@ -77,7 +82,8 @@ func TestMaxDiskTakesWhatEveryoneHasAndThenTheBacklogAsAnOutage(t *testing.T) {
 func TestAWrongClockNeitherWipesTheArchiveNorBlocksRetention(t *testing.T) {
 	const hour, year = 3600, 365 * 24 * 3600
 	for name, wrong := range map[string]int{"ahead": 70 * year, "back": -55 * year} {
-		r, a := newRig(t), source("a", time.Hour)
+		r := newRig(t)
+		a := source("a", time.Hour)
 		r.options.Limits.Retention = 20 * time.Hour
 		r.start(0, a)
 		collect := func(from, to int) {
@@ -96,7 +102,8 @@ func TestAWrongClockNeitherWipesTheArchiveNorBlocksRetention(t *testing.T) {
 		if got := r.query(0, 8*hour, ""); len(got) != 8 {
 			t.Errorf("%s: kept %v", name, got)
 		}
-		if collect(8, 40); r.entries(Readings)[0].ID < 8 || len(r.query(20*hour, 40*hour, "")) != 20 {
+		collect(8, 40)
+		if r.entries(Readings)[0].ID < 8 || len(r.query(20*hour, 40*hour, "")) != 20 {
 			t.Errorf("%s: the segments are %+v", name, r.entries(Readings))
 		}
 	}
@@ -115,7 +122,8 @@ func TestOneEventInTheFutureMovesNoOther(t *testing.T) {
 }
 
 func TestDeadLettersAreBoundedAndCounted(t *testing.T) {
-	r, a := newRig(t), source("a", time.Second)
+	r := newRig(t)
+	a := source("a", time.Second)
 	r.options.Limits.MaxDisk = 2 << 20
 	r.start(0, a)
 	cursor, err := r.Cursor("db", Readings)
@@ -148,18 +156,21 @@ func private(t *testing.T, dir string) {
 }
 
 func TestABackupOfABusyStoreIsWholeAndPrivate(t *testing.T) {
-	r, a := newRig(t), source("a", time.Second)
+	r := newRig(t)
+	a := source("a", time.Second)
 	r.options.Limits.MaxDisk = 16 << 20
 	r.start(0, a)
 	r.add(reading(a, 0, sdk.Good))
-	copied, done := newRig(t), make(chan error)
+	copied := newRig(t)
+	done := make(chan error)
 	go func() { done <- Backup(r.dir, copied.dir) }()
 	for slot := 1; ; slot++ {
 		select {
 		case err := <-done:
 			must(t, err)
 		default:
-			if r.add(reading(a, slot, sdk.Good)); slot%20 == 0 && slot < 200 {
+			r.add(reading(a, slot, sdk.Good))
+			if slot%20 == 0 && slot < 200 {
 				r.writing.Lock()
 				must(t, r.rotate())
 				r.writing.Unlock()
@@ -175,7 +186,8 @@ func TestABackupOfABusyStoreIsWholeAndPrivate(t *testing.T) {
 	}
 	n := len(copied.query(0, 1e6, ""))
 	copied.start(1e6, a)
-	if copied.checkSlots(a, n+3, sdk.BadOutOfService); n == 0 || len(copied.Losses()) > 0 || copied.id == r.id {
+	copied.checkSlots(a, n+3, sdk.BadOutOfService)
+	if n == 0 || len(copied.Losses()) > 0 || copied.id == r.id {
 		t.Errorf("%d readings, with the losses %+v", n, copied.Losses())
 	}
 }
@@ -190,7 +202,8 @@ func (r *rig) smallDisk() (fill func() (path string)) {
 		r.crash()
 		must(r.t, exec.Command("umount", disk).Run())
 	})
-	r.dir, r.options.Limits.MaxDisk = filepath.Join(disk, "data"), 8<<20
+	r.dir = filepath.Join(disk, "data")
+	r.options.Limits.MaxDisk = 8 << 20
 	return func() string {
 		file, err := os.OpenFile(filepath.Join(disk, "filler"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 		must(r.t, err)
@@ -201,7 +214,8 @@ func (r *rig) smallDisk() (fill func() (path string)) {
 }
 
 func TestADiskSmallerThanMaxDiskKeepsTheLatest(t *testing.T) {
-	r, a := newRig(t), textSource()
+	r := newRig(t)
+	a := textSource()
 	r.smallDisk()
 	r.start(0, a)
 	for slot := range 500 {
@@ -215,7 +229,8 @@ func TestADiskSmallerThanMaxDiskKeepsTheLatest(t *testing.T) {
 }
 
 func TestAFullDiskSparesTheBacklogAndTheStoreRecoversByItself(t *testing.T) {
-	r, a := newRig(t), textSource()
+	r := newRig(t)
+	a := textSource()
 	fill := r.smallDisk()
 	r.start(0, a)
 	_, err := r.Cursor("down", Readings)
@@ -237,13 +252,15 @@ func TestAFullDiskSparesTheBacklogAndTheStoreRecoversByItself(t *testing.T) {
 	must(t, os.Remove(filler))
 	r.now = at(slot + 10)
 	r.add()
-	if r.checkSlots(a, slot+1, 0); r.Health().Failure != "" || exists(r.folder.path(ballastFile)) != nil {
+	r.checkSlots(a, slot+1, 0)
+	if r.Health().Failure != "" || exists(r.folder.path(ballastFile)) != nil {
 		t.Errorf("afterwards: %+v, or no ballast", r.Health())
 	}
 }
 
 func TestABacklogThatFillsTheDiskDrainsAndCanBeBackedUp(t *testing.T) {
-	r, a := newRig(t), textSource()
+	r := newRig(t)
+	a := textSource()
 	fill := r.smallDisk()
 	r.start(0, a)
 	cursor, err := r.Cursor("db", Readings)
@@ -265,7 +282,8 @@ func TestABacklogThatFillsTheDiskDrainsAndCanBeBackedUp(t *testing.T) {
 	for slot := range slots { // the output is back, and refuses the first
 		r.Append(nil) //nolint:errcheck // the last record is stored once there is room
 		from, records, err := reader.Next(Readings, cursor.At[Readings])
-		if must(t, err); len(records) != 1 || seconds(startOf(records[0])) != slot {
+		must(t, err)
+		if len(records) != 1 || seconds(startOf(records[0])) != slot {
 			t.Fatalf("for slot %d of %d there are %d records", slot, slots, len(records))
 		}
 		if to := (Positions{from.Add(1)}); slot == 0 {
@@ -275,14 +293,17 @@ func TestABacklogThatFillsTheDiskDrainsAndCanBeBackedUp(t *testing.T) {
 		}
 	}
 	progress, err := reader.Progress()
-	if must(t, err); progress[0].Delivered != int64(slots-1) || progress[0].DeadLetters != 1 || progress[0].Backlog != 0 || len(r.Losses()) > 0 {
+	must(t, err)
+	if progress[0].Delivered != int64(slots-1) || progress[0].DeadLetters != 1 || progress[0].Backlog != 0 || len(r.Losses()) > 0 {
 		t.Errorf("of %d records: %+v, with the losses %+v", slots, progress, r.Losses())
 	}
 }
 
 func TestWhatARemovedStreamHasLeftCountsAgainstMaxDisk(t *testing.T) {
-	r, a := newRig(t), textSource()
-	r.options.Limits.MaxDisk, r.options.Limits.NoStreams = 2<<20, true
+	r := newRig(t)
+	a := textSource()
+	r.options.Limits.MaxDisk = 2 << 20
+	r.options.Limits.NoStreams = true
 	r.start(0, a)
 	must(t, os.WriteFile(r.folder.path(streamsDir, "left"), make([]byte, 1<<20), 0o600))
 	for slot := range 70 {

@@ -40,7 +40,8 @@ func (s *Store) NoteUncertain(periods ...ledger.Period) {
 			return len(d.uncertain) == most || p.From.Before(known.To.Add(near)) && known.From.Before(p.To.Add(near))
 		})
 		if at < 0 {
-			at, d.uncertain = len(d.uncertain), append(d.uncertain, p)
+			at = len(d.uncertain)
+			d.uncertain = append(d.uncertain, p)
 		}
 		if p.From.Before(d.uncertain[at].From) {
 			d.uncertain[at].From = p.From
@@ -59,7 +60,8 @@ func (s *Store) AwaitUncertain(ctx context.Context) bool {
 	waiting, noted := context.WithCancel(ctx)
 	defer noted()
 	s.doubts.mu.Lock()
-	if s.doubts.noted = noted; len(s.doubts.uncertain) > 0 {
+	s.doubts.noted = noted
+	if len(s.doubts.uncertain) > 0 {
 		noted()
 	}
 	s.doubts.mu.Unlock()

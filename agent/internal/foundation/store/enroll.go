@@ -40,7 +40,8 @@ func (s *Store) Begin(sources []*sdk.Source) ([]time.Time, error) {
 		if state, _ := s.ledger.State(ledger.KeyOf(source), now); s.Visit && state == nil { // Downtime has read the same
 			m.First = time.Time{}
 		}
-		s.members, first = append(s.members, m), append(first, m.First)
+		s.members = append(s.members, m)
+		first = append(first, m.First)
 	}
 	s.ledger.SetRoll(s.members)
 	owing, err := s.owingAtStop()
@@ -48,7 +49,8 @@ func (s *Store) Begin(sources []*sdk.Source) ([]time.Time, error) {
 		return nil, err
 	}
 	for _, m := range owing {
-		s.members, outages = append(s.members, m), append(outages, debt(m))
+		s.members = append(s.members, m)
+		outages = append(outages, debt(m))
 	}
 	if err := s.rotate(); err != nil {
 		return nil, err
@@ -83,7 +85,10 @@ func (s *Store) Reenroll(members []ledger.Member, instant time.Time) error {
 
 func (s *Store) enroll(members []ledger.Member) error {
 	s.members = members
-	if err := s.withLedger(func() error { s.ledger.SetRoll(members); return nil }); err != nil {
+	if err := s.withLedger(func() error {
+		s.ledger.SetRoll(members)
+		return nil
+	}); err != nil {
 		return err
 	}
 	return s.rotate()

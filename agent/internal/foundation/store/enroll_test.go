@@ -10,7 +10,9 @@ import (
 )
 
 func TestAPointThatIsAddedDuringAStopHasMissedNothing(t *testing.T) {
-	r, a, wider := newRig(t), source("a", time.Second), source("a", time.Second)
+	r := newRig(t)
+	a := source("a", time.Second)
+	wider := source("a", time.Second)
 	wider.Points = append(wider.Points, sdk.Point{Name: "w", Type: sdk.Int})
 	r.start(0, a)
 	r.add(reading(a, 0, sdk.Good))
@@ -22,7 +24,10 @@ func TestAPointThatIsAddedDuringAStopHasMissedNothing(t *testing.T) {
 }
 
 func TestTheRollOfAReloadSurvivesACrash(t *testing.T) {
-	r, a, b, c := newRig(t), source("a", time.Second), source("b", time.Second), source("c", time.Second)
+	r := newRig(t)
+	a := source("a", time.Second)
+	b := source("b", time.Second)
+	c := source("c", time.Second)
 	r.start(0, a, b)
 	r.add(reading(a, 0, sdk.Good))
 	must(t, r.Enroll([]ledger.Member{{Source: a, First: at(0)}, {Source: c, First: at(1)}}))
@@ -33,7 +38,10 @@ func TestTheRollOfAReloadSurvivesACrash(t *testing.T) {
 }
 
 func TestACrashAfterAReloadLeavesNoLastSlotWithoutARecord(t *testing.T) {
-	r, answered, late, slowed := newRig(t), source("a", time.Second), source("b", time.Second), source("c", time.Second)
+	r := newRig(t)
+	answered := source("a", time.Second)
+	late := source("b", time.Second)
+	slowed := source("c", time.Second)
 	slower := source("c", 2*time.Second)
 	r.start(0, answered, late, slowed)
 	r.add(reading(late, 0, sdk.Good), reading(slowed, 0, sdk.Good))
@@ -52,7 +60,8 @@ func TestACrashAfterAReloadLeavesNoLastSlotWithoutARecord(t *testing.T) {
 }
 
 func TestADeviceThatIsBackWithinItsLastSlotIsPolledForIt(t *testing.T) {
-	r, a := newRig(t), source("a", time.Minute)
+	r := newRig(t)
+	a := source("a", time.Minute)
 	r.start(0, a)
 	must(t, r.Reenroll(nil, at(1)))
 	r.crash()
@@ -63,10 +72,14 @@ func TestADeviceThatIsBackWithinItsLastSlotIsPolledForIt(t *testing.T) {
 }
 
 func TestAShorterIntervalOwesItsSlotsWithinTheLastLongOne(t *testing.T) {
-	hourly, quick := source("a", time.Hour), source("a", 10*time.Second)
+	hourly := source("a", time.Hour)
+	quick := source("a", 10*time.Second)
 	for name, shorten := range map[string]func(*rig){
-		"by a reload":  func(r *rig) { must(r.t, r.Reenroll([]ledger.Member{{Source: quick, First: at(20)}}, at(15))) },
-		"by a restart": func(r *rig) { r.crash(); r.start(18, quick) },
+		"by a reload": func(r *rig) { must(r.t, r.Reenroll([]ledger.Member{{Source: quick, First: at(20)}}, at(15))) },
+		"by a restart": func(r *rig) {
+			r.crash()
+			r.start(18, quick)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)

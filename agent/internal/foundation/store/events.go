@@ -91,7 +91,13 @@ func describeRun(r *sdk.Run) runJSON {
 }
 
 func (j runJSON) run() *sdk.Run {
-	r := &sdk.Run{Site: j.Site, Input: j.Input, ID: j.ID, Tags: j.Tags, Shape: sdk.Shape{Axis: sdk.Axis(j.Axis), Encoding: j.Encoding, LossUndetectable: j.LossUndetectable}}
+	r := &sdk.Run{
+		Site:  j.Site,
+		Input: j.Input,
+		ID:    j.ID,
+		Tags:  j.Tags,
+		Shape: sdk.Shape{Axis: sdk.Axis(j.Axis), Encoding: j.Encoding, LossUndetectable: j.LossUndetectable},
+	}
 	for _, c := range j.Channels {
 		r.Channels = append(r.Channels, sdk.Channel(c))
 	}
@@ -145,8 +151,16 @@ func encodeEvent(event *sdk.Event) []byte {
 
 func decodeEvent(data []byte, at time.Time) *sdk.Event {
 	d := &decoder{b: data}
-	event := &sdk.Event{Type: d.text(), ID: d.text(), Site: d.text(), Input: d.text(), Device: d.text(), Run: d.text(),
-		Time: at, Fields: map[string]sdk.Value{}}
+	event := &sdk.Event{
+		Type:   d.text(),
+		ID:     d.text(),
+		Site:   d.text(),
+		Input:  d.text(),
+		Device: d.text(),
+		Run:    d.text(),
+		Time:   at,
+		Fields: map[string]sdk.Value{},
+	}
 	for d.left() > 0 {
 		name := d.text()
 		event.Fields[name] = d.value(&column{})
@@ -165,7 +179,8 @@ func loadEvents(db *sql.DB, where string, args ...any) (events []*sdk.Event, seq
 	if err != nil {
 		return nil, nil, fmt.Errorf("reading the events: %w", err)
 	}
-	events, sequences = make([]*sdk.Event, len(rows)), make([]int64, len(rows))
+	events = make([]*sdk.Event, len(rows))
+	sequences = make([]int64, len(rows))
 	for i, r := range rows {
 		sequences[i] = r.sequence
 		events[i] = decodeEvent(r.data, wire.Time(r.time))
@@ -181,7 +196,9 @@ func (r *Reader) nextEvents(from Position) (at Position, records []sdk.Record, e
 	}
 	err = r.ReadFile(eventsSchema, func(db *sql.DB) error {
 		events, sequences, err := loadEvents(db, "sequence >= ? ORDER BY sequence LIMIT ?", from.Sequence, batchRecords)
-		if at, records = latest(from, ends[Events]), nil; len(events) > 0 {
+		at = latest(from, ends[Events])
+		records = nil
+		if len(events) > 0 {
 			at.Sequence = sequences[0]
 		}
 		for i := 0; i < len(events) && sequences[i] == at.Sequence+int64(i); i++ {

@@ -55,7 +55,8 @@ func (f *File) do(use func(*sql.DB) error) error {
 	}
 	err := f.connect()
 	if err == nil {
-		if err = use(f.db); !sqlite.IsDamage(err) || f.schema.Check(f.db, false) == nil {
+		err = use(f.db)
+		if !sqlite.IsDamage(err) || f.schema.Check(f.db, false) == nil {
 			return err
 		}
 	}
@@ -75,18 +76,22 @@ func (f *File) connect() error {
 		return err
 	}
 	var known bool
-	if f.store.inCatalog(func(c *catalog) { known = slices.Contains(c.Files, f.schema.File) }); !known {
-		if err = f.schema.Create(f.path()); err == nil {
+	f.store.inCatalog(func(c *catalog) { known = slices.Contains(c.Files, f.schema.File) })
+	if !known {
+		err = f.schema.Create(f.path())
+		if err == nil {
 			err = f.store.changeCatalog(func(c *catalog) { c.Files = append(c.Files, f.schema.File) })
 		}
 	}
 	if err != nil {
 		return err
 	}
-	if f.db, err = sqlite.OpenForWriting(f.path(), min(1<<20, f.store.limits.Load().MaxDisk/256)); err != nil {
+	f.db, err = sqlite.OpenForWriting(f.path(), min(1<<20, f.store.limits.Load().MaxDisk/256))
+	if err != nil {
 		return err
 	}
-	if err = f.schema.Check(f.db, true); err == nil && f.opened != nil {
+	err = f.schema.Check(f.db, true)
+	if err == nil && f.opened != nil {
 		err = f.opened(f.db)
 	}
 	if err != nil {
@@ -110,8 +115,14 @@ func (f *File) repair(cause error) error {
 		return err
 	}
 	err := sqlite.Replace(f.path(), func(db *sql.DB) error { return f.schema.Salvage(db, f.path()) }, func() error {
-		return f.store.lose(loss{Loss: Loss{File: f.schema.File, Kept: f.store.setAside(f.schema.File),
-			Reason: describe(cause) + "; " + f.schema.Consequence}, Slots: noSlots})
+		return f.store.lose(loss{
+			Loss: Loss{
+				File:   f.schema.File,
+				Kept:   f.store.setAside(f.schema.File),
+				Reason: describe(cause) + "; " + f.schema.Consequence,
+			},
+			Slots: noSlots,
+		})
 	})
 	if err != nil {
 		return err
@@ -154,7 +165,8 @@ func (r *Reader) ReadFile(schema *sqlite.Schema, use func(*sql.DB) error) error 
 	}
 	db, err := r.file(schema)
 	if err == nil {
-		if err = use(db); !sqlite.IsDamage(err) || schema.Check(db, false) == nil {
+		err = use(db)
+		if !sqlite.IsDamage(err) || schema.Check(db, false) == nil {
 			return err
 		}
 	}
@@ -165,12 +177,14 @@ func (r *Reader) ReadFile(schema *sqlite.Schema, use func(*sql.DB) error) error 
 	}
 	r.closeFiles()
 	if r.mends() {
-		if err = r.store.mend(schema.File); err == nil {
+		err = r.store.mend(schema.File)
+		if err == nil {
 			db, err = r.file(schema)
 		}
 	} else {
 		r.skip(schema.File, err)
-		if db, err = schema.InMemory(r.folder.path(schema.File)); err == nil {
+		db, err = schema.InMemory(r.folder.path(schema.File))
+		if err == nil {
 			r.files[schema] = db
 		}
 	}
@@ -184,10 +198,12 @@ func (r *Reader) file(schema *sqlite.Schema) (db *sql.DB, err error) {
 	if r.files == nil {
 		r.files = map[*sqlite.Schema]*sql.DB{}
 	}
-	if db = r.files[schema]; db != nil {
+	db = r.files[schema]
+	if db != nil {
 		return db, nil
 	}
-	if db, err = sqlite.OpenForReading(r.folder.path(schema.File)); err != nil {
+	db, err = sqlite.OpenForReading(r.folder.path(schema.File))
+	if err != nil {
 		return nil, err
 	}
 	// A store has checked its files, and the ledger shows a missing row by itself.

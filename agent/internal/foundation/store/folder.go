@@ -79,7 +79,8 @@ var errIdentity = errors.New("the store's id cannot be read")
 
 // identity reads store.json, before anything else is touched.
 func (f folder) identity() (id identity, err error) {
-	if err = readState(f.path(identityFile), &id); errors.Is(err, errChecksum) {
+	err = readState(f.path(identityFile), &id)
+	if errors.Is(err, errChecksum) {
 		// A later format may do without the checksum. With a wrong one, its number means nothing.
 		if text, _ := os.ReadFile(f.path(identityFile)); !strings.Contains(string(text), "checksum") {
 			_ = json.Unmarshal(text, &id)

@@ -28,7 +28,9 @@ func TestTheLedgerKeepsWhenADeviceJoined(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r, a, b := newRig(t), source("a", 10*time.Second), source("b", 10*time.Second)
+			r := newRig(t)
+			a := source("a", 10*time.Second)
+			b := source("b", 10*time.Second)
 			var want []int
 			for i, quality := range []sdk.Quality{sdk.Good, sdk.BadDataLost, sdk.Good} {
 				first := r.start(1000*i, a)[0]

@@ -14,7 +14,8 @@ import (
 
 func TestDeletingTheLockOrAFolderStopsNothingAndAdmitsNoSecondAgent(t *testing.T) {
 	for _, deleted := range []string{lockFile, readingsDir, ""} {
-		r, a := newRig(t), source("a", time.Second)
+		r := newRig(t)
+		a := source("a", time.Second)
 		r.start(0, a)
 		r.add(reading(a, 0, sdk.Good))
 		must(t, os.RemoveAll(r.folder.path(deleted)))

@@ -71,7 +71,8 @@ func (r *Reader) Losses() []Loss {
 
 // addLoss passes over a loss that is still unsettled from an earlier try.
 func (s *Store) addLoss(l loss) {
-	l.ID, l.Time = rand.Text(), s.Clock.Now().UTC()
+	l.ID = rand.Text()
+	l.Time = s.Clock.Now().UTC()
 	known := false
 	s.inCatalog(func(c *catalog) {
 		known = slices.ContainsFunc(c.Losses, func(old loss) bool {
@@ -85,7 +86,10 @@ func (s *Store) addLoss(l loss) {
 		}
 	})
 	if !known {
-		s.Log.Error(map[bool]string{true: "the store has lost records", false: "the store has repaired a file"}[l.Records > 0],
+		s.Log.Error(map[bool]string{
+			true:  "the store has lost records",
+			false: "the store has repaired a file",
+		}[l.Records > 0],
 			"file", s.folder.path(l.File), "records", l.Records, "reason", l.Reason, "kept", l.Kept)
 	}
 }
@@ -160,9 +164,15 @@ func (s *Store) settleLosses() error {
 }
 
 func (l loss) event(site string) *sdk.Event {
-	e := &sdk.Event{Type: EventRepaired, Site: site, Time: l.Time, Fields: map[string]sdk.Value{"file": sdk.StringValue(l.File), "reason": sdk.StringValue(l.Reason)}}
+	e := &sdk.Event{
+		Type:   EventRepaired,
+		Site:   site,
+		Time:   l.Time,
+		Fields: map[string]sdk.Value{"file": sdk.StringValue(l.File), "reason": sdk.StringValue(l.Reason)},
+	}
 	if l.Records > 0 {
-		e.Type, e.Fields["records"] = EventLost, sdk.IntValue(l.Records)
+		e.Type = EventLost
+		e.Fields["records"] = sdk.IntValue(l.Records)
 	}
 	e.ID = url.PathEscape(site) + "/" + e.Type + "/" + l.ID
 	return e
@@ -174,7 +184,8 @@ func (s *Store) lostSamples(l loss) (events []*sdk.Event, err error) {
 	r := s.passiveReader()
 	defer r.Close()
 	var runs []*Run
-	if runs, err = s.Streams.runs("TRUE"); err != nil {
+	runs, err = s.Streams.runs("TRUE")
+	if err != nil {
 		return nil, err
 	}
 	oldest := l.Segment.ID

@@ -126,7 +126,8 @@ func (s *Store) mendSegment(n name) error {
 		want, _ = s.Reader().entry(n)
 		found, cause = s.folder.checkSegment(want)
 	}
-	if _, listed = s.Reader().entry(n); !listed { // retention was quicker
+	_, listed = s.Reader().entry(n)
+	if !listed { // retention was quicker
 		return nil
 	} else if cause == nil {
 		s.closeEntry(found)

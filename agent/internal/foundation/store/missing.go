@@ -12,7 +12,8 @@ const EventHole = "hole"
 // namedStretch returns the samples that an event names. A hole of unknown length names
 // none, and neither does a plugin's finding of the same type that lacks the fields.
 func namedStretch(e *sdk.Event) (s Stretch, ok bool) {
-	first, samples := e.Fields["first_sample"], e.Fields["samples"]
+	first := e.Fields["first_sample"]
+	samples := e.Fields["samples"]
 	if first.Type() != sdk.Int || samples.Type() != sdk.Int {
 		return Stretch{}, false
 	}

@@ -22,7 +22,13 @@ var (
 // Open takes a data folder, making it if need be, and repairs what it finds damaged. It reads
 // in full only the segments that a crash left open, and those whose size has changed.
 func Open(dir string, o Options) (*Store, error) {
-	s := &Store{Options: o, folder: folder(dir), changed: make(chan struct{}), held: Position{Segment: math.MaxInt64}, files: map[string]*File{}}
+	s := &Store{
+		Options: o,
+		folder:  folder(dir),
+		changed: make(chan struct{}),
+		held:    Position{Segment: math.MaxInt64},
+		files:   map[string]*File{},
+	}
 	s.holdCrowds = make(chan struct{}, 1)
 	s.sending = map[string]Position{}
 	s.reached = map[string]Position{}
@@ -32,7 +38,8 @@ func Open(dir string, o Options) (*Store, error) {
 	s.Streams = &Streams{store: s, saves: map[string]int64{}}
 	s.Streams.events = s.newFile(eventsSchema, s.Streams.countLost)
 	if err := s.open(); err != nil {
-		if s.release(); sqlite.IsFull(err) {
+		s.release()
+		if sqlite.IsFull(err) {
 			err = fmt.Errorf("the disk of %s is full, and the store has nothing that it may remove; free some space: %w", dir, err)
 		}
 		return nil, err
@@ -101,9 +108,12 @@ func (s *Store) loadCatalog() error {
 	fresh := errors.Is(badID, ErrNoStore)
 	if badCatalog != nil {
 		// Without the catalog a position could come twice, and the marks that outputs keep must not fit it.
-		c.ID, c.Outputs = newID(), s.folder.formerOutputs()
+		c.ID = newID()
+		c.Outputs = s.folder.formerOutputs()
 	}
-	s.catalog, s.id, s.ends[Events].Sequence = c, c.ID, m.Events
+	s.catalog = c
+	s.id = c.ID
+	s.ends[Events].Sequence = m.Events
 	for file, err := range map[string]error{identityFile: badID, catalogFile: badCatalog, markFile: badMark} {
 		if err != nil && !fresh {
 			s.addLoss(loss{Loss: Loss{File: file, Reason: describe(err) + "; it is made anew"}, Slots: noSlots})
@@ -142,7 +152,11 @@ func (s *Store) findEnds() error {
 	}
 	var ends Positions
 	s.inCatalog(func(c *catalog) {
-		ends = Positions{Readings: {Segment: c.Highest[Readings]}, Events: s.ends[Events], Blocks: {Segment: c.Highest[Blocks] + 1}}
+		ends = Positions{
+			Readings: {Segment: c.Highest[Readings]},
+			Events:   s.ends[Events],
+			Blocks:   {Segment: c.Highest[Blocks] + 1},
+		}
 		if e := c.find(name{Readings, c.Highest[Readings]}); e != nil {
 			ends[Readings].Sequence = e.Count
 		}

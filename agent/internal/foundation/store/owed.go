@@ -16,7 +16,13 @@ func owes(m ledger.Member) bool { return m.Owed.From.Before(m.Owed.To) }
 
 // debt returns what stands for a guest's slots if the agent ends first.
 func debt(m ledger.Member) *sdk.Outage {
-	return &sdk.Outage{Source: m.Source, From: m.Owed.From, To: m.Owed.To, Quality: sdk.BadOutOfService, Reason: ledger.NotRunning}
+	return &sdk.Outage{
+		Source:  m.Source,
+		From:    m.Owed.From,
+		To:      m.Owed.To,
+		Quality: sdk.BadOutOfService,
+		Reason:  ledger.NotRunning,
+	}
 }
 
 // leaving returns the guests that owe slots once next is the roll.

@@ -38,7 +38,12 @@ func (p *peaks) sum() int64 {
 func (p *peaks) reaches(s Stretch) bool { return p.first < s.End && p.first+p.count > s.First }
 
 func peaksOf(b *sdk.Block) [2]peaks {
-	finer := peaks{width: fine, first: b.First, count: int64(b.Count()), data: Reduce(b.Run.Shape, b.Data, b.First%fine, fine)}
+	finer := peaks{
+		width: fine,
+		first: b.First,
+		count: int64(b.Count()),
+		data:  Reduce(b.Run.Shape, b.Data, b.First%fine, fine),
+	}
 	const pairs = 2 * coarse / fine // the fine level's samples in one coarse bin
 	coarser := finer
 	coarser.width, coarser.data = coarse, Reduce(b.Run.Shape, finer.data, b.First%coarse/fine*2, pairs)
@@ -49,7 +54,8 @@ func peaksOf(b *sdk.Block) [2]peaks {
 func (s *segment) peaks(where string, args ...any) ([]peaks, error) {
 	rows, err := sqlite.Collect(s.db, (*peaks).fields, "SELECT "+peaksColumns+" FROM peaks WHERE "+where, args...)
 	n := len(rows)
-	if rows = slices.DeleteFunc(rows, func(p peaks) bool { return p.checksum != p.sum() }); len(rows) < n {
+	rows = slices.DeleteFunc(rows, func(p peaks) bool { return p.checksum != p.sum() })
+	if len(rows) < n {
 		err = errChecksum
 	}
 	return rows, err
@@ -84,7 +90,8 @@ func Reduce(shape sdk.Shape, data []byte, skip, width int64) (out []byte) {
 	size := shape.SampleSize()
 	for len(data) > 0 {
 		bin := data[:min(len(data), int(width-skip)*size)]
-		data, skip = data[len(bin):], 0
+		data = data[len(bin):]
+		skip = 0
 		out = append(out, make([]byte, 2*size)...)
 		for at := 0; at < size; at += 2 {
 			low, high := extremes(shape.Encoding, bin[at:], size)
@@ -105,10 +112,12 @@ func extremes(encoding sdk.Encoding, data []byte, stride int) (low, high uint16)
 	if encoding == sdk.Int16 {
 		flip = signBit
 	}
-	lowest, highest := uint32(math.MaxUint16), uint32(0)
+	lowest := uint32(math.MaxUint16)
+	highest := uint32(0)
 	for at := 0; at < len(data)-1; at += stride {
 		key := (uint32(data[at]) | uint32(data[at+1])<<8) ^ flip
-		lowest, highest = min(lowest, key), max(highest, key)
+		lowest = min(lowest, key)
+		highest = max(highest, key)
 	}
 	return uint16(lowest ^ flip), uint16(highest ^ flip)
 }
@@ -119,11 +128,13 @@ func floatExtremes(data []byte, stride int) (low, high uint16) {
 	const infinity, nan = 0x7C00, 0x7E00
 	flip := [2]uint16{signBit, 0xFFFF}
 	// The order goes above the word, so that the word comes back with it.
-	lowest, highest := int64(math.MaxInt64), int64(-1)
+	lowest := int64(math.MaxInt64)
+	highest := int64(-1)
 	for at := 0; at < len(data); at += stride {
 		if word := binary.LittleEndian.Uint16(data[at:]); word&^signBit <= infinity {
 			key := int64(word^flip[word>>15])<<16 | int64(word)
-			lowest, highest = min(lowest, key), max(highest, key)
+			lowest = min(lowest, key)
+			highest = max(highest, key)
 		}
 	}
 	if highest < 0 {
@@ -197,7 +208,11 @@ func newEnvelope(want Stretch, most int64, channels int) *envelope {
 	e.width = (bins + most - 1) / most * e.level
 	for end := first + bins*e.level; first < end; first += e.width {
 		values := slices.Repeat([]float64{math.NaN()}, 2*channels)
-		e.buckets = append(e.buckets, Bucket{Stretch: Stretch{first, min(first+e.width, end)}, Min: values[:channels], Max: values[channels:]})
+		e.buckets = append(e.buckets, Bucket{
+			Stretch: Stretch{first, min(first+e.width, end)},
+			Min:     values[:channels],
+			Max:     values[channels:],
+		})
 	}
 	return e
 }

@@ -86,7 +86,8 @@ func (r *Reader) eachHit(hits []hit, yield func(i int, records []sdk.Record) err
 			if err == nil {
 				err = yield(i, u.records[j])
 			}
-			if i++; err != nil {
+			i++
+			if err != nil {
 				return err
 			}
 		}
@@ -98,14 +99,18 @@ func (r *Reader) beginUnpacking(hits []hit) *unpacking {
 	u := &unpacking{hits: hits[:min(len(hits), hitsAtOnce)]}
 	var unpackers []unpacker
 	for i, h := range u.hits {
-		if _, err := r.inBatch(h.at, h.wanted, func(unpack unpacker) error { unpackers = append(unpackers, unpack); return nil }); err != nil || len(unpackers) == i {
+		if _, err := r.inBatch(h.at, h.wanted, func(unpack unpacker) error {
+			unpackers = append(unpackers, unpack)
+			return nil
+		}); err != nil || len(unpackers) == i {
 			break
 		}
 	}
 	u.done.Go(func() {
 		for i, unpack := range unpackers {
 			records, err := unpack()
-			u.records[i], u.whole[i] = records, err == nil
+			u.records[i] = records
+			u.whole[i] = err == nil
 		}
 	})
 	return u
@@ -182,10 +187,14 @@ func (r *Reader) planSegment(q Query, s *segment, want entry) (hits []hit, err e
 	if err := r.readRoll(s, 0); err != nil {
 		return nil, err
 	}
-	wanted, first, last := make([]bool, len(s.sources)), len(s.sources), -1
+	wanted := make([]bool, len(s.sources))
+	first := len(s.sources)
+	last := -1
 	for i, source := range s.sources {
-		if wanted[i] = q.Source(source); wanted[i] {
-			first, last = min(first, i), i
+		wanted[i] = q.Source(source)
+		if wanted[i] {
+			first = min(first, i)
+			last = i
 		}
 	}
 	found, err := s.find(want, q.From, q.To, first, last)

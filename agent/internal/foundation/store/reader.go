@@ -120,7 +120,8 @@ func (r *Reader) inCatalog(use func(*catalog)) {
 	}
 	if r.catalog == nil {
 		c, err := r.folder.catalog()
-		if r.catalog = &c; err != nil {
+		r.catalog = &c
+		if err != nil {
 			r.skip(catalogFile, err)
 		}
 		if err := c.adopt(r.folder); err != nil {
@@ -140,7 +141,8 @@ func (r *Reader) entries(series Series) (entries []entry) {
 func (r *Reader) entry(n name) (found entry, listed bool) {
 	r.inCatalog(func(c *catalog) {
 		if e := c.find(n); e != nil {
-			found, listed = *e, true
+			found = *e
+			listed = true
 		}
 	})
 	return found, listed
@@ -178,7 +180,8 @@ func (r *Reader) inSegment(n name, read func(*segment, entry) error) error {
 			r.skip(n.file(), err)
 			return nil
 		default:
-			if err = r.store.mend(n.file()); err == nil {
+			err = r.store.mend(n.file())
+			if err == nil {
 				continue
 			}
 		}
@@ -213,7 +216,8 @@ func (r *Reader) readRoll(s *segment, devices int64) error {
 	for _, source := range r.sources {
 		known[ledger.KeyOf(source)] = cmp.Or(known[ledger.KeyOf(source)], source)
 	}
-	s.members, s.sources = members, make([]*sdk.Source, len(members))
+	s.members = members
+	s.sources = make([]*sdk.Source, len(members))
 	for i, m := range members {
 		if old := known[ledger.KeyOf(m.Source)]; old != nil && sameSource(old, m.Source) {
 			members[i].Source = old
@@ -270,11 +274,14 @@ func walk[T any](r *Reader, series Series, from Position, read func(Position) ([
 			from.Sequence = next
 		case len(later) == 0:
 			// The writer may have added to this segment just before it began the next, so it is read again.
-			if later = slices.DeleteFunc(r.entries(series), func(e entry) bool { return e.ID <= from.Segment }); len(later) == 0 {
+			later = slices.DeleteFunc(r.entries(series), func(e entry) bool { return e.ID <= from.Segment })
+			if len(later) == 0 {
 				return from, nil, nil
 			}
 		default:
-			if from, later = (Position{Segment: later[0].ID}), nil; entered != nil {
+			from = (Position{Segment: later[0].ID})
+			later = nil
+			if entered != nil {
 				entered(from.Segment)
 			}
 		}
@@ -320,7 +327,8 @@ func (r *Reader) inBatch(from Position, wanted []bool, use func(unpacker) error)
 		if b == nil {
 			return err
 		}
-		if next = b.end; b.intact(s.ID) && err != nil {
+		next = b.end
+		if b.intact(s.ID) && err != nil {
 			next = b.end - b.count
 		}
 		if err != nil || b.kind == kindLost {

@@ -19,10 +19,17 @@ type devices map[ledger.Key]*sdk.Source
 
 // outage returns a run as an outage. Where a device's description is lost, the ledger knows enough.
 func (d devices) outage(key ledger.Key, run ledger.Run) *sdk.Outage {
-	source, schedule := d[key], run.Schedule()
+	source := d[key]
+	schedule := run.Schedule()
 	if source == nil || source.Interval != run.Interval || source.Offset != schedule.Offset ||
 		run.Layout != nil && !slices.EqualFunc(source.Points, run.Layout.Names, func(p sdk.Point, name string) bool { return p.Name == name }) {
-		made := &sdk.Source{Site: key.Site, Input: key.Input, Device: key.Device, Interval: run.Interval, Offset: schedule.Offset}
+		made := &sdk.Source{
+			Site:     key.Site,
+			Input:    key.Input,
+			Device:   key.Device,
+			Interval: run.Interval,
+			Offset:   schedule.Offset,
+		}
 		if source != nil {
 			made.Tags = source.Tags
 			made.Points = source.Points
@@ -35,7 +42,8 @@ func (d devices) outage(key ledger.Key, run ledger.Run) *sdk.Outage {
 			}
 			made = made.WithPoints(points)
 		}
-		source, d[key] = made, made
+		source = made
+		d[key] = made
 	}
 	return &sdk.Outage{Source: source, From: run.From, To: run.To, Quality: run.Quality, Reason: run.Reason}
 }
@@ -71,7 +79,8 @@ func (s *Store) reconcile(l loss, slots span, starting bool) error {
 	})
 	var err error
 	for i := 0; i < len(entries) && roll == nil; i++ {
-		if roll, err = r.members(entries[i].ID); err != nil {
+		roll, err = r.members(entries[i].ID)
+		if err != nil {
 			return err
 		}
 	}
@@ -151,13 +160,16 @@ func (v *survey) compare(l *ledger.Ledger) (outages []*sdk.Outage, err error) {
 			return nil, err
 		}
 		for _, run := range runs {
-			if run = run.Within(v.from, v.to); run.Slots() <= 0 {
+			run = run.Within(v.from, v.to)
+			if run.Slots() <= 0 {
 				continue
 			}
 			// An outage that has lost its record is told again, as it was.
 			records := v.outages
 			if !run.Outage {
-				records, run.Quality, run.Reason = v.readings, sdk.BadDataLost, reasonDamage
+				records = v.readings
+				run.Quality = sdk.BadDataLost
+				run.Reason = reasonDamage
 			}
 			parts, err := records.Clip(v.outage(key, run))
 			if err != nil {
@@ -187,7 +199,8 @@ func (v *survey) unseen(l *ledger.Ledger, roll []ledger.Member, own, starting bo
 			return nil, err
 		}
 		for _, state := range states {
-			due, schedule := state.Due, state.Schedule
+			due := state.Due
+			schedule := state.Schedule
 			if run, ok := guessed[state.Key]; ok && run.Schedule() == schedule && run.From.Before(due) {
 				due = run.From
 			}
@@ -203,7 +216,8 @@ func (v *survey) unseen(l *ledger.Ledger, roll []ledger.Member, own, starting bo
 			return nil, err
 		}
 		if len(earlier) > 0 {
-			run.From, run.Layout = schedule.Ceil(earlier[0].From), earlier[len(earlier)-1].Layout
+			run.From = schedule.Ceil(earlier[0].From)
+			run.Layout = earlier[len(earlier)-1].Layout
 		}
 		if state, err := l.State(key, now); err != nil {
 			return nil, err
@@ -213,10 +227,13 @@ func (v *survey) unseen(l *ledger.Ledger, roll []ledger.Member, own, starting bo
 		if starting && now.After(run.To) {
 			run.To = schedule.Ceil(now)
 		}
-		if run = run.Within(v.from, v.to); !run.From.Before(run.To) {
+		run = run.Within(v.from, v.to)
+		if !run.From.Before(run.To) {
 			continue
 		}
-		if run.Quality, run.Reason = sdk.BadDataLost, reasonDamage; v.devices[key] != nil {
+		run.Quality = sdk.BadDataLost
+		run.Reason = reasonDamage
+		if v.devices[key] != nil {
 			run.Layout = nil
 		}
 		parts, err := l.Clip(v.outage(key, run))

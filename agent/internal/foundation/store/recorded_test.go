@@ -159,7 +159,8 @@ func checkRuns(t *testing.T, dir string) (lost int) {
 			if e.Fields["samples"].Type() != sdk.Int {
 				continue
 			}
-			first, samples := e.Fields["first_sample"].Int(), e.Fields["samples"].Int()
+			first := e.Fields["first_sample"].Int()
+			samples := e.Fields["samples"].Int()
 			stretches = append(stretches, store.Stretch{First: first, End: first + samples})
 			if e.Type == store.EventLost {
 				lost += int(samples)

@@ -76,7 +76,8 @@ func encodeRoll(members []ledger.Member) ([]byte, error) {
 		s := m.Source
 		layout := slices.IndexFunc(layouts, func(known []sdk.Point) bool { return slices.Equal(known, s.Points) })
 		if layout < 0 {
-			layout, layouts = len(layouts), append(layouts, s.Points)
+			layout = len(layouts)
+			layouts = append(layouts, s.Points)
 			points := make([]pointJSON, len(s.Points))
 			for i, p := range s.Points {
 				points[i] = pointJSON(p)
@@ -84,8 +85,17 @@ func encodeRoll(members []ledger.Member) ([]byte, error) {
 			roll.Layouts = append(roll.Layouts, points)
 		}
 		roll.Devices = append(roll.Devices, memberJSON{
-			Site: s.Site, Input: s.Input, Device: s.Device, Tags: s.Tags, Layout: layout, Interval: s.Interval, Offset: s.Offset,
-			First: m.First, OwedFrom: m.Owed.From, OwedTo: m.Owed.To, Meter: metering.encodeMeter(s.Meter),
+			Site:     s.Site,
+			Input:    s.Input,
+			Device:   s.Device,
+			Tags:     s.Tags,
+			Layout:   layout,
+			Interval: s.Interval,
+			Offset:   s.Offset,
+			First:    m.First,
+			OwedFrom: m.Owed.From,
+			OwedTo:   m.Owed.To,
+			Meter:    metering.encodeMeter(s.Meter),
 		})
 	}
 	roll.Metering = metering.encode()
@@ -118,9 +128,20 @@ func decodeRoll(data []byte) ([]ledger.Member, error) {
 		if i > 0 && meter.Equal(members[i-1].Source.Meter) {
 			meter = members[i-1].Source.Meter // devices that are alike share one
 		}
-		members[i] = ledger.Member{First: d.First, Owed: ledger.Period{From: d.OwedFrom, To: d.OwedTo}, Source: &sdk.Source{
-			Site: d.Site, Input: d.Input, Device: d.Device, Tags: d.Tags, Points: layouts[d.Layout], Interval: d.Interval, Offset: d.Offset, Meter: meter,
-		}}
+		members[i] = ledger.Member{
+			First: d.First,
+			Owed:  ledger.Period{From: d.OwedFrom, To: d.OwedTo},
+			Source: &sdk.Source{
+				Site:     d.Site,
+				Input:    d.Input,
+				Device:   d.Device,
+				Tags:     d.Tags,
+				Points:   layouts[d.Layout],
+				Interval: d.Interval,
+				Offset:   d.Offset,
+				Meter:    meter,
+			},
+		}
 	}
 	return members, nil
 }

@@ -38,7 +38,14 @@ func (l *meteringLists) encodeMeter(m *sdk.Meter) *meterJSON {
 		index = len(*l)
 		*l = append(*l, m.Points)
 	}
-	return &meterJSON{CT: m.CT, PT: m.PT, Multiplier: m.Multiplier, Parent: m.Parent, ParentInput: m.ParentInput, Points: index}
+	return &meterJSON{
+		CT:          m.CT,
+		PT:          m.PT,
+		Multiplier:  m.Multiplier,
+		Parent:      m.Parent,
+		ParentInput: m.ParentInput,
+		Points:      index,
+	}
 }
 
 func (l *meteringLists) decodeMeter(m *meterJSON) (*sdk.Meter, error) {
@@ -48,7 +55,14 @@ func (l *meteringLists) decodeMeter(m *meterJSON) (*sdk.Meter, error) {
 	if m.Points < 0 || m.Points >= len(*l) {
 		return nil, errGarbled
 	}
-	return &sdk.Meter{CT: m.CT, PT: m.PT, Multiplier: m.Multiplier, Parent: m.Parent, ParentInput: m.ParentInput, Points: (*l)[m.Points]}, nil
+	return &sdk.Meter{
+		CT:          m.CT,
+		PT:          m.PT,
+		Multiplier:  m.Multiplier,
+		Parent:      m.Parent,
+		ParentInput: m.ParentInput,
+		Points:      (*l)[m.Points],
+	}, nil
 }
 
 func (l *meteringLists) encode() [][]meteringJSON {

@@ -42,7 +42,8 @@ func (r *rig) collectBulky(s *sdk.Source, from, to int, after func()) (leastFree
 
 func TestWithNoRetentionReadingsAndBlocksStayForYears(t *testing.T) {
 	const day = 24 * 3600
-	r, a := newRig(t), source("a", 24*time.Hour)
+	r := newRig(t)
+	a := source("a", 24*time.Hour)
 	r.options.Limits.Retention = math.MaxInt64
 	r.start(0, a)
 	run := r.beginRun("1", sdk.Int16)
@@ -59,7 +60,8 @@ func TestWithNoRetentionReadingsAndBlocksStayForYears(t *testing.T) {
 }
 
 func TestDeliveredHistoryGoesBeforeTheDiskIsNearlyFull(t *testing.T) {
-	r, a := newRig(t), textSource()
+	r := newRig(t)
+	a := textSource()
 	others := r.onSmallDisk()
 	r.start(0, a)
 	db := r.cursor("db", Readings)
@@ -96,7 +98,8 @@ func TestLowFreeSpaceTakesNothingThatAnyoneStillNeeds(t *testing.T) {
 		"an output":     func(r *rig) { r.cursor("down", Readings) },
 		"the summaries": func(r *rig) { r.Hold(Position{}) },
 	} {
-		r, a := newRig(t), textSource()
+		r := newRig(t)
+		a := textSource()
 		r.onSmallDisk().Store(1 << 20)
 		r.start(0, a)
 		need(r)
@@ -109,7 +112,8 @@ func TestLowFreeSpaceTakesNothingThatAnyoneStillNeeds(t *testing.T) {
 }
 
 func TestOnASmallDiskAStreamGivesUpItsAnalyzedRunsAndPushesNoReadingOut(t *testing.T) {
-	r, a := newRig(t), textSource()
+	r := newRig(t)
+	a := textSource()
 	r.onSmallDisk()
 	r.start(0, a)
 	r.collectBulky(a, 0, 3, func() { must(t, r.rotate()) })

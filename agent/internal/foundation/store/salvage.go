@@ -32,13 +32,17 @@ func (l *lostRecords) add(from, end int64) {
 // salvage replaces a segment with its whole rows, at the same positions. A filler
 // stands for what is lost, so that a reader can tell it from new damage.
 func (s *Store) salvage(want entry, log []byte, cause error) error {
-	path, pageSize, fill := s.folder.segment(want.name), sqlite.PageSize, salvageBatches
+	path := s.folder.segment(want.name)
+	pageSize := sqlite.PageSize
+	fill := salvageBatches
 	if want.Series == Blocks {
-		pageSize, fill = blocksPageSize, salvageBlocks
+		pageSize = blocksPageSize
+		fill = salvageBlocks
 	}
 	all := func(yield func(int64, []any)) {
 		// A page can be whole in the file and damaged in the log, or the other way round.
-		if sqlite.Carve(path, pageSize, nil, yield); len(log) > 0 {
+		sqlite.Carve(path, pageSize, nil, yield)
+		if len(log) > 0 {
 			sqlite.Carve(path, pageSize, log, yield)
 		}
 	}
@@ -51,7 +55,11 @@ func (s *Store) salvage(want entry, log []byte, cause error) error {
 	var lost lostRecords
 	// The loss is on disk before the evidence goes.
 	record := func() error {
-		l := loss{Loss: Loss{File: want.file(), Records: lost.count, Reason: describe(cause), Kept: s.setAside(want.file())}, Segment: &want.name, Slots: found.span}
+		l := loss{
+			Loss:    Loss{File: want.file(), Records: lost.count, Reason: describe(cause), Kept: s.setAside(want.file())},
+			Segment: &want.name,
+			Slots:   found.span,
+		}
 		if l.tookReadings() {
 			l.Taken = takenOf(cursors, want, found, lost)
 			l.End = lost.end
@@ -60,7 +68,8 @@ func (s *Store) salvage(want entry, log []byte, cause error) error {
 		}
 		s.inCatalog(func(c *catalog) {
 			if f := &c.Forgotten; lost.count > 0 && want.Series == Readings {
-				f.span, f.Revision = f.join(found.span), max(f.Revision, found.Revision)
+				f.span = f.join(found.span)
+				f.Revision = max(f.Revision, found.Revision)
 			}
 		})
 		return s.lose(l)
@@ -72,7 +81,8 @@ func (s *Store) salvage(want entry, log []byte, cause error) error {
 	if errors.Is(err, errNothingLeft) {
 		found = want
 		lost = lostRecords{count: want.Count, end: want.Count}
-		if err = record(); err == nil {
+		err = record()
+		if err == nil {
 			err = sqlite.Remove(path)
 			s.inCatalog(func(c *catalog) { c.remove(want.name) })
 		}
@@ -119,7 +129,8 @@ func salvageBatches(db *sql.DB, want entry, all rows) (found entry, lost lostRec
 			if err != nil || !sqlite.Assign(rowid, row, b.fields()...) || !b.intact(want.ID) || !want.Open && b.end > want.Count {
 				return
 			}
-			if found.include(b.entry()); b.lastSource < int64(len(members)) {
+			found.include(b.entry())
+			if b.lastSource < int64(len(members)) {
 				starts[b.end] = b.end - b.count
 				_, err = insert.Exec(b.fields()...)
 			}
@@ -175,11 +186,13 @@ func salvageBlocks(db *sql.DB, want entry, all rows) (found entry, lost lostReco
 			if !want.Open && stored.sequence >= want.Count {
 				return
 			}
-			if found.Count = max(found.Count, stored.sequence+1); stored.run == "" {
+			found.Count = max(found.Count, stored.sequence+1)
+			if stored.run == "" {
 				kept[stored.sequence], err = true, w.fill(stored.sequence)
 			} else if run := runs[stored.run]; run != nil {
 				b, failure := stored.decode(run, nil)
-				if kept[stored.sequence] = failure == nil; failure == nil {
+				kept[stored.sequence] = failure == nil
+				if failure == nil {
 					err = w.add(stored.sequence, b)
 				}
 			}

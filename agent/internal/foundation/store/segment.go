@@ -142,7 +142,8 @@ func (s *segment) roll(table string) (members []ledger.Member, err error) {
 	parts, err := sqlite.Collect(s.db, (*rollPart).fields, "SELECT first, checksum, data FROM "+table+" ORDER BY first")
 	for i := 0; i < len(parts) && err == nil; i++ {
 		var more []ledger.Member
-		if more, err = parts[i].decode(s.ID); parts[i].first != int64(len(members)) {
+		more, err = parts[i].decode(s.ID)
+		if parts[i].first != int64(len(members)) {
 			err = errMissing
 		}
 		members = append(members, more...)
@@ -163,7 +164,8 @@ func (s *segment) batchAt(sequence int64, want entry) (b *batch, err error) {
 		return nil, nil
 	}
 	if s.read == nil {
-		if s.read, err = s.db.Prepare("SELECT " + batchColumns + " FROM batches WHERE seq_end > ? ORDER BY seq_end LIMIT 1"); err != nil {
+		s.read, err = s.db.Prepare("SELECT " + batchColumns + " FROM batches WHERE seq_end > ? ORDER BY seq_end LIMIT 1")
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -215,10 +217,12 @@ func (s *segment) checkBatches(want entry) (entry, error) {
 	}
 	for err == nil {
 		var b *batch
-		if b, err = s.batchAt(found.Count, want); b == nil || err != nil {
+		b, err = s.batchAt(found.Count, want)
+		if b == nil || err != nil {
 			break
 		}
-		if found.include(b.entry()); b.lastSource >= int64(len(members)) {
+		found.include(b.entry())
+		if b.lastSource >= int64(len(members)) {
 			err = errStranger
 		}
 	}

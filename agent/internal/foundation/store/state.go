@@ -68,7 +68,8 @@ func (m mark) encode() []byte {
 
 func (f folder) mark() (m mark, err error) {
 	for range 3 { // a read can meet a write
-		if err = readState(f.path(markFile), &m); !errors.Is(err, errChecksum) {
+		err = readState(f.path(markFile), &m)
+		if !errors.Is(err, errChecksum) {
 			break
 		}
 	}

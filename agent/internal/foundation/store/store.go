@@ -136,7 +136,9 @@ func (s *Store) SetLimits(l Limits) error {
 func (s *Store) Reader() *Reader { return &Reader{folder: s.folder, store: s} }
 
 // passiveReader is for the store's own work, which holds locks that a repair needs.
-func (s *Store) passiveReader() *Reader { return &Reader{folder: s.folder, store: s, passive: true} }
+func (s *Store) passiveReader() *Reader {
+	return &Reader{folder: s.folder, store: s, passive: true}
+}
 
 // Ends returns the position after each series' last record, and a channel that
 // is closed when there are more.
@@ -150,7 +152,8 @@ func (s *Store) advance(series Series, end Position) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	close(s.changed)
-	s.ends[series], s.changed = end, make(chan struct{})
+	s.ends[series] = end
+	s.changed = make(chan struct{})
 	if s.begun.Load() {
 		s.writeMark()
 	}
@@ -175,7 +178,8 @@ func (s *Store) Append(records []sdk.Record) error {
 	if err == nil {
 		err = s.flush()
 	}
-	if s.wrote(Readings, err); err == nil {
+	s.wrote(Readings, err)
+	if err == nil {
 		s.tidy()
 	}
 	return err
@@ -189,7 +193,8 @@ func (s *Store) flush() error {
 	err := s.withRoom(s.commit)
 	if sqlite.IsDamage(err) {
 		damaged := s.segment.file()
-		if err = s.turn(); err == nil {
+		err = s.turn()
+		if err == nil {
 			s.folder.suspect(damaged)
 			err = s.withRoom(s.commit)
 		}
@@ -211,13 +216,15 @@ func (s *Store) commit() error {
 	if due, err := s.ledger.EarliestDue(s.Clock.Now()); err == nil {
 		added.Due = due.UnixNano()
 	}
-	s.end.Sequence, s.roll.written = added.Count, len(s.roll.members)
+	s.end.Sequence = added.Count
+	s.roll.written = len(s.roll.members)
 	clear(s.audiences)
 	s.committed(added)
 	for _, b := range batches {
 		s.bytes += int64(len(b.data)) + 48 // about the size of the other columns
 	}
-	s.unsaved, s.unwritten = s.unsaved+len(s.unwritten), nil
+	s.unsaved = s.unsaved + len(s.unwritten)
+	s.unwritten = nil
 	return nil
 }
 
@@ -246,7 +253,8 @@ func (s *Store) withLedger(use func() error) error {
 		if s.segment != nil { // whose own roll may be lost
 			l.SetRoll(s.members)
 		}
-		s.ledger, s.ledgerDB = l, db
+		s.ledger = l
+		s.ledgerDB = db
 		s.inCatalog(func(*catalog) { s.saved = saved })
 		return use()
 	})

@@ -132,7 +132,9 @@ func (r *rig) runs(s *sdk.Source) (runs []ledger.Run) {
 }
 
 func TestDowntimeIsAnOutageAfterACrashOrAStop(t *testing.T) {
-	r, a, b := newRig(t), source("a", 10*time.Second), source("b", 10*time.Second)
+	r := newRig(t)
+	a := source("a", 10*time.Second)
+	b := source("b", 10*time.Second)
 	r.start(0, a, b)
 	r.add(reading(a, 0, sdk.Good), reading(a, 10, sdk.BadTimeout))
 	r.crash()
@@ -144,7 +146,9 @@ func TestDowntimeIsAnOutageAfterACrashOrAStop(t *testing.T) {
 }
 
 func TestARestartWithinASlotPollsOnlyThoseWithoutAReading(t *testing.T) {
-	r, a, b := newRig(t), source("a", time.Minute), source("b", time.Minute)
+	r := newRig(t)
+	a := source("a", time.Minute)
+	b := source("b", time.Minute)
 	r.start(0, a, b)
 	r.add(reading(a, 0, sdk.Good))
 	r.crash()
@@ -155,7 +159,9 @@ func TestARestartWithinASlotPollsOnlyThoseWithoutAReading(t *testing.T) {
 }
 
 func TestChangesToTheRollMakeNoFalseOutage(t *testing.T) {
-	r, a, b := newRig(t), source("a", time.Minute), source("b", time.Minute)
+	r := newRig(t)
+	a := source("a", time.Minute)
+	b := source("b", time.Minute)
 	r.start(0, a, b)
 	r.add(reading(a, 0, sdk.Good), reading(b, 0, sdk.Good))
 	r.crash()
@@ -169,14 +175,17 @@ func TestChangesToTheRollMakeNoFalseOutage(t *testing.T) {
 
 func TestRestartsWithOtherIntervalsAccountForEachSlotOnce(t *testing.T) {
 	for seed := range uint64(6) {
-		random, r, now := rand.New(rand.NewPCG(seed, 3)), newRig(t), 0
+		random := rand.New(rand.NewPCG(seed, 3))
+		r := newRig(t)
+		now := 0
 		want := map[int]bool{} // the slots that were configured when they began
 		for range 12 {
 			interval := []int{1, 2, 10, 60}[random.IntN(4)]
 			a := source("a", time.Duration(interval)*time.Second)
 			slot, stop := r.start(now, a)[0], now+random.IntN(12)
 			for now = stop + 1 + random.IntN(12); slot < now; slot += interval {
-				if want[slot] = true; slot <= stop {
+				want[slot] = true
+				if slot <= stop {
 					r.add(reading(a, slot, sdk.Good))
 				}
 			}
@@ -187,12 +196,14 @@ func TestRestartsWithOtherIntervalsAccountForEachSlotOnce(t *testing.T) {
 		got := map[int]int{}
 		reader := r.Reader()
 		must(t, reader.Query(Query{at(-100), at(1e6), func(*sdk.Source) bool { return true }}, func(record sdk.Record) error {
-			from, to := startOf(record), startOf(record).Add(1)
+			from := startOf(record)
+			to := startOf(record).Add(1)
 			if o, ok := record.(*sdk.Outage); ok {
 				to = o.To
 			}
 			for ; from.Before(to); from = from.Add(SourceOf(record).Interval) {
-				if got[seconds(from)]++; got[seconds(from)] > 1 || seconds(from) >= now || revisionOf(record) == 0 && record.Kind() == sdk.KindReading {
+				got[seconds(from)]++
+				if got[seconds(from)] > 1 || seconds(from) >= now || revisionOf(record) == 0 && record.Kind() == sdk.KindReading {
 					t.Errorf("seed %d: %s doubles a slot or lies in the future", seed, short(record))
 				}
 			}
@@ -209,7 +220,8 @@ func TestRestartsWithOtherIntervalsAccountForEachSlotOnce(t *testing.T) {
 }
 
 func TestARemovedOutputHoldsOnlyTheBacklogThatItLeft(t *testing.T) {
-	r, a := newRig(t), source("a", time.Hour)
+	r := newRig(t)
+	a := source("a", time.Hour)
 	r.options.Limits.Retention = 4 * time.Hour
 	r.start(0, a)
 	_, err := r.Cursor("old", Readings)
@@ -230,13 +242,15 @@ func TestARemovedOutputHoldsOnlyTheBacklogThatItLeft(t *testing.T) {
 }
 
 func TestALostCursorIsSavedAgainInASeriesThatHasNotMoved(t *testing.T) {
-	r, a := newRig(t), source("a", time.Second)
+	r := newRig(t)
+	a := source("a", time.Second)
 	r.start(0, a)
 	cursor, err := r.Cursor("db", Readings, Events)
 	must(t, err)
 	must(t, r.Streams.Record(nil, []*sdk.Event{NewEvent(r.beginRun("1", sdk.Int16).Run, "flaw", "a", epoch, nil)}))
 	for slot := range 2 {
-		if r.add(reading(a, slot, sdk.Good)); slot == 1 {
+		r.add(reading(a, slot, sdk.Good))
+		if slot == 1 {
 			for _, ending := range []string{"", "-wal", "-shm"} {
 				must(t, os.RemoveAll(r.folder.path(cursorsFile+ending)))
 			}
@@ -252,7 +266,8 @@ func TestALostCursorIsSavedAgainInASeriesThatHasNotMoved(t *testing.T) {
 }
 
 func TestASlotKeepsItsReadingWhenTheClockStepsBack(t *testing.T) {
-	r, a := newRig(t), source("a", time.Second)
+	r := newRig(t)
+	a := source("a", time.Second)
 	r.start(0, a)
 	r.add(reading(a, 0, sdk.Good), reading(a, 1, sdk.Good), reading(a, 3, sdk.Good))
 	r.add(reading(a, 0, sdk.Good), &sdk.Outage{Source: a, From: at(1), To: at(6), Quality: sdk.BadOutOfService})
@@ -263,7 +278,9 @@ func TestASlotKeepsItsReadingWhenTheClockStepsBack(t *testing.T) {
 }
 
 func TestAQueryGivesTheLatestRevisionInOrder(t *testing.T) {
-	r, a, b := newRig(t), source("a", time.Second), source("b", time.Second)
+	r := newRig(t)
+	a := source("a", time.Second)
+	b := source("b", time.Second)
 	r.start(0, b, a)
 	r.add(reading(b, 0, sdk.Good), reading(b, 1, sdk.Good), reading(b, 2, sdk.Good))
 	r.add(reading(a, 0, sdk.Good), reading(a, 1, sdk.BadTimeout), reading(a, 2, sdk.Good))
@@ -282,14 +299,17 @@ func TestAQueryGivesTheLatestRevisionInOrder(t *testing.T) {
 func TestTheLedgerAgreesWithTheRecordsThroughSavesAndCrashes(t *testing.T) {
 	const slots = 60
 	for seed := range uint64(4) {
-		random, r, a := rand.New(rand.NewPCG(seed, 0)), newRig(t), source("a", time.Second)
+		random := rand.New(rand.NewPCG(seed, 0))
+		r := newRig(t)
+		a := source("a", time.Second)
 		r.start(0, a)
 		want := make([]sdk.Quality, slots)
 		for range 150 {
 			slot := random.IntN(slots)
 			record := reading(a, slot, []sdk.Quality{sdk.Good, sdk.Good, sdk.BadTimeout}[random.IntN(3)])
 			record.Revision, want[slot] = 2, record.Quality()
-			switch r.add(record); random.IntN(20) {
+			r.add(record)
+			switch random.IntN(20) {
 			case 0:
 				r.crash()
 				r.start(-10, a)
@@ -297,7 +317,8 @@ func TestTheLedgerAgreesWithTheRecordsThroughSavesAndCrashes(t *testing.T) {
 				must(t, r.saveLedger())
 			}
 		}
-		got, runs := make([]sdk.Quality, slots), r.runs(a)
+		got := make([]sdk.Quality, slots)
+		runs := r.runs(a)
 		for i, run := range runs {
 			if i > 0 && runs[i-1].To.Equal(run.From) && runs[i-1].Quality == run.Quality {
 				t.Errorf("seed %d: two runs where one would do, at %v", seed, run.From)
@@ -313,7 +334,8 @@ func TestTheLedgerAgreesWithTheRecordsThroughSavesAndCrashes(t *testing.T) {
 }
 
 func TestTheLedgerIsRebuiltFromTheSegments(t *testing.T) {
-	r, a := newRig(t), source("a", time.Second)
+	r := newRig(t)
+	a := source("a", time.Second)
 	r.start(0, a)
 	suspect := reading(a, 1, sdk.Good)
 	suspect.SetProblem(0, sdk.UncertainEngineeringUnitsExceeded, "above 0")
@@ -330,7 +352,8 @@ func TestTheLedgerIsRebuiltFromTheSegments(t *testing.T) {
 }
 
 func TestRetentionSparesWhatAnOutputNeedsAndTheLedger(t *testing.T) {
-	r, a := newRig(t), source("a", time.Hour)
+	r := newRig(t)
+	a := source("a", time.Hour)
 	r.options.Limits.Retention = 4 * time.Hour
 	r.start(0, a)
 	cursor, err := r.Cursor("db", Readings)
@@ -342,7 +365,8 @@ func TestRetentionSparesWhatAnOutputNeedsAndTheLedger(t *testing.T) {
 			r.add(reading(a, hour*3600, sdk.Good))
 		}
 	}
-	if collectUntil(10); len(r.query(0, 1e6, "")) != 10 {
+	collectUntil(10)
+	if len(r.query(0, 1e6, "")) != 10 {
 		t.Fatal("records that the output needs were removed")
 	}
 	end, _ := r.Ends()
@@ -357,11 +381,13 @@ func TestRetentionSparesWhatAnOutputNeedsAndTheLedger(t *testing.T) {
 }
 
 func TestMaxDiskRemovesTheOldest(t *testing.T) {
-	r, a := newRig(t), source("a", time.Second)
+	r := newRig(t)
+	a := source("a", time.Second)
 	r.options.Limits.MaxDisk = 1 << 20
 	a.Points[0].Type = sdk.String
 	r.start(0, a)
-	random, noise := rand.NewChaCha8([32]byte{}), make([]byte, 40_000)
+	random := rand.NewChaCha8([32]byte{})
+	noise := make([]byte, 40_000)
 	for slot := range 60 {
 		_, _ = random.Read(noise)
 		record := reading(a, slot, sdk.Good)
@@ -376,7 +402,8 @@ func TestMaxDiskRemovesTheOldest(t *testing.T) {
 }
 
 func TestAFailedCommitIsTriedAgainAndStoresEachRecordOnce(t *testing.T) {
-	r, a := newRig(t), source("a", time.Second)
+	r := newRig(t)
+	a := source("a", time.Second)
 	r.start(0, a)
 	_, err := r.segment.db.Exec("PRAGMA max_page_count = 1") // SQLite's own full disk
 	must(t, err)
@@ -386,7 +413,8 @@ func TestAFailedCommitIsTriedAgainAndStoresEachRecordOnce(t *testing.T) {
 		t.Fatal("the commit did not fail")
 	}
 	outside, err := OpenReader(r.dir)
-	if must(t, err); !strings.Contains(outside.Health().Failure, "full") || r.Health().Failure == "" {
+	must(t, err)
+	if !strings.Contains(outside.Health().Failure, "full") || r.Health().Failure == "" {
 		t.Errorf("health %+v", outside.Health())
 	}
 	_, err = r.segment.db.Exec("PRAGMA max_page_count = 100000")

@@ -39,7 +39,8 @@ func (w *Streams) open(ends Positions) error {
 	if err != nil {
 		return err
 	}
-	w.next, w.end = max(stored, ends[Events].Sequence), Position{Segment: max(ends[Blocks].Segment, segment+1)}
+	w.next = max(stored, ends[Events].Sequence)
+	w.end = Position{Segment: max(ends[Blocks].Segment, segment+1)}
 	w.store.advance(Events, Position{Sequence: w.next})
 	w.store.advance(Blocks, w.end)
 	return w.events.Do(w.countLost)
@@ -65,7 +66,10 @@ func (w *Streams) countLost(db *sql.DB) error {
 	if missing == 0 || err != nil {
 		return err
 	}
-	return w.store.lose(loss{Loss: Loss{File: eventsSchema.File, Records: missing, Reason: "events are missing"}, Slots: noSlots})
+	return w.store.lose(loss{
+		Loss:  Loss{File: eventsSchema.File, Records: missing, Reason: "events are missing"},
+		Slots: noSlots,
+	})
 }
 
 // End returns the position of the next block. It is for the caller of Append.
@@ -158,7 +162,8 @@ func (w *Streams) record(saved []*Run, events []*sdk.Event, also func(*sql.Tx) e
 		}
 		return also(tx)
 	})
-	if w.store.wrote(Events, err); err != nil {
+	w.store.wrote(Events, err)
+	if err != nil {
 		return fmt.Errorf("writing to %s: %w", w.events.path(), err)
 	}
 	w.next = next
@@ -195,7 +200,8 @@ func (w *Streams) Append(blocks []*sdk.Block) error {
 	}
 	full := w.bytes >= w.store.segmentBytes(Blocks)
 	w.writing.Unlock()
-	if w.store.wrote(Blocks, err); err == nil && full {
+	w.store.wrote(Blocks, err)
+	if err == nil && full {
 		w.Trim()
 	}
 	w.store.report("keep the disk from filling", w.store.keepDiskFree())
@@ -204,19 +210,22 @@ func (w *Streams) Append(blocks []*sdk.Block) error {
 }
 
 func (w *Streams) commit(blocks []*sdk.Block) error {
-	s, n := w.store, name{Blocks, w.end.Segment}
+	s := w.store
+	n := name{Blocks, w.end.Segment}
 	if w.segment == nil {
 		made, err := s.createSegment(n, blocksSchema)
 		if err != nil {
 			return err
 		}
-		w.segment, w.opened = made, s.Clock.Now()
+		w.segment = made
+		w.opened = s.Clock.Now()
 		s.report("save its catalog", s.withRoom(func() error { return s.changeCatalog(func(*catalog) {}) }))
 	}
 	return s.withRoom(func() error {
 		bytes, err := w.segment.appendBlocks(w.end.Sequence, blocks, &w.store.recent)
 		if err == nil {
-			w.end, w.bytes = w.end.Add(len(blocks)), w.bytes+bytes
+			w.end = w.end.Add(len(blocks))
+			w.bytes = w.bytes + bytes
 			s.committed(entry{name: n, Count: w.end.Sequence, span: noSlots})
 		}
 		return err
@@ -225,7 +234,9 @@ func (w *Streams) commit(blocks []*sdk.Block) error {
 
 func (w *Streams) turn() {
 	w.store.seal(w.segment)
-	w.segment, w.end, w.bytes = nil, Position{Segment: w.end.Segment + 1}, 0
+	w.segment = nil
+	w.end = Position{Segment: w.end.Segment + 1}
+	w.bytes = 0
 }
 
 // abandon ends a segment, if it is being written.
@@ -315,15 +326,22 @@ func (w *Streams) loseBacklog(c candidate) (lost bool, err error) {
 	if err := w.Record(nil, events); err != nil {
 		return false, err
 	}
-	w.store.addLoss(loss{Loss: Loss{File: c.file(), Records: int64(len(lacked)), Reason: backlogReason(outputs)}, Slots: noSlots})
+	w.store.addLoss(loss{
+		Loss:  Loss{File: c.file(), Records: int64(len(lacked)), Reason: backlogReason(outputs)},
+		Slots: noSlots,
+	})
 	return true, nil
 }
 
 // lostEvent tells of samples within a stretch that are lost: to one output, or with "" to all.
 func lostEvent(run *sdk.Run, output string, s Stretch, samples int64, reason string, now time.Time) *sdk.Event {
-	key, fields := fmt.Sprint(s.First), map[string]sdk.Value{
-		"first_sample": sdk.IntValue(s.First), "samples": sdk.IntValue(samples), "reason": sdk.StringValue(reason),
-		"start_" + run.Axis.Unit: sdk.FloatValue(run.Axis.Position(s.First)), "end_" + run.Axis.Unit: sdk.FloatValue(run.Axis.Position(s.End - 1)),
+	key := fmt.Sprint(s.First)
+	fields := map[string]sdk.Value{
+		"first_sample":           sdk.IntValue(s.First),
+		"samples":                sdk.IntValue(samples),
+		"reason":                 sdk.StringValue(reason),
+		"start_" + run.Axis.Unit: sdk.FloatValue(run.Axis.Position(s.First)),
+		"end_" + run.Axis.Unit:   sdk.FloatValue(run.Axis.Position(s.End - 1)),
 	}
 	if output != "" {
 		key, fields["output"] = output+"/"+key, sdk.StringValue(output)

@@ -29,17 +29,20 @@ func noise(random *rand.Rand, run *Run, n int) (blocks []*sdk.Block) {
 			// Mostly small, so that each bucket's extremes are single samples.
 			b.Data = binary.LittleEndian.AppendUint16(b.Data, uint16(random.IntN(16+random.IntN(200)/199*65520)))
 		}
-		blocks, run.Extent = append(blocks, b), b.End()
+		blocks = append(blocks, b)
+		run.Extent = b.End()
 	}
 	return blocks
 }
 
 func TestBlocksComeBackWholeAndNoZoomLevelLosesAPeak(t *testing.T) {
 	for _, encoding := range []sdk.Encoding{sdk.Int16, sdk.Uint16, sdk.Float16} {
-		random, r := rand.New(rand.NewPCG(uint64(encoding), 0)), newRig(t)
+		random := rand.New(rand.NewPCG(uint64(encoding), 0))
+		r := newRig(t)
 		r.options.Limits.StreamDisk = 1 << 20 // so that the run spans segments
 		r.start(0)
-		run, other := r.beginRun("1", encoding), r.beginRun("2", encoding)
+		run := r.beginRun("1", encoding)
+		other := r.beginRun("2", encoding)
 		blocks := noise(random, run, 24)
 		for chunk := range slices.Chunk(blocks, 5) {
 			must(t, r.Streams.Append(append(noise(random, other, 1), chunk...)))
@@ -63,8 +66,13 @@ func TestBlocksComeBackWholeAndNoZoomLevelLosesAPeak(t *testing.T) {
 			t.Fatalf("%v: %d blocks are missing, in %d segments", encoding, len(rest), len(ids))
 		}
 		for i := 1; i < len(blocks); i++ { // also where segments meet, which decides those that are read
-			across, n := Stretch{blocks[i-1].End() - 1, blocks[i].First + 1}, 0
-			if must(t, reader.Samples(run, across, func(*sdk.Block) error { n++; return nil })); n != 2 {
+			across := Stretch{blocks[i-1].End() - 1, blocks[i].First + 1}
+			n := 0
+			must(t, reader.Samples(run, across, func(*sdk.Block) error {
+				n++
+				return nil
+			}))
+			if n != 2 {
 				t.Fatalf("%v: %v is in %d blocks", encoding, across, n)
 			}
 		}
@@ -77,7 +85,8 @@ func TestBlocksComeBackWholeAndNoZoomLevelLosesAPeak(t *testing.T) {
 				want.End += longStretch
 			}
 			buckets, err := reader.Envelope(run, want, most)
-			if must(t, err); len(buckets) > most || buckets[0].First > want.First || buckets[len(buckets)-1].End < want.End {
+			must(t, err)
+			if len(buckets) > most || buckets[0].First > want.First || buckets[len(buckets)-1].End < want.End {
 				t.Fatalf("%v: %d buckets for %d over %v", encoding, len(buckets), most, want)
 			}
 			for channel := range 2 {
@@ -112,13 +121,16 @@ func checkBuckets(t *testing.T, buckets []Bucket, blocks []*sdk.Block, channel i
 }
 
 func TestStreamsKeepToTheirShareAndRecordWhatAnOutputLoses(t *testing.T) {
-	random, r, a := rand.New(rand.NewPCG(5, 5)), newRig(t), source("a", time.Second)
+	random := rand.New(rand.NewPCG(5, 5))
+	r := newRig(t)
+	a := source("a", time.Second)
 	r.options.Limits.StreamDisk = 1 << 20
 	r.start(0, a)
 	r.add(reading(a, 0, sdk.Good))
 	_, err := r.Cursor("down", Blocks)
 	must(t, err)
-	run, sent := r.beginRun("1", sdk.Int16), int64(0)
+	run := r.beginRun("1", sdk.Int16)
+	sent := int64(0)
 	for _, b := range noise(random, run, 150) {
 		_, _ = rand.NewChaCha8([32]byte{}).Read(b.Data) // which does not compress
 		must(t, r.Streams.Append([]*sdk.Block{b}))
@@ -158,7 +170,8 @@ func TestAnEventIsStoredOnceAndHasATimeOfItsOwn(t *testing.T) {
 	defer reader.Close()
 	_, records, err := reader.Next(Events, Position{Sequence: 1})
 	want := `{"kind":"event","type":"flaw","id":"s/rope/1/flaw/b","site":"s","input":"rope","run":"1","time":"2026-01-05T08:00:00.000000001Z","fields":{"grade":"b","peak":3.0}}`
-	if must(t, err); len(records) != 2 || string(records[0].AppendJSON(nil)) != want || !records[1].(*sdk.Event).Time.After(records[0].(*sdk.Event).Time) {
+	must(t, err)
+	if len(records) != 2 || string(records[0].AppendJSON(nil)) != want || !records[1].(*sdk.Event).Time.After(records[0].(*sdk.Event).Time) {
 		t.Errorf("events %v", records)
 	}
 }

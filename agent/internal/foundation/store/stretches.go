@@ -38,7 +38,8 @@ func (r *Reader) eachSegment(run *Run, within Stretch, f func(name, []peaks) err
 			})
 		}
 		past := slices.ContainsFunc(index, func(p peaks) bool { return p.run == key && p.first+p.count >= within.End })
-		if index = slices.DeleteFunc(index, func(p peaks) bool { return p.run != key || !p.reaches(within) }); err == nil && len(index) > 0 {
+		index = slices.DeleteFunc(index, func(p peaks) bool { return p.run != key || !p.reaches(within) })
+		if err == nil && len(index) > 0 {
 			err = f(e.name, index)
 		}
 		if err != nil || past {
@@ -60,7 +61,8 @@ func (a *indexAhead) begin(f folder, want entry, read func(*segment, entry) ([]p
 		if s, err := f.openSegment(want.name); err == nil {
 			defer s.db.Close()
 			if index, err := read(s, want); err == nil {
-				a.index, a.whole = index, true
+				a.index = index
+				a.whole = true
 			}
 		}
 	})
@@ -68,7 +70,10 @@ func (a *indexAhead) begin(f folder, want entry, read func(*segment, entry) ([]p
 
 func (a *indexAhead) take() (index []peaks, whole bool) {
 	a.done.Wait()
-	index, whole, a.index, a.whole = a.index, a.whole, nil, false
+	index = a.index
+	whole = a.whole
+	a.index = nil
+	a.whole = false
 	return index, whole
 }
 

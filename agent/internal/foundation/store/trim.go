@@ -105,7 +105,11 @@ func (s *Store) candidates(series Series, cursors []cursorRow) (list []candidate
 			if e.Open || series == Readings && e.ID >= s.saved.Segment {
 				continue
 			}
-			one := candidate{entry: e, expired: c.expired(e, s.limits.Load().Retention), unsummarized: series == Readings && s.held.Compare(Position{e.ID, e.Count}) < 0 && e.Count > 0}
+			one := candidate{
+				entry:        e,
+				expired:      c.expired(e, s.limits.Load().Retention),
+				unsummarized: series == Readings && s.held.Compare(Position{e.ID, e.Count}) < 0 && e.Count > 0,
+			}
 			one.lacking = slices.DeleteFunc(slices.Clone(cursors), func(c cursorRow) bool { return c.lacks(e) == 0 })
 			list = append(list, one)
 		}
@@ -144,7 +148,14 @@ func (s *Store) trim(series Series, lose func(candidate) (bool, error)) error {
 			s.inCatalog(func(k *catalog) { k.addUnsummarized(c.span) })
 		}
 		if c.unsummarized && !lost {
-			s.addLoss(loss{Loss: Loss{File: c.file(), Records: c.Count, Reason: "removed at max_disk before it was summarized, so reports lack it; every output has it"}, Slots: noSlots})
+			s.addLoss(loss{
+				Loss: Loss{
+					File:    c.file(),
+					Records: c.Count,
+					Reason:  "removed at max_disk before it was summarized, so reports lack it; every output has it",
+				},
+				Slots: noSlots,
+			})
 		}
 		if err := s.expire(c.entry); err != nil {
 			return err

@@ -16,7 +16,8 @@ func TestASegmentThatIsInUseGoesLaterAndCostsNoOther(t *testing.T) {
 		return syscall.EBUSY
 	}
 	t.Cleanup(func() { removeSegment = sqlite.Remove })
-	r, a := newRig(t), textSource()
+	r := newRig(t)
+	a := textSource()
 	r.options.Limits.MaxDisk = 2 << 20
 	r.start(0, a)
 	slot := 0
@@ -36,6 +37,9 @@ func TestASegmentThatIsInUseGoesLaterAndCostsNoOther(t *testing.T) {
 	}
 	removeSegment = sqlite.Remove
 	collect(func() bool {
-		return !slices.ContainsFunc(inUse, func(path string) bool { _, err := os.Stat(path); return err == nil })
+		return !slices.ContainsFunc(inUse, func(path string) bool {
+			_, err := os.Stat(path)
+			return err == nil
+		})
 	})
 }

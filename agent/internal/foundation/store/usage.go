@@ -19,7 +19,8 @@ func (s *Store) Usage(series Series) (Usage, error) {
 				return u, err
 			}
 		}
-		u.Bytes, u.Records = u.Bytes+e.Bytes, u.Records+e.Count
+		u.Bytes = u.Bytes + e.Bytes
+		u.Records = u.Records + e.Count
 	}
 	return u, nil
 }

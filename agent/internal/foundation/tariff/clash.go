@@ -53,7 +53,8 @@ func ClockTime(quarter int) string { return fmt.Sprintf("%02d:%02d", quarter/4, 
 func sharedDate(a, b Window) (Date, bool) {
 	// Every date of the year comes up within eight years, 29 February included.
 	const searched = 8 * 366
-	date, step := max(a.From, b.From), Date(1)
+	date := max(a.From, b.From)
+	step := Date(1)
 	if date == 0 && a.To+b.To == 0 {
 		date = DateOf(time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC))
 	} else if date == 0 {

@@ -58,7 +58,8 @@ func (w Window) SameRate(other Window) bool {
 // At returns the index of the window that covers a quarter hour of a day, or -1.
 // A window for holidays wins over the others, and those win over the rest.
 func At(windows []Window, day Day, quarter int) int {
-	ordinary, rest := -1, -1
+	ordinary := -1
+	rest := -1
 	for i := range windows {
 		w := &windows[i]
 		switch {

@@ -31,7 +31,8 @@ func TestAt(t *testing.T) {
 		"2024-02-29 08:00": "winter", "2024-03-01 08:00": "rest", "2024-11-14 08:00": "rest", "2024-11-15 08:00": "winter",
 	} {
 		when, _ := time.Parse("2006-01-02 15:04", at)
-		day, quarter := OrdinaryDay(DateOf(when)), when.Hour()*4+when.Minute()/15
+		day := OrdinaryDay(DateOf(when))
+		quarter := when.Hour()*4 + when.Minute()/15
 		if got := windows[At(windows, day, quarter)].Name; got != want {
 			t.Errorf("%s is %s, want %s", at, got, want)
 		}

@@ -28,7 +28,8 @@ func act[Q, A any](s *session, doing string, method func(api.Agent, context.Cont
 	bar := s.progress(doing)
 	defer bar.end()
 	tell := func(u api.Update) { bar.set(u.Done, u.Total) }
-	if answer, err = method(api.Client{DataDir: agent.DataDir}, ctx, q, tell); !errors.Is(err, api.ErrNotRunning) {
+	answer, err = method(api.Client{DataDir: agent.DataDir}, ctx, q, tell)
+	if !errors.Is(err, api.ErrNotRunning) {
 		return answer, err
 	}
 	s.log = slog.New(slog.NewTextHandler(s.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))

@@ -27,7 +27,8 @@ func (s *session) backfillCommand() *cobra.Command {
 			if p.From == "" {
 				return wrong("say how far back to fetch with --from, such as --from -7d")
 			}
-			if q.Period, err = p.request(agent); err != nil {
+			q.Period, err = p.request(agent)
+			if err != nil {
 				return err
 			}
 			result, err := act(s, "fetching", api.Agent.Backfill, q)
@@ -50,7 +51,8 @@ func (s *session) backfillCommand() *cobra.Command {
 func unfetched(q api.Selection, result api.BackfillResult) error {
 	var inputs, devices []string
 	for _, d := range result.Devices {
-		inputs, devices = append(inputs, d.Input), append(devices, d.Device.Device)
+		inputs = append(inputs, d.Input)
+		devices = append(devices, d.Device.Device)
 	}
 	return cmp.Or(view.AllMatch("--input", "selected input that has a log", config.Select(q.Inputs...), inputs),
 		view.AllMatch("--device", "selected device that keeps a log", config.Select(q.Devices...), devices))
@@ -61,7 +63,8 @@ func (s *session) printBackfill(result api.BackfillResult) error {
 		return s.printJSON(result)
 	}
 	for _, d := range result.Devices {
-		if fmt.Fprintf(s.stdout, "%s %s: %s\n", d.Input, d.Device.Device, describeTally(d.Tally)); d.Error != "" {
+		fmt.Fprintf(s.stdout, "%s %s: %s\n", d.Input, d.Device.Device, describeTally(d.Tally))
+		if d.Error != "" {
 			fmt.Fprintf(s.stdout, "  and then it failed: %s\n", printable(d.Error))
 		}
 	}

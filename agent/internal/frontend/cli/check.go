@@ -98,15 +98,23 @@ func (s *session) checkCommand() *cobra.Command {
 }
 
 func summarize(e *engine.Pipeline) checkReport {
-	report, devices := checkReport{Valid: true, Warnings: e.Warnings}, e.Devices
+	report := checkReport{Valid: true, Warnings: e.Warnings}
+	devices := e.Devices
 	for _, in := range e.Config.Inputs {
-		input := checkedInput{Name: in.Name, Type: in.Type, Interval: in.Interval.String(), Timeout: in.Timeout.String(), Columns: in.Columns}
+		input := checkedInput{
+			Name:     in.Name,
+			Type:     in.Type,
+			Interval: in.Interval.String(),
+			Timeout:  in.Timeout.String(),
+			Columns:  in.Columns,
+		}
 		input.Devices = []checkedDevice{}
 		input.Disabled = disabledNames(in)
 		for _, d := range devices[:len(in.Devices)] {
 			input.Devices = append(input.Devices, checkDevice(e, d))
 		}
-		report.Inputs, devices = append(report.Inputs, input), devices[len(in.Devices):]
+		report.Inputs = append(report.Inputs, input)
+		devices = devices[len(in.Devices):]
 	}
 	for _, in := range e.Streams {
 		checked := checkedStream{in.Name, in.Type, in.Plan, []string{}}
@@ -119,7 +127,8 @@ func summarize(e *engine.Pipeline) checkReport {
 		p := checkedProcessor{Type: step.Name}
 		for _, d := range e.Devices {
 			if n := len(step.Selects(d.Source)); n > 0 {
-				p.Devices, p.Points = p.Devices+1, p.Points+n
+				p.Devices = p.Devices + 1
+				p.Points = p.Points + n
 			}
 		}
 		report.Processors = append(report.Processors, p)

@@ -56,7 +56,8 @@ func Run(args []string, stdout, stderr io.Writer) int {
 			"Try `rollcall demo`, then `rollcall init`. An input can have commands of its own: `rollcall INPUT --help`.\n" +
 			"Exit status: 0 fine, 1 the thing asked about is not fine, 2 wrong configuration or call.",
 		Version:       version(),
-		SilenceErrors: true, SilenceUsage: true,
+		SilenceErrors: true,
+		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			err := cmd.ValidateFlagGroups()
 			understood = err == nil

@@ -57,7 +57,8 @@ func (s *session) compareCommand() *cobra.Command {
 func pickPair(reader *store.Reader, runs []*store.Run, ids []string) (earlier, later *inspection.Run, err error) {
 	var pair []*inspection.Run
 	for i := range 2 {
-		id, candidates := "", runs
+		id := ""
+		candidates := runs
 		if i < len(ids) {
 			id = ids[i]
 		}

@@ -71,7 +71,8 @@ func TestAComparisonShowsAGivenShift(t *testing.T) {
 }
 
 func TestAComparisonSaysWhenAScaleOrTheRopeHasChanged(t *testing.T) {
-	earlier, later := inspected(), inspected()
+	earlier := inspected()
+	later := inspected()
 	earlier.Channels = []sdk.Channel{{Name: "lf", Scale: 100}}
 	later.Channels = []sdk.Channel{{Name: "lf", Scale: 1}}
 	later.Tags = map[string]string{"rope": "B"}

@@ -38,15 +38,26 @@ func (s *session) addCompletions(root *cobra.Command, args []string) {
 	folders := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 	// A flag is named with its command where others have one of that name.
 	flags := map[string]cobra.CompletionFunc{
-		"config": files, "xlsx": files, "export output": files, "dir": folders, "sdk": folders,
-		"on-conflict": words("best_quality", "keep_first", "keep_last"),
-		"gaps by":     words("site", "input", "device", "point"),
-		"report by":   words("15m", "hour", "shift", "day", "week", "month", "year", "tariff"),
-		"input":       s.stored(inputNames), "device": s.stored(deviceNames), "point": s.stored(pointNames), "output": s.stored(outputNames),
+		"config":        files,
+		"xlsx":          files,
+		"export output": files,
+		"dir":           folders,
+		"sdk":           folders,
+		"on-conflict":   words("best_quality", "keep_first", "keep_last"),
+		"gaps by":       words("site", "input", "device", "point"),
+		"report by":     words("15m", "hour", "shift", "day", "week", "month", "year", "tariff"),
+		"input":         s.stored(inputNames),
+		"device":        s.stored(deviceNames),
+		"point":         s.stored(pointNames),
+		"output":        s.stored(outputNames),
 	}
 	firstArguments := map[string]cobra.CompletionFunc{
-		"conform": files, "convert": files, "import": files, "backup": folders,
-		"scaffold": words(scaffold.Kinds...), "plugins": s.pluginNames,
+		"conform":  files,
+		"convert":  files,
+		"import":   files,
+		"backup":   folders,
+		"scaffold": words(scaffold.Kinds...),
+		"plugins":  s.pluginNames,
 	}
 	var visit func(*cobra.Command)
 	visit = func(cmd *cobra.Command) {

@@ -24,7 +24,8 @@ func (s *session) conformCommand() *cobra.Command {
 		Example: `  rollcall conform ./rollcall-input-scale --set 'address = "127.0.0.1:4001"' --peer 127.0.0.1:4001`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			p.Program, p.Settings = args[0], strings.Join(lines, "\n")
+			p.Program = args[0]
+			p.Settings = strings.Join(lines, "\n")
 			if stored != "" {
 				p.Stored = func() (string, error) { return shell(stored) }
 			}
@@ -78,12 +79,15 @@ func (s *session) conform(p conform.Plugin) error {
 		if err := suite.Run(ctx, check); ctx.Err() != nil {
 			return errors.New("interrupted")
 		} else if _, skipped := errors.AsType[conform.Skipped](err); skipped {
-			r.Result, r.Reason = "skipped", err.Error()
+			r.Result = "skipped"
+			r.Reason = err.Error()
 		} else if err != nil {
-			r.Result, r.Reason = "failed", err.Error()
+			r.Result = "failed"
+			r.Reason = err.Error()
 		}
 		results = append(results, r)
-		if counts[r.Result]++; !s.json {
+		counts[r.Result]++
+		if !s.json {
 			fmt.Fprintf(s.stdout, "%-8s %-13s %s\n", r.Result, r.Check, r.Rule)
 			for line := range strings.Lines(r.Reason) {
 				fmt.Fprintf(s.stdout, "%24s %s\n", "", printable(strings.TrimSpace(line)))

@@ -28,7 +28,8 @@ func (s *session) deadLettersCommand() *cobra.Command {
 				}
 				var names []string
 				for _, o := range outputs {
-					if names = append(names, o.Output); o.Dropped > 0 && cmp.Or(output, o.Output) == o.Output {
+					names = append(names, o.Output)
+					if o.Dropped > 0 && cmp.Or(output, o.Output) == o.Output {
 						fmt.Fprintf(s.stderr, "%s has refused %s more, dropped from the list to make room; `rollcall replay --from` sends their period again.\n",
 							o.Output, count(int(o.Dropped), "record"))
 					}

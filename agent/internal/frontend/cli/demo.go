@@ -38,7 +38,8 @@ func (s *session) demoCommand() *cobra.Command {
 				time.AfterFunc(length, stop)
 			}
 			if dir == "" {
-				if dir, err = os.MkdirTemp("", "rollcall-demo-"); err != nil {
+				dir, err = os.MkdirTemp("", "rollcall-demo-")
+				if err != nil {
 					return err
 				}
 				defer os.RemoveAll(dir)
@@ -169,7 +170,11 @@ func (v *rollView) show(until time.Time) error {
 	}
 	defer reader.Close()
 	var slot []*sdk.Reading
-	err = reader.Query(store.Query{From: v.next, To: until, Source: func(*sdk.Source) bool { return true }}, func(record sdk.Record) error {
+	err = reader.Query(store.Query{
+		From:   v.next,
+		To:     until,
+		Source: func(*sdk.Source) bool { return true },
+	}, func(record sdk.Record) error {
 		if r, ok := record.(*sdk.Reading); ok {
 			if len(slot) > 0 && !slot[0].Slot.Equal(r.Slot) {
 				v.print(slot)
@@ -179,7 +184,8 @@ func (v *rollView) show(until time.Time) error {
 		}
 		return nil
 	})
-	if v.next = until; len(slot) > 0 {
+	v.next = until
+	if len(slot) > 0 {
 		v.print(slot)
 	}
 	_, events, failure := reader.Next(store.Events, v.events)
@@ -193,9 +199,11 @@ func (v *rollView) show(until time.Time) error {
 }
 
 func (v *rollView) print(slot []*sdk.Reading) {
-	good, changes := 0, ""
+	good := 0
+	changes := ""
 	for _, r := range slot {
-		q, name := r.Quality(), r.Source.Device
+		q := r.Quality()
+		name := r.Source.Device
 		if q == sdk.Good {
 			good++
 		}

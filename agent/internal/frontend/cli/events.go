@@ -47,7 +47,8 @@ func (s *session) events(f eventFlags, zone *time.Location, reader *store.Reader
 	if err != nil {
 		return err
 	}
-	out, selects := bufio.NewWriter(s.stdout), f.Matcher()
+	out := bufio.NewWriter(s.stdout)
+	selects := f.Matcher()
 	var t *table
 	err = reader.EventsIn(from, to, f.types, func(e *sdk.Event) (err error) {
 		switch {

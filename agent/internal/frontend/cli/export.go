@@ -40,11 +40,13 @@ func (s *session) exportCommand() *cobra.Command {
 			}
 			return s.withRun(input, id, func(reader *store.Reader, run *store.Run) (err error) {
 				saved := *run
-				if run.Extent, err = reader.Extent(run); err != nil {
+				run.Extent, err = reader.Extent(run)
+				if err != nil {
 					return err
 				}
 				want := stream.SamplesBetween(run.Axis, *cmp.Or(from, new(math.Inf(-1))), *cmp.Or(to, new(math.Inf(1))))
-				if want = (store.Stretch{First: max(want.First, 0), End: min(want.End, run.Extent)}); want.First >= want.End {
+				want = (store.Stretch{First: max(want.First, 0), End: min(want.End, run.Extent)})
+				if want.First >= want.End {
 					return wrong("no sample lies there; run %s covers %s", run.ID, stretchOf(run))
 				}
 				err = s.toFile(path, func(out *bufio.Writer) error {
@@ -117,7 +119,8 @@ func (s *session) exportSamples(out *bufio.Writer, reader *store.Reader, run *st
 	if err := writeHeader(out, append(header, "status", "sample")); err != nil {
 		return err
 	}
-	bar, written := s.progress("exporting"), int64(0)
+	bar := s.progress("exporting")
+	written := int64(0)
 	columns := make([][]float64, 1+len(run.Channels))
 	err := reader.Samples(run, want, func(b *sdk.Block) error {
 		columns[0] = b.Positions(columns[0][:0])
@@ -138,7 +141,8 @@ func (s *session) exportSamples(out *bufio.Writer, reader *store.Reader, run *st
 		bar.set(b.End()-want.First, want.End-want.First)
 		return nil
 	})
-	if bar.end(); err != nil {
+	bar.end()
+	if err != nil {
 		return err
 	}
 	fmt.Fprintf(s.stderr, "Exported %s samples of run %s.\n", humanize.Comma(written), run.ID)

@@ -19,7 +19,8 @@ import (
 // source is what status, gaps and report look at: the data folder and, in a
 // fleet, the other members. A running agent relays the calls, since it has the secrets.
 func (s *session) source(ctx context.Context, agent config.Agent) (view.Source, error) {
-	local, client := s.local(agent), api.Client{DataDir: agent.DataDir}
+	local := s.local(agent)
+	client := api.Client{DataDir: agent.DataDir}
 	if !agent.InFleet {
 		return local, nil
 	}
@@ -53,8 +54,12 @@ func (r relay) Call(ctx context.Context, c fleet.Call) (json.RawMessage, error) 
 }
 
 func (s *session) fleetCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "fleet", Short: "Manage the fleet that this agent is a member of", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{
+		Use:   "fleet",
+		Short: "Manage the fleet that this agent is a member of",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
 	cmd.AddCommand(&cobra.Command{
 		Use:   "forget MEMBER",
 		Short: "Stop asking for a member that has gone for good; gaps and reports then go without its readings",

@@ -86,7 +86,9 @@ func (s *session) printGrowth(g inspection.Growth, zone *time.Location) error {
 	fmt.Fprintln(s.stdout)
 	t = newTable(s.stdout, "FLAW AT (mm)", "CHANNEL", "CHANGE", "RUN", "PEAK", "WIDTH (mm)", "GRADE", "NOTE")
 	for _, track := range g.Flaws {
-		position, channel, change := view.Rounded(track.Position), track.Channel, track.Change
+		position := view.Rounded(track.Position)
+		channel := track.Channel
+		change := track.Change
 		for _, seen := range track.History {
 			if seen.Size == nil {
 				t.row(position, channel, change, seen.Run, "-", "-", "-", seen.State)
@@ -94,7 +96,9 @@ func (s *session) printGrowth(g inspection.Growth, zone *time.Location) error {
 				peak := formatPeak(findings.Kind(track.Kind), seen.Peak)
 				t.row(position, channel, change, seen.Run, peak, view.Rounded(seen.Width), seen.Grade, sizeNote(seen.Clipped, seen.Partial))
 			}
-			position, channel, change = "", "", ""
+			position = ""
+			channel = ""
+			change = ""
 		}
 	}
 	return t.end()

@@ -26,7 +26,8 @@ func (s *session) importCommand() *cobra.Command {
 				defer file.Close()
 				q.Data, err = io.ReadAll(io.LimitReader(file, tables.MaxBytes+1))
 			}
-			if q.Name = args[0]; err != nil {
+			q.Name = args[0]
+			if err != nil {
 				return wrong("%w", err)
 			} else if len(q.Data) > tables.MaxBytes {
 				return wrong("%s is larger than the limit of %s; import it in parts", q.Name, humanize.IBytes(tables.MaxBytes))
@@ -43,7 +44,8 @@ func (s *session) importCommand() *cobra.Command {
 			return err
 		},
 	}
-	flags, o := cmd.Flags(), &q.Options
+	flags := cmd.Flags()
+	o := &q.Options
 	flags.StringVar(&q.Input, "input", "", "the input's `NAME`, if there are several")
 	flags.StringVar(&o.Device, "device", "", "the device's `NAME`, for a table with no device column")
 	flags.StringVar(&q.Timezone, "timezone", "", "the `ZONE` or offset of times that name none; by default the pipeline's")
@@ -62,7 +64,8 @@ func (s *session) printImport(name string, result api.ImportResult) error {
 	if s.json {
 		return s.printJSON(result)
 	}
-	if fmt.Fprintf(s.stdout, "%s: %s\n", count(result.Rows, "row"), describeTally(result.Tally)); len(result.RefusedRows) > 0 {
+	fmt.Fprintf(s.stdout, "%s: %s\n", count(result.Rows, "row"), describeTally(result.Tally))
+	if len(result.RefusedRows) > 0 {
 		fmt.Fprintf(s.stdout, "%s refused:\n", count(len(result.RefusedRows), "row"))
 	}
 	for i, note := range result.RefusedRows {

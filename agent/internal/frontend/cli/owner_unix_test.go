@@ -15,7 +15,8 @@ func TestRootIsKeptOutOfTheServicesFolder(t *testing.T) {
 	if err != nil || os.Geteuid() != 0 {
 		t.Skip("it needs root, and the user nobody")
 	}
-	home, other := t.TempDir(), t.TempDir()
+	home := t.TempDir()
+	other := t.TempDir()
 	uid, _ := strconv.Atoi(nobody.Uid)
 	if err := os.Chown(home, uid, -1); err != nil {
 		t.Fatal(err)

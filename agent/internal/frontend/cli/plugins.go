@@ -95,7 +95,8 @@ func (s *session) printDescriptions(found []*wire.Description) error {
 	plugins := make([]json.RawMessage, len(found))
 	for i, d := range found {
 		var err error
-		if plugins[i], err = (protojson.MarshalOptions{UseProtoNames: true}).Marshal(d); err != nil {
+		plugins[i], err = (protojson.MarshalOptions{UseProtoNames: true}).Marshal(d)
+		if err != nil {
 			return err
 		}
 	}

@@ -22,14 +22,21 @@ type progress struct {
 
 func (s *session) progress(what string) *progress {
 	file, ok := s.stderr.(*os.File)
-	return &progress{out: s.stderr, what: what, terminal: ok && term.IsTerminal(int(file.Fd())), next: time.Now().Add(300 * time.Millisecond)}
+	return &progress{
+		out:      s.stderr,
+		what:     what,
+		terminal: ok && term.IsTerminal(int(file.Fd())),
+		next:     time.Now().Add(300 * time.Millisecond),
+	}
 }
 
 func (p *progress) set(done, total int64) {
 	const width = 30
 	if now := time.Now(); total > 0 && now.After(p.next) {
 		share := float64(min(done, total)) / float64(total)
-		if p.shown, p.next = true, now.Add(3*time.Second); !p.terminal {
+		p.shown = true
+		p.next = now.Add(3 * time.Second)
+		if !p.terminal {
 			fmt.Fprintf(p.out, "%s: %.0f %%\n", p.what, 100*share)
 			return
 		}

@@ -49,7 +49,8 @@ func (s *session) query(f queryFlags) error {
 		return err
 	}
 	var q store.Query
-	if q.From, q.To, err = f.Resolve(time.Now(), agent.Timezone); err != nil {
+	q.From, q.To, err = f.Resolve(time.Now(), agent.Timezone)
+	if err != nil {
 		return err
 	}
 	reader, err := store.OpenReader(agent.DataDir)
@@ -74,7 +75,8 @@ func (s *session) query(f queryFlags) error {
 	default:
 		p = tablePrinter(out, agent.Timezone)
 	}
-	shown, hidden := 0, 0
+	shown := 0
+	hidden := 0
 	err = reader.Query(q, func(record sdk.Record) error {
 		if !selection.Has(record) {
 			return nil

@@ -81,9 +81,11 @@ func (s *session) printRead(result api.ReadResult) error {
 	}
 	t := newTable(s.stdout, "INPUT", "DEVICE", "POINT", "VALUE", "QUALITY")
 	for _, p := range result.Points {
-		value, verdict := measure(p), p.Quality.String()
+		value := measure(p)
+		verdict := p.Quality.String()
 		if p.Quality != sdk.Good {
-			value, verdict = "-", problem(p)
+			value = "-"
+			verdict = problem(p)
 		}
 		t.row(p.Input, p.Device.Device, cmp.Or(p.Point, "(all)"), value, verdict)
 	}

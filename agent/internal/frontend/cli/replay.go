@@ -25,7 +25,8 @@ func (s *session) replayCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if q.Period, err = p.request(agent); err != nil {
+			q.Period, err = p.request(agent)
+			if err != nil {
 				return err
 			}
 			if len(q.Devices) > 0 { // an input alone may be a stream, which the ledger does not know
@@ -69,7 +70,8 @@ func (s *session) printReplay(output string, result deliver.Replayed) error {
 	if s.json {
 		return s.printJSON(result)
 	}
-	if fmt.Fprintf(s.stdout, "%s stored %s.\n", output, count(result.Stored, "record")); result.Refused > 0 {
+	fmt.Fprintf(s.stdout, "%s stored %s.\n", output, count(result.Stored, "record"))
+	if result.Refused > 0 {
 		fmt.Fprintf(s.stdout, "It refused %s, the last because: %s\n", count(result.Refused, "record"), printable(result.Reason))
 	}
 	if result.Gone > 0 {

@@ -92,7 +92,8 @@ func (s *session) printReport(ctx context.Context, f reportFlags) error {
 	}
 	d := format.NewDocument(made, f.ReportQuery, agent, time.Now())
 	d.Unreachable = absent
-	if d.WholeFrom, err = view.OfFolder(agent, s.configPath).ReportWholeFrom(ctx, f.Query); err != nil {
+	d.WholeFrom, err = view.OfFolder(agent, s.configPath).ReportWholeFrom(ctx, f.Query)
+	if err != nil {
 		return err
 	}
 	if f.namesPipeline {

@@ -19,7 +19,8 @@ func (s *session) scaffoldCommand() *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) (err error) {
 			p := scaffold.Plugin{Kind: args[0], Name: args[1]}
 			dir = cmp.Or(dir, p.Program())
-			if err = p.Validate(dir); err == nil && sdkDir != "" {
+			err = p.Validate(dir)
+			if err == nil && sdkDir != "" {
 				p.SDK, err = scaffold.SDKAt(sdkDir)
 			} else if err == nil {
 				p.SDK, err = scaffold.FindSDK()

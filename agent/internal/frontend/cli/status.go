@@ -85,7 +85,8 @@ func (s *session) printDevices(devices []view.DeviceStatus, zone *time.Location,
 	} else {
 		fmt.Fprint(s.stdout, " (--all lists them)")
 	}
-	if fmt.Fprintln(s.stdout, "."); len(shown) == 0 {
+	fmt.Fprintln(s.stdout, ".")
+	if len(shown) == 0 {
 		return nil
 	}
 	slices.SortStableFunc(shown, func(a, b view.DeviceStatus) int { return cmp.Compare(b.Quality, a.Quality) })
@@ -137,7 +138,8 @@ func (s *session) printPlugins(plugins []host.Status) error {
 	fmt.Fprintln(s.stdout)
 	t := newTable(s.stdout, "PLUGIN", "STATE", "RESTARTS", "LAST ERROR")
 	for _, p := range plugins {
-		name, state := p.Kind+" "+p.Type, "down"
+		name := p.Kind + " " + p.Type
+		state := "down"
 		if p.Instance != "" && p.Instance != p.Type {
 			name += " (" + p.Instance + ")"
 		}

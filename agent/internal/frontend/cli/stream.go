@@ -13,8 +13,12 @@ import (
 )
 
 func (s *session) streamCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "stream", Short: "Start, stop, list, export and compare the runs of a stream", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd := &cobra.Command{
+		Use:   "stream",
+		Short: "Start, stop, list, export and compare the runs of a stream",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
 	cmd.AddCommand(s.exportCommand())
 	s.addWithJSON(cmd, s.startCommand(), s.stopCommand(), s.runsCommand(), s.showCommand(), s.compareCommand(), s.growthCommand())
 	return cmd

@@ -35,7 +35,9 @@ func (s *session) convertCommand() *cobra.Command {
 				return err
 			}
 			program := exec.Command(path, args...)
-			program.Stdin, program.Stdout, program.Stderr = os.Stdin, s.stdout, s.stderr
+			program.Stdin = os.Stdin
+			program.Stdout = s.stdout
+			program.Stderr = s.stderr
 			return program.Run()
 		},
 	}
@@ -62,7 +64,12 @@ func (s *session) addToolsOf(root *cobra.Command, h *host.Host, input string) {
 	if err != nil || len(d.Tools) == 0 {
 		return
 	}
-	parent := &cobra.Command{Use: d.Name, Short: d.Summary, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	parent := &cobra.Command{
+		Use:   d.Name,
+		Short: d.Summary,
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
 	for _, tool := range d.Tools {
 		s.addWithJSON(parent, s.toolCommand(d.Name, tool))
 	}
@@ -79,8 +86,15 @@ type typed struct {
 
 func (t *typed) String() string { return t.setting.Default }
 func (t *typed) Type() string {
-	return map[wire.Setting_Type]string{wire.Setting_BOOLEAN: "bool", wire.Setting_INTEGER: "int", wire.Setting_FLOAT: "number",
-		wire.Setting_DURATION: "duration", wire.Setting_STRING: "text", wire.Setting_TEXT: "text", wire.Setting_PATH: "path"}[t.setting.Type]
+	return map[wire.Setting_Type]string{
+		wire.Setting_BOOLEAN:  "bool",
+		wire.Setting_INTEGER:  "int",
+		wire.Setting_FLOAT:    "number",
+		wire.Setting_DURATION: "duration",
+		wire.Setting_STRING:   "text",
+		wire.Setting_TEXT:     "text",
+		wire.Setting_PATH:     "path",
+	}[t.setting.Type]
 }
 
 func (t *typed) Set(text string) error {
@@ -97,7 +111,8 @@ func (s *session) toolCommand(input string, tool *wire.Tool) *cobra.Command {
 			list := make([]any, len(f.texts))
 			for i, text := range f.texts {
 				var err error
-				if list[i], err = config.ParseFlag(f.setting, text); err != nil {
+				list[i], err = config.ParseFlag(f.setting, text)
+				if err != nil {
 					mistakes = append(mistakes, wrong("--%s: %w", flagOf(f.setting), err))
 				}
 			}
@@ -115,7 +130,12 @@ func (s *session) toolCommand(input string, tool *wire.Tool) *cobra.Command {
 			return errors.Join(mistakes...)
 		}
 		object, _ := json.Marshal(values) // finite scalars
-		return s.runTool(api.ToolRequest{Input: input, Tool: tool.Name, Settings: object, JSON: s.json}, cmd.Flags().Changed("config"))
+		return s.runTool(api.ToolRequest{
+			Input:    input,
+			Tool:     tool.Name,
+			Settings: object,
+			JSON:     s.json,
+		}, cmd.Flags().Changed("config"))
 	}}
 	for _, setting := range slices.DeleteFunc(slices.Clone(tool.Settings), func(s *wire.Setting) bool { return s.Name == "json" || s.Name == "config" }) {
 		f := &typed{setting: setting}

@@ -31,7 +31,13 @@ type Document struct {
 
 // NewDocument returns the document for the answer to a query.
 func NewDocument(answer report.Report, q view.ReportQuery, agent config.Agent, now time.Time) *Document {
-	return &Document{Report: answer, Full: q.Full, Site: agent.Site, Made: now.In(agent.Timezone), Selection: describeSelection(q)}
+	return &Document{
+		Report:    answer,
+		Full:      q.Full,
+		Site:      agent.Site,
+		Made:      now.In(agent.Timezone),
+		Selection: describeSelection(q),
+	}
 }
 
 func describeSelection(q view.ReportQuery) string {

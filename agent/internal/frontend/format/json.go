@@ -87,8 +87,16 @@ func seriesToJSON(s report.Series) jsonSeries {
 }
 
 func noteToJSON(n report.Note) jsonNote {
-	return jsonNote{Time: n.Time, Kind: n.Kind, Amount: json.Number(n.Amount.String()), Text: n.Text,
-		Device: n.Device, Input: n.Input, Point: n.Point, Correction: n.Correction}
+	return jsonNote{
+		Time:       n.Time,
+		Kind:       n.Kind,
+		Amount:     json.Number(n.Amount.String()),
+		Text:       n.Text,
+		Device:     n.Device,
+		Input:      n.Input,
+		Point:      n.Point,
+		Correction: n.Correction,
+	}
 }
 
 func questionToJSON(q report.Question) jsonQuestion {

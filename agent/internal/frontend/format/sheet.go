@@ -214,15 +214,30 @@ func (b *workbook) setUpPages(s sheet, width float64) error {
 	pagesWide := int(math.Ceil(width / maxPageWidth))
 	err := errors.Join(
 		b.file.SetSheetProps(s.name, &excelize.SheetPropsOptions{FitToPage: new(true)}),
-		b.file.SetPageLayout(s.name, &excelize.PageLayoutOptions{Size: new(a4), Orientation: &orientation, FitToWidth: &pagesWide, FitToHeight: new(0)}),
-		b.file.SetPageMargins(s.name, &excelize.PageLayoutMarginsOptions{Left: new(marginInches), Right: new(marginInches),
-			Top: new(marginInches), Bottom: new(1.5 * marginInches), Header: new(0.3), Footer: new(0.3)}),
+		b.file.SetPageLayout(s.name, &excelize.PageLayoutOptions{
+			Size:        new(a4),
+			Orientation: &orientation,
+			FitToWidth:  &pagesWide,
+			FitToHeight: new(0),
+		}),
+		b.file.SetPageMargins(s.name, &excelize.PageLayoutMarginsOptions{
+			Left:   new(marginInches),
+			Right:  new(marginInches),
+			Top:    new(marginInches),
+			Bottom: new(1.5 * marginInches),
+			Header: new(0.3),
+			Footer: new(0.3),
+		}),
 		b.file.SetHeaderFooter(s.name, &excelize.HeaderFooterOptions{OddFooter: "&L&A&C" + b.period + "&RPage &P of &N"}),
 	)
 	if !s.isTable {
 		return errors.Join(err, b.file.SetSheetView(s.name, 0, &excelize.ViewOptions{ShowGridLines: new(false)}))
 	}
-	return errors.Join(err, b.file.SetDefinedName(&excelize.DefinedName{Name: "_xlnm.Print_Titles", RefersTo: "'" + s.name + "'!$1:$1", Scope: s.name}))
+	return errors.Join(err, b.file.SetDefinedName(&excelize.DefinedName{
+		Name:     "_xlnm.Print_Titles",
+		RefersTo: "'" + s.name + "'!$1:$1",
+		Scope:    s.name,
+	}))
 }
 
 func (b *workbook) writeLine(stream *excelize.StreamWriter, number int, l line, widths []float64) error {

@@ -27,13 +27,18 @@ func (b *bill) notesSheet() sheet {
 	if len(lines) == 1 && len(notes) == 0 {
 		lines = append(lines, sentenceLine(plain, "There are no notes and no corrections."))
 	}
-	return sheet{name: notesSheetName, isTable: true, count: len(lines) + len(notes), line: func(i int) line {
-		if i < len(lines) {
-			return lines[i]
-		}
-		n := notes[i-len(lines)]
-		return lineOf(append(b.noteCells(n.Meter, n.Note), cell{}, textCell(n.Correction))...)
-	}}
+	return sheet{
+		name:    notesSheetName,
+		isTable: true,
+		count:   len(lines) + len(notes),
+		line: func(i int) line {
+			if i < len(lines) {
+				return lines[i]
+			}
+			n := notes[i-len(lines)]
+			return lineOf(append(b.noteCells(n.Meter, n.Note), cell{}, textCell(n.Correction))...)
+		},
+	}
 }
 
 // rowsWithNotes returns the shortest rows that each meter has, since a row lists only so many notes.

@@ -64,12 +64,17 @@ func rowsSheet(d *Document) sheet {
 			header.cells[i].align = "right"
 		}
 	}
-	return sheet{name: rowsSheetName, isTable: true, count: 1 + len(d.Rows), line: func(i int) line {
-		if i == 0 {
-			return header
-		}
-		return line{cells: convert(columns, func(c column) cell { return rowCell(c, &d.Rows[i-1]) })}
-	}}
+	return sheet{
+		name:    rowsSheetName,
+		isTable: true,
+		count:   1 + len(d.Rows),
+		line: func(i int) line {
+			if i == 0 {
+				return header
+			}
+			return line{cells: convert(columns, func(c column) cell { return rowCell(c, &d.Rows[i-1]) })}
+		},
+	}
 }
 
 func rowCell(c column, r *report.Row) cell {

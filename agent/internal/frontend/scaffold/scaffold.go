@@ -23,7 +23,11 @@ var templates embed.FS
 
 // files names each file's template.
 var files = map[string]string{
-	"main.go": "main.go.tmpl", "main_test.go": "main_test.go.tmpl", "rollcall.toml": "rollcall.toml.tmpl", "go.mod": "go.mod.tmpl", ".gitignore": "gitignore.tmpl",
+	"main.go":       "main.go.tmpl",
+	"main_test.go":  "main_test.go.tmpl",
+	"rollcall.toml": "rollcall.toml.tmpl",
+	"go.mod":        "go.mod.tmpl",
+	".gitignore":    "gitignore.tmpl",
 }
 
 // Kinds lists what can be scaffolded.
@@ -75,7 +79,8 @@ func (p Plugin) Write(dir string) error {
 	}
 	if p.SDK.Dir != "" {
 		// With the checksums at hand, what is in the module cache needs no network.
-		if contents["go.sum"], err = os.ReadFile(filepath.Join(p.SDK.Dir, "go.sum")); err != nil {
+		contents["go.sum"], err = os.ReadFile(filepath.Join(p.SDK.Dir, "go.sum"))
+		if err != nil {
 			return err
 		}
 	}
@@ -94,7 +99,8 @@ func (p Plugin) Write(dir string) error {
 // tidy`, it fetches nothing that only the dependencies' own tests import.
 func Resolve(dir string) error {
 	cmd := exec.Command("go", "list", "-mod=mod", "-deps", "-test", ".")
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK=off")
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "GOWORK=off")
 	_, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return errors.New(string(bytes.TrimSpace(exit.Stderr)))

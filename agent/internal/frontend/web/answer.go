@@ -55,7 +55,10 @@ func sendRefusal(w http.ResponseWriter, status int, body refusal) {
 func answer(w http.ResponseWriter, result any, err error) {
 	f, isFile := result.(file)
 	if !isFile {
-		f = file{contentType: "application/json", write: func(w io.Writer) error { return json.NewEncoder(w).Encode(result) }}
+		f = file{
+			contentType: "application/json",
+			write:       func(w io.Writer) error { return json.NewEncoder(w).Encode(result) },
+		}
 	}
 	var body bytes.Buffer
 	if err == nil {
@@ -70,7 +73,8 @@ func answer(w http.ResponseWriter, result any, err error) {
 	} else if err != nil {
 		refuse(w, http.StatusInternalServerError, err.Error())
 	} else {
-		if w.Header().Set("Content-Type", f.contentType); f.name != "" {
+		w.Header().Set("Content-Type", f.contentType)
+		if f.name != "" {
 			w.Header().Set("Content-Disposition", `attachment; filename="`+f.name+`"`)
 		}
 		w.Header().Set("Content-Length", strconv.Itoa(body.Len()))

@@ -48,7 +48,8 @@ type measurer chan<- prometheus.Metric
 
 // add takes labels as pairs of name and value. A name that ends in _total is a counter's.
 func (m measurer) add(name, help string, value float64, pairs ...string) {
-	labels, kind := prometheus.Labels{}, prometheus.GaugeValue
+	labels := prometheus.Labels{}
+	kind := prometheus.GaugeValue
 	for pair := range slices.Chunk(pairs, 2) {
 		labels[pair[0]] = strings.ToValidUTF8(pair[1], "?")
 	}
@@ -75,7 +76,8 @@ func (m measurer) devices(p view.Pipeline) {
 				continue
 			}
 			byQuality[d.Quality]++
-			if demoted += truth(d.Demoted); d.LastSlot.After(latest) {
+			demoted += truth(d.Demoted)
+			if d.LastSlot.After(latest) {
 				latest = d.LastSlot
 			}
 		}
@@ -100,7 +102,8 @@ func (m measurer) parts(p view.Pipeline) {
 		m.add("output_failing", "Whether the output is failing.", truth(o.Failure != ""), "output", o.Name)
 	}
 	// Processes can share all these labels, and then count as one.
-	up, restarts := map[[3]string]bool{}, map[[3]string]int{}
+	up := map[[3]string]bool{}
+	restarts := map[[3]string]int{}
 	for _, plugin := range p.Plugins {
 		key := [3]string{plugin.Kind, plugin.Type, plugin.Instance}
 		others, seen := up[key]
@@ -124,7 +127,8 @@ func (m measurer) parts(p view.Pipeline) {
 
 // alerts counts them by name, and not by what they are about.
 func (m measurer) alerts(p view.Pipeline) {
-	bySeverity, byName := map[string]int{alert.Warning: 0, alert.Critical: 0}, map[string]int{}
+	bySeverity := map[string]int{alert.Warning: 0, alert.Critical: 0}
+	byName := map[string]int{}
 	for _, a := range p.Alerts {
 		bySeverity[a.Severity] += max(1, a.Members)
 		byName[a.Name] += max(1, a.Members)

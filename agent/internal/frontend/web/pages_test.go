@@ -20,7 +20,8 @@ func TestEveryPhraseHasItsChinese(t *testing.T) {
 	}
 	used := map[string]bool{}
 	for _, m := range find("console/lib/zh.js", `(?m)^  "(.*)": "(.*)",$`) {
-		if used[m[1]] = false; !slices.Equal(blanks(m[1]), blanks(m[2])) {
+		used[m[1]] = false
+		if !slices.Equal(blanks(m[1]), blanks(m[2])) {
 			t.Errorf("%q has other blanks than %q", m[2], m[1])
 		}
 	}

@@ -32,7 +32,9 @@ func newParams(query string) *params {
 	return &params{values: values, err: err}
 }
 
-func (p *params) fail(format string, args ...any) { p.err = cmp.Or(p.err, fmt.Errorf(format, args...)) }
+func (p *params) fail(format string, args ...any) {
+	p.err = cmp.Or(p.err, fmt.Errorf(format, args...))
+}
 
 func (p *params) check() error {
 	for name := range p.values {

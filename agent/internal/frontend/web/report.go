@@ -33,7 +33,14 @@ func writeReportCSV(w io.Writer, d *format.Document) error {
 }
 
 func (s *Server) report(p *params) work {
-	q := view.ReportQuery{Query: p.query(), By: p.list("by"), Tags: p.tags(), GroupBy: p.text("group_by"), PresentTags: p.flag("present_tags"), Full: p.flag("full")}
+	q := view.ReportQuery{
+		Query:       p.query(),
+		By:          p.list("by"),
+		Tags:        p.tags(),
+		GroupBy:     p.text("group_by"),
+		PresentTags: p.flag("present_tags"),
+		Full:        p.flag("full"),
+	}
 	name := cmp.Or(p.text("format"), "json")
 	chosen, known := reportFormats[name]
 	if !known {
@@ -51,7 +58,8 @@ func (s *Server) report(p *params) work {
 		d := format.NewDocument(made, q, s.agent.Local.Settings(), time.Now())
 		d.Unreachable = absent
 		if name != "csv" { // which has no place to say so
-			if d.WholeFrom, err = s.agent.Local.ReportWholeFrom(ctx, q.Query); err != nil {
+			d.WholeFrom, err = s.agent.Local.ReportWholeFrom(ctx, q.Query)
+			if err != nil {
 				return nil, err
 			}
 		}

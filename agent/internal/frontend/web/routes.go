@@ -73,8 +73,14 @@ func (s *Server) gaps(p *params) work {
 }
 
 func (s *Server) rollCall(p *params) work {
-	q := view.RollQuery{Query: view.Query{Selection: p.selection(), Period: p.period()}, Search: p.text("search"), Tags: p.tags(),
-		Columns: int(p.whole("columns", 120, 2, view.MostColumns)), Offset: int(p.whole("offset", 0, 0, math.MaxInt32)), Limit: int(p.whole("limit", 50, 0, view.MostDevices))}
+	q := view.RollQuery{
+		Query:   view.Query{Selection: p.selection(), Period: p.period()},
+		Search:  p.text("search"),
+		Tags:    p.tags(),
+		Columns: int(p.whole("columns", 120, 2, view.MostColumns)),
+		Offset:  int(p.whole("offset", 0, 0, math.MaxInt32)),
+		Limit:   int(p.whole("limit", 50, 0, view.MostDevices)),
+	}
 	return func(ctx context.Context) (any, error) { return s.agent.Source.RollCall(ctx, q) }
 }
 
@@ -114,7 +120,8 @@ func (s *Server) alerts(p *params) work {
 }
 
 func (s *Server) deadLetters(p *params) work {
-	output, limit := p.text("output"), int(p.whole("limit", 20, 0, 1000))
+	output := p.text("output")
+	limit := int(p.whole("limit", 20, 0, 1000))
 	return func(context.Context) (any, error) {
 		var letters []store.Refusal
 		err := s.agent.Local.Read(func(reader *store.Reader) (err error) {
@@ -140,7 +147,10 @@ func (s *Server) backfill(ctx context.Context, q backfillRequest) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.agent.Actions.Backfill(ctx, api.BackfillRequest{Selection: q.Selection, Period: api.Period{From: from.UTC(), To: to.UTC()}}, func(api.Update) {})
+	return s.agent.Actions.Backfill(ctx, api.BackfillRequest{
+		Selection: q.Selection,
+		Period:    api.Period{From: from.UTC(), To: to.UTC()},
+	}, func(api.Update) {})
 }
 
 type stopRequest struct {

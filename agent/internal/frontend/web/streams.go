@@ -64,7 +64,9 @@ func curveOf(buckets []store.Bucket) curve {
 		c.Min, c.Max = make([]view.Numbers, len(buckets[0].Min)), make([]view.Numbers, len(buckets[0].Min))
 	}
 	for _, b := range buckets {
-		c.First, c.End, c.Stored = append(c.First, b.First), append(c.End, b.End), append(c.Stored, b.Stored)
+		c.First = append(c.First, b.First)
+		c.End = append(c.End, b.End)
+		c.Stored = append(c.Stored, b.Stored)
 		for i := range b.Min {
 			c.Min[i], c.Max[i] = append(c.Min[i], b.Min[i]), append(c.Max[i], b.Max[i])
 		}
@@ -108,7 +110,8 @@ func factsOf(reader *store.Reader, runs []*store.Run, id string) (*inspection.Ru
 }
 
 func (s *Server) runs(p *params) work {
-	offset, limit := int(p.whole("offset", 0, 0, math.MaxInt32)), int(p.whole("limit", 10, 0, 100))
+	offset := int(p.whole("offset", 0, 0, math.MaxInt32))
+	limit := int(p.whole("limit", 10, 0, 100))
 	return s.withRuns(p, func(reader *store.Reader, runs []*store.Run) (any, error) {
 		slices.Reverse(runs)
 		list := []map[string]any{}
@@ -148,14 +151,16 @@ func (s *Server) run(p *params) work {
 
 func (s *Server) curve(p *params) work {
 	const far = 1 << 50
-	id, points := p.text("run"), int(p.whole("points", 1000, 1, mostPoints))
+	id := p.text("run")
+	points := int(p.whole("points", 1000, 1, mostPoints))
 	want := store.Stretch{First: p.whole("first_sample", 0, 0, far), End: p.whole("end_sample", far, 0, far)}
 	return s.withRuns(p, func(reader *store.Reader, runs []*store.Run) (any, error) {
 		run, err := findRun(runs, id)
 		if err != nil {
 			return nil, err
 		}
-		if run.Extent, err = reader.Extent(run); err != nil {
+		run.Extent, err = reader.Extent(run)
+		if err != nil {
 			return nil, err
 		}
 		buckets, err := reader.Envelope(run, store.Stretch{First: want.First, End: min(want.End, run.Extent)}, points)
@@ -171,7 +176,8 @@ func (s *Server) compare(p *params) work {
 	return s.withRuns(p, func(reader *store.Reader, runs []*store.Run) (_ any, err error) {
 		var pair [2]*inspection.Run
 		for i, id := range ids {
-			if pair[i], err = factsOf(reader, runs, id); err != nil {
+			pair[i], err = factsOf(reader, runs, id)
+			if err != nil {
 				return nil, err
 			}
 			if !pair[i].Searched() || pair[i].Coverage() == 0 {
@@ -195,7 +201,8 @@ func (s *Server) compare(p *params) work {
 }
 
 func (s *Server) growth(p *params) work {
-	input, id := p.text("input"), p.text("run")
+	input := p.text("input")
+	id := p.text("run")
 	return func(ctx context.Context) (any, error) {
 		return s.readRuns(input, func(reader *store.Reader, runs []*store.Run) (any, error) {
 			reference, err := factsOf(reader, runs, id)
@@ -218,7 +225,8 @@ func (s *Server) growth(p *params) work {
 func (s *Server) live(w http.ResponseWriter, r *http.Request) {
 	p := newParams(r.URL.RawQuery)
 	input := p.text("input")
-	tail, token := s.agent.Tail(input), s.agent.Local.Settings().Access.Token
+	tail := s.agent.Tail(input)
+	token := s.agent.Local.Settings().Access.Token
 	if err := p.check(); err != nil || tail == nil {
 		answer(w, nil, cmp.Or[error](err, notFound(fmt.Sprintf("the pipeline has no stream %q", input))))
 		return
@@ -237,7 +245,8 @@ func (s *Server) live(w http.ResponseWriter, r *http.Request) {
 			Open bool   `json:"open"`
 			curve
 		}{Open: u.Open, curve: curveOf(u.Buckets)}
-		if mark = u.Mark; u.Shape != nil {
+		mark = u.Mark
+		if u.Shape != nil {
 			line.Axis = shapeOf(*u.Shape)
 		}
 		allowWriting(w)

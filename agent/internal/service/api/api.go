@@ -78,7 +78,8 @@ type Selection struct {
 
 // Matcher returns the test for a device.
 func (q Selection) Matcher() func(*sdk.Source) bool {
-	inputs, devices := config.Select(q.Inputs...), config.Select(q.Devices...)
+	inputs := config.Select(q.Inputs...)
+	devices := config.Select(q.Devices...)
 	return func(s *sdk.Source) bool { return inputs.Match(s.Input) && devices.Match(s.Device) }
 }
 

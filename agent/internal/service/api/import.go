@@ -103,7 +103,12 @@ func Import(ctx context.Context, agent Agent, q ImportRequest, tell Tell) (Impor
 	}
 	var agentErr error
 	options.Recorded = func(device string, from, to time.Time) ([]importer.Stretch, error) {
-		stretches, err := agent.RecordedSlots(ctx, RecordedQuestion{Input: target.Input, Device: device, From: from, To: to}, nil)
+		stretches, err := agent.RecordedSlots(ctx, RecordedQuestion{
+			Input:  target.Input,
+			Device: device,
+			From:   from,
+			To:     to,
+		}, nil)
 		agentErr = err
 		return stretches, err
 	}
@@ -123,7 +128,12 @@ func Import(ctx context.Context, agent Agent, q ImportRequest, tell Tell) (Impor
 	done := 0
 	pieces := cutIntoPieces(table.Readings, widths)
 	for i, readings := range pieces {
-		piece := ImportPiece{Revising: q.Revising, Input: target.Input, Last: i == len(pieces)-1, AsShown: options.ApplyRatio}
+		piece := ImportPiece{
+			Revising: q.Revising,
+			Input:    target.Input,
+			Last:     i == len(pieces)-1,
+			AsShown:  options.ApplyRatio,
+		}
 		piece.noteRefiled(readings, schedules)
 		tally, err := sendPiece(ctx, agent, piece, readings)
 		if err != nil && done > 0 && !q.DryRun {

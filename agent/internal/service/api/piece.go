@@ -181,7 +181,12 @@ func (p *ImportPiece) Unpack(devices map[string]*sdk.Source) ([]*sdk.Reading, er
 		if !size.fits() {
 			return nil, malformed
 		}
-		reading := &sdk.Reading{Source: source, Slot: r.Slot, DeviceTime: r.DeviceTime, Values: make([]sdk.Value, len(source.Points))}
+		reading := &sdk.Reading{
+			Source:     source,
+			Slot:       r.Slot,
+			DeviceTime: r.DeviceTime,
+			Values:     make([]sdk.Value, len(source.Points)),
+		}
 		for i, place := range places[r.Source] {
 			if !values[i].IsZero() && values[i].Type() != source.Points[place].Type {
 				return nil, malformed

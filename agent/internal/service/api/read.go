@@ -65,7 +65,9 @@ func Points(r *sdk.Reading) []PointResult {
 			return []PointResult{{Device: device, Quality: p.Quality, Reason: p.Reason}}
 		}
 		point := &points[p.Point]
-		point.Value, point.Quality, point.Reason = p.Suspect.String(), p.Quality, p.Reason
+		point.Value = p.Suspect.String()
+		point.Quality = p.Quality
+		point.Reason = p.Reason
 	}
 	return points
 }

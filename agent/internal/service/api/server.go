@@ -52,10 +52,21 @@ func Listen(dataDir string, log *slog.Logger) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listening for commands: %w", err)
 	}
-	s := &Server{listener: listener, dataDir: dataDir, token: rand.Text(), log: log, stallTimeout: defaultStallTimeout, actions: make(chan struct{}, maxActions),
-		http: &http.Server{ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn)}}
+	s := &Server{
+		listener:     listener,
+		dataDir:      dataDir,
+		token:        rand.Text(),
+		log:          log,
+		stallTimeout: defaultStallTimeout,
+		actions:      make(chan struct{}, maxActions),
+		http: &http.Server{
+			ReadHeaderTimeout: 10 * time.Second,
+			ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		},
+	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s.cancel, s.http.BaseContext = cancel, func(net.Listener) context.Context { return ctx }
+	s.cancel = cancel
+	s.http.BaseContext = func(net.Listener) context.Context { return ctx }
 	text, _ := json.Marshal(card{listener.Addr().String(), s.token}) // two strings
 	if err := os.WriteFile(cardPath(dataDir), text, 0o600); err != nil {
 		listener.Close()

@@ -120,7 +120,8 @@ func (c Corrector) evidence(ctx context.Context, made *correction.Correction) (e
 			return err
 		}
 		e.Earlier = own.With(others.Corrections)
-		if known, err = namesOf(reader, asked.Selection, nil); err != nil {
+		known, err = namesOf(reader, asked.Selection, nil)
+		if err != nil {
 			return err
 		}
 		request := asked.report()

@@ -112,7 +112,8 @@ func (a *correctedAgent) Call(ctx context.Context, c fleet.Call) (json.RawMessag
 	case err != nil:
 	case c.Name == CallKeepCorrection:
 		var made correction.Correction
-		if err = json.Unmarshal(c.Question, &made); err == nil {
+		err = json.Unmarshal(c.Question, &made)
+		if err == nil {
 			answer, err = member.local.KeepCorrection(ctx, made)
 		}
 	case c.Name == CallCorrections:
@@ -323,7 +324,9 @@ func TestAMembersCorrectionsAreTheWholeFleets(t *testing.T) {
 	old := hourlyMeter("old", someKWh)
 	next := hourlyMeter("next", someKWh)
 	members := []*correctedAgent{newCorrectedAgent(t, "a", old), newCorrectedAgent(t, "b", next), newCorrectedAgent(t, "c")}
-	a, b, c := members[0], members[1], members[2]
+	a := members[0]
+	b := members[1]
+	c := members[2]
 	a.store(old, 0, 100, tenAnHourFrom(1000))
 	b.store(next, 100, 201, tenAnHourFrom(1000))
 	expectOfAll := func(device, want string) {
@@ -359,7 +362,9 @@ func TestNoCorrectionIsLostWithAMember(t *testing.T) {
 	for _, member := range members {
 		member.peers = members
 	}
-	a, b, c := members[0], members[1], members[2]
+	a := members[0]
+	b := members[1]
+	c := members[2]
 	c.store(m, 0, 101, tenAnHourFrom(1000))
 	const second = "scale m from=2026-03-02 to=2026-03-03 factor=2"
 	undone := a.correct("scale m from=2026-03-01 to=2026-03-02 factor=3")

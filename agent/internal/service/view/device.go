@@ -106,8 +106,16 @@ func (a Local) readings(ctx context.Context, source *sdk.Source, q DeviceQuestio
 }
 
 func newDevice(s *sdk.Source, from, to time.Time) Device {
-	d := Device{DeviceStatus: DeviceStatus{Device: api.Device{Input: s.Input, Device: s.Device}}, Tags: s.Tags, IntervalSeconds: s.Interval.Seconds(),
-		From: from.UTC(), To: to.UTC(), Polls: Polls{From: from.UTC(), answers: map[int64]int{}}, Hourly: to.Sub(from)/s.Interval > mostSlots, Times: []int64{}}
+	d := Device{
+		DeviceStatus:    DeviceStatus{Device: api.Device{Input: s.Input, Device: s.Device}},
+		Tags:            s.Tags,
+		IntervalSeconds: s.Interval.Seconds(),
+		From:            from.UTC(),
+		To:              to.UTC(),
+		Polls:           Polls{From: from.UTC(), answers: map[int64]int{}},
+		Hourly:          to.Sub(from)/s.Interval > mostSlots,
+		Times:           []int64{},
+	}
 	if d.Hourly {
 		d.Polls.From = d.To.Add(-s.Interval * mostSlots / 10)
 	}
@@ -148,9 +156,13 @@ func (d *Device) columnWidth() int64 { return max(1, d.To.Sub(d.From).Millisecon
 func (d *Device) read(ctx context.Context, reader *store.Reader, spans []correction.Span) error {
 	width := d.columnWidth()
 	var last *sdk.Reading
-	q := store.Query{From: d.Polls.From, To: d.To, Source: func(s *sdk.Source) bool {
-		return slices.ContainsFunc(spans, func(span correction.Span) bool { return span.Stored == ledger.KeyOf(s) })
-	}}
+	q := store.Query{
+		From: d.Polls.From,
+		To:   d.To,
+		Source: func(s *sdk.Source) bool {
+			return slices.ContainsFunc(spans, func(span correction.Span) bool { return span.Stored == ledger.KeyOf(s) })
+		},
+	}
 	isOwn := func(r *sdk.Reading) bool {
 		slot := r.Slot.UnixNano()
 		return slices.ContainsFunc(spans, func(span correction.Span) bool {
@@ -159,7 +171,8 @@ func (d *Device) read(ctx context.Context, reader *store.Reader, spans []correct
 	}
 	err := reader.Query(q, func(record sdk.Record) error {
 		if r, ok := record.(*sdk.Reading); ok && r.Flags&sdk.ClockSuspect == 0 && isOwn(r) {
-			if d.Polls.add(r); !d.Hourly {
+			d.Polls.add(r)
+			if !d.Hourly {
 				d.draw(last, r, width)
 			}
 			last = r
@@ -191,7 +204,8 @@ func (p *Polls) rank() {
 		all += n
 	}
 	for _, ms := range slices.Sorted(maps.Keys(p.answers)) {
-		if seen += p.answers[ms]; p.MedianMS == nil && 2*seen >= all {
+		seen += p.answers[ms]
+		if p.MedianMS == nil && 2*seen >= all {
 			p.MedianMS = &ms
 		}
 		if p.P99MS == nil && 100*seen >= 99*all {
@@ -205,7 +219,8 @@ func (p *Polls) add(r *sdk.Reading) {
 	if r.Flags&sdk.Imported != 0 || backfilled && r.Revision == 1 || r.Quality() >= sdk.BadResourceUnavailable {
 		return // the device was not asked
 	}
-	if p.Count++; backfilled || r.Quality() >= sdk.BadTimeout {
+	p.Count++
+	if backfilled || r.Quality() >= sdk.BadTimeout {
 		p.Failed++
 	}
 	// A device that says that a sensor is broken has answered.
@@ -248,7 +263,8 @@ func (d *Device) draw(last, r *sdk.Reading, width int64) {
 			continue
 		}
 		if math.IsNaN(t.Min[at]) {
-			t.Min[at], t.Max[at] = v, v
+			t.Min[at] = v
+			t.Max[at] = v
 		}
 		t.Min[at], t.Max[at] = min(t.Min[at], v), max(t.Max[at], v)
 		if r.Flags&sdk.Backfilled != 0 {
@@ -284,7 +300,15 @@ func number(v sdk.Value) float64 {
 
 // summarize draws a device's trends from the hourly summaries, its own and other members'.
 func (a Local) summarize(ctx context.Context, d *Device, source *sdk.Source, now time.Time, others []report.Excerpt, corrections correction.List) error {
-	q := report.Request{From: d.From, To: d.To, By: calendar.By{Period: calendar.Hour}, Zone: a.Settings().Timezone, Now: now, Others: others, Corrections: corrections}
+	q := report.Request{
+		From:        d.From,
+		To:          d.To,
+		By:          calendar.By{Period: calendar.Hour},
+		Zone:        a.Settings().Timezone,
+		Now:         now,
+		Others:      others,
+		Corrections: corrections,
+	}
 	name := corrections.Names().At(ledger.KeyOf(source), now.UnixNano()).Device
 	q.Select = func(s report.Series) bool {
 		return s.Site == source.Site && s.Input == source.Input && s.Device == name
@@ -309,9 +333,11 @@ func (a Local) summarize(ctx context.Context, d *Device, source *sdk.Source, now
 		switch t, at := d.trend(sdk.Point{Name: row.Point, Unit: row.Unit}, 0), len(d.Times)-1; {
 		case t == nil || t.Counter != row.Counter:
 		case row.Consumption != nil && !row.Estimated && row.To.Sub(row.From) >= time.Hour && !row.To.After(now): // a part of an hour would look like a fall
-			t.Min[at], t.Max[at] = row.Consumption.InexactFloat64(), row.Consumption.InexactFloat64()
+			t.Min[at] = row.Consumption.InexactFloat64()
+			t.Max[at] = row.Consumption.InexactFloat64()
 		case row.Min != nil:
-			t.Min[at], t.Max[at] = *row.Min, *row.Max
+			t.Min[at] = *row.Min
+			t.Max[at] = *row.Max
 		}
 	}
 	return nil

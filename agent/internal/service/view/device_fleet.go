@@ -29,7 +29,12 @@ type DeviceQuestion struct {
 }
 
 func newDeviceQuestion(source *sdk.Source, from, to, now time.Time, corrections correction.List) DeviceQuestion {
-	q := DeviceQuestion{Device: api.Device{Input: source.Input, Device: source.Device}, From: from.UTC(), To: to.UTC(), Now: now}
+	q := DeviceQuestion{
+		Device: api.Device{Input: source.Input, Device: source.Device},
+		From:   from.UTC(),
+		To:     to.UTC(),
+		Now:    now,
+	}
 	names := corrections.Names()
 	present := names.At(ledger.KeyOf(source), now.UnixNano())
 	stored := names.Renamed()
@@ -85,7 +90,8 @@ func (f Fleet) Device(ctx context.Context, source *sdk.Source, p Period) (Device
 	if err != nil {
 		return Device{}, err
 	}
-	roster, d := f.Peers.Roster(), newDevice(source, from, to)
+	roster := f.Peers.Roster()
+	d := newDevice(source, from, to)
 	found, _ := f.Corrections(ctx) // as for one agent
 	q := newDeviceQuestion(source, from, to, now, found.Corrections)
 	// A member that has just failed to answer is not waited for again.
@@ -94,14 +100,19 @@ func (f Fleet) Device(ctx context.Context, source *sdk.Source, p Period) (Device
 	})
 	parts, absent := fleet.AskEach[DevicePart](ctx, f.Peers, members, CallDevice, q)
 	absent = append(found.Unreachable, absent...)
-	if parts[roster.Self], err = f.Local.DevicePart(ctx, []*sdk.Source{source}, q); err != nil {
+	parts[roster.Self], err = f.Local.DevicePart(ctx, []*sdk.Source{source}, q)
+	if err != nil {
 		return d, err
 	}
 	d.join(parts, source.Interval)
-	if d.Unreachable = absent; !d.Hourly {
+	d.Unreachable = absent
+	if !d.Hourly {
 		return d, nil
 	}
-	exactly := api.Selection{Inputs: []string{glob.QuoteMeta(source.Input)}, Devices: []string{glob.QuoteMeta(source.Device)}}
+	exactly := api.Selection{
+		Inputs:  []string{glob.QuoteMeta(source.Input)},
+		Devices: []string{glob.QuoteMeta(source.Device)},
+	}
 	others, absent := f.gather(ctx, CallExcerpts, Question{Selection: exactly, From: d.From, To: d.To, Now: now})
 	if absent != nil {
 		d.Unreachable = absent
@@ -126,7 +137,8 @@ func (d *Device) join(parts map[string]DevicePart, interval time.Duration) {
 		if own.LastSuccess.After(d.LastSuccess) {
 			d.LastSuccess = own.LastSuccess
 		}
-		d.Polls.Count, d.Polls.Failed = d.Polls.Count+own.Polls.Count, d.Polls.Failed+own.Polls.Failed
+		d.Polls.Count = d.Polls.Count + own.Polls.Count
+		d.Polls.Failed = d.Polls.Failed + own.Polls.Failed
 		for ms, n := range part.Answers {
 			d.Polls.answers[ms] += n
 		}
@@ -165,7 +177,8 @@ func (d *Device) overlay(parts []*Device, interval time.Duration) {
 		}
 	}
 	slices.SortStableFunc(columns, func(a, b column) int { return cmp.Compare(a.ms, b.ms) })
-	width, every := d.columnWidth(), interval.Milliseconds()
+	width := d.columnWidth()
+	every := interval.Milliseconds()
 	for i, c := range columns {
 		last := columns[max(0, i-1)]
 		switch {

@@ -11,7 +11,8 @@ import (
 
 func TestMembersPartsMakeOneTrendWithItsGapsLeftOpen(t *testing.T) {
 	source := &sdk.Source{Input: "env", Device: "d", Interval: time.Second, Points: []sdk.Point{{Name: "v", Type: sdk.Float}}}
-	from, to := time.Unix(0, 0), time.Unix(60, 0)
+	from := time.Unix(0, 0)
+	to := time.Unix(60, 0)
 	// In each second that it is given, a member reads that number, after as many milliseconds.
 	part := func(seconds ...int64) (sent DevicePart) {
 		d := newDevice(source, from, to)
@@ -20,7 +21,9 @@ func TestMembersPartsMakeOneTrendWithItsGapsLeftOpen(t *testing.T) {
 			r := &sdk.Reading{Source: source, Slot: time.Unix(n, 0), CollectedAt: time.Unix(n, n*1e6), Revision: 1, Values: []sdk.Value{sdk.FloatValue(float64(n))}}
 			d.Polls.add(r)
 			d.draw(last, r, d.columnWidth())
-			last, d.Quality, d.LastSlot = r, sdk.Good, r.Slot
+			last = r
+			d.Quality = sdk.Good
+			d.LastSlot = r.Slot
 		}
 		text, err := json.Marshal(DevicePart{Device: d, Answers: d.Polls.answers})
 		if err == nil {

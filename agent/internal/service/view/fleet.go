@@ -80,13 +80,16 @@ func (a Local) Tracks(ctx context.Context, q Question) (p Part, err error) {
 // Excerpts answers [CallExcerpts].
 func (a Local) Excerpts(ctx context.Context, q Question) (p Part, err error) {
 	err = a.Read(func(reader *store.Reader) (err error) {
-		if p, err = a.share(ctx, reader, q.forReport()); err != nil {
+		p, err = a.share(ctx, reader, q.forReport())
+		if err != nil {
 			return err
 		}
-		if p.Corrections, err = correction.Load(reader); err != nil {
+		p.Corrections, err = correction.Load(reader)
+		if err != nil {
 			return err
 		}
-		if p.Names, err = namesOf(reader, q.Selection, q.Points); err == nil {
+		p.Names, err = namesOf(reader, q.Selection, q.Points)
+		if err == nil {
 			request := q.report()
 			request.Corrections = p.Corrections
 			request.Cuts = q.Cuts
@@ -154,7 +157,8 @@ func (f Fleet) RollCall(ctx context.Context, q RollQuery) (RollCall, error) {
 	var c counting
 	var slots map[ledger.Key]*completeness.Slots
 	err = f.Local.Read(func(reader *store.Reader) (err error) {
-		if c, err = f.Local.counting(agent, reader, asked, others); err == nil {
+		c, err = f.Local.counting(agent, reader, asked, others)
+		if err == nil {
 			slots, err = c.all(reader)
 		}
 		return err

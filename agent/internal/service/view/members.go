@@ -54,10 +54,12 @@ func (f Fleet) Status(ctx context.Context) (Status, error) {
 	defer cancel()
 	statuses, absent := fleet.AskEach[Status](ctx, f.Peers, roster.Others(), CallStatus, nil)
 	statuses[roster.Self] = own
-	own.Devices, own.Alerts = mergeDevices(statuses), mergeAlerts(statuses, roster.Self)
+	own.Devices = mergeDevices(statuses)
+	own.Alerts = mergeAlerts(statuses, roster.Self)
 	own.Fleet = &FleetStatus{Member: roster.Self, EtcdFailure: roster.Trouble, Members: []MemberStatus{}}
 	for _, p := range roster.Peers {
-		m, s := MemberStatus{Name: p.Name, URL: p.URL, Alive: p.Alive, Links: p.Links, Inputs: p.Inputs}, statuses[p.Name]
+		m := MemberStatus{Name: p.Name, URL: p.URL, Alive: p.Alive, Links: p.Links, Inputs: p.Inputs}
+		s := statuses[p.Name]
 		s.Devices = []DeviceStatus{}
 		if at := slices.IndexFunc(absent, func(a fleet.Absent) bool { return a.Member == p.Name }); at >= 0 {
 			m.Unreachable = absent[at].Reason

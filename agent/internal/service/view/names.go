@@ -59,7 +59,8 @@ func namesIn(reader *store.Reader, l *ledger.Ledger, q api.Selection, points []s
 		return slices.Compact(names)
 	}
 	n.Inputs = narrow(q.Inputs, func(k ledger.Key) string { return k.Input })
-	if n.Devices = narrow(q.Devices, func(k ledger.Key) string { return k.Device }); len(points) == 0 {
+	n.Devices = narrow(q.Devices, func(k ledger.Key) string { return k.Device })
+	if len(points) == 0 {
 		return n, nil
 	}
 	roll, err := reader.LastRoll()
@@ -74,7 +75,8 @@ func namesIn(reader *store.Reader, l *ledger.Ledger, q api.Selection, points []s
 			}
 		}
 	}
-	if n.Points = slices.Collect(maps.Keys(names)); n.check(api.Selection{}, points) == nil { // which spares reading the whole ledger
+	n.Points = slices.Collect(maps.Keys(names))
+	if n.check(api.Selection{}, points) == nil { // which spares reading the whole ledger
 		return n, nil
 	}
 	for _, key := range keys {

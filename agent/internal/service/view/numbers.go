@@ -31,7 +31,8 @@ func (n *Numbers) UnmarshalJSON(text []byte) error {
 	err := json.Unmarshal(text, &values)
 	*n = make(Numbers, len(values))
 	for i, v := range values {
-		if (*n)[i] = math.NaN(); v != nil {
+		(*n)[i] = math.NaN()
+		if v != nil {
 			(*n)[i] = *v
 		}
 	}

@@ -16,14 +16,17 @@ var earliest, latest = time.Unix(0, math.MinInt64), time.Unix(0, math.MaxInt64)
 
 // Resolve returns the period's ends. One that is not given is the store's.
 func (p Period) Resolve(now time.Time, zone *time.Location) (from, to time.Time, err error) {
-	from, to = earliest, latest
+	from = earliest
+	to = latest
 	if p.From != "" {
-		if from, err = parseTime("--from", p.From, now, zone); err != nil {
+		from, err = parseTime("--from", p.From, now, zone)
+		if err != nil {
 			return from, to, err
 		}
 	}
 	if p.To != "" {
-		if to, err = parseTime("--to", p.To, now, zone); err != nil {
+		to, err = parseTime("--to", p.To, now, zone)
+		if err != nil {
 			return from, to, err
 		}
 	}
@@ -92,7 +95,8 @@ func firstShown(wall time.Time, zone *time.Location) time.Time {
 	t := wall.Add(-time.Duration(offset) * time.Second)
 	if _, change := eve.ZoneBounds(); !change.IsZero() && !t.Before(change) {
 		_, offset = change.Zone()
-		if t = wall.Add(-time.Duration(offset) * time.Second); t.Before(change) {
+		t = wall.Add(-time.Duration(offset) * time.Second)
+		if t.Before(change) {
 			t = change
 		}
 	}

@@ -10,7 +10,8 @@ import (
 )
 
 func TestTimesAsPeopleTypeThem(t *testing.T) {
-	now, zone := time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC), time.FixedZone("CST", 8*3600)
+	now := time.Date(2026, 1, 5, 12, 0, 0, 0, time.UTC)
+	zone := time.FixedZone("CST", 8*3600)
 	for typed, want := range map[string]string{
 		"2026-01-05T08:00:00Z":     "2026-01-05T08:00:00Z",
 		"2026-01-05t08:00:00.5z":   "2026-01-05T08:00:00.5Z",

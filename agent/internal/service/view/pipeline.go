@@ -56,7 +56,8 @@ type Disk struct {
 
 // Pipeline needs a.Store, and the sources of the pipeline.
 func (a Local) Pipeline(ctx context.Context, sources []*sdk.Source) (p Pipeline, err error) {
-	if p.Status, err = a.Status(ctx); err != nil {
+	p.Status, err = a.Status(ctx)
+	if err != nil {
 		return p, err
 	}
 	settings := a.Settings()
@@ -66,7 +67,8 @@ func (a Local) Pipeline(ctx context.Context, sources []*sdk.Source) (p Pipeline,
 	p.Time = time.Now().UTC()
 	p.Devices = len(sources)
 	p.Now = map[sdk.Quality]int{}
-	if _, p.Offset = p.Time.In(settings.Timezone).Zone(); settings.Timezone != time.Local {
+	_, p.Offset = p.Time.In(settings.Timezone).Zone()
+	if settings.Timezone != time.Local {
 		p.Timezone = settings.Timezone.String()
 	}
 	for _, d := range p.Status.Devices {
@@ -90,7 +92,8 @@ func inputsOf(sources []*sdk.Source) []Input {
 			inputs = append(inputs, Input{Name: s.Input, IntervalSeconds: s.Interval.Seconds()})
 		}
 		in := &inputs[len(inputs)-1]
-		if in.Devices++; in.Devices > 1 && slices.Equal(s.Points, sources[i-1].Points) {
+		in.Devices++
+		if in.Devices > 1 && slices.Equal(s.Points, sources[i-1].Points) {
 			continue
 		}
 		for _, p := range s.Points {
@@ -116,7 +119,8 @@ func (p *Pipeline) forecast() {
 	if used.Records < leastMeasured || perSecond == 0 {
 		return
 	}
-	each, room := float64(used.Bytes)/float64(used.Records), used.Limit
+	each := float64(used.Bytes) / float64(used.Records)
+	room := used.Limit
 	if free := p.Store.FreeBytes; free >= 0 {
 		if len(p.Streams) > 0 {
 			free = max(0, free-max(0, p.Disk.Streams.Limit-p.Disk.Streams.Bytes))

@@ -128,7 +128,11 @@ type StoredSelection struct {
 
 // SelectStored refuses a name or glob that matches nothing, as [CheckNames] does.
 func SelectStored(reader *store.Reader, q api.Selection, points []string, corrections correction.List) (StoredSelection, error) {
-	selection := StoredSelection{Source: withEarlierNames(q, corrections).Matcher(), selects: q.Matcher(), names: corrections.Names()}
+	selection := StoredSelection{
+		Source:  withEarlierNames(q, corrections).Matcher(),
+		selects: q.Matcher(),
+		names:   corrections.Names(),
+	}
 	return selection, checkRenamedNames(reader, q, points, corrections, Names{})
 }
 

@@ -37,10 +37,17 @@ func (a Local) Report(ctx context.Context, q ReportQuery) (Report, error) {
 }
 
 func (q Question) report() report.Request {
-	inputs, devices, points := config.Select(q.Inputs...), config.Select(q.Devices...), config.Select(q.Points...)
-	return report.Request{From: q.From, To: q.To, Now: q.Now, Select: func(k report.Series) bool {
-		return inputs.Match(k.Input) && devices.Match(k.Device) && points.Match(k.Point)
-	}}
+	inputs := config.Select(q.Inputs...)
+	devices := config.Select(q.Devices...)
+	points := config.Select(q.Points...)
+	return report.Request{
+		From: q.From,
+		To:   q.To,
+		Now:  q.Now,
+		Select: func(k report.Series) bool {
+			return inputs.Match(k.Input) && devices.Match(k.Device) && points.Match(k.Point)
+		},
+	}
 }
 
 // report asks gather for what a fleet's other members have.
@@ -54,7 +61,8 @@ func (a Local) report(ctx context.Context, q ReportQuery, gather func(Question) 
 		return Report{}, err
 	}
 	if a.Present != nil {
-		if request.Present, err = a.Present(ctx); err != nil {
+		request.Present, err = a.Present(ctx)
+		if err != nil {
 			return Report{}, err
 		}
 	}
@@ -71,7 +79,8 @@ func (a Local) report(ctx context.Context, q ReportQuery, gather func(Question) 
 		corrections := own.With(others.Corrections)
 		request.Corrections = corrections
 		if a.Present == nil {
-			if request.Present, err = reader.LastRoll(); err != nil {
+			request.Present, err = reader.LastRoll()
+			if err != nil {
 				return err
 			}
 		}
@@ -79,10 +88,12 @@ func (a Local) report(ctx context.Context, q ReportQuery, gather func(Question) 
 			return err
 		}
 		needed.Selection = withLaterNames(needed.Selection, corrections)
-		if request.Slots, err = a.slots(ctx, reader, needed, others); err != nil {
+		request.Slots, err = a.slots(ctx, reader, needed, others)
+		if err != nil {
 			return err
 		}
-		if made, err = report.Make(ctx, reader, request); err != nil {
+		made, err = report.Make(ctx, reader, request)
+		if err != nil {
 			return err
 		}
 		renamed := RenameNotices(q.Selection, corrections)
@@ -187,7 +198,8 @@ func (q Question) withIngredients(ingredients []report.Ingredient) Question {
 
 // declaredNames returns those of the pipeline's devices and virtual meters, which can be selected though the store lacks them.
 func declaredNames(q Query, request report.Request) (n Names) {
-	inputs, devices := config.Select(q.Inputs...), config.Select(q.Devices...)
+	inputs := config.Select(q.Inputs...)
+	devices := config.Select(q.Devices...)
 	points := map[string]bool{}
 	declare := func(input, device, point string) {
 		n.Inputs = appendUnlessLast(n.Inputs, input)

@@ -44,7 +44,11 @@ func reportChoicesOf(billing config.Billing, sources []*sdk.Source) ReportChoice
 	}
 	tagged := slices.Clone(sources)
 	for _, meter := range billing.VirtualMeters {
-		choices.VirtualMeters = append(choices.VirtualMeters, VirtualMeterName{Name: meter.Name, Input: meter.Input, Point: meter.Point})
+		choices.VirtualMeters = append(choices.VirtualMeters, VirtualMeterName{
+			Name:  meter.Name,
+			Input: meter.Input,
+			Point: meter.Point,
+		})
 		tagged = append(tagged, &sdk.Source{Tags: meter.Tags})
 	}
 	choices.Tags = tagsOf(tagged)
@@ -67,7 +71,11 @@ func rowStarts(c calendar.Calendar, period calendar.Period) []string {
 	// Shifts differ only by weekday and holiday. So any week with a holiday after it has them all.
 	from := time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)
 	holiday := from.AddDate(0, 0, 9)
-	sample := calendar.Calendar{DayStart: c.DayStart, Shifts: c.Shifts, Holidays: map[tariff.Date]bool{tariff.DateOf(holiday): true}}
+	sample := calendar.Calendar{
+		DayStart: c.DayStart,
+		Shifts:   c.Shifts,
+		Holidays: map[tariff.Date]bool{tariff.DateOf(holiday): true},
+	}
 	rows, _ := sample.Cut(from.UnixNano(), holiday.AddDate(0, 0, 3).UnixNano(), calendar.By{Period: period, Shift: true}, nil)
 	starts := map[string]bool{}
 	for _, row := range rows {

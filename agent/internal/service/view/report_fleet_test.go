@@ -13,8 +13,10 @@ import (
 )
 
 func TestAVirtualMeterIsMadeOfEveryMembersReadings(t *testing.T) {
-	main, hall := hourlyMeter("main", someKWh), hourlyMeter("hall", someKWh)
-	a, b := newCorrectedAgent(t, "a", main), newCorrectedAgent(t, "b", hall)
+	main := hourlyMeter("main", someKWh)
+	hall := hourlyMeter("hall", someKWh)
+	a := newCorrectedAgent(t, "a", main)
+	b := newCorrectedAgent(t, "b", hall)
 	a.peers = []*correctedAgent{a, b}
 	b.peers = a.peers
 	a.store(main, 0, 25, tenAnHourFrom(1000))
@@ -39,8 +41,11 @@ func TestAVirtualMeterIsMadeOfEveryMembersReadings(t *testing.T) {
 }
 
 func TestAVirtualMeterFollowsItsMembersThroughRenames(t *testing.T) {
-	main, old, next := hourlyMeter("main", someKWh), hourlyMeter("ws-1", someKWh), hourlyMeter("paint", someKWh)
-	a, b := newCorrectedAgent(t, "a", main, old), newCorrectedAgent(t, "b", next)
+	main := hourlyMeter("main", someKWh)
+	old := hourlyMeter("ws-1", someKWh)
+	next := hourlyMeter("paint", someKWh)
+	a := newCorrectedAgent(t, "a", main, old)
+	b := newCorrectedAgent(t, "b", next)
 	a.peers = []*correctedAgent{a, b}
 	b.peers = a.peers
 	fourAnHour := func(hour float64) float64 { return 500 + 4*hour }
@@ -62,7 +67,8 @@ func TestAVirtualMeterFollowsItsMembersThroughRenames(t *testing.T) {
 }
 
 func TestAReportKnowsThePipelinesNames(t *testing.T) {
-	read, unread := hourlyMeter("read", someKWh), hourlyMeter("unread", someKWh)
+	read := hourlyMeter("read", someKWh)
+	unread := hourlyMeter("unread", someKWh)
 	a := newCorrectedAgent(t, "a", read)
 	a.store(read, 0, 25, tenAnHourFrom(1000))
 	a.local.Present = func(context.Context) ([]*sdk.Source, error) { return []*sdk.Source{read, unread}, nil }

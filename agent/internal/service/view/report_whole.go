@@ -22,7 +22,8 @@ func (a Local) ReportWholeFrom(ctx context.Context, q Query) (wholeFrom time.Tim
 	request := asked.report()
 	request.VirtualMeters = billing.VirtualMeters
 	err = a.Read(func(reader *store.Reader) (err error) {
-		if request.Corrections, err = correction.Load(reader); err != nil {
+		request.Corrections, err = correction.Load(reader)
+		if err != nil {
 			return err
 		}
 		wholeFrom, err = report.WholeFrom(ctx, reader, request)

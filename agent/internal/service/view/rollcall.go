@@ -141,7 +141,14 @@ func (a Local) RollCall(ctx context.Context, q RollQuery) (roll RollCall, err er
 }
 
 func callRoll(ctx context.Context, sources []*sdk.Source, q RollQuery, g grid, find func(ledger.Key) (DeviceStatus, *completeness.Slots, error)) (RollCall, error) {
-	roll := RollCall{From: g.edge(0), To: g.edge(g.columns), Columns: make([]completeness.Count, g.columns), Now: map[sdk.Quality]int{}, Tags: tagsOf(sources), Devices: []RollRow{}}
+	roll := RollCall{
+		From:    g.edge(0),
+		To:      g.edge(g.columns),
+		Columns: make([]completeness.Count, g.columns),
+		Now:     map[sdk.Quality]int{},
+		Tags:    tagsOf(sources),
+		Devices: []RollRow{},
+	}
 	matches := q.matcher()
 	for _, s := range sources {
 		if !matches(s) {
@@ -152,7 +159,8 @@ func callRoll(ctx context.Context, sources []*sdk.Source, q RollQuery, g grid, f
 			return roll, err
 		}
 		row := RollRow{Site: s.Site, Tags: s.Tags, DeviceStatus: status}
-		if row.Device = (api.Device{Input: s.Input, Device: s.Device}); row.Quality != 0 {
+		row.Device = (api.Device{Input: s.Input, Device: s.Device})
+		if row.Quality != 0 {
 			roll.Now[row.Quality]++
 		}
 		row.Count, row.Spans = g.lay(slots, roll.Columns)
@@ -168,7 +176,8 @@ func callRoll(ctx context.Context, sources []*sdk.Source, q RollQuery, g grid, f
 }
 
 func (q RollQuery) matcher() func(*sdk.Source) bool {
-	selects, words := q.Matcher(), strings.Fields(strings.ToLower(q.Search))
+	selects := q.Matcher()
+	words := strings.Fields(strings.ToLower(q.Search))
 	return func(s *sdk.Source) bool {
 		for name, value := range q.Tags {
 			if s.Tags[name] != value {

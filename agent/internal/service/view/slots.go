@@ -40,7 +40,9 @@ func (a Local) counting(agent agentState, reader *store.Reader, asked Question, 
 	hasPeriod := asked.From.After(earliest) || asked.To.Before(latest)
 	selects := asked.Matcher()
 	c.Query = completeness.Query{
-		From: asked.From, To: asked.To, Now: asked.Now,
+		From:        asked.From,
+		To:          asked.To,
+		Now:         asked.Now,
 		Device:      func(k ledger.Key) bool { return selects(&sdk.Source{Input: k.Input, Device: k.Device}) },
 		Overdue:     agent.overdue(reader, asked.Now, hasPeriod && !others.mayHaveTakenOver),
 		Corrections: completeness.CorrectionsOf(c.corrections),
@@ -110,7 +112,8 @@ func (a Local) share(ctx context.Context, reader *store.Reader, asked Question) 
 	}
 	p.Corrections = c.corrections
 	err = reader.Ledger(func(l *ledger.Ledger) (err error) {
-		if p.Names, err = namesIn(reader, l, asked.Selection, asked.Points); err == nil {
+		p.Names, err = namesIn(reader, l, asked.Selection, asked.Points)
+		if err == nil {
 			p.Tracks, err = c.ownTracks(l)
 		}
 		return err

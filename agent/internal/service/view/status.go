@@ -73,10 +73,20 @@ func (a Local) Status(ctx context.Context) (Status, error) {
 	if err != nil && !errors.Is(err, api.ErrNotRunning) {
 		return Status{}, err
 	}
-	report := Status{Running: err == nil, PID: live.PID, Started: live.Started, Concurrency: live.Concurrency, Vitals: live.Vitals,
-		Store:   StoreStatus{FreeBytes: -1, Damaged: []string{}, Losses: []store.Loss{}},
-		Devices: []DeviceStatus{}, Streams: append([]stream.Status{}, live.Streams...), Plugins: append([]host.Status{}, live.Plugins...), Outputs: []OutputStatus{},
-		Alerts: append([]alert.Alert{}, live.Alerts...), Backfills: live.Backfills}
+	report := Status{
+		Running:     err == nil,
+		PID:         live.PID,
+		Started:     live.Started,
+		Concurrency: live.Concurrency,
+		Vitals:      live.Vitals,
+		Store:       StoreStatus{FreeBytes: -1, Damaged: []string{}, Losses: []store.Loss{}},
+		Devices:     []DeviceStatus{},
+		Streams:     append([]stream.Status{}, live.Streams...),
+		Plugins:     append([]host.Status{}, live.Plugins...),
+		Outputs:     []OutputStatus{},
+		Alerts:      append([]alert.Alert{}, live.Alerts...),
+		Backfills:   live.Backfills,
+	}
 	reader, err := a.open()
 	if errors.Is(err, store.ErrNoStore) {
 		return report, nil
@@ -86,7 +96,8 @@ func (a Local) Status(ctx context.Context) (Status, error) {
 	defer reader.Close()
 	report.StoreBytes = reader.Size()
 	if !report.Running {
-		if report.Alerts, err = alert.Stored(reader); err != nil {
+		report.Alerts, err = alert.Stored(reader)
+		if err != nil {
 			return report, err
 		}
 	}

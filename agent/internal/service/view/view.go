@@ -52,14 +52,17 @@ type Local struct {
 
 // OfFolder looks at a pipeline's data folder from outside the agent.
 func OfFolder(agent config.Agent, pipeline string) Local {
-	return Local{Settings: func() config.Agent { return agent }, Live: api.Client{DataDir: agent.DataDir}.Status,
+	return Local{
+		Settings: func() config.Agent { return agent },
+		Live:     api.Client{DataDir: agent.DataDir}.Status,
 		Billing: func() (config.Billing, error) {
 			billing, mistakes := config.LoadBilling(pipeline)
 			if len(mistakes) > 0 {
 				return config.Billing{}, mistakes
 			}
 			return billing, nil
-		}}
+		},
+	}
 }
 
 func (a Local) open() (*store.Reader, error) {

@@ -40,7 +40,8 @@ func (e *Encoder) event(event *sdk.Event) error {
 			return key.err
 		}
 		var err error
-		if b, err = e.appendValue(append(append(b, ','), key.text...), v); err != nil {
+		b, err = e.appendValue(append(append(b, ','), key.text...), v)
+		if err != nil {
 			return fmt.Errorf("the field %q: %w", name, err)
 		}
 	}

@@ -56,11 +56,15 @@ type Encoder struct {
 }
 
 // Reset forgets the lines, and keeps their memory.
-func (e *Encoder) Reset() { e.Text, e.Lines = e.Text[:0], e.Lines[:0] }
+func (e *Encoder) Reset() {
+	e.Text = e.Text[:0]
+	e.Lines = e.Lines[:0]
+}
 
 // Add adds all of a record's lines, or none and the reason why it can never be written.
 func (e *Encoder) Add(r sdk.Record) error {
-	text, lines := len(e.Text), len(e.Lines)
+	text := len(e.Text)
+	lines := len(e.Lines)
 	var err error
 	switch r := r.(type) {
 	case *sdk.Reading:
@@ -73,7 +77,8 @@ func (e *Encoder) Add(r sdk.Record) error {
 		err = fmt.Errorf("a record of the kind %q has no line protocol", r.Kind())
 	}
 	if err != nil {
-		e.Text, e.Lines = e.Text[:text], e.Lines[:lines]
+		e.Text = e.Text[:text]
+		e.Lines = e.Lines[:lines]
 	}
 	return err
 }
@@ -104,10 +109,12 @@ func (e *Encoder) values(r *sdk.Reading, n *names) error {
 			return err
 		}
 		var err error
-		if b, err = e.appendValue(append(b, n.fields[i].text...), v); err != nil {
+		b, err = e.appendValue(append(b, n.fields[i].text...), v)
+		if err != nil {
 			return &ValueError{Point: i, name: r.Source.Points[i].Name, cause: err}
 		}
-		b, found = append(b, ','), true
+		b = append(b, ',')
+		found = true
 	}
 	if !found {
 		return nil
@@ -127,7 +134,8 @@ func (e *Encoder) anomaly(r *sdk.Reading, p sdk.Problem, n *names) error {
 	at := r.Slot
 	if clockSuspect && !r.CollectedAt.IsZero() {
 		// A board without a clock passes the same slots at every boot.
-		b, at = appendMillis(b, ",slot=", r.Slot), r.CollectedAt
+		b = appendMillis(b, ",slot=", r.Slot)
+		at = r.CollectedAt
 	}
 	return cmp.Or(head.err, e.finish(b, anomalies, at))
 }
@@ -221,7 +229,8 @@ func (e *Encoder) namesOf(s *sdk.Source) *names {
 			e.sources = map[*sdk.Source]*names{}
 		}
 		n = newNames(s, e.latest)
-		e.sources[s], e.latest = n, n
+		e.sources[s] = n
+		e.latest = n
 	}
 	return n
 }

@@ -42,7 +42,8 @@ func TestLayout(t *testing.T) {
 	const head, anomaly = "env,area=1,device=d,room=A,site=s ", "anomalies,device=d,input=env"
 
 	r := reading(sdk.FloatValue(21.9), sdk.IntValue(-2), sdk.UintValue(3), sdk.BoolValue(true), sdk.StringValue("a\"\\\n\tb"))
-	r.Flags, r.DeviceTime = sdk.Backfilled|sdk.Repeated, time.Unix(99, 0)
+	r.Flags = sdk.Backfilled | sdk.Repeated
+	r.DeviceTime = time.Unix(99, 0)
 	expect(t, &e, r, head+`p0=21.9,p1=-2i,p2=3i,p3=true,p4="a\"\\`+"\n\t"+
 		`b",quality="Good",flags="backfilled,repeated",collected_at=100031i,device_time=99000i 100000000000`)
 
@@ -56,7 +57,8 @@ func TestLayout(t *testing.T) {
 	r.Problems = []sdk.Problem{{Point: sdk.AllPoints, Quality: sdk.BadTimeout, Reason: "no answer"}}
 	expect(t, &e, r, anomaly+`,site=s quality="BadTimeout",reason="no answer" 100000000000`)
 
-	r.Flags, r.Revision = sdk.ClockSuspect, 0
+	r.Flags = sdk.ClockSuspect
+	r.Revision = 0
 	expect(t, &e, r, `anomalies,device=d,flags=clock_suspect,input=env,site=s quality="BadTimeout",reason="no answer",slot=100000i 100031000000`)
 
 	expect(t, &e, &sdk.Outage{Source: r.Source, From: slot, To: slot.Add(time.Minute), Quality: sdk.BadOutOfService, Reason: "off"},
@@ -115,11 +117,14 @@ func TestARefusedRecordLeavesNothingAndSparesItsNeighbours(t *testing.T) {
 		"outside the years":          func(r *sdk.Reading) { r.Slot = time.Time{} },
 	} {
 		t.Run(reason, func(t *testing.T) {
-			good, bad := reading(sdk.FloatValue(1)), reading(sdk.FloatValue(1), sdk.FloatValue(2))
+			good := reading(sdk.FloatValue(1))
+			bad := reading(sdk.FloatValue(1), sdk.FloatValue(2))
 			bad.SetProblem(1, sdk.Uncertain, "unchecked")
 			spoil(bad)
 			var e Encoder
-			first, err, last := e.Add(good), e.Add(bad), e.Add(good)
+			first := e.Add(good)
+			err := e.Add(bad)
+			last := e.Add(good)
 			if first != nil || last != nil || err == nil || !strings.Contains(err.Error(), reason) {
 				t.Fatalf("the errors are %v, %v, %v", first, err, last)
 			}

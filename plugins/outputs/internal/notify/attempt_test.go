@@ -87,7 +87,8 @@ func TestEachRecipientGetsEachEventOnceAndInOrder(t *testing.T) {
 		}
 		// The batch grows as the agent's does, and each attempt follows a restart.
 		p := &post{t: t, dir: t.TempDir()}
-		from, to := 0, 0
+		from := 0
+		to := 0
 		for from < len(alerts) {
 			to = min(len(alerts), to+1+random.IntN(8))
 			if p.open().WriteTo(t.Context(), &sdk.Batch{Records: alerts[from:to]}, 500, recipients, send) == nil {

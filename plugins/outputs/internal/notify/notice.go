@@ -60,7 +60,8 @@ func (n Notice) details() (lines []string) {
 	add("Alert", n.Field("name"))
 	since, _ := time.Parse(time.RFC3339, n.Field("since")) // or else the zero time, which is left out
 	until, _ := time.Parse(time.RFC3339, n.Field("until"))
-	if add("Since", n.clock(since)); until.After(since) && !since.IsZero() {
+	add("Since", n.clock(since))
+	if until.After(since) && !since.IsZero() {
 		add("Until", fmt.Sprintf("%s (%v)", n.clock(until), until.Sub(since).Round(time.Second)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(n.Fields)) {

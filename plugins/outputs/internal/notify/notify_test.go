@@ -35,15 +35,18 @@ func (p *post) open() *Outbox {
 // write wants the messages, as lists of devices, then the refusals, the error and the mark.
 func (p *post) write(records []sdk.Record, mark, want string) {
 	p.t.Helper()
-	b, got := &sdk.Batch{Records: records, Mark: mark}, [][]string{}
+	b := &sdk.Batch{Records: records, Mark: mark}
+	got := [][]string{}
 	err := p.open().Write(p.t.Context(), b, p.digestBytes, func(_ context.Context, m Message) error {
 		var devices []string
 		for _, n := range m {
-			if devices = append(devices, n.Device); p.errs[n.Device] != nil {
+			devices = append(devices, n.Device)
+			if p.errs[n.Device] != nil {
 				return p.errs[n.Device]
 			}
 		}
-		got, p.sent = append(got, devices), append(p.sent, m)
+		got = append(got, devices)
+		p.sent = append(p.sent, m)
 		return nil
 	})
 	if all := fmt.Sprintf("%v %v %v %q", got, b.Refused(), err, p.open().LastMark()); all != want {
@@ -52,7 +55,8 @@ func (p *post) write(records []sdk.Record, mark, want string) {
 }
 
 func TestNothingIsSentTwiceUnlessItIsReplayed(t *testing.T) {
-	p, all := &post{t: t, dir: t.TempDir(), errs: map[string]error{"d2": errors.New("down")}}, outputtest.Alerts(6)
+	p := &post{t: t, dir: t.TempDir(), errs: map[string]error{"d2": errors.New("down")}}
+	all := outputtest.Alerts(6)
 	p.write(all[:3], "m1", `[[d0] [d1]] map[] down ""`)
 	file, err := os.OpenFile(filepath.Join(p.dir, "sent.jsonl"), os.O_APPEND|os.O_WRONLY, 0)
 	if _, torn := file.WriteString("\n{\"sent\":[\"pla"); errors.Join(err, torn, file.Close()) != nil {
@@ -67,14 +71,16 @@ func TestNothingIsSentTwiceUnlessItIsReplayed(t *testing.T) {
 }
 
 func TestARefusalHoldsNothingUp(t *testing.T) {
-	p, all := &post{t: t, dir: t.TempDir(), errs: map[string]error{"d1": Refusal("never")}}, outputtest.Alerts(4)
+	p := &post{t: t, dir: t.TempDir(), errs: map[string]error{"d1": Refusal("never")}}
+	all := outputtest.Alerts(4)
 	p.write(all[:3], "m1", `[[d0] [d2]] map[1:never] <nil> "m1"`)
 	p.write(all[3:], "m2", `[[d3]] map[] <nil> "m2"`)
 	p.write(all[:1], "m2", `[[d0]] map[] <nil> "m2"`)
 }
 
 func TestManyAtOnceGoInDigests(t *testing.T) {
-	p, all := &post{t: t, dir: t.TempDir(), digestBytes: 450}, outputtest.Alerts(8)
+	p := &post{t: t, dir: t.TempDir(), digestBytes: 450}
+	all := outputtest.Alerts(8)
 	p.write(all[:5], "m", `[[d0] [d1] [d2] [d3] [d4]] map[] <nil> "m"`)
 	p.errs = map[string]error{"d4": Refusal("never")}
 	p.write(all, "n", `[[d0 d1 d2] [d3] [d5] [d6 d7]] map[4:never] <nil> "n"`)
@@ -90,9 +96,11 @@ func TestAJournalThatCannotBeWrittenHoldsNoMessageBack(t *testing.T) {
 
 func TestWordingAndSeverity(t *testing.T) {
 	p := &post{t: t, dir: t.TempDir(), settings: Outbox{MinSeverity: "critical", Timezone: "Asia/Shanghai"}}
-	mild, flaw := outputtest.Alert(1, "firing", "mild"), outputtest.Alert(2, "", "")
+	mild := outputtest.Alert(1, "firing", "mild")
+	flaw := outputtest.Alert(2, "", "")
 	mild.Fields["severity"] = sdk.StringValue("warning")
-	flaw.Type, flaw.Fields = "flaw", map[string]sdk.Value{"peak": sdk.IntValue(7), "note": sdk.StringValue(strings.Repeat("é", 1000))}
+	flaw.Type = "flaw"
+	flaw.Fields = map[string]sdk.Value{"peak": sdk.IntValue(7), "note": sdk.StringValue(strings.Repeat("é", 1000))}
 	p.write([]sdk.Record{outputtest.Alert(0, "resolved", "back\nAlert: x\u202e"), mild, flaw}, "m", `[[d0] [d2]] map[] <nil> "m"`)
 	want := []string{"[Rollcall plant] RESOLVED: back Alert: x ", "Alert: device_down", "Since: 2026-01-05 16:00:00 +08:00", "Until: 2026-01-05 16:01:30 +08:00 (1m30s)", "room: A"}
 	if got := strings.Split(p.sent[0].Text(), "\n"); !slices.Equal(got, want) {

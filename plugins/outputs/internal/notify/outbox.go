@@ -35,8 +35,10 @@ type Outbox struct {
 
 // Validate checks the outbox's own settings.
 func (o *Outbox) Validate() (err error) {
-	if o.zone = time.Local; o.Timezone != "" {
-		if o.zone, err = time.LoadLocation(o.Timezone); err != nil {
+	o.zone = time.Local
+	if o.Timezone != "" {
+		o.zone, err = time.LoadLocation(o.Timezone)
+		if err != nil {
 			return sdk.Invalid("timezone", `%q is not a known zone; give a name such as "Asia/Shanghai" or "UTC"`, o.Timezone)
 		}
 	}
@@ -56,8 +58,18 @@ func (o *Outbox) LastMark() string { return o.journal.mark }
 
 // Sample returns a message to try a template on.
 func Sample() Message {
-	return Message{{zone: time.UTC, Event: &sdk.Event{Type: "alert", ID: "id", Site: "site", Time: time.Unix(0, 0), Fields: map[string]sdk.Value{
-		"state": sdk.StringValue("firing"), "summary": sdk.StringValue("a summary"), "value": sdk.FloatValue(1), "limit": sdk.FloatValue(0)}}}}
+	return Message{{zone: time.UTC, Event: &sdk.Event{
+		Type: "alert",
+		ID:   "id",
+		Site: "site",
+		Time: time.Unix(0, 0),
+		Fields: map[string]sdk.Value{
+			"state":   sdk.StringValue("firing"),
+			"summary": sdk.StringValue("a summary"),
+			"value":   sdk.FloatValue(1),
+			"limit":   sdk.FloatValue(0),
+		},
+	}}}
 }
 
 // Write is [Outbox.WriteTo] for an output that has one receiver.
@@ -105,9 +117,11 @@ func (o *Outbox) WriteTo(ctx context.Context, b *sdk.Batch, digestBytes int, rec
 // digest returns the first notices that fit, and at least one.
 func digest(notices Message, bytes int) Message {
 	const subject = 300 // with the longest name of a site
-	n, size := 0, subject
+	n := 0
+	size := subject
 	for ; n < len(notices); n++ {
-		if size += len(notices[n].entry()) + 1; size > bytes {
+		size += len(notices[n].entry()) + 1
+		if size > bytes {
 			break
 		}
 	}

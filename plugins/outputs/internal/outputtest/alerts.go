@@ -10,7 +10,15 @@ import (
 // Alert returns the event in which the nth device's alert is "firing" or "resolved".
 func Alert(n int, state, summary string) *sdk.Event {
 	episode := fmt.Sprint("plant/alert/device_down/d", n)
-	e := &sdk.Event{Type: "alert", ID: episode + "/" + state, Site: "plant", Input: "env", Device: fmt.Sprint("d", n), Time: Slot(n), Fields: map[string]sdk.Value{}}
+	e := &sdk.Event{
+		Type:   "alert",
+		ID:     episode + "/" + state,
+		Site:   "plant",
+		Input:  "env",
+		Device: fmt.Sprint("d", n),
+		Time:   Slot(n),
+		Fields: map[string]sdk.Value{},
+	}
 	for name, text := range map[string]string{"name": "device_down", "state": state, "severity": "critical", "summary": summary, "episode": episode,
 		"since": "2026-01-05T08:00:00Z", "tag_room": "A"} {
 		e.Fields[name] = sdk.StringValue(text)

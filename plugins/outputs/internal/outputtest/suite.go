@@ -136,7 +136,8 @@ func valuesOf(records ...sdk.Record) (values []Value) {
 	for _, record := range records {
 		r, ok := record.(*sdk.Reading)
 		for i := 0; ok && i < len(r.Values); i++ {
-			v, s := r.Values[i], r.Source
+			v := r.Values[i]
+			s := r.Source
 			if v.Type() == sdk.Uint {
 				v = sdk.IntValue(int64(v.Uint()))
 			}
@@ -148,18 +149,28 @@ func valuesOf(records ...sdk.Record) (values []Value) {
 	return values
 }
 
-func period(from, to int) Period { return Period{"d", Slot(from), Slot(to), "BadOutOfService", "off"} }
+func period(from, to int) Period {
+	return Period{"d", Slot(from), Slot(to), "BadOutOfService", "off"}
+}
 
 func sameContents(x trial) {
 	good := Poll(0, sdk.FloatValue(21.9), sdk.IntValue(math.MinInt64), sdk.UintValue(math.MaxInt64), sdk.BoolValue(false), sdk.StringValue(""),
 		sdk.FloatValue(0), sdk.FloatValue(math.MaxFloat64), sdk.FloatValue(math.SmallestNonzeroFloat64), sdk.FloatValue(0.30000000000000004), sdk.IntValue(1<<53+1))
 	good.Source.Tags = map[string]string{"room": "A"}
-	elsewhere, partly := Poll(0, sdk.FloatValue(1)), Poll(1, sdk.FloatValue(20), sdk.IntValue(120))
+	elsewhere := Poll(0, sdk.FloatValue(1))
+	partly := Poll(1, sdk.FloatValue(20), sdk.IntValue(120))
 	elsewhere.Source.Site = "t"
 	partly.Slot = partly.Slot.Add(100 * time.Millisecond)
 	partly.SetProblem(1, sdk.UncertainEngineeringUnitsExceeded, "above 85")
 	flaw := func(id string, at time.Time) sdk.Record {
-		return &sdk.Event{Type: "flaw", ID: id, Site: "s", Input: "hoist", Time: at, Fields: map[string]sdk.Value{"peak": sdk.FloatValue(4.5)}}
+		return &sdk.Event{
+			Type:   "flaw",
+			ID:     id,
+			Site:   "s",
+			Input:  "hoist",
+			Time:   at,
+			Fields: map[string]sdk.Value{"peak": sdk.FloatValue(4.5)},
+		}
 	}
 	records := []sdk.Record{good, elsewhere, partly, Revised(2, 1, 0, 0), Outage(3, 60), flaw("f1", Start), flaw("f2", Start.Add(1))}
 	want := Contents{
@@ -217,7 +228,8 @@ func goodStays(x trial) {
 	var want []Value
 	for q := sdk.Uncertain; q <= sdk.BadDataLost; q++ {
 		n := int(q)
-		good, worse := Revised(n, 1, 1, 2), Revised(n, 2, 9, 2)
+		good := Revised(n, 1, 1, 2)
+		worse := Revised(n, 2, 9, 2)
 		worse.SetProblem(0, q, "worse")
 		x.Store(good, worse)
 		x.Store(worse, Revised(n, 3, 0, 0))
@@ -229,10 +241,14 @@ func goodStays(x trial) {
 func suspectClock(x trial) {
 	partly := Revised(0, 1, 7, 0)
 	records := []sdk.Record{partly}
-	want := Contents{Values: valuesOf(partly), Anomalies: []Anomaly{{Device: "d", Point: "b", Slot: Start, Quality: "BadSensorFailure", Reason: "no value"}}}
+	want := Contents{
+		Values:    valuesOf(partly),
+		Anomalies: []Anomaly{{Device: "d", Point: "b", Slot: Start, Quality: "BadSensorFailure", Reason: "no value"}},
+	}
 	for i, slot := range []int{0, 0, 1} { // a board without a clock passes the same slots at every boot
 		r := Revised(slot, 0, 9, 9)
-		r.Flags, r.CollectedAt = sdk.ClockSuspect, Start.Add(time.Duration(i)*time.Millisecond)
+		r.Flags = sdk.ClockSuspect
+		r.CollectedAt = Start.Add(time.Duration(i) * time.Millisecond)
 		for point, p := range r.Source.Points {
 			r.SetProblem(point, sdk.Uncertain, "wrong clock")
 			want.Anomalies = append(want.Anomalies, Anomaly{"d", p.Name, r.Slot, "Uncertain", "wrong clock", 9, true})

@@ -14,20 +14,32 @@ func twoAgents(x trial) {
 	problems := map[Anomaly]bool{}
 	for _, revisions := range [][2]int{{1, 1}, {1, 7}, {7, 1}} {
 		for fares := range int64(16) {
-			n, good := len(first), func(bit int) int64 { return fares >> bit & 1 }
-			early, late := Revised(n, revisions[0], 11*good(0), 12*good(1)), Revised(n, revisions[1], 21*good(2), 22*good(3))
-			first, second = append(first, early), append(second, late)
+			n := len(first)
+			good := func(bit int) int64 { return fares >> bit & 1 }
+			early := Revised(n, revisions[0], 11*good(0), 12*good(1))
+			late := Revised(n, revisions[1], 21*good(2), 22*good(3))
+			first = append(first, early)
+			second = append(second, late)
 			switch {
 			case x.LastWriteWins:
-				want, wantAfterReplay = append(want, fill(late, early)), append(wantAfterReplay, fill(early, late))
+				want = append(want, fill(late, early))
+				wantAfterReplay = append(wantAfterReplay, fill(early, late))
 			case late.Revision > early.Revision:
-				want, wantAfterReplay = append(want, fill(late, early)), append(wantAfterReplay, fill(late, early))
+				want = append(want, fill(late, early))
+				wantAfterReplay = append(wantAfterReplay, fill(late, early))
 			default:
-				want, wantAfterReplay = append(want, fill(early, late)), append(wantAfterReplay, fill(early, late))
+				want = append(want, fill(early, late))
+				wantAfterReplay = append(wantAfterReplay, fill(early, late))
 			}
 			for _, p := range slices.Concat(early.Problems, late.Problems) {
 				point := map[int]string{0: "a", 1: "b"}[p.Point]
-				problems[Anomaly{Device: "d", Point: point, Slot: Slot(n), Quality: p.Quality.String(), Reason: p.Reason}] = true
+				problems[Anomaly{
+					Device:  "d",
+					Point:   point,
+					Slot:    Slot(n),
+					Quality: p.Quality.String(),
+					Reason:  p.Reason,
+				}] = true
 			}
 		}
 	}
@@ -64,7 +76,10 @@ func outageOverReadings(x trial) {
 	// Both were down from the same slot, for different times.
 	x.Store(Outage(20, 22), Outage(30, 39))
 	other.Store(Outage(20, 29), Outage(30, 32))
-	want := Contents{Values: valuesOf(slices.Concat(before, after)...), Outages: []Period{period(0, 5), period(10, 15), period(20, 29), period(30, 39)}}
+	want := Contents{
+		Values:  valuesOf(slices.Concat(before, after)...),
+		Outages: []Period{period(0, 5), period(10, 15), period(20, 29), period(30, 39)},
+	}
 	if x.LastWriteWins {
 		want.Outages[3] = period(30, 32)
 	}
@@ -84,7 +99,8 @@ func racingAgents(x trial) {
 			numbers[agent] = int64(n + 1)
 			records = append(records, Revised(n, 1+(n+agent)%2, numbers...))
 		}
-		if all = append(all, records...); agent%2 == 1 {
+		all = append(all, records...)
+		if agent%2 == 1 {
 			slices.Reverse(records)
 		}
 		w := x.Open()

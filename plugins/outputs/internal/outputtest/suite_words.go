@@ -37,7 +37,8 @@ func awkwardWords(x trial, place string) {
 		for n, w := range words() {
 			r := Poll(n, sdk.StringValue("two\nlines"), sdk.StringValue(`"end\`))
 			places[place](r, w)
-			if r.Revision = revision; revision != 2 {
+			r.Revision = revision
+			if revision != 2 {
 				r.SetProblem(0, sdk.Uncertain, w)
 			}
 			records = append(records, r)

@@ -20,7 +20,11 @@ type Corrections struct {
 
 // CorrectionsOf picks from a list what bears on completeness.
 func CorrectionsOf(list correction.List) Corrections {
-	c := Corrections{names: list.Names(), earlierNames: map[ledger.Key][]ledger.Key{}, exclusions: map[ledger.Key][]correction.Correction{}}
+	c := Corrections{
+		names:        list.Names(),
+		earlierNames: map[ledger.Key][]ledger.Key{},
+		exclusions:   map[ledger.Key][]correction.Correction{},
+	}
 	for _, stored := range c.names.Renamed() {
 		for _, present := range c.PresentNames(stored) {
 			if present != stored && !slices.Contains(c.earlierNames[present], stored) {
@@ -64,8 +68,14 @@ func (c Corrections) rename(t Track) []Track {
 	}
 	parts := make([]Track, len(spans))
 	for i, span := range spans {
-		from, to := time.Unix(0, span.From), time.Unix(0, span.To)
-		parts[i] = Track{Key: span.Present, Before: within(t.Before, from, to), Stretches: within(t.Stretches, from, to), After: within(t.After, from, to)}
+		from := time.Unix(0, span.From)
+		to := time.Unix(0, span.To)
+		parts[i] = Track{
+			Key:       span.Present,
+			Before:    within(t.Before, from, to),
+			Stretches: within(t.Stretches, from, to),
+			After:     within(t.After, from, to),
+		}
 		if !t.Due.Before(from) && t.Due.Before(to) {
 			parts[i].Due = t.Due
 		}
@@ -83,7 +93,8 @@ func exclude(parts []Part, c correction.Correction) []Part {
 			result = append(result, part)
 			continue
 		}
-		before, after := part, part
+		before := part
+		after := part
 		before.Run = part.Within(part.From, c.From)
 		after.Run = part.Within(c.To, part.To)
 		for _, piece := range []Part{before, excluded, after} {

@@ -92,7 +92,8 @@ type expectation struct {
 // at a steady spacing take up one part. The last part stays apart, since its end can still change.
 func (e *expectation) add(part Part) {
 	if n := len(e.parts); n >= 2 {
-		a, b := &e.parts[n-2], &e.parts[n-1]
+		a := &e.parts[n-2]
+		b := &e.parts[n-1]
 		if a.Quality == sdk.Good && a.To.Equal(b.From) && alike(a.Run, b.Run) && b.From.Sub(a.From)%a.Interval == 0 {
 			a.To = b.To
 			e.parts = e.parts[:n-1]

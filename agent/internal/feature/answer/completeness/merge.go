@@ -26,7 +26,8 @@ func merge(tracks []Track) Track {
 
 // Relieve takes the time since its stop out of a stopped agent's tracks, for the devices that others have taken over.
 func Relieve(stopped, others []Track) {
-	polled, until := map[ledger.Key]bool{}, map[ledger.Key]time.Time{}
+	polled := map[ledger.Key]bool{}
+	until := map[ledger.Key]time.Time{}
 	for _, t := range others {
 		polled[t.Key] = polled[t.Key] || !t.Due.IsZero()
 		if n := len(t.Stretches); n > 0 && t.Stretches[n-1].To.After(until[t.Key]) {
@@ -69,7 +70,8 @@ func overlay(a, b []Stretch) (out []Stretch) {
 		if len(here) == 2 {
 			best = better(here[0], here[1])
 		}
-		if best.Run = best.Within(edges[i-1], edges[i]); best.Slots() > 0 {
+		best.Run = best.Within(edges[i-1], edges[i])
+		if best.Slots() > 0 {
 			if best.To.After(edges[i]) { // the next may be on another schedule
 				best.To = edges[i]
 			}
@@ -91,12 +93,14 @@ func better(a, b Stretch) Stretch {
 	if a.Quality == sdk.Good || a.Schedule() != b.Schedule() {
 		return a
 	}
-	problems, others := a.Problems(), b.Problems()
+	problems := a.Problems()
+	others := b.Problems()
 	for point, q := range problems {
 		if !slices.Contains(b.Layout.Names, point) {
 			continue
 		}
-		if problems[point] = min(q, others[point]); others[point] == 0 {
+		problems[point] = min(q, others[point])
+		if others[point] == 0 {
 			delete(problems, point)
 		}
 	}

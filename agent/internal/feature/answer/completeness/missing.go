@@ -26,7 +26,8 @@ func missingRows(last, next time.Time, spacing time.Duration, zone *time.Locatio
 	}
 	runs := make([]ledger.Run, steps-1)
 	for i := range runs {
-		from, to := dateOf(i+1).UTC(), dateOf(i+2).UTC()
+		from := dateOf(i + 1).UTC()
+		to := dateOf(i + 2).UTC()
 		if i == len(runs)-1 {
 			to = next
 		}

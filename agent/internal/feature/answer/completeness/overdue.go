@@ -38,7 +38,14 @@ func (o Overdue) addTo(runs []ledger.Run, state *ledger.State) []ledger.Run {
 	if !state.Due.Before(end) {
 		return runs
 	}
-	run := ledger.Run{From: state.Due, To: end, Interval: state.Schedule.Interval, Quality: sdk.BadOutOfService, Reason: o.Reason, Outage: true}
+	run := ledger.Run{
+		From:     state.Due,
+		To:       end,
+		Interval: state.Schedule.Interval,
+		Quality:  sdk.BadOutOfService,
+		Reason:   o.Reason,
+		Outage:   true,
+	}
 	if state.Last != nil {
 		run.Layout = state.Last.Layout
 	} else {

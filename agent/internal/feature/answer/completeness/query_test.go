@@ -53,7 +53,8 @@ func TestAnySplitOfAPeriodAddsUpToTheWhole(t *testing.T) {
 		if seed%8 == 0 {
 			reload = m.onDisk()
 		}
-		from, to := june(1), randomHistory(random, june(2), func() meter { return m }).Add(2*day)
+		from := june(1)
+		to := randomHistory(random, june(2), func() meter { return m }).Add(2 * day)
 		reload()
 		anyTime := func() time.Time { return from.Add(time.Duration(random.Int64N(int64(to.Sub(from))))) }
 		excluded := anyTime()

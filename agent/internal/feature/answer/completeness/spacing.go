@@ -72,7 +72,8 @@ func (r rowsAround) spacingOfNeighbours() time.Duration {
 		return grid
 	}
 	all := slices.Concat(before, after)
-	left, right := r.nearby(before), r.nearby(after)
+	left := r.nearby(before)
+	right := r.nearby(after)
 	if agree(own, left, r.interval) || agree(own, right, r.interval) {
 		return own
 	}
@@ -95,7 +96,8 @@ func (r rowsAround) spacingOfNeighbours() time.Duration {
 func (r rowsAround) grid(before, after []time.Duration) time.Duration {
 	all := slices.Concat(before, after)
 	for _, candidate := range slices.Compact(slices.Sorted(slices.Values(all))) {
-		likeBefore, likeAfter := r.countLike(before, candidate), r.countLike(after, candidate)
+		likeBefore := r.countLike(before, candidate)
+		likeAfter := r.countLike(after, candidate)
 		if like := likeBefore + likeAfter; like < 2 || 4*like < len(all) || like <= nearest && 2*like < len(all) {
 			continue
 		}
@@ -156,7 +158,8 @@ func (r rowsAround) usual(distances []time.Duration) time.Duration {
 
 // nearby returns the spacing that holds right next to the distance on one side, or 0.
 func (r rowsAround) nearby(side []time.Duration) time.Duration {
-	usual, near := r.usual(side), middleOfNearest(side)
+	usual := r.usual(side)
+	near := middleOfNearest(side)
 	if usual > 0 && near < farCoarser*usual && (near > usual || agree(near, usual, r.interval)) {
 		return usual
 	}
@@ -222,6 +225,7 @@ func middleOfNearest(side []time.Duration) time.Duration {
 // agree reports whether two distances can stem from one spacing. They can differ by a fifth, as months and
 // the days of a clock change do, or by one slot, since each row was moved to the nearest.
 func agree(a, b, interval time.Duration) bool {
-	short, long := min(a, b), max(a, b)
+	short := min(a, b)
+	long := max(a, b)
 	return long-short <= short/5 || short >= 2*interval && long-short <= interval
 }

@@ -91,13 +91,15 @@ func (q Query) addContext(l *ledger.Ledger, key ledger.Key, runs []ledger.Run) (
 	var before, after []ledger.Run
 	var err error
 	if first := runs[0].From; first.Before(q.From) {
-		if before, err = l.RunsAround(key, first, first, contextRuns); err != nil {
+		before, err = l.RunsAround(key, first, first, contextRuns)
+		if err != nil {
 			return nil, err
 		}
 		before = slices.DeleteFunc(before, func(r ledger.Run) bool { return !r.From.Before(first) })
 	}
 	if last := runs[len(runs)-1].From; !last.Before(q.To) {
-		if after, err = l.RunsAround(key, last, last, contextRuns); err != nil {
+		after, err = l.RunsAround(key, last, last, contextRuns)
+		if err != nil {
 			return nil, err
 		}
 		after = slices.DeleteFunc(after, func(r ledger.Run) bool { return !r.From.After(last) })

@@ -83,8 +83,12 @@ type checker struct {
 func Check(c Correction, e Evidence, force bool) (Receipt, error) {
 	k := &checker{Evidence: e, c: c, force: force}
 	checkKind := map[Kind]func() error{
-		Exchange: k.checkExchange, Scale: k.checkScale, Exclude: k.checkExclude,
-		Accept: k.checkStep, Dismiss: k.checkStep, Rename: k.checkRename,
+		Exchange: k.checkExchange,
+		Scale:    k.checkScale,
+		Exclude:  k.checkExclude,
+		Accept:   k.checkStep,
+		Dismiss:  k.checkStep,
+		Rename:   k.checkRename,
 	}[c.Kind]
 	for _, check := range []func() error{k.checkPoint, k.checkRepeat, checkKind} {
 		if err := check(); err != nil {

@@ -25,7 +25,12 @@ func (k *checker) checkExchange() error {
 		return fmt.Errorf("--old and --new are the readings of one counter, so say with --point which of %s; record each in turn", listed(counters))
 	}
 	k.c.Point = counters[0].Name
-	x := exchange{old: k.c.Old.InexactFloat64(), new: k.c.New.InexactFloat64(), values: counters[0].Values, sign: k.direction()}
+	x := exchange{
+		old:    k.c.Old.InexactFloat64(),
+		new:    k.c.New.InexactFloat64(),
+		values: counters[0].Values,
+		sign:   k.direction(),
+	}
 	next := stepOf(k.c, counters[0])
 	if next == 0 {
 		return k.doubt("%s has no value before %s, so this would change nothing; check --at", k.c.Device, k.when(k.c.At))

@@ -23,8 +23,13 @@ const undoSuffix = "/undo"
 // repeats the correction, whose own event can be in another member's store.
 func (c Correction) Event() *sdk.Event {
 	e := &sdk.Event{
-		Type: store.EventCorrection, ID: store.EventCorrection + "/" + url.PathEscape(c.Site) + "/" + c.ID,
-		Site: c.Site, Input: c.Input, Device: c.Device, Time: c.Recorded, Fields: map[string]sdk.Value{},
+		Type:   store.EventCorrection,
+		ID:     store.EventCorrection + "/" + url.PathEscape(c.Site) + "/" + c.ID,
+		Site:   c.Site,
+		Input:  c.Input,
+		Device: c.Device,
+		Time:   c.Recorded,
+		Fields: map[string]sdk.Value{},
 	}
 	texts := map[string]string{
 		"correction": c.ID, "action": string(c.Kind), "state": "standing", "point": c.Point,
@@ -36,7 +41,11 @@ func (c Correction) Event() *sdk.Event {
 		e.ID += undoSuffix
 		e.Time = u.Recorded
 		maps.Copy(texts, map[string]string{
-			"state": "undone", "undo_reason": u.Reason, "undo_by": u.By, "undo_address": u.Address, "undo_recorded": formatTime(u.Recorded),
+			"state":         "undone",
+			"undo_reason":   u.Reason,
+			"undo_by":       u.By,
+			"undo_address":  u.Address,
+			"undo_recorded": formatTime(u.Recorded),
 		})
 	}
 	for name, text := range texts {
@@ -93,9 +102,18 @@ func (r *fieldReader) number(name string) *decimal.Decimal {
 func fromEvent(e *sdk.Event) (Correction, error) {
 	r := fieldReader{fields: e.Fields}
 	c := Correction{
-		ID: r.text("correction"), Kind: Kind(r.text("action")), Site: e.Site, Input: e.Input, Device: e.Device, Point: r.text("point"),
-		Old: r.number("old"), New: r.number("new"), NewName: r.text("new_name"),
-		Reason: r.text("reason"), By: r.text("by"), Address: r.text("address"),
+		ID:      r.text("correction"),
+		Kind:    Kind(r.text("action")),
+		Site:    e.Site,
+		Input:   e.Input,
+		Device:  e.Device,
+		Point:   r.text("point"),
+		Old:     r.number("old"),
+		New:     r.number("new"),
+		NewName: r.text("new_name"),
+		Reason:  r.text("reason"),
+		By:      r.text("by"),
+		Address: r.text("address"),
 	}
 	r.parse("at", &c.At)
 	r.parse("period_from", &c.From)

@@ -75,8 +75,15 @@ type TimeParser func(flag, typed string) (time.Time, error)
 // Parse returns the correction, with no id or site yet. It refuses what is wrong whatever the store holds.
 func (q Request) Parse(now time.Time, parseTime TimeParser) (Correction, error) {
 	c := Correction{
-		Kind: q.Kind, Input: q.Input, Device: q.Device, Point: q.Point, NewName: strings.TrimSpace(q.NewName),
-		Reason: strings.TrimSpace(q.Reason), By: q.By, Address: q.Address, Recorded: now.Round(0).UTC(),
+		Kind:     q.Kind,
+		Input:    q.Input,
+		Device:   q.Device,
+		Point:    q.Point,
+		NewName:  strings.TrimSpace(q.NewName),
+		Reason:   strings.TrimSpace(q.Reason),
+		By:       q.By,
+		Address:  q.Address,
+		Recorded: now.Round(0).UTC(),
 	}
 	if err := errors.Join(q.checkFlags(), q.checkLengths()); err != nil {
 		return c, err

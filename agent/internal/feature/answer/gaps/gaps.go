@@ -92,7 +92,8 @@ func (r *Report) add(slots *completeness.Slots, q Query) {
 		}
 		return
 	}
-	from, to := q.From, q.To
+	from := q.From
+	to := q.To
 	if q.FromFirst {
 		first, end := slots.Span()
 		from = first
@@ -125,7 +126,13 @@ func gapsOf(slots *completeness.Slots) []Gap {
 		if part.Worst == sdk.Good {
 			continue
 		}
-		gap := Gap{From: part.From, To: part.To, Quality: part.Worst, Slots: part.Slots(), Outlook: cmp.Or(part.Outlook, backfill.NoSource)}
+		gap := Gap{
+			From:    part.From,
+			To:      part.To,
+			Quality: part.Worst,
+			Slots:   part.Slots(),
+			Outlook: cmp.Or(part.Outlook, backfill.NoSource),
+		}
 		if len(part.Failed) < len(part.Layout.Names) {
 			gap.Points = part.Failed
 		}

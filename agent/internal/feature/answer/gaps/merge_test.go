@@ -64,7 +64,8 @@ func oneSlot(quality sdk.Quality) completeness.Count {
 func randomRecords(r *rand.Rand, source *sdk.Source, best *[slots][2]sdk.Quality) (records []sdk.Record) {
 	for from, to := 0, 0; from < slots; from = to {
 		to = min(slots, from+1+r.IntN(20))
-		qualities, kind := [2]sdk.Quality{sdk.BadOutOfService, sdk.BadOutOfService}, r.IntN(5)
+		qualities := [2]sdk.Quality{sdk.BadOutOfService, sdk.BadOutOfService}
+		kind := r.IntN(5)
 		switch kind {
 		case 0, 1:
 			continue
@@ -95,7 +96,8 @@ func randomRecords(r *rand.Rand, source *sdk.Source, best *[slots][2]sdk.Quality
 func TestEachSlotCountsOnceWithItsBestQuality(t *testing.T) {
 	source := &sdk.Source{Site: "s", Input: "env", Device: "d", Interval: time.Second, Points: []sdk.Point{{Name: "a"}, {Name: "b"}}}
 	for seed := range uint64(300) {
-		r, q := rand.New(rand.NewPCG(seed, 0)), everything()
+		r := rand.New(rand.NewPCG(seed, 0))
+		q := everything()
 		var best [slots][2]sdk.Quality
 		var tracks []completeness.Track
 		for range 2 + r.IntN(3) {
@@ -117,7 +119,9 @@ func TestEachSlotCountsOnceWithItsBestQuality(t *testing.T) {
 				want.Points[p].Add(oneSlot(quality))
 			}
 		}
-		r.Shuffle(len(tracks), func(i, j int) { tracks[i], tracks[j] = tracks[j], tracks[i] })
+		r.Shuffle(len(tracks), func(i, j int) {
+			tracks[i], tracks[j] = tracks[j], tracks[i]
+		})
 		got := deviceOf(t, tracks, q)
 		for _, gap := range got.Gaps {
 			for n := range gap.Slots {
@@ -134,7 +138,8 @@ func TestTimeThatTwoSchedulesCoverCountsOnce(t *testing.T) {
 	every := func(seconds int) *sdk.Source {
 		return &sdk.Source{Device: "d", Interval: time.Duration(seconds) * time.Second, Points: []sdk.Point{{Name: "a"}}}
 	}
-	q, polled := everything(), every(10)
+	q := everything()
+	polled := every(10)
 	var readings []sdk.Record
 	for n := 30; n < 60; n += 10 {
 		readings = append(readings, &sdk.Reading{Source: polled, Slot: slot(n), Revision: 1, Values: make([]sdk.Value, 1)})

@@ -17,7 +17,10 @@ func WithOutlooks(q completeness.Query, prospects *backfill.Prospects) completen
 		var stretches []completeness.Stretch
 		for _, part := range []ledger.Run{run.Within(run.From, windowStart), run.Within(windowStart, run.To)} {
 			if part.Slots() > 0 {
-				stretches = append(stretches, completeness.Stretch{Run: part, Outlook: prospects.Outlook(key, part, selects, q.Now)})
+				stretches = append(stretches, completeness.Stretch{
+					Run:     part,
+					Outlook: prospects.Outlook(key, part, selects, q.Now),
+				})
 			}
 		}
 		return stretches

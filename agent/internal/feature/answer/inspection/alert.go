@@ -124,7 +124,8 @@ func inspectedAgain(earlier, later *Run, alignment Alignment) bool {
 	// Without any of these, the run can be the noise of a rope that never moved.
 	moved := later.motionChecked() || alignment.measured() || later.Complete()
 	for _, change := range Compare(earlier, later, alignment, UsualTolerance, UsualGrowth).Changes {
-		before, after := change.Before, change.After
+		before := change.Before
+		after := change.After
 		if before == nil || before.Grade != string(findings.Severe) {
 			continue
 		}

@@ -81,7 +81,10 @@ func TestOnlyALiveSignalOverASevereFlawResolvesItsAlert(t *testing.T) {
 			p.Length = 10_000
 		}, false},
 		{"complete for another part of the rope", func(p *pass) { p.Axis.Start = 20_000 }, false},
-		{"complete, and backwards from the far end", func(p *pass) { p.Axis.Start, p.Axis.Step = 20_000, -1 }, true},
+		{"complete, and backwards from the far end", func(p *pass) {
+			p.Axis.Start = 20_000
+			p.Axis.Step = -1
+		}, true},
 		{"complete, where standing goes unnoticed", func(p *pass) { p.summary.MotionChecked = false }, true},
 		{"perhaps standing all the time", func(p *pass) {
 			p.endAt(80_000)
@@ -121,7 +124,8 @@ func TestOnlyALiveSignalOverASevereFlawResolvesItsAlert(t *testing.T) {
 		}, true},
 	}
 	for _, test := range tests {
-		earlier, later := wholePass(), wholePass()
+		earlier := wholePass()
+		later := wholePass()
 		earlier.minorFlaws(0, 1)
 		earlier.flawOver(9000, 1000, findings.Severe)
 		earlier.signature(1000)

@@ -23,7 +23,13 @@ type fit struct {
 
 // guess returns a fit through one point, which can be off by about so much.
 func guess(pivot, image, scale, deviation float64) fit {
-	return fit{pivot: pivot, image: image, scale: scale, imageVariance: deviation * deviation, scaleVariance: usualSlip * usualSlip}
+	return fit{
+		pivot:         pivot,
+		image:         image,
+		scale:         scale,
+		imageVariance: deviation * deviation,
+		scaleVariance: usualSlip * usualSlip,
+	}
 }
 
 func (f fit) apply(position float64) float64 { return f.image + f.scale*(position-f.pivot) }
@@ -100,7 +106,8 @@ func (m *matcher) grow(f fit, reach float64) (fit, bool) {
 		overlap := m.overlap(f)
 		stretch := overlap.within(span{f.pivot - reach, f.pivot + reach})
 		var ok bool
-		if f, ok = m.settle(f, stretch); !ok {
+		f, ok = m.settle(f, stretch)
+		if !ok {
 			return f, false
 		}
 		if stretch == overlap {

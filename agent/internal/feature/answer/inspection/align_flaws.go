@@ -111,7 +111,8 @@ func (m *matcher) addFlawEquations(e *equations, f fit, stretch span) {
 
 // flawGuesses takes some flaws of the run that has fewer, and returns the places in the other where their neighbours fit best.
 func (m *matcher) flawGuesses() []seed {
-	many, few := m.fixed, m.moving
+	many := m.fixed
+	few := m.moving
 	swap := len(few.landmarks) > len(many.landmarks)
 	if swap {
 		many, few = few, many
@@ -159,7 +160,8 @@ func bestSlip(f fit, marks []*landmark, in *profile) (best fit, support float64)
 				continue
 			}
 			if s := score(turned); s > support {
-				best, support = turned, s
+				best = turned
+				support = s
 			}
 		}
 	}

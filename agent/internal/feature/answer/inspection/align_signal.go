@@ -25,7 +25,8 @@ func (m *matcher) trySignal() {
 	if !m.haveSignal() {
 		return
 	}
-	long, short := m.fixed.levels, m.moving.levels
+	long := m.fixed.levels
+	short := m.moving.levels
 	swap := m.moving.sight.run.Inspected() > m.fixed.sight.run.Inspected()
 	if swap {
 		long, short = short, long
@@ -106,7 +107,8 @@ func bestMatches(probe, values []float64) []int {
 		if last > before && last >= score {
 			best.offer(at-1, last)
 		}
-		before, last = last, score
+		before = last
+		last = score
 	}
 	return best.items
 }
@@ -147,7 +149,8 @@ func (m *matcher) signalEquations(f fit, stretch span) equations {
 	if c.n < minLevels/2 || c.coefficient() <= 0 {
 		return equations{}
 	}
-	fixed, moving := m.fixed.levels, m.moving.levels
+	fixed := m.fixed.levels
+	moving := m.moving.levels
 	gain := (c.b - c.a) / c.n
 	// Slopes are measured over this many steps on each side.
 	side := int(min(max(m.memory()/moving.step/6, 1), 4))

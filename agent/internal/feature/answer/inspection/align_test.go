@@ -163,7 +163,8 @@ type sweepResult struct {
 }
 
 func (r *sweepResult) add(t *testing.T, seed uint64, p *scanPair) {
-	fixed, moving := p.earlier.profile(), p.later.profile()
+	fixed := p.earlier.profile()
+	moving := p.later.profile()
 	a := align(fixed, moving)
 	switch a.Method {
 	case NotAligned:
@@ -297,7 +298,8 @@ func BenchmarkAlign(b *testing.B) {
 	for _, size := range []struct{ metres, breaks int }{{20, 6}, {2000, 0}, {2000, 100}, {2000, 10_000}} {
 		b.Run(fmt.Sprintf("%dm-%dbreaks", size.metres, size.breaks), func(b *testing.B) {
 			p := newScanPair(4, 1000*float64(size.metres), size.breaks, 300)
-			fixed, moving := p.earlier.profile(), p.later.profile()
+			fixed := p.earlier.profile()
+			moving := p.later.profile()
 			for b.Loop() {
 				a := align(fixed, moving)
 				if a.Method == NotAligned {

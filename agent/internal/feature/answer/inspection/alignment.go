@@ -43,7 +43,10 @@ func Shifted(shift float64) Alignment {
 }
 
 func notAligned(why string) Alignment {
-	return Alignment{Method: NotAligned, Text: "Not aligned: " + why + ". Distances are as recorded, so one flaw can be listed twice, or two taken for one."}
+	return Alignment{
+		Method: NotAligned,
+		Text:   "Not aligned: " + why + ". Distances are as recorded, so one flaw can be listed twice, or two taken for one.",
+	}
 }
 
 // measuredAlignment rounds a fit for people to read, and applies just what they read.

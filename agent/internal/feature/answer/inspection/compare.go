@@ -86,7 +86,14 @@ func (r *Run) comparable(a Alignment) []*Flaw {
 		flaws = append(flaws, &f)
 	}
 	for _, f := range r.Flaws {
-		add(f.Place, Flaw{Kind: string(f.Kind), Peak: f.Peak, Grade: string(f.Grade), Clipped: f.Clipped, Partial: f.Partial, background: f.Background})
+		add(f.Place, Flaw{
+			Kind:       string(f.Kind),
+			Peak:       f.Peak,
+			Grade:      string(f.Grade),
+			Clipped:    f.Clipped,
+			Partial:    f.Partial,
+			background: f.Background,
+		})
 	}
 	for _, f := range r.Rough {
 		add(f.Place, Flaw{Kind: findings.TypeRough, Peak: f.Background, Grade: findings.TypeRough})
@@ -121,7 +128,8 @@ func Compare(earlier, later *Run, a Alignment, tolerance, growth float64) Compar
 	before := earlier.comparable(Alignment{})
 	after := later.comparable(a)
 	partners := pairFlaws(before, after, tolerance)
-	earlierSight, laterSight := newSight(earlier), newSight(later)
+	earlierSight := newSight(earlier)
+	laterSight := newSight(later)
 
 	// A flaw is new, or gone, only where the other run looked.
 	changes := []Change{}

@@ -25,13 +25,15 @@ func TestAFlawIsTheSameOnlyIfNothingSaysOtherwise(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			before, after := wholePass(), wholePass()
+			before := wholePass()
+			after := wholePass()
 			before.flaw(4000, 20, 1000, findings.Moderate)
 			before.signature(100)
 			after.flaw(4000, 20, test.peak, test.grade)
 			after.signature(test.wave)
 			reader := storePasses(t, before, after)
-			earlier, later := Judge(before.Record), Judge(after.Record)
+			earlier := Judge(before.Record)
+			later := Judge(after.Record)
 			alignment, err := Align(reader, earlier, later, new(0.0))
 			if err != nil {
 				t.Fatal(err)

@@ -150,10 +150,23 @@ func (g *Growth) addFlawsOf(index int) {
 	for _, f := range flaws {
 		t := tracks[partners[f]]
 		if t == nil {
-			t = &Track{Kind: f.Kind, Channel: f.Channel, Position: f.Position, History: make([]Sighting, len(g.Runs)), place: f}
+			t = &Track{
+				Kind:     f.Kind,
+				Channel:  f.Channel,
+				Position: f.Position,
+				History:  make([]Sighting, len(g.Runs)),
+				place:    f,
+			}
 			g.Flaws = append(g.Flaws, t)
 		}
-		t.History[index].Size = &Size{Peak: f.Peak, Width: f.Width, Grade: f.Grade, Clipped: f.Clipped, Partial: f.Partial, gain: f.gain}
+		t.History[index].Size = &Size{
+			Peak:    f.Peak,
+			Width:   f.Width,
+			Grade:   f.Grade,
+			Clipped: f.Clipped,
+			Partial: f.Partial,
+			gain:    f.gain,
+		}
 	}
 	slices.SortStableFunc(g.Flaws, func(a, b *Track) int { return byPosition(a.place, b.place) })
 }
@@ -189,7 +202,15 @@ func (t *Track) change() string {
 
 func (t *Track) flaw(index int) *Flaw {
 	s := t.History[index]
-	return &Flaw{Kind: t.Kind, Peak: s.Peak, Width: s.Width, Grade: s.Grade, Clipped: s.Clipped, Partial: s.Partial, gain: s.gain}
+	return &Flaw{
+		Kind:    t.Kind,
+		Peak:    s.Peak,
+		Width:   s.Width,
+		Grade:   s.Grade,
+		Clipped: s.Clipped,
+		Partial: s.Partial,
+		gain:    s.gain,
+	}
 }
 
 // Rope returns the tag that names the run's rope, if it has one.
@@ -203,5 +224,11 @@ func (g Growth) Detail() map[string]any {
 		entry["alignment"] = r.Alignment
 		runs = append(runs, entry)
 	}
-	return map[string]any{"input": g.Reference.Input, "rope": g.Reference.Rope(), "run": g.Reference.ID, "runs": runs, "flaws": g.Flaws}
+	return map[string]any{
+		"input": g.Reference.Input,
+		"rope":  g.Reference.Rope(),
+		"run":   g.Reference.ID,
+		"runs":  runs,
+		"flaws": g.Flaws,
+	}
 }

@@ -11,7 +11,11 @@ import (
 )
 
 func TestGrowthFollowsEachFlawOverTheRunsOfItsRope(t *testing.T) {
-	first, other, reversed, short, last := wholePass(), wholePass(), wholePass(), wholePass(), wholePass()
+	first := wholePass()
+	other := wholePass()
+	reversed := wholePass()
+	short := wholePass()
+	last := wholePass()
 	first.minorFlaws(0, 1)
 	first.flaw(4000, 16, 900, findings.Moderate)
 	first.flaw(9000, 10, 50, findings.Minor)

@@ -64,7 +64,8 @@ func (Reviewer) Conclude(reader *store.Reader, run *store.Run, last []*sdk.Event
 	}
 	judged := Judge(record)
 	if judged.Complete() && !slices.ContainsFunc(judged.Flaws, isSevere) {
-		if judged.SevereIn, err = lastSevereRun(reader, run); err != nil {
+		judged.SevereIn, err = lastSevereRun(reader, run)
+		if err != nil {
 			return nil, err
 		}
 		judged.Doubts = judged.findDoubts()

@@ -113,7 +113,8 @@ func TestACleanRunNamesTheRunThatHadASevereFlaw(t *testing.T) {
 
 func TestARunKnowsOfTheRunThatGoesOnFromIt(t *testing.T) {
 	for lacking, complete := range map[int64]bool{19_850: false, 500: true} {
-		first, next := wholePass(), wholePass()
+		first := wholePass()
+		next := wholePass()
 		first.endAt(19_850)
 		next.hole(0, lacking)
 		next.flaw(19_900, 20, 9000, findings.Severe)

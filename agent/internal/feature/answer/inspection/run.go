@@ -100,10 +100,12 @@ func Load(reader *store.Reader, run *store.Run) (*Run, error) {
 
 func loadRecord(reader *store.Reader, run *store.Run) (record Record, err error) {
 	record.Run = run
-	if record.Stored, err = reader.Stretches(run); err != nil {
+	record.Stored, err = reader.Stretches(run)
+	if err != nil {
 		return record, err
 	}
-	if record.Halts, err = stream.Halts(reader, run); err != nil {
+	record.Halts, err = stream.Halts(reader, run)
+	if err != nil {
 		return record, err
 	}
 	for _, eventType := range judgedTypes {
@@ -113,7 +115,8 @@ func loadRecord(reader *store.Reader, run *store.Run) (record Record, err error)
 		}
 		record.Events = append(record.Events, events...)
 	}
-	if record.Sequel, err = loadSequel(reader, run); err != nil {
+	record.Sequel, err = loadSequel(reader, run)
+	if err != nil {
 		return record, err
 	}
 	holes := record.eventsOf(stream.EventHole)

@@ -101,7 +101,8 @@ func (s *secondLook) surelySaw(f *Flaw) bool {
 	if s.alignment.Method != NotAligned {
 		return s.sawAligned(f, s.alignment)
 	}
-	run, reference := s.run, s.reference
+	run := s.run
+	reference := s.reference
 	travel := reference.travelTo(f.Position)
 	stoodBefore := len(reference.standstills) > 0 && reference.standstills[0].from < travel
 	if reference.BeganMidPass() || stoodBefore {

@@ -160,7 +160,8 @@ func TestARunIsCompleteOnlyWithEvidence(t *testing.T) {
 		}, false, "rough", "19900..20000 rough"},
 		{"rough with no place", func(p *pass) { p.summary.RoughLength = 900 }, false, "rough", ""},
 		{"backwards", func(p *pass) {
-			p.Axis.Start, p.Axis.Step = 20_000, -1
+			p.Axis.Start = 20_000
+			p.Axis.Step = -1
 			p.endAt(15_000)
 			p.blind("lf", findings.Weak, 1000, 2000)
 		}, false, "short unsearched", "19000..18000 weak, 5000..0 not_reached"},

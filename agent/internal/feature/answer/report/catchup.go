@@ -194,7 +194,11 @@ func (z *summarizer) read(ctx context.Context, from, to int64, devices map[ledge
 		}
 		return list
 	}
-	q := store.Query{From: time.Unix(0, from), To: time.Unix(0, to), Source: func(s *sdk.Source) bool { return columnsOf(s) != nil }}
+	q := store.Query{
+		From:   time.Unix(0, from),
+		To:     time.Unix(0, to),
+		Source: func(s *sdk.Source) bool { return columnsOf(s) != nil },
+	}
 	err := z.reader.Query(q, func(record sdk.Record) error {
 		r, ok := record.(*sdk.Reading)
 		if !ok || r.Revision == 0 || anyOverlaps(spare, r.Slot.UnixNano(), r.Slot.UnixNano()) {

@@ -88,7 +88,8 @@ func (m *cellMaker) closeCell() {
 	if m.counter && len(m.cells) > 0 {
 		c := &m.cells[len(m.cells)-1]
 		m.hasFallen = false
-		kept, lastMatters := c.samples[:1], true
+		kept := c.samples[:1]
+		lastMatters := true
 		for _, s := range c.samples[1:] {
 			last := &kept[len(kept)-1]
 			matters := !s.climbed && m.matters(s.value-last.value)

@@ -15,16 +15,20 @@ func erratic(random *rand.Rand, n int) (values []float64) {
 	rarity := 30 + random.IntN(1000)
 	for len(values) < n {
 		level += random.IntN(4)
-		value, times := float64(level), 1
+		value := float64(level)
+		times := 1
 		switch random.IntN(rarity) {
 		case 0:
-			value, times = none, 1+random.IntN(60)
+			value = none
+			times = 1 + random.IntN(60)
 		case 1:
-			value, times = 0, 1+random.IntN(60)
+			value = 0
+			times = 1 + random.IntN(60)
 		case 2:
 			value--
 		case 3:
-			value, times = float64(random.IntN(9_000_000)), 1+random.IntN(3)
+			value = float64(random.IntN(9_000_000))
+			times = 1 + random.IntN(3)
 		case 4:
 			level = random.IntN(3)
 		case 5:

@@ -54,7 +54,8 @@ func (z codec) encode(k Series, start int64, cells []cell) []byte {
 	}
 	number(-1)
 
-	next, interval := start, int64(0)
+	next := start
+	interval := int64(0)
 	for _, c := range cells {
 		number(c.first - next)
 		number(c.interval - interval)
@@ -153,8 +154,10 @@ func (z codec) decode(cells []cell, k Series, start int64, data []byte) ([]cell,
 	if k.Counter {
 		samples = make([]sample, 0, len(plain)/9)
 	}
-	changes, facts := d.factsChanges(), ""
-	next, interval := start, int64(0)
+	changes := d.factsChanges()
+	facts := ""
+	next := start
+	interval := int64(0)
 	for index := int64(0); d.at < len(d.b) && !d.bad; index++ {
 		if len(changes) > 0 && changes[0].cell == index {
 			facts = changes[0].facts
@@ -172,7 +175,11 @@ func (z codec) decode(cells []cell, k Series, start int64, data []byte) ([]cell,
 			var previous int64
 			for n := d.number(); n > 0 && !d.bad; n-- {
 				slot := d.number()
-				samples = append(samples, sample{at: c.first + slot*c.interval, value: d.float(), climbed: slot > previous+1})
+				samples = append(samples, sample{
+					at:      c.first + slot*c.interval,
+					value:   d.float(),
+					climbed: slot > previous+1,
+				})
 				previous = slot
 			}
 			c.samples = samples[first:len(samples):len(samples)]

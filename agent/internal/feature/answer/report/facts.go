@@ -31,8 +31,15 @@ type facts struct {
 
 func factsOf(source *sdk.Source, point int) *facts {
 	m := source.Meter.Point(point)
-	f := &facts{Tags: source.Tags, Ratio: source.Meter.Factor(point),
-		Scale: m.Scale, Offset: m.Offset, Rollover: m.Rollover, Resets: m.Resets, MaxPerHour: m.MaxPerHour}
+	f := &facts{
+		Tags:       source.Tags,
+		Ratio:      source.Meter.Factor(point),
+		Scale:      m.Scale,
+		Offset:     m.Offset,
+		Rollover:   m.Rollover,
+		Resets:     m.Resets,
+		MaxPerHour: m.MaxPerHour,
+	}
 	if source.Meter != nil {
 		f.Parent = source.Meter.Parent
 		f.ParentInput = source.Meter.ParentInput

@@ -38,7 +38,8 @@ func TestAMeterThatMovesGivesEachGroupItsPart(t *testing.T) {
 
 func TestAMoveWithinAQuarterHourSplitsItsPeak(t *testing.T) {
 	p := newPlant(t)
-	before, after := device("b", "shop=paint"), device("b", "shop=weld")
+	before := device("b", "shop=paint")
+	after := device("b", "shop=weld")
 	before.Interval = 5 * time.Minute
 	after.Interval = 5 * time.Minute
 	p.read(before, monday, 100)

@@ -60,7 +60,11 @@ func (h *history) inspect(s *subject, from, to int64) correction.Point {
 	}
 	for i := 1; i < len(h.epochs); i++ {
 		if before, after := h.epochs[i-1], h.epochs[i]; before.Ratio != after.Ratio {
-			p.RatioChanges = append(p.RatioChanges, correction.RatioChange{At: time.Unix(0, after.from), Before: before.Ratio, After: after.Ratio})
+			p.RatioChanges = append(p.RatioChanges, correction.RatioChange{
+				At:     time.Unix(0, after.from),
+				Before: before.Ratio,
+				After:  after.Ratio,
+			})
 		}
 	}
 	p.ExchangeStep = func(c correction.Correction) int { return counter.FindExchange(h.samples, &c) }

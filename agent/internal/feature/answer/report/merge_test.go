@@ -25,10 +25,12 @@ func (r *rig) excerpts(q Request) []Excerpt {
 
 // restless is a counter that also dips, spikes, is reset, and goes unread.
 func restless(r *rand.Rand, n int) []float64 {
-	values, count := make([]float64, n), 5000.0
+	values := make([]float64, n)
+	count := 5000.0
 	for i := range values {
 		count += float64(r.IntN(5))
-		switch values[i] = count; r.IntN(60) {
+		values[i] = count
+		switch r.IntN(60) {
 		case 0:
 			values[i] = 0
 		case 1:
@@ -46,16 +48,19 @@ func restless(r *rand.Rand, n int) []float64 {
 
 func TestAFleetReportsWhatOneAgentWouldHave(t *testing.T) {
 	const slots, meters = 300, 100
-	whole, members := newRig(t), []*rig{newRig(t), newRig(t), newRig(t)}
+	whole := newRig(t)
+	members := []*rig{newRig(t), newRig(t), newRig(t)}
 	for seed := range meters {
-		r, source := rand.New(rand.NewPCG(uint64(seed), 0)), meter(time.Minute)
+		r := rand.New(rand.NewPCG(uint64(seed), 0))
+		source := meter(time.Minute)
 		source.Device = string(rune('A' + seed))
 		values := restless(r, slots)
 		whole.add(series(source, monday, 1, values...))
 		has := make([][slots]bool, len(members))
 		for from, to := 0, 0; from < slots; from = to {
 			// Some handovers are on the hour, and after some the last member polls on.
-			if to = min(slots, from+1+r.IntN(70)); r.IntN(3) == 0 {
+			to = min(slots, from+1+r.IntN(70))
+			if r.IntN(3) == 0 {
 				to = min(slots, (from/60+1)*60)
 			}
 			m := r.IntN(len(members))
@@ -87,7 +92,9 @@ func TestAFleetReportsWhatOneAgentWouldHave(t *testing.T) {
 }
 
 func TestTwoValuesOfOneSlotAddNothing(t *testing.T) {
-	a, b, source := newRig(t), newRig(t), meter(time.Minute)
+	a := newRig(t)
+	b := newRig(t)
+	source := meter(time.Minute)
 	a.add(series(source, monday, 1, 100, 110, 120, 130))
 	b.add(series(source, monday.Add(2*time.Minute), 1, 121, 131, 140, 150)) // read a moment later
 	for _, pair := range [][2]*rig{{a, b}, {b, a}} {
@@ -104,7 +111,9 @@ func TestAMeanIsEstimatedOnlyWhereTwoMembersOverlapInPart(t *testing.T) {
 		good      int64
 		estimated bool
 	}{4: {4.5, 8, false}, 0: {2.5, 4, false}, 2: {23.0 / 6, 6, true}} {
-		a, b, source := newRig(t), newRig(t), thermometer(time.Minute)
+		a := newRig(t)
+		b := newRig(t)
+		source := thermometer(time.Minute)
 		a.add(series(source, monday, 1, 1, 2, 3, 4))
 		b.add(series(source, monday.Add(time.Duration(first)*time.Minute), 1, 5, 6, 7, 8))
 		q := Request{By: ByHour, Now: monday.Add(time.Duration(first+4) * time.Minute), Others: b.excerpts(Request{})}

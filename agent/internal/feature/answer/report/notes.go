@@ -22,7 +22,14 @@ func limitForEach(budget, count, least, most int) int {
 }
 
 func (r *reporter) noteOf(step counter.Step, device string) Note {
-	return Note{Time: r.timeOf(step.To), Kind: string(step.Kind), Amount: step.Amount, Text: step.Text, Device: device, Correction: step.Correction}
+	return Note{
+		Time:       r.timeOf(step.To),
+		Kind:       string(step.Kind),
+		Amount:     step.Amount,
+		Text:       step.Text,
+		Device:     device,
+		Correction: step.Correction,
+	}
 }
 
 // joinFalling makes one step of each run of steps in which a counter counts down.
@@ -63,7 +70,12 @@ func compareNotes(a, b Note) int {
 }
 
 // noteRanks puts first the kinds of note that a reader can least do without.
-var noteRanks = map[string]int{string(counter.Unexplained): 0, string(counter.Inferred): 1, string(counter.Declared): 2, string(counter.Glitch): 3}
+var noteRanks = map[string]int{
+	string(counter.Unexplained): 0,
+	string(counter.Inferred):    1,
+	string(counter.Declared):    2,
+	string(counter.Glitch):      3,
+}
 
 func (l *noteList) add(note Note, limit int) {
 	l.kept = append(l.kept, note)

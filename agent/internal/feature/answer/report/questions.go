@@ -40,7 +40,13 @@ func (g *gauge) keepQuestions(steps []counter.Step) {
 	around := unexplainedOf(g.history.curve.Use(first, last).Steps)
 	scalings := findScalings(around)
 	for _, step := range open {
-		q := Question{Series: m.Series, Note: g.noteOf(step, ""), Before: step.Before, After: step.After, Remedy: step.Remedy}
+		q := Question{
+			Series: m.Series,
+			Note:   g.noteOf(step, ""),
+			Before: step.Before,
+			After:  step.After,
+			Remedy: step.Remedy,
+		}
 		// A run of falling steps is corrected as a whole, and not only where it lies in the period.
 		if i := sort.Search(len(around), func(i int) bool { return around[i].To >= step.To }); i < len(around) {
 			step = around[i]
@@ -78,7 +84,8 @@ type scaledPeriod struct {
 func findScalings(open []counter.Step) map[int64]*scaledPeriod {
 	scalings := map[int64]*scaledPeriod{}
 	for i := 0; i+1 < len(open); i++ {
-		away, back := open[i], open[i+1]
+		away := open[i]
+		back := open[i+1]
 		if factor, ok := commonFactor(away, back); ok {
 			found := &scaledPeriod{span{From: away.To, To: back.To}, factor}
 			scalings[away.To] = found

@@ -14,9 +14,11 @@ import (
 )
 
 func TestDaysOf23And25Hours(t *testing.T) {
-	berlin, m := zone(t, "Europe/Berlin"), meter(time.Hour)
+	berlin := zone(t, "Europe/Berlin")
+	m := meter(time.Hour)
 	r := newRig(t, m)
-	spring, autumn := time.Date(2026, 3, 29, 0, 0, 0, 0, berlin), time.Date(2026, 10, 25, 0, 0, 0, 0, berlin)
+	spring := time.Date(2026, 3, 29, 0, 0, 0, 0, berlin)
+	autumn := time.Date(2026, 10, 25, 0, 0, 0, 0, berlin)
 	r.add(slices.Concat(series(m, spring, 1, counting(1000, 24)...), series(m, autumn, 1, counting(6000, 26)...)))
 	r.expect(Request{By: ByDay, Zone: berlin, To: spring.AddDate(0, 0, 1)}, "03-29T00:00+01:00 23 23/23")
 	r.expect(Request{By: ByDay, Zone: berlin, From: autumn}, "10-25T00:00+02:00 25 25/25", "10-26T00:00+01:00 - 1/1")
@@ -49,7 +51,8 @@ func TestAPeriodSeesTheFarEndsOfItsGap(t *testing.T) {
 }
 
 func TestOtherPointsAndTheirCompleteness(t *testing.T) {
-	slow, fast := thermometer(30*time.Minute), thermometer(10*time.Minute)
+	slow := thermometer(30 * time.Minute)
+	fast := thermometer(10 * time.Minute)
 	r := newRig(t, slow)
 	r.add(series(slow, monday, 1, 0.1, 0.2, none, none, -4))
 	r.start(fast)
@@ -59,7 +62,8 @@ func TestOtherPointsAndTheirCompleteness(t *testing.T) {
 }
 
 func TestUnitsNeverMeetInAFigure(t *testing.T) {
-	kwh, wh := meter(time.Hour), meter(time.Hour)
+	kwh := meter(time.Hour)
+	wh := meter(time.Hour)
 	wh.Points[0].Unit = "Wh"
 	r := newRig(t, kwh)
 	r.add(series(kwh, monday, 1, 5, 6))

@@ -23,7 +23,8 @@ func restlessPlant(t *testing.T, random *rand.Rand, days int) *plant {
 		interval := []time.Duration{10 * time.Minute, 15 * time.Minute, 25 * time.Minute, time.Hour}[random.IntN(4)]
 		slots := int(time.Duration(days+2) * 24 * time.Hour / interval)
 		values := make([]float64, slots)
-		hundredths, gapUntil := 5_000_000, 0
+		hundredths := 5_000_000
+		gapUntil := 0
 		for i := range values {
 			hundredths += 100 + random.IntN(400)
 			values[i] = float64(hundredths) / 100
@@ -77,7 +78,8 @@ func TestAnySplitAddsUpToTheWhole(t *testing.T) {
 	const days = 6
 	nights, err := calendar.NewShiftRule("night", tariff.Spans{{First: 88, Last: 23}}, nil)
 	must(t, err)
-	third, loss := virtualMeter("third", "m1", "m4"), virtualMeter("loss", "m0", "m*")
+	third := virtualMeter("third", "m1", "m4")
+	loss := virtualMeter("loss", "m0", "m*")
 	third.Share = factor(t, "1/3")
 	third.Tags = map[string]string{"shop": "s0"}
 	loss.Share = factor(t, "0.3")

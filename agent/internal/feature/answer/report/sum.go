@@ -278,7 +278,15 @@ func (s *sum) costOf(byTariff []joinedRow) (cost *decimal.Decimal) {
 }
 
 func (s *sum) row(r *reporter, j joinedRow) Row {
-	row := Row{Series: s.series, Group: s.group, From: r.timeOf(j.From), To: r.timeOf(j.To), Shift: j.Shift, Tariff: j.Tariff, Missing: j.missing}
+	row := Row{
+		Series:  s.series,
+		Group:   s.group,
+		From:    r.timeOf(j.From),
+		To:      r.timeOf(j.To),
+		Shift:   j.Shift,
+		Tariff:  j.Tariff,
+		Missing: j.missing,
+	}
 	if s.series.Counter {
 		row.Price = j.Price
 	}

@@ -27,7 +27,8 @@ func TestTheOrderOfArrivalDoesNotMatter(t *testing.T) {
 		m := meter(200 * time.Second)
 		m.Points = append(m.Points, sdk.Point{Name: "power", Type: sdk.Float})
 		values := erratic(random, 600)
-		tidy, messy := newRig(t, m), newRig(t, m)
+		tidy := newRig(t, m)
+		messy := newRig(t, m)
 		tidy.add(series(m, monday, 1, values...))
 
 		messy.add(series(m, monday, 1, slices.Repeat([]float64{none, 77, 12}, len(values))[:len(values)]...))
@@ -78,7 +79,8 @@ func TestSummariesOutliveRetention(t *testing.T) {
 	r := newRig(t, s)
 	r.add(series(s, monday, 1, 1, 2, 3, none, none, 6))
 	r.start() // closes the segment
-	r.now, r.retention = monday.AddDate(0, 0, 10), 24*time.Hour
+	r.now = monday.AddDate(0, 0, 10)
+	r.retention = 24 * time.Hour
 	for range 3 { // a jump of the clock counts for only half the retention
 		r.start()
 		r.now = r.now.AddDate(0, 0, 1)
@@ -168,7 +170,8 @@ func TestAFlippedBitCostsTheSummariesOneRowAtMost(t *testing.T) {
 		r.now = r.now.AddDate(0, 0, 1)
 		r.start()
 	}
-	want, path := lines(r.report(Request{By: ByDay})), filepath.Join(r.dir, summariesFile)
+	want := lines(r.report(Request{By: ByDay}))
+	path := filepath.Join(r.dir, summariesFile)
 	var last []byte
 	must(t, r.summaries.file.Do(func(db *sql.DB) error { return db.QueryRow("SELECT data FROM days ORDER BY start DESC").Scan(&last) }))
 	if r.storedOnMonday() > 0 {
@@ -211,7 +214,8 @@ func (r *rig) collect(sources []*sdk.Source, period time.Duration) (readings int
 			reading.SetFloat(0, float64(5_000_000+slot*10+random.IntN(10))/100)
 			records = append(records, reading)
 		}
-		if readings += len(sources); len(records) >= 20_000 {
+		readings += len(sources)
+		if len(records) >= 20_000 {
 			r.add(records)
 			records = nil
 		}

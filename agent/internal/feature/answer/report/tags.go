@@ -64,7 +64,8 @@ func (r *reporter) tagChanges() (times []int64) {
 	names := r.tagNames()
 	for _, m := range r.meters {
 		for i := 1; i < len(m.epochs); i++ {
-			before, after := m.epochs[i-1].Tags, m.epochs[i].Tags
+			before := m.epochs[i-1].Tags
+			after := m.epochs[i].Tags
 			if slices.ContainsFunc(names, func(name string) bool { return before[name] != after[name] }) {
 				times = append(times, m.epochs[i].from)
 			}

@@ -38,7 +38,11 @@ func (g *gauge) talliesOf(t *term, c *grid) []tally {
 		switch {
 		case !t.sum.hasRow(c.rows[m.row]) || !isAlone && !isMember:
 		case t.isForeign():
-			tallies = append(tallies, tally{row: m.row, members: 1, absent: fmt.Sprintf("%s (in %q)", g.nameIn(t.sum), g.meter.Unit)})
+			tallies = append(tallies, tally{
+				row:     m.row,
+				members: 1,
+				absent:  fmt.Sprintf("%s (in %q)", g.nameIn(t.sum), g.meter.Unit),
+			})
 		default:
 			tallies = append(tallies, g.tallyOf(t, m, share))
 		}

@@ -169,7 +169,8 @@ func TestAnOverlapNamesItsMetersAndGroups(t *testing.T) {
 func TestAVirtualMeterCountsOnlyOnItsDates(t *testing.T) {
 	p := newPlant(t)
 	p.steady(device("air"), 10, monday, onDay(3))
-	before, after := virtualMeter("before", "air", ""), virtualMeter("after", "air", "")
+	before := virtualMeter("before", "air", "")
+	after := virtualMeter("after", "air", "")
 	before.Share = factor(t, "50%")
 	before.To = tariff.DateOf(onDay(1))
 	after.Share = factor(t, "10%")

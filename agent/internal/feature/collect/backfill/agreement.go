@@ -67,7 +67,9 @@ func (c comparison) compare() finding {
 // exceeds reports whether a is above b by a whole step of rounding, which rounding cannot explain.
 func exceeds(a, b, rounding float64) bool { return a-b > 0.999*rounding }
 
-func differs(a, b, rounding float64) bool { return exceeds(a, b, rounding) || exceeds(b, a, rounding) }
+func differs(a, b, rounding float64) bool {
+	return exceeds(a, b, rounding) || exceeds(b, a, rounding)
+}
 
 // around returns the indexes of the last value up to from and the first from to on. Either can be out of range.
 func around(values []timedValue, from, to time.Time) (before, after int) {
@@ -183,7 +185,8 @@ func (c comparison) compareLevels(rounding float64) (f finding) {
 	}
 	noise := 3 * median(steps)
 	reach := c.reach()
-	compared, outside := 0, 0
+	compared := 0
+	outside := 0
 	example := ""
 	for _, record := range c.logged {
 		nearest, ok := c.polledAt(record.at)
@@ -192,7 +195,8 @@ func (c comparison) compareLevels(rounding float64) (f finding) {
 			continue
 		}
 		compared++
-		low, high := nearest, nearest
+		low := nearest
+		high := nearest
 		for _, p := range c.polled[first : last+1] {
 			low = min(low, p.value)
 			high = max(high, p.value)

@@ -106,7 +106,8 @@ func TestASoundLogAgreesWithThePolls(t *testing.T) {
 		{"a signal that repeats", false, sawtooth, sawtooth, 10, 3},
 	}
 	for seed := range uint64(8) {
-		calm, rough := noisy(seed, 3, 0.04), noisy(seed, 1, 2)
+		calm := noisy(seed, 3, 0.04)
+		rough := noisy(seed, 1, 2)
 		cases = append(cases,
 			logCase{"a calm level between slots", false, calm, calm, 10, 4},
 			logCase{"a rough level between slots", false, rough, rough, 10, 4},

@@ -160,7 +160,11 @@ func (a Archive) read(windows []window, yield func(*sdk.Reading)) error {
 	windows = slices.SortedFunc(slices.Values(windows), func(a, b window) int { return a.from.Compare(b.from) })
 	for len(windows) > 0 {
 		keys := map[ledger.Key]bool{}
-		q := store.Query{From: windows[0].from, To: windows[0].to, Source: func(s *sdk.Source) bool { return keys[ledger.KeyOf(s)] }}
+		q := store.Query{
+			From:   windows[0].from,
+			To:     windows[0].to,
+			Source: func(s *sdk.Source) bool { return keys[ledger.KeyOf(s)] },
+		}
 		for len(windows) > 0 && !windows[0].from.After(q.To.Add(near)) {
 			keys[windows[0].key] = true
 			if windows[0].to.After(q.To) {

@@ -72,13 +72,16 @@ func (t tries) after(a attempt) tries {
 // count enters an attempt among periods that are in order and do not overlap.
 func count(periods []tries, a attempt) (out []tries) {
 	keep := func(from, to time.Time, t tries) {
-		if t.from, t.to = from, to; from.Before(to) {
+		t.from = from
+		t.to = to
+		if from.Before(to) {
 			out = append(out, t)
 		}
 	}
 	rest := a.from // of the attempt
 	for _, t := range periods {
-		from, to := clamp(a.from, t.from, t.to), clamp(a.to, t.from, t.to)
+		from := clamp(a.from, t.from, t.to)
+		to := clamp(a.to, t.from, t.to)
 		keep(rest, clamp(t.from, rest, a.to), tries{}.after(a))
 		keep(t.from, from, t)
 		keep(from, to, t.after(a))
@@ -109,7 +112,8 @@ type Prospects struct {
 
 // Load reads the logs and attempts of a data folder, if it has any.
 func (p *Prospects) Load(reader *store.Reader) error {
-	p.logs, p.attempts = map[ledger.Key][]string{}, map[ledger.Key][]tries{}
+	p.logs = map[ledger.Key][]string{}
+	p.attempts = map[ledger.Key][]tries{}
 	if err := reader.ReadFile(Schema, p.load); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -117,7 +121,8 @@ func (p *Prospects) Load(reader *store.Reader) error {
 }
 
 func (p *Prospects) load(db *sql.DB) error {
-	p.logs, p.attempts = map[ledger.Key][]string{}, map[ledger.Key][]tries{}
+	p.logs = map[ledger.Key][]string{}
+	p.attempts = map[ledger.Key][]tries{}
 	type row struct {
 		ledger.Key
 		points       string
@@ -156,7 +161,8 @@ type piece struct {
 // pieces divides the part of a run that is within the window.
 func (p *Prospects) pieces(key ledger.Key, run ledger.Run, now time.Time) (all []piece) {
 	for rest := run.Within(now.Add(-p.Window), run.To); rest.Slots() > 0; {
-		next, end := piece{}, rest.To
+		next := piece{}
+		end := rest.To
 		periods := p.attempts[key]
 		switch i := sort.Search(len(periods), func(i int) bool { return periods[i].to.After(rest.From) }); {
 		case i == len(periods):
@@ -167,7 +173,8 @@ func (p *Prospects) pieces(key ledger.Key, run ledger.Run, now time.Time) (all [
 			end = t.to
 			next = piece{attempts: t.count, due: t.at.Add(firstPause << min(t.count+t.refusals-1, 6)), refused: t.refused}
 		}
-		next.Run, rest = rest.Within(rest.From, end), rest.Within(end, rest.To)
+		next.Run = rest.Within(rest.From, end)
+		rest = rest.Within(end, rest.To)
 		all = append(all, next)
 	}
 	return all

@@ -240,7 +240,13 @@ func (a *audit) comparePeriod(records []*sdk.Reading, complete bool) error {
 func (a *audit) judge(whole ledger.Period) (sum finding, err error) {
 	source := a.device.Source
 	for _, point := range a.device.Logged {
-		c := comparison{point: source.Points[point], interval: source.Interval, slack: a.slack(), wholeFrom: whole.From, wholeTo: whole.To}
+		c := comparison{
+			point:     source.Points[point],
+			interval:  source.Interval,
+			slack:     a.slack(),
+			wholeFrom: whole.From,
+			wholeTo:   whole.To,
+		}
 		for _, r := range a.records {
 			c.logged = appendNumber(c.logged, r.Slot, r.Slot, r.Values[point])
 		}

@@ -38,8 +38,10 @@ type Backfill struct {
 
 // Open loads the progress that is in the data folder.
 func (b *Backfill) Open() (err error) {
-	b.turn, b.failing = make(chan struct{}, 1), map[*sdk.Source]bool{}
-	if b.db, err = b.Store.OpenFile(Schema); err != nil {
+	b.turn = make(chan struct{}, 1)
+	b.failing = map[*sdk.Source]bool{}
+	b.db, err = b.Store.OpenFile(Schema)
+	if err != nil {
 		return err
 	}
 	err = saveLogs(b.db, b.Devices)
@@ -62,7 +64,8 @@ func (b *Backfill) Run(ctx context.Context) {
 		worked := false
 		for _, d := range b.Devices {
 			tried, err := b.attempt(ctx, d)
-			if worked = worked || tried && err == nil; ctx.Err() != nil {
+			worked = worked || tried && err == nil
+			if ctx.Err() != nil {
 				return
 			}
 			if err != nil && !b.failing[d.Source] {
@@ -87,7 +90,8 @@ func Silent(r ledger.Run) bool {
 
 // attempt walks the log once, for the device's oldest slots that are due.
 func (b *Backfill) attempt(ctx context.Context, d Device) (tried bool, err error) {
-	key, now := ledger.KeyOf(d.Source), b.Store.Clock.Now()
+	key := ledger.KeyOf(d.Source)
+	now := b.Store.Clock.Now()
 	h, err := historyOf(b.Store, key, now.Add(-b.Window), now)
 	if err != nil || len(h.runs) == 0 {
 		return false, err
@@ -119,7 +123,8 @@ func (b *Backfill) attempt(ctx context.Context, d Device) (tried bool, err error
 	if len(due.runs) == 0 || len(due.runs) == 1 && h.onRoll && !due.runs[0].To.Before(h.due) && now.Sub(due.runs[0].From) < firstPause {
 		return false, nil
 	}
-	from, to := due.runs[0].From, due.runs[len(due.runs)-1].To
+	from := due.runs[0].From
+	to := due.runs[len(due.runs)-1].To
 	if b.filledElsewhere(key, due.runs) {
 		return true, b.saveAttempt(b.db, key, attempt{from: from, to: to, at: now})
 	}
@@ -128,7 +133,8 @@ func (b *Backfill) attempt(ctx context.Context, d Device) (tried bool, err error
 		return ok
 	})
 	var tally Tally
-	if err = b.Revise(Offer{Readings: readings, Flag: sdk.Backfilled, Policy: b.Policy, AsShown: true}, &tally, func(int) {}); tally.Added > 0 {
+	err = b.Revise(Offer{Readings: readings, Flag: sdk.Backfilled, Policy: b.Policy, AsShown: true}, &tally, func(int) {})
+	if tally.Added > 0 {
 		b.Log.Info("filled a gap from the device's log", "input", key.Input, "device", key.Device, "from", from, "to", to, "values", tally.Added)
 		b.Lately.add(Filled{key.Input, key.Device, b.Store.Clock.Now().UTC(), tally.Added})
 	}
@@ -153,14 +159,16 @@ func (b *Backfill) Fetch(ctx context.Context, d Device, from, to time.Time, o Of
 		}
 	}
 	for start, end := from, from; start.Before(to); start = end {
-		if end = start.Add(slotsPerWalk * d.Source.Interval); end.After(to) {
+		end = start.Add(slotsPerWalk * d.Source.Interval)
+		if end.After(to) {
 			end = to
 		}
 		h, err := historyOf(b.Store, key, start, end)
 		if err != nil {
 			return err
 		}
-		if reached(start); o.Policy != KeepLast && h.whole(start, end) {
+		reached(start)
+		if o.Policy != KeepLast && h.whole(start, end) {
 			continue
 		}
 		var failure error

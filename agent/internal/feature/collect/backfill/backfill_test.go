@@ -49,7 +49,8 @@ func TestWhichValueStands(t *testing.T) {
 
 func TestARevisionKeepsTheFirstsTagsAndTypes(t *testing.T) {
 	now := &sdk.Source{Tags: map[string]string{"room": "later"}, Points: []sdk.Point{{Name: "added", Type: sdk.Int}, {Name: "v", Type: sdk.Float}}}
-	offer, tally := holding(now, sdk.Good, 7), Tally{}
+	offer := holding(now, sdk.Good, 7)
+	tally := Tally{}
 	offer.SetFloat(1, 1.5)
 	next := settle(holding(meter, sdk.Good, 1), []*sdk.Reading{offer}, KeepLast, &tally)
 	if next.Source.Tags["room"] != "first" || next.Values[0].Int() != 1 || next.Source.Points[1].Name != "added" || next.Values[1].Int() != 7 ||

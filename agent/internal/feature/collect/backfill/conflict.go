@@ -130,26 +130,36 @@ func settle(standing *sdk.Reading, offers []*sdk.Reading, policy Policy, tally *
 			if at < 0 { // the point was configured later
 				at = len(source.Points)
 				source = withPoint(source, offer.Source, i)
-				before, cells = append(before, cell{quality: sdk.BadOutOfService}), append(cells, cell{quality: sdk.BadOutOfService})
+				before = append(before, cell{quality: sdk.BadOutOfService})
+				cells = append(cells, cell{quality: sdk.BadOutOfService})
 			}
 			if source.Points[at].Type != point.Type {
 				tally.refuse("the point had another type then", 1)
 			} else if offered = append(offered, bid{at, c.value}); policy.admits(cells[at], c) {
-				cells[at], last = c, offer
+				cells[at] = c
+				last = offer
 			}
 		}
 	}
-	next := &sdk.Reading{Source: source, Slot: standing.Slot, Revision: standing.Revision + 1, Values: make([]sdk.Value, len(cells))}
-	changed, survivors := 0, false
+	next := &sdk.Reading{
+		Source:   source,
+		Slot:     standing.Slot,
+		Revision: standing.Revision + 1,
+		Values:   make([]sdk.Value, len(cells)),
+	}
+	changed := 0
+	survivors := false
 	for i, c := range cells {
-		if next.Values[i] = c.value; c.quality != sdk.Good {
+		next.Values[i] = c.value
+		if c.quality != sdk.Good {
 			next.SetProblem(i, c.quality, c.reason)
 		}
 		if c.quality == before[i].quality && c.value == before[i].value {
 			survivors = survivors || c.quality == sdk.Good
 			continue
 		}
-		switch changed++; {
+		changed++
+		switch {
 		case c.quality != sdk.Good:
 			tally.Suspect++
 		case before[i].quality == sdk.Good:
@@ -163,12 +173,18 @@ func settle(standing *sdk.Reading, offers []*sdk.Reading, policy Policy, tally *
 			tally.Differing++
 		}
 	}
-	if tally.Kept += len(offered) - changed; changed == 0 {
+	tally.Kept += len(offered) - changed
+	if changed == 0 {
 		return nil
 	}
 	// The times are those of the first values, for as long as one of them stands.
-	if next.CollectedAt, next.DeviceTime, next.Flags = last.CollectedAt, last.DeviceTime, last.Flags; survivors {
-		next.CollectedAt, next.DeviceTime, next.Flags = standing.CollectedAt, standing.DeviceTime, standing.Flags|last.Flags
+	next.CollectedAt = last.CollectedAt
+	next.DeviceTime = last.DeviceTime
+	next.Flags = last.Flags
+	if survivors {
+		next.CollectedAt = standing.CollectedAt
+		next.DeviceTime = standing.DeviceTime
+		next.Flags = standing.Flags | last.Flags
 	}
 	return next
 }

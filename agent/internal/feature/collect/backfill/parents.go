@@ -34,7 +34,8 @@ func (v *Reviser) useFormerParents(readings []*sdk.Reading) error {
 		parents, known := former[device]
 		if !known {
 			var err error
-			if parents, err = v.formerParents(device, from, to); err != nil {
+			parents, err = v.formerParents(device, from, to)
+			if err != nil {
 				return fmt.Errorf("reading when the disabled parents of %s were in use: %w", device.Device, err)
 			}
 			former[device] = parents

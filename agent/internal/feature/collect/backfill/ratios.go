@@ -58,7 +58,8 @@ func factorThen(now, then *sdk.Source, point int) float64 {
 	if earlier == present {
 		return present
 	}
-	was, is := then.Meter.Point(at), now.Meter.Point(point)
+	was := then.Meter.Point(at)
+	is := now.Meter.Point(point)
 	sameScale := was.Scale == is.Scale && was.Offset == is.Offset
 	sameProduct := ratio.Product(was.Scale, earlier) == ratio.Product(is.Scale, present) &&
 		ratio.Product(was.Offset, earlier) == ratio.Product(is.Offset, present)

@@ -141,7 +141,11 @@ func (v *Reviser) recheck(ctx context.Context, p *ledger.Period, tally *Tally) (
 
 	reader := v.Store.Reader()
 	defer reader.Close()
-	err = reader.Query(store.Query{From: p.From, To: p.To, Source: func(*sdk.Source) bool { return true }}, func(record sdk.Record) error {
+	err = reader.Query(store.Query{
+		From:   p.From,
+		To:     p.To,
+		Source: func(*sdk.Source) bool { return true },
+	}, func(record sdk.Record) error {
 		r, ok := record.(*sdk.Reading)
 		if ok && r.Revision > 0 && slices.ContainsFunc(r.Problems, pipeline.Unchecked) {
 			batch = append(batch, uncheckedValues(r))

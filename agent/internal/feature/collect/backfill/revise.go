@@ -52,7 +52,8 @@ func (v *Reviser) Revise(o Offer, tally *Tally, progress func(done int)) error {
 	var slots [][]*sdk.Reading
 	for i, r := range o.Readings {
 		if o.Flag != 0 {
-			r.CollectedAt, r.Flags = now, o.Flag
+			r.CollectedAt = now
+			r.Flags = o.Flag
 		}
 		if i == 0 || keyOf(r) != keyOf(o.Readings[i-1]) {
 			slots = append(slots, nil)
@@ -108,7 +109,8 @@ func historyOf(s *store.Store, key ledger.Key, from, to time.Time) (h history, e
 		runs, err := l.Runs(key, from, to)
 		h.runs = slices.Clone(runs)
 		state, failure := l.State(key, s.Clock.Now())
-		if h.onRoll = state != nil; h.onRoll {
+		h.onRoll = state != nil
+		if h.onRoll {
 			h.due = state.Due
 		}
 		return cmp.Or(err, failure)
@@ -128,7 +130,8 @@ func (h history) reaching(from, to time.Time) (ledger.Run, bool) {
 func (v *Reviser) commit(slots [][]*sdk.Reading, o Offer, tally *Tally) error {
 	if v.Elsewhere != nil && o.Flag != 0 {
 		var err error
-		if slots, err = v.yield(slots, o, tally); len(slots) == 0 {
+		slots, err = v.yield(slots, o, tally)
+		if len(slots) == 0 {
 			return err
 		}
 	}
@@ -138,8 +141,10 @@ func (v *Reviser) commit(slots [][]*sdk.Reading, o Offer, tally *Tally) error {
 	if err := v.Store.Append(nil); err != nil {
 		return err
 	}
-	from, last := slots[0][0].Slot, slots[len(slots)-1][0].Slot
-	histories, stored := map[ledger.Key]history{}, map[slotKey]*sdk.Reading{}
+	from := slots[0][0].Slot
+	last := slots[len(slots)-1][0].Slot
+	histories := map[ledger.Key]history{}
+	stored := map[slotKey]*sdk.Reading{}
 	for _, offers := range slots {
 		key := keyOf(offers[0])
 		if _, known := histories[key.Key]; !known {
@@ -153,10 +158,14 @@ func (v *Reviser) commit(slots [][]*sdk.Reading, o Offer, tally *Tally) error {
 	}
 	reader := v.Store.Reader()
 	defer reader.Close()
-	err := reader.Query(store.Query{From: from, To: last.Add(1), Source: func(s *sdk.Source) bool {
-		_, wanted := histories[ledger.KeyOf(s)]
-		return wanted
-	}}, func(record sdk.Record) error {
+	err := reader.Query(store.Query{
+		From: from,
+		To:   last.Add(1),
+		Source: func(s *sdk.Source) bool {
+			_, wanted := histories[ledger.KeyOf(s)]
+			return wanted
+		},
+	}, func(record sdk.Record) error {
 		if r, ok := record.(*sdk.Reading); ok && r.Revision > 0 {
 			if _, wanted := stored[keyOf(r)]; wanted {
 				stored[keyOf(r)] = r
@@ -187,7 +196,11 @@ func (h history) standing(offer, stored *sdk.Reading) (_ *sdk.Reading, refusal s
 		return stored, ""
 	}
 	source := offer.Source
-	empty := sdk.Problem{Point: sdk.AllPoints, Quality: sdk.BadOutOfService, Reason: "the device was not polled then, and no value was given for this point"}
+	empty := sdk.Problem{
+		Point:   sdk.AllPoints,
+		Quality: sdk.BadOutOfService,
+		Reason:  "the device was not polled then, and no value was given for this point",
+	}
 	switch run, recorded := h.reaching(offer.Slot, offer.Slot.Add(source.Interval)); {
 	case h.onRoll && !offer.Slot.Before(h.due) || offer.Slot.After(offer.CollectedAt):
 		return nil, "the slot is still to be polled"
@@ -197,10 +210,17 @@ func (h history) standing(offer, stored *sdk.Reading) (_ *sdk.Reading, refusal s
 	case !run.Outage:
 		return nil, "the slot's reading is past the retention, so it cannot be revised"
 	default:
-		if empty.Quality, empty.Reason = run.Quality, run.Reason; run.Interval != source.Interval {
+		empty.Quality = run.Quality
+		empty.Reason = run.Reason
+		if run.Interval != source.Interval {
 			source = new(*source)
 			source.Interval, source.Offset = run.Interval, run.Schedule().Offset
 		}
 	}
-	return &sdk.Reading{Source: source, Slot: offer.Slot, Values: make([]sdk.Value, len(source.Points)), Problems: []sdk.Problem{empty}}, ""
+	return &sdk.Reading{
+		Source:   source,
+		Slot:     offer.Slot,
+		Values:   make([]sdk.Value, len(source.Points)),
+		Problems: []sdk.Problem{empty},
+	}, ""
 }

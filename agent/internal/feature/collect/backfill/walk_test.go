@@ -18,7 +18,8 @@ func TestAWalkThatEndsJustAfterASlotFindsItsRecord(t *testing.T) {
 		return Found{Done: true}, nil
 	}}
 	b := &Backfill{Rate: 1000, turn: make(chan struct{}, 1)}
-	from, to := time.Unix(5, 0), slot.Add(5*time.Second)
+	from := time.Unix(5, 0)
+	to := slot.Add(5 * time.Second)
 	records, err := b.read(t.Context(), d, periodOf(d, history{}, from, to), nil)
 	found := nearestRecords(d, history{}, records, from, to, func(time.Time) bool { return true }, true)
 	if err != nil || len(found) != 1 || !found[0].Slot.Equal(slot) {

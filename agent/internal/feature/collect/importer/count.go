@@ -12,7 +12,12 @@ import (
 const excel = "excel"
 
 var (
-	unixUnits = map[string]time.Duration{"unix": time.Second, "unix_ms": time.Millisecond, "unix_us": time.Microsecond, "unix_ns": 1}
+	unixUnits = map[string]time.Duration{
+		"unix":    time.Second,
+		"unix_ms": time.Millisecond,
+		"unix_us": time.Microsecond,
+		"unix_ns": 1,
+	}
 	// unixByDigits holds from 2001 to 2286.
 	unixByDigits = map[int]string{10: "unix", 13: "unix_ms", 16: "unix_us", 19: "unix_ns"}
 	serialZero   = time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC)
@@ -55,14 +60,16 @@ func parseCount(s, format string) (stamp, error) {
 	var st stamp
 	var day time.Time
 	if format == excel {
-		day, st.clock = serialZero.AddDate(0, 0, int(min(whole, 1e6))), partOfDay(m[2])
+		day = serialZero.AddDate(0, 0, int(min(whole, 1e6)))
+		st.clock = partOfDay(m[2])
 	} else {
 		unit := unixUnits[format]
 		perSecond := int64(time.Second / unit)
 		fraction := int64(atoi((m[2] + "000000000")[:9])) / perSecond
 		at := time.Unix(min(whole/perSecond, 1e11), whole%perSecond*int64(unit)+fraction).UTC()
 		day = at.Truncate(24 * time.Hour)
-		st.clock, st.zoned = at.Sub(day), true
+		st.clock = at.Sub(day)
+		st.zoned = true
 	}
 	if day.Year() < firstYear || day.Year() > lastYear {
 		return stamp{}, errRange

@@ -48,7 +48,9 @@ func parseDate(a, b, c string, o Options) ([orders]time.Time, error) {
 
 // calendarDay returns the zero time for a day that does not exist.
 func calendarDay(year, month, day string, now time.Time) time.Time {
-	y, m, d := atoi(year), max(atoi(month), monthNamed(month)), atoi(day)
+	y := atoi(year)
+	m := max(atoi(month), monthNamed(month))
+	d := atoi(day)
 	switch {
 	case len(day) > 2 || len(year) != 2 && len(year) != 4 || year[0] > '9':
 		return time.Time{}
@@ -95,7 +97,8 @@ func settleDates(rows []*row, o Options, column string, m *mistakes) bool {
 			return false
 		}
 		if len(left) < len(possible) {
-			possible, witness = left, r
+			possible = left
+			witness = r
 		}
 	}
 	for _, r := range rows {

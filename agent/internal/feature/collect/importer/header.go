@@ -45,11 +45,14 @@ type layout struct {
 func knownHeaders(sources []*sdk.Source) []string {
 	known := map[string]bool{}
 	for _, header := range slices.Concat(timeHeaders, dateHeaders, deviceHeaders) {
-		known[header], known[header+"(UTC)"] = true, true
+		known[header] = true
+		known[header+"(UTC)"] = true
 	}
 	for _, s := range sources {
 		for _, p := range s.Points {
-			known[p.Name], known[p.Name+"("+p.Unit+")"], known[p.Name+"["+p.Unit+"]"] = true, true, true
+			known[p.Name] = true
+			known[p.Name+"("+p.Unit+")"] = true
+			known[p.Name+"["+p.Unit+"]"] = true
 		}
 	}
 	return slices.Collect(maps.Keys(known))
@@ -100,7 +103,9 @@ func splitHeader(header string) (name, remark string) {
 
 func readHeader(t *table.Table, sources []*sdk.Source, o Options, m *mistakes) *layout {
 	l := &layout{table: t, options: o, sources: sources, date: absent, time: absent, device: absent, zone: o.Zone}
-	line, headers, points := t.Header.Line, t.Header.Cells, pointNames(sources)
+	line := t.Header.Line
+	headers := t.Header.Cells
+	points := pointNames(sources)
 	if !slices.ContainsFunc(headers, func(h string) bool { return h == "" || h[0] < '0' || h[0] > '9' || slices.Contains(points, h) }) {
 		m.add(line, "", "the table has no header; add a first line that names its columns: time, and points such as %s", some(points))
 		return l
@@ -114,7 +119,8 @@ func readHeader(t *table.Table, sources []*sdk.Source, o Options, m *mistakes) *
 		}
 		name, remark := splitHeader(header)
 		if match(header, points, foldHeader) != absent {
-			name, remark = header, ""
+			name = header
+			remark = ""
 		}
 		var holds string
 		switch point := match(name, points, foldHeader); {
@@ -122,13 +128,16 @@ func readHeader(t *table.Table, sources []*sdk.Source, o Options, m *mistakes) *
 			holds = "the point " + points[point]
 			l.columns = append(l.columns, newColumn(t, i, points[point], remark))
 		case match(name, timeHeaders, foldHeader) != absent:
-			holds, l.time = "the time", i
+			holds = "the time"
+			l.time = i
 			l.readTimeRemark(header, remark, m)
 		case match(name, dateHeaders, foldHeader) != absent:
-			holds, l.date = "the date", i
+			holds = "the date"
+			l.date = i
 			l.readTimeRemark(header, remark, m)
 		case match(name, deviceHeaders, foldHeader) != absent:
-			holds, l.device = "the device", i
+			holds = "the device"
+			l.device = i
 		default:
 			unknown = true
 			hint := suggest.Hint(name, slices.Concat(points, []string{"time", "date", "device"}))
@@ -144,7 +153,8 @@ func readHeader(t *table.Table, sources []*sdk.Source, o Options, m *mistakes) *
 		taken[holds] = header
 	}
 	if l.time == absent {
-		l.time, l.date = l.date, absent
+		l.time = l.date
+		l.date = absent
 	}
 	if l.time == absent {
 		m.add(line, "", `no column is called "time"; the table needs a header with time, device and the names of points`)

@@ -184,7 +184,8 @@ func TestARealCounterLoadsTheSameInUnixAndLocalTime(t *testing.T) {
 	// The file ends with several rows in one slot, and the nearest takes it.
 	equal(t, unix.Readings[len(unix.Readings)-1].Values[0].Float(), 13746.52)
 
-	local, zone := []string{"Zeit;energy"}, berlin(t)
+	local := []string{"Zeit;energy"}
+	zone := berlin(t)
 	for _, r := range unix.Readings {
 		local = append(local, r.DeviceTime.In(zone).Format("02.01.2006 15:04:05;")+strings.Replace(r.Values[0].String(), ".", ",", 1))
 	}

@@ -20,7 +20,11 @@ func limitsTimes(shown sdk.Limits, factor float64) sdk.Limits {
 	}
 	stored := sdk.Limits{Min: times(shown.Min), Max: times(shown.Max)}
 	for _, m := range shown.Markers {
-		stored.Markers = append(stored.Markers, sdk.Marker{Value: times(m.Value), Tolerance: times(m.Tolerance), Exact: m.Exact})
+		stored.Markers = append(stored.Markers, sdk.Marker{
+			Value:     times(m.Value),
+			Tolerance: times(m.Tolerance),
+			Exact:     m.Exact,
+		})
 	}
 	return stored
 }

@@ -57,7 +57,8 @@ func refile(rows []*row, o Options) error {
 		from := slices.MinFunc(times, time.Time.Compare).Add(-2 * source.Interval)
 		to := slices.MaxFunc(times, time.Time.Compare).Add(2 * source.Interval)
 		var err error
-		if f.recorded, err = o.Recorded(source.Device, from, to); err != nil {
+		f.recorded, err = o.Recorded(source.Device, from, to)
+		if err != nil {
 			return err
 		}
 	}

@@ -108,7 +108,8 @@ func noDevice(name string, names []string) string {
 func (l *layout) readValues(r *row, d device, cells table.Row, m *mistakes) {
 	r.values = make([]sdk.Value, len(d.source.Points))
 	for i, c := range l.columns {
-		cell, at := cells.Cells[c.index], d.points[i]
+		cell := cells.Cells[c.index]
+		at := d.points[i]
 		if at == absent {
 			if !blank(cell) {
 				m.add(cells.Line, c.header, "%s has no point %s; empty the cell", d.source.Device, c.point)
@@ -133,7 +134,8 @@ func (l *layout) readValues(r *row, d device, cells table.Row, m *mistakes) {
 func (l *layout) readTime(r *row, cells []string, m *mistakes) bool {
 	read := func(column int, parse func(string) (stamp, error)) bool {
 		var err error
-		switch r.stamp, err = parse(cells[column]); {
+		r.stamp, err = parse(cells[column])
+		switch {
 		case cells[column] == "":
 			m.add(r.line, l.table.Header.Cells[column], "the cell is empty; every row needs its time")
 		case err != nil:

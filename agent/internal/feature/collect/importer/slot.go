@@ -71,7 +71,12 @@ func place(rows []*row, o Options) (Result, error) {
 			continue
 		}
 		filed = append(filed, r)
-		result.Readings = append(result.Readings, &sdk.Reading{Source: r.filedSource(sources), Slot: r.slot, DeviceTime: r.at, Values: r.values})
+		result.Readings = append(result.Readings, &sdk.Reading{
+			Source:     r.filedSource(sources),
+			Slot:       r.slot,
+			DeviceTime: r.at,
+			Values:     r.values,
+		})
 	}
 	slices.SortFunc(result.Refused, byLine)
 	result.Notices = slices.Concat(refiledNotices(filed), movedNotices(filed))
@@ -107,7 +112,8 @@ func nearestRows(rows []*row) map[slotKey]*row {
 
 // nearer gives a tie to the later time, which is inside the slot as a poll would be.
 func nearer(a, b, slot time.Time) bool {
-	da, db := a.Sub(slot).Abs(), b.Sub(slot).Abs()
+	da := a.Sub(slot).Abs()
+	db := b.Sub(slot).Abs()
 	return da < db || da == db && a.After(b)
 }
 

@@ -96,7 +96,8 @@ func parseStamp(cell string, o Options) (stamp, error) {
 	}
 	var st stamp
 	var err error
-	if st.days, err = parseDate(m[1], m[2], m[3], o); err != nil {
+	st.days, err = parseDate(m[1], m[2], m[3], o)
+	if err != nil {
 		return stamp{}, err
 	}
 	if m[4] != "" && !st.readClock(m[4]) {
@@ -131,12 +132,15 @@ func (st *stamp) readClock(s string) bool {
 	if len(m[2]) == 1 && s[len(m[1])] != ':' {
 		return false
 	}
-	hour, minute, second := atoi(m[1]), atoi(m[2]), atoi(m[3])
+	hour := atoi(m[1])
+	minute := atoi(m[2])
+	second := atoi(m[3])
 	if m[5] != "" {
 		if hour > 12 {
 			return false
 		}
-		if hour %= 12; m[5] == "pm" {
+		hour %= 12
+		if m[5] == "pm" {
 			hour += 12
 		}
 	}
@@ -158,7 +162,8 @@ func parseOffset(zone string) (int, bool) {
 	if zone == "" {
 		return 0, true
 	}
-	hours, minutes := strings.Replace(zone[1:], ":", "", 1), ""
+	hours := strings.Replace(zone[1:], ":", "", 1)
+	minutes := ""
 	if n := len(hours); n > 2 {
 		hours, minutes = hours[:n-2], hours[n-2:]
 	}

@@ -29,8 +29,16 @@ var (
 	plainMarks   = strings.NewReplacer("−", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ")
 	noMarks      = strings.NewReplacer(".", "", ",", "")
 	truth        = map[string]bool{
-		"true": true, "1": true, "on": true, "yes": true, "是": true,
-		"false": false, "0": false, "off": false, "no": false, "否": false,
+		"true":  true,
+		"1":     true,
+		"on":    true,
+		"yes":   true,
+		"是":     true,
+		"false": false,
+		"0":     false,
+		"off":   false,
+		"no":    false,
+		"否":     false,
 	}
 )
 
@@ -81,7 +89,8 @@ func blank(cell string) bool {
 
 // sameUnit forgives letter case, except where it tells milli from mega.
 func sameUnit(a, b string) bool {
-	a, b = unitSpelling.Replace(norm.NFKC.String(a)), unitSpelling.Replace(norm.NFKC.String(b))
+	a = unitSpelling.Replace(norm.NFKC.String(a))
+	b = unitSpelling.Replace(norm.NFKC.String(b))
 	if len(a) > 1 && len(b) > 1 && (a[0] == 'm' && b[0] == 'M' || a[0] == 'M' && b[0] == 'm') && a[1] > '9' {
 		return false
 	}

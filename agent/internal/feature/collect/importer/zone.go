@@ -21,10 +21,12 @@ func (l local) certain() bool { return len(l.instants) == 1 }
 // givesPeriods catches a column of times such as "08:00-08:15", whose second
 // halves would pass for offsets from UTC. A true offset does not follow the clock.
 func givesPeriods(rows []*row, column string, m *mistakes) bool {
-	ends, lengths := map[int]bool{}, map[time.Duration]bool{}
+	ends := map[int]bool{}
+	lengths := map[time.Duration]bool{}
 	for _, r := range rows {
 		if length := -time.Duration(r.stamp.offset)*time.Second - r.stamp.clock; length > 0 {
-			ends[r.stamp.offset], lengths[length] = true, true
+			ends[r.stamp.offset] = true
+			lengths[length] = true
 		} else if r.stamp.offset != 0 { // "23:45-00:00" has none
 			return false
 		}
@@ -82,7 +84,8 @@ func locate(r *row, zone *time.Location) local {
 		}
 	}
 	if len(l.instants) == 0 && r.stamp.abbreviation == "" {
-		l.instants, l.skipped = []time.Time{by(after), by(before)}, true
+		l.instants = []time.Time{by(after), by(before)}
+		l.skipped = true
 	}
 	return l
 }
@@ -128,7 +131,8 @@ func walk(rows iter.Seq2[int, local], n, direction int) ([]time.Time, bool) {
 				chosen[i] = t
 			}
 		}
-		if last = chosen[i]; last.IsZero() {
+		last = chosen[i]
+		if last.IsZero() {
 			return nil, false
 		}
 	}

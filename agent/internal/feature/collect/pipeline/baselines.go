@@ -217,7 +217,11 @@ func (b *baselines) track(source *sdk.Source) *baseline {
 }
 
 func newBaseline(source *sdk.Source) *baseline {
-	return &baseline{source: source, samples: make([]Sample, len(source.Points)), states: make([]recallState, len(source.Points))}
+	return &baseline{
+		source:  source,
+		samples: make([]Sample, len(source.Points)),
+		states:  make([]recallState, len(source.Points)),
+	}
 }
 
 // find returns a device's baseline in the order of this source's points, or nil.
@@ -250,7 +254,8 @@ func PointIn(other, source *sdk.Source, point int) int {
 	if at < 0 || other.Meter.Factor(at) != source.Meter.Factor(point) {
 		return -1
 	}
-	was, is := other.Meter.Point(at), source.Meter.Point(point)
+	was := other.Meter.Point(at)
+	is := source.Meter.Point(point)
 	if was.Scale != 0 && is.Scale != 0 && (was.Scale != is.Scale || was.Offset != is.Offset) {
 		return -1
 	}

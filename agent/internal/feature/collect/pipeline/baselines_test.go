@@ -21,7 +21,8 @@ func (c *stepCheck) Check(_ context.Context, values []Value, live bool) (map[int
 	for i, v := range values {
 		last, known := c.last[v.Reading.Source]
 		if !known && v.Previous != nil {
-			last, known = *v.Previous, true
+			last = *v.Previous
+			known = true
 		}
 		now := Sample{Slot: v.Reading.Slot, Value: v.Reading.Values[v.Point]}
 		if known && math.Abs(now.Value.Float()-last.Value.Float()) > 2*now.Slot.Sub(last.Slot).Abs().Seconds() {

@@ -64,7 +64,9 @@ type Chain struct {
 func (c *Chain) Change(steps []*Step, at time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.former, c.steps, c.changed = c.steps, steps, at
+	c.former = c.steps
+	c.steps = steps
+	c.changed = at
 }
 
 // Settle ends the change of that time, unless another has followed.
@@ -72,7 +74,8 @@ func (c *Chain) Settle(at time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.changed.Equal(at) {
-		c.former, c.changed = nil, time.Time{}
+		c.former = nil
+		c.changed = time.Time{}
 	}
 }
 
@@ -168,7 +171,8 @@ func (s *Step) appendValues(values []Value, r *sdk.Reading, previous func(*sdk.S
 func (s *Step) points(source *sdk.Source) []int {
 	points, known := s.selected[source]
 	if !known {
-		if points = s.Selects(source); s.selected == nil {
+		points = s.Selects(source)
+		if s.selected == nil {
 			s.selected = map[*sdk.Source][]int{}
 		}
 		s.selected[source] = points

@@ -33,7 +33,13 @@ type Pipeline[T any] struct {
 // keeps what it was given, and store(nil) tries again. While capacity items wait
 // for a slow or full disk, Add blocks.
 func New[T any](capacity int, store func([]T) error, log *slog.Logger) *Pipeline[T] {
-	p := &Pipeline[T]{capacity: capacity, store: store, log: log, ready: make(chan struct{}, 1), hurry: make(chan struct{}, 1)}
+	p := &Pipeline[T]{
+		capacity: capacity,
+		store:    store,
+		log:      log,
+		ready:    make(chan struct{}, 1),
+		hurry:    make(chan struct{}, 1),
+	}
 	p.room.L = &p.mu
 	return p
 }
@@ -115,7 +121,8 @@ func (p *Pipeline[T]) commit(patience context.Context) error {
 	}
 	p.log.Error("cannot store; records wait in memory", "error", err)
 	for delay := (backoff.Backoff{Max: 5 * time.Second}); delay.Wait(patience); {
-		if err = p.store(nil); err == nil {
+		err = p.store(nil)
+		if err == nil {
 			p.log.Info("storing again")
 			break
 		}

@@ -57,10 +57,12 @@ type disk struct {
 
 func (d *disk) Append(records []sdk.Record) error {
 	d.held += len(records)
-	if d.failures--; d.failures >= 0 {
+	d.failures--
+	if d.failures >= 0 {
 		return errors.New("the disk is full")
 	}
-	d.stored, d.held = append(d.stored, slices.Repeat([]time.Time{time.Now()}, d.held)...), 0
+	d.stored = append(d.stored, slices.Repeat([]time.Time{time.Now()}, d.held)...)
+	d.held = 0
 	return nil
 }
 
@@ -90,14 +92,17 @@ func TestAPollUnderWayAtAChangeKeepsItsChecks(t *testing.T) {
 	}
 	chain.Change([]*Step{step("new", above(0), 0, 1, 2)}, at)
 	got := []int{flagged(at, true), flagged(at.Add(1), true), flagged(at, false)}
-	if chain.Settle(at); !slices.Equal(append(got, flagged(at, true)), []int{1, 3, 3, 3}) {
+	chain.Settle(at)
+	if !slices.Equal(append(got, flagged(at, true)), []int{1, 3, 3, 3}) {
 		t.Errorf("flagged %v", got)
 	}
 }
 
 // run feeds a pipeline from the script, stops it, and returns its result.
 func run(patience context.Context, chain *Chain, d *disk, script func(*Pipeline[sdk.Record])) error {
-	p, done, result := chain.Into(d.Append, slog.New(slog.DiscardHandler)), make(chan struct{}), make(chan error)
+	p := chain.Into(d.Append, slog.New(slog.DiscardHandler))
+	done := make(chan struct{})
+	result := make(chan error)
 	go func() { result <- p.Run(patience, done) }()
 	script(p)
 	close(done)
@@ -106,7 +111,8 @@ func run(patience context.Context, chain *Chain, d *disk, script func(*Pipeline[
 
 func TestRecordsShareACommitWithinASecondThoughTheProcessorsAreFrozen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d, start := &disk{}, time.Now()
+		d := &disk{}
+		start := time.Now()
 		err := run(t.Context(), &Chain{steps: []*Step{step("range", frozen, 1), step("rate", frozen, 0)}}, d, func(p *Pipeline[sdk.Record]) {
 			p.Add([]sdk.Record{reading()})
 			time.Sleep(100 * time.Millisecond)

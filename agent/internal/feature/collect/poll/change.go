@@ -54,7 +54,8 @@ func (p *Poller) Change(ctx context.Context, c Change) (changed Changed, err err
 				given.First = next
 			}
 			d := r.add(now, given)
-			if d.former = former; former != nil && former.link == d.link {
+			d.former = former
+			if former != nil && former.link == d.link {
 				d.health = former.health
 			}
 			if !d.First.After(now) {
@@ -78,10 +79,12 @@ func (r *roll) add(now time.Time, given Device) *device {
 	r.turn++
 	schedule := clock.Of(given.Source)
 	d := &device{Device: given, link: r.useLink(given.Link), added: schedule.Slot(now), next: given.First, turn: r.turn}
-	if r.devices[d.ID] = d; !d.First.IsZero() {
+	r.devices[d.ID] = d
+	if !d.First.IsZero() {
 		at := slices.IndexFunc(r.groups, func(g *group) bool { return g.Schedule == schedule })
 		if at < 0 {
-			at, r.groups = len(r.groups), append(r.groups, &group{Schedule: schedule})
+			at = len(r.groups)
+			r.groups = append(r.groups, &group{Schedule: schedule})
 		}
 		r.groups[at].devices = append(r.groups[at].devices, d)
 	}
@@ -120,7 +123,8 @@ func (r *roll) active(id int) *device {
 // survey brings the groups and the links in line with the devices, and asks for a tick.
 func (r *roll) survey() {
 	for i := range r.links {
-		r.links[i].devices, r.links[i].schedules = 0, nil
+		r.links[i].devices = 0
+		r.links[i].schedules = nil
 	}
 	for _, d := range r.devices {
 		if d.farewell == nil {
@@ -135,5 +139,6 @@ func (r *roll) survey() {
 			}
 		}
 	}
-	r.groups, r.quietTo = slices.DeleteFunc(r.groups, func(g *group) bool { return len(g.devices) == 0 }), time.Time{}
+	r.groups = slices.DeleteFunc(r.groups, func(g *group) bool { return len(g.devices) == 0 })
+	r.quietTo = time.Time{}
 }

@@ -24,22 +24,26 @@ func TestChangesHandOverBetweenSlotsAndCostTheOthersNothing(t *testing.T) {
 				return 30 * time.Millisecond
 			})
 			p.add(3, "gateway", time.Second, 200*time.Millisecond)
-			current, ends := 2, map[int]time.Time{}
+			current := 2
+			ends := map[int]time.Time{}
 			var farewells sync.WaitGroup
 			p.run(8, func() {
 				for range 25 {
 					time.Sleep(time.Duration(random.Int64N(int64(3 * time.Second))))
 					p.mu.Lock()
 					p.add(1, []string{"gateway", ""}[random.IntN(2)], []time.Duration{time.Second, 2 * time.Second, 7 * time.Second}[random.IntN(3)], 600*time.Millisecond)
-					old, next := p.devices[current], &p.devices[current+1]
-					next.Source.Device, next.First = "2", time.Time{}
+					old := p.devices[current]
+					next := &p.devices[current+1]
+					next.Source.Device = "2"
+					next.First = time.Time{}
 					p.mu.Unlock()
 					changed, err := p.poller.Change(t.Context(), Change{Added: []Device{*next}, Removed: []int{current}, Before: func(at time.Time) { ends[current] = at }})
 					if err != nil {
 						t.Fatal(err)
 					}
 					p.mu.Lock()
-					next.First, current = changed.First[0], current+1
+					next.First = changed.First[0]
+					current = current + 1
 					p.mu.Unlock()
 					farewells.Go(func() {
 						if err := changed.Farewells[0](t.Context(), func(time.Duration) error {
@@ -63,7 +67,8 @@ func TestChangesHandOverBetweenSlotsAndCostTheOthersNothing(t *testing.T) {
 				}
 			}
 			for id, end := range ends {
-				d, next := p.devices[id], p.devices[id+1]
+				d := p.devices[id]
+				next := p.devices[id+1]
 				if got, want := int64(len(p.slots(id))), clock.Of(d.Source).Count(d.First, end.Add(1)); got != want || !next.First.Equal(clock.Of(next.Source).Next(end)) {
 					t.Errorf("seed %d: device %d has %d slots of %d up to %v, and its successor begins at %v", seed, id, got, want, end, next.First)
 				}

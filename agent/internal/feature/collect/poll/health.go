@@ -57,12 +57,15 @@ func (r *roll) classOf(now time.Time, d *device) link.Class {
 // allow returns a poll's timeout. A failing device gets only the time left
 // before its link's next slot, and waits for the next gap if that is next to nothing.
 func (r *roll) allow(now time.Time, j *job) (timeout time.Duration, worthwhile bool) {
-	d, l := j.device, &r.links[j.Link]
-	timeout, least := d.Timeout, d.Timeout/10
+	d := j.device
+	l := &r.links[j.Link]
+	timeout = d.Timeout
+	least := d.Timeout / 10
 	if d.failures > 0 && j.Class != link.Overdue {
 		for _, s := range l.schedules {
 			// The margin lets the answer come back before the slot begins.
-			timeout, least = min(timeout, s.Next(now).Sub(now)-min(s.Interval/50, 20*time.Millisecond)), min(least, s.Interval/10)
+			timeout = min(timeout, s.Next(now).Sub(now)-min(s.Interval/50, 20*time.Millisecond))
+			least = min(least, s.Interval/10)
 		}
 		if l.devices == 1 { // it delays only itself, and needs to catch up only a little
 			timeout = max(timeout, d.Timeout-d.patience()/10)
@@ -97,7 +100,8 @@ func (r *roll) judge(now time.Time, j *job, reading *sdk.Reading) {
 		if d.demoted() {
 			r.log.Info("device answers again", "input", d.Source.Input, "device", d.Source.Device)
 		}
-		d.failures, d.answered = 0, true
+		d.failures = 0
+		d.answered = true
 		r.concurrency.Answered(now, now.Sub(j.started))
 		return
 	}
@@ -105,7 +109,8 @@ func (r *roll) judge(now time.Time, j *job, reading *sdk.Reading) {
 	if d.failures == 0 && d.answered && now.Sub(j.started) >= d.patience()/2 {
 		r.concurrency.Lost(now, j.started, j.level)
 	}
-	if d.failures++; d.failures == d.DemoteAfter {
+	d.failures++
+	if d.failures == d.DemoteAfter {
 		r.log.Warn("device demoted", "input", d.Source.Input, "device", d.Source.Device, "quality", failure.Quality, "reason", failure.Reason)
 	}
 	// A slot that began while the device hung was queued as a healthy one's.

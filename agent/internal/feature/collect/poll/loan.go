@@ -61,7 +61,8 @@ func (p *Poller) apply(ctx context.Context, draw func() *job) (*job, error) {
 	if err := p.call(ctx, func() {
 		j := draw()
 		if j != nil {
-			j.Deadline, j.queued = p.Clock.Now(), true
+			j.Deadline = p.Clock.Now()
+			j.queued = true
 			p.roll.queue.Add(&j.Request)
 		}
 		drawn <- j
@@ -93,14 +94,17 @@ func (r *roll) lend(now time.Time, j *job) {
 			schedules = append(schedules, g.Schedule)
 		}
 	}
-	timeout, least := j.loan.want, j.loan.want
+	timeout := j.loan.want
+	least := j.loan.want
 	for _, s := range schedules {
 		timeout = min(timeout, s.Next(now).Sub(now)-min(s.Interval/10, 100*time.Millisecond))
-		if least = min(least, s.Interval/2); j.loan.waited {
+		least = min(least, s.Interval/2)
+		if j.loan.waited {
 			least = min(least, s.Interval/10)
 		}
 	}
-	if j.loan.lent = timeout >= least || j.Class != link.Idle; j.loan.lent {
+	j.loan.lent = timeout >= least || j.Class != link.Idle
+	if j.loan.lent {
 		j.loan.granted <- timeout
 		return
 	}

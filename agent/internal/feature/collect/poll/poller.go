@@ -170,7 +170,8 @@ func (p *Poller) call(ctx context.Context, f func()) error {
 // Read polls these devices once, between their scheduled polls, and returns
 // their answers in the same order. Nothing is emitted for them.
 func (p *Poller) Read(ctx context.Context, devices []int, trace bool) ([]Answer, error) {
-	answers, known := make(chan Answer, len(devices)), make(chan bool, 1)
+	answers := make(chan Answer, len(devices))
+	known := make(chan bool, 1)
 	if err := p.call(ctx, func() { known <- p.roll.ask(p.Clock.Now(), devices, trace, answers) }); err != nil {
 		return nil, err
 	} else if !<-known {
@@ -211,5 +212,8 @@ func (p *Poller) Status(ctx context.Context) (Status, error) {
 
 // Failed returns the reading of a poll that failed as a whole.
 func Failed(points int, q sdk.Quality, reason string) *sdk.Reading {
-	return &sdk.Reading{Values: make([]sdk.Value, points), Problems: []sdk.Problem{{Point: sdk.AllPoints, Quality: q, Reason: reason}}}
+	return &sdk.Reading{
+		Values:   make([]sdk.Value, points),
+		Problems: []sdk.Problem{{Point: sdk.AllPoints, Quality: q, Reason: reason}},
+	}
 }

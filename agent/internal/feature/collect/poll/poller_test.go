@@ -22,7 +22,9 @@ const never = 1000 * time.Hour
 // steppedClock is the bubble's time plus an error that a test can change.
 type steppedClock struct{ skew atomic.Int64 }
 
-func (c *steppedClock) Now() time.Time                { return time.Now().Add(time.Duration(c.skew.Load())) }
+func (c *steppedClock) Now() time.Time {
+	return time.Now().Add(time.Duration(c.skew.Load()))
+}
 func (c *steppedClock) Nap(t time.Time) time.Duration { return min(t.Sub(c.Now()), time.Second) }
 
 // plant stands for an input plugin, in the time of a synctest bubble.
@@ -81,7 +83,8 @@ func (p *plant) Poll(requests []Request) error {
 		// The value is the time at which the poll started.
 		reading := &sdk.Reading{Values: []sdk.Value{sdk.IntValue(p.clock.Now().UnixNano())}}
 		if delay > r.Timeout {
-			delay, reading = r.Timeout, Failed(1, sdk.BadTimeout, "no answer")
+			delay = r.Timeout
+			reading = Failed(1, sdk.BadTimeout, "no answer")
 		}
 		time.AfterFunc(delay, func() {
 			p.mu.Lock()
@@ -137,7 +140,9 @@ func (p *plant) slots(device int) []sdk.Quality {
 				p.t.Fatalf("device %d: the poll for %v started outside its slot", device, from)
 			}
 		case *sdk.Outage:
-			from, to, q = r.From, r.To, r.Quality
+			from = r.From
+			to = r.To
+			q = r.Quality
 		}
 		if !from.Equal(next) {
 			p.t.Fatalf("device %d: a record for %v where %v is next", device, from, next)
@@ -253,11 +258,14 @@ func TestADemotedDeviceOnAFullLinkIsProbedEachMinuteAndRestored(t *testing.T) {
 		})
 		p.add(11, "gateway", time.Second, 300*time.Millisecond)
 		p.runFor(0, 7*time.Minute)
-		unprobed, restored, demoted := 0, false, false
+		unprobed := 0
+		restored := false
+		demoted := false
 		for _, q := range p.slots(0) {
 			demoted = demoted || q == sdk.BadNoCommunication
 			restored = restored || q == sdk.Good
-			if unprobed++; q == sdk.BadTimeout || q == sdk.Good {
+			unprobed++
+			if q == sdk.BadTimeout || q == sdk.Good {
 				unprobed = 0
 			}
 			if unprobed > 60 {
@@ -289,7 +297,8 @@ func TestADeviceRecoversAtOnceFromOneFailure(t *testing.T) {
 				}
 				return c.takes
 			})
-			if p.add(1, "gateway", c.interval, c.timeout); c.fastNeighbour {
+			p.add(1, "gateway", c.interval, c.timeout)
+			if c.fastNeighbour {
 				p.add(1, "gateway", 200*time.Millisecond, 200*time.Millisecond)
 			}
 			p.runFor(0, 40*time.Second)
@@ -303,7 +312,8 @@ func TestADeviceRecoversAtOnceFromOneFailure(t *testing.T) {
 func TestEverySlotHasOneRecordWhateverHappens(t *testing.T) {
 	for seed := range uint64(20) {
 		synctest.Test(t, func(t *testing.T) {
-			random, script := rand.New(rand.NewPCG(seed, 1)), rand.New(rand.NewPCG(seed, 2))
+			random := rand.New(rand.NewPCG(seed, 1))
+			script := rand.New(rand.NewPCG(seed, 2))
 			p := newPlant(t, func(int, int) time.Duration {
 				return []time.Duration{time.Millisecond, 30 * time.Millisecond, 700 * time.Millisecond, never}[random.IntN(4)]
 			})

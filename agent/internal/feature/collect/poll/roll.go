@@ -76,7 +76,13 @@ type job struct {
 }
 
 func newRoll(concurrency int, log *slog.Logger) *roll {
-	return &roll{devices: map[int]*device{}, linkNames: map[string]int{}, queue: link.NewQueue[*job](), concurrency: link.NewConcurrency(concurrency), log: log}
+	return &roll{
+		devices:     map[int]*device{},
+		linkNames:   map[string]int{},
+		queue:       link.NewQueue[*job](),
+		concurrency: link.NewConcurrency(concurrency),
+		log:         log,
+	}
 }
 
 // step opens the slots that have begun and returns the polls to start, and the
@@ -105,7 +111,8 @@ func (r *roll) tick(now time.Time) {
 	r.quietTo = r.quietFrom.Add(24 * time.Hour)
 	held := r.queue.Held().Polls > 0
 	for _, g := range r.groups {
-		slot, last := g.Slot(now), g.slot
+		slot := g.Slot(now)
+		last := g.slot
 		g.slot = slot
 		if end := slot.Add(g.Interval); end.Before(r.quietTo) {
 			r.quietTo = end
@@ -160,8 +167,13 @@ func (r *roll) open(now time.Time, d *device, slot time.Time) {
 		missedUntil = end
 	}
 	if d.next.Before(missedUntil) {
-		r.record(d, &sdk.Outage{Source: d.Source, From: d.next, To: missedUntil, Quality: sdk.BadOutOfService,
-			Reason: "the clock jumped over the slot, or the agent was held up"})
+		r.record(d, &sdk.Outage{
+			Source:  d.Source,
+			From:    d.next,
+			To:      missedUntil,
+			Quality: sdk.BadOutOfService,
+			Reason:  "the clock jumped over the slot, or the agent was held up",
+		})
 	}
 	d.next = end
 	if tooLate {
@@ -211,7 +223,8 @@ func (r *roll) start(now time.Time, starts map[Input][]Request) {
 		if next == nil {
 			return
 		}
-		j, d := next.Job, next.Job.device
+		j := next.Job
+		d := next.Job.device
 		j.queued = false
 		if j.loan != nil {
 			r.lend(now, j)
@@ -225,9 +238,11 @@ func (r *roll) start(now time.Time, starts map[Input][]Request) {
 		}
 		if j.asker == nil {
 			r.turn++
-			d.due, d.turn = nil, r.turn
+			d.due = nil
+			d.turn = r.turn
 		}
-		d.running, j.started = j, now
+		d.running = j
+		j.started = now
 		starts[d.Input] = append(starts[d.Input], Request{Device: d.ID, Timeout: timeout, Trace: j.trace})
 	}
 }
@@ -303,7 +318,9 @@ func (d *device) polling() *device {
 
 // complete adds to a reading what the core knows.
 func (d *device) complete(reading *sdk.Reading, slot, now time.Time) *sdk.Reading {
-	reading.Source, reading.Slot, reading.Revision = d.Source, slot, 1
+	reading.Source = d.Source
+	reading.Slot = slot
+	reading.Revision = 1
 	reading.CollectedAt = time.UnixMilli(now.UnixMilli()).UTC()
 	if d.Multiplies {
 		ratio.Apply(reading)
@@ -322,7 +339,8 @@ func (d *device) flagRepeat(reading *sdk.Reading) {
 	case age > 0 && age < d.Refresh && slices.Equal(reading.Values, d.fresh):
 		reading.Flags |= sdk.Repeated
 	default:
-		d.fresh, d.freshAt = append(d.fresh[:0], reading.Values...), reading.Slot
+		d.fresh = append(d.fresh[:0], reading.Values...)
+		d.freshAt = reading.Slot
 	}
 }
 

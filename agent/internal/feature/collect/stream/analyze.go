@@ -78,13 +78,15 @@ func (in Wiring) analyze(ctx, recorded context.Context, s *store.Store, log *slo
 	defer reader.Close()
 	var progress analysis
 	var seen *storeState // nil while there may be work
-	retry, failing := backoff.Backoff{Max: longestRetry}, false
+	retry := backoff.Backoff{Max: longestRetry}
+	failing := false
 	for ctx.Err() == nil {
 		last := recorded.Err() != nil
 		ends, changed := s.Ends()
 		ends[store.Readings] = store.Position{}
 		state := storeState{ends: ends, saves: s.Streams.Saves(in.Name)}
-		more, err := false, error(nil)
+		more := false
+		err := error(nil)
 		if seen == nil || last || progress.mayGoOn(*seen, state) {
 			seen = nil
 			more, err = in.step(ctx, s, reader, &progress)
@@ -96,10 +98,12 @@ func (in Wiring) analyze(ctx, recorded context.Context, s *store.Store, log *slo
 			if !failing && ctx.Err() == nil {
 				log.Error("analysis is held up; the run waits in the store", "error", err)
 			}
-			progress, failing = analysis{}, true
+			progress = analysis{}
+			failing = true
 			retry.Wait(recorded)
 		case !more:
-			seen, failing = &state, false
+			seen = &state
+			failing = false
 			retry.Reset()
 			select {
 			case <-changed:
@@ -123,11 +127,13 @@ func (in Wiring) step(ctx context.Context, s *store.Store, reader *store.Reader,
 	}
 	part := Analysis{Run: run.Run, Begin: p.failed == nil}
 	if len(p.failed) < len(in.Analyzers) {
-		if part.Blocks, p.next, err = reader.RunBlocks(run, p.next); err != nil {
+		part.Blocks, p.next, err = reader.RunBlocks(run, p.next)
+		if err != nil {
 			return false, err
 		}
 	}
-	if part.Halts, err = p.dueHalts(reader, run, part.Blocks); err != nil {
+	part.Halts, err = p.dueHalts(reader, run, part.Blocks)
+	if err != nil {
 		return false, err
 	}
 	if len(part.Blocks) == 0 && len(part.Halts) == 0 {
@@ -138,7 +144,8 @@ func (in Wiring) step(ctx context.Context, s *store.Store, reader *store.Reader,
 	}
 	if part.Begin {
 		p.failed = map[string]bool{}
-		if part.Baselines, err = in.baselines(reader, run); err != nil {
+		part.Baselines, err = in.baselines(reader, run)
+		if err != nil {
 			return false, err
 		}
 	}
@@ -215,7 +222,10 @@ func (in Wiring) consult(ctx context.Context, part Analysis, failed map[string]b
 		}
 		if failure != "" {
 			failed[a.Name] = true
-			findings = append(findings, sdk.Finding{Type: EventFailure, Fields: map[string]sdk.Value{"processor": sdk.StringValue(a.Name), "reason": sdk.StringValue(failure)}})
+			findings = append(findings, sdk.Finding{
+				Type:   EventFailure,
+				Fields: map[string]sdk.Value{"processor": sdk.StringValue(a.Name), "reason": sdk.StringValue(failure)},
+			})
 		}
 		for _, f := range findings {
 			events = append(events, store.NewEvent(part.Run, f.Type, strings.TrimSuffix(a.Name+"/"+f.Key, "/"), now, f.Fields))

@@ -87,8 +87,13 @@ func (in *Input) update(change func(*Status)) {
 // publish shows the open run, or nil, once it is stored.
 func (in *Input) publish(run *store.Run) {
 	in.update(func(s *Status) {
-		if s.Run, s.Samples, s.Lost = "", 0, 0; run != nil {
-			s.Run, s.Samples, s.Lost = run.ID, run.Extent-run.Lost, run.Lost
+		s.Run = ""
+		s.Samples = 0
+		s.Lost = 0
+		if run != nil {
+			s.Run = run.ID
+			s.Samples = run.Extent - run.Lost
+			s.Lost = run.Lost
 		}
 	})
 }
@@ -124,7 +129,8 @@ func (in *Input) interrupted(s *store.Store) (last sdk.Interruption) {
 // receive keeps the plugin receiving until ctx ends.
 func (in *Input) receive(ctx context.Context, s *store.Store, add func([]Item), log *slog.Logger) {
 	in.update(func(s *Status) { s.Counters = map[string]int64{} })
-	last, sampleSize := in.interrupted(s), 0
+	last := in.interrupted(s)
+	sampleSize := 0
 	var haltDoubt string
 	handle := func(item Item) {
 		if item.Counts == nil {
@@ -134,7 +140,10 @@ func (in *Input) receive(ctx context.Context, s *store.Store, add func([]Item), 
 		switch {
 		case item.Begin != nil:
 			item.Pass = in.passFor(item.Pass)
-			last, sampleSize = sdk.Interruption{Start: item.Begin.Axis.Start, Step: item.Begin.Axis.Step}, item.Begin.SampleSize()
+			last, sampleSize = sdk.Interruption{
+				Start: item.Begin.Axis.Start,
+				Step:  item.Begin.Axis.Step,
+			}, item.Begin.SampleSize()
 		case item.Samples != nil:
 			last.Extent += int64(len(item.Samples.Data) / sampleSize)
 		case item.Hole != nil:
@@ -142,7 +151,8 @@ func (in *Input) receive(ctx context.Context, s *store.Store, add func([]Item), 
 		case item.End != nil && !item.End.Interrupted:
 			last = sdk.Interruption{}
 		}
-		item.input, item.at = in, s.Clock.Now()
+		item.input = in
+		item.at = s.Clock.Now()
 		in.count(item.Counts)
 		in.Tail.add(item)
 		add([]Item{item})

@@ -19,7 +19,8 @@ func TestAnAnalyzerIsToldOfEachHaltOnceAndInTime(t *testing.T) {
 	failed := false
 	listener := func(_ context.Context, a Analysis) ([]sdk.Finding, string, error) {
 		if a.Begin {
-			halts, reached = nil, 0
+			halts = nil
+			reached = 0
 		}
 		if len(a.Halts) > 0 && a.Halts[0] < reached {
 			t.Errorf("the halt at %d came after the samples up to %d", a.Halts[0], reached)
@@ -81,7 +82,8 @@ func TestAnIdleAnalysisWakesOnlyForItsOwnInput(t *testing.T) {
 		run := &store.Run{Run: &sdk.Run{Input: input, ID: "1", Shape: shape}}
 		must(t, s.Streams.Record([]*store.Run{run}, []*sdk.Event{store.NewEvent(run.Run, EventStart, "", s.Clock.Now(), nil)}))
 	}
-	idle, busy := &analysis{}, &analysis{run: "0"}
+	idle := &analysis{}
+	busy := &analysis{run: "0"}
 	before := state()
 	begin("other")
 	if idle.mayGoOn(before, state()) {

@@ -101,7 +101,8 @@ func (r *recorder) flush() error {
 		if err := w.Record(r.begun, r.starts); err != nil {
 			return err
 		}
-		r.begun, r.starts = nil, nil
+		r.begun = nil
+		r.starts = nil
 	}
 	if len(r.blocks) > 0 {
 		if err := w.Append(r.blocks); err != nil {
@@ -117,11 +118,13 @@ func (r *recorder) flush() error {
 		if err := w.Record(runs, r.events); err != nil {
 			return err
 		}
-		r.changed, r.events = map[*store.Run]bool{}, nil
+		r.changed = map[*store.Run]bool{}
+		r.events = nil
 	}
 	r.halted = false
 	for in, run := range r.open {
-		if in.publish(run); run == nil {
+		in.publish(run)
+		if run == nil {
 			delete(r.open, in)
 		}
 	}
@@ -140,7 +143,8 @@ func (r *recorder) apply(item Item) error {
 	case run == nil:
 	case item.Samples != nil:
 		b := &sdk.Block{Run: run.Run, First: run.Extent, Time: item.at, Status: item.Samples.Status, Data: item.Samples.Data}
-		r.blocks, run.Extent = append(r.blocks, b), b.End()
+		r.blocks = append(r.blocks, b)
+		run.Extent = b.End()
 	case item.Hole != nil:
 		r.hole(run, *item.Hole, item.at)
 	case item.Halted:
@@ -196,10 +200,13 @@ func (r *recorder) begin(in *Input, shape sdk.Shape, pass sdk.Pass, at time.Time
 // hole records a hole at the run's extent. With no samples, its length is unknown.
 func (r *recorder) hole(run *store.Run, h Hole, at time.Time) {
 	fields := map[string]sdk.Value{
-		"first_sample": sdk.IntValue(run.Extent), "start_" + run.Axis.Unit: sdk.FloatValue(run.Axis.Position(run.Extent)), "reason": sdk.StringValue(h.Reason),
+		"first_sample":           sdk.IntValue(run.Extent),
+		"start_" + run.Axis.Unit: sdk.FloatValue(run.Axis.Position(run.Extent)),
+		"reason":                 sdk.StringValue(h.Reason),
 	}
 	if h.Samples > 0 {
-		fields["samples"], fields["end_"+run.Axis.Unit] = sdk.IntValue(h.Samples), sdk.FloatValue(run.Axis.Position(run.Extent+h.Samples-1))
+		fields["samples"] = sdk.IntValue(h.Samples)
+		fields["end_"+run.Axis.Unit] = sdk.FloatValue(run.Axis.Position(run.Extent + h.Samples - 1))
 	}
 	r.events = append(r.events, store.NewEvent(run.Run, EventHole, sdk.IntValue(run.Extent).String(), at, fields))
 	run.Extent, run.Lost, r.changed[run] = run.Extent+h.Samples, run.Lost+h.Samples, true
@@ -222,8 +229,10 @@ func (r *recorder) end(run *store.Run, e End, at time.Time) {
 	}
 	run.Ended, run.Reason, run.Interrupted, r.changed[run] = at.UTC(), e.Reason, e.Interrupted, true
 	fields := map[string]sdk.Value{
-		"samples": sdk.IntValue(run.Extent - run.Lost), "lost_samples": sdk.IntValue(run.Lost),
-		"reason": sdk.StringValue(e.Reason), "interrupted": sdk.BoolValue(e.Interrupted),
+		"samples":      sdk.IntValue(run.Extent - run.Lost),
+		"lost_samples": sdk.IntValue(run.Lost),
+		"reason":       sdk.StringValue(e.Reason),
+		"interrupted":  sdk.BoolValue(e.Interrupted),
 	}
 	for name, n := range run.Counters {
 		if fields[name].IsZero() {

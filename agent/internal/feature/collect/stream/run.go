@@ -62,11 +62,13 @@ func Run(ctx, patience context.Context, lists <-chan []Wiring, s *store.Store, l
 	if err := r.recover(s.Clock.Now()); err != nil {
 		log.Error("cannot end the runs that were left open; the next start tries again", "error", err)
 	}
-	pipe, received := pipeline.New(capacity, r.commit, log), make(chan struct{})
+	pipe := pipeline.New(capacity, r.commit, log)
+	received := make(chan struct{})
 	var failure error
 	var storing sync.WaitGroup
 	storing.Go(func() { failure = pipe.Run(patience, received) })
-	receivers, analysts := map[*Input]task{}, map[string]*analyst{}
+	receivers := map[*Input]task{}
+	analysts := map[string]*analyst{}
 	hourly := time.NewTicker(time.Hour)
 	defer hourly.Stop()
 	for ctx.Err() == nil {

@@ -89,13 +89,16 @@ func TestAnAnalyzerThatFailsMissesNoBlockAndDoublesNoFinding(t *testing.T) {
 	s, reader := openStore(t)
 	items := []Item{{Begin: &shape}, samples(10), {Hole: &Hole{5, "lost"}}, {Counts: map[string]int64{"bad_frames": 1}}}
 	items = append(append(items, slices.Repeat([]Item{samples(10)}, 20)...), Item{End: &End{Reason: "done"}})
-	calls, seen := 0, 0
+	calls := 0
+	seen := 0
 	counter := func(_ context.Context, a Analysis) (found []sdk.Finding, _ string, _ error) {
-		if calls++; calls == 3 {
+		calls++
+		if calls == 3 {
 			return nil, "", errors.New("the plugin is down")
 		}
 		if a.Begin {
-			seen, found = 0, []sdk.Finding{{Type: "flaw", Key: "first", Fields: map[string]sdk.Value{"calls": sdk.IntValue(int64(calls))}}}
+			seen = 0
+			found = []sdk.Finding{{Type: "flaw", Key: "first", Fields: map[string]sdk.Value{"calls": sdk.IntValue(int64(calls))}}}
 		}
 		for _, b := range a.Blocks {
 			seen += b.Count()

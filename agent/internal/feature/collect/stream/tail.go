@@ -59,7 +59,8 @@ func (t *Tail) Since(m Mark) Update {
 	if m.run == t.run && m.buckets >= t.dropped {
 		u.Buckets = t.buckets[m.buckets-t.dropped:]
 	} else {
-		u.Shape, u.Buckets = &t.run.Shape, t.buckets
+		u.Shape = &t.run.Shape
+		u.Buckets = t.buckets
 	}
 	return u
 }
@@ -69,14 +70,22 @@ func (t *Tail) add(item Item) {
 	defer t.mu.Unlock()
 	switch {
 	case item.Begin != nil:
-		t.run, t.open, t.extent, t.buckets, t.dropped = &sdk.Run{Shape: *item.Begin}, true, 0, nil, 0
+		t.run = &sdk.Run{Shape: *item.Begin}
+		t.open = true
+		t.extent = 0
+		t.buckets = nil
+		t.dropped = 0
 	case !t.open:
 		return
 	case item.Samples != nil:
 		t.addSamples(item.Samples.Data)
 	case item.Hole != nil:
 		none := slices.Repeat([]float64{math.NaN()}, len(t.run.Channels))
-		t.buckets = append(t.buckets, store.Bucket{Stretch: store.Stretch{First: t.extent, End: t.extent + item.Hole.Samples}, Min: none, Max: none})
+		t.buckets = append(t.buckets, store.Bucket{
+			Stretch: store.Stretch{First: t.extent, End: t.extent + item.Hole.Samples},
+			Min:     none,
+			Max:     none,
+		})
 		t.extent += item.Hole.Samples
 	case item.End != nil:
 		t.open = false
@@ -84,7 +93,8 @@ func (t *Tail) add(item Item) {
 		return
 	}
 	if extra := len(t.buckets) - tailBuckets; extra > 0 {
-		t.buckets, t.dropped = t.buckets[extra:], t.dropped+extra
+		t.buckets = t.buckets[extra:]
+		t.dropped = t.dropped + extra
 	}
 	if t.changed != nil {
 		close(t.changed)
@@ -93,10 +103,12 @@ func (t *Tail) add(item Item) {
 }
 
 func (t *Tail) addSamples(data []byte) {
-	count, channels := int64(len(data)/t.run.SampleSize()), len(t.run.Channels)
+	count := int64(len(data) / t.run.SampleSize())
+	channels := len(t.run.Channels)
 	width := max(1, count/mostPerBlock, int64(min(sdk.MaxBlockSamples, bucketLength/math.Abs(t.run.Axis.Step))))
 	peaks := &sdk.Block{Run: t.run, Data: store.Reduce(t.run.Shape, data, 0, width)}
-	n, end := peaks.Count()/2, t.extent+count
+	n := peaks.Count() / 2
+	end := t.extent + count
 	extremes := make([]float64, 2*n*channels)
 	var values []float64
 	for c := range channels {
@@ -107,6 +119,12 @@ func (t *Tail) addSamples(data []byte) {
 	}
 	for own := range slices.Chunk(extremes, 2*channels) {
 		s := store.Stretch{First: t.extent, End: min(t.extent+width, end)}
-		t.buckets, t.extent = append(t.buckets, store.Bucket{Stretch: s, Stored: s.End - s.First, Min: own[:channels], Max: own[channels:]}), s.End
+		t.buckets = append(t.buckets, store.Bucket{
+			Stretch: s,
+			Stored:  s.End - s.First,
+			Min:     own[:channels],
+			Max:     own[channels:],
+		})
+		t.extent = s.End
 	}
 }

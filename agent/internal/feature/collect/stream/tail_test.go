@@ -21,7 +21,8 @@ func TestATailKeepsPeaksAndWaitsForNoWatcher(t *testing.T) {
 		t.Fatalf("a watcher that has fallen behind gets %v and %d buckets, up to %+v", u.Shape, len(u.Buckets), last)
 	}
 	tail.add(Item{Hole: &Hole{Samples: 7}})
-	if u = tail.Since(u.Mark); u.Shape != nil || len(u.Buckets) != 1 || u.Buckets[0].Stored != 0 || u.Buckets[0].End != 100_007 {
+	u = tail.Since(u.Mark)
+	if u.Shape != nil || len(u.Buckets) != 1 || u.Buckets[0].Stored != 0 || u.Buckets[0].End != 100_007 {
 		t.Errorf("after a hole, it gets %+v", u)
 	}
 }

@@ -100,14 +100,36 @@ func (e *episode) event(state, summary string, now time.Time) *sdk.Event {
 		"summary": summary, "since": stamp(e.Since), "episode": e.id} {
 		fields[name] = sdk.StringValue(text)
 	}
-	return &sdk.Event{Type: e.eventType(), ID: e.id + "/" + state, Site: e.site, Input: e.Input, Device: e.Device, Run: e.Run, Time: now, Fields: fields}
+	return &sdk.Event{
+		Type:   e.eventType(),
+		ID:     e.id + "/" + state,
+		Site:   e.site,
+		Input:  e.Input,
+		Device: e.Device,
+		Run:    e.Run,
+		Time:   now,
+		Fields: fields,
+	}
 }
 
 func episodeOf(event *sdk.Event) *episode {
 	text := func(field string) string { return event.Fields[field].String() }
 	since, _ := time.Parse(time.RFC3339Nano, text("since")) // as stamp wrote it
-	return &episode{id: text("episode"), site: event.Site, grouped: event.Type == GroupedType, Alert: Alert{Key: Key{text("name"), text("subject")},
-		Severity: text("severity"), Summary: text("summary"), Since: since, Input: event.Input, Device: event.Device, Run: event.Run, Details: event.Fields}}
+	return &episode{
+		id:      text("episode"),
+		site:    event.Site,
+		grouped: event.Type == GroupedType,
+		Alert: Alert{
+			Key:      Key{text("name"), text("subject")},
+			Severity: text("severity"),
+			Summary:  text("summary"),
+			Since:    since,
+			Input:    event.Input,
+			Device:   event.Device,
+			Run:      event.Run,
+			Details:  event.Fields,
+		},
+	}
 }
 
 // IsAlert reports whether an event is an alert's, grouped or not.
@@ -132,12 +154,14 @@ func Stored(r *store.Reader) ([]Alert, error) {
 }
 
 func list(episodes map[Key]*episode) []Alert {
-	alerts, members := []Alert{}, map[Key]int{}
+	alerts := []Alert{}
+	members := map[Key]int{}
 	for _, e := range episodes {
 		if e.grouped {
 			members[Key{e.Name, stormSubject}]++
 		} else {
-			if alerts = append(alerts, e.Alert); e.ending != nil {
+			alerts = append(alerts, e.Alert)
+			if e.ending != nil {
 				alerts[len(alerts)-1].OverSince = e.ending.at.UTC()
 			}
 		}

@@ -55,7 +55,8 @@ type past struct {
 func openBoard(s *store.Store, r *store.Reader, since time.Time, log *slog.Logger) (b *Board, err error) {
 	b = &Board{store: s, log: log, changed: make(chan struct{}, 1), past: map[Key]past{}, told: map[string][]time.Time{}}
 	b.refusedAgain = make(chan struct{})
-	if b.episodes, err = unresolved(r); err != nil {
+	b.episodes, err = unresolved(r)
+	if err != nil {
 		return nil, err
 	}
 	return b, r.EventsIn(since, endOfTime, []string{EventType, GroupedType}, func(event *sdk.Event) error {
@@ -70,7 +71,8 @@ func (b *Board) remember(e *episode, state string, at time.Time) {
 	p := b.past[e.Key]
 	switch {
 	case state == Resolved:
-		p.since, p.resolved = e.Since, at
+		p.since = e.Since
+		p.resolved = at
 	case at.Sub(p.resolved).Abs() < relapseWithin:
 		p.relapses++
 	default:
@@ -98,7 +100,8 @@ func (b *Board) Raise(a Alert) {
 func (b *Board) fire(a Alert, grouped bool, now time.Time) {
 	e := &episode{Alert: a, grouped: grouped}
 	e.Summary = b.placed(a.Key, a.Summary)
-	e.Severity, e.Since = cmp.Or(a.Severity, Warning), cmp.Or(a.Since, now).UTC()
+	e.Severity = cmp.Or(a.Severity, Warning)
+	e.Since = cmp.Or(a.Since, now).UTC()
 	// The store would pass over the id of an earlier episode.
 	if last := b.past[a.Key].since; !e.Since.After(last) && last.Sub(e.Since) < time.Microsecond {
 		e.Since = last.Add(1)

@@ -84,7 +84,8 @@ func (r *roll) unmeasured(now time.Time) (due []measurement) {
 func (r *roll) measured(m measurement, count completeness.Count, now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	w, d := m.watch, m.device
+	w := m.watch
+	d := m.device
 	elapsed := now.Sub(w.measured).Abs()
 	missing := count.Expected - count.Good
 	w.measured = now

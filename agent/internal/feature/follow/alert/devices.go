@@ -70,18 +70,23 @@ type link struct {
 func (r *roll) configure(devices []poll.Device, c config.Alerting) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	before, links, watched := r.devices, map[string]*link{}, map[Key]bool{}
+	before := r.devices
+	links := map[string]*link{}
+	watched := map[Key]bool{}
 	firing := func(key Key) bool {
 		watched[key] = true
 		return r.board.adopt(key)
 	}
-	r.devices, r.measurements, r.downAfter = make(map[*sdk.Source]*device, len(devices)), nil, c.DownAfter
+	r.devices = make(map[*sdk.Source]*device, len(devices))
+	r.measurements = nil
+	r.downAfter = c.DownAfter
 	rules := make([]*rule, len(c.Rules))
 	for i, settings := range c.Rules {
 		rules[i] = &rule{settings, settings.Fingerprint()}
 	}
 	for _, p := range devices {
-		d, l := before[p.Source], links[p.Link]
+		d := before[p.Source]
+		l := links[p.Link]
 		if d == nil {
 			d = &device{source: p.Source, subject: p.Source.Input + "/" + p.Source.Device}
 		}
@@ -96,15 +101,20 @@ func (r *roll) configure(devices []poll.Device, c config.Alerting) {
 		}
 		r.devices[p.Source], d.link, d.polls, d.ignored = d, l, p.DemoteAfter, c.Ignored != nil && c.Ignored.Match(p.Source.Device)
 		d.watches = d.watchesFor(rules, firing)
-		if r.measurements = append(r.measurements, d.measurements()...); d.ignored {
-			d.failures, d.down, d.spiking = 0, false, 0
+		r.measurements = append(r.measurements, d.measurements()...)
+		if d.ignored {
+			d.failures = 0
+			d.down = false
+			d.spiking = 0
 			continue
 		}
-		l.devices, l.longest = append(l.devices, d), max(l.longest, p.Source.Interval)
+		l.devices = append(l.devices, d)
+		l.longest = max(l.longest, p.Source.Interval)
 		if d.failures > 0 {
 			l.failing++
 		}
-		if d.down = firing(Key{config.DeviceDown, d.subject}); firing(Key{config.Spike, d.subject}) {
+		d.down = firing(Key{config.DeviceDown, d.subject})
+		if firing(Key{config.Spike, d.subject}) {
 			d.spiking = spikeCalm
 		}
 	}
@@ -141,7 +151,8 @@ func (r *roll) judge(d *device, reading *sdk.Reading) {
 	var failure *sdk.Problem
 	if len(reading.Problems) > 0 {
 		d.blemish()
-		if failure = failureOf(reading); failure != nil && failure.Quality >= sdk.BadResourceUnavailable {
+		failure = failureOf(reading)
+		if failure != nil && failure.Quality >= sdk.BadResourceUnavailable {
 			return // the device was not asked
 		}
 	}
@@ -181,7 +192,8 @@ func silent(q sdk.Quality) bool { return q <= sdk.BadCommunicationError }
 
 func (r *roll) cameThrough(d *device) {
 	l := d.link
-	if l.answered = r.seen; !l.down {
+	l.answered = r.seen
+	if !l.down {
 		return
 	}
 	l.down = false
@@ -196,7 +208,8 @@ func (r *roll) cameThrough(d *device) {
 
 func (r *roll) answered(d *device) {
 	if d.failures > 0 {
-		d.failures, d.reprieve = 0, 0
+		d.failures = 0
+		d.reprieve = 0
 		d.link.failing--
 	}
 	if d.down {
@@ -207,8 +220,10 @@ func (r *roll) answered(d *device) {
 
 func (r *roll) failed(d *device, slot time.Time, why *sdk.Problem) {
 	l := d.link
-	if d.failures++; d.failures == 1 {
-		d.failingAt, d.since = r.seen, slot
+	d.failures++
+	if d.failures == 1 {
+		d.failingAt = r.seen
+		d.since = slot
 		l.failing++
 	}
 	if d.reprieve > 0 {
@@ -235,8 +250,16 @@ func (r *roll) failed(d *device, slot time.Time, why *sdk.Problem) {
 
 func (l *link) alert(since time.Time, why *sdk.Problem) Alert {
 	const named = 5
-	a := Alert{Key: Key{config.LinkDown, l.name}, Severity: Critical, Since: since, Input: l.devices[0].source.Input,
-		Details: map[string]sdk.Value{"devices": sdk.IntValue(int64(len(l.devices))), "quality": sdk.StringValue(why.Quality.String())}}
+	a := Alert{
+		Key:      Key{config.LinkDown, l.name},
+		Severity: Critical,
+		Since:    since,
+		Input:    l.devices[0].source.Input,
+		Details: map[string]sdk.Value{
+			"devices": sdk.IntValue(int64(len(l.devices))),
+			"quality": sdk.StringValue(why.Quality.String()),
+		},
+	}
 	var names []string
 	for i, d := range l.devices {
 		if d.source.Input != a.Input {
@@ -271,7 +294,8 @@ func (r *roll) judgeSpike(d *device, reading *sdk.Reading) {
 		return
 	}
 	if d.spiking > 0 {
-		if d.spiking--; d.spiking == 0 {
+		d.spiking--
+		if d.spiking == 0 {
 			r.board.Resolve(Key{config.Spike, d.subject}, fmt.Sprintf("%s has passed the rate check %d times in a row", d.subject, spikeCalm))
 		}
 	}
@@ -282,7 +306,15 @@ func (d *device) alert(key Key, severity string, since time.Time, summary string
 	for name, value := range d.source.Tags {
 		details["tag_"+name] = sdk.StringValue(value)
 	}
-	return Alert{Key: key, Severity: severity, Summary: summary, Since: since, Input: d.source.Input, Device: d.source.Device, Details: details}
+	return Alert{
+		Key:      key,
+		Severity: severity,
+		Summary:  summary,
+		Since:    since,
+		Input:    d.source.Input,
+		Device:   d.source.Device,
+		Details:  details,
+	}
 }
 
 // clockTrusted reports whether readings have shown that the clock is usable, if any can.
@@ -305,9 +337,16 @@ func (r *roll) cede(elsewhere func(link string) bool) {
 			gone[key] = true
 		}
 		for _, w := range d.watches {
-			gone[w.key(d)], w.firing, w.broken = true, false, false
+			gone[w.key(d)] = true
+			w.firing = false
+			w.broken = false
 		}
-		d.ceded, d.failures, d.down, d.spiking, d.link.failing, d.link.down = true, 0, false, 0, 0, false
+		d.ceded = true
+		d.failures = 0
+		d.down = false
+		d.spiking = 0
+		d.link.failing = 0
+		d.link.down = false
 	}
 	if len(gone) > 0 {
 		r.board.withdraw("is now watched by another member of the fleet", func(a Alert) bool { return gone[a.Key] })

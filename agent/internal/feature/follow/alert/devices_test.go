@@ -24,7 +24,8 @@ func TestADeviceIsDownOnceAndBackOnceAcrossCrashesAndReloads(t *testing.T) {
 		upset()
 		r.slots(5, dead, good)
 	}
-	if r.expect(); len(r.Firing()) != 1 {
+	r.expect()
+	if len(r.Firing()) != 1 {
 		t.Errorf("firing: %v", r.Firing())
 	}
 	r.crash()
@@ -59,7 +60,8 @@ func TestUnitsThatRefuseOrDieAloneAreNotTheGatewaysFault(t *testing.T) {
 
 func TestDownAfterIgnoringSwitchingOffAndRemoving(t *testing.T) {
 	r := newRig(t, nil, "a", "b", "c")
-	r.settings.DownAfter, r.settings.Ignored = time.Minute, new(config.Select("d2"))
+	r.settings.DownAfter = time.Minute
+	r.settings.Ignored = new(config.Select("d2"))
 	r.reload()
 	r.slots(6, dead)
 	r.expect()
@@ -84,7 +86,8 @@ func TestAFlappingDeviceIsToldOfThreeTimes(t *testing.T) {
 	r := newRig(t, nil, "a")
 	for i := range 50 {
 		r.slots(3, dead)
-		if r.slots(2, good); i%7 == 6 {
+		r.slots(2, good)
+		if i%7 == 6 {
 			r.crash()
 		} else {
 			r.reload()
@@ -98,7 +101,8 @@ func TestAFlappingDeviceIsToldOfThreeTimes(t *testing.T) {
 	r.slots(7, good)
 	r.expect("resolved device_down env/d0")
 	r.pass(relapseWithin)
-	if r.slots(3, dead); !r.Firing()[0].OverSince.IsZero() {
+	r.slots(3, dead)
+	if !r.Firing()[0].OverSince.IsZero() {
 		t.Error("a device that is down is said to be back")
 	}
 	r.slots(1, good)
@@ -120,7 +124,8 @@ func TestAStormIsTenAlertsAndOneForTheRest(t *testing.T) {
 	r.expect(append(slices.Repeat([]string{"resolved device_down env/d"}, 10), "resolved device_down *", "firing device_down env/d59")...)
 	r.crash()
 	r.slots(1, good)
-	if r.expect("resolved device_down env/d59"); len(r.Firing()) > 0 {
+	r.expect("resolved device_down env/d59")
+	if len(r.Firing()) > 0 {
 		t.Errorf("firing: %v", r.Firing())
 	}
 }
@@ -173,7 +178,8 @@ func TestAReadingThatChangesNothingAllocatesNothing(t *testing.T) {
 	r, records := fleet(t, 3)
 	r.slots(3, dead, 99.0, good)
 	r.slots(9, dead, 99.0, good)
-	records[0], records[1] = r.reading(0, dead), r.reading(1, 99.0)
+	records[0] = r.reading(0, dead)
+	records[1] = r.reading(1, 99.0)
 	if n := testing.AllocsPerRun(100, func() { r.Observe(records) }); n > 0 {
 		t.Errorf("%v allocations", n)
 	}

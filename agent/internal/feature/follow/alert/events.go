@@ -62,7 +62,8 @@ func (f *follower) judgeUpTo(end store.Position) error {
 		if err != nil {
 			return err
 		}
-		if f.next = at.Add(len(records)); len(records) == 0 {
+		f.next = at.Add(len(records))
+		if len(records) == 0 {
 			break
 		}
 		arbiter := inspection.NewArbiter(f.reader)

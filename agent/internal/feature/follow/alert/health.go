@@ -54,8 +54,14 @@ func (h *health) judgeOutputs(outputs []Output, now time.Time) {
 	for _, o := range outputs {
 		key, since := Key{config.OutputFailing, o.Name}, cmp.Or(h.failing[o.Name], now)
 		if o.Failure != "" {
-			if failing[o.Name] = since; now.Sub(since).Abs() >= h.settings.OutputAfter {
-				h.board.Raise(Alert{Key: key, Severity: Critical, Since: since, Summary: fmt.Sprintf("output %s is failing: %s", o.Name, o.Failure)})
+			failing[o.Name] = since
+			if now.Sub(since).Abs() >= h.settings.OutputAfter {
+				h.board.Raise(Alert{
+					Key:      key,
+					Severity: Critical,
+					Since:    since,
+					Summary:  fmt.Sprintf("output %s is failing: %s", o.Name, o.Failure),
+				})
 			}
 		} else if o.Proven {
 			h.board.Resolve(key, "output "+o.Name+" works again")
@@ -75,13 +81,19 @@ func (h *health) judgePlugins(states []host.Status, now time.Time) {
 		for range min(s.Restarts-p.restarts, crashesAfter) {
 			p.crashes = append(p.crashes[max(0, len(p.crashes)+1-crashesAfter):], now)
 		}
-		if plugins[name], p.restarts = p, s.Restarts; crashed || !s.Running {
+		plugins[name] = p
+		p.restarts = s.Restarts
+		if crashed || !s.Running {
 			p.steady = now
 		}
 		key := Key{config.PluginCrashing, name}
 		switch {
 		case s.CrashLoop || crashed && len(p.crashes) == crashesAfter && now.Sub(p.crashes[0]) < crashesWithin:
-			h.board.Raise(Alert{Key: key, Severity: Critical, Summary: fmt.Sprintf("the plugin of %s keeps crashing: %s", name, s.LastError)})
+			h.board.Raise(Alert{
+				Key:      key,
+				Severity: Critical,
+				Summary:  fmt.Sprintf("the plugin of %s keeps crashing: %s", name, s.LastError),
+			})
 		case now.Sub(p.steady).Abs() >= steadyAfter:
 			h.board.Resolve(key, "the plugin of "+name+" runs steadily again")
 		}
@@ -103,10 +115,15 @@ func (h *health) judgeDisk(failure string, free int64) {
 	} else {
 		h.board.Resolve(key, "the store can be written again")
 	}
-	key, least := Key{config.DiskNearlyFull, "disk"}, h.settings.DiskFree
+	key := Key{config.DiskNearlyFull, "disk"}
+	least := h.settings.DiskFree
 	switch {
 	case free >= 0 && free < least:
-		h.board.Raise(Alert{Key: key, Severity: Critical, Summary: fmt.Sprintf("the disk of the data folder has only %s free", humanize.Bytes(uint64(free)))})
+		h.board.Raise(Alert{
+			Key:      key,
+			Severity: Critical,
+			Summary:  fmt.Sprintf("the disk of the data folder has only %s free", humanize.Bytes(uint64(free))),
+		})
 	case free >= least+least/4 && h.board.has(key):
 		h.board.Resolve(key, fmt.Sprintf("the disk of the data folder has %s free", humanize.Bytes(uint64(free))))
 	}
@@ -122,8 +139,12 @@ func (h *health) judgeBacklog(now time.Time) error {
 	switch key := (Key{config.DiskNearlyFull, "max_disk"}); {
 	case err != nil:
 	case share >= backlogHigh:
-		h.board.Raise(Alert{Key: key, Severity: Critical, Summary: fmt.Sprintf(
-			"the backlog of output %s takes %.0f %% of its room in max_disk; at the limit its oldest records are lost", output, 100*share)})
+		h.board.Raise(Alert{
+			Key:      key,
+			Severity: Critical,
+			Summary: fmt.Sprintf(
+				"the backlog of output %s takes %.0f %% of its room in max_disk; at the limit its oldest records are lost", output, 100*share),
+		})
 	case share < backlogLow:
 		h.board.Resolve(key, "every backlog has room in max_disk again")
 	}

@@ -85,7 +85,8 @@ func TestABacklogIsToldOfBeforeItIsLost(t *testing.T) {
 	must(t, r.store.SetLimits(store.Limits{Retention: 1e4 * time.Hour, MaxDisk: 8 << 20}))
 	cursor, err := r.store.Cursor("db", store.Readings)
 	must(t, err)
-	noise, random := make([]byte, 100_000), rand.NewChaCha8([32]byte{})
+	noise := make([]byte, 100_000)
+	random := rand.NewChaCha8([32]byte{})
 	for len(r.Firing()) == 0 {
 		_, _ = random.Read(noise)
 		reading := r.reading(0, good)

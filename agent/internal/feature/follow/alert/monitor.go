@@ -43,7 +43,8 @@ type Monitor struct {
 func Open(s *store.Store, log *slog.Logger) (_ *Monitor, err error) {
 	reader := s.Reader()
 	defer func() {
-		if reader.Close(); err != nil {
+		reader.Close()
+		if err != nil {
 			err = fmt.Errorf("reading the alerts: %w", err)
 		}
 	}()
@@ -58,10 +59,12 @@ func Open(s *store.Store, log *slog.Logger) (_ *Monitor, err error) {
 	}
 	// Half, so that the board knows of every alert that those events have raised.
 	m := &Monitor{recallFrom: since.Add(-memory / 2)}
-	if m.Board, err = openBoard(s, reader, since.Add(-memory), log); err != nil {
+	m.Board, err = openBoard(s, reader, since.Add(-memory), log)
+	if err != nil {
 		return nil, err
 	}
-	m.roll.board, m.health = m.Board, health{board: m.Board, store: s}
+	m.roll.board = m.Board
+	m.health = health{board: m.Board, store: s}
 	m.follower = follower{board: m.Board, reader: reader, next: ends[store.Events]}
 	return m, nil
 }
@@ -73,7 +76,8 @@ func (m *Monitor) Configure(c config.Alerting, devices []poll.Device, streams []
 	m.switchOff(c.Off)
 	m.roll.configure(devices, c)
 	m.followSite()
-	m.health.settings, m.streams = c, streams
+	m.health.settings = c
+	m.streams = streams
 	if !m.recallFrom.IsZero() { // only now is it known which alerts are off
 		m.report(m.follower.recall(m.recallFrom))
 		m.recallFrom = time.Time{}
@@ -118,7 +122,8 @@ func (m *Monitor) follow() error {
 func (m *Monitor) look(vitals Vitals) error {
 	m.looking.Lock()
 	defer m.looking.Unlock()
-	now, h := m.store.Clock.Now(), &m.health
+	now := m.store.Clock.Now()
+	h := &m.health
 	outputs, plugins := vitals()
 	h.judgeOutputs(outputs, now)
 	h.judgePlugins(plugins, now)

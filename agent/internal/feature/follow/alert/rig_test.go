@@ -98,7 +98,10 @@ func (r *rig) reading(device int, answer any) *sdk.Reading {
 			reading.SetProblem(0, a, "rose by 50")
 		}
 	}
-	reading.Source, reading.Slot, reading.CollectedAt, reading.Revision = r.devices[device].Source, r.now, r.now, 1
+	reading.Source = r.devices[device].Source
+	reading.Slot = r.now
+	reading.CollectedAt = r.now
+	reading.Revision = 1
 	return reading
 }
 
@@ -124,7 +127,8 @@ func (r *rig) news() (events []*sdk.Event) {
 	defer reader.Close()
 	for {
 		at, records, err := reader.Next(store.Events, r.read)
-		if must(r.t, err); len(records) == 0 {
+		must(r.t, err)
+		if len(records) == 0 {
 			return events
 		}
 		r.read = at.Add(len(records))

@@ -41,7 +41,8 @@ func (d *device) watchesFor(rules []*rule, firing func(Key) bool) (watches []*wa
 				w = old
 			}
 		}
-		if w.rule = r; r.Kind == config.FailureRate && w.window.bits == nil {
+		w.rule = r
+		if r.Kind == config.FailureRate && w.window.bits == nil {
 			w.window = newOutcomes(int(r.Window / d.source.Interval))
 		}
 		w.firing = firing(w.key(d))
@@ -109,7 +110,8 @@ func (w *watch) step(b *Board, d *device, value float64, at time.Time, elapsed t
 	switch {
 	case w.firing:
 		if value <= w.Above-w.Hysteresis+w.slack() && value >= w.Below+w.Hysteresis-w.slack() {
-			w.firing, w.broken = false, false
+			w.firing = false
+			w.broken = false
 			b.Resolve(w.key(d), w.describe(d, value)+", within its limit again")
 		}
 		return
@@ -119,9 +121,12 @@ func (w *watch) step(b *Board, d *device, value float64, at time.Time, elapsed t
 	case w.broken:
 		w.held += elapsed
 	default:
-		w.broken, w.held, w.since = true, 0, at
+		w.broken = true
+		w.held = 0
+		w.since = at
 	}
-	if w.firing = w.held >= w.For; w.firing {
+	w.firing = w.held >= w.For
+	if w.firing {
 		b.Raise(w.alert(d, value))
 	}
 }
@@ -130,15 +135,21 @@ func (w *watch) step(b *Board, d *device, value float64, at time.Time, elapsed t
 func (w *watch) slack() float64 { return w.Hysteresis * 1e-9 }
 
 func (w *watch) alert(d *device, value float64) Alert {
-	side, limit := "above", w.Above
+	side := "above"
+	limit := w.Above
 	if value < w.Below {
-		side, limit = "below", w.Below
+		side = "below"
+		limit = w.Below
 	}
 	summary := fmt.Sprintf("%s, %s %s", w.describe(d, value), side, w.amount(d, limit))
 	if w.For > 0 {
 		summary += " for " + span(w.For)
 	}
-	details := map[string]sdk.Value{"rule": sdk.StringValue(w.Kind), "value": sdk.FloatValue(value), "limit": sdk.FloatValue(limit)}
+	details := map[string]sdk.Value{
+		"rule":  sdk.StringValue(w.Kind),
+		"value": sdk.FloatValue(value),
+		"limit": sdk.FloatValue(limit),
+	}
 	if w.point != sdk.AllPoints {
 		details["point"] = sdk.StringValue(d.source.Points[w.point].Name)
 	}
@@ -181,11 +192,13 @@ func newOutcomes(size int) outcomes {
 }
 
 func (o *outcomes) add(failed bool) {
-	if o.take(o.next); failed {
+	o.take(o.next)
+	if failed {
 		o.bits[o.next/64] |= 1 << (o.next % 64)
 		o.failed++
 	}
-	if o.next++; o.next == o.size {
+	o.next++
+	if o.next == o.size {
 		o.next = 0
 	}
 	o.filled = min(o.filled+1, o.size)
@@ -204,7 +217,8 @@ func (o *outcomes) take(i int) bool {
 // forget takes back the failures that came last, up to so many.
 func (o *outcomes) forget(most int) {
 	for ; most > 0 && o.take((o.next+o.size-1)%o.size); most-- {
-		o.next, o.filled = (o.next+o.size-1)%o.size, o.filled-1
+		o.next = (o.next + o.size - 1) % o.size
+		o.filled = o.filled - 1
 	}
 }
 

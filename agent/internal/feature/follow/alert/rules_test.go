@@ -47,7 +47,8 @@ func TestAReloadChangesAndRemovesRules(t *testing.T) {
 	r.reload()
 	r.slots(1, 40.0)
 	r.expect()
-	r.settings.Rules[0].Above, r.settings.Rules[0].Below = 50, 10
+	r.settings.Rules[0].Above = 50
+	r.settings.Rules[0].Below = 10
 	r.reload()
 	r.slots(1, 40.0)
 	r.slots(1, 9.0)
@@ -93,7 +94,9 @@ func TestCompletenessOutlastsACrashAndIsMendedByBackfill(t *testing.T) {
 	for i := range 4 {
 		r.expect()
 		filled := r.reading(0, good)
-		filled.Slot, filled.Revision, filled.Flags = first.Add(time.Duration(i)*interval), 2, sdk.Backfilled
+		filled.Slot = first.Add(time.Duration(i) * interval)
+		filled.Revision = 2
+		filled.Flags = sdk.Backfilled
 		must(t, r.store.Append([]sdk.Record{filled}))
 		r.slots(1, good)
 	}

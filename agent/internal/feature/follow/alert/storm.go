@@ -31,9 +31,13 @@ func (b *Board) inStorm(a Alert, now time.Time) bool {
 		return false
 	}
 	if key := (Key{a.Name, stormSubject}); b.episodes[key] == nil {
-		b.fire(Alert{Key: key, Severity: a.Severity, Summary: fmt.Sprintf(
-			"more than %d %s alerts have fired within %s, and this one stands for the further ones; `rollcall events --type %s` lists them",
-			stormAfter, a.Name, span(stormWithin), GroupedType)}, false, now)
+		b.fire(Alert{
+			Key:      key,
+			Severity: a.Severity,
+			Summary: fmt.Sprintf(
+				"more than %d %s alerts have fired within %s, and this one stands for the further ones; `rollcall events --type %s` lists them",
+				stormAfter, a.Name, span(stormWithin), GroupedType),
+		}, false, now)
 	}
 	return true
 }

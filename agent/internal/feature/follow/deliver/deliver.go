@@ -97,7 +97,8 @@ func (d *Delivery) Run(ctx, flush context.Context) {
 			retry.Wait(flush)
 			continue
 		}
-		if retry.Reset(); full {
+		retry.Reset()
+		if full {
 			continue
 		}
 		if last {
@@ -287,20 +288,24 @@ func (d *Delivery) gather(enough func(*batch, store.Series) bool) (*batch, error
 			if err != nil {
 				return nil, err
 			}
-			if *end = at; len(records) == 0 {
+			*end = at
+			if len(records) == 0 {
 				break
 			}
 			for _, record := range records {
-				if full = enough(b, series); full {
+				full = enough(b, series)
+				if full {
 					break
 				}
 				if d.hasAlready(record) {
 					b.sentAhead = append(b.sentAhead, record.(*sdk.Event).ID)
 				} else if d.Selects(record) {
-					b.records, b.positions = append(b.records, record), append(b.positions, *end)
+					b.records = append(b.records, record)
+					b.positions = append(b.positions, *end)
 					b.bytes += size(record)
 				}
-				*end, b.scanned = end.Add(1), b.scanned+1
+				*end = end.Add(1)
+				b.scanned = b.scanned + 1
 			}
 		}
 	}
@@ -319,7 +324,8 @@ func size(record sdk.Record) int {
 		}
 	case *sdk.Reading:
 		for _, v := range r.Values {
-			if bytes += 10; v.Type() == sdk.String {
+			bytes += 10
+			if v.Type() == sdk.String {
 				bytes += len(v.String())
 			}
 		}

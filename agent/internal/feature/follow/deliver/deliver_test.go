@@ -50,8 +50,10 @@ func (o *output) Write(_ context.Context, records []sdk.Record, mark string) (ma
 			o.values = append(o.values, v)
 		}
 	}
-	o.batches, o.mark = append(o.batches, len(records)), mark
-	if o.losesAnswers--; o.losesAnswers >= 0 {
+	o.batches = append(o.batches, len(records))
+	o.mark = mark
+	o.losesAnswers--
+	if o.losesAnswers >= 0 {
 		return nil, errors.New("the answer was lost")
 	}
 	return refused, nil
@@ -120,7 +122,8 @@ func (r *rig) progress() store.Progress {
 }
 
 func TestANewOutputStartsAtThePresentAndAStopFlushesInBatches(t *testing.T) {
-	r, o := newRig(t), &output{}
+	r := newRig(t)
+	o := &output{}
 	r.add(5)
 	d := r.delivery("db", o)
 	r.add(350)
@@ -131,9 +134,12 @@ func TestANewOutputStartsAtThePresentAndAStopFlushesInBatches(t *testing.T) {
 }
 
 func TestABacklogWaitsUnderTheOutputsNameAndHoldsUpNoOther(t *testing.T) {
-	r, failing, other := newRig(t), &output{down: true}, &output{}
+	r := newRig(t)
+	failing := &output{down: true}
+	other := &output{}
 	d := r.delivery("db", failing)
-	stop, stopOther := r.start(d), r.start(r.delivery("other", other))
+	stop := r.start(d)
+	stopOther := r.start(r.delivery("other", other))
 	r.add(30)
 	testserver.Eventually(t, "the failure", func() bool { return d.Failure() == "the database is down" })
 	stopOther()
@@ -149,7 +155,8 @@ func TestABacklogWaitsUnderTheOutputsNameAndHoldsUpNoOther(t *testing.T) {
 }
 
 func TestAnOutputThatKeepsMarksGetsNothingTwice(t *testing.T) {
-	r, o := newRig(t), &output{losesAnswers: 2, mark: "1.120,0.0,0.0@another-store"}
+	r := newRig(t)
+	o := &output{losesAnswers: 2, mark: "1.120,0.0,0.0@another-store"}
 	d := r.delivery("file", o)
 	r.add(250)
 	stop := r.start(d)
@@ -161,7 +168,8 @@ func TestAnOutputThatKeepsMarksGetsNothingTwice(t *testing.T) {
 }
 
 func TestARefusedRecordIsADeadLetterAndUnselectedOnesAreSkipped(t *testing.T) {
-	r, o := newRig(t), &output{refuses: 4}
+	r := newRig(t)
+	o := &output{refuses: 4}
 	d := r.delivery("db", o)
 	d.Selects = func(record sdk.Record) bool { return record.(*sdk.Reading).Values[0].Int()%2 == 0 }
 	r.add(7)

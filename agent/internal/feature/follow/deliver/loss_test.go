@@ -66,7 +66,9 @@ type plant struct {
 
 var plantEpoch = time.Date(2026, 1, 5, 8, 0, 0, 0, time.UTC)
 
-func (p *plant) Now() time.Time         { return plantEpoch.Add(time.Duration(p.slots) * time.Minute) }
+func (p *plant) Now() time.Time {
+	return plantEpoch.Add(time.Duration(p.slots) * time.Minute)
+}
 func (p *plant) number(t time.Time) int { return int(t.Sub(plantEpoch) / time.Minute) }
 
 func (p *plant) check(err error) {
@@ -204,7 +206,8 @@ func TestABacklogThatMaxDiskForcesOutIsToldOnlyToTheOutputsThatLackIt(t *testing
 	if lost := p.expectEachSlotOnce("healthy", 0) + p.expectEachSlotOnce("added", added); lost != 0 {
 		t.Errorf("the outputs that have everything are told of %d lost slots", lost)
 	}
-	down, later := p.expectEachSlotOnce("down", 0), p.expectEachSlotOnce("down later", 0)
+	down := p.expectEachSlotOnce("down", 0)
+	later := p.expectEachSlotOnce("down later", 0)
 	if later == 0 || down != later+11 || p.lostInLedger() != down {
 		t.Errorf("the outputs are told of %d and %d lost slots, and the ledger has %d", down, later, p.lostInLedger())
 	}
@@ -267,7 +270,8 @@ func TestLossToDamageIsToldOnlyToTheOutputsThatLackTheRecords(t *testing.T) {
 
 	p.start("healthy", "down")
 	p.collect(1, "healthy", "down")
-	healthy, down := p.expectEachSlotOnce("healthy", 0), p.expectEachSlotOnce("down", 0)
+	healthy := p.expectEachSlotOnce("healthy", 0)
+	down := p.expectEachSlotOnce("down", 0)
 	if healthy != 0 || down == 0 || p.lostInLedger() != down {
 		t.Errorf("the outputs are told of %d and %d lost slots, and the ledger has %d", healthy, down, p.lostInLedger())
 	}

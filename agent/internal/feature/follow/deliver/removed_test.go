@@ -65,4 +65,6 @@ func TestAReplayGivesTheTimeFromWhichItsRecordsAreWhole(t *testing.T) {
 // sink stores any record.
 type sink struct{ output }
 
-func (*sink) Write(context.Context, []sdk.Record, string) (map[int]string, error) { return nil, nil }
+func (*sink) Write(context.Context, []sdk.Record, string) (map[int]string, error) {
+	return nil, nil
+}

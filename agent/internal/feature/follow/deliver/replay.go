@@ -52,7 +52,8 @@ func (d *Delivery) Replay(ctx context.Context, q store.Query, streams func(input
 	for _, series := range d.Cursor.Series {
 		for at := (store.Position{}); series != store.Readings && streams != nil && err == nil && at.Compare(ends[series]) < 0; {
 			var records []sdk.Record
-			if at, records, err = reader.Next(series, at); len(records) == 0 {
+			at, records, err = reader.Next(series, at)
+			if len(records) == 0 {
 				break
 			}
 			for _, record := range records {
@@ -113,7 +114,8 @@ func (r *replay) add(letter store.DeadLetter) error {
 	if !r.Selects(letter.Record) {
 		return nil
 	}
-	if r.letters, r.bytes = append(r.letters, letter), r.bytes+size(letter.Record); len(r.letters) < r.BatchSize && r.bytes < batchBytes {
+	r.letters, r.bytes = append(r.letters, letter), r.bytes+size(letter.Record)
+	if len(r.letters) < r.BatchSize && r.bytes < batchBytes {
 		return nil
 	}
 	return r.flush()
@@ -121,7 +123,9 @@ func (r *replay) add(letter store.DeadLetter) error {
 
 func (r *replay) flush() error {
 	letters := r.letters
-	if r.letters, r.bytes = nil, 0; len(letters) == 0 {
+	r.letters = nil
+	r.bytes = 0
+	if len(letters) == 0 {
 		return nil
 	}
 	records := make([]sdk.Record, len(letters))
@@ -153,6 +157,7 @@ func (r *replay) flush() error {
 			stored = append(stored, l)
 		}
 	}
-	r.Stored, r.Refused = r.Stored+len(stored), r.Refused+len(refused)
+	r.Stored = r.Stored + len(stored)
+	r.Refused = r.Refused + len(refused)
 	return r.sent(stored)
 }

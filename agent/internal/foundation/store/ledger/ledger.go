@@ -120,14 +120,16 @@ func (l *Ledger) Add(record sdk.Record) error {
 		for i, p := range source.Points {
 			names[i] = p.Name
 		}
-		d.source, d.layout = source, l.layout(names)
+		d.source = source
+		d.layout = l.layout(names)
 	}
 	run.Layout = d.layout
 	run.Joined = d.onRoll && run.From.Equal(d.since)
 	if polled {
 		d.disprove(run)
 	}
-	d.recent, d.runsChanged = insert(d.recent, run), true
+	d.recent = insert(d.recent, run)
+	d.runsChanged = true
 	return nil
 }
 
@@ -163,7 +165,8 @@ func (l *Ledger) Clip(o *sdk.Outage) ([]*sdk.Outage, error) {
 		return nil, err
 	}
 	var parts []*sdk.Outage
-	schedule, from := runOfOutage(o).Schedule(), o.From
+	schedule := runOfOutage(o).Schedule()
+	from := o.From
 	runs = slices.DeleteFunc(slices.Clone(runs), func(r Run) bool { return r.Last().Before(o.From) })
 	for _, r := range append(runs, Run{From: o.To, To: o.To}) {
 		if from.Before(r.From) {
@@ -183,6 +186,7 @@ func (l *Ledger) Put(key Key, run Run) error {
 		return err
 	}
 	run.Layout = l.layout(run.Layout.Names)
-	d.recent, d.runsChanged = insert(d.recent, run), true
+	d.recent = insert(d.recent, run)
+	d.runsChanged = true
 	return nil
 }

@@ -59,8 +59,10 @@ func (l *Ledger) Downtime(m Member, now time.Time) (*sdk.Outage, error) {
 	if state == nil || err != nil {
 		return nil, err
 	}
-	from, schedule := state.Due, state.Schedule
-	source, to := *m.Source, m.First
+	from := state.Due
+	schedule := state.Schedule
+	source := *m.Source
+	to := m.First
 	if next := schedule.Next(now); next.Before(to) && (source.Interval != schedule.Interval || source.Offset != schedule.Offset) {
 		to = next
 	}
@@ -73,7 +75,8 @@ func (l *Ledger) Downtime(m Member, now time.Time) (*sdk.Outage, error) {
 			source = *source.WithPoints(known)
 		}
 	}
-	source.Interval, source.Offset = schedule.Interval, schedule.Offset
+	source.Interval = schedule.Interval
+	source.Offset = schedule.Offset
 	return &sdk.Outage{Source: &source, From: from, To: to, Quality: sdk.BadOutOfService, Reason: NotRunning}, nil
 }
 
@@ -88,12 +91,16 @@ func (l *Ledger) SetRoll(members []Member) {
 		stays[d] = true
 		s := clock.Of(m.Source)
 		if !d.onRoll || s != d.schedule || m.First.Before(d.since) {
-			d.onRoll, d.since, d.schedule, d.changed = true, m.First, s, true
+			d.onRoll = true
+			d.since = m.First
+			d.schedule = s
+			d.changed = true
 		}
 	}
 	for _, d := range l.devices {
 		if d.onRoll && !stays[d] {
-			d.onRoll, d.changed = false, true
+			d.onRoll = false
+			d.changed = true
 		}
 	}
 }

@@ -51,7 +51,8 @@ func (r Run) Last() time.Time { return r.Schedule().Slot(r.To.Add(-1)) }
 
 // Problems returns the quality of each point that is not Good.
 func (r Run) Problems() map[string]sdk.Quality {
-	problems, qualityOf := map[string]sdk.Quality{}, r.Qualities()
+	problems := map[string]sdk.Quality{}
+	qualityOf := r.Qualities()
 	for _, name := range r.Layout.Names {
 		if q := qualityOf.Point(name); q != sdk.Good {
 			problems[name] = q
@@ -148,7 +149,8 @@ func insert(runs []Run, run Run) []Run {
 		}
 		if before := runs[first]; before.From.Before(run.From) {
 			before.To = run.From
-			pieces, at = slices.Insert(pieces, 0, before), at+1
+			pieces = slices.Insert(pieces, 0, before)
+			at = at + 1
 		}
 	}
 	runs = slices.Replace(runs, first, end, pieces...)

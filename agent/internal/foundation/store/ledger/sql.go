@@ -93,7 +93,9 @@ func Load(db *sql.DB) (l *Ledger, segment, sequence int64, err error) {
 	}
 	err = l.scanRuns(rows, func(id int64, r Run, previous link) {
 		if d := byID[id]; d != nil {
-			d.recent, d.base, d.previous = []Run{r}, r.From, previous
+			d.recent = []Run{r}
+			d.base = r.From
+			d.previous = previous
 		}
 	})
 	for _, d := range byID {
@@ -122,8 +124,10 @@ func (l *Ledger) loadDevices(tx *sql.Tx) (map[int64]*device, error) {
 		if err := rows.Scan(&d.id, &key.Site, &key.Input, &key.Device, &d.onRoll, &since, &d.schedule.Interval, &d.schedule.Offset, &d.last); err != nil {
 			return nil, err
 		}
-		d.since, l.lastDevice = at(since), max(l.lastDevice, d.id)
-		l.devices[key], byID[d.id] = d, d
+		d.since = at(since)
+		l.lastDevice = max(l.lastDevice, d.id)
+		l.devices[key] = d
+		byID[d.id] = d
 	}
 	return byID, rows.Err()
 }
@@ -148,14 +152,29 @@ func (l *Ledger) loadLayouts(tx *sql.Tx) error {
 
 func (l *Ledger) scanRuns(rows *sql.Rows, found func(device int64, r Run, previous link)) error {
 	return sqlite.EachIntact(rows, "runs", func(row []any) error {
-		number := func(column int) int64 { n, _ := row[column].(int64); return n }
-		text := func(column int) string { s, _ := row[column].(string); return s }
+		number := func(column int) int64 {
+			n, _ := row[column].(int64)
+			return n
+		}
+		text := func(column int) string {
+			s, _ := row[column].(string)
+			return s
+		}
 		i := slices.IndexFunc(l.layouts, func(known *Layout) bool { return known.ID == number(8) })
 		if i < 0 {
 			return errMissing
 		}
-		found(number(0), Run{From: at(number(1)), To: at(number(2)), Interval: time.Duration(number(3)), Quality: sdk.Quality(number(4)),
-			Points: text(5), Reason: text(6), Outage: number(7) != 0, Joined: row[7] == nil || number(7) == joinedOutage, Layout: l.layouts[i]}, link{Int64: number(9), Valid: row[9] != nil})
+		found(number(0), Run{
+			From:     at(number(1)),
+			To:       at(number(2)),
+			Interval: time.Duration(number(3)),
+			Quality:  sdk.Quality(number(4)),
+			Points:   text(5),
+			Reason:   text(6),
+			Outage:   number(7) != 0,
+			Joined:   row[7] == nil || number(7) == joinedOutage,
+			Layout:   l.layouts[i],
+		}, link{Int64: number(9), Valid: row[9] != nil})
 		return nil
 	})
 }
@@ -172,9 +191,12 @@ func (l *Ledger) recall(d *device, t time.Time) error {
 		return fmt.Errorf("reading the ledger: %w", err)
 	}
 	older := l.recalled[:0]
-	next, whole := d.previous, true
+	next := d.previous
+	whole := true
 	err = l.scanRuns(rows, func(_ int64, r Run, previous link) {
-		older, whole, next = append(older, r), whole && next == linkTo(r), previous
+		older = append(older, r)
+		whole = whole && next == linkTo(r)
+		next = previous
 	})
 	slices.Reverse(older)
 	base := beginning
@@ -186,7 +208,10 @@ func (l *Ledger) recall(d *device, t time.Time) error {
 	if err != nil || !whole {
 		return fmt.Errorf("reading the ledger: %w", cmp.Or(err, errMissing))
 	}
-	d.recent, d.base, d.previous, l.recalled = slices.Concat(older, d.recent), base, next, older
+	d.recent = slices.Concat(older, d.recent)
+	d.base = base
+	d.previous = next
+	l.recalled = older
 	return nil
 }
 
@@ -204,7 +229,8 @@ func (l *Ledger) Save(segment, sequence int64) error {
 	}
 	for key, d := range l.devices {
 		if n := len(d.recent); n > 0 && d.last != linkTo(d.recent[n-1]) {
-			d.last, d.changed = linkTo(d.recent[n-1]), true
+			d.last = linkTo(d.recent[n-1])
+			d.changed = true
 		}
 		if d.changed {
 			w.exec("INSERT OR REPLACE INTO devices VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -229,7 +255,8 @@ func (l *Ledger) Save(segment, sequence int64) error {
 	}
 	l.saved = len(l.layouts)
 	for _, d := range l.devices {
-		d.changed, d.runsChanged = false, false
+		d.changed = false
+		d.runsChanged = false
 		if n := len(d.recent); n > 1 {
 			d.recent, d.previous = []Run{d.recent[n-1]}, linkTo(d.recent[n-2])
 			d.base = d.recent[0].From

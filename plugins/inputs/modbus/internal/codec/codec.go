@@ -37,16 +37,25 @@ func (t Type) Width() int { return 16 * t.Words }
 
 // Types holds the binary numbers by the names that users give them.
 var Types = map[string]Type{
-	"int16": {Signed, 1}, "int32": {Signed, 2}, "int64": {Signed, 4},
-	"uint16": {Unsigned, 1}, "uint32": {Unsigned, 2}, "uint64": {Unsigned, 4},
-	"float16": {Float, 1}, "float32": {Float, 2}, "float64": {Float, 4},
+	"int16":   {Signed, 1},
+	"int32":   {Signed, 2},
+	"int64":   {Signed, 4},
+	"uint16":  {Unsigned, 1},
+	"uint32":  {Unsigned, 2},
+	"uint64":  {Unsigned, 4},
+	"float16": {Float, 1},
+	"float32": {Float, 2},
+	"float64": {Float, 4},
 }
 
 // OtherTypes holds the digits and text. Where Words is 0, the point gives it.
 var OtherTypes = map[string]Type{
-	"bcd16": {BCD, 1}, "bcd32": {BCD, 2}, "bcd64": {BCD, 4},
-	"base10000": {Base10000, 0}, "base10000_signed": {SignedBase10000, 0},
-	"string": {Text, 0},
+	"bcd16":            {BCD, 1},
+	"bcd32":            {BCD, 2},
+	"bcd64":            {BCD, 4},
+	"base10000":        {Base10000, 0},
+	"base10000_signed": {SignedBase10000, 0},
+	"string":           {Text, 0},
 }
 
 // IsText reports whether the type holds characters.
@@ -77,7 +86,8 @@ func (o Order) bits(data []byte) uint64 {
 		if o.LowWordFirst {
 			at = len(data) - 2 - i
 		}
-		high, low := data[at], data[at+1]
+		high := data[at]
+		low := data[at+1]
 		if o.LowByteFirst {
 			high, low = low, high
 		}
@@ -155,12 +165,15 @@ func (c *Codec) decode(data []byte, power int) (sdk.Value, error) {
 	if c.Type.IsText() {
 		return c.text(data)
 	}
-	bits, width := c.Order.bits(data), c.Type.Width()
+	bits := c.Order.bits(data)
+	width := c.Type.Width()
 	if slices.Contains(c.Markers, bits) {
 		return sdk.Value{}, ErrMarker
 	}
 	if f := c.Field; f != nil {
-		if bits, width = bits>>f.Shift&ones(f.Width), f.Width; slices.Contains(f.Markers, bits) {
+		bits = bits >> f.Shift & ones(f.Width)
+		width = f.Width
+		if slices.Contains(f.Markers, bits) {
 			return sdk.Value{}, ErrMarker
 		}
 	}

@@ -92,7 +92,8 @@ func TestNoValue(t *testing.T) {
 		codec := Codec{Type: Types[c.typ], Order: Orders["DCBA"], Scale: NewScale(10, 1)}
 		if c.marker != "" {
 			var err error
-			if codec.Markers, err = codec.Type.Markers(c.marker); err != nil {
+			codec.Markers, err = codec.Type.Markers(c.marker)
+			if err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -148,7 +149,8 @@ func TestScalingIsExactArithmeticRoundedOnce(t *testing.T) {
 	}
 	check(t, func(raw int64, factor, offset int16, shift, factorPower, offsetPower uint8) bool {
 		raw >>= shift % 64
-		f, o := float64(factor|1)/math.Pow10(int(factorPower%30)-5), float64(offset/3*(offset&1))/math.Pow10(int(offsetPower%12)-3)
+		f := float64(factor|1) / math.Pow10(int(factorPower%30)-5)
+		o := float64(offset/3*(offset&1)) / math.Pow10(int(offsetPower%12)-3)
 		sum := new(big.Rat).SetInt64(raw)
 		want, _ := sum.Mul(sum, rational(f)).Add(sum, rational(o)).Float64()
 		return (&Scale{factor: shortest(f, 64), offset: shortest(o, 64)}).apply(whole(raw)) == want

@@ -34,9 +34,11 @@ func (t Type) digitsOf(n int64) (bits uint64, ok bool) {
 	if n < 0 && t.Kind != SignedBase10000 {
 		return 0, false
 	}
-	base, step := int64(10000), 16
+	base := int64(10000)
+	step := 16
 	if t.Kind == BCD {
-		base, step = 10, 4
+		base = 10
+		step = 4
 	}
 	for shift := 0; shift < t.Width(); shift += step {
 		bits |= uint64(uint16(n%base)) << shift

@@ -57,7 +57,8 @@ func (s *Scale) apply(d decimal) float64 {
 	switch shift := exponent - s.offset.exponent; {
 	case offset == 0:
 	case shift > 0:
-		product, exponent = product*math.Pow10(shift), s.offset.exponent
+		product = product * math.Pow10(shift)
+		exponent = s.offset.exponent
 	default:
 		offset *= math.Pow10(-shift)
 	}

@@ -17,7 +17,8 @@ func (c *Codec) text(data []byte) (sdk.Value, error) {
 		} else if word > 0xFF {
 			return sdk.Value{}, ErrLayout
 		}
-		if chars = append(chars, byte(word)); c.Type.Kind == WideText && word == 0 {
+		chars = append(chars, byte(word))
+		if c.Type.Kind == WideText && word == 0 {
 			break
 		}
 	}

@@ -40,7 +40,9 @@ func (c *Clock) measure(ctx context.Context, port Port, zone *time.Location) (ti
 		if err != nil {
 			return 0, err
 		}
-		if answered, told = c.Now(), c.Tell(data, zone); answered.Sub(asked) <= promptAnswer {
+		answered = c.Now()
+		told = c.Tell(data, zone)
+		if answered.Sub(asked) <= promptAnswer {
 			break
 		}
 	}

@@ -157,7 +157,8 @@ func (w *walk) advance(ctx context.Context) error {
 
 func (w *walk) start(ctx context.Context) (err error) {
 	if w.Clock != nil {
-		if w.ClockError, err = w.Clock.measure(ctx, w.port, w.zone); err != nil {
+		w.ClockError, err = w.Clock.measure(ctx, w.port, w.zone)
+		if err != nil {
 			return fmt.Errorf("reading the device's clock: %w", err)
 		}
 	}
@@ -202,7 +203,8 @@ func (w *walk) patiently(err error) error {
 	if w.Waited >= patience {
 		return err
 	}
-	w.Waited, w.step.Wait = w.Waited+recheck, recheck
+	w.Waited = w.Waited + recheck
+	w.step.Wait = recheck
 	return nil
 }
 
@@ -219,7 +221,8 @@ func (w *walk) parse(data []byte) []record {
 	for data := range slices.Chunk(data, 2*w.Length) {
 		r := record{data: data, empty: w.Stamp.blank(data[2*w.TimeAt:])}
 		if wall, ok := w.Stamp.Decode(data[2*w.TimeAt:]); ok {
-			r.wall, w.SawTime = wall, true
+			r.wall = wall
+			w.SawTime = true
 			for _, t := range w.Stamp.Instants(wall, w.zone) {
 				r.times = append(r.times, t.Add(-w.ClockError))
 			}
@@ -253,7 +256,8 @@ func (w *walk) accept(data []byte, records []record) bool {
 	window, _ := w.Source.(*Window)
 	once := window != nil && window.Advances
 	if !once && w.Unsure == nil && slices.ContainsFunc(records, w.wanted) {
-		w.Unsure, w.step.Wait = slices.Clone(data), w.Settle
+		w.Unsure = slices.Clone(data)
+		w.step.Wait = w.Settle
 		return false
 	}
 	seen := map[string]bool{}

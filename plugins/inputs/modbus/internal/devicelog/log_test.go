@@ -49,7 +49,8 @@ func testLog(source Source, records int) *Log {
 func collect(t *testing.T, l *Log, port Port, from, to int) (seconds []int, waited time.Duration, err error) {
 	t.Helper()
 	step := sdk.NewHistoryStep(1)
-	step.From, step.To = time.Unix(int64(from), 0), time.Unix(int64(to), 0)
+	step.From = time.Unix(int64(from), 0)
+	step.To = time.Unix(int64(to), 0)
 	for steps := 0; !step.Done && err == nil; steps++ {
 		if steps > 10000 {
 			t.Fatal("the walk does not end")
@@ -104,27 +105,36 @@ func TestEveryArrangementGivesExactlyThePeriod(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 3000 {
 		size := 1 + random.IntN(30)
-		written, from := random.IntN(3*size), random.IntN(3*size)
+		written := random.IntN(3 * size)
+		from := random.IntN(3 * size)
 		to := from + random.IntN(size+2)
-		ring, kept, want := make([]int, size), []int{}, []int{}
+		ring := make([]int, size)
+		kept := []int{}
+		want := []int{}
 		for n := max(0, written-size); n < written; n++ {
 			ring[n%size], kept = n+1, append(kept, n+1)
 			if from <= n+1 && n+1 < to {
 				want = append(want, n+1)
 			}
 		}
-		l, head := testLog(Ring{}, size), 0
+		l := testLog(Ring{}, size)
+		head := 0
 		l.MaxRegisters = 1 + random.IntN(15)
 		switch kind := random.IntN(5); kind {
 		case 0, 1: // the head is the next entry, or the newest; as a total, counted from 1
-			l.Head, head = &Head{register.Span{Start: 999, Count: 1}, Counter{Words: 1, First: 1}}, written+kind
+			l.Head = &Head{register.Span{Start: 999, Count: 1}, Counter{Words: 1, First: 1}}
+			head = written + kind
 		case 2:
-			l.Sorted, ring = OldestFirst, slices.Concat(kept, make([]int, size))
+			l.Sorted = OldestFirst
+			ring = slices.Concat(kept, make([]int, size))
 		case 3:
 			slices.Reverse(kept)
-			l.Sorted, ring = NewestFirst, slices.Concat(kept, make([]int, size))
+			l.Sorted = NewestFirst
+			ring = slices.Concat(kept, make([]int, size))
 		default:
-			random.Shuffle(size, func(i, j int) { ring[i], ring[j] = ring[j], ring[i] })
+			random.Shuffle(size, func(i, j int) {
+				ring[i], ring[j] = ring[j], ring[i]
+			})
 		}
 		got, _, err := collect(t, l, script{read: func(span register.Span) ([]byte, error) {
 			if span.Count > l.MaxRegisters {
@@ -144,7 +154,8 @@ func TestEveryArrangementGivesExactlyThePeriod(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	requests := 0
 	expect(t, testLog(Ring{}, 5), script{read: func(span register.Span) ([]byte, error) {
-		if requests++; requests%2 == 0 {
+		requests++
+		if requests%2 == 0 {
 			return nil, busy
 		}
 		if span.Count > 6 {
@@ -193,7 +204,8 @@ func TestTheFramesOfFunction20(t *testing.T) {
 func TestAFileThatIsNotFullAndAnIdleConnectionThatWasClosed(t *testing.T) {
 	closed := true
 	expect(t, testLog(File{First: 30}, 10), script{exchange: func(_ byte, request []byte) ([]byte, error) {
-		if closed = !closed; !closed {
+		closed = !closed
+		if !closed {
 			return nil, sdk.Errorf(sdk.BadNoCommunication, "closed")
 		}
 		span := register.Span{Start: int(request[5]) - 30, Count: int(request[7])}
@@ -206,14 +218,18 @@ func TestAFileThatIsNotFullAndAnIdleConnectionThatWasClosed(t *testing.T) {
 
 func TestAnAdvancingWindowIsNeverAskedAgainBlindly(t *testing.T) {
 	l := testLog(&Window{Span: register.Span{Table: register.Holding, Count: 3}, Select: 9, Function: WriteOne, Index: &Counter{Words: 1, First: 1}, Advances: true}, 4)
-	shown, writes, lose := 0, 0, true
+	shown := 0
+	writes := 0
+	lose := true
 	lost := sdk.Errorf(sdk.BadNoCommunication, "closed")
 	port := script{exchange: func(function byte, request []byte) ([]byte, error) {
 		if function == WriteOne {
-			shown, writes = int(request[3])-1, writes+1
+			shown = int(request[3]) - 1
+			writes = writes + 1
 			return request, nil
 		}
-		if shown++; shown == 3 && lose {
+		shown++
+		if shown == 3 && lose {
 			lose = false
 			return nil, lost
 		}
@@ -222,7 +238,8 @@ func TestAnAdvancingWindowIsNeverAskedAgainBlindly(t *testing.T) {
 	if got, _, err := collect(t, l, port, 0, 9); !errors.Is(err, lost) || !slices.Equal(got, []int{1, 2}) || shown != 3 {
 		t.Errorf("got %v and %v, with the window at %d", got, err, shown)
 	}
-	if expect(t, l, port, 1, 2, 3, 4); writes != 2 {
+	expect(t, l, port, 1, 2, 3, 4)
+	if writes != 2 {
 		t.Errorf("two walks wrote %d times", writes)
 	}
 }

@@ -16,7 +16,8 @@ func (w *walk) findHead(ctx context.Context) error {
 		return fmt.Errorf("reading the log's head at %v: %w", w.Head.Span, err)
 	}
 	n := int64(w.Records)
-	w.Origin, w.Phase = int((w.Head.decode(data)%n+n)%n), findingNewest
+	w.Origin = int((w.Head.decode(data)%n + n) % n)
+	w.Phase = findingNewest
 	return nil
 }
 
@@ -28,7 +29,9 @@ func (w *walk) findNewest(ctx context.Context) error {
 		return err
 	}
 	if times := w.parse(data)[0].times; len(times) > 0 {
-		w.Phase, w.Low, w.Newest = searching, 1, times[len(times)-1]
+		w.Phase = searching
+		w.Low = 1
+		w.Newest = times[len(times)-1]
 	} else {
 		w.Phase = scanning // with nothing to go by, every entry is read
 	}
@@ -49,7 +52,8 @@ func (w *walk) search(ctx context.Context) error {
 		}
 		return err
 	}
-	w.Phase, w.High = scanning, w.Records
+	w.Phase = scanning
+	w.High = w.Records
 	switch {
 	case w.Head == nil:
 		w.Low = min(w.Low, w.High-1)
@@ -99,7 +103,8 @@ func (w *walk) scan(ctx context.Context) error {
 	if !w.accept(data, records) {
 		return nil
 	}
-	if w.Low += count; w.Low == w.High || w.past(records[count-1]) {
+	w.Low += count
+	if w.Low == w.High || w.past(records[count-1]) {
 		w.Phase = finished
 	}
 	return nil

@@ -36,7 +36,8 @@ func (r Ring) fetch(ctx context.Context, w *walk, entry, count int) ([]byte, err
 // gather asks for count records, or for the next part of one that is longer than
 // a request. A refusal of several may be for their number, so fewer are tried.
 func (w *walk) gather(count, most int, ask func(offset, words int) ([]byte, error)) ([]byte, error) {
-	have, need := len(w.Partial)/2, count*w.Length
+	have := len(w.Partial) / 2
+	need := count * w.Length
 	data, err := ask(have, min(need-have, most))
 	if count > 1 && (errors.Is(err, link.IllegalAddress) || errors.Is(err, link.IllegalValue)) {
 		w.Batch = count / 2
@@ -45,10 +46,12 @@ func (w *walk) gather(count, most int, ask func(offset, words int) ([]byte, erro
 	if err != nil {
 		return nil, err
 	}
-	if w.Partial = append(w.Partial, data...); len(w.Partial) < 2*need {
+	w.Partial = append(w.Partial, data...)
+	if len(w.Partial) < 2*need {
 		return nil, nil
 	}
-	data, w.Partial = w.Partial, nil
+	data = w.Partial
+	w.Partial = nil
 	return data, nil
 }
 

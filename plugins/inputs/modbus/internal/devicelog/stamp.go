@@ -115,7 +115,8 @@ func (s Stamp) Encode(wall time.Time) []byte {
 		count := max(0, wall.Unix()-s.Epoch.Unix())
 		return arrange(binary.BigEndian.AppendUint32(nil, uint32(count)), s.Order)
 	}
-	data, n := make([]byte, 2*s.Words()), split(wall)
+	data := make([]byte, 2*s.Words())
+	n := split(wall)
 	for i, field := range s.Fields {
 		switch part := strings.IndexRune(parts, field); {
 		case part < 0:

@@ -78,7 +78,8 @@ func FuzzDecodeInventsNoTime(f *testing.F) {
 			wall, ok := s.Decode(data)
 			want, got := data[:2*s.Words()], s.Encode(wall)
 			if s.Form == Registers && data[0] == 0 { // a year of two digits
-				want, got = want[2:], got[2:]
+				want = want[2:]
+				got = got[2:]
 			}
 			if ok && !slices.Equal(got, want) {
 				t.Errorf("%+v reads % X as %v, which is % X", s, want, wall, got)
@@ -91,7 +92,8 @@ func TestALocalTimeAlwaysIncludesItsTrueInstant(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	s := Stamp{Form: BCD, Fields: "YMDhms", Local: true}
 	for _, name := range []string{"Europe/Berlin", "America/St_Johns", "Australia/Lord_Howe", "America/Santiago", "Pacific/Apia", "Africa/Casablanca"} {
-		zone, doubled := zoneOf(t, name), 0
+		zone := zoneOf(t, name)
+		doubled := 0
 		for range 3000 {
 			_, change := year2000.Add(time.Duration(random.Int64N(20*365)) * 24 * time.Hour).In(zone).ZoneBounds()
 			at := change.Add(time.Duration(random.Int64N(6*3600)-3*3600) * time.Second)

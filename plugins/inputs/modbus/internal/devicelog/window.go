@@ -61,7 +61,8 @@ func (v *Window) show(ctx context.Context, w *walk, choice []byte) ([]byte, erro
 			return nil, fmt.Errorf("writing holding:%d: %w", v.Select, err)
 		}
 		// Until the device notices the write, it is still ready from the last one.
-		w.Shown, w.step.Wait = choice, w.Settle
+		w.Shown = choice
+		w.step.Wait = w.Settle
 		return nil, nil
 	}
 	if v.Ready != nil {

@@ -56,7 +56,12 @@ func (r Run) At(address int) []Reading {
 			if address+words > r.End() || words == 1 && codec.Orders[o.name].LowWordFirst {
 				continue
 			}
-			reading := Reading{Span: register.Span{Table: r.Table, Start: address, Count: words}, Type: t.name, Order: o.name, doubt: t.doubt + o.doubt}
+			reading := Reading{
+				Span:  register.Span{Table: r.Table, Start: address, Count: words},
+				Type:  t.name,
+				Order: o.name,
+				doubt: t.doubt + o.doubt,
+			}
 			if reading, ok := r.scaled(reading, 1); ok && reading.plausible() {
 				out = append(out, reading)
 			}
@@ -71,7 +76,8 @@ func (r Run) scaled(reading Reading, scale float64) (Reading, bool) {
 	if err != nil {
 		return reading, false
 	}
-	reading.Scale, reading.Value = scale, v
+	reading.Scale = scale
+	reading.Value = v
 	reading.number = v.Float()
 	return reading, true
 }

@@ -40,7 +40,8 @@ func Normalize(address string, apart int) (string, error) {
 	}
 	host, port, err := net.SplitHostPort(text)
 	if err != nil {
-		host, port = text, strconv.Itoa(cmp.Or(apart, 502))
+		host = text
+		port = strconv.Itoa(cmp.Or(apart, 502))
 		if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
 			host = text[1 : len(text)-1]
 		}

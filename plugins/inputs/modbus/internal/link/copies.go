@@ -47,7 +47,12 @@ type copyWatch struct {
 }
 
 func (c *copyWatch) add(frame []byte, standIn bool) {
-	c.pending = append(c.pending, original{frame: slices.Clone(frame), at: time.Now(), listened: c.listened, standIn: standIn})
+	c.pending = append(c.pending, original{
+		frame:    slices.Clone(frame),
+		at:       time.Now(),
+		listened: c.listened,
+		standIn:  standIn,
+	})
 }
 
 // take reports whether a frame is a copy. Each answer explains only one.

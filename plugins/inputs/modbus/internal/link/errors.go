@@ -65,7 +65,9 @@ type badAnswer string
 
 func (e badAnswer) Error() string { return string(e) }
 
-func bad(reason string) error { return sdk.Errorf(sdk.BadCommunicationError, "%w", badAnswer(reason)) }
+func bad(reason string) error {
+	return sdk.Errorf(sdk.BadCommunicationError, "%w", badAnswer(reason))
+}
 
 // ErrOtherMaster says that an RTU bus has carried a frame that was not ours.
 var ErrOtherMaster = sdk.Errorf(sdk.BadCommunicationError, "another master is on the bus, and its answers cannot be told from ours; stop it, or have the gateway speak Modbus TCP")

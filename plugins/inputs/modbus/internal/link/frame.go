@@ -44,8 +44,13 @@ type frames struct {
 
 // expect notes that a request with this id is about to be sent.
 func (f *frames) expect(id uint16) {
-	f.id, f.sent, f.early = id, min(f.sent+1, 1<<16), f.end-f.start
-	f.idle, f.heard, f.foreign, f.stray = false, false, false, 0
+	f.id = id
+	f.sent = min(f.sent+1, 1<<16)
+	f.early = f.end - f.start
+	f.idle = false
+	f.heard = false
+	f.foreign = false
+	f.stray = 0
 }
 
 // read returns the answer, which is valid until the next call. After an error
@@ -78,10 +83,12 @@ func (f *frames) scan() []byte {
 		}
 		f.heard = true
 		f.stray -= max(0, size-f.early)
-		id, fresh := binary.BigEndian.Uint16(b), f.early == 0
+		id := binary.BigEndian.Uint16(b)
+		fresh := f.early == 0
 		f.drop(size)
 		if awaited {
-			f.taken, f.anyTaken = id, true
+			f.taken = id
+			f.anyTaken = true
 			return b[:size:size]
 		}
 		if age := int(f.id - id); age == 0 || age >= f.sent || fresh && f.anyTaken && id == f.taken {

@@ -27,7 +27,10 @@ func (m *muteWatch) answered(unit byte) {
 	m.reset()
 }
 
-func (m *muteWatch) reset() { m.misses, m.fallen = nil, 0 }
+func (m *muteWatch) reset() {
+	m.misses = nil
+	m.fallen = 0
+}
 
 // missed notes an unanswered request, and reports whether to give up the socket.
 func (m *muteWatch) missed(unit byte) bool {

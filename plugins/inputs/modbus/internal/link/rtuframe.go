@@ -111,7 +111,8 @@ func (f *rtuFrames) bookBuffered() {
 // book finds what explains an answer. One that does not fit the latest request
 // may be a faulty unit's, but not if the right one comes as well.
 func (f *rtuFrames) book(frame []byte) {
-	unit, pdu := frame[0], frame[1:]
+	unit := frame[0]
+	pdu := frame[1:]
 	rightUnit := unit == f.unit
 	rightShape := f.shape.fits(pdu)
 	switch {
@@ -196,7 +197,9 @@ func frameSize(pduSize int) int {
 	return pduSize + rtuOverhead
 }
 
-func startsWithFrame(b []byte, size int) bool { return size > 0 && size <= len(b) && intact(b[:size]) }
+func startsWithFrame(b []byte, size int) bool {
+	return size > 0 && size <= len(b) && intact(b[:size])
+}
 
 // isStartOf reports whether b is the start of a frame, and not all of it.
 func isStartOf(b, frame []byte) bool { return len(b) < len(frame) && bytes.HasPrefix(frame, b) }

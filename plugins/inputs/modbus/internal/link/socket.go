@@ -122,7 +122,8 @@ func (l *Link) send(ctx context.Context, o *Options, q request) ([]byte, error) 
 	}
 	sentAt := time.Now()
 	pdu, err := l.roundTrip(ctx, o, frame)
-	l.lastEnded, l.lastGap = time.Now(), o.RequestGap
+	l.lastEnded = time.Now()
+	l.lastGap = o.RequestGap
 	if o.RTU {
 		l.review(ctx, o, err, l.lastEnded.Sub(sentAt), wasSilent)
 	}

@@ -25,7 +25,10 @@ type tcp struct {
 // gatewayDebtLife is how long such an answer is feared.
 const gatewayDebtLife = 5 * time.Second
 
-func (t *tcp) opened() { t.frames, t.late = frames{}, nil }
+func (t *tcp) opened() {
+	t.frames = frames{}
+	t.late = nil
+}
 
 func (t *tcp) fence(q request, near register.Span) (request, bool) {
 	t.debts.forgive(q.unit, gatewayDebtLife)
@@ -55,7 +58,9 @@ func (t *tcp) begin(o *Options, q request) ([]byte, error) {
 	}
 	t.asked = q
 	t.frames.expect(binary.BigEndian.Uint16(frame))
-	t.frames.unit, t.frames.anyID, t.frames.anyUnit = q.unit, o.AnyID, o.AnyUnit
+	t.frames.unit = q.unit
+	t.frames.anyID = o.AnyID
+	t.frames.anyUnit = o.AnyUnit
 	return frame, nil
 }
 
@@ -92,7 +97,8 @@ func (t *tcp) giveUp() verdict {
 	case f.foreign && f.anyID:
 		v.reason = errWrongUnit
 	case f.foreign:
-		v.reason, v.spoilt = errWrongID, true
+		v.reason = errWrongID
+		v.spoilt = true
 	case f.stray >= leastAnswer:
 		v.reason = errJunk
 	}

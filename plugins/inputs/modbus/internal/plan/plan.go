@@ -52,7 +52,8 @@ func Merge(items []Item, limits Limits) []Request {
 
 // fitting counts the leading items that go into one request.
 func (l Limits) fitting(items []Item) int {
-	first, most := items[0], l.Registers
+	first := items[0]
+	most := l.Registers
 	if first.Table.Bits() {
 		most = MaxBits
 	}
@@ -80,7 +81,9 @@ func cover(items []Item) Request {
 // a hole is most likely there.
 func (r Request) Split(hole bool) []Request {
 	offMiddle := func(i int) int { return max(2*i-len(r.Items), len(r.Items)-2*i) }
-	cut, widest, end := 0, -1, r.Items[0].End()
+	cut := 0
+	widest := -1
+	end := r.Items[0].End()
 	for i := 1; i < len(r.Items); i++ {
 		if r.Items[i].Span == r.Items[i-1].Span {
 			continue
@@ -90,7 +93,8 @@ func (r Request) Split(hole bool) []Request {
 			gap = max(0, r.Items[i].Start-end)
 		}
 		if gap > widest || gap == widest && offMiddle(i) < offMiddle(cut) {
-			cut, widest = i, gap
+			cut = i
+			widest = gap
 		}
 		end = max(end, r.Items[i].End())
 	}

@@ -80,14 +80,16 @@ func (l *list) sortColumns() bool {
 		folded := fold(header)
 		key := keyOf[folded]
 		if key == keyHex {
-			key, l.hex = "register", true
+			key = "register"
+			l.hex = true
 		}
 		switch {
 		case key != "" && l.headers[key] != "":
 			l.Refuse(line, "the columns %q and %q both give the %s; remove one, or put # before its header", l.headers[key], header, key)
 			return false
 		case key != "":
-			l.columns[key], l.headers[key] = i, header
+			l.columns[key] = i
+			l.headers[key] = header
 		case remark.MatchString(folded):
 		case slices.Contains(harmless, folded):
 			unused = append(unused, header)

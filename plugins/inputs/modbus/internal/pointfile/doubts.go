@@ -14,7 +14,8 @@ import (
 
 // checkOffsets finds a column Offset that is the address again, from another base.
 func (l *list) checkOffsets() {
-	bases, starts := map[int]bool{}, map[int]bool{}
+	bases := map[int]bool{}
+	starts := map[int]bool{}
 	for i, e := range l.Entries {
 		if e.Values["offset"] == "" {
 			continue
@@ -24,7 +25,8 @@ func (l *list) checkOffsets() {
 			return
 		}
 		start := l.placed[i].Start
-		bases[start-offset], starts[start] = true, true
+		bases[start-offset] = true
+		starts[start] = true
 	}
 	if len(bases) == 1 && len(starts) > 1 {
 		l.Refuse(l.table.Header.Line, "%s rises with the address, so it seems to be a part of it, but an offset is added to the value; put # before the header", column(l.headers["offset"]))

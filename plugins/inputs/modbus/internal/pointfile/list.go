@@ -66,11 +66,14 @@ func ReadList(r io.Reader, o Options) (*File, error) {
 
 func (l *list) readRows() {
 	var headings []int
-	heading, from := table.Row{Cells: []string{""}}, 0
+	heading := table.Row{Cells: []string{""}}
+	from := 0
 	for _, row := range l.table.Rows {
 		if !slices.ContainsFunc(row.Cells[1:], func(c string) bool { return c != "" }) && !strings.ContainsAny(l.cell(row, "register"), "0123456789") {
 			l.checkHeading(heading, l.placed[from:])
-			headings, heading, from = append(headings, row.Line), row, len(l.placed)
+			headings = append(headings, row.Line)
+			heading = row
+			from = len(l.placed)
 		} else if !l.isFiller(row) {
 			l.readRow(row)
 		}
@@ -107,7 +110,8 @@ func (l *list) cell(row table.Row, key string) string {
 
 // readRow adds an entry, unless the row has a mistake from which others would follow.
 func (l *list) readRow(row table.Row) {
-	e, sound := Entry{row.Line, map[string]string{}, l.headers}, true
+	e := Entry{row.Line, map[string]string{}, l.headers}
+	sound := true
 	refuse := func(key string, err error) {
 		if err == nil {
 			return
@@ -148,7 +152,8 @@ func (l *list) readRow(row table.Row) {
 	}
 	if sound {
 		at.byLength = hasNoWidth(l.cell(row, "type"))
-		l.Entries, l.placed = append(l.Entries, e), append(l.placed, at)
+		l.Entries = append(l.Entries, e)
+		l.placed = append(l.placed, at)
 	}
 }
 
@@ -162,7 +167,8 @@ func (l *list) respell(key, cell string, values map[string]string) (err error) {
 	case "name":
 		values[key] = strings.Join(strings.Fields(cell), " ")
 	case "unit":
-		if values[key] = cell; unitWithFactor.MatchString(width.Fold.String(cell)) {
+		values[key] = cell
+		if unitWithFactor.MatchString(width.Fold.String(cell)) {
 			return errors.New(strconv.Quote(cell) + " holds a factor, which a unit does not apply; put the factor in a column Scale, and leave only the unit here")
 		}
 	case "order":
@@ -194,7 +200,8 @@ func (l *list) respell(key, cell string, values map[string]string) (err error) {
 		}
 		values[key] = strings.Join(markers, " ")
 	case keyUnit:
-		if cell = table.Whole(cell); l.Unit != "" && l.Unit != cell {
+		cell = table.Whole(cell)
+		if l.Unit != "" && l.Unit != cell {
 			return errors.New("the list has points of units " + l.Unit + " and " + cell + ", but is read from one device; give each unit its own list")
 		}
 		l.Unit = cell
@@ -251,7 +258,8 @@ var (
 )
 
 func (l *list) address(cell string, in register.Table) (at register.Listed, bySetting bool, err error) {
-	switch cell = width.Fold.String(cell); {
+	cell = width.Fold.String(cell)
+	switch {
 	case formatted.MatchString(cell):
 		return at, false, errors.New(strconv.Quote(cell) + " has a thousands separator or an exponent, and may have lost digits; format the column as text")
 	case ranged.MatchString(cell):
@@ -264,7 +272,8 @@ func (l *list) address(cell string, in register.Table) (at register.Listed, bySe
 	}
 	at, err = register.ParseListed(cell, in, l.Numbering)
 	if errors.Is(err, register.ErrUnsettled) && in == 0 && l.Table != "" {
-		if in, err = parseTable(l.Table, false); err == nil {
+		in, err = parseTable(l.Table, false)
+		if err == nil {
 			at, err = register.ParseListed(cell, in, l.Numbering)
 			bySetting = true
 		}

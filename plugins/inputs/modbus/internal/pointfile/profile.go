@@ -104,7 +104,8 @@ func spell(value any) string {
 func findLines(text []byte) (keys map[string]int, points []int) {
 	var p unstable.Parser
 	p.Reset(text)
-	line, counted := 1, 0
+	line := 1
+	counted := 0
 	lineOf := func(n *unstable.Node) int {
 		for ; counted < int(n.Raw.Offset); counted++ {
 			if text[counted] == '\n' {

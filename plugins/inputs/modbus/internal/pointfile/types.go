@@ -49,8 +49,14 @@ var typeOf = func() map[string]string {
 
 // orderSuffixes end a type, as in floatsw.
 var orderSuffixes = map[string]string{
-	"be": "ABCD", "le": "DCBA", "sw": "CDAB", "sb": "BADC",
-	"abcd": "ABCD", "cdab": "CDAB", "badc": "BADC", "dcba": "DCBA",
+	"be":   "ABCD",
+	"le":   "DCBA",
+	"sw":   "CDAB",
+	"sb":   "BADC",
+	"abcd": "ABCD",
+	"cdab": "CDAB",
+	"badc": "BADC",
+	"dcba": "DCBA",
 }
 
 // parseType returns a key of typeNames, and the order if the spelling gives one.
@@ -92,9 +98,11 @@ func settleType(cell string, values map[string]string) error {
 		if bits := values["bits"]; bits != "" && bits != "8" {
 			return fmt.Errorf("%q has 8 bits, but the row gives %s", cell, bits)
 		}
-		name, values["bits"] = strings.Replace(name, "8", "16", 1), "8"
+		name = strings.Replace(name, "8", "16", 1)
+		values["bits"] = "8"
 	}
-	if values["type"] = name; order != "" {
+	values["type"] = name
+	if order != "" {
 		values["order"] = order
 	}
 	return nil

@@ -47,7 +47,8 @@ func ParseListed(text string, table Table, numbering Numbering) (Listed, error) 
 	text = strings.TrimSpace(text)
 	clean := strings.ToLower(text)
 	if m := bitSuffix.FindStringSubmatch(clean); m != nil {
-		text, clean = m[1], m[1]
+		text = m[1]
+		clean = m[1]
 		l.Bit, _ = strconv.Atoi(m[2])
 	}
 	var err error

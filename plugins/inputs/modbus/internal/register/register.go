@@ -103,7 +103,8 @@ func parseWire(text, table, number string) (Span, error) {
 	// Base 0 would read a padded "010" as eight.
 	base := 10
 	if hex, ok := strings.CutPrefix(number, "0x"); ok {
-		number, base = hex, 16
+		number = hex
+		base = 16
 	}
 	for t := Coil; t <= Input; t++ {
 		if t.String() != table {

@@ -249,7 +249,8 @@ func (r *Resampler) isJump(travel, duration, speed float64) bool {
 
 // isSpike reports whether the count between the closed and the open segment is wild.
 func (r *Resampler) isSpike() bool {
-	first, second := &r.closed, &r.open
+	first := &r.closed
+	second := &r.open
 	if first.travel*second.travel >= 0 || first.lost > 0 || first.paused {
 		return false
 	}

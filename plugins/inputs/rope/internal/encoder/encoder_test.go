@@ -245,7 +245,8 @@ func TestWildCountsNeverInventRope(t *testing.T) {
 			return count
 		}
 		out, _ := p.play()
-		last, repeats := -1, 0
+		last := -1
+		repeats := 0
 		for slot, sample := range out.slots {
 			if sample != last {
 				repeats = 0

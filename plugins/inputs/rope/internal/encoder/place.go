@@ -75,12 +75,14 @@ func (r *Resampler) placeBeforeHole(s *segment) (rest float64) {
 
 // placeMoving places a segment whose samples cover its travel.
 func (r *Resampler) placeMoving(s *segment, after float64) {
-	before, speed := r.speed, s.speed()
+	before := r.speed
+	speed := s.speed()
 	r.speed = speed
 	r.braking = max(0, before-speed)
 
 	// Rope that stops or starts in a frame does not spread evenly over it.
-	from, to := 0, s.len()
+	from := 0
+	to := s.len()
 	if s.travel > r.safeGap {
 		if before > speed && math.Abs(after) < stillShare*speed {
 			to = max(1, int(nearest(s.travel/before)))

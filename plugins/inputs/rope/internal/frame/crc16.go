@@ -10,9 +10,11 @@ import (
 // of this plugin's time, and so only makes the tables. In and out must be reflected alike.
 func slicedCRC16(p crc16.Params) func([]byte) uint64 {
 	// The register is kept with the byte that meets the data first in its low half.
-	start, order := bits.ReverseBytes16(p.Init), bits.ReverseBytes16
+	start := bits.ReverseBytes16(p.Init)
+	order := bits.ReverseBytes16
 	if p.RefIn {
-		start, order = bits.Reverse16(p.Init), func(crc uint16) uint16 { return crc }
+		start = bits.Reverse16(p.Init)
+		order = func(crc uint16) uint16 { return crc }
 	}
 	plain := crc16.MakeTable(crc16.Params{Poly: p.Poly, RefIn: p.RefIn, RefOut: p.RefOut})
 	var t [8][256]uint16 // what a byte adds when so many follow it

@@ -37,13 +37,19 @@ func TestParse(t *testing.T) {
 		want   Frame
 		err    error
 	}{
-		"default":          {text: twoSamples, want: usual},
-		"no count":         {func(l *Layout) { l.Count.Size = 0 }, twoSamples, usual, nil},
-		"padding":          {func(l *Layout) { l.Padding = 1 }, twoSamples + "FF", usual, nil},
-		"partly covered":   {func(l *Layout) { l.ChecksumFrom, l.LittleChecksum = 2, false }, twoSamples, usual, nil},
-		"little index":     {func(l *Layout) { l.Index.Little = true }, twoSamples, Frame{Address: 7, Index: 0x04030201, Status: 9, Count: 2, Samples: swapped}, nil},
-		"little samples":   {func(l *Layout) { l.LittleSamples = true }, "07 04 09 01020304 0002 2211 4433 6655 8877", usual, nil},
-		"one channel":      {func(l *Layout) { l.SampleSize, l.Count.Size = 2, 0 }, twoSamples, Frame{Address: 7, Index: 0x01020304, Status: 9, Count: 4, Samples: swapped}, nil},
+		"default":  {text: twoSamples, want: usual},
+		"no count": {func(l *Layout) { l.Count.Size = 0 }, twoSamples, usual, nil},
+		"padding":  {func(l *Layout) { l.Padding = 1 }, twoSamples + "FF", usual, nil},
+		"partly covered": {func(l *Layout) {
+			l.ChecksumFrom = 2
+			l.LittleChecksum = false
+		}, twoSamples, usual, nil},
+		"little index":   {func(l *Layout) { l.Index.Little = true }, twoSamples, Frame{Address: 7, Index: 0x04030201, Status: 9, Count: 2, Samples: swapped}, nil},
+		"little samples": {func(l *Layout) { l.LittleSamples = true }, "07 04 09 01020304 0002 2211 4433 6655 8877", usual, nil},
+		"one channel": {func(l *Layout) {
+			l.SampleSize = 2
+			l.Count.Size = 0
+		}, twoSamples, Frame{Address: 7, Index: 0x01020304, Status: 9, Count: 4, Samples: swapped}, nil},
 		"other function":   {text: "07 01", err: ErrNotData},
 		"no samples":       {text: "07 04 09 01020304 0000", err: ErrNotData},
 		"cut header":       {text: "07 04 09", err: ErrLength},

@@ -20,7 +20,8 @@ func (s *Sequencer) pushBehind(p placed) {
 	seconded := p.verdict == differs && slices.ContainsFunc(s.behind, func(q placed) bool {
 		return q.verdict == differs && q.from != p.from && max(p.from-q.from, q.from-p.from) <= s.reach(p)
 	})
-	if s.behind = append(s.behind, s.keep(p)); seconded {
+	s.behind = append(s.behind, s.keep(p))
+	if seconded {
 		s.restart(s.behind)
 	}
 }
@@ -52,7 +53,8 @@ func (s *Sequencer) judgeBehind(now time.Time) {
 	if n < minStreak || n < maxStreak && now.Sub(s.behind[0].At) < s.rules.Wait {
 		return
 	}
-	rising, fromStart := 1, s.behind[0].from == 0
+	rising := 1
+	fromStart := s.behind[0].from == 0
 	for i, p := range s.behind[1:] {
 		fromStart = fromStart || p.from == 0
 		if p.from > s.behind[i].from && (p.verdict != same || fromStart) {

@@ -152,7 +152,8 @@ func (s *Sequencer) place(a Arrival) placed {
 	if offset >= s.turn/2 && (s.anchored || s.rules.FreeRunning) {
 		offset -= s.turn
 	}
-	from, width := s.next+offset, int64(a.Count)
+	from := s.next + offset
+	width := int64(a.Count)
 	if s.rules.PerFrame > 0 {
 		width = 1
 	}
@@ -231,7 +232,8 @@ func (s *Sequencer) pushAhead(p placed) {
 func (s *Sequencer) settle(now time.Time, closing bool) {
 	var last placed
 	for len(s.ahead) > 0 {
-		p, n := s.ahead[0], len(s.ahead)
+		p := s.ahead[0]
+		n := len(s.ahead)
 		follows := last.Count > 0 && last.to == p.from && !p.At.Before(last.At)
 		if n == 1 && !closing && !follows {
 			return
@@ -251,7 +253,8 @@ func (s *Sequencer) settle(now time.Time, closing bool) {
 		default:
 			s.skipTo(p)
 			s.store(s.shift(0))
-			s.spare, last = append(s.spare, p.Samples), p
+			s.spare = append(s.spare, p.Samples)
+			last = p
 			if n == 1 {
 				s.missed = 0
 			}
@@ -293,12 +296,15 @@ func (s *Sequencer) skipTo(p placed) {
 
 func (s *Sequencer) store(p placed) {
 	if !s.anchored {
-		s.anchored, s.first, s.began = true, p.from, p.At
+		s.anchored = true
+		s.first = p.from
+		s.began = p.At
 	}
 	if p.At.After(s.moved) {
 		s.moved = p.At
 	}
-	s.next, s.width = p.to, max(s.width, p.to-p.from)
+	s.next = p.to
+	s.width = max(s.width, p.to-p.from)
 	s.history.add(p.span)
 	s.out.Append(p.Status, p.Position, p.Samples)
 }
@@ -319,7 +325,8 @@ func (s *Sequencer) breakOff(reason string, heirs []placed) {
 func (s *Sequencer) keep(p placed) placed {
 	var room []byte
 	if n := len(s.spare); n > 0 {
-		room, s.spare = s.spare[n-1][:0], s.spare[:n-1]
+		room = s.spare[n-1][:0]
+		s.spare = s.spare[:n-1]
 	}
 	p.Samples = append(room, p.Samples...)
 	return p

@@ -104,7 +104,12 @@ func (b *bench) play(script string) string {
 	return strings.Join(append([]string{fmt.Sprint(b.stored / perFrame)}, b.events...), ", ")
 }
 
-func counter(bits int) func(*Rules) { return func(r *Rules) { r.Bits, r.PerFrame = bits, perFrame } }
+func counter(bits int) func(*Rules) {
+	return func(r *Rules) {
+		r.Bits = bits
+		r.PerFrame = perFrame
+	}
+}
 
 func TestScripts(t *testing.T) {
 	for name, tt := range map[string]struct {
@@ -162,7 +167,10 @@ func TestAFreeRunningIndexStartsAtItsFirstFrame(t *testing.T) {
 		"x70000 0-99":           "100, bad_frames 1",
 		"0-99 x9000000-9000020": "100, broken at index 89999985",
 	} {
-		b := newBench(func(r *Rules) { r.FreeRunning, r.First = true, 1<<32-15 })
+		b := newBench(func(r *Rules) {
+			r.FreeRunning = true
+			r.First = 1<<32 - 15
+		})
 		if got := b.play(script); got != want || b.misplaced > 0 {
 			t.Errorf("%s: got %q with %d samples misplaced, want %q", script, got, b.misplaced, want)
 		}
@@ -175,13 +183,15 @@ func TestEverySampleIsStoredInItsPlaceOrLost(t *testing.T) {
 		rng := rand.New(rand.NewPCG(seed, 1))
 		b := newBench(func(r *Rules) {
 			r.Window = 32
-			if r.Bits = []int{32, 16, 8}[seed%3]; r.Bits == 8 {
+			r.Bits = []int{32, 16, 8}[seed%3]
+			if r.Bits == 8 {
 				r.PerFrame = perFrame
 			}
 			r.First = rng.Uint64N(1 << r.Bits)
 		})
 		// Half the seeds shuffle beyond the window, which makes frames late.
-		loss, shuffle := 0.3*rng.Float64(), []float64{12, 60}[seed%2]
+		loss := 0.3 * rng.Float64()
+		shuffle := []float64{12, 60}[seed%2]
 		type sending struct {
 			n  int64
 			at float64
@@ -201,7 +211,8 @@ func TestEverySampleIsStoredInItsPlaceOrLost(t *testing.T) {
 		wire = append(wire, sending{n: frames - 2}, sending{n: frames - 1})
 		wild := int64(0)
 		for _, s := range wire {
-			if b.send(s.n, true); b.rules.Bits == 32 && rng.IntN(200) == 0 {
+			b.send(s.n, true)
+			if b.rules.Bits == 32 && rng.IntN(200) == 0 {
 				b.send(1e6+rng.Int64N(4e8), false)
 				wild++
 			}

@@ -69,12 +69,15 @@ func (s *Socket) Receive() error {
 func newReader(maxDatagram int) *reader {
 	r := &reader{}
 	for i := range r.slots {
-		h, slot := &r.headers[i], &r.slots[i]
+		h := &r.headers[i]
+		slot := &r.slots[i]
 		slot.data = make([]byte, maxDatagram)
 		slot.vector.Base = &slot.data[0]
 		slot.vector.SetLen(maxDatagram)
-		h.Iov, h.Iovlen = &slot.vector, 1
-		h.Name, h.Control = (*byte)(unsafe.Pointer(&slot.from)), (*byte)(unsafe.Pointer(&slot.control))
+		h.Iov = &slot.vector
+		h.Iovlen = 1
+		h.Name = (*byte)(unsafe.Pointer(&slot.from))
+		h.Control = (*byte)(unsafe.Pointer(&slot.control))
 		r.rearm(i)
 	}
 	return r
@@ -88,13 +91,19 @@ func (r *reader) rearm(i int) {
 
 func (r *reader) unpack(n int) []Datagram {
 	for i := range n {
-		h, slot := &r.headers[i], &r.slots[i]
-		d := Datagram{Data: slot.data[:h.length], From: netip.AddrFrom16(slot.from.Addr).Unmap(), Oversize: h.Flags&unix.MSG_TRUNC != 0}
+		h := &r.headers[i]
+		slot := &r.slots[i]
+		d := Datagram{
+			Data:     slot.data[:h.length],
+			From:     netip.AddrFrom16(slot.from.Addr).Unmap(),
+			Oversize: h.Flags&unix.MSG_TRUNC != 0,
+		}
 		if slot.from.Family == unix.AF_INET {
 			d.From = netip.AddrFrom4((*unix.RawSockaddrInet4)(unsafe.Pointer(&slot.from)).Addr)
 		}
 		if c := &slot.control; h.Controllen > 0 && c.Level == unix.SOL_SOCKET && c.Type == unix.SO_RXQ_OVFL {
-			d.KernelDrops, r.drops = int64(c.drops-r.drops), c.drops
+			d.KernelDrops = int64(c.drops - r.drops)
+			r.drops = c.drops
 		}
 		r.datagrams[i] = d
 		r.rearm(i)

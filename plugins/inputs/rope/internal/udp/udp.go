@@ -45,7 +45,8 @@ type Batch struct {
 // keep returns a copy that lasts until the batch is used again.
 func (b *Batch) keep(data []byte) []byte {
 	if b.used+len(data) > pageSize {
-		b.page, b.used = b.page+1, 0
+		b.page = b.page + 1
+		b.used = 0
 	}
 	if b.page == len(b.pages) {
 		b.pages = append(b.pages, make([]byte, pageSize))
@@ -131,14 +132,17 @@ func (s *Socket) Take() *Batch {
 // until the next Take, which keeps the drops in one known place.
 func (s *Socket) put(datagrams []Datagram) {
 	s.mu.Lock()
-	b, now := s.filling, time.Now()
+	b := s.filling
+	now := time.Now()
 	for _, d := range datagrams {
-		if b.cost += int64(len(d.Data) + overhead); b.cost > int64(s.options.Queue) {
+		b.cost += int64(len(d.Data) + overhead)
+		if b.cost > int64(s.options.Queue) {
 			b.BufferDrops++
 			b.KernelDrops += d.KernelDrops
 			continue
 		}
-		d.Data, d.At = b.keep(d.Data), now
+		d.Data = b.keep(d.Data)
+		d.At = now
 		b.Datagrams = append(b.Datagrams, d)
 	}
 	s.mu.Unlock()

@@ -70,7 +70,10 @@ func TestReceivingAllocatesNothing(t *testing.T) {
 	s, receive, send := open(t, Options{MaxDatagram: 2000, Queue: 1 << 20})
 	receive()
 	b := make([]byte, 1451)
-	if n := testing.AllocsPerRun(200, func() { send(b); next(s) }); n > 0 {
+	if n := testing.AllocsPerRun(200, func() {
+		send(b)
+		next(s)
+	}); n > 0 {
 		t.Errorf("%v allocations for each datagram", n)
 	}
 }
@@ -84,7 +87,9 @@ func TestKernelDropsAreCounted(t *testing.T) {
 	send(nil)
 	next(s)
 	s.mu.Lock() // stalls the receiver
-	sent, received, dropped := int64(200), int64(0), int64(0)
+	sent := int64(200)
+	received := int64(0)
+	dropped := int64(0)
 	for range sent {
 		send(make([]byte, 1451))
 	}
@@ -95,7 +100,8 @@ func TestKernelDropsAreCounted(t *testing.T) {
 		sent++
 		time.Sleep(20 * time.Millisecond)
 		for _, d := range s.Take().Datagrams {
-			received, dropped = received+1, dropped+d.KernelDrops
+			received = received + 1
+			dropped = dropped + d.KernelDrops
 		}
 	}
 	if dropped == 0 || received+dropped != sent {
@@ -112,7 +118,8 @@ func TestAClampedBufferIsAWarning(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if s.Close(); strings.Contains(warning, "net.core.rmem_max") != want {
+		s.Close()
+		if strings.Contains(warning, "net.core.rmem_max") != want {
 			t.Errorf("%d bytes: %q", size, warning)
 		}
 	}

@@ -81,13 +81,16 @@ func (c *Curve) Sum(periods []Period) Use {
 	}
 	var sum decimal.Decimal
 	var opening, closing place
-	reached, known := false, false
+	reached := false
+	known := false
 	for _, p := range periods {
-		from, to := max(p.From, first), min(p.To, last)
+		from := max(p.From, first)
+		to := min(p.To, last)
 		if from >= to {
 			continue
 		}
-		start, end := c.find(from), c.find(to)
+		start := c.find(from)
+		end := c.find(to)
 		if !reached {
 			opening = start
 		}
@@ -172,7 +175,8 @@ func (c *Curve) valueAt(p place) decimal.Decimal {
 
 // between shares out by time a step from one number to another.
 func (c *Curve) between(p place, from, to decimal.Decimal) decimal.Decimal {
-	start, end := c.marks[p.next-1].at, c.marks[p.next].at
+	start := c.marks[p.next-1].at
+	end := c.marks[p.next].at
 	rise := to.Sub(from)
 	share := rise.Mul(decimal.NewFromInt(p.at-start)).DivRound(decimal.NewFromInt(end-start), decimalsOf(rise))
 	return from.Add(share)
@@ -183,7 +187,8 @@ func (c *Curve) isSharedOut(p place, length int64) bool {
 	if c.isOnMark(p) {
 		return false
 	}
-	before, after := &c.marks[p.next-1], &c.marks[p.next]
+	before := &c.marks[p.next-1]
+	after := &c.marks[p.next]
 	if before.leg == after.leg && before.value == after.value || before.leg != after.leg && before.total().Equal(after.total()) {
 		return false // there is nothing to share out
 	}
@@ -223,7 +228,8 @@ func (c *Curve) Quarters(from int64, uses []float64, sharedOut []bool) {
 		case next == 0:
 			return notANumber, false
 		}
-		before, after := &c.marks[next-1], &c.marks[next]
+		before := &c.marks[next-1]
+		after := &c.marks[next]
 		start := before.totalFloat()
 		rise := after.totalFloat() - start
 		length := after.at - before.at
@@ -244,6 +250,7 @@ func (c *Curve) Quarters(from int64, uses []float64, sharedOut []bool) {
 		}
 		isDoubtful := len(doubtful) > 0 && c.marks[doubtful[0]-1].at < quarterStart+quarter
 		sharedOut[i] = startIsFar || endIsFar || isDoubtful
-		start, startIsFar = end, endIsFar
+		start = end
+		startIsFar = endIsFar
 	}
 }

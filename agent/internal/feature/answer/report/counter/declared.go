@@ -72,11 +72,14 @@ func factorAt(scales []scaling, at int64) fraction {
 // FindExchange returns the step that fits an exchange's readings best, or 0.
 func FindExchange(samples []Sample, c *correction.Correction) int {
 	at := c.At.UnixNano()
-	oldReading, newReading := c.Old.InexactFloat64(), c.New.InexactFloat64()
-	best, leastMisfit := 0, math.Inf(1)
+	oldReading := c.Old.InexactFloat64()
+	newReading := c.New.InexactFloat64()
+	best := 0
+	leastMisfit := math.Inf(1)
 	first := sort.Search(len(samples), func(i int) bool { return samples[i].At >= at-exchangeReach })
 	for i := max(first, 1); i < len(samples) && samples[i-1].At <= at+exchangeReach; i++ {
-		before, after := samples[i-1], samples[i]
+		before := samples[i-1]
+		after := samples[i]
 		misfit := math.Abs(oldReading-before.Value) + math.Abs(after.Value-newReading)
 		// The time can be that of the new meter's first value. A last value may just as well be the old meter's.
 		mayBeNew := i+1 < len(samples) || math.Abs(after.Value-newReading) < math.Abs(after.Value-oldReading)
@@ -95,7 +98,8 @@ func FindExchange(samples []Sample, c *correction.Correction) int {
 
 // frameAfter returns the frame of sample i, which is the last one unless something was declared of step i.
 func frameAfter(last *frame, samples []Sample, i int, scales []scaling, exchange *correction.Correction) *frame {
-	before, after := samples[i-1], samples[i]
+	before := samples[i-1]
+	after := samples[i]
 	var touching []scaling
 	for _, s := range scales {
 		if before.At <= s.from && s.from <= after.At || before.At <= s.to && s.to <= after.At {
@@ -191,7 +195,8 @@ func ratioBetween(a, b *Facts) fraction {
 // values: they may have been imported in stored units.
 func conversions(before, after Sample, scales, touching []scaling) []conversion {
 	var list []conversion
-	a, b := before.Facts, after.Facts
+	a := before.Facts
+	b := after.Facts
 	ratio := ratioBetween(a, b)
 	if a.Scale != 0 && b.Scale != 0 && (a.Scale != b.Scale || a.Offset != b.Offset) {
 		both := ratio.times(newFraction(exact(b.Scale), exact(a.Scale)))
@@ -202,13 +207,19 @@ func conversions(before, after Sample, scales, touching []scaling) []conversion 
 		}
 	}
 	if !ratio.isOne() {
-		list = append(list, conversion{ratio: ratio, text: fmt.Sprintf("the ratio changed from %v to %v (if the old one was wrong, `rollcall correct scale` mends the time before)", cmp.Or(a.Ratio, 1), cmp.Or(b.Ratio, 1))})
+		list = append(list, conversion{
+			ratio: ratio,
+			text:  fmt.Sprintf("the ratio changed from %v to %v (if the old one was wrong, `rollcall correct scale` mends the time before)", cmp.Or(a.Ratio, 1), cmp.Or(b.Ratio, 1)),
+		})
 	}
 	list = append(list, conversion{ratio: one})
 	if len(touching) > 0 {
 		jump := factorAt(scales, before.At-1).over(factorAt(scales, after.At))
 		if !jump.isOne() {
-			list = append(list, conversion{ratio: jump, text: fmt.Sprintf("a correction explains the jump by a factor of %s", jump)})
+			list = append(list, conversion{
+				ratio: jump,
+				text:  fmt.Sprintf("a correction explains the jump by a factor of %s", jump),
+			})
 		}
 	}
 	return list
@@ -216,7 +227,8 @@ func conversions(before, after Sample, scales, touching []scaling) []conversion 
 
 // likeliest returns the conversion that makes step i most like the steps beside it.
 func likeliest(list []conversion, samples []Sample, i int) conversion {
-	before, after := samples[i-1], samples[i]
+	before := samples[i-1]
+	after := samples[i]
 	rate := func(step int) float64 {
 		if step < 1 || step >= len(samples) {
 			return math.Inf(1)

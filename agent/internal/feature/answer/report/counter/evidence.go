@@ -98,7 +98,11 @@ func (e *evidence) gather(s *series) {
 func (e *evidence) dayFor(at int64) *dayOfRises {
 	n := len(e.days)
 	if n == 0 || at >= e.days[n-1].start+day {
-		e.days = append(e.days, dayOfRises{start: dayOf(at), smallest: math.Inf(1), highest: make([]witness, 0, ratesPerDay+1)})
+		e.days = append(e.days, dayOfRises{
+			start:    dayOf(at),
+			smallest: math.Inf(1),
+			highest:  make([]witness, 0, ratesPerDay+1),
+		})
 		n++
 	}
 	return &e.days[n-1]
@@ -146,7 +150,8 @@ func (e *evidence) around(at int64) habits {
 	}
 	days := e.near(index)
 	h := habits{smallest: math.Inf(1)}
-	from, to := int64(math.MaxInt64), int64(math.MinInt64)
+	from := int64(math.MaxInt64)
+	to := int64(math.MinInt64)
 	for _, d := range days {
 		if d.sum > 0 {
 			from = min(from, d.from)
@@ -195,7 +200,8 @@ func witnessesOf(days []dayOfRises) []witness {
 // returns the third of them, so that one or two outliers do not raise it. It is 0 if there are none.
 func peakOf(witnesses []witness, needed int, factor float64) float64 {
 	for i, first := range witnesses {
-		weight, peak := 0, 0.0
+		weight := 0
+		peak := 0.0
 		for _, w := range witnesses[i:] {
 			if w.rate*factor < first.rate {
 				break

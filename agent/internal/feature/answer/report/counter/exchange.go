@@ -23,7 +23,12 @@ func (t *tracer) bookExchange(i int, l limits) (next int) {
 	// The old meter's last reading is a value too, so each meter's use falls on its own side of the exchange.
 	at := exchange.At.UnixNano()
 	if !hadDied && last.at < at && at < t.samples[i].At && !byOldMeter.IsNegative() && byOldMeter.LessThanOrEqual(amount) {
-		t.marks = append(t.marks, mark{at: at, value: exchange.Old.InexactFloat64(), leg: last.leg, gap: t.samples[i].Gap || t.passedOver})
+		t.marks = append(t.marks, mark{
+			at:    at,
+			value: exchange.Old.InexactFloat64(),
+			leg:   last.leg,
+			gap:   t.samples[i].Gap || t.passedOver,
+		})
 		amount = amount.Sub(t.last().total().Sub(last.total()))
 	}
 	t.book(i, amount)

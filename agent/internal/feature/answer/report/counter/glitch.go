@@ -29,7 +29,8 @@ type excursion struct {
 func (t *tracer) followExcursion(i int, l limits) excursion {
 	found := excursion{lowest: t.levels[i]}
 	jitter := t.jitter(i, l)
-	rises, hasFallen := 0, false
+	rises := 0
+	hasFallen := false
 	for found.end = i + 1; found.end < len(t.samples) && !t.isJoin(found.end); found.end++ {
 		j := found.end
 		level, rise := t.levels[j], t.rise(j)
@@ -103,7 +104,8 @@ func (t *tracer) comesBack(j int, l limits) bool {
 
 // isBack reports whether sample j ends an excursion that began with sample i.
 func (t *tracer) isBack(i, j int, jitter float64, l limits) bool {
-	level, before := t.levels[j], t.levels[j-1]
+	level := t.levels[j]
+	before := t.levels[j-1]
 	wasAbove := before > t.top
 	switch {
 	case level == before:

@@ -31,7 +31,8 @@ type limits struct {
 
 // limitsAt returns those for the step from the last mark to sample i.
 func (t *tracer) limitsAt(i int) limits {
-	unit, factor := t.frames[i].unit, t.frames[i].factor
+	unit := t.frames[i].unit
+	factor := t.frames[i].factor
 	// A step across the edge of a scale correction can be multiplied by either side's factor.
 	if before := t.last().leg.factor; t.entered != nil && math.Abs(before.float) > math.Abs(factor.float) {
 		unit *= math.Abs(before.float / factor.float)

@@ -107,7 +107,8 @@ func (t *tracer) bookCounted(i int, amount decimal.Decimal, l limits, text strin
 
 // meanBeside returns the counter's mean rate outside step i.
 func (t *tracer) meanBeside(i int, l limits) float64 {
-	sum, span := l.sum, l.span
+	sum := l.sum
+	span := l.span
 	if t.rise(i) > 0 && !t.evidence.takenBack[i] {
 		sum -= t.rise(i)
 		span -= t.duration(i)
@@ -162,7 +163,8 @@ func (t *tracer) findFreeze(i int, l limits) int {
 	if start == len(t.marks)-1 || start == 0 || !t.canDropFrom(start+1) {
 		return 0
 	}
-	before, frozen := &t.marks[start-1], &t.marks[start]
+	before := &t.marks[start-1]
+	frozen := &t.marks[start]
 	rateBefore := (frozen.totalFloat() - before.totalFloat()) / float64(frozen.at-before.at)
 	rate := (t.levels[i] - t.top) / float64(t.samples[i].At-frozen.at)
 	if areAlike(rate, rateBefore, muchAlike) && areAlike(rate, t.rate(i+1), muchAlike) && areAlike(rate, t.meanBeside(i, l), alike) {

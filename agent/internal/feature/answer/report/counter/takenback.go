@@ -57,7 +57,8 @@ func (e *evidence) markDetour(s *series, fall int) {
 
 // markPairs pairs each fall with one rise of about its size, before or after it.
 func (e *evidence) markPairs(s *series) {
-	rises, falls := unpaired{}, unpaired{}
+	rises := unpaired{}
+	falls := unpaired{}
 	lastRise := 0
 	for i := 1; i < len(s.samples); i++ {
 		switch rise := s.rise(i); {
@@ -98,7 +99,8 @@ func (u unpaired) take(s *series, i int) int {
 		return 0
 	}
 	own := math.Ilogb(math.Abs(s.rise(i)))
-	found, foundUnder := 0, 0
+	found := 0
+	foundUnder := 0
 	for exponent := own - 1; exponent <= own+1; exponent++ {
 		list := u[exponent]
 		if len(list) == 0 {
@@ -106,7 +108,8 @@ func (u unpaired) take(s *series, i int) int {
 		}
 		last := list[len(list)-1]
 		if last > found && s.samples[i].At-s.samples[last].At <= pairingReach && areAlike(sizeOf(s, last), sizeOf(s, i), 2) {
-			found, foundUnder = last, exponent
+			found = last
+			foundUnder = exponent
 		}
 	}
 	if found > 0 {

@@ -142,7 +142,15 @@ func (t *tracer) canDropFrom(index int) bool {
 
 // step describes the one from the last mark to sample i. Call it before the sample is booked.
 func (t *tracer) step(i int, kind Kind, amount decimal.Decimal, text string) Step {
-	step := Step{From: t.last().at, To: t.samples[i].At, Before: t.last().value, After: t.samples[i].Value, Kind: kind, Amount: amount, Text: text}
+	step := Step{
+		From:   t.last().at,
+		To:     t.samples[i].At,
+		Before: t.last().value,
+		After:  t.samples[i].Value,
+		Kind:   kind,
+		Amount: amount,
+		Text:   text,
+	}
 	if t.entered != nil && kind != Glitch {
 		step.Correction = t.entered.correction
 		step.Text = t.entered.text
