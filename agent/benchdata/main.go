@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -118,7 +118,7 @@ func (m *meter) read(random *rand.Rand) *sdk.Reading {
 	}
 	if m.failing > 0 {
 		m.failing--
-		return poll.Failed(3, sdk.BadTimeout, "no answer in 3s")
+		return host.FailedReading(3, sdk.BadTimeout, "no answer in 3s")
 	}
 	return &sdk.Reading{Values: []sdk.Value{sdk.FloatValue(float64(200+random.IntN(40)) / 10), sdk.FloatValue(float64(450+random.IntN(100)) / 10), sdk.FloatValue(float64(m.wattHours) / 1000)}}
 }

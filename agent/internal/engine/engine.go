@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
@@ -25,7 +24,7 @@ type Engine struct {
 	clock   clock.Clock
 	log     *slog.Logger
 	host    *host.Host
-	answers chan []poll.Answer
+	answers chan []host.PollAnswer
 	console string // its URL, while the agent runs
 	nextID  int    // of a device
 	// lookEvery is how often the agent looks at its own health.
@@ -41,7 +40,7 @@ func Load(path string, stdout io.Writer, log *slog.Logger) (*Engine, error) {
 		clock:   clock.System{},
 		log:     log,
 		host:    host.New(config.Plugins{}, log),
-		answers: make(chan []poll.Answer, 64),
+		answers: make(chan []host.PollAnswer, 64),
 	}
 	e.lookEvery = alert.LookEvery
 	var mistakes config.Mistakes

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 )
 
 // Errands use links between two polls: backfill, and preparing for a slot.
@@ -57,9 +58,9 @@ func (s *service) newBackfill(p *Pipeline) *backfill.Backfill {
 		if len(d.Described.Logged) == 0 {
 			continue
 		}
-		step := func(ctx context.Context, step backfill.Step) (backfill.Found, error) {
+		step := func(ctx context.Context, step host.LogRequest) (host.LogPage, error) {
 			if member, err := s.via(linkOf(d)); err != nil {
-				return backfill.Found{}, backfill.NotTried(err)
+				return host.LogPage{}, backfill.NotTried(err)
 			} else if member != "" {
 				return s.borrowLog(ctx, member, d, step)
 			}
@@ -76,7 +77,7 @@ func (s *service) newBackfill(p *Pipeline) *backfill.Backfill {
 }
 
 // stepHere takes a step through a log when the device's link is idle.
-func (s *service) stepHere(ctx context.Context, d *Device, step backfill.Step) (found backfill.Found, err error) {
+func (s *service) stepHere(ctx context.Context, d *Device, step host.LogRequest) (found host.LogPage, err error) {
 	waiting, cancel := context.WithTimeoutCause(ctx, idlePatience, backfill.ErrNoTime)
 	defer cancel()
 	lent := false

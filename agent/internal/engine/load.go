@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/inspection"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
@@ -61,7 +60,7 @@ type Device struct {
 // devicePlugin is the calls that an input takes besides polls.
 type devicePlugin interface {
 	Prepare(ctx context.Context, device int, timeout time.Duration) error
-	History(ctx context.Context, device int, timeout time.Duration, step backfill.Step) (backfill.Found, error)
+	History(ctx context.Context, device int, timeout time.Duration, step host.LogRequest) (host.LogPage, error)
 	Restored(device int) bool
 	Remove(devices ...int)
 }

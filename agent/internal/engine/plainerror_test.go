@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -18,7 +18,7 @@ type erring struct {
 	tries    atomic.Int64 // of the hopeless value
 }
 
-func (e *erring) Check(_ context.Context, values []pipeline.Value, _ bool) (map[int]sdk.Problem, error) {
+func (e *erring) Check(_ context.Context, values []host.CheckValue, _ bool) (map[int]sdk.Problem, error) {
 	problems := map[int]sdk.Problem{}
 	for i, v := range values {
 		hopeless := v.Reading.Values[0].Int() == e.hopeless

@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -19,7 +19,7 @@ type follower struct {
 	last map[*sdk.Source]int64
 }
 
-func (f *follower) Check(_ context.Context, values []pipeline.Value, _ bool) (map[int]sdk.Problem, error) {
+func (f *follower) Check(_ context.Context, values []host.CheckValue, _ bool) (map[int]sdk.Problem, error) {
 	if f.down.Load() {
 		return nil, errors.New("it is down")
 	}

@@ -12,9 +12,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/internal/wire"
@@ -54,7 +54,7 @@ func (s *service) readFleet(ctx context.Context, q api.ReadRequest) (api.ReadRes
 			if at := slices.IndexFunc(absent, func(a fleet.Absent) bool { return a.Member == holders[d] }); at >= 0 {
 				why = fmt.Errorf("%w: %s", why, absent[at].Reason)
 			}
-			r := poll.Failed(len(d.Source.Points), sdk.BadResourceUnavailable, why.Error())
+			r := host.FailedReading(len(d.Source.Points), sdk.BadResourceUnavailable, why.Error())
 			now := s.clock.Now()
 			r.Source, r.Slot, r.CollectedAt, r.Revision = d.Source, clock.Of(d.Source).Slot(now), now.UTC().Truncate(time.Millisecond), 1
 			part = api.NewReadResult([]*sdk.Reading{r})
@@ -97,18 +97,18 @@ type logProblem struct {
 }
 
 // borrowLog costs no attempt while the member cannot be asked, since the log has not been tried.
-func (s *service) borrowLog(ctx context.Context, member string, d *Device, step backfill.Step) (backfill.Found, error) {
+func (s *service) borrowLog(ctx context.Context, member string, d *Device, step host.LogRequest) (host.LogPage, error) {
 	q := logQuestion{api.Device{Input: d.Source.Input, Device: d.Source.Device}, d.Source.Points, step.From, step.To, step.Limit, step.Zone.String(), step.Cursor}
 	a, err := fleet.Ask[logAnswer](ctx, s.peers, member, callHistory, q)
 	switch {
 	case err != nil:
-		return backfill.Found{}, backfill.NotTried(fmt.Errorf("through the member %s: %w", member, err))
+		return host.LogPage{}, backfill.NotTried(fmt.Errorf("through the member %s: %w", member, err))
 	case a.Down:
-		return backfill.Found{}, backfill.NotTried(fmt.Errorf("the device does not answer the member %s, which polls it", member))
+		return host.LogPage{}, backfill.NotTried(fmt.Errorf("the device does not answer the member %s, which polls it", member))
 	case a.Failure != "":
-		return backfill.Found{}, errors.New(a.Failure)
+		return host.LogPage{}, errors.New(a.Failure)
 	}
-	found := backfill.Found{Cursor: a.Cursor, Done: a.Done, Wait: a.Wait}
+	found := host.LogPage{Cursor: a.Cursor, Done: a.Done, Wait: a.Wait}
 	for _, record := range a.Records {
 		var packed wire.Values
 		r := &sdk.Reading{Slot: record.Slot, DeviceTime: record.DeviceTime}
@@ -117,7 +117,7 @@ func (s *service) borrowLog(ctx context.Context, member string, d *Device, step 
 			r.Values, err = wire.Unpack(&packed, sdk.FloatValue, sdk.IntValue, sdk.UintValue, sdk.BoolValue, sdk.StringValue)
 		}
 		if err != nil || len(r.Values) != len(q.Points)+len(record.Problems) || slices.ContainsFunc(record.Problems, func(p logProblem) bool { return p.Point < sdk.AllPoints || p.Point >= len(q.Points) }) {
-			return backfill.Found{}, fmt.Errorf("the member %s sent a record that does not fit the device", member)
+			return host.LogPage{}, fmt.Errorf("the member %s sent a record that does not fit the device", member)
 		}
 		for i, p := range record.Problems {
 			r.Problems = append(r.Problems, sdk.Problem{
@@ -151,7 +151,7 @@ func (h *share) lendLog(ctx context.Context, q logQuestion) (a logAnswer, err er
 	}); err != nil || a.Down {
 		return a, err
 	}
-	found, err := h.stepHere(ctx, devices[at], backfill.Step{
+	found, err := h.stepHere(ctx, devices[at], host.LogRequest{
 		From:   q.From,
 		To:     q.To,
 		Limit:  q.Limit,

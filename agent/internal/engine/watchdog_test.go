@@ -8,8 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -25,12 +25,12 @@ func (s *snag) wait() {
 	}
 }
 
-func (s *snag) Poll(requests []poll.Request) error {
+func (s *snag) Poll(requests []host.PollRequest) error {
 	s.wait()
 	return s.Input.Poll(requests)
 }
 
-func (s *snag) Check(context.Context, []pipeline.Value, bool) (map[int]sdk.Problem, error) {
+func (s *snag) Check(context.Context, []host.CheckValue, bool) (map[int]sdk.Problem, error) {
 	s.wait()
 	return nil, nil
 }

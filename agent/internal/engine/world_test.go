@@ -17,6 +17,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -83,7 +84,7 @@ type world struct {
 	// logEvery is, by device, the time between the records of its log, or 0.
 	logEvery []time.Duration
 	outputs  []string // that have cursors, and are not delivered to
-	answers  chan []poll.Answer
+	answers  chan []host.PollAnswer
 	clock    lateClock
 	earliest time.Time
 	// check is a processor of every point, if there is one.
@@ -132,17 +133,17 @@ func (w *world) ask() (answered bool) {
 
 func (*world) HangUp(...int) {}
 
-func (w *world) Poll(requests []poll.Request) error {
+func (w *world) Poll(requests []host.PollRequest) error {
 	for _, r := range requests {
 		source := w.sources[r.Device]
 		slot := clock.Schedule{Interval: source.Interval, Offset: source.Offset}.Slot(time.Now())
 		w.locked(func() { w.latest = max(w.latest, time.Since(slot)) })
 		go func() {
-			reading := poll.Failed(1, sdk.BadNoCommunication, "cut off")
+			reading := host.FailedReading(1, sdk.BadNoCommunication, "cut off")
 			if w.ask() {
 				reading = &sdk.Reading{Values: []sdk.Value{w.valueAt(slot)}}
 			}
-			w.answers <- []poll.Answer{{Device: r.Device, Reading: reading}}
+			w.answers <- []host.PollAnswer{{Device: r.Device, Reading: reading}}
 		}()
 	}
 	return nil
@@ -161,7 +162,7 @@ func (w *world) valueAt(t time.Time) sdk.Value {
 }
 
 // History serves a log that reaches up to the present, and does not correct its clock.
-func (w *world) History(_ context.Context, device int, _ time.Duration, step backfill.Step) (found backfill.Found, err error) {
+func (w *world) History(_ context.Context, device int, _ time.Duration, step host.LogRequest) (found host.LogPage, err error) {
 	if !w.ask() {
 		return found, os.ErrDeadlineExceeded
 	}
@@ -192,7 +193,7 @@ func (w *world) open(visit bool) *store.Store {
 }
 
 func (w *world) engine() *Engine {
-	w.answers = make(chan []poll.Answer, len(w.sources))
+	w.answers = make(chan []host.PollAnswer, len(w.sources))
 	e := &Engine{First: &Pipeline{Config: &config.Config{Agent: config.Agent{Timezone: time.UTC, Backfill: w.settings}}}, clock: &w.clock, log: quiet, answers: w.answers}
 	if w.check != nil {
 		e.First.Config.Inputs = []*config.Input{{Interval: w.sources[0].Interval}}

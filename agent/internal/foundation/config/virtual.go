@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/tariff"
 	"github.com/rollcall-agent/rollcall/internal/settings"
 	"github.com/rollcall-agent/rollcall/internal/wire"
@@ -21,7 +21,7 @@ type VirtualMeter struct {
 	// Add and Subtract hold names or globs of the input's devices, or the exact
 	// names of other virtual meters with the same input and point.
 	Add, Subtract []string
-	Share         correction.Factor // the zero Factor is all of it
+	Share         ratio.Fraction // the zero Factor is all of it
 	// Per holds names or globs of devices of PerInput. With it, PerInput and PerPoint are never empty.
 	Per                []string
 	PerInput, PerPoint string
@@ -105,7 +105,7 @@ func (c checker) virtualMeter() VirtualMeter {
 		Point:    t.Point,
 		Add:      t.Add,
 		Subtract: t.Subtract,
-		Share:    correction.Factor(t.Share),
+		Share:    ratio.Fraction(t.Share),
 		Per:      t.Per,
 		Tags:     t.Tags,
 	}
@@ -137,10 +137,10 @@ func (c checker) virtualMeter() VirtualMeter {
 }
 
 // share is a factor above 0 and up to 1.
-type share correction.Factor
+type share ratio.Fraction
 
 func (s *share) UnmarshalText(text []byte) error {
-	factor, err := correction.ParseFactor(string(text))
+	factor, err := ratio.ParseFraction(string(text))
 	if err != nil || !factor.Numerator.IsPositive() || factor.Numerator.GreaterThan(factor.Denominator) {
 		return fmt.Errorf(`%.50q is not a share above 0 and up to 1, such as 0.3, "30%%" or "1/3"`, text)
 	}

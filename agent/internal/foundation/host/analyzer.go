@@ -5,7 +5,6 @@ import (
 	"maps"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -31,8 +30,8 @@ func (h *Host) Analyzer(name string, settings []byte, shapes []sdk.Shape) (*Anal
 	return &Analyzer{in}, answer.GetMistakes(), err
 }
 
-// Analyze serves a [stream.Analyzer].
-func (a *Analyzer) Analyze(ctx context.Context, part stream.Analysis) (findings []sdk.Finding, failure string, err error) {
+// Analyze serves a stream.Analyzer.
+func (a *Analyzer) Analyze(ctx context.Context, part RunPart) (findings []sdk.Finding, failure string, err error) {
 	p, err := a.plugin.current()
 	if err != nil {
 		return nil, "", err

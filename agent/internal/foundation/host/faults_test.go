@@ -22,7 +22,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/secret"
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
@@ -79,12 +78,12 @@ func TestWhatAPluginForksEndsWithItOrAtLeastDelaysNothing(t *testing.T) {
 // beAgent runs a plugin that forks, freezes it, and prints both pids.
 func beAgent() {
 	h := New(config.Plugins{Dirs: os.Args[1:]}, slog.Default())
-	answers := make(chan []poll.Answer)
+	answers := make(chan []PollAnswer)
 	in, err := h.Input("test", answers)
 	if err == nil {
 		_, err = in.Configure(nil, 0, [][]byte{[]byte(`{"does":"fork"}`)})
 	}
-	if err != nil || in.Poll([]poll.Request{{Timeout: time.Minute}}) != nil {
+	if err != nil || in.Poll([]PollRequest{{Timeout: time.Minute}}) != nil {
 		panic(err)
 	}
 	child := (<-answers)[0].Reading.Values[0].Float()
@@ -225,7 +224,7 @@ func (raw) Poll(stream grpc.BidiStreamingServer[wire.Polls, wire.Answers]) error
 
 func TestNonsenseEndsThePluginAndCostsTheAgentLittle(t *testing.T) {
 	h := newHost(t)
-	answers := make(chan []poll.Answer, 1)
+	answers := make(chan []PollAnswer, 1)
 	in, err := h.Input("raw", answers)
 	must(t, err)
 	_, err = in.Configure(nil, 0, make([][]byte, len(nonsense)))
@@ -233,7 +232,7 @@ func TestNonsenseEndsThePluginAndCostsTheAgentLittle(t *testing.T) {
 	for device := range nonsense {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		testserver.Eventually(t, "the plugin", func() bool { return in.Poll([]poll.Request{{Device: device, Timeout: time.Minute}}) == nil })
+		testserver.Eventually(t, "the plugin", func() bool { return in.Poll([]PollRequest{{Device: device, Timeout: time.Minute}}) == nil })
 		r := (<-answers)[0].Reading
 		runtime.ReadMemStats(&after)
 		if allocated := after.TotalAlloc - before.TotalAlloc; !strings.Contains(fmt.Sprint(r.Problems), "the plugin is down") || allocated > 100<<20 {

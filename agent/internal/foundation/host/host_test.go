@@ -19,8 +19,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 	"github.com/rollcall-agent/rollcall/internal/wire"
@@ -170,7 +168,7 @@ func newLoggedHost(t *testing.T, log io.Writer) *Host {
 
 // startInput configures a device for each behaviour, and returns the function that polls one.
 func startInput(t *testing.T, h *Host, behaviours ...string) func(device int, timeout time.Duration) string {
-	answers := make(chan []poll.Answer, 8)
+	answers := make(chan []PollAnswer, 8)
 	in, err := h.Input("test", answers)
 	must(t, err)
 	var settings [][]byte
@@ -180,7 +178,7 @@ func startInput(t *testing.T, h *Host, behaviours ...string) func(device int, ti
 	_, err = in.Configure([]byte(`{"weight":2.5}`), 0, settings)
 	must(t, err)
 	return func(device int, timeout time.Duration) string {
-		if err := in.Poll([]poll.Request{{Device: device, Timeout: timeout}}); err != nil {
+		if err := in.Poll([]PollRequest{{Device: device, Timeout: timeout}}); err != nil {
 			return err.Error()
 		}
 		r := (<-answers)[0].Reading
@@ -271,7 +269,7 @@ func TestEachProcessorRemembersEachPointApart(t *testing.T) {
 	for range 2 {
 		p, _, err := h.Processor("test", nil)
 		must(t, err)
-		problems, err := p.Check(t.Context(), []pipeline.Value{{Reading: x}, {Reading: y}, {Reading: x, Point: 1}, {Reading: y}}, true)
+		problems, err := p.Check(t.Context(), []CheckValue{{Reading: x}, {Reading: y}, {Reading: x, Point: 1}, {Reading: y}}, true)
 		if err != nil || len(problems) != 1 || problems[3].Reason != "a of y is stuck" || problems[3].Quality != sdk.UncertainSensorNotAccurate {
 			t.Errorf("problems %+v, %v", problems, err)
 		}

@@ -6,7 +6,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -23,7 +22,7 @@ func (in *Input) Prepare(ctx context.Context, device int, timeout time.Duration)
 }
 
 // History takes one step through a device's log.
-func (in *Input) History(ctx context.Context, device int, timeout time.Duration, step backfill.Step) (found backfill.Found, err error) {
+func (in *Input) History(ctx context.Context, device int, timeout time.Duration, step LogRequest) (found LogPage, err error) {
 	p, c, err := in.usable(device)
 	if err != nil {
 		return found, err
@@ -40,7 +39,7 @@ func (in *Input) History(ctx context.Context, device int, timeout time.Duration,
 	if err != nil {
 		return found, err
 	}
-	found = backfill.Found{Cursor: m.Cursor, Done: m.Done, Wait: time.Duration(m.Wait)}
+	found = LogPage{Cursor: m.Cursor, Done: m.Done, Wait: time.Duration(m.Wait)}
 	if m.Records == nil {
 		return found, nil
 	}

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -24,7 +23,7 @@ const maxMistakes = 10_000
 type Input struct {
 	host    *Host
 	plugin  *supervisor
-	answers chan<- []poll.Answer
+	answers chan<- []PollAnswer
 	stream  *polls // belongs to the caller of Poll
 
 	mu      sync.RWMutex
@@ -76,7 +75,7 @@ func Recorded(points []sdk.Point, declared []sdk.Metering) []sdk.Metering {
 
 // Input returns the plugin for a type of input. Its answers go to the channel,
 // which must be read for as long as it is polled.
-func (h *Host) Input(name string, answers chan<- []poll.Answer) (*Input, error) {
+func (h *Host) Input(name string, answers chan<- []PollAnswer) (*Input, error) {
 	key := program(wire.KindInput, name)
 	if h.inputs[key] == nil {
 		in := &Input{host: h, answers: answers, devices: map[uint32]*configuration{}}
@@ -254,7 +253,7 @@ func (in *Input) usable(device int) (*process, *configuration, error) {
 	defer in.mu.RUnlock()
 	switch c := in.devices[uint32(device)]; {
 	case err != nil || c == nil:
-		return nil, nil, cmp.Or(err, poll.ErrRemoved)
+		return nil, nil, cmp.Or(err, ErrDeviceRemoved)
 	case c.fault != "":
 		return nil, nil, errors.New(c.fault)
 	default:
@@ -262,8 +261,8 @@ func (in *Input) usable(device int) (*process, *configuration, error) {
 	}
 }
 
-// Poll implements [poll.Input]. Calls come from one goroutine.
-func (in *Input) Poll(requests []poll.Request) error {
+// Poll implements poll.Input. Calls come from one goroutine.
+func (in *Input) Poll(requests []PollRequest) error {
 	p, err := in.plugin.current()
 	if err != nil {
 		return err

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -30,8 +29,8 @@ func (in *pickingInput) Read(ctx context.Context, r *sdk.Reading) error {
 	return err
 }
 
-func pollOnce(in *Input, answers <-chan []poll.Answer, device int) string {
-	if err := in.Poll([]poll.Request{{Device: device, Timeout: time.Minute}}); err != nil {
+func pollOnce(in *Input, answers <-chan []PollAnswer, device int) string {
+	if err := in.Poll([]PollRequest{{Device: device, Timeout: time.Minute}}); err != nil {
 		return err.Error()
 	}
 	r := (<-answers)[0].Reading
@@ -40,7 +39,7 @@ func pollOnce(in *Input, answers <-chan []poll.Answer, device int) string {
 
 func TestTheAgentPicksForAPluginThatCannot(t *testing.T) {
 	h := newHost(t)
-	answers := make(chan []poll.Answer, 8)
+	answers := make(chan []PollAnswer, 8)
 	in, err := h.Input("test", answers)
 	must(t, err)
 	halfway := []byte(`{"does":"fail halfway"}`)
@@ -66,7 +65,7 @@ func TestTheAgentPicksForAPluginThatCannot(t *testing.T) {
 }
 
 func TestAPluginIsToldThePickAgainAfterARestart(t *testing.T) {
-	answers := make(chan []poll.Answer, 8)
+	answers := make(chan []PollAnswer, 8)
 	in, err := newHost(t).Input("picking", answers)
 	must(t, err)
 	_, err = in.Configure([]byte(`{}`), 0, [][]byte{[]byte(`{}`), []byte(`{"does":"exit"}`)})

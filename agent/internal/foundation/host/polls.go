@@ -10,7 +10,6 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -29,7 +28,7 @@ type polls struct {
 	queued *wire.Polls
 	owed   map[uint32]debt // by device; nil once the stream has ended
 	// faulty are owed, and are answered without asking the plugin.
-	faulty []poll.Answer
+	faulty []PollAnswer
 }
 
 type debt struct {
@@ -65,7 +64,7 @@ func (in *Input) openPolls(p *process) *polls {
 	return s
 }
 
-func (s *polls) add(requests []poll.Request) error {
+func (s *polls) add(requests []PollRequest) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.owed == nil {
@@ -82,9 +81,9 @@ func (s *polls) add(requests []poll.Request) error {
 		c := s.in.devices[uint32(r.Device)]
 		s.owed[uint32(r.Device)] = debt{deadline: now.Add(r.Timeout), points: c.points, picked: c.picked}
 		if c.fault != "" {
-			s.faulty = append(s.faulty, poll.Answer{
+			s.faulty = append(s.faulty, PollAnswer{
 				Device:  r.Device,
-				Reading: poll.Failed(s.owed[uint32(r.Device)].stored(), sdk.BadConfigurationError, c.fault),
+				Reading: FailedReading(s.owed[uint32(r.Device)].stored(), sdk.BadConfigurationError, c.fault),
 			})
 			continue
 		}
@@ -162,7 +161,7 @@ func (s *polls) receive(rpc pollStream) error {
 	}
 }
 
-func (s *polls) unpack(m *wire.Answers) ([]poll.Answer, error) {
+func (s *polls) unpack(m *wire.Answers) ([]PollAnswer, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	answers, err := s.process.unpackAnswers(m, func(device uint32) []sdk.Point { return s.owed[device].points })
@@ -177,7 +176,7 @@ func (s *polls) unpack(m *wire.Answers) ([]poll.Answer, error) {
 }
 
 // settle strikes answers off what is owed, up to the first that was not.
-func (s *polls) settle(answers []poll.Answer) int {
+func (s *polls) settle(answers []PollAnswer) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, a := range answers {
@@ -196,17 +195,17 @@ func (s *polls) abandon() {
 	s.owed = nil
 	s.mu.Unlock()
 	reason := s.process.clip(down(context.Cause(s.process.ctx)).Error())
-	var answers []poll.Answer
+	var answers []PollAnswer
 	for device, d := range owed {
-		answers = append(answers, poll.Answer{
+		answers = append(answers, PollAnswer{
 			Device:  int(device),
-			Reading: poll.Failed(d.stored(), sdk.BadResourceUnavailable, reason),
+			Reading: FailedReading(d.stored(), sdk.BadResourceUnavailable, reason),
 		})
 	}
 	s.deliver(answers)
 }
 
-func (s *polls) deliver(answers []poll.Answer) {
+func (s *polls) deliver(answers []PollAnswer) {
 	if len(answers) > 0 {
 		select {
 		case s.in.answers <- answers:

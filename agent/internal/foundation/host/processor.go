@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -28,9 +27,9 @@ func (h *Host) Processor(name string, settings []byte) (*Processor, []*wire.Mist
 	return &Processor{instance: in}, answer.GetMistakes(), err
 }
 
-// Check implements [pipeline.Checker]. When ctx ends the call goes on without
+// Check implements pipeline.Checker. When ctx ends the call goes on without
 // its caller, and until it is over further calls fail at once.
-func (pr *Processor) Check(ctx context.Context, values []pipeline.Value, live bool) (map[int]sdk.Problem, error) {
+func (pr *Processor) Check(ctx context.Context, values []CheckValue, live bool) (map[int]sdk.Problem, error) {
 	p, err := pr.plugin.current()
 	if err != nil {
 		return nil, err
@@ -75,7 +74,7 @@ func (pr *Processor) Check(ctx context.Context, values []pipeline.Value, live bo
 // pack returns the messages for a check, of which only the last one's verdicts
 // count. One before it gives the previous values of the points that the process
 // has not seen, so that a restart or a reload does not leave it without a baseline.
-func (pr *Processor) pack(p *process, values []pipeline.Value, live bool) []*wire.Checks {
+func (pr *Processor) pack(p *process, values []CheckValue, live bool) []*wire.Checks {
 	if pr.names.process != p {
 		pr.started = map[*sdk.Source][]bool{}
 	}
@@ -94,7 +93,7 @@ func (pr *Processor) pack(p *process, values []pipeline.Value, live bool) []*wir
 			addCheck(previous, id, v.Point, *v.Previous)
 			started[v.Point] = true
 		}
-		addCheck(current, id, v.Point, pipeline.Sample{Slot: v.Reading.Slot, Value: v.Reading.Values[v.Point]})
+		addCheck(current, id, v.Point, SlotValue{Slot: v.Reading.Slot, Value: v.Reading.Values[v.Point]})
 		if live {
 			started[v.Point] = true
 		}
@@ -108,14 +107,14 @@ func (pr *Processor) pack(p *process, values []pipeline.Value, live bool) []*wir
 	return []*wire.Checks{previous, current}
 }
 
-func addCheck(m *wire.Checks, source uint32, point int, sample pipeline.Sample) {
+func addCheck(m *wire.Checks, source uint32, point int, sample SlotValue) {
 	m.Sources = append(m.Sources, source)
 	m.Points = append(m.Points, uint32(point))
 	m.Slots = append(m.Slots, sample.Slot.UnixNano())
 	m.Values = wire.Append(m.Values, sample.Value)
 }
 
-// Forget implements [pipeline.Checker].
+// Forget implements pipeline.Checker.
 func (pr *Processor) Forget(gone func(*sdk.Source) bool) {
 	pr.names.release(gone)
 	maps.DeleteFunc(pr.started, func(s *sdk.Source, _ []bool) bool { return gone(s) })

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -46,8 +45,8 @@ func (h *Host) Stream(name string, settings []byte) (*Stream, []*wire.Mistake, e
 	return &Stream{in, shape, h.clipAll(answer.Plan)}, nil, nil
 }
 
-// Receive implements [stream.Plugin].
-func (s *Stream) Receive(ctx context.Context, last sdk.Interruption, handle func(stream.Item)) error {
+// Receive implements stream.Plugin.
+func (s *Stream) Receive(ctx context.Context, last sdk.Interruption, handle func(StreamItem)) error {
 	p, err := s.plugin.current()
 	if err != nil {
 		return err
@@ -88,39 +87,39 @@ func (s *Stream) Receive(ctx context.Context, last sdk.Interruption, handle func
 	}
 }
 
-func (c *censor) unpackItem(m *wire.StreamItem, sampleSize *int) (stream.Item, error) {
+func (c *censor) unpackItem(m *wire.StreamItem, sampleSize *int) (StreamItem, error) {
 	inRun := *sampleSize > 0
 	switch item := m.Item.(type) {
 	case *wire.StreamItem_Counts_:
 		maps.DeleteFunc(item.Counts.Added, func(name string, _ int64) bool { return len(name) > longestReason })
-		return stream.Item{Counts: item.Counts.Added}, nil
+		return StreamItem{Counts: item.Counts.Added}, nil
 	case *wire.StreamItem_End_:
 		*sampleSize = 0
-		return stream.Item{End: &stream.End{Reason: c.clip(item.End.Reason)}}, nil
+		return StreamItem{End: &StreamEnd{Reason: c.clip(item.End.Reason)}}, nil
 	case *wire.StreamItem_Begin:
 		shape, err := unpackShape(item.Begin)
 		if err != nil {
-			return stream.Item{}, err
+			return StreamItem{}, err
 		}
 		pass := sdk.Pass{Length: m.Length, Tolerance: m.LengthTolerance}
 		if !inRun && validPass(pass) {
 			*sampleSize = shape.SampleSize()
-			return stream.Item{Begin: &shape, Pass: pass}, nil
+			return StreamItem{Begin: &shape, Pass: pass}, nil
 		}
 	case *wire.StreamItem_Halted:
 		if inRun {
-			return stream.Item{Halted: true, HaltDoubt: c.clip(m.HaltDoubt)}, nil
+			return StreamItem{Halted: true, HaltDoubt: c.clip(m.HaltDoubt)}, nil
 		}
 	case *wire.StreamItem_Samples_:
 		if n := len(item.Samples.Data); inRun && n > 0 && n%*sampleSize == 0 && n / *sampleSize <= sdk.MaxBlockSamples {
-			return stream.Item{Samples: &stream.Samples{Status: item.Samples.Status, Data: item.Samples.Data}}, nil
+			return StreamItem{Samples: &StreamSamples{Status: item.Samples.Status, Data: item.Samples.Data}}, nil
 		}
 	case *wire.StreamItem_Hole_:
 		if n := item.Hole.Samples; inRun && n > 0 && n <= longestHole {
-			return stream.Item{Hole: &stream.Hole{Samples: n, Reason: c.clip(item.Hole.Reason)}}, nil
+			return StreamItem{Hole: &StreamHole{Samples: n, Reason: c.clip(item.Hole.Reason)}}, nil
 		}
 	}
-	return stream.Item{}, fmt.Errorf("it sent a %w", wire.ErrMalformed)
+	return StreamItem{}, fmt.Errorf("it sent a %w", wire.ErrMalformed)
 }
 
 func validPass(p sdk.Pass) bool {
@@ -151,8 +150,8 @@ func unpackShape(m *wire.Shape) (sdk.Shape, error) {
 	return s, nil
 }
 
-// Command implements [stream.Plugin].
-func (s *Stream) Command(ctx context.Context, start *stream.Start) error {
+// Command implements stream.Plugin.
+func (s *Stream) Command(ctx context.Context, start *StreamStart) error {
 	p, err := s.plugin.current()
 	if err != nil {
 		return err

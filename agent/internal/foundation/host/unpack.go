@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -47,20 +46,20 @@ func unstorable(v sdk.Value) string {
 
 // unpackAnswers checks that a message adds up. points returns nil for a device
 // that was not asked.
-func (c *censor) unpackAnswers(m *wire.Answers, points func(device uint32) []sdk.Point) ([]poll.Answer, error) {
+func (c *censor) unpackAnswers(m *wire.Answers, points func(device uint32) []sdk.Point) ([]PollAnswer, error) {
 	values, err := unpackValues(m.Values)
 	if err != nil || len(m.DeviceTimes) != len(m.Devices) {
 		return nil, wire.ErrMalformed
 	}
 	readings := make([]sdk.Reading, len(m.Devices))
-	answers := make([]poll.Answer, len(m.Devices))
+	answers := make([]PollAnswer, len(m.Devices))
 	for i, id := range m.Devices {
 		n := len(points(id))
 		if n == 0 || n > len(values) {
 			return nil, wire.ErrMalformed
 		}
 		readings[i] = sdk.Reading{DeviceTime: wire.OptionalTime(m.DeviceTimes[i]), Values: values[:n:n]}
-		answers[i] = poll.Answer{Device: int(id), Reading: &readings[i], Trace: c.hide(m.Traces[id])}
+		answers[i] = PollAnswer{Device: int(id), Reading: &readings[i], Trace: c.hide(m.Traces[id])}
 		values = values[n:]
 	}
 	if len(values) > 0 {

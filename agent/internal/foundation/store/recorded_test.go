@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -39,13 +40,13 @@ func check(t *testing.T, err error) {
 
 // sensor is a stream plugin that sends its items once.
 type sensor struct {
-	items []stream.Item
+	items []host.StreamItem
 	sent  chan struct{}
 }
 
-func (s *sensor) Command(context.Context, *stream.Start) error { return nil }
+func (s *sensor) Command(context.Context, *host.StreamStart) error { return nil }
 
-func (s *sensor) Receive(ctx context.Context, _ sdk.Interruption, handle func(stream.Item)) error {
+func (s *sensor) Receive(ctx context.Context, _ sdk.Interruption, handle func(host.StreamItem)) error {
 	for _, item := range s.items {
 		handle(item)
 	}
@@ -57,7 +58,7 @@ func (s *sensor) Receive(ctx context.Context, _ sdk.Interruption, handle func(st
 // sloppyAnalyzer reports a severe flaw, and findings whose fields are missing or of another type than the core's.
 type sloppyAnalyzer struct{}
 
-func (sloppyAnalyzer) Analyze(_ context.Context, a stream.Analysis) ([]sdk.Finding, string, error) {
+func (sloppyAnalyzer) Analyze(_ context.Context, a host.RunPart) ([]sdk.Finding, string, error) {
 	if a.End == nil {
 		return nil, "", nil
 	}
@@ -74,28 +75,28 @@ func (sloppyAnalyzer) Analyze(_ context.Context, a stream.Analysis) ([]sdk.Findi
 }
 
 // ropeRuns returns a run that ends by itself, one that is interrupted, and one that is left open. Each has a hole.
-func ropeRuns() []stream.Item {
+func ropeRuns() []host.StreamItem {
 	random := rand.NewChaCha8([32]byte{})
-	var items []stream.Item
-	for _, end := range []*stream.End{{Reason: "done"}, {Reason: "the link broke", Interrupted: true}, nil} {
-		items = append(items, stream.Item{Begin: &ropeShape})
+	var items []host.StreamItem
+	for _, end := range []*host.StreamEnd{{Reason: "done"}, {Reason: "the link broke", Interrupted: true}, nil} {
+		items = append(items, host.StreamItem{Begin: &ropeShape})
 		for block := range 6 {
 			data := make([]byte, 8000)
 			_, _ = random.Read(data)
-			items = append(items, stream.Item{Samples: &stream.Samples{Data: data}})
+			items = append(items, host.StreamItem{Samples: &host.StreamSamples{Data: data}})
 			if block == 2 {
-				items = append(items, stream.Item{Hole: &stream.Hole{Samples: 500, Reason: "frames were lost"}})
+				items = append(items, host.StreamItem{Hole: &host.StreamHole{Samples: 500, Reason: "frames were lost"}})
 			}
 		}
 		if end != nil {
-			items = append(items, stream.Item{End: end})
+			items = append(items, host.StreamItem{End: end})
 		}
 	}
 	return items
 }
 
 // runAgent starts the store, the alerts and the recorder as the agent does, and stops them once the items are sent.
-func runAgent(t *testing.T, dir string, items []stream.Item) {
+func runAgent(t *testing.T, dir string, items []host.StreamItem) {
 	t.Helper()
 	limits := store.Limits{Retention: time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30}
 	s, err := store.Open(dir, store.Options{Limits: limits, Clock: clock.System{}, Log: quiet})

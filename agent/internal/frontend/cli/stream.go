@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -61,13 +61,13 @@ func (s *session) startCommand() *cobra.Command {
 	return cmd
 }
 
-func startFlags(cmd *cobra.Command) (*stream.Start, error) {
+func startFlags(cmd *cobra.Command) (*host.StreamStart, error) {
 	first, badFirst := number(cmd, "start-mm")
 	step, badStep := number(cmd, "spacing-mm")
 	if step != nil && *step == 0 {
 		badStep = wrong("--spacing-mm cannot be 0")
 	}
-	start := &stream.Start{StartOptions: sdk.StartOptions{Start: first, Step: step}}
+	start := &host.StreamStart{StartOptions: sdk.StartOptions{Start: first, Step: step}}
 	length, badLength := number(cmd, "length-mm")
 	if length != nil {
 		start.Length = *length

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
@@ -168,7 +168,7 @@ func (s *Server) startStream(ctx context.Context, q startRequest) (any, error) {
 	if q.Spacing != nil && *q.Spacing == 0 {
 		return nil, api.WrongCall("spacing_mm cannot be 0")
 	}
-	start := &stream.Start{StartOptions: sdk.StartOptions{Start: q.Start, Step: q.Spacing}}
+	start := &host.StreamStart{StartOptions: sdk.StartOptions{Start: q.Start, Step: q.Spacing}}
 	if q.Length != nil {
 		if *q.Length <= 0 {
 			return nil, api.WrongCall("length_mm must be above 0")

@@ -159,8 +159,8 @@ func (e WrongCall) Error() string { return string(e) }
 
 // StreamCommand starts a run or, with no Start, stops it.
 type StreamCommand struct {
-	Input string        `json:"input"` // can be empty if there is one stream
-	Start *stream.Start `json:"start"`
+	Input string            `json:"input"` // can be empty if there is one stream
+	Start *host.StreamStart `json:"start"`
 }
 
 // StreamAnswer names the run that began or ended, if one did.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/shopspring/decimal"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 )
 
@@ -43,7 +44,7 @@ type Correction struct {
 	// Old and New are the last reading of the meter that was taken out, and the first of its successor.
 	Old     *decimal.Decimal `json:"old,omitempty"`
 	New     *decimal.Decimal `json:"new,omitempty"`
-	Factor  Factor           `json:"factor,omitzero"`
+	Factor  ratio.Fraction   `json:"factor,omitzero"`
 	NewName string           `json:"new_name,omitempty"`
 
 	Reason   string    `json:"reason"`

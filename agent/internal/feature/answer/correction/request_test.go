@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 )
 
 var (
@@ -55,7 +57,7 @@ func TestFactorsAreReadExactly(t *testing.T) {
 		"4/3": "4/3", "600 / 5": "600/5", "1.25": "1.25", "-1": "-1", "1/-2": "-1/2", "30%": "30/100", ".5": "0.5",
 		"": "", "4/0": "", "1,25": "", "4/3/2": "", "1e999999999": "", "NaN": "", "x2": "",
 	} {
-		got, err := ParseFactor(typed)
+		got, err := ratio.ParseFraction(typed)
 		if got.String() != want || (err == nil) != (want != "") {
 			t.Errorf("%q gives %q and %v, want %q", typed, got, err, want)
 		}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -205,7 +206,7 @@ func (c cell) within(from, to int64) (part cell, ok bool) {
 	return c, first <= last
 }
 
-func (c *cell) multiply(factor correction.Factor) {
+func (c *cell) multiply(factor ratio.Fraction) {
 	times := func(value float64) float64 {
 		product := value * factor.Numerator.InexactFloat64() / factor.Denominator.InexactFloat64()
 		// The last digits of a product of floats are noise.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report/counter"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 )
 
 var meterSeeds = flag.Uint64("meters", 36, "how many simulated meters the property tests try under each load")
@@ -107,7 +108,7 @@ func TestAScaleCorrectionOfCleanValuesRaisesNoQuestion(t *testing.T) {
 		want := m.truth.Sub(inside).Add(inside.Mul(factor))
 
 		s.corrections = []correction.Correction{{Kind: correction.Scale, From: time.Unix(0, from), To: time.Unix(0, to),
-			Factor: correction.Factor{Numerator: factor, Denominator: decimal.NewFromInt(1)}}}
+			Factor: ratio.Fraction{Numerator: factor, Denominator: decimal.NewFromInt(1)}}}
 		if use := useOf(t, b, s, s.first, s.last); !use.Consumption.Equal(want) || hasOpenQuestion(use) {
 			t.Errorf("with a factor of %s it booked %s of %s:\n%s", factor, use.Consumption, want, describeSteps(m, use.Steps))
 		}

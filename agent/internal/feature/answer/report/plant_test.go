@@ -9,8 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -86,9 +86,9 @@ func virtualMeter(name, add, subtract string) config.VirtualMeter {
 	return config.VirtualMeter{Name: name, Input: "meters", Point: "energy", Add: strings.Fields(add), Subtract: strings.Fields(subtract)}
 }
 
-func factor(t testing.TB, text string) correction.Factor {
+func factor(t testing.TB, text string) ratio.Fraction {
 	t.Helper()
-	f, err := correction.ParseFactor(text)
+	f, err := ratio.ParseFraction(text)
 	must(t, err)
 	return f
 }

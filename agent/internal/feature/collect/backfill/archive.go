@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -30,11 +31,11 @@ type window struct {
 }
 
 // LastGood implements [pipeline.Archive]. With an error, it returns what it has found.
-func (a Archive) LastGood(lookups []pipeline.Lookup) ([][]pipeline.Sample, error) {
-	found := make([][]pipeline.Sample, len(lookups))
+func (a Archive) LastGood(lookups []pipeline.Lookup) ([][]host.SlotValue, error) {
+	found := make([][]host.SlotValue, len(lookups))
 	byKey := make(map[ledger.Key][]int, len(lookups))
 	for i, lookup := range lookups {
-		found[i] = make([]pipeline.Sample, len(lookup.Source.Points))
+		found[i] = make([]host.SlotValue, len(lookup.Source.Points))
 		key := ledger.KeyOf(lookup.Source)
 		byKey[key] = append(byKey[key], i)
 	}
@@ -48,7 +49,7 @@ func (a Archive) LastGood(lookups []pipeline.Lookup) ([][]pipeline.Sample, error
 			for _, point := range lookup.Points {
 				at := pipeline.PointIn(r.Source, lookup.Source, point)
 				if at >= 0 && !r.Values[at].IsZero() && r.Slot.Before(lookup.Before) {
-					found[i][point] = pipeline.Sample{Slot: r.Slot, Value: r.Values[at]}
+					found[i][point] = host.SlotValue{Slot: r.Slot, Value: r.Values[at]}
 				}
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -67,7 +68,7 @@ type seriesBuilder struct {
 	offered []*sdk.Reading // that are not in the series yet
 	windows []window
 
-	lastGood []pipeline.Sample
+	lastGood []host.SlotValue
 	series   pipeline.Series
 	// following is how many more neighbors the last offered reading takes.
 	following int
@@ -99,7 +100,7 @@ func (v *Reviser) seriesBuilders(readings []*sdk.Reading) []*seriesBuilder {
 }
 
 // start begins the series with each point's last Good value.
-func (b *seriesBuilder) start(lastGood []pipeline.Sample) {
+func (b *seriesBuilder) start(lastGood []host.SlotValue) {
 	b.lastGood = lastGood
 	for _, point := range b.points {
 		sample := lastGood[point]

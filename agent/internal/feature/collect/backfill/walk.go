@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -25,29 +26,13 @@ const (
 	longestWait = time.Minute
 )
 
-// Step asks for the next records of a log.
-type Step struct {
-	From, To time.Time
-	Limit    int
-	Zone     *time.Location
-	Cursor   string
-}
-
-// Found is the answer to a step. Each record has its corrected time in Slot.
-type Found struct {
-	Records []*sdk.Reading
-	Cursor  string
-	Done    bool
-	Wait    time.Duration
-}
-
 // Device is a device that keeps a log.
 type Device struct {
 	Source    *sdk.Source
 	Logged    []int
 	Tolerance time.Duration
 	// Step waits until the device's link is idle, and takes a step in that time.
-	Step func(ctx context.Context, s Step) (Found, error)
+	Step func(ctx context.Context, s host.LogRequest) (host.LogPage, error)
 }
 
 // ErrNoTime is what Step returns when the link has no idle time. It costs no attempt.
@@ -71,7 +56,7 @@ func periodOf(d Device, h history, from, to time.Time) ledger.Period {
 // there is one, says so of a step's records. With an error, it returns those that it got.
 func (b *Backfill) read(ctx context.Context, d Device, p ledger.Period, enough func([]*sdk.Reading) bool) ([]*sdk.Reading, error) {
 	// A fifth of the rate in a step keeps every second near the rate.
-	step := Step{From: p.From, To: p.To, Limit: min(MostPerStep, max(1, b.Rate/5)), Zone: b.Zone}
+	step := host.LogRequest{From: p.From, To: p.To, Limit: min(MostPerStep, max(1, b.Rate/5)), Zone: b.Zone}
 	var records []*sdk.Reading
 	for range mostSteps {
 		found, err := b.step(ctx, d, step)
@@ -117,11 +102,11 @@ func nearestRecords(d Device, h history, records []*sdk.Reading, from, to time.T
 }
 
 // step takes one step, and pays for its records before any other walk may go on.
-func (b *Backfill) step(ctx context.Context, d Device, s Step) (Found, error) {
+func (b *Backfill) step(ctx context.Context, d Device, s host.LogRequest) (host.LogPage, error) {
 	select {
 	case b.turn <- struct{}{}:
 	case <-ctx.Done():
-		return Found{}, ctx.Err()
+		return host.LogPage{}, ctx.Err()
 	}
 	defer func() { <-b.turn }()
 	found, err := d.Step(ctx, s)

@@ -8,18 +8,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // recallTimeout is the part of checkPatience for which values may wait for the store.
 const recallTimeout = 400 * time.Millisecond
-
-// Sample is a point's value at a slot. The zero Sample is none.
-type Sample struct {
-	Slot  time.Time
-	Value sdk.Value
-}
 
 // Lookup asks for the last Good values that some points of a device had before a time.
 type Lookup struct {
@@ -34,7 +29,7 @@ type Lookup struct {
 type Archive interface {
 	// LastGood returns a sample for each point of each lookup's source. Those
 	// that were not asked for or not found are zero.
-	LastGood(lookups []Lookup) ([][]Sample, error)
+	LastGood(lookups []Lookup) ([][]host.SlotValue, error)
 }
 
 // baselines is the last Good value of each point that a processor checks. It
@@ -50,7 +45,7 @@ type baselines struct {
 // baseline is one device's part of the baselines, by point.
 type baseline struct {
 	source  *sdk.Source
-	samples []Sample
+	samples []host.SlotValue
 	states  []recallState
 }
 
@@ -219,7 +214,7 @@ func (b *baselines) track(source *sdk.Source) *baseline {
 func newBaseline(source *sdk.Source) *baseline {
 	return &baseline{
 		source:  source,
-		samples: make([]Sample, len(source.Points)),
+		samples: make([]host.SlotValue, len(source.Points)),
 		states:  make([]recallState, len(source.Points)),
 	}
 }
@@ -263,7 +258,7 @@ func PointIn(other, source *sdk.Source, point int) int {
 }
 
 // previous returns a device's samples, or nil. The caller holds mu.
-func (b *baselines) previous(source *sdk.Source) []Sample {
+func (b *baselines) previous(source *sdk.Source) []host.SlotValue {
 	if device := b.find(source); device != nil {
 		return device.samples
 	}
@@ -279,7 +274,7 @@ func (b *baselines) note(readings []*sdk.Reading) {
 		}
 		for point, value := range r.Values {
 			if !value.IsZero() {
-				device.samples[point] = Sample{Slot: r.Slot, Value: value}
+				device.samples[point] = host.SlotValue{Slot: r.Slot, Value: value}
 				device.states[point] = recalled
 			}
 		}

@@ -10,13 +10,16 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // stepCheck allows a change of 2 for each second, and starts from Previous as a plugin's host does.
-type stepCheck struct{ last map[*sdk.Source]Sample }
+type stepCheck struct {
+	last map[*sdk.Source]host.SlotValue
+}
 
-func (c *stepCheck) Check(_ context.Context, values []Value, live bool) (map[int]sdk.Problem, error) {
+func (c *stepCheck) Check(_ context.Context, values []host.CheckValue, live bool) (map[int]sdk.Problem, error) {
 	problems := map[int]sdk.Problem{}
 	for i, v := range values {
 		last, known := c.last[v.Reading.Source]
@@ -24,7 +27,7 @@ func (c *stepCheck) Check(_ context.Context, values []Value, live bool) (map[int
 			last = *v.Previous
 			known = true
 		}
-		now := Sample{Slot: v.Reading.Slot, Value: v.Reading.Values[v.Point]}
+		now := host.SlotValue{Slot: v.Reading.Slot, Value: v.Reading.Values[v.Point]}
 		if known && math.Abs(now.Value.Float()-last.Value.Float()) > 2*now.Slot.Sub(last.Slot).Abs().Seconds() {
 			problems[i] = sdk.Problem{Quality: sdk.UncertainSensorNotAccurate, Reason: "too fast"}
 		} else if live {
@@ -43,7 +46,7 @@ func (c *stepCheck) Forget(gone func(*sdk.Source) bool) {
 }
 
 func newStepChain() (*Chain, *stepCheck) {
-	c := &stepCheck{last: map[*sdk.Source]Sample{}}
+	c := &stepCheck{last: map[*sdk.Source]host.SlotValue{}}
 	return &Chain{steps: []*Step{{Name: "rate", Checker: c, Selects: func(*sdk.Source) []int { return []int{0} }}}}, c
 }
 
@@ -56,13 +59,13 @@ func level(source *sdk.Source, second int, value float64) *sdk.Reading {
 // slowArchive has a 20 in second 0, which is not in the device's last reading.
 type slowArchive struct{ delay time.Duration }
 
-func (a slowArchive) LastGood(lookups []Lookup) ([][]Sample, error) {
+func (a slowArchive) LastGood(lookups []Lookup) ([][]host.SlotValue, error) {
 	time.Sleep(a.delay)
-	found := make([][]Sample, len(lookups))
+	found := make([][]host.SlotValue, len(lookups))
 	for i, lookup := range lookups {
-		found[i] = make([]Sample, 1)
+		found[i] = make([]host.SlotValue, 1)
 		if !lookup.Shallow && lookup.Source == gauge {
-			found[i][0] = Sample{Slot: time.Unix(0, 0), Value: sdk.FloatValue(20)}
+			found[i][0] = host.SlotValue{Slot: time.Unix(0, 0), Value: sdk.FloatValue(20)}
 		}
 	}
 	return found, nil

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -20,19 +21,10 @@ const (
 	valuesPerCheck = 20_000
 )
 
-// Value is one Good value of a reading.
-type Value struct {
-	Reading *sdk.Reading
-	Point   int
-	// Previous is the point's last Good value before these, or nil. A processor
-	// that has not seen the point yet is given it first.
-	Previous *Sample
-}
-
 // Checker is a processor.
 type Checker interface {
 	// Check returns the problems that it finds, by index into values.
-	Check(ctx context.Context, values []Value, live bool) (map[int]sdk.Problem, error)
+	Check(ctx context.Context, values []host.CheckValue, live bool) (map[int]sdk.Problem, error)
 	// Forget gives up what the processor remembers of these devices.
 	Forget(gone func(*sdk.Source) bool)
 }
@@ -127,8 +119,8 @@ func (c *Chain) checkPolled(steps []*Step, readings []*sdk.Reading, live bool) {
 
 // check reports whether every processor answered. It has little patience left
 // once a step has failed, since all can be frozen at once.
-func check(steps []*Step, readings []*sdk.Reading, live bool, previous func(*sdk.Source) []Sample, patience time.Duration) bool {
-	var values []Value
+func check(steps []*Step, readings []*sdk.Reading, live bool, previous func(*sdk.Source) []host.SlotValue, patience time.Duration) bool {
+	var values []host.CheckValue
 	answered := true
 	for _, step := range steps {
 		values = values[:0]
@@ -149,7 +141,7 @@ func check(steps []*Step, readings []*sdk.Reading, live bool, previous func(*sdk
 }
 
 // appendValues appends the Good values of a reading that the step selects.
-func (s *Step) appendValues(values []Value, r *sdk.Reading, previous func(*sdk.Source) []Sample) []Value {
+func (s *Step) appendValues(values []host.CheckValue, r *sdk.Reading, previous func(*sdk.Source) []host.SlotValue) []host.CheckValue {
 	points := s.points(r.Source)
 	if len(points) == 0 {
 		return values
@@ -159,7 +151,7 @@ func (s *Step) appendValues(values []Value, r *sdk.Reading, previous func(*sdk.S
 		if r.Values[point].IsZero() {
 			continue
 		}
-		v := Value{Reading: r, Point: point}
+		v := host.CheckValue{Reading: r, Point: point}
 		if samples != nil && !samples[point].Value.IsZero() {
 			v.Previous = &samples[point]
 		}
@@ -192,7 +184,7 @@ func (s *Step) leaveUnchecked(r *sdk.Reading, point int, reason string) {
 	r.SetProblem(point, sdk.Uncertain, uncheckedBy+s.Name+": "+reason)
 }
 
-func (s *Step) check(values []Value, live bool, patience time.Duration) (answered bool) {
+func (s *Step) check(values []host.CheckValue, live bool, patience time.Duration) (answered bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	problems, err := s.Checker.Check(ctx, values, live)

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"slices"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -33,7 +34,7 @@ func (s *Step) noteMissed(r *sdk.Reading) {
 }
 
 // noteUnanswered is noteMissed for the readings of a call that has failed.
-func (s *Step) noteUnanswered(values []Value) {
+func (s *Step) noteUnanswered(values []host.CheckValue) {
 	for i, v := range values {
 		if i == 0 || v.Reading != values[i-1].Reading {
 			s.noteMissed(v.Reading)
@@ -43,7 +44,7 @@ func (s *Step) noteUnanswered(values []Value) {
 
 // appendMissed appends the values that the step has missed before a reading. It
 // then notes those of the reading itself that an earlier step has left unchecked.
-func (s *Step) appendMissed(values []Value, r *sdk.Reading, previous func(*sdk.Source) []Sample) []Value {
+func (s *Step) appendMissed(values []host.CheckValue, r *sdk.Reading, previous func(*sdk.Source) []host.SlotValue) []host.CheckValue {
 	if missed := s.missed[r.Source]; missed != nil {
 		delete(s.missed, r.Source)
 		values = s.appendValues(values, missed, previous)

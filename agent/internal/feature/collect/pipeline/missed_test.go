@@ -5,6 +5,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -14,7 +15,7 @@ type unreliable struct {
 	down bool
 }
 
-func (u *unreliable) Check(ctx context.Context, values []Value, live bool) (map[int]sdk.Problem, error) {
+func (u *unreliable) Check(ctx context.Context, values []host.CheckValue, live bool) (map[int]sdk.Problem, error) {
 	if u.down {
 		return nil, errors.New("it is down")
 	}
@@ -24,10 +25,10 @@ func (u *unreliable) Check(ctx context.Context, values []Value, live bool) (map[
 // The values went on while a processor was down, so that time must not widen the rate check's allowance.
 func TestASpikeIsFlaggedJustAfterAProcessorWasDown(t *testing.T) {
 	for _, failing := range []string{"range", "rate"} {
-		passAll := checker(func(context.Context, []Value) (map[int]sdk.Problem, error) { return nil, nil })
+		passAll := checker(func(context.Context, []host.CheckValue) (map[int]sdk.Problem, error) { return nil, nil })
 		processors := map[string]*unreliable{
 			"range": {Checker: passAll},
-			"rate":  {Checker: &stepCheck{last: map[*sdk.Source]Sample{}}},
+			"rate":  {Checker: &stepCheck{last: map[*sdk.Source]host.SlotValue{}}},
 		}
 		chain := &Chain{}
 		for _, name := range []string{"range", "rate"} {

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"slices"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -49,12 +50,12 @@ func (c *Chain) CheckPast(all []Series) bool {
 type scratchRun struct {
 	chain    *Chain
 	copies   map[*sdk.Source]*sdk.Source
-	lastGood map[*sdk.Source][]Sample // by copy, for a processor that restarts midway
+	lastGood map[*sdk.Source][]host.SlotValue // by copy, for a processor that restarts midway
 	failed   bool
 }
 
 func (c *Chain) newScratchRun() *scratchRun {
-	return &scratchRun{chain: c, copies: map[*sdk.Source]*sdk.Source{}, lastGood: map[*sdk.Source][]Sample{}}
+	return &scratchRun{chain: c, copies: map[*sdk.Source]*sdk.Source{}, lastGood: map[*sdk.Source][]host.SlotValue{}}
 }
 
 // check takes the chain for one short call at a time, so that live polls get their turn.
@@ -78,7 +79,7 @@ func (s *scratchRun) turn(readings []*sdk.Reading, live bool) {
 		originals[i] = r.Source
 		r.Source = s.copyOf(r.Source)
 	}
-	previous := func(source *sdk.Source) []Sample { return s.lastGood[source] }
+	previous := func(source *sdk.Source) []host.SlotValue { return s.lastGood[source] }
 
 	s.chain.mu.Lock()
 	defer s.chain.mu.Unlock()
@@ -90,7 +91,7 @@ func (s *scratchRun) turn(readings []*sdk.Reading, live bool) {
 		samples := s.lastGood[r.Source]
 		for point, value := range r.Values {
 			if live && !value.IsZero() {
-				samples[point] = Sample{Slot: r.Slot, Value: value}
+				samples[point] = host.SlotValue{Slot: r.Slot, Value: value}
 			}
 		}
 		r.Source = originals[i]
@@ -102,7 +103,7 @@ func (s *scratchRun) copyOf(source *sdk.Source) *sdk.Source {
 	if scratch == nil {
 		scratch = new(*source)
 		s.copies[source] = scratch
-		s.lastGood[scratch] = make([]Sample, len(source.Points))
+		s.lastGood[scratch] = make([]host.SlotValue, len(source.Points))
 	}
 	return scratch
 }

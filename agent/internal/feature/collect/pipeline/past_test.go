@@ -4,12 +4,13 @@ import (
 	"context"
 	"testing"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 type panickingCheck struct{}
 
-func (panickingCheck) Check(context.Context, []Value, bool) (map[int]sdk.Problem, error) {
+func (panickingCheck) Check(context.Context, []host.CheckValue, bool) (map[int]sdk.Problem, error) {
 	panic("a fault")
 }
 

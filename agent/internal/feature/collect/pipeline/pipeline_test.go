@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -19,9 +20,9 @@ func reading() *sdk.Reading {
 	return &sdk.Reading{Source: source, Values: []sdk.Value{sdk.IntValue(1), sdk.IntValue(2), sdk.IntValue(3)}}
 }
 
-type checker func(context.Context, []Value) (map[int]sdk.Problem, error)
+type checker func(context.Context, []host.CheckValue) (map[int]sdk.Problem, error)
 
-func (c checker) Check(ctx context.Context, values []Value, _ bool) (map[int]sdk.Problem, error) {
+func (c checker) Check(ctx context.Context, values []host.CheckValue, _ bool) (map[int]sdk.Problem, error) {
 	return c(ctx, values)
 }
 
@@ -32,7 +33,7 @@ func step(name string, c checker, points ...int) *Step {
 }
 
 func above(limit int64) checker {
-	return func(_ context.Context, values []Value) (map[int]sdk.Problem, error) {
+	return func(_ context.Context, values []host.CheckValue) (map[int]sdk.Problem, error) {
 		problems := map[int]sdk.Problem{}
 		for i, v := range values {
 			if v.Reading.Values[v.Point].Int() > limit {
@@ -43,7 +44,7 @@ func above(limit int64) checker {
 	}
 }
 
-func frozen(ctx context.Context, _ []Value) (map[int]sdk.Problem, error) {
+func frozen(ctx context.Context, _ []host.CheckValue) (map[int]sdk.Problem, error) {
 	<-ctx.Done()
 	return nil, errors.New("frozen")
 }

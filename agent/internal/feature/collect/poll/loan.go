@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/link"
 )
 
@@ -50,7 +51,7 @@ func (p *Poller) BorrowFor(ctx context.Context, device int, use func(timeout tim
 		return nil
 	})
 	if j == nil {
-		return cmp.Or(err, ErrRemoved)
+		return cmp.Or(err, host.ErrDeviceRemoved)
 	}
 	return p.await(ctx, j, use)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -35,28 +36,14 @@ type Device struct {
 type Input interface {
 	// Poll starts the requests and does not wait. Unless it returns an error,
 	// each gets exactly one answer on the poller's channel.
-	Poll(requests []Request) error
-}
-
-// Request asks for one poll of a device.
-type Request struct {
-	Device  int
-	Timeout time.Duration
-	Trace   bool
-}
-
-// Answer is the end of a poll. The reading has its values, problems and device time.
-type Answer struct {
-	Device  int
-	Reading *sdk.Reading
-	Trace   string
+	Poll(requests []host.PollRequest) error
 }
 
 // Options is what a poller works with.
 type Options struct {
 	Clock       clock.Clock
 	Concurrency int // 0 is automatic
-	Answers     <-chan []Answer
+	Answers     <-chan []host.PollAnswer
 	// Emit takes each device's records in the order of their slots. It must not
 	// keep the slice. While it blocks nothing is polled, which ends as an outage.
 	Emit func([]sdk.Record)
@@ -68,9 +55,6 @@ const stopPatience = 5 * time.Second
 
 // ErrStopped is returned for a call to a poller that has stopped.
 var ErrStopped = errors.New("the agent is stopping")
-
-// ErrRemoved is returned for a device that has left the roll.
-var ErrRemoved = errors.New("a reload has changed or removed the device")
 
 // Poller runs the roll on one goroutine.
 type Poller struct {
@@ -169,15 +153,15 @@ func (p *Poller) call(ctx context.Context, f func()) error {
 
 // Read polls these devices once, between their scheduled polls, and returns
 // their answers in the same order. Nothing is emitted for them.
-func (p *Poller) Read(ctx context.Context, devices []int, trace bool) ([]Answer, error) {
-	answers := make(chan Answer, len(devices))
+func (p *Poller) Read(ctx context.Context, devices []int, trace bool) ([]host.PollAnswer, error) {
+	answers := make(chan host.PollAnswer, len(devices))
 	known := make(chan bool, 1)
 	if err := p.call(ctx, func() { known <- p.roll.ask(p.Clock.Now(), devices, trace, answers) }); err != nil {
 		return nil, err
 	} else if !<-known {
-		return nil, ErrRemoved
+		return nil, host.ErrDeviceRemoved
 	}
-	byDevice := make(map[int]Answer, len(devices))
+	byDevice := make(map[int]host.PollAnswer, len(devices))
 	for range devices {
 		select {
 		case a := <-answers:
@@ -188,7 +172,7 @@ func (p *Poller) Read(ctx context.Context, devices []int, trace bool) ([]Answer,
 			return nil, ctx.Err()
 		}
 	}
-	readings := make([]Answer, len(devices))
+	readings := make([]host.PollAnswer, len(devices))
 	for i, d := range devices {
 		readings[i] = byDevice[d]
 	}
@@ -208,12 +192,4 @@ func (p *Poller) Status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	return <-result, nil
-}
-
-// Failed returns the reading of a poll that failed as a whole.
-func Failed(points int, q sdk.Quality, reason string) *sdk.Reading {
-	return &sdk.Reading{
-		Values:   make([]sdk.Value, points),
-		Problems: []sdk.Problem{{Point: sdk.AllPoints, Quality: q, Reason: reason}},
-	}
 }

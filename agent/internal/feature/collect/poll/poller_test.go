@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -33,7 +34,7 @@ type plant struct {
 	clock   steppedClock
 	start   time.Time
 	devices []Device
-	answers chan []Answer
+	answers chan []host.PollAnswer
 	poller  *Poller
 	// delay says how long a device takes, with so many polls in flight.
 	delay func(device, inFlight int) time.Duration
@@ -47,7 +48,7 @@ type plant struct {
 }
 
 func newPlant(t *testing.T, delay func(device, inFlight int) time.Duration) *plant {
-	return &plant{t: t, start: time.Now(), delay: delay, answers: make(chan []Answer, 10_000),
+	return &plant{t: t, start: time.Now(), delay: delay, answers: make(chan []host.PollAnswer, 10_000),
 		busy: map[string]bool{}, polls: map[int]int{}, records: map[*sdk.Source][]sdk.Record{}}
 }
 
@@ -64,7 +65,7 @@ func (p *plant) add(n int, link string, interval, timeout time.Duration) {
 	}
 }
 
-func (p *plant) Poll(requests []Request) error {
+func (p *plant) Poll(requests []host.PollRequest) error {
 	if p.down.Load() {
 		return errors.New("the plugin is down")
 	}
@@ -84,14 +85,14 @@ func (p *plant) Poll(requests []Request) error {
 		reading := &sdk.Reading{Values: []sdk.Value{sdk.IntValue(p.clock.Now().UnixNano())}}
 		if delay > r.Timeout {
 			delay = r.Timeout
-			reading = Failed(1, sdk.BadTimeout, "no answer")
+			reading = host.FailedReading(1, sdk.BadTimeout, "no answer")
 		}
 		time.AfterFunc(delay, func() {
 			p.mu.Lock()
 			p.busy[d.Link] = false
 			p.inFlight--
 			p.mu.Unlock()
-			p.answers <- []Answer{{Device: r.Device, Reading: reading}}
+			p.answers <- []host.PollAnswer{{Device: r.Device, Reading: reading}}
 		})
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/link"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -69,8 +70,8 @@ type job struct {
 	// refusedAt is when that first happened.
 	refusedAt time.Time
 	started   time.Time
-	level     int           // links busy once it had started
-	asker     chan<- Answer // for a poll outside the schedule
+	level     int                    // links busy once it had started
+	asker     chan<- host.PollAnswer // for a poll outside the schedule
 	trace     bool
 	loan      *loan // for work other than a poll, which has no device
 }
@@ -87,11 +88,11 @@ func newRoll(concurrency int, log *slog.Logger) *roll {
 
 // step opens the slots that have begun and returns the polls to start, and the
 // time of the next step if no answer comes first.
-func (r *roll) step(now time.Time) (starts map[Input][]Request, wake time.Time) {
+func (r *roll) step(now time.Time) (starts map[Input][]host.PollRequest, wake time.Time) {
 	if now.Before(r.quietFrom) || !now.Before(r.quietTo) {
 		r.tick(now)
 	}
-	starts = map[Input][]Request{}
+	starts = map[Input][]host.PollRequest{}
 	r.start(now, starts)
 	again := r.concurrency.Held(now, r.queue.Held())
 	r.start(now, starts)
@@ -190,7 +191,7 @@ func (r *roll) giveUp(now time.Time, d *device) {
 			r.queue.Remove(&j.Request)
 		}
 		q, reason := d.whyUnpolled()
-		r.record(d, d.complete(Failed(len(d.Source.Points), q, reason), j.slot, now))
+		r.record(d, d.complete(host.FailedReading(len(d.Source.Points), q, reason), j.slot, now))
 		d.due = nil
 	}
 	r.dismiss(d)
@@ -204,7 +205,7 @@ func (r *roll) enqueue(j *job, class link.Class, deadline time.Time) {
 
 // ask queues polls outside the schedule, behind this slot's and the next one's.
 // It reports false, and queues none, if a device is not on the roll.
-func (r *roll) ask(now time.Time, devices []int, trace bool, asker chan<- Answer) bool {
+func (r *roll) ask(now time.Time, devices []int, trace bool, asker chan<- host.PollAnswer) bool {
 	if slices.ContainsFunc(devices, func(id int) bool { return r.active(id) == nil }) {
 		return false
 	}
@@ -217,7 +218,7 @@ func (r *roll) ask(now time.Time, devices []int, trace bool, asker chan<- Answer
 	return true
 }
 
-func (r *roll) start(now time.Time, starts map[Input][]Request) {
+func (r *roll) start(now time.Time, starts map[Input][]host.PollRequest) {
 	for {
 		next := r.queue.Next(r.concurrency.Limit())
 		if next == nil {
@@ -243,19 +244,19 @@ func (r *roll) start(now time.Time, starts map[Input][]Request) {
 		}
 		d.running = j
 		j.started = now
-		starts[d.Input] = append(starts[d.Input], Request{Device: d.ID, Timeout: timeout, Trace: j.trace})
+		starts[d.Input] = append(starts[d.Input], host.PollRequest{Device: d.ID, Timeout: timeout, Trace: j.trace})
 	}
 }
 
 // refused takes back polls that their plugin would not take. They are tried again for
 // a while within their slot, since a plugin is usually back in a moment.
-func (r *roll) refused(now time.Time, requests []Request, why error) {
+func (r *roll) refused(now time.Time, requests []host.PollRequest, why error) {
 	const retry = 100 * time.Millisecond
 	for _, request := range requests {
 		d := r.devices[request.Device]
 		j := d.running
 		if j.asker != nil {
-			r.answered(now, []Answer{{Device: d.ID, Reading: Failed(len(d.Source.Points), sdk.BadResourceUnavailable, why.Error())}})
+			r.answered(now, []host.PollAnswer{{Device: d.ID, Reading: host.FailedReading(len(d.Source.Points), sdk.BadResourceUnavailable, why.Error())}})
 			continue
 		}
 		r.queue.Done(&j.Request)
@@ -276,7 +277,7 @@ func (r *roll) refused(now time.Time, requests []Request, why error) {
 	}
 }
 
-func (r *roll) answered(now time.Time, answers []Answer) {
+func (r *roll) answered(now time.Time, answers []host.PollAnswer) {
 	for _, a := range answers {
 		d := r.devices[a.Device]
 		j := d.running

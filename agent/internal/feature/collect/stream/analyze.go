@@ -7,24 +7,13 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/backoff"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // EventFailure says that an analyzer gave up on a run.
 const EventFailure = "analysis_failed"
-
-// Analysis is the next part of a run, for an analyzer.
-type Analysis struct {
-	Run   *sdk.Run
-	Begin bool
-	// Baselines go with Begin, and are what an earlier run has left for this one.
-	Baselines []*sdk.Event
-	Blocks    []*sdk.Block
-	// Halts are the samples before which the source halted, up to the end of the blocks.
-	Halts []int64
-	End   *sdk.RunEnd
-}
 
 // Reviewer does those parts of an analysis that depend on what the samples measure.
 type Reviewer interface {
@@ -41,7 +30,7 @@ type Analyzer struct {
 	Plugin interface {
 		// Analyze returns a failure if the run can never be analyzed, and an error
 		// if it must be sent again from its start.
-		Analyze(ctx context.Context, a Analysis) (findings []sdk.Finding, failure string, err error)
+		Analyze(ctx context.Context, a host.RunPart) (findings []sdk.Finding, failure string, err error)
 	}
 }
 
@@ -125,7 +114,7 @@ func (in Wiring) step(ctx context.Context, s *store.Store, reader *store.Reader,
 	if p.run != run.ID {
 		*p = analysis{run: run.ID, next: run.Start}
 	}
-	part := Analysis{Run: run.Run, Begin: p.failed == nil}
+	part := host.RunPart{Run: run.Run, Begin: p.failed == nil}
 	if len(p.failed) < len(in.Analyzers) {
 		part.Blocks, p.next, err = reader.RunBlocks(run, p.next)
 		if err != nil {
@@ -211,7 +200,7 @@ func (in Wiring) finish(s *store.Store, reader *store.Reader, run *store.Run, la
 	return s.Streams.FinishAnalysis(run, last)
 }
 
-func (in Wiring) consult(ctx context.Context, part Analysis, failed map[string]bool, now time.Time) (events []*sdk.Event, err error) {
+func (in Wiring) consult(ctx context.Context, part host.RunPart, failed map[string]bool, now time.Time) (events []*sdk.Event, err error) {
 	for _, a := range in.Analyzers {
 		if failed[a.Name] {
 			continue

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/backoff"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -28,16 +29,9 @@ const (
 type Plugin interface {
 	// Receive hands over items, each valid where it stands, until the plugin
 	// fails. When ctx ends, it first lets the plugin send what it holds.
-	Receive(ctx context.Context, last sdk.Interruption, handle func(Item)) error
+	Receive(ctx context.Context, last sdk.Interruption, handle func(host.StreamItem)) error
 	// Command starts a run, or with nil stops it.
-	Command(ctx context.Context, start *Start) error
-}
-
-// Start replaces settings for one run.
-type Start struct {
-	sdk.StartOptions
-	// Length is what the run must cover. With 0 it is the input's own.
-	Length float64
+	Command(ctx context.Context, start *host.StreamStart) error
 }
 
 // Input is one stream in the pipeline.
@@ -127,12 +121,12 @@ func (in *Input) interrupted(s *store.Store) (last sdk.Interruption) {
 }
 
 // receive keeps the plugin receiving until ctx ends.
-func (in *Input) receive(ctx context.Context, s *store.Store, add func([]Item), log *slog.Logger) {
+func (in *Input) receive(ctx context.Context, s *store.Store, add func([]receivedItem), log *slog.Logger) {
 	in.update(func(s *Status) { s.Counters = map[string]int64{} })
 	last := in.interrupted(s)
 	sampleSize := 0
 	var haltDoubt string
-	handle := func(item Item) {
+	handle := func(item host.StreamItem) {
 		if item.Counts == nil {
 			haltDoubt = item.HaltDoubt
 			in.update(func(s *Status) { s.Halted = item.Halted })
@@ -151,11 +145,10 @@ func (in *Input) receive(ctx context.Context, s *store.Store, add func([]Item), 
 		case item.End != nil && !item.End.Interrupted:
 			last = sdk.Interruption{}
 		}
-		item.input = in
-		item.at = s.Clock.Now()
+		at := s.Clock.Now()
 		in.count(item.Counts)
 		in.Tail.add(item)
-		add([]Item{item})
+		add([]receivedItem{{StreamItem: item, input: in, at: at}})
 	}
 	report := func(failure string) {
 		in.update(func(s *Status) {
@@ -183,7 +176,7 @@ func (in *Input) receive(ctx context.Context, s *store.Store, add func([]Item), 
 		if haltDoubt != "" {
 			reason += ": " + haltDoubt
 		}
-		handle(Item{End: &End{reason, true}})
+		handle(host.StreamItem{End: &host.StreamEnd{Reason: reason, Interrupted: true}})
 		if !retry.Wait(ctx) {
 			return
 		}
@@ -213,7 +206,7 @@ func (in *Input) askLength(length float64) {
 
 // Command starts a run, or with nil stops it, and returns that run's id once
 // the store shows the change.
-func (in *Input) Command(ctx context.Context, start *Start) (run string, err error) {
+func (in *Input) Command(ctx context.Context, start *host.StreamStart) (run string, err error) {
 	before := in.Status().Run
 	if start != nil && start.Length > 0 {
 		in.askLength(start.Length)

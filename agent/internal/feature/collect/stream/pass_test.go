@@ -6,18 +6,19 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 func TestAnAnalyzerIsToldOfEachHaltOnceAndInTime(t *testing.T) {
 	s, reader := openStore(t)
-	halt := Item{Halted: true}
-	items := []Item{{Begin: &shape}, samples(10), halt, samples(10), samples(10), halt, halt, samples(5), halt, {End: &End{Reason: "done"}}}
+	halt := host.StreamItem{Halted: true}
+	items := []host.StreamItem{{Begin: &shape}, samples(10), halt, samples(10), samples(10), halt, halt, samples(5), halt, {End: &host.StreamEnd{Reason: "done"}}}
 	var halts []int64
 	var reached int64
 	failed := false
-	listener := func(_ context.Context, a Analysis) ([]sdk.Finding, string, error) {
+	listener := func(_ context.Context, a host.RunPart) ([]sdk.Finding, string, error) {
 		if a.Begin {
 			halts = nil
 			reached = 0
@@ -44,7 +45,7 @@ func TestAnAnalyzerIsToldOfEachHaltOnceAndInTime(t *testing.T) {
 
 func TestARunKeepsItsLength(t *testing.T) {
 	s, reader := openStore(t)
-	items := []Item{{Begin: &shape, Pass: sdk.Pass{Length: 500, Tolerance: 0.02}}, samples(10), {End: &End{Reason: "done"}}}
+	items := []host.StreamItem{{Begin: &shape, Pass: sdk.Pass{Length: 500, Tolerance: 0.02}}, samples(10), {End: &host.StreamEnd{Reason: "done"}}}
 	got := record(t, s, reader, Wiring{Input: &Input{Name: "rope", Plugin: &script{items}}}, EventStart)
 	if want := []string{"[length_mm:500.0 loss_detectable:true spacing_mm:-0.1 start_mm:100.0]"}; !slices.Equal(got, want) {
 		t.Errorf("the start is %q, want %q", got, want)

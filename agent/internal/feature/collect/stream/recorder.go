@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -22,43 +23,6 @@ const (
 
 const idLayout = "2006-01-02T15:04:05.000Z"
 
-// Item is the next thing that a stream says. One of its parts is set.
-type Item struct {
-	Begin   *sdk.Shape
-	Samples *Samples
-	Hole    *Hole
-	Halted  bool
-	Counts  map[string]int64
-	End     *End
-
-	// Pass goes with Begin.
-	Pass sdk.Pass
-	// HaltDoubt goes with Halted, and says why the source may be going on unseen.
-	HaltDoubt string
-
-	input *Input
-	at    time.Time
-}
-
-// Samples are whole samples, packed as in a block.
-type Samples struct {
-	Status uint32
-	Data   []byte
-}
-
-// Hole is samples that were not seen.
-type Hole struct {
-	Samples int64
-	Reason  string
-}
-
-// End ends the open run, if there is one.
-type End struct {
-	Reason string
-	// Interrupted means that the sensor may have gone on unseen.
-	Interrupted bool
-}
-
 // recorder turns items into runs, blocks and events. It belongs to one goroutine.
 type recorder struct {
 	store *store.Store
@@ -67,7 +31,7 @@ type recorder struct {
 
 	// What is not stored yet. A run is stored before its blocks, and its holes
 	// and end after them, so that no crash leaves a claim without its samples.
-	items          []Item
+	items          []receivedItem
 	begun          []*store.Run
 	starts, events []*sdk.Event
 	blocks         []*sdk.Block
@@ -76,7 +40,7 @@ type recorder struct {
 }
 
 // commit is the store function of a pipeline. An item of no input asks for a trim.
-func (r *recorder) commit(items []Item) error {
+func (r *recorder) commit(items []receivedItem) error {
 	r.items = append(r.items, items...)
 	for len(r.items) > 0 {
 		// An analyzer must never find the blocks after a halt without the halt.
@@ -131,7 +95,7 @@ func (r *recorder) flush() error {
 	return nil
 }
 
-func (r *recorder) apply(item Item) error {
+func (r *recorder) apply(item receivedItem) error {
 	run := r.open[item.input]
 	switch {
 	case item.input == nil:
@@ -198,7 +162,7 @@ func (r *recorder) begin(in *Input, shape sdk.Shape, pass sdk.Pass, at time.Time
 }
 
 // hole records a hole at the run's extent. With no samples, its length is unknown.
-func (r *recorder) hole(run *store.Run, h Hole, at time.Time) {
+func (r *recorder) hole(run *store.Run, h host.StreamHole, at time.Time) {
 	fields := map[string]sdk.Value{
 		"first_sample":           sdk.IntValue(run.Extent),
 		"start_" + run.Axis.Unit: sdk.FloatValue(run.Axis.Position(run.Extent)),
@@ -223,9 +187,9 @@ func (r *recorder) halt(run *store.Run, at time.Time) {
 	r.halted = true
 }
 
-func (r *recorder) end(run *store.Run, e End, at time.Time) {
+func (r *recorder) end(run *store.Run, e host.StreamEnd, at time.Time) {
 	if e.Interrupted {
-		r.hole(run, Hole{Reason: e.Reason + "; how much more the sensor sent is not known"}, at)
+		r.hole(run, host.StreamHole{Reason: e.Reason + "; how much more the sensor sent is not known"}, at)
 	}
 	run.Ended, run.Reason, run.Interrupted, r.changed[run] = at.UTC(), e.Reason, e.Interrupted, true
 	fields := map[string]sdk.Value{
@@ -262,11 +226,18 @@ func (r *recorder) recover(now time.Time) error {
 		}
 		for _, s := range stored {
 			if s.First > run.Extent {
-				r.hole(run, Hole{s.First - run.Extent, "the agent ended before it had recorded why"}, now)
+				r.hole(run, host.StreamHole{Samples: s.First - run.Extent, Reason: "the agent ended before it had recorded why"}, now)
 			}
 			run.Extent = max(run.Extent, s.End)
 		}
-		r.end(run, End{"the agent ended during the run", true}, now)
+		r.end(run, host.StreamEnd{Reason: "the agent ended during the run", Interrupted: true}, now)
 	}
 	return r.commit(nil)
+}
+
+// receivedItem is an item with the input that it came from, and the time at which it did.
+type receivedItem struct {
+	host.StreamItem
+	input *Input
+	at    time.Time
 }

@@ -72,7 +72,7 @@ func Run(ctx, patience context.Context, lists <-chan []Wiring, s *store.Store, l
 	hourly := time.NewTicker(time.Hour)
 	defer hourly.Stop()
 	for ctx.Err() == nil {
-		pipe.Add([]Item{{}}) // so that retention applies between runs too
+		pipe.Add([]receivedItem{{}}) // so that retention applies between runs too
 		select {
 		case <-hourly.C:
 		case <-ctx.Done():

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -28,14 +29,16 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func samples(n int) Item { return Item{Samples: &Samples{Data: make([]byte, 2*n)}} }
+func samples(n int) host.StreamItem {
+	return host.StreamItem{Samples: &host.StreamSamples{Data: make([]byte, 2*n)}}
+}
 
 // script is a plugin that says its items once.
-type script struct{ items []Item }
+type script struct{ items []host.StreamItem }
 
-func (s *script) Command(context.Context, *Start) error { return nil }
+func (s *script) Command(context.Context, *host.StreamStart) error { return nil }
 
-func (s *script) Receive(ctx context.Context, _ sdk.Interruption, handle func(Item)) error {
+func (s *script) Receive(ctx context.Context, _ sdk.Interruption, handle func(host.StreamItem)) error {
 	for _, item := range s.items {
 		handle(item)
 	}
@@ -43,9 +46,9 @@ func (s *script) Receive(ctx context.Context, _ sdk.Interruption, handle func(It
 	return ctx.Err()
 }
 
-type analyzer func(context.Context, Analysis) ([]sdk.Finding, string, error)
+type analyzer func(context.Context, host.RunPart) ([]sdk.Finding, string, error)
 
-func (f analyzer) Analyze(ctx context.Context, a Analysis) ([]sdk.Finding, string, error) {
+func (f analyzer) Analyze(ctx context.Context, a host.RunPart) ([]sdk.Finding, string, error) {
 	return f(ctx, a)
 }
 
@@ -87,11 +90,11 @@ func record(t *testing.T, s *store.Store, reader *store.Reader, in Wiring, types
 
 func TestAnAnalyzerThatFailsMissesNoBlockAndDoublesNoFinding(t *testing.T) {
 	s, reader := openStore(t)
-	items := []Item{{Begin: &shape}, samples(10), {Hole: &Hole{5, "lost"}}, {Counts: map[string]int64{"bad_frames": 1}}}
-	items = append(append(items, slices.Repeat([]Item{samples(10)}, 20)...), Item{End: &End{Reason: "done"}})
+	items := []host.StreamItem{{Begin: &shape}, samples(10), {Hole: &host.StreamHole{Samples: 5, Reason: "lost"}}, {Counts: map[string]int64{"bad_frames": 1}}}
+	items = append(append(items, slices.Repeat([]host.StreamItem{samples(10)}, 20)...), host.StreamItem{End: &host.StreamEnd{Reason: "done"}})
 	calls := 0
 	seen := 0
-	counter := func(_ context.Context, a Analysis) (found []sdk.Finding, _ string, _ error) {
+	counter := func(_ context.Context, a host.RunPart) (found []sdk.Finding, _ string, _ error) {
 		calls++
 		if calls == 3 {
 			return nil, "", errors.New("the plugin is down")
@@ -108,7 +111,7 @@ func TestAnAnalyzerThatFailsMissesNoBlockAndDoublesNoFinding(t *testing.T) {
 		}
 		return found, "", nil
 	}
-	broken := func(context.Context, Analysis) ([]sdk.Finding, string, error) { return nil, "no such channel", nil }
+	broken := func(context.Context, host.RunPart) ([]sdk.Finding, string, error) { return nil, "no such channel", nil }
 	got := record(t, s, reader, Wiring{Input: &Input{Name: "rope", Plugin: &script{items}}, Analyzers: []Analyzer{{"broken", analyzer(broken)}, {"counter", analyzer(counter)}}},
 		EventHole, EventEnd, EventFailure, "flaw", "summary")
 	want := []string{"[end_mm:98.6 first_sample:10 reason:lost samples:5 start_mm:99.0]", "[bad_frames:1 interrupted:false lost_samples:5 reason:done samples:210]",

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -65,7 +66,7 @@ func (t *Tail) Since(m Mark) Update {
 	return u
 }
 
-func (t *Tail) add(item Item) {
+func (t *Tail) add(item host.StreamItem) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch {

@@ -93,7 +93,7 @@ func (r *rig) reading(device int, answer any) *sdk.Reading {
 		reading.SetFloat(0, a)
 	case sdk.Quality:
 		if a >= sdk.BadTimeout {
-			reading = poll.Failed(2, a, "no answer")
+			reading = host.FailedReading(2, a, "no answer")
 		} else if a != sdk.Good {
 			reading.SetProblem(0, a, "rose by 50")
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 )
 
 var (
@@ -183,7 +184,7 @@ func exchange(hour float64, oldReading, newReading string) correction.Correction
 func scale(from, to float64, factor string) correction.Correction {
 	numerator, denominator, _ := strings.Cut(factor, "/")
 	return correction.Correction{Kind: correction.Scale, From: atHour(from), To: atHour(to),
-		Factor: correction.Factor{Numerator: *number(numerator), Denominator: *number(denominator)}}
+		Factor: ratio.Fraction{Numerator: *number(numerator), Denominator: *number(denominator)}}
 }
 
 func decide(kind correction.Kind, hour float64) correction.Correction {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/shopspring/decimal"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 )
 
 const (
@@ -62,7 +62,7 @@ func newFraction(numerator, denominator decimal.Decimal) fraction {
 	return fraction{numerator, denominator, numerator.InexactFloat64() / denominator.InexactFloat64()}
 }
 
-func fractionOf(f correction.Factor) fraction { return newFraction(f.Numerator, f.Denominator) }
+func fractionOf(f ratio.Fraction) fraction { return newFraction(f.Numerator, f.Denominator) }
 
 func (f fraction) isOne() bool { return f.float == 1 }
 
