@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
 
+	"github.com/rollcall-agent/rollcall/internal/heap"
 	"github.com/rollcall-agent/rollcall/internal/settings"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
@@ -44,6 +46,9 @@ type options struct {
 	events    []string
 	tools     []tool
 	stream    bool
+
+	oneThread   bool
+	compactHeap bool
 }
 
 // Summary is the line that `rollcall plugins` shows.
@@ -66,6 +71,25 @@ func KindsOnRequest(kinds ...Kind) Option { return func(o *options) { o.onReques
 // EventTypes declares the types of event, such as "alert", that an output is sent
 // unless the pipeline's `event_types` names others. Without it, it is sent all.
 func EventTypes(types ...string) Option { return func(o *options) { o.events = types } }
+
+// OneThread runs the plugin's Go code on one thread at a time, unless GOMAXPROCS is set. It suits
+// a plugin that mostly waits, or that is called once at a time: waking other threads for short
+// bursts of work costs more CPU time than they take over.
+func OneThread() Option { return func(o *options) { o.oneThread = true } }
+
+// CompactHeap collects garbage more often once the heap is large, unless GOGC is set. It suits an
+// input with thousands of devices, whose heap is mostly settings that never become garbage.
+func CompactHeap() Option { return func(o *options) { o.compactHeap = true } }
+
+// tuneRuntime applies the options that concern the Go runtime.
+func (o options) tuneRuntime() {
+	if o.oneThread && os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
+	}
+	if o.compactHeap {
+		heap.Pace()
+	}
+}
 
 func collect(opts []Option) options {
 	o := options{setup: func(any) {}, kinds: []Kind{KindReading, KindOutage}}
@@ -118,6 +142,7 @@ func serve[T any](kind, name string, o options, remove func(id uint32), register
 		fmt.Fprintf(os.Stderr, "This is the Rollcall %s %q, which the agent starts. For its settings, run: rollcall plugins %s\n", kind, name, name)
 		os.Exit(2)
 	}
+	o.tuneRuntime()
 	log.SetFlags(0) // the agent's log has the time
 	base := &baseServer{
 		description: &wire.Description{

@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/procgroup"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/procgroup"
 )
 
 const (

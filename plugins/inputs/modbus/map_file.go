@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/suggest"
 	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/pointfile"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/table"
 )
 

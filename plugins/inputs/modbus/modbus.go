@@ -12,22 +12,20 @@ import (
 	"net"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/internal/heap"
 	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/link"
 	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/plan"
 	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/register"
-	"github.com/rollcall-agent/rollcall/plugins/internal/threads"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // Serve runs the program as the input "modbus".
 func Serve() {
-	threads.One()
-	heap.Pace()
 	all := newFleet(new(net.Dialer).DialContext)
 	all.links.Lookup = net.DefaultResolver.LookupNetIP
 	sdk.ServeInput[device]("modbus",
 		sdk.Summary("Polls registers and coils over Modbus TCP and RTU"),
+		sdk.OneThread(),
+		sdk.CompactHeap(),
 		sdk.Tool("scan", "Finds the units that answer at the addresses given", all.scan),
 		sdk.Tool("probe", "Shows what registers may mean, or finds a value that the display shows", all.probe),
 		sdk.Setup(func(d *device) { d.fleet = all }))

@@ -11,8 +11,8 @@ import (
 
 	"github.com/wneessen/go-mail"
 
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/notify"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/notify"
 )
 
 // Serve runs the program as the output "email".

@@ -6,9 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rollcall-agent/rollcall/internal/testing/alerttest"
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/conformance"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 type keys = outputtest.Keys
@@ -25,7 +26,7 @@ var plain = keys{"security": "none", "tls": keys{}, "username": "", "password": 
 func TestAMailIsPlainTextOverEachSecurity(t *testing.T) {
 	for security, settings := range map[string]keys{"starttls": nil, "tls": {"security": "tls"}, "none": plain} {
 		server := testserver.StartSMTP(t, security)
-		open(t, server, settings).Store(outputtest.Alert(0, "firing", outputtest.Odd), outputtest.Alert(0, "resolved", "=?utf-8?q?back?="))
+		open(t, server, settings).Store(alerttest.Alert(0, "firing", alerttest.Odd), alerttest.Alert(0, "resolved", "=?utf-8?q?back?="))
 		mails := server.Mails()
 		const subject = `[Rollcall plant] CRITICAL: "泵\ <!channel> <@all> & {{.ID}}  Bcc: x@example.com  .  `
 		m := mails[0]
@@ -44,7 +45,7 @@ func TestMailWaitsRatherThanGoUnprotected(t *testing.T) {
 	secure := testserver.StartSMTP(t, "starttls")
 	implicit := testserver.StartSMTP(t, "tls")
 	bare := testserver.StartSMTP(t, "none")
-	alerts := outputtest.Alerts(1)
+	alerts := alerttest.Alerts(1)
 	open(t, bare, nil).Waits("does not support STARTTLS", alerts...)
 	open(t, secure, keys{"tls": keys{}}).Waits("certificate", alerts...)
 	open(t, implicit, keys{"security": "tls", "tls": keys{}}).Waits("certificate", alerts...)
@@ -59,7 +60,7 @@ func TestMailWaitsRatherThanGoUnprotected(t *testing.T) {
 func TestWhatARefusalMeans(t *testing.T) {
 	server := testserver.StartSMTP(t, "none")
 	w := open(t, server, plain)
-	alerts := outputtest.Alerts(2)
+	alerts := alerttest.Alerts(2)
 	refuse := func(text string, code int) {
 		server.Refuse(func(said string) int { return map[bool]int{true: code}[strings.Contains(said, text)] })
 	}
@@ -80,7 +81,7 @@ func TestWhatARefusalMeans(t *testing.T) {
 
 func TestABacklogIsOneMail(t *testing.T) {
 	server := testserver.StartSMTP(t, "none")
-	open(t, server, plain).Store(outputtest.Alerts(300)...)
+	open(t, server, plain).Store(alerttest.Alerts(300)...)
 	if mails := server.Mails(); len(mails) != 1 || mails[0].Subject != "[Rollcall plant] CRITICAL alerts: 300 fired, 0 resolved" || strings.Count(mails[0].Body, "number ") != 300 {
 		t.Errorf("%+v", mails)
 	}

@@ -12,9 +12,10 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/rollcall-agent/rollcall/internal/testing/alerttest"
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 // scriptedServer answers in any words that a test chooses, which the shared test server cannot.
@@ -180,7 +181,7 @@ func TestADeferredRecipientHoldsUpNoOther(t *testing.T) {
 				}
 				return o.Write(t.Context(), &sdk.Batch{Records: records})
 			}
-			alerts := outputtest.Alerts(9)
+			alerts := alerttest.Alerts(9)
 			server.script("TO:<a@", reply)
 			for _, n := range []int{2, 2, 3, 9} { // The batch grows while it waits.
 				err := write(alerts[:n])
@@ -210,7 +211,7 @@ func TestRecipientsBeyondTheServersLimitGetAMailOfTheirOwn(t *testing.T) {
 	server.maxRecipients = 1
 	server.mu.Unlock()
 	to := []string{"a@plant.example", "b@plant.example", "Again <a@plant.example>", "c@plant.example"}
-	server.open(t, keys{"to": to}).Store(outputtest.Alerts(2)...)
+	server.open(t, keys{"to": to}).Store(alerttest.Alerts(2)...)
 	server.expect(t, "map[a:[0 1] b:[0 1] c:[0 1]]")
 }
 
@@ -218,7 +219,7 @@ func TestAMailThatReachesNobodyWaits(t *testing.T) {
 	const unknown, full = "550 5.1.1 No such user", "452 4.2.2 Mailbox full"
 	server := startScriptedServer(t)
 	w := server.open(t, nil)
-	alerts := outputtest.Alerts(1)
+	alerts := alerttest.Alerts(1)
 	server.script("TO:<a@", unknown, "TO:<b@", full)
 	w.Waits("@plant.example", alerts...)
 	server.script("TO:<", unknown)
@@ -235,7 +236,7 @@ func TestAMailThatReachesNobodyWaits(t *testing.T) {
 func TestARefusedMailIsNotOfferedAgainWhileARecipientIsDeferred(t *testing.T) {
 	server := startScriptedServer(t)
 	w := server.open(t, nil)
-	alerts := outputtest.Alerts(2)
+	alerts := alerttest.Alerts(2)
 	server.script("TO:<b@", "452 4.2.2 Mailbox full", "number 0", "554 5.7.1 Rejected as spam")
 	for range 3 {
 		w.Waits("Mailbox full", alerts...)
@@ -253,7 +254,7 @@ func TestARefusedMailIsNotOfferedAgainWhileARecipientIsDeferred(t *testing.T) {
 func TestAWrongAccountSettingWaits(t *testing.T) {
 	server := startScriptedServer(t)
 	w := server.open(t, nil)
-	alerts := outputtest.Alerts(1)
+	alerts := alerttest.Alerts(1)
 	for _, reply := range []string{
 		"554 5.2.252 SendAsDenied; a@plant.example not allowed to send as rollcall@plant.example",
 		"554 5.2.0 STOREDRV.Submission.Exception:SubmissionQuotaExceededException",
@@ -288,7 +289,7 @@ func TestAWrongAccountSettingWaits(t *testing.T) {
 
 func TestTheGreetingIsAFullNameOrAnAddress(t *testing.T) {
 	server := startScriptedServer(t)
-	server.open(t, nil).Store(outputtest.Alerts(1)...)
+	server.open(t, nil).Store(alerttest.Alerts(1)...)
 	server.mu.Lock()
 	defer server.mu.Unlock()
 	name := server.greetings[0]
@@ -308,7 +309,7 @@ func TestAHugeReplyIsCutOff(t *testing.T) {
 		server := startScriptedServer(t)
 		server.script("MAIL FROM", reply)
 		for _, security := range []keys{nil, {"security": "starttls", "tls": keys{"ca": server.certificate.File}}} {
-			_, err := server.open(t, security).Try(outputtest.Alerts(1)...)
+			_, err := server.open(t, security).Try(alerttest.Alerts(1)...)
 			if err == nil || !strings.Contains(err.Error(), "too long") || len(err.Error()) > 1000 {
 				t.Errorf("the error is %.200v", err)
 			}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/notify"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/notify"
 )
 
 // Reply codes, from RFC 5321.

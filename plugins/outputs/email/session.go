@@ -15,7 +15,7 @@ import (
 	"github.com/wneessen/go-mail"
 	"github.com/wneessen/go-mail/smtp"
 
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/notify"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/notify"
 )
 
 // maxSessionBytes bounds all that a server sends for one mail, its certificates

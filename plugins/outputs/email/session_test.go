@@ -4,7 +4,7 @@ import (
 	"net/netip"
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
+	"github.com/rollcall-agent/rollcall/internal/testing/alerttest"
 )
 
 func TestTheDefaultEHLOName(t *testing.T) {
@@ -24,7 +24,7 @@ func TestTheDefaultEHLOName(t *testing.T) {
 
 func TestTheEHLONameCanBeSet(t *testing.T) {
 	server := startScriptedServer(t)
-	server.open(t, keys{"ehlo_name": "gw.plant.example"}).Store(outputtest.Alerts(1)...)
+	server.open(t, keys{"ehlo_name": "gw.plant.example"}).Store(alerttest.Alerts(1)...)
 	server.mu.Lock()
 	defer server.mu.Unlock()
 	if server.greetings[0] != "gw.plant.example" {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/tlsconfig"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/tlsconfig"
 )
 
 const startTLS, implicitTLS, noTLS = "starttls", "tls", "none"

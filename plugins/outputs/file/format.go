@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/rollcall-agent/rollcall/internal/csvrows"
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/lineproto"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/csvrows"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/lineproto"
 )
 
 const (

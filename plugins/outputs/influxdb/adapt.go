@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/lineproto"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/lineproto"
 )
 
 // rename gives a field another name while it has one type. It depends on nothing
@@ -22,7 +22,7 @@ func (r rename) validate(index int) error {
 	if r.To == "" {
 		return nil // the agent reports a missing one
 	}
-	if _, err := lineproto.NewField(r.To); err != nil || r.To == r.Field {
+	if _, err := lineproto.FieldKey(r.To); err != nil || r.To == r.Field {
 		return sdk.Invalid(fmt.Sprintf("rename[%d].to", index), "give a new name that a point could have")
 	}
 	return nil
@@ -36,8 +36,8 @@ func (o *output) adapt(j *job, lines []line) []line {
 	adapted := lines[:0]
 	for _, l := range lines {
 		origin := j.origins[l.origin]
-		parts := lineproto.Split(l.text)
-		var kept []lineproto.Field
+		parts := splitLine(l.text)
+		var kept []field
 		for _, f := range parts.Fields {
 			f, err := o.renamed(origin.Measurement, f, parts.Fields, kept)
 			if err == nil {
@@ -50,7 +50,7 @@ func (o *output) adapt(j *job, lines []line) []line {
 			kept = append(kept, f)
 		}
 		if hasContent(origin.Line, kept) {
-			l.text = parts.With(kept)
+			l.text = parts.withFields(kept)
 			adapted = append(adapted, l)
 		}
 	}
@@ -58,23 +58,22 @@ func (o *output) adapt(j *job, lines []line) []line {
 }
 
 // renamed returns the field under the name that the settings give it, unless one of the others has that name.
-func (o *output) renamed(measurement string, f lineproto.Field, others ...[]lineproto.Field) (lineproto.Field, error) {
+func (o *output) renamed(measurement string, f field, others ...[]field) (field, error) {
 	for _, r := range o.Rename {
 		if r.Measurement != measurement || r.Field != f.Name || r.Type != f.Type() {
 			continue
 		}
-		if slices.ContainsFunc(slices.Concat(others...), func(other lineproto.Field) bool { return other.Name == r.To }) {
+		if slices.ContainsFunc(slices.Concat(others...), func(other field) bool { return other.Name == r.To }) {
 			return f, fmt.Errorf("%q cannot be renamed, since %q already has a field %q", f.Name, measurement, r.To)
 		}
-		renamed, err := lineproto.NewField(r.To)
-		renamed.Value = f.Value
-		return renamed, err
+		key, err := lineproto.FieldKey(r.To)
+		return field{Name: r.To, Key: key, Value: f.Value}, err
 	}
 	return f, nil
 }
 
 // checkField returns why this server cannot store a field.
-func (o *output) checkField(f lineproto.Field) error {
+func (o *output) checkField(f field) error {
 	switch {
 	case o.server.endsLineAtBreak() && bytes.ContainsRune(f.Value, '\n'):
 		return fmt.Errorf("the text of %q has a line break, at which this server would end the line", f.Name)

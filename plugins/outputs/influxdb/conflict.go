@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/lineproto"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/lineproto"
 )
 
 // A database keeps one type for a field, and drops every line that has another.
@@ -62,7 +62,7 @@ var (
 
 // learnConflicts reports whether the answer names a field of these lines that is not yet set aside.
 func (o *output) learnConflicts(j *job, lines []line, a answer) (found bool) {
-	var names func(conflictKey, lineproto.Field) bool
+	var names func(conflictKey, field) bool
 	var storedType string
 	for i, l := range lines {
 		// Only version 3 has a message for each line.
@@ -72,7 +72,7 @@ func (o *output) learnConflicts(j *job, lines []line, a answer) (found bool) {
 		if names == nil || l.conflict != nil {
 			continue
 		}
-		for _, f := range lineproto.Split(l.text).Fields {
+		for _, f := range splitLine(l.text).Fields {
 			key := conflictKey{j.origins[l.origin].Measurement, f.Name, f.Type()}
 			if names(key, f) {
 				o.conflicts.remember(key, storedType)
@@ -84,18 +84,18 @@ func (o *output) learnConflicts(j *job, lines []line, a answer) (found bool) {
 }
 
 // parseConflict returns a test for the field that a message about so many lines names, or nil.
-func parseConflict(message string, lines int) (names func(conflictKey, lineproto.Field) bool, storedType string) {
+func parseConflict(message string, lines int) (names func(conflictKey, field) bool, storedType string) {
 	if m := conflictOfVersion1.FindStringSubmatch(message); m != nil {
-		return func(key conflictKey, _ lineproto.Field) bool {
+		return func(key conflictKey, _ field) bool {
 			return key.fieldType == m[3] && isQuoted(m[1], key.field) && isQuoted(m[2], key.measurement)
 		}, m[4]
 	}
 	if m := conflictOfVersion3.FindStringSubmatch(message); m != nil {
-		return func(key conflictKey, _ lineproto.Field) bool { return key.field == m[1] }, m[2]
+		return func(key conflictKey, _ field) bool { return key.field == m[1] }, m[2]
 	}
 	// TDengine does not name the table, so the line must be alone.
 	if m := conflictOfTDengine.FindStringSubmatch(message); m != nil && lines == 1 {
-		return func(_ conflictKey, f lineproto.Field) bool {
+		return func(_ conflictKey, f field) bool {
 			return m[1] == f.Name || strings.HasPrefix(m[1], string(f.Key)+"=")
 		}, ""
 	}
@@ -128,20 +128,20 @@ func (o *output) setAside(j *job, lines []line) []line {
 			rest = append(rest, l)
 			continue
 		}
-		conflictOf := func(f lineproto.Field) *conflict { return known[conflictKey{origin.Measurement, f.Name, f.Type()}] }
-		parts := lineproto.Split(l.text)
-		kept := slices.DeleteFunc(slices.Clone(parts.Fields), func(f lineproto.Field) bool { return conflictOf(f) != nil })
+		conflictOf := func(f field) *conflict { return known[conflictKey{origin.Measurement, f.Name, f.Type()}] }
+		parts := splitLine(l.text)
+		kept := slices.DeleteFunc(slices.Clone(parts.Fields), func(f field) bool { return conflictOf(f) != nil })
 
 		// A reading's quality goes with its values, so that no slot is Good without one.
-		var beside []lineproto.Field
+		var beside []field
 		if hasContent(origin.Line, kept) {
-			rest = append(rest, line{text: parts.With(kept), origin: l.origin})
+			rest = append(rest, line{text: parts.withFields(kept), origin: l.origin})
 		} else {
 			beside = kept
 		}
 		for _, f := range parts.Fields {
 			if c := conflictOf(f); c != nil {
-				text := parts.With(append([]lineproto.Field{f}, beside...))
+				text := parts.withFields(append([]field{f}, beside...))
 				j.aside = append(j.aside, line{text: text, origin: l.origin, conflict: c})
 			}
 		}
@@ -150,8 +150,8 @@ func (o *output) setAside(j *job, lines []line) []line {
 }
 
 // hasContent reports whether a line is worth writing with only these fields.
-func hasContent(l lineproto.Line, fields []lineproto.Field) bool {
-	return slices.ContainsFunc(fields, func(f lineproto.Field) bool { return !l.HasPoints() || !lineproto.DescribesReading(f.Name) })
+func hasContent(l lineproto.Line, fields []field) bool {
+	return slices.ContainsFunc(fields, func(f field) bool { return !l.HasPoints() || !lineproto.DescribesReading(f.Name) })
 }
 
 // refuseConflict refuses a field that was set aside. TDengine does not count the

@@ -12,8 +12,8 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 // indexes returns from, from+1 and so on, up to and not including to.
@@ -181,7 +181,7 @@ func TestARenameNeverOverwritesAnotherField(t *testing.T) {
 	expectRows(t, s, "SELECT a, b FROM env", row{"time": "2026-01-05T08:00:00Z", "b": number("2")})
 
 	for _, to := range []string{"time", "quality", "a", `x\`} {
-		err := ot.Configure(new(output), keys{"url": s.URL, "database": "plant"}, rename(to))
+		err := outputtest.Configure(new(output), keys{"url": s.URL, "database": "plant"}, rename(to))
 		if err == nil {
 			t.Errorf("a field can be renamed to %q", to)
 		}

@@ -8,9 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rollcall-agent/rollcall/internal/testing/alerttest"
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 type dashboard struct {
@@ -66,20 +67,20 @@ func TestTheDashboardWorksWithNamesThatNeedEscaping(t *testing.T) {
 	r.Source.Points[0].Name = point
 	good := *r
 	good.Values = []sdk.Value{sdk.FloatValue(21.5), sdk.FloatValue(1)}
-	good.Slot = ot.Slot(11)
-	failed := &sdk.Reading{Source: r.Source, Slot: ot.Slot(12), Problems: []sdk.Problem{{Point: sdk.AllPoints, Quality: sdk.BadTimeout}}}
+	good.Slot = outputtest.Slot(11)
+	failed := &sdk.Reading{Source: r.Source, Slot: outputtest.Slot(12), Problems: []sdk.Problem{{Point: sdk.AllPoints, Quality: sdk.BadTimeout}}}
 	r.SetProblem(1, sdk.Uncertain, "too high")
-	alert := ot.Alert(10, "firing", "it is down")
+	alert := alerttest.Alert(10, "firing", "it is down")
 	alert.Site = site
 	outage := func(from, to int) *sdk.Outage {
-		return &sdk.Outage{Source: r.Source, From: ot.Slot(from), To: ot.Slot(to), Quality: sdk.BadOutOfService, Reason: fmt.Sprint("from ", from)}
+		return &sdk.Outage{Source: r.Source, From: outputtest.Slot(from), To: outputtest.Slot(to), Quality: sdk.BadOutOfService, Reason: fmt.Sprint("from ", from)}
 	}
 	s := testserver.Influx(t)
 	open(t, s.URL, nil).Store(r, &good, failed, alert, outage(-90, -60), outage(-30, 5), outage(100, 200))
 
 	escape := func(name string) string { return strings.ReplaceAll(regexp.QuoteMeta(name), "/", `\/`) }
-	from := ot.Slot(0).UnixMilli()
-	to := ot.Slot(60).UnixMilli()
+	from := outputtest.Slot(0).UnixMilli()
+	to := outputtest.Slot(60).UnixMilli()
 	fill := strings.NewReplacer(
 		"${site:regex}", escape(site), "${input:regex}", escape(input), "${device:regex}", escape(device),
 		"${point:doublequote}", `"`+point+`"`, "$__interval", "1m", "${__from}", fmt.Sprint(from), "${__to}", fmt.Sprint(to),

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 func TestEventsDifferInMoreThanTheirNanoseconds(t *testing.T) {
@@ -40,8 +40,8 @@ func TestInfluxDBKeepsItsEventsInOneSeries(t *testing.T) {
 	resp.Body.Close()
 	expectCount(t, s, "plant", "events", 1)
 
-	same := &sdk.Event{Type: "alert", ID: "a1", Site: "s", Time: ot.Start.Add(1)}
-	next := &sdk.Event{Type: "alert", ID: "a2", Site: "s", Time: ot.Start.Add(2)}
+	same := &sdk.Event{Type: "alert", ID: "a1", Site: "s", Time: outputtest.Start.Add(1)}
+	next := &sdk.Event{Type: "alert", ID: "a2", Site: "s", Time: outputtest.Start.Add(2)}
 	open(t, s.URL, nil).Store(same, next)
 	open(t, proxyTo(t, func() string { return s.URL }), nil).Store(same, next)
 	expectCount(t, s, "plant", "events", 2)

@@ -5,21 +5,21 @@ import (
 	"testing"
 	"time"
 
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 type keys = map[string]any
 
 func configure(k keys) (*output, error) {
 	o := new(output)
-	return o, ot.Configure(o, k)
+	return o, outputtest.Configure(o, k)
 }
 
 // opened is an output whose requests are counted.
 type opened struct {
 	*output
-	ot.Writer
+	outputtest.Writer
 	transport http.RoundTripper
 	requests  int
 }
@@ -33,7 +33,7 @@ func (o *opened) RoundTrip(r *http.Request) (*http.Response, error) {
 func open(t *testing.T, url string, k keys) *opened {
 	t.Helper()
 	out := new(output)
-	w := ot.Open(t, out, keys{"url": url, "database": "plant", "timeout": time.Minute}, k)
+	w := outputtest.Open(t, out, keys{"url": url, "database": "plant", "timeout": time.Minute}, k)
 	o := &opened{output: out, Writer: w, transport: out.client.http.Transport}
 	out.client.http.Transport = o
 	t.Cleanup(func() { out.client.http.Transport = o.transport }) // before Close, which closes its connections
@@ -42,7 +42,7 @@ func open(t *testing.T, url string, k keys) *opened {
 
 // reading has the points a, b and so on, and the nth slot.
 func reading(n int, values ...sdk.Value) *sdk.Reading {
-	r := ot.Poll(n, values...)
+	r := outputtest.Poll(n, values...)
 	r.CollectedAt = r.Slot.Add(31 * time.Millisecond)
 	return r
 }

@@ -8,15 +8,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/plugins/internal/threads"
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/lineproto"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/lineproto"
 )
 
 // Serve runs the program as the output "influxdb".
 func Serve() {
-	threads.One()
-	sdk.ServeOutput[output]("influxdb", sdk.Summary("Writes to InfluxDB 1.x, 2.x or 3"),
+	sdk.ServeOutput[output]("influxdb",
+		sdk.OneThread(),
+		sdk.Summary("Writes to InfluxDB 1.x, 2.x or 3"),
 		sdk.Kinds(sdk.KindReading, sdk.KindOutage, sdk.KindEvent))
 }
 

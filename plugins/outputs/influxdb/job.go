@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/lineproto"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/lineproto"
 )
 
 // job is the work of writing one batch. It is done when nothing is queued or set aside.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 // typedServer is an InfluxDB 1.x in which the points a, b and c are integers for
@@ -56,7 +56,7 @@ func (s *typedServer) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (s *typedServer) store(line []string) (conflict string) {
 	nanoseconds, _ := strconv.ParseInt(line[2], 10, 64)
-	slot := int(nanoseconds/1e9 - ot.Start.Unix())
+	slot := int(nanoseconds/1e9 - outputtest.Start.Unix())
 	points := map[string]string{}
 	for field := range strings.SplitSeq(line[1], ",") {
 		name, value, _ := strings.Cut(field, "=")

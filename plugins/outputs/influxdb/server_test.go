@@ -11,8 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 type (
@@ -39,12 +39,12 @@ func TestTheLayoutWithAndWithoutGzip(t *testing.T) {
 	good := reading(0, sdk.FloatValue(21.9), sdk.IntValue(math.MinInt64), sdk.UintValue(math.MaxInt64), sdk.BoolValue(true))
 	good.Source.Tags = map[string]string{"room": "A"}
 	good.Flags = sdk.Backfilled
-	good.DeviceTime = ot.Start
+	good.DeviceTime = outputtest.Start
 	partly := reading(1, sdk.FloatValue(20), sdk.IntValue(120))
 	partly.SetProblem(1, sdk.UncertainEngineeringUnitsExceeded, "above 85")
 	failed := reading(2, sdk.Value{})
 	failed.Problems = []sdk.Problem{{Point: sdk.AllPoints, Quality: sdk.BadTimeout, Reason: "no answer"}}
-	outage := &sdk.Outage{Source: good.Source, From: ot.Start, To: ot.Start.Add(time.Minute), Quality: sdk.BadOutOfService, Reason: "off"}
+	outage := &sdk.Outage{Source: good.Source, From: outputtest.Start, To: outputtest.Start.Add(time.Minute), Quality: sdk.BadOutOfService, Reason: "off"}
 
 	for _, gzip := range []bool{true, false} {
 		open(t, s.URL, keys{"gzip": gzip}).Store(good, partly, failed, outage)
@@ -65,7 +65,7 @@ func TestTheLayoutWithAndWithoutGzip(t *testing.T) {
 
 func TestAnEventsOwnFieldsKeepClearOfOurs(t *testing.T) {
 	s := testserver.Influx(t)
-	first := &sdk.Event{Type: "flaw", ID: "f1", Site: "s", Input: "hoist", Run: "r", Time: ot.Start,
+	first := &sdk.Event{Type: "flaw", ID: "f1", Site: "s", Input: "hoist", Run: "r", Time: outputtest.Start,
 		Fields: map[string]sdk.Value{"position_mm": sdk.FloatValue(1203.5), "time": sdk.IntValue(7), "run": sdk.IntValue(8)}}
 	open(t, s.URL, nil).Store(first)
 	expectRows(t, s, "SELECT * FROM events",
@@ -75,7 +75,7 @@ func TestAnEventsOwnFieldsKeepClearOfOurs(t *testing.T) {
 
 func TestQualityIsThatOfTheLastReadingWithAValue(t *testing.T) {
 	s := testserver.Influx(t)
-	open(t, s.URL, nil).Store(ot.Revised(0, 1, 1, 2), ot.Revised(0, 1, 0, 0), ot.Revised(1, 1, 1, 2), ot.Revised(1, 1, 1, 0))
+	open(t, s.URL, nil).Store(outputtest.Revised(0, 1, 1, 2), outputtest.Revised(0, 1, 0, 0), outputtest.Revised(1, 1, 1, 2), outputtest.Revised(1, 1, 1, 0))
 	expectRows(t, s, "SELECT b, quality FROM env",
 		row{"time": "2026-01-05T08:00:00Z", "b": number("2"), "quality": "Good"},
 		row{"time": "2026-01-05T08:00:01Z", "b": number("2"), "quality": "BadSensorFailure"})

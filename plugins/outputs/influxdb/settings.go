@@ -9,8 +9,8 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/tlsconfig"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/tlsconfig"
 )
 
 type config struct {

@@ -7,20 +7,20 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 func TestTheSuiteOfEveryDatabase(t *testing.T) {
 	s := testserver.Influx(t)
 	databases := 0
-	ot.Suite{
+	outputtest.Suite{
 		LastWriteWins: true,
 		MayRefuse:     func(name string) bool { return strings.ContainsAny(name, "\\\n\t#") },
-		New: func(t *testing.T) ot.Database {
+		New: func(t *testing.T) outputtest.Database {
 			databases++
 			v := view{t, s, fmt.Sprint("plant", databases)}
-			return ot.Database{Read: v.contents, Open: func() ot.Writer { return open(t, s.URL, keys{"database": v.database}).Writer }}
+			return outputtest.Database{Read: v.contents, Open: func() outputtest.Writer { return open(t, s.URL, keys{"database": v.database}).Writer }}
 		},
 	}.Run(t)
 }
@@ -33,13 +33,13 @@ type view struct {
 
 func (v view) query(statement string) []row { return v.server.Query(v.database, statement) }
 
-func (v view) contents() (c ot.Contents) {
+func (v view) contents() (c outputtest.Contents) {
 	text := func(value any) string {
 		s, _ := value.(string)
 		return s
 	}
 	for _, r := range v.query("SELECT * FROM anomalies") {
-		a := ot.Anomaly{Device: text(r["device"]), Point: text(r["point"]), Slot: v.moment(r["time"]), Quality: text(r["quality"]), Reason: text(r["reason"])}
+		a := outputtest.Anomaly{Device: text(r["device"]), Point: text(r["point"]), Slot: v.moment(r["time"]), Quality: text(r["quality"]), Reason: text(r["reason"])}
 		a.ClockSuspect = r["flags"] == "clock_suspect"
 		if a.ClockSuspect {
 			a.Slot = v.moment(r["slot"])
@@ -50,10 +50,10 @@ func (v view) contents() (c ot.Contents) {
 		c.Anomalies = append(c.Anomalies, a)
 	}
 	for _, r := range v.query("SELECT * FROM outages") {
-		c.Outages = append(c.Outages, ot.Period{Device: text(r["device"]), From: v.moment(r["time"]), To: v.moment(r["to"]), Quality: text(r["quality"]), Reason: text(r["reason"])})
+		c.Outages = append(c.Outages, outputtest.Period{Device: text(r["device"]), From: v.moment(r["time"]), To: v.moment(r["to"]), Quality: text(r["quality"]), Reason: text(r["reason"])})
 	}
 	for _, r := range v.query("SELECT * FROM events") {
-		c.Events = append(c.Events, ot.Event{Type: text(r["type"]), ID: text(r["id"]), Time: v.moment(r["time"]), Peak: v.typed(r["peak"], "float").Float()})
+		c.Events = append(c.Events, outputtest.Event{Type: text(r["type"]), ID: text(r["id"]), Time: v.moment(r["time"]), Peak: v.typed(r["peak"], "float").Float()})
 	}
 	for _, m := range v.query("SHOW MEASUREMENTS") {
 		if input := text(m["name"]); input != "anomalies" && input != "outages" && input != "events" {
@@ -63,7 +63,7 @@ func (v view) contents() (c ot.Contents) {
 	return c
 }
 
-func (v view) values(input string) (values []ot.Value) {
+func (v view) values(input string) (values []outputtest.Value) {
 	from := ` FROM "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(input) + `"`
 	types := map[string]any{}
 	for _, field := range v.query("SHOW FIELD KEYS" + from) {
@@ -77,7 +77,7 @@ func (v view) values(input string) (values []ot.Value) {
 			case types[column] == nil:
 				tags[column] = value.(string)
 			default:
-				values = append(values, ot.Value{Site: r["site"].(string), Input: input, Device: r["device"].(string), Point: column,
+				values = append(values, outputtest.Value{Site: r["site"].(string), Input: input, Device: r["device"].(string), Point: column,
 					Slot: v.moment(r["time"]), Tags: tags, Value: v.typed(value, types[column])})
 			}
 		}

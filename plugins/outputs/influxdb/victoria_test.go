@@ -12,9 +12,10 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/rollcall-agent/rollcall/internal/testing/alerttest"
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 // proxyTo forwards each request to the address that target returns. Like
@@ -85,9 +86,9 @@ func TestVictoriaMetricsLosesNoReadingToALineBreak(t *testing.T) {
 
 // simultaneousAlerts are 1 ns apart, as the agent stores alerts that fire together.
 func simultaneousAlerts(count int) (records []sdk.Record) {
-	at := ot.Start
+	at := outputtest.Start
 	for n := range count {
-		alert := ot.Alert(n, "firing", "it is down")
+		alert := alerttest.Alert(n, "firing", "it is down")
 		alert.Time = at
 		alert.Fields["number"] = sdk.IntValue(int64(n))
 		records = append(records, alert)

@@ -8,8 +8,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 func TestAChangeOfPrimaryLosesAndDoublesNothing(t *testing.T) {
@@ -20,7 +20,7 @@ func TestAChangeOfPrimaryLosesAndDoublesNothing(t *testing.T) {
 	// The nth batch has a slot with a gap, the revision that fills the gap before it, and a block.
 	run := newRun(1)
 	batch := func(n int) []sdk.Record {
-		return []sdk.Record{ot.Revised(n-1, 2, int64(n), 1), ot.Revised(n, 1, int64(n+1), 0), block(run, int64(n)*10, 10)}
+		return []sdk.Record{outputtest.Revised(n-1, 2, int64(n), 1), outputtest.Revised(n, 1, int64(n+1), 0), block(run, int64(n)*10, 10)}
 	}
 	sent := 0
 	deliver := func() { // as the agent does: the same batch until it is stored, and then never again
@@ -80,6 +80,6 @@ func TestAChangeOfPrimaryLosesAndDoublesNothing(t *testing.T) {
 	r.expectCount(anomalies, bson.M{}, int64(sent))
 	r.expectCount(blocks, bson.M{}, int64(sent))
 	for n := range sent {
-		r.expectCount(readings, bson.M{"slot": ot.Slot(n), "revision": 2, "quality": "Good", "values.a": n + 1, "values.b": 1}, 1)
+		r.expectCount(readings, bson.M{"slot": outputtest.Slot(n), "revision": 2, "quality": "Good", "values.a": n + 1, "values.b": 1}, 1)
 	}
 }

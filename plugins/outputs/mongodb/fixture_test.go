@@ -13,8 +13,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 type keys = map[string]any
@@ -23,7 +23,7 @@ var databases atomic.Int64
 
 func configure(k keys) (*output, error) {
 	o := new(output)
-	return o, ot.Configure(o, k)
+	return o, outputtest.Configure(o, k)
 }
 
 func must(t testing.TB, err error) {
@@ -36,7 +36,7 @@ func must(t testing.TB, err error) {
 // rig is an open output, and the test's own view of its database.
 type rig struct {
 	*output
-	ot.Writer
+	outputtest.Writer
 	t    testing.TB
 	view *mongo.Database
 }
@@ -45,7 +45,7 @@ type rig struct {
 func open(t testing.TB, s *testserver.MongoServer, k keys) *rig {
 	t.Helper()
 	o := new(output)
-	w := ot.Open(t, o, keys{"uri": s.URI + "/?serverSelectionTimeoutMS=60000", "database": fmt.Sprint("plant", databases.Add(1)), "timeout": time.Minute}, k)
+	w := outputtest.Open(t, o, keys{"uri": s.URI + "/?serverSelectionTimeoutMS=60000", "database": fmt.Sprint("plant", databases.Add(1)), "timeout": time.Minute}, k)
 	return &rig{o, w, t, s.Client().Database(o.Database)}
 }
 
@@ -92,7 +92,7 @@ func newRun(step float64) *sdk.Run {
 
 // block has the words -3, -2 and so on.
 func block(run *sdk.Run, first int64, count int) *sdk.Block {
-	k := &sdk.Block{Run: run, First: first, Time: ot.Start}
+	k := &sdk.Block{Run: run, First: first, Time: outputtest.Start}
 	for i := range count * len(run.Channels) {
 		k.Data = binary.LittleEndian.AppendUint16(k.Data, uint16(i-3))
 	}

@@ -11,14 +11,14 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"github.com/rollcall-agent/rollcall/plugins/internal/threads"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // Serve runs the program as the output "mongodb".
 func Serve() {
-	threads.One()
-	sdk.ServeOutput[output]("mongodb", sdk.Summary("Writes readings, events and stream blocks to MongoDB"),
+	sdk.ServeOutput[output]("mongodb",
+		sdk.OneThread(),
+		sdk.Summary("Writes readings, events and stream blocks to MongoDB"),
 		sdk.Kinds(sdk.KindReading, sdk.KindOutage, sdk.KindEvent, sdk.KindBlock))
 }
 

@@ -6,8 +6,8 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 // absorbed passes the stored reading through BSON, as the database does.
@@ -25,18 +25,18 @@ func TestMerging(t *testing.T) {
 		stored, next *sdk.Reading
 		want         string
 	}{
-		"a higher revision replaces": {ot.Revised(0, 1, 1, 0), ot.Revised(0, 2, 2, 3),
+		"a higher revision replaces": {outputtest.Revised(0, 1, 1, 0), outputtest.Revised(0, 2, 2, 3),
 			`"revision":2,"quality":"Good","flags":[],"tags":{},"values":{"a":2,"b":3}}`},
-		"a lower one does not": {ot.Revised(0, 2, 2, 3), ot.Revised(0, 1, 1, 0),
+		"a lower one does not": {outputtest.Revised(0, 2, 2, 3), outputtest.Revised(0, 1, 1, 0),
 			`"revision":2,"quality":"Good","flags":[],"tags":{},"values":{"a":2,"b":3}}`},
-		"an answer replaces another agent's failure": {ot.Revised(0, 1, 0, 0), ot.Revised(0, 1, 1, 2),
+		"an answer replaces another agent's failure": {outputtest.Revised(0, 1, 0, 0), outputtest.Revised(0, 1, 1, 2),
 			`"revision":1,"quality":"Good","flags":[],"tags":{},"values":{"a":1,"b":2}}`},
-		"between equals, gaps are filled and the rest stays": {ot.Revised(0, 1, 1, 0), ot.Revised(0, 1, 2, 3),
+		"between equals, gaps are filled and the rest stays": {outputtest.Revised(0, 1, 1, 0), outputtest.Revised(0, 1, 2, 3),
 			`"revision":1,"quality":"Good","flags":[],"tags":{},"values":{"a":1,"b":3},"carried":{"b":1}}`},
-		"a later failure keeps what was Good": {ot.Revised(0, 1, 1, 0), ot.Revised(0, 2, 0, 0),
+		"a later failure keeps what was Good": {outputtest.Revised(0, 1, 1, 0), outputtest.Revised(0, 2, 0, 0),
 			`"revision":2,"quality":"BadTimeout","flags":[],"tags":{},"values":{"a":1},` +
 				`"problems":{"b":{"quality":"BadTimeout","reason":"no answer"}},"carried":{"a":1}}`},
-		"two failures": {ot.Revised(0, 1, 0, 0), ot.Revised(0, 2, 0, 0),
+		"two failures": {outputtest.Revised(0, 1, 0, 0), outputtest.Revised(0, 2, 0, 0),
 			`"revision":2,"quality":"BadTimeout","reason":"no answer","flags":[],"tags":{},"values":{}}`},
 	} {
 		if merged, _ := absorbed(t, newReading(c.stored), c.next); asJSON(t, merged) != head+c.want {
@@ -59,7 +59,7 @@ func TestAnyOrderKeepsTheLatestGoodValuesAndReplayChangesNothing(t *testing.T) {
 				numbers[i] = int64(revision * random.IntN(2))
 				want[i] = max(want[i], numbers[i])
 			}
-			sent = append(sent, ot.Revised(0, revision, numbers[:]...))
+			sent = append(sent, outputtest.Revised(0, revision, numbers[:]...))
 			top = max(top, revision)
 		}
 		stored := newReading(sent[0])

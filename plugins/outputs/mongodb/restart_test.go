@@ -9,8 +9,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 func TestAKilledServerKeepsWhatItTookAndIsUsedAgain(t *testing.T) {
@@ -40,10 +40,10 @@ func TestAKilledServerKeepsWhatItTookAndIsUsedAgain(t *testing.T) {
 	s.Start()
 	testserver.Eventually(t, "the output to open", func() bool { return o.Open(t.Context(), sdk.OutputEnv{}) == nil })
 	defer o.Close()
-	deliver(block(run, 0, 100), ot.Revised(0, 1, 1))
+	deliver(block(run, 0, 100), outputtest.Revised(0, 1, 1))
 
 	s.Stop()
-	waiting := []sdk.Record{block(run, 100, 100), ot.Revised(1, 1, 1)}
+	waiting := []sdk.Record{block(run, 100, 100), outputtest.Revised(1, 1, 1)}
 	if refused, err := write(waiting...); err == nil || len(refused) > 0 {
 		t.Fatalf("the error is %v, and refused are %v", err, refused)
 	}
@@ -64,14 +64,14 @@ func TestALoneServerMustHaveJournaledWhatItTakes(t *testing.T) {
 		pause("alwaysOn")
 		r.Timeout = 300 * time.Millisecond
 		testserver.Eventually(t, "the server to take the reading", func() bool {
-			r.Waits("writing to", ot.Revised(0, 1, 1))
+			r.Waits("writing to", outputtest.Revised(0, 1, 1))
 			return len(r.all(readings)) == 1
 		})
-		r.Waits("writing to", ot.Revised(0, 1, 1)) // nor is it stored because its _id is taken
+		r.Waits("writing to", outputtest.Revised(0, 1, 1)) // nor is it stored because its _id is taken
 		pause("off")
 		r.Timeout = time.Minute
-		r.Store(ot.Revised(0, 1, 1))
+		r.Store(outputtest.Revised(0, 1, 1))
 		r.expectCount(readings, bson.M{}, 1)
 	}
-	open(t, s, keys{"uri": s.URI + "/?serverSelectionTimeoutMS=60000&w=2"}).Waits("writing to", ot.Revised(0, 1, 1))
+	open(t, s, keys{"uri": s.URI + "/?serverSelectionTimeoutMS=60000&w=2"}).Waits("writing to", outputtest.Revised(0, 1, 1))
 }

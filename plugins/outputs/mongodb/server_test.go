@@ -13,8 +13,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 // The cases share a server, which takes longer to start than they take to run.
@@ -44,20 +44,20 @@ const (
 )
 
 func everyKind(t *testing.T, s *testserver.MongoServer) {
-	good := ot.Poll(0, sdk.FloatValue(30), sdk.IntValue(math.MinInt64), sdk.UintValue(math.MaxInt64), sdk.UintValue(math.MaxUint64), sdk.BoolValue(false), sdk.StringValue(""))
+	good := outputtest.Poll(0, sdk.FloatValue(30), sdk.IntValue(math.MinInt64), sdk.UintValue(math.MaxInt64), sdk.UintValue(math.MaxUint64), sdk.BoolValue(false), sdk.StringValue(""))
 	good.Source.Tags = map[string]string{"room": "A"}
 	good.Flags = sdk.Backfilled
-	good.CollectedAt = ot.Start.Add(31 * time.Millisecond)
-	good.DeviceTime = ot.Start
-	partly := ot.Poll(1, sdk.FloatValue(20), sdk.IntValue(0))
+	good.CollectedAt = outputtest.Start.Add(31 * time.Millisecond)
+	good.DeviceTime = outputtest.Start
+	partly := outputtest.Poll(1, sdk.FloatValue(20), sdk.IntValue(0))
 	partly.SetProblem(1, sdk.UncertainEngineeringUnitsExceeded, "below 1")
-	down := &sdk.Outage{Source: good.Source, From: ot.Start, To: ot.Start.Add(time.Minute), Quality: sdk.BadOutOfService, Reason: "off"}
-	flaw := &sdk.Event{Type: "flaw", ID: "f/1", Site: "s", Input: "hoist", Run: "r", Time: ot.Start.Add(7),
+	down := &sdk.Outage{Source: good.Source, From: outputtest.Start, To: outputtest.Start.Add(time.Minute), Quality: sdk.BadOutOfService, Reason: "off"}
+	flaw := &sdk.Event{Type: "flaw", ID: "f/1", Site: "s", Input: "hoist", Run: "r", Time: outputtest.Start.Add(7),
 		Fields: map[string]sdk.Value{"position_mm": sdk.FloatValue(1203.5), "id": sdk.IntValue(4)}}
 
 	r := open(t, s, nil)
 	for range 2 {
-		r.Store(good, partly, ot.Revised(2, 1, 0), down, flaw, block(newRun(-0.006), 10, 2))
+		r.Store(good, partly, outputtest.Revised(2, 1, 0), down, flaw, block(newRun(-0.006), 10, 2))
 		r.expect(readings,
 			`{"_id":"s/env/d/2026-01-05T08:00:00Z",`+source+`"slot":{"$date":"2026-01-05T08:00:00Z"},"collected_at":{"$date":"2026-01-05T08:00:00.031Z"},`+
 				`"device_time":{"$date":"2026-01-05T08:00:00Z"},"revision":1,"quality":"Good","flags":["backfilled"],"tags":{"room":"A"},`+
@@ -99,7 +99,7 @@ func longReplay(t *testing.T, s *testserver.MongoServer) {
 	r := open(t, s, nil)
 	records := secondOfRope()[:25]
 	for n := range 12_000 {
-		records = append(records, ot.Revised(n, 1, 1))
+		records = append(records, outputtest.Revised(n, 1, 1))
 	}
 	r.Store(records[5 : len(records)-5]...)
 	r.Store(records...)
@@ -118,9 +118,9 @@ func longReplay(t *testing.T, s *testserver.MongoServer) {
 
 func staleMerge(t *testing.T, s *testserver.MongoServer) {
 	r := open(t, s, nil)
-	r.Store(ot.Revised(0, 1, 1, 0, 0, 0))
-	for _, meanwhile := range []*sdk.Reading{ot.Revised(0, 1, 0, 2, 0, 0), ot.Revised(0, 1, 0, 0, 3, 0)} {
-		late := newReading(ot.Revised(0, 1, 0, 0, 0, 4))
+	r.Store(outputtest.Revised(0, 1, 1, 0, 0, 0))
+	for _, meanwhile := range []*sdk.Reading{outputtest.Revised(0, 1, 0, 2, 0, 0), outputtest.Revised(0, 1, 0, 0, 3, 0)} {
+		late := newReading(outputtest.Revised(0, 1, 0, 0, 0, 4))
 		stored, err := r.find(t.Context(), []document{{reading: late}})
 		must(t, err)
 		stored[late.ID].absorb(*late)
@@ -137,11 +137,11 @@ func escapedNames(t *testing.T, s *testserver.MongoServer) {
 	r := open(t, s, nil)
 	for name, field := range names {
 		// An insert, a replacement and a merge each have their own rules for names.
-		for _, p := range []*sdk.Reading{ot.Revised(0, 1, 0, 1), ot.Revised(0, 2, 5, 1), ot.Revised(0, 3, 0, 1)} {
+		for _, p := range []*sdk.Reading{outputtest.Revised(0, 1, 0, 1), outputtest.Revised(0, 2, 5, 1), outputtest.Revised(0, 3, 0, 1)} {
 			p.Source.Device = name
 			p.Source.Points[0].Name = name
 			p.Source.Tags = map[string]string{name: name}
-			r.Store(p, &sdk.Event{ID: name, Time: ot.Start, Fields: map[string]sdk.Value{name: sdk.StringValue(name)}})
+			r.Store(p, &sdk.Event{ID: name, Time: outputtest.Start, Fields: map[string]sdk.Value{name: sdk.StringValue(name)}})
 		}
 		d, err := r.view.Collection(readings).FindOne(t.Context(), bson.M{"device": name}).Raw()
 		must(t, err)
@@ -159,17 +159,17 @@ func refusals(t *testing.T, s *testserver.MongoServer) {
 	r := open(t, s, nil)
 	rule := with(with(nil, "collMod", readings), "validator", bson.M{"values.a": bson.M{"$lt": 100}})
 	must(t, r.view.RunCommand(t.Context(), rule).Err())
-	r.Store(ot.Revised(0, 1, 1))
-	r.Refuses([]sdk.Record{ot.Revised(0, 1, 1), ot.Revised(1, 1, 100), ot.Revised(2, 1, 2), ot.Revised(0, 2, 100), ot.Revised(2, 2, 3)}, "validation", 1, 3)
+	r.Store(outputtest.Revised(0, 1, 1))
+	r.Refuses([]sdk.Record{outputtest.Revised(0, 1, 1), outputtest.Revised(1, 1, 100), outputtest.Revised(2, 1, 2), outputtest.Revised(0, 2, 100), outputtest.Revised(2, 2, 3)}, "validation", 1, 3)
 
 	_, err := r.view.Collection(readings).Indexes().CreateOne(t.Context(), mongo.IndexModel{Keys: bson.M{"values.a": 1}, Options: options.Index().SetUnique(true)})
 	must(t, err)
-	r.Refuses([]sdk.Record{ot.Revised(0, 1, 1), ot.Revised(3, 1, 3), ot.Revised(4, 1, 4)}, "duplicate key", 1)
+	r.Refuses([]sdk.Record{outputtest.Revised(0, 1, 1), outputtest.Revised(3, 1, 3), outputtest.Revised(4, 1, 4)}, "duplicate key", 1)
 
 	wide := newRun(1)
 	wide.Channels = make([]sdk.Channel, 150)
 	r.Refuses([]sdk.Record{block(newRun(1), 0, 1), block(wide, 1, sdk.MaxBlockSamples), block(newRun(1), 2, 1)}, "packed", 1)
-	r.Refuses([]sdk.Record{ot.Poll(5, sdk.StringValue(strings.Repeat("x", 16<<20))), ot.Revised(6, 1, 6)}, "16 MiB", 0)
+	r.Refuses([]sdk.Record{outputtest.Poll(5, sdk.StringValue(strings.Repeat("x", 16<<20))), outputtest.Revised(6, 1, 6)}, "16 MiB", 0)
 	r.expectCount(blocks, bson.M{}, 2)
 	r.expectCount(readings, bson.M{}, 4)
 	r.expectCount(readings, bson.M{"values.a": bson.M{"$in": bson.A{1, 3, 4, 6}}}, 4)
@@ -209,7 +209,7 @@ func indexInTheWay(t *testing.T, s *testserver.MongoServer) {
 	must(t, view.DropAll(t.Context()))
 	_, err := view.CreateOne(t.Context(), mongo.IndexModel{Keys: bson.M{"slot": 1}, Options: options.Index().SetName("site_1_input_1_device_1_slot_1")})
 	must(t, err)
-	r.Store(ot.Revised(0, 1, 1))
+	r.Store(outputtest.Revised(0, 1, 1))
 	r.expectCount(readings, bson.M{}, 1)
 }
 
@@ -217,7 +217,7 @@ func journaled(t *testing.T, s *testserver.MongoServer) {
 	for _, query := range []string{"", "&w=1"} {
 		r := open(t, s, keys{"uri": s.URI + "/?serverSelectionTimeoutMS=60000" + query})
 		must(t, r.view.RunCommand(t.Context(), bson.M{"profile": 2}).Err())
-		r.Store(ot.Revised(0, 1, 1))
+		r.Store(outputtest.Revised(0, 1, 1))
 		r.expectCount("system.profile", bson.M{"op": "insert", "command.ordered": false, "command.writeConcern.j": true, "command.writeConcern.w": 1}, 1)
 	}
 }

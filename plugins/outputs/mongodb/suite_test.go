@@ -8,14 +8,14 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 func suite(t *testing.T, s *testserver.MongoServer) {
-	ot.Suite{New: func(t *testing.T) ot.Database {
+	outputtest.Suite{New: func(t *testing.T) outputtest.Database {
 		r := open(t, s, nil)
-		return ot.Database{Read: r.contents, Open: func() ot.Writer { return open(t, s, keys{"database": r.Database}).Writer }}
+		return outputtest.Database{Read: r.contents, Open: func() outputtest.Writer { return open(t, s, keys{"database": r.Database}).Writer }}
 	}}.Run(t)
 }
 
@@ -40,25 +40,25 @@ func (r *rig) decoded(collection string) (all []stored) {
 	return all
 }
 
-func (r *rig) contents() (c ot.Contents) {
+func (r *rig) contents() (c outputtest.Contents) {
 	for _, d := range r.decoded(readings) {
 		for point, v := range d.Values {
 			if d.Problems[point] != nil || d.Reason != "" || (d.Quality == "Good") != (len(d.Problems) == 0) {
 				r.t.Errorf("%+v contradicts itself", d)
 			}
-			c.Values = append(c.Values, ot.Value{Site: d.Site, Input: d.Input, Device: d.Device, Point: point, Slot: d.Slot, Tags: d.Tags, Value: typed(v)})
+			c.Values = append(c.Values, outputtest.Value{Site: d.Site, Input: d.Input, Device: d.Device, Point: point, Slot: d.Slot, Tags: d.Tags, Value: typed(v)})
 		}
 	}
 	for _, d := range r.decoded(anomalies) {
 		suspect, _ := d.Value.(int64)
-		c.Anomalies = append(c.Anomalies, ot.Anomaly{Device: d.Device, Point: d.Point, Slot: d.Slot, Quality: d.Quality, Reason: d.Reason,
+		c.Anomalies = append(c.Anomalies, outputtest.Anomaly{Device: d.Device, Point: d.Point, Slot: d.Slot, Quality: d.Quality, Reason: d.Reason,
 			Suspect: float64(suspect), ClockSuspect: slices.Contains(d.Flags, "clock_suspect")})
 	}
 	for _, d := range r.decoded(outages) {
-		c.Outages = append(c.Outages, ot.Period{Device: d.Device, From: d.From, To: d.To, Quality: d.Quality, Reason: d.Reason})
+		c.Outages = append(c.Outages, outputtest.Period{Device: d.Device, From: d.From, To: d.To, Quality: d.Quality, Reason: d.Reason})
 	}
 	for _, d := range r.decoded(events) {
-		c.Events = append(c.Events, ot.Event{Type: d.Type, ID: d.ID, Time: time.Unix(0, d.Nanoseconds).UTC(), Peak: d.Fields.Peak})
+		c.Events = append(c.Events, outputtest.Event{Type: d.Type, ID: d.ID, Time: time.Unix(0, d.Nanoseconds).UTC(), Peak: d.Fields.Peak})
 	}
 	return c
 }

@@ -5,15 +5,15 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 func TestAReplayInALaterGenerationRewritesNothing(t *testing.T) {
-	suspect := ot.Poll(0, sdk.FloatValue(1.5), sdk.UintValue(1<<63), sdk.StringValue("on"), sdk.IntValue(120))
+	suspect := outputtest.Poll(0, sdk.FloatValue(1.5), sdk.UintValue(1<<63), sdk.StringValue("on"), sdk.IntValue(120))
 	suspect.SetProblem(3, sdk.UncertainEngineeringUnitsExceeded, "above 85")
-	suspect.CollectedAt = ot.Slot(1)
-	for _, r := range []*sdk.Reading{ot.Revised(0, 2, 1, 2), ot.Revised(0, 1, 0, 0), suspect} {
+	suspect.CollectedAt = outputtest.Slot(1)
+	for _, r := range []*sdk.Reading{outputtest.Revised(0, 2, 1, 2), outputtest.Revised(0, 1, 0, 0), suspect} {
 		first := newReading(r)
 		first.Lineage = lineage{"ours", 1}
 		body, err := marshal(first)

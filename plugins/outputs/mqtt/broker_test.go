@@ -12,8 +12,8 @@ import (
 	"github.com/eclipse/paho.golang/packets"
 	"golang.org/x/time/rate"
 
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 // mockBroker gives the answers that Mosquitto cannot be made to: a quota of
@@ -33,8 +33,8 @@ type mockBroker struct {
 	maxInFlight int
 }
 
-func (b *mockBroker) open(t *testing.T) ot.Writer {
-	return ot.Open(t, new(output), ot.Keys{"url": listen(t, b.serve), "timeout": time.Minute})
+func (b *mockBroker) open(t *testing.T) outputtest.Writer {
+	return outputtest.Open(t, new(output), outputtest.Keys{"url": listen(t, b.serve), "timeout": time.Minute})
 }
 
 // listen serves connections until the test ends, and returns their URL.
@@ -138,7 +138,7 @@ func payloads(records []sdk.Record) []string {
 func readings(count int, devices ...string) []sdk.Record {
 	var records []sdk.Record
 	for n := range count {
-		r := ot.Revised(n, 1, 1)
+		r := outputtest.Revised(n, 1, 1)
 		r.Source.Device = devices[n%len(devices)]
 		records = append(records, r)
 	}
@@ -146,7 +146,7 @@ func readings(count int, devices ...string) []sdk.Record {
 }
 
 // storeInTheEnd tries again after a failure, as the agent does.
-func storeInTheEnd(t *testing.T, w ot.Writer, records []sdk.Record) {
+func storeInTheEnd(t *testing.T, w outputtest.Writer, records []sdk.Record) {
 	t.Helper()
 	var err error
 	for range 30 {
@@ -323,7 +323,7 @@ func TestABrokerWithoutMQTT5NamesTheSetting(t *testing.T) {
 		}
 	})
 	o := new(output)
-	if err := ot.Configure(o, ot.Keys{"url": url, "timeout": time.Minute}); err != nil {
+	if err := outputtest.Configure(o, outputtest.Keys{"url": url, "timeout": time.Minute}); err != nil {
 		t.Fatal(err)
 	}
 	err := o.Open(t.Context(), sdk.OutputEnv{})

@@ -12,8 +12,8 @@ import (
 	"github.com/eclipse/paho.golang/packets"
 	"golang.org/x/time/rate"
 
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 // quotaClient stands for a link and a broker with a quota, on the clock of a synctest bubble.
@@ -41,9 +41,9 @@ func (c *quotaClient) Done() <-chan struct{}     { return nil }
 func (c *quotaClient) disconnectReason() *answer { return nil }
 func (c *quotaClient) close()                    {}
 
-func (c *quotaClient) output(t *testing.T, settings ot.Keys) *output {
+func (c *quotaClient) output(t *testing.T, settings outputtest.Keys) *output {
 	o := new(output)
-	if err := ot.Configure(o, ot.Keys{"url": "mqtt://127.0.0.1"}, settings); err != nil {
+	if err := outputtest.Configure(o, outputtest.Keys{"url": "mqtt://127.0.0.1"}, settings); err != nil {
 		t.Fatal(err)
 	}
 	socket, _ := net.Pipe()
@@ -98,7 +98,7 @@ func TestThePaceFindsAQuotaOf100ASecond(t *testing.T) {
 func TestABatchAtASlowPaceKeepsItsProgress(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := &quotaClient{allow: eachSecond(3), roundTrip: time.Millisecond}
-		o := client.output(t, ot.Keys{"max_rate": 2})
+		o := client.output(t, outputtest.Keys{"max_rate": 2})
 		records := readings(1000, "d")
 		attempts := 1
 		for o.Write(t.Context(), &sdk.Batch{Records: records}) != nil && attempts < 10 {

@@ -14,8 +14,8 @@ import (
 	"github.com/eclipse/paho.golang/paho"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 func must(t testing.TB, err error) {
@@ -26,14 +26,14 @@ func must(t testing.TB, err error) {
 }
 
 // usual gives a timeout that a loaded machine does not reach.
-func usual(s *testserver.MosquittoServer) ot.Keys {
-	return ot.Keys{"url": "mqtt://" + s.Address, "timeout": time.Minute}
+func usual(s *testserver.MosquittoServer) outputtest.Keys {
+	return outputtest.Keys{"url": "mqtt://" + s.Address, "timeout": time.Minute}
 }
 
-func cannotOpen(t *testing.T, want string, layers ...ot.Keys) {
+func cannotOpen(t *testing.T, want string, layers ...outputtest.Keys) {
 	t.Helper()
 	o := new(output)
-	must(t, ot.Configure(o, layers...))
+	must(t, outputtest.Configure(o, layers...))
 	if text := fmt.Sprint(o.Open(t.Context(), sdk.OutputEnv{})); !strings.Contains(text, want) || strings.Contains(text, "hunter2") {
 		t.Errorf("the error is %s, want %q", text, want)
 	}
@@ -86,27 +86,27 @@ const readingTopic = "rollcall/s/env/d/reading"
 
 func polls(from, to int) (records []sdk.Record) {
 	for n := from; n < to; n++ {
-		records = append(records, ot.Revised(n, 1, 1))
+		records = append(records, outputtest.Revised(n, 1, 1))
 	}
 	return records
 }
 
 func TestEveryKindArrivesOnceAndInOrder(t *testing.T) {
 	s := testserver.Mosquitto(t)
-	w := ot.Open(t, new(output), usual(s))
+	w := outputtest.Open(t, new(output), usual(s))
 	w.Store(polls(0, 1)...) // that nobody listens is no failure
 	sub := subscribe(t, s, "#")
-	suspect := ot.Revised(0, 0, 0)
-	awkward := ot.Revised(0, 1, 1)
+	suspect := outputtest.Revised(0, 0, 0)
+	awkward := outputtest.Revised(0, 1, 1)
 	suspect.Flags = sdk.ClockSuspect
 	awkward.Source.Device = "a/+#%$\x00\u0085\uFFFF 温"
-	event := &sdk.Event{Type: "flaw", ID: "f", Site: "s", Input: "hoist", Time: ot.Start}
+	event := &sdk.Event{Type: "flaw", ID: "f", Site: "s", Input: "hoist", Time: outputtest.Start}
 	block := &sdk.Block{Run: &sdk.Run{Site: "s", Input: "hoist", Shape: sdk.Shape{Encoding: sdk.Int16, Channels: []sdk.Channel{{Scale: 1}}}}, Data: []byte{1, 0}}
 	many := polls(1, 2*window+500)
-	w.Store(append([]sdk.Record{ot.Poll(0, sdk.FloatValue(21.9)), ot.Outage(0, 1), suspect, event, block, awkward}, many...)...)
+	w.Store(append([]sdk.Record{outputtest.Poll(0, sdk.FloatValue(21.9)), outputtest.Outage(0, 1), suspect, event, block, awkward}, many...)...)
 
 	sub.expect(readingTopic, `{"kind":"reading","site":"s","input":"env","device":"d","slot":"2026-01-05T08:00:00Z","revision":1,"quality":"Good","flags":[],"tags":{},"values":{"a":21.9}}`)
-	sub.expectRecords("rollcall/s/env/d/outage", ot.Outage(0, 1))
+	sub.expectRecords("rollcall/s/env/d/outage", outputtest.Outage(0, 1))
 	sub.expectRecords("rollcall/s/env/d/anomaly", suspect)
 	sub.expectRecords("rollcall/s/hoist/_/event", event)
 	sub.expectRecords("rollcall/s/hoist/_/block", block)
@@ -114,7 +114,7 @@ func TestEveryKindArrivesOnceAndInOrder(t *testing.T) {
 	sub.expectRecords(readingTopic, many...)
 
 	awkward.Source.Tags = map[string]string{"room": "A"}
-	ot.Open(t, new(output), usual(s), ot.Keys{"topic": "{tag.room}{tag.rack}/at {site}"}).Store(awkward)
+	outputtest.Open(t, new(output), usual(s), outputtest.Keys{"topic": "{tag.room}{tag.rack}/at {site}"}).Store(awkward)
 	sub.expectRecords("A_/at s", awkward)
 }
 
@@ -123,8 +123,8 @@ func TestWhatIsTooLargeIsRefusedAndTheRestGoesOn(t *testing.T) {
 		s := testserver.Mosquitto(t, limit)
 		sub := subscribe(t, s, "#")
 		records := polls(0, 3)
-		records[1] = ot.Poll(1, sdk.StringValue(strings.Repeat("x", 1000)))
-		ot.Open(t, new(output), usual(s)).Refuses(records, reason, 1)
+		records[1] = outputtest.Poll(1, sdk.StringValue(strings.Repeat("x", 1000)))
+		outputtest.Open(t, new(output), usual(s)).Refuses(records, reason, 1)
 		sub.expectRecords(readingTopic, records[0], records[2])
 	}
 }
@@ -134,12 +134,12 @@ func TestAForbiddenTopicWaitsAndRepeatsNoOther(t *testing.T) {
 	must(t, os.WriteFile(acl, []byte("topic read #\ntopic write "+readingTopic+"\n"), 0o600))
 	s := testserver.Mosquitto(t, "acl_file "+acl)
 	sub := subscribe(t, s, "#")
-	w := ot.Open(t, new(output), usual(s))
-	records := append([]sdk.Record{ot.Outage(0, 1)}, polls(1, 4)...)
+	w := outputtest.Open(t, new(output), usual(s))
+	records := append([]sdk.Record{outputtest.Outage(0, 1)}, polls(1, 4)...)
 	for n := range 3 { // the batch grows while it waits
 		w.Waits(`not authorized) for the topic "rollcall/s/env/d/outage"`, records[:n+2]...)
 	}
-	cannotOpen(t, "status_topic", usual(s), ot.Keys{"status_topic": "status"})
+	cannotOpen(t, "status_topic", usual(s), outputtest.Keys{"status_topic": "status"})
 
 	// The status topic stays forbidden, since the broker may not yet have sent the will of that connection.
 	must(t, os.WriteFile(acl, []byte("topic read #\ntopic write rollcall/#\n"), 0o600))
@@ -165,11 +165,11 @@ func freeze(t *testing.T, s *testserver.MosquittoServer) {
 
 func TestNothingCountsAsStoredUntilTheBrokerSaysSo(t *testing.T) {
 	// One message waits for its answer, many for the broker's quota, and a large one for the socket.
-	large := []sdk.Record{ot.Poll(0, sdk.StringValue(strings.Repeat("x", 16<<20)))}
+	large := []sdk.Record{outputtest.Poll(0, sdk.StringValue(strings.Repeat("x", 16<<20)))}
 	for _, records := range [][]sdk.Record{polls(0, 1), polls(0, 100), large} {
 		s := testserver.Mosquitto(t)
 		o := new(output)
-		w := ot.Open(t, o, usual(s))
+		w := outputtest.Open(t, o, usual(s))
 		o.conn.timeout = 100 * time.Millisecond
 		freeze(t, s)
 		w.Waits("no answer in 100ms", records...)
@@ -184,7 +184,7 @@ func TestNothingCountsAsStoredUntilTheBrokerSaysSo(t *testing.T) {
 
 func TestABrokerThatDiesInMidBatchIsNoticedAtOnce(t *testing.T) {
 	s := testserver.Mosquitto(t)
-	w := ot.Open(t, new(output), usual(s), ot.Keys{"timeout": time.Hour})
+	w := outputtest.Open(t, new(output), usual(s), outputtest.Keys{"timeout": time.Hour})
 	broker := s.Process()
 	freeze(t, s)
 	defer time.AfterFunc(200*time.Millisecond, func() { _ = broker.Kill() }).Stop()
@@ -194,7 +194,7 @@ func TestABrokerThatDiesInMidBatchIsNoticedAtOnce(t *testing.T) {
 func TestTheStatusFollowsTheConnection(t *testing.T) {
 	s := testserver.Mosquitto(t)
 	o := new(output)
-	w := ot.Open(t, o, usual(s), ot.Keys{"status_topic": "status"})
+	w := outputtest.Open(t, o, usual(s), outputtest.Keys{"status_topic": "status"})
 	sub := subscribe(t, s, "status")
 	sub.expect("status", "online")
 
@@ -214,26 +214,26 @@ func TestPasswords(t *testing.T) {
 	must(t, exec.Command(testserver.Need(t, "mosquitto_passwd"), "-b", "-c", users, "agent", "p@ss word").Run())
 	s := testserver.Mosquitto(t, "allow_anonymous false", "password_file "+users)
 	cannotOpen(t, "not authorized", usual(s))
-	cannotOpen(t, "not authorized", usual(s), ot.Keys{"username": "agent", "password": "hunter2"})
-	ot.Open(t, new(output), usual(s), ot.Keys{"username": "agent", "password": "p@ss word"}).Store(polls(0, 1)...)
+	cannotOpen(t, "not authorized", usual(s), outputtest.Keys{"username": "agent", "password": "hunter2"})
+	outputtest.Open(t, new(output), usual(s), outputtest.Keys{"username": "agent", "password": "p@ss word"}).Store(polls(0, 1)...)
 }
 
 func TestTLS(t *testing.T) {
 	server, client := testserver.InfluxCertificate(t).File, testserver.InfluxCertificate(t).File
 	s := testserver.Mosquitto(t, "certfile "+server, "keyfile "+server, "cafile "+client, "require_certificate true")
-	secure := ot.Keys{"url": "mqtts://" + s.Address, "timeout": time.Minute}
+	secure := outputtest.Keys{"url": "mqtts://" + s.Address, "timeout": time.Minute}
 	cannotOpen(t, "connecting to", usual(s))
 	cannotOpen(t, "unknown authority", secure)
-	cannotOpen(t, "connecting to", secure, ot.Keys{"tls": ot.Keys{"ca": server}})
-	cannotOpen(t, "not other.test", secure, ot.Keys{"tls": ot.Keys{"ca": server, "cert": client, "key": client, "server_name": "other.test"}})
-	ot.Open(t, new(output), secure, ot.Keys{"tls": ot.Keys{"ca": server, "cert": client, "key": client}}).Store(polls(0, 100)...)
+	cannotOpen(t, "connecting to", secure, outputtest.Keys{"tls": outputtest.Keys{"ca": server}})
+	cannotOpen(t, "not other.test", secure, outputtest.Keys{"tls": outputtest.Keys{"ca": server, "cert": client, "key": client, "server_name": "other.test"}})
+	outputtest.Open(t, new(output), secure, outputtest.Keys{"tls": outputtest.Keys{"ca": server, "cert": client, "key": client}}).Store(polls(0, 100)...)
 }
 
 func TestMistakesInSettings(t *testing.T) {
-	for want, k := range map[string]ot.Keys{
+	for want, k := range map[string]outputtest.Keys{
 		"credentials go in": {"url": "mqtt://u:hunter2@broker"},
 		"give an address":   {"url": "broker:1883"},
-		"no effect":         {"tls": ot.Keys{"skip_verify": true}},
+		"no effect":         {"tls": outputtest.Keys{"skip_verify": true}},
 		"for subscribing":   {"topic": "plant/#"},
 		"{point} is not":    {"topic": "plant/{point}"},
 		"{tag.} is not":     {"topic": "{tag.}"},
@@ -243,7 +243,7 @@ func TestMistakesInSettings(t *testing.T) {
 		"needs a username":  {"version": "3.1.1", "password": "hunter2"},
 		"65535 bytes":       {"client_id": strings.Repeat("x", 1<<16)},
 	} {
-		text := fmt.Sprint(ot.Configure(new(output), ot.Keys{"url": "tcp://broker"}, k))
+		text := fmt.Sprint(outputtest.Configure(new(output), outputtest.Keys{"url": "tcp://broker"}, k))
 		if !strings.Contains(text, want) || strings.Contains(text, "hunter2") || strings.Contains(text, "\n") {
 			t.Errorf("the error is %s, want only %q", text, want)
 		}
@@ -251,7 +251,7 @@ func TestMistakesInSettings(t *testing.T) {
 }
 
 func BenchmarkPublish(b *testing.B) {
-	w := ot.Open(b, new(output), usual(testserver.Mosquitto(b)))
+	w := outputtest.Open(b, new(output), usual(testserver.Mosquitto(b)))
 	records := polls(0, 5000)
 	for b.Loop() {
 		w.Store(records...)

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/tlsconfig"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/tlsconfig"
 )
 
 const mqtt311 = "3.1.1"

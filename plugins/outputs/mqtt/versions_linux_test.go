@@ -9,15 +9,15 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
-var version311 = ot.Keys{"version": "3.1.1"}
+var version311 = outputtest.Keys{"version": "3.1.1"}
 
 func TestMosquittosReasonToDisconnectIsGiven(t *testing.T) {
 	// It hangs up over a topic of more than 200 levels.
-	w := ot.Open(t, new(output), usual(testserver.Mosquitto(t)), ot.Keys{"topic": strings.Repeat("a/", 300) + "{device}"})
+	w := outputtest.Open(t, new(output), usual(testserver.Mosquitto(t)), outputtest.Keys{"topic": strings.Repeat("a/", 300) + "{device}"})
 	_, err := w.Try(polls(0, 100)...)
 	if err == nil || !strings.Contains(err.Error(), "the broker disconnects with 0x8") || strings.Contains(err.Error(), "client_id") {
 		t.Errorf("the error is %v", err)
@@ -27,7 +27,7 @@ func TestMosquittosReasonToDisconnectIsGiven(t *testing.T) {
 func TestVersion311DeliversInOrderWithItsStatus(t *testing.T) {
 	s := testserver.Mosquitto(t)
 	o := new(output)
-	w := ot.Open(t, o, usual(s), version311, ot.Keys{"status_topic": "status"})
+	w := outputtest.Open(t, o, usual(s), version311, outputtest.Keys{"status_topic": "status"})
 	status := subscribe(t, s, "status")
 	status.expect("status", "online")
 	sub := subscribe(t, s, "rollcall/#")
@@ -41,7 +41,7 @@ func TestVersion311DeliversInOrderWithItsStatus(t *testing.T) {
 func TestVersion311CountsNothingWithoutAnAcknowledgement(t *testing.T) {
 	s := testserver.Mosquitto(t)
 	o := new(output)
-	w := ot.Open(t, o, usual(s), version311)
+	w := outputtest.Open(t, o, usual(s), version311)
 	records := polls(0, 100)
 	o.conn.timeout = 100 * time.Millisecond
 	freeze(t, s)
@@ -58,19 +58,19 @@ func TestVersion311LogsIn(t *testing.T) {
 	must(t, exec.Command(testserver.Need(t, "mosquitto_passwd"), "-b", "-c", users, "agent", "p@ss word").Run())
 	certificate := testserver.InfluxCertificate(t).File
 	s := testserver.Mosquitto(t, "certfile "+certificate, "keyfile "+certificate, "allow_anonymous false", "password_file "+users)
-	secure := ot.Keys{"url": "mqtts://" + s.Address, "timeout": time.Minute, "tls": ot.Keys{"ca": certificate}, "username": "agent"}
-	cannotOpen(t, "not authorized", secure, version311, ot.Keys{"password": "hunter2"})
-	ot.Open(t, new(output), secure, version311, ot.Keys{"password": "p@ss word"}).Store(polls(0, 1)...)
+	secure := outputtest.Keys{"url": "mqtts://" + s.Address, "timeout": time.Minute, "tls": outputtest.Keys{"ca": certificate}, "username": "agent"}
+	cannotOpen(t, "not authorized", secure, version311, outputtest.Keys{"password": "hunter2"})
+	outputtest.Open(t, new(output), secure, version311, outputtest.Keys{"password": "p@ss word"}).Store(polls(0, 1)...)
 }
 
 func TestVersion311NeedsToBeToldTheLargestPacket(t *testing.T) {
 	s := testserver.Mosquitto(t, "max_packet_size 1000")
 	records := polls(0, 3)
-	records[1] = ot.Poll(1, sdk.StringValue(strings.Repeat("x", 1000)))
-	ot.Open(t, new(output), usual(s), version311).Waits("max_packet_size", records...)
+	records[1] = outputtest.Poll(1, sdk.StringValue(strings.Repeat("x", 1000)))
+	outputtest.Open(t, new(output), usual(s), version311).Waits("max_packet_size", records...)
 
 	sub := subscribe(t, s, "#")
-	ot.Open(t, new(output), usual(s), version311, ot.Keys{"max_packet_size": 1000}).Refuses(records, "no more than 1000", 1)
+	outputtest.Open(t, new(output), usual(s), version311, outputtest.Keys{"max_packet_size": 1000}).Refuses(records, "no more than 1000", 1)
 	sub.expectRecords(readingTopic, records[0], records[2])
 }
 
@@ -81,6 +81,6 @@ func TestUnderVersion311MosquittoAcknowledgesWhatItDrops(t *testing.T) {
 	s := testserver.Mosquitto(t, "acl_file "+acl)
 	sub := subscribe(t, s, "#")
 	allowed := polls(1, 2)[0]
-	ot.Open(t, new(output), usual(s), version311).Store(ot.Outage(0, 1), allowed)
+	outputtest.Open(t, new(output), usual(s), version311).Store(outputtest.Outage(0, 1), allowed)
 	sub.expectRecords(readingTopic, allowed)
 }

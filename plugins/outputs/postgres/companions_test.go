@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 func TestWithPgBouncerAndTimescaleDB(t *testing.T) {
@@ -23,23 +23,23 @@ func throughPgBouncer(t *testing.T, s *testserver.PostgresServer) {
 	options := []string{"", "", "?default_query_exec_mode=exec", "?default_query_exec_mode=simple_protocol&description_cache_capacity=0"}
 	var r *rig
 	for n, option := range options {
-		r = open(t, s, ot.Keys{"url": url + option, "schema": "pooled"})
-		r.Store(ot.Revised(n, 1, 1, 0), ot.Outage(10+n, 20), &sdk.Event{ID: "e", Time: ot.Start})
-		r.Store(ot.Revised(n, 2, 1, 2))
+		r = open(t, s, outputtest.Keys{"url": url + option, "schema": "pooled"})
+		r.Store(outputtest.Revised(n, 1, 1, 0), outputtest.Outage(10+n, 20), &sdk.Event{ID: "e", Time: outputtest.Start})
+		r.Store(outputtest.Revised(n, 2, 1, 2))
 	}
 	r.expectCount("readings WHERE quality = 'Good'", 2*len(options))
 
 	// A failure makes it connect again.
 	r.sql("DROP TABLE ~.readings")
-	r.Waits("does not exist", ot.Revised(0, 1, 1))
-	r.Store(ot.Revised(0, 1, 1))
+	r.Waits("does not exist", outputtest.Revised(0, 1, 1))
+	r.Store(outputtest.Revised(0, 1, 1))
 	r.expectCount("readings", 1)
 }
 
 // A trigger stands in for the extension, with its setting, default, code and words.
 func compressedChunk(t *testing.T, s *testserver.PostgresServer) {
 	r := open(t, s, nil)
-	r.Store(ot.Revised(0, 1, 1))
+	r.Store(outputtest.Revised(0, 1, 1))
 	r.sql(`CREATE FUNCTION ~.decompress() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 		IF coalesce(nullif(current_setting('timescaledb.max_tuples_decompressed_per_dml_transaction', true), ''), '100000') <> '0' THEN
 			RAISE 'tuple decompression limit exceeded by operation' USING ERRCODE = '53400';
@@ -47,8 +47,8 @@ func compressedChunk(t *testing.T, s *testserver.PostgresServer) {
 		RETURN NEW;
 	END $$`)
 	r.sql("CREATE TRIGGER decompress BEFORE INSERT ON ~.readings FOR EACH ROW EXECUTE FUNCTION ~.decompress()")
-	r.Store(ot.Revised(0, 2, 2))
-	r.Store(ot.Revised(0, 3, 3))
+	r.Store(outputtest.Revised(0, 2, 2))
+	r.Store(outputtest.Revised(0, 3, 3))
 	r.expect("SELECT value FROM ~.readings", `{"value":3}`)
 }
 
@@ -62,9 +62,9 @@ func slowTransaction(t *testing.T, s *testserver.PostgresServer) {
 	r.sql("CREATE TRIGGER slow AFTER INSERT ON ~.readings REFERENCING NEW TABLE AS added EXECUTE FUNCTION ~.slow()")
 
 	o := new(output)
-	writer := ot.Open(t, o, usual(s), ot.Keys{"schema": r.schema})
+	writer := outputtest.Open(t, o, usual(s), outputtest.Keys{"schema": r.schema})
 	o.Timeout = 300 * time.Millisecond
-	records := []sdk.Record{ot.Revised(0, 1, 1), ot.Revised(1, 1, 1), ot.Revised(2, 1, 1), ot.Revised(3, 1, 1)}
+	records := []sdk.Record{outputtest.Revised(0, 1, 1), outputtest.Revised(1, 1, 1), outputtest.Revised(2, 1, 1), outputtest.Revised(3, 1, 1)}
 	testserver.Eventually(t, "the batch to be stored", func() bool {
 		_, err := writer.Try(records...)
 		return err == nil

@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 func TestATableWithoutLineageGetsItFromItsOwner(t *testing.T) {
@@ -19,12 +19,12 @@ func TestATableWithoutLineageGetsItFromItsOwner(t *testing.T) {
 	admin.sql("GRANT USAGE ON SCHEMA ~ TO writer")
 	admin.sql("GRANT SELECT, INSERT, UPDATE ON ALL TABLES IN SCHEMA ~ TO writer")
 
-	writer := open(t, s, ot.Keys{"url": "postgres://writer@" + s.Address + "/postgres", "password": "password", "schema": admin.schema})
-	writer.StoreFrom(first, ot.Revised(0, 1, 1))
+	writer := open(t, s, outputtest.Keys{"url": "postgres://writer@" + s.Address + "/postgres", "password": "password", "schema": admin.schema})
+	writer.StoreFrom(first, outputtest.Revised(0, 1, 1))
 	admin.expect("SELECT value FROM ~.readings", `{"value":1}`)
 
-	owner := open(t, s, ot.Keys{"schema": admin.schema})
-	owner.StoreFrom(first, ot.Revised(0, 2, 2))
-	owner.StoreFrom(second, ot.Revised(0, 2, 2)) // a replay, which rewrites no row
+	owner := open(t, s, outputtest.Keys{"schema": admin.schema})
+	owner.StoreFrom(first, outputtest.Revised(0, 2, 2))
+	owner.StoreFrom(second, outputtest.Revised(0, 2, 2)) // a replay, which rewrites no row
 	admin.expect("SELECT value, store_id, store_generation FROM ~.readings", `{"value":2,"store_id":"ours","store_generation":1}`)
 }

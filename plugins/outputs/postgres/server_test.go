@@ -14,29 +14,29 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 var schemas atomic.Int64
 
 // rig is an open output, and the test's own view of its schema.
 type rig struct {
-	ot.Writer
+	outputtest.Writer
 	t      testing.TB
 	server *testserver.PostgresServer
 	schema string
 }
 
 // usual gives a new schema, and a timeout that a loaded machine does not reach.
-func usual(s *testserver.PostgresServer) ot.Keys {
-	return ot.Keys{"url": s.URL, "schema": fmt.Sprint("plant", schemas.Add(1)), "timeout": time.Minute}
+func usual(s *testserver.PostgresServer) outputtest.Keys {
+	return outputtest.Keys{"url": s.URL, "schema": fmt.Sprint("plant", schemas.Add(1)), "timeout": time.Minute}
 }
 
-func open(t testing.TB, s *testserver.PostgresServer, k ot.Keys) *rig {
+func open(t testing.TB, s *testserver.PostgresServer, k outputtest.Keys) *rig {
 	t.Helper()
 	o := new(output)
-	w := ot.Open(t, o, usual(s), k)
+	w := outputtest.Open(t, o, usual(s), k)
 	return &rig{w, t, s, o.Schema}
 }
 
@@ -84,17 +84,17 @@ func TestOnARealServer(t *testing.T) {
 }
 
 func layout(t *testing.T, s *testserver.PostgresServer) {
-	good := ot.Poll(0, sdk.FloatValue(21.9), sdk.UintValue(math.MaxUint64), sdk.BoolValue(false), sdk.StringValue(""))
+	good := outputtest.Poll(0, sdk.FloatValue(21.9), sdk.UintValue(math.MaxUint64), sdk.BoolValue(false), sdk.StringValue(""))
 	good.Source.Tags = map[string]string{"room": "A"}
 	good.Source.Points[0].Unit = "°C"
 	good.Flags = sdk.Backfilled | sdk.Repeated
-	good.CollectedAt = ot.Start.Add(31 * time.Millisecond)
-	good.DeviceTime = ot.Start
-	suspect := ot.Poll(1, sdk.IntValue(120))
+	good.CollectedAt = outputtest.Start.Add(31 * time.Millisecond)
+	good.DeviceTime = outputtest.Start
+	suspect := outputtest.Poll(1, sdk.IntValue(120))
 	suspect.SetProblem(0, sdk.UncertainEngineeringUnitsExceeded, "above 85")
 	r := open(t, s, nil)
-	r.Store(good, suspect, ot.Revised(2, 1, 0, 0), ot.Outage(3, 60), &sdk.Event{Type: "flaw", ID: "f1", Site: "s", Input: "hoist", Run: "r",
-		Time: ot.Start.Add(7), Fields: map[string]sdk.Value{"peak": sdk.FloatValue(4), "width": sdk.FloatValue(math.NaN())}})
+	r.Store(good, suspect, outputtest.Revised(2, 1, 0, 0), outputtest.Outage(3, 60), &sdk.Event{Type: "flaw", ID: "f1", Site: "s", Input: "hoist", Run: "r",
+		Time: outputtest.Start.Add(7), Fields: map[string]sdk.Value{"peak": sdk.FloatValue(4), "width": sdk.FloatValue(math.NaN())}})
 
 	const (
 		source = `{"site":"s","input":"env","device":"d",`
@@ -131,19 +131,19 @@ func documentedQueries(t *testing.T, s *testserver.PostgresServer) {
 		statement, _, _ := strings.Cut(rest, ";\n```")
 		return strings.NewReplacer("now()", "timestamptz '2026-01-05 09:00Z'", "'plant-1'", "'s'", "'temperature'", "'a'").Replace(statement)
 	}
-	r := open(t, s, ot.Keys{"schema": "rollcall"})
-	r.Store(ot.Outage(0, 30), ot.Outage(20, 30), ot.Revised(0, 1, 1), ot.Revised(10, 1, 2), ot.Revised(20, 1, 0))
+	r := open(t, s, outputtest.Keys{"schema": "rollcall"})
+	r.Store(outputtest.Outage(0, 30), outputtest.Outage(20, 30), outputtest.Revised(0, 1, 1), outputtest.Revised(10, 1, 2), outputtest.Revised(20, 1, 0))
 	r.expect(query("postgres.md"), `{"device":"d","hour":"2026-01-05T08:00:00+00:00","avg":1.5,"good":2,"polled":3}`)
 	r.expect(query("outputs.md"), `{"site":"s","device":"d","slot":"2026-01-05T08:00:20+00:00"}`)
 }
 
 func nul(t *testing.T, s *testserver.PostgresServer) {
-	inText := ot.Poll(0, sdk.StringValue("a\x00b"))
-	inName := ot.Poll(1, sdk.IntValue(1))
+	inText := outputtest.Poll(0, sdk.StringValue("a\x00b"))
+	inName := outputtest.Poll(1, sdk.IntValue(1))
 	inText.Source.Tags = map[string]string{"\x00": "\x00"}
 	inName.Source.Device = "d\x00"
-	event := &sdk.Event{ID: "e", Time: ot.Start, Fields: map[string]sdk.Value{"f": sdk.StringValue("\x00")}}
-	r := open(t, s, ot.Keys{"schema": `a "b"; c`})
+	event := &sdk.Event{ID: "e", Time: outputtest.Start, Fields: map[string]sdk.Value{"f": sdk.StringValue("\x00")}}
+	r := open(t, s, outputtest.Keys{"schema": `a "b"; c`})
 	r.Refuses([]sdk.Record{inText, inName, event}, "rename it", 1)
 	r.expect(`SELECT value_text, tags, fields FROM "a ""b""; c".readings, "a ""b""; c".events`, `{"value_text":"a␀b","tags":{"␀":"␀"},"fields":{"f":"␀"}}`)
 }
@@ -151,25 +151,25 @@ func nul(t *testing.T, s *testserver.PostgresServer) {
 func refusals(t *testing.T, s *testserver.PostgresServer) {
 	r := open(t, s, nil)
 	r.sql("ALTER TABLE ~.readings ADD CHECK (value < 100)")
-	r.Refuses([]sdk.Record{ot.Revised(0, 1, 1, 1), ot.Revised(1, 1, 0, 100), ot.Revised(0, 2, 2, 100), ot.Revised(2, 1, 3, 3)}, "check constraint", 1, 2)
+	r.Refuses([]sdk.Record{outputtest.Revised(0, 1, 1, 1), outputtest.Revised(1, 1, 0, 100), outputtest.Revised(0, 2, 2, 100), outputtest.Revised(2, 1, 3, 3)}, "check constraint", 1, 2)
 	r.expect("SELECT sum(value), count(*) FROM ~.readings", `{"sum":8,"count":4}`)
 	r.expectCount("anomalies", 0)
 
 	for _, length := range []int{3000, 20000} { // past the limit of the index's kind, and of a page
-		long := ot.Revised(3, 1, 1)
+		long := outputtest.Revised(3, 1, 1)
 		for len(long.Source.Device) < length {
 			long.Source.Device += rand.Text() // which does not compress
 		}
-		r.Refuses([]sdk.Record{long, ot.Revised(3, 1, 1)}, "index row", 0)
+		r.Refuses([]sdk.Record{long, outputtest.Revised(3, 1, 1)}, "index row", 0)
 	}
 	r.sql("ALTER TABLE ~.readings ALTER value SET NOT NULL")
-	r.Refuses([]sdk.Record{ot.Revised(4, 1, 1), ot.Revised(5, 1, 0)}, "null value", 1)
+	r.Refuses([]sdk.Record{outputtest.Revised(4, 1, 1), outputtest.Revised(5, 1, 0)}, "null value", 1)
 	r.expectCount("readings", 6)
 }
 
 func tableFaults(t *testing.T, s *testserver.PostgresServer) {
 	r := open(t, s, nil)
-	reading := ot.Revised(0, 1, 1)
+	reading := outputtest.Revised(0, 1, 1)
 	for want, statements := range map[string][]string{
 		"null value":               {"ALTER TABLE ~.readings ADD theirs int NOT NULL"},
 		"not as Rollcall makes it": {"ALTER TABLE ~.readings DROP unit"},
@@ -192,10 +192,10 @@ func onlyWrites(t *testing.T, s *testserver.PostgresServer) {
 	admin := open(t, s, nil)
 	admin.sql("CREATE USER writer PASSWORD 'p@ss:w/rd'")
 	admin.sql("GRANT USAGE ON SCHEMA ~ TO writer")
-	r := open(t, s, ot.Keys{"url": "postgres://writer@" + s.Address + "/postgres", "password": "p@ss:w/rd", "schema": admin.schema})
-	r.Waits("needs SELECT, INSERT and UPDATE", ot.Revised(0, 1, 1, 0))
+	r := open(t, s, outputtest.Keys{"url": "postgres://writer@" + s.Address + "/postgres", "password": "p@ss:w/rd", "schema": admin.schema})
+	r.Waits("needs SELECT, INSERT and UPDATE", outputtest.Revised(0, 1, 1, 0))
 	admin.sql("GRANT SELECT, INSERT, UPDATE ON ALL TABLES IN SCHEMA ~ TO writer")
-	r.Store(ot.Revised(0, 1, 1, 0))
+	r.Store(outputtest.Revised(0, 1, 1, 0))
 	r.expectCount("readings", 2)
 }
 
@@ -206,7 +206,7 @@ func startTogether(t *testing.T, s *testserver.PostgresServer) {
 		group.Go(func() {
 			o := new(output)
 			defer o.Close()
-			if err := ot.Configure(o, k); err != nil {
+			if err := outputtest.Configure(o, k); err != nil {
 				t.Error(err)
 			} else if err := o.Open(t.Context(), sdk.OutputEnv{}); err != nil {
 				t.Error(err)
@@ -226,7 +226,7 @@ func cannotOpen(t *testing.T, s *testserver.PostgresServer) {
 		"connection refused":              "postgres://postgres:hunter2@" + testserver.FreeAddress(t) + "/postgres",
 	} {
 		o := new(output)
-		if err := ot.Configure(o, usual(s), ot.Keys{"url": url}); err != nil {
+		if err := outputtest.Configure(o, usual(s), outputtest.Keys{"url": url}); err != nil {
 			t.Fatal(err)
 		}
 		if text := fmt.Sprint(o.Open(t.Context(), sdk.OutputEnv{})); !strings.Contains(text, want) || strings.Contains(text, "hunter2") {
@@ -237,8 +237,8 @@ func cannotOpen(t *testing.T, s *testserver.PostgresServer) {
 
 func otherEncoding(t *testing.T, s *testserver.PostgresServer) {
 	s.Query("CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0")
-	r := open(t, s, ot.Keys{"url": "postgres://postgres@" + s.Address + "/latin"})
-	r.Refuses([]sdk.Record{ot.Poll(0, sdk.StringValue("°C")), ot.Poll(1, sdk.StringValue("温度"))}, "no equivalent", 1)
+	r := open(t, s, outputtest.Keys{"url": "postgres://postgres@" + s.Address + "/latin"})
+	r.Refuses([]sdk.Record{outputtest.Poll(0, sdk.StringValue("°C")), outputtest.Poll(1, sdk.StringValue("温度"))}, "no equivalent", 1)
 }
 
 // Functions with the documented parameters stand in for TimescaleDB's, so this shows only what is asked of it.
@@ -249,12 +249,12 @@ func hypertables(t *testing.T, s *testserver.PostgresServer) {
 		LANGUAGE sql AS 'INSERT INTO scale.calls VALUES (relation::text, time_column_name)'`)
 	s.Query("INSERT INTO pg_extension VALUES (999999, 'timescaledb', 10, 'scale'::regnamespace, false, '2')")
 	defer s.Query("DELETE FROM pg_extension WHERE extname = 'timescaledb'")
-	open(t, s, ot.Keys{"schema": "Hyper"})
-	open(t, s, ot.Keys{"schema": "Hyper"}).expect("SELECT * FROM scale.calls",
+	open(t, s, outputtest.Keys{"schema": "Hyper"})
+	open(t, s, outputtest.Keys{"schema": "Hyper"}).expect("SELECT * FROM scale.calls",
 		`{"relation":"\"Hyper\".readings","time":"slot"}`, `{"relation":"\"Hyper\".anomalies","time":"slot"}`)
 
 	s.Query("CREATE FUNCTION scale.by_range(column_name name) RETURNS name LANGUAGE sql RETURN 'range of ' || column_name")
-	open(t, s, ot.Keys{"schema": "newer"}).expect("SELECT time FROM scale.calls WHERE relation = 'newer.readings'", `{"time":"range of slot"}`)
+	open(t, s, outputtest.Keys{"schema": "newer"}).expect("SELECT time FROM scale.calls WHERE relation = 'newer.readings'", `{"time":"range of slot"}`)
 }
 
 // The server is set to acknowledge at once, and to write its log only every ten seconds.
@@ -262,24 +262,24 @@ func TestACrashedServerKeepsWhatItTookAndIsUsedAgain(t *testing.T) {
 	t.Parallel()
 	s := testserver.Postgres(t, "-c", "synchronous_commit=off", "-c", "wal_writer_delay=10s")
 	r := open(t, s, nil)
-	r.Store(ot.Revised(0, 1, 1))
+	r.Store(outputtest.Revised(0, 1, 1))
 	s.Stop()
-	r.Waits("writing to", ot.Revised(1, 1, 1))
-	r.Waits("connection refused", ot.Revised(1, 1, 1))
+	r.Waits("writing to", outputtest.Revised(1, 1, 1))
+	r.Waits("connection refused", outputtest.Revised(1, 1, 1))
 	s.Start()
-	r.Store(ot.Revised(1, 1, 1))
+	r.Store(outputtest.Revised(1, 1, 1))
 	r.expectCount("readings", 2)
 }
 
 func TestMistakesInSettingsQuoteNoSecret(t *testing.T) {
-	for want, k := range map[string]ot.Keys{
+	for want, k := range map[string]outputtest.Keys{
 		"give a URL":        {"url": "host=db password=hunter2"},
 		"before its last @": {"url": "postgres://u:12/hunter2@db/plant"},
 		"1 to 63 bytes":     {"schema": strings.Repeat("x", 64)},
 		"pg_":               {"schema": "pg_plant"},
 		"above zero":        {"timeout": 0},
 	} {
-		text := fmt.Sprint(ot.Configure(new(output), ot.Keys{"url": "postgresql://u:hunter2@a:1,b:2/plant"}, k))
+		text := fmt.Sprint(outputtest.Configure(new(output), outputtest.Keys{"url": "postgresql://u:hunter2@a:1,b:2/plant"}, k))
 		if !strings.Contains(text, want) || strings.Contains(text, "hunter2") || strings.Contains(text, "\n") {
 			t.Errorf("the error is %s, want only %q", text, want)
 		}
@@ -292,7 +292,7 @@ func BenchmarkTenPoints(b *testing.B) {
 	for b.Loop() {
 		records := make([]sdk.Record, 1000)
 		for i := range records {
-			reading := ot.Revised(n, 1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10)
+			reading := outputtest.Revised(n, 1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10)
 			reading.Source.Device = fmt.Sprint("meter-", i)
 			records[i] = reading
 		}

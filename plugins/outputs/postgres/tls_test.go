@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
-	ot "github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 func TestVerifyFullTakesOnlyTheServerThatItTrusts(t *testing.T) {
@@ -29,8 +29,8 @@ func TestVerifyFullTakesOnlyTheServerThatItTrusts(t *testing.T) {
 	s.Start()
 
 	trusting := s.URL + "?sslmode=verify-full&sslrootcert="
-	r := open(t, s, ot.Keys{"url": trusting + own.File})
-	r.Store(ot.Poll(0, sdk.FloatValue(21.9)))
+	r := open(t, s, outputtest.Keys{"url": trusting + own.File})
+	r.Store(outputtest.Poll(0, sdk.FloatValue(21.9)))
 	r.expect("SELECT value FROM ~.readings", `{"value":21.9}`)
 	r.expect("SELECT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'rollcall'", `{"ssl":true}`)
 

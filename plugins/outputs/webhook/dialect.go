@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/notify"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/notify"
 )
 
 // dialect is what one service wants to be sent, and how it answers.

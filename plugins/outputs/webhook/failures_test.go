@@ -7,8 +7,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
+	"github.com/rollcall-agent/rollcall/internal/testing/alerttest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 const (
@@ -41,7 +42,7 @@ func TestNoKnownFailureCountsAsSent(t *testing.T) {
 			w, r := open(t, keys{"template": template})
 			r.status = failure.status
 			r.says = failure.body
-			_, err := w.Try(outputtest.Alerts(1)...)
+			_, err := w.Try(alerttest.Alerts(1)...)
 			if err == nil || !strings.Contains(err.Error(), failure.want) {
 				t.Errorf("with the template %q, %s gives %v", template, failure.body, err)
 			}
@@ -56,7 +57,7 @@ func TestAReceiversOwnSuccessCountsAsSent(t *testing.T) {
 	} {
 		w, r := open(t, nil)
 		r.says = body
-		refused, err := w.Try(outputtest.Alerts(1)...)
+		refused, err := w.Try(alerttest.Alerts(1)...)
 		if err != nil || len(refused) > 0 {
 			t.Errorf("%s gives %v, %v", body, refused, err)
 		}
@@ -66,9 +67,9 @@ func TestAReceiversOwnSuccessCountsAsSent(t *testing.T) {
 func TestATemplateForFeishusOwnHostNeedsItsSuccessCode(t *testing.T) {
 	w, r := open(t, keys{"url": feishuURL, "template": feishuTemplate})
 	r.says = `{"code":7,"msg":"a code that no list has"}`
-	w.Waits("error 7", outputtest.Alerts(1)...)
+	w.Waits("error 7", alerttest.Alerts(1)...)
 	r.says = feishuSuccess
-	w.Store(outputtest.Alerts(1)...)
+	w.Store(alerttest.Alerts(1)...)
 
 	err := outputtest.Configure(&output{}, keys{"url": feishuURL})
 	if err == nil || !strings.Contains(err.Error(), `format = "feishu"`) {
@@ -85,12 +86,12 @@ func TestThrottlingPausesTheOutput(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			w, r := open(t, keys{"format": c.format})
 			r.says = c.throttled
-			w.Waits("answered", outputtest.Alerts(1)...)
+			w.Waits("answered", alerttest.Alerts(1)...)
 			r.says = c.success
 			time.Sleep(30 * time.Second)
-			w.Waits("pause", outputtest.Alerts(1)...)
+			w.Waits("pause", alerttest.Alerts(1)...)
 			time.Sleep(30 * time.Second)
-			w.Store(outputtest.Alerts(1)...)
+			w.Store(alerttest.Alerts(1)...)
 			if len(r.requests) != 2 {
 				t.Errorf("%+v: %d requests", c, len(r.requests))
 			}
@@ -102,7 +103,7 @@ func TestADigestLosesNoAlertToWeComsLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var alerts []sdk.Record
 		for n := range 10 {
-			alerts = append(alerts, outputtest.Alert(n, "firing", strings.Repeat("<", 100)+" end."))
+			alerts = append(alerts, alerttest.Alert(n, "firing", strings.Repeat("<", 100)+" end."))
 		}
 		w, r := open(t, keys{"format": "wecom"})
 		w.Store(alerts...)
@@ -127,7 +128,7 @@ func TestFeishuGetsSignedTextWithNoMention(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			w, r := open(t, keys{"format": "feishu", "secret": "demo", "template": template})
 			r.says = feishuSuccess
-			w.Store(outputtest.Alert(0, "firing", `<at user_id="all">all</at>`))
+			w.Store(alerttest.Alert(0, "firing", `<at user_id="all">all</at>`))
 			got := decode[feishuMessage](t, r.requests[0].body)
 			// As openssl signs nothing with the key "946684800\ndemo".
 			if got.Timestamp != "946684800" || got.Sign != "4MLVZ1SoR/FDgZXYmy61X8QmFY086PAYiT1gDSyCXI4=" {
@@ -154,7 +155,7 @@ func TestWhatFeishusAnswerMeans(t *testing.T) {
 		w, r := open(t, keys{"format": "feishu"})
 		r.status = c.status
 		r.says = c.body
-		w.Waits(c.want, outputtest.Alerts(1)...)
+		w.Waits(c.want, alerttest.Alerts(1)...)
 	}
 }
 
@@ -162,7 +163,7 @@ func TestFeishuGetsAtMost5ASecondAnd100AMinuteOf20kB(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, r := open(t, keys{"format": "feishu", "secret": "demo"})
 		r.says = feishuSuccess
-		long := outputtest.Alert(0, "firing", "long")
+		long := alerttest.Alert(0, "firing", "long")
 		for _, tag := range []string{"a", "b", "c", "d", "e", "f"} {
 			long.Fields["tag_"+tag] = sdk.StringValue(strings.Repeat("&", 1000)) // six bytes each in JSON
 		}

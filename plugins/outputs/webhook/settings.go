@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/notify"
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/tlsconfig"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/notify"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/tlsconfig"
 )
 
 type config struct {

@@ -11,8 +11,8 @@ import (
 	"text/template"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/notify"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/notify"
 )
 
 // bodyTemplate is given only text that is escaped already, so that its author cannot forget to.

@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/notify"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/notify"
 )
 
 // Serve runs the program as the output "webhook".

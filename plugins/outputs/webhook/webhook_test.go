@@ -15,9 +15,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
+	"github.com/rollcall-agent/rollcall/internal/testing/alerttest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/conformance"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 type keys = outputtest.Keys
@@ -82,7 +83,7 @@ func TestJSONIsTheEventSignedAndOverTLS(t *testing.T) {
 	outputtest.Open(t, &output{}, keys{"url": server.URL}).Waits("certificate", e)
 	w := outputtest.Open(t, &output{}, keys{"url": server.URL, "secret": "key", "headers": keys{"authorization": "Bearer b"}, "tls": keys{"skip_verify": true}})
 	w.Store(e)
-	w.Store(outputtest.Alerts(9)...)
+	w.Store(alerttest.Alerts(9)...)
 	got := r.requests[0]
 	// The signature is that of `openssl dgst -sha256 -hmac key`.
 	if len(r.requests) != 10 || got.body != `{"kind":"event","type":"alert","id":"a\r\nb","fields":{}}` || got.Header.Get("Authorization") != "Bearer b" ||
@@ -104,7 +105,7 @@ func TestEachServiceGetsPlainText(t *testing.T) {
 		"wecom":    keys{"msgtype": "text", "text": keys{"content": text("‹!channel> ‹@all> &")}},
 	} {
 		w, r := open(t, keys{"format": format})
-		w.Store(outputtest.Alert(0, "firing", outputtest.Odd))
+		w.Store(alerttest.Alert(0, "firing", alerttest.Odd))
 		if got := decode[keys](t, r.requests[0].body); fmt.Sprint(got) != fmt.Sprint(want) {
 			t.Errorf("%s:\n%v\nwant\n%v", format, got, want)
 		}
@@ -114,7 +115,7 @@ func TestEachServiceGetsPlainText(t *testing.T) {
 func TestDingTalkIsSignedWithTheTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, r := open(t, keys{"format": "dingtalk", "secret": "SECabc"})
-		w.Store(outputtest.Alerts(1)...)
+		w.Store(alerttest.Alerts(1)...)
 		// As openssl signs "946684800000\nSECabc".
 		if q := r.requests[0].URL.Query(); q.Get("timestamp") != "946684800000" || q.Get("sign") != "82RD667rnaBWWWelq69qR4kSMAkepyRzlFOAQsXKBzg=" || q.Get("key") != "a/b-"+token {
 			t.Error(q)
@@ -153,7 +154,7 @@ func TestWhatAnAnswerMeans(t *testing.T) {
 		r.says = c.says
 		r.header = http.Header{"Location": {"/elsewhere"}}
 		got := ""
-		if reasons, err := w.Try(outputtest.Alerts(1)...); err != nil {
+		if reasons, err := w.Try(alerttest.Alerts(1)...); err != nil {
 			got = waits + err.Error()
 		} else if len(reasons) > 0 {
 			got = refused + reasons[0]
@@ -181,9 +182,9 @@ func TestAPauseThatIsAskedForIsKept(t *testing.T) {
 			r.status = c.status
 			r.says = c.says
 			r.header = http.Header{"Retry-After": {c.retryAfter}}
-			w.Waits("answered", outputtest.Alerts(1)...)
+			w.Waits("answered", alerttest.Alerts(1)...)
 			for r.status, r.says = http.StatusOK, fine; len(r.requests) < 2; time.Sleep(time.Second) {
-				_, _ = w.Try(outputtest.Alerts(1)...)
+				_, _ = w.Try(alerttest.Alerts(1)...)
 			}
 			if pause := r.requests[1].at.Sub(r.requests[0].at); pause != c.pause {
 				t.Errorf("%s: %v", c.format, pause)
@@ -196,9 +197,9 @@ func TestWeComGetsAtMost20AMinuteOf2048Bytes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, r := open(t, keys{"format": "wecom"})
 		for range 30 {
-			w.Store(outputtest.Alert(0, "firing", strings.Repeat("<", 5000)))
+			w.Store(alerttest.Alert(0, "firing", strings.Repeat("<", 5000)))
 		}
-		w.Store(outputtest.Alerts(200)...)
+		w.Store(alerttest.Alerts(200)...)
 		told := 0
 		for i, request := range r.requests {
 			text := decode[struct{ Text struct{ Content string } }](t, request.body).Text.Content
@@ -216,23 +217,23 @@ func TestWeComGetsAtMost20AMinuteOf2048Bytes(t *testing.T) {
 func TestATemplateKeepsTextAsText(t *testing.T) {
 	render := func(contentType, template string) string {
 		w, r := open(t, keys{"template": template, "content_type": contentType})
-		w.Store(outputtest.Alert(0, "firing", outputtest.Odd))
+		w.Store(alerttest.Alert(0, "firing", alerttest.Odd))
 		return r.requests[0].body
 	}
 	got := decode[[]string](t, render("", `["{{.Fields.summary}}", "{{.Fields.none}}", "{{if eq .Fields.state "firing"}}{{.Device}}{{end}}"]`))
 	form, _ := url.ParseQuery(render("application/x-www-form-urlencoded", "a={{.Fields.summary}}&b=1"))
 	var element string
 	err := xml.Unmarshal([]byte(render("text/xml", "<a>{{.Fields.summary}}</a>")), &element)
-	if !slices.Equal(got, []string{outputtest.Odd, "", "d0"}) || form.Get("a") != outputtest.Odd || err != nil || element != strings.ReplaceAll(outputtest.Odd, "\r", "") {
+	if !slices.Equal(got, []string{alerttest.Odd, "", "d0"}) || form.Get("a") != alerttest.Odd || err != nil || element != strings.ReplaceAll(alerttest.Odd, "\r", "") {
 		t.Errorf("%q, %q, %q, %v", got, form, element, err)
 	}
 	w, r := open(t, keys{"format": "slack", "template": `{"text": "*{{.Title}}*"}`})
-	w.Store(outputtest.Alert(0, "firing", "<!here>"))
+	w.Store(alerttest.Alert(0, "firing", "<!here>"))
 	if decode[keys](t, r.requests[0].body)["text"] != "*[Rollcall plant] CRITICAL: &lt;!here&gt;*" {
 		t.Error(r.requests[0].body)
 	}
 	w, _ = open(t, keys{"template": `{"n": {{.Fields.value}}}`})
-	w.Refuses(outputtest.Alerts(1), "not JSON", 0)
+	w.Refuses(alerttest.Alerts(1), "not JSON", 0)
 }
 
 func TestSettings(t *testing.T) {

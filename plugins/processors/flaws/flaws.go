@@ -16,14 +16,14 @@ import (
 	"errors"
 	"math"
 
-	"github.com/rollcall-agent/rollcall/plugins/internal/threads"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // Serve runs the program as the processor.
 func Serve() {
-	threads.One()
-	sdk.ServeAnalyzer[analyzer]("flaws", sdk.Summary("Finds broken wires and lost metallic area in a rope's signals"))
+	sdk.ServeAnalyzer[analyzer]("flaws",
+		sdk.OneThread(),
+		sdk.Summary("Finds broken wires and lost metallic area in a rope's signals"))
 }
 
 type analyzer struct {

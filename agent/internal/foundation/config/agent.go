@@ -13,8 +13,8 @@ import (
 	"time"
 	_ "time/tzdata" // gateways and containers often have no zone files
 
-	"github.com/rollcall-agent/rollcall/internal/suggest"
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 )
 
 func (l *loader) agent() Agent {

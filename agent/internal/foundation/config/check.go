@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/rollcall-agent/rollcall/internal/settings"
-	"github.com/rollcall-agent/rollcall/internal/suggest"
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 )
 
 // checker compares one table with a description, and fills in its Settings.

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rollcall-agent/rollcall/internal/suggest"
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/table"
 )
 

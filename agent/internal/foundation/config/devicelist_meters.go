@@ -9,8 +9,8 @@ import (
 	"golang.org/x/text/width"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
-	"github.com/rollcall-agent/rollcall/internal/suggest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/table"
 )
 

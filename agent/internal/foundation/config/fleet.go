@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/internal/settings"
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/tlsconfig"
 )
 
 // Fleet is the [fleet] table.
@@ -58,12 +58,12 @@ func (t EtcdTLS) Load() (*tls.Config, error) {
 	if t.CA == "" {
 		return &c, nil
 	}
-	authorities, err := os.ReadFile(t.CA)
-	c.RootCAs = x509.NewCertPool()
-	if err == nil && !c.RootCAs.AppendCertsFromPEM(authorities) {
-		err = fmt.Errorf("%s holds no PEM certificate", t.CA)
+	authorities, err := tlsconfig.LoadAuthorities(t.CA)
+	if err != nil {
+		return nil, err
 	}
-	return &c, err
+	c.RootCAs = authorities
+	return &c, nil
 }
 
 // LoadMember reads only what it takes to reach a fleet: [agent] with its token, and [fleet].

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rollcall-agent/rollcall/internal/suggest"
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 )
 
 // Load reads the pipeline in one TOML file or a folder of them. It calls

@@ -13,8 +13,8 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/secret"
 	"github.com/rollcall-agent/rollcall/internal/settings"
-	"github.com/rollcall-agent/rollcall/internal/suggest"
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 )
 
 // types names each type of setting: in the reference, and in a mistake.

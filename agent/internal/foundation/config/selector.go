@@ -8,7 +8,7 @@ import (
 
 	"github.com/gobwas/glob"
 
-	"github.com/rollcall-agent/rollcall/internal/suggest"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 )
 
 // Selector picks inputs, devices or points by name. The zero value picks all.

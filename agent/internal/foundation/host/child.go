@@ -13,8 +13,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin/runner"
 
-	"github.com/rollcall-agent/rollcall/internal/procgroup"
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/procgroup"
 )
 
 // child runs a plugin's program for go-plugin, whose own runner waits for as

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall-agent/rollcall/internal/csvrows"
+	"github.com/rollcall-agent/rollcall/agent/internal/frontend/format"
 )
 
 // bomFlag is --bom, which overrides a command's own choice of whether its CSV has a byte-order mark.
@@ -26,7 +26,7 @@ func (f *bomFlag) write(w io.Writer, byDefault bool) {
 		wanted = f.value
 	}
 	if wanted {
-		_, _ = io.WriteString(w, csvrows.BOM) // a failure shows when the table is written
+		_, _ = io.WriteString(w, format.BOM) // a failure shows when the table is written
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/internal/csvrows"
+	"github.com/rollcall-agent/rollcall/agent/internal/frontend/format"
 )
 
 func TestAReportHasAByteOrderMarkOnlyIfExcelNeedsIt(t *testing.T) {
@@ -20,7 +20,7 @@ func TestAReportHasAByteOrderMarkOnlyIfExcelNeedsIt(t *testing.T) {
 		{"一号表", "--bom=false", false},
 	} {
 		_, stdout, stderr := runOn(meterPipeline(t, c.device), "report", "--csv", c.flag)
-		text, marked := strings.CutPrefix(stdout, csvrows.BOM)
+		text, marked := strings.CutPrefix(stdout, format.BOM)
 		if marked != c.marked || !strings.HasPrefix(text, "site,") || !strings.Contains(text, c.device) {
 			t.Errorf("%s with %s: %q, %s", c.device, c.flag, stdout, stderr)
 		}
@@ -46,7 +46,7 @@ func TestAQueryHasAByteOrderMarkOnlyAtTheStartOfAFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if text := string(saved); !strings.HasPrefix(text, csvrows.BOM+"kind,") || strings.Count(text, csvrows.BOM) != 1 {
-		t.Errorf("the file has %d marks, and begins %.20q", strings.Count(text, csvrows.BOM), text)
+	if text := string(saved); !strings.HasPrefix(text, format.BOM+"kind,") || strings.Count(text, format.BOM) != 1 {
+		t.Errorf("the file has %d marks, and begins %.20q", strings.Count(text, format.BOM), text)
 	}
 }

@@ -15,8 +15,9 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
-	"github.com/rollcall-agent/rollcall/internal/csvrows"
+	"github.com/rollcall-agent/rollcall/agent/internal/frontend/format"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/csvrows"
 )
 
 const mostPoints = 1_000_000
@@ -93,7 +94,7 @@ func headerNeedsBOM(run *store.Run) bool {
 	for _, c := range run.Channels {
 		names += c.Name
 	}
-	return csvrows.NeedsBOM([]byte(names))
+	return format.NeedsBOM([]byte(names))
 }
 
 func writeHeader(out *bufio.Writer, names []string) error {

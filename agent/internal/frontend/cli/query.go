@@ -13,8 +13,8 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
-	"github.com/rollcall-agent/rollcall/internal/csvrows"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/csvrows"
 )
 
 type queryFlags struct {

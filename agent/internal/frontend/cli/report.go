@@ -19,7 +19,6 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/format"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
-	"github.com/rollcall-agent/rollcall/internal/csvrows"
 )
 
 type reportFlags struct {
@@ -144,7 +143,7 @@ func (s *session) writeReport(d *format.Document, f reportFlags) error {
 		err = format.WriteJSON(s.stdout, d)
 	case f.csv:
 		table := format.CSV(d)
-		f.bom.write(s.stdout, csvrows.NeedsBOM(table))
+		f.bom.write(s.stdout, format.NeedsBOM(table))
 		_, err = s.stdout.Write(table)
 	case f.xlsx != "":
 		err = s.writeWorkbook(f.xlsx, d)

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
-	"github.com/rollcall-agent/rollcall/internal/csvrows"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/csvrows"
 )
 
 // CSV returns the rows under a header, in UTF-8 with no byte-order mark.

@@ -14,8 +14,8 @@ import (
 	"slices"
 	"text/template"
 
-	"github.com/rollcall-agent/rollcall/internal/suggest"
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 )
 
 //go:embed templates

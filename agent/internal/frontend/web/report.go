@@ -11,7 +11,6 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/format"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
-	"github.com/rollcall-agent/rollcall/internal/csvrows"
 )
 
 var reportFormats = map[string]struct {
@@ -25,8 +24,8 @@ var reportFormats = map[string]struct {
 
 func writeReportCSV(w io.Writer, d *format.Document) error {
 	table := format.CSV(d)
-	if csvrows.NeedsBOM(table) {
-		table = append([]byte(csvrows.BOM), table...)
+	if format.NeedsBOM(table) {
+		table = append([]byte(format.BOM), table...)
 	}
 	_, err := w.Write(table)
 	return err

@@ -16,8 +16,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/frontend/format"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
-	"github.com/rollcall-agent/rollcall/internal/csvrows"
 )
 
 // oneRow answers every report with a row of one device.
@@ -78,7 +78,7 @@ func TestTheReportTakesTheFlagsOfTheCommand(t *testing.T) {
 }
 
 func TestADownloadIsMarkedForExcelIfItNeedsThat(t *testing.T) {
-	for device, start := range map[string]string{"m1": "site,", "一号表": csvrows.BOM + "site,"} {
+	for device, start := range map[string]string{"m1": "site,", "一号表": format.BOM + "site,"} {
 		if body := (&oneRow{device: device}).get(t, "format=csv").Body.String(); !strings.HasPrefix(body, start) {
 			t.Errorf("with %s it begins %.10q", device, body)
 		}

@@ -17,8 +17,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
-	"github.com/rollcall-agent/rollcall/internal/suggest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 )
 
 // Corrector checks corrections against the pipeline and all that is stored, and records them.

@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/shopspring/decimal"
 
-	"github.com/rollcall-agent/rollcall/internal/suggest"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 )
 
 // Evidence is what is known of a device when a correction of it is made.

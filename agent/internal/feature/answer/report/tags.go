@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
-	"github.com/rollcall-agent/rollcall/internal/suggest"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 )
 
 func (q Request) usesTags() bool { return q.GroupBy != "" || len(q.Tags) > 0 }

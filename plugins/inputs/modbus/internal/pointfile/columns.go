@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/width"
 
-	"github.com/rollcall-agent/rollcall/internal/suggest"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 )
 
 // The columns that are not keys of a point.

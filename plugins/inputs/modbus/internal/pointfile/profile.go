@@ -14,8 +14,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/rollcall-agent/rollcall/internal/suggest"
 	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/register"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 )
 
 const maxProfile = 4 << 20

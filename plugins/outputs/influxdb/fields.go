@@ -1,22 +1,20 @@
-package lineproto
+package influxdb
 
 import (
 	"bytes"
-	"cmp"
-	"fmt"
 	"strings"
 )
 
-// Parts is a line taken apart, so that it can be written with other fields.
-type Parts struct {
-	Fields []Field
+// lineParts is a line taken apart, so that it can be written with other fields.
+type lineParts struct {
+	Fields []field
 
 	head []byte // the measurement and the tags, with the space after them
 	tail []byte // the time, with the space before it and the newline
 }
 
-// Field is one field of a line.
-type Field struct {
+// field is one field of a line.
+type field struct {
 	Name string
 	// Key and Value are as they stand in the line, on either side of the "=".
 	Key, Value []byte
@@ -24,11 +22,11 @@ type Field struct {
 
 var unescapeKey = strings.NewReplacer(`\,`, `,`, `\=`, `=`, `\ `, ` `, `\"`, `"`)
 
-// Split takes apart a line that an [Encoder] wrote. The parts share its memory.
-func Split(line []byte) Parts {
+// splitLine takes apart a line that an [lineproto.Encoder] wrote. The parts share its memory.
+func splitLine(line []byte) lineParts {
 	start := indexUnescaped(line, ' ') + 1
 	end := bytes.LastIndexByte(line, ' ')
-	parts := Parts{head: line[:start], tail: line[end:]}
+	parts := lineParts{head: line[:start], tail: line[end:]}
 	for rest := line[start:end]; len(rest) > 0; {
 		key := rest[:indexUnescaped(rest, '=')]
 		rest = rest[len(key)+1:]
@@ -36,7 +34,7 @@ func Split(line []byte) Parts {
 		if rest[0] == '"' {
 			size = indexUnescaped(rest[1:], '"') + len(`""`)
 		}
-		parts.Fields = append(parts.Fields, Field{Name: unescapeKey.Replace(string(key)), Key: key, Value: rest[:size]})
+		parts.Fields = append(parts.Fields, field{Name: unescapeKey.Replace(string(key)), Key: key, Value: rest[:size]})
 		rest = bytes.TrimPrefix(rest[size:], []byte(","))
 	}
 	return parts
@@ -55,8 +53,8 @@ func indexUnescaped(text []byte, c byte) int {
 	return len(text)
 }
 
-// With returns a copy of the line that has these fields in place of its own.
-func (p Parts) With(fields []Field) []byte {
+// withFields returns a copy of the line that has these fields in place of its own.
+func (p lineParts) withFields(fields []field) []byte {
 	line := bytes.Clone(p.head)
 	for i, f := range fields {
 		if i > 0 {
@@ -70,7 +68,7 @@ func (p Parts) With(fields []Field) []byte {
 }
 
 // Type returns InfluxDB's name for the field's type.
-func (f Field) Type() string {
+func (f field) Type() string {
 	switch f.Value[len(f.Value)-1] {
 	case '"':
 		return "string"
@@ -82,14 +80,4 @@ func (f Field) Type() string {
 		return "boolean"
 	}
 	return "float"
-}
-
-// NewField returns a field without a value, or the reason why none can have this name.
-func NewField(name string) (Field, error) {
-	key := escapeKey("field", name)
-	var reserved error
-	if name == "time" || DescribesReading(name) {
-		reserved = fmt.Errorf("a field cannot be named %q", name)
-	}
-	return Field{Name: name, Key: bytes.TrimSuffix(key.text, []byte("="))}, cmp.Or(reserved, key.err)
 }

@@ -72,7 +72,7 @@ func Rows(r sdk.Record) [][]string {
 		row[slot] = timeCell(r.From)
 		row[to] = timeCell(r.To)
 		row[quality] = r.Quality.String()
-		row[reason] = textCell(r.Reason)
+		row[reason] = Text(r.Reason)
 		return [][]string{row}
 	case *sdk.Event:
 		return eventRows(r)
@@ -96,7 +96,7 @@ func eventRows(e *sdk.Event) [][]string {
 	for _, name := range slices.Sorted(maps.Keys(e.Fields)) {
 		row := slices.Clone(shared)
 		v := e.Fields[name]
-		row[point] = textCell(name)
+		row[point] = Text(name)
 		row[value] = valueCell(v)
 		row[valueType] = v.Type().String()
 		rows = append(rows, row)
@@ -119,8 +119,8 @@ func readingRows(r *sdk.Reading) [][]string {
 	rows := make([][]string, len(r.Source.Points))
 	for i, p := range r.Source.Points {
 		row := slices.Clone(shared)
-		row[point] = textCell(p.Name)
-		row[unit] = textCell(p.Unit)
+		row[point] = Text(p.Name)
+		row[unit] = Text(p.Unit)
 		row[valueType] = p.Type.String()
 		if i < len(r.Values) && !r.Values[i].IsZero() {
 			row[value] = valueCell(r.Values[i])
@@ -137,7 +137,7 @@ func readingRows(r *sdk.Reading) [][]string {
 			row[value] = ""
 			row[suspect] = valueCell(p.Suspect)
 			row[quality] = p.Quality.String()
-			row[reason] = textCell(p.Reason)
+			row[reason] = Text(p.Reason)
 		}
 	}
 	return rows
@@ -146,9 +146,9 @@ func readingRows(r *sdk.Reading) [][]string {
 func newRow(k sdk.Kind, s *sdk.Source) []string {
 	row := make([]string, columns)
 	row[kind] = string(k)
-	row[site] = textCell(s.Site)
-	row[input] = textCell(s.Input)
-	row[device] = textCell(s.Device)
+	row[site] = Text(s.Site)
+	row[input] = Text(s.Input)
+	row[device] = Text(s.Device)
 	if len(s.Tags) > 0 {
 		object, _ := json.Marshal(s.Tags) // a map of strings always marshals
 		row[tags] = escape.Line(string(object))
@@ -165,16 +165,16 @@ func timeCell(t time.Time) string {
 
 func valueCell(v sdk.Value) string {
 	if v.Type() == sdk.String {
-		return textCell(v.String())
+		return Text(v.String())
 	}
 	return v.String()
 }
 
-// textCell puts an apostrophe before text that a spreadsheet would run as a
+// Text puts an apostrophe before text that a spreadsheet would run as a
 // formula. Text that starts with an apostrophe gets one too, so that a program
 // recovers the text by taking one leading apostrophe off. Control characters
 // other than tabs and line breaks are spelled out.
-func textCell(s string) string {
+func Text(s string) string {
 	s = escape.Lines(s)
 	if start := strings.TrimLeft(s, " "); start != "" && strings.IndexByte("=+-@'\t\r\n", start[0]) >= 0 {
 		return "'" + s

@@ -92,8 +92,8 @@ func TestTextStaysText(t *testing.T) {
 		"": "", " ": " ", "a=b": "a=b", "=A1": "'=A1", " =A1": "' =A1", "+1": "'+1", "-1": "'-1",
 		"@SUM(1)": "'@SUM(1)", "\t=1": "'\t=1", "'quoted": "''quoted",
 	} {
-		if got := textCell(text); got != want {
-			t.Errorf("textCell(%q) = %q, want %q", text, got, want)
+		if got := Text(text); got != want {
+			t.Errorf("Text(%q) = %q, want %q", text, got, want)
 		}
 	}
 }

@@ -145,3 +145,13 @@ func checkName(what, name string) error {
 	}
 	return fmt.Errorf("line protocol cannot carry the %s %q, which %s; rename it", what, name, fault)
 }
+
+// FieldKey returns a name as it stands before the "=" of a field, or the reason why no field
+// of a reading can have this name.
+func FieldKey(name string) ([]byte, error) {
+	if name == "time" || DescribesReading(name) {
+		return nil, fmt.Errorf("a field cannot be named %q", name)
+	}
+	key := escapeKey("field", name)
+	return bytes.TrimSuffix(key.text, []byte("=")), key.err
+}

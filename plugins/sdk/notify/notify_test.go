@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
+	"github.com/rollcall-agent/rollcall/internal/testing/alerttest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -56,7 +56,7 @@ func (p *post) write(records []sdk.Record, mark, want string) {
 
 func TestNothingIsSentTwiceUnlessItIsReplayed(t *testing.T) {
 	p := &post{t: t, dir: t.TempDir(), errs: map[string]error{"d2": errors.New("down")}}
-	all := outputtest.Alerts(6)
+	all := alerttest.Alerts(6)
 	p.write(all[:3], "m1", `[[d0] [d1]] map[] down ""`)
 	file, err := os.OpenFile(filepath.Join(p.dir, "sent.jsonl"), os.O_APPEND|os.O_WRONLY, 0)
 	if _, torn := file.WriteString("\n{\"sent\":[\"pla"); errors.Join(err, torn, file.Close()) != nil {
@@ -72,7 +72,7 @@ func TestNothingIsSentTwiceUnlessItIsReplayed(t *testing.T) {
 
 func TestARefusalHoldsNothingUp(t *testing.T) {
 	p := &post{t: t, dir: t.TempDir(), errs: map[string]error{"d1": Refusal("never")}}
-	all := outputtest.Alerts(4)
+	all := alerttest.Alerts(4)
 	p.write(all[:3], "m1", `[[d0] [d2]] map[1:never] <nil> "m1"`)
 	p.write(all[3:], "m2", `[[d3]] map[] <nil> "m2"`)
 	p.write(all[:1], "m2", `[[d0]] map[] <nil> "m2"`)
@@ -80,7 +80,7 @@ func TestARefusalHoldsNothingUp(t *testing.T) {
 
 func TestManyAtOnceGoInDigests(t *testing.T) {
 	p := &post{t: t, dir: t.TempDir(), digestBytes: 450}
-	all := outputtest.Alerts(8)
+	all := alerttest.Alerts(8)
 	p.write(all[:5], "m", `[[d0] [d1] [d2] [d3] [d4]] map[] <nil> "m"`)
 	p.errs = map[string]error{"d4": Refusal("never")}
 	p.write(all, "n", `[[d0 d1 d2] [d3] [d5] [d6 d7]] map[4:never] <nil> "n"`)
@@ -91,17 +91,17 @@ func TestManyAtOnceGoInDigests(t *testing.T) {
 
 func TestAJournalThatCannotBeWrittenHoldsNoMessageBack(t *testing.T) {
 	p := &post{t: t, dir: filepath.Join(t.TempDir(), "gone")}
-	p.write(outputtest.Alerts(2), "m", `[[d0] [d1]] map[] <nil> ""`)
+	p.write(alerttest.Alerts(2), "m", `[[d0] [d1]] map[] <nil> ""`)
 }
 
 func TestWordingAndSeverity(t *testing.T) {
 	p := &post{t: t, dir: t.TempDir(), settings: Outbox{MinSeverity: "critical", Timezone: "Asia/Shanghai"}}
-	mild := outputtest.Alert(1, "firing", "mild")
-	flaw := outputtest.Alert(2, "", "")
+	mild := alerttest.Alert(1, "firing", "mild")
+	flaw := alerttest.Alert(2, "", "")
 	mild.Fields["severity"] = sdk.StringValue("warning")
 	flaw.Type = "flaw"
 	flaw.Fields = map[string]sdk.Value{"peak": sdk.IntValue(7), "note": sdk.StringValue(strings.Repeat("é", 1000))}
-	p.write([]sdk.Record{outputtest.Alert(0, "resolved", "back\nAlert: x\u202e"), mild, flaw}, "m", `[[d0] [d2]] map[] <nil> "m"`)
+	p.write([]sdk.Record{alerttest.Alert(0, "resolved", "back\nAlert: x\u202e"), mild, flaw}, "m", `[[d0] [d2]] map[] <nil> "m"`)
 	want := []string{"[Rollcall plant] RESOLVED: back Alert: x ", "Alert: device_down", "Since: 2026-01-05 16:00:00 +08:00", "Until: 2026-01-05 16:01:30 +08:00 (1m30s)", "room: A"}
 	if got := strings.Split(p.sent[0].Text(), "\n"); !slices.Equal(got, want) {
 		t.Errorf("%q", got)

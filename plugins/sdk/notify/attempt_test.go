@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/plugins/outputs/internal/outputtest"
+	"github.com/rollcall-agent/rollcall/internal/testing/alerttest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -42,7 +42,7 @@ func TestARecipientThatStaysDeferredEndsInDeadLetters(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			o := (&post{t: t, dir: t.TempDir()}).open()
-			b := &sdk.Batch{Records: outputtest.Alerts(c.alerts)}
+			b := &sdk.Batch{Records: alerttest.Alerts(c.alerts)}
 			write := func() error { return o.WriteTo(t.Context(), b, 1<<20, []string{"a", "b"}, deferring(c.deferred...)) }
 			if write() == nil {
 				t.Fatalf("%+v did not wait", c)
@@ -61,7 +61,7 @@ func TestARecipientThatStaysDeferredEndsInDeadLetters(t *testing.T) {
 
 func TestEachRecipientGetsEachEventOnceAndInOrder(t *testing.T) {
 	recipients := []string{"a", "b", "c"}
-	alerts := outputtest.Alerts(30)
+	alerts := alerttest.Alerts(30)
 	var want []string
 	for n := range alerts {
 		want = append(want, fmt.Sprint("d", n))

@@ -1,10 +1,12 @@
-package outputtest
+// Package alerttest makes the alert events that the tests of notifying outputs send.
+package alerttest
 
 import (
 	"fmt"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
 // Alert returns the event in which the nth device's alert is "firing" or "resolved".
@@ -16,7 +18,7 @@ func Alert(n int, state, summary string) *sdk.Event {
 		Site:   "plant",
 		Input:  "env",
 		Device: fmt.Sprint("d", n),
-		Time:   Slot(n),
+		Time:   outputtest.Slot(n),
 		Fields: map[string]sdk.Value{},
 	}
 	for name, text := range map[string]string{"name": "device_down", "state": state, "severity": "critical", "summary": summary, "episode": episode,

@@ -1,4 +1,4 @@
-package csvrows
+package format
 
 import (
 	"slices"

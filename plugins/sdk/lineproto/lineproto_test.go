@@ -169,3 +169,9 @@ func BenchmarkTenPoints(b *testing.B) {
 		}
 	}
 }
+
+func TestATaggedEventMovesItsOwnFieldOfThatName(t *testing.T) {
+	event := &sdk.Event{Type: "alert", ID: "a1", Site: "s", Time: slot.Add(7), Fields: map[string]sdk.Value{"nanos": sdk.IntValue(1)}}
+	expect(t, &Encoder{}, event, `events,site=s,type=alert id="a1",nanos=1i 100000000007`)
+	expect(t, &Encoder{TagEvents: true}, event, `events,nanos=7,site=s,type=alert id="a1",field_nanos=1i 100000000007`)
+}
