@@ -1,0 +1,142 @@
+package codec
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// ErrMalformed reports bytes that no Encoder can have written.
+var ErrMalformed = errors.New("its bytes do not decode")
+
+const floatBytes = 8
+
+// Decoder reads what an Encoder wrote. After its first error it returns only
+// zeros, so a caller can read on and check Err once at the end.
+type Decoder struct {
+	buf    []byte
+	offset int
+	err    error
+}
+
+// NewDecoder returns a decoder at the start of data.
+func NewDecoder(data []byte) *Decoder { return &Decoder{buf: data} }
+
+// Err returns ErrMalformed if any read has failed.
+func (d *Decoder) Err() error { return d.err }
+
+// Remaining returns the number of bytes that are yet to be read. It is 0 after an error.
+func (d *Decoder) Remaining() int { return len(d.buf) - d.offset }
+
+func (d *Decoder) fail() {
+	d.offset = len(d.buf)
+	d.err = ErrMalformed
+}
+
+// take returns the next n bytes, or n zeros if there are too few.
+func (d *Decoder) take(n int) []byte {
+	if n > d.Remaining() {
+		d.fail()
+		return make([]byte, n)
+	}
+	d.offset += n
+	return d.buf[d.offset-n : d.offset]
+}
+
+// Int reads a zig-zag varint.
+func (d *Decoder) Int() int64 { return d.Sum(1) }
+
+// Sum reads count varints and adds them up. That is the quick way past differences that are not needed one by one.
+func (d *Decoder) Sum(count int) int64 {
+	buf := d.buf
+	offset := d.offset
+	var sum int64
+	for range count {
+		// Nearly all differences take one byte, and this is much quicker for them than binary.Varint.
+		if offset < len(buf) && buf[offset] < 0x80 {
+			zigzag := int64(buf[offset])
+			sum += zigzag>>1 ^ -(zigzag & 1)
+			offset++
+			continue
+		}
+		n, size := binary.Varint(buf[offset:])
+		if size <= 0 {
+			d.fail()
+			return 0
+		}
+		sum += n
+		offset += size
+	}
+	d.offset = offset
+	return sum
+}
+
+// Delta reads a difference, adds it to *last and returns the sum.
+func (d *Decoder) Delta(last *int64) int64 {
+	*last += d.Int()
+	return *last
+}
+
+// Index returns n if it is in [0, limit). Otherwise the decoder fails, and Index returns 0.
+func (d *Decoder) Index(n int64, limit int) int {
+	if n < 0 || n >= int64(limit) {
+		d.fail()
+		return 0
+	}
+	return int(n)
+}
+
+// Length reads the number of things that follow, each of which takes at least a byte.
+func (d *Decoder) Length() int {
+	n := d.Int()
+	return d.Index(n, d.Remaining()+1)
+}
+
+// Float reads the eight bytes of a float.
+func (d *Decoder) Float() float64 {
+	if d.Remaining() < floatBytes {
+		d.fail()
+		return 0
+	}
+	d.offset += floatBytes
+	return math.Float64frombits(binary.LittleEndian.Uint64(d.buf[d.offset-floatBytes:]))
+}
+
+// Text reads a string.
+func (d *Decoder) Text() string { return string(d.take(d.Length())) }
+
+// Value reads the next value of a column.
+func (d *Decoder) Value(c *Column) sdk.Value {
+	tag := int(d.take(1)[0])
+	switch {
+	case isDecimal(tag):
+		return sdk.FloatValue(decimal(d.Delta(&c.last), tag-tagDecimal))
+	case tag == tagFloat:
+		return sdk.FloatValue(d.Float())
+	case tag == tagInt:
+		return sdk.IntValue(d.Delta(&c.last))
+	case tag == tagUint:
+		return sdk.UintValue(uint64(d.Delta(&c.last)))
+	case tag == tagFalse, tag == tagTrue:
+		return sdk.BoolValue(tag == tagTrue)
+	case tag == tagString:
+		return sdk.StringValue(d.Text())
+	case tag != tagNone:
+		d.fail()
+	}
+	return sdk.Value{}
+}
+
+// SkipValue reads past the next value of a column. It saves the division that a decimal would need.
+func (d *Decoder) SkipValue(c *Column) {
+	if d.Remaining() == 0 || !isDecimal(int(d.buf[d.offset])) {
+		d.Value(c)
+		return
+	}
+	d.offset++
+	d.Delta(&c.last)
+}
+
+func isDecimal(tag int) bool { return tag >= tagDecimal && tag <= tagDecimal+maxPlaces }
