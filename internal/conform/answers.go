@@ -91,7 +91,7 @@ func checkProblem(p *wire.Problem, items int) error {
 	switch {
 	case int64(p.Index) >= int64(items):
 		return fmt.Errorf("a problem is about item %d of %d", p.Index, items)
-	case p.Quality <= wire.Quality_GOOD || p.Quality > wire.Quality_BAD_DATA_LOST:
+	case !p.Quality.IsProblem():
 		return fmt.Errorf("a problem has the quality %v", p.Quality)
 	case p.Reason == "":
 		return errors.New("a problem has no reason")

@@ -126,7 +126,7 @@ func (s *processorServer[T, P]) Check(_ context.Context, m *wire.Checks) (*wire.
 }
 
 func verdict(err error) Quality {
-	if e, ok := errors.AsType[qualityError](err); ok && e.quality > Good && e.quality != BadResourceUnavailable {
+	if e, ok := errors.AsType[qualityError](err); ok && e.quality.WorseThan(Good) && e.quality != BadResourceUnavailable {
 		return e.quality
 	}
 	return Uncertain

@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,8 @@ import (
 )
 
 // Quality says whether a value can be trusted and, if not, why. The names are
-// OPC UA's. The zero Quality is unset and is not Good; a greater one is worse.
+// OPC UA's. The zero Quality is unset and is not Good. Use [Quality.IsBad],
+// [Quality.WorseThan] and the other methods to classify and order qualities.
 type Quality uint8
 
 // The qualities, from best to worst.
@@ -63,6 +65,51 @@ func (q Quality) String() string { return qualities[q.known()].name }
 // Code returns the OPC UA status code.
 func (q Quality) Code() uint32 { return qualities[q.known()].code }
 
+// AllQualities returns every quality, from best to worst.
+func AllQualities() []Quality {
+	var all []Quality
+	for q := Good; int(q) < len(qualities); q++ {
+		all = append(all, q)
+	}
+	return all
+}
+
+// WorseThan reports whether q comes after other in the order from best to worst.
+// An unset quality comes before Good.
+func (q Quality) WorseThan(other Quality) bool { return q > other }
+
+// Compare returns -1 if q is better than other, 1 if it is worse, and otherwise 0.
+func (q Quality) Compare(other Quality) int { return cmp.Compare(q, other) }
+
+// WorseQuality returns the worse of two qualities.
+func WorseQuality(a, b Quality) Quality { return max(a, b) }
+
+// BetterQuality returns the better of two qualities.
+func BetterQuality(a, b Quality) Quality { return min(a, b) }
+
+// IsUncertain reports whether q is Uncertain or one of its kinds: there is a
+// value, but it is suspect.
+func (q Quality) IsUncertain() bool { return q >= Uncertain && q < BadTimeout }
+
+// IsBad reports whether q is one of the Bad qualities: there is no usable value.
+// It is false for an unset quality.
+func (q Quality) IsBad() bool { return q >= BadTimeout }
+
+// IsPollFailure reports whether the poll itself failed. That is every Bad quality
+// but BadSensorFailure, since a device that reports a broken sensor has answered.
+func (q Quality) IsPollFailure() bool { return q.IsBad() && q != BadSensorFailure }
+
+// IsSilent reports whether the device was due to answer and nothing came back.
+func (q Quality) IsSilent() bool { return q == BadTimeout || q == BadNoCommunication }
+
+// IsLinkFailure reports whether the link may be at fault: the device was silent,
+// or its answer was garbled. A device that refuses a request has been reached.
+func (q Quality) IsLinkFailure() bool { return q.IsSilent() || q == BadCommunicationError }
+
+// IsAgentFailure reports whether the agent did not ask the device, or lost its
+// answer. Such a quality says nothing about the device.
+func (q Quality) IsAgentFailure() bool { return q >= BadResourceUnavailable }
+
 // MarshalText returns the name.
 func (q Quality) MarshalText() ([]byte, error) { return []byte(q.String()), nil }
 
@@ -102,7 +149,7 @@ func QualityOf(err error) Quality {
 	if errors.Is(err, syscall.EMFILE) {
 		return BadResourceUnavailable // the machine has run out of descriptors, and the device is not at fault
 	}
-	if e, ok := errors.AsType[qualityError](err); ok && e.quality.known() > Good {
+	if e, ok := errors.AsType[qualityError](err); ok && e.quality.known().WorseThan(Good) {
 		return e.quality
 	}
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {

@@ -87,7 +87,7 @@ func (*Reading) record()    {}
 func (r *Reading) Quality() Quality {
 	worst := Good
 	for _, p := range r.Problems {
-		worst = max(worst, p.Quality)
+		worst = WorseQuality(worst, p.Quality)
 	}
 	return worst
 }

@@ -146,7 +146,7 @@ func (h *share) lendLog(ctx context.Context, q logQuestion) (a logAnswer, err er
 	// The asker cannot see that the device is down, and would use up its attempts.
 	if err := h.store.Ledger(func(l *ledger.Ledger) error {
 		state, err := l.State(ledger.KeyOf(devices[at].Source), h.clock.Now())
-		a.Down = state != nil && state.Last != nil && backfill.Silent(*state.Last)
+		a.Down = state != nil && state.Last != nil && backfill.IsUnanswered(*state.Last)
 		return err
 	}); err != nil || a.Down {
 		return a, err

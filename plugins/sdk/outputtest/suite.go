@@ -226,7 +226,7 @@ func revisionWins(x trial) {
 
 func goodStays(x trial) {
 	var want []Value
-	for q := sdk.Uncertain; q <= sdk.BadDataLost; q++ {
+	for _, q := range sdk.AllQualities()[1:] {
 		n := int(q)
 		good := Revised(n, 1, 1, 2)
 		worse := Revised(n, 2, 9, 2)

@@ -21,7 +21,7 @@ func unpackValues(vs *wire.Values) ([]sdk.Value, error) {
 // unpackProblem trusts nothing: a quality that is unset, unknown or Good becomes the fallback.
 func (c *censor) unpackProblem(p *wire.Problem, fallback sdk.Quality) sdk.Problem {
 	out := sdk.Problem{Point: int(p.Point), Quality: fallback, Reason: c.clip(p.Reason)}
-	if p.Quality > wire.Quality_GOOD && p.Quality <= wire.Quality_BAD_DATA_LOST {
+	if p.Quality.IsProblem() {
 		out.Quality = sdk.Quality(p.Quality)
 	}
 	if len(p.Suspect.GetTypes()) != 1 {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -207,7 +208,7 @@ func (v *rollView) print(slot []*sdk.Reading) {
 		if q == sdk.Good {
 			good++
 		}
-		if q != max(v.qualities[name], sdk.Good) {
+		if q != cmp.Or(v.qualities[name], sdk.Good) {
 			changes += fmt.Sprintf("          %s is %v: %s\n", name, q, describe(r))
 		}
 		v.qualities[name] = q

@@ -89,7 +89,7 @@ func (s *session) printDevices(devices []view.DeviceStatus, zone *time.Location,
 	if len(shown) == 0 {
 		return nil
 	}
-	slices.SortStableFunc(shown, func(a, b view.DeviceStatus) int { return cmp.Compare(b.Quality, a.Quality) })
+	slices.SortStableFunc(shown, func(a, b view.DeviceStatus) int { return b.Quality.Compare(a.Quality) })
 	t := newTable(s.stdout, "INPUT", "DEVICE", "LAST SLOT", "QUALITY", "SINCE", "REASON")
 	for _, d := range shown {
 		if d.Member != "" {

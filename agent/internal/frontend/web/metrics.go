@@ -81,7 +81,7 @@ func (m measurer) devices(p view.Pipeline) {
 				latest = d.LastSlot
 			}
 		}
-		for q := sdk.Good; q <= sdk.BadDataLost; q++ {
+		for _, q := range sdk.AllQualities() {
 			m.add("devices", "Devices by the quality of their last slot.", byQuality[q], "input", in.Name, "quality", q.String())
 		}
 		m.add("devices_demoted", "Devices that are demoted.", demoted, "input", in.Name)

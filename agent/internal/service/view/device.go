@@ -141,7 +141,7 @@ func (d *Device) stand(l *ledger.Ledger, key ledger.Key, now time.Time) error {
 		}
 		for _, run := range slices.Backward(runs) {
 			qualities := run.Qualities()
-			if slices.ContainsFunc(run.Layout.Names, func(point string) bool { return qualities.Point(point) < sdk.BadTimeout }) {
+			if slices.ContainsFunc(run.Layout.Names, func(point string) bool { return !qualities.Point(point).IsBad() }) {
 				d.LastSuccess = run.Last()
 				return nil
 			}
@@ -216,15 +216,15 @@ func (p *Polls) rank() {
 
 func (p *Polls) add(r *sdk.Reading) {
 	backfilled := r.Flags&sdk.Backfilled != 0
-	if r.Flags&sdk.Imported != 0 || backfilled && r.Revision == 1 || r.Quality() >= sdk.BadResourceUnavailable {
+	if r.Flags&sdk.Imported != 0 || backfilled && r.Revision == 1 || r.Quality().IsAgentFailure() {
 		return // the device was not asked
 	}
 	p.Count++
-	if backfilled || r.Quality() >= sdk.BadTimeout {
+	if backfilled || r.Quality().IsBad() {
 		p.Failed++
 	}
 	// A device that says that a sensor is broken has answered.
-	if !backfilled && !slices.ContainsFunc(r.Problems, func(p sdk.Problem) bool { return p.Quality >= sdk.BadTimeout && p.Quality != sdk.BadSensorFailure }) {
+	if !backfilled && !slices.ContainsFunc(r.Problems, func(p sdk.Problem) bool { return p.Quality.IsPollFailure() }) {
 		p.answers[r.CollectedAt.Sub(r.Slot).Milliseconds()]++
 	}
 }

@@ -127,7 +127,7 @@ func (d *Device) join(parts map[string]DevicePart, interval time.Duration) {
 	for _, member := range slices.Sorted(maps.Keys(parts)) {
 		part := parts[member]
 		own := &part.Device
-		if own.Quality != 0 && cmp.Or(own.LastSlot.Compare(d.LastSlot), cmp.Compare(d.Quality, own.Quality)) > 0 {
+		if own.Quality != 0 && cmp.Or(own.LastSlot.Compare(d.LastSlot), d.Quality.Compare(own.Quality)) > 0 {
 			d.DeviceStatus = own.DeviceStatus
 			d.Member = member
 		}

@@ -93,7 +93,7 @@ func mergeDevices(statuses map[string]Status) []DeviceStatus {
 		for _, d := range statuses[member].Devices {
 			d.Member = member
 			other, known := best[d.Device]
-			if !known || !statuses[other.Member].Running || statuses[member].Running && d.Quality != 0 && (other.Quality == 0 || d.Quality < other.Quality) {
+			if !known || !statuses[other.Member].Running || statuses[member].Running && d.Quality != 0 && (other.Quality == 0 || other.Quality.WorseThan(d.Quality)) {
 				best[d.Device] = d
 			}
 		}

@@ -73,7 +73,13 @@ type Span struct {
 // WorstFirst orders devices by how they stand now, and then by their completeness.
 func WorstFirst(a, b RollRow) int {
 	class := func(r RollRow) int {
-		return slices.IndexFunc([]sdk.Quality{sdk.BadTimeout, sdk.Uncertain, 0}, func(least sdk.Quality) bool { return r.Quality >= least })
+		switch {
+		case r.Quality.IsBad():
+			return 0
+		case r.Quality.IsUncertain():
+			return 1
+		}
+		return 2
 	}
 	share := func(r RollRow) float64 {
 		if share, known := r.Share(); known {
@@ -233,7 +239,7 @@ func (g grid) lay(slots *completeness.Slots, totals []completeness.Count) (count
 	var worst [MostColumns]sdk.Quality
 	for part := range slots.Parts() {
 		for c := g.column(part.From); c <= min(g.column(part.To.Add(-1)), g.columns-1); c++ {
-			worst[c] = max(worst[c], part.Worst)
+			worst[c] = sdk.WorseQuality(worst[c], part.Worst)
 		}
 	}
 	for c, quality := range worst[:g.columns] {

@@ -62,7 +62,7 @@ func (r Status) Fine() bool {
 	return r.Running && r.Store.fine() && r.Fleet.fine() && r.ReloadFailure == "" && r.ClockDoubt == "" &&
 		!slices.ContainsFunc(r.Alerts, func(a alert.Alert) bool { return a.Severity == alert.Critical }) &&
 		!slices.ContainsFunc(r.Streams, func(s stream.Status) bool { return s.Failure != "" }) &&
-		!slices.ContainsFunc(r.Devices, func(d DeviceStatus) bool { return d.Quality > sdk.Good }) &&
+		!slices.ContainsFunc(r.Devices, func(d DeviceStatus) bool { return d.Quality.WorseThan(sdk.Good) }) &&
 		!slices.ContainsFunc(r.Plugins, func(p host.Status) bool { return !p.Running || p.CrashLoop }) &&
 		!slices.ContainsFunc(r.Outputs, func(o OutputStatus) bool { return o.Failure != "" })
 }

@@ -84,7 +84,7 @@ func overlay(a, b []Stretch) (out []Stretch) {
 // better returns what two agents make of the same time. With other schedules
 // they have no slot in common, and the better one stands for both.
 func better(a, b Stretch) Stretch {
-	if b.Quality < a.Quality {
+	if a.Quality.WorseThan(b.Quality) {
 		a, b = b, a
 	}
 	if b.Joined && b.From.Equal(a.From) {
@@ -99,7 +99,7 @@ func better(a, b Stretch) Stretch {
 		if !slices.Contains(b.Layout.Names, point) {
 			continue
 		}
-		problems[point] = min(q, others[point])
+		problems[point] = sdk.BetterQuality(q, others[point])
 		if others[point] == 0 {
 			delete(problems, point)
 		}
@@ -116,7 +116,7 @@ func better(a, b Stretch) Stretch {
 func withProblems(run ledger.Run, problems map[string]sdk.Quality, reason string) ledger.Run {
 	worst := sdk.Good
 	for _, quality := range problems {
-		worst = max(worst, quality)
+		worst = sdk.WorseQuality(worst, quality)
 	}
 	if worst != run.Quality {
 		run.Reason = reason

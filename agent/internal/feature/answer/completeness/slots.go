@@ -142,7 +142,7 @@ func (p *Part) judge(selected []string) {
 	for _, point := range selected {
 		if quality := qualities.Point(point); quality != sdk.Good {
 			p.Failed = append(p.Failed, point)
-			p.Worst = max(p.Worst, quality)
+			p.Worst = sdk.WorseQuality(p.Worst, quality)
 		}
 	}
 }

@@ -83,9 +83,9 @@ func (b *Backfill) Run(ctx context.Context) {
 
 func anyPoint(string) bool { return true }
 
-// Silent reports whether a device did not answer in a run.
-func Silent(r ledger.Run) bool {
-	return slices.Contains([]sdk.Quality{sdk.BadTimeout, sdk.BadNoCommunication, sdk.BadResourceUnavailable, sdk.BadOutOfService}, r.Quality)
+// IsUnanswered reports whether a device gave no answer in a run, because it was silent or was not asked.
+func IsUnanswered(r ledger.Run) bool {
+	return r.Quality.IsSilent() || r.Quality.IsAgentFailure() && r.Quality != sdk.BadDataLost
 }
 
 // attempt walks the log once, for the device's oldest slots that are due.
@@ -98,7 +98,7 @@ func (b *Backfill) attempt(ctx context.Context, d Device) (tried bool, err error
 	}
 	// While the device does not answer, an attempt would be wasted. One that
 	// is off the roll is polled by another member, so its last run here says nothing.
-	if h.onRoll && Silent(h.runs[len(h.runs)-1]) {
+	if h.onRoll && IsUnanswered(h.runs[len(h.runs)-1]) {
 		return false, nil
 	}
 	var due history

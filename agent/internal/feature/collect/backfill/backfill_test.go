@@ -12,7 +12,7 @@ var meter = &sdk.Source{Tags: map[string]string{"room": "first"}, Points: []sdk.
 
 func holding(source *sdk.Source, q sdk.Quality, v int64) *sdk.Reading {
 	r := &sdk.Reading{Source: source, Revision: 1, Values: make([]sdk.Value, len(source.Points))}
-	if q < sdk.BadTimeout {
+	if !q.IsBad() {
 		r.SetInt(0, v)
 	}
 	if q != sdk.Good {

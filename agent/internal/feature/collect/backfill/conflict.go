@@ -24,7 +24,7 @@ type cell struct {
 }
 
 // open reports whether a point of this quality takes any value.
-func open(q sdk.Quality) bool { return q == sdk.Uncertain || q >= sdk.BadTimeout }
+func open(q sdk.Quality) bool { return q == sdk.Uncertain || q.IsBad() }
 
 // admits is the whole rule. Under no policy does a Good value give way to one that is not.
 func (p Policy) admits(old, offered cell) bool {
@@ -36,7 +36,7 @@ func (p Policy) admits(old, offered cell) bool {
 	case p == KeepLast:
 		return offered.quality == sdk.Good
 	}
-	return p == BestQuality && offered.quality < old.quality
+	return p == BestQuality && old.quality.WorseThan(offered.quality)
 }
 
 func cellsOf(r *sdk.Reading) []cell {

@@ -20,7 +20,7 @@ func qualityIn(runs []ledger.Run, slot time.Time, point string) sdk.Quality {
 	best := sdk.BadOutOfService
 	for _, run := range runs {
 		if run.Within(slot, slot.Add(1)).Slots() > 0 && slices.Contains(run.Layout.Names, point) {
-			best = min(best, run.Qualities().Point(point))
+			best = sdk.BetterQuality(best, run.Qualities().Point(point))
 		}
 	}
 	return best

@@ -89,10 +89,10 @@ func (r *roll) judge(now time.Time, j *job, reading *sdk.Reading) {
 	d := j.device
 	var failure *sdk.Problem
 	for i, p := range reading.Problems {
-		switch p.Quality {
-		case sdk.BadResourceUnavailable:
+		switch {
+		case p.Quality == sdk.BadResourceUnavailable:
 			return // the plugin's fault
-		case sdk.BadTimeout, sdk.BadNoCommunication:
+		case p.Quality.IsSilent():
 			failure = &reading.Problems[i]
 		}
 	}

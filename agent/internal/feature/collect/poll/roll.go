@@ -336,7 +336,7 @@ func (d *device) complete(reading *sdk.Reading, slot, now time.Time) *sdk.Readin
 // unchanged, and the device has not had time to measure again.
 func (d *device) flagRepeat(reading *sdk.Reading) {
 	switch age := reading.Slot.Sub(d.freshAt); {
-	case d.Refresh == 0 || len(reading.Problems) == len(reading.Values) || reading.Quality() > sdk.Good && reading.Problems[0].Point == sdk.AllPoints:
+	case d.Refresh == 0 || len(reading.Problems) == len(reading.Values) || reading.Quality().WorseThan(sdk.Good) && reading.Problems[0].Point == sdk.AllPoints:
 	case age > 0 && age < d.Refresh && slices.Equal(reading.Values, d.fresh):
 		reading.Flags |= sdk.Repeated
 	default:

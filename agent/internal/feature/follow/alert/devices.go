@@ -152,11 +152,11 @@ func (r *roll) judge(d *device, reading *sdk.Reading) {
 	if len(reading.Problems) > 0 {
 		d.blemish()
 		failure = failureOf(reading)
-		if failure != nil && failure.Quality >= sdk.BadResourceUnavailable {
+		if failure != nil && failure.Quality.IsAgentFailure() {
 			return // the device was not asked
 		}
 	}
-	if failure == nil || !silent(failure.Quality) {
+	if failure == nil || !failure.Quality.IsLinkFailure() {
 		r.cameThrough(d)
 	}
 	switch {
@@ -180,15 +180,12 @@ func failureOf(reading *sdk.Reading) *sdk.Problem {
 		return nil
 	}
 	for i := range problems {
-		if q := problems[i].Quality; q < sdk.BadTimeout || q == sdk.BadSensorFailure {
+		if !problems[i].Quality.IsPollFailure() {
 			return nil
 		}
 	}
 	return &problems[0]
 }
-
-// silent reports whether a failure can be the link's. A device that refuses a request has been reached.
-func silent(q sdk.Quality) bool { return q <= sdk.BadCommunicationError }
 
 func (r *roll) cameThrough(d *device) {
 	l := d.link

@@ -92,7 +92,7 @@ func (r *rig) reading(device int, answer any) *sdk.Reading {
 	case float64:
 		reading.SetFloat(0, a)
 	case sdk.Quality:
-		if a >= sdk.BadTimeout {
+		if a.IsBad() {
 			reading = host.FailedReading(2, a, "no answer")
 		} else if a != sdk.Good {
 			reading.SetProblem(0, a, "rose by 50")
