@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -117,12 +118,12 @@ func writeBill(s *store.Store, c *setClock, meters []billedMeter) (billTruth, er
 		truth.WattHours[workshop] = new([24]int64)
 		truth.Devices += fmt.Sprintf("%s,127.0.0.1:%d,%d,%s,%s\n", m.source.Device, 20000+i, ctRatio, m.source.Meter.Parent, workshop)
 	}
-	summaries, err := report.OpenSummaries(s, slog.Default())
+	summaries, err := report.OpenSummaries(s, c, slog.Default())
 	if err != nil {
 		return truth, err
 	}
 	defer summaries.Close()
-	if _, err := s.Begin(sources); err != nil {
+	if err := s.Begin(ledger.NewRoll(sources, c.now, nil)); err != nil {
 		return truth, err
 	}
 	random := rand.New(rand.NewPCG(1, 1))

@@ -18,6 +18,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -69,7 +70,7 @@ func fill(dir string, days int, outputs []string) error {
 			return err
 		}
 	}
-	summaries, err := report.OpenSummaries(s, slog.Default())
+	summaries, err := report.OpenSummaries(s, c, slog.Default())
 	if err != nil {
 		return err
 	}
@@ -86,7 +87,7 @@ func fill(dir string, days int, outputs []string) error {
 			Interval: interval,
 		}
 	}
-	_, err = s.Begin(sources)
+	err = s.Begin(ledger.NewRoll(sources, c.now, nil))
 	random := rand.New(rand.NewPCG(1, 1))
 	count := 0
 	var records []sdk.Record

@@ -105,7 +105,7 @@ func (w *world) deliverToDatabases() map[string][]int64 {
 		e.First.outputs = append(e.First.outputs, output)
 		e.First.Config.Outputs = append(e.First.Config.Outputs, &config.Output{Name: name, Kinds: []sdk.Kind{sdk.KindReading}, BatchSize: 500})
 	}
-	s := w.open(true)
+	s := w.open(e, true)
 	must(t, e.collect(s, func(*service) {}))
 	must(t, s.Close())
 

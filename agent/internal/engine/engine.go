@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
@@ -29,6 +30,10 @@ type Engine struct {
 	nextID  int    // of a device
 	// lookEvery is how often the agent looks at its own health.
 	lookEvery time.Duration
+	// offline is set while it stands in for an agent, for one command.
+	offline    bool
+	clockGuard *clock.Guard
+	rechecks   *backfill.RecheckQueue
 }
 
 // Load reads a pipeline and has its plugins check their settings. It touches no
@@ -43,6 +48,8 @@ func Load(path string, stdout io.Writer, log *slog.Logger) (*Engine, error) {
 		answers: make(chan []host.PollAnswer, 64),
 	}
 	e.lookEvery = alert.LookEvery
+	e.clockGuard = &clock.Guard{Earliest: clock.Earliest()}
+	e.rechecks = &backfill.RecheckQueue{}
 	var mistakes config.Mistakes
 	e.First, mistakes = e.load(&Pipeline{})
 	if len(mistakes) > 0 {

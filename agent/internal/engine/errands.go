@@ -27,7 +27,7 @@ func (s *service) startErrands(g *generation) {
 	}
 	if err := g.backfill.Open(); err != nil {
 		s.log.Error("gaps cannot be filled from devices' logs until the next start or reload", "error", err)
-	} else if s.store.Visit {
+	} else if s.offline {
 		g.backfill.Close()
 	} else {
 		running.Go(func() {
@@ -36,7 +36,7 @@ func (s *service) startErrands(g *generation) {
 		})
 	}
 	for _, d := range g.Devices {
-		if d.Described.Lead > 0 && !s.store.Visit {
+		if d.Described.Lead > 0 && !s.offline {
 			first := d.First
 			running.Go(func() { s.prepareAhead(ctx, d, first) })
 		}
@@ -53,6 +53,7 @@ func (s *service) newBackfill(p *Pipeline) *backfill.Backfill {
 		Policy:    backfill.Policy(c.OnConflict),
 		Zone:      p.Config.Agent.Timezone,
 		Log:       s.log,
+		Offline:   s.offline,
 	}
 	for _, d := range p.Devices {
 		if len(d.Described.Logged) == 0 {

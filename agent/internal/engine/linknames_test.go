@@ -18,7 +18,7 @@ func TestAMaskedLinkKeepsItsKeyInTheFleet(t *testing.T) {
 		e.First.Config.Fleet = &config.Fleet{Member: "a"}
 		e.First.Config.Agent.DataDir = dir
 		e.First.nameLinks(func(string, string) string { return "(secret)" })
-		s := w.open(false)
+		s := w.open(e, false)
 		must(t, e.collect(s, func(s *service) {
 			isDown := func() bool {
 				key := alert.Key{Name: config.LinkDown, Subject: "(secret)#env/d0"}

@@ -27,7 +27,7 @@ const (
 
 // Reload reads the pipeline again and, if it is valid, changes over to it.
 func (s *service) Reload(context.Context, struct{}, api.Tell) (result api.Reloaded, err error) {
-	if s.store.Visit {
+	if s.offline {
 		return result, api.ErrNotRunning
 	}
 	s.changing.Lock()
@@ -123,6 +123,7 @@ func (s *service) changeOver(last *generation, next *Pipeline) error {
 
 	last.stopErrands()
 	s.store.SetSite(next.Config.Agent.Site)
+	s.alerts.SetSite(next.Config.Agent.Site)
 	s.watch(next)
 	failure = errors.Join(failure, s.changeRoll(last.Pipeline, next), s.store.SetLimits(next.limits()))
 	s.startErrands(g)
@@ -181,9 +182,9 @@ func (s *service) changeRoll(last, next *Pipeline) error {
 	} else if slices.Equal(last.sources(), next.sources()) {
 		return nil
 	}
-	members := make([]ledger.Member, len(next.Devices))
+	members := make([]ledger.Enrollment, len(next.Devices))
 	for i, d := range next.Devices {
-		members[i] = ledger.Member{Source: d.Source, First: d.First}
+		members[i] = ledger.Enrollment{Source: d.Source, First: d.First}
 	}
 	return s.store.Reenroll(members, instant)
 }

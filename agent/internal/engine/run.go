@@ -13,8 +13,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/web"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -72,19 +72,14 @@ func (p *Pipeline) limits() store.Limits {
 func (e *Engine) own(visit bool, body func(a api.Agent)) (err error) {
 	agent := e.First.Config.Agent
 	o := store.Options{
-		Site:     agent.Site,
-		Limits:   e.First.limits(),
-		Lead:     map[*sdk.Source]time.Duration{},
-		Visit:    visit,
-		Earliest: clock.Earliest(),
-		Clock:    e.clock,
-		Log:      e.log,
+		Site:      agent.Site,
+		Limits:    e.First.limits(),
+		Clock:     e.clock,
+		Log:       e.log,
+		Guard:     e.clockGuard,
+		OnReading: e.rechecks.Observe,
 	}
-	for _, d := range e.First.Devices {
-		if d.Described.Lead > 0 && !visit {
-			o.Lead[d.Source] = d.Described.Lead
-		}
-	}
+	e.offline = visit
 	s, err := store.Open(agent.DataDir, o)
 	if err != nil {
 		return err
@@ -126,7 +121,7 @@ func (e *Engine) collect(st *store.Store, body func(*service)) error {
 	s := e.service(st)
 	first := s.current()
 	var err error
-	s.alerts, err = alert.Open(st, e.log)
+	s.alerts, err = alert.Open(st, alert.Options{Site: e.First.Config.Agent.Site, Clock: e.clock, Guard: e.clockGuard, Log: e.log})
 	if err != nil {
 		return err
 	}
@@ -134,7 +129,7 @@ func (e *Engine) collect(st *store.Store, body func(*service)) error {
 	if err := s.openDeliveries(first); err != nil {
 		return err
 	}
-	s.summaries, err = report.OpenSummaries(st, e.log)
+	s.summaries, err = report.OpenSummaries(st, e.clock, e.log)
 	if err != nil {
 		return err
 	}
@@ -145,7 +140,10 @@ func (e *Engine) collect(st *store.Store, body func(*service)) error {
 	if err != nil {
 		return err
 	}
-	s.reviser = &backfill.Reviser{Store: st, Chain: &s.chain, DisabledParents: s.disabledParents}
+	if err := e.rechecks.Load(st); err != nil {
+		return err
+	}
+	s.reviser = &backfill.Reviser{Store: st, Clock: e.clock, Rechecks: e.rechecks, Chain: &s.chain, DisabledParents: s.disabledParents}
 	if s.peers != nil {
 		s.reviser.Elsewhere = s.elsewhere
 	}
@@ -156,13 +154,13 @@ func (e *Engine) collect(st *store.Store, body func(*service)) error {
 	stored, markStored := context.WithCancel(context.Background())
 	var summarizing, alerting, recalling sync.WaitGroup
 	var failures [2]error
-	if !st.Visit {
+	if !s.offline {
 		s.watch(first.Pipeline)
 		alerting.Go(func() { s.alerts.Run(stored, e.lookEvery, s.partsHealth) })
 	}
 	recall := s.chain.Recall(backfill.Archive{Store: st}, e.log)
 	recalling.Go(func() { recall(stored) })
-	if !st.Visit {
+	if !s.offline {
 		s.chain.Prefetch(first.sources(), e.clock.Now())
 	}
 	polled := make(chan struct{})
@@ -172,9 +170,9 @@ func (e *Engine) collect(st *store.Store, body func(*service)) error {
 	})
 	s.writers.Go(func() { failures[0] = pipe.Run(storing, polled) })
 	s.startErrands(first)
-	if !st.Visit {
+	if !s.offline {
 		s.writers.Go(func() { s.reviser.Recheck(s.ctx, e.log) })
-		s.writers.Go(func() { failures[1] = stream.Run(s.ctx, storing, s.streams, st, e.log) })
+		s.writers.Go(func() { failures[1] = stream.Run(s.ctx, storing, s.streams, st, e.clock, e.log) })
 		s.streams <- first.wirings()
 	}
 	summarizing.Go(func() { s.summaries.Run(stored) })
@@ -186,7 +184,7 @@ func (e *Engine) collect(st *store.Store, body func(*service)) error {
 	markStored()
 	recalling.Wait()
 	alerting.Wait()
-	stopDeliveries(s.current().deliveries, map[bool]time.Duration{false: flushPatience, true: visitPatience}[st.Visit])
+	stopDeliveries(s.current().deliveries, map[bool]time.Duration{false: flushPatience, true: visitPatience}[s.offline])
 	summarizing.Wait()
 	e.log.Info("stopped")
 	return errors.Join(failures[:]...)
@@ -212,18 +210,40 @@ func (s *service) begin(pipe *pipeline.Pipeline[sdk.Record]) (_ *poll.Poller, er
 	devices := s.First.Devices
 	switch {
 	case s.First.Config.Fleet == nil:
-		var first []time.Time
-		first, err = s.store.Begin(s.First.sources())
-		for i := 0; i < len(first) && !s.store.Visit; i++ {
-			devices[i].First = first[i]
+		var roll []ledger.Enrollment
+		roll, err = s.firstRoll()
+		if err != nil {
+			return nil, err
 		}
-	case s.store.Visit:
-		_, err = s.store.Begin(nil)
+		for i := 0; i < len(roll) && !s.offline; i++ {
+			devices[i].First = roll[i].First
+		}
+		err = s.store.Begin(roll)
+	case s.offline:
+		err = s.store.Begin(nil)
 	default:
 		s.share, err = newShare(s, pipe)
 		return s.newPoller(nil, s.share.emit), err
 	}
 	return s.newPoller(devices, pipe.Add), err
+}
+
+// firstRoll picks each device's first slot.
+func (s *service) firstRoll() (roll []ledger.Enrollment, err error) {
+	leads := map[*sdk.Source]time.Duration{}
+	for _, d := range s.First.Devices {
+		if d.Described.Lead > 0 && !s.offline {
+			leads[d.Source] = d.Described.Lead
+		}
+	}
+	err = s.store.Ledger(func(l *ledger.Ledger) error {
+		roll, err = l.SkipTaken(ledger.NewRoll(s.First.sources(), s.clock.Now(), leads))
+		if s.offline {
+			roll = l.WithoutNewDevices(roll)
+		}
+		return err
+	})
+	return roll, err
 }
 
 // after returns a context that ends some time after another one.

@@ -81,7 +81,7 @@ func (s *service) vitals() api.Vitals {
 	vitals := api.Vitals{
 		Console:       s.console,
 		ReloadFailure: *cmp.Or(s.reloadFailure.Load(), new(string)),
-		ClockDoubt:    s.store.ClockDoubt(),
+		ClockDoubt:    s.clockGuard.Suspicion(),
 		Goroutines:    runtime.NumGoroutine(),
 		HeapBytes:     live[0].Value.Uint64(),
 	}

@@ -100,7 +100,7 @@ func newShare(s *service, pipe *pipeline.Pipeline[sdk.Record]) (*share, error) {
 	h.member = fleet.New(o)
 	s.alerts.Sign(c.Fleet.Member)
 	s.peers = &fleet.Client{Sight: h.member, Token: func() string { return s.current().Config.Agent.Access.Token }}
-	_, err = s.store.Begin(nil)
+	err = s.store.Begin(nil)
 	return h, err
 }
 
@@ -175,11 +175,11 @@ func (h *share) narrow(next *Pipeline, added, removed []*Device) (_, _ []*Device
 
 // enroll tells the store who is on the roll. If the disk refuses, the next segment has it.
 func (h *share) enroll() error {
-	var members []ledger.Member
+	var members []ledger.Enrollment
 	for _, link := range slices.Sorted(maps.Keys(h.links)) {
 		for _, d := range h.links[link] {
 			if h.polled[link] || h.lingering[link] {
-				members = append(members, ledger.Member{Source: d.Source, First: d.First})
+				members = append(members, ledger.Enrollment{Source: d.Source, First: d.First})
 			}
 		}
 	}

@@ -15,8 +15,8 @@ import (
 // runAsMember is one life of a fleet's member, for which body plays etcd.
 func (w *world) runAsMember(body func(*share)) {
 	w.t.Helper()
-	s := w.open(false)
 	e := w.engine()
+	s := w.open(e, false)
 	e.First.Config.Fleet = &config.Fleet{Member: "a"}
 	e.First.Config.Agent.DataDir = w.dir
 	must(w.t, e.collect(s, func(s *service) { body(s.share) }))

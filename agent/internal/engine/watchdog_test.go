@@ -46,7 +46,7 @@ func TestTheWatchdogIsFedUnlessAStageIsStuck(t *testing.T) {
 				stages := map[string]*snag{"polling": {Input: w}, "checking": {}}
 				w.check = stages["checking"]
 				e := w.engine()
-				st := w.open(false)
+				st := w.open(e, false)
 				e.First.Devices[0].Input = stages["polling"]
 				must(t, e.collect(st, func(s *service) {
 					var fed atomic.Bool

@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 	defer os.RemoveAll(dir)
 	s, err := store.Open(dir, store.Options{Limits: store.Limits{Retention: time.Hour, MaxDisk: 1 << 30}, Clock: clock.System{}, Log: quiet})
 	if err == nil {
-		_, err = s.Begin(nil)
+		err = s.Begin(nil)
 	}
 	if err != nil {
 		panic(err)
@@ -186,8 +186,11 @@ func (w *world) History(_ context.Context, device int, _ time.Duration, step hos
 	return found, nil
 }
 
-func (w *world) open(visit bool) *store.Store {
-	s, err := store.Open(w.dir, store.Options{Limits: store.Limits{Retention: 1e6 * time.Hour, MaxDisk: 1 << 30}, Visit: visit, Earliest: w.earliest, Clock: &w.clock, Log: quiet})
+func (w *world) open(e *Engine, visit bool) *store.Store {
+	e.offline = visit
+	e.clockGuard = &clock.Guard{Earliest: w.earliest}
+	e.rechecks = &backfill.RecheckQueue{}
+	s, err := store.Open(w.dir, store.Options{Limits: store.Limits{Retention: 1e6 * time.Hour, MaxDisk: 1 << 30}, Guard: e.clockGuard, OnReading: e.rechecks.Observe, Clock: &w.clock, Log: quiet})
 	must(w.t, err)
 	return s
 }
@@ -213,12 +216,13 @@ func (w *world) engine() *Engine {
 // run is one life of an agent, or with visit of a command.
 func (w *world) run(visit bool, body func(*service)) {
 	w.t.Helper()
-	s := w.open(visit)
+	e := w.engine()
+	s := w.open(e, visit)
 	for _, name := range w.outputs {
 		_, err := s.Cursor(name, store.Readings)
 		must(w.t, err)
 	}
-	must(w.t, w.engine().collect(s, body))
+	must(w.t, e.collect(s, body))
 	must(w.t, s.Close())
 }
 

@@ -1,9 +1,6 @@
 package store
 
 import (
-	"slices"
-	"time"
-
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -14,7 +11,7 @@ func (s *Store) admit(record sdk.Record) error {
 	admitted := []sdk.Record{record}
 	switch r := record.(type) {
 	case *sdk.Reading:
-		if err := s.judge(r); err != nil {
+		if err := s.checkReading(r); err != nil {
 			return err
 		}
 	case *sdk.Outage:
@@ -36,43 +33,26 @@ func (s *Store) admit(record sdk.Record) error {
 	return nil
 }
 
-func (s *Store) judge(r *sdk.Reading) error {
+// checkReading lets the clock's guard see a new reading. That must happen under the
+// write lock, since only there is it certain whether the slot is taken.
+func (s *Store) checkReading(r *sdk.Reading) error {
 	if r.Revision == 1 {
 		taken, err := s.ledger.Taken(r.Source, r.Slot)
-		switch polled := r.Flags&(sdk.Backfilled|sdk.Imported) == 0; {
-		case err != nil:
+		if err != nil {
 			return err
-		case polled && r.Slot.Before(s.Earliest):
-			s.displace(r, "the clock shows a time before this program was built")
-		case taken:
-			s.displace(r, "the clock stepped back, and the slot already has a reading")
 		}
+		s.guard.Check(r, taken)
 	}
-	if r.Revision > 0 && slices.ContainsFunc(r.Problems, func(p sdk.Problem) bool { return p.Quality == sdk.Uncertain }) {
-		s.NoteUncertain(ledger.Period{From: r.Slot, To: r.Slot.Add(r.Source.Interval)})
+	if s.onReading != nil {
+		s.onReading(r)
 	}
 	return nil
-}
-
-// displace makes a reading an anomaly that occupies no slot.
-func (s *Store) displace(r *sdk.Reading, reason string) {
-	r.Revision = 0
-	r.Flags = r.Flags | sdk.ClockSuspect
-	for point, v := range r.Values {
-		if !v.IsZero() {
-			r.SetProblem(point, sdk.Uncertain, reason)
-		}
-	}
-	s.doubts.mu.Lock()
-	defer s.doubts.mu.Unlock()
-	s.doubts.clock = reason
-	s.doubts.clockUntil = time.Now().Add(2*r.Source.Interval + 5*time.Second)
 }
 
 // clip returns the parts of an outage that have no record. One that a clock
 // which was not set makes begin in 1970 begins at the device's last record.
 func (s *Store) clip(o *sdk.Outage) ([]*sdk.Outage, error) {
-	if o.Quality == sdk.BadOutOfService && o.From.Before(s.Earliest) {
+	if o.Quality == sdk.BadOutOfService && s.guard.TooEarly(o.From) {
 		state, err := s.ledger.State(ledger.KeyOf(o.Source), o.To)
 		if err != nil || state == nil || state.Last == nil {
 			return nil, err

@@ -138,8 +138,7 @@ func TestAfterACrashAndDamageAnOutputHearsOnlyOfTheLastSlotsThatItHas(t *testing
 	must(t, err)
 	healthy = r.cursor("healthy", Readings)
 	down := r.cursor("down", Readings)
-	_, err = r.Begin([]*sdk.Source{a, b})
-	must(t, err)
+	r.begin([]*sdk.Source{a, b})
 	if times, lost := r.heard(down, slots); lost != 2*slots {
 		t.Errorf("the output that has nothing hears of the slots %v times", times)
 	}

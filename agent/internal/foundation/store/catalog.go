@@ -222,7 +222,7 @@ func (s *Store) changeCatalog(change func(*catalog)) error {
 	defer s.saving.Unlock()
 	var text []byte
 	s.inCatalog(func(c *catalog) {
-		c.tick(s.Clock.Now(), min(2*segmentAge, s.limits.Load().Retention/2))
+		c.tick(s.clock.Now(), min(2*segmentAge, s.limits.Load().Retention/2))
 		change(c)
 		text = encodeState(c)
 	})
@@ -236,7 +236,7 @@ func (s *Store) changeCatalog(change func(*catalog)) error {
 func (s *Store) closeEntry(found entry) {
 	bytes := fileSize(s.folder.segment(found.name))
 	s.inCatalog(func(c *catalog) {
-		c.tick(s.Clock.Now(), min(2*segmentAge, s.limits.Load().Retention/2))
+		c.tick(s.clock.Now(), min(2*segmentAge, s.limits.Load().Retention/2))
 		if e := c.find(found.name); e != nil {
 			e.include(found)
 			if e.Open {

@@ -83,7 +83,7 @@ func (s *Store) withRoom(write func() error) error {
 // and leaves half of the store: whatever has filled the disk may take all that is freed.
 func (s *Store) makeRoom() bool {
 	if os.Remove(s.folder.path(ballastFile)) == nil {
-		s.Log.Error("the disk is full; the store gives up its ballast, and then its oldest records that every output has", "data_dir", s.folder)
+		s.log.Error("the disk is full; the store gives up its ballast, and then its oldest records that every output has", "data_dir", s.folder)
 		return true
 	}
 	if s.dropDamaged() {
@@ -101,7 +101,7 @@ func (s *Store) makeRoom() bool {
 	}
 	for _, series := range []Series{Blocks, Readings} {
 		if list := s.candidates(series, cursors); len(list) > 0 && list[0].cost() == 0 && bytes-list[0].Bytes >= floor {
-			s.Log.Warn("the disk is full, so a segment is removed before its retention", "file", s.folder.segment(list[0].name))
+			s.log.Warn("the disk is full, so a segment is removed before its retention", "file", s.folder.segment(list[0].name))
 			err := s.expire(list[0].entry)
 			return err == nil || sqlite.IsFull(err)
 		}

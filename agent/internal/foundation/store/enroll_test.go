@@ -30,7 +30,7 @@ func TestTheRollOfAReloadSurvivesACrash(t *testing.T) {
 	c := source("c", time.Second)
 	r.start(0, a, b)
 	r.add(reading(a, 0, sdk.Good))
-	must(t, r.Enroll([]ledger.Member{{Source: a, First: at(0)}, {Source: c, First: at(1)}}))
+	must(t, r.Enroll([]ledger.Enrollment{{Source: a, First: at(0)}, {Source: c, First: at(1)}}))
 	r.add(reading(b, 0, sdk.Good)) // its last poll was still in flight
 	r.crash()
 	r.start(5, a, b, c)
@@ -46,7 +46,7 @@ func TestACrashAfterAReloadLeavesNoLastSlotWithoutARecord(t *testing.T) {
 	r.start(0, answered, late, slowed)
 	r.add(reading(late, 0, sdk.Good), reading(slowed, 0, sdk.Good))
 	for range 2 { // a second reload forgets nothing
-		must(t, r.Reenroll([]ledger.Member{{Source: slower, First: at(2)}}, at(1)))
+		must(t, r.Reenroll([]ledger.Enrollment{{Source: slower, First: at(2)}}, at(1)))
 	}
 	r.add(reading(answered, 0, sdk.Good), reading(answered, 1, sdk.Good))
 	for range 2 { // nor does a second start double anything
@@ -75,7 +75,7 @@ func TestAShorterIntervalOwesItsSlotsWithinTheLastLongOne(t *testing.T) {
 	hourly := source("a", time.Hour)
 	quick := source("a", 10*time.Second)
 	for name, shorten := range map[string]func(*rig){
-		"by a reload": func(r *rig) { must(r.t, r.Reenroll([]ledger.Member{{Source: quick, First: at(20)}}, at(15))) },
+		"by a reload": func(r *rig) { must(r.t, r.Reenroll([]ledger.Enrollment{{Source: quick, First: at(20)}}, at(15))) },
 		"by a restart": func(r *rig) {
 			r.crash()
 			r.start(18, quick)

@@ -57,7 +57,7 @@ func (a *ancestry) lineageAt(at Position) (lineage sdk.Lineage, until Position) 
 }
 
 func (s *Store) beginGeneration() error {
-	s.inCatalog(func(c *catalog) { c.Ancestry.begin(s.end, s.Clock.Now().UnixMilli()) })
+	s.inCatalog(func(c *catalog) { c.Ancestry.begin(s.end, s.clock.Now().UnixMilli()) })
 	return s.withRoom(func() error { return s.changeCatalog(func(*catalog) {}) })
 }
 

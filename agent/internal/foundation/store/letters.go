@@ -34,7 +34,7 @@ func (c *Cursor) bury(tx *sql.Tx, letters []DeadLetter) error {
 			record = fmt.Appendf(nil, `{"kind":%q}`, d.Record.Kind())
 		}
 		if _, err := insert.Exec(c.output, SeriesOf(d.Record.Kind()), d.Position.Segment, d.Position.Sequence,
-			c.store.Clock.Now().UnixNano(), fmt.Sprintf("%.1000s", d.Reason), string(record)); err != nil {
+			c.store.clock.Now().UnixNano(), fmt.Sprintf("%.1000s", d.Reason), string(record)); err != nil {
 			return err
 		}
 	}

@@ -72,7 +72,7 @@ func (r *Reader) Losses() []Loss {
 // addLoss passes over a loss that is still unsettled from an earlier try.
 func (s *Store) addLoss(l loss) {
 	l.ID = rand.Text()
-	l.Time = s.Clock.Now().UTC()
+	l.Time = s.clock.Now().UTC()
 	known := false
 	s.inCatalog(func(c *catalog) {
 		known = slices.ContainsFunc(c.Losses, func(old loss) bool {
@@ -86,7 +86,7 @@ func (s *Store) addLoss(l loss) {
 		}
 	})
 	if !known {
-		s.Log.Error(map[bool]string{
+		s.log.Error(map[bool]string{
 			true:  "the store has lost records",
 			false: "the store has repaired a file",
 		}[l.Records > 0],
@@ -97,7 +97,11 @@ func (s *Store) addLoss(l loss) {
 // lose makes a loss durable. The outages and events follow.
 func (s *Store) lose(l loss) error {
 	s.addLoss(l)
-	return s.changeCatalog(func(c *catalog) { c.noteUnsummarized(s.held) })
+	return s.changeCatalog(func(c *catalog) {
+		if h := s.holds[SummariesHold]; h != nil {
+			c.noteUnsummarized(h.from)
+		}
+	})
 }
 
 func (s *Store) unsettled() (losses []loss) {
@@ -154,7 +158,7 @@ func (s *Store) settleLosses() error {
 			events, err = s.lostSamples(l)
 		}
 		if err == nil {
-			err = s.Streams.Record(nil, append(events, l.event(s.Site())))
+			err = s.Streams.Record(nil, append(events, l.event(s.currentSite())))
 		}
 		if err == nil {
 			err = s.changeCatalog(func(c *catalog) { c.changeLoss(l.ID, func(l *loss) { l.Settled = true }) })

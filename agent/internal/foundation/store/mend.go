@@ -155,7 +155,7 @@ func (s *Store) abandon(n name) error {
 // setAside keeps a damaged database for whoever wants to look into it, if the
 // file system allows. It returns the copy's name.
 func (s *Store) setAside(file string) string {
-	kept := filepath.Join(damagedDir, s.Clock.Now().UTC().Format("20060102T150405.000Z-")+strings.ReplaceAll(file, "/", "-"))
+	kept := filepath.Join(damagedDir, s.clock.Now().UTC().Format("20060102T150405.000Z-")+strings.ReplaceAll(file, "/", "-"))
 	if exists(s.folder.path(file)) != nil || os.MkdirAll(s.folder.path(damagedDir), 0o700) != nil || os.Link(s.folder.path(file), s.folder.path(kept)) != nil {
 		return ""
 	}
@@ -192,6 +192,6 @@ func (s *Store) report(work string, err error) {
 	if err == nil {
 		s.failing.Delete(work)
 	} else if _, known := s.failing.LoadOrStore(work, true); !known {
-		s.Log.Error("the store cannot "+work, "error", err)
+		s.log.Error("the store cannot "+work, "error", err)
 	}
 }

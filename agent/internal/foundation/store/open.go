@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -23,13 +23,19 @@ var (
 // in full only the segments that a crash left open, and those whose size has changed.
 func Open(dir string, o Options) (*Store, error) {
 	s := &Store{
-		Options: o,
-		folder:  folder(dir),
-		changed: make(chan struct{}),
-		held:    Position{Segment: math.MaxInt64},
-		files:   map[string]*File{},
+		clock:     o.Clock,
+		log:       o.Log,
+		guard:     o.Guard,
+		onReading: o.OnReading,
+		site:      o.Site,
+		folder:    folder(dir),
+		changed:   make(chan struct{}),
+		holds:     map[string]*retentionHold{},
+		files:     map[string]*File{},
 	}
-	s.holdCrowds = make(chan struct{}, 1)
+	if s.guard == nil {
+		s.guard = &clock.Guard{}
+	}
 	s.sending = map[string]Position{}
 	s.reached = map[string]Position{}
 	s.audiences = map[*sdk.Outage]audience{}
@@ -75,7 +81,7 @@ func (s *Store) open() error {
 	s.mendSuspects()
 	// The outages must be in the ledger before Begin takes their slots for downtime.
 	if err := s.enterLosses(true); err != nil {
-		s.Log.Error("the store cannot yet work out what it has lost", "error", err)
+		s.log.Error("the store cannot yet work out what it has lost", "error", err)
 	}
 	s.report("store the alerts that were postponed", s.Streams.recordPostponed())
 	s.restoreBallast()

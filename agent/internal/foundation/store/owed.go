@@ -12,10 +12,10 @@ import (
 // A reload can take a device off the roll while its last poll is under way. It then stays in
 // each new segment as a guest that owes those slots, until they have their records.
 
-func owes(m ledger.Member) bool { return m.Owed.From.Before(m.Owed.To) }
+func owes(m ledger.Enrollment) bool { return m.Owed.From.Before(m.Owed.To) }
 
 // debt returns what stands for a guest's slots if the agent ends first.
-func debt(m ledger.Member) *sdk.Outage {
+func debt(m ledger.Enrollment) *sdk.Outage {
 	return &sdk.Outage{
 		Source:  m.Source,
 		From:    m.Owed.From,
@@ -26,7 +26,7 @@ func debt(m ledger.Member) *sdk.Outage {
 }
 
 // leaving returns the guests that owe slots once next is the roll.
-func (s *Store) leaving(next []ledger.Member, instant time.Time) (owing []ledger.Member, err error) {
+func (s *Store) leaving(next []ledger.Enrollment, instant time.Time) (owing []ledger.Enrollment, err error) {
 	schedules := make(map[ledger.Key]clock.Schedule, len(next))
 	for _, m := range next {
 		schedules[ledger.KeyOf(m.Source)] = clock.Of(m.Source)
@@ -37,7 +37,7 @@ func (s *Store) leaving(next []ledger.Member, instant time.Time) (owing []ledger
 			if err != nil {
 				return nil, err
 			} else if state != nil {
-				m = ledger.Member{Source: m.Source, Owed: ledger.Period{From: state.Due, To: schedule.Next(instant)}}
+				m = ledger.Enrollment{Source: m.Source, Owed: ledger.Period{From: state.Due, To: schedule.Next(instant)}}
 			}
 		}
 		if owes(m) {
@@ -48,7 +48,7 @@ func (s *Store) leaving(next []ledger.Member, instant time.Time) (owing []ledger
 }
 
 // paid reports whether m is a guest whose slots are all in the ledger. One that cannot tell has not.
-func (s *Store) paid(m ledger.Member) bool {
+func (s *Store) paid(m ledger.Enrollment) bool {
 	if !owes(m) {
 		return false
 	}
@@ -67,7 +67,7 @@ func (s *Store) forgetPaid() {
 
 // owingAtStop returns the guests of the last segment that were to answer for slots.
 // One that is back on the roll owes none of those that it is about to be polled for.
-func (s *Store) owingAtStop() (owing []ledger.Member, err error) {
+func (s *Store) owingAtStop() (owing []ledger.Enrollment, err error) {
 	r := s.passiveReader()
 	defer r.Close()
 	members, err := r.members(s.end.Segment)

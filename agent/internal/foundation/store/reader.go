@@ -229,7 +229,7 @@ func (r *Reader) readRoll(s *segment, devices int64) error {
 }
 
 // members returns a segment's roll, and nil if there is none.
-func (r *Reader) members(id int64) (members []ledger.Member, err error) {
+func (r *Reader) members(id int64) (members []ledger.Enrollment, err error) {
 	err = r.inSegment(name{Readings, id}, func(s *segment, _ entry) error {
 		err := r.readRoll(s, 0)
 		members = s.members

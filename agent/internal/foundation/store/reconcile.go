@@ -72,7 +72,7 @@ func (s *Store) reconcile(l loss, slots span, starting bool) error {
 	v := &survey{readings: ledger.New(), outages: ledger.New(), devices: devices{}}
 	v.from, v.to = slots.period()
 	// A segment that is gone most likely had the roll of the nearest one.
-	var roll []ledger.Member
+	var roll []ledger.Enrollment
 	entries := s.entries(Readings)
 	slices.SortStableFunc(entries, func(a, b entry) int {
 		return cmp.Compare(max(a.ID-segment, segment-a.ID), max(b.ID-segment, segment-b.ID))
@@ -114,7 +114,7 @@ func (s *Store) reconcile(l loss, slots span, starting bool) error {
 		if err != nil {
 			return err
 		}
-		unseen, err := v.unseen(s.ledger, roll, own, starting, s.Clock.Now())
+		unseen, err := v.unseen(s.ledger, roll, own, starting, s.clock.Now())
 		if err != nil {
 			return err
 		}
@@ -185,7 +185,7 @@ func (v *survey) compare(l *ledger.Ledger) (outages []*sdk.Outage, err error) {
 // ledger knows nothing. Only a start counts the slots from a device's last record until now:
 // at other times no tail is lost, and polls may be under way.
 // A roll that is not the segment's own counts only where the ledger's bears it out.
-func (v *survey) unseen(l *ledger.Ledger, roll []ledger.Member, own, starting bool, now time.Time) (outages []*sdk.Outage, err error) {
+func (v *survey) unseen(l *ledger.Ledger, roll []ledger.Enrollment, own, starting bool, now time.Time) (outages []*sdk.Outage, err error) {
 	runs := map[ledger.Key]ledger.Run{}
 	for _, m := range roll {
 		if !m.First.IsZero() {

@@ -101,9 +101,9 @@ func runAgent(t *testing.T, dir string, items []host.StreamItem) {
 	limits := store.Limits{Retention: time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30}
 	s, err := store.Open(dir, store.Options{Limits: limits, Clock: clock.System{}, Log: quiet})
 	check(t, err)
-	_, err = s.Begin(nil)
+	err = s.Begin(nil)
 	check(t, err)
-	monitor, err := alert.Open(s, quiet)
+	monitor, err := alert.Open(s, alert.Options{Clock: clock.System{}, Guard: &clock.Guard{}, Log: quiet})
 	check(t, err)
 	monitor.Configure(config.Alerting{}, nil, []string{"rope"})
 
@@ -115,7 +115,7 @@ func runAgent(t *testing.T, dir string, items []host.StreamItem) {
 		<-plugin.sent
 		stop()
 	}()
-	check(t, stream.Run(ctx, t.Context(), lists, s, quiet))
+	check(t, stream.Run(ctx, t.Context(), lists, s, clock.System{}, quiet))
 	monitor.Run(ctx, 0, nil)
 
 	// Reading everything has the damage repaired that the start did not look for.

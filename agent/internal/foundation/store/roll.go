@@ -15,12 +15,12 @@ import (
 
 // register numbers the sources of the segment that is being written.
 type register struct {
-	members []ledger.Member
+	members []ledger.Enrollment
 	byKey   map[ledger.Key][]int64
 	written int
 }
 
-func newRegister(members []ledger.Member) *register {
+func newRegister(members []ledger.Enrollment) *register {
 	r := &register{members: slices.Clip(members), byKey: make(map[ledger.Key][]int64, len(members)), written: len(members)}
 	for i, m := range members {
 		key := ledger.KeyOf(m.Source)
@@ -36,7 +36,7 @@ func (r *register) index(source *sdk.Source) int64 {
 			return i
 		}
 	}
-	r.byKey[key], r.members = append(r.byKey[key], int64(len(r.members))), append(r.members, ledger.Member{Source: source})
+	r.byKey[key], r.members = append(r.byKey[key], int64(len(r.members))), append(r.members, ledger.Enrollment{Source: source})
 	return int64(len(r.members) - 1)
 }
 
@@ -68,7 +68,7 @@ type memberJSON struct {
 	Meter    *meterJSON        `json:"meter,omitempty"`
 }
 
-func encodeRoll(members []ledger.Member) ([]byte, error) {
+func encodeRoll(members []ledger.Enrollment) ([]byte, error) {
 	var roll rollJSON
 	var layouts [][]sdk.Point
 	var metering meteringLists
@@ -103,7 +103,7 @@ func encodeRoll(members []ledger.Member) ([]byte, error) {
 	return compressor().EncodeAll(text, nil), err
 }
 
-func decodeRoll(data []byte) ([]ledger.Member, error) {
+func decodeRoll(data []byte) ([]ledger.Enrollment, error) {
 	text, err := decompressor().DecodeAll(data, nil)
 	if err != nil {
 		return nil, err
@@ -118,7 +118,7 @@ func decodeRoll(data []byte) ([]ledger.Member, error) {
 			layouts[i] = append(layouts[i], sdk.Point(p))
 		}
 	}
-	members := make([]ledger.Member, len(roll.Devices))
+	members := make([]ledger.Enrollment, len(roll.Devices))
 	metering := decodeMeteringLists(roll.Metering)
 	for i, d := range roll.Devices {
 		meter, err := metering.decodeMeter(d.Meter)
@@ -128,7 +128,7 @@ func decodeRoll(data []byte) ([]ledger.Member, error) {
 		if i > 0 && meter.Equal(members[i-1].Source.Meter) {
 			meter = members[i-1].Source.Meter // devices that are alike share one
 		}
-		members[i] = ledger.Member{
+		members[i] = ledger.Enrollment{
 			First: d.First,
 			Owed:  ledger.Period{From: d.OwedFrom, To: d.OwedTo},
 			Source: &sdk.Source{

@@ -15,9 +15,9 @@ func TestARollKeepsEachMeterAndWhatTheyShareOnce(t *testing.T) {
 	for range 2000 {
 		meters = append(meters, &sdk.Meter{CT: 120, PT: 100.0 / 3, Points: metering})
 	}
-	var members []ledger.Member
+	var members []ledger.Enrollment
 	for i, meter := range meters {
-		members = append(members, ledger.Member{Source: &sdk.Source{Device: fmt.Sprint(i), Points: points, Meter: meter}})
+		members = append(members, ledger.Enrollment{Source: &sdk.Source{Device: fmt.Sprint(i), Points: points, Meter: meter}})
 	}
 	data, err := encodeRoll(members)
 	if err != nil {

@@ -43,7 +43,7 @@ func (s *Store) keepDiskFree() error {
 		s.room.allowed.Store(0)
 		return nil
 	}
-	now := s.Clock.Now()
+	now := s.clock.Now()
 	if now.Sub(s.room.checked).Abs() < time.Second { // a stream asks at every commit
 		return nil
 	}
@@ -105,7 +105,7 @@ func (s *Store) shrinkTo(allowed int64) error {
 			if series == Blocks && slices.ContainsFunc(unanalyzed, func(r *Run) bool { return r.touches(c.ID) }) {
 				continue
 			}
-			s.Log.Info("the disk's free space is low, so the store removes a segment that every output has", "file", s.folder.segment(c.name))
+			s.log.Info("the disk's free space is low, so the store removes a segment that every output has", "file", s.folder.segment(c.name))
 			if err := s.expire(c.entry); err != nil {
 				return err
 			}

@@ -96,7 +96,7 @@ func TestDeliveredHistoryGoesBeforeTheDiskIsNearlyFull(t *testing.T) {
 func TestLowFreeSpaceTakesNothingThatAnyoneStillNeeds(t *testing.T) {
 	for name, need := range map[string]func(*rig){
 		"an output":     func(r *rig) { r.cursor("down", Readings) },
-		"the summaries": func(r *rig) { r.Hold(Position{}) },
+		"the summaries": func(r *rig) { r.Hold(SummariesHold, Position{}) },
 	} {
 		r := newRig(t)
 		a := textSource()

@@ -98,7 +98,7 @@ func (s *Store) salvage(want entry, log []byte, cause error) error {
 
 // salvageBatches returns what the segment holds, and which of those records are newly lost.
 func salvageBatches(db *sql.DB, want entry, all rows) (found entry, lost lostRecords, err error) {
-	parts := map[int64][]ledger.Member{}
+	parts := map[int64][]ledger.Enrollment{}
 	all(func(rowid int64, row []any) {
 		if p := (rollPart{}); sqlite.Assign(rowid, row, p.fields()...) {
 			if members, err := p.decode(want.ID); err == nil && len(members) >= len(parts[p.first]) {
@@ -109,7 +109,7 @@ func salvageBatches(db *sql.DB, want entry, all rows) (found entry, lost lostRec
 	if parts[0] == nil {
 		return want, lost, errNothingLeft
 	}
-	var members []ledger.Member
+	var members []ledger.Enrollment
 	for len(parts[int64(len(members))]) > 0 {
 		members = append(members, parts[int64(len(members))]...)
 	}

@@ -35,7 +35,7 @@ type segment struct {
 	read *sql.Stmt // the query for a batch, once it has been needed
 
 	// What a reader has learnt of it.
-	members []ledger.Member
+	members []ledger.Enrollment
 	sources []*sdk.Source
 	runs    map[string]*sdk.Run
 }
@@ -131,17 +131,17 @@ type rollPart struct {
 
 func (p *rollPart) fields() []any { return []any{&p.first, &p.checksum, &p.data} }
 
-func (p *rollPart) decode(segment int64) ([]ledger.Member, error) {
+func (p *rollPart) decode(segment int64) ([]ledger.Enrollment, error) {
 	if p.checksum != checksum(p.data, segment, p.first) {
 		return nil, errChecksum
 	}
 	return decodeRoll(p.data)
 }
 
-func (s *segment) roll(table string) (members []ledger.Member, err error) {
+func (s *segment) roll(table string) (members []ledger.Enrollment, err error) {
 	parts, err := sqlite.Collect(s.db, (*rollPart).fields, "SELECT first, checksum, data FROM "+table+" ORDER BY first")
 	for i := 0; i < len(parts) && err == nil; i++ {
-		var more []ledger.Member
+		var more []ledger.Enrollment
 		more, err = parts[i].decode(s.ID)
 		if parts[i].first != int64(len(members)) {
 			err = errMissing

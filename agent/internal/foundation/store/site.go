@@ -1,15 +1,14 @@
 package store
 
-// SetSite changes the site of the store's own events, and of alerts.
+// SetSite changes the site that the store's own events name.
 func (s *Store) SetSite(site string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.Options.Site = site
+	s.site = site
 }
 
-// Site returns the site that the agent has now.
-func (s *Store) Site() string {
+func (s *Store) currentSite() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.Options.Site
+	return s.site
 }

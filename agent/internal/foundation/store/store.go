@@ -46,20 +46,23 @@ type Limits struct {
 type Options struct {
 	Site   string // of the store's own events, until SetSite
 	Limits Limits // until SetLimits
-	// Lead is how long some devices need before their first slot.
-	Lead map[*sdk.Source]time.Duration
-	// Visit is set for a command that collects nothing, and so puts no device on the roll.
-	Visit bool
-	// Earliest is a time before which the clock cannot be right.
-	Earliest time.Time
-	Clock    clock.Clock
-	Log      *slog.Logger
+	Clock  clock.Clock
+	Log    *slog.Logger
+	// Guard decides which readings and outages date from a wrong clock. It may be nil.
+	Guard *clock.Guard
+	// OnReading, if set, is called with each reading that is about to be stored. It runs
+	// under the write lock, so it must be brief and must not call the store.
+	OnReading func(*sdk.Reading)
 }
 
 // Store is the one writer of a data folder. Between Begin and Close it is safe
 // for concurrent use.
 type Store struct {
-	Options
+	clock     clock.Clock
+	log       *slog.Logger
+	guard     *clock.Guard
+	onReading func(*sdk.Reading)
+
 	folder              folder
 	id                  string
 	lock                lock
@@ -83,7 +86,7 @@ type Store struct {
 	ledger   *ledger.Ledger
 	ledgerDB *sql.DB // that it was loaded from
 	unsaved  int
-	members  []ledger.Member
+	members  []ledger.Enrollment
 	roll     *register
 	segment  *segment
 	opened   time.Time // the segment
@@ -95,10 +98,7 @@ type Store struct {
 
 	end Position // of the readings
 
-	doubts doubts
-	room   room
-
-	holdCrowds chan struct{}
+	room room
 
 	// Streams has its own writers, so that a stream never delays a reading.
 	Streams *Streams
@@ -110,16 +110,18 @@ type Store struct {
 	lingering      sync.Map // the names of segments that have expired, and are in use
 	failing        sync.Map // the work whose failure has been logged
 
-	mu          sync.Mutex
-	ends        Positions
-	held, saved Position            // by Hold, and of the ledger
-	reached     map[string]Position // by output, its cursor among the readings
-	changed     chan struct{}
-	catalog     catalog
-	files       map[string]*File
-	failures    [seriesCount]error // of the last write
-	looking     bool
-	whenFull    int64 // the store's largest size on a full disk
+	mu       sync.Mutex
+	ends     Positions
+	site     string
+	holds    map[string]*retentionHold
+	saved    Position            // of the ledger
+	reached  map[string]Position // by output, its cursor among the readings
+	changed  chan struct{}
+	catalog  catalog
+	files    map[string]*File
+	failures [seriesCount]error // of the last write
+	looking  bool
+	whenFull int64 // the store's largest size on a full disk
 }
 
 // SetLimits changes the limits, and frees what the readings no longer may take. Streams follow with their next segment.
@@ -213,7 +215,7 @@ func (s *Store) commit() error {
 	}
 	added.Milestones = s.milestonesWith(milestone{Sequence: s.end.Sequence, First: added.First})
 	// The records are stored, so a ledger that cannot be read must not fail the commit.
-	if due, err := s.ledger.EarliestDue(s.Clock.Now()); err == nil {
+	if due, err := s.ledger.EarliestDue(s.clock.Now()); err == nil {
 		added.Due = due.UnixNano()
 	}
 	s.end.Sequence = added.Count
@@ -263,7 +265,7 @@ func (s *Store) withLedger(use func() error) error {
 // tidy does what can wait. The records are safe, so a failure is only logged,
 // and the next commit tries again.
 func (s *Store) tidy() {
-	now := s.Clock.Now()
+	now := s.clock.Now()
 	switch {
 	case s.bytes >= s.segmentBytes(Readings) || now.Sub(s.opened).Abs() >= min(segmentAge, s.limits.Load().Retention/4):
 		s.report("begin a new segment", s.rotate())
@@ -307,7 +309,7 @@ func (s *Store) rotate() error {
 	}
 	s.report("save the ledger", s.saveLedger())
 	s.report("free space", s.trimReadings())
-	s.weighHold()
+	s.signalCrowdedHolds()
 	s.look()
 	return nil
 }
@@ -332,7 +334,7 @@ func (s *Store) turn() error {
 	if s.segment != nil {
 		s.seal(s.segment)
 	}
-	s.segment, s.roll, s.opened, s.bytes = next, newRegister(s.members), s.Clock.Now(), 0
+	s.segment, s.roll, s.opened, s.bytes = next, newRegister(s.members), s.clock.Now(), 0
 	s.report("save its catalog", s.withRoom(func() error { return s.changeCatalog(func(*catalog) {}) }))
 	s.end = Position{Segment: id}
 	s.begun.Store(true)

@@ -72,13 +72,23 @@ func (r *rig) start(now int, sources ...*sdk.Source) (first []int) {
 	var err error
 	r.Store, err = Open(r.dir, r.options)
 	must(r.t, err)
-	slots, err := r.Begin(sources)
-	must(r.t, err)
+	roll := r.begin(sources)
 	r.tasks.Wait()
-	for _, slot := range slots {
-		first = append(first, seconds(slot))
+	for _, e := range roll {
+		first = append(first, seconds(e.First))
 	}
 	return first
+}
+
+// begin picks the first slots as an agent does.
+func (r *rig) begin(sources []*sdk.Source) (roll []ledger.Enrollment) {
+	r.t.Helper()
+	must(r.t, r.Ledger(func(l *ledger.Ledger) (err error) {
+		roll, err = l.SkipTaken(ledger.NewRoll(sources, r.now, nil))
+		return err
+	}))
+	must(r.t, r.Begin(roll))
+	return roll
 }
 
 // crash lets go of the files and saves nothing.

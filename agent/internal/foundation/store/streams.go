@@ -218,7 +218,7 @@ func (w *Streams) commit(blocks []*sdk.Block) error {
 			return err
 		}
 		w.segment = made
-		w.opened = s.Clock.Now()
+		w.opened = s.clock.Now()
 		s.report("save its catalog", s.withRoom(func() error { return s.changeCatalog(func(*catalog) {}) }))
 	}
 	return s.withRoom(func() error {
@@ -254,7 +254,7 @@ func (w *Streams) abandon(n name) {
 func (w *Streams) Trim() {
 	s := w.store
 	w.writing.Lock()
-	if w.segment != nil && (w.bytes >= s.segmentBytes(Blocks) || s.Clock.Now().Sub(w.opened).Abs() >= segmentAge) {
+	if w.segment != nil && (w.bytes >= s.segmentBytes(Blocks) || s.clock.Now().Sub(w.opened).Abs() >= segmentAge) {
 		w.turn()
 	}
 	w.writing.Unlock()
@@ -305,7 +305,7 @@ func (w *Streams) loseBacklog(c candidate) (lost bool, err error) {
 			}
 			for _, run := range runs {
 				const reason = "removed at the disk limit before the output had taken them"
-				events = append(events, lostEvent(run, cursor.output, stretches[run], samples[run], reason, w.store.Clock.Now()))
+				events = append(events, lostEvent(run, cursor.output, stretches[run], samples[run], reason, w.store.clock.Now()))
 			}
 			if len(runs) > 0 {
 				outputs = append(outputs, cursor.output)

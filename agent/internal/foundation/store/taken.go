@@ -66,8 +66,10 @@ func (s *Store) milestonesWith(commit milestone) (milestones []milestone) {
 				cursors = append(cursors, at.Sequence)
 			}
 		}
-		if s.held.Segment == s.segment.ID {
-			cursors = append(cursors, s.held.Sequence)
+		for _, h := range s.holds {
+			if h.from.Segment == s.segment.ID {
+				cursors = append(cursors, h.from.Sequence)
+			}
 		}
 		if e := c.find(s.segment.name); e != nil {
 			milestones = addMilestone(e.Milestones, commit, cursors)
@@ -84,8 +86,7 @@ func (s *Store) dropPassedMilestones() {
 	}
 	s.inCatalog(func(c *catalog) {
 		for i, e := range c.Segments {
-			summarized := s.held.Compare(Position{e.ID, e.Count}) >= 0
-			if !e.Open && summarized && !slices.ContainsFunc(cursors, func(cursor cursorRow) bool { return cursor.lacks(e) > 0 }) {
+			if !e.Open && !s.isHeld(e) && !slices.ContainsFunc(cursors, func(cursor cursorRow) bool { return cursor.lacks(e) > 0 }) {
 				c.Segments[i].Milestones = nil
 			}
 		}

@@ -26,8 +26,7 @@ func (r *rig) reopen(now int, sources []*sdk.Source, outputs ...string) map[stri
 	for _, output := range outputs {
 		cursors[output] = r.cursor(output, Readings)
 	}
-	_, err = r.Begin(sources)
-	must(r.t, err)
+	r.begin(sources)
 	r.tasks.Wait()
 	return cursors
 }

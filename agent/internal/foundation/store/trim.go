@@ -8,41 +8,6 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 )
 
-// Hold keeps the readings from a position on, until the next Hold, for the
-// summaries that have yet to be made of them.
-func (s *Store) Hold(from Position) {
-	changed := false
-	s.inCatalog(func(c *catalog) {
-		s.held = from
-		changed = c.noteUnsummarized(from)
-	})
-	if changed {
-		s.report("save its catalog", s.changeCatalog(func(*catalog) {}))
-	}
-}
-
-// HoldCrowds receives when the readings that are held take so much of the store's room
-// that the summaries should not wait for their usual time.
-func (s *Store) HoldCrowds() <-chan struct{} { return s.holdCrowds }
-
-// weighHold tells the summaries when they hold a quarter of the room, or four whole segments.
-func (s *Store) weighHold() {
-	var held int64
-	s.inCatalog(func(c *catalog) {
-		for _, e := range c.of(Readings) {
-			if s.held.Compare(Position{e.ID, e.Count}) < 0 {
-				held += e.Bytes
-			}
-		}
-	})
-	if held >= 4*s.segmentBytes(Readings) {
-		select {
-		case s.holdCrowds <- struct{}{}:
-		default:
-		}
-	}
-}
-
 func (s *Store) share(series Series) int64 {
 	if series == Blocks {
 		return s.limits.Load().StreamDisk
@@ -83,32 +48,36 @@ func (s *Store) over(series Series) bool {
 // candidate is a segment that can be removed, and what that would cost.
 type candidate struct {
 	entry
-	expired, unsummarized bool
-	lacking               []cursorRow
+	expired bool
+	// held is set if any hold needs the segment, and unsummarized if that of the summaries does.
+	held, unsummarized bool
+	lacking            []cursorRow
 }
 
 func (c candidate) cost() int {
 	switch {
 	case len(c.lacking) > 0:
 		return 2
-	case c.unsummarized:
+	case c.held:
 		return 1
 	}
 	return 0
 }
 
 // candidates returns a series' segments in the order in which they go: those that
-// everyone has, then those that only the summaries lack, then the backlog; each oldest first.
+// everyone has, then those that are only held, then the backlog; each oldest first.
 func (s *Store) candidates(series Series, cursors []cursorRow) (list []candidate) {
 	s.inCatalog(func(c *catalog) {
 		for _, e := range c.of(series) {
 			if e.Open || series == Readings && e.ID >= s.saved.Segment {
 				continue
 			}
+			hasReadings := series == Readings && e.Count > 0
 			one := candidate{
 				entry:        e,
 				expired:      c.expired(e, s.limits.Load().Retention),
-				unsummarized: series == Readings && s.held.Compare(Position{e.ID, e.Count}) < 0 && e.Count > 0,
+				held:         hasReadings && s.isHeld(e),
+				unsummarized: hasReadings && s.holds[SummariesHold].keeps(e),
 			}
 			one.lacking = slices.DeleteFunc(slices.Clone(cursors), func(c cursorRow) bool { return c.lacks(e) == 0 })
 			list = append(list, one)

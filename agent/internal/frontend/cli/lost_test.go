@@ -9,15 +9,16 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // runAgent opens the store and its summaries as an agent does, and closes them after work.
 func (s *trimmedSite) runAgent(work func(*report.Summaries)) {
 	s.open()
-	summaries, err := report.OpenSummaries(s.store, slog.New(slog.DiscardHandler))
+	summaries, err := report.OpenSummaries(s.store, s, slog.New(slog.DiscardHandler))
 	s.check(err)
-	_, err = s.store.Begin(nil)
+	err = s.store.Begin(nil)
 	s.check(err)
 	work(summaries)
 	summaries.Close()
@@ -126,7 +127,7 @@ func TestAReportFailsOverRemovedReadingsOnceTheirSummariesAreLost(t *testing.T) 
 func TestAReportFailsOverLostReadingsOfUnknownPoints(t *testing.T) {
 	s := openTrimmedSite(t)
 	source := &sdk.Source{Site: "s", Input: "meters", Device: "live", Interval: 24 * time.Hour, Points: []sdk.Point{{Name: "day", Type: sdk.Int}}}
-	_, err := s.store.Begin([]*sdk.Source{source})
+	err := s.store.Begin(ledger.NewRoll([]*sdk.Source{source}, s.Now(), nil))
 	s.check(err)
 	s.addDay("live", 1, sdk.Good)
 	crashed := filepath.Join(t.TempDir(), "data")

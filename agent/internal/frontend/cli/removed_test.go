@@ -65,7 +65,7 @@ func TestAQueryThatReachesIntoRemovedReadingsSaysSoAndFails(t *testing.T) {
 		reading := &sdk.Reading{Source: source, Slot: january(day), Revision: 1, Flags: flags, Values: []sdk.Value{sdk.IntValue(int64(day))}}
 		s.check(s.store.Append([]sdk.Record{reading}))
 	}
-	_, err := s.store.Begin(nil)
+	err := s.store.Begin(nil)
 	s.check(err)
 	for day := 1; day <= 10; day++ {
 		s.now = january(day)
@@ -91,7 +91,7 @@ func TestAQueryThatReachesIntoRemovedReadingsSaysSoAndFails(t *testing.T) {
 	// A ledger that is rebuilt from the segments knows nothing of the removed ones.
 	s.check(os.Remove(filepath.Join(filepath.Dir(s.config), "data", "ledger.db")))
 	s.open()
-	_, err = s.store.Begin(nil)
+	err = s.store.Begin(nil)
 	s.check(err)
 	s.check(s.store.Close())
 	s.expect("query --from 2026-01-01", 1, "day 10", "whole from 2026-01-05T00:00:01Z")

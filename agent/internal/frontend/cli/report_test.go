@@ -13,6 +13,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -31,7 +32,7 @@ func meterPipeline(t *testing.T, device string) string {
 	check(err)
 	m := &sdk.Source{Site: "s", Input: "meters", Device: device, Interval: time.Hour,
 		Points: []sdk.Point{{Name: "energy", Type: sdk.Float, Unit: "kWh", Counter: true}, {Name: "power", Type: sdk.Int, Unit: "W"}, {Name: "mode", Type: sdk.String}}}
-	_, err = s.Begin([]*sdk.Source{m})
+	err = s.Begin(ledger.NewRoll([]*sdk.Source{m}, time.Now(), nil))
 	check(err)
 	var records []sdk.Record
 	for i := range 25 {

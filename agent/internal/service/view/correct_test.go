@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -53,7 +54,7 @@ func newCorrectedAgent(t *testing.T, name string, pipeline ...*sdk.Source) *corr
 	s, err := store.Open(t.TempDir(), store.Options{Site: "s", Limits: limits, Clock: a, Log: slog.New(slog.DiscardHandler)})
 	a.must(err)
 	t.Cleanup(func() { a.must(s.Close()) })
-	_, err = s.Begin(pipeline)
+	err = s.Begin(ledger.NewRoll(pipeline, a.now, nil))
 	a.must(err)
 	a.now = firstDay.AddDate(0, 1, 0)
 	a.local = Local{

@@ -22,7 +22,7 @@ func TestADeviceSaysFromWhenItsReadingsAreKept(t *testing.T) {
 	s, err := store.Open(t.TempDir(), store.Options{Limits: store.Limits{Retention: time.Hour, MaxDisk: 1 << 30}, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
 	check(err)
 	defer s.Close()
-	_, err = s.Begin(nil)
+	err = s.Begin(nil)
 	check(err)
 	source := &sdk.Source{Input: "env", Device: "d", Interval: time.Second, Points: []sdk.Point{{Name: "v", Type: sdk.Float}}}
 	add := func(second int64) {

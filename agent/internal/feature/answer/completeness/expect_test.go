@@ -174,7 +174,7 @@ func TestTimeOutOfThePipelineInALedgerWithoutMarks(t *testing.T) {
 		run.Layout = layout
 		must(t, m.ledger.Put(m.key(), run))
 	}
-	m.ledger.SetRoll([]ledger.Member{{Source: m.source, First: june(9)}})
+	m.ledger.SetRoll([]ledger.Enrollment{{Source: m.source, First: june(9)}})
 	m.expect(period(june(1), june(31)), figures{120, 96, 96})
 }
 

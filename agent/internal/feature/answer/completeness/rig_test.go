@@ -98,7 +98,7 @@ func (m meter) imports(times ...time.Time) {
 
 // polls has the device in the pipeline for a period.
 func (m meter) polls(from, to time.Time, quality sdk.Quality) {
-	m.ledger.SetRoll([]ledger.Member{{Source: m.source, First: from}})
+	m.ledger.SetRoll([]ledger.Enrollment{{Source: m.source, First: from}})
 	for _, slot := range every(m.source.Interval, from, to) {
 		m.add(slot, 0, quality)
 	}

@@ -28,7 +28,7 @@ func record(t *testing.T, dir string, at time.Time, list ...Correction) {
 	limits := store.Limits{Retention: time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30}
 	s, err := store.Open(dir, store.Options{Limits: limits, Clock: fixedClock(at), Log: slog.New(slog.DiscardHandler)})
 	must(t, err)
-	_, err = s.Begin(nil)
+	err = s.Begin(nil)
 	must(t, err)
 	must(t, s.Streams.Record(nil, []*sdk.Event{{Type: "alert", ID: "correction/of a site with that name/" + at.String(), Time: at}}))
 	for _, c := range list {

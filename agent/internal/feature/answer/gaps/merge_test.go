@@ -26,7 +26,7 @@ func tracksOf(t *testing.T, q Query, records ...sdk.Record) []completeness.Track
 		// These readings are polled, so the time between them is no missing row.
 		if reading, ok := r.(*sdk.Reading); ok {
 			l.SetRoll(nil)
-			l.SetRoll([]ledger.Member{{Source: reading.Source, First: reading.Slot}})
+			l.SetRoll([]ledger.Enrollment{{Source: reading.Source, First: reading.Slot}})
 		}
 		if err := l.Add(r); err != nil {
 			t.Fatal(err)

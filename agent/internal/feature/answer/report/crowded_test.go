@@ -40,9 +40,9 @@ func TestTheSummariesDoNotWaitForTheQuarterHourWhenTheirReadingsCrowdTheStore(t 
 	s, err := store.Open(t.TempDir(), store.Options{Limits: store.Limits{Retention: time.Hour, MaxDisk: 1 << 20}, Clock: clock, Log: log})
 	check(err)
 	defer s.Close()
-	summaries, err := OpenSummaries(s, log)
+	summaries, err := OpenSummaries(s, clock, log)
 	check(err)
-	_, err = s.Begin(nil)
+	err = s.Begin(nil)
 	check(err)
 	ctx, stop := context.WithCancel(t.Context())
 	var running sync.WaitGroup

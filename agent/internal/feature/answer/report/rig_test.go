@@ -104,10 +104,14 @@ func (r *rig) start(sources ...*sdk.Source) {
 	var err error
 	r.store, err = store.Open(r.dir, store.Options{Limits: store.Limits{Retention: r.retention, MaxDisk: 1 << 34, StreamDisk: 1 << 30}, Clock: r, Log: log})
 	must(r.t, err)
-	r.summaries, err = OpenSummaries(r.store, log)
+	r.summaries, err = OpenSummaries(r.store, r, log)
 	must(r.t, err)
-	_, err = r.store.Begin(sources)
-	must(r.t, err)
+	var roll []ledger.Enrollment
+	must(r.t, r.store.Ledger(func(l *ledger.Ledger) (err error) {
+		roll, err = l.SkipTaken(ledger.NewRoll(sources, r.Now(), nil))
+		return err
+	}))
+	must(r.t, r.store.Begin(roll))
 }
 
 func (r *rig) stop() {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 )
 
@@ -23,26 +24,33 @@ const (
 // Summaries keeps summaries.db up to date with a store.
 type Summaries struct {
 	store *store.Store
+	clock clock.Clock
 	log   *slog.Logger
-	file  *store.File
+	// crowded receives when the store needs the room that the held readings take.
+	crowded <-chan struct{}
+	file    *store.File
 }
 
 // OpenSummaries opens a store's summaries, making them if need be, and keeps
 // retention from what is not summarized. Call it before [store.Store.Begin].
-func OpenSummaries(s *store.Store, log *slog.Logger) (*Summaries, error) {
+func OpenSummaries(s *store.Store, c clock.Clock, log *slog.Logger) (*Summaries, error) {
 	file, err := s.OpenFile(Schema)
 	if err != nil {
 		return nil, err
 	}
-	m := &Summaries{store: s, log: log, file: file}
+	m := &Summaries{store: s, clock: c, log: log, file: file}
 	return m, file.Do(func(db *sql.DB) error {
 		b, err := m.readBook(db)
+		if err != nil {
+			return err
+		}
 		// A store that has lost all memory of its positions numbers its records anew.
-		if ends, _ := s.Ends(); err == nil && b.position.Compare(ends[store.Readings]) > 0 {
+		ends, _ := s.Ends()
+		if b.position.Compare(ends[store.Readings]) > 0 {
 			b.position = ends[store.Readings]
-			s.Hold(b.position)
 			err = b.save()
 		}
+		m.crowded = s.Hold(store.SummariesHold, b.position)
 		return err
 	})
 }
@@ -50,7 +58,7 @@ func OpenSummaries(s *store.Store, log *slog.Logger) (*Summaries, error) {
 func (m *Summaries) readBook(db *sql.DB) (*book, error) {
 	b, err := readBook(filepath.Join(m.store.Reader().Dir(), summariesFile), db)
 	if err == nil {
-		m.store.Hold(b.position)
+		m.store.Hold(store.SummariesHold, b.position)
 	}
 	return b, err
 }
@@ -85,14 +93,14 @@ func (m *Summaries) Run(ctx context.Context) {
 
 // wait ends early if the clock steps back, or the store needs the room that the readings take.
 func (m *Summaries) wait(ctx context.Context) {
-	clock := m.store.Clock
+	clock := m.clock
 	began := clock.Now().Round(0)
 	due := time.Unix(0, floor(began.UnixNano(), quarter)+quarter).Add(settling)
 	for now := began; now.Before(due) && !now.Before(began); now = clock.Now() {
 		select {
 		case <-ctx.Done():
 			return
-		case <-m.store.HoldCrowds():
+		case <-m.crowded:
 			return
 		case <-time.After(clock.Nap(due)):
 		}
@@ -115,7 +123,7 @@ func (m *Summaries) update(ctx context.Context) error {
 		z.save = func() error {
 			err := b.save()
 			if err == nil {
-				m.store.Hold(b.position)
+				m.store.Hold(store.SummariesHold, b.position)
 			}
 			return err
 		}

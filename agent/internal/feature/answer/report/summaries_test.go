@@ -106,7 +106,7 @@ func TestRunCatchesUpEveryQuarterHourAndWhenItEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := meter(time.Hour)
 		r := newRig(t, m)
-		r.store.Clock = clock.System{}
+		r.summaries.clock = clock.System{}
 		expect := func(when string, want bool) {
 			synctest.Wait()
 			var b *book

@@ -139,9 +139,14 @@ func goodIn(run ledger.Run, source *sdk.Source) func(point int) bool {
 // nextGoodSlots returns the first count slots from a time on in which any of the points is Good.
 func (a Archive) nextGoodSlots(source *sdk.Source, points []int, from time.Time, count int64) ([]window, error) {
 	key := ledger.KeyOf(source)
-	h, err := historyOf(a.Store, key, from, from.Add(maxLookBack))
+	var runs []ledger.Run
+	err := a.Store.Ledger(func(l *ledger.Ledger) error {
+		found, err := l.Runs(key, from, from.Add(maxLookBack))
+		runs = slices.Clone(found)
+		return err
+	})
 	var windows []window
-	for _, run := range h.runs {
+	for _, run := range runs {
 		run = run.Within(from, run.To)
 		slots := min(run.Slots(), count)
 		if slots > 0 && slices.ContainsFunc(points, goodIn(run, source)) {

@@ -22,10 +22,10 @@ func flappingArchive(t *testing.T, seconds, rareAt int64) (Archive, *sdk.Source)
 		}
 	}
 	limits := store.Limits{Retention: time.Hour, MaxDisk: 1 << 30}
-	s, err := store.Open(t.TempDir(), store.Options{Limits: limits, Visit: true, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
+	s, err := store.Open(t.TempDir(), store.Options{Limits: limits, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
 	must(err)
 	t.Cleanup(func() { s.Close() })
-	_, err = s.Begin(nil)
+	err = s.Begin(nil)
 	must(err)
 
 	source := &sdk.Source{Device: "a", Interval: time.Second, Points: []sdk.Point{{Name: "usual", Type: sdk.Int}, {Name: "rare", Type: sdk.Int}}}

@@ -107,7 +107,7 @@ func (a *audit) lookAhead(ctx context.Context) error {
 	if known, ok := a.fastLogs.Load(a.device.Source); ok && a.from.Before(known.(fastLog).seen) {
 		return known.(fastLog).err
 	}
-	start := a.Store.Clock.Now().Add(a.slack())
+	start := a.Clock.Now().Add(a.slack())
 	lead, err := a.leadOfLog(ctx, start)
 	if lead == 0 {
 		return err
@@ -117,7 +117,7 @@ func (a *audit) lookAhead(ctx context.Context) error {
 		return nil
 	}
 	err = wrongLogError{fmt.Sprintf("its records reach at least %v into the future", lead.Round(time.Second))}
-	a.fastLogs.Store(a.device.Source, fastLog{seen: a.Store.Clock.Now(), err: err})
+	a.fastLogs.Store(a.device.Source, fastLog{seen: a.Clock.Now(), err: err})
 	return err
 }
 
@@ -132,7 +132,7 @@ func (a *audit) leadOfLog(ctx context.Context, from time.Time) (lead time.Durati
 	period := ledger.Period{From: from, To: from.Add(futureSpan)}
 	_, err = a.read(ctx, a.device, period, func(records []*sdk.Reading) bool {
 		// A slow read meets records that were written after it began.
-		now := a.Store.Clock.Now()
+		now := a.Clock.Now()
 		for _, r := range records {
 			if ahead := r.Slot.Sub(now); ahead > a.slack() && !r.Slot.Before(period.From) && r.Slot.Before(period.To) {
 				lead = max(lead, ahead)
@@ -205,7 +205,7 @@ func (a *audit) addPolls(w window) error {
 // addLatestPolls shows how finely a counter counts, if it rested at a round value
 // around the period and has moved since. A log with a slow clock has that movement in the period.
 func (a *audit) addLatestPolls() error {
-	lookup := pipeline.Lookup{Source: a.device.Source, Points: a.device.Logged, Before: a.Store.Clock.Now()}
+	lookup := pipeline.Lookup{Source: a.device.Source, Points: a.device.Logged, Before: a.Clock.Now()}
 	latest, err := Archive{a.Store}.lastGoodSlots([]pipeline.Lookup{lookup})
 	if err != nil || len(latest) == 0 {
 		return err

@@ -28,6 +28,8 @@ type Backfill struct {
 	Policy  Policy
 	Zone    *time.Location
 	Log     *slog.Logger
+	// Offline is set for a command that runs without an agent.
+	Offline bool
 
 	db      *store.File
 	turn    chan struct{} // held for a step and its pause
@@ -45,7 +47,7 @@ func (b *Backfill) Open() (err error) {
 		return err
 	}
 	err = saveLogs(b.db, b.Devices)
-	if err == nil && !b.Store.Visit {
+	if err == nil && !b.Offline {
 		err = forgetRefusals(b.db)
 	}
 	if err != nil {
@@ -91,8 +93,8 @@ func IsUnanswered(r ledger.Run) bool {
 // attempt walks the log once, for the device's oldest slots that are due.
 func (b *Backfill) attempt(ctx context.Context, d Device) (tried bool, err error) {
 	key := ledger.KeyOf(d.Source)
-	now := b.Store.Clock.Now()
-	h, err := historyOf(b.Store, key, now.Add(-b.Window), now)
+	now := b.Clock.Now()
+	h, err := b.historyOf(key, now.Add(-b.Window), now)
 	if err != nil || len(h.runs) == 0 {
 		return false, err
 	}
@@ -136,10 +138,10 @@ func (b *Backfill) attempt(ctx context.Context, d Device) (tried bool, err error
 	err = b.Revise(Offer{Readings: readings, Flag: sdk.Backfilled, Policy: b.Policy, AsShown: true}, &tally, func(int) {})
 	if tally.Added > 0 {
 		b.Log.Info("filled a gap from the device's log", "input", key.Input, "device", key.Device, "from", from, "to", to, "values", tally.Added)
-		b.Lately.add(Filled{key.Input, key.Device, b.Store.Clock.Now().UTC(), tally.Added})
+		b.Lately.add(Filled{key.Input, key.Device, b.Clock.Now().UTC(), tally.Added})
 	}
 	if err == nil && ctx.Err() == nil && !errors.Is(failure, ErrNoTime) {
-		err = b.saveAttempt(b.db, key, attempt{from: from, to: to, at: b.Store.Clock.Now(), refused: isWrongLog(failure)})
+		err = b.saveAttempt(b.db, key, attempt{from: from, to: to, at: b.Clock.Now(), refused: isWrongLog(failure)})
 	}
 	return true, errors.Join(failure, err)
 }
@@ -163,7 +165,7 @@ func (b *Backfill) Fetch(ctx context.Context, d Device, from, to time.Time, o Of
 		if end.After(to) {
 			end = to
 		}
-		h, err := historyOf(b.Store, key, start, end)
+		h, err := b.historyOf(key, start, end)
 		if err != nil {
 			return err
 		}

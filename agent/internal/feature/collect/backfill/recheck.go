@@ -34,12 +34,12 @@ func (v *Reviser) Recheck(ctx context.Context, log *slog.Logger) {
 	var failed retries
 	for {
 		waiting, cancel := failed.untilDue(ctx)
-		v.Store.AwaitUncertain(waiting)
+		v.Rechecks.wait(waiting)
 		cancel()
 		if ctx.Err() != nil {
 			return
 		}
-		v.Store.NoteUncertain(failed.takeDue()...)
+		v.Rechecks.add(failed.takeDue()...)
 
 		start := time.Now()
 		var tally Tally
@@ -92,14 +92,14 @@ func (r *retries) takeDue() []ledger.Period {
 
 // recheckAll goes through the periods that the store has noted, and returns those in which a processor failed again.
 func (v *Reviser) recheckAll(ctx context.Context, tally *Tally) (failed []ledger.Period) {
-	periods := v.Store.TakeUncertain()
+	periods := v.Rechecks.take()
 	for i, whole := range periods {
 		left, err := v.recheck(ctx, &periods[i], tally)
 		if left > 0 {
 			failed = append(failed, whole)
 		}
 		if err != nil {
-			v.Store.NoteUncertain(periods[i:]...) // the plugin or the store has logged what is wrong
+			v.Rechecks.add(periods[i:]...) // the plugin or the store has logged what is wrong
 			break
 		}
 	}

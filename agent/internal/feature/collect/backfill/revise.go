@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -21,6 +22,9 @@ const slotsPerCommit = 2000
 type Reviser struct {
 	Store *store.Store
 	Chain *pipeline.Chain
+	Clock clock.Clock
+	// Rechecks is the queue that observes the store.
+	Rechecks *RecheckQueue
 	// Elsewhere, in a fleet, returns the other members' runs of some devices. With
 	// all, it fails unless every member answers.
 	Elsewhere func(keys []ledger.Key, from, to time.Time, all bool) (map[ledger.Key][]ledger.Run, error)
@@ -45,7 +49,7 @@ type Offer struct {
 // Revise stores what the policy admits, and adds to the tally. Of readings for
 // one slot, the first in the list came first. progress is told how many are done.
 func (v *Reviser) Revise(o Offer, tally *Tally, progress func(done int)) error {
-	now := v.Store.Clock.Now().Truncate(time.Millisecond).UTC()
+	now := v.Clock.Now().Truncate(time.Millisecond).UTC()
 	slices.SortStableFunc(o.Readings, func(a, b *sdk.Reading) int {
 		return cmp.Or(a.Slot.Compare(b.Slot), ledger.KeyOf(a.Source).Compare(ledger.KeyOf(b.Source)))
 	})
@@ -74,7 +78,7 @@ func (v *Reviser) Revise(o Offer, tally *Tally, progress func(done int)) error {
 		if !answered && !o.DryRun {
 			// Once stored, they are to be checked again as one series, however far apart they are.
 			last := o.Readings[len(o.Readings)-1]
-			defer v.Store.NoteUncertain(ledger.Period{From: o.Readings[0].Slot, To: last.Slot.Add(last.Source.Interval)})
+			defer v.Rechecks.add(ledger.Period{From: o.Readings[0].Slot, To: last.Slot.Add(last.Source.Interval)})
 		}
 	}
 	done := 0
@@ -104,11 +108,11 @@ type history struct {
 	onRoll bool
 }
 
-func historyOf(s *store.Store, key ledger.Key, from, to time.Time) (h history, err error) {
-	err = s.Ledger(func(l *ledger.Ledger) error {
+func (v *Reviser) historyOf(key ledger.Key, from, to time.Time) (h history, err error) {
+	err = v.Store.Ledger(func(l *ledger.Ledger) error {
 		runs, err := l.Runs(key, from, to)
 		h.runs = slices.Clone(runs)
-		state, failure := l.State(key, s.Clock.Now())
+		state, failure := l.State(key, v.Clock.Now())
 		h.onRoll = state != nil
 		if h.onRoll {
 			h.due = state.Due
@@ -148,7 +152,7 @@ func (v *Reviser) commit(slots [][]*sdk.Reading, o Offer, tally *Tally) error {
 	for _, offers := range slots {
 		key := keyOf(offers[0])
 		if _, known := histories[key.Key]; !known {
-			h, err := historyOf(v.Store, key.Key, from, last.Add(offers[0].Source.Interval))
+			h, err := v.historyOf(key.Key, from, last.Add(offers[0].Source.Interval))
 			if err != nil {
 				return err
 			}

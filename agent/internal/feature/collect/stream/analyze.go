@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/backoff"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -62,7 +63,7 @@ func (p *analysis) mayGoOn(before, now storeState) bool {
 // analyze feeds stored runs to the analyzers, oldest first. Since it reads the
 // store, an analyzer that is slow or down costs no sample and misses none. Once
 // recorded has ended it goes on until it has caught up, fails, or ctx ends.
-func (in Wiring) analyze(ctx, recorded context.Context, s *store.Store, log *slog.Logger) {
+func (in Wiring) analyze(ctx, recorded context.Context, s *store.Store, c clock.Clock, log *slog.Logger) {
 	reader := s.Reader()
 	defer reader.Close()
 	var progress analysis
@@ -78,7 +79,7 @@ func (in Wiring) analyze(ctx, recorded context.Context, s *store.Store, log *slo
 		err := error(nil)
 		if seen == nil || last || progress.mayGoOn(*seen, state) {
 			seen = nil
-			more, err = in.step(ctx, s, reader, &progress)
+			more, err = in.step(ctx, s, c, reader, &progress)
 		}
 		switch {
 		case last && !more:
@@ -103,7 +104,7 @@ func (in Wiring) analyze(ctx, recorded context.Context, s *store.Store, log *slo
 }
 
 // step analyzes the next blocks, and reports whether there may be more.
-func (in Wiring) step(ctx context.Context, s *store.Store, reader *store.Reader, p *analysis) (more bool, err error) {
+func (in Wiring) step(ctx context.Context, s *store.Store, c clock.Clock, reader *store.Reader, p *analysis) (more bool, err error) {
 	// The run is read before its blocks: if it has ended, they are all there.
 	runs, err := reader.Unanalyzed(in.Name)
 	if err != nil || len(runs) == 0 {
@@ -138,11 +139,11 @@ func (in Wiring) step(ctx context.Context, s *store.Store, reader *store.Reader,
 			return false, err
 		}
 	}
-	events, err := in.consult(ctx, part, p.failed, s.Clock.Now())
+	events, err := in.consult(ctx, part, p.failed, c.Now())
 	switch {
 	case err != nil:
 	case part.End != nil:
-		err = in.finish(s, reader, run, events)
+		err = in.finish(s, c, reader, run, events)
 	case len(events) > 0:
 		err = s.Streams.Record(nil, events)
 	}
@@ -189,9 +190,9 @@ func (in Wiring) baselines(reader *store.Reader, run *store.Run) ([]*sdk.Event, 
 }
 
 // finish stores a run's last findings together with their conclusion.
-func (in Wiring) finish(s *store.Store, reader *store.Reader, run *store.Run, last []*sdk.Event) error {
+func (in Wiring) finish(s *store.Store, c clock.Clock, reader *store.Reader, run *store.Run, last []*sdk.Event) error {
 	if in.Reviewer != nil && len(in.Analyzers) > 0 {
-		conclusion, err := in.Reviewer.Conclude(reader, run, last, s.Clock.Now())
+		conclusion, err := in.Reviewer.Conclude(reader, run, last, c.Now())
 		if err != nil {
 			return err
 		}

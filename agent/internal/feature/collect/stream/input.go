@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/backoff"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -121,7 +122,7 @@ func (in *Input) interrupted(s *store.Store) (last sdk.Interruption) {
 }
 
 // receive keeps the plugin receiving until ctx ends.
-func (in *Input) receive(ctx context.Context, s *store.Store, add func([]receivedItem), log *slog.Logger) {
+func (in *Input) receive(ctx context.Context, s *store.Store, c clock.Clock, add func([]receivedItem), log *slog.Logger) {
 	in.update(func(s *Status) { s.Counters = map[string]int64{} })
 	last := in.interrupted(s)
 	sampleSize := 0
@@ -145,7 +146,7 @@ func (in *Input) receive(ctx context.Context, s *store.Store, add func([]receive
 		case item.End != nil && !item.End.Interrupted:
 			last = sdk.Interruption{}
 		}
-		at := s.Clock.Now()
+		at := c.Now()
 		in.count(item.Counts)
 		in.Tail.add(item)
 		add([]receivedItem{{StreamItem: item, input: in, at: at}})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
@@ -81,7 +82,7 @@ func TestAnIdleAnalysisWakesOnlyForItsOwnInput(t *testing.T) {
 	}
 	begin := func(input string) {
 		run := &store.Run{Run: &sdk.Run{Input: input, ID: "1", Shape: shape}}
-		must(t, s.Streams.Record([]*store.Run{run}, []*sdk.Event{store.NewEvent(run.Run, EventStart, "", s.Clock.Now(), nil)}))
+		must(t, s.Streams.Record([]*store.Run{run}, []*sdk.Event{store.NewEvent(run.Run, EventStart, "", time.Now(), nil)}))
 	}
 	idle := &analysis{}
 	busy := &analysis{run: "0"}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 )
 
@@ -57,9 +58,9 @@ type analyst struct {
 // Run records and analyzes runs until ctx ends, and then stores what the inputs
 // still hold. Each list of inputs that it receives replaces the last, and those
 // that are in both go on undisturbed. A store that fails is tried again until patience ends.
-func Run(ctx, patience context.Context, lists <-chan []Wiring, s *store.Store, log *slog.Logger) error {
+func Run(ctx, patience context.Context, lists <-chan []Wiring, s *store.Store, c clock.Clock, log *slog.Logger) error {
 	r := &recorder{store: s, log: log, open: map[*Input]*store.Run{}, changed: map[*store.Run]bool{}}
-	if err := r.recover(s.Clock.Now()); err != nil {
+	if err := r.recover(c.Now()); err != nil {
 		log.Error("cannot end the runs that were left open; the next start tries again", "error", err)
 	}
 	pipe := pipeline.New(capacity, r.commit, log)
@@ -89,9 +90,9 @@ func Run(ctx, patience context.Context, lists <-chan []Wiring, s *store.Store, l
 			for _, w := range list {
 				log := log.With("input", w.Name)
 				if _, running := receivers[w.Input]; !running {
-					receivers[w.Input] = start(ctx, func(ctx context.Context) { w.receive(ctx, s, pipe.Add, log) })
+					receivers[w.Input] = start(ctx, func(ctx context.Context) { w.receive(ctx, s, c, pipe.Add, log) })
 				}
-				analysts[w.Name] = analysts[w.Name].renew(patience, w, s, log)
+				analysts[w.Name] = analysts[w.Name].renew(patience, w, s, c, log)
 			}
 		}
 	}
@@ -110,7 +111,7 @@ func Run(ctx, patience context.Context, lists <-chan []Wiring, s *store.Store, l
 }
 
 // renew returns the analyst for an input: this one, which can be nil, if it still serves.
-func (a *analyst) renew(ctx context.Context, w Wiring, s *store.Store, log *slog.Logger) *analyst {
+func (a *analyst) renew(ctx context.Context, w Wiring, s *store.Store, c clock.Clock, log *slog.Logger) *analyst {
 	if a != nil {
 		if a.analyzers != nil && slices.Equal(a.analyzers, w.Analyzers) {
 			return a
@@ -120,5 +121,5 @@ func (a *analyst) renew(ctx context.Context, w Wiring, s *store.Store, log *slog
 		<-a.done
 	}
 	recorded, mark := context.WithCancel(context.Background())
-	return &analyst{start(ctx, func(ctx context.Context) { w.analyze(ctx, recorded, s, log) }), append([]Analyzer{}, w.Analyzers...), mark}
+	return &analyst{start(ctx, func(ctx context.Context) { w.analyze(ctx, recorded, s, c, log) }), append([]Analyzer{}, w.Analyzers...), mark}
 }

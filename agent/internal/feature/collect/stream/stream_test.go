@@ -68,7 +68,7 @@ func record(t *testing.T, s *store.Store, reader *store.Reader, in Wiring, types
 	ctx, stop := context.WithCancel(t.Context())
 	result := make(chan error)
 	lists := make(chan []Wiring)
-	go func() { result <- Run(ctx, t.Context(), lists, s, quiet) }()
+	go func() { result <- Run(ctx, t.Context(), lists, s, clock.System{}, quiet) }()
 	lists <- []Wiring{in}
 	var runs []*store.Run
 	testserver.Eventually(t, "the analysis", func() bool {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -29,10 +30,12 @@ const (
 // as is convenient, from any goroutine: only a change makes an event, and neither waits for the disk.
 type Board struct {
 	store   *store.Store
+	clock   clock.Clock
 	log     *slog.Logger
 	changed chan struct{}
 
 	mu       sync.Mutex
+	site     string
 	member   string // of a fleet, or ""
 	off      []string
 	episodes map[Key]*episode
@@ -52,8 +55,8 @@ type past struct {
 }
 
 // openBoard goes on from the store's events, of which it looks back on those since a time.
-func openBoard(s *store.Store, r *store.Reader, since time.Time, log *slog.Logger) (b *Board, err error) {
-	b = &Board{store: s, log: log, changed: make(chan struct{}, 1), past: map[Key]past{}, told: map[string][]time.Time{}}
+func openBoard(s *store.Store, r *store.Reader, since time.Time, o Options) (b *Board, err error) {
+	b = &Board{store: s, clock: o.Clock, log: o.Log, site: o.Site, changed: make(chan struct{}, 1), past: map[Key]past{}, told: map[string][]time.Time{}}
 	b.refusedAgain = make(chan struct{})
 	b.episodes, err = unresolved(r)
 	if err != nil {
@@ -92,7 +95,7 @@ func (b *Board) Raise(a Alert) {
 	if e := b.episodes[a.Key]; e != nil {
 		e.ending = nil
 	} else if !slices.Contains(b.off, a.Name) {
-		now := b.store.Clock.Now()
+		now := b.clock.Now()
 		b.fire(a, b.inStorm(a, now), now)
 	}
 }
@@ -106,7 +109,7 @@ func (b *Board) fire(a Alert, grouped bool, now time.Time) {
 	if last := b.past[a.Key].since; !e.Since.After(last) && last.Sub(e.Since) < time.Microsecond {
 		e.Since = last.Add(1)
 	}
-	e.name(b.store.Site())
+	e.name(b.site)
 	b.episodes[a.Key] = e
 	b.add(e, Firing, e.event(Firing, e.Summary, now))
 }
@@ -119,7 +122,7 @@ func (b *Board) Resolve(key Key, summary string) {
 	if e == nil || e.ending != nil {
 		return
 	}
-	now := b.store.Clock.Now()
+	now := b.clock.Now()
 	if n := b.past[key].relapses - relapsesWithoutAnyDelay; n > 0 {
 		e.ending = &ending{summary, now, now.Add(min(firstCalm<<min(n-1, 10), longestCalm))}
 	} else {
@@ -141,7 +144,7 @@ func (b *Board) ResolveAll(over func(Key) (summary string)) {
 func (b *Board) withdraw(why string, gone func(Alert) bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	now := b.store.Clock.Now()
+	now := b.clock.Now()
 	for _, e := range b.where(func(e *episode) bool { return e.Subject != stormSubject && gone(e.Alert) }) {
 		b.end(e, fmt.Sprintf("%s %s", cmp.Or(e.Subject, e.Name), why), now, now)
 	}
@@ -151,7 +154,7 @@ func (b *Board) withdraw(why string, gone func(Alert) bool) {
 func (b *Board) handOver(summary, subject string, gone func(Alert) bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	now := b.store.Clock.Now()
+	now := b.clock.Now()
 	for _, e := range b.where(func(e *episode) bool { return e.Subject != stormSubject && gone(e.Alert) }) {
 		b.supersede(e, summary, subject, now)
 	}
@@ -165,12 +168,19 @@ func (b *Board) supersede(e *episode, summary, subject string, now time.Time) {
 	b.end(e, summary, now, now)
 }
 
+// SetSite changes the site that alerts name from now on.
+func (b *Board) SetSite(site string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.site = site
+}
+
 // followSite moves the alerts that fired under another site to the present one. Their trouble goes on.
 func (b *Board) followSite() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	site := b.store.Site()
-	now := b.store.Clock.Now()
+	site := b.site
+	now := b.clock.Now()
 	for _, e := range b.where(func(e *episode) bool { return e.site != site }) {
 		moved := e.Alert
 		before := b.past[e.Key]
@@ -260,7 +270,7 @@ func (b *Board) resolvedAt(key Key) time.Time {
 // settle ends the calms and the storms that are over, and stores the events. After an error they wait for the next call.
 func (b *Board) settle() error {
 	b.mu.Lock()
-	now := b.store.Clock.Now()
+	now := b.clock.Now()
 	// A clock that has stepped back does not make a calm endless.
 	for _, e := range b.where(func(e *episode) bool {
 		return e.ending != nil && (!now.Before(e.ending.due) || now.Before(e.ending.at))

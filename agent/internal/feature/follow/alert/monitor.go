@@ -27,7 +27,8 @@ type Vitals func() ([]Output, []host.Status)
 // Monitor raises and resolves the built-in alerts and those of the pipeline's rules.
 type Monitor struct {
 	*Board
-	roll roll
+	roll  roll
+	guard *clock.Guard
 
 	looking    sync.Mutex // guards the next three
 	health     health
@@ -39,8 +40,17 @@ type Monitor struct {
 	failing  bool
 }
 
+// Options is what a Monitor works with.
+type Options struct {
+	Site  string // until SetSite
+	Clock clock.Clock
+	// Guard is the one that checks the readings which are stored.
+	Guard *clock.Guard
+	Log   *slog.Logger
+}
+
 // Open goes on with the alerts that were firing when the store was last written.
-func Open(s *store.Store, log *slog.Logger) (_ *Monitor, err error) {
+func Open(s *store.Store, o Options) (_ *Monitor, err error) {
 	reader := s.Reader()
 	defer func() {
 		reader.Close()
@@ -53,13 +63,13 @@ func Open(s *store.Store, log *slog.Logger) (_ *Monitor, err error) {
 	if err != nil {
 		return nil, err
 	}
-	since := s.Clock.Now()
+	since := o.Clock.Now()
 	if last != nil && last.Time.Before(since) {
 		since = last.Time
 	}
 	// Half, so that the board knows of every alert that those events have raised.
-	m := &Monitor{recallFrom: since.Add(-memory / 2)}
-	m.Board, err = openBoard(s, reader, since.Add(-memory), log)
+	m := &Monitor{guard: o.Guard, recallFrom: since.Add(-memory / 2)}
+	m.Board, err = openBoard(s, reader, since.Add(-memory), o)
 	if err != nil {
 		return nil, err
 	}
@@ -116,18 +126,18 @@ func (m *Monitor) Run(ctx context.Context, every time.Duration, vitals Vitals) {
 
 func (m *Monitor) follow() error {
 	ends, _ := m.store.Ends()
-	return m.follower.follow(ends[store.Events], m.store.Clock.Now())
+	return m.follower.follow(ends[store.Events], m.clock.Now())
 }
 
 func (m *Monitor) look(vitals Vitals) error {
 	m.looking.Lock()
 	defer m.looking.Unlock()
-	now := m.store.Clock.Now()
+	now := m.clock.Now()
 	h := &m.health
 	outputs, plugins := vitals()
 	h.judgeOutputs(outputs, now)
 	h.judgePlugins(plugins, now)
-	h.judgeClock(m.store.ClockDoubt(), m.roll.clockTrusted())
+	h.judgeClock(m.guard.Suspicion(), m.roll.clockTrusted())
 	h.judgeDisk(m.store.Room())
 	err := errors.Join(h.judgeBacklog(now), m.follow(), m.roll.measure(m.store, now))
 	m.withdraw("has left the pipeline", func(a Alert) bool {

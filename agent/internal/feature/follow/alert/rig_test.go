@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -21,6 +23,7 @@ var quiet = slog.New(slog.DiscardHandler)
 
 // rig is a monitor on a real store, with a clock that moves when told.
 type rig struct {
+	clockGuard clock.Guard
 	*Monitor
 	t        testing.TB
 	now      time.Time
@@ -52,13 +55,13 @@ func newRig(t testing.TB, rules []*config.Rule, links ...string) *rig {
 			Points: []sdk.Point{{Name: "t", Type: sdk.Float, Unit: "°C"}, {Name: "label", Type: sdk.String}}})
 		r.devices = append(r.devices, poll.Device{Source: sources[i], Link: link, DemoteAfter: 3})
 	}
-	s, err := store.Open(t.TempDir(), store.Options{Site: "s", Limits: store.Limits{Retention: 1e4 * time.Hour, MaxDisk: 1 << 30}, Clock: r, Log: quiet})
+	s, err := store.Open(t.TempDir(), store.Options{Site: "s", Limits: store.Limits{Retention: 1e4 * time.Hour, MaxDisk: 1 << 30}, Clock: r, Guard: &r.clockGuard, Log: quiet})
 	must(t, err)
 	t.Cleanup(func() {
 		r.follower.reader.Close()
 		must(t, s.Close())
 	})
-	_, err = s.Begin(sources)
+	err = s.Begin(ledger.NewRoll(sources, r.now, nil))
 	must(t, err)
 	r.open(s)
 	return r
@@ -66,7 +69,7 @@ func newRig(t testing.TB, rules []*config.Rule, links ...string) *rig {
 
 func (r *rig) open(s *store.Store) {
 	var err error
-	r.Monitor, err = Open(s, quiet)
+	r.Monitor, err = Open(s, Options{Site: "s", Clock: r, Guard: &r.clockGuard, Log: quiet})
 	must(r.t, err)
 	r.reload()
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -73,7 +74,7 @@ func newRig(t *testing.T) *rig {
 	}
 	t.Cleanup(func() { s.Close() })
 	r := &rig{t: t, store: s, source: &sdk.Source{Device: "a", Interval: time.Second, Points: []sdk.Point{{Name: "n", Type: sdk.Int}}}}
-	if _, err := s.Begin([]*sdk.Source{r.source}); err != nil {
+	if err := s.Begin(ledger.NewRoll([]*sdk.Source{r.source}, time.Now(), nil)); err != nil {
 		t.Fatal(err)
 	}
 	return r

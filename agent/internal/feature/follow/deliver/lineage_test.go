@@ -41,11 +41,11 @@ func TestOnlyAReplayGivesOldReadingsTheLatestGeneration(t *testing.T) {
 	openAndAdd := func() *Delivery {
 		var err error
 		r.store, err = store.Open(dir, store.Options{
-			Limits: store.Limits{Retention: time.Hour, MaxDisk: 1 << 30}, Visit: true, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
+			Limits: store.Limits{Retention: time.Hour, MaxDisk: 1 << 30}, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
 		must(err)
 		d := r.delivery("db", &o.output)
 		d.Output = o
-		_, err = r.store.Begin(nil)
+		err = r.store.Begin(nil)
 		must(err)
 		r.add(2)
 		return d

@@ -29,9 +29,9 @@ func (k Key) Compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.Site, other.Site), cmp.Compare(k.Input, other.Input), cmp.Compare(k.Device, other.Device))
 }
 
-// Member is a device on the roll, with the first slot that it is to answer for.
+// Enrollment is a device on the roll, with the first slot that it is to answer for.
 // With no first slot it is a guest, which has records and is not on the roll.
-type Member struct {
+type Enrollment struct {
 	Source *sdk.Source
 	First  time.Time
 	// Owed is for a guest that a reload took off the roll: its last slots, which had no record yet.

@@ -54,7 +54,7 @@ const NotRunning = "the agent was not running"
 // or nil. It counts slots as they were configured, and of a schedule that
 // has changed only those that have begun. A device that was not
 // on the last roll has missed nothing.
-func (l *Ledger) Downtime(m Member, now time.Time) (*sdk.Outage, error) {
+func (l *Ledger) Downtime(m Enrollment, now time.Time) (*sdk.Outage, error) {
 	state, err := l.State(KeyOf(m.Source), now)
 	if state == nil || err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func (l *Ledger) Downtime(m Member, now time.Time) (*sdk.Outage, error) {
 }
 
 // SetRoll says which devices are configured from now on.
-func (l *Ledger) SetRoll(members []Member) {
+func (l *Ledger) SetRoll(members []Enrollment) {
 	stays := make(map[*device]bool, len(members))
 	for _, m := range members {
 		if m.First.IsZero() {

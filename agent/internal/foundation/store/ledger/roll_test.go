@@ -12,7 +12,7 @@ func TestDowntimeLeavesOutANewPointWithItsMetering(t *testing.T) {
 	energy := sdk.Point{Name: "energy", Type: sdk.Float, Counter: true}
 	start := time.Unix(600, 0)
 	before := &sdk.Source{Points: []sdk.Point{energy}, Interval: time.Minute}
-	l.SetRoll([]Member{{Source: before, First: start}})
+	l.SetRoll([]Enrollment{{Source: before, First: start}})
 	if err := l.Add(&sdk.Reading{Source: before, Slot: start, Revision: 1}); err != nil {
 		t.Fatal(err)
 	}
@@ -20,7 +20,7 @@ func TestDowntimeLeavesOutANewPointWithItsMetering(t *testing.T) {
 	metering := []sdk.Metering{{Ratio: sdk.RatioPT}, {Rollover: 1000}}
 	after := &sdk.Source{Points: []sdk.Point{{Name: "volts", Type: sdk.Float}, energy}, Interval: time.Minute, Meter: &sdk.Meter{PT: 100, Points: metering}}
 	now := start.Add(time.Hour)
-	outage, err := l.Downtime(Member{Source: after, First: now}, now)
+	outage, err := l.Downtime(Enrollment{Source: after, First: now}, now)
 	if err != nil {
 		t.Fatal(err)
 	}

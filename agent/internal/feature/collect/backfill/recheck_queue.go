@@ -1,0 +1,99 @@
+package backfill
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+const (
+	// Periods that are closer than mergeDistance are queued as one.
+	mergeDistance = time.Minute
+	// Beyond maxQueuedPeriods, the first period in the queue grows to cover each new one.
+	maxQueuedPeriods = 1000
+)
+
+// RecheckQueue holds the periods in which Uncertain values have been stored, and that
+// have not been rechecked since. The zero value is ready, and is safe for concurrent use.
+type RecheckQueue struct {
+	mu      sync.Mutex
+	periods []ledger.Period
+	wake    func() // ends the present call to wait
+}
+
+// Load queues the periods that earlier agents left. Call it after [store.Store.Begin], which saves the ledger.
+func (q *RecheckQueue) Load(s *store.Store) error {
+	return s.Ledger(func(l *ledger.Ledger) error {
+		periods, err := l.Uncertain()
+		q.add(periods...)
+		return err
+	})
+}
+
+// Observe queues the slot of a reading that has an Uncertain value. It is meant for [store.Options.OnReading].
+func (q *RecheckQueue) Observe(r *sdk.Reading) {
+	if r.Revision > 0 && slices.ContainsFunc(r.Problems, isUncertain) {
+		q.add(ledger.Period{From: r.Slot, To: r.Slot.Add(r.Source.Interval)})
+	}
+}
+
+func isUncertain(p sdk.Problem) bool { return p.Quality == sdk.Uncertain }
+
+func (q *RecheckQueue) add(periods ...ledger.Period) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, p := range periods {
+		q.merge(p)
+	}
+	if q.wake != nil && len(periods) > 0 {
+		q.wake()
+	}
+}
+
+func (q *RecheckQueue) merge(p ledger.Period) {
+	full := len(q.periods) == maxQueuedPeriods
+	for i := range q.periods {
+		queued := &q.periods[i]
+		near := p.From.Before(queued.To.Add(mergeDistance)) && queued.From.Before(p.To.Add(mergeDistance))
+		if !near && !full {
+			continue
+		}
+		if p.From.Before(queued.From) {
+			queued.From = p.From
+		}
+		if p.To.After(queued.To) {
+			queued.To = p.To
+		}
+		return
+	}
+	q.periods = append(q.periods, p)
+}
+
+// wait returns when the queue is not empty, or ctx ends.
+func (q *RecheckQueue) wait(ctx context.Context) {
+	ctx, wake := context.WithCancel(ctx)
+	defer wake()
+
+	q.mu.Lock()
+	q.wake = wake
+	empty := len(q.periods) == 0
+	q.mu.Unlock()
+
+	if empty {
+		<-ctx.Done()
+	}
+}
+
+// take empties the queue. The readings of the periods are on disk after the next Append.
+func (q *RecheckQueue) take() []ledger.Period {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	periods := q.periods
+	q.periods = nil
+	return periods
+}
