@@ -146,7 +146,7 @@ func checkRuns(t *testing.T, dir string) (lost int) {
 		check(t, err)
 		alignment, err := inspection.Align(reader, facts, facts, nil)
 		check(t, err)
-		inspection.Compare(facts, facts, alignment, inspection.UsualTolerance, inspection.UsualGrowth)
+		inspection.Compare(facts, facts, alignment, inspection.DefaultTolerance, inspection.DefaultGrowth)
 		if facts.Detail()["ended"] == nil {
 			t.Errorf("run %s has not ended", run.ID)
 		}

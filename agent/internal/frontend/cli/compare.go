@@ -47,8 +47,8 @@ func (s *session) compareCommand() *cobra.Command {
 		},
 	}
 	streamFlag(cmd, &input)
-	cmd.Flags().Float64Var(&tolerance, "tolerance-mm", inspection.UsualTolerance, "how far apart one flaw can lie in the two runs, once they are aligned")
-	cmd.Flags().Float64Var(&growth, "growth", 100*inspection.UsualGrowth, "the `PERCENT` by which a peak must rise to have grown")
+	cmd.Flags().Float64Var(&tolerance, "tolerance-mm", inspection.DefaultTolerance, "how far apart one flaw can lie in the two runs, once they are aligned")
+	cmd.Flags().Float64Var(&growth, "growth", 100*inspection.DefaultGrowth, "the `PERCENT` by which a peak must rise to have grown")
 	cmd.Flags().Float64("shift-mm", 0, "added to the later run's distances, in place of the automatic alignment")
 	return cmd
 }
@@ -106,11 +106,9 @@ func loadComparable(reader *store.Reader, runs []*store.Run, id string) (*inspec
 
 func alignPair(reader *store.Reader, earlier, later *inspection.Run, shift *float64) (inspection.Alignment, error) {
 	alignment, err := inspection.Align(reader, earlier, later, shift)
-	for _, run := range []*inspection.Run{earlier, later} {
-		if run.BeganMidPass() && alignment.Method == inspection.NotAligned {
-			return alignment, wrong("run %s began in mid-pass, as when the sensor restarted, so its distances are not the rope's, "+
-				"and nothing shows where it lies; align the runs with --shift-mm", run.ID)
-		}
+	if run := alignment.Unplaced(earlier, later); run != nil {
+		return alignment, wrong("run %s began in mid-pass, as when the sensor restarted, so its distances are not the rope's, "+
+			"and nothing shows where it lies; align the runs with --shift-mm", run.ID)
 	}
 	return alignment, err
 }
@@ -128,10 +126,7 @@ func (s *session) printComparison(c inspection.Comparison) (err error) {
 		}
 		err = s.printChanges(c.Changes)
 	}
-	worse := tally[inspection.New]+tally[inspection.Grew]+tally[inspection.NotBefore] > 0
-	// With no length, no run is complete, and the exit status would say nothing else.
-	fellShort := c.Later.Length > 0 && !c.Later.Complete()
-	if err == nil && (worse || fellShort) {
+	if err == nil && c.NeedsAttention() {
 		return errNotFine
 	}
 	return err
@@ -205,7 +200,7 @@ func changeNote(c inspection.Change) string {
 	} else if note := doubtsOf(c.Before); note != "" {
 		notes = append(notes, "before: "+note)
 	}
-	if f := c.After; f != nil && math.Abs(f.Recorded-f.Position) > inspection.UsualTolerance {
+	if f := c.After; f != nil && math.Abs(f.Recorded-f.Position) > inspection.DefaultTolerance {
 		notes = append(notes, "at "+view.Rounded(f.Recorded)+" mm in the later run")
 	}
 	return strings.Join(notes, "; ")

@@ -19,7 +19,7 @@ import (
 func compared(t *testing.T, earlier, later *inspection.Run, shift float64) (out *strings.Builder, fine bool) {
 	t.Helper()
 	out = &strings.Builder{}
-	c := inspection.Compare(earlier, later, inspection.Shifted(shift), inspection.UsualTolerance, inspection.UsualGrowth)
+	c := inspection.Compare(earlier, later, inspection.Shifted(shift), inspection.DefaultTolerance, inspection.DefaultGrowth)
 	err := (&session{stdout: out}).printComparison(c)
 	if err != nil && !errors.Is(err, errNotFine) {
 		t.Fatal(err)

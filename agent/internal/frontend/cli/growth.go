@@ -44,8 +44,7 @@ func (s *session) growthCommand() *cobra.Command {
 	return cmd
 }
 
-// pickReference returns the run that id names. With no id it prefers a complete run,
-// since the others can only be aligned with rope that it has seen.
+// pickReference returns the run that id names. With no id it prefers a complete run.
 func pickReference(reader *store.Reader, runs []*store.Run, id string) (*inspection.Run, error) {
 	analyzed := slices.DeleteFunc(slices.Clone(runs), func(r *store.Run) bool { return !r.Analyzed })
 	if id == "" && len(analyzed) > 0 {
@@ -58,14 +57,8 @@ func pickReference(reader *store.Reader, runs []*store.Run, id string) (*inspect
 	if !picked.Analyzed {
 		return nil, wrong("run %s has not been analyzed to its end; see `rollcall stream runs`", picked.ID)
 	}
-	for _, stored := range slices.Backward(analyzed) {
-		if id != "" || stored.Length == 0 || !inspection.SameRope(stored, picked) {
-			continue
-		}
-		run, err := inspection.Load(reader, stored)
-		if err != nil || run.Complete() {
-			return run, err
-		}
+	if id == "" {
+		return inspection.DefaultReference(reader, runs, picked)
 	}
 	return inspection.Load(reader, picked)
 }

@@ -31,7 +31,7 @@ func finding(eventType string, position, width float64, more ...any) *sdk.Event 
 // inspected is an analyzed run of 10 m, of a rope that is as long.
 func inspected(events ...*sdk.Event) *inspection.Run {
 	summary := findings.Summary{LocalFaultChannels: []string{"lf"}, LossOfAreaChannels: []string{"lf"}, Samples: 10_000, Coverage: 0.89999, SignalChecked: true}.Finding()
-	return inspection.Judge(inspection.Record{
+	return inspection.Evaluate(inspection.Record{
 		Run: &store.Run{
 			Run:    &sdk.Run{Input: "hoist", ID: "R", Shape: sdk.Shape{Axis: sdk.Axis{Unit: "mm", Step: 1}}},
 			Length: 10_000, Tolerance: 0.01, Extent: 10_000, Ended: time.Unix(1, 0), Reason: "the sensor restarted", Analyzed: true,

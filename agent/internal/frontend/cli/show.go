@@ -122,7 +122,7 @@ func searchLines(r *inspection.Run) []string {
 		}
 	}
 	names := map[findings.Kind]string{findings.LocalFault: "local faults", findings.LossOfArea: "loss of area"}
-	for _, kind := range r.NotSought() {
+	for _, kind := range r.Summaries.NotSought() {
 		// Until its summary comes, an analysis has not said what it looks for.
 		if r.Analyzed {
 			lines = append(lines, "Not looked for: "+names[kind])

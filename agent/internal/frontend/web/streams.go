@@ -191,12 +191,10 @@ func (s *Server) compare(p *params) work {
 		if err != nil {
 			return nil, err
 		}
-		for _, run := range pair {
-			if run.BeganMidPass() && alignment.Method == inspection.NotAligned {
-				return nil, api.WrongCall(fmt.Sprintf("the distances of run %s are not the rope's; align the runs with shift_mm", run.ID))
-			}
+		if run := alignment.Unplaced(pair[0], pair[1]); run != nil {
+			return nil, api.WrongCall(fmt.Sprintf("the distances of run %s are not the rope's; align the runs with shift_mm", run.ID))
 		}
-		return inspection.Compare(pair[0], pair[1], alignment, inspection.UsualTolerance, inspection.UsualGrowth).Detail(), nil
+		return inspection.Compare(pair[0], pair[1], alignment, inspection.DefaultTolerance, inspection.DefaultGrowth).Detail(), nil
 	})
 }
 

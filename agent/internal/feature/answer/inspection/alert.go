@@ -22,15 +22,17 @@ type Alarm struct {
 }
 
 // AlarmOf returns the alarm that an event raises, if it does.
-func AlarmOf(e *sdk.Event) (alarm Alarm, raises bool) {
+func AlarmOf(e *sdk.Event) (Alarm, bool) {
 	if e.Type != findings.TypeFlaw {
 		return Alarm{}, false
 	}
 	flaw := findings.ParseFlaw(e.Fields)
-	return Alarm{
-		Summary: fmt.Sprintf("%s has a severe flaw at %.0f mm on channel %s, in run %s", e.Input, flaw.Position, flaw.Channel, e.Run),
-		Details: map[string]sdk.Value{"position_mm": sdk.FloatValue(flaw.Position)},
-	}, flaw.Grade == findings.Severe
+	if !isSevere(flaw) {
+		return Alarm{}, false
+	}
+	summary := fmt.Sprintf("%s has a severe flaw at %.0f mm on channel %s, in run %s",
+		e.Input, flaw.Position, flaw.Channel, e.Run)
+	return Alarm{Summary: summary, Details: map[string]sdk.Value{"position_mm": sdk.FloatValue(flaw.Position)}}, true
 }
 
 // Succession is the earlier alerts that a run ends.
@@ -75,7 +77,9 @@ func (a *Arbiter) profileOf(stored *store.Run) (*profile, error) {
 // Supersede finds the earlier runs whose severe flaws a run has looked at again, among
 // those for which firing is true.
 func (a *Arbiter) Supersede(input, id string, firing func(id string) bool) (Succession, error) {
-	s := Succession{Reason: fmt.Sprintf("is superseded by run %s, which searched that rope again and has no severe flaw", id)}
+	s := Succession{
+		Reason: fmt.Sprintf("is superseded by run %s, which searched that rope again and has no severe flaw", id),
+	}
 	if firing(id) {
 		s.TakenOver = true
 		s.Reason = fmt.Sprintf("%s still has a severe flaw, and the alert of run %s takes over", input, id)
@@ -87,10 +91,12 @@ func (a *Arbiter) Supersede(input, id string, firing func(id string) bool) (Succ
 		}
 		a.runs = runs
 	}
+
 	at := slices.IndexFunc(a.runs, func(r *store.Run) bool { return r.Input == input && r.ID == id })
 	if at < 0 {
 		return s, nil
 	}
+
 	for _, run := range a.runs[:at] {
 		if !SameRope(run, a.runs[at]) || !firing(run.ID) {
 			continue
@@ -103,7 +109,8 @@ func (a *Arbiter) Supersede(input, id string, firing func(id string) bool) (Succ
 		if err != nil {
 			return s, err
 		}
-		if inspectedAgain(earlier.sight.run, later.sight.run, align(earlier, later).withGain(earlier, later)) {
+		alignment := align(earlier, later).withGain(earlier, later)
+		if inspectedAgain(earlier.run, later.run, alignment) {
 			s.Runs = append(s.Runs, run.ID)
 		}
 	}
@@ -116,21 +123,23 @@ func inspectedAgain(earlier, later *Run, alignment Alignment) bool {
 	if !later.Searched() {
 		return false
 	}
-	look := newSecondLook(later, earlier, alignment)
+	again := newReinspection(later, earlier, alignment)
 	// The flaw that raised the alert can be among those that were lost, and so can be anywhere.
-	if earlier.findingsLost() && !look.whole {
+	if earlier.findingsLost() && !again.whole {
 		return false
 	}
+
 	// Without any of these, the run can be the noise of a rope that never moved.
-	moved := later.motionChecked() || alignment.measured() || later.Complete()
-	for _, change := range Compare(earlier, later, alignment, UsualTolerance, UsualGrowth).Changes {
+	moved := later.Summaries.motionChecked() || alignment.measured() || later.Complete()
+	for _, change := range Compare(earlier, later, alignment, DefaultTolerance, DefaultGrowth).Changes {
 		before := change.Before
 		after := change.After
 		if before == nil || before.Grade != string(findings.Severe) {
 			continue
 		}
 		// The later run's own alert stands for a flaw that it has found too.
-		if after != nil && after.Grade == string(findings.Severe) && (alignment.measured() || !later.BeganMidPass()) {
+		stillSevere := after != nil && after.Grade == string(findings.Severe)
+		if stillSevere && (alignment.measured() || !later.BeganMidPass()) {
 			continue
 		}
 		// Where loss cannot be detected, the frames that held the flaw can be missing.
@@ -141,17 +150,19 @@ func inspectedAgain(earlier, later *Run, alignment Alignment) bool {
 		if alignment.gain() < 1 {
 			return false
 		}
-		if !later.SignalChecked(before.Channel) || !look.surelySaw(before) {
+		if !later.Summaries.signalChecked(before.Channel) || !again.surelySaw(before) {
 			return false
 		}
-		if after != nil && (after.Partial || after.Clipped || after.drowned(before)) {
+		if after != nil && (after.Partial || after.Clipped || after.maskedByBackground(before)) {
 			return false
 		}
 	}
 	return true
 }
 
-// drowned reports whether a flaw is about as high as it was, and has a better grade only for a higher background.
-func (f *Flaw) drowned(before *Flaw) bool {
-	return f.Peak*(1+UsualGrowth) > before.Peak && f.background > before.background*(1+UsualGrowth/2)
+// maskedByBackground reports whether a flaw is about as high as it was,
+// and has a better grade only for a higher background.
+func (f *Flaw) maskedByBackground(before *Flaw) bool {
+	return f.Peak*(1+DefaultGrowth) > before.Peak &&
+		f.background > before.background*(1+DefaultGrowth/2)
 }

@@ -12,27 +12,38 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
-func (p *pass) flaw(position, width, peak float64, grade findings.Grade) {
+func (p *pass) addFlaw(position, width, peak float64, grade findings.Grade) {
 	place := findings.Place{Channel: "lf", Position: position, Width: width}
 	p.report(findings.Flaw{Place: place, Kind: findings.LocalFault, Peak: peak, Grade: grade}.Finding())
 }
 
-// flawOver gives a pass a flaw at 4 m, which stands out from this background.
-func (p *pass) flawOver(peak, background float64, grade findings.Grade) {
+// addFlawOver gives a pass a flaw at 4 m, which stands out from this background.
+func (p *pass) addFlawOver(peak, background float64, grade findings.Grade) {
 	place := findings.Place{Channel: "lf", Position: 4000, Width: 20}
-	p.report(findings.Flaw{Place: place, Kind: findings.LocalFault, Peak: peak, Background: background, Grade: grade}.Finding())
+	p.report(findings.Flaw{
+		Place:      place,
+		Kind:       findings.LocalFault,
+		Peak:       peak,
+		Background: background,
+		Grade:      grade,
+	}.Finding())
 }
 
-// signature gives a pass an even strand wave of this height.
-func (p *pass) signature(height float64) {
-	p.report(findings.Signature{Channel: "lf", Start: 200, Step: 100, Levels: slices.Repeat([]float64{height}, 196)}.Finding())
+// addSignature gives a pass an even strand wave of this height.
+func (p *pass) addSignature(height float64) {
+	p.report(findings.Signature{
+		Channel: "lf",
+		Start:   200,
+		Step:    100,
+		Levels:  slices.Repeat([]float64{height}, 196),
+	}.Finding())
 }
 
-// minorFlaws gives a pass those of the rope's five minor flaws that it reaches. They are enough to align it by.
-func (p *pass) minorFlaws(start, direction float64) {
+// addMinorFlaws gives a pass those of the rope's five minor flaws that it reaches. They are enough to align it by.
+func (p *pass) addMinorFlaws(start, direction float64) {
 	for i, place := range []float64{1500, 7300, 11_000, 12_600, 17_900} {
 		if position := (place - start) * direction; position > 0 && position < float64(p.Extent) {
-			p.flaw(position, 10, float64(100*(i+1)), findings.Minor)
+			p.addFlaw(position, 10, float64(100*(i+1)), findings.Minor)
 		}
 	}
 }
@@ -72,7 +83,7 @@ func TestOnlyALiveSignalOverASevereFlawResolvesItsAlert(t *testing.T) {
 	}{
 		{"a complete run", func(*pass) {}, true},
 		{"another rope", func(p *pass) { p.Tags = map[string]string{"rope": "B"} }, false},
-		{"a dead channel", func(p *pass) { p.blind("lf", findings.Dead, 0, 20_000) }, false},
+		{"a dead channel", func(p *pass) { p.addUnsearched("lf", findings.Dead, 0, 20_000) }, false},
 		{"no check of the signal", func(p *pass) { p.summary.SignalChecked = false }, false},
 		{"too short", func(p *pass) { p.endAt(3000) }, false},
 		{"too short if it was reversed", func(p *pass) { p.endAt(10_000) }, false},
@@ -95,42 +106,43 @@ func TestOnlyALiveSignalOverASevereFlawResolvesItsAlert(t *testing.T) {
 			p.Halts = []int64{12_000}
 		}, false},
 		{"long enough either way round", func(p *pass) { p.endAt(17_000) }, true},
-		{"dead within the margin", func(p *pass) { p.blind("lf", findings.Dead, 4320, 5000) }, false},
-		{"dead beyond the margin", func(p *pass) { p.blind("lf", findings.Dead, 4400, 5000) }, true},
-		{"dead on the other channel", func(p *pass) { p.blind("lma", findings.Dead, 0, 20_000) }, true},
-		{"weak just beyond the margin", func(p *pass) { p.blind("lf", findings.Weak, 4400, 5000) }, false},
-		{"found again and smaller", func(p *pass) { p.flawOver(4000, 3000, findings.Minor) }, true},
-		{"found again as high, over more noise", func(p *pass) { p.flawOver(9000, 3000, findings.Minor) }, false},
-		{"with as much gain", func(p *pass) { p.signature(950) }, true},
-		{"with less gain", func(p *pass) { p.signature(600) }, false},
+		{"dead within the margin", func(p *pass) { p.addUnsearched("lf", findings.Dead, 4320, 5000) }, false},
+		{"dead beyond the margin", func(p *pass) { p.addUnsearched("lf", findings.Dead, 4400, 5000) }, true},
+		{"dead on the other channel", func(p *pass) { p.addUnsearched("lma", findings.Dead, 0, 20_000) }, true},
+		{"weak just beyond the margin", func(p *pass) { p.addUnsearched("lf", findings.Weak, 4400, 5000) }, false},
+		{"found again and smaller", func(p *pass) { p.addFlawOver(4000, 3000, findings.Minor) }, true},
+		{"found again as high, over more noise", func(p *pass) { p.addFlawOver(9000, 3000, findings.Minor) }, false},
+		{"with as much gain", func(p *pass) { p.addSignature(950) }, true},
+		{"with less gain", func(p *pass) { p.addSignature(600) }, false},
 		{"frames with no index", func(p *pass) { p.LossUndetectable = true }, false},
 		{"begun in mid-pass", func(p *pass) { p.Counters = map[string]int64{"restarts": 1} }, false},
 		{"aligned and short", func(p *pass) {
 			p.endAt(13_000)
-			p.minorFlaws(0, 1)
+			p.addMinorFlaws(0, 1)
 		}, true},
 		{"aligned, reversed and short", func(p *pass) {
 			p.endAt(13_000)
-			p.minorFlaws(20_000, -1)
+			p.addMinorFlaws(20_000, -1)
 		}, false},
-		{"aligned, and begun after the flaw", func(p *pass) { p.minorFlaws(5000, 1) }, false},
+		{"aligned, and begun after the flaw", func(p *pass) { p.addMinorFlaws(5000, 1) }, false},
 		{"aligned, reversed and dead over the flaw", func(p *pass) {
-			p.minorFlaws(21_000, -1)
-			p.blind("lf", findings.Dead, 16_900, 17_100)
+			p.addMinorFlaws(21_000, -1)
+			p.addUnsearched("lf", findings.Dead, 16_900, 17_100)
 		}, false},
 		{"aligned, reversed and dead where the flaw was recorded", func(p *pass) {
-			p.minorFlaws(21_000, -1)
-			p.blind("lf", findings.Dead, 3900, 4100)
+			p.addMinorFlaws(21_000, -1)
+			p.addUnsearched("lf", findings.Dead, 3900, 4100)
 		}, true},
 	}
 	for _, test := range tests {
 		earlier := wholePass()
 		later := wholePass()
-		earlier.minorFlaws(0, 1)
-		earlier.flawOver(9000, 1000, findings.Severe)
-		earlier.signature(1000)
+		earlier.addMinorFlaws(0, 1)
+		earlier.addFlawOver(9000, 1000, findings.Severe)
+		earlier.addSignature(1000)
 		test.later(later)
-		succession, err := NewArbiter(storePasses(t, earlier, later)).Supersede("hoist", "1", func(id string) bool { return id == "0" })
+		arbiter := NewArbiter(storePasses(t, earlier, later))
+		succession, err := arbiter.Supersede("hoist", "1", func(id string) bool { return id == "0" })
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -143,13 +155,13 @@ func TestOnlyALiveSignalOverASevereFlawResolvesItsAlert(t *testing.T) {
 func TestAFlawThatWasPlacedAfterAStandstillNeedsACompleteRun(t *testing.T) {
 	earlier := wholePass()
 	earlier.endAt(80_000)
-	earlier.blind("lf", findings.NoSignal, 10_000, 70_000)
-	earlier.flaw(72_000, 20, 9000, findings.Severe)
-	stood := earlier.judge()
+	earlier.addUnsearched("lf", findings.NoSignal, 10_000, 70_000)
+	earlier.addFlaw(72_000, 20, 9000, findings.Severe)
+	stood := earlier.evaluate()
 	for extent, want := range map[int64]bool{20_000: true, 15_000: false} {
 		later := wholePass()
 		later.endAt(extent)
-		if got := inspectedAgain(stood, later.judge(), Alignment{Method: NotAligned}); got != want {
+		if got := inspectedAgain(stood, later.evaluate(), Alignment{Method: NotAligned}); got != want {
 			t.Errorf("a run of %d mm resolves it: %v", extent, got)
 		}
 	}
@@ -158,11 +170,11 @@ func TestAFlawThatWasPlacedAfterAStandstillNeedsACompleteRun(t *testing.T) {
 func TestAnAlertWhoseFlawTheStoreHasLostNeedsACompleteRun(t *testing.T) {
 	earlier := wholePass()
 	earlier.summary.Flaws = 1
-	damaged := earlier.judge()
+	damaged := earlier.evaluate()
 	for extent, want := range map[int64]bool{20_000: true, 3000: false} {
 		later := wholePass()
 		later.endAt(extent)
-		if got := inspectedAgain(damaged, later.judge(), Alignment{Method: NotAligned}); got != want {
+		if got := inspectedAgain(damaged, later.evaluate(), Alignment{Method: NotAligned}); got != want {
 			t.Errorf("a run of %d mm resolves it: %v", extent, got)
 		}
 	}
@@ -170,8 +182,8 @@ func TestAnAlertWhoseFlawTheStoreHasLostNeedsACompleteRun(t *testing.T) {
 
 func TestARunThatMayHaveBegunAfterAFlawResolvesNoAlert(t *testing.T) {
 	earlier := wholePass()
-	earlier.flaw(150, 20, 9000, findings.Severe)
-	if inspectedAgain(earlier.judge(), wholePass().judge(), Alignment{Method: NotAligned}) {
+	earlier.addFlaw(150, 20, 9000, findings.Severe)
+	if inspectedAgain(earlier.evaluate(), wholePass().evaluate(), Alignment{Method: NotAligned}) {
 		t.Error("a run that nothing aligns resolves the alert of a flaw at the rope's very end")
 	}
 }

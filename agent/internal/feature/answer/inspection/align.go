@@ -21,6 +21,12 @@ const (
 	maxMarginMM = 150
 	// A guess is first fitted to at least this much rope on each side.
 	minReachMM = 1000
+	// A candidate with this much evidence is certain, and needs no more searching.
+	certainEvidence = 10 * clearEvidence
+	// A stretch is outclassed if the best candidate has more than strongSupport
+	// on as much rope, and outclassedFactor times the support of the stretch.
+	strongSupport    = 4 * clearEvidence
+	outclassedFactor = 10
 	// A piece of rope between standstills that is shorter than this is too short to search, or to align.
 	minPieceMM = 150
 )
@@ -46,9 +52,9 @@ func Align(reader *store.Reader, earlier, later *Run, shift *float64) (Alignment
 func align(fixed, moving *profile) Alignment {
 	m := &matcher{fixed: fixed, moving: moving}
 	m.trySignal()
-	m.try(m.flawGuesses())
+	m.trySeeds(m.flawGuesses())
 	if len(m.candidates) > 0 {
-		m.try(m.nearbyGuesses(m.candidates[0].fit))
+		m.trySeeds(m.nearbyGuesses(m.candidates[0].fit))
 	}
 	if len(m.candidates) == 0 || m.candidates[0].evidence < clearEvidence {
 		return notAligned("neither the signal nor the flaws show clearly how the runs lie")
@@ -60,12 +66,13 @@ func align(fixed, moving *profile) Alignment {
 			return notAligned("the runs match in more than one way")
 		}
 	}
-	if best.missed > 0 && best.missed >= best.met {
+	if best.missed > 0 && best.missed >= best.matched {
 		// What follows the pass and not the rope, such as a change of speed, can make two signals match.
 		return notAligned("where the runs match best, most of their flaws do not")
 	}
 	if !m.holdsAcrossStandstills(best.fit) {
-		return notAligned("the rope may have stood still during a run, and no one alignment is borne out on both sides of that")
+		return notAligned(
+			"the rope may have stood still during a run, and no one alignment is borne out on both sides of that")
 	}
 	overlap := m.overlap(best.fit)
 	surest := min(max(best.pivot-best.covariance/best.scaleVariance, overlap.from), overlap.to)
@@ -86,17 +93,19 @@ type matcher struct {
 	candidates []candidate
 }
 
-// seed is a guess, and how far from its pivot it is good.
+// seed is a first guess at a fit. It can be relied on up to reach from its pivot.
 type seed struct {
 	fit
 	reach float64
 }
 
-// support is what two runs say for a fit.
+// support is the evidence for a fit.
 type support struct {
+	// signal is the evidence from the signatures, and flaws that from the flaws.
 	signal, flaws float64
-	// Of the flaws whose places both runs saw, it brings some within the usual tolerance of another, and misses the rest.
-	met, missed int
+	// Of the flaws whose places both runs saw, those are matched that the fit brings within
+	// the default tolerance of another. The rest are missed.
+	matched, missed int
 	// undecided counts the misses that can be the fit's own error.
 	undecided int
 	// pairs counts the flaws that it meets exactly, and alike those of them that have kept their size.
@@ -111,6 +120,7 @@ func (m *matcher) supportIn(f fit, stretch span) support {
 	return s
 }
 
+// candidate is a fit that has been improved over all the rope that the runs share.
 type candidate struct {
 	fit
 	support
@@ -118,9 +128,10 @@ type candidate struct {
 	evidence float64
 }
 
-func (m *matcher) try(seeds []seed) {
+// trySeeds improves each seed, and adds those that hold to the candidates.
+func (m *matcher) trySeeds(seeds []seed) {
 	for _, s := range seeds {
-		if m.tried(s) {
+		if m.leadsToBest(s) {
 			continue
 		}
 		f, ok := m.grow(s.fit, s.reach)
@@ -128,19 +139,21 @@ func (m *matcher) try(seeds []seed) {
 			continue
 		}
 		support := m.supportIn(f, m.overlap(f))
-		m.candidates = append(m.candidates, candidate{f, support, support.total() + m.logPrior(f)})
+		evidence := support.total() + m.logPrior(f)
+		m.candidates = append(m.candidates, candidate{fit: f, support: support, evidence: evidence})
 		slices.SortStableFunc(m.candidates, func(a, b candidate) int { return cmp.Compare(b.evidence, a.evidence) })
 	}
 }
 
-// beyondDoubt reports that the best candidate has far more evidence than it needs, which is usual on a long rope.
-func (m *matcher) beyondDoubt() bool {
-	return len(m.candidates) > 0 && m.candidates[0].evidence > 10*clearEvidence
+// bestIsCertain reports that the best candidate has far more evidence than it needs,
+// which is usual on a long rope.
+func (m *matcher) bestIsCertain() bool {
+	return len(m.candidates) > 0 && m.candidates[0].evidence > certainEvidence
 }
 
-// tried reports whether a seed would only lead to the best candidate again.
-func (m *matcher) tried(s seed) bool {
-	if !m.beyondDoubt() {
+// leadsToBest reports whether a seed would only lead to the best candidate again.
+func (m *matcher) leadsToBest(s seed) bool {
+	if !m.bestIsCertain() {
 		return false
 	}
 	best := m.candidates[0]
@@ -154,7 +167,7 @@ func (m *matcher) outclassed(support float64, stretch span) bool {
 	}
 	best := m.candidates[0]
 	expected := best.total() * min(1, stretch.length()/m.overlap(best.fit).length())
-	return expected > 4*clearEvidence && support < expected/10
+	return expected > strongSupport && support < expected/outclassedFactor
 }
 
 // logPrior returns the log of the chance that two passes lie as a fit says, to within its
@@ -164,9 +177,10 @@ func (m *matcher) logPrior(f fit) float64 {
 	offset := min(math.Abs(image.from-m.fixed.extent.from), math.Abs(image.to-m.fixed.extent.to))
 	longest := m.fixed.extent.length() + m.moving.extent.length()
 	// There are two directions, two ends and two sides of each.
-	offsetDensity := 1 / (8 * (offset + unalignedOffsetMM) * math.Log(2+longest/unalignedOffsetMM))
-	slip := f.slip() / usualSlip
-	slipDensity := math.Exp(-slip*slip/2) / (usualSlip * math.Sqrt(2*math.Pi))
+	const placements = 8
+	offsetDensity := 1 / (placements * (offset + unalignedOffsetMM) * math.Log(2+longest/unalignedOffsetMM))
+	slip := f.slip() / typicalSlip
+	slipDensity := math.Exp(-slip*slip/2) / (typicalSlip * math.Sqrt(2*math.Pi))
 	area := 2 * math.Pi * math.Sqrt(f.imageVariance*f.scaleVariance-f.covariance*f.covariance)
 	return min(0, math.Log(offsetDensity*slipDensity*area))
 }
@@ -175,7 +189,8 @@ func (m *matcher) logPrior(f fit) float64 {
 func (m *matcher) agree(a, b fit) bool {
 	overlap := m.overlap(a)
 	for _, position := range []float64{overlap.from, overlap.middle(), overlap.to} {
-		if math.Abs(a.apply(position)-b.apply(position)) > a.marginAt(position)+b.marginAt(position)+UsualTolerance/2 {
+		margin := a.marginAt(position) + b.marginAt(position) + DefaultTolerance/2
+		if math.Abs(a.apply(position)-b.apply(position)) > margin {
 			return false
 		}
 	}
@@ -202,20 +217,20 @@ func (c candidate) beats(rival candidate) bool {
 	return bySignal || byPlaces || bySizes
 }
 
-// holdsAcrossStandstills reports whether each piece of rope between possible standstills bears
-// a fit out by itself. If the rope did stand, what follows is shifted, and no straight line is right.
+// holdsAcrossStandstills reports whether each piece of rope between possible standstills confirms
+// a fit by itself. If the rope did stand, what follows is shifted, and no straight line is right.
 func (m *matcher) holdsAcrossStandstills(f fit) bool {
 	for _, p := range []*profile{m.fixed, m.moving} {
-		run := p.sight.run
-		pieces := between(span{0, run.Measured()}, run.standstills)
+		run := p.run
+		pieces := subtractSpans(span{from: 0, to: run.Measured()}, run.coverage.standstills)
 		pieces = slices.DeleteFunc(pieces, func(s span) bool { return s.length() < minPieceMM })
 		if len(pieces) < 2 {
 			continue
 		}
 		for i, piece := range pieces {
-			stretch := run.positionsOf(piece)
+			stretch := run.axis.positionsOf(piece)
 			if p == m.fixed {
-				stretch = ordered(f.invert(stretch.from), f.invert(stretch.to))
+				stretch = spanBetween(f.invert(stretch.from), f.invert(stretch.to))
 			}
 			var gaps []float64
 			if i > 0 {
@@ -224,7 +239,7 @@ func (m *matcher) holdsAcrossStandstills(f fit) bool {
 			if i+1 < len(pieces) {
 				gaps = append(gaps, pieces[i+1].from-piece.to)
 			}
-			if !m.bearsOut(f, stretch, gaps) {
+			if !m.confirms(f, stretch, gaps) {
 				return false
 			}
 		}
@@ -232,8 +247,9 @@ func (m *matcher) holdsAcrossStandstills(f fit) bool {
 	return true
 }
 
-// bearsOut reports whether a stretch supports a fit, and clearly more than it does the fit moved by any of some gaps.
-func (m *matcher) bearsOut(f fit, stretch span, gaps []float64) bool {
+// confirms reports whether a stretch supports a fit, and clearly more than it supports
+// the fit moved by any of the gaps.
+func (m *matcher) confirms(f fit, stretch span, gaps []float64) bool {
 	var otherwise float64
 	for _, gap := range gaps {
 		for _, shift := range []float64{-gap, gap} {
@@ -244,38 +260,4 @@ func (m *matcher) bearsOut(f fit, stretch span, gaps []float64) bool {
 	}
 	here := m.supportIn(f, stretch)
 	return here.flaws >= 0 && here.total() >= otherwise+clearLead
-}
-
-// spread returns up to count items, evenly spread from the first to the last.
-func spread[T any](items []T, count int) []T {
-	if len(items) <= count {
-		return items
-	}
-	picked := make([]T, count)
-	for i := range picked {
-		picked[i] = items[i*(len(items)-1)/(count-1)]
-	}
-	return picked
-}
-
-// rankingSize is how many places are kept for each probe.
-const rankingSize = 3
-
-// ranking keeps the items with the highest scores, the highest first.
-type ranking[T any] struct {
-	items  []T
-	scores []float64
-}
-
-func (r *ranking[T]) offer(item T, score float64) {
-	at := len(r.scores)
-	for at > 0 && score > r.scores[at-1] {
-		at--
-	}
-	if at == rankingSize {
-		return
-	}
-	size := min(len(r.items)+1, rankingSize)
-	r.items = slices.Insert(r.items, at, item)[:size]
-	r.scores = slices.Insert(r.scores, at, score)[:size]
 }

@@ -13,12 +13,22 @@ const (
 	fittedValues = 3
 	// No two passes agree better than this, and a closer match is no more evidence.
 	maxCorrelation = 0.999
+	// The search takes this many steps in a correlation length. A finer step would cost time, and show nothing more.
+	searchStepsPerLength = 5
+	// A slope is measured over this part of a correlation length on each side, and over at most maxSlopeSteps.
+	slopeLengthParts = 6
+	maxSlopeSteps    = 4
+	// The correlation of neighbouring misses is taken to lie between these.
+	minMissLikeness = 0.6
+	maxMissLikeness = 0.98
 )
 
 func (m *matcher) haveSignal() bool { return m.fixed.levels != nil && m.moving.levels != nil }
 
-// memory is the length of rope that holds one independent value in both signatures.
-func (m *matcher) memory() float64 { return max(m.fixed.levels.memory, m.moving.levels.memory) }
+// correlationLength is the length of rope that holds one independent value in both signatures.
+func (m *matcher) correlationLength() float64 {
+	return max(m.fixed.levels.correlationLength, m.moving.levels.correlationLength)
+}
 
 // trySignal slides pieces of the shorter signature along the longer, both ways round, and tries the best places.
 func (m *matcher) trySignal() {
@@ -27,12 +37,12 @@ func (m *matcher) trySignal() {
 	}
 	long := m.fixed.levels
 	short := m.moving.levels
-	swap := m.moving.sight.run.Inspected() > m.fixed.sight.run.Inspected()
+	swap := m.moving.run.Inspected() > m.fixed.run.Inspected()
 	if swap {
 		long, short = short, long
 	}
-	// A finer step would cost time, and show nothing more.
-	step := max(long.step, min(m.memory()/5, float64(len(short.values))*short.step/probeValues))
+	shortLength := float64(len(short.values)) * short.step
+	step := max(long.step, min(m.correlationLength()/searchStepsPerLength, shortLength/probeValues))
 	along := long.resampled(step)
 	source := short.resampled(step)
 	size := min(probeValues, len(source)/2)
@@ -44,9 +54,9 @@ func (m *matcher) trySignal() {
 		}
 	}
 	half := float64(size-1) / 2
-	for i, start := range spread(starts, signalProbes) {
+	for i, start := range pickEvenly(starts, signalProbes) {
 		// If the signal repeats, two pieces have shown its rivals.
-		if i >= 2 && m.beyondDoubt() {
+		if i >= 2 && m.bestIsCertain() {
 			return
 		}
 		var seeds []seed
@@ -54,44 +64,16 @@ func (m *matcher) trySignal() {
 		pivot := short.start + (float64(start)+half)*step
 		for _, direction := range []float64{1, -1} {
 			for _, at := range bestMatches(probe, along) {
-				f := guess(pivot, long.start+(float64(at)+half)*step, direction, step)
+				f := newGuess(pivot, long.start+(float64(at)+half)*step, direction, step)
 				if swap {
 					f = f.swapped()
 				}
-				seeds = append(seeds, seed{f, (half + 1) * step})
+				seeds = append(seeds, seed{fit: f, reach: (half + 1) * step})
 			}
 			slices.Reverse(probe)
 		}
-		m.try(seeds)
+		m.trySeeds(seeds)
 	}
-}
-
-// resampled returns the mean of the known values around each step, from the start.
-func (l *levels) resampled(step float64) []float64 {
-	values := make([]float64, int(float64(len(l.values))*l.step/step))
-	for i := range values {
-		centre := l.start + float64(i)*step
-		from, to := l.indexes(span{centre - step/2, centre + step/2})
-		var sum, known float64
-		for _, v := range l.values[from:to] {
-			if !math.IsNaN(v) {
-				sum += v
-				known++
-			}
-		}
-		values[i] = sum / known
-	}
-	return values
-}
-
-func countKnown(values []float64) int {
-	known := 0
-	for _, v := range values {
-		if !math.IsNaN(v) {
-			known++
-		}
-	}
-	return known
 }
 
 // bestMatches returns the indexes in values at which a probe matches best. It can hang over an end.
@@ -113,7 +95,8 @@ func bestMatches(probe, values []float64) []int {
 	return best.items
 }
 
-// correlationSupport is the log of the odds against so many independent values being this alike by chance.
+// correlationSupport is the log of the odds against a number of independent values
+// having the correlation coefficient r by chance.
 func correlationSupport(r, independent float64) float64 {
 	if r <= 0 || independent <= fittedValues {
 		return 0
@@ -137,7 +120,7 @@ func (m *matcher) signalSupport(f fit, stretch span) float64 {
 		return 0
 	}
 	c := m.correlate(f, stretch)
-	return correlationSupport(c.coefficient(), c.n*m.moving.levels.step/m.memory())
+	return correlationSupport(c.coefficient(), c.n*m.moving.levels.step/m.correlationLength())
 }
 
 // signalEquations returns one step of a Gauss-Newton search for the fit under which the signatures differ least.
@@ -153,8 +136,8 @@ func (m *matcher) signalEquations(f fit, stretch span) equations {
 	moving := m.moving.levels
 	gain := (c.b - c.a) / c.n
 	// Slopes are measured over this many steps on each side.
-	side := int(min(max(m.memory()/moving.step/6, 1), 4))
-	run := 2 * float64(side) * moving.step * f.scale
+	side := int(min(max(m.correlationLength()/moving.step/slopeLengthParts, 1), maxSlopeSteps))
+	slopeSpan := 2 * float64(side) * moving.step * f.scale
 
 	var e equations
 	var count, squares, lagged, slopes, last float64
@@ -163,8 +146,8 @@ func (m *matcher) signalEquations(f fit, stretch span) equations {
 		position := moving.position(i)
 		image := f.apply(position)
 		miss := moving.values[i] - gain - fixed.at(image)
-		fixedSlope := (fixed.at(image+run/2) - fixed.at(image-run/2)) / run
-		movingSlope := (moving.values[i+side] - moving.values[i-side]) / run
+		fixedSlope := (fixed.at(image+slopeSpan/2) - fixed.at(image-slopeSpan/2)) / slopeSpan
+		movingSlope := (moving.values[i+side] - moving.values[i-side]) / slopeSpan
 		slope := (fixedSlope + movingSlope) / 2
 		if math.IsNaN(miss + slope) {
 			continue
@@ -183,7 +166,7 @@ func (m *matcher) signalEquations(f fit, stretch span) equations {
 	// Neighbouring misses are alike, so there are fewer independent ones than it seems.
 	const roundingError = 0.001
 	squares += count * roundingError * roundingError
-	likeness := min(max(lagged/squares, 0.6), 0.98)
+	likeness := min(max(lagged/squares, minMissLikeness), maxMissLikeness)
 	variance := squares / count * (1 + likeness) / (1 - likeness)
 	return e.scaled(e.w / slopes / variance)
 }

@@ -20,10 +20,10 @@ var (
 // scan is one simulated pass, with a sample for each millimetre. Its signature is measured
 // from the samples. Its flaws are the planted ones, with errors like the detector's.
 type scan struct {
-	rope     ropemodel.Rope
-	samples  int64
-	length   float64 // that the input is told
-	unsigned bool
+	rope        ropemodel.Rope
+	samples     int64
+	length      float64 // that the input is told
+	noSignature bool
 }
 
 func (s scan) profile() *profile {
@@ -33,26 +33,31 @@ func (s scan) profile() *profile {
 	p.endAt(s.samples)
 	var blind []span
 	for _, halt := range s.rope.Standstills {
-		blind = append(blind, span{float64(halt.AtSample), float64(halt.AtSample + halt.Samples)})
-		p.blind("lf", findings.NoSignal, blind[len(blind)-1].from, blind[len(blind)-1].to)
+		blind = append(blind, span{from: float64(halt.AtSample), to: float64(halt.AtSample + halt.Samples)})
+		p.addUnsearched("lf", findings.NoSignal, blind[len(blind)-1].from, blind[len(blind)-1].to)
 	}
 	for _, fault := range s.rope.Faults {
-		blind = append(blind, ordered(float64(s.rope.SampleAt(fault.FromMM)), float64(s.rope.SampleAt(fault.ToMM))))
-		p.blind("lf", findings.Dead, blind[len(blind)-1].from, blind[len(blind)-1].to)
+		blind = append(blind, spanBetween(float64(s.rope.SampleAt(fault.FromMM)), float64(s.rope.SampleAt(fault.ToMM))))
+		p.addUnsearched("lf", findings.Dead, blind[len(blind)-1].from, blind[len(blind)-1].to)
 	}
 	for _, b := range s.rope.Breaks {
 		at := float64(s.rope.SampleAt(b.PositionMM))
-		if at <= 0 || at >= float64(s.samples) || slices.ContainsFunc(blind, func(s span) bool { return at >= s.from && at <= s.to }) {
+		if at <= 0 || at >= float64(s.samples) ||
+			slices.ContainsFunc(blind, func(s span) bool { return at >= s.from && at <= s.to }) {
 			continue
 		}
 		p.report(findings.Flaw{
-			Place: findings.Place{Channel: "lf", Position: at + 0.5*rng.NormFloat64(), Width: 0.8*b.LengthMM + rng.NormFloat64()},
-			Kind:  findings.LocalFault, Grade: findings.Severe, Peak: math.Abs(b.Height) * (1 + 0.025*rng.NormFloat64()),
+			Place: findings.Place{
+				Channel:  "lf",
+				Position: at + 0.5*rng.NormFloat64(),
+				Width:    0.8*b.LengthMM + rng.NormFloat64(),
+			},
+			Kind: findings.LocalFault, Grade: findings.Severe, Peak: math.Abs(b.Height) * (1 + 0.025*rng.NormFloat64()),
 			Partial: at < b.LengthMM/2 || at > float64(s.samples)-b.LengthMM/2,
 		}.Finding())
 	}
-	if s.unsigned {
-		return newProfile(p.judge(), nil)
+	if s.noSignature {
+		return newProfile(p.evaluate(), nil)
 	}
 
 	words := make([]int16, ropemodel.Channels*s.samples)
@@ -66,7 +71,7 @@ func (s scan) profile() *profile {
 	for i, part := range parts {
 		parts[i] = findings.ParseSignature(part.Finding().Fields)
 	}
-	return newProfile(p.judge(), parts)
+	return newProfile(p.evaluate(), parts)
 }
 
 // scanPair is two passes over one rope, as a test builds them up.
@@ -79,7 +84,8 @@ type scanPair struct {
 	added []float64
 }
 
-// newScanPair gives each pass up to 1 % of slip, and the later one an offset and every other time the opposite direction.
+// newScanPair gives each pass up to 1 % of slip, and the later one an
+// offset and every other time the opposite direction.
 func newScanPair(seed uint64, length float64, breaks int, maxOffset float64) *scanPair {
 	rope := ropemodel.Random(seed, ropemodel.Plan{LengthMM: length, SpacingMM: 1, Breaks: breaks})
 	// A sensor that samples each 0.25 mm has half the noise in a millimetre.
@@ -89,41 +95,43 @@ func newScanPair(seed uint64, length float64, breaks int, maxOffset float64) *sc
 	p.later = p.earlier
 	p.later.rope.NoiseSeed++
 	p.later.rope.Breaks = slices.Clone(rope.Breaks)
-	p.earlier.rope.Slip = p.between(-0.01, 0.01)
-	p.later.rope.Slip = p.between(-0.01, 0.01)
+	p.earlier.rope.Slip = p.random(-0.01, 0.01)
+	p.later.rope.Slip = p.random(-0.01, 0.01)
 	if seed%2 == 0 {
 		p.later.rope = p.later.rope.Reversed(length)
 	}
-	p.later.rope = p.later.rope.Offset(p.between(-maxOffset, maxOffset))
+	p.later.rope = p.later.rope.Offset(p.random(-maxOffset, maxOffset))
 	return p
 }
 
-func (p *scanPair) between(low, high float64) float64 { return low + (high-low)*p.rng.Float64() }
+func (p *scanPair) random(low, high float64) float64 { return low + (high-low)*p.rng.Float64() }
 
 // addBreak breaks a wire between the passes, clear of the older breaks.
 func (p *scanPair) addBreak() *scanPair {
 	for {
-		at := p.later.rope.Position(int64(p.between(0.02, 0.98) * float64(p.later.samples)))
+		at := p.later.rope.Position(int64(p.random(0.02, 0.98) * float64(p.later.samples)))
 		rope := &p.later.rope
 		if !slices.ContainsFunc(rope.Breaks, func(b ropemodel.Break) bool { return math.Abs(b.PositionMM-at) < 60 }) {
-			rope.Breaks = append(rope.Breaks, ropemodel.Break{PositionMM: at, LengthMM: 20, Height: 6 * rope.Strand.Height, Lobes: 2})
+			rope.Breaks = append(rope.Breaks,
+				ropemodel.Break{PositionMM: at, LengthMM: 20, Height: 6 * rope.Strand.Height, Lobes: 2})
 			p.added = append(p.added, at)
 			return p
 		}
 	}
 }
 
-func (p *scanPair) unsigned() *scanPair {
-	p.earlier.unsigned = true
-	p.later.unsigned = true
+func (p *scanPair) withoutSignature() *scanPair {
+	p.earlier.noSignature = true
+	p.later.noSignature = true
 	return p
 }
 
-// evenly gives the rope equal breaks, a fixed distance apart.
-func (p *scanPair) evenly(apart float64) *scanPair {
+// withEvenBreaks gives the rope equal breaks, a fixed distance apart.
+func (p *scanPair) withEvenBreaks(apart float64) *scanPair {
 	var breaks []ropemodel.Break
 	for at := apart / 2; at < p.earlier.length; at += apart {
-		breaks = append(breaks, ropemodel.Break{PositionMM: at, LengthMM: 20, Height: 6 * p.earlier.rope.Strand.Height, Lobes: 2})
+		breaks = append(breaks,
+			ropemodel.Break{PositionMM: at, LengthMM: 20, Height: 6 * p.earlier.rope.Strand.Height, Lobes: 2})
 	}
 	p.earlier.rope.Breaks = breaks
 	p.later.rope.Breaks = slices.Clone(breaks)
@@ -132,7 +140,8 @@ func (p *scanPair) evenly(apart float64) *scanPair {
 
 // otherRope makes the later pass one over another rope of the same make.
 func (p *scanPair) otherRope(seed uint64) *scanPair {
-	other := ropemodel.Random(^seed, ropemodel.Plan{LengthMM: p.later.length, SpacingMM: 1, Breaks: len(p.later.rope.Breaks)})
+	other := ropemodel.Random(^seed,
+		ropemodel.Plan{LengthMM: p.later.length, SpacingMM: 1, Breaks: len(p.later.rope.Breaks)})
 	for i := range other.Breaks {
 		other.Breaks[i].Height *= p.later.rope.Strand.Height / other.Strand.Height
 	}
@@ -174,6 +183,7 @@ func (r *sweepResult) add(t *testing.T, seed uint64, p *scanPair) {
 	default:
 		r.byFlaws++
 	}
+
 	miss := p.worstError(a)
 	r.errors = append(r.errors, miss)
 	// The truth is known to a sample.
@@ -182,7 +192,8 @@ func (r *sweepResult) add(t *testing.T, seed uint64, p *scanPair) {
 		t.Errorf("seed %d is wrong by %.0f mm: %s", seed, miss, a.Text)
 		return
 	}
-	for _, c := range Compare(fixed.sight.run, moving.sight.run, a, UsualTolerance, UsualGrowth).Changes {
+
+	for _, c := range Compare(fixed.run, moving.run, a, DefaultTolerance, DefaultGrowth).Changes {
 		if c.After == nil {
 			continue
 		}
@@ -215,15 +226,17 @@ func TestAlignmentSweep(t *testing.T) {
 		{"no old break", 0.2, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 0, 300).addBreak() }},
 		{"100 m, no old break, offset up to 30 m", 0.6, func(seed uint64) *scanPair { return newScanPair(seed, 100_000, 0, 30_000).addBreak() }},
 		{"100 breaks", 0.95, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 100, 3000).addBreak() }},
-		{"no signature, 6 breaks", 0.95, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 6, 300).addBreak().unsigned() }},
-		{"no signature, 3 breaks", 0.6, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 3, 300).addBreak().unsigned() }},
-		{"no signature, 2 km, 200 breaks", 0.95, func(seed uint64) *scanPair { return newScanPair(seed, 2e6, 200, 50_000).addBreak().unsigned() }},
-		{"evenly spaced breaks", 0.15, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 0, 5000).evenly(2000).addBreak() }},
-		{"no signature, evenly spaced breaks", 0, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 0, 5000).evenly(1000).unsigned() }},
-		{"no signature, 3 evenly spaced breaks", 0, func(seed uint64) *scanPair {
-			return newScanPair(seed, 20_000, 0, 8000).evenly(7000).addBreak().unsigned()
+		{"no signature, 6 breaks", 0.95, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 6, 300).addBreak().withoutSignature() }},
+		{"no signature, 3 breaks", 0.6, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 3, 300).addBreak().withoutSignature() }},
+		{"no signature, 2 km, 200 breaks", 0.95, func(seed uint64) *scanPair { return newScanPair(seed, 2e6, 200, 50_000).addBreak().withoutSignature() }},
+		{"evenly spaced breaks", 0.15, func(seed uint64) *scanPair { return newScanPair(seed, 20_000, 0, 5000).withEvenBreaks(2000).addBreak() }},
+		{"no signature, evenly spaced breaks", 0, func(seed uint64) *scanPair {
+			return newScanPair(seed, 20_000, 0, 5000).withEvenBreaks(1000).withoutSignature()
 		}},
-		{"evenly spaced breaks, 150 mm apart", 0, func(seed uint64) *scanPair { return newScanPair(seed, 10_000, 0, 1000).evenly(150).addBreak() }},
+		{"no signature, 3 evenly spaced breaks", 0, func(seed uint64) *scanPair {
+			return newScanPair(seed, 20_000, 0, 8000).withEvenBreaks(7000).addBreak().withoutSignature()
+		}},
+		{"evenly spaced breaks, 150 mm apart", 0, func(seed uint64) *scanPair { return newScanPair(seed, 10_000, 0, 1000).withEvenBreaks(150).addBreak() }},
 		{"5 m, 4 breaks", 0.5, func(seed uint64) *scanPair { return newScanPair(seed, 5000, 4, 300).addBreak() }},
 		{"a wave of even height, 1 break", 0, func(seed uint64) *scanPair {
 			p := newScanPair(seed, 20_000, 1, 300).addBreak()
@@ -244,19 +257,24 @@ func TestAlignmentSweep(t *testing.T) {
 		}},
 		{"part of the rope, from mid-pass", 0.3, func(seed uint64) *scanPair {
 			p := newScanPair(seed, 40_000, 12, 300)
-			p.later.rope = p.later.rope.Offset(p.between(0, 25_000))
-			p.later.samples = int64(p.between(5000, 15_000))
+			p.later.rope = p.later.rope.Offset(p.random(0, 25_000))
+			p.later.samples = int64(p.random(5000, 15_000))
 			return p.addBreak()
 		}},
 		{"a dead stretch", 0.9, func(seed uint64) *scanPair {
 			p := newScanPair(seed, 20_000, 6, 300).addBreak()
-			from := p.between(1000, 12_000)
-			p.later.rope.Faults = []ropemodel.ChannelFault{{Kind: ropemodel.Dead, FromMM: from, ToMM: from + p.between(500, 6000)}}
+			from := p.random(1000, 12_000)
+			p.later.rope.Faults = []ropemodel.ChannelFault{
+				{Kind: ropemodel.Dead, FromMM: from, ToMM: from + p.random(500, 6000)},
+			}
 			return p
 		}},
 		{"a standstill", 0, func(seed uint64) *scanPair {
 			p := newScanPair(seed, 20_000, 6, 300).addBreak()
-			halt := ropemodel.Standstill{AtSample: int64(p.between(500, 19_500)), Samples: int64(100 * math.Pow(300, p.rng.Float64()))}
+			halt := ropemodel.Standstill{
+				AtSample: int64(p.random(500, 19_500)),
+				Samples:  int64(100 * math.Pow(300, p.rng.Float64())),
+			}
 			p.later.rope.Standstills = []ropemodel.Standstill{halt}
 			p.later.samples += halt.Samples
 			return p
@@ -305,7 +323,7 @@ func BenchmarkAlign(b *testing.B) {
 				if a.Method == NotAligned {
 					b.Fatal(a.Text)
 				}
-				Compare(fixed.sight.run, moving.sight.run, a, UsualTolerance, UsualGrowth)
+				Compare(fixed.run, moving.run, a, DefaultTolerance, DefaultGrowth)
 			}
 		})
 	}

@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"strings"
-
-	"github.com/dustin/go-humanize"
 )
 
 // Method says where an alignment comes from.
@@ -42,28 +39,37 @@ func Shifted(shift float64) Alignment {
 	return Alignment{Method: Given, Shift: shift, Text: "Shifted by " + millimetres(shift) + ", as given."}
 }
 
-func notAligned(why string) Alignment {
+func notAligned(reason string) Alignment {
 	return Alignment{
 		Method: NotAligned,
-		Text:   "Not aligned: " + why + ". Distances are as recorded, so one flaw can be listed twice, or two taken for one.",
+		Text:   "Not aligned: " + reason + ". Distances are as recorded, so one flaw can be listed twice, or two taken for one.",
 	}
 }
 
-// measuredAlignment rounds a fit for people to read, and applies just what they read.
+// The numbers of an alignment are rounded to these parts of 1.
+const (
+	shiftParts   = 10
+	slipParts    = 1e9
+	gainParts    = 100
+	percentParts = 100
+)
+
+// measuredAlignment rounds a fit for people to read. The rounded numbers are also those that are applied.
 func measuredAlignment(method Method, f fit, uncertainty float64) Alignment {
 	a := Alignment{
 		Method:      method,
-		Shift:       roundTo(f.apply(0), 10),
+		Shift:       roundTo(f.apply(0), shiftParts),
 		Reversed:    f.scale < 0,
-		Slip:        roundTo(math.Abs(f.scale)-1, 1e9),
+		Slip:        roundTo(math.Abs(f.scale)-1, slipParts),
 		Uncertainty: math.Ceil(uncertainty),
 		fit:         f,
 	}
-	parts := []string{"shifted by " + millimetres(roundTo(a.Shift, 1)), fmt.Sprintf("with %v %% of slip", roundTo(100*a.Slip, 100))}
+	shift := millimetres(roundTo(a.Shift, 1))
+	details := fmt.Sprintf("shifted by %s, with %v %% of slip", shift, roundTo(100*a.Slip, percentParts))
 	if a.Reversed {
-		parts = append([]string{"reversed"}, parts...)
+		details = "reversed, " + details
 	}
-	a.Text = fmt.Sprintf("Aligned by the %s, to within %s: %s.", method, millimetres(a.Uncertainty), strings.Join(parts, ", "))
+	a.Text = fmt.Sprintf("Aligned by the %s, to within %s: %s.", method, millimetres(a.Uncertainty), details)
 	return a
 }
 
@@ -79,23 +85,29 @@ func (a Alignment) withGain(fixed, moving *profile) Alignment {
 	if max(gain, 1/gain) < minGainChange {
 		return a
 	}
-	a.Gain = max(roundTo(gain, 100), 0.01)
-	a.Text += fmt.Sprintf(" The rope's own signal is %v times as high, so the sensor's gain may have changed, and the peaks with it.", a.Gain)
+	a.Gain = max(roundTo(gain, gainParts), 1.0/gainParts)
+	a.Text += fmt.Sprintf(
+		" The rope's own signal is %v times as high, so the sensor's gain may have changed, and the peaks with it.",
+		a.Gain)
 	return a
 }
 
 // gain returns Gain, or 1 if there is none.
 func (a Alignment) gain() float64 { return cmp.Or(a.Gain, 1) }
 
-// roundTo rounds to one of so many parts of 1, and never to -0.
-func roundTo(x, parts float64) float64 {
-	if rounded := math.Round(x*parts) / parts; rounded != 0 {
-		return rounded
+// Unplaced returns the first of the aligned runs whose distances are not the rope's and which nothing has
+// placed, or nil. Such a run cannot be compared without a shift from the user.
+func (a Alignment) Unplaced(earlier, later *Run) *Run {
+	if a.Method != NotAligned {
+		return nil
 	}
-	return 0
+	for _, run := range []*Run{earlier, later} {
+		if run.BeganMidPass() {
+			return run
+		}
+	}
+	return nil
 }
-
-func millimetres(mm float64) string { return humanize.Commaf(mm) + " mm" }
 
 func (a Alignment) scale() float64 {
 	if a.Reversed {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"sort"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
@@ -20,10 +19,10 @@ const (
 	NotAgain  = "not seen again"  // the later run did not
 )
 
-// The tolerance and growth of a comparison that names none.
+// The defaults of [Compare]. The tolerance is in millimetres, and the growth is a share.
 const (
-	UsualTolerance = 25
-	UsualGrowth    = 0.2
+	DefaultTolerance = 25
+	DefaultGrowth    = 0.2
 )
 
 // Noise moves the ends of a local fault, so it is wider only if it has gained both of these.
@@ -52,7 +51,7 @@ type Flaw struct {
 	background float64
 }
 
-// changeSince says how f differs from what it was.
+// changeSince says how f differs from what it was. A peak has grown if it has risen by the share growth.
 func (f *Flaw) changeSince(before *Flaw, growth float64) string {
 	grew := f.Peak >= before.Peak*(1+growth)
 	worse := findings.Grade(f.Grade).Rank() > findings.Grade(before.Grade).Rank()
@@ -63,6 +62,8 @@ func (f *Flaw) changeSince(before *Flaw, growth float64) string {
 		// Noise alone can take a peak over the border between two grades.
 		grew = grew || wider || worse && f.Peak >= before.Peak*(1+growth/2)
 	}
+
+	// A sensor with less gain shows a flaw that has grown with its old peak.
 	hiddenByGain := f.Peak/f.gain >= before.Peak/before.gain*(1+growth)
 	switch {
 	case grew, worse && hiddenByGain:
@@ -73,13 +74,13 @@ func (f *Flaw) changeSince(before *Flaw, growth float64) string {
 	return Same
 }
 
-// comparable returns a run's flaws, aligned and in order. Rough rope is compared
+// alignedFlaws returns a run's flaws, aligned and in order. Rough rope is compared
 // like a flaw, since that is how dense damage shows.
-func (r *Run) comparable(a Alignment) []*Flaw {
+func (r *Run) alignedFlaws(a Alignment) []*Flaw {
 	var flaws []*Flaw
 	add := func(place findings.Place, f Flaw) {
 		f.Channel = place.Channel
-		f.Position = roundTo(a.Apply(place.Position), 1000)
+		f.Position = roundTo(a.Apply(place.Position), micrometresPerMM)
 		f.Recorded = place.Position
 		f.Width = place.Width
 		f.gain = a.gain()
@@ -95,6 +96,7 @@ func (r *Run) comparable(a Alignment) []*Flaw {
 			background: f.Background,
 		})
 	}
+
 	for _, f := range r.Rough {
 		add(f.Place, Flaw{Kind: findings.TypeRough, Peak: f.Background, Grade: findings.TypeRough})
 	}
@@ -122,14 +124,14 @@ type Comparison struct {
 	Changes []Change
 }
 
-// Compare pairs the flaws of two runs. A pair is of one kind and channel, and within
-// tolerance or overlapping. It has grown if it has by the share growth.
+// Compare pairs the flaws of two runs. Two flaws are a pair if they have the same kind and channel, and lie
+// within tolerance of each other or overlap. A flaw has grown if it is larger by the share growth.
 func Compare(earlier, later *Run, a Alignment, tolerance, growth float64) Comparison {
-	before := earlier.comparable(Alignment{})
-	after := later.comparable(a)
+	before := earlier.alignedFlaws(Alignment{})
+	after := later.alignedFlaws(a)
 	partners := pairFlaws(before, after, tolerance)
-	earlierSight := newSight(earlier)
-	laterSight := newSight(later)
+	earlierVisibility := newVisibility(earlier)
+	laterVisibility := newVisibility(later)
 
 	// A flaw is new, or gone, only where the other run looked.
 	changes := []Change{}
@@ -138,7 +140,7 @@ func Compare(earlier, later *Run, a Alignment, tolerance, growth float64) Compar
 		switch {
 		case change.Before != nil:
 			change.Change = f.changeSince(change.Before, growth)
-		case earlierSight.saw(f, f.Position, a.marginAt(f.Position), a.measured()):
+		case earlierVisibility.saw(f, f.Position, a.marginAt(f.Position), a.measured()):
 			change.Change = New
 		}
 		changes = append(changes, change)
@@ -146,7 +148,7 @@ func Compare(earlier, later *Run, a Alignment, tolerance, growth float64) Compar
 	for _, f := range before {
 		switch {
 		case partners[f] != nil:
-		case laterSight.sawAligned(f, a):
+		case laterVisibility.sawAligned(f, a):
 			changes = append(changes, Change{Change: Gone, Before: f})
 		default:
 			changes = append(changes, Change{Change: NotAgain, Before: f})
@@ -161,23 +163,35 @@ func (c Comparison) Complete() bool { return c.Earlier.Complete() && c.Later.Com
 
 // Compared returns the length of rope that both runs searched on a live signal.
 func (c Comparison) Compared() float64 {
+	aligned := func(travel span) span {
+		positions := c.Later.axis.positionsOf(travel)
+		return spanBetween(c.Alignment.Apply(positions.from), c.Alignment.Apply(positions.to))
+	}
+	earlierExtent := c.Earlier.axis.positionsOf(span{from: 0, to: c.Earlier.Measured()})
+	laterExtent := aligned(span{from: 0, to: c.Later.Measured()})
+
 	var unseen []Stretch
-	extents := [2]span{}
-	for i, r := range []*Run{c.Earlier, c.Later} {
-		onAxis := func(travel span) span {
-			s := r.positionsOf(travel)
-			if r == c.Earlier {
-				return s
-			}
-			return ordered(c.Alignment.Apply(s.from), c.Alignment.Apply(s.to))
-		}
-		extents[i] = onAxis(span{0, r.Measured()})
-		for _, blind := range r.blind {
-			unseen = append(unseen, Stretch{span: onAxis(blind.span)})
-		}
+	for _, blind := range c.Earlier.coverage.blind {
+		unseen = append(unseen, Stretch{span: c.Earlier.axis.positionsOf(blind.span)})
+	}
+	for _, blind := range c.Later.coverage.blind {
+		unseen = append(unseen, Stretch{span: aligned(blind.span)})
 	}
 	slices.SortFunc(unseen, byTravel)
-	return math.Round(totalLength(between(extents[0].within(extents[1]), merge(unseen))))
+
+	seenByBoth := subtractSpans(earlierExtent.within(laterExtent), mergeStretches(unseen))
+	return math.Round(totalLength(seenByBoth))
+}
+
+// NeedsAttention reports whether a flaw is new or has grown, or the later run fell short of being complete.
+func (c Comparison) NeedsAttention() bool {
+	for _, change := range c.Changes {
+		if change.Change == New || change.Change == Grew || change.Change == NotBefore {
+			return true
+		}
+	}
+	// With no length no run is complete, so that alone would always ask for attention.
+	return c.Later.Length > 0 && !c.Later.Complete()
 }
 
 // Detail is what `rollcall stream compare --json` prints.
@@ -194,52 +208,4 @@ func (c Comparison) Detail() map[string]any {
 		"compared_mm":   c.Compared(),
 		"flaws":         c.Changes,
 	}
-}
-
-// pairingNeighbours is how many flaws on each side can be a flaw's partner, however wide the tolerance.
-const pairingNeighbours = 8
-
-// pairFlaws pairs the flaws of two sorted lists, the nearest first. It returns the partner of each that has one.
-func pairFlaws(before, after []*Flaw, tolerance float64) map[*Flaw]*Flaw {
-	type pair struct {
-		a, b  *Flaw
-		apart float64
-	}
-	var pairs []pair
-	collect := func(flaws, others []*Flaw) {
-		groups := groupFlaws(others)
-		for _, f := range flaws {
-			group := groups[f.class()]
-			at := sort.Search(len(group), func(i int) bool { return group[i].Position >= f.Position })
-			for _, other := range group[max(at-pairingNeighbours, 0):min(at+pairingNeighbours, len(group))] {
-				if apart := math.Abs(f.Position - other.Position); apart <= max(tolerance, f.Width/2) {
-					pairs = append(pairs, pair{f, other, apart})
-				}
-			}
-		}
-	}
-	collect(before, after)
-	collect(after, before)
-	slices.SortStableFunc(pairs, func(a, b pair) int { return cmp.Compare(a.apart, b.apart) })
-	partners := map[*Flaw]*Flaw{}
-	for _, p := range pairs {
-		if partners[p.a] == nil && partners[p.b] == nil {
-			partners[p.a] = p.b
-			partners[p.b] = p.a
-		}
-	}
-	return partners
-}
-
-// flawClass is what two flaws must share to be one.
-type flawClass struct{ kind, channel string }
-
-func (f *Flaw) class() flawClass { return flawClass{f.Kind, f.Channel} }
-
-func groupFlaws(flaws []*Flaw) map[flawClass][]*Flaw {
-	groups := map[flawClass][]*Flaw{}
-	for _, f := range flaws {
-		groups[f.class()] = append(groups[f.class()], f)
-	}
-	return groups
 }

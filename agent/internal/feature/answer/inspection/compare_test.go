@@ -27,20 +27,21 @@ func TestAFlawIsTheSameOnlyIfNothingSaysOtherwise(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			before := wholePass()
 			after := wholePass()
-			before.flaw(4000, 20, 1000, findings.Moderate)
-			before.signature(100)
-			after.flaw(4000, 20, test.peak, test.grade)
-			after.signature(test.wave)
+			before.addFlaw(4000, 20, 1000, findings.Moderate)
+			before.addSignature(100)
+			after.addFlaw(4000, 20, test.peak, test.grade)
+			after.addSignature(test.wave)
 			reader := storePasses(t, before, after)
-			earlier := Judge(before.Record)
-			later := Judge(after.Record)
+			earlier := Evaluate(before.Record)
+			later := Evaluate(after.Record)
 			alignment, err := Align(reader, earlier, later, new(0.0))
 			if err != nil {
 				t.Fatal(err)
 			}
-			changes := Compare(earlier, later, alignment, UsualTolerance, UsualGrowth).Changes
+			changes := Compare(earlier, later, alignment, DefaultTolerance, DefaultGrowth).Changes
 			if len(changes) != 1 || changes[0].Change != test.change || alignment.Gain != test.gain {
-				t.Errorf("the changes are %+v with a gain of %v, want %q and %v", changes, alignment.Gain, test.change, test.gain)
+				t.Errorf("the changes are %+v with a gain of %v, want %q and %v",
+					changes, alignment.Gain, test.change, test.gain)
 			}
 		})
 	}

@@ -61,6 +61,24 @@ type Size struct {
 	gain float64
 }
 
+// DefaultReference returns the latest complete run of the same rope as an analyzed run, or else that run.
+// A complete run is the better reference, since the others can only be aligned with rope that it has seen.
+func DefaultReference(reader *store.Reader, runs []*store.Run, latest *store.Run) (*Run, error) {
+	for _, stored := range slices.Backward(runs) {
+		if !stored.Analyzed || stored.Length == 0 || !SameRope(stored, latest) {
+			continue
+		}
+		run, err := Load(reader, stored)
+		if err != nil {
+			return nil, err
+		}
+		if run.Complete() {
+			return run, nil
+		}
+	}
+	return Load(reader, latest)
+}
+
 // LoadGrowth follows the flaws over those of some runs, oldest first, that are analyzed
 // and of the same rope as the reference. The reference must be one of them.
 func LoadGrowth(ctx context.Context, reader *store.Reader, runs []*store.Run, reference *Run) (Growth, error) {
@@ -68,6 +86,7 @@ func LoadGrowth(ctx context.Context, reader *store.Reader, runs []*store.Run, re
 	if err != nil {
 		return Growth{}, err
 	}
+
 	var aligned []AlignedRun
 	for _, stored := range runs {
 		if err := ctx.Err(); err != nil {
@@ -77,7 +96,8 @@ func LoadGrowth(ctx context.Context, reader *store.Reader, runs []*store.Run, re
 			continue
 		}
 		if stored.ID == reference.ID {
-			aligned = append(aligned, AlignedRun{reference, Alignment{Method: Given, Text: "Positions are on this run's axis."}})
+			identity := Alignment{Method: Given, Text: "Positions are on this run's axis."}
+			aligned = append(aligned, AlignedRun{Run: reference, Alignment: identity})
 			continue
 		}
 		if !stored.Analyzed {
@@ -91,39 +111,40 @@ func LoadGrowth(ctx context.Context, reader *store.Reader, runs []*store.Run, re
 		if err != nil {
 			return Growth{}, err
 		}
-		aligned = append(aligned, AlignedRun{run, align(fixed, moving).withGain(fixed, moving)})
+		alignment := align(fixed, moving).withGain(fixed, moving)
+		aligned = append(aligned, AlignedRun{Run: run, Alignment: alignment})
 	}
-	return follow(reference, aligned), nil
+	return trackFlaws(reference, aligned), nil
 }
 
-// follow makes a track of each flaw that any run has.
-func follow(reference *Run, runs []AlignedRun) Growth {
+// trackFlaws makes a track of each flaw that any run has.
+func trackFlaws(reference *Run, runs []AlignedRun) Growth {
 	g := Growth{Reference: reference, Runs: runs, Flaws: []*Track{}}
 	// The runs whose positions are surest go first, so that they place the tracks.
-	var own, aligned, unaligned []int
+	var references, aligned, unaligned []int
 	for i, r := range slices.Backward(runs) {
 		switch {
 		case r.Run == reference:
-			own = append(own, i)
+			references = append(references, i)
 		case r.Alignment.Method != NotAligned:
 			aligned = append(aligned, i)
 		default:
 			unaligned = append(unaligned, i)
 		}
 	}
-	for _, i := range slices.Concat(own, aligned, unaligned) {
+	for _, i := range slices.Concat(references, aligned, unaligned) {
 		g.addFlawsOf(i)
 	}
 
 	for i, r := range runs {
-		look := newSecondLook(r.Run, reference, r.Alignment)
+		again := newReinspection(r.Run, reference, r.Alignment)
 		for _, t := range g.Flaws {
 			sighting := &t.History[i]
 			sighting.Run = r.ID
 			switch {
 			case sighting.Size != nil:
 				sighting.State = Found
-			case r.Searched() && look.surelySaw(t.place):
+			case r.Searched() && again.surelySaw(t.place):
 				sighting.State = NotFound
 			default:
 				sighting.State = NotSeen
@@ -144,9 +165,10 @@ func (g *Growth) addFlawsOf(index int) {
 		places = append(places, t.place)
 		tracks[t.place] = t
 	}
+
 	run := g.Runs[index]
-	flaws := run.comparable(run.Alignment)
-	partners := pairFlaws(places, flaws, UsualTolerance)
+	flaws := run.alignedFlaws(run.Alignment)
+	partners := pairFlaws(places, flaws, DefaultTolerance)
 	for _, f := range flaws {
 		t := tracks[partners[f]]
 		if t == nil {
@@ -180,10 +202,12 @@ func (t *Track) change() string {
 			last = i
 		}
 	}
+
 	change := Same
 	if last > first {
-		change = t.flaw(last).changeSince(t.flaw(first), UsualGrowth)
+		change = t.flaw(last).changeSince(t.flaw(first), DefaultGrowth)
 	}
+
 	searched := func(s Sighting) bool { return s.State == NotFound }
 	switch {
 	case change == Grew:
@@ -212,9 +236,6 @@ func (t *Track) flaw(index int) *Flaw {
 		gain:    s.gain,
 	}
 }
-
-// Rope returns the tag that names the run's rope, if it has one.
-func (r *Run) Rope() string { return r.Tags[ropeTag] }
 
 // Detail is what `rollcall stream growth --json` prints.
 func (g Growth) Detail() map[string]any {

@@ -16,24 +16,24 @@ func TestGrowthFollowsEachFlawOverTheRunsOfItsRope(t *testing.T) {
 	reversed := wholePass()
 	short := wholePass()
 	last := wholePass()
-	first.minorFlaws(0, 1)
-	first.flaw(4000, 16, 900, findings.Moderate)
-	first.flaw(9000, 10, 50, findings.Minor)
+	first.addMinorFlaws(0, 1)
+	first.addFlaw(4000, 16, 900, findings.Moderate)
+	first.addFlaw(9000, 10, 50, findings.Minor)
 
 	other.Tags = map[string]string{"rope": "B"}
-	other.flaw(500, 10, 900, findings.Severe)
+	other.addFlaw(500, 10, 900, findings.Severe)
 
-	reversed.minorFlaws(20_300, -1)
-	reversed.flaw(16_300, 21, 900, findings.Moderate)
-	reversed.flaw(5300, 10, 700, findings.Moderate)
+	reversed.addMinorFlaws(20_300, -1)
+	reversed.addFlaw(16_300, 21, 900, findings.Moderate)
+	reversed.addFlaw(5300, 10, 700, findings.Moderate)
 
 	short.endAt(13_000)
-	short.minorFlaws(-300, 1)
-	short.flaw(4300, 27, 900, findings.Moderate)
+	short.addMinorFlaws(-300, 1)
+	short.addFlaw(4300, 27, 900, findings.Moderate)
 
-	last.minorFlaws(0, 1)
-	last.flaw(4000, 33, 900, findings.Moderate)
-	last.flaw(15_000, 10, 700, findings.Moderate)
+	last.addMinorFlaws(0, 1)
+	last.addFlaw(4000, 33, 900, findings.Moderate)
+	last.addFlaw(15_000, 10, 700, findings.Moderate)
 
 	reader := storePasses(t, first, other, reversed, short, last)
 	runs, err := reader.Runs()

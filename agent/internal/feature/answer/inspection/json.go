@@ -15,6 +15,7 @@ func (r *Run) Entry() map[string]any {
 	for name, n := range r.Counters {
 		entry[name] = n
 	}
+
 	tags := map[string]string{}
 	maps.Copy(tags, r.Tags)
 	unit := r.Axis.Unit
@@ -44,7 +45,7 @@ func (r *Run) Entry() map[string]any {
 	}
 	if r.Searched() {
 		entry["coverage"] = r.Coverage()
-		entry["rough_mm"] = r.roughLength()
+		entry["rough_mm"] = r.Summaries.roughLength()
 		entry["inspected_mm"] = r.Inspected()
 	}
 	if !r.Ended.IsZero() {
@@ -52,14 +53,6 @@ func (r *Run) Entry() map[string]any {
 		entry["reason"] = r.Reason
 	}
 	return entry
-}
-
-func (r *Run) doubtKinds() []string {
-	kinds := []string{}
-	for _, d := range r.Doubts {
-		kinds = append(kinds, d.Kind)
-	}
-	return kinds
 }
 
 // Detail is what `rollcall stream show --json` prints.
@@ -77,19 +70,21 @@ func (r *Run) Detail() map[string]any {
 		"summaries":   r.fieldsOf(findings.TypeSummary),
 		"uninspected": append([]Stretch{}, r.Uninspected...),
 		"halts":       halts,
-		"not_sought":  r.NotSought(),
+		"not_sought":  r.Summaries.NotSought(),
 	})
 	return detail
 }
 
 // fieldsOf returns the events of one type as they are stored, with any fields that their analyzer has added.
-func (r *Run) fieldsOf(eventType string) []map[string]sdk.Value {
+func (r Record) fieldsOf(eventType string) []map[string]sdk.Value {
 	list := []map[string]sdk.Value{}
 	for _, e := range r.eventsOf(eventType) {
 		list = append(list, maps.Clone(e.Fields))
 	}
 	return list
 }
+
+// flawFields returns the stored flaws. One that follows a possible standstill also says where it would then lie.
 
 func (r *Run) flawFields() []map[string]sdk.Value {
 	list := r.fieldsOf(findings.TypeFlaw)

@@ -20,7 +20,7 @@ const severeInField = "severe_in_run"
 // EventTypes are the types of a rope's events that people ask for.
 var EventTypes = []string{findings.TypeFlaw, findings.TypeSummary, EventVerdict}
 
-// Reviewer takes part in the analysis of runs.
+// Reviewer is the [stream.Reviewer] for ropes. It gives an analysis its baselines and its verdict.
 type Reviewer struct{}
 
 // Baselines returns the baselines of the latest earlier run of the same rope that has any.
@@ -49,27 +49,20 @@ func (Reviewer) Conclude(reader *store.Reader, run *store.Run, last []*sdk.Event
 	if err != nil {
 		return nil, err
 	}
-	// The store marks the run so only together with its verdict.
+	// The store marks the run as analyzed only together with its verdict, so a copy is marked here.
 	record.Run = new(*run)
 	record.Analyzed = true
-	stored := map[string]bool{}
-	for _, e := range record.Events {
-		stored[e.ID] = true
-	}
-	for _, e := range last {
-		if !stored[e.ID] {
-			record.Events = append(record.Events, e)
-			stored[e.ID] = true
-		}
-	}
-	judged := Judge(record)
-	if judged.Complete() && !slices.ContainsFunc(judged.Flaws, isSevere) {
-		judged.SevereIn, err = lastSevereRun(reader, run)
+	record.Events = appendNewEvents(record.Events, last)
+
+	evaluated := Evaluate(record)
+	if evaluated.Complete() && !slices.ContainsFunc(evaluated.Flaws, isSevere) {
+		evaluated.SevereIn, err = lastSevereRun(reader, run)
 		if err != nil {
 			return nil, err
 		}
-		judged.Doubts = judged.findDoubts()
+		evaluated.Doubts = findDoubts(evaluated)
 	}
+
 	for _, e := range last {
 		if e.Type != findings.TypeSummary {
 			continue
@@ -77,9 +70,25 @@ func (Reviewer) Conclude(reader *store.Reader, run *store.Run, last []*sdk.Event
 		if e.Fields == nil {
 			e.Fields = map[string]sdk.Value{}
 		}
-		e.Fields["complete"] = sdk.BoolValue(judged.Complete())
+		e.Fields["complete"] = sdk.BoolValue(evaluated.Complete())
 	}
-	return []*sdk.Event{store.NewEvent(run.Run, EventVerdict, "", now, judged.verdictFields())}, nil
+	verdict := store.NewEvent(run.Run, EventVerdict, "", now, evaluated.verdictFields())
+	return []*sdk.Event{verdict}, nil
+}
+
+// appendNewEvents appends those of more whose ids are not yet among events.
+func appendNewEvents(events, more []*sdk.Event) []*sdk.Event {
+	seen := map[string]bool{}
+	for _, e := range events {
+		seen[e.ID] = true
+	}
+	for _, e := range more {
+		if !seen[e.ID] {
+			events = append(events, e)
+			seen[e.ID] = true
+		}
+	}
+	return events
 }
 
 func isSevere(f findings.Flaw) bool { return f.Grade == findings.Severe }
@@ -90,6 +99,7 @@ func lastSevereRun(reader *store.Reader, run *store.Run) (string, error) {
 	if err != nil {
 		return "", err
 	}
+
 	for _, earlier := range slices.Backward(runs) {
 		if !earlier.Analyzed || !SameRope(earlier, run) {
 			continue
@@ -98,8 +108,10 @@ func lastSevereRun(reader *store.Reader, run *store.Run) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if slices.ContainsFunc(flaws, func(e *sdk.Event) bool { return isSevere(findings.ParseFlaw(e.Fields)) }) {
-			return earlier.ID, nil
+		for _, e := range flaws {
+			if isSevere(findings.ParseFlaw(e.Fields)) {
+				return earlier.ID, nil
+			}
 		}
 	}
 	return "", nil
@@ -134,7 +146,8 @@ func Headline(e *sdk.Event) string {
 		if e.Fields["complete"] != sdk.BoolValue(true) {
 			return e.Input + ": Incomplete: " + e.Fields["notes"].String()
 		}
-		return e.Input + " was inspected over " + metres(e.Fields["length_mm"].Float()) + ", complete; flaws: " + e.Fields["flaws"].String()
+		length := metres(e.Fields["length_mm"].Float())
+		return e.Input + " was inspected over " + length + ", complete; flaws: " + e.Fields["flaws"].String()
 	}
 	return ""
 }

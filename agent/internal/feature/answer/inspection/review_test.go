@@ -15,7 +15,8 @@ import (
 func openTestStore(t *testing.T) (*store.Store, *store.Reader) {
 	t.Helper()
 	limits := store.Limits{Retention: time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30}
-	s, err := store.Open(t.TempDir(), store.Options{Limits: limits, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
+	s, err := store.Open(t.TempDir(),
+		store.Options{Limits: limits, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -93,7 +94,7 @@ func TestARunIsGivenTheLatestBaselineOfItsOwnRope(t *testing.T) {
 func TestACleanRunNamesTheRunThatHadASevereFlaw(t *testing.T) {
 	for rope, want := range map[string]string{"": "0", "another": ""} {
 		flawed := wholePass()
-		flawed.flaw(4000, 20, 9000, findings.Severe)
+		flawed.addFlaw(4000, 20, 9000, findings.Severe)
 		reader := storePasses(t, flawed, wholePass())
 
 		clean := wholePass()
@@ -104,7 +105,7 @@ func TestACleanRunNamesTheRunThatHadASevereFlaw(t *testing.T) {
 			t.Fatal(err)
 		}
 		clean.Events = append(clean.Events, verdicts...)
-		r := Judge(clean.Record)
+		r := Evaluate(clean.Record)
 		if r.SevereIn != want || !r.Complete() || slices.Contains(r.doubtKinds(), "severe_before") != (want != "") {
 			t.Errorf("a run of rope %q names run %q, want %q; its notes are %q", rope, r.SevereIn, want, r.Notes())
 		}
@@ -116,8 +117,8 @@ func TestARunKnowsOfTheRunThatGoesOnFromIt(t *testing.T) {
 		first := wholePass()
 		next := wholePass()
 		first.endAt(19_850)
-		next.hole(0, lacking)
-		next.flaw(19_900, 20, 9000, findings.Severe)
+		next.addHole(0, lacking)
+		next.addFlaw(19_900, 20, 9000, findings.Severe)
 		r, err := Load(storePasses(t, first, next), first.Run)
 		if err != nil {
 			t.Fatal(err)

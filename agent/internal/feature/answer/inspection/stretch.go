@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
@@ -44,7 +43,7 @@ var causeTexts = map[Cause]string{
 	Cause(findings.OffZero):     "the rope seems to gain area, so the channel's zero is off",
 }
 
-// joinMM is the most rope between two stretches that are taken to touch. It is
+// joinMM is the longest gap between two stretches that are taken to touch. It is
 // shorter than any flaw, and allows for an analyzer's cells.
 const joinMM = 4
 
@@ -63,110 +62,53 @@ type Stretch struct {
 
 func byTravel(a, b Stretch) int { return cmp.Compare(a.from, b.from) }
 
-// span is a stretch of travel. Its end can be infinite.
-type span struct{ from, to float64 }
-
-func (r *Run) stretch(s span, channel string, cause Cause, text string) Stretch {
-	stretch := Stretch{From: r.positionAt(s.from), Channel: channel, Cause: cause, Text: text, span: s}
-	if !math.IsInf(s.to, 0) {
-		stretch.To = new(r.positionAt(s.to))
+// stretch returns some travel as a stretch with positions.
+func (a travelAxis) stretch(travel span, channel string, cause Cause, text string) Stretch {
+	stretch := Stretch{From: a.positionAt(travel.from), Channel: channel, Cause: cause, Text: text, span: travel}
+	if !math.IsInf(travel.to, 0) {
+		stretch.To = new(a.positionAt(travel.to))
 	}
 	return stretch
 }
 
-func (r *Run) stretchAt(place findings.Place, cause Cause) Stretch {
-	centre := r.travelTo(place.Position)
-	s := span{max(centre-place.Width/2, 0), centre + place.Width/2}
-	return r.stretch(s, place.Channel, cause, cmp.Or(causeTexts[cause], causeTexts[CauseUnsearched]))
+// stretchOnAllChannels returns a stretch that holds for all channels, and has the standard text of its cause.
+func (a travelAxis) stretchOnAllChannels(travel span, cause Cause) Stretch {
+	return a.stretch(travel, "", cause, causeTexts[cause])
 }
 
-func (r *Run) spanOf(samples store.Stretch) span {
-	return span{r.travelAt(samples.First), r.travelAt(samples.End)}
+// stretchAt returns the stretch that an analyzer has reported at a place.
+func (a travelAxis) stretchAt(place findings.Place, cause Cause) Stretch {
+	centre := a.travelTo(place.Position)
+	travel := span{from: max(centre-place.Width/2, 0), to: centre + place.Width/2}
+	text := cmp.Or(causeTexts[cause], causeTexts[CauseUnsearched])
+	return a.stretch(travel, place.Channel, cause, text)
 }
 
-// findBlind returns the stretches within the run in which a flaw would have been missed.
-func (r *Run) findBlind() []Stretch {
-	blind := r.longHoles()
-	for _, u := range r.Unsearched {
-		blind = append(blind, r.stretchAt(u.Place, cmp.Or(Cause(u.Reason), CauseUnsearched)))
-	}
-	for _, rough := range r.Rough {
-		blind = append(blind, r.stretchAt(rough.Place, CauseRough))
-	}
-	if r.samplesUnsearched() {
-		for _, s := range r.removed() {
-			blind = append(blind, r.stretch(s, "", CauseRemoved, causeTexts[CauseRemoved]))
-		}
-	}
-	if len(r.Failures) > 0 || r.Analyzed && len(r.Summaries) == 0 {
-		blind = append(blind, r.stretch(span{0, r.Measured()}, "", CauseUnsearched, "no analysis has searched it to its end"))
-	}
-	slices.SortStableFunc(blind, byTravel)
-	return r.joinAlike(blind)
-}
+// appliesTo reports whether the stretch holds for a channel.
+func (s Stretch) appliesTo(channel string) bool { return s.Channel == "" || s.Channel == channel }
 
-// longHoles returns the holes that are long enough to hide a flaw. Holes with
-// no sample between them count as one.
-func (r *Run) longHoles() []Stretch {
-	var joined []Hole
-	for _, hole := range r.Holes {
-		last := len(joined) - 1
-		if last >= 0 && joined[last].First+joined[last].Samples == hole.First {
-			joined[last].Samples += hole.Samples
-		} else {
-			joined = append(joined, hole)
-		}
-	}
-	bridged := r.bridged()
-	var long []Stretch
-	for _, hole := range joined {
-		if r.travelAt(hole.Samples) > bridged {
-			samples := store.Stretch{First: hole.First, End: hole.First + hole.Samples}
-			long = append(long, r.stretch(r.spanOf(samples), "", CauseHole, "not seen: "+hole.Reason))
-		}
-	}
-	return long
-}
-
-// removed returns the stretches that were seen, and that the store no longer has.
-func (r *Run) removed() []span {
-	accounted := slices.Clone(r.Stored)
-	for _, hole := range r.Holes {
-		accounted = append(accounted, store.Stretch{First: hole.First, End: hole.First + hole.Samples})
-	}
-	accounted = append(accounted, store.Stretch{First: r.Extent, End: r.Extent})
-	slices.SortFunc(accounted, func(a, b store.Stretch) int { return cmp.Compare(a.First, b.First) })
-	var removed []span
-	var reached int64
-	for _, s := range accounted {
-		if s.First > reached {
-			removed = append(removed, r.spanOf(store.Stretch{First: reached, End: s.First}))
-		}
-		reached = max(reached, s.End)
-	}
-	return removed
-}
-
-// joinAlike makes one of the stretches that touch and have one channel and reason,
+// joinAlike joins the stretches that touch and have the same channel and text,
 // since an analyzer reports a long stretch in parts.
-func (r *Run) joinAlike(sorted []Stretch) []Stretch {
-	type likeness struct{ channel, text string }
-	latest := map[likeness]int{}
+func joinAlike(axis travelAxis, sorted []Stretch) []Stretch {
+	type groupKey struct{ channel, text string }
+	lastOfGroup := map[groupKey]int{}
+
 	var joined []Stretch
 	for _, s := range sorted {
-		key := likeness{s.Channel, s.Text}
-		if i, ok := latest[key]; ok && s.from <= joined[i].to+joinMM {
-			joined[i] = r.stretch(span{joined[i].from, max(joined[i].to, s.to)}, s.Channel, s.Cause, s.Text)
+		key := groupKey{channel: s.Channel, text: s.Text}
+		if i, ok := lastOfGroup[key]; ok && s.from <= joined[i].to+joinMM {
+			both := span{from: joined[i].from, to: max(joined[i].to, s.to)}
+			joined[i] = axis.stretch(both, s.Channel, s.Cause, s.Text)
 			continue
 		}
-		latest[key] = len(joined)
+		lastOfGroup[key] = len(joined)
 		joined = append(joined, s)
 	}
 	return joined
 }
 
-// merge returns the travel that sorted stretches cover, with none counted twice.
-func merge(sorted []Stretch) []span {
+// mergeStretches returns the travel that sorted stretches cover, with none counted twice.
+func mergeStretches(sorted []Stretch) []span {
 	var spans []span
 	for _, s := range sorted {
 		if last := len(spans) - 1; last >= 0 && s.from <= spans[last].to+joinMM {
@@ -178,15 +120,7 @@ func merge(sorted []Stretch) []span {
 	return spans
 }
 
-func totalLength(spans []span) float64 {
-	var total float64
-	for _, s := range spans {
-		total += s.to - s.from
-	}
-	return total
-}
-
-// filter returns the stretches for which keep is true.
-func filter(stretches []Stretch, keep func(Stretch) bool) []Stretch {
+// filterStretches returns the stretches for which keep is true.
+func filterStretches(stretches []Stretch, keep func(Stretch) bool) []Stretch {
 	return slices.DeleteFunc(slices.Clone(stretches), func(s Stretch) bool { return !keep(s) })
 }

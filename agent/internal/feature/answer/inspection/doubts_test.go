@@ -51,23 +51,23 @@ func (p *pass) place(channel string, from, to float64) findings.Place {
 	return findings.Place{Channel: channel, Position: p.Axis.Start + p.Axis.Step*(from+to)/2, Width: to - from}
 }
 
-func (p *pass) blind(channel string, reason findings.Reason, from, to float64) {
+func (p *pass) addUnsearched(channel string, reason findings.Reason, from, to float64) {
 	p.report(findings.Unsearched{Place: p.place(channel, from, to), Reason: reason}.Finding())
 	p.summary.Stretches++
 }
 
-func (p *pass) hole(first, samples int64) {
+func (p *pass) addHole(first, samples int64) {
 	p.report(sdk.Finding{Type: stream.EventHole, Fields: map[string]sdk.Value{
 		"first_sample": sdk.IntValue(first), "samples": sdk.IntValue(samples), "reason": sdk.StringValue("lost"),
 	}})
 	p.Lost += samples
 }
 
-func (p *pass) judge() *Run {
+func (p *pass) evaluate() *Run {
 	if p.summary != nil {
 		p.report(p.summary.Finding())
 	}
-	return Judge(p.Record)
+	return Evaluate(p.Record)
 }
 
 func describeStretches(stretches []Stretch) string {
@@ -102,40 +102,40 @@ func TestARunIsCompleteOnlyWithEvidence(t *testing.T) {
 		}, false, "not_ended", ""},
 		{"interrupted after its length", func(p *pass) {
 			p.Interrupted = true
-			p.hole(20_000, 0)
+			p.addHole(20_000, 0)
 		}, true, "interrupted", ""},
 		{"interrupted before it", func(p *pass) {
 			p.Interrupted = true
 			p.endAt(9000)
 		}, false, "short interrupted", "9000..20000 not_reached"},
-		{"a hole that is bridged", func(p *pass) { p.hole(500, 2) }, true, "", ""},
-		{"a longer hole", func(p *pass) { p.hole(500, 3) }, false, "holes", "500..503 hole"},
+		{"a hole that is bridged", func(p *pass) { p.addHole(500, 2) }, true, "", ""},
+		{"a longer hole", func(p *pass) { p.addHole(500, 3) }, false, "holes", "500..503 hole"},
 		{"two short holes that touch", func(p *pass) {
-			p.hole(500, 2)
-			p.hole(502, 2)
+			p.addHole(500, 2)
+			p.addHole(502, 2)
 		}, false, "holes", "500..504 hole"},
-		{"a hole within the tolerance of the end", func(p *pass) { p.hole(19_900, 20) }, false, "holes", "19900..19920 hole"},
+		{"a hole within the tolerance of the end", func(p *pass) { p.addHole(19_900, 20) }, false, "holes", "19900..19920 hole"},
 		{"a dead channel, reported in parts", func(p *pass) {
-			p.blind("lf", findings.Dead, 0, 10_000)
-			p.blind("lf", findings.Dead, 10_000, 20_000)
+			p.addUnsearched("lf", findings.Dead, 0, 10_000)
+			p.addUnsearched("lf", findings.Dead, 10_000, 20_000)
 		}, false, "unsearched", "0..20000 dead"},
-		{"a stuck loss-of-area channel", func(p *pass) { p.blind("lma", findings.Stuck, 5000, 6000) }, false, "unsearched", "5000..6000 stuck"},
+		{"a stuck loss-of-area channel", func(p *pass) { p.addUnsearched("lma", findings.Stuck, 5000, 6000) }, false, "unsearched", "5000..6000 stuck"},
 		{"a channel that sticks near the end, while the other shows rope", func(p *pass) {
-			p.blind("lma", findings.Stuck, 19_850, 20_000)
+			p.addUnsearched("lma", findings.Stuck, 19_850, 20_000)
 		}, false, "unsearched", "19850..20000 stuck"},
 		{"a rope that stands in mid-pass", func(p *pass) {
 			p.endAt(80_000)
-			p.blind("lf", findings.NoSignal, 10_000, 70_000)
+			p.addUnsearched("lf", findings.NoSignal, 10_000, 70_000)
 		}, false, "unsearched long standing", "10000..70000 no_signal"},
 		{"a rope that stands after its pass", func(p *pass) {
 			p.endAt(80_000)
-			p.blind("lf", findings.NoSignal, 19_900, 80_000)
+			p.addUnsearched("lf", findings.NoSignal, 19_900, 80_000)
 		}, true, "after_end", ""},
 		{"a rope that stands for good, short of its end", func(p *pass) {
-			p.blind("lf", findings.NoSignal, 19_000, 20_000)
+			p.addUnsearched("lf", findings.NoSignal, 19_000, 20_000)
 		}, false, "unsearched standing", "19000..20000 no_signal, 19000..20000 stood"},
 		{"a rope that stands in a run of just the right length", func(p *pass) {
-			p.blind("lf", findings.NoSignal, 8000, 13_000)
+			p.addUnsearched("lf", findings.NoSignal, 8000, 13_000)
 		}, false, "unsearched standing", "8000..13000 no_signal, 15000..20000 stood"},
 		{"more rope than expected", func(p *pass) { p.endAt(30_000) }, true, "long", ""},
 		{"the same, where standing goes unnoticed", func(p *pass) {
@@ -163,7 +163,7 @@ func TestARunIsCompleteOnlyWithEvidence(t *testing.T) {
 			p.Axis.Start = 20_000
 			p.Axis.Step = -1
 			p.endAt(15_000)
-			p.blind("lf", findings.Weak, 1000, 2000)
+			p.addUnsearched("lf", findings.Weak, 1000, 2000)
 		}, false, "short unsearched", "19000..18000 weak, 5000..0 not_reached"},
 		{"a channel that is not configured", func(p *pass) { p.summary.LossOfAreaChannels = nil }, true, "channel_unsearched", ""},
 		{"an analyzer that does not check the signal", func(p *pass) { p.summary.SignalChecked = false }, false, "signal_unchecked", ""},
@@ -194,7 +194,7 @@ func TestARunIsCompleteOnlyWithEvidence(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			p := wholePass()
 			test.change(p)
-			r := p.judge()
+			r := p.evaluate()
 			if r.Complete() != test.complete {
 				t.Errorf("complete is %v; the notes are %q", r.Complete(), r.Notes())
 			}
@@ -211,9 +211,9 @@ func TestARunIsCompleteOnlyWithEvidence(t *testing.T) {
 func TestInspectedRopeCountsNoStretchTwice(t *testing.T) {
 	p := wholePass()
 	p.endAt(15_000)
-	p.blind("lf", findings.Weak, 1000, 3000)
-	p.blind("lma", findings.Stuck, 2000, 4000)
-	if got := p.judge().Inspected(); got != 12_000 {
+	p.addUnsearched("lf", findings.Weak, 1000, 3000)
+	p.addUnsearched("lma", findings.Stuck, 2000, 4000)
+	if got := p.evaluate().Inspected(); got != 12_000 {
 		t.Errorf("%v mm was inspected, want 12000", got)
 	}
 }
@@ -221,7 +221,7 @@ func TestInspectedRopeCountsNoStretchTwice(t *testing.T) {
 func TestLessThanASampleShortIsTheWholeRope(t *testing.T) {
 	p := wholePass()
 	p.Length = 20_000.5
-	if got := p.judge().Inspected(); got != p.Length {
+	if got := p.evaluate().Inspected(); got != p.Length {
 		t.Errorf("%v mm was inspected, want %v", got, p.Length)
 	}
 }
@@ -229,14 +229,19 @@ func TestLessThanASampleShortIsTheWholeRope(t *testing.T) {
 func TestAPlaceAfterAStandstillIsUncertain(t *testing.T) {
 	p := wholePass()
 	p.endAt(13_000)
-	p.blind("lf", findings.NoSignal, 5000, 7000)
-	r := p.judge()
+	p.addUnsearched("lf", findings.NoSignal, 5000, 7000)
+	r := p.evaluate()
 	if standing, position := r.IfStood(12_000); standing != 2000 || position != 10_000 {
 		t.Errorf("after %v mm of standing the place is %v, want 2000 and 10000", standing, position)
 	}
+
 	// The rope's 12 m is at 14 m of this run if it stood, and the run ends at 13 m.
 	saw := func(position float64) bool {
-		return newSight(r).saw(&Flaw{Kind: string(findings.LocalFault), Channel: "lf", Width: 20}, position, 0, false)
+		return newVisibility(r).saw(&Flaw{
+			Kind:    string(findings.LocalFault),
+			Channel: "lf",
+			Width:   20,
+		}, position, 0, false)
 	}
 	if saw(12_000) {
 		t.Error("the run vouches for rope that may never have reached the sensor")
@@ -249,7 +254,7 @@ func TestAPlaceAfterAStandstillIsUncertain(t *testing.T) {
 func TestTheKindsThatNobodyLookedForAreNamed(t *testing.T) {
 	p := wholePass()
 	p.summary.LossOfAreaChannels = nil
-	if got := p.judge().NotSought(); !slices.Equal(got, []findings.Kind{findings.LossOfArea}) {
+	if got := p.evaluate().Summaries.NotSought(); !slices.Equal(got, []findings.Kind{findings.LossOfArea}) {
 		t.Errorf("not sought: %v", got)
 	}
 }
@@ -258,7 +263,7 @@ func TestTheKindsThatNobodyLookedForAreNamed(t *testing.T) {
 func TestARunIsNotCalledAnalyzedWhileItsDoubtsSayOtherwise(t *testing.T) {
 	p := wholePass()
 	p.Analyzed = false
-	if entry := p.judge().Entry(); entry["analyzed"] != false {
+	if entry := p.evaluate().Entry(); entry["analyzed"] != false {
 		t.Errorf("it is analyzed, with the doubts %v", entry["doubts"])
 	}
 }
@@ -268,18 +273,20 @@ func TestTheWorkForARunGrowsNoFasterThanItsFindings(t *testing.T) {
 		p := wholePass()
 		p.endAt(200 * count)
 		for i := range count {
-			p.hole(200*i+10, 10)
-			p.flaw(float64(200*i+80), 10, 100, findings.Minor)
+			p.addHole(200*i+10, 10)
+			p.addFlaw(float64(200*i+80), 10, 100, findings.Minor)
 		}
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		r := p.judge()
+		r := p.evaluate()
 		r.Detail()
 		newProfile(r, nil)
 		runtime.ReadMemStats(&after)
 		return after.TotalAlloc - before.TotalAlloc
 	}
-	if few, many := allocated(250), allocated(2000); many > 16*few {
+	few := allocated(250)
+	many := allocated(2000)
+	if many > 16*few {
 		t.Errorf("eight times the findings take %d bytes, after %d", many, few)
 	}
 }
