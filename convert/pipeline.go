@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk/naming"
 )
 
 // pipeline is the Rollcall configuration that is being put together.
@@ -87,7 +89,10 @@ func (taken names) claim(name string) string {
 // settleNames makes the names distinct, and such as `rollcall check` allows.
 func (p *pipeline) settleNames() {
 	p.settleSite()
-	taken := names{"anomalies": true, "outages": true, "events": true, "": true}
+	taken := names{"": true}
+	for _, name := range naming.ReservedMeasurements() {
+		taken[name] = true
+	}
 	for _, in := range p.inputs {
 		if name := taken.claim(strings.TrimLeft(in.name, "_#")); name != in.name {
 			in.origin.differs("the measurement %q is called %q, since its name is reserved or is in use with another interval", in.name, name)

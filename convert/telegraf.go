@@ -3,9 +3,10 @@ package convert
 import (
 	"cmp"
 	"maps"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk/naming"
 )
 
 // schedule is when an input polls.
@@ -80,13 +81,10 @@ func readSchedule(s *section, inherited schedule) schedule {
 	return when
 }
 
-// columns are the names that Rollcall's outputs take for themselves.
-var columns = []string{"time", "quality", "site", "input", "device", "flags", "collected_at", "device_time"}
-
 // allowed returns a name that a point or a tag may have.
 func allowed(name, suffix string) string {
 	name = strings.TrimLeft(name, "_")
-	if name == "" || slices.Contains(columns, strings.ToLower(name)) {
+	if name == "" || naming.IsReservedColumn(name) {
 		return strings.TrimPrefix(name+"_"+suffix, "_")
 	}
 	return name

@@ -12,6 +12,7 @@ import (
 	"github.com/influxdata/line-protocol/v2/lineprotocol"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/naming"
 )
 
 const (
@@ -124,9 +125,7 @@ func escapeKey(what, name string) piece {
 	return piece{key, cmp.Or(checkName(what, name), e.Err())}
 }
 
-// checkName refuses a name that would not come back as it went. Line protocol
-// has no escape for a backslash in a name, so servers take one that stands
-// before a special character for that character's escape.
+// checkName refuses a name that would not come back as it went.
 func checkName(what, name string) error {
 	var fault string
 	switch {
@@ -136,12 +135,12 @@ func checkName(what, name string) error {
 		fault = "is not UTF-8"
 	case strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r == 0x7f }):
 		fault = "has a line break or another control character"
-	case strings.HasSuffix(name, `\`):
-		fault = "ends in a backslash"
-	case slices.ContainsFunc([]string{`\\`, `\,`, `\=`, `\"`, `\ `}, func(s string) bool { return strings.Contains(name, s) }):
-		fault = "has a backslash before a space, a comma, a quote, = or another backslash"
 	default:
-		return nil
+		err := naming.CheckBackslashes(name)
+		if err == nil {
+			return nil
+		}
+		fault = err.Error()
 	}
 	return fmt.Errorf("line protocol cannot carry the %s %q, which %s; rename it", what, name, fault)
 }
