@@ -7,6 +7,7 @@ import (
 	"encoding"
 	"fmt"
 	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -58,20 +59,24 @@ func keyOf(f reflect.StructField) string {
 
 func describeField(f reflect.StructField) *wire.Setting {
 	s := &wire.Setting{
-		Name:     keyOf(f),
-		Help:     f.Tag.Get("help"),
-		Default:  f.Tag.Get("default"),
-		Example:  f.Tag.Get("example"),
-		Required: f.Tag.Get("required") == "true",
-		Secret:   f.Tag.Get("secret") == "true",
-		Min:      bound(f, "min"),
-		Max:      bound(f, "max"),
+		Name:       keyOf(f),
+		Help:       f.Tag.Get("help"),
+		Default:    f.Tag.Get("default"),
+		Example:    f.Tag.Get("example"),
+		Required:   f.Tag.Get("required") == "true",
+		Secret:     f.Tag.Get("secret") == "true",
+		Lookalikes: f.Tag.Get("lookalikes"),
+		Min:        bound(f, "min"),
+		Max:        bound(f, "max"),
 	}
 	if choices := f.Tag.Get("choices"); choices != "" {
 		s.Choices = strings.Split(choices, ",")
 	}
 	if aliases := f.Tag.Get("aliases"); aliases != "" {
 		s.Aliases = strings.Split(aliases, ",")
+	}
+	if _, err := regexp.Compile(s.Lookalikes); err != nil {
+		panic(fmt.Sprintf("setting %s: lookalikes: %v", s.Name, err))
 	}
 	t := f.Type
 	if t.Kind() == reflect.Pointer {

@@ -605,20 +605,23 @@ func (x *Tool) GetSettings() []*Setting {
 // Setting describes one key. Settings cross as a JSON object that the agent
 // has checked against this description; the plugin applies the defaults.
 type Setting struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Type          Setting_Type           `protobuf:"varint,2,opt,name=type,proto3,enum=rollcall.v1.Setting_Type" json:"type,omitempty"`
-	List          bool                   `protobuf:"varint,3,opt,name=list,proto3" json:"list,omitempty"` // an array of the type
-	Help          string                 `protobuf:"bytes,4,opt,name=help,proto3" json:"help,omitempty"`
-	Default       string                 `protobuf:"bytes,5,opt,name=default,proto3" json:"default,omitempty"` // as a user types it, without quotes
-	Example       string                 `protobuf:"bytes,6,opt,name=example,proto3" json:"example,omitempty"` // a TOML value
-	Required      bool                   `protobuf:"varint,7,opt,name=required,proto3" json:"required,omitempty"`
-	Secret        bool                   `protobuf:"varint,8,opt,name=secret,proto3" json:"secret,omitempty"`
-	Choices       []string               `protobuf:"bytes,9,rep,name=choices,proto3" json:"choices,omitempty"`
-	Min           *float64               `protobuf:"fixed64,10,opt,name=min,proto3,oneof" json:"min,omitempty"`
-	Max           *float64               `protobuf:"fixed64,11,opt,name=max,proto3,oneof" json:"max,omitempty"`
-	Fields        []*Setting             `protobuf:"bytes,12,rep,name=fields,proto3" json:"fields,omitempty"`
-	Aliases       []string               `protobuf:"bytes,13,rep,name=aliases,proto3" json:"aliases,omitempty"` // other headers for its column in a list
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Type     Setting_Type           `protobuf:"varint,2,opt,name=type,proto3,enum=rollcall.v1.Setting_Type" json:"type,omitempty"`
+	List     bool                   `protobuf:"varint,3,opt,name=list,proto3" json:"list,omitempty"` // an array of the type
+	Help     string                 `protobuf:"bytes,4,opt,name=help,proto3" json:"help,omitempty"`
+	Default  string                 `protobuf:"bytes,5,opt,name=default,proto3" json:"default,omitempty"` // as a user types it, without quotes
+	Example  string                 `protobuf:"bytes,6,opt,name=example,proto3" json:"example,omitempty"` // a TOML value
+	Required bool                   `protobuf:"varint,7,opt,name=required,proto3" json:"required,omitempty"`
+	Secret   bool                   `protobuf:"varint,8,opt,name=secret,proto3" json:"secret,omitempty"`
+	Choices  []string               `protobuf:"bytes,9,rep,name=choices,proto3" json:"choices,omitempty"`
+	Min      *float64               `protobuf:"fixed64,10,opt,name=min,proto3,oneof" json:"min,omitempty"`
+	Max      *float64               `protobuf:"fixed64,11,opt,name=max,proto3,oneof" json:"max,omitempty"`
+	Fields   []*Setting             `protobuf:"bytes,12,rep,name=fields,proto3" json:"fields,omitempty"`
+	Aliases  []string               `protobuf:"bytes,13,rep,name=aliases,proto3" json:"aliases,omitempty"` // other headers for its column in a list
+	// For an INTEGER, a regular expression (RE2) over a header in lower case, without spaces, "_" and "-".
+	// A column that matches and holds numbers from min to max is not taken for a tag; the user is asked.
+	Lookalikes    string `protobuf:"bytes,14,opt,name=lookalikes,proto3" json:"lookalikes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -742,6 +745,13 @@ func (x *Setting) GetAliases() []string {
 		return x.Aliases
 	}
 	return nil
+}
+
+func (x *Setting) GetLookalikes() string {
+	if x != nil {
+		return x.Lookalikes
+	}
+	return ""
 }
 
 type Mistake struct {
@@ -4732,7 +4742,7 @@ const file_rollcall_proto_rawDesc = "" +
 	"\x04Tool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\asummary\x18\x02 \x01(\tR\asummary\x120\n" +
-	"\bsettings\x18\x03 \x03(\v2\x14.rollcall.v1.SettingR\bsettings\"\x86\x04\n" +
+	"\bsettings\x18\x03 \x03(\v2\x14.rollcall.v1.SettingR\bsettings\"\xa6\x04\n" +
 	"\aSetting\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\x04type\x18\x02 \x01(\x0e2\x19.rollcall.v1.Setting.TypeR\x04type\x12\x12\n" +
@@ -4747,7 +4757,10 @@ const file_rollcall_proto_rawDesc = "" +
 	" \x01(\x01H\x00R\x03min\x88\x01\x01\x12\x15\n" +
 	"\x03max\x18\v \x01(\x01H\x01R\x03max\x88\x01\x01\x12,\n" +
 	"\x06fields\x18\f \x03(\v2\x14.rollcall.v1.SettingR\x06fields\x12\x18\n" +
-	"\aaliases\x18\r \x03(\tR\aaliases\"\x87\x01\n" +
+	"\aaliases\x18\r \x03(\tR\aaliases\x12\x1e\n" +
+	"\n" +
+	"lookalikes\x18\x0e \x01(\tR\n" +
+	"lookalikes\"\x87\x01\n" +
 	"\x04Type\x12\x0e\n" +
 	"\n" +
 	"TYPE_UNSET\x10\x00\x12\n" +

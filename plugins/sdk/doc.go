@@ -30,9 +30,16 @@
 //	secret:"true"    it is never shown
 //	choices:"a,b"    the strings allowed
 //	aliases:"ip,host" other headers for its column in a device list
+//	lookalikes:"^id$" headers that may be meant for an integer; see below
 //	min:"0" max:"9"  the bounds of a number
 //	type:"path"      a string that is resolved against the pipeline's folder
 //	type:"size"      an int64 of bytes, typed as "10MB"
+//
+// A column of a device list that gives no setting becomes a tag. Where that could
+// leave every device at a default, such as one address on a bus, give the setting
+// lookalikes: a regular expression over a header in lower case, without spaces,
+// "_" and "-". If a column matches, holds numbers from min to max, and no other
+// column gives the setting, the agent asks the user which is meant.
 //
 // For what tags cannot say, return errors made by [Invalid], joined with
 // [errors.Join], from [Input.Describe] or [Validator.Validate]. So that a user

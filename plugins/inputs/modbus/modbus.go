@@ -34,7 +34,7 @@ func Serve() {
 type device struct {
 	Address string `help:"host, host:port, or a serial port's path" required:"true" example:"\"127.0.0.1:5020\"" aliases:"ip,host,ip address,ip addr,hostname,host name,ip地址"`
 	Port    int    `help:"the TCP port, if the address has none; by default 502" min:"1" max:"65535" aliases:"tcp port,端口,端口号"`
-	UnitID  int    `toml:"unit_id" help:"the unit behind the address, also called the slave id" default:"1" min:"0" max:"255" aliases:"slave id,slave,slave address,station,modbus id,站号,从站号,从站地址"`
+	UnitID  int    `toml:"unit_id" help:"the unit behind the address, also called the slave id" default:"1" min:"0" max:"255" aliases:"slave id,slave,slave address,station,modbus id,站号,从站号,从站地址" lookalikes:"^(u?id|(device|dev|meter|server|bus|mb|rtu|node|station)id|(unit|slave|modbus|node|station)(#|no[.]?|nr[.]?|number)?)$|(addr[.]?|address|adresse|地址)$"`
 	mapSettings
 	connectionSettings
 	KeepOpen bool `help:"keep the connection between polls" default:"true"`

@@ -14,8 +14,6 @@ import (
 
 var (
 	numberWord = regexp.MustCompile(`(#|no\.?|nr\.?|number|addr\.?|address|adresse)$`)
-	// busID is a header that may be over the numbers by which devices share a line.
-	busID = regexp.MustCompile(`^(u?id|(device|dev|meter|server|bus|mb|rtu)id|(node|station)(id|#|no\.?|nr\.?|number)?)$|(addr\.?|address|adresse|地址)$`)
 	// conversion is a header over what is meant to be done to each device's values.
 	conversion = regexp.MustCompile(`^(scal(e|ing)|gain|offset|formula|[cpv]t(primary|secondary|rating|size)?)$|(fa[ck]tor|multiplier|divisor|ratio|(byte|word)(order|swap)|endian(ness)?)$|倍率|变比|系数|字节序`)
 )
@@ -66,9 +64,8 @@ func lengthenedKey(t *table.Table, column int, keys []*wire.Setting) *wire.Setti
 // device at the default id, reading its neighbor's values.
 func shortenedID(t *table.Table, column int, keys []*wire.Setting) *wire.Setting {
 	header := suggest.Fold(t.Header.Cells[column])
-	word := numberWord.ReplaceAllString(header, "")
 	i := slices.IndexFunc(keys, func(s *wire.Setting) bool {
-		return s.Type == wire.Setting_INTEGER && strings.HasSuffix(s.Name, "_id") && (busID.MatchString(header) || settingFor(word+"id", keys) == s)
+		return s.Type == wire.Setting_INTEGER && s.Lookalikes != "" && regexp.MustCompile(s.Lookalikes).MatchString(header)
 	})
 	if i < 0 || hasColumn(t, keys[i], keys) {
 		return nil
@@ -76,7 +73,7 @@ func shortenedID(t *table.Table, column int, keys []*wire.Setting) *wire.Setting
 	small := 0
 	other := 0
 	for _, row := range t.Rows {
-		if _, err := strconv.ParseUint(table.Whole(row.Cells[column]), 10, 8); err == nil {
+		if n, err := strconv.ParseUint(table.Whole(row.Cells[column]), 10, 64); err == nil && (keys[i].Max == nil || float64(n) <= *keys[i].Max) {
 			small++
 		} else if row.Cells[column] != "" {
 			other++

@@ -59,7 +59,7 @@ func TestUnitIsATagBesideAUnitID(t *testing.T) {
 func TestHeadersGoByAPluginsAliases(t *testing.T) {
 	type aliased struct {
 		Address string `required:"true" aliases:"ip,ip address"`
-		UnitID  int    `aliases:"slave id,站号"`
+		UnitID  int    `aliases:"slave id,站号" lookalikes:"address$"`
 	}
 	loadList := func(list string) (*Config, Mistakes) {
 		write(t, "p.toml", listed, "d.csv", list)

@@ -24,7 +24,7 @@ type meterPoint struct {
 
 type meter struct {
 	Address    string `required:"true" example:"\"127.0.0.1:502\""`
-	UnitID     int    `default:"1" min:"0" max:"255"`
+	UnitID     int    `default:"1" min:"0" max:"255" lookalikes:"^(id|deviceid|unit|stationno)$|(address|地址)$"`
 	Framing    string `default:"tcp" choices:"tcp,rtu"`
 	Gain       float64
 	KeepOpen   bool
