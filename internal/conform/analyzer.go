@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/internal/wireconv"
 )
 
 func analyzerChecks() []Check {
@@ -40,7 +41,7 @@ func (p *process) analyze(blocksPerMessage int) (findings []string) {
 		}
 		p.must("Analyze", err)
 		for _, e := range answer.Events {
-			fields, err := wire.Fields(e, unpackValues)
+			fields, err := wire.Fields(e, wireconv.UnpackValues)
 			key := e.Type + " " + e.Id
 			if e.Type == "" || keys[key] {
 				err = errors.New("it has no type, or the key of another, and would be lost")

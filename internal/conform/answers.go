@@ -6,12 +6,9 @@ import (
 	"slices"
 
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/internal/wireconv"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
-
-func unpackValues(vs *wire.Values) ([]sdk.Value, error) {
-	return wire.Unpack(vs, sdk.FloatValue, sdk.IntValue, sdk.UintValue, sdk.BoolValue, sdk.StringValue)
-}
 
 // answer is what a plugin says of one device at one time.
 type answer struct {
@@ -45,7 +42,7 @@ func (a answer) explains(point int) bool {
 // unpackAnswers takes only what the agent would not have to repair. points
 // returns nil for a device that owes no answer. A log's record need not be whole.
 func unpackAnswers(m *wire.Answers, points func(device uint32) []*wire.Point, whole bool) ([]answer, error) {
-	values, err := unpackValues(m.GetValues())
+	values, err := wireconv.UnpackValues(m.GetValues())
 	if err != nil {
 		return nil, errors.New("the lists of values do not agree with their types")
 	} else if len(m.GetDeviceTimes()) != len(m.GetDevices()) {

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/rollcall-agent/rollcall/internal/wire"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/internal/wireconv"
 )
 
 const (
@@ -95,16 +95,12 @@ func (in *input) add(id uint32, shared, own object) device {
 }
 
 func checkMetering(p *wire.Point) error {
-	m := p.Metering
-	declared := sdk.Metering{
-		Ratio:      sdk.Ratio(m.GetRatio()),
-		Scale:      m.GetScale(),
-		Offset:     m.GetOffset(),
-		Rollover:   m.GetRollover(),
-		Resets:     m.GetResets(),
-		MaxPerHour: m.GetMaxPerHour(),
+	layout := &wire.Layout{Points: []*wire.Point{p}}
+	declared := wireconv.UnpackMetering(layout)
+	if declared == nil {
+		return nil
 	}
-	return declared.Check(sdk.Point{Type: sdk.Type(p.Type), Counter: p.Counter})
+	return declared[0].Check(wireconv.UnpackPoints(layout)[0])
 }
 
 func (in *input) ask(d device, timeout time.Duration) {

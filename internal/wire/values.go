@@ -60,46 +60,6 @@ func Room[T ~uint8, V scalar[T]](n int, like []V) *Values {
 // ErrMalformed reports a message whose lists do not agree with each other.
 var ErrMalformed = errors.New("malformed message")
 
-// Unpack returns all of vs, each value made by the function for its type.
-func Unpack[V any](vs *Values, float func(float64) V, signed func(int64) V, unsigned func(uint64) V, boolean func(bool) V, text func(string) V) ([]V, error) {
-	out := make([]V, len(vs.GetTypes()))
-	floats := vs.GetFloats()
-	ints := vs.GetInts()
-	uints := vs.GetUints()
-	bools := vs.GetBools()
-	strings := vs.GetStrings()
-	for i, t := range vs.GetTypes() {
-		ok := false
-		switch Type(t) {
-		case Type_TYPE_UNSET:
-			ok = true
-		case Type_FLOAT:
-			out[i], ok = take(&floats, float)
-		case Type_INT:
-			out[i], ok = take(&ints, signed)
-		case Type_UINT:
-			out[i], ok = take(&uints, unsigned)
-		case Type_BOOL:
-			out[i], ok = take(&bools, boolean)
-		case Type_STRING:
-			out[i], ok = take(&strings, text)
-		}
-		if !ok {
-			return nil, ErrMalformed
-		}
-	}
-	return out, nil
-}
-
-func take[T, V any](list *[]T, convert func(T) V) (v V, ok bool) {
-	if len(*list) == 0 {
-		return v, false
-	}
-	v = convert((*list)[0])
-	*list = (*list)[1:]
-	return v, true
-}
-
 // SetFields gives an event its fields, in the order of their names.
 func SetFields[T ~uint8, V scalar[T]](e *Event, fields map[string]V) *Event {
 	e.Names = slices.Sorted(maps.Keys(fields))

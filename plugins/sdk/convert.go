@@ -6,19 +6,83 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
-func packLayout(layout pointLayout) *wire.Layout {
-	l := &wire.Layout{}
-	for i, p := range layout.points {
-		packed := &wire.Point{Name: p.Name, Type: wire.Type(p.Type), Unit: p.Unit, Counter: p.Counter}
-		if i < len(layout.limits) {
-			packed.Limits = packLimits(layout.limits[i])
-		}
-		if i < len(layout.metering) {
-			packed.Metering = packMetering(layout.metering[i])
-		}
-		l.Points = append(l.Points, packed)
+// This file converts between the SDK's types and the protocol's messages.
+
+// The agent needs some of these conversions too, and reaches them through package wireconv.
+func init() {
+	wire.SDKConverters = wire.Converters[Value, Point, Metering, Problem, Shape]{
+		UnpackValues:   unpackValues,
+		PackLayout:     packPoints,
+		UnpackPoints:   unpackPoints,
+		UnpackMetering: unpackMetering,
+		PackProblem:    packProblem,
+		UnpackProblem:  unpackProblem,
+		PackShape:      packShape,
+		UnpackShape:    unpackShape,
 	}
-	return l
+}
+
+func unpackValues(packed *wire.Values) ([]Value, error) {
+	values := make([]Value, len(packed.GetTypes()))
+	floats := packed.GetFloats()
+	ints := packed.GetInts()
+	uints := packed.GetUints()
+	bools := packed.GetBools()
+	texts := packed.GetStrings()
+
+	// Each value is the next one in the list of its type.
+	for i, code := range packed.GetTypes() {
+		switch typ := wire.Type(code); {
+		case typ == wire.Type_FLOAT && len(floats) > 0:
+			values[i] = FloatValue(floats[0])
+			floats = floats[1:]
+		case typ == wire.Type_INT && len(ints) > 0:
+			values[i] = IntValue(ints[0])
+			ints = ints[1:]
+		case typ == wire.Type_UINT && len(uints) > 0:
+			values[i] = UintValue(uints[0])
+			uints = uints[1:]
+		case typ == wire.Type_BOOL && len(bools) > 0:
+			values[i] = BoolValue(bools[0])
+			bools = bools[1:]
+		case typ == wire.Type_STRING && len(texts) > 0:
+			values[i] = StringValue(texts[0])
+			texts = texts[1:]
+		case typ != wire.Type_TYPE_UNSET:
+			return nil, wire.ErrMalformed
+		}
+	}
+	return values, nil
+}
+
+func packLayout(layout pointLayout) *wire.Layout {
+	packed := packPoints(layout.points, layout.metering)
+	for i, point := range packed.Points {
+		if i < len(layout.limits) {
+			point.Limits = packLimits(layout.limits[i])
+		}
+	}
+	return packed
+}
+
+func packPoints(points []Point, metering []Metering) *wire.Layout {
+	layout := &wire.Layout{}
+	for i, p := range points {
+		packed := &wire.Point{Name: p.Name, Type: wire.Type(p.Type), Unit: p.Unit, Counter: p.Counter}
+		if i < len(metering) {
+			packed.Metering = packMetering(metering[i])
+		}
+		layout.Points = append(layout.Points, packed)
+	}
+	return layout
+}
+
+func unpackPoints(layout *wire.Layout) []Point {
+	var points []Point
+	for _, p := range layout.Points {
+		points = append(points, Point{Name: p.Name, Type: Type(p.Type), Unit: p.Unit, Counter: p.Counter})
+	}
+	return points
 }
 
 func packMetering(m Metering) *wire.Metering {
@@ -36,24 +100,24 @@ func packMetering(m Metering) *wire.Metering {
 }
 
 // unpackMetering returns an entry for each point, or nil if none declares anything.
-func unpackMetering(l *wire.Layout) []Metering {
+func unpackMetering(layout *wire.Layout) []Metering {
 	var all []Metering
-	for i, p := range l.Points {
-		m := p.Metering
-		if m == nil {
+	for i, point := range layout.Points {
+		declared := Metering{
+			Ratio:      Ratio(point.Metering.GetRatio()),
+			Scale:      point.Metering.GetScale(),
+			Offset:     point.Metering.GetOffset(),
+			Rollover:   point.Metering.GetRollover(),
+			Resets:     point.Metering.GetResets(),
+			MaxPerHour: point.Metering.GetMaxPerHour(),
+		}
+		if declared == (Metering{}) {
 			continue
 		}
 		if all == nil {
-			all = make([]Metering, len(l.Points))
+			all = make([]Metering, len(layout.Points))
 		}
-		all[i] = Metering{
-			Ratio:      Ratio(m.Ratio),
-			Scale:      m.Scale,
-			Offset:     m.Offset,
-			Rollover:   m.Rollover,
-			Resets:     m.Resets,
-			MaxPerHour: m.MaxPerHour,
-		}
+		all[i] = declared
 	}
 	return all
 }
@@ -66,20 +130,83 @@ func unpackMeter(m *wire.Meter, points []Metering) *Meter {
 }
 
 func packProblem(index int, p Problem) *wire.Problem {
-	out := &wire.Problem{
+	packed := &wire.Problem{
 		Index:   uint32(index),
 		Point:   int32(p.Point),
 		Quality: wire.Quality(p.Quality),
 		Reason:  validText(p.Reason),
 	}
 	if !p.Suspect.IsZero() {
-		out.Suspect = wire.Append(nil, p.Suspect)
+		packed.Suspect = wire.Append(nil, p.Suspect)
 	}
-	return out
+	return packed
 }
 
-func unpackValues(vs *wire.Values) ([]Value, error) {
-	return wire.Unpack(vs, FloatValue, IntValue, UintValue, BoolValue, StringValue)
+// unpackProblem returns the rest of the problem even if its suspect value is malformed.
+func unpackProblem(packed *wire.Problem) (Problem, error) {
+	problem := Problem{Point: int(packed.Point), Quality: Quality(packed.Quality), Reason: packed.Reason}
+	if len(packed.Suspect.GetTypes()) != 1 {
+		return problem, nil
+	}
+	suspect, err := unpackValues(packed.Suspect)
+	if err != nil {
+		return problem, err
+	}
+	problem.Suspect = suspect[0]
+	return problem, nil
+}
+
+func packShape(shape Shape) *wire.Shape {
+	packed := &wire.Shape{
+		Axis:             shape.Axis.Name,
+		Unit:             shape.Axis.Unit,
+		Start:            shape.Axis.Start,
+		Step:             shape.Axis.Step,
+		Encoding:         wire.Shape_Encoding(shape.Encoding),
+		LossUndetectable: shape.LossUndetectable,
+	}
+	for _, c := range shape.Channels {
+		channel := &wire.Shape_Channel{Name: c.Name, Unit: c.Unit, Scale: c.Scale, Offset: c.Offset}
+		packed.Channels = append(packed.Channels, channel)
+	}
+	return packed
+}
+
+func unpackShape(packed *wire.Shape) Shape {
+	shape := Shape{
+		Axis:             Axis{Name: packed.GetAxis(), Unit: packed.GetUnit(), Start: packed.GetStart(), Step: packed.GetStep()},
+		Encoding:         Encoding(packed.GetEncoding()),
+		LossUndetectable: packed.GetLossUndetectable(),
+	}
+	for _, c := range packed.GetChannels() {
+		shape.Channels = append(shape.Channels, Channel{Name: c.Name, Unit: c.Unit, Scale: c.Scale, Offset: c.Offset})
+	}
+	return shape
+}
+
+func unpackRun(m *wire.Run) *Run {
+	return &Run{Site: m.Site, Input: m.Input, ID: m.Id, Tags: m.Tags, Shape: unpackShape(m.Shape)}
+}
+
+func unpackBlock(run *Run, m *wire.Block) *Block {
+	return &Block{Run: run, First: m.First, Time: wire.Time(m.Time), Status: m.Status, Data: m.Data}
+}
+
+func unpackEvent(m *wire.Event) (*Event, error) {
+	fields, err := wire.Fields(m, unpackValues)
+	if err != nil {
+		return nil, err
+	}
+	return &Event{
+		Type:   m.Type,
+		ID:     m.Id,
+		Site:   m.Site,
+		Input:  m.Input,
+		Device: m.Device,
+		Run:    m.Run,
+		Time:   wire.Time(m.Time),
+		Fields: fields,
+	}, nil
 }
 
 // sources holds the sources that the agent has named, by id. What the agent
@@ -87,43 +214,45 @@ func unpackValues(vs *wire.Values) ([]Value, error) {
 // starts the plugin again.
 type sources map[uint32]*Source
 
-func (known sources) add(m *wire.Sources) {
-	layouts := make([][]Point, len(m.GetLayouts()))
+// add remembers the sources that a message names for the first time.
+func (s sources) add(m *wire.Sources) {
+	points := make([][]Point, len(m.GetLayouts()))
 	metering := make([][]Metering, len(m.GetLayouts()))
-	for i, l := range m.GetLayouts() {
-		metering[i] = unpackMetering(l)
-		for _, p := range l.Points {
-			layouts[i] = append(layouts[i], Point{Name: p.Name, Type: Type(p.Type), Unit: p.Unit, Counter: p.Counter})
-		}
+	for i, layout := range m.GetLayouts() {
+		points[i] = unpackPoints(layout)
+		metering[i] = unpackMetering(layout)
 	}
-	var meter *Meter // devices that are alike share one
-	for _, s := range m.GetSources() {
-		if own := unpackMeter(s.Meter, metering[s.Layout]); !own.Equal(meter) {
-			meter = own
+
+	var sharedMeter *Meter // Devices that are alike share one, which saves memory.
+	for _, source := range m.GetSources() {
+		if meter := unpackMeter(source.Meter, metering[source.Layout]); !meter.Equal(sharedMeter) {
+			sharedMeter = meter
 		}
-		known[s.Id] = &Source{
-			Site:     s.Site,
-			Input:    s.Input,
-			Device:   s.Device,
-			Tags:     s.Tags,
-			Points:   layouts[s.Layout],
-			Interval: time.Duration(s.Interval),
-			Offset:   time.Duration(s.Offset),
-			Meter:    meter,
+		s[source.Id] = &Source{
+			Site:     source.Site,
+			Input:    source.Input,
+			Device:   source.Device,
+			Tags:     source.Tags,
+			Points:   points[source.Layout],
+			Interval: time.Duration(source.Interval),
+			Offset:   time.Duration(source.Offset),
+			Meter:    sharedMeter,
 		}
 	}
 }
 
-func (known sources) readings(m *wire.Readings) ([]Reading, error) {
+func (s sources) readings(m *wire.Readings) ([]Reading, error) {
 	values, err := unpackValues(m.GetValues())
 	if err != nil {
 		return nil, err
 	}
-	out := make([]Reading, len(m.GetSources()))
+
+	readings := make([]Reading, len(m.GetSources()))
 	for i, id := range m.GetSources() {
-		n := len(known[id].Points)
-		out[i] = Reading{
-			Source:      known[id],
+		source := s[id]
+		n := len(source.Points)
+		readings[i] = Reading{
+			Source:      source,
 			Slot:        wire.Time(m.Slots[i]),
 			CollectedAt: wire.OptionalTime(m.CollectedAt[i]),
 			DeviceTime:  wire.OptionalTime(m.DeviceTimes[i]),
@@ -133,110 +262,64 @@ func (known sources) readings(m *wire.Readings) ([]Reading, error) {
 		}
 		values = values[n:]
 	}
-	for _, p := range m.GetProblems() {
-		suspect, err := unpackValues(p.Suspect)
+
+	for _, packed := range m.GetProblems() {
+		problem, err := unpackProblem(packed)
 		if err != nil {
 			return nil, err
 		}
-		problem := Problem{Point: int(p.Point), Quality: Quality(p.Quality), Reason: p.Reason}
-		if len(suspect) > 0 {
-			problem.Suspect = suspect[0]
-		}
-		out[p.Index].Problems = append(out[p.Index].Problems, problem)
+		reading := &readings[packed.Index]
+		reading.Problems = append(reading.Problems, problem)
 	}
-	return out, nil
+	return readings, nil
 }
 
-func (known sources) records(m *wire.Batch) ([]Record, error) {
-	known.add(m.NewSources)
-	readings, err := known.readings(m.Readings)
+func (s sources) outage(m *wire.Outage) *Outage {
+	return &Outage{
+		Source:  s[m.Source],
+		From:    wire.Time(m.From),
+		To:      wire.Time(m.To),
+		Quality: Quality(m.Quality),
+		Reason:  m.Reason,
+	}
+}
+
+// records returns a batch's records in their order. The message has a list for each kind of record.
+func (s sources) records(m *wire.Batch) ([]Record, error) {
+	s.add(m.NewSources)
+	readings, err := s.readings(m.Readings)
 	if err != nil {
 		return nil, err
 	}
-	outages := m.Outages
-	events := m.Events
-	blocks := m.Blocks
 	runs := make([]*Run, len(m.Runs))
 	for i, run := range m.Runs {
 		runs[i] = unpackRun(run)
 	}
-	out := make([]Record, len(m.Kinds))
+
+	outages := m.Outages
+	events := m.Events
+	blocks := m.Blocks
+	records := make([]Record, len(m.Kinds))
 	for i, kind := range m.Kinds {
 		switch kind {
 		case wire.Batch_READING:
-			out[i] = &readings[0]
+			records[i] = &readings[0]
 			readings = readings[1:]
 		case wire.Batch_OUTAGE:
-			o := outages[0]
-			out[i] = &Outage{
-				Source:  known[o.Source],
-				From:    wire.Time(o.From),
-				To:      wire.Time(o.To),
-				Quality: Quality(o.Quality),
-				Reason:  o.Reason,
-			}
+			records[i] = s.outage(outages[0])
 			outages = outages[1:]
 		case wire.Batch_EVENT:
-			e := events[0]
-			fields, err := wire.Fields(e, unpackValues)
+			records[i], err = unpackEvent(events[0])
 			if err != nil {
 				return nil, err
 			}
-			out[i] = &Event{
-				Type:   e.Type,
-				ID:     e.Id,
-				Site:   e.Site,
-				Input:  e.Input,
-				Device: e.Device,
-				Run:    e.Run,
-				Time:   wire.Time(e.Time),
-				Fields: fields,
-			}
 			events = events[1:]
 		case wire.Batch_BLOCK:
-			out[i] = unpackBlock(runs[blocks[0].Run], blocks[0])
+			records[i] = unpackBlock(runs[blocks[0].Run], blocks[0])
 			blocks = blocks[1:]
 		default:
 			return nil, wire.ErrMalformed
 		}
 	}
-	return out, nil
-}
-
-func packShape(s Shape) *wire.Shape {
-	m := &wire.Shape{
-		Axis:             s.Axis.Name,
-		Unit:             s.Axis.Unit,
-		Start:            s.Axis.Start,
-		Step:             s.Axis.Step,
-		Encoding:         wire.Shape_Encoding(s.Encoding),
-		LossUndetectable: s.LossUndetectable,
-	}
-	for _, c := range s.Channels {
-		m.Channels = append(m.Channels, &wire.Shape_Channel{Name: c.Name, Unit: c.Unit, Scale: c.Scale, Offset: c.Offset})
-	}
-	return m
-}
-
-func unpackRun(m *wire.Run) *Run {
-	s := m.Shape
-	run := &Run{
-		Site:  m.Site,
-		Input: m.Input,
-		ID:    m.Id,
-		Tags:  m.Tags,
-		Shape: Shape{
-			Axis:             Axis{s.Axis, s.Unit, s.Start, s.Step},
-			Encoding:         Encoding(s.Encoding),
-			LossUndetectable: s.LossUndetectable,
-		},
-	}
-	for _, c := range s.Channels {
-		run.Channels = append(run.Channels, Channel{c.Name, c.Unit, c.Scale, c.Offset})
-	}
-	return run
-}
-
-func unpackBlock(run *Run, m *wire.Block) *Block {
-	return &Block{Run: run, First: m.First, Time: wire.Time(m.Time), Status: m.Status, Data: m.Data}
+	return records, nil
 }

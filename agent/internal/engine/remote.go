@@ -18,6 +18,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/internal/wireconv"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -114,7 +115,7 @@ func (s *service) borrowLog(ctx context.Context, member string, d *Device, step 
 		r := &sdk.Reading{Slot: record.Slot, DeviceTime: record.DeviceTime}
 		err = proto.Unmarshal(record.Values, &packed)
 		if err == nil {
-			r.Values, err = wire.Unpack(&packed, sdk.FloatValue, sdk.IntValue, sdk.UintValue, sdk.BoolValue, sdk.StringValue)
+			r.Values, err = wireconv.UnpackValues(&packed)
 		}
 		if err != nil || len(r.Values) != len(q.Points)+len(record.Problems) || slices.ContainsFunc(record.Problems, func(p logProblem) bool { return p.Point < sdk.AllPoints || p.Point >= len(q.Points) }) {
 			return host.LogPage{}, fmt.Errorf("the member %s sent a record that does not fit the device", member)

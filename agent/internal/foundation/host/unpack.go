@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/internal/wireconv"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -15,7 +16,7 @@ func unpackValues(vs *wire.Values) ([]sdk.Value, error) {
 	if len(vs.GetTypes()) > mostItems {
 		return nil, wire.ErrMalformed
 	}
-	return wire.Unpack(vs, sdk.FloatValue, sdk.IntValue, sdk.UintValue, sdk.BoolValue, sdk.StringValue)
+	return wireconv.UnpackValues(vs)
 }
 
 // unpackProblem trusts nothing: a quality that is unset, unknown or Good becomes the fallback.

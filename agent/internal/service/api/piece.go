@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/internal/wireconv"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -142,7 +143,7 @@ func (p *ImportPiece) Unpack(devices map[string]*sdk.Source) ([]*sdk.Reading, er
 	if proto.Unmarshal(p.Values, &packed) != nil || len(packed.Types) > maxPieceValues || len(p.Sources) > len(p.Readings) {
 		return nil, malformed
 	}
-	values, err := wire.Unpack(&packed, sdk.FloatValue, sdk.IntValue, sdk.UintValue, sdk.BoolValue, sdk.StringValue)
+	values, err := wireconv.UnpackValues(&packed)
 	if err != nil {
 		return nil, malformed
 	}
