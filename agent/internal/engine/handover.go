@@ -194,7 +194,7 @@ func (h *share) devicesOf(links []string) (devices []*Device) {
 }
 
 // connected is an input that keeps connections to its devices.
-type connected interface{ HangUp(devices ...int) }
+type connected interface{ Disconnect(devices ...int) }
 
 // close hangs up on links whose last slots began by an instant, and returns
 // from when each has no record: just after that, unless the store is behind,
@@ -208,7 +208,7 @@ func (h *share) close(links []string, instant time.Time) map[string]time.Time {
 		ids[input] = append(ids[input], d.ID)
 	}
 	for input, own := range ids {
-		input.HangUp(own...)
+		input.Disconnect(own...)
 	}
 	for patience, late := time.After(releasePatience), false; ; {
 		_, stored := h.store.Ends()

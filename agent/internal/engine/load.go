@@ -92,12 +92,12 @@ func (e *Engine) newLoader(last *Pipeline) *loader {
 }
 
 func (l *loader) catalog(where config.Plugins) config.Catalog {
-	l.host.Look(where)
+	l.host.SetPluginConfig(where)
 	return l.host
 }
 
 func (l *loader) hideSecrets() {
-	l.host.Hide(host.Hidden{Secrets: l.Config.Secrets, FileTexts: l.Config.FileTexts(), Words: l.Config.CommandWords()})
+	l.host.AddSecrets(host.Secrets{Values: l.Config.Secrets, FileTexts: l.Config.FileTexts(), CommandWords: l.Config.CommandWords()})
 }
 
 // load returns a pipeline even with mistakes, for its parts to be given up.
@@ -129,13 +129,13 @@ func (e *Engine) load(last *Pipeline) (p *Pipeline, mistakes config.Mistakes) {
 
 func (l *loader) blame(s *config.Settings, found []*wire.Mistake, err error) (fine bool) {
 	if err != nil {
-		l.mistakes = append(l.mistakes, s.Blame("", fmt.Sprintf("the plugin could not be configured: %v", err))...)
+		l.mistakes = append(l.mistakes, s.MistakesAt("", fmt.Sprintf("the plugin could not be configured: %v", err))...)
 	}
 	for _, m := range found {
 		if m.File != "" {
-			l.mistakes = append(l.mistakes, l.Config.BlameFile(m.File, int(m.Line), m.Message))
+			l.mistakes = append(l.mistakes, l.Config.MistakeInFile(m.File, int(m.Line), m.Message))
 		} else {
-			l.mistakes = append(l.mistakes, s.Blame(m.Path, m.Message)...)
+			l.mistakes = append(l.mistakes, s.MistakesAt(m.Path, m.Message)...)
 		}
 	}
 	return err == nil && len(found) == 0

@@ -69,7 +69,7 @@ func (all *layouts) of(own *config.Device, described host.Device) *layout {
 	l.limits = pick(described.Limits, l.picked)
 	l.declared = pick(described.Metering, l.picked)
 	l.ratios = ratiosOf(described.Metering)
-	l.recorded = host.Recorded(l.points, l.declared)
+	l.recorded = host.RecordedMetering(l.points, l.declared)
 	for i, m := range l.declared {
 		p := &l.points[i]
 		if p.Type != sdk.Float && slices.Contains(all.fractional, m.Ratio) {

@@ -32,11 +32,11 @@ func (s *service) Reload(context.Context, struct{}, api.Tell) (result api.Reload
 	}
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	defer s.host.Tidy()
+	defer s.host.StopIdle()
 	last := s.current()
 	next, mistakes := s.load(last.Pipeline)
 	if next.Config != nil {
-		mistakes = append(mistakes, next.Config.Unchanged(last.Config)...)
+		mistakes = append(mistakes, next.Config.CheckReload(last.Config)...)
 	}
 	result.Mistakes = mistakes
 	if len(mistakes) > 0 {
@@ -78,8 +78,8 @@ func (s *service) Reload(context.Context, struct{}, api.Tell) (result api.Reload
 func changesOfPastBills(last, next *Pipeline) []string {
 	zone := next.Config.Agent.Timezone
 	now := time.Now()
-	warnings := next.Config.Billing.Redefinitions(last.Config.Billing, last.sources(), tariff.DateOf(now.In(zone)))
-	if w := next.Config.Billing.Repricing(last.Config.Billing, last.sources(), zone, now); w != "" {
+	warnings := next.Config.Billing.RedefinitionWarnings(last.Config.Billing, last.sources(), tariff.DateOf(now.In(zone)))
+	if w := next.Config.Billing.RepricingWarning(last.Config.Billing, last.sources(), zone, now); w != "" {
 		warnings = append(warnings, w)
 	}
 	return warnings
@@ -95,7 +95,7 @@ func (s *service) abandon(next, last *Pipeline) {
 		plugin.Remove(own...)
 	}
 	next.closeParts(last)
-	s.host.Look(last.Config.Agent.Plugins)
+	s.host.SetPluginConfig(last.Config.Agent.Plugins)
 }
 
 // changeOver starts with the outputs, so that a new one gets a new device's first reading.
@@ -207,7 +207,7 @@ func (s *service) settle(last, next *Pipeline, instant time.Time) {
 	}
 	s.chain.Forget(func(source *sdk.Source) bool { return gone[source] })
 	last.closeParts(next)
-	s.host.Tidy()
+	s.host.StopIdle()
 }
 
 func compare(last, next *Pipeline) api.Reloaded {

@@ -137,9 +137,9 @@ func (h *share) survey(p *Pipeline, now time.Time) {
 func (p *Pipeline) inputsDigest() string {
 	var sums []string
 	for _, in := range p.Config.Inputs {
-		shared := digest(in.Type, in.Name, in.Interval, in.Offset, in.Timeout, in.Refresh, in.DemoteAfter, p.Config.Portable(in.Settings))
+		shared := digest(in.Type, in.Name, in.Interval, in.Offset, in.Timeout, in.Refresh, in.DemoteAfter, p.Config.PortableFingerprint(in.Settings))
 		for _, d := range in.Devices {
-			sums = append(sums, digest(shared, d.Name, d.Tags, p.Config.Portable(d.Settings))+d.MeterFingerprint())
+			sums = append(sums, digest(shared, d.Name, d.Tags, p.Config.PortableFingerprint(d.Settings))+d.MeterFingerprint())
 		}
 	}
 	slices.Sort(sums)

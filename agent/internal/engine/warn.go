@@ -40,14 +40,16 @@ func (p *Pipeline) warn(last []*sdk.Source) {
 	for _, d := range p.Devices {
 		load[p.LinkName(d.Link)] += float64(d.Described.Busy) / float64(d.Source.Interval)
 	}
-	p.Warnings = append(p.Warnings, p.Config.Billing.Doubts(p.sources(), p.Config.Inputs)...)
+	p.Warnings = append(p.Warnings, p.Config.Billing.Warnings(p.sources(), p.Config.Inputs)...)
 	for _, link := range slices.Sorted(maps.Keys(load)) {
 		if link != "" && load[link] > 1 {
 			p.Warnings = append(p.Warnings, fmt.Sprintf("link %s: its polls need at least %.0f %% of its time, so some will miss their slots; lengthen the interval", link, 100*load[link]))
 		}
 	}
-	p.Warnings = append(p.Warnings, p.Config.FleetDoubts(slices.Sorted(maps.Keys(load)))...)
-	p.warnOfFiles(host.MostFiles())
+	if table := p.Config.Fleet; table != nil {
+		p.Warnings = append(p.Warnings, table.Warnings(p.Config.Agent.Listen, slices.Sorted(maps.Keys(load)))...)
+	}
+	p.warnOfFiles(host.MaxOpenFiles())
 }
 
 // spareFiles is what a plugin needs besides its connections.

@@ -131,7 +131,7 @@ func (w *world) ask() (answered bool) {
 	return answered
 }
 
-func (*world) HangUp(...int) {}
+func (*world) Disconnect(...int) {}
 
 func (w *world) Poll(requests []host.PollRequest) error {
 	for _, r := range requests {

@@ -97,10 +97,10 @@ func (l *loader) checkPins() {
 }
 
 // Unchanged reports the settings that differ from the running pipeline's, and that only a restart can change.
-func (c *Config) Unchanged(running *Config) (mistakes Mistakes) {
+func (c *Config) CheckReload(running *Config) (mistakes Mistakes) {
 	for key, values := range map[string][2]string{"data_dir": {running.Agent.DataDir, c.Agent.DataDir}, "listen": {running.Agent.Listen, c.Agent.Listen}} {
 		if values[0] != values[1] {
-			mistakes = append(mistakes, c.agent.Blame(key, fmt.Sprintf("the agent runs with %q, and changing it takes a restart", values[0]))...)
+			mistakes = append(mistakes, c.agent.MistakesAt(key, fmt.Sprintf("the agent runs with %q, and changing it takes a restart", values[0]))...)
 		}
 	}
 	if running.Agent.Access.TLS != c.Agent.Access.TLS {
@@ -108,7 +108,7 @@ func (c *Config) Unchanged(running *Config) (mistakes Mistakes) {
 		if running.Agent.Access.plainHTTP != c.Agent.Access.plainHTTP {
 			key = "plain_http"
 		}
-		mistakes = append(mistakes, c.agent.Blame(key, "turning TLS on or off takes a restart")...)
+		mistakes = append(mistakes, c.agent.MistakesAt(key, "turning TLS on or off takes a restart")...)
 	}
 	return append(mistakes, c.fleetUnchanged(running)...)
 }

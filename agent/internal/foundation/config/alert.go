@@ -254,9 +254,9 @@ func (c *Config) checkRule(r *Rule, layouts map[*Device]*layout) Mistakes {
 			switch {
 			case len(found) > 0 || !r.Inputs.Match(in.Name) || !r.Devices.Match(d.Name):
 			case r.Window > 0 && r.Window < in.Interval:
-				return r.settings.Blame("window", fmt.Sprintf("%v holds no slot of input %q, whose interval is %v", r.Window, in.Name, in.Interval))
+				return r.settings.MistakesAt("window", fmt.Sprintf("%v holds no slot of input %q, whose interval is %v", r.Window, in.Name, in.Interval))
 			case r.Kind == FailureRate && in.Interval > 0 && r.Window/in.Interval > windowSlots:
-				return r.settings.Blame("window", fmt.Sprintf("holds more than the limit of %d slots of input %q; use at most %v", windowSlots, in.Name, windowSlots*in.Interval))
+				return r.settings.MistakesAt("window", fmt.Sprintf("holds more than the limit of %d slots of input %q; use at most %v", windowSlots, in.Name, windowSlots*in.Interval))
 			case r.Kind == Threshold && !numbers && layouts[d] != nil:
 				for _, p := range layouts[d].points {
 					if r.Points.Match(p.Name) {
@@ -268,7 +268,7 @@ func (c *Config) checkRule(r *Rule, layouts map[*Device]*layout) Mistakes {
 		}
 	}
 	if texts && !numbers {
-		return r.settings.Blame("points", "they hold text, which is neither above nor below a number")
+		return r.settings.MistakesAt("points", "they hold text, which is neither above nor below a number")
 	}
 	return found
 }

@@ -28,7 +28,7 @@ func (l *loader) billing() Billing {
 
 // Doubts names what is probably not meant, given the pipeline's devices and inputs. These
 // are no mistakes, since a meter that has left the pipeline still gets its last bill.
-func (b Billing) Doubts(sources []*sdk.Source, inputs []*Input) (doubts []string) {
+func (b Billing) Warnings(sources []*sdk.Source, inputs []*Input) (doubts []string) {
 	for _, t := range b.Tariffs {
 		for _, doubt := range t.doubts(sources, b) {
 			// The tables of one name often have the same patterns.

@@ -111,7 +111,7 @@ func sharesOn(date tariff.Date, meters []VirtualMeter) (names []string, sum *big
 	for _, v := range meters {
 		if v.From <= date && (v.To == 0 || date < v.To) {
 			names = append(names, strconv.Quote(v.Name))
-			sum.Add(sum, v.Part())
+			sum.Add(sum, v.ExactShare())
 		}
 	}
 	return names, sum

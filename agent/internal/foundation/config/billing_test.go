@@ -175,7 +175,7 @@ func TestDoubtsAboutBilling(t *testing.T) {
 		strings.Replace(loss, "'meters'", "'m*'", 1):                                           `"m*" matches no input`,
 		"[[tariffs]]\nname = 'a'\ndays = ['holiday']":                                          "it is for holidays, and there are none",
 	} {
-		got := strings.Join(soundBilling(t, text).Doubts(billedSources, []*Input{{Name: "meters", Disabled: []*Device{{Name: "off"}}}}), "\n")
+		got := strings.Join(soundBilling(t, text).Warnings(billedSources, []*Input{{Name: "meters", Disabled: []*Device{{Name: "off"}}}}), "\n")
 		if !strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("%s\ngives %q, want %q", text, got, want)
 		}
@@ -200,7 +200,7 @@ func TestAChangedPriceOfThePastIsNoticed(t *testing.T) {
 		{one + "to = 2020-01-01", two + "to = 2020-01-01", "at 2019-12-31 10:45"},
 		{one + "season = ['dec']", two + "season = ['dec']", "at 2025-12-31 10:45"},
 	} {
-		got := soundBilling(t, c.after).Repricing(soundBilling(t, c.before), billedSources, time.FixedZone("", 8*3600), now)
+		got := soundBilling(t, c.after).RepricingWarning(soundBilling(t, c.before), billedSources, time.FixedZone("", 8*3600), now)
 		if !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("from\n%s\nto\n%s\ngives %q, want %q", c.before, c.after, got, c.want)
 		}
@@ -222,7 +222,7 @@ func TestAChangedPastOfAVirtualMeterIsNoticed(t *testing.T) {
 		loss + "from = 2026-10-21":              "its dates",
 		"":                                      "it is gone",
 	} {
-		got := strings.Join(soundBilling(t, after).Redefinitions(soundBilling(t, loss), billedSources, today), "\n")
+		got := strings.Join(soundBilling(t, after).RedefinitionWarnings(soundBilling(t, loss), billedSources, today), "\n")
 		if !strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("%s\ngives %q, want %q", after, got, want)
 		}

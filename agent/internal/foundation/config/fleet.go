@@ -137,16 +137,13 @@ func isLoopbackAddress(address string) bool {
 // serialPort matches the names that a link on a machine's own port has.
 var serialPort = regexp.MustCompile(`^/dev/|^(?i)(\\\\\.\\)?COM\d+$`)
 
-// FleetDoubts returns what works for an agent alone, and probably not for a member with these links.
-func (c *Config) FleetDoubts(links []string) (doubts []string) {
-	if c.Fleet == nil {
-		return nil
-	}
+// Warnings returns what works for an agent alone, and probably not for a member that listens at this address and has these links.
+func (f *Fleet) Warnings(listen string, links []string) (doubts []string) {
 	elsewhere := func(address string) bool {
 		host, _, err := net.SplitHostPort(address[strings.LastIndex(address, "/")+1:])
 		return err == nil && host != "localhost" && !net.ParseIP(host).IsLoopback()
 	}
-	if slices.ContainsFunc(c.Fleet.Endpoints, elsewhere) && c.Fleet.Advertise == "" && !elsewhere(c.Agent.Listen) {
+	if slices.ContainsFunc(f.Endpoints, elsewhere) && f.Advertise == "" && !elsewhere(listen) {
 		doubts = append(doubts, "members on other machines cannot reach this one, so their status, gaps and reports will lack its records; set `listen` and `token` in [agent]")
 	}
 	for _, link := range links {
@@ -161,11 +158,11 @@ func (c *Config) fleetUnchanged(running *Config) Mistakes {
 	if reflect.DeepEqual(c.Fleet, running.Fleet) && (c.Fleet == nil || c.Agent.Site == running.Agent.Site) {
 		return nil
 	}
-	return cmp.Or(c.fleet, c.agent).Blame("", "a change to [fleet], or to the site of a fleet's member, takes a restart")
+	return cmp.Or(c.fleet, c.agent).MistakesAt("", "a change to [fleet], or to the site of a fleet's member, takes a restart")
 }
 
 // Portable is [Settings.Fingerprint] without the pipeline's folder, and so the same on another machine.
-func (c *Config) Portable(s *Settings) string {
+func (c *Config) PortableFingerprint(s *Settings) string {
 	folder, _ := json.Marshal(c.folder.absolute + string(filepath.Separator)) // a string
 	return strings.ReplaceAll(s.Fingerprint(), strings.TrimSuffix(string(folder), `"`), `"`)
 }

@@ -39,9 +39,10 @@ func TestDoubtsAboutAMember(t *testing.T) {
 		{"0.0.0.0:8470", "etcd:2379", "COM3", "link COM3: any member"},
 	} {
 		pipeline := fmt.Sprintf("agent = { listen = %q, token = 'sixteen-characters' }\nfleet = { endpoints = [%q] }\n", c.listen, c.endpoint)
-		if got := strings.Join(mustLoad(t, pipeline+oneMeter).FleetDoubts([]string{c.link}), "\n"); !strings.Contains(got, c.want) || c.want == "" && got != "" {
+		loaded := mustLoad(t, pipeline+oneMeter)
+		if got := strings.Join(loaded.Fleet.Warnings(loaded.Agent.Listen, []string{c.link}), "\n"); !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("%+v: %q", c, got)
 		}
 	}
-	equal(t, len(mustLoad(t, oneMeter).FleetDoubts([]string{"/dev/ttyUSB0"})), 0)
+	equal(t, mustLoad(t, oneMeter).Fleet, nil) // so an agent on its own gets none of them
 }

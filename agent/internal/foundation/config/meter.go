@@ -135,7 +135,7 @@ func (d *Device) blameOwn(key, message string) Mistakes {
 	if d.Settings.node.fields[key] == nil {
 		return Mistakes{d.Settings.mistake(d.Settings.node, "", d.Settings.hideSecrets(message))}
 	}
-	return d.Settings.Blame(key, message)
+	return d.Settings.MistakesAt(key, message)
 }
 
 // CheckRatios compares a device's ratios with what its plugin says of its points.

@@ -86,7 +86,7 @@ func (c checker) selectEvents(out *Output, t outputTable, plugin *wire.Descripti
 	eventTypes := c.loader.vocabulary.eventTypes()
 	for _, miss := range out.EventTypes.Misses("type of event", eventTypes) {
 		if typed := out.EventTypes.patterns[miss.Index].text; len(t.EventTypes) > 0 && slices.Contains(eventTypes, strings.TrimSuffix(strings.ToLower(typed), "s")) {
-			c.loader.mistakes = append(c.loader.mistakes, c.Blame(fmt.Sprintf("event_types[%d]", miss.Index), miss.Message)...)
+			c.loader.mistakes = append(c.loader.mistakes, c.MistakesAt(fmt.Sprintf("event_types[%d]", miss.Index), miss.Message)...)
 		}
 	}
 	c.loader.mistakes = append(c.loader.mistakes, out.Alerts.unmatched(c.Settings, "alerts", c.loader.alertNames())...)

@@ -134,9 +134,9 @@ func (t *meterTree) parentOf(n *meterNode) *meterNode {
 		for _, c := range candidates {
 			full = append(full, c.input.Name+"/"+c.Name)
 		}
-		t.mistakes = append(t.mistakes, n.Settings.Blame("parent", fmt.Sprintf("several inputs have a device %q; write %s", n.parent, choices(full)))...)
+		t.mistakes = append(t.mistakes, n.Settings.MistakesAt("parent", fmt.Sprintf("several inputs have a device %q; write %s", n.parent, choices(full)))...)
 	case t.complete:
-		t.mistakes = append(t.mistakes, n.Settings.Blame("parent", fmt.Sprintf("there is no device %q%s", n.parent, t.hint(n)))...)
+		t.mistakes = append(t.mistakes, n.Settings.MistakesAt("parent", fmt.Sprintf("there is no device %q%s", n.parent, t.hint(n)))...)
 	}
 	return nil
 }

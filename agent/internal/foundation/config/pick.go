@@ -38,7 +38,7 @@ func (in *Input) CheckPicks(offered func(*Device) []sdk.Point) (found Mistakes, 
 			doubt := fmt.Sprintf("input %q: in pick, %s", in.Name, miss.Message)
 			switch {
 			case !isGlob || len(misses) == len(pick.patterns):
-				mistakes = append(mistakes, settings.Blame(fmt.Sprintf("pick[%d]", miss.Index), miss.Message)...)
+				mistakes = append(mistakes, settings.MistakesAt(fmt.Sprintf("pick[%d]", miss.Index), miss.Message)...)
 			case !slices.Contains(doubts, doubt):
 				doubts = append(doubts, doubt)
 			}

@@ -65,7 +65,7 @@ func newLayout(points []sdk.Point) *layout {
 
 func (l *layout) blame(d *Device) Mistakes {
 	if len(l.points) == 0 {
-		return d.Settings.Blame("points", "there is no point to read")
+		return d.Settings.MistakesAt("points", "there is no point to read")
 	}
 	var found Mistakes
 	for _, f := range l.faults {
@@ -90,9 +90,9 @@ func (s *Settings) blamePoint(f fault) Mistakes {
 			continue
 		}
 		if f.earlier == 0 {
-			return s.Blame(fmt.Sprintf("points[%d].name", i), f.message)
+			return s.MistakesAt(fmt.Sprintf("points[%d].name", i), f.message)
 		}
 		f.earlier--
 	}
-	return s.Blame("points", f.message)
+	return s.MistakesAt("points", f.message)
 }

@@ -38,7 +38,7 @@ func (c *Config) checkSelectors(p *Processor, layouts map[*Device]*layout) Mista
 		return nil
 	}
 	if len(c.Inputs) == 0 {
-		return p.Settings.Blame("", "it checks polled values, and the pipeline has only streams")
+		return p.Settings.MistakesAt("", "it checks polled values, and the pipeline has only streams")
 	}
 	if found := p.Inputs.unmatched(p.Settings, "inputs", c.inputNames()); len(found) > 0 || p.Inputs.refused() {
 		return found

@@ -17,7 +17,7 @@ const maxRepricingYears = 20
 
 // Repricing returns a warning if time before now had a price in the earlier
 // pipeline, and has another or none in this one. Otherwise it returns "".
-func (b Billing) Repricing(earlier Billing, sources []*sdk.Source, zone *time.Location, now time.Time) string {
+func (b Billing) RepricingWarning(earlier Billing, sources []*sdk.Source, zone *time.Location, now time.Time) string {
 	b.Calendar.Zone = zone
 	earlier.Calendar.Zone = zone
 	sameDays := maps.Equal(b.Calendar.Holidays, earlier.Calendar.Holidays) && maps.Equal(b.Calendar.Workdays, earlier.Calendar.Workdays)

@@ -89,7 +89,7 @@ func (s Selector) unmatched(settings *Settings, key string, names []string) Mist
 
 func (s Selector) unmatchedAs(settings *Settings, key, noun string, names []string) (found Mistakes) {
 	for _, miss := range s.Misses(noun, names) {
-		found = append(found, settings.Blame(fmt.Sprintf("%s[%d]", key, miss.Index), miss.Message)...)
+		found = append(found, settings.MistakesAt(fmt.Sprintf("%s[%d]", key, miss.Index), miss.Message)...)
 	}
 	return found
 }

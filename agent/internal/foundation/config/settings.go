@@ -49,7 +49,7 @@ func (s *Settings) JSON() []byte {
 // blamed there, in the same words for every device. Blame returns nothing if
 // [Load] has reported the path or one around it, nor for a whole table that the
 // plugin saw without a setting that the user meant to give.
-func (s *Settings) Blame(path, message string) Mistakes {
+func (s *Settings) MistakesAt(path, message string) Mistakes {
 	steps := strings.FieldsFunc(path, func(r rune) bool { return r == '.' || r == '[' || r == ']' })
 	owner := s
 	if len(steps) > 0 {
@@ -63,7 +63,7 @@ func (s *Settings) Blame(path, message string) Mistakes {
 }
 
 // BlameFile places a mistake on a line of a file that a setting names.
-func (c *Config) BlameFile(file string, line int, message string) Mistake {
+func (c *Config) MistakeInFile(file string, line int, message string) Mistake {
 	return place{c.folder.show(file), line}.mistake(c.agent.fileTexts.redact(message))
 }
 

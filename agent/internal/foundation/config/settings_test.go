@@ -44,7 +44,7 @@ path = "-"`, "d.csv", "Name,Address\nlisted,y")
 		{inline, "gain", ""},
 		{inline, "", ""},
 	} {
-		equal(t, c.settings.Blame(c.path, "wrong").Error(), c.want)
+		equal(t, c.settings.MistakesAt(c.path, "wrong").Error(), c.want)
 	}
-	equal(t, row.Blame("password", `"hunter2" in u:hunter2@y is weak`)[0].Message, `input "meter": password: (secret) in u:(secret)@y is weak`)
+	equal(t, row.MistakesAt("password", `"hunter2" in u:hunter2@y is weak`)[0].Message, `input "meter": password: (secret) in u:(secret)@y is weak`)
 }

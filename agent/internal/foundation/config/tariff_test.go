@@ -54,7 +54,7 @@ func TestATariffThatSelectsNoCounterIsDoubted(t *testing.T) {
 		`"power" matches no counter; there are energy`:      {Points: Select("power")},
 		"it prices nothing":                                 {Inputs: Select("env")},
 	} {
-		got := strings.Join(Billing{Tariffs: []Tariff{tariff}}.Doubts(sources, nil), "\n")
+		got := strings.Join(Billing{Tariffs: []Tariff{tariff}}.Warnings(sources, nil), "\n")
 		if !strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("got %q, want %q", got, want)
 		}

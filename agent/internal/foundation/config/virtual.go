@@ -31,7 +31,7 @@ type VirtualMeter struct {
 }
 
 // Part returns the share as a number.
-func (v VirtualMeter) Part() *big.Rat {
+func (v VirtualMeter) ExactShare() *big.Rat {
 	if v.Share.IsZero() {
 		return big.NewRat(1, 1)
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // Redefinitions warns of each virtual meter whose past differs from what it was in the earlier pipeline, which had these devices.
-func (b Billing) Redefinitions(earlier Billing, sources []*sdk.Source, today tariff.Date) (warnings []string) {
+func (b Billing) RedefinitionWarnings(earlier Billing, sources []*sdk.Source, today tariff.Date) (warnings []string) {
 	sources = earlier.withVirtualMeters(sources)
 	for _, was := range earlier.VirtualMeters {
 		if was.From > today {
@@ -35,7 +35,7 @@ func (v VirtualMeter) changeOfPast(was VirtualMeter, sources []*sdk.Source, toda
 	switch {
 	case v.From != was.From || pastEnd(v) != pastEnd(was):
 		return "its dates have changed"
-	case v.Part().Cmp(was.Part()) != 0:
+	case v.ExactShare().Cmp(was.ExactShare()) != 0:
 		return "its share has changed"
 	case v.PerInput != was.PerInput || v.PerPoint != was.PerPoint:
 		return "it is divided by something else"

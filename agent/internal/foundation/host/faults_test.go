@@ -141,7 +141,7 @@ func TestACrashLoopIsReportedOnce(t *testing.T) {
 func TestAFloodIsCutAndSecretsAreHidden(t *testing.T) {
 	var log lockedBuffer
 	h := newLoggedHost(t, &log)
-	h.Hide(Hidden{Secrets: append(secret.InURL("db://me:p%40ss+word@host"), "is 2.5")})
+	h.AddSecrets(Secrets{Values: append(secret.InURL("db://me:p%40ss+word@host"), "is 2.5")})
 	read := startInput(t, h, "answer", "flood", "leak")
 	began := time.Now()
 	read(1, time.Millisecond)
@@ -161,7 +161,7 @@ func TestAPinnedPluginStartsOnlyWithItsChecksum(t *testing.T) {
 	sum, err := config.Checksum(filepath.Join(where.Dirs[0], "rollcall-input-test"))
 	must(t, err)
 	where.Checksums = map[string]string{"rollcall-input-test": sum, "rollcall-output-test": strings.Repeat("0", 64)}
-	h.Look(where)
+	h.SetPluginConfig(where)
 	if _, err := h.Describe(wire.KindOutput, "test"); err == nil || !strings.Contains(err.Error(), "has the SHA-256 "+sum) {
 		t.Errorf("a wrong checksum: %v", err)
 	}

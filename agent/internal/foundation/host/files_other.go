@@ -4,5 +4,5 @@ package host
 
 import "math"
 
-// MostFiles returns how many descriptors a plugin can have open.
-func MostFiles() int { return math.MaxInt32 }
+// MaxOpenFiles returns how many descriptors a plugin can have open.
+func MaxOpenFiles() int { return math.MaxInt32 }

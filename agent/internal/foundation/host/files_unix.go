@@ -7,9 +7,9 @@ import (
 	"syscall"
 )
 
-// MostFiles returns how many descriptors a plugin can have open. That is the
+// MaxOpenFiles returns how many descriptors a plugin can have open. That is the
 // hard limit, to which a Go program raises its soft one as it starts.
-func MostFiles() int {
+func MaxOpenFiles() int {
 	var limit syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
 		return math.MaxInt32

@@ -4,9 +4,9 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
-// HangUp has the plugin close devices, and then describe them anew, which opens
+// Disconnect has the plugin close devices, and then describe them anew, which opens
 // nothing. It must be given all the devices of a link, and none may be in use.
-func (in *Input) HangUp(devices ...int) {
+func (in *Input) Disconnect(devices ...int) {
 	in.plugin.telling.Lock()
 	defer in.plugin.telling.Unlock()
 	p, err := in.plugin.current()

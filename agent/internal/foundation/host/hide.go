@@ -9,12 +9,12 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
-// Hidden is what a pipeline holds that plugins must not repeat.
-type Hidden struct {
-	Secrets   []string
+// Secrets is what a pipeline holds that plugins must not repeat.
+type Secrets struct {
+	Values    []string
 	FileTexts []string
 	// Words holds, by type of input, the pieces of files' texts that only that plugin has.
-	Words map[string][]string
+	CommandWords map[string][]string
 }
 
 // censor makes a plugin's words fit to be stored and shown. Its zero value knows no secret.
@@ -24,17 +24,17 @@ type censor struct {
 	secretsOnly atomic.Pointer[secret.Redactor]
 }
 
-// Hide adds to what is masked. Earlier texts stay, since the plugins that had them may too.
-func (h *Host) Hide(more Hidden) {
+// AddSecrets adds to what is masked. Earlier texts stay, since the plugins that had them may too.
+func (h *Host) AddSecrets(more Secrets) {
 	h.hiding.Lock()
 	defer h.hiding.Unlock()
-	h.hidden.Secrets = union(h.hidden.Secrets, more.Secrets)
+	h.hidden.Values = union(h.hidden.Values, more.Values)
 	h.hidden.FileTexts = union(h.hidden.FileTexts, more.FileTexts)
-	for inputType, words := range more.Words {
-		h.hidden.Words[inputType] = union(h.hidden.Words[inputType], words)
+	for inputType, words := range more.CommandWords {
+		h.hidden.CommandWords[inputType] = union(h.hidden.CommandWords[inputType], words)
 	}
-	h.secretsOnly.Store(secret.NewRedactor(h.hidden.Secrets, nil))
-	h.redactor.Store(secret.NewRedactor(h.hidden.Secrets, h.hidden.FileTexts))
+	h.secretsOnly.Store(secret.NewRedactor(h.hidden.Values, nil))
+	h.redactor.Store(secret.NewRedactor(h.hidden.Values, h.hidden.FileTexts))
 	for inputType, c := range h.inputCensors {
 		h.updateCensor(inputType, c)
 	}
@@ -57,8 +57,8 @@ func (h *Host) censorOf(kind, name string) *censor {
 // updateCensor needs h.hiding.
 func (h *Host) updateCensor(inputType string, c *censor) {
 	redactor := h.redactor.Load()
-	if words := h.hidden.Words[inputType]; len(words) > 0 {
-		redactor = secret.NewRedactor(h.hidden.Secrets, slices.Concat(h.hidden.FileTexts, words))
+	if words := h.hidden.CommandWords[inputType]; len(words) > 0 {
+		redactor = secret.NewRedactor(h.hidden.Values, slices.Concat(h.hidden.FileTexts, words))
 	}
 	c.redactor.Store(redactor)
 	c.secretsOnly.Store(h.secretsOnly.Load())

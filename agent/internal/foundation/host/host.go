@@ -40,7 +40,7 @@ type Host struct {
 	plugins []*supervisor
 
 	hiding sync.Mutex // guards hidden and inputCensors
-	hidden Hidden
+	hidden Secrets
 	// inputCensors are by type of input. The other plugins use the host's own.
 	inputCensors map[string]*censor
 }
@@ -48,15 +48,15 @@ type Host struct {
 // New returns a host that looks for plugins where it is told, and then beside the agent.
 func New(where config.Plugins, log *slog.Logger) *Host {
 	h := &Host{log: log, spare: map[string]*process{}, inputs: map[string]*Input{}, shared: map[string]*shared{}}
-	h.hidden.Words = map[string][]string{}
+	h.hidden.CommandWords = map[string][]string{}
 	h.inputCensors = map[string]*censor{}
 	h.ctx, h.stop = context.WithCancel(context.Background())
-	h.Look(where)
+	h.SetPluginConfig(where)
 	return h
 }
 
-// Look says where the plugins that start from now on are found.
-func (h *Host) Look(where config.Plugins) {
+// SetPluginConfig says where the plugins that start from now on are found.
+func (h *Host) SetPluginConfig(where config.Plugins) {
 	if self, err := os.Executable(); err == nil {
 		where.Dirs = append(slices.Clone(where.Dirs), filepath.Dir(self))
 	}
@@ -187,8 +187,8 @@ func (h *Host) dismiss(s *supervisor) {
 	<-s.stopped
 }
 
-// Tidy ends the processes that have no work.
-func (h *Host) Tidy() {
+// StopIdle ends the processes that have no work.
+func (h *Host) StopIdle() {
 	for _, p := range h.spare {
 		p.kill(errDismissed)
 	}

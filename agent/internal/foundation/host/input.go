@@ -53,9 +53,9 @@ type Device struct {
 	Mistakes []*wire.Mistake
 }
 
-// Recorded returns what of the points' metering goes with their readings, or nil if nothing
+// RecordedMetering returns what of the points' metering goes with their readings, or nil if nothing
 // does. The scale matters later only for a counter, and for a point that a ratio multiplies.
-func Recorded(points []sdk.Point, declared []sdk.Metering) []sdk.Metering {
+func RecordedMetering(points []sdk.Point, declared []sdk.Metering) []sdk.Metering {
 	var recorded []sdk.Metering
 	for i, m := range declared {
 		if !points[i].Counter && m.Ratio == "" {
@@ -207,7 +207,7 @@ func (in *Input) describeAgain(p *process, known map[uint32]*configuration) erro
 			c := known[asked.Devices[i].Id]
 			c.restored = true
 			c.fault = ""
-			if len(d.Mistakes) > 0 || d.Link != c.link || !slices.Equal(d.Points, c.points) || !slices.Equal(Recorded(d.Points, d.Metering), Recorded(c.points, c.metering)) {
+			if len(d.Mistakes) > 0 || d.Link != c.link || !slices.Equal(d.Points, c.points) || !slices.Equal(RecordedMetering(d.Points, d.Metering), RecordedMetering(c.points, c.metering)) {
 				c.fault = "its plugin restarted, and found that its files or its program have changed; reload the pipeline"
 			}
 			picks.Devices = c.appendPick(picks.Devices, asked.Devices[i].Id)

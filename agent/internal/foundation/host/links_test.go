@@ -12,7 +12,7 @@ import (
 func TestFilesChangeHowALinkIsShownAndNotItsKey(t *testing.T) {
 	h := New(config.Plugins{}, slog.New(slog.DiscardHandler))
 	defer h.Close()
-	h.Hide(Hidden{Secrets: []string{"hunter2"}, FileTexts: []string{"10.0.0.5"}, Words: map[string][]string{"exec": {"probe"}}})
+	h.AddSecrets(Secrets{Values: []string{"hunter2"}, FileTexts: []string{"10.0.0.5"}, CommandWords: map[string][]string{"exec": {"probe"}}})
 	for _, c := range []struct{ inputType, link, key, shown string }{
 		{"modbus", "10.0.0.5:502", "10.0.0.5:502", "(secret):502"},
 		{"modbus", "probe:502", "probe:502", "probe:502"},

@@ -255,7 +255,7 @@ func (res resolver) resolve(c config.VirtualMeter, unit string) *virtual {
 	if v := res.resolved[series]; v != nil {
 		return v
 	}
-	v := &virtual{Series: series, tags: c.Tags, share: c.Part(), isRatio: len(c.Per) > 0, dates: res.datesOf(c)}
+	v := &virtual{Series: series, tags: c.Tags, share: c.ExactShare(), isRatio: len(c.Per) > 0, dates: res.datesOf(c)}
 	res.resolved[series] = v
 	v.add = res.side(c, c.Add, c.Subtract, unit)
 	v.subtract = res.side(c, c.Subtract, c.Add, unit)
