@@ -47,13 +47,13 @@ func (s *service) startErrands(g *generation) {
 func (s *service) newBackfill(p *Pipeline) *backfill.Backfill {
 	c := p.Config.Agent.Backfill
 	b := &backfill.Backfill{
-		Reviser:   s.reviser,
-		Prospects: backfill.Prospects{Window: c.Window, MaxAttempts: c.MaxAttempts},
-		Rate:      c.Rate,
-		Policy:    backfill.Policy(c.OnConflict),
-		Zone:      p.Config.Agent.Timezone,
-		Log:       s.log,
-		Offline:   s.offline,
+		Reviser:  s.reviser,
+		Progress: backfill.Progress{Window: c.Window, MaxAttempts: c.MaxAttempts},
+		Rate:     c.Rate,
+		Policy:   backfill.Policy(c.OnConflict),
+		Zone:     p.Config.Agent.Timezone,
+		Log:      s.log,
+		Offline:  s.offline,
 	}
 	for _, d := range p.Devices {
 		if len(d.Described.Logged) == 0 {
@@ -79,7 +79,7 @@ func (s *service) newBackfill(p *Pipeline) *backfill.Backfill {
 
 // stepHere takes a step through a log when the device's link is idle.
 func (s *service) stepHere(ctx context.Context, d *Device, step host.LogRequest) (found host.LogPage, err error) {
-	waiting, cancel := context.WithTimeoutCause(ctx, idlePatience, backfill.ErrNoTime)
+	waiting, cancel := context.WithTimeoutCause(ctx, idlePatience, backfill.ErrNotTried)
 	defer cancel()
 	lent := false
 	err = s.poller.BorrowFor(waiting, d.ID, func(timeout time.Duration) (err error) {

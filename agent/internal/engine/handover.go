@@ -42,7 +42,7 @@ func firstSlot(s clock.Schedule, from, now time.Time) time.Time {
 func (h *share) Take(links []fleet.Handover) {
 	h.changing.Lock()
 	defer h.changing.Unlock()
-	change := poll.Change{Promptly: true, Before: func(time.Time) {}}
+	change := poll.Change{JoinCurrentSlot: true, Before: func(time.Time) {}}
 	now := h.clock.Now()
 	var outages []sdk.Record
 	taken := map[*sdk.Source]bool{}
@@ -162,7 +162,7 @@ func (h *share) Release(links []string, closed func(from map[string]time.Time)) 
 	defer farewells.Wait()
 	for i, d := range devices {
 		farewells.Go(func() {
-			_ = changed.Farewells[i](h.ctx, func(time.Duration) error { return nil }) // fails only at a stop
+			_ = changed.Drains[i](h.ctx, func(time.Duration) error { return nil }) // fails only at a stop
 			idle <- linkOf(d)
 		})
 	}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/inspection"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
@@ -26,7 +26,7 @@ type Pipeline struct {
 	Config *config.Config
 	// Devices is every input's devices, in the order of the pipeline.
 	Devices []*Device
-	Steps   []*pipeline.Step
+	Steps   []*check.Step
 	Streams []Stream
 	// Warnings are about what is valid, and probably not meant.
 	Warnings []string
@@ -320,7 +320,7 @@ func (l *loader) loadProcessors() {
 		checker, _ := reuse(l, p.Settings, []any{p.Type, p.Inputs, p.Devices, p.Points}, func(settings []byte) (*host.Processor, []*wire.Mistake, error) {
 			return l.host.Processor(p.Type, settings)
 		})
-		l.Steps = append(l.Steps, &pipeline.Step{
+		l.Steps = append(l.Steps, &check.Step{
 			Name:    p.Type,
 			Checker: checker,
 			Selects: func(s *sdk.Source) (points []int) {

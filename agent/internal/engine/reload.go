@@ -164,7 +164,7 @@ func (s *service) changeRoll(last, next *Pipeline) error {
 	var farewells sync.WaitGroup
 	for i, d := range removed {
 		farewells.Go(func() {
-			_ = changed.Farewells[i](s.ctx, func(time.Duration) error {
+			_ = changed.Drains[i](s.ctx, func(time.Duration) error {
 				d.plugin.Remove(d.ID)
 				return nil
 			}) // fails only at a stop
@@ -200,7 +200,7 @@ func (s *service) settle(last, next *Pipeline, instant time.Time) {
 	}
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	s.chain.Settle(instant)
+	s.chain.EndChange(instant)
 	gone := map[*sdk.Source]bool{}
 	for _, source := range without(last.sources(), next.sources()) {
 		gone[source] = true

@@ -141,8 +141,8 @@ func (h *share) lendLog(ctx context.Context, q logQuestion) (a logAnswer, err er
 		return a, api.WrongCall("its pipeline has the device in another way, or not at all")
 	}
 	zone, err := time.LoadLocation(q.Zone)
-	if err != nil || q.Limit < 1 || q.Limit > backfill.MostPerStep {
-		return a, api.WrongCall(fmt.Sprintf("a step has a known zone, and from 1 to %d records", backfill.MostPerStep))
+	if err != nil || q.Limit < 1 || q.Limit > backfill.MaxPageRecords {
+		return a, api.WrongCall(fmt.Sprintf("a step has a known zone, and from 1 to %d records", backfill.MaxPageRecords))
 	}
 	// The asker cannot see that the device is down, and would use up its attempts.
 	if err := h.store.Ledger(func(l *ledger.Ledger) error {
@@ -159,7 +159,7 @@ func (h *share) lendLog(ctx context.Context, q logQuestion) (a logAnswer, err er
 		Zone:   zone,
 		Cursor: q.Cursor,
 	})
-	if errors.Is(err, backfill.ErrNoTime) {
+	if errors.Is(err, backfill.ErrNotTried) {
 		return a, err
 	} else if err != nil {
 		a.Failure = err.Error()

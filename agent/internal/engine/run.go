@@ -9,10 +9,10 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/commit"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/web"
@@ -134,7 +134,7 @@ func (e *Engine) collect(st *store.Store, body func(*service)) error {
 		return err
 	}
 	defer s.summaries.Close()
-	pipe := s.chain.Into(s.appendLive, e.log)
+	pipe := s.chain.NewQueue(s.appendLive, e.log)
 	s.pipe = pipe
 	s.poller, err = s.begin(pipe)
 	if err != nil {
@@ -158,7 +158,7 @@ func (e *Engine) collect(st *store.Store, body func(*service)) error {
 		s.watch(first.Pipeline)
 		alerting.Go(func() { s.alerts.Run(stored, e.lookEvery, s.partsHealth) })
 	}
-	recall := s.chain.Recall(backfill.Archive{Store: st}, e.log)
+	recall := s.chain.UseArchive(backfill.Archive{Store: st}, e.log)
 	recalling.Go(func() { recall(stored) })
 	if !s.offline {
 		s.chain.Prefetch(first.sources(), e.clock.Now())
@@ -206,7 +206,7 @@ func (p *Pipeline) wirings() (list []stream.Wiring) {
 }
 
 // begin puts the devices on the roll. In a fleet they come later, link by link.
-func (s *service) begin(pipe *pipeline.Pipeline[sdk.Record]) (_ *poll.Poller, err error) {
+func (s *service) begin(pipe *commit.Queue[sdk.Record]) (_ *poll.Poller, err error) {
 	devices := s.First.Devices
 	switch {
 	case s.First.Config.Fleet == nil:

@@ -15,11 +15,12 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/commit"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/credentials"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
@@ -34,8 +35,8 @@ type service struct {
 	ctx       context.Context // ends at the stop
 	writers   sync.WaitGroup  // all that may still store something
 	poller    *poll.Poller
-	pipe      *pipeline.Pipeline[sdk.Record]
-	chain     pipeline.Chain
+	pipe      *commit.Queue[sdk.Record]
+	chain     check.Chain
 	store     *store.Store
 	reviser   *backfill.Reviser
 	summaries *report.Summaries

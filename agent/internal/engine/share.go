@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/commit"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -26,7 +26,7 @@ import (
 type share struct {
 	*service
 	member  *fleet.Member
-	pipe    *pipeline.Pipeline[sdk.Record]
+	pipe    *commit.Queue[sdk.Record]
 	looking chan struct{} // has a place for each member whose question it is answering
 
 	// These are guarded by service.changing.
@@ -60,7 +60,7 @@ func linkOf(d *Device) string { return cmp.Or(d.Link, devicePath(d)) }
 
 // newShare begins the store with nobody on the roll. Whether the time since the
 // last run is downtime, or was another member's, only etcd can tell.
-func newShare(s *service, pipe *pipeline.Pipeline[sdk.Record]) (*share, error) {
+func newShare(s *service, pipe *commit.Queue[sdk.Record]) (*share, error) {
 	h := &share{
 		service:   s,
 		pipe:      pipe,

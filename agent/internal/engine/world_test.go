@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
@@ -88,7 +88,7 @@ type world struct {
 	clock    lateClock
 	earliest time.Time
 	// check is a processor of every point, if there is one.
-	check pipeline.Checker
+	check check.Checker
 	// logAhead is how far ahead the logs' clocks are.
 	logAhead time.Duration
 	// measure, if set, replaces the value at a time.
@@ -200,7 +200,7 @@ func (w *world) engine() *Engine {
 	e := &Engine{First: &Pipeline{Config: &config.Config{Agent: config.Agent{Timezone: time.UTC, Backfill: w.settings}}}, clock: &w.clock, log: quiet, answers: w.answers}
 	if w.check != nil {
 		e.First.Config.Inputs = []*config.Input{{Interval: w.sources[0].Interval}}
-		e.First.Steps = []*pipeline.Step{{Name: "check", Checker: w.check, Selects: func(*sdk.Source) []int { return []int{0} }}}
+		e.First.Steps = []*check.Step{{Name: "check", Checker: w.check, Selects: func(*sdk.Source) []int { return []int{0} }}}
 	}
 	for i, source := range w.sources {
 		d := &Device{Device: poll.Device{ID: i, Source: source, Link: "gateway", Timeout: time.Second, DemoteAfter: 3, Input: w}, plugin: w}
@@ -247,7 +247,7 @@ func (w *world) records() (records []sdk.Record) {
 
 func (w *world) gaps() (report gaps.Report) {
 	reader := w.reader()
-	prospects := &backfill.Prospects{Window: w.settings.Window, MaxAttempts: w.settings.MaxAttempts}
+	prospects := &backfill.Progress{Window: w.settings.Window, MaxAttempts: w.settings.MaxAttempts}
 	defer reader.Close()
 	attempts := w.reader()
 	defer attempts.Close()

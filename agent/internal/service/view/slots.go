@@ -55,7 +55,7 @@ func (a Local) counting(agent agentState, reader *store.Reader, asked Question, 
 }
 
 func (c *counting) addOutlooks(reader *store.Reader, settings config.Agent) error {
-	prospects := &backfill.Prospects{Window: settings.Backfill.Window, MaxAttempts: settings.Backfill.MaxAttempts}
+	prospects := &backfill.Progress{Window: settings.Backfill.Window, MaxAttempts: settings.Backfill.MaxAttempts}
 	c.Query = gaps.WithOutlooks(c.Query, prospects)
 	return prospects.Load(reader)
 }

@@ -33,7 +33,7 @@ func tracksOf(t *testing.T, q Query, records ...sdk.Record) []completeness.Track
 		}
 	}
 	l.SetRoll(nil)
-	tracks, err := WithOutlooks(q.Query, &backfill.Prospects{Window: time.Minute}).Tracks(l)
+	tracks, err := WithOutlooks(q.Query, &backfill.Progress{Window: time.Minute}).Tracks(l)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // WithOutlooks returns a query that also finds what backfill can do for each gap.
-func WithOutlooks(q completeness.Query, prospects *backfill.Prospects) completeness.Query {
+func WithOutlooks(q completeness.Query, prospects *backfill.Progress) completeness.Query {
 	selects := q.Point
 	if selects == nil {
 		selects = func(string) bool { return true }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -30,8 +30,8 @@ type window struct {
 	from, to time.Time
 }
 
-// LastGood implements [pipeline.Archive]. With an error, it returns what it has found.
-func (a Archive) LastGood(lookups []pipeline.Lookup) ([][]host.SlotValue, error) {
+// LastGood implements [check.Archive]. With an error, it returns what it has found.
+func (a Archive) LastGood(lookups []check.Lookup) ([][]host.SlotValue, error) {
 	found := make([][]host.SlotValue, len(lookups))
 	byKey := make(map[ledger.Key][]int, len(lookups))
 	for i, lookup := range lookups {
@@ -47,7 +47,7 @@ func (a Archive) LastGood(lookups []pipeline.Lookup) ([][]host.SlotValue, error)
 		for _, i := range byKey[ledger.KeyOf(r.Source)] {
 			lookup := lookups[i]
 			for _, point := range lookup.Points {
-				at := pipeline.PointIn(r.Source, lookup.Source, point)
+				at := check.PointIn(r.Source, lookup.Source, point)
 				if at >= 0 && !r.Values[at].IsZero() && r.Slot.Before(lookup.Before) {
 					found[i][point] = host.SlotValue{Slot: r.Slot, Value: r.Values[at]}
 				}
@@ -58,7 +58,7 @@ func (a Archive) LastGood(lookups []pipeline.Lookup) ([][]host.SlotValue, error)
 }
 
 // lastGoodSlots returns the slots in which the lookups' points were last Good, for each the latest first.
-func (a Archive) lastGoodSlots(lookups []pipeline.Lookup) ([]window, error) {
+func (a Archive) lastGoodSlots(lookups []check.Lookup) ([]window, error) {
 	// Nothing is stored while the ledger is in use.
 	const lookupsPerTurn = 25
 	var windows []window
@@ -87,7 +87,7 @@ func (a Archive) lastGoodSlots(lookups []pipeline.Lookup) ([]window, error) {
 }
 
 // lastReadingSlot uses only the device's last run, which the ledger has in memory.
-func lastReadingSlot(l *ledger.Ledger, lookup pipeline.Lookup) ([]time.Time, error) {
+func lastReadingSlot(l *ledger.Ledger, lookup check.Lookup) ([]time.Time, error) {
 	state, err := l.State(ledger.KeyOf(lookup.Source), lookup.Before)
 	if state == nil || state.Last == nil {
 		return nil, err
@@ -100,7 +100,7 @@ func lastReadingSlot(l *ledger.Ledger, lookup pipeline.Lookup) ([]time.Time, err
 }
 
 // searchBack reads ever more of the ledger, since most searches end in the last few runs.
-func searchBack(l *ledger.Ledger, lookup pipeline.Lookup) ([]time.Time, error) {
+func searchBack(l *ledger.Ledger, lookup check.Lookup) ([]time.Time, error) {
 	var slots []time.Time
 	missing := slices.Clone(lookup.Points)
 	to := lookup.Before

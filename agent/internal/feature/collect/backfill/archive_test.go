@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -50,7 +50,7 @@ func flappingArchive(t *testing.T, seconds, rareAt int64) (Archive, *sdk.Source)
 func TestTheLastGoodValuesAreFoundInTheSavedLedger(t *testing.T) {
 	archive, source := flappingArchive(t, 1000, 100)
 	for before, want := range map[int64][2]int64{2000: {998, 100}, 998: {996, 100}, 101: {100, 100}} {
-		found, err := archive.LastGood([]pipeline.Lookup{{Source: source, Points: []int{0, 1}, Before: time.Unix(before, 0)}})
+		found, err := archive.LastGood([]check.Lookup{{Source: source, Points: []int{0, 1}, Before: time.Unix(before, 0)}})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -67,7 +67,7 @@ func TestAPointThatWasNeverGoodCostsNoMoreWithALongerHistory(t *testing.T) {
 		archive, source := flappingArchive(t, seconds, -1)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		found, err := archive.LastGood([]pipeline.Lookup{{Source: source, Points: []int{1}, Before: time.Unix(seconds, 0)}})
+		found, err := archive.LastGood([]check.Lookup{{Source: source, Points: []int{1}, Before: time.Unix(seconds, 0)}})
 		runtime.ReadMemStats(&after)
 		if err != nil || !found[0][1].Value.IsZero() {
 			t.Fatalf("found %v, %v", found, err)

@@ -102,8 +102,8 @@ func clamp(t, low, high time.Time) time.Time {
 	return t
 }
 
-// Prospects says what backfill can still do for the gaps.
-type Prospects struct {
+// Progress says what backfill can still do for the gaps.
+type Progress struct {
 	Window      time.Duration
 	MaxAttempts int
 	logs        map[ledger.Key][]string
@@ -111,7 +111,7 @@ type Prospects struct {
 }
 
 // Load reads the logs and attempts of a data folder, if it has any.
-func (p *Prospects) Load(reader *store.Reader) error {
+func (p *Progress) Load(reader *store.Reader) error {
 	p.logs = map[ledger.Key][]string{}
 	p.attempts = map[ledger.Key][]tries{}
 	if err := reader.ReadFile(Schema, p.load); !errors.Is(err, fs.ErrNotExist) {
@@ -120,7 +120,7 @@ func (p *Prospects) Load(reader *store.Reader) error {
 	return nil
 }
 
-func (p *Prospects) load(db *sql.DB) error {
+func (p *Progress) load(db *sql.DB) error {
 	p.logs = map[ledger.Key][]string{}
 	p.attempts = map[ledger.Key][]tries{}
 	type row struct {
@@ -143,7 +143,7 @@ func (p *Prospects) load(db *sql.DB) error {
 }
 
 // wants reports whether a log holds a point that the run has no checked value for.
-func (p *Prospects) wants(key ledger.Key, run ledger.Run, selects func(point string) bool) bool {
+func (p *Progress) wants(key ledger.Key, run ledger.Run, selects func(point string) bool) bool {
 	qualities := run.Qualities()
 	return slices.ContainsFunc(p.logs[key], func(point string) bool {
 		return open(qualities.Point(point)) && slices.Contains(run.Layout.Names, point) && selects(point)
@@ -159,7 +159,7 @@ type piece struct {
 }
 
 // pieces divides the part of a run that is within the window.
-func (p *Prospects) pieces(key ledger.Key, run ledger.Run, now time.Time) (all []piece) {
+func (p *Progress) pieces(key ledger.Key, run ledger.Run, now time.Time) (all []piece) {
 	for rest := run.Within(now.Add(-p.Window), run.To); rest.Slots() > 0; {
 		next := piece{}
 		end := rest.To
@@ -181,7 +181,7 @@ func (p *Prospects) pieces(key ledger.Key, run ledger.Run, now time.Time) (all [
 }
 
 // Outlook says what will become of the selected points of a run that is not Good.
-func (p *Prospects) Outlook(key ledger.Key, run ledger.Run, selects func(point string) bool, now time.Time) string {
+func (p *Progress) Outlook(key ledger.Key, run ledger.Run, selects func(point string) bool, now time.Time) string {
 	if !p.wants(key, run, selects) {
 		return NoSource
 	}
@@ -220,7 +220,7 @@ func forgetRefusals(file *store.File) error {
 }
 
 // saveAttempt also forgets the attempts that have left the window.
-func (p *Prospects) saveAttempt(file *store.File, key ledger.Key, a attempt) error {
+func (p *Progress) saveAttempt(file *store.File, key ledger.Key, a attempt) error {
 	expiry := a.at.Add(-p.Window)
 	p.attempts[key] = count(slices.DeleteFunc(p.attempts[key], func(old tries) bool { return old.to.Before(expiry) }), a)
 	at := a.at.UnixNano()

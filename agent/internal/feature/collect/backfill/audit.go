@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -64,7 +64,7 @@ func (a *audit) slack() time.Duration {
 func (b *Backfill) fetch(ctx context.Context, d Device, h history, from, to time.Time, wanted func(slot time.Time) bool) ([]*sdk.Reading, error) {
 	a := &audit{Backfill: b, device: d, from: from, to: to}
 	unread := a.lookAround(ctx)
-	if isWrongLog(unread) || errors.Is(unread, ErrNoTime) {
+	if isWrongLog(unread) || errors.Is(unread, ErrNotTried) {
 		return nil, unread
 	}
 	records, failure := b.read(ctx, d, periodOf(d, h, from, to), nil)
@@ -74,7 +74,7 @@ func (b *Backfill) fetch(ctx context.Context, d Device, h history, from, to time
 		}
 		// The log answers now. If it fails again, it is one that refuses times for which it has no record.
 		unread = a.lookAround(ctx)
-		if isWrongLog(unread) || errors.Is(unread, ErrNoTime) || ctx.Err() != nil {
+		if isWrongLog(unread) || errors.Is(unread, ErrNotTried) || ctx.Err() != nil {
 			return nil, unread
 		}
 	}
@@ -87,7 +87,7 @@ func (b *Backfill) fetch(ctx context.Context, d Device, h history, from, to time
 // lookAround judges the log by its records outside the period.
 func (a *audit) lookAround(ctx context.Context) error {
 	failure := a.lookAhead(ctx)
-	if isWrongLog(failure) || errors.Is(failure, ErrNoTime) {
+	if isWrongLog(failure) || errors.Is(failure, ErrNotTried) {
 		return failure
 	}
 	f, err := a.compareSides(ctx, narrowSlots)
@@ -147,7 +147,7 @@ func (a *audit) leadOfLog(ctx context.Context, from time.Time) (lead time.Durati
 func (a *audit) compareSides(ctx context.Context, slots int64) (finding, error) {
 	source := a.device.Source
 	archive := Archive{a.Store}
-	before, err := archive.lastGoodSlots([]pipeline.Lookup{{Source: source, Points: a.device.Logged, Before: a.from}})
+	before, err := archive.lastGoodSlots([]check.Lookup{{Source: source, Points: a.device.Logged, Before: a.from}})
 	if err != nil {
 		return finding{}, err
 	}
@@ -205,8 +205,8 @@ func (a *audit) addPolls(w window) error {
 // addLatestPolls shows how finely a counter counts, if it rested at a round value
 // around the period and has moved since. A log with a slow clock has that movement in the period.
 func (a *audit) addLatestPolls() error {
-	lookup := pipeline.Lookup{Source: a.device.Source, Points: a.device.Logged, Before: a.Clock.Now()}
-	latest, err := Archive{a.Store}.lastGoodSlots([]pipeline.Lookup{lookup})
+	lookup := check.Lookup{Source: a.device.Source, Points: a.device.Logged, Before: a.Clock.Now()}
+	latest, err := Archive{a.Store}.lastGoodSlots([]check.Lookup{lookup})
 	if err != nil || len(latest) == 0 {
 		return err
 	}

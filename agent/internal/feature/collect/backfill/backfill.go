@@ -22,7 +22,7 @@ const lookEvery = 2 * time.Second
 // Backfill is set up through its fields, and then opened.
 type Backfill struct {
 	*Reviser
-	Prospects
+	Progress
 	Devices []Device
 	Rate    int
 	Policy  Policy
@@ -140,7 +140,7 @@ func (b *Backfill) attempt(ctx context.Context, d Device) (tried bool, err error
 		b.Log.Info("filled a gap from the device's log", "input", key.Input, "device", key.Device, "from", from, "to", to, "values", tally.Added)
 		b.Lately.add(Filled{key.Input, key.Device, b.Clock.Now().UTC(), tally.Added})
 	}
-	if err == nil && ctx.Err() == nil && !errors.Is(failure, ErrNoTime) {
+	if err == nil && ctx.Err() == nil && !errors.Is(failure, ErrNotTried) {
 		err = b.saveAttempt(b.db, key, attempt{from: from, to: to, at: b.Clock.Now(), refused: isWrongLog(failure)})
 	}
 	return true, errors.Join(failure, err)

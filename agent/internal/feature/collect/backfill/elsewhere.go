@@ -8,12 +8,12 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// NotTried marks a step's error as one that costs no attempt, like [ErrNoTime].
+// NotTried marks a step's error as one that costs no attempt, like [ErrNotTried].
 func NotTried(err error) error { return notTried{err} }
 
 type notTried struct{ error }
 
-func (notTried) Is(target error) bool { return target == ErrNoTime }
+func (notTried) Is(target error) bool { return target == ErrNotTried }
 
 // qualityIn returns the best quality that any of the runs has for a point at a slot.
 func qualityIn(runs []ledger.Run, slot time.Time, point string) sdk.Quality {

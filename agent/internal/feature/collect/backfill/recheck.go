@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/backoff"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -125,7 +125,7 @@ func (v *Reviser) recheck(ctx context.Context, p *ledger.Period, tally *Tally) (
 			return errStillDown
 		}
 		for _, r := range batch {
-			if slices.ContainsFunc(r.Problems, pipeline.Unchecked) {
+			if slices.ContainsFunc(r.Problems, check.Unchecked) {
 				left++
 			}
 		}
@@ -147,7 +147,7 @@ func (v *Reviser) recheck(ctx context.Context, p *ledger.Period, tally *Tally) (
 		Source: func(*sdk.Source) bool { return true },
 	}, func(record sdk.Record) error {
 		r, ok := record.(*sdk.Reading)
-		if ok && r.Revision > 0 && slices.ContainsFunc(r.Problems, pipeline.Unchecked) {
+		if ok && r.Revision > 0 && slices.ContainsFunc(r.Problems, check.Unchecked) {
 			batch = append(batch, uncheckedValues(r))
 		}
 		if len(batch) == limit {
@@ -167,7 +167,7 @@ func uncheckedValues(r *sdk.Reading) *sdk.Reading {
 	again.Values = make([]sdk.Value, len(r.Values))
 	again.Problems = nil
 	for _, p := range r.Problems {
-		if pipeline.Unchecked(p) {
+		if check.Unchecked(p) {
 			again.Values[p.Point] = p.Suspect
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -21,7 +21,7 @@ const slotsPerCommit = 2000
 // settled here, once, and never left to a database.
 type Reviser struct {
 	Store *store.Store
-	Chain *pipeline.Chain
+	Chain *check.Chain
 	Clock clock.Clock
 	// Rechecks is the queue that observes the store.
 	Rechecks *RecheckQueue

@@ -4,14 +4,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // neighbors is how many stored readings on each side of an offered one are checked with it.
-const neighbors = pipeline.OpeningLength
+const neighbors = check.OpeningLength
 
 // checkPast runs readings, which are in the order of their slots, through the
 // processors together with the stored values around them. It reports whether
@@ -25,9 +25,9 @@ func (v *Reviser) checkPast(readings []*sdk.Reading) (answered bool, err error) 
 		return true, nil
 	}
 	archive := Archive{v.Store}
-	lookups := make([]pipeline.Lookup, len(builders))
+	lookups := make([]check.Lookup, len(builders))
 	for i, b := range builders {
-		lookups[i] = pipeline.Lookup{Source: b.source, Points: b.points, Before: b.offered[0].Slot}
+		lookups[i] = check.Lookup{Source: b.source, Points: b.points, Before: b.offered[0].Slot}
 	}
 	lastGood, err := archive.LastGood(lookups)
 	if err != nil {
@@ -54,7 +54,7 @@ func (v *Reviser) checkPast(readings []*sdk.Reading) (answered bool, err error) 
 		return false, err
 	}
 
-	all := make([]pipeline.Series, len(builders))
+	all := make([]check.Series, len(builders))
 	for i, b := range builders {
 		all[i] = b.finish()
 	}
@@ -69,11 +69,11 @@ type seriesBuilder struct {
 	windows []window
 
 	lastGood []host.SlotValue
-	series   pipeline.Series
+	series   check.Series
 	// following is how many more neighbors the last offered reading takes.
 	following int
 	// waiting is the latest neighbors, for the next offered reading.
-	waiting []pipeline.Row
+	waiting []check.Row
 }
 
 // seriesBuilders returns one for each source with a value that a processor checks.
@@ -107,7 +107,7 @@ func (b *seriesBuilder) start(lastGood []host.SlotValue) {
 		if sample.Value.IsZero() {
 			continue
 		}
-		i := slices.IndexFunc(b.series, func(row pipeline.Row) bool { return row.Slot.Equal(sample.Slot) })
+		i := slices.IndexFunc(b.series, func(row check.Row) bool { return row.Slot.Equal(sample.Slot) })
 		if i < 0 {
 			i = len(b.series)
 			b.series = append(b.series, b.newNeighbor(sample.Slot))
@@ -116,9 +116,9 @@ func (b *seriesBuilder) start(lastGood []host.SlotValue) {
 	}
 }
 
-func (b *seriesBuilder) newNeighbor(slot time.Time) pipeline.Row {
+func (b *seriesBuilder) newNeighbor(slot time.Time) check.Row {
 	r := &sdk.Reading{Source: b.source, Slot: slot, Values: make([]sdk.Value, len(b.source.Points))}
-	return pipeline.Row{Reading: r, Neighbor: true}
+	return check.Row{Reading: r, Neighbor: true}
 }
 
 // findWindows chooses the periods in which the neighbors are looked for.
@@ -128,7 +128,7 @@ func (b *seriesBuilder) findWindows(archive Archive) error {
 	from := b.offered[0].Slot.Add(-margin)
 	to := b.offered[len(b.offered)-1].Slot.Add(1)
 	b.windows = []window{{key, from, to}}
-	if len(b.offered) >= pipeline.OpeningLength {
+	if len(b.offered) >= check.OpeningLength {
 		return nil
 	}
 	// So short a series cannot vouch for its own first value, but the values that follow it can.
@@ -160,15 +160,15 @@ func (b *seriesBuilder) addStored(stored *sdk.Reading) {
 
 // neighborOf copies the values of a stored reading that the series lacks. Those
 // that changed too fast count too, since a few in a row make a new level.
-func (b *seriesBuilder) neighborOf(stored *sdk.Reading) (row pipeline.Row, ok bool) {
+func (b *seriesBuilder) neighborOf(stored *sdk.Reading) (row check.Row, ok bool) {
 	cells := cellsOf(stored)
 	for _, point := range b.points {
-		at := pipeline.PointIn(stored.Source, b.source, point)
+		at := check.PointIn(stored.Source, b.source, point)
 		if at < 0 || cells[at].value.IsZero() || !stored.Slot.After(b.lastGood[point].Slot) || b.offers(stored.Slot, point) {
 			continue
 		}
 		c := cells[at]
-		unchecked := pipeline.Unchecked(sdk.Problem{Quality: c.quality, Reason: c.reason})
+		unchecked := check.Unchecked(sdk.Problem{Quality: c.quality, Reason: c.reason})
 		if c.quality != sdk.Good && c.quality != sdk.UncertainSensorNotAccurate && !unchecked {
 			continue
 		}
@@ -196,17 +196,17 @@ func (b *seriesBuilder) offers(slot time.Time, point int) bool {
 
 func (b *seriesBuilder) takeOffered() {
 	b.series = append(b.series, b.waiting...)
-	b.series = append(b.series, pipeline.Row{Reading: b.offered[0]})
+	b.series = append(b.series, check.Row{Reading: b.offered[0]})
 	b.offered = b.offered[1:]
 	b.waiting = nil
 	b.following = neighbors
 }
 
-func (b *seriesBuilder) finish() pipeline.Series {
+func (b *seriesBuilder) finish() check.Series {
 	for len(b.offered) > 0 {
 		b.takeOffered()
 	}
 	// The points' last Good values are from different slots, among those of the first neighbors.
-	slices.SortStableFunc(b.series, func(a, b pipeline.Row) int { return a.Slot.Compare(b.Slot) })
+	slices.SortStableFunc(b.series, func(a, b check.Row) int { return a.Slot.Compare(b.Slot) })
 	return b.series
 }

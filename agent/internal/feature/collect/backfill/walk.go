@@ -17,8 +17,8 @@ import (
 const (
 	// slotsPerWalk bounds what a restart or a failure can cost.
 	slotsPerWalk = 1000
-	// MostPerStep is the most records that a step asks for.
-	MostPerStep = 100
+	// MaxPageRecords is the most records that a step asks for.
+	MaxPageRecords = 100
 	// mostSteps ends the walk of a plugin that never says it is done.
 	mostSteps = 100_000
 	// stepPause leaves a link to its probes between two steps.
@@ -35,8 +35,8 @@ type Device struct {
 	Step func(ctx context.Context, s host.LogRequest) (host.LogPage, error)
 }
 
-// ErrNoTime is what Step returns when the link has no idle time. It costs no attempt.
-var ErrNoTime = errors.New("its link has no idle time")
+// ErrNotTried is what Step returns when the link has no idle time. It costs no attempt.
+var ErrNotTried = errors.New("its link has no idle time")
 
 // periodOf returns the times of the records that can fill the slots in [from, to).
 func periodOf(d Device, h history, from, to time.Time) ledger.Period {
@@ -56,7 +56,7 @@ func periodOf(d Device, h history, from, to time.Time) ledger.Period {
 // there is one, says so of a step's records. With an error, it returns those that it got.
 func (b *Backfill) read(ctx context.Context, d Device, p ledger.Period, enough func([]*sdk.Reading) bool) ([]*sdk.Reading, error) {
 	// A fifth of the rate in a step keeps every second near the rate.
-	step := host.LogRequest{From: p.From, To: p.To, Limit: min(MostPerStep, max(1, b.Rate/5)), Zone: b.Zone}
+	step := host.LogRequest{From: p.From, To: p.To, Limit: min(MaxPageRecords, max(1, b.Rate/5)), Zone: b.Zone}
 	var records []*sdk.Reading
 	for range mostSteps {
 		found, err := b.step(ctx, d, step)

@@ -16,8 +16,8 @@ type Change struct {
 	// the input and name of a removed device goes on where that one ends.
 	Added   []Device
 	Removed []int
-	// Promptly lets an added device begin with the slot that is under way, if that is its First.
-	Promptly bool
+	// JoinCurrentSlot lets an added device begin with the slot that is under way, if that is its First.
+	JoinCurrentSlot bool
 	// Concurrency, if not nil, replaces the limit.
 	Concurrency *int
 	// Before is told the instant, before any later slot opens. It must be brief.
@@ -27,10 +27,10 @@ type Change struct {
 // Changed is the outcome of a [Change].
 type Changed struct {
 	First []time.Time // of each added device
-	// Farewells has a function for each removed device. It waits for the device's
+	// Drains has a function for each removed device. It waits for the device's
 	// last poll, and then calls use while it holds the link, ahead of other polls.
 	// Each must be called, since until then the link waits.
-	Farewells []func(ctx context.Context, use func(timeout time.Duration) error) error
+	Drains []func(ctx context.Context, use func(timeout time.Duration) error) error
 }
 
 // Change changes the roll, and leaves the other devices alone.
@@ -46,11 +46,11 @@ func (p *Poller) Change(ctx context.Context, c Change) (changed Changed, err err
 			d := r.devices[id]
 			j := r.retire(d)
 			formers[[2]string{d.Source.Input, d.Source.Device}] = d
-			changed.Farewells = append(changed.Farewells, func(ctx context.Context, use func(time.Duration) error) error { return p.await(ctx, j, use) })
+			changed.Drains = append(changed.Drains, func(ctx context.Context, use func(time.Duration) error) error { return p.await(ctx, j, use) })
 		}
 		for _, given := range c.Added {
 			former := formers[[2]string{given.Source.Input, given.Source.Device}]
-			if next := clock.Of(given.Source).Next(now); former != nil || given.First.Before(next) && !c.Promptly {
+			if next := clock.Of(given.Source).Next(now); former != nil || given.First.Before(next) && !c.JoinCurrentSlot {
 				given.First = next
 			}
 			d := r.add(now, given)

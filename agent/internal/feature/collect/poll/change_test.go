@@ -46,7 +46,7 @@ func TestChangesHandOverBetweenSlotsAndCostTheOthersNothing(t *testing.T) {
 					current = current + 1
 					p.mu.Unlock()
 					farewells.Go(func() {
-						if err := changed.Farewells[0](t.Context(), func(time.Duration) error {
+						if err := changed.Drains[0](t.Context(), func(time.Duration) error {
 							p.mu.Lock()
 							defer p.mu.Unlock()
 							if p.busy[old.Link] || old.Link == p.devices[old.ID+1].Link && p.polls[old.ID+1] > 0 {

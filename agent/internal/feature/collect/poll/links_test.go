@@ -20,7 +20,7 @@ func TestALinkIsFreedWithItsLastDevice(t *testing.T) {
 				p.mu.Unlock()
 				changed, err := p.poller.Change(t.Context(), Change{Added: []Device{next}, Removed: []int{id - 1}, Before: func(time.Time) {}})
 				if err == nil {
-					err = changed.Farewells[0](t.Context(), func(time.Duration) error { return nil })
+					err = changed.Drains[0](t.Context(), func(time.Duration) error { return nil })
 				}
 				if err != nil {
 					t.Fatal(err)

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/commit"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 )
 
@@ -63,7 +63,7 @@ func Run(ctx, patience context.Context, lists <-chan []Wiring, s *store.Store, c
 	if err := r.recover(c.Now()); err != nil {
 		log.Error("cannot end the runs that were left open; the next start tries again", "error", err)
 	}
-	pipe := pipeline.New(capacity, r.commit, log)
+	pipe := commit.NewQueue(capacity, r.commit, log)
 	received := make(chan struct{})
 	var failure error
 	var storing sync.WaitGroup

@@ -1,4 +1,4 @@
-package pipeline
+package check
 
 import (
 	"context"
@@ -75,7 +75,7 @@ func TestNoValuePassesBeforeItsBaselineIsRead(t *testing.T) {
 	for delay, want := range map[time.Duration]sdk.Quality{time.Millisecond: sdk.UncertainSensorNotAccurate, 2 * time.Second: sdk.Uncertain} {
 		synctest.Test(t, func(t *testing.T) {
 			chain, _ := newStepChain()
-			go chain.Recall(slowArchive{delay}, slog.New(slog.DiscardHandler))(t.Context())
+			go chain.UseArchive(slowArchive{delay}, slog.New(slog.DiscardHandler))(t.Context())
 			chain.Prefetch([]*sdk.Source{gauge}, time.Unix(1, 0))
 			start := time.Now()
 			first := level(gauge, 1, 850)

@@ -1,4 +1,4 @@
-package pipeline
+package check
 
 import (
 	"context"
@@ -57,9 +57,9 @@ const (
 	recalled // though the point may never have had a Good value
 )
 
-// Recall makes the processors start from the archive's last Good values. The
+// UseArchive makes the processors start from the archive's last Good values. The
 // function that it returns reads them, and must run for as long as Check is called.
-func (c *Chain) Recall(archive Archive, log *slog.Logger) (run func(context.Context)) {
+func (c *Chain) UseArchive(archive Archive, log *slog.Logger) (run func(context.Context)) {
 	b := &c.baselines
 	b.asked = make(chan struct{}, 1)
 	b.answered = make(chan struct{}, 1)

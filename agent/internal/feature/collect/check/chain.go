@@ -1,4 +1,4 @@
-package pipeline
+package check
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/commit"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -52,7 +53,7 @@ type Chain struct {
 }
 
 // Change makes these the steps for the slots after a time. The others keep the
-// steps that they were polled under, until Settle.
+// steps that they were polled under, until EndChange.
 func (c *Chain) Change(steps []*Step, at time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -61,8 +62,8 @@ func (c *Chain) Change(steps []*Step, at time.Time) {
 	c.changed = at
 }
 
-// Settle ends the change of that time, unless another has followed.
-func (c *Chain) Settle(at time.Time) {
+// EndChange ends the change of that time, unless another has followed.
+func (c *Chain) EndChange(at time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.changed.Equal(at) {
@@ -213,9 +214,9 @@ func (s *Step) check(values []host.CheckValue, live bool, patience time.Duration
 // stops, and the slots that go by become an outage.
 const recordCapacity = 100_000
 
-// Into returns the pipeline that checks live records and then stores them.
-func (c *Chain) Into(store func([]sdk.Record) error, log *slog.Logger) *Pipeline[sdk.Record] {
-	return New(recordCapacity, func(records []sdk.Record) error {
+// NewQueue returns the pipeline that checks live records and then stores them.
+func (c *Chain) NewQueue(store func([]sdk.Record) error, log *slog.Logger) *commit.Queue[sdk.Record] {
+	return commit.NewQueue(recordCapacity, func(records []sdk.Record) error {
 		c.Check(records, true)
 		return store(records)
 	}, log)

@@ -1,4 +1,4 @@
-package pipeline
+package check
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/commit"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -93,15 +94,15 @@ func TestAPollUnderWayAtAChangeKeepsItsChecks(t *testing.T) {
 	}
 	chain.Change([]*Step{step("new", above(0), 0, 1, 2)}, at)
 	got := []int{flagged(at, true), flagged(at.Add(1), true), flagged(at, false)}
-	chain.Settle(at)
+	chain.EndChange(at)
 	if !slices.Equal(append(got, flagged(at, true)), []int{1, 3, 3, 3}) {
 		t.Errorf("flagged %v", got)
 	}
 }
 
 // run feeds a pipeline from the script, stops it, and returns its result.
-func run(patience context.Context, chain *Chain, d *disk, script func(*Pipeline[sdk.Record])) error {
-	p := chain.Into(d.Append, slog.New(slog.DiscardHandler))
+func run(patience context.Context, chain *Chain, d *disk, script func(*commit.Queue[sdk.Record])) error {
+	p := chain.NewQueue(d.Append, slog.New(slog.DiscardHandler))
 	done := make(chan struct{})
 	result := make(chan error)
 	go func() { result <- p.Run(patience, done) }()
@@ -114,7 +115,7 @@ func TestRecordsShareACommitWithinASecondThoughTheProcessorsAreFrozen(t *testing
 	synctest.Test(t, func(t *testing.T) {
 		d := &disk{}
 		start := time.Now()
-		err := run(t.Context(), &Chain{steps: []*Step{step("range", frozen, 1), step("rate", frozen, 0)}}, d, func(p *Pipeline[sdk.Record]) {
+		err := run(t.Context(), &Chain{steps: []*Step{step("range", frozen, 1), step("rate", frozen, 0)}}, d, func(p *commit.Queue[sdk.Record]) {
 			p.Add([]sdk.Record{reading()})
 			time.Sleep(100 * time.Millisecond)
 			p.Add([]sdk.Record{reading()})
@@ -132,7 +133,7 @@ func TestAFailingDiskIsTriedUntilPatienceEnds(t *testing.T) {
 			patience, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			d := &disk{failures: failures}
-			err := run(patience, &Chain{}, d, func(p *Pipeline[sdk.Record]) {
+			err := run(patience, &Chain{}, d, func(p *commit.Queue[sdk.Record]) {
 				p.Add([]sdk.Record{reading()})
 				time.Sleep(300 * time.Millisecond)
 				p.Add([]sdk.Record{reading()})
