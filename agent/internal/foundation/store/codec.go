@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/codec"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -229,7 +230,7 @@ func encodeReadings(readings []numbered[*sdk.Reading]) []byte {
 		e.number(int64(len(r.record.Problems)))
 		for _, p := range r.record.Problems {
 			e.number(int64(p.Point + 1))
-			e.number(int64(p.Quality))
+			e.number(codec.QualityAndFlags(p))
 			e.text(p.Reason)
 			e.value(&column{}, p.Suspect)
 		}
@@ -294,14 +295,12 @@ func decodeReadings(d *decoder, count int, sources []*sdk.Source, wanted []bool)
 	}
 	for _, r := range rows {
 		for range d.length() {
-			p := sdk.Problem{
-				Point:   d.within(d.number(), r.points+1) - 1,
-				Quality: sdk.Quality(d.number()),
-				Reason:  d.text(),
-				Suspect: d.value(&column{}),
-			}
+			p := sdk.Problem{Point: d.within(d.number(), r.points+1) - 1}
+			qualityAndFlags := d.number()
+			p.Reason = d.text()
+			p.Suspect = d.value(&column{})
 			if r.Reading != nil {
-				r.Problems = append(r.Problems, p)
+				r.Problems = append(r.Problems, codec.WithQualityAndFlags(p, qualityAndFlags))
 			}
 		}
 	}

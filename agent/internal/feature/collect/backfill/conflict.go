@@ -21,7 +21,10 @@ type cell struct {
 	quality sdk.Quality
 	value   sdk.Value
 	reason  string
+	flags   sdk.ProblemFlags
 }
+
+func (c cell) isUnchecked() bool { return c.flags&sdk.Unchecked != 0 }
 
 // open reports whether a point of this quality takes any value.
 func open(q sdk.Quality) bool { return q == sdk.Uncertain || q.IsBad() }
@@ -45,7 +48,7 @@ func cellsOf(r *sdk.Reading) []cell {
 		cells[i] = cell{quality: sdk.Good, value: v}
 	}
 	for _, p := range r.Problems {
-		if c := (cell{p.Quality, p.Suspect, p.Reason}); p.Point == sdk.AllPoints {
+		if c := (cell{p.Quality, p.PlainSuspect(), p.Reason, p.Flags()}); p.Point == sdk.AllPoints {
 			cells = slices.Repeat([]cell{c}, len(cells))
 		} else {
 			cells[p.Point] = c
@@ -153,8 +156,10 @@ func settle(standing *sdk.Reading, offers []*sdk.Reading, policy Policy, tally *
 		next.Values[i] = c.value
 		if c.quality != sdk.Good {
 			next.SetProblem(i, c.quality, c.reason)
+			n := len(next.Problems) - 1
+			next.Problems[n] = next.Problems[n].WithFlags(c.flags)
 		}
-		if c.quality == before[i].quality && c.value == before[i].value {
+		if c.quality == before[i].quality && c.value == before[i].value && c.isUnchecked() == before[i].isUnchecked() {
 			survivors = survivors || c.quality == sdk.Good
 			continue
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
@@ -125,7 +124,7 @@ func (v *Reviser) recheck(ctx context.Context, p *ledger.Period, tally *Tally) (
 			return errStillDown
 		}
 		for _, r := range batch {
-			if slices.ContainsFunc(r.Problems, check.Unchecked) {
+			if check.HasUnchecked(r) {
 				left++
 			}
 		}
@@ -147,7 +146,7 @@ func (v *Reviser) recheck(ctx context.Context, p *ledger.Period, tally *Tally) (
 		Source: func(*sdk.Source) bool { return true },
 	}, func(record sdk.Record) error {
 		r, ok := record.(*sdk.Reading)
-		if ok && r.Revision > 0 && slices.ContainsFunc(r.Problems, check.Unchecked) {
+		if ok && r.Revision > 0 && check.HasUnchecked(r) {
 			batch = append(batch, uncheckedValues(r))
 		}
 		if len(batch) == limit {
@@ -167,8 +166,8 @@ func uncheckedValues(r *sdk.Reading) *sdk.Reading {
 	again.Values = make([]sdk.Value, len(r.Values))
 	again.Problems = nil
 	for _, p := range r.Problems {
-		if check.Unchecked(p) {
-			again.Values[p.Point] = p.Suspect
+		if check.IsUnchecked(p) {
+			again.Values[p.Point] = p.PlainSuspect()
 		}
 	}
 	return &again

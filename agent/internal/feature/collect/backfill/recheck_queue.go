@@ -2,10 +2,10 @@ package backfill
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -37,12 +37,10 @@ func (q *RecheckQueue) Load(s *store.Store) error {
 
 // Observe queues the slot of a reading that has an Uncertain value. It is meant for [store.Options.OnReading].
 func (q *RecheckQueue) Observe(r *sdk.Reading) {
-	if r.Revision > 0 && slices.ContainsFunc(r.Problems, isUncertain) {
+	if r.Revision > 0 && check.HasUnchecked(r) {
 		q.add(ledger.Period{From: r.Slot, To: r.Slot.Add(r.Source.Interval)})
 	}
 }
-
-func isUncertain(p sdk.Problem) bool { return p.Quality == sdk.Uncertain }
 
 func (q *RecheckQueue) add(periods ...ledger.Period) {
 	q.mu.Lock()

@@ -71,6 +71,9 @@ func (v *Reviser) Revise(o Offer, tally *Tally, progress func(done int)) error {
 		if err := v.useFactsOfSlots(o, tally); err != nil {
 			return err
 		}
+		for _, r := range o.Readings {
+			check.FlagDeviceReported(r)
+		}
 		answered, err := v.checkPast(o.Readings)
 		if err != nil {
 			return err

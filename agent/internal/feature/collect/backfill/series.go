@@ -168,8 +168,8 @@ func (b *seriesBuilder) neighborOf(stored *sdk.Reading) (row check.Row, ok bool)
 			continue
 		}
 		c := cells[at]
-		unchecked := check.Unchecked(sdk.Problem{Quality: c.quality, Reason: c.reason})
-		if c.quality != sdk.Good && c.quality != sdk.UncertainSensorNotAccurate && !unchecked {
+		tooFast := c.quality == sdk.UncertainSensorNotAccurate && c.flags&sdk.DeviceReported == 0
+		if c.quality != sdk.Good && !tooFast && !c.isUnchecked() {
 			continue
 		}
 		if !ok {

@@ -80,7 +80,7 @@ func TestNoValuePassesBeforeItsBaselineIsRead(t *testing.T) {
 			start := time.Now()
 			first := level(gauge, 1, 850)
 			chain.Check([]sdk.Record{first}, true)
-			if first.Quality() != want || time.Since(start) >= checkPatience || want == sdk.Uncertain && !Unchecked(first.Problems[0]) {
+			if first.Quality() != want || time.Since(start) >= checkPatience || want == sdk.Uncertain && !IsUnchecked(first.Problems[0]) {
 				t.Errorf("with a store that takes %v: %+v after %v", delay, first.Problems, time.Since(start))
 			}
 

@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -93,8 +92,11 @@ func (c *Chain) Check(records []sdk.Record, live bool) {
 	var early, current []*sdk.Reading
 	for _, record := range records {
 		r, ok := record.(*sdk.Reading)
+		if !ok {
+			continue
+		}
+		FlagDeviceReported(r)
 		switch {
-		case !ok:
 		case live && !c.changed.IsZero() && !r.Slot.After(c.changed):
 			early = append(early, r)
 		default:
@@ -175,14 +177,9 @@ func (s *Step) points(source *sdk.Source) []int {
 
 const uncheckedBy = "not checked by "
 
-// Unchecked reports whether a problem is only that a processor gave no verdict.
-func Unchecked(p sdk.Problem) bool {
-	return p.Quality == sdk.Uncertain && strings.HasPrefix(p.Reason, uncheckedBy)
-}
-
 // leaveUnchecked marks a value to be checked again later.
 func (s *Step) leaveUnchecked(r *sdk.Reading, point int, reason string) {
-	r.SetProblem(point, sdk.Uncertain, uncheckedBy+s.Name+": "+reason)
+	setUnchecked(r, point, uncheckedBy+s.Name+": "+reason)
 }
 
 func (s *Step) check(values []host.CheckValue, live bool, patience time.Duration) (answered bool) {
@@ -192,7 +189,7 @@ func (s *Step) check(values []host.CheckValue, live bool, patience time.Duration
 	if err != nil {
 		reason := uncheckedBy + s.Name + ": " + err.Error()
 		for _, v := range values {
-			v.Reading.SetProblem(v.Point, sdk.Uncertain, reason)
+			setUnchecked(v.Reading, v.Point, reason)
 		}
 		if live {
 			s.noteUnanswered(values)

@@ -16,13 +16,13 @@ import (
 func (s *Step) noteMissed(r *sdk.Reading) {
 	var missed *sdk.Reading
 	for _, p := range r.Problems {
-		if !Unchecked(p) || !slices.Contains(s.points(r.Source), p.Point) {
+		if !IsUnchecked(p) || !slices.Contains(s.points(r.Source), p.Point) {
 			continue
 		}
 		if missed == nil {
 			missed = &sdk.Reading{Source: r.Source, Slot: r.Slot, Values: make([]sdk.Value, len(r.Values))}
 		}
-		missed.Values[p.Point] = p.Suspect
+		missed.Values[p.Point] = p.PlainSuspect()
 	}
 	if missed == nil {
 		return

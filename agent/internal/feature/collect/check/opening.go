@@ -171,7 +171,7 @@ func (c *copies) inOrder() []*sdk.Reading {
 // verdict returns the problem that a processor has found with a point in the copy of a row.
 func (c *copies) verdict(row Row, point int) (problem sdk.Problem, failed bool) {
 	for _, p := range c.byRow[row.Reading].Problems {
-		if p.Point == point && !Unchecked(p) {
+		if p.Point == point && !IsUnchecked(p) {
 			return p, true
 		}
 	}

@@ -275,6 +275,8 @@ func (l *link) alert(since time.Time, why *sdk.Problem) Alert {
 func (r *roll) judgeSpike(d *device, reading *sdk.Reading) {
 	for _, p := range reading.Problems {
 		switch {
+		case p.Has(sdk.DeviceReported): // no check has seen this value
+			continue
 		case p.Quality == sdk.Uncertain: // so it is not known
 			return
 		case p.Quality != sdk.UncertainSensorNotAccurate || p.Point == sdk.AllPoints:

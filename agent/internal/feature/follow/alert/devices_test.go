@@ -153,6 +153,30 @@ func TestSpikesCloseTogetherAreOneAlert(t *testing.T) {
 	r.expect("resolved spike env/d0")
 }
 
+func TestWhatADeviceReportsItselfIsNoSpike(t *testing.T) {
+	r := newRig(t, nil, "a")
+	observe := func(reported sdk.Quality, withSpike bool) {
+		reading := r.reading(0, reported)
+		reading.Problems[0] = reading.Problems[0].WithFlags(sdk.DeviceReported)
+		if withSpike {
+			reading.SetProblem(1, sdk.UncertainSensorNotAccurate, "fell by 9")
+		}
+		r.Observe([]sdk.Record{reading})
+		r.pass(interval)
+	}
+
+	observe(sdk.UncertainSensorNotAccurate, false)
+	r.expect()
+
+	// It does not hide a spike in another point, or keep the alert from ending.
+	observe(sdk.Uncertain, true)
+	r.expect("firing spike env/d0: " + r.devices[0].Source.Points[1].Name + " of env/d0 changed too fast: fell by 9")
+	for range spikeCalm {
+		observe(sdk.UncertainSensorNotAccurate, false)
+	}
+	r.expect("resolved spike env/d0")
+}
+
 func TestValuesOfThePastRaiseNothing(t *testing.T) {
 	r := newRig(t, above(30, 0, 0), "a")
 	for _, flag := range []sdk.Flags{sdk.Backfilled, sdk.Imported} {

@@ -1,0 +1,35 @@
+package codec
+
+import (
+	"strings"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// A problem's flags are stored above the eight bits of its quality. Releases that
+// knew no flags read only those eight, so the format is the same in both directions.
+const problemFlagsShift = 8
+
+// legacyUncheckedPrefix begins the reason by which those releases told an unchecked value.
+const legacyUncheckedPrefix = "not checked by "
+
+// QualityAndFlags returns the number that is stored for a problem's quality and flags.
+func QualityAndFlags(p sdk.Problem) int64 {
+	return int64(p.Flags())<<problemFlagsShift | int64(p.Quality)
+}
+
+// WithQualityAndFlags returns a problem, which has its reason and suspect value
+// already, with the quality and flags of a stored number.
+func WithQualityAndFlags(p sdk.Problem, stored int64) sdk.Problem {
+	p.Quality = sdk.Quality(stored)
+	flags := sdk.ProblemFlags(stored >> problemFlagsShift)
+	if flags != 0 {
+		return p.WithFlags(flags)
+	}
+
+	// An Uncertain value that a device reports has a flag, so this one is from an earlier release.
+	if p.Quality == sdk.Uncertain && strings.HasPrefix(p.Reason, legacyUncheckedPrefix) {
+		return p.WithFlags(sdk.Unchecked)
+	}
+	return p
+}
