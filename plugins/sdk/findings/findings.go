@@ -1,8 +1,8 @@
-// Package findings has the findings that the agent understands when it judges the
+// Package findings has the findings that the agent understands when it evaluates the
 // inspection of a rope. An analyzer makes them with the Finding methods, and the
 // agent reads them with the Parse functions, so their fields are named only here.
 //
-// Distances are in millimetres along the run's axis. Name the fields when you
+// Start with [Flaw] and [Summary]. Distances are in millimetres along the run's axis. Name the fields when you
 // fill these structs, since more can be added.
 package findings
 
@@ -30,8 +30,8 @@ type Place struct {
 	Width    float64
 }
 
-// finding starts a finding about the place. Those of one type on one channel
-// must not share their centre, which tells them apart.
+// finding starts a finding about the place. The channel and the centre make its key,
+// so two findings of one type must differ in one of them.
 func (p Place) finding(findingType string) sdk.Finding {
 	return sdk.Finding{
 		Type: findingType,
@@ -48,19 +48,20 @@ func (p Place) finding(findingType string) sdk.Finding {
 func parsePlace(fields map[string]sdk.Value) Place {
 	return Place{
 		Channel:  fields["channel"].String(),
-		Sample:   int64(number(fields["sample"])),
-		Position: number(fields["position_mm"]),
-		Width:    number(fields["width_mm"]),
+		Sample:   int64(numberOrZero(fields["sample"])),
+		Position: numberOrZero(fields["position_mm"]),
+		Width:    numberOrZero(fields["width_mm"]),
 	}
 }
 
 // millimetres rounds a length to a micrometre.
 func millimetres(mm float64) sdk.Value {
-	return sdk.FloatValue(math.Round(mm*1000) / 1000)
+	const micrometresPerMM = 1000
+	return sdk.FloatValue(math.Round(mm*micrometresPerMM) / micrometresPerMM)
 }
 
-// number returns a field's value, or 0 if it is absent or is no number.
-func number(v sdk.Value) float64 {
+// numberOrZero returns a field's value, or 0 if it is absent or is no number.
+func numberOrZero(v sdk.Value) float64 {
 	if n := v.Float(); !math.IsNaN(n) {
 		return n
 	}

@@ -12,10 +12,12 @@ import (
 // TypeSignature is the type of a [Signature].
 const TypeSignature = "signature"
 
-// A level is stored in 16 bits, as its natural logarithm in thousandths. Code 0 is an unknown level.
+// A level is stored in 16 bits, as its natural logarithm in thousandths.
 const (
+	codeBytes   = 2
 	codesPerLog = 1000
 	codeOfOne   = 1 << 15
+	unknownCode = 0
 )
 
 // Signature is part of a record of how the height of the rope's own signal rises and
@@ -32,11 +34,7 @@ type Signature struct {
 func (s Signature) Finding() sdk.Finding {
 	var packed []byte
 	for _, level := range s.Levels {
-		var code uint16
-		if n := math.Round(math.Log(level)*codesPerLog) + codeOfOne; n >= 1 && n <= math.MaxUint16 {
-			code = uint16(n)
-		}
-		packed = binary.LittleEndian.AppendUint16(packed, code)
+		packed = binary.LittleEndian.AppendUint16(packed, encodeLevel(level))
 	}
 	return sdk.Finding{
 		Type: TypeSignature,
@@ -52,17 +50,33 @@ func (s Signature) Finding() sdk.Finding {
 
 // ParseSignature reads the fields of a signature. It has no levels if they cannot be read.
 func ParseSignature(fields map[string]sdk.Value) Signature {
-	s := Signature{Channel: fields["channel"].String(), Start: number(fields["start_mm"]), Step: number(fields["step_mm"])}
+	s := Signature{
+		Channel: fields["channel"].String(),
+		Start:   numberOrZero(fields["start_mm"]),
+		Step:    numberOrZero(fields["step_mm"]),
+	}
 	packed, err := base64.StdEncoding.DecodeString(fields["levels"].String())
 	if err != nil {
 		return s
 	}
-	for ; len(packed) >= 2; packed = packed[2:] {
-		level := math.NaN()
-		if code := binary.LittleEndian.Uint16(packed); code != 0 {
-			level = math.Exp((float64(code) - codeOfOne) / codesPerLog)
-		}
-		s.Levels = append(s.Levels, level)
+	for ; len(packed) >= codeBytes; packed = packed[codeBytes:] {
+		s.Levels = append(s.Levels, decodeLevel(binary.LittleEndian.Uint16(packed)))
 	}
 	return s
+}
+
+// encodeLevel returns unknownCode for a level that is NaN or out of range.
+func encodeLevel(level float64) uint16 {
+	code := math.Round(math.Log(level)*codesPerLog) + codeOfOne
+	if code >= 1 && code <= math.MaxUint16 {
+		return uint16(code)
+	}
+	return unknownCode
+}
+
+func decodeLevel(code uint16) float64 {
+	if code == unknownCode {
+		return math.NaN()
+	}
+	return math.Exp((float64(code) - codeOfOne) / codesPerLog)
 }

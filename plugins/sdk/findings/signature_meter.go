@@ -20,16 +20,16 @@ const (
 
 // SignatureMeter makes the signature of a local-fault channel from its evenly spaced values.
 type SignatureMeter struct {
-	channel     string
-	start, step float64 // of the values
-	perPoint    int
+	channel        string
+	start, step    float64 // of the values
+	valuesPerPoint int     // the values in a point
 
 	taken int64   // values, including those that were skipped
 	sum   float64 // of the known values of the open point
-	known int
-	open  int // values in the open point
+	known int     // the known values in the open point
+	open  int     // all the values in the open point
 
-	points []float64
+	points []float64 // the window so far
 	part   Signature
 }
 
@@ -37,10 +37,10 @@ type SignatureMeter struct {
 // They should be at most 5 mm apart.
 func NewSignatureMeter(channel string, start, step float64) *SignatureMeter {
 	return &SignatureMeter{
-		channel:  channel,
-		start:    start,
-		step:     step,
-		perPoint: int(max(1, math.Round(pointMM/math.Abs(step)))),
+		channel:        channel,
+		start:          start,
+		step:           step,
+		valuesPerPoint: int(max(1, math.Round(pointMM/math.Abs(step)))),
 	}
 }
 
@@ -52,23 +52,21 @@ func (m *SignatureMeter) Add(value float64) []Signature {
 		m.sum += value
 		m.known++
 	}
-	if m.open < m.perPoint {
+	if m.open < m.valuesPerPoint {
 		return nil
 	}
 	m.points = append(m.points, m.sum/float64(m.known))
-	m.sum = 0
-	m.known = 0
-	m.open = 0
+	m.resetPoint()
 	if len(m.points) < windowPoints {
 		return nil
 	}
 
 	if len(m.part.Levels) == 0 {
-		centre := float64(m.taken) - float64(windowPoints*m.perPoint+1)/2
+		centre := float64(m.taken) - float64(windowPoints*m.valuesPerPoint+1)/2
 		m.part = Signature{
 			Channel: m.channel,
 			Start:   m.start + centre*m.step,
-			Step:    float64(pointsPerStep*m.perPoint) * m.step,
+			Step:    float64(pointsPerStep*m.valuesPerPoint) * m.step,
 		}
 	}
 	m.part.Levels = append(m.part.Levels, levelOf(m.points))
@@ -83,13 +81,18 @@ func (m *SignatureMeter) Add(value float64) []Signature {
 // over a long hole. The next value has this number, counted from 0.
 func (m *SignatureMeter) Flush(next int64) []Signature {
 	m.taken = next
-	m.sum = 0
-	m.known = 0
-	m.open = 0
+	m.resetPoint()
 	m.points = m.points[:0]
 	return m.takePart()
 }
 
+func (m *SignatureMeter) resetPoint() {
+	m.sum = 0
+	m.known = 0
+	m.open = 0
+}
+
+// takePart ends the open part. It returns nothing if none of its levels is known.
 func (m *SignatureMeter) takePart() []Signature {
 	part := m.part
 	m.part = Signature{}
@@ -106,7 +109,8 @@ type windowTerm struct{ weight, line, parabola float64 }
 var window = makeWindow()
 
 func makeWindow() (terms [windowPoints]windowTerm) {
-	var second, fourth float64 // moments
+	// These are the second and the fourth moment of the window.
+	var second, fourth float64
 	for i := range terms {
 		x := (float64(i)+0.5)/windowPoints - 0.5
 		weight := (1 + math.Cos(2*math.Pi*x)) / windowPoints
@@ -131,7 +135,8 @@ func levelOf(points []float64) float64 {
 	for i, point := range points {
 		switch {
 		case math.IsNaN(point):
-			unseen++ // and the value before stands in for it
+			// The value before stands in for it.
+			unseen++
 		case math.IsNaN(origin):
 			origin = point
 		default:
@@ -143,6 +148,7 @@ func levelOf(points []float64) float64 {
 		parabola += weighted * window[i].parabola
 		power += weighted * value
 	}
+
 	if unseen > maxUnseenPoints {
 		return math.NaN()
 	}

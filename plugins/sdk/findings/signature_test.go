@@ -31,7 +31,8 @@ func TestALongSignatureComesInSmallPartsThatJoinUp(t *testing.T) {
 		}
 		part := findings.ParseSignature(fields)
 		if part.Start != next || part.Step != 100 || part.Channel != "lf" {
-			t.Fatalf("a part of %q starts at %v and steps by %v, want lf, %v and 100", part.Channel, part.Start, part.Step, next)
+			t.Fatalf("a part of %q starts at %v and steps by %v, want lf, %v and 100",
+				part.Channel, part.Start, part.Step, next)
 		}
 		for _, level := range part.Levels {
 			unseen := math.Abs(next-holeAt) < 210

@@ -21,8 +21,8 @@ func (r Rough) Finding() sdk.Finding {
 func ParseRough(fields map[string]sdk.Value) Rough {
 	return Rough{
 		Place:      parsePlace(fields),
-		Background: number(fields["background"]),
-		Usual:      number(fields["usual_background"]),
+		Background: numberOrZero(fields["background"]),
+		Usual:      numberOrZero(fields["usual_background"]),
 	}
 }
 

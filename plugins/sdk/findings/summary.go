@@ -72,6 +72,7 @@ func (s Summary) Finding() sdk.Finding {
 		fields["threshold_min"] = sdk.FloatValue(s.ThresholdMin)
 		fields["threshold_max"] = sdk.FloatValue(s.ThresholdMax)
 	}
+
 	for i, flaw := range s.Worst {
 		prefix := fmt.Sprintf("worst%d_", i+1)
 		fields[prefix+"position_mm"] = sdk.FloatValue(flaw.Position)
@@ -89,21 +90,21 @@ func ParseSummary(fields map[string]sdk.Value) Summary {
 		LocalFaultChannels: parseList(fields["local_fault_channels"]),
 		LossOfAreaChannels: parseList(fields["loss_of_area_channels"]),
 		AreaLimits:         fields["area_limits"].String(),
-		ThresholdMin:       number(fields["threshold_min"]),
-		ThresholdMax:       number(fields["threshold_max"]),
-		ShortestFlaw:       number(fields["shortest_flaw_mm"]),
-		Length:             number(fields["length_mm"]),
-		Samples:            int64(number(fields["samples"])),
+		ThresholdMin:       numberOrZero(fields["threshold_min"]),
+		ThresholdMax:       numberOrZero(fields["threshold_max"]),
+		ShortestFlaw:       numberOrZero(fields["shortest_flaw_mm"]),
+		Length:             numberOrZero(fields["length_mm"]),
+		Samples:            int64(numberOrZero(fields["samples"])),
 		Coverage:           1,
-		RoughLength:        number(fields["rough_mm"]),
-		FlatLength:         number(fields["flat_mm"]),
+		RoughLength:        numberOrZero(fields["rough_mm"]),
+		FlatLength:         numberOrZero(fields["flat_mm"]),
 		Interrupted:        isTrue(fields["interrupted"]),
 		LossDetectable:     isTrue(fields["loss_detectable"]),
 		SignalChecked:      isTrue(fields["signal_checked"]),
 		MotionChecked:      isTrue(fields["motion_checked"]),
-		Bridged:            number(fields["bridged_mm"]),
-		Flaws:              int64(number(fields["flaws"])),
-		Stretches:          int64(number(fields["stretches"])),
+		Bridged:            numberOrZero(fields["bridged_mm"]),
+		Flaws:              int64(numberOrZero(fields["flaws"])),
+		Stretches:          int64(numberOrZero(fields["stretches"])),
 	}
 	if coverage := fields["coverage"]; coverage.Type().Numeric() {
 		s.Coverage = coverage.Float()

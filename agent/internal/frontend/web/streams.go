@@ -236,14 +236,14 @@ func (s *Server) live(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	// A reload can replace the input, or the token that let this client in.
-	for mark := (stream.Mark{}); r.Context().Err() == nil && s.agent.Tail(input) == tail && s.agent.Local.Settings().Access.Token == token; {
+	for mark := (stream.Cursor{}); r.Context().Err() == nil && s.agent.Tail(input) == tail && s.agent.Local.Settings().Access.Token == token; {
 		u := tail.Since(mark)
 		line := struct {
 			Axis *shape `json:"axis,omitempty"`
 			Open bool   `json:"open"`
 			curve
 		}{Open: u.Open, curve: curveOf(u.Buckets)}
-		mark = u.Mark
+		mark = u.Cursor
 		if u.Shape != nil {
 			line.Axis = shapeOf(*u.Shape)
 		}

@@ -85,7 +85,6 @@ func (r Record) fieldsOf(eventType string) []map[string]sdk.Value {
 }
 
 // flawFields returns the stored flaws. One that follows a possible standstill also says where it would then lie.
-
 func (r *Run) flawFields() []map[string]sdk.Value {
 	list := r.fieldsOf(findings.TypeFlaw)
 	for _, fields := range list {

@@ -13,9 +13,6 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// EventFailure says that an analyzer gave up on a run.
-const EventFailure = "analysis_failed"
-
 // Reviewer does those parts of an analysis that depend on what the samples measure.
 type Reviewer interface {
 	// Baselines returns the findings of an earlier run that the analyzers can compare a run with.
@@ -35,191 +32,177 @@ type Analyzer struct {
 	}
 }
 
-// analysis is how far the analyzers have come in one run.
+// analysis feeds the stored runs of one input to its analyzers, oldest first. Since it
+// reads the store, an analyzer that is slow or down costs no sample and misses none.
 type analysis struct {
-	run    string // empty if no run waits
-	next   store.Position
-	failed map[string]bool // nil before the first part
+	wiring Wiring
+	store  *store.Store
+	clock  clock.Clock
+	log    *slog.Logger
 
-	reached int64 // the sample after the last block that they were given
-	halts   int   // how many of the run's halts they were given
+	reader   *store.Reader
+	progress progress
 }
 
-// storeState tells whether the store has changed for an input.
-type storeState struct {
-	ends  store.Positions
-	saves int64 // of the input's runs
-}
+// run analyzes until ctx ends. Once recording has ended, it goes on only until it has caught up or fails.
+func (a *analysis) run(ctx, recording context.Context) {
+	a.reader = a.store.Reader()
+	defer a.reader.Close()
 
-// mayGoOn reports whether a change of the store can have brought work. While none of
-// an input's runs waits, what other inputs store costs it no query.
-func (p *analysis) mayGoOn(before, now storeState) bool {
-	if p.run == "" {
-		return now.saves != before.saves
-	}
-	return now != before
-}
-
-// analyze feeds stored runs to the analyzers, oldest first. Since it reads the
-// store, an analyzer that is slow or down costs no sample and misses none. Once
-// recorded has ended it goes on until it has caught up, fails, or ctx ends.
-func (in Wiring) analyze(ctx, recorded context.Context, s *store.Store, c clock.Clock, log *slog.Logger) {
-	reader := s.Reader()
-	defer reader.Close()
-	var progress analysis
-	var seen *storeState // nil while there may be work
-	retry := backoff.Backoff{Max: longestRetry}
+	var caughtUpAt *storeState // nil while there may be work
+	retry := backoff.Backoff{Max: maxRetryDelay}
 	failing := false
 	for ctx.Err() == nil {
-		last := recorded.Err() != nil
-		ends, changed := s.Ends()
-		ends[store.Readings] = store.Position{}
-		state := storeState{ends: ends, saves: s.Streams.Saves(in.Name)}
-		more := false
-		err := error(nil)
-		if seen == nil || last || progress.mayGoOn(*seen, state) {
-			seen = nil
-			more, err = in.step(ctx, s, c, reader, &progress)
+		recordingEnded := recording.Err() != nil
+		state, changed := a.readStoreState()
+
+		var more bool
+		var err error
+		if caughtUpAt == nil || recordingEnded || a.progress.mayHaveWork(*caughtUpAt, state) {
+			caughtUpAt = nil
+			more, err = a.step(ctx)
 		}
+
 		switch {
-		case last && !more:
+		case recordingEnded && !more:
 			return
 		case err != nil:
 			if !failing && ctx.Err() == nil {
-				log.Error("analysis is held up; the run waits in the store", "error", err)
+				a.log.Error("analysis is held up; the run waits in the store", "error", err)
 			}
-			progress = analysis{}
+			a.progress = progress{}
 			failing = true
-			retry.Wait(recorded)
+			retry.Wait(recording)
 		case !more:
-			seen = &state
+			caughtUpAt = &state
 			failing = false
 			retry.Reset()
 			select {
 			case <-changed:
-			case <-recorded.Done():
+			case <-recording.Done():
 			}
 		}
 	}
 }
 
+// readStoreState returns the state of the store, and a channel that is closed when the store changes.
+func (a *analysis) readStoreState() (storeState, <-chan struct{}) {
+	ends, changed := a.store.Ends()
+	// Polled readings bring no work for an analysis.
+	ends[store.Readings] = store.Position{}
+	return storeState{ends: ends, saves: a.store.Streams.Saves(a.wiring.Name)}, changed
+}
+
 // step analyzes the next blocks, and reports whether there may be more.
-func (in Wiring) step(ctx context.Context, s *store.Store, c clock.Clock, reader *store.Reader, p *analysis) (more bool, err error) {
-	// The run is read before its blocks: if it has ended, they are all there.
-	runs, err := reader.Unanalyzed(in.Name)
-	if err != nil || len(runs) == 0 {
-		*p = analysis{}
-		return false, err
-	}
-	run := runs[0]
-	if p.run != run.ID {
-		*p = analysis{run: run.ID, next: run.Start}
-	}
-	part := host.RunPart{Run: run.Run, Begin: p.failed == nil}
-	if len(p.failed) < len(in.Analyzers) {
-		part.Blocks, p.next, err = reader.RunBlocks(run, p.next)
-		if err != nil {
-			return false, err
-		}
-	}
-	part.Halts, err = p.dueHalts(reader, run, part.Blocks)
+func (a *analysis) step(ctx context.Context) (more bool, err error) {
+	// The run is read before its blocks, so that they are all there if it has ended.
+	runs, err := a.reader.Unanalyzed(a.wiring.Name)
 	if err != nil {
 		return false, err
 	}
+	if len(runs) == 0 {
+		a.progress = progress{}
+		return false, nil
+	}
+	run := runs[0]
+	if a.progress.runID != run.ID {
+		a.progress = progress{runID: run.ID, next: run.Start}
+	}
+
+	part, ok, err := a.nextPart(run)
+	if err != nil || !ok {
+		return false, err
+	}
+	events, err := a.callAnalyzers(ctx, part)
+	if err != nil {
+		return false, err
+	}
+	if err := a.storeFindings(run, events, part.End != nil); err != nil {
+		return false, err
+	}
+	return true, nil
+}
+
+// nextPart reads the next part of a run. There is none if the run is open and all that is stored has been analyzed.
+func (a *analysis) nextPart(run *store.Run) (part host.RunPart, ok bool, err error) {
+	p := &a.progress
+	part = host.RunPart{Run: run.Run, Begin: p.failed == nil}
+	if len(p.failed) < len(a.wiring.Analyzers) {
+		part.Blocks, p.next, err = a.reader.RunBlocks(run, p.next)
+		if err != nil {
+			return part, false, err
+		}
+	}
+	part.Halts, err = p.dueHalts(a.reader, run, part.Blocks)
+	if err != nil {
+		return part, false, err
+	}
+
 	if len(part.Blocks) == 0 && len(part.Halts) == 0 {
 		if run.Ended.IsZero() {
-			return false, nil
+			return part, false, nil
 		}
 		part.End = &sdk.RunEnd{Extent: run.Extent, Interrupted: run.Interrupted}
 	}
+
 	if part.Begin {
 		p.failed = map[string]bool{}
-		part.Baselines, err = in.baselines(reader, run)
+	}
+	if part.Begin && a.isReviewed() {
+		part.Baselines, err = a.wiring.Reviewer.Baselines(a.reader, run)
 		if err != nil {
-			return false, err
+			return part, false, err
 		}
 	}
-	events, err := in.consult(ctx, part, p.failed, c.Now())
-	switch {
-	case err != nil:
-	case part.End != nil:
-		err = in.finish(s, c, reader, run, events)
-	case len(events) > 0:
-		err = s.Streams.Record(nil, events)
-	}
-	return err == nil, err
+	return part, true, nil
 }
 
-// dueHalts returns the halts that go with the next blocks. It must be called after those
-// were read, since a halt is stored before the blocks that follow it.
-func (p *analysis) dueHalts(reader *store.Reader, run *store.Run, blocks []*sdk.Block) ([]int64, error) {
-	if len(blocks) > 0 {
-		p.reached = blocks[len(blocks)-1].End()
-	}
-	halts, err := Halts(reader, run)
-	if err != nil {
-		return nil, err
-	}
-	var due []int64
-	for p.halts < len(halts) && halts[p.halts] <= p.reached {
-		due = append(due, halts[p.halts])
-		p.halts++
-	}
-	return due, nil
-}
+func (a *analysis) isReviewed() bool { return a.wiring.Reviewer != nil && len(a.wiring.Analyzers) > 0 }
 
-// Halts returns the samples before which a run's source halted, in order.
-func Halts(reader *store.Reader, run *store.Run) ([]int64, error) {
-	events, err := reader.Events(run, EventHalt)
-	var halts []int64
-	for _, e := range events {
-		// An analyzer's finding can have the same type, but never the same id.
-		sample := e.Fields["sample"]
-		if strings.HasSuffix(e.ID, run.ID+"/"+EventHalt+"/"+sample.String()) {
-			halts = append(halts, int64(sample.Float()))
-		}
-	}
-	return halts, err
-}
-
-func (in Wiring) baselines(reader *store.Reader, run *store.Run) ([]*sdk.Event, error) {
-	if in.Reviewer == nil || len(in.Analyzers) == 0 {
-		return nil, nil
-	}
-	return in.Reviewer.Baselines(reader, run)
-}
-
-// finish stores a run's last findings together with their conclusion.
-func (in Wiring) finish(s *store.Store, c clock.Clock, reader *store.Reader, run *store.Run, last []*sdk.Event) error {
-	if in.Reviewer != nil && len(in.Analyzers) > 0 {
-		conclusion, err := in.Reviewer.Conclude(reader, run, last, c.Now())
-		if err != nil {
-			return err
-		}
-		last = append(last, conclusion...)
-	}
-	return s.Streams.FinishAnalysis(run, last)
-}
-
-func (in Wiring) consult(ctx context.Context, part host.RunPart, failed map[string]bool, now time.Time) (events []*sdk.Event, err error) {
-	for _, a := range in.Analyzers {
-		if failed[a.Name] {
+// callAnalyzers gives a part to each analyzer that has not given up on its run, and returns their findings.
+func (a *analysis) callAnalyzers(ctx context.Context, part host.RunPart) ([]*sdk.Event, error) {
+	now := a.clock.Now()
+	var events []*sdk.Event
+	for _, analyzer := range a.wiring.Analyzers {
+		if a.progress.failed[analyzer.Name] {
 			continue
 		}
-		findings, failure, err := a.Plugin.Analyze(ctx, part)
+		findings, failure, err := analyzer.Plugin.Analyze(ctx, part)
 		if err != nil {
 			return nil, err
 		}
 		if failure != "" {
-			failed[a.Name] = true
-			findings = append(findings, sdk.Finding{
-				Type:   EventFailure,
-				Fields: map[string]sdk.Value{"processor": sdk.StringValue(a.Name), "reason": sdk.StringValue(failure)},
-			})
+			a.progress.failed[analyzer.Name] = true
+			fields := map[string]sdk.Value{
+				"processor": sdk.StringValue(analyzer.Name),
+				"reason":    sdk.StringValue(failure),
+			}
+			findings = append(findings, sdk.Finding{Type: EventFailure, Fields: fields})
 		}
-		for _, f := range findings {
-			events = append(events, store.NewEvent(part.Run, f.Type, strings.TrimSuffix(a.Name+"/"+f.Key, "/"), now, f.Fields))
+
+		for _, finding := range findings {
+			key := strings.TrimSuffix(analyzer.Name+"/"+finding.Key, "/")
+			events = append(events, store.NewEvent(part.Run, finding.Type, key, now, finding.Fields))
 		}
 	}
 	return events, nil
+}
+
+// storeFindings stores the findings of one part. Those of the last part are stored together with their conclusion.
+func (a *analysis) storeFindings(run *store.Run, events []*sdk.Event, last bool) error {
+	if !last {
+		if len(events) == 0 {
+			return nil
+		}
+		return a.store.Streams.Record(nil, events)
+	}
+
+	if a.isReviewed() {
+		conclusion, err := a.wiring.Reviewer.Conclude(a.reader, run, events, a.clock.Now())
+		if err != nil {
+			return err
+		}
+		events = append(events, conclusion...)
+	}
+	return a.store.Streams.FinishAnalysis(run, events)
 }

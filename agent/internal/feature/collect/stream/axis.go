@@ -10,7 +10,7 @@ import (
 // SamplesBetween returns the samples at two places on an axis and between them.
 func SamplesBetween(axis sdk.Axis, from, to float64) store.Stretch {
 	const (
-		far   = 1 << 60 // stands for an infinite place
+		far   = 1 << 60 // the sample that stands for an infinite position
 		slack = 1e-6    // for the rounding of the division
 	)
 	a := (from - axis.Start) / axis.Step

@@ -2,34 +2,29 @@ package stream
 
 import (
 	"context"
-	"errors"
-	"log/slog"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/backoff"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 const (
-	longestRetry = 10 * time.Second
-	// steadyAfter is how long Receive must last for its last failure to be over.
-	steadyAfter = time.Second
-	// mostCounters bounds what a plugin can make the agent remember.
-	mostCounters = 100
+	// maxCounters bounds what a plugin can make the agent remember.
+	maxCounters = 100
 	// defaultTolerance goes with a command's length, for an input that knows nothing of lengths.
 	defaultTolerance = 0.01
+	// A command waits up to commandTimeout for the store to show its effect, and looks every commandPollInterval.
+	commandTimeout      = 2 * time.Second
+	commandPollInterval = 20 * time.Millisecond
 )
 
 // Plugin is a stream input.
 type Plugin interface {
-	// Receive hands over items, each valid where it stands, until the plugin
-	// fails. When ctx ends, it first lets the plugin send what it holds.
+	// Receive hands over items until the plugin fails. They come in a valid order, so samples
+	// are always within a run. When ctx ends, it first lets the plugin send what it holds.
 	Receive(ctx context.Context, last sdk.Interruption, handle func(host.StreamItem)) error
 	// Command starts a run, or with nil stops it.
 	Command(ctx context.Context, start *host.StreamStart) error
@@ -44,8 +39,8 @@ type Input struct {
 
 	mu     sync.Mutex
 	status Status
-	// askedLength is that of the start command that is under way, or 0.
-	askedLength float64
+	// requestedLength is that of the start command that is under way, or 0.
+	requestedLength float64
 }
 
 // Status is where a stream stands.
@@ -69,7 +64,8 @@ func (in *Input) Status() Status {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	status := in.status
-	status.Input, status.Counters = in.Name, maps.Clone(status.Counters)
+	status.Input = in.Name
+	status.Counters = maps.Clone(status.Counters)
 	return status
 }
 
@@ -79,8 +75,8 @@ func (in *Input) update(change func(*Status)) {
 	change(&in.status)
 }
 
-// publish shows the open run, or nil, once it is stored.
-func (in *Input) publish(run *store.Run) {
+// showRun puts the open run in the status, once it is stored. The run is nil if none is open.
+func (in *Input) showRun(run *store.Run) {
 	in.update(func(s *Status) {
 		s.Run = ""
 		s.Samples = 0
@@ -93,10 +89,11 @@ func (in *Input) publish(run *store.Run) {
 	})
 }
 
-func (in *Input) count(counts map[string]int64) {
+// addCounts adds to the status's counters. It deletes from counts those for which there is no room.
+func (in *Input) addCounts(counts map[string]int64) {
 	in.update(func(s *Status) {
 		for name, n := range counts {
-			if _, known := s.Counters[name]; known || len(s.Counters) < mostCounters {
+			if _, known := s.Counters[name]; known || len(s.Counters) < maxCounters {
 				s.Counters[name] += n
 			} else {
 				delete(counts, name)
@@ -105,125 +102,50 @@ func (in *Input) count(counts map[string]int64) {
 	})
 }
 
-// interrupted returns the last run, if it did not come to its own end.
-func (in *Input) interrupted(s *store.Store) (last sdk.Interruption) {
-	reader := s.Reader()
-	defer reader.Close()
-	runs, _ := reader.Runs() // without them, the next run has the configured axis
-	for _, run := range slices.Backward(runs) {
-		if run.Site == in.Site && run.Input == in.Name {
-			if run.Interrupted || run.Ended.IsZero() {
-				last = sdk.Interruption{Start: run.Axis.Start, Step: run.Axis.Step, Extent: run.Extent}
-			}
-			break
-		}
-	}
-	return last
-}
-
-// receive keeps the plugin receiving until ctx ends.
-func (in *Input) receive(ctx context.Context, s *store.Store, c clock.Clock, add func([]receivedItem), log *slog.Logger) {
-	in.update(func(s *Status) { s.Counters = map[string]int64{} })
-	last := in.interrupted(s)
-	sampleSize := 0
-	var haltDoubt string
-	handle := func(item host.StreamItem) {
-		if item.Counts == nil {
-			haltDoubt = item.HaltDoubt
-			in.update(func(s *Status) { s.Halted = item.Halted })
-		}
-		switch {
-		case item.Begin != nil:
-			item.Pass = in.passFor(item.Pass)
-			last, sampleSize = sdk.Interruption{
-				Start: item.Begin.Axis.Start,
-				Step:  item.Begin.Axis.Step,
-			}, item.Begin.SampleSize()
-		case item.Samples != nil:
-			last.Extent += int64(len(item.Samples.Data) / sampleSize)
-		case item.Hole != nil:
-			last.Extent += item.Hole.Samples
-		case item.End != nil && !item.End.Interrupted:
-			last = sdk.Interruption{}
-		}
-		at := c.Now()
-		in.count(item.Counts)
-		in.Tail.add(item)
-		add([]receivedItem{{StreamItem: item, input: in, at: at}})
-	}
-	report := func(failure string) {
-		in.update(func(s *Status) {
-			if failure != "" && s.Failure == "" {
-				log.Error("stream is failing", "error", failure)
-			} else if failure == "" && s.Failure != "" {
-				log.Info("stream works again")
-			}
-			s.Failure = failure
-		})
-	}
-	for retry := (backoff.Backoff{Max: longestRetry}); ; {
-		steady := time.AfterFunc(steadyAfter, func() { report("") })
-		err := in.Plugin.Receive(ctx, last, handle)
-		if !steady.Stop() {
-			retry.Reset()
-		}
-		reason := "the agent stopped"
-		if ctx.Err() == nil {
-			reason = err.Error()
-			report(reason)
-		} else if errors.Is(context.Cause(ctx), errReloaded) {
-			reason = errReloaded.Error()
-		}
-		if haltDoubt != "" {
-			reason += ": " + haltDoubt
-		}
-		handle(host.StreamItem{End: &host.StreamEnd{Reason: reason, Interrupted: true}})
-		if !retry.Wait(ctx) {
-			return
-		}
-	}
-}
-
 // passFor returns the pass of a run that begins, with the length of the command that has asked for it.
-func (in *Input) passFor(own sdk.Pass) sdk.Pass {
+func (in *Input) passFor(configured sdk.Pass) sdk.Pass {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	asked := in.askedLength
-	in.askedLength = 0
+	requested := in.requestedLength
+	in.requestedLength = 0
 	switch {
-	case asked == 0:
-		return own
-	case own == sdk.Pass{}:
-		return sdk.Pass{Length: asked, Tolerance: defaultTolerance}
+	case requested == 0:
+		return configured
+	case configured == sdk.Pass{}:
+		return sdk.Pass{Length: requested, Tolerance: defaultTolerance}
 	}
-	return sdk.Pass{Length: asked, Tolerance: own.Tolerance}
+	return sdk.Pass{Length: requested, Tolerance: configured.Tolerance}
 }
 
-func (in *Input) askLength(length float64) {
+func (in *Input) requestLength(length float64) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.askedLength = length
+	in.requestedLength = length
 }
 
 // Command starts a run, or with nil stops it, and returns that run's id once
 // the store shows the change.
-func (in *Input) Command(ctx context.Context, start *host.StreamStart) (run string, err error) {
+func (in *Input) Command(ctx context.Context, start *host.StreamStart) (runID string, err error) {
 	before := in.Status().Run
 	if start != nil && start.Length > 0 {
-		in.askLength(start.Length)
-		defer in.askLength(0)
+		in.requestLength(start.Length)
+		defer in.requestLength(0)
 	}
 	if err := in.Plugin.Command(ctx, start); err != nil {
 		return "", err
 	}
-	// A run that is over within one commit never shows as open.
-	for deadline := time.Now().Add(2 * time.Second); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		switch now := in.Status().Run; {
-		case start != nil && now != "" && now != before:
-			return now, nil
-		case start == nil && (now != before || now == ""):
+
+	// The wait is bounded, because a run that is over within one commit never shows as open.
+	deadline := time.Now().Add(commandTimeout)
+	for time.Now().Before(deadline) {
+		current := in.Status().Run
+		if start != nil && current != "" && current != before {
+			return current, nil
+		}
+		if start == nil && (current != before || current == "") {
 			return before, nil
 		}
+		time.Sleep(commandPollInterval)
 	}
 	return "", nil
 }

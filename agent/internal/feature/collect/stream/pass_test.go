@@ -15,7 +15,18 @@ import (
 func TestAnAnalyzerIsToldOfEachHaltOnceAndInTime(t *testing.T) {
 	s, reader := openStore(t)
 	halt := host.StreamItem{Halted: true}
-	items := []host.StreamItem{{Begin: &shape}, samples(10), halt, samples(10), samples(10), halt, halt, samples(5), halt, {End: &host.StreamEnd{Reason: "done"}}}
+	items := []host.StreamItem{
+		{Begin: &testShape},
+		samples(10),
+		halt,
+		samples(10),
+		samples(10),
+		halt,
+		halt,
+		samples(5),
+		halt,
+		{End: &host.StreamEnd{Reason: "done"}},
+	}
 	var halts []int64
 	var reached int64
 	failed := false
@@ -36,9 +47,14 @@ func TestAnAnalyzerIsToldOfEachHaltOnceAndInTime(t *testing.T) {
 			return nil, "", errors.New("the plugin is down, so the run is fed again")
 		}
 		// A finding of the same type must not pass for a halt.
-		return []sdk.Finding{{Type: EventHalt, Key: "3", Fields: map[string]sdk.Value{"sample": sdk.IntValue(3)}}}, "", nil
+		return []sdk.Finding{
+			{Type: EventHalt, Key: "3", Fields: map[string]sdk.Value{"sample": sdk.IntValue(3)}},
+		}, "", nil
 	}
-	record(t, s, reader, Wiring{Input: &Input{Name: "rope", Plugin: &script{items}}, Analyzers: []Analyzer{{"listener", analyzer(listener)}}})
+	recordRun(t, s, reader, Wiring{
+		Input:     &Input{Name: "rope", Plugin: &scriptedPlugin{items: items}},
+		Analyzers: []Analyzer{{Name: "listener", Plugin: analyzerFunc(listener)}},
+	})
 	if want := []int64{10, 30, 35}; !slices.Equal(halts, want) {
 		t.Errorf("the halts are at %v, want %v", halts, want)
 	}
@@ -46,9 +62,17 @@ func TestAnAnalyzerIsToldOfEachHaltOnceAndInTime(t *testing.T) {
 
 func TestARunKeepsItsLength(t *testing.T) {
 	s, reader := openStore(t)
-	items := []host.StreamItem{{Begin: &shape, Pass: sdk.Pass{Length: 500, Tolerance: 0.02}}, samples(10), {End: &host.StreamEnd{Reason: "done"}}}
-	got := record(t, s, reader, Wiring{Input: &Input{Name: "rope", Plugin: &script{items}}}, EventStart)
-	if want := []string{"[length_mm:500.0 loss_detectable:true spacing_mm:-0.1 start_mm:100.0]"}; !slices.Equal(got, want) {
+	items := []host.StreamItem{
+		{Begin: &testShape, Pass: sdk.Pass{Length: 500, Tolerance: 0.02}},
+		samples(10),
+		{End: &host.StreamEnd{Reason: "done"}},
+	}
+	got := recordRun(t, s, reader, Wiring{
+		Input: &Input{Name: "rope", Plugin: &scriptedPlugin{items: items}},
+	}, EventStart)
+	if want := []string{
+		"[length_mm:500.0 loss_detectable:true spacing_mm:-0.1 start_mm:100.0]",
+	}; !slices.Equal(got, want) {
 		t.Errorf("the start is %q, want %q", got, want)
 	}
 	runs, err := reader.Runs()
@@ -60,16 +84,18 @@ func TestARunKeepsItsLength(t *testing.T) {
 
 func TestACommandsLengthHoldsForOneRunOfAnyInput(t *testing.T) {
 	in := &Input{}
-	in.askLength(700)
-	if got, want := in.passFor(sdk.Pass{}), (sdk.Pass{Length: 700, Tolerance: 0.01}); got != want {
+	in.requestLength(700)
+	want := sdk.Pass{Length: 700, Tolerance: 0.01}
+	if got := in.passFor(sdk.Pass{}); got != want {
 		t.Errorf("an input that knows nothing of lengths has %v, want %v", got, want)
 	}
-	own := sdk.Pass{Length: 500, Tolerance: 0.02}
-	if got := in.passFor(own); got != own {
-		t.Errorf("the next run has %v, want %v", got, own)
+	configured := sdk.Pass{Length: 500, Tolerance: 0.02}
+	if got := in.passFor(configured); got != configured {
+		t.Errorf("the next run has %v, want %v", got, configured)
 	}
-	in.askLength(700)
-	if got, want := in.passFor(own), (sdk.Pass{Length: 700, Tolerance: 0.02}); got != want {
+	in.requestLength(700)
+	want = sdk.Pass{Length: 700, Tolerance: 0.02}
+	if got := in.passFor(configured); got != want {
 		t.Errorf("an input with a length of its own has %v, want %v", got, want)
 	}
 }
@@ -81,21 +107,24 @@ func TestAnIdleAnalysisWakesOnlyForItsOwnInput(t *testing.T) {
 		return storeState{ends: ends, saves: s.Streams.Saves("rope")}
 	}
 	begin := func(input string) {
-		run := &store.Run{Run: &sdk.Run{Input: input, ID: "1", Shape: shape}}
-		must(t, s.Streams.Record([]*store.Run{run}, []*sdk.Event{store.NewEvent(run.Run, EventStart, "", time.Now(), nil)}))
+		run := &store.Run{Run: &sdk.Run{Input: input, ID: "1", Shape: testShape}}
+		must(t, s.Streams.Record([]*store.Run{run}, []*sdk.Event{
+			store.NewEvent(run.Run, EventStart, "", time.Now(), nil),
+		}))
 	}
-	idle := &analysis{}
-	busy := &analysis{run: "0"}
+	idle := &progress{}
+	busy := &progress{runID: "0"}
 	before := state()
 	begin("other")
-	if idle.mayGoOn(before, state()) {
+	if idle.mayHaveWork(before, state()) {
 		t.Error("another input's run wakes an idle analysis")
 	}
-	if !busy.mayGoOn(before, state()) {
+	if !busy.mayHaveWork(before, state()) {
 		t.Error("an analysis that is under way misses a change")
 	}
+
 	begin("rope")
-	if !idle.mayGoOn(before, state()) {
+	if !idle.mayHaveWork(before, state()) {
 		t.Error("an idle analysis misses its input's run")
 	}
 }

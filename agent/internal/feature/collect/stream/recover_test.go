@@ -13,13 +13,13 @@ import (
 
 func TestSamplesThatWereRemovedBeforeACrashAreNoHole(t *testing.T) {
 	limits := store.Limits{Retention: time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 19}
-	s, err := store.Open(t.TempDir(), store.Options{Limits: limits, Clock: clock.System{}, Log: quiet})
+	s, err := store.Open(t.TempDir(), store.Options{Limits: limits, Clock: clock.System{}, Log: discardLog})
 	must(t, err)
 	defer s.Close()
 	reader := s.Reader()
 	defer reader.Close()
 
-	run := &store.Run{Run: &sdk.Run{Input: "rope", ID: "1", Shape: shape}, Start: s.Streams.End()}
+	run := &store.Run{Run: &sdk.Run{Input: "rope", ID: "1", Shape: testShape}, Start: s.Streams.End()}
 	must(t, s.Streams.Record([]*store.Run{run}, nil))
 	random := rand.NewChaCha8([32]byte{})
 	for i := range int64(20) {
@@ -32,7 +32,7 @@ func TestSamplesThatWereRemovedBeforeACrashAreNoHole(t *testing.T) {
 		t.Fatalf("the disk limit has left %v, %v", stored, err)
 	}
 
-	got := record(t, s, reader, Wiring{Input: &Input{Name: "rope", Plugin: &script{}}}, EventEnd)
+	got := recordRun(t, s, reader, Wiring{Input: &Input{Name: "rope", Plugin: &scriptedPlugin{}}}, EventEnd)
 	if !strings.Contains(got[0], "lost_samples:0 ") || !strings.Contains(got[0], " samples:200000") {
 		t.Errorf("the run ended with %s", got[0])
 	}

@@ -1,11 +1,15 @@
+// Package stream records the runs of stream inputs and has them analyzed. It
+// knows samples along an axis, and nothing of what they measure.
+//
+// Start with [Run]. It gives each input two goroutines: a receiver, which takes items from
+// the plugin, and an analysis, which feeds the stored runs to the analyzers. The items of all
+// receivers go through one queue to the recorder, which alone writes runs and blocks.
 package stream
 
 import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
@@ -14,11 +18,13 @@ import (
 )
 
 const (
-	// So many blocks wait for the disk. Beyond that the plugins are held up,
-	// their own buffers overflow, and they report the holes.
-	capacity = 1000
-	// lastWords is time enough for the end of a removed input's run to be stored.
-	lastWords = 2 * time.Second
+	// queueCapacity is how many items can wait for the disk. Beyond that the plugins
+	// are held up, their own buffers overflow, and they report the holes.
+	queueCapacity = 1000
+	// removedInputDelay is time enough for the end of a removed input's run to be stored.
+	removedInputDelay = 2 * time.Second
+	// trimInterval is how often retention is applied while no block is stored.
+	trimInterval = time.Hour
 )
 
 var errReloaded = errors.New("a reload changed or removed the input")
@@ -31,95 +37,47 @@ type Wiring struct {
 	Reviewer Reviewer
 }
 
-// task is a goroutine that can be ended and waited for.
-type task struct {
-	stop context.CancelCauseFunc
-	done chan struct{}
-}
-
-func start(ctx context.Context, f func(context.Context)) task {
-	ctx, stop := context.WithCancelCause(ctx)
-	t := task{stop, make(chan struct{})}
-	go func() {
-		defer close(t.done)
-		defer stop(nil)
-		f(ctx)
-	}()
-	return t
-}
-
-// analyst is the analysis of one input's runs.
-type analyst struct {
-	task
-	analyzers []Analyzer
-	recorded  context.CancelFunc // tells it that no more is coming
-}
-
 // Run records and analyzes runs until ctx ends, and then stores what the inputs
-// still hold. Each list of inputs that it receives replaces the last, and those
-// that are in both go on undisturbed. A store that fails is tried again until patience ends.
-func Run(ctx, patience context.Context, lists <-chan []Wiring, s *store.Store, c clock.Clock, log *slog.Logger) error {
-	r := &recorder{store: s, log: log, open: map[*Input]*store.Run{}, changed: map[*store.Run]bool{}}
-	if err := r.recover(c.Now()); err != nil {
+// still hold. Each list of inputs that it receives replaces the last, and those that
+// are in both go on undisturbed. A store that fails is tried again until drainCtx ends.
+func Run(ctx, drainCtx context.Context, lists <-chan []Wiring, s *store.Store, c clock.Clock, log *slog.Logger) error {
+	rec := newRecorder(s, log)
+	if err := rec.endOpenRuns(c.Now()); err != nil {
 		log.Error("cannot end the runs that were left open; the next start tries again", "error", err)
 	}
-	pipe := commit.NewQueue(capacity, r.commit, log)
-	received := make(chan struct{})
-	var failure error
-	var storing sync.WaitGroup
-	storing.Go(func() { failure = pipe.Run(patience, received) })
-	receivers := map[*Input]task{}
-	analysts := map[string]*analyst{}
-	hourly := time.NewTicker(time.Hour)
-	defer hourly.Stop()
+
+	queue := commit.NewQueue(queueCapacity, rec.commit, log)
+	allReceived := make(chan struct{})
+	recorded := make(chan error, 1)
+	go func() { recorded <- queue.Run(drainCtx, allReceived) }()
+
+	w := &workers{
+		store:     s,
+		clock:     c,
+		log:       log,
+		enqueue:   queue.Add,
+		receivers: map[*Input]task{},
+		analyses:  map[string]*analysisTask{},
+	}
+	trim := time.NewTicker(trimInterval)
+	defer trim.Stop()
 	for ctx.Err() == nil {
-		pipe.Add([]receivedItem{{}}) // so that retention applies between runs too
+		queue.Add([]receivedItem{trimRequest})
 		select {
-		case <-hourly.C:
+		case <-trim.C:
 		case <-ctx.Done():
 		case list := <-lists:
-			for in, t := range receivers {
-				if !slices.ContainsFunc(list, func(w Wiring) bool { return w.Input == in }) {
-					t.stop(errReloaded)
-					<-t.done // its successor may need its port
-					time.AfterFunc(lastWords, analysts[in.Name].recorded)
-					analysts[in.Name].analyzers = nil
-					delete(receivers, in)
-				}
-			}
-			for _, w := range list {
-				log := log.With("input", w.Name)
-				if _, running := receivers[w.Input]; !running {
-					receivers[w.Input] = start(ctx, func(ctx context.Context) { w.receive(ctx, s, c, pipe.Add, log) })
-				}
-				analysts[w.Name] = analysts[w.Name].renew(patience, w, s, c, log)
+			w.stopRemoved(list)
+			for _, wiring := range list {
+				w.startReceiver(ctx, wiring.Input)
+				w.startAnalysis(drainCtx, wiring)
 			}
 		}
 	}
-	for _, t := range receivers {
-		<-t.done
-	}
-	close(received)
-	storing.Wait()
-	for _, a := range analysts {
-		a.recorded()
-	}
-	for _, a := range analysts {
-		<-a.done
-	}
-	return failure
-}
 
-// renew returns the analyst for an input: this one, which can be nil, if it still serves.
-func (a *analyst) renew(ctx context.Context, w Wiring, s *store.Store, c clock.Clock, log *slog.Logger) *analyst {
-	if a != nil {
-		if a.analyzers != nil && slices.Equal(a.analyzers, w.Analyzers) {
-			return a
-		}
-		a.stop(errReloaded)
-		a.recorded()
-		<-a.done
-	}
-	recorded, mark := context.WithCancel(context.Background())
-	return &analyst{start(ctx, func(ctx context.Context) { w.analyze(ctx, recorded, s, c, log) }), append([]Analyzer{}, w.Analyzers...), mark}
+	w.waitForReceivers()
+	close(allReceived)
+	err := <-recorded
+	w.finishAnalyses()
+	return err
 }

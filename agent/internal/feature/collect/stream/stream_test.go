@@ -18,8 +18,12 @@ import (
 )
 
 var (
-	quiet = slog.New(slog.DiscardHandler)
-	shape = sdk.Shape{Axis: sdk.Axis{Name: "distance", Unit: "mm", Start: 100, Step: -0.1}, Encoding: sdk.Int16, Channels: []sdk.Channel{{Name: "a", Scale: 1}}}
+	discardLog = slog.New(slog.DiscardHandler)
+	testShape  = sdk.Shape{
+		Axis:     sdk.Axis{Name: "distance", Unit: "mm", Start: 100, Step: -0.1},
+		Encoding: sdk.Int16,
+		Channels: []sdk.Channel{{Name: "a", Scale: 1}},
+	}
 )
 
 func must(t *testing.T, err error) {
@@ -33,12 +37,12 @@ func samples(n int) host.StreamItem {
 	return host.StreamItem{Samples: &host.StreamSamples{Data: make([]byte, 2*n)}}
 }
 
-// script is a plugin that says its items once.
-type script struct{ items []host.StreamItem }
+// scriptedPlugin is a plugin that says its items once.
+type scriptedPlugin struct{ items []host.StreamItem }
 
-func (s *script) Command(context.Context, *host.StreamStart) error { return nil }
+func (s *scriptedPlugin) Command(context.Context, *host.StreamStart) error { return nil }
 
-func (s *script) Receive(ctx context.Context, _ sdk.Interruption, handle func(host.StreamItem)) error {
+func (s *scriptedPlugin) Receive(ctx context.Context, _ sdk.Interruption, handle func(host.StreamItem)) error {
 	for _, item := range s.items {
 		handle(item)
 	}
@@ -46,14 +50,19 @@ func (s *script) Receive(ctx context.Context, _ sdk.Interruption, handle func(ho
 	return ctx.Err()
 }
 
-type analyzer func(context.Context, host.RunPart) ([]sdk.Finding, string, error)
+type analyzerFunc func(context.Context, host.RunPart) ([]sdk.Finding, string, error)
 
-func (f analyzer) Analyze(ctx context.Context, a host.RunPart) ([]sdk.Finding, string, error) {
+func (f analyzerFunc) Analyze(ctx context.Context, a host.RunPart) ([]sdk.Finding, string, error) {
 	return f(ctx, a)
 }
 
 func openStore(t *testing.T) (*store.Store, *store.Reader) {
-	s, err := store.Open(t.TempDir(), store.Options{Limits: store.Limits{Retention: time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30}, Clock: clock.System{}, Log: quiet})
+	s, err := store.Open(t.TempDir(),
+		store.Options{
+			Limits: store.Limits{Retention: time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30},
+			Clock:  clock.System{},
+			Log:    discardLog,
+		})
 	must(t, err)
 	reader := s.Reader()
 	t.Cleanup(func() {
@@ -63,12 +72,12 @@ func openStore(t *testing.T) (*store.Store, *store.Reader) {
 	return s, reader
 }
 
-// record runs an input until its first run has been analyzed, and returns that run's events.
-func record(t *testing.T, s *store.Store, reader *store.Reader, in Wiring, types ...string) (got []string) {
+// recordRun runs an input until its first run has been analyzed, and returns that run's events.
+func recordRun(t *testing.T, s *store.Store, reader *store.Reader, in Wiring, types ...string) (got []string) {
 	ctx, stop := context.WithCancel(t.Context())
 	result := make(chan error)
 	lists := make(chan []Wiring)
-	go func() { result <- Run(ctx, t.Context(), lists, s, clock.System{}, quiet) }()
+	go func() { result <- Run(ctx, t.Context(), lists, s, clock.System{}, discardLog) }()
 	lists <- []Wiring{in}
 	var runs []*store.Run
 	testserver.Eventually(t, "the analysis", func() bool {
@@ -90,8 +99,14 @@ func record(t *testing.T, s *store.Store, reader *store.Reader, in Wiring, types
 
 func TestAnAnalyzerThatFailsMissesNoBlockAndDoublesNoFinding(t *testing.T) {
 	s, reader := openStore(t)
-	items := []host.StreamItem{{Begin: &shape}, samples(10), {Hole: &host.StreamHole{Samples: 5, Reason: "lost"}}, {Counts: map[string]int64{"bad_frames": 1}}}
-	items = append(append(items, slices.Repeat([]host.StreamItem{samples(10)}, 20)...), host.StreamItem{End: &host.StreamEnd{Reason: "done"}})
+	items := []host.StreamItem{
+		{Begin: &testShape},
+		samples(10),
+		{Hole: &host.StreamHole{Samples: 5, Reason: "lost"}},
+		{Counts: map[string]int64{"bad_frames": 1}},
+	}
+	items = append(items, slices.Repeat([]host.StreamItem{samples(10)}, 20)...)
+	items = append(items, host.StreamItem{End: &host.StreamEnd{Reason: "done"}})
 	calls := 0
 	seen := 0
 	counter := func(_ context.Context, a host.RunPart) (found []sdk.Finding, _ string, _ error) {
@@ -101,21 +116,41 @@ func TestAnAnalyzerThatFailsMissesNoBlockAndDoublesNoFinding(t *testing.T) {
 		}
 		if a.Begin {
 			seen = 0
-			found = []sdk.Finding{{Type: "flaw", Key: "first", Fields: map[string]sdk.Value{"calls": sdk.IntValue(int64(calls))}}}
+			found = []sdk.Finding{
+				{Type: "flaw", Key: "first", Fields: map[string]sdk.Value{"calls": sdk.IntValue(int64(calls))}},
+			}
 		}
 		for _, b := range a.Blocks {
 			seen += b.Count()
 		}
 		if a.End != nil {
-			found = append(found, sdk.Finding{Type: "summary", Fields: map[string]sdk.Value{"seen": sdk.IntValue(int64(seen)), "extent": sdk.IntValue(a.End.Extent)}})
+			found = append(found,
+				sdk.Finding{
+					Type: "summary",
+					Fields: map[string]sdk.Value{
+						"seen":   sdk.IntValue(int64(seen)),
+						"extent": sdk.IntValue(a.End.Extent),
+					},
+				})
 		}
 		return found, "", nil
 	}
 	broken := func(context.Context, host.RunPart) ([]sdk.Finding, string, error) { return nil, "no such channel", nil }
-	got := record(t, s, reader, Wiring{Input: &Input{Name: "rope", Plugin: &script{items}}, Analyzers: []Analyzer{{"broken", analyzer(broken)}, {"counter", analyzer(counter)}}},
-		EventHole, EventEnd, EventFailure, "flaw", "summary")
-	want := []string{"[end_mm:98.6 first_sample:10 reason:lost samples:5 start_mm:99.0]", "[bad_frames:1 interrupted:false lost_samples:5 reason:done samples:210]",
-		"[processor:broken reason:no such channel]", "[calls:1]", "[extent:215 seen:210]"}
+	wiring := Wiring{
+		Input: &Input{Name: "rope", Plugin: &scriptedPlugin{items: items}},
+		Analyzers: []Analyzer{
+			{Name: "broken", Plugin: analyzerFunc(broken)},
+			{Name: "counter", Plugin: analyzerFunc(counter)},
+		},
+	}
+	got := recordRun(t, s, reader, wiring, EventHole, EventEnd, EventFailure, "flaw", "summary")
+	want := []string{
+		"[end_mm:98.6 first_sample:10 reason:lost samples:5 start_mm:99.0]",
+		"[bad_frames:1 interrupted:false lost_samples:5 reason:done samples:210]",
+		"[processor:broken reason:no such channel]",
+		"[calls:1]",
+		"[extent:215 seen:210]",
+	}
 	if !slices.Equal(got, want) {
 		t.Errorf("\n got %q\nwant %q", got, want)
 	}
@@ -124,12 +159,20 @@ func TestAnAnalyzerThatFailsMissesNoBlockAndDoublesNoFinding(t *testing.T) {
 func TestARunThatACrashLeftOpenIsEndedWithItsHoles(t *testing.T) {
 	s, reader := openStore(t)
 	// The blocks were synced, and the crash came before the hole between them was.
-	run := &store.Run{Run: &sdk.Run{Input: "rope", ID: "1", Shape: shape}, Start: s.Streams.End()}
+	run := &store.Run{Run: &sdk.Run{Input: "rope", ID: "1", Shape: testShape}, Start: s.Streams.End()}
 	must(t, s.Streams.Record([]*store.Run{run}, nil))
-	must(t, s.Streams.Append([]*sdk.Block{{Run: run.Run, Data: make([]byte, 20)}, {Run: run.Run, First: 30, Data: make([]byte, 20)}}))
-	got := strings.Join(record(t, s, reader, Wiring{Input: &Input{Name: "rope", Plugin: &script{}}}, EventHole, EventEnd), "\n")
-	for _, want := range []string{"first_sample:10 reason:the agent ended before it had recorded why samples:20", "[first_sample:40 reason:the agent ended during the run; how much",
-		"interrupted:true lost_samples:20 reason:the agent ended during the run samples:20"} {
+	must(t,
+		s.Streams.Append([]*sdk.Block{
+			{Run: run.Run, Data: make([]byte, 20)},
+			{Run: run.Run, First: 30, Data: make([]byte, 20)},
+		}))
+	wiring := Wiring{Input: &Input{Name: "rope", Plugin: &scriptedPlugin{}}}
+	got := strings.Join(recordRun(t, s, reader, wiring, EventHole, EventEnd), "\n")
+	for _, want := range []string{
+		"first_sample:10 reason:the agent ended before it had recorded why samples:20",
+		"[first_sample:40 reason:the agent ended during the run; how much",
+		"interrupted:true lost_samples:20 reason:the agent ended during the run samples:20",
+	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is not in:\n%s", want, got)
 		}

@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	// tailBuckets is how much of a run a tail keeps.
-	tailBuckets = 2400
+	// maxTailBuckets is how much of a run a tail keeps.
+	maxTailBuckets = 2400
 	// bucketLength is in the axis's unit.
 	bucketLength = 5
-	// mostPerBlock bounds the work for a stream whose samples are far apart.
-	mostPerBlock = 200
+	// maxBucketsPerBlock bounds the work for a stream whose samples are far apart.
+	maxBucketsPerBlock = 200
 )
 
 // Tail is the end of a stream's latest run, reduced for drawing, as it arrives and
@@ -27,43 +27,43 @@ type Tail struct {
 	open    bool
 	extent  int64
 	buckets []store.Bucket // only appended to, so watchers can share them
-	dropped int            // from before those
+	dropped int            // how many buckets came before those
 	changed chan struct{}  // nil while nobody waits
 }
 
-// Mark is how far a watcher has come. The zero Mark has seen nothing.
-type Mark struct {
+// Cursor is how far a watcher has come. The zero Cursor has seen nothing.
+type Cursor struct {
 	run     *sdk.Run
 	buckets int
 }
 
-// Update is what has come since a mark.
+// Update is what has come since a cursor.
 type Update struct {
 	// Shape is set when the watcher must begin afresh: there is a new run, or it has fallen behind.
 	Shape *sdk.Shape
 	Open  bool
 	// Buckets are in order. One with nothing stored is a hole.
 	Buckets []store.Bucket
-	Mark    Mark
+	Cursor  Cursor
 	// Changed is closed when there is more.
 	Changed <-chan struct{}
 }
 
-// Since returns what has come since a mark.
-func (t *Tail) Since(m Mark) Update {
+// Since returns what has come since a cursor.
+func (t *Tail) Since(cursor Cursor) Update {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.changed == nil {
 		t.changed = make(chan struct{})
 	}
-	u := Update{Open: t.open, Mark: Mark{t.run, t.dropped + len(t.buckets)}, Changed: t.changed}
-	if m.run == t.run && m.buckets >= t.dropped {
-		u.Buckets = t.buckets[m.buckets-t.dropped:]
+	update := Update{Open: t.open, Cursor: Cursor{run: t.run, buckets: t.dropped + len(t.buckets)}, Changed: t.changed}
+	if cursor.run == t.run && cursor.buckets >= t.dropped {
+		update.Buckets = t.buckets[cursor.buckets-t.dropped:]
 	} else {
-		u.Shape = &t.run.Shape
-		u.Buckets = t.buckets
+		update.Shape = &t.run.Shape
+		update.Buckets = t.buckets
 	}
-	return u
+	return update
 }
 
 func (t *Tail) add(item host.StreamItem) {
@@ -81,21 +81,16 @@ func (t *Tail) add(item host.StreamItem) {
 	case item.Samples != nil:
 		t.addSamples(item.Samples.Data)
 	case item.Hole != nil:
-		none := slices.Repeat([]float64{math.NaN()}, len(t.run.Channels))
-		t.buckets = append(t.buckets, store.Bucket{
-			Stretch: store.Stretch{First: t.extent, End: t.extent + item.Hole.Samples},
-			Min:     none,
-			Max:     none,
-		})
-		t.extent += item.Hole.Samples
+		t.addHole(item.Hole.Samples)
 	case item.End != nil:
 		t.open = false
 	default:
 		return
 	}
-	if extra := len(t.buckets) - tailBuckets; extra > 0 {
+
+	if extra := len(t.buckets) - maxTailBuckets; extra > 0 {
 		t.buckets = t.buckets[extra:]
-		t.dropped = t.dropped + extra
+		t.dropped += extra
 	}
 	if t.changed != nil {
 		close(t.changed)
@@ -103,29 +98,47 @@ func (t *Tail) add(item host.StreamItem) {
 	}
 }
 
+// addSamples reduces a block's samples to buckets, each with the lowest and highest value of every channel.
 func (t *Tail) addSamples(data []byte) {
 	count := int64(len(data) / t.run.SampleSize())
 	channels := len(t.run.Channels)
-	width := max(1, count/mostPerBlock, int64(min(sdk.MaxBlockSamples, bucketLength/math.Abs(t.run.Axis.Step))))
+	samplesPerLength := int64(min(sdk.MaxBlockSamples, bucketLength/math.Abs(t.run.Axis.Step)))
+	width := max(1, count/maxBucketsPerBlock, samplesPerLength)
+
+	// The reduced block has two samples for each bucket, with its extremes.
 	peaks := &sdk.Block{Run: t.run, Data: store.Reduce(t.run.Shape, data, 0, width)}
-	n := peaks.Count() / 2
-	end := t.extent + count
-	extremes := make([]float64, 2*n*channels)
+	buckets := peaks.Count() / 2
+	extremes := make([]float64, 2*buckets*channels)
 	var values []float64
-	for c := range channels {
-		values = peaks.Values(c, values[:0])
-		for i := range n { // a negative scale exchanges the two
-			extremes[2*i*channels+c], extremes[(2*i+1)*channels+c] = min(values[2*i], values[2*i+1]), max(values[2*i], values[2*i+1])
+	for channel := range channels {
+		values = peaks.Values(channel, values[:0])
+		for i := range buckets {
+			// A negative scale exchanges the two.
+			extremes[2*i*channels+channel] = min(values[2*i], values[2*i+1])
+			extremes[(2*i+1)*channels+channel] = max(values[2*i], values[2*i+1])
 		}
 	}
-	for own := range slices.Chunk(extremes, 2*channels) {
-		s := store.Stretch{First: t.extent, End: min(t.extent+width, end)}
+
+	end := t.extent + count
+	for bucket := range slices.Chunk(extremes, 2*channels) {
+		samples := store.Stretch{First: t.extent, End: min(t.extent+width, end)}
 		t.buckets = append(t.buckets, store.Bucket{
-			Stretch: s,
-			Stored:  s.End - s.First,
-			Min:     own[:channels],
-			Max:     own[channels:],
+			Stretch: samples,
+			Stored:  samples.End - samples.First,
+			Min:     bucket[:channels],
+			Max:     bucket[channels:],
 		})
-		t.extent = s.End
+		t.extent = samples.End
 	}
+}
+
+// addHole adds one bucket with no values.
+func (t *Tail) addHole(samples int64) {
+	none := slices.Repeat([]float64{math.NaN()}, len(t.run.Channels))
+	t.buckets = append(t.buckets, store.Bucket{
+		Stretch: store.Stretch{First: t.extent, End: t.extent + samples},
+		Min:     none,
+		Max:     none,
+	})
+	t.extent += samples
 }
