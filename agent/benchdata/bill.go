@@ -9,7 +9,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -118,7 +118,7 @@ func writeBill(s *store.Store, c *setClock, meters []billedMeter) (billTruth, er
 		truth.WattHours[workshop] = new([24]int64)
 		truth.Devices += fmt.Sprintf("%s,127.0.0.1:%d,%d,%s,%s\n", m.source.Device, 20000+i, ctRatio, m.source.Meter.Parent, workshop)
 	}
-	summaries, err := report.OpenSummaries(s, c, slog.Default())
+	summaries, err := summary.Open(s, c, slog.Default())
 	if err != nil {
 		return truth, err
 	}

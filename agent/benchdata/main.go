@@ -15,7 +15,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -70,7 +70,7 @@ func fill(dir string, days int, outputs []string) error {
 			return err
 		}
 	}
-	summaries, err := report.OpenSummaries(s, c, slog.Default())
+	summaries, err := summary.Open(s, c, slog.Default())
 	if err != nil {
 		return err
 	}

@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/commit"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -129,7 +129,7 @@ func (e *Engine) collect(st *store.Store, body func(*service)) error {
 	if err := s.openDeliveries(first); err != nil {
 		return err
 	}
-	s.summaries, err = report.OpenSummaries(st, e.clock, e.log)
+	s.summaries, err = summary.Open(st, e.clock, e.log)
 	if err != nil {
 		return err
 	}

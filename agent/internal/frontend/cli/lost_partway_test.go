@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -15,7 +15,7 @@ func TestAReportDoesNotFailOverTheSummarizedPartOfALostSegment(t *testing.T) {
 	const lastDay = 20
 	s := openTrimmedSite(t)
 	s.check(s.store.Close())
-	s.runAgent(func(summaries *report.Summaries) {
+	s.runAgent(func(summaries *summary.Writer) {
 		s.addDay("live", 1, sdk.Good)
 		s.addDay("live", 2, sdk.BadTimeout)
 		s.addDay("live", 3, sdk.Good)
@@ -24,9 +24,9 @@ func TestAReportDoesNotFailOverTheSummarizedPartOfALostSegment(t *testing.T) {
 			s.addDay("live", day, sdk.Good)
 		}
 	})
-	s.runAgent(func(*report.Summaries) {})
+	s.runAgent(func(*summary.Writer) {})
 	s.check(os.Remove(s.dataFile("readings/0000000001.db")))
-	s.runAgent(func(summaries *report.Summaries) { s.check(summaries.Update()) })
+	s.runAgent(func(summaries *summary.Writer) { s.check(summaries.Update()) })
 
 	s.expect("report --from 2026-01-01 --to 2026-01-04", 0, "2026-01-03", "")
 	s.expect("report --from 2026-01-01 --to 2026-01-05", 1, "2026-01-03", "whole from "+january(5).Format(time.RFC3339))

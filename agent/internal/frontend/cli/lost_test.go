@@ -7,16 +7,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // runAgent opens the store and its summaries as an agent does, and closes them after work.
-func (s *trimmedSite) runAgent(work func(*report.Summaries)) {
+func (s *trimmedSite) runAgent(work func(*summary.Writer)) {
 	s.open()
-	summaries, err := report.OpenSummaries(s.store, s, slog.New(slog.DiscardHandler))
+	summaries, err := summary.Open(s.store, s, slog.New(slog.DiscardHandler))
 	s.check(err)
 	err = s.store.Begin(nil)
 	s.check(err)
@@ -43,7 +43,7 @@ func damagedSite(t *testing.T, summarized bool) *trimmedSite {
 	s := openTrimmedSite(t)
 	s.check(s.store.Close())
 	for day := 1; day <= 3; day++ {
-		s.runAgent(func(summaries *report.Summaries) {
+		s.runAgent(func(summaries *summary.Writer) {
 			s.addDay("live", day, sdk.Good)
 			s.addDay("dead", day, sdk.BadTimeout)
 			if day != 2 {
@@ -67,30 +67,30 @@ func TestAQueryThatReachesIntoLostReadingsSaysSoAndFails(t *testing.T) {
 	s.check(s.store.Close())
 	s.expect("query --from 2026-01-01", 1, "day 3", whole)
 
-	s.runAgent(func(*report.Summaries) {})
+	s.runAgent(func(*summary.Writer) {})
 	s.expect("query --from 2026-01-01", 1, "day 3", whole)
 	s.expect("query --from 2026-01-02 --to 2026-01-03 --outages --json", 1, "BadDataLost", whole)
 	s.expect("query --from 2026-01-01 --to 2026-01-02", 0, "day 1", "")
 	s.expect("query --from 2026-01-03", 0, "day 3", "")
 	s.expect("query --from 2026-01-01 --device other", 0, "day 3", "")
 
-	s.runAgent(func(*report.Summaries) { s.addDay("live", 2, sdk.Good) })
+	s.runAgent(func(*summary.Writer) { s.addDay("live", 2, sdk.Good) })
 	s.expect("query --from 2026-01-01 --device live", 0, "day 2", "")
 }
 
 func TestAReportFailsOnlyOverReadingsThatWereLostBeforeTheyWereSummarized(t *testing.T) {
 	const whole = "whole from 2026-01-03T00:00:00Z"
 	s := damagedSite(t, true)
-	s.runAgent(func(*report.Summaries) {})
+	s.runAgent(func(*summary.Writer) {})
 	s.expect("report --from 2026-01-01", 0, "2026-01-02", "")
 
 	// Summaries that are made anew have only the readings that are left.
 	s.check(os.Remove(s.dataFile("summaries.db")))
-	s.runAgent(func(*report.Summaries) {})
+	s.runAgent(func(*summary.Writer) {})
 	s.expect("report --from 2026-01-01 --device live", 1, "2026-01-03", whole)
 
 	s = damagedSite(t, false)
-	s.runAgent(func(summaries *report.Summaries) { s.check(summaries.Update()) })
+	s.runAgent(func(summaries *summary.Writer) { s.check(summaries.Update()) })
 	s.expect("report --from 2026-01-01", 1, "2026-01-03", whole)
 	s.expect("report --from 2026-01-02 --to 2026-01-03 --device live --json", 1, "", whole)
 	s.expect("report --from 2026-01-01 --to 2026-01-02", 0, "2026-01-01", "")
@@ -98,14 +98,14 @@ func TestAReportFailsOnlyOverReadingsThatWereLostBeforeTheyWereSummarized(t *tes
 	s.expect("report --from 2026-01-01 --device other", 0, "2026-01-03", "")
 	s.expect("report", 0, "2026-01-03", whole)
 
-	s.runAgent(func(*report.Summaries) { s.addDay("live", 2, sdk.Good) })
+	s.runAgent(func(*summary.Writer) { s.addDay("live", 2, sdk.Good) })
 	s.expect("report --from 2026-01-01 --device live", 0, "2026-01-02", "")
 }
 
 func TestAReportFailsOverRemovedReadingsOnceTheirSummariesAreLost(t *testing.T) {
 	s := openTrimmedSite(t)
 	s.check(s.store.Close())
-	s.runAgent(func(summaries *report.Summaries) {
+	s.runAgent(func(summaries *summary.Writer) {
 		for day := 1; day <= 10; day++ {
 			s.now = january(day)
 			s.addDay("live", day, sdk.Good)
@@ -117,7 +117,7 @@ func TestAReportFailsOverRemovedReadingsOnceTheirSummariesAreLost(t *testing.T) 
 	s.expect("report --from 2026-01-01", 0, "2026-01-01", "")
 
 	s.check(os.Remove(s.dataFile("summaries.db")))
-	s.runAgent(func(summaries *report.Summaries) { s.check(summaries.Update()) })
+	s.runAgent(func(summaries *summary.Writer) { s.check(summaries.Update()) })
 	s.expect("report --from 2026-01-01", 1, "2026-01-10", "whole from 2026-01-0")
 	s.expect("report --from 2026-01-01 --device dead", 0, "", "")
 	s.expect("report --from 2026-01-08", 0, "2026-01-10", "")
@@ -138,6 +138,6 @@ func TestAReportFailsOverLostReadingsOfUnknownPoints(t *testing.T) {
 	s.check(os.Remove(s.dataFile("readings/0000000001.db")))
 
 	s.now = january(2)
-	s.runAgent(func(*report.Summaries) { s.addDay("live", 2, sdk.Good) })
+	s.runAgent(func(*summary.Writer) { s.addDay("live", 2, sdk.Good) })
 	s.expect("report --from 2026-01-01 --point day", 1, "2026-01-02", "whole from 2026-01-02T00:00:00Z")
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
@@ -34,7 +34,7 @@ func (s *session) verifyCommand() *cobra.Command {
 }
 
 func (s *session) verify(dir string) error {
-	verdict, err := store.Verify(dir, report.Schema, backfill.Schema)
+	verdict, err := store.Verify(dir, summary.Schema, backfill.Schema)
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (s *session) backupCommand() *cobra.Command {
 				return err
 			}
 			to := args[0]
-			err = store.Backup(agent.DataDir, to, report.Schema, backfill.Schema)
+			err = store.Backup(agent.DataDir, to, summary.Schema, backfill.Schema)
 			if errors.Is(err, fs.ErrExist) {
 				return wrong("%s is already there, and a backup overwrites nothing; name a new or empty folder", to)
 			} else if err != nil {

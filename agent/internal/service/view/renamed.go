@@ -12,6 +12,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -87,7 +88,7 @@ func (f Fleet) prepare(ctx context.Context, call string, q Question) (Question, 
 	}
 	q.Selection = withEarlierNames(q.Selection, found.Corrections)
 	selects := q.Matcher()
-	cuts := slices.DeleteFunc(report.CutsOf(found.Corrections), func(c report.Cut) bool {
+	cuts := slices.DeleteFunc(report.CutsOf(found.Corrections), func(c summary.Cut) bool {
 		return !selects(&sdk.Source{Input: c.Input, Device: c.Device})
 	})
 	q.Cuts = cuts[max(0, len(cuts)-maxCuts):]

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -13,10 +14,6 @@ import (
 
 // These are the corrections that work on whole series and on cells: rename, exclude,
 // and scale of a point that is no counter. Package counter applies the others.
-
-func (s Series) device() ledger.Key {
-	return ledger.Key{Site: s.Site, Input: s.Input, Device: s.Device}
-}
 
 // selectStored returns the test for the stored series that a request needs, which includes those under earlier names.
 func (q Request) selectStored() func(Series) bool {
@@ -26,7 +23,7 @@ func (q Request) selectStored() func(Series) bool {
 		presentNames[stored] = names.Spans(stored)
 	}
 	return func(k Series) bool {
-		return q.Select(k) || slices.ContainsFunc(presentNames[k.device()], func(span correction.Span) bool {
+		return q.Select(k) || slices.ContainsFunc(presentNames[k.Key()], func(span correction.Span) bool {
 			k.Device = span.Present.Device
 			return q.Select(k)
 		})
@@ -64,15 +61,15 @@ func (q Request) withPresentNames() Request {
 }
 
 // joinRenamed makes a subject of each series under its present name, with the corrections that apply to it.
-func joinRenamed(entries []*entry, corrections correction.List) []*subject {
+func joinRenamed(entries []*summary.Entry, corrections correction.List) []*subject {
 	names := corrections.Names()
 	var list []*subject
 	bySeries := map[Series]*subject{}
 	for _, e := range entries {
-		spans := names.Spans(e.device())
+		spans := names.Spans(e.Key())
 		for _, span := range spans {
-			first := max(e.first, span.From)
-			last := min(e.last, span.To-1)
+			first := max(e.First, span.From)
+			last := min(e.Last, span.To-1)
 			if first > last {
 				continue
 			}
@@ -99,7 +96,7 @@ func joinRenamed(entries []*entry, corrections correction.List) []*subject {
 		byDevice[device] = append(byDevice[device], c)
 	}
 	for _, s := range list {
-		for _, c := range byDevice[s.device()] {
+		for _, c := range byDevice[s.Key()] {
 			if appliesTo(c, s.Series) {
 				s.corrections = append(s.corrections, c)
 			}
@@ -123,7 +120,7 @@ func appliesTo(c correction.Correction, k Series) bool {
 // the name of the subject's entry while that name was another device's.
 func (h *history) dropOtherDevices(s *subject, entry, start int) {
 	for _, span := range s.spans[entry] {
-		if span.Present != s.device() {
+		if span.Present != s.Key() {
 			h.cells = append(h.cells[:start], h.rewrite(h.cells[start:], span.From, span.To, nil)...)
 		}
 	}
@@ -138,37 +135,37 @@ func (h *history) correctCells(s *subject) {
 	}
 	for _, c := range s.corrections {
 		if c.Kind == correction.Scale && !s.Counter {
-			h.cells = h.rewrite(h.cells, c.From.UnixNano(), c.To.UnixNano(), func(part *cell) { part.multiply(c.Factor) })
+			h.cells = h.rewrite(h.cells, c.From.UnixNano(), c.To.UnixNano(), func(part *summary.Cell) { multiplyCell(part, c.Factor) })
 		}
 	}
 }
 
 // rewrite returns the cells with those of [from, to) changed or, if change is nil, removed.
-func (h *history) rewrite(cells []cell, from, to int64, change func(*cell)) []cell {
-	if !slices.ContainsFunc(cells, func(c cell) bool { return c.overlaps(from, to-1) }) {
+func (h *history) rewrite(cells []summary.Cell, from, to int64, change func(*summary.Cell)) []summary.Cell {
+	if !slices.ContainsFunc(cells, func(c summary.Cell) bool { return c.Overlaps(from, to-1) }) {
 		return cells
 	}
-	result := make([]cell, 0, len(cells)+2)
+	result := make([]summary.Cell, 0, len(cells)+2)
 	for _, c := range cells {
-		if !c.overlaps(from, to-1) {
+		if !c.Overlaps(from, to-1) {
 			result = append(result, c)
 			continue
 		}
-		isCut := c.first < from || c.last() >= to
-		if isCut && c.samples == nil && c.min != c.max {
+		isCut := c.First < from || c.Last() >= to
+		if isCut && c.Samples == nil && c.Min != c.Max {
 			// Its readings are gone, or splitCells would have divided it. Its extremes
 			// and its sum mix right values with wrong ones, so none of them can be used.
-			h.unusable = append(h.unusable, c.first)
+			h.unusable = append(h.unusable, c.First)
 			continue
 		}
-		if before, ok := c.within(math.MinInt64, from); ok {
+		if before, ok := partWithin(c, math.MinInt64, from); ok {
 			result = append(result, before)
 		}
-		if inside, ok := c.within(from, to); ok && change != nil {
+		if inside, ok := partWithin(c, from, to); ok && change != nil {
 			change(&inside)
 			result = append(result, inside)
 		}
-		if after, ok := c.within(to, math.MaxInt64); ok {
+		if after, ok := partWithin(c, to, math.MaxInt64); ok {
 			result = append(result, after)
 		}
 	}
@@ -180,42 +177,42 @@ func (h *history) lacksValues(from, to int64) bool {
 	return slices.ContainsFunc(h.unusable, func(at int64) bool { return from <= at && at < to })
 }
 
-// within returns the part of a cell in [from, to). Unless that is all of it, the cell must be a counter's, or hold one value throughout.
-func (c cell) within(from, to int64) (part cell, ok bool) {
-	if from <= c.first && c.last() < to {
+// partWithin returns the part of a cell in [from, to). Unless that is all of it, the cell must be a counter's, or hold one value throughout.
+func partWithin(c summary.Cell, from, to int64) (part summary.Cell, ok bool) {
+	if from <= c.First && c.Last() < to {
 		return c, true
 	}
-	if to <= c.first || c.last() < from {
-		return cell{}, false
+	if to <= c.First || c.Last() < from {
+		return summary.Cell{}, false
 	}
-	first := c.first + ceil(max(from, c.first)-c.first, c.interval)
-	last := c.first + floor(min(to-1, c.last())-c.first, c.interval)
-	if c.samples != nil {
+	first := c.First + ceil(max(from, c.First)-c.First, c.Interval)
+	last := c.First + summary.Floor(min(to-1, c.Last())-c.First, c.Interval)
+	if c.Samples != nil {
 		// The part reaches as far as its samples do, since the values of the other slots are not known.
-		c.samples = slices.DeleteFunc(slices.Clone(c.samples), func(s sample) bool { return s.at < first || s.at > last })
-		if len(c.samples) == 0 {
-			return cell{}, false
+		c.Samples = slices.DeleteFunc(slices.Clone(c.Samples), func(s summary.Sample) bool { return s.At < first || s.At > last })
+		if len(c.Samples) == 0 {
+			return summary.Cell{}, false
 		}
-		c.samples[0].climbed = false
-		first = c.samples[0].at
-		last = c.samples[len(c.samples)-1].at
+		c.Samples[0].Climbed = false
+		first = c.Samples[0].At
+		last = c.Samples[len(c.Samples)-1].At
 	}
-	c.first = first
-	c.count = (last-first)/c.interval + 1
-	c.sum = c.min * float64(c.count)
+	c.First = first
+	c.Count = (last-first)/c.Interval + 1
+	c.Sum = c.Min * float64(c.Count)
 	return c, first <= last
 }
 
-func (c *cell) multiply(factor ratio.Fraction) {
+func multiplyCell(c *summary.Cell, factor ratio.Fraction) {
 	times := func(value float64) float64 {
 		product := value * factor.Numerator.InexactFloat64() / factor.Denominator.InexactFloat64()
 		// The last digits of a product of floats are noise.
 		rounded, _ := strconv.ParseFloat(strconv.FormatFloat(product, 'g', 15, 64), 64)
 		return rounded
 	}
-	a := times(c.min)
-	b := times(c.max)
-	c.min = min(a, b)
-	c.max = max(a, b)
-	c.sum = times(c.sum)
+	a := times(c.Min)
+	b := times(c.Max)
+	c.Min = min(a, b)
+	c.Max = max(a, b)
+	c.Sum = times(c.Sum)
 }

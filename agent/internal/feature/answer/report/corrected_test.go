@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -47,7 +48,7 @@ func (r *rig) expectCorrected(device string, corrections correction.List, want .
 	q := Request{Corrections: corrections, Select: func(k Series) bool { return device == "" || k.Device == device }}
 	from := monday.UnixNano()
 	var got []string
-	must(r.t, withBook(r.t.Context(), reader, q, func(b *book) error {
+	must(r.t, withBook(r.t.Context(), reader, q, func(b *summary.Book) error {
 		for _, s := range subjects(b, q) {
 			var h history
 			must(r.t, h.load(b, s, from, from+day))
@@ -61,15 +62,15 @@ func (r *rig) expectCorrected(device string, corrections correction.List, want .
 }
 
 func describeDay(s *subject, h *history, from int64) string {
-	whole := cell{min: h.cells[0].min, max: h.cells[0].max}
+	whole := summary.Cell{Min: h.cells[0].Min, Max: h.cells[0].Max}
 	for _, c := range h.cells {
-		whole = cell{count: whole.count + c.count, min: min(whole.min, c.min), max: max(whole.max, c.max), sum: whole.sum + c.sum}
+		whole = summary.Cell{Count: whole.Count + c.Count, Min: min(whole.Min, c.Min), Max: max(whole.Max, c.Max), Sum: whole.Sum + c.Sum}
 	}
 	if s.Counter {
 		use := h.curve.Use(from, from+day)
-		return fmt.Sprintf("%s: %s from %d slots, with %d notes", s.Device, use.Consumption, whole.count, len(use.Steps))
+		return fmt.Sprintf("%s: %s from %d slots, with %d notes", s.Device, use.Consumption, whole.Count, len(use.Steps))
 	}
-	text := fmt.Sprintf("%s: %v to %v, sum %v of %d slots", s.Device, whole.min, whole.max, whole.sum, whole.count)
+	text := fmt.Sprintf("%s: %v to %v, sum %v of %d slots", s.Device, whole.Min, whole.Max, whole.Sum, whole.Count)
 	if h.lacksValues(from, from+day) {
 		text += ", estimated"
 	}
@@ -172,7 +173,7 @@ func TestReadingsThatAreLostUnderAnEarlierNameAreMissed(t *testing.T) {
 	r.add(series(s, monday, 1, counting(1000, 60)...))
 	r.forgetReadings(s)
 	r.stop()
-	must(t, os.Remove(filepath.Join(r.dir, summariesFile)))
+	must(t, os.Remove(filepath.Join(r.dir, summary.Schema.File)))
 	r.start(s)
 	reader := r.store.Reader()
 	defer reader.Close()

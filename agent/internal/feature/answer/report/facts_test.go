@@ -1,12 +1,15 @@
 package report
 
 import (
-	"database/sql"
 	"encoding/binary"
 	"math"
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/codec"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -70,7 +73,7 @@ func TestARatioAppliesFromWhenItWasChanged(t *testing.T) {
 }
 
 // releasedDay packs a cell as it was before facts were kept: with only its first and last value.
-func releasedDay(b *book, k Series, first, last float64) []byte {
+func releasedDay(t *testing.T, k Series, first, last float64) []byte {
 	var plain []byte
 	for _, n := range []int64{0, int64(time.Minute), 15, 2, 0} {
 		plain = binary.AppendVarint(plain, n)
@@ -78,8 +81,12 @@ func releasedDay(b *book, k Series, first, last float64) []byte {
 	plain = binary.LittleEndian.AppendUint64(plain, math.Float64bits(first))
 	plain = binary.AppendVarint(plain, 14)
 	plain = binary.LittleEndian.AppendUint64(plain, math.Float64bits(last))
-	data := b.compressor.EncodeAll(plain, nil)
-	return binary.LittleEndian.AppendUint32(data, checksum(k, monday.UnixNano(), data))
+	compressor, err := zstd.NewWriter(nil, zstd.WithEncoderCRC(false))
+	must(t, err)
+	data := compressor.EncodeAll(plain, nil)
+	key := []byte(k.Site + "\x00" + k.Input + "\x00" + k.Device + "\x00" + k.Point)
+	key = binary.LittleEndian.AppendUint64(key, uint64(monday.UnixNano()))
+	return binary.LittleEndian.AppendUint32(data, codec.CRC(key, data))
 }
 
 func TestSummariesWithoutFactsAreComputedAgainFromTheReadings(t *testing.T) {
@@ -88,20 +95,8 @@ func TestSummariesWithoutFactsAreComputedAgainFromTheReadings(t *testing.T) {
 	r := newRig(t, m)
 	r.add(series(m, monday, 1, slices.Concat(counting(1e6, 7), counting(1e6+3000, 8))...))
 	r.update()
-	setVersion := func(version string) {
-		must(t, r.summaries.file.Do(func(db *sql.DB) error {
-			_, err := db.Exec("PRAGMA user_version = " + version)
-			return err
-		}))
-	}
-	must(t, r.summaries.file.Do(func(db *sql.DB) error {
-		b, err := readBook("", db)
-		must(t, err)
-		for k := range b.entries {
-			_, err = db.Exec("UPDATE days SET data = ?", releasedDay(b, k, 1e6, 1e6+3007))
-		}
-		return err
-	}))
+	setVersion := func(version string) { r.exec("PRAGMA user_version = " + version) }
+	r.exec("UPDATE days SET data = ?", releasedDay(t, summary.SeriesOf(m, m.Points[0]), 1e6, 1e6+3007))
 	expect := func(when, consumption, shop string) {
 		t.Helper()
 		row := r.report(wholePeriod)[0]

@@ -8,13 +8,14 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report/counter"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 )
 
 // subject is a series under its present name.
 type subject struct {
 	Series
 	// entries has more than one if the device was renamed.
-	entries []*entry
+	entries []*summary.Entry
 	// spans says, for each entry, when its name was this device's.
 	spans [][]correction.Span
 	// first and last are the slots of its readings, of any quality.
@@ -22,14 +23,14 @@ type subject struct {
 	// corrections are the standing ones that apply to it.
 	corrections []correction.Correction
 	// present is what the pipeline declares of it now, or nil if it has left the pipeline.
-	present *facts
+	present *summary.Facts
 }
 
 // history is what is known of a subject in and around a period. Loading
 // another subject into it reuses its memory.
 type history struct {
 	// cells are in order, and corrected.
-	cells []cell
+	cells []summary.Cell
 	// unusable has the first slot of each cell that was dropped because a correction cuts through it.
 	unusable []int64
 	// epochs is empty only if there is no cell and the subject has left the pipeline.
@@ -49,9 +50,9 @@ const (
 
 // load fills h for the period [from, to). Of a counter it reads as many days around the
 // period as it takes to be sure that reading more would change nothing.
-func (h *history) load(b *book, s *subject, from, to int64) error {
+func (h *history) load(b *summary.Book, s *subject, from, to int64) error {
 	margin := 1
-	if s.Counter && (len(s.entries) > 1 || len(s.entries[0].others) > 0) {
+	if s.Counter && (len(s.entries) > 1 || len(s.entries[0].Attached) > 0) {
 		margin = wideMargin // the days of one part say nothing of how far another's reach
 	}
 	for ; ; margin = h.widerMargin(margin) {
@@ -59,8 +60,8 @@ func (h *history) load(b *book, s *subject, from, to int64) error {
 		if err != nil || !s.Counter {
 			return err
 		}
-		settledBefore := !more.before || h.curve.IsSettledFrom(from)
-		settledAfter := !more.after || h.curve.IsSettledTo(to)
+		settledBefore := !more.Before || h.curve.IsSettledFrom(from)
+		settledAfter := !more.After || h.curve.IsSettledTo(to)
 		if settledBefore && settledAfter || margin == allDays {
 			return nil
 		}
@@ -80,34 +81,34 @@ func (h *history) widerMargin(margin int) int {
 }
 
 // read fills h with the period, and so many days with Good values on each side.
-func (h *history) read(b *book, s *subject, from, to int64, margin int) (more beyond, err error) {
+func (h *history) read(b *summary.Book, s *subject, from, to int64, margin int) (more summary.Beyond, err error) {
 	h.cells = h.cells[:0]
 	h.unusable = h.unusable[:0]
 	parts := 0
 	for i, e := range s.entries {
 		start := len(h.cells)
-		var own beyond
-		h.cells, own, err = b.cellsAround(h.cells, e, from, to, margin)
+		var own summary.Beyond
+		h.cells, own, err = b.CellsAround(h.cells, e, from, to, margin)
 		if err != nil {
-			return beyond{}, err
+			return summary.Beyond{}, err
 		}
-		more = beyond{more.before || own.before, more.after || own.after}
-		for _, packed := range e.others {
-			h.cells, err = b.decode(h.cells, e.Series, 0, packed)
+		more = summary.Beyond{Before: more.Before || own.Before, After: more.After || own.After}
+		for _, packed := range e.Attached {
+			h.cells, err = b.Unpack(h.cells, e.Series, packed)
 			if err != nil {
 				// The error is not wrapped, since it is no damage to this store.
-				return beyond{}, fmt.Errorf("reading another member's summary of %s of %s: %s", e.Point, e.Device, err.Error())
+				return summary.Beyond{}, fmt.Errorf("reading another member's summary of %s of %s: %s", e.Point, e.Device, err.Error())
 			}
 		}
 		h.dropOtherDevices(s, i, start)
-		parts += 1 + len(e.others)
+		parts += 1 + len(e.Attached)
 	}
 	if parts > 1 {
 		h.cells = unite(h.cells)
 	}
 	h.correctCells(s)
 	if err := h.findEpochs(s); err != nil {
-		return beyond{}, err
+		return summary.Beyond{}, err
 	}
 	h.samples = h.samples[:0]
 	if s.Counter {
@@ -121,17 +122,17 @@ func (h *history) findEpochs(s *subject) error {
 	h.epochs = nil
 	for i := range h.cells {
 		c := &h.cells[i]
-		if i > 0 && c.facts == h.cells[i-1].facts {
+		if i > 0 && c.Facts == h.cells[i-1].Facts {
 			continue
 		}
 		// Summaries from before facts were kept have none. There were no ratios then.
-		f := &facts{Ratio: 1}
+		f := &summary.Facts{Ratio: 1}
 		if s.present != nil {
 			f.Tags = s.present.Tags
 		}
-		if c.facts != "" {
+		if c.Facts != "" {
 			var err error
-			f, err = decodeFacts(c.facts)
+			f, err = summary.DecodeFacts(c.Facts)
 			if err != nil {
 				return err
 			}
@@ -141,7 +142,7 @@ func (h *history) findEpochs(s *subject) error {
 			f.Parent = s.present.Parent
 			f.ParentInput = s.present.ParentInput
 		}
-		h.epochs = append(h.epochs, epoch{c.first, f})
+		h.epochs = append(h.epochs, epoch{c.First, f})
 	}
 	if len(h.epochs) == 0 && s.present != nil {
 		h.epochs = []epoch{{math.MinInt64, s.present}}
@@ -154,39 +155,39 @@ func (h *history) listSamples(s *subject) {
 	epochs := h.epochs
 	for i := range h.cells {
 		c := &h.cells[i]
-		if len(epochs) > 0 && epochs[0].from <= c.first {
-			declared = epochs[0].ofCounter(s.present)
+		if len(epochs) > 0 && epochs[0].from <= c.First {
+			declared = counterFacts(epochs[0].Facts, s.present)
 			epochs = epochs[1:]
 		}
-		afterGap := i > 0 && c.first-h.cells[i-1].last() > max(c.interval, h.cells[i-1].interval)
-		for j, kept := range c.samples {
+		afterGap := i > 0 && c.First-h.cells[i-1].Last() > max(c.Interval, h.cells[i-1].Interval)
+		for j, kept := range c.Samples {
 			h.samples = append(h.samples, counter.Sample{
-				At: kept.at, Value: kept.value, Facts: declared, Interval: c.interval,
+				At: kept.At, Value: kept.Value, Facts: declared, Interval: c.Interval,
 				Gap: j == 0 && afterGap,
 				// Cells without facts were thinned by a rule that can hide a jump.
-				Even: kept.climbed && c.facts != "",
+				Even: kept.Climbed && c.Facts != "",
 			})
 		}
 	}
 }
 
 // subjects returns those that a request selects, in order.
-func subjects(b *book, q Request) []*subject {
-	present := map[Series]*facts{}
+func subjects(b *summary.Book, q Request) []*subject {
+	present := map[Series]*summary.Facts{}
 	for _, source := range q.Present {
 		for i, p := range source.Points {
-			if k := seriesOf(source, p); p.Type.Numeric() && q.Select(k) {
-				present[k] = factsOf(source, i)
+			if k := summary.SeriesOf(source, p); p.Type.Numeric() && q.Select(k) {
+				present[k] = summary.FactsOf(source, i)
 			}
 		}
 	}
-	list := joinRenamed(b.sorted(func(e *entry) bool { return e.first <= e.last }), q.Corrections)
+	list := joinRenamed(b.Entries(func(e *summary.Entry) bool { return e.First <= e.Last }), q.Corrections)
 	list = slices.DeleteFunc(list, func(s *subject) bool { return !q.Select(s.Series) })
 	for _, s := range list {
 		s.present = present[s.Series]
 	}
 	slices.SortStableFunc(list, func(a, b *subject) int {
-		return cmp.Or(compareNames(a.Series, b.Series), cmp.Compare(a.first, b.first))
+		return cmp.Or(summary.CompareNames(a.Series, b.Series), cmp.Compare(a.first, b.first))
 	})
 	return list
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report/counter"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 )
 
@@ -37,7 +38,7 @@ func eachSimulatedMeter(t *testing.T, maxEvents int, try func(t *testing.T, m *s
 }
 
 // useOf asks for one period alone, as a report does.
-func useOf(t *testing.T, b *book, s *subject, from, to int64) counter.Use {
+func useOf(t *testing.T, b *summary.Book, s *subject, from, to int64) counter.Use {
 	t.Helper()
 	var h history
 	must(t, h.load(b, s, from, to))
@@ -101,8 +102,8 @@ func TestDeclaredEventsAreExact(t *testing.T) {
 func TestAScaleCorrectionOfCleanValuesRaisesNoQuestion(t *testing.T) {
 	eachSimulatedMeter(t, 0, func(t *testing.T, m *simulatedMeter, random *rand.Rand) {
 		b, s := m.summarize(true)
-		from := floor(s.first+random.Int64N((s.last-s.first)/2), int64(time.Hour))
-		to := floor(from+int64(time.Hour)+random.Int64N((s.last-s.first)/2), int64(time.Hour))
+		from := summary.Floor(s.first+random.Int64N((s.last-s.first)/2), int64(time.Hour))
+		to := summary.Floor(from+int64(time.Hour)+random.Int64N((s.last-s.first)/2), int64(time.Hour))
 		factor := decimal.RequireFromString([]string{"0.025", "0.5", "1.25", "2", "40", "12000"}[random.IntN(6)])
 		inside := *useOf(t, b, s, from, to).Consumption
 		want := m.truth.Sub(inside).Add(inside.Mul(factor))
@@ -121,10 +122,10 @@ func TestPeriodsThatAreAskedForAloneAddUpToTheWhole(t *testing.T) {
 		whole := useOf(t, b, s, s.first, s.last)
 		cuts := []int64{s.first, s.last}
 		for range 6 {
-			cuts = append(cuts, floor(s.first+random.Int64N(s.last-s.first), quarter))
+			cuts = append(cuts, summary.Floor(s.first+random.Int64N(s.last-s.first), quarter))
 		}
 		for _, step := range whole.Steps[:min(3, len(whole.Steps))] {
-			cuts = append(cuts, floor(step.To, quarter))
+			cuts = append(cuts, summary.Floor(step.To, quarter))
 		}
 		slices.Sort(cuts)
 		var sum decimal.Decimal

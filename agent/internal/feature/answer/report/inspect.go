@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report/counter"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 )
@@ -17,10 +18,8 @@ func Inspect(ctx context.Context, reader *store.Reader, q Request, c correction.
 	// The store's own ends would overflow when they are widened.
 	from := max(q.From.UnixNano(), math.MinInt64+2*day)
 	to := min(q.To.UnixNano(), math.MaxInt64-2*day)
-	err = withBook(ctx, reader, q, func(b *book) error {
-		for _, x := range q.Others {
-			b.addExcerpt(x)
-		}
+	err = withBook(ctx, reader, q, func(b *summary.Book) error {
+		attachExcerpts(b, q.Others)
 		devices = map[ledger.Key][]correction.Point{}
 		for _, s := range subjects(b, q.withPresentNames()) {
 			var h history
@@ -29,7 +28,7 @@ func Inspect(ctx context.Context, reader *store.Reader, q Request, c correction.
 					return err
 				}
 			}
-			devices[s.device()] = addPoint(devices[s.device()], h.inspect(s, from, to), s.first < to)
+			devices[s.Key()] = addPoint(devices[s.Key()], h.inspect(s, from, to), s.first < to)
 		}
 		return ctx.Err()
 	})
@@ -54,7 +53,7 @@ func addPoint(points []correction.Point, p correction.Point, hadBegun bool) []co
 
 func (h *history) inspect(s *subject, from, to int64) correction.Point {
 	p := correction.Point{Name: s.Point, Numeric: true, Counter: s.Counter}
-	p.InPeriod = h.lacksValues(floor(from, quarter), to) || slices.ContainsFunc(h.cells, func(c cell) bool { return c.overlaps(from, to-1) })
+	p.InPeriod = h.lacksValues(summary.Floor(from, quarter), to) || slices.ContainsFunc(h.cells, func(c summary.Cell) bool { return c.Overlaps(from, to-1) })
 	for _, sample := range h.samples {
 		p.Values = append(p.Values, correction.Value{At: time.Unix(0, sample.At), Value: sample.Value})
 	}

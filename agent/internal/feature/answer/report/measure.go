@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report/counter"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 )
 
 // gauge measures one meter at a time. It belongs to one goroutine, and reuses its memory.
@@ -70,7 +71,7 @@ func (g *gauge) load(m *realMeter) error {
 		return nil
 	}
 	// A share such as a third is counted from midnight.
-	if err := g.history.load(g.book, m.subject, floor(period.From, day), period.To); err != nil {
+	if err := g.history.load(g.book, m.subject, summary.Floor(period.From, day), period.To); err != nil {
 		return err
 	}
 	g.findUnmeasured()
@@ -104,7 +105,7 @@ func (g *gauge) findUnmeasured() {
 	}
 	g.unmeasured[0] = span{From: allTime.From, To: first}
 	// Slots before the horizon are due. The present one may still be answered.
-	interval := g.history.cells[len(g.history.cells)-1].interval
+	interval := g.history.cells[len(g.history.cells)-1].Interval
 	horizon := max(g.meter.last+1, g.Now.UnixNano()-interval)
 	if last+interval < horizon {
 		g.unmeasured[1] = span{From: last, To: horizon}
@@ -165,10 +166,10 @@ func (g *gauge) statsOf(times spans) (result stats) {
 	cells := g.history.cells
 	lacksValues := false
 	for _, s := range times {
-		i, _ := slices.BinarySearchFunc(cells, s.From, func(c cell, at int64) int { return cmp.Compare(c.first, at) })
-		for ; i < len(cells) && cells[i].first < s.To; i++ {
+		i, _ := slices.BinarySearchFunc(cells, s.From, func(c summary.Cell, at int64) int { return cmp.Compare(c.First, at) })
+		for ; i < len(cells) && cells[i].First < s.To; i++ {
 			c := &cells[i]
-			result.add(stats{c.count, c.min, c.max, c.sum, c.apportioned})
+			result.add(stats{c.Count, c.Min, c.Max, c.Sum, c.Apportioned})
 		}
 		lacksValues = lacksValues || g.history.lacksValues(s.From, s.To)
 	}

@@ -3,12 +3,9 @@ package report
 import (
 	"cmp"
 	"context"
-	"database/sql"
-	"errors"
-	"io/fs"
-	"path/filepath"
 	"slices"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 )
 
@@ -26,102 +23,82 @@ type Excerpt struct {
 // Excerpts returns what a report of this period needs. That includes a series
 // with no reading in it, whose values may be the far end of a step.
 func Excerpts(ctx context.Context, reader *store.Reader, q Request) (excerpts []Excerpt, err error) {
-	err = withBook(ctx, reader, q, func(b *book) error {
+	err = withBook(ctx, reader, q, func(b *summary.Book) error {
 		period := q.period()
 		excerpts = nil
 		isNeeded := q.selectStored()
-		for _, e := range b.sorted(func(e *entry) bool { return isNeeded(e.Series) && e.first <= e.last }) {
+		for _, e := range b.Entries(func(e *summary.Entry) bool { return isNeeded(e.Series) && e.First <= e.Last }) {
 			margin := 1
 			if e.Counter {
 				margin = wideMargin
 			}
-			cells, _, err := b.cellsAround(nil, e, period.From, period.To, margin)
+			cells, _, err := b.CellsAround(nil, e, period.From, period.To, margin)
 			if err := cmp.Or(err, ctx.Err()); err != nil {
 				return err
 			}
-			excerpts = append(excerpts, Excerpt{e.Series, e.first, e.last, b.encode(e.Series, 0, cells)})
+			excerpts = append(excerpts, Excerpt{e.Series, e.First, e.Last, b.Pack(e.Series, cells)})
 		}
 		return nil
 	})
 	return excerpts, err
 }
 
-// addExcerpt adds what another member has of a series.
-func (b *book) addExcerpt(x Excerpt) {
-	e := b.entry(x.Series)
-	e.first = min(e.first, x.First)
-	e.last = max(e.last, x.Last)
-	e.others = append(e.others, x.Cells)
+// attachExcerpts adds what other members have.
+func attachExcerpts(b *summary.Book, excerpts []Excerpt) {
+	for _, x := range excerpts {
+		b.Attach(x.Series, x.First, x.Last, x.Cells)
+	}
 }
 
-// withBook calls use with the summaries as of now, and again if that meets damage.
-func withBook(ctx context.Context, reader *store.Reader, q Request, use func(*book) error) error {
-	read := func(db *sql.DB) error {
-		b, err := readBook(filepath.Join(reader.Dir(), summariesFile), db)
-		if err != nil {
-			return err
-		}
-		defer b.queries.Close()
-		z := summarizer{book: b, reader: reader, wanted: q.selectStored()}
-		if err := z.catchUp(ctx); err != nil {
-			return err
-		}
-		if err := z.splitCells(ctx, slices.Concat(CutsOf(q.Corrections), q.Cuts)); err != nil {
-			return err
-		}
-		b.strict = true
-		return use(b)
-	}
-	err := reader.ReadFile(Schema, read)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = read(nil)
-	}
-	return cmp.Or(err, reader.Damage())
+// withBook calls use with the summaries that a request needs, and again if that meets damage.
+func withBook(ctx context.Context, reader *store.Reader, q Request, use func(*summary.Book) error) error {
+	needed := summary.Query{Select: q.selectStored(), Cuts: slices.Concat(CutsOf(q.Corrections), q.Cuts)}
+	return summary.Read(ctx, reader, needed, use)
 }
 
 // unite puts several agents' cells in order, with each slot once. Where two
 // overlap the one that begins first stands, whichever agent is asking.
-func unite(cells []cell) []cell {
-	slices.SortFunc(cells, func(a, b cell) int {
-		return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(b.last(), a.last()), cmp.Compare(a.interval, b.interval), cmp.Compare(a.sum, b.sum),
-			slices.CompareFunc(a.samples, b.samples, func(x, y sample) int { return cmp.Or(cmp.Compare(x.at, y.at), cmp.Compare(x.value, y.value)) }))
+func unite(cells []summary.Cell) []summary.Cell {
+	slices.SortFunc(cells, func(a, b summary.Cell) int {
+		return cmp.Or(cmp.Compare(a.First, b.First), cmp.Compare(b.Last(), a.Last()), cmp.Compare(a.Interval, b.Interval), cmp.Compare(a.Sum, b.Sum),
+			slices.CompareFunc(a.Samples, b.Samples, func(x, y summary.Sample) int { return cmp.Or(cmp.Compare(x.At, y.At), cmp.Compare(x.Value, y.Value)) }))
 	})
 	united := cells[:0]
 	for _, c := range cells {
-		if len(united) == 0 || c.first > united[len(united)-1].last() {
+		if len(united) == 0 || c.First > united[len(united)-1].Last() {
 			united = append(united, c)
 			continue
 		}
 		before := &united[len(united)-1]
-		if c.last() <= before.last() {
+		if c.Last() <= before.Last() {
 			continue
 		}
-		rest := c.after(before.last())
-		if rest.facts != before.facts && !rest.lacksFirstSample() || rest.interval != before.interval || rest.first != before.last()+before.interval {
+		rest := partAfter(c, before.Last())
+		if rest.Facts != before.Facts && !lacksFirstSample(rest) || rest.Interval != before.Interval || rest.First != before.Last()+before.Interval {
 			united = append(united, rest)
 			continue
 		}
 		// One cell, since the rest may have no sample of its first slot, which would read as a gap.
-		before.count += rest.count
-		before.sum += rest.sum
-		before.apportioned = before.apportioned || rest.apportioned
-		before.min = min(before.min, rest.min)
-		before.max = max(before.max, rest.max)
-		before.samples = slices.Concat(before.samples, rest.samples)
+		before.Count += rest.Count
+		before.Sum += rest.Sum
+		before.Apportioned = before.Apportioned || rest.Apportioned
+		before.Min = min(before.Min, rest.Min)
+		before.Max = max(before.Max, rest.Max)
+		before.Samples = slices.Concat(before.Samples, rest.Samples)
 	}
 	return united
 }
 
-func (c *cell) lacksFirstSample() bool { return len(c.samples) > 0 && c.samples[0].at != c.first }
+func lacksFirstSample(c summary.Cell) bool { return len(c.Samples) > 0 && c.Samples[0].At != c.First }
 
-// after returns the part of a cell that is later than a time within it. Its
+// partAfter returns the part of a cell that is later than a time within it. Its
 // extremes stay, as values that were measured, and its sum is a share of the whole.
-func (c cell) after(t int64) cell {
-	dropped := (t-c.first)/c.interval + 1
-	c.apportioned = c.samples == nil && c.min != c.max
-	c.sum = c.sum * float64(c.count-dropped) / float64(c.count)
-	c.first += dropped * c.interval
-	c.count -= dropped
-	c.samples = slices.DeleteFunc(slices.Clone(c.samples), func(s sample) bool { return s.at <= t })
+func partAfter(c summary.Cell, t int64) summary.Cell {
+	dropped := (t-c.First)/c.Interval + 1
+	c.Apportioned = c.Samples == nil && c.Min != c.Max
+	c.Sum = c.Sum * float64(c.Count-dropped) / float64(c.Count)
+	c.First += dropped * c.Interval
+	c.Count -= dropped
+	c.Samples = slices.DeleteFunc(slices.Clone(c.Samples), func(s summary.Sample) bool { return s.At <= t })
 	return c
 }

@@ -1,13 +1,13 @@
 package report
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"sort"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 )
 
 // realMeter is a stored series as one report sees it. It need not be a counter.
@@ -42,20 +42,20 @@ type family struct {
 	counter     bool
 }
 
-func (s Series) family() family { return family{s.Point, s.Unit, s.Counter} }
+func familyOf(s Series) family { return family{s.Point, s.Unit, s.Counter} }
 
 func (m *realMeter) hasReadings() bool { return m.first <= m.last }
 
 // noFacts is those of a meter of which nothing is known.
-var noFacts = &facts{Ratio: 1}
+var noFacts = &summary.Facts{Ratio: 1}
 
 // factsIn returns the facts at a time. The first epoch also holds for all time before.
-func factsIn(epochs []epoch, at int64) *facts {
+func factsIn(epochs []epoch, at int64) *summary.Facts {
 	if len(epochs) == 0 {
 		return noFacts
 	}
 	after := sort.Search(len(epochs), func(i int) bool { return epochs[i].from > at })
-	return epochs[max(0, after-1)].facts
+	return epochs[max(0, after-1)].Facts
 }
 
 // epochSpan returns the time in which the meter has readings with the facts of one of its epochs.
@@ -67,7 +67,7 @@ func (m *realMeter) epochSpan(i int) span {
 }
 
 // subjectWithoutReadings is a series of which the summaries know nothing.
-func subjectWithoutReadings(series Series, present *facts) *subject {
+func subjectWithoutReadings(series Series, present *summary.Facts) *subject {
 	return &subject{Series: series, first: math.MaxInt64, last: math.MinInt64, present: present}
 }
 
@@ -82,24 +82,24 @@ func (r *reporter) listMeters() []*realMeter {
 	}
 	for _, source := range r.Present {
 		for i, p := range source.Points {
-			series := seriesOf(source, p)
+			series := summary.SeriesOf(source, p)
 			if p.Type.Numeric() && !known[series] && needs.Select(series) {
-				list = append(list, subjectWithoutReadings(series, factsOf(source, i)))
+				list = append(list, subjectWithoutReadings(series, summary.FactsOf(source, i)))
 			}
 		}
 	}
-	slices.SortStableFunc(list, func(a, b *subject) int { return compareNames(a.Series, b.Series) })
+	slices.SortStableFunc(list, func(a, b *subject) int { return summary.CompareNames(a.Series, b.Series) })
 
 	meters := make([]*realMeter, len(list))
 	for i, s := range list {
 		m := &realMeter{subject: s, selected: r.Select(s.Series)}
 		if r.Slots != nil {
-			m.slots = r.Slots(s.device())
+			m.slots = r.Slots(s.Key())
 		}
 		if s.present != nil {
-			m.epochs = []epoch{{from: math.MinInt64, facts: s.present}}
+			m.epochs = []epoch{{from: math.MinInt64, Facts: s.present}}
 		}
-		if i > 0 && compareNames(s.Series, list[i-1].Series) == 0 {
+		if i > 0 && summary.CompareNames(s.Series, list[i-1].Series) == 0 {
 			m.hasTwin = true
 			meters[i-1].hasTwin = true
 		}
@@ -107,10 +107,6 @@ func (r *reporter) listMeters() []*realMeter {
 		meters[i] = m
 	}
 	return meters
-}
-
-func compareNames(a, b Series) int {
-	return cmp.Or(cmp.Compare(a.Site, b.Site), cmp.Compare(a.Input, b.Input), cmp.Compare(a.Device, b.Device), cmp.Compare(a.Point, b.Point))
 }
 
 func (m *realMeter) findLife() span {
@@ -159,7 +155,7 @@ func placesOf(meters []*realMeter) map[family]Series {
 		if !m.selected {
 			continue
 		}
-		place, known := places[m.family()]
+		place, known := places[familyOf(m.Series)]
 		if !known {
 			place = m.Series
 			place.Device = ""
@@ -170,7 +166,7 @@ func placesOf(meters []*realMeter) map[family]Series {
 		if place.Input != m.Input {
 			place.Input = ""
 		}
-		places[m.family()] = place
+		places[familyOf(m.Series)] = place
 	}
 	return places
 }

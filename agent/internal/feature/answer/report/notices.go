@@ -108,7 +108,7 @@ func (r *reporter) hadOtherParent(p *plan) (names []string) {
 		}
 		for i, e := range m.epochs {
 			period := overlap(m.epochSpan(i), r.frame.whole)
-			if !isEmpty(period) && r.wiring.isReplaced(m.device(), r.wiring.namedParent(m.device(), e.facts, period.From)) {
+			if !isEmpty(period) && r.wiring.isReplaced(m.Key(), r.wiring.namedParent(m.Key(), e.Facts, period.From)) {
 				names = append(names, m.Device)
 			}
 		}

@@ -3,6 +3,8 @@ package report
 import (
 	"math"
 	"slices"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 )
 
 // Quarter hours are added up as whole millionths. Floats hold those exactly, so the order in which
@@ -37,7 +39,7 @@ func (f frame) quartersIn(s span) (first, end int) {
 	if isEmpty(s) {
 		return 0, 0
 	}
-	return int((floor(s.From, quarter) - f.values.From) / quarter), int((ceil(s.To, quarter) - f.values.From) / quarter)
+	return int((summary.Floor(s.From, quarter) - f.values.From) / quarter), int((ceil(s.To, quarter) - f.values.From) / quarter)
 }
 
 func (f frame) quarterAt(i int) span {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/tariff"
 )
@@ -20,11 +21,19 @@ func (q Request) isOpenFrom() bool { return !q.From.After(earliestTime) }
 
 func (q Request) isOpenTo() bool { return q.To.IsZero() || !q.To.Before(latestTime) }
 
+// Times are Unix nanoseconds, as in the summaries.
+const (
+	quarter = summary.Quarter
+	day     = summary.Day
+)
+
+func ceil(t, step int64) int64 { return summary.Floor(t+step-1, step) }
+
 // period returns what was asked for, widened to quarter hours.
 func (q Request) period() span {
 	period := span{From: earliestTime.UnixNano(), To: latestTime.UnixNano()}
 	if !q.isOpenFrom() {
-		period.From = floor(min(q.From.UnixNano(), period.To), quarter)
+		period.From = summary.Floor(min(q.From.UnixNano(), period.To), quarter)
 	}
 	if !q.isOpenTo() {
 		period.To = ceil(q.To.UnixNano(), quarter)
@@ -50,16 +59,16 @@ func newFrame(q Request, meters []*realMeter) frame {
 	var readings span
 	for _, m := range meters {
 		if m.hasReadings() {
-			readings = hull(readings, span{From: floor(m.first, quarter), To: ceil(m.last+1, quarter)})
+			readings = hull(readings, span{From: summary.Floor(m.first, quarter), To: ceil(m.last+1, quarter)})
 		}
 	}
 	f.values = overlap(readings, f.asked)
 	f.active = readings
 	if !f.openTo && !isEmpty(readings) {
-		f.active.To = max(readings.To, floor(q.Now.UnixNano(), quarter))
+		f.active.To = max(readings.To, summary.Floor(q.Now.UnixNano(), quarter))
 	}
 
-	now := floor(q.Now.UnixNano(), quarter)
+	now := summary.Floor(q.Now.UnixNano(), quarter)
 	f.whole = f.asked
 	switch {
 	case !isEmpty(f.values) && f.openFrom && f.openTo:
@@ -130,7 +139,7 @@ func (r *reporter) pricingOf(series Series) (*pricing, error) {
 	if p := r.pricedAs[series]; p != nil {
 		return p, nil
 	}
-	windows, err := r.Windows(series, r.earlierNames[series.device()])
+	windows, err := r.Windows(series, r.earlierNames[series.Key()])
 	if err != nil {
 		return nil, err
 	}

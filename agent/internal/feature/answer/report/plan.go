@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
 )
 
@@ -118,7 +119,7 @@ func (r *reporter) makePlan() (*plan, error) {
 
 func compareSums(a, b *sum) int {
 	if a.kind == meterSum && b.kind == meterSum {
-		return compareNames(a.series, b.series)
+		return summary.CompareNames(a.series, b.series)
 	}
 	isLast := func(s *sum) int {
 		if s.isUntagged {
@@ -204,7 +205,7 @@ func (p planner) planSegment() {
 			continue
 		}
 		p.planMeter(m)
-		for _, candidates := range poolsOf(m.family(), tags, false) {
+		for _, candidates := range poolsOf(familyOf(m.Series), tags, false) {
 			candidates.meters = append(candidates.meters, m)
 		}
 	}
@@ -213,7 +214,7 @@ func (p planner) planSegment() {
 		if v.isRatio {
 			continue
 		}
-		for _, candidates := range poolsOf(v.family(), v.tags, true) {
+		for _, candidates := range poolsOf(familyOf(v.Series), v.tags, true) {
 			candidates.virtuals = append(candidates.virtuals, v)
 		}
 	}

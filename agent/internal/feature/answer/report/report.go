@@ -1,3 +1,5 @@
+// Package report turns readings into consumption, and into minimum, mean and maximum. It works from the
+// quarter hours of package summary, which outlive the readings. docs/reports.md gives the rules. Start with [Make].
 package report
 
 import (
@@ -11,6 +13,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
@@ -48,7 +51,7 @@ type Request struct {
 	// Corrections are those of every member of a fleet, the undone ones too.
 	Corrections []correction.Correction
 	// Cuts are those of corrections that only another member has.
-	Cuts []Cut
+	Cuts []summary.Cut
 	// Present is the devices of the pipeline as it is now.
 	Present []*sdk.Source
 	// Others is what the other members of a fleet have.
@@ -66,7 +69,7 @@ func (w WrongRequest) Error() string { return string(w) }
 // Make returns a report. It writes nothing, and includes the readings that are not summarized yet.
 func Make(ctx context.Context, reader *store.Reader, q Request) (Report, error) {
 	var made Report
-	err := withBook(ctx, reader, q.withIngredients(), func(b *book) error {
+	err := withBook(ctx, reader, q.withIngredients(), func(b *summary.Book) error {
 		r, err := newReporter(b, q.withPresentNames())
 		if err != nil {
 			return err
@@ -85,7 +88,7 @@ func Make(ctx context.Context, reader *store.Reader, q Request) (Report, error) 
 // unpacked once and added to all the sums that it is in.
 type reporter struct {
 	Request
-	book  *book
+	book  *summary.Book
 	names correction.Names
 	// earlierNames has those of each device that was renamed.
 	earlierNames map[ledger.Key][]string
@@ -102,10 +105,8 @@ type reporter struct {
 	grids    map[gridKey]*grid
 }
 
-func newReporter(b *book, q Request) (*reporter, error) {
-	for _, x := range q.Others {
-		b.addExcerpt(x)
-	}
+func newReporter(b *summary.Book, q Request) (*reporter, error) {
+	attachExcerpts(b, q.Others)
 	q.Calendar.Zone = cmp.Or(q.Zone, time.UTC)
 	r := &reporter{
 		Request:  q,
@@ -236,7 +237,7 @@ func (r *reporter) correctionsOf(p *plan) (touching []correction.Correction) {
 	meters := map[ledger.Key][]*realMeter{}
 	for _, m := range r.meters {
 		if len(p.used[m]) > 0 {
-			meters[m.device()] = append(meters[m.device()], m)
+			meters[m.Key()] = append(meters[m.Key()], m)
 		}
 	}
 	asked := r.frame.asked

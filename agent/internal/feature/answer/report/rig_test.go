@@ -13,6 +13,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -84,7 +85,7 @@ type rig struct {
 	now       time.Time
 	retention time.Duration
 	store     *store.Store
-	summaries *Summaries
+	summaries *summary.Writer
 }
 
 func (r *rig) Now() time.Time              { return r.now }
@@ -104,7 +105,7 @@ func (r *rig) start(sources ...*sdk.Source) {
 	var err error
 	r.store, err = store.Open(r.dir, store.Options{Limits: store.Limits{Retention: r.retention, MaxDisk: 1 << 34, StreamDisk: 1 << 30}, Clock: r, Log: log})
 	must(r.t, err)
-	r.summaries, err = OpenSummaries(r.store, r, log)
+	r.summaries, err = summary.Open(r.store, r, log)
 	must(r.t, err)
 	var roll []ledger.Enrollment
 	must(r.t, r.store.Ledger(func(l *ledger.Ledger) (err error) {

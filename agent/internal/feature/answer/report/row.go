@@ -7,8 +7,12 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report/counter"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
 )
+
+// Series is what a row is about: one numeric point of a device, a group or a virtual meter.
+type Series = summary.Series
 
 // Report is the answer to a [Request].
 type Report struct {

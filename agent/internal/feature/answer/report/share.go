@@ -6,6 +6,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report/counter"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 )
 
 const (
@@ -64,7 +65,7 @@ func (s share) ofUse(use decimal.Decimal, curve *counter.Curve, times spans) (re
 	}
 	first, last, _ := curve.Span()
 	for _, period := range times.within(span{From: first, To: last}) {
-		for midnight := floor(period.From, day); midnight < period.To; midnight += day {
+		for midnight := summary.Floor(period.From, day); midnight < period.To; midnight += day {
 			toEnd := curve.Use(midnight, min(midnight+day, period.To))
 			if toEnd.Consumption == nil {
 				continue

@@ -10,6 +10,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 )
 
 // A load gives the counts that a register gains in each interval.
@@ -215,34 +216,34 @@ func (m *simulatedMeter) falsify(random *rand.Rand, kind string, i int, peak int
 }
 
 // summarize returns the meter's summaries. Unless declared, they know of neither its ratios nor its width.
-func (m *simulatedMeter) summarize(declared bool) (*book, *subject) {
-	b, _ := readBook("", nil) // with no file, nothing can fail
-	e := b.entry(Series{Device: "m1", Point: "energy", Counter: true})
-	e.first = m.slot(0).UnixNano()
-	e.last = m.slot(len(m.counts) - 1).UnixNano()
-	s := joinRenamed([]*entry{e}, nil)[0]
+func (m *simulatedMeter) summarize(declared bool) (*summary.Book, *subject) {
+	b := summary.NewBook()
+	e := b.Entry(Series{Device: "m1", Point: "energy", Counter: true})
+	e.First = m.slot(0).UnixNano()
+	e.Last = m.slot(len(m.counts) - 1).UnixNano()
+	s := joinRenamed([]*summary.Entry{e}, nil)[0]
 	texts := map[int64]string{}
 	for _, ratio := range slices.Compact(slices.Clone(m.ratios)) {
-		texts[ratio] = (&facts{Ratio: 1}).encode()
+		texts[ratio] = (&summary.Facts{Ratio: 1}).Encode()
 		if declared {
-			texts[ratio] = (&facts{Ratio: float64(ratio), Scale: 0.01, Rollover: float64(m.width) / 100}).encode()
+			texts[ratio] = (&summary.Facts{Ratio: float64(ratio), Scale: 0.01, Rollover: float64(m.width) / 100}).Encode()
 		}
 	}
 	if declared {
 		s.corrections = m.declarations
 	}
-	maker := cellMaker{counter: true}
+	maker := summary.CellMaker{Counter: true}
 	for i, count := range m.counts {
 		if count >= 0 {
-			maker.add(m.slot(i).UnixNano(), int64(m.interval), float64(count*m.ratios[i])/100, texts[m.ratios[i]])
+			maker.Add(m.slot(i).UnixNano(), int64(m.interval), float64(count*m.ratios[i])/100, texts[m.ratios[i]])
 		}
 	}
-	days := map[int64][]cell{}
-	for _, c := range maker.finish() {
-		days[floor(c.first, day)] = append(days[floor(c.first, day)], c)
+	days := map[int64][]summary.Cell{}
+	for _, c := range maker.Finish() {
+		days[summary.Floor(c.First, day)] = append(days[summary.Floor(c.First, day)], c)
 	}
 	for start, cells := range days {
-		b.setDay(e, start, cells)
+		b.SetDay(e, start, cells)
 	}
 	return b, s
 }

@@ -317,7 +317,7 @@ func (s *sum) describeMeter(row *Row, j joinedRow, r *reporter) {
 	row.Tags = r.tagsAt(s.meter, period.To-1)
 	row.Ratio = atEnd.Ratio
 	row.OpeningRatio = factsIn(s.meter.epochs, period.From).Ratio
-	if parent, ok := r.wiring.parent(s.meter.device(), atEnd, period.To-1); ok {
+	if parent, ok := r.wiring.parent(s.meter.Key(), atEnd, period.To-1); ok {
 		row.Parent = parent.Device
 		if parent.Input != s.meter.Input {
 			row.Parent = parent.Input + "/" + parent.Device

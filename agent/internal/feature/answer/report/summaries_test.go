@@ -2,7 +2,6 @@ package report
 
 import (
 	"bytes"
-	"context"
 	"database/sql"
 	"fmt"
 	"math"
@@ -11,15 +10,47 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
+
+// erratic makes a counter with every kind of fault.
+func erratic(random *rand.Rand, n int) (values []float64) {
+	level := []int{0, 300, 64000, 5_000_000}[random.IntN(4)]
+	rarity := 30 + random.IntN(1000)
+	for len(values) < n {
+		level += random.IntN(4)
+		value := float64(level)
+		times := 1
+		switch random.IntN(rarity) {
+		case 0:
+			value = none
+			times = 1 + random.IntN(60)
+		case 1:
+			value = 0
+			times = 1 + random.IntN(60)
+		case 2:
+			value--
+		case 3:
+			value = float64(random.IntN(9_000_000))
+			times = 1 + random.IntN(3)
+		case 4:
+			level = random.IntN(3)
+		case 5:
+			level = int(float64(level) * (0.97 + 0.06*random.Float64()))
+		case 6:
+			level %= 1 << 16
+		}
+		values = append(values, slices.Repeat([]float64{value / 10}, times)...)
+	}
+	return values
+}
 
 func TestTheOrderOfArrivalDoesNotMatter(t *testing.T) {
 	for seed := range uint64(4) {
@@ -53,7 +84,7 @@ func TestTheOrderOfArrivalDoesNotMatter(t *testing.T) {
 			t.Fatalf("seed %d (-in order +revised):\n%s", seed, diff)
 		}
 		messy.stop()
-		must(t, os.Remove(filepath.Join(messy.dir, summariesFile)))
+		must(t, os.Remove(filepath.Join(messy.dir, summary.Schema.File)))
 		messy.start(m)
 		messy.update()
 		messy.expect(Request{By: ByHour}, want...)
@@ -102,37 +133,6 @@ func TestSummariesOutliveRetention(t *testing.T) {
 	r.expect(Request{By: ByHour}, "01-05T00:00Z 1 3.5 6 6/6")
 }
 
-func TestRunCatchesUpEveryQuarterHourAndWhenItEnds(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		m := meter(time.Hour)
-		r := newRig(t, m)
-		r.summaries.clock = clock.System{}
-		expect := func(when string, want bool) {
-			synctest.Wait()
-			var b *book
-			must(t, r.summaries.file.Do(func(db *sql.DB) (err error) {
-				b, err = readBook("", db)
-				return err
-			}))
-			if ends, _ := r.store.Ends(); (b.position == ends[store.Readings]) != want {
-				t.Errorf("%s, the summaries are at %v and the store ends at %v", when, b.position, ends[store.Readings])
-			}
-		}
-		ctx, cancel := context.WithCancel(t.Context())
-		defer cancel()
-		go r.summaries.Run(ctx)
-		expect("at the start", true)
-		r.add(series(m, monday, 1, 1, 2))
-		time.Sleep(14 * time.Minute)
-		expect("within the quarter hour", false)
-		time.Sleep(2 * time.Minute)
-		expect("after the quarter hour", true)
-		r.add(series(m, monday.Add(2*time.Hour), 1, 3))
-		cancel()
-		expect("after the stop", true)
-	})
-}
-
 func TestDamageIsNeverServedAndStopsNothing(t *testing.T) {
 	m := meter(time.Hour)
 	r := newRig(t, m)
@@ -143,18 +143,26 @@ func TestDamageIsNeverServedAndStopsNothing(t *testing.T) {
 		t.Errorf("a day in the wrong place gives %q, %v", lines(rows), err)
 	}
 	r.stop()
-	must(t, os.WriteFile(filepath.Join(r.dir, summariesFile), slices.Repeat([]byte("junk"), 2000), 0o600))
+	must(t, os.WriteFile(filepath.Join(r.dir, summary.Schema.File), slices.Repeat([]byte("junk"), 2000), 0o600))
 	r.start(m)
 	r.update()
 	r.expect(Request{By: ByDay}, "01-05T00:00Z 1 2/2 estimated")
 }
 
-func (r *rig) exec(statement string) {
+// summariesDB opens the summaries beside their writer. The caller closes it.
+func (r *rig) summariesDB() *sql.DB {
 	r.t.Helper()
-	must(r.t, r.summaries.file.Do(func(db *sql.DB) error {
-		_, err := db.Exec(statement)
-		return err
-	}))
+	db, err := sqlite.OpenForWriting(filepath.Join(r.dir, summary.Schema.File), 1<<20)
+	must(r.t, err)
+	return db
+}
+
+func (r *rig) exec(statement string, args ...any) {
+	r.t.Helper()
+	db := r.summariesDB()
+	defer db.Close()
+	_, err := db.Exec(statement, args...)
+	must(r.t, err)
 }
 
 // The readings are gone, so what a repair keeps can come only from the damaged file.
@@ -171,9 +179,11 @@ func TestAFlippedBitCostsTheSummariesOneRowAtMost(t *testing.T) {
 		r.start()
 	}
 	want := lines(r.report(Request{By: ByDay}))
-	path := filepath.Join(r.dir, summariesFile)
+	path := filepath.Join(r.dir, summary.Schema.File)
 	var last []byte
-	must(t, r.summaries.file.Do(func(db *sql.DB) error { return db.QueryRow("SELECT data FROM days ORDER BY start DESC").Scan(&last) }))
+	db := r.summariesDB()
+	must(t, db.QueryRow("SELECT data FROM days ORDER BY start DESC").Scan(&last))
+	must(t, db.Close())
 	if r.storedOnMonday() > 0 {
 		t.Fatal("the readings are still there")
 	}
@@ -190,7 +200,7 @@ func TestAFlippedBitCostsTheSummariesOneRowAtMost(t *testing.T) {
 	defer reader.Close()
 	made, err := Make(t.Context(), reader, Request{By: ByDay, Slots: r.slots(Request{}), Now: longAfter, Select: func(Series) bool { return true }})
 	must(t, err)
-	if got, losses := lines(made.Rows), r.store.Losses(); got[0] != want[0] || slices.Equal(got, want) || len(losses) != 1 || losses[0].File != summariesFile {
+	if got, losses := lines(made.Rows), r.store.Losses(); got[0] != want[0] || slices.Equal(got, want) || len(losses) != 1 || losses[0].File != summary.Schema.File {
 		t.Errorf("before %q, after %q, losses %+v", want, got, losses)
 	}
 }
@@ -236,35 +246,7 @@ func BenchmarkDailyReportOfAMonth(b *testing.B) {
 		}
 	}
 	r.stop()
-	info, err := os.Stat(filepath.Join(r.dir, summariesFile))
+	info, err := os.Stat(filepath.Join(r.dir, summary.Schema.File))
 	must(b, err)
 	b.ReportMetric(float64(info.Size())/1e6, "MB")
-}
-
-func BenchmarkSummarizing(b *testing.B) {
-	sources := fleet(10 * time.Second)
-	r := newRig(b, sources...)
-	readings := r.collect(sources, 24*time.Hour)
-	for b.Loop() {
-		r.exec("DELETE FROM days; " + Schema.Mend)
-		r.update()
-	}
-	b.ReportMetric(float64(b.Elapsed())/float64(b.N*readings), "ns/reading")
-}
-
-func TestAPassThatIsSavedInPartsKeepsEverySeries(t *testing.T) {
-	wide := thermometer(10 * time.Minute)
-	for i := range unsavedDays + 50 {
-		wide.Points = append(wide.Points, sdk.Point{Name: fmt.Sprint("p", i), Type: sdk.Float})
-	}
-	r := newRig(t, wide)
-	for i := range 2 { // the second pass adds to saved days
-		r.add(series(wide, monday.Add(time.Duration(2*i)*wide.Interval), 1, float64(i), 7))
-		want := lines(r.report(Request{By: ByDay}))
-		if len(want) != len(wide.Points) {
-			t.Fatalf("%d rows", len(want))
-		}
-		r.update()
-		r.expect(Request{By: ByDay}, want...)
-	}
 }

@@ -106,7 +106,7 @@ func (q Request) withIngredients() Request {
 	earlierNames := correction.List(q.Corrections).Names().Earlier()
 	q.Select = func(s Series) bool {
 		return selects(s) || slices.ContainsFunc(ingredients, func(i Ingredient) bool {
-			return i.Input == s.Input && i.Point == s.Point && (i.Devices.Match(s.Device) || slices.ContainsFunc(earlierNames[s.device()], i.Devices.Match))
+			return i.Input == s.Input && i.Point == s.Point && (i.Devices.Match(s.Device) || slices.ContainsFunc(earlierNames[s.Key()], i.Devices.Match))
 		})
 	}
 	return q
@@ -167,7 +167,7 @@ func (res resolver) counters(input, point, pattern string) []*realMeter {
 		case !m.Counter || m.Input != input || m.Point != point:
 		case selector.Match(m.Device):
 			found = append(found, m)
-		case slices.ContainsFunc(res.earlierNames[m.device()], selector.Match):
+		case slices.ContainsFunc(res.earlierNames[m.Key()], selector.Match):
 			renamed = append(renamed, m)
 		}
 	}
@@ -199,7 +199,7 @@ const (
 
 func (res resolver) claimOn(m *realMeter, list config.Selector) claim {
 	patterns := list.Patterns()
-	earlier := res.earlierNames[m.device()]
+	earlier := res.earlierNames[m.Key()]
 	switch {
 	case slices.Contains(patterns, m.Device):
 		return presentName

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -26,7 +27,7 @@ func WholeFrom(ctx context.Context, reader *store.Reader, q Request) (wholeFrom 
 	if err != nil {
 		return time.Time{}, err
 	}
-	err = withBook(ctx, reader, q, func(b *book) error {
+	err = withBook(ctx, reader, q, func(b *summary.Book) error {
 		wholeFrom = time.Time{}
 		numeric := numericPoints(b, roll)
 		for key, runsOfDevice := range runs {
@@ -108,10 +109,10 @@ func runsByPoint(key ledger.Key, runs []ledger.Run, knownPoints []string, q Requ
 
 // numericPoints returns each device's numeric points with their entries. The ledger
 // has no types, so of a device that is in neither the book nor the roll, nothing is known.
-func numericPoints(b *book, roll []*sdk.Source) map[ledger.Key]map[string][]*entry {
-	devices := map[ledger.Key]map[string][]*entry{}
+func numericPoints(b *summary.Book, roll []*sdk.Source) map[ledger.Key]map[string][]*summary.Entry {
+	devices := map[ledger.Key]map[string][]*summary.Entry{}
 	for _, source := range roll {
-		points := map[string][]*entry{}
+		points := map[string][]*summary.Entry{}
 		for _, p := range source.Points {
 			if p.Type.Numeric() {
 				points[p.Name] = nil
@@ -119,10 +120,10 @@ func numericPoints(b *book, roll []*sdk.Source) map[ledger.Key]map[string][]*ent
 		}
 		devices[ledger.KeyOf(source)] = points
 	}
-	for _, e := range b.entries {
+	for _, e := range b.Entries(func(*summary.Entry) bool { return true }) {
 		key := ledger.Key{Site: e.Site, Input: e.Input, Device: e.Device}
 		if devices[key] == nil {
-			devices[key] = map[string][]*entry{}
+			devices[key] = map[string][]*summary.Entry{}
 		}
 		devices[key][e.Point] = append(devices[key][e.Point], e)
 	}
@@ -130,25 +131,25 @@ func numericPoints(b *book, roll []*sdk.Source) map[ledger.Key]map[string][]*ent
 }
 
 // endOfUncovered returns the end of the last slot of some runs that no cell of the entries stands for, or the zero time.
-func endOfUncovered(b *book, entries []*entry, runs []ledger.Run) (end time.Time, err error) {
-	var cells []cell
+func endOfUncovered(b *summary.Book, entries []*summary.Entry, runs []ledger.Run) (end time.Time, err error) {
+	var cells []summary.Cell
 	for _, e := range entries {
-		cells, err = b.cells(cells, e, runs[0].From.UnixNano(), runs[len(runs)-1].To.UnixNano())
+		cells, err = b.Cells(cells, e, runs[0].From.UnixNano(), runs[len(runs)-1].To.UnixNano())
 		if err != nil {
 			return time.Time{}, err
 		}
 	}
-	slices.SortFunc(cells, func(a, b cell) int { return cmp.Compare(a.first, b.first) })
+	slices.SortFunc(cells, func(a, b summary.Cell) int { return cmp.Compare(a.First, b.First) })
 	for _, run := range slices.Backward(runs) {
 		slot := run.Last()
 		for !slot.Before(run.From) {
-			for len(cells) > 0 && cells[len(cells)-1].first > slot.UnixNano() {
+			for len(cells) > 0 && cells[len(cells)-1].First > slot.UnixNano() {
 				cells = cells[:len(cells)-1]
 			}
-			if len(cells) == 0 || cells[len(cells)-1].last() < slot.UnixNano() {
+			if len(cells) == 0 || cells[len(cells)-1].Last() < slot.UnixNano() {
 				return slot.Add(run.Interval), nil
 			}
-			slot = run.Schedule().Slot(time.Unix(0, cells[len(cells)-1].first-1))
+			slot = run.Schedule().Slot(time.Unix(0, cells[len(cells)-1].First-1))
 		}
 	}
 	return time.Time{}, nil

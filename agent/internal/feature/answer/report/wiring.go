@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 )
 
@@ -31,15 +32,15 @@ func newWiring(meters []*realMeter, q Request, names correction.Names) wiring {
 	}
 	for _, m := range meters {
 		if m.Counter {
-			w.meters[m.device()] = append(w.meters[m.device()], m)
+			w.meters[m.Key()] = append(w.meters[m.Key()], m)
 		}
 	}
 	for _, source := range q.Present {
 		device := ledger.KeyOf(source)
 		w.present[device] = ledger.Key{}
 		if source.Meter != nil && source.Meter.Parent != "" {
-			declared := &facts{Parent: source.Meter.Parent, ParentInput: source.Meter.ParentInput}
-			w.others[device] = []epoch{{from: math.MinInt64, facts: declared}}
+			declared := &summary.Facts{Parent: source.Meter.Parent, ParentInput: source.Meter.ParentInput}
+			w.others[device] = []epoch{{from: math.MinInt64, Facts: declared}}
 			w.present[device] = w.namedParent(device, declared, q.Now.UnixNano())
 		}
 	}
@@ -47,7 +48,7 @@ func newWiring(meters []*realMeter, q Request, names correction.Names) wiring {
 }
 
 // namedParent returns the present name of the parent that a device's facts name at a time, or the zero Key.
-func (w wiring) namedParent(child ledger.Key, f *facts, at int64) ledger.Key {
+func (w wiring) namedParent(child ledger.Key, f *summary.Facts, at int64) ledger.Key {
 	if f.Parent == "" {
 		return ledger.Key{}
 	}
@@ -55,7 +56,7 @@ func (w wiring) namedParent(child ledger.Key, f *facts, at int64) ledger.Key {
 }
 
 // parent returns the parent that applies to a device with these facts at a time.
-func (w wiring) parent(child ledger.Key, f *facts, at int64) (parent ledger.Key, ok bool) {
+func (w wiring) parent(child ledger.Key, f *summary.Facts, at int64) (parent ledger.Key, ok bool) {
 	parent = w.namedParent(child, f, at)
 	if w.takesPresent && w.isReplaced(child, parent) {
 		parent = w.present[child]
@@ -74,7 +75,7 @@ func (w wiring) isReplaced(child, parent ledger.Key) bool {
 // find returns a device's meter of a family, or nil.
 func (w wiring) find(device ledger.Key, of family) *realMeter {
 	for _, m := range w.meters[device] {
-		if m.family() == of {
+		if familyOf(m.Series) == of {
 			return m
 		}
 	}
@@ -84,18 +85,18 @@ func (w wiring) find(device ledger.Key, of family) *realMeter {
 // ancestors returns the meters that count m's consumption at a time. A parent
 // that was not there yet, or had been retired, counts nothing.
 func (w wiring) ancestors(m *realMeter, at int64) (ancestors []*realMeter) {
-	device, ok := w.parent(m.device(), factsIn(m.epochs, at), at)
+	device, ok := w.parent(m.Key(), factsIn(m.epochs, at), at)
 	if !ok || !m.Counter {
 		return nil
 	}
 	var passed []ledger.Key
 	for ok && !slices.Contains(passed, device) {
-		if device == m.device() {
+		if device == m.Key() {
 			return breakLoop(m, ancestors)
 		}
 		passed = append(passed, device)
 		epochs := w.others[device]
-		if above := w.find(device, m.family()); above != nil {
+		if above := w.find(device, familyOf(m.Series)); above != nil {
 			epochs = above.epochs
 			if holds(above.life, at) {
 				ancestors = append(ancestors, above)
@@ -117,7 +118,7 @@ func breakLoop(m *realMeter, loop []*realMeter) []*realMeter {
 	for _, other := range loop {
 		isHigher := hasParentInLoop(top) && !hasParentInLoop(other)
 		isLevel := hasParentInLoop(top) == hasParentInLoop(other)
-		if isHigher || isLevel && other.device().Compare(top.device()) < 0 {
+		if isHigher || isLevel && other.Key().Compare(top.Key()) < 0 {
 			top = other
 		}
 	}
@@ -130,7 +131,7 @@ func breakLoop(m *realMeter, loop []*realMeter) []*realMeter {
 // parentsIn returns the devices that some epochs name as a parent.
 func (w wiring) parentsIn(child ledger.Key, epochs []epoch) (parents []ledger.Key) {
 	for _, e := range epochs {
-		if parent, ok := w.parent(child, e.facts, e.from); ok {
+		if parent, ok := w.parent(child, e.Facts, e.from); ok {
 			parents = append(parents, parent)
 		}
 	}
@@ -173,7 +174,7 @@ func (r *reporter) loadAncestors() error {
 	}
 	var parents []ledger.Key
 	for _, m := range r.meters {
-		parents = append(parents, r.wiring.parentsIn(m.device(), m.epochs)...)
+		parents = append(parents, r.wiring.parentsIn(m.Key(), m.epochs)...)
 	}
 	seen := map[ledger.Key]bool{}
 	for len(parents) > 0 {
@@ -200,19 +201,19 @@ func (r *reporter) loadOthers(devices map[ledger.Key]bool) error {
 		return nil
 	}
 	q := r.Request
-	q.Select = func(s Series) bool { return devices[s.device()] }
+	q.Select = func(s Series) bool { return devices[s.Key()] }
 	loaded := map[ledger.Key]bool{}
 	var h history
 	for _, s := range subjects(r.book, q) {
-		if loaded[s.device()] {
+		if loaded[s.Key()] {
 			continue
 		}
 		if err := h.load(r.book, s, r.frame.whole.From, r.frame.whole.To); err != nil {
 			return err
 		}
 		if len(h.epochs) > 0 {
-			r.wiring.others[s.device()] = h.epochs
-			loaded[s.device()] = true
+			r.wiring.others[s.Key()] = h.epochs
+			loaded[s.Key()] = true
 		}
 	}
 	return nil

@@ -1,7 +1,6 @@
-package report
+package summary
 
 import (
-	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -9,34 +8,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-// erratic makes a counter with every kind of fault.
-func erratic(random *rand.Rand, n int) (values []float64) {
-	level := []int{0, 300, 64000, 5_000_000}[random.IntN(4)]
-	rarity := 30 + random.IntN(1000)
-	for len(values) < n {
-		level += random.IntN(4)
-		value := float64(level)
-		times := 1
-		switch random.IntN(rarity) {
-		case 0:
-			value = none
-			times = 1 + random.IntN(60)
-		case 1:
-			value = 0
-			times = 1 + random.IntN(60)
-		case 2:
-			value--
-		case 3:
-			value = float64(random.IntN(9_000_000))
-			times = 1 + random.IntN(3)
-		case 4:
-			level = random.IntN(3)
-		case 5:
-			level = int(float64(level) * (0.97 + 0.06*random.Float64()))
-		case 6:
-			level %= 1 << 16
-		}
-		values = append(values, slices.Repeat([]float64{value / 10}, times)...)
+// counting returns n values that rise by 1.
+func counting(from float64, n int) []float64 {
+	values := make([]float64, n)
+	for i := range values {
+		values[i] = from + float64(i)
 	}
 	return values
 }
@@ -56,13 +32,13 @@ func TestWhichSamplesACellKeeps(t *testing.T) {
 		{"one batch", []float64{5, 5, 5, 105, 105, 105}, []float64{5, 5, 105, 105}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			m := cellMaker{counter: true}
+			m := CellMaker{Counter: true}
 			for i, v := range c.values {
-				m.add(monday.UnixNano()+int64(i)*int64(10*time.Second), int64(10*time.Second), v, "{}")
+				m.Add(monday.UnixNano()+int64(i)*int64(10*time.Second), int64(10*time.Second), v, "{}")
 			}
 			var kept []float64
-			for _, s := range m.finish()[0].samples {
-				kept = append(kept, s.value)
+			for _, s := range m.Finish()[0].Samples {
+				kept = append(kept, s.Value)
 			}
 			if diff := cmp.Diff(c.kept, kept); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)

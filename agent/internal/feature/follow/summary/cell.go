@@ -1,0 +1,70 @@
+package summary
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Times and durations in this package are Unix nanoseconds, as in the store.
+const (
+	Quarter = int64(15 * time.Minute)
+	Day     = int64(24 * time.Hour)
+)
+
+// Floor rounds t down to a multiple of step, also if t is negative.
+func Floor(t, step int64) int64 { return t - (t%step+step)%step }
+
+// Cell sums up one point's consecutive Good slots within one quarter hour. Since it says just
+// which slots it stands for, it can be set beside readings that arrive when its own are gone.
+type Cell struct {
+	// The slots are Count in number, Interval apart, from First on.
+	First, Interval, Count int64
+	// Min, Max and Sum are for a point that is not a counter.
+	Min, Max, Sum float64
+	// Samples are for a counter. See [CellMaker] for which values are kept.
+	Samples []Sample
+	// Facts is the point's [Facts], encoded. It is empty in a cell from before facts were kept.
+	Facts string
+	// Apportioned says that Sum is an estimate, since the cell has given up some of its slots
+	// to another. It is set by those who combine cells, and is never stored.
+	Apportioned bool
+}
+
+// Sample is a counter's value at a slot.
+type Sample struct {
+	At    int64
+	Value float64
+	// Climbed says that samples before this one are left out. None of their steps fell or stood out.
+	Climbed bool
+}
+
+// Last returns the cell's last slot.
+func (c *Cell) Last() int64 { return c.First + (c.Count-1)*c.Interval }
+
+// Overlaps reports whether the cell reaches into the closed range [first, last].
+func (c *Cell) Overlaps(first, last int64) bool { return c.First <= last && first <= c.Last() }
+
+func (c *Cell) contains(other *Cell) bool {
+	return c.First <= other.First && other.Last() <= c.Last()
+}
+
+// notReplaced returns the old cells that the fresh ones do not wholly replace. Both lists are in order.
+func notReplaced(old, fresh []Cell) []Cell {
+	var kept []Cell
+	for _, c := range old {
+		for len(fresh) > 0 && fresh[0].Last() < c.First {
+			fresh = fresh[1:]
+		}
+		if len(fresh) == 0 || !fresh[0].contains(&c) {
+			kept = append(kept, c)
+		}
+	}
+	return kept
+}
+
+// anyOverlaps reports whether one of the cells, which are in order, reaches into the closed range [first, last].
+func anyOverlaps(cells []Cell, first, last int64) bool {
+	i, _ := slices.BinarySearchFunc(cells, first, func(c Cell, t int64) int { return cmp.Compare(c.Last(), t) })
+	return i < len(cells) && cells[i].Overlaps(first, last)
+}

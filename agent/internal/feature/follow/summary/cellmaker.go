@@ -1,0 +1,136 @@
+package summary
+
+// outlierFactor is how many times its cell's usual rise a step must be, to be kept.
+const outlierFactor = 3
+
+// minRises is how many rises a cell needs before it has a usual one.
+const minRises = 4
+
+// CellMaker sums up a point's Good values, which come in order.
+//
+// Of a counter it keeps the first and the last value of each cell, and both sides
+// of each step that could be a fault: a fall, the first rise after it, and a rise that
+// stands out. That is why summaries give the report that the readings would give.
+type CellMaker struct {
+	Counter bool
+
+	cells []Cell
+	steps stepStats // of the last cell
+	// lastStepKept says that the step into the last sample could be a fault.
+	lastStepKept bool
+}
+
+// Add takes the value of the slot that starts at a time. facts is the point's [Facts], encoded.
+func (m *CellMaker) Add(at, interval int64, value float64, facts string) {
+	if !m.continuesCell(at, interval, facts) {
+		m.closeCell()
+		m.cells = append(m.cells, Cell{First: at, Interval: interval, Facts: facts, Min: value, Max: value})
+	}
+	c := &m.cells[len(m.cells)-1]
+	c.Count++
+	if m.Counter {
+		m.addSample(c, Sample{At: at, Value: value})
+		return
+	}
+	c.Min = min(c.Min, value)
+	c.Max = max(c.Max, value)
+	c.Sum += value
+}
+
+// Finish returns the cells. Nothing may be added afterwards.
+func (m *CellMaker) Finish() []Cell {
+	m.closeCell()
+	return m.cells
+}
+
+func (m *CellMaker) continuesCell(at, interval int64, facts string) bool {
+	if len(m.cells) == 0 {
+		return false
+	}
+	c := &m.cells[len(m.cells)-1]
+	isNextSlot := c.Interval == interval && at == c.Last()+interval
+	return isNextSlot && at < Floor(c.First, Quarter)+Quarter && c.Facts == facts
+}
+
+// addSample puts the sample in the place of the last one if the steps on both sides of that one are ordinary.
+func (m *CellMaker) addSample(c *Cell, s Sample) {
+	count := len(c.Samples)
+	if count == 0 {
+		c.Samples = append(c.Samples, s)
+		return
+	}
+	rise := s.Value - c.Samples[count-1].Value
+	m.steps.add(rise)
+	keep := m.steps.couldBeFault(rise)
+	if count > 1 && !keep && !m.lastStepKept {
+		s.Climbed = true
+		c.Samples[count-1] = s
+	} else {
+		c.Samples = append(c.Samples, s)
+	}
+	m.lastStepKept = keep
+}
+
+func (m *CellMaker) closeCell() {
+	if m.Counter && len(m.cells) > 0 {
+		m.thinSamples(&m.cells[len(m.cells)-1])
+	}
+	m.steps = stepStats{}
+	m.lastStepKept = false
+}
+
+// thinSamples goes over a cell's samples again, now that all its rises are known.
+func (m *CellMaker) thinSamples(c *Cell) {
+	m.steps.hasFallen = false
+	kept := c.Samples[:1]
+	lastStepKept := true
+	for _, s := range c.Samples[1:] {
+		last := &kept[len(kept)-1]
+		keep := !s.Climbed && m.steps.couldBeFault(s.Value-last.Value)
+		if keep || lastStepKept {
+			kept = append(kept, s)
+		} else {
+			*last = Sample{At: s.At, Value: s.Value, Climbed: true}
+		}
+		lastStepKept = keep
+	}
+	c.Samples = kept
+}
+
+// stepStats describes a counter's rises in one cell since its last fall. Those before the fall may be wrong values.
+type stepStats struct {
+	rises        int
+	sum, largest float64
+	// hasFallen is set from a fall until the next rise.
+	hasFallen bool
+}
+
+func (s *stepStats) add(rise float64) {
+	switch {
+	case rise > 0:
+		s.rises++
+		s.sum += rise
+		s.largest = max(s.largest, rise)
+	case rise < 0:
+		s.rises = 0
+		s.sum = 0
+		s.largest = 0
+	}
+}
+
+// couldBeFault must be called for the steps in order, since the first rise after a fall could always be one.
+func (s *stepStats) couldBeFault(rise float64) bool {
+	switch {
+	case rise == 0:
+		return false
+	case rise < 0:
+		s.hasFallen = true
+		return true
+	case s.hasFallen:
+		s.hasFallen = false
+		return true
+	case s.rises < minRises:
+		return true
+	}
+	return rise > outlierFactor*(s.sum-s.largest)/float64(s.rises-1)
+}
