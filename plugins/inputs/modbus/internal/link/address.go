@@ -19,6 +19,8 @@ var hostName = regexp.MustCompile(`^([a-z0-9_-]+\.)*[a-z0-9_-]*[a-z][a-z0-9_-]*\
 var windowsPort = regexp.MustCompile(`^(?i)(?:\\\\\.\\)?(COM\d+)$`)
 
 const (
+	defaultPort = 502
+
 	localhost = "localhost"
 	loopback  = "127.0.0.1"
 )
@@ -29,28 +31,27 @@ func IsSerial(address string) bool {
 }
 
 // Normalize returns the one spelling, host:port or a serial port's path, under
-// which devices share a link. A port that is given apart is not 0.
-func Normalize(address string, apart int) (string, error) {
+// which devices share a link. portSetting is a port that is given apart from the
+// address, or 0.
+func Normalize(address string, portSetting int) (string, error) {
 	text := strings.TrimSpace(address)
 	if IsSerial(text) {
-		if apart != 0 {
+		if portSetting != 0 {
 			return "", fmt.Errorf("%q is a serial port, and takes no TCP port", address)
 		}
 		return portName(text), nil
 	}
-	host, port, err := net.SplitHostPort(text)
-	if err != nil {
-		host = text
-		port = strconv.Itoa(cmp.Or(apart, 502))
-		if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
-			host = text[1 : len(text)-1]
-		}
-	}
+
+	host, portText := splitHostPort(text, cmp.Or(portSetting, defaultPort))
 	if ip, err := netip.ParseAddr(host); err == nil {
 		host = ip.Unmap().String()
-	} else if host = strings.ToLower(host); !hostName.MatchString(host) || strings.Contains(text, "/") {
-		return "", fmt.Errorf(`%q is not an address; write host, host:port such as "192.168.1.20:502", or a serial port such as "/dev/ttyUSB0"`, address)
+	} else {
+		host = strings.ToLower(host)
+		if !hostName.MatchString(host) || strings.Contains(text, "/") {
+			return "", fmt.Errorf(`%q is not an address; write host, host:port such as "192.168.1.20:502", or a serial port such as "/dev/ttyUSB0"`, address)
+		}
 	}
+
 	// Dialing the unspecified address reaches this machine.
 	switch host {
 	case "0.0.0.0":
@@ -58,14 +59,27 @@ func Normalize(address string, apart int) (string, error) {
 	case "::", localhost + ".":
 		host = localhost
 	}
-	n, err := strconv.ParseUint(port, 10, 16)
-	if err != nil || n == 0 {
+
+	port, err := strconv.ParseUint(portText, 10, 16)
+	if err != nil || port == 0 {
 		return "", fmt.Errorf("%q needs a port from 1 to 65535", address)
 	}
-	if apart != 0 && int(n) != apart {
-		return "", fmt.Errorf("%q has its own port, and port is %d; keep one of them", address, apart)
+	if portSetting != 0 && int(port) != portSetting {
+		return "", fmt.Errorf("%q has its own port, and port is %d; keep one of them", address, portSetting)
 	}
-	return net.JoinHostPort(host, strconv.FormatUint(n, 10)), nil
+	return net.JoinHostPort(host, strconv.FormatUint(port, 10)), nil
+}
+
+// splitHostPort is [net.SplitHostPort] for an address whose port is optional.
+func splitHostPort(address string, fallbackPort int) (host, port string) {
+	host, port, err := net.SplitHostPort(address)
+	if err == nil {
+		return host, port
+	}
+	if strings.HasPrefix(address, "[") && strings.HasSuffix(address, "]") {
+		address = address[1 : len(address)-1]
+	}
+	return address, strconv.Itoa(fallbackPort)
 }
 
 // portName returns the one spelling of a serial port. Windows ignores the case

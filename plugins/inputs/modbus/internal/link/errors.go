@@ -20,9 +20,10 @@ type Exception byte
 
 // The exceptions that change what is asked next.
 const (
-	IllegalAddress Exception = modbus.ExceptionCodeIllegalDataAddress
-	IllegalValue   Exception = modbus.ExceptionCodeIllegalDataValue
-	busy           Exception = modbus.ExceptionCodeServerDeviceBusy
+	IllegalFunction Exception = modbus.ExceptionCodeIllegalFunction
+	IllegalAddress  Exception = modbus.ExceptionCodeIllegalDataAddress
+	IllegalValue    Exception = modbus.ExceptionCodeIllegalDataValue
+	DeviceBusy      Exception = modbus.ExceptionCodeServerDeviceBusy
 
 	unitSilentAtGateway Exception = modbus.ExceptionCodeGatewayTargetDeviceFailedToRespond
 )
@@ -58,15 +59,19 @@ func (e Exception) withQuality() error {
 	return sdk.Errorf(quality, "%w", e)
 }
 
-func (e Exception) fromGateway() bool { return exceptions[e].quality == sdk.BadNoCommunication }
+// RefusedByUnit reports whether err is an exception from the unit itself, and not from a gateway.
+func RefusedByUnit(err error) bool {
+	exception, ok := errors.AsType[Exception](err)
+	return ok && exceptions[exception].quality != sdk.BadNoCommunication
+}
 
-// badAnswer is a whole frame that comes in the answer's place and is not fit to be it.
-type badAnswer string
+// badAnswerError is a whole frame that comes in the answer's place and is not fit to be it.
+type badAnswerError string
 
-func (e badAnswer) Error() string { return string(e) }
+func (e badAnswerError) Error() string { return string(e) }
 
-func bad(reason string) error {
-	return sdk.Errorf(sdk.BadCommunicationError, "%w", badAnswer(reason))
+func newBadAnswer(reason string) error {
+	return sdk.Errorf(sdk.BadCommunicationError, "%w", badAnswerError(reason))
 }
 
 // ErrOtherMaster says that an RTU bus has carried a frame that was not ours.
@@ -75,10 +80,10 @@ var ErrOtherMaster = sdk.Errorf(sdk.BadCommunicationError, "another master is on
 var errPortLocked = errors.New("another program has the port, and there cannot be another master on its bus")
 
 var (
-	errWrongUnit     = bad("the answer is from another unit; if the device always gives a wrong one, set check_unit_id = false for it")
-	errWrongFunction = bad("the answer is for another function")
-	errWrongSize     = bad("the answer does not have the size that was asked for")
-	errChecksum      = bad("the answer has a wrong CRC")
+	errWrongUnit     = newBadAnswer("the answer is from another unit; if the device always gives a wrong one, set check_unit_id = false for it")
+	errWrongFunction = newBadAnswer("the answer is for another function")
+	errWrongSize     = newBadAnswer("the answer does not have the size that was asked for")
+	errChecksum      = newBadAnswer("the answer has a wrong CRC")
 
 	errCutShort   = sdk.Errorf(sdk.BadCommunicationError, "the answer broke off")
 	errWrongID    = sdk.Errorf(sdk.BadCommunicationError, "the answer has a wrong transaction id; if the device always gives one, set check_transaction_id = false for it")
@@ -92,60 +97,51 @@ var (
 	errRequestGap   = sdk.Errorf(sdk.BadTimeout, "request_gap leaves no time for the request")
 
 	// These carry no quality, so that the SDK words them with the poll's timeout.
-	errSilent error = timeout("no answer in time")
-	errNoTime error = timeout("no time is left for the request")
+	errSilent error = timeoutError("no answer in time")
+	errNoTime error = timeoutError("no time is left for the request")
 )
 
-type timeout string
+type timeoutError string
 
-func (e timeout) Error() string { return string(e) }
-func (timeout) Unwrap() error   { return context.DeadlineExceeded }
+func (e timeoutError) Error() string { return string(e) }
+func (timeoutError) Unwrap() error   { return context.DeadlineExceeded }
 
-// hint adds what to try, while nothing has ever answered on the link. A device
-// that is spoken to in the wrong way keeps silent, hangs up or sends junk.
-func (l *Link) hint(err error) error {
-	if l.proven || !errors.Is(err, errSilent) && !errors.Is(err, errBroken) && !errors.Is(err, errJunk) {
-		return err
-	}
-	advice := `try framing = "rtu"`
-	if IsSerial(l.address) {
-		advice = "baud, parity and the wiring"
-	} else if l.line.RTU {
-		advice = `try framing = "tcp"`
-	}
-	return sdk.Errorf(sdk.QualityOf(err), "%w; nothing here has answered yet, so check unit_id, and %s", err, advice)
-}
+// unreachableError is a failure to open the connection.
+type unreachableError struct{ error }
 
-// unreachable is a failure to open the connection.
-type unreachable struct{ error }
-
-func (e unreachable) Unwrap() error { return e.error }
+func (e unreachableError) Unwrap() error { return e.error }
 
 // Unreachable reports whether err says that the connection could not be opened.
 func Unreachable(err error) bool {
-	_, is := errors.AsType[unreachable](err)
-	return is
+	_, ok := errors.AsType[unreachableError](err)
+	return ok
 }
 
 // Answered reports whether err concerns one request alone: something answered,
 // and the link is ready for the next.
 func Answered(err error) bool {
 	_, refused := errors.AsType[Exception](err)
-	_, unfit := errors.AsType[badAnswer](err)
-	return refused || unfit
+	_, isBad := errors.AsType[badAnswerError](err)
+	return refused || isBad
 }
 
 func dialError(address string, err error) error {
-	cause := errors.New("the host cannot be reached")
+	return unreachableError{sdk.Errorf(sdk.BadNoCommunication, "connecting to %s: %w", address, dialCause(err))}
+}
+
+// dialCause reduces a failure to connect to words that are the same each time.
+func dialCause(err error) error {
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
-		cause = errors.New("the name could not be looked up")
 		if lookup.IsNotFound {
-			cause = errors.New("no such host")
+			return errors.New("no such host")
 		}
-	} else if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		cause = errno
-	} else if sdk.QualityOf(err) == sdk.BadTimeout {
-		cause = errors.New("no answer in time")
+		return errors.New("the name could not be looked up")
 	}
-	return unreachable{sdk.Errorf(sdk.BadNoCommunication, "connecting to %s: %w", address, cause)}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
+	}
+	if sdk.QualityOf(err) == sdk.BadTimeout {
+		return errors.New("no answer in time")
+	}
+	return errors.New("the host cannot be reached")
 }

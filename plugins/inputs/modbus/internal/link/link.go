@@ -4,19 +4,26 @@
 // goburrow/modbus makes the frames. The connection and the reading of answers
 // are ours, since the library's own have no context, never redial, and stay one
 // transaction behind for good after a late answer.
+//
+// Start with [Link] in link.go. It orders the requests of one address, and retries
+// them. The other jobs each have a type:
+//
+//   - A route finds the endpoint that an address leads to, and dials it.
+//   - A bus is the connection to one endpoint, which the [Pool] shares between links.
+//   - A framing, TCP or RTU, finds the answers in the bytes of that connection.
+//   - An rtuGuard keeps other masters' frames and gateways' copies from passing for answers.
 package link
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"io"
 	"slices"
-	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/register"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // Options are one device's settings for the link.
@@ -37,25 +44,20 @@ type Options struct {
 
 // Link is the way to the units at one address. It takes one call at a time.
 type Link struct {
-	pool    *Pool
-	address string
-	users   atomic.Int32
+	route   route
+	bus     *bus // nil until the address has been resolved
+	hasTurn bool
 
-	*bus               // nil until the address has been resolved
-	endpoints []string // what the address resolved to
-	verified  int      // the number of the bus's connection that is known to lead there
-	hasTurn   bool
-
-	// The request under way has these here, so that it allocates nothing for them.
+	// options are those of the sequence under way. They are kept here so that a
+	// request allocates nothing for them.
 	options Options
-	reader  untilDone
 }
 
 const (
 	// retryPause comes before the first retry, and twice as much before the second.
 	retryPause = 100 * time.Millisecond
-	// freeingTime is how long a device may take to free a connection for the next.
-	freeingTime = time.Second
+	// reconnectGracePeriod is how long a device may take to free a connection for the next.
+	reconnectGracePeriod = time.Second
 )
 
 // Sequence runs f, whose requests no other link's come between. If the error is
@@ -67,30 +69,35 @@ const (
 func (l *Link) Sequence(ctx context.Context, o *Options, f func() error) error {
 	l.options = *o
 	defer l.endTurn()
+
 	err := f()
-	if l.hasTurn && l.line.RTU && !l.confirm(ctx, &l.options) {
+	if !l.hasTurn || !l.bus.line.RTU {
+		return err
+	}
+	confirmed := l.bus.guard.confirmSequence(ctx, &l.options)
+	if !confirmed {
 		return ErrOtherMaster
 	}
 	return err
 }
 
-// single runs a request as a sequence of its own.
-func (l *Link) single(ctx context.Context, o *Options, request func() ([]byte, error)) ([]byte, error) {
-	var kept []byte
+// runAlone runs a request as a sequence of its own, and returns a copy of its answer.
+func (l *Link) runAlone(ctx context.Context, o *Options, request func() ([]byte, error)) ([]byte, error) {
+	var answer []byte
 	err := l.Sequence(ctx, o, func() error {
 		data, err := request()
-		kept = slices.Clone(data)
+		answer = slices.Clone(data)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return kept, nil
+	return answer, nil
 }
 
 // Read returns exactly the bytes of the span, or an error that [sdk.QualityOf] understands.
 func (l *Link) Read(ctx context.Context, o Options, span register.Span) ([]byte, error) {
-	return l.single(ctx, &o, func() ([]byte, error) { return l.ReadInSequence(ctx, span) })
+	return l.runAlone(ctx, &o, func() ([]byte, error) { return l.ReadInSequence(ctx, span) })
 }
 
 // ReadInSequence is [Link.Read] inside a sequence, with that one's options. The
@@ -98,101 +105,128 @@ func (l *Link) Read(ctx context.Context, o Options, span register.Span) ([]byte,
 func (l *Link) ReadInSequence(ctx context.Context, span register.Span) ([]byte, error) {
 	o := &l.options
 	q := readRequest(o.Unit, span)
-	for retries := 0; ; {
+	retries := 0
+	for {
 		if err := l.takeTurn(ctx, o); err != nil {
 			return nil, err
 		}
-		kept := l.conn != nil
-		data, err := l.ask(ctx, o, q, span)
+		wasOpen := l.bus.conn != nil
+		data, err := l.bus.ask(ctx, o, q, span)
 		switch {
 		case err == nil:
-			return data[1:], nil
-		case kept && errors.Is(err, errBroken):
+			return data[1:], nil // the first byte counts the others
+		case wasOpen && errors.Is(err, errBroken):
 			continue // closing an idle connection is no fault, and costs no retry
-		case retries >= o.Retries || !l.passing(err):
-			return nil, l.hint(err)
+		case retries >= o.Retries || !l.isTransient(err):
+			return nil, l.withAdvice(err)
 		}
+
 		retries++
-		pause := time.Duration(retries) * retryPause
-		if deadline, ok := ctx.Deadline(); ok {
-			pause = min(pause, time.Until(deadline)/3)
-		}
-		if !waitUntil(ctx, time.Now().Add(pause)) {
-			return nil, l.hint(err)
+		if !waitUntil(ctx, retryTime(ctx, retries)) {
+			return nil, l.withAdvice(err)
 		}
 	}
+}
+
+// retryTime returns when to make a retry, counted from 1. The pause before it
+// leaves most of the remaining time to the request.
+func retryTime(ctx context.Context, retry int) time.Time {
+	pause := time.Duration(retry) * retryPause
+	if deadline, ok := ctx.Deadline(); ok {
+		pause = min(pause, time.Until(deadline)/3)
+	}
+	return time.Now().Add(pause)
 }
 
 // Exchange sends one request of any function, and returns what follows the
 // function in its answer. Its errors are those of Read. It never sends a request
 // twice, since the device may have acted on it.
 func (l *Link) Exchange(ctx context.Context, o Options, function byte, data []byte) ([]byte, error) {
-	return l.single(ctx, &o, func() ([]byte, error) {
+	return l.runAlone(ctx, &o, func() ([]byte, error) {
 		// A connection that was closed while idle has to be found before the one try.
 		if err := l.open(ctx, &o); err != nil {
 			return nil, err
 		}
+		q := request{unit: o.Unit, function: function, data: data}
 		// Even a read may move a log's window, so a fence keeps away from its address.
-		answer, err := l.ask(ctx, &o, request{o.Unit, function, data}, register.Span{Table: register.Holding})
-		return answer, l.hint(err)
+		answer, err := l.bus.ask(ctx, &o, q, register.Span{Table: register.Holding})
+		return answer, l.withAdvice(err)
 	})
 }
 
-// ask sends q once no earlier request's answer can be taken for its own. Any
-// fence that this needs is read from the start of near.
-func (l *Link) ask(ctx context.Context, o *Options, q request, near register.Span) ([]byte, error) {
-	// The late answer may be here already. A fence could cost this poll its time, and so every later one.
-	if _, needed := l.framing.fence(q, near); needed && l.conn != nil {
-		l.listenFor(ctx, o, glance)
-		if l.conn == nil {
-			return nil, errBroken
+// Connect opens the connection, unless it is open and the other end has not
+// closed it. It does not wait for the connect delay.
+func (l *Link) Connect(ctx context.Context, o Options) error {
+	defer l.endTurn()
+	return l.open(ctx, &o)
+}
+
+func (l *Link) open(ctx context.Context, o *Options) error {
+	if err := l.takeTurn(ctx, o); err != nil {
+		return err
+	}
+	if l.bus.conn != nil {
+		l.bus.listen(ctx, o, minListenTime)
+		if l.bus.conn != nil {
+			return nil
+		}
+		// The address may lead elsewhere by now.
+		if err := l.takeTurn(ctx, o); err != nil || l.bus.conn != nil {
+			return err
 		}
 	}
-	for {
-		fence, needed := l.framing.fence(q, near)
-		if !needed {
-			return l.send(ctx, o, q)
-		}
-		// A device that refuses the fence has answered it.
-		_, err := l.send(ctx, o, fence)
-		if e, refused := errors.AsType[Exception](err); err != nil && (!refused || e.fromGateway()) {
-			return nil, err
-		}
+	return l.bus.connect(ctx, o)
+}
+
+// Close closes the connection, unless a link to another address is using it at
+// the moment. The next request opens another.
+func (l *Link) Close() {
+	if l.bus == nil {
+		return
+	}
+	l.tryTurn()
+	if l.hasTurn {
+		l.bus.disconnect()
+		l.endTurn()
 	}
 }
 
-// passing reports whether asking again in a moment may help. A refusal counts
-// only just after a close, so that a device that is off takes no time. A locked
-// port counts if it was ours before, since then two programs are taking turns.
-func (l *Link) passing(err error) bool {
-	return errors.Is(err, busy) || errors.Is(err, errBroken) ||
-		errors.Is(err, errPortLocked) && !l.closedAt.IsZero() ||
-		errors.Is(err, syscall.ECONNREFUSED) && time.Since(l.closedAt) < freeingTime
+// Release undoes [Pool.Open]. The last user of an endpoint closes its connection.
+func (l *Link) Release() {
+	l.route.pool.release(l)
 }
 
-// request is what is asked of a unit, in any framing.
-type request struct {
-	unit, function byte
-	data           []byte
-}
-
-func readRequest(unit byte, span register.Span) request {
-	return request{unit, byte(span.Table), binary.BigEndian.AppendUint32(nil, uint32(span.Start)<<16|uint32(span.Count))}
-}
-
-// waitUntil reports false if ctx ends first, and at once if it is bound to.
-func waitUntil(ctx context.Context, t time.Time) bool {
-	wait := time.Until(t)
-	if wait <= 0 {
+// isTransient reports whether asking again in a moment may help.
+func (l *Link) isTransient(err error) bool {
+	switch {
+	case errors.Is(err, DeviceBusy), errors.Is(err, errBroken):
 		return true
+	case errors.Is(err, errPortLocked):
+		// If the port was ours before, then two programs are taking turns on it.
+		return !l.bus.closedAt.IsZero()
+	case errors.Is(err, syscall.ECONNREFUSED):
+		// A refusal counts only just after a close, so that a device that is off takes no time.
+		return time.Since(l.bus.closedAt) < reconnectGracePeriod
 	}
-	if deadline, ok := ctx.Deadline(); ok && !t.Before(deadline) {
-		return false
+	return false
+}
+
+// withAdvice adds to err what to try, while nothing has ever answered on the link.
+// A device that is spoken to in the wrong way keeps silent, hangs up or sends junk.
+func (l *Link) withAdvice(err error) error {
+	if l.bus.everAnswered {
+		return err
 	}
-	select {
-	case <-time.After(wait):
-		return true
-	case <-ctx.Done():
-		return false
+	if !errors.Is(err, errSilent) && !errors.Is(err, errBroken) && !errors.Is(err, errJunk) {
+		return err
 	}
+
+	advice := `try framing = "rtu"`
+	switch {
+	case IsSerial(l.route.address):
+		advice = "baud, parity and the wiring"
+	case l.bus.line.RTU:
+		advice = `try framing = "tcp"`
+	}
+	return sdk.Errorf(sdk.QualityOf(err), "%w; nothing here has answered yet, so check unit_id, and %s", err, advice)
 }

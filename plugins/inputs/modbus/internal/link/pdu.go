@@ -11,12 +11,20 @@ import (
 const (
 	exceptionFlag = 0x80
 
-	readFile     = 20
-	encapsulated = 43
+	writeCoil      = 5
+	writeRegister  = 6
+	writeCoils     = 15
+	writeRegisters = 16
+	readFile       = 20
+	encapsulated   = 43
 	// identification is the kind of encapsulated request that reads a device's names.
 	identification = 14
 	// objectsAt is where they start in the answer, just after their number.
 	objectsAt = 7
+
+	// fixedPDUSize is the size of a function with an address and a count or a value.
+	fixedPDUSize        = 5
+	identifyRequestSize = 4
 )
 
 func isRead(function byte) bool {
@@ -24,7 +32,7 @@ func isRead(function byte) bool {
 }
 
 func isWrite(function byte) bool {
-	return function == 5 || function == 6 || function == 15 || function == 16
+	return function == writeCoil || function == writeRegister || function == writeCoils || function == writeRegisters
 }
 
 // answerSize returns the size of the answer that pdu begins, or 0 if that is no
@@ -36,12 +44,14 @@ func answerSize(pdu []byte) int {
 	case isRead(pdu[0]) || pdu[0] == readFile:
 		return 2 + int(pdu[1])
 	case isWrite(pdu[0]):
-		return 5
+		return fixedPDUSize
 	case pdu[0] != encapsulated || pdu[1] != identification:
 		return 0
 	case len(pdu) < objectsAt:
 		return objectsAt
 	}
+
+	// Each object of an identification has an id, a length, and that many bytes.
 	size := objectsAt
 	for range pdu[objectsAt-1] {
 		if size+2 > len(pdu) {
@@ -56,15 +66,28 @@ func answerSize(pdu []byte) int {
 // no request known here, or too little of it has come to tell.
 func requestSize(pdu []byte) int {
 	const byteCountAt = 5 // in a write of several values
-	switch function := pdu[0]; {
-	case isRead(function) || function == 5 || function == 6:
-		return 5
+	function := pdu[0]
+	switch {
+	case isRead(function) || function == writeCoil || function == writeRegister:
+		return fixedPDUSize
 	case isWrite(function) && len(pdu) > byteCountAt:
 		return byteCountAt + 1 + int(pdu[byteCountAt])
 	case function == encapsulated && pdu[1] == identification:
-		return 4
+		return identifyRequestSize
 	}
 	return 0
+}
+
+// request is what is asked of a unit, in any framing.
+type request struct {
+	unit     byte
+	function byte
+	data     []byte
+}
+
+func readRequest(unit byte, span register.Span) request {
+	startAndCount := uint32(span.Start)<<16 | uint32(span.Count)
+	return request{unit: unit, function: byte(span.Table), data: binary.BigEndian.AppendUint32(nil, startAndCount)}
 }
 
 // shape is all that an answer tells of its request when there is no transaction id.
@@ -78,12 +101,15 @@ func (q request) shape() shape {
 		return shape{function: q.function}
 	}
 	span := register.Span{Table: register.Table(q.function), Count: int(binary.BigEndian.Uint16(q.data[2:]))}
-	return shape{q.function, span.Size()}
+	return shape{function: q.function, bytes: span.Size()}
 }
 
 // fits reports whether a PDU, of which two bytes are enough, may answer a request of this shape.
 func (s shape) fits(pdu []byte) bool {
-	return pdu[0] == s.function|exceptionFlag || pdu[0] == s.function && (s.bytes == 0 || int(pdu[1]) == s.bytes)
+	if pdu[0] == s.function|exceptionFlag {
+		return true
+	}
+	return pdu[0] == s.function && (s.bytes == 0 || int(pdu[1]) == s.bytes)
 }
 
 // check says what is wrong with a PDU as the answer to a request of this shape.

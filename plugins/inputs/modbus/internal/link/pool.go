@@ -4,10 +4,7 @@ import (
 	"context"
 	"net"
 	"net/netip"
-	"slices"
 	"sync"
-	"sync/atomic"
-	"time"
 )
 
 // Dialer has the form of [net.Dialer.DialContext].
@@ -26,36 +23,6 @@ type Pool struct {
 	buses map[string]*bus  // by endpoint
 }
 
-// bus is the connection to one endpoint, and all that is known of the units there.
-type bus struct {
-	// These change under the pool's lock.
-	links atomic.Int32 // how many are on it
-	keys  []string     // its endpoints in the pool
-
-	// turn holds a token while a link uses the bus, and guards the rest.
-	turn        chan struct{}
-	conn        connection // nil when closed
-	endpoint    string     // where conn leads
-	connections int        // how many have been opened
-	line        Line       // what conn was opened with
-	framing     framing
-	mute        muteWatch
-	masters     *masterWatch // nil until the bus has spoken RTU
-	proven      bool         // something has answered on this line
-
-	connectedAt, closedAt time.Time
-	lastEnded             time.Time     // when the last request was answered or given up
-	lastGap               time.Duration // what its device wants after it
-}
-
-func (b *bus) hangUp() {
-	if b.conn != nil {
-		b.conn.Close()
-		b.conn = nil
-		b.closedAt = time.Now()
-	}
-}
-
 // Open returns the link to a normalized address, which connects when it is
 // first used. The caller must release it.
 func (p *Pool) Open(address string) *Link {
@@ -67,21 +34,20 @@ func (p *Pool) Open(address string) *Link {
 	}
 	l := p.links[address]
 	if l == nil {
-		l = &Link{pool: p, address: address}
+		l = &Link{route: route{pool: p, address: address}}
 		p.links[address] = l
 	}
-	l.users.Add(1)
+	l.route.users.Add(1)
 	return l
 }
 
-// Release undoes [Pool.Open]. The last user of an endpoint closes its connection.
-func (l *Link) Release() {
-	p := l.pool
+func (p *Pool) release(l *Link) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if l.users.Add(-1) == 0 {
-		delete(p.links, l.address)
-		p.leave(l)
+	remaining := l.route.users.Add(-1)
+	if remaining == 0 {
+		delete(p.links, l.route.address)
+		p.detach(l)
 	}
 }
 
@@ -90,32 +56,45 @@ func (l *Link) Release() {
 func (p *Pool) move(l *Link, endpoints []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.leave(l)
-	l.endpoints = endpoints
-	if i := slices.IndexFunc(endpoints, func(e string) bool { return p.buses[e] != nil }); i >= 0 {
-		l.bus = p.buses[endpoints[i]]
-	} else {
-		l.bus = &bus{turn: make(chan struct{}, 1)}
-	}
-	l.links.Add(1)
-	for _, e := range endpoints {
-		if p.buses[e] == nil {
-			p.buses[e] = l.bus
-			l.keys = append(l.keys, e)
+	p.detach(l)
+
+	b := p.busFor(endpoints)
+	b.links.Add(1)
+	for _, endpoint := range endpoints {
+		if p.buses[endpoint] == nil {
+			p.buses[endpoint] = b
+			b.keys = append(b.keys, endpoint)
 		}
 	}
+	l.bus = b
+	l.route.endpoints = endpoints
 }
 
-// leave takes a link off its bus. It needs the lock.
-func (p *Pool) leave(l *Link) {
+// busFor returns the bus of the first endpoint that has one, or a new bus. The caller holds p.mu.
+func (p *Pool) busFor(endpoints []string) *bus {
+	for _, endpoint := range endpoints {
+		if b := p.buses[endpoint]; b != nil {
+			return b
+		}
+	}
+	return &bus{turn: make(chan struct{}, 1)}
+}
+
+// detach takes a link off its bus, and closes a bus that has no link left. The caller holds p.mu.
+func (p *Pool) detach(l *Link) {
 	b := l.bus
-	l.bus = nil
-	l.endpoints = nil
-	if b == nil || b.links.Add(-1) > 0 {
+	if b == nil {
 		return
 	}
-	b.hangUp()
-	for _, e := range b.keys {
-		delete(p.buses, e)
+	l.bus = nil
+	l.route.endpoints = nil
+
+	remaining := b.links.Add(-1)
+	if remaining > 0 {
+		return
+	}
+	b.disconnect()
+	for _, endpoint := range b.keys {
+		delete(p.buses, endpoint)
 	}
 }

@@ -11,25 +11,26 @@ import (
 
 // An RTU frame is the unit, a PDU, and a CRC with its low byte first.
 const (
-	rtuOverhead = 3
+	crcSize     = 2
+	rtuOverhead = 1 + crcSize
 	maxRTUFrame = 256
 )
 
 var crcTable = crc16.MakeTable(crc16.CRC16_MODBUS)
 
-func intact(frame []byte) bool {
-	body := len(frame) - 2
+func hasValidCRC(frame []byte) bool {
+	body := len(frame) - crcSize
 	return crc16.Checksum(frame[:body], crcTable) == binary.LittleEndian.Uint16(frame[body:])
 }
 
 // rtuFrames finds answers by their length and CRC. The silences that part frames
 // on a wire do not survive a gateway or a USB adapter.
 type rtuFrames struct {
-	buffer [2 * maxRTUFrame]byte
-	size   int
-	frame  [maxRTUFrame]byte // the latest whole one
-	debts  debts
-	copies copyWatch
+	buffer  [2 * maxRTUFrame]byte
+	size    int
+	frame   [maxRTUFrame]byte // the latest whole one
+	pending pendingRequests
+	copies  copyWatch
 
 	// The latest request:
 	unit     byte
@@ -39,9 +40,9 @@ type rtuFrames struct {
 	awaiting bool
 
 	// What has come since:
-	heard   bool // a whole frame, for whichever request
-	standIn bool // an answer that does not fit, as a faulty unit gives
-	stray   int  // bytes outside whole frames
+	heard      bool // a whole frame, for whichever request
+	mismatched bool // an answer that does not fit, as a faulty unit gives
+	stray      int  // bytes outside whole frames
 
 	leftover bool // an answer has come before the first request
 	foreign  bool // a frame has come that only another master explains
@@ -61,9 +62,9 @@ func (f *rtuFrames) expect(q request, frame []byte) {
 	f.awaiting = true
 	f.size = 0
 	f.heard = false
-	f.standIn = false
+	f.mismatched = false
 	f.stray = 0
-	f.debts.add(q)
+	f.pending.add(q)
 }
 
 // read returns the PDU of the answer, which is valid until the next call.
@@ -79,56 +80,71 @@ func (f *rtuFrames) read(r io.Reader) ([]byte, error) {
 			}
 			continue
 		}
-		hadStandIn := f.standIn
-		f.book(frame)
-		pdu := frame[1 : len(frame)-2]
+		hadMismatch := f.mismatched
+		f.classify(frame)
+		pdu := frame[1 : len(frame)-crcSize]
 		switch {
 		case frame[0] != f.unit:
+			continue
 		case f.shape.fits(pdu):
 			return pdu, nil
-		case f.standIn && !hadStandIn:
+		case f.mismatched && !hadMismatch:
 			return nil, f.shape.check(pdu)
 		}
 	}
 }
 
-// drain reads until r fails, and books the answers that it finds.
+// drain reads until r fails, and classifies the answers that it finds.
 func (f *rtuFrames) drain(r io.Reader) error {
 	for {
-		f.bookBuffered()
+		f.classifyBuffered()
 		if err := f.fill(r); err != nil {
 			return err
 		}
 	}
 }
 
-func (f *rtuFrames) bookBuffered() {
-	for frame, _ := f.next(); frame != nil; frame, _ = f.next() {
-		f.book(frame)
+func (f *rtuFrames) classifyBuffered() {
+	for {
+		frame, _ := f.next()
+		if frame == nil {
+			return
+		}
+		f.classify(frame)
 	}
 }
 
-// book finds what explains an answer. One that does not fit the latest request
+// classify finds what explains an answer: a pending request, a gateway's copy, a
+// faulty unit, or else another master. One that does not fit the latest request
 // may be a faulty unit's, but not if the right one comes as well.
-func (f *rtuFrames) book(frame []byte) {
+func (f *rtuFrames) classify(frame []byte) {
 	unit := frame[0]
 	pdu := frame[1:]
 	rightUnit := unit == f.unit
 	rightShape := f.shape.fits(pdu)
-	switch {
-	case f.debts.settle(unit, pdu):
+
+	wasPending := f.pending.markAnswered(unit, pdu)
+	if wasPending {
 		if rightUnit && rightShape {
 			f.awaiting = false
-			f.foreign = f.foreign || f.standIn
+			f.foreign = f.foreign || f.mismatched
 			f.copies.supersede(f.shape, frame)
-			f.copies.noteDoubt(frame)
+			f.copies.notePossibleCopy(frame)
 		}
 		f.copies.add(frame, false)
-	case f.copies.take(frame):
-	case f.awaiting && !f.standIn && (rightUnit || rightShape):
-		f.standIn = true
+		return
+	}
+
+	isCopy := f.copies.take(frame)
+	if isCopy {
+		return
+	}
+
+	switch {
+	case f.awaiting && !f.mismatched && (rightUnit || rightShape):
+		f.mismatched = true
 		f.copies.add(frame, true)
-	case f.debts == nil && !f.leftover:
+	case f.pending == nil && !f.leftover:
 		f.leftover = true // the process before this one may have asked for it
 		f.copies.add(frame, false)
 	default:
@@ -159,30 +175,32 @@ func (f *rtuFrames) next() (frame []byte, damaged bool) {
 		f.stray -= len(f.echo)
 		f.echo = nil
 	}
+
 	for at := 0; at+rtuOverhead <= f.size; at++ {
 		b := f.buffer[at:f.size]
-		answer := frameSize(answerSize(b[1:]))
-		request := frameSize(requestSize(b[1:]))
-		owed := answer > 0 && f.debts.owed(b)
+		answerLen := frameSize(answerSize(b[1:]))
+		requestLen := frameSize(requestSize(b[1:]))
+		expected := answerLen > 0 && f.pending.expects(b)
 		ours := isStartOf(b, f.sent) || f.copies.begins(b)
 		switch {
-		case startsWithFrame(b, answer) && (owed || !ours):
-			frame = f.frame[:copy(f.frame[:], b[:answer])]
+		case startsWithFrame(b, answerLen) && (expected || !ours):
+			frame = f.frame[:answerLen]
+			copy(frame, b)
 			f.heard = true
-			f.stray -= answer
-			f.drop(at + answer)
+			f.stray -= answerLen
+			f.drop(at + answerLen)
 			return frame, false
-		case ours, owed && answer > len(b):
+		case ours, expected && answerLen > len(b):
 			// A part of a frame may spell another, so one that is due is not searched inside.
 			f.drop(at)
 			return nil, false
-		case startsWithFrame(b, request):
-			echo := bytes.Equal(b[:request], f.sent) || f.debts.asked(b[0], b[1:request-2])
+		case startsWithFrame(b, requestLen):
+			echo := bytes.Equal(b[:requestLen], f.sent) || f.pending.contains(b[0], b[1:requestLen-crcSize])
 			f.foreign = f.foreign || !echo
-			f.stray -= request
-			f.drop(at + request)
-			at = -1
-		case owed:
+			f.stray -= requestLen
+			f.drop(at + requestLen)
+			at = -1 // the buffer has moved, so the search starts again
+		case expected:
 			damaged = damaged || b[0] == f.unit && f.shape.fits(b[1:])
 		}
 	}
@@ -198,7 +216,7 @@ func frameSize(pduSize int) int {
 }
 
 func startsWithFrame(b []byte, size int) bool {
-	return size > 0 && size <= len(b) && intact(b[:size])
+	return size > 0 && size <= len(b) && hasValidCRC(b[:size])
 }
 
 // isStartOf reports whether b is the start of a frame, and not all of it.

@@ -47,11 +47,16 @@ func (l Line) characters(n int) time.Duration {
 
 // silence is the pause between frames: 3.5 characters, and no less than the
 // 1.75 ms that the specification sets for fast lines.
-func (l Line) silence() time.Duration { return max(l.characters(7)/2, glance) }
+func (l Line) silence() time.Duration { return max(l.characters(7)/2, minListenTime) }
 
 // ReadTime is the least time for which a read of this many bytes holds a serial line.
 func (l Line) ReadTime(bytes int) time.Duration {
-	const request, aroundAnswer, twoSilences = 8, 5, 7
+	// These are in characters.
+	const (
+		request      = 8
+		aroundAnswer = 5
+		twoSilences  = 7
+	)
 	return l.characters(request + aroundAnswer + bytes + twoSilences)
 }
 
@@ -71,14 +76,14 @@ func (l Line) mode() *serial.Mode {
 
 // portError makes a reason of the failure to open a port.
 func portError(address string, err error) error {
-	if onPath, ok := errors.AsType[*fs.PathError](err); ok {
-		err = onPath.Err
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
 	}
-	if refusal, ok := errors.AsType[*serial.PortError](err); ok && refusal.Code() == serial.PortBusy {
+	if portErr, ok := errors.AsType[*serial.PortError](err); ok && portErr.Code() == serial.PortBusy {
 		err = errPortLocked
 	}
 	if errors.Is(err, os.ErrPermission) {
 		err = fmt.Errorf("%w; add the agent's user to the port's group, often dialout", err)
 	}
-	return unreachable{sdk.Errorf(sdk.BadNoCommunication, "opening %s: %w", address, err)}
+	return unreachableError{sdk.Errorf(sdk.BadNoCommunication, "opening %s: %w", address, err)}
 }

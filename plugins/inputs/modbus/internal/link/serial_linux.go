@@ -13,17 +13,23 @@ import (
 // which cannot wait on a descriptor above 1023.
 func openPort(path string, line Line) (connection, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|unix.O_NOCTTY|unix.O_NONBLOCK, 0)
-	if err == nil {
-		err = control(file, func(fd int) error { return setUpPort(fd, path, line) })
-		if err == nil {
-			return lockedPort{file}, nil
-		}
+	if err != nil {
+		return nil, asLockError(err)
+	}
+	err = control(file, func(fd int) error { return setUpPort(fd, path, line) })
+	if err != nil {
 		file.Close()
+		return nil, asLockError(err)
 	}
+	return lockedPort{file}, nil
+}
+
+// asLockError returns errPortLocked if err says that another program has the port, and otherwise err.
+func asLockError(err error) error {
 	if errors.Is(err, unix.EBUSY) || errors.Is(err, unix.EWOULDBLOCK) {
-		return nil, errPortLocked
+		return errPortLocked
 	}
-	return nil, err
+	return err
 }
 
 // setUpPort takes the lock first, so that it leaves another program's settings alone.
@@ -35,14 +41,18 @@ func setUpPort(fd int, path string, line Line) error {
 	if exclusive, err := unix.IoctlGetInt(fd, unix.TIOCGEXCL); err == nil && exclusive != 0 {
 		return errPortLocked
 	}
+
 	// The settings belong to the port, and last while any descriptor has it open.
 	port, err := serial.Open(path, line.mode())
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(port.ResetInputBuffer(), port.Close()); err != nil {
+	resetErr := port.ResetInputBuffer()
+	closeErr := port.Close()
+	if err := errors.Join(resetErr, closeErr); err != nil {
 		return err
 	}
+
 	// A pseudo-terminal would stay exclusive after this process has died.
 	if isPseudoTerminal(fd) {
 		return nil
@@ -53,7 +63,8 @@ func setUpPort(fd int, path string, line Line) error {
 
 func isPseudoTerminal(fd int) bool {
 	var fs unix.Statfs_t
-	return unix.Fstatfs(fd, &fs) == nil && fs.Type == unix.DEVPTS_SUPER_MAGIC
+	err := unix.Fstatfs(fd, &fs)
+	return err == nil && fs.Type == unix.DEVPTS_SUPER_MAGIC
 }
 
 // control uses a file's descriptor. [os.File.Fd] might end its deadlines.
@@ -62,9 +73,9 @@ func control(file *os.File, use func(fd int) error) error {
 	if err != nil {
 		return err
 	}
-	var failure error
-	err = raw.Control(func(fd uintptr) { failure = use(int(fd)) })
-	return errors.Join(err, failure)
+	var useErr error
+	err = raw.Control(func(fd uintptr) { useErr = use(int(fd)) })
+	return errors.Join(err, useErr)
 }
 
 // lockedPort is an open serial port, whose lock ends with its file.
@@ -72,6 +83,7 @@ type lockedPort struct{ *os.File }
 
 // Close ends the exclusive mode too, which lasts while any program has the port open.
 func (p lockedPort) Close() error {
-	err := control(p.File, func(fd int) error { return unix.IoctlSetInt(fd, unix.TIOCNXCL, 0) })
-	return errors.Join(err, p.File.Close())
+	unlockErr := control(p.File, func(fd int) error { return unix.IoctlSetInt(fd, unix.TIOCNXCL, 0) })
+	closeErr := p.File.Close()
+	return errors.Join(unlockErr, closeErr)
 }

@@ -10,53 +10,53 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/register"
 )
 
-// tcp is the framing of Modbus TCP, in which an answer repeats its request's id.
-type tcp struct {
+// tcpFraming is the framing of Modbus TCP, in which an answer repeats its request's id.
+type tcpFraming struct {
 	packager modbus.TCPClientHandler // counts the link's transactions
-	frames   frames
+	frames   tcpFrames
 	late     map[byte]bool // the units that may still answer something on this socket
 
 	// A gateway that gives up on a unit may pass its late answer on under the next
-	// request's id. From then on the unit has debts, as in RTU.
-	debts debts
-	asked request // the latest
+	// request's id. From then on the unit's requests are tracked, as in RTU.
+	pending pendingRequests
+	latest  request
 }
 
-// gatewayDebtLife is how long such an answer is feared.
-const gatewayDebtLife = 5 * time.Second
+// gatewayPendingLifetime is how long such an answer may still come.
+const gatewayPendingLifetime = 5 * time.Second
 
-func (t *tcp) opened() {
-	t.frames = frames{}
+func (t *tcpFraming) opened() {
+	t.frames = tcpFrames{}
 	t.late = nil
 }
 
-func (t *tcp) fence(q request, near register.Span) (request, bool) {
-	t.debts.forgive(q.unit, gatewayDebtLife)
-	return t.debts.fence(q, near)
+func (t *tcpFraming) fence(q request, near register.Span) (request, bool) {
+	t.pending.expire(q.unit, gatewayPendingLifetime)
+	return t.pending.fence(q, near)
 }
 
 // Where the id is not checked, only a new socket is rid of a late answer.
-func (t *tcp) unfit(o *Options) bool {
+func (t *tcpFraming) needsNewConnection(o *Options) bool {
 	return o.AnyID && (t.late[o.Unit] || o.AnyUnit && len(t.late) > 0)
 }
 
-func (*tcp) foreignFrame() bool { return false }
+func (*tcpFraming) takeForeignFrame() bool { return false }
 
-func (*tcp) quiet(*Options, time.Duration) time.Duration { return glance }
+func (*tcpFraming) quietTime(*Options, time.Duration) time.Duration { return minListenTime }
 
-func (t *tcp) drain(r io.Reader) error {
+func (t *tcpFraming) drain(r io.Reader) error {
 	t.frames.idle = true
 	_, err := t.frames.read(r)
 	return err
 }
 
-func (t *tcp) begin(o *Options, q request) ([]byte, error) {
+func (t *tcpFraming) begin(o *Options, q request) ([]byte, error) {
 	t.packager.SlaveId = q.unit
 	frame, err := t.packager.Encode(&modbus.ProtocolDataUnit{FunctionCode: q.function, Data: q.data})
 	if err != nil {
 		return nil, err
 	}
-	t.asked = q
+	t.latest = q
 	t.frames.expect(binary.BigEndian.Uint16(frame))
 	t.frames.unit = q.unit
 	t.frames.anyID = o.AnyID
@@ -64,7 +64,7 @@ func (t *tcp) begin(o *Options, q request) ([]byte, error) {
 	return frame, nil
 }
 
-func (t *tcp) answer(r io.Reader) ([]byte, error) {
+func (t *tcpFraming) answer(r io.Reader) ([]byte, error) {
 	frame, err := t.frames.read(r)
 	switch {
 	case err != nil:
@@ -73,34 +73,36 @@ func (t *tcp) answer(r io.Reader) ([]byte, error) {
 		return nil, errWrongUnit
 	}
 	pdu := frame[functionAt:]
-	switch unit := t.asked.unit; {
+	unit := t.latest.unit
+	switch {
 	case len(pdu) == 2 && pdu[0] > exceptionFlag && Exception(pdu[1]) == unitSilentAtGateway:
-		t.debts.add(t.asked)
-	case len(pdu) >= 2 && len(t.debts[unit]) > 0:
-		t.debts.add(t.asked)
-		t.debts.settle(unit, pdu)
+		t.pending.add(t.latest)
+	case len(pdu) >= 2 && len(t.pending[unit]) > 0:
+		t.pending.add(t.latest)
+		t.pending.markAnswered(unit, pdu)
 	}
 	return pdu, nil
 }
 
-func (t *tcp) giveUp() verdict {
+func (t *tcpFraming) giveUp() timeoutOutcome {
 	f := &t.frames
 	if t.late == nil {
 		t.late = map[byte]bool{}
 	}
 	t.late[f.unit] = true
 	// A late answer with a wrong id could pass for that of any later request.
-	v := verdict{reason: errSilent, heard: f.heard, spoilt: f.anyID}
+	outcome := timeoutOutcome{reason: errSilent, heard: f.heard, mustClose: f.anyID}
 	switch {
 	case f.midFrame():
-		v.reason, v.spoilt = errCutShort, true // if the rest never comes, the next answer would be taken for it
+		outcome.reason = errCutShort
+		outcome.mustClose = true // if the rest never comes, the next answer would be taken for it
 	case f.foreign && f.anyID:
-		v.reason = errWrongUnit
+		outcome.reason = errWrongUnit
 	case f.foreign:
-		v.reason = errWrongID
-		v.spoilt = true
-	case f.stray >= leastAnswer:
-		v.reason = errJunk
+		outcome.reason = errWrongID
+		outcome.mustClose = true
+	case f.stray >= minAnswerSize:
+		outcome.reason = errJunk
 	}
-	return v
+	return outcome
 }

@@ -5,8 +5,8 @@ import (
 	"io"
 )
 
-// maxTraced bounds a line of the trace, against a device that never stops.
-const maxTraced = 4 * maxFrame
+// maxTracedBytes bounds a line of the trace, against a device that never stops.
+const maxTracedBytes = 4 * maxTCPFrame
 
 func traceSent(trace io.Writer, frame []byte) {
 	if trace != nil {
@@ -37,7 +37,7 @@ type capture struct {
 }
 
 func (c *capture) Write(b []byte) (int, error) {
-	c.kept = append(c.kept, b[:min(len(b), maxTraced-len(c.kept))]...)
+	c.kept = append(c.kept, b[:min(len(b), maxTracedBytes-len(c.kept))]...)
 	c.total += len(b)
 	return len(b), nil
 }

@@ -8,23 +8,25 @@ import (
 // A Modbus TCP frame is a transaction id, a protocol id of 0 and a length, of
 // two bytes each; then the unit, the function and its data, which the length counts.
 const (
-	protocolAt = 2
-	lengthAt   = 4
-	unitAt     = 6
-	functionAt = 7
-	dataAt     = 8
-	maxFrame   = 260
+	protocolAt  = 2
+	lengthAt    = 4
+	unitAt      = 6
+	functionAt  = 7
+	dataAt      = 8
+	maxTCPFrame = 260
 
-	// leastAnswer is the size of the shortest answer in any framing. Fewer stray
+	transactionIDs = 1 << 16
+
+	// minAnswerSize is the size of the shortest answer in any framing. Fewer stray
 	// bytes than this are taken for a keep-alive.
-	leastAnswer = 5
+	minAnswerSize = 5
 )
 
-// frames finds the answer to the latest request in the bytes of one socket.
+// tcpFrames finds the answer to the latest request in the bytes of one socket.
 // Frames for other requests are dropped whole, so that data inside them is
 // never taken for a header, and anything else a byte at a time.
-type frames struct {
-	buffer     [2 * maxFrame]byte
+type tcpFrames struct {
+	buffer     [2 * maxTCPFrame]byte
 	start, end int
 
 	id             uint16 // of the latest request
@@ -43,9 +45,9 @@ type frames struct {
 }
 
 // expect notes that a request with this id is about to be sent.
-func (f *frames) expect(id uint16) {
+func (f *tcpFrames) expect(id uint16) {
 	f.id = id
-	f.sent = min(f.sent+1, 1<<16)
+	f.sent = min(f.sent+1, transactionIDs)
 	f.early = f.end - f.start
 	f.idle = false
 	f.heard = false
@@ -55,12 +57,13 @@ func (f *frames) expect(id uint16) {
 
 // read returns the answer, which is valid until the next call. After an error
 // it can go on where it stopped.
-func (f *frames) read(r io.Reader) ([]byte, error) {
+func (f *tcpFrames) read(r io.Reader) ([]byte, error) {
 	for {
 		if frame := f.scan(); frame != nil {
 			return frame, nil
 		}
-		f.start, f.end = 0, copy(f.buffer[:], f.buffer[f.start:f.end])
+		f.end = copy(f.buffer[:], f.buffer[f.start:f.end])
+		f.start = 0
 		n, err := r.Read(f.buffer[f.end:])
 		f.end += n
 		f.stray += n
@@ -70,7 +73,8 @@ func (f *frames) read(r io.Reader) ([]byte, error) {
 	}
 }
 
-func (f *frames) scan() []byte {
+// scan returns the awaited frame if the buffer has all of it, and drops what lies before it.
+func (f *tcpFrames) scan() []byte {
 	for {
 		b := f.buffer[f.start:f.end]
 		size, awaited := f.head()
@@ -81,6 +85,7 @@ func (f *frames) scan() []byte {
 		case size == 0 || size > len(b):
 			return nil
 		}
+
 		f.heard = true
 		f.stray -= max(0, size-f.early)
 		id := binary.BigEndian.Uint16(b)
@@ -91,20 +96,23 @@ func (f *frames) scan() []byte {
 			f.anyTaken = true
 			return b[:size:size]
 		}
-		if age := int(f.id - id); age == 0 || age >= f.sent || fresh && f.anyTaken && id == f.taken {
+		age := int(f.id - id)
+		notAnEarlierID := age == 0 || age >= f.sent
+		usedUp := fresh && f.anyTaken && id == f.taken
+		if notAnEarlierID || usedUp {
 			f.foreign = true
 		}
 	}
 }
 
-func (f *frames) drop(n int) {
+func (f *tcpFrames) drop(n int) {
 	f.start += n
 	f.early = max(0, f.early-n)
 }
 
 // head returns the size of the frame at the head of the buffer, or 0 if none is
 // known to start there, and whether it is the one that is awaited.
-func (f *frames) head() (size int, awaited bool) {
+func (f *tcpFrames) head() (size int, awaited bool) {
 	b := f.buffer[f.start:f.end]
 	if len(b) < dataAt || binary.BigEndian.Uint16(b[protocolAt:]) != 0 {
 		return 0, false
@@ -114,9 +122,10 @@ func (f *frames) head() (size int, awaited bool) {
 	if f.anyID {
 		awaited = f.anyUnit || b[unitAt] == f.unit
 	}
+
 	awaited = awaited && f.early == 0 && !f.idle
 	switch {
-	case size < dataAt || size > maxFrame:
+	case size < dataAt || size > maxTCPFrame:
 		return 0, false
 	case awaited && f.id != 0 && !f.anyID:
 		return size, true
@@ -132,7 +141,7 @@ func (f *frames) head() (size int, awaited bool) {
 }
 
 // midFrame reports whether a frame has begun and not ended.
-func (f *frames) midFrame() bool {
+func (f *tcpFrames) midFrame() bool {
 	size, _ := f.head()
 	return size > f.end-f.start
 }

@@ -45,7 +45,7 @@ func TestTheAnswerIsFoundBehindStaleFramesAndJunk(t *testing.T) {
 			}
 		}
 		want := answer(id, []byte{1, 2, 3, 4})
-		var f frames
+		var f tcpFrames
 		f.expect(id)
 		got, err := f.read(pieces{bytes.NewReader(append(stream, want...)), 1 + random.Intn(600)})
 		return err == nil && bytes.Equal(got, want)
@@ -56,7 +56,7 @@ func TestTheAnswerIsFoundBehindStaleFramesAndJunk(t *testing.T) {
 }
 
 func TestAFrameFromBeforeTheRequestIsNotItsAnswer(t *testing.T) {
-	var f frames
+	var f tcpFrames
 	f.expect(1)
 	if _, err := f.read(bytes.NewReader(slices.Concat(answer(1, []byte{0, 1}), answer(2, []byte{6, 6})))); err != nil {
 		t.Fatal(err)
@@ -74,7 +74,7 @@ func FuzzFrames(f *testing.F) {
 	f.Add(uint16(1), []byte{0, 1, 0, 0, 0xFF, 0xFF, 1, 3, 0, 1, 0, 0, 0, 0, 0, 1, 0, 0, 0, 2, 1, 0x83})
 	f.Add(uint16(1), bytes.Repeat([]byte{0, 2, 0, 0, 0, 254, 1, 3, 251}, 100))
 	f.Fuzz(func(t *testing.T, id uint16, stream []byte) {
-		var whole, bytewise frames
+		var whole, bytewise tcpFrames
 		whole.expect(id)
 		bytewise.expect(id)
 		got, err := whole.read(bytes.NewReader(stream))

@@ -1,0 +1,90 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+)
+
+// timeLeft returns the time until ctx ends, which is an hour if it has no deadline.
+func timeLeft(ctx context.Context) time.Duration {
+	if ctx.Err() != nil {
+		return 0
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		return time.Until(deadline)
+	}
+	return time.Hour
+}
+
+// waitUntil sleeps until t. It reports false if ctx ends first, and does so at
+// once if its deadline comes before t.
+func waitUntil(ctx context.Context, t time.Time) bool {
+	wait := time.Until(t)
+	if wait <= 0 {
+		return true
+	}
+	if deadline, ok := ctx.Deadline(); ok && !t.Before(deadline) {
+		return false
+	}
+	select {
+	case <-time.After(wait):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// burstReader reads a connection until it pauses, or ctx ends.
+type burstReader struct {
+	ctx     context.Context
+	conn    connection
+	silence time.Duration
+	heard   bool
+}
+
+func (r *burstReader) Read(b []byte) (int, error) {
+	left := timeLeft(r.ctx)
+	if left <= 0 {
+		return 0, os.ErrDeadlineExceeded
+	}
+	if err := r.conn.SetDeadline(time.Now().Add(min(r.silence, left))); err != nil {
+		return 0, err
+	}
+	n, err := r.conn.Read(b)
+	r.heard = r.heard || n > 0
+	return n, err
+}
+
+// cancelCheckInterval is how soon a wait for an answer notices that its context is cancelled.
+// Watching the context itself would cost a third as much as the request.
+const cancelCheckInterval = 250 * time.Millisecond
+
+// contextReader reads a connection until ctx ends.
+type contextReader struct {
+	ctx  context.Context
+	conn connection
+}
+
+// extendDeadline sets the connection's deadline to the next check of the context.
+// It reports whether any time is left.
+func (r *contextReader) extendDeadline() bool {
+	left := timeLeft(r.ctx)
+	// This fails only on a closed socket, as the next read or write then will.
+	_ = r.conn.SetDeadline(time.Now().Add(min(cancelCheckInterval, left)))
+	return left > 0
+}
+
+func (r *contextReader) Read(b []byte) (int, error) {
+	for {
+		n, err := r.conn.Read(b)
+		if n > 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
+			return n, err
+		}
+		hasTime := r.extendDeadline()
+		if !hasTime {
+			return n, err
+		}
+	}
+}
