@@ -113,7 +113,7 @@ func (c *logCheck) logCodec(s logPointSettings, p *point, yields sdk.Type, inval
 	}
 
 	for i, marker := range s.Invalid {
-		if err := out.Mark(string(marker)); err != nil {
+		if err := out.AddMarker(string(marker)); err != nil {
 			invalid(fmt.Sprintf("invalid[%d]", i), "%w", err)
 		}
 	}

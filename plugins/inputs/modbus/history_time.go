@@ -137,11 +137,11 @@ func (c *logCheck) checkClock() (local bool) {
 		}
 		clock.Span = c.whole("clock.register", c.Clock.Register, stamp.Words())
 		local = stamp.Local
-		clock.Tell = stamp.Tell
+		clock.Times = stamp.Times
 	case i >= 0:
 		p := &live[i]
 		clock.Span, clock.Resolution = p.span, time.Second/time.Duration(p.clock)
-		clock.Tell = func(data []byte, _ *time.Location) []time.Time {
+		clock.Times = func(data []byte, _ *time.Location) []time.Time {
 			v, err := p.codec.Decode(data)
 			if t, ok := p.clock.Time(v); err == nil && ok {
 				return []time.Time{t}

@@ -26,7 +26,7 @@ func (s pointSettings) codec(t codec.Type, invalid complain) codec.Codec {
 		return c
 	}
 	for i, marker := range s.Invalid {
-		if err := c.Mark(string(marker)); err != nil {
+		if err := c.AddMarker(string(marker)); err != nil {
 			invalid(fmt.Sprintf("invalid[%d]", i), "%w", err)
 		}
 	}

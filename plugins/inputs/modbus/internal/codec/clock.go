@@ -22,13 +22,13 @@ const lastSecond = 7258118400
 // for 0, which is a clock that was never set, and for what cannot be a time.
 func (c Clock) Time(v sdk.Value) (time.Time, bool) {
 	micros := math.Round(v.Float() * float64(1e6/c))
-	if !(micros > 0 && micros < lastSecond*1e6) {
+	if math.IsNaN(micros) || micros <= 0 || micros >= lastSecond*1e6 {
 		return time.Time{}, false
 	}
 	return time.UnixMicro(int64(micros)).UTC(), true
 }
 
-// Narrow leaves of a point's limits the numbers that Time takes.
+// Narrow restricts a point's limits to the numbers that Time accepts.
 func (c Clock) Narrow(limits sdk.Limits) sdk.Limits {
 	limits.Min = max(limits.Min, 0)
 	limits.Max = min(limits.Max, lastSecond*float64(c))

@@ -1,7 +1,9 @@
 // Package codec turns the bytes of registers into values. It does no I/O.
+// Start with [Codec.Decode].
 package codec
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -37,25 +39,30 @@ func (t Type) Width() int { return 16 * t.Words }
 
 // Types holds the binary numbers by the names that users give them.
 var Types = map[string]Type{
-	"int16":   {Signed, 1},
-	"int32":   {Signed, 2},
-	"int64":   {Signed, 4},
-	"uint16":  {Unsigned, 1},
-	"uint32":  {Unsigned, 2},
-	"uint64":  {Unsigned, 4},
-	"float16": {Float, 1},
-	"float32": {Float, 2},
-	"float64": {Float, 4},
+	"int16":   {Kind: Signed, Words: 1},
+	"int32":   {Kind: Signed, Words: 2},
+	"int64":   {Kind: Signed, Words: 4},
+	"uint16":  {Kind: Unsigned, Words: 1},
+	"uint32":  {Kind: Unsigned, Words: 2},
+	"uint64":  {Kind: Unsigned, Words: 4},
+	"float16": {Kind: Float, Words: 1},
+	"float32": {Kind: Float, Words: 2},
+	"float64": {Kind: Float, Words: 4},
 }
 
 // OtherTypes holds the digits and text. Where Words is 0, the point gives it.
 var OtherTypes = map[string]Type{
-	"bcd16":            {BCD, 1},
-	"bcd32":            {BCD, 2},
-	"bcd64":            {BCD, 4},
-	"base10000":        {Base10000, 0},
-	"base10000_signed": {SignedBase10000, 0},
-	"string":           {Text, 0},
+	"bcd16":            {Kind: BCD, Words: 1},
+	"bcd32":            {Kind: BCD, Words: 2},
+	"bcd64":            {Kind: BCD, Words: 4},
+	"base10000":        {Kind: Base10000, Words: 0},
+	"base10000_signed": {Kind: SignedBase10000, Words: 0},
+	"string":           {Kind: Text, Words: 0},
+}
+
+// TypeNamed returns the type with this name, or the zero Type.
+func TypeNamed(name string) Type {
+	return cmp.Or(Types[name], OtherTypes[name])
 }
 
 // IsText reports whether the type holds characters.
@@ -135,7 +142,7 @@ func (c *Codec) Yields() sdk.Type {
 		return sdk.String
 	case c.Type.Kind == Float || c.Scale != nil:
 		return sdk.Float
-	case c.Type == Type{Unsigned, 4} && (c.Field == nil || c.Field.Width == 64):
+	case c.Type == Type{Kind: Unsigned, Words: 4} && (c.Field == nil || c.Field.Width == 64):
 		return sdk.Uint
 	}
 	return sdk.Int
@@ -160,6 +167,8 @@ func (c *Codec) DecodeWithFactor(data, factor []byte) (sdk.Value, error) {
 	return c.decode(data, int(power))
 }
 
+// decode is one function, since it runs for every value of every poll.
+// It multiplies the raw number by ten to the given power before it scales it.
 func (c *Codec) decode(data []byte, power int) (sdk.Value, error) {
 	data = data[:2*c.Type.Words]
 	if c.Type.IsText() {
@@ -177,6 +186,7 @@ func (c *Codec) decode(data []byte, power int) (sdk.Value, error) {
 			return sdk.Value{}, ErrMarker
 		}
 	}
+
 	var number decimal
 	switch {
 	case c.Mask != 0:
@@ -191,7 +201,7 @@ func (c *Codec) decode(data []byte, power int) (sdk.Value, error) {
 		case c.Scale == nil && width == 64:
 			return sdk.FloatValue(f), nil
 		}
-		number = shortest(f, width)
+		number = shortestDecimal(f, width)
 		if c.Scale == nil {
 			return sdk.FloatValue(number.float()), nil
 		}
@@ -201,14 +211,14 @@ func (c *Codec) decode(data []byte, power int) (sdk.Value, error) {
 		}
 		number = decimal{digits: bits}
 	default:
-		n, err := integer(c.Type.Kind, bits, width)
+		n, err := decodeInteger(c.Type.Kind, bits, width)
 		if err != nil {
 			return sdk.Value{}, err
 		}
 		if c.Scale == nil {
 			return sdk.IntValue(n), nil
 		}
-		number = whole(n)
+		number = wholeDecimal(n)
 	}
 	number.exponent += power
 	scaled := c.Scale.apply(number)
@@ -218,6 +228,7 @@ func (c *Codec) decode(data []byte, power int) (sdk.Value, error) {
 	return sdk.FloatValue(scaled), nil
 }
 
+// ones returns a mask of the low width bits.
 func ones(width int) uint64 { return math.MaxUint64 >> (64 - width) }
 
 func floatOf(bits uint64, width int) float64 {

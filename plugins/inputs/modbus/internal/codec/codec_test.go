@@ -153,7 +153,7 @@ func TestScalingIsExactArithmeticRoundedOnce(t *testing.T) {
 		o := float64(offset/3*(offset&1)) / math.Pow10(int(offsetPower%12)-3)
 		sum := new(big.Rat).SetInt64(raw)
 		want, _ := sum.Mul(sum, rational(f)).Add(sum, rational(o)).Float64()
-		return (&Scale{factor: shortest(f, 64), offset: shortest(o, 64)}).apply(whole(raw)) == want
+		return (&Scale{factor: shortestDecimal(f, 64), offset: shortestDecimal(o, 64)}).apply(wholeDecimal(raw)) == want
 	})
 }
 
@@ -161,7 +161,7 @@ func TestAFloat32WidensToItsShortestDecimal(t *testing.T) {
 	check(t, func(bits uint32) bool {
 		f := floatOf(uint64(bits), 32)
 		want, _ := strconv.ParseFloat(strconv.FormatFloat(f, 'g', -1, 32), 64)
-		return math.IsNaN(f) || math.IsInf(f, 0) || shortest(f, 32).float() == want
+		return math.IsNaN(f) || math.IsInf(f, 0) || shortestDecimal(f, 32).float() == want
 	})
 }
 
@@ -171,7 +171,7 @@ func TestEveryFloat16WidensToADecimalThatRoundsBackToIt(t *testing.T) {
 		if math.IsNaN(f) || math.IsInf(f, 0) {
 			continue
 		}
-		if d := shortest(f, 16); floatOf(bitsOf(d.float(), 16), 16) != f || d.digits > 99999 {
+		if d := shortestDecimal(f, 16); floatOf(bitsOf(d.float(), 16), 16) != f || d.digits > 99999 {
 			t.Fatalf("%04X is %v, and widens to %+v", bits, f, d)
 		}
 	}

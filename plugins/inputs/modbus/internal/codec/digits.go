@@ -1,7 +1,7 @@
 package codec
 
-// integer reads the low width bits as a whole number of this kind.
-func integer(kind Kind, bits uint64, width int) (int64, error) {
+// decodeInteger reads the low width bits as a whole number of this kind.
+func decodeInteger(kind Kind, bits uint64, width int) (int64, error) {
 	var n int64
 	switch kind {
 	case Signed:
@@ -18,7 +18,8 @@ func integer(kind Kind, bits uint64, width int) (int64, error) {
 	case Base10000, SignedBase10000:
 		for shift := width - 16; shift >= 0; shift -= 16 {
 			word := int64(int16(bits >> shift))
-			if max(word, -word) > 9999 || word < 0 && (kind == Base10000 || n > 0) || word > 0 && n < 0 {
+			wrongSign := word < 0 && (kind == Base10000 || n > 0) || word > 0 && n < 0
+			if max(word, -word) > 9999 || wrongSign {
 				return 0, ErrWord
 			}
 			n = 10000*n + word

@@ -63,9 +63,9 @@ func (c *Codec) rawRange() (low, high decimal) {
 		return decimal{digits: half, negative: true}, decimal{digits: half - 1}
 	case Float:
 		// The greatest finite number comes just before infinity.
-		high = shortest(floatOf(bitsOf(math.Inf(1), width)-1, width), width)
+		high = shortestDecimal(floatOf(bitsOf(math.Inf(1), width)-1, width), width)
 	default: // four decimal digits in each word
-		high = whole(int64(math.Pow10(4*c.Type.Words)) - 1)
+		high = wholeDecimal(int64(math.Pow10(4*c.Type.Words)) - 1)
 	}
 	if c.Type.Kind == Float || c.Type.Kind == SignedBase10000 {
 		low = high
@@ -89,11 +89,11 @@ func (c *Codec) rawMarkers() []decimal {
 			numbers = append(numbers, decimal{digits: bits})
 		case Float:
 			if f := floatOf(bits, width); !math.IsNaN(f) && !math.IsInf(f, 0) {
-				numbers = append(numbers, shortest(f, width))
+				numbers = append(numbers, shortestDecimal(f, width))
 			}
 		default:
-			if n, err := integer(c.Type.Kind, bits, width); err == nil {
-				numbers = append(numbers, whole(n))
+			if n, err := decodeInteger(c.Type.Kind, bits, width); err == nil {
+				numbers = append(numbers, wholeDecimal(n))
 			}
 		}
 	}
@@ -110,10 +110,10 @@ func (c *Codec) scaled(raw decimal, power int) float64 {
 
 func (c *Codec) scaledRange(power int) sdk.Limits {
 	low, high := c.rawRange()
-	a := c.scaled(low, power)
-	b := c.scaled(high, power)
+	atLow := c.scaled(low, power)
+	atHigh := c.scaled(high, power)
 	// A negative scale swaps the ends.
-	return sdk.Limits{Min: max(min(a, b), -math.MaxFloat64), Max: min(max(a, b), math.MaxFloat64)}
+	return sdk.Limits{Min: max(min(atLow, atHigh), -math.MaxFloat64), Max: min(max(atLow, atHigh), math.MaxFloat64)}
 }
 
 // scaledMarker returns the marker as a value, or nothing if no table can show it apart from a true one.
@@ -127,7 +127,7 @@ func (c *Codec) scaledMarker(raw decimal, power int) []sdk.Marker {
 		return []sdk.Marker{{Value: value}}
 	}
 	// The tolerance must never reach the next raw number, which is a true value.
-	step := math.Abs(c.scaled(whole(1), power) - zero)
+	step := math.Abs(c.scaled(wholeDecimal(1), power) - zero)
 	if c.Type.Kind == Float {
 		width := c.Type.Width()
 		bits := max(bitsOf(math.Abs(raw.float()), width), 1)

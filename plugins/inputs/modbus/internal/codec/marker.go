@@ -10,9 +10,9 @@ import (
 // Markers returns the bit patterns that a no-value marker stands for in this type.
 func (t Type) Markers(text string) ([]uint64, error) { return t.markers(text, t.Width()) }
 
-// Mark adds a no-value marker. One that fits in the codec's Field is compared
+// AddMarker adds a no-value marker. One that fits in the codec's Field is compared
 // with the field, and a wider one with all the bits.
-func (c *Codec) Mark(text string) error {
+func (c *Codec) AddMarker(text string) error {
 	if c.Field != nil {
 		if patterns, err := c.Type.markers(text, c.Field.Width); err == nil {
 			c.Field.Markers = append(c.Field.Markers, patterns...)
@@ -33,31 +33,36 @@ func (t Type) markers(text string, width int) ([]uint64, error) {
 		}
 		return []uint64{bits}, nil
 	}
-	bits, notBits := strconv.ParseUint(clean, 10, width)
-	if t.Kind != Float && !t.IsInteger() {
-		return t.digitMarkers(text, bits, notBits == nil)
-	}
-	if t.Kind != Float {
-		if notBits == nil {
-			return []uint64{bits}, nil
-		}
-		n, err := strconv.ParseInt(clean, 10, width)
-		if err != nil {
-			return nil, fmt.Errorf("%q is not a whole number that fits in %d bits; a marker is what the device sends, before scaling", text, width)
-		}
-		return []uint64{uint64(n) & ones(width)}, nil
+	bits, err := strconv.ParseUint(clean, 10, width)
+	isBits := err == nil
+	switch {
+	case t.Kind == Float:
+		return floatMarkers(text, width, bits, isBits)
+	case !t.IsInteger():
+		return t.digitMarkers(text, bits, isBits)
+	case isBits:
+		return []uint64{bits}, nil
 	}
 
-	f, err := strconv.ParseFloat(clean, 64)
+	n, err := strconv.ParseInt(clean, 10, width)
+	if err != nil {
+		return nil, fmt.Errorf("%q is not a whole number that fits in %d bits; a marker is what the device sends, before scaling", text, width)
+	}
+	return []uint64{uint64(n) & ones(width)}, nil
+}
+
+// floatMarkers matches a decimal marker as a value, and as bits too if isBits says that it can be.
+func floatMarkers(text string, width int, bits uint64, isBits bool) ([]uint64, error) {
+	f, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
 	value := bitsOf(f, width)
 	rounded := floatOf(value, width)
 	fits := err == nil && !math.IsNaN(rounded) && !math.IsInf(rounded, 0) && (rounded == 0) == (f == 0)
 	switch {
 	// TOML does not keep the difference between 0x7F7FFFFF, meant as bits, and
 	// 9999, meant as a value. To match either never lets a marker pass as Good.
-	case notBits == nil && fits:
+	case isBits && fits:
 		return []uint64{bits, value}, nil
-	case notBits == nil:
+	case isBits:
 		return []uint64{bits}, nil
 	case fits:
 		return []uint64{value}, nil
@@ -67,9 +72,9 @@ func (t Type) markers(text string, width int) ([]uint64, error) {
 
 // digitMarkers matches a decimal marker as bits and as a value, as for a float:
 // 9999 on a bcd16 is meant as 0x9999, and 0x9999 arrives from TOML as 39321.
-func (t Type) digitMarkers(text string, bits uint64, fits bool) ([]uint64, error) {
+func (t Type) digitMarkers(text string, bits uint64, isBits bool) ([]uint64, error) {
 	var patterns []uint64
-	if fits {
+	if isBits {
 		patterns = append(patterns, bits)
 	}
 	if n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64); err == nil {

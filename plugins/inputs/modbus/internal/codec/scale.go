@@ -23,19 +23,20 @@ func NewScale(factor, offset float64) *Scale {
 	if factor == 1 && offset == 0 {
 		return nil
 	}
-	return &Scale{factor: shortest(factor, 64), offset: shortest(offset, 64)}
+	return &Scale{factor: shortestDecimal(factor, 64), offset: shortestDecimal(offset, 64)}
 }
 
 // Identity returns a Scale that only makes the number a float.
-func Identity() *Scale { return &Scale{factor: whole(1)} }
+func Identity() *Scale { return &Scale{factor: wholeDecimal(1)} }
 
 // NewLine returns the Scale that takes rawLow to low and rawHigh to high. The
 // numbers are finite, and the raw ones differ.
 func NewLine(rawLow, rawHigh, low, high float64) *Scale {
-	rat := func(f float64) *big.Rat { return shortest(f, 64).exact().Rat() }
+	rat := func(f float64) *big.Rat { return shortestDecimal(f, 64).exact().Rat() }
 	slope := new(big.Rat).Sub(rat(high), rat(low))
 	slope.Quo(slope, new(big.Rat).Sub(rat(rawHigh), rat(rawLow)))
-	return &Scale{slope: slope, intercept: new(big.Rat).Sub(rat(low), new(big.Rat).Mul(slope, rat(rawLow)))}
+	intercept := new(big.Rat).Sub(rat(low), new(big.Rat).Mul(slope, rat(rawLow)))
+	return &Scale{slope: slope, intercept: intercept}
 }
 
 // A float64 holds every whole number below maxWhole, and every power of ten up
@@ -49,15 +50,21 @@ const (
 func (s *Scale) apply(d decimal) float64 {
 	if s.slope != nil {
 		r := d.exact().Rat()
-		f, _ := r.Add(r.Mul(r, s.slope), s.intercept).Float64()
+		r.Mul(r, s.slope)
+		r.Add(r, s.intercept)
+		f, _ := r.Float64()
 		return f
 	}
-	product, offset := d.signed()*s.factor.signed(), s.offset.signed()
+
+	// The product and the offset are brought to one exponent, so that they add as whole numbers.
+	product := d.signed() * s.factor.signed()
+	offset := s.offset.signed()
 	exponent := d.exponent + s.factor.exponent
-	switch shift := exponent - s.offset.exponent; {
+	shift := exponent - s.offset.exponent
+	switch {
 	case offset == 0:
 	case shift > 0:
-		product = product * math.Pow10(shift)
+		product *= math.Pow10(shift)
 		exponent = s.offset.exponent
 	default:
 		offset *= math.Pow10(-shift)
@@ -82,7 +89,7 @@ type decimal struct {
 	negative bool
 }
 
-func whole(n int64) decimal {
+func wholeDecimal(n int64) decimal {
 	if n < 0 {
 		return decimal{digits: -uint64(n), negative: true}
 	}
@@ -111,9 +118,9 @@ func (d decimal) float() float64 {
 	return d.exact().InexactFloat64()
 }
 
-// shortest returns the shortest decimal that rounds to f at this width, which
+// shortestDecimal returns the shortest decimal that rounds to f at this width, which
 // is what the device's display shows. f is finite.
-func shortest(f float64, width int) decimal {
+func shortestDecimal(f float64, width int) decimal {
 	var buffer [32]byte
 	if width > 16 {
 		return parseScientific(strconv.AppendFloat(buffer[:0], f, 'e', -1, width))
@@ -121,7 +128,7 @@ func shortest(f float64, width int) decimal {
 	// The shortest form of a large float16 drops digits that are true: 65504
 	// would become 65500.
 	if f == math.Trunc(f) {
-		return whole(int64(f))
+		return wholeDecimal(int64(f))
 	}
 	for decimals := 0; ; decimals++ {
 		d := parseScientific(strconv.AppendFloat(buffer[:0], f, 'e', decimals, 64))
@@ -141,7 +148,7 @@ func parseScientific(text []byte) decimal {
 		if c != '.' {
 			d.digits = 10*d.digits + uint64(c-'0')
 		}
-		if i > 1 {
+		if i > 1 { // a digit after the point
 			d.exponent--
 		}
 	}

@@ -12,10 +12,11 @@ func (c *Codec) text(data []byte) (sdk.Value, error) {
 	chars := make([]byte, 0, len(data))
 	for i := 0; i < len(data); i += 2 {
 		word := c.Order.bits(data[i : i+2])
+		if c.Type.Kind == WideText && word > 0xFF {
+			return sdk.Value{}, ErrLayout
+		}
 		if c.Type.Kind == Text {
 			chars = append(chars, byte(word>>8))
-		} else if word > 0xFF {
-			return sdk.Value{}, ErrLayout
 		}
 		chars = append(chars, byte(word))
 		if c.Type.Kind == WideText && word == 0 {

@@ -12,8 +12,8 @@ import (
 // Clock is where a device tells its time.
 type Clock struct {
 	Span register.Span
-	// Tell returns each instant that the registers may mean.
-	Tell       func(data []byte, zone *time.Location) []time.Time
+	// Times returns each instant that the registers may mean.
+	Times      func(data []byte, zone *time.Location) []time.Time
 	Resolution time.Duration
 	// MaxError is the most that is corrected. More is likely a wrong zone or a
 	// clock that was reset, and says nothing of the time when a record was written.
@@ -24,16 +24,14 @@ type Clock struct {
 // An answer is from some moment between the request and its arrival. The first
 // may have waited for a connection, so a slow one is asked for once more.
 const (
-	promptAnswer  = 500 * time.Millisecond
-	slowestAnswer = 2 * time.Second
+	promptAnswerTime = 500 * time.Millisecond
+	maxAnswerTime    = 2 * time.Second
 )
 
 // measure returns how far the device's clock is ahead.
 func (c *Clock) measure(ctx context.Context, port Port, zone *time.Location) (time.Duration, error) {
-	var (
-		asked, answered time.Time
-		told            []time.Time
-	)
+	var asked, answered time.Time
+	var instants []time.Time
 	for range 2 {
 		asked = c.Now()
 		data, err := port.Read(ctx, c.Span)
@@ -41,24 +39,26 @@ func (c *Clock) measure(ctx context.Context, port Port, zone *time.Location) (ti
 			return 0, err
 		}
 		answered = c.Now()
-		told = c.Tell(data, zone)
-		if answered.Sub(asked) <= promptAnswer {
+		instants = c.Times(data, zone)
+		if answered.Sub(asked) <= promptAnswerTime {
 			break
 		}
 	}
+
 	switch {
-	case answered.Sub(asked) > slowestAnswer:
-		return 0, sdk.Errorf(sdk.BadTimeout, "the answer takes more than %v, which is too long to tell the time by", slowestAnswer)
-	case len(told) == 0:
+	case answered.Sub(asked) > maxAnswerTime:
+		return 0, sdk.Errorf(sdk.BadTimeout, "the answer takes more than %v, which is too long to tell the time by", maxAnswerTime)
+	case len(instants) == 0:
 		return 0, sdk.Errorf(sdk.BadConfigurationError, "%v does not hold a valid time", c.Span)
 	}
+
 	// The device cuts off what is below its resolution, and so must we.
 	now := asked.Add(answered.Sub(asked) / 2).Truncate(c.Resolution)
-	near := slices.DeleteFunc(slices.Clone(told), func(t time.Time) bool { return t.Sub(now).Abs() > c.MaxError })
+	near := slices.DeleteFunc(slices.Clone(instants), func(t time.Time) bool { return t.Sub(now).Abs() > c.MaxError })
 	switch {
 	case len(near) == 0:
 		return 0, sdk.Errorf(sdk.BadConfigurationError, "it is off by about %v, which is more than history.max_clock_error; check history.timezone, or raise the limit if the clock has been this far off all along",
-			told[0].Sub(now).Abs().Round(time.Minute))
+			instants[0].Sub(now).Abs().Round(time.Minute))
 	case len(near) > 1:
 		return 0, sdk.Errorf(sdk.BadSensorFailure, "it is in the hour that comes twice at the end of daylight-saving time")
 	case !near[0].Before(asked.Truncate(c.Resolution)) && !near[0].After(answered):

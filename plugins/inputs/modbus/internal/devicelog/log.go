@@ -6,6 +6,9 @@
 // An entry is a place in the log, counted from 0, and a record is what an entry
 // holds. A record is believed only for its own time, never for its place, so a
 // wrong pointer or a stale window can hide records but cannot misplace them.
+//
+// Start with [Log.Step]. seek.go finds the wanted records, source.go and window.go
+// fetch them, and record.go decides which are kept.
 package devicelog
 
 import (
@@ -13,7 +16,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/link"
@@ -79,7 +81,7 @@ const (
 	finished
 )
 
-// cursor is what one step leaves for the next.
+// cursor is what one step leaves for the next, as JSON.
 type cursor struct {
 	Phase      phase
 	ClockError time.Duration // how far the device's clock is ahead
@@ -94,11 +96,12 @@ type cursor struct {
 	Unsure  []byte `json:",omitempty"` // records that have been read once
 	Pending []byte `json:",omitempty"` // records to add
 
-	Aim    time.Time // the wall time to write to a window
-	Shown  []byte    `json:",omitempty"` // the index or time that the window is set to
-	Waited time.Duration
+	Aim    time.Time     // the wall time to write to a window
+	Shown  []byte        `json:",omitempty"` // the index or time that the window is set to
+	Waited time.Duration // for a device that is busy or not ready
 
-	SawTime, SawJunk bool
+	SawTime bool // a record had a valid time
+	SawJunk bool // a record that is not empty had none
 }
 
 // walk is one step under way.
@@ -121,20 +124,26 @@ func (l *Log) Step(ctx context.Context, port Port, step *sdk.HistoryStep) error 
 			return fmt.Errorf("reading the place in the log: %w", err)
 		}
 	}
+
 	step.Wait = 0
 	if len(w.Pending) == 0 {
-		if err := w.patiently(w.advance(ctx)); err != nil {
+		err := w.advance(ctx)
+		if err := w.retryIfBusy(err); err != nil {
 			return err
 		}
 	}
-	w.add()
+
+	w.deliverPending()
 	step.Done = w.Phase == finished && len(w.Pending) == 0
 	if step.Done && w.SawJunk && !w.SawTime {
 		return sdk.Errorf(sdk.BadConfigurationError, "no record in the log has a valid time; check history.time and history.record_length")
 	}
 	saved, err := json.Marshal(w.cursor)
+	if err != nil {
+		return err
+	}
 	step.Cursor = string(saved)
-	return err
+	return nil
 }
 
 func (w *walk) advance(ctx context.Context) error {
@@ -155,17 +164,23 @@ func (w *walk) advance(ctx context.Context) error {
 	return nil
 }
 
-func (w *walk) start(ctx context.Context) (err error) {
+func (w *walk) start(ctx context.Context) error {
 	if w.Clock != nil {
-		w.ClockError, err = w.Clock.measure(ctx, w.port, w.zone)
+		clockError, err := w.Clock.measure(ctx, w.port, w.zone)
 		if err != nil {
 			return fmt.Errorf("reading the device's clock: %w", err)
 		}
+		w.ClockError = clockError
 	}
-	w.High, w.Batch = w.Records, w.Source.batch(w.Log)
-	switch window, _ := w.Source.(*Window); {
+
+	w.High = w.Records
+	w.Batch = w.Source.batch(w.Log)
+	window, _ := w.Source.(*Window)
+	switch {
 	case window != nil && window.Index == nil:
-		w.Phase, w.Aim = following, w.Stamp.wall(w.step.From.Add(w.ClockError), w.zone).Truncate(w.Stamp.Resolution())
+		w.Phase = following
+		from := w.Stamp.wall(w.step.From.Add(w.ClockError), w.zone)
+		w.Aim = from.Truncate(w.Stamp.Resolution())
 	case w.Head != nil:
 		w.Phase = findingHead
 	case w.Sorted != Unsorted:
@@ -180,106 +195,29 @@ func (w *walk) start(ctx context.Context) (err error) {
 }
 
 const (
-	busy link.Exception = 0x06
-	// recheck is the pause before a device that is busy or not ready is asked again.
-	recheck = 250 * time.Millisecond
-	// busyPatience is how long a device other than a window may stay busy.
-	busyPatience = 2 * time.Second
+	// busyRetryPause is the pause before a device that is busy or not ready is asked again.
+	busyRetryPause = 250 * time.Millisecond
+	// busyTimeout is how long a device other than a window may stay busy.
+	busyTimeout = 2 * time.Second
 )
 
 var errNotReady = sdk.Errorf(sdk.BadTimeout, "the log's window is not ready within history.window.timeout")
 
-// patiently turns a device's "not yet" into a pause. A request that is refused
+// retryIfBusy turns a device's "not yet" into a pause. A request that is refused
 // as busy has had no effect, so even a write or an advancing read is safe to repeat.
-func (w *walk) patiently(err error) error {
-	if !errors.Is(err, busy) && !errors.Is(err, errNotReady) {
+func (w *walk) retryIfBusy(err error) error {
+	if !errors.Is(err, link.DeviceBusy) && !errors.Is(err, errNotReady) {
 		w.Waited = 0
 		return err
 	}
-	patience := busyPatience
+	timeout := busyTimeout
 	if window, ok := w.Source.(*Window); ok {
-		patience = window.Timeout
+		timeout = window.Timeout
 	}
-	if w.Waited >= patience {
+	if w.Waited >= timeout {
 		return err
 	}
-	w.Waited = w.Waited + recheck
-	w.step.Wait = recheck
+	w.Waited += busyRetryPause
+	w.step.Wait = busyRetryPause
 	return nil
-}
-
-// record is an entry's content, and the true times that it may be from.
-type record struct {
-	data  []byte
-	empty bool
-	wall  time.Time
-	times []time.Time // none if it has no valid time
-}
-
-func (w *walk) parse(data []byte) []record {
-	var records []record
-	for data := range slices.Chunk(data, 2*w.Length) {
-		r := record{data: data, empty: w.Stamp.blank(data[2*w.TimeAt:])}
-		if wall, ok := w.Stamp.Decode(data[2*w.TimeAt:]); ok {
-			r.wall = wall
-			w.SawTime = true
-			for _, t := range w.Stamp.Instants(wall, w.zone) {
-				r.times = append(r.times, t.Add(-w.ClockError))
-			}
-		} else if !r.empty {
-			w.SawJunk = true
-		}
-		records = append(records, r)
-	}
-	return records
-}
-
-// before reports whether the record is certainly from before t.
-func (r record) before(t time.Time) bool {
-	return len(r.times) > 0 && r.times[len(r.times)-1].Before(t)
-}
-
-// since reports whether the record is certainly from t or later.
-func (r record) since(t time.Time) bool { return len(r.times) > 0 && !r.times[0].Before(t) }
-
-// wanted leaves out a record from the hour that comes twice: a slot that stays
-// missing says so, and a value in the wrong slot does not.
-func (w *walk) wanted(r record) bool {
-	return len(r.times) == 1 && r.since(w.step.From) && r.before(w.step.To)
-}
-
-// accept queues the wanted records, or reports false if they must be read again
-// first. A record that is overwritten while it is read can have one time and
-// another's values, so only what two reads agree on is taken. They need not
-// agree on its place, since some logs shift as they grow.
-func (w *walk) accept(data []byte, records []record) bool {
-	window, _ := w.Source.(*Window)
-	once := window != nil && window.Advances
-	if !once && w.Unsure == nil && slices.ContainsFunc(records, w.wanted) {
-		w.Unsure = slices.Clone(data)
-		w.step.Wait = w.Settle
-		return false
-	}
-	seen := map[string]bool{}
-	for data := range slices.Chunk(w.Unsure, 2*w.Length) {
-		seen[string(data)] = true
-	}
-	for _, r := range records {
-		if w.wanted(r) && (once || seen[string(r.data)]) {
-			w.Pending = append(w.Pending, r.data...)
-		}
-	}
-	w.Unsure = nil
-	return true
-}
-
-// add hands over as many pending records as the step takes.
-func (w *walk) add() {
-	size := min(len(w.Pending)/(2*w.Length), w.step.Limit) * 2 * w.Length
-	for _, r := range w.parse(w.Pending[:size]) {
-		if w.wanted(r) {
-			w.Decode(r.data, w.step.Add(r.times[0], r.times[0].Add(w.ClockError)))
-		}
-	}
-	w.Pending = w.Pending[size:]
 }

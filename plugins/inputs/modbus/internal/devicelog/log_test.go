@@ -31,7 +31,7 @@ func (s script) Exchange(_ context.Context, function byte, data []byte) ([]byte,
 // memory returns records of three registers, whose value is their time. 0 is empty.
 func memory(seconds ...int) (data []byte) {
 	for _, s := range seconds {
-		data = append(data, slices.Concat(pair(0, s), pair(0, s)[2:])...)
+		data = append(data, slices.Concat(twoWords(0, s), twoWords(0, s)[2:])...)
 	}
 	return data
 }
@@ -78,11 +78,11 @@ func expect(t *testing.T, l *Log, port Port, want ...int) {
 func TestATornRecordIsNeverAccepted(t *testing.T) {
 	// The device writes the time, and then the value, at any two moments. One
 	// read may see it half done; two, with a pause between them, may not.
-	for _, most := range []int{1, 2, 125} {
+	for _, maxWords := range []int{1, 2, 125} {
 		for torn := range 16 {
 			reads := 0
 			l := testLog(Ring{}, 3)
-			l.MaxRegisters = most
+			l.MaxRegisters = maxWords
 			got, waited, err := collect(t, l, script{read: func(span register.Span) ([]byte, error) {
 				data := memory(10, 20, 30)
 				if reads >= torn {
@@ -141,7 +141,7 @@ func TestEveryArrangementGivesExactlyThePeriod(t *testing.T) {
 				t.Fatalf("%v is more than %d registers", span, l.MaxRegisters)
 			}
 			if span.Start == 999 {
-				return pair(0, head)[2:], nil
+				return twoWords(0, head)[2:], nil
 			}
 			return cut(memory(ring[:size]...), span), nil
 		}}, from, to)
@@ -156,7 +156,7 @@ func TestRefusals(t *testing.T) {
 	expect(t, testLog(Ring{}, 5), script{read: func(span register.Span) ([]byte, error) {
 		requests++
 		if requests%2 == 0 {
-			return nil, busy
+			return nil, link.DeviceBusy
 		}
 		if span.Count > 6 {
 			return nil, link.IllegalValue
@@ -164,7 +164,7 @@ func TestRefusals(t *testing.T) {
 		return cut(memory(1, 2, 3, 4, 5), span), nil
 	}}, 1, 2, 3, 4, 5)
 
-	for _, refusal := range []error{busy, link.IllegalAddress} {
+	for _, refusal := range []error{link.DeviceBusy, link.IllegalAddress} {
 		if _, _, err := collect(t, testLog(Ring{}, 5), script{read: func(register.Span) ([]byte, error) { return nil, refusal }}, 0, 9); !errors.Is(err, refusal) {
 			t.Errorf("got %v, want %v", err, refusal)
 		}
@@ -189,7 +189,7 @@ func TestTheFramesOfFunction20(t *testing.T) {
 		"08 07 06 0DFE 0020 0000": errFileAnswer,
 		"":                        errFileAnswer,
 	} {
-		data, err := File{Number: 4}.ask(t.Context(), script{exchange: func(function byte, data []byte) ([]byte, error) {
+		data, err := File{Number: 4}.readWords(t.Context(), script{exchange: func(function byte, data []byte) ([]byte, error) {
 			if got := fmt.Sprintf("%X % X", function, data); got != "14 07 06 00 04 00 01 00 02" {
 				t.Errorf("the request is %s", got)
 			}
@@ -256,7 +256,7 @@ func TestAWindowThatDoesNotObey(t *testing.T) {
 	v.Ready = nil
 	expect(t, testLog(v, 50), port, 7) // it shows one record, whatever is written
 
-	port.exchange = func(byte, []byte) ([]byte, error) { return pair(1, 2), nil }
+	port.exchange = func(byte, []byte) ([]byte, error) { return twoWords(1, 2), nil }
 	if _, _, err := collect(t, testLog(v, 50), port, 0, 99); !errors.Is(err, errWriteAnswer) {
 		t.Errorf("another register confirmed: got %v", err)
 	}
@@ -281,7 +281,7 @@ func TestTheClockError(t *testing.T) {
 		{"990000", 0, time.Minute, "valid time"},
 	} {
 		now := start.Add(900 * ms)
-		clock := Clock{Resolution: time.Second, MaxError: c.max, Now: func() time.Time { return now }, Tell: stamp.Tell}
+		clock := Clock{Resolution: time.Second, MaxError: c.max, Now: func() time.Time { return now }, Times: stamp.Times}
 		off, err := clock.measure(t.Context(), script{read: func(register.Span) ([]byte, error) {
 			now = now.Add(c.takes)
 			return unhex("261025" + c.shows), nil

@@ -28,13 +28,14 @@ func (w *walk) findNewest(ctx context.Context) error {
 	if data == nil {
 		return err
 	}
-	if times := w.parse(data)[0].times; len(times) > 0 {
-		w.Phase = searching
-		w.Low = 1
-		w.Newest = times[len(times)-1]
-	} else {
+	times := w.parse(data)[0].times
+	if len(times) == 0 {
 		w.Phase = scanning // with nothing to go by, every entry is read
+		return nil
 	}
+	w.Phase = searching
+	w.Low = 1
+	w.Newest = times[len(times)-1]
 	return nil
 }
 
@@ -43,15 +44,20 @@ func (w *walk) search(ctx context.Context) error {
 	if w.High-w.Low > w.Batch {
 		middle := (w.Low + w.High) / 2
 		data, err := w.read(ctx, middle, 1)
-		switch {
-		case data == nil:
-		case w.short(w.parse(data)[0]):
+		if data == nil {
+			return err
+		}
+		records := w.parse(data)
+		if w.beforePeriod(records[0]) {
 			w.Low = middle + 1
-		default:
+		} else {
 			w.High = middle
 		}
-		return err
+		return nil
 	}
+
+	// The head's entry is both place 0 and place Records. It is read at the start
+	// if the period begins there, and otherwise at the end.
 	w.Phase = scanning
 	w.High = w.Records
 	switch {
@@ -65,22 +71,22 @@ func (w *walk) search(ctx context.Context) error {
 	return w.scan(ctx)
 }
 
-// short reports whether the period lies wholly at places after this record's.
-func (w *walk) short(r record) bool {
+// beforePeriod reports whether the period lies wholly at places after this record's.
+func (w *walk) beforePeriod(r record) bool {
 	switch {
 	case w.Head != nil:
-		return r.empty || w.fresh(r) || r.before(w.step.From)
+		return r.empty || w.writtenSinceStart(r) || r.before(w.step.From)
 	case w.Sorted == NewestFirst:
 		return r.since(w.step.To)
 	}
 	return r.before(w.step.From)
 }
 
-// past reports whether the period lies wholly at places before this record's.
-func (w *walk) past(r record) bool {
+// afterPeriod reports whether the period lies wholly at places before this record's.
+func (w *walk) afterPeriod(r record) bool {
 	switch {
 	case w.Head != nil:
-		return !w.fresh(r) && r.since(w.step.To)
+		return !w.writtenSinceStart(r) && r.since(w.step.To)
 	case w.Sorted == NewestFirst:
 		return r.empty || r.before(w.step.From)
 	case w.Sorted == OldestFirst:
@@ -89,7 +95,7 @@ func (w *walk) past(r record) bool {
 	return false
 }
 
-func (w *walk) fresh(r record) bool { return r.since(w.Newest.Add(time.Nanosecond)) }
+func (w *walk) writtenSinceStart(r record) bool { return r.since(w.Newest.Add(time.Nanosecond)) }
 
 // scan reads the next places. Only the last of them can end the walk, so that
 // one record with a wild time rarely does.
@@ -100,11 +106,12 @@ func (w *walk) scan(ctx context.Context) error {
 		return err
 	}
 	records := w.parse(data)
-	if !w.accept(data, records) {
+	accepted := w.accept(data, records)
+	if !accepted {
 		return nil
 	}
 	w.Low += count
-	if w.Low == w.High || w.past(records[count-1]) {
+	if w.Low == w.High || w.afterPeriod(records[count-1]) {
 		w.Phase = finished
 	}
 	return nil

@@ -28,17 +28,17 @@ type Ring struct {
 func (Ring) batch(l *Log) int { return max(1, l.MaxRegisters/l.Length) }
 
 func (r Ring) fetch(ctx context.Context, w *walk, entry, count int) ([]byte, error) {
-	return w.gather(count, w.MaxRegisters, func(offset, words int) ([]byte, error) {
+	return w.readRecords(count, w.MaxRegisters, func(offset, words int) ([]byte, error) {
 		return w.port.Read(ctx, register.Span{Table: r.Table, Start: r.Start + entry*w.Length + offset, Count: words})
 	})
 }
 
-// gather asks for count records, or for the next part of one that is longer than
+// readRecords asks for count records, or for the next part of one that is longer than
 // a request. A refusal of several may be for their number, so fewer are tried.
-func (w *walk) gather(count, most int, ask func(offset, words int) ([]byte, error)) ([]byte, error) {
+func (w *walk) readRecords(count, maxWords int, readWords func(offset, words int) ([]byte, error)) ([]byte, error) {
 	have := len(w.Partial) / 2
 	need := count * w.Length
-	data, err := ask(have, min(need-have, most))
+	data, err := readWords(have, min(need-have, maxWords))
 	if count > 1 && (errors.Is(err, link.IllegalAddress) || errors.Is(err, link.IllegalValue)) {
 		w.Batch = count / 2
 		return nil, nil
@@ -64,8 +64,9 @@ type File struct {
 }
 
 const (
-	readFileRecord = 0x14
-	referenceType  = 6
+	readFileRecord  = 0x14
+	referenceType   = 6
+	fileRequestSize = 7 // the reference type and three words
 	// MaxFileRegisters fills the 0xF5 bytes that the standard allows an answer to function 20.
 	MaxFileRegisters = (0xF5 - 2) / 2
 )
@@ -89,8 +90,8 @@ func (f File) fetch(ctx context.Context, w *walk, entry, count int) ([]byte, err
 	if f.ByEntry {
 		number = f.First + entry
 	}
-	data, err := w.gather(count, min(w.MaxRegisters, MaxFileRegisters), func(offset, words int) ([]byte, error) {
-		return f.ask(ctx, w.port, number+offset, words)
+	data, err := w.readRecords(count, min(w.MaxRegisters, MaxFileRegisters), func(offset, words int) ([]byte, error) {
+		return f.readWords(ctx, w.port, number+offset, words)
 	})
 	// A file that is still growing ends before its last entry.
 	if entry > 0 && errors.Is(err, link.IllegalAddress) {
@@ -100,8 +101,8 @@ func (f File) fetch(ctx context.Context, w *walk, entry, count int) ([]byte, err
 	return data, err
 }
 
-func (f File) ask(ctx context.Context, port Port, number, words int) ([]byte, error) {
-	request := []byte{7, referenceType}
+func (f File) readWords(ctx context.Context, port Port, number, words int) ([]byte, error) {
+	request := []byte{fileRequestSize, referenceType}
 	for _, n := range []int{f.Number, number, words} {
 		request = binary.BigEndian.AppendUint16(request, uint16(n))
 	}
@@ -110,12 +111,17 @@ func (f File) ask(ctx context.Context, port Port, number, words int) ([]byte, er
 	if err != nil && !link.Answered(err) && sdk.QualityOf(err) == sdk.BadNoCommunication {
 		answer, err = port.Exchange(ctx, readFileRecord, request)
 	}
+
 	switch {
-	case errors.Is(err, link.Exception(0x01)):
+	case errors.Is(err, link.IllegalFunction):
 		return nil, errNoFiles
 	case err != nil:
 		return nil, err
-	case len(answer) != 3+2*words || int(answer[0]) != 2+2*words || int(answer[1]) != 1+2*words || answer[2] != referenceType:
+	}
+
+	// The answer starts with its own length, the length of its one range, and the reference type.
+	size := 2 * words
+	if len(answer) != 3+size || int(answer[0]) != 2+size || int(answer[1]) != 1+size || answer[2] != referenceType {
 		return nil, errFileAnswer
 	}
 	return answer[3:], nil

@@ -82,30 +82,33 @@ func (s Stamp) Decode(data []byte) (time.Time, bool) {
 		return time.Time{}, false
 	}
 	if s.Form == Seconds {
-		count := binary.BigEndian.Uint32(arrange(data[:4], s.Order))
+		count := binary.BigEndian.Uint32(reorder(data[:4], s.Order))
 		return s.Epoch.Add(time.Duration(count) * time.Second), true
 	}
-	var n [len(parts)]int
+
+	var values [len(parts)]int
 	for i, field := range s.Fields {
 		part := strings.IndexRune(parts, field)
 		switch {
 		case part < 0:
+			continue
 		case s.Form == Registers:
-			n[part] = int(binary.BigEndian.Uint16(data[2*i:]))
+			values[part] = int(binary.BigEndian.Uint16(data[2*i:]))
 		case s.Form == Bytes:
-			n[part] = int(data[i])
+			values[part] = int(data[i])
 		case data[i]>>4 > 9 || data[i]&0xF > 9:
 			return time.Time{}, false
 		default:
-			n[part] = int(data[i]>>4*10 + data[i]&0xF)
+			values[part] = int(data[i]>>4*10 + data[i]&0xF)
 		}
 	}
-	if n[0] < 100 {
-		n[0] += 2000
+	if values[0] < 100 {
+		values[0] += 2000
 	}
+
 	// Date turns 31 April into 1 May, so the parts have to come back the same.
-	wall := time.Date(n[0], time.Month(n[1]), n[2], n[3], n[4], n[5], 0, time.UTC)
-	return wall, split(wall) == n && n[0] >= 1970 && n[0] < 2200
+	wall := time.Date(values[0], time.Month(values[1]), values[2], values[3], values[4], values[5], 0, time.UTC)
+	return wall, splitTime(wall) == values && values[0] >= 1970 && values[0] < 2200
 }
 
 // Encode returns the registers that hold a wall time, with a year of two digits
@@ -113,30 +116,32 @@ func (s Stamp) Decode(data []byte) (time.Time, bool) {
 func (s Stamp) Encode(wall time.Time) []byte {
 	if s.Form == Seconds {
 		count := max(0, wall.Unix()-s.Epoch.Unix())
-		return arrange(binary.BigEndian.AppendUint32(nil, uint32(count)), s.Order)
+		return reorder(binary.BigEndian.AppendUint32(nil, uint32(count)), s.Order)
 	}
 	data := make([]byte, 2*s.Words())
-	n := split(wall)
+	values := splitTime(wall)
 	for i, field := range s.Fields {
-		switch part := strings.IndexRune(parts, field); {
+		part := strings.IndexRune(parts, field)
+		switch {
 		case part < 0:
+			continue
 		case s.Form == Registers:
-			binary.BigEndian.PutUint16(data[2*i:], uint16(n[part]))
+			binary.BigEndian.PutUint16(data[2*i:], uint16(values[part]))
 		case s.Form == Bytes:
-			data[i] = byte(n[part] % 100)
+			data[i] = byte(values[part] % 100)
 		default:
-			data[i] = byte(n[part]%100/10<<4 | n[part]%10)
+			data[i] = byte(values[part]%100/10<<4 | values[part]%10)
 		}
 	}
 	return data
 }
 
-func split(t time.Time) [len(parts)]int {
+func splitTime(t time.Time) [len(parts)]int {
 	return [...]int{t.Year(), int(t.Month()), t.Day(), t.Hour(), t.Minute(), t.Second()}
 }
 
-// arrange returns a copy of data in this order, which is also the way back.
-func arrange(data []byte, o codec.Order) []byte {
+// reorder returns a copy of data in this order, which is also the way back.
+func reorder(data []byte, o codec.Order) []byte {
 	data = slices.Clone(data)
 	if o.LowWordFirst {
 		slices.Reverse(data)
@@ -168,8 +173,8 @@ func (s Stamp) Instants(wall time.Time, zone *time.Location) []time.Time {
 	return found
 }
 
-// Tell returns the instants of the time that data starts with, if it is one.
-func (s Stamp) Tell(data []byte, zone *time.Location) []time.Time {
+// Times returns the instants of the time that data starts with, if it is one.
+func (s Stamp) Times(data []byte, zone *time.Location) []time.Time {
 	wall, ok := s.Decode(data)
 	if !ok {
 		return nil
@@ -184,23 +189,4 @@ func (s Stamp) wall(t time.Time, zone *time.Location) time.Time {
 	}
 	_, offset := t.In(zone).Zone()
 	return t.UTC().Add(time.Duration(offset) * time.Second)
-}
-
-// Counter is an unsigned number in registers that names a record.
-type Counter struct {
-	Words int // 1 or 2
-	Order codec.Order
-	First int // the number of the first record
-}
-
-func (c Counter) decode(data []byte) int64 {
-	var n int64
-	for _, b := range arrange(data, c.Order) {
-		n = n<<8 | int64(b)
-	}
-	return n - int64(c.First)
-}
-
-func (c Counter) encode(entry int) []byte {
-	return arrange(binary.BigEndian.AppendUint32(nil, uint32(c.First+entry))[4-2*c.Words:], c.Order)
 }

@@ -36,18 +36,18 @@ type Window struct {
 
 var errWriteAnswer = sdk.Errorf(sdk.BadCommunicationError, "the answer does not confirm the write")
 
-func (v *Window) batch(l *Log) int { return v.Span.Count / l.Length }
+func (win *Window) batch(l *Log) int { return win.Span.Count / l.Length }
 
-func (v *Window) fetch(ctx context.Context, w *walk, entry, count int) ([]byte, error) {
-	data, err := v.show(ctx, w, v.Index.encode(entry))
+func (win *Window) fetch(ctx context.Context, w *walk, entry, count int) ([]byte, error) {
+	data, err := win.show(ctx, w, win.Index.encode(entry))
 	if data == nil {
 		return nil, err
 	}
-	if v.Advances {
+	if win.Advances {
 		w.Shown = nil
 		// Not every device goes on from the last entry to the first.
-		if next := entry + v.batch(w.Log); next < w.Records {
-			w.Shown = v.Index.encode(next)
+		if next := entry + win.batch(w.Log); next < w.Records {
+			w.Shown = win.Index.encode(next)
 		}
 	}
 	return data[:2*count*w.Length], nil
@@ -55,75 +55,85 @@ func (v *Window) fetch(ctx context.Context, w *walk, entry, count int) ([]byte, 
 
 // show returns the window as it is for this index or time, or nil if it has had
 // to write that first.
-func (v *Window) show(ctx context.Context, w *walk, choice []byte) ([]byte, error) {
+func (win *Window) show(ctx context.Context, w *walk, choice []byte) ([]byte, error) {
 	if !bytes.Equal(w.Shown, choice) {
-		if err := v.write(ctx, w.port, choice); err != nil {
-			return nil, fmt.Errorf("writing holding:%d: %w", v.Select, err)
+		if err := win.write(ctx, w.port, choice); err != nil {
+			return nil, fmt.Errorf("writing holding:%d: %w", win.Select, err)
 		}
 		// Until the device notices the write, it is still ready from the last one.
 		w.Shown = choice
 		w.step.Wait = w.Settle
 		return nil, nil
 	}
-	if v.Ready != nil {
-		data, err := w.port.Read(ctx, *v.Ready)
+	if win.Ready != nil {
+		data, err := w.port.Read(ctx, *win.Ready)
 		if err != nil {
-			return nil, fmt.Errorf("%v: %w", *v.Ready, err)
+			return nil, fmt.Errorf("%v: %w", *win.Ready, err)
 		}
-		if binary.BigEndian.Uint16(data) != v.ReadyValue {
+		if binary.BigEndian.Uint16(data) != win.ReadyValue {
 			return nil, errNotReady
 		}
 	}
-	if !v.Advances {
-		return w.port.Read(ctx, v.Span)
+	if !win.Advances {
+		return w.port.Read(ctx, win.Span)
 	}
+
 	// A read whose answer is lost has moved the window all the same. Asking again
 	// would skip records, so the error ends the walk and the next one writes anew.
-	answer, err := w.port.Exchange(ctx, byte(v.Span.Table), pair(v.Span.Start, v.Span.Count))
+	answer, err := w.port.Exchange(ctx, byte(win.Span.Table), twoWords(win.Span.Start, win.Span.Count))
 	switch {
 	case err != nil:
 		return nil, err
-	case len(answer) != 1+v.Span.Size():
+	case len(answer) != 1+win.Span.Size():
 		return nil, sdk.Errorf(sdk.BadCommunicationError, "the answer does not have the size of the window")
 	}
 	return answer[1:], nil
 }
 
 // write is the only place at which Rollcall writes to a device.
-func (v *Window) write(ctx context.Context, port Port, data []byte) error {
-	request := slices.Concat(pair(v.Select, len(data)/2), []byte{byte(len(data))}, data)
-	if v.Function == WriteOne {
-		request = pair(v.Select, int(binary.BigEndian.Uint16(data)))
+func (win *Window) write(ctx context.Context, port Port, data []byte) error {
+	request := slices.Concat(twoWords(win.Select, len(data)/2), []byte{byte(len(data))}, data)
+	if win.Function == WriteOne {
+		request = twoWords(win.Select, int(binary.BigEndian.Uint16(data)))
 	}
-	answer, err := port.Exchange(ctx, v.Function, request)
-	if err == nil && !bytes.Equal(answer, request[:4]) {
+	answer, err := port.Exchange(ctx, win.Function, request)
+	if err != nil {
+		return err
+	}
+	if !bytes.Equal(answer, request[:4]) {
 		return errWriteAnswer
 	}
-	return err
+	return nil
 }
 
-func pair(a, b int) []byte { return []byte{byte(a >> 8), byte(a), byte(b >> 8), byte(b)} }
+func twoWords(a, b int) []byte { return []byte{byte(a >> 8), byte(a), byte(b >> 8), byte(b)} }
 
 // follow reads on through a window that is chosen by time. Low counts the
 // records, so that a device that never says "no more" cannot hold the walk.
 func (w *walk) follow(ctx context.Context) error {
-	v := w.Source.(*Window)
-	data, err := v.show(ctx, w, w.Stamp.Encode(w.Aim))
+	win := w.Source.(*Window)
+	data, err := win.show(ctx, w, w.Stamp.Encode(w.Aim))
 	if err != nil {
 		return fmt.Errorf("reading the log: %w", err)
 	}
-	records := w.parse(data)
-	// Some devices show their last record again when there is no later one.
-	news := slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.wall.Before(w.Aim) })
-	if data == nil || !w.accept(data, news) {
+	if data == nil {
 		return nil
 	}
+
+	records := w.parse(data)
+	// Some devices show their last record again when there is no later one.
+	unseen := slices.DeleteFunc(slices.Clone(records), func(r record) bool { return r.wall.Before(w.Aim) })
+	accepted := w.accept(data, unseen)
+	if !accepted {
+		return nil
+	}
+
 	w.Low += len(records)
 	last := records[len(records)-1]
 	if last.empty || last.since(w.step.To) || w.Low >= w.High {
 		w.Phase = finished
 	}
-	if !v.Advances {
+	if !win.Advances {
 		latest := slices.MaxFunc(records, func(a, b record) int { return a.wall.Compare(b.wall) }).wall
 		if latest.Before(w.Aim) {
 			w.Phase = finished

@@ -1,4 +1,5 @@
 // Package guess works out what raw registers may mean. It does no I/O.
+// [Run.At] lists the readings of one address, and [Find] looks for a value among them.
 package guess
 
 import (
@@ -24,45 +25,59 @@ type Reading struct {
 	Scale       float64
 	Value       sdk.Value
 	number      float64
-	doubt       int // how unusual such a point is
+	rarity      int // how unusual such a point is
 }
 
 // The types and orders, each with how unusual it is. Signed comes before unsigned,
 // since the wrong one of those reads right until the value goes negative.
 var (
 	types = []choice{
-		{"int16", 0}, {"uint16", 0}, {"float32", 0}, {"int32", 1}, {"uint32", 1},
-		{"float64", 2}, {"int64", 3}, {"uint64", 3}, {"bcd16", 4}, {"bcd32", 4}, {"float16", 5},
+		{name: "int16", rarity: 0},
+		{name: "uint16", rarity: 0},
+		{name: "float32", rarity: 0},
+		{name: "int32", rarity: 1},
+		{name: "uint32", rarity: 1},
+		{name: "float64", rarity: 2},
+		{name: "int64", rarity: 3},
+		{name: "uint64", rarity: 3},
+		{name: "bcd16", rarity: 4},
+		{name: "bcd32", rarity: 4},
+		{name: "float16", rarity: 5},
 	}
-	orders = []choice{{"ABCD", 0}, {"CDAB", 0}, {"BADC", 3}, {"DCBA", 3}}
+	orders = []choice{
+		{name: "ABCD", rarity: 0},
+		{name: "CDAB", rarity: 0},
+		{name: "BADC", rarity: 3},
+		{name: "DCBA", rarity: 3},
+	}
 	// A float is in the display's unit, or a thousand times off, as W is from kW.
 	floatScales   = []float64{1, 0.001, 1000}
 	integerScales = []float64{1, 0.1, 0.01, 0.001, 0.0001, 10, 100, 1000}
 )
 
+// choice is a type or an order, with how unusual it is.
 type choice struct {
-	name  string
-	doubt int
+	name   string
+	rarity int
 }
-
-func typeOf(name string) codec.Type { return cmp.Or(codec.Types[name], codec.OtherTypes[name]) }
 
 // At returns the plausible readings that start at an address of the run, unscaled.
 func (r Run) At(address int) []Reading {
 	var out []Reading
 	for _, t := range types {
 		for _, o := range orders {
-			words := typeOf(t.name).Words
+			words := codec.TypeNamed(t.name).Words
 			if address+words > r.End() || words == 1 && codec.Orders[o.name].LowWordFirst {
 				continue
 			}
 			reading := Reading{
-				Span:  register.Span{Table: r.Table, Start: address, Count: words},
-				Type:  t.name,
-				Order: o.name,
-				doubt: t.doubt + o.doubt,
+				Span:   register.Span{Table: r.Table, Start: address, Count: words},
+				Type:   t.name,
+				Order:  o.name,
+				rarity: t.rarity + o.rarity,
 			}
-			if reading, ok := r.scaled(reading, 1); ok && reading.plausible() {
+			reading, ok := r.scaled(reading, 1)
+			if ok && reading.plausible() {
 				out = append(out, reading)
 			}
 		}
@@ -70,8 +85,13 @@ func (r Run) At(address int) []Reading {
 	return out
 }
 
+// scaled decodes a reading at a scale. It reports false if the registers hold no value of its type.
 func (r Run) scaled(reading Reading, scale float64) (Reading, bool) {
-	c := codec.Codec{Type: typeOf(reading.Type), Order: codec.Orders[reading.Order], Scale: codec.NewScale(scale, 0)}
+	c := codec.Codec{
+		Type:  codec.TypeNamed(reading.Type),
+		Order: codec.Orders[reading.Order],
+		Scale: codec.NewScale(scale, 0),
+	}
 	v, err := c.Decode(r.Data[2*(reading.Start-r.Start):])
 	if err != nil {
 		return reading, false
@@ -83,16 +103,22 @@ func (r Run) scaled(reading Reading, scale float64) (Reading, bool) {
 }
 
 // IsFloat reports whether the type is a float.
-func (r Reading) IsFloat() bool { return typeOf(r.Type).Kind == codec.Float }
+func (r Reading) IsFloat() bool { return codec.TypeNamed(r.Type).Kind == codec.Float }
+
+const (
+	minPlausibleFloat   = 1e-4
+	maxPlausibleFloat   = 1e10
+	maxPlausibleInteger = 1e15
+)
 
 // plausible leaves out the sizes that no plant measures, which is what most bits
 // give when they are read as a float or as 64 bits.
 func (r Reading) plausible() bool {
 	size := math.Abs(r.number)
 	if r.IsFloat() {
-		return size == 0 || size >= 1e-4 && size < 1e10
+		return size == 0 || size >= minPlausibleFloat && size < maxPlausibleFloat
 	}
-	return size < 1e15
+	return size < maxPlausibleInteger
 }
 
 // Find returns the readings that lie within the tolerance of a value, the most
@@ -103,32 +129,38 @@ func Find(runs []Run, value, tolerance float64) []Reading {
 	for _, run := range runs {
 		for address := run.Start; address < run.End(); address++ {
 			for _, reading := range run.At(address) {
-				found = append(found, run.near(reading, value, tolerance)...)
+				found = append(found, run.matchingScales(reading, value, tolerance)...)
 			}
 		}
 	}
 	slices.SortStableFunc(found, func(a, b Reading) int {
-		return cmp.Or(cmp.Compare(a.doubt, b.doubt), cmp.Compare(math.Abs(a.number-value), math.Abs(b.number-value)))
+		return cmp.Or(
+			cmp.Compare(a.rarity, b.rarity),
+			cmp.Compare(math.Abs(a.number-value), math.Abs(b.number-value)),
+		)
 	})
 	return found
 }
 
-func (r Run) near(reading Reading, value, tolerance float64) []Reading {
+// matchingScales returns the reading at each usual scale that brings it within the tolerance of a value.
+func (r Run) matchingScales(reading Reading, value, tolerance float64) []Reading {
 	scales := integerScales
 	if reading.IsFloat() {
 		scales = floatScales
 	}
 	// Wide values mostly lie in pairs from the start of their block.
 	if reading.Count > 1 && (reading.Start-r.Start)%2 != 0 {
-		reading.doubt += 2
+		reading.rarity += 2
 	}
 	var found []Reading
 	for _, scale := range scales {
-		if s, ok := r.scaled(reading, scale); ok && math.Abs(s.number-value) <= tolerance {
-			if scale > 1 || scale != 1 && s.IsFloat() {
-				s.doubt++
+		match, ok := r.scaled(reading, scale)
+		if ok && math.Abs(match.number-value) <= tolerance {
+			// Only an integer's fractional scales are as usual as no scale.
+			if scale > 1 || scale != 1 && match.IsFloat() {
+				match.rarity++
 			}
-			found = append(found, s)
+			found = append(found, match)
 		}
 	}
 	return found

@@ -1,4 +1,5 @@
 // Package plan decides which requests cover a device's points. It does no I/O.
+// [Merge] makes the first plan, and [Request.Split] refines it when a device refuses a request.
 package plan
 
 import (
@@ -43,23 +44,23 @@ func Merge(items []Item, limits Limits) []Request {
 	})
 	var requests []Request
 	for len(items) > 0 {
-		n := limits.fitting(items)
+		n := limits.countFitting(items)
 		requests = append(requests, cover(items[:n]))
 		items = items[n:]
 	}
 	return requests
 }
 
-// fitting counts the leading items that go into one request.
-func (l Limits) fitting(items []Item) int {
+// countFitting counts the leading items that go into one request.
+func (l Limits) countFitting(items []Item) int {
 	first := items[0]
-	most := l.Registers
+	maxCount := l.Registers
 	if first.Table.Bits() {
-		most = MaxBits
+		maxCount = MaxBits
 	}
 	end := first.End()
 	for i, next := range items[1:] {
-		if next.Table != first.Table || next.Start-end > l.Gap || max(end, next.End())-first.Start > most {
+		if next.Table != first.Table || next.Start-end > l.Gap || max(end, next.End())-first.Start > maxCount {
 			return i + 1
 		}
 		end = max(end, next.End())
@@ -67,8 +68,9 @@ func (l Limits) fitting(items []Item) int {
 	return len(items)
 }
 
+// cover returns the smallest request for items of one table, sorted by address.
 func cover(items []Item) Request {
-	r := Request{items[0].Span, slices.Clip(items)}
+	r := Request{Span: items[0].Span, Items: slices.Clip(items)}
 	for _, item := range items {
 		r.Count = max(r.Count, item.End()-r.Start)
 	}
@@ -79,7 +81,7 @@ func cover(items []Item) Request {
 // of them have the same span. It cuts near the middle; but when it is looking
 // for a hole, it cuts at the widest run of addresses that no item wants, since
 // a hole is most likely there.
-func (r Request) Split(hole bool) []Request {
+func (r Request) Split(seekHole bool) []Request {
 	offMiddle := func(i int) int { return max(2*i-len(r.Items), len(r.Items)-2*i) }
 	cut := 0
 	widest := -1
@@ -89,7 +91,7 @@ func (r Request) Split(hole bool) []Request {
 			continue
 		}
 		gap := 0
-		if hole {
+		if seekHole {
 			gap = max(0, r.Items[i].Start-end)
 		}
 		if gap > widest || gap == widest && offMiddle(i) < offMiddle(cut) {

@@ -4,11 +4,14 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/naming"
 )
 
-// checkNames refuses the names that the agent would. The agent has the last word, but it knows no rows.
+// checkNames refuses the names that the agent would refuse. The agent checks them
+// too, but cannot say on which line a bad one is.
 func (f *File) checkNames() {
-	first := map[string]int{}
+	firstLine := map[string]int{}
 	for _, e := range f.Entries {
-		switch name, where := e.Values["name"], e.Where("name"); {
+		name := e.Values["name"]
+		where := e.Where("name")
+		switch {
 		case name == "":
 			f.Refuse(e.Line, "%s: the point has no name", where)
 		case naming.IsReservedColumn(name):
@@ -19,10 +22,10 @@ func (f *File) checkNames() {
 			f.Refuse(e.Line, "%s: the name is longer than the limit of %d bytes", where, naming.MaxBytes)
 		case naming.CheckText(name) != nil:
 			f.Refuse(e.Line, "%s: %q has a backslash or a control character that outputs cannot carry; take it out", where, name)
-		case first[name] != 0:
-			f.Refuse(e.Line, "%s: %q is already the name of the point on line %d; rename one", where, name, first[name])
+		case firstLine[name] != 0:
+			f.Refuse(e.Line, "%s: %q is already the name of the point on line %d; rename one", where, name, firstLine[name])
 		default:
-			first[name] = e.Line
+			firstLine[name] = e.Line
 		}
 	}
 }

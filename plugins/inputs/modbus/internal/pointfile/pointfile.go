@@ -1,6 +1,9 @@
 // Package pointfile reads points from files: register lists as people save
 // them, and profiles in TOML. It settles their spellings, and leaves it to the
 // caller to say whether a point makes sense.
+//
+// Start with [ReadList] in list.go, which sorts the columns, hands each row to a
+// rowReader, and then checks the list as a whole. [ReadProfile] is in profile.go.
 package pointfile
 
 import (
@@ -32,38 +35,39 @@ type Entry struct {
 func (e Entry) Where(key string) string {
 	key, _, _ = strings.Cut(key, "[")
 	if header := e.headers[key]; header != "" {
-		return column(header)
+		return formatColumn(header)
 	}
 	return key
 }
 
-func column(header string) string { return fmt.Sprintf("column %q", header) }
+func formatColumn(header string) string { return fmt.Sprintf("column %q", header) }
 
 // Problem is a mistake in a file.
 type Problem struct {
-	Line    int // 0 when it concerns the whole file
-	Message string
-	again   []int // the later lines that have the same mistake
+	Line       int // 0 when it concerns the whole file
+	Message    string
+	otherLines []int // the later lines that have the same mistake
 }
 
 func (p *Problem) Error() string {
-	if len(p.again) == 0 {
+	if len(p.otherLines) == 0 {
 		return p.Message
 	}
-	return fmt.Sprintf("%s (also on %s)", p.Message, lines(p.again))
+	return fmt.Sprintf("%s (also on %s)", p.Message, formatLines(p.otherLines))
 }
 
-func lines(numbers []int) string {
-	const shown = 5
+func formatLines(numbers []int) string {
+	const maxShown = 5
 	var list []string
-	for _, n := range numbers[:min(len(numbers), shown)] {
+	for _, n := range numbers[:min(len(numbers), maxShown)] {
 		list = append(list, strconv.Itoa(n))
 	}
-	switch text := strings.Join(list, ", "); {
+	text := strings.Join(list, ", ")
+	switch {
 	case len(numbers) == 1:
 		return "line " + text
-	case len(numbers) > shown:
-		return fmt.Sprintf("lines %s and %d more", text, len(numbers)-shown)
+	case len(numbers) > maxShown:
+		return fmt.Sprintf("lines %s and %d more", text, len(numbers)-maxShown)
 	default:
 		return "lines " + text
 	}
@@ -72,20 +76,20 @@ func lines(numbers []int) string {
 // MaxProblems is how many different mistakes of one file are worth reading.
 const MaxProblems = 50
 
-// Refuse notes a mistake. One that recurs word for word is told once.
+// Refuse notes a mistake. One that recurs word for word is reported once.
 func (f *File) Refuse(line int, format string, args ...any) {
 	message := fmt.Sprintf(format, args...)
-	if len(f.Problems) >= MaxProblems && f.find(message) == nil {
+	if len(f.Problems) >= MaxProblems && f.findProblem(message) == nil {
 		message = "there are more mistakes, which show once those above are mended"
 	}
-	if p := f.find(message); p != nil {
-		p.again = append(p.again, line)
-	} else {
-		f.Problems = append(f.Problems, &Problem{Line: line, Message: message})
+	if p := f.findProblem(message); p != nil {
+		p.otherLines = append(p.otherLines, line)
+		return
 	}
+	f.Problems = append(f.Problems, &Problem{Line: line, Message: message})
 }
 
-func (f *File) find(message string) *Problem {
+func (f *File) findProblem(message string) *Problem {
 	if i := slices.IndexFunc(f.Problems, func(p *Problem) bool { return p.Message == message }); i >= 0 {
 		return f.Problems[i]
 	}
@@ -96,7 +100,7 @@ func (f *File) warn(format string, args ...any) {
 	f.Warnings = append(f.Warnings, fmt.Sprintf(format, args...))
 }
 
-func quoted(names []string) string {
+func quoteAll(names []string) string {
 	out := make([]string, len(names))
 	for i, name := range names {
 		out[i] = strconv.Quote(name)

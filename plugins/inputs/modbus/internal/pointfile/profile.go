@@ -1,6 +1,7 @@
 package pointfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -18,30 +19,38 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 )
 
-const maxProfile = 4 << 20
+const maxProfileBytes = 4 << 20
 
 // ReadProfile reads `points` as a pipeline has them. A profile has its own
 // `addressing`, so that it means the same on every input. The error is for a
 // file that cannot be read.
 func ReadProfile(r io.Reader) (*File, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxProfile+1))
+	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	text, err := io.ReadAll(io.LimitReader(decoded, maxProfileBytes+1))
 	if err != nil {
 		return nil, err
 	}
+
 	f := &File{}
-	if len(text) > maxProfile {
-		f.Refuse(0, "the file is larger than the limit of %d MiB", maxProfile>>20)
+	if len(text) > maxProfileBytes {
+		f.Refuse(0, "the file is larger than the limit of %d MiB", maxProfileBytes>>20)
 		return f, nil
 	}
 	var top map[string]any
 	if err := toml.Unmarshal(text, &top); err != nil {
 		line := 0
-		if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ = bad.Position()
+		if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ = decodeErr.Position()
 		}
 		f.Refuse(line, "%s", strings.TrimPrefix(err.Error(), "toml: "))
 		return f, nil
 	}
+	f.addProfile(top, text)
+	return f, nil
+}
+
+// addProfile adds the points of a profile, given its decoded keys and its text.
+func (f *File) addProfile(top map[string]any, text []byte) {
 	keyLines, pointLines := findLines(text)
 	keys := []string{"addressing", "points"}
 	for _, key := range slices.Sorted(maps.Keys(top)) {
@@ -49,6 +58,7 @@ func ReadProfile(r io.Reader) (*File, error) {
 			f.Refuse(keyLines[key], "unknown key %q; a profile has addressing and points%s", key, suggest.Hint(key, keys))
 		}
 	}
+
 	addressing := top["addressing"]
 	if addressing != nil && addressing != "wire" && addressing != "modicon" {
 		f.Refuse(keyLines["addressing"], `addressing: must be "wire" or "modicon"`)
@@ -56,20 +66,20 @@ func ReadProfile(r io.Reader) (*File, error) {
 	points, _ := top["points"].([]any)
 	if len(points) == 0 || len(points) != len(pointLines) {
 		f.Refuse(keyLines["points"], "a profile needs a list of points, as in points = [{ name = ..., register = ..., type = ... }]")
-		return f, nil
+		return
 	}
+
 	for i, point := range points {
-		keys, _ := point.(map[string]any)
-		f.addPoint(pointLines[i], keys, addressing == "modicon")
+		values, _ := point.(map[string]any)
+		f.addPoint(pointLines[i], values, addressing == "modicon")
 	}
 	f.checkNames()
-	return f, nil
 }
 
 func (f *File) addPoint(line int, keys map[string]any, modicon bool) {
 	e := Entry{Line: line, Values: map[string]string{"register": ""}}
 	for key, value := range keys {
-		e.Values[key] = spell(value)
+		e.Values[key] = formatValue(value)
 	}
 	for _, key := range []string{"register", "scale_register"} {
 		text, given := e.Values[key]
@@ -86,14 +96,14 @@ func (f *File) addPoint(line int, keys map[string]any, modicon bool) {
 	f.Entries = append(f.Entries, e)
 }
 
-func spell(value any) string {
+func formatValue(value any) string {
 	switch v := value.(type) {
 	case float64:
 		return strconv.FormatFloat(v, 'f', -1, 64)
 	case []any:
 		items := make([]string, len(v))
 		for i, item := range v {
-			items[i] = spell(item)
+			items[i] = formatValue(item)
 		}
 		return strings.Join(items, " ")
 	}
@@ -102,38 +112,48 @@ func spell(value any) string {
 
 // findLines says where the keys and the points of valid TOML begin.
 func findLines(text []byte) (keys map[string]int, points []int) {
-	var p unstable.Parser
-	p.Reset(text)
-	line := 1
-	counted := 0
-	lineOf := func(n *unstable.Node) int {
-		for ; counted < int(n.Raw.Offset); counted++ {
-			if text[counted] == '\n' {
-				line++
-			}
-		}
-		return line
-	}
+	var parser unstable.Parser
+	parser.Reset(text)
+	counter := lineCounter{text: text}
 	keys = map[string]int{}
-	for p.NextExpression() {
-		e := p.Expression()
-		path := e.Key()
+	for parser.NextExpression() {
+		expression := parser.Expression()
+		path := expression.Key()
 		path.Next()
 		key := string(path.Node().Data)
-		if at := lineOf(path.Node()); keys[key] == 0 {
-			keys[key] = at
+		line := counter.lineOf(path.Node())
+		if keys[key] == 0 {
+			keys[key] = line
 		}
+		if key != "points" || !path.IsLast() {
+			continue
+		}
+
 		switch {
-		case key != "points" || !path.IsLast():
-		case e.Kind == unstable.ArrayTable:
+		case expression.Kind == unstable.ArrayTable:
 			points = append(points, line)
-		case e.Kind == unstable.KeyValue && e.Value().Kind == unstable.Array:
-			for items := e.Value().Children(); items.Next(); {
+		case expression.Kind == unstable.KeyValue && expression.Value().Kind == unstable.Array:
+			items := expression.Value().Children()
+			for items.Next() {
 				if items.Node().Kind == unstable.InlineTable {
-					points = append(points, lineOf(items.Node()))
+					points = append(points, counter.lineOf(items.Node()))
 				}
 			}
 		}
 	}
 	return keys, points
+}
+
+// lineCounter finds the lines of nodes that come in the order of the text, in one pass over it.
+type lineCounter struct {
+	text     []byte
+	offset   int
+	newlines int // before offset
+}
+
+func (c *lineCounter) lineOf(node *unstable.Node) int {
+	offset := max(c.offset, int(node.Raw.Offset))
+	c.newlines += bytes.Count(c.text[c.offset:offset], []byte("\n"))
+	c.offset = offset
+	return c.newlines + 1
 }

@@ -14,21 +14,22 @@ import (
 
 // typeNames lists what makers call each type, folded.
 var typeNames = map[string]string{
-	"bool":      "boolean bit 布尔 布尔型 开关量",
-	"int16":     "short s16 i16 sint16 signed16 signedshort int16s sunssf 16位有符号 16位有符号整数",
-	"uint16":    "word uint u16 ushort unsigned16 unsignedshort int16u enum16 bitfield16 16位无符号 16位无符号整数",
-	"int32":     "dint s32 i32 sint32 signed32 int32s 32位有符号 32位有符号整数",
-	"uint32":    "dword udint u32 unsigned32 int32u enum32 bitfield32 acc32 32位无符号 32位无符号整数",
-	"int64":     "lint llong s64 i64 sint64 signed64",
-	"uint64":    "qword lword ulint u64 unsigned64 int64u acc64",
-	"float16":   "f16 half",
-	"float32":   "float real f32 single fp32 浮点 浮点数 浮点型 单精度浮点 32位浮点数",
-	"float64":   "double lreal f64 fp64 双精度浮点 64位浮点数",
-	"string":    "str ascii text utf8 字符串",
-	"bcd16":     "",
-	"bcd32":     "lbcd",
-	"bcd64":     "",
-	"base10000": "", "base10000_signed": "",
+	"bool":             "boolean bit 布尔 布尔型 开关量",
+	"int16":            "short s16 i16 sint16 signed16 signedshort int16s sunssf 16位有符号 16位有符号整数",
+	"uint16":           "word uint u16 ushort unsigned16 unsignedshort int16u enum16 bitfield16 16位无符号 16位无符号整数",
+	"int32":            "dint s32 i32 sint32 signed32 int32s 32位有符号 32位有符号整数",
+	"uint32":           "dword udint u32 unsigned32 int32u enum32 bitfield32 acc32 32位无符号 32位无符号整数",
+	"int64":            "lint llong s64 i64 sint64 signed64",
+	"uint64":           "qword lword ulint u64 unsigned64 int64u acc64",
+	"float16":          "f16 half",
+	"float32":          "float real f32 single fp32 浮点 浮点数 浮点型 单精度浮点 32位浮点数",
+	"float64":          "double lreal f64 fp64 双精度浮点 64位浮点数",
+	"string":           "str ascii text utf8 字符串",
+	"bcd16":            "",
+	"bcd32":            "lbcd",
+	"bcd64":            "",
+	"base10000":        "",
+	"base10000_signed": "",
 	// These have no width of their own, and the next two no whole register.
 	"int":      "integer long signed signedint signedlong 整型 整数 长整型 有符号整数",
 	"unsigned": "ulong unsignedint unsignedlong unsignedinteger 无符号整型 无符号整数",
@@ -37,15 +38,7 @@ var typeNames = map[string]string{
 	"uint8":    "u8 usint byte",
 }
 
-var typeOf = func() map[string]string {
-	types := map[string]string{}
-	for name, others := range typeNames {
-		for _, spelling := range append(strings.Fields(others), fold(name)) {
-			types[spelling] = name
-		}
-	}
-	return types
-}()
+var typeBySpelling = indexSpellings(typeNames)
 
 // orderSuffixes end a type, as in floatsw.
 var orderSuffixes = map[string]string{
@@ -62,19 +55,21 @@ var orderSuffixes = map[string]string{
 // parseType returns a key of typeNames, and the order if the spelling gives one.
 func parseType(cell string) (name, order string, err error) {
 	folded := fold(cell)
-	if name := typeOf[folded]; name != "" {
+	if name := typeBySpelling[folded]; name != "" {
 		return name, "", nil
 	}
 	for suffix, order := range orderSuffixes {
-		if stem, ok := strings.CutSuffix(folded, suffix); ok && typeOf[stem] != "" {
-			return typeOf[stem], order, nil
+		if stem, ok := strings.CutSuffix(folded, suffix); ok && typeBySpelling[stem] != "" {
+			return typeBySpelling[stem], order, nil
 		}
 	}
 	return "", "", fmt.Errorf("%q is not a known type; write one such as int16, uint16, int32, uint32, float32, string or bool", cell)
 }
 
-// settleType fills in the type, and the order and bits that its spelling implies.
-func settleType(cell string, values map[string]string) error {
+var bitsByLength = map[string]string{"1": "16", "2": "32", "4": "64"}
+
+// applyType fills in the type, and the order and bits that its spelling implies.
+func applyType(cell string, values map[string]string) error {
 	name, order, err := parseType(cell)
 	if err != nil {
 		return err
@@ -82,10 +77,11 @@ func settleType(cell string, values map[string]string) error {
 	if given := values["order"]; order != "" && given != "" && given != order {
 		return fmt.Errorf("%q is in the order %s, but the row gives %s", cell, order, given)
 	}
+
 	switch name {
 	case "int", "unsigned", "bcd":
 		stem := strings.Replace(name, "unsigned", "uint", 1)
-		bits := map[string]string{"1": "16", "2": "32", "4": "64"}[values["length"]]
+		bits := bitsByLength[values["length"]]
 		if bits == "" {
 			return fmt.Errorf("%q has 16 bits for some makers and 32 or 64 for others; write %[2]s16, %[2]s32 or %[2]s64, or give 1, 2 or 4 registers in a column Length", cell, stem)
 		}
@@ -101,6 +97,7 @@ func settleType(cell string, values map[string]string) error {
 		name = strings.Replace(name, "8", "16", 1)
 		values["bits"] = "8"
 	}
+
 	values["type"] = name
 	if order != "" {
 		values["order"] = order
@@ -115,28 +112,34 @@ func hasNoWidth(cell string) bool {
 }
 
 // checkBytes refuses a number of bytes that is not the length which settles a type's width.
-func checkBytes(cell, typ, length string) error {
-	if n, err := strconv.Atoi(length); err == nil && cell != "" && hasNoWidth(typ) && table.Whole(cell) != strconv.Itoa(2*n) {
+func checkBytes(cell, typeName, length string) error {
+	n, err := strconv.Atoi(length)
+	if err != nil || cell == "" || !hasNoWidth(typeName) {
+		return nil
+	}
+	if table.Whole(cell) != strconv.Itoa(2*n) {
 		return fmt.Errorf("%s bytes are not the %d of the point's registers; write the type with its width, as in int16 or int8", cell, 2*n)
 	}
 	return nil
 }
 
 // checkOrder refuses two letters for a number of four bytes or more, where they may stand for words.
-func checkOrder(cell, typ string) error {
-	if fold(cell) == "ba" && (strings.HasSuffix(typ, "32") || strings.HasSuffix(typ, "64")) {
-		return fmt.Errorf("%q does not settle the order of a %s; write CDAB (words swapped), BADC (bytes swapped) or DCBA (both)", cell, typ)
+func checkOrder(cell, typeName string) error {
+	if fold(cell) == "ba" && (strings.HasSuffix(typeName, "32") || strings.HasSuffix(typeName, "64")) {
+		return fmt.Errorf("%q does not settle the order of a %s; write CDAB (words swapped), BADC (bytes swapped) or DCBA (both)", cell, typeName)
 	}
 	return nil
 }
 
+var orderSpellings = map[string][]string{
+	"ABCD": {"abcd", "ab", "abcdefgh", "be", "big", "bigendian", "大端"},
+	"CDAB": {"cdab", "ghefcdab", "wordswap", "wordswapped", "swapwords", "lowwordfirst"},
+	"BADC": {"badc", "ba", "badcfehg", "byteswap", "byteswapped", "swapbytes"},
+	"DCBA": {"dcba", "hgfedcba"},
+}
+
 func parseOrder(cell string) (string, error) {
-	for order, spellings := range map[string][]string{
-		"ABCD": {"abcd", "ab", "abcdefgh", "be", "big", "bigendian", "大端"},
-		"CDAB": {"cdab", "ghefcdab", "wordswap", "wordswapped", "swapwords", "lowwordfirst"},
-		"BADC": {"badc", "ba", "badcfehg", "byteswap", "byteswapped", "swapbytes"},
-		"DCBA": {"dcba", "hgfedcba"},
-	} {
+	for order, spellings := range orderSpellings {
 		if slices.Contains(spellings, fold(cell)) {
 			return order, nil
 		}
@@ -157,12 +160,12 @@ var withWrites = regexp.MustCompile(`^(\w+)(?:[/,;、](?:0x|fc)?(?:0?[56f]|1[056
 
 // parseTable reads a table's name, or the function that reads it. A bare number
 // under a header such as Register Type may as well be the 4 of 40001.
-func parseTable(cell string, function bool) (register.Table, error) {
+func parseTable(cell string, isFunction bool) (register.Table, error) {
 	folded := fold(cell)
-	if m := withWrites.FindStringSubmatch(folded); function && m != nil {
+	if m := withWrites.FindStringSubmatch(folded); isFunction && m != nil {
 		folded = m[1]
 	}
-	if !function && len(folded) == 1 {
+	if !isFunction && len(folded) == 1 {
 		return 0, errors.New("a digit may be a function code or the first digit of a Modicon number; write holding, input, coil or discrete, or call the column Function")
 	}
 	for table, names := range tableNames {

@@ -27,12 +27,12 @@ type Listed struct {
 	Assumed bool
 }
 
-// ErrUnsettled marks a refusal that one setting cures for a whole list.
-var ErrUnsettled = errors.New("the list's numbering is not settled")
+// ErrAmbiguousNumbering marks a refusal that one setting cures for a whole list.
+var ErrAmbiguousNumbering = errors.New("the list's numbering is not settled")
 
-type unsettled struct{ error }
+type ambiguousError struct{ error }
 
-func (unsettled) Is(target error) bool { return target == ErrUnsettled }
+func (ambiguousError) Is(target error) bool { return target == ErrAmbiguousNumbering }
 
 var (
 	// A bit has two digits at most, so that 40.001 is not a bit of address 40.
@@ -51,17 +51,27 @@ func ParseListed(text string, table Table, numbering Numbering) (Listed, error) 
 		clean = m[1]
 		l.Bit, _ = strconv.Atoi(m[2])
 	}
+
 	var err error
 	if m := plainNumber.FindStringSubmatch(clean); m != nil {
-		l.Span, err = parsePlain(text, m[1], m[2]+m[3], table, numbering)
-		l.Assumed = m[1] != "" && numbering == Unstated
-	} else if l.Span, err = Parse(text, numbering == Modicon); err != nil && isModicon(text) {
-		err = unsettled{err}
+		decimal := m[1]
+		hex := m[2] + m[3]
+		l.Span, err = parsePlain(text, decimal, hex, table, numbering)
+		l.Assumed = decimal != "" && numbering == Unstated
+	} else {
+		l.Span, err = Parse(text, numbering == Modicon)
+		if err != nil && isModicon(text) {
+			err = ambiguousError{err}
+		}
 	}
-	if err == nil && table != 0 && l.Table != table {
-		err = fmt.Errorf("%q is %v, but its table is given as %v", text, l.Span, table)
+	if err != nil {
+		return l, err
 	}
-	return l, err
+
+	if table != 0 && l.Table != table {
+		return l, fmt.Errorf("%q is %v, but its table is given as %v", text, l.Span, table)
+	}
+	return l, nil
 }
 
 func isModicon(text string) bool {
@@ -69,35 +79,39 @@ func isModicon(text string) bool {
 	return err == nil
 }
 
+// parsePlain reads a number that names no table. Its digits are in either decimal or hex.
 func parsePlain(text, decimal, hex string, table Table, numbering Numbering) (Span, error) {
 	const nameTheTable = `set register_table = "holding" or "input", or add a column Table`
 	n, err := strconv.ParseUint(decimal, 10, 31)
 	if hex != "" {
 		n, err = strconv.ParseUint(hex, 16, 31)
 	}
-	modicon, notModicon := Parse(text, true)
+
+	modicon, modiconErr := Parse(text, true)
+	fitsModicon := modiconErr == nil
 	switch {
-	case numbering == Modicon && notModicon == nil:
+	case numbering == Modicon && fitsModicon:
 		return modicon, nil
 	case numbering == Modicon && (hex == "" || table == Coil):
 		return Span{}, fmt.Errorf(`%q is not a Modicon number such as 40001, which addressing = "modicon" asks for`, text)
-	case numbering == Unstated && notModicon == nil && n >= TableSize:
-		return Span{}, unsettled{fmt.Errorf(`%q is a Modicon number; set addressing = "modicon" if it means %q`, text, modicon)}
-	case numbering == Unstated && notModicon == nil:
-		wire := Span{modicon.Table, int(n), 1}
+	case numbering == Unstated && fitsModicon && n >= TableSize:
+		return Span{}, ambiguousError{fmt.Errorf(`%q is a Modicon number; set addressing = "modicon" if it means %q`, text, modicon)}
+	case numbering == Unstated && fitsModicon:
+		wire := single(modicon.Table, int(n))
 		if table != 0 {
 			wire.Table = table
 		}
-		return Span{}, unsettled{fmt.Errorf(`%q is %q to makers who number the Modicon way and %q to others; set addressing = "modicon" for the first, or addressing = "wire" and register_table = %q for the second`, text, modicon, wire, wire.Table)}
+		return Span{}, ambiguousError{fmt.Errorf(`%q is %q to makers who number the Modicon way and %q to others; set addressing = "modicon" for the first, or addressing = "wire" and register_table = %q for the second`, text, modicon, wire, wire.Table)}
 	case table == 0:
-		return Span{}, unsettled{fmt.Errorf("%q does not say which table it is in; %s", text, nameTheTable)}
+		return Span{}, ambiguousError{fmt.Errorf("%q does not say which table it is in; %s", text, nameTheTable)}
 	}
+
 	first := 0
 	if numbering == OneBased {
 		first = 1
 	}
 	if start := int(n) - first; err == nil && start >= 0 && start < TableSize {
-		return Span{table, start, 1}, nil
+		return single(table, start), nil
 	}
 	return Span{}, fmt.Errorf("%q is not an address from %d to %d", text, first, first+TableSize-1)
 }

@@ -1,4 +1,5 @@
 // Package register names places in a device, and reads the ways people write them.
+// Start with [Span], and with [Parse] for the notations.
 package register
 
 import (
@@ -33,6 +34,10 @@ type Span struct {
 	Start, Count int
 }
 
+func single(table Table, address int) Span {
+	return Span{Table: table, Start: address, Count: 1}
+}
+
 // TableSize is the number of addresses in a table.
 const TableSize = 1 << 16
 
@@ -54,7 +59,7 @@ func (s Span) String() string {
 	return fmt.Sprintf("%v:%d..%d", s.Table, s.Start, s.End()-1)
 }
 
-const forms = `write "holding:N", "input:N", "coil:N" or "discrete:N", with N counted from 0`
+const notationHint = `write "holding:N", "input:N", "coil:N" or "discrete:N", with N counted from 0`
 
 // Parse returns the span of the one address that text names. Numbers such as
 // 40001 are taken only if modicon is set.
@@ -66,30 +71,37 @@ func Parse(text string, modicon bool) (Span, error) {
 	if table, number, ok := strings.Cut(clean, ":"); ok {
 		return parseWire(text, strings.TrimSpace(table), strings.TrimSpace(number))
 	}
+	return parseModicon(text, clean, modicon)
+}
+
+// parseModicon reads a number such as 40001. Unless those are allowed, its error
+// says which addresses the number may mean.
+func parseModicon(text, clean string, allowed bool) (Span, error) {
 	m := modiconNumber.FindStringSubmatch(clean)
 	if m == nil {
-		return Span{}, fmt.Errorf("%q is not a register; %s", text, forms)
+		return Span{}, fmt.Errorf("%q is not a register; %s", text, notationHint)
 	}
 	table := modiconTables[m[1]]
 	n, _ := strconv.Atoi(m[2] + m[3]) // the pattern admits five digits at most
-	s := Span{table, n - 1, 1}
+	span := single(table, n-1)
 	switch {
 	case strings.HasPrefix(clean, "0x"):
-		return Span{}, fmt.Errorf("%q may be a hex address or a Modicon coil; %s", text, forms)
+		return Span{}, fmt.Errorf("%q may be a hex address or a Modicon coil; %s", text, notationHint)
 	case n < 1 || n > TableSize:
-		return Span{}, fmt.Errorf("%q is not a Modicon number, which counts from 1 to %d; %s", text, TableSize, forms)
-	case modicon:
-		return s, nil
+		return Span{}, fmt.Errorf("%q is not a Modicon number, which counts from 1 to %d; %s", text, TableSize, notationHint)
+	case allowed:
+		return span, nil
 	}
+
 	// A manual that writes 4x0001 or 400001 may still count from 0.
-	other := Span{table, n, 1}
+	other := single(table, n)
 	if whole, err := strconv.ParseUint(clean, 10, 16); err == nil {
 		other.Start = int(whole)
 	}
 	if other.Start == TableSize {
-		return Span{}, fmt.Errorf(`%q is a Modicon number; write %q, or set addressing = "modicon"`, text, s)
+		return Span{}, fmt.Errorf(`%q is a Modicon number; write %q, or set addressing = "modicon"`, text, span)
 	}
-	return Span{}, fmt.Errorf(`%q is %q to makers who number the Modicon way and %q to others; write the one that the manual means, or set addressing = "modicon" for the first`, text, s, other)
+	return Span{}, fmt.Errorf(`%q is %q to makers who number the Modicon way and %q to others; write the one that the manual means, or set addressing = "modicon" for the first`, text, span, other)
 }
 
 var (
@@ -114,7 +126,7 @@ func parseWire(text, table, number string) (Span, error) {
 		if err != nil {
 			return Span{}, fmt.Errorf("%q needs an address from 0 to 65535, in decimal or as 0x hex", text)
 		}
-		return Span{t, int(n), 1}, nil
+		return single(t, int(n)), nil
 	}
-	return Span{}, fmt.Errorf("%q names no table; %s", text, forms)
+	return Span{}, fmt.Errorf("%q names no table; %s", text, notationHint)
 }

@@ -14,7 +14,10 @@ var ratioSigns = strings.NewReplacer("*", "", "×", "", "x", "", "·", "", "/", 
 // It returns "" for none.
 func parseRatio(cell string) (string, error) {
 	folded := fold(cell)
-	if n, err := strconv.ParseFloat(cell, 64); slices.Contains(neutral, folded) || err == nil && n == 1 {
+	if slices.Contains(neutralCells, folded) {
+		return "", nil
+	}
+	if n, err := strconv.ParseFloat(cell, 64); err == nil && n == 1 {
 		return "", nil
 	}
 	switch ratio := ratioSigns.Replace(folded); ratio {
@@ -24,12 +27,4 @@ func parseRatio(cell string) (string, error) {
 		return "ct_pt", nil
 	}
 	return "", fmt.Errorf("%q is not ct, pt or ct_pt, which say which of the device's ratios multiplies the point; give a transformer's ratio as the device's ct_ratio or pt_ratio, and any other factor in a column Scale", cell)
-}
-
-// parseAmount reads a counter's rollover or greatest rate. Lists fill the rows that have none with 0.
-func (l *list) parseAmount(cell string) (string, error) {
-	if slices.Contains(neutral, fold(cell)) {
-		return "", nil
-	}
-	return l.table.Decimal(cell)
 }

@@ -10,7 +10,20 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/table"
 )
 
-// The checks here find lists in which every row is valid, and which as a whole mean something else.
+// check finds the lists in which every row is valid, and which as a whole may mean something else.
+func (l *list) check() {
+	if l.addresses.assumedZeroBased && !l.addresses.sawZero {
+		l.warn(`addresses are taken as counted from 0; set addressing = "wire" if that is so, or "one_based" if the manual counts from 1`)
+	}
+	l.checkNames()
+	l.checkOffsets()
+	l.checkBitTen()
+	l.checkLengths()
+	l.checkPadding()
+	if len(l.Entries) == 0 && len(l.Problems) == 0 {
+		l.Refuse(l.table.Header.Line, "there is no point under the header")
+	}
+}
 
 // checkOffsets finds a column Offset that is the address again, from another base.
 func (l *list) checkOffsets() {
@@ -24,62 +37,69 @@ func (l *list) checkOffsets() {
 		if err != nil {
 			return
 		}
-		start := l.placed[i].Start
+		start := l.placements[i].Start
 		bases[start-offset] = true
 		starts[start] = true
 	}
 	if len(bases) == 1 && len(starts) > 1 {
-		l.Refuse(l.table.Header.Line, "%s rises with the address, so it seems to be a part of it, but an offset is added to the value; put # before the header", column(l.headers["offset"]))
+		l.Refuse(l.table.Header.Line, "%s rises with the address, so it seems to be a part of it, but an offset is added to the value; put # before the header", formatColumn(l.headers["offset"]))
 	}
 }
 
 // checkBitTen warns of an address such as 40001.1, which is also what a
 // spreadsheet makes of 40001.10, unless another address has kept its last 0.
 func (l *list) checkBitTen() {
-	var doubtful []int
+	var ambiguousLines []int
 	for _, row := range l.table.Rows {
-		word, bit, _ := strings.Cut(strings.Replace(l.cell(row, "register"), ",", ".", 1), ".")
-		switch _, err := strconv.Atoi(word); {
-		case err != nil:
-		case bit == "0" || bit == "10":
+		address := strings.Replace(l.cell(row, "register"), ",", ".", 1)
+		word, bit, _ := strings.Cut(address, ".")
+		if _, err := strconv.Atoi(word); err != nil {
+			continue
+		}
+		switch bit {
+		case "0", "10":
 			return
-		case bit == "1":
-			doubtful = append(doubtful, row.Line)
+		case "1":
+			ambiguousLines = append(ambiguousLines, row.Line)
 		}
 	}
-	if len(doubtful) > 0 {
-		l.warn("a spreadsheet turns bit .10 into .1, so check %s; write .01 for bit 1, or use a column Bit", lines(doubtful))
+	if len(ambiguousLines) > 0 {
+		l.warn("a spreadsheet turns bit .10 into .1, so check %s; write .01 for bit 1, or use a column Bit", formatLines(ambiguousLines))
 	}
 }
 
 // checkLengths finds a column of bytes that was taken for registers, which
 // makes an Int twice as wide as it is, with its neighbor for a low half.
 func (l *list) checkLengths() {
+	if l.headers[keyBytes] != "" {
+		return
+	}
 	lineAt := map[register.Span]int{}
-	for i, p := range l.placed {
+	for i, p := range l.placements {
 		lineAt[p.Span] = l.Entries[i].Line
 	}
-	for i, p := range l.placed {
+	for i, p := range l.placements {
 		e := l.Entries[i]
 		length, _ := strconv.Atoi(e.Values["length"])
 		half := p.Span
 		half.Start += length / 2
-		if other := lineAt[half]; p.byLength && length > 1 && other != 0 && l.headers[keyBytes] == "" {
+		other := lineAt[half]
+		if p.widthFromLength && length > 1 && other != 0 {
 			l.Refuse(e.Line, `%s: %d registers would take in the point on line %d; if the column counts bytes, call it "Bytes", or else write the type with its width, as in int32`, e.Where("length"), length, other)
 			return
 		}
 	}
 }
 
-var padded = regexp.MustCompile(`^0\d{3}$`)
+var paddedAddress = regexp.MustCompile(`^0\d{3}$`)
 
 // checkPadding warns of addresses such as 0048, which is how most manuals print hex.
 func (l *list) checkPadding() {
-	if l.hex || slices.Contains(decimalHeaders, fold(l.headers["register"])) {
+	if l.addresses.hex || slices.Contains(decimalHeaders, fold(l.headers["register"])) {
 		return
 	}
 	for _, row := range l.table.Rows {
-		if cell := l.cell(row, "register"); padded.MatchString(cell) && cell > "0009" {
+		if cell := l.cell(row, "register"); paddedAddress.MatchString(cell) && cell > "0009" {
 			l.warn(`%s on line %d is taken as decimal; call the column "Address (hex)" or "Address (dec)" to say which it is`, cell, row.Line)
 			return
 		}
@@ -92,13 +112,13 @@ var (
 )
 
 // checkHeading refuses a heading that names one table, above addresses that register_table puts in another.
-func (l *list) checkHeading(heading table.Row, under []placed) {
+func (l *list) checkHeading(heading table.Row, under []placement) {
 	named := tableHeading.FindAllString(fold(heading.Cells[0]), -1)
 	if len(named) != 1 {
 		return
 	}
 	meant, _ := parseTable(named[0], false) // the pattern admits only tables' names
-	if slices.ContainsFunc(under, func(p placed) bool { return p.bySetting && p.Table != meant }) {
-		l.Refuse(heading.Line, "the heading says %q, but register_table is %q; give each row its table in a column Table", heading.Cells[0], l.Table)
+	if slices.ContainsFunc(under, func(p placement) bool { return p.tableFromSetting && p.Table != meant }) {
+		l.Refuse(heading.Line, "the heading says %q, but register_table is %q; give each row its table in a column Table", heading.Cells[0], l.options.Table)
 	}
 }
