@@ -133,7 +133,7 @@ type master struct {
 // master makes an agent of its own, which reads these registers of each unit.
 func (b *sharedBus) master(t *testing.T, units []int, registers ...int) *master {
 	t.Helper()
-	f := newFleet(b.dial)
+	f := newPlugin(b.dial)
 	m := &master{}
 	for _, unit := range units {
 		m.devices = append(m.devices, configure(t, f, at("gateway.test"), asRTU, words(registers...), fmt.Sprint(`"unit_id":`, unit)))

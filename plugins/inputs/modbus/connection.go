@@ -2,8 +2,8 @@ package modbus
 
 import (
 	"errors"
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -27,7 +27,7 @@ type connectionSettings struct {
 
 var (
 	defaultLine = link.Line{RTU: true, Baud: 9600, Parity: "none", StopBits: 1}
-	bauds       = []int{300, 600, 1200, 2400, 4800, 9600, 19200, 38400, 57600, 115200, 230400, 460800, 921600}
+	baudRates   = []int{300, 600, 1200, 2400, 4800, 9600, 19200, 38400, 57600, 115200, 230400, 460800, 921600}
 )
 
 func (s *connectionSettings) serialLine() link.Line {
@@ -36,7 +36,7 @@ func (s *connectionSettings) serialLine() link.Line {
 
 // linkOptions checks the settings for use at a normalized address.
 func (s *connectionSettings) linkOptions(address string) (link.Options, error) {
-	o := link.Options{
+	options := link.Options{
 		Line:           link.Line{RTU: s.Framing == "rtu"},
 		ConnectTimeout: s.ConnectTimeout,
 		ConnectDelay:   s.ConnectDelay,
@@ -45,23 +45,41 @@ func (s *connectionSettings) linkOptions(address string) (link.Options, error) {
 		AnyID:          !s.CheckTransactionID,
 	}
 	var mistakes []error
-	refuse := func(wrong bool, key, format string, args ...any) {
-		if wrong {
-			mistakes = append(mistakes, sdk.Invalid(key, format, args...))
-		}
-	}
 	if link.IsSerial(address) {
-		o.Line = s.serialLine()
-		refuse(s.Framing == "tcp", "framing", `a serial port speaks "rtu"`)
-		refuse(!slices.Contains(bauds, s.Baud), "baud", "%d is not one of %s", s.Baud, listed(bauds))
-		refuse(!slices.Contains([]string{"none", "even", "odd"}, s.Parity), "parity", "%q is not none, even or odd", s.Parity)
-		refuse(s.DataBits != link.DataBits, "data_bits", "RTU has 8 data bits; a device with 7 speaks Modbus ASCII, and must be set to RTU")
+		options.Line = s.serialLine()
+		mistakes = s.checkSerial()
 	}
-	refuse(o.RTU && o.AnyUnit, "check_unit_id", "in RTU only the unit id tells one device's answer from another's; set unit_id to the one that the device answers with")
-	refuse(o.RTU && o.AnyID, "check_transaction_id", "RTU has no transaction id")
-	return o, errors.Join(mistakes...)
+	if options.RTU && options.AnyUnit {
+		mistakes = append(mistakes, sdk.Invalid("check_unit_id", "in RTU only the unit id tells one device's answer from another's; set unit_id to the one that the device answers with"))
+	}
+	if options.RTU && options.AnyID {
+		mistakes = append(mistakes, sdk.Invalid("check_transaction_id", "RTU has no transaction id"))
+	}
+	return options, errors.Join(mistakes...)
 }
 
-func listed(numbers []int) string {
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(numbers), "[]"), " ", ", ")
+// checkSerial returns the mistakes in the settings for a serial port.
+func (s *connectionSettings) checkSerial() []error {
+	var mistakes []error
+	if s.Framing == "tcp" {
+		mistakes = append(mistakes, sdk.Invalid("framing", `a serial port speaks "rtu"`))
+	}
+	if !slices.Contains(baudRates, s.Baud) {
+		mistakes = append(mistakes, sdk.Invalid("baud", "%d is not one of %s", s.Baud, joinInts(baudRates)))
+	}
+	if !slices.Contains([]string{"none", "even", "odd"}, s.Parity) {
+		mistakes = append(mistakes, sdk.Invalid("parity", "%q is not none, even or odd", s.Parity))
+	}
+	if s.DataBits != link.DataBits {
+		mistakes = append(mistakes, sdk.Invalid("data_bits", "RTU has 8 data bits; a device with 7 speaks Modbus ASCII, and must be set to RTU"))
+	}
+	return mistakes
+}
+
+func joinInts(numbers []int) string {
+	texts := make([]string, len(numbers))
+	for i, n := range numbers {
+		texts[i] = strconv.Itoa(n)
+	}
+	return strings.Join(texts, ", ")
 }

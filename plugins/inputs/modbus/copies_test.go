@@ -57,7 +57,7 @@ func (g doubler) run(t *testing.T, slots int) (lost []int) {
 				b.delayed.Go(sendCopy)
 			}
 		}
-		f := newFleet(b.dial)
+		f := newPlugin(b.dial)
 		var devices []*device
 		for _, unit := range g.units {
 			settings := fmt.Sprint(g.settings, `"unit_id":`, unit)

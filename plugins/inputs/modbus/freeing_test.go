@@ -12,7 +12,7 @@ func TestWhatARemovedDeviceUsedIsFreed(t *testing.T) {
 	scripted(t, healthy, func(t *testing.T, m *mock) {
 		var kept []func() bool
 		for i := range 20 {
-			d, _, err := describe(t, m.fleet, at(fmt.Sprintf("plc-%d.test", i))+","+words(i))
+			d, _, err := describe(t, m.plugin, at(fmt.Sprintf("plc-%d.test", i))+","+words(i))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -29,6 +29,6 @@ func TestWhatARemovedDeviceUsedIsFreed(t *testing.T) {
 				t.Fatalf("the link or the layout of device %d is still held", i)
 			}
 		}
-		runtime.KeepAlive(m.fleet)
+		runtime.KeepAlive(m.plugin)
 	})
 }

@@ -20,9 +20,9 @@ import (
 )
 
 // describe makes a device from the members of a JSON object.
-func describe(t testing.TB, f *fleet, members string) (*device, sdk.Device, error) {
+func describe(t testing.TB, f *plugin, members string) (*device, sdk.Device, error) {
 	t.Helper()
-	d := &device{fleet: f}
+	d := &device{plugin: f}
 	if err := settings.Decode([]byte("{"+members+"}"), d); err != nil {
 		t.Fatal(err)
 	}
@@ -30,7 +30,7 @@ func describe(t testing.TB, f *fleet, members string) (*device, sdk.Device, erro
 	return d, described, err
 }
 
-func configure(t testing.TB, f *fleet, members ...string) *device {
+func configure(t testing.TB, f *plugin, members ...string) *device {
 	t.Helper()
 	d, _, err := describe(t, f, strings.Join(members, ","))
 	if err != nil {
@@ -87,7 +87,7 @@ type mock struct {
 	script   func(*call)
 	rtu      bool                            // set before the first read
 	accept   func(ctx context.Context) error // may refuse a dial
-	fleet    *fleet
+	plugin   *plugin
 	running  sync.WaitGroup
 	mu       sync.Mutex
 	conns    []net.Conn
@@ -112,7 +112,7 @@ func scripted(t *testing.T, script func(*call), test func(*testing.T, *mock)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		m := &mock{script: script, accept: func(context.Context) error { return nil }}
-		m.fleet = newFleet(m.dial)
+		m.plugin = newPlugin(m.dial)
 		t.Cleanup(m.running.Wait)
 		test(t, m)
 	})
@@ -120,7 +120,7 @@ func scripted(t *testing.T, script func(*call), test func(*testing.T, *mock)) {
 
 func (m *mock) device(t *testing.T, members ...string) *device {
 	t.Helper()
-	return configure(t, m.fleet, append(members, `"address":"mock"`)...)
+	return configure(t, m.plugin, append(members, `"address":"mock"`)...)
 }
 
 func (m *mock) dial(ctx context.Context, _, _ string) (net.Conn, error) {

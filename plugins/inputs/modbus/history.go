@@ -41,9 +41,9 @@ type historySettings struct {
 	Settle        time.Duration  `help:"the pause before records are read again to confirm them, and after a write; longer than the device takes to write a record" default:"100ms"`
 }
 
-// logCheck gathers what is to be said of one device's history settings. It goes
-// on after a mistake, to report all that do not follow from it.
-type logCheck struct {
+// logBuilder turns one device's history settings into a log, a plan and warnings. It
+// goes on after a mistake, to report all that do not follow from it.
+type logBuilder struct {
 	*historySettings
 	device   *device
 	log      *devicelog.Log
@@ -52,37 +52,38 @@ type logCheck struct {
 	mistakes []error
 }
 
-func (c *logCheck) invalid(key, format string, args ...any) {
-	c.mistakes = append(c.mistakes, sdk.Invalid("history."+key, format, args...))
+func (b *logBuilder) invalid(key, format string, args ...any) {
+	b.mistakes = append(b.mistakes, sdk.Invalid("history."+key, format, args...))
 }
 
-func (c *logCheck) say(format string, args ...any) {
-	c.plan = append(c.plan, "log: "+fmt.Sprintf(format, args...))
+// addPlan adds a line to what `rollcall check` prints for the device.
+func (b *logBuilder) addPlan(format string, args ...any) {
+	b.plan = append(b.plan, "log: "+fmt.Sprintf(format, args...))
 }
 
 // span returns the registers that start where a setting says.
-func (c *logCheck) span(key string, text literal, words int) register.Span {
-	span, err := register.Parse(string(text), c.device.Addressing == "modicon")
+func (b *logBuilder) span(key string, text literal, words int) register.Span {
+	span, err := register.Parse(string(text), b.device.Addressing == "modicon")
 	span.Count = words
 	switch {
 	case text == "":
-		c.invalid(key, `a register is needed here, such as "holding:1000"`)
+		b.invalid(key, `a register is needed here, such as "holding:1000"`)
 	case err != nil:
-		c.invalid(key, "%w", err)
+		b.invalid(key, "%w", err)
 	case span.Table.Bits():
-		c.invalid(key, "a log is read from holding or input registers, not from bits")
+		b.invalid(key, "a log is read from holding or input registers, not from bits")
 	case span.End() > register.TableSize:
-		c.invalid(key, "the %d registers from %v:%d run past the last address, 65535", words, span.Table, span.Start)
+		b.invalid(key, "the %d registers from %v:%d run past the last address, 65535", words, span.Table, span.Start)
 	}
 	return span
 }
 
-// whole is span for registers that must come in one request.
-func (c *logCheck) whole(key string, text literal, words int) register.Span {
-	if words > c.device.MaxRegisters {
-		c.invalid(key, "these %d registers must come in one request, and max_registers is %d", words, c.device.MaxRegisters)
+// singleRequestSpan is span for registers that must come in one request.
+func (b *logBuilder) singleRequestSpan(key string, text literal, words int) register.Span {
+	if words > b.device.MaxRegisters {
+		b.invalid(key, "these %d registers must come in one request, and max_registers is %d", words, b.device.MaxRegisters)
 	}
-	return c.span(key, text, words)
+	return b.span(key, text, words)
 }
 
 // describeLog checks the history settings, if any, and adds the log to described.
@@ -91,7 +92,7 @@ func (d *device) describeLog(described *sdk.Device) error {
 	if s == nil {
 		return nil
 	}
-	c := &logCheck{
+	b := &logBuilder{
 		historySettings: s,
 		device:          d,
 		log: &devicelog.Log{
@@ -101,20 +102,22 @@ func (d *device) describeLog(described *sdk.Device) error {
 			Settle:       s.Settle,
 		},
 	}
-	c.checkSource()
-	c.checkTime()
-	logged := c.checkPoints()
-	if len(c.mistakes) > 0 {
-		return errors.Join(c.mistakes...)
+
+	b.checkSource()
+	b.checkTime()
+	logged := b.checkPoints()
+	if len(b.mistakes) > 0 {
+		return errors.Join(b.mistakes...)
 	}
-	d.log = c.log
+
+	d.log = b.log
 	d.logged = logged
-	d.logPlan = c.plan
+	d.logPlan = b.plan
 	described.Logged = logged
 	described.LogTolerance = s.Tolerance
 	// Both slices may be shared with other devices.
-	described.Plan = slices.Concat(described.Plan, c.plan)
-	described.Warnings = slices.Concat(described.Warnings, c.warnings)
+	described.Plan = slices.Concat(described.Plan, b.plan)
+	described.Warnings = slices.Concat(described.Warnings, b.warnings)
 	return nil
 }
 
@@ -126,16 +129,16 @@ func (d *device) History(ctx context.Context, step *sdk.HistoryStep) error {
 	if !d.KeepOpen {
 		defer d.link.Close()
 	}
-	return d.log.Step(ctx, logPort{d}, step)
+	return d.log.Step(ctx, logPort{device: d}, step)
 }
 
 // logPort is the link, with one device's options.
-type logPort struct{ d *device }
+type logPort struct{ device *device }
 
 func (p logPort) Read(ctx context.Context, span register.Span) ([]byte, error) {
-	return p.d.link.Read(ctx, p.d.options, span)
+	return p.device.link.Read(ctx, p.device.options, span)
 }
 
 func (p logPort) Exchange(ctx context.Context, function byte, data []byte) ([]byte, error) {
-	return p.d.link.Exchange(ctx, p.d.options, function, data)
+	return p.device.link.Exchange(ctx, p.device.options, function, data)
 }

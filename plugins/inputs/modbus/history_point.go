@@ -1,14 +1,11 @@
 package modbus
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/codec"
-	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/devicelog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -25,54 +22,50 @@ type logPointSettings struct {
 
 // codecType has no words if the type is not one that a log can hold.
 func (s logPointSettings) codecType() codec.Type {
-	return cmp.Or(codec.Types[s.Type], codec.OtherTypes[s.Type])
+	return codec.TypeNamed(s.Type)
 }
 
 // logPoint is where a record holds one of the device's points.
 type logPoint struct {
-	point, at, words int
-	codec            codec.Codec
-	yields           sdk.Type // the live point's
+	point  int // its index among the device's points
+	at     int // its first register in the record
+	words  int
+	codec  codec.Codec
+	yields sdk.Type // the live point's
 }
 
 // checkPoints returns the device's points that the log holds.
-func (c *logCheck) checkPoints() (logged []int) {
-	if len(c.Points) == 0 {
-		c.invalid("points", "a log needs at least one point")
+func (b *logBuilder) checkPoints() []int {
+	if len(b.Points) == 0 {
+		b.invalid("points", "a log needs at least one point")
 	}
-	l := c.device.layout
+	live := b.device.layout
+	var logged []int
 	var points []logPoint
-	for i, s := range c.Points {
-		invalid := c.under(fmt.Sprintf("points[%d]", i))
-		p := logPoint{at: s.At, point: slices.IndexFunc(l.described, func(p sdk.Point) bool { return p.Name == s.Name })}
-		t := s.codecType()
-		known := t.Words > 0
-		p.words = t.Words
-		switch {
-		case !known && s.Type != "":
-			invalid("type", `%q is not a type that a log can hold, such as "int16", "uint32" or "float32"`, s.Type)
-		case known && c.RecordLength > 0 && s.At+p.words > c.RecordLength:
-			invalid("at", "the value ends at register %d, and a record has registers 0 to %d", s.At+p.words-1, c.RecordLength-1)
-		case known && s.At < c.Time.At+c.log.Stamp.Words() && c.Time.At < s.At+p.words:
-			invalid("at", "the value overlaps the record's time; `at` counts registers from 0")
+	for i, settings := range b.Points {
+		invalid := b.reporterFor(fmt.Sprintf("points[%d]", i))
+		b.checkPlaceInRecord(settings, invalid)
+		index := b.findLivePoint(settings.Name, logged, invalid)
+		if index < 0 {
+			continue
 		}
-		switch {
-		case s.Name == "" || p.point < 0 && len(l.described) == 0: // reported already
-		case p.point < 0:
-			invalid("name", "the device has no point %q", s.Name)
-		case slices.Contains(logged, p.point):
-			invalid("name", "%q is in the record twice", s.Name)
-		default:
-			logged = append(logged, p.point)
-			// What a point with a mistake would hand down is not known.
-			if known && l.mistakes == nil {
-				p.yields = l.described[p.point].Type
-				p.codec = c.logCodec(s, &l.points[p.point], p.yields, invalid)
-				points = append(points, p)
-			}
+		logged = append(logged, index)
+
+		// What a live point with a mistake would hand down is not known.
+		words := settings.codecType().Words
+		if words == 0 || live.mistakes != nil {
+			continue
 		}
+		points = append(points, logPoint{
+			point:  index,
+			at:     settings.At,
+			words:  words,
+			codec:  b.logCodec(settings, &live.points[index], invalid),
+			yields: live.described[index].Type,
+		})
 	}
-	c.log.Decode = func(record []byte, r *sdk.Reading) {
+
+	b.log.Decode = func(record []byte, r *sdk.Reading) {
 		for i := range points {
 			points[i].decode(record, r)
 		}
@@ -81,112 +74,41 @@ func (c *logCheck) checkPoints() (logged []int) {
 	return logged
 }
 
-// logCodec takes what s leaves out from the live point if both have one type.
-// Another type is another encoding, so nothing is handed down, and whatever the
-// live point needs has to be said again.
-func (c *logCheck) logCodec(s logPointSettings, p *point, yields sdk.Type, invalid complain) codec.Codec {
-	live := p.codec
-	out := codec.Codec{Type: s.codecType()}
-	same := out.Type == live.Type
-	var inherited, assumed []string
-	// inherit reports whether to take a key that s lacks and the live point has.
-	inherit := func(key, neutral string) bool {
-		if same {
-			inherited = append(inherited, key)
-		} else {
-			invalid(key, "the live point has another type, so its `%s` may not hold for the log; give it here, as %s = %s if there is none", key, key, neutral)
+// checkPlaceInRecord checks that a value has a type, and lies in the record beside its time.
+func (b *logBuilder) checkPlaceInRecord(s logPointSettings, invalid reportFunc) {
+	words := s.codecType().Words
+	if words == 0 {
+		if s.Type != "" {
+			invalid("type", `%q is not a type that a log can hold, such as "int16", "uint32" or "float32"`, s.Type)
 		}
-		return same
+		return
 	}
-
-	// A record whose count of seconds is valid has proved the order of its bytes.
-	switch stamp := c.log.Stamp; {
-	case s.Order != "":
-		out.Order = codec.Orders[s.Order]
-	case !same && stamp.Form == devicelog.Seconds:
-		out.Order = stamp.Order
-		if out.Order != live.Order {
-			assumed = append(assumed, fmt.Sprintf("order = %q, like the record's time", cmp.Or(c.Time.Order, "ABCD")))
-		}
-	case live.Order != codec.Order{} && inherit("order", `"ABCD"`):
-		out.Order = live.Order
-	}
-
-	for i, marker := range s.Invalid {
-		if err := out.AddMarker(string(marker)); err != nil {
-			invalid(fmt.Sprintf("invalid[%d]", i), "%w", err)
-		}
-	}
-	if s.Invalid == nil && len(live.Markers) > 0 && inherit("invalid", "[]") {
-		out.Markers = live.Markers
-	}
-
+	end := s.At + words
 	switch {
-	case yields == sdk.Bool:
-		out.Mask = s.mask(out.Type, invalid)
-	case !yields.Numeric() || live.Field != nil:
-		invalid("name", "%q is text or a field of bits, and neither can be read from a log", s.Name)
-	case s.Bit != nil:
-		invalid("bit", "the point is a number, and a bit is true or false")
-	case s.Scale != nil || s.Offset != nil:
-		out.Scale = s.scale(live, invalid)
-	case p.factor.Count > 0:
-		invalid("scale", "the live point's scale_register says nothing of the past; give the log's scale")
-	case live.Scale != nil && inherit("scale", "1"):
-		out.Scale = live.Scale
-	case !same && live.Scale == nil && (live.Type.Kind == codec.Float) != (out.Type.Kind == codec.Float):
-		assumed = append(assumed, "scale = 1")
+	case b.RecordLength > 0 && end > b.RecordLength:
+		invalid("at", "the value ends at register %d, and a record has registers 0 to %d", end-1, b.RecordLength-1)
+	case s.At < b.Time.At+b.log.Stamp.Words() && b.Time.At < end:
+		invalid("at", "the value overlaps the record's time; `at` counts registers from 0")
 	}
-
-	line := fmt.Sprintf("%s is the %s at %d", s.Name, s.Type, s.At)
-	if len(inherited) > 0 {
-		line += ", with the live point's " + strings.Join(inherited, ", ")
-	}
-	if len(assumed) > 0 {
-		text := strings.Join(assumed, " and ")
-		line += ", taken to have " + text
-		c.warnings = append(c.warnings, fmt.Sprintf("%q has another type in the log than live, and is taken to have %s; check the manual and write it in history.points", s.Name, text))
-	}
-	c.say("%s", line)
-	return out
 }
 
-func (s logPointSettings) mask(t codec.Type, invalid complain) uint64 {
-	switch {
-	case s.Scale != nil:
-		invalid("scale", "the point is true or false, and takes no scale")
-	case s.Offset != nil:
-		invalid("offset", "the point is true or false, and takes no offset")
-	case s.Bit == nil:
-		invalid("bit", "the point is true or false; say which bit holds it")
-	case !t.IsInteger():
-		invalid("bit", "a bit is taken from an integer, not from a %s", s.Type)
-	case *s.Bit < 0 || *s.Bit >= t.Width():
-		invalid("bit", "the value has bits 0 to %d", t.Width()-1)
-	default:
-		return 1 << *s.Bit
+// findLivePoint returns the index of the device's point with this name, or -1 if
+// there is none or it is logged already.
+func (b *logBuilder) findLivePoint(name string, logged []int, invalid reportFunc) int {
+	described := b.device.layout.described
+	if name == "" || len(described) == 0 {
+		return -1 // this has been reported already
 	}
-	return 0
-}
-
-// scale never mixes half of the log's formula with half of the live point's.
-func (s logPointSettings) scale(live codec.Codec, invalid complain) *codec.Scale {
-	scale, offset := *cmp.Or(s.Scale, new(1.0)), *cmp.Or(s.Offset, new(0.0))
-	live.Markers = nil
-	liveOffset, _ := live.Decode(make([]byte, 2*live.Type.Words)) // a raw 0 is a value in every type
-	switch {
-	case scale == 0 || !finite(scale):
-		invalid("scale", "the scale must be a number other than 0")
-	case !finite(offset):
-		invalid("offset", "the offset must be a number")
-	case s.Scale == nil && live.Scale != nil:
-		invalid("scale", "the live point is scaled; give the log's scale beside its offset")
-	case s.Offset == nil && liveOffset.Float() != 0:
-		invalid("offset", "the live point has an offset; give the log's beside its scale, as offset = 0 if there is none")
-	default:
-		return codec.NewScale(scale, offset)
+	index := slices.IndexFunc(described, func(p sdk.Point) bool { return p.Name == name })
+	if index < 0 {
+		invalid("name", "the device has no point %q", name)
+		return -1
 	}
-	return nil
+	if slices.Contains(logged, index) {
+		invalid("name", "%q is in the record twice", name)
+		return -1
+	}
+	return index
 }
 
 func (p *logPoint) decode(record []byte, r *sdk.Reading) {
@@ -205,8 +127,9 @@ func (p *logPoint) decode(record []byte, r *sdk.Reading) {
 
 // asType converts a number, since a point keeps one type. It never rounds to an integer.
 func asType(v sdk.Value, t sdk.Type) (sdk.Value, bool) {
-	const exact = 1 << 53 // beyond it, a float has lost digits
-	switch f := v.Float(); {
+	const maxExactInteger = 1 << 53 // beyond it, a float has lost digits
+	f := v.Float()
+	switch {
 	case v.Type() == t:
 		return v, true
 	case t == sdk.Float:
@@ -215,7 +138,7 @@ func asType(v sdk.Value, t sdk.Type) (sdk.Value, bool) {
 		return sdk.IntValue(int64(v.Uint())), v.Uint() <= math.MaxInt64
 	case v.Type() == sdk.Int:
 		return sdk.UintValue(uint64(v.Int())), v.Int() >= 0
-	case f != math.Trunc(f) || math.Abs(f) >= exact:
+	case f != math.Trunc(f) || math.Abs(f) >= maxExactInteger:
 		return sdk.Value{}, false
 	case t == sdk.Uint:
 		return sdk.UintValue(uint64(f)), f >= 0

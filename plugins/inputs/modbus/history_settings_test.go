@@ -14,7 +14,7 @@ import (
 
 func describeLogged(t *testing.T, points, history string) (*device, sdk.Device, string) {
 	t.Helper()
-	d, described, err := describe(t, realFleet(), `"address":"meter",`+tomlMembers(t, "points = ["+points+"]\n[history]\n"+strings.ReplaceAll(history, ";", "\n")))
+	d, described, err := describe(t, newRealPlugin(), `"address":"meter",`+tomlMembers(t, "points = ["+points+"]\n[history]\n"+strings.ReplaceAll(history, ";", "\n")))
 	var paths []string
 	for _, m := range settings.Mistakes(err) {
 		paths = append(paths, strings.TrimPrefix(m.Path, "history."))

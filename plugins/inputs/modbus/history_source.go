@@ -40,132 +40,153 @@ type readySettings struct {
 
 const maxWord = 0xFFFF
 
-func (c *logCheck) checkSource() {
-	if c.Method == "" {
+func (b *logBuilder) checkSource() {
+	if b.Method == "" {
 		return // the agent has reported it, and the rest depends on it
 	}
-	only := func(key, method string, given bool) {
-		if given && c.Method != method {
-			c.invalid(key, "only the method %s takes this", method)
+	requireMethod := func(key, method string, given bool) {
+		if given && b.Method != method {
+			b.invalid(key, "only the method %s takes this", method)
 		}
 	}
-	only("file", "file", c.File != nil)
-	only("window", "window", c.Window != nil)
-	only("allow_writes", "window", c.AllowWrites)
-	switch c.Method {
+
+	requireMethod("file", "file", b.File != nil)
+	requireMethod("window", "window", b.Window != nil)
+	requireMethod("allow_writes", "window", b.AllowWrites)
+	switch b.Method {
 	case "ring":
-		span := c.span("register", c.Register, c.Records*c.RecordLength)
-		c.log.Source = devicelog.Ring{Table: span.Table, Start: span.Start}
-		c.say("read %d records of %d registers from %v (function %02d)", c.Records, c.RecordLength, span, span.Table)
+		span := b.span("register", b.Register, b.Records*b.RecordLength)
+		b.log.Source = devicelog.Ring{Table: span.Table, Start: span.Start}
+		b.addPlan("read %d records of %d registers from %v (function %02d)", b.Records, b.RecordLength, span, span.Table)
 	case "file":
-		c.checkFile()
+		b.checkFile()
 	case "window":
-		c.checkWindow()
+		b.checkWindow()
 	default:
-		c.invalid("method", "%q is not ring, file or window", c.Method)
+		b.invalid("method", "%q is not ring, file or window", b.Method)
 	}
-	c.checkOrder()
+	b.checkOrder()
 }
 
-func (c *logCheck) checkOrder() {
-	c.log.Sorted = map[string]devicelog.Sorted{
-		"oldest_first": devicelog.OldestFirst,
-		"newest_first": devicelog.NewestFirst,
-	}[c.Sorted]
+var sortOrders = map[string]devicelog.Sorted{
+	"oldest_first": devicelog.OldestFirst,
+	"newest_first": devicelog.NewestFirst,
+}
+
+// checkOrder checks the settings that let a walk seek, and not read every record.
+func (b *logBuilder) checkOrder() {
+	b.log.Sorted = sortOrders[b.Sorted]
 	switch {
-	case c.Window != nil && c.Window.By == "time":
-		if c.Head != nil {
-			c.invalid("head", "a window that is chosen by time needs no head")
+	case b.Window != nil && b.Window.By == "time":
+		if b.Head != nil {
+			b.invalid("head", "a window that is chosen by time needs no head")
 		}
-		if c.Sorted != "" {
-			c.invalid("sorted", "a window that is chosen by time is always read from the oldest record on")
+		if b.Sorted != "" {
+			b.invalid("sorted", "a window that is chosen by time is always read from the oldest record on")
 		}
-	case c.Head != nil:
-		if c.Sorted != "" {
-			c.invalid("sorted", "the head already says where the log starts; give one or the other")
+	case b.Head != nil:
+		if b.Sorted != "" {
+			b.invalid("sorted", "the head already says where the log starts; give one or the other")
 		}
-		counter := c.counter("head", *c.Head)
-		c.log.Head = &devicelog.Head{Span: c.whole("head.register", c.Head.Register, counter.Words), Counter: counter}
-		c.say("seek from the head at %v", c.log.Head.Span)
-	case c.Sorted != "":
-		c.say("seek, since the records are %s", c.Sorted)
+		counter := b.counter("head", *b.Head)
+		span := b.singleRequestSpan("head.register", b.Head.Register, counter.Words)
+		b.log.Head = &devicelog.Head{Span: span, Counter: counter}
+		b.addPlan("seek from the head at %v", b.log.Head.Span)
+	case b.Sorted != "":
+		b.addPlan("seek, since the records are %s", b.Sorted)
 	default:
-		c.say("read every record, since neither head nor sorted is given")
+		b.addPlan("read every record, since neither head nor sorted is given")
 	}
 }
 
-func (c *logCheck) counter(key string, s counterSettings) devicelog.Counter {
+func (b *logBuilder) counter(key string, s counterSettings) devicelog.Counter {
 	name := cmp.Or(s.Type, "uint16")
-	if name == "uint16" && s.First+c.Records-1 > maxWord {
-		c.invalid(key+".type", "a uint16 cannot number %d records from %d", c.Records, s.First)
+	if name == "uint16" && s.First+b.Records-1 > maxWord {
+		b.invalid(key+".type", "a uint16 cannot number %d records from %d", b.Records, s.First)
 	}
 	return devicelog.Counter{Words: codec.Types[name].Words, Order: codec.Orders[s.Order], First: s.First}
 }
 
-func (c *logCheck) checkFile() {
-	if c.Register != "" {
-		c.invalid("register", "a file has no register; say where the log is with file.number and file.first_record")
+func (b *logBuilder) checkFile() {
+	if b.Register != "" {
+		b.invalid("register", "a file has no register; say where the log is with file.number and file.first_record")
 	}
-	if c.File == nil {
-		c.invalid("file", "the method file needs the file's number, as in file = { number = 1 }")
+	if b.File == nil {
+		b.invalid("file", "the method file needs the file's number, as in file = { number = 1 }")
 		return
 	}
-	file := devicelog.File{Number: c.File.Number, First: c.File.FirstRecord, ByEntry: c.File.Counts == "entries"}
-	numbers := c.Records * c.RecordLength
+
+	file := devicelog.File{Number: b.File.Number, First: b.File.FirstRecord, ByEntry: b.File.Counts == "entries"}
+	numbers := b.Records * b.RecordLength
 	if file.ByEntry {
-		numbers = c.Records
-		if most := min(c.device.MaxRegisters, devicelog.MaxFileRegisters); c.RecordLength > most {
-			c.invalid("record_length", "an entry must come in one request, which holds %d registers", most)
+		numbers = b.Records
+		maxLength := min(b.device.MaxRegisters, devicelog.MaxFileRegisters)
+		if b.RecordLength > maxLength {
+			b.invalid("record_length", "an entry must come in one request, which holds %d registers", maxLength)
 		}
 	}
+
 	// The standard stops at 9999, but devices go on.
 	if file.First+numbers-1 > maxWord {
-		c.invalid("records", "%d %s from record %d run past the last record number, 65535", numbers, c.File.Counts, file.First)
+		b.invalid("records", "%d %s from record %d run past the last record number, 65535", numbers, b.File.Counts, file.First)
 	}
-	c.log.Source = file
-	c.say("read %d records of %d registers from file %d, record %d on, counting %s (function 20)", c.Records, c.RecordLength, file.Number, file.First, c.File.Counts)
+	b.log.Source = file
+	b.addPlan("read %d records of %d registers from file %d, record %d on, counting %s (function 20)",
+		b.Records, b.RecordLength, file.Number, file.First, b.File.Counts)
 }
 
-func (c *logCheck) checkWindow() {
-	if !c.AllowWrites {
-		c.invalid("method", "the method window writes to the device to choose records; set allow_writes = true if that is safe")
+func (b *logBuilder) checkWindow() {
+	if !b.AllowWrites {
+		b.invalid("method", "the method window writes to the device to choose records; set allow_writes = true if that is safe")
 	}
-	s := c.Window
+	s := b.Window
 	if s == nil {
-		c.invalid("window", `the method window needs to know what to write, as in window = { by = "index", select = { register = "holding:900" } }`)
+		b.invalid("window", `the method window needs to know what to write, as in window = { by = "index", select = { register = "holding:900" } }`)
 		return
 	}
+
 	window := &devicelog.Window{
-		Span:     c.whole("register", c.Register, s.Records*c.RecordLength),
+		Span:     b.singleRequestSpan("register", b.Register, s.Records*b.RecordLength),
 		Function: byte(s.Function),
 		Timeout:  s.Timeout,
 		Advances: s.Advances,
 	}
-	words := c.Time.stamp(func(string, string, ...any) {}).Words() // checkTime reports its mistakes
+
+	b.checkWindowSelect(window)
+	if s.Ready != nil {
+		ready := b.span("window.ready.register", s.Ready.Register, 1)
+		window.Ready = &ready
+		window.ReadyValue = s.Ready.Value
+		b.addPlan("wait up to %v for %v to hold %d", s.Timeout, ready, s.Ready.Value)
+	}
+
+	b.log.Source = window
+	b.addPlan("read %d of %d records of %d registers from %v (function %02d)",
+		s.Records, b.Records, b.RecordLength, window.Span, window.Span.Table)
+}
+
+// checkWindowSelect checks what is written to choose the records, and where.
+func (b *logBuilder) checkWindowSelect(window *devicelog.Window) {
+	s := b.Window
+	words := b.Time.stamp(ignoreMistakes).Words() // checkTime reports its mistakes
 	if s.By != "time" {
-		index := c.counter("window.select", s.Select)
+		index := b.counter("window.select", s.Select)
 		window.Index = &index
 		words = index.Words
 	} else if s.Select != (counterSettings{Register: s.Select.Register}) {
-		c.invalid("window.select", "a time is written in the form that records have, and takes no type, order or first")
+		b.invalid("window.select", "a time is written in the form that records have, and takes no type, order or first")
 	}
-	target := c.span("window.select.register", s.Select.Register, words)
+
+	target := b.span("window.select.register", s.Select.Register, words)
 	window.Select = target.Start
 	if target.Table == register.Input {
-		c.invalid("window.select.register", "only a holding register can be written")
+		b.invalid("window.select.register", "only a holding register can be written")
 	}
 	switch {
 	case s.Function != devicelog.WriteOne && s.Function != devicelog.WriteSeveral:
-		c.invalid("window.function", "the functions that write registers are 6 and 16")
+		b.invalid("window.function", "the functions that write registers are 6 and 16")
 	case s.Function == devicelog.WriteOne && words > 1:
-		c.invalid("window.function", "function 6 writes one register, and the %s takes %d", s.By, words)
+		b.invalid("window.function", "function 6 writes one register, and the %s takes %d", s.By, words)
 	}
-	c.say("WRITE the %s to %v (function %02d)", s.By, target, s.Function)
-	if s.Ready != nil {
-		ready := c.span("window.ready.register", s.Ready.Register, 1)
-		window.Ready, window.ReadyValue = &ready, s.Ready.Value
-		c.say("wait up to %v for %v to hold %d", s.Timeout, ready, s.Ready.Value)
-	}
-	c.log.Source = window
-	c.say("read %d of %d records of %d registers from %v (function %02d)", s.Records, c.Records, c.RecordLength, window.Span, window.Span.Table)
+	b.addPlan("WRITE the %s to %v (function %02d)", s.By, target, s.Function)
 }

@@ -64,7 +64,7 @@ func startLog(t *testing.T, c plant.LogConfig, keys string) *loggingMeter {
 	c.Capacity = 2000
 	m.Device = p.Devices()[0]
 	m.log = m.KeepLog(c)
-	m.input = configure(t, realFleet(), at(m.Address), tomlMembers(t, keys+"\n"+plant.Meter.PointsTOML(logPoints...)+m.log.TOML()))
+	m.input = configure(t, newRealPlugin(), at(m.Address), tomlMembers(t, keys+"\n"+plant.Meter.PointsTOML(logPoints...)+m.log.TOML()))
 	if clock := m.input.log.Clock; clock != nil {
 		clock.Now = now
 	}
@@ -233,7 +233,7 @@ func TestThePointWithDeviceTimeCorrectsTheLog(t *testing.T) {
 	defer p.Close()
 	clock := logNow.Unix() + 90
 	p.Devices()[0].Pin(plant.Holding, 0, uint16(clock>>16), uint16(clock), uint16((clock-600)>>16), uint16(clock-600), 219)
-	d := configure(t, realFleet(), at(p.Devices()[0].Address), tomlMembers(t, `
+	d := configure(t, newRealPlugin(), at(p.Devices()[0].Address), tomlMembers(t, `
 		points = [{ name = "clock", register = "holding:0", type = "uint32", device_time = "unix" }, { name = "t", register = "holding:4", type = "int16", scale = 0.1 }]
 		history = { method = "ring", register = "holding:2", records = 1, record_length = 3, time = { at = 0, type = "unix32" }, points = [{ name = "t", at = 2, type = "int16" }] }`))
 	d.log.Clock.Now = func() time.Time { return logNow }
@@ -266,12 +266,12 @@ func TestFunction20AgainstPymodbus(t *testing.T) {
 	address := at(testserver.Pymodbus(t))
 	const input = `points = [{ name = "n", register = "holding:0", type = "uint16" }]
 		history = { method = "file", file = { number = 4 }, records = 1, record_length = %d, time = { at = 0, type = "unix32" }, points = [{ name = "n", at = 8, type = "uint16" }] }`
-	got, err := logRecords(t, configure(t, realFleet(), address, tomlMembers(t, fmt.Sprintf(input, 10))))
+	got, err := logRecords(t, configure(t, newRealPlugin(), address, tomlMembers(t, fmt.Sprintf(input, 10))))
 	at := time.Unix('S'<<24|'E'<<16|'R'<<8|'V', 0).UTC().Format(time.TimeOnly)
 	if want := fmt.Sprintf("%s %[1]s [%d]", at, 'O'<<8|'R'); got != want || err != nil {
 		t.Errorf("got %s and %v, want %s", got, err, want)
 	}
-	_, err = logRecords(t, configure(t, realFleet(), address, tomlMembers(t, fmt.Sprintf(input, 12))))
+	_, err = logRecords(t, configure(t, newRealPlugin(), address, tomlMembers(t, fmt.Sprintf(input, 12))))
 	if sdk.QualityOf(err) != sdk.BadCommunicationError {
 		t.Errorf("an answer of another size gave %v", err)
 	}

@@ -33,6 +33,11 @@ type clockSettings struct {
 // defaultMaxClockError is below the hour by which a wrong zone is mostly off.
 const defaultMaxClockError = 30 * time.Minute
 
+const (
+	minEpochYear = 1900
+	maxEpochYear = 2100
+)
+
 var stampForms = map[string]devicelog.Form{
 	"unix32":    devicelog.Seconds,
 	"bytes":     devicelog.Bytes,
@@ -41,13 +46,14 @@ var stampForms = map[string]devicelog.Form{
 }
 
 // stamp returns a time of no registers if the type is not known.
-func (s timeSettings) stamp(invalid complain) devicelog.Stamp {
+func (s timeSettings) stamp(invalid reportFunc) devicelog.Stamp {
 	stamp := devicelog.Stamp{Form: stampForms[s.Type]}
 	refuse := func(key string, given bool) {
 		if given {
 			invalid(key, "a time of type %s takes no %s", s.Type, key)
 		}
 	}
+
 	switch stamp.Form {
 	case 0:
 		if s.Type != "" {
@@ -60,7 +66,7 @@ func (s timeSettings) stamp(invalid complain) devicelog.Stamp {
 		var err error
 		stamp.Epoch, err = time.Parse(time.DateOnly, cmp.Or(s.Epoch, "1970-01-01"))
 		switch {
-		case err != nil || stamp.Epoch.Year() < 1900 || stamp.Epoch.Year() > 2100:
+		case err != nil || stamp.Epoch.Year() < minEpochYear || stamp.Epoch.Year() > maxEpochYear:
 			invalid("epoch", `%q is not a date from 1900 to 2100, such as "2000-01-01"`, s.Epoch)
 		case stamp.Epoch.Unix() != 0 && s.Local == nil:
 			invalid("epoch", "makers count from such a date in local time as well as in UTC; say which with local = true or false")
@@ -78,37 +84,38 @@ func (s timeSettings) stamp(invalid complain) devicelog.Stamp {
 	return stamp
 }
 
-// under complains of the keys in one table of the history settings.
-func (c *logCheck) under(table string) complain {
-	return func(key, format string, args ...any) { c.invalid(table+"."+key, format, args...) }
+// reporterFor returns the way to report mistakes in the keys of one table of the history settings.
+func (b *logBuilder) reporterFor(table string) reportFunc {
+	return func(key, format string, args ...any) { b.invalid(table+"."+key, format, args...) }
 }
 
-func (c *logCheck) checkTime() {
-	stamp := c.Time.stamp(c.under("time"))
-	c.log.Stamp = stamp
-	c.log.TimeAt = c.Time.At
-	if end := c.Time.At + stamp.Words(); c.RecordLength > 0 && end > c.RecordLength {
-		c.invalid("time.at", "the time ends at register %d, and a record has registers 0 to %d", end-1, c.RecordLength-1)
+func (b *logBuilder) checkTime() {
+	stamp := b.Time.stamp(b.reporterFor("time"))
+	b.log.Stamp = stamp
+	b.log.TimeAt = b.Time.At
+	if end := b.Time.At + stamp.Words(); b.RecordLength > 0 && end > b.RecordLength {
+		b.invalid("time.at", "the time ends at register %d, and a record has registers 0 to %d", end-1, b.RecordLength-1)
 	}
+
 	zone := "UTC"
 	if stamp.Local {
-		zone = cmp.Or(c.Timezone, "the site's zone")
+		zone = cmp.Or(b.Timezone, "the site's zone")
 	}
-	c.say("the time is the %s at %d, in %s", c.Time.Type, c.Time.At, zone)
+	b.addPlan("the time is the %s at %d, in %s", b.Time.Type, b.Time.At, zone)
 
-	localClock := c.checkClock()
+	localClock := b.checkClock()
 	switch {
-	case c.Timezone == "":
-		if stamp.Local && c.log.Clock == nil {
-			c.warnings = append(c.warnings, "the log's times are taken to be in the site's zone, daylight saving included, and no clock is read to confirm it; set history.timezone or history.clock")
+	case b.Timezone == "":
+		if stamp.Local && b.log.Clock == nil {
+			b.warnings = append(b.warnings, "the log's times are taken to be in the site's zone, daylight saving included, and no clock is read to confirm it; set history.timezone or history.clock")
 		}
 	case stamp.Form == devicelog.Seconds && !stamp.Local && !localClock:
-		c.invalid("timezone", "unix32 counts in UTC, where a zone has no effect; if this device counts its local time, set local = true in `time`")
+		b.invalid("timezone", "unix32 counts in UTC, where a zone has no effect; if this device counts its local time, set local = true in `time`")
 	default:
 		var err error
-		c.log.Zone, err = parseZone(c.Timezone)
+		b.log.Zone, err = parseZone(b.Timezone)
 		if err != nil {
-			c.invalid("timezone", "%w", err)
+			b.invalid("timezone", "%w", err)
 		}
 	}
 }
@@ -125,40 +132,51 @@ func parseZone(name string) (*time.Location, error) {
 	return nil, fmt.Errorf(`%q is neither a zone such as "Europe/Berlin" nor an offset such as "+01:00"`, name)
 }
 
-// checkClock reports whether the clock tells local time.
-func (c *logCheck) checkClock() (local bool) {
+// checkClock gives the log the device's clock, if it has one. It reports whether
+// the clock tells local time.
+func (b *logBuilder) checkClock() (local bool) {
 	clock := &devicelog.Clock{Resolution: time.Second, MaxError: defaultMaxClockError, Now: time.Now}
-	live := c.device.layout.points
-	switch i := slices.IndexFunc(live, func(p point) bool { return p.clock != 0 }); {
-	case c.Clock != nil:
-		stamp := c.Clock.stamp(c.under("clock"))
+	live := b.device.layout.points
+	clockPoint := slices.IndexFunc(live, func(p point) bool { return p.clock != 0 })
+	switch {
+	case b.Clock != nil:
+		stamp := b.Clock.stamp(b.reporterFor("clock"))
 		if stamp.Form != 0 && stamp.Resolution() > time.Second {
-			c.invalid("clock.fields", "a clock without seconds is too coarse to correct records by")
+			b.invalid("clock.fields", "a clock without seconds is too coarse to correct records by")
 		}
-		clock.Span = c.whole("clock.register", c.Clock.Register, stamp.Words())
+		clock.Span = b.singleRequestSpan("clock.register", b.Clock.Register, stamp.Words())
 		local = stamp.Local
 		clock.Times = stamp.Times
-	case i >= 0:
-		p := &live[i]
-		clock.Span, clock.Resolution = p.span, time.Second/time.Duration(p.clock)
-		clock.Times = func(data []byte, _ *time.Location) []time.Time {
-			v, err := p.codec.Decode(data)
-			if t, ok := p.clock.Time(v); err == nil && ok {
-				return []time.Time{t}
-			}
-			return nil
-		}
+	case clockPoint >= 0:
+		p := &live[clockPoint]
+		clock.Span = p.span
+		clock.Resolution = time.Second / time.Duration(p.clock)
+		clock.Times = p.deviceTimes
 	default:
-		if c.MaxClockError != nil && c.device.layout.mistakes == nil {
-			c.invalid("max_clock_error", "the device's clock is not read; set `clock`, or device_time on a point")
+		if b.MaxClockError != nil && b.device.layout.mistakes == nil {
+			b.invalid("max_clock_error", "the device's clock is not read; set `clock`, or device_time on a point")
 		}
-		c.say("the device's clock is not read, and is taken to be right")
+		b.addPlan("the device's clock is not read, and is taken to be right")
 		return false
 	}
-	if c.MaxClockError != nil {
-		clock.MaxError = *c.MaxClockError
+	if b.MaxClockError != nil {
+		clock.MaxError = *b.MaxClockError
 	}
-	c.log.Clock = clock
-	c.say("correct times by the clock at %v, if it is within %v", clock.Span, clock.MaxError)
+
+	b.log.Clock = clock
+	b.addPlan("correct times by the clock at %v, if it is within %v", clock.Span, clock.MaxError)
 	return local
+}
+
+// deviceTimes returns the time that the registers of a point with device_time hold, if they hold one.
+func (p *point) deviceTimes(data []byte, _ *time.Location) []time.Time {
+	value, err := p.codec.Decode(data)
+	if err != nil {
+		return nil
+	}
+	at, ok := p.clock.Time(value)
+	if !ok {
+		return nil
+	}
+	return []time.Time{at}
 }

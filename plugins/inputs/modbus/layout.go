@@ -1,7 +1,6 @@
 package modbus
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,8 +13,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// rules are the settings, other than the points, that shape a layout.
-type rules struct {
+// layoutOptions are the settings, other than the points, that shape a layout.
+type layoutOptions struct {
 	modicon bool
 	limits  plan.Limits
 }
@@ -32,104 +31,137 @@ type layout struct {
 	mistakes  error // if set, there are no requests
 }
 
-// placedPoint is a point, and the way to blame the place where it is written.
-type placedPoint struct {
+// sourcedPoint is a point's settings, and where they are written.
+type sourcedPoint struct {
 	pointSettings
-	blame func(key string, err error) error
+	file  *mapFile // nil for a point of the pipeline
+	index int      // in the file's entries, or in the pipeline's points
+}
+
+// locate adds to a mistake in one of the point's keys where that is written.
+func (p sourcedPoint) locate(key string, err error) error {
+	if p.file == nil {
+		return sdk.Invalid(fmt.Sprintf("points[%d].%s", p.index, key), "%w", err)
+	}
+	entry := p.file.entries[p.index]
+	return sdk.InvalidAt(p.file.key, p.file.path, entry.Line, "%s: %w", entry.Where(key), err)
 }
 
 // gatherPoints lists a file's points and then the pipeline's. One of those that
 // has the name of one of the file's takes its place. It keeps that one's ratio
 // unless it names its own, or a transformer would apply to the other points only.
-func gatherPoints(file *mapFile, inline []pointSettings) []placedPoint {
-	var all []placedPoint
+func gatherPoints(file *mapFile, inline []pointSettings) []sourcedPoint {
+	var points []sourcedPoint
 	replaceable := map[string]int{}
 	if file != nil && file.mistakes == nil {
-		for i, s := range file.points {
-			e := file.entries[i]
-			replaceable[s.Name] = i
-			all = append(all, placedPoint{s, func(key string, err error) error {
-				return sdk.InvalidAt(file.key, file.path, e.Line, "%s: %w", e.Where(key), err)
-			}})
+		for i, settings := range file.points {
+			replaceable[settings.Name] = i
+			points = append(points, sourcedPoint{pointSettings: settings, file: file, index: i})
 		}
 	}
-	for i, s := range inline {
-		p := placedPoint{s, func(key string, err error) error {
-			return sdk.Invalid(fmt.Sprintf("points[%d].%s", i, key), "%w", err)
-		}}
-		if at, ok := replaceable[s.Name]; ok {
-			if p.Ratio == "" && p.isNumber() {
-				p.Ratio = all[at].Ratio
-			}
-			all[at] = p
-			delete(replaceable, s.Name)
-		} else {
-			all = append(all, p)
+
+	for i, settings := range inline {
+		p := sourcedPoint{pointSettings: settings, index: i}
+		at, ok := replaceable[p.Name]
+		if !ok {
+			points = append(points, p)
+			continue
 		}
+		if p.Ratio == "" && p.isNumber() {
+			p.Ratio = points[at].Ratio
+		}
+		points[at] = p
+		delete(replaceable, p.Name)
 	}
-	return all
+	return points
 }
 
-// compile joins the points of a file, which may be nil, and of the pipeline.
-func compile(file *mapFile, inline []pointSettings, r rules) *layout {
+// newLayout compiles the points of a file, which may be nil, and of the pipeline.
+func newLayout(file *mapFile, inline []pointSettings, options layoutOptions) *layout {
 	l := &layout{}
-	settings := gatherPoints(file, inline)
 	if file != nil {
 		l.warnings = slices.Clip(file.warnings)
 		l.mistakes = file.mistakes
 	}
-	if len(settings) == 0 {
-		l.mistakes = cmp.Or(l.mistakes, sdk.Invalid("points", "there is no point to read; give points, points_file or profile"))
+
+	points := gatherPoints(file, inline)
+	if len(points) == 0 {
+		if l.mistakes == nil {
+			l.mistakes = sdk.Invalid("points", "there is no point to read; give points, points_file or profile")
+		}
 		return l
 	}
-	var (
-		items         []plan.Item
-		mistakes      = []error{l.mistakes}
-		clock, widest = -1, 0
-	)
-	for i, s := range settings {
-		invalid := func(key, format string, args ...any) {
-			mistakes = append(mistakes, s.blame(key, fmt.Errorf(format, args...)))
-		}
-		p := s.compile(r.modicon, invalid)
-		if p.clock != 0 && clock >= 0 {
-			invalid("device_time", "%q already gives the device's time", settings[clock].Name)
-		} else if p.clock != 0 {
-			clock = i
-		}
-		l.points = append(l.points, p)
-		l.described = append(l.described, sdk.Point{Name: s.Name, Type: p.codec.Yields(), Unit: s.Unit, Counter: s.Counter})
-		items = append(items, plan.Item{Span: p.extent(), Point: i})
-		if items[i].Count > items[widest].Count {
-			widest = i
-		}
-	}
-	if words := items[widest].Count; words > r.limits.Registers {
-		mistakes = append(mistakes, sdk.Invalid("max_registers", "%q takes %d registers, which must come in one request", settings[widest].Name, words))
-	}
-	l.mistakes = errors.Join(mistakes...)
+
+	pointsErr := l.addPoints(points, options.modicon)
+	widthErr := l.checkWidestPoint(options.limits.Registers)
+	l.mistakes = errors.Join(l.mistakes, pointsErr, widthErr)
 	if l.mistakes != nil {
 		return l
 	}
-	for _, p := range l.points {
+
+	var items []plan.Item
+	for i, p := range l.points {
+		items = append(items, plan.Item{Span: p.extent(), Point: i})
 		l.limits = append(l.limits, p.limits())
 		l.metering = append(l.metering, p.metering)
 	}
+
 	l.warnOfOverlap()
-	l.requests = plan.Merge(items, r.limits)
-	l.plan = l.spellRequests(l.requests)
+	l.requests = plan.Merge(items, options.limits)
+	l.plan = l.describeRequests(l.requests)
 	return l
 }
 
-// spellRequests puts requests for the layout's points into words.
-func (l *layout) spellRequests(requests []plan.Request) []string {
+// addPoints compiles each point, and returns the mistakes of all of them.
+func (l *layout) addPoints(points []sourcedPoint, modicon bool) error {
+	var mistakes []error
+	clock := -1 // the point that gives the device's time
+	for i, settings := range points {
+		invalid := func(key, format string, args ...any) {
+			mistakes = append(mistakes, settings.locate(key, fmt.Errorf(format, args...)))
+		}
+		p := settings.compile(modicon, invalid)
+		switch {
+		case p.clock != 0 && clock >= 0:
+			invalid("device_time", "%q already gives the device's time", points[clock].Name)
+		case p.clock != 0:
+			clock = i
+		}
+		l.points = append(l.points, p)
+		l.described = append(l.described, sdk.Point{
+			Name:    settings.Name,
+			Type:    p.codec.Yields(),
+			Unit:    settings.Unit,
+			Counter: settings.Counter,
+		})
+	}
+	return errors.Join(mistakes...)
+}
+
+// checkWidestPoint refuses a limit on requests that would split a point.
+func (l *layout) checkWidestPoint(maxRegisters int) error {
+	widest := 0
+	for i := range l.points {
+		if l.points[i].extent().Count > l.points[widest].extent().Count {
+			widest = i
+		}
+	}
+	if words := l.points[widest].extent().Count; words > maxRegisters {
+		return sdk.Invalid("max_registers", "%q takes %d registers, which must come in one request", l.described[widest].Name, words)
+	}
+	return nil
+}
+
+// describeRequests puts requests for the layout's points into words.
+func (l *layout) describeRequests(requests []plan.Request) []string {
 	var lines []string
 	for _, request := range requests {
 		var names []string
 		for _, item := range request.Items {
 			names = append(names, l.described[item.Point].Name)
 		}
-		lines = append(lines, fmt.Sprintf("read %v (function %02d) for %s", request.Span, request.Table, strings.Join(names, ", ")))
+		line := fmt.Sprintf("read %v (function %02d) for %s", request.Span, request.Table, strings.Join(names, ", "))
+		lines = append(lines, line)
 	}
 	return lines
 }
@@ -146,7 +178,8 @@ func (l *layout) warnOfOverlap() {
 	for i, p := range l.points {
 		for at := p.span.Start + 1; at < p.span.End(); at++ {
 			if j, found := wide[register.Span{Table: p.span.Table, Start: at}]; found {
-				l.warnings = append(l.warnings, fmt.Sprintf("%q (%v) and %q (%v) overlap, so one has a wrong address or type", l.described[i].Name, p.span, l.described[j].Name, l.points[j].span))
+				l.warnings = append(l.warnings, fmt.Sprintf("%q (%v) and %q (%v) overlap, so one has a wrong address or type",
+					l.described[i].Name, p.span, l.described[j].Name, l.points[j].span))
 				return
 			}
 		}
@@ -174,10 +207,11 @@ func (l *layout) decode(request plan.Request, data []byte, r *sdk.Reading) {
 	}
 }
 
-// setDeviceTime takes the reading's time from a point. A wrong clock spoils only
+// setDeviceTime takes the reading's time from a point. A wrong clock affects only
 // that point, since the other registers were read just now whatever it shows.
 func setDeviceTime(r *sdk.Reading, point int, clock codec.Clock) {
-	switch at, ok := clock.Time(r.Values[point]); {
+	at, ok := clock.Time(r.Values[point])
+	switch {
 	case !ok:
 		r.SetProblem(point, sdk.BadSensorFailure, "the device's time is not between 1970 and 2200")
 	case time.Until(at) > sdk.MaxClockLead:

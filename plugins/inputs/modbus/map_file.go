@@ -3,13 +3,9 @@ package modbus
 import (
 	"embed"
 	"errors"
-	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -72,41 +68,30 @@ func (s mapSource) currentStamp() fileStamp {
 	if err != nil {
 		return fileStamp{}
 	}
-	return fileStamp{info.Size(), info.ModTime()}
+	return fileStamp{size: info.Size(), modified: info.ModTime()}
 }
 
+// load reads and checks the source. What is wrong with it is in the result's mistakes.
 func (s mapSource) load(stamp fileStamp) *mapFile {
 	m := &mapFile{mapSource: s, stamp: stamp}
-	f, err := s.read()
+	content, err := s.read()
 	if err != nil {
 		m.mistakes = err
 		return m
 	}
-	for _, e := range f.Entries {
-		invalid := func(key, format string, args ...any) {
-			f.Refuse(e.Line, "%s: %v", e.Where(key), fmt.Errorf(format, args...))
-		}
-		p := pointSettings{Order: "ABCD", Scale: 1}
-		sound := true
-		for _, key := range slices.Sorted(maps.Keys(e.Values)) {
-			if err := p.set(key, e.Values[key]); err != nil {
-				invalid(key, "%w", err)
-				sound = false
-			}
-		}
-		if sound {
-			p.compile(false, invalid)
-		}
-		m.points = append(m.points, p)
+
+	m.entries = content.Entries
+	m.unit = content.Unit
+	for _, entry := range content.Entries {
+		m.points = append(m.points, pointFromEntry(content, entry))
 	}
-	m.entries = f.Entries
-	m.unit = f.Unit
-	for _, warning := range f.Warnings {
+	for _, warning := range content.Warnings {
 		m.warnings = append(m.warnings, filepath.Base(s.path)+": "+warning)
 	}
+
 	var mistakes []error
-	for _, p := range f.Problems {
-		mistakes = append(mistakes, sdk.InvalidAt(s.key, s.path, p.Line, "%w", p))
+	for _, problem := range content.Problems {
+		mistakes = append(mistakes, sdk.InvalidAt(s.key, s.path, problem.Line, "%w", problem))
 	}
 	m.mistakes = errors.Join(mistakes...)
 	return m
@@ -116,35 +101,42 @@ func (s mapSource) read() (*pointfile.File, error) {
 	if err := table.CheckEncoding(s.options.Encoding); err != nil {
 		return nil, sdk.Invalid("encoding", "%w", err)
 	}
-	var (
-		file          fs.File
-		content       *pointfile.File
-		err           error
-		builtIn, name = s.builtIn(), filepath.Base(s.path)
-	)
-	if builtIn != "" {
-		file, err = builtInProfiles.Open("profiles/" + builtIn + ".toml")
-	} else {
-		file, err = os.Open(s.path)
-	}
+	name := filepath.Base(s.path)
+	file, err := s.open()
 	if errors.Is(err, fs.ErrNotExist) && s.key == "profile" && filepath.Ext(name) == "" {
-		return nil, sdk.Invalid(s.key, "%q is neither a file nor a built-in profile (%s)%s", name, strings.Join(profileNames(), ", "), suggest.Hint(name, profileNames()))
-	}
-	if err == nil {
-		defer file.Close()
-		if builtIn != "" || strings.EqualFold(filepath.Ext(name), ".toml") {
-			content, err = pointfile.ReadProfile(file)
-		} else {
-			content, err = pointfile.ReadList(file, s.options)
-		}
-	}
-	if bad, ok := errors.AsType[*fs.PathError](err); ok {
-		err = bad.Err
+		names := profileNames()
+		return nil, sdk.Invalid(s.key, "%q is neither a file nor a built-in profile (%s)%s",
+			name, strings.Join(names, ", "), suggest.Hint(name, names))
 	}
 	if err != nil {
-		return nil, sdk.Invalid(s.key, "cannot read %s: %w%s", s.path, err, s.hint())
+		return nil, s.readError(err)
+	}
+	defer file.Close()
+
+	var content *pointfile.File
+	if s.builtIn() != "" || strings.EqualFold(filepath.Ext(name), ".toml") {
+		content, err = pointfile.ReadProfile(file)
+	} else {
+		content, err = pointfile.ReadList(file, s.options)
+	}
+	if err != nil {
+		return nil, s.readError(err)
 	}
 	return content, nil
+}
+
+func (s mapSource) open() (fs.File, error) {
+	if name := s.builtIn(); name != "" {
+		return builtInProfiles.Open("profiles/" + name + ".toml")
+	}
+	return os.Open(s.path)
+}
+
+func (s mapSource) readError(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err // the message names the path already
+	}
+	return sdk.Invalid(s.key, "cannot read %s: %w%s", s.path, err, s.hint())
 }
 
 // hint names the file beside the missing one that was likely meant.
@@ -157,54 +149,4 @@ func (s mapSource) hint() string {
 		}
 	}
 	return suggest.Hint(filepath.Base(s.path), names)
-}
-
-// set gives one key the value that a file has for it.
-func (s *pointSettings) set(key, text string) error {
-	fields := map[string]any{
-		"name": &s.Name, "register": &s.Register, "type": &s.Type, "order": &s.Order, "unit": &s.Unit,
-		"length": &s.Length, "chars_per_register": &s.CharsPerRegister, "bit": &s.Bit, "bits": &s.Bits,
-		"scale": &s.Scale, "offset": &s.Offset, "scale_register": &s.ScaleRegister,
-		"raw_low": &s.RawLow, "raw_high": &s.RawHigh, "scaled_low": &s.ScaledLow, "scaled_high": &s.ScaledHigh,
-		"invalid": &s.Invalid, "counter": &s.Counter, "device_time": &s.DeviceTime,
-		"ratio": &s.Ratio, "rollover": &s.Rollover, "resets": &s.Resets, "max_per_hour": &s.MaxPerHour,
-	}
-	field := fields[key]
-	switch f := field.(type) {
-	case **int:
-		*f = new(int)
-		field = *f
-	case **float64:
-		*f = new(float64)
-		field = *f
-	}
-	var err error
-	switch f := field.(type) {
-	case *string:
-		*f = text
-	case *literal:
-		*f = literal(text)
-	case *[]literal:
-		for item := range strings.FieldsSeq(text) {
-			*f = append(*f, literal(item))
-		}
-	case *int:
-		*f, err = strconv.Atoi(text)
-		if err != nil {
-			return fmt.Errorf("%q is not a whole number", text)
-		}
-	case *float64:
-		*f, err = strconv.ParseFloat(text, 64)
-		if err != nil || !finite(*f) {
-			return fmt.Errorf("%q is not a number", text)
-		}
-	case *bool:
-		*f = slices.Contains([]string{"true", "yes", "y", "on", "1", "x", "是"}, strings.ToLower(text))
-		if !*f && !slices.Contains([]string{"false", "no", "n", "off", "0", "否"}, strings.ToLower(text)) {
-			return fmt.Errorf("%q is neither true nor false", text)
-		}
-	default:
-		return fmt.Errorf("a point has no such key%s", suggest.Hint(key, slices.Sorted(maps.Keys(fields))))
-	}
-	return nil
 }

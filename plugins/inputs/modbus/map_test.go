@@ -28,7 +28,7 @@ func saveMap(t *testing.T, key, name, content string) string {
 // loadMap returns a device's layout, and its mistakes as "line: message".
 func loadMap(t *testing.T, members ...string) (l *layout, mistakes []string) {
 	t.Helper()
-	d, _, err := describe(t, newFleet(nil), strings.Join(append(members, at("plc")), ","))
+	d, _, err := describe(t, newPlugin(nil), strings.Join(append(members, at("plc")), ","))
 	for _, m := range settings.Mistakes(err) {
 		mistakes = append(mistakes, fmt.Sprintf("%d: %v", m.Line, m.Err))
 	}
@@ -71,7 +71,7 @@ func TestBuiltInProfiles(t *testing.T) {
 		"XY MD02":           "26.3 53.8",
 		"schneider-iem3000": "230.0 231.0 232.0 1.0 2.0 3.0 1500.0 50.0 123456.789 0.5",
 	} {
-		if got := pollValues(t, configure(t, realFleet(), at(sim.Address), `"profile":"/etc/rollcall/`+name+`"`)); got != want {
+		if got := pollValues(t, configure(t, newRealPlugin(), at(sim.Address), `"profile":"/etc/rollcall/`+name+`"`)); got != want {
 			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
 	}
@@ -92,7 +92,7 @@ func TestBuiltInProfiles(t *testing.T) {
 func TestTheEastronProfileReadsTheSimulatedMeter(t *testing.T) {
 	now := time.Date(2026, 1, 5, 8, 0, 0, 0, time.UTC)
 	sim := startOne(t, plant.Config{Meters: 1, Now: func() time.Time { return now }})
-	d := configure(t, realFleet(), at(sim.Address), `"profile":"eastron-sdm630"`)
+	d := configure(t, newRealPlugin(), at(sim.Address), `"profile":"eastron-sdm630"`)
 	var want []string
 	for _, name := range plant.Meter.Points() {
 		want = append(want, fmt.Sprint(sim.Value(name, now)))
@@ -142,7 +142,7 @@ func TestMistakesInTheChoiceOfAMap(t *testing.T) {
 }
 
 func TestAFileIsReadOnceUntilItChanges(t *testing.T) {
-	f := newFleet(nil)
+	f := newPlugin(nil)
 	file := saveMap(t, "points_file", "a.csv", "name,address\na,coil:0")
 	first := configure(t, f, at("plc"), file)
 	if d := configure(t, f, at("plc"), `"unit_id":2`, file); d.layout != first.layout {

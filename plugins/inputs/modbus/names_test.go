@@ -8,7 +8,7 @@ import (
 
 func TestSpellingsOfThisMachineAreOneLink(t *testing.T) {
 	onSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
-		f := newFleet(b.dial)
+		f := newPlugin(b.dial)
 		var polls []func()
 		var masters []*master
 		for i, address := range []string{"127.0.0.1", "localhost", "LocalHost.:502", "[::ffff:7f00:1]", "0.0.0.0"} {

@@ -10,31 +10,32 @@ import (
 
 // pickedPlan is the requests for some of a layout's points. Devices share it.
 type pickedPlan struct {
-	requests []plan.Request
-	words    []string
+	requests    []plan.Request
+	description []string
 }
 
 // Pick plans the requests anew, for these points only.
-func (d *device) Pick(points []int) (words []string, busy time.Duration) {
-	picked := d.fleet.maps.picked(d.layout, points)
+func (d *device) Pick(points []int) (description []string, busyTime time.Duration) {
+	picked := d.plugin.layouts.picked(d.layout, points)
 	d.planned = picked.requests
 	d.requests = picked.requests
-	words = picked.words
+	description = picked.description
 	if slices.ContainsFunc(d.logged, func(point int) bool { return slices.Contains(points, point) }) {
-		words = slices.Concat(words, d.logPlan)
+		description = slices.Concat(description, d.logPlan)
 	}
-	return words, d.busy()
+	return description, d.busyTime()
 }
 
 // picked returns the plan for some points of a layout that is in use.
-func (f *layoutCache) picked(l *layout, points []int) pickedPlan {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	use := f.uses[l]
+func (c *layoutCache) picked(l *layout, points []int) pickedPlan {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	use := c.uses[l]
 	key := fmt.Sprint(points)
 	if known, ok := use.picks[key]; ok {
 		return known
 	}
+
 	var items []plan.Item
 	for _, request := range l.requests {
 		for _, item := range request.Items {
@@ -44,10 +45,11 @@ func (f *layoutCache) picked(l *layout, points []int) pickedPlan {
 			}
 		}
 	}
-	requests := plan.Merge(items, use.key.rules.limits)
+
+	requests := plan.Merge(items, use.key.options.limits)
 	if use.picks == nil {
 		use.picks = map[string]pickedPlan{}
 	}
-	use.picks[key] = pickedPlan{requests, l.spellRequests(requests)}
+	use.picks[key] = pickedPlan{requests: requests, description: l.describeRequests(requests)}
 	return use.picks[key]
 }

@@ -14,7 +14,7 @@ import (
 // simulation is the simulator's devices behind one address, in memory and on a fake clock.
 type simulation struct {
 	*plant.Plant
-	fleet    *fleet
+	plugin   *plugin
 	dialed   []string
 	calls    chan net.Conn
 	closed   chan struct{}
@@ -27,7 +27,7 @@ func simulated(t *testing.T, c plant.Config, test func(*testing.T, *simulation))
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		s := &simulation{calls: make(chan net.Conn), closed: make(chan struct{})}
-		s.fleet = newFleet(s.dial)
+		s.plugin = newPlugin(s.dial)
 		c.Units = c.Blanks + c.Meters + c.Transmitters
 		c.Listen = func(string) (net.Listener, error) { return memoryListener{s}, nil }
 		var err error
@@ -48,7 +48,7 @@ func simulated(t *testing.T, c plant.Config, test func(*testing.T, *simulation))
 
 func (s *simulation) device(t *testing.T, members ...string) *device {
 	t.Helper()
-	return configure(t, s.fleet, append(members, `"address":"gateway.test"`)...)
+	return configure(t, s.plugin, append(members, `"address":"gateway.test"`)...)
 }
 
 // follow gives the plant rules as rollcall-sim --fault does.

@@ -7,6 +7,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
+// pointSettings are the keys of one point, from a pipeline, a profile or a register list.
 type pointSettings struct {
 	Name             string    `help:"the name under which the value is stored" required:"true"`
 	Register         literal   `help:"holding:N, input:N, coil:N or discrete:N, counted from 0, in decimal or hex" required:"true"`
@@ -62,11 +63,11 @@ func (p *point) extent() register.Span {
 
 // value decodes the point from the registers that begin at the address start.
 func (p *point) value(start int, data []byte) (sdk.Value, error) {
-	own := data[2*(p.span.Start-start):]
+	valueData := data[2*(p.span.Start-start):]
 	if p.factor.Count == 0 {
-		return p.codec.Decode(own)
+		return p.codec.Decode(valueData)
 	}
-	return p.codec.DecodeWithFactor(own, data[2*(p.factor.Start-start):])
+	return p.codec.DecodeWithFactor(valueData, data[2*(p.factor.Start-start):])
 }
 
 // limits says which values the point can have.
@@ -80,11 +81,15 @@ func (p *point) limits() sdk.Limits {
 	return p.codec.Limits()
 }
 
-// complain reports a mistake in one of a point's keys.
-type complain func(key, format string, args ...any)
+// reportFunc reports a mistake in one of a point's keys.
+type reportFunc func(key, format string, args ...any)
 
-// compile goes on after a mistake, to report all that do not follow from it.
-func (s pointSettings) compile(modicon bool, invalid complain) point {
+// ignoreMistakes is for a second look at settings whose mistakes are reported elsewhere.
+func ignoreMistakes(string, string, ...any) {}
+
+// compile checks the settings, and turns them into a point. It goes on after a
+// mistake, to report all that do not follow from it.
+func (s pointSettings) compile(modicon bool, invalid reportFunc) point {
 	span, err := register.Parse(string(s.Register), modicon)
 	if err != nil {
 		invalid("register", "%w", err)
@@ -99,14 +104,16 @@ func (s pointSettings) compile(modicon bool, invalid complain) point {
 	if err != nil && s.Bit == nil && (s.Type == "" || s.Type == "bool") {
 		return p // it may be meant as a coil
 	}
-	t, known := s.registerType(invalid)
-	if !known {
+
+	t, ok := s.registerType(invalid)
+	if !ok {
 		return p
 	}
 	p.span.Count = t.Words
 	if p.span.End() > register.TableSize {
 		invalid("register", "the %d registers from %v run past the last address, 65535", t.Words, span)
 	}
+
 	p.codec = s.codec(t, invalid)
 	p.metering = s.metering(&p, invalid)
 	if !p.codec.Yields().Numeric() {
@@ -121,33 +128,17 @@ func (s pointSettings) compile(modicon bool, invalid complain) point {
 	return p
 }
 
-// registerType returns the type with its length settled.
-func (s pointSettings) registerType(invalid complain) (codec.Type, bool) {
-	t, known := codec.Types[s.Type]
-	if !known {
-		t, known = codec.OtherTypes[s.Type]
-	}
-	switch {
-	case known:
-	case s.Type != "" && s.Type != "bool":
-		invalid("type", "%q is not a type", s.Type)
-	case s.Type == "bool" && s.Bits != 0:
-		invalid("bits", "a field is a number; leave out `bits` for true or false, or the type for a number")
-	case s.Bit != nil || s.Bits != 0:
-		t = codec.Types["uint16"]
-		known = true
-	case s.Type == "bool":
-		invalid("type", "a register has 16 bits; say which is meant with `bit`")
-	default:
-		// No default is safe: the wrong one reads right until the first frost.
-		invalid("type", `a register needs a type, such as "int16", "uint16" or "float32"`)
-	}
-	if !known {
+// registerType returns the point's type, with its length filled in. It reports
+// false if either has a mistake.
+func (s pointSettings) registerType(invalid reportFunc) (codec.Type, bool) {
+	t, ok := s.namedType(invalid)
+	if !ok {
 		return t, false
 	}
 
 	switch {
 	case s.CharsPerRegister == 0:
+		// It is not given.
 	case !t.IsText():
 		invalid("chars_per_register", "only a string has characters")
 	case s.CharsPerRegister == 1:
@@ -155,6 +146,7 @@ func (s pointSettings) registerType(invalid complain) (codec.Type, bool) {
 	case s.CharsPerRegister != 2:
 		invalid("chars_per_register", "a register holds 1 or 2 characters")
 	}
+
 	switch {
 	case t.Words != 0:
 		if s.Length != 0 && s.Length != t.Words {
@@ -172,15 +164,38 @@ func (s pointSettings) registerType(invalid complain) (codec.Type, bool) {
 	return t, true
 }
 
-func (s pointSettings) factor(value register.Span, modicon bool, invalid complain) register.Span {
+// namedType returns the type that the point names, or uint16 for bits that name none.
+func (s pointSettings) namedType(invalid reportFunc) (codec.Type, bool) {
+	if t := codec.TypeNamed(s.Type); t.Kind != 0 {
+		return t, true
+	}
+	switch {
+	case s.Type != "" && s.Type != "bool":
+		invalid("type", "%q is not a type", s.Type)
+	case s.Type == "bool" && s.Bits != 0:
+		invalid("bits", "a field is a number; leave out `bits` for true or false, or the type for a number")
+	case s.Bit != nil || s.Bits != 0:
+		return codec.Types["uint16"], true
+	case s.Type == "bool":
+		invalid("type", "a register has 16 bits; say which is meant with `bit`")
+	default:
+		// No default is safe: uint16 in place of int16 reads right until the value goes negative.
+		invalid("type", `a register needs a type, such as "int16", "uint16" or "float32"`)
+	}
+	return codec.Type{}, false
+}
+
+// factor returns the scale register of a value, or an empty span if it has a mistake.
+func (s pointSettings) factor(value register.Span, modicon bool, invalid reportFunc) register.Span {
 	factor, err := register.Parse(string(s.ScaleRegister), modicon)
-	both := (&point{span: value, factor: factor}).extent()
+	p := point{span: value, factor: factor}
+	extent := p.extent()
 	switch {
 	case err != nil:
 		invalid("scale_register", "%w", err)
-	case factor.Table != value.Table || both.Count > plan.MaxRegisters:
+	case factor.Table != value.Table || extent.Count > plan.MaxRegisters:
 		invalid("scale_register", "%v and %v must come in one request, so in one table and within %d registers", value, factor, plan.MaxRegisters)
-	case both == value:
+	case extent == value:
 		invalid("scale_register", "%v is part of the value itself", factor)
 	default:
 		return factor
@@ -188,25 +203,27 @@ func (s pointSettings) factor(value register.Span, modicon bool, invalid complai
 	return register.Span{}
 }
 
-func (s pointSettings) clock(t codec.Type, invalid complain) codec.Clock {
-	clock, known := codec.Clocks[s.DeviceTime]
+func (s pointSettings) clock(t codec.Type, invalid reportFunc) codec.Clock {
+	clock, ok := codec.Clocks[s.DeviceTime]
 	width := t.Width()
 	if s.Bits != 0 {
 		width = s.Bits
 	}
+	// Whole seconds fit an integer of 32 bits. All else needs 64.
+	wideEnough := width >= 64 || width >= 32 && t.IsInteger() && clock <= codec.Clocks["unix"]
 	switch {
-	case !known:
+	case !ok:
 		invalid("device_time", "%q is not unix or unix_ms", s.DeviceTime)
 	case s.ScaleRegister != "":
 		invalid("device_time", "a time takes no scale_register")
-	case width < 64 && (width < 32 || !t.IsInteger() || clock > 1):
+	case !wideEnough:
 		invalid("device_time", "the type %s is too narrow for a time in %s", s.Type, s.DeviceTime)
 	}
 	return clock
 }
 
 // checkCoil refuses the keys that would have no effect on a coil or a discrete input.
-func (s pointSettings) checkCoil(invalid complain) {
+func (s pointSettings) checkCoil(invalid reportFunc) {
 	const message = "a coil or a discrete input is a single bit, and takes no %s"
 	if s.Type != "" && s.Type != "bool" {
 		invalid("type", message, `type but "bool"`)

@@ -9,9 +9,9 @@ import (
 )
 
 // codec says what the point's bytes mean, wherever they are.
-func (s pointSettings) codec(t codec.Type, invalid complain) codec.Codec {
-	order, known := codec.Orders[s.Order]
-	if !known {
+func (s pointSettings) codec(t codec.Type, invalid reportFunc) codec.Codec {
+	order, ok := codec.Orders[s.Order]
+	if !ok {
 		invalid("order", "%q is not ABCD, CDAB, BADC or DCBA", s.Order)
 	}
 	c := codec.Codec{Type: t, Order: order}
@@ -25,11 +25,8 @@ func (s pointSettings) codec(t codec.Type, invalid complain) codec.Codec {
 		s.checkNoNumber("text", invalid)
 		return c
 	}
-	for i, marker := range s.Invalid {
-		if err := c.AddMarker(string(marker)); err != nil {
-			invalid(fmt.Sprintf("invalid[%d]", i), "%w", err)
-		}
-	}
+
+	addMarkers(&c, s.Invalid, invalid)
 	if s.Bit != nil && s.Bits == 0 {
 		s.checkNoNumber("true or false", invalid)
 	} else {
@@ -38,7 +35,16 @@ func (s pointSettings) codec(t codec.Type, invalid complain) codec.Codec {
 	return c
 }
 
-func (s pointSettings) pickBits(c *codec.Codec, invalid complain) {
+func addMarkers(c *codec.Codec, markers []literal, invalid reportFunc) {
+	for i, marker := range markers {
+		if err := c.AddMarker(string(marker)); err != nil {
+			invalid(fmt.Sprintf("invalid[%d]", i), "%w", err)
+		}
+	}
+}
+
+// pickBits makes the codec read one bit, or a field of bits.
+func (s pointSettings) pickBits(c *codec.Codec, invalid reportFunc) {
 	first := 0
 	width := c.Type.Width()
 	if s.Bit != nil {
@@ -64,13 +70,14 @@ func (s pointSettings) twoPoints() []*float64 {
 	return []*float64{s.RawLow, s.RawHigh, s.ScaledLow, s.ScaledHigh}
 }
 
-func (s pointSettings) scale(invalid complain) *codec.Scale {
+// scale returns the point's scaling, or nil if it has none or has a mistake.
+func (s pointSettings) scale(invalid reportFunc) *codec.Scale {
 	switch {
 	case slices.ContainsFunc(s.twoPoints(), func(f *float64) bool { return f != nil }):
-		return s.line(invalid)
-	case s.Scale == 0 || !finite(s.Scale):
+		return s.twoPointScale(invalid)
+	case s.Scale == 0 || !isFinite(s.Scale):
 		invalid("scale", "the scale must be a number other than 0")
-	case !finite(s.Offset):
+	case !isFinite(s.Offset):
 		invalid("offset", "the offset must be a number")
 	case s.Scale == 1 && s.Offset == 0 && s.ScaleRegister != "":
 		return codec.Identity()
@@ -80,10 +87,11 @@ func (s pointSettings) scale(invalid complain) *codec.Scale {
 	return nil
 }
 
-func (s pointSettings) line(invalid complain) *codec.Scale {
-	switch lacking := slices.IndexFunc(s.twoPoints(), func(f *float64) bool { return f == nil || !finite(*f) }); {
-	case lacking >= 0:
-		invalid(twoPointKeys[lacking], "two-point scaling needs a number for each of raw_low, raw_high, scaled_low and scaled_high")
+func (s pointSettings) twoPointScale(invalid reportFunc) *codec.Scale {
+	missing := slices.IndexFunc(s.twoPoints(), func(f *float64) bool { return f == nil || !isFinite(*f) })
+	switch {
+	case missing >= 0:
+		invalid(twoPointKeys[missing], "two-point scaling needs a number for each of raw_low, raw_high, scaled_low and scaled_high")
 	case s.Scale != 1 || s.Offset != 0 || s.ScaleRegister != "":
 		invalid("raw_low", "two-point scaling takes the place of scale, offset and scale_register; give one or the other")
 	case *s.RawLow == *s.RawHigh:
@@ -96,10 +104,10 @@ func (s pointSettings) line(invalid complain) *codec.Scale {
 	return nil
 }
 
-func finite(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) }
+func isFinite(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) }
 
 // checkNoNumber refuses the keys that only a number can use.
-func (s pointSettings) checkNoNumber(what string, invalid complain) {
+func (s pointSettings) checkNoNumber(what string, invalid reportFunc) {
 	refuse := func(key string, given bool) {
 		if given {
 			invalid(key, "the point is %s, and takes no %s", what, key)

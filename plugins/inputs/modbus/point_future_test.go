@@ -10,10 +10,10 @@ import (
 )
 
 func TestADeviceTimeFarInTheFutureIsNotGood(t *testing.T) {
-	l := compile(nil, []pointSettings{
+	l := newLayout(nil, []pointSettings{
 		{Name: "clock", Register: "holding:0", Type: "uint32", Order: "ABCD", Scale: 1, DeviceTime: "unix"},
 		{Name: "level", Register: "holding:2", Type: "uint16", Order: "ABCD", Scale: 1},
-	}, rules{limits: plan.Limits{Registers: plan.MaxRegisters}})
+	}, layoutOptions{limits: plan.Limits{Registers: plan.MaxRegisters}})
 	for _, c := range []struct {
 		clock time.Time
 		want  sdk.Quality

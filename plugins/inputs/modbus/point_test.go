@@ -47,7 +47,7 @@ func TestWhatRegistersMean(t *testing.T) {
 	)
 	type w = []uint16
 	sim := startOne(t, plant.Config{Blanks: 1})
-	f := realFleet()
+	f := newRealPlugin()
 	for _, c := range []struct {
 		keys  string
 		words w
@@ -129,7 +129,7 @@ func TestAValueAndItsFactorComeFromOneRequest(t *testing.T) {
 	sim := startOne(t, plant.Config{Blanks: 1})
 	sim.Pin(plant.Holding, 0, 1, 2, 5000, 3, 4, 0xFFFF, 5, 6)
 	points := strings.Replace(words(0, 1, 3, 4, 6, 7), "[", `[{"name":"power","register":"holding:2","type":"uint16","scale_register":"holding:5"},`, 1)
-	d := configure(t, realFleet(), at(sim.Address), points)
+	d := configure(t, newRealPlugin(), at(sim.Address), points)
 	if err := sim.Set(plant.Limit(4)); err != nil {
 		t.Fatal(err)
 	}
@@ -165,7 +165,7 @@ func TestSeventyFloatsAreSplitBetweenPoints(t *testing.T) {
 	for i := range 70 {
 		points = append(points, fmt.Sprintf(`{"name":"p%d","register":"input:%d","type":"float32"}`, i, 2*i))
 	}
-	d := configure(t, realFleet(), at(sim.Address), `"points":[`+strings.Join(points, ",")+`]`)
+	d := configure(t, newRealPlugin(), at(sim.Address), `"points":[`+strings.Join(points, ",")+`]`)
 	if got := pollValues(t, d); got != "230.1" || len(d.requests) != 2 || d.requests[0].Count != 124 {
 		t.Errorf("got %s from %v", got, d.requests)
 	}

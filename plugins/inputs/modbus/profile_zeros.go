@@ -32,12 +32,26 @@ const reasonNoPhase = "it reads 0, and the meter does not report a wiring that h
 
 var zeroRules = map[string][]zeroRule{
 	"eastron-sdm630": {
-		{phasePoints, register.Span{Table: register.Holding, Start: 0x0A, Count: 2}, sdm630Measures, reasonNoPhase},
+		{
+			points:   phasePoints,
+			setup:    register.Span{Table: register.Holding, Start: 0x0A, Count: 2}, // the system type
+			measures: sdm630Measures,
+			reason:   reasonNoPhase,
+		},
 	},
 	"schneider-iem3000": {
-		{phasePoints, register.Span{Table: register.Holding, Start: 2013, Count: 2}, iem3000Measures, reasonNoPhase},
-		{[]string{"energy_export"}, register.Span{Table: register.Holding, Start: 49, Count: 20}, iem3000Exports,
-			"it reads 0, and the meter does not report a model that counts exported energy"},
+		{
+			points:   phasePoints,
+			setup:    register.Span{Table: register.Holding, Start: 2013, Count: 2}, // the numbers of phases and wires
+			measures: iem3000Measures,
+			reason:   reasonNoPhase,
+		},
+		{
+			points:   []string{"energy_export"},
+			setup:    register.Span{Table: register.Holding, Start: 49, Count: 20}, // the model's name
+			measures: iem3000Exports,
+			reason:   "it reads 0, and the meter does not report a model that counts exported energy",
+		},
 	},
 }
 
@@ -56,11 +70,11 @@ func wiringMeasures(point string, phases, wires int) bool {
 func sdm630Measures(point string, systemType []byte) bool {
 	if systemType != nil {
 		switch math.Float32frombits(binary.BigEndian.Uint32(systemType)) {
-		case 1:
+		case 1: // one phase and two wires
 			return wiringMeasures(point, 1, 2)
-		case 2:
+		case 2: // three phases and three wires
 			return wiringMeasures(point, 3, 3)
-		case 3:
+		case 3: // three phases and four wires
 			return wiringMeasures(point, 3, 4)
 		}
 	}
@@ -71,36 +85,38 @@ func iem3000Measures(point string, setup []byte) bool {
 	if setup == nil {
 		return wiringMeasures(point, 0, 0)
 	}
-	return wiringMeasures(point, int(binary.BigEndian.Uint16(setup)), int(binary.BigEndian.Uint16(setup[2:])))
+	phases := int(binary.BigEndian.Uint16(setup))
+	wires := int(binary.BigEndian.Uint16(setup[2:]))
+	return wiringMeasures(point, phases, wires)
 }
 
 // iem3000Exports tells the iEM3155 and its like from the iEM3150, 3250 and 3350.
 func iem3000Exports(_ string, model []byte) bool { return bytes.Contains(model, []byte("55")) }
 
 const (
-	// setupLife is how long a meter's word on its setup, or its refusal, is kept.
-	setupLife = 10 * time.Minute
-	// setupRetry is the pause after the request for it went unanswered.
-	setupRetry = 10 * time.Second
+	// setupLifetime is how long a meter's answer about its setup, or its refusal, is kept.
+	setupLifetime = 10 * time.Minute
+	// setupRetryPause is the pause after the request for it went unanswered.
+	setupRetryPause = 10 * time.Second
 )
 
 // zeroCheck is a rule, with what one device has said.
 type zeroCheck struct {
 	*zeroRule
-	indexes []int // of its points in the layout
-	said    []byte
-	askAt   time.Time
+	indexes   []int // of its points in the layout
+	setupData []byte
+	refreshAt time.Time
 }
 
-// zeroChecks returns the checks for a built-in profile. A point that the
+// newZeroChecks returns the checks for a built-in profile. A point that the
 // pipeline defines anew is left as the user has written it.
-func zeroChecks(profile string, l *layout, own []pointSettings) []zeroCheck {
+func newZeroChecks(profile string, l *layout, inline []pointSettings) []zeroCheck {
 	var checks []zeroCheck
 	rules := zeroRules[profile]
 	for i := range rules {
 		check := zeroCheck{zeroRule: &rules[i]}
 		for index, p := range l.described {
-			replaced := slices.ContainsFunc(own, func(s pointSettings) bool { return s.Name == p.Name })
+			replaced := slices.ContainsFunc(inline, func(s pointSettings) bool { return s.Name == p.Name })
 			if !replaced && slices.Contains(check.points, p.Name) {
 				check.indexes = append(check.indexes, index)
 			}
@@ -119,30 +135,31 @@ func (d *device) checkZeros(ctx context.Context, r *sdk.Reading) {
 				continue
 			}
 			check.refresh(ctx, d.link)
-			if !check.measures(d.layout.described[index].Name, check.said) {
+			if !check.measures(d.layout.described[index].Name, check.setupData) {
 				r.SetProblem(index, sdk.BadConfigurationError, check.reason)
 			}
 		}
 	}
 }
 
+// refresh reads the meter's setup again, if that is due.
 func (c *zeroCheck) refresh(ctx context.Context, l *link.Link) {
-	if time.Now().Before(c.askAt) {
+	if time.Now().Before(c.refreshAt) {
 		return
 	}
 	data, err := l.ReadInSequence(ctx, c.setup)
 	if err != nil && sdk.QualityOf(err) != sdk.BadConfigurationError {
-		c.askAt = time.Now().Add(setupRetry)
+		c.refreshAt = time.Now().Add(setupRetryPause)
 		return
 	}
-	c.said = slices.Clone(data)
-	c.askAt = time.Now().Add(setupLife)
+	c.setupData = slices.Clone(data)
+	c.refreshAt = time.Now().Add(setupLifetime)
 }
 
 // forgetSetup drops what the device has said of itself.
 func (d *device) forgetSetup() {
 	for i := range d.zeroChecks {
-		d.zeroChecks[i].said = nil
-		d.zeroChecks[i].askAt = time.Time{}
+		d.zeroChecks[i].setupData = nil
+		d.zeroChecks[i].refreshAt = time.Time{}
 	}
 }

@@ -16,16 +16,18 @@ import (
 func (d *device) Read(ctx context.Context, r *sdk.Reading) error {
 	if !d.polled {
 		d.polled = true
-		d.fleet.markRunning(d.claim)
+		d.plugin.claims.markRunning(d.claim)
 	}
 	if !d.KeepOpen {
 		defer d.link.Close()
 	}
+
 	options := d.options
 	options.Requests = len(d.requests)
 	if trace := sdk.Trace(ctx); trace != nil {
 		options.Trace = trace
 	}
+
 	requests := d.requests
 	err := d.link.Sequence(ctx, &options, func() error {
 		err := d.readRequests(ctx, r)
@@ -43,48 +45,60 @@ func (d *device) Read(ctx context.Context, r *sdk.Reading) error {
 }
 
 // readRequests sends the device's requests in turn. One that is refused or badly
-// answered spoils only its own points.
+// answered affects only its own points.
 func (d *device) readRequests(ctx context.Context, r *sdk.Reading) error {
-	var (
-		failure          error // the latest
-		decoded, changed bool
-	)
+	var lastErr error
+	decoded := false
+	recovered := false // a request that was refused before has been answered
 	for i := 0; i < len(d.requests); i++ {
 		request := d.requests[i]
 		data, err := d.link.ReadInSequence(ctx, request.Span)
-		switch {
-		case err == nil:
+		if err == nil {
 			d.layout.decode(request, data, r)
 			decoded = true
-			changed = changed || d.refused[request.Span]
-			continue
-		// Each request to a unit that is gone holds the link for the gateway's own timeout.
-		case !link.Answered(err), i == 0 && sdk.QualityOf(err) == sdk.BadNoCommunication:
-			return err
-		case d.split(i, err):
-			i--
+			recovered = recovered || d.refused[request.Span]
 			continue
 		}
-		failure = err
+		// Each request to a unit that is gone holds the link for the gateway's own timeout.
+		unitIsGone := i == 0 && sdk.QualityOf(err) == sdk.BadNoCommunication
+		if unitIsGone || !link.Answered(err) {
+			return err
+		}
+		wasSplit := d.split(i, err)
+		if wasSplit {
+			i-- // the first half has taken this request's place
+			continue
+		}
+		lastErr = err
 		for _, item := range request.Items {
 			r.SetProblem(item.Point, sdk.QualityOf(err), err.Error())
 		}
 	}
+
 	// A device that refuses everything while it boots would otherwise be read a
 	// point at a time for good.
-	if changed {
+	if recovered {
 		d.requests = d.planned
 		d.refused = nil
 	}
-	if !decoded && !slices.ContainsFunc(r.Problems, func(p sdk.Problem) bool { return p.Reason != r.Problems[0].Reason }) {
+	if !decoded && haveOneReason(r.Problems) {
 		r.Problems = nil // one problem for the poll, not the same for each point
-		return failure
+		return lastErr
 	}
 	return nil
 }
 
+func haveOneReason(problems []sdk.Problem) bool {
+	for _, problem := range problems {
+		if problem.Reason != problems[0].Reason {
+			return false
+		}
+	}
+	return true
+}
+
 // split replaces request i with two smaller ones, now and in later polls, if
-// its refusal may be due to a hole in it or to its size.
+// its refusal may be due to a hole in it or to its size. It reports whether it did.
 func (d *device) split(i int, err error) bool {
 	hole := errors.Is(err, link.IllegalAddress)
 	if !hole && !errors.Is(err, link.IllegalValue) {

@@ -36,7 +36,7 @@ func (s *nameServer) lookup(_ context.Context, _, host string) ([]netip.Addr, er
 	return s.hosts[host], nil
 }
 
-func withNameServer(f *fleet) *nameServer {
+func withNameServer(f *plugin) *nameServer {
 	s := &nameServer{hosts: map[string][]netip.Addr{}}
 	f.links.Lookup = s.lookup
 	return s
@@ -52,7 +52,7 @@ func expectConnections(t *testing.T, b *sharedBus, open int, dialed ...string) {
 
 func TestANameFollowsItsAddressOntoAnotherNamesConnection(t *testing.T) {
 	onSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
-		f := newFleet(b.dial)
+		f := newPlugin(b.dial)
 		names := withNameServer(f)
 		byName := configure(t, f, at("gateway.test"), asRTU, words(1, 5))
 		byNumber := configure(t, f, at("127.0.0.2"), asRTU, words(50))
@@ -85,7 +85,7 @@ func TestANameFollowsItsAddressOntoAnotherNamesConnection(t *testing.T) {
 
 func TestANameWithTwoAddressesDoesNotMixUpTheirHosts(t *testing.T) {
 	onSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
-		f := newFleet(b.dial)
+		f := newPlugin(b.dial)
 		withNameServer(f).set("both.test", "127.0.0.3", "127.0.0.2")
 		for _, address := range []string{"both.test", "127.0.0.2", "127.0.0.3"} {
 			expect(t, configure(t, f, at(address), asRTU, words(1)), time.Second, "1001")
@@ -96,7 +96,7 @@ func TestANameWithTwoAddressesDoesNotMixUpTheirHosts(t *testing.T) {
 
 func TestADeadUnitLeavesTimeForAnotherNameOfItsGateway(t *testing.T) {
 	onSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
-		f := newFleet(b.dial)
+		f := newPlugin(b.dial)
 		withNameServer(f).set("gateway.test", "127.0.0.2")
 		live := &master{devices: []*device{configure(t, f, at("gateway.test"), asRTU, words(1))}}
 		dead := &master{devices: []*device{configure(t, f, at("127.0.0.2"), asRTU, words(1), `"unit_id":60`)}}
@@ -111,7 +111,7 @@ func TestADeadUnitLeavesTimeForAnotherNameOfItsGateway(t *testing.T) {
 
 func TestAConnectionLastsUntilItsLastNameIsRemoved(t *testing.T) {
 	onSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
-		f := newFleet(b.dial)
+		f := newPlugin(b.dial)
 		withNameServer(f).set("gateway.test", "127.0.0.2")
 		byName := configure(t, f, at("gateway.test"), asRTU, words(1))
 		byNumber := configure(t, f, at("127.0.0.2"), asRTU, words(1))

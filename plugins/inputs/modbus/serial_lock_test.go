@@ -25,8 +25,8 @@ func TestSharingASerialPort(t *testing.T) {
 	// A lock belongs to an open file, so two fleets meet it as two processes do.
 	t.Run("another agent is locked out until the last device goes", func(t *testing.T) {
 		plugIn(t)
-		holder := configure(t, newFleet(nil), at(port), words(100))
-		other := configure(t, newFleet(nil), at(alias), words(101))
+		holder := configure(t, newPlugin(nil), at(port), words(100))
+		other := configure(t, newPlugin(nil), at(alias), words(101))
 		expect(t, holder, patience, "100")
 		if _, err := read(other, patience); sdk.QualityOf(err) != sdk.BadNoCommunication || !strings.Contains(err.Error(), "another program") {
 			t.Errorf("got %v", err)
@@ -37,7 +37,7 @@ func TestSharingASerialPort(t *testing.T) {
 	})
 
 	t.Run("two paths are one link", func(t *testing.T) {
-		f := newFleet(nil)
+		f := newPlugin(nil)
 		first := &master{devices: []*device{configure(t, f, at(port), words(100))}}
 		second := &master{devices: []*device{configure(t, f, at(alias), words(101))}}
 		plugIn(t)
@@ -55,7 +55,7 @@ func TestSharingASerialPort(t *testing.T) {
 	})
 
 	t.Run("a reload changes the line", func(t *testing.T) {
-		f := newFleet(nil)
+		f := newPlugin(nil)
 		old := configure(t, f, at(port), words(100))
 		expect(t, old, patience, "100")
 		changed := configure(t, f, at(port), words(100), `"baud":19200`)
@@ -77,6 +77,6 @@ func TestSharingASerialPort(t *testing.T) {
 			}
 			t.Cleanup(func() { file.Close() })
 		}
-		expect(t, configure(t, newFleet(nil), at(port), words(100)), patience, "100")
+		expect(t, configure(t, newPlugin(nil), at(port), words(100)), patience, "100")
 	})
 }

@@ -22,7 +22,7 @@ func TestConnectionSettings(t *testing.T) {
 	if err := os.Symlink(port, alias); err != nil {
 		t.Fatal(err)
 	}
-	f := newFleet(nil)
+	f := newPlugin(nil)
 	for _, c := range []struct{ members, want string }{
 		{at(port) + `,"baud":19200,"parity":"even"`, port},
 		{at(port) + `,"baud":19200,"parity":"even","unit_id":2,"framing":"rtu"`, port},
@@ -56,7 +56,7 @@ func TestConnectionSettings(t *testing.T) {
 
 func TestASerialPollIsBusyForItsCharacters(t *testing.T) {
 	// 8 bytes out, 7 back and two silences of 3.5, at 11 bits each.
-	_, described, err := describe(t, newFleet(nil), at(filepath.Join(t.TempDir(), "port"))+`,"baud":1200,"parity":"even",`+words(1))
+	_, described, err := describe(t, newPlugin(nil), at(filepath.Join(t.TempDir(), "port"))+`,"baud":1200,"parity":"even",`+words(1))
 	if want := 22 * 11 * time.Second / 1200; err != nil || described.Busy != want {
 		t.Errorf("got %v and %v, want %v", described.Busy, err, want)
 	}
@@ -64,7 +64,7 @@ func TestASerialPollIsBusyForItsCharacters(t *testing.T) {
 
 func TestASerialPortThatIsPluggedInLater(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "adapter")
-	d := configure(t, newFleet(nil), at(path), words(100))
+	d := configure(t, newPlugin(nil), at(path), words(100))
 	if _, err := read(d, patience); sdk.QualityOf(err) != sdk.BadNoCommunication || err.Error() != "opening "+path+": no such file or directory" {
 		t.Errorf("got %v", err)
 	}

@@ -19,7 +19,7 @@ const patience = time.Minute
 
 func at(address string) string { return fmt.Sprintf(`"address":%q`, address) }
 
-func realFleet() *fleet { return newFleet(new(net.Dialer).DialContext) }
+func newRealPlugin() *plugin { return newPlugin(new(net.Dialer).DialContext) }
 
 func TestRealServers(t *testing.T) {
 	for name, start := range map[string]func(testing.TB) string{
@@ -35,7 +35,7 @@ func TestRealServers(t *testing.T) {
 			t.Run("holes", func(t *testing.T) { testHoles(t, address) })
 			t.Run("device time", func(t *testing.T) { testDeviceTime(t, address) })
 			t.Run("modicon numbers", func(t *testing.T) {
-				expect(t, configure(t, realFleet(), address, `"addressing":"modicon","points":[
+				expect(t, configure(t, newRealPlugin(), address, `"addressing":"modicon","points":[
 					{"register":"40001","type":"int16"},{"register":"400002","type":"int16"},{"register":"3x0003","type":"int16"},
 					{"register":"00004"},{"register":"10004"}]`), patience, "300 538 1002 true false")
 			})
@@ -82,7 +82,7 @@ func testTypes(t *testing.T, address string) {
 	for _, c := range cases {
 		points = append(points, fmt.Sprintf(`{"register":%q,%s}`, c.register, c.rest))
 	}
-	f := realFleet()
+	f := newRealPlugin()
 	for _, settings := range []string{`"unit_id":0`, `"unit_id":255,"max_gap":100`, `"max_registers":4,"keep_open":false`} {
 		d := configure(t, f, address, settings, `"points":[`+strings.Join(points, ",")+`]`)
 		r, err := read(d, patience)
@@ -116,7 +116,7 @@ func testLargestRequests(t *testing.T, address string) {
 			want = append(want, sdk.IntValue(int64(a)), sdk.IntValue(int64(1000+a)))
 		}
 	}
-	d := configure(t, realFleet(), address, `"points":[`+strings.Join(points, ",")+`]`)
+	d := configure(t, newRealPlugin(), address, `"points":[`+strings.Join(points, ",")+`]`)
 	r, err := read(d, patience)
 	if err != nil || len(d.requests) != 8 {
 		t.Fatalf("%v, with the requests %v", err, d.requests)
@@ -129,7 +129,7 @@ func testLargestRequests(t *testing.T, address string) {
 }
 
 func testHoles(t *testing.T, address string) {
-	f := realFleet()
+	f := newRealPlugin()
 	for _, c := range []struct{ points, want, learned string }{
 		{words(89, 100, 101, 102), "0 100 101 102", "[holding:89 holding:100..102]"},
 		{words(99, 100, 101, 102), "BadConfigurationError 100 101 102", "[holding:99 holding:100 holding:101..102]"},
@@ -145,7 +145,7 @@ func testHoles(t *testing.T, address string) {
 }
 
 func testDeviceTime(t *testing.T, address string) {
-	f := realFleet()
+	f := newRealPlugin()
 	for point, want := range map[string]string{
 		`"register":"holding:60","type":"uint32","device_time":"unix"`:                 "2026-01-05T08:00:00Z",
 		`"register":"holding:60","type":"uint32","device_time":"unix","offset":-28800`: "2026-01-05T00:00:00Z",
@@ -186,7 +186,7 @@ func TestAResetIsHiddenAndARefusalIsNot(t *testing.T) {
 			accepted <- conn.(*net.TCPConn)
 		}
 	})
-	d := configure(t, realFleet(), at(listener.Addr().String()), words(1), `"retries":0`)
+	d := configure(t, newRealPlugin(), at(listener.Addr().String()), words(1), `"retries":0`)
 	for _, linger := range []int{-1, 0, -1} {
 		expect(t, d, patience, "1")
 		conn := <-accepted
@@ -208,7 +208,7 @@ func BenchmarkPoll(b *testing.B) {
 	address := testserver.Libmodbus(b)
 	b.Run("input", func(b *testing.B) {
 		points := strings.ReplaceAll(words(100, 101, 102, 103, 104, 105, 106, 107, 108, 109), `"type"`, `"scale":0.1,"type"`)
-		d := configure(b, realFleet(), at(address), points)
+		d := configure(b, newRealPlugin(), at(address), points)
 		r := &sdk.Reading{Values: make([]sdk.Value, 10)}
 		for b.Loop() {
 			ctx, cancel := context.WithTimeout(context.Background(), patience)

@@ -15,7 +15,7 @@ import (
 )
 
 func TestDescribe(t *testing.T) {
-	d, got, err := describe(t, newFleet(nil), `"address":"PLC","points":[
+	d, got, err := describe(t, newPlugin(nil), `"address":"PLC","points":[
 		{"name":"temperature","register":"holding:0","type":"int16","scale":0.1,"unit":"°C"},
 		{"name":"alarm","register":"holding:1","bit":3},
 		{"name":"mode","register":"holding:2","type":"uint16"},
@@ -81,7 +81,7 @@ func TestMistakesInAPoint(t *testing.T) {
 		`"register":"coil:0","type":"int16","order":"CDAB","bit":0`:                                             "type order bit",
 		`"register":"discrete:0","invalid":["1"],"offset":1,"counter":true`:                                     "invalid offset counter",
 	} {
-		_, _, err := describe(t, newFleet(nil), `"address":"plc","points":[{`+point+`}]`)
+		_, _, err := describe(t, newPlugin(nil), `"address":"plc","points":[{`+point+`}]`)
 		if got := strings.ReplaceAll(paths(err), "points[0].", ""); got != want {
 			t.Errorf("%s: mistakes in %q, want %q\n%v", point, got, want, err)
 		}
@@ -89,7 +89,7 @@ func TestMistakesInAPoint(t *testing.T) {
 }
 
 func TestAllMistakesComeAtOnce(t *testing.T) {
-	_, _, err := describe(t, newFleet(nil), `"address":"plc:x","max_registers":1,"points":[
+	_, _, err := describe(t, newPlugin(nil), `"address":"plc:x","max_registers":1,"points":[
 		{"register":"input:0","type":"uint32","device_time":"unix"},
 		{"register":"input:2","type":"uint32","device_time":"unix"},
 		{"register":"30005","type":"uint16"}]`)
@@ -100,7 +100,7 @@ func TestAllMistakesComeAtOnce(t *testing.T) {
 
 func TestDescribeToleratesZeroValues(t *testing.T) {
 	for _, points := range [][]pointSettings{nil, {}, {{}}, {{Type: "int16"}}, {{Register: "coil:0"}}} {
-		if _, err := (&device{fleet: newFleet(nil), mapSettings: mapSettings{Points: points}}).Describe(); err == nil {
+		if _, err := (&device{plugin: newPlugin(nil), mapSettings: mapSettings{Points: points}}).Describe(); err == nil {
 			t.Errorf("%v passes", points)
 		}
 	}
@@ -108,7 +108,7 @@ func TestDescribeToleratesZeroValues(t *testing.T) {
 
 func TestDevicesShareLinksAndLayouts(t *testing.T) {
 	const bit0, bit1 = `"points":[{"register":"holding:0","bit":0}]`, `"points":[{"register":"holding:0","bit":1}]`
-	f := newFleet(nil)
+	f := newPlugin(nil)
 	first := configure(t, f, at("plc"), bit0)
 	if d := configure(t, f, at("PLC:502"), bit1); d.link != first.link || d.layout == first.layout {
 		t.Error("one address with other points must share the link alone")

@@ -3,7 +3,6 @@ package modbus
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -26,7 +25,11 @@ type probedReading struct {
 	Value json.Number `json:"value"`
 }
 
-func firstOf(span register.Span) string {
+func newProbedReading(r guess.Reading) probedReading {
+	return probedReading{Type: r.Type, Order: r.Order, Value: json.Number(r.Value.String())}
+}
+
+func firstRegister(span register.Span) string {
 	span.Count = 1
 	return span.String()
 }
@@ -37,14 +40,14 @@ func (s *survey) registers() []probedRegister {
 		for i := range run.Count {
 			raw := run.Data[2*i : 2*i+2]
 			r := probedRegister{
-				Register: firstOf(register.Span{Table: run.Table, Start: run.Start + i}),
+				Register: firstRegister(register.Span{Table: run.Table, Start: run.Start + i}),
 				Raw:      fmt.Sprintf("%X", raw),
 			}
 			if min(raw[0], raw[1]) >= ' ' && max(raw[0], raw[1]) <= '~' {
 				r.Text = string(raw)
 			}
 			for _, reading := range run.At(run.Start + i) {
-				r.Readings = append(r.Readings, probedReading{reading.Type, reading.Order, json.Number(reading.Value.String())})
+				r.Readings = append(r.Readings, newProbedReading(reading))
 			}
 			out = append(out, r)
 		}
@@ -60,11 +63,14 @@ func (s *survey) refusedSpans() []string {
 	return spans
 }
 
-func (s *survey) refusedInWords() string { return strings.Join(s.refusedSpans(), ", ") }
+func (s *survey) formatRefused() string { return strings.Join(s.refusedSpans(), ", ") }
 
 // The table has room for the usual integers. JSON has them all.
 var probeColumns = []probedReading{
-	{Type: "uint16", Order: "ABCD"}, {Type: "int16", Order: "ABCD"}, {Type: "int32", Order: "ABCD"}, {Type: "int32", Order: "CDAB"},
+	{Type: "uint16", Order: "ABCD"},
+	{Type: "int16", Order: "ABCD"},
+	{Type: "int32", Order: "ABCD"},
+	{Type: "int32", Order: "CDAB"},
 }
 
 func (s *survey) print(env sdk.ToolEnv) error {
@@ -75,28 +81,43 @@ func (s *survey) print(env sdk.ToolEnv) error {
 	w := tabwriter.NewWriter(&page, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, "register\traw\ttext\tuint16\tint16\tint32 ABCD\tint32 CDAB\tplausible floats")
 	for _, r := range s.registers() {
-		cells := []string{r.Register, r.Raw, r.Text}
-		for _, column := range probeColumns {
-			cell := ""
-			if i := slices.IndexFunc(r.Readings, func(x probedReading) bool { return x.Type == column.Type && x.Order == column.Order }); i >= 0 {
-				cell = r.Readings[i].Value.String()
-			}
-			cells = append(cells, cell)
-		}
-		var floats []string
-		for _, x := range r.Readings {
-			if f, _ := x.Value.Float64(); f != 0 && (x.Type == "float32" || x.Type == "float64") {
-				floats = append(floats, fmt.Sprintf("%s %s %.7g", x.Type, x.Order, f))
-			}
-		}
-		fmt.Fprintln(w, strings.Join(append(cells, strings.Join(floats, ", ")), "\t"))
+		fmt.Fprintln(w, strings.Join(r.cells(), "\t"))
 	}
 	if len(s.refused) > 0 {
-		fmt.Fprintf(w, "\nThe unit refuses %s.\n", s.refusedInWords())
+		fmt.Fprintf(w, "\nThe unit refuses %s.\n", s.formatRefused())
 	}
 	_ = w.Flush() // a Builder takes everything
 	_, err := fmt.Fprint(env.Stdout, page.String())
 	return err
+}
+
+// cells returns the register's row in the table.
+func (r probedRegister) cells() []string {
+	cells := []string{r.Register, r.Raw, r.Text}
+	for _, column := range probeColumns {
+		cells = append(cells, r.valueAs(column.Type, column.Order))
+	}
+
+	var floats []string
+	for _, reading := range r.Readings {
+		if reading.Type != "float32" && reading.Type != "float64" {
+			continue
+		}
+		if value, _ := reading.Value.Float64(); value != 0 {
+			floats = append(floats, fmt.Sprintf("%s %s %.7g", reading.Type, reading.Order, value))
+		}
+	}
+	return append(cells, strings.Join(floats, ", "))
+}
+
+// valueAs returns the register's value in one type and order, or "" if that is not plausible.
+func (r probedRegister) valueAs(typeName, order string) string {
+	for _, reading := range r.Readings {
+		if reading.Type == typeName && reading.Order == order {
+			return reading.Value.String()
+		}
+	}
+	return ""
 }
 
 type probeMatch struct {
@@ -106,8 +127,9 @@ type probeMatch struct {
 	Line  string  `json:"line"`
 }
 
+// pointLine returns a reading as a point to paste into a pipeline.
 func pointLine(name string, r guess.Reading) string {
-	line := fmt.Sprintf("{ name = %q, register = %q, type = %q", name, firstOf(r.Span), r.Type)
+	line := fmt.Sprintf("{ name = %q, register = %q, type = %q", name, firstRegister(r.Span), r.Type)
 	if r.Order != "ABCD" {
 		line += fmt.Sprintf(", order = %q", r.Order)
 	}
@@ -117,23 +139,29 @@ func pointLine(name string, r guess.Reading) string {
 	return line + " },"
 }
 
-// mostMatches keeps the list to one screen.
-const mostMatches = 12
+// maxMatches keeps the list to one screen.
+const maxMatches = 12
 
 func printMatches(env sdk.ToolEnv, name string, found []guess.Reading) error {
 	matches := []probeMatch{}
 	for _, r := range found {
-		matches = append(matches, probeMatch{firstOf(r.Span), probedReading{r.Type, r.Order, json.Number(r.Value.String())}, r.Scale, pointLine(name, r)})
+		matches = append(matches, probeMatch{
+			Register:      firstRegister(r.Span),
+			probedReading: newProbedReading(r),
+			Scale:         r.Scale,
+			Line:          pointLine(name, r),
+		})
 	}
 	if env.JSON {
 		return json.NewEncoder(env.Stdout).Encode(map[string]any{"matches": matches})
 	}
+
 	var page strings.Builder
-	for _, m := range matches[:min(len(matches), mostMatches)] {
+	for _, m := range matches[:min(len(matches), maxMatches)] {
 		fmt.Fprintf(&page, "%s  # reads %s\n", m.Line, m.Value)
 	}
-	if len(matches) > mostMatches {
-		fmt.Fprintf(&page, "# and %d more, which --json lists\n", len(matches)-mostMatches)
+	if len(matches) > maxMatches {
+		fmt.Fprintf(&page, "# and %d more, which --json lists\n", len(matches)-maxMatches)
 	}
 	if len(matches) > 1 {
 		fmt.Fprintln(&page, "# Several fit, the most usual first. Settle it by the manual, or probe again when the display has changed.")

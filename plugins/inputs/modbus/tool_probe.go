@@ -29,40 +29,52 @@ type probeFlags struct {
 	connectionSettings
 }
 
-func (f *fleet) probe(ctx context.Context, flags *probeFlags, env sdk.ToolEnv) error {
-	spans, errSpans := flags.spans()
-	value, tolerance, errValue := flags.sought()
-	v, err := f.visit(env, flags.Address, flags.connectionSettings, flags.Timeout, newPace(flags.Rate))
-	if err := errors.Join(err, errSpans, errValue); err != nil {
+// probeRetries is how often a request is sent again to a device that is busy.
+const probeRetries = 2
+
+// probe is the command that shows what registers may mean, or finds a value among them.
+func (p *plugin) probe(ctx context.Context, flags *probeFlags, env sdk.ToolEnv) error {
+	spans, spansErr := flags.spans()
+	value, tolerance, valueErr := flags.wantedValue()
+	limiter := newRateLimiter(flags.Rate)
+	session, sessionErr := p.newToolSession(env, flags.Address, flags.connectionSettings, flags.Timeout, limiter)
+	if err := errors.Join(sessionErr, spansErr, valueErr); err != nil {
 		return err
 	}
-	v.options.Unit = byte(flags.UnitID)
-	v.options.Retries = 2
-	defer v.leave()
-	if err := v.open(ctx); err != nil {
+
+	session.options.Unit = byte(flags.UnitID)
+	session.options.Retries = probeRetries
+	defer session.close()
+	if err := session.open(ctx); err != nil {
 		return err
 	}
+
 	// What was read is shown even if the rest fails: some devices meet a
 	// register that they lack with silence.
-	var s survey
-	var failures []error
+	var result survey
+	var readErr error
 	for _, span := range spans {
-		failures = append(failures, s.cover(ctx, v, span))
+		err := result.read(ctx, session, span)
+		readErr = errors.Join(readErr, err)
 	}
-	err = errors.Join(failures...)
+
 	switch {
-	case len(s.runs) == 0 && err != nil:
-		return err
-	case len(s.runs) == 0:
-		return fmt.Errorf("the unit answers, but refuses %s; try another --register", s.refusedInWords())
+	case len(result.runs) == 0 && readErr != nil:
+		return readErr
+	case len(result.runs) == 0:
+		return fmt.Errorf("the unit answers, but refuses %s; try another --register", result.formatRefused())
 	case flags.Value == "":
-		return errors.Join(s.print(env), err)
+		printErr := result.print(env)
+		return errors.Join(printErr, readErr)
 	}
-	matches := guess.Find(s.runs, value, tolerance)
+
+	matches := guess.Find(result.runs, value, tolerance)
+	var matchErr error
 	if len(matches) == 0 {
-		err = errors.Join(err, fmt.Errorf("no register that was read gives %s; try another --register, or a larger --count or --tolerance", flags.Value))
+		matchErr = fmt.Errorf("no register that was read gives %s; try another --register, or a larger --count or --tolerance", flags.Value)
 	}
-	return errors.Join(printMatches(env, flags.Name, matches), err)
+	printErr := printMatches(env, flags.Name, matches)
+	return errors.Join(printErr, readErr, matchErr)
 }
 
 func (f *probeFlags) spans() ([]register.Span, error) {
@@ -81,14 +93,14 @@ func (f *probeFlags) spans() ([]register.Span, error) {
 	return []register.Span{span}, nil
 }
 
-var displayed = regexp.MustCompile(`^[-+]?\d+(?:\.(\d+))?$`)
+var displayedNumber = regexp.MustCompile(`^[-+]?\d+(?:\.(\d+))?$`)
 
-// sought returns the value, and how far off a match may be: at least what the display's rounding hides.
-func (f *probeFlags) sought() (value, tolerance float64, err error) {
+// wantedValue returns the value, and how far off a match may be: at least what the display's rounding hides.
+func (f *probeFlags) wantedValue() (value, tolerance float64, err error) {
 	if f.Value == "" {
 		return 0, 0, nil
 	}
-	m := displayed.FindStringSubmatch(strings.TrimSpace(f.Value))
+	m := displayedNumber.FindStringSubmatch(strings.TrimSpace(f.Value))
 	if m == nil {
 		return 0, 0, sdk.Invalid("value", "%q is not a number such as 230.1, with a point and no unit", f.Value)
 	}
@@ -96,7 +108,8 @@ func (f *probeFlags) sought() (value, tolerance float64, err error) {
 	if err != nil || value == 0 {
 		return 0, 0, sdk.Invalid("value", "%s tells no type from another; choose another value on the display", f.Value)
 	}
-	return value, max(math.Abs(value)*f.Tolerance/100, math.Pow10(-len(m[1]))/2), nil
+	rounding := math.Pow10(-len(m[1])) / 2
+	return value, max(math.Abs(value)*f.Tolerance/100, rounding), nil
 }
 
 // survey is what a unit has in some spans, in the order of the addresses.
@@ -109,47 +122,54 @@ type survey struct {
 // enough for a slow serial line to answer in time.
 const probeChunk = 60
 
-// cover reads a span, halving each part that is refused until the holes are found.
-func (s *survey) cover(ctx context.Context, v *visit, span register.Span) error {
-	cut := probeChunk
-	if span.Count <= probeChunk {
-		data, err := v.read(ctx, span)
-		switch {
-		case err == nil:
-			s.add(span, data)
-			return nil
-		case !refusedByUnit(err) || sdk.QualityOf(err) != sdk.BadConfigurationError:
-			return fmt.Errorf("reading %v: %w", span, err)
-		case span.Count == 1 || !errors.Is(err, link.IllegalAddress) && !errors.Is(err, link.IllegalValue):
-			s.refuse(span)
-			return nil
-		}
-		cut = min((span.Count+2)/4*2, span.Count-1)
+// read reads a span, halving each part that is refused until the holes are found.
+func (s *survey) read(ctx context.Context, session *toolSession, span register.Span) error {
+	if span.Count > probeChunk {
+		return s.readParts(ctx, session, span, probeChunk)
 	}
-	head := span
-	tail := span
-	head.Count, tail.Start, tail.Count = cut, span.Start+cut, span.Count-cut
-	if err := s.cover(ctx, v, head); err != nil {
-		return err
+	data, err := session.read(ctx, span)
+	if err == nil {
+		s.add(span, data)
+		return nil
 	}
-	return s.cover(ctx, v, tail)
+	if !link.RefusedByUnit(err) || sdk.QualityOf(err) != sdk.BadConfigurationError {
+		return fmt.Errorf("reading %v: %w", span, err)
+	}
+
+	smallerMayPass := errors.Is(err, link.IllegalAddress) || errors.Is(err, link.IllegalValue)
+	if span.Count == 1 || !smallerMayPass {
+		s.refuse(span)
+		return nil
+	}
+	evenHalf := (span.Count + 2) / 4 * 2
+	return s.readParts(ctx, session, span, min(evenHalf, span.Count-1))
 }
 
-func adjoin(a, b register.Span) bool { return a.Table == b.Table && a.End() == b.Start }
+// readParts reads the first headCount registers of a span, and then the rest.
+func (s *survey) readParts(ctx context.Context, session *toolSession, span register.Span, headCount int) error {
+	head := register.Span{Table: span.Table, Start: span.Start, Count: headCount}
+	if err := s.read(ctx, session, head); err != nil {
+		return err
+	}
+	tail := register.Span{Table: span.Table, Start: head.End(), Count: span.Count - headCount}
+	return s.read(ctx, session, tail)
+}
+
+func adjacent(a, b register.Span) bool { return a.Table == b.Table && a.End() == b.Start }
 
 func (s *survey) add(span register.Span, data []byte) {
-	if n := len(s.runs); n > 0 && adjoin(s.runs[n-1].Span, span) {
+	if n := len(s.runs); n > 0 && adjacent(s.runs[n-1].Span, span) {
 		s.runs[n-1].Count += span.Count
 		s.runs[n-1].Data = append(s.runs[n-1].Data, data...)
-	} else {
-		s.runs = append(s.runs, guess.Run{Span: span, Data: data})
+		return
 	}
+	s.runs = append(s.runs, guess.Run{Span: span, Data: data})
 }
 
 func (s *survey) refuse(span register.Span) {
-	if n := len(s.refused); n > 0 && adjoin(s.refused[n-1], span) {
+	if n := len(s.refused); n > 0 && adjacent(s.refused[n-1], span) {
 		s.refused[n-1].Count += span.Count
-	} else {
-		s.refused = append(s.refused, span)
+		return
 	}
+	s.refused = append(s.refused, span)
 }

@@ -23,8 +23,8 @@ type scanFlags struct {
 	connectionSettings
 }
 
-// scanned is a unit that has answered.
-type scanned struct {
+// scannedUnit is a unit that has answered.
+type scannedUnit struct {
 	Address string `json:"address"`
 	UnitID  int    `json:"unit_id"`
 	link.Identity
@@ -38,39 +38,45 @@ type scanFailure struct {
 	Reason  string `json:"reason"`
 }
 
-func (f *fleet) scan(ctx context.Context, flags *scanFlags, env sdk.ToolEnv) error {
-	units, visits, err := f.planScan(flags, env)
+// scanResult is what scan prints as JSON.
+type scanResult struct {
+	Units    []scannedUnit `json:"units"`
+	Failures []scanFailure `json:"failures"`
+}
+
+// scan is the command that finds the units at some addresses.
+func (p *plugin) scan(ctx context.Context, flags *scanFlags, env sdk.ToolEnv) error {
+	units, sessions, err := p.planScan(flags, env)
 	if err != nil {
 		return err
 	}
-	result := struct {
-		Units    []scanned     `json:"units"`
-		Failures []scanFailure `json:"failures"`
-	}{[]scanned{}, []scanFailure{}}
+
+	result := scanResult{Units: []scannedUnit{}, Failures: []scanFailure{}}
 	var failures []error
-	for _, v := range visits {
-		err := v.scan(ctx, units, func(s scanned) {
-			result.Units = append(result.Units, s)
+	for _, session := range sessions {
+		err := session.scan(ctx, units, func(unit scannedUnit) {
+			result.Units = append(result.Units, unit)
 			if !env.JSON {
-				fmt.Fprintln(env.Stdout, s) // at once, since a scan can take minutes
+				fmt.Fprintln(env.Stdout, unit) // at once, since a scan can take minutes
 			}
 		})
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		if err != nil {
-			result.Failures = append(result.Failures, scanFailure{v.address, err.Error()})
+			result.Failures = append(result.Failures, scanFailure{Address: session.address, Reason: err.Error()})
 			failures = append(failures, err)
 		}
 	}
 	if env.JSON {
-		failures = append(failures, json.NewEncoder(env.Stdout).Encode(result))
+		err := json.NewEncoder(env.Stdout).Encode(result)
+		failures = append(failures, err)
 	}
 	return errors.Join(failures...)
 }
 
 // planScan checks the whole call before anything is sent.
-func (f *fleet) planScan(flags *scanFlags, env sdk.ToolEnv) (units []int, visits []*visit, err error) {
+func (p *plugin) planScan(flags *scanFlags, env sdk.ToolEnv) (units []int, sessions []*toolSession, err error) {
 	units, err = parseUnits(flags.Units)
 	if err != nil {
 		return nil, nil, err
@@ -78,17 +84,20 @@ func (f *fleet) planScan(flags *scanFlags, env sdk.ToolEnv) (units []int, visits
 	if len(flags.Address) == 0 {
 		return nil, nil, sdk.Invalid("address", "say where to scan; there is no default")
 	}
-	p := newPace(flags.Rate)
+
+	limiter := newRateLimiter(flags.Rate)
+	planned := map[string]bool{}
 	for address := range strings.SplitSeq(strings.Join(flags.Address, ","), ",") {
-		v, err := f.visit(env, address, flags.connectionSettings, flags.Timeout, p)
+		session, err := p.newToolSession(env, address, flags.connectionSettings, flags.Timeout, limiter)
 		if err != nil {
 			return nil, nil, err
 		}
-		if !slices.ContainsFunc(visits, func(known *visit) bool { return placeOf(known.address) == placeOf(v.address) }) {
-			visits = append(visits, v)
+		if place := placeOf(session.address); !planned[place] {
+			planned[place] = true
+			sessions = append(sessions, session)
 		}
 	}
-	return units, visits, nil
+	return units, sessions, nil
 }
 
 func parseUnits(list string) ([]int, error) {
@@ -112,49 +121,53 @@ func parseUnits(list string) ([]int, error) {
 }
 
 // scan asks each unit for one register. A refusal shows the unit as well as a value does.
-func (v *visit) scan(ctx context.Context, units []int, report func(scanned)) error {
-	defer v.leave()
-	if err := v.open(ctx); err != nil {
+func (s *toolSession) scan(ctx context.Context, units []int, report func(scannedUnit)) error {
+	defer s.close()
+	if err := s.open(ctx); err != nil {
 		return err
 	}
-	var absence error
+	var lastErr error
 	found := false
 	for _, unit := range units {
-		v.options.Unit = byte(unit)
-		s := scanned{Address: v.address, UnitID: unit}
-		switch _, err := v.read(ctx, register.Span{Table: register.Holding, Count: 1}); {
-		case err == nil || refusedByUnit(err):
-			s.Identity = v.identify(ctx)
+		s.options.Unit = byte(unit)
+		result := scannedUnit{Address: s.address, UnitID: unit}
+		_, err := s.read(ctx, register.Span{Table: register.Holding, Count: 1})
+		switch {
+		case err == nil || link.RefusedByUnit(err):
+			result.Identity = s.identify(ctx)
 		case link.Unreachable(err) || errors.Is(err, link.ErrOtherMaster) || ctx.Err() != nil:
 			return err
 		case link.Answered(err) && sdk.QualityOf(err) == sdk.BadCommunicationError:
-			s.Problem = err.Error()
+			result.Problem = err.Error()
 		default:
-			absence = err
+			lastErr = err
 			continue
 		}
 		found = true
-		report(s)
+		report(result)
 	}
 	if !found {
-		return fmt.Errorf("no unit answers at %s: %w", v.address, absence)
+		return fmt.Errorf("no unit answers at %s: %w", s.address, lastErr)
 	}
 	return nil
 }
 
 // identify returns as many names as the unit gives. Most devices give none.
-func (v *visit) identify(ctx context.Context) link.Identity {
+func (s *toolSession) identify(ctx context.Context) link.Identity {
 	return link.Identify(func(function byte, data []byte) ([]byte, error) {
-		return v.ask(ctx, func(ctx context.Context) ([]byte, error) { return v.link.Exchange(ctx, v.options, function, data) })
+		return s.ask(ctx, func(ctx context.Context) ([]byte, error) {
+			return s.link.Exchange(ctx, s.options, function, data)
+		})
 	})
 }
 
-func (s scanned) String() string {
-	about := strings.Join(strings.Fields(s.Vendor+" "+s.Product+" "+s.Revision), " ")
-	if s.Problem != "" {
-		about = s.Problem
-	} else if about == "" {
-		about = "answers, and gives no identification"
+func (u scannedUnit) String() string {
+	description := strings.Join(strings.Fields(u.Vendor+" "+u.Product+" "+u.Revision), " ")
+	switch {
+	case u.Problem != "":
+		description = u.Problem
+	case description == "":
+		description = "answers, and gives no identification"
 	}
-	return fmt.Sprintf("%s  unit %-3d  %s", s.Address, s.UnitID, about)
+	return fmt.Sprintf("%s  unit %-3d  %s", u.Address, u.UnitID, description)
 }

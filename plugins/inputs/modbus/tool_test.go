@@ -50,7 +50,7 @@ func TestScanFindsUnitsAndTheirNames(t *testing.T) {
 	for _, framing := range []string{"tcp", "rtu"} {
 		simulated(t, plant.Config{Transmitters: 2, Meters: 1, Blanks: 1, RTU: framing == "rtu"}, func(t *testing.T, s *simulation) {
 			s.follow(t, "th-002=silent", "*=wake:2s")
-			got, err := runTool(t, s, s.fleet.scan, false, scanGateway, `"connect_delay":2000000000`, fmt.Sprintf(`"framing":%q`, framing))
+			got, err := runTool(t, s, s.plugin.scan, false, scanGateway, `"connect_delay":2000000000`, fmt.Sprintf(`"framing":%q`, framing))
 			want := `gateway.test:502  unit 1    Rollcall SIM-TH 1.0
 gateway.test:502  unit 3    Rollcall SIM-EM 1.0
 gateway.test:502  unit 4    answers, and gives no identification
@@ -69,7 +69,7 @@ func TestScanKeepsToItsRateAndSharesAPolledLink(t *testing.T) {
 		d := s.device(t, `"points":[{"register":"holding:10","bit":15}]`)
 		expect(t, d, time.Second, "false")
 		began := time.Now()
-		got, err := runTool(t, s, s.fleet.scan, true, scanGateway, `"units":"1-9,255","rate":2`)
+		got, err := runTool(t, s, s.plugin.scan, true, scanGateway, `"units":"1-9,255","rate":2`)
 		want := `{"units":[{"address":"gateway.test:502","unit_id":1,"vendor":"Rollcall","product":"SIM-TH","revision":"1.0"}],"failures":[]}` + "\n"
 		if took := time.Since(began); err != nil || got != want || took < 5*time.Second { // on the fake clock
 			t.Errorf("11 requests took %v, and gave %v and %s", took, err, got)
@@ -81,7 +81,7 @@ func TestScanKeepsToItsRateAndSharesAPolledLink(t *testing.T) {
 
 func TestAScanThatFindsNothingSuggestsTheOtherFraming(t *testing.T) {
 	simulated(t, plant.Config{Meters: 1, RTU: true}, func(t *testing.T, s *simulation) {
-		if _, err := runTool(t, s, s.fleet.scan, false, scanGateway, `"units":"1-3"`); err == nil || !strings.Contains(err.Error(), `framing = "rtu"`) {
+		if _, err := runTool(t, s, s.plugin.scan, false, scanGateway, `"units":"1-3"`); err == nil || !strings.Contains(err.Error(), `framing = "rtu"`) {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -99,13 +99,13 @@ func TestAWrongCallSendsNothing(t *testing.T) {
 			`"units":"1"`: "address", `"address":["gateway.test","other.test/24"]`: "address",
 			scanGateway + `,"units":"9-1"`: "units", scanGateway + `,"units":"256"`: "units", scanGateway + "," + asRTU: "framing",
 		} {
-			_, err := runTool(t, s, s.fleet.scan, false, members)
+			_, err := runTool(t, s, s.plugin.scan, false, members)
 			refused(key, members, err)
 		}
 		for members, key := range map[string]string{
 			`"value":"0.0"`: "value", `"value":"230,1"`: "value", `"register":"coil:1"`: "register", `"timeout":0`: "timeout",
 		} {
-			_, err := runTool(t, s, s.fleet.probe, false, probeGateway, members)
+			_, err := runTool(t, s, s.plugin.probe, false, probeGateway, members)
 			refused(key, members, err)
 		}
 		s.expectConnections(t, 0)
@@ -115,7 +115,7 @@ func TestAWrongCallSendsNothing(t *testing.T) {
 func TestProbeShowsRegistersAroundHoles(t *testing.T) {
 	eachFraming(t, 1, func(t *testing.T, s *simulation, framing string) {
 		s.Devices()[0].Pin(plant.Input, 2, 0x199A, 0x4366, 0xFFC9)
-		got, err := runTool(t, s, s.fleet.probe, false, probeGateway, framing, `"register":"30001","count":100`)
+		got, err := runTool(t, s, s.plugin.probe, false, probeGateway, framing, `"register":"30001","count":100`)
 		got = strings.Join(strings.Fields(got), " ")
 		for _, want := range []string{
 			"input:2 199A 6554 6554 429540198 1130764698 float32 CDAB 230.1 input:3 4366 Cf",
@@ -125,7 +125,7 @@ func TestProbeShowsRegistersAroundHoles(t *testing.T) {
 				t.Errorf("got %v and %s, want %s", err, got, want)
 			}
 		}
-		got, err = runTool(t, s, s.fleet.probe, true, probeGateway, framing, `"register":"input:4","count":1`)
+		got, err = runTool(t, s, s.plugin.probe, true, probeGateway, framing, `"register":"input:4","count":1`)
 		if want := `{"type":"int16","order":"BADC","value":-13825}`; err != nil || !json.Valid([]byte(got)) || !strings.Contains(got, want) {
 			t.Errorf("got %v and %s, want %s", err, got, want)
 		}
@@ -150,7 +150,7 @@ func TestProbeFindsTheDisplayedValue(t *testing.T) {
 	} {
 		simulated(t, plant.Config{Blanks: 1}, func(t *testing.T, s *simulation) {
 			s.Devices()[0].Pin(plant.Input, 0, c.words...)
-			got, err := runTool(t, s, s.fleet.probe, false, probeGateway, `"register":"input:0","name":"x"`, fmt.Sprintf(`"value":%q`, c.value))
+			got, err := runTool(t, s, s.plugin.probe, false, probeGateway, `"register":"input:0","name":"x"`, fmt.Sprintf(`"value":%q`, c.value))
 			if want := `{ name = "x", ` + c.want + ` },  # reads `; err != nil || !strings.HasPrefix(got, want) {
 				t.Errorf("%s: got %v and\n%swant %s", c.value, err, got, want)
 			}
@@ -166,7 +166,7 @@ func TestProbeSaysWhenItFindsNothing(t *testing.T) {
 		for members, want := range map[string]string{
 			`"value":"-77.7"`: "no register that was read gives -77.7", `"register":"input:5"`: "refuses input:5..24", `"unit_id":9`: "exception 0B",
 		} {
-			if _, err := runTool(t, s, s.fleet.probe, false, probeGateway, members); err == nil || !strings.Contains(err.Error(), want) {
+			if _, err := runTool(t, s, s.plugin.probe, false, probeGateway, members); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%s: got %v, want %s", members, err, want)
 			}
 		}

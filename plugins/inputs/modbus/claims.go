@@ -9,14 +9,12 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// fleet holds what devices share, across all inputs in the process.
-type fleet struct {
-	links link.Pool
-	maps  layoutCache
-
+// claimTable records which devices use each place, which is a network address or a
+// serial port, so that a device or a tool can be checked against the others there.
+type claimTable struct {
 	mu sync.Mutex
-	// claims has the devices at each place, in the order in which they came.
-	claims map[string][]*claim
+	// byPlace has the claims on each place, in the order in which they came.
+	byPlace map[string][]*claim
 }
 
 // claim is one device's use of a place.
@@ -29,10 +27,6 @@ type claim struct {
 	running bool
 }
 
-func newFleet(dial link.Dialer) *fleet {
-	return &fleet{links: link.Pool{Dial: dial}, claims: map[string][]*claim{}}
-}
-
 // placeOf returns what an address leads to, as far as is known without a name server.
 func placeOf(address string) string {
 	if link.IsSerial(address) {
@@ -41,45 +35,53 @@ func placeOf(address string) string {
 	return link.Name(address)
 }
 
-// claim notes that a device is at an address. It also returns the first claim
-// there and the first that is not running, either of which may be the new one.
-func (f *fleet) claim(address string, line link.Line) (own *claim, first, firstNew claim) {
-	own = &claim{place: placeOf(address), address: address, line: line}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.claims[own.place] = append(f.claims[own.place], own)
-	claims := f.claims[own.place]
-	return own, *claims[0], *claims[slices.IndexFunc(claims, func(c *claim) bool { return !c.running })]
+func newClaim(address string, line link.Line) *claim {
+	return &claim{place: placeOf(address), address: address, line: line}
+}
+
+// add records a new claim. It returns the first claim on its place and the first
+// that is not running, either of which may be the new one.
+func (t *claimTable) add(added *claim) (first, firstNew claim) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.byPlace == nil {
+		t.byPlace = map[string][]*claim{}
+	}
+	t.byPlace[added.place] = append(t.byPlace[added.place], added)
+
+	claims := t.byPlace[added.place]
+	i := slices.IndexFunc(claims, func(c *claim) bool { return !c.running })
+	return *claims[0], *claims[i]
 }
 
 // markRunning notes that a claim's device is polled.
-func (f *fleet) markRunning(own *claim) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if own.running {
+func (t *claimTable) markRunning(polled *claim) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if polled.running {
 		return
 	}
-	for _, c := range f.claims[own.place] {
-		c.running = c.running || c.line == own.line
+	for _, c := range t.byPlace[polled.place] {
+		c.running = c.running || c.line == polled.line
 	}
 }
 
-// release undoes claim.
-func (f *fleet) release(own *claim) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.claims[own.place] = slices.DeleteFunc(f.claims[own.place], func(c *claim) bool { return c == own })
-	if len(f.claims[own.place]) == 0 {
-		delete(f.claims, own.place)
+// remove undoes add.
+func (t *claimTable) remove(removed *claim) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.byPlace[removed.place] = slices.DeleteFunc(t.byPlace[removed.place], func(c *claim) bool { return c == removed })
+	if len(t.byPlace[removed.place]) == 0 {
+		delete(t.byPlace, removed.place)
 	}
 }
 
-// claimed returns the first claim on what an address leads to, if there is one.
-func (f *fleet) claimed(address string) (first claim, ok bool) {
+// first returns the first claim on what an address leads to, if there is one.
+func (t *claimTable) first(address string) (claim, bool) {
 	place := placeOf(address)
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if claims := f.claims[place]; len(claims) > 0 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if claims := t.byPlace[place]; len(claims) > 0 {
 		return *claims[0], true
 	}
 	return claim{}, false
