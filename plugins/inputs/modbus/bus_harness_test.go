@@ -2,9 +2,7 @@ package modbus
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
-	"io"
 	"net"
 	"slices"
 	"strings"
@@ -37,7 +35,7 @@ type sharedBus struct {
 	dialed  []string
 }
 
-func onSharedBus(t *testing.T, answerTime time.Duration, test func(*testing.T, *sharedBus)) {
+func withSharedBus(t *testing.T, answerTime time.Duration, test func(*testing.T, *sharedBus)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		b := &sharedBus{answerTime: answerTime, requests: make(chan *call, 1000), clients: map[net.Conn]chan []byte{}}
@@ -99,12 +97,11 @@ func (b *sharedBus) dial(_ context.Context, _, address string) (net.Conn, error)
 	})
 	b.running.Go(func() {
 		for {
-			frame := make([]byte, 14)
-			if _, err := io.ReadFull(server, frame[6:]); err != nil {
+			c, err := readCall(server, true)
+			if err != nil {
 				break
 			}
-			b.requests <- &call{Conn: server, frame: frame, rtu: true, arrivedAt: time.Now(), unit: frame[6],
-				start: int(binary.BigEndian.Uint16(frame[8:])), count: int(binary.BigEndian.Uint16(frame[10:]))}
+			b.requests <- c
 		}
 		b.mu.Lock()
 		defer b.mu.Unlock()
@@ -133,10 +130,11 @@ type master struct {
 // master makes an agent of its own, which reads these registers of each unit.
 func (b *sharedBus) master(t *testing.T, units []int, registers ...int) *master {
 	t.Helper()
-	f := newPlugin(b.dial)
+	shared := newPlugin(b.dial)
 	m := &master{}
 	for _, unit := range units {
-		m.devices = append(m.devices, configure(t, f, at("gateway.test"), asRTU, words(registers...), fmt.Sprint(`"unit_id":`, unit)))
+		d := newDevice(t, shared, addressField("gateway.test"), asRTU, uint16Points(registers...), fmt.Sprint(`"unit_id":`, unit))
+		m.devices = append(m.devices, d)
 	}
 	return m
 }
@@ -162,13 +160,13 @@ func (m *master) run(after time.Duration, slots int) {
 }
 
 func (m *master) poll(d *device, timeout time.Duration) {
-	r, err := read(d, timeout)
+	r, err := pollOnce(d, timeout)
 	for i, v := range r.Values {
 		if v.IsZero() {
 			continue
 		}
 		var address int
-		_, _ = fmt.Sscanf(d.Points[i].Name, "p%d", &address) // words has made the name
+		_, _ = fmt.Sscanf(d.Points[i].Name, "p%d", &address) // uint16Points has made the name
 		if want := 1000*d.UnitID + address; v.Float() != float64(want) {
 			m.wrong = append(m.wrong, fmt.Sprint(v, " for ", want))
 		}
@@ -188,7 +186,7 @@ func blamesAnotherMaster(err error) bool {
 	return sdk.QualityOf(err) == sdk.BadCommunicationError && strings.Contains(err.Error(), "another master is on the bus")
 }
 
-func together(tasks ...func()) {
+func runConcurrently(tasks ...func()) {
 	var running sync.WaitGroup
 	for _, task := range tasks {
 		running.Go(task)

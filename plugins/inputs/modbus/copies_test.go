@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// doubler is a gateway that sends each answer a second time.
-type doubler struct {
+// doublingGateway is a gateway that sends each answer a second time.
+type doublingGateway struct {
 	answerTime time.Duration
 	copyDelay  time.Duration
 	// inOrder holds the next answer back until the copy is out.
@@ -24,7 +24,7 @@ type doubler struct {
 }
 
 // value is what a register holds during a slot.
-func (g doubler) value(slot, unit, address int) int {
+func (g doublingGateway) value(slot, unit, address int) int {
 	switch g.values {
 	case "changing":
 		return 1000*unit + 20*slot + address
@@ -36,9 +36,9 @@ func (g doubler) value(slot, unit, address int) int {
 
 // run polls each unit once a second, fails the test at a wrong value, and
 // returns the slots in which a value is missing.
-func (g doubler) run(t *testing.T, slots int) (lost []int) {
+func (g doublingGateway) run(t *testing.T, slots int) (lost []int) {
 	t.Helper()
-	onSharedBus(t, g.answerTime, func(t *testing.T, b *sharedBus) {
+	withSharedBus(t, g.answerTime, func(t *testing.T, b *sharedBus) {
 		var current atomic.Int64
 		answers := 0
 		b.answer = func(c *call) {
@@ -57,11 +57,11 @@ func (g doubler) run(t *testing.T, slots int) (lost []int) {
 				b.delayed.Go(sendCopy)
 			}
 		}
-		f := newPlugin(b.dial)
+		shared := newPlugin(b.dial)
 		var devices []*device
 		for _, unit := range g.units {
 			settings := fmt.Sprint(g.settings, `"unit_id":`, unit)
-			devices = append(devices, configure(t, f, at("gateway.test"), asRTU, words(g.registers...), settings))
+			devices = append(devices, newDevice(t, shared, addressField("gateway.test"), asRTU, uint16Points(g.registers...), settings))
 		}
 		start := time.Now()
 		for slot := range slots {
@@ -69,7 +69,7 @@ func (g doubler) run(t *testing.T, slots int) (lost []int) {
 			current.Store(int64(slot))
 			complete := true
 			for _, d := range devices {
-				r, _ := read(d, time.Second)
+				r, _ := pollOnce(d, time.Second)
 				for i, v := range r.Values {
 					want := g.value(slot, d.UnitID, g.registers[i])
 					if v.IsZero() {
@@ -87,13 +87,20 @@ func (g doubler) run(t *testing.T, slots int) (lost []int) {
 	return lost
 }
 
-// eachDoubler calls test for each kind of gateway, poll and value.
-func eachDoubler(answerTime, copyDelay time.Duration, test func(doubler)) {
+// eachDoublingGateway calls test for each kind of gateway, poll and value.
+func eachDoublingGateway(answerTime, copyDelay time.Duration, test func(doublingGateway)) {
 	for _, inOrder := range []bool{false, true} {
 		for _, values := range []string{"changing", "constant", "equal"} {
 			for _, units := range [][]int{{1}, {1, 2, 3}} {
 				for _, registers := range [][]int{{1}, {1, 5, 9}} {
-					test(doubler{answerTime: answerTime, copyDelay: copyDelay, inOrder: inOrder, values: values, units: units, registers: registers})
+					test(doublingGateway{
+						answerTime: answerTime,
+						copyDelay:  copyDelay,
+						inOrder:    inOrder,
+						values:     values,
+						units:      units,
+						registers:  registers,
+					})
 				}
 			}
 		}
@@ -104,7 +111,7 @@ func TestAGatewayThatSendsLateCopiesLosesNothing(t *testing.T) {
 	const ms = time.Millisecond
 	for _, answerTime := range []time.Duration{ms, 15 * ms, 70 * ms} {
 		for _, copyDelay := range []time.Duration{0, 10 * ms, 25 * ms, 40 * ms, 75 * ms} {
-			eachDoubler(answerTime, copyDelay, func(g doubler) {
+			eachDoublingGateway(answerTime, copyDelay, func(g doublingGateway) {
 				if lost := g.run(t, 8); len(lost) > 0 {
 					t.Errorf("%+v: slots %v are lost", g, lost)
 				}
@@ -116,7 +123,13 @@ func TestAGatewayThatSendsLateCopiesLosesNothing(t *testing.T) {
 func TestCopiesOfSeveralSizesMayOvertakeAnswers(t *testing.T) {
 	for _, copyDelay := range []time.Duration{40 * time.Millisecond, 450 * time.Millisecond} {
 		// The requests are for one, two and three registers.
-		g := doubler{answerTime: 5 * time.Millisecond, copyDelay: copyDelay, values: "changing", units: []int{1, 2}, registers: []int{1, 5, 6, 10, 11, 12}}
+		g := doublingGateway{
+			answerTime: 5 * time.Millisecond,
+			copyDelay:  copyDelay,
+			values:     "changing",
+			units:      []int{1, 2},
+			registers:  []int{1, 5, 6, 10, 11, 12},
+		}
 		if lost := g.run(t, 8); len(lost) > 0 {
 			t.Errorf("%+v: slots %v are lost", g, lost)
 		}
@@ -127,7 +140,14 @@ func TestCopiesOfSeveralSizesMayOvertakeAnswers(t *testing.T) {
 func TestALinkLearnsToWaitForVeryLateCopies(t *testing.T) {
 	for _, copyDelay := range []time.Duration{110 * time.Millisecond, 200 * time.Millisecond} {
 		for _, inOrder := range []bool{false, true} {
-			g := doubler{answerTime: 15 * time.Millisecond, copyDelay: copyDelay, inOrder: inOrder, values: "changing", units: []int{1}, registers: []int{1, 5}}
+			g := doublingGateway{
+				answerTime: 15 * time.Millisecond,
+				copyDelay:  copyDelay,
+				inOrder:    inOrder,
+				values:     "changing",
+				units:      []int{1},
+				registers:  []int{1, 5},
+			}
 			if lost := g.run(t, 90); slices.ContainsFunc(lost, func(slot int) bool { return slot >= 15 }) {
 				t.Errorf("%+v: slots %v are lost", g, lost)
 			}
@@ -137,13 +157,26 @@ func TestALinkLearnsToWaitForVeryLateCopies(t *testing.T) {
 
 func TestAVeryLateFirstCopyIsNotGood(t *testing.T) {
 	for copyDelay := 98 * time.Millisecond; copyDelay < 300*time.Millisecond; copyDelay += 7 * time.Millisecond {
-		g := doubler{answerTime: 7 * time.Millisecond, copyDelay: copyDelay, inOrder: true, values: "changing", units: []int{1}, registers: []int{1, 5, 9}}
+		g := doublingGateway{
+			answerTime: 7 * time.Millisecond,
+			copyDelay:  copyDelay,
+			inOrder:    true,
+			values:     "changing",
+			units:      []int{1},
+			registers:  []int{1, 5, 9},
+		}
 		g.run(t, 2)
 	}
 }
 
 func TestCopiesThatStayAwayCostNothing(t *testing.T) {
-	base := doubler{answerTime: 5 * time.Millisecond, copyDelay: 40 * time.Millisecond, values: "changing", units: []int{1, 2}, registers: []int{1, 5, 9}}
+	base := doublingGateway{
+		answerTime: 5 * time.Millisecond,
+		copyDelay:  40 * time.Millisecond,
+		values:     "changing",
+		units:      []int{1, 2},
+		registers:  []int{1, 5, 9},
+	}
 	closing := base
 	closing.settings = `"keep_open":false,`
 	lossy := base
@@ -151,7 +184,7 @@ func TestCopiesThatStayAwayCostNothing(t *testing.T) {
 	erratic := base
 	erratic.copyDelay = 0
 	erratic.skips = func(answer int) bool { return answer%5 > 2 }
-	for name, g := range map[string]doubler{"the socket closes first": closing, "some are lost": lossy, "many are never sent": erratic} {
+	for name, g := range map[string]doublingGateway{"the socket closes first": closing, "some are lost": lossy, "many are never sent": erratic} {
 		if lost := g.run(t, 20); len(lost) > 0 {
 			t.Errorf("%s: slots %v are lost", name, lost)
 		}
@@ -160,7 +193,7 @@ func TestCopiesThatStayAwayCostNothing(t *testing.T) {
 
 func TestTheWaitForAFirstCopyCostsASlowPollNothing(t *testing.T) {
 	for _, registers := range [][]int{{1, 5}, {1, 5, 9, 13, 17, 21}} {
-		onSharedBus(t, 960*time.Millisecond/time.Duration(len(registers)), func(t *testing.T, b *sharedBus) {
+		withSharedBus(t, 960*time.Millisecond/time.Duration(len(registers)), func(t *testing.T, b *sharedBus) {
 			m := b.master(t, []int{1}, registers...)
 			m.run(0, 5)
 			if m.good != 5 {
@@ -176,7 +209,7 @@ func TestTheWaitForAFirstCopyCostsABusyLinkNothing(t *testing.T) {
 	for unit := 1; unit <= 39; unit++ {
 		units = append(units, unit)
 	}
-	onSharedBus(t, 10*time.Millisecond, func(t *testing.T, b *sharedBus) {
+	withSharedBus(t, 10*time.Millisecond, func(t *testing.T, b *sharedBus) {
 		m := b.master(t, units, 1, 5)
 		m.run(0, 5)
 		if m.good != 5*len(units) {
@@ -191,7 +224,7 @@ func TestOurAnswerBehindAForeignOneIsNoCopy(t *testing.T) {
 	for _, doubles := range []bool{false, true} {
 		for _, pause := range []time.Duration{100 * time.Millisecond, 300 * time.Millisecond, time.Second} {
 			for _, registers := range [][]int{{1}, {1, 5}} {
-				onSharedBus(t, 5*time.Millisecond, func(t *testing.T, b *sharedBus) {
+				withSharedBus(t, 5*time.Millisecond, func(t *testing.T, b *sharedBus) {
 					const cleanPolls = 8
 					answers := 0
 					b.answer = func(c *call) {
@@ -208,11 +241,11 @@ func TestOurAnswerBehindAForeignOneIsNoCopy(t *testing.T) {
 					}
 					d := b.master(t, []int{1}, registers...).devices[0]
 					for range cleanPolls {
-						expect(t, d, time.Second, "7")
+						expectPolls(t, d, time.Second, "7")
 						time.Sleep(pause)
 					}
-					if r, err := read(d, time.Second); !blamesAnotherMaster(err) {
-						t.Errorf("copies: %v, a pause of %v, registers %v: got %s", doubles, pause, registers, outcome(r, err))
+					if r, err := pollOnce(d, time.Second); !blamesAnotherMaster(err) {
+						t.Errorf("copies: %v, a pause of %v, registers %v: got %s", doubles, pause, registers, formatOutcome(r, err))
 					}
 				})
 			}
@@ -221,7 +254,7 @@ func TestOurAnswerBehindAForeignOneIsNoCopy(t *testing.T) {
 }
 
 func TestAnAnswerExplainsOneCopyForAShortTime(t *testing.T) {
-	for name, c := range map[string]struct {
+	for name, tc := range map[string]struct {
 		pause   time.Duration
 		copies  int
 		foreign bool
@@ -230,15 +263,15 @@ func TestAnAnswerExplainsOneCopyForAShortTime(t *testing.T) {
 		"two copies":  {100 * time.Millisecond, 2, true},
 		"a late copy": {time.Second, 1, true},
 	} {
-		onSharedBus(t, 5*time.Millisecond, func(t *testing.T, b *sharedBus) {
+		withSharedBus(t, 5*time.Millisecond, func(t *testing.T, b *sharedBus) {
 			devices := b.master(t, []int{1, 2}, 1).devices
-			expect(t, devices[0], time.Second, "1001")
-			time.Sleep(c.pause)
-			expect(t, devices[1], time.Second, "2001")
-			for range c.copies {
+			expectPolls(t, devices[0], time.Second, "1001")
+			time.Sleep(tc.pause)
+			expectPolls(t, devices[1], time.Second, "2001")
+			for range tc.copies {
 				b.pass((&call{rtu: true, unit: 1}).framed(3, 2, 1001>>8, 1001&0xFF), nil)
 			}
-			if _, err := read(devices[1], time.Second); blamesAnotherMaster(err) != c.foreign {
+			if _, err := pollOnce(devices[1], time.Second); blamesAnotherMaster(err) != tc.foreign {
 				t.Errorf("%s: got %v", name, err)
 			}
 		})
@@ -249,7 +282,7 @@ func TestTwoMastersBehindAGatewayThatSendsCopiesStoreNoWrongValue(t *testing.T) 
 	const ms = time.Millisecond
 	for _, copyDelay := range []time.Duration{0, 10 * ms, 40 * ms} {
 		for _, start := range []time.Duration{0, ms, 2995 * ms, 3005 * ms, 3500 * ms} {
-			onSharedBus(t, 15*ms, func(t *testing.T, b *sharedBus) {
+			withSharedBus(t, 15*ms, func(t *testing.T, b *sharedBus) {
 				b.answer = func(c *call) {
 					frame := c.answer(1000 * int(c.unit))
 					b.pass(frame, nil)
@@ -260,7 +293,7 @@ func TestTwoMastersBehindAGatewayThatSendsCopiesStoreNoWrongValue(t *testing.T) 
 				}
 				first := b.master(t, []int{1, 2}, 1, 5)
 				second := b.master(t, []int{1}, 50)
-				together(func() { first.run(0, 18) }, func() { second.run(start, 15) })
+				runConcurrently(func() { first.run(0, 18) }, func() { second.run(start, 15) })
 				if len(first.wrong)+len(second.wrong) > 0 || first.contested+second.contested == 0 {
 					t.Errorf("copies after %v, a start after %v: got %+v and %+v", copyDelay, start, first, second)
 				}
@@ -271,7 +304,7 @@ func TestTwoMastersBehindAGatewayThatSendsCopiesStoreNoWrongValue(t *testing.T) 
 
 // Only the first unit's poll listens on as a matter of course.
 func TestACopyThatIsLaterThanUsualIsNotGood(t *testing.T) {
-	onSharedBus(t, 5*time.Millisecond, func(t *testing.T, b *sharedBus) {
+	withSharedBus(t, 5*time.Millisecond, func(t *testing.T, b *sharedBus) {
 		answers := 0
 		b.answer = func(c *call) {
 			frame := c.answer(1000 * int(c.unit))

@@ -9,14 +9,14 @@ import (
 )
 
 func TestWhatARemovedDeviceUsedIsFreed(t *testing.T) {
-	scripted(t, healthy, func(t *testing.T, m *mock) {
+	withMock(t, answerCorrectly, func(t *testing.T, m *mock) {
 		var kept []func() bool
 		for i := range 20 {
-			d, _, err := describe(t, m.plugin, at(fmt.Sprintf("plc-%d.test", i))+","+words(i))
+			d, _, err := describeDevice(t, m.plugin, addressField(fmt.Sprintf("plc-%d.test", i))+","+uint16Points(i))
 			if err != nil {
 				t.Fatal(err)
 			}
-			expect(t, d, time.Second, fmt.Sprint(i))
+			expectPolls(t, d, time.Second, fmt.Sprint(i))
 			link := weak.Make(d.link)
 			layout := weak.Make(d.layout)
 			kept = append(kept, func() bool { return link.Value() != nil || layout.Value() != nil })

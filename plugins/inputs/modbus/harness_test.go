@@ -19,20 +19,21 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// describe makes a device from the members of a JSON object.
-func describe(t testing.TB, f *plugin, members string) (*device, sdk.Device, error) {
+// describeDevice makes a device from the fields of a JSON object.
+func describeDevice(t testing.TB, shared *plugin, fields string) (*device, sdk.Device, error) {
 	t.Helper()
-	d := &device{plugin: f}
-	if err := settings.Decode([]byte("{"+members+"}"), d); err != nil {
+	d := &device{plugin: shared}
+	if err := settings.Decode([]byte("{"+fields+"}"), d); err != nil {
 		t.Fatal(err)
 	}
 	described, err := d.Describe()
 	return d, described, err
 }
 
-func configure(t testing.TB, f *plugin, members ...string) *device {
+// newDevice makes a device whose settings must be valid.
+func newDevice(t testing.TB, shared *plugin, fields ...string) *device {
 	t.Helper()
-	d, _, err := describe(t, f, strings.Join(members, ","))
+	d, _, err := describeDevice(t, shared, strings.Join(fields, ","))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,8 +41,8 @@ func configure(t testing.TB, f *plugin, members ...string) *device {
 	return d
 }
 
-// words returns the setting for a uint16 at each of these holding registers.
-func words(addresses ...int) string {
+// uint16Points returns the setting for a uint16 at each of these holding registers.
+func uint16Points(addresses ...int) string {
 	var points []string
 	for _, a := range addresses {
 		points = append(points, fmt.Sprintf(`{"name":"p%d","register":"holding:%[1]d","type":"uint16"}`, a))
@@ -49,21 +50,24 @@ func words(addresses ...int) string {
 	return `"points":[` + strings.Join(points, ",") + `]`
 }
 
-func read(d *device, timeout time.Duration) (*sdk.Reading, error) {
+func pollOnce(d *device, timeout time.Duration) (*sdk.Reading, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	r := &sdk.Reading{Values: make([]sdk.Value, len(d.Points))}
-	return r, d.Read(ctx, r)
+	err := d.Read(ctx, r)
+	return r, err
 }
 
-// outcome returns each point's value, or else the quality that the SDK gives it.
-func outcome(r *sdk.Reading, err error) string {
+// formatOutcome returns each point's value, or else the quality that the SDK gives it.
+func formatOutcome(r *sdk.Reading, err error) string {
 	var out []string
 	for i, v := range r.Values {
 		text := v.String()
-		if at := slices.IndexFunc(r.Problems, func(p sdk.Problem) bool { return p.Point == i }); at >= 0 {
-			text += r.Problems[at].Quality.String()
-		} else if v.IsZero() {
+		problem := slices.IndexFunc(r.Problems, func(p sdk.Problem) bool { return p.Point == i })
+		switch {
+		case problem >= 0:
+			text += r.Problems[problem].Quality.String()
+		case v.IsZero():
 			text = sdk.QualityOf(err).String()
 		}
 		out = append(out, text)
@@ -71,12 +75,12 @@ func outcome(r *sdk.Reading, err error) string {
 	return strings.Join(slices.Compact(out), " ")
 }
 
-// expect polls once for each outcome, in which equal neighbors are written once.
-func expect(t *testing.T, d *device, timeout time.Duration, outcomes ...string) {
+// expectPolls polls once for each outcome, in which equal neighbors are written once.
+func expectPolls(t *testing.T, d *device, timeout time.Duration, outcomes ...string) {
 	t.Helper()
 	for i, want := range outcomes {
-		r, err := read(d, timeout)
-		if got := outcome(r, err); got != want {
+		r, err := pollOnce(d, timeout)
+		if got := formatOutcome(r, err); got != want {
 			t.Fatalf("poll %d of unit %d: got %s, want %s (error %v, problems %v)", i+1, d.UnitID, got, want, err, r.Problems)
 		}
 	}
@@ -106,9 +110,9 @@ type call struct {
 	start, count int
 }
 
-// scripted runs a test against a mock. Time moves only when all are waiting, so
+// withMock runs a test against a mock. Time moves only when all are waiting, so
 // a timeout is never the fault of a slow machine.
-func scripted(t *testing.T, script func(*call), test func(*testing.T, *mock)) {
+func withMock(t *testing.T, script func(*call), test func(*testing.T, *mock)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		m := &mock{script: script, accept: func(context.Context) error { return nil }}
@@ -118,9 +122,9 @@ func scripted(t *testing.T, script func(*call), test func(*testing.T, *mock)) {
 	})
 }
 
-func (m *mock) device(t *testing.T, members ...string) *device {
+func (m *mock) device(t *testing.T, fields ...string) *device {
 	t.Helper()
-	return configure(t, m.plugin, append(members, `"address":"mock"`)...)
+	return newDevice(t, m.plugin, append(fields, `"address":"mock"`)...)
 }
 
 func (m *mock) dial(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -130,26 +134,22 @@ func (m *mock) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	client, server := net.Pipe()
 	m.mu.Lock()
 	m.conns = append(m.conns, server)
-	m.mu.Unlock()
 	socket := len(m.conns)
-	now := time.Now()
+	m.mu.Unlock()
+	connectedAt := time.Now()
+
 	calls := make(chan *call, 100) // stands in for the kernel's buffer, which a pipe lacks
 	m.running.Go(func() {
 		defer close(calls)
 		for {
-			frame := make([]byte, 14)
-			wire := frame[6:]
-			if !m.rtu {
-				frame, wire = frame[:12], frame[:12]
-			}
-			if _, err := io.ReadFull(server, wire); err != nil {
+			c, err := readCall(server, m.rtu)
+			if err != nil {
 				return
 			}
-			m.mu.Lock()
-			m.requests++
-			n := m.requests
-			m.mu.Unlock()
-			calls <- &call{server, frame, m.rtu, time.Now(), n, socket, now, frame[6], int(binary.BigEndian.Uint16(frame[8:])), int(binary.BigEndian.Uint16(frame[10:]))}
+			c.n = m.countRequest()
+			c.socket = socket
+			c.connectedAt = connectedAt
+			calls <- c
 		}
 	})
 	m.running.Go(func() {
@@ -158,6 +158,35 @@ func (m *mock) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 		}
 	})
 	return client, nil
+}
+
+func (m *mock) countRequest() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.requests++
+	return m.requests
+}
+
+// readCall waits for the next request to read registers.
+func readCall(conn net.Conn, rtu bool) (*call, error) {
+	frame := make([]byte, 12)
+	onWire := frame
+	if rtu {
+		frame = make([]byte, 14) // with the CRC
+		onWire = frame[6:]
+	}
+	if _, err := io.ReadFull(conn, onWire); err != nil {
+		return nil, err
+	}
+	return &call{
+		Conn:      conn,
+		frame:     frame,
+		rtu:       rtu,
+		arrivedAt: time.Now(),
+		unit:      frame[6],
+		start:     int(binary.BigEndian.Uint16(frame[8:])),
+		count:     int(binary.BigEndian.Uint16(frame[10:])),
+	}, nil
 }
 
 func (m *mock) expectCounts(t *testing.T, sockets, requests int) {
@@ -174,6 +203,7 @@ func (c *call) send(parts ...[]byte) {
 
 var modbusCRC = crc16.MakeTable(crc16.CRC16_MODBUS)
 
+// framed puts a PDU into the frame that answers the call.
 func (c *call) framed(pdu ...byte) []byte {
 	if c.rtu {
 		body := append([]byte{c.unit}, pdu...)
@@ -193,20 +223,21 @@ func (c *call) answer(base int) []byte {
 	return c.framed(pdu...)
 }
 
-func healthy(c *call) { c.send(c.answer(0)) }
+func answerCorrectly(c *call) { c.send(c.answer(0)) }
 
-// atFirst misbehaves for this many requests.
-func atFirst(requests int, fault func(*call)) func(*call) {
+// faultyAtFirst misbehaves for this many requests.
+func faultyAtFirst(requests int, fault func(*call)) func(*call) {
 	return func(c *call) {
 		if c.n <= requests {
 			fault(c)
 		} else {
-			healthy(c)
+			answerCorrectly(c)
 		}
 	}
 }
 
-func with(frame []byte, at int, b ...byte) []byte {
+// overwrite writes bytes into a frame, and returns it.
+func overwrite(frame []byte, at int, b ...byte) []byte {
 	copy(frame[at:], b)
 	return frame
 }

@@ -12,9 +12,12 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
+// describeLogged describes a device with a log, whose keys may be separated by
+// semicolons. It also returns the keys that have mistakes.
 func describeLogged(t *testing.T, points, history string) (*device, sdk.Device, string) {
 	t.Helper()
-	d, described, err := describe(t, newRealPlugin(), `"address":"meter",`+tomlMembers(t, "points = ["+points+"]\n[history]\n"+strings.ReplaceAll(history, ";", "\n")))
+	input := "points = [" + points + "]\n[history]\n" + strings.ReplaceAll(history, ";", "\n")
+	d, described, err := describeDevice(t, newRealPlugin(), `"address":"meter",`+tomlToFields(t, input))
 	var paths []string
 	for _, m := range settings.Mistakes(err) {
 		paths = append(paths, strings.TrimPrefix(m.Path, "history."))
@@ -45,7 +48,7 @@ func TestTheLogIsDescribed(t *testing.T) {
 }
 
 func TestWhatALogPointTakesFromTheLivePoint(t *testing.T) {
-	for _, c := range []struct{ live, logged, data, want string }{
+	for _, tc := range []struct{ live, logged, data, want string }{
 		{`type = "int16", scale = 0.1, offset = 1`, `type = "int16"`, "00DB", "22.9"},
 		{`type = "uint32", order = "CDAB"`, `type = "uint32"`, "CD15075B", "123456789"},
 		{`type = "uint32", order = "CDAB"`, `type = "uint32", order = "ABCD"`, "075BCD15", "123456789"},
@@ -68,19 +71,19 @@ func TestWhatALogPointTakesFromTheLivePoint(t *testing.T) {
 		{`bit = 8, bits = 8`, `type = "uint16"`, "", "points[0].name"},
 		{`type = "uint16"`, `type = "uint16", bit = 0`, "", "points[0].bit"},
 	} {
-		d, described, got := describeLogged(t, `{ name = "p", register = "holding:0", `+c.live+` }`,
-			`method = "ring"; register = "holding:100"; records = 9; record_length = 7; time = { at = 4, type = "bcd" }; points = [{ name = "p", at = 0, `+c.logged+` }]`)
+		d, described, got := describeLogged(t, `{ name = "p", register = "holding:0", `+tc.live+` }`,
+			`method = "ring"; register = "holding:100"; records = 9; record_length = 7; time = { at = 4, type = "bcd" }; points = [{ name = "p", at = 0, `+tc.logged+` }]`)
 		if got == "" {
-			data, _ := hex.DecodeString(c.data)
+			data, _ := hex.DecodeString(tc.data)
 			r := &sdk.Reading{Values: make([]sdk.Value, 1)}
 			d.log.Decode(append(data, make([]byte, 14)...), r)
-			got = outcome(r, nil)
+			got = formatOutcome(r, nil)
 			if !r.Values[0].IsZero() && r.Values[0].Type() != described.Points[0].Type {
-				t.Errorf("%s, logged as %s, yields a %v", c.live, c.logged, r.Values[0].Type())
+				t.Errorf("%s, logged as %s, yields a %v", tc.live, tc.logged, r.Values[0].Type())
 			}
 		}
-		if got != c.want {
-			t.Errorf("%s, logged as %s: got %s, want %s", c.live, c.logged, got, c.want)
+		if got != tc.want {
+			t.Errorf("%s, logged as %s: got %s, want %s", tc.live, tc.logged, got, tc.want)
 		}
 	}
 }
@@ -91,7 +94,7 @@ func TestMistakesInTheHistorySettings(t *testing.T) {
 		window = `method = "window"; register = "holding:100"; allow_writes = true; `
 		unix   = `; time = { at = 0, type = "unix32" }`
 	)
-	for _, c := range []struct{ keys, want string }{
+	for _, tc := range []struct{ keys, want string }{
 		{ring + unix, ""},
 		{`method = "ring"` + unix, "register"},
 		{`method = "ring"; register = "holding:65500"; head = { register = "coil:1" }; sorted = "oldest_first"` + unix, "register sorted head.register"},
@@ -109,9 +112,9 @@ func TestMistakesInTheHistorySettings(t *testing.T) {
 		{window + `window = { by = "time", function = 6, records = 20, select = { register = "input:9", first = 1 } }` + unix, "register window.select window.select.register window.function"},
 	} {
 		_, _, got := describeLogged(t, `{ name = "p", register = "holding:0", type = "uint16" }`,
-			fmt.Sprintf(`records = 96; record_length = 8; points = [{ name = "p", at = 7, type = "uint16" }]; %s`, c.keys))
-		if got != c.want {
-			t.Errorf("%s: mistakes in %q, want %q", c.keys, got, c.want)
+			fmt.Sprintf(`records = 96; record_length = 8; points = [{ name = "p", at = 7, type = "uint16" }]; %s`, tc.keys))
+		if got != tc.want {
+			t.Errorf("%s: mistakes in %q, want %q", tc.keys, got, tc.want)
 		}
 	}
 	_, _, got := describeLogged(t, `{ name = "p", register = "holding:0", type = "uint16" }`, ring+`records = 9; record_length = 4`+unix+`
@@ -129,7 +132,8 @@ func TestTheDocumentedLogsAreValid(t *testing.T) {
 	}
 	for _, example := range examples {
 		example, _, _ = strings.Cut(strings.ReplaceAll(example, "inputs.modbus.", ""), "```")
-		if _, _, mistakes := describeLogged(t, `{ name = "energy", register = "input:0x48", type = "float32" }`, example); mistakes != "" {
+		_, _, mistakes := describeLogged(t, `{ name = "energy", register = "input:0x48", type = "float32" }`, example)
+		if mistakes != "" {
 			t.Errorf("mistakes in %s of %s", mistakes, example)
 		}
 	}

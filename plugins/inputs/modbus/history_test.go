@@ -18,8 +18,8 @@ import (
 	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
-// tomlMembers turns the text of an input into the members that describe takes.
-func tomlMembers(t *testing.T, text string) string {
+// tomlToFields turns the text of an input into the JSON fields that describeDevice takes.
+func tomlToFields(t *testing.T, text string) string {
 	t.Helper()
 	var input map[string]any
 	if _, err := toml.Decode(strings.ReplaceAll(text, "[inputs.modbus.history]", "[history]"), &input); err != nil {
@@ -36,10 +36,10 @@ func tomlMembers(t *testing.T, text string) string {
 // input that reads its log.
 type loggingMeter struct {
 	*plant.Device
-	log    *plant.Log
-	input  *device
-	second atomic.Int64
-	pace   int64 // seconds that pass in each step
+	log            *plant.Log
+	input          *device
+	second         atomic.Int64
+	secondsPerStep int64 // seconds that pass in each step
 }
 
 var (
@@ -64,7 +64,8 @@ func startLog(t *testing.T, c plant.LogConfig, keys string) *loggingMeter {
 	c.Capacity = 2000
 	m.Device = p.Devices()[0]
 	m.log = m.KeepLog(c)
-	m.input = configure(t, newRealPlugin(), at(m.Address), tomlMembers(t, keys+"\n"+plant.Meter.PointsTOML(logPoints...)+m.log.TOML()))
+	input := keys + "\n" + plant.Meter.PointsTOML(logPoints...) + m.log.TOML()
+	m.input = newDevice(t, newRealPlugin(), addressField(m.Address), tomlToFields(t, input))
 	if clock := m.input.log.Clock; clock != nil {
 		clock.Now = now
 	}
@@ -72,7 +73,7 @@ func startLog(t *testing.T, c plant.LogConfig, keys string) *loggingMeter {
 }
 
 func logStep(d *device, step *sdk.HistoryStep) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), longTimeout)
 	defer cancel()
 	return d.History(ctx, step)
 }
@@ -82,7 +83,9 @@ func logStep(d *device, step *sdk.HistoryStep) error {
 func (m *loggingMeter) walk(t *testing.T, from, to time.Time) (times []int64, err error) {
 	t.Helper()
 	found := map[int64]bool{}
-	for cursor, done := "", false; !done; m.second.Add(m.pace) {
+	cursor := ""
+	done := false
+	for !done {
 		step := sdk.NewHistoryStep(len(logPoints))
 		step.From = from
 		step.To = to
@@ -108,6 +111,7 @@ func (m *loggingMeter) walk(t *testing.T, from, to time.Time) (times []int64, er
 		}
 		cursor = step.Cursor
 		done = step.Done
+		m.second.Add(m.secondsPerStep)
 	}
 	return slices.Sorted(maps.Keys(found)), nil
 }
@@ -139,7 +143,7 @@ func logZone(t *testing.T, name string) *time.Location {
 
 func TestEachKindOfLogGivesBackAPeriod(t *testing.T) {
 	shanghai := logZone(t, "Asia/Shanghai")
-	for name, c := range map[string]struct {
+	for name, tc := range map[string]struct {
 		plant.LogConfig
 		keys string
 	}{
@@ -160,14 +164,14 @@ func TestEachKindOfLogGivesBackAPeriod(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			m := startLog(t, c.LogConfig, c.keys)
+			m := startLog(t, tc.LogConfig, tc.keys)
 			oldest := logAgo(1999 * logInterval)
 			end := logAgo(-logInterval)
 			m.expect(t, logAgo(3*time.Hour), logAgo(time.Hour), logAgo(3*time.Hour), logAgo(time.Hour))
 			m.expect(t, logAgo(9*time.Hour), logAgo(5*time.Hour), oldest, logAgo(5*time.Hour))
 			m.expect(t, logAgo(time.Minute), logAgo(-time.Hour), logAgo(time.Minute), end)
 			m.expect(t, logAgo(9*time.Hour), logAgo(8*time.Hour))
-			if wrote := m.log.Writes() > 0; wrote != (c.Method == "window") {
+			if wrote := m.log.Writes() > 0; wrote != (tc.Method == "window") {
 				t.Errorf("the device saw %d writes", m.log.Writes())
 			}
 		})
@@ -175,11 +179,11 @@ func TestEachKindOfLogGivesBackAPeriod(t *testing.T) {
 }
 
 func TestEmptyEntriesOfALogAreNoRecords(t *testing.T) {
-	for _, c := range []plant.LogConfig{{}, {Erased: true}, {NoHead: true}, {NoHead: true, Erased: true, Time: "bcd"}} {
-		c.Since = logAgo(time.Hour)
-		startLog(t, c, "").expect(t, time.Unix(0, 0), logAgo(time.Minute), c.Since, logAgo(time.Minute))
-		c.Since = logAgo(-time.Hour)
-		startLog(t, c, "").expect(t, time.Unix(0, 0), time.Unix(1<<33, 0))
+	for _, tc := range []plant.LogConfig{{}, {Erased: true}, {NoHead: true}, {NoHead: true, Erased: true, Time: "bcd"}} {
+		tc.Since = logAgo(time.Hour)
+		startLog(t, tc, "").expect(t, time.Unix(0, 0), logAgo(time.Minute), tc.Since, logAgo(time.Minute))
+		tc.Since = logAgo(-time.Hour)
+		startLog(t, tc, "").expect(t, time.Unix(0, 0), time.Unix(1<<33, 0))
 	}
 }
 
@@ -193,7 +197,7 @@ func TestALogWithAHeadIsSearchedAndNotReadThrough(t *testing.T) {
 
 func TestALogThatGrowsDuringTheWalk(t *testing.T) {
 	m := startLog(t, plant.LogConfig{}, "")
-	m.pace = 30
+	m.secondsPerStep = 30
 	from := logAgo(1940 * logInterval)
 	to := logAgo(4 * time.Hour)
 	m.expect(t, from, to, from, to)
@@ -202,9 +206,14 @@ func TestALogThatGrowsDuringTheWalk(t *testing.T) {
 func TestLogsAcrossDaylightSaving(t *testing.T) {
 	spring := time.Date(2026, 3, 29, 1, 0, 0, 0, time.UTC)
 	autumn := time.Date(2026, 10, 25, 1, 0, 0, 0, time.UTC)
-	for _, c := range []plant.LogConfig{{Time: "bcd"}, {}, {Method: "window", ByTime: true, Shows: 10}, {Method: "window", ByTime: true, Shows: 10, Advances: true}} {
-		c.Zone = logZone(t, "Europe/Berlin")
-		m := startLog(t, c, "")
+	for _, tc := range []plant.LogConfig{
+		{Time: "bcd"},
+		{},
+		{Method: "window", ByTime: true, Shows: 10},
+		{Method: "window", ByTime: true, Shows: 10, Advances: true},
+	} {
+		tc.Zone = logZone(t, "Europe/Berlin")
+		m := startLog(t, tc, "")
 		m.second.Store(spring.Add(3 * time.Hour).Unix())
 		from := spring.Add(-2 * time.Hour)
 		to := spring.Add(2 * time.Hour)
@@ -220,7 +229,8 @@ func TestLogsAcrossDaylightSaving(t *testing.T) {
 
 func TestALogIsNotReadByAClockThatIsAnHourOff(t *testing.T) {
 	m := startLog(t, plant.LogConfig{ClockError: time.Hour, ReadClock: true}, "")
-	if _, err := m.walk(t, logAgo(time.Hour), logNow); sdk.QualityOf(err) != sdk.BadConfigurationError || !strings.Contains(err.Error(), "max_clock_error") {
+	_, err := m.walk(t, logAgo(time.Hour), logNow)
+	if sdk.QualityOf(err) != sdk.BadConfigurationError || !strings.Contains(err.Error(), "max_clock_error") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -233,7 +243,7 @@ func TestThePointWithDeviceTimeCorrectsTheLog(t *testing.T) {
 	defer p.Close()
 	clock := logNow.Unix() + 90
 	p.Devices()[0].Pin(plant.Holding, 0, uint16(clock>>16), uint16(clock), uint16((clock-600)>>16), uint16(clock-600), 219)
-	d := configure(t, newRealPlugin(), at(p.Devices()[0].Address), tomlMembers(t, `
+	d := newDevice(t, newRealPlugin(), addressField(p.Devices()[0].Address), tomlToFields(t, `
 		points = [{ name = "clock", register = "holding:0", type = "uint32", device_time = "unix" }, { name = "t", register = "holding:4", type = "int16", scale = 0.1 }]
 		history = { method = "ring", register = "holding:2", records = 1, record_length = 3, time = { at = 0, type = "unix32" }, points = [{ name = "t", at = 2, type = "int16" }] }`))
 	d.log.Clock.Now = func() time.Time { return logNow }
@@ -263,15 +273,15 @@ func logRecords(t *testing.T, d *device) (string, error) {
 // pymodbus answers any request for a file with the text "SERVER DUMMY RECORD.",
 // except one for an odd number of registers.
 func TestFunction20AgainstPymodbus(t *testing.T) {
-	address := at(testserver.Pymodbus(t))
+	address := addressField(testserver.Pymodbus(t))
 	const input = `points = [{ name = "n", register = "holding:0", type = "uint16" }]
 		history = { method = "file", file = { number = 4 }, records = 1, record_length = %d, time = { at = 0, type = "unix32" }, points = [{ name = "n", at = 8, type = "uint16" }] }`
-	got, err := logRecords(t, configure(t, newRealPlugin(), address, tomlMembers(t, fmt.Sprintf(input, 10))))
+	got, err := logRecords(t, newDevice(t, newRealPlugin(), address, tomlToFields(t, fmt.Sprintf(input, 10))))
 	at := time.Unix('S'<<24|'E'<<16|'R'<<8|'V', 0).UTC().Format(time.TimeOnly)
 	if want := fmt.Sprintf("%s %[1]s [%d]", at, 'O'<<8|'R'); got != want || err != nil {
 		t.Errorf("got %s and %v, want %s", got, err, want)
 	}
-	_, err = logRecords(t, configure(t, newRealPlugin(), address, tomlMembers(t, fmt.Sprintf(input, 12))))
+	_, err = logRecords(t, newDevice(t, newRealPlugin(), address, tomlToFields(t, fmt.Sprintf(input, 12))))
 	if sdk.QualityOf(err) != sdk.BadCommunicationError {
 		t.Errorf("an answer of another size gave %v", err)
 	}

@@ -17,7 +17,7 @@ func TestWaysOfWritingARegisterList(t *testing.T) {
 	const want = `{"name":"volts","register":"holding:16","type":"float32","order":"CDAB","unit":"V"},
 		{"name":"temp","register":"holding:18","type":"int16","scale":0.1},
 		{"name":"alarm","register":"holding:19","bit":4}`
-	for list, members := range map[string]string{
+	for list, fields := range map[string]string{
 		"name,register,type,order,scale,unit,bit\nvolts,holding:16,float32,CDAB,,V,\ntemp,holding:18,int16,,0.1,,\nalarm,holding:19,,,,,4":                          `"addressing":"wire"`,
 		"Meter;;\nTag Name;Address;Data Type;Byte Order;Factor;Units\nvolts;40017;REAL;CD AB;1;V\nStatus;;;;;\ntemp;4x0019;Short;-;0,1;\nalarm;400020.4;Boolean;;;": modiconList,
 		"变量名称,寄存器地址,功能码,数据类型,倍率,单位\nvolts,0x0010,03/06/16,floatsw,1,V\ntemp,12H,3,s16,×0.1,\nalarm,0x13.4,03H,bit,,":                                                `"addressing":"wire"`,
@@ -26,7 +26,7 @@ func TestWaysOfWritingARegisterList(t *testing.T) {
 		"Name,Address (hex),Type,Scale,Unit,Bit\nvolts,0010,Float CDAB,,V,\ntemp,12,INT16,.1,,\nalarm,13,,,,4":                                                      `"register_table":"holding"`,
 		"\xc3\xfb\xb3\xc6,address,type,scale,unit\nvolts,%MW16,floatsw,,V\ntemp,%MW18,s16,0.1,\nalarm,%MW19.4,,,":                                                   `"encoding":"gbk"`,
 	} {
-		t.Run(list, func(t *testing.T) { expectSameMap(t, want, members, saveMap(t, "points_file", "a.csv", list)) })
+		t.Run(list, func(t *testing.T) { expectSameMap(t, want, fields, saveMap(t, "points_file", "a.csv", list)) })
 	}
 }
 
@@ -112,18 +112,19 @@ func TestMistakesInARegisterList(t *testing.T) {
 }
 
 func TestAFactorInAUnitIsNotLost(t *testing.T) {
-	for refused, units := range map[bool][]string{
-		true:  {"0.1V", "0.01 kWh", "0.1℃", "0.1%", "0.01", "0.001 m3", "10W", "100 ms", "x0.1 A", "1/10 °C", "V/10", "Hz x 100", "A*0.01", "0.5 K"},
-		false: {"V", "1/min", "1W", "m3/h", "l/100km", "0-10 V", "0.5-4.5 V", "4..20 mA", "10-90 %", "0=off", "PM10", "mg/m3"},
+	load := func(unit string) []string {
+		_, mistakes := loadMap(t, saveMap(t, "points_file", "a.csv", "Name,Address,Type,Unit\na,%MW1,u16,"+unit))
+		return mistakes
+	}
+	for _, unit := range []string{
+		"0.1V", "0.01 kWh", "0.1℃", "0.1%", "0.01", "0.001 m3", "10W", "100 ms", "x0.1 A", "1/10 °C", "V/10", "Hz x 100", "A*0.01", "0.5 K",
 	} {
-		for _, unit := range units {
-			_, mistakes := loadMap(t, saveMap(t, "points_file", "a.csv", "Name,Address,Type,Unit\na,%MW1,u16,"+unit))
-			if refused {
-				expectMapMistakes(t, mistakes, fmt.Sprintf(`2: column "Unit": %q holds a factor`, unit))
-			} else {
-				expectMapMistakes(t, mistakes)
-			}
-		}
+		expectMapMistakes(t, load(unit), fmt.Sprintf(`2: column "Unit": %q holds a factor`, unit))
+	}
+	for _, unit := range []string{
+		"V", "1/min", "1W", "m3/h", "l/100km", "0-10 V", "0.5-4.5 V", "4..20 mA", "10-90 %", "0=off", "PM10", "mg/m3",
+	} {
+		expectMapMistakes(t, load(unit))
 	}
 }
 
@@ -163,8 +164,8 @@ func TestWhatAListLeavesOpenIsSaid(t *testing.T) {
 
 func TestRealRegisterLists(t *testing.T) {
 	folder := dataset.Path(t, "register-lists")
-	for name, c := range map[string]struct {
-		members  string
+	for name, tc := range map[string]struct {
+		fields   string
 		points   int
 		request  string // the start of the first
 		mistakes []string
@@ -172,19 +173,20 @@ func TestRealRegisterLists(t *testing.T) {
 		"sdm630-input.tsv":             {modiconList, 85, "read input:0..43 ", nil},
 		"lambda-heat-pump-holding.tsv": {modiconList, 72, "read holding:0..4 ", nil},
 		"meltem-holding.tsv":           {`"addressing":"wire","register_table":"holding"`, 23, "read holding:41000..41007 ", nil},
-		"finder-7m-input.tsv": {members: modiconList, mistakes: []string{
+		"finder-7m-input.tsv": {fields: modiconList, mistakes: []string{
 			`85: column "name": "j1 (angle between U1 and I1)" is already the name of the point on line 41`,
 			`86: column "name": "j2 (angle`, `87: column "name": "j3 (angle`, `88: column "name": "Power Angle Total`,
 		}},
-		"deye-holding.tsv": {members: modiconList, mistakes: []string{
+		"deye-holding.tsv": {fields: modiconList, mistakes: []string{
 			`49: column "formula": "x < 2? 0:1" would change the value`, `2: column "factor": a scale of 0`,
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			file := fmt.Sprintf(`"points_file":%q`, filepath.Join(folder, name))
-			l, mistakes := loadMap(t, c.members, file)
-			expectMapMistakes(t, mistakes, c.mistakes...)
-			if diff := cmp.Diff(c.points, len(l.described)); diff != "" || c.points > 0 && !strings.HasPrefix(l.plan[0], c.request) {
+			l, mistakes := loadMap(t, tc.fields, file)
+			expectMapMistakes(t, mistakes, tc.mistakes...)
+			diff := cmp.Diff(tc.points, len(l.described))
+			if diff != "" || tc.points > 0 && !strings.HasPrefix(l.plan[0], tc.request) {
 				t.Error(diff, l.plan)
 			}
 			if _, mistakes := loadMap(t, file); !strings.Contains(strings.Join(mistakes, "\n"), "the Modicon way") {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -26,9 +27,9 @@ func saveMap(t *testing.T, key, name, content string) string {
 }
 
 // loadMap returns a device's layout, and its mistakes as "line: message".
-func loadMap(t *testing.T, members ...string) (l *layout, mistakes []string) {
+func loadMap(t *testing.T, fields ...string) (l *layout, mistakes []string) {
 	t.Helper()
-	d, _, err := describe(t, newPlugin(nil), strings.Join(append(members, at("plc")), ","))
+	d, _, err := describeDevice(t, newPlugin(nil), strings.Join(append(fields, addressField("plc")), ","))
 	for _, m := range settings.Mistakes(err) {
 		mistakes = append(mistakes, fmt.Sprintf("%d: %v", m.Line, m.Err))
 	}
@@ -37,20 +38,16 @@ func loadMap(t *testing.T, members ...string) (l *layout, mistakes []string) {
 
 func expectMapMistakes(t *testing.T, got []string, want ...string) {
 	t.Helper()
-	ok := len(got) == len(want)
-	for i := 0; ok && i < len(want); i++ {
-		ok = strings.HasPrefix(got[i], want[i])
-	}
-	if !ok {
+	if !slices.EqualFunc(got, want, strings.HasPrefix) {
 		t.Errorf("got:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
 }
 
 // expectSameMap wants the settings to mean what these points mean in a pipeline.
-func expectSameMap(t *testing.T, points string, members ...string) {
+func expectSameMap(t *testing.T, points string, fields ...string) {
 	t.Helper()
 	want, wantMistakes := loadMap(t, `"points":[`+points+`]`)
-	got, mistakes := loadMap(t, members...)
+	got, mistakes := loadMap(t, fields...)
 	expectMapMistakes(t, append(mistakes, wantMistakes...))
 	if !reflect.DeepEqual(got.points, want.points) || !cmp.Equal(got.described, want.described) {
 		t.Errorf("got %+v %v\nwant %+v %v", got.points, got.described, want.points, want.described)
@@ -58,7 +55,7 @@ func expectSameMap(t *testing.T, points string, members ...string) {
 }
 
 func TestBuiltInProfiles(t *testing.T) {
-	sim := startOne(t, plant.Config{Blanks: 1})
+	sim := startDevice(t, plant.Config{Blanks: 1})
 	sim.Pin(plant.Holding, 0, 300, 0xFFFF, 0xFFF6)
 	sim.Pin(plant.Input, 1, 263, 538)
 	sim.Pin(plant.Holding, 0xBB7, 0x3F80, 0, 0x4000, 0, 0x4040, 0)
@@ -71,7 +68,8 @@ func TestBuiltInProfiles(t *testing.T) {
 		"XY MD02":           "26.3 53.8",
 		"schneider-iem3000": "230.0 231.0 232.0 1.0 2.0 3.0 1500.0 50.0 123456.789 0.5",
 	} {
-		if got := pollValues(t, configure(t, newRealPlugin(), at(sim.Address), `"profile":"/etc/rollcall/`+name+`"`)); got != want {
+		got := pollValues(t, newDevice(t, newRealPlugin(), addressField(sim.Address), `"profile":"/etc/rollcall/`+name+`"`))
+		if got != want {
 			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
 	}
@@ -91,8 +89,8 @@ func TestBuiltInProfiles(t *testing.T) {
 
 func TestTheEastronProfileReadsTheSimulatedMeter(t *testing.T) {
 	now := time.Date(2026, 1, 5, 8, 0, 0, 0, time.UTC)
-	sim := startOne(t, plant.Config{Meters: 1, Now: func() time.Time { return now }})
-	d := configure(t, newRealPlugin(), at(sim.Address), `"profile":"eastron-sdm630"`)
+	sim := startDevice(t, plant.Config{Meters: 1, Now: func() time.Time { return now }})
+	d := newDevice(t, newRealPlugin(), addressField(sim.Address), `"profile":"eastron-sdm630"`)
 	var want []string
 	for _, name := range plant.Meter.Points() {
 		want = append(want, fmt.Sprint(sim.Value(name, now)))
@@ -103,10 +101,10 @@ func TestTheEastronProfileReadsTheSimulatedMeter(t *testing.T) {
 }
 
 func TestPointsAddToAMapOrReplaceByName(t *testing.T) {
-	const own = `{"name":"temperature","register":"holding:7","type":"int16"}`
+	const replacement = `{"name":"temperature","register":"holding:7","type":"int16"}`
 	const extra = `{"name":"fan","register":"coil:0"}`
-	expectSameMap(t, own+`,{"name":"humidity","register":"input:2","type":"uint16","scale":0.1,"unit":"%"},`+extra,
-		`"profile":"xy-md02"`, `"points":[`+extra+","+own+`]`)
+	expectSameMap(t, replacement+`,{"name":"humidity","register":"input:2","type":"uint16","scale":0.1,"unit":"%"},`+extra,
+		`"profile":"xy-md02"`, `"points":[`+extra+","+replacement+`]`)
 	expectSameMap(t, extra, `"profile":"/etc/none"`, saveMap(t, "points_file", "a.csv", "name,address\nfan,coil:0"))
 }
 
@@ -122,7 +120,7 @@ func TestAProfileFile(t *testing.T) {
 
 func TestMistakesInTheChoiceOfAMap(t *testing.T) {
 	profile := func(text string) string { return saveMap(t, "profile", "m.toml", text) }
-	for members, want := range map[string]string{
+	for fields, want := range map[string]string{
 		`"profile":"/etc/eastron-sdm360"`:           `0: "eastron-sdm360" is neither a file nor a built-in profile (eastron-sdm630, generic-poe-th, schneider-iem3000, xy-md02); did you mean "eastron-sdm630"?`,
 		`"profile":"xy-md02","points_file":"a.csv"`: "0: a device has one map",
 		`"points_file":"a.csv"`:                     "0: cannot read a.csv: ",
@@ -136,22 +134,22 @@ func TestMistakesInTheChoiceOfAMap(t *testing.T) {
 		profile("unit_id = 2\npoints = [{ name = 'a', register = 'coil:0' }]"):                      `1: unknown key "unit_id"`,
 		profile("points = [{ name = 'a', register = 40001, bit = 0 }]") + `,"addressing":"modicon"`: `1: register: "40001" is "holding:0" to makers`,
 	} {
-		_, mistakes := loadMap(t, members)
+		_, mistakes := loadMap(t, fields)
 		expectMapMistakes(t, mistakes, want)
 	}
 }
 
 func TestAFileIsReadOnceUntilItChanges(t *testing.T) {
-	f := newPlugin(nil)
+	shared := newPlugin(nil)
 	file := saveMap(t, "points_file", "a.csv", "name,address\na,coil:0")
-	first := configure(t, f, at("plc"), file)
-	if d := configure(t, f, at("plc"), `"unit_id":2`, file); d.layout != first.layout {
+	first := newDevice(t, shared, addressField("plc"), file)
+	if d := newDevice(t, shared, addressField("plc"), `"unit_id":2`, file); d.layout != first.layout {
 		t.Error("two devices with one list must share its layout")
 	}
 	if err := os.WriteFile(first.PointsFile, []byte("name,address\nedited,coil:0"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if d := configure(t, f, at("plc"), file); d.layout.described[0].Name != "edited" {
+	if d := newDevice(t, shared, addressField("plc"), file); d.layout.described[0].Name != "edited" {
 		t.Errorf("after an edit, the points are %v", d.layout.described)
 	}
 }

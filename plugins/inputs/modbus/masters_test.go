@@ -13,7 +13,7 @@ import (
 func TestTwoMastersOnOneBusStoreNoWrongValue(t *testing.T) {
 	const ms = time.Millisecond
 	type asks struct{ units, registers []int }
-	for name, c := range map[string][2]asks{
+	for name, tc := range map[string][2]asks{
 		"one request each":    {{[]int{1}, []int{1}}, {[]int{1}, []int{50}}},
 		"several requests":    {{[]int{1}, []int{1, 5, 9, 10}}, {[]int{1}, []int{50, 55}}},
 		"other sizes":         {{[]int{1}, []int{1, 2, 5}}, {[]int{1}, []int{50, 55, 56}}},
@@ -27,11 +27,11 @@ func TestTwoMastersOnOneBusStoreNoWrongValue(t *testing.T) {
 				for _, lag := range []time.Duration{0, ms, answerTime / 2, answerTime - 3*ms, answerTime + ms, 500 * ms} {
 					// The second master starts with the first, or three slots later and either side of a slot's start.
 					for i, start := range []time.Duration{lag, 3*time.Second + lag, 3*time.Second - lag, lag, 3*time.Second - lag} {
-						onSharedBus(t, answerTime, func(t *testing.T, b *sharedBus) {
+						withSharedBus(t, answerTime, func(t *testing.T, b *sharedBus) {
 							b.showsRequests = i >= 3
-							first := b.master(t, c[0].units, c[0].registers...)
-							second := b.master(t, c[1].units, c[1].registers...)
-							together(func() { first.run(0, 18) }, func() { second.run(start, 15) })
+							first := b.master(t, tc[0].units, tc[0].registers...)
+							second := b.master(t, tc[1].units, tc[1].registers...)
+							runConcurrently(func() { first.run(0, 18) }, func() { second.run(start, 15) })
 							timing := fmt.Sprintf("answers in %v, a start after %v, requests shown: %v", answerTime, start, b.showsRequests)
 							if wrong := slices.Concat(first.wrong, second.wrong); len(wrong) > 0 {
 								t.Fatalf("%s: %d wrong values are Good, such as %s", timing, len(wrong), wrong[0])
@@ -49,10 +49,10 @@ func TestTwoMastersOnOneBusStoreNoWrongValue(t *testing.T) {
 
 func TestASlowUnitIsSafeFromAMasterThatStartsLater(t *testing.T) {
 	for _, start := range []time.Duration{2990 * time.Millisecond, 3990 * time.Millisecond} {
-		onSharedBus(t, 400*time.Millisecond, func(t *testing.T, b *sharedBus) {
+		withSharedBus(t, 400*time.Millisecond, func(t *testing.T, b *sharedBus) {
 			first := b.master(t, []int{1}, 1)
 			second := b.master(t, []int{1}, 50)
-			together(func() { first.run(0, 20) }, func() { second.run(start, 17) })
+			runConcurrently(func() { first.run(0, 20) }, func() { second.run(start, 17) })
 			if wrong := slices.Concat(first.wrong, second.wrong); len(wrong) > 0 {
 				t.Errorf("wrong values are Good: %v", wrong)
 			}
@@ -62,15 +62,16 @@ func TestASlowUnitIsSafeFromAMasterThatStartsLater(t *testing.T) {
 
 // With one answer for two requests there is no frame too many, so only asking at another time shows the other master.
 func TestMastersInStepAreFoundOnABusThatLosesRequests(t *testing.T) {
-	const mostWrong = 3 // the first poll, and those that both masters hold back alike
+	const maxWrong = 3 // the first poll, and those that both masters hold back alike
 	for _, start := range []time.Duration{time.Millisecond, 9*time.Second + time.Millisecond} {
 		for register := 50; register < 60; register++ {
-			onSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
+			withSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
 				b.losesRequests = true
 				first := b.master(t, []int{1}, 1)
 				second := b.master(t, []int{1}, register)
-				together(func() { first.run(0, 50) }, func() { second.run(start, 40) })
-				if wrong := slices.Concat(first.wrong, second.wrong); len(wrong) > mostWrong || first.contested+second.contested == 0 {
+				runConcurrently(func() { first.run(0, 50) }, func() { second.run(start, 40) })
+				wrong := slices.Concat(first.wrong, second.wrong)
+				if len(wrong) > maxWrong || first.contested+second.contested == 0 {
 					t.Errorf("with a start after %v: got %+v and %+v", start, first, second)
 				}
 			})
@@ -80,7 +81,7 @@ func TestMastersInStepAreFoundOnABusThatLosesRequests(t *testing.T) {
 
 func TestAUnitThatNeedsMostOfItsTimeoutLosesNothing(t *testing.T) {
 	for _, registers := range [][]int{{1}, {1, 5}, {1, 5, 9, 13, 17, 21}} {
-		onSharedBus(t, 150*time.Millisecond/time.Duration(len(registers)), func(t *testing.T, b *sharedBus) {
+		withSharedBus(t, 150*time.Millisecond/time.Duration(len(registers)), func(t *testing.T, b *sharedBus) {
 			d := b.master(t, []int{1}, registers...).devices[0]
 			m := &master{}
 			for range 10 {
@@ -98,10 +99,10 @@ func TestAUnitThatNeedsMostOfItsTimeoutLosesNothing(t *testing.T) {
 }
 
 func TestBothMastersAreToldAndTheOneThatStaysRecovers(t *testing.T) {
-	onSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
+	withSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
 		stays := b.master(t, []int{1}, 1)
 		leaves := b.master(t, []int{1}, 50)
-		together(func() { stays.run(0, 20) }, func() { leaves.run(2500*time.Millisecond, 5) })
+		runConcurrently(func() { stays.run(0, 20) }, func() { leaves.run(2500*time.Millisecond, 5) })
 		if stays.contested < 10 || leaves.contested == 0 || !stays.lastGood {
 			t.Errorf("got %+v and %+v", stays, leaves)
 		}
@@ -119,41 +120,42 @@ func TestAForeignFrameSpoilsTheWholePollAndTheLinkForAWhile(t *testing.T) {
 		"a broadcast write":         frame(0, 16, 0, 50, 0, 1, 2, 0, 7),
 	} {
 		for _, before := range []bool{true, false} {
-			scriptedRTU(t, func(c *call) {
+			withRTUMock(t, func(c *call) {
 				switch {
 				case c.n != 4:
-					healthy(c)
+					answerCorrectly(c)
 				case before:
 					c.send(foreign, c.answer(0))
 				default:
 					c.send(c.answer(0), foreign)
 				}
 			}, func(t *testing.T, m *mock) {
-				d := m.device(t, asRTU, words(1, 5))
-				neighbor := m.device(t, asRTU, words(1), `"unit_id":2`)
-				expect(t, d, time.Second, "1 5")
+				d := m.device(t, asRTU, uint16Points(1, 5))
+				neighbor := m.device(t, asRTU, uint16Points(1), `"unit_id":2`)
+				expectPolls(t, d, time.Second, "1 5")
 				time.Sleep(time.Second)
-				r, err := read(d, time.Second)
-				if got := outcome(r, err); got != "BadCommunicationError" || !blamesAnotherMaster(err) {
+				r, err := pollOnce(d, time.Second)
+				if got := formatOutcome(r, err); got != "BadCommunicationError" || !blamesAnotherMaster(err) {
 					t.Fatalf("%s, before the answer: %v: got %s and %v", name, before, got, err)
 				}
 				time.Sleep(9 * time.Second)
 				expectReason(t, neighbor, "another master")
 				time.Sleep(2 * time.Second)
-				expect(t, d, time.Second, "1 5")
+				expectPolls(t, d, time.Second, "1 5")
 			})
 		}
 	}
 }
 
 func TestALogIsNotReadFromAnotherMastersAnswer(t *testing.T) {
-	scriptedRTU(t, func(c *call) {
+	withRTUMock(t, func(c *call) {
 		c.send(c.answer(500))
 		time.Sleep(15 * time.Millisecond)
-		healthy(c)
+		answerCorrectly(c)
 	}, func(t *testing.T, m *mock) {
-		port := logPort{m.device(t, asRTU, words(1))}
-		if data, err := port.Read(t.Context(), register.Span{Table: register.Holding, Count: 2}); !blamesAnotherMaster(err) {
+		port := logPort{m.device(t, asRTU, uint16Points(1))}
+		data, err := port.Read(t.Context(), register.Span{Table: register.Holding, Count: 2})
+		if !blamesAnotherMaster(err) {
 			t.Errorf("a read gives % X and %v", data, err)
 		}
 		time.Sleep(11 * time.Second)
@@ -164,29 +166,29 @@ func TestALogIsNotReadFromAnotherMastersAnswer(t *testing.T) {
 }
 
 func TestAnAnswerFromBeforeTheStartIsNotGood(t *testing.T) {
-	scriptedRTU(t, atFirst(1, func(c *call) {
+	withRTUMock(t, faultyAtFirst(1, func(c *call) {
 		c.send(c.answer(500))
 		time.Sleep(200 * time.Millisecond)
-		healthy(c)
+		answerCorrectly(c)
 	}), func(t *testing.T, m *mock) {
-		expect(t, m.device(t, asRTU, words(1)), time.Second, "BadCommunicationError")
+		expectPolls(t, m.device(t, asRTU, uint16Points(1)), time.Second, "BadCommunicationError")
 	})
 }
 
-func TestAnAnswerThatOutlivesItsDebtIsNotGood(t *testing.T) {
-	scriptedRTU(t, func(c *call) {
+func TestAnAnswerAfterItsRequestHasExpiredIsNotGood(t *testing.T) {
+	withRTUMock(t, func(c *call) {
 		switch {
 		case c.n == 1:
-			healthy(c)
+			answerCorrectly(c)
 		case c.n <= 40 || c.count != 1: // the unit is gone, and then ignores fences
 		default:
 			c.send(c.answer(500))
 			time.Sleep(10 * time.Millisecond)
-			healthy(c)
+			answerCorrectly(c)
 		}
 	}, func(t *testing.T, m *mock) {
-		polls := &master{devices: []*device{m.device(t, asRTU, words(1))}}
-		expect(t, polls.devices[0], time.Second, "1")
+		polls := &master{devices: []*device{m.device(t, asRTU, uint16Points(1))}}
+		expectPolls(t, polls.devices[0], time.Second, "1")
 		polls.run(time.Second, 120)
 		if polls.good > 0 || polls.contested == 0 {
 			t.Errorf("got %+v", polls)
@@ -195,11 +197,11 @@ func TestAnAnswerThatOutlivesItsDebtIsNotGood(t *testing.T) {
 }
 
 func TestAnAnswerThatWaitedForTheFirstConnectionCostsNothing(t *testing.T) {
-	onSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
+	withSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
 		d := b.master(t, []int{1}, 1).devices[0]
 		d.Prepare(t.Context())
 		b.pass((&call{rtu: true, unit: 1}).framed(3, 2, 6, 6), nil)
-		expect(t, d, time.Second, "1001", "1001")
+		expectPolls(t, d, time.Second, "1001", "1001")
 	})
 }
 
@@ -212,20 +214,20 @@ func TestCopiesAndEchoesAreNoOtherMaster(t *testing.T) {
 	}
 	for name, script := range map[string]func(*call){
 		"a copy after the next request": func(c *call) {
-			healthy(c)
+			answerCorrectly(c)
 			time.Sleep(8 * time.Millisecond)
-			healthy(c)
+			answerCorrectly(c)
 		},
 		"a copy that trickles":      func(c *call) { trickle(c, slices.Concat(c.answer(0), c.answer(0))) },
 		"an echo that trickles":     func(c *call) { trickle(c, slices.Concat(c.frame[6:], c.answer(0))) },
 		"an echo after a heartbeat": func(c *call) { c.send([]byte("ping"), c.frame[6:], c.answer(0)) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			scriptedRTU(t, script, func(t *testing.T, m *mock) {
+			withRTUMock(t, script, func(t *testing.T, m *mock) {
 				// Among so many answers, some have a CRC that ends in 0, and so begin with a valid request.
 				for first := 1; first < 390; first++ {
-					d := m.device(t, asRTU, words(first, first+1, 500, 501))
-					expect(t, d, time.Second, fmt.Sprint(first, first+1, 500, 501))
+					d := m.device(t, asRTU, uint16Points(first, first+1, 500, 501))
+					expectPolls(t, d, time.Second, fmt.Sprint(first, first+1, 500, 501))
 					time.Sleep(time.Second)
 				}
 			})
@@ -234,8 +236,8 @@ func TestCopiesAndEchoesAreNoOtherMaster(t *testing.T) {
 }
 
 func TestEqualAnswersToTwoRequestsAreBothGood(t *testing.T) {
-	scriptedRTU(t, func(c *call) { c.send(c.answer(7 - c.start)) }, func(t *testing.T, m *mock) {
-		expect(t, m.device(t, asRTU, words(1, 5, 9)), time.Second, "7", "7")
+	withRTUMock(t, func(c *call) { c.send(c.answer(7 - c.start)) }, func(t *testing.T, m *mock) {
+		expectPolls(t, m.device(t, asRTU, uint16Points(1, 5, 9)), time.Second, "7", "7")
 		m.expectCounts(t, 1, 6)
 	})
 }
@@ -243,7 +245,7 @@ func TestEqualAnswersToTwoRequestsAreBothGood(t *testing.T) {
 func TestListeningCostsAHealthyLinkNoSlot(t *testing.T) {
 	// With its pause, each request takes 42 ms, so these fill from 4 % to 92 % of the link.
 	for _, count := range []int{1, 2, 4, 8, 12, 17, 20, 22} {
-		onSharedBus(t, 40*time.Millisecond, func(t *testing.T, b *sharedBus) {
+		withSharedBus(t, 40*time.Millisecond, func(t *testing.T, b *sharedBus) {
 			var units []int
 			for unit := 1; unit <= count; unit++ {
 				units = append(units, unit)
@@ -260,13 +262,13 @@ func TestListeningCostsAHealthyLinkNoSlot(t *testing.T) {
 func TestAUnitThatAnswersWronglyCostsItsNeighborNothing(t *testing.T) {
 	for _, fault := range []string{"wrong-unit", "wrong-function", "short", "cut", "noise", "delay:700ms", "doubled", "keep-alive", "busy:1"} {
 		t.Run(fault, func(t *testing.T) {
-			simulated(t, plant.Config{Blanks: 3, RTU: true, Delay: 10 * time.Millisecond}, func(t *testing.T, s *simulation) {
+			withSimulation(t, plant.Config{Blanks: 3, RTU: true, Delay: 10 * time.Millisecond}, func(t *testing.T, s *simulation) {
 				s.follow(t, "dev-002="+fault)
-				neighbor := s.device(t, asRTU, words(1, 5))
-				faulty := s.device(t, asRTU, words(1, 2, 5), `"unit_id":2`)
+				neighbor := s.device(t, asRTU, uint16Points(1, 5))
+				faulty := s.device(t, asRTU, uint16Points(1, 2, 5), `"unit_id":2`)
 				for range 40 {
-					expect(t, neighbor, time.Second, "1001 1005")
-					if _, err := read(faulty, 500*time.Millisecond); blamesAnotherMaster(err) {
+					expectPolls(t, neighbor, time.Second, "1001 1005")
+					if _, err := pollOnce(faulty, 500*time.Millisecond); blamesAnotherMaster(err) {
 						t.Fatal(err)
 					}
 					time.Sleep(500 * time.Millisecond)

@@ -7,12 +7,12 @@ import (
 )
 
 func TestSpellingsOfThisMachineAreOneLink(t *testing.T) {
-	onSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
-		f := newPlugin(b.dial)
+	withSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
+		shared := newPlugin(b.dial)
 		var polls []func()
 		var masters []*master
 		for i, address := range []string{"127.0.0.1", "localhost", "LocalHost.:502", "[::ffff:7f00:1]", "0.0.0.0"} {
-			d, described, err := describe(t, f, at(address)+","+asRTU+","+words(i))
+			d, described, err := describeDevice(t, shared, addressField(address)+","+asRTU+","+uint16Points(i))
 			if err != nil || described.Link != "127.0.0.1:502" {
 				t.Errorf("%s is the link %q, with %v", address, described.Link, err)
 			}
@@ -24,7 +24,7 @@ func TestSpellingsOfThisMachineAreOneLink(t *testing.T) {
 			masters = append(masters, m)
 			polls = append(polls, func() { m.run(0, 5) })
 		}
-		together(polls...)
+		runConcurrently(polls...)
 		for _, m := range masters {
 			if m.good != 5 || len(m.wrong) > 0 {
 				t.Errorf("%s: got %+v", m.devices[0].Address, m)

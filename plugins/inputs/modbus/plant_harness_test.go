@@ -14,19 +14,19 @@ import (
 // simulation is the simulator's devices behind one address, in memory and on a fake clock.
 type simulation struct {
 	*plant.Plant
-	plugin   *plugin
-	dialed   []string
-	calls    chan net.Conn
-	closed   chan struct{}
-	carrying sync.WaitGroup
+	plugin     *plugin
+	dialed     []string
+	incoming   chan net.Conn
+	closed     chan struct{}
+	forwarding sync.WaitGroup
 }
 
-// simulated runs a test against a plant with one address. On its blank devices,
+// withSimulation runs a test against a plant with one address. On its blank devices,
 // the first 200 holding registers hold 1000 × the unit id + their address.
-func simulated(t *testing.T, c plant.Config, test func(*testing.T, *simulation)) {
+func withSimulation(t *testing.T, c plant.Config, test func(*testing.T, *simulation)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		s := &simulation{calls: make(chan net.Conn), closed: make(chan struct{})}
+		s := &simulation{incoming: make(chan net.Conn), closed: make(chan struct{})}
 		s.plugin = newPlugin(s.dial)
 		c.Units = c.Blanks + c.Meters + c.Transmitters
 		c.Listen = func(string) (net.Listener, error) { return memoryListener{s}, nil }
@@ -35,7 +35,7 @@ func simulated(t *testing.T, c plant.Config, test func(*testing.T, *simulation))
 		if err != nil {
 			t.Fatal(err)
 		}
-		t.Cleanup(s.carrying.Wait)
+		t.Cleanup(s.forwarding.Wait)
 		t.Cleanup(s.Close)
 		for _, d := range s.DevicesOf(plant.Blank) {
 			for a := range uint16(200) {
@@ -46,9 +46,9 @@ func simulated(t *testing.T, c plant.Config, test func(*testing.T, *simulation))
 	})
 }
 
-func (s *simulation) device(t *testing.T, members ...string) *device {
+func (s *simulation) device(t *testing.T, fields ...string) *device {
 	t.Helper()
-	return configure(t, s.plugin, append(members, `"address":"gateway.test"`)...)
+	return newDevice(t, s.plugin, append(fields, `"address":"gateway.test"`)...)
 }
 
 // follow gives the plant rules as rollcall-sim --fault does.
@@ -56,10 +56,10 @@ func (s *simulation) follow(t *testing.T, rules ...string) {
 	t.Helper()
 	for _, text := range rules {
 		rule, err := plant.ParseRule(text)
-		if err == nil {
-			err = s.Follow(rule)
-		}
 		if err != nil {
+			t.Fatal(err)
+		}
+		if err := s.Follow(rule); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -86,18 +86,19 @@ func (s *simulation) dial(_ context.Context, _, address string) (net.Conn, error
 	s.dialed = append(s.dialed, address)
 	client, near := net.Pipe()
 	server, far := net.Pipe()
-	s.carry(near, far)
-	s.carry(far, near)
-	s.calls <- server
+	s.forward(near, far)
+	s.forward(far, near)
+	s.incoming <- server
 	return client, nil
 }
 
-// carry stands in for the kernel's buffer, which a pipe lacks.
-func (s *simulation) carry(from, to net.Conn) {
+// forward stands in for the kernel's buffer, which a pipe lacks.
+func (s *simulation) forward(from, to net.Conn) {
 	segments := make(chan []byte, 1000)
-	s.carrying.Go(func() {
+	s.forwarding.Go(func() {
 		defer close(segments)
-		for buffer := make([]byte, 1000); ; {
+		buffer := make([]byte, 1000)
+		for {
 			n, err := from.Read(buffer)
 			if err != nil {
 				return
@@ -105,7 +106,7 @@ func (s *simulation) carry(from, to net.Conn) {
 			segments <- slices.Clone(buffer[:n])
 		}
 	})
-	s.carrying.Go(func() {
+	s.forwarding.Go(func() {
 		defer to.Close()
 		for segment := range segments {
 			_, _ = to.Write(segment) // either end is free to hang up
@@ -117,7 +118,7 @@ type memoryListener struct{ *simulation }
 
 func (l memoryListener) Accept() (net.Conn, error) {
 	select {
-	case conn := <-l.calls:
+	case conn := <-l.incoming:
 		return conn, nil
 	case <-l.closed:
 		return nil, net.ErrClosed
@@ -128,4 +129,5 @@ func (l memoryListener) Close() error {
 	close(l.closed)
 	return nil
 }
+
 func (memoryListener) Addr() net.Addr { return &net.TCPAddr{Port: 502} }

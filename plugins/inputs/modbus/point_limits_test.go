@@ -12,7 +12,7 @@ import (
 )
 
 func TestAPointsLimitsAreThoseOfWhatItDecodes(t *testing.T) {
-	for _, c := range []struct {
+	for _, tc := range []struct {
 		settings string
 		min, max float64
 		markers  []float64
@@ -37,14 +37,14 @@ func TestAPointsLimitsAreThoseOfWhatItDecodes(t *testing.T) {
 		{`{"type":"int16","scaleregister":"holding:4","invalid":["-1"]}`, -32768e10, 32767e10, []float64{-1}},
 		{`{"bit":3,"invalid":["0xFFFF"]}`, 0, 0, nil},
 	} {
-		p := pointOf(t, c.settings)
+		p := pointOf(t, tc.settings)
 		limits := p.limits()
 		var markers []float64
 		for _, m := range limits.Markers {
 			markers = append(markers, m.Value)
 		}
-		if limits.Min != c.min || limits.Max != c.max || !slices.Equal(markers, c.markers) {
-			t.Errorf("%s: got %+v", c.settings, limits)
+		if limits.Min != tc.min || limits.Max != tc.max || !slices.Equal(markers, tc.markers) {
+			t.Errorf("%s: got %+v", tc.settings, limits)
 		}
 
 		random := rand.NewChaCha8([32]byte{})
@@ -55,9 +55,11 @@ func TestAPointsLimitsAreThoseOfWhatItDecodes(t *testing.T) {
 			if err != nil || !v.Type().Numeric() {
 				continue
 			}
-			isMarker := slices.ContainsFunc(limits.Markers, func(m sdk.Marker) bool { return math.Abs(v.Float()-m.Value) <= m.Tolerance })
+			isMarker := slices.ContainsFunc(limits.Markers, func(m sdk.Marker) bool {
+				return math.Abs(v.Float()-m.Value) <= m.Tolerance
+			})
 			if v.Float() < limits.Min || v.Float() > limits.Max || isMarker {
-				t.Fatalf("%s: a poll gives %v, which an import would not take", c.settings, v)
+				t.Fatalf("%s: a poll gives %v, which an import would not take", tc.settings, v)
 			}
 		}
 	}

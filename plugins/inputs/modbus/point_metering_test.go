@@ -12,12 +12,12 @@ func onePoint(keys string) string {
 	return `"points":[{"name":"a","register":"holding:0",` + keys + `}]`
 }
 
-func expectMetering(t *testing.T, want []sdk.Metering, members ...string) {
+func expectMetering(t *testing.T, want []sdk.Metering, fields ...string) {
 	t.Helper()
-	l, mistakes := loadMap(t, members...)
+	l, mistakes := loadMap(t, fields...)
 	expectMapMistakes(t, mistakes)
 	if diff := cmp.Diff(want, l.metering); diff != "" {
-		t.Errorf("%s:\n%s", members, diff)
+		t.Errorf("%s:\n%s", fields, diff)
 	}
 }
 

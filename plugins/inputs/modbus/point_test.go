@@ -12,7 +12,7 @@ import (
 	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
-func startOne(t *testing.T, c plant.Config) *plant.Device {
+func startDevice(t *testing.T, c plant.Config) *plant.Device {
 	t.Helper()
 	p, err := plant.Start(c)
 	if err != nil {
@@ -34,7 +34,7 @@ func pollValues(t *testing.T, d *device) string {
 			t.Errorf("point %d is described as %v, and is %v", i, want, v.Type())
 		}
 	}
-	return outcome(r, err)
+	return formatOutcome(r, err)
 }
 
 func TestWhatRegistersMean(t *testing.T) {
@@ -46,9 +46,9 @@ func TestWhatRegistersMean(t *testing.T) {
 		loop   = `"type":"int16","raw_low":4000,"raw_high":20000,"scaled_low":-50,"scaled_high":150`
 	)
 	type w = []uint16
-	sim := startOne(t, plant.Config{Blanks: 1})
-	f := newRealPlugin()
-	for _, c := range []struct {
+	sim := startDevice(t, plant.Config{Blanks: 1})
+	shared := newRealPlugin()
+	for _, tc := range []struct {
 		keys  string
 		words w
 		want  string
@@ -117,19 +117,19 @@ func TestWhatRegistersMean(t *testing.T) {
 		{`"type":"float32"`, w{0x7FC0, 0}, bad},
 		{`"type":"float32"`, w{0x7F80, 0}, bad},
 	} {
-		sim.Pin(plant.Holding, 0, c.words...)
-		d := configure(t, f, at(sim.Address), `"points":[{"name":"p","register":"holding:0",`+c.keys+`}]`)
-		if got := pollValues(t, d); got != c.want {
-			t.Errorf("%04X as %s: got %q, want %q", c.words, c.keys, got, c.want)
+		sim.Pin(plant.Holding, 0, tc.words...)
+		d := newDevice(t, shared, addressField(sim.Address), `"points":[{"name":"p","register":"holding:0",`+tc.keys+`}]`)
+		if got := pollValues(t, d); got != tc.want {
+			t.Errorf("%04X as %s: got %q, want %q", tc.words, tc.keys, got, tc.want)
 		}
 	}
 }
 
 func TestAValueAndItsFactorComeFromOneRequest(t *testing.T) {
-	sim := startOne(t, plant.Config{Blanks: 1})
+	sim := startDevice(t, plant.Config{Blanks: 1})
 	sim.Pin(plant.Holding, 0, 1, 2, 5000, 3, 4, 0xFFFF, 5, 6)
-	points := strings.Replace(words(0, 1, 3, 4, 6, 7), "[", `[{"name":"power","register":"holding:2","type":"uint16","scale_register":"holding:5"},`, 1)
-	d := configure(t, newRealPlugin(), at(sim.Address), points)
+	points := strings.Replace(uint16Points(0, 1, 3, 4, 6, 7), "[", `[{"name":"power","register":"holding:2","type":"uint16","scale_register":"holding:5"},`, 1)
+	d := newDevice(t, newRealPlugin(), addressField(sim.Address), points)
 	if err := sim.Set(plant.Limit(4)); err != nil {
 		t.Fatal(err)
 	}
@@ -145,7 +145,7 @@ func TestAValueAndItsFactorComeFromOneRequest(t *testing.T) {
 }
 
 func TestAFactorThatChangesBetweenRequestsNeverShows(t *testing.T) {
-	scripted(t, func(c *call) {
+	withMock(t, func(c *call) {
 		if c.count > 2 {
 			c.send(c.exception(3))
 			return
@@ -153,19 +153,19 @@ func TestAFactorThatChangesBetweenRequestsNeverShows(t *testing.T) {
 		registers := [][]byte{{0, 7, 0x13, 0x88, 0xFF, 0xFF, 0, 8}, {0, 7, 0x01, 0xF4, 0, 0, 0, 8}}[c.n%2]
 		c.send(c.framed(slices.Concat([]byte{3, byte(2 * c.count)}, registers[2*c.start:2*(c.start+c.count)])...))
 	}, func(t *testing.T, m *mock) {
-		d := m.device(t, strings.Replace(words(0, 3), "[", `[{"name":"power","register":"holding:1","type":"uint16","scale_register":"holding:2"},`, 1))
-		expect(t, d, time.Second, slices.Repeat([]string{"500.0 7 8"}, 4)...)
+		d := m.device(t, strings.Replace(uint16Points(0, 3), "[", `[{"name":"power","register":"holding:1","type":"uint16","scale_register":"holding:2"},`, 1))
+		expectPolls(t, d, time.Second, slices.Repeat([]string{"500.0 7 8"}, 4)...)
 	})
 }
 
 func TestSeventyFloatsAreSplitBetweenPoints(t *testing.T) {
-	sim := startOne(t, plant.Config{Blanks: 1})
+	sim := startDevice(t, plant.Config{Blanks: 1})
 	sim.Pin(plant.Input, 0, slices.Repeat([]uint16{0x4366, 0x199A}, 70)...)
 	var points []string
 	for i := range 70 {
 		points = append(points, fmt.Sprintf(`{"name":"p%d","register":"input:%d","type":"float32"}`, i, 2*i))
 	}
-	d := configure(t, newRealPlugin(), at(sim.Address), `"points":[`+strings.Join(points, ",")+`]`)
+	d := newDevice(t, newRealPlugin(), addressField(sim.Address), `"points":[`+strings.Join(points, ",")+`]`)
 	if got := pollValues(t, d); got != "230.1" || len(d.requests) != 2 || d.requests[0].Count != 124 {
 		t.Errorf("got %s from %v", got, d.requests)
 	}

@@ -37,7 +37,7 @@ func expectNotGood(t *testing.T, d *device, want string) {
 }
 
 func TestAnSDM630GivesNoGoodZeroForWhatItsWiringLacks(t *testing.T) {
-	for _, c := range []struct {
+	for _, tc := range []struct {
 		name       string
 		systemType float32 // 0 leaves the register out
 		volts      []float32
@@ -48,17 +48,17 @@ func TestAnSDM630GivesNoGoodZeroForWhatItsWiringLacks(t *testing.T) {
 		{"four wires, with a dead phase", 3, []float32{230, 0, 231}, ""},
 		{"a meter that does not tell", 0, []float32{0, 0, 0}, "voltage_l1 voltage_l2 voltage_l3"},
 	} {
-		t.Run(c.name, func(t *testing.T) {
-			simulated(t, plant.Config{Meters: 1}, func(t *testing.T, s *simulation) {
+		t.Run(tc.name, func(t *testing.T) {
+			withSimulation(t, plant.Config{Meters: 1}, func(t *testing.T, s *simulation) {
 				meter := s.Devices()[0]
-				pinFloats(meter, plant.Input, 0, append(c.volts, 0, 0, 0)...)
-				if c.systemType != 0 {
-					pinFloats(meter, plant.Holding, 0x0A, c.systemType)
+				pinFloats(meter, plant.Input, 0, append(tc.volts, 0, 0, 0)...)
+				if tc.systemType != 0 {
+					pinFloats(meter, plant.Holding, 0x0A, tc.systemType)
 				}
 				d := s.device(t, `"profile":"eastron-sdm630"`)
-				expectNotGood(t, d, c.notGood)
+				expectNotGood(t, d, tc.notGood)
 				s.ResetCounters()
-				expectNotGood(t, d, c.notGood)
+				expectNotGood(t, d, tc.notGood)
 				if n := meter.Counters().Requests; n != len(d.requests) {
 					t.Errorf("the second poll takes %d requests, want %d", n, len(d.requests))
 				}
@@ -72,7 +72,7 @@ func TestAnSDM630GivesNoGoodZeroForWhatItsWiringLacks(t *testing.T) {
 }
 
 func TestAPointOfThePipelineIsNotTheProfiles(t *testing.T) {
-	simulated(t, plant.Config{Meters: 1}, func(t *testing.T, s *simulation) {
+	withSimulation(t, plant.Config{Meters: 1}, func(t *testing.T, s *simulation) {
 		pinFloats(s.Devices()[0], plant.Input, 0, 0, 0)
 		d := s.device(t, `"profile":"eastron-sdm630"`, `"points":[{"name":"voltage_l1","register":"input:0","type":"float32"}]`)
 		expectNotGood(t, d, "voltage_l2")
@@ -80,7 +80,7 @@ func TestAPointOfThePipelineIsNotTheProfiles(t *testing.T) {
 }
 
 func TestAnIEM3000GivesNoGoodZeroOrMarkerForWhatItLacks(t *testing.T) {
-	for _, c := range []struct {
+	for _, tc := range []struct {
 		model         string
 		export        uint16 // its highest word
 		phases, wires uint16
@@ -94,21 +94,21 @@ func TestAnIEM3000GivesNoGoodZeroOrMarkerForWhatItLacks(t *testing.T) {
 		{"iEM3255", 0, 1, 2, 0, "voltage_l2 voltage_l3 current_l2 current_l3"},
 		{"", 0, 3, 4, 230, "energy_export"},
 	} {
-		t.Run(c.model, func(t *testing.T) {
-			simulated(t, plant.Config{Blanks: 1}, func(t *testing.T, s *simulation) {
+		t.Run(tc.model, func(t *testing.T) {
+			withSimulation(t, plant.Config{Blanks: 1}, func(t *testing.T, s *simulation) {
 				meter := s.Devices()[0]
 				model := make([]byte, 40)
-				copy(model, c.model)
+				copy(model, tc.model)
 				for i := range uint16(20) {
 					meter.Pin(plant.Holding, 49+i, binary.BigEndian.Uint16(model[2*i:]))
 				}
-				meter.Pin(plant.Holding, 2013, c.phases, c.wires)
+				meter.Pin(plant.Holding, 2013, tc.phases, tc.wires)
 				pinFloats(meter, plant.Holding, 0xBB7, 0, 0, 0)
-				pinFloats(meter, plant.Holding, 0xBD3, c.volts, c.volts, c.volts)
+				pinFloats(meter, plant.Holding, 0xBD3, tc.volts, tc.volts, tc.volts)
 				pinFloats(meter, plant.Holding, 0xBF3, 0)
 				pinFloats(meter, plant.Holding, 0xC25, 50)
-				meter.Pin(plant.Holding, 0xC83, 0, 0, 0, 500, c.export, 0, 0, 0)
-				expectNotGood(t, s.device(t, `"profile":"schneider-iem3000"`), c.notGood)
+				meter.Pin(plant.Holding, 0xC83, 0, 0, 0, 500, tc.export, 0, 0, 0)
+				expectNotGood(t, s.device(t, `"profile":"schneider-iem3000"`), tc.notGood)
 			})
 		})
 	}

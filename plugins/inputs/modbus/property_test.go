@@ -49,8 +49,10 @@ func (p randomPoint) encode(n int64) []byte {
 	if p.order == "CDAB" || p.order == "DCBA" {
 		slices.Reverse(b)
 	}
-	for i := 0; i < len(b) && (p.order == "CDAB" || p.order == "BADC"); i += 2 {
-		b[i], b[i+1] = b[i+1], b[i]
+	if p.order == "CDAB" || p.order == "BADC" {
+		for word := range slices.Chunk(b, 2) {
+			slices.Reverse(word)
+		}
 	}
 	return b
 }
@@ -66,8 +68,10 @@ func newRandomDevice(seed int64) *randomDevice {
 	random := rand.New(rand.NewSource(seed))
 	d := &randomDevice{seed: seed, hole: random.Intn(60), limit: 4 + random.Intn(40)}
 	kinds := strings.Fields("int16 uint16 int32 uint32 int64 uint64 float32 float64")
-	for address := random.Intn(5); len(d.points) == 0 || address < 80 && random.Intn(10) > 0; {
-		p := randomPoint{address, kinds[random.Intn(len(kinds))], []string{"ABCD", "CDAB", "BADC", "DCBA"}[random.Intn(4)]}
+	orders := strings.Fields("ABCD CDAB BADC DCBA")
+	address := random.Intn(5)
+	for len(d.points) == 0 || address < 80 && random.Intn(10) > 0 {
+		p := randomPoint{address: address, kind: kinds[random.Intn(len(kinds))], order: orders[random.Intn(len(orders))]}
 		d.points = append(d.points, p)
 		address += p.words() + random.Intn(2)*random.Intn(6)
 	}
@@ -118,32 +122,32 @@ func (d *randomDevice) serve(c *call) {
 		second = right
 	}
 	switch fault {
-	case 0:
+	case 0: // a register too few
 		c.count--
 		c.send(d.answer(c, slot+1))
-	case 1, 2:
+	case 1, 2: // late
 		time.Sleep(time.Duration(random.Intn(7000)) * time.Millisecond)
 		c.send(right)
-	case 3:
+	case 3: // cut short
 		c.send(right[:random.Intn(len(right))])
-	case 4:
+	case 4: // two answers
 		c.send(right, second)
 	case 5: // TCP has no checksum, so there only the header is damaged
 		at := random.Intn(len(wrong))
 		if !c.rtu {
 			at %= 9
 		}
-		c.send(with(wrong, at, wrong[at]^0xE8))
-	case 6:
+		c.send(overwrite(wrong, at, wrong[at]^0xE8))
+	case 6: // behind the end of another frame
 		c.send(wrong[1+random.Intn(len(wrong)-1):], right)
 	case 7:
 		c.Close()
 	case 8:
 		c.send(c.exception(byte(random.Intn(12))))
-	case 9:
+	case 9: // from another unit
 		c.unit += 7
 		c.send(d.answer(c, slot+1))
-	case 10:
+	case 10: // in pieces
 		for piece := range slices.Chunk(right, 1+random.Intn(9)) {
 			time.Sleep(3 * time.Millisecond)
 			c.send(piece)
@@ -157,8 +161,8 @@ func (d *randomDevice) serve(c *call) {
 func (d *randomDevice) check(t *testing.T, polled *device) (good int) {
 	t.Helper()
 	slot := slotOf(time.Now())
-	r, err := read(polled, time.Second)
-	if strings.Contains(outcome(r, err), sdk.Good.String()) {
+	r, err := pollOnce(polled, time.Second)
+	if strings.Contains(formatOutcome(r, err), sdk.Good.String()) {
 		t.Errorf("seed %d: a point has neither a value nor a problem: %+v", d.seed, r)
 	}
 	for i, v := range r.Values {
@@ -179,14 +183,14 @@ func TestNoWrongValueIsEverGood(t *testing.T) {
 			var good, all int
 			for seed := int64(1); seed <= 100 && !t.Failed(); seed++ {
 				d := newRandomDevice(seed)
-				scripted(t, d.serve, func(t *testing.T, m *mock) {
+				withMock(t, d.serve, func(t *testing.T, m *mock) {
 					m.rtu = framing == "rtu"
 					settings := fmt.Sprintf(`"framing":%q,%s`, framing, d.settings())
 					units := []*device{m.device(t, settings), m.device(t, settings, `"unit_id":2`)}
 					for range 25 {
 						for _, unit := range units {
-							good = good + d.check(t, unit)
-							all = all + len(d.points)
+							good += d.check(t, unit)
+							all += len(d.points)
 						}
 						time.Sleep(randomInterval - time.Duration(time.Now().UnixNano())%randomInterval)
 					}

@@ -36,9 +36,9 @@ func (s *nameServer) lookup(_ context.Context, _, host string) ([]netip.Addr, er
 	return s.hosts[host], nil
 }
 
-func withNameServer(f *plugin) *nameServer {
+func withNameServer(shared *plugin) *nameServer {
 	s := &nameServer{hosts: map[string][]netip.Addr{}}
-	f.links.Lookup = s.lookup
+	shared.links.Lookup = s.lookup
 	return s
 }
 
@@ -51,11 +51,11 @@ func expectConnections(t *testing.T, b *sharedBus, open int, dialed ...string) {
 }
 
 func TestANameFollowsItsAddressOntoAnotherNamesConnection(t *testing.T) {
-	onSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
-		f := newPlugin(b.dial)
-		names := withNameServer(f)
-		byName := configure(t, f, at("gateway.test"), asRTU, words(1, 5))
-		byNumber := configure(t, f, at("127.0.0.2"), asRTU, words(50))
+	withSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
+		shared := newPlugin(b.dial)
+		names := withNameServer(shared)
+		byName := newDevice(t, shared, addressField("gateway.test"), asRTU, uint16Points(1, 5))
+		byNumber := newDevice(t, shared, addressField("127.0.0.2"), asRTU, uint16Points(50))
 		if names.lookups > 0 {
 			t.Error("describing a device asks the name server")
 		}
@@ -64,7 +64,7 @@ func TestANameFollowsItsAddressOntoAnotherNamesConnection(t *testing.T) {
 		names.set("gateway.test", "::ffff:127.0.0.2")
 		first := &master{devices: []*device{byName}}
 		second := &master{devices: []*device{byNumber}}
-		together(func() { first.run(0, 5) }, func() { second.run(0, 5) })
+		runConcurrently(func() { first.run(0, 5) }, func() { second.run(0, 5) })
 		if first.good != 5 || second.good != 5 || len(first.wrong)+len(second.wrong) > 0 {
 			t.Errorf("got %+v and %+v", first, second)
 		}
@@ -73,36 +73,36 @@ func TestANameFollowsItsAddressOntoAnotherNamesConnection(t *testing.T) {
 		// The other name makes a new connection, just as the name server is down.
 		names.set("gateway.test")
 		byNumber.link.Close()
-		expect(t, byNumber, time.Second, "1050")
-		expect(t, byName, time.Second, "1001 1005")
+		expectPolls(t, byNumber, time.Second, "1050")
+		expectPolls(t, byName, time.Second, "1001 1005")
 
 		names.set("gateway.test", "127.0.0.3")
 		byNumber.link.Close()
-		expect(t, byName, time.Second, "1001 1005")
+		expectPolls(t, byName, time.Second, "1001 1005")
 		expectConnections(t, b, 1, "127.0.0.2:502", "127.0.0.2:502", "127.0.0.3:502")
 	})
 }
 
 func TestANameWithTwoAddressesDoesNotMixUpTheirHosts(t *testing.T) {
-	onSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
-		f := newPlugin(b.dial)
-		withNameServer(f).set("both.test", "127.0.0.3", "127.0.0.2")
+	withSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
+		shared := newPlugin(b.dial)
+		withNameServer(shared).set("both.test", "127.0.0.3", "127.0.0.2")
 		for _, address := range []string{"both.test", "127.0.0.2", "127.0.0.3"} {
-			expect(t, configure(t, f, at(address), asRTU, words(1)), time.Second, "1001")
+			expectPolls(t, newDevice(t, shared, addressField(address), asRTU, uint16Points(1)), time.Second, "1001")
 		}
 		expectConnections(t, b, 1, "both.test:502", "127.0.0.3:502")
 	})
 }
 
 func TestADeadUnitLeavesTimeForAnotherNameOfItsGateway(t *testing.T) {
-	onSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
-		f := newPlugin(b.dial)
-		withNameServer(f).set("gateway.test", "127.0.0.2")
-		live := &master{devices: []*device{configure(t, f, at("gateway.test"), asRTU, words(1))}}
-		dead := &master{devices: []*device{configure(t, f, at("127.0.0.2"), asRTU, words(1), `"unit_id":60`)}}
+	withSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
+		shared := newPlugin(b.dial)
+		withNameServer(shared).set("gateway.test", "127.0.0.2")
+		live := &master{devices: []*device{newDevice(t, shared, addressField("gateway.test"), asRTU, uint16Points(1))}}
+		dead := &master{devices: []*device{newDevice(t, shared, addressField("127.0.0.2"), asRTU, uint16Points(1), `"unit_id":60`)}}
 		live.run(0, 1)
 		dead.run(0, 1)
-		together(func() { dead.run(0, 10) }, func() { live.run(time.Millisecond, 10) })
+		runConcurrently(func() { dead.run(0, 10) }, func() { live.run(time.Millisecond, 10) })
 		if live.good != 11 {
 			t.Errorf("got %+v", live)
 		}
@@ -110,13 +110,13 @@ func TestADeadUnitLeavesTimeForAnotherNameOfItsGateway(t *testing.T) {
 }
 
 func TestAConnectionLastsUntilItsLastNameIsRemoved(t *testing.T) {
-	onSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
-		f := newPlugin(b.dial)
-		withNameServer(f).set("gateway.test", "127.0.0.2")
-		byName := configure(t, f, at("gateway.test"), asRTU, words(1))
-		byNumber := configure(t, f, at("127.0.0.2"), asRTU, words(1))
-		expect(t, byName, time.Second, "1001")
-		expect(t, byNumber, time.Second, "1001")
+	withSharedBus(t, 30*time.Millisecond, func(t *testing.T, b *sharedBus) {
+		shared := newPlugin(b.dial)
+		withNameServer(shared).set("gateway.test", "127.0.0.2")
+		byName := newDevice(t, shared, addressField("gateway.test"), asRTU, uint16Points(1))
+		byNumber := newDevice(t, shared, addressField("127.0.0.2"), asRTU, uint16Points(1))
+		expectPolls(t, byName, time.Second, "1001")
+		expectPolls(t, byNumber, time.Second, "1001")
 		byName.Close()
 		expectConnections(t, b, 1, "127.0.0.2:502")
 		byNumber.Close()

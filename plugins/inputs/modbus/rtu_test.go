@@ -7,17 +7,18 @@ import (
 	"time"
 )
 
-func scriptedRTU(t *testing.T, script func(*call), test func(*testing.T, *mock)) {
+func withRTUMock(t *testing.T, script func(*call), test func(*testing.T, *mock)) {
 	t.Helper()
-	scripted(t, script, func(t *testing.T, m *mock) {
+	withMock(t, script, func(t *testing.T, m *mock) {
 		m.rtu = true
 		test(t, m)
 	})
 }
 
 func TestThePublishedRTUFrames(t *testing.T) {
-	const temperature, humidity = `{"register":"%s:%d","type":"int16","scale":0.1}`, `{"register":"holding:1","type":"uint16","scale":0.1}`
-	for _, c := range []struct {
+	const temperature = `{"register":"%s:%d","type":"int16","scale":0.1}`
+	const humidity = `{"register":"holding:1","type":"uint16","scale":0.1}`
+	for _, tc := range []struct {
 		request string
 		answer  []byte
 		points  string
@@ -27,12 +28,12 @@ func TestThePublishedRTUFrames(t *testing.T) {
 		{"01 03 00 00 00 02 C4 0B", []byte{0x01, 0x03, 0x04, 0x01, 0x11, 0x02, 0x72, 0x2A, 0x8F}, fmt.Sprintf(temperature, "holding", 0) + "," + humidity, "27.3 62.6"},
 		{"01 04 00 01 00 01 60 0A", []byte{0x01, 0x84, 0x04, 0x42, 0xC3}, fmt.Sprintf(temperature, "input", 1), "BadDeviceFailure"},
 	} {
-		scriptedRTU(t, func(asked *call) {
-			if fmt.Sprintf("% X", asked.frame[6:]) == c.request {
-				asked.send(c.answer)
+		withRTUMock(t, func(asked *call) {
+			if fmt.Sprintf("% X", asked.frame[6:]) == tc.request {
+				asked.send(tc.answer)
 			}
 		}, func(t *testing.T, m *mock) {
-			expect(t, m.device(t, asRTU, `"points":[`+c.points+`]`), time.Second, c.want, c.want)
+			expectPolls(t, m.device(t, asRTU, `"points":[`+tc.points+`]`), time.Second, tc.want, tc.want)
 		})
 	}
 }
@@ -43,7 +44,7 @@ func TestALateRTUAnswerLandsUnderNoOtherPointOrSlot(t *testing.T) {
 	for late := 1010 * time.Millisecond; late < 25*time.Second; late += late / 5 {
 		var gateway *mock
 		var turns [1000]chan struct{} // a serial line keeps the order of requests, whatever socket they come by
-		scriptedRTU(t, func(c *call) {
+		withRTUMock(t, func(c *call) {
 			<-turns[c.n]
 			defer close(turns[c.n+1])
 			base := 0
@@ -62,14 +63,15 @@ func TestALateRTUAnswerLandsUnderNoOtherPointOrSlot(t *testing.T) {
 			}
 			close(turns[1])
 			gateway = m
-			d := m.device(t, asRTU, words(1, 5))
+			d := m.device(t, asRTU, uint16Points(1, 5))
 			for began := time.Now(); time.Since(began) < late+2*time.Second; {
-				if got := outcome(read(d, time.Second)); !slices.Contains([]string{"BadTimeout", "1 BadTimeout", "1 5"}, got) {
+				got := formatOutcome(pollOnce(d, time.Second))
+				if !slices.Contains([]string{"BadTimeout", "1 BadTimeout", "1 5"}, got) {
 					t.Fatalf("with an answer after %v, a poll gives %s", late, got)
 				}
 				time.Sleep(20 * time.Millisecond)
 			}
-			expect(t, d, time.Second, "1 5")
+			expectPolls(t, d, time.Second, "1 5")
 		})
 	}
 }
@@ -79,19 +81,20 @@ func TestAnRTUDeviceRecoversWhateverItMakesOfAFence(t *testing.T) {
 		fence func(*call)
 		lost  int
 	}{
-		"answers it": {healthy, 1},
+		"answers it": {answerCorrectly, 1},
 		"refuses it": {func(c *call) { c.send(c.exception(2)) }, 1},
 		"ignores it": {func(*call) {}, 31},
 	} {
 		t.Run(name, func(t *testing.T) {
-			scriptedRTU(t, func(asked *call) {
+			withRTUMock(t, func(asked *call) {
 				if asked.count != 2 {
 					c.fence(asked)
 				} else if asked.n > 1 {
-					healthy(asked)
+					answerCorrectly(asked)
 				}
 			}, func(t *testing.T, m *mock) {
-				expect(t, m.device(t, asRTU, words(1, 2)), time.Second, append(slices.Repeat([]string{"BadTimeout"}, c.lost), "1 2", "1 2")...)
+				want := append(slices.Repeat([]string{"BadTimeout"}, c.lost), "1 2", "1 2")
+				expectPolls(t, m.device(t, asRTU, uint16Points(1, 2)), time.Second, want...)
 			})
 		})
 	}
@@ -99,22 +102,22 @@ func TestAnRTUDeviceRecoversWhateverItMakesOfAFence(t *testing.T) {
 
 func TestAnAdaptersEchoIsNotAnAnswer(t *testing.T) {
 	// With a zero behind it, the request for these registers has the size and the CRC of their answer.
-	scriptedRTU(t, func(c *call) {
+	withRTUMock(t, func(c *call) {
 		c.send(c.frame[6:], []byte{0})
-		healthy(c)
+		answerCorrectly(c)
 	}, func(t *testing.T, m *mock) {
-		expect(t, m.device(t, asRTU, words(1024, 1025)), time.Second, "1024 1025", "1024 1025")
+		expectPolls(t, m.device(t, asRTU, uint16Points(1024, 1025)), time.Second, "1024 1025", "1024 1025")
 	})
 }
 
 func TestALineThatIsNeverQuiet(t *testing.T) {
-	scriptedRTU(t, func(c *call) {
+	withRTUMock(t, func(c *call) {
 		for range 3000 {
 			c.send([]byte("noise"))
 			time.Sleep(time.Millisecond)
 		}
 	}, func(t *testing.T, m *mock) {
-		d := m.device(t, asRTU, words(1))
+		d := m.device(t, asRTU, uint16Points(1))
 		expectReason(t, d, "not an answer")
 		expectReason(t, d, "never quiet")
 		m.expectCounts(t, 1, 1)

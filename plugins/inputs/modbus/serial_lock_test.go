@@ -22,48 +22,49 @@ func TestSharingASerialPort(t *testing.T) {
 		t.Cleanup(func() { os.Remove(alias) })
 	}
 
-	// A lock belongs to an open file, so two fleets meet it as two processes do.
+	// A lock belongs to an open file, so two plugins meet it as two processes do.
 	t.Run("another agent is locked out until the last device goes", func(t *testing.T) {
 		plugIn(t)
-		holder := configure(t, newPlugin(nil), at(port), words(100))
-		other := configure(t, newPlugin(nil), at(alias), words(101))
-		expect(t, holder, patience, "100")
-		if _, err := read(other, patience); sdk.QualityOf(err) != sdk.BadNoCommunication || !strings.Contains(err.Error(), "another program") {
+		holder := newDevice(t, newPlugin(nil), addressField(port), uint16Points(100))
+		other := newDevice(t, newPlugin(nil), addressField(alias), uint16Points(101))
+		expectPolls(t, holder, longTimeout, "100")
+		_, err := pollOnce(other, longTimeout)
+		if sdk.QualityOf(err) != sdk.BadNoCommunication || !strings.Contains(err.Error(), "another program") {
 			t.Errorf("got %v", err)
 		}
-		expect(t, holder, patience, "100")
+		expectPolls(t, holder, longTimeout, "100")
 		holder.Close()
-		expect(t, other, patience, "101")
+		expectPolls(t, other, longTimeout, "101")
 	})
 
 	t.Run("two paths are one link", func(t *testing.T) {
-		f := newPlugin(nil)
-		first := &master{devices: []*device{configure(t, f, at(port), words(100))}}
-		second := &master{devices: []*device{configure(t, f, at(alias), words(101))}}
+		shared := newPlugin(nil)
+		first := &master{devices: []*device{newDevice(t, shared, addressField(port), uint16Points(100))}}
+		second := &master{devices: []*device{newDevice(t, shared, addressField(alias), uint16Points(101))}}
 		plugIn(t)
 		polls := func(m *master, want string) func() {
 			return func() {
 				for range 20 {
-					if got := outcome(read(m.devices[0], patience)); got != want {
+					if got := formatOutcome(pollOnce(m.devices[0], longTimeout)); got != want {
 						t.Errorf("got %s, want %s", got, want)
 						return
 					}
 				}
 			}
 		}
-		together(polls(first, "100"), polls(second, "101"))
+		runConcurrently(polls(first, "100"), polls(second, "101"))
 	})
 
 	t.Run("a reload changes the line", func(t *testing.T) {
-		f := newPlugin(nil)
-		old := configure(t, f, at(port), words(100))
-		expect(t, old, patience, "100")
-		changed := configure(t, f, at(port), words(100), `"baud":19200`)
-		if _, _, err := describe(t, f, at(port)+","+words(101)+`,"baud":38400`); err == nil {
+		shared := newPlugin(nil)
+		old := newDevice(t, shared, addressField(port), uint16Points(100))
+		expectPolls(t, old, longTimeout, "100")
+		changed := newDevice(t, shared, addressField(port), uint16Points(100), `"baud":19200`)
+		if _, _, err := describeDevice(t, shared, addressField(port)+","+uint16Points(101)+`,"baud":38400`); err == nil {
 			t.Error("the new devices need not agree with each other")
 		}
 		old.Close()
-		expect(t, changed, patience, "100")
+		expectPolls(t, changed, longTimeout, "100")
 	})
 
 	t.Run("with over 1,024 files open", func(t *testing.T) {
@@ -77,6 +78,6 @@ func TestSharingASerialPort(t *testing.T) {
 			}
 			t.Cleanup(func() { file.Close() })
 		}
-		expect(t, configure(t, newPlugin(nil), at(port), words(100)), patience, "100")
+		expectPolls(t, newDevice(t, newPlugin(nil), addressField(port), uint16Points(100)), longTimeout, "100")
 	})
 }

@@ -14,19 +14,19 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// patience is a timeout that only a broken test reaches.
-const patience = time.Minute
+// longTimeout is a timeout that only a broken test reaches.
+const longTimeout = time.Minute
 
-func at(address string) string { return fmt.Sprintf(`"address":%q`, address) }
+func addressField(address string) string { return fmt.Sprintf(`"address":%q`, address) }
 
 func newRealPlugin() *plugin { return newPlugin(new(net.Dialer).DialContext) }
 
 func TestRealServers(t *testing.T) {
 	for name, start := range map[string]func(testing.TB) string{
-		"pymodbus":               func(t testing.TB) string { return at(testserver.Pymodbus(t)) },
-		"libmodbus":              func(t testing.TB) string { return at(testserver.Libmodbus(t)) },
-		"pymodbus, RTU over TCP": func(t testing.TB) string { return at(testserver.PymodbusRTU(t)) + "," + asRTU },
-		"pymodbus, serial":       func(t testing.TB) string { return at(testserver.PymodbusSerial(t)) + `,"baud":115200` },
+		"pymodbus":               func(t testing.TB) string { return addressField(testserver.Pymodbus(t)) },
+		"libmodbus":              func(t testing.TB) string { return addressField(testserver.Libmodbus(t)) },
+		"pymodbus, RTU over TCP": func(t testing.TB) string { return addressField(testserver.PymodbusRTU(t)) + "," + asRTU },
+		"pymodbus, serial":       func(t testing.TB) string { return addressField(testserver.PymodbusSerial(t)) + `,"baud":115200` },
 	} {
 		t.Run(name, func(t *testing.T) {
 			address := start(t)
@@ -35,9 +35,9 @@ func TestRealServers(t *testing.T) {
 			t.Run("holes", func(t *testing.T) { testHoles(t, address) })
 			t.Run("device time", func(t *testing.T) { testDeviceTime(t, address) })
 			t.Run("modicon numbers", func(t *testing.T) {
-				expect(t, configure(t, newRealPlugin(), address, `"addressing":"modicon","points":[
+				expectPolls(t, newDevice(t, newRealPlugin(), address, `"addressing":"modicon","points":[
 					{"register":"40001","type":"int16"},{"register":"400002","type":"int16"},{"register":"3x0003","type":"int16"},
-					{"register":"00004"},{"register":"10004"}]`), patience, "300 538 1002 true false")
+					{"register":"00004"},{"register":"10004"}]`), longTimeout, "300 538 1002 true false")
 			})
 		})
 	}
@@ -79,13 +79,13 @@ func testTypes(t *testing.T, address string) {
 		}...)
 	}
 	var points []string
-	for _, c := range cases {
-		points = append(points, fmt.Sprintf(`{"register":%q,%s}`, c.register, c.rest))
+	for _, tc := range cases {
+		points = append(points, fmt.Sprintf(`{"register":%q,%s}`, tc.register, tc.rest))
 	}
-	f := newRealPlugin()
+	shared := newRealPlugin()
 	for _, settings := range []string{`"unit_id":0`, `"unit_id":255,"max_gap":100`, `"max_registers":4,"keep_open":false`} {
-		d := configure(t, f, address, settings, `"points":[`+strings.Join(points, ",")+`]`)
-		r, err := read(d, patience)
+		d := newDevice(t, shared, address, settings, `"points":[`+strings.Join(points, ",")+`]`)
+		r, err := pollOnce(d, longTimeout)
 		if err != nil {
 			t.Fatalf("with %s: %v", settings, err)
 		}
@@ -93,11 +93,11 @@ func testTypes(t *testing.T, address string) {
 		for _, p := range r.Problems {
 			got[p.Point] = p.Quality.String()
 		}
-		for i, c := range cases {
+		for i, tc := range cases {
 			v := r.Values[i]
 			got[i] += v.String()
-			if got[i] != c.want || !v.IsZero() && v.Type() != d.layout.described[i].Type {
-				t.Errorf("with %s, %s is the %v %s, want %s", settings, points[i], v.Type(), got[i], c.want)
+			if got[i] != tc.want || !v.IsZero() && v.Type() != d.layout.described[i].Type {
+				t.Errorf("with %s, %s is the %v %s, want %s", settings, points[i], v.Type(), got[i], tc.want)
 			}
 		}
 	}
@@ -116,8 +116,8 @@ func testLargestRequests(t *testing.T, address string) {
 			want = append(want, sdk.IntValue(int64(a)), sdk.IntValue(int64(1000+a)))
 		}
 	}
-	d := configure(t, newRealPlugin(), address, `"points":[`+strings.Join(points, ",")+`]`)
-	r, err := read(d, patience)
+	d := newDevice(t, newRealPlugin(), address, `"points":[`+strings.Join(points, ",")+`]`)
+	r, err := pollOnce(d, longTimeout)
 	if err != nil || len(d.requests) != 8 {
 		t.Fatalf("%v, with the requests %v", err, d.requests)
 	}
@@ -129,30 +129,30 @@ func testLargestRequests(t *testing.T, address string) {
 }
 
 func testHoles(t *testing.T, address string) {
-	f := newRealPlugin()
-	for _, c := range []struct{ points, want, learned string }{
-		{words(89, 100, 101, 102), "0 100 101 102", "[holding:89 holding:100..102]"},
-		{words(99, 100, 101, 102), "BadConfigurationError 100 101 102", "[holding:99 holding:100 holding:101..102]"},
-		{words(298, 299, 300), "298 299 BadConfigurationError", "[holding:298 holding:299 holding:300]"},
+	shared := newRealPlugin()
+	for _, tc := range []struct{ points, want, learned string }{
+		{uint16Points(89, 100, 101, 102), "0 100 101 102", "[holding:89 holding:100..102]"},
+		{uint16Points(99, 100, 101, 102), "BadConfigurationError 100 101 102", "[holding:99 holding:100 holding:101..102]"},
+		{uint16Points(298, 299, 300), "298 299 BadConfigurationError", "[holding:298 holding:299 holding:300]"},
 	} {
-		d := configure(t, f, address, c.points, `"max_gap":20`)
-		twin := configure(t, f, address, c.points, `"max_gap":20`)
-		expect(t, d, patience, c.want, c.want)
-		if got := fmt.Sprint(d.requests); got != c.learned || len(twin.requests) != 1 || twin.requests[0].Count < 3 {
-			t.Errorf("the device has learned %s, want %s; its twin asks for %v", got, c.learned, twin.requests)
+		d := newDevice(t, shared, address, tc.points, `"max_gap":20`)
+		twin := newDevice(t, shared, address, tc.points, `"max_gap":20`)
+		expectPolls(t, d, longTimeout, tc.want, tc.want)
+		if got := fmt.Sprint(d.requests); got != tc.learned || len(twin.requests) != 1 || twin.requests[0].Count < 3 {
+			t.Errorf("the device has learned %s, want %s; its twin asks for %v", got, tc.learned, twin.requests)
 		}
 	}
 }
 
 func testDeviceTime(t *testing.T, address string) {
-	f := newRealPlugin()
+	shared := newRealPlugin()
 	for point, want := range map[string]string{
 		`"register":"holding:60","type":"uint32","device_time":"unix"`:                 "2026-01-05T08:00:00Z",
 		`"register":"holding:60","type":"uint32","device_time":"unix","offset":-28800`: "2026-01-05T00:00:00Z",
 		`"register":"holding:62","type":"uint64","device_time":"unix_ms"`:              "2026-01-05T08:00:00.25Z",
 		`"register":"holding:80","type":"uint32","device_time":"unix"`:                 "",
 	} {
-		r, err := read(configure(t, f, address, `"points":[{`+point+`}]`), patience)
+		r, err := pollOnce(newDevice(t, shared, address, `"points":[{`+point+`}]`), longTimeout)
 		got := r.DeviceTime.Format(time.RFC3339Nano)
 		if r.DeviceTime.IsZero() {
 			got = ""
@@ -181,14 +181,14 @@ func TestAResetIsHiddenAndARefusalIsNot(t *testing.T) {
 			}
 			c := &call{Conn: conn, frame: make([]byte, 12), unit: 1, start: 1, count: 1}
 			if _, err := io.ReadFull(conn, c.frame); err == nil {
-				healthy(c)
+				answerCorrectly(c)
 			}
 			accepted <- conn.(*net.TCPConn)
 		}
 	})
-	d := configure(t, newRealPlugin(), at(listener.Addr().String()), words(1), `"retries":0`)
+	d := newDevice(t, newRealPlugin(), addressField(listener.Addr().String()), uint16Points(1), `"retries":0`)
 	for _, linger := range []int{-1, 0, -1} {
-		expect(t, d, patience, "1")
+		expectPolls(t, d, longTimeout, "1")
 		conn := <-accepted
 		if err := conn.SetLinger(linger); err != nil {
 			t.Fatal(err)
@@ -198,7 +198,7 @@ func TestAResetIsHiddenAndARefusalIsNot(t *testing.T) {
 	listener.Close()
 	running.Wait()
 	want := "connecting to " + listener.Addr().String() + ": connection refused"
-	if _, err := read(d, patience); sdk.QualityOf(err) != sdk.BadNoCommunication || err.Error() != want {
+	if _, err := pollOnce(d, longTimeout); sdk.QualityOf(err) != sdk.BadNoCommunication || err.Error() != want {
 		t.Errorf("got %v, want %s", err, want)
 	}
 }
@@ -207,11 +207,11 @@ func TestAResetIsHiddenAndARefusalIsNot(t *testing.T) {
 func BenchmarkPoll(b *testing.B) {
 	address := testserver.Libmodbus(b)
 	b.Run("input", func(b *testing.B) {
-		points := strings.ReplaceAll(words(100, 101, 102, 103, 104, 105, 106, 107, 108, 109), `"type"`, `"scale":0.1,"type"`)
-		d := configure(b, newRealPlugin(), at(address), points)
+		points := strings.ReplaceAll(uint16Points(100, 101, 102, 103, 104, 105, 106, 107, 108, 109), `"type"`, `"scale":0.1,"type"`)
+		d := newDevice(b, newRealPlugin(), addressField(address), points)
 		r := &sdk.Reading{Values: make([]sdk.Value, 10)}
 		for b.Loop() {
-			ctx, cancel := context.WithTimeout(context.Background(), patience)
+			ctx, cancel := context.WithTimeout(context.Background(), longTimeout)
 			if err := d.Read(ctx, r); err != nil {
 				b.Fatal(err)
 			}

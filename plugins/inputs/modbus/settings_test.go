@@ -15,7 +15,7 @@ import (
 )
 
 func TestDescribe(t *testing.T) {
-	d, got, err := describe(t, newPlugin(nil), `"address":"PLC","points":[
+	d, got, err := describeDevice(t, newPlugin(nil), `"address":"PLC","points":[
 		{"name":"temperature","register":"holding:0","type":"int16","scale":0.1,"unit":"°C"},
 		{"name":"alarm","register":"holding:1","bit":3},
 		{"name":"mode","register":"holding:2","type":"uint16"},
@@ -42,7 +42,7 @@ func TestDescribe(t *testing.T) {
 	}
 }
 
-func paths(err error) string {
+func mistakePaths(err error) string {
 	var out []string
 	for _, m := range settings.Mistakes(err) {
 		out = append(out, m.Path)
@@ -81,19 +81,20 @@ func TestMistakesInAPoint(t *testing.T) {
 		`"register":"coil:0","type":"int16","order":"CDAB","bit":0`:                                             "type order bit",
 		`"register":"discrete:0","invalid":["1"],"offset":1,"counter":true`:                                     "invalid offset counter",
 	} {
-		_, _, err := describe(t, newPlugin(nil), `"address":"plc","points":[{`+point+`}]`)
-		if got := strings.ReplaceAll(paths(err), "points[0].", ""); got != want {
+		_, _, err := describeDevice(t, newPlugin(nil), `"address":"plc","points":[{`+point+`}]`)
+		if got := strings.ReplaceAll(mistakePaths(err), "points[0].", ""); got != want {
 			t.Errorf("%s: mistakes in %q, want %q\n%v", point, got, want, err)
 		}
 	}
 }
 
 func TestAllMistakesComeAtOnce(t *testing.T) {
-	_, _, err := describe(t, newPlugin(nil), `"address":"plc:x","max_registers":1,"points":[
+	_, _, err := describeDevice(t, newPlugin(nil), `"address":"plc:x","max_registers":1,"points":[
 		{"register":"input:0","type":"uint32","device_time":"unix"},
 		{"register":"input:2","type":"uint32","device_time":"unix"},
 		{"register":"30005","type":"uint16"}]`)
-	if got, want := paths(err), "address points[1].device_time points[2].register max_registers"; got != want {
+	const want = "address points[1].device_time points[2].register max_registers"
+	if got := mistakePaths(err); got != want {
 		t.Errorf("mistakes in %q, want %q", got, want)
 	}
 }
@@ -107,16 +108,17 @@ func TestDescribeToleratesZeroValues(t *testing.T) {
 }
 
 func TestDevicesShareLinksAndLayouts(t *testing.T) {
-	const bit0, bit1 = `"points":[{"register":"holding:0","bit":0}]`, `"points":[{"register":"holding:0","bit":1}]`
-	f := newPlugin(nil)
-	first := configure(t, f, at("plc"), bit0)
-	if d := configure(t, f, at("PLC:502"), bit1); d.link != first.link || d.layout == first.layout {
+	const bit0 = `"points":[{"register":"holding:0","bit":0}]`
+	const bit1 = `"points":[{"register":"holding:0","bit":1}]`
+	shared := newPlugin(nil)
+	first := newDevice(t, shared, addressField("plc"), bit0)
+	if d := newDevice(t, shared, addressField("PLC:502"), bit1); d.link != first.link || d.layout == first.layout {
 		t.Error("one address with other points must share the link alone")
 	}
-	if d := configure(t, f, at("plc:503"), bit0); d.link == first.link || d.layout != first.layout {
+	if d := newDevice(t, shared, addressField("plc:503"), bit0); d.link == first.link || d.layout != first.layout {
 		t.Error("another address with the same points must share the layout alone")
 	}
-	if d := configure(t, f, at("plc"), bit0, `"max_gap":1`); d.layout == first.layout {
+	if d := newDevice(t, shared, addressField("plc"), bit0, `"max_gap":1`); d.layout == first.layout {
 		t.Error("other limits must have their own layout")
 	}
 }

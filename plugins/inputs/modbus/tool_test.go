@@ -14,10 +14,12 @@ import (
 )
 
 // runTool returns what a tool prints. It fails the test if a device is asked outside OnLink.
-func runTool[F any](t *testing.T, s *simulation, tool func(context.Context, *F, sdk.ToolEnv) error, asJSON bool, members ...string) (string, error) {
+func runTool[F any](
+	t *testing.T, s *simulation, tool func(context.Context, *F, sdk.ToolEnv) error, asJSON bool, fields ...string,
+) (string, error) {
 	t.Helper()
 	var flags F
-	if err := settings.Decode([]byte("{"+strings.Join(members, ",")+"}"), &flags); err != nil {
+	if err := settings.Decode([]byte("{"+strings.Join(fields, ",")+"}"), &flags); err != nil {
 		t.Fatal(err)
 	}
 	requests := func() (n int) {
@@ -28,7 +30,7 @@ func runTool[F any](t *testing.T, s *simulation, tool func(context.Context, *F, 
 	}
 	var out strings.Builder
 	allowed := requests()
-	err := tool(t.Context(), &flags, sdk.ToolEnv{Stdout: &out, JSON: asJSON, OnLink: func(link string, timeout time.Duration, f func(context.Context) error) error {
+	onLink := func(link string, timeout time.Duration, f func(context.Context) error) error {
 		if link != "gateway.test:502" {
 			t.Errorf("the tool claims the link %q", link)
 		}
@@ -37,18 +39,22 @@ func runTool[F any](t *testing.T, s *simulation, tool func(context.Context, *F, 
 		before := requests()
 		defer func() { allowed += requests() - before }()
 		return f(ctx)
-	}})
+	}
+	err := tool(t.Context(), &flags, sdk.ToolEnv{Stdout: &out, JSON: asJSON, OnLink: onLink})
 	if requests() != allowed {
 		t.Error("a device was asked outside OnLink")
 	}
 	return out.String(), err
 }
 
-const scanGateway, probeGateway = `"address":["gateway.test"]`, `"address":"gateway.test"`
+const (
+	scanGateway  = `"address":["gateway.test"]`
+	probeGateway = `"address":"gateway.test"`
+)
 
 func TestScanFindsUnitsAndTheirNames(t *testing.T) {
 	for _, framing := range []string{"tcp", "rtu"} {
-		simulated(t, plant.Config{Transmitters: 2, Meters: 1, Blanks: 1, RTU: framing == "rtu"}, func(t *testing.T, s *simulation) {
+		withSimulation(t, plant.Config{Transmitters: 2, Meters: 1, Blanks: 1, RTU: framing == "rtu"}, func(t *testing.T, s *simulation) {
 			s.follow(t, "th-002=silent", "*=wake:2s")
 			got, err := runTool(t, s, s.plugin.scan, false, scanGateway, `"connect_delay":2000000000`, fmt.Sprintf(`"framing":%q`, framing))
 			want := `gateway.test:502  unit 1    Rollcall SIM-TH 1.0
@@ -64,49 +70,50 @@ gateway.test:502  unit 4    answers, and gives no identification
 }
 
 func TestScanKeepsToItsRateAndSharesAPolledLink(t *testing.T) {
-	simulated(t, plant.Config{Transmitters: 1}, func(t *testing.T, s *simulation) {
+	withSimulation(t, plant.Config{Transmitters: 1}, func(t *testing.T, s *simulation) {
 		s.follow(t, "*=one-connection:200ms")
 		d := s.device(t, `"points":[{"register":"holding:10","bit":15}]`)
-		expect(t, d, time.Second, "false")
+		expectPolls(t, d, time.Second, "false")
 		began := time.Now()
 		got, err := runTool(t, s, s.plugin.scan, true, scanGateway, `"units":"1-9,255","rate":2`)
 		want := `{"units":[{"address":"gateway.test:502","unit_id":1,"vendor":"Rollcall","product":"SIM-TH","revision":"1.0"}],"failures":[]}` + "\n"
 		if took := time.Since(began); err != nil || got != want || took < 5*time.Second { // on the fake clock
 			t.Errorf("11 requests took %v, and gave %v and %s", took, err, got)
 		}
-		expect(t, d, time.Second, "false")
+		expectPolls(t, d, time.Second, "false")
 		s.expectConnections(t, 1)
 	})
 }
 
 func TestAScanThatFindsNothingSuggestsTheOtherFraming(t *testing.T) {
-	simulated(t, plant.Config{Meters: 1, RTU: true}, func(t *testing.T, s *simulation) {
-		if _, err := runTool(t, s, s.plugin.scan, false, scanGateway, `"units":"1-3"`); err == nil || !strings.Contains(err.Error(), `framing = "rtu"`) {
+	withSimulation(t, plant.Config{Meters: 1, RTU: true}, func(t *testing.T, s *simulation) {
+		_, err := runTool(t, s, s.plugin.scan, false, scanGateway, `"units":"1-3"`)
+		if err == nil || !strings.Contains(err.Error(), `framing = "rtu"`) {
 			t.Errorf("got %v", err)
 		}
 	})
 }
 
 func TestAWrongCallSendsNothing(t *testing.T) {
-	simulated(t, plant.Config{Blanks: 1}, func(t *testing.T, s *simulation) {
-		s.device(t, words(1))
-		refused := func(key, members string, err error) {
+	withSimulation(t, plant.Config{Blanks: 1}, func(t *testing.T, s *simulation) {
+		s.device(t, uint16Points(1))
+		refused := func(key, fields string, err error) {
 			if found := settings.Mistakes(err); len(found) != 1 || found[0].Path != key {
-				t.Errorf("%s: got %v, want a mistake in %s", members, err, key)
+				t.Errorf("%s: got %v, want a mistake in %s", fields, err, key)
 			}
 		}
-		for members, key := range map[string]string{
+		for fields, key := range map[string]string{
 			`"units":"1"`: "address", `"address":["gateway.test","other.test/24"]`: "address",
 			scanGateway + `,"units":"9-1"`: "units", scanGateway + `,"units":"256"`: "units", scanGateway + "," + asRTU: "framing",
 		} {
-			_, err := runTool(t, s, s.plugin.scan, false, members)
-			refused(key, members, err)
+			_, err := runTool(t, s, s.plugin.scan, false, fields)
+			refused(key, fields, err)
 		}
-		for members, key := range map[string]string{
+		for fields, key := range map[string]string{
 			`"value":"0.0"`: "value", `"value":"230,1"`: "value", `"register":"coil:1"`: "register", `"timeout":0`: "timeout",
 		} {
-			_, err := runTool(t, s, s.plugin.probe, false, probeGateway, members)
-			refused(key, members, err)
+			_, err := runTool(t, s, s.plugin.probe, false, probeGateway, fields)
+			refused(key, fields, err)
 		}
 		s.expectConnections(t, 0)
 	})
@@ -126,14 +133,15 @@ func TestProbeShowsRegistersAroundHoles(t *testing.T) {
 			}
 		}
 		got, err = runTool(t, s, s.plugin.probe, true, probeGateway, framing, `"register":"input:4","count":1`)
-		if want := `{"type":"int16","order":"BADC","value":-13825}`; err != nil || !json.Valid([]byte(got)) || !strings.Contains(got, want) {
+		want := `{"type":"int16","order":"BADC","value":-13825}`
+		if err != nil || !json.Valid([]byte(got)) || !strings.Contains(got, want) {
 			t.Errorf("got %v and %s, want %s", err, got, want)
 		}
 	})
 }
 
 func TestProbeFindsTheDisplayedValue(t *testing.T) {
-	for _, c := range []struct {
+	for _, tc := range []struct {
 		value string
 		words []uint16
 		want  string
@@ -148,26 +156,27 @@ func TestProbeFindsTheDisplayedValue(t *testing.T) {
 		// Read one register early, the second float is nearer to the value than it really is.
 		{"231.1", []uint16{0x4248, 0x199A, 0x4367, 0x8000}, `register = "input:2", type = "float32"`},
 	} {
-		simulated(t, plant.Config{Blanks: 1}, func(t *testing.T, s *simulation) {
-			s.Devices()[0].Pin(plant.Input, 0, c.words...)
-			got, err := runTool(t, s, s.plugin.probe, false, probeGateway, `"register":"input:0","name":"x"`, fmt.Sprintf(`"value":%q`, c.value))
-			if want := `{ name = "x", ` + c.want + ` },  # reads `; err != nil || !strings.HasPrefix(got, want) {
-				t.Errorf("%s: got %v and\n%swant %s", c.value, err, got, want)
+		withSimulation(t, plant.Config{Blanks: 1}, func(t *testing.T, s *simulation) {
+			s.Devices()[0].Pin(plant.Input, 0, tc.words...)
+			got, err := runTool(t, s, s.plugin.probe, false, probeGateway, `"register":"input:0","name":"x"`, fmt.Sprintf(`"value":%q`, tc.value))
+			if want := `{ name = "x", ` + tc.want + ` },  # reads `; err != nil || !strings.HasPrefix(got, want) {
+				t.Errorf("%s: got %v and\n%swant %s", tc.value, err, got, want)
 			}
 			if several := strings.Count(got, "name =") > 1; several != strings.Contains(got, "Several fit") {
-				t.Errorf("%s: the doubt is not told in\n%s", c.value, got)
+				t.Errorf("%s: the ambiguity is not mentioned in\n%s", tc.value, got)
 			}
 		})
 	}
 }
 
 func TestProbeSaysWhenItFindsNothing(t *testing.T) {
-	simulated(t, plant.Config{Blanks: 1}, func(t *testing.T, s *simulation) {
-		for members, want := range map[string]string{
+	withSimulation(t, plant.Config{Blanks: 1}, func(t *testing.T, s *simulation) {
+		for fields, want := range map[string]string{
 			`"value":"-77.7"`: "no register that was read gives -77.7", `"register":"input:5"`: "refuses input:5..24", `"unit_id":9`: "exception 0B",
 		} {
-			if _, err := runTool(t, s, s.plugin.probe, false, probeGateway, members); err == nil || !strings.Contains(err.Error(), want) {
-				t.Errorf("%s: got %v, want %s", members, err, want)
+			_, err := runTool(t, s, s.plugin.probe, false, probeGateway, fields)
+			if err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%s: got %v, want %s", fields, err, want)
 			}
 		}
 	})

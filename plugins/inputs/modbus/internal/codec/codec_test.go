@@ -31,10 +31,10 @@ func decode(t *testing.T, c Codec, words string) (sdk.Value, error) {
 }
 
 func TestDecode(t *testing.T) {
-	for _, c := range []struct {
-		typ, order    string
-		scale, offset float64
-		words, want   string
+	for _, tc := range []struct {
+		typeName, order string
+		scale, offset   float64
+		words, want     string
 	}{
 		{"uint16", "CDAB", 1, 0, "0102", "258"},
 		{"uint16", "DCBA", 1, 0, "0201", "258"},
@@ -59,17 +59,17 @@ func TestDecode(t *testing.T) {
 		{"int64", "ABCD", 0.001, 0, "8000 0000 0000 0000", "-9223372036854776.0"},
 		{"uint64", "ABCD", 1, -9007199254740992, "0020 0000 0000 0001", "1.0"},
 	} {
-		got, err := decode(t, Codec{Type: Types[c.typ], Order: Orders[c.order], Scale: NewScale(c.scale, c.offset)}, c.words)
-		if err != nil || got.String() != c.want {
-			t.Errorf("%+v: got %v, %v", c, got, err)
+		got, err := decode(t, Codec{Type: Types[tc.typeName], Order: Orders[tc.order], Scale: NewScale(tc.scale, tc.offset)}, tc.words)
+		if err != nil || got.String() != tc.want {
+			t.Errorf("%+v: got %v, %v", tc, got, err)
 		}
 	}
 }
 
 func TestNoValue(t *testing.T) {
-	for _, c := range []struct {
-		typ, marker, words string
-		want               error
+	for _, tc := range []struct {
+		typeName, marker, words string
+		want                    error
 	}{
 		{"int16", "", "FFFF", nil},
 		{"int16", "65535", "FFFF", ErrMarker},
@@ -89,36 +89,36 @@ func TestNoValue(t *testing.T) {
 		{"float64", "", "FFFF FFFF FFFF EF7F", ErrOverflow},
 	} {
 		// With an order and a scale, to show that markers come between the two.
-		codec := Codec{Type: Types[c.typ], Order: Orders["DCBA"], Scale: NewScale(10, 1)}
-		if c.marker != "" {
+		codec := Codec{Type: Types[tc.typeName], Order: Orders["DCBA"], Scale: NewScale(10, 1)}
+		if tc.marker != "" {
 			var err error
-			codec.Markers, err = codec.Type.Markers(c.marker)
+			codec.Markers, err = codec.Type.Markers(tc.marker)
 			if err != nil {
 				t.Fatal(err)
 			}
 		}
-		if got, err := decode(t, codec, c.words); !errors.Is(err, c.want) || got.IsZero() != (err != nil) {
-			t.Errorf("%+v: got %v, %v", c, got, err)
+		if got, err := decode(t, codec, tc.words); !errors.Is(err, tc.want) || got.IsZero() != (err != nil) {
+			t.Errorf("%+v: got %v, %v", tc, got, err)
 		}
 	}
 }
 
 func TestMarkersThatCouldNeverMatchAreRefused(t *testing.T) {
-	for typ, markers := range map[string][]string{
+	for typeName, markers := range map[string][]string{
 		"int16":   {"", "none", "65536", "0x10000", "-32769", "-0.1", "0x"},
 		"uint64":  {"0x1FFFFFFFFFFFFFFFF", "1e3"},
 		"float16": {"70000", "1e-30"},
 		"float32": {"NaN", "inf", "1e39", "0x100000000"},
 	} {
 		for _, marker := range markers {
-			if got, err := Types[typ].Markers(marker); err == nil {
-				t.Errorf("%s takes the marker %q as %X", typ, marker, got)
+			if got, err := Types[typeName].Markers(marker); err == nil {
+				t.Errorf("%s takes the marker %q as %X", typeName, marker, got)
 			}
 		}
 	}
 }
 
-func check(t *testing.T, property any) {
+func checkProperty(t *testing.T, property any) {
 	t.Helper()
 	if err := quick.Check(property, &quick.Config{MaxCount: 10000, Rand: rand.New(rand.NewSource(1))}); err != nil {
 		t.Error(err)
@@ -126,10 +126,11 @@ func check(t *testing.T, property any) {
 }
 
 func TestOrdersAtEveryWidth(t *testing.T) {
-	check(t, func(bits uint64, size uint8) bool {
+	checkProperty(t, func(bits uint64, size uint8) bool {
 		n := 2 << (size % 3)
 		bits >>= 64 - 8*n
-		big, little := binary.BigEndian.AppendUint64(nil, bits)[8-n:], binary.LittleEndian.AppendUint64(nil, bits)[:n]
+		big := binary.BigEndian.AppendUint64(nil, bits)[8-n:]
+		little := binary.LittleEndian.AppendUint64(nil, bits)[:n]
 		swapped := func(b []byte) []byte {
 			b = slices.Clone(b)
 			for word := range slices.Chunk(b, 2) {
@@ -147,7 +148,7 @@ func TestScalingIsExactArithmeticRoundedOnce(t *testing.T) {
 		r, _ := new(big.Rat).SetString(strconv.FormatFloat(f, 'g', -1, 64))
 		return r
 	}
-	check(t, func(raw int64, factor, offset int16, shift, factorPower, offsetPower uint8) bool {
+	checkProperty(t, func(raw int64, factor, offset int16, shift, factorPower, offsetPower uint8) bool {
 		raw >>= shift % 64
 		f := float64(factor|1) / math.Pow10(int(factorPower%30)-5)
 		o := float64(offset/3*(offset&1)) / math.Pow10(int(offsetPower%12)-3)
@@ -158,7 +159,7 @@ func TestScalingIsExactArithmeticRoundedOnce(t *testing.T) {
 }
 
 func TestAFloat32WidensToItsShortestDecimal(t *testing.T) {
-	check(t, func(bits uint32) bool {
+	checkProperty(t, func(bits uint32) bool {
 		f := floatOf(uint64(bits), 32)
 		want, _ := strconv.ParseFloat(strconv.FormatFloat(f, 'g', -1, 32), 64)
 		return math.IsNaN(f) || math.IsInf(f, 0) || shortestDecimal(f, 32).float() == want
@@ -178,7 +179,7 @@ func TestEveryFloat16WidensToADecimalThatRoundsBackToIt(t *testing.T) {
 }
 
 func TestClock(t *testing.T) {
-	for _, c := range []struct {
+	for _, tc := range []struct {
 		clock string
 		value sdk.Value
 		want  string
@@ -191,9 +192,9 @@ func TestClock(t *testing.T) {
 		{"unix", sdk.UintValue(1767600000251), ""},
 		{"unix_ms", sdk.UintValue(math.MaxUint64), ""},
 	} {
-		got, ok := Clocks[c.clock].Time(c.value)
-		if ok != (c.want != "") || ok && got.Format(time.RFC3339Nano) != c.want {
-			t.Errorf("%+v: got %v, %v", c, got, ok)
+		got, ok := Clocks[tc.clock].Time(tc.value)
+		if ok != (tc.want != "") || ok && got.Format(time.RFC3339Nano) != tc.want {
+			t.Errorf("%+v: got %v, %v", tc, got, ok)
 		}
 	}
 }

@@ -16,27 +16,29 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// script is a device made of functions.
-type script struct {
+// scriptedPort is a device made of functions.
+type scriptedPort struct {
 	read     func(register.Span) ([]byte, error)
 	exchange func(function byte, data []byte) ([]byte, error)
 }
 
-func (s script) Read(_ context.Context, span register.Span) ([]byte, error) { return s.read(span) }
+func (s scriptedPort) Read(_ context.Context, span register.Span) ([]byte, error) {
+	return s.read(span)
+}
 
-func (s script) Exchange(_ context.Context, function byte, data []byte) ([]byte, error) {
+func (s scriptedPort) Exchange(_ context.Context, function byte, data []byte) ([]byte, error) {
 	return s.exchange(function, data)
 }
 
-// memory returns records of three registers, whose value is their time. 0 is empty.
-func memory(seconds ...int) (data []byte) {
+// logMemory returns records of three registers, whose value is their time. 0 is empty.
+func logMemory(seconds ...int) (data []byte) {
 	for _, s := range seconds {
 		data = append(data, slices.Concat(twoWords(0, s), twoWords(0, s)[2:])...)
 	}
 	return data
 }
 
-func cut(data []byte, span register.Span) []byte { return data[2*span.Start : 2*span.End()] }
+func bytesOf(data []byte, span register.Span) []byte { return data[2*span.Start : 2*span.End()] }
 
 func testLog(source Source, records int) *Log {
 	return &Log{
@@ -68,7 +70,7 @@ func collect(t *testing.T, l *Log, port Port, from, to int) (seconds []int, wait
 	return seconds, waited, err
 }
 
-func expect(t *testing.T, l *Log, port Port, want ...int) {
+func expectRecords(t *testing.T, l *Log, port Port, want ...int) {
 	t.Helper()
 	if got, _, err := collect(t, l, port, 0, 1000); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v and %v, want %v", got, err, want)
@@ -83,8 +85,8 @@ func TestATornRecordIsNeverAccepted(t *testing.T) {
 			reads := 0
 			l := testLog(Ring{}, 3)
 			l.MaxRegisters = maxWords
-			got, waited, err := collect(t, l, script{read: func(span register.Span) ([]byte, error) {
-				data := memory(10, 20, 30)
+			got, waited, err := collect(t, l, scriptedPort{read: func(span register.Span) ([]byte, error) {
+				data := logMemory(10, 20, 30)
 				if reads >= torn {
 					data[9] = 40
 				}
@@ -92,7 +94,7 @@ func TestATornRecordIsNeverAccepted(t *testing.T) {
 					data[11] = 40
 				}
 				reads++
-				return cut(data, span), nil
+				return bytesOf(data, span), nil
 			}}, 0, 1000)
 			if err != nil || waited == 0 || !slices.Contains(got, 10) || !slices.Contains(got, 30) {
 				t.Errorf("torn at read %d: got %v and %v after waiting %v", torn, got, err, waited)
@@ -112,7 +114,8 @@ func TestEveryArrangementGivesExactlyThePeriod(t *testing.T) {
 		kept := []int{}
 		want := []int{}
 		for n := max(0, written-size); n < written; n++ {
-			ring[n%size], kept = n+1, append(kept, n+1)
+			ring[n%size] = n + 1
+			kept = append(kept, n+1)
 			if from <= n+1 && n+1 < to {
 				want = append(want, n+1)
 			}
@@ -120,9 +123,10 @@ func TestEveryArrangementGivesExactlyThePeriod(t *testing.T) {
 		l := testLog(Ring{}, size)
 		head := 0
 		l.MaxRegisters = 1 + random.IntN(15)
-		switch kind := random.IntN(5); kind {
+		kind := random.IntN(5)
+		switch kind {
 		case 0, 1: // the head is the next entry, or the newest; as a total, counted from 1
-			l.Head = &Head{register.Span{Start: 999, Count: 1}, Counter{Words: 1, First: 1}}
+			l.Head = &Head{Span: register.Span{Start: 999, Count: 1}, Counter: Counter{Words: 1, First: 1}}
 			head = written + kind
 		case 2:
 			l.Sorted = OldestFirst
@@ -136,14 +140,14 @@ func TestEveryArrangementGivesExactlyThePeriod(t *testing.T) {
 				ring[i], ring[j] = ring[j], ring[i]
 			})
 		}
-		got, _, err := collect(t, l, script{read: func(span register.Span) ([]byte, error) {
+		got, _, err := collect(t, l, scriptedPort{read: func(span register.Span) ([]byte, error) {
 			if span.Count > l.MaxRegisters {
 				t.Fatalf("%v is more than %d registers", span, l.MaxRegisters)
 			}
 			if span.Start == 999 {
 				return twoWords(0, head)[2:], nil
 			}
-			return cut(memory(ring[:size]...), span), nil
+			return bytesOf(logMemory(ring[:size]...), span), nil
 		}}, from, to)
 		if err != nil || !slices.Equal(got, want) {
 			t.Fatalf("%v with head %d and order %d, from %d to %d: got %v and %v", ring[:size], head, l.Sorted, from, to, got, err)
@@ -153,7 +157,7 @@ func TestEveryArrangementGivesExactlyThePeriod(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	requests := 0
-	expect(t, testLog(Ring{}, 5), script{read: func(span register.Span) ([]byte, error) {
+	expectRecords(t, testLog(Ring{}, 5), scriptedPort{read: func(span register.Span) ([]byte, error) {
 		requests++
 		if requests%2 == 0 {
 			return nil, link.DeviceBusy
@@ -161,11 +165,12 @@ func TestRefusals(t *testing.T) {
 		if span.Count > 6 {
 			return nil, link.IllegalValue
 		}
-		return cut(memory(1, 2, 3, 4, 5), span), nil
+		return bytesOf(logMemory(1, 2, 3, 4, 5), span), nil
 	}}, 1, 2, 3, 4, 5)
 
 	for _, refusal := range []error{link.DeviceBusy, link.IllegalAddress} {
-		if _, _, err := collect(t, testLog(Ring{}, 5), script{read: func(register.Span) ([]byte, error) { return nil, refusal }}, 0, 9); !errors.Is(err, refusal) {
+		port := scriptedPort{read: func(register.Span) ([]byte, error) { return nil, refusal }}
+		if _, _, err := collect(t, testLog(Ring{}, 5), port, 0, 9); !errors.Is(err, refusal) {
 			t.Errorf("got %v, want %v", err, refusal)
 		}
 	}
@@ -174,7 +179,7 @@ func TestRefusals(t *testing.T) {
 func TestALogWithNoValidTimeIsAMistake(t *testing.T) {
 	l := testLog(Ring{}, 2)
 	l.Stamp = Stamp{Form: BCD, Fields: "YMDhms"}
-	_, _, err := collect(t, l, script{read: func(register.Span) ([]byte, error) { return memory(0, 200), nil }}, 0, 9)
+	_, _, err := collect(t, l, scriptedPort{read: func(register.Span) ([]byte, error) { return logMemory(0, 200), nil }}, 0, 9)
 	if sdk.QualityOf(err) != sdk.BadConfigurationError {
 		t.Errorf("got %v", err)
 	}
@@ -189,7 +194,7 @@ func TestTheFramesOfFunction20(t *testing.T) {
 		"08 07 06 0DFE 0020 0000": errFileAnswer,
 		"":                        errFileAnswer,
 	} {
-		data, err := File{Number: 4}.readWords(t.Context(), script{exchange: func(function byte, data []byte) ([]byte, error) {
+		data, err := File{Number: 4}.readWords(t.Context(), scriptedPort{exchange: func(function byte, data []byte) ([]byte, error) {
 			if got := fmt.Sprintf("%X % X", function, data); got != "14 07 06 00 04 00 01 00 02" {
 				t.Errorf("the request is %s", got)
 			}
@@ -203,7 +208,7 @@ func TestTheFramesOfFunction20(t *testing.T) {
 
 func TestAFileThatIsNotFullAndAnIdleConnectionThatWasClosed(t *testing.T) {
 	closed := true
-	expect(t, testLog(File{First: 30}, 10), script{exchange: func(_ byte, request []byte) ([]byte, error) {
+	expectRecords(t, testLog(File{First: 30}, 10), scriptedPort{exchange: func(_ byte, request []byte) ([]byte, error) {
 		closed = !closed
 		if !closed {
 			return nil, sdk.Errorf(sdk.BadNoCommunication, "closed")
@@ -212,20 +217,26 @@ func TestAFileThatIsNotFullAndAnIdleConnectionThatWasClosed(t *testing.T) {
 		if span.End() > 9 {
 			return nil, link.IllegalAddress
 		}
-		return append([]byte{byte(2 + span.Size()), byte(1 + span.Size()), 6}, cut(memory(1, 2, 3), span)...), nil
+		return append([]byte{byte(2 + span.Size()), byte(1 + span.Size()), 6}, bytesOf(logMemory(1, 2, 3), span)...), nil
 	}}, 1, 2, 3)
 }
 
 func TestAnAdvancingWindowIsNeverAskedAgainBlindly(t *testing.T) {
-	l := testLog(&Window{Span: register.Span{Table: register.Holding, Count: 3}, Select: 9, Function: WriteOne, Index: &Counter{Words: 1, First: 1}, Advances: true}, 4)
+	l := testLog(&Window{
+		Span:     register.Span{Table: register.Holding, Count: 3},
+		Select:   9,
+		Function: WriteOne,
+		Index:    &Counter{Words: 1, First: 1},
+		Advances: true,
+	}, 4)
 	shown := 0
 	writes := 0
 	lose := true
 	lost := sdk.Errorf(sdk.BadNoCommunication, "closed")
-	port := script{exchange: func(function byte, request []byte) ([]byte, error) {
+	port := scriptedPort{exchange: func(function byte, request []byte) ([]byte, error) {
 		if function == WriteOne {
 			shown = int(request[3]) - 1
-			writes = writes + 1
+			writes++
 			return request, nil
 		}
 		shown++
@@ -233,40 +244,48 @@ func TestAnAdvancingWindowIsNeverAskedAgainBlindly(t *testing.T) {
 			lose = false
 			return nil, lost
 		}
-		return append([]byte{6}, memory(shown)...), nil
+		return append([]byte{6}, logMemory(shown)...), nil
 	}}
 	if got, _, err := collect(t, l, port, 0, 9); !errors.Is(err, lost) || !slices.Equal(got, []int{1, 2}) || shown != 3 {
 		t.Errorf("got %v and %v, with the window at %d", got, err, shown)
 	}
-	expect(t, l, port, 1, 2, 3, 4)
+	expectRecords(t, l, port, 1, 2, 3, 4)
 	if writes != 2 {
 		t.Errorf("two walks wrote %d times", writes)
 	}
 }
 
 func TestAWindowThatDoesNotObey(t *testing.T) {
-	v := &Window{Span: register.Span{Count: 3}, Function: WriteSeveral, Ready: &register.Span{Start: 9, Count: 1}, ReadyValue: 1, Timeout: 5 * time.Second}
-	port := script{
-		read:     func(span register.Span) ([]byte, error) { return memory(7)[:2*span.Count], nil },
+	window := &Window{
+		Span:       register.Span{Count: 3},
+		Function:   WriteSeveral,
+		Ready:      &register.Span{Start: 9, Count: 1},
+		ReadyValue: 1,
+		Timeout:    5 * time.Second,
+	}
+	port := scriptedPort{
+		read:     func(span register.Span) ([]byte, error) { return logMemory(7)[:2*span.Count], nil },
 		exchange: func(_ byte, request []byte) ([]byte, error) { return request[:4], nil },
 	}
-	if _, waited, err := collect(t, testLog(v, 50), port, 0, 99); !errors.Is(err, errNotReady) || waited.Truncate(time.Second) != v.Timeout {
+	_, waited, err := collect(t, testLog(window, 50), port, 0, 99)
+	if !errors.Is(err, errNotReady) || waited.Truncate(time.Second) != window.Timeout {
 		t.Errorf("never ready: got %v after %v", err, waited)
 	}
-	v.Ready = nil
-	expect(t, testLog(v, 50), port, 7) // it shows one record, whatever is written
+	window.Ready = nil
+	expectRecords(t, testLog(window, 50), port, 7) // it shows one record, whatever is written
 
 	port.exchange = func(byte, []byte) ([]byte, error) { return twoWords(1, 2), nil }
-	if _, _, err := collect(t, testLog(v, 50), port, 0, 99); !errors.Is(err, errWriteAnswer) {
+	if _, _, err := collect(t, testLog(window, 50), port, 0, 99); !errors.Is(err, errWriteAnswer) {
 		t.Errorf("another register confirmed: got %v", err)
 	}
 }
 
 func TestTheClockError(t *testing.T) {
 	const ms = time.Millisecond
-	start, zone := time.Date(2026, 10, 25, 1, 20, 0, 0, time.UTC), zoneOf(t, "Europe/Berlin") // 02:20, for the second time
+	zone := zoneOf(t, "Europe/Berlin")
+	start := time.Date(2026, 10, 25, 1, 20, 0, 0, time.UTC) // 02:20, for the second time
 	stamp := Stamp{Form: BCD, Fields: "YMDhms", Local: true}
-	for _, c := range []struct {
+	for _, tc := range []struct {
 		shows      string
 		takes, max time.Duration
 		want       string
@@ -281,13 +300,13 @@ func TestTheClockError(t *testing.T) {
 		{"990000", 0, time.Minute, "valid time"},
 	} {
 		now := start.Add(900 * ms)
-		clock := Clock{Resolution: time.Second, MaxError: c.max, Now: func() time.Time { return now }, Times: stamp.Times}
-		off, err := clock.measure(t.Context(), script{read: func(register.Span) ([]byte, error) {
-			now = now.Add(c.takes)
-			return unhex("261025" + c.shows), nil
+		clock := Clock{Resolution: time.Second, MaxError: tc.max, Now: func() time.Time { return now }, Times: stamp.Times}
+		off, err := clock.measure(t.Context(), scriptedPort{read: func(register.Span) ([]byte, error) {
+			now = now.Add(tc.takes)
+			return unhex("261025" + tc.shows), nil
 		}}, zone)
-		if err == nil && off.String() != c.want || err != nil && !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%+v: got %v and %v", c, off, err)
+		if err == nil && off.String() != tc.want || err != nil && !strings.Contains(err.Error(), tc.want) {
+			t.Errorf("%+v: got %v and %v", tc, off, err)
 		}
 	}
 }

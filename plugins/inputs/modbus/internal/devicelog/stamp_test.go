@@ -56,27 +56,28 @@ var stampCases = []struct {
 }
 
 func TestTimesAreReadAndWritten(t *testing.T) {
-	for _, c := range stampCases {
-		wall, ok := c.stamp.Decode(unhex(c.data))
-		if ok != (c.want != "") || ok && wall.Format(time.DateTime) != c.want {
-			t.Errorf("%s is %v, %v; want %q", c.data, wall, ok, c.want)
+	for _, tc := range stampCases {
+		wall, ok := tc.stamp.Decode(unhex(tc.data))
+		if ok != (tc.want != "") || ok && wall.Format(time.DateTime) != tc.want {
+			t.Errorf("%s is %v, %v; want %q", tc.data, wall, ok, tc.want)
 		}
-		if got := c.stamp.Encode(wall); ok && !slices.Equal(got, unhex(c.data)) {
-			t.Errorf("%s is written as % X, want %s", c.want, got, c.data)
+		if got := tc.stamp.Encode(wall); ok && !slices.Equal(got, unhex(tc.data)) {
+			t.Errorf("%s is written as % X, want %s", tc.want, got, tc.data)
 		}
 	}
 }
 
 // Bytes that pass for a time must be the way in which that time is written.
 func FuzzDecodeInventsNoTime(f *testing.F) {
-	for _, c := range stampCases {
-		f.Add(unhex(c.data))
+	for _, tc := range stampCases {
+		f.Add(unhex(tc.data))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		data = append(slices.Clone(data), make([]byte, 12)...)
 		for _, s := range []Stamp{unixStamp, {Form: Bytes, Fields: "YMDhms"}, {Form: BCD, Fields: "smhDMY"}, {Form: Registers, Fields: "YMDhms"}} {
 			wall, ok := s.Decode(data)
-			want, got := data[:2*s.Words()], s.Encode(wall)
+			want := data[:2*s.Words()]
+			got := s.Encode(wall)
 			if s.Form == Registers && data[0] == 0 { // a year of two digits
 				want = want[2:]
 				got = got[2:]

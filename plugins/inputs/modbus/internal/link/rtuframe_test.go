@@ -15,7 +15,7 @@ func rtuFrame(body ...byte) []byte {
 	return binary.LittleEndian.AppendUint16(slices.Clone(body), crc16.Checksum(body, crcTable))
 }
 
-func holding(unit byte, count int) request {
+func readHolding(unit byte, count int) request {
 	return readRequest(unit, register.Span{Table: register.Holding, Count: count})
 }
 
@@ -28,7 +28,7 @@ func TestAnRTUAnswerOfAnyFunctionIsFoundHoweverItIsCut(t *testing.T) {
 		for size := 1; size <= len(stream); size++ {
 			var f rtuFrames
 			f.expect(request{unit: 1, function: pdu[0] &^ exceptionFlag}, nil)
-			if got, err := f.read(pieces{bytes.NewReader(stream), size}); err != nil || !bytes.Equal(got, pdu) {
+			if got, err := f.read(chunkReader{bytes.NewReader(stream), size}); err != nil || !bytes.Equal(got, pdu) {
 				t.Errorf("% X in pieces of %d: got % X, %v", pdu, size, got, err)
 			}
 		}
@@ -38,9 +38,9 @@ func TestAnRTUAnswerOfAnyFunctionIsFoundHoweverItIsCut(t *testing.T) {
 func TestRegistersThatSpellAnRTUFrameAreNotOne(t *testing.T) {
 	late := rtuFrame(slices.Concat([]byte{2, 3, 8}, rtuFrame(1, 3, 2, 6, 6), []byte{0})...)
 	var f rtuFrames
-	f.expect(holding(2, 4), nil)
-	f.expect(holding(1, 1), nil)
-	got, err := f.read(pieces{bytes.NewReader(slices.Concat(late, rtuFrame(1, 3, 2, 0, 1))), 1})
+	f.expect(readHolding(2, 4), nil)
+	f.expect(readHolding(1, 1), nil)
+	got, err := f.read(chunkReader{bytes.NewReader(slices.Concat(late, rtuFrame(1, 3, 2, 0, 1))), 1})
 	if err != nil || !bytes.Equal(got, []byte{3, 2, 0, 1}) {
 		t.Errorf("got % X, %v", got, err)
 	}
@@ -64,11 +64,11 @@ func FuzzRTUFrames(f *testing.F) {
 	f.Add(byte(43), byte(0), byte(9), rtuFrame(1, 43, 14, 1, 1, 0, 0, 1, 0, 1, 'a'))
 	f.Add(byte(3), byte(125), byte(255), bytes.Repeat([]byte{1, 3, 250}, 400))
 	f.Fuzz(func(t *testing.T, function, count, piece byte, stream []byte) {
-		q := request{1, function &^ exceptionFlag, []byte{0, 0, 0, count}}
+		q := request{unit: 1, function: function &^ exceptionFlag, data: []byte{0, 0, 0, count}}
 		var frames rtuFrames
-		frames.expect(holding(2, 2), nil)
+		frames.expect(readHolding(2, 2), nil)
 		frames.expect(q, rtuFrame(1, q.function, 0, 0, 0, count))
-		pdu, err := frames.read(pieces{bytes.NewReader(stream), 1 + int(piece)})
+		pdu, err := frames.read(chunkReader{bytes.NewReader(stream), 1 + int(piece)})
 		if err != nil {
 			return
 		}

@@ -11,17 +11,17 @@ import (
 	"testing/quick"
 )
 
-func answer(id uint16, data []byte) []byte {
+func tcpAnswer(id uint16, data []byte) []byte {
 	return append([]byte{byte(id >> 8), byte(id), 0, 0, 0, byte(3 + len(data)), 1, 3, byte(len(data))}, data...)
 }
 
-// pieces hands out a stream at most size bytes at a time.
-type pieces struct {
+// chunkReader hands out a stream at most size bytes at a time.
+type chunkReader struct {
 	io.Reader
 	size int
 }
 
-func (p pieces) Read(b []byte) (int, error) { return p.Reader.Read(b[:min(len(b), p.size)]) }
+func (p chunkReader) Read(b []byte) (int, error) { return p.Reader.Read(b[:min(len(b), p.size)]) }
 
 func TestTheAnswerIsFoundBehindStaleFramesAndJunk(t *testing.T) {
 	property := func(id uint16, seed int64) bool {
@@ -39,15 +39,15 @@ func TestTheAnswerIsFoundBehindStaleFramesAndJunk(t *testing.T) {
 				random.Read(junk)
 				stream = append(stream, junk...)
 			case 2:
-				stream = append(stream, answer(id-1, junk)...)
+				stream = append(stream, tcpAnswer(id-1, junk)...)
 			case 3: // registers that spell the awaited frame
-				stream = append(stream, answer(id-2, answer(id, []byte{6, 6}))...)
+				stream = append(stream, tcpAnswer(id-2, tcpAnswer(id, []byte{6, 6}))...)
 			}
 		}
-		want := answer(id, []byte{1, 2, 3, 4})
+		want := tcpAnswer(id, []byte{1, 2, 3, 4})
 		var f tcpFrames
 		f.expect(id)
-		got, err := f.read(pieces{bytes.NewReader(append(stream, want...)), 1 + random.Intn(600)})
+		got, err := f.read(chunkReader{bytes.NewReader(append(stream, want...)), 1 + random.Intn(600)})
 		return err == nil && bytes.Equal(got, want)
 	}
 	if err := quick.Check(property, &quick.Config{MaxCount: 5000, Rand: rand.New(rand.NewSource(1))}); err != nil {
@@ -58,19 +58,20 @@ func TestTheAnswerIsFoundBehindStaleFramesAndJunk(t *testing.T) {
 func TestAFrameFromBeforeTheRequestIsNotItsAnswer(t *testing.T) {
 	var f tcpFrames
 	f.expect(1)
-	if _, err := f.read(bytes.NewReader(slices.Concat(answer(1, []byte{0, 1}), answer(2, []byte{6, 6})))); err != nil {
+	_, err := f.read(bytes.NewReader(slices.Concat(tcpAnswer(1, []byte{0, 1}), tcpAnswer(2, []byte{6, 6}))))
+	if err != nil {
 		t.Fatal(err)
 	}
 	f.expect(2)
-	want := answer(2, []byte{0, 2})
+	want := tcpAnswer(2, []byte{0, 2})
 	if got, err := f.read(bytes.NewReader(want)); err != nil || !bytes.Equal(got, want) {
 		t.Errorf("got % X, %v", got, err)
 	}
 }
 
 func FuzzFrames(f *testing.F) {
-	f.Add(uint16(1), answer(1, []byte{1, 0x2C, 2, 0x1A}))
-	f.Add(uint16(0), slices.Concat(answer(65535, []byte{6, 6}), []byte{0, 0}, answer(0, []byte{0, 1})))
+	f.Add(uint16(1), tcpAnswer(1, []byte{1, 0x2C, 2, 0x1A}))
+	f.Add(uint16(0), slices.Concat(tcpAnswer(65535, []byte{6, 6}), []byte{0, 0}, tcpAnswer(0, []byte{0, 1})))
 	f.Add(uint16(1), []byte{0, 1, 0, 0, 0xFF, 0xFF, 1, 3, 0, 1, 0, 0, 0, 0, 0, 1, 0, 0, 0, 2, 1, 0x83})
 	f.Add(uint16(1), bytes.Repeat([]byte{0, 2, 0, 0, 0, 254, 1, 3, 251}, 100))
 	f.Fuzz(func(t *testing.T, id uint16, stream []byte) {
@@ -84,7 +85,8 @@ func FuzzFrames(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if !bytes.Contains(stream, got) || binary.BigEndian.Uint32(got) != uint32(id)<<16 || int(binary.BigEndian.Uint16(got[lengthAt:])) != len(got)-unitAt {
+		length := int(binary.BigEndian.Uint16(got[lengthAt:]))
+		if !bytes.Contains(stream, got) || binary.BigEndian.Uint32(got) != uint32(id)<<16 || length != len(got)-unitAt {
 			t.Fatalf("% X is not a frame with the id %04X", got, id)
 		}
 		if (shape{function: 3}).check(got[functionAt:]) == nil && int(got[dataAt]) != len(got)-dataAt-1 {

@@ -10,8 +10,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/register"
 )
 
-// run returns adjacent items that are each this wide.
-func run(table register.Table, start, width, items int) []Item {
+// adjacentItems returns adjacent items that are each this wide.
+func adjacentItems(table register.Table, start, width, items int) []Item {
 	var out []Item
 	for i := range items {
 		out = append(out, Item{Span: register.Span{Table: table, Start: start + i*width, Count: width}})
@@ -19,50 +19,50 @@ func run(table register.Table, start, width, items int) []Item {
 	return out
 }
 
-func words(starts ...int) []Item {
+func singleRegisters(starts ...int) []Item {
 	var out []Item
 	for _, start := range starts {
-		out = append(out, run(register.Holding, start, 1, 1)...)
+		out = append(out, adjacentItems(register.Holding, start, 1, 1)...)
 	}
 	return out
 }
 
 func TestMerge(t *testing.T) {
-	for name, c := range map[string]struct {
+	for name, tc := range map[string]struct {
 		items  []Item
 		limits Limits
 		want   string
 	}{
-		"in any order":         {words(2, 0, 1), Limits{125, 0}, "[holding:0..2]"},
-		"not over a gap":       {words(0, 2), Limits{125, 0}, "[holding:0 holding:2]"},
-		"over a small gap":     {words(0, 3, 7), Limits{125, 2}, "[holding:0..3 holding:7]"},
-		"one word twice":       {words(4, 4), Limits{1, 0}, "[holding:4]"},
-		"never across tables":  {append(words(0), run(register.Input, 1, 1, 1)...), Limits{125, 9}, "[holding:0 input:1]"},
-		"never inside a point": {run(register.Input, 0, 2, 70), Limits{125, 0}, "[input:0..123 input:124..139]"},
-		"a word within a long": {append(words(1, 4), run(register.Holding, 0, 4, 1)...), Limits{125, 0}, "[holding:0..4]"},
-		"bits by the 2000":     {run(register.Coil, 0, 1, 2001), Limits{10, 0}, "[coil:0..1999 coil:2000]"},
-		"the last address":     {words(65534, 65535), Limits{125, 0}, "[holding:65534..65535]"},
+		"in any order":         {singleRegisters(2, 0, 1), Limits{Registers: 125, Gap: 0}, "[holding:0..2]"},
+		"not over a gap":       {singleRegisters(0, 2), Limits{Registers: 125, Gap: 0}, "[holding:0 holding:2]"},
+		"over a small gap":     {singleRegisters(0, 3, 7), Limits{Registers: 125, Gap: 2}, "[holding:0..3 holding:7]"},
+		"one word twice":       {singleRegisters(4, 4), Limits{Registers: 1, Gap: 0}, "[holding:4]"},
+		"never across tables":  {append(singleRegisters(0), adjacentItems(register.Input, 1, 1, 1)...), Limits{Registers: 125, Gap: 9}, "[holding:0 input:1]"},
+		"never inside a point": {adjacentItems(register.Input, 0, 2, 70), Limits{Registers: 125, Gap: 0}, "[input:0..123 input:124..139]"},
+		"a word within a long": {append(singleRegisters(1, 4), adjacentItems(register.Holding, 0, 4, 1)...), Limits{Registers: 125, Gap: 0}, "[holding:0..4]"},
+		"bits by the 2000":     {adjacentItems(register.Coil, 0, 1, 2001), Limits{Registers: 10, Gap: 0}, "[coil:0..1999 coil:2000]"},
+		"the last address":     {singleRegisters(65534, 65535), Limits{Registers: 125, Gap: 0}, "[holding:65534..65535]"},
 	} {
-		if got := fmt.Sprint(Merge(c.items, c.limits)); got != c.want {
-			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		if got := fmt.Sprint(Merge(tc.items, tc.limits)); got != tc.want {
+			t.Errorf("%s: got %s, want %s", name, got, tc.want)
 		}
 	}
 }
 
 func TestSplit(t *testing.T) {
-	for name, c := range map[string]struct {
+	for name, tc := range map[string]struct {
 		items []Item
 		hole  bool
 		want  string
 	}{
-		"in the middle":            {words(0, 1, 2, 3), true, "[holding:0..1 holding:2..3]"},
-		"a hole at the widest gap": {words(0, 1, 3, 9), true, "[holding:0..3 holding:9]"},
-		"a limit in the middle":    {words(0, 1, 3, 9), false, "[holding:0..1 holding:3..9]"},
-		"bits of a word together":  {words(0, 0, 0, 1), false, "[holding:0 holding:1]"},
-		"not one word":             {words(5, 5), true, "[]"},
+		"in the middle":            {singleRegisters(0, 1, 2, 3), true, "[holding:0..1 holding:2..3]"},
+		"a hole at the widest gap": {singleRegisters(0, 1, 3, 9), true, "[holding:0..3 holding:9]"},
+		"a limit in the middle":    {singleRegisters(0, 1, 3, 9), false, "[holding:0..1 holding:3..9]"},
+		"bits of a word together":  {singleRegisters(0, 0, 0, 1), false, "[holding:0 holding:1]"},
+		"not one word":             {singleRegisters(5, 5), true, "[]"},
 	} {
-		if got := fmt.Sprint(Merge(c.items, Limits{125, 125})[0].Split(c.hole)); got != c.want {
-			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		if got := fmt.Sprint(Merge(tc.items, Limits{Registers: 125, Gap: 125})[0].Split(tc.hole)); got != tc.want {
+			t.Errorf("%s: got %s, want %s", name, got, tc.want)
 		}
 	}
 }
@@ -70,15 +70,20 @@ func TestSplit(t *testing.T) {
 func TestEachPointIsWholeInOneRequestHoweverOftenItIsSplit(t *testing.T) {
 	property := func(seed int64) bool {
 		random := rand.New(rand.NewSource(seed))
-		limits := Limits{4 + random.Intn(122), random.Intn(12)}
+		limits := Limits{Registers: 4 + random.Intn(122), Gap: random.Intn(12)}
 		items := make([]Item, 1+random.Intn(150))
 		for i := range items {
-			items[i] = Item{register.Span{Table: register.Holding + register.Table(random.Intn(2)), Start: random.Intn(300), Count: 1 << random.Intn(3)}, i}
+			span := register.Span{
+				Table: register.Holding + register.Table(random.Intn(2)),
+				Start: random.Intn(300),
+				Count: 1 << random.Intn(3),
+			}
+			items[i] = Item{Span: span, Point: i}
 		}
 		var covered []Item
 		for todo := Merge(items, limits); len(todo) > 0; todo = todo[1:] {
 			r := todo[0]
-			if !keepsTo(r, limits) {
+			if !withinLimits(r, limits) {
 				return false
 			}
 			if halves := r.Split(seed%2 == 0); halves != nil && random.Intn(3) > 0 {
@@ -96,7 +101,7 @@ func TestEachPointIsWholeInOneRequestHoweverOftenItIsSplit(t *testing.T) {
 	}
 }
 
-func keepsTo(r Request, limits Limits) bool {
+func withinLimits(r Request, limits Limits) bool {
 	end := r.Start
 	for _, item := range r.Items {
 		if item.Table != r.Table || item.Start < r.Start || item.Start-end > limits.Gap {

@@ -27,7 +27,8 @@ func TestModiconNumbersNeedTheSetting(t *testing.T) {
 		if got, err := Parse(text, true); err != nil || got.String() != want {
 			t.Errorf("Parse(%q) = %v, %v; want %s", text, got, err, want)
 		}
-		if _, err := Parse(text, false); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "addressing") {
+		_, err := Parse(text, false)
+		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "addressing") {
 			t.Errorf("without the setting, Parse(%q) says: %v", text, err)
 		}
 	}
@@ -50,7 +51,7 @@ func TestParseRefuses(t *testing.T) {
 }
 
 func TestParseListed(t *testing.T) {
-	for _, c := range []struct {
+	for _, tc := range []struct {
 		text      string
 		table     Table
 		numbering Numbering
@@ -74,9 +75,10 @@ func TestParseListed(t *testing.T) {
 		{"40001", Input, Modicon, "its table is given as input"},
 		{"40.001", Holding, Wire, "not a register"},
 	} {
-		l, err := ParseListed(c.text, c.table, c.numbering)
-		if got := fmt.Sprint(l.Span, " ", l.Bit); err == nil && got != c.want || err != nil && !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%v: got %s, %v", c, got, err)
+		l, err := ParseListed(tc.text, tc.table, tc.numbering)
+		got := fmt.Sprint(l.Span, " ", l.Bit)
+		if err == nil && got != tc.want || err != nil && !strings.Contains(err.Error(), tc.want) {
+			t.Errorf("%v: got %s, %v", tc, got, err)
 		}
 	}
 }
