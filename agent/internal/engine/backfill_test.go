@@ -17,7 +17,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/deliver"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
@@ -177,7 +177,7 @@ func TestNoMixOfOutagesRestartsReplaysAndImportsLosesOrDoublesASlot(t *testing.T
 					slot := start.Add(time.Duration(random.IntN(int(time.Since(start)/time.Minute)+20)-20) * time.Minute)
 					table += fmt.Sprintf("%s,d%d,%d\n", slot.Format(time.RFC3339), random.IntN(2), random.IntN(3))
 				}
-				q := api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte(table), Revising: api.Revising{Policy: []backfill.Policy{"", "keep_first", "keep_last"}[random.IntN(3)]}}
+				q := api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte(table), Revising: api.Revising{Policy: []revise.Policy{"", "keep_first", "keep_last"}[random.IntN(3)]}}
 				for again := range 2 {
 					result, err := s.Import(t.Context(), q, func(api.Update) {})
 					must(t, err)

@@ -7,7 +7,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
@@ -33,7 +33,7 @@ type Engine struct {
 	// offline is set while it stands in for an agent, for one command.
 	offline    bool
 	clockGuard *clock.Guard
-	rechecks   *backfill.RecheckQueue
+	rechecks   *revise.RecheckQueue
 }
 
 // Load reads a pipeline and has its plugins check their settings. It touches no
@@ -49,7 +49,7 @@ func Load(path string, stdout io.Writer, log *slog.Logger) (*Engine, error) {
 	}
 	e.lookEvery = alert.LookEvery
 	e.clockGuard = &clock.Guard{Earliest: clock.Earliest()}
-	e.rechecks = &backfill.RecheckQueue{}
+	e.rechecks = &revise.RecheckQueue{}
 	var mistakes config.Mistakes
 	e.First, mistakes = e.load(&Pipeline{})
 	if len(mistakes) > 0 {

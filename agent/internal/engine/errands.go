@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 )
@@ -48,9 +49,10 @@ func (s *service) newBackfill(p *Pipeline) *backfill.Backfill {
 	c := p.Config.Agent.Backfill
 	b := &backfill.Backfill{
 		Reviser:  s.reviser,
+		Recent:   &s.recentFills,
 		Progress: backfill.Progress{Window: c.Window, MaxAttempts: c.MaxAttempts},
 		Rate:     c.Rate,
-		Policy:   backfill.Policy(c.OnConflict),
+		Policy:   revise.Policy(c.OnConflict),
 		Zone:     p.Config.Agent.Timezone,
 		Log:      s.log,
 		Offline:  s.offline,
@@ -71,7 +73,7 @@ func (s *service) newBackfill(p *Pipeline) *backfill.Backfill {
 			Source:    d.Source,
 			Logged:    d.Described.Logged,
 			Tolerance: d.Described.LogTolerance,
-			Step:      step,
+			ReadPage:  step,
 		})
 	}
 	return b

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -56,8 +56,8 @@ func (s *service) BeginImport(_ context.Context, q api.ImportQuestion, _ api.Tel
 }
 
 // ImportPiece stores one piece of a table.
-func (s *service) ImportPiece(_ context.Context, piece api.ImportPiece, _ api.Tell) (backfill.Tally, error) {
-	var tally backfill.Tally
+func (s *service) ImportPiece(_ context.Context, piece api.ImportPiece, _ api.Tell) (revise.Tally, error) {
+	var tally revise.Tally
 	offer, err := s.offer(piece.Revising, sdk.Imported)
 	if err != nil {
 		return tally, err
@@ -73,7 +73,7 @@ func (s *service) ImportPiece(_ context.Context, piece api.ImportPiece, _ api.Te
 	if err != nil {
 		return tally, err
 	}
-	err = s.reviser.Revise(offer, &tally, func(int) {})
+	err = s.reviser.Revise(offer, &tally)
 	if err == nil && piece.Last {
 		err = s.summaries.Update() // so that the first report need not
 	}

@@ -27,13 +27,11 @@ func (s *service) RecordedSlots(_ context.Context, q api.RecordedQuestion, _ api
 	if err != nil {
 		return nil, err
 	}
-	if s.reviser.Elsewhere != nil {
-		others, err := s.reviser.Elsewhere([]ledger.Key{key}, q.From, q.To, true)
-		if err != nil {
-			return nil, err
-		}
-		runs = append(runs, others[key]...)
+	others, err := s.reviser.OtherAgents.Runs([]ledger.Key{key}, q.From, q.To, true)
+	if err != nil {
+		return nil, err
 	}
+	runs = append(runs, others[key]...)
 	return joinRuns(runs), nil
 }
 

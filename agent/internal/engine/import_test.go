@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 )
 
@@ -30,7 +30,7 @@ func TestATableOfSeveralPiecesIsStoredWholeOrNotAtAll(t *testing.T) {
 			}
 		}
 		newWorld(t, dir, time.Minute, 3*time.Minute, 0).run(true, func(s *service) {
-			q := api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte(table.String() + "1999-01-01 00:00,d0,much\n"), Revising: api.Revising{Policy: backfill.KeepLast}}
+			q := api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte(table.String() + "1999-01-01 00:00,d0,much\n"), Revising: api.Revising{Policy: revise.KeepLast}}
 			if _, err := s.Import(t.Context(), q, nil); err == nil {
 				t.Error("a mistake in the last row was not found")
 			}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/deliver"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
@@ -20,9 +21,9 @@ import (
 
 // These calls bring the past in, or send it out again.
 
-func (s *service) offer(q api.Revising, flag sdk.Flags) (backfill.Offer, error) {
-	o := backfill.Offer{Flag: flag, Policy: cmp.Or(q.Policy, s.current().backfill.Policy), DryRun: q.DryRun}
-	if !slices.Contains([]backfill.Policy{backfill.BestQuality, backfill.KeepFirst, backfill.KeepLast}, o.Policy) {
+func (s *service) offer(q api.Revising, flag sdk.Flags) (revise.Offer, error) {
+	o := revise.Offer{Flag: flag, Policy: cmp.Or(q.Policy, s.current().backfill.Policy), DryRun: q.DryRun}
+	if !slices.Contains([]revise.Policy{revise.BestQuality, revise.KeepFirst, revise.KeepLast}, o.Policy) {
 		return o, api.WrongCall(fmt.Sprintf("--on-conflict must be best_quality, keep_first or keep_last, not %q", o.Policy))
 	}
 	return o, nil

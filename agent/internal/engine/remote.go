@@ -196,8 +196,10 @@ type deviceRuns struct {
 // mostKeys keeps a question within what the API takes.
 const mostKeys = 50
 
-// elsewhere implements [backfill.Reviser.Elsewhere].
-func (s *service) elsewhere(keys []ledger.Key, from, to time.Time, all bool) (map[ledger.Key][]ledger.Run, error) {
+type otherMembers struct{ *service }
+
+// Runs implements [revise.OtherAgents].
+func (s otherMembers) Runs(keys []ledger.Key, from, to time.Time, all bool) (map[ledger.Key][]ledger.Run, error) {
 	roster := s.peers.Roster()
 	members := slices.DeleteFunc(roster.Others(), func(p fleet.Peer) bool { return !all && !p.Alive })
 	if len(keys) > mostKeys {

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
@@ -143,9 +143,9 @@ func (e *Engine) collect(st *store.Store, body func(*service)) error {
 	if err := e.rechecks.Load(st); err != nil {
 		return err
 	}
-	s.reviser = &backfill.Reviser{Store: st, Clock: e.clock, Rechecks: e.rechecks, Chain: &s.chain, DisabledParents: s.disabledParents}
+	s.reviser = &revise.Reviser{Store: st, Clock: e.clock, Rechecks: e.rechecks, Chain: &s.chain, OtherAgents: revise.NoOtherAgents{}, DisabledParents: s.disabledParents}
 	if s.peers != nil {
-		s.reviser.Elsewhere = s.elsewhere
+		s.reviser.OtherAgents = otherMembers{s}
 	}
 
 	var stop context.CancelFunc
@@ -158,7 +158,7 @@ func (e *Engine) collect(st *store.Store, body func(*service)) error {
 		s.watch(first.Pipeline)
 		alerting.Go(func() { s.alerts.Run(stored, e.lookEvery, s.partsHealth) })
 	}
-	recall := s.chain.UseArchive(backfill.Archive{Store: st}, e.log)
+	recall := s.chain.UseArchive(revise.Archive{Store: st}, e.log)
 	recalling.Go(func() { recall(stored) })
 	if !s.offline {
 		s.chain.Prefetch(first.sources(), e.clock.Now())

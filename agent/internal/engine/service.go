@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
@@ -32,19 +33,20 @@ import (
 // service is the running agent, and answers the API.
 type service struct {
 	*Engine
-	ctx       context.Context // ends at the stop
-	writers   sync.WaitGroup  // all that may still store something
-	poller    *poll.Poller
-	pipe      *commit.Queue[sdk.Record]
-	chain     check.Chain
-	store     *store.Store
-	reviser   *backfill.Reviser
-	summaries *summary.Writer
-	alerts    *alert.Monitor
-	streams   chan []stream.Wiring
-	started   time.Time
-	share     *share        // nil unless it is a running member of a fleet
-	peers     *fleet.Client // nil without a fleet
+	ctx         context.Context // ends at the stop
+	writers     sync.WaitGroup  // all that may still store something
+	poller      *poll.Poller
+	pipe        *commit.Queue[sdk.Record]
+	chain       check.Chain
+	store       *store.Store
+	reviser     *revise.Reviser
+	recentFills backfill.RecentFills
+	summaries   *summary.Writer
+	alerts      *alert.Monitor
+	streams     chan []stream.Wiring
+	started     time.Time
+	share       *share        // nil unless it is a running member of a fleet
+	peers       *fleet.Client // nil without a fleet
 
 	credentials *credentials.Keeper
 
@@ -114,7 +116,7 @@ func (s *service) Status(ctx context.Context) (api.Status, error) {
 		Vitals:      s.vitals(),
 	}
 	status.Alerts = s.alerts.Firing()
-	status.Backfills = s.reviser.Lately.List()
+	status.Backfills = s.recentFills.List()
 	if s.share != nil {
 		status.Roster = new(s.peers.Roster())
 		status.Lapses = s.share.lapses()

@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
@@ -189,7 +190,7 @@ func (w *world) History(_ context.Context, device int, _ time.Duration, step hos
 func (w *world) open(e *Engine, visit bool) *store.Store {
 	e.offline = visit
 	e.clockGuard = &clock.Guard{Earliest: w.earliest}
-	e.rechecks = &backfill.RecheckQueue{}
+	e.rechecks = &revise.RecheckQueue{}
 	s, err := store.Open(w.dir, store.Options{Limits: store.Limits{Retention: 1e6 * time.Hour, MaxDisk: 1 << 30}, Guard: e.clockGuard, OnReading: e.rechecks.Observe, Clock: &w.clock, Log: quiet})
 	must(w.t, err)
 	return s

@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 )
 
@@ -47,7 +47,7 @@ func revisingFlags(cmd *cobra.Command, q *api.Revising) {
 	cmd.Flags().StringVar((*string)(&q.Policy), "on-conflict", "", "the `POLICY` in place of the pipeline's: best_quality, keep_first or keep_last")
 }
 
-func describeTally(t backfill.Tally) string {
+func describeTally(t revise.Tally) string {
 	number := func(n int) string { return humanize.Comma(int64(n)) }
 	parts := []string{count(t.Added, "value") + " added", number(t.Replaced) + " replaced", number(t.Kept) + " kept as they were"}
 	if t.Differing > 0 {

@@ -14,6 +14,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/importer"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
@@ -32,7 +33,7 @@ type Agent interface {
 	// BeginImport, RecordedSlots and ImportPiece are the agent's share of [Import].
 	BeginImport(ctx context.Context, q ImportQuestion, tell Tell) (ImportTarget, error)
 	RecordedSlots(ctx context.Context, q RecordedQuestion, tell Tell) ([]importer.Stretch, error)
-	ImportPiece(ctx context.Context, piece ImportPiece, tell Tell) (backfill.Tally, error)
+	ImportPiece(ctx context.Context, piece ImportPiece, tell Tell) (revise.Tally, error)
 	Replay(ctx context.Context, q ReplayRequest, tell Tell) (deliver.Replayed, error)
 	Discard(ctx context.Context, output string, tell Tell) (struct{}, error)
 	Correct(ctx context.Context, q correction.Request, tell Tell) (correction.Receipt, error)
@@ -91,8 +92,8 @@ type Period struct {
 
 // Revising says how values for past slots are stored.
 type Revising struct {
-	Policy backfill.Policy `json:"on_conflict"` // by default the pipeline's
-	DryRun bool            `json:"dry_run"`
+	Policy revise.Policy `json:"on_conflict"` // by default the pipeline's
+	DryRun bool          `json:"dry_run"`
 }
 
 // BackfillRequest fetches a period from devices' logs.
@@ -111,7 +112,7 @@ type BackfillResult struct {
 // DeviceFetched is what one device's log gave, up to its error if there was one.
 type DeviceFetched struct {
 	Device
-	backfill.Tally
+	revise.Tally
 	Error string `json:"error,omitempty"`
 }
 

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/importer"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/deliver"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -67,8 +67,8 @@ func (c Client) RecordedSlots(ctx context.Context, q RecordedQuestion, tell Tell
 }
 
 // ImportPiece stores one piece of a table.
-func (c Client) ImportPiece(ctx context.Context, piece ImportPiece, tell Tell) (backfill.Tally, error) {
-	return post[backfill.Tally](ctx, c, "import/piece", piece, tell)
+func (c Client) ImportPiece(ctx context.Context, piece ImportPiece, tell Tell) (revise.Tally, error) {
+	return post[revise.Tally](ctx, c, "import/piece", piece, tell)
 }
 
 // Replay sends records to an output again.

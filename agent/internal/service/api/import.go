@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/importer"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -25,7 +25,7 @@ type ImportRequest struct {
 type ImportResult struct {
 	DryRun bool `json:"dry_run"`
 	Rows   int  `json:"rows"`
-	backfill.Tally
+	revise.Tally
 	RefusedRows []importer.Note `json:"refused_rows"`
 	// Markers counts the cells that held a no-value marker, and FirstMarkers lists some.
 	Markers      int             `json:"markers"`
@@ -168,17 +168,17 @@ func importOptions(q ImportRequest, target ImportTarget) (importer.Options, erro
 	return options, nil
 }
 
-func sendPiece(ctx context.Context, agent Agent, piece ImportPiece, readings []*sdk.Reading) (backfill.Tally, error) {
+func sendPiece(ctx context.Context, agent Agent, piece ImportPiece, readings []*sdk.Reading) (revise.Tally, error) {
 	if err := ctx.Err(); err != nil {
-		return backfill.Tally{}, err
+		return revise.Tally{}, err
 	}
 	if err := piece.pack(readings); err != nil {
-		return backfill.Tally{}, err
+		return revise.Tally{}, err
 	}
 	return agent.ImportPiece(ctx, piece, nil)
 }
 
-func addTally(sum *backfill.Tally, part backfill.Tally) {
+func addTally(sum *revise.Tally, part revise.Tally) {
 	sum.Added += part.Added
 	sum.Replaced += part.Replaced
 	sum.Suspect += part.Suspect

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -47,12 +48,14 @@ type logCase struct {
 	every, phase int    // of the records
 }
 
-// compare has each poll take so long.
-func (c logCase) compare(pollTime time.Duration) finding {
+// compare compares the log with polls that each take pollTime.
+func (c logCase) compare(pollTime time.Duration) agreement {
 	at := func(second int) time.Time { return time.Unix(int64(second), 0) }
 	both := comparison{
-		point: sdk.Point{Name: "v", Counter: c.counter}, interval: 10 * time.Second, slack: 5 * time.Second,
-		wholeFrom: at(gapStart - 25), wholeTo: at(gapEnd + 25),
+		point:     sdk.Point{Name: "v", Counter: c.counter},
+		interval:  10 * time.Second,
+		slack:     5 * time.Second,
+		fullyRead: ledger.Period{From: at(gapStart - 25), To: at(gapEnd + 25)},
 	}
 	for t := 0; t < pollsEnd; t += 10 {
 		if t < gapStart || t >= gapEnd {
@@ -117,12 +120,14 @@ func TestASoundLogAgreesWithThePolls(t *testing.T) {
 		)
 	}
 	for _, c := range cases {
-		if f := c.compare(30 * time.Millisecond); f.contradiction != "" {
-			t.Errorf("%s: %s", c.name, f.contradiction)
+		if result := c.compare(30 * time.Millisecond); result.contradiction != "" {
+			t.Errorf("%s: %s", c.name, result.contradiction)
 		}
 	}
-	if f := (logCase{"", true, energy, energy, 10, 2}).compare(8 * time.Second); f.contradiction != "" {
-		t.Errorf("with slow polls: %s", f.contradiction)
+
+	slowlyPolled := logCase{counter: true, polled: energy, logged: energy, every: 10, phase: 2}
+	if result := slowlyPolled.compare(8 * time.Second); result.contradiction != "" {
+		t.Errorf("with slow polls: %s", result.contradiction)
 	}
 }
 

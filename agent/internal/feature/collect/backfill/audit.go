@@ -6,16 +6,19 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 const (
-	// The log is compared with so many polled slots on each side of a period. If
-	// that leaves a doubt it takes the wide number, or for a coarse log the widest.
+	// The log is compared with narrowSlots polled slots on each side of a period. If that
+	// is inconclusive the audit takes wideSlots, or for a coarse log widestSlots.
 	narrowSlots = 8
 	wideSlots   = 256
 	widestSlots = 1024
@@ -26,10 +29,14 @@ const (
 	minSlack = 2 * time.Second
 	// futureSpan is how far ahead records are looked for. A log that runs further ahead has some within it too.
 	futureSpan = 26 * time.Hour
+	// farFutureYears is further ahead than a log's clock is taken to be wrong.
+	farFutureYears = 50
 )
 
 // wrongLogError says that a log's records are not of the times that they bear.
-type wrongLogError struct{ evidence string }
+type wrongLogError struct {
+	evidence string
+}
 
 func (e wrongLogError) Error() string {
 	return "the log is not used, since " + e.evidence + "; its clock is probably off, so set history.clock, " +
@@ -41,14 +48,34 @@ func isWrongLog(err error) bool {
 	return ok
 }
 
+// endsAudit reports whether there is no point in reading more of a log after an error.
+func endsAudit(err error) bool { return isWrongLog(err) || errors.Is(err, ErrNotTried) }
+
 // audit gathers the evidence on whether a log can be believed for the slots in [from, to).
+// Its checks return a wrongLogError if it cannot.
 type audit struct {
-	*Backfill
 	device   Device
 	from, to time.Time
 
-	records []*sdk.Reading // under their own times
+	reader   *logReader
+	archive  revise.Archive
+	clock    clock.Clock
+	fastLogs *sync.Map
+
+	records []*sdk.Reading // from the log, under their own times
 	polls   []*sdk.Reading
+}
+
+func (b *Backfill) newAudit(device Device, from, to time.Time) *audit {
+	return &audit{
+		device:   device,
+		from:     from,
+		to:       to,
+		reader:   b.reader,
+		archive:  revise.Archive{Store: b.Reviser.Store},
+		clock:    b.Reviser.Clock,
+		fastLogs: &b.fastLogs,
+	}
 }
 
 // slack returns how far a record's time may be off and still fill the right slot.
@@ -60,65 +87,14 @@ func (a *audit) slack() time.Duration {
 	return max(tolerance, minSlack)
 }
 
-// fetch returns the log's record for each wanted slot in [from, to), and none if the log proves to be wrong.
-func (b *Backfill) fetch(ctx context.Context, d Device, h history, from, to time.Time, wanted func(slot time.Time) bool) ([]*sdk.Reading, error) {
-	a := &audit{Backfill: b, device: d, from: from, to: to}
-	unread := a.lookAround(ctx)
-	if isWrongLog(unread) || errors.Is(unread, ErrNotTried) {
-		return nil, unread
+// checkSurroundings checks the log by its records outside the period.
+func (a *audit) checkSurroundings(ctx context.Context) error {
+	futureErr := a.checkFuture(ctx)
+	if endsAudit(futureErr) {
+		return futureErr
 	}
-	records, failure := b.read(ctx, d, periodOf(d, h, from, to), nil)
-	if unread != nil {
-		if failure != nil {
-			return nil, failure
-		}
-		// The log answers now. If it fails again, it is one that refuses times for which it has no record.
-		unread = a.lookAround(ctx)
-		if isWrongLog(unread) || errors.Is(unread, ErrNotTried) || ctx.Err() != nil {
-			return nil, unread
-		}
-	}
-	if err := a.comparePeriod(records, failure == nil); err != nil {
-		return nil, err
-	}
-	return nearestRecords(d, h, records, from, to, wanted, failure == nil), failure
-}
-
-// lookAround judges the log by its records outside the period.
-func (a *audit) lookAround(ctx context.Context) error {
-	failure := a.lookAhead(ctx)
-	if isWrongLog(failure) || errors.Is(failure, ErrNotTried) {
-		return failure
-	}
-	f, err := a.compareSides(ctx, narrowSlots)
-	switch {
-	case err != nil || f.confirms:
-	case len(a.records) < minCompared && 2*len(a.records) < len(a.polls):
-		_, err = a.compareSides(ctx, widestSlots)
-	case f.doubts:
-		_, err = a.compareSides(ctx, wideSlots)
-	}
-	return errors.Join(err, failure)
-}
-
-// lookAhead refuses a log that has a record from the future.
-func (a *audit) lookAhead(ctx context.Context) error {
-	// A coarse log shows such a record only now and then, so the finding is kept.
-	if known, ok := a.fastLogs.Load(a.device.Source); ok && a.from.Before(known.(fastLog).seen) {
-		return known.(fastLog).err
-	}
-	start := a.Clock.Now().Add(a.slack())
-	lead, err := a.leadOfLog(ctx, start)
-	if lead == 0 {
-		return err
-	}
-	// A source that computes a value for any time that it is asked for has no clock to be wrong.
-	if farLead, _ := a.leadOfLog(ctx, start.AddDate(50, 0, 0)); farLead > 0 {
-		return nil
-	}
-	err = wrongLogError{fmt.Sprintf("its records reach at least %v into the future", lead.Round(time.Second))}
-	a.fastLogs.Store(a.device.Source, fastLog{seen: a.Clock.Now(), err: err})
-	return err
+	sidesErr := a.checkSides(ctx)
+	return errors.Join(sidesErr, futureErr)
 }
 
 // fastLog is the finding that a log was ahead at some time.
@@ -127,14 +103,41 @@ type fastLog struct {
 	err  error
 }
 
-// leadOfLog returns how far in the future it has found a record from a time on, or 0.
-func (a *audit) leadOfLog(ctx context.Context, from time.Time) (lead time.Duration, err error) {
+// checkFuture refuses a log that has a record from the future.
+func (a *audit) checkFuture(ctx context.Context) error {
+	// A coarse log shows such a record only now and then, so the finding is kept.
+	stored, _ := a.fastLogs.Load(a.device.Source)
+	if known, ok := stored.(fastLog); ok && a.from.Before(known.seen) {
+		return known.err
+	}
+
+	start := a.clock.Now().Add(a.slack())
+	lead, err := a.findLead(ctx, start)
+	if lead == 0 {
+		return err
+	}
+
+	// A source that computes a value for any time that it is asked for has no clock to be wrong.
+	farLead, _ := a.findLead(ctx, start.AddDate(farFutureYears, 0, 0))
+	if farLead > 0 {
+		return nil
+	}
+
+	err = wrongLogError{evidence: fmt.Sprintf("its records reach at least %v into the future", lead.Round(time.Second))}
+	a.fastLogs.Store(a.device.Source, fastLog{seen: a.clock.Now(), err: err})
+	return err
+}
+
+// findLead looks for a record from a time on, and returns how far in the future that is, or 0.
+func (a *audit) findLead(ctx context.Context, from time.Time) (time.Duration, error) {
+	var lead time.Duration
 	period := ledger.Period{From: from, To: from.Add(futureSpan)}
-	_, err = a.read(ctx, a.device, period, func(records []*sdk.Reading) bool {
+	_, err := a.reader.read(ctx, a.device, period, func(records []*sdk.Reading) bool {
 		// A slow read meets records that were written after it began.
-		now := a.Clock.Now()
-		for _, r := range records {
-			if ahead := r.Slot.Sub(now); ahead > a.slack() && !r.Slot.Before(period.From) && r.Slot.Before(period.To) {
+		now := a.clock.Now()
+		for _, record := range records {
+			ahead := record.Slot.Sub(now)
+			if ahead > a.slack() && !record.Slot.Before(period.From) && record.Slot.Before(period.To) {
 				lead = max(lead, ahead)
 			}
 		}
@@ -143,61 +146,101 @@ func (a *audit) leadOfLog(ctx context.Context, from time.Time) (lead time.Durati
 	return lead, err
 }
 
-// compareSides compares the log with so many slots up to the last Good one before the period, and from the first after it.
-func (a *audit) compareSides(ctx context.Context, slots int64) (finding, error) {
-	source := a.device.Source
-	archive := Archive{a.Store}
-	before, err := archive.lastGoodSlots([]check.Lookup{{Source: source, Points: a.device.Logged, Before: a.from}})
+// checkSides compares the log with a few polls on each side of the period, and with more if those prove nothing.
+func (a *audit) checkSides(ctx context.Context) error {
+	result, err := a.compareSides(ctx, narrowSlots)
+	if err != nil || result.confirmed {
+		return err
+	}
+
+	isCoarse := len(a.records) < minCompared && 2*len(a.records) < len(a.polls)
+	switch {
+	case isCoarse:
+		_, err = a.compareSides(ctx, widestSlots)
+	case result.needsMore:
+		_, err = a.compareSides(ctx, wideSlots)
+	}
+	return err
+}
+
+// compareSides compares the log with a number of slots on each side of the period.
+// It compares what it could read, also if it returns an error in reading.
+func (a *audit) compareSides(ctx context.Context, slots int64) (agreement, error) {
+	sides, err := a.findSides(slots)
 	if err != nil {
-		return finding{}, err
-	}
-	after, err := archive.nextGoodSlots(source, a.device.Logged, a.to, slots)
-	if err != nil {
-		return finding{}, err
-	}
-	length := time.Duration(slots) * source.Interval
-	var sides []window
-	if len(before) > 0 {
-		last := before[0]
-		sides = append(sides, window{last.key, last.from.Add(-length), last.to})
-	}
-	if len(after) > 0 {
-		first := after[0]
-		sides = append(sides, window{first.key, first.from, clamp(after[len(after)-1].to, first.from, first.from.Add(length))})
+		return agreement{}, err
 	}
 
 	a.polls = nil
-	var failure error
+	var readErrs []error
 	for _, side := range sides {
-		known := len(a.polls)
+		first := len(a.polls)
 		if err := a.addPolls(side); err != nil {
-			return finding{}, err
+			return agreement{}, err
 		}
-		if len(a.polls) == known {
+		if len(a.polls) == first {
 			continue
 		}
-		// A log is slow to read, and only the search for a shift needs records beyond the polls.
+
+		// A log is slow to read, and only the search for a lag needs records beyond the polls.
 		if slots == narrowSlots {
-			side.from = a.polls[known].Slot
+			side.From = a.polls[first].Slot
 		}
-		count := 0
-		start := time.Now()
-		records, err := a.read(ctx, a.device, ledger.Period{From: side.from, To: side.to}, func(records []*sdk.Reading) bool {
-			count += len(records)
-			return count >= maxAuditRecords || time.Since(start) >= maxAuditTime
-		})
-		a.records = append(a.records, records...)
-		failure = errors.Join(failure, err)
+		if err := a.addRecords(ctx, side); err != nil {
+			readErrs = append(readErrs, err)
+		}
 	}
-	f, err := a.judge(ledger.Period{})
-	return f, errors.Join(err, failure)
+
+	result, err := a.comparePoints(ledger.Period{})
+	return result, errors.Join(err, errors.Join(readErrs...))
+}
+
+// findSides returns a number of slots up to the last Good one before the period, and as many from the first after it.
+func (a *audit) findSides(slots int64) ([]revise.Window, error) {
+	source := a.device.Source
+	before, err := a.archive.LastGoodSlots(check.Lookup{Source: source, Points: a.device.Logged, Before: a.from})
+	if err != nil {
+		return nil, err
+	}
+	after, err := a.archive.NextGoodSlots(source, a.device.Logged, a.to, slots)
+	if err != nil {
+		return nil, err
+	}
+
+	length := time.Duration(slots) * source.Interval
+	var sides []revise.Window
+	if len(before) > 0 {
+		side := before[0]
+		side.From = side.From.Add(-length)
+		sides = append(sides, side)
+	}
+	if len(after) > 0 {
+		side := after[0]
+		side.To = clamp(after[len(after)-1].To, side.From, side.From.Add(length))
+		sides = append(sides, side)
+	}
+	return sides, nil
+}
+
+// addRecords takes the log's records in a window, as far as the bounds of an audit allow.
+func (a *audit) addRecords(ctx context.Context, window revise.Window) error {
+	count := 0
+	start := time.Now()
+	enough := func(records []*sdk.Reading) bool {
+		count += len(records)
+		return count >= maxAuditRecords || time.Since(start) >= maxAuditTime
+	}
+
+	records, err := a.reader.read(ctx, a.device, ledger.Period{From: window.From, To: window.To}, enough)
+	a.records = append(a.records, records...)
+	return err
 }
 
 // addPolls takes the readings in a window that were polled, since the others may have come from this very log.
-func (a *audit) addPolls(w window) error {
-	return Archive{a.Store}.read([]window{w}, func(r *sdk.Reading) {
-		if r.Flags&(sdk.Backfilled|sdk.Imported) == 0 {
-			a.polls = append(a.polls, r)
+func (a *audit) addPolls(window revise.Window) error {
+	return a.archive.Read([]revise.Window{window}, func(reading *sdk.Reading) {
+		if reading.Flags&(sdk.Backfilled|sdk.Imported) == 0 {
+			a.polls = append(a.polls, reading)
 		}
 	})
 }
@@ -205,75 +248,86 @@ func (a *audit) addPolls(w window) error {
 // addLatestPolls shows how finely a counter counts, if it rested at a round value
 // around the period and has moved since. A log with a slow clock has that movement in the period.
 func (a *audit) addLatestPolls() error {
-	lookup := check.Lookup{Source: a.device.Source, Points: a.device.Logged, Before: a.Clock.Now()}
-	latest, err := Archive{a.Store}.lastGoodSlots([]check.Lookup{lookup})
+	lookup := check.Lookup{Source: a.device.Source, Points: a.device.Logged, Before: a.clock.Now()}
+	latest, err := a.archive.LastGoodSlots(lookup)
 	if err != nil || len(latest) == 0 {
 		return err
 	}
-	last := latest[0]
-	last.from = last.from.Add(-narrowSlots * a.device.Source.Interval)
-	return a.addPolls(last)
+
+	window := latest[0]
+	window.From = window.From.Add(-narrowSlots * a.device.Source.Interval)
+	return a.addPolls(window)
 }
 
-// comparePeriod judges the log again with the period's own records, which may be all that it has.
-func (a *audit) comparePeriod(records []*sdk.Reading, complete bool) error {
+// checkPeriod checks the log again with the period's own records, which may be all that it has.
+func (a *audit) checkPeriod(records []*sdk.Reading, complete bool) error {
 	if len(records) == 0 {
 		return nil
 	}
-	if err := a.addPolls(window{ledger.KeyOf(a.device.Source), a.from, a.to}); err != nil {
+	if err := a.addPolls(revise.Window{Device: ledger.KeyOf(a.device.Source), From: a.from, To: a.to}); err != nil {
 		return err
 	}
 	if err := a.addLatestPolls(); err != nil {
 		return err
 	}
 	a.records = append(a.records, records...)
-	var whole ledger.Period
+
+	var fullyRead ledger.Period
 	if complete {
 		margin := a.slack() + 2*a.device.Source.Interval
-		whole = ledger.Period{From: a.from.Add(-margin), To: a.to.Add(margin)}
+		fullyRead = ledger.Period{From: a.from.Add(-margin), To: a.to.Add(margin)}
 	}
-	_, err := a.judge(whole)
+	_, err := a.comparePoints(fullyRead)
 	return err
 }
 
-// judge compares each logged point, as the meter shows it. whole is a period of which no record is left unread.
-func (a *audit) judge(whole ledger.Period) (sum finding, err error) {
-	source := a.device.Source
+// comparePoints compares the records with the polls for each logged point.
+// fullyRead is a period of which no record is left unread.
+func (a *audit) comparePoints(fullyRead ledger.Period) (agreement, error) {
+	var all agreement
 	for _, point := range a.device.Logged {
-		c := comparison{
-			point:     source.Points[point],
-			interval:  source.Interval,
-			slack:     a.slack(),
-			wholeFrom: whole.From,
-			wholeTo:   whole.To,
+		result := a.comparisonFor(point, fullyRead).compare()
+		if result.contradiction != "" {
+			return result, wrongLogError{evidence: result.contradiction}
 		}
-		for _, r := range a.records {
-			c.logged = appendNumber(c.logged, r.Slot, r.Slot, r.Values[point])
-		}
-		for _, r := range a.polls {
-			c.polled = appendNumber(c.polled, r.Slot, r.CollectedAt, asShown(r, source, point))
-		}
-		c.logged = inOrder(c.logged)
-		c.polled = inOrder(c.polled)
-		f := c.compare()
-		if f.contradiction != "" {
-			return f, wrongLogError{f.contradiction}
-		}
-		sum.confirms = sum.confirms || f.confirms
-		sum.doubts = sum.doubts || f.doubts
+		all.confirmed = all.confirmed || result.confirmed
+		all.needsMore = all.needsMore || result.needsMore
 	}
-	return sum, nil
+	return all, nil
 }
 
-func appendNumber(values []timedValue, earliest, at time.Time, v sdk.Value) []timedValue {
-	if f := v.Float(); v.Type().Numeric() && !math.IsNaN(f) && !math.IsInf(f, 0) {
-		return append(values, timedValue{at: at, value: f, earliest: earliest})
+// comparisonFor gathers the values of one point, as the meter shows them.
+func (a *audit) comparisonFor(point int, fullyRead ledger.Period) comparison {
+	source := a.device.Source
+	var logged, polled []timedValue
+	for _, record := range a.records {
+		logged = appendNumber(logged, record.Slot, record.Slot, record.Values[point])
 	}
-	return values
+	for _, poll := range a.polls {
+		polled = appendNumber(polled, poll.Slot, poll.CollectedAt, revise.ValueAsShown(poll, source, point))
+	}
+
+	return comparison{
+		point:     source.Points[point],
+		logged:    sortedByTime(logged),
+		polled:    sortedByTime(polled),
+		interval:  source.Interval,
+		slack:     a.slack(),
+		fullyRead: fullyRead,
+	}
 }
 
-// inOrder sorts values by time, and drops those that were read twice.
-func inOrder(values []timedValue) []timedValue {
+// appendNumber appends a value if it is a finite number.
+func appendNumber(values []timedValue, earliest, at time.Time, value sdk.Value) []timedValue {
+	number := value.Float()
+	if !value.Type().Numeric() || math.IsNaN(number) || math.IsInf(number, 0) {
+		return values
+	}
+	return append(values, timedValue{at: at, value: number, earliest: earliest})
+}
+
+// sortedByTime sorts values in place, and drops those that were read twice.
+func sortedByTime(values []timedValue) []timedValue {
 	slices.SortStableFunc(values, func(a, b timedValue) int { return a.at.Compare(b.at) })
 	return slices.CompactFunc(values, func(a, b timedValue) bool { return a.at.Equal(b.at) })
 }

@@ -1,5 +1,8 @@
-// Package backfill fills gaps from devices' logs, in their links' idle time,
-// and settles the conflicts of all values that were not polled live.
+// Package backfill fills gaps from the logs that devices keep, in the idle time of
+// their links. It decides which slots to try, reads the log, and makes sure that the
+// log's clock can be believed. Package revise then stores the values.
+//
+// Start reading at [Backfill.Run].
 package backfill
 
 import (
@@ -7,182 +10,197 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// lookEvery is how often the ledger is searched for gaps.
-const lookEvery = 2 * time.Second
+const (
+	// scanInterval is how often the ledger is searched for gaps.
+	scanInterval = 2 * time.Second
+	// slotsPerWalk bounds what a restart or a failure can cost.
+	slotsPerWalk = 1000
+)
+
+// Device is a device that keeps a log.
+type Device struct {
+	Source *sdk.Source
+	// Logged is the points that the log holds.
+	Logged []int
+	// Tolerance, unless 0, is how far a record may be from the slot that it fills.
+	Tolerance time.Duration
+	// ReadPage waits until the device's link is idle, and reads the next records in that time.
+	ReadPage func(ctx context.Context, request host.LogRequest) (host.LogPage, error)
+}
+
+// ErrNotTried is what ReadPage returns when the link has no idle time. It costs no attempt.
+var ErrNotTried = errors.New("its link has no idle time")
+
+// NotTried returns an error with the text of err that also matches [ErrNotTried], and so costs no attempt.
+func NotTried(err error) error { return notTriedError{error: err} }
+
+type notTriedError struct{ error }
+
+func (notTriedError) Is(target error) bool { return target == ErrNotTried }
 
 // Backfill is set up through its fields, and then opened.
 type Backfill struct {
-	*Reviser
-	Progress
-	Devices []Device
-	Rate    int
-	Policy  Policy
-	Zone    *time.Location
-	Log     *slog.Logger
+	Reviser  *revise.Reviser
+	Progress Progress
+	Devices  []Device
+	// Rate is how many records are read in a second, from all logs together.
+	Rate   int
+	Policy revise.Policy
+	Zone   *time.Location
+	Log    *slog.Logger
+	// Recent is told of each gap that Run fills.
+	Recent *RecentFills
 	// Offline is set for a command that runs without an agent.
 	Offline bool
 
-	db      *store.File
-	turn    chan struct{} // held for a step and its pause
-	failing map[*sdk.Source]bool
+	file   *store.File
+	reader *logReader
 	// fastLogs has a fastLog for each source whose log has shown a record from the future.
 	fastLogs sync.Map
 }
 
-// Open loads the progress that is in the data folder.
-func (b *Backfill) Open() (err error) {
-	b.turn = make(chan struct{}, 1)
-	b.failing = map[*sdk.Source]bool{}
-	b.db, err = b.Store.OpenFile(Schema)
+// Open loads the progress that is in the data folder. Fetch works even if Open fails.
+func (b *Backfill) Open() error {
+	b.reader = newLogReader(b.Rate, b.Zone)
+
+	file, err := b.Reviser.Store.OpenFile(Schema)
+	b.file = file
 	if err != nil {
 		return err
 	}
-	err = saveLogs(b.db, b.Devices)
-	if err == nil && !b.Offline {
-		err = forgetRefusals(b.db)
-	}
-	if err != nil {
+	if err := b.resetProgress(); err != nil {
 		return fmt.Errorf("writing to %s: %w", Schema.File, err)
 	}
-	return b.db.Do(b.load)
+	return b.file.Do(b.Progress.load)
+}
+
+// resetProgress brings the file in line with a start or a reload.
+func (b *Backfill) resetProgress() error {
+	if err := saveLoggedPoints(b.file, b.Devices); err != nil {
+		return err
+	}
+	if b.Offline {
+		return nil
+	}
+	return deleteRefusedAttempts(b.file)
 }
 
 // Close closes the file of progress.
-func (b *Backfill) Close() { b.db.Close() }
+func (b *Backfill) Close() { b.file.Close() }
 
 // Run fills the gaps within the window until ctx ends. Devices take turns, each
 // with its oldest gap, which its log will overwrite first.
 func (b *Backfill) Run(ctx context.Context) {
-	for len(b.Devices) > 0 && b.Window > 0 && ctx.Err() == nil {
-		worked := false
-		for _, d := range b.Devices {
-			tried, err := b.attempt(ctx, d)
-			worked = worked || tried && err == nil
+	if len(b.Devices) == 0 || b.Progress.Window <= 0 {
+		return
+	}
+
+	failing := map[*sdk.Source]bool{}
+	for ctx.Err() == nil {
+		progressed := false
+		for _, device := range b.Devices {
+			tried, err := b.fillOldestGap(ctx, device)
 			if ctx.Err() != nil {
 				return
 			}
-			if err != nil && !b.failing[d.Source] {
-				b.Log.Warn("cannot fill a gap from the device's log", "input", d.Source.Input, "device", d.Source.Device, "error", err)
+
+			source := device.Source
+			if err != nil && !failing[source] {
+				b.Log.Warn("cannot fill a gap from the device's log",
+					"input", source.Input, "device", source.Device, "error", err)
 			}
 			if tried || err != nil {
-				b.failing[d.Source] = err != nil
+				failing[source] = err != nil
+			}
+			if tried && err == nil {
+				progressed = true
 			}
 		}
-		if !worked {
-			sleep(ctx, lookEvery)
+		if !progressed {
+			sleep(ctx, scanInterval)
 		}
 	}
 }
-
-func anyPoint(string) bool { return true }
 
 // IsUnanswered reports whether a device gave no answer in a run, because it was silent or was not asked.
-func IsUnanswered(r ledger.Run) bool {
-	return r.Quality.IsSilent() || r.Quality.IsAgentFailure() && r.Quality != sdk.BadDataLost
+func IsUnanswered(run ledger.Run) bool {
+	notAsked := run.Quality.IsAgentFailure() && run.Quality != sdk.BadDataLost
+	return run.Quality.IsSilent() || notAsked
 }
 
-// attempt walks the log once, for the device's oldest slots that are due.
-func (b *Backfill) attempt(ctx context.Context, d Device) (tried bool, err error) {
-	key := ledger.KeyOf(d.Source)
-	now := b.Clock.Now()
-	h, err := b.historyOf(key, now.Add(-b.Window), now)
-	if err != nil || len(h.runs) == 0 {
+// fillOldestGap walks the log once, for the device's oldest slots that are due.
+func (b *Backfill) fillOldestGap(ctx context.Context, device Device) (tried bool, err error) {
+	key := ledger.KeyOf(device.Source)
+	now := b.Reviser.Clock.Now()
+	history, err := b.Reviser.History(key, now.Add(-b.Progress.Window), now)
+	if err != nil {
 		return false, err
 	}
-	// While the device does not answer, an attempt would be wasted. One that
-	// is off the roll is polled by another member, so its last run here says nothing.
-	if h.onRoll && IsUnanswered(h.runs[len(h.runs)-1]) {
+	due := b.Progress.dueRuns(key, history, now)
+	if len(due) == 0 {
 		return false, nil
 	}
-	var due history
-	var end time.Time
-	for _, run := range h.runs {
-		if !b.wants(key, run, anyPoint) {
-			continue
-		}
-		for _, p := range b.pieces(key, run, now) {
-			if p.attempts >= b.MaxAttempts || now.Before(p.due) {
-				continue
-			}
-			if end.IsZero() {
-				end = p.From.Add(slotsPerWalk * p.Interval)
-			}
-			if p.From.Before(end) {
-				due.runs = append(due.runs, p.Within(p.From, end))
-			}
-		}
+
+	from := due[0].From
+	to := due[len(due)-1].To
+	if b.isFilledElsewhere(key, due) {
+		return true, b.Progress.saveAttempt(b.file, key, attempt{from: from, to: to, at: now})
 	}
-	// A gap that is still growing, as a broken sensor's is, waits until it is worth a walk.
-	if len(due.runs) == 0 || len(due.runs) == 1 && h.onRoll && !due.runs[0].To.Before(h.due) && now.Sub(due.runs[0].From) < firstPause {
-		return false, nil
-	}
-	from := due.runs[0].From
-	to := due.runs[len(due.runs)-1].To
-	if b.filledElsewhere(key, due.runs) {
-		return true, b.saveAttempt(b.db, key, attempt{from: from, to: to, at: now})
-	}
-	readings, failure := b.fetch(ctx, d, h, from, to, func(slot time.Time) bool {
-		_, ok := due.reaching(slot, slot.Add(1))
+
+	isDue := func(slot time.Time) bool {
+		_, ok := revise.History{Runs: due}.RunAt(slot)
 		return ok
-	})
-	var tally Tally
-	err = b.Revise(Offer{Readings: readings, Flag: sdk.Backfilled, Policy: b.Policy, AsShown: true}, &tally, func(int) {})
+	}
+	readings, readErr := b.readSlots(ctx, walk{device: device, history: history, from: from, to: to, wants: isDue})
+	if err := b.storeFill(key, readings, from, to); err != nil {
+		return true, errors.Join(readErr, err)
+	}
+	if ctx.Err() != nil || errors.Is(readErr, ErrNotTried) {
+		return true, readErr
+	}
+
+	finished := attempt{from: from, to: to, at: b.Reviser.Clock.Now(), refused: isWrongLog(readErr)}
+	err = b.Progress.saveAttempt(b.file, key, finished)
+	return true, errors.Join(readErr, err)
+}
+
+// storeFill offers the readings for a gap, and reports the values that were added.
+func (b *Backfill) storeFill(key ledger.Key, readings []*sdk.Reading, from, to time.Time) error {
+	var tally revise.Tally
+	offer := revise.Offer{Readings: readings, Flag: sdk.Backfilled, Policy: b.Policy, AsShown: true}
+	err := b.Reviser.Revise(offer, &tally)
+
+	// Some values may have been stored before an error.
 	if tally.Added > 0 {
-		b.Log.Info("filled a gap from the device's log", "input", key.Input, "device", key.Device, "from", from, "to", to, "values", tally.Added)
-		b.Lately.add(Filled{key.Input, key.Device, b.Clock.Now().UTC(), tally.Added})
+		b.Log.Info("filled a gap from the device's log",
+			"input", key.Input, "device", key.Device, "from", from, "to", to, "values", tally.Added)
+		b.Recent.add(Filled{Input: key.Input, Device: key.Device, Time: b.Reviser.Clock.Now().UTC(), Values: tally.Added})
 	}
-	if err == nil && ctx.Err() == nil && !errors.Is(failure, ErrNotTried) {
-		err = b.saveAttempt(b.db, key, attempt{from: from, to: to, at: b.Clock.Now(), refused: isWrongLog(failure)})
-	}
-	return true, errors.Join(failure, err)
+	return err
 }
 
-// Fetch offers a period of a device's log, whatever its age and the attempts so
-// far. It passes over stretches in which the policy could admit nothing.
-func (b *Backfill) Fetch(ctx context.Context, d Device, from, to time.Time, o Offer, tally *Tally, reached func(time.Time)) error {
-	key := ledger.KeyOf(d.Source)
-	o.AsShown = true
-	if to.Sub(from) > slotsPerWalk*d.Source.Interval {
-		// The first stretches can be far from any polled value, so the log is judged
-		// at the period's end before they are stored. Each then has its own audit,
-		// which also meets any failure to read.
-		end := &audit{Backfill: b, device: d, from: to, to: to}
-		if err := end.lookAround(ctx); isWrongLog(err) {
-			return err
-		}
+// isFilledElsewhere reports whether other agents are known to have all of these runs' slots Good.
+func (b *Backfill) isFilledElsewhere(key ledger.Key, runs []ledger.Run) bool {
+	held, err := b.Reviser.OtherAgents.Runs([]ledger.Key{key}, runs[0].From, runs[len(runs)-1].To, false)
+	if err != nil {
+		return false
 	}
-	for start, end := from, from; start.Before(to); start = end {
-		end = start.Add(slotsPerWalk * d.Source.Interval)
-		if end.After(to) {
-			end = to
-		}
-		h, err := b.historyOf(key, start, end)
-		if err != nil {
-			return err
-		}
-		reached(start)
-		if o.Policy != KeepLast && h.whole(start, end) {
-			continue
-		}
-		var failure error
-		o.Readings, failure = b.fetch(ctx, d, h, start, end, func(slot time.Time) bool { return !h.onRoll || slot.Before(h.due) })
-		if err := errors.Join(failure, b.Revise(o, tally, func(int) {})); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
-// whole reports whether [from, to) is all Good.
-func (h history) whole(from, to time.Time) bool {
-	return slices.ContainsFunc(h.runs, func(r ledger.Run) bool { return r.Quality == sdk.Good && !r.From.After(from) && !r.To.Before(to) })
+	elsewhere := revise.History{Runs: held[key]}
+	for _, run := range runs {
+		if !elsewhere.IsAllGood(run.From, run.To) {
+			return false
+		}
+	}
+	return true
 }

@@ -8,6 +8,12 @@ import (
 	"github.com/shopspring/decimal"
 )
 
+// The precision of a number, as a share of its size.
+const (
+	float64Precision = 1.0 / (1 << 40) // well above the errors of arithmetic in float64
+	float32Precision = 1.0 / (1 << 23)
+)
+
 // resolution estimates the step to which values have been rounded. It has only
 // the values to go by, since the core does not know their registers.
 func resolution(values []timedValue) float64 {
@@ -15,11 +21,12 @@ func resolution(values []timedValue) float64 {
 	for _, v := range values {
 		largest = max(largest, math.Abs(v.value))
 	}
-	precision := 1.0 / (1 << 40) // well above the errors of arithmetic in float64
+
+	precision := float64Precision
 	// A meter's float32 is often scaled by a thousand.
 	for _, exponent := range []int32{0, 3, -3} {
 		if !slices.ContainsFunc(values, func(v timedValue) bool { return !isFloat32(v.value, exponent) }) {
-			precision = 1.0 / (1 << 23)
+			precision = float32Precision
 		}
 	}
 	return max(commonStep(values), largest*precision)
@@ -40,36 +47,41 @@ func commonStep(values []timedValue) float64 {
 	distinct := map[float64]decimal.Decimal{}
 	exponent := int32(math.MaxInt32) // of the last digit that any of them has
 	for _, v := range values {
-		if _, seen := distinct[v.value]; !seen && v.value != 0 {
-			d := decimal.NewFromFloat(v.value)
-			distinct[v.value] = d
-			exponent = min(exponent, d.Exponent())
+		if _, ok := distinct[v.value]; ok || v.value == 0 {
+			continue
 		}
+		d := decimal.NewFromFloat(v.value)
+		distinct[v.value] = d
+		exponent = min(exponent, d.Exponent())
 	}
 	if len(distinct) == 0 {
 		return 1
 	}
+
 	divisor := new(big.Int)
 	for _, d := range distinct {
 		divisor.GCD(nil, nil, divisor, d.Shift(-exponent).BigInt())
 	}
 	step := decimal.NewFromBigInt(divisor, exponent).InexactFloat64()
-	if !showsStep(values) {
-		// One value divides itself, so its last digit says more. That digit may count in fives.
-		return min(step, 5*math.Pow10(int(exponent)), max(1, step/100))
+	if showsStep(values) {
+		return step
 	}
-	return step
+
+	// One value divides itself, so its last digit says more. That digit may count in fives.
+	lastDigitStep := 5 * math.Pow10(int(exponent))
+	onePercent := step / 100
+	return min(step, lastDigitStep, max(1, onePercent))
 }
 
 // showsStep reports whether there are enough different values to tell how they were rounded.
 func showsStep(values []timedValue) bool {
-	const enough = 3
+	const minDistinct = 3
 	distinct := map[float64]bool{}
 	for _, v := range values {
 		if v.value != 0 {
 			distinct[v.value] = true
 		}
-		if len(distinct) == enough {
+		if len(distinct) == minDistinct {
 			return true
 		}
 	}

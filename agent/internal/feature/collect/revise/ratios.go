@@ -1,8 +1,6 @@
-package backfill
+package revise
 
 import (
-	"slices"
-
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -10,7 +8,9 @@ import (
 // unknownFactor stands for the factor of a point whose units in earlier slots are not known.
 const unknownFactor = 0
 
-const unknownUnits = "the point had another ratio then, and its scale may have held the rest; multiply the values in a table, and import that without --apply-ratio"
+// unknownUnits is the reason for which a value with that factor is refused.
+const unknownUnits = "the point had another ratio then, and its scale may have held the rest; " +
+	"multiply the values in a table, and import that without --apply-ratio"
 
 // meterThen returns the present meter with the ratios and the parent of an earlier
 // source. A point that the earlier one lacks gets the ratio of its kind.
@@ -18,27 +18,22 @@ func meterThen(now, then *sdk.Source) *sdk.Meter {
 	if now.Meter == nil && then.Meter == nil {
 		return nil
 	}
-	var meter sdk.Meter
-	if then.Meter != nil {
-		meter = *then.Meter
-	}
+
+	meter := copyOfMeter(then)
 	meter.Points = make([]sdk.Metering, len(now.Points))
 	for i, point := range now.Points {
 		meter.Points[i] = now.Meter.Point(i)
 		at := indexOfPoint(then, point.Name)
-		switch {
-		case at < 0:
-		case then.Meter.Factor(at) == now.Meter.Factor(i):
+		if at < 0 {
+			continue
+		}
+		if then.Meter.Factor(at) == now.Meter.Factor(i) {
 			meter.Points[i].Ratio = then.Meter.Point(at).Ratio
-		default:
+		} else {
 			meter.Points[i] = then.Meter.Point(at)
 		}
 	}
-	return &meter
-}
-
-func indexOfPoint(source *sdk.Source, name string) int {
-	return slices.IndexFunc(source.Points, func(p sdk.Point) bool { return p.Name == name })
+	return meter
 }
 
 // factorThen returns what a present point's value, as the meter shows it, must be
@@ -54,10 +49,12 @@ func factorThen(now, then *sdk.Source, point int) float64 {
 		}
 		return earlier
 	}
+
 	earlier := then.Meter.Factor(at)
 	if earlier == present {
 		return present
 	}
+
 	was := then.Meter.Point(at)
 	is := now.Meter.Point(point)
 	sameScale := was.Scale == is.Scale && was.Offset == is.Offset
@@ -78,8 +75,10 @@ func factorThen(now, then *sdk.Source, point int) float64 {
 // slot. It refuses a value whose factor is not known. present is the device as it is now.
 func (p *pastDevice) multiply(r *sdk.Reading, present *sdk.Meter, tally *Tally) {
 	for point, c := range cellsOf(r) {
+		if c.value.IsZero() {
+			continue
+		}
 		switch {
-		case c.value.IsZero():
 		case p.factors[point] == unknownFactor:
 			r.Values[point] = sdk.Value{} // or it would be kept as a suspect value
 			r.SetProblem(point, sdk.BadConfigurationError, unknownUnits)
@@ -91,20 +90,21 @@ func (p *pastDevice) multiply(r *sdk.Reading, present *sdk.Meter, tally *Tally) 
 	ratio.ApplyFactors(r, func(point int) float64 { return p.factors[point] })
 }
 
-// asShown returns a stored reading's value of a point of the present source as the
+// ValueAsShown returns a stored reading's value of a point of the present source as the
 // meter showed it, which is how its log has it. It returns no value if there is none to compare.
-func asShown(r *sdk.Reading, now *sdk.Source, point int) sdk.Value {
+func ValueAsShown(r *sdk.Reading, now *sdk.Source, point int) sdk.Value {
 	at := indexOfPoint(r.Source, now.Points[point].Name)
 	if at < 0 || r.Source.Points[at].Unit != now.Points[point].Unit {
 		return sdk.Value{}
 	}
-	v := r.Values[at]
+
+	value := r.Values[at]
 	factor := factorThen(now, r.Source, point)
 	switch {
 	case factor == unknownFactor:
 		return sdk.Value{}
-	case factor != 1 && v.Type().Numeric():
-		return sdk.FloatValue(ratio.Quotient(v.Float(), factor))
+	case factor != 1 && value.Type().Numeric():
+		return sdk.FloatValue(ratio.Quotient(value.Float(), factor))
 	}
-	return v
+	return value
 }

@@ -1,4 +1,4 @@
-package backfill
+package revise
 
 import (
 	"context"
@@ -18,7 +18,7 @@ const (
 	maxQueuedPeriods = 1000
 )
 
-// RecheckQueue holds the periods in which Uncertain values have been stored, and that
+// RecheckQueue holds the periods in which unchecked values have been stored, and that
 // have not been rechecked since. The zero value is ready, and is safe for concurrent use.
 type RecheckQueue struct {
 	mu      sync.Mutex
@@ -26,7 +26,8 @@ type RecheckQueue struct {
 	wake    func() // ends the present call to wait
 }
 
-// Load queues the periods that earlier agents left. Call it after [store.Store.Begin], which saves the ledger.
+// Load queues the periods that earlier agents left. Call it after [store.Store.Begin], which saves the
+// ledger. That knows only qualities, so a period may turn out to hold nothing unchecked.
 func (q *RecheckQueue) Load(s *store.Store) error {
 	return s.Ledger(func(l *ledger.Ledger) error {
 		periods, err := l.Uncertain()
@@ -35,7 +36,7 @@ func (q *RecheckQueue) Load(s *store.Store) error {
 	})
 }
 
-// Observe queues the slot of a reading that has an Uncertain value. It is meant for [store.Options.OnReading].
+// Observe queues the slot of a reading that has an unchecked value. It is meant for [store.Options.OnReading].
 func (q *RecheckQueue) Observe(r *sdk.Reading) {
 	if r.Revision > 0 && check.HasUnchecked(r) {
 		q.add(ledger.Period{From: r.Slot, To: r.Slot.Add(r.Source.Interval)})

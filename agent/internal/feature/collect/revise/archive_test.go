@@ -1,4 +1,4 @@
-package backfill
+package revise
 
 import (
 	"log/slog"

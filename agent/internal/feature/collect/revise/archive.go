@@ -1,0 +1,245 @@
+package revise
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+const (
+	// maxLookBack is how old a value can be and still be worth comparing with.
+	maxLookBack = 400 * 24 * time.Hour
+	// A search back reads firstRunsPerRead runs, and then runsGrowth times as many with each read.
+	firstRunsPerRead = 4
+	runsGrowth       = 4
+	// maxRunsPerRead ends the search for a point that has never been Good, such
+	// as a new one, which would otherwise read the history of every device.
+	maxRunsPerRead = 1024
+	// lookupsPerLock is small, since nothing is stored while the ledger is in use.
+	lookupsPerLock = 25
+	// Windows that are no further apart than maxQueryGap share a query.
+	maxQueryGap = 10 * time.Second
+)
+
+// Archive finds the stored readings around a time. The ledger says where they
+// are, so the cost does not grow with the store.
+type Archive struct {
+	Store *store.Store
+}
+
+// Window is the period [From, To) of one device.
+type Window struct {
+	Device   ledger.Key
+	From, To time.Time
+}
+
+func (w Window) contains(t time.Time) bool { return !t.Before(w.From) && t.Before(w.To) }
+
+// LastGood implements [check.Archive]. With an error, it returns what it has found.
+func (a Archive) LastGood(lookups []check.Lookup) ([][]host.SlotValue, error) {
+	found := make([][]host.SlotValue, len(lookups))
+	byDevice := make(map[ledger.Key][]int, len(lookups))
+	for i, lookup := range lookups {
+		found[i] = make([]host.SlotValue, len(lookup.Source.Points))
+		key := ledger.KeyOf(lookup.Source)
+		byDevice[key] = append(byDevice[key], i)
+	}
+
+	windows, err := a.LastGoodSlots(lookups...)
+	if err != nil {
+		return found, err
+	}
+	err = a.Read(windows, func(reading *sdk.Reading) {
+		for _, i := range byDevice[ledger.KeyOf(reading.Source)] {
+			copyGoodValues(found[i], reading, lookups[i])
+		}
+	})
+	return found, err
+}
+
+// copyGoodValues copies into found, by point, those of a reading's values that a lookup asks for.
+func copyGoodValues(found []host.SlotValue, reading *sdk.Reading, lookup check.Lookup) {
+	if !reading.Slot.Before(lookup.Before) {
+		return
+	}
+	for _, point := range lookup.Points {
+		i := check.PointIn(reading.Source, lookup.Source, point)
+		if i >= 0 && !reading.Values[i].IsZero() {
+			found[point] = host.SlotValue{Slot: reading.Slot, Value: reading.Values[i]}
+		}
+	}
+}
+
+// LastGoodSlots returns the slots in which the lookups' points were last Good, for each lookup the latest first.
+func (a Archive) LastGoodSlots(lookups ...check.Lookup) ([]Window, error) {
+	var windows []Window
+	for chunk := range slices.Chunk(lookups, lookupsPerLock) {
+		err := a.Store.Ledger(func(l *ledger.Ledger) error {
+			for _, lookup := range chunk {
+				slots, err := findLastGoodSlots(l, lookup)
+				if err != nil {
+					return err
+				}
+				key := ledger.KeyOf(lookup.Source)
+				for _, slot := range slots {
+					windows = append(windows, Window{Device: key, From: slot, To: slot.Add(time.Nanosecond)})
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return windows, nil
+}
+
+func findLastGoodSlots(l *ledger.Ledger, lookup check.Lookup) ([]time.Time, error) {
+	if lookup.Shallow {
+		return lastReadingSlot(l, lookup)
+	}
+	return searchBack(l, lookup)
+}
+
+// lastReadingSlot uses only the device's last run, which the ledger has in memory.
+func lastReadingSlot(l *ledger.Ledger, lookup check.Lookup) ([]time.Time, error) {
+	state, err := l.State(ledger.KeyOf(lookup.Source), lookup.Before)
+	if err != nil {
+		return nil, err
+	}
+	if state == nil || state.Last == nil {
+		return nil, nil
+	}
+
+	last := state.Last
+	if last.Outage {
+		return []time.Time{last.From.Add(-last.Interval)}, nil
+	}
+	return []time.Time{last.Within(last.From, lookup.Before).Last()}, nil
+}
+
+// searchBack reads ever more of the ledger, since most searches end in the last few runs.
+func searchBack(l *ledger.Ledger, lookup check.Lookup) ([]time.Time, error) {
+	var slots []time.Time
+	missing := slices.Clone(lookup.Points)
+	to := lookup.Before
+	for limit := firstRunsPerRead; len(missing) > 0 && limit <= maxRunsPerRead; limit *= runsGrowth {
+		runs, err := l.RunsBefore(ledger.KeyOf(lookup.Source), to, limit)
+		if err != nil {
+			return nil, err
+		}
+
+		for _, run := range runs {
+			if lookup.Before.Sub(run.To) > maxLookBack {
+				return slots, nil
+			}
+			missingBefore := len(missing)
+			missing = slices.DeleteFunc(missing, isGoodIn(run, lookup.Source))
+			if len(missing) < missingBefore {
+				slots = append(slots, run.Within(run.From, to).Last())
+			}
+			to = run.From
+		}
+		if len(runs) < limit {
+			break
+		}
+	}
+	return slots, nil
+}
+
+// isGoodIn returns a test of whether a point of the source is Good in a run.
+func isGoodIn(run ledger.Run, source *sdk.Source) func(point int) bool {
+	qualities := run.Qualities()
+	return func(point int) bool {
+		name := source.Points[point].Name
+		return qualities.Point(name) == sdk.Good && slices.Contains(run.Layout.Names, name)
+	}
+}
+
+// NextGoodSlots returns the first count slots from a time on in which any of the points is Good.
+func (a Archive) NextGoodSlots(source *sdk.Source, points []int, from time.Time, count int64) ([]Window, error) {
+	key := ledger.KeyOf(source)
+	var runs []ledger.Run
+	err := a.Store.Ledger(func(l *ledger.Ledger) error {
+		found, err := l.Runs(key, from, from.Add(maxLookBack))
+		runs = slices.Clone(found)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	var windows []Window
+	for _, run := range runs {
+		run = run.Within(from, run.To)
+		slots := min(run.Slots(), count)
+		if slots > 0 && slices.ContainsFunc(points, isGoodIn(run, source)) {
+			to := run.From.Add(time.Duration(slots) * run.Interval)
+			windows = append(windows, Window{Device: key, From: run.From, To: to})
+			count -= slots
+		}
+	}
+	return windows, nil
+}
+
+// Read yields the readings in the windows, in the order of their slots. Windows
+// that are close share a query, so it can yield a few from between them too.
+func (a Archive) Read(windows []Window, yield func(*sdk.Reading)) error {
+	reader := a.Store.Reader()
+	defer reader.Close()
+
+	windows = slices.Clone(windows)
+	slices.SortFunc(windows, func(a, b Window) int { return a.From.Compare(b.From) })
+	for len(windows) > 0 {
+		query, covered := queryForFirst(windows)
+		windows = windows[covered:]
+		err := queryReadings(reader, query, func(reading *sdk.Reading) error {
+			yield(reading)
+			return nil
+		})
+		if err != nil {
+			return fmt.Errorf("reading stored values to compare with: %w", err)
+		}
+	}
+	return nil
+}
+
+// queryForFirst returns a query for the first of some sorted windows and those
+// that follow it closely, and how many windows that covers.
+func queryForFirst(windows []Window) (query store.Query, covered int) {
+	devices := map[ledger.Key]bool{}
+	query = store.Query{
+		From:   windows[0].From,
+		To:     windows[0].To,
+		Source: func(source *sdk.Source) bool { return devices[ledger.KeyOf(source)] },
+	}
+	for _, window := range windows {
+		if window.From.After(query.To.Add(maxQueryGap)) {
+			break
+		}
+		devices[window.Device] = true
+		if window.To.After(query.To) {
+			query.To = window.To
+		}
+		covered++
+	}
+	return query, covered
+}
+
+// queryReadings yields the readings of a query that occupy a slot. It leaves out
+// outages, and readings that were taken while the clock was wrong.
+func queryReadings(reader *store.Reader, query store.Query, yield func(*sdk.Reading) error) error {
+	return reader.Query(query, func(record sdk.Record) error {
+		reading, ok := record.(*sdk.Reading)
+		if !ok || reading.Revision == 0 {
+			return nil
+		}
+		return yield(reading)
+	})
+}

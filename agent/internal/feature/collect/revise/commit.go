@@ -1,0 +1,147 @@
+package revise
+
+import (
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// commit settles the offers for some slots, which are in order, against what is
+// stored, and appends the revisions. It goes by the offer's Policy and DryRun.
+func (r *Reviser) commit(slots []slotOffers, offer Offer, tally *Tally) error {
+	if len(slots) == 0 {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+
+	// A revision that still waits for the disk would not be found below, and be made twice.
+	if err := r.Store.Append(nil); err != nil {
+		return err
+	}
+	histories, err := r.historiesOf(slots)
+	if err != nil {
+		return err
+	}
+	stored, err := r.storedReadings(slots, histories)
+	if err != nil {
+		return err
+	}
+
+	var revisions []sdk.Record
+	for _, offers := range slots {
+		key := slotKeyOf(offers[0])
+		current := stored[key]
+		if current == nil {
+			var refusal string
+			current, refusal = emptyReadingFor(offers[0], histories[key.device])
+			if refusal != "" {
+				tally.refuse(refusal, offers.countValues())
+				continue
+			}
+		}
+		if next := settleConflicts(current, offers, offer.Policy, tally); next != nil {
+			revisions = append(revisions, next)
+		}
+	}
+
+	if offer.DryRun {
+		return nil
+	}
+	return r.Store.Append(revisions)
+}
+
+// firstAndLast returns the first and the last of some slots.
+func firstAndLast(slots []slotOffers) (first, last time.Time) {
+	return slots[0][0].Slot, slots[len(slots)-1][0].Slot
+}
+
+// historiesOf returns the history of each device that has one of the slots.
+func (r *Reviser) historiesOf(slots []slotOffers) (map[ledger.Key]History, error) {
+	first, last := firstAndLast(slots)
+	histories := map[ledger.Key]History{}
+	for _, offers := range slots {
+		source := offers[0].Source
+		key := ledger.KeyOf(source)
+		if _, ok := histories[key]; ok {
+			continue
+		}
+
+		history, err := r.History(key, first, last.Add(source.Interval))
+		if err != nil {
+			return nil, err
+		}
+		histories[key] = history
+	}
+	return histories, nil
+}
+
+// storedReadings returns the latest revision of each slot, or nil for one that has no reading.
+func (r *Reviser) storedReadings(slots []slotOffers, devices map[ledger.Key]History) (map[slotKey]*sdk.Reading, error) {
+	stored := make(map[slotKey]*sdk.Reading, len(slots))
+	for _, offers := range slots {
+		stored[slotKeyOf(offers[0])] = nil
+	}
+
+	first, last := firstAndLast(slots)
+	query := store.Query{
+		From: first,
+		To:   last.Add(time.Nanosecond),
+		Source: func(source *sdk.Source) bool {
+			_, ok := devices[ledger.KeyOf(source)]
+			return ok
+		},
+	}
+
+	reader := r.Store.Reader()
+	defer reader.Close()
+	err := queryReadings(reader, query, func(reading *sdk.Reading) error {
+		key := slotKeyOf(reading)
+		if _, ok := stored[key]; ok {
+			stored[key] = reading
+		}
+		return nil
+	})
+	return stored, err
+}
+
+// emptyReadingFor returns what an offer is settled against when its slot has no stored
+// reading: revision 0, in which every point takes any value. Or it says why the slot takes none.
+func emptyReadingFor(offered *sdk.Reading, history History) (empty *sdk.Reading, refusal string) {
+	if history.IsStillToPoll(offered.Slot) || offered.Slot.After(offered.CollectedAt) {
+		return nil, "the slot is still to be polled"
+	}
+
+	source := offered.Source
+	run, recorded := history.RunIn(offered.Slot, offered.Slot.Add(source.Interval))
+	if !recorded {
+		const reason = "the device was not polled then, and no value was given for this point"
+		return newEmptyReading(source, offered.Slot, sdk.BadOutOfService, reason), ""
+	}
+	if offered.Slot.Before(run.From) || !run.Schedule().Slot(offered.Slot).Equal(offered.Slot) {
+		return nil, "the device had other slots then"
+	}
+	if !run.Outage {
+		return nil, "the slot's reading is past the retention, so it cannot be revised"
+	}
+
+	if run.Interval != source.Interval {
+		source = new(*source)
+		source.Interval = run.Interval
+		source.Offset = run.Schedule().Offset
+	}
+	return newEmptyReading(source, offered.Slot, run.Quality, run.Reason), ""
+}
+
+func newEmptyReading(source *sdk.Source, slot time.Time, quality sdk.Quality, reason string) *sdk.Reading {
+	reading := blankReading(source, slot)
+	reading.Problems = []sdk.Problem{{Point: sdk.AllPoints, Quality: quality, Reason: reason}}
+	return reading
+}
+
+// blankReading returns a reading with neither values nor problems.
+func blankReading(source *sdk.Source, slot time.Time) *sdk.Reading {
+	return &sdk.Reading{Source: source, Slot: slot, Values: make([]sdk.Value, len(source.Points))}
+}

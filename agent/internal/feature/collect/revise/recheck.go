@@ -1,0 +1,156 @@
+package revise
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/backoff"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+const (
+	// firstBatchSize is small, so that a pass finds at little cost that a processor is still down.
+	firstBatchSize = 200
+	// maxBatchSize bounds the memory that a long period takes.
+	maxBatchSize = 10_000
+	// maxPassDelay is the longest pause between two passes while there is work.
+	maxPassDelay = 2 * time.Second
+)
+
+var errStillDown = errors.New("a processor is still down")
+
+// Recheck revises, until ctx ends, the values on which a processor gave no
+// verdict, because it was down or returned a plain error.
+func (r *Reviser) Recheck(ctx context.Context, log *slog.Logger) {
+	delay := backoff.Backoff{Max: maxPassDelay}
+	var retries retryList
+	for {
+		waitCtx, cancel := retries.untilDue(ctx)
+		r.Rechecks.wait(waitCtx)
+		cancel()
+		if ctx.Err() != nil {
+			return
+		}
+		r.Rechecks.add(retries.takeDue()...)
+
+		start := time.Now()
+		var tally Tally
+		failed := r.recheckQueued(ctx, &tally)
+		elapsed := time.Since(start)
+		retries.add(failed, elapsed)
+		if tally.Added+tally.Suspect > 0 {
+			log.Info("checked values that had missed a processor", "good", tally.Added, "suspect", tally.Suspect)
+		}
+
+		// Live polls share the processors and the store, so rechecks take half of the time at most.
+		select {
+		case <-time.After(elapsed):
+		case <-ctx.Done():
+		}
+		delay.Wait(ctx)
+	}
+}
+
+// recheckQueued is one pass over the queued periods. It returns those in which a processor failed again.
+func (r *Reviser) recheckQueued(ctx context.Context, tally *Tally) []ledger.Period {
+	var failed []ledger.Period
+	periods := r.Rechecks.take()
+	for i, period := range periods {
+		job := periodRecheck{reviser: r, tally: tally, remaining: period, batchSize: firstBatchSize}
+		err := job.run(ctx)
+		if job.stillUnchecked {
+			failed = append(failed, period)
+		}
+		if err != nil {
+			// The plugin or the store has logged what is wrong.
+			r.Rechecks.add(job.remaining)
+			r.Rechecks.add(periods[i+1:]...)
+			break
+		}
+	}
+	return failed
+}
+
+// periodRecheck checks the unchecked values of one period again, a batch at a time.
+type periodRecheck struct {
+	reviser   *Reviser
+	tally     *Tally
+	remaining ledger.Period // its start moves on with each batch that is stored
+	batch     []*sdk.Reading
+	batchSize int
+	// stillUnchecked is set if a processor that was up has failed on a value again.
+	stillUnchecked bool
+}
+
+func (p *periodRecheck) run(ctx context.Context) error {
+	// The readings that were queued may still wait for the disk.
+	if err := p.reviser.Store.Append(nil); err != nil {
+		return err
+	}
+
+	reader := p.reviser.Store.Reader()
+	defer reader.Close()
+	query := store.Query{From: p.remaining.From, To: p.remaining.To, Source: func(*sdk.Source) bool { return true }}
+	err := queryReadings(reader, query, func(reading *sdk.Reading) error {
+		if check.HasUnchecked(reading) {
+			p.batch = append(p.batch, uncheckedValues(reading))
+		}
+		if len(p.batch) == p.batchSize {
+			return p.flush()
+		}
+		return ctx.Err()
+	})
+	if err != nil {
+		return err
+	}
+	return p.flush()
+}
+
+// flush checks the batch, and stores the verdicts.
+func (p *periodRecheck) flush() error {
+	if len(p.batch) == 0 {
+		return nil
+	}
+	answered, err := p.reviser.checkPast(p.batch)
+	if err != nil {
+		return err
+	}
+	if !answered {
+		return errStillDown
+	}
+	if slices.ContainsFunc(p.batch, check.HasUnchecked) {
+		p.stillUnchecked = true
+	}
+
+	sortBySlot(p.batch)
+	for chunk := range slices.Chunk(groupBySlot(p.batch), slotsPerCommit) {
+		if err := p.reviser.commit(chunk, Offer{Policy: verdictOnly}, p.tally); err != nil {
+			return err
+		}
+	}
+
+	p.remaining.From = p.batch[len(p.batch)-1].Slot
+	p.batch = nil
+	p.batchSize = maxBatchSize
+	return nil
+}
+
+// uncheckedValues returns a copy of a reading that holds only the values which have had no verdict.
+func uncheckedValues(reading *sdk.Reading) *sdk.Reading {
+	unchecked := *reading
+	unchecked.Values = make([]sdk.Value, len(reading.Values))
+	unchecked.Problems = nil
+	for _, p := range reading.Problems {
+		// A device of an earlier release can have given the reason of an unchecked value for a whole poll.
+		if check.IsUnchecked(p) && p.Point != sdk.AllPoints {
+			unchecked.Values[p.Point] = p.PlainSuspect()
+		}
+	}
+	return &unchecked
+}
