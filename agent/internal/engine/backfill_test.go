@@ -1,4 +1,4 @@
-package engine
+package engine_test
 
 import (
 	"context"
@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/engine/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
@@ -47,7 +48,7 @@ func TestTwoHoursAreFilledFromALogAndReachEachDatabaseOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w = newWorld(t, dir, 10*time.Second, 10*time.Second, 0)
 		w.outputs = []string{"influxdb", "mongodb"}
-		w.run(false, func(*service) {
+		w.collect(func(*testAgent) {
 			time.Sleep(55 * time.Second)
 			w.cutFor(2 * time.Hour)
 			if got := outlooks(w.gaps().Devices[0]); !slices.Equal(got, []string{"720 BadNoCommunication being fetched"}) {
@@ -97,17 +98,16 @@ func (w *world) deliverToDatabases() map[string][]int64 {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	e := w.engine()
-	e.host = host.New(config.Plugins{Dirs: []string{bin}}, quiet)
+	e.Loader.Host = host.New(config.Plugins{Dirs: []string{bin}}, quiet)
 	defer e.Close()
 	for name, settings := range map[string]string{"influxdb": `{"database":"plant","url":"` + influx.URL + `"}`, "mongodb": `{"database":"plant","uri":"` + mongo.URI + `"}`} {
-		output, _, err := e.host.Output(name, name, []byte(settings), nil)
+		output, _, err := e.Loader.Host.Output(name, name, []byte(settings), nil)
 		must(t, err)
-		e.First.outputs = append(e.First.outputs, output)
-		e.First.Config.Outputs = append(e.First.Config.Outputs, &config.Output{Name: name, Kinds: []sdk.Kind{sdk.KindReading}, BatchSize: 500})
+		table := &config.Output{Name: name, Kinds: []sdk.Kind{sdk.KindReading}, BatchSize: 500}
+		e.Pipeline.Outputs = append(e.Pipeline.Outputs, pipeline.Output{Config: table, Plugin: output})
 	}
-	s := w.open(e, true)
-	must(t, e.collect(s, func(*service) {}))
-	must(t, s.Close())
+	w.outputs = nil
+	w.runOfflineWith(e, func(*testAgent) {})
 
 	got := map[string][]int64{}
 	for _, row := range influx.Query("plant", "SELECT v FROM env WHERE device = 'd0'") {
@@ -139,17 +139,17 @@ func TestDowntimeIsFilledWithinTheWindowAndAttemptsSurviveRestarts(t *testing.T)
 		// The log has every second slot.
 		w := newWorld(t, dir, time.Minute, 2*time.Minute)
 		w.settings.Window = time.Hour
-		w.run(false, func(*service) { time.Sleep(time.Second) })
+		w.collect(func(*testAgent) { time.Sleep(time.Second) })
 		time.Sleep(3*time.Hour - time.Second)
 		for range 10 {
-			w.run(false, func(*service) { time.Sleep(time.Minute) })
+			w.collect(func(*testAgent) { time.Sleep(time.Minute) })
 		}
 		d := w.gaps().Devices[0]
 		if got := outlooks(d); w.walks != w.settings.MaxAttempts || got[0] != "121 BadOutOfService too old" || got[len(got)-1] != "1 BadOutOfService gave up" {
 			t.Fatalf("%d walks, and the gaps are %q", w.walks, got)
 		}
 		for _, dry := range []bool{true, false} {
-			w.run(true, func(s *service) {
+			w.runOffline(func(s *testAgent) {
 				result, err := s.Backfill(t.Context(), api.BackfillRequest{Period: api.Period{From: d.Gaps[0].From, To: d.Gaps[0].To}, Revising: api.Revising{DryRun: dry}}, func(api.Update) {})
 				must(t, err)
 				if result.Devices[0].Added != 60 {
@@ -171,7 +171,7 @@ func TestNoMixOfOutagesRestartsReplaysAndImportsLosesOrDoublesASlot(t *testing.T
 			start := time.Now()
 			w := newWorld(t, dir, time.Minute, 3*time.Minute, 0)
 			pause := func() time.Duration { return time.Duration(1+random.IntN(400)) * time.Second }
-			load := func(s *service) {
+			load := func(s *testAgent) {
 				table := "time,device,v\n"
 				for range 15 {
 					slot := start.Add(time.Duration(random.IntN(int(time.Since(start)/time.Minute)+20)-20) * time.Minute)
@@ -188,7 +188,7 @@ func TestNoMixOfOutagesRestartsReplaysAndImportsLosesOrDoublesASlot(t *testing.T
 			}
 			db := database{t, map[string]*sdk.Reading{}}
 			for range 6 {
-				w.run(false, func(s *service) {
+				w.collect(func(s *testAgent) {
 					time.Sleep(pause())
 					w.cutFor(pause())
 					time.Sleep(pause())
@@ -197,10 +197,10 @@ func TestNoMixOfOutagesRestartsReplaysAndImportsLosesOrDoublesASlot(t *testing.T
 				})
 				time.Sleep(pause())
 				if random.IntN(2) == 0 {
-					w.run(true, load)
+					w.runOffline(load)
 				}
 			}
-			w.run(true, func(s *service) { db.replayTwice(s, always.From) })
+			w.runOffline(func(s *testAgent) { db.replayTwice(s, always.From) })
 			w.checkBooks(start)
 			for _, d := range w.gaps().Devices {
 				if good := db.good(d.Device); good != d.Good {
@@ -245,10 +245,10 @@ func (db database) good(device string) (n int64) {
 	return n
 }
 
-func (db database) replayTwice(s *service, from time.Time) {
-	cursor, err := s.store.Cursor("database", store.Readings)
+func (db database) replayTwice(s *testAgent, from time.Time) {
+	cursor, err := s.agent.Store.Cursor("database", store.Readings)
 	must(db.t, err)
-	d := &deliver.Delivery{Output: db, Store: s.store, Cursor: cursor, Selects: func(sdk.Record) bool { return true }, BatchSize: 7, Log: quiet}
+	d := &deliver.Delivery{Output: db, Store: s.agent.Store, Cursor: cursor, Selects: func(sdk.Record) bool { return true }, BatchSize: 7, Log: quiet}
 	var totals [2][2]int64
 	for i := range totals {
 		_, err := d.Replay(db.t.Context(), store.Query{From: from, To: always.To, Source: always.Source}, nil, func(time.Time) {})

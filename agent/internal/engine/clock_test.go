@@ -1,4 +1,4 @@
-package engine
+package engine_test
 
 import (
 	"fmt"
@@ -85,7 +85,7 @@ func TestAWrongClockOverwritesNothingAndBlocksNothing(t *testing.T) {
 						time.Sleep(3*time.Second + time.Millisecond)
 					}
 					w.clock.skew.Store(int64(skews[0]))
-					w.run(false, func(*service) {
+					w.collect(func(*testAgent) {
 						time.Sleep(5*time.Second - time.Millisecond)
 						for _, skew := range skews[1:] {
 							w.clock.skew.Store(int64(skew))

@@ -1,5 +1,13 @@
-// Package engine wires the core's packages together for one pipeline, and for
-// those that reloads put in its place.
+// Package engine runs a pipeline. It wires the features together, owns their
+// goroutines, and applies reloads.
+//
+// [Load] gives an [Engine], which can then run in one of three ways:
+//
+//   - [Engine.Start] gives a [Daemon], which collects until it is stopped.
+//   - [Engine.StartOffline] gives an [Agent], which holds the data folder for one command.
+//   - [Engine.StartProbe] gives a [Probe], which only reads devices.
+//
+// A reload is in reload.go. Only fleet.go knows whether there is a fleet.
 package engine
 
 import (
@@ -7,60 +15,110 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/engine/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Engine is the plugins of a valid pipeline, running and configured.
-type Engine struct {
-	// First is the pipeline that it was loaded with.
-	First *Pipeline
+// answersQueued is how many messages with answers the inputs can send ahead of the poller.
+const answersQueued = 64
 
-	path    string
-	stdout  io.Writer
-	clock   clock.Clock
-	log     *slog.Logger
-	host    *host.Host
-	answers chan []host.PollAnswer
-	console string // its URL, while the agent runs
-	nextID  int    // of a device
-	// lookEvery is how often the agent looks at its own health.
-	lookEvery time.Duration
-	// offline is set while it stands in for an agent, for one command.
-	offline    bool
-	clockGuard *clock.Guard
-	rechecks   *revise.RecheckQueue
+// Engine is a valid pipeline whose plugins are running and configured.
+type Engine struct {
+	// Pipeline is the one that was loaded first. A reload does not replace it here.
+	Pipeline *pipeline.Pipeline
+	Loader   *pipeline.Loader
+	Clock    clock.Clock
+	Log      *slog.Logger
+	// ClockGuard says when the clock cannot be right.
+	ClockGuard *clock.Guard
+	// HealthInterval is how often a running agent checks its own health for the alerts.
+	HealthInterval time.Duration
+
+	// rechecks hears from the store of the values that a processor has left unchecked.
+	rechecks revise.RecheckQueue
 }
 
 // Load reads a pipeline and has its plugins check their settings. It touches no
 // device or database, and changes no file. Its error is [config.Mistakes].
 func Load(path string, stdout io.Writer, log *slog.Logger) (*Engine, error) {
-	e := &Engine{
-		path:    path,
-		stdout:  stdout,
-		clock:   clock.System{},
-		log:     log,
-		host:    host.New(config.Plugins{}, log),
-		answers: make(chan []host.PollAnswer, 64),
-	}
-	e.lookEvery = alert.LookEvery
-	e.clockGuard = &clock.Guard{Earliest: clock.Earliest()}
-	e.rechecks = &revise.RecheckQueue{}
-	var mistakes config.Mistakes
-	e.First, mistakes = e.load(&Pipeline{})
+	loader := newLoader(path, stdout, log)
+	p, mistakes := loader.Load(&pipeline.Pipeline{})
 	if len(mistakes) > 0 {
-		e.Close()
+		loader.Host.Close()
 		return nil, mistakes
 	}
 	// A store that cannot be read only means fewer warnings here.
-	lastRoll, _ := store.LastRollIn(e.First.Config.Agent.DataDir)
-	e.First.warn(lastRoll)
-	return e, nil
+	lastRoll, _ := store.LastRollIn(p.Config.Agent.DataDir)
+	p.AddWarnings(lastRoll)
+	return &Engine{
+		Pipeline:       p,
+		Loader:         loader,
+		Clock:          clock.System{},
+		Log:            log,
+		ClockGuard:     &clock.Guard{Earliest: clock.Earliest()},
+		HealthInterval: alert.LookEvery,
+	}, nil
+}
+
+// Sources returns the devices of a pipeline as its input plugins describe them. It starts no
+// other plugin, and touches no device. Its error is [config.Mistakes].
+func Sources(path string) ([]*sdk.Source, error) {
+	loader := newLoader(path, io.Discard, slog.New(slog.DiscardHandler))
+	defer loader.Host.Close()
+	sources, mistakes := loader.Sources()
+	if len(mistakes) > 0 {
+		return nil, mistakes
+	}
+	return sources, nil
+}
+
+func newLoader(path string, stdout io.Writer, log *slog.Logger) *pipeline.Loader {
+	return &pipeline.Loader{
+		Path:    path,
+		Host:    host.New(config.Plugins{}, log),
+		Answers: make(chan []host.PollAnswer, answersQueued),
+		Stdout:  stdout,
+		Log:     log,
+	}
 }
 
 // Close ends the plugins.
-func (e *Engine) Close() { e.host.Close() }
+func (e *Engine) Close() { e.Loader.Host.Close() }
+
+// OpenStore takes the pipeline's data folder, for [Engine.Start] or [Engine.StartOffline].
+// The caller closes the store after it has stopped the agent.
+func (e *Engine) OpenStore() (*store.Store, error) {
+	// The store's indexes are about to need the memory.
+	e.Pipeline.Compact()
+	settings := e.Pipeline.Config.Agent
+	return store.Open(settings.DataDir, store.Options{
+		Site:      settings.Site,
+		Limits:    storeLimits(e.Pipeline),
+		Guard:     e.ClockGuard,
+		OnReading: e.rechecks.Observe,
+		Clock:     e.Clock,
+		Log:       e.Log,
+	})
+}
+
+// storeLimits divides max_disk between readings and streams.
+func storeLimits(p *pipeline.Pipeline) store.Limits {
+	settings := p.Config.Agent
+	limits := store.Limits{
+		Retention:  settings.Retention,
+		MaxDisk:    settings.MaxDisk,
+		StreamDisk: int64(float64(settings.MaxDisk) * settings.StreamShare),
+		NoStreams:  len(p.Streams) == 0,
+		MinFree:    p.Config.Alerting.DiskFree,
+	}
+	if !limits.NoStreams {
+		limits.MaxDisk -= limits.StreamDisk
+	}
+	return limits
+}

@@ -1,4 +1,4 @@
-package engine
+package engine_test
 
 import (
 	"slices"
@@ -12,7 +12,7 @@ func TestOnlyThePartOfAGapWithinTheWindowIsBeingFetched(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, dir, time.Minute, time.Minute)
 		w.settings.Window = time.Hour
-		w.run(false, func(*service) {
+		w.collect(func(*testAgent) {
 			time.Sleep(30 * time.Second)
 			w.cutFor(3 * time.Hour)
 			if got := outlooks(w.gaps().Devices[0]); !slices.Equal(got, []string{"120 BadNoCommunication too old", "60 BadNoCommunication being fetched"}) {

@@ -1,4 +1,4 @@
-package engine
+package engine_test
 
 import (
 	"fmt"
@@ -23,7 +23,7 @@ func TestRowsAtTheirOwnTimeAreStoredOnceAndNeverAmongPolledSlots(t *testing.T) {
 		for _, hour := range []time.Duration{-4, -3, -2, 1} {
 			fmt.Fprintf(&table, "%s,d0,%d\n", start.Add(hour*time.Hour+20*time.Minute).Format(time.RFC3339), hour)
 		}
-		newWorld(t, dir, time.Hour, 0).run(false, func(s *service) {
+		newWorld(t, dir, time.Hour, 0).collect(func(s *testAgent) {
 			time.Sleep(150 * time.Minute)
 			for _, c := range []struct {
 				tolerance            time.Duration
@@ -64,7 +64,7 @@ func TestMidnightRowsInAnyPartsAndOrderEachGetOneSlot(t *testing.T) {
 		dir := t.TempDir()
 		synctest.Test(t, func(t *testing.T) {
 			w := newWorld(t, dir, 24*time.Hour, 0)
-			w.run(true, func(s *service) {
+			w.runOffline(func(s *testAgent) {
 				for _, want := range []int{days, 0} {
 					added := 0
 					for _, i := range random.Perm(len(tables)) {
@@ -98,7 +98,7 @@ func TestTheLastWinterRowLeavesRoomForTheFirstSummerRow(t *testing.T) {
 		dir := t.TempDir()
 		synctest.Test(t, func(t *testing.T) {
 			w := newWorld(t, dir, 24*time.Hour, 0)
-			w.run(true, func(s *service) {
+			w.runOffline(func(s *testAgent) {
 				for _, rows := range slices.Concat(tables, tables) {
 					q := api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte("time,device,v\n" + rows), Timezone: "Europe/London"}
 					result, err := s.Import(t.Context(), q, nil)
@@ -118,7 +118,7 @@ func TestRowsAtMidnightUTCStayCompleteIfAFileEndsAsTheClocksChange(t *testing.T)
 	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, dir, 24*time.Hour, 0)
-		w.run(true, func(s *service) {
+		w.runOffline(func(s *testAgent) {
 			for _, rows := range []string{"1999-03-27T00:00Z,d0,1\n1999-03-28T00:00Z,d0,2\n", "1999-03-29T00:00Z,d0,3\n1999-03-30T00:00Z,d0,4\n"} {
 				q := api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte("time,device,v\n" + rows), Timezone: "Europe/London"}
 				result, err := s.Import(t.Context(), q, nil)

@@ -1,4 +1,4 @@
-package engine
+package engine_test
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 )
 
 // Import does what the command does.
-func (s *service) Import(ctx context.Context, q api.ImportRequest, tell api.Tell) (api.ImportResult, error) {
+func (s *testAgent) Import(ctx context.Context, q api.ImportRequest, tell api.Tell) (api.ImportResult, error) {
 	return api.Import(ctx, s, q, tell)
 }
 
@@ -29,7 +29,7 @@ func TestATableOfSeveralPiecesIsStoredWholeOrNotAtAll(t *testing.T) {
 				fmt.Fprintf(&table, "%s,d0,%d\n", time.Now().Add(-time.Duration(i+1)*time.Minute).Format(time.RFC3339), value)
 			}
 		}
-		newWorld(t, dir, time.Minute, 3*time.Minute, 0).run(true, func(s *service) {
+		newWorld(t, dir, time.Minute, 3*time.Minute, 0).runOffline(func(s *testAgent) {
 			q := api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte(table.String() + "1999-01-01 00:00,d0,much\n"), Revising: api.Revising{Policy: revise.KeepLast}}
 			if _, err := s.Import(t.Context(), q, nil); err == nil {
 				t.Error("a mistake in the last row was not found")

@@ -1,4 +1,4 @@
-package engine
+package engine_test
 
 import (
 	"slices"
@@ -6,7 +6,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -22,7 +21,7 @@ func TestAStartLateInASlotWaitsForTheNext(t *testing.T) {
 			w := newWorld(t, dir, day, 0)
 			midnight := time.Now()
 			time.Sleep(late)
-			w.run(false, func(*service) { time.Sleep(day) })
+			w.collect(func(*testAgent) { time.Sleep(day) })
 			var got []time.Duration
 			for _, record := range w.records() {
 				if r, ok := record.(*sdk.Reading); ok {
@@ -33,17 +32,5 @@ func TestAStartLateInASlotWaitsForTheNext(t *testing.T) {
 				t.Errorf("started %v late, it polled for %v, want %v", late, got, want)
 			}
 		})
-	}
-}
-
-func TestALinkThatIsTakenLateInASlotWaitsForTheNext(t *testing.T) {
-	hour := time.Date(2026, 1, 1, 8, 0, 0, 0, time.UTC)
-	for late, want := range map[time.Duration]time.Time{
-		20 * time.Second: hour,
-		20 * time.Minute: hour.Add(time.Hour),
-	} {
-		if got := firstSlot(clock.Schedule{Interval: time.Hour}, hour, hour.Add(late)); !got.Equal(want) {
-			t.Errorf("taken %v late, its first slot is %v, want %v", late, got, want)
-		}
 	}
 }

@@ -1,4 +1,4 @@
-package engine
+package engine_test
 
 import (
 	"math/rand/v2"
@@ -35,9 +35,9 @@ func TestALogIsUsedOnlyIfItsClockIsRight(t *testing.T) {
 			w.measure = c.measure
 			w.sources[0].Points[0].Counter = c.counter
 			start := time.Now()
-			w.run(false, func(*service) { time.Sleep(5*time.Minute + time.Second) })
+			w.collect(func(*testAgent) { time.Sleep(5*time.Minute + time.Second) })
 			time.Sleep(5 * time.Minute)
-			w.run(false, func(s *service) {
+			w.collect(func(s *testAgent) {
 				time.Sleep(time.Minute)
 				// The first stretches of this period are hours from any polled value.
 				q := api.BackfillRequest{Period: api.Period{From: start.Add(-3 * time.Hour), To: time.Now()}, Revising: api.Revising{DryRun: c.outlook == ""}}
@@ -78,9 +78,9 @@ func TestACounterThatRestsAtARoundValueHidesNoClockError(t *testing.T) {
 			w.logAhead = -8 * time.Minute
 			w.measure = func(at time.Time) int64 { return valueAfter(int64(at.Sub(start).Seconds())) }
 			w.sources[0].Points[0].Counter = true
-			w.run(false, func(*service) { time.Sleep(5*time.Minute + time.Second) })
+			w.collect(func(*testAgent) { time.Sleep(5*time.Minute + time.Second) })
 			time.Sleep(5 * time.Minute)
-			w.run(false, func(s *service) {
+			w.collect(func(s *testAgent) {
 				time.Sleep(12 * time.Minute)
 				request := api.BackfillRequest{Period: api.Period{From: start.Add(5 * time.Minute), To: start.Add(10 * time.Minute)}}
 				_, err := s.Backfill(t.Context(), request, func(api.Update) {})
@@ -102,11 +102,11 @@ func TestARefusedLogIsTriedAfreshAfterARestart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, dir, time.Minute, time.Minute)
 		w.logAhead = time.Hour
-		w.run(false, func(*service) { time.Sleep(time.Second) })
+		w.collect(func(*testAgent) { time.Sleep(time.Second) })
 		time.Sleep(10 * time.Minute)
-		w.run(false, func(*service) { time.Sleep(10 * time.Minute) }) // long enough for max_attempts
+		w.collect(func(*testAgent) { time.Sleep(10 * time.Minute) }) // long enough for max_attempts
 		w.logAhead = 0
-		w.run(false, func(*service) { time.Sleep(10 * time.Second) })
+		w.collect(func(*testAgent) { time.Sleep(10 * time.Second) })
 		if got := outlooks(w.gaps().Devices[0]); len(got) > 0 {
 			t.Errorf("the gaps are %q", got)
 		}
@@ -127,9 +127,9 @@ func TestAFilledGapIsCheckedAsOneSeriesWithThePolls(t *testing.T) {
 			}
 			return slot + 7*1000
 		}
-		w.run(false, func(*service) { time.Sleep(65 * time.Second) })
+		w.collect(func(*testAgent) { time.Sleep(65 * time.Second) })
 		time.Sleep(1100 * 10 * time.Second)
-		w.run(false, func(*service) { time.Sleep(time.Minute) })
+		w.collect(func(*testAgent) { time.Sleep(time.Minute) })
 		filled := 0
 		for _, record := range w.records() {
 			r, ok := record.(*sdk.Reading)

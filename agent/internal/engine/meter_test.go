@@ -1,8 +1,7 @@
-package engine
+package engine_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,9 +9,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/importer"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -28,14 +24,14 @@ func TestAGapIsFilledWithTheRatioThatItsSlotsHad(t *testing.T) {
 		}
 		// Under the first ratio, the agent is down for a while and then the device is cut off.
 		setRatio(40)
-		w.run(false, func(*service) { time.Sleep(2*time.Minute + time.Second) })
+		w.collect(func(*testAgent) { time.Sleep(2*time.Minute + time.Second) })
 		time.Sleep(2 * time.Minute)
 		w.cut = true
-		w.run(false, func(*service) { time.Sleep(2 * time.Minute) })
+		w.collect(func(*testAgent) { time.Sleep(2 * time.Minute) })
 		changed := time.Now()
 		w.cut = false
 		setRatio(120)
-		w.run(false, func(*service) { time.Sleep(5 * time.Minute) })
+		w.collect(func(*testAgent) { time.Sleep(5 * time.Minute) })
 
 		filled := 0
 		for _, record := range w.records() {
@@ -69,12 +65,12 @@ func afterAnOutage(t *testing.T, then, now func(*sdk.Source), applyRatio bool) (
 		plain := *w.sources[0]
 		slot := time.Now().Add(5 * time.Minute)
 		then(w.sources[0])
-		w.run(false, func(*service) { time.Sleep(90 * time.Second) })
+		w.collect(func(*testAgent) { time.Sleep(90 * time.Second) })
 		time.Sleep(10 * time.Minute)
-		w.run(false, func(*service) { time.Sleep(2 * time.Minute) })
+		w.collect(func(*testAgent) { time.Sleep(2 * time.Minute) })
 		w.sources[0] = &plain
 		now(w.sources[0])
-		w.run(false, func(s *service) {
+		w.collect(func(s *testAgent) {
 			table := "time,device,v\n" + slot.Format(time.RFC3339) + ",d0,7\n"
 			var err error
 			result, err = s.Import(t.Context(), api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte(table), Options: importer.Options{ApplyRatio: applyRatio}}, nil)
@@ -157,7 +153,7 @@ func TestRowsThatAreImportedLateHaveTheFactsOfTheirNeighbors(t *testing.T) {
 			for _, hour := range hours {
 				table += first.Add(time.Duration(hour)*time.Hour).Format(time.RFC3339) + ",d0,1\n"
 			}
-			w.run(true, func(s *service) {
+			w.runOffline(func(s *testAgent) {
 				_, err := s.Import(t.Context(), api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte(table), Options: importer.Options{ApplyRatio: true}}, nil)
 				must(t, err)
 			})
@@ -178,58 +174,4 @@ func TestRowsThatAreImportedLateHaveTheFactsOfTheirNeighbors(t *testing.T) {
 			t.Errorf("by hour (-want +got):\n%s", diff)
 		}
 	})
-}
-
-func TestAFractionalRatioMakesAPointAFloatOnEveryDevice(t *testing.T) {
-	described := host.Device{
-		Device:   sdk.Device{Points: []sdk.Point{{Name: "amps", Type: sdk.Int}, {Name: "volts", Type: sdk.Int}, {Name: "hertz", Type: sdk.Int}}},
-		Metering: []sdk.Metering{{Ratio: sdk.RatioCT}, {Ratio: sdk.RatioPT}, {Scale: 10}},
-	}
-	whole := &config.Device{Meter: sdk.Meter{CT: 40, PT: 100}}
-	none := &config.Device{}
-	all := newLayouts(&config.Input{Devices: []*config.Device{whole, none}, Disabled: []*config.Device{{Meter: sdk.Meter{CT: 1.5}}}})
-	l := all.of(whole, described)
-	want := []sdk.Point{{Name: "amps", Type: sdk.Float}, {Name: "volts", Type: sdk.Int}, {Name: "hertz", Type: sdk.Int}}
-	if diff := cmp.Diff(want, l.points); diff != "" || all.of(none, described) != l || !l.multiplies(l.meter(none)) {
-		t.Errorf("the devices do not share the points (-want +got)\n%s", diff)
-	}
-
-	// With only the last point picked, nothing is declared and nothing is to be done.
-	picking := &config.Device{Pick: config.Select("hertz")}
-	l = all.of(picking, described)
-	if meter := l.meter(picking); meter != nil || l.multiplies(meter) || !cmp.Equal(l.logged([]int{0, 2}), []int{0}) {
-		t.Errorf("with pick, the meter is %v and the log has %v", meter, l.logged([]int{0, 2}))
-	}
-}
-
-func TestCountersThatMissTheDaysStartAreAWarning(t *testing.T) {
-	const day = 24 * time.Hour
-	now := time.Date(2026, 1, 15, 12, 0, 0, 0, time.UTC)
-	counters := []*Device{{Device: poll.Device{Source: &sdk.Source{Points: []sdk.Point{{Counter: true}}}}}}
-	for _, c := range []struct {
-		zone                       string
-		interval, offset, dayStart time.Duration
-		end                        string // of the warning
-	}{
-		{"Asia/Shanghai", day, 0, 0, `set offset = "16h"`},
-		{"Asia/Shanghai", day, 16 * time.Hour, 0, ""},
-		{"Asia/Shanghai", day, 0, 8 * time.Hour, ""},
-		{"Asia/Shanghai", day, 16 * time.Hour, 8 * time.Hour, `set offset = "0s"`},
-		{"Asia/Kathmandu", time.Hour, 0, 0, `set offset = "15m"`},
-		{"Asia/Kathmandu", 15 * time.Minute, 0, 0, ""},
-		{"Europe/Berlin", day, 0, 0, `set offset = "23h", which fits until the clocks change, or poll every "1h" or more often`},
-		{"Europe/Berlin", time.Hour, 5 * time.Second, 0, ""},
-		{"UTC", 7 * time.Hour, 0, 0, `choose an interval that divides the day, such as "15m"`},
-		{"UTC", 7 * time.Second, 0, 0, ""},
-	} {
-		zone, err := time.LoadLocation(c.zone)
-		must(t, err)
-		in := &config.Input{Interval: c.interval, Offset: c.offset}
-		if got := missedDayStart(in, counters, zone, c.dayStart, now); !strings.HasSuffix(got, c.end) || (got == "") != (c.end == "") {
-			t.Errorf("%+v: the warning is %q", c, got)
-		}
-		if got := missedDayStart(in, nil, zone, c.dayStart, now); got != "" {
-			t.Errorf("%+v: with no counter, the warning is %q", c, got)
-		}
-	}
 }

@@ -3,10 +3,14 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
+	"log/slog"
+	"maps"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/engine/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/deliver"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
@@ -14,94 +18,196 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// delivery is the goroutine that feeds one output.
-type delivery struct {
-	*deliver.Delivery
-	flush, abort context.CancelFunc
-	done         chan struct{} // nil until it starts
+// replaceTimeout is how long an output that a reload replaces or removes has to finish.
+const replaceTimeout = 2 * time.Second
+
+// Outputs runs a delivery for each output of the pipeline.
+type Outputs struct {
+	store  *store.Store
+	alerts *alert.Monitor
+	log    *slog.Logger
+
+	// changing is held while the set of cursors changes.
+	changing sync.Mutex
+	// running has the deliveries by name. A change replaces the map, so that a status need not wait for it.
+	running atomic.Pointer[map[string]*runningOutput]
 }
 
-// openDeliveries makes one for each output that has none.
-func (s *service) openDeliveries(g *generation) (failure error) {
-	for i, o := range g.Config.Outputs {
-		if g.deliveries[o.Name] != nil {
-			continue
-		}
-		cursor, err := s.cursor(o)
-		failure = errors.Join(failure, err)
-		if err == nil {
-			cursor.Select(selects(o))
-			g.deliveries[o.Name] = &delivery{Delivery: &deliver.Delivery{
-				Output:      g.outputs[i],
-				Store:       s.store,
-				Cursor:      cursor,
-				Selects:     selects(o),
-				BatchSize:   cmp.Or(o.BatchSize, deliver.DefaultBatchSize),
-				GrowBatches: o.BatchSize == 0,
-				Alerts:      s.alerts,
-				Log:         s.log.With("output", o.Name),
-			}}
-		}
+// runningOutput is the goroutine that feeds one output.
+type runningOutput struct {
+	delivery *deliver.Delivery
+	// flush has it deliver what is waiting and then end. abort ends it at once.
+	flush context.CancelFunc
+	abort context.CancelFunc
+	done  chan struct{}
+}
+
+// openOutputs takes the outputs' cursors, and starts nothing.
+func openOutputs(outputs []pipeline.Output, st *store.Store, alerts *alert.Monitor, log *slog.Logger) (*Outputs, error) {
+	o := &Outputs{store: st, alerts: alerts, log: log}
+	opened, err := o.open(outputs)
+	if err != nil {
+		return nil, err
 	}
-	return failure
+	o.running.Store(&opened)
+	return o, nil
 }
 
-func (s *service) cursor(o *config.Output) (*store.Cursor, error) {
-	if o.TakesOver != "" {
-		if found, err := s.store.TakeOver(o.Name, o.TakesOver); err != nil {
+// Deliveries returns the delivery of each output, by name.
+func (o *Outputs) Deliveries() map[string]*deliver.Delivery {
+	deliveries := map[string]*deliver.Delivery{}
+	for name, output := range *o.running.Load() {
+		deliveries[name] = output.delivery
+	}
+	return deliveries
+}
+
+// Discard gives up the backlog of an output that has left the pipeline.
+func (o *Outputs) Discard(name string) error {
+	o.changing.Lock()
+	defer o.changing.Unlock()
+	return o.store.Discard(name)
+}
+
+func (o *Outputs) health() []alert.Output {
+	var health []alert.Output
+	for name, d := range o.Deliveries() {
+		// In this order, a failure that comes between the two calls is not taken for proof.
+		proven := d.Proven()
+		health = append(health, alert.Output{Name: name, Proven: proven, Failure: d.Failure()})
+	}
+	return health
+}
+
+func (o *Outputs) start() {
+	for _, output := range *o.running.Load() {
+		output.start()
+	}
+}
+
+func (o *Outputs) stop(timeout time.Duration) {
+	stopOutputs(slices.Collect(maps.Values(*o.running.Load())), timeout)
+}
+
+// change replaces some outputs by others. If it fails, the same outputs run as before.
+func (o *Outputs) change(added, removed []pipeline.Output) error {
+	o.changing.Lock()
+	defer o.changing.Unlock()
+
+	// A removed output stops first, since an added one may go on from its cursor.
+	next := maps.Clone(*o.running.Load())
+	var stopped []*runningOutput
+	for _, output := range removed {
+		stopped = append(stopped, next[output.Config.Name])
+		delete(next, output.Config.Name)
+	}
+	stopOutputs(stopped, replaceTimeout)
+
+	opened, err := o.open(added)
+	if err == nil {
+		maps.Copy(next, opened)
+		err = o.store.Keep(slices.Collect(maps.Keys(next)))
+	}
+	if err != nil {
+		for _, output := range stopped {
+			output.start()
+		}
+		return err
+	}
+
+	for _, output := range removed {
+		output.Plugin.Close()
+	}
+	for _, output := range opened {
+		output.start()
+	}
+	o.running.Store(&next)
+	return nil
+}
+
+func (o *Outputs) open(outputs []pipeline.Output) (map[string]*runningOutput, error) {
+	opened := map[string]*runningOutput{}
+	for _, output := range outputs {
+		cursor, err := o.cursor(output.Config)
+		if err != nil {
 			return nil, err
-		} else if found {
-			s.log.Info("took over a backlog", "output", o.Name, "from", o.TakesOver)
+		}
+		opened[output.Config.Name] = &runningOutput{delivery: o.newDelivery(output, cursor)}
+	}
+	return opened, nil
+}
+
+func (o *Outputs) cursor(settings *config.Output) (*store.Cursor, error) {
+	if settings.TakesOver != "" {
+		found, err := o.store.TakeOver(settings.Name, settings.TakesOver)
+		if err != nil {
+			return nil, err
+		}
+		if found {
+			o.log.Info("took over a backlog", "output", settings.Name, "from", settings.TakesOver)
 		}
 	}
 	var series []store.Series
-	for _, kind := range o.Kinds {
+	for _, kind := range settings.Kinds {
 		series = append(series, store.SeriesOf(kind))
 	}
-	return s.store.Cursor(o.Name, series...)
+	return o.store.Cursor(settings.Name, series...)
 }
 
-func selects(o *config.Output) func(sdk.Record) bool {
-	return func(record sdk.Record) bool {
-		input, _ := deliver.Origin(record)
-		if !slices.Contains(o.Kinds, record.Kind()) {
-			return false
-		}
-		switch e, isEvent := record.(*sdk.Event); {
-		case !isEvent:
-		case !o.EventTypes.Match(e.Type):
-			return false
-		case alert.IsAlert(e): // one of no input concerns them all
-			return o.Alerts.Match(e.Fields["name"].String()) && (input == "" || o.Inputs.Match(input))
-		}
-		return o.Inputs.Match(input)
+func (o *Outputs) newDelivery(output pipeline.Output, cursor *store.Cursor) *deliver.Delivery {
+	settings := output.Config
+	selects := func(record sdk.Record) bool { return takesRecord(settings, record) }
+	cursor.Select(selects)
+	return &deliver.Delivery{
+		Output:      output.Plugin,
+		Store:       o.store,
+		Cursor:      cursor,
+		Selects:     selects,
+		BatchSize:   cmp.Or(settings.BatchSize, deliver.DefaultBatchSize),
+		GrowBatches: settings.BatchSize == 0,
+		Alerts:      o.alerts,
+		Log:         o.log.With("output", settings.Name),
 	}
 }
 
-func (g *generation) startDeliveries() {
-	for _, d := range g.deliveries {
-		if d.done == nil {
-			ctx, abort := context.WithCancel(context.Background())
-			flushing, flush := context.WithCancel(ctx)
-			d.flush = flush
-			d.abort = abort
-			d.done = make(chan struct{})
-			go func() {
-				defer close(d.done)
-				d.Run(ctx, flushing)
-			}()
-		}
+// takesRecord reports whether an output's settings select a record.
+func takesRecord(settings *config.Output, record sdk.Record) bool {
+	if !slices.Contains(settings.Kinds, record.Kind()) {
+		return false
 	}
+	input, _ := deliver.Origin(record)
+	event, isEvent := record.(*sdk.Event)
+	if isEvent && !settings.EventTypes.Match(event.Type) {
+		return false
+	}
+	if isEvent && alert.IsAlert(event) {
+		// An alert that is about no input concerns them all.
+		return settings.Alerts.Match(event.Fields["name"].String()) && (input == "" || settings.Inputs.Match(input))
+	}
+	return settings.Inputs.Match(input)
 }
 
-// stopDeliveries gives the outputs so long to take what is waiting.
-func stopDeliveries(deliveries map[string]*delivery, patience time.Duration) {
-	for _, d := range deliveries {
-		d.flush()
-		defer time.AfterFunc(patience, d.abort).Stop()
+func (r *runningOutput) start() {
+	ctx, abort := context.WithCancel(context.Background())
+	flushing, flush := context.WithCancel(ctx)
+	r.flush = flush
+	r.abort = abort
+	r.done = make(chan struct{})
+	go func() {
+		defer close(r.done)
+		r.delivery.Run(ctx, flushing)
+	}()
+}
+
+// stopOutputs gives the outputs some time, together, to take what is waiting.
+func stopOutputs(outputs []*runningOutput, timeout time.Duration) {
+	for _, output := range outputs {
+		output.flush()
+		timer := time.AfterFunc(timeout, output.abort)
+		defer timer.Stop()
 	}
-	for _, d := range deliveries {
-		<-d.done
-		d.abort()
+	for _, output := range outputs {
+		<-output.done
+		output.abort()
 	}
 }

@@ -1,4 +1,4 @@
-package engine
+package engine_test
 
 import (
 	"context"
@@ -41,18 +41,18 @@ func TestAValueOnWhichAProcessorFailedIsCheckedAgain(t *testing.T) {
 			e := &erring{hopeless: time.Now().Add(time.Minute).Unix()}
 			w := newWorld(t, dir, time.Minute, 0)
 			w.check = e
-			cure := func(*service) {
+			cure := func(*testAgent) {
 				e.cured.Store(true)
 				time.Sleep(5 * time.Minute)
 			}
-			w.run(false, func(s *service) {
+			w.collect(func(s *testAgent) {
 				time.Sleep(3*time.Minute + 30*time.Second)
 				if !restart {
 					cure(s)
 				}
 			})
 			if restart {
-				w.run(false, cure)
+				w.collect(cure)
 			}
 			revised := 0
 			for _, record := range w.records() {

@@ -1,4 +1,4 @@
-package engine
+package engine_test
 
 import (
 	"context"
@@ -46,7 +46,7 @@ func TestValuesThatMissedAProcessorAreJudgedAsTheyWouldHaveBeen(t *testing.T) {
 			w := newWorld(t, dir, time.Second, 0, 0)
 			f := &follower{last: map[*sdk.Source]int64{}}
 			w.check = f
-			w.run(false, func(*service) {
+			w.collect(func(*testAgent) {
 				time.Sleep(5500 * time.Millisecond) // the next value is a seventh
 				f.down.Store(true)
 				time.Sleep(30 * time.Second)
@@ -57,7 +57,7 @@ func TestValuesThatMissedAProcessorAreJudgedAsTheyWouldHaveBeen(t *testing.T) {
 			})
 			f.down.Store(false)
 			if restart {
-				w.run(false, func(*service) { time.Sleep(4 * time.Second) })
+				w.collect(func(*testAgent) { time.Sleep(4 * time.Second) })
 			}
 			revised := 0
 			for _, record := range w.records() {

@@ -2,248 +2,201 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
+	"maps"
 	"sync"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/engine/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/engine/plan"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/tariff"
-	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-const (
-	// handoverPatience is how long an output that is replaced or removed has to finish.
-	handoverPatience = 2 * time.Second
-	// stragglers is how long past its timeout a poll may take to reach the processors.
-	stragglers = 5 * time.Second
-)
+// lateAnswerMargin is how long past its timeout a poll may take to reach the processors.
+const lateAnswerMargin = 5 * time.Second
 
-// Reload reads the pipeline again and, if it is valid, changes over to it.
-func (s *service) Reload(context.Context, struct{}, api.Tell) (result api.Reloaded, err error) {
-	if s.offline {
-		return result, api.ErrNotRunning
+// Reload reads the pipeline again and changes over to it, wholly or not at all.
+// If the error is [config.Mistakes], the pipeline was not valid.
+//
+// Everything that can fail happens in prepare, which leaves the running pipeline
+// as it was if it does. The rest happens in commit, which nothing can refuse.
+func (d *Daemon) Reload() (plan.Summary, error) {
+	d.reloading.Lock()
+	defer d.reloading.Unlock()
+	a := d.Agent
+	defer a.Host.StopIdle()
+
+	running := a.Pipeline()
+	next, changes, err := d.prepare(running)
+	if err != nil {
+		d.reloadFailure.Store(new(err.Error()))
+		a.Log.Error("the reload changed nothing, and the running pipeline goes on", "mistakes", err)
+		return plan.Summary{}, err
 	}
-	s.changing.Lock()
-	defer s.changing.Unlock()
-	defer s.host.StopIdle()
-	last := s.current()
-	next, mistakes := s.load(last.Pipeline)
-	if next.Config != nil {
-		mistakes = append(mistakes, next.Config.CheckReload(last.Config)...)
+	for _, warning := range changes.NewWarnings {
+		a.Log.Warn(warning)
 	}
-	result.Mistakes = mistakes
+	d.commit(running, next, changes)
+
+	d.reloadFailure.Store(nil)
+	summary := changes.Summary
+	a.Log.Info("reloaded", "devices", summary.Devices, "streams", summary.Streams, "outputs", summary.Outputs)
+	return summary, nil
+}
+
+// ReloadFailure returns why the last reload changed nothing, or "" if it succeeded.
+func (d *Daemon) ReloadFailure() string {
+	if failure := d.reloadFailure.Load(); failure != nil {
+		return *failure
+	}
+	return ""
+}
+
+// prepare loads the next pipeline and changes the outputs over to it. That is its last step,
+// so nothing after it can fail, and a new output gets the first reading of a new device.
+func (d *Daemon) prepare(running *pipeline.Pipeline) (*pipeline.Pipeline, plan.Plan, error) {
+	a := d.Agent
+	next, mistakes := d.loader.Load(running)
 	if len(mistakes) > 0 {
-		err = mistakes
-	} else if err = s.store.Append(nil); err != nil {
-		err = fmt.Errorf("the store cannot be written: %w", err)
+		return nil, plan.Plan{}, mistakes
 	}
-	if err != nil {
-		s.abandon(next, last.Pipeline)
-		s.reloadFailure.Store(new(err.Error()))
-		s.log.Error("the reload changed nothing, and the running pipeline goes on", "mistakes", err)
-		if len(mistakes) > 0 {
-			err = nil
+	next.AddWarnings(running.Sources())
+	next.Compact()
+	changes := plan.New(running, next, a.Clock.Now())
+
+	if err := a.Store.Append(nil); err != nil {
+		d.loader.Discard(next, running)
+		return nil, plan.Plan{}, fmt.Errorf("the store cannot be written: %w", err)
+	}
+	if err := a.Outputs.change(changes.AddedOutputs, changes.RemovedOutputs); err != nil {
+		d.loader.Discard(next, running)
+		return nil, plan.Plan{}, err
+	}
+	return next, changes, nil
+}
+
+// commit changes everything but the outputs over to the next pipeline. If the disk
+// fails meanwhile, the store goes by the changes all the same, and writes them later.
+func (d *Daemon) commit(running, next *pipeline.Pipeline, changes plan.Plan) {
+	a := d.Agent
+	d.jobs.stop()
+	a.Store.SetSite(next.Config.Agent.Site)
+	a.Alerts.SetSite(next.Config.Agent.Site)
+	d.configureAlerts(next)
+	firstSlots := d.changeDevices(running, next, changes)
+	if err := a.Store.SetLimits(storeLimits(next)); err != nil {
+		a.Log.Error("cannot free space for the new limits yet", "error", err)
+	}
+	d.startJobs(next, firstSlots)
+	a.pipeline.Store(next)
+	if next.Config.Agent.Access.Token == "" {
+		// This writes the agent's own token, in case the pipeline's has just been removed.
+		a.Credentials.Token()
+	}
+	d.streams <- wiringsOf(next)
+}
+
+// changeDevices changes the devices that this agent polls, and returns the added ones' first slots.
+func (d *Daemon) changeDevices(running, next *pipeline.Pipeline, changes plan.Plan) map[int]time.Time {
+	removed := map[int]*pipeline.Device{}
+	for _, device := range changes.RemovedDevices {
+		removed[device.ID] = device
+	}
+	notPolled := maps.Clone(removed)
+
+	var applied ownership.Applied
+	var draining sync.WaitGroup
+	all := ownership.Change{Added: ownable(changes.AddedDevices), Removed: ownable(changes.RemovedDevices)}
+	err := d.Owner.Reload(inputsOf(next), all, func(polled ownership.Change) (ownership.Applied, error) {
+		var drains []drain
+		var err error
+		applied, drains, err = d.changePoller(next, changes.Concurrency, polled)
+		for i, drain := range drains {
+			device := removed[polled.Removed[i].ID]
+			delete(notPolled, device.ID)
+			draining.Go(func() { removeAfterLastPoll(d.Agent.writers.ctx, device, drain) })
 		}
-		return result, err
-	}
-	next.warn(last.sources())
-	next.slim()
-	for _, w := range without(next.Warnings, last.Warnings) {
-		s.log.Warn(w)
-	}
-	result = compare(last.Pipeline, next)
-	for _, w := range changesOfPastBills(last.Pipeline, next) {
-		s.log.Warn(w)
-		result.Warnings = append(slices.Clone(result.Warnings), w)
-	}
-	if err = s.changeOver(last, next); err != nil {
-		err = fmt.Errorf("the reload is incomplete; reload again: %w", err)
-		s.reloadFailure.Store(new(err.Error()))
-		s.log.Error(err.Error())
-		return result, err
-	}
-	s.reloadFailure.Store(nil)
-	s.log.Info("reloaded", "devices", result.Devices, "streams", result.Streams, "outputs", result.Outputs)
-	return result, nil
-}
-
-// changesOfPastBills warns of the prices and virtual meters that a reload changes for time that has passed.
-func changesOfPastBills(last, next *Pipeline) []string {
-	zone := next.Config.Agent.Timezone
-	now := time.Now()
-	warnings := next.Config.Billing.RedefinitionWarnings(last.Config.Billing, last.sources(), tariff.DateOf(now.In(zone)))
-	if w := next.Config.Billing.RepricingWarning(last.Config.Billing, last.sources(), zone, now); w != "" {
-		warnings = append(warnings, w)
-	}
-	return warnings
-}
-
-// abandon gives up a pipeline that never ran.
-func (s *service) abandon(next, last *Pipeline) {
-	ids := map[devicePlugin][]int{}
-	for _, d := range without(next.Devices, last.Devices) {
-		ids[d.plugin] = append(ids[d.plugin], d.ID)
-	}
-	for plugin, own := range ids {
-		plugin.Remove(own...)
-	}
-	next.closeParts(last)
-	s.host.SetPluginConfig(last.Config.Agent.Plugins)
-}
-
-// changeOver starts with the outputs, so that a new one gets a new device's first reading.
-func (s *service) changeOver(last *generation, next *Pipeline) error {
-	g := &generation{Pipeline: next, deliveries: map[string]*delivery{}}
-	ending := map[string]*delivery{}
-	for name, d := range last.deliveries {
-		if slices.Contains(next.outputs, d.Output.(*host.Output)) {
-			g.deliveries[name] = d
-		} else {
-			ending[name] = d
-		}
-	}
-	stopDeliveries(ending, handoverPatience)
-	for _, o := range without(last.outputs, next.outputs) {
-		o.Close()
-	}
-	failure := s.openDeliveries(g)
-	var names []string
-	for _, o := range next.Config.Outputs {
-		names = append(names, o.Name)
-	}
-	failure = errors.Join(failure, s.store.Keep(names))
-	g.startDeliveries()
-
-	last.stopErrands()
-	s.store.SetSite(next.Config.Agent.Site)
-	s.alerts.SetSite(next.Config.Agent.Site)
-	s.watch(next)
-	failure = errors.Join(failure, s.changeRoll(last.Pipeline, next), s.store.SetLimits(next.limits()))
-	s.startErrands(g)
-	s.generation.Store(g)
-	s.describeAccess(&api.Vitals{}) // writes the agent's own token, if the pipeline's has been removed
-	s.streams <- next.wirings()
-	return failure
-}
-
-func (s *service) changeRoll(last, next *Pipeline) error {
-	added := without(next.Devices, last.Devices)
-	removed := without(last.Devices, next.Devices)
-	if s.share != nil {
-		added, removed = s.share.narrow(next, added, removed)
-		defer s.share.member.Wake()
-	}
-	var instant time.Time
-	change := poll.Change{Before: func(at time.Time) {
-		instant = at
-		s.chain.Change(next.Steps, at)
-	}}
-	for _, d := range added {
-		if d.Described.Lead > 0 {
-			d.First = clock.Of(d.Source).Ceil(s.clock.Now().Add(d.Described.Lead))
-		}
-		change.Added = append(change.Added, d.Device)
-	}
-	for _, d := range removed {
-		change.Removed = append(change.Removed, d.ID)
-	}
-	if n := next.Config.Agent.Concurrency; n != last.Config.Agent.Concurrency {
-		change.Concurrency = &n
-	}
-	changed, err := s.poller.Change(s.ctx, change)
-	if err != nil {
-		return err
-	}
-	var farewells sync.WaitGroup
-	for i, d := range removed {
-		farewells.Go(func() {
-			_ = changed.Drains[i](s.ctx, func(time.Duration) error {
-				d.plugin.Remove(d.ID)
-				return nil
-			}) // fails only at a stop
-		})
-	}
-	s.writers.Go(func() {
-		farewells.Wait()
-		s.settle(last, next, instant)
+		return applied, err
 	})
-	for i, d := range added {
-		d.First = changed.First[i]
-	}
-	if s.share != nil {
-		return s.share.enroll()
-	} else if slices.Equal(last.sources(), next.sources()) {
+	if err != nil {
+		// The poller refuses a change only when the agent is stopping.
 		return nil
 	}
-	members := make([]ledger.Enrollment, len(next.Devices))
-	for i, d := range next.Devices {
-		members[i] = ledger.Enrollment{Source: d.Source, First: d.First}
+	for _, device := range notPolled {
+		device.Plugin.Remove(device.ID)
 	}
-	return s.store.Reenroll(members, instant)
+	d.Agent.writers.start(func(ctx context.Context) {
+		draining.Wait()
+		d.retire(ctx, running, next, changes.RemovedSources, applied.Instant)
+	})
+	return applied.FirstSlots
 }
 
-// settle gives up what only the last pipeline needed, once its polls have been checked.
-func (s *service) settle(last, next *Pipeline, instant time.Time) {
-	var longest time.Duration
-	for _, d := range last.Devices {
-		longest = max(longest, d.Timeout)
+// drain waits for a removed device's last poll, and then calls use while it holds the link.
+type drain = func(ctx context.Context, use func(timeout time.Duration) error) error
+
+// changePoller changes the devices and the processors at one instant. It returns a drain for each removed device.
+func (d *Daemon) changePoller(next *pipeline.Pipeline, concurrency *int, polled ownership.Change) (ownership.Applied, []drain, error) {
+	a := d.Agent
+	applied := ownership.Applied{FirstSlots: map[int]time.Time{}}
+	change := poll.Change{
+		Concurrency: concurrency,
+		Before: func(at time.Time) {
+			applied.Instant = at
+			a.Devices.chain.Change(next.Steps, at)
+		},
 	}
-	if !s.wait(s.ctx, s.clock.Now().Add(longest+stragglers)) {
+	for _, device := range polled.Added {
+		if device.Lead > 0 {
+			device.First = clock.Of(device.Source).Ceil(a.Clock.Now().Add(device.Lead))
+		}
+		change.Added = append(change.Added, device.Device)
+	}
+	for _, device := range polled.Removed {
+		change.Removed = append(change.Removed, device.ID)
+	}
+
+	changed, err := a.Devices.poller.Change(a.writers.ctx, change)
+	if err != nil {
+		return ownership.Applied{}, nil, err
+	}
+	for i, device := range polled.Added {
+		applied.FirstSlots[device.ID] = changed.First[i]
+	}
+	return applied, changed.Drains, nil
+}
+
+// removeAfterLastPoll takes a device out of its plugin, which closes its connection.
+func removeAfterLastPoll(ctx context.Context, device *pipeline.Device, drain drain) {
+	// A drain fails only when the agent is stopping, which ends the plugin anyway.
+	_ = drain(ctx, func(time.Duration) error {
+		device.Plugin.Remove(device.ID)
+		return nil
+	})
+}
+
+// retire frees what only the previous pipeline needed, once its last polls have been checked.
+func (d *Daemon) retire(ctx context.Context, previous, next *pipeline.Pipeline, removed []*sdk.Source, instant time.Time) {
+	var maxTimeout time.Duration
+	for _, device := range previous.Devices {
+		maxTimeout = max(maxTimeout, device.Timeout)
+	}
+	if !sleep(ctx, maxTimeout+lateAnswerMargin) {
 		return
 	}
-	s.changing.Lock()
-	defer s.changing.Unlock()
-	s.chain.EndChange(instant)
-	gone := map[*sdk.Source]bool{}
-	for _, source := range without(last.sources(), next.sources()) {
-		gone[source] = true
-	}
-	s.chain.Forget(func(source *sdk.Source) bool { return gone[source] })
-	last.closeParts(next)
-	s.host.StopIdle()
-}
 
-func compare(last, next *Pipeline) api.Reloaded {
-	streams := func(p *Pipeline) map[string]*stream.Input {
-		byName := map[string]*stream.Input{}
-		for _, s := range p.Streams {
-			byName[s.Name] = s.Input
-		}
-		return byName
+	d.reloading.Lock()
+	defer d.reloading.Unlock()
+	isRemoved := make(map[*sdk.Source]bool, len(removed))
+	for _, source := range removed {
+		isRemoved[source] = true
 	}
-	outputs := func(p *Pipeline) map[string]*host.Output {
-		byName := map[string]*host.Output{}
-		for i, o := range p.Config.Outputs {
-			byName[o.Name] = p.outputs[i]
-		}
-		return byName
-	}
-	return api.Reloaded{
-		Warnings: next.Warnings,
-		Devices:  changes(last.byKey(), next.byKey()),
-		Streams:  changes(streams(last), streams(next)),
-		Outputs:  changes(outputs(last), outputs(next)),
-	}
-}
-
-func changes[K comparable, V any](last, next map[K]*V) (c api.Changes) {
-	for key, v := range next {
-		switch last[key] {
-		case v:
-			c.Untouched++
-		case nil:
-			c.Added++
-		default:
-			c.Changed++
-		}
-	}
-	c.Removed = len(last) - c.Untouched - c.Changed
-	return c
+	chain := d.Agent.Devices.chain
+	chain.EndChange(instant)
+	chain.Forget(func(source *sdk.Source) bool { return isRemoved[source] })
+	previous.CloseInstances(next)
+	d.Agent.Host.StopIdle()
 }

@@ -1,4 +1,4 @@
-package engine
+package engine_test
 
 import (
 	"context"
@@ -10,17 +10,19 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/engine"
+	"github.com/rollcall-agent/rollcall/agent/internal/engine/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -187,44 +189,80 @@ func (w *world) History(_ context.Context, device int, _ time.Duration, step hos
 	return found, nil
 }
 
-func (w *world) open(e *Engine, visit bool) *store.Store {
-	e.offline = visit
-	e.clockGuard = &clock.Guard{Earliest: w.earliest}
-	e.rechecks = &revise.RecheckQueue{}
-	s, err := store.Open(w.dir, store.Options{Limits: store.Limits{Retention: 1e6 * time.Hour, MaxDisk: 1 << 30}, Guard: e.clockGuard, OnReading: e.rechecks.Observe, Clock: &w.clock, Log: quiet})
-	must(w.t, err)
-	return s
-}
-
-func (w *world) engine() *Engine {
+// engine returns an engine whose devices are the world's.
+func (w *world) engine() *engine.Engine {
 	w.answers = make(chan []host.PollAnswer, len(w.sources))
-	e := &Engine{First: &Pipeline{Config: &config.Config{Agent: config.Agent{Timezone: time.UTC, Backfill: w.settings}}}, clock: &w.clock, log: quiet, answers: w.answers}
+	settings := config.Agent{DataDir: w.dir, Retention: 1e6 * time.Hour, MaxDisk: 1 << 30, Timezone: time.UTC, Backfill: w.settings}
+	p := &pipeline.Pipeline{Config: &config.Config{Agent: settings}}
 	if w.check != nil {
-		e.First.Config.Inputs = []*config.Input{{Interval: w.sources[0].Interval}}
-		e.First.Steps = []*check.Step{{Name: "check", Checker: w.check, Selects: func(*sdk.Source) []int { return []int{0} }}}
+		p.Config.Inputs = []*config.Input{{Interval: w.sources[0].Interval}}
+		p.Steps = []*check.Step{{Name: "check", Checker: w.check, Selects: func(*sdk.Source) []int { return []int{0} }}}
 	}
 	for i, source := range w.sources {
-		d := &Device{Device: poll.Device{ID: i, Source: source, Link: "gateway", Timeout: time.Second, DemoteAfter: 3, Input: w}, plugin: w}
+		d := &pipeline.Device{Plugin: w}
+		d.Device = poll.Device{ID: i, Source: source, Link: "gateway", Timeout: time.Second, DemoteAfter: 3, Input: w}
 		d.Multiplies = source.Meter != nil
 		if w.logEvery[i] > 0 {
 			d.Described.Logged = []int{0}
 		}
-		e.First.Devices = append(e.First.Devices, d)
+		p.Devices = append(p.Devices, d)
 	}
-	return e
+	return &engine.Engine{
+		Pipeline:   p,
+		Loader:     &pipeline.Loader{Answers: w.answers},
+		Clock:      &w.clock,
+		ClockGuard: &clock.Guard{Earliest: w.earliest},
+		Log:        quiet,
+	}
 }
 
-// run is one life of an agent, or with visit of a command.
-func (w *world) run(visit bool, body func(*service)) {
+// testAgent is an agent with its use cases.
+type testAgent struct {
+	*service.Service
+	agent *engine.Agent
+}
+
+// collect is one life of a running agent.
+func (w *world) collect(body func(*testAgent)) {
 	w.t.Helper()
-	e := w.engine()
-	s := w.open(e, visit)
+	w.collectWith(w.engine(), body)
+}
+
+func (w *world) collectWith(e *engine.Engine, body func(*testAgent)) {
+	w.t.Helper()
+	st, err := e.OpenStore()
+	must(w.t, err)
+	w.addIdleCursors(st)
+	daemon, err := e.Start(st, "")
+	must(w.t, err)
+	body(&testAgent{Service: service.New(daemon), agent: daemon.Agent})
+	must(w.t, daemon.Stop())
+	must(w.t, st.Close())
+}
+
+// runOffline is one command while no agent is running.
+func (w *world) runOffline(body func(*testAgent)) {
+	w.t.Helper()
+	w.runOfflineWith(w.engine(), body)
+}
+
+func (w *world) runOfflineWith(e *engine.Engine, body func(*testAgent)) {
+	w.t.Helper()
+	st, err := e.OpenStore()
+	must(w.t, err)
+	w.addIdleCursors(st)
+	agent, err := e.StartOffline(st)
+	must(w.t, err)
+	body(&testAgent{Service: service.NewOffline(agent), agent: agent})
+	must(w.t, agent.Stop())
+	must(w.t, st.Close())
+}
+
+func (w *world) addIdleCursors(st *store.Store) {
 	for _, name := range w.outputs {
-		_, err := s.Cursor(name, store.Readings)
+		_, err := st.Cursor(name, store.Readings)
 		must(w.t, err)
 	}
-	must(w.t, e.collect(s, body))
-	must(w.t, s.Close())
 }
 
 func (w *world) reader() *store.Reader {

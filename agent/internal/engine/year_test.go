@@ -1,4 +1,4 @@
-package engine
+package engine_test
 
 import (
 	"math/rand/v2"
@@ -20,7 +20,7 @@ func TestAYearOfSlotsWithRestartsShowsNoDrift(t *testing.T) {
 		w := newWorld(t, dir, interval, 0)
 		for w.sources[0].Offset = offset; time.Since(start) < time.Duration(daysInYear)*24*time.Hour; {
 			time.Sleep(time.Duration(random.Int64N(int64(3 * interval))))
-			w.run(false, func(*service) { time.Sleep(time.Duration(random.Int64N(int64(30 * 24 * time.Hour)))) })
+			w.collect(func(*testAgent) { time.Sleep(time.Duration(random.Int64N(int64(30 * 24 * time.Hour)))) })
 		}
 		var next time.Time
 		readings := 0

@@ -10,177 +10,214 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 )
 
-// Host is the agent that polls a member's links. Its calls come from one goroutine.
-type Host interface {
-	// Chart returns the same value until the pipeline changes.
-	Chart() *Chart
-	Polled() map[string]bool
-	// Take polls links, if it does not yet, and accounts for the slots that they have missed.
-	Take(links []Handover)
-	// Release ends the polls of links and closes them. As some are done, it tells
-	// closed the time from which each one's slots have no record, or none if the store cannot tell.
-	Release(links []string, closed func(from map[string]time.Time))
-	// Settle tells which links other members have claimed, and that no other
+const (
+	// notReachedYet is a member's trouble until it has first tried etcd.
+	notReachedYet = "it has not been reached yet"
+	// reconnectDelay is the pause before a new connection to etcd.
+	reconnectDelay = 250 * time.Millisecond
+)
+
+// localAgent is the agent that polls a member's links. The member calls it from one goroutine.
+type localAgent interface {
+	// topology returns the same value until the pipeline changes.
+	topology() *topology
+	polledLinks() map[string]bool
+	// take polls links, if it does not yet, and accounts for the slots that they have missed.
+	take(ctx context.Context, links []handover)
+	// release ends the polls of links and closes them. Whenever some are closed, it calls closed
+	// with the time from which each has no record. That time is zero if the store cannot tell.
+	release(ctx context.Context, links []string, closed func(from map[string]time.Time))
+	// confirm tells which links other members have claimed, and that no other
 	// member can have taken the rest before a time.
-	Settle(ceded func(link string) bool, confirmed time.Time)
-	// Due returns, for each input, the first slot that some polled device has no stored record for.
-	// It returns nil while the store cannot be written.
-	Due() map[string]time.Time
-	// Alert says which of the fleet's alerts are this member's to have firing.
-	Alert(firing []Concern)
+	confirm(isCeded func(link string) bool, confirmedAt time.Time)
+	// dueSlots returns, for each input, the first slot that some polled device has no stored
+	// record for. It returns nil while the store cannot be written.
+	dueSlots() map[string]time.Time
+	// setAlerts says which of the fleet's alerts this member must have firing.
+	setAlerts(firing []fleetAlert)
 }
 
-// Handover is a link that a member takes.
-type Handover struct {
-	Link string
-	// Unclaimed says that etcd has never heard of the link.
-	Unclaimed bool
-	// These Devices have had the Absence. Without etcd that is not known.
-	Devices []uint32
-	Absence
-	// Moved has the devices that are new on it, and were on a link that has left the pipeline.
-	Moved map[uint32]Absence
+// handover is a link that a member takes.
+type handover struct {
+	link string
+	// unclaimed says that etcd has never heard of the link.
+	unclaimed bool
+	// devices has the hashes of the devices that the absence applies to. Without etcd they are not known.
+	devices []uint32
+	absence absence
+	// moved has the devices that are new on the link, and were on one that has left the pipeline.
+	moved map[uint32]absence
 }
 
-// Absence says since when a device has had no member, and why. With no time, it has had one all along.
-type Absence struct {
-	From   time.Time
-	Reason string
+// absence says since when no member has polled a device, and why. If from is zero, one has all along.
+type absence struct {
+	from   time.Time
+	reason string
 }
 
-// Options is what a member works with.
-type Options struct {
-	Fleet         *config.Fleet
-	Site, DataDir string
-	Contact       func() Contact
-	Host          Host
-	// Held is what to resume without etcd, if the folder has never been a member's.
-	Held []string
-	Now  func() time.Time
-	Log  *slog.Logger
+// memberOptions is what a member works with.
+type memberOptions struct {
+	fleet   *config.Fleet
+	site    string
+	dataDir string
+	contact func() contact
+	local   localAgent
+	// lastPolled has the links to resume without etcd, if the folder has never been a member's.
+	lastPolled []string
+	now        func() time.Time
+	log        *slog.Logger
 }
 
-// Member is one agent's part in a fleet.
-type Member struct {
-	Options
-	run    string
-	wake   chan struct{}
-	joined bool // ever
-	memory memory
-	sample progress // of the last beat at which the store could tell
-	// unstored counts the beats since then.
-	unstored int
-	// adrift are the links that it polls if it loses etcd, since nobody may be
-	// polling them: those it last held, has released, or has tried to claim.
-	adrift map[string]bool
+// member keeps one agent in the fleet. It has one session with etcd after another,
+// and between them it keeps polling what it holds.
+type member struct {
+	memberOptions
+	// runID tells this start of the agent from others.
+	runID      string
+	wakeUp     chan struct{}
+	everJoined bool
+	saved      savedState
+	// progress is from the last heartbeat at which the store could tell.
+	progress progress
+	// failedHeartbeats counts the heartbeats since then.
+	failedHeartbeats int
+	// unowned has the links that it polls if it loses etcd, since nobody else may be polling
+	// them: those that it last held, has released, or has tried to claim.
+	unowned map[string]bool
 
-	mu      sync.RWMutex // Run's goroutine reads without it
-	view    *View
+	// mu guards the next two. Only run's goroutine writes them, so that one reads without the lock.
+	mu   sync.RWMutex
+	view *view
+	// trouble is why etcd cannot be used, or "".
 	trouble string
 }
 
-const (
-	notYet = "it has not been reached yet"
-	// redial is the pause before a new connection.
-	redial = 250 * time.Millisecond
-)
-
-// New returns a member, which does nothing until Run.
-func New(o Options) *Member {
-	m := &Member{Options: o, run: rand.Text(), wake: make(chan struct{}, 1), adrift: map[string]bool{}, trouble: notYet}
-	var err error
-	m.memory, err = recall(o.DataDir)
+// newMember returns a member, which does nothing until run.
+func newMember(options memberOptions) *member {
+	saved, err := loadSavedState(options.dataDir)
 	if err != nil {
-		o.Log.Warn("cannot read which links this member last held; it goes by the store's last devices", "file", memoryFile, "error", err)
+		options.log.Warn("cannot read which links this member last held; it goes by the store's last devices", "file", savedStateFile, "error", err)
 	}
-	if m.memory.Folder == "" {
-		m.memory.Folder = rand.Text()
-		m.memory.Held = o.Held
+	if saved.Folder == "" {
+		saved.Folder = rand.Text()
+		saved.Held = options.lastPolled
 	}
-	for _, link := range m.memory.Held {
-		m.adrift[link] = true
+	m := &member{
+		memberOptions: options,
+		runID:         rand.Text(),
+		wakeUp:        make(chan struct{}, 1),
+		saved:         saved,
+		unowned:       map[string]bool{},
+		view:          saved.view(),
+		trouble:       notReachedYet,
 	}
-	m.view = m.memory.view()
-	m.save()
+	for _, link := range saved.Held {
+		m.unowned[link] = true
+	}
+	m.writeSavedState()
 	return m
 }
 
-// Run takes part in the fleet until ctx ends, and then hands its links over.
-func (m *Member) Run(ctx context.Context) {
-	for lost := time.Now(); ; {
-		err := m.attend(ctx)
+func (m *member) name() string { return m.fleet.Member }
+
+// run takes part in the fleet until ctx ends, and then hands its links over.
+func (m *member) run(ctx context.Context) {
+	lostAt := time.Now()
+	for {
+		err := runSession(ctx, m)
 		if ctx.Err() != nil {
 			if err != nil {
-				m.Log.Warn("stopping without a handover", "error", err)
+				m.log.Warn("stopping without a handover", "error", err)
 			}
 			return
 		}
-		var resumed []Handover
-		for link := range m.adrift {
-			resumed = append(resumed, Handover{Link: link})
+
+		m.resumeUnowned(context.WithoutCancel(ctx))
+		previous := m.setTrouble(err.Error())
+		if previous == "" || previous == notReachedYet {
+			lostAt = time.Now()
+			m.log.Warn("cannot use etcd, so this member keeps polling what it holds", "links", len(m.saved.Held), "error", err)
 		}
-		m.Host.Take(resumed)
-		clear(m.adrift)
-		m.remember()
-		if was := m.setTrouble(err.Error()); was == "" || was == notYet {
-			lost = time.Now()
-			m.Log.Warn("cannot use etcd, so this member keeps polling what it holds", "links", len(m.memory.Held), "error", err)
+		if time.Since(lostAt) >= leaseTTL {
+			m.alertWithoutEtcd(err)
 		}
-		if time.Since(lost) >= lease {
-			m.worryAlone(err)
-		}
+
 		select {
-		case <-time.After(redial):
+		case <-time.After(reconnectDelay):
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// Wake tells the member that its pipeline has changed.
-func (m *Member) Wake() {
+// resumeUnowned polls the links that may have no other member while etcd cannot be used.
+func (m *member) resumeUnowned(ctx context.Context) {
+	var resumed []handover
+	for link := range m.unowned {
+		resumed = append(resumed, handover{link: link})
+	}
+	m.local.take(ctx, resumed)
+	clear(m.unowned)
+	m.saveState()
+}
+
+// wake has the member publish its card and reconsider its moves.
+func (m *member) wake() {
 	select {
-	case m.wake <- struct{}{}:
+	case m.wakeUp <- struct{}{}:
 	default:
 	}
 }
 
-func (m *Member) setTrouble(trouble string) (was string) {
+func (m *member) setTrouble(trouble string) (previous string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	was = m.trouble
+	previous = m.trouble
 	m.trouble = trouble
-	return was
+	return previous
 }
 
-// remember saves the links that are polled, and who the members are.
-func (m *Member) remember() {
-	m.memory.Held = slices.Sorted(maps.Keys(m.Host.Polled()))
-	m.memory.Members = nil
-	for _, name := range slices.Sorted(maps.Keys(m.view.cards)) {
-		m.memory.Members = append(m.memory.Members, Card{Name: name, Contact: m.view.cards[name].Contact})
+// isUnfit reports whether the store has been failing for as long as a lease lasts.
+func (m *member) isUnfit() bool {
+	return m.failedHeartbeats >= int(leaseTTL/heartbeatInterval)
+}
+
+// saveState saves the links that are polled, and who the members are.
+func (m *member) saveState() {
+	m.saved.Held = slices.Sorted(maps.Keys(m.local.polledLinks()))
+	m.saved.Members = nil
+	for _, name := range m.view.members() {
+		m.saved.Members = append(m.saved.Members, card{Name: name, contact: m.view.cards[name].contact})
 	}
-	m.save()
+	m.writeSavedState()
 }
 
-func (m *Member) save() {
-	if err := m.memory.save(m.DataDir); err != nil {
-		m.Log.Error("cannot save which links this member holds, for a start without etcd", "error", err)
+func (m *member) writeSavedState() {
+	if err := m.saved.save(m.dataDir); err != nil {
+		m.log.Error("cannot save which links this member holds, for a start without etcd", "error", err)
 	}
 }
 
-// Roster implements [Sight].
-func (m *Member) Roster() Roster {
+func (m *member) roster() peer.Roster {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	return Roster{m.Site, m.Fleet.Member, m.trouble, m.view.peers()}
+	return peer.Roster{Site: m.site, Self: m.name(), Trouble: m.trouble, Peers: m.view.peers()}
 }
 
-// Holder implements [Sight].
-func (m *Member) Holder(link string) (member string, known bool) {
+func (m *member) contactOf(name string) (contact, bool) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	return m.view.holder(link)
+	c, ok := m.view.cards[name]
+	return c.contact, ok
+}
+
+// holder returns the running member that has a link open, or "".
+func (m *member) holder(link string) string {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	holder, _ := m.view.holder(link)
+	return holder
 }

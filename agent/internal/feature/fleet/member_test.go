@@ -17,80 +17,97 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 )
 
-// agent is a [Host] that polls nothing.
-type agent struct {
-	*Member
-	chart *Chart
-	stop  func()
+// fakeAgent is a member with a [localAgent] that polls nothing.
+type fakeAgent struct {
+	*member
+	top  *topology
+	stop func()
 
 	mu     sync.Mutex
 	polled map[string]bool
-	firing []Concern
-	taken  []Handover
-	// stored is how far its store has come, unless it is broken. It has been asked so many times.
+	firing []fleetAlert
+	taken  []handover
+	// stored is how far its store has come, unless that is broken.
 	stored time.Time
 	broken bool
-	asked  int
+	// asked counts the calls of dueSlots.
+	asked int
 }
 
-func (a *agent) with(do func()) {
+func (a *fakeAgent) locked(do func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	do()
 }
 
-func (a *agent) Chart() *Chart                       { return a.chart }
-func (a *agent) Settle(func(string) bool, time.Time) {}
-func (a *agent) Alert(firing []Concern)              { a.with(func() { a.firing = firing }) }
+func (a *fakeAgent) topology() *topology { return a.top }
 
-func (a *agent) Due() (due map[string]time.Time) {
-	a.with(func() {
-		a.asked++
-		if !a.broken {
-			due = map[string]time.Time{"env": a.stored}
+func (a *fakeAgent) confirm(func(string) bool, time.Time) {}
+
+func (a *fakeAgent) setAlerts(firing []fleetAlert) {
+	a.locked(func() { a.firing = firing })
+}
+
+func (a *fakeAgent) dueSlots() map[string]time.Time {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.asked++
+	if a.broken {
+		return nil
+	}
+	return map[string]time.Time{"env": a.stored}
+}
+
+func (a *fakeAgent) polledLinks() map[string]bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return maps.Clone(a.polled)
+}
+
+func (a *fakeAgent) take(_ context.Context, links []handover) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, h := range links {
+		a.polled[h.link] = true
+		a.taken = append(a.taken, h)
+	}
+}
+
+func (a *fakeAgent) release(_ context.Context, links []string, closed func(map[string]time.Time)) {
+	from := map[string]time.Time{}
+	a.locked(func() {
+		for _, link := range links {
+			delete(a.polled, link)
+			from[link] = time.Now()
+			if a.broken {
+				from[link] = time.Time{}
+			}
 		}
 	})
-	return due
-}
-
-func (a *agent) Polled() (polled map[string]bool) {
-	a.with(func() { polled = maps.Clone(a.polled) })
-	return polled
-}
-
-func (a *agent) Take(links []Handover) {
-	for _, l := range links {
-		a.with(func() {
-			a.polled[l.Link], a.taken = true, append(a.taken, l)
-		})
-	}
-}
-
-func (a *agent) Release(links []string, closed func(map[string]time.Time)) {
-	from := map[string]time.Time{}
-	for _, link := range links {
-		a.with(func() {
-			delete(a.polled, link)
-			from[link] = map[bool]time.Time{false: time.Now()}[a.broken]
-		})
-	}
 	closed(from)
 }
 
 // start runs a member with so many links, and a clock that is so far ahead.
-func start(t *testing.T, c config.Fleet, name string, links int, ahead time.Duration) *agent {
-	return startWith(t, c, name, chartOf("same", names("link", links)), ahead)
+func start(t *testing.T, c config.Fleet, name string, links int, ahead time.Duration) *fakeAgent {
+	return startWith(t, c, name, topologyOf("same", names("link", links)), ahead)
 }
 
-func startWith(t *testing.T, c config.Fleet, name string, chart *Chart, ahead time.Duration) *agent {
+func startWith(t *testing.T, c config.Fleet, name string, top *topology, ahead time.Duration) *fakeAgent {
 	c.Member = name
 	c.Prefix = "/rollcall/"
-	a := &agent{chart: chart, polled: map[string]bool{}}
-	a.Member = New(Options{Fleet: &c, Site: "plant", DataDir: t.TempDir(), Contact: func() Contact { return Contact{} }, Host: a,
-		Now: func() time.Time { return time.Now().Add(ahead) }, Log: slog.New(slog.DiscardHandler)})
+	a := &fakeAgent{top: top, polled: map[string]bool{}}
+	a.member = newMember(memberOptions{
+		fleet:   &c,
+		site:    "plant",
+		dataDir: t.TempDir(),
+		contact: func() contact { return contact{} },
+		local:   a,
+		now:     func() time.Time { return time.Now().Add(ahead) },
+		log:     slog.New(slog.DiscardHandler),
+	})
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { a.Run(ctx) })
+	running.Go(func() { a.run(ctx) })
 	a.stop = func() {
 		cancel()
 		running.Wait()
@@ -99,30 +116,30 @@ func startWith(t *testing.T, c config.Fleet, name string, chart *Chart, ahead ti
 	return a
 }
 
-func holds(t *testing.T, links int, agents ...*agent) {
+func waitForShares(t *testing.T, links int, agents ...*fakeAgent) {
 	t.Helper()
 	testserver.Eventually(t, "the shares", func() bool {
-		return !slices.ContainsFunc(agents, func(a *agent) bool { return len(a.Polled()) != links })
+		return !slices.ContainsFunc(agents, func(a *fakeAgent) bool { return len(a.polledLinks()) != links })
 	})
 }
 
-func troubled(t *testing.T, a *agent, want string) {
+func waitForTrouble(t *testing.T, a *fakeAgent, want string) {
 	t.Helper()
-	testserver.Eventually(t, want, func() bool { return strings.Contains(a.Roster().Trouble, want) })
-	if len(a.Polled()) > 0 {
-		t.Errorf("it polls %v", a.Polled())
+	testserver.Eventually(t, want, func() bool { return strings.Contains(a.roster().Trouble, want) })
+	if len(a.polledLinks()) > 0 {
+		t.Errorf("it polls %v", a.polledLinks())
 	}
 }
 
 func TestMoreLinksThanAPageOrATransactionAreShared(t *testing.T) {
 	t.Parallel()
 	c := config.Fleet{Endpoints: []string{testserver.Etcd(t).Address}}
-	a := start(t, c, "a", perPage+2, 0)
-	holds(t, perPage+2, a)
-	b := start(t, c, "b", perPage+2, 0)
-	holds(t, perPage/2+1, a, b)
-	polledByB := b.Polled()
-	if slices.ContainsFunc(slices.Collect(maps.Keys(a.Polled())), func(link string) bool { return polledByB[link] }) {
+	a := start(t, c, "a", keysPerPage+2, 0)
+	waitForShares(t, keysPerPage+2, a)
+	b := start(t, c, "b", keysPerPage+2, 0)
+	waitForShares(t, keysPerPage/2+1, a, b)
+	polledByB := b.polledLinks()
+	if slices.ContainsFunc(slices.Collect(maps.Keys(a.polledLinks())), func(link string) bool { return polledByB[link] }) {
 		t.Error("both poll a link")
 	}
 }
@@ -132,17 +149,17 @@ func TestANameIsOneAgentsUntilItIsForgotten(t *testing.T) {
 	c := config.Fleet{Endpoints: []string{testserver.Etcd(t).Address}}
 	a := start(t, c, "a", 4, 0)
 	b := start(t, c, "b", 4, 0)
-	holds(t, 2, a, b)
+	waitForShares(t, 2, a, b)
 	twin := start(t, c, "a", 4, 0)
-	troubled(t, twin, `another agent is running as "a"`)
+	waitForTrouble(t, twin, `another agent is running as "a"`)
 	twin.stop()
-	if err := Forget(a.Fleet, "plant", "b"); err == nil || !strings.Contains(err.Error(), "b is running") {
+	if err := Forget(a.fleet, "plant", "b"); err == nil || !strings.Contains(err.Error(), "b is running") {
 		t.Errorf("forgetting a member that runs: %v", err)
 	}
 	b.stop()
-	holds(t, 4, a)
-	testserver.Eventually(t, "b to be forgotten", func() bool { return Forget(a.Fleet, "plant", "b") == nil })
-	testserver.Eventually(t, "a to be alone", func() bool { return len(a.Roster().Peers) == 1 })
+	waitForShares(t, 4, a)
+	testserver.Eventually(t, "b to be forgotten", func() bool { return Forget(a.fleet, "plant", "b") == nil })
+	testserver.Eventually(t, "a to be alone", func() bool { return len(a.roster().Peers) == 1 })
 }
 
 func TestAMemberThatCannotStoreStandsBackUntilItCan(t *testing.T) {
@@ -150,44 +167,44 @@ func TestAMemberThatCannotStoreStandsBackUntilItCan(t *testing.T) {
 	c := config.Fleet{Endpoints: []string{testserver.Etcd(t).Address}}
 	a := start(t, c, "a", 4, 0)
 	b := start(t, c, "b", 4, 0)
-	holds(t, 2, a, b)
+	waitForShares(t, 2, a, b)
 	var stored time.Time
-	b.with(func() {
+	b.locked(func() {
 		stored = time.Now()
 		b.stored = stored
 		b.asked = 0
 	})
 	testserver.Eventually(t, "a beat", func() (broken bool) {
-		b.with(func() {
+		b.locked(func() {
 			b.broken = b.asked > 0
 			broken = b.broken
 		})
 		return broken
 	})
-	holds(t, 4, a)
+	waitForShares(t, 4, a)
 	// What it has polled since is only in its memory, and what it had stored is no outage.
-	var last Handover
+	var last handover
 	var written progress
-	a.with(func() { last = a.taken[len(a.taken)-1] })
-	err := visit(a.Fleet, "plant", func(e *etcd, _ *View) error {
+	a.locked(func() { last = a.taken[len(a.taken)-1] })
+	err := withView(a.fleet, "plant", func(e *etcd, _ *view) error {
 		_, err := e.read(t.Context(), progressKeys+"b", &written)
 		return err
 	})
-	if err != nil || !last.From.Equal(stored) || !written.Due["env"].Equal(stored) {
-		t.Errorf("b has stored up to %v; its links are taken from %v, and its progress is %+v (%v)", stored, last.From, written, err)
+	if err != nil || !last.absence.from.Equal(stored) || !written.Due["env"].Equal(stored) {
+		t.Errorf("b has stored up to %v; its links are taken from %v, and its progress is %+v (%v)", stored, last.absence.from, written, err)
 	}
-	b.with(func() { b.broken = false })
-	holds(t, 2, a, b)
+	b.locked(func() { b.broken = false })
+	waitForShares(t, 2, a, b)
 }
 
 func TestADeviceWithANewAddressHasMissedTheTimeSinceItsOldLinkWasClosed(t *testing.T) {
 	t.Parallel()
 	c := config.Fleet{Endpoints: []string{testserver.Etcd(t).Address}}
-	at := func(name, link string) *agent {
-		chart := &Chart{Inputs: link, Links: map[string]*Link{}}
-		chart.Add(link, "env", "d")
-		a := startWith(t, c, name, chart, 0)
-		holds(t, 1, a)
+	at := func(name, link string) *fakeAgent {
+		top := newTopology(link, time.Time{})
+		top.add(link, "env", "d")
+		a := startWith(t, c, name, top, 0)
+		waitForShares(t, 1, a)
 		return a
 	}
 	a := at("a", "first")
@@ -197,10 +214,10 @@ func TestADeviceWithANewAddressHasMissedTheTimeSinceItsOldLinkWasClosed(t *testi
 	b.stop()
 	last := at("c", "third")
 	last.stop()
-	if absence, moved := b.taken[0].Moved[Mark("env", "d")]; !moved || !absence.From.IsZero() {
+	if absence, moved := b.taken[0].moved[deviceHash("env", "d")]; !moved || !absence.from.IsZero() {
 		t.Errorf("while a polls it at its old address: %+v", b.taken)
 	}
-	if absence := last.taken[0].Moved[Mark("env", "d")]; absence.From.Before(stopping) || !strings.Contains(absence.Reason, "b had given") {
+	if absence := last.taken[0].moved[deviceHash("env", "d")]; absence.from.Before(stopping) || !strings.Contains(absence.reason, "b had given") {
 		t.Errorf("after b has stopped at %v: %+v", stopping, last.taken)
 	}
 }
@@ -208,17 +225,17 @@ func TestADeviceWithANewAddressHasMissedTheTimeSinceItsOldLinkWasClosed(t *testi
 func TestClocksThatDisagreeAreOneMembersAlert(t *testing.T) {
 	t.Parallel()
 	c := config.Fleet{Endpoints: []string{testserver.Etcd(t).Address}}
-	agents := []*agent{start(t, c, "a", 6, 0), start(t, c, "b", 6, 0)}
-	holds(t, 3, agents...)
+	agents := []*fakeAgent{start(t, c, "a", 6, 0), start(t, c, "b", 6, 0)}
+	waitForShares(t, 3, agents...)
 	agents = append(agents, start(t, c, "c", 6, time.Minute))
-	firing := func() (all []Concern) {
+	firing := func() (all []fleetAlert) {
 		for _, a := range agents {
-			a.with(func() { all = append(all, a.firing...) })
+			a.locked(func() { all = append(all, a.firing...) })
 		}
-		return slices.DeleteFunc(all, func(c Concern) bool { return c.Name != config.ClocksDiffer })
+		return slices.DeleteFunc(all, func(c fleetAlert) bool { return c.Name != config.ClocksDiffer })
 	}
 	testserver.Eventually(t, "the alert", func() bool { return len(firing()) > 0 })
-	time.Sleep(2 * beat) // for any other member to raise it too
+	time.Sleep(2 * heartbeatInterval) // for any other member to raise it too
 	if all := firing(); len(all) != 1 || !strings.Contains(all[0].Summary, "behind c") {
 		t.Fatalf("%+v", all)
 	}
@@ -242,27 +259,27 @@ func TestEtcdWithTLSAndAUser(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer admin.Close()
+	defer admin.close()
 	must := func(_ any, err error) {
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
 	for _, user := range []string{"root", "rollcall"} {
-		must(admin.UserAdd(t.Context(), user, "right"))
-		must(admin.RoleAdd(t.Context(), user))
-		must(admin.UserGrantRole(t.Context(), user, user))
+		must(admin.client.UserAdd(t.Context(), user, "right"))
+		must(admin.client.RoleAdd(t.Context(), user))
+		must(admin.client.UserGrantRole(t.Context(), user, user))
 	}
 	const readWrite = 2
-	must(admin.RoleGrantPermission(t.Context(), "rollcall", "/rollcall/", "/rollcall0", readWrite))
-	must(admin.AuthEnable(t.Context()))
+	must(admin.client.RoleGrantPermission(t.Context(), "rollcall", "/rollcall/", "/rollcall0", readWrite))
+	must(admin.client.AuthEnable(t.Context()))
 
 	c.Username = "rollcall"
 	c.Password = "wrong"
-	troubled(t, start(t, c, "guesser", 2, 0), "authentication failed")
+	waitForTrouble(t, start(t, c, "guesser", 2, 0), "authentication failed")
 	c.Password = "right"
 	stranger := c
 	stranger.TLS.CA = ""
-	troubled(t, start(t, stranger, "stranger", 2, 0), "certificate signed by unknown authority")
-	holds(t, 1, start(t, c, "a", 2, 0), start(t, c, "b", 2, 0))
+	waitForTrouble(t, start(t, stranger, "stranger", 2, 0), "certificate signed by unknown authority")
+	waitForShares(t, 1, start(t, c, "a", 2, 0), start(t, c, "b", 2, 0))
 }

@@ -5,81 +5,114 @@ import (
 	"slices"
 )
 
-// standing is what a member knows of itself.
-type standing struct {
-	name   string
-	chart  *Chart
-	polled map[string]bool
-	// wary is set just after it has reached etcd. Members that seem gone may then
-	// be polling as before, and about to reach it too.
-	wary bool
+// selfState is what a member knows of itself when it decides on its moves.
+type selfState struct {
+	name     string
+	topology *topology
+	polled   map[string]bool
+	// justJoined is set for a while after it has reached etcd. Members that seem
+	// to be gone may then still be polling, and be about to reach etcd too.
+	justJoined bool
 }
 
-// moves is what a member does next, by link.
+// moves lists the links for each thing that a member does next.
 type moves struct {
-	resume []string // its own by their claims, and not polled
-	claim  []string
-	give   []string // close, and then release
-	drop   []string // close, since another has claimed them
-	amend  []string // its own, whose devices have changed
-	disown []string // release, since they have left its pipeline
-	erase  []string // the claims of links that are in nobody's pipeline
+	resume []string // poll these, which are its own by their claims
+	claim  []string // claim these free links, and poll them
+	give   []string // close these, and then release their claims
+	drop   []string // close these, since another member has claimed them
+	amend  []string // rewrite the claims of these, whose devices have changed
+	disown []string // release these, since they have left its pipeline
+	erase  []string // delete the claims of these, which are in nobody's pipeline
 }
 
-// moves shares the links among the members that have this one's inputs. Those
-// with other inputs keep what they hold, and a free link goes to whoever is first.
-func (v *View) moves(s standing) (m moves) {
-	alike := func(member string) bool { return v.cards[member].Inputs == s.chart.Inputs }
-	all := slices.Sorted(maps.Keys(s.chart.Links))
-	var shared []string
-	holders := map[string]string{}
-	for _, link := range all {
-		if holder := v.heldBy(link, s); holder == "" || v.isAlive(holder) && alike(holder) {
-			shared = append(shared, link)
-			holders[link] = holder
-		}
-	}
-	members := slices.DeleteFunc(v.staying(), func(member string) bool { return !alike(member) })
-	if fit := slices.DeleteFunc(slices.Clone(members), func(member string) bool { return v.cards[member].Unfit }); len(fit) > 0 {
-		members = fit
-	}
-	owners := share(shared, members, holders)
-	leaving := v.cards[s.name].Leaving
-	for _, link := range all {
-		switch holder, polled := v.heldBy(link, s), s.polled[link]; {
-		// What it polls unclaimed it claims even if that is too much, so as to hand it over in order.
-		case holder == "" && (polled || owners[link] == s.name):
+// decideMoves says what one member does about what etcd holds.
+func (v *view) decideMoves(self selfState) moves {
+	var m moves
+	links := slices.Sorted(maps.Keys(self.topology.links))
+	owners := v.intendedOwners(links, self)
+	leaving := v.cards[self.name].Leaving
+	for _, link := range links {
+		holder := v.heldBy(link, self)
+		polled := self.polled[link]
+		switch {
+		// It claims a free link that it polls even if that is more than its share, so as to hand it over in order.
+		case holder == "" && (polled || owners[link] == self.name):
 			m.claim = append(m.claim, link)
-		case holder != s.name:
+		case holder != self.name:
 			if polled && (v.isAlive(holder) || leaving) {
 				m.drop = append(m.drop, link)
 			}
 		case !polled:
 			m.resume = append(m.resume, link)
-		case owners[link] != s.name:
+		case owners[link] != self.name:
 			m.give = append(m.give, link)
-		case !slices.Equal(v.claims[link].Devices, s.chart.Links[link].Devices):
+		case !slices.Equal(v.claims[link].Devices, self.topology.links[link].devices):
 			m.amend = append(m.amend, link)
 		}
 	}
-	unanimous := !slices.ContainsFunc(slices.Collect(maps.Keys(v.cards)), func(member string) bool { return !alike(member) })
-	// A device with a new address has its past in the old claim, until its new link is taken.
-	taken := !slices.ContainsFunc(all, func(link string) bool { return v.claims[link].Holder == "" })
-	for link := range v.claims {
-		switch holder := v.heldBy(link, s); {
-		case s.chart.Links[link] != nil:
-		case holder == s.name:
-			m.disown = append(m.disown, link)
-		case holder == "" && unanimous && taken:
-			m.erase = append(m.erase, link)
-		}
-	}
+	m.disown, m.erase = v.obsoleteClaims(links, self)
 	return m
 }
 
+// intendedOwners shares the links among the members that have this one's inputs. Members
+// with other inputs keep what they hold, and a free link goes to whoever claims it first.
+func (v *view) intendedOwners(links []string, self selfState) map[string]string {
+	var shared []string
+	holders := map[string]string{}
+	for _, link := range links {
+		holder := v.heldBy(link, self)
+		if holder == "" || v.isAlive(holder) && v.hasSameInputs(holder, self) {
+			shared = append(shared, link)
+			holders[link] = holder
+		}
+	}
+
+	var candidates, fit []string
+	for _, member := range v.staying() {
+		if !v.hasSameInputs(member, self) {
+			continue
+		}
+		candidates = append(candidates, member)
+		if !v.cards[member].Unfit {
+			fit = append(fit, member)
+		}
+	}
+	if len(fit) > 0 {
+		candidates = fit
+	}
+	return assignLinks(shared, candidates, holders)
+}
+
+// obsoleteClaims returns the claimed links that are not in this member's pipeline: those
+// that it holds, and those that no member can need any longer.
+func (v *view) obsoleteClaims(links []string, self selfState) (held, unneeded []string) {
+	allAlike := !slices.ContainsFunc(v.members(), func(member string) bool { return !v.hasSameInputs(member, self) })
+	// A device with a new address has its past in the old claim, until its new link is claimed.
+	allClaimed := !slices.ContainsFunc(links, func(link string) bool { return v.claims[link].Holder == "" })
+	for link := range v.claims {
+		if self.topology.has(link) {
+			continue
+		}
+		holder := v.heldBy(link, self)
+		switch {
+		case holder == self.name:
+			held = append(held, link)
+		case holder == "" && allAlike && allClaimed:
+			unneeded = append(unneeded, link)
+		}
+	}
+	return held, unneeded
+}
+
+func (v *view) hasSameInputs(member string, self selfState) bool {
+	return v.cards[member].Inputs == self.topology.inputs
+}
+
 // heldBy returns the member whose claim keeps others from a link, or "".
-func (v *View) heldBy(link string, s standing) string {
-	if c := v.claims[link]; !c.Released && (v.isAlive(c.Holder) || s.wary) {
+func (v *view) heldBy(link string, self selfState) string {
+	c := v.claims[link]
+	if !c.Released && (v.isAlive(c.Holder) || self.justJoined) {
 		return c.Holder
 	}
 	return ""

@@ -16,258 +16,322 @@ import (
 )
 
 const (
-	// lease is how long a member may be silent before the others take its links.
-	lease = 5 * time.Second
-	// beat is how often a member renews its lease and writes its progress.
-	beat = time.Second
-	// cardEvery is how often it shows its clock to the others.
-	cardEvery = 10 * time.Second
-	// clockTolerance is far more than clocks that are kept by NTP differ.
+	// leaseTTL is how long a member may be silent before the others take its links.
+	leaseTTL = 5 * time.Second
+	// heartbeatInterval is how often a member renews its lease and writes its progress.
+	heartbeatInterval = time.Second
+	// cardInterval is how often it writes its card, which shows its clock to the others.
+	cardInterval = 10 * time.Second
+	// clockTolerance is far more than clocks differ that are kept by NTP.
 	clockTolerance = 500 * time.Millisecond
-	// gatherNews is how long it listens for more changes before it acts on one.
-	gatherNews = 10 * time.Millisecond
-	// leavePatience is how long a stop waits for the others to claim what it has released.
-	leavePatience = 3 * time.Second
+	// rebalanceDelay is how long it listens for more changes before it acts on one.
+	rebalanceDelay = 10 * time.Millisecond
+	// leaveTimeout is how long a stop waits for the others to claim what it has released.
+	leaveTimeout = 3 * time.Second
 )
 
-// session is a member's time on one connection and one lease.
+// session is a member's time on one connection and one lease. It keeps the member's
+// view and card up to date, and says when to rebalance.
 type session struct {
-	*Member
-	etcd  *etcd
-	ctx   context.Context // ends when the lease cannot be renewed
+	member *member
+	etcd   *etcd
+	// ctx ends when the lease cannot be renewed.
+	ctx   context.Context
 	lease clientv3.LeaseID
-	// confirmed is the last time at which the lease is known to have been alive.
-	confirmed atomic.Pointer[time.Time]
+	// confirmedAt is the last time at which the lease is known to have been alive.
+	confirmedAt atomic.Pointer[time.Time]
+	began       time.Time
+	topology    *topology
+	// revision is the highest that the view has.
+	revision int64
 
-	began, carded time.Time
-	card          Card
-	behind        map[string]time.Duration
-	worried       map[string]time.Time // since when it has seen each concern
-	chart         *Chart
-	revision      int64 // the highest that the view has
-	reconciled    bool
+	card          card
+	cardWrittenAt time.Time
+	// behind says, for other members, by how much this one's clock is behind theirs.
+	behind map[string]time.Duration
 }
 
-// attend returns nil once it has left the fleet, which it begins when stop ends.
-func (m *Member) attend(stop context.Context) error {
-	e, err := dial(m.Fleet, m.Site)
+// runSession joins the fleet and takes part until something fails. When stop ends, it
+// hands the links over, and returns nil once it has left.
+func runSession(stop context.Context, m *member) error {
+	e, err := dial(m.fleet, m.site)
 	if err != nil {
 		return err
 	}
-	defer e.Close()
+	defer e.close()
 	ctx, fail := context.WithCancelCause(context.Background())
 	var renewing sync.WaitGroup
 	defer renewing.Wait()
 	defer fail(nil)
-	s := &session{
-		Member:  m,
-		etcd:    e,
-		ctx:     ctx,
-		behind:  map[string]time.Duration{},
-		worried: map[string]time.Time{},
-		chart:   m.Host.Chart(),
-	}
+
+	s := &session{member: m, etcd: e, ctx: ctx, topology: m.local.topology(), behind: map[string]time.Duration{}}
 	if err := s.join(); err != nil {
 		return err
 	}
-	renewing.Go(func() { fail(s.renew()) })
-	view, revision, err := e.load(ctx)
-	if err != nil {
+	renewing.Go(func() { fail(s.renewLease()) })
+	if err := s.loadView(); err != nil {
 		return err
 	}
-	m.mu.Lock()
-	m.view = view
-	m.trouble = ""
-	m.mu.Unlock()
-	s.began = time.Now()
-	s.revision = revision
-	m.Log.Info("joined the fleet", "member", m.Fleet.Member, "running", len(view.alive))
-	if err = s.follow(stop); err != nil {
+	m.log.Info("joined the fleet", "member", m.name(), "running", len(m.view.alive))
+
+	if err := s.loop(stop); err != nil {
+		// If the lease was lost, that explains the error better.
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	_, err = within(ctx, e, func(ctx context.Context) (any, error) { return e.Revoke(ctx, s.lease) })
-	return err
+	return e.revokeLease(ctx, s.lease)
 }
 
-// join takes the member's name, unless another agent runs under it. After a crash the lease
-// of its last run can still be there. One that takes the name later has a copy of its folder.
+// join takes the member's name, unless another agent runs under it.
 func (s *session) join() error {
-	name, asked := s.Fleet.Member, s.Now()
+	m := s.member
+	askedAt := m.now()
 	var other presence
-	revision, err := s.etcd.read(s.ctx, aliveKeys+name, &other)
+	revision, err := s.etcd.read(s.ctx, aliveKeys+m.name(), &other)
 	if err != nil {
 		return err
 	}
-	taken := fmt.Errorf("another agent is running as %q; give each its own `member` in [fleet]", name)
-	if revision != 0 && other.Run != s.run && (other.Folder != s.memory.Folder || s.joined) {
-		return taken
+	errNameTaken := fmt.Errorf("another agent is running as %q; give each its own `member` in [fleet]", m.name())
+	// After a crash, the lease of the folder's last run can still be there. But once this run
+	// has joined, another run with the same folder must be working from a copy of it.
+	isOwnLastRun := other.Folder == m.saved.Folder && !m.everJoined
+	if revision != 0 && other.Run != m.runID && !isOwnLastRun {
+		return errNameTaken
 	}
-	granted, err := within(s.ctx, s.etcd, func(ctx context.Context) (*clientv3.LeaseGrantResponse, error) {
-		return s.etcd.Grant(ctx, int64(lease/time.Second))
-	})
+
+	s.lease, err = s.etcd.grantLease(s.ctx)
 	if err != nil {
 		return err
 	}
-	s.lease, s.card, s.carded = granted.ID, s.newCard(false), time.Now()
-	s.confirmed.Store(&asked)
-	answer, err := s.etcd.commit(s.ctx, s.etcd.unchanged(aliveKeys+name, revision),
-		s.etcd.putting(cardKeys+name, s.card), s.etcd.putting(aliveKeys+name, presence{s.memory.Folder, s.run}, clientv3.WithLease(s.lease)))
-	if err == nil && !answer.Succeeded {
-		return taken
+	s.confirmedAt.Store(&askedAt)
+	s.renewCard(false)
+	response, err := s.etcd.commit(s.ctx, s.etcd.ifUnchanged(aliveKeys+m.name(), revision),
+		s.etcd.putOp(cardKeys+m.name(), s.card),
+		s.etcd.putOp(aliveKeys+m.name(), presence{Folder: m.saved.Folder, Run: m.runID}, clientv3.WithLease(s.lease)))
+	if err != nil {
+		return err
 	}
-	s.joined = s.joined || err == nil
-	return err
+	if !response.Succeeded {
+		return errNameTaken
+	}
+	m.everJoined = true
+	return nil
 }
 
-func (s *session) renew() error {
+// renewLease returns when a renewal fails, or nil when the session ends.
+func (s *session) renewLease() error {
 	for {
 		select {
-		case <-time.After(beat):
+		case <-time.After(heartbeatInterval):
 		case <-s.ctx.Done():
 			return nil
 		}
-		asked := s.Now()
-		if _, err := within(s.ctx, s.etcd, func(ctx context.Context) (any, error) { return s.etcd.KeepAliveOnce(ctx, s.lease) }); err != nil {
+		askedAt := s.member.now()
+		if err := s.etcd.renewLease(s.ctx, s.lease); err != nil {
 			return fmt.Errorf("renewing the lease: %w", err)
 		}
-		s.confirmed.Store(&asked)
+		s.confirmedAt.Store(&askedAt)
 	}
 }
 
-// follow acts on every change until the member has left.
-func (s *session) follow(stop context.Context) (err error) {
-	changes := s.etcd.Watch(clientv3.WithRequireLeader(s.ctx), s.etcd.prefix+watchedKeys, clientv3.WithPrefix(), clientv3.WithRev(s.revision+1))
-	beats := time.NewTicker(beat)
-	defer beats.Stop()
+func (s *session) loadView() error {
+	v, revision, err := s.etcd.loadView(s.ctx)
+	if err != nil {
+		return err
+	}
+	s.began = time.Now()
+	s.revision = revision
+	m := s.member
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.view = v
+	m.trouble = ""
+	return nil
+}
+
+// justJoined reports whether the other members may still be on their way back to etcd.
+func (s *session) justJoined() bool { return time.Since(s.began) < leaseTTL }
+
+// loop acts on every change until the member has left, or something fails.
+func (s *session) loop(stop context.Context) error {
+	changes := s.etcd.watch(s.ctx, s.revision)
+	heartbeats := time.NewTicker(heartbeatInterval)
+	defer heartbeats.Stop()
 	stopping := stop.Done()
-	trusting := time.After(lease)
-	var due, overdue <-chan time.Time
-	for err = s.steer(); err == nil; {
-		stale := false
+	noLongerJustJoined := time.After(leaseTTL)
+	var rebalanceDue, leaveOverdue <-chan time.Time
+
+	links := &rebalancer{session: s, member: s.member}
+	alerts := &alertSync{session: s, firstSeen: map[string]time.Time{}}
+	err := links.rebalance()
+	for err == nil {
+		mustRebalance := false
 		select {
-		case news, open := <-changes:
-			err = news.Err()
-			if !open {
+		case response, ok := <-changes:
+			if !ok {
 				return errors.New("the watch has ended")
-			} else if err == nil {
-				stale, err = s.learn(news.Events)
 			}
-		case <-due:
-			due = nil
-			err = s.steer()
-			if s.card.Leaving && s.left() {
+			mustRebalance, err = s.applyChanges(response)
+		case <-rebalanceDue:
+			rebalanceDue = nil
+			err = links.rebalance()
+			if s.card.Leaving && s.hasHandedOver() {
 				return err
-			} else if s.card.Leaving {
-				overdue = cmp.Or(overdue, time.After(leavePatience))
 			}
-		case <-beats.C:
-			err = s.beat()
-			if err == nil {
-				err = s.worry()
+			if s.card.Leaving && leaveOverdue == nil {
+				leaveOverdue = time.After(leaveTimeout)
 			}
-		case <-trusting:
-			stale = true
-		case <-s.wake:
-			s.chart = s.Host.Chart()
-			stale = true
-			err = s.show(s.card.Leaving)
+		case <-heartbeats.C:
+			if err := s.heartbeat(); err != nil {
+				return err
+			}
+			err = alerts.sync()
+		case <-noLongerJustJoined:
+			mustRebalance = true
+		case <-s.member.wakeUp:
+			s.topology = s.member.local.topology()
+			mustRebalance = true
+			err = s.publishCard(s.card.Leaving)
 		case <-stopping:
 			stopping = nil
-			stale = true
-			err = s.show(true)
-		case <-overdue:
+			mustRebalance = true
+			err = s.publishCard(true)
+		case <-leaveOverdue:
 			return nil
 		case <-s.ctx.Done():
 			return s.ctx.Err()
 		}
-		if stale {
-			due = cmp.Or(due, time.After(gatherNews))
+		if mustRebalance && rebalanceDue == nil {
+			rebalanceDue = time.After(rebalanceDelay)
 		}
 	}
 	return err
 }
 
-// left reports whether the member polls nothing, and nobody is still to take what it has released.
-func (s *session) left() bool {
-	return len(s.Host.Polled()) == 0 && (len(s.adrift) == 0 || len(s.view.staying()) == 0)
+// hasHandedOver reports whether the member polls nothing, and nobody is still to take what it has released.
+func (s *session) hasHandedOver() bool {
+	m := s.member
+	if len(m.local.polledLinks()) > 0 {
+		return false
+	}
+	return len(m.unowned) == 0 || len(m.view.staying()) == 0
 }
 
-// learn reports whether the news can change what the member should do.
-func (s *session) learn(events []*clientv3.Event) (matters bool, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, event := range events {
+// applyChanges updates the view, and reports whether that can change what the member should do.
+func (s *session) applyChanges(response clientv3.WatchResponse) (bool, error) {
+	if err := response.Err(); err != nil {
+		return false, err
+	}
+	m := s.member
+	m.mu.Lock()
+	defer m.mu.Unlock()
+
+	matters := false
+	for _, event := range response.Events {
 		name, isCard := strings.CutPrefix(string(event.Kv.Key), s.etcd.prefix+cardKeys)
-		before := s.view.cards[name]
-		if err := s.etcd.apply(s.view, event.Kv, event.Type == clientv3.EventTypeDelete); err != nil {
+		before := m.view.cards[name]
+		if err := s.etcd.apply(m.view, event.Kv, event.Type == clientv3.EventTypeDelete); err != nil {
 			return false, err
 		}
 		s.revision = max(s.revision, event.Kv.ModRevision)
-		card := s.view.cards[name]
-		matters = matters || !isCard || card.Inputs != before.Inputs || card.Leaving != before.Leaving || card.Unfit != before.Unfit || card.Contact != before.Contact
-		// A card is written before it is read, so one from the future proves that the
-		// clocks differ, however slow etcd is. The member that is behind sees it.
-		if ahead := card.Time.Sub(s.Now()); isCard && ahead > clockTolerance && name != s.card.Name {
-			s.behind[name] = ahead.Round(100 * time.Millisecond)
-		} else if isCard {
-			delete(s.behind, name)
+		if !isCard {
+			matters = true
+			continue
 		}
+		after := m.view.cards[name]
+		matters = matters || differsBeyondClock(before, after)
+		s.compareClocks(name, after.Time)
 	}
-	s.view.cards[s.card.Name] = s.card // the watch can be behind its own writes
-	if s.view.alive[s.card.Name].Run != s.run {
+
+	// The watch can be behind the member's own writes.
+	m.view.cards[m.name()] = s.card
+	if m.view.alive[m.name()].Run != m.runID {
 		return false, errors.New("its lease has run out, or another agent has taken its name")
 	}
 	return matters, nil
 }
 
-func (s *session) newCard(leaving bool) Card {
-	return Card{
-		Name:    s.Fleet.Member,
-		Contact: s.Contact(),
-		Inputs:  s.chart.Inputs,
+func differsBeyondClock(a, b card) bool {
+	return a.Inputs != b.Inputs || a.Leaving != b.Leaving || a.Unfit != b.Unfit || a.contact != b.contact
+}
+
+// compareClocks takes the time on another member's card. A card is written before it is read, so one
+// from the future proves that the clocks differ, however slow etcd is. The member that is behind sees it.
+func (s *session) compareClocks(other string, written time.Time) {
+	ahead := written.Sub(s.member.now())
+	if ahead > clockTolerance && other != s.member.name() {
+		s.behind[other] = ahead.Round(100 * time.Millisecond)
+	} else {
+		delete(s.behind, other)
+	}
+}
+
+// renewCard makes the card that is about to be written.
+func (s *session) renewCard(leaving bool) {
+	m := s.member
+	s.card = card{
+		Name:    m.name(),
+		contact: m.contact(),
+		Inputs:  s.topology.inputs,
 		Leaving: leaving,
-		Unfit:   s.unfit(),
-		Time:    s.Now().UTC(),
+		Unfit:   m.isUnfit(),
+		Time:    m.now().UTC(),
 		Behind:  maps.Clone(s.behind),
 	}
+	s.cardWrittenAt = time.Now()
 }
 
-func (s *session) unfit() bool { return s.unstored >= int(lease/beat) }
-
-// show writes the member's card.
-func (s *session) show(leaving bool) error {
-	s.card = s.newCard(leaving)
-	s.carded = time.Now()
-	s.mu.Lock()
-	s.view.cards[s.card.Name] = s.card
-	s.mu.Unlock()
-	return s.etcd.put(s.ctx, cardKeys+s.card.Name, s.card)
+func (s *session) publishCard(leaving bool) error {
+	s.renewCard(leaving)
+	m := s.member
+	m.mu.Lock()
+	m.view.cards[m.name()] = s.card
+	m.mu.Unlock()
+	return s.etcd.put(s.ctx, cardKeys+m.name(), s.card)
 }
 
-// beat writes the progress of the beat before, which the outputs have had time
-// to take. If the member then dies for good, no slot is known only to its disk.
-func (s *session) beat() error {
-	s.settle()
-	last := s.sample
-	if due := s.Host.Due(); due != nil {
-		s.sample = progress{s.revision, due}
-		s.unstored = 0
+// isCardOutdated is true at once for a renewed certificate, since the others refuse any that is not on the card.
+func (s *session) isCardOutdated() bool {
+	if time.Since(s.cardWrittenAt) >= cardInterval || s.member.contact() != s.card.contact {
+		return true
+	}
+	return !slices.Equal(slices.Sorted(maps.Keys(s.behind)), slices.Sorted(maps.Keys(s.card.Behind)))
+}
+
+// heartbeat writes the progress of the heartbeat before, whose records the outputs have
+// had time to take. If the member then dies for good, no slot is known only to its disk.
+func (s *session) heartbeat() error {
+	m := s.member
+	s.confirmLinks()
+	previous := m.progress
+	if due := m.local.dueSlots(); due != nil {
+		m.progress = progress{Revision: s.revision, Due: due}
+		m.failedHeartbeats = 0
 	} else {
-		s.unstored++
+		m.failedHeartbeats++
 	}
-	if s.unfit() != s.card.Unfit {
-		s.Wake()
+	if m.isUnfit() != s.card.Unfit {
+		m.wake()
 	}
-	if last.Revision != 0 {
-		if err := s.etcd.put(s.ctx, progressKeys+s.card.Name, last); err != nil {
+	if previous.Revision != 0 {
+		if err := s.etcd.put(s.ctx, progressKeys+m.name(), previous); err != nil {
 			return err
 		}
 	}
-	maps.DeleteFunc(s.behind, func(name string, _ time.Duration) bool { return !s.view.isAlive(name) })
-	// A renewed certificate is published at once, since the others refuse any that is not on the card.
-	due := time.Since(s.carded) >= cardEvery || s.Contact() != s.card.Contact
-	if due || !slices.Equal(slices.Sorted(maps.Keys(s.behind)), slices.Sorted(maps.Keys(s.card.Behind))) {
-		return s.show(s.card.Leaving)
+
+	maps.DeleteFunc(s.behind, func(name string, _ time.Duration) bool { return !m.view.isAlive(name) })
+	if s.isCardOutdated() {
+		return s.publishCard(s.card.Leaving)
 	}
 	return nil
+}
+
+// confirmLinks tells the local agent which links other members have claimed.
+func (s *session) confirmLinks() {
+	m := s.member
+	isCeded := func(link string) bool {
+		holder := m.view.claims[link].Holder
+		return holder != "" && holder != m.name()
+	}
+	maps.DeleteFunc(m.unowned, func(link string, _ bool) bool { return isCeded(link) })
+	m.local.confirm(isCeded, *s.confirmedAt.Load())
 }

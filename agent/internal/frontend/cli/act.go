@@ -38,7 +38,7 @@ func act[Q, A any](s *session, doing string, method func(api.Agent, context.Cont
 		return answer, err
 	}
 	defer e.Close()
-	failure := e.Visit(func(a api.Agent) { answer, err = method(a, ctx, q, tell) })
+	failure := serveOffline(e, func(a api.Agent) { answer, err = method(a, ctx, q, tell) })
 	return answer, errors.Join(err, failure)
 }
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/engine"
+	"github.com/rollcall-agent/rollcall/agent/internal/engine/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -87,17 +87,17 @@ func (s *session) checkCommand() *cobra.Command {
 			}
 			defer e.Close()
 			if s.json {
-				return s.printJSON(summarize(e.First))
+				return s.printJSON(summarize(e.Pipeline))
 			}
 			var text strings.Builder
-			writeCheck(&text, summarize(e.First))
+			writeCheck(&text, summarize(e.Pipeline))
 			_, err = fmt.Fprint(s.stdout, printableLines(text.String()))
 			return err
 		},
 	}
 }
 
-func summarize(e *engine.Pipeline) checkReport {
+func summarize(e *pipeline.Pipeline) checkReport {
 	report := checkReport{Valid: true, Warnings: e.Warnings}
 	devices := e.Devices
 	for _, in := range e.Config.Inputs {

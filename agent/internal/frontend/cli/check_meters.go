@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/engine"
+	"github.com/rollcall-agent/rollcall/agent/internal/engine/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 )
@@ -20,7 +20,7 @@ type checkedPoint struct {
 	EffectiveScale float64 `json:"effective_scale"`
 }
 
-func checkDevice(p *engine.Pipeline, d *engine.Device) checkedDevice {
+func checkDevice(p *pipeline.Pipeline, d *pipeline.Device) checkedDevice {
 	checked := checkedDevice{Name: d.Source.Device, Link: p.LinkName(d.Link), Requests: d.Described.Plan}
 	meter := d.Source.Meter
 	if meter != nil {

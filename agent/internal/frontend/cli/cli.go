@@ -146,7 +146,7 @@ func (s *session) loadToWrite() (*engine.Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := mayWrite(e.First.Config.Agent.DataDir, serviceUser); err != nil {
+	if err := mayWrite(e.Pipeline.Config.Agent.DataDir, serviceUser); err != nil {
 		e.Close()
 		return nil, err
 	}

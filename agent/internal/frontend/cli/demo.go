@@ -71,14 +71,14 @@ func (s *session) demo(ctx context.Context, dir string) error {
 	result := make(chan error, 1)
 	go func() {
 		defer stop()
-		result <- e.Run(ctx, nil)
+		result <- serve(ctx, e, nil)
 	}()
 	began := time.Now()
 	if err := s.introduce(ctx, e, dir); err != nil && ctx.Err() == nil {
 		stop()
 		return errors.Join(err, <-result)
 	}
-	roll := rollView{session: s, agent: e.First.Config.Agent, next: began, qualities: map[string]sdk.Quality{}}
+	roll := rollView{session: s, agent: e.Pipeline.Config.Agent, next: began, qualities: map[string]sdk.Quality{}}
 	for ticks := time.Tick(time.Second); ; {
 		select {
 		case err := <-result:
@@ -94,7 +94,7 @@ func (s *session) demo(ctx context.Context, dir string) error {
 
 // introduce says where the console is once the agent answers, and imports the past that the simulator has made up.
 func (s *session) introduce(ctx context.Context, e *engine.Engine, dir string) error {
-	agent := api.Client{DataDir: e.First.Config.Agent.DataDir}
+	agent := api.Client{DataDir: e.Pipeline.Config.Agent.DataDir}
 	status, err := agent.Status(ctx)
 	for errors.Is(err, api.ErrNotRunning) && ctx.Err() == nil {
 		time.Sleep(20 * time.Millisecond)
@@ -109,8 +109,8 @@ func (s *session) introduce(ctx context.Context, e *engine.Engine, dir string) e
 	}
 	fmt.Fprintf(s.stdout, "Polling %d simulated devices, some of which misbehave, and inspecting a hoist rope.\n\n  Open %s\n\nCtrl-C stops. In another terminal, try:\n"+
 		"  %[3]s status -c %[4]s\n  %[3]s query -c %[4]s --from -10s --device th-001\n  %[3]s gaps -c %[4]s\n  %[3]s stream show -c %[4]s\n  tail -f %[5]s\n\n",
-		len(e.First.Devices), link, os.Args[0], s.configPath, filepath.Join(dir, "out.jsonl"))
-	for _, in := range e.First.Config.Inputs {
+		len(e.Pipeline.Devices), link, os.Args[0], s.configPath, filepath.Join(dir, "out.jsonl"))
+	for _, in := range e.Pipeline.Config.Inputs {
 		name := "history-" + in.Name + ".csv"
 		table, err := os.ReadFile(filepath.Join(dir, name))
 		if err == nil {

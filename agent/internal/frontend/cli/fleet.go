@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,8 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/engine"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
@@ -29,27 +29,21 @@ func (s *session) source(ctx context.Context, agent config.Agent) (view.Source, 
 	} else if err != nil && !errors.Is(err, api.ErrNotRunning) {
 		return nil, err
 	}
-	peers, err := s.peers()
-	return view.Fleet{Local: local, Peers: peers}, err
-}
-
-// peers reaches the fleet with no agent running.
-func (s *session) peers() (*fleet.Client, error) {
-	agent, table, mistakes := config.LoadMember(s.configPath)
-	if len(mistakes) > 0 {
-		return nil, mistakes
+	links, err := engine.OfflineLinks(s.configPath, agent)
+	if err != nil {
+		return nil, err
 	}
-	return fleet.Outside(table, agent), nil
+	return view.Fleet{Local: local, Peers: links.Peers()}, nil
 }
 
 type relay struct {
 	client api.Client
-	roster fleet.Roster
+	roster peer.Roster
 }
 
-func (r relay) Roster() fleet.Roster { return r.roster }
+func (r relay) Roster() peer.Roster { return r.roster }
 
-func (r relay) Call(ctx context.Context, c fleet.Call) (json.RawMessage, error) {
+func (r relay) Call(ctx context.Context, c peer.Call) (json.RawMessage, error) {
 	return r.client.Relay(ctx, c, nil)
 }
 
@@ -65,14 +59,14 @@ func (s *session) fleetCommand() *cobra.Command {
 		Short: "Stop asking for a member that has gone for good; gaps and reports then go without its readings",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			if agent, err := s.agent(); err != nil || !agent.InFleet {
-				return cmp.Or(err, wrong("the pipeline has no [fleet] table"))
+			agent, err := s.agent()
+			if err != nil {
+				return err
 			}
-			agent, table, mistakes := config.LoadMember(s.configPath)
-			if len(mistakes) > 0 {
-				return mistakes
+			err = engine.ForgetMember(s.configPath, agent, args[0])
+			if errors.Is(err, engine.ErrNoFleet) {
+				return wrong("%w", err)
 			}
-			err := fleet.Forget(table, agent.Site, args[0])
 			if err == nil {
 				fmt.Fprintf(s.stdout, "The fleet has forgotten %s. If it is started again, it joins anew.\n", args[0])
 			}

@@ -5,11 +5,11 @@ import (
 	"testing"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 )
 
 func TestSlotsThatAnAbsentMemberMayHaveAreNotCalledUnpolled(t *testing.T) {
-	for want, absent := range map[string]fleet.Unreachable{
+	for want, absent := range map[string]peer.Unreachable{
 		"22 slots of env th-004, from when it was not polled":                       nil,
 		"22 slots of env th-004, which a member that could not be reached may have": {{Member: "b"}},
 	} {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/engine"
+	"github.com/rollcall-agent/rollcall/agent/internal/engine/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/internal/wire"
@@ -37,7 +37,7 @@ func (s *session) pluginsCommand() *cobra.Command {
 			case s.json:
 				return errors.Join(err, s.printDescriptions(found))
 			case markdown:
-				fmt.Fprint(s.stdout, config.Reference(found, engine.Vocabulary))
+				fmt.Fprint(s.stdout, config.Reference(found, pipeline.Vocabulary))
 			case len(args) > 0:
 				for _, d := range found {
 					fmt.Fprint(s.stdout, config.Sample(d))

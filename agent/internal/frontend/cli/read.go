@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -67,7 +68,9 @@ func (s *session) read(ctx context.Context, q api.ReadRequest) (api.ReadResult, 
 		return api.ReadResult{}, err
 	}
 	defer e.Close()
-	return e.Read(ctx, q)
+	probe := e.StartProbe()
+	defer probe.Stop()
+	return service.Read(ctx, e.Pipeline, probe.Devices, q)
 }
 
 func (s *session) printRead(result api.ReadResult) error {

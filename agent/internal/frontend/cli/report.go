@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/format"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
@@ -85,7 +85,7 @@ func (s *session) printReport(ctx context.Context, f reportFlags) error {
 
 	// Nothing is printed until all is known, since half a report looks like a whole one.
 	made, unreachable := source.Report(ctx, f.ReportQuery)
-	absent, partial := errors.AsType[fleet.Unreachable](unreachable)
+	absent, partial := errors.AsType[peer.Unreachable](unreachable)
 	if unreachable != nil && !partial {
 		return unreachable
 	}

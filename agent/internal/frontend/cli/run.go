@@ -29,7 +29,7 @@ func (s *session) runCommand() *cobra.Command {
 				return err
 			}
 			defer e.Close()
-			return e.Run(ctx, hangups)
+			return serve(ctx, e, hangups)
 		},
 	}
 }

@@ -15,9 +15,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/engine"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
@@ -157,25 +158,22 @@ func (s *session) runTool(q api.ToolRequest, named bool) error {
 		return err
 	}
 	defer h.Close()
-	via := func(string) (string, error) { return "", nil }
+	var links ownership.Links = ownership.AllLinks{}
 	if agent, err := s.agent(); err == nil {
 		ran, err := api.Client{DataDir: agent.DataDir}.Tool(ctx, q, func(u api.Update) { _, _ = s.stdout.Write(u.Stdout) })
 		if ran || err != nil && !errors.Is(err, api.ErrNotRunning) {
 			return err
 		}
-		if agent.InFleet {
-			peers, err := s.peers()
-			if err != nil {
-				return err
-			}
-			via = func(link string) (string, error) { return fleet.Via(peers, link) }
+		links, err = engine.OfflineLinks(s.configPath, agent)
+		if err != nil {
+			return err
 		}
 	}
 	in, err := h.Input(q.Input, nil)
 	if err != nil {
 		return err
 	}
-	return engine.RunTool(ctx, in, q, s.stdout, engine.Guard(via, func(_ context.Context, _ string, want time.Duration, use func(time.Duration) error) error {
+	return service.RunTool(ctx, in, q, s.stdout, service.Guard(links, func(_ context.Context, _ string, want time.Duration, use func(time.Duration) error) error {
 		return use(want)
 	}))
 }

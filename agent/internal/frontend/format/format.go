@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
 
@@ -18,7 +18,7 @@ type Document struct {
 	// Full says that the report was made with its totals, which a workbook needs.
 	Full bool
 	// Unreachable has the members of a fleet whose records the report lacks.
-	Unreachable fleet.Unreachable
+	Unreachable peer.Unreachable
 	// WholeFrom is set if the report lacks readings from before this time, which the store once had.
 	WholeFrom time.Time
 

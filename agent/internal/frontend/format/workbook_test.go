@@ -10,8 +10,8 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 )
 
 const allClear = "No open questions, no missing meters and no estimates."
@@ -87,7 +87,7 @@ func jumpsThatCancel(d *Document) {
 func TestTheSummaryBeginsWithWhatIsInDoubt(t *testing.T) {
 	for want, spoil := range map[string]func(*Document){
 		"NOT FINAL: 2 open questions, on meters/一车间总表 (energy).":                          jumpsThatCancel,
-		"NOT FINAL: this lacks the records of the fleet's member b":                       func(d *Document) { d.Unreachable = fleet.Unreachable{{Member: "b"}} },
+		"NOT FINAL: this lacks the records of the fleet's member b":                       func(d *Document) { d.Unreachable = peer.Unreachable{{Member: "b"}} },
 		"MISSING: no figure for 1 meter: meters/二车间总表 (energy).":                          func(d *Document) { d.Meters[1].Consumption = nil },
 		"MISSING: no figure for 1 meter: meters/new (energy).":                            func(d *Document) { d.Missing = []report.Series{month("new", "", "0").Series} },
 		"MISSING: the store has lost or removed readings from before 2026-12-01 00:00:00": func(d *Document) { d.WholeFrom = december.UTC() },

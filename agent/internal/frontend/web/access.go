@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 )
 
 // contentPolicy lets a page run and load only what the agent serves, and never make markup of text.
@@ -98,7 +98,7 @@ func (s *Server) mayAct(r *http.Request) bool {
 func (s *Server) isMember(r *http.Request) bool {
 	token := s.agent.Local.Settings().Access.Token
 	if token == "" {
-		token = fleet.Key(s.agent.Credentials.Token())
+		token = peer.Key(s.agent.Credentials.Token())
 	}
 	return presents(r, token)
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/format"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
@@ -49,7 +49,7 @@ func (s *Server) report(p *params) work {
 	q.Full = q.Full || name == "xlsx"
 	return func(ctx context.Context) (any, error) {
 		made, err := s.agent.Source.Report(ctx, q)
-		absent, partial := errors.AsType[fleet.Unreachable](err)
+		absent, partial := errors.AsType[peer.Unreachable](err)
 		// A download that lacks a member would be taken for the whole, so only JSON is sent then.
 		if err != nil && (!partial || name != "json") {
 			return nil, err

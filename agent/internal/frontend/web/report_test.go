@@ -12,9 +12,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/format"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
@@ -86,7 +86,7 @@ func TestADownloadIsMarkedForExcelIfItNeedsThat(t *testing.T) {
 }
 
 func TestOnlyJSONIsSentWithoutAMember(t *testing.T) {
-	source := &oneRow{err: fleet.Unreachable{{Member: "b", Reason: "no answer"}}}
+	source := &oneRow{err: peer.Unreachable{{Member: "b", Reason: "no answer"}}}
 	for name, status := range map[string]int{"json": http.StatusOK, "csv": http.StatusInternalServerError, "xlsx": http.StatusInternalServerError} {
 		if response := source.get(t, "format="+name); response.Code != status || !strings.Contains(response.Body.String(), "no answer") {
 			t.Errorf("%s: %d %s", name, response.Code, response.Body)

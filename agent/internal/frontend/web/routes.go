@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
@@ -38,7 +38,7 @@ func (s *Server) routes() http.Handler {
 	routes.Handle("POST /api/v1/stream/start", post(s, s.mayAct, s.startStream))
 	routes.Handle("POST /api/v1/stream/stop", post(s, s.mayAct, s.stopStream))
 	if s.agent.Peer != nil {
-		routes.Handle("POST "+fleet.Route, post(s, s.isMember, s.agent.Peer))
+		routes.Handle("POST "+peer.Route, post(s, s.isMember, s.agent.Peer))
 	}
 	routes.HandleFunc("GET /api/v1/access", func(w http.ResponseWriter, r *http.Request) {
 		answer(w, map[string]bool{"granted": s.mayRead(r), "may_act": s.mayAct(r)}, nil)

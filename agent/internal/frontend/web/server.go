@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/credentials"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -42,7 +42,7 @@ type Agent struct {
 	Local   view.Local
 	Actions api.Agent
 	// Peer answers the other members of a fleet, and is nil without one.
-	Peer func(context.Context, fleet.Call) (any, error)
+	Peer func(context.Context, peer.Call) (any, error)
 	// Sources returns the devices of the pipeline, whichever member of a fleet polls them.
 	Sources func() []*sdk.Source
 	// Tail returns nil if there is no such stream.

@@ -6,21 +6,21 @@ package api
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"path/filepath"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/engine/plan"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/importer"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/deliver"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -42,7 +42,7 @@ type Agent interface {
 	// Sources returns every device of the running pipeline.
 	Sources(ctx context.Context, _ struct{}, tell Tell) ([]*sdk.Source, error)
 	// Relay puts a call to another member of the fleet.
-	Relay(ctx context.Context, c fleet.Call, tell Tell) (json.RawMessage, error)
+	Relay(ctx context.Context, c peer.Call, tell Tell) (json.RawMessage, error)
 	// Tool reports false if the pipeline has no input of that type.
 	Tool(ctx context.Context, q ToolRequest, tell Tell) (ran bool, err error)
 }
@@ -135,22 +135,7 @@ type ToolRequest struct {
 // Reloaded says what a reload changed. With mistakes it changed nothing.
 type Reloaded struct {
 	Mistakes config.Mistakes `json:"mistakes,omitempty"`
-	Warnings []string        `json:"warnings,omitempty"`
-	Devices  Changes         `json:"devices"`
-	Streams  Changes         `json:"streams"`
-	Outputs  Changes         `json:"outputs"`
-}
-
-// Changes counts the parts of one kind.
-type Changes struct {
-	Added     int `json:"added"`
-	Changed   int `json:"changed"`
-	Removed   int `json:"removed"`
-	Untouched int `json:"untouched"`
-}
-
-func (c Changes) String() string {
-	return fmt.Sprintf("%d added, %d changed, %d removed, %d untouched", c.Added, c.Changed, c.Removed, c.Untouched)
+	plan.Summary
 }
 
 // WrongCall is an error in what was asked.
@@ -184,7 +169,7 @@ type Status struct {
 	Alerts    []alert.Alert     `json:"alerts"`
 	Backfills []backfill.Filled `json:"backfills"`
 	// Roster is nil for an agent that is in no fleet.
-	Roster *fleet.Roster `json:"roster,omitempty"`
+	Roster *peer.Roster `json:"roster,omitempty"`
 	// Lapses are a member's outages that wait for etcd to confirm them.
 	Lapses []gaps.Lapse `json:"lapses,omitempty"`
 	Vitals

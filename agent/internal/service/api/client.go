@@ -17,8 +17,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/importer"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/deliver"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -107,7 +107,7 @@ func (c Client) Tool(ctx context.Context, q ToolRequest, tell Tell) (bool, error
 }
 
 // Relay puts a call to another member of the fleet.
-func (c Client) Relay(ctx context.Context, q fleet.Call, tell Tell) (json.RawMessage, error) {
+func (c Client) Relay(ctx context.Context, q peer.Call, tell Tell) (json.RawMessage, error) {
 	return post[json.RawMessage](ctx, c, "relay", q, tell)
 }
 

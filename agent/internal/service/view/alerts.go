@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 )
 
@@ -19,7 +19,7 @@ const CallAlerts = "alerts"
 // PastAlerts is the events of alerts that fired or resolved, the latest first.
 type PastAlerts struct {
 	Events      []json.RawMessage `json:"events"`
-	Unreachable fleet.Unreachable `json:"unreachable,omitempty"`
+	Unreachable peer.Unreachable  `json:"unreachable,omitempty"`
 }
 
 // Alerts implements [Source], and answers [CallAlerts].
@@ -37,7 +37,7 @@ func (a Local) Alerts(_ context.Context, most int) (PastAlerts, error) {
 
 // Alerts implements [Source].
 func (f Fleet) Alerts(ctx context.Context, most int) (PastAlerts, error) {
-	parts, absent := fleet.AskEach[PastAlerts](ctx, f.Peers, f.Peers.Roster().Others(), CallAlerts, most)
+	parts, absent := peer.AskEach[PastAlerts](ctx, f.Peers, f.Peers.Roster().Others(), CallAlerts, most)
 	own, err := f.Local.Alerts(ctx, most)
 	type event struct {
 		ID   string

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
@@ -25,7 +25,7 @@ import (
 type Corrector struct {
 	Local Local
 	// Peers is nil without a fleet.
-	Peers    fleet.Peers
+	Peers    peer.Group
 	Pipeline []*sdk.Source
 }
 
@@ -103,7 +103,7 @@ func (c Corrector) evidence(ctx context.Context, made *correction.Correction) (e
 	var others Part
 	if c.Peers != nil {
 		members := Fleet{Local: c.Local, Peers: c.Peers}
-		var absent fleet.Unreachable
+		var absent peer.Unreachable
 		others, absent = members.gather(ctx, CallExcerpts, asked)
 		if err := members.checkQuorum(made.Kind, absent); err != nil {
 			return e, err

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
@@ -91,17 +91,17 @@ func tenAnHourFrom(first float64) func(float64) float64 {
 	return func(hour float64) float64 { return first + 10*hour }
 }
 
-func (a *correctedAgent) Roster() fleet.Roster {
-	roster := fleet.Roster{Self: a.name}
+func (a *correctedAgent) Roster() peer.Roster {
+	roster := peer.Roster{Self: a.name}
 	for _, member := range a.peers {
-		var peer fleet.Peer
+		var peer peer.Peer
 		peer.Name = member.name
 		roster.Peers = append(roster.Peers, peer)
 	}
 	return roster
 }
 
-func (a *correctedAgent) Call(ctx context.Context, c fleet.Call) (json.RawMessage, error) {
+func (a *correctedAgent) Call(ctx context.Context, c peer.Call) (json.RawMessage, error) {
 	member := a.peers[slices.IndexFunc(a.peers, func(p *correctedAgent) bool { return p.name == c.Member })]
 	if member.down {
 		return nil, errors.New("it is down")

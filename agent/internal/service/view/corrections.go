@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 )
 
@@ -15,8 +15,8 @@ const CallCorrections = "corrections"
 
 // Corrections is every correction, undone ones too, oldest first.
 type Corrections struct {
-	Corrections correction.List   `json:"corrections"`
-	Unreachable fleet.Unreachable `json:"unreachable,omitempty"`
+	Corrections correction.List  `json:"corrections"`
+	Unreachable peer.Unreachable `json:"unreachable,omitempty"`
 }
 
 // Corrections implements [Source], and answers [CallCorrections].
@@ -30,7 +30,7 @@ func (a Local) Corrections(context.Context) (found Corrections, err error) {
 
 // Corrections implements [Source].
 func (f Fleet) Corrections(ctx context.Context) (Corrections, error) {
-	parts, absent := fleet.AskEach[Corrections](ctx, f.Peers, f.Peers.Roster().Others(), CallCorrections, nil)
+	parts, absent := peer.AskEach[Corrections](ctx, f.Peers, f.Peers.Roster().Others(), CallCorrections, nil)
 	found, err := f.Local.Corrections(ctx)
 	for _, member := range slices.Sorted(maps.Keys(parts)) {
 		found.Corrections = found.Corrections.With(parts[member].Corrections)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 )
 
 // Every member keeps every correction, so that losing a member changes no bill. The member
@@ -21,7 +21,7 @@ func (a Local) KeepCorrection(_ context.Context, c correction.Correction) (struc
 
 // FetchCorrections stores the corrections and undos that another member has and this one lacks.
 func (f Fleet) FetchCorrections(ctx context.Context, member string) error {
-	found, err := fleet.Ask[Corrections](ctx, f.Peers, member, CallCorrections, nil)
+	found, err := peer.Ask[Corrections](ctx, f.Peers, member, CallCorrections, nil)
 	if err != nil {
 		return err
 	}
@@ -30,7 +30,7 @@ func (f Fleet) FetchCorrections(ctx context.Context, member string) error {
 
 // handOut gives a correction to the other members, and returns a notice for each that did not take it.
 func (f Fleet) handOut(ctx context.Context, c correction.Correction) (notices []string) {
-	_, absent := fleet.AskEach[struct{}](ctx, f.Peers, f.Peers.Roster().Others(), CallKeepCorrection, c)
+	_, absent := peer.AskEach[struct{}](ctx, f.Peers, f.Peers.Roster().Others(), CallKeepCorrection, c)
 	for _, a := range absent {
 		notices = append(notices, fmt.Sprintf("The member %s will fetch this when it can, and has no copy until then: %s", a.Member, a.Reason))
 	}
@@ -38,7 +38,7 @@ func (f Fleet) handOut(ctx context.Context, c correction.Correction) (notices []
 }
 
 // checkQuorum refuses a correction that cannot be checked without the absent members.
-func (f Fleet) checkQuorum(kind correction.Kind, absent fleet.Unreachable) error {
+func (f Fleet) checkQuorum(kind correction.Kind, absent peer.Unreachable) error {
 	members := 1 + len(f.Peers.Roster().Others())
 	// Where a member's readings are missing, steps end elsewhere, and two meters can pass for one.
 	needsAll := kind == correction.Accept || kind == correction.Dismiss || kind == correction.Rename

@@ -9,8 +9,8 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
@@ -44,7 +44,7 @@ type Device struct {
 	// WholeFrom is set if the store has removed or lost readings that the trends or polls would show. It has them all from then on.
 	WholeFrom time.Time `json:"whole_from,omitzero"`
 	// Unreachable is the members of a fleet whose slots it lacks.
-	Unreachable fleet.Unreachable `json:"unreachable,omitempty"`
+	Unreachable peer.Unreachable `json:"unreachable,omitempty"`
 }
 
 // Polls is how a device has answered since From.

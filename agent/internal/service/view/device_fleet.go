@@ -11,7 +11,7 @@ import (
 	"github.com/gobwas/glob"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
@@ -95,10 +95,10 @@ func (f Fleet) Device(ctx context.Context, source *sdk.Source, p Period) (Device
 	found, _ := f.Corrections(ctx) // as for one agent
 	q := newDeviceQuestion(source, from, to, now, found.Corrections)
 	// A member that has just failed to answer is not waited for again.
-	members := slices.DeleteFunc(roster.Others(), func(p fleet.Peer) bool {
-		return slices.ContainsFunc(found.Unreachable, func(a fleet.Absent) bool { return a.Member == p.Name })
+	members := slices.DeleteFunc(roster.Others(), func(p peer.Peer) bool {
+		return slices.ContainsFunc(found.Unreachable, func(a peer.Absent) bool { return a.Member == p.Name })
 	})
-	parts, absent := fleet.AskEach[DevicePart](ctx, f.Peers, members, CallDevice, q)
+	parts, absent := peer.AskEach[DevicePart](ctx, f.Peers, members, CallDevice, q)
 	absent = append(found.Unreachable, absent...)
 	parts[roster.Self], err = f.Local.DevicePart(ctx, []*sdk.Source{source}, q)
 	if err != nil {

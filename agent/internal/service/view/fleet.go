@@ -12,8 +12,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
@@ -23,7 +23,7 @@ import (
 // Fleet is the [Source] of all of a fleet's members: this one's folder, and the others over their API.
 type Fleet struct {
 	Local Local
-	Peers fleet.Peers
+	Peers peer.Group
 	// Sources returns every device of the pipeline. Only the roll call needs it.
 	Sources func() []*sdk.Source
 }
@@ -102,9 +102,9 @@ func (a Local) Excerpts(ctx context.Context, q Question) (p Part, err error) {
 }
 
 // gather joins the other members' parts.
-func (f Fleet) gather(ctx context.Context, call string, q Question) (all Part, absent fleet.Unreachable) {
+func (f Fleet) gather(ctx context.Context, call string, q Question) (all Part, absent peer.Unreachable) {
 	q, members, absent := f.prepare(ctx, call, q)
-	parts, alsoAbsent := fleet.AskEach[Part](ctx, f.Peers, members, call, q)
+	parts, alsoAbsent := peer.AskEach[Part](ctx, f.Peers, members, call, q)
 	absent = append(absent, alsoAbsent...)
 	for _, member := range slices.Sorted(maps.Keys(parts)) {
 		p := parts[member]
@@ -114,23 +114,23 @@ func (f Fleet) gather(ctx context.Context, call string, q Question) (all Part, a
 		all.Corrections = all.Corrections.With(p.Corrections)
 	}
 	all.gathered = true
-	all.mayHaveTakenOver = slices.ContainsFunc(f.Peers.Roster().Others(), func(p fleet.Peer) bool {
-		return p.Alive && slices.ContainsFunc(absent, func(a fleet.Absent) bool { return a.Member == p.Name })
+	all.mayHaveTakenOver = slices.ContainsFunc(f.Peers.Roster().Others(), func(p peer.Peer) bool {
+		return p.Alive && slices.ContainsFunc(absent, func(a peer.Absent) bool { return a.Member == p.Name })
 	})
 	return all, absent
 }
 
 // unless names the absent members beside an error, since it may be for lack of what they have.
-func unless(err error, absent fleet.Unreachable) error {
+func unless(err error, absent peer.Unreachable) error {
 	if err != nil && absent != nil {
 		return errors.Join(err, errors.New(absent.Error()))
 	}
 	return err
 }
 
-// Report implements [Source]. It returns [fleet.Unreachable] beside the rows, if they lack a member's records.
+// Report implements [Source]. It returns [peer.Unreachable] beside the rows, if they lack a member's records.
 func (f Fleet) Report(ctx context.Context, query ReportQuery) (Report, error) {
-	var absent fleet.Unreachable
+	var absent peer.Unreachable
 	made, err := f.Local.report(ctx, query, func(q Question) (others Part) {
 		others, absent = f.gather(ctx, CallExcerpts, q)
 		return others

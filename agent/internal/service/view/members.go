@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 )
 
@@ -52,7 +52,7 @@ func (f Fleet) Status(ctx context.Context) (Status, error) {
 	roster := f.Peers.Roster()
 	ctx, cancel := context.WithTimeout(ctx, statusPatience)
 	defer cancel()
-	statuses, absent := fleet.AskEach[Status](ctx, f.Peers, roster.Others(), CallStatus, nil)
+	statuses, absent := peer.AskEach[Status](ctx, f.Peers, roster.Others(), CallStatus, nil)
 	statuses[roster.Self] = own
 	own.Devices = mergeDevices(statuses)
 	own.Alerts = mergeAlerts(statuses, roster.Self)
@@ -61,7 +61,7 @@ func (f Fleet) Status(ctx context.Context) (Status, error) {
 		m := MemberStatus{Name: p.Name, URL: p.URL, Alive: p.Alive, Links: p.Links, Inputs: p.Inputs}
 		s := statuses[p.Name]
 		s.Devices = []DeviceStatus{}
-		if at := slices.IndexFunc(absent, func(a fleet.Absent) bool { return a.Member == p.Name }); at >= 0 {
+		if at := slices.IndexFunc(absent, func(a peer.Absent) bool { return a.Member == p.Name }); at >= 0 {
 			m.Unreachable = absent[at].Reason
 		} else if m.Fine = p.Alive && s.Fine(); p.Name != roster.Self {
 			m.Status = &s

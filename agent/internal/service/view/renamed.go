@@ -11,9 +11,9 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
@@ -77,7 +77,7 @@ func (n Names) withNewNames(q api.Selection, corrections correction.List) Names 
 
 // prepare adds to a question what the members must know of each other's corrections, since one can
 // have the readings of a device that another has renamed. It returns the members that answer.
-func (f Fleet) prepare(ctx context.Context, call string, q Question) (Question, []fleet.Peer, fleet.Unreachable) {
+func (f Fleet) prepare(ctx context.Context, call string, q Question) (Question, []peer.Peer, peer.Unreachable) {
 	members := f.Peers.Roster().Others()
 	if call != CallExcerpts && len(q.Devices) == 0 {
 		return q, members, nil
@@ -92,8 +92,8 @@ func (f Fleet) prepare(ctx context.Context, call string, q Question) (Question, 
 		return !selects(&sdk.Source{Input: c.Input, Device: c.Device})
 	})
 	q.Cuts = cuts[max(0, len(cuts)-maxCuts):]
-	return q, slices.DeleteFunc(members, func(p fleet.Peer) bool {
-		return slices.ContainsFunc(found.Unreachable, func(a fleet.Absent) bool { return a.Member == p.Name })
+	return q, slices.DeleteFunc(members, func(p peer.Peer) bool {
+		return slices.ContainsFunc(found.Unreachable, func(a peer.Absent) bool { return a.Member == p.Name })
 	}), found.Unreachable
 }
 

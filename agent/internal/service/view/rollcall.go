@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
@@ -51,7 +51,7 @@ type RollCall struct {
 	Tags    map[string][]string `json:"tags"`
 	Devices []RollRow           `json:"devices"`
 	// Unreachable is the members of a fleet whose slots it lacks.
-	Unreachable fleet.Unreachable `json:"unreachable,omitempty"`
+	Unreachable peer.Unreachable `json:"unreachable,omitempty"`
 }
 
 // RollRow is one device of the roll call.

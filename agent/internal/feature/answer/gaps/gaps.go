@@ -9,7 +9,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -66,7 +66,7 @@ type Report struct {
 	// NotYetRecorded is the selected devices that have no slot in the period, since their records begin or resume after it.
 	NotYetRecorded []Name `json:"not_yet_recorded,omitempty"`
 	// Unreachable is the members of a fleet whose slots it lacks.
-	Unreachable fleet.Unreachable `json:"unreachable,omitempty"`
+	Unreachable peer.Unreachable `json:"unreachable,omitempty"`
 }
 
 // Query selects slots.

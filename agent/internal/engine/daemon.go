@@ -1,0 +1,175 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/engine/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// Daemon is an [Agent] that collects. It polls at every slot, records streams,
+// fills gaps, raises alerts and takes reloads.
+type Daemon struct {
+	Agent *Agent
+	// Owner decides which of the devices it polls.
+	Owner ownership.Owner
+	// ConsoleURL is where its console and API are served.
+	ConsoleURL string
+
+	loader *pipeline.Loader
+	// owning runs the Owner. It stops first, so that links are handed over while the poller still runs.
+	owning *stage
+	// streams takes the streams of each new pipeline to their recorder.
+	streams chan []stream.Wiring
+	// streamErr is why samples could not be stored at the stop.
+	streamErr error
+
+	// reloading is held for the whole of a reload. It guards the loader and jobs.
+	reloading sync.Mutex
+	// jobs use the links between two polls. Each pipeline has its own.
+	jobs          *stage
+	reloadFailure atomic.Pointer[string]
+}
+
+// Start begins to collect into a store. The caller then calls [Daemon.Run], and [Daemon.Stop] after that.
+func (e *Engine) Start(st *store.Store, consoleURL string) (*Daemon, error) {
+	a, err := e.newAgent(st)
+	if err != nil {
+		return nil, err
+	}
+	a.outputTimeout = flushTimeout
+	d := &Daemon{
+		Agent:      a,
+		Owner:      newOwner(a, consoleURL),
+		ConsoleURL: consoleURL,
+		loader:     e.Loader,
+		owning:     newStage(context.Background()),
+		streams:    make(chan []stream.Wiring, 1),
+	}
+	a.Devices.Links = d.Owner
+	p := e.Pipeline
+	polled, err := d.Owner.Begin(inputsOf(p))
+	if err == nil {
+		err = e.rechecks.Load(st)
+	}
+	if err != nil {
+		a.Summaries.Close()
+		return nil, err
+	}
+
+	d.configureAlerts(p)
+	a.followers.start(func(ctx context.Context) { a.Alerts.Run(ctx, e.HealthInterval, d.health) })
+	a.startFollowers()
+	a.Devices.chain.Prefetch(p.Sources(), a.Clock.Now())
+	a.startPolling(polled, func(records []sdk.Record) { a.Devices.queue.Add(d.Owner.Filter(records)) })
+
+	firstSlots := make(map[int]time.Time, len(polled))
+	for _, device := range polled {
+		firstSlots[device.ID] = device.First
+	}
+	d.startJobs(p, firstSlots)
+	a.writers.start(func(ctx context.Context) { a.Reviser.Recheck(ctx, a.Log) })
+	a.writers.start(func(ctx context.Context) { d.streamErr = stream.Run(ctx, a.flushing, d.streams, st, a.Clock, a.Log) })
+	d.streams <- wiringsOf(p)
+	return d, nil
+}
+
+// Run takes its share of the links, and tells systemd that the agent is ready.
+// It then reloads the pipeline for each signal, until ctx ends.
+func (d *Daemon) Run(ctx context.Context, reloads <-chan os.Signal) {
+	d.owning.start(d.Owner.Run)
+	supervisor := announceToSystemd(d.Agent)
+	defer supervisor.stop()
+
+	p := d.Agent.Pipeline()
+	d.Agent.Log.Info("collecting", "devices", len(p.Devices), "streams", len(p.Streams), "outputs", len(p.Outputs),
+		"data_dir", p.Config.Agent.DataDir, "console", d.ConsoleURL)
+	for ctx.Err() == nil {
+		select {
+		case <-reloads:
+			// Reload logs how it went.
+			_, _ = d.Reload()
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Stop hands the links over, and then stores and delivers what the agent holds.
+func (d *Daemon) Stop() error {
+	d.owning.stop()
+	err := d.Agent.Stop()
+	return errors.Join(err, d.streamErr)
+}
+
+// startJobs starts a pipeline's backfill, and prepares the devices that need it ahead of their slots.
+// A device that is not in firstSlots is prepared at once.
+func (d *Daemon) startJobs(p *pipeline.Pipeline, firstSlots map[int]time.Time) {
+	a := d.Agent
+	jobs := newStage(a.writers.ctx)
+	if b := a.newBackfill(p); a.openBackfill(b) {
+		jobs.start(func(ctx context.Context) {
+			defer b.Close()
+			b.Run(ctx)
+		})
+	}
+	for _, device := range p.Devices {
+		if device.Described.Lead > 0 {
+			first := firstSlots[device.ID]
+			jobs.start(func(ctx context.Context) { a.Devices.prepareAhead(ctx, device, first) })
+		}
+	}
+	// The jobs store records, so a stop must wait for them too.
+	a.writers.start(func(context.Context) { jobs.running.Wait() })
+	d.jobs = jobs
+}
+
+// configureAlerts has the alerts follow a pipeline.
+func (d *Daemon) configureAlerts(p *pipeline.Pipeline) {
+	devices := make([]poll.Device, len(p.Devices))
+	for i, device := range p.Devices {
+		devices[i] = device.Device
+		devices[i].Link = p.LinkName(device.Link)
+	}
+	var streams []string
+	for _, s := range p.Streams {
+		streams = append(streams, s.Name)
+	}
+	d.Agent.Alerts.Configure(p.Config.Alerting, devices, streams)
+}
+
+// health returns the state of the outputs and of the plugins, for the alerts.
+func (d *Daemon) health() ([]alert.Output, []host.Status) {
+	return d.Agent.Outputs.health(), d.Agent.Host.Status()
+}
+
+func inputsOf(p *pipeline.Pipeline) ownership.Inputs {
+	return ownership.Inputs{Devices: ownable(p.Devices), Digest: p.InputsDigest, LinksByName: p.LinksByName()}
+}
+
+// ownable returns what an owner needs to know of some devices.
+func ownable(devices []*pipeline.Device) []ownership.Device {
+	list := make([]ownership.Device, len(devices))
+	for i, d := range devices {
+		list[i] = ownership.Device{Device: d.Device, Lead: d.Described.Lead}
+	}
+	return list
+}
+
+func wiringsOf(p *pipeline.Pipeline) []stream.Wiring {
+	var wirings []stream.Wiring
+	for _, s := range p.Streams {
+		wirings = append(wirings, s.Wiring)
+	}
+	return wirings
+}

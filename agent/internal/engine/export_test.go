@@ -1,0 +1,4 @@
+package engine
+
+// FeedWatchdog lets a test stand in for systemd.
+var FeedWatchdog = feedWatchdog

@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/engine/pipeline"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// This file chooses between a lone agent and a member of a fleet. Everything
+// else works with the interfaces of the packages ownership and peer.
+
+// ErrNoFleet is for a command about the fleet of an agent that is in none.
+var ErrNoFleet = errors.New("the pipeline has no [fleet] table")
+
+// newOwner returns what decides which devices a running agent polls.
+func newOwner(a *Agent, consoleURL string) ownership.Owner {
+	c := a.Pipeline().Config
+	if c.Fleet == nil {
+		return ownership.NewLone(a.Store, a.Clock, a.Log)
+	}
+	return fleet.NewOwner(fleet.Options{
+		Fleet:       c.Fleet,
+		Settings:    func() config.Agent { return a.Pipeline().Config.Agent },
+		ConsoleURL:  consoleURL,
+		Credentials: a.Credentials,
+		Poller:      fleetPoller{a.Devices},
+		Store:       a.Store,
+		Alerts:      a.Alerts,
+		Clock:       a.Clock,
+		Log:         a.Log,
+	})
+}
+
+// offlineLinks says who holds the links while this agent is not running.
+func offlineLinks(settings config.Agent, table *config.Fleet) ownership.Links {
+	if table == nil {
+		return ownership.AllLinks{}
+	}
+	return fleet.NewOffline(table, settings)
+}
+
+// OfflineLinks says who holds the links of the pipeline in a file, and leads to the
+// other agents, while its own agent is not running. settings is its [agent] table.
+// Only a member of a fleet needs the pipeline's secrets for this.
+func OfflineLinks(path string, settings config.Agent) (ownership.Links, error) {
+	if !settings.InFleet {
+		return ownership.AllLinks{}, nil
+	}
+	settings, table, mistakes := config.LoadMember(path)
+	if len(mistakes) > 0 {
+		return nil, mistakes
+	}
+	return offlineLinks(settings, table), nil
+}
+
+// ForgetMember takes a member that has gone for good out of the fleet of the pipeline in a file.
+func ForgetMember(path string, settings config.Agent, member string) error {
+	if !settings.InFleet {
+		return ErrNoFleet
+	}
+	settings, table, mistakes := config.LoadMember(path)
+	if len(mistakes) > 0 {
+		return mistakes
+	}
+	return fleet.Forget(table, settings.Site, member)
+}
+
+// offlineRoll returns the devices that stay on the store's roll during a command. A member
+// keeps none, since only etcd can tell whose the time since its last run was.
+func offlineRoll(p *pipeline.Pipeline) []*sdk.Source {
+	if p.Config.Fleet != nil {
+		return nil
+	}
+	return p.Sources()
+}
+
+// fleetPoller is the [fleet.Poller] through which a member starts and stops polling links.
+type fleetPoller struct{ devices *Devices }
+
+func (p fleetPoller) Change(ctx context.Context, change poll.Change) (poll.Changed, error) {
+	return p.devices.poller.Change(ctx, change)
+}
+
+func (p fleetPoller) Forget(match func(*sdk.Source) bool) { p.devices.chain.Forget(match) }
+
+func (p fleetPoller) Flush() { p.devices.queue.Hurry() }

@@ -1,0 +1,33 @@
+package pipeline
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+)
+
+// inputsDigestBytes is enough to tell a few pipelines apart, and short enough to show.
+const inputsDigestBytes = 6
+
+// digestInputs covers all that shapes a polled value, in any order, so that agents
+// can tell whether they poll alike. It leaves out streams, which are each agent's
+// own.
+func (p *Pipeline) digestInputs() string {
+	var digests []string
+	for _, in := range p.Config.Inputs {
+		shared := digest(in.Type, in.Name, in.Interval, in.Offset, in.Timeout, in.Refresh, in.DemoteAfter, p.Config.PortableFingerprint(in.Settings))
+		for _, d := range in.Devices {
+			digests = append(digests, digest(shared, d.Name, d.Tags, p.Config.PortableFingerprint(d.Settings))+d.MeterFingerprint())
+		}
+	}
+	slices.Sort(digests)
+	sum := sha256.Sum256(fmt.Append(nil, digests))
+	return hex.EncodeToString(sum[:inputsDigestBytes])
+}
+
+// digest returns a hash of some values, for comparing them.
+func digest(values ...any) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", values))
+	return string(sum[:])
+}

@@ -1,0 +1,128 @@
+// Package pipeline loads a pipeline: it reads the configuration, and has each
+// plugin check its settings and describe its devices. Loading touches no device
+// or database and changes no file, so a pipeline can be loaded beside the one that
+// runs, and be discarded again. Start at [Loader.Load].
+package pipeline
+
+import (
+	"context"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// Pipeline is one reading of the configuration, with the plugins that serve it.
+// What a reload leaves untouched is the very same value in the next pipeline, so
+// two pipelines can be compared by pointer.
+type Pipeline struct {
+	Config *config.Config
+	// Devices has the devices of every input, in the order of the configuration.
+	Devices []*Device
+	Steps   []*check.Step
+	Streams []Stream
+	Outputs []Output
+	// Inputs has the plugins of the polled inputs, by type.
+	Inputs map[string]*host.Input
+	// Warnings are about what is valid, but probably not meant.
+	Warnings []string
+	// InputsDigest is equal among pipelines whose polled inputs are equal.
+	InputsDigest string
+
+	// instances has the plugins' instances other than devices, keyed by all that shapes them.
+	instances map[string]instance
+	// linkNames has a name for each link that must not be shown as it is.
+	linkNames map[string]string
+	// disabledParents has the nearest parent of each device whose parent is disabled.
+	disabledParents map[ledger.Key]*config.DisabledParent
+}
+
+// instance is a stream, processor or output that has been configured in its plugin.
+type instance interface{ Close() }
+
+// Device is a device with what its plugin says of it.
+type Device struct {
+	poll.Device
+	Plugin DevicePlugin
+	// Described has all of the plugin's points. Its Plan, Busy and Logged are for the picked ones.
+	Described sdk.Device
+	// Metering is empty, or has what the plugin says of each stored point.
+	Metering []sdk.Metering
+	// Limits is empty, or has the range of each stored point as the meter shows it.
+	Limits []sdk.Limits
+
+	// fingerprint covers all that shapes the device, so that a reload can keep it.
+	fingerprint string
+}
+
+// DevicePlugin has the calls that an input takes besides polls.
+type DevicePlugin interface {
+	Prepare(ctx context.Context, device int, timeout time.Duration) error
+	History(ctx context.Context, device int, timeout time.Duration, step host.LogRequest) (host.LogPage, error)
+	Restored(device int) bool
+	Remove(devices ...int)
+}
+
+// Stream is a stream input with what its plugin says of it.
+type Stream struct {
+	stream.Wiring
+	Type  string
+	Shape sdk.Shape
+	Plan  []string
+}
+
+// Output is an output with its plugin.
+type Output struct {
+	Config *config.Output
+	Plugin *host.Output
+}
+
+// Sources returns the source of each device.
+func (p *Pipeline) Sources() []*sdk.Source {
+	sources := make([]*sdk.Source, len(p.Devices))
+	for i, d := range p.Devices {
+		sources[i] = d.Source
+	}
+	return sources
+}
+
+// Device returns the device of an input that has a name, or nil.
+func (p *Pipeline) Device(input, name string) *Device {
+	for _, d := range p.Devices {
+		if d.Source.Input == input && d.Source.Device == name {
+			return d
+		}
+	}
+	return nil
+}
+
+// DevicesByKey returns the devices by their keys in the ledger.
+func (p *Pipeline) DevicesByKey() map[ledger.Key]*Device {
+	devices := make(map[ledger.Key]*Device, len(p.Devices))
+	for _, d := range p.Devices {
+		devices[ledger.KeyOf(d.Source)] = d
+	}
+	return devices
+}
+
+// Compact drops the devices as they were typed. They serve only for loading and its
+// messages, and are a third of a large pipeline's memory.
+func (p *Pipeline) Compact() {
+	for _, in := range p.Config.Inputs {
+		in.Devices = nil
+	}
+}
+
+// CloseInstances closes the streams, processors and outputs that the pipeline to keep does not share.
+func (p *Pipeline) CloseInstances(keep *Pipeline) {
+	for key, instance := range p.instances {
+		if keep.instances[key] != instance {
+			instance.Close()
+		}
+	}
+}

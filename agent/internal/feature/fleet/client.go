@@ -1,0 +1,107 @@
+package fleet
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+)
+
+const (
+	// acceptTimeout is how long a member has to take a call up, and callTimeout how long to answer it.
+	acceptTimeout = 3 * time.Second
+	callTimeout   = 10 * time.Minute
+)
+
+// directory says who the members are, and how to reach them.
+type directory interface {
+	roster() peer.Roster
+	contactOf(member string) (contact, bool)
+}
+
+// client is the [peer.Group] of a fleet. It calls the members over their API.
+type client struct {
+	members directory
+	site    string
+	// token returns the pipeline's token, which a reload can change.
+	token func() string
+}
+
+func (c client) Roster() peer.Roster { return c.members.roster() }
+
+func (c client) Call(ctx context.Context, call peer.Call) (json.RawMessage, error) {
+	target, ok := c.members.contactOf(call.Member)
+	if !ok {
+		return nil, peer.ErrNotMember
+	}
+	credential, err := target.credential(call.Member, c.token())
+	if err != nil {
+		return nil, err
+	}
+	call.Site = c.site
+	body, err := json.Marshal(call)
+	if err != nil {
+		return nil, err
+	}
+
+	ctx, cancel := context.WithTimeoutCause(ctx, callTimeout, fmt.Errorf("its answer took over %v", callTimeout))
+	defer cancel()
+	// A member that is frozen still accepts connections, but it sends no "100 Continue".
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	unaccepted := time.AfterFunc(acceptTimeout, func() {
+		giveUp(fmt.Errorf("no answer from %s in %v", target.URL, acceptTimeout))
+	})
+	defer unaccepted.Stop()
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: func() { unaccepted.Stop() }})
+	return post(ctx, target, credential, body)
+}
+
+// post sends a call to a member, and returns the body of its answer.
+func post(ctx context.Context, target contact, credential string, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.URL+peer.Route, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Expect", "100-continue")
+	request.Header.Set("Authorization", "Bearer "+credential)
+
+	// The call has a transport of its own, so that no proxy from the environment sees the token.
+	transport := &http.Transport{DisableKeepAlives: true, ExpectContinueTimeout: acceptTimeout, TLSClientConfig: target.tlsConfig()}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		if refused, ok := errors.AsType[*net.OpError](err); ok {
+			return nil, fmt.Errorf("%s: %w", target.URL, refused.Err)
+		}
+		return nil, err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, err
+	}
+
+	switch response.StatusCode {
+	case http.StatusOK:
+		return answer, nil
+	case http.StatusUnauthorized:
+		return nil, errors.New("it refuses this member's token; give all members the same `token` in [agent]")
+	}
+	var refusal struct{ Error string }
+	if json.Unmarshal(answer, &refusal) == nil && refusal.Error != "" {
+		return nil, errors.New(refusal.Error)
+	}
+	return nil, fmt.Errorf("%s answers %s", target.URL, response.Status)
+}

@@ -1,0 +1,14 @@
+// Package fleet shares a site's links among several agents, through etcd. It is the
+// only package that talks to etcd. docs/fleet.md gives the rules and the keys.
+//
+// A link changes owner in three steps:
+//
+//  1. Every member watches etcd and works out the same even shares (assign.go), and
+//     from them its own moves (moves.go). These decisions are pure.
+//  2. The old owner stops polling the link, closes it, and marks its claim in etcd as
+//     released. The new owner then writes its own claim (handover.go).
+//  3. The new owner starts polling, and records an outage for the slots that nobody
+//     polled in between (local_take.go; local_release.go is the old owner's side).
+//
+// The engine uses [Owner] for a running agent, and [Offline] for a command.
+package fleet

@@ -1,0 +1,252 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+// rebalancer carries out a member's moves, in etcd and in the local agent. It lasts for one session.
+type rebalancer struct {
+	session *session
+	member  *member
+	// reconciled is set once the links that were resumed without etcd have been checked against their claims.
+	reconciled bool
+}
+
+// rebalance makes the member's moves. Taking comes first, since those links are not being polled.
+func (r *rebalancer) rebalance() error {
+	s := r.session
+	m := r.member
+	s.confirmLinks()
+	self := selfState{name: m.name(), topology: s.topology, polled: m.local.polledLinks(), justJoined: s.justJoined()}
+	next := m.view.decideMoves(self)
+	if !r.reconciled {
+		// The links that it resumed without etcd have their downtime still to be recorded.
+		next.resume = append(next.resume, r.polledByOwnClaim()...)
+	}
+
+	if err := r.takeLinks(next.resume, next.claim); err != nil {
+		return err
+	}
+	if !r.reconciled {
+		r.reconciled = true
+		maps.DeleteFunc(m.unowned, func(link string, _ bool) bool { return m.view.claims[link].Holder != m.name() })
+	}
+	if len(next.drop) > 0 {
+		m.local.release(r.localContext(), next.drop, func(map[string]time.Time) {})
+		m.log.Warn("closed links that other members have taken", "links", len(next.drop))
+	}
+	giveErr := r.giveLinks(next.give)
+	updateErr := r.updateClaims(next)
+	if giveErr != nil || updateErr != nil {
+		return cmp.Or(giveErr, updateErr)
+	}
+
+	if len(next.resume) > 0 {
+		// Some of those may be more than its share.
+		m.wake()
+	}
+	// A start without etcd must resume what the member held before it began to stop.
+	if !s.card.Leaving {
+		m.saveState()
+	}
+	return nil
+}
+
+// localContext outlasts the lease, since a change of the local agent's links must not end half done.
+func (r *rebalancer) localContext() context.Context {
+	return context.WithoutCancel(r.session.ctx)
+}
+
+// polledByOwnClaim lists the links of the pipeline that the member polls and has claimed.
+func (r *rebalancer) polledByOwnClaim() []string {
+	var links []string
+	for link := range r.member.local.polledLinks() {
+		c := r.member.view.claims[link]
+		if c.Holder == r.member.name() && !c.Released && r.session.topology.has(link) {
+			links = append(links, link)
+		}
+	}
+	return links
+}
+
+// takeLinks claims the free links, and then polls those that it has got and those that were already its own.
+func (r *rebalancer) takeLinks(owned, free []string) error {
+	m := r.member
+	handovers, err := r.describeHandovers(slices.Concat(owned, free))
+	if err != nil {
+		return err
+	}
+	var claims []claimChange
+	for _, link := range free {
+		from := handovers[link].absence.from
+		if from.IsZero() {
+			from = m.now().UTC()
+		}
+		claims = append(claims, r.newClaim(link, from))
+		m.unowned[link] = true
+	}
+
+	// Some claims may have been made in spite of an error, and those links must be polled.
+	claimed, err := r.writeClaims(claims)
+	var taken []handover
+	for _, link := range slices.Concat(owned, claimed) {
+		taken = append(taken, handovers[link])
+		delete(m.unowned, link)
+	}
+	if len(taken) > 0 {
+		m.local.take(r.localContext(), taken)
+		m.log.Info("took links", "links", len(taken), "holds", len(m.local.polledLinks()))
+	}
+	return err
+}
+
+// describeHandovers says, by link, what the devices of some links have missed.
+func (r *rebalancer) describeHandovers(links []string) (map[string]handover, error) {
+	v := r.member.view
+	former := v.formerClaims(r.session.topology)
+	progresses := map[string]progress{}
+	handovers := map[string]handover{}
+	for _, link := range links {
+		current, claimed := v.claims[link]
+		missed, err := r.absenceAfter(current, link, progresses)
+		if err != nil {
+			return nil, err
+		}
+		h := handover{link: link, unclaimed: !claimed, devices: current.Devices, absence: missed, moved: map[uint32]absence{}}
+
+		for _, device := range r.session.topology.links[link].devices {
+			old, hasMoved := former[device]
+			if !hasMoved || slices.Contains(current.Devices, device) {
+				continue
+			}
+			if !v.isInForce(old) {
+				h.moved[device], err = r.absenceAfter(old, link, progresses)
+				if err != nil {
+					return nil, err
+				}
+				continue
+			}
+			// Another member still polls it at its old address. If this one did, its own store knows best.
+			if old.Holder != r.member.name() {
+				h.moved[device] = absence{}
+			}
+		}
+		handovers[link] = h
+	}
+	return handovers, nil
+}
+
+// absenceAfter says from when the holder of a claim has no records for a link, and why.
+// progresses keeps the members' progress, so that each is read from etcd only once.
+func (r *rebalancer) absenceAfter(c claim, link string, progresses map[string]progress) (absence, error) {
+	p, known := progresses[c.Holder]
+	if !known && c.Holder != "" && !c.Released {
+		if _, err := r.session.etcd.read(r.session.ctx, progressKeys+c.Holder, &p); err != nil {
+			return absence{}, err
+		}
+		progresses[c.Holder] = p
+	}
+
+	reason := "the member %s was lost, and no other had taken the link yet"
+	switch {
+	case c.Released:
+		reason = "the member %s had given the link up, and no other had taken it yet"
+	case c.Holder == r.member.name():
+		reason = "the member %s was not running"
+	}
+	from := c.unrecordedFrom(r.session.topology.links[link].inputs, p)
+	return absence{from: from, reason: fmt.Sprintf(reason, c.Holder)}, nil
+}
+
+// giveLinks releases each link as soon as it is closed, so that a slow one delays no other.
+func (r *rebalancer) giveLinks(links []string) error {
+	if len(links) == 0 {
+		return nil
+	}
+	m := r.member
+	var err error
+	m.local.release(r.localContext(), links, func(closed map[string]time.Time) {
+		var releases []claimChange
+		for link, from := range closed {
+			if from.IsZero() {
+				from = r.ownUnrecordedFrom(link)
+			}
+			releases = append(releases, r.newRelease(link, from))
+			m.unowned[link] = true
+		}
+		// After a failure the other links are still closed, and the next session resumes them.
+		if err == nil {
+			_, err = r.writeClaims(releases)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	m.log.Info("handed links over", "links", len(links), "holds", len(m.local.polledLinks()))
+	return nil
+}
+
+// updateClaims brings the claims in line with the pipeline.
+func (r *rebalancer) updateClaims(next moves) error {
+	var changes []claimChange
+	for _, link := range next.amend {
+		changes = append(changes, r.newClaim(link, r.ownUnrecordedFrom(link)))
+	}
+	for _, link := range next.disown {
+		changes = append(changes, r.newRelease(link, r.session.topology.since.UTC()))
+	}
+	for _, link := range next.erase {
+		changes = append(changes, claimChange{link: link, claim: claim{revision: r.member.view.claims[link].revision}})
+	}
+	_, err := r.writeClaims(changes)
+	return err
+}
+
+// ownUnrecordedFrom returns the time from which this member may have no records for a link that it holds.
+func (r *rebalancer) ownUnrecordedFrom(link string) time.Time {
+	return r.member.view.claims[link].unrecordedFrom(r.session.topology.links[link].inputs, r.member.progress)
+}
+
+// newClaim returns this member's claim on a link, to replace the one that the view has.
+func (r *rebalancer) newClaim(link string, from time.Time) claimChange {
+	current := r.member.view.claims[link]
+	next := claim{Holder: r.member.name(), From: from, Devices: current.Devices, revision: current.revision}
+	if contents := r.session.topology.links[link]; contents != nil {
+		next.Devices = contents.devices
+	}
+	return claimChange{link: link, claim: next}
+}
+
+// newRelease returns a claim which says that this member has polled a link until a time.
+func (r *rebalancer) newRelease(link string, from time.Time) claimChange {
+	change := r.newClaim(link, from)
+	change.claim.Released = true
+	return change
+}
+
+// writeClaims returns the links whose claims it has changed, also beside an error. Another
+// member has changed the other links meanwhile, and the watch is about to say so.
+func (r *rebalancer) writeClaims(changes []claimChange) ([]string, error) {
+	s := r.session
+	m := r.member
+	made, err := s.etcd.writeClaims(s.ctx, changes)
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var links []string
+	for _, change := range made {
+		if change.claim.Holder == "" {
+			delete(m.view.claims, change.link)
+		} else {
+			m.view.claims[change.link] = change.claim
+		}
+		links = append(links, change.link)
+		s.revision = max(s.revision, change.claim.revision)
+	}
+	return links, err
+}

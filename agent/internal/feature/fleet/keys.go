@@ -1,0 +1,93 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+)
+
+// The folders of a site's keys. Progress changes every second, so it lies outside what is watched.
+const (
+	watchedKeys  = "state/"
+	cardKeys     = watchedKeys + "members/"
+	aliveKeys    = watchedKeys + "alive/"
+	claimKeys    = watchedKeys + "links/"
+	alertKeys    = watchedKeys + "alerts/"
+	progressKeys = "progress/"
+)
+
+// card is what a member says of itself. It stays when the member goes, so that
+// the others can name a member whose records they lack.
+type card struct {
+	Name string `json:"name"`
+	contact
+	// Inputs is equal among members whose polled inputs are equal.
+	Inputs  string `json:"inputs"`
+	Leaving bool   `json:"leaving,omitempty"`
+	// Unfit says that its store cannot be written, so that nothing it polls is delivered.
+	Unfit bool `json:"unfit,omitempty"`
+	// Time is the member's clock as it wrote the card.
+	Time time.Time `json:"time"`
+	// Behind says, for other members, by at least how much its clock is behind theirs.
+	Behind map[string]time.Duration `json:"behind,omitempty"`
+}
+
+// presence is the key that lives on a member's lease, and so shows that it is running.
+type presence struct {
+	// Folder tells one data folder from another, and Run one start from another.
+	Folder string `json:"folder"`
+	Run    string `json:"run"`
+}
+
+// claim says who answers for a link's slots from a time on.
+type claim struct {
+	Holder string    `json:"holder"`
+	From   time.Time `json:"from"`
+	// Released says that the holder has closed the link, and has polled no slot since From.
+	Released bool `json:"released,omitempty"`
+	// Devices has the hashes of the devices that the holder has on the link.
+	// A device that is not among them is new, and has missed nothing.
+	Devices []uint32 `json:"devices"`
+
+	// revision is etcd's, and 0 for a link that has no claim.
+	revision int64
+}
+
+// progress says how far a member has stored the slots of the links that it had taken by a revision.
+type progress struct {
+	Revision int64 `json:"revision"`
+	// Due is, for each input, the first slot that some device has no record for.
+	Due map[string]time.Time `json:"due"`
+}
+
+// unrecordedFrom returns the time from which the holder of a link may have no records.
+// In doubt it is too early, since a slot must never be left unaccounted for.
+func (c claim) unrecordedFrom(inputs []string, p progress) time.Time {
+	if c.Released || p.Revision < c.revision {
+		return c.From
+	}
+	var due []time.Time
+	for _, input := range inputs {
+		if t, ok := p.Due[input]; ok {
+			due = append(due, t)
+		}
+	}
+	if len(due) == 0 {
+		return c.From
+	}
+	earliest := slices.MinFunc(due, time.Time.Compare)
+	if earliest.After(c.From) {
+		return earliest
+	}
+	return c.From
+}
+
+// fleetAlert is an alert about the fleet. Every member sees the cause. The one that
+// first writes the alert to etcd raises it and later resolves it, so it is sent once.
+type fleetAlert struct {
+	Name    string `json:"name"`
+	Subject string `json:"subject"`
+	Summary string `json:"summary"`
+	Raiser  string `json:"raiser"`
+
+	revision int64
+}

@@ -1,0 +1,294 @@
+package fleet
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// localLinks is the links that this agent polls as a member. It is the member's
+// [localAgent], and keeps the poller and the store's roll in step with the claims.
+type localLinks struct {
+	memberName string
+	poller     Poller
+	store      *store.Store
+	alerts     *alert.Monitor
+	clock      clock.Clock
+	log        *slog.Logger
+	pending    *pendingOutages
+
+	// changing is held for the whole of a change of links, or of a reload. It guards the fields down to mu.
+	changing sync.Mutex
+	// devices has every device of the pipeline, by link.
+	devices map[string][]ownership.Device
+	// firstSlots has the slot from which each device was last polled here, by its ID.
+	firstSlots map[int]time.Time
+	// linksByName has the links that alerts know by another name.
+	linksByName map[string]string
+	// released has the links that it has released. They stay on the roll until another
+	// member has them, so that a fleet that has stopped shows as stopped.
+	released map[string]bool
+	// unrecordedSince says since when a device has had no record, for a link that has no claim to say so.
+	unrecordedSince map[ledger.Key]time.Time
+
+	// mu lets others read the next two during a change. Writing them takes changing as well.
+	mu      sync.RWMutex
+	polled  map[string]bool
+	current *topology
+}
+
+func newLocalLinks(options Options) *localLinks {
+	return &localLinks{
+		memberName:      options.Fleet.Member,
+		poller:          options.Poller,
+		store:           options.Store,
+		alerts:          options.Alerts,
+		clock:           options.Clock,
+		log:             options.Log,
+		pending:         newPendingOutages(options.Clock),
+		firstSlots:      map[int]time.Time{},
+		released:        map[string]bool{},
+		unrecordedSince: map[ledger.Key]time.Time{},
+		polled:          map[string]bool{},
+	}
+}
+
+// begin takes the first pipeline, and returns the links of the devices that were on the store's last roll.
+func (l *localLinks) begin(inputs ownership.Inputs) ([]string, error) {
+	now := l.clock.Now()
+	l.setInputs(inputs, now)
+	err := l.store.Ledger(func(led *ledger.Ledger) error {
+		roll, err := led.Roll(now)
+		for _, state := range roll {
+			l.unrecordedSince[state.Key] = state.Due
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	var lastPolled []string
+	for _, d := range inputs.Devices {
+		if _, ok := l.unrecordedSince[ledger.KeyOf(d.Source)]; ok {
+			lastPolled = append(lastPolled, ownership.LinkOf(d.Device))
+		}
+	}
+	return lastPolled, nil
+}
+
+// setInputs makes a pipeline the one that is shared, and forgets the links that have left it.
+func (l *localLinks) setInputs(inputs ownership.Inputs, now time.Time) {
+	next := newTopology(inputs.Digest, now)
+	l.devices = map[string][]ownership.Device{}
+	l.linksByName = inputs.LinksByName
+	for _, d := range inputs.Devices {
+		link := ownership.LinkOf(d.Device)
+		next.add(link, d.Source.Input, d.Source.Device)
+		l.devices[link] = append(l.devices[link], d)
+	}
+
+	hasLeft := func(link string, _ bool) bool { return !next.has(link) }
+	maps.DeleteFunc(l.released, hasLeft)
+	l.pending.dropDowntime(func(link string) bool { return !next.has(link) })
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.current = next
+	maps.DeleteFunc(l.polled, hasLeft)
+}
+
+// reload applies the part of a change that is on this member's links. A device whose
+// address is new stays with the member that polled it, which then claims the new link.
+func (l *localLinks) reload(next ownership.Inputs, change ownership.Change, apply func(ownership.Change) (ownership.Applied, error)) error {
+	l.changing.Lock()
+	defer l.changing.Unlock()
+	now := l.clock.Now()
+
+	var polledHere ownership.Change
+	wasPolled := map[ledger.Key]bool{}
+	for _, d := range change.Removed {
+		delete(l.firstSlots, d.ID)
+		if l.polled[ownership.LinkOf(d.Device)] {
+			wasPolled[ledger.KeyOf(d.Source)] = true
+			polledHere.Removed = append(polledHere.Removed, d)
+		}
+	}
+	for _, d := range change.Added {
+		link := ownership.LinkOf(d.Device)
+		key := ledger.KeyOf(d.Source)
+		switch {
+		case l.current.has(link):
+		case wasPolled[key]:
+			l.setPolled(link, true)
+		default:
+			l.unrecordedSince[key] = now
+		}
+	}
+	l.setInputs(next, now)
+	for _, d := range change.Added {
+		if l.polled[ownership.LinkOf(d.Device)] {
+			polledHere.Added = append(polledHere.Added, d)
+		}
+	}
+
+	applied, err := apply(polledHere)
+	if err != nil {
+		return err
+	}
+	maps.Copy(l.firstSlots, applied.FirstSlots)
+	l.enroll()
+	return nil
+}
+
+func (l *localLinks) topology() *topology {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.current
+}
+
+func (l *localLinks) polledLinks() map[string]bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return maps.Clone(l.polled)
+}
+
+func (l *localLinks) polls(link string) bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.polled[link]
+}
+
+func (l *localLinks) setPolled(link string, polled bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if polled {
+		l.polled[link] = true
+	} else {
+		delete(l.polled, link)
+	}
+}
+
+// enroll tells the store who is on the roll.
+func (l *localLinks) enroll() {
+	var roll []ledger.Enrollment
+	for _, link := range slices.Sorted(maps.Keys(l.devices)) {
+		if !l.polled[link] && !l.released[link] {
+			continue
+		}
+		for _, d := range l.devices[link] {
+			roll = append(roll, ledger.Enrollment{Source: d.Source, First: l.firstSlots[d.ID]})
+		}
+	}
+	l.logStoreError(l.store.Enroll(roll))
+}
+
+// logStoreError logs a failure of the store, which keeps what it was given and tries again.
+func (l *localLinks) logStoreError(err error) {
+	if err != nil {
+		l.log.Error("cannot store a change of this member's links", "error", err)
+	}
+}
+
+// confirm lets go of all that concerns the links which other members have claimed, and
+// stores the pending outages that no other member can have covered.
+func (l *localLinks) confirm(isCeded func(link string) bool, confirmedAt time.Time) {
+	l.changing.Lock()
+	defer l.changing.Unlock()
+	l.alerts.Cede(func(name string) bool {
+		link := cmp.Or(l.linksByName[name], name)
+		return !l.polled[link] && isCeded(link)
+	})
+	releasedBefore := len(l.released)
+	maps.DeleteFunc(l.released, func(link string, _ bool) bool { return isCeded(link) })
+	if len(l.released) < releasedBefore {
+		l.enroll()
+	}
+
+	// The claims now say better than the member's own guess how long its downtime was.
+	l.pending.dropDowntime(func(string) bool { return true })
+	if l.pending.isEmpty() && len(l.unrecordedSince) == 0 {
+		return
+	}
+	contested := map[*sdk.Source]bool{}
+	for link, devices := range l.devices {
+		if !isCeded(link) {
+			continue
+		}
+		for _, d := range devices {
+			delete(l.unrecordedSince, ledger.KeyOf(d.Source))
+			// The claim on a link that is still polled here may be that of a member
+			// which has gone since. Taking the link again then shows what it left.
+			if l.polled[link] {
+				contested[d.Source] = true
+			} else {
+				l.pending.drop(d.Source)
+			}
+		}
+	}
+	if outages := l.pending.takeConfirmed(confirmedAt, contested); len(outages) > 0 {
+		l.logStoreError(l.store.Append(outages))
+	}
+}
+
+func (l *localLinks) dueSlots() map[string]time.Time {
+	l.changing.Lock()
+	defer l.changing.Unlock()
+	devices := l.devicesOn(slices.Collect(maps.Keys(l.polled)))
+	return l.firstUnstored(devices, func(d ownership.Device) string { return d.Source.Input })
+}
+
+// firstUnstored returns, for each group of devices, the first slot that one of them has no
+// record on disk for. It returns nil if the store cannot tell.
+func (l *localLinks) firstUnstored(devices []ownership.Device, groupOf func(ownership.Device) string) map[string]time.Time {
+	// While records wait for the disk, the ledger has more than is stored.
+	if err := l.store.Append(nil); err != nil {
+		return nil
+	}
+	first := map[string]time.Time{}
+	include := func(d ownership.Device, slot time.Time) {
+		group := groupOf(d)
+		if earliest, ok := first[group]; !ok || slot.Before(earliest) {
+			first[group] = slot
+		}
+	}
+
+	now := l.clock.Now()
+	err := l.store.Ledger(func(led *ledger.Ledger) error {
+		for _, d := range devices {
+			state, err := led.State(ledger.KeyOf(d.Source), now)
+			if err != nil {
+				return err
+			}
+			if state != nil {
+				include(d, state.Due)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil
+	}
+	for _, d := range devices {
+		if slot, ok := l.pending.firstMissed(d.Source); ok {
+			include(d, slot)
+		}
+	}
+	return first
+}
+
+func (l *localLinks) devicesOn(links []string) []ownership.Device {
+	var devices []ownership.Device
+	for _, link := range links {
+		devices = append(devices, l.devices[link]...)
+	}
+	return devices
+}

@@ -1,0 +1,129 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+)
+
+// errUnowned is for a link that is on its way from one member to another.
+var errUnowned = errors.New("no member holds the link at the moment")
+
+// Offline is the fleet as a command sees it on a member whose agent is not running.
+// It implements ownership.Links, and asks etcd only when it is first used.
+type Offline struct {
+	fleet    *config.Fleet
+	settings config.Agent
+
+	mu       sync.Mutex
+	view     *view
+	trouble  string
+	loadedAt time.Time
+}
+
+// NewOffline returns the fleet of a pipeline with these [fleet] and [agent] tables.
+func NewOffline(fleet *config.Fleet, settings config.Agent) *Offline {
+	return &Offline{fleet: fleet, settings: settings}
+}
+
+// Holder returns the member through which a command reaches a link, or "" if nobody can have it open.
+func (o *Offline) Holder(link string) (string, error) {
+	v, trouble := o.cachedView()
+	if trouble != "" {
+		return "", fmt.Errorf("another member may have the link open, and etcd cannot say: %s", trouble)
+	}
+	holder, known := v.holder(link)
+	if holder != "" && holder != o.fleet.Member {
+		return holder, nil
+	}
+	anotherRuns := slices.ContainsFunc(v.members(), func(name string) bool { return name != o.fleet.Member && v.isAlive(name) })
+	if known && anotherRuns {
+		return "", errUnowned
+	}
+	return "", nil
+}
+
+// Holds is always true, since a command gives up no link that [Offline.Holder] has let it use.
+func (o *Offline) Holds(string) bool { return true }
+
+// Peers returns the members. Without etcd, they are those that the agent last knew of.
+func (o *Offline) Peers() peer.Group {
+	return client{members: o, site: o.settings.Site, token: func() string { return o.settings.Access.Token }}
+}
+
+func (o *Offline) roster() peer.Roster {
+	v, trouble := o.cachedView()
+	return peer.Roster{Site: o.settings.Site, Self: o.fleet.Member, Trouble: trouble, Peers: v.peers()}
+}
+
+func (o *Offline) contactOf(member string) (contact, bool) {
+	v, _ := o.cachedView()
+	c, ok := v.cards[member]
+	return c.contact, ok
+}
+
+// cachedView returns a view that is no older than a lease, and why etcd could not give it, if so.
+func (o *Offline) cachedView() (v *view, trouble string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if time.Since(o.loadedAt) < leaseTTL {
+		return o.view, o.trouble
+	}
+	err := withView(o.fleet, o.settings.Site, func(_ *etcd, v *view) error {
+		o.view = v
+		o.trouble = ""
+		return nil
+	})
+	if err != nil {
+		// An error here leaves no members, and the trouble already says that there may be others.
+		saved, _ := loadSavedState(o.settings.DataDir)
+		o.view = saved.view()
+		o.trouble = err.Error()
+	}
+	o.loadedAt = time.Now()
+	return o.view, o.trouble
+}
+
+// withView connects to etcd without joining the fleet, and calls use with what it holds.
+func withView(fleet *config.Fleet, site string, use func(*etcd, *view) error) error {
+	e, err := dial(fleet, site)
+	if err != nil {
+		return err
+	}
+	defer e.close()
+	v, _, err := e.loadView(context.Background())
+	if err != nil {
+		return err
+	}
+	return use(e, v)
+}
+
+// Forget takes a member that has gone for good out of the fleet.
+func Forget(fleet *config.Fleet, site, member string) error {
+	return withView(fleet, site, func(e *etcd, v *view) error {
+		peers := v.peers()
+		i := slices.IndexFunc(peers, func(p peer.Peer) bool { return p.Name == member })
+		if i < 0 {
+			return fmt.Errorf("the fleet has no member %q; `rollcall status` lists them", member)
+		}
+		if peers[i].Links > 0 && !peers[i].Alive {
+			return fmt.Errorf("no other member has taken the links of %s yet; start one first", member)
+		}
+
+		ifNotRunning := e.ifUnchanged(aliveKeys+member, 0)
+		response, err := e.commit(context.Background(), ifNotRunning, e.deleteOp(cardKeys+member), e.deleteOp(progressKeys+member))
+		if err != nil {
+			return err
+		}
+		if !response.Succeeded {
+			return fmt.Errorf("%s is running; stop it first", member)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,138 @@
+package fleet
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/credentials"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// Options is what an [Owner] works with.
+type Options struct {
+	Fleet *config.Fleet
+	// Settings returns the [agent] table, which a reload can change.
+	Settings    func() config.Agent
+	ConsoleURL  string
+	Credentials *credentials.Keeper
+	Poller      Poller
+	Store       *store.Store
+	Alerts      *alert.Monitor
+	Clock       clock.Clock
+	Log         *slog.Logger
+}
+
+// Poller is the agent's polling, which a member changes as it takes and releases links.
+type Poller interface {
+	Change(ctx context.Context, change poll.Change) (poll.Changed, error)
+	// Forget has the processors forget the past values of some devices.
+	Forget(match func(*sdk.Source) bool)
+	// Flush has the records that wait for a batch stored now.
+	Flush()
+}
+
+// Owner is the [ownership.Owner] of a fleet's member. Every device of the pipeline is
+// configured in its plugin, but only those on the member's own links are polled.
+type Owner struct {
+	options Options
+	address string
+	local   *localLinks
+	member  *member // from Begin on
+}
+
+// NewOwner returns an owner that holds no link yet.
+func NewOwner(options Options) *Owner {
+	return &Owner{
+		options: options,
+		address: advertisedAddress(options.Fleet, options.Settings().Listen, options.ConsoleURL),
+		local:   newLocalLinks(options),
+	}
+}
+
+// Begin starts the store with nobody on the roll, and returns no devices. Only etcd
+// can tell whether the time since the last run is downtime, or was another member's.
+func (o *Owner) Begin(inputs ownership.Inputs) ([]poll.Device, error) {
+	lastPolled, err := o.local.begin(inputs)
+	if err != nil {
+		return nil, err
+	}
+	settings := o.options.Settings()
+	o.member = newMember(memberOptions{
+		fleet:      o.options.Fleet,
+		site:       settings.Site,
+		dataDir:    settings.DataDir,
+		contact:    o.contact,
+		local:      o.local,
+		lastPolled: lastPolled,
+		now:        o.options.Clock.Now,
+		log:        o.options.Log,
+	})
+	o.options.Alerts.Sign(o.options.Fleet.Member)
+	return nil, o.options.Store.Begin(nil)
+}
+
+// Run takes part in the fleet until ctx ends, and then hands the links over.
+func (o *Owner) Run(ctx context.Context) { o.member.run(ctx) }
+
+// Reload applies the part of a change that is on this member's links, and tells the others of the new inputs.
+func (o *Owner) Reload(next ownership.Inputs, change ownership.Change, apply func(ownership.Change) (ownership.Applied, error)) error {
+	defer o.member.wake()
+	return o.local.reload(next, change, apply)
+}
+
+// Filter holds the poller's outages back, until etcd confirms that no other member had those slots.
+func (o *Owner) Filter(records []sdk.Record) []sdk.Record { return o.local.pending.holdBack(records) }
+
+// Lapses returns the slots that the member has missed, and cannot record until etcd says whose they were.
+func (o *Owner) Lapses() []gaps.Lapse { return o.local.pending.lapses() }
+
+// Holder returns the other member that has a link open, or "" if this one may use it.
+func (o *Owner) Holder(link string) (string, error) {
+	if o.Holds(link) {
+		return "", nil
+	}
+	if holder := o.member.holder(link); holder != "" && holder != o.member.name() {
+		return holder, nil
+	}
+	if o.local.topology().has(link) {
+		return "", errUnowned
+	}
+	return "", nil
+}
+
+// Holds reports whether this member polls a link.
+func (o *Owner) Holds(link string) bool { return o.local.polls(link) }
+
+// Peers returns the fleet's members.
+func (o *Owner) Peers() peer.Group {
+	token := func() string { return o.options.Settings().Access.Token }
+	return client{members: o.member, site: o.member.site, token: token}
+}
+
+// contact says how the others reach this member. Its certificate and token can change while it runs.
+func (o *Owner) contact() contact {
+	settings := o.options.Settings()
+	c := contact{URL: "http://" + o.address}
+	if settings.Access.TLS {
+		c.URL = "https://" + o.address
+		pair, err := o.options.Credentials.Certificate(settings, nil)
+		if err != nil {
+			o.options.Log.Error("the console cannot be reached", "error", err)
+		} else {
+			c.Certificate = peer.Fingerprint(pair.Certificate[0])
+		}
+	}
+	if settings.Access.Token == "" {
+		c.Key = peer.Key(o.options.Credentials.Token())
+		return c
+	}
+	return c.signed(o.options.Fleet.Member, settings.Access.Token)
+}
