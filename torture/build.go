@@ -20,9 +20,9 @@ type bug struct {
 }
 
 var bugs = map[string]bug{
-	"early-cursor": {file: "agent/internal/feature/follow/deliver/deliver.go", at: "refused, err := d.Output.Write(",
-		code: "_ = d.Cursor.Advance(b.end, 0, nil)\n"},
-	"no-resume": {file: "agent/internal/feature/follow/deliver/deliver.go", at: "stored := d.Cursor.Resume(mark)",
+	"early-cursor": {file: "agent/internal/feature/follow/deliver/delivery.go", at: "refused, err := d.output.Write(",
+		code: "_ = d.cursor.Advance(b.end, 0, nil)\n"},
+	"no-resume": {file: "agent/internal/feature/follow/deliver/delivery.go", at: "stored := d.cursor.Resume(mark)",
 		code: "mark = \"\"\n"},
 	"no-outage": {file: "agent/internal/foundation/store/ledger/roll.go", at: "if !from.Before(to) {",
 		code: "to = from\n"},

@@ -10,7 +10,6 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/engine/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
@@ -136,10 +135,13 @@ func (d *Daemon) startJobs(p *pipeline.Pipeline, firstSlots map[int]time.Time) {
 
 // configureAlerts has the alerts follow a pipeline.
 func (d *Daemon) configureAlerts(p *pipeline.Pipeline) {
-	devices := make([]poll.Device, len(p.Devices))
+	devices := make([]alert.Device, len(p.Devices))
 	for i, device := range p.Devices {
-		devices[i] = device.Device
-		devices[i].Link = p.LinkName(device.Link)
+		devices[i] = alert.Device{
+			Source:         device.Source,
+			Link:           p.LinkName(device.Link),
+			DownAfterPolls: device.DemoteAfter,
+		}
 	}
 	var streams []string
 	for _, s := range p.Streams {

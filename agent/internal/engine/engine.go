@@ -62,7 +62,7 @@ func Load(path string, stdout io.Writer, log *slog.Logger) (*Engine, error) {
 		Clock:          clock.System{},
 		Log:            log,
 		ClockGuard:     &clock.Guard{Earliest: clock.Earliest()},
-		HealthInterval: alert.LookEvery,
+		HealthInterval: alert.CheckInterval,
 	}, nil
 }
 

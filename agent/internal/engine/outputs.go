@@ -158,7 +158,7 @@ func (o *Outputs) newDelivery(output pipeline.Output, cursor *store.Cursor) *del
 	settings := output.Config
 	selects := func(record sdk.Record) bool { return takesRecord(settings, record) }
 	cursor.Select(selects)
-	return &deliver.Delivery{
+	return deliver.New(deliver.Options{
 		Output:      output.Plugin,
 		Store:       o.store,
 		Cursor:      cursor,
@@ -167,7 +167,7 @@ func (o *Outputs) newDelivery(output pipeline.Output, cursor *store.Cursor) *del
 		GrowBatches: settings.BatchSize == 0,
 		Alerts:      o.alerts,
 		Log:         o.log.With("output", settings.Name),
-	}
+	})
 }
 
 // takesRecord reports whether an output's settings select a record.

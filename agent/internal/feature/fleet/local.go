@@ -203,7 +203,7 @@ func (l *localLinks) logStoreError(err error) {
 func (l *localLinks) confirm(isCeded func(link string) bool, confirmedAt time.Time) {
 	l.changing.Lock()
 	defer l.changing.Unlock()
-	l.alerts.Cede(func(name string) bool {
+	l.alerts.Release("is now watched by another member of the fleet", func(name string) bool {
 		link := cmp.Or(l.linksByName[name], name)
 		return !l.polled[link] && isCeded(link)
 	})

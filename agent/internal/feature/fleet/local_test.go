@@ -112,14 +112,13 @@ func runSite(t *testing.T, dir, linkName string, body func(*site)) []string {
 	s.local = newLocalLinks(Options{Fleet: &config.Fleet{Member: "a"}, Poller: s, Store: st, Alerts: s.alerts, Clock: &s.clock, Log: quiet})
 
 	inputs := ownership.Inputs{LinksByName: map[string]string{linkName: testLink}}
-	var watched []poll.Device
+	var watched []alert.Device
 	for id := range 2 {
 		source := &sdk.Source{Input: "env", Device: fmt.Sprint("d", id), Interval: time.Second, Points: []sdk.Point{{Name: "v", Type: sdk.Int}}}
 		device := poll.Device{ID: id, Source: source, Link: testLink, Timeout: time.Second, DemoteAfter: 3, Input: s}
 		s.sources = append(s.sources, source)
 		inputs.Devices = append(inputs.Devices, ownership.Device{Device: device})
-		device.Link = linkName
-		watched = append(watched, device)
+		watched = append(watched, alert.Device{Source: source, Link: linkName, DownAfterPolls: device.DemoteAfter})
 	}
 	s.alerts.Configure(config.Alerting{}, watched, nil)
 	_, err = s.local.begin(inputs)

@@ -75,7 +75,7 @@ func (o *Owner) Begin(inputs ownership.Inputs) ([]poll.Device, error) {
 		now:        o.options.Clock.Now,
 		log:        o.options.Log,
 	})
-	o.options.Alerts.Sign(o.options.Fleet.Member)
+	o.options.Alerts.SetOrigin(o.options.Fleet.Member)
 	return nil, o.options.Store.Begin(nil)
 }
 

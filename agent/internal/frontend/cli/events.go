@@ -92,8 +92,8 @@ func printAlerts(w io.Writer, alerts []alert.Alert, zone *time.Location) error {
 	fmt.Fprintln(w)
 	t := newTable(w, "ALERT", "SEVERITY", "SINCE", "SUMMARY")
 	for _, a := range alerts {
-		if a.Members > 0 {
-			a.Name += fmt.Sprintf(" (%d)", a.Members)
+		if a.Grouped > 0 {
+			a.Name += fmt.Sprintf(" (%d)", a.Grouped)
 		}
 		if !a.OverSince.IsZero() {
 			a.Summary += fmt.Sprintf(" (over since %s, and held in case it comes back)", local(a.OverSince.Truncate(time.Second), zone))

@@ -130,8 +130,8 @@ func (m measurer) alerts(p view.Pipeline) {
 	bySeverity := map[string]int{alert.Warning: 0, alert.Critical: 0}
 	byName := map[string]int{}
 	for _, a := range p.Alerts {
-		bySeverity[a.Severity] += max(1, a.Members)
-		byName[a.Name] += max(1, a.Members)
+		bySeverity[a.Severity] += max(1, a.Grouped)
+		byName[a.Name] += max(1, a.Grouped)
 	}
 	for severity, n := range bySeverity {
 		m.add("alerts_firing", "Alerts that are firing.", float64(n), "severity", severity)

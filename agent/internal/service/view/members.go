@@ -77,7 +77,7 @@ func mergeAlerts(statuses map[string]Status, self string) []alert.Alert {
 	for _, member := range slices.Sorted(maps.Keys(statuses)) {
 		for _, a := range statuses[member].Alerts {
 			if !slices.ContainsFunc(alerts, func(known alert.Alert) bool { return known.Key == a.Key && known.Summary == a.Summary }) {
-				a.Member = member
+				a.Origin = member
 				alerts = append(alerts, a)
 			}
 		}

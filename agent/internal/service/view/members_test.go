@@ -12,7 +12,7 @@ func TestAnotherMembersCriticalAlertComesBeforeOwnWarnings(t *testing.T) {
 	down := alert.Alert{Key: alert.Key{Name: "device_down"}, Severity: alert.Critical}
 	var got []string
 	for _, a := range mergeAlerts(map[string]Status{"a": {Alerts: []alert.Alert{down, spike}}, "b": {Alerts: []alert.Alert{spike}}}, "b") {
-		got = append(got, a.Name+"@"+a.Member)
+		got = append(got, a.Name+"@"+a.Origin)
 	}
 	if want := []string{"device_down@a", "spike@"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)

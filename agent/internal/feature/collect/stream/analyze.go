@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/backoff"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/consumer"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -42,55 +42,59 @@ type analysis struct {
 
 	reader   *store.Reader
 	progress progress
+	// caughtUpAt is the state of the store when there was last nothing to do, or nil while there may be work.
+	caughtUpAt *storeState
+	failing    bool
 }
 
 // run analyzes until ctx ends. Once recording has ended, it goes on only until it has caught up or fails.
+//
+// It needs no saved cursor and no hold, because the store knows which runs have yet to be analyzed.
 func (a *analysis) run(ctx, recording context.Context) {
-	a.reader = a.store.Reader()
-	defer a.reader.Close()
+	c := consumer.New(a.store, consumer.Options{Name: "analysis of " + a.wiring.Name})
+	defer c.Close()
+	a.reader = c.Reader()
 
-	var caughtUpAt *storeState // nil while there may be work
-	retry := backoff.Backoff{Max: maxRetryDelay}
-	failing := false
-	for ctx.Err() == nil {
-		recordingEnded := recording.Err() != nil
-		state, changed := a.readStoreState()
-
-		var more bool
-		var err error
-		if caughtUpAt == nil || recordingEnded || a.progress.mayHaveWork(*caughtUpAt, state) {
-			caughtUpAt = nil
-			more, err = a.step(ctx)
+	c.Run(ctx, recording, func(ctx context.Context) (consumer.Result, error) {
+		if recording.Err() != nil {
+			a.caughtUpAt = nil
 		}
+		return consumer.Result{}, a.catchUp(ctx)
+	})
+}
 
-		switch {
-		case recordingEnded && !more:
-			return
-		case err != nil:
-			if !failing && ctx.Err() == nil {
+// catchUp analyzes all that is stored. After a failure, the run is analyzed again from its start.
+func (a *analysis) catchUp(ctx context.Context) error {
+	for ctx.Err() == nil {
+		state := a.readStoreState()
+		if a.caughtUpAt != nil && !a.progress.mayHaveWork(*a.caughtUpAt, state) {
+			return nil
+		}
+		a.caughtUpAt = nil
+
+		more, err := a.step(ctx)
+		if err != nil {
+			if !a.failing && ctx.Err() == nil {
 				a.log.Error("analysis is held up; the run waits in the store", "error", err)
 			}
 			a.progress = progress{}
-			failing = true
-			retry.Wait(recording)
-		case !more:
-			caughtUpAt = &state
-			failing = false
-			retry.Reset()
-			select {
-			case <-changed:
-			case <-recording.Done():
-			}
+			a.failing = true
+			return err
+		}
+		if !more {
+			a.caughtUpAt = &state
+			a.failing = false
+			return nil
 		}
 	}
+	return ctx.Err()
 }
 
-// readStoreState returns the state of the store, and a channel that is closed when the store changes.
-func (a *analysis) readStoreState() (storeState, <-chan struct{}) {
-	ends, changed := a.store.Ends()
+func (a *analysis) readStoreState() storeState {
+	ends, _ := a.store.Ends()
 	// Polled readings bring no work for an analysis.
 	ends[store.Readings] = store.Position{}
-	return storeState{ends: ends, saves: a.store.Streams.Saves(a.wiring.Name)}, changed
+	return storeState{ends: ends, saves: a.store.Streams.Saves(a.wiring.Name)}
 }
 
 // step analyzes the next blocks, and reports whether there may be more.

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// maxRetryDelay bounds the wait before a failed plugin or analysis is tried again.
+	// maxRetryDelay bounds the wait before a failed plugin is tried again.
 	maxRetryDelay = 10 * time.Second
 	// steadyAfter is how long Receive must last for its last failure to be over.
 	steadyAfter = time.Second

@@ -12,101 +12,129 @@ import (
 )
 
 const (
-	// measuresInWindow is how often completeness is taken in one window, while it is not faultless.
-	measuresInWindow = 60
-	// faultlessPause is how often it is taken otherwise, since an import or a correction can lower it with no failed poll.
-	faultlessPause = 10 * time.Minute
-	// correctionsPause is how often the corrections are read.
-	correctionsPause = time.Minute
+	// While slots may be missing, completeness is measured measuresPerWindow times in a
+	// rule's window, and at least every maxIncompleteInterval.
+	measuresPerWindow     = 60
+	maxIncompleteInterval = time.Minute
+	// completeInterval applies otherwise, since an import or a correction can lower it with no failed poll.
+	completeInterval = 10 * time.Minute
+	// correctionsInterval is how often the corrections are read.
+	correctionsInterval = time.Minute
 )
 
-// measure takes completeness from the ledger, so that it knows of restarts and of backfill.
-func (r *roll) measure(s *store.Store, now time.Time) error {
-	due := r.unmeasured(now)
+// completenessChecker measures completeness from the ledger, so that it knows of restarts and of backfill.
+// It does not hold the devices' lock meanwhile, because live readings would wait for it.
+type completenessChecker struct {
+	store   *store.Store
+	devices *deviceChecker
+
+	corrections     completeness.Corrections
+	correctionsRead time.Time
+}
+
+// measurement is a watch of completeness, with copies of what is needed without the devices' lock.
+type measurement struct {
+	watch  *watch
+	window time.Duration
+	// badRecords is the device's count from before the ledger was asked.
+	badRecords uint64
+}
+
+func (c *completenessChecker) check(now time.Time) error {
+	due := c.devices.dueMeasurements(now)
 	if len(due) == 0 {
 		return nil
 	}
 	// Damage to the corrections must not silence the alert, so it goes on with those that it has.
-	failure := r.readCorrections(s, now)
+	correctionsErr := c.refreshCorrections(now)
 	for _, m := range due {
-		q := completeness.Query{From: now.Add(-m.window), To: now, Now: now, Corrections: r.corrections}
-		var slots *completeness.Slots
-		err := s.Ledger(func(l *ledger.Ledger) (err error) {
-			slots, err = q.Of(l, q.Corrections.NameAt(ledger.KeyOf(m.device.source), now))
-			return err
-		})
+		count, err := c.count(m, now)
 		if err != nil {
 			return err
 		}
-		r.measured(m, slots.Count("", q.From, q.To), now)
+		c.devices.applyMeasurement(m, count, now)
 	}
-	return failure
+	return correctionsErr
 }
 
-func (r *roll) readCorrections(s *store.Store, now time.Time) error {
-	if now.Sub(r.correctionsRead).Abs() < correctionsPause {
+func (c *completenessChecker) count(m measurement, now time.Time) (completeness.Count, error) {
+	q := completeness.Query{From: now.Add(-m.window), To: now, Now: now, Corrections: c.corrections}
+	name := c.corrections.NameAt(ledger.KeyOf(m.watch.device.source), now)
+	var slots *completeness.Slots
+	err := c.store.Ledger(func(l *ledger.Ledger) (err error) {
+		slots, err = q.Of(l, name)
+		return err
+	})
+	if err != nil {
+		return completeness.Count{}, err
+	}
+	return slots.Count("", q.From, q.To), nil
+}
+
+func (c *completenessChecker) refreshCorrections(now time.Time) error {
+	if now.Sub(c.correctionsRead).Abs() < correctionsInterval {
 		return nil
 	}
-	r.correctionsRead = now
-	reader := s.Reader()
+	c.correctionsRead = now
+
+	reader := c.store.Reader()
 	defer reader.Close()
 	list, err := correction.Load(reader)
-	if _, lost := errors.AsType[correction.Lost](err); err != nil && !lost {
+	_, someAreLost := errors.AsType[correction.Lost](err)
+	if err != nil && !someAreLost {
 		return err
 	}
-	r.corrections = completeness.CorrectionsOf(list)
+	c.corrections = completeness.CorrectionsOf(list)
 	return nil
 }
 
-type measurement struct {
-	*watch
-	device    *device
-	window    time.Duration
-	blemishes uint64 // the device's, before the ledger was asked
+// measurementsOf returns one for each of a device's watches of completeness, and makes it due soon.
+func measurementsOf(d *deviceState) []measurement {
+	var list []measurement
+	for _, w := range d.watches {
+		if w.Kind == config.Completeness {
+			w.mayBeIncomplete = true
+			list = append(list, measurement{watch: w, window: w.Window})
+		}
+	}
+	return list
 }
 
-func (r *roll) unmeasured(now time.Time) (due []measurement) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, m := range r.measurements {
-		pause := faultlessPause
-		if m.blemished {
-			pause = min(m.window/measuresInWindow, time.Minute)
+func (c *deviceChecker) dueMeasurements(now time.Time) []measurement {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var due []measurement
+	for _, m := range c.measurements {
+		interval := completeInterval
+		if m.watch.mayBeIncomplete {
+			interval = min(m.window/measuresPerWindow, maxIncompleteInterval)
 		}
-		if now.Sub(m.measured).Abs() >= pause {
-			m.blemishes = m.device.blemishes
+		if now.Sub(m.watch.measured).Abs() >= interval {
+			m.badRecords = m.watch.device.badRecords
 			due = append(due, m)
 		}
 	}
 	return due
 }
 
-func (r *roll) measured(m measurement, count completeness.Count, now time.Time) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+func (c *deviceChecker) applyMeasurement(m measurement, count completeness.Count, now time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	w := m.watch
-	d := m.device
+	d := w.device
 	elapsed := now.Sub(w.measured).Abs()
 	missing := count.Expected - count.Good
 	w.measured = now
-	w.blemished = missing > 0 || d.blemishes != m.blemishes
-	// A new device's first failures are most of its slots. It is judged once they are too many for a whole window too.
-	whole := max(count.Expected, int64(m.window/d.source.Interval))
-	tooEarly := float64(whole-missing)/float64(whole) >= w.Below
+	w.mayBeIncomplete = missing > 0 || d.badRecords != m.badRecords
+
+	// A new device's first failures are most of its slots. They count once they are too many for a whole window too.
+	windowSlots := max(count.Expected, int64(m.window/d.source.Interval))
+	tooEarly := float64(windowSlots-missing)/float64(windowSlots) >= w.Below
+	mustNotFire := !w.firing && (tooEarly || d.isUnreachable())
 	share, known := count.Share()
-	if !known || !w.firing && (tooEarly || d.unreachable()) {
-		w.broken = false
+	if !known || mustNotFire {
+		w.exceeded = false
 		return
 	}
-	w.step(r.board, d, share, now, elapsed)
-}
-
-func (d *device) measurements() (list []measurement) {
-	for _, w := range d.watches {
-		if w.Kind == config.Completeness {
-			w.blemished = true
-			list = append(list, measurement{watch: w, device: d, window: w.Window})
-		}
-	}
-	return list
+	w.update(c.board, share, now, elapsed)
 }

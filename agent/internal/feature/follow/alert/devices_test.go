@@ -67,7 +67,7 @@ func TestDownAfterIgnoringSwitchingOffAndRemoving(t *testing.T) {
 	r.expect()
 	r.slots(1, dead)
 	r.expect("firing device_down env/d0", "firing device_down env/d1")
-	r.devices = r.devices[:1]
+	r.polled = r.polled[:1]
 	r.crash()
 	r.expect("resolved device_down env/d1: env/d1 is no longer watched")
 	r.slots(7, dead)
@@ -100,7 +100,7 @@ func TestAFlappingDeviceIsToldOfThreeTimes(t *testing.T) {
 	}
 	r.slots(7, good)
 	r.expect("resolved device_down env/d0")
-	r.pass(relapseWithin)
+	r.advance(relapseWindow)
 	r.slots(3, dead)
 	if !r.Firing()[0].OverSince.IsZero() {
 		t.Error("a device that is down is said to be back")
@@ -116,7 +116,7 @@ func TestAStormIsTenAlertsAndOneForTheRest(t *testing.T) {
 	r.crash()
 	r.slots(40, dead)
 	r.expect()
-	if i := slices.IndexFunc(r.Firing(), func(a Alert) bool { return a.Members == 50 }); i < 0 || len(r.Firing()) != 11 {
+	if i := slices.IndexFunc(r.Firing(), func(a Alert) bool { return a.Grouped == 50 }); i < 0 || len(r.Firing()) != 11 {
 		t.Errorf("firing: %v", r.Firing())
 	}
 	// The last device stays down, and must not hide behind the storm.
@@ -135,7 +135,7 @@ func TestALinkThatAnotherAgentTakesLeavesNoAlertBehind(t *testing.T) {
 	r.slots(3, dead)
 	r.expect("firing link_down gw", "firing device_down env/d2")
 	r.crash()
-	r.Cede(func(link string) bool { return link == "gw" })
+	r.Release("is now watched by another member of the fleet", func(link string) bool { return link == "gw" })
 	r.expect("resolved link_down gw: gw is now watched by another member")
 	r.slots(3, dead) // it has come back
 	r.expect("firing link_down gw")
@@ -145,7 +145,7 @@ func TestSpikesCloseTogetherAreOneAlert(t *testing.T) {
 	r := newRig(t, nil, "a")
 	for range 3 {
 		r.slots(1, sdk.UncertainSensorNotAccurate)
-		r.slots(spikeCalm-1, good)
+		r.slots(spikeResolveAfter-1, good)
 	}
 	r.slots(9, sdk.Uncertain)
 	r.expect("firing spike env/d0: t of env/d0 changed too fast: rose by 50")
@@ -162,7 +162,7 @@ func TestWhatADeviceReportsItselfIsNoSpike(t *testing.T) {
 			reading.SetProblem(1, sdk.UncertainSensorNotAccurate, "fell by 9")
 		}
 		r.Observe([]sdk.Record{reading})
-		r.pass(interval)
+		r.advance(interval)
 	}
 
 	observe(sdk.UncertainSensorNotAccurate, false)
@@ -170,8 +170,8 @@ func TestWhatADeviceReportsItselfIsNoSpike(t *testing.T) {
 
 	// It does not hide a spike in another point, or keep the alert from ending.
 	observe(sdk.Uncertain, true)
-	r.expect("firing spike env/d0: " + r.devices[0].Source.Points[1].Name + " of env/d0 changed too fast: fell by 9")
-	for range spikeCalm {
+	r.expect("firing spike env/d0: " + r.polled[0].Source.Points[1].Name + " of env/d0 changed too fast: fell by 9")
+	for range spikeResolveAfter {
 		observe(sdk.UncertainSensorNotAccurate, false)
 	}
 	r.expect("resolved spike env/d0")
@@ -189,7 +189,7 @@ func TestValuesOfThePastRaiseNothing(t *testing.T) {
 	r.expect()
 }
 
-func fleet(t testing.TB, devices int) (*rig, []sdk.Record) {
+func largeRig(t testing.TB, devices int) (*rig, []sdk.Record) {
 	r := newRig(t, slices.Concat(above(30, 1, time.Minute), failureRate(), completenessRule()), make([]string, devices)...)
 	var records []sdk.Record
 	for i := range devices {
@@ -199,7 +199,7 @@ func fleet(t testing.TB, devices int) (*rig, []sdk.Record) {
 }
 
 func TestAReadingThatChangesNothingAllocatesNothing(t *testing.T) {
-	r, records := fleet(t, 3)
+	r, records := largeRig(t, 3)
 	r.slots(3, dead, 99.0, good)
 	r.slots(9, dead, 99.0, good)
 	records[0] = r.reading(0, dead)
@@ -210,15 +210,15 @@ func TestAReadingThatChangesNothingAllocatesNothing(t *testing.T) {
 }
 
 func BenchmarkObserve10000(b *testing.B) {
-	r, records := fleet(b, 10_000)
+	r, records := largeRig(b, 10_000)
 	for b.ReportAllocs(); b.Loop(); {
 		r.Observe(records)
 	}
 }
 
 func BenchmarkLook10000(b *testing.B) {
-	r, _ := fleet(b, 10_000)
-	for r.pass(LookEvery); b.Loop(); {
-		r.pass(LookEvery)
+	r, _ := largeRig(b, 10_000)
+	for r.advance(CheckInterval); b.Loop(); {
+		r.advance(CheckInterval)
 	}
 }

@@ -3,6 +3,7 @@ package alert
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -13,14 +14,22 @@ import (
 )
 
 const (
-	// A plugin is crashing with crashesAfter restarts within crashesWithin, until it has run for steadyAfter.
-	crashesAfter  = 3
-	crashesWithin = 10 * time.Minute
-	steadyAfter   = time.Minute
-	// The backlog's share of max_disk at which the alert fires, and resolves.
-	backlogHigh, backlogLow = 0.7, 0.5
-	// backlogEvery is how often that is taken.
-	backlogEvery = time.Minute
+	// A plugin is crashing with crashThreshold restarts within crashWindow, until it has run for steadyAfter.
+	crashThreshold = 3
+	crashWindow    = 10 * time.Minute
+	steadyAfter    = time.Minute
+
+	// The alert fires when a backlog takes backlogHigh of its room in max_disk, and resolves below backlogLow.
+	backlogHigh          = 0.7
+	backlogLow           = 0.5
+	backlogCheckInterval = time.Minute
+)
+
+var (
+	clockKey   = Key{Name: config.ClockSuspect, Subject: "clock"}
+	storeKey   = Key{Name: config.StoreFailing, Subject: "store"}
+	diskKey    = Key{Name: config.DiskNearlyFull, Subject: "disk"}
+	backlogKey = Key{Name: config.DiskNearlyFull, Subject: "max_disk"}
 )
 
 // Output is the state of an output.
@@ -28,125 +37,143 @@ type Output struct {
 	Name string
 	// Failure is why it is failing or refusing records.
 	Failure string
-	// Proven is set once it has shown that it works. Until then, no Failure means nothing.
+	// Proven is set once it has shown that it works. Until then, an empty Failure means nothing.
 	Proven bool
 }
 
-// health judges the agent itself. What is not known yet after a start neither fires nor resolves.
-type health struct {
+// healthChecker raises the alerts about the agent itself. What is not known yet after a start neither fires nor resolves.
+type healthChecker struct {
 	board    *Board
-	store    *store.Store
 	settings config.Alerting
 
-	failing map[string]time.Time // outputs, and since when
-	plugins map[string]*plugin
-	weighed time.Time // the backlog
+	failingSince   map[string]time.Time // by output
+	plugins        map[string]*pluginHistory
+	backlogChecked time.Time
 }
 
-type plugin struct {
-	restarts int
-	crashes  []time.Time // the latest
-	steady   time.Time   // since when it has run
-}
-
-func (h *health) judgeOutputs(outputs []Output, now time.Time) {
-	failing := map[string]time.Time{}
+func (h *healthChecker) checkOutputs(outputs []Output, now time.Time) {
+	failingSince := map[string]time.Time{}
 	for _, o := range outputs {
-		key, since := Key{config.OutputFailing, o.Name}, cmp.Or(h.failing[o.Name], now)
-		if o.Failure != "" {
-			failing[o.Name] = since
-			if now.Sub(since).Abs() >= h.settings.OutputAfter {
-				h.board.Raise(Alert{
-					Key:      key,
-					Severity: Critical,
-					Since:    since,
-					Summary:  fmt.Sprintf("output %s is failing: %s", o.Name, o.Failure),
-				})
+		key := Key{Name: config.OutputFailing, Subject: o.Name}
+		if o.Failure == "" {
+			if o.Proven {
+				h.board.Resolve(key, "output "+o.Name+" works again")
 			}
-		} else if o.Proven {
-			h.board.Resolve(key, "output "+o.Name+" works again")
+			continue
+		}
+
+		since := cmp.Or(h.failingSince[o.Name], now)
+		failingSince[o.Name] = since
+		if now.Sub(since).Abs() >= h.settings.OutputAfter {
+			summary := fmt.Sprintf("output %s is failing: %s", o.Name, o.Failure)
+			h.board.Raise(Alert{Key: key, Severity: Critical, Since: since, Summary: summary})
 		}
 	}
-	h.failing = failing
+	h.failingSince = failingSince
 }
 
-func pluginName(s host.Status) string { return s.Kind + " " + cmp.Or(s.Instance, s.Type) }
+// pluginHistory is what earlier checks have seen of a plugin.
+type pluginHistory struct {
+	restarts    int
+	crashes     []time.Time // the latest
+	steadySince time.Time
+}
 
-func (h *health) judgePlugins(states []host.Status, now time.Time) {
-	plugins := make(map[string]*plugin, len(states))
-	for _, s := range states {
-		name := pluginName(s)
-		p := cmp.Or(h.plugins[name], &plugin{steady: now})
-		crashed := s.Restarts > p.restarts
-		for range min(s.Restarts-p.restarts, crashesAfter) {
-			p.crashes = append(p.crashes[max(0, len(p.crashes)+1-crashesAfter):], now)
+// update reports whether the plugin has just crashed once too often.
+func (p *pluginHistory) update(status host.Status, now time.Time) (keepsCrashing bool) {
+	newCrashes := status.Restarts - p.restarts
+	p.restarts = status.Restarts
+	for range min(newCrashes, crashThreshold) {
+		p.crashes = appendLatest(p.crashes, now, crashThreshold)
+	}
+	if newCrashes > 0 || !status.Running {
+		p.steadySince = now
+	}
+	return newCrashes > 0 && len(p.crashes) == crashThreshold && now.Sub(p.crashes[0]) < crashWindow
+}
+
+func (h *healthChecker) checkPlugins(statuses []host.Status, now time.Time) {
+	plugins := make(map[string]*pluginHistory, len(statuses))
+	for _, status := range statuses {
+		name := status.Kind + " " + cmp.Or(status.Instance, status.Type)
+		p := h.plugins[name]
+		if p == nil {
+			p = &pluginHistory{steadySince: now}
 		}
 		plugins[name] = p
-		p.restarts = s.Restarts
-		if crashed || !s.Running {
-			p.steady = now
-		}
-		key := Key{config.PluginCrashing, name}
+		keepsCrashing := p.update(status, now)
+
+		key := Key{Name: config.PluginCrashing, Subject: name}
 		switch {
-		case s.CrashLoop || crashed && len(p.crashes) == crashesAfter && now.Sub(p.crashes[0]) < crashesWithin:
-			h.board.Raise(Alert{
-				Key:      key,
-				Severity: Critical,
-				Summary:  fmt.Sprintf("the plugin of %s keeps crashing: %s", name, s.LastError),
-			})
-		case now.Sub(p.steady).Abs() >= steadyAfter:
+		case keepsCrashing || status.CrashLoop:
+			summary := fmt.Sprintf("the plugin of %s keeps crashing: %s", name, status.LastError)
+			h.board.Raise(Alert{Key: key, Severity: Critical, Summary: summary})
+		case now.Sub(p.steadySince).Abs() >= steadyAfter:
 			h.board.Resolve(key, "the plugin of "+name+" runs steadily again")
 		}
 	}
 	h.plugins = plugins
 }
 
-func (h *health) judgeClock(doubt string, trusted bool) {
-	if key := (Key{config.ClockSuspect, "clock"}); doubt != "" {
-		h.board.Raise(Alert{Key: key, Severity: Critical, Summary: "readings are being kept as anomalies: " + doubt})
-	} else if trusted {
-		h.board.Resolve(key, "readings fill their slots again")
+// isOfRemovedPart reports whether an alert is about an output or a plugin that has left the pipeline.
+func (h *healthChecker) isOfRemovedPart(a Alert, outputs []Output) bool {
+	switch a.Name {
+	case config.PluginCrashing:
+		return h.plugins[a.Subject] == nil
+	case config.OutputFailing:
+		return !slices.ContainsFunc(outputs, func(o Output) bool { return o.Name == a.Subject })
 	}
+	return false
 }
 
-func (h *health) judgeDisk(failure string, free int64) {
-	if key := (Key{config.StoreFailing, "store"}); failure != "" {
-		h.board.Raise(Alert{Key: key, Severity: Critical, Summary: "the store cannot be written: " + failure})
-	} else {
-		h.board.Resolve(key, "the store can be written again")
-	}
-	key := Key{config.DiskNearlyFull, "disk"}
-	least := h.settings.DiskFree
+func (h *healthChecker) checkClock(suspicion string, trusted bool) {
 	switch {
-	case free >= 0 && free < least:
-		h.board.Raise(Alert{
-			Key:      key,
-			Severity: Critical,
-			Summary:  fmt.Sprintf("the disk of the data folder has only %s free", humanize.Bytes(uint64(free))),
-		})
-	case free >= least+least/4 && h.board.has(key):
-		h.board.Resolve(key, fmt.Sprintf("the disk of the data folder has %s free", humanize.Bytes(uint64(free))))
+	case suspicion != "":
+		summary := "readings are being kept as anomalies: " + suspicion
+		h.board.Raise(Alert{Key: clockKey, Severity: Critical, Summary: summary})
+	case trusted:
+		h.board.Resolve(clockKey, "readings fill their slots again")
 	}
 }
 
-// judgeBacklog warns before max_disk takes what an output still lacks. A store that is merely at its limit is well.
-func (h *health) judgeBacklog(now time.Time) error {
-	if now.Sub(h.weighed).Abs() < backlogEvery {
+// checkDisk takes why the store cannot be written, if so, and the free bytes, which are negative if unknown.
+func (h *healthChecker) checkDisk(failure string, free int64) {
+	if failure != "" {
+		h.board.Raise(Alert{Key: storeKey, Severity: Critical, Summary: "the store cannot be written: " + failure})
+	} else {
+		h.board.Resolve(storeKey, "the store can be written again")
+	}
+
+	minFree := h.settings.DiskFree
+	enoughFree := minFree + minFree/4 // The margin keeps the alert from flapping.
+	switch {
+	case free >= 0 && free < minFree:
+		summary := fmt.Sprintf("the disk of the data folder has only %s free", humanize.Bytes(uint64(free)))
+		h.board.Raise(Alert{Key: diskKey, Severity: Critical, Summary: summary})
+	case free >= enoughFree && h.board.isFiring(diskKey):
+		h.board.Resolve(diskKey, fmt.Sprintf("the disk of the data folder has %s free", humanize.Bytes(uint64(free))))
+	}
+}
+
+// checkBacklog warns before max_disk takes what an output still lacks. A store that is merely at its limit is well.
+func (h *healthChecker) checkBacklog(s *store.Store, now time.Time) error {
+	if now.Sub(h.backlogChecked).Abs() < backlogCheckInterval {
 		return nil
 	}
-	h.weighed = now
-	output, share, err := h.store.LargestBacklog()
-	switch key := (Key{config.DiskNearlyFull, "max_disk"}); {
-	case err != nil:
-	case share >= backlogHigh:
-		h.board.Raise(Alert{
-			Key:      key,
-			Severity: Critical,
-			Summary: fmt.Sprintf(
-				"the backlog of output %s takes %.0f %% of its room in max_disk; at the limit its oldest records are lost", output, 100*share),
-		})
-	case share < backlogLow:
-		h.board.Resolve(key, "every backlog has room in max_disk again")
+	h.backlogChecked = now
+	output, share, err := s.LargestBacklog()
+	if err != nil {
+		return err
 	}
-	return err
+
+	switch {
+	case share >= backlogHigh:
+		summary := fmt.Sprintf(
+			"the backlog of output %s takes %.0f %% of its room in max_disk; at the limit its oldest records are lost",
+			output, 100*share)
+		h.board.Raise(Alert{Key: backlogKey, Severity: Critical, Summary: summary})
+	case share < backlogLow:
+		h.board.Resolve(backlogKey, "every backlog has room in max_disk again")
+	}
+	return nil
 }

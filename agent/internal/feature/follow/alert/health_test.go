@@ -17,10 +17,10 @@ import (
 
 func TestAnOutputMustProveItselfAfterARestart(t *testing.T) {
 	r := newRig(t, nil)
-	state := func(failure string, proven bool, looks int) {
-		r.outputs = []Output{{"db", failure, proven}}
-		for range looks {
-			r.pass(LookEvery)
+	state := func(failure string, proven bool, checks int) {
+		r.outputs = []Output{{Name: "db", Failure: failure, Proven: proven}}
+		for range checks {
+			r.advance(CheckInterval)
 		}
 	}
 	state("refused", true, 2)
@@ -35,7 +35,7 @@ func TestAnOutputMustProveItselfAfterARestart(t *testing.T) {
 	state("", true, 1)
 	state("404", true, 3)
 	r.outputs = nil
-	r.pass(LookEvery)
+	r.advance(CheckInterval)
 	r.expect("resolved output_failing db: output db works again", "firing", "resolved output_failing db: db has left the pipeline")
 }
 
@@ -43,8 +43,8 @@ func TestAPluginIsCrashingFromItsThirdRestart(t *testing.T) {
 	r := newRig(t, nil)
 	restarts := func(n int, then time.Duration) {
 		r.plugins = []host.Status{{Kind: "input", Type: "modbus", Running: true, Restarts: n, LastError: "exit status 2"}}
-		r.pass(time.Second)
-		r.pass(then)
+		r.advance(time.Second)
+		r.advance(then)
 	}
 	for n := range 6 {
 		restarts(n, time.Hour)
@@ -60,7 +60,7 @@ func TestAPluginIsCrashingFromItsThirdRestart(t *testing.T) {
 	r.crash()
 	restarts(0, steadyAfter/2)
 	r.expect()
-	r.pass(steadyAfter)
+	r.advance(steadyAfter)
 	r.expect("resolved plugin_crashing")
 }
 
@@ -68,15 +68,15 @@ func TestTheDiskAndTheStore(t *testing.T) {
 	r := newRig(t, nil)
 	r.health.settings.DiskFree = 100e6
 	for _, free := range []int64{-1, 100e6, 99e6, 120e6, 99e6, -1} {
-		r.health.judgeDisk("", free)
+		r.health.checkDisk("", free)
 	}
 	r.expect("firing disk_nearly_full disk: the disk of the data folder has only 99 MB free")
-	r.health.judgeDisk("disk is full", 0)
-	r.health.judgeDisk("", 125e6)
+	r.health.checkDisk("disk is full", 0)
+	r.health.checkDisk("", 125e6)
 	r.expect("firing store_failing", "resolved store_failing", "resolved disk_nearly_full")
 	r.settings.DiskFree = 1 << 62
 	r.reload()
-	r.pass(LookEvery)
+	r.advance(CheckInterval)
 	r.expect("firing disk_nearly_full disk")
 }
 
@@ -92,12 +92,12 @@ func TestABacklogIsToldOfBeforeItIsLost(t *testing.T) {
 		reading := r.reading(0, good)
 		reading.SetString(1, fmt.Sprintf("%x", noise))
 		must(t, r.store.Append([]sdk.Record{reading}))
-		r.pass(backlogEvery)
+		r.advance(backlogCheckInterval)
 	}
 	r.expect("firing disk_nearly_full max_disk: the backlog of output db takes 7")
 	ends, _ := r.store.Ends()
 	must(t, cursor.Advance(ends, 0, nil))
-	r.pass(backlogEvery)
+	r.advance(backlogCheckInterval)
 	r.expect("resolved disk_nearly_full max_disk")
 }
 
@@ -109,10 +109,10 @@ func TestASuspectClock(t *testing.T) {
 	r.slots(1, good)
 	r.expect("firing clock_suspect clock: readings are being kept as anomalies: the clock stepped back")
 	r.crash()
-	r.health.judgeClock("", r.roll.clockTrusted())
+	r.health.checkClock("", r.devices.isClockTrusted())
 	r.expect()
 	r.Observe([]sdk.Record{r.reading(0, good)})
-	r.health.judgeClock("", r.roll.clockTrusted())
+	r.health.checkClock("", r.devices.isClockTrusted())
 	r.expect("resolved clock_suspect")
 }
 
@@ -159,10 +159,10 @@ func TestOnlyARunThatSawTheFlawsPlacesGivesTheAllClear(t *testing.T) {
 	r.analyzed("6r", 2000, 0) // which missed a flaw if it began at the other end
 	r.searched("6a", 3000, 0, "local_fault", "lf2,lf3")
 	r.searched("6b", 3000, 0, "loss_of_area", "lf")
-	r.pass(LookEvery)
+	r.advance(CheckInterval)
 	r.expect("firing severe_flaw hoist/1")
 	r.analyzed("7", 3000, 0)
-	r.crash() // before it had looked
+	r.crash() // before it had checked
 	r.expect("resolved severe_flaw hoist/1: hoist/1 is superseded by run 7")
 }
 
@@ -173,17 +173,17 @@ func TestASevereFlawStandsUntilALaterRun(t *testing.T) {
 	r.flaw("1", "severe", 1300)
 	r.analyzed("1", 2000, 0)
 	r.now = r.now.Add(100 * time.Hour)
-	r.crash() // before it had looked
-	r.pass(LookEvery)
+	r.crash() // before it had checked
+	r.advance(CheckInterval)
 	r.expect("firing severe_flaw hoist/1: hoist has a severe flaw at 1200 mm on channel lf, in run 1")
 	r.flaw("2", "severe", 700)
 	r.analyzed("2", 2000, 0)
 	r.analyzed("3", 2000, 0)
-	r.pass(LookEvery)
+	r.advance(CheckInterval)
 	r.expect("firing severe_flaw hoist/2", "resolved severe_flaw hoist/1: hoist still has a severe flaw, and the alert of run 2 takes over",
 		"resolved severe_flaw hoist/2: hoist/2 is superseded by run 3, which searched that rope again and has no severe flaw")
 	r.crash()
-	r.pass(LookEvery)
+	r.advance(CheckInterval)
 	r.expect()
 }
 
@@ -191,20 +191,20 @@ func TestLossesCloseTogetherAreOneAlert(t *testing.T) {
 	r := newRig(t, nil)
 	for range 3 {
 		r.record("1", store.EventLost, map[string]sdk.Value{"samples": sdk.IntValue(9), "reason": sdk.StringValue("damage")})
-		r.pass(lossCalm / 2)
+		r.advance(lossResolveAfter / 2)
 		r.crash()
 	}
-	r.pass(LookEvery)
+	r.advance(CheckInterval)
 	r.expect("firing data_lost store: the store has lost at least 9 samples of hoist: damage")
-	r.pass(lossCalm)
+	r.advance(lossResolveAfter)
 	r.crash()
-	r.pass(LookEvery)
+	r.advance(CheckInterval)
 	r.expect("resolved data_lost")
 }
 
 func TestAStopStoresWhatIsLeft(t *testing.T) {
 	r := newRig(t, nil)
-	r.Raise(Alert{Key: Key{"peer_lost", "b"}, Summary: "b is silent"})
+	r.Raise(Alert{Key: Key{Name: "peer_lost", Subject: "b"}, Summary: "b is silent"})
 	r.flaw("1", "severe", 1)
 	ctx, stop := context.WithCancel(t.Context())
 	stop()

@@ -19,7 +19,7 @@ func TestTheAlertCountsEveryStretchOfALoss(t *testing.T) {
 		if crashes {
 			r.crash()
 		}
-		r.pass(LookEvery)
+		r.advance(CheckInterval)
 		r.expect("firing data_lost store: the store has lost at least 4320 samples of hoist: damage; `rollcall events --type data_lost` lists every loss")
 	}
 }
@@ -29,6 +29,6 @@ func TestTheAlertCountsSamplesThatTwoOutputsLackOnce(t *testing.T) {
 	for _, output := range []string{"a", "b"} {
 		r.record("1", store.EventLost, map[string]sdk.Value{"samples": sdk.IntValue(50), "output": sdk.StringValue(output), "reason": sdk.StringValue("limit")})
 	}
-	r.pass(LookEvery)
+	r.advance(CheckInterval)
 	r.expect("firing data_lost store: the store has lost at least 50 samples of hoist: limit")
 }

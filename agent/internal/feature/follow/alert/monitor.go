@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/inspection"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
@@ -18,27 +15,11 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// LookEvery is how often an agent looks at itself. Readings are judged as they come.
-const LookEvery = 5 * time.Second
+// CheckInterval is how often an agent checks its own health. Readings are checked as they come.
+const CheckInterval = 5 * time.Second
 
 // Vitals returns the state of the outputs and plugins.
 type Vitals func() ([]Output, []host.Status)
-
-// Monitor raises and resolves the built-in alerts and those of the pipeline's rules.
-type Monitor struct {
-	*Board
-	roll  roll
-	guard *clock.Guard
-
-	looking    sync.Mutex // guards the next three
-	health     health
-	streams    []string
-	recallFrom time.Time // until the first Configure
-
-	// These belong to Run.
-	follower follower
-	failing  bool
-}
 
 // Options is what a Monitor works with.
 type Options struct {
@@ -49,107 +30,152 @@ type Options struct {
 	Log   *slog.Logger
 }
 
+// Monitor raises and resolves the built-in alerts and those of the pipeline's rules.
+//
+// Its locks are taken in this order: mu, that of the devices, that of the board.
+type Monitor struct {
+	*Board
+	store   *store.Store
+	guard   *clock.Guard
+	log     *slog.Logger
+	devices *deviceChecker
+
+	mu           sync.Mutex // held for a check or a Configure, and guards the next four
+	health       healthChecker
+	completeness completenessChecker
+	events       eventChecker
+	recoverFrom  time.Time // zero after the first Configure
+
+	failing bool // belongs to Run, once that has started
+}
+
 // Open goes on with the alerts that were firing when the store was last written.
-func Open(s *store.Store, o Options) (_ *Monitor, err error) {
+func Open(s *store.Store, o Options) (*Monitor, error) {
+	m, err := open(s, o)
+	if err != nil {
+		return nil, fmt.Errorf("reading the alerts: %w", err)
+	}
+	return m, nil
+}
+
+func open(s *store.Store, o Options) (*Monitor, error) {
 	reader := s.Reader()
-	defer func() {
-		reader.Close()
-		if err != nil {
-			err = fmt.Errorf("reading the alerts: %w", err)
-		}
-	}()
+	defer reader.Close()
 	ends, _ := s.Ends()
+
+	// The history is counted back from when the agent last ran, however long ago that was.
+	lastRan := o.Clock.Now()
 	last, err := reader.LastEvent()
 	if err != nil {
 		return nil, err
 	}
-	since := o.Clock.Now()
-	if last != nil && last.Time.Before(since) {
-		since = last.Time
+	if last != nil && last.Time.Before(lastRan) {
+		lastRan = last.Time
 	}
-	// Half, so that the board knows of every alert that those events have raised.
-	m := &Monitor{guard: o.Guard, recallFrom: since.Add(-memory / 2)}
-	m.Board, err = openBoard(s, reader, since.Add(-memory), o)
+	board, err := openBoard(s, reader, lastRan.Add(-historyLength), o)
 	if err != nil {
 		return nil, err
 	}
-	m.roll.board = m.Board
-	m.health = health{board: m.Board, store: s}
-	m.follower = follower{board: m.Board, reader: reader, next: ends[store.Events]}
-	return m, nil
+
+	devices := &deviceChecker{board: board}
+	return &Monitor{
+		Board:        board,
+		store:        s,
+		guard:        o.Guard,
+		log:          o.Log,
+		devices:      devices,
+		health:       healthChecker{board: board},
+		completeness: completenessChecker{store: s, devices: devices},
+		events:       newEventChecker(board, s, ends),
+		// It is half the history, so that the board knows of every alert that those events have raised.
+		recoverFrom: lastRan.Add(-historyLength / 2),
+	}, nil
 }
 
 // Configure says what to watch from now on, and resolves the alerts of what is no longer there.
-func (m *Monitor) Configure(c config.Alerting, devices []poll.Device, streams []string) {
-	m.looking.Lock()
-	defer m.looking.Unlock()
+func (m *Monitor) Configure(c config.Alerting, devices []Device, streams []string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	m.switchOff(c.Off)
-	m.roll.configure(devices, c)
-	m.followSite()
+	m.devices.configure(devices, c)
+	m.moveToSite()
 	m.health.settings = c
-	m.streams = streams
-	if !m.recallFrom.IsZero() { // only now is it known which alerts are off
-		m.report(m.follower.recall(m.recallFrom))
-		m.recallFrom = time.Time{}
+	m.events.streams = streams
+
+	// This waits for the first Configure, since only then is it known which alerts are off.
+	if !m.recoverFrom.IsZero() {
+		m.logFailure(m.events.recover(m.recoverFrom))
+		m.recoverFrom = time.Time{}
 	}
 }
 
-// Observe judges records that have passed the processors and been offered to the store.
-func (m *Monitor) Observe(records []sdk.Record) { m.roll.observe(records) }
+// Observe checks records that have passed the processors and been offered to the store.
+func (m *Monitor) Observe(records []sdk.Record) { m.devices.observe(records) }
 
-// Cede resolves the alerts of the links that another agent polls now, since that one will
-// raise its own. A device with no link is asked about as "input/device".
-func (m *Monitor) Cede(elsewhere func(link string) bool) { m.roll.cede(elsewhere) }
+// Release ends the alerts of the devices that are no longer this agent's to watch, and forgets
+// their state until their next reading. isReleased is asked about each device's link or, if it has
+// none, about "input/device". The summary of each alert is its subject followed by the reason.
+func (m *Monitor) Release(reason string, isReleased func(link string) bool) {
+	m.devices.release(reason, isReleased)
+}
 
-// Run stores alerts as they change, and looks at the agent so often, or with 0 never. Call
-// Configure first. When ctx ends it looks at the last events, and stores what is left.
-func (m *Monitor) Run(ctx context.Context, every time.Duration, vitals Vitals) {
-	defer m.follower.reader.Close()
+// Run stores alerts as they change, and checks the agent's health at an interval, or with 0 never.
+// Call Configure first. When ctx ends it checks the last events, and stores what is left.
+func (m *Monitor) Run(ctx context.Context, interval time.Duration, vitals Vitals) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for ctx.Err() == nil {
-		var err error
+		var checkErr error
 		select {
-		case <-m.changed:
+		case <-m.outbox.added:
 		case <-ctx.Done():
 		case <-timer.C:
-			if every > 0 {
-				err = m.look(vitals)
-				// On the second, when the agent is likely to be awake anyway.
-				timer.Reset(time.Until(clock.Schedule{Interval: every}.Next(time.Now())))
+			if interval > 0 {
+				checkErr = m.check(vitals)
+				// The next check is on a whole second, when the agent is likely to be awake anyway.
+				next := clock.Schedule{Interval: interval}.Next(time.Now())
+				timer.Reset(time.Until(next))
 			}
 		}
-		m.report(errors.Join(err, m.settle()))
+		flushErr := m.flush()
+		m.logFailure(errors.Join(checkErr, flushErr))
 	}
-	m.report(errors.Join(m.follow(), m.settle()))
+	m.stop()
 }
 
-func (m *Monitor) follow() error {
-	ends, _ := m.store.Ends()
-	return m.follower.follow(ends[store.Events], m.clock.Now())
+func (m *Monitor) stop() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	defer m.events.consumer.Close()
+	checkErr := m.events.check(m.clock.Now())
+	flushErr := m.flush()
+	m.logFailure(errors.Join(checkErr, flushErr))
 }
 
-func (m *Monitor) look(vitals Vitals) error {
-	m.looking.Lock()
-	defer m.looking.Unlock()
+// check goes over all that is not checked as it comes. One part that fails does not stop the others.
+func (m *Monitor) check(vitals Vitals) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	now := m.clock.Now()
-	h := &m.health
 	outputs, plugins := vitals()
-	h.judgeOutputs(outputs, now)
-	h.judgePlugins(plugins, now)
-	h.judgeClock(m.guard.Suspicion(), m.roll.clockTrusted())
-	h.judgeDisk(m.store.Room())
-	err := errors.Join(h.judgeBacklog(now), m.follow(), m.roll.measure(m.store, now))
+
+	m.health.checkOutputs(outputs, now)
+	m.health.checkPlugins(plugins, now)
+	m.health.checkClock(m.guard.Suspicion(), m.devices.isClockTrusted())
+	failure, free := m.store.Room()
+	m.health.checkDisk(failure, free)
+	backlogErr := m.health.checkBacklog(m.store, now)
+	eventsErr := m.events.check(now)
+	completenessErr := m.completeness.check(now)
+
 	m.withdraw("has left the pipeline", func(a Alert) bool {
-		return a.Name == config.PluginCrashing && h.plugins[a.Subject] == nil ||
-			a.Name == inspection.SevereFlaw && !slices.Contains(m.streams, a.Input) ||
-			a.Name == config.OutputFailing && !slices.ContainsFunc(outputs, func(o Output) bool { return o.Name == a.Subject })
+		return m.health.isOfRemovedPart(a, outputs) || m.events.isOfRemovedStream(a)
 	})
-	return err
+	return errors.Join(backlogErr, eventsErr, completenessErr)
 }
 
-// report logs a failure once, until it has passed.
-func (m *Monitor) report(err error) {
+// logFailure logs a failure once, until it has passed.
+func (m *Monitor) logFailure(err error) {
 	if err != nil && !m.failing {
 		m.log.Error("alerts cannot be checked or stored; those that fire go to the outputs from memory", "error", err)
 	}

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
@@ -28,7 +27,7 @@ type rig struct {
 	t        testing.TB
 	now      time.Time
 	settings config.Alerting
-	devices  []poll.Device
+	polled   []Device
 	outputs  []Output
 	plugins  []host.Status
 	// stores says whether readings go to the store too.
@@ -53,12 +52,12 @@ func newRig(t testing.TB, rules []*config.Rule, links ...string) *rig {
 	for i, link := range links {
 		sources = append(sources, &sdk.Source{Site: "s", Input: "env", Device: fmt.Sprint("d", i), Interval: interval, Tags: map[string]string{"room": "A"},
 			Points: []sdk.Point{{Name: "t", Type: sdk.Float, Unit: "°C"}, {Name: "label", Type: sdk.String}}})
-		r.devices = append(r.devices, poll.Device{Source: sources[i], Link: link, DemoteAfter: 3})
+		r.polled = append(r.polled, Device{Source: sources[i], Link: link, DownAfterPolls: 3})
 	}
 	s, err := store.Open(t.TempDir(), store.Options{Site: "s", Limits: store.Limits{Retention: 1e4 * time.Hour, MaxDisk: 1 << 30}, Clock: r, Guard: &r.clockGuard, Log: quiet})
 	must(t, err)
 	t.Cleanup(func() {
-		r.follower.reader.Close()
+		r.events.consumer.Close()
 		must(t, s.Close())
 	})
 	err = s.Begin(ledger.NewRoll(sources, r.now, nil))
@@ -76,17 +75,17 @@ func (r *rig) open(s *store.Store) {
 
 // crash loses all that is not in the store.
 func (r *rig) crash() {
-	r.follower.reader.Close()
+	r.events.consumer.Close()
 	r.open(r.store)
 }
 
-func (r *rig) reload() { r.Configure(r.settings, r.devices, []string{"hoist"}) }
+func (r *rig) reload() { r.Configure(r.settings, r.polled, []string{"hoist"}) }
 
-// pass lets time go by, and has the monitor look.
-func (r *rig) pass(d time.Duration) {
+// advance lets time go by, and has the monitor check and store.
+func (r *rig) advance(d time.Duration) {
 	r.now = r.now.Add(d)
-	must(r.t, r.look(func() ([]Output, []host.Status) { return r.outputs, r.plugins }))
-	must(r.t, r.settle())
+	must(r.t, r.check(func() ([]Output, []host.Status) { return r.outputs, r.plugins }))
+	must(r.t, r.flush())
 }
 
 func (r *rig) reading(device int, answer any) *sdk.Reading {
@@ -101,7 +100,7 @@ func (r *rig) reading(device int, answer any) *sdk.Reading {
 			reading.SetProblem(0, a, "rose by 50")
 		}
 	}
-	reading.Source = r.devices[device].Source
+	reading.Source = r.polled[device].Source
 	reading.Slot = r.now
 	reading.CollectedAt = r.now
 	reading.Revision = 1
@@ -112,20 +111,20 @@ func (r *rig) reading(device int, answer any) *sdk.Reading {
 func (r *rig) slots(n int, answers ...any) {
 	for range n {
 		var records []sdk.Record
-		for i := range r.devices {
+		for i := range r.polled {
 			records = append(records, r.reading(i, answers[min(i, len(answers)-1)]))
 		}
 		if r.stores {
 			must(r.t, r.store.Append(records))
 		}
 		r.Observe(records)
-		r.pass(interval)
+		r.advance(interval)
 	}
 }
 
-// news returns the events of type alert that have been stored since the last call.
-func (r *rig) news() (events []*sdk.Event) {
-	must(r.t, r.settle())
+// newEvents returns the events of type alert that have been stored since the last call.
+func (r *rig) newEvents() (events []*sdk.Event) {
+	must(r.t, r.flush())
 	reader := r.store.Reader()
 	defer reader.Close()
 	for {
@@ -143,10 +142,10 @@ func (r *rig) news() (events []*sdk.Event) {
 	}
 }
 
-// expect wants exactly these news, each given by the beginning of "state name subject: summary".
+// expect wants exactly these new events, each given by the beginning of "state name subject: summary".
 func (r *rig) expect(want ...string) []*sdk.Event {
 	r.t.Helper()
-	events := r.news()
+	events := r.newEvents()
 	var got []string
 	same := len(events) == len(want)
 	for i, e := range events {

@@ -3,6 +3,7 @@ package alert
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +12,10 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
+// roundingSlack is the share of a hysteresis that makes up for rounding: 0.3 - 0.1 is less than 0.2.
+const roundingSlack = 1e-9
+
+// rule is one of the pipeline's rules. Its fingerprint shows whether a reload has changed it.
 type rule struct {
 	*config.Rule
 	fingerprint string
@@ -19,84 +24,72 @@ type rule struct {
 // watch is a rule at work on one device, or on one of its points.
 type watch struct {
 	*rule
-	point  int
+	device *deviceState
+	point  int // or sdk.AllPoints
 	firing bool
-	// The limit has been broken for so long, and since then.
-	broken bool
-	held   time.Duration
-	since  time.Time
 
-	window outcomes // of a failure rate
-	// blemished is set unless completeness is known to be faultless.
-	blemished bool
-	measured  time.Time
+	// While the limit is exceeded, these say since when and for how long.
+	exceeded      bool
+	exceededSince time.Time
+	exceededFor   time.Duration
+
+	// polls is for a failure rate.
+	polls pollWindow
+
+	// These are for completeness.
+	mayBeIncomplete bool
+	measured        time.Time
 }
 
-// watchesFor keeps the watches whose rules have not changed.
-func (d *device) watchesFor(rules []*rule, firing func(Key) bool) (watches []*watch) {
-	add := func(r *rule, point int) {
-		w := &watch{point: point, blemished: true}
-		for _, old := range d.watches {
-			if old.point == point && old.fingerprint == r.fingerprint {
-				w = old
-			}
-		}
-		w.rule = r
-		if r.Kind == config.FailureRate && w.window.bits == nil {
-			w.window = newOutcomes(int(r.Window / d.source.Interval))
-		}
-		w.firing = firing(w.key(d))
-		watches = append(watches, w)
-	}
-	for _, r := range rules {
-		for _, point := range r.Selects(d.source) {
-			add(r, point)
+// watchFor returns the watch that a device has for an equal rule, or else a new one.
+func watchFor(d *deviceState, r *rule, point int) *watch {
+	for _, w := range slices.Backward(d.watches) {
+		if w.point == point && w.fingerprint == r.fingerprint {
+			w.rule = r
+			return w
 		}
 	}
-	return watches
+	w := &watch{rule: r, device: d, point: point, mayBeIncomplete: true}
+	if r.Kind == config.FailureRate {
+		w.polls = newPollWindow(int(r.Window / d.source.Interval))
+	}
+	return w
 }
 
-func (w *watch) key(d *device) Key {
+func (w *watch) key() Key {
 	if w.point == sdk.AllPoints {
-		return Key{w.Name, d.subject}
+		return Key{Name: w.Name, Subject: w.device.subject}
 	}
-	return Key{w.Name, d.subject + "/" + d.source.Points[w.point].Name}
+	return Key{Name: w.Name, Subject: w.device.subject + "/" + w.pointName()}
 }
 
-func (d *device) blemish() {
-	d.blemishes++
-	for _, w := range d.watches {
-		w.blemished = true
-	}
-}
+func (w *watch) pointName() string { return w.device.source.Points[w.point].Name }
 
-// unreachable reports whether another alert tells, or may be about to tell, that the device gives nothing.
-func (d *device) unreachable() bool { return d.failures > 0 || d.down || d.link.down || d.ceded }
-
-func (w *watch) judge(b *Board, d *device, reading *sdk.Reading, failed bool) {
+// checkReading does nothing for completeness, which is measured from the ledger.
+func (w *watch) checkReading(b *Board, reading *sdk.Reading, pollFailed bool) {
 	switch {
 	case w.point != sdk.AllPoints:
-		if v := reading.Values[w.point]; !v.IsZero() {
-			w.step(b, d, v.Float(), reading.Slot, d.source.Interval)
-		} else if value, found := outOfRange(reading, w.point); found && (value > w.Above || value < w.Below) {
-			// The range check must not hide the very worst values. Being suspect, they never resolve an alert.
-			w.step(b, d, value, reading.Slot, d.source.Interval)
-		}
-	case w.Kind != config.FailureRate:
-	case failed && (d.down || d.link.down):
-		// An outage has its own alert, and is no sign of a flaky device.
-		w.window.forget(d.failures - 1)
-	default:
-		w.window.add(failed)
-		// Until the window is full the rate is a lower bound, which can fire an alert and not resolve one.
-		if w.firing && w.window.full() || !w.firing && !d.unreachable() {
-			w.step(b, d, w.window.share(), reading.Slot, d.source.Interval)
-		}
+		w.checkThreshold(b, reading)
+	case w.Kind == config.FailureRate:
+		w.checkFailureRate(b, reading.Slot, pollFailed)
 	}
 }
 
-// outOfRange returns a point's value if it was read and then failed the range check.
-func outOfRange(reading *sdk.Reading, point int) (value float64, found bool) {
+func (w *watch) checkThreshold(b *Board, reading *sdk.Reading) {
+	interval := w.device.source.Interval
+	if value := reading.Values[w.point]; !value.IsZero() {
+		w.update(b, value.Float(), reading.Slot, interval)
+		return
+	}
+	// The range check must not hide the very worst values. Being suspect, they never resolve an alert.
+	suspect, ok := outOfRangeValue(reading, w.point)
+	if ok && (suspect > w.Above || suspect < w.Below) {
+		w.update(b, suspect, reading.Slot, interval)
+	}
+}
+
+// outOfRangeValue returns a point's value if it was read and then failed the range check.
+func outOfRangeValue(reading *sdk.Reading, point int) (float64, bool) {
 	for _, p := range reading.Problems {
 		if p.Point == point && p.Quality == sdk.UncertainEngineeringUnitsExceeded && p.Suspect.Type().Numeric() {
 			return p.Suspect.Float(), true
@@ -105,122 +98,100 @@ func outOfRange(reading *sdk.Reading, point int) (value float64, found bool) {
 	return 0, false
 }
 
-// step takes the next value, which has come so long after the last.
-func (w *watch) step(b *Board, d *device, value float64, at time.Time, elapsed time.Duration) {
-	switch {
-	case w.firing:
-		if value <= w.Above-w.Hysteresis+w.slack() && value >= w.Below+w.Hysteresis-w.slack() {
-			w.firing = false
-			w.broken = false
-			b.Resolve(w.key(d), w.describe(d, value)+", within its limit again")
-		}
+func (w *watch) checkFailureRate(b *Board, slot time.Time, pollFailed bool) {
+	d := w.device
+	if pollFailed && (d.down || d.link.down) {
+		// An outage has its own alert, and is no sign of a flaky device.
+		w.polls.removeLastFailures(d.failures - 1)
 		return
-	case value <= w.Above && value >= w.Below:
-		w.broken = false
-		return
-	case w.broken:
-		w.held += elapsed
-	default:
-		w.broken = true
-		w.held = 0
-		w.since = at
 	}
-	w.firing = w.held >= w.For
-	if w.firing {
-		b.Raise(w.alert(d, value))
+	w.polls.add(pollFailed)
+
+	// Until the window is full the rate is a lower bound, which can fire an alert and not resolve one.
+	canResolve := w.firing && w.polls.isFull()
+	canFire := !w.firing && !d.isUnreachable()
+	if canResolve || canFire {
+		w.update(b, w.polls.failureRate(), slot, d.source.Interval)
 	}
 }
 
-// slack makes up for rounding: 0.3 - 0.1 is less than 0.2.
-func (w *watch) slack() float64 { return w.Hysteresis * 1e-9 }
+// update takes the next value, which has come so long after the last, and fires or resolves the alert.
+func (w *watch) update(b *Board, value float64, at time.Time, elapsed time.Duration) {
+	if w.firing {
+		if w.isPastHysteresis(value) {
+			w.firing = false
+			w.exceeded = false
+			b.Resolve(w.key(), w.describeValue(value)+", within its limit again")
+		}
+		return
+	}
+	if value <= w.Above && value >= w.Below {
+		w.exceeded = false
+		return
+	}
 
-func (w *watch) alert(d *device, value float64) Alert {
+	if w.exceeded {
+		w.exceededFor += elapsed
+	} else {
+		w.exceeded = true
+		w.exceededSince = at
+		w.exceededFor = 0
+	}
+	if w.exceededFor >= w.For {
+		w.firing = true
+		b.Raise(w.alert(value))
+	}
+}
+
+// isPastHysteresis reports whether a value is far enough within the limits to resolve the alert.
+func (w *watch) isPastHysteresis(value float64) bool {
+	slack := w.Hysteresis * roundingSlack
+	return value <= w.Above-w.Hysteresis+slack && value >= w.Below+w.Hysteresis-slack
+}
+
+func (w *watch) alert(value float64) Alert {
 	side := "above"
 	limit := w.Above
 	if value < w.Below {
 		side = "below"
 		limit = w.Below
 	}
-	summary := fmt.Sprintf("%s, %s %s", w.describe(d, value), side, w.amount(d, limit))
+	summary := fmt.Sprintf("%s, %s %s", w.describeValue(value), side, w.formatValue(limit))
 	if w.For > 0 {
-		summary += " for " + span(w.For)
+		summary += " for " + formatDuration(w.For)
 	}
+
 	details := map[string]sdk.Value{
 		"rule":  sdk.StringValue(w.Kind),
 		"value": sdk.FloatValue(value),
 		"limit": sdk.FloatValue(limit),
 	}
 	if w.point != sdk.AllPoints {
-		details["point"] = sdk.StringValue(d.source.Points[w.point].Name)
+		details["point"] = sdk.StringValue(w.pointName())
 	}
-	return d.alert(w.key(d), w.Severity, w.since, summary, details)
+	return w.device.describe(Alert{
+		Key:      w.key(),
+		Severity: w.Severity,
+		Since:    w.exceededSince,
+		Summary:  summary,
+		Details:  details,
+	})
 }
 
-func (w *watch) describe(d *device, value float64) string {
+func (w *watch) describeValue(value float64) string {
 	if w.point != sdk.AllPoints {
-		return fmt.Sprintf("%s of %s is %s", d.source.Points[w.point].Name, d.subject, w.amount(d, value))
+		return fmt.Sprintf("%s of %s is %s", w.pointName(), w.device.subject, w.formatValue(value))
 	}
-	return fmt.Sprintf("the %s of %s over %s is %s", strings.ReplaceAll(w.Kind, "_", " "), d.subject, span(w.Window), w.amount(d, value))
+	kind := strings.ReplaceAll(w.Kind, "_", " ")
+	return fmt.Sprintf("the %s of %s over %s is %s", kind, w.device.subject, formatDuration(w.Window), w.formatValue(value))
 }
 
-func (w *watch) amount(d *device, value float64) string {
+// formatValue writes a point's value with its unit, and a share as a percentage with up to three decimals.
+func (w *watch) formatValue(value float64) string {
 	if w.point == sdk.AllPoints {
-		return strconv.FormatFloat(math.Round(value*1e5)/1e3, 'f', -1, 64) + " %"
+		percent := math.Round(value*1e5) / 1e3
+		return strconv.FormatFloat(percent, 'f', -1, 64) + " %"
 	}
-	return strings.TrimSpace(strconv.FormatFloat(value, 'f', -1, 64) + " " + d.source.Points[w.point].Unit)
+	unit := w.device.source.Points[w.point].Unit
+	return strings.TrimSpace(strconv.FormatFloat(value, 'f', -1, 64) + " " + unit)
 }
-
-// span writes 5m for 5m0s.
-func span(d time.Duration) string {
-	text := d.String()
-	for _, zero := range []string{"m0s", "h0m"} {
-		if strings.HasSuffix(text, zero) {
-			text = text[:len(text)-2]
-		}
-	}
-	return text
-}
-
-// outcomes is a ring with a bit for each of the latest polls, which is set if it failed.
-type outcomes struct {
-	bits                       []uint64
-	size, next, filled, failed int
-}
-
-func newOutcomes(size int) outcomes {
-	return outcomes{bits: make([]uint64, size/64+1), size: max(1, size)}
-}
-
-func (o *outcomes) add(failed bool) {
-	o.take(o.next)
-	if failed {
-		o.bits[o.next/64] |= 1 << (o.next % 64)
-		o.failed++
-	}
-	o.next++
-	if o.next == o.size {
-		o.next = 0
-	}
-	o.filled = min(o.filled+1, o.size)
-}
-
-// take clears a bit, and reports whether it was set.
-func (o *outcomes) take(i int) bool {
-	set := o.bits[i/64]&(1<<(i%64)) != 0
-	if set {
-		o.bits[i/64] &^= 1 << (i % 64)
-		o.failed--
-	}
-	return set
-}
-
-// forget takes back the failures that came last, up to so many.
-func (o *outcomes) forget(most int) {
-	for ; most > 0 && o.take((o.next+o.size-1)%o.size); most-- {
-		o.next = (o.next + o.size - 1) % o.size
-		o.filled = o.filled - 1
-	}
-}
-
-func (o *outcomes) full() bool     { return o.filled == o.size }
-func (o *outcomes) share() float64 { return float64(o.failed) / float64(o.size) }

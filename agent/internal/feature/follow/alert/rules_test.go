@@ -53,7 +53,7 @@ func TestAReloadChangesAndRemovesRules(t *testing.T) {
 	r.slots(1, 40.0)
 	r.slots(1, 9.0)
 	r.expect("resolved hot", "firing hot env/d0/t: t of env/d0 is 9 °C, below 10 °C")
-	r.Raise(Alert{Key: Key{"another's", "x"}})
+	r.Raise(Alert{Key: Key{Name: "another's", Subject: "x"}})
 	r.expect("firing another's")
 	r.settings.Rules = nil
 	r.crash()
@@ -131,7 +131,7 @@ func TestAValueBeyondTheRangeCheckFiresAThresholdAndResolvesNone(t *testing.T) {
 		reading := r.reading(0, suspect)
 		reading.SetProblem(0, sdk.UncertainEngineeringUnitsExceeded, "out of range")
 		r.Observe([]sdk.Record{reading})
-		r.pass(interval)
+		r.advance(interval)
 	}
 	r.slots(1, 25.0)
 	observe(120)

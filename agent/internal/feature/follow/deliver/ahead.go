@@ -14,56 +14,61 @@ type Alerts interface {
 	Unstorable() ([]*sdk.Event, <-chan struct{})
 }
 
-// moreAlerts returns a channel that is closed when there may be something for sendAhead.
-func (d *Delivery) moreAlerts() <-chan struct{} {
-	if d.Alerts == nil {
-		return nil
+// aheadAlerts remembers which alerts went out before they were stored, so that none goes out twice.
+type aheadAlerts struct {
+	source Alerts // may be nil
+	// taken has the id of each event that was sent, and whether the output took it. One
+	// that it refused is sent again from the store, and so becomes a dead letter.
+	taken map[string]bool
+}
+
+func (a *aheadAlerts) unstorable() ([]*sdk.Event, <-chan struct{}) {
+	if a.source == nil {
+		return nil, nil
 	}
-	_, more := d.Alerts.Unstorable()
-	return more
+	return a.source.Unstorable()
+}
+
+// forget drops the events that the cursor has passed with a batch.
+func (a *aheadAlerts) forget(b *batch) {
+	for _, id := range b.sentAhead {
+		delete(a.taken, id)
+	}
+	for _, record := range b.records {
+		if event, ok := record.(*sdk.Event); ok {
+			delete(a.taken, event.ID)
+		}
+	}
 }
 
 // sendAhead sends the alerts that the store cannot take, once the output has all the
 // events before them. It needs d.sending, and an output that is open.
 func (d *Delivery) sendAhead(ctx context.Context) error {
-	if d.Alerts == nil {
-		return nil
-	}
-	events, _ := d.Alerts.Unstorable()
-	ends, _ := d.Store.Ends()
-	if d.Cursor.At[store.Events].Compare(ends[store.Events]) < 0 {
+	events, _ := d.ahead.unstorable()
+	if len(events) == 0 || d.consumer.Behind(store.Events) {
 		return nil
 	}
 	var records []sdk.Record
 	var ids []string
-	for _, e := range events {
-		_, sent := d.sentAhead[e.ID]
-		if !sent && d.Selects(e) && len(records) < d.BatchSize {
-			records = append(records, e)
-			ids = append(ids, e.ID)
+	for _, event := range events {
+		_, sent := d.ahead.taken[event.ID]
+		if !sent && d.selects(event) && len(records) < d.size.configured {
+			records = append(records, event)
+			ids = append(ids, event.ID)
 		}
 	}
 	if len(records) == 0 {
 		return nil
 	}
+
 	// The mark is the cursor's own, since these records have no position yet.
-	refused, err := d.Output.Write(ctx, records, d.Cursor.Mark(d.Cursor.At))
+	refused, err := d.output.Write(ctx, records, d.cursor.Mark(d.cursor.At))
 	if err != nil {
 		return err
 	}
-	if d.sentAhead == nil {
-		d.sentAhead = map[string]bool{}
-	}
 	for i, id := range ids {
 		_, wasRefused := refused[i]
-		d.sentAhead[id] = !wasRefused
+		d.ahead.taken[id] = !wasRefused
 	}
 	return nil
-}
-
-// hasAlready reports whether the output took a record ahead of the store. One that
-// it refused then is sent again from the store, and so becomes a dead letter.
-func (d *Delivery) hasAlready(record sdk.Record) bool {
-	e, isEvent := record.(*sdk.Event)
-	return isEvent && d.sentAhead[e.ID]
 }

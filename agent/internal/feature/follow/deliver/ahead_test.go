@@ -36,19 +36,17 @@ func TestAlertsThatCannotBeStoredGoOutOnceAndInOrder(t *testing.T) {
 	r := newRig(t)
 	o := &eventOutput{}
 	d := r.delivery("hook", &o.output)
-	d.Output = o
-	d.BatchSize = 1
+	d.output = o
+	d.size.configured = 1
 	event := func(id string) *sdk.Event { return &sdk.Event{Type: "alert", ID: id, Time: time.Unix(1, 0)} }
 	record := func(events ...*sdk.Event) {
 		t.Helper()
-		if err := r.store.Streams.Record(nil, events); err != nil {
-			t.Fatal(err)
-		}
+		must(t, r.store.Streams.Record(nil, events))
 	}
 	expect := func(want ...string) {
 		t.Helper()
 		for range 5 {
-			if _, _, err := d.step(t.Context()); err != nil {
+			if _, _, err := d.sendNext(t.Context()); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -59,15 +57,15 @@ func TestAlertsThatCannotBeStoredGoOutOnceAndInOrder(t *testing.T) {
 
 	record(event("first"), event("second"))
 	held := heldAlerts{event("full"), event("bad")}
-	d.Alerts = &held
+	d.ahead.source = &held
 	expect("first", "second", "full", "bad")
 
 	// With room again, only the refused one is sent from the store, and so becomes a dead letter.
 	record(held...)
 	held = nil
 	expect("first", "second", "full", "bad", "bad")
-	d.reader.Close()
-	if p := r.progress(); p.Delivered != 3 || p.DeadLetters != 1 || p.Backlog != 0 || len(d.sentAhead) != 0 {
-		t.Errorf("the progress is %+v, and it remembers %v", p, d.sentAhead)
+	d.consumer.Close()
+	if p := r.progress(); p.Delivered != 3 || p.DeadLetters != 1 || p.Backlog != 0 || len(d.ahead.taken) != 0 {
+		t.Errorf("the progress is %+v, and it remembers %v", p, d.ahead.taken)
 	}
 }

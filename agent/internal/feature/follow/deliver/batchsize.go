@@ -17,18 +17,25 @@ const (
 	maxGrowTime = 2500 * time.Millisecond
 )
 
-// batchLimit returns the most records that the next batch may hold.
-func (d *Delivery) batchLimit() int { return max(d.BatchSize, d.grownSize) }
+// batchSize is how many records a batch may hold.
+type batchSize struct {
+	configured int // It never changes, and so may be read without a lock.
+	grows      bool
+	grown      int // or 0
+}
 
-// resizeBatches sets the size of the next batch by how the last write went.
-func (d *Delivery) resizeBatches(records int, took time.Duration, err error) {
-	limit := d.batchLimit()
+// limit returns the most records that the next batch may hold.
+func (s *batchSize) limit() int { return max(s.configured, s.grown) }
+
+// adjust sets the size of the next batch by how the last write went.
+func (s *batchSize) adjust(records int, took time.Duration, err error) {
+	limit := s.limit()
 	switch {
-	case !d.GrowBatches, err != nil:
-		d.grownSize = 0
+	case !s.grows, err != nil:
+		s.grown = 0
 	case took > 2*maxGrowTime:
-		d.grownSize = limit / 2
+		s.grown = limit / 2
 	case records >= limit && took >= minGrowTime && took <= maxGrowTime:
-		d.grownSize = min(2*limit, maxGrowth*d.BatchSize)
+		s.grown = min(2*limit, maxGrowth*s.configured)
 	}
 }

@@ -19,11 +19,11 @@ func TestBatchesGrowForAnOutputThatAnswersOnceASecond(t *testing.T) {
 		"a quick output":    {true, time.Millisecond, fixed},
 		"a slow link":       {true, 4 * time.Second, fixed},
 	} {
-		d := &Delivery{BatchSize: 100, GrowBatches: c.grow}
+		size := batchSize{configured: 100, grows: c.grow}
 		var sizes []int
 		for range c.want {
-			sizes = append(sizes, d.batchLimit())
-			d.resizeBatches(d.batchLimit(), c.took, nil)
+			sizes = append(sizes, size.limit())
+			size.adjust(size.limit(), c.took, nil)
 		}
 		if !slices.Equal(sizes, c.want) {
 			t.Errorf("%s: the batches have %v records, want %v", name, sizes, c.want)
@@ -35,21 +35,21 @@ func TestGrownBatchesAreSentAndShrinkAgain(t *testing.T) {
 	r := newRig(t)
 	o := &output{}
 	d := r.delivery("db", o)
-	d.GrowBatches = true
-	d.resizeBatches(100, time.Second, nil)
+	d.size.grows = true
+	d.size.adjust(100, time.Second, nil)
 	r.add(200)
 	r.start(d)()
 	if !slices.Equal(o.batches, []int{200}) {
 		t.Errorf("the batches have %v records, want one of 200", o.batches)
 	}
 
-	d.grownSize = 1600
-	d.resizeBatches(1600, 6*time.Second, nil)
-	if got := d.batchLimit(); got != 800 {
+	d.size.grown = 1600
+	d.size.adjust(1600, 6*time.Second, nil)
+	if got := d.size.limit(); got != 800 {
 		t.Errorf("after a slow write the limit is %d, want 800", got)
 	}
-	d.resizeBatches(800, time.Second, context.DeadlineExceeded)
-	if got := d.batchLimit(); got != 100 {
+	d.size.adjust(800, time.Second, context.DeadlineExceeded)
+	if got := d.size.limit(); got != 100 {
 		t.Errorf("after a failure the limit is %d, want 100", got)
 	}
 }

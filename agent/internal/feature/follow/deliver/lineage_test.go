@@ -2,12 +2,10 @@ package deliver
 
 import (
 	"context"
-	"log/slog"
 	"maps"
 	"testing"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -29,24 +27,14 @@ func (o *lineageOutput) Write(ctx context.Context, records []sdk.Record, mark st
 }
 
 func TestOnlyAReplayGivesOldReadingsTheLatestGeneration(t *testing.T) {
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	dir := t.TempDir()
-	r := &rig{t: t, source: &sdk.Source{Device: "a", Interval: time.Second, Points: []sdk.Point{{Name: "n", Type: sdk.Int}}}}
+	r := &rig{t: t, source: newSource()}
 	o := &lineageOutput{output: output{refuses: 1}, seen: map[int64]sdk.Lineage{}}
 	openAndAdd := func() *Delivery {
-		var err error
-		r.store, err = store.Open(dir, store.Options{
-			Limits: store.Limits{Retention: time.Hour, MaxDisk: 1 << 30}, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
-		must(err)
+		r.store = openStore(t, dir)
 		d := r.delivery("db", &o.output)
-		d.Output = o
-		err = r.store.Begin(nil)
-		must(err)
+		d.output = o
+		must(t, r.store.Begin(nil))
 		r.add(2)
 		return d
 	}
@@ -60,7 +48,7 @@ func TestOnlyAReplayGivesOldReadingsTheLatestGeneration(t *testing.T) {
 
 	openAndAdd()
 	first := r.store.Lineage()
-	must(r.store.Close())
+	must(t, r.store.Close())
 	d := openAndAdd()
 	defer r.store.Close()
 	second := r.store.Lineage()
@@ -72,11 +60,11 @@ func TestOnlyAReplayGivesOldReadingsTheLatestGeneration(t *testing.T) {
 	expect("from the backlog", map[int64]sdk.Lineage{1: first, 2: first, 3: second, 4: second})
 
 	_, err := d.ReplayDeadLetters(t.Context())
-	must(err)
+	must(t, err)
 	expect("as a dead letter", map[int64]sdk.Lineage{1: second})
 
-	all := store.Query{From: time.Unix(0, 0), To: time.Unix(10, 0), Source: func(*sdk.Source) bool { return true }}
+	all := store.Query{From: time.Unix(0, 0), To: time.Unix(10, 0), Source: everySource}
 	_, err = d.Replay(t.Context(), all, nil, func(time.Time) {})
-	must(err)
+	must(t, err)
 	expect("in a replay", map[int64]sdk.Lineage{1: second, 2: second, 3: second, 4: second})
 }

@@ -3,7 +3,6 @@ package deliver
 import (
 	"context"
 	"encoding/hex"
-	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -17,8 +16,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// tally is an output that counts what it hears of each slot.
-type tally struct {
+// slotCounter is an output that counts what it hears of each slot.
+type slotCounter struct {
 	output
 	readings, lost, otherOutages map[int]int
 	// duringWrite, if set, runs once while a batch is under way, and its error is the answer.
@@ -26,9 +25,9 @@ type tally struct {
 	plant       *plant
 }
 
-func (*tally) IsOpen() bool { return true }
+func (*slotCounter) IsOpen() bool { return true }
 
-func (o *tally) Write(_ context.Context, records []sdk.Record, _ string) (map[int]string, error) {
+func (o *slotCounter) Write(_ context.Context, records []sdk.Record, _ string) (map[int]string, error) {
 	if during := o.duringWrite; during != nil {
 		o.duringWrite = nil
 		if err := during(); err != nil {
@@ -60,7 +59,7 @@ type plant struct {
 	source     *sdk.Source
 	slots      int // that have passed
 	noise      *rand.ChaCha8
-	outputs    map[string]*tally
+	outputs    map[string]*slotCounter
 	deliveries map[string]*Delivery
 }
 
@@ -71,16 +70,9 @@ func (p *plant) Now() time.Time {
 }
 func (p *plant) number(t time.Time) int { return int(t.Sub(plantEpoch) / time.Minute) }
 
-func (p *plant) check(err error) {
-	p.t.Helper()
-	if err != nil {
-		p.t.Fatal(err)
-	}
-}
-
 func newPlant(t *testing.T, outputs ...string) *plant {
 	p := &plant{
-		t: t, dir: t.TempDir(), noise: rand.NewChaCha8([32]byte{}), outputs: map[string]*tally{},
+		t: t, dir: t.TempDir(), noise: rand.NewChaCha8([32]byte{}), outputs: map[string]*slotCounter{},
 		source: &sdk.Source{Device: "a", Interval: time.Minute, Points: []sdk.Point{{Name: "text", Type: sdk.String}}},
 	}
 	p.start(outputs...)
@@ -91,34 +83,32 @@ func newPlant(t *testing.T, outputs ...string) *plant {
 func (p *plant) start(outputs ...string) {
 	limits := store.Limits{Retention: 1000 * time.Hour, MaxDisk: 1 << 20}
 	var err error
-	p.store, err = store.Open(p.dir, store.Options{Limits: limits, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
-	p.check(err)
+	p.store, err = store.Open(p.dir, store.Options{Limits: limits, Clock: clock.System{}, Log: quiet})
+	must(p.t, err)
 	p.deliveries = map[string]*Delivery{}
 	for _, name := range outputs {
 		p.addOutput(name)
 	}
-	p.check(p.store.Enroll(nil))
+	must(p.t, p.store.Enroll(nil))
 }
 
 func (p *plant) addOutput(name string) {
 	cursor, err := p.store.Cursor(name, store.Readings)
-	p.check(err)
+	must(p.t, err)
 	if p.outputs[name] == nil {
-		p.outputs[name] = &tally{readings: map[int]int{}, lost: map[int]int{}, otherOutages: map[int]int{}, plant: p}
+		p.outputs[name] = &slotCounter{readings: map[int]int{}, lost: map[int]int{}, otherOutages: map[int]int{}, plant: p}
 	}
-	p.deliveries[name] = &Delivery{
+	p.deliveries[name] = New(Options{
 		Output: p.outputs[name], Store: p.store, Cursor: cursor, BatchSize: 100,
-		Selects: func(sdk.Record) bool { return true }, Log: slog.New(slog.DiscardHandler),
-	}
+		Selects: everyRecord, Log: quiet,
+	})
 }
 
 func (p *plant) stop() {
 	for _, d := range p.deliveries {
-		if d.reader != nil {
-			d.reader.Close()
-		}
+		d.consumer.Close()
 	}
-	p.check(p.store.Close())
+	must(p.t, p.store.Close())
 }
 
 // collect stores so many readings, and has these outputs take each at once.
@@ -126,9 +116,10 @@ func (p *plant) collect(slots int, healthy ...string) {
 	for range slots {
 		text := make([]byte, 15_000)
 		_, _ = p.noise.Read(text)
-		reading := &sdk.Reading{Source: p.source, Slot: p.Now(), Revision: 1, Values: []sdk.Value{sdk.StringValue(hex.EncodeToString(text))}}
+		values := []sdk.Value{sdk.StringValue(hex.EncodeToString(text))}
+		reading := &sdk.Reading{Source: p.source, Slot: p.Now(), Revision: 1, Values: values}
 		p.slots++
-		p.check(p.store.Append([]sdk.Record{reading}))
+		must(p.t, p.store.Append([]sdk.Record{reading}))
 		p.drain(healthy...)
 	}
 }
@@ -136,12 +127,9 @@ func (p *plant) collect(slots int, healthy ...string) {
 func (p *plant) drain(outputs ...string) {
 	for _, name := range outputs {
 		d := p.deliveries[name]
-		for {
-			if ends, _ := p.store.Ends(); d.Cursor.At[store.Readings] == ends[store.Readings] {
-				break
-			}
-			_, _, err := d.step(p.t.Context())
-			p.check(err)
+		for d.consumer.Behind(store.Readings) {
+			_, _, err := d.sendNext(p.t.Context())
+			must(p.t, err)
 		}
 	}
 }
@@ -157,21 +145,22 @@ func (p *plant) expectEachSlotOnce(name string, from int) (lost int) {
 			want = 1
 		}
 		if o.readings[slot]+o.lost[slot]+o.otherOutages[slot] != want {
-			p.t.Fatalf("for slot %d, %s has %d readings, %d losses and %d other outages", slot, name, o.readings[slot], o.lost[slot], o.otherOutages[slot])
+			p.t.Fatalf("for slot %d, %s has %d readings, %d losses and %d other outages",
+				slot, name, o.readings[slot], o.lost[slot], o.otherOutages[slot])
 		}
 	}
 	return len(o.lost)
 }
 
 func (p *plant) replay(name string) Replayed {
-	all := store.Query{From: plantEpoch, To: p.Now(), Source: func(*sdk.Source) bool { return true }}
+	all := store.Query{From: plantEpoch, To: p.Now(), Source: everySource}
 	result, err := p.deliveries[name].Replay(p.t.Context(), all, nil, func(time.Time) {})
-	p.check(err)
+	must(p.t, err)
 	return result
 }
 
 func (p *plant) lostInLedger() (slots int) {
-	p.check(p.store.Ledger(func(l *ledger.Ledger) error {
+	must(p.t, p.store.Ledger(func(l *ledger.Ledger) error {
 		runs, err := l.Runs(ledger.KeyOf(p.source), plantEpoch, p.Now())
 		for _, run := range runs {
 			if run.Quality == sdk.BadDataLost {
@@ -188,7 +177,7 @@ func TestABacklogThatMaxDiskForcesOutIsToldOnlyToTheOutputsThatLackIt(t *testing
 	p.collect(3, "healthy", "down later")
 	// An old outage is told again only to those that have not heard of it.
 	outage := &sdk.Outage{Source: p.source, From: p.Now(), To: p.Now().Add(2 * time.Minute), Quality: sdk.BadOutOfService}
-	p.check(p.store.Append([]sdk.Record{outage}))
+	must(p.t, p.store.Append([]sdk.Record{outage}))
 	p.slots += 2
 	p.collect(8, "healthy", "down later")
 	p.collect(10, "healthy")
@@ -231,7 +220,7 @@ func TestATakeOverInheritsWhatTheOldOutputLacksAndNoMore(t *testing.T) {
 	p.start()
 	for heir, old := range map[string]string{"heir of behind": "behind", "heir of down": "down"} {
 		_, err := p.store.TakeOver(heir, old)
-		p.check(err)
+		must(p.t, err)
 		p.outputs[heir] = p.outputs[old]
 		p.addOutput(heir)
 		p.drain(heir)
@@ -249,7 +238,7 @@ func TestABatchThatIsUnderWayWhenItsSegmentGoesIsLostOnlyIfItFails(t *testing.T)
 			p.collect(60)
 			return answer
 		}
-		_, _, _ = p.deliveries["slow"].step(t.Context())
+		_, _, _ = p.deliveries["slow"].sendNext(t.Context())
 		p.drain("slow")
 		lost := p.expectEachSlotOnce("slow", 0)
 		if firstIsLost := p.outputs["slow"].lost[0] > 0; lost == 0 || firstIsLost != (answer != nil) {
@@ -263,10 +252,10 @@ func TestLossToDamageIsToldOnlyToTheOutputsThatLackTheRecords(t *testing.T) {
 	p.collect(12, "healthy")
 	p.stop()
 	segments, err := filepath.Glob(filepath.Join(p.dir, "readings", "*.db"))
-	p.check(err)
+	must(p.t, err)
 	slices.Sort(segments)
-	p.check(os.Remove(segments[0]))
-	p.check(os.Truncate(segments[1], 50_000))
+	must(p.t, os.Remove(segments[0]))
+	must(p.t, os.Truncate(segments[1], 50_000))
 
 	p.start("healthy", "down")
 	p.collect(1, "healthy", "down")

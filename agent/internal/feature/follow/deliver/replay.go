@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/consumer"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -20,80 +21,66 @@ type Replayed struct {
 	WholeFrom time.Time `json:"whole_from,omitzero"`
 }
 
-// replay sends records in batches, between those of the live delivery.
-type replay struct {
-	*Delivery
-	Replayed
-	ctx     context.Context
-	letters []store.DeadLetter
-	bytes   int
-	// prepare, if set, can change the records of a batch before they are sent.
-	prepare func(records []sdk.Record) error
-	sent    func(stored []store.DeadLetter) error
-}
-
-// Replay sends the stored records of a period again: readings at their latest
-// revision, outages and, if streams is set, events and blocks.
-func (d *Delivery) Replay(ctx context.Context, q store.Query, streams func(input string) bool, reached func(time.Time)) (Replayed, error) {
-	reader := d.Cursor.Reader()
+// Replay sends the stored records of a period again: readings at their latest revision, outages and, of the
+// inputs that streams accepts, events and blocks. streams may be nil. reached is called with each reading's slot.
+func (d *Delivery) Replay(
+	ctx context.Context, q store.Query, streams func(input string) bool, reached func(time.Time),
+) (Replayed, error) {
+	reader := d.cursor.Reader()
 	defer reader.Close()
-	r := &replay{Delivery: d, ctx: ctx, sent: func([]store.DeadLetter) error { return nil }}
-	add := func(record sdk.Record) error { return r.add(store.DeadLetter{Record: record}) }
-	var err error
-	if slices.Contains(d.Cursor.Series, store.Readings) {
-		err = reader.Query(q, func(record sdk.Record) error {
-			if reading, ok := record.(*sdk.Reading); ok {
-				reached(reading.Slot)
-			}
-			return add(record)
-		})
-	}
-	ends, _ := d.Store.Ends()
-	for _, series := range d.Cursor.Series {
-		for at := (store.Position{}); series != store.Readings && streams != nil && err == nil && at.Compare(ends[series]) < 0; {
-			var records []sdk.Record
-			at, records, err = reader.Next(series, at)
-			if len(records) == 0 {
-				break
-			}
-			for _, record := range records {
-				if input, when := Origin(record); err == nil && streams(input) && !when.Before(q.From) && when.Before(q.To) {
-					err = add(record)
-				}
-			}
-			at = at.Add(len(records))
+	r := &replay{delivery: d}
+
+	if slices.Contains(d.cursor.Series, store.Readings) {
+		if err := r.addReadings(ctx, reader, q, reached); err != nil {
+			return r.result, err
 		}
 	}
-	if err == nil {
-		err = r.flush()
+	if streams != nil {
+		if err := r.addStreams(ctx, reader, q, streams); err != nil {
+			return r.result, err
+		}
 	}
-	if err == nil { // last, since records can be removed during a replay
-		r.WholeFrom, err = d.wholeFrom(q, streams)
+	if err := r.flush(ctx); err != nil {
+		return r.result, err
 	}
-	return r.Replayed, err
+
+	// This comes last, since records can be removed during a replay.
+	wholeFrom, err := d.wholeFrom(q, streams)
+	r.result.WholeFrom = wholeFrom
+	return r.result, err
 }
 
 // wholeFrom returns the zero time if the store has removed or lost none of the records that a replay would send.
-func (d *Delivery) wholeFrom(q store.Query, streams func(input string) bool) (from time.Time, err error) {
-	reader := d.Store.Reader()
+func (d *Delivery) wholeFrom(q store.Query, streams func(input string) bool) (time.Time, error) {
+	reader := d.store.Reader()
 	defer reader.Close()
-	if slices.Contains(d.Cursor.Series, store.Readings) {
-		taken := q
-		taken.Source = func(s *sdk.Source) bool {
-			return q.Source(s) && (d.Selects(&sdk.Reading{Source: s}) || d.Selects(&sdk.Outage{Source: s}))
+
+	var readingsFrom time.Time
+	if slices.Contains(d.cursor.Series, store.Readings) {
+		selected := q
+		selected.Source = func(s *sdk.Source) bool {
+			return q.Source(s) && (d.selects(&sdk.Reading{Source: s}) || d.selects(&sdk.Outage{Source: s}))
 		}
-		from, err = reader.WholeFrom(taken)
+		var err error
+		readingsFrom, err = reader.WholeFrom(selected)
+		if err != nil {
+			return time.Time{}, err
+		}
 	}
-	if err != nil || streams == nil || !slices.Contains(d.Cursor.Series, store.Blocks) {
-		return from, err
+	if streams == nil || !slices.Contains(d.cursor.Series, store.Blocks) {
+		return readingsFrom, nil
 	}
+
 	blocksFrom, err := reader.BlocksWholeFrom(q.From, q.To, func(run *sdk.Run) bool {
-		return streams(run.Input) && d.Selects(&sdk.Block{Run: run})
+		return streams(run.Input) && d.selects(&sdk.Block{Run: run})
 	})
-	if blocksFrom.After(from) {
-		from = blocksFrom
+	if err != nil {
+		return time.Time{}, err
 	}
-	return from, err
+	if blocksFrom.After(readingsFrom) {
+		return blocksFrom, nil
+	}
+	return readingsFrom, nil
 }
 
 // Origin returns the input that a record comes from, and its time.
@@ -106,58 +93,120 @@ func Origin(record sdk.Record) (input string, at time.Time) {
 	case *sdk.Event:
 		return r.Input, r.Time
 	}
-	b := record.(*sdk.Block)
-	return b.Run.Input, b.Time
+	block := record.(*sdk.Block)
+	return block.Run.Input, block.Time
 }
 
-func (r *replay) add(letter store.DeadLetter) error {
-	if !r.Selects(letter.Record) {
-		return nil
-	}
-	r.letters, r.bytes = append(r.letters, letter), r.bytes+size(letter.Record)
-	if len(r.letters) < r.BatchSize && r.bytes < batchBytes {
-		return nil
-	}
-	return r.flush()
+// replay sends records in batches, between those of the live delivery.
+type replay struct {
+	delivery *Delivery
+	// ofDeadLetters is set if the records are dead letters, which are deleted once the output has stored them.
+	ofDeadLetters bool
+	result        Replayed
+
+	// pending is the next batch. In a replay of a period, each item has only its record.
+	pending []store.DeadLetter
+	bytes   int
 }
 
-func (r *replay) flush() error {
-	letters := r.letters
-	r.letters = nil
-	r.bytes = 0
-	if len(letters) == 0 {
-		return nil
+func (r *replay) addReadings(ctx context.Context, reader *store.Reader, q store.Query, reached func(time.Time)) error {
+	return reader.Query(q, func(record sdk.Record) error {
+		if reading, ok := record.(*sdk.Reading); ok {
+			reached(reading.Slot)
+		}
+		return r.add(ctx, store.DeadLetter{Record: record})
+	})
+}
+
+// addStreams goes through all events and blocks that the output takes, and adds those of the period.
+func (r *replay) addStreams(ctx context.Context, reader *store.Reader, q store.Query, streams func(string) bool) error {
+	visit := func(_ store.Position, records []sdk.Record) (int, error) {
+		for i, record := range records {
+			input, at := Origin(record)
+			if !streams(input) || at.Before(q.From) || !at.Before(q.To) {
+				continue
+			}
+			if err := r.add(ctx, store.DeadLetter{Record: record}); err != nil {
+				return i, err
+			}
+		}
+		return len(records), nil
 	}
-	records := make([]sdk.Record, len(letters))
-	for i, l := range letters {
-		records[i] = l.Record
-	}
-	if r.prepare != nil {
-		if err := r.prepare(records); err != nil {
+
+	ends, _ := r.delivery.store.Ends()
+	for _, series := range r.delivery.cursor.Series {
+		if series == store.Readings {
+			continue
+		}
+		if _, err := consumer.Scan(reader, series, store.Position{}, ends[series], visit); err != nil {
 			return err
 		}
 	}
-	r.sending.Lock()
-	defer r.sending.Unlock()
-	if err := r.resume(r.ctx); err != nil {
+	return nil
+}
+
+// add sends the batch if the item fills it.
+func (r *replay) add(ctx context.Context, item store.DeadLetter) error {
+	if !r.delivery.selects(item.Record) {
+		return nil
+	}
+	r.pending = append(r.pending, item)
+	r.bytes += estimateBytes(item.Record)
+	if len(r.pending) < r.delivery.size.configured && r.bytes < maxBatchBytes {
+		return nil
+	}
+	return r.flush(ctx)
+}
+
+func (r *replay) flush(ctx context.Context) error {
+	items := r.pending
+	r.pending = nil
+	r.bytes = 0
+	if len(items) == 0 {
+		return nil
+	}
+
+	records := make([]sdk.Record, len(items))
+	for i, item := range items {
+		records[i] = item.Record
+	}
+	if r.ofDeadLetters {
+		if err := useLatestRevisions(r.delivery.store, records); err != nil {
+			return err
+		}
+	}
+	return r.send(ctx, items, records)
+}
+
+// send writes a record for each item, and counts the answers.
+func (r *replay) send(ctx context.Context, items []store.DeadLetter, records []sdk.Record) error {
+	d := r.delivery
+	d.sending.Lock()
+	defer d.sending.Unlock()
+	if err := d.resume(ctx); err != nil {
 		return err
 	}
+
 	// The latest revisions are what the store says today, whenever they were stored.
-	r.setLineage(r.Store.Lineage())
+	d.setLineage(d.store.Lineage())
 	// The mark is the cursor's own, since a replay does not move it.
-	refused, err := r.Output.Write(r.ctx, records, r.Cursor.Mark(r.Cursor.At))
+	refused, err := d.output.Write(ctx, records, d.cursor.Mark(d.cursor.At))
 	if err != nil {
 		return err
 	}
+
 	var stored []store.DeadLetter
-	for i, l := range letters {
+	for i, item := range items {
 		if reason, ok := refused[i]; ok {
-			r.Reason = reason
-		} else {
-			stored = append(stored, l)
+			r.result.Reason = reason
+			continue
 		}
+		stored = append(stored, item)
 	}
-	r.Stored = r.Stored + len(stored)
-	r.Refused = r.Refused + len(refused)
-	return r.sent(stored)
+	r.result.Stored += len(stored)
+	r.result.Refused += len(refused)
+	if !r.ofDeadLetters {
+		return nil
+	}
+	return d.cursor.Revive(stored)
 }

@@ -23,19 +23,18 @@ func (o *funcOutput) Write(_ context.Context, records []sdk.Record, _ string) (m
 func (r *rig) addEvents(n int) {
 	var events []*sdk.Event
 	for i := range n {
-		events = append(events, &sdk.Event{ID: fmt.Sprint("event-", i), Type: "flaw", Input: "rope", Time: time.Unix(int64(i+1), 0)})
+		id := fmt.Sprint("event-", i)
+		events = append(events, &sdk.Event{ID: id, Type: "flaw", Input: "rope", Time: time.Unix(int64(i+1), 0)})
 	}
-	if err := r.store.Streams.Record(nil, events); err != nil {
-		r.t.Fatal(err)
-	}
+	must(r.t, r.store.Streams.Record(nil, events))
 }
 
 // drain makes at most so many tries, and stops when nothing is left.
 func drain(t *testing.T, d *Delivery, tries int) {
-	t.Cleanup(func() { d.reader.Close() })
+	t.Cleanup(func() { d.consumer.Close() })
 	for range tries {
-		n, _, err := d.step(t.Context())
-		d.report(err)
+		n, _, err := d.sendNext(t.Context())
+		d.health.recordStep(err)
 		if err == nil && n == 0 {
 			return
 		}
@@ -49,7 +48,7 @@ func TestABatchThatTakesSeveralTriesIsFinishedBesideAnotherBacklog(t *testing.T)
 		r := newRig(t)
 		var done map[string]bool
 		d := r.delivery("db", nil)
-		d.Output = &funcOutput{write: func(records []sdk.Record) error {
+		d.output = &funcOutput{write: func(records []sdk.Record) error {
 			earlier := done
 			done = map[string]bool{}
 			budget := recordsPerTry
@@ -79,7 +78,7 @@ func TestABatchThatTakesSeveralTriesIsFinishedBesideAnotherBacklog(t *testing.T)
 func TestReadingsPassEventsThatAlwaysFail(t *testing.T) {
 	r := newRig(t)
 	d := r.delivery("db", nil)
-	d.Output = &funcOutput{write: func(records []sdk.Record) error {
+	d.output = &funcOutput{write: func(records []sdk.Record) error {
 		for _, record := range records {
 			if record.Kind() == sdk.KindEvent {
 				return errors.New("the table of events is full")
@@ -103,7 +102,7 @@ func TestALongOutageDoesNotKeepReadingsBehindEventsThatAlwaysFail(t *testing.T) 
 		r := newRig(t)
 		down := true
 		d := r.delivery("db", nil)
-		d.Output = &funcOutput{write: func(records []sdk.Record) error {
+		d.output = &funcOutput{write: func(records []sdk.Record) error {
 			if down || records[0].Kind() == sdk.KindEvent {
 				return errors.New("it cannot store them")
 			}

@@ -6,14 +6,14 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-func TestAMembersAlertsSayWhoseTheyAre(t *testing.T) {
+func TestAlertsNameTheirOrigin(t *testing.T) {
 	r := newRig(t, nil, "gateway:502")
-	r.Sign("a")
-	r.outputs = []Output{{"db", "401", true}}
+	r.SetOrigin("a")
+	r.outputs = []Output{{Name: "db", Failure: "401", Proven: true}}
 	r.slots(2, sdk.Good)
 	events := r.expect("firing output_failing db: on a, output db is failing: 401")
 	r.crash()
-	r.Sign("a")
+	r.SetOrigin("a")
 	r.outputs[0].Failure = ""
 	r.slots(3, sdk.BadTimeout)
 	for _, e := range append(events, r.expect("resolved output_failing db: on a, output db works again", "firing device_down env/d0: env/d0 is down")...) {

@@ -10,27 +10,35 @@ import (
 )
 
 // ReplayDeadLetters sends the dead letters again, and removes those that are stored.
-func (d *Delivery) ReplayDeadLetters(ctx context.Context) (_ Replayed, err error) {
-	reader := d.Store.Reader()
+func (d *Delivery) ReplayDeadLetters(ctx context.Context) (Replayed, error) {
+	reader := d.store.Reader()
 	defer reader.Close()
-	r := &replay{Delivery: d, ctx: ctx, prepare: d.useLatestRevisions, sent: d.Cursor.Revive}
-	r.Gone, err = d.Cursor.DeadLetters(reader, r.add)
-	if err == nil {
-		err = r.flush()
+	r := &replay{delivery: d, ofDeadLetters: true}
+
+	gone, err := d.cursor.DeadLetters(reader, func(letter store.DeadLetter) error { return r.add(ctx, letter) })
+	r.result.Gone = gone
+	if err != nil {
+		return r.result, err
 	}
-	return r.Replayed, err
+	err = r.flush(ctx)
+	return r.result, err
+}
+
+type slotKey struct {
+	device ledger.Key
+	slot   int64
+}
+
+func slotKeyOf(r *sdk.Reading) slotKey {
+	return slotKey{device: ledger.KeyOf(r.Source), slot: r.Slot.UnixNano()}
 }
 
 // useLatestRevisions replaces each reading that has been revised since it was refused.
 // In a database where the last write wins, the refused one would undo the correction.
-func (d *Delivery) useLatestRevisions(records []sdk.Record) error {
-	type slotKey struct {
-		device ledger.Key
-		slot   int64
-	}
+func useLatestRevisions(s *store.Store, records []sdk.Record) error {
 	indexes := map[slotKey][]int{}
 	devices := map[ledger.Key]bool{}
-	q := store.Query{Source: func(s *sdk.Source) bool { return devices[ledger.KeyOf(s)] }}
+	q := store.Query{Source: func(source *sdk.Source) bool { return devices[ledger.KeyOf(source)] }}
 	for i, record := range records {
 		reading, ok := record.(*sdk.Reading)
 		if !ok || reading.Revision == 0 {
@@ -42,7 +50,7 @@ func (d *Delivery) useLatestRevisions(records []sdk.Record) error {
 		if len(indexes) == 0 || !reading.Slot.Before(q.To) {
 			q.To = reading.Slot.Add(time.Nanosecond)
 		}
-		key := slotKey{ledger.KeyOf(reading.Source), reading.Slot.UnixNano()}
+		key := slotKeyOf(reading)
 		indexes[key] = append(indexes[key], i)
 		devices[key.device] = true
 	}
@@ -50,14 +58,14 @@ func (d *Delivery) useLatestRevisions(records []sdk.Record) error {
 		return nil
 	}
 
-	reader := d.Store.Reader()
+	reader := s.Reader()
 	defer reader.Close()
 	return reader.Query(q, func(record sdk.Record) error {
 		latest, ok := record.(*sdk.Reading)
 		if !ok || latest.Revision == 0 {
 			return nil
 		}
-		for _, i := range indexes[slotKey{ledger.KeyOf(latest.Source), latest.Slot.UnixNano()}] {
+		for _, i := range indexes[slotKeyOf(latest)] {
 			records[i] = latest
 		}
 		return nil

@@ -45,11 +45,12 @@ func (o *output) Write(_ context.Context, records []sdk.Record, mark string) (ma
 	}
 	refused := map[int]string{}
 	for i, record := range records {
-		if v := record.(*sdk.Reading).Values[0].Int(); v == o.refuses {
+		value := record.(*sdk.Reading).Values[0].Int()
+		if value == o.refuses {
 			refused[i] = "wrong type"
-		} else {
-			o.values = append(o.values, v)
+			continue
 		}
+		o.values = append(o.values, value)
 	}
 	o.batches = append(o.batches, len(records))
 	o.mark = mark
@@ -60,6 +61,31 @@ func (o *output) Write(_ context.Context, records []sdk.Record, mark string) (ma
 	return refused, nil
 }
 
+var quiet = slog.New(slog.DiscardHandler)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func everyRecord(sdk.Record) bool { return true }
+
+func everySource(*sdk.Source) bool { return true }
+
+func openStore(t *testing.T, dir string) *store.Store {
+	limits := store.Limits{Retention: time.Hour, MaxDisk: 1 << 30}
+	s, err := store.Open(dir, store.Options{Limits: limits, Clock: clock.System{}, Log: quiet})
+	must(t, err)
+	return s
+}
+
+func newSource() *sdk.Source {
+	return &sdk.Source{Device: "a", Interval: time.Second, Points: []sdk.Point{{Name: "n", Type: sdk.Int}}}
+}
+
+// rig is a store with one device.
 type rig struct {
 	t      *testing.T
 	store  *store.Store
@@ -68,15 +94,10 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
-	s, err := store.Open(t.TempDir(), store.Options{Limits: store.Limits{Retention: time.Hour, MaxDisk: 1 << 30}, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
+	s := openStore(t, t.TempDir())
 	t.Cleanup(func() { s.Close() })
-	r := &rig{t: t, store: s, source: &sdk.Source{Device: "a", Interval: time.Second, Points: []sdk.Point{{Name: "n", Type: sdk.Int}}}}
-	if err := s.Begin(ledger.NewRoll([]*sdk.Source{r.source}, time.Now(), nil)); err != nil {
-		t.Fatal(err)
-	}
+	r := &rig{t: t, store: s, source: newSource()}
+	must(t, s.Begin(ledger.NewRoll([]*sdk.Source{r.source}, time.Now(), nil)))
 	return r
 }
 
@@ -86,19 +107,16 @@ func (r *rig) add(n int) {
 	for range n {
 		v := int64(len(r.added) + 1)
 		r.added = append(r.added, v)
-		records = append(records, &sdk.Reading{Source: r.source, Slot: time.Unix(v, 0), Revision: 1, Values: []sdk.Value{sdk.IntValue(v)}})
+		values := []sdk.Value{sdk.IntValue(v)}
+		records = append(records, &sdk.Reading{Source: r.source, Slot: time.Unix(v, 0), Revision: 1, Values: values})
 	}
-	if err := r.store.Append(records); err != nil {
-		r.t.Fatal(err)
-	}
+	must(r.t, r.store.Append(records))
 }
 
 func (r *rig) delivery(name string, o *output) *Delivery {
 	cursor, err := r.store.Cursor(name, store.Readings, store.Events)
-	if err != nil {
-		r.t.Fatal(err)
-	}
-	return &Delivery{Output: o, Store: r.store, Cursor: cursor, Selects: func(sdk.Record) bool { return true }, BatchSize: 100, Log: slog.New(slog.DiscardHandler)}
+	must(r.t, err)
+	return New(Options{Output: o, Store: r.store, Cursor: cursor, Selects: everyRecord, BatchSize: 100, Log: quiet})
 }
 
 // start returns the function that flushes and stops the delivery.
@@ -116,9 +134,7 @@ func (r *rig) progress() store.Progress {
 	reader := r.store.Reader()
 	defer reader.Close()
 	all, err := reader.Progress()
-	if err != nil {
-		r.t.Fatal(err)
-	}
+	must(r.t, err)
 	return all[0]
 }
 
@@ -172,10 +188,14 @@ func TestARefusedRecordIsADeadLetterAndUnselectedOnesAreSkipped(t *testing.T) {
 	r := newRig(t)
 	o := &output{refuses: 4}
 	d := r.delivery("db", o)
-	d.Selects = func(record sdk.Record) bool { return record.(*sdk.Reading).Values[0].Int()%2 == 0 }
+	d.selects = func(record sdk.Record) bool { return record.(*sdk.Reading).Values[0].Int()%2 == 0 }
 	r.add(7)
 	r.start(d)()
-	if p := r.progress(); p.Delivered != 2 || p.Backlog != 0 || p.DeadLetters != 1 || p.LastRefusal != "wrong type" || !slices.Equal(o.values, []int64{2, 6}) {
-		t.Errorf("progress %+v, values %v", p, o.values)
+	p := r.progress()
+	if p.Delivered != 2 || p.Backlog != 0 || p.DeadLetters != 1 || p.LastRefusal != "wrong type" {
+		t.Errorf("the progress is %+v", p)
+	}
+	if !slices.Equal(o.values, []int64{2, 6}) {
+		t.Errorf("the output has %v", o.values)
 	}
 }

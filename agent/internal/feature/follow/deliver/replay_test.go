@@ -3,6 +3,8 @@ package deliver
 import (
 	"context"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -12,32 +14,26 @@ import (
 
 func TestAReplayGivesTheTimeFromWhichItsRecordsAreWhole(t *testing.T) {
 	r := newRig(t)
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	r.add(10)
 	for _, retention := range []time.Duration{time.Hour + 1, 1, time.Hour} { // each change begins a segment
-		check(r.store.SetLimits(store.Limits{Retention: retention, MaxDisk: 1 << 30, StreamDisk: 1 << 19}))
+		must(t, r.store.SetLimits(store.Limits{Retention: retention, MaxDisk: 1 << 30, StreamDisk: 1 << 19}))
 	}
 	r.add(5)
 
 	began := time.Unix(1000, 0)
 	shape := sdk.Shape{Encoding: sdk.Int16, Channels: []sdk.Channel{{Name: "lf", Scale: 1}}}
 	run := &store.Run{Run: &sdk.Run{Input: "rope", ID: "1", Shape: shape}, Started: began, Start: r.store.Streams.End()}
-	check(r.store.Streams.Record([]*store.Run{run}, nil))
+	must(t, r.store.Streams.Record([]*store.Run{run}, nil))
 	noise := rand.NewChaCha8([32]byte{})
 	for i := range int64(20) {
 		b := &sdk.Block{Run: run.Run, First: i * 10_000, Time: time.Unix(1000+i, 0), Data: make([]byte, 20_000)}
 		_, _ = noise.Read(b.Data)
-		check(r.store.Streams.Append([]*sdk.Block{b}))
+		must(t, r.store.Streams.Append([]*sdk.Block{b}))
 	}
 	reader := r.store.Reader()
 	defer reader.Close()
 	kept, err := reader.Stretches(run)
-	check(err)
+	must(t, err)
 	firstBlock := time.Unix(1000+kept[0].First/10_000, 0)
 
 	for name, c := range map[string]struct {
@@ -52,9 +48,10 @@ func TestAReplayGivesTheTimeFromWhichItsRecordsAreWhole(t *testing.T) {
 		"kept blocks":           {store.Blocks, sdk.KindBlock, firstBlock, time.Time{}},
 	} {
 		cursor, err := r.store.Cursor("db", c.series)
-		check(err)
-		d := &Delivery{Output: &sink{}, Store: r.store, Cursor: cursor, BatchSize: 100, Selects: func(record sdk.Record) bool { return record.Kind() == c.takes }}
-		q := store.Query{From: c.from, To: time.Unix(2000, 0), Source: func(*sdk.Source) bool { return true }}
+		must(t, err)
+		selects := func(record sdk.Record) bool { return record.Kind() == c.takes }
+		d := New(Options{Output: &sink{}, Store: r.store, Cursor: cursor, BatchSize: 100, Selects: selects})
+		q := store.Query{From: c.from, To: time.Unix(2000, 0), Source: everySource}
 		result, err := d.Replay(t.Context(), q, func(string) bool { return true }, func(time.Time) {})
 		if err != nil || !result.WholeFrom.Equal(c.want) {
 			t.Errorf("%s: %+v, %v; want whole from %v", name, result, err, c.want)
@@ -67,4 +64,21 @@ type sink struct{ output }
 
 func (*sink) Write(context.Context, []sdk.Record, string) (map[int]string, error) {
 	return nil, nil
+}
+
+func TestAReplayOverReadingsThatDamageTookGivesTheTimeFromWhichItIsWhole(t *testing.T) {
+	p := newPlant(t, "healthy", "down")
+	p.collect(2, "healthy")
+	whole := p.Now()
+	p.stop()
+	must(p.t, os.Remove(filepath.Join(p.dir, "readings", "0000000001.db")))
+	p.start("healthy", "down")
+	p.collect(1)
+
+	// The replay lacks the readings, whether or not the output hears of their loss.
+	for _, output := range []string{"healthy", "down"} {
+		if result := p.replay(output); !result.WholeFrom.Equal(whole) {
+			t.Errorf("the replay to %s gives %+v, and is whole from %v", output, result, whole)
+		}
+	}
 }

@@ -1,0 +1,232 @@
+// Package deliver takes records from the store to one output, at that output's
+// own pace. It holds one batch in memory, however long the backlog.
+//
+// Start with [Delivery.Run], which says how a batch is sent and retried.
+// batch.go gathers batches, and replay.go sends old records again on request.
+package deliver
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/consumer"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// batchInterval is the least time between two batches that are not full.
+const batchInterval = time.Second
+
+// Output is an output plugin.
+type Output interface {
+	// Open returns the mark of the last batch that the output has, if it knows,
+	// and the reasons for the records that it last refused, by [sdk.RecordKey].
+	Open(ctx context.Context, stateDir string) (mark string, refused map[string]string, err error)
+	// Write returns the reasons for the records that can never be stored, by index.
+	Write(ctx context.Context, records []sdk.Record, mark string) (refused map[int]string, err error)
+	// IsOpen is false until Open, and again once the plugin has restarted.
+	IsOpen() bool
+	Finish(ctx context.Context) error
+}
+
+// LineageSetter is an [Output] that passes the lineage of each batch on to its plugin.
+type LineageSetter interface {
+	// SetLineage applies to the writes that follow.
+	SetLineage(sdk.Lineage)
+}
+
+// Options is what a delivery works with.
+type Options struct {
+	Output Output
+	Store  *store.Store
+	Cursor *store.Cursor
+	// Selects picks the records that the output takes.
+	Selects   func(sdk.Record) bool
+	BatchSize int
+	// GrowBatches lets batches pass BatchSize while a slow output is behind.
+	GrowBatches bool
+	// Alerts may be nil.
+	Alerts Alerts
+	Log    *slog.Logger
+}
+
+// Delivery feeds one output.
+type Delivery struct {
+	store   *store.Store
+	selects func(sdk.Record) bool
+	log     *slog.Logger
+	health  health
+
+	// sending guards the rest, since a replay uses the output between the batches of Run.
+	sending  sync.Mutex
+	output   Output
+	cursor   *store.Cursor
+	consumer *consumer.Consumer
+	size     batchSize
+	turn     seriesTurn
+	ahead    aheadAlerts
+}
+
+// New returns a delivery that starts at its cursor.
+func New(o Options) *Delivery {
+	return &Delivery{
+		store:    o.Store,
+		selects:  o.Selects,
+		log:      o.Log,
+		health:   health{log: o.Log},
+		output:   o.Output,
+		cursor:   o.Cursor,
+		consumer: consumer.ForOutput(o.Store, o.Cursor),
+		size:     batchSize{configured: o.BatchSize, grows: o.GrowBatches},
+		ahead:    aheadAlerts{source: o.Alerts, taken: map[string]bool{}},
+	}
+}
+
+// Run delivers until flush ends. It then goes on until the output has
+// everything or fails, or ctx ends. What is left waits in the store.
+//
+// A batch that fails is retried without limit, but is not kept. The cursor stays where it was, and
+// [consumer.Consumer.Run] calls step again after a growing pause. That first asks the output whether
+// it has the batch after all, and then gathers a new batch from the cursor. Records that the output
+// refuses for good are not retried: they become dead letters.
+func (d *Delivery) Run(ctx, flush context.Context) {
+	trial := time.AfterFunc(trialPeriod, d.health.endTrial)
+	defer trial.Stop()
+
+	d.consumer.Run(ctx, flush, d.step)
+	d.finish(ctx)
+}
+
+// step sends one batch, and says when the next is due.
+func (d *Delivery) step(ctx context.Context) (consumer.Result, error) {
+	// These are read first, so that no alert that comes during the batch goes unnoticed.
+	_, moreAlerts := d.ahead.unstorable()
+	start := time.Now()
+
+	scanned, full, err := d.sendNext(ctx)
+	if ctx.Err() == nil {
+		d.health.recordStep(err)
+	}
+
+	result := consumer.Result{More: full, Wake: moreAlerts}
+	if scanned > 0 {
+		result.NotBefore = start.Add(batchInterval)
+	}
+	return result, err
+}
+
+// sendNext sends the next batch. It returns how many records it has passed, and whether more are waiting.
+func (d *Delivery) sendNext(ctx context.Context) (scanned int, full bool, err error) {
+	d.sending.Lock()
+	defer d.sending.Unlock()
+
+	isRetry := d.health.isFailing()
+	if isRetry || !d.output.IsOpen() {
+		if err := d.resume(ctx); err != nil {
+			return 0, false, err
+		}
+	}
+
+	d.turn.next()
+	b, err := d.nextBatch()
+	if err != nil {
+		return 0, false, err
+	}
+	if err := d.send(ctx, b); err != nil {
+		if b.full {
+			d.turn.failedTries++
+		}
+		return 0, false, err
+	}
+	d.turn.failedTries = 0
+	return b.scanned, b.full, d.sendAhead(ctx)
+}
+
+// resume opens the output, and moves the cursor past a batch that the output stored though its answer was lost.
+func (d *Delivery) resume(ctx context.Context) error {
+	mark, reasons, err := d.output.Open(ctx, d.cursor.StateDir())
+	if err != nil {
+		return err
+	}
+	stored := d.cursor.Resume(mark)
+	if stored == d.cursor.At {
+		return nil
+	}
+
+	// The batch is read again, so that its records are counted and the refused ones become dead letters.
+	b, err := d.gather(func(b *batch, series store.Series) bool {
+		return b.end[series].Compare(stored[series]) >= 0 || b.scanned >= maxScanned
+	})
+	if err != nil {
+		return err
+	}
+	b.end = stored
+	refused := map[int]string{}
+	for i, record := range b.records {
+		if reason, ok := reasons[sdk.RecordKey(record)]; ok {
+			refused[i] = reason
+		}
+	}
+	return d.advance(b, refused)
+}
+
+// send writes a batch, and moves the cursor only once the output has answered.
+func (d *Delivery) send(ctx context.Context, b *batch) error {
+	if b.end == d.cursor.At {
+		return nil
+	}
+	if len(b.records) == 0 {
+		return d.advance(b, nil)
+	}
+
+	start := time.Now()
+	refused, err := d.output.Write(ctx, b.records, d.cursor.Mark(b.end))
+	d.size.adjust(len(b.records), time.Since(start), err)
+	if err != nil {
+		return err
+	}
+	if len(refused) == 0 {
+		d.health.recordWholeBatch()
+	}
+	return d.advance(b, refused)
+}
+
+// advance moves the cursor past a batch, and keeps the refused records as dead letters.
+func (d *Delivery) advance(b *batch, refused map[int]string) error {
+	var letters []store.DeadLetter
+	for i, reason := range refused {
+		letters = append(letters, store.DeadLetter{Position: b.positions[i], Record: b.records[i], Reason: reason})
+	}
+	if len(letters) > 0 {
+		d.health.recordRefusal(letters[0].Reason)
+	}
+
+	delivered := len(b.records) + len(b.sentAhead) - len(letters)
+	if err := d.cursor.Advance(b.end, delivered, letters); err != nil {
+		return err
+	}
+	d.ahead.forget(b)
+	return nil
+}
+
+// setLineage must be called with d.sending held.
+func (d *Delivery) setLineage(lineage sdk.Lineage) {
+	if output, ok := d.output.(LineageSetter); ok {
+		output.SetLineage(lineage)
+	}
+}
+
+func (d *Delivery) finish(ctx context.Context) {
+	d.sending.Lock()
+	defer d.sending.Unlock()
+	d.consumer.Close()
+	if !d.output.IsOpen() {
+		return
+	}
+	err := d.output.Finish(ctx)
+	if err != nil && ctx.Err() == nil {
+		d.log.Warn("output did not close cleanly", "error", err)
+	}
+}
