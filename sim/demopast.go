@@ -10,42 +10,50 @@ import (
 	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
-// past is what the demo's devices of one model measured before it began, for `rollcall demo` to import.
-type past struct{ interval, length time.Duration }
+// demoPast is what the demo's devices of one model measured before it began, for `rollcall demo` to import.
+type demoPast struct{ interval, length time.Duration }
 
-var demoPasts = map[*plant.Model]past{
-	plant.Transmitter: {time.Second, 16 * time.Minute},
-	plant.Meter:       {5 * time.Second, 8 * time.Hour},
+var demoPasts = map[*plant.Model]demoPast{
+	plant.Transmitter: {interval: time.Second, length: 16 * time.Minute},
+	plant.Meter:       {interval: 5 * time.Second, length: 8 * time.Hour},
 }
 
-// mishap is a time before the demo in which one point read wrongly or, with NaN, was not recorded.
-type mishap struct {
+// anomaly is a time before the demo in which one point read wrongly or, with NaN, was not recorded.
+type anomaly struct {
 	device, point string
 	ago, length   time.Duration
 	add           float64
 }
 
-var mishaps = []mishap{
-	{"th-021", "temperature", 11 * time.Minute, 70 * time.Second, 95},
-	{"th-021", "temperature", 4 * time.Minute, 25 * time.Second, 95},
-	{"th-016", "temperature", 7 * time.Minute, 2 * time.Second, 12},
-	{"th-012", "humidity", 9 * time.Minute, 100 * time.Second, math.NaN()},
-	{"em-002", "energy", 6 * time.Minute, 45 * time.Second, math.NaN()},
-	{"em-002", "energy", 200 * time.Minute, 40 * time.Minute, math.NaN()},
+var pastAnomalies = []anomaly{
+	{device: "th-021", point: "temperature", ago: 11 * time.Minute, length: 70 * time.Second, add: 95},
+	{device: "th-021", point: "temperature", ago: 4 * time.Minute, length: 25 * time.Second, add: 95},
+	{device: "th-016", point: "temperature", ago: 7 * time.Minute, length: 2 * time.Second, add: 12},
+	{device: "th-012", point: "humidity", ago: 9 * time.Minute, length: 100 * time.Second, add: math.NaN()},
+	{device: "em-002", point: "energy", ago: 6 * time.Minute, length: 45 * time.Second, add: math.NaN()},
+	{device: "em-002", point: "energy", ago: 200 * time.Minute, length: 40 * time.Minute, add: math.NaN()},
 }
 
-func (p past) table(devices []*plant.Device, points []string, now time.Time) []byte {
+// pastValue returns what a point read at a time before now, anomalies included.
+func pastValue(d *plant.Device, point string, at, now time.Time) float64 {
+	value := d.Value(point, at)
+	for _, a := range pastAnomalies {
+		elapsed := a.ago - now.Sub(at)
+		if a.device == d.Name && a.point == point && elapsed >= 0 && elapsed < a.length {
+			value += a.add
+		}
+	}
+	return value
+}
+
+// table returns the past until now as CSV.
+func (p demoPast) table(devices []*plant.Device, points []string, now time.Time) []byte {
 	csv := []byte("time,device," + strings.Join(points, ",") + "\n")
 	for at := now.Add(-p.length).Truncate(p.interval); at.Before(now); at = at.Add(p.interval) {
 		for _, d := range devices {
 			csv = fmt.Appendf(csv, "%d,%s", at.Unix(), d.Name)
 			for _, point := range points {
-				value := d.Value(point, at)
-				for _, m := range mishaps {
-					if since := m.ago - now.Sub(at); m.device == d.Name && m.point == point && since >= 0 && since < m.length {
-						value += m.add
-					}
-				}
+				value := pastValue(d, point, at, now)
 				csv = append(csv, ',')
 				if !math.IsNaN(value) {
 					csv = strconv.AppendFloat(csv, value, 'f', -1, 64)
@@ -59,16 +67,19 @@ func (p past) table(devices []*plant.Device, points []string, now time.Time) []b
 
 // keepLogs gives each transmitter a log from now on, so that its gaps are backfilled and
 // those of the past stay. It returns the table that reads the logs.
-func keepLogs(devices []*plant.Device) (toml string) {
+func keepLogs(devices []*plant.Device) string {
+	var toml string
 	for _, d := range devices {
-		if d.Model == plant.Transmitter {
-			toml = "\n" + d.KeepLog(plant.LogConfig{
-				Points:   []string{"temperature", "humidity", "dew_point"},
-				Interval: time.Second,
-				Capacity: 600,
-				Since:    time.Now(),
-			}).TOML()
+		if d.Model != plant.Transmitter {
+			continue
 		}
+		log := d.KeepLog(plant.LogConfig{
+			Points:   []string{"temperature", "humidity", "dew_point"},
+			Interval: time.Second,
+			Capacity: 600,
+			Since:    time.Now(),
+		})
+		toml = "\n" + log.TOML() // it is the same for each
 	}
 	return toml
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
-// growing is the break of the demo's rope that gets worse.
-const growing = 2
+// growingBreak is the index of the break in the demo's rope that gets worse.
+const growingBreak = 2
 
 // useDemo inspects a short rope again and again, at 3 m/s and coarsely enough
 // to be left running. Every fourth run loses frames, so that both a complete
@@ -16,9 +16,14 @@ const growing = 2
 func (r *ropeOptions) useDemo(seed uint64) {
 	*r = ropeOptions{metres: 48, spacing: 0.2, startOn: "auto", faultsEvery: 4}
 	r.config = plant.RopeConfig{
-		Samples: 240_000, Rate: 15_000, Runs: -1, Change: wear, ChangeFaults: r.faultsOfRun,
+		Samples:      240_000,
+		Rate:         15_000,
+		Runs:         -1,
+		Change:       wearRope,
+		ChangeFaults: r.faultsOfRun,
 		// The delay lets the agent start. With a shorter pause, the runs' alerts would make a storm.
-		Delay: 2 * time.Second, Pause: 16 * time.Second,
+		Delay:  2 * time.Second,
+		Pause:  16 * time.Second,
 		Faults: plant.RopeFaults{Seed: seed, Drop: 0.01},
 		Rope: ropemodel.Rope{
 			SpacingMM:     r.spacing,
@@ -41,10 +46,10 @@ func (r *ropeOptions) useDemo(seed uint64) {
 	}
 }
 
-// wear makes one break grow, short of the converter's limit, and adds another from the third run on.
-func wear(run int, r ropemodel.Rope) ropemodel.Rope {
+// wearRope makes one break grow, short of the converter's limit, and adds another from the third run on.
+func wearRope(run int, r ropemodel.Rope) ropemodel.Rope {
 	for range min(run, 6) {
-		r.Breaks[growing].Height *= 1.4
+		r.Breaks[growingBreak].Height *= 1.4
 	}
 	if run >= 2 {
 		r.Breaks = append(r.Breaks, ropemodel.Break{PositionMM: 12_600, LengthMM: 15, Height: 2200, Lobes: 2})

@@ -19,6 +19,8 @@ const (
 	exchangeAfter = 11*24*time.Hour + 10*time.Hour + 20*time.Minute
 )
 
+const minuteLayout = "2006-01-02 15:04"
+
 const workOrder = `Meter %s was exchanged at %s.
 Old meter's last reading:  %.3f x %d = %.2f kWh
 New meter's first reading: %.3f x %[4]d = %.2[7]f kWh
@@ -31,38 +33,44 @@ func writeFactoryPast(dir string, now time.Time) (time.Time, error) {
 	since := time.Date(year, month-1, 1, 0, 0, 0, 0, plant.FactoryZone)
 	exchanged := since.Add(exchangeAfter)
 
-	tables := map[string][]byte{}
-	var note []byte
+	files := map[string][]byte{}
 	for _, d := range plant.FactoryDevices() {
 		point := d.Model.Points()[0]
+		name := "past-" + point + ".csv"
+		if files[name] == nil {
+			files[name] = []byte("time,device," + point + "\n")
+		}
 		decimals := 0
 		if point == "energy" {
 			decimals = 3
-		}
-		if tables[point] == nil {
-			tables[point] = []byte("time,device," + point + "\n")
 		}
 		for at := since; at.Before(now); at = at.Add(15 * time.Minute) {
 			value := d.Value(point, at)
 			if d.Name == exchangedMeter && at.Before(exchanged) {
 				value -= exchangeJump
 			}
-			tables[point] = fmt.Appendf(tables[point], "%s,%s,%.*f\n", at.Format("2006-01-02 15:04"), d.Name, decimals, value)
+			files[name] = fmt.Appendf(files[name], "%s,%s,%.*f\n", at.Format(minuteLayout), d.Name, decimals, value)
 		}
 		if d.Name == exchangedMeter {
-			first := d.Value(point, exchanged)
-			last := first - exchangeJump
-			note = fmt.Appendf(nil, workOrder, d.Name, exchanged.Format("2006-01-02 15:04"), last, exchangedRatio, last*exchangedRatio, first, first*exchangedRatio)
+			files["past-exchange.txt"] = exchangeNote(d, exchanged)
 		}
 	}
 
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return since, fmt.Errorf("making the factory's folder: %w", err)
 	}
-	for name, content := range map[string][]byte{"past-energy.csv": tables["energy"], "past-parts.csv": tables["parts"], "past-exchange.txt": note} {
+	for name, content := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), content, 0o644); err != nil {
 			return since, fmt.Errorf("writing the factory's past: %w", err)
 		}
 	}
 	return since, nil
+}
+
+// exchangeNote returns the work order for the exchange of a meter.
+func exchangeNote(meter *plant.Device, at time.Time) []byte {
+	first := meter.Value("energy", at)
+	last := first - exchangeJump
+	return fmt.Appendf(nil, workOrder, meter.Name, at.Format(minuteLayout),
+		last, exchangedRatio, last*exchangedRatio, first, first*exchangedRatio)
 }

@@ -48,7 +48,7 @@ func TestTheFactorysMainMeterCountsTheOthersAndALoss(t *testing.T) {
 }
 
 func TestTheFactoryTakesNoOtherDevices(t *testing.T) {
-	status, _, stderr := call(t, "--factory", t.TempDir(), "--meters", "3")
+	status, _, stderr := runBriefly(t, "--factory", t.TempDir(), "--meters", "3")
 	if status != 2 || !strings.Contains(stderr, "has its own plant") {
 		t.Errorf("status %d: %s", status, stderr)
 	}

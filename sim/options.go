@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -50,15 +49,52 @@ type options struct {
 	history     string // the table that reads the transmitters' logs, if they keep any
 	rope        ropeOptions
 
-	demo, exitWithStdin, verbose bool
+	demo          bool
+	exitWithStdin bool
+	verbose       bool
 }
 
+// parse reads and checks the command line. With --help it prints the usage, and returns [pflag.ErrHelp].
 func parse(args []string, help io.Writer) (*options, error) {
 	o := &options{}
-	f := pflag.NewFlagSet("rollcall-sim", pflag.ContinueOnError)
-	f.SortFlags = false
-	f.SetOutput(io.Discard)
-	f.Usage = func() { fmt.Fprintf(help, usage, f.FlagUsages()) }
+	flags := pflag.NewFlagSet("rollcall-sim", pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.SetOutput(io.Discard)
+	flags.Usage = func() { fmt.Fprintf(help, usage, flags.FlagUsages()) }
+	o.addFlags(flags)
+	if err := flags.Parse(args); err != nil {
+		return nil, err
+	}
+
+	switch {
+	case flags.NArg() > 0:
+		return nil, fmt.Errorf("%q is not a flag; a fault with a schedule needs quotes around it", flags.Arg(0))
+	case o.plant.Units < 1:
+		return nil, errors.New("--units must be at least 1")
+	case o.maxRequests < 0:
+		return nil, errors.New("--max-requests cannot be negative")
+	}
+	if err := o.applyPreset(flags); err != nil {
+		return nil, err
+	}
+	if err := o.rope.resolve(flags, o.plant.Seed, o.demo); err != nil {
+		return nil, err
+	}
+	if err := o.checkPlant(); err != nil {
+		return nil, err
+	}
+
+	for _, text := range o.faults {
+		rule, err := plant.ParseRule(text)
+		if err != nil {
+			return nil, fmt.Errorf("--fault %q: %w", text, err)
+		}
+		o.rules = append(o.rules, rule)
+	}
+	return o, nil
+}
+
+func (o *options) addFlags(f *pflag.FlagSet) {
 	f.IntVar(&o.plant.Transmitters, "devices", 10, "how many transmitters, named from th-001")
 	f.IntVar(&o.plant.Meters, "meters", 0, "how many energy meters besides, named from em-001")
 	f.IntVar(&o.plant.Port, "port", 5020, "the first of consecutive ports; 0 for free ones")
@@ -74,49 +110,47 @@ func parse(args []string, help io.Writer) (*options, error) {
 	f.StringVar(&o.factoryDir, "factory", "", "serve the factory of conf/factory, and write its past in this `folder`")
 	f.BoolVar(&o.exitWithStdin, "exit-with-stdin", false, "stop when standard input closes")
 	f.BoolVarP(&o.verbose, "verbose", "v", false, "log each fault as it goes on and off, and the rope's planted flaws")
-	if err := f.Parse(args); err != nil {
-		return nil, err
-	}
+}
+
+// applyPreset sets up the plant of --factory or --demo, if one of them is given.
+func (o *options) applyPreset(flags *pflag.FlagSet) error {
+	hasCounts := flags.Changed("devices") || flags.Changed("meters") || flags.Changed("units")
 	switch {
-	case f.NArg() > 0:
-		return nil, fmt.Errorf("%q is not a flag; a fault with a schedule needs quotes around it", f.Arg(0))
-	case o.plant.Units < 1:
-		return nil, errors.New("--units must be at least 1")
-	case o.maxRequests < 0:
-		return nil, errors.New("--max-requests cannot be negative")
-	case f.Changed("factory") && (o.factoryDir == "" || slices.ContainsFunc([]string{"devices", "meters", "units", "demo", "dir"}, f.Changed)):
-		return nil, errors.New("--factory takes a folder and has its own plant, so it takes no --devices, --meters, --units, --demo or --dir")
-	case o.factoryDir != "":
+	case flags.Changed("factory"):
+		if o.factoryDir == "" || hasCounts || flags.Changed("demo") || flags.Changed("dir") {
+			return errors.New("--factory takes a folder and has its own plant, so it takes no --devices, --meters, --units, --demo or --dir")
+		}
 		o.plant.Factory = true
 		o.plant.Transmitters = 0
 		o.plant.Units = len(plant.FactoryDevices())
-	case o.demo && (f.Changed("devices") || f.Changed("meters") || f.Changed("units")):
-		return nil, errors.New("--demo has its own plant, so it takes no --devices, --meters or --units")
 	case o.demo:
-		o.useDemo(f.Changed("port"))
-	}
-	if err := o.rope.resolve(f, o.plant.Seed, o.demo); err != nil {
-		return nil, err
-	}
-	if err := o.plant.Validate(); err != nil && !o.ropeAlone() {
-		return nil, err
-	}
-	if o.ropeAlone() && len(o.faults) > 0 {
-		return nil, errors.New("--fault is for Modbus devices, and there are none; a rope takes --rope-faults")
-	}
-	if o.plant.Port == 0 && o.dir == "" && o.plant.Transmitters+o.plant.Meters > o.plant.Units {
-		return nil, errors.New("on free ports the devices can be found only through their lists; give --dir")
-	}
-	for _, text := range o.faults {
-		rule, err := plant.ParseRule(text)
-		if err != nil {
-			return nil, fmt.Errorf("--fault %q: %w", text, err)
+		if hasCounts {
+			return errors.New("--demo has its own plant, so it takes no --devices, --meters or --units")
 		}
-		o.rules = append(o.rules, rule)
+		o.useDemo(flags.Changed("port"))
 	}
-	return o, nil
+	return nil
 }
 
+// checkPlant checks the flags for the Modbus devices.
+func (o *options) checkPlant() error {
+	if o.ropeAlone() {
+		if len(o.faults) > 0 {
+			return errors.New("--fault is for Modbus devices, and there are none; a rope takes --rope-faults")
+		}
+		return nil
+	}
+	if err := o.plant.Validate(); err != nil {
+		return err
+	}
+	severalPorts := o.plant.Transmitters+o.plant.Meters > o.plant.Units
+	if o.plant.Port == 0 && o.dir == "" && severalPorts {
+		return errors.New("on free ports the devices can be found only through their lists; give --dir")
+	}
+	return nil
+}
+
+// ropeAlone reports whether there is a rope sensor and no Modbus device.
 func (o *options) ropeAlone() bool {
 	return o.rope.metres > 0 && o.plant.Transmitters == 0 && o.plant.Meters == 0 && !o.plant.Factory
 }

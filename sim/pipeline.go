@@ -63,7 +63,7 @@ func writePipeline(o *options, all []*plant.Device) (string, error) {
 	if err := os.MkdirAll(o.dir, 0o755); err != nil {
 		return "", fmt.Errorf("making the pipeline's folder: %w", err)
 	}
-	for name, content := range files(o, all) {
+	for name, content := range pipelineFiles(o, all) {
 		if err := os.WriteFile(filepath.Join(o.dir, name), content, 0o644); err != nil {
 			return "", fmt.Errorf("writing the pipeline: %w", err)
 		}
@@ -73,7 +73,8 @@ func writePipeline(o *options, all []*plant.Device) (string, error) {
 
 // checkReplaceable protects a user's own pipeline from `--dir .`.
 func checkReplaceable(dir string) error {
-	if old, err := os.ReadFile(filepath.Join(dir, pipelineFile)); err == nil && bytes.HasPrefix(old, []byte(signature)) {
+	old, err := os.ReadFile(filepath.Join(dir, pipelineFile))
+	if err == nil && bytes.HasPrefix(old, []byte(signature)) {
 		return nil
 	}
 	for _, name := range []string{pipelineFile, transmittersFile, metersFile} {
@@ -85,7 +86,36 @@ func checkReplaceable(dir string) error {
 	return nil
 }
 
-func files(o *options, all []*plant.Device) map[string][]byte {
+// modbusInput is the input that collects the devices of one model.
+type modbusInput struct {
+	name        string
+	devicesFile string
+	model       *plant.Model
+	points      []string
+	tables      string // the TOML that follows the input's own keys
+}
+
+func modbusInputs(o *options) []modbusInput {
+	return []modbusInput{
+		{
+			name:        "env",
+			devicesFile: transmittersFile,
+			model:       plant.Transmitter,
+			points:      []string{"temperature", "humidity", "dew_point"},
+			tables:      o.history + transmitterChecks,
+		},
+		{
+			name:        "meters",
+			devicesFile: metersFile,
+			model:       plant.Meter,
+			points:      []string{"voltage_l1", "voltage_l2", "voltage_l3", "power", "energy"},
+			tables:      meterChecks,
+		},
+	}
+}
+
+// pipelineFiles returns the content of the pipeline, and of the files beside it, by name.
+func pipelineFiles(o *options, all []*plant.Device) map[string][]byte {
 	toml := []byte(signature)
 	for _, fault := range o.faults {
 		toml = fmt.Appendf(toml, "# Fault: %q\n", fault)
@@ -94,37 +124,39 @@ func files(o *options, all []*plant.Device) map[string][]byte {
 	if o.demo {
 		site = "demo"
 	}
+
 	toml = fmt.Appendf(toml, "\n[agent]\nsite = %q\n", site)
 
-	out := map[string][]byte{}
-	interval, timeout := pace(o.plant)
-	input := func(name, list string, m *plant.Model, checks string, points ...string) {
-		devices := slices.DeleteFunc(slices.Clone(all), func(d *plant.Device) bool { return d.Model != m })
-		if len(devices) > 0 {
-			out[list] = plant.DevicesCSV(devices)
-			every := interval
-			if o.demo {
-				every = demoPasts[m].interval
-				out["history-"+name+".csv"] = demoPasts[m].table(devices, points, time.Now())
-			}
-			toml = fmt.Appendf(toml, inputTable, name, every, timeout, list, m.PointsTOML(points...))
-			if o.plant.RTU {
-				toml = append(toml, "framing = \"rtu\"\n"...)
-			}
-			toml = append(toml, checks...)
+	files := map[string][]byte{}
+	for _, input := range modbusInputs(o) {
+		devices := slices.DeleteFunc(slices.Clone(all), func(d *plant.Device) bool { return d.Model != input.model })
+		if len(devices) == 0 {
+			continue
 		}
+		files[input.devicesFile] = plant.DevicesCSV(devices)
+		interval, timeout := pollTiming(o.plant)
+		if o.demo {
+			past := demoPasts[input.model]
+			interval = past.interval
+			files["history-"+input.name+".csv"] = past.table(devices, input.points, time.Now())
+		}
+		points := input.model.PointsTOML(input.points...)
+		toml = fmt.Appendf(toml, inputTable, input.name, interval, timeout, input.devicesFile, points)
+		if o.plant.RTU {
+			toml = append(toml, "framing = \"rtu\"\n"...)
+		}
+		toml = append(toml, input.tables...)
 	}
-	input("env", transmittersFile, plant.Transmitter, o.history+transmitterChecks, "temperature", "humidity", "dew_point")
-	input("meters", metersFile, plant.Meter, meterChecks, "voltage_l1", "voltage_l2", "voltage_l3", "power", "energy")
+
 	if o.rope.metres > 0 {
 		toml = append(toml, o.rope.tables()...)
 	}
-	out[pipelineFile] = append(toml, outputTable...)
-	return out
+	files[pipelineFile] = append(toml, outputTable...)
+	return files
 }
 
-// pace returns an interval and a timeout in which every healthy device answers.
-func pace(c plant.Config) (interval, timeout time.Duration) {
+// pollTiming returns an interval and a timeout in which every healthy device answers.
+func pollTiming(c plant.Config) (interval, timeout time.Duration) {
 	const margin = 300 * time.Millisecond
 	poll := c.Delay
 	if c.Meters > 0 {

@@ -36,10 +36,13 @@ area = { per_percent = %d, diameter_mm = 40, limits = [{ window = 6, percent = 6
 `
 
 type ropeOptions struct {
-	metres, spacing float64
-	breaks, port    int
-	startOn, faults string
-	faultsEvery     int
+	metres      float64
+	spacing     float64 // in mm
+	breaks      int
+	port        int
+	startOn     string
+	faults      string
+	faultsEvery int
 
 	config  plant.RopeConfig
 	address string // where the sensor takes commands, once it runs
@@ -60,42 +63,67 @@ func (r *ropeOptions) addFlags(f *pflag.FlagSet) {
 }
 
 // resolve checks the flags, and makes the sensor's configuration from them.
-func (r *ropeOptions) resolve(f *pflag.FlagSet, seed uint64, demo bool) (err error) {
-	f.Visit(func(flag *pflag.Flag) {
-		if demo && strings.HasPrefix(flag.Name, "rope") {
+func (r *ropeOptions) resolve(flags *pflag.FlagSet, seed uint64, demo bool) error {
+	if err := r.checkUnusedFlags(flags, demo); err != nil {
+		return err
+	}
+	switch {
+	case demo:
+		r.useDemo(seed)
+	case r.metres == 0:
+		return nil
+	default:
+		if err := r.checkValues(flags); err != nil {
+			return err
+		}
+		if err := r.planRuns(seed); err != nil {
+			return err
+		}
+	}
+	return r.setDestination()
+}
+
+// checkUnusedFlags refuses the rope's flags where they would have no effect.
+func (r *ropeOptions) checkUnusedFlags(flags *pflag.FlagSet, demo bool) error {
+	var err error
+	flags.Visit(func(flag *pflag.Flag) {
+		switch {
+		case demo && strings.HasPrefix(flag.Name, "rope"):
 			err = fmt.Errorf("--demo has its own rope, so it takes no --%s", flag.Name)
-		} else if r.metres == 0 && strings.HasPrefix(flag.Name, "rope-") {
+		case r.metres == 0 && strings.HasPrefix(flag.Name, "rope-"):
 			err = fmt.Errorf("--%s needs --rope", flag.Name)
 		}
 	})
+	return err
+}
+
+func (r *ropeOptions) checkValues(flags *pflag.FlagSet) error {
+	spacing := math.Abs(r.spacing)
+	// The ranges of floats are negated whole, so that NaN is refused too.
 	switch {
-	case err != nil:
-		return err
-	case demo:
-		r.useDemo(seed)
-		return r.aim()
-	case r.metres == 0:
-		return nil
-	}
-	c := &r.config
-	switch spacing := math.Abs(r.spacing); {
 	case !(r.metres > 0 && r.metres <= 100_000):
 		return errors.New("--rope must be more than 0 and at most 100000 metres")
 	case !(spacing >= 0.0001 && spacing <= 100):
 		return errors.New("--rope-spacing must be from 0.0001 to 100 mm, of either sign")
-	case c.Rate < 1:
+	case r.config.Rate < 1:
 		return errors.New("--rope-rate must be at least 1")
 	case r.breaks < 0 || r.breaks > 100_000:
 		return errors.New("--rope-breaks must be from 0 to 100000")
-	case c.Runs < 0:
+	case r.config.Runs < 0:
 		return errors.New("--rope-runs cannot be negative")
 	case r.faultsEvery < 1:
 		return errors.New("--rope-faults-every must be at least 1")
 	case r.startOn != "auto" && r.startOn != "command":
 		return errors.New("--rope-start must be auto or command")
-	case r.port == 0 && !f.Changed("dir"):
+	case r.port == 0 && !flags.Changed("dir"):
 		return errors.New("a free port for the rope can be found only through the pipeline; give --dir")
 	}
+	return nil
+}
+
+// planRuns makes the rope for a seed, and says what each run makes of it.
+func (r *ropeOptions) planRuns(seed uint64) error {
+	c := &r.config
 	plan := ropemodel.Plan{LengthMM: 1000 * r.metres, SpacingMM: r.spacing, Breaks: r.breaks, Losses: 1}
 	c.Rope = ropemodel.Random(seed, plan)
 	c.Samples = plan.Samples()
@@ -104,6 +132,7 @@ func (r *ropeOptions) resolve(f *pflag.FlagSet, seed uint64, demo bool) (err err
 	if c.Runs == 0 {
 		c.Runs = -1
 	}
+
 	pass := faultyPass{plan: plan, rate: c.Rate, rope: c.Rope, faults: plant.RopeFaults{Seed: seed}}
 	if err := pass.addAll(r.faults); err != nil {
 		return err
@@ -116,7 +145,7 @@ func (r *ropeOptions) resolve(f *pflag.FlagSet, seed uint64, demo bool) (err err
 		}
 		return inspectAgain(run, rope)
 	}
-	return r.aim()
+	return nil
 }
 
 // hasFaults reports whether a run, counted from 0, is one of those with the faults.
@@ -132,13 +161,14 @@ func (r *ropeOptions) faultsOfRun(run int, faults plant.RopeFaults) plant.RopeFa
 	return plant.RopeFaults{FirstIndex: faults.FirstIndex}
 }
 
-// aim settles where the frames go.
-func (r *ropeOptions) aim() (err error) {
+// setDestination decides where the frames go, and checks the finished configuration.
+func (r *ropeOptions) setDestination() error {
 	if r.port == 0 {
-		r.port, err = freePort()
+		port, err := freePort()
 		if err != nil {
 			return fmt.Errorf("finding a port for the rope: %w", err)
 		}
+		r.port = port
 	}
 	r.config.To = fmt.Sprintf("127.0.0.1:%d", r.port)
 	return r.config.Validate()
@@ -161,18 +191,23 @@ func inspectAgain(run int, r ropemodel.Rope) ropemodel.Rope {
 
 func (r *ropeOptions) start() (*plant.RopeSensor, error) {
 	sensor, err := plant.StartRope(r.config)
-	if err == nil {
-		r.address = sensor.Address()
+	if err != nil {
+		return nil, err
 	}
-	return sensor, err
+	r.address = sensor.Address()
+	return sensor, nil
 }
+
+// maxRateForDefaultBuffer is the rate at which the system's default socket buffer
+// still holds over half a second. Asking for a larger one can bring a warning.
+const maxRateForDefaultBuffer = 50_000
 
 // tables returns the rope's part of the pipeline.
 func (r *ropeOptions) tables() string {
 	number := func(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
-	toml := fmt.Sprintf(ropeInput, r.config.To, r.address, r.startOn, number(r.spacing), number(r.config.Rope.StartMM), number(1000*r.metres))
-	if r.config.Rate <= 50_000 {
-		// The system's default holds over half a second of this, and asking for more can bring a warning.
+	toml := fmt.Sprintf(ropeInput, r.config.To, r.address, r.startOn,
+		number(r.spacing), number(r.config.Rope.StartMM), number(1000*r.metres))
+	if r.config.Rate <= maxRateForDefaultBuffer {
 		toml += "socket_buffer = \"0B\"\n"
 	}
 	var frame []string

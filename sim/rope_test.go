@@ -13,7 +13,9 @@ import (
 
 func TestTheRopesPipelineNamesASensorThatObeys(t *testing.T) {
 	dir := t.TempDir()
-	defer launch(t, "--devices=0", "--rope=2", "--rope-spacing=-0.5", "--rope-port=0", "--rope-start=command", "--rope-faults=first-index=7", "--dir", dir)()
+	stop := startSim(t, "--devices=0", "--rope=2", "--rope-spacing=-0.5", "--rope-port=0", "--rope-start=command",
+		"--rope-faults=first-index=7", "--dir", dir)
+	defer stop()
 	var pipeline struct {
 		Inputs struct {
 			Rope []struct {
@@ -56,14 +58,20 @@ func TestTheRopesPipelineNamesASensorThatObeys(t *testing.T) {
 func TestTheDemosRopeWears(t *testing.T) {
 	var r ropeOptions
 	r.useDemo(1)
-	sensor, err := plant.StartRope(plant.RopeConfig{To: "127.0.0.1:19000", OnCommand: true, Samples: 1, Rope: r.config.Rope, Change: r.config.Change})
+	sensor, err := plant.StartRope(plant.RopeConfig{
+		To:        "127.0.0.1:19000",
+		OnCommand: true,
+		Samples:   1,
+		Rope:      r.config.Rope,
+		Change:    r.config.Change,
+	})
 	must(t, err)
 	defer sensor.Close()
 	later := sensor.Rope(2)
 	first := sensor.Rope(0)
 	last := sensor.Rope(1000)
 	if len(later.Breaks) != len(first.Breaks)+1 || later.Breaks[0] != first.Breaks[0] ||
-		later.Breaks[growing].Height <= first.Breaks[growing].Height || last.Breaks[growing].Height > 20_000 {
+		later.Breaks[growingBreak].Height <= first.Breaks[growingBreak].Height || last.Breaks[growingBreak].Height > 20_000 {
 		t.Errorf("the breaks go from %v through %v to %v", first.Breaks, later.Breaks, last.Breaks)
 	}
 }

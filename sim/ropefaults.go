@@ -55,6 +55,7 @@ func (p *faultyPass) addAll(list string) error {
 	return nil
 }
 
+// faultOrder returns when a fault is applied: lower numbers come first.
 func faultOrder(fault string) int {
 	name, _, _ := strings.Cut(fault, "=")
 	if i := slices.Index(motionFaults, name); i >= 0 {
@@ -89,9 +90,10 @@ func (p *faultyPass) add(name, value string) error {
 	return err
 }
 
+// addFrameFault applies a fault that is not tied to a place on the rope.
 func (p *faultyPass) addFrameFault(name, value string) error {
 	f := &p.faults
-	var whole uint64
+	var number uint64
 	var err error
 	switch name {
 	case "drop":
@@ -105,19 +107,20 @@ func (p *faultyPass) addFrameFault(name, value string) error {
 	case "garbage":
 		f.Garbage, err = strconv.ParseFloat(value, 64)
 	case "status":
-		whole, err = strconv.ParseUint(value, 0, 8)
-		f.Status = byte(whole)
+		number, err = strconv.ParseUint(value, 0, 8)
+		f.Status = byte(number)
+		// The status is set in the middle tenth of the pass.
 		f.StatusFrom = p.samples() * 45 / 100
 		f.StatusTo = p.samples() * 55 / 100
 	case "first-index":
-		whole, err = strconv.ParseUint(value, 0, 32)
-		f.FirstIndex = uint32(whole)
+		number, err = strconv.ParseUint(value, 0, 32)
+		f.FirstIndex = uint32(number)
 	case "restart":
-		whole, err = strconv.ParseUint(value, 0, 63)
-		f.RestartAt = int64(whole)
+		number, err = strconv.ParseUint(value, 0, 63)
+		f.RestartAt = int64(number)
 	case "deaf":
-		whole, err = strconv.ParseUint(value, 0, 31)
-		f.DeafTo = int(whole)
+		number, err = strconv.ParseUint(value, 0, 31)
+		f.DeafTo = int(number)
 	default:
 		err = fmt.Errorf("%q is not a fault of a rope", name)
 	}
@@ -189,7 +192,10 @@ func (p *faultyPass) parseHalt(value string) (plant.Halt, error) {
 		return plant.Halt{}, errors.New("the time must be more than 0 and at most 24h, such as 10s")
 	}
 	sample, err := p.sampleAt(place)
-	return plant.Halt{AtSample: sample, Duration: duration}, err
+	if err != nil {
+		return plant.Halt{}, err
+	}
+	return plant.Halt{AtSample: sample, Duration: duration}, nil
 }
 
 // addChannelFault reads CHANNEL[:GAIN][@FROM..TO].
@@ -200,6 +206,7 @@ func (p *faultyPass) addChannelFault(kind ropemodel.FaultKind, value string) err
 	if !ok {
 		return errors.New("the channel must be lf or lma")
 	}
+
 	fault := ropemodel.ChannelFault{Channel: channel, Kind: kind, FromMM: math.Inf(-1), ToMM: math.Inf(1)}
 	var err error
 	if kind == ropemodel.Weak || kind == ropemodel.Lifted {
@@ -233,6 +240,7 @@ func (p *faultyPass) parseStretch(text string) (fromMM, toMM float64, err error)
 			return 0, 0, err
 		}
 	}
+
 	toMM = math.Inf(1)
 	if to != "" {
 		toMM, err = parseMetres(to)

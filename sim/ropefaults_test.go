@@ -104,7 +104,7 @@ func TestPlantedFlawsAreListedAtTheirTruePlaces(t *testing.T) {
 	if len(sound.Breaks) != 10 || !slices.Equal(faulty.Breaks, sound.Breaks) {
 		t.Fatalf("the breaks %v became %v", sound.Breaks, faulty.Breaks)
 	}
-	_, _, log := call(t, strings.Fields(args)...)
+	_, _, log := runBriefly(t, strings.Fields(args)...)
 	for _, b := range sound.Breaks {
 		if want := fmt.Sprintf("true_position_mm=%.0f ", b.PositionMM); !strings.Contains(log, want) {
 			t.Errorf("%q is not in %s", want, log)
@@ -152,7 +152,7 @@ func TestBadRopeFaultsAreExplained(t *testing.T) {
 		"reversed=no":                  "takes no value",
 		"drop=0 --rope-faults-every 0": "at least 1",
 	} {
-		status, _, stderr := call(t, strings.Fields(shortRope+"--rope-faults "+fault)...)
+		status, _, stderr := runBriefly(t, strings.Fields(shortRope+"--rope-faults "+fault)...)
 		if status != 2 || !strings.Contains(stderr, want) {
 			t.Errorf("%s: status %d, %q; want 2 and %q", fault, status, stderr, want)
 		}

@@ -26,9 +26,9 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// launch runs the command until it is ready. Its stop function closes standard
+// startSim runs the command until it is ready. Its stop function closes standard
 // input and returns the exit status.
-func launch(t *testing.T, args ...string) (stop func() int) {
+func startSim(t *testing.T, args ...string) (stop func() int) {
 	t.Helper()
 	stdin, closeStdin := io.Pipe()
 	lines, stdout := io.Pipe()
@@ -46,8 +46,8 @@ func launch(t *testing.T, args ...string) (stop func() int) {
 	}
 }
 
-// call runs the command as if a signal had already come.
-func call(t *testing.T, args ...string) (status int, stdout, stderr string) {
+// runBriefly runs the command as if a signal had already come.
+func runBriefly(t *testing.T, args ...string) (status int, stdout, stderr string) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	var out, errs strings.Builder
@@ -66,7 +66,7 @@ func readList(t *testing.T, dir, name string) [][]string {
 
 func TestDemoWritesAPipelineForDevicesThatAnswer(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "new")
-	stop := launch(t, "--demo", "--dir", dir)
+	stop := startSim(t, "--demo", "--dir", dir)
 	var pipeline struct {
 		Agent  struct{ Site string }
 		Inputs struct {
@@ -81,7 +81,8 @@ func TestDemoWritesAPipelineForDevicesThatAnswer(t *testing.T) {
 	_, err := toml.DecodeFile(filepath.Join(dir, "rollcall.toml"), &pipeline)
 	must(t, err)
 	if pipeline.Agent.Site != "demo" || len(pipeline.Inputs.Modbus) != 2 || len(pipeline.Processors.Range) == 0 ||
-		len(pipeline.Processors.Rate) == 0 || len(pipeline.Processors.Flaws) == 0 || pipeline.Outputs.File[0].Path != "out.jsonl" {
+		len(pipeline.Processors.Rate) == 0 || len(pipeline.Processors.Flaws) == 0 ||
+		pipeline.Outputs.File[0].Path != "out.jsonl" {
 		t.Fatalf("the pipeline is %+v", pipeline)
 	}
 	for i, want := range []struct {
@@ -91,10 +92,11 @@ func TestDemoWritesAPipelineForDevicesThatAnswer(t *testing.T) {
 	}{{24, 3, "1s"}, {4, 4, "5s"}} {
 		input := pipeline.Inputs.Modbus[i]
 		rows := readList(t, dir, input.DevicesFile)
-		if input.Interval != want.interval || input.Timeout != "500ms" || strings.Join(rows[0], ",") != "name,address,area" || len(rows) != 1+want.devices {
+		if input.Interval != want.interval || input.Timeout != "500ms" ||
+			strings.Join(rows[0], ",") != "name,address,area" || len(rows) != 1+want.devices {
 			t.Fatalf("%+v lists %v", input, rows)
 		}
-		if got := ask(t, rows[1][1], 1, want.function); got != want.function {
+		if got := readOneRegister(t, rows[1][1], 1, want.function); got != want.function {
 			t.Errorf("%s answers with function %#x", rows[1][0], got)
 		}
 	}
@@ -103,8 +105,8 @@ func TestDemoWritesAPipelineForDevicesThatAnswer(t *testing.T) {
 	}
 }
 
-// ask reads one register, and returns the answer's function code.
-func ask(t *testing.T, address string, unit, function byte) byte {
+// readOneRegister reads one register, and returns the answer's function code.
+func readOneRegister(t *testing.T, address string, unit, function byte) byte {
 	t.Helper()
 	conn, err := net.Dial("tcp", address)
 	must(t, err)
@@ -120,11 +122,13 @@ func ask(t *testing.T, address string, unit, function byte) byte {
 
 func TestFaultsAreOnWhenReady(t *testing.T) {
 	dir := t.TempDir()
-	defer launch(t, "--devices=3", "--units=3", "--port=0", "--dir", dir, "--fault=th-002=exception:4")()
+	stop := startSim(t, "--devices=3", "--units=3", "--port=0", "--dir", dir, "--fault=th-002=exception:4")
+	defer stop()
 	for i, row := range readList(t, dir, "transmitters.csv")[1:] {
 		unit, err := strconv.ParseUint(row[2], 10, 8)
 		must(t, err)
-		if got, want := ask(t, row[1], byte(unit), 3), []byte{3, 0x83, 3}[i]; got != want {
+		want := []byte{3, 0x83, 3}[i]
+		if got := readOneRegister(t, row[1], byte(unit), 3); got != want {
 			t.Errorf("%s answers with function %#x, want %#x", row[0], got, want)
 		}
 	}
@@ -157,14 +161,15 @@ func TestBadCallsExitWithTwo(t *testing.T) {
 		"--fault th-001=silent for":         "needs quotes",
 		"--devices 1 --port 0 --fault th-002=silent": "no device matches",
 	} {
-		if status, stdout, stderr := call(t, strings.Fields(args)...); status != 2 || stdout != "" || !strings.Contains(stderr, want) {
+		status, stdout, stderr := runBriefly(t, strings.Fields(args)...)
+		if status != 2 || stdout != "" || !strings.Contains(stderr, want) {
 			t.Errorf("%s: status %d, %q, %q; want 2 and %q", args, status, stdout, stderr, want)
 		}
 	}
 }
 
 func TestHelp(t *testing.T) {
-	if status, stdout, _ := call(t, "--help"); status != 0 || !strings.Contains(stdout, "--devices") {
+	if status, stdout, _ := runBriefly(t, "--help"); status != 0 || !strings.Contains(stdout, "--devices") {
 		t.Errorf("status %d, %q", status, stdout)
 	}
 }
@@ -174,7 +179,8 @@ func TestBusyPortExitsWithOne(t *testing.T) {
 	must(t, err)
 	defer l.Close()
 	port := strconv.Itoa(l.Addr().(*net.TCPAddr).Port)
-	if status, _, stderr := call(t, "--devices=1", "--port", port); status != 1 || !strings.Contains(stderr, "choose another first port") {
+	status, _, stderr := runBriefly(t, "--devices=1", "--port", port)
+	if status != 1 || !strings.Contains(stderr, "choose another first port") {
 		t.Errorf("status %d, %q", status, stderr)
 	}
 }
@@ -182,20 +188,20 @@ func TestBusyPortExitsWithOne(t *testing.T) {
 func TestOnlyItsOwnPipelineIsReplaced(t *testing.T) {
 	dir := t.TempDir()
 	for range 2 {
-		if status, _, stderr := call(t, "--port=0", "--dir", dir); status != 0 {
+		if status, _, stderr := runBriefly(t, "--port=0", "--dir", dir); status != 0 {
 			t.Fatalf("status %d, %q", status, stderr)
 		}
 	}
 	const mine = "[agent]\n"
 	path := filepath.Join(dir, "rollcall.toml")
 	must(t, os.WriteFile(path, []byte(mine), 0o600))
-	status, _, _ := call(t, "--port=0", "--dir", dir)
+	status, _, _ := runBriefly(t, "--port=0", "--dir", dir)
 	if got, err := os.ReadFile(path); status != 2 || string(got) != mine {
 		t.Errorf("status %d, and the file holds %q, %v", status, got, err)
 	}
 }
 
-func TestPaceLeavesTimeForSlowDevices(t *testing.T) {
+func TestPollTimingLeavesTimeForSlowDevices(t *testing.T) {
 	const ms = time.Millisecond
 	for _, tt := range []struct {
 		config            plant.Config
@@ -205,7 +211,7 @@ func TestPaceLeavesTimeForSlowDevices(t *testing.T) {
 		{plant.Config{Units: 10, Delay: 200 * ms}, 3 * time.Second, 500 * ms},
 		{plant.Config{Units: 1, Meters: 1, Delay: 400 * ms}, 2 * time.Second, 1500 * ms},
 	} {
-		if interval, timeout := pace(tt.config); interval != tt.interval || timeout != tt.timeout {
+		if interval, timeout := pollTiming(tt.config); interval != tt.interval || timeout != tt.timeout {
 			t.Errorf("%+v: got %v and %v", tt, interval, timeout)
 		}
 	}

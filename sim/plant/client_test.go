@@ -10,15 +10,15 @@ import (
 	"time"
 )
 
-// moment is the time on the clocks of the devices under test.
-var moment = time.Date(2026, 1, 5, 8, 0, 0, 0, time.UTC)
+// testTime is the time on the clocks of the devices under test.
+var testTime = time.Date(2026, 1, 5, 8, 0, 0, 0, time.UTC)
 
 // never is a delay that outlasts any test.
 const never = time.Hour
 
 func start(t testing.TB, c Config) *Plant {
 	t.Helper()
-	c.Now = func() time.Time { return moment }
+	c.Now = func() time.Time { return testTime }
 	p, err := Start(c)
 	must(t, err)
 	t.Cleanup(p.Close)
@@ -44,7 +44,7 @@ func dial(t testing.TB, d *Device) client {
 	must(t, err)
 	t.Cleanup(func() { conn.Close() })
 	must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
-	return client{t, conn}
+	return client{t: t, conn: conn}
 }
 
 func (c client) unhex(text string) []byte {

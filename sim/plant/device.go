@@ -58,7 +58,7 @@ func (d *Device) Counters() Counters {
 // Pin fixes consecutive registers, and adds those that the model lacks. In a
 // table of bits, any word but 0 is on. A fault in a value overrides a pin.
 func (d *Device) Pin(table Table, first uint16, words ...uint16) {
-	if int(first)+len(words) > 1<<16 {
+	if int(first)+len(words) > tableSize {
 		panic("plant: pinned registers go past address 65535")
 	}
 	d.mu.Lock()
@@ -67,7 +67,7 @@ func (d *Device) Pin(table Table, first uint16, words ...uint16) {
 		d.pinned = map[cell]uint16{}
 	}
 	for i, word := range words {
-		d.pinned[cell{table, int(first) + i}] = word
+		d.pinned[cell{table: table, address: int(first) + i}] = word
 	}
 }
 
@@ -92,17 +92,17 @@ func (d *Device) Value(name string, t time.Time) float64 {
 	defer d.mu.Unlock()
 	var raw uint32
 	for n := range p.format.words() {
-		word, _ := d.word(cell{p.table, p.address + n}, t.Unix(), 0)
+		word, _ := d.word(cell{table: p.table, address: p.address + n}, t.Unix(), 0)
 		raw = raw<<16 | uint32(word)
 	}
 	return p.decode(raw)
 }
 
 // word returns one register or bit, if the device has it. The caller holds d.mu.
-func (d *Device) word(c cell, second int64, active kind) (uint16, bool) {
+func (d *Device) word(c cell, second int64, active faultKind) (uint16, bool) {
 	p := d.Model.at(c)
 	word, pinned := d.pinned[c]
-	if p == nil || pinned && active&p.prone == 0 {
+	if p == nil || pinned && active&p.affectedBy == 0 {
 		return word, pinned
 	}
 	raw := p.raw(d.identity, second, active)

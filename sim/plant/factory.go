@@ -11,6 +11,8 @@ var FactoryZone = time.FixedZone("UTC+8", 8*3600)
 const (
 	secondsPerHour = 3600
 	hoursPerWeek   = 7 * 24
+	dayShiftStart  = 8 // o'clock
+	shiftHours     = 12
 	// factoryOpened is Monday, 2025-01-06, at midnight in FactoryZone.
 	factoryOpened = 1736092800
 	// factoryLoss is what the transformer and the cables add to the sub-meters.
@@ -27,15 +29,17 @@ type consumption func(second int64) float64
 func weeklyLoad(day, night, weekend float64) consumption {
 	var used [hoursPerWeek + 1]float64 // from Monday's midnight
 	for hour := range hoursPerWeek {
-		sinceFirstShift := (hour - 8 + hoursPerWeek) % hoursPerWeek
+		sinceFirstShift := (hour - dayShiftStart + hoursPerWeek) % hoursPerWeek
 		kilowatts := night
-		if sinceFirstShift >= 5*24 {
+		switch {
+		case sinceFirstShift >= 5*24:
 			kilowatts = weekend
-		} else if sinceFirstShift%24 < 12 {
+		case sinceFirstShift%24 < shiftHours:
 			kilowatts = day
 		}
 		used[hour+1] = used[hour] + kilowatts
 	}
+
 	swing := 0.6 * min(day, night, weekend)
 	swingHours := 100 + day
 	return func(second int64) float64 {
@@ -43,13 +47,16 @@ func weeklyLoad(day, night, weekend float64) consumption {
 		hours := seconds / secondsPerHour
 		hour := hours % hoursPerWeek
 		withinHour := (used[hour+1] - used[hour]) * float64(seconds%secondsPerHour) / secondsPerHour
-		swung := swing * swingHours / (2 * math.Pi) * (1 - math.Cos(2*math.Pi*float64(seconds)/secondsPerHour/swingHours))
+		angle := 2 * math.Pi * float64(seconds) / secondsPerHour / swingHours
+		swung := swing * swingHours / (2 * math.Pi) * (1 - math.Cos(angle))
 		return float64(hours/hoursPerWeek)*used[hoursPerWeek] + used[hour] + withinHour + swung
 	}
 }
 
+// sumOf adds consumptions up, and multiplies them by a factor.
 func sumOf(factor float64, parts ...consumption) consumption {
-	return func(second int64) (sum float64) {
+	return func(second int64) float64 {
+		var sum float64
 		for _, part := range parts {
 			sum += part(second)
 		}
@@ -72,14 +79,14 @@ var factoryCounters = func() []factoryCounter {
 	assembly := weeklyLoad(60, 8, 5)
 	compressor := weeklyLoad(75, 50, 12)
 	return []factoryCounter{
-		{"main", 1000, sumOf(1+factoryLoss, press1, press2, paint, assembly, compressor)},
-		{"press-1", 80, press1},
-		{"press-2", 60, press2},
-		{"paint", 80, paint},
-		{"paint-oven", 60, oven},
-		{"assembly", 30, assembly},
-		{"compressor", 40, compressor},
-		{"press-line", 0, sumOf(partsPerKilowattHour, press1, press2)},
+		{name: "main", ratio: 1000, counted: sumOf(1+factoryLoss, press1, press2, paint, assembly, compressor)},
+		{name: "press-1", ratio: 80, counted: press1},
+		{name: "press-2", ratio: 60, counted: press2},
+		{name: "paint", ratio: 80, counted: paint},
+		{name: "paint-oven", ratio: 60, counted: oven},
+		{name: "assembly", ratio: 30, counted: assembly},
+		{name: "compressor", ratio: 40, counted: compressor},
+		{name: "press-line", ratio: 0, counted: sumOf(partsPerKilowattHour, press1, press2)},
 	}
 }()
 
@@ -88,15 +95,20 @@ var factoryCounters = func() []factoryCounter {
 func FactoryDevices() []*Device {
 	var devices []*Device
 	for _, c := range factoryCounters {
-		p := point{name: "energy", table: Input, format: uint32Format, decimals: 3, unit: "kWh", counter: true}
-		p.signal = func(_ identity, second int64) float64 { return c.counted(second) / c.ratio }
-		if c.ratio == 0 {
-			p = point{name: "parts", table: Input, format: uint16Format, counter: true}
-			p.signal = func(_ identity, second int64) float64 { return float64(int64(c.counted(second)) % (1 << 16)) }
-		}
-		devices = append(devices, &Device{Name: c.name, Model: newModel("", "SIM-FACTORY", []point{p})})
+		model := newModel("", "SIM-FACTORY", []point{c.point()})
+		devices = append(devices, &Device{Name: c.name, Model: model})
 	}
 	return devices
+}
+
+// point returns the one point that the device has.
+func (c factoryCounter) point() point {
+	if c.ratio == 0 {
+		parts := func(_ identity, second int64) float64 { return float64(int64(c.counted(second)) % (1 << 16)) }
+		return point{name: "parts", table: Input, format: uint16Format, counter: true, signal: parts}
+	}
+	energy := func(_ identity, second int64) float64 { return c.counted(second) / c.ratio }
+	return point{name: "energy", table: Input, format: uint32Format, decimals: 3, unit: "kWh", counter: true, signal: energy}
 }
 
 // FactoryTruth returns the kWh, or the parts, that really passed a device of the

@@ -1,81 +1,77 @@
 package plant
 
 import (
-	"errors"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/rollcall-agent/rollcall/internal/settings"
 )
 
-// kind is one kind of fault, or a set of them.
-type kind uint32
+// faultKind is one kind of fault, or a set of them.
+type faultKind uint32
 
 const (
-	refusing kind = 1 << iota
-	silent
-	delaying
-	excepting
-	marker
-	spike
-	outOfRange
+	faultRefuse faultKind = 1 << iota
+	faultSilent
+	faultDelay
+	faultException
+	faultMarker
+	faultSpike
+	faultOutOfRange
 
-	wrongUnit
-	wrongID
-	wrongFunction
-	short
-	cut
-	noise
-	trickle
-	doubled
-	keepAlive
-	badLength
-	busy
-	hole
-	limited
+	faultWrongUnit
+	faultWrongID
+	faultWrongFunction
+	faultShort
+	faultCut
+	faultNoise
+	faultTrickle
+	faultDoubled
+	faultKeepAlive
+	faultLength
+	faultBusy
+	faultHole
+	faultLimit
 
-	onlyUnit
-	speaksRTU
-	waking
-	needsGap
-	idleClose
-	idleReset
-	oneConnection
-	rebooted
+	faultOnlyUnit
+	faultRTU
+	faultWake
+	faultGap
+	faultIdleClose
+	faultIdleReset
+	faultOneConnection
+	faultReboot
 )
 
 // Fault is one way for a device to misbehave. Different kinds combine.
 type Fault struct {
-	kind   kind
+	kind   faultKind
 	delays []time.Duration
 	code   byte
 	amount int64 // a count or a time, by the kind
 }
 
 // Refuse closes the device's port and its connections, for every unit at that address.
-func Refuse() Fault { return Fault{kind: refusing} }
+func Refuse() Fault { return Fault{kind: faultRefuse} }
 
 // Silent takes connections and requests, and answers nothing.
-func Silent() Fault { return Fault{kind: silent} }
+func Silent() Fault { return Fault{kind: faultSilent} }
 
 // Delay holds answers back by these times, taken by turns, in place of [Config.Delay].
 func Delay(turns ...time.Duration) Fault {
-	return Fault{kind: delaying, delays: slices.Clone(turns)}
+	return Fault{kind: faultDelay, delays: slices.Clone(turns)}
 }
 
 // Exception answers every request with this Modbus exception.
-func Exception(code byte) Fault { return Fault{kind: excepting, code: code} }
+func Exception(code byte) Fault { return Fault{kind: faultException, code: code} }
 
 // Marker puts 0xFFFF in a transmitter's humidity, and NaN in a meter's voltage_l1.
-func Marker() Fault { return Fault{kind: marker} }
+func Marker() Fault { return Fault{kind: faultMarker} }
 
 // Spike adds 30 to a transmitter's temperature and to a meter's voltage_l1,
 // which leaves both plausible, until it is cleared.
-func Spike() Fault { return Fault{kind: spike} }
+func Spike() Fault { return Fault{kind: faultSpike} }
 
 // OutOfRange makes a transmitter's temperature and a meter's voltage_l1 read 850.
-func OutOfRange() Fault { return Fault{kind: outOfRange} }
+func OutOfRange() Fault { return Fault{kind: faultOutOfRange} }
 
 const (
 	spikeHeight     = 30
@@ -100,94 +96,72 @@ func (d *Device) Clear(f Fault) error {
 }
 
 // Heal clears every fault.
-func (d *Device) Heal() error { return d.Clear(Fault{kind: ^kind(0)}) }
+func (d *Device) Heal() error { return d.Clear(Fault{kind: ^faultKind(0)}) }
 
-// addFaultsTo switches on in s all that is on in the device.
-func (d *Device) addFaultsTo(s *faults) {
+// addFaultsTo switches on in all each fault that is on in the device.
+func (d *Device) addFaultsTo(all *faults) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	s.active |= d.faults.active
+	all.active |= d.faults.active
 	for k, amount := range d.faults.amounts {
 		if d.faults.has(k) {
-			s.set(Fault{kind: k, amount: amount})
+			all.set(Fault{kind: k, amount: amount})
 		}
 	}
 }
 
 // faults is what is switched on in one device, or in any at one address.
 type faults struct {
-	active  kind
-	code    byte
-	delays  []time.Duration
-	turn    int
-	amounts map[kind]int64
-	stalled int64 // busy answers since the last true one
+	active      faultKind
+	code        byte
+	delays      []time.Duration
+	turn        int
+	amounts     map[faultKind]int64
+	busyAnswers int64 // busy answers since the last true one
 }
 
-func (s *faults) has(k kind) bool { return s.active&k != 0 }
+func (f *faults) has(k faultKind) bool { return f.active&k != 0 }
 
-func (s *faults) set(f Fault) {
-	s.active |= f.kind
-	switch f.kind {
-	case excepting:
-		s.code = f.code
-	case delaying:
-		s.delays = f.delays
-		s.turn = 0
+func (f *faults) set(fault Fault) {
+	f.active |= fault.kind
+	switch fault.kind {
+	case faultException:
+		f.code = fault.code
+	case faultDelay:
+		f.delays = fault.delays
+		f.turn = 0
 	default:
-		if s.amounts == nil {
-			s.amounts = map[kind]int64{}
+		if f.amounts == nil {
+			f.amounts = map[faultKind]int64{}
 		}
-		s.amounts[f.kind] = f.amount
+		f.amounts[fault.kind] = fault.amount
 	}
 }
 
-func (s *faults) nextDelay(healthy time.Duration) time.Duration {
-	if !s.has(delaying) || len(s.delays) == 0 {
+// nextDelay returns how long the next answer takes, which is healthy unless the device has a delay fault.
+func (f *faults) nextDelay(healthy time.Duration) time.Duration {
+	if !f.has(faultDelay) || len(f.delays) == 0 {
 		return healthy
 	}
-	delay := s.delays[s.turn]
-	s.turn = (s.turn + 1) % len(s.delays)
+	delay := f.delays[f.turn]
+	f.turn = (f.turn + 1) % len(f.delays)
 	return delay
 }
 
 // duration returns the time of a fault that is on, or 0.
-func (s *faults) duration(k kind) time.Duration {
-	if !s.has(k) {
+func (f *faults) duration(k faultKind) time.Duration {
+	if !f.has(k) {
 		return 0
 	}
-	return time.Duration(s.amounts[k])
+	return time.Duration(f.amounts[k])
 }
 
-// stalls reports whether this request is told that the device is busy.
-func (s *faults) stalls() bool {
-	if s.has(busy) && s.stalled < s.amounts[busy] {
-		s.stalled++
+// nextIsBusy counts a request, and reports whether it is told that the device is busy.
+func (f *faults) nextIsBusy() bool {
+	if f.has(faultBusy) && f.busyAnswers < f.amounts[faultBusy] {
+		f.busyAnswers++
 		return true
 	}
-	s.stalled = 0
+	f.busyAnswers = 0
 	return false
-}
-
-func parseDelay(list string) (Fault, error) {
-	if list == "" {
-		return Fault{}, errors.New("delay needs its times, as in delay:400ms,600ms")
-	}
-	var turns []time.Duration
-	for text := range strings.SplitSeq(list, ",") {
-		turn, err := settings.ParseDuration(text)
-		if err != nil {
-			return Fault{}, err
-		}
-		turns = append(turns, turn)
-	}
-	return Delay(turns...), nil
-}
-
-func parseException(text string) (Fault, error) {
-	code, err := parseNumber("exception", text, 8)
-	if err != nil || code == 0 {
-		return Fault{}, errors.New("exception needs a code from 1 to 255, as in exception:4 or exception:0x0B")
-	}
-	return Exception(byte(code)), nil
 }

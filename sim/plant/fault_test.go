@@ -15,11 +15,14 @@ func TestFaultsChangeTheAnswerUntilCleared(t *testing.T) {
 	p := start(t, Config{Transmitters: 1, Meters: 1})
 	th := p.Device("th-001")
 	em := p.Device("em-001")
-	temperature := int(math.Round(th.Value("temperature", moment) * 10))
-	humidity := int(math.Round(th.Value("humidity", moment) * 10))
-	volts := math.Float32bits(float32(em.Value("voltage_l1", moment)))
+	temperature := int(math.Round(th.Value("temperature", testTime) * 10))
+	humidity := int(math.Round(th.Value("humidity", testTime) * 10))
+	volts := math.Float32bits(float32(em.Value("voltage_l1", testTime)))
 	requests := map[*Device]string{th: "03 0000 0002", em: "04 0000 0002"}
-	healthy := map[*Device]string{th: fmt.Sprintf("03 04 %04X %04X", temperature, humidity), em: fmt.Sprintf("04 04 %08X", volts)}
+	healthy := map[*Device]string{
+		th: fmt.Sprintf("03 04 %04X %04X", temperature, humidity),
+		em: fmt.Sprintf("04 04 %08X", volts),
+	}
 	for _, tt := range []struct {
 		name   string
 		device *Device
@@ -64,7 +67,8 @@ func TestSilentDeviceNeverAnswersWhatItHeard(t *testing.T) {
 	c.expect(9, "03 0000 0001", "83 0B") // requests are taken in order, so the first has been heard
 	must(t, d.Clear(Silent()))
 	c.expect(1, "03 0000 0001", "03 02 0007")
-	if got, want := d.Counters(), (Counters{Requests: 2, Peak: 1, LinkPeak: 1, Connections: 1}); got != want {
+	want := Counters{Requests: 2, Peak: 1, LinkPeak: 1, Connections: 1}
+	if got := d.Counters(); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
@@ -98,7 +102,8 @@ func TestDelaysGoByTurnsAndOverlapIsCounted(t *testing.T) {
 		c.send(1, 1, "03 0000 0001")
 		c.expect(1, "03 0000 0001", "03 02 0007")
 	}
-	if got, want := d.Counters(), (Counters{Requests: 4, Peak: 3, LinkPeak: 3, Connections: 1}); got != want {
+	want := Counters{Requests: 4, Peak: 3, LinkPeak: 3, Connections: 1}
+	if got := d.Counters(); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	c.conn.Close()

@@ -10,10 +10,18 @@ import (
 
 // A Modbus TCP frame has a transaction id, a protocol id, a length and the unit before its PDU.
 const (
+	protocolAt = 2
 	lengthAt   = 4
 	unitAt     = 6
 	headerSize = 7
 	maxFrame   = 260
+)
+
+// An RTU frame has the unit before its PDU, and a CRC after it.
+const (
+	crcSize     = 2
+	minRTUFrame = 4
+	maxRTUFrame = 256
 )
 
 var errNotModbus = errors.New("not a Modbus TCP frame")
@@ -25,7 +33,7 @@ func readFrame(in *bufio.Reader) ([]byte, error) {
 		return nil, err
 	}
 	size := unitAt + int(binary.BigEndian.Uint16(header[lengthAt:]))
-	if binary.BigEndian.Uint16(header[2:]) != 0 || size <= headerSize || size > maxFrame {
+	if binary.BigEndian.Uint16(header[protocolAt:]) != 0 || size <= headerSize || size > maxFrame {
 		return nil, errNotModbus
 	}
 	frame, err := in.Peek(size)
@@ -40,30 +48,16 @@ func readFrame(in *bufio.Reader) ([]byte, error) {
 // serial line, one with a wrong CRC is ignored, with all that came with it.
 func readRTUFrame(in *bufio.Reader) ([]byte, error) {
 	for {
-		head, err := in.Peek(4)
+		size, err := rtuRequestSize(in)
 		if err != nil {
 			return nil, err
 		}
-		size := in.Buffered()
-		switch function := head[1]; {
-		case function >= 1 && function <= 6:
-			size = 8
-		case function == 15 || function == 16:
-			head, err = in.Peek(7)
-			if err != nil {
-				return nil, err
-			}
-			size = 9 + int(head[6])
-		case function == 20:
-			size = 5 + int(head[2])
-		case function == encapsulated:
-			size = 7
-		}
-		frame, err := in.Peek(min(size, maxFrame-4))
+		frame, err := in.Peek(min(size, maxRTUFrame))
 		if err != nil {
 			return nil, err
 		}
-		body := frame[:len(frame)-2]
+
+		body := frame[:len(frame)-crcSize]
 		if bytes.Equal(withCRC(slices.Clone(body)), frame) {
 			_, err = in.Discard(len(frame))
 			return append([]byte{0, 0, 0, 0, 0, byte(len(body))}, body...), err
@@ -72,9 +66,37 @@ func readRTUFrame(in *bufio.Reader) ([]byte, error) {
 	}
 }
 
-// dress turns an answer into the bytes that go out, by the framing and the
+// rtuRequestSize waits for the start of a request, and returns its size with the
+// unit and the CRC. For an unknown function, that is all that has come.
+func rtuRequestSize(in *bufio.Reader) (int, error) {
+	head, err := in.Peek(minRTUFrame)
+	if err != nil {
+		return 0, err
+	}
+	switch function := head[1]; function {
+	case byte(Coil), byte(Discrete), byte(Holding), byte(Input), functionWriteCoil, functionWriteOne:
+		return 8, nil
+	case functionWriteCoils, functionWriteSeveral:
+		const byteCountAt = 6
+		head, err = in.Peek(byteCountAt + 1)
+		if err != nil {
+			return 0, err
+		}
+		return len(head) + int(head[byteCountAt]) + crcSize, nil
+	case functionReadFile:
+		const byteCountAt = 2
+		return byteCountAt + 1 + int(head[byteCountAt]) + crcSize, nil
+	case encapsulated:
+		return 7, nil
+	}
+	return in.Buffered(), nil
+}
+
+var twinTables = [...]Table{Coil: Discrete, Discrete: Coil, Holding: Input, Input: Holding}
+
+// encodeAnswer turns an answer into the bytes that go out, by the framing and the
 // device's faults. It also says whether to send them slowly.
-func (d *Device) dress(answer []byte, rtu bool) (out []byte, slowly bool) {
+func (d *Device) encodeAnswer(answer []byte, rtu bool) (out []byte, slowly bool) {
 	if len(answer) == 0 {
 		return nil, false
 	}
@@ -82,40 +104,43 @@ func (d *Device) dress(answer []byte, rtu bool) (out []byte, slowly bool) {
 	defer d.mu.Unlock()
 	f := &d.faults
 	pdu := answer[headerSize:]
-	if table := Table(pdu[0]); table >= Coil && table <= Input {
-		if less := min(2, pdu[1]); f.has(short) {
+	table := Table(pdu[0])
+	if table >= Coil && table <= Input {
+		if f.has(faultShort) {
+			less := min(2, pdu[1])
 			pdu[1] -= less
 			answer = answer[:len(answer)-int(less)]
 			answer[lengthAt+1] -= less
 		}
-		if f.has(wrongFunction) {
-			pdu[0] = [...]byte{Coil: 2, Discrete: 1, Holding: 4, Input: 3}[table]
+		if f.has(faultWrongFunction) {
+			pdu[0] = byte(twinTables[table])
 		}
 	}
-	if f.has(wrongUnit) {
+	if f.has(faultWrongUnit) {
 		answer[unitAt]++
 	}
-	if f.has(wrongID) {
+	if f.has(faultWrongID) {
 		answer[0] = 0
 		answer[1] = 0
 	}
-	if f.has(badLength) {
-		binary.BigEndian.PutUint16(answer[lengthAt:], uint16(f.amounts[badLength]))
+	if f.has(faultLength) {
+		binary.BigEndian.PutUint16(answer[lengthAt:], uint16(f.amounts[faultLength]))
 	}
+
 	if rtu {
 		answer = withCRC(answer[unitAt:])
-		if f.has(noise) {
-			answer[len(answer)-3] ^= 0x10
+		if f.has(faultNoise) {
+			answer[len(answer)-crcSize-1] ^= 0x10
 		}
 	}
-	if f.has(cut) {
+	if f.has(faultCut) {
 		answer = answer[:len(answer)-2]
 	}
-	if f.has(doubled) {
+	if f.has(faultDoubled) {
 		answer = slices.Concat(answer, answer)
 	}
-	if f.has(keepAlive) {
+	if f.has(faultKeepAlive) {
 		answer = slices.Concat([]byte{0xFE, 0x00, 0xFE}, answer)
 	}
-	return answer, f.has(trickle)
+	return answer, f.has(faultTrickle)
 }

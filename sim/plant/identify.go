@@ -8,29 +8,32 @@ const (
 	basicLevel     = 0x81 // the three basic names, as a stream or singly
 )
 
-// introduce answers function 43 with the vendor, the product and its revision.
-func (m *Model) introduce(request []byte) []byte {
+// answerIdentification answers function 43 with the vendor, the product and its revision.
+func (m *Model) answerIdentification(request []byte) []byte {
 	names := []string{"Rollcall", m.product, "1.0"}
 	switch {
 	case m.product == "" || len(request) < 2 || request[1] != identification:
-		return refusal(request, illegalFunction)
+		return exceptionPDU(request, illegalFunction)
 	case len(request) != 4 || request[2] < 1 || request[2] > oneObject:
-		return refusal(request, illegalValue)
+		return exceptionPDU(request, illegalValue)
 	}
+
 	access := request[2]
 	first := int(request[3])
 	end := len(names)
 	switch {
 	case access == oneObject && first >= end:
-		return refusal(request, illegalAddress)
+		return exceptionPDU(request, illegalAddress)
 	case access == oneObject:
 		end = first + 1
 	case first >= end:
 		first = 0 // a stream from an unknown object starts over
 	}
+
 	answer := []byte{encapsulated, identification, access, basicLevel, 0, 0, byte(end - first)}
 	for id := first; id < end; id++ {
-		answer = append(append(answer, byte(id), byte(len(names[id]))), names[id]...)
+		answer = append(answer, byte(id), byte(len(names[id])))
+		answer = append(answer, names[id]...)
 	}
 	return answer
 }

@@ -23,8 +23,8 @@ type link struct {
 	accepted atomic.Int64
 
 	faults     atomic.Pointer[faults] // of all its units
-	boots      atomic.Int64
-	answeredAt atomic.Int64 // in Unix nanoseconds
+	boots      atomic.Int64           // a connection from before the latest boot is mute
+	answeredAt atomic.Int64           // in Unix nanoseconds
 
 	mu       sync.Mutex
 	listener net.Listener // nil while the port is closed
@@ -42,7 +42,9 @@ func newLink(p *Plant, port int, units []*Device) (*link, error) {
 	}
 	l.port = listener.Addr().(*net.TCPAddr).Port
 	for i, d := range units {
-		d.link, d.Address, d.Unit = l, l.address(), uint8(i+1)
+		d.link = l
+		d.Address = l.address()
+		d.Unit = uint8(i + 1)
 	}
 	l.open(listener)
 	return l, nil
@@ -58,10 +60,14 @@ func (l *link) listen() (net.Listener, error) {
 	config := net.ListenConfig{KeepAlive: -1}
 	config.SetMultipathTCP(false)
 	listener, err := config.Listen(context.Background(), "tcp4", l.address())
-	return listener, explain(err)
+	if err != nil {
+		return nil, withAdvice(err)
+	}
+	return listener, nil
 }
 
-func explain(err error) error {
+// withAdvice adds what to do to the errors that a large plant runs into.
+func withAdvice(err error) error {
 	switch {
 	case errors.Is(err, syscall.EMFILE):
 		return fmt.Errorf("%w; each address and each connection takes a file, so raise `ulimit -n` or put several units behind an address", err)
@@ -77,14 +83,15 @@ func (l *link) open(listener net.Listener) {
 }
 
 func (l *link) accept(listener net.Listener) {
-	for failing := false; ; {
+	failing := false
+	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
 		if err != nil {
 			if !failing {
-				l.plant.config.Log.Error("cannot accept connections", "error", explain(err))
+				l.plant.config.Log.Error("cannot accept connections", "error", withAdvice(err))
 			}
 			failing = true
 			time.Sleep(time.Second) // files may come free
@@ -95,6 +102,7 @@ func (l *link) accept(listener net.Listener) {
 	}
 }
 
+// admit serves a new connection, unless the address takes only one and is in use.
 func (l *link) admit(from net.Listener, conn net.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -102,11 +110,15 @@ func (l *link) admit(from net.Listener, conn net.Conn) {
 		conn.Close()
 		return
 	}
+
 	l.accepted.Add(1)
-	if f := l.faults.Load(); f.has(oneConnection) && (len(l.conns) > 0 || time.Since(l.freedAt) < f.duration(oneConnection)) {
+	faults := l.faults.Load()
+	inUse := len(l.conns) > 0 || time.Since(l.freedAt) < faults.duration(faultOneConnection)
+	if faults.has(faultOneConnection) && inUse {
 		conn.Close()
 		return
 	}
+
 	l.conns = append(l.conns, conn)
 	s := l.newSession(conn)
 	l.plant.workers.Go(func() {
@@ -126,14 +138,18 @@ func (l *link) update() error {
 	for _, d := range l.units {
 		d.addFaultsTo(all)
 	}
-	if before := l.faults.Swap(all); all.has(rebooted) && !before.has(rebooted) {
+	before := l.faults.Swap(all)
+	if all.has(faultReboot) && !before.has(faultReboot) {
 		l.boots.Add(1)
 	}
-	refuse := all.has(refusing)
+	if l.plant.ctx.Err() != nil {
+		return nil //nolint:nilerr // the plant has closed, so its ports stay closed
+	}
+
+	refuse := all.has(faultRefuse)
 	switch {
-	case l.plant.ctx.Err() != nil:
 	case refuse && l.listener != nil:
-		l.hangUp()
+		l.closePort()
 		l.release = reserve(l.port)
 	case !refuse && l.listener == nil:
 		l.unreserve()
@@ -149,11 +165,12 @@ func (l *link) update() error {
 func (l *link) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.hangUp()
+	l.closePort()
 	l.unreserve()
 }
 
-func (l *link) hangUp() {
+// closePort closes the port and its connections. The caller holds l.mu.
+func (l *link) closePort() {
 	if l.listener != nil {
 		l.listener.Close()
 		l.listener = nil

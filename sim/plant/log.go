@@ -61,18 +61,26 @@ type Log struct {
 
 	// The window, under the device's lock.
 	shown   int64 // an entry, or a record's number if it is chosen by time
-	seeking int
+	seeking int   // how many more polls of the ready register say no
 }
 
 // KeepLog gives the device a log. It panics if c describes none.
 func (d *Device) KeepLog(c LogConfig) *Log {
-	c.Method, c.Time, c.Zone, c.Shows = cmp.Or(c.Method, "ring"), cmp.Or(c.Time, "unix32"), cmp.Or(c.Zone, time.UTC), max(c.Shows, 1)
+	c.Method = cmp.Or(c.Method, "ring")
+	c.Time = cmp.Or(c.Time, "unix32")
+	c.Zone = cmp.Or(c.Zone, time.UTC)
+	c.Shows = max(c.Shows, 1)
+
 	l := &Log{config: c, device: d, length: logTimeWords[c.Time]}
 	for i := range d.Model.points {
-		if p := &d.Model.points[i]; p.format != bit && (c.Points == nil || slices.Contains(c.Points, p.name)) {
-			l.points, l.length = append(l.points, p), l.length+p.format.words()
+		p := &d.Model.points[i]
+		if p.format != bitFormat && (c.Points == nil || slices.Contains(c.Points, p.name)) {
+			l.points = append(l.points, p)
+			l.length += p.format.words()
 		}
 	}
+
+	const room = tableSize - logRecordsAt
 	switch {
 	case !slices.Contains([]string{"ring", "file", "window"}, c.Method) || logTimeWords[c.Time] == 0:
 		panic(fmt.Sprintf("plant: no log has the method %q and the time %q", c.Method, c.Time))
@@ -80,10 +88,10 @@ func (d *Device) KeepLog(c LogConfig) *Log {
 		panic(fmt.Sprintf("plant: %s cannot log the points %q", d.Name, c.Points))
 	case c.Interval < time.Second || c.Interval%time.Second != 0:
 		panic("plant: a log's interval is a whole number of seconds")
-	case c.Capacity < 1 || logRecordsAt+c.Capacity*l.length > 1<<16:
-		panic(fmt.Sprintf("plant: a log of %d registers a record holds from 1 to %d", l.length, (1<<16-logRecordsAt)/l.length))
+	case c.Capacity < 1 || c.Capacity*l.length > room:
+		panic(fmt.Sprintf("plant: a log of %d registers a record holds from 1 to %d", l.length, room/l.length))
 	}
-	d.intercept(l.answer)
+	d.addHook(l.answer)
 	return l
 }
 
@@ -94,49 +102,64 @@ func (l *Log) Writes() int { return int(l.writes.Load()) }
 // TOML returns the table [inputs.modbus.history] that reads the log. It goes
 // after the input's other keys, whose points must include the log's.
 func (l *Log) TOML() string {
-	c := l.config
 	var b strings.Builder
-	line := func(format string, args ...any) { fmt.Fprintf(&b, format+"\n", args...) }
-	line("[inputs.modbus.history]\nmethod = %q\nrecords = %d\nrecord_length = %d", c.Method, c.Capacity, l.length)
-	switch c.Method {
-	case "file":
-		line("file = { number = %d, counts = %q }", logFile, map[bool]string{false: "registers", true: "entries"}[c.ByEntry])
-	case "window":
-		line("allow_writes = true")
-		line(`window = { by = %q, select = { register = "holding:%d" }, ready = { register = "holding:%d" }, records = %d, advances = %t }`,
-			map[bool]string{false: "index", true: "time"}[c.ByTime], logSelectAt, logReadyAt, c.Shows, c.Advances)
-		fallthrough
-	default:
-		line(`register = "holding:%d"`, logRecordsAt)
+	b.WriteString("[inputs.modbus.history]\n")
+	fmt.Fprintf(&b, "method = %q\nrecords = %d\nrecord_length = %d\n", l.config.Method, l.config.Capacity, l.length)
+	l.writeSourceKeys(&b)
+	l.writeTimeKeys(&b)
+
+	b.WriteString("points = [\n")
+	at := logTimeWords[l.config.Time]
+	for _, p := range l.points {
+		fmt.Fprintf(&b, "  { name = %q, at = %d, type = %q },\n", p.name, at, typeNames[p.format])
+		at += p.format.words()
+	}
+	b.WriteString("]\n")
+	return b.String()
+}
+
+const windowKeys = `allow_writes = true
+window = { by = %q, select = { register = "holding:%d" }, ready = { register = "holding:%d" }, records = %d, advances = %t }
+`
+
+// writeSourceKeys writes the keys that say where the records are.
+func (l *Log) writeSourceKeys(b *strings.Builder) {
+	c := l.config
+	if c.Method == "window" {
+		by := "index"
+		if c.ByTime {
+			by = "time"
+		}
+		fmt.Fprintf(b, windowKeys, by, logSelectAt, logReadyAt, c.Shows, c.Advances)
+	}
+	if c.Method == "file" {
+		counts := "registers"
+		if c.ByEntry {
+			counts = "entries"
+		}
+		fmt.Fprintf(b, "file = { number = %d, counts = %q }\n", logFile, counts)
+	} else {
+		fmt.Fprintf(b, "register = \"holding:%d\"\n", logRecordsAt)
 	}
 	if !c.NoHead && !c.ByTime {
-		line(`head = { register = "holding:%d" }`, logHeadAt)
+		fmt.Fprintf(b, "head = { register = \"holding:%d\" }\n", logHeadAt)
 	}
+}
+
+// writeTimeKeys writes the keys that say how the device tells the time.
+func (l *Log) writeTimeKeys(b *strings.Builder) {
+	c := l.config
 	form := fmt.Sprintf("type = %q", c.Time)
 	if c.Time != "unix32" || c.Zone != time.UTC {
-		line("timezone = %q", c.Zone)
+		fmt.Fprintf(b, "timezone = %q\n", c.Zone)
 		if c.Time == "unix32" {
 			form += ", local = true"
 		}
 	}
-	line("time = { at = 0, %s }", form)
+	fmt.Fprintf(b, "time = { at = 0, %s }\n", form)
 	if c.ReadClock {
-		line(`clock = { register = "holding:%d", %s }`, logClockAt, form)
+		fmt.Fprintf(b, "clock = { register = \"holding:%d\", %s }\n", logClockAt, form)
 	}
-	line("points = [")
-	at := logTimeWords[c.Time]
-	for _, p := range l.points {
-		name := [...]string{
-			int16Format:   "int16",
-			uint16Format:  "uint16",
-			uint32Format:  "uint32",
-			float32Format: "float32",
-		}[p.format]
-		line("  { name = %q, at = %d, type = %q },", p.name, at, name)
-		at += p.format.words()
-	}
-	line("]")
-	return b.String()
 }
 
 // Records are numbered by their time, in intervals since 1970. Record n is in
@@ -146,7 +169,7 @@ func (l *Log) newest(now time.Time) int64 {
 	return now.Unix() / int64(l.config.Interval/time.Second)
 }
 
-func (l *Log) taken(n int64) time.Time {
+func (l *Log) recordTime(n int64) time.Time {
 	return time.Unix(n*int64(l.config.Interval/time.Second), 0)
 }
 
@@ -154,12 +177,13 @@ func (l *Log) taken(n int64) time.Time {
 func (l *Log) entry(entry int64, now time.Time) []byte {
 	newest := l.newest(now)
 	capacity := int64(l.config.Capacity)
-	return l.record(newest-((newest-entry)%capacity+capacity)%capacity, now)
+	age := ((newest-entry)%capacity + capacity) % capacity
+	return l.record(newest-age, now)
 }
 
 func (l *Log) holds(n int64, now time.Time) bool {
 	newest := l.newest(now)
-	return n <= newest && n > newest-int64(l.config.Capacity) && !l.taken(n).Before(l.config.Since)
+	return n <= newest && n > newest-int64(l.config.Capacity) && !l.recordTime(n).Before(l.config.Since)
 }
 
 // record returns record n, or an empty one if the log does not hold it.
@@ -170,10 +194,10 @@ func (l *Log) record(n int64, now time.Time) []byte {
 		}
 		return make([]byte, 2*l.length)
 	}
-	data := l.stamp(l.taken(n))
+	data := l.stamp(l.recordTime(n))
 	for _, p := range l.points {
 		for i := range p.format.words() {
-			word, _ := l.device.word(cell{p.table, p.address + i}, l.taken(n).Unix(), 0)
+			word, _ := l.device.word(cell{table: p.table, address: p.address + i}, l.recordTime(n).Unix(), 0)
 			data = binary.BigEndian.AppendUint16(data, word)
 		}
 	}
@@ -184,11 +208,14 @@ var logTimeWords = map[string]int{"unix32": 2, "bytes": 3, "bcd": 3, "registers"
 
 // stamp returns what the device's clock shows at t. In every form, a later
 // display sorts after an earlier one.
-func (l *Log) stamp(t time.Time) (data []byte) {
+func (l *Log) stamp(t time.Time) []byte {
 	t = t.Add(l.config.ClockError).In(l.config.Zone)
-	if _, offset := t.Zone(); l.config.Time == "unix32" {
+	if l.config.Time == "unix32" {
+		_, offset := t.Zone()
 		return binary.BigEndian.AppendUint32(nil, uint32(t.Unix()+int64(offset)))
 	}
+
+	var data []byte
 	for _, part := range []int{t.Year(), int(t.Month()), t.Day(), t.Hour(), t.Minute(), t.Second()} {
 		switch l.config.Time {
 		case "registers":

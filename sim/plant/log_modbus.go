@@ -8,25 +8,28 @@ import (
 )
 
 const (
-	functionWriteOne     = 0x06
-	functionWriteSeveral = 0x10
-	functionReadFile     = 0x14
-	maxFileRegisters     = 121
+	maxFileRegisters = 121
+	// fileReferenceType is the only one that function 20 has.
+	fileReferenceType = 6
 )
 
-var writingFunctions = []byte{0x05, functionWriteOne, 0x0F, functionWriteSeveral, 0x15, 0x16, 0x17}
+var writingFunctions = []byte{
+	functionWriteCoil, functionWriteOne, functionWriteCoils, functionWriteSeveral,
+	functionWriteFile, functionMaskWrite, functionReadWrite,
+}
 
 // answer is the hook by which a device serves its log.
 func (l *Log) answer(request []byte, now time.Time) []byte {
-	switch function := request[0]; {
+	function := request[0]
+	switch {
 	case slices.Contains(writingFunctions, function):
 		l.writes.Add(1)
 		if l.config.Method == "window" {
-			return l.choose(request, now)
+			return l.selectWindow(request, now)
 		}
 	case function == functionReadFile && l.config.Method == "file":
 		return l.readFile(request, now)
-	case Table(function) == Holding && len(request) == 5:
+	case Table(function) == Holding && len(request) == fixedPDUSize:
 		first := wordAt(request, 1)
 		count := wordAt(request, 3)
 		if count < 1 || count > maxRegisters {
@@ -50,8 +53,9 @@ func (l *Log) registers(first, count int, now time.Time) []byte {
 	case first == logClockAt:
 		return l.stamp(now)
 	case c.Method == "ring" && first >= logRecordsAt:
-		return l.stretch(first-logRecordsAt, count, now)
+		return l.flatRegisters(first-logRecordsAt, count, now)
 	case c.Method != "window":
+		return nil
 	case first == logReadyAt && l.seeking > 0:
 		l.seeking--
 		return []byte{0, 0}
@@ -63,75 +67,87 @@ func (l *Log) registers(first, count int, now time.Time) []byte {
 	return nil
 }
 
-// stretch returns registers of the log, as if its entries lay end to end.
-func (l *Log) stretch(first, count int, now time.Time) (data []byte) {
+// flatRegisters returns registers of the log, as if its entries lay end to end.
+func (l *Log) flatRegisters(first, count int, now time.Time) []byte {
 	if first+count > l.config.Capacity*l.length {
 		return nil
 	}
+	var data []byte
 	for entry := first / l.length; entry*l.length < first+count; entry++ {
 		data = append(data, l.entry(int64(entry), now)...)
 	}
-	return data[2*(first%l.length):][:2*count]
+	start := 2 * (first % l.length)
+	return data[start : start+2*count]
 }
 
 // readFile takes one sub-request only, as many devices do.
 func (l *Log) readFile(request []byte, now time.Time) []byte {
 	if len(request) != 9 || request[1] != 7 {
-		return refusal(request, illegalValue)
+		return exceptionPDU(request, illegalValue)
 	}
 	first := wordAt(request, 5)
 	count := wordAt(request, 7)
-	most := maxFileRegisters
+	maxCount := maxFileRegisters
 	if l.config.ByEntry {
-		first = first * l.length
-		most = l.length
+		first *= l.length
+		maxCount = l.length
 	}
-	if request[2] != 6 || wordAt(request, 3) != logFile || count < 1 || count > most {
-		return refusal(request, illegalAddress)
+	if request[2] != fileReferenceType || wordAt(request, 3) != logFile || count < 1 || count > maxCount {
+		return exceptionPDU(request, illegalAddress)
 	}
-	data := l.stretch(first, count, now)
+	data := l.flatRegisters(first, count, now)
 	if data == nil {
-		return refusal(request, illegalAddress)
+		return exceptionPDU(request, illegalAddress)
 	}
-	return append([]byte{functionReadFile, byte(2 + len(data)), byte(1 + len(data)), 6}, data...)
+	return append([]byte{functionReadFile, byte(2 + len(data)), byte(1 + len(data)), fileReferenceType}, data...)
 }
 
-// choose sets the window to an entry, or to the first record at or after a time.
-func (l *Log) choose(request []byte, now time.Time) []byte {
+// selectWindow sets the window to an entry, or to the first record at or after a time.
+func (l *Log) selectWindow(request []byte, now time.Time) []byte {
 	var value []byte
 	switch {
-	case request[0] == functionWriteOne && len(request) == 5:
+	case request[0] == functionWriteOne && len(request) == fixedPDUSize:
 		value = request[3:]
 	case request[0] != functionWriteSeveral:
-		return refusal(request, illegalFunction)
+		return exceptionPDU(request, illegalFunction)
 	case len(request) < 6 || int(request[5]) != len(request)-6 || 2*wordAt(request, 3) != len(request)-6:
-		return refusal(request, illegalValue)
+		return exceptionPDU(request, illegalValue)
 	default:
 		value = request[6:]
 	}
+
 	switch {
 	case wordAt(request, 1) != logSelectAt:
-		return refusal(request, illegalAddress)
+		return exceptionPDU(request, illegalAddress)
 	case l.config.ByTime && len(value) == 2*logTimeWords[l.config.Time]:
-		newest := l.newest(now)
-		l.shown = newest - int64(l.config.Capacity)
-		for l.shown <= newest && (!l.holds(l.shown, now) || bytes.Compare(l.stamp(l.taken(l.shown)), value) < 0) {
-			l.shown++
-		}
+		l.shown = l.firstRecordSince(value, now)
 	case !l.config.ByTime && len(value) == 2 && wordAt(value, 0) < l.config.Capacity:
 		l.shown = int64(wordAt(value, 0))
 	default:
-		return refusal(request, illegalValue)
+		return exceptionPDU(request, illegalValue)
 	}
 	l.seeking = l.config.SeekPolls
-	return slices.Clone(request[:5])
+	return slices.Clone(request[:fixedPDUSize])
 }
 
-// window is empty while the device seeks.
-func (l *Log) window(now time.Time) (data []byte) {
+// firstRecordSince returns the number of the first record whose stamp is not
+// before this one, or of the record after the newest if there is none.
+func (l *Log) firstRecordSince(stamp []byte, now time.Time) int64 {
+	newest := l.newest(now)
+	for n := newest - int64(l.config.Capacity); n <= newest; n++ {
+		if l.holds(n, now) && bytes.Compare(l.stamp(l.recordTime(n)), stamp) >= 0 {
+			return n
+		}
+	}
+	return newest + 1
+}
+
+// window returns the records that the window shows, which are empty while the device seeks.
+func (l *Log) window(now time.Time) []byte {
 	if l.seeking > 0 {
 		return make([]byte, 2*l.config.Shows*l.length)
 	}
+	var data []byte
 	for i := range int64(l.config.Shows) {
 		if l.config.ByTime {
 			data = append(data, l.record(l.shown+i, now)...)

@@ -34,7 +34,7 @@ func TestMbpollReadsTheExpectedValues(t *testing.T) {
 	blank.Pin(Discrete, 0, 0, 1, 1)
 	values := func(d *Device, factor float64, names ...string) (out []float64) {
 		for _, name := range names {
-			out = append(out, factor*d.Value(name, moment))
+			out = append(out, factor*d.Value(name, testTime))
 		}
 		return out
 	}
@@ -49,7 +49,7 @@ func TestMbpollReadsTheExpectedValues(t *testing.T) {
 		{blank, "-t 1 -r 0 -c 3", []float64{0, 1, 1}},
 		{th, "-t 4 -r 0 -c 4", values(th, 10, "temperature", "humidity", "dew_point", "pressure")},
 		{th, "-t 4 -r 9", values(th, 1, "signal")},
-		{th, "-t 4:int -B -r 10", []float64{float64(moment.Unix())}},
+		{th, "-t 4:int -B -r 10", []float64{float64(testTime.Unix())}},
 		{em, "-t 3:float -B -r 0 -c 4", values(em, 1, "voltage_l1", "voltage_l2", "voltage_l3", "current_l1")},
 		{em, "-t 3:float -B -r 70 -c 2", values(em, 1, "frequency", "energy")},
 		{em, "-t 3:float -B -r 342", values(em, 1, "energy_total")},

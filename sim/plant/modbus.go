@@ -10,6 +10,20 @@ const (
 	maxBits      = 2000
 	maxRegisters = 125
 
+	// fixedPDUSize is the size of a function with an address and a count or a value.
+	fixedPDUSize = 5
+
+	// The functions that read have the numbers of their tables.
+	functionWriteCoil    = 0x05
+	functionWriteOne     = 0x06
+	functionWriteCoils   = 0x0F
+	functionWriteSeveral = 0x10
+	functionReadFile     = 0x14
+	functionWriteFile    = 0x15
+	functionMaskWrite    = 0x16
+	functionReadWrite    = 0x17
+
+	exceptionFlag   = 0x80
 	illegalFunction = 0x01
 	illegalAddress  = 0x02
 	illegalValue    = 0x03
@@ -17,40 +31,45 @@ const (
 	noSuchUnit      = 0x0B
 )
 
-// begin takes up a request, and returns its answer, if any, and when that is due.
-func (d *Device) begin(buffer, request []byte) ([]byte, time.Duration) {
+// beginRequest takes up a request, and returns its answer, if any, and when that is due.
+func (d *Device) beginRequest(buffer, request []byte) ([]byte, time.Duration) {
 	p := d.link.plant
 	d.received.Add(1)
 	d.requests.enter()
 	d.link.requests.enter()
-	if n, limit := p.requests.enter(), p.limit.Load(); limit > 0 && n > limit {
+	underWay := p.requests.enter()
+	if limit := p.limit.Load(); limit > 0 && underWay > limit {
 		d.lost.Add(1)
 		return nil, 0
 	}
+
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.faults.has(silent) {
+	if d.faults.has(faultSilent) {
 		return nil, 0
 	}
 	delay := d.faults.nextDelay(p.config.Delay)
-	if d.faults.has(excepting) {
+	if d.faults.has(faultException) {
 		return exception(buffer, request, d.faults.code), delay
 	}
-	if d.faults.stalls() {
+
+	isBusy := d.faults.nextIsBusy()
+	if isBusy {
 		return exception(buffer, request, deviceBusy), delay
 	}
+
 	now := p.config.Now()
 	for _, h := range d.hooks {
 		if pdu := h(request[headerSize:], now); pdu != nil {
-			return append(reply(buffer, request, len(pdu)), pdu...), delay
+			return append(answerHeader(buffer, request, len(pdu)), pdu...), delay
 		}
 	}
 	return d.answer(buffer, request, now.Unix()), delay
 }
 
-// end must come before the answer is sent, or the client's next request could
+// endRequest must come before the answer is sent, or the client's next request could
 // seem to overlap this one.
-func (d *Device) end() {
+func (d *Device) endRequest() {
 	d.requests.leave()
 	d.link.requests.leave()
 	d.link.plant.requests.leave()
@@ -60,35 +79,52 @@ func (d *Device) end() {
 func (d *Device) answer(buffer, request []byte, second int64) []byte {
 	pdu := request[headerSize:]
 	if pdu[0] == encapsulated {
-		names := d.Model.introduce(pdu)
-		return append(reply(buffer, request, len(names)), names...)
+		names := d.Model.answerIdentification(pdu)
+		return append(answerHeader(buffer, request, len(names)), names...)
 	}
+
 	table := Table(pdu[0])
 	if table < Coil || table > Input {
 		return exception(buffer, request, illegalFunction)
 	}
-	if len(pdu) != 5 {
+	if len(pdu) != fixedPDUSize {
 		return exception(buffer, request, illegalValue)
 	}
+
 	first := int(binary.BigEndian.Uint16(pdu[1:]))
 	count := int(binary.BigEndian.Uint16(pdu[3:]))
-	size := 2 * count
-	most := maxRegisters
-	if table.holdsBits() {
-		size = (count + 7) / 8
-		most = maxBits
-	} else if d.faults.has(limited) {
-		most = min(most, int(d.faults.amounts[limited]))
-	}
-	if count < 1 || count > most {
+	if count < 1 || count > d.maxCount(table) {
 		return exception(buffer, request, illegalValue)
 	}
-	if at := int(d.faults.amounts[hole]); d.faults.has(hole) && first <= at && at < first+count {
+	holeAt := int(d.faults.amounts[faultHole])
+	if d.faults.has(faultHole) && first <= holeAt && holeAt < first+count {
 		return exception(buffer, request, illegalAddress)
 	}
-	out := append(reply(buffer, request, 2+size), pdu[0], byte(size))
+	return d.read(buffer, request, cell{table: table, address: first}, count, second)
+}
+
+// maxCount returns how many of a table's addresses the device reads at once.
+func (d *Device) maxCount(table Table) int {
+	switch {
+	case table.holdsBits():
+		return maxBits
+	case d.faults.has(faultLimit):
+		return min(maxRegisters, int(d.faults.amounts[faultLimit]))
+	}
+	return maxRegisters
+}
+
+// read returns the answer with count cells from first on, or an exception if the device lacks one.
+func (d *Device) read(buffer, request []byte, first cell, count int, second int64) []byte {
+	table := first.table
+	size := 2 * count
+	if table.holdsBits() {
+		size = (count + 7) / 8
+	}
+
+	out := append(answerHeader(buffer, request, 2+size), byte(table), byte(size))
 	for i := range count {
-		word, ok := d.word(cell{table, first + i}, second, d.faults.active)
+		word, ok := d.word(cell{table: table, address: first.address + i}, second, d.faults.active)
 		if !ok {
 			return exception(buffer, request, illegalAddress)
 		}
@@ -106,13 +142,13 @@ func (d *Device) answer(buffer, request []byte, second int64) []byte {
 	return out
 }
 
-// reply starts, in buffer, the header of an answer whose PDU has this size.
-func reply(buffer, request []byte, size int) []byte {
+// answerHeader starts, in buffer, the header of an answer whose PDU has this size.
+func answerHeader(buffer, request []byte, size int) []byte {
 	buffer = append(buffer[:0], request[:headerSize]...)
 	binary.BigEndian.PutUint16(buffer[lengthAt:], uint16(1+size))
 	return buffer
 }
 
 func exception(buffer, request []byte, code byte) []byte {
-	return append(reply(buffer, request, 2), request[headerSize]|0x80, code)
+	return append(answerHeader(buffer, request, 2), request[headerSize]|exceptionFlag, code)
 }

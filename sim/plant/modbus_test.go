@@ -79,7 +79,8 @@ func TestUnitsShareAnAddress(t *testing.T) {
 	c.expect(2, "03 0000 0001", "03 02 0022")
 	c.expect(3, "03 0000 0001", "83 0B")
 	c.expect(0, "03 0000 0001", "83 0B")
-	if got, want := all[1].Counters(), (Counters{Requests: 1, Peak: 1, LinkPeak: 1, Connections: 1}); got != want {
+	want := Counters{Requests: 1, Peak: 1, LinkPeak: 1, Connections: 1}
+	if got := all[1].Counters(); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
@@ -88,10 +89,11 @@ func TestAnAnswerAllocatesNothing(t *testing.T) {
 	d := start(t, Config{Transmitters: 1}).Device("th-001")
 	buffer := make([]byte, 0, maxFrame)
 	request := []byte{0, 1, 0, 0, 0, 6, 1, 3, 0, 0, 0, 12}
-	if n := testing.AllocsPerRun(100, func() {
-		d.begin(buffer, request)
-		d.end()
-	}); n != 0 {
+	n := testing.AllocsPerRun(100, func() {
+		d.beginRequest(buffer, request)
+		d.endRequest()
+	})
+	if n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }
@@ -101,8 +103,8 @@ func BenchmarkTenRegisters(b *testing.B) {
 	buffer := make([]byte, 0, maxFrame)
 	request := []byte{0, 1, 0, 0, 0, 6, 1, 3, 0, 0, 0, 10}
 	for b.Loop() {
-		d.begin(buffer, request)
-		d.end()
+		d.beginRequest(buffer, request)
+		d.endRequest()
 	}
 }
 
@@ -172,7 +174,10 @@ func TestFaultsOnTheWire(t *testing.T) {
 }
 
 func TestAnIdleConnectionIsClosedOrReset(t *testing.T) {
-	for want, fault := range map[error]Fault{io.EOF: IdleClose(time.Millisecond), syscall.ECONNRESET: IdleReset(time.Millisecond)} {
+	for want, fault := range map[error]Fault{
+		io.EOF:             IdleClose(time.Millisecond),
+		syscall.ECONNRESET: IdleReset(time.Millisecond),
+	} {
 		d := start(t, Config{Blanks: 1}).Device("dev-001")
 		must(t, d.Set(fault))
 		conn, err := net.Dial("tcp", d.Address)

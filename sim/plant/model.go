@@ -18,6 +18,9 @@ const (
 
 func (t Table) holdsBits() bool { return t == Coil || t == Discrete }
 
+// tableSize is the number of addresses in a table.
+const tableSize = 1 << 16
+
 // cell is the place of one register or bit.
 type cell struct {
 	table   Table
@@ -47,6 +50,7 @@ func newModel(prefix, product string, points []point) *Model {
 	return m
 }
 
+// at returns the point that a cell belongs to, or nil.
 func (m *Model) at(c cell) *point {
 	if cells := m.cells[c.table]; c.address < len(cells) {
 		return cells[c.address]
@@ -67,12 +71,20 @@ func (m *Model) Points() []string {
 type format uint8
 
 const (
-	bit format = iota
+	bitFormat format = iota
 	int16Format
 	uint16Format
 	uint32Format
 	float32Format
 )
+
+// typeNames has what the Modbus input calls each format of a register.
+var typeNames = [...]string{
+	int16Format:   "int16",
+	uint16Format:  "uint16",
+	uint32Format:  "uint32",
+	float32Format: "float32",
+}
 
 func (f format) words() int {
 	if f == uint32Format || f == float32Format {
@@ -82,28 +94,31 @@ func (f format) words() int {
 }
 
 type point struct {
-	name     string
-	table    Table
-	address  int
-	format   format
-	decimals int // an integer holds the value times ten to this power
-	unit     string
-	counter  bool
-	prone    kind // the faults that show in this value
-	signal   signal
+	name       string
+	table      Table
+	address    int
+	format     format
+	decimals   int // an integer holds the value times ten to this power
+	unit       string
+	counter    bool
+	affectedBy faultKind // the faults that show in this value
+	signal     signal
 }
 
-func (p *point) raw(id identity, second int64, active kind) uint32 {
+const float32NaN = 0x7FC00000
+
+// raw returns the bits of the point's registers in one second, under the active faults.
+func (p *point) raw(id identity, second int64, active faultKind) uint32 {
 	value := p.signal(id, second)
-	active &= p.prone
+	active &= p.affectedBy
 	switch {
-	case active&marker != 0 && p.format == float32Format:
-		return 0x7FC00000
-	case active&marker != 0:
+	case active&faultMarker != 0 && p.format == float32Format:
+		return float32NaN
+	case active&faultMarker != 0:
 		return 0xFFFF
-	case active&outOfRange != 0:
+	case active&faultOutOfRange != 0:
 		value = outOfRangeValue
-	case active&spike != 0:
+	case active&faultSpike != 0:
 		value += spikeHeight
 	}
 	if p.format == float32Format {
@@ -112,9 +127,10 @@ func (p *point) raw(id identity, second int64, active kind) uint32 {
 	return uint32(int64(math.Round(value * math.Pow10(p.decimals))))
 }
 
+// decode returns the value that raw bits stand for.
 func (p *point) decode(raw uint32) float64 {
 	switch p.format {
-	case bit:
+	case bitFormat:
 		return float64(min(raw, 1))
 	case int16Format:
 		return float64(int16(raw)) / math.Pow10(p.decimals)

@@ -10,7 +10,7 @@ func TestValuesDependOnSeedNameAndSecondAlone(t *testing.T) {
 	series := func(c Config, name string, offset time.Duration) (values [20]float64) {
 		d := start(t, c).Device(name)
 		for i := range values {
-			values[i] = d.Value("humidity", moment.Add(time.Duration(i)*time.Minute+offset))
+			values[i] = d.Value("humidity", testTime.Add(time.Duration(i)*time.Minute+offset))
 		}
 		return values
 	}
@@ -44,14 +44,15 @@ func TestSignalsAreBelievable(t *testing.T) {
 		{Meter, "frequency", 49.9, 50.1, 0.02},
 	} {
 		for _, d := range p.DevicesOf(tt.model) {
-			last := d.Value(tt.point, moment)
+			last := d.Value(tt.point, testTime)
 			moved := false
 			for i := range 1500 {
-				v := d.Value(tt.point, moment.Add(time.Duration(i)*time.Second))
+				v := d.Value(tt.point, testTime.Add(time.Duration(i)*time.Second))
 				if v < tt.low || v > tt.high || math.Abs(v-last) > tt.step {
 					t.Fatalf("%s %s goes from %v to %v", d.Name, tt.point, last, v)
 				}
-				last, moved = v, moved || v != last
+				moved = moved || v != last
+				last = v
 			}
 			if !moved {
 				t.Errorf("%s %s never changes", d.Name, tt.point)
@@ -62,17 +63,17 @@ func TestSignalsAreBelievable(t *testing.T) {
 
 func TestEnergyIsTheSumOfPowerAndNeverFalls(t *testing.T) {
 	d := start(t, Config{Meters: 1}).Device("em-001")
-	first := d.Value("energy", moment)
+	first := d.Value("energy", testTime)
 	last := first
 	used := 0.0
 	for i := range 4000 {
-		at := moment.Add(time.Duration(i+1) * time.Second)
+		at := testTime.Add(time.Duration(i+1) * time.Second)
 		energy := d.Value("energy", at)
 		if energy < last {
 			t.Fatalf("the counter falls from %v to %v", last, energy)
 		}
 		last = energy
-		used = used + d.Value("power", at)/3.6e6
+		used += d.Value("power", at) / 3.6e6
 	}
 	if math.Abs(last-first-used) > 0.02 {
 		t.Errorf("the counter rose by %v kWh, and the power adds up to %v", last-first, used)
@@ -81,13 +82,13 @@ func TestEnergyIsTheSumOfPowerAndNeverFalls(t *testing.T) {
 
 func TestValueFollowsPins(t *testing.T) {
 	d := start(t, Config{Transmitters: 1}).Device("th-001")
-	before := d.Value("temperature", moment)
+	before := d.Value("temperature", testTime)
 	d.Pin(Holding, 0, 0xFF25)
-	if got := d.Value("temperature", moment); got != -21.9 {
+	if got := d.Value("temperature", testTime); got != -21.9 {
 		t.Errorf("pinned: got %v, want -21.9", got)
 	}
 	d.Unpin()
-	if got := d.Value("temperature", moment); got != before {
+	if got := d.Value("temperature", testTime); got != before {
 		t.Errorf("unpinned: got %v, want %v", got, before)
 	}
 }

@@ -30,13 +30,8 @@ func (m *Model) PointsTOML(names ...string) string {
 func (p *point) toml() string {
 	table := [...]string{Coil: "coil", Discrete: "discrete", Holding: "holding", Input: "input"}[p.table]
 	s := fmt.Sprintf(`name = %q, register = "%s:%d"`, p.name, table, p.address)
-	if p.format != bit {
-		s += fmt.Sprintf(", type = %q", [...]string{
-			int16Format:   "int16",
-			uint16Format:  "uint16",
-			uint32Format:  "uint32",
-			float32Format: "float32",
-		}[p.format])
+	if p.format != bitFormat {
+		s += fmt.Sprintf(", type = %q", typeNames[p.format])
 	}
 	if p.decimals > 0 {
 		s += fmt.Sprintf(", scale = %g", math.Pow10(-p.decimals))
@@ -44,7 +39,7 @@ func (p *point) toml() string {
 	if p.unit != "" {
 		s += fmt.Sprintf(", unit = %q", p.unit)
 	}
-	if p.prone&marker != 0 && p.format != float32Format {
+	if p.affectedBy&faultMarker != 0 && p.format != float32Format {
 		s += ", invalid = [0xFFFF]"
 	}
 	if p.counter {
@@ -56,14 +51,14 @@ func (p *point) toml() string {
 // DevicesCSV returns a `devices_file` with the columns name, address, unit_id
 // if any is not the default, and the tag area, which is A to D by turns.
 func DevicesCSV(devices []*Device) []byte {
-	units := slices.ContainsFunc(devices, func(d *Device) bool { return d.Unit != 1 })
+	hasUnits := slices.ContainsFunc(devices, func(d *Device) bool { return d.Unit != 1 })
 	out := []byte("name,address,area\n")
-	if units {
+	if hasUnits {
 		out = []byte("name,address,unit_id,area\n")
 	}
 	for i, d := range devices {
 		out = fmt.Appendf(out, "%s,%s,", d.Name, d.Address)
-		if units {
+		if hasUnits {
 			out = fmt.Appendf(out, "%d,", d.Unit)
 		}
 		out = fmt.Appendf(out, "%c\n", 'A'+i%4)

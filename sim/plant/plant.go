@@ -5,6 +5,9 @@
 // a test can work out what a stored value must be. The simulators share no code
 // with the inputs, so that the two cannot agree on a mistake.
 //
+// Start with [Start] in plant.go. A link is one address, a session is one connection
+// to it, and modbus.go answers a [Device]'s requests. The rope sensor begins at [StartRope].
+//
 // All methods are safe for concurrent use.
 package plant
 
@@ -60,6 +63,7 @@ func (c Config) Validate() error {
 	if c.Factory {
 		total += len(FactoryDevices())
 	}
+
 	addresses := (total + units - 1) / units
 	switch {
 	case slices.Min(counts) < 0:
@@ -86,14 +90,14 @@ type Plant struct {
 	links   []*link
 
 	requests gauge
-	limit    atomic.Int64
+	limit    atomic.Int64 // see LimitRequests
 
 	ctx     context.Context // ends at Close
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
 
 	mu    sync.Mutex
-	ruled map[ruled]bool
+	ruled map[deviceFault]bool // the faults that a rule has taken charge of
 }
 
 // Start opens every device's port. The caller must call [Plant.Close].
@@ -107,17 +111,19 @@ func Start(c Config) (*Plant, error) {
 	if c.Log == nil {
 		c.Log = slog.Default()
 	}
-	p := &Plant{config: c, byName: map[string]*Device{}, ruled: map[ruled]bool{}}
+
+	p := &Plant{config: c, byName: map[string]*Device{}, ruled: map[deviceFault]bool{}}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
-	p.add(Transmitter, c.Transmitters)
-	p.add(Meter, c.Meters)
-	p.add(Blank, c.Blanks)
+	p.addDevices(Transmitter, c.Transmitters)
+	p.addDevices(Meter, c.Meters)
+	p.addDevices(Blank, c.Blanks)
 	if c.Factory {
 		for _, d := range FactoryDevices() {
 			p.devices = append(p.devices, d)
 			p.byName[d.Name] = d
 		}
 	}
+
 	for units := range slices.Chunk(p.devices, max(c.Units, 1)) {
 		port := c.Port
 		if port != 0 {
@@ -133,10 +139,10 @@ func Start(c Config) (*Plant, error) {
 	return p, nil
 }
 
-func (p *Plant) add(m *Model, count int) {
+func (p *Plant) addDevices(m *Model, count int) {
 	for i := range count {
 		name := fmt.Sprintf("%s-%03d", m.prefix, i+1)
-		d := &Device{Name: name, Model: m, identity: identify(p.config.Seed, name)}
+		d := &Device{Name: name, Model: m, identity: newIdentity(p.config.Seed, name)}
 		p.devices = append(p.devices, d)
 		p.byName[name] = d
 	}
@@ -188,10 +194,15 @@ func (p *Plant) ResetCounters() {
 // gauge counts the requests that are under way, and remembers the most.
 type gauge struct{ now, peak atomic.Int64 }
 
+// enter counts one more request, and returns how many are under way.
 func (g *gauge) enter() int64 {
 	n := g.now.Add(1)
 	for {
-		if peak := g.peak.Load(); n <= peak || g.peak.CompareAndSwap(peak, n) {
+		peak := g.peak.Load()
+		if n <= peak {
+			return n
+		}
+		if g.peak.CompareAndSwap(peak, n) {
 			return n
 		}
 	}

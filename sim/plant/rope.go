@@ -15,6 +15,9 @@ import (
 )
 
 const (
+	defaultRate         = 500_000
+	defaultFrameSamples = 360
+
 	maxFrameSamples = 16_000 // what a datagram holds
 	// maxBurst bounds how many frames a sensor that was held up sends at once. A
 	// real one is never held up, and a burst would overflow the receiver's socket.
@@ -51,7 +54,8 @@ type RopeConfig struct {
 
 // Validate reports what is wrong with c, without opening a port.
 func (c RopeConfig) Validate() error {
-	switch to, err := netip.ParseAddrPort(c.To); {
+	to, err := netip.ParseAddrPort(c.To)
+	switch {
 	case err != nil || !to.Addr().IsLoopback() || to.Port() == 0:
 		return fmt.Errorf("a rope sensor sends to a loopback address and a port, not to %q", c.To)
 	case c.Samples < 1 || c.Samples+c.Faults.ExtraSamples < 1:
@@ -101,7 +105,10 @@ func StartRope(c RopeConfig) (*RopeSensor, error) {
 	if err := c.Validate(); err != nil {
 		return nil, err
 	}
-	c.Rate, c.FrameSamples, c.Runs = cmp.Or(c.Rate, 500_000), cmp.Or(c.FrameSamples, 360), cmp.Or(c.Runs, 1)
+	c.Rate = cmp.Or(c.Rate, defaultRate)
+	c.FrameSamples = cmp.Or(c.FrameSamples, defaultFrameSamples)
+	c.Runs = cmp.Or(c.Runs, 1)
+
 	to := netip.MustParseAddrPort(c.To)
 	conn, err := net.ListenUDP("udp", &net.UDPAddr{IP: to.Addr().AsSlice()})
 	if err != nil {
@@ -116,8 +123,9 @@ func StartRope(c RopeConfig) (*RopeSensor, error) {
 		done:     make(chan struct{}),
 		cancel:   cancel,
 	}
-	s.workers.Go(func() { s.listen(ctx) })
-	s.workers.Go(func() { s.work(ctx) })
+
+	s.workers.Go(func() { s.receiveCommands(ctx) })
+	s.workers.Go(func() { newRopeScheduler(s).serve(ctx) })
 	return s, nil
 }
 
@@ -178,10 +186,11 @@ func (s *RopeSensor) Fill(run int, first int64, dst []int16) {
 	r.Fill(first, dst)
 }
 
-func (s *RopeSensor) count(f func(*RopeCounts)) {
+// count changes the counts under the lock.
+func (s *RopeSensor) count(update func(*RopeCounts)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	f(&s.counts)
+	update(&s.counts)
 }
 
 func (s *RopeSensor) send(b []byte, to netip.AddrPort) {
@@ -190,80 +199,26 @@ func (s *RopeSensor) send(b []byte, to netip.AddrPort) {
 	}
 }
 
-func (s *RopeSensor) listen(ctx context.Context) {
-	b := make([]byte, 1<<16)
-	for deaf := s.config.Faults.DeafTo; ; {
-		n, from, err := s.conn.ReadFromUDPAddrPort(b)
-		switch {
-		case err != nil:
-			return
-		case !slices.Equal(b[:n], commandFrame(startFunction)) && !slices.Equal(b[:n], commandFrame(stopFunction)):
-		case deaf > 0:
-			deaf--
-		default:
-			select {
-			case s.commands <- ropeCommand{b[1], from}:
-			case <-ctx.Done():
-			}
-		}
-	}
-}
-
-// work owns the run. A start during one is taken for a retry, and changes nothing.
-func (s *RopeSensor) work(ctx context.Context) {
-	c := s.config
-	ended := 0
-	var run *ropeRun
-	timer := time.NewTimer(c.Delay)
-	defer timer.Stop()
-	if c.OnCommand {
-		timer.Stop()
-	}
-	end := func() {
-		run.release()
-		run = nil
-		ended = ended + 1
-		s.count(func(c *RopeCounts) { c.Runs++ })
-		timer.Stop()
-		if ended == c.Runs {
-			close(s.done)
-		} else if !c.OnCommand && (c.Runs < 0 || ended < c.Runs) {
-			timer.Reset(c.Pause)
-		}
-	}
+// receiveCommands passes the valid commands on to the scheduler, until the socket closes.
+func (s *RopeSensor) receiveCommands(ctx context.Context) {
+	buffer := make([]byte, 1<<16)
+	toMiss := s.config.Faults.DeafTo
 	for {
-		select {
-		case <-ctx.Done():
+		n, from, err := s.conn.ReadFromUDPAddrPort(buffer)
+		if err != nil {
 			return
-		case command := <-s.commands:
-			if command.function == stopFunction {
-				s.count(func(c *RopeCounts) { c.Stops++ })
-				if run != nil {
-					end()
-				}
-			} else if s.count(func(c *RopeCounts) { c.Starts++ }); run == nil {
-				timer.Reset(0)
-				run = newRopeRun(s, ended)
-			}
-			s.send(commandFrame(command.function), command.from)
-		case <-timer.C:
-			if run == nil {
-				run = newRopeRun(s, ended)
-			}
-			wait := run.catchUp()
-			switch {
-			case run.dead():
-				s.count(func(c *RopeCounts) { c.Runs++ })
-				if c.Runs < 0 || ended < c.Runs {
-					close(s.done)
-				}
-				// Nobody takes the commands from here on, so none is acknowledged.
-				return
-			case run.next < run.end:
-				timer.Reset(wait)
-			default:
-				end()
-			}
+		}
+		frame := buffer[:n]
+		if !slices.Equal(frame, commandFrame(startFunction)) && !slices.Equal(frame, commandFrame(stopFunction)) {
+			continue
+		}
+		if toMiss > 0 {
+			toMiss--
+			continue
+		}
+		select {
+		case s.commands <- ropeCommand{function: frame[1], from: from}:
+		case <-ctx.Done():
 		}
 	}
 }

@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sigurn/crc16"
-
 	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
@@ -42,7 +40,8 @@ func startRope(t *testing.T, c RopeConfig) (*RopeSensor, net.PacketConn, func() 
 func TestRopeCountsAreWhatAReceiverSees(t *testing.T) {
 	const first = 1<<32 - 100
 	s, _, read := startRope(t, RopeConfig{Samples: 995, FrameSamples: 10, Faults: RopeFaults{
-		Seed: 3, Drop: 0.1, Damage: 0.1, Repeat: 0.1, Reorder: 0.1, Garbage: 0.1, FirstIndex: first, Status: 9, StatusFrom: 990, StatusTo: 995,
+		Seed: 3, Drop: 0.1, Damage: 0.1, Repeat: 0.1, Reorder: 0.1, Garbage: 0.1,
+		FirstIndex: first, Status: 9, StatusFrom: 990, StatusTo: 995,
 	}})
 	if err := s.Wait(t.Context()); err != nil {
 		t.Fatal(err)
@@ -52,19 +51,21 @@ func TestRopeCountsAreWhatAReceiverSees(t *testing.T) {
 	var order []uint32
 	for range c.Frames - c.Dropped + c.Repeated + c.Garbage {
 		b := read()
-		if crc16.Checksum(b, crc16.MakeTable(crc16.CRC16_MODBUS)) != 0 {
+		if !intact(b) {
 			bad++
 			continue
 		}
-		n, count := binary.BigEndian.Uint32(b[3:])-first, binary.BigEndian.Uint16(b[7:])
+		n := indexOf(b) - first
+		count := binary.BigEndian.Uint16(b[7:])
 		want := make([]int16, 2*count)
 		s.Fill(0, int64(n), want)
-		if packed, _ := binary.Append(nil, binary.BigEndian, want); !bytes.Equal(b[9:len(b)-2], packed) || (b[2] == 9) != (n == 990) {
+		packed, _ := binary.Append(nil, binary.BigEndian, want)
+		if !bytes.Equal(b[9:len(b)-2], packed) || (b[2] == 9) != (n == 990) {
 			t.Errorf("the frame at %d is % X", n, b)
 		}
 		if !slices.Contains(order, n) {
 			order = append(order, n)
-			samples = samples + int64(count)
+			samples += int64(count)
 		}
 	}
 	if c.Samples != 995 || samples+c.LostSamples != 995 || bad != c.Damaged+c.Garbage || slices.IsSorted(order) ||
@@ -94,11 +95,15 @@ func TestRopeObeysCommands(t *testing.T) {
 		}
 	}
 	send(start, []byte{1, 1, 0, 0}, start)
-	if ack, frame := read(), read(); !bytes.Equal(ack, start) || len(frame) != 11+4*360 {
+	ack := read()
+	frame := read()
+	if !bytes.Equal(ack, start) || len(frame) != 11+4*360 {
 		t.Fatalf("start brought % X and %d bytes", ack, len(frame))
 	}
 	send(stop)
-	if ack, want := read(), (RopeCounts{Runs: 1, Samples: 360, Frames: 1, Starts: 1, Stops: 1}); !bytes.Equal(ack, stop) || s.Counts() != want {
+	ack = read()
+	want := RopeCounts{Runs: 1, Samples: 360, Frames: 1, Starts: 1, Stops: 1}
+	if !bytes.Equal(ack, stop) || s.Counts() != want {
 		t.Errorf("stop brought % X, after %+v", ack, s.Counts())
 	}
 }

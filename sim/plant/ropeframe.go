@@ -37,18 +37,22 @@ func appendValues(b []byte, values []int16) []byte {
 
 func commandFrame(function byte) []byte { return withCRC([]byte{sensorAddress, function}) }
 
-// crcTable is that of CRC-16/MODBUS.
+const crcPolynomial = 0xA001
+
+// crcTable is that of CRC-16/MODBUS. The inputs use a library for it, and the
+// simulator does not, so that the two cannot agree on a mistake.
 var crcTable = func() (table [256]uint16) {
 	for i := range table {
 		crc := uint16(i)
 		for range 8 {
-			crc = crc>>1 ^ 0xA001*(crc&1)
+			crc = crc>>1 ^ crcPolynomial*(crc&1)
 		}
 		table[i] = crc
 	}
 	return table
 }()
 
+// withCRC appends the CRC of b to it.
 func withCRC(b []byte) []byte {
 	crc := uint16(0xFFFF)
 	for _, c := range b {

@@ -45,7 +45,9 @@ func TestRopeObeysStopDuringAHalt(t *testing.T) {
 	if _, err := conn.WriteTo(stop, s.conn.LocalAddr()); err != nil {
 		t.Fatal(err)
 	}
-	if ack, want := read(), (RopeCounts{Runs: 1, Samples: 7, Frames: 1, Stops: 1}); !bytes.Equal(ack, stop) || s.Counts() != want {
+	ack := read()
+	want := RopeCounts{Runs: 1, Samples: 7, Frames: 1, Stops: 1}
+	if !bytes.Equal(ack, stop) || s.Counts() != want {
 		t.Errorf("stop brought % X, after %+v", ack, s.Counts())
 	}
 }

@@ -2,6 +2,7 @@ package plant
 
 import (
 	"errors"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -47,7 +48,8 @@ type Halt struct {
 
 func (f RopeFaults) validate() error {
 	chances := []float64{f.Drop, f.Damage, f.Repeat, f.Reorder, f.Garbage}
-	if sum := f.Drop + f.Damage + f.Repeat + f.Reorder + f.Garbage; slices.Min(chances) < 0 || !(sum <= 1) {
+	sum := f.Drop + f.Damage + f.Repeat + f.Reorder + f.Garbage
+	if slices.Min(chances) < 0 || sum > 1 || math.IsNaN(sum) {
 		return errors.New("the chances of a rope's faults cannot be negative, or add up to more than 1")
 	}
 	if min(f.StatusFrom, f.StatusTo, f.RestartAt, f.DamageFrom, f.DiesAt, int64(f.DeafTo)) < 0 {
@@ -61,32 +63,38 @@ func (f RopeFaults) validate() error {
 	return nil
 }
 
+const (
+	// maxOvertaking is the most frames that pass one that is reordered.
+	maxOvertaking   = 4
+	maxGarbageBytes = 200
+)
+
 // ropeRun is one pass of the rope through the sensor.
 type ropeRun struct {
-	*RopeSensor
+	sensor *RopeSensor
 	rope   ropemodel.Rope
 	faults RopeFaults
 	rng    *rand.Rand
 	began  time.Time
-	next   int64
+	next   int64 // the next sample to send
 	end    int64 // the number of samples in this run
 
 	values     []int16
 	frame      []byte
-	overtaken  []byte // a frame that is held back
+	heldFrame  []byte // a frame that is held back
 	overtaking int    // how many more frames pass it
 }
 
 func newRopeRun(s *RopeSensor, run int) *ropeRun {
 	faults := s.faultsOf(run)
 	return &ropeRun{
-		RopeSensor: s,
-		rope:       s.Rope(run),
-		faults:     faults,
-		rng:        rand.New(rand.NewPCG(faults.Seed, uint64(run))),
-		began:      time.Now(),
-		end:        s.config.Samples + faults.ExtraSamples,
-		values:     make([]int16, ropemodel.Channels*s.config.FrameSamples),
+		sensor: s,
+		rope:   s.Rope(run),
+		faults: faults,
+		rng:    rand.New(rand.NewPCG(faults.Seed, uint64(run))),
+		began:  time.Now(),
+		end:    s.config.Samples + faults.ExtraSamples,
+		values: make([]int16, ropemodel.Channels*s.config.FrameSamples),
 	}
 }
 
@@ -96,18 +104,19 @@ func (r *ropeRun) catchUp() time.Duration {
 		if r.next >= r.end || r.dead() {
 			break
 		}
-		due := time.Duration(float64(r.next) / float64(r.config.Rate) * float64(time.Second))
+		due := time.Duration(float64(r.next) / float64(r.sensor.config.Rate) * float64(time.Second))
 		if wait := due - time.Since(r.began); wait > 0 {
 			return max(wait, time.Millisecond)
 		}
-		if silence := r.takeHalts(); silence > 0 {
+		silence := r.takeHalts()
+		if silence > 0 {
 			// The schedule restarts from the present, so that a sensor that was
 			// running late is still silent for the whole halt.
-			r.release()
+			r.sendHeldFrame()
 			r.began = time.Now().Add(silence - due)
 			return silence
 		}
-		r.step()
+		r.sendNextFrame()
 	}
 	return time.Millisecond
 }
@@ -129,32 +138,34 @@ func (r *ropeRun) dead() bool {
 	return r.faults.DiesAt > 0 && r.next >= r.faults.DiesAt
 }
 
-// step sends the next frame.
-func (r *ropeRun) step() {
-	size := int64(r.config.FrameSamples)
-	from, to := r.numbering()
-	samples := r.cutShort(min(size, to-r.next))
+// sendNextFrame sends the next frame.
+func (r *ropeRun) sendNextFrame() {
+	size := int64(r.sensor.config.FrameSamples)
+	from, to := r.indexRange()
+	samples := r.limitFrame(min(size, to-r.next))
 	r.buildFrame(r.faults.FirstIndex+uint32(r.next-from), samples)
 
 	chances := r.faults
 	switch {
 	case r.faults.DamageFrom > 0 && r.next >= r.faults.DamageFrom:
-		r.release()
+		r.sendHeldFrame()
 		chances = RopeFaults{Damage: 1}
 	case r.next-from < 2*size || to-r.next <= 2*size:
-		r.release()
+		// No receiver could account for the loss of the two frames at each end.
+		r.sendHeldFrame()
 		chances = RopeFaults{}
 	}
+
 	r.transmit(chances, samples)
 	r.next += samples
-	r.count(func(c *RopeCounts) {
+	r.sensor.count(func(c *RopeCounts) {
 		c.Samples += samples
 		c.Frames++
 	})
 }
 
-// numbering returns the samples around the next one that are sent with an unbroken index.
-func (r *ropeRun) numbering() (from, to int64) {
+// indexRange returns the samples around the next one that are sent with an unbroken index.
+func (r *ropeRun) indexRange() (from, to int64) {
 	to = r.end
 	if r.faults.DiesAt > 0 {
 		to = min(to, r.faults.DiesAt)
@@ -165,8 +176,8 @@ func (r *ropeRun) numbering() (from, to int64) {
 	return 0, min(to, r.faults.RestartAt)
 }
 
-// cutShort shortens the next frame, so that a halt or the damage begins exactly at its sample.
-func (r *ropeRun) cutShort(samples int64) int64 {
+// limitFrame shortens the next frame, so that a halt or the damage begins exactly at its sample.
+func (r *ropeRun) limitFrame(samples int64) int64 {
 	if r.faults.DamageFrom > r.next {
 		samples = min(samples, r.faults.DamageFrom-r.next)
 	}
@@ -188,67 +199,100 @@ func (r *ropeRun) buildFrame(index uint32, samples int64) {
 	r.rope.Fill(r.next, values)
 
 	frame := appendHeader(r.frame[:0], status, index, samples)
-	if r.config.Encoder {
+	if r.sensor.config.Encoder {
 		frame = appendTravel(frame, r.rope.Position(r.next)-r.rope.StartMM)
 	}
 	r.frame = withCRC(appendValues(frame, values))
 }
 
-// transmit sends the frame, of so many samples, as the dice decide.
+// frameFault is what happens to one frame.
+type frameFault int
+
+const (
+	frameDropped frameFault = iota
+	frameDamaged
+	frameRepeated
+	frameReordered
+	frameBeforeGarbage
+	frameIntact
+)
+
+// drawFrameFault turns a random number in [0, 1) into a fault, by the chances in f.
+func drawFrameFault(f RopeFaults, random float64) frameFault {
+	chances := [...]float64{
+		frameDropped:       f.Drop,
+		frameDamaged:       f.Damage,
+		frameRepeated:      f.Repeat,
+		frameReordered:     f.Reorder,
+		frameBeforeGarbage: f.Garbage,
+	}
+	for fault, chance := range chances {
+		random -= chance
+		if random < 0 {
+			return frameFault(fault)
+		}
+	}
+	return frameIntact
+}
+
+// transmit sends the frame, of so many samples, with the fault that is drawn for it.
 func (r *ropeRun) transmit(f RopeFaults, samples int64) {
-	dice := r.rng.Float64()
-	hits := func(chance float64) bool {
-		dice -= chance
-		return dice < 0
-	}
-	switch {
-	case hits(f.Drop):
-		r.count(func(c *RopeCounts) {
-			c.Dropped = c.Dropped + 1
-			c.LostSamples = c.LostSamples + samples
+	fault := drawFrameFault(f, r.rng.Float64())
+	switch fault {
+	case frameDropped:
+		r.sensor.count(func(c *RopeCounts) {
+			c.Dropped++
+			c.LostSamples += samples
 		})
 		return
-	case hits(f.Damage):
+	case frameDamaged:
 		r.frame[r.rng.IntN(len(r.frame))] ^= 1 << r.rng.IntN(8)
-		r.count(func(c *RopeCounts) {
-			c.Damaged = c.Damaged + 1
-			c.LostSamples = c.LostSamples + samples
+		r.sensor.count(func(c *RopeCounts) {
+			c.Damaged++
+			c.LostSamples += samples
 		})
-	case hits(f.Repeat):
-		r.send(r.frame, r.to)
-		r.count(func(c *RopeCounts) { c.Repeated++ })
-	case hits(f.Reorder):
-		r.release()
-		r.overtaken, r.overtaking = append(r.overtaken, r.frame...), 1+r.rng.IntN(4)
-		r.count(func(c *RopeCounts) { c.Reordered++ })
+	case frameRepeated:
+		r.send(r.frame)
+		r.sensor.count(func(c *RopeCounts) { c.Repeated++ })
+	case frameReordered:
+		r.sendHeldFrame()
+		r.heldFrame = append(r.heldFrame, r.frame...)
+		r.overtaking = 1 + r.rng.IntN(maxOvertaking)
+		r.sensor.count(func(c *RopeCounts) { c.Reordered++ })
 		return
-	case hits(f.Garbage):
-		defer r.sendGarbage()
 	}
-	r.send(r.frame, r.to)
+
+	r.send(r.frame)
 	r.overtaking--
 	if r.overtaking == 0 {
-		r.release()
+		r.sendHeldFrame()
 	}
+	if fault == frameBeforeGarbage {
+		r.sendGarbage()
+	}
+}
+
+func (r *ropeRun) send(datagram []byte) {
+	r.sensor.send(datagram, r.sensor.to)
 }
 
 // sendGarbage sends random bytes whose CRC is surely wrong.
 func (r *ropeRun) sendGarbage() {
-	b := make([]byte, r.rng.IntN(200))
+	b := make([]byte, r.rng.IntN(maxGarbageBytes))
 	for i := range b {
 		b[i] = byte(r.rng.Uint32())
 	}
 	b = withCRC(b)
 	b[len(b)-1]++
-	r.send(b, r.to)
-	r.count(func(c *RopeCounts) { c.Garbage++ })
+	r.send(b)
+	r.sensor.count(func(c *RopeCounts) { c.Garbage++ })
 }
 
-// release sends the frame that is held back, if there is one.
-func (r *ropeRun) release() {
-	if len(r.overtaken) > 0 {
-		r.send(r.overtaken, r.to)
+// sendHeldFrame sends the frame that is held back, if there is one.
+func (r *ropeRun) sendHeldFrame() {
+	if len(r.heldFrame) > 0 {
+		r.send(r.heldFrame)
 	}
-	r.overtaken = r.overtaken[:0]
+	r.heldFrame = r.heldFrame[:0]
 	r.overtaking = 0
 }

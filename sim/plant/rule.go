@@ -37,22 +37,25 @@ func ParseRule(text string) (Rule, error) {
 		return r, err
 	}
 	r.schedule, err = parseSchedule(words[1:])
-	if r.fault.kind == spike && r.length == 0 { // one that never ends would be a step
+	if err != nil {
+		return r, err
+	}
+	if r.fault.kind == faultSpike && r.length == 0 { // one that never ends would be a step
 		r.length = time.Second
 		r.period = 10 * time.Second
 	}
-	return r, err
+	return r, nil
 }
 
 func parseSchedule(words []string) (schedule, error) {
 	var s schedule
-	open := map[string]*time.Duration{"after": &s.start, "for": &s.length, "every": &s.period}
+	unset := map[string]*time.Duration{"after": &s.start, "for": &s.length, "every": &s.period}
 	for pair := range slices.Chunk(words, 2) {
-		target := open[pair[0]]
+		target := unset[pair[0]]
 		if target == nil || len(pair) < 2 {
 			return s, fmt.Errorf("%q does not fit; a schedule reads like \"for 20s every 60s after 5s\"", strings.Join(pair, " "))
 		}
-		delete(open, pair[0])
+		delete(unset, pair[0])
 		var err error
 		*target, err = settings.ParseDuration(pair[1])
 		if err != nil {
@@ -70,28 +73,28 @@ func parseSchedule(words []string) (schedule, error) {
 
 // at says whether the fault is on, and how long until that changes: 0 for never.
 func (s schedule) at(elapsed time.Duration) (on bool, left time.Duration) {
-	into := elapsed - s.start
-	if into < 0 {
-		return false, -into
+	offset := elapsed - s.start
+	if offset < 0 {
+		return false, -offset
 	}
 	if s.period > 0 {
-		into %= s.period
+		offset %= s.period
 	}
 	switch {
 	case s.length == 0:
 		return true, 0
-	case into < s.length:
-		return true, s.length - into
+	case offset < s.length:
+		return true, s.length - offset
 	case s.period == 0:
 		return false, 0
 	}
-	return false, s.period - into
+	return false, s.period - offset
 }
 
-// ruled is a device's kind of fault that a rule has taken charge of.
-type ruled struct {
+// deviceFault is one kind of fault in one device.
+type deviceFault struct {
 	device *Device
-	kind   kind
+	kind   faultKind
 }
 
 // Follow obeys a rule from now until Close. A fault that is due at once is on
@@ -111,7 +114,10 @@ func (p *Plant) Follow(r Rule) error {
 		p.apply(r, devices, true)
 	}
 	p.workers.Go(func() {
-		for left > 0 && sleep(p.ctx, left) {
+		for left > 0 {
+			if !sleep(p.ctx, left) {
+				return
+			}
 			on, left = r.at(time.Since(began))
 			p.apply(r, devices, on)
 		}
@@ -119,16 +125,17 @@ func (p *Plant) Follow(r Rule) error {
 	return nil
 }
 
-func (p *Plant) claim(devices []*Device, k kind) error {
+// claim gives a rule charge of one kind of fault in some devices, unless another rule has it.
+func (p *Plant) claim(devices []*Device, k faultKind) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, d := range devices {
-		if p.ruled[ruled{d, k}] {
+		if p.ruled[deviceFault{device: d, kind: k}] {
 			return fmt.Errorf("%s is given this kind of fault twice", d.Name)
 		}
 	}
 	for _, d := range devices {
-		p.ruled[ruled{d, k}] = true
+		p.ruled[deviceFault{device: d, kind: k}] = true
 	}
 	return nil
 }
@@ -178,6 +185,7 @@ func (p *Plant) match(item string) ([]*Device, error) {
 		}
 		return p.devices[first : last+1], nil
 	}
+
 	var matches []*Device
 	for _, d := range p.devices {
 		ok, err := path.Match(item, d.Name)

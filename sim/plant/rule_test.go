@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 )
 
-const s = time.Second
+const sec = time.Second
 
 func TestParseRule(t *testing.T) {
 	for _, tt := range []struct {
@@ -19,18 +19,18 @@ func TestParseRule(t *testing.T) {
 		schedule schedule
 	}{
 		{"a=silent", Silent(), schedule{}},
-		{"a = refuse for 20s every 1m", Refuse(), schedule{0, 20 * s, 60 * s}},
-		{"a=marker after 5s for 2s", Marker(), schedule{5 * s, 2 * s, 0}},
+		{"a = refuse for 20s every 1m", Refuse(), schedule{0, 20 * sec, 60 * sec}},
+		{"a=marker after 5s for 2s", Marker(), schedule{5 * sec, 2 * sec, 0}},
 		{"a=delay:400ms,600ms", Delay(400*time.Millisecond, 600*time.Millisecond), schedule{}},
 		{"a=exception:0x0B", Exception(11), schedule{}},
 		{"a=exception:010", Exception(10), schedule{}},
 		{"a=wrong-id", WrongID(), schedule{}},
 		{"a=hole:0x48", Hole(72), schedule{}},
 		{"a=only-unit:0", OnlyUnit(0), schedule{}},
-		{"a=one-connection:200ms", OneConnection(s / 5), schedule{}},
+		{"a=one-connection:200ms", OneConnection(sec / 5), schedule{}},
 		{"a=out-of-range", OutOfRange(), schedule{}},
-		{"a=spike after 3s", Spike(), schedule{3 * s, s, 10 * s}},
-		{"a=spike for 3s", Spike(), schedule{0, 3 * s, 0}},
+		{"a=spike after 3s", Spike(), schedule{3 * sec, sec, 10 * sec}},
+		{"a=spike for 3s", Spike(), schedule{0, 3 * sec, 0}},
 	} {
 		r, err := ParseRule(tt.text)
 		if err != nil || r.devices != "a" || !reflect.DeepEqual(r.fault, tt.fault) || r.schedule != tt.schedule {
@@ -96,7 +96,7 @@ func TestSelect(t *testing.T) {
 }
 
 func TestSchedule(t *testing.T) {
-	recurring := schedule{start: 5 * s, length: 20 * s, period: 60 * s}
+	recurring := schedule{start: 5 * sec, length: 20 * sec, period: 60 * sec}
 	for _, tt := range []struct {
 		schedule
 		elapsed time.Duration
@@ -104,13 +104,13 @@ func TestSchedule(t *testing.T) {
 		left    time.Duration
 	}{
 		{schedule{}, 0, true, 0},
-		{schedule{start: 5 * s}, 5 * s, true, 0},
-		{schedule{length: 2 * s}, s, true, s},
-		{schedule{length: 2 * s}, 2 * s, false, 0},
-		{recurring, 0, false, 5 * s},
-		{recurring, 5 * s, true, 20 * s},
-		{recurring, 25 * s, false, 40 * s},
-		{recurring, 3606 * s, true, 19 * s},
+		{schedule{start: 5 * sec}, 5 * sec, true, 0},
+		{schedule{length: 2 * sec}, sec, true, sec},
+		{schedule{length: 2 * sec}, 2 * sec, false, 0},
+		{recurring, 0, false, 5 * sec},
+		{recurring, 5 * sec, true, 20 * sec},
+		{recurring, 25 * sec, false, 40 * sec},
+		{recurring, 3606 * sec, true, 19 * sec},
 	} {
 		if on, left := tt.at(tt.elapsed); on != tt.on || left != tt.left {
 			t.Errorf("%+v: got %v for %v", tt, on, left)
@@ -127,6 +127,8 @@ func TestRulesSwitchFaultsOnAndOff(t *testing.T) {
 	}
 	dial(t, p.Device("th-001")).expect(1, "03 0000 0001", "83 06")
 	for _, want := range []bool{true, false, true} {
-		testserver.Eventually(t, "the fault to switch", func() bool { return p.Device("th-002").link.faults.Load().has(refusing) == want })
+		testserver.Eventually(t, "the fault to switch", func() bool {
+			return p.Device("th-002").link.faults.Load().has(faultRefuse) == want
+		})
 	}
 }

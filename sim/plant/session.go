@@ -17,13 +17,13 @@ const maxDelayed = 16
 // session is one connection to a link. Inside it, RTU frames too have the form of Modbus TCP.
 type session struct {
 	*link
-	conn    net.Conn
-	in      *bufio.Reader
-	rtu     bool
-	began   time.Time
-	boot    int64
-	timed   bool // the connection has a read deadline
-	delayed chan struct{}
+	conn        net.Conn
+	in          *bufio.Reader
+	rtu         bool
+	began       time.Time
+	boot        int64
+	hasDeadline bool // the connection has a read deadline
+	delayed     chan struct{}
 }
 
 func (l *link) newSession(conn net.Conn) *session {
@@ -31,7 +31,7 @@ func (l *link) newSession(conn net.Conn) *session {
 		link:    l,
 		conn:    conn,
 		in:      bufio.NewReaderSize(conn, maxFrame),
-		rtu:     l.plant.config.RTU || l.faults.Load().has(speaksRTU),
+		rtu:     l.plant.config.RTU || l.faults.Load().has(faultRTU),
 		began:   time.Now(),
 		boot:    l.boots.Load(),
 		delayed: make(chan struct{}, maxDelayed),
@@ -50,12 +50,14 @@ func (s *session) serve() {
 			return
 		}
 		f := s.faults.Load()
+		if s.ignoresRequest(f) {
+			continue
+		}
 		d := s.unit(request[unitAt], f)
 		switch {
-		case s.deaf(f):
 		case d != nil:
 			s.handle(ctx, d, buffer, request)
-		case !s.rtu && !f.has(onlyUnit): // on a serial line, nobody speaks for a missing unit
+		case !s.rtu && !f.has(faultOnlyUnit): // on a serial line, nobody speaks for a missing unit
 			s.write(exception(buffer, request, noSuchUnit))
 		}
 	}
@@ -64,69 +66,88 @@ func (s *session) serve() {
 // next returns the next request, which is valid until the next call.
 func (s *session) next() ([]byte, error) {
 	f := s.faults.Load()
-	if idle := max(f.duration(idleClose), f.duration(idleReset)); idle > 0 || s.timed {
+	idle := max(f.duration(faultIdleClose), f.duration(faultIdleReset))
+	if idle > 0 || s.hasDeadline {
 		var deadline time.Time
-		s.timed = idle > 0
-		if s.timed {
+		s.hasDeadline = idle > 0
+		if s.hasDeadline {
 			deadline = time.Now().Add(idle)
 		}
 		_ = s.conn.SetReadDeadline(deadline) // the read notices a closed connection
 	}
+
 	read := readFrame
 	if s.rtu {
 		read = readRTUFrame
 	}
 	request, err := read(s.in)
-	if tcp, ok := s.conn.(*net.TCPConn); ok && errors.Is(err, os.ErrDeadlineExceeded) && f.has(idleReset) {
+	if tcp, ok := s.conn.(*net.TCPConn); ok && errors.Is(err, os.ErrDeadlineExceeded) && f.has(faultIdleReset) {
 		_ = tcp.SetLinger(0) // failing that, it is an ordinary close
 	}
 	return request, err
 }
 
+// unit returns the device that answers as a unit id, or nil.
 func (s *session) unit(id byte, f *faults) *Device {
 	switch {
-	case f.has(onlyUnit) && int64(id) == f.amounts[onlyUnit]:
+	case f.has(faultOnlyUnit) && int64(id) == f.amounts[faultOnlyUnit]:
 		return s.units[0]
-	case f.has(onlyUnit) || id < 1 || int(id) > len(s.units):
+	case f.has(faultOnlyUnit) || id < 1 || int(id) > len(s.units):
 		return nil
 	}
 	return s.units[id-1]
 }
 
-func (s *session) deaf(f *faults) bool {
-	return s.boot != s.boots.Load() ||
-		f.has(waking) && time.Since(s.began) < f.duration(waking) ||
-		f.has(needsGap) && time.Since(time.Unix(0, s.answeredAt.Load())) < f.duration(needsGap)
+// ignoresRequest reports whether a fault makes the address miss a request that has just come.
+func (s *session) ignoresRequest(f *faults) bool {
+	if s.boot != s.boots.Load() {
+		return true
+	}
+	if f.has(faultWake) && time.Since(s.began) < f.duration(faultWake) {
+		return true
+	}
+	return f.has(faultGap) && time.Since(time.Unix(0, s.answeredAt.Load())) < f.duration(faultGap)
 }
 
 func (s *session) handle(ctx context.Context, d *Device, buffer, request []byte) {
-	answer, delay := d.begin(buffer, request)
-	answer, slowly := d.dress(answer, s.rtu)
-	finish := func(answer []byte) {
-		due := delay == 0 || sleep(ctx, delay)
-		d.end()
-		if due {
-			s.send(ctx, answer, slowly)
-		}
-	}
+	answer, delay := d.beginRequest(buffer, request)
+	answer, slowly := d.encodeAnswer(answer, s.rtu)
 	// A serial line answers in order.
 	if delay == 0 || s.rtu {
-		finish(answer)
+		s.finish(ctx, d, answer, delay, slowly)
 		return
 	}
+
 	// Reading goes on meanwhile, or the counters could not show a client
 	// that asks again before it has its answer.
 	s.delayed <- struct{}{}
 	late := slices.Clone(answer)
 	s.plant.workers.Go(func() {
-		finish(late)
+		s.finish(ctx, d, late, delay, slowly)
 		<-s.delayed
 	})
 }
 
+// finish ends a request after its delay, and sends the answer unless the connection has closed by then.
+func (s *session) finish(ctx context.Context, d *Device, answer []byte, delay time.Duration, slowly bool) {
+	connected := true
+	if delay != 0 {
+		connected = sleep(ctx, delay)
+	}
+	d.endRequest()
+	if connected {
+		s.send(ctx, answer, slowly)
+	}
+}
+
+// send writes an answer, whole or else a byte each millisecond.
 func (s *session) send(ctx context.Context, answer []byte, slowly bool) {
-	for ; slowly && len(answer) > 1 && sleep(ctx, time.Millisecond); answer = answer[1:] {
+	for slowly && len(answer) > 1 {
+		if !sleep(ctx, time.Millisecond) {
+			break
+		}
 		s.write(answer[:1])
+		answer = answer[1:]
 	}
 	s.write(answer)
 }
@@ -135,12 +156,13 @@ func (s *session) write(b []byte) {
 	if len(b) == 0 {
 		return
 	}
-	if s.faults.Load().has(needsGap) {
+	if s.faults.Load().has(faultGap) {
 		s.answeredAt.Store(time.Now().UnixNano())
 	}
 	_, _ = s.conn.Write(b) // the next read notices a broken connection
 }
 
+// sleep reports false if ctx ends first.
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):

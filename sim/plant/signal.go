@@ -11,15 +11,15 @@ type signal func(id identity, second int64) float64
 // identity is the source of all that differs between two devices.
 type identity uint64
 
-func identify(seed uint64, name string) identity {
+func newIdentity(seed uint64, name string) identity {
 	h := fnv.New64a()
 	h.Write([]byte(name))
-	return identity(h.Sum64()).with(seed)
+	return identity(h.Sum64()).derive(seed)
 }
 
-// with derives an unrelated identity, by the SplitMix64 mixing function. A
+// derive returns an unrelated identity, by the SplitMix64 mixing function. A
 // hash, unlike a generator, gives any second's noise without those before it.
-func (id identity) with(n uint64) identity {
+func (id identity) derive(n uint64) identity {
 	x := uint64(id) + (n+1)*0x9E3779B97F4A7C15
 	x = (x ^ x>>30) * 0xBF58476D1CE4E5B9
 	x = (x ^ x>>27) * 0x94D049BB133111EB
@@ -34,18 +34,19 @@ func (id identity) angle(second, period int64) float64 {
 	return 2*math.Pi*float64(second%period)/float64(period) + math.Pi*id.spread()
 }
 
-// wander is a quantity that swings slowly about a level, with a little noise.
-type wander struct {
-	channel      uint64  // keeps one device's quantities apart
-	level, among float64 // the mean, and how far devices differ from it
-	swing        float64
-	period       int64 // seconds
-	noise        float64
+// oscillation is a quantity that swings slowly about a level, with a little noise.
+type oscillation struct {
+	channel     uint64  // keeps one device's quantities apart
+	level       float64 // the mean
+	levelSpread float64 // how far the devices' means differ from it
+	swing       float64
+	period      int64 // seconds
+	noise       float64
 }
 
-func (w wander) at(id identity, second int64) float64 {
-	id = id.with(w.channel)
-	return w.level + w.among*id.with(0).spread() +
-		w.swing*math.Sin(id.angle(second, w.period)) +
-		w.noise*id.with(1).with(uint64(second)).spread()
+func (o oscillation) at(id identity, second int64) float64 {
+	id = id.derive(o.channel)
+	return o.level + o.levelSpread*id.derive(0).spread() +
+		o.swing*math.Sin(id.angle(second, o.period)) +
+		o.noise*id.derive(1).derive(uint64(second)).spread()
 }

@@ -37,7 +37,7 @@ type ChannelFault struct {
 // applyFault overwrites the values in dst that lie within the fault.
 func (r *Rope) applyFault(f ChannelFault, first int64, dst []int16) {
 	end := first + int64(len(dst)/Channels)
-	near := r.between(r.Position(first), r.Position(end))
+	near := r.withDamageBetween(r.Position(first), r.Position(end))
 	var stuck int16
 	if f.Kind == Stuck {
 		stuck = r.valueAtStartOf(f)
@@ -52,15 +52,15 @@ func (r *Rope) applyFault(f ChannelFault, first int64, dst []int16) {
 		var value int16
 		switch f.Kind {
 		case Dead:
-			value = convert(converterNoise)
+			value = quantize(converterNoise)
 		case Stuck:
 			value = stuck
 		case Saturated:
 			value = math.MaxInt16
 		case Weak:
-			value = convert(f.Gain*(near.cleanChannel(mm, f.Channel)+noise) + converterNoise)
+			value = quantize(f.Gain*(near.cleanChannel(mm, f.Channel)+noise) + converterNoise)
 		case Lifted:
-			value = convert(f.Gain*near.cleanChannel(mm, f.Channel) + noise)
+			value = quantize(f.Gain*near.cleanChannel(mm, f.Channel) + noise)
 		}
 		dst[int(n-first)*Channels+f.Channel] = value
 	}
@@ -79,7 +79,7 @@ func (r *Rope) valueAtStartOf(f ChannelFault) int16 {
 
 // cleanChannel returns one channel at a position, without noise.
 func (r *Rope) cleanChannel(mm float64, channel int) float64 {
-	fault, area := r.clean(mm)
+	fault, area := r.cleanSignal(mm)
 	if channel == AreaChannel {
 		return area
 	}

@@ -90,7 +90,8 @@ func TestStandstillShowsOnePlaceAndThenGoesOn(t *testing.T) {
 		t.Errorf("the noise while the rope stands is %v, want %v", noise, halted.Noise)
 	}
 	for sample, step := range map[int64]int64{1000: 1000, 3000: 1001, 5001: 1001, 5002: 1002, 14_500: 10_000} {
-		if got, want := halted.Position(sample), moving.Position(step); got != want {
+		want := moving.Position(step)
+		if got := halted.Position(sample); got != want {
 			t.Errorf("sample %d is at %v mm, want %v", sample, got, want)
 		}
 	}
@@ -128,7 +129,8 @@ func TestCutsChangeNothingUnderFaults(t *testing.T) {
 		r.Standstills = []Standstill{{AtSample: 0, Samples: 77}, {AtSample: 7001, Samples: 1234}}
 		for kind := Dead; kind <= Lifted; kind++ {
 			from := 250 * float64(kind)
-			r.Faults = append(r.Faults, ChannelFault{Channel: int(kind) % Channels, Kind: kind, FromMM: from, ToMM: from + 300, Gain: 0.3})
+			fault := ChannelFault{Channel: int(kind) % Channels, Kind: kind, FromMM: from, ToMM: from + 300, Gain: 0.3}
+			r.Faults = append(r.Faults, fault)
 		}
 		if !slices.Equal(samples(r, plan.Samples()), samplesInPieces(r, plan.Samples(), rng)) {
 			t.Errorf("at a spacing of %v, the pieces differ from the whole", spacing)

@@ -53,9 +53,10 @@ func (r *Rope) stretchAt(sample int64) (count int64, standing bool) {
 	count = math.MaxInt64
 	for _, s := range r.Standstills {
 		since := sample - s.AtSample
-		if since < 0 {
+		switch {
+		case since < 0:
 			count = min(count, -since)
-		} else if since < s.Samples {
+		case since < s.Samples:
 			return s.Samples - since, true
 		}
 	}

@@ -24,21 +24,21 @@ func (p Plan) Samples() int64 { return int64(math.Round(p.LengthMM / math.Abs(p.
 // and 3 to 12 times as high as the wave. Losses are 200 to 1,000 mm long, if
 // there is room, and 2 to 15 % deep.
 func Random(seed uint64, p Plan) Rope {
-	rng := rand.New(rand.NewPCG(seed, golden))
+	rng := rand.New(rand.NewPCG(seed, splitMixIncrement))
 	between := func(low, high float64) float64 { return low + (high-low)*rng.Float64() }
 	// Small values are the hard cases, so a ratio is drawn evenly and not a difference.
-	spread := func(low, high float64) float64 { return low * math.Pow(high/low, rng.Float64()) }
+	logBetween := func(low, high float64) float64 { return low * math.Pow(high/low, rng.Float64()) }
 
 	height := between(200, 1000)
 	r := Rope{
 		SpacingMM:     p.SpacingMM,
 		Seed:          seed,
-		NoiseSeed:     mix(seed + golden),
+		NoiseSeed:     mix(seed + splitMixIncrement),
 		Noise:         height * between(0.02, 0.25),
 		Drift:         height * between(0, 5),
-		DriftLengthMM: spread(1000, 10_000),
+		DriftLengthMM: logBetween(1000, 10_000),
 		Strand: Strand{
-			PeriodMM:  spread(10, 80),
+			PeriodMM:  logBetween(10, 80),
 			Height:    height,
 			Variation: between(0, 0.4),
 			Harmonics: [2]float64{between(-0.4, 0.4), between(-0.2, 0.2)},
@@ -52,7 +52,7 @@ func Random(seed uint64, p Plan) Rope {
 		r.Breaks = append(r.Breaks, Break{
 			PositionMM: p.LengthMM * (float64(i) + between(0.2, 0.8)) / float64(p.Breaks),
 			LengthMM:   between(5, 40),
-			Height:     height * spread(3, 12) * float64(1-2*rng.IntN(2)),
+			Height:     height * logBetween(3, 12) * float64(1-2*rng.IntN(2)),
 			Lobes:      1 + rng.IntN(3),
 		})
 	}

@@ -1,6 +1,8 @@
 // Package ropemodel makes the signals of a synthetic wire rope, as a magnetic
 // flux leakage sensor sees it. A sample depends on the rope and on its index
 // alone, so any stretch can be made again to check what was stored.
+//
+// Start with [Rope] and [Rope.Fill]. [Random] makes a rope from a seed.
 package ropemodel
 
 import "math"
@@ -73,7 +75,8 @@ type Loss struct {
 const (
 	lossEdgeMM = 40
 	// The signal without its noise is computed this far apart, and joined by straight lines.
-	knotMM = 0.125
+	knotMM         = 0.125
+	maxKnotSamples = 1024
 	// The loss-of-area coil sees this share of the drift and of the strand wave.
 	areaShare = 0.03
 	// The strand wave's height turns once in this many periods.
@@ -109,24 +112,24 @@ func (r *Rope) fillMoving(first int64, dst []int16) {
 	// The signal follows the steps that the rope has moved, and the noise follows the samples.
 	stood := r.stoodBefore(first)
 	firstStep := first - stood
-	seed := mix(r.NoiseSeed) + uint64(stood)*golden
-	noise := r.Noise / bellDeviation
+	seed := mix(r.NoiseSeed) + uint64(stood)*splitMixIncrement
+	noise := r.Noise / approxNormalDeviation
 
 	end := firstStep + int64(len(dst)/Channels)
-	stride := int64(max(1, min(knotMM/math.Abs(r.SpacingMM), 1024)))
+	stride := int64(max(1, min(knotMM/math.Abs(r.SpacingMM), maxKnotSamples)))
 	knot := firstStep - firstStep%stride
-	near := r.between(r.afterSteps(knot), r.afterSteps(end+stride))
+	near := r.withDamageBetween(r.afterSteps(knot), r.afterSteps(end+stride))
 
-	fault, area := near.clean(r.afterSteps(knot))
+	fault, area := near.cleanSignal(r.afterSteps(knot))
 	for n := firstStep; n < end; knot += stride {
-		nextFault, nextArea := near.clean(r.afterSteps(knot + stride))
+		nextFault, nextArea := near.cleanSignal(r.afterSteps(knot + stride))
 		faultSlope := (nextFault - fault) / float64(stride)
 		areaSlope := (nextArea - area) / float64(stride)
 		for stop := min(end, knot+stride); n < stop; n++ {
-			bits := mix(seed + uint64(n)*golden)
+			bits := mix(seed + uint64(n)*splitMixIncrement)
 			along := float64(n - knot)
-			dst[0] = convert(fault + faultSlope*along + noise*bell(uint32(bits)))
-			dst[1] = convert(area + areaSlope*along + noise*bell(uint32(bits>>32)))
+			dst[0] = quantize(fault + faultSlope*along + noise*approxNormal(uint32(bits)))
+			dst[1] = quantize(area + areaSlope*along + noise*approxNormal(uint32(bits>>32)))
 			dst = dst[Channels:]
 		}
 		fault = nextFault
@@ -136,23 +139,24 @@ func (r *Rope) fillMoving(first int64, dst []int16) {
 
 // fillStanding writes samples that lie within one standstill.
 func (r *Rope) fillStanding(first int64, dst []int16) {
-	fault, area := r.clean(r.Position(first))
+	fault, area := r.cleanSignal(r.Position(first))
 	for n := first; len(dst) > 0; n++ {
-		dst[FaultChannel] = convert(fault + r.Noise*unitNoise(r.NoiseSeed, n, FaultChannel))
-		dst[AreaChannel] = convert(area + r.Noise*unitNoise(r.NoiseSeed, n, AreaChannel))
+		dst[FaultChannel] = quantize(fault + r.Noise*unitNoise(r.NoiseSeed, n, FaultChannel))
+		dst[AreaChannel] = quantize(area + r.Noise*unitNoise(r.NoiseSeed, n, AreaChannel))
 		dst = dst[Channels:]
 	}
 }
 
-// between returns the rope with only the damage that shows between two positions.
-func (r *Rope) between(a, b float64) Rope {
+// withDamageBetween returns the rope with only the damage that shows between two positions.
+func (r *Rope) withDamageBetween(a, b float64) Rope {
 	near := *r
 	near.Breaks = nil
 	near.Losses = nil
-	middle, reach := (a+b)/2, math.Abs(b-a)/2+1
-	for _, k := range r.Breaks {
-		if math.Abs(k.PositionMM-middle) <= reach+k.LengthMM/2 {
-			near.Breaks = append(near.Breaks, k)
+	middle := (a + b) / 2
+	reach := math.Abs(b-a)/2 + 1
+	for _, wireBreak := range r.Breaks {
+		if math.Abs(wireBreak.PositionMM-middle) <= reach+wireBreak.LengthMM/2 {
+			near.Breaks = append(near.Breaks, wireBreak)
 		}
 	}
 	for _, l := range r.Losses {
@@ -163,57 +167,61 @@ func (r *Rope) between(a, b float64) Rope {
 	return near
 }
 
-// clean returns both channels at a position, without noise.
-func (r *Rope) clean(mm float64) (fault, area float64) {
+// cleanSignal returns both channels at a position, without noise.
+func (r *Rope) cleanSignal(mm float64) (fault, area float64) {
 	fault = r.Strand.at(r.Seed, mm)
 	if r.DriftLengthMM > 0 {
-		fault += r.Drift * wander(^r.NoiseSeed, mm/r.DriftLengthMM)
+		fault += r.Drift * smoothNoise(^r.NoiseSeed, mm/r.DriftLengthMM)
 	}
 	area = areaShare * fault
-	for _, k := range r.Breaks {
-		fault += k.at(mm)
+	for _, wireBreak := range r.Breaks {
+		fault += wireBreak.at(mm)
 	}
 	for _, l := range r.Losses {
 		inside := (l.LengthMM/2-math.Abs(mm-l.PositionMM))/lossEdgeMM + 0.5
-		area += l.Percent * CountsPerPercent * ease(min(max(inside, 0), 1))
+		area += l.Percent * CountsPerPercent * smoothStep(min(max(inside, 0), 1))
 	}
 	return fault, area
 }
 
+// at returns the strand wave at a position.
 func (s Strand) at(seed uint64, mm float64) float64 {
 	if s.PeriodMM <= 0 {
 		return 0
 	}
-	turns := mm/s.PeriodMM + unit(mix(seed))
+	turns := mm/s.PeriodMM + uniform(mix(seed))
 	sin, cos := math.Sincos(2 * math.Pi * (turns - math.Floor(turns)))
 	second := cos*cos - sin*sin
 	third := sin * (3 - 4*sin*sin)
-	wave := (sin + s.Harmonics[0]*second + s.Harmonics[1]*third) / (1 + math.Abs(s.Harmonics[0]) + math.Abs(s.Harmonics[1]))
-	return s.Height * wave * (1 - s.Variation*(1+wander(seed, turns/fadePeriods))/2)
+	peak := 1 + math.Abs(s.Harmonics[0]) + math.Abs(s.Harmonics[1])
+	wave := (sin + s.Harmonics[0]*second + s.Harmonics[1]*third) / peak
+	return s.Height * wave * (1 - s.Variation*(1+smoothNoise(seed, turns/fadePeriods))/2)
 }
 
-func (k Break) at(mm float64) float64 {
-	u := (mm - k.PositionMM) / k.LengthMM
-	if !(math.Abs(u) < 0.5) {
+// at returns the break's pulse at a position.
+func (b Break) at(mm float64) float64 {
+	u := (mm - b.PositionMM) / b.LengthMM
+	if !(math.Abs(u) < 0.5) { // u is NaN for a break without length
 		return 0
 	}
 	sin, cos := math.Sincos(math.Pi * u)
-	switch k.Lobes {
+	switch b.Lobes {
 	case 2:
-		return k.Height * sin * cos * cos * 3 * math.Sqrt(3) / 2
+		return b.Height * sin * cos * cos * 3 * math.Sqrt(3) / 2
 	case 3:
-		return k.Height * cos * cos * (4*cos*cos - 3)
+		return b.Height * cos * cos * (4*cos*cos - 3)
 	}
-	return k.Height * cos * cos
+	return b.Height * cos * cos
 }
 
-// convert rounds and saturates, as a converter does.
-func convert(v float64) int16 {
+// quantize rounds and saturates, as a converter does.
+func quantize(v float64) int16 {
 	switch {
 	case v >= math.MaxInt16:
 		return math.MaxInt16
 	case v <= math.MinInt16:
 		return math.MinInt16
 	}
+	// The shift makes the number positive, so that truncation rounds it.
 	return int16(int32(v+32768.5) - 32768)
 }

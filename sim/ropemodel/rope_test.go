@@ -26,7 +26,12 @@ func TestCutsChangeNothing(t *testing.T) {
 
 func TestDamageHasItsSizeAndPlace(t *testing.T) {
 	for lobes := 1; lobes <= 3; lobes++ {
-		all := samples(Rope{SpacingMM: 0.1, Breaks: []Break{{100, 20, -3000, lobes}}, Losses: []Loss{{300, 100, 4}}}, 5000)
+		rope := Rope{
+			SpacingMM: 0.1,
+			Breaks:    []Break{{PositionMM: 100, LengthMM: 20, Height: -3000, Lobes: lobes}},
+			Losses:    []Loss{{PositionMM: 300, LengthMM: 100, Percent: 4}},
+		}
+		all := samples(rope, 5000)
 		var peak, sign, seen int
 		for n := range 5000 {
 			v := int(all[n*Channels])
@@ -35,7 +40,7 @@ func TestDamageHasItsSizeAndPlace(t *testing.T) {
 			}
 			if v != 0 && v*sign <= 0 {
 				sign = v
-				seen = seen + 1
+				seen++
 			}
 			peak = max(peak, v, -v)
 		}
@@ -65,8 +70,14 @@ func TestSecondInspectionDiffersByNoise(t *testing.T) {
 }
 
 func TestSaturates(t *testing.T) {
-	all := samples(Rope{SpacingMM: 1, Breaks: []Break{{10, 10, 1e6, 1}, {30, 10, -1e6, 1}}}, 40)
-	if high, low := all[10*Channels], all[30*Channels]; high != math.MaxInt16 || low != math.MinInt16 {
+	breaks := []Break{
+		{PositionMM: 10, LengthMM: 10, Height: 1e6, Lobes: 1},
+		{PositionMM: 30, LengthMM: 10, Height: -1e6, Lobes: 1},
+	}
+	all := samples(Rope{SpacingMM: 1, Breaks: breaks}, 40)
+	high := all[10*Channels]
+	low := all[30*Channels]
+	if high != math.MaxInt16 || low != math.MinInt16 {
 		t.Errorf("got %d and %d", high, low)
 	}
 }
