@@ -26,7 +26,7 @@ const recordedBefore = "recorded in the run before"
 type heldFrame struct {
 	sequence.Arrival
 	from   sender
-	sequel sequence.Sequel
+	sequel sequence.Continuation
 }
 
 // activity is when another sensor's present burst of frames began, and when it was last heard.
@@ -219,16 +219,16 @@ func (r *runs) pushAfterSilence(from sender, a sequence.Arrival) {
 
 // classify says what a frame after a silence means. The second frame of a new pass
 // can look like more of the old one, so the held frames have a say.
-func (r *runs) classify(from sender, a sequence.Arrival) sequence.Sequel {
+func (r *runs) classify(from sender, a sequence.Arrival) sequence.Continuation {
 	for _, h := range r.held {
-		if h.from == from && r.flow.OpenPass(h.Arrival, a) {
+		if h.from == from && r.flow.AreFirstOfPass(h.Arrival, a) {
 			return sequence.StartsAgain
 		}
 	}
 	return r.flow.Classify(a)
 }
 
-func goesOn(sequel sequence.Sequel) bool {
+func goesOn(sequel sequence.Continuation) bool {
 	return sequel == sequence.InTurn || sequel == sequence.AfterLoss
 }
 

@@ -129,7 +129,7 @@ func (r *runs) Skip(samples int64, reason string) {
 		r.checkOriginAtHole(samples)
 	}
 	if r.resampler != nil {
-		r.resampler.Lose(samples, reason)
+		r.resampler.Skip(samples, reason)
 		return
 	}
 	r.storeHole(samples, reason)

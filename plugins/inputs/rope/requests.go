@@ -33,7 +33,7 @@ func (r *runs) begin() {
 	}
 	var early []sequence.Arrival
 	if r.flow != nil && (r.muted || r.open || r.parked) {
-		early = r.flow.Strays(r.asked.at)
+		early = r.flow.TakeStrays(r.asked.at)
 		r.abandon()
 	}
 	if r.open || r.silent {

@@ -28,59 +28,19 @@ type axis struct {
 	holeReason string
 	scratch    []byte
 
-	awaiting bool    // the output is held back until the rope has really started
+	holding  bool    // the output is held back until the rope has really started
 	startAt  float64 // the travel which shows that it has
 	returned bool    // the rope has gone back meanwhile, so the axis begins where it turns
-	held     []piece // the output that is held back
+	held     []chunk // the output that is held back
 }
 
-// piece is samples, or a hole.
-type piece struct {
+// chunk is samples, or a hole.
+type chunk struct {
 	status  uint32
 	samples []byte
 	hole    int64
 	reason  string
 }
-
-// Backwards reports whether the rope has gone well back behind the axis's first sample.
-func (r *Resampler) Backwards() bool { return r.axis.backwards() }
-
-// Behind reports whether the rope stands, or is on rope that is stored already.
-func (r *Resampler) Behind() bool {
-	return r.speed <= 0 || float64(r.axis.next)-r.axis.position > r.margin
-}
-
-// MayBeShifted reports whether rope has been stored since the count went well back during a
-// silence. If that was a reset and no rollback, rope was passed over, and later places are short.
-func (r *Resampler) MayBeShifted() bool {
-	return r.axis.mayBeReset && float64(r.axis.next-r.axis.resetAt) > r.margin
-}
-
-// AwaitRest begins the axis anew where it has ended, after a Flush. Nothing is put
-// out until the rope goes on from there, or goes back and then comes forward again.
-// After a whole pass it must go further than a swing takes it.
-func (r *Resampler) AwaitRest(whole bool) {
-	a := &r.axis
-	a.startAt = r.margin
-	if whole {
-		a.startAt = startMM / a.spacingMM
-	}
-	a.position -= float64(a.next)
-	a.next = 0
-	a.reported = 0
-	a.awaiting = true
-	a.returned = false
-	a.mayBeReset = false
-}
-
-// AwaitPass puts nothing out until the rope goes forward. The axis begins where it does so.
-func (r *Resampler) AwaitPass() {
-	r.AwaitRest(true)
-	r.axis.returned = true
-}
-
-// Returned reports whether the axis begins a new pass, and not the rest of the last.
-func (r *Resampler) Returned() bool { return r.axis.returned }
 
 func (a *axis) backwards() bool { return a.position*a.spacingMM < -reversalMM }
 
@@ -95,17 +55,18 @@ func (a *axis) noteSilence(travel float64) {
 // watchForStart lets the held output go once the rope has started, and drops it
 // if the rope turns back first.
 func (a *axis) watchForStart() {
-	if !a.awaiting {
+	if !a.holding {
 		return
 	}
 	if a.backwards() {
 		a.returned = true
 		a.startAt = startMM / a.spacingMM
 	}
+
 	switch {
 	case a.returned && a.position < 0:
-		for _, p := range a.held {
-			a.countStanding(len(p.samples) / a.sampleSize)
+		for _, c := range a.held {
+			a.countStanding(len(c.samples) / a.sampleSize)
 		}
 		a.held = nil
 		a.position = 0
@@ -113,9 +74,9 @@ func (a *axis) watchForStart() {
 		a.reported = 0
 		a.hole = 0
 	case float64(a.next) >= a.startAt:
-		a.awaiting = false
-		for _, p := range a.held {
-			a.put(p)
+		a.holding = false
+		for _, c := range a.held {
+			a.put(c)
 		}
 		a.held = nil
 	}
@@ -132,10 +93,13 @@ func (a *axis) spread(s *segment, from, to int, travel float64) {
 	speed := travel / float64(to-from)
 	end := nearest(a.position)
 	behind := float64(a.next) - start
-	if behind >= 1 {
+	switch {
+	case behind >= 1:
+		// The first samples are of rope that is stored already.
 		a.countStanding(int(min(behind/speed, float64(to-from))))
-	} else if end <= a.next && speed < slowestSpeed {
-		a.countStanding(to - from) // the count has only jittered
+	case end <= a.next && speed < slowestSpeed:
+		// The count has only jittered.
+		a.countStanding(to - from)
 	}
 
 	for _, frame := range s.frames {
@@ -151,7 +115,7 @@ func (a *axis) spread(s *segment, from, to int, travel float64) {
 		}
 		if slot > a.next {
 			a.flushHole()
-			a.put(piece{status: frame.status, samples: a.scratch})
+			a.put(chunk{status: frame.status, samples: a.scratch})
 			a.next = slot
 		}
 	}
@@ -187,21 +151,22 @@ func (a *axis) skipUnknown(travel float64, reason string) {
 
 func (a *axis) flushHole() {
 	if a.hole > 0 {
-		hole := piece{hole: a.hole, reason: a.holeReason}
+		hole := chunk{hole: a.hole, reason: a.holeReason}
 		a.hole = 0
 		a.put(hole)
 	}
 }
 
-func (a *axis) put(p piece) {
+// put gives a chunk to the output, or keeps a copy of it while the output is held back.
+func (a *axis) put(c chunk) {
 	switch {
-	case a.awaiting:
-		p.samples = bytes.Clone(p.samples)
-		a.held = append(a.held, p)
-	case p.hole > 0:
-		a.out.Skip(p.hole, p.reason)
+	case a.holding:
+		c.samples = bytes.Clone(c.samples)
+		a.held = append(a.held, c)
+	case c.hole > 0:
+		a.out.Skip(c.hole, c.reason)
 	default:
-		a.out.Append(p.status, p.samples)
+		a.out.Append(c.status, c.samples)
 	}
 }
 

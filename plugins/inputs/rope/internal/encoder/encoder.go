@@ -7,6 +7,10 @@
 //
 // Lengths in this package are in slots of the axis, unless their name says mm.
 // A speed is in slots for each sample, so the nominal speed is 1.
+//
+// Start with [Resampler.Push], which cuts the samples into segments between two counts. The
+// placer decides where each segment lies, and the axis fills the slots. The stuckDetector
+// finds travel that the encoder has missed.
 package encoder
 
 import "math"
@@ -19,6 +23,8 @@ const (
 	safeGapMM = 1
 	// slipAllowance keeps a little slip from making holes where the spacing is wider than that.
 	slipAllowance = 1.25
+	// jitterCounts is how far the count of a standing rope can move.
+	jitterCounts = 2
 	// maxSpeedChange is the most by which a segment can be faster than both its neighbours.
 	maxSpeedChange = 1.5
 	// slowestSpeed is the least at which one unchanged count is taken for travel.
@@ -60,42 +66,11 @@ func (r Rules) countsBetween(from, to uint32, expected int64) int64 {
 	return expected + (int64(to)-int64(from)-expected+turn/2)&(turn-1) - turn/2
 }
 
-// segment is the samples between two counts.
-type segment struct {
-	samples []byte
-	frames  []frameEnd
-	lost    int64 // the samples that were lost after these
-	reason  string
-	paused  bool    // the sensor was silent after these
-	travel  float64 // known once the segment is closed
-}
-
-// frameEnd is a frame's status, and the number in its segment of the sample after its last.
-type frameEnd struct {
-	status uint32
-	end    int
-}
-
-func (s *segment) len() int {
-	if len(s.frames) == 0 {
-		return 0
-	}
-	return s.frames[len(s.frames)-1].end
-}
-
-// duration is the number of samples that the sensor took in the segment.
-func (s *segment) duration() float64 { return float64(s.len()) + float64(s.lost) }
-
-func (s *segment) speed() float64 { return s.travel / max(s.duration(), 1) }
-
-func (s *segment) reset() { *s = segment{samples: s.samples[:0], frames: s.frames[:0]} }
-
 // Resampler places the samples of one pass.
 type Resampler struct {
 	rules    Rules
 	perCount float64 // the travel for each count, positive in the run's direction
-	safeGap  float64
-	margin   float64 // travel that may be no more than jitter
+	placer   placer
 
 	anchored bool    // a count has come
 	count    uint32  // at the start of open
@@ -104,28 +79,12 @@ type Resampler struct {
 	waiting  bool    // closed holds a segment
 	carry    float64 // travel that the encoder has shown and no segment has taken yet
 
-	speed   float64 // at the end of the last segment that was placed
-	braking float64 // the speed that it lost against the one before
-	axis    axis
-	stuck   stuckWatch
 }
 
 // New returns a resampler whose first sample is the axis's first.
 func New(rules Rules, out Output) *Resampler {
-	spacing := math.Abs(rules.SpacingMM)
-	r := &Resampler{
-		rules:    rules,
-		perCount: rules.CountMM / rules.SpacingMM,
-		safeGap:  max(safeGapMM/spacing, slipAllowance),
-		speed:    1,
-		axis:     axis{out: out, sampleSize: rules.SampleSize, spacingMM: spacing},
-	}
-	r.margin = max(r.safeGap, 2*r.resolution())
-	r.stuck = newStuckWatch(rules, r.margin)
-	return r
+	return &Resampler{rules: rules, perCount: rules.CountMM / rules.SpacingMM, placer: newPlacer(rules, out)}
 }
-
-func (r *Resampler) resolution() float64 { return math.Abs(r.perCount) }
 
 // Push takes the next frame, with the count at its first sample. It copies the samples.
 func (r *Resampler) Push(status, count uint32, samples []byte) {
@@ -135,22 +94,23 @@ func (r *Resampler) Push(status, count uint32, samples []byte) {
 	r.anchored = true
 	r.count = count
 	r.open.samples = append(r.open.samples, samples...)
-	r.open.frames = append(r.open.frames, frameEnd{status, len(r.open.samples) / r.rules.SampleSize})
+	end := len(r.open.samples) / r.rules.SampleSize
+	r.open.frames = append(r.open.frames, frameEnd{status: status, end: end})
 }
 
 // withinOneCount reports whether the rope may be moving although the count is
 // the same, as it is with a coarse encoder.
 func (r *Resampler) withinOneCount(count uint32) bool {
 	return count == r.count && r.open.lost == 0 && !r.open.paused &&
-		float64(r.open.len())*slowestSpeed < r.resolution() && len(r.open.samples) < maxWaitingBytes
+		float64(r.open.sampleCount())*slowestSpeed < r.placer.resolution && len(r.open.samples) < maxWaitingBytes
 }
 
-// Lose tells of samples that were lost after the last frame.
-func (r *Resampler) Lose(samples int64, reason string) {
+// Skip tells of samples that were lost after the last frame.
+func (r *Resampler) Skip(samples int64, reason string) {
 	if !r.anchored {
 		// No count shows their travel, so they get the nominal spacing.
-		r.axis.skip(float64(samples), reason)
-		r.axis.flushHole()
+		r.placer.axis.skip(float64(samples), reason)
+		r.placer.axis.flushHole()
 		return
 	}
 	r.open.lost += samples
@@ -160,11 +120,11 @@ func (r *Resampler) Lose(samples int64, reason string) {
 // Pause tells that the sensor has fallen silent. Its last frame waits for the next count.
 func (r *Resampler) Pause() {
 	if r.waiting {
-		r.place(&r.closed, r.speed)
+		r.placer.place(&r.closed, r.placer.speed)
 		r.waiting = false
 	}
 	r.open.paused = true
-	r.axis.flushHole()
+	r.placer.axis.flushHole()
 }
 
 // Flush places all that waits, at the end of a run. No count follows the last
@@ -172,38 +132,34 @@ func (r *Resampler) Pause() {
 func (r *Resampler) Flush() {
 	wasPaused := r.open.paused
 	r.Pause()
-	travel := r.guessLastTravel()
-	r.axis.spread(&r.open, 0, r.open.len(), travel)
+	travel := r.placer.guessTravel(r.open.sampleCount())
+	r.placer.axis.spread(&r.open, 0, r.open.sampleCount(), travel)
 	r.carry -= travel
 	r.open.reset()
 	r.open.paused = wasPaused
-	r.axis.watchForStart()
-}
-
-// guessLastTravel returns the travel of the open segment, if the rope keeps its speed or goes on braking.
-func (r *Resampler) guessLastTravel() float64 {
-	samples := r.open.len()
-	return max(0, r.lastSpeedOver(samples)-r.braking*float64(samples))
+	r.placer.axis.watchForStart()
 }
 
 // Pending returns how many slots a Flush after a Pause would add to the output.
 func (r *Resampler) Pending() int64 {
-	return r.axis.hole + max(0, nearest(r.axis.position+r.guessLastTravel())-r.axis.next)
+	a := &r.placer.axis
+	end := nearest(a.position + r.placer.guessTravel(r.open.sampleCount()))
+	return a.hole + max(0, end-a.next)
 }
 
 // Advanced reports whether new rope has come since it last said so. Jitter does not count.
 func (r *Resampler) Advanced() bool {
-	if float64(r.axis.next-r.axis.reported) < r.margin {
+	if float64(r.placer.axis.next-r.placer.axis.reported) < r.placer.margin {
 		return false
 	}
-	r.axis.reported = r.axis.next
+	r.placer.axis.reported = r.placer.axis.next
 	return true
 }
 
 // closeSegment ends the open segment at a count, and places the one before it.
 func (r *Resampler) closeSegment(count uint32) {
 	r.open.travel = r.measure(count)
-	if r.open.duration() == 0 && math.Abs(r.open.travel) <= r.margin {
+	if r.open.duration() == 0 && math.Abs(r.open.travel) <= r.placer.margin {
 		// A Flush has placed the segment, and guessed its travel well.
 		r.carry += r.open.travel
 		r.open.reset()
@@ -214,7 +170,7 @@ func (r *Resampler) closeSegment(count uint32) {
 		return
 	}
 	if r.waiting {
-		r.place(&r.closed, r.open.speed())
+		r.placer.place(&r.closed, r.open.speed())
 	}
 	r.closed, r.open = r.open, r.closed
 	r.waiting = true
@@ -223,28 +179,23 @@ func (r *Resampler) closeSegment(count uint32) {
 
 // measure returns the travel of the open segment, which ends at this count.
 func (r *Resampler) measure(count uint32) float64 {
-	expected := nearest(r.speed * float64(r.open.lost) / r.perCount)
+	expected := nearest(r.placer.speed * float64(r.open.lost) / r.perCount)
 	counts := r.rules.countsBetween(r.count, count, expected)
 	travel := float64(counts)*r.perCount + r.carry
 	r.carry = 0
-	turnTravel := math.Ldexp(r.resolution(), r.rules.Bits)
-	if travel < -r.margin && r.speed >= 0 && float64(r.open.lost) >= turnTravel/2 {
-		// The rope may have started during the loss, and a needless hole is the lesser evil.
+	turnTravel := math.Ldexp(r.placer.resolution, r.rules.Bits)
+	if travel < -r.placer.margin && r.placer.speed >= 0 && float64(r.open.lost) >= turnTravel/2 {
+		// The rope may have started during the loss, and a needless hole does less harm than rope that is passed over.
 		travel += turnTravel
 	}
 
 	// Rope at the nominal speed is copied as it came, however its counts were rounded.
 	nominal := r.open.duration()
-	if counts != 0 && travel > 0 && math.Abs(travel-nominal) <= r.resolution() {
+	if counts != 0 && travel > 0 && math.Abs(travel-nominal) <= r.placer.resolution {
 		r.carry = travel - nominal
 		return nominal
 	}
 	return travel
-}
-
-// isJump reports whether rope near this speed cannot travel so far in so many samples.
-func (r *Resampler) isJump(travel, duration, speed float64) bool {
-	return math.Abs(travel) > maxSpeedChange*math.Abs(speed)*duration+r.margin
 }
 
 // isSpike reports whether the count between the closed and the open segment is wild.
@@ -254,21 +205,22 @@ func (r *Resampler) isSpike() bool {
 	if first.travel*second.travel >= 0 || first.lost > 0 || first.paused {
 		return false
 	}
-	wild := r.isJump(first.travel, first.duration(), r.speed) || r.isJump(second.travel, second.duration(), r.speed)
+	wild := r.placer.isJump(first.travel, first.duration(), r.placer.speed) ||
+		r.placer.isJump(second.travel, second.duration(), r.placer.speed)
 	// The bound ends a series of wild counts, which would otherwise gather without limit.
 	if !wild || len(first.samples) >= maxWaitingBytes {
 		return false
 	}
 	// Without that count, the rope must have kept its speed.
-	expected := r.speed * (first.duration() + second.duration())
-	return math.Abs(first.travel+second.travel-expected) <= (maxSpeedChange-1)*math.Abs(expected)+r.margin
+	expected := r.placer.speed * (first.duration() + second.duration())
+	return math.Abs(first.travel+second.travel-expected) <= (maxSpeedChange-1)*math.Abs(expected)+r.placer.margin
 }
 
 // dropSpike joins the open segment to the closed one.
 func (r *Resampler) dropSpike() {
-	before := r.closed.len()
+	before := r.closed.sampleCount()
 	for _, f := range r.open.frames {
-		r.closed.frames = append(r.closed.frames, frameEnd{f.status, before + f.end})
+		r.closed.frames = append(r.closed.frames, frameEnd{status: f.status, end: before + f.end})
 	}
 	r.closed.samples = append(r.closed.samples, r.open.samples...)
 	r.closed.travel += r.open.travel
@@ -279,3 +231,43 @@ func (r *Resampler) dropSpike() {
 }
 
 func nearest(x float64) int64 { return int64(math.Floor(x + 0.5)) }
+
+// Backwards reports whether the rope has gone well back behind the axis's first sample.
+func (r *Resampler) Backwards() bool { return r.placer.axis.backwards() }
+
+// Behind reports whether the rope stands, or is on rope that is stored already.
+func (r *Resampler) Behind() bool {
+	return r.placer.speed <= 0 || float64(r.placer.axis.next)-r.placer.axis.position > r.placer.margin
+}
+
+// MayBeShifted reports whether rope has been stored since the count went well back during a
+// silence. If that was a reset and no rollback, rope was passed over, and later places are short.
+func (r *Resampler) MayBeShifted() bool {
+	return r.placer.axis.mayBeReset && float64(r.placer.axis.next-r.placer.axis.resetAt) > r.placer.margin
+}
+
+// AwaitRest begins the axis anew where it has ended, after a Flush. Nothing is put
+// out until the rope goes on from there, or goes back and then comes forward again.
+// After a whole pass it must go further than a swing takes it.
+func (r *Resampler) AwaitRest(whole bool) {
+	a := &r.placer.axis
+	a.startAt = r.placer.margin
+	if whole {
+		a.startAt = startMM / a.spacingMM
+	}
+	a.position -= float64(a.next)
+	a.next = 0
+	a.reported = 0
+	a.holding = true
+	a.returned = false
+	a.mayBeReset = false
+}
+
+// AwaitPass puts nothing out until the rope goes forward. The axis begins where it does so.
+func (r *Resampler) AwaitPass() {
+	r.AwaitRest(true)
+	r.placer.axis.returned = true
+}
+
+// Returned reports whether the axis begins a new pass, and not the rest of the last.
+func (r *Resampler) Returned() bool { return r.placer.axis.returned }

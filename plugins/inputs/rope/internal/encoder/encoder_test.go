@@ -1,6 +1,7 @@
 package encoder
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
@@ -8,32 +9,32 @@ import (
 	"testing"
 )
 
-// track is an output whose samples each hold the number of the sensor's sample.
-type track struct {
+// fakeOutput is an output whose samples each hold the number of the sensor's sample.
+type fakeOutput struct {
 	slots    []int // -1 in a hole
 	status   []uint32
 	reasons  []string
 	standing int64
 }
 
-func (t *track) Append(status uint32, samples []byte) {
+func (o *fakeOutput) Append(status uint32, samples []byte) {
 	for sample := range slices.Chunk(samples, 4) {
-		t.slots = append(t.slots, int(binary.LittleEndian.Uint32(sample)))
-		t.status = append(t.status, status)
+		o.slots = append(o.slots, int(binary.LittleEndian.Uint32(sample)))
+		o.status = append(o.status, status)
 	}
 }
 
-func (t *track) Skip(samples int64, reason string) {
-	t.slots = append(t.slots, slices.Repeat([]int{-1}, int(samples))...)
-	t.status = append(t.status, make([]uint32, samples)...)
-	t.reasons = append(t.reasons, reason)
+func (o *fakeOutput) Skip(samples int64, reason string) {
+	o.slots = append(o.slots, slices.Repeat([]int{-1}, int(samples))...)
+	o.status = append(o.status, make([]uint32, samples)...)
+	o.reasons = append(o.reasons, reason)
 }
 
-func (t *track) Count(_ string, n int64) { t.standing += n }
+func (o *fakeOutput) Count(_ string, n int64) { o.standing += n }
 
-func (t *track) holeMM(spacing float64) float64 {
+func (o *fakeOutput) holeMM(spacing float64) float64 {
 	lost := 0
-	for _, sample := range t.slots {
+	for _, sample := range o.slots {
 		if sample < 0 {
 			lost++
 		}
@@ -47,7 +48,7 @@ type leg struct {
 	from, to float64
 }
 
-func steady(samples int, speed float64) leg { return leg{samples, speed, speed} }
+func steady(samples int, speed float64) leg { return leg{samples: samples, from: speed, to: speed} }
 
 // pass is a rope's motion, and how an encoder shows it.
 type pass struct {
@@ -65,42 +66,28 @@ type pass struct {
 }
 
 // play returns the output, and each sample's true travel in mm.
-func (p *pass) play() (*track, []float64) {
-	if p.spacingMM == 0 {
-		p.spacingMM = 0.25
-	}
-	if p.countMM == 0 {
-		p.countMM = 0.01
-	}
-	if p.bits == 0 {
-		p.bits = 32
-	}
-	if p.frame == 0 {
-		p.frame = 100
-	}
-	var travel []float64
-	mm := 0.0
-	for _, l := range p.legs {
-		for i := range l.samples {
-			travel = append(travel, mm)
-			mm += math.Abs(p.spacingMM) * (l.from + (l.to-l.from)*float64(i)/float64(l.samples))
-		}
-	}
+func (p *pass) play() (*fakeOutput, []float64) {
+	p.spacingMM = cmp.Or(p.spacingMM, 0.25)
+	p.countMM = cmp.Or(p.countMM, 0.01)
+	p.bits = cmp.Or(p.bits, 32)
+	p.frame = cmp.Or(p.frame, 100)
+	travel := travelOver(p.legs, math.Abs(p.spacingMM))
 
-	out := &track{}
+	out := &fakeOutput{}
 	flat := func(uint16) float64 { return 0 }
 	r := New(Rules{Bits: p.bits, CountMM: p.countMM, SpacingMM: p.spacingMM, SampleSize: 4, Value: flat}, out)
 	for frame := range len(travel) / p.frame {
 		first := frame * p.frame
 		if frame >= p.lostFrom && frame < p.lostTo {
 			if !p.unnoticed {
-				r.Lose(int64(p.frame), "lost")
+				r.Skip(int64(p.frame), "lost")
 			}
 			continue
 		}
 		if frame > 0 && frame == p.pauseBefore {
 			r.Pause()
 		}
+
 		// The count starts just short of its wrap.
 		count := nearest(math.Copysign(1, p.spacingMM)*travel[first]/p.countMM) - 500
 		if p.distort != nil {
@@ -116,7 +103,20 @@ func (p *pass) play() (*track, []float64) {
 	return out, travel
 }
 
-func from(frame int, offset int64) func(int, int64) int64 {
+// travelOver returns the true travel at each sample of some legs, in mm.
+func travelOver(legs []leg, spacingMM float64) []float64 {
+	var travel []float64
+	var mm float64
+	for _, l := range legs {
+		for i := range l.samples {
+			travel = append(travel, mm)
+			mm += spacingMM * (l.from + (l.to-l.from)*float64(i)/float64(l.samples))
+		}
+	}
+	return travel
+}
+
+func offsetFrom(frame int, offset int64) func(int, int64) int64 {
 	return func(f int, count int64) int64 {
 		if f >= frame {
 			return count + offset
@@ -189,7 +189,7 @@ func TestSamplesLieWhereTheyWereTaken(t *testing.T) {
 
 		"spike ahead": {pass: pass{legs: whole, distort: spike(10, 1e6)}},
 		"spike back":  {pass: pass{legs: whole, distort: spike(10, -1e6)}},
-		"reset":       {pass: pass{legs: whole, distort: from(10, -25_000)}, holeMM: 25, reason: reasonJumpBack},
+		"reset":       {pass: pass{legs: whole, distort: offsetFrom(10, -25_000)}, holeMM: 25, reason: reasonJumpBack},
 	}
 	for name, tt := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -206,8 +206,9 @@ func TestSamplesLieWhereTheyWereTaken(t *testing.T) {
 					t.Fatalf("sample %d has the status of frame %d", sample, out.status[slot])
 				}
 			}
-			if got, want := float64(len(out.slots))*spacing, slices.Max(travel); math.Abs(got-want) > 2*tt.errorMM+spacing+1e-6 {
-				t.Errorf("the run is %v mm long, want %v", got, want)
+			length := float64(len(out.slots)) * spacing
+			if want := slices.Max(travel); math.Abs(length-want) > 2*tt.errorMM+spacing+1e-6 {
+				t.Errorf("the run is %v mm long, want %v", length, want)
 			}
 			if got := out.holeMM(spacing); math.Abs(got-tt.holeMM) > tt.errorMM {
 				t.Errorf("%v mm are holes, want %v", got, tt.holeMM)
@@ -223,7 +224,7 @@ func TestSamplesLieWhereTheyWereTaken(t *testing.T) {
 }
 
 func TestAJumpAheadIsAHoleOfItsLength(t *testing.T) {
-	p := pass{legs: []leg{steady(4000, 1)}, distort: from(10, 5000)}
+	p := pass{legs: []leg{steady(4000, 1)}, distort: offsetFrom(10, 5000)}
 	out, _ := p.play()
 	if out.holeMM(0.25) != 50 || out.slots[999] != 999 || out.slots[1200] != 1000 {
 		t.Errorf("%v mm are holes, between samples %d and %d", out.holeMM(0.25), out.slots[999], out.slots[1200])
@@ -235,7 +236,11 @@ func TestWildCountsNeverInventRope(t *testing.T) {
 	for seed := range uint64(200) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		size := int64(1) << rng.IntN(14)
-		p := pass{legs: []leg{{2000, 0, 3}, {2000, 3, -1}, steady(500, 0), {1500, 0, 1}}, frame: 1 + rng.IntN(200), pauseBefore: rng.IntN(30)}
+		p := pass{
+			legs:        []leg{{2000, 0, 3}, {2000, 3, -1}, steady(500, 0), {1500, 0, 1}},
+			frame:       1 + rng.IntN(200),
+			pauseBefore: rng.IntN(30),
+		}
 		p.lostFrom = rng.IntN(30)
 		p.lostTo = p.lostFrom + rng.IntN(3)
 		p.distort = func(_ int, count int64) int64 {

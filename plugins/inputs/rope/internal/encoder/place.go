@@ -8,110 +8,159 @@ import (
 // stillShare is the share of a segment's speed below which its neighbour counts as standing.
 const stillShare = 0.25
 
+// placer puts closed segments on the axis. From the speeds around a segment it decides
+// which of its samples were taken on moving rope, and which of its travel is a hole.
+// Its lengths are in slots.
+type placer struct {
+	resolution float64 // the travel for one count
+	safeGap    float64 // the widest gap between two samples that hides no broken wire
+	margin     float64 // travel that may be no more than jitter
+
+	speed   float64 // at the end of the last segment that was placed
+	braking float64 // the speed that it lost against the one before
+	axis    axis
+	stuck   stuckDetector
+}
+
+func newPlacer(rules Rules, out Output) placer {
+	spacing := math.Abs(rules.SpacingMM)
+	resolution := math.Abs(rules.CountMM / rules.SpacingMM)
+	safeGap := max(safeGapMM/spacing, slipAllowance)
+	margin := max(safeGap, jitterCounts*resolution)
+	return placer{
+		resolution: resolution,
+		safeGap:    safeGap,
+		margin:     margin,
+		speed:      1,
+		axis:       axis{out: out, sampleSize: rules.SampleSize, spacingMM: spacing},
+		stuck:      newStuckDetector(rules, margin),
+	}
+}
+
 // place puts a segment on the axis. After is the speed of the segment that follows.
-func (r *Resampler) place(s *segment, after float64) {
-	jump := !s.paused && s.len() > 0 && r.isJump(s.travel, s.duration(), max(math.Abs(r.speed), math.Abs(after)))
-	movedInSilence := s.paused && s.travel > max(r.speed, 0)*s.duration()+r.margin
-	r.braking = 0
+func (p *placer) place(s *segment, after float64) {
+	fastest := max(math.Abs(p.speed), math.Abs(after))
+	jump := !s.paused && s.sampleCount() > 0 && p.isJump(s.travel, s.duration(), fastest)
+	movedInSilence := s.paused && s.travel > max(p.speed, 0)*s.duration()+p.margin
+	p.braking = 0
 	if s.paused {
-		r.axis.noteSilence(s.travel)
+		p.axis.noteSilence(s.travel)
 	}
 
 	switch {
 	case jump && s.travel < 0:
-		r.placeJumpBack(s, after)
+		p.placeJumpBack(s, after)
 	case s.travel <= 0:
-		r.placeStanding(s)
+		p.placeStanding(s)
 	case s.lost > 0 && !jump:
-		r.axis.skip(r.placeBeforeHole(s), s.reason)
+		hole := p.placeBeforeHole(s)
+		p.axis.skip(hole, s.reason)
 	case jump:
-		r.axis.skipUnknown(r.placeBeforeHole(s), cmp.Or(s.reason, reasonJump))
-	case movedInSilence || s.len() == 0:
-		r.axis.skip(r.placeBeforeHole(s), reasonJump)
+		hole := p.placeBeforeHole(s)
+		p.axis.skipUnknown(hole, cmp.Or(s.reason, reasonJump))
+	case movedInSilence || s.sampleCount() == 0:
+		hole := p.placeBeforeHole(s)
+		p.axis.skip(hole, reasonJump)
 	default:
-		r.placeMoving(s, after)
+		p.placeMoving(s, after)
 	}
-	r.axis.watchForStart()
+	p.axis.watchForStart()
 }
 
 // placeJumpBack leaves a hole for a segment in which the count was reset. To believe
 // the count would pass over new rope as if it were stored already.
-func (r *Resampler) placeJumpBack(s *segment, after float64) {
-	r.axis.skipUnknown(r.stuck.interrupt(), reasonStuck)
-	speed := r.speed
+func (p *placer) placeJumpBack(s *segment, after float64) {
+	missed := p.stuck.interrupt()
+	p.axis.skipUnknown(missed, reasonStuck)
+	speed := p.speed
 	if speed <= 0 {
 		speed = after
 	}
-	r.axis.skip(speed*s.duration(), reasonJumpBack)
+	p.axis.skip(speed*s.duration(), reasonJumpBack)
 }
 
-func (r *Resampler) placeStanding(s *segment) {
-	r.axis.skipUnknown(r.stuck.add(s), reasonStuck)
-	r.axis.spread(s, 0, s.len(), s.travel)
-	r.axis.flushHole()
-	r.speed = s.speed()
+func (p *placer) placeStanding(s *segment) {
+	missed := p.stuck.add(s)
+	p.axis.skipUnknown(missed, reasonStuck)
+	p.axis.spread(s, 0, s.sampleCount(), s.travel)
+	p.axis.flushHole()
+	p.speed = s.speed()
 }
 
 // placeBeforeHole places a segment whose travel is more than its samples show.
 // They keep the speed that the rope had. It returns the rest, which is a hole.
-func (r *Resampler) placeBeforeHole(s *segment) (rest float64) {
+func (p *placer) placeBeforeHole(s *segment) (rest float64) {
 	var missed float64
-	if s.travel > r.margin {
-		missed = r.stuck.interrupt()
+	if s.travel > p.margin {
+		missed = p.stuck.interrupt()
 	} else {
-		missed = r.stuck.add(s)
+		missed = p.stuck.add(s)
 	}
 	// An encoder that catches up shows the missed travel itself.
 	if s.travel < missed/2 {
-		r.axis.skipUnknown(missed, reasonStuck)
+		p.axis.skipUnknown(missed, reasonStuck)
 	}
-	seen := r.lastSpeedOver(s.len())
+	seen := p.lastSpeedOver(s.sampleCount())
 	if seen >= s.travel {
-		seen = s.speed() * float64(s.len())
+		seen = s.speed() * float64(s.sampleCount())
 	}
-	r.axis.spread(s, 0, s.len(), seen)
+	p.axis.spread(s, 0, s.sampleCount(), seen)
 	return s.travel - seen
 }
 
 // placeMoving places a segment whose samples cover its travel.
-func (r *Resampler) placeMoving(s *segment, after float64) {
-	before := r.speed
+func (p *placer) placeMoving(s *segment, after float64) {
+	before := p.speed
 	speed := s.speed()
-	r.speed = speed
-	r.braking = max(0, before-speed)
+	p.speed = speed
+	p.braking = max(0, before-speed)
 
 	// Rope that stops or starts in a frame does not spread evenly over it.
 	from := 0
-	to := s.len()
-	if s.travel > r.safeGap {
-		if before > speed && math.Abs(after) < stillShare*speed {
+	to := s.sampleCount()
+	if s.travel > p.safeGap {
+		stops := before > speed && math.Abs(after) < stillShare*speed
+		starts := after > speed && after <= p.safeGap && math.Abs(before) < stillShare*speed
+		switch {
+		case stops:
 			to = max(1, int(nearest(s.travel/before)))
-			r.speed = 0
-		} else if after > speed && after <= r.safeGap && math.Abs(before) < stillShare*speed {
+			p.speed = 0
+		case starts:
 			from = to - max(1, int(nearest(s.travel/after)))
-			r.speed = after
+			p.speed = after
 		}
 	}
 	moving := float64(to - from)
 
-	r.axis.skipUnknown(r.stuck.add(s), reasonStuck)
-	r.axis.spread(s, 0, from, 0)
+	missed := p.stuck.add(s)
+	p.axis.skipUnknown(missed, reasonStuck)
+	p.axis.spread(s, 0, from, 0)
 	switch {
-	case (s.travel-r.resolution())/moving > r.safeGap:
-		r.axis.skip(s.travel, reasonSparse)
-	case before <= 0 && r.resolution() > r.safeGap:
-		r.axis.skip(s.travel, reasonCoarse)
+	case (s.travel-p.resolution)/moving > p.safeGap:
+		p.axis.skip(s.travel, reasonSparse)
+	case before <= 0 && p.resolution > p.safeGap:
+		p.axis.skip(s.travel, reasonCoarse)
 	default:
-		r.axis.spread(s, from, to, s.travel)
+		p.axis.spread(s, from, to, s.travel)
 	}
-	r.axis.spread(s, to, s.len(), 0)
+	p.axis.spread(s, to, s.sampleCount(), 0)
 }
 
 // lastSpeedOver returns the travel that so many samples cover at the rope's last
 // speed, or 0 if at that speed they cover no new rope safely.
-func (r *Resampler) lastSpeedOver(samples int) float64 {
-	if r.speed <= 0 || r.speed > r.safeGap {
+func (p *placer) lastSpeedOver(samples int) float64 {
+	if p.speed <= 0 || p.speed > p.safeGap {
 		return 0
 	}
-	return r.speed * float64(samples)
+	return p.speed * float64(samples)
+}
+
+// isJump reports whether rope near this speed cannot travel so far in so many samples.
+func (p *placer) isJump(travel, duration, speed float64) bool {
+	return math.Abs(travel) > maxSpeedChange*math.Abs(speed)*duration+p.margin
+}
+
+// guessTravel returns the travel over some samples, if the rope keeps its speed or goes on braking.
+func (p *placer) guessTravel(samples int) float64 {
+	return max(0, p.lastSpeedOver(samples)-p.braking*float64(samples))
 }

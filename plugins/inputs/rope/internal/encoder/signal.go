@@ -6,13 +6,15 @@ import (
 )
 
 const (
-	// A window of signal is judged by about windowPoints of its samples, and never by fewer than minPoints.
+	// A window of signal is measured by about windowPoints of its samples, and never by fewer than minPoints.
 	windowPoints = 256
 	minPoints    = 64
 	// A channel has a wave if its variance is so many times that of its noise.
 	waveToNoise = 2.5
 	// A channel has become quiet if its variance has fallen to this share.
 	quietShare = 0.1
+	// channelBytes is the size of one channel's value in a sample.
+	channelBytes = 2
 )
 
 // signal sums up some samples, channel by channel.
@@ -28,7 +30,7 @@ type moments struct {
 }
 
 func newSignal(rules Rules) signal {
-	return signal{channels: make([]moments, rules.SampleSize/2)}
+	return signal{channels: make([]moments, rules.SampleSize/channelBytes)}
 }
 
 func (s *signal) reset() {
@@ -80,7 +82,7 @@ func (s *signal) quieterThan(windows [][]float64) bool {
 	return false
 }
 
-// sampler picks the samples that a signal is judged by, since all of them would cost too much.
+// sampler picks the samples that a signal is measured by, since all of them would cost too much.
 type sampler struct {
 	rules  Rules
 	stride int    // one sample in so many is picked
@@ -94,32 +96,33 @@ func newSampler(rules Rules) sampler {
 }
 
 // addTo adds the next samples to a signal.
-func (p *sampler) addTo(s *signal, samples []byte) {
-	size := p.rules.SampleSize
+func (s *sampler) addTo(into *signal, samples []byte) {
+	size := s.rules.SampleSize
 	count := len(samples) / size
 	if count == 0 {
 		return
 	}
-	i := p.skip
-	for ; i < count; i += p.stride {
-		previous := p.last
+
+	i := s.skip
+	for ; i < count; i += s.stride {
+		previous := s.last
 		if i > 0 {
 			previous = samples[(i-1)*size:]
 		}
-		for channel := range s.channels {
-			value := p.value(samples[i*size:], channel)
-			difference := value - p.value(previous, channel)
-			m := &s.channels[channel]
+		for channel := range into.channels {
+			value := s.value(samples[i*size:], channel)
+			difference := value - s.value(previous, channel)
+			m := &into.channels[channel]
 			m.sum += value
 			m.squares += value * value
 			m.differences += difference * difference
 		}
-		s.points++
+		into.points++
 	}
-	p.skip = i - count
-	p.last = append(p.last[:0], samples[(count-1)*size:]...)
+	s.skip = i - count
+	s.last = append(s.last[:0], samples[(count-1)*size:]...)
 }
 
-func (p *sampler) value(sample []byte, channel int) float64 {
-	return p.rules.Value(binary.LittleEndian.Uint16(sample[2*channel:]))
+func (s *sampler) value(sample []byte, channel int) float64 {
+	return s.rules.Value(binary.LittleEndian.Uint16(sample[channelBytes*channel:]))
 }

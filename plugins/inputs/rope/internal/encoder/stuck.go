@@ -16,7 +16,7 @@ const (
 	creepShare = 0.25
 )
 
-// stuckWatch finds travel that the encoder has missed. It has two signs to go by:
+// stuckDetector finds travel that the encoder has missed. It has two signs to go by:
 //
 //   - The count stands, and the signal goes on like that of moving rope.
 //     A standing rope gives only noise.
@@ -25,7 +25,7 @@ const (
 //
 // It works in steps, each of which ends when the count has moved by more than
 // jitter, so the size of the frames does not matter.
-type stuckWatch struct {
+type stuckDetector struct {
 	margin  float64 // travel that may be no more than jitter
 	window  float64 // windowMM in slots
 	sampler sampler
@@ -40,9 +40,9 @@ type stuckWatch struct {
 	standstill standstill
 	dip        dip
 
-	// signalTells is whether a lively signal is known to mean moving rope. With no
+	// signalShowsMotion is whether a lively signal is known to mean moving rope. With no
 	// strand wave and filtered noise, a standing rope can look just the same.
-	signalTells bool
+	signalShowsMotion bool
 }
 
 // stretch is some neighbouring segments.
@@ -59,10 +59,10 @@ func (s *stretch) reset() {
 
 // standstill is what is known of a step while the count stays within its jitter.
 type standstill struct {
-	judged bool    // it has lasted for a window
-	lively bool    // its last window was that of moving rope
-	missed float64 // the travel in such windows
-	crept  float64 // the furthest that the count has been from the step's start
+	checked bool    // it has lasted for a window
+	lively  bool    // its last window was that of moving rope
+	missed  float64 // the travel in such windows
+	crept   float64 // the furthest that the count has been from the step's start
 }
 
 // dip is the steps since the speed fell at once to a fraction of what it was.
@@ -70,11 +70,11 @@ type dip struct {
 	from             float64 // that speed, or 0 outside a dip
 	travel, duration float64
 	steps, backwards int
-	excused          bool // the rope did stand or roll back, or the signal has judged it
+	explained        bool // the rope did stand or roll back, or the signal has been checked for it
 }
 
-func newStuckWatch(rules Rules, margin float64) stuckWatch {
-	return stuckWatch{
+func newStuckDetector(rules Rules, margin float64) stuckDetector {
+	return stuckDetector{
 		margin:  margin,
 		window:  windowMM / math.Abs(rules.SpacingMM),
 		sampler: newSampler(rules),
@@ -85,153 +85,157 @@ func newStuckWatch(rules Rules, margin float64) stuckWatch {
 }
 
 // add takes the next segment, and returns the travel that was missed before it.
-func (w *stuckWatch) add(s *segment) (missed float64) {
-	if w.moved(w.step.travel+s.travel) && w.stands() {
-		missed = w.endStep()
+func (d *stuckDetector) add(s *segment) (missed float64) {
+	if d.moved(d.step.travel+s.travel) && d.stands() {
+		missed = d.endStep()
 	}
-	w.step.travel += s.travel
-	w.step.duration += s.duration()
-	w.sampler.addTo(&w.step.signal, s.samples)
-	w.setCreepAside()
+	d.step.travel += s.travel
+	d.step.duration += s.duration()
+	d.sampler.addTo(&d.step.signal, s.samples)
+	d.excludeCreep()
 
-	if w.moved(w.step.travel) {
-		missed += w.endStep()
-	} else if w.step.duration*w.cruise >= w.window && w.step.signal.points >= minPoints {
-		w.judgeWindow()
+	switch {
+	case d.moved(d.step.travel):
+		missed += d.endStep()
+	case d.step.duration*d.cruise >= d.window && d.step.signal.points >= minPoints:
+		d.checkWindow()
 	}
 	if s.paused {
-		w.signalTells = true // a sensor that falls silent in a halt sends only for moving rope
-		w.dip.excused = true
-		w.lastSpeeds = [2]float64{}
+		// A sensor that falls silent in a halt sends only for moving rope.
+		d.signalShowsMotion = true
+		d.dip.explained = true
+		d.lastSpeeds = [2]float64{}
 	}
 	return missed
 }
 
 // interrupt tells of a segment whose travel is in doubt, and returns what was missed before it.
-func (w *stuckWatch) interrupt() (missed float64) {
-	w.dip = dip{}
-	missed = w.endStandstill()
-	w.step.reset()
+func (d *stuckDetector) interrupt() (missed float64) {
+	d.dip = dip{}
+	missed = d.endStandstill()
+	d.step.reset()
 	return missed
 }
 
-func (w *stuckWatch) moved(travel float64) bool { return math.Abs(travel) > w.margin }
+func (d *stuckDetector) moved(travel float64) bool { return math.Abs(travel) > d.margin }
 
 // stands reports whether the count has been within its jitter for too long to be that of moving rope.
-func (w *stuckWatch) stands() bool {
-	return w.standstill.judged || w.moved(stillShare*w.cruise*w.step.duration)
+func (d *stuckDetector) stands() bool {
+	return d.standstill.checked || d.moved(stillShare*d.cruise*d.step.duration)
 }
 
-// setCreepAside keeps the signal of rope that creeps out of a standstill's. On the
+// excludeCreep keeps the signal of rope that creeps out of a standstill's. On the
 // flank of a flaw, a fraction of a millimetre would look like moving rope.
-func (w *stuckWatch) setCreepAside() {
-	crept := math.Abs(w.step.travel)
-	if w.moved(crept) || crept < w.standstill.crept+creepShare*w.margin {
+func (d *stuckDetector) excludeCreep() {
+	crept := math.Abs(d.step.travel)
+	if d.moved(crept) || crept < d.standstill.crept+creepShare*d.margin {
 		return
 	}
-	w.standstill.crept = crept
-	if !w.stands() {
+	d.standstill.crept = crept
+	if !d.stands() {
 		return
 	}
-	if !w.standstill.judged {
-		w.moving.signal.merge(w.step.signal) // slow rope has no other signal to learn from
+	if !d.standstill.checked {
+		d.moving.signal.merge(d.step.signal) // slow rope has no other signal to learn from
 	}
-	w.step.signal.reset()
+	d.step.signal.reset()
 }
 
 // isNear reports whether a speed is not much less than another.
 func isNear(speed, full float64) bool { return speed*maxSpeedChange >= full }
 
-// judgeWindow asks whether the rope has moved during a window in which the count has not.
-func (w *stuckWatch) judgeWindow() {
-	w.standstill.judged = true
-	if len(w.recent) > 0 {
-		still := w.step.signal.quieterThan(w.recent) || !w.step.signal.hasWave()
-		abrupt := isNear(max(math.Abs(w.lastSpeeds[0]), math.Abs(w.lastSpeeds[1])), w.cruise)
-		w.signalTells = w.signalTells || still
-		w.standstill.lively = !still && (abrupt || w.signalTells)
+// checkWindow asks whether the rope has moved during a window in which the count has not.
+func (d *stuckDetector) checkWindow() {
+	d.standstill.checked = true
+	if len(d.recent) > 0 {
+		still := d.step.signal.quieterThan(d.recent) || !d.step.signal.hasWave()
+		abrupt := isNear(max(math.Abs(d.lastSpeeds[0]), math.Abs(d.lastSpeeds[1])), d.cruise)
+		d.signalShowsMotion = d.signalShowsMotion || still
+		d.standstill.lively = !still && (abrupt || d.signalShowsMotion)
 	}
-	if w.standstill.lively {
-		w.standstill.missed += w.step.duration * w.cruise
+	if d.standstill.lively {
+		d.standstill.missed += d.step.duration * d.cruise
 	}
-	w.step.duration = 0
-	w.step.signal.reset()
+	d.step.duration = 0
+	d.step.signal.reset()
 }
 
-func (w *stuckWatch) endStandstill() (missed float64) {
-	missed = w.standstill.missed
-	if w.standstill.lively {
-		missed += w.step.duration * w.cruise
+// endStandstill returns the travel that was missed while the count stood.
+func (d *stuckDetector) endStandstill() (missed float64) {
+	missed = d.standstill.missed
+	if d.standstill.lively {
+		missed += d.step.duration * d.cruise
 	}
-	w.standstill = standstill{}
+	d.standstill = standstill{}
 	return missed
 }
 
-func (w *stuckWatch) endStep() (missed float64) {
-	defer w.step.reset()
-	w.standstill.crept = 0
-	if w.standstill.judged {
-		w.dip.excused = true
-		w.lastSpeeds = [2]float64{}
-		return w.endStandstill()
+// endStep returns the travel that was missed in the standstill or dip that the step ends.
+func (d *stuckDetector) endStep() (missed float64) {
+	defer d.step.reset()
+	d.standstill.crept = 0
+	if d.standstill.checked {
+		d.dip.explained = true
+		d.lastSpeeds = [2]float64{}
+		return d.endStandstill()
 	}
-	speed := w.step.travel / max(w.step.duration, 1)
-	missed = w.followDip(speed)
-	w.lastSpeeds = [2]float64{w.lastSpeeds[1], speed}
-	w.learn()
+	speed := d.step.travel / max(d.step.duration, 1)
+	missed = d.followDip(speed)
+	d.lastSpeeds = [2]float64{d.lastSpeeds[1], speed}
+	d.learnFromStep()
 	return missed
 }
 
 // followDip returns the travel that is missing from a short dip, at the step that ends it.
-func (w *stuckWatch) followDip(speed float64) (missed float64) {
-	d := &w.dip
-	if d.from == 0 {
+func (d *stuckDetector) followDip(speed float64) (missed float64) {
+	current := &d.dip
+	if current.from == 0 {
 		// Rope that has been braking for some windows may well stop now.
-		full := w.cruise
-		for _, cruise := range w.cruises {
+		full := d.cruise
+		for _, cruise := range d.cruises {
 			full = max(full, cruise)
 		}
-		if speed >= stillShare*w.cruise || !isNear(max(w.lastSpeeds[0], w.lastSpeeds[1]), full) {
+		if speed >= stillShare*d.cruise || !isNear(max(d.lastSpeeds[0], d.lastSpeeds[1]), full) {
 			return 0
 		}
-		*d = dip{from: w.cruise}
+		*current = dip{from: d.cruise}
 	}
-	if isNear(speed, d.from) {
-		if !d.excused {
-			missed = d.from*d.duration - d.travel
+	if isNear(speed, current.from) {
+		if !current.explained {
+			missed = current.from*current.duration - current.travel
 		}
-		*d = dip{}
+		*current = dip{}
 		return missed
 	}
 
-	d.travel += w.step.travel
-	d.duration += w.step.duration
-	d.steps++
-	if w.step.travel < -w.margin {
-		d.backwards++
+	current.travel += d.step.travel
+	current.duration += d.step.duration
+	current.steps++
+	if d.step.travel < -d.margin {
+		current.backwards++
 	}
 	// One step back is a jump of the count, and more are rope that rolls back.
-	d.excused = d.excused || d.backwards > 1
-	if d.steps > shortDipSteps && d.from*d.duration > w.window {
-		*d = dip{}
+	current.explained = current.explained || current.backwards > 1
+	if current.steps > shortDipSteps && current.from*current.duration > d.window {
+		*current = dip{}
 	}
 	return 0
 }
 
-// learn adds the step to what is known of moving rope.
-func (w *stuckWatch) learn() {
-	w.moving.travel += math.Abs(w.step.travel)
-	w.moving.duration += w.step.duration
-	w.moving.signal.merge(w.step.signal)
-	if w.moving.travel < w.window || w.moving.signal.points < minPoints {
+// learnFromStep adds the step to what is known of moving rope.
+func (d *stuckDetector) learnFromStep() {
+	d.moving.travel += math.Abs(d.step.travel)
+	d.moving.duration += d.step.duration
+	d.moving.signal.merge(d.step.signal)
+	if d.moving.travel < d.window || d.moving.signal.points < minPoints {
 		return
 	}
-	w.cruise = w.moving.travel / w.moving.duration
-	if len(w.recent) == recentWindows {
-		w.recent = slices.Delete(w.recent, 0, 1)
-		w.cruises = slices.Delete(w.cruises, 0, 1)
+	d.cruise = d.moving.travel / d.moving.duration
+	if len(d.recent) == recentWindows {
+		d.recent = slices.Delete(d.recent, 0, 1)
+		d.cruises = slices.Delete(d.cruises, 0, 1)
 	}
-	w.cruises = append(w.cruises, w.cruise)
-	w.recent = append(w.recent, w.moving.signal.variances())
-	w.moving.reset()
+	d.cruises = append(d.cruises, d.cruise)
+	d.recent = append(d.recent, d.moving.signal.variances())
+	d.moving.reset()
 }

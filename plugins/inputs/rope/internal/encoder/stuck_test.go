@@ -23,16 +23,9 @@ func (tr trial) play(seed uint64) (lengthMM, holeMM, trueMM float64) {
 	rope := ropemodel.Random(seed, ropemodel.Plan{LengthMM: 4000, SpacingMM: fine, Breaks: 2})
 	noise := rope.Noise
 	rope.Noise = 0
-	var travel []float64
-	mm := 0.0
-	for _, l := range tr.legs {
-		for i := range l.samples {
-			travel = append(travel, mm)
-			mm += spacing * (l.from + (l.to-l.from)*float64(i)/float64(l.samples))
-		}
-	}
+	travel := travelOver(tr.legs, spacing)
 
-	out := &track{}
+	out := &fakeOutput{}
 	value := func(word uint16) float64 { return float64(int16(word)) }
 	r := New(Rules{Bits: 32, CountMM: 0.01, SpacingMM: spacing, SampleSize: 4, Value: value}, out)
 	rng := rand.New(rand.NewPCG(seed, 1))
@@ -109,7 +102,8 @@ func TestTravelThatTheEncoderMissesIsAHole(t *testing.T) {
 	}
 	for name, tt := range tests {
 		t.Run(name, func(t *testing.T) {
-			for _, tt.frame = range frameSizes {
+			for _, frame := range frameSizes {
+				tt.frame = frame
 				if tt.maxFrame > 0 && tt.frame > tt.maxFrame {
 					continue
 				}
@@ -124,9 +118,14 @@ func TestTravelThatTheEncoderMissesIsAHole(t *testing.T) {
 }
 
 func TestRopeAfterAStuckEncoderKeepsItsPlace(t *testing.T) {
-	for _, shown := range []func(int, []float64) float64{sticks(3600, 1080), sticks(3600, 360), catchesUp(3600, 1080), jumps(3600, -150)} {
+	for _, shown := range []func(int, []float64) float64{
+		sticks(3600, 1080),
+		sticks(3600, 360),
+		catchesUp(3600, 1080),
+		jumps(3600, -150),
+	} {
 		for _, frame := range []int{8, 360} {
-			length, hole, want := trial{frame, []leg{steady(7200, 1)}, shown}.play(1)
+			length, hole, want := trial{frame: frame, legs: []leg{steady(7200, 1)}, shown: shown}.play(1)
 			if math.Abs(length-want) > 3 {
 				t.Errorf("frames of %d: the run has %v mm with a hole of %v, want %v", frame, length, hole, want)
 			}
@@ -137,8 +136,9 @@ func TestRopeAfterAStuckEncoderKeepsItsPlace(t *testing.T) {
 func TestWhatARopeReallyDoesLeavesNoHole(t *testing.T) {
 	var surging []leg
 	for range 6 {
-		surging = append(surging, leg{1440, 0.2, 0.02}, leg{1440, 0.02, 0.2})
+		surging = append(surging, leg{samples: 1440, from: 0.2, to: 0.02}, leg{samples: 1440, from: 0.02, to: 0.2})
 	}
+
 	tests := map[string][]leg{
 		"stands":          {steady(3600, 1), steady(1080, 0), steady(3600, 1)},
 		"stands at first": {steady(3600, 0), {1800, 0, 1}, steady(1800, 1)},
@@ -156,7 +156,8 @@ func TestWhatARopeReallyDoesLeavesNoHole(t *testing.T) {
 					length, hole, want := trial{frame: frame, legs: legs}.play(seed)
 					// The last frame's travel is a guess.
 					if hole > 0 || math.Abs(length-want) > 5 {
-						t.Errorf("frames of %d, seed %d: the run has %v mm with holes of %v, want %v", frame, seed, length, hole, want)
+						t.Errorf("frames of %d, seed %d: the run has %v mm with holes of %v, want %v",
+							frame, seed, length, hole, want)
 					}
 				}
 			}
@@ -168,7 +169,9 @@ func TestANarrowCountThatWrapsDuringALossIsNoRollback(t *testing.T) {
 	// The rope starts while frames are lost, and goes 500 mm of the count's 655.
 	p := pass{legs: []leg{steady(2000, 1), steady(1000, 0), steady(4000, 1)}, bits: 16, lostFrom: 25, lostTo: 50}
 	out, _ := p.play()
-	if length, hole := float64(len(out.slots))*0.25, out.holeMM(0.25); length != 1500 || hole != 500 {
+	length := float64(len(out.slots)) * 0.25
+	hole := out.holeMM(0.25)
+	if length != 1500 || hole != 500 {
 		t.Errorf("the run has %v mm, with a hole of %v", length, hole)
 	}
 }

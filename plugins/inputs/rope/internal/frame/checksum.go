@@ -12,7 +12,7 @@ type Checksum struct {
 	sum  func([]byte) uint64
 }
 
-var crc16s = map[string]crc16.Params{
+var crc16Params = map[string]crc16.Params{
 	"crc16-modbus":      crc16.CRC16_MODBUS,
 	"crc16-arc":         crc16.CRC16_ARC,
 	"crc16-ccitt-false": crc16.CRC16_CCITT_FALSE,
@@ -27,16 +27,16 @@ var crc16s = map[string]crc16.Params{
 
 // ChecksumNamed returns the checksum with this name, if there is one.
 func ChecksumNamed(name string) (Checksum, bool) {
-	if params, ok := crc16s[name]; ok {
-		return Checksum{2, slicedCRC16(params)}, true
+	if params, ok := crc16Params[name]; ok {
+		return Checksum{Size: 2, sum: slicedCRC16(params)}, true
 	}
 	switch name {
 	case "crc32":
-		return Checksum{4, func(b []byte) uint64 { return uint64(crc32.ChecksumIEEE(b)) }}, true
+		return Checksum{Size: 4, sum: func(b []byte) uint64 { return uint64(crc32.ChecksumIEEE(b)) }}, true
 	case "sum8":
-		return Checksum{1, sum8}, true
+		return Checksum{Size: 1, sum: sum8}, true
 	case "xor8":
-		return Checksum{1, xor8}, true
+		return Checksum{Size: 1, sum: xor8}, true
 	}
 	return Checksum{}, name == "none"
 }

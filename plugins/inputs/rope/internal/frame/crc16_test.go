@@ -10,11 +10,12 @@ import (
 func TestSlicedCRCsAgreeWithTheLibraryAtEveryLength(t *testing.T) {
 	data := make([]byte, 300)
 	_, _ = rand.NewChaCha8([32]byte{1}).Read(data)
-	for name, params := range crc16s {
+	for name, params := range crc16Params {
 		sliced := slicedCRC16(params)
 		table := crc16.MakeTable(params)
 		for n := range data {
-			if got, want := sliced(data[:n]), uint64(crc16.Checksum(data[:n], table)); got != want {
+			want := uint64(crc16.Checksum(data[:n], table))
+			if got := sliced(data[:n]); got != want {
 				t.Fatalf("%s of %d bytes is %#x, want %#x", name, n, got, want)
 			}
 		}

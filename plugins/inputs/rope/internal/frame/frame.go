@@ -1,4 +1,4 @@
-// Package frame says what the bytes of a rope sensor's datagram mean.
+// Package frame says what the bytes of a rope sensor's datagram mean. Start with [Layout.Parse].
 package frame
 
 import "errors"
@@ -25,6 +25,7 @@ func (f Field) append(b []byte, n uint64) []byte {
 	return b
 }
 
+// shift returns the position in the number of the field's byte i, in bits.
 func (f Field) shift(i int) int {
 	if f.Little {
 		return 8 * i
@@ -57,7 +58,7 @@ type Frame struct {
 	Samples        []byte // little-endian
 }
 
-// The reasons for which a datagram yields no samples. Only ErrNotData is no fault.
+// The reasons for which a datagram yields no samples. ErrNotData is the only one that does not mean damage.
 var (
 	ErrChecksum = errors.New("its checksum is wrong")
 	ErrLength   = errors.New("its length does not fit the layout and the number of samples")
@@ -71,34 +72,39 @@ func (l *Layout) Parse(datagram []byte) (Frame, error) {
 	if end <= l.ChecksumFrom {
 		return Frame{}, ErrLength
 	}
-	b := datagram[:end]
-	if sum := l.checksumAt(end); sum.Size > 0 && sum.read(datagram) != l.Checksum.sum(b[l.ChecksumFrom:]) {
+
+	body := datagram[:end]
+	checksum := l.checksumAt(end)
+	if checksum.Size > 0 && checksum.read(datagram) != l.Checksum.sum(body[l.ChecksumFrom:]) {
 		return Frame{}, ErrChecksum
 	}
-	if l.Function.Size > 0 && l.Function.within(b) && l.Function.read(b) != l.DataFunction {
+	if l.Function.Size > 0 && l.Function.within(body) && l.Function.read(body) != l.DataFunction {
 		return Frame{}, ErrNotData
 	}
+
 	size := end - l.Padding - l.SamplesAt
 	count := size / l.SampleSize
 	switch {
-	case size < 0, size%l.SampleSize != 0, l.Count.Size > 0 && l.Count.read(b) != uint64(count):
+	case size < 0, size%l.SampleSize != 0, l.Count.Size > 0 && l.Count.read(body) != uint64(count):
 		return Frame{}, ErrLength
 	case count == 0:
 		return Frame{}, ErrNotData
 	case l.FixedCount > 0 && count != l.FixedCount:
 		return Frame{}, ErrLength
 	}
-	samples := b[l.SamplesAt:][:size]
+
+	samples := body[l.SamplesAt:][:size]
 	if !l.LittleSamples {
 		for i := 1; i < len(samples); i += 2 {
 			samples[i-1], samples[i] = samples[i], samples[i-1]
 		}
 	}
+
 	return Frame{
-		Address:  l.Address.read(b),
-		Index:    l.Index.read(b),
-		Status:   uint32(l.Status.read(b)),
-		Position: uint32(l.Position.read(b)),
+		Address:  l.Address.read(body),
+		Index:    l.Index.read(body),
+		Status:   uint32(l.Status.read(body)),
+		Position: uint32(l.Position.read(body)),
 		Count:    count,
 		Samples:  samples,
 	}, nil
@@ -107,11 +113,14 @@ func (l *Layout) Parse(datagram []byte) (Frame, error) {
 // Command returns the datagram of an address, a function and their checksum.
 func (l *Layout) Command(address, function uint64) []byte {
 	code := Field{Size: max(l.Function.Size, 1), Little: l.Function.Little}
-	b := code.append(l.Address.append(nil, address), function)
+	b := l.Address.append(nil, address)
+	b = code.append(b, function)
 	if l.Checksum.Size == 0 {
 		return b
 	}
 	return l.checksumAt(len(b)).append(b, l.Checksum.sum(b))
 }
 
-func (l *Layout) checksumAt(at int) Field { return Field{at, l.Checksum.Size, l.LittleChecksum} }
+func (l *Layout) checksumAt(at int) Field {
+	return Field{At: at, Size: l.Checksum.Size, Little: l.LittleChecksum}
+}

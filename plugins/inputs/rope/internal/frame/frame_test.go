@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-func standard(checksum string) *Layout {
+func defaultLayout(checksum string) *Layout {
 	sum, _ := ChecksumNamed(checksum)
 	return &Layout{
 		Address: Field{At: 0, Size: 1}, Function: Field{At: 1, Size: 1}, Status: Field{At: 2, Size: 1},
@@ -20,8 +20,8 @@ func standard(checksum string) *Layout {
 	}
 }
 
-// sealed returns the bytes with the layout's checksum after them.
-func sealed(l *Layout, text string) []byte {
+// withChecksum returns the bytes with the layout's checksum after them.
+func withChecksum(l *Layout, text string) []byte {
 	b, _ := hex.DecodeString(strings.ReplaceAll(text, " ", ""))
 	return l.checksumAt(len(b)).append(b, l.Checksum.sum(b[l.ChecksumFrom:]))
 }
@@ -58,11 +58,11 @@ func TestParse(t *testing.T) {
 		"part of a sample": {text: twoSamples + "99", err: ErrLength},
 		"not the fixed":    {func(l *Layout) { l.FixedCount = 3 }, twoSamples, Frame{}, ErrLength},
 	} {
-		l := standard("crc16-modbus")
+		l := defaultLayout("crc16-modbus")
 		if tt.change != nil {
 			tt.change(l)
 		}
-		got, err := l.Parse(sealed(l, tt.text))
+		got, err := l.Parse(withChecksum(l, tt.text))
 		if diff := cmp.Diff(tt.want, got); diff != "" || !errors.Is(err, tt.err) {
 			t.Errorf("%s: %v, want %v\n%s", name, err, tt.err, diff)
 		}
@@ -71,16 +71,17 @@ func TestParse(t *testing.T) {
 
 func TestChecksumsMatchTheirCheckValuesAndCatchEveryFlippedBit(t *testing.T) {
 	checks := map[string]uint64{"crc32": 0xCBF43926, "sum8": 0xDD, "xor8": 0x31}
-	for name, params := range crc16s {
+	for name, params := range crc16Params {
 		checks[name] = uint64(params.Check)
 	}
+
 	for name, want := range checks {
-		l := standard(name)
+		l := defaultLayout(name)
 		if got := l.Checksum.sum([]byte("123456789")); got != want {
 			t.Errorf("%s gives %#x, want %#x", name, got, want)
 		}
-		for bit := range 8 * len(sealed(l, twoSamples)) {
-			b := sealed(l, twoSamples)
+		for bit := range 8 * len(withChecksum(l, twoSamples)) {
+			b := withChecksum(l, twoSamples)
 			b[bit/8] ^= 1 << (bit % 8)
 			if _, err := l.Parse(b); !errors.Is(err, ErrChecksum) {
 				t.Errorf("%s, bit %d: %v", name, bit, err)
@@ -90,8 +91,12 @@ func TestChecksumsMatchTheirCheckValuesAndCatchEveryFlippedBit(t *testing.T) {
 }
 
 func TestCommand(t *testing.T) {
-	for checksum, want := range map[string][]byte{"crc16-modbus": {1, 2, 0x81, 0xE1}, "sum8": {1, 2, 3}, "none": {1, 2}} {
-		if got := standard(checksum).Command(1, 2); !bytes.Equal(got, want) {
+	for checksum, want := range map[string][]byte{
+		"crc16-modbus": {1, 2, 0x81, 0xE1},
+		"sum8":         {1, 2, 3},
+		"none":         {1, 2},
+	} {
+		if got := defaultLayout(checksum).Command(1, 2); !bytes.Equal(got, want) {
 			t.Errorf("%s: % X, want % X", checksum, got, want)
 		}
 	}
@@ -100,12 +105,13 @@ func TestCommand(t *testing.T) {
 // FuzzParse checks that whatever is accepted encodes back to the same bytes.
 // Without a checksum, the fuzzer reaches the code behind it.
 func FuzzParse(f *testing.F) {
-	sound := sealed(standard("crc16-modbus"), twoSamples)
+	sound := withChecksum(defaultLayout("crc16-modbus"), twoSamples)
 	f.Add(sound, true, uint8(0))
 	f.Add(sound[:len(sound)-2], false, uint8(0))
 	f.Add(sound, false, uint8(2))
 	f.Add([]byte{}, true, uint8(9))
-	guarded, bare := *standard("crc16-modbus"), *standard("none")
+	guarded := *defaultLayout("crc16-modbus")
+	bare := *defaultLayout("none")
 	f.Fuzz(func(t *testing.T, datagram []byte, checked bool, padding uint8) {
 		l := bare
 		if checked {
@@ -116,7 +122,9 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		b := l.Count.append(l.Index.append([]byte{byte(got.Address), 4, byte(got.Status)}, got.Index), uint64(got.Count))
+		b := []byte{byte(got.Address), 4, byte(got.Status)}
+		b = l.Index.append(b, got.Index)
+		b = l.Count.append(b, uint64(got.Count))
 		for word := range slices.Chunk(got.Samples, 2) {
 			b = append(b, word[1], word[0])
 		}

@@ -15,65 +15,80 @@ const (
 
 // pushBehind keeps a frame whose place has passed, since it may turn out to be
 // among the first of a sensor that restarted.
-func (s *Sequencer) pushBehind(p placed) {
-	p.verdict = s.history.judge(p.span)
-	seconded := p.verdict == differs && slices.ContainsFunc(s.behind, func(q placed) bool {
-		return q.verdict == differs && q.from != p.from && max(p.from-q.from, q.from-p.from) <= s.reach(p)
+func (s *Sequencer) pushBehind(f placedFrame) {
+	f.comparison = s.progress.history.compare(f.span)
+	// Two neighbours that both differ from what is stored show a restart.
+	confirmed := f.comparison == differsFromStored && slices.ContainsFunc(s.behind, func(other placedFrame) bool {
+		distance := max(f.from-other.from, other.from-f.from)
+		return other.comparison == differsFromStored && distance > 0 && distance <= s.progress.reach(f)
 	})
-	s.behind = append(s.behind, s.keep(p))
-	if seconded {
+	s.behind = append(s.behind, s.buffers.clone(f))
+	if confirmed {
 		s.restart(s.behind)
 	}
 }
 
-// followsNewStart catches a restart after one frame, where there is no second to differ.
-func (s *Sequencer) followsNewStart(p placed) bool {
-	n := len(s.behind)
-	return n > 0 && s.behind[n-1].verdict == differs && s.behind[n-1].from == 0 && s.behind[n-1].to == p.from
+// followsNewStart reports whether f adjoins the last of the frames behind, and that is a new first frame.
+// This catches a restart after one frame, where there is no second to differ.
+func followsNewStart(f placedFrame, behind []placedFrame) bool {
+	if len(behind) == 0 {
+		return false
+	}
+	last := &behind[len(behind)-1]
+	return last.comparison == differsFromStored && last.from == 0 && last.to == f.from
 }
 
 // restart ends the run on the evidence of frames that differ from what it
 // stored. What came before the first of them may still be the old run's.
-func (s *Sequencer) restart(frames []placed) {
-	var heirs []placed
+func (s *Sequencer) restart(frames []placedFrame) {
+	var successors []placedFrame
 	s.behind = nil
-	for _, p := range frames {
-		if p.verdict == differs || len(heirs) > 0 && p.verdict != same {
-			heirs = append(heirs, p)
+	for _, f := range frames {
+		if f.comparison == differsFromStored || len(successors) > 0 && f.comparison != sameAsStored {
+			successors = append(successors, f)
 		} else {
-			s.behind = append(s.behind, p)
+			s.behind = append(s.behind, f)
 		}
 	}
-	s.breakOff(s.restarted(heirs[0]), heirs)
+	s.breakOff(s.progress.restartReason(successors[0]), successors)
 }
 
-// judgeBehind finds a restart where samples cannot be compared, or do not differ.
-func (s *Sequencer) judgeBehind(now time.Time) {
+// checkBehind finds a restart where samples cannot be compared, or do not differ.
+func (s *Sequencer) checkBehind(now time.Time) {
 	n := len(s.behind)
 	if n < minStreak || n < maxStreak && now.Sub(s.behind[0].At) < s.rules.Wait {
 		return
 	}
-	rising := 1
-	fromStart := s.behind[0].from == 0
-	for i, p := range s.behind[1:] {
-		fromStart = fromStart || p.from == 0
-		if p.from > s.behind[i].from && (p.verdict != same || fromStart) {
-			rising++
-		}
-	}
-	if rising >= minStreak {
-		heirs := s.behind
+
+	if countRising(s.behind) >= minStreak {
+		successors := s.behind
 		s.behind = nil
-		s.breakOff(s.restarted(heirs[0]), heirs)
-	} else if n >= maxStreak {
-		s.forgetBehind()
+		s.breakOff(s.progress.restartReason(successors[0]), successors)
+		return
+	}
+	if n >= maxStreak {
+		s.discardBehind()
 	}
 }
 
-// forgetBehind counts the old frames, now that they have led to nothing.
-func (s *Sequencer) forgetBehind() {
-	for _, p := range s.behind {
-		s.discard(p, [...]string{unseen: Late, same: Repeated, differs: Bad}[p.verdict])
+// countRising counts the frames that go on from the one before, as those of a new pass would.
+// Exact repeats count only after a frame at the run's start.
+func countRising(frames []placedFrame) int {
+	rising := 1
+	fromStart := frames[0].from == 0
+	for i, f := range frames[1:] {
+		fromStart = fromStart || f.from == 0
+		if f.from > frames[i].from && (f.comparison != sameAsStored || fromStart) {
+			rising++
+		}
+	}
+	return rising
+}
+
+// discardBehind counts the old frames, now that they have led to nothing.
+func (s *Sequencer) discardBehind() {
+	for _, f := range s.behind {
+		s.discard(f, f.comparison.counter())
 	}
 	s.behind = s.behind[:0]
 }

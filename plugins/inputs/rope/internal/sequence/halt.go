@@ -11,12 +11,13 @@ const (
 	backlogTime = 500 * time.Millisecond
 )
 
-// Sequel is what a frame that comes after a silence says about the run.
-type Sequel int
+// Continuation is what a frame that comes after a silence says about the run.
+type Continuation int
 
+// The continuations. The lower one is, the better the frame fits the run.
 const (
 	// InTurn is the very frame that the run awaits.
-	InTurn Sequel = iota
+	InTurn Continuation = iota
 	// AfterLoss goes on with the run, after a hole.
 	AfterLoss
 	// StartsAgain belongs to a new pass.
@@ -32,17 +33,17 @@ const LappedReason = "more frames may be missing than the sensor's index can cou
 
 // Classify says what a frame after a silence means, and changes nothing.
 // The sequencer must have stored a frame.
-func (s *Sequencer) Classify(a Arrival) Sequel {
+func (s *Sequencer) Classify(a Arrival) Continuation {
 	if s.rules.Bits == 0 {
 		return InTurn
 	}
-	p := s.place(a)
-	gap := p.from - s.next
-	sinceStart := p.from & (s.turn - 1)
+	f := s.place(a)
+	gap := f.from - s.progress.next
+	sinceStart := f.from & (s.progress.turn - 1)
 	if s.rules.FreeRunning {
-		sinceStart = int64(a.Index) & (s.turn - 1)
+		sinceStart = int64(a.Index) & (s.progress.turn - 1)
 	}
-	smallLoss := maxHaltLoss * s.width
+	smallLoss := maxHaltLoss * s.progress.width
 
 	switch {
 	case sinceStart == 0 && !s.rules.FreeRunning:
@@ -50,20 +51,20 @@ func (s *Sequencer) Classify(a Arrival) Sequel {
 		return StartsAgain
 	case gap == 0:
 		return InTurn
-	case s.passed(a.At.Sub(s.heard)) >= float64(s.turn/2):
-		if gap > 0 && gap <= smallLoss+s.width && sinceStart > 0 {
+	case s.progress.canLapIn(a.At.Sub(s.progress.lastHeardAt)):
+		if gap > 0 && gap <= smallLoss+s.progress.width && sinceStart > 0 {
 			return AfterLoss
 		}
-		if sinceStart <= smallLoss+s.width {
+		if sinceStart <= smallLoss+s.progress.width {
 			return StartsAgain
 		}
 		return Lapped
-	case gap > 0 && sinceStart < gap && sinceStart <= s.reach(p) && gap > s.reach(p):
+	case gap > 0 && sinceStart < gap && sinceStart <= s.progress.reach(f) && gap > s.progress.reach(f):
 		// Late in the index's turn, a return to its start looks like a step forward.
 		return StartsAgain
 	case gap > 0:
 		return AfterLoss
-	case sinceStart > s.reach(p) && s.history.judge(p.span) == same:
+	case sinceStart > s.progress.reach(f) && s.progress.history.compare(f.span) == sameAsStored:
 		return Repeat
 	}
 	return StartsAgain
@@ -74,47 +75,20 @@ func (s *Sequencer) Neighbours(a, b Arrival) bool {
 	if s.rules.Bits == 0 {
 		return true
 	}
-	apart := int64(a.Index-b.Index) & (s.turn - 1)
-	apart = min(apart, s.turn-apart)
-	return apart > 0 && apart <= s.reach(s.place(a))
+	apart := int64(a.Index-b.Index) & (s.progress.turn - 1)
+	apart = min(apart, s.progress.turn-apart)
+	return apart > 0 && apart <= s.progress.reach(s.place(a))
 }
 
-// OpenPass reports whether two frames are the first and the second of a pass.
-func (s *Sequencer) OpenPass(first, second Arrival) bool {
+// AreFirstOfPass reports whether two frames are the first and the second of a pass.
+func (s *Sequencer) AreFirstOfPass(first, second Arrival) bool {
 	if s.rules.Bits == 0 || s.rules.FreeRunning || first.Index != s.rules.First {
 		return false
 	}
-	return (s.place(second).from-s.place(first).to)&(s.turn-1) == 0
+	gap := s.place(second).from - s.place(first).to
+	return gap&(s.progress.turn-1) == 0
 }
 
 // Resume tells that the run goes on after a silence. The silence is left out of
 // the sensor's pace, which a long halt would otherwise bring close to 0.
-func (s *Sequencer) Resume(at time.Time) {
-	s.silence = max(at.Sub(s.moved), 0)
-	s.began = s.began.Add(s.silence)
-	s.moved = at
-	s.heard = at
-	s.resumed = at
-}
-
-// recentSilence returns the silence that may account for a gap before p.
-func (s *Sequencer) recentSilence(p placed) time.Duration {
-	if s.silence == 0 || p.At.Sub(s.resumed) > backlogTime {
-		return 0
-	}
-	return s.silence
-}
-
-// lappedInSilence reports whether the gap before p may be the rest of whole turns
-// that were lost in the last silence.
-func (s *Sequencer) lappedInSilence(p placed) bool {
-	if s.passed(s.recentSilence(p)) < float64(s.turn/2) {
-		return false
-	}
-	newest := s.next
-	if len(s.ahead) > 0 {
-		newest = s.ahead[len(s.ahead)-1].to
-	}
-	smallLoss := (maxHaltLoss + 1) * s.width
-	return p.from > newest+smallLoss || p.from < s.next-smallLoss && s.history.judge(p.span) == differs
-}
+func (s *Sequencer) Resume(at time.Time) { s.progress.resume(at) }

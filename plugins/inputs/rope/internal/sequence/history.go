@@ -6,44 +6,57 @@ import (
 )
 
 const (
-	// A restart lands among a run's first frames, and a repeat among its last.
-	firstKept = 1024
-	lastKept  = 4096
+	// The history keeps both ends of a run: a restart lands among its first frames, and a repeat among its last.
+	keptFirstFrames = 1024
+	keptLastFrames  = 4096
 )
 
 // span is the places [from, to) of a frame, and a fingerprint of its samples.
 type span struct {
-	from, to int64
-	print    uint32
+	from, to    int64
+	fingerprint uint32
 }
 
-func fingerprint(samples []byte) uint32 { return crc32.ChecksumIEEE(samples) }
+func fingerprintOf(samples []byte) uint32 { return crc32.ChecksumIEEE(samples) }
 
-// verdict is how a frame compares with what was stored at its place.
-type verdict int
+// comparison is how a frame compares with what was stored at its place.
+type comparison int
 
 const (
-	unseen verdict = iota // the place is a hole, or is forgotten
-	same
-	differs
+	notStored comparison = iota // the place is a hole, or is forgotten
+	sameAsStored
+	differsFromStored
 )
+
+// counter returns the counter for an old frame that compares so, and is discarded.
+func (c comparison) counter() string {
+	switch c {
+	case sameAsStored:
+		return Repeated
+	case differsFromStored:
+		return Bad
+	default:
+		return Late
+	}
+}
 
 // history remembers stored frames, in the order of their places.
 type history []span
 
 func (h *history) add(s span) {
-	if len(*h) == firstKept+2*lastKept {
-		*h = append((*h)[:firstKept], (*h)[firstKept+lastKept:]...)
+	if len(*h) == keptFirstFrames+2*keptLastFrames {
+		*h = append((*h)[:keptFirstFrames], (*h)[keptFirstFrames+keptLastFrames:]...)
 	}
 	*h = append(*h, s)
 }
 
-func (h history) judge(s span) verdict {
-	switch i := sort.Search(len(h), func(i int) bool { return h[i].to > s.from }); {
+func (h history) compare(s span) comparison {
+	i := sort.Search(len(h), func(i int) bool { return h[i].to > s.from })
+	switch {
 	case i == len(h) || h[i].from >= s.to:
-		return unseen
+		return notStored
 	case h[i] == s:
-		return same
+		return sameAsStored
 	}
-	return differs
+	return differsFromStored
 }

@@ -3,10 +3,12 @@
 //
 // A place is an index that does not wrap. No single frame is believed unless it
 // comes in its turn: it takes two to open a hole, and two to end the run.
+//
+// Start with [Sequencer.Push]. A frame that is not in its turn waits either ahead of the
+// run's end (ahead.go) or behind it (behind.go). The first frames after a silence are in halt.go.
 package sequence
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -37,57 +39,53 @@ type Rules struct {
 	Wait        time.Duration
 }
 
+// IndexRestarts reports whether the index starts again with each pass, and so shows that a pass is new.
+func (r Rules) IndexRestarts() bool { return r.Bits > 0 && !r.FreeRunning }
+
 // Arrival is a frame and when it came.
 type Arrival struct {
 	frame.Frame
 	At time.Time
 }
 
-type placed struct {
+// placedFrame is a frame with the places that it takes.
+type placedFrame struct {
 	Arrival
 	span
-	verdict verdict // of one that is behind
+	comparison comparison // set only for a frame that is behind
 }
 
 // Sequencer orders one run.
 type Sequencer struct {
-	rules Rules
-	out   Output
-	turn  int64 // the number of values that the index has
+	rules    Rules
+	out      Output
+	progress progress
 
-	anchored bool   // a frame has been stored
-	base     uint64 // the index at place 0
-	next     int64  // the place of the first sample that is neither stored nor lost
-	width    int64  // the most places that one frame has taken
-	missed   int64  // datagrams dropped on this machine since nothing was awaited
+	ahead   []placedFrame // in the order of their places
+	behind  []placedFrame // in the order of arrival, since the run last went on
+	buffers bufferPool
 
-	first               int64 // the place of the first stored frame
-	began, moved, heard time.Time
-
-	silence time.Duration // the last one after which the run went on
-	resumed time.Time     // when it did
-
-	ahead   []placed // in the order of their places
-	behind  []placed // in the order of arrival, since the run last went on
-	history history
-	spare   [][]byte
-
-	broken string
-	heirs  []Arrival
+	brokenReason string
+	successors   []Arrival
 }
 
 // New returns a sequencer for a run that has had no frame.
-func New(r Rules, out Output) *Sequencer {
-	// The low 48 bits of a wider index last for years, and keep sums far from overflow.
-	return &Sequencer{rules: r, out: out, turn: 1 << min(r.Bits, 48), base: r.First}
+func New(rules Rules, out Output) *Sequencer {
+	return &Sequencer{
+		rules:    rules,
+		out:      out,
+		progress: progress{rules: rules, turn: 1 << min(rules.Bits, maxIndexBits), base: rules.First},
+	}
 }
 
 // Broken returns why the run cannot go on, or "", and the frames that belong to
 // what follows it. A broken sequencer takes nothing more.
-func (s *Sequencer) Broken() (reason string, heirs []Arrival) { return s.broken, s.heirs }
+func (s *Sequencer) Broken() (reason string, successors []Arrival) {
+	return s.brokenReason, s.successors
+}
 
 // Missed tells of datagrams that this machine has just dropped.
-func (s *Sequencer) Missed(datagrams int64) { s.missed += datagrams }
+func (s *Sequencer) Missed(datagrams int64) { s.progress.missed += datagrams }
 
 // Push takes a frame, and copies what it keeps of it.
 func (s *Sequencer) Push(a Arrival) {
@@ -95,250 +93,107 @@ func (s *Sequencer) Push(a Arrival) {
 		s.out.Append(a.Status, a.Position, a.Samples)
 		return
 	}
-	p := s.place(a)
-	lapped := s.mayHaveLapped(p)
-	s.heard = a.At
+
+	f := s.place(a)
+	lapped := s.progress.mayHaveLapped(f, s.ahead)
+	s.progress.lastHeardAt = a.At
 	switch {
 	case lapped:
-		s.breakOff(LappedReason, []placed{s.keep(p)})
-	case s.anchored && p.from < s.next:
-		s.pushBehind(p)
-	case s.followsNewStart(p):
-		s.restart(append(s.behind, s.keep(p)))
-	case p.from == s.next && (s.anchored || !s.rules.FreeRunning):
-		s.forgetBehind()
-		s.pushInTurn(p)
+		s.breakOff(LappedReason, []placedFrame{s.buffers.clone(f)})
+	case s.progress.anchored && f.from < s.progress.next:
+		s.pushBehind(f)
+	case followsNewStart(f, s.behind):
+		s.restart(append(s.behind, s.buffers.clone(f)))
+	case f.from == s.progress.next && (s.progress.anchored || !s.rules.FreeRunning):
+		s.discardBehind()
+		s.pushInTurn(f)
 	default:
-		s.pushAhead(p)
+		s.pushAhead(f)
 	}
 	s.Tick(a.At)
 }
 
 // Tick gives up on what has been awaited for long enough.
 func (s *Sequencer) Tick(now time.Time) {
-	if s.broken == "" {
-		s.settle(now, false)
+	if s.brokenReason == "" {
+		s.releaseAhead(now, false)
 	}
-	if s.broken == "" {
-		s.judgeBehind(now)
+	if s.brokenReason == "" {
+		s.checkBehind(now)
 	}
 }
 
 // Close stores or counts every frame that still waits. Later frames can still follow.
 func (s *Sequencer) Close() {
-	s.forgetBehind()
-	s.settle(s.heard, true)
+	s.discardBehind()
+	s.releaseAhead(s.progress.lastHeardAt, true)
 }
 
-// Strays removes and returns the frames that came since a time and do not fit the run.
-func (s *Sequencer) Strays(since time.Time) (strays []Arrival) {
-	take := func(p placed) bool {
-		stray := !p.At.Before(since) && (p.from < s.next || p.from-s.next > s.reach(p) || !s.anchored)
-		if stray {
-			strays = append(strays, p.Arrival)
+// TakeStrays removes and returns the frames that came since a time and do not fit the run.
+func (s *Sequencer) TakeStrays(since time.Time) []Arrival {
+	var strays []Arrival
+	take := func(f placedFrame) bool {
+		gap := f.from - s.progress.next
+		fits := s.progress.anchored && gap >= 0 && gap <= s.progress.reach(f)
+		if fits || f.At.Before(since) {
+			return false
 		}
-		return stray
+		strays = append(strays, f.Arrival)
+		return true
 	}
-	s.behind, s.ahead = slices.DeleteFunc(s.behind, take), slices.DeleteFunc(s.ahead, take)
+	s.behind = slices.DeleteFunc(s.behind, take)
+	s.ahead = slices.DeleteFunc(s.ahead, take)
 	return strays
 }
 
-// place finds the place, of all that have the frame's index, that is nearest to the run's end.
-func (s *Sequencer) place(a Arrival) placed {
-	if s.rules.FreeRunning && !s.anchored && len(s.ahead) == 0 {
-		s.base = a.Index
+// place gives a frame its place. A free-running index is counted from the first frame that is kept.
+func (s *Sequencer) place(a Arrival) placedFrame {
+	if s.rules.FreeRunning && !s.progress.anchored && len(s.ahead) == 0 {
+		s.progress.base = a.Index
 	}
-	offset := int64(a.Index-s.base-uint64(s.next)) & (s.turn - 1)
-	if offset >= s.turn/2 && (s.anchored || s.rules.FreeRunning) {
-		offset -= s.turn
-	}
-	from := s.next + offset
-	width := int64(a.Count)
-	if s.rules.PerFrame > 0 {
-		width = 1
-	}
-	return placed{Arrival: a, span: span{from, from + width, fingerprint(a.Samples)}}
+	return s.progress.place(a)
 }
 
-// reach is how far from each other two frames can be and still be neighbours.
-func (s *Sequencer) reach(p placed) int64 {
-	return min(int64(s.rules.Window)*max(s.width, p.to-p.from), s.turn/4)
-}
+// pushInTurn stores the frame that the run awaits, and discards the waiting frames that it shows to be wild.
+func (s *Sequencer) pushInTurn(f placedFrame) {
+	s.store(f)
 
-// passed estimates how many places the sensor covers in so much time.
-func (s *Sequencer) passed(d time.Duration) float64 {
-	// A run's first burst says little about its pace.
-	return float64(s.next-s.first) / max(s.moved.Sub(s.began), time.Second).Seconds() * d.Seconds()
-}
-
-// mayHaveLapped reports whether a narrow index has had time to come round unseen.
-func (s *Sequencer) mayHaveLapped(p placed) bool {
-	switch {
-	case !s.anchored:
-		return false
-	case s.missed*s.width >= s.turn/2:
-		return true
-	case p.from == s.next:
-		return false
-	}
-	return s.passed(p.At.Sub(s.heard)) >= float64(s.turn/2) || s.lappedInSilence(p)
-}
-
-// explained reports whether time, or drops on this machine, account for the gap before p.
-func (s *Sequencer) explained(p placed) bool {
-	unheard := max(p.At.Sub(s.moved), 0) + s.recentSilence(p)
-	return s.anchored && float64(p.from-s.next-s.reach(p)) <= 2*(s.passed(unheard)+float64(s.missed*s.width))
-}
-
-func (s *Sequencer) pushInTurn(p placed) {
-	s.store(p)
 	alone := len(s.ahead) == 1
-	s.ahead = slices.DeleteFunc(s.ahead, func(q placed) bool {
-		// The run has gone over it, or goes on without coming near it.
-		gap := q.from - s.next
-		wild := gap < 0 || p.At.Sub(q.At) > s.rules.Wait && (gap > s.reach(q) || alone && gap > 0)
-		if wild && q.span == p.span {
-			s.discard(q, Repeated)
-		} else if wild {
-			s.discard(q, Bad)
+	s.ahead = slices.DeleteFunc(s.ahead, func(waiting placedFrame) bool {
+		gap := waiting.from - s.progress.next
+		overtaken := gap < 0
+		// The run goes on without coming near it.
+		stale := f.At.Sub(waiting.At) > s.rules.Wait && (gap > s.progress.reach(waiting) || alone && gap > 0)
+		if !overtaken && !stale {
+			return false
 		}
-		return wild
+		if waiting.span == f.span {
+			s.discard(waiting, Repeated)
+		} else {
+			s.discard(waiting, Bad)
+		}
+		return true
 	})
 	if len(s.ahead) == 0 {
-		s.missed = 0
+		s.progress.missed = 0
 	}
 }
 
-func (s *Sequencer) pushAhead(p placed) {
-	i := len(s.ahead)
-	for i > 0 && s.ahead[i-1].to > p.from {
-		i--
-	}
-	switch {
-	case i == len(s.ahead) || p.to <= s.ahead[i].from:
-		s.forgetBehind()
-		s.ahead = slices.Insert(s.ahead, i, s.keep(p))
-	case s.ahead[i].span == p.span:
-		s.out.Count(Repeated, 1)
-	default: // Two frames claim one place, and nothing says which is right.
-		s.out.Count(Bad, 1)
-		s.discard(s.shift(i), Bad)
-	}
+func (s *Sequencer) store(f placedFrame) {
+	s.progress.advance(f)
+	s.out.Append(f.Status, f.Position, f.Samples)
 }
 
-// settle stores the waiting frames whose turn or time has come. One that is
-// alone waits for a second or for the end of the run, unless it came right
-// after the frame that it adjoins.
-func (s *Sequencer) settle(now time.Time, closing bool) {
-	var last placed
-	for len(s.ahead) > 0 {
-		p := s.ahead[0]
-		n := len(s.ahead)
-		follows := last.Count > 0 && last.to == p.from && !p.At.Before(last.At)
-		if n == 1 && !closing && !follows {
-			return
-		}
-		seconded := follows || n > 1 && s.ahead[1].from-p.to <= s.reach(p)
-		due := closing || n > s.rules.Window || min(now.Sub(p.At), now.Sub(s.moved)) >= s.rules.Wait ||
-			s.crowded()
-		switch {
-		case !due && (!seconded || !s.anchored || p.from != s.next):
-			return
-		case !seconded && !s.explained(p), closing && s.jumpsToNewStart(p):
-			s.discard(s.shift(0), Bad)
-		case s.jumpsToNewStart(p):
-			heirs := s.ahead
-			s.ahead = nil
-			s.breakOff(s.restarted(p), heirs)
-		default:
-			s.skipTo(p)
-			s.store(s.shift(0))
-			s.spare = append(s.spare, p.Samples)
-			last = p
-			if n == 1 {
-				s.missed = 0
-			}
-		}
-	}
-}
-
-// crowded reports whether waiting frames span so much of a narrow index that
-// later ones would soon seem to lie behind. The furthest may be wild.
-func (s *Sequencer) crowded() bool {
-	n := len(s.ahead)
-	return s.anchored && s.rules.Bits <= 16 && n > 1 && s.ahead[n-2].to-s.next > s.turn/4
-}
-
-// jumpsToNewStart reports whether the gap before p is a restart. Late in the
-// index's turn, a return to its start looks like a step forward.
-func (s *Sequencer) jumpsToNewStart(p placed) bool {
-	switch {
-	case !s.anchored || p.from-s.next <= s.reach(p):
-		return false
-	case s.rules.FreeRunning:
-		return p.Index == 0 || !s.explained(p)
-	}
-	return p.from/s.turn > s.next/s.turn && (p.from%s.turn == 0 || !s.explained(p))
-}
-
-func (s *Sequencer) skipTo(p placed) {
-	samples := (p.from - s.next) * int64(max(s.rules.PerFrame, 1))
-	switch {
-	case samples == 0, !s.anchored && s.rules.FreeRunning:
-	case !s.anchored:
-		s.out.Skip(samples, "sent before the first frame that was received")
-	case s.missed > 0:
-		s.out.Skip(samples, "frames were dropped on this machine")
-	default:
-		s.out.Skip(samples, "frames were lost or damaged")
-	}
-}
-
-func (s *Sequencer) store(p placed) {
-	if !s.anchored {
-		s.anchored = true
-		s.first = p.from
-		s.began = p.At
-	}
-	if p.At.After(s.moved) {
-		s.moved = p.At
-	}
-	s.next = p.to
-	s.width = max(s.width, p.to-p.from)
-	s.history.add(p.span)
-	s.out.Append(p.Status, p.Position, p.Samples)
-}
-
-func (s *Sequencer) restarted(p placed) string {
-	return fmt.Sprintf("the sensor restarted: its index went from %d to %d", int64(s.base+uint64(s.next))&(s.turn-1), p.Index)
-}
-
-func (s *Sequencer) breakOff(reason string, heirs []placed) {
+// breakOff ends the run. The successors belong to what follows it.
+func (s *Sequencer) breakOff(reason string, successors []placedFrame) {
 	s.Close()
-	s.broken = reason
-	for _, p := range heirs {
-		s.heirs = append(s.heirs, p.Arrival)
+	s.brokenReason = reason
+	for _, f := range successors {
+		s.successors = append(s.successors, f.Arrival)
 	}
 }
 
-// keep gives p its own copy of its samples.
-func (s *Sequencer) keep(p placed) placed {
-	var room []byte
-	if n := len(s.spare); n > 0 {
-		room = s.spare[n-1][:0]
-		s.spare = s.spare[:n-1]
-	}
-	p.Samples = append(room, p.Samples...)
-	return p
-}
-
-func (s *Sequencer) shift(i int) placed {
-	p := s.ahead[i]
-	s.ahead = slices.Delete(s.ahead, i, i+1)
-	return p
-}
-
-func (s *Sequencer) discard(p placed, counter string) {
+func (s *Sequencer) discard(f placedFrame, counter string) {
 	s.out.Count(counter, 1)
-	s.spare = append(s.spare, p.Samples)
+	s.buffers.release(f)
 }

@@ -17,8 +17,8 @@ import (
 
 const perFrame = 10
 
-// bench feeds a sequencer frames whose samples say where they belong.
-type bench struct {
+// harness feeds a sequencer frames whose samples say where they belong.
+type harness struct {
 	*Sequencer
 	now    time.Time
 	counts map[string]int64
@@ -28,83 +28,85 @@ type bench struct {
 	events            []string
 }
 
-func newBench(change func(*Rules)) *bench {
+func newHarness(change func(*Rules)) *harness {
 	r := Rules{Bits: 32, Window: 8, Wait: 50 * time.Millisecond}
 	if change != nil {
 		change(&r)
 	}
-	b := &bench{now: time.Unix(1e9, 0), counts: map[string]int64{}}
-	b.Sequencer = New(r, b)
-	return b
+	h := &harness{now: time.Unix(1e9, 0), counts: map[string]int64{}}
+	h.Sequencer = New(r, h)
+	return h
 }
 
-func (b *bench) Append(_, _ uint32, samples []byte) {
+func (h *harness) Append(_, _ uint32, samples []byte) {
 	for sample := range slices.Chunk(samples, 8) {
-		if binary.LittleEndian.Uint64(sample) != uint64(b.end) {
-			b.misplaced++
+		if binary.LittleEndian.Uint64(sample) != uint64(h.end) {
+			h.misplaced++
 		}
-		b.end++
-		b.stored++
+		h.end++
+		h.stored++
 	}
 }
 
-func (b *bench) Skip(n int64, _ string) {
-	b.events = append(b.events, fmt.Sprintf("hole %d+%d", b.end/perFrame, n/perFrame))
-	b.end += n
-	b.lost += n
+func (h *harness) Skip(n int64, _ string) {
+	h.events = append(h.events, fmt.Sprintf("hole %d+%d", h.end/perFrame, n/perFrame))
+	h.end += n
+	h.lost += n
 }
 
-func (b *bench) Count(name string, n int64) { b.counts[name] += n }
+func (h *harness) Count(name string, n int64) { h.counts[name] += n }
 
 // send pushes frame n, a millisecond after the last. A false one has the samples of another place.
-func (b *bench) send(n int64, truthful bool) {
+func (h *harness) send(n int64, truthful bool) {
 	f := frame.Frame{Index: uint64(n) * perFrame, Count: perFrame}
-	if b.rules.PerFrame > 0 {
+	if h.rules.PerFrame > 0 {
 		f.Index = uint64(n)
 	}
-	f.Index = (f.Index + b.rules.First) & (1<<b.rules.Bits - 1)
+	f.Index = (f.Index + h.rules.First) & (1<<h.rules.Bits - 1)
 	if !truthful {
 		n += 1 << 40
 	}
 	for i := range int64(perFrame) {
 		f.Samples = binary.LittleEndian.AppendUint64(f.Samples, uint64(n*perFrame+i))
 	}
-	b.now = b.now.Add(time.Millisecond)
-	b.Push(Arrival{f, b.now})
+	h.now = h.now.Add(time.Millisecond)
+	h.Push(Arrival{Frame: f, At: h.now})
 	clear(f.Samples) // as the next datagram overwrites it
 }
 
 // play takes frames (3), ranges (3-9), false frames (x3), pauses (2s) and local drops (!5).
-func (b *bench) play(script string) string {
+func (h *harness) play(script string) string {
 	for _, word := range strings.Fields(script) {
 		if d, err := time.ParseDuration(word); err == nil && d > 0 {
-			b.now = b.now.Add(d)
-			b.Tick(b.now)
+			h.now = h.now.Add(d)
+			h.Tick(h.now)
 			continue
 		}
 		from, to, _ := strings.Cut(strings.TrimLeft(word, "x!"), "-")
 		n, _ := strconv.ParseInt(from, 10, 64)
 		last, _ := strconv.ParseInt(cmp.Or(to, from), 10, 64)
 		if word[0] == '!' {
-			b.Missed(n)
+			h.Missed(n)
 			continue
 		}
-		for ; n <= last && b.broken == ""; n++ {
-			b.send(n, word[0] != 'x')
+		for ; n <= last && h.brokenReason == ""; n++ {
+			h.send(n, word[0] != 'x')
 		}
 	}
-	if _, heirs := b.Broken(); heirs != nil {
-		b.events = append(b.events, fmt.Sprintf("broken at index %d", heirs[0].Index))
+
+	if _, successors := h.Broken(); successors != nil {
+		h.events = append(h.events, fmt.Sprintf("broken at index %d", successors[0].Index))
 	} else {
-		b.Close()
+		h.Close()
 	}
-	for _, name := range slices.Sorted(maps.Keys(b.counts)) {
-		b.events = append(b.events, fmt.Sprint(name, " ", b.counts[name]))
+
+	for _, name := range slices.Sorted(maps.Keys(h.counts)) {
+		h.events = append(h.events, fmt.Sprint(name, " ", h.counts[name]))
 	}
-	return strings.Join(append([]string{fmt.Sprint(b.stored / perFrame)}, b.events...), ", ")
+	return strings.Join(append([]string{fmt.Sprint(h.stored / perFrame)}, h.events...), ", ")
 }
 
-func counter(bits int) func(*Rules) {
+func frameCounter(bits int) func(*Rules) {
 	return func(r *Rules) {
 		r.Bits = bits
 		r.PerFrame = perFrame
@@ -129,10 +131,10 @@ func TestScripts(t *testing.T) {
 		"first index near the wrap": {func(r *Rules) { r.First = 1<<32 - 25 }, "0 1 3 2 4", "5"},
 		"wide index":                {func(r *Rules) { r.Bits = 64 }, "0 2 1 4", "4, hole 3+1"},
 		"no index":                  {func(r *Rules) { r.Bits = 0 }, "0-4", "5"},
-		"counter wraps":             {counter(8), "0-254 257-600", "599, hole 255+2"},
-		"counter laps in silence":   {counter(8), "0-1999 300ms 2300", "2000, broken at index 252"},
-		"counter laps in drops":     {counter(8), "0-9 !256 266", "10, broken at index 10"},
-		"counter pauses":            {counter(8), "0-1999 300ms 2000", "2001"},
+		"counter wraps":             {frameCounter(8), "0-254 257-600", "599, hole 255+2"},
+		"counter laps in silence":   {frameCounter(8), "0-1999 300ms 2300", "2000, broken at index 252"},
+		"counter laps in drops":     {frameCounter(8), "0-9 !256 266", "10, broken at index 10"},
+		"counter pauses":            {frameCounter(8), "0-1999 300ms 2000", "2001"},
 
 		"wild far ahead":     {nil, "0-4 x70000 5-99", "100, bad_frames 1"},
 		"wild near ahead":    {nil, "0-4 x7 5-9", "10, bad_frames 1"},
@@ -150,13 +152,13 @@ func TestScripts(t *testing.T) {
 		"restart with same samples": {nil, "0-99 0-99", "100, broken at index 0"},
 		"restart into the hole":     {nil, "5000-5020 x0-99", "21, hole 0+5000, broken at index 0"},
 		"restart that looks ahead":  {nil, "400000000-400000020 1s x2-20", "21, hole 0+400000000, broken at index 20"},
-		"restart of a counter":      {counter(16), "0-65000 1s x0-20", "65001, broken at index 0"},
+		"restart of a counter":      {frameCounter(16), "0-65000 1s x0-20", "65001, broken at index 0"},
 		"old repeats":               {nil, "0-20000 0 1 2 9000 1s 20001", "20002, late 1, repeated 3"},
 		"a burst of repeats":        {nil, "0-199 50-150 1s 200", "201, repeated 101"},
 	} {
-		b := newBench(tt.rules)
-		if got := b.play(tt.script); got != tt.want || b.misplaced > 0 {
-			t.Errorf("%s: got %q with %d samples misplaced, want %q", name, got, b.misplaced, tt.want)
+		h := newHarness(tt.rules)
+		if got := h.play(tt.script); got != tt.want || h.misplaced > 0 {
+			t.Errorf("%s: got %q with %d samples misplaced, want %q", name, got, h.misplaced, tt.want)
 		}
 	}
 }
@@ -167,12 +169,12 @@ func TestAFreeRunningIndexStartsAtItsFirstFrame(t *testing.T) {
 		"x70000 0-99":           "100, bad_frames 1",
 		"0-99 x9000000-9000020": "100, broken at index 89999985",
 	} {
-		b := newBench(func(r *Rules) {
+		h := newHarness(func(r *Rules) {
 			r.FreeRunning = true
 			r.First = 1<<32 - 15
 		})
-		if got := b.play(script); got != want || b.misplaced > 0 {
-			t.Errorf("%s: got %q with %d samples misplaced, want %q", script, got, b.misplaced, want)
+		if got := h.play(script); got != want || h.misplaced > 0 {
+			t.Errorf("%s: got %q with %d samples misplaced, want %q", script, got, h.misplaced, want)
 		}
 	}
 }
@@ -181,7 +183,7 @@ func TestEverySampleIsStoredInItsPlaceOrLost(t *testing.T) {
 	const frames = 1500
 	for seed := range uint64(150) {
 		rng := rand.New(rand.NewPCG(seed, 1))
-		b := newBench(func(r *Rules) {
+		h := newHarness(func(r *Rules) {
 			r.Window = 32
 			r.Bits = []int{32, 16, 8}[seed%3]
 			if r.Bits == 8 {
@@ -204,42 +206,44 @@ func TestEverySampleIsStoredInItsPlaceOrLost(t *testing.T) {
 			}
 			arrived++
 			for first := true; first || rng.Float64() < 0.1; first = false {
-				wire = append(wire, sending{n, float64(n) + shuffle*rng.Float64()})
+				wire = append(wire, sending{n: n, at: float64(n) + shuffle*rng.Float64()})
 			}
 		}
 		slices.SortFunc(wire, func(p, q sending) int { return cmp.Compare(p.at, q.at) })
 		wire = append(wire, sending{n: frames - 2}, sending{n: frames - 1})
 		wild := int64(0)
 		for _, s := range wire {
-			b.send(s.n, true)
-			if b.rules.Bits == 32 && rng.IntN(200) == 0 {
-				b.send(1e6+rng.Int64N(4e8), false)
+			h.send(s.n, true)
+			if h.rules.Bits == 32 && rng.IntN(200) == 0 {
+				h.send(1e6+rng.Int64N(4e8), false)
 				wild++
 			}
 		}
-		b.Close()
-		counted := b.stored/perFrame + b.counts[Bad] + b.counts[Late] + b.counts[Repeated]
-		if b.broken != "" || b.misplaced > 0 || b.stored+b.lost != frames*perFrame || counted != int64(len(wire))+wild ||
-			shuffle < 32 && b.stored != (arrived+2)*perFrame {
+		h.Close()
+		counted := h.stored/perFrame + h.counts[Bad] + h.counts[Late] + h.counts[Repeated]
+		if h.brokenReason != "" || h.misplaced > 0 || h.stored+h.lost != frames*perFrame ||
+			counted != int64(len(wire))+wild ||
+			shuffle < 32 && h.stored != (arrived+2)*perFrame {
 			t.Errorf("seed %d: %q; of %d frames and %d wild, %d differ; stored %d, lost %d, misplaced %d, %v",
-				seed, b.broken, len(wire), wild, arrived+2, b.stored, b.lost, b.misplaced, b.counts)
+				seed, h.brokenReason, len(wire), wild, arrived+2, h.stored, h.lost, h.misplaced, h.counts)
 		}
 	}
 }
 
 func TestReorderingAllocatesNothing(t *testing.T) {
-	b := newBench(nil)
+	h := newHarness(nil)
 	f := frame.Frame{Count: perFrame, Samples: make([]byte, 8*perFrame)}
 	n := uint64(0)
-	if allocations := testing.AllocsPerRun(1, func() {
+	allocations := testing.AllocsPerRun(1, func() {
 		for range 10_000 {
 			for _, offset := range []uint64{1, 0, 0} {
 				f.Index = (n + offset) * perFrame
-				b.Push(Arrival{f, b.now})
+				h.Push(Arrival{Frame: f, At: h.now})
 			}
 			n += 2
 		}
-	}); allocations > 0 || b.stored < 39_000*perFrame {
-		t.Errorf("%v allocations for %d samples", allocations, b.stored)
+	})
+	if allocations > 0 || h.stored < 39_000*perFrame {
+		t.Errorf("%v allocations for %d samples", allocations, h.stored)
 	}
 }

@@ -13,7 +13,8 @@ const (
 	batchSize    = 32
 )
 
-// Linux reports twice what it granted, the other half being for its bookkeeping.
+// receiveBuffer returns the size of a socket's buffer. Linux reports twice
+// what it granted, the other half being for its bookkeeping.
 func receiveBuffer(fd uintptr) (int, error) {
 	size, err := unix.GetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUF)
 	return size / 2, err
@@ -44,6 +45,7 @@ func (s *Socket) Receive() error {
 	if err != nil {
 		return err
 	}
+
 	// An emulated kernel may lack the option. Drops then still show as holes.
 	_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RXQ_OVFL, 1) })
 	r := newReader(s.options.MaxDatagram)
@@ -51,33 +53,36 @@ func (s *Socket) Receive() error {
 	var errno unix.Errno
 	read := func(fd uintptr) bool {
 		// The call never blocks, so the scheduler need not hear of it.
-		n, _, errno = unix.RawSyscall6(unix.SYS_RECVMMSG, fd, uintptr(unsafe.Pointer(&r.headers)), batchSize, unix.MSG_DONTWAIT, 0, 0)
+		n, _, errno = unix.RawSyscall6(unix.SYS_RECVMMSG, fd, uintptr(unsafe.Pointer(&r.headers)), batchSize,
+			unix.MSG_DONTWAIT, 0, 0)
 		return errno != unix.EAGAIN
 	}
 	for {
-		switch err := raw.Read(read); {
-		case err != nil:
+		if err := raw.Read(read); err != nil {
 			return err
-		case errno == 0:
-			s.put(r.unpack(int(n)))
-		case errno != unix.EINTR:
+		}
+		if errno == unix.EINTR {
+			continue
+		}
+		if errno != 0 {
 			return os.NewSyscallError("recvmmsg", errno)
 		}
+		s.put(r.unpack(int(n)))
 	}
 }
 
 func newReader(maxDatagram int) *reader {
 	r := &reader{}
 	for i := range r.slots {
-		h := &r.headers[i]
+		header := &r.headers[i]
 		slot := &r.slots[i]
 		slot.data = make([]byte, maxDatagram)
 		slot.vector.Base = &slot.data[0]
 		slot.vector.SetLen(maxDatagram)
-		h.Iov = &slot.vector
-		h.Iovlen = 1
-		h.Name = (*byte)(unsafe.Pointer(&slot.from))
-		h.Control = (*byte)(unsafe.Pointer(&slot.control))
+		header.Iov = &slot.vector
+		header.Iovlen = 1
+		header.Name = (*byte)(unsafe.Pointer(&slot.from))
+		header.Control = (*byte)(unsafe.Pointer(&slot.control))
 		r.rearm(i)
 	}
 	return r
@@ -91,17 +96,18 @@ func (r *reader) rearm(i int) {
 
 func (r *reader) unpack(n int) []Datagram {
 	for i := range n {
-		h := &r.headers[i]
+		header := &r.headers[i]
 		slot := &r.slots[i]
 		d := Datagram{
-			Data:     slot.data[:h.length],
+			Data:     slot.data[:header.length],
 			From:     netip.AddrFrom16(slot.from.Addr).Unmap(),
-			Oversize: h.Flags&unix.MSG_TRUNC != 0,
+			Oversize: header.Flags&unix.MSG_TRUNC != 0,
 		}
 		if slot.from.Family == unix.AF_INET {
 			d.From = netip.AddrFrom4((*unix.RawSockaddrInet4)(unsafe.Pointer(&slot.from)).Addr)
 		}
-		if c := &slot.control; h.Controllen > 0 && c.Level == unix.SOL_SOCKET && c.Type == unix.SO_RXQ_OVFL {
+		c := &slot.control
+		if header.Controllen > 0 && c.Level == unix.SOL_SOCKET && c.Type == unix.SO_RXQ_OVFL {
 			d.KernelDrops = int64(c.drops - r.drops)
 			r.drops = c.drops
 		}

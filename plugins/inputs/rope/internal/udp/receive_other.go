@@ -4,9 +4,11 @@ package udp
 
 // Receive fills the queue until the socket fails or is closed.
 func (s *Socket) Receive() error {
-	// Room for any datagram, since systems differ in how they report a cut one.
-	b := make([]byte, 1<<16)
-	for limit := s.options.MaxDatagram; ; {
+	// The buffer has room for any datagram, since systems differ in how they report a cut one.
+	const maxUDPSize = 1 << 16
+	b := make([]byte, maxUDPSize)
+	limit := s.options.MaxDatagram
+	for {
 		n, from, err := s.conn.ReadFromUDPAddrPort(b)
 		if err != nil {
 			return err

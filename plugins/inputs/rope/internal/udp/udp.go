@@ -1,5 +1,6 @@
 // Package udp is the first-level buffer: a socket, and a bounded queue that one
-// goroutine fills from it and that never makes that goroutine wait.
+// goroutine fills from it and that never makes that goroutine wait. [Socket.Receive]
+// fills the queue, and [Socket.Take] empties it.
 package udp
 
 import (
@@ -10,9 +11,9 @@ import (
 	"time"
 )
 
-// overhead is what a datagram costs the queue besides its bytes, so that empty
+// datagramOverhead is what a datagram costs the queue besides its bytes, so that empty
 // ones are bounded too.
-const overhead = 96
+const datagramOverhead = 96
 
 // pageSize is well above the largest datagram. The queue grows by pages: one slice would be copied while the
 // socket waits or, if made at its full size, would let as much garbage gather before each collection.
@@ -42,10 +43,10 @@ type Batch struct {
 	cost       int64 // of all that came, dropped or not
 }
 
-// keep returns a copy that lasts until the batch is used again.
-func (b *Batch) keep(data []byte) []byte {
+// copyData returns a copy that lasts until the batch is used again.
+func (b *Batch) copyData(data []byte) []byte {
 	if b.used+len(data) > pageSize {
-		b.page = b.page + 1
+		b.page++
 		b.used = 0
 	}
 	if b.page == len(b.pages) {
@@ -74,33 +75,53 @@ type Socket struct {
 }
 
 // Listen opens a socket. The warning, if any, says that its buffer is smaller than was asked.
-func Listen(address string, o Options) (s *Socket, warning string, err error) {
+func Listen(address string, options Options) (s *Socket, warning string, err error) {
 	conn, err := net.ListenPacket("udp", address)
 	if err != nil {
 		return nil, "", err
 	}
-	s = &Socket{conn: conn.(*net.UDPConn), options: o, ready: make(chan struct{}, 1), filling: &Batch{}, taken: &Batch{}}
-	if o.SocketBuffer > 0 {
-		// Some systems refuse too large a size and others clamp it. Reading it back shows both.
-		_ = s.conn.SetReadBuffer(o.SocketBuffer)
-		if got, err := s.bufferSize(); err != nil {
-			warning = fmt.Sprintf("the size of the socket's buffer cannot be read back: %v", err)
-		} else if got < o.SocketBuffer {
-			warning = fmt.Sprintf("the system grants a socket buffer of %d bytes, not %d, so a busy machine may drop frames; "+bufferAdvice, got, o.SocketBuffer, o.SocketBuffer)
-		}
+	s = &Socket{
+		conn:    conn.(*net.UDPConn),
+		options: options,
+		ready:   make(chan struct{}, 1),
+		filling: &Batch{},
+		taken:   &Batch{},
+	}
+	if options.SocketBuffer > 0 {
+		warning = s.setBufferSize(options.SocketBuffer)
 	}
 	return s, warning, nil
 }
 
-func (s *Socket) bufferSize() (size int, err error) {
+// setBufferSize asks the system for a receive buffer. It returns a warning if that was not granted in full.
+func (s *Socket) setBufferSize(size int) (warning string) {
+	// Some systems refuse too large a size and others clamp it. Reading it back shows both.
+	_ = s.conn.SetReadBuffer(size)
+	granted, err := s.bufferSize()
+	if err != nil {
+		return fmt.Sprintf("the size of the socket's buffer cannot be read back: %v", err)
+	}
+	if granted < size {
+		return fmt.Sprintf(
+			"the system grants a socket buffer of %d bytes, not %d, so a busy machine may drop frames; "+bufferAdvice,
+			granted, size, size)
+	}
+	return ""
+}
+
+func (s *Socket) bufferSize() (int, error) {
 	raw, err := s.conn.SyscallConn()
 	if err != nil {
 		return 0, err
 	}
-	if failed := raw.Control(func(fd uintptr) { size, err = receiveBuffer(fd) }); failed != nil {
-		return 0, failed
+
+	var size int
+	var readErr error
+	err = raw.Control(func(fd uintptr) { size, readErr = receiveBuffer(fd) })
+	if err != nil {
+		return 0, err
 	}
-	return size, err
+	return size, readErr
 }
 
 // Addr returns the address that the socket listens on.
@@ -135,16 +156,17 @@ func (s *Socket) put(datagrams []Datagram) {
 	b := s.filling
 	now := time.Now()
 	for _, d := range datagrams {
-		b.cost += int64(len(d.Data) + overhead)
+		b.cost += int64(len(d.Data) + datagramOverhead)
 		if b.cost > int64(s.options.Queue) {
 			b.BufferDrops++
 			b.KernelDrops += d.KernelDrops
 			continue
 		}
-		d.Data = b.keep(d.Data)
+		d.Data = b.copyData(d.Data)
 		d.At = now
 		b.Datagrams = append(b.Datagrams, d)
 	}
+
 	s.mu.Unlock()
 	select {
 	case s.ready <- struct{}{}:

@@ -10,31 +10,37 @@ import (
 	"time"
 )
 
-// open returns a socket that does not receive until told to, and a way to send to it.
-func open(t *testing.T, o Options) (s *Socket, receive func(), send func([]byte)) {
+// openSocket returns a socket that does not receive until told to, and a way to send to it.
+func openSocket(t *testing.T, o Options) (s *Socket, receive func(), send func([]byte)) {
 	t.Helper()
 	s, _, err := Listen("127.0.0.1:0", o)
 	if err != nil {
 		t.Fatal(err)
 	}
+
 	conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(s.Addr()))
 	if err != nil {
 		t.Fatal(err)
 	}
+
 	var receiver sync.WaitGroup
 	t.Cleanup(func() {
 		conn.Close()
 		s.Close()
 		receiver.Wait()
 	})
-	return s, func() { receiver.Go(func() { _ = s.Receive() }) }, func(b []byte) {
+	receive = func() {
+		receiver.Go(func() { _ = s.Receive() })
+	}
+	send = func(b []byte) {
 		if _, err := conn.Write(b); err != nil {
 			t.Fatal(err)
 		}
 	}
+	return s, receive, send
 }
 
-func next(s *Socket) *Batch {
+func nextBatch(s *Socket) *Batch {
 	for {
 		<-s.Ready()
 		if b := s.Take(); len(b.Datagrams) > 0 {
@@ -44,20 +50,22 @@ func next(s *Socket) *Batch {
 }
 
 func TestADatagramComesWithItsSenderAndIsMarkedWhenCut(t *testing.T) {
-	s, receive, send := open(t, Options{MaxDatagram: 4, Queue: 1000})
+	s, receive, send := openSocket(t, Options{MaxDatagram: 4, Queue: 1000})
 	receive()
 	for sent, want := range map[string]string{"": "", "1234": "1234", "12345": "1234"} {
 		send([]byte(sent))
-		if d := next(s).Datagrams[0]; string(d.Data) != want || d.Oversize != (sent != want) || d.From.String() != "127.0.0.1" {
+		if d := nextBatch(s).Datagrams[0]; string(d.Data) != want || d.Oversize != (sent != want) ||
+			d.From.String() != "127.0.0.1" {
 			t.Errorf("%q came as %+v", sent, d)
 		}
 	}
 }
 
 func TestAFullQueueKeepsTheOldestAndCountsTheRest(t *testing.T) {
-	s, _, _ := open(t, Options{Queue: 2 * (overhead + 2)})
+	s, _, _ := openSocket(t, Options{Queue: 2 * (datagramOverhead + 2)})
 	s.put([]Datagram{{Data: []byte("a")}, {Data: []byte("too long"), KernelDrops: 3}, {Data: []byte("b")}})
-	if b := s.Take(); len(b.Datagrams) != 1 || string(b.Datagrams[0].Data) != "a" || b.BufferDrops != 2 || b.KernelDrops != 3 {
+	if b := s.Take(); len(b.Datagrams) != 1 || string(b.Datagrams[0].Data) != "a" || b.BufferDrops != 2 ||
+		b.KernelDrops != 3 {
 		t.Errorf("took %+v", b)
 	}
 	s.put([]Datagram{{Data: []byte("c")}})
@@ -67,13 +75,14 @@ func TestAFullQueueKeepsTheOldestAndCountsTheRest(t *testing.T) {
 }
 
 func TestReceivingAllocatesNothing(t *testing.T) {
-	s, receive, send := open(t, Options{MaxDatagram: 2000, Queue: 1 << 20})
+	s, receive, send := openSocket(t, Options{MaxDatagram: 2000, Queue: 1 << 20})
 	receive()
 	b := make([]byte, 1451)
-	if n := testing.AllocsPerRun(200, func() {
+	n := testing.AllocsPerRun(200, func() {
 		send(b)
-		next(s)
-	}); n > 0 {
+		nextBatch(s)
+	})
+	if n > 0 {
 		t.Errorf("%v allocations for each datagram", n)
 	}
 }
@@ -82,10 +91,10 @@ func TestKernelDropsAreCounted(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux reports them")
 	}
-	s, receive, send := open(t, Options{MaxDatagram: 2000, Queue: 1 << 20, SocketBuffer: 8192})
+	s, receive, send := openSocket(t, Options{MaxDatagram: 2000, Queue: 1 << 20, SocketBuffer: 8192})
 	receive()
 	send(nil)
-	next(s)
+	nextBatch(s)
 	s.mu.Lock() // stalls the receiver
 	sent := int64(200)
 	received := int64(0)
@@ -93,6 +102,7 @@ func TestKernelDropsAreCounted(t *testing.T) {
 	for range sent {
 		send(make([]byte, 1451))
 	}
+
 	s.mu.Unlock()
 	// Drops are told only with a later datagram, which can be dropped in its turn.
 	for deadline := time.Now().Add(10 * time.Second); received+dropped != sent && time.Now().Before(deadline); {
@@ -100,8 +110,8 @@ func TestKernelDropsAreCounted(t *testing.T) {
 		sent++
 		time.Sleep(20 * time.Millisecond)
 		for _, d := range s.Take().Datagrams {
-			received = received + 1
-			dropped = dropped + d.KernelDrops
+			received++
+			dropped += d.KernelDrops
 		}
 	}
 	if dropped == 0 || received+dropped != sent {
@@ -126,7 +136,7 @@ func TestAClampedBufferIsAWarning(t *testing.T) {
 }
 
 func TestTheQueueTakesMemoryOnlyAsItFills(t *testing.T) {
-	s, _, _ := open(t, Options{MaxDatagram: 1500, Queue: 16 << 20})
+	s, _, _ := openSocket(t, Options{MaxDatagram: 1500, Queue: 16 << 20})
 	const size, count = 1500, 400
 	for round := range 3 { // the third has the first one's pages again
 		for i := range count {
