@@ -1,7 +1,6 @@
 package rope
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,103 +17,119 @@ var (
 	errBusy         = errors.New("another start or stop is under way")
 )
 
-// awaited is a command that has not been acknowledged yet.
-type awaited struct {
+// pendingCommand is a command that has not been acknowledged yet.
+type pendingCommand struct {
 	*exchange
 	from netip.Addr
 	done chan struct{}
 }
 
 // Start begins a run, after starting the sensor if there is one to command.
-func (in *input) Start(ctx context.Context, o sdk.StartOptions) error {
+func (in *input) Start(ctx context.Context, options sdk.StartOptions) error {
 	shape := in.shape
-	if o.Start != nil {
-		shape.Axis.Start = *o.Start
+	if options.Start != nil {
+		shape.Axis.Start = *options.Start
 	}
-	if o.Step != nil {
-		shape.Axis.Step = *o.Step
+	if options.Step != nil {
+		shape.Axis.Step = *options.Step
 	}
-	if sum := shape.Axis.Start + shape.Axis.Step; shape.Axis.Step == 0 || math.IsNaN(sum) || math.IsInf(sum, 0) {
+	second := shape.Axis.Start + shape.Axis.Step
+	if shape.Axis.Step == 0 || math.IsNaN(second) || math.IsInf(second, 0) {
 		return errors.New("the start and the spacing must be finite, and the spacing cannot be 0")
 	}
+
 	pass := in.pass
 	if length, ok := sdk.StartLength(ctx); ok {
 		pass.Length = length
 	}
-	return in.command(func(s *station) error {
-		var running bool
-		if err := s.do(func() {
-			running = s.runs.open && !s.runs.halted
-			if running {
-				return
-			}
-			s.runs.ask(request{shape: shape, pass: pass, at: time.Now()})
-			if in.Sensor == "" {
-				s.runs.begin()
-			}
-		}); err != nil {
-			return err
+	return in.runCommand(func(s *session) error { return s.startRun(ctx, shape, pass) })
+}
+
+func (s *session) startRun(ctx context.Context, shape sdk.Shape, pass sdk.Pass) error {
+	var running bool
+	err := s.withState(func() {
+		running = s.tracker.run.open && !s.tracker.run.halted
+		if running {
+			return
 		}
-		switch {
-		case running:
-			return errors.New("a run is under way; stop it first")
-		case in.Sensor == "":
-			return nil
+		s.tracker.requestRun(runRequest{shape: shape, pass: pass, at: time.Now()})
+		if s.Sensor == "" {
+			s.tracker.beginRequested()
 		}
-		failure := s.send(ctx, &in.start)
-		err := s.do(func() {
-			if s.runs.asked == nil {
-				failure = nil // it has begun, at the last moment
-			}
-			s.runs.cancel()
-		})
-		return cmp.Or(err, failure)
 	})
+	if err != nil {
+		return err
+	}
+	if running {
+		return errors.New("a run is under way; stop it first")
+	}
+	if s.Sensor == "" {
+		return nil
+	}
+
+	sendErr := s.sendCommand(ctx, &s.start)
+	var begun bool
+	err = s.withState(func() {
+		begun = s.tracker.recorder.requested == nil
+		s.tracker.cancelRequest()
+	})
+	if err != nil {
+		return err
+	}
+	// Even if the command failed, the run can have begun at the last moment.
+	if begun {
+		return nil
+	}
+	return sendErr
 }
 
 // Stop ends the run, even if the sensor does not answer. With no run it still
 // stops the sensor, which may be sending unheard.
 func (in *input) Stop(ctx context.Context) error {
-	return in.command(func(s *station) error {
-		var failure error
-		reason := "stopped by command"
-		if in.Sensor != "" {
-			failure = s.send(ctx, &in.stop)
-			if failure != nil {
-				reason += ", which the sensor did not acknowledge"
-			} else {
-				// The acknowledgement can overtake the last frames.
-				_ = s.wait(ctx, nil, in.ReorderTime)
-			}
-		}
-		var running bool
-		err := s.do(func() {
-			running = s.runs.open
-			s.runs.end(reason)
-		})
-		switch {
-		case err != nil:
-			return err
-		case failure != nil && running:
-			return fmt.Errorf("the run has ended, but %w", failure)
-		case !running && in.Sensor == "":
-			return errors.New("no run is under way")
-		}
-		return failure
-	})
+	return in.runCommand(func(s *session) error { return s.stopRun(ctx) })
 }
 
-// command calls f as the only command.
-func (in *input) command(f func(*station) error) error {
-	s := in.station.Load()
+func (s *session) stopRun(ctx context.Context) error {
+	var sendErr error
+	reason := "stopped by command"
+	if s.Sensor != "" {
+		sendErr = s.sendCommand(ctx, &s.stop)
+		if sendErr != nil {
+			reason += ", which the sensor did not acknowledge"
+		} else {
+			// The acknowledgement can overtake the last frames.
+			_ = s.wait(ctx, nil, s.ReorderTime)
+		}
+	}
+
+	var running bool
+	err := s.withState(func() {
+		running = s.tracker.run.open
+		s.tracker.stop(reason)
+	})
+	switch {
+	case err != nil:
+		return err
+	case sendErr != nil && running:
+		return fmt.Errorf("the run has ended, but %w", sendErr)
+	case !running && s.Sensor == "":
+		return errors.New("no run is under way")
+	}
+	return sendErr
+}
+
+// runCommand runs a command on the session, unless another command is under way.
+func (in *input) runCommand(command func(*session) error) error {
+	s := in.session.Load()
 	if s == nil {
 		return errNotListening
 	}
-	if !s.commanding.TryLock() {
+	if !s.commandMu.TryLock() {
 		return errBusy
 	}
-	defer s.commanding.Unlock()
-	err := f(s)
+	defer s.commandMu.Unlock()
+
+	err := command(s)
 	select {
 	case s.commanded <- struct{}{}:
 	default:
@@ -122,12 +137,14 @@ func (in *input) command(f func(*station) error) error {
 	return err
 }
 
-// findSensor returns an address of the sensor that the socket can send to.
-func (s *station) findSensor(ctx context.Context) (netip.AddrPort, error) {
+// resolveSensor returns an address of the sensor that the socket can send to.
+func (s *session) resolveSensor(ctx context.Context) (netip.AddrPort, error) {
 	network := "ip"
-	if local := s.socket.Addr().Addr().Unmap(); local.Is4() {
+	local := s.socket.Addr().Addr().Unmap()
+	switch {
+	case local.Is4():
 		network = "ip4"
-	} else if !local.IsUnspecified() {
+	case !local.IsUnspecified():
 		network = "ip6"
 	}
 	host, port := splitAddress(s.Sensor)
@@ -138,51 +155,72 @@ func (s *station) findSensor(ctx context.Context) (netip.AddrPort, error) {
 	return netip.AddrPortFrom(ips[0].Unmap(), port), nil
 }
 
-func (s *station) acknowledge() {
-	s.runs.begin()
-	close(s.awaited.done)
-	s.awaited = nil
+// acknowledge ends the wait of the pending command. The caller holds the lock.
+func (s *session) acknowledge() {
+	s.tracker.beginRequested()
+	close(s.pending.done)
+	s.pending = nil
 }
 
-// send repeats a command until it is acknowledged or the retries run out.
-func (s *station) send(ctx context.Context, e *exchange) error {
-	sensor, err := s.findSensor(ctx)
+// sendCommand repeats a command until it is acknowledged or the retries run out.
+func (s *session) sendCommand(ctx context.Context, command *exchange) error {
+	sensor, err := s.resolveSensor(ctx)
 	if err != nil {
 		return fmt.Errorf("the sensor %s cannot be found: %w", s.Sensor, err)
 	}
-	done := make(chan struct{})
-	answered := false
-	err = s.do(func() { s.awaited = &awaited{e, sensor.Addr(), done} })
-	for try := 0; try <= s.Commands.Retries && !answered && err == nil; try++ {
-		err = s.socket.Send(e.command, sensor)
-		if err == nil {
-			err = s.wait(ctx, done, s.Commands.Timeout)
-		}
-		// The answer may be in the buffer still, and a needless retry can restart a sensor.
-		err = cmp.Or(err, s.do(func() { answered = s.awaited == nil }))
-	}
-	if err := s.do(func() {
-		answered = s.awaited == nil
-		s.awaited = nil
-	}); err != nil {
+
+	pending := &pendingCommand{exchange: command, from: sensor.Addr(), done: make(chan struct{})}
+	if err := s.withState(func() { s.pending = pending }); err != nil {
 		return err
 	}
+	sendErr := s.sendWithRetries(ctx, pending, sensor)
+
+	var answered bool
+	err = s.withState(func() {
+		answered = s.pending == nil
+		s.pending = nil
+	})
 	switch {
+	case err != nil:
+		return err
 	case answered:
 		return nil
-	case err != nil:
-		return fmt.Errorf("%s did not reach the sensor at %s: %w", e.name, s.Sensor, err)
+	case sendErr != nil:
+		return fmt.Errorf("%s did not reach the sensor at %s: %w", command.name, s.Sensor, sendErr)
 	}
-	return fmt.Errorf("the sensor at %s did not acknowledge %s (sent %d times, %v apart); check its power, its cable and the setting sensor",
-		s.Sensor, e.name, s.Commands.Retries+1, s.Commands.Timeout)
+	return fmt.Errorf(
+		"the sensor at %s did not acknowledge %s (sent %d times, %v apart); check its power, its cable and the setting sensor",
+		s.Sensor, command.name, s.Commands.Retries+1, s.Commands.Timeout)
 }
 
-// wait returns when done closes, or after so much time.
-func (s *station) wait(ctx context.Context, done <-chan struct{}, d time.Duration) error {
+// sendWithRetries returns nil both when the command is acknowledged and when the retries have run out.
+func (s *session) sendWithRetries(ctx context.Context, pending *pendingCommand, sensor netip.AddrPort) error {
+	for range s.Commands.Retries + 1 {
+		if err := s.socket.Send(pending.request, sensor); err != nil {
+			return err
+		}
+		if err := s.wait(ctx, pending.done, s.Commands.Timeout); err != nil {
+			return err
+		}
+
+		// The answer may be in the buffer still, and a needless retry can restart a sensor.
+		var answered bool
+		if err := s.withState(func() { answered = s.pending == nil }); err != nil {
+			return err
+		}
+		if answered {
+			return nil
+		}
+	}
+	return nil
+}
+
+// wait returns when done closes, or after the timeout.
+func (s *session) wait(ctx context.Context, done <-chan struct{}, timeout time.Duration) error {
 	select {
 	case <-done:
 		return nil
-	case <-time.After(d):
+	case <-time.After(timeout):
 		return nil
 	case <-s.closed:
 		return errNotListening

@@ -10,12 +10,12 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-func playWith(t *testing.T, settings, script string) (*runs, *fakeSink) {
+func playWith(t *testing.T, settings, script string) (*tracker, *fakeSink) {
 	t.Helper()
 	in, err := configure(t, settings)
 	must(t, err)
 	sink := &fakeSink{counts: map[string]int64{}}
-	r := newRuns(in, sink, t.Logf)
+	r := newTracker(in, sink, t.Logf)
 	play(r, script)
 	return r, sink
 }
@@ -132,7 +132,7 @@ func TestDamageThatLooksLikeAHaltIsLogged(t *testing.T) {
 	for script, want := range map[string]int{"a0-9 bad bad 3s 1m": 1, "a0-4 bad a5-9 3s": 0} {
 		r, _ := playWith(t, "", "")
 		lines := 0
-		r.logf = func(string, ...any) { lines++ }
+		r.run.logf = func(string, ...any) { lines++ }
 		play(r, script)
 		if lines != want {
 			t.Errorf("%s: the log has %d lines, want %d", script, lines, want)
@@ -143,43 +143,45 @@ func TestDamageThatLooksLikeAHaltIsLogged(t *testing.T) {
 func TestAHaltNeedsNoPolling(t *testing.T) {
 	r, _ := playWith(t, "", "a0-9 3s")
 	deadline, ok := r.deadline()
-	if r.busy() || !ok || deadline.Sub(r.heard) != 30*time.Minute {
-		t.Errorf("busy is %v, and the deadline is %v after the last frame", r.busy(), deadline.Sub(r.heard))
+	if r.busy() || !ok || deadline.Sub(r.lastHeard) != 30*time.Minute {
+		t.Errorf("busy is %v, and the deadline is %v after the last frame", r.busy(), deadline.Sub(r.lastHeard))
 	}
 }
 
 func TestStartOrTheHaltLimitEndsAHaltedRun(t *testing.T) {
 	in, sink, to := receive(t, `"start":"command","idle_timeout":20000000,"length_mm":100`)
 	must(t, in.Start(sdk.WithStartLength(t.Context(), 50), sdk.StartOptions{}))
-	send(t, socket(t), to, single(1, 0))
-	sink.until(t, func() (halted bool) {
+	send(t, openSocket(t), to, oneSampleFrame(1, 0))
+	sink.waitUntil(t, func() (halted bool) {
 		sink.locked(func() { halted = len(sink.runs[0].halts) > 0 })
 		return halted
 	})
 	must(t, in.Start(t.Context(), sdk.StartOptions{}))
-	sink.await(t, "0/0.5 1-0 (a new run was started during a halt), 0/0.5 0-0 ()")
-	if first, second := sink.runs[0].pass, sink.runs[1].pass; first.Length != 50 || second.Length != 100 {
+	sink.waitFor(t, "0/0.5 1-0 (a new run was started during a halt), 0/0.5 0-0 ()")
+	first := sink.runs[0].pass
+	second := sink.runs[1].pass
+	if first.Length != 50 || second.Length != 100 {
 		t.Errorf("the passes are %+v and %+v", first, second)
 	}
 
 	_, sink, to = receive(t, `"idle_timeout":20000000,"halt_limit":100000000`)
-	send(t, socket(t), to, single(1, 0))
-	sink.await(t, "0/0.5 1-0 (no frame for 100ms, which is the halt limit)")
+	send(t, openSocket(t), to, oneSampleFrame(1, 0))
+	sink.waitFor(t, "0/0.5 1-0 (no frame for 100ms, which is the halt limit)")
 }
 
 func TestAFrozenProcessDoesNotTakeItsOwnSleepForSilence(t *testing.T) {
 	in, sink, to := receive(t, `"idle_timeout":2000000000,"length_mm":0.5`)
-	sensor := socket(t)
-	send(t, sensor, to, single(1, 0))
-	sink.await(t, "0/0.5 1-0 ()")
+	sensor := openSocket(t)
+	send(t, sensor, to, oneSampleFrame(1, 0))
+	sink.waitFor(t, "0/0.5 1-0 ()")
 
-	// As after a freeze, the station wakes late and the next frame seems to have come late.
-	station := in.station.Load()
-	station.mu.Lock()
+	// As after a freeze, the session wakes late and the next frame seems to have come late.
+	s := in.session.Load()
+	s.mu.Lock()
 	time.Sleep(maxQuietTime + freezeTime/10)
-	send(t, sensor, to, single(1, 1))
-	station.mu.Unlock()
-	sink.await(t, "0/0.5 2-0 ()")
+	send(t, sensor, to, oneSampleFrame(1, 1))
+	s.mu.Unlock()
+	sink.waitFor(t, "0/0.5 2-0 ()")
 }
 
 func TestCheckPrintsTheLength(t *testing.T) {

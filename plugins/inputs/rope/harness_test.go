@@ -24,16 +24,16 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// configure makes an input from these JSON members, with a port and a spacing unless they give their own.
-func configure(t *testing.T, members string) (*input, error) {
+// configure makes an input from these JSON fields, with a port and a spacing unless they give their own.
+func configure(t *testing.T, fields string) (*input, error) {
 	t.Helper()
 	in := &input{}
-	must(t, settings.Decode([]byte(`{"listen":"127.0.0.1:19000","spacing_mm":0.5`+strings.TrimRight(","+members, ",")+"}"), in))
+	must(t, settings.Decode([]byte(`{"listen":"127.0.0.1:19000","spacing_mm":0.5`+strings.TrimRight(","+fields, ",")+"}"), in))
 	_, _, err := in.Describe()
 	return in, err
 }
 
-type takenRun struct {
+type recordedRun struct {
 	shape  sdk.Shape
 	pass   sdk.Pass
 	halts  []int64
@@ -48,8 +48,8 @@ type takenRun struct {
 // fakeSink panics where the SDK's does, and at a hole or an end outside a run.
 type fakeSink struct {
 	mu     sync.Mutex
-	open   *takenRun
-	runs   []*takenRun
+	open   *recordedRun
+	runs   []*recordedRun
 	counts map[string]int64
 }
 
@@ -70,7 +70,13 @@ func (s *fakeSink) BeginPass(shape sdk.Shape, pass sdk.Pass) {
 		if s.open != nil {
 			panic("Begin during a run")
 		}
-		s.open = &takenRun{shape: shape, pass: pass, data: map[int64][]byte{}, status: map[int64]uint32{}, counts: map[string]int64{}}
+		s.open = &recordedRun{
+			shape:  shape,
+			pass:   pass,
+			data:   map[int64][]byte{},
+			status: map[int64]uint32{},
+			counts: map[string]int64{},
+		}
 		s.runs = append(s.runs, s.open)
 	})
 }
@@ -86,8 +92,8 @@ func (s *fakeSink) Append(status uint32, samples []byte) {
 
 func (s *fakeSink) Skip(n int64, _ string) {
 	s.locked(func() {
-		s.open.next = s.open.next + n
-		s.open.lost = s.open.lost + n
+		s.open.next += n
+		s.open.lost += n
 	})
 }
 func (s *fakeSink) End(reason string) {
@@ -111,8 +117,9 @@ func (s *fakeSink) String() string {
 	var parts, counts []string
 	s.locked(func() {
 		for _, r := range s.runs {
-			why, _, _ := strings.Cut(r.ended, ":")
-			parts = append(parts, fmt.Sprintf("%v/%v %d-%d (%s)", r.shape.Axis.Start, r.shape.Axis.Step, r.next-r.lost, r.lost, why))
+			reason, _, _ := strings.Cut(r.ended, ":")
+			parts = append(parts,
+				fmt.Sprintf("%v/%v %d-%d (%s)", r.shape.Axis.Start, r.shape.Axis.Step, r.next-r.lost, r.lost, reason))
 		}
 		for name, n := range s.counts {
 			if n != 0 {
@@ -124,7 +131,7 @@ func (s *fakeSink) String() string {
 	return strings.Join(append(parts, counts...), ", ")
 }
 
-func (s *fakeSink) until(t *testing.T, done func() bool) {
+func (s *fakeSink) waitUntil(t *testing.T, done func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(10 * time.Second); !done(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -133,15 +140,15 @@ func (s *fakeSink) until(t *testing.T, done func() bool) {
 	}
 }
 
-func (s *fakeSink) await(t *testing.T, want string) {
+func (s *fakeSink) waitFor(t *testing.T, want string) {
 	t.Helper()
-	s.until(t, func() bool { return s.String() == want })
+	s.waitUntil(t, func() bool { return s.String() == want })
 }
 
 // receive runs an input on a free port until the test ends.
-func receive(t *testing.T, members string) (*input, *fakeSink, *net.UDPAddr) {
+func receive(t *testing.T, fields string) (*input, *fakeSink, *net.UDPAddr) {
 	t.Helper()
-	in, err := configure(t, `"idle_timeout":3600000000000,`+members)
+	in, err := configure(t, `"idle_timeout":3600000000000,`+fields)
 	must(t, err)
 	in.Listen = "127.0.0.1:0"
 	sink := &fakeSink{counts: map[string]int64{}}
@@ -152,11 +159,11 @@ func receive(t *testing.T, members string) (*input, *fakeSink, *net.UDPAddr) {
 		cancel()
 		must(t, <-result)
 	})
-	sink.until(t, func() bool { return in.station.Load() != nil })
-	return in, sink, net.UDPAddrFromAddrPort(in.station.Load().socket.Addr())
+	sink.waitUntil(t, func() bool { return in.session.Load() != nil })
+	return in, sink, net.UDPAddrFromAddrPort(in.session.Load().socket.Addr())
 }
 
-func socket(t *testing.T) *net.UDPConn {
+func openSocket(t *testing.T) *net.UDPConn {
 	t.Helper()
 	conn, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	must(t, err)
@@ -173,11 +180,11 @@ func send(t *testing.T, conn *net.UDPConn, to *net.UDPAddr, datagrams ...[]byte)
 	}
 }
 
-func seal(b ...byte) []byte {
+func withChecksum(b ...byte) []byte {
 	return binary.LittleEndian.AppendUint16(b, crc16.Checksum(b, crc16.MakeTable(crc16.CRC16_MODBUS)))
 }
 
-// single returns a default frame with one sample.
-func single(address, index byte) []byte {
-	return seal(address, 4, 0, 0, 0, 0, index, 0, 1, 1, 2, 3, index)
+// oneSampleFrame returns a default frame with one sample.
+func oneSampleFrame(address, index byte) []byte {
+	return withChecksum(address, 4, 0, 0, 0, 0, index, 0, 1, 1, 2, 3, index)
 }

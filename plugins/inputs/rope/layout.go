@@ -41,13 +41,12 @@ type frameSettings struct {
 	MaxSize         int     `help:"the bytes in the longest frame; a longer datagram is a bad frame" default:"9000" min:"16" max:"65535"`
 }
 
-// complain records a mistake in the setting at a path.
-type complain func(path, format string, args ...any)
+const bytesPerChannel = 2
 
 // compile returns the layout, and says in words what lies where.
-func (f *frameSettings) compile(channels int, invalid complain) (*frame.Layout, string) {
+func (f *frameSettings) compile(channels int, invalid invalidFunc) (*frame.Layout, string) {
 	little := func(order string) bool { return cmp.Or(order, f.ByteOrder) == "little" }
-	l := &frame.Layout{
+	layout := &frame.Layout{
 		Address:        frame.Field{At: f.AddressAt, Size: f.AddressSize, Little: little("")},
 		Function:       frame.Field{At: f.FunctionAt, Size: f.FunctionSize, Little: little("")},
 		Status:         frame.Field{At: f.StatusAt, Size: f.StatusSize, Little: little("")},
@@ -56,7 +55,7 @@ func (f *frameSettings) compile(channels int, invalid complain) (*frame.Layout, 
 		Position:       frame.Field{At: f.PositionAt, Size: f.PositionSize, Little: little(f.PositionOrder)},
 		DataFunction:   uint64(f.DataFunction),
 		SamplesAt:      f.SamplesAt,
-		SampleSize:     2 * channels,
+		SampleSize:     bytesPerChannel * channels,
 		LittleSamples:  little(f.SampleOrder),
 		FixedCount:     f.SamplesPerFrame,
 		Padding:        f.Padding,
@@ -64,33 +63,38 @@ func (f *frameSettings) compile(channels int, invalid complain) (*frame.Layout, 
 		LittleChecksum: little(f.ChecksumOrder),
 	}
 	var known bool
-	l.Checksum, known = frame.ChecksumNamed(f.Checksum)
+	layout.Checksum, known = frame.ChecksumNamed(f.Checksum)
 	if !known {
 		invalid("frame.checksum", "%q is not a checksum", f.Checksum)
 	}
 	if f.Index == "none" {
-		l.Index.Size = 0
+		layout.Index.Size = 0
 	}
+
 	f.checkIndex(invalid)
-	if f.FunctionSize > 0 && !fits(uint64(f.DataFunction), f.FunctionSize) {
+	if f.FunctionSize > 0 && !fitsInBytes(uint64(f.DataFunction), f.FunctionSize) {
 		invalid("frame.data_function", "%d does not fit in function_size = %d", f.DataFunction, f.FunctionSize)
 	}
-	if f.CountSize > 0 && !fits(uint64(f.SamplesPerFrame), f.CountSize) {
+	if f.CountSize > 0 && !fitsInBytes(uint64(f.SamplesPerFrame), f.CountSize) {
 		invalid("frame.samples_per_frame", "%d does not fit in count_size = %d", f.SamplesPerFrame, f.CountSize)
 	}
 	if f.ChecksumFrom > f.SamplesAt {
 		invalid("frame.checksum_from", "the checksum must cover the samples, which start at %d", f.SamplesAt)
 	}
-	if least := f.SamplesAt + max(f.SamplesPerFrame, 1)*l.SampleSize + f.Padding + l.Checksum.Size; least > f.MaxSize {
-		invalid("frame.max_size", "a frame takes at least %d bytes, which is more than %d", least, f.MaxSize)
+	minSize := f.SamplesAt + max(f.SamplesPerFrame, 1)*layout.SampleSize + f.Padding + layout.Checksum.Size
+	if minSize > f.MaxSize {
+		invalid("frame.max_size", "a frame takes at least %d bytes, which is more than %d", minSize, f.MaxSize)
 	}
-	return l, fmt.Sprintf("frame: %s%s samples from byte %d, checksum %s", checkFields(l, invalid), f.Encoding, f.SamplesAt, f.Checksum)
+	fields := checkFields(layout, invalid)
+	text := fmt.Sprintf("frame: %s%s samples from byte %d, checksum %s", fields, f.Encoding, f.SamplesAt, f.Checksum)
+	return layout, text
 }
 
-func (f *frameSettings) checkIndex(invalid complain) {
+func (f *frameSettings) checkIndex(invalid invalidFunc) {
 	switch {
 	case f.Index == "frames" && f.SamplesPerFrame == 0:
-		invalid("frame.samples_per_frame", "is needed when the index counts frames, to know how many samples a lost frame held")
+		invalid("frame.samples_per_frame",
+			"is needed when the index counts frames, to know how many samples a lost frame held")
 	case f.Index == "samples" && f.IndexSize == 1:
 		invalid("frame.index_size", `one byte is too few to count samples; for a frame counter, set index = "frames"`)
 	case f.Index == "none" && f.FreeRunning:
@@ -99,39 +103,41 @@ func (f *frameSettings) checkIndex(invalid complain) {
 	switch {
 	case f.FirstIndex != 0 && (f.FreeRunning || f.Index == "none"):
 		invalid("frame.first_index", `has no meaning with free_running or with index = "none"`)
-	case !fits(f.FirstIndex, f.IndexSize):
+	case !fitsInBytes(f.FirstIndex, f.IndexSize):
 		invalid("frame.first_index", "%d does not fit in index_size = %d", f.FirstIndex, f.IndexSize)
 	}
 }
 
 // checkFields refuses fields that overlap, and lists them all.
-func checkFields(l *frame.Layout, invalid complain) string {
+func checkFields(layout *frame.Layout, invalid invalidFunc) string {
 	names := []string{"address", "function", "status", "index", "count", "position"}
-	fields := []frame.Field{l.Address, l.Function, l.Status, l.Index, l.Count, l.Position}
+	fields := []frame.Field{layout.Address, layout.Function, layout.Status, layout.Index, layout.Count, layout.Position}
 	var words strings.Builder
 	for i, f := range fields {
 		if f.Size == 0 {
 			continue
 		}
-		fmt.Fprintf(&words, "%s in %s, ", names[i], bytesOf(f))
+		fmt.Fprintf(&words, "%s in %s, ", names[i], describeBytes(f))
 		path := "frame." + names[i] + "_at"
-		if f.At+f.Size > l.SamplesAt {
-			invalid(path, "the %s, in %s, must end before the samples, which start at %d", names[i], bytesOf(f), l.SamplesAt)
+		if f.At+f.Size > layout.SamplesAt {
+			invalid(path, "the %s, in %s, must end before the samples, which start at %d",
+				names[i], describeBytes(f), layout.SamplesAt)
 		}
 		for j, g := range fields[:i] {
 			if g.Size > 0 && f.At < g.At+g.Size && g.At < f.At+f.Size {
-				invalid(path, "the %s, in %s, overlaps the %s, in %s", names[i], bytesOf(f), names[j], bytesOf(g))
+				invalid(path, "the %s, in %s, overlaps the %s, in %s",
+					names[i], describeBytes(f), names[j], describeBytes(g))
 			}
 		}
 	}
 	return words.String()
 }
 
-func bytesOf(f frame.Field) string {
+func describeBytes(f frame.Field) string {
 	if f.Size == 1 {
 		return fmt.Sprintf("byte %d", f.At)
 	}
 	return fmt.Sprintf("bytes %d to %d", f.At, f.At+f.Size-1)
 }
 
-func fits(n uint64, size int) bool { return n>>(8*uint(size)) == 0 }
+func fitsInBytes(n uint64, size int) bool { return n>>(8*uint(size)) == 0 }

@@ -17,10 +17,10 @@ import (
 // hoist moves a rope of 2,000 mm past a sensor that sends a frame of 20 samples every
 // 100 ms. Each sample holds its true place, so a test can see where it should be stored.
 type hoist struct {
-	t    *testing.T
-	in   *input
-	sink *fakeSink
-	runs *runs
+	t       *testing.T
+	in      *input
+	sink    *fakeSink
+	tracker *tracker
 
 	now   time.Time
 	index uint64
@@ -35,12 +35,18 @@ func newHoist(t *testing.T, settings string) *hoist {
 	t.Helper()
 	in, err := configure(t, `"length_mm":2000,"halt_limit":60000000000,`+settings)
 	must(t, err)
-	h := &hoist{t: t, in: in, sink: &fakeSink{counts: map[string]int64{}}, now: time.Unix(1e9, 0), noise: rand.New(rand.NewPCG(1, 1))}
+	h := &hoist{
+		t:     t,
+		in:    in,
+		sink:  &fakeSink{counts: map[string]int64{}},
+		now:   time.Unix(1e9, 0),
+		noise: rand.New(rand.NewPCG(1, 1)),
+	}
 	h.startInput()
 	return h
 }
 
-func (h *hoist) startInput() { h.runs = newRuns(h.in, h.sink, func(string, ...any) {}) }
+func (h *hoist) startInput() { h.tracker = newTracker(h.in, h.sink, func(string, ...any) {}) }
 
 // play takes a script. "+300" and "-300" move the rope by so many mm, and "?300" moves it on while
 // the frames are lost. "=3s" has it stand while the sensor sends, and "3s" is a silence.
@@ -52,13 +58,13 @@ func (h *hoist) play(script string) {
 		duration, _ := time.ParseDuration(strings.TrimPrefix(word, "="))
 		switch {
 		case word == "ask":
-			h.runs.ask(request{shape: h.in.shape, pass: h.in.pass, at: h.now})
+			h.tracker.requestRun(runRequest{shape: h.in.shape, pass: h.in.pass, at: h.now})
 		case word == "ack":
-			h.runs.begin()
+			h.tracker.beginRequested()
 		case word == "cancel":
-			h.runs.cancel()
+			h.tracker.cancelRequest()
 		case word == "stop":
-			h.runs.end("stop")
+			h.tracker.stop("stop")
 		case word == "agent":
 			h.restartAgent()
 		case word == "zero":
@@ -85,7 +91,7 @@ func (h *hoist) play(script string) {
 
 func (h *hoist) wait(d time.Duration) {
 	h.now = h.now.Add(d)
-	h.runs.tick(h.now)
+	h.tracker.tick(h.now)
 }
 
 func (h *hoist) send(frames int, direction int64) {
@@ -98,16 +104,17 @@ func (h *hoist) send(frames int, direction int64) {
 			h.place += direction
 		}
 		h.index += hoistFrameSamples
-		h.runs.push(sender{}, sequence.Arrival{Frame: f, At: h.now})
+		h.tracker.push(sender{}, sequence.Arrival{Frame: f, At: h.now})
 	}
 }
 
 func (h *hoist) restartAgent() {
-	h.runs.flush()
+	h.tracker.flush()
 	h.startInput()
 	if run := h.sink.open; run != nil {
 		h.sink.End("the agent stopped")
-		h.runs.recall(sdk.Interruption{Start: run.shape.Axis.Start, Step: run.shape.Axis.Step, Extent: run.next})
+		h.tracker.run.restore(h.in.shape.Axis,
+			sdk.Interruption{Start: run.shape.Axis.Start, Step: run.shape.Axis.Step, Extent: run.next})
 	}
 }
 
@@ -115,7 +122,8 @@ func (h *hoist) restartAgent() {
 func (h *hoist) describe() string {
 	var runs []string
 	for _, run := range h.sink.runs {
-		runs = append(runs, fmt.Sprintf("%d+%d%s", (run.next-run.lost)/2, run.lost/2, strings.Repeat("?", int(run.counts[restarts]))))
+		runs = append(runs,
+			fmt.Sprintf("%d+%d%s", (run.next-run.lost)/2, run.lost/2, strings.Repeat("?", int(run.counts[counterRestarts]))))
 	}
 	return strings.Join(runs, " ")
 }
@@ -124,7 +132,7 @@ func (h *hoist) describe() string {
 func (h *hoist) worstShiftMM() int64 {
 	var worst int64
 	for _, run := range h.sink.runs {
-		if run.counts[restarts] > 0 {
+		if run.counts[counterRestarts] > 0 {
 			continue
 		}
 		for first, samples := range run.data {

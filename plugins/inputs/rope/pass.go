@@ -11,6 +11,8 @@ import (
 const (
 	defaultIdleTimeout = 2 * time.Second
 	defaultHaltLimit   = 30 * time.Minute
+	// maxQuietTime is the silence that makes a halt. It also ends the trail of a stopped run.
+	maxQuietTime = 2 * time.Second
 	// maxTolerance also refuses a percentage that was written where a share belongs.
 	maxTolerance = 0.1
 )
@@ -19,11 +21,14 @@ const (
 type timeouts struct {
 	covered       time.Duration // once the run has covered its length
 	halt          time.Duration // before that
-	unknownLength time.Duration
+	unknownLength time.Duration // if its length is not known
 }
 
+// quiet returns how long the sensor must be silent, or the rope stand, for that to be a halt.
+func (t timeouts) quiet() time.Duration { return min(maxQuietTime, t.covered) }
+
 // compilePass checks the settings that say when a pass is over.
-func (in *input) compilePass(invalid complain) {
+func (in *input) compilePass(invalid invalidFunc) {
 	in.pass = sdk.Pass{Tolerance: in.LengthTolerance}
 	if in.LengthMM != nil {
 		in.pass.Length = *in.LengthMM
@@ -66,6 +71,7 @@ func (in *input) describePass() []string {
 	}
 	return []string{
 		fmt.Sprintf("length: a pass must cover %.10g mm, to within %.6g %%", in.pass.Length, 100*in.pass.Tolerance),
-		fmt.Sprintf("a run ends after a halt of %v once it has covered that, and of %v before", in.timeouts.covered, in.timeouts.halt),
+		fmt.Sprintf("a run ends after a halt of %v once it has covered that, and of %v before",
+			in.timeouts.covered, in.timeouts.halt),
 	}
 }

@@ -1,77 +1,72 @@
 package rope
 
-import (
-	"time"
+import "github.com/rollcall-agent/rollcall/plugins/inputs/rope/internal/sequence"
 
-	"github.com/rollcall-agent/rollcall/plugins/inputs/rope/internal/sequence"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
-)
+// This file has what `stream start` and `stream stop` do to the tracker.
 
-// This file has what `stream start` and `stream stop` do to the runs.
+const startedDuringHaltReason = "a new run was started during a halt"
 
-// request is a run that a start command asks for.
-type request struct {
-	shape sdk.Shape
-	pass  sdk.Pass
-	at    time.Time
-}
-
-// ask makes the sensor's next fresh frames begin a run. A halted run stays open
+// requestRun makes the sensor's next fresh frames begin a run. A halted run stays open
 // until then, so a start that fails costs it nothing.
-func (r *runs) ask(run request) {
-	r.asked = &run
+func (t *tracker) requestRun(request runRequest) {
+	t.recorder.requested = &request
 	// Without an index that starts again, only silence shows that the last run is over.
-	if r.flow != nil && r.muted && !r.trailed && !r.indexStartsAgain() {
-		r.abandon()
+	if t.sequencer != nil && t.recorder.muted && !t.heardSinceStop && !t.rules.IndexRestarts() {
+		t.sequencer.Close()
+		t.unfollow()
 	}
 }
 
-// begin opens the run that was asked for, if frames have not done so.
-func (r *runs) begin() {
-	if r.asked == nil {
+// beginRequested opens the run that was asked for, if frames have not done so.
+func (t *tracker) beginRequested() {
+	request := t.recorder.requested
+	if request == nil {
 		return
 	}
+
+	// The first frames of the new pass can have come before the sensor's acknowledgement.
 	var early []sequence.Arrival
-	if r.flow != nil && (r.muted || r.open || r.parked) {
-		early = r.flow.TakeStrays(r.asked.at)
-		r.abandon()
+	if t.sequencer != nil && (t.recorder.muted || t.run.open || t.recorder.parked) {
+		early = t.sequencer.TakeStrays(request.at)
+		t.sequencer.Close()
+		t.unfollow()
 	}
-	if r.open || r.silent {
-		r.endHalted()
+	if t.run.open || t.silent {
+		t.endAndUnfollow(startedDuringHaltReason)
 	}
-	r.ensureOpen(0)
-	r.replay(early)
+	t.recorder.ensureOpen(0)
+	t.replay(early)
 }
 
-// endHalted makes way for the run that was asked for.
-func (r *runs) endHalted() {
-	r.closeRun("a new run was started during a halt")
-	r.dropFlow()
+// cancelRequest withdraws a start that has led to nothing.
+func (t *tracker) cancelRequest() {
+	t.recorder.requested = nil
+	passMayGoOn := t.run.open || t.silent || t.recorder.parked
+	if !t.recorder.auto && !passMayGoOn {
+		t.recorder.muted = true
+	}
 }
 
-// cancel withdraws a start that has led to nothing.
-func (r *runs) cancel() {
-	r.asked = nil
-	r.muted = r.muted || !r.auto && !r.open && !r.silent && !r.parked
-}
-
-// end ends the run, if one is open, and mutes the frames that go on from it.
-func (r *runs) end(reason string) {
-	if r.parked && r.auto {
-		r.awaitPass() // there is no run to stop, and the next pass is still wanted
-		r.unfinished = nil
+// stop ends the run, if one is open, and mutes the frames that go on from it.
+func (t *tracker) stop(reason string) {
+	if t.recorder.parked && t.recorder.auto {
+		// There is no run to stop, and the next pass is still wanted.
+		t.recorder.awaitPass()
+		t.run.unfinished = nil
 		return
 	}
-	if r.flow != nil {
-		r.flow.Close()
+
+	if t.sequencer != nil {
+		t.sequencer.Close()
 	}
-	r.closeRun(reason)
-	if r.silent {
-		r.dropFlow()
+	t.recorder.closeRun(reason)
+	if t.silent {
+		t.unfollow()
 	}
-	r.unfinished = nil
-	r.parked = false
-	r.muted = true
-	r.trailed = false
-	r.watchWayBack()
+
+	t.run.unfinished = nil
+	t.heardSinceStop = false
+	t.recorder.parked = false
+	t.recorder.muted = true
+	t.recorder.watchWayBack()
 }

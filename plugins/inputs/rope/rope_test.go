@@ -19,20 +19,25 @@ func TestDefaults(t *testing.T) {
 		Axis: sdk.Axis{Name: "distance", Unit: "mm", Step: 0.5}, Encoding: sdk.Int16,
 		Channels: []sdk.Channel{{Name: "lf", Scale: 1}, {Name: "lma", Scale: 1}},
 	}
-	if diff := cmp.Diff(want, shape) + cmp.Diff([]string{
+	if diff := cmp.Diff(want, shape); diff != "" {
+		t.Error(diff)
+	}
+
+	wantPlan := []string{
 		"listen for UDP on 127.0.0.1:19000",
 		"frame: address in byte 0, function in byte 1, status in byte 2, index in bytes 3 to 6, count in bytes 7 to 8, int16 samples from byte 9, checksum crc16-modbus",
 		"length: not known, so no run can be complete; set length_mm, or give stream start --length-mm",
 		"a run ends after a halt of 30m0s",
 		"start: send 01 01 C1 E0 to 127.0.0.1:19001, and expect 01 01 C1 E0",
 		"stop: send 01 02 81 E1 to 127.0.0.1:19001, and expect 01 02 81 E1",
-	}, plan); diff != "" {
+	}
+	if diff := cmp.Diff(wantPlan, plan); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestMistakesAreAllReportedAtTheirSettings(t *testing.T) {
-	for members, want := range map[string]string{
+	for fields, want := range map[string]string{
 		`"listen":"19000","spacing_mm":0,"sensor":":1","idle_timeout":0,"reorder_time":0`: "idle_timeout listen reorder_time sensor spacing_mm",
 
 		`"length_mm":0,"length_tolerance":1,"halt_limit":1000`:            "halt_limit length_mm length_tolerance",
@@ -55,20 +60,21 @@ func TestMistakesAreAllReportedAtTheirSettings(t *testing.T) {
 		`"frame":{"samples_per_frame":3000,"checksum_from":10}`: "frame.checksum_from frame.max_size",
 		`"frame":{"index":"none","count_at":3,"samples_at":5}`:  "",
 	} {
-		_, err := configure(t, members)
+		_, err := configure(t, fields)
 		var paths []string
 		for _, m := range settings.Mistakes(err) {
 			paths = append(paths, m.Path)
 		}
 		slices.Sort(paths)
 		if strings.Join(paths, " ") != want {
-			t.Errorf("%s: %v; want mistakes at %q", members, err, want)
+			t.Errorf("%s: %v; want mistakes at %q", fields, err, want)
 		}
 	}
 }
 
 func TestEverySettingHasHelpAndEveryChecksumExists(t *testing.T) {
-	for all := settings.Describe[input](); len(all) > 0; {
+	all := settings.Describe[input]()
+	for len(all) > 0 {
 		s := all[0]
 		all = append(all[1:], s.Fields...)
 		if s.Help == "" {

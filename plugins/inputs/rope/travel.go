@@ -1,106 +1,94 @@
 package rope
 
 import (
-	"math"
 	"time"
 
-	"github.com/x448/float16"
-
 	"github.com/rollcall-agent/rollcall/plugins/inputs/rope/internal/encoder"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// maxCountMM is the coarsest encoder that can place a broken wire.
-const maxCountMM = 10
+// This file has what the recorder does with an encoder's count.
 
-const backwardsReason = "the encoder shows the rope running backwards: " +
-	"to record that direction, change the sign of spacing_mm, or of frame.position_mm if that is wrong"
-
-// compileEncoder checks the encoder's settings. The rules have no bits if there is none.
-func (in *input) compileEncoder(invalid complain) {
-	f := &in.Frame
-	in.encoder = encoder.Rules{
-		Bits:       8 * f.PositionSize,
-		CountMM:    f.PositionMM,
-		SampleSize: in.shape.SampleSize(),
-		Value:      decoder(in.shape.Encoding),
-	}
-	if f.PositionSize == 0 {
-		if f.PositionMM != 0 {
-			invalid("frame.position_size", "is needed with position_mm, to say how many bytes the encoder's count has")
-		}
-		return
-	}
-	countMM := math.Abs(f.PositionMM)
-	if !(countMM > 0 && countMM <= maxCountMM) {
-		invalid("frame.position_mm", "must be the rope's travel for each count of the encoder, at most %d mm and not 0", maxCountMM)
-		return
-	}
-	samples := f.SamplesPerFrame
-	if samples == 0 {
-		samples = (f.MaxSize - f.SamplesAt) / in.shape.SampleSize()
-	}
-	frameMM := float64(samples) * math.Abs(in.shape.Axis.Step)
-	turnMM := math.Ldexp(countMM, in.encoder.Bits)
-	if turnMM <= 2*frameMM {
-		invalid("frame.position_size", "the count wraps every %.6g mm, which is too soon for frames of up to %.6g mm; if they are shorter, lower frame.max_size", turnMM, frameMM)
-	}
-}
-
-func decoder(encoding sdk.Encoding) func(word uint16) float64 {
-	switch encoding {
-	case sdk.Int16:
-		return func(word uint16) float64 { return float64(int16(word)) }
-	case sdk.Uint16:
-		return func(word uint16) float64 { return float64(word) }
-	default:
-		return func(word uint16) float64 { return float64(float16.Frombits(word).Float32()) }
-	}
-}
-
-// newResampler gives the latest run's axis a resampler, if the frames have an encoder's count.
-func (r *runs) newResampler() {
+// resetResampler gives the latest run's axis a new resampler, if the frames have an encoder's count.
+func (r *recorder) resetResampler() {
 	if r.encoder.Bits == 0 {
 		return
 	}
 	rules := r.encoder
-	rules.SpacingMM = r.axis.Step
-	r.resampler = encoder.New(rules, resampled{r})
+	rules.SpacingMM = r.run.axis.Step
+	r.run.resampler = encoder.New(rules, resampledOutput{recorder: r})
 }
 
-// watchTravel halts or ends the run if frames come and the encoder shows no new rope.
-func (r *runs) watchTravel(now time.Time) {
-	if r.resampler.Advanced() || r.advanced.IsZero() {
-		r.advanced = now
-		r.halted = false
+func (r *recorder) flushResampler() {
+	if r.run.resampler != nil && (r.run.open || r.parked) {
+		r.run.resampler.Flush()
 	}
-	switch stood := now.Sub(r.advanced); {
-	case r.resampler.Backwards() && !r.covered():
-		r.logf("the run has ended, because %s", backwardsReason)
-		if r.auto {
-			r.closeRun(backwardsReason)
-			r.awaitPass()
-		} else {
-			r.end(backwardsReason)
+}
+
+// checkTravel halts or ends the run if frames come and the encoder shows no new rope.
+// It returns true if the rope runs backwards, and the run must end as if by a stop command.
+func (r *recorder) checkTravel(now time.Time) (mustStop bool) {
+	run := r.run
+	advanced := run.resampler.Advanced()
+	if advanced || run.advancedAt.IsZero() {
+		run.advancedAt = now
+		run.halted = false
+	}
+
+	stood := now.Sub(run.advancedAt)
+	switch {
+	case run.resampler.Backwards() && !run.covered():
+		run.logf("the run has ended, because %s", backwardsReason)
+		if !r.auto {
+			return true
 		}
-	case stood >= r.haltLimit():
-		r.park(r.haltReason("no travel"))
-	case stood >= r.quietTime():
-		r.halt()
+		r.closeRun(backwardsReason)
+		r.awaitPass()
+	case stood >= run.haltLimit():
+		r.park(run.haltReason("no travel"))
+	case stood >= run.timeouts.quiet():
+		run.halt()
 	}
+	return false
 }
 
 // park ends the run and keeps watching the encoder. A sensor that sends all the
 // time has no other way to show the rest of this pass, or the start of the next.
-func (r *runs) park(reason string) {
+func (r *recorder) park(reason string) {
 	r.closeRun(reason)
 	r.parked = true
-	r.resampler.AwaitRest(r.whole())
+	r.run.resampler.AwaitRest(r.run.whole())
+}
+
+// unpark begins a run for rope that moves again, and reports whether a run is open.
+func (r *recorder) unpark() (open bool) {
+	if !r.parked {
+		return r.run.open
+	}
+	r.parked = false
+
+	switch {
+	case !r.run.resampler.Returned():
+		recorded := r.run.extent
+		r.openRest()
+		if recorded > 0 {
+			r.run.addHole(recorded, recordedBeforeReason)
+		}
+	case r.auto:
+		shape := r.shape
+		shape.Axis = r.run.axis
+		r.run.pass = r.defaultPass
+		r.openRun(shape)
+	default:
+		r.muted = true
+		return false
+	}
+	r.run.hasFrames = true
+	return true
 }
 
 // watchWayBack lets the rope's return end the trail of a stopped run, since a
 // sensor that sends all the time has no silence to do so.
-func (r *runs) watchWayBack() {
+func (r *recorder) watchWayBack() {
 	if !r.auto || r.encoder.Bits == 0 {
 		return
 	}
@@ -110,51 +98,28 @@ func (r *runs) watchWayBack() {
 }
 
 // awaitPass lets the rope begin a new pass where it next turns forward.
-func (r *runs) awaitPass() {
+func (r *recorder) awaitPass() {
 	r.parked = true
-	r.axis = r.shape.Axis
-	r.newResampler()
-	r.resampler.AwaitPass()
+	r.run.axis = r.shape.Axis
+	r.resetResampler()
+	r.run.resampler.AwaitPass()
 }
 
-// resampled takes a resampler's output.
-type resampled struct{ runs *runs }
+// resampledOutput takes a resampler's output for a recorder.
+type resampledOutput struct{ recorder *recorder }
 
-func (o resampled) Append(status uint32, samples []byte) {
-	if o.runs.unpark() {
-		o.runs.store(status, samples)
+func (o resampledOutput) Append(status uint32, samples []byte) {
+	open := o.recorder.unpark()
+	if open {
+		o.recorder.run.addSamples(status, samples)
 	}
 }
 
-func (o resampled) Skip(samples int64, reason string) {
-	if o.runs.unpark() {
-		o.runs.storeHole(samples, reason)
+func (o resampledOutput) Skip(samples int64, reason string) {
+	open := o.recorder.unpark()
+	if open {
+		o.recorder.run.addHole(samples, reason)
 	}
 }
 
-func (o resampled) Count(name string, n int64) { o.runs.sink.Count(name, n) }
-
-// unpark begins a run for rope that moves again, and reports whether a run is open.
-func (r *runs) unpark() bool {
-	if !r.parked {
-		return r.open
-	}
-	r.parked = false
-	switch before := r.extent; {
-	case !r.resampler.Returned():
-		r.openRest()
-		if before > 0 {
-			r.storeHole(before, recordedBefore)
-		}
-	case r.auto:
-		shape := r.shape
-		shape.Axis = r.axis
-		r.pass = r.defaultPass
-		r.openRun(shape)
-	default:
-		r.muted = true
-		return false
-	}
-	r.fed = true
-	return true
-}
+func (o resampledOutput) Count(name string, n int64) { o.recorder.sink.Count(name, n) }

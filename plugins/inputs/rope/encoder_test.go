@@ -27,7 +27,7 @@ func drive(t *testing.T, settings, script string) *fakeSink {
 	in, err := configure(t, `"length_mm":2000,"length_tolerance":0.1,"halt_limit":60000000000,`+withEncoder+settings)
 	must(t, err)
 	sink := &fakeSink{counts: map[string]int64{}}
-	r := newRuns(in, sink, t.Logf)
+	r := newTracker(in, sink, t.Logf)
 	now := time.Unix(1e9, 0)
 	var index uint64
 	noise := rand.NewChaCha8([32]byte{})
@@ -38,7 +38,11 @@ func drive(t *testing.T, settings, script string) *fakeSink {
 			samples := make([]byte, 20*4)
 			_, _ = noise.Read(samples)
 			r.tick(now)
-			r.push(sender{}, sequence.Arrival{Frame: frame.Frame{Index: index, Position: count, Count: 20, Samples: samples}, At: now})
+			r.push(sender{},
+				sequence.Arrival{
+					Frame: frame.Frame{Index: index, Position: count, Count: 20, Samples: samples},
+					At:    now,
+				})
 			index += 20
 			count += uint32(step)
 		}
@@ -48,14 +52,14 @@ func drive(t *testing.T, settings, script string) *fakeSink {
 		duration, _ := time.ParseDuration(strings.TrimPrefix(word, "="))
 		switch {
 		case word == "ask":
-			r.ask(request{shape: in.shape, pass: in.pass, at: now})
+			r.requestRun(runRequest{shape: in.shape, pass: in.pass, at: now})
 		case word == "ack":
-			r.begin()
+			r.beginRequested()
 		case word == "stop":
-			r.end("stop")
+			r.stop("stop")
 		case word == "freeze":
 			now = now.Add(12 * time.Second)
-			r.thaw(now)
+			r.noteFreeze(now)
 			r.tick(now)
 		case word == "zero":
 			index = 0
@@ -123,7 +127,7 @@ func TestTheEncoderHaltsAndEndsRuns(t *testing.T) {
 				}
 				got = append(got, text)
 			}
-			if strings.Join(got, ", ") != tt.want || sink.counts[restarts] > 0 {
+			if strings.Join(got, ", ") != tt.want || sink.counts[counterRestarts] > 0 {
 				t.Errorf("got %q, want %q; the sink has %s", got, tt.want, sink)
 			}
 		})
@@ -137,7 +141,13 @@ func TestASimulatedSensorsStandstillIsNotDistance(t *testing.T) {
 	rope := ropemodel.Random(1, ropemodel.Plan{LengthMM: 1000, SpacingMM: 0.5})
 	rope.Standstills = []ropemodel.Standstill{{AtSample: 1010, Samples: stood}}
 	sensor, err := plant.StartRope(plant.RopeConfig{
-		To: to.String(), OnCommand: true, Encoder: true, Rope: rope, Samples: samples + stood, FrameSamples: 25, Rate: 20_000,
+		To:           to.String(),
+		OnCommand:    true,
+		Encoder:      true,
+		Rope:         rope,
+		Samples:      samples + stood,
+		FrameSamples: 25,
+		Rate:         20_000,
 	})
 	must(t, err)
 	defer sensor.Close()
@@ -146,7 +156,7 @@ func TestASimulatedSensorsStandstillIsNotDistance(t *testing.T) {
 	must(t, sensor.Wait(t.Context()))
 	must(t, in.Stop(t.Context()))
 
-	sink.await(t, "0/0.5 2000-0 (stopped by command), standing 500")
+	sink.waitFor(t, "0/0.5 2000-0 (stopped by command), standing 500")
 	for first, data := range sink.runs[0].data {
 		if first >= 1010 {
 			first += stood

@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
-func refused(t *testing.T, err error, want string) {
+func wantError(t *testing.T, err error, want string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), want) {
 		t.Fatalf("got %v, want an error with %q", err, want)
@@ -22,12 +22,13 @@ func refused(t *testing.T, err error, want string) {
 
 func TestWhatIsNotStoredIsCountedApart(t *testing.T) {
 	in, sink, to := receive(t, `"sensor_address":1,"allow":["127.0.0.0/8"],"frame":{"max_size":100}`)
-	damaged := single(1, 1)
+	damaged := oneSampleFrame(1, 1)
 	damaged[10]++
-	send(t, socket(t), to, single(1, 0), nil, damaged, make([]byte, 101), seal(1, 9), single(2, 1), single(1, 0), single(1, 2), single(1, 3))
-	sink.await(t, "0/0.5 3-1 (), bad_frames 3, ignored 2, repeated 1")
-	send(t, socket(t), to, single(1, 1), single(1, 4))
-	sink.await(t, "0/0.5 4-1 (), bad_frames 3, ignored 2, late 1, repeated 1")
+	send(t, openSocket(t), to, oneSampleFrame(1, 0), nil, damaged, make([]byte, 101), withChecksum(1, 9),
+		oneSampleFrame(2, 1), oneSampleFrame(1, 0), oneSampleFrame(1, 2), oneSampleFrame(1, 3))
+	sink.waitFor(t, "0/0.5 3-1 (), bad_frames 3, ignored 2, repeated 1")
+	send(t, openSocket(t), to, oneSampleFrame(1, 1), oneSampleFrame(1, 4))
+	sink.waitFor(t, "0/0.5 4-1 (), bad_frames 3, ignored 2, late 1, repeated 1")
 	must(t, in.Stop(t.Context()))
 	if got := sink.runs[0].data[4]; !bytes.Equal(got, []byte{2, 1, 4, 3}) {
 		t.Errorf("sample 4 is % X", got)
@@ -36,35 +37,36 @@ func TestWhatIsNotStoredIsCountedApart(t *testing.T) {
 
 func TestASenderThatIsNotAllowedIsForeign(t *testing.T) {
 	_, sink, to := receive(t, `"allow":["192.0.2.7"]`)
-	send(t, socket(t), to, single(1, 0))
-	sink.await(t, "foreign 1")
+	send(t, openSocket(t), to, oneSampleFrame(1, 0))
+	sink.waitFor(t, "foreign 1")
 }
 
 func TestAVendorsFrameNeedsOnlySettings(t *testing.T) {
 	_, sink, to := receive(t, `"idle_timeout":200000000,"channels":[{"name":"a"}],"frame":{"byte_order":"little","encoding":"float16","checksum":"none",
 		"address_size":0,"function_size":0,"count_size":0,"index":"frames","first_index":1,"index_at":0,"index_size":2,"samples_at":3,"samples_per_frame":2}`)
-	send(t, socket(t), to, []byte{1, 0, 5, 1, 2, 3, 4})
-	sink.await(t, "0/0.5 2-0 (no frame for 200ms)")
-	if r := sink.runs[0]; r.shape.Encoding != sdk.Float16 || r.status[0] != 5 || !bytes.Equal(r.data[0], []byte{1, 2, 3, 4}) {
+	send(t, openSocket(t), to, []byte{1, 0, 5, 1, 2, 3, 4})
+	sink.waitFor(t, "0/0.5 2-0 (no frame for 200ms)")
+	if r := sink.runs[0]; r.shape.Encoding != sdk.Float16 || r.status[0] != 5 ||
+		!bytes.Equal(r.data[0], []byte{1, 2, 3, 4}) {
 		t.Errorf("the run is %+v", r)
 	}
 }
 
 func TestCommandsWithNoSensor(t *testing.T) {
 	in, sink, to := receive(t, `"start":"command"`)
-	refused(t, in.Stop(t.Context()), "no run")
-	refused(t, in.Start(t.Context(), sdk.StartOptions{Step: new(0.0)}), "cannot be 0")
+	wantError(t, in.Stop(t.Context()), "no run")
+	wantError(t, in.Start(t.Context(), sdk.StartOptions{Step: new(0.0)}), "cannot be 0")
 	must(t, in.Start(t.Context(), sdk.StartOptions{Start: new(900.0), Step: new(-2.0)}))
-	refused(t, in.Start(t.Context(), sdk.StartOptions{}), "stop it first")
-	send(t, socket(t), to, single(1, 0))
-	sink.await(t, "900/-2 1-0 ()")
+	wantError(t, in.Start(t.Context(), sdk.StartOptions{}), "stop it first")
+	send(t, openSocket(t), to, oneSampleFrame(1, 0))
+	sink.waitFor(t, "900/-2 1-0 ()")
 	must(t, in.Stop(t.Context()))
 	must(t, in.Start(t.Context(), sdk.StartOptions{}))
-	sink.await(t, "900/-2 1-0 (stopped by command), 0/0.5 0-0 ()")
+	sink.waitFor(t, "900/-2 1-0 (stopped by command), 0/0.5 0-0 ()")
 }
 
 func TestFramesOnEitherSideOfAnAcknowledgementAreKept(t *testing.T) {
-	sensor := socket(t)
+	sensor := openSocket(t)
 	in, sink, to := receive(t, fmt.Sprintf(`"start":"command","sensor":%q,"reorder_time":3600000000000,
 		"commands":{"start":"AA","start_ack":"AB","timeout":60000000000}`, sensor.LocalAddr()))
 	result := make(chan error)
@@ -73,32 +75,32 @@ func TestFramesOnEitherSideOfAnAcknowledgementAreKept(t *testing.T) {
 	if n, err := sensor.Read(b); !bytes.Equal(b[:n], []byte{0xAA}) {
 		t.Fatalf("the command is % X, %v", b[:n], err)
 	}
-	refused(t, in.Stop(t.Context()), "another start or stop")
-	send(t, sensor, to, single(1, 1), []byte{0xAB})
+	wantError(t, in.Stop(t.Context()), "another start or stop")
+	send(t, sensor, to, oneSampleFrame(1, 1), []byte{0xAB})
 	must(t, <-result)
-	send(t, sensor, to, single(1, 0), single(1, 2))
-	sink.await(t, "0/0.5 3-0 ()")
+	send(t, sensor, to, oneSampleFrame(1, 0), oneSampleFrame(1, 2))
+	sink.waitFor(t, "0/0.5 3-0 ()")
 }
 
 func TestASilentSensorFailsStartAndStillEndsTheRun(t *testing.T) {
-	sensor := socket(t)
+	sensor := openSocket(t)
 	in, sink, to := receive(t, fmt.Sprintf(`"sensor":%q,"commands":{"timeout":5000000,"retries":2}`, sensor.LocalAddr()))
-	refused(t, in.Start(t.Context(), sdk.StartOptions{Start: new(9.0)}), "did not acknowledge start (sent 3 times")
+	wantError(t, in.Start(t.Context(), sdk.StartOptions{Start: new(9.0)}), "did not acknowledge start (sent 3 times")
 	for range 3 {
 		_, err := sensor.Read(make([]byte, 9))
 		must(t, err)
 	}
-	send(t, sensor, to, single(1, 0))
-	sink.await(t, "0/0.5 1-0 ()")
-	refused(t, in.Stop(t.Context()), "the run has ended, but")
-	sink.await(t, "0/0.5 1-0 (stopped by command, which the sensor did not acknowledge)")
+	send(t, sensor, to, oneSampleFrame(1, 0))
+	sink.waitFor(t, "0/0.5 1-0 ()")
+	wantError(t, in.Stop(t.Context()), "the run has ended, but")
+	sink.waitFor(t, "0/0.5 1-0 (stopped by command, which the sensor did not acknowledge)")
 }
 
 func TestABusyPortIsAnError(t *testing.T) {
-	in, err := configure(t, fmt.Sprintf(`"listen":%q`, socket(t).LocalAddr()))
+	in, err := configure(t, fmt.Sprintf(`"listen":%q`, openSocket(t).LocalAddr()))
 	must(t, err)
-	refused(t, in.Receive(t.Context(), &fakeSink{}), "opening the port")
-	refused(t, in.Stop(t.Context()), "not listening")
+	wantError(t, in.Receive(t.Context(), &fakeSink{}), "opening the port")
+	wantError(t, in.Stop(t.Context()), "not listening")
 }
 
 func TestAFaultySensorsSamplesAreStoredInPlaceOrLost(t *testing.T) {
@@ -126,7 +128,8 @@ func TestAFaultySensorsSamplesAreStoredInPlaceOrLost(t *testing.T) {
 	}
 	first := sink.runs[0]
 	second := sink.runs[1]
-	if first.next != restartAt || second.next != samples-restartAt || first.lost+second.lost != counts.LostSamples || first.status[0] != 3 ||
+	if first.next != restartAt || second.next != samples-restartAt || first.lost+second.lost != counts.LostSamples ||
+		first.status[0] != 3 ||
 		sink.counts["bad_frames"] != counts.Damaged+counts.Garbage || sink.counts["repeated"] != counts.Repeated {
 		t.Errorf("the sink has %q after %+v", sink, counts)
 	}
@@ -146,10 +149,15 @@ func TestTheLogSaysWhyFramesAreIgnored(t *testing.T) {
 	defer log.SetOutput(log.Writer())
 	log.SetOutput(&logged)
 	in, sink, to := receive(t, `"start":"command","sensor_address":1`)
-	send(t, socket(t), to, seal(1, 9), single(2, 0), single(1, 0), single(1, 1))
-	sink.await(t, "ignored 4")
-	refused(t, in.Stop(t.Context()), "no run")
-	for _, want := range []string{"frame.data_function", "sensor_address", "[01 04 00 00 00 00 00 00 01 01 02 03 00", "no run is under way"} {
+	send(t, openSocket(t), to, withChecksum(1, 9), oneSampleFrame(2, 0), oneSampleFrame(1, 0), oneSampleFrame(1, 1))
+	sink.waitFor(t, "ignored 4")
+	wantError(t, in.Stop(t.Context()), "no run")
+	for _, want := range []string{
+		"frame.data_function",
+		"sensor_address",
+		"[01 04 00 00 00 00 00 00 01 01 02 03 00",
+		"no run is under way",
+	} {
 		if strings.Count(logged.String(), want) != 1 {
 			t.Errorf("%q is not once in:\n%s", want, &logged)
 		}
@@ -157,9 +165,9 @@ func TestTheLogSaysWhyFramesAreIgnored(t *testing.T) {
 
 	must(t, in.Start(t.Context(), sdk.StartOptions{}))
 	must(t, in.Stop(t.Context()))
-	send(t, socket(t), to, single(1, 0), single(1, 1))
-	sink.await(t, "0/0.5 0-0 (stopped by command), ignored 6")
-	refused(t, in.Stop(t.Context()), "no run")
+	send(t, openSocket(t), to, oneSampleFrame(1, 0), oneSampleFrame(1, 1))
+	sink.waitFor(t, "0/0.5 0-0 (stopped by command), ignored 6")
+	wantError(t, in.Stop(t.Context()), "no run")
 	if strings.Count(logged.String(), "no run is under way") != 2 {
 		t.Errorf("frames after a further run are ignored without a word:\n%s", &logged)
 	}

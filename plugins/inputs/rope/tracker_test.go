@@ -15,44 +15,72 @@ import (
 // play takes steps, pauses, and frames of one sample as a letter for the pass
 // that they belong to and a range of indexes. Pass z is another sensor's, and
 // pass y comes from another IP address.
-func play(r *runs, script string) {
+func play(r *tracker, script string) {
 	now := time.Unix(1e9, 0)
-	asked := r.shape
-	asked.Axis.Start = 7
-	pass := r.defaultPass
-	steps := map[string]func(){"ask": func() { r.ask(request{shape: asked, pass: pass, at: now}) }, "ack": r.begin, "cancel": r.cancel, "stop": func() { r.end("stop") },
-		"long": func() { pass.Length = 15 },
-		"back": func() { asked.Axis.Step = -2 }, "bad": func() { r.damaged(now) }, "drop": func() { r.missed(bufferDrops, 3) }}
+	shape := r.recorder.shape
+	shape.Axis.Start = 7
+	pass := r.recorder.defaultPass
 	for _, word := range strings.Fields(script) {
-		if step := steps[word]; step != nil {
-			step()
-		} else if word == "freeze" {
+		switch word {
+		case "ask":
+			r.requestRun(runRequest{shape: shape, pass: pass, at: now})
+		case "ack":
+			r.beginRequested()
+		case "cancel":
+			r.cancelRequest()
+		case "stop":
+			r.stop("stop")
+		case "long":
+			pass.Length = 15
+		case "back":
+			shape.Axis.Step = -2
+		case "bad":
+			r.addDamaged(now)
+		case "drop":
+			r.addDropped(counterBufferDrops, 3)
+		case "freeze":
 			now = now.Add(12 * time.Second)
-			r.thaw(now)
+			r.noteFreeze(now)
 			r.tick(now)
-		} else if d, err := time.ParseDuration(word); err == nil {
-			now = now.Add(d)
-			r.tick(now)
-		} else {
-			from, to, _ := strings.Cut(word[1:], "-")
-			n, _ := strconv.ParseUint(from, 10, 64)
-			for last, _ := strconv.ParseUint(cmp.Or(to, from), 10, 64); n <= last; n++ {
-				now = now.Add(time.Millisecond)
-				f := frame.Frame{Index: n, Count: 1, Samples: []byte{word[0], byte(n), byte(n >> 8), 0}}
-				from := sender{address: uint64(word[0] / 'z')}
-				if word[0] == 'y' {
-					from.ip = netip.IPv6Loopback()
-				}
-				r.tick(now)
-				r.push(from, sequence.Arrival{Frame: f, At: now})
+		default:
+			pause, err := time.ParseDuration(word)
+			if err != nil {
+				now = playFrames(r, word, now)
+				continue
 			}
+			now = now.Add(pause)
+			r.tick(now)
 		}
 	}
 }
 
+// playFrames pushes the frames of a word such as "a0-9", a millisecond apart, and returns the time of the last.
+func playFrames(r *tracker, word string, now time.Time) time.Time {
+	letter := word[0]
+	var from sender
+	switch letter {
+	case 'z':
+		from.address = 1
+	case 'y':
+		from.ip = netip.IPv6Loopback()
+	}
+
+	firstText, lastText, _ := strings.Cut(word[1:], "-")
+	first, _ := strconv.ParseUint(firstText, 10, 64)
+	last, _ := strconv.ParseUint(cmp.Or(lastText, firstText), 10, 64)
+	for n := first; n <= last; n++ {
+		now = now.Add(time.Millisecond)
+		f := frame.Frame{Index: n, Count: 1, Samples: []byte{letter, byte(n), byte(n >> 8), 0}}
+		r.tick(now)
+		r.push(from, sequence.Arrival{Frame: f, At: now})
+	}
+	return now
+}
+
 func TestWhenRunsBeginAndEnd(t *testing.T) {
 	const idle = `"idle_timeout":2000000000`
-	const command, free = `"start":"command"`, `"frame":{"free_running":true}`
+	const command = `"start":"command"`
+	const free = `"frame":{"free_running":true}`
 	for name, tt := range map[string]struct{ settings, script, want string }{
 		"silence":               {idle, "a0-9 1s a10 2s b0-4", "0/0.5 11-0 (no frame for 2s), 0/0.5 5-0 ()"},
 		"joined in mid-run":     {"", "a500-509 1s", "0/0.5 10-500 ()"},
@@ -79,7 +107,7 @@ func TestWhenRunsBeginAndEnd(t *testing.T) {
 		in, err := configure(t, tt.settings)
 		must(t, err)
 		sink := &fakeSink{counts: map[string]int64{}}
-		play(newRuns(in, sink, t.Logf), tt.script)
+		play(newTracker(in, sink, t.Logf), tt.script)
 		if got := sink.String(); got != tt.want {
 			t.Errorf("%s: got %q, want %q", name, got, tt.want)
 		}
@@ -90,12 +118,17 @@ func playNew(t *testing.T, script string) *fakeSink {
 	in, err := configure(t, `"idle_timeout":2000000000`)
 	must(t, err)
 	sink := &fakeSink{counts: map[string]int64{}}
-	play(newRuns(in, sink, t.Logf), script)
+	play(newTracker(in, sink, t.Logf), script)
 	return sink
 }
 
 func TestARunSaysWhenItsEndMayBeMissing(t *testing.T) {
-	for script, want := range map[string]bool{"a0-9 bad 3s": true, "a0-9 drop stop": true, "a0-4 bad drop a9-12 3s": false, "bad ask ack stop": false} {
+	for script, want := range map[string]bool{
+		"a0-9 bad 3s":            true,
+		"a0-9 drop stop":         true,
+		"a0-4 bad drop a9-12 3s": false,
+		"bad ask ack stop":       false,
+	} {
 		if reason := playNew(t, script).runs[0].ended; strings.Contains(reason, "end may be missing") != want {
 			t.Errorf("%s: %s", script, reason)
 		}
@@ -104,7 +137,8 @@ func TestARunSaysWhenItsEndMayBeMissing(t *testing.T) {
 
 func TestADamagedFirstFrameIsCountedInItsRun(t *testing.T) {
 	for script, want := range map[string]int64{"bad a1-2 bad a4-9 1s": 2, "bad bad a0-9": 0, "bad 1s bad a1-9 1s": 1} {
-		if sink := playNew(t, script); sink.runs[0].counts[sequence.Bad] != want || sink.counts[sequence.Bad] != 2 {
+		sink := playNew(t, script)
+		if sink.runs[0].counts[sequence.Bad] != want || sink.counts[sequence.Bad] != 2 {
 			t.Errorf("%s: %d in the run, of %v", script, sink.runs[0].counts[sequence.Bad], sink.counts)
 		}
 	}
