@@ -6,12 +6,21 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
+const (
+	// The noise of a dip with fewer blocks than this is measured in its middle, away from its edges.
+	shortDipBlocks = 4
+	// The noise of a step with fewer samples than this is measured over its whole part.
+	minNoiseSamples = 200
+	// A clipped cell is a deep loss if the value before it had come this share of the way.
+	deepLossShare = 0.75
+)
+
 // areaFinder checks the health of the loss-of-area channel, and hands the cells
 // that can be trusted to the windows. A sound rope shows only noise here, so the
 // noise is the sign of life.
 type areaFinder struct {
 	view
-	history
+	history    *history
 	windows    windows
 	noiseMeter noiseMeter
 
@@ -23,15 +32,18 @@ type areaFinder struct {
 func newAreaFinder(a *analyzer, g grid, faults *history) *areaFinder {
 	return &areaFinder{
 		view:      view{grid: g},
-		history:   history{channel: g, report: a.report, calibration: a.Calibration},
+		history:   newHistory(gauge{channel: g}, a.Calibration, a.report),
 		windows:   newWindows(a.Area, g, a.report),
 		faults:    faults,
 		lastValue: math.NaN(),
 	}
 }
 
+func (f *areaFinder) levels() *history { return f.history }
+
 func (f *areaFinder) push(c cell) {
-	if end, full := f.add(c); full {
+	end, full := f.add(c)
+	if full {
 		f.search(end)
 		f.slide(end)
 	}
@@ -45,7 +57,7 @@ func (f *areaFinder) restart(next int64) {
 }
 
 func (f *areaFinder) halt() {
-	if end := len(f.cells) - f.count(haltMarginMM); end > f.done {
+	if end := len(f.cells) - f.cellsIn(haltMarginMM); end > f.searched {
 		f.search(end)
 		f.slide(end)
 	}
@@ -55,45 +67,49 @@ func (f *areaFinder) halt() {
 // conclude must follow that of the local-fault channel.
 func (f *areaFinder) conclude() {
 	if f.faults != nil {
-		f.takeAmbient(f.faults)
+		f.history.copyAmbientNoise(f.faults)
 	}
-	f.markRanges(f.windows.zero.ranges, findings.OffZero)
-	f.markLoud(f.windows.hidingNoise())
+	f.history.sections = f.history.sections.withReason(f.windows.zero.ranges, findings.OffZero)
+	f.history.markLoud(f.windows.hidingNoise())
 	f.history.conclude()
 }
 
-// search judges cells[done:end], and hands them on.
+// search checks cells[searched:end], and hands them on.
 func (f *areaFinder) search(end int) {
 	f.load()
 	for _, flat := range f.findFlats() {
-		f.mark(flat.span, flat.reason)
+		f.markUnsearched(flat.span, flat.reason)
 		f.hide(flat.span)
 	}
 	f.markRepeats()
 	f.noiseMeter.load(&f.view, f.all())
-	for _, p := range f.divide(f.all(), f.noiseMeter.dips(&f.view, f.all(), weakNoiseShare)) {
-		if step := p.within(span{f.done, end}); step.length() > 0 {
+	dips := f.noiseMeter.dips(&f.view, f.all(), weakNoiseShare)
+	for _, p := range f.divide(f.all(), dips) {
+		if step := p.within(span{from: f.searched, to: end}); step.length() > 0 {
 			f.searchPart(p, step)
 		}
 	}
 }
 
+// searchPart hands the step of a part to the windows, and adds its searched stretches to the history.
 func (f *areaFinder) searchPart(p part, step span) {
 	sec := section{noise: f.noiseOf(p, step)}
 	if f.isDead(p, sec.noise) {
 		// What a dead channel reads can look like a loss.
-		f.mark(step, findings.Dead)
+		f.markUnsearched(step, findings.Dead)
 		f.hide(step)
 	}
-	weak := p.dip && sec.noise < weakNoiseShare*max(f.loudest, f.baseline.level)
-	if p.length() >= f.count(referenceMM) {
+
+	weak := p.dip && sec.noise < weakNoiseShare*max(f.loudest, f.history.baseline.level)
+	if p.length() >= f.cellsIn(referenceMM) {
 		f.loudest = max(f.loudest, sec.noise)
 	}
+
 	for i := step.from; i < step.to; i++ {
 		f.windows.push(f.start+int64(i), f.trusted(i), weak)
 	}
 	isSearched := func(i int) bool { return f.reasons[i] == "" }
-	for _, searched := range joinSpans(runs(step, isSearched), f.count(joinMM)) {
+	for _, searched := range joinSpans(findSpans(step, isSearched), f.cellsIn(joinMM)) {
 		sec.from = f.start + int64(searched.from)
 		sec.to = f.start + int64(searched.to)
 		sec.samples = 0
@@ -102,48 +118,57 @@ func (f *areaFinder) searchPart(p part, step span) {
 				sec.samples += f.cells[i].samples
 			}
 		}
-		f.note(sec)
+		f.history.addSection(sec)
 	}
 }
 
 // noiseOf returns the noise of a step, measured over enough of its part to be sure.
 func (f *areaFinder) noiseOf(p part, step span) float64 {
-	if p.dip && p.length() < 4*f.noiseBlock() {
-		middle := p.widened(-p.length() / 4)
-		if noise := mean(f.noise[middle.from:middle.to]); known(noise) {
+	if p.dip && p.length() < shortDipBlocks*f.noiseBlock() {
+		middle := p.middleHalf()
+		if noise := mean(f.noise[middle.from:middle.to]); isKnown(noise) {
 			return noise
 		}
 	}
-	if f.noiseMeter.counts[step.to]-f.noiseMeter.counts[step.from] < 200 {
-		return f.noiseMeter.over(p.span)
+	if f.noiseMeter.counts[step.to]-f.noiseMeter.counts[step.from] < minNoiseSamples {
+		return f.noiseMeter.medianOver(p.span)
 	}
-	return f.noiseMeter.over(step)
+	return f.noiseMeter.medianOver(step)
 }
 
 // isDead reports whether a part that has this noise shows nothing but the converter's, where the channel has had more.
 func (f *areaFinder) isDead(p part, noise float64) bool {
-	usual := f.baseline.level
+	usual := f.history.baseline.level
 	if usual == 0 {
-		usual = max(f.loudest, f.noiseMeter.liveliest(f.all(), f.count(referenceMM)))
+		usual = max(f.loudest, f.noiseMeter.maxLevel(f.all(), f.cellsIn(referenceMM)))
 	}
-	if !f.canBeDead(noise) || max(noise, 1) >= weakNoiseShare*usual {
+	if !f.history.gauge.canBeDead(noise) || max(noise, 1) >= weakNoiseShare*usual {
 		return false
 	}
 	inner := p.widened(-min(p.length()/4, 2*f.noiseBlock()))
-	return variance(f.x[inner.from:inner.to]) <= deadSteps*deadSteps
+	return variance(f.values[inner.from:inner.to]) <= deadSteps*deadSteps
 }
 
 // trusted returns a cell as the windows are to take it.
 func (f *areaFinder) trusted(i int) cell {
 	c := f.cells[i]
 	c.reason = f.reasons[i]
-	// A loss that is too deep for the converter rises to its limit, and a failing channel jumps there.
-	deepLoss := c.reason == findings.Saturated && c.clipped && f.windows.percent(f.lastValue) > 0.75*f.windows.percent(c.value) &&
-		f.windows.percent(c.value) > 0
-	if !known(f.x[i]) && !deepLoss {
+	if !isKnown(f.values[i]) && !f.isDeepLoss(&c) {
 		c.value = math.NaN()
-	} else if !c.clipped {
+		return c
+	}
+	if !c.clipped {
 		f.lastValue = c.value
 	}
 	return c
+}
+
+// isDeepLoss reports whether a cell is saturated by a loss that is too deep for the converter.
+// Such a loss rises to the converter's limit, whereas a failing channel jumps there.
+func (f *areaFinder) isDeepLoss(c *cell) bool {
+	if c.reason != findings.Saturated || !c.clipped {
+		return false
+	}
+	percent := f.windows.percent(c.value)
+	return f.windows.percent(f.lastValue) > deepLossShare*percent && percent > 0
 }

@@ -21,92 +21,104 @@ type baseline struct {
 
 // hasLiveBaseline reports whether earlier runs have shown more than a converter's own noise.
 func (h *history) hasLiveBaseline() bool {
-	return h.baseline.level > 0 && !h.canBeDead(h.baseline.level)
+	return h.baseline.level > 0 && !h.gauge.canBeDead(h.baseline.level)
 }
 
-// measure names what the channel's level is a level of.
-func (h *history) measure() string {
-	if h.byWave {
-		return "wave"
-	}
-	return "noise"
+// baselineKey says what a baseline is of. One with another key does not count.
+type baselineKey struct {
+	channel string
+	measure string
+	// calibration names the sensor's set-up.
+	calibration string
 }
 
-func (h *history) baselineFinding(b baseline) sdk.Finding {
+func (b baseline) finding(key baselineKey) sdk.Finding {
 	fields := map[string]sdk.Value{
-		"channel":       sdk.StringValue(h.channel.Name),
-		"measure":       sdk.StringValue(h.measure()),
-		"level":         sdk.FloatValue(rounded(b.level)),
-		"last_level":    sdk.FloatValue(rounded(b.last)),
-		"ambient_noise": sdk.FloatValue(rounded(b.ambient)),
+		"channel":       sdk.StringValue(key.channel),
+		"measure":       sdk.StringValue(key.measure),
+		"level":         sdk.FloatValue(roundToFiveDigits(b.level)),
+		"last_level":    sdk.FloatValue(roundToFiveDigits(b.last)),
+		"ambient_noise": sdk.FloatValue(roundToFiveDigits(b.ambient)),
 	}
 	if b.background > 0 {
-		fields["background"] = sdk.FloatValue(rounded(b.background))
-		fields["noise"] = sdk.FloatValue(rounded(b.noise))
-		fields["period_mm"] = sdk.FloatValue(rounded(b.periods.first))
-		fields["second_period_mm"] = sdk.FloatValue(rounded(b.periods.second))
+		fields["background"] = sdk.FloatValue(roundToFiveDigits(b.background))
+		fields["noise"] = sdk.FloatValue(roundToFiveDigits(b.noise))
+		fields["period_mm"] = sdk.FloatValue(roundToFiveDigits(b.periods.first))
+		fields["second_period_mm"] = sdk.FloatValue(roundToFiveDigits(b.periods.second))
 	}
-	if h.calibration != "" {
-		fields["calibration"] = sdk.StringValue(h.calibration)
+	if key.calibration != "" {
+		fields["calibration"] = sdk.StringValue(key.calibration)
 	}
-	return sdk.Finding{Type: sdk.TypeBaseline, Key: h.channel.Name, Fields: fields}
+	return sdk.Finding{Type: sdk.TypeBaseline, Key: key.channel, Fields: fields}
 }
 
-// recall takes this channel's baseline from among those of an earlier run.
-func (h *history) recall(baselines []sdk.Finding) {
+func parseBaseline(fields map[string]sdk.Value) (baselineKey, baseline) {
+	key := baselineKey{
+		channel:     fields["channel"].String(),
+		measure:     fields["measure"].String(),
+		calibration: fields["calibration"].String(),
+	}
+	return key, baseline{
+		reference:  reference{level: positiveOrZero(fields["level"]), ambient: positiveOrZero(fields["ambient_noise"])},
+		last:       positiveOrZero(fields["last_level"]),
+		background: positiveOrZero(fields["background"]),
+		noise:      positiveOrZero(fields["noise"]),
+		periods: periods{
+			first:  positiveOrZero(fields["period_mm"]),
+			second: positiveOrZero(fields["second_period_mm"]),
+		},
+	}
+}
+
+// restoreBaseline takes this channel's baseline from among those of an earlier run.
+func (h *history) restoreBaseline(baselines []sdk.Finding) {
 	for _, found := range baselines {
-		fields := found.Fields
-		if fields["channel"].String() != h.channel.Name || fields["measure"].String() != h.measure() {
-			continue
+		key, b := parseBaseline(found.Fields)
+		if key == h.baselineKey {
+			h.baseline = b
 		}
-		if fields["calibration"].String() != h.calibration {
-			continue
-		}
-		h.baseline.level = positive(fields["level"])
-		h.baseline.last = positive(fields["last_level"])
-		h.baseline.ambient = positive(fields["ambient_noise"])
-		h.baseline.background = positive(fields["background"])
-		h.baseline.noise = positive(fields["noise"])
-		h.baseline.periods = periods{first: positive(fields["period_mm"]), second: positive(fields["second_period_mm"])}
 	}
 }
 
-// positive returns a field's value, or 0 if that is not a finite, positive number.
-func positive(v sdk.Value) float64 {
+// positiveOrZero returns a field's value, or 0 if that is not a finite, positive number.
+func positiveOrZero(v sdk.Value) float64 {
 	if n := v.Float(); n > 0 && !math.IsInf(n, 0) {
 		return n
 	}
 	return 0
 }
 
-// nextBaseline returns the baseline after this run, whose sections have been judged.
+// nextBaseline returns the baseline after this run, whose sections have been checked.
 func (h *history) nextBaseline() baseline {
 	next := h.baseline
-	live := h.longSections(h.live())
+	live := h.gauge.longSections(h.sections.live())
 	// A short live part can be a burst of interference, unless the rest was dead.
 	died := slices.ContainsFunc(h.sections, func(s section) bool { return s.reason == findings.Dead })
-	if len(live) == 0 || 4*samplesIn(live) < samplesIn(h.sections) && !died {
+	underAQuarter := 4*live.samples() < h.sections.samples()
+	if len(live) == 0 || underAQuarter && !died {
 		return next
 	}
+
 	// Of two waves in a run, the wrong one can have been taken for the rope's.
 	twoWaves := slices.ContainsFunc(h.sections, func(s section) bool { return s.reason == findings.WrongPeriod })
 	if twoWaves && next.periods.first == 0 {
 		return next
 	}
 	if next.periods.first == 0 || h.periodMM > 0 {
-		next.periods = quantileSection(withPeriod(h.live()), 0.5, periodOf).periods
+		next.periods = h.sections.live().withPeriod().quantile(medianQuantile, periodOf).periods
 	}
-	middle := quantileSection(live, 0.5, h.level)
-	now := h.referenceOf(middle)
+
+	middle := live.quantile(medianQuantile, h.gauge.level)
+	now := h.gauge.referenceOf(middle)
 	// It takes two runs to raise the baseline, so that one with a fault does not.
 	level := min(now.level, next.last)
-	if next.level == 0 || h.canBeDead(next.level) && !h.canBeDead(now.level) {
+	if next.level == 0 || h.gauge.canBeDead(next.level) && !h.gauge.canBeDead(now.level) {
 		level = now.level
 	}
 	if level > next.level {
 		share := level / now.level
 		next.reference = reference{level: level, ambient: share * now.ambient}
-		next.background = share * quantileSection(live, 0.5, backgroundOf).background
+		next.background = share * live.quantile(medianQuantile, backgroundOf).background
 		next.noise = share * middle.noise
 	}
 	next.last = now.level

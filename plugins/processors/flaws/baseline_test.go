@@ -19,17 +19,20 @@ type pass struct {
 }
 
 func (p pass) record(seed uint64) signal {
-	r := rope(1500)
+	r := testRope(1500)
 	r.SpacingMM = 0.5
 	r.NoiseSeed = seed
 	if p.noise != 0 {
 		r.Noise = p.noise
 	}
+
 	for channel, gain := range []float64{p.lfGain, p.lmaGain} {
 		if gain != 0 {
-			r.Faults = append(r.Faults, ropemodel.ChannelFault{Channel: channel, Kind: ropemodel.Weak, ToMM: math.Inf(1), Gain: max(gain, 0)})
+			r.Faults = append(r.Faults,
+				ropemodel.ChannelFault{Channel: channel, Kind: ropemodel.Weak, ToMM: math.Inf(1), Gain: max(gain, 0)})
 		}
 	}
+
 	s := record(r, 3000)
 	if p.scale != 0 {
 		s.run.Channels[0].Scale = p.scale
@@ -79,7 +82,7 @@ func TestRunsAreComparedWithEarlierOnes(t *testing.T) {
 }
 
 func TestInterferenceOnBothChannelsMakesNoRopeWeak(t *testing.T) {
-	r := rope(1500)
+	r := testRope(1500)
 	r.Noise = 15
 	s := record(r, 6000)
 	r.Noise = 60
@@ -90,7 +93,10 @@ func TestInterferenceOnBothChannelsMakesNoRopeWeak(t *testing.T) {
 func TestBaselinesThatMakeNoSenseAreIgnored(t *testing.T) {
 	s := pass{}.record(1)
 	for _, level := range []sdk.Value{{}, sdk.StringValue("high"), sdk.FloatValue(-1), sdk.FloatValue(math.Inf(1))} {
-		baseline := sdk.Finding{Type: sdk.TypeBaseline, Fields: fields{"channel": sdk.StringValue("lf"), "measure": sdk.StringValue("wave"), "level": level}}
+		baseline := sdk.Finding{
+			Type:   sdk.TypeBaseline,
+			Fields: fields{"channel": sdk.StringValue("lf"), "measure": sdk.StringValue("wave"), "level": level},
+		}
 		inspect(t, areaConfig, s, s.blocks(), baseline).expectStretches(t, 0)
 	}
 }

@@ -10,23 +10,29 @@ import (
 // grid lays cells of equal length over one channel of a run.
 type grid struct {
 	sdk.Channel
-	run     *sdk.Run
-	channel int
-	samples int64   // in a cell
-	mm      float64 // the length of a cell
+	run          *sdk.Run
+	channelIndex int
+	cellSamples  int64   // in a cell
+	cellMM       float64 // the length of a cell
 }
 
-func newGrid(run *sdk.Run, channel int, aboutMM float64) grid {
+func newGrid(run *sdk.Run, channel int, targetMM float64) grid {
 	step := math.Abs(run.Axis.Step)
-	samples := max(1, math.Round(aboutMM/step))
-	return grid{run.Channels[channel], run, channel, int64(samples), samples * step}
+	samples := max(1, math.Round(targetMM/step))
+	return grid{
+		Channel:      run.Channels[channel],
+		run:          run,
+		channelIndex: channel,
+		cellSamples:  int64(samples),
+		cellMM:       samples * step,
+	}
 }
 
-// count returns how many cells make a length, and at least 1.
-func (g grid) count(mm float64) int { return max(1, int(math.Round(mm/g.mm))) }
+// cellsIn returns how many cells make a length, and at least 1.
+func (g grid) cellsIn(mm float64) int { return max(1, int(math.Round(mm/g.cellMM))) }
 
 // sample returns the sample at a cell's middle, or between the middles of two.
-func (g grid) sample(cell float64) int64 { return int64((cell + 0.5) * float64(g.samples)) }
+func (g grid) sample(cell float64) int64 { return int64((cell + 0.5) * float64(g.cellSamples)) }
 
 // place returns a stretch of this channel, by the cell at its centre.
 func (g grid) place(centre, widthMM float64) findings.Place {
@@ -36,13 +42,17 @@ func (g grid) place(centre, widthMM float64) findings.Place {
 
 // stretch returns the place of the cells [from, to).
 func (g grid) stretch(from, to int64) findings.Place {
-	return g.place(float64(from+to-1)/2, float64(to-from)*g.mm)
+	return g.place(float64(from+to-1)/2, float64(to-from)*g.cellMM)
 }
 
 // quantum returns the converter's smallest step, which for float16 grows with the value.
 func (g grid) quantum(x []float64) float64 {
 	if g.run.Encoding == sdk.Float16 {
-		return max(highest(x)/1024, 0x1p-24)
+		const (
+			stepsPerValue = 1024 // a float16 has ten bits of mantissa
+			smallestStep  = 0x1p-24
+		)
+		return max(maxMagnitude(x)/stepsPerValue, smallestStep)
 	}
 	return 1
 }
@@ -63,86 +73,90 @@ type finder interface {
 	push(cell)
 	// restart reports all that is pending. The next cell has this number.
 	restart(next int64)
-	// analyzed counts the samples that were searched.
-	analyzed() int64
 }
 
-// A hole this long is jumped over, so that its length costs no time. No finder looks so far.
-const longHoleCells = 1 << 15
+const (
+	// A hole this long is jumped over, so that its length costs no time. No finder looks so far.
+	longHoleCells = 1 << 15
+	// bytesPerValue is the size of one channel in a sample.
+	bytesPerValue = 2
+)
 
-// track averages a channel's samples into cells for a finder.
-type track struct {
+// cellBuilder averages a channel's samples into cells for a finder.
+type cellBuilder struct {
 	grid
-	finder finder
-	needed int64 // the fewest samples that make a cell
+	finder     finder
+	minSamples int64 // the fewest samples that make a cell
 
-	at        int64 // the cell being filled
-	open, old total // its samples, and those of the cell before
-	trail     trail
-	next      int64 // the sample that continues the trail
+	cellNumber     int64    // the cell being filled
+	open, previous cellSums // its samples, and those of the cell before
+	trail          trail
+	next           int64 // the sample that continues the trail
 }
 
-func newTrack(g grid, share float64, f finder) *track {
-	return &track{grid: g, finder: f, needed: max(1, int64(math.Ceil(share*float64(g.samples))))}
+// newCellBuilder returns a builder whose cells have a value only with this share of their samples.
+func newCellBuilder(g grid, share float64, f finder) *cellBuilder {
+	return &cellBuilder{grid: g, finder: f, minSamples: max(1, int64(math.Ceil(share*float64(g.cellSamples))))}
 }
 
 // add takes whole samples, from the one numbered first.
-func (t *track) add(first int64, data []byte, usable bool) {
-	if first != t.next || !usable {
-		t.trail = trail{}
+func (b *cellBuilder) add(first int64, data []byte, usable bool) {
+	if first != b.next || !usable {
+		b.trail = trail{}
 	}
-	size := t.run.SampleSize()
-	t.next = first + int64(len(data)/size)
-	t.advance(first)
-	for first < t.next {
-		count := int(min((t.at+1)*t.samples, t.next) - first)
-		t.open.stored += int64(count)
+	size := b.run.SampleSize()
+	b.next = first + int64(len(data)/size)
+	b.advance(first)
+	for first < b.next {
+		count := int(min((b.cellNumber+1)*b.cellSamples, b.next) - first)
+		b.open.stored += int64(count)
 		if usable {
-			t.open.add(data[2*t.channel:count*size], size, t.run.Encoding, &t.trail)
+			b.open.add(data[bytesPerValue*b.channelIndex:count*size], size, b.run.Encoding, &b.trail)
 		} else {
-			t.open.faulty = true
+			b.open.faulty = true
 		}
 		first += int64(count)
 		data = data[count*size:]
-		if first == (t.at+1)*t.samples {
-			t.closeCell()
+		if first == (b.cellNumber+1)*b.cellSamples {
+			b.closeCell()
 		}
 	}
 }
 
 // advance hands on every cell that ends before a sample.
-func (t *track) advance(sample int64) {
-	for to := sample / t.samples; t.at < to; {
-		if t.open.stored == 0 && to-t.at > longHoleCells {
-			t.finder.restart(to)
-			t.at = to
-			t.old = total{}
+func (b *cellBuilder) advance(sample int64) {
+	to := sample / b.cellSamples
+	for b.cellNumber < to {
+		if b.open.stored == 0 && to-b.cellNumber > longHoleCells {
+			b.finder.restart(to)
+			b.cellNumber = to
+			b.previous = cellSums{}
 			return
 		}
-		t.closeCell()
+		b.closeCell()
 	}
 }
 
-func (t *track) closeCell() {
-	t.finder.push(t.open.cell(t.needed))
-	t.old = t.open
-	t.open = total{}
-	t.at++
+func (b *cellBuilder) closeCell() {
+	b.finder.push(b.open.cell(b.minSamples))
+	b.previous = b.open
+	b.open = cellSums{}
+	b.cellNumber++
 }
 
 // finish ends the run before a sample. The last cell is seldom full, so it
 // borrows the samples of the one before.
-func (t *track) finish(end int64) {
-	t.advance(end)
-	if t.open.stored > 0 {
-		pooled := t.open
+func (b *cellBuilder) finish(end int64) {
+	b.advance(end)
+	if b.open.stored > 0 {
+		pooled := b.open
 		if pooled.samples > 0 {
-			pooled.sum += t.old.sum
-			pooled.samples += t.old.samples
+			pooled.sum += b.previous.sum
+			pooled.samples += b.previous.samples
 		}
-		last := pooled.cell(t.needed)
-		last.samples = min(last.samples, t.open.samples)
-		t.finder.push(last)
+		last := pooled.cell(b.minSamples)
+		last.samples = min(last.samples, b.open.samples)
+		b.finder.push(last)
 	}
-	t.finder.restart(t.at + 1)
+	b.finder.restart(b.cellNumber + 1)
 }

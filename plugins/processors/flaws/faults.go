@@ -10,27 +10,32 @@ const (
 	// The drift is fitted across a hole up to this long. A longer one divides the rope into pieces.
 	bridgeMM = 100
 	// In a shorter piece a flaw cannot be told from drift or from the wave.
-	shortestPieceMM = 150
+	minPieceMM = 150
 	// A piece is divided at its dips, and its parts at theirs, up to this many times.
 	maxDivisions = 3
 
 	// The background is the highest of the strand wave and these.
-	timesNoise   = 2.8  // 6.4 standard deviations of normal noise
-	timesQuantum = 4    // of the converter's smallest step
-	shareOfDrift = 0.04 // what fitting lines to a curve can leave
+	backgroundPerNoise   = 2.8  // 6.4 standard deviations of normal noise
+	backgroundPerQuantum = 4    // of the converter's smallest step
+	backgroundPerDrift   = 0.04 // what fitting lines to a curve can leave
+
+	// A break of this many times the wave must be found.
+	// On a rope with no wave, it is also this many times the background.
+	minBreakPerWave       = 3
+	minBreakPerBackground = 2
 )
 
 // faultFinder finds broken wires on a local-fault channel.
 type faultFinder struct {
 	view
-	history
+	history    *history
 	settings   *analyzer
 	filter     filter
 	noiseMeter noiseMeter
 	waveMeter  waveMeter
 	spectrum   spectrum
 	lobes      lobes
-	blind      blind
+	unsearched unsearchedJoiner
 
 	step      span          // the cells of the view that are still to be searched now
 	gaps      []span        // those that short holes have left in view
@@ -41,25 +46,28 @@ type faultFinder struct {
 
 func newFaultFinder(a *analyzer, g grid) *faultFinder {
 	f := &faultFinder{
-		view:     view{grid: g},
-		history:  history{channel: g, report: a.report, byWave: a.StrandWave, calibration: a.Calibration},
-		settings: a,
-		filter:   filter{grid: g},
-		lobes:    lobes{grid: g, report: a.report, grades: a.Grades, merge: int(a.MergeMM / g.mm)},
-		blind:    blind{grid: g, report: a.report},
+		view:       view{grid: g},
+		history:    newHistory(gauge{channel: g, byWave: a.StrandWave}, a.Calibration, a.report),
+		settings:   a,
+		filter:     filter{grid: g},
+		lobes:      lobes{grid: g, report: a.report, grades: a.Grades, merge: int(a.MergeMM / g.cellMM)},
+		unsearched: unsearchedJoiner{grid: g, report: a.report},
 	}
 	if a.StrandPeriodMM != nil {
 		f.filter.periodMM = *a.StrandPeriodMM
 		// Cells that are too long for the wave show another period.
-		if *a.StrandPeriodMM >= 2*g.mm {
-			f.periodMM = *a.StrandPeriodMM
+		if *a.StrandPeriodMM >= 2*g.cellMM {
+			f.history.periodMM = *a.StrandPeriodMM
 		}
 	}
 	return f
 }
 
+func (f *faultFinder) levels() *history { return f.history }
+
 func (f *faultFinder) push(c cell) {
-	if end, full := f.add(c); full {
+	end, full := f.add(c)
+	if full {
 		f.search(end)
 		f.slide(end)
 	}
@@ -68,37 +76,39 @@ func (f *faultFinder) push(c cell) {
 func (f *faultFinder) restart(next int64) {
 	f.search(len(f.cells))
 	f.lobes.restart()
-	f.blind.close()
+	f.unsearched.close()
 	f.reset(next)
 }
 
 // halt searches nearly all that is in view. A flaw that lies under the sensor stays open.
 func (f *faultFinder) halt() {
-	end := len(f.cells) - f.count(haltMarginMM)
+	end := len(f.cells) - f.cellsIn(haltMarginMM)
 	f.load()
 	// A last piece that is too short for the longest wave waits for the rest of it.
-	for piece := f.nextPiece(f.all()); piece.length() > 0; piece = f.nextPiece(span{piece.to, len(f.cells)}) {
-		if piece.length() < f.count(3*maxLagMM) && len(f.cells)-piece.to <= f.count(bridgeMM) {
+	piece := f.nextPiece(f.all())
+	for piece.length() > 0 {
+		if piece.length() < f.cellsIn(minLagsInPiece*maxLagMM) && len(f.cells)-piece.to <= f.cellsIn(bridgeMM) {
 			end = min(end, piece.from)
 		}
+		piece = f.nextPiece(span{from: piece.to, to: len(f.cells)})
 	}
-	if end > f.done {
+	if end > f.searched {
 		f.search(end)
 		f.slide(end)
 	}
 }
 
 func (f *faultFinder) conclude() {
-	summary := &f.report.summary
-	summary.FlatLength = max(summary.FlatLength, float64(f.flatCells)*f.mm)
-	f.markWrongPeriods()
-	f.markAboveBaseline()
+	summary := &f.history.report.summary
+	summary.FlatLength = max(summary.FlatLength, float64(f.flatCells)*f.cellMM)
+	f.history.markWrongPeriods()
+	f.history.markAboveBaseline()
 	f.history.conclude()
 }
 
-// search looks for flaws in cells[done:end].
+// search looks for flaws in cells[searched:end].
 func (f *faultFinder) search(end int) {
-	f.step = span{f.done, end}
+	f.step = span{from: f.searched, to: end}
 	f.load()
 	f.markFlats()
 	f.markRepeats()
@@ -107,46 +117,43 @@ func (f *faultFinder) search(end int) {
 	f.skipTo(end)
 }
 
-// nextPiece returns the first stretch of s that begins and ends with a seen cell
-// and has no long hole. It is empty if there is none.
-func (f *faultFinder) nextPiece(s span) span {
-	from := s.from
-	for from < s.to && !known(f.x[from]) {
-		from++
-	}
-	to := from
-	for i, bridge := from, f.count(bridgeMM); i < s.to && i-to <= bridge; i++ {
-		if known(f.x[i]) {
-			to = i + 1
+// searchPieces searches each piece of a part, which is the result of a number of divisions.
+func (f *faultFinder) searchPieces(p part, divisions int) {
+	piece := f.nextPiece(p.span)
+	for piece.length() > 0 {
+		if piece.overlaps(f.step) && float64(piece.length())*f.cellMM >= minPieceMM {
+			f.searchPiece(part{span: piece, dip: p.dip}, divisions)
 		}
+		piece = f.nextPiece(span{from: piece.to, to: p.to})
 	}
-	return span{from, to}
 }
 
-// searchPieces searches each piece of a part that comes of so many divisions.
-func (f *faultFinder) searchPieces(p part, divisions int) {
-	for piece := f.nextPiece(p.span); piece.length() > 0; piece = f.nextPiece(span{piece.to, p.to}) {
-		if piece.within(f.step).length() <= 0 || float64(piece.length())*f.mm < shortestPieceMM {
-			continue
-		}
-		f.filter.apply(f.x[piece.from:piece.to])
-		floor := max(timesNoise*f.filter.noise, shareOfDrift*f.filter.drift, timesQuantum*f.quantum(f.x[piece.from:piece.to]))
-		f.noiseMeter.load(&f.view, piece)
-		f.waveMeter.load(&f.view, piece, &f.filter, floor)
-		dips, fades := f.dips(piece)
-		parts := f.divide(piece, dips)
-		if len(dips) == 0 {
-			parts = f.divideAtFades(piece, fades)
-		}
-		if len(parts) == 1 || divisions == maxDivisions {
-			f.searchFiltered(part{piece, p.dip}, floor)
-			continue
-		}
-		f.markShortDips(parts)
-		for _, next := range parts {
-			next.dip = next.dip || p.dip
-			f.searchPieces(next, divisions+1)
-		}
+// searchPiece filters and measures a piece. If that has dips or fades, its parts are searched apart.
+func (f *faultFinder) searchPiece(piece part, divisions int) {
+	values := f.values[piece.from:piece.to]
+	f.filter.apply(values)
+	floor := max(
+		backgroundPerNoise*f.filter.noise,
+		backgroundPerDrift*f.filter.drift,
+		backgroundPerQuantum*f.quantum(values),
+	)
+	f.noiseMeter.load(&f.view, piece.span)
+	f.waveMeter.load(&f.view, piece.span, &f.filter, floor)
+
+	dips, fades := f.dips(piece.span)
+	parts := f.divide(piece.span, dips)
+	if len(dips) == 0 {
+		parts = f.divideAtFades(piece.span, fades)
+	}
+	if len(parts) == 1 || divisions == maxDivisions {
+		f.searchFiltered(piece, floor)
+		return
+	}
+
+	f.markShortDips(parts)
+	for _, next := range parts {
+		next.dip = next.dip || piece.dip
+		f.searchPieces(next, divisions+1)
 	}
 }
 
@@ -155,52 +162,55 @@ func (f *faultFinder) searchPieces(p part, divisions int) {
 func (f *faultFinder) searchFiltered(piece part, floor float64) {
 	step := piece.within(f.step)
 	f.skipTo(step.from)
+
 	// A short step, as between two halts, is measured with the rope around it.
-	measured := step.widened(max(0, f.count(referenceMM)-step.length())).within(piece.span)
+	measured := step.widened(max(0, f.cellsIn(referenceMM)-step.length())).within(piece.span)
 	// Among holes, the cells that are searched can miss every crest of the wave.
 	wave := max(f.filter.waveHeight(measured.from-piece.from, measured.to-piece.from), math.Sqrt2*f.filter.usual)
 	background := max(wave, floor)
 	threshold := f.threshold(background)
-	// A wave that is taken out in the wrong place doubles, so a flaw must also
-	// stand out with the wave left in.
-	gate := (wave + f.filter.noise) * min(threshold/background, 1)
 
-	sec, dead := f.judgeSignal(step, measured)
+	sec, dead := f.checkSignal(step, measured)
 	sec.background = background
 	sec.threshold = threshold
 	sec.dip = piece.dip
-	sec.short = piece.length() < f.count(driftMM)
+	sec.short = piece.length() < f.cellsIn(driftMM)
 	sec.periodic = wave >= floor
-	sec.drifting = background == shareOfDrift*f.filter.drift
-	lowestBreak := 3 * wave
-	if !f.byWave {
-		lowestBreak = max(lowestBreak, 2*background)
+	sec.drifting = background == backgroundPerDrift*f.filter.drift
+
+	lowestBreak := minBreakPerWave * wave
+	if !f.settings.StrandWave {
+		lowestBreak = max(lowestBreak, minBreakPerBackground*background)
 	}
 	f.clearGaps(piece.span, lowestBreak, threshold)
 
+	// A wave that is taken out in the wrong place doubles, so a flaw must also
+	// stand out with the wave left in.
+	gate := (wave + f.filter.noise) * min(threshold/background, 1)
 	trusted := f.trustedPart(piece, sec, dead)
 	for i := step.from; i < step.to; i++ {
 		rest := f.filter.rest[i-piece.from]
 		p := point{height: math.Abs(rest), threshold: threshold, background: background, clipped: f.cells[i].clipped}
 		p.over = p.height > threshold && math.Abs(rest+f.filter.wave[i-piece.from]) > gate
-		if p.over && !trusted.contains(i) {
+		switch {
+		case !p.over:
+			f.markUnlessSearched(i, p)
+		case !trusted.contains(i):
 			sec.jumps = true
 			p = point{height: math.NaN()}
-		} else if !p.over {
-			f.markUnlessSearched(i, p)
 		}
 		f.lobes.push(f.start+int64(i), p)
-		f.blind.push(f.start+int64(i), f.reasons[i])
+		f.unsearched.push(f.start+int64(i), f.reasons[i])
 	}
 	f.step.from = step.to
-	f.noteBlocks(sec, step, piece.span)
+	f.addSections(sec, step, piece.span)
 }
 
-// noteBlocks notes a searched step, which has these levels, in blocks that each have their own periods.
-func (f *faultFinder) noteBlocks(levels section, step, piece span) {
-	blocks := max(1, int(math.Round(float64(step.length())*f.mm/periodBlockMM)))
+// addSections adds a searched step to the history with these levels, in blocks that each have their own periods.
+func (f *faultFinder) addSections(levels section, step, piece span) {
+	blocks := max(1, int(math.Round(float64(step.length())*f.cellMM/periodBlockMM)))
 	for n := range blocks {
-		block := span{step.from + n*step.length()/blocks, step.from + (n+1)*step.length()/blocks}
+		block := span{from: step.from + n*step.length()/blocks, to: step.from + (n+1)*step.length()/blocks}
 		sec := levels
 		sec.from = f.start + int64(block.from)
 		sec.to = f.start + int64(block.to)
@@ -210,26 +220,27 @@ func (f *faultFinder) noteBlocks(levels section, step, piece span) {
 				sec.samples += f.cells[i].samples
 			}
 		}
-		f.note(sec)
+		f.history.addSection(sec)
 	}
 }
 
 // skipTo passes over the cells that belong to no piece that can be searched.
 func (f *faultFinder) skipTo(end int) {
-	f.mark(span{f.step.from, end}, findings.TooShort)
+	f.markUnsearched(span{from: f.step.from, to: end}, findings.TooShort)
 	for i := f.step.from; i < end; i++ {
 		f.lobes.push(f.start+int64(i), point{height: math.NaN()})
-		f.blind.push(f.start+int64(i), f.reasons[i])
+		f.unsearched.push(f.start+int64(i), f.reasons[i])
 	}
 	f.step.from = end
 }
 
+// threshold returns the height that makes a flaw, before scaling.
 func (f *faultFinder) threshold(background float64) float64 {
-	switch s := f.settings; {
-	case s.Threshold != nil:
-		return *s.Threshold / math.Abs(f.Scale)
-	case s.Sensitivity != nil:
-		return background / *s.Sensitivity
+	if f.settings.Threshold != nil {
+		return *f.settings.Threshold / math.Abs(f.Scale)
+	}
+	if f.settings.Sensitivity != nil {
+		return background / *f.settings.Sensitivity
 	}
 	return background
 }

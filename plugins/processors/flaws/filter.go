@@ -7,16 +7,30 @@ const (
 	driftMM = 300
 	// The strand wave is compared with itself a lag away: a whole number of
 	// periods, and longer than a break.
-	minLagMM, maxLagMM = 45, 260
+	minLagMM = 45
+	maxLagMM = 260
+	// A piece must be this many lags long for the lag to be found.
+	minLagsInPiece = 3
+	// The comb needs this many teeth to outvote a flaw.
+	minCombTeeth = 3
+	// The lag is measured anew after this many lags.
+	lagsPerPart = 2
+	// A drift is fitted at this many points in each window, each time to about driftFitCells of its cells.
+	driftFitsPerWindow = 6
+	driftFitCells      = 128
+	// Values are cut off at this many times their median magnitude where breaks must not outweigh the wave.
+	clipFactor = 2
 	// The wave at a cell is the median of this many cells, each a lag from the next.
-	teeth = 7
+	combTeeth = 7
 	// No wave is higher than this many times its median magnitude. Without that
 	// bound, evenly spaced breaks would pass for a wave.
-	crest = 4
+	maxCrestFactor = 4
 	// The noise is the usual highest magnitude among this many cells.
 	noiseCells = 32
 	// On sound rope, the wave and the noise stay within this many times the quantiles that bound them.
-	leeway = 1.5
+	quantileAllowance = 1.5
+	noiseQuantile     = 0.2
+	waveQuantile      = 0.9
 )
 
 // filter takes the drift and the strand wave out of a stretch of cells, where
@@ -34,46 +48,69 @@ type filter struct {
 	drift float64 // from its lowest to its highest
 	lag   float64 // in cells
 
-	level, smooth, costs, scratch []float64
-	seen                          []int
+	level          []float64 // the cells without their drift
+	smooth         []float64 // those, smoothed for the search for the lag
+	costs, scratch []float64
+	seen           []int // the indexes of the seen cells
 }
 
+// apply filters some cells, of which the first and the last must be seen.
 func (f *filter) apply(x []float64) {
-	n := len(x)
-	f.rest, f.wave, f.level = sized(f.rest, n), sized(f.wave, n), sized(f.level, n)
+	f.rest = resize(f.rest, len(x))
+	f.wave = resize(f.wave, len(x))
+	f.level = resize(f.level, len(x))
 	f.seen = f.seen[:0]
 	for i, v := range x {
-		if known(v) {
+		if isKnown(v) {
 			f.seen = append(f.seen, i)
 		}
 	}
-	window := float64(f.count(driftMM))
+
+	// A first, rough fit of the drift is enough to find the lag.
+	window := float64(f.cellsIn(driftMM))
 	f.detrend(f.level, x, int(window), int(window/3))
-	lag := f.findLag(f.level)
-	f.lag = lag
+	f.lag = f.findLag(f.level)
 	// Over whole periods, the wave adds nothing to the drift.
-	f.drift = f.detrend(f.level, x, int(math.Round(math.Ceil(window/lag)*lag)), int(math.Round(lag)))
+	wholePeriods := math.Round(math.Ceil(window/f.lag) * f.lag)
+	f.drift = f.detrend(f.level, x, int(wholePeriods), int(math.Round(f.lag)))
 
 	f.usual = f.usualMagnitude(f.level)
-	bound := crest * f.usual
-	for from, part := 0, int(2*lag); from < n; from += part {
-		local := f.lagAround(from+part/2, lag)
+	f.subtractWave()
+	// With the wave gone, a second fit over a shorter window takes out what a bend in the drift has left.
+	f.detrend(f.rest, f.level, int(window*2/3), int(window/6))
+	f.noise = f.measureNoise()
+}
+
+// subtractWave fills wave, and takes it out of level.
+func (f *filter) subtractWave() {
+	n := len(f.level)
+	bound := maxCrestFactor * f.usual
+	part := int(lagsPerPart * f.lag)
+	for from := 0; from < n; from += part {
+		localLag := f.lagAround(from+part/2, f.lag)
 		for i := from; i < min(from+part, n); i++ {
-			f.wave[i] = min(max(comb(f.level, i, local), -bound), bound)
+			f.wave[i] = min(max(comb(f.level, i, localLag), -bound), bound)
 		}
 	}
 	for i, wave := range f.wave {
 		f.level[i] -= wave
 	}
-	// With the wave gone, a second fit takes out what a bend in the drift has left.
-	f.detrend(f.rest, f.level, int(window*2/3), int(window/6))
+}
 
+// measureNoise returns the usual highest magnitude in a group of the cells that are left.
+func (f *filter) measureNoise() float64 {
 	f.scratch = f.scratch[:0]
+	// A piece with too few cells for a group counts as one.
 	for at := 0; at+noiseCells <= len(f.seen) || at == 0; at += noiseCells {
-		f.scratch = append(f.scratch, highest(f.rest[f.seen[at]:f.seen[min(at+noiseCells, len(f.seen))-1]+1]))
+		group := f.seen[at:min(at+noiseCells, len(f.seen))]
+		first := group[0]
+		last := group[len(group)-1]
+		f.scratch = append(f.scratch, maxMagnitude(f.rest[first:last+1]))
 	}
 	// Among close breaks, only the quieter groups of cells show the noise alone.
-	f.noise = min(median(f.scratch), leeway*quantile(f.scratch, 0.2))
+	usual := median(f.scratch)
+	quiet := quantile(f.scratch, noiseQuantile)
+	return min(usual, quantileAllowance*quiet)
 }
 
 // waveHeight returns how high the wave gets in some cells. Where close breaks
@@ -81,23 +118,25 @@ func (f *filter) apply(x []float64) {
 func (f *filter) waveHeight(from, to int) float64 {
 	f.scratch = f.scratch[:0]
 	for _, v := range f.wave[from:to] {
-		if known(v) {
+		if isKnown(v) {
 			f.scratch = append(f.scratch, math.Abs(v))
 		}
 	}
-	return min(highest(f.scratch), leeway*quantile(f.scratch, 0.9))
+	return min(maxMagnitude(f.scratch), quantileAllowance*quantile(f.scratch, waveQuantile))
 }
 
 // detrend writes x without its drift to dst, and returns the drift's range.
 func (f *filter) detrend(dst, x []float64, window, lag int) float64 {
 	last := len(f.seen) - 1
 	window = min(window, last+1)
-	from, before := f.seen[0], f.driftAt(x, 0, window, lag)
+	from := f.seen[0]
+	before := f.driftAt(x, 0, window, lag)
 	low := before
 	high := before
 	for k := 0; k < last; {
-		k = min(k+max(1, window/6), last)
-		to, after := f.seen[k], f.driftAt(x, k, window, lag)
+		k = min(k+max(1, window/driftFitsPerWindow), last)
+		to := f.seen[k]
+		after := f.driftAt(x, k, window, lag)
 		slope := (after - before) / float64(to-from)
 		for i := from; i <= to; i++ {
 			dst[i] = x[i] - before - slope*float64(i-from)
@@ -115,19 +154,20 @@ func (f *filter) detrend(dst, x []float64, window, lag int) float64 {
 func (f *filter) driftAt(x []float64, k, window, lag int) float64 {
 	start := min(max(k-window/2, 0), len(f.seen)-window)
 	cells := f.seen[start : start+window]
-	stride := 1 + window/128
+	stride := 1 + window/driftFitCells
 	v := f.scratch[:0]
 	for j := 0; j < window; j += stride {
-		if a := cells[j] - lag/2; a >= 0 && a+lag < len(x) && known(x[a+lag]-x[a]) {
+		if a := cells[j] - lag/2; a >= 0 && a+lag < len(x) && isKnown(x[a+lag]-x[a]) {
 			v = append(v, x[a+lag]-x[a])
 		}
 	}
+
 	slope := median(v) / float64(lag)
 	// Among holes the pairs can be too few to trust.
 	slope *= min(1, 2*float64(len(v)*stride)/float64(window))
 	v = v[:0]
 	for j := 0; j < window; j += stride {
-		if i := cells[j]; known(x[i]) {
+		if i := cells[j]; isKnown(x[i]) {
 			v = append(v, x[i]-slope*float64(i-f.seen[k]))
 		}
 	}
@@ -146,24 +186,25 @@ func (f *filter) usualMagnitude(x []float64) float64 {
 // comb returns the median of x at i and at the nearest whole lags from it. It
 // is NaN if there are too few to outvote a flaw.
 func comb(x []float64, i int, lag float64) float64 {
-	if !known(x[i]) {
+	if !isKnown(x[i]) {
 		return x[i]
 	}
-	var room [teeth + 1]float64
+	var room [combTeeth + 1]float64
 	v := append(room[:0], x[i])
-	for away := lag; len(v) < teeth && away < float64(len(x)); away += lag {
+	for away := lag; len(v) < combTeeth && away < float64(len(x)); away += lag {
 		for _, at := range [2]float64{float64(i) - away, float64(i) + away} {
 			if j := int(at); at >= 0 && j+1 < len(x) {
-				if tooth := x[j] + (x[j+1]-x[j])*(at-float64(j)); known(tooth) {
+				if tooth := x[j] + (x[j+1]-x[j])*(at-float64(j)); isKnown(tooth) {
 					v = append(v, tooth)
 				}
 			}
 		}
 	}
-	if len(v) == teeth {
-		return medianOfSeven((*[teeth]float64)(v))
+
+	if len(v) == combTeeth {
+		return medianOfSeven((*[combTeeth]float64)(v))
 	}
-	if len(v) < 3 {
+	if len(v) < minCombTeeth {
 		return math.NaN()
 	}
 	return median(v)

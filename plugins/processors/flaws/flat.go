@@ -10,11 +10,16 @@ const (
 	// A signal that keeps exactly one value for this long is stuck or saturated.
 	flatMM = 100
 	// On a noisy channel this is long enough, unless it can be chance.
-	shortFlatMM = 2
+	minFlatMM = 2
 	// Chance is ruled out below this probability.
 	flatChance = 1e-11
 	// The noise beside a flat stretch is measured over this many cells on each side.
 	flatNeighbours = 16
+	// Noise repeats a value with a probability of at most 0.4 steps of the converter
+	// over its deviation. The rest of this allows for an error in that deviation.
+	repeatChancePerStep = 0.6
+	// A cell beside a flat stretch is a flank if it has risen by more than this share of the way to it.
+	minFlankShare = 0.2
 )
 
 // flatStretch is rope on which a channel keeps one value, and should not.
@@ -27,13 +32,13 @@ type flatStretch struct {
 // findFlats returns the stuck and the saturated stretches in view.
 func (v *view) findFlats() []flatStretch {
 	var found []flatStretch
-	shortest := v.count(shortFlatMM)
+	shortest := v.cellsIn(minFlatMM)
 	for i := 0; i < len(v.cells); i++ {
 		if !v.cells[i].flat {
 			continue
 		}
 		first := v.cells[i]
-		s := span{i, v.flatEnd(i)}
+		s := span{from: i, to: v.flatEnd(i)}
 		i = s.to - 1
 		if s.length() < shortest || !v.isStuck(s) {
 			continue
@@ -53,7 +58,7 @@ func (v *view) flatEnd(from int) int {
 	to := from + 1
 	for i := to; i < len(v.cells); i++ {
 		c := &v.cells[i]
-		if !known(c.value) {
+		if !isKnown(c.value) {
 			continue
 		}
 		if !c.flat || c.value != v.cells[from].value {
@@ -64,6 +69,7 @@ func (v *view) flatEnd(from int) int {
 	return to
 }
 
+// isStuck reports whether a flat stretch is too long to be chance.
 func (v *view) isStuck(s span) bool {
 	var samples float64
 	for i := s.from; i < s.to; i++ {
@@ -75,41 +81,33 @@ func (v *view) isStuck(s span) bool {
 	around := s.widened(flatNeighbours).within(v.all())
 	v.scratch = appendKnown(v.scratch[:0], v.noise[around.from:s.from])
 	v.scratch = appendKnown(v.scratch, v.noise[s.to:around.to])
-	// Noise repeats a value with a probability of at most 0.4 steps of the converter
-	// over its deviation. The rest allows for an error in that deviation.
-	repeats := 0.6 * v.quantum(v.x[s.from:s.to]) / median(v.scratch)
+	repeats := repeatChancePerStep * v.quantum(v.values[s.from:s.to]) / median(v.scratch)
 	return math.Pow(repeats, samples-1) < flatChance
 }
 
 // isClippedPeak reports whether a flat stretch can be the top of a break that is
 // too high for the converter. A break has flanks, and a failing channel jumps.
 func (v *view) isClippedPeak(flat flatStretch) bool {
-	if float64(flat.length())*v.mm > minLagMM {
+	if float64(flat.length())*v.cellMM > minLagMM {
 		return false
 	}
-	around := flat.widened(v.count(driftMM / 2)).within(v.all())
-	v.scratch = appendKnown(v.scratch[:0], v.x[around.from:around.to])
+	around := flat.widened(v.cellsIn(driftMM / 2)).within(v.all())
+	v.scratch = appendKnown(v.scratch[:0], v.values[around.from:around.to])
 	level := median(v.scratch)
 	hasFlank := func(i, outward int) bool {
 		if i < 0 || i >= len(v.cells) {
 			return false
 		}
 		// The end cell is no evidence if it can hold the flat value itself.
-		mixed := v.cells[i].clipped || v.cells[i].value == flat.value || flat.reason == findings.Stuck && v.samples > 1
+		mixed := v.cells[i].clipped || v.cells[i].value == flat.value ||
+			flat.reason == findings.Stuck && v.cellSamples > 1
 		if mixed {
 			i += outward
 		}
-		return i >= 0 && i < len(v.cells) && (v.cells[i].value-level)/(flat.value-level) > 0.2
+		return i >= 0 && i < len(v.cells) && (v.cells[i].value-level)/(flat.value-level) > minFlankShare
 	}
+	// The stretch has a cell at each end that is not flat.
 	// A jump that is no longer than the shortest break is as likely to be one.
-	short := float64(flat.length()-2)*v.mm <= shortestFlaw(v.run) && flat.reason == findings.Saturated
+	short := float64(flat.length()-2)*v.cellMM <= minFlawLength(v.run) && flat.reason == findings.Saturated
 	return short || hasFlank(flat.from, -1) && hasFlank(flat.to-1, 1)
-}
-
-// hide takes some cells for unseen.
-func (v *view) hide(s span) {
-	for i := s.from; i < s.to; i++ {
-		v.x[i] = math.NaN()
-		v.noise[i] = math.NaN()
-	}
 }

@@ -5,11 +5,12 @@
 // run's first sample. All that follows sees only cells, so nothing depends on
 // where blocks are cut.
 //
-// A track makes the cells, and a finder searches them a metre at a time in its view.
+// Start with Begin in this file. A cellBuilder makes the cells, and a finder
+// searches them a metre at a time in its view.
 // The faultFinder filters them and gathers their lobes into flaws, and the areaFinder
 // averages them over windows. Rope that is plainly not live is reported at once.
 // Each finder also keeps a history of its levels, from which weak and rough rope
-// is told when the run ends.
+// is found when the run ends.
 package flaws
 
 import (
@@ -39,7 +40,7 @@ type analyzer struct {
 
 	run      *sdk.Run
 	report   *report
-	tracks   []*track
+	builders []*cellBuilder
 	searches []search
 	reached  int64 // the sample after the last that was fed
 }
@@ -47,45 +48,61 @@ type analyzer struct {
 // search is the search of one channel for one kind of flaw.
 type search interface {
 	finder
-	recall(baselines []sdk.Finding)
+	// levels returns the history of the channel's levels.
+	levels() *history
 	// halt reports what it can without the rope that is still to come.
 	halt()
-	// conclude reports what takes the whole run to judge, and adds to the summary.
+	// conclude reports what takes the whole run to decide, and adds to the summary.
 	conclude()
 }
 
+const (
+	// A cell of a local-fault channel needs this share of its samples.
+	// A thinner one is noisier than its neighbours, and would pass for a flaw.
+	minFaultCellShare = 0.75
+	// The spacing of the samples must lie between these.
+	minSpacingMM = 1e-6
+	maxSpacingMM = 5
+)
+
+// Begin sets up a search for each channel that is wanted.
 func (a *analyzer) Begin(run *sdk.Run) error {
-	faults, area, err := a.pickChannels(run.Channels)
-	if err = errors.Join(err, checkAxis(run.Axis)); err != nil {
+	faults, area, channelErr := a.pickChannels(run.Channels)
+	axisErr := checkAxis(run.Axis)
+	if err := errors.Join(channelErr, axisErr); err != nil {
 		return err
 	}
+
 	a.run = run
-	a.report = &report{summary: a.scope(run, faults)}
-	a.tracks = nil
+	a.report = &report{summary: a.initialSummary(run, faults)}
+	a.builders = nil
 	a.searches = nil
 	a.reached = 0
+
+	// The first local-fault channel gives the signature, and the ambient noise for the loss-of-area channel.
 	var firstFaults *history
 	for i, channel := range faults {
-		g := newGrid(run, channel, cellMM)
+		g := newGrid(run, channel, targetCellMM)
 		search := newFaultFinder(a, g)
 		a.searches = append(a.searches, search)
 		var next finder = search
 		if i == 0 {
-			firstFaults = &search.history
-			next = newSigner(g, search, a.report)
+			firstFaults = search.history
+			next = newSignatureRecorder(g, search, a.report)
 		}
-		// A thin cell is noisier than its neighbours, and would pass for a flaw.
-		a.tracks = append(a.tracks, newTrack(g, 0.75, next))
+		a.builders = append(a.builders, newCellBuilder(g, minFaultCellShare, next))
 	}
+
 	if a.Area != nil {
-		g := newGrid(run, area, min(cellMM, a.Area.binMM()))
-		finder := newAreaFinder(a, g, firstFaults)
-		a.searches = append(a.searches, finder)
-		a.tracks = append(a.tracks, newTrack(g, 0, finder))
+		g := newGrid(run, area, min(targetCellMM, a.Area.binMM()))
+		search := newAreaFinder(a, g, firstFaults)
+		a.searches = append(a.searches, search)
+		a.builders = append(a.builders, newCellBuilder(g, 0, search))
 	}
 	return nil
 }
 
+// Block searches the samples that it has not been given before.
 func (a *analyzer) Block(b *sdk.Block) ([]sdk.Finding, error) {
 	size := a.run.SampleSize()
 	first := max(b.First, a.reached)
@@ -95,16 +112,17 @@ func (a *analyzer) Block(b *sdk.Block) ([]sdk.Finding, error) {
 	}
 	a.reached = end
 	a.report.summary.Samples += end - first
-	for _, t := range a.tracks {
-		t.add(first, b.Data[int(first-b.First)*size:b.Count()*size], b.Status == 0)
+	data := b.Data[int(first-b.First)*size : b.Count()*size]
+	for _, builder := range a.builders {
+		builder.add(first, data, b.Status == 0)
 	}
-	return a.report.take(), nil
+	return a.report.takePending(), nil
 }
 
 // Recall takes the signal levels of the rope's earlier runs.
 func (a *analyzer) Recall(baselines []sdk.Finding) {
 	for _, s := range a.searches {
-		s.recall(baselines)
+		s.levels().restoreBaseline(baselines)
 	}
 }
 
@@ -113,32 +131,33 @@ func (a *analyzer) Halt() ([]sdk.Finding, error) {
 	for _, s := range a.searches {
 		s.halt()
 	}
-	return a.report.take(), nil
+	return a.report.takePending(), nil
 }
 
+// End searches the rest of the run, and returns its last findings and its summary.
 func (a *analyzer) End(end sdk.RunEnd) ([]sdk.Finding, error) {
 	extent := max(end.Extent, a.reached)
 	analyzed := extent
-	for _, t := range a.tracks {
-		t.finish(a.reached)
+	for _, builder := range a.builders {
+		builder.finish(a.reached)
 	}
 	for _, s := range a.searches {
 		s.conclude()
-		analyzed = min(analyzed, s.analyzed())
+		analyzed = min(analyzed, s.levels().searchedSamples)
 	}
 	summary := &a.report.summary
 	summary.Length = float64(extent) * math.Abs(a.run.Axis.Step)
 	summary.Coverage = float64(analyzed) / float64(max(extent, 1))
 	summary.Interrupted = end.Interrupted
 	a.report.add(summary.Finding())
-	return a.report.take(), nil
+	return a.report.takePending(), nil
 }
 
 func checkAxis(axis sdk.Axis) error {
 	if axis.Unit != "mm" {
 		return sdk.Invalid("inputs", "selects a stream whose axis is in %q; flaws needs distance in mm", axis.Unit)
 	}
-	if step := math.Abs(axis.Step); !(step >= 1e-6 && step <= 5) {
+	if step := math.Abs(axis.Step); !(step >= minSpacingMM && step <= maxSpacingMM) {
 		return sdk.Invalid("inputs", "selects a stream with samples %v mm apart; flaws needs 0.000001 to 5 mm", step)
 	}
 	return nil

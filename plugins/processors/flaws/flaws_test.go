@@ -2,6 +2,7 @@ package flaws
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"reflect"
@@ -16,8 +17,8 @@ import (
 	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
-// rope has a wave 500 high, and a break of 2,500 at each position.
-func rope(positions ...float64) ropemodel.Rope {
+// testRope has a wave 500 high, and a break of 2,500 at each position.
+func testRope(positions ...float64) ropemodel.Rope {
 	r := ropemodel.Rope{
 		SpacingMM: 0.1, Seed: 1, NoiseSeed: 2, Noise: 50, Drift: 2000, DriftLengthMM: 2000,
 		Strand: ropemodel.Strand{PeriodMM: 33.3, Height: 500, Harmonics: [2]float64{0.2, 0.1}, Variation: 0.2},
@@ -52,31 +53,43 @@ func TestCutsChangeNothing(t *testing.T) {
 }
 
 func TestFieldsAndSummary(t *testing.T) {
-	r := rope(500, 1000, 1500, 2000, 2500, 3000)
+	r := testRope(500, 1000, 1500, 2000, 2500, 3000)
 	for i, height := range []float64{1500, -9000, 2600, 7000, 3000, 1200} {
 		r.Breaks[i].Height = height
 	}
+
 	s := record(r, 3500.3)
 	got := inspect(t, `{}`, s, s.blocks())
-	got.expect(t, 500, 1000, 1500, 2000, 2500, 3000)
-	f := got.at(1000)
-	near(t, f, "peak", 9000*scale, 200*scale)
-	near(t, f, "width_mm", 18, 3)
-	near(t, f, "sample", 10_000, 5)
+	got.expectFlaws(t, 500, 1000, 1500, 2000, 2500, 3000)
+	f := got.flawAt(1000)
+	expectNear(t, f, "peak", 9000*testScale, 200*testScale)
+	expectNear(t, f, "width_mm", 18, 3)
+	expectNear(t, f, "sample", 10_000, 5)
 	for mm, want := range map[float64]string{500: "minor", 1500: "moderate", 1000: "severe"} {
-		if f := got.at(mm); f["grade"].String() != want || f["channel"].String() != "lf" || f["partial"].Bool() || f["clipped"].Bool() {
+		f := got.flawAt(mm)
+		if f["grade"].String() != want || f["channel"].String() != "lf" || f["partial"].Bool() || f["clipped"].Bool() {
 			t.Errorf("want a whole %s flaw on lf, got %v", want, f)
 		}
 	}
-	for name, want := range map[string]float64{"length_mm": 3500.3, "coverage": 1, "interrupted": 0, "loss_detectable": 1, "rough_mm": 0, "flat_mm": 0} {
-		near(t, got.summary, name, want, 0)
+
+	for name, want := range map[string]float64{
+		"length_mm":       3500.3,
+		"coverage":        1,
+		"interrupted":     0,
+		"loss_detectable": 1,
+		"rough_mm":        0,
+		"flat_mm":         0,
+	} {
+		expectNear(t, got.summary, name, want, 0)
 	}
 	if got.summary["local_fault_channels"].String() != "lf" || !got.summary["loss_of_area_channels"].IsZero() {
 		t.Errorf("the summary's channels are wrong: %v", got.summary)
 	}
+
 	for i, mm := range []float64{1000, 2000, 2500, 1500, 500} {
 		for _, name := range []string{"position_mm", "channel", "peak", "grade"} {
-			if key := "worst" + string(rune('1'+i)) + "_" + name; got.summary[key] != got.at(mm)[name] {
+			key := fmt.Sprintf("worst%d_%s", i+1, name)
+			if got.summary[key] != got.flawAt(mm)[name] {
 				t.Errorf("%s is %v, want that of the flaw at %v", key, got.summary[key], mm)
 			}
 		}
@@ -85,19 +98,19 @@ func TestFieldsAndSummary(t *testing.T) {
 
 func TestEndsHolesAndNeighbours(t *testing.T) {
 	positions := []float64{15, 985, 1040, 1700, 1735, 2480, 3020, 3500, 4985}
-	s := record(rope(positions...), 5000)
+	s := record(testRope(positions...), 5000)
 	got := inspect(t, `{}`, s, s.blocks(1000, 1025, 2500, 3000, 3499, 3501))
-	got.expect(t, positions...)
-	near(t, got.summary, "coverage", 1-532.0/5000, 0.001)
+	got.expectFlaws(t, positions...)
+	expectNear(t, got.summary, "coverage", 1-532.0/5000, 0.001)
 	// The long holes have their own events. The short one lies in a break, and could hide a worse one.
-	got.expectStretches(t, 1, stretch{"lf", "beside_hole", 3496, 3504})
-	if !got.at(3500)["partial"].Bool() {
+	got.expectStretches(t, 1, stretch{channel: "lf", reason: "beside_hole", from: 3496, to: 3504})
+	if !got.flawAt(3500)["partial"].Bool() {
 		t.Error("a flaw with a hole in it is not partial")
 	}
 }
 
 func TestHolesMakeNoFlaw(t *testing.T) {
-	for seed := range uint64(10 * *ropes) {
+	for seed := range uint64(10 * *ropeCount) {
 		rng := rand.New(rand.NewPCG(seed, 3))
 		s := record(ropemodel.Random(*firstSeed+seed, ropemodel.Plan{SpacingMM: []float64{0.1, 1}[seed%2]}), 4000)
 		var holes []float64
@@ -136,25 +149,25 @@ func TestUnusableSamplesCountAgainstCoverage(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := record(rope(1950, 3050), 5000)
+			s := record(testRope(1950, 3050), 5000)
 			blocks := s.blocks()
 			spoil(s, blocks)
 			got := inspect(t, `{}`, s, blocks)
-			got.expect(t, 1950, 3050)
-			near(t, got.summary, "coverage", 0.8, 0.001)
+			got.expectFlaws(t, 1950, 3050)
+			expectNear(t, got.summary, "coverage", 0.8, 0.001)
 			if len(got.unsearched) != 1 {
 				t.Fatalf("unsearched: %v", got.unsearched)
 			}
-			near(t, got.unsearched[0], "position_mm", 2500, 1)
-			near(t, got.unsearched[0], "width_mm", 1000, 1)
+			expectNear(t, got.unsearched[0], "position_mm", 2500, 1)
+			expectNear(t, got.unsearched[0], "width_mm", 1000, 1)
 		})
 	}
 }
 
 func TestLongHoleAndLostTail(t *testing.T) {
-	s := record(rope(500), 1000)
+	s := record(testRope(500), 1000)
 	s.run.LossUndetectable = true
-	a := begin(t, areaConfig, s.run)
+	a := beginAnalyzer(t, areaConfig, s.run)
 	const far = 1e12
 	var found []sdk.Finding
 	for _, first := range []int64{0, far} {
@@ -162,6 +175,7 @@ func TestLongHoleAndLostTail(t *testing.T) {
 		must(t, err)
 		found = append(found, more...)
 	}
+
 	more, err := a.End(sdk.RunEnd{Extent: 2 * far, Interrupted: true})
 	must(t, err)
 	// There are two flaws, two baselines and the summary.
@@ -169,40 +183,41 @@ func TestLongHoleAndLostTail(t *testing.T) {
 	if len(found) != 5 {
 		t.Fatalf("got %v", found)
 	}
-	near(t, found[1].Fields, "position_mm", far/10+500, 1)
-	near(t, found[4].Fields, "coverage", 20_000/(2*far), 1e-10)
-	near(t, found[4].Fields, "interrupted", 1, 0)
-	near(t, found[4].Fields, "loss_detectable", 0, 0)
+
+	expectNear(t, found[1].Fields, "position_mm", far/10+500, 1)
+	expectNear(t, found[4].Fields, "coverage", 20_000/(2*far), 1e-10)
+	expectNear(t, found[4].Fields, "interrupted", 1, 0)
+	expectNear(t, found[4].Fields, "loss_detectable", 0, 0)
 }
 
 func TestDeadOrShortSignal(t *testing.T) {
 	for name, s := range map[string]signal{
-		"empty": record(rope(), 0), "one sample": record(rope(), 0.1), "short": record(rope(50), 100),
+		"empty": record(testRope(), 0), "one sample": record(testRope(), 0.1), "short": record(testRope(50), 100),
 		"flat":      record(ropemodel.Rope{SpacingMM: 1}, 5000),
 		"saturated": record(ropemodel.Rope{SpacingMM: 1, Breaks: []ropemodel.Break{{LengthMM: 1e6, Height: 1e6}}}, 5000),
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := inspect(t, areaConfig, s, s.blocks())
-			got.expect(t)
-			near(t, got.summary, "coverage", 0, 0)
+			got.expectFlaws(t)
+			expectNear(t, got.summary, "coverage", 0, 0)
 		})
 	}
 }
 
 func TestPulsesOnAFlatLine(t *testing.T) {
-	r := ropemodel.Rope{SpacingMM: 0.1, Breaks: rope(400, 1500, 2900).Breaks}
+	r := ropemodel.Rope{SpacingMM: 0.1, Breaks: testRope(400, 1500, 2900).Breaks}
 	r.Breaks[0].Height = 50_000
 	s := record(r, 3000)
 	got := inspect(t, `{}`, s, s.blocks())
-	got.expect(t, 400, 1500, 2900)
-	if !got.at(400)["clipped"].Bool() {
+	got.expectFlaws(t, 400, 1500, 2900)
+	if !got.flawAt(400)["clipped"].Bool() {
 		t.Error("a peak beyond the converter's range is not clipped")
 	}
 }
 
 func TestABreakBeyondTheConvertersRangeIsOneFlaw(t *testing.T) {
 	for _, spacing := range []float64{0.02, 0.1, 1} {
-		r := rope(500, 1500, 2500)
+		r := testRope(500, 1500, 2500)
 		r.SpacingMM = spacing
 		for i := range r.Breaks {
 			r.Breaks[i].LengthMM = 40
@@ -210,32 +225,32 @@ func TestABreakBeyondTheConvertersRangeIsOneFlaw(t *testing.T) {
 		}
 		s := record(r, 3000)
 		got := inspect(t, `{}`, s, s.blocks())
-		got.expect(t, 500, 1500, 2500)
+		got.expectFlaws(t, 500, 1500, 2500)
 		got.expectStretches(t, 0)
-		if f := got.at(500); !f["clipped"].Bool() || f["grade"].String() != "severe" {
+		if f := got.flawAt(500); !f["clipped"].Bool() || f["grade"].String() != "severe" {
 			t.Errorf("at %v mm, got %v", spacing, f)
 		}
 	}
 }
 
 func TestLongDamageDoesNotHideInSilence(t *testing.T) {
-	rng := rand.New(rand.NewPCG(4, 4))
 	for name, c := range map[string]struct{ from, apart, jitter float64 }{
 		"dense": {4000, 15, 10}, "on every strand": {4000, 33.3, 0}, "from the start": {0, 15, 10},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := rope()
+			rng := rand.New(rand.NewPCG(4, 4))
+			r := testRope()
 			for mm := c.from; mm < c.from+4000; mm += c.apart + c.jitter*rng.Float64() {
 				r.Breaks = append(r.Breaks, ropemodel.Break{PositionMM: mm, LengthMM: 15, Height: 1500, Lobes: 2})
 			}
 			s := record(r, 12_000)
 			got := inspect(t, `{}`, s, s.blocks())
-			near(t, got.summary, "rough_mm", 4000, 1000)
+			expectNear(t, got.summary, "rough_mm", 4000, 1000)
 			if c.from > 0 {
 				if len(got.rough) != 1 {
 					t.Fatalf("got %v", got.rough)
 				}
-				near(t, got.rough[0], "position_mm", 6000, 500)
+				expectNear(t, got.rough[0], "position_mm", 6000, 500)
 			}
 		})
 	}
@@ -243,7 +258,7 @@ func TestLongDamageDoesNotHideInSilence(t *testing.T) {
 
 func TestEvenlySpacedBreaksAreNoWave(t *testing.T) {
 	for _, height := range []float64{0, 500} {
-		r := rope()
+		r := testRope()
 		r.Strand.Height = height
 		var positions []float64
 		for mm := 200.0; mm < 4000; mm += 200 {
@@ -251,19 +266,20 @@ func TestEvenlySpacedBreaksAreNoWave(t *testing.T) {
 			r.Breaks = append(r.Breaks, ropemodel.Break{PositionMM: mm, LengthMM: 30, Height: 1500, Lobes: 1})
 		}
 		s := record(r, 4000)
-		inspect(t, `{}`, s, s.blocks()).expect(t, positions...)
+		inspect(t, `{}`, s, s.blocks()).expectFlaws(t, positions...)
 	}
 }
 
 func TestReportsSoonInFlatMemory(t *testing.T) {
 	// The coarsest spacing makes the length cheap, and memory depends on cells alone.
-	r := rope()
+	r := testRope()
 	r.SpacingMM = 5
 	for mm := 5000.0; mm < 1_500_000; mm += 10_300 {
 		r.Breaks = append(r.Breaks, ropemodel.Break{PositionMM: mm, LengthMM: 40, Height: 5000, Lobes: 1})
 	}
+
 	s := record(r, 1_500_000)
-	a := begin(t, areaConfig, s.run)
+	a := beginAnalyzer(t, areaConfig, s.run)
 	var heap []int64
 	count := 0
 	for at := int64(0); at < s.count(); at += 10 {
@@ -271,7 +287,7 @@ func TestReportsSoonInFlatMemory(t *testing.T) {
 		must(t, err)
 		for _, f := range withoutSignatures(found) {
 			count++
-			near(t, f.Fields, "position_mm", r.Position(at), 1600)
+			expectNear(t, f.Fields, "position_mm", r.Position(at), 1600)
 		}
 		if at == 10_000 || at+10 == s.count() {
 			var m runtime.MemStats
@@ -280,6 +296,7 @@ func TestReportsSoonInFlatMemory(t *testing.T) {
 			heap = append(heap, int64(m.HeapAlloc))
 		}
 	}
+
 	runtime.KeepAlive(a)
 	if count != len(r.Breaks) || heap[1]-heap[0] > 200_000 {
 		t.Errorf("%d findings for %d breaks; the heap went %v", count, len(r.Breaks), heap)
@@ -287,7 +304,7 @@ func TestReportsSoonInFlatMemory(t *testing.T) {
 }
 
 func TestSettingsTakeEffect(t *testing.T) {
-	r := rope(500, 1000, 1040, 2000)
+	r := testRope(500, 1000, 1040, 2000)
 	r.Breaks[0].Height = 380
 	r.Breaks[3].Height = 6000
 	s := record(r, 3000)
@@ -300,12 +317,16 @@ func TestSettingsTakeEffect(t *testing.T) {
 		`{"channels":["lma"]}`:      nil,
 		`{"channels":["lma","lf"]}`: {1000, 1040, 2000},
 	} {
-		t.Run(config, func(t *testing.T) { inspect(t, config, s, s.blocks()).expect(t, want...) })
+		t.Run(config, func(t *testing.T) { inspect(t, config, s, s.blocks()).expectFlaws(t, want...) })
 	}
+
 	got := inspect(t, `{"grades":{"moderate":300000,"severe":900000}}`, s, s.blocks())
-	if a, b := got.at(1000)["grade"].String(), got.at(2000)["grade"].String(); a != "minor" || b != "moderate" {
+	a := got.flawAt(1000)["grade"].String()
+	b := got.flawAt(2000)["grade"].String()
+	if a != "minor" || b != "moderate" {
 		t.Errorf("the grades are %s and %s", a, b)
 	}
+
 	wrong := inspect(t, `{"strand_period_mm":50}`, s, s.blocks())
 	if wrong.summary["threshold_min"].Float() <= got.summary["threshold_max"].Float() {
 		t.Error("a wrong strand period leaves the threshold as it was")
@@ -313,17 +334,17 @@ func TestSettingsTakeEffect(t *testing.T) {
 }
 
 func TestDefaultChannelAndUint16(t *testing.T) {
-	s := record(rope(500), 1000)
+	s := record(testRope(500), 1000)
 	for at := 1; at < len(s.data); at += 2 {
 		s.data[at] ^= 0x80
 	}
 	s.run.Encoding = sdk.Uint16
 	s.run.Channels = []sdk.Channel{{Name: "a", Scale: -0.001, Offset: 7}, {Name: "b", Scale: 1}}
 	got := inspect(t, `{}`, s, s.blocks())
-	got.expect(t, 500)
-	near(t, got.at(500), "peak", 2.5, 0.1)
+	got.expectFlaws(t, 500)
+	expectNear(t, got.flawAt(500), "peak", 2.5, 0.1)
 	s.run.Channels[1].Name = "lf"
-	inspect(t, `{}`, s, s.blocks()).expect(t)
+	inspect(t, `{}`, s, s.blocks()).expectFlaws(t)
 }
 
 func TestMistakes(t *testing.T) {
@@ -360,7 +381,8 @@ func TestMedian(t *testing.T) {
 			v[i] = float64(rng.IntN(n))
 		}
 		sorted := slices.Sorted(slices.Values(v))
-		if got, want := median(v), (sorted[n/2]+sorted[(n-1)/2])/2; got != want {
+		want := (sorted[n/2] + sorted[(n-1)/2]) / 2
+		if got := median(v); got != want {
 			t.Fatalf("the median of %v is %v, want %v", sorted, got, want)
 		}
 	}
@@ -371,15 +393,15 @@ func BenchmarkAnalyze(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			r := ropemodel.Random(1, ropemodel.Plan{LengthMM: 10_000, SpacingMM: spacing, Breaks: 5, Losses: 1})
 			s := record(r, 10_000)
-			a := begin(b, areaConfig, s.run)
+			a := beginAnalyzer(b, areaConfig, s.run)
 			blocks := s.blocks()
 			b.ReportAllocs()
 			for b.Loop() {
-				for _, k := range blocks {
-					if _, err := a.Block(k); err != nil {
+				for _, block := range blocks {
+					if _, err := a.Block(block); err != nil {
 						b.Fatal(err)
 					}
-					k.First += s.count()
+					block.First += s.count()
 				}
 			}
 			b.ReportMetric(float64(b.N)*float64(s.count())/b.Elapsed().Seconds(), "samples/s")

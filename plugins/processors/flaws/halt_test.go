@@ -16,17 +16,17 @@ func (s signal) withHalts(samples ...int64) []*sdk.Block {
 	var blocks []*sdk.Block
 	var from int64
 	for _, to := range samples {
-		blocks = append(blocks, s.block(from, to), halt)
+		blocks = append(blocks, s.block(from, to), haltBlock)
 		from = to
 	}
 	return append(blocks, s.block(from, s.count()))
 }
 
 func TestAHaltReportsWhatWasHeldBack(t *testing.T) {
-	r := rope(1200)
+	r := testRope(1200)
 	r.Losses = []ropemodel.Loss{{PositionMM: 900, LengthMM: 300, Percent: 8}}
 	s := record(r, 1300)
-	a := begin(t, areaConfig, s.run)
+	a := beginAnalyzer(t, areaConfig, s.run)
 	before, err := a.Block(s.block(0, s.count()))
 	must(t, err)
 	found, err := a.Halt()
@@ -34,12 +34,12 @@ func TestAHaltReportsWhatWasHeldBack(t *testing.T) {
 	if len(before) != 0 || len(found) != 2 {
 		t.Fatalf("got %v before the halt, and %v at it", before, found)
 	}
-	near(t, found[0].Fields, "position_mm", 1200, 2)
-	near(t, found[1].Fields, "position_mm", 900, 10)
+	expectNear(t, found[0].Fields, "position_mm", 1200, 2)
+	expectNear(t, found[1].Fields, "position_mm", 900, 10)
 }
 
 func TestHaltsLoseNoFlawAndAddNone(t *testing.T) {
-	eachRope(20, func(r ropemodel.Rope) {
+	forEachRope(20, func(r ropemodel.Rope) {
 		r.Losses = ropemodel.Random(r.Seed, ropemodel.Plan{LengthMM: testRopeMM, Losses: 3}).Losses
 		s := record(r, testRopeMM)
 		want := inspect(t, areaConfig, s, s.blocks())
@@ -59,7 +59,8 @@ func TestHaltsLoseNoFlawAndAddNone(t *testing.T) {
 		for i, f := range got.flaws {
 			flaw := findings.ParseFlaw(f)
 			repeated := slices.ContainsFunc(got.flaws[:i], func(earlier fields) bool {
-				return earlier["channel"].String() == flaw.Channel && math.Abs(earlier["position_mm"].Float()-flaw.Position) < 20
+				return earlier["channel"].String() == flaw.Channel &&
+					math.Abs(earlier["position_mm"].Float()-flaw.Position) < 20
 			})
 			if repeated || !want.hasFlawOver(flaw) {
 				t.Errorf("seed %d at %v mm: %+v is added", r.Seed, r.SpacingMM, flaw)

@@ -15,8 +15,12 @@ const (
 	jumpMM = 10
 	// On a channel with no noise of its own, a wave below this root mean square, in steps of the converter, is hum.
 	deadWaveSteps = 5
-	// Where there is a wave to judge by, only noise below this share of its usual level is a dip.
+	// Where there is a wave to go by, only noise below this share of its usual level is a dip.
 	noiseDipShareWithWave = 0.45
+	// A short dip has no signal if its variance is at most this many times that of the noise.
+	noSignalVarianceRatio = 2
+	// Cells vary far more than their noise explains above this ratio of variances.
+	excessVarianceRatio = 9
 )
 
 // markFlats marks the stuck and saturated stretches. Beside a lively signal they are
@@ -31,7 +35,7 @@ func (f *faultFinder) markFlats() {
 			f.peaks = append(f.peaks, flat)
 			continue
 		}
-		f.mark(flat.span, flat.reason)
+		f.markUnsearched(flat.span, flat.reason)
 		f.flatCells += int64(max(0, flat.within(f.step).length()))
 		if lively || flat.reason == findings.Saturated {
 			f.hide(flat.span)
@@ -44,18 +48,18 @@ func (f *faultFinder) isLively(flats []flatStretch) bool {
 	longest := 0
 	from := 0
 	for _, flat := range flats {
-		if float64(flat.length())*f.mm >= flatMM {
+		if float64(flat.length())*f.cellMM >= flatMM {
 			longest = max(longest, flat.from-from)
 			from = flat.to
 		}
 	}
-	return max(longest, len(f.cells)-from) >= f.count(shortestPieceMM)
+	return max(longest, len(f.cells)-from) >= f.cellsIn(minPieceMM)
 }
 
 // dips returns the stretches of a measured piece that are much weaker than the rest of it.
 // Those that can be the rope's own doing are fades.
 func (f *faultFinder) dips(piece span) (dips, fades []span) {
-	if f.byWave {
+	if f.settings.StrandWave {
 		dips = f.noiseMeter.dips(&f.view, piece, noiseDipShareWithWave)
 		for _, dip := range f.waveMeter.dips(&f.view, piece) {
 			if f.waveMeter.isFade(dip, piece) {
@@ -67,10 +71,11 @@ func (f *faultFinder) dips(piece span) (dips, fades []span) {
 	} else {
 		dips = f.noiseMeter.dips(&f.view, piece, weakNoiseShare)
 	}
+
 	// The top of a clipped break has no noise and no wave, and must be searched with its flanks.
 	dips = slices.DeleteFunc(dips, func(dip span) bool {
 		overlaps := func(peak flatStretch) bool { return dip.overlaps(peak.span) }
-		return dip.length() <= f.count(2*minLagMM) && slices.ContainsFunc(f.peaks, overlaps)
+		return dip.length() <= f.cellsIn(2*minLagMM) && slices.ContainsFunc(f.peaks, overlaps)
 	})
 	return dips, fades
 }
@@ -78,20 +83,20 @@ func (f *faultFinder) dips(piece span) (dips, fades []span) {
 // markShortDips gives their reasons to the dips that are too short to be searched.
 func (f *faultFinder) markShortDips(parts []part) {
 	for _, p := range parts {
-		if !p.dip || float64(p.length())*f.mm >= shortestPieceMM {
+		if !p.dip || float64(p.length())*f.cellMM >= minPieceMM {
 			continue
 		}
-		middle := p.widened(-p.length() / 4)
+		middle := p.middleHalf()
 		variance := f.waveMeter.fit(middle).variance
-		dead := deadSteps * f.quantum(f.x[p.from:p.to])
+		dead := deadSteps * f.quantum(f.values[p.from:p.to])
 		noise := mean(f.noise[middle.from:middle.to])
 		switch {
 		case noise <= dead && variance <= dead*dead:
-			f.mark(p.span, findings.Dead)
-		case f.byWave && variance <= 2*f.waveMeter.variance:
-			f.mark(p.span, findings.NoSignal)
+			f.markUnsearched(p.span, findings.Dead)
+		case f.settings.StrandWave && variance <= noSignalVarianceRatio*f.waveMeter.variance:
+			f.markUnsearched(p.span, findings.NoSignal)
 		default:
-			f.mark(p.span, findings.Weak)
+			f.markUnsearched(p.span, findings.Weak)
 		}
 	}
 }
@@ -109,7 +114,7 @@ func (f *faultFinder) trustedPart(piece part, sec section, dead bool) span {
 		return piece.span
 	}
 	inner := f.withoutJumps(piece.span, sec.threshold)
-	if fallen || failed || piece.length()-inner.length() > f.count(minLagMM) {
+	if fallen || failed || piece.length()-inner.length() > f.cellsIn(minLagMM) {
 		return inner
 	}
 	return piece.span
@@ -118,12 +123,12 @@ func (f *faultFinder) trustedPart(piece part, sec section, dead bool) span {
 // hasFallen reports whether a section of a piece is much weaker than the rope beside it, or than all before it.
 // If it is not, it notes its level.
 func (f *faultFinder) hasFallen(piece part, sec section, dead bool) bool {
-	level := f.level(sec)
-	usual := cmp.Or(f.usual, f.baseline.level)
+	level := f.history.gauge.level(sec)
+	usual := cmp.Or(f.usual, f.history.baseline.level)
 	if piece.dip || level < waveDipShare*usual {
 		return true
 	}
-	live := !dead && (!f.byWave || level >= f.waveMeter.needed)
+	live := !dead && (!f.settings.StrandWave || level >= f.waveMeter.minLevel)
 	if live && (f.usual == 0 || level < f.usual) {
 		f.usual = level
 	}
@@ -135,54 +140,54 @@ func (f *faultFinder) hasFallen(piece part, sec section, dead bool) bool {
 func (f *faultFinder) withoutJumps(piece span, threshold float64) span {
 	rest := f.filter.rest
 	lobesFrom := func(end, inward int) (cells int) {
-		for n := 0; n < min(len(rest), f.count(referenceMM), cells+f.count(jumpMM)); n++ {
+		for n := 0; n < min(len(rest), f.cellsIn(referenceMM), cells+f.cellsIn(jumpMM)); n++ {
 			if math.Abs(rest[end+n*inward]) > threshold/2 {
 				cells = n + 1
 			}
 		}
 		return cells
 	}
-	return span{piece.from + lobesFrom(0, 1), piece.to - lobesFrom(len(rest)-1, -1)}
+	return span{from: piece.from + lobesFrom(0, 1), to: piece.to - lobesFrom(len(rest)-1, -1)}
 }
 
-// judgeSignal marks a step that has no signal, and returns its levels.
-func (f *faultFinder) judgeSignal(step, measured span) (sec section, dead bool) {
+// checkSignal marks a step that has no signal, and returns its levels.
+func (f *faultFinder) checkSignal(step, measured span) (sec section, dead bool) {
 	sec = section{
 		wave:  f.waveMeter.level(measured),
-		noise: f.noiseMeter.over(measured),
+		noise: f.noiseMeter.medianOver(measured),
 	}
-	quantum := f.quantum(f.x[measured.from:measured.to])
+	quantum := f.quantum(f.values[measured.from:measured.to])
 	converterNoise := deadSteps * quantum
 	quiet := sec.noise <= converterNoise && f.filter.noise <= noisePerDeviation*converterNoise
-	if quiet && sec.wave < max(f.waveMeter.needed, deadWaveSteps*quantum) {
-		f.mark(step, findings.Dead)
+	if quiet && sec.wave < max(f.waveMeter.minLevel, deadWaveSteps*quantum) {
+		f.markUnsearched(step, findings.Dead)
 		return sec, true
 	}
-	if !f.byWave || sec.wave >= f.waveMeter.needed {
+	if !f.settings.StrandWave || sec.wave >= f.waveMeter.minLevel {
 		return sec, false
 	}
-	if f.waveMeter.variance > 9*sec.noise*sec.noise/float64(f.samples) {
+	if f.waveMeter.variance > excessVarianceRatio*sec.noise*sec.noise/float64(f.cellSamples) {
 		// The cells vary far more than their samples' noise explains. That can be
-		// dense damage, which only the run's end can tell.
+		// dense damage, which shows only at the run's end.
 		sec.reason = findings.NoSignal
 	} else {
-		f.mark(step, findings.NoSignal)
+		f.markUnsearched(step, findings.NoSignal)
 	}
 	return sec, false
 }
 
 // markUnlessSearched gives a reason to a cell that shows no flaw, if it could not have shown one.
 func (f *faultFinder) markUnlessSearched(i int, p point) {
-	here := span{i, i + 1}
-	if !known(p.height) {
-		f.mark(here, findings.TooShort)
+	here := span{from: i, to: i + 1}
+	if !isKnown(p.height) {
+		f.markUnsearched(here, findings.TooShort)
 	}
 	if p.clipped {
-		f.mark(here, findings.Saturated)
+		f.markUnsearched(here, findings.Saturated)
 	}
 	for _, peak := range f.peaks {
 		if i > peak.from && i < peak.to-1 {
-			f.mark(here, peak.reason)
+			f.markUnsearched(here, peak.reason)
 		}
 	}
 }

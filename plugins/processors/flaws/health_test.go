@@ -35,7 +35,13 @@ func (r result) stretches() []stretch {
 		if f["reason"].IsZero() {
 			reason = "rough"
 		}
-		all = append(all, stretch{found.Channel, reason, found.Position - found.Width/2, found.Position + found.Width/2})
+		all = append(all,
+			stretch{
+				channel: found.Channel,
+				reason:  reason,
+				from:    found.Position - found.Width/2,
+				to:      found.Position + found.Width/2,
+			})
 	}
 	slices.SortFunc(all, func(a, b stretch) int {
 		return cmp.Or(cmp.Compare(math.Round(a.from), math.Round(b.from)), cmp.Compare(a.channel, b.channel))
@@ -53,16 +59,17 @@ func (r result) covers(channel string, mm, within float64) bool {
 func (r result) expectStretches(t *testing.T, within float64, want ...stretch) {
 	t.Helper()
 	same := slices.EqualFunc(r.stretches(), want, func(a, b stretch) bool {
-		return a.channel == b.channel && a.reason == b.reason && math.Abs(a.from-b.from) <= within && math.Abs(a.to-b.to) <= within
+		return a.channel == b.channel && a.reason == b.reason && math.Abs(a.from-b.from) <= within &&
+			math.Abs(a.to-b.to) <= within
 	})
 	if !same {
 		t.Errorf("got the stretches %v, want %v", r.stretches(), want)
 	}
 }
 
-// modulated records a rope as a real sensor might. Its wave beats with the lay of
+// recordModulated records a rope as a real sensor might. Its wave beats with the lay of
 // six strands and swells over some metres, and its noise has passed a low-pass filter.
-func modulated(r ropemodel.Rope) signal {
+func recordModulated(r ropemodel.Rope) signal {
 	rng := rand.New(rand.NewPCG(r.Seed, 9))
 	beat := 0.4 * rng.Float64()
 	swell := 0.2 * rng.Float64()
@@ -95,33 +102,34 @@ func modulated(r ropemodel.Rope) signal {
 }
 
 func TestFaultFreeRopeIsWhollySearched(t *testing.T) {
-	for _, m := range append(makers[:4:4], maker{"modulated", modulated}) {
+	for _, m := range append(recorders[:4:4], recorder{name: "modulated", record: recordModulated}) {
 		t.Run(m.name, func(t *testing.T) {
 			config := areaConfig
 			if m.name == "no wave" {
 				config = lockedCoilConfig
 			}
-			var runs, doubted int
-			eachRope(0, func(r ropemodel.Rope) {
+			var runs, incomplete int
+			forEachRope(0, func(r ropemodel.Rope) {
 				rng := rand.New(rand.NewPCG(r.Seed, 8))
-				damaged := ropemodel.Random(r.Seed, ropemodel.Plan{LengthMM: testRopeMM, Breaks: rng.IntN(25), Losses: rng.IntN(4)})
+				damaged := ropemodel.Random(r.Seed,
+					ropemodel.Plan{LengthMM: testRopeMM, Breaks: rng.IntN(25), Losses: rng.IntN(4)})
 				r.Breaks = damaged.Breaks
 				r.Losses = damaged.Losses
 				var got result
 				for range 2 {
-					s := m.make(r)
+					s := m.record(r)
 					got = inspect(t, config, s, s.blocks(), got.baselines...)
 					runs++
 					if len(got.stretches()) > 0 {
-						doubted++
+						incomplete++
 						t.Logf("seed %d at %v mm: %v", r.Seed, r.SpacingMM, got.stretches())
 					}
 					r.NoiseSeed++
 					r.Slip = 0.02*rng.Float64() - 0.01
 				}
 			})
-			t.Logf("%d of %d runs have a stretch that is unsearched or rough", doubted, runs)
-			if doubted*100 > runs {
+			t.Logf("%d of %d runs have a stretch that is unsearched or rough", incomplete, runs)
+			if incomplete*100 > runs {
 				t.Error("more than 1 % is too many")
 			}
 		})
@@ -157,7 +165,13 @@ func (f failure) plant(r ropemodel.Rope, rng *rand.Rand) ropemodel.ChannelFault 
 	length := shortest * math.Pow(0.6*testRopeMM/shortest, rng.Float64())
 	room := testRopeMM - length
 	from := []float64{0, room, room * rng.Float64(), room * rng.Float64()}[rng.IntN(4)]
-	return ropemodel.ChannelFault{Channel: f.channel, Kind: f.kind, FromMM: from, ToMM: from + length, Gain: 0.35 * rng.Float64()}
+	return ropemodel.ChannelFault{
+		Channel: f.channel,
+		Kind:    f.kind,
+		FromMM:  from,
+		ToMM:    from + length,
+		Gain:    0.35 * rng.Float64(),
+	}
 }
 
 func TestNoFlawIsMissedInSilence(t *testing.T) {
@@ -166,7 +180,7 @@ func TestNoFlawIsMissedInSilence(t *testing.T) {
 			channel := []string{"lf", "lma"}[f.channel]
 			var unreported, extra []float64
 			var falseFlaws, falseRough int
-			eachRope(20, func(r ropemodel.Rope) {
+			forEachRope(20, func(r ropemodel.Rope) {
 				r.Losses = ropemodel.Random(r.Seed, ropemodel.Plan{LengthMM: testRopeMM, Losses: 3}).Losses
 				s := record(r, testRopeMM)
 				healthy := inspect(t, areaConfig, s, s.blocks())
@@ -175,7 +189,8 @@ func TestNoFlawIsMissedInSilence(t *testing.T) {
 				s = record(r, testRopeMM)
 				// Every other rope is on its first run.
 				got := inspect(t, areaConfig, s, s.blocks(), healthy.baselines[:2*(r.Seed%2)]...)
-				about := fmt.Sprintf("seed %d at %v mm, %.0f to %.0f, gain %.2f: %v", r.Seed, r.SpacingMM, fault.FromMM, fault.ToMM, fault.Gain, got.stretches())
+				about := fmt.Sprintf("seed %d at %v mm, %.0f to %.0f, gain %.2f: %v",
+					r.Seed, r.SpacingMM, fault.FromMM, fault.ToMM, fault.Gain, got.stretches())
 
 				for _, want := range healthy.flaws {
 					flaw := findings.ParseFlaw(want)
@@ -207,7 +222,8 @@ func TestNoFlawIsMissedInSilence(t *testing.T) {
 				unreported = append(unreported, fault.ToMM-fault.FromMM-covered)
 				extra = append(extra, reported-covered)
 			})
-			t.Logf("%d runs, %d with a false flaw\nmm not reported: %s\nmm too much: %s", len(extra), falseFlaws, spread(unreported), spread(extra))
+			t.Logf("%d runs, %d with a false flaw\nmm not reported: %s\nmm too much: %s",
+				len(extra), falseFlaws, describeSpread(unreported), describeSpread(extra))
 			if falseFlaws*20 > len(extra) || falseRough*100 > len(extra) {
 				t.Errorf("of %d runs, %d have a false flaw and %d are falsely rough", len(extra), falseFlaws, falseRough)
 			}
@@ -216,48 +232,51 @@ func TestNoFlawIsMissedInSilence(t *testing.T) {
 }
 
 func TestFaultsAreNamedAndPlaced(t *testing.T) {
-	const lf, lma = ropemodel.FaultChannel, ropemodel.AreaChannel
+	const lf = ropemodel.FaultChannel
+	const lma = ropemodel.AreaChannel
 	for _, c := range []struct {
 		channel int
 		kind    ropemodel.FaultKind
 		gain    float64
 		want    stretch
 	}{
-		{lf, ropemodel.Dead, 0, stretch{"lf", "dead", 0, 6000}},
-		{lf, ropemodel.Dead, 0, stretch{"lf", "dead", 3000, 6000}},
-		{lf, ropemodel.Dead, 0, stretch{"lf", "dead", 0, 5200}},
-		{lf, ropemodel.Stuck, 0, stretch{"lf", "stuck", 2200, 2230}},
-		{lf, ropemodel.Saturated, 0, stretch{"lf", "saturated", 2200, 3700}},
-		{lf, ropemodel.Weak, 0.4, stretch{"lf", "weak", 0, 3300}},
-		{lf, ropemodel.Weak, 0.4, stretch{"lf", "weak", 2200, 3700}},
-		{lf, ropemodel.Weak, 0.3, stretch{"lf", "weak", 1200, 6000}},
-		{lf, ropemodel.Lifted, 0, stretch{"lf", "no_signal", 2200, 3700}},
-		{lma, ropemodel.Stuck, 0, stretch{"lma", "stuck", 0, 6000}},
-		{lma, ropemodel.Dead, 0, stretch{"lma", "dead", 3000, 6000}},
-		{lma, ropemodel.Saturated, 0, stretch{"lma", "saturated", 2200, 3700}},
-		{lma, ropemodel.Weak, 0.4, stretch{"lma", "weak", 0, 3300}},
+		{lf, ropemodel.Dead, 0, stretch{channel: "lf", reason: "dead", from: 0, to: 6000}},
+		{lf, ropemodel.Dead, 0, stretch{channel: "lf", reason: "dead", from: 3000, to: 6000}},
+		{lf, ropemodel.Dead, 0, stretch{channel: "lf", reason: "dead", from: 0, to: 5200}},
+		{lf, ropemodel.Stuck, 0, stretch{channel: "lf", reason: "stuck", from: 2200, to: 2230}},
+		{lf, ropemodel.Saturated, 0, stretch{channel: "lf", reason: "saturated", from: 2200, to: 3700}},
+		{lf, ropemodel.Weak, 0.4, stretch{channel: "lf", reason: "weak", from: 0, to: 3300}},
+		{lf, ropemodel.Weak, 0.4, stretch{channel: "lf", reason: "weak", from: 2200, to: 3700}},
+		{lf, ropemodel.Weak, 0.3, stretch{channel: "lf", reason: "weak", from: 1200, to: 6000}},
+		{lf, ropemodel.Lifted, 0, stretch{channel: "lf", reason: "no_signal", from: 2200, to: 3700}},
+		{lma, ropemodel.Stuck, 0, stretch{channel: "lma", reason: "stuck", from: 0, to: 6000}},
+		{lma, ropemodel.Dead, 0, stretch{channel: "lma", reason: "dead", from: 3000, to: 6000}},
+		{lma, ropemodel.Saturated, 0, stretch{channel: "lma", reason: "saturated", from: 2200, to: 3700}},
+		{lma, ropemodel.Weak, 0.4, stretch{channel: "lma", reason: "weak", from: 0, to: 3300}},
 	} {
 		t.Run(c.want.String(), func(t *testing.T) {
-			r := rope()
-			r.Faults = []ropemodel.ChannelFault{{Channel: c.channel, Kind: c.kind, FromMM: c.want.from, ToMM: c.want.to, Gain: c.gain}}
+			r := testRope()
+			r.Faults = []ropemodel.ChannelFault{
+				{Channel: c.channel, Kind: c.kind, FromMM: c.want.from, ToMM: c.want.to, Gain: c.gain},
+			}
 			s := record(r, 6000)
 			got := inspect(t, areaConfig, s, s.blocks())
 			got.expectStretches(t, 20, c.want)
-			got.expect(t)
-			near(t, got.summary, "coverage", 1-(c.want.to-c.want.from)/6000, 0.005)
+			got.expectFlaws(t)
+			expectNear(t, got.summary, "coverage", 1-(c.want.to-c.want.from)/6000, 0.005)
 		})
 	}
 }
 
 func TestAChannelThatFlickersMakesNoFlaw(t *testing.T) {
-	r := rope()
+	r := testRope()
 	for _, ends := range [][2]float64{{1000, 2000}, {2050, 3000}, {3020, 5940}} {
 		r.Faults = append(r.Faults, ropemodel.ChannelFault{Kind: ropemodel.Dead, FromMM: ends[0], ToMM: ends[1]})
 	}
 	s := record(r, 6000)
 	got := inspect(t, areaConfig, s, s.blocks())
-	got.expect(t)
-	got.expectStretches(t, 10, stretch{"lf", "dead", 1000, 6000})
+	got.expectFlaws(t)
+	got.expectStretches(t, 10, stretch{channel: "lf", reason: "dead", from: 1000, to: 6000})
 }
 
 func TestBreaksDoNotHideALiftedStretch(t *testing.T) {
@@ -270,27 +289,32 @@ func TestBreaksDoNotHideALiftedStretch(t *testing.T) {
 }
 
 func TestHumOnADeadChannelIsNoWave(t *testing.T) {
-	s := record(ropemodel.Rope{SpacingMM: 0.1, Noise: ropemodel.ConverterNoise, Strand: ropemodel.Strand{PeriodMM: 20, Height: 3}}, 3000)
-	inspect(t, `{}`, s, s.blocks()).expectStretches(t, 1, stretch{"lf", "dead", 0, 3000})
+	s := record(ropemodel.Rope{
+		SpacingMM: 0.1,
+		Noise:     ropemodel.ConverterNoise,
+		Strand:    ropemodel.Strand{PeriodMM: 20, Height: 3},
+	}, 3000)
+	inspect(t, `{}`, s, s.blocks()).expectStretches(t, 1, stretch{channel: "lf", reason: "dead", from: 0, to: 3000})
 }
 
 func TestRopeWithNoWaveNeedsItsSetting(t *testing.T) {
-	r := rope(1000, 2500)
+	r := testRope(1000, 2500)
 	r.Strand.Height = 0
 	s := record(r, 4000)
 	got := inspect(t, areaConfig, s, s.blocks())
-	got.expect(t, 1000, 2500)
-	got.expectStretches(t, 1, stretch{"lf", "no_signal", 0, 4000})
-	near(t, got.summary, "motion_checked", 1, 0)
+	got.expectFlaws(t, 1000, 2500)
+	got.expectStretches(t, 1, stretch{channel: "lf", reason: "no_signal", from: 0, to: 4000})
+	expectNear(t, got.summary, "motion_checked", 1, 0)
 
 	got = inspect(t, lockedCoilConfig, s, s.blocks())
-	got.expect(t, 1000, 2500)
+	got.expectFlaws(t, 1000, 2500)
 	got.expectStretches(t, 0)
-	near(t, got.summary, "motion_checked", 0, 0)
+	expectNear(t, got.summary, "motion_checked", 0, 0)
 
 	r.Faults = []ropemodel.ChannelFault{{Kind: ropemodel.Dead, FromMM: 0, ToMM: 4000}}
 	s = record(r, 4000)
-	inspect(t, lockedCoilConfig, s, s.blocks()).expectStretches(t, 1, stretch{"lf", "dead", 0, 4000})
+	inspect(t, lockedCoilConfig, s, s.blocks()).expectStretches(t, 1,
+		stretch{channel: "lf", reason: "dead", from: 0, to: 4000})
 }
 
 // hasFlawOver reports whether a flaw of the same kind overlaps one.
@@ -303,20 +327,20 @@ func (r result) hasFlawOver(want findings.Flaw) bool {
 
 func TestRopeThatMovesOnAfterALongStandstillIsSearched(t *testing.T) {
 	for _, standing := range []int64{12_500, 15_000, 17_500, 20_000} {
-		r := rope(2100, 4000)
+		r := testRope(2100, 4000)
 		r.Noise = 5
 		r.Standstills = []ropemodel.Standstill{{AtSample: 20_000, Samples: standing}}
 		mm := float64(standing) * r.SpacingMM
 		s := record(r, 5000+mm)
 		got := inspect(t, areaConfig, s, s.blocks())
-		got.expectStretches(t, 10, stretch{"lf", "no_signal", 2000, 2000 + mm})
-		got.expect(t, 2100+mm, 4000+mm)
+		got.expectStretches(t, 10, stretch{channel: "lf", reason: "no_signal", from: 2000, to: 2000 + mm})
+		got.expectFlaws(t, 2100+mm, 4000+mm)
 	}
 }
 
 func TestStandingRopeHasNoSignal(t *testing.T) {
 	var early, late []float64
-	eachRope(12, func(r ropemodel.Rope) {
+	forEachRope(12, func(r ropemodel.Rope) {
 		rng := rand.New(rand.NewPCG(r.Seed, 7))
 		step := math.Abs(r.SpacingMM)
 		shortest := max(150, 4*r.Strand.PeriodMM)
@@ -338,15 +362,15 @@ func TestStandingRopeHasNoSignal(t *testing.T) {
 		if early[len(early)-1] > 100 || late[len(late)-1] > 30 {
 			t.Errorf("%s: an end is far off", about)
 		}
-		for _, k := range r.Breaks {
-			mm := math.Abs(k.PositionMM - r.StartMM)
+		for _, brk := range r.Breaks {
+			mm := math.Abs(brk.PositionMM - r.StartMM)
 			if mm > at {
 				mm += length
 			}
-			if got.at(mm) == nil && !got.covers("lf", mm, k.LengthMM/2) {
+			if got.flawAt(mm) == nil && !got.covers("lf", mm, brk.LengthMM/2) {
 				t.Errorf("%s: the break at %.0f is missed", about, mm)
 			}
 		}
 	})
-	t.Logf("mm too much at an end: %s\nmm too little: %s", spread(early), spread(late))
+	t.Logf("mm too much at an end: %s\nmm too little: %s", describeSpread(early), describeSpread(late))
 }

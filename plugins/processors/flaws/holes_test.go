@@ -27,10 +27,10 @@ func (s signal) withoutFrames(lost func(from, to int64) bool) []*sdk.Block {
 
 func TestShortHolesHideNoBreak(t *testing.T) {
 	var planted, found int
-	eachRope(20, func(r ropemodel.Rope) {
+	forEachRope(20, func(r ropemodel.Rope) {
 		// These are the shortest and lowest that must be found, and each loses its middle.
 		for i := range r.Breaks {
-			r.Breaks[i].LengthMM = shortestFlawMM
+			r.Breaks[i].LengthMM = minFlawMM
 			r.Breaks[i].Height = math.Copysign(3*r.Strand.Height, r.Breaks[i].Height)
 		}
 		s := record(r, testRopeMM)
@@ -38,19 +38,19 @@ func TestShortHolesHideNoBreak(t *testing.T) {
 		rng := rand.New(rand.NewPCG(r.Seed, 4))
 		share := rng.Float64() * rng.Float64()
 		got := inspect(t, `{}`, s, s.withoutFrames(func(from, to int64) bool {
-			for _, k := range r.Breaks {
-				if middle := s.sample(k.PositionMM); middle >= from && middle < to {
+			for _, brk := range r.Breaks {
+				if middle := s.sample(brk.PositionMM); middle >= from && middle < to {
 					return true
 				}
 			}
 			return rng.Float64() < share
 		}))
-		for _, k := range r.Breaks {
+		for _, brk := range r.Breaks {
 			planted++
-			if got.at(k.PositionMM) != nil {
+			if got.flawAt(brk.PositionMM) != nil {
 				found++
-			} else if whole.at(k.PositionMM) != nil && !got.covers("lf", k.PositionMM, k.LengthMM/2) {
-				t.Errorf("seed %d at %v mm: %+v is missed", r.Seed, r.SpacingMM, k)
+			} else if whole.flawAt(brk.PositionMM) != nil && !got.covers("lf", brk.PositionMM, brk.LengthMM/2) {
+				t.Errorf("seed %d at %v mm: %+v is missed", r.Seed, r.SpacingMM, brk)
 			}
 		}
 	})
@@ -58,22 +58,24 @@ func TestShortHolesHideNoBreak(t *testing.T) {
 }
 
 func TestALostFrameIsSeenAcross(t *testing.T) {
-	r := rope(700)
+	r := testRope(700)
 	r.SpacingMM = 0.006
 	s := record(r, 2000)
 	got := inspect(t, areaConfig, s, s.blocks(300, 302.16, 1111.1, 1113.26, 1700.3, 1702.46))
-	got.expect(t, 700)
+	got.expectFlaws(t, 700)
 	got.expectStretches(t, 0)
-	near(t, got.summary, "bridged_mm", 2.2, 0)
+	expectNear(t, got.summary, "bridged_mm", 2.2, 0)
 }
 
 func TestALossThatIsPartlyUnseenIsDoubted(t *testing.T) {
-	r := rope()
+	r := testRope()
 	r.Losses = []ropemodel.Loss{{PositionMM: 3000, LengthMM: 1300, Percent: 3.2}}
-	r.Faults = []ropemodel.ChannelFault{{Channel: ropemodel.AreaChannel, Kind: ropemodel.Stuck, FromMM: 3400, ToMM: 3650}}
+	r.Faults = []ropemodel.ChannelFault{
+		{Channel: ropemodel.AreaChannel, Kind: ropemodel.Stuck, FromMM: 3400, ToMM: 3650},
+	}
 	s := record(r, 6000)
 	got := inspect(t, areaConfig, s, s.blocks())
-	got.expect(t)
+	got.expectFlaws(t)
 	if !got.covers("lma", 3000, 0) {
 		t.Errorf("the loss is in none of the stretches %v", got.stretches())
 	}

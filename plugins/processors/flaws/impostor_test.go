@@ -49,7 +49,7 @@ func (r sineRope) record(seed uint64) signal {
 		return c(mm)
 	}
 	rng := rand.New(rand.NewPCG(seed, 11))
-	s := signal{newRun(0, 0.5), make([]byte, 4*20_000)}
+	s := signal{run: newRun(0, 0.5), data: make([]byte, 4*20_000)}
 	for n := range s.count() {
 		mm := float64(n) / 2
 		s.add(n, 0, at(r.lf, mm, strands(mm))+at(r.lfNoise, mm, 15)*rng.NormFloat64())
@@ -91,7 +91,7 @@ func TestAWaveWithAnotherPeriodIsNotTheRopes(t *testing.T) {
 				}
 			}
 			got := sineRope{lf: wave}.inspect(t, 2, baselines...)
-			got.expectStretches(t, 1, stretch{"lf", "wrong_period", 0, 10_000})
+			got.expectStretches(t, 1, stretch{channel: "lf", reason: "wrong_period", from: 0, to: 10_000})
 		})
 	}
 }
@@ -99,13 +99,14 @@ func TestAWaveWithAnotherPeriodIsNotTheRopes(t *testing.T) {
 func TestHumOnAFirstRun(t *testing.T) {
 	hum := sineRope{lf: sine(150, 20)}.record(1)
 	inspect(t, `{"strand_period_mm":20.5}`, hum, hum.blocks()).expectStretches(t, 0)
-	inspect(t, `{"strand_period_mm":40}`, hum, hum.blocks()).expectStretches(t, 1, stretch{"lf", "wrong_period", 0, 10_000})
+	inspect(t, `{"strand_period_mm":40}`, hum, hum.blocks()).expectStretches(t, 1, stretch{channel: "lf", reason: "wrong_period", from: 0, to: 10_000})
 
-	sineRope{lf: sine(5, 20), lfNoise: constant(2)}.inspect(t, 1).expectStretches(t, 1, stretch{"lf", "dead", 0, 10_000})
+	sineRope{lf: sine(5, 20), lfNoise: constant(2)}.inspect(t, 1).expectStretches(t, 1,
+		stretch{channel: "lf", reason: "dead", from: 0, to: 10_000})
 
 	// Nothing tells which of the two waves is the rope's, so neither becomes the baseline.
 	got := sineRope{lf: strands.between(0, 2000, sine(150, 20))}.inspect(t, 1)
-	got.expectStretches(t, 1, stretch{"lf", "wrong_period", 0, 10_000})
+	got.expectStretches(t, 1, stretch{channel: "lf", reason: "wrong_period", from: 0, to: 10_000})
 	got = sineRope{lf: strands.between(0, 6000, sine(150, 20))}.inspect(t, 1)
 	sineRope{}.inspect(t, 2, got.baselines...).expectStretches(t, 0)
 }
@@ -147,8 +148,8 @@ func TestAGainInAreaIsOffZero(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := sineRope{lma: c.lma}.inspect(t, 1)
-			got.expectStretches(t, 130, stretch{"lma", "off_zero", c.from, c.to})
-			near(t, got.summary, "coverage", 1-(c.to-c.from)/10_000, 0.02)
+			got.expectStretches(t, 130, stretch{channel: "lma", reason: "off_zero", from: c.from, to: c.to})
+			expectNear(t, got.summary, "coverage", 1-(c.to-c.from)/10_000, 0.02)
 		})
 	}
 }
@@ -158,13 +159,15 @@ func TestLoudNoiseMakesNoRopeWeak(t *testing.T) {
 	loud := func(from, to, noise float64) sineRope {
 		return sineRope{lmaNoise: constant(20).between(from, to, constant(noise))}
 	}
-	loud(5000, 10_000, 200).inspect(t, 2, baselines...).expectStretches(t, 20, stretch{"lma", "rough", 5000, 10_000})
-	loud(0, 10_000, 200).inspect(t, 2, baselines...).expectStretches(t, 20, stretch{"lma", "rough", 0, 10_000})
+	loud(5000, 10_000, 200).inspect(t, 2, baselines...).expectStretches(t, 20,
+		stretch{channel: "lma", reason: "rough", from: 5000, to: 10_000})
+	loud(0, 10_000, 200).inspect(t, 2, baselines...).expectStretches(t, 20,
+		stretch{channel: "lma", reason: "rough", from: 0, to: 10_000})
 	loud(5000, 10_000, 50).inspect(t, 2, baselines...).expectStretches(t, 0)
-	loud(0, 10_000, 6000).inspect(t, 2).expectStretches(t, 20, stretch{"lma", "rough", 0, 10_000})
+	loud(0, 10_000, 6000).inspect(t, 2).expectStretches(t, 20, stretch{channel: "lma", reason: "rough", from: 0, to: 10_000})
 
 	got := loud(4000, 6000, 100).inspect(t, 2)
-	got.expectStretches(t, 20, stretch{"lma", "rough", 4000, 6000})
+	got.expectStretches(t, 20, stretch{channel: "lma", reason: "rough", from: 4000, to: 6000})
 	sineRope{}.inspect(t, 3, got.baselines...).expectStretches(t, 0)
 }
 
@@ -173,7 +176,7 @@ func TestABackgroundFarAboveTheBaselineIsRough(t *testing.T) {
 		got := sineRope{}.inspect(t, 1)
 		for seed := range uint64(3) {
 			got = sineRope{lf: strands.plus(hum)}.inspect(t, seed, got.baselines...)
-			got.expectStretches(t, 1, stretch{"lf", "rough", 0, 10_000})
+			got.expectStretches(t, 1, stretch{channel: "lf", reason: "rough", from: 0, to: 10_000})
 		}
 		sineRope{}.inspect(t, 4, got.baselines...).expectStretches(t, 0)
 	}
@@ -181,14 +184,15 @@ func TestABackgroundFarAboveTheBaselineIsRough(t *testing.T) {
 
 func TestAFrozenBufferIsStuck(t *testing.T) {
 	for _, spacing := range []float64{0.02, 0.5, 1} {
-		r := rope()
+		r := testRope()
 		r.SpacingMM = spacing
 		s := record(r, 5000)
 		for n := s.sample(2300); n < s.sample(4100); n++ {
 			copy(s.data[4*n:], s.block(n-400, n-399).Data)
 		}
 		got := inspect(t, areaConfig, s, s.blocks())
-		got.expectStretches(t, 10, stretch{"lf", "stuck", 2300, 4100}, stretch{"lma", "stuck", 2300, 4100})
-		got.expect(t)
+		got.expectStretches(t, 10, stretch{channel: "lf", reason: "stuck", from: 2300, to: 4100},
+			stretch{channel: "lma", reason: "stuck", from: 2300, to: 4100})
+		got.expectFlaws(t)
 	}
 }

@@ -5,18 +5,37 @@ import (
 	"slices"
 )
 
+const (
+	// A rope stretches, so a period that is given is right only to between these shares.
+	minPeriodShare = 0.97
+	maxPeriodShare = 1.03
+	// A lag is good if its cost is in the lowest of this many parts from the best cost to the mean.
+	goodCostParts = 10
+	// A lag is measured over up to maxLagMultiple of itself, and over up to this share of the cells.
+	maxLagMultiple = 4
+	maxLagShare    = 0.6
+	// A lag is refined by up to one of this many parts of itself.
+	refineParts = 10
+	// The search for the period moves on by one of this many parts of the shift.
+	shiftParts = 8
+	// The cells are smoothed over this distance on each side.
+	smoothingMM = 1
+	// A mismatch is measured on about this many pairs of cells.
+	mismatchPairs = 700
+)
+
 // findLag returns a distance, in cells, at which x repeats itself. Any whole
 // number of strand periods serves. With no wave, any lag is harmless.
 func (f *filter) findLag(x []float64) float64 {
-	f.prepare(x)
-	low := f.count(minLagMM)
-	high := max(low, min(f.count(maxLagMM), len(x)/3))
+	f.smoothForSearch(x)
+	low := f.cellsIn(minLagMM)
+	high := max(low, min(f.cellsIn(maxLagMM), len(x)/minLagsInPiece))
 	if f.periodMM > 0 {
-		// A rope stretches, so the period that is given is only nearly right.
-		lag := math.Ceil(minLagMM/f.periodMM) * f.periodMM / f.mm
-		low = int(lag * 0.97)
-		high = int(lag*1.03) + 1
+		lag := math.Ceil(minLagMM/f.periodMM) * f.periodMM / f.cellMM
+		low = int(lag * minPeriodShare)
+		high = int(lag*maxPeriodShare) + 1
 	}
+
 	f.costs = f.costs[:0]
 	var mean float64
 	for lag := low; lag <= high; lag++ {
@@ -24,25 +43,27 @@ func (f *filter) findLag(x []float64) float64 {
 		f.costs = append(f.costs, cost)
 		mean += cost / float64(high-low+1)
 	}
+
 	// The shortest good lag follows a changing wave best.
 	best := slices.Min(f.costs)
-	good := best + max(mean-best, 0)/10
-	return sharpen(f.smooth, float64(low+slices.IndexFunc(f.costs, func(c float64) bool { return c <= good })))
+	good := best + max(mean-best, 0)/goodCostParts
+	shortest := low + slices.IndexFunc(f.costs, func(cost float64) bool { return cost <= good })
+	return sharpenLag(f.smooth, float64(shortest))
 }
 
 // lagAround measures the lag again near a cell, because the period that the
 // sensor sees changes with the rope's load and speed.
 func (f *filter) lagAround(cell int, lag float64) float64 {
-	length := min(int((teeth+1)*lag), len(f.smooth))
+	length := min(int((combTeeth+1)*lag), len(f.smooth))
 	from := min(max(cell-length/2, 0), len(f.smooth)-length)
-	return sharpen(f.smooth[from:from+length], lag)
+	return sharpenLag(f.smooth[from:from+length], lag)
 }
 
-// sharpen measures a lag over several of itself, since an error in it adds up
+// sharpenLag measures a lag over several of itself, since an error in it adds up
 // from tooth to tooth.
-func sharpen(x []float64, lag float64) float64 {
-	for times := 1.0; times <= 4 && times*lag < float64(len(x))*0.6; times *= 2 {
-		lag = refine(x, times*lag) / times
+func sharpenLag(x []float64, lag float64) float64 {
+	for times := 1.0; times <= maxLagMultiple && times*lag < float64(len(x))*maxLagShare; times *= 2 {
+		lag = refineLag(x, times*lag) / times
 	}
 	return lag
 }
@@ -51,10 +72,10 @@ func sharpen(x []float64, lag float64) float64 {
 // resembling itself when it is shifted by a quarter of that.
 func (f *filter) period() float64 {
 	if f.periodMM > 0 {
-		return f.periodMM / f.mm
+		return f.periodMM / f.cellMM
 	}
 	unrelated := 2 * meanSquare(f.smooth)
-	for shift := 1; float64(4*shift) < f.lag; shift += 1 + shift/8 {
+	for shift := 1; float64(4*shift) < f.lag; shift += 1 + shift/shiftParts {
 		if mismatch(f.smooth, shift) >= unrelated {
 			return float64(4 * shift)
 		}
@@ -62,16 +83,17 @@ func (f *filter) period() float64 {
 	return f.lag
 }
 
-// prepare fills smooth with x, less the flaws and noise that would mislead the search.
-func (f *filter) prepare(x []float64) {
-	bound, reach := 2*f.usualMagnitude(x), f.count(1)
-	f.smooth = sized(f.smooth, len(x))
+// smoothForSearch fills smooth with x, less the flaws and noise that would mislead the search.
+func (f *filter) smoothForSearch(x []float64) {
+	bound := clipFactor * f.usualMagnitude(x)
+	reach := f.cellsIn(smoothingMM)
+	f.smooth = resize(f.smooth, len(x))
 	for i := range x {
 		var sum, count float64
 		for _, v := range x[max(i-reach, 0):min(i+reach+1, len(x))] {
-			if known(v) {
-				sum = sum + v
-				count = count + 1
+			if isKnown(v) {
+				sum += v
+				count++
 			}
 		}
 		f.smooth[i] = min(max(sum/count, -bound), bound)
@@ -81,7 +103,7 @@ func (f *filter) prepare(x []float64) {
 // mismatch returns the mean squared difference between cells a lag apart.
 func mismatch(x []float64, lag int) float64 {
 	// Most rope has no holes. Two sums, with no test of each cell, are then much faster.
-	stride := 1 + len(x)/700
+	stride := 1 + len(x)/mismatchPairs
 	var even, odd float64
 	pairs := 0
 	i := 0
@@ -92,7 +114,7 @@ func mismatch(x []float64, lag int) float64 {
 		odd += b * b
 		pairs += 2
 	}
-	if pairs > 0 && known(even+odd) {
+	if pairs > 0 && isKnown(even+odd) {
 		return (even + odd) / float64(pairs)
 	}
 	return mismatchAmongHoles(x, lag, stride)
@@ -102,7 +124,7 @@ func mismatchAmongHoles(x []float64, lag, stride int) float64 {
 	var sum float64
 	count := 0
 	for i := 0; i+lag < len(x); i += stride {
-		if d := x[i+lag] - x[i]; known(d) {
+		if d := x[i+lag] - x[i]; isKnown(d) {
 			sum += d * d
 			count++
 		}
@@ -113,10 +135,10 @@ func mismatchAmongHoles(x []float64, lag, stride int) float64 {
 	return sum / float64(count)
 }
 
-// refine walks downhill from a lag to the nearest best one, to a fraction of a cell.
-func refine(x []float64, from float64) float64 {
+// refineLag walks downhill from a lag to the nearest best one, to a fraction of a cell.
+func refineLag(x []float64, from float64) float64 {
 	lag := int(math.Round(from))
-	for range 1 + lag/10 {
+	for range 1 + lag/refineParts {
 		before := mismatch(x, lag-1)
 		here := mismatch(x, lag)
 		after := mismatch(x, lag+1)
@@ -126,6 +148,7 @@ func refine(x []float64, from float64) float64 {
 		case after < here:
 			lag++
 		case before+after > 2*here:
+			// This is the lowest point of the parabola through the three.
 			return float64(lag) + (before-after)/(before+after-2*here)/2
 		default:
 			return from

@@ -8,9 +8,12 @@ import (
 
 const (
 	// Damage that goes on is reported in lengths of this.
-	longestFaultMM = 1000
+	maxFaultMM = 1000
 	// Without grade levels, a peak is graded by how many times the background it is.
-	moderateTimes, severeTimes = 4, 8
+	moderateFactor = 4
+	severeFactor   = 8
+	// A flaw's width leaves out the points below its peak divided by this.
+	widthCutoffParts = 10
 )
 
 // point is a cell without drift and strand wave, before scaling.
@@ -44,7 +47,8 @@ func (l *lobes) push(cell int64, p point) {
 		l.first = cell
 		l.cut = !l.seen
 	}
-	l.seen = known(p.height)
+
+	l.seen = isKnown(p.height)
 	switch {
 	case inLobe:
 		l.quiet = 0
@@ -56,9 +60,10 @@ func (l *lobes) push(cell int64, p point) {
 	default:
 		l.hole++
 	}
+
 	l.points = append(l.points, p)
 	// A hole shorter than a break can lie in the middle of one.
-	if l.quiet > l.merge || float64(l.hole)*l.mm > minLagMM || float64(len(l.points))*l.mm >= longestFaultMM {
+	if l.quiet > l.merge || float64(l.hole)*l.cellMM > minLagMM || float64(len(l.points))*l.cellMM >= maxFaultMM {
 		l.close()
 	}
 }
@@ -71,53 +76,72 @@ func (l *lobes) restart() {
 	l.seen = false
 }
 
+// close reports the open flaw, if one of its points is high enough to make one.
 func (l *lobes) close() {
 	points := l.points
 	l.points = l.points[:0]
+
 	var top point
-	found := false
-	clipped := false
+	var found, clipped bool
 	partial := l.cut
 	for _, p := range points {
 		if p.height > top.height {
 			top = p
 		}
-		found, clipped, partial = found || p.over, clipped || p.clipped, partial || !known(p.height)
+		found = found || p.over
+		clipped = clipped || p.clipped
+		partial = partial || !isKnown(p.height)
 	}
 	if !found {
 		return
 	}
-	// The centre of energy stays put when noise decides which of two lobes is higher.
+
+	centre, cells := locateFlaw(points, top)
+	scale := math.Abs(l.Scale)
+	peak := roundToFiveDigits(top.height * scale)
+	l.report.addFlaw(findings.Flaw{
+		Place:      l.place(float64(l.first)+centre, float64(cells)*l.cellMM),
+		Kind:       findings.LocalFault,
+		Grade:      l.grade(peak, top.background),
+		Peak:       peak,
+		Clipped:    clipped,
+		Partial:    partial,
+		Threshold:  roundToFiveDigits(top.threshold * scale),
+		Background: roundToFiveDigits(top.background * scale),
+	})
+}
+
+// locateFlaw returns the centre of energy of a flaw's points, and how many cells it is wide.
+// That centre stays put when noise decides which of two lobes is higher.
+func locateFlaw(points []point, top point) (centre float64, cells int) {
 	var energy, moment float64
 	from := len(points)
 	to := 0
 	for i, p := range points {
-		if p.height >= min(max(top.height/10, p.threshold/2), top.height) {
-			energy = energy + p.height*p.height
-			moment = moment + p.height*p.height*float64(i)
+		cutoff := min(max(top.height/widthCutoffParts, p.threshold/2), top.height)
+		if p.height >= cutoff {
+			energy += p.height * p.height
+			moment += p.height * p.height * float64(i)
 			from = min(from, i)
 			to = i + 1
 		}
 	}
+	return moment / energy, to - from
+}
+
+// grade returns the grade of a scaled peak. The background is before scaling.
+func (l *lobes) grade(peak, background float64) findings.Grade {
 	scale := math.Abs(l.Scale)
-	levels := gradeLevels{moderateTimes * top.background * scale, severeTimes * top.background * scale}
+	levels := gradeLevels{Moderate: moderateFactor * background * scale, Severe: severeFactor * background * scale}
 	if l.grades != nil {
 		levels = *l.grades
 	}
-	flaw := findings.Flaw{
-		Place:      l.place(float64(l.first)+moment/energy, float64(to-from)*l.mm),
-		Kind:       findings.LocalFault,
-		Grade:      findings.Minor,
-		Peak:       rounded(top.height * scale),
-		Clipped:    clipped,
-		Partial:    partial,
-		Threshold:  rounded(top.threshold * scale),
-		Background: rounded(top.background * scale),
+	switch {
+	case peak >= levels.Severe:
+		return findings.Severe
+	case peak >= levels.Moderate:
+		return findings.Moderate
+	default:
+		return findings.Minor
 	}
-	if flaw.Peak >= levels.Severe {
-		flaw.Grade = findings.Severe
-	} else if flaw.Peak >= levels.Moderate {
-		flaw.Grade = findings.Moderate
-	}
-	l.report.flaw(flaw)
 }

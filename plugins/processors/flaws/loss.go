@@ -7,42 +7,46 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
+// At a halt, the rope ends sound if it does so over one of this many parts of the shortest window.
+const soundEndParts = 8
+
 // loss is a stretch of window centres at which a limit is nearly reached.
 type loss struct {
 	from, bins       int64
-	weight, moment   float64
+	weight, moment   float64 // the sums that give its centre
 	peak             float64
-	broken           *limit // the one that decides the grade; nil while none is reached
-	brokenBy         float64
-	lastBroken       int64 // the last centre at which a limit is reached
+	exceeded         *limit  // the one that decides the grade; nil while none is reached
+	exceededBy       float64 // the mean that reached it
+	lastExceeded     int64   // the last centre at which a limit is reached
 	clipped, partial bool
 }
 
-func (o *loss) end() int64 { return o.from + o.bins }
+func (l *loss) end() int64 { return l.from + l.bins }
 
-func (o *loss) centre() float64 { return o.moment / o.weight }
+func (l *loss) centre() float64 { return l.moment / l.weight }
 
 func (l *limit) rank() int { return findings.Grade(l.Grade).Rank() }
 
-func (o *loss) outdoneBy(l *limit, mean float64) bool {
-	if o.broken == nil {
+// isLessSevereThan reports whether a window with this mean, which reaches another limit, should decide the grade.
+func (l *loss) isLessSevereThan(other *limit, mean float64) bool {
+	if l.exceeded == nil {
 		return true
 	}
-	if l.Grade != o.broken.Grade {
-		return l.rank() > o.broken.rank()
+	if other.Grade != l.exceeded.Grade {
+		return other.rank() > l.exceeded.rank()
 	}
-	return mean/l.Percent > o.brokenBy/o.broken.Percent
+	return mean/other.Percent > l.exceededBy/l.exceeded.Percent
 }
 
 // extend adds the windows around a bin to a loss, and reports whether the loss is over.
 // At a halt, the rope that is still to come does not make it partial.
-func (w *windows) extend(o *loss, centre int64, halted bool) (over bool) {
+func (w *windows) extend(open *loss, centre int64, halted bool) (over bool) {
 	var peak, weight float64
 	for i, width := range w.widths {
 		l := &w.settings.Limits[i]
 		start := centre - width/2
-		from := w.before(start)
-		to := w.before(start + width)
+		from := w.sumsBefore(start)
+		to := w.sumsBefore(start + width)
 		// Unseen rope counts as sound here, so that a hole cannot make a flaw.
 		mean := (to.percent - from.percent) / float64(width)
 		peak = max(peak, mean)
@@ -54,28 +58,30 @@ func (w *windows) extend(o *loss, centre int64, halted bool) (over bool) {
 		if halted {
 			expected = min(width, w.next-start)
 		}
-		o.partial = o.partial || to.seen-from.seen < expected
-		o.clipped = o.clipped || to.clipped > from.clipped
-		if rounded(mean) < l.Percent {
+		open.partial = open.partial || to.seen-from.seen < expected
+		open.clipped = open.clipped || to.clipped > from.clipped
+		if roundToFiveDigits(mean) < l.Percent {
 			continue
 		}
-		o.lastBroken = centre
-		if o.outdoneBy(l, mean) {
-			o.broken = l
-			o.brokenBy = mean
+		open.lastExceeded = centre
+		if open.isLessSevereThan(l, mean) {
+			open.exceeded = l
+			open.exceededBy = mean
 		}
 	}
+
 	if weight == 0 {
 		return true
 	}
-	if o.bins == 0 {
-		o.from = centre
+	if open.bins == 0 {
+		open.from = centre
 	}
-	o.bins++
-	o.peak = max(o.peak, peak)
-	o.weight += weight
-	o.moment += weight * float64(centre)
-	return o.bins > 2*w.reach && float64(o.bins)*w.mm >= longestLossMM
+
+	open.bins++
+	open.peak = max(open.peak, peak)
+	open.weight += weight
+	open.moment += weight * float64(centre)
+	return open.bins > 2*w.reach && float64(open.bins)*w.cellMM >= maxLossMM
 }
 
 func (w *windows) closeLoss() {
@@ -84,27 +90,29 @@ func (w *windows) closeLoss() {
 	}
 	w.reportLoss(w.open)
 	passed := w.open.end()
-	w.early = slices.DeleteFunc(w.early, func(o loss) bool { return o.end() < passed-2*w.reach })
+	w.early = slices.DeleteFunc(w.early, func(early loss) bool { return early.end() < passed-2*w.reach })
 	w.open = loss{}
 }
 
 // halt reports the losses that have passed the sensor, as they will be if sound rope
-// follows. The windows are judged again when the rope goes on.
+// follows. The windows are checked again when the rope goes on.
 func (w *windows) halt() {
 	shortest := slices.Min(w.widths)
 	end := w.next - shortest
-	if w.endsSound(max(1, shortest/8)) {
+	if w.endsSound(max(1, shortest/soundEndParts)) {
 		end = w.next + w.reach + 1
 	}
-	o := w.open
-	for centre := w.firstUnjudged(); centre < end; centre++ {
-		if !w.extend(&o, centre, true) {
+	open := w.open
+	for centre := w.firstUnchecked(); centre < end; centre++ {
+		over := w.extend(&open, centre, true)
+		if !over {
 			continue
 		}
-		if w.reportLoss(o) {
-			w.early = append(w.early, o)
+		reported := w.reportLoss(open)
+		if reported {
+			w.early = append(w.early, open)
 		}
-		o = loss{}
+		open = loss{}
 	}
 }
 
@@ -114,23 +122,23 @@ func (w *windows) endsSound(bins int64) bool {
 	for _, l := range w.settings.Limits {
 		lowest = min(lowest, l.Percent)
 	}
-	from := w.before(w.next - bins)
-	to := w.before(w.next)
+	from := w.sumsBefore(w.next - bins)
+	to := w.sumsBefore(w.next)
 	return to.seen-from.seen == bins && (to.percent-from.percent)/float64(bins) < lowest/2
 }
 
 // reportLoss reports a loss that reaches a limit. One that was reported at a halt
 // is reported again only if the rope after the halt made it worse, or reaches a limit itself.
-func (w *windows) reportLoss(o loss) (reported bool) {
-	if o.broken == nil {
+func (w *windows) reportLoss(found loss) (reported bool) {
+	if found.exceeded == nil {
 		return false
 	}
-	centre := o.centre()
+	centre := found.centre()
 	for _, early := range w.early {
-		if o.from >= early.end() || early.from >= o.end() {
+		if found.from >= early.end() || early.from >= found.end() {
 			continue
 		}
-		if o.broken.rank() <= early.broken.rank() && o.lastBroken < early.end()+slices.Min(w.widths)/2 {
+		if found.exceeded.rank() <= early.exceeded.rank() && found.lastExceeded < early.end()+slices.Min(w.widths)/2 {
 			return false
 		}
 		// Flaws are told apart by their centres.
@@ -138,16 +146,17 @@ func (w *windows) reportLoss(o loss) (reported bool) {
 			centre++
 		}
 	}
-	w.report.flaw(findings.Flaw{
-		Place:         w.place(centre, float64(o.bins)*w.mm),
+
+	w.report.addFlaw(findings.Flaw{
+		Place:         w.place(centre, float64(found.bins)*w.cellMM),
 		Kind:          findings.LossOfArea,
-		Grade:         findings.Grade(o.broken.Grade),
-		Peak:          rounded(o.peak),
-		Clipped:       o.clipped,
-		Partial:       o.partial,
-		LimitWindow:   o.broken.Window,
-		LimitPercent:  o.broken.Percent,
-		WindowPercent: rounded(o.brokenBy),
+		Grade:         findings.Grade(found.exceeded.Grade),
+		Peak:          roundToFiveDigits(found.peak),
+		Clipped:       found.clipped,
+		Partial:       found.partial,
+		LimitWindow:   found.exceeded.Window,
+		LimitPercent:  found.exceeded.Percent,
+		WindowPercent: roundToFiveDigits(found.exceededBy),
 	})
 	return true
 }

@@ -38,30 +38,33 @@ func periodOf(sec section) float64 { return sec.periods.first }
 
 // measurePeriods returns the periods in a block of the piece that was last filtered.
 func (f *faultFinder) measurePeriods(block, piece span) periods {
-	if !f.byWave || piece.length() < f.count(driftMM) {
+	if !f.settings.StrandWave || piece.length() < f.cellsIn(driftMM) {
 		return periods{}
 	}
 	// A short block, as between two halts, is measured with the rope before it.
-	length := min(f.count(periodBlockMM), piece.length())
+	length := min(f.cellsIn(periodBlockMM), piece.length())
 	from := min(max((block.from+block.to-length)/2, piece.from), piece.to-length) - piece.from
 	// Breaks are cut off at about the height of the wave, so that they do not outweigh it.
-	bound := 2 * f.filter.usual
+	bound := clipFactor * f.filter.usual
 	f.scratch = f.scratch[:0]
 	for i := from; i < from+length; i++ {
 		f.scratch = append(f.scratch, min(max(f.filter.rest[i]+f.filter.wave[i], -bound), bound))
 	}
+
 	f.spectrum.measure(f.scratch)
 	first, height := f.spectrum.peak(func(float64) bool { return false })
-	second, secondHeight := f.spectrum.peak(func(period float64) bool { return samePeriod(period*f.mm, first*f.mm) })
+	second, secondHeight := f.spectrum.peak(func(period float64) bool {
+		return samePeriod(period*f.cellMM, first*f.cellMM)
+	})
 	if secondHeight < secondPeriodShare*height {
 		second = 0
 	}
-	return periods{first: first * f.mm, second: second * f.mm}
+	return periods{first: first * f.cellMM, second: second * f.cellMM}
 }
 
-// withPeriod returns the sections that have one.
-func withPeriod(sections []section) []section {
-	return slices.DeleteFunc(sections, func(sec section) bool { return sec.periods.first == 0 })
+// withPeriod returns the sections that have a period. It reuses the list's memory.
+func (l sectionList) withPeriod() sectionList {
+	return slices.DeleteFunc(l, func(sec section) bool { return sec.periods.first == 0 })
 }
 
 // ropePeriods returns those that the rope's wave must have. They are 0 if
@@ -74,24 +77,27 @@ func (h *history) ropePeriods() periods {
 		return h.baseline.periods
 	}
 	// A sensor more likely fails during a run than recovers, so the earlier wave is the rope's.
-	sections := withPeriod(h.withoutDamage(h.live()))
-	early := slices.DeleteFunc(slices.Clone(sections), func(sec section) bool { return !sec.periods.matches(sections[0].periods) })
-	if 3*samplesIn(early) < samplesIn(sections) {
+	sections := h.withoutDamage(h.sections.live()).withPeriod()
+	early := slices.DeleteFunc(slices.Clone(sections), func(sec section) bool {
+		return !sec.periods.matches(sections[0].periods)
+	})
+	underAThird := 3*early.samples() < sections.samples()
+	if underAThird {
 		return periods{}
 	}
-	return quantileSection(early, 0.5, periodOf).periods
+	return early.quantile(medianQuantile, periodOf).periods
 }
 
 // markWrongPeriods gives a reason to the sections whose wave is not the rope's.
 func (h *history) markWrongPeriods() {
 	rope := h.ropePeriods()
 	var wrong []cellRange
-	for _, sec := range withPeriod(h.live()) {
+	for _, sec := range h.sections.live().withPeriod() {
 		if !sec.periods.matches(rope) {
 			// The wrong wave can fill much of the next block before it outweighs the right one.
-			margin := int64(h.channel.count(periodBlockMM))
-			wrong = append(wrong, cellRange{sec.from - margin, sec.to + margin})
+			margin := int64(h.gauge.channel.cellsIn(periodBlockMM))
+			wrong = append(wrong, cellRange{from: sec.from - margin, to: sec.to + margin})
 		}
 	}
-	h.markRanges(wrong, findings.WrongPeriod)
+	h.sections = h.sections.withReason(wrong, findings.WrongPeriod)
 }

@@ -10,17 +10,18 @@ import (
 // Noise never repeats itself, so a channel whose noise does is sending a frozen buffer.
 const (
 	// A repeat is looked for this often, and has at least this many cells.
-	repeatProbeMM, repeatCells = 250, 32
+	repeatProbeMM = 250
+	repeatCells   = 32
 	// Normal noise has a mean fourth difference of this many standard deviations.
 	fourthPerDeviation = 6.68
 )
 
 // markRepeats marks and hides the cells that are exact copies of noisy ones shortly before them.
 func (v *view) markRepeats() {
-	for probe := 0; probe+repeatCells <= len(v.x); probe += v.count(repeatProbeMM) {
+	for probe := 0; probe+repeatCells <= len(v.values); probe += v.cellsIn(repeatProbeMM) {
 		copied := v.copyAt(probe)
 		if copied.length() > 0 && v.isNoisy(copied) {
-			v.mark(copied, findings.Stuck)
+			v.markUnsearched(copied, findings.Stuck)
 			v.hide(copied)
 		}
 		probe = max(probe, copied.to)
@@ -29,13 +30,14 @@ func (v *view) markRepeats() {
 
 // copyAt returns the stretch around a cell that equals an earlier one. It is empty if there is none.
 func (v *view) copyAt(probe int) span {
-	pattern := v.x[probe : probe+repeatCells]
-	for from, limit := probe-1, max(0, probe-v.count(marginMM)); from >= limit; from-- {
-		if v.x[from] != pattern[0] || !slices.Equal(v.x[from:from+repeatCells], pattern) {
+	pattern := v.values[probe : probe+repeatCells]
+	limit := max(0, probe-v.cellsIn(marginMM))
+	for from := probe - 1; from >= limit; from-- {
+		if v.values[from] != pattern[0] || !slices.Equal(v.values[from:from+repeatCells], pattern) {
 			continue
 		}
 		lag := probe - from
-		copied := span{probe, probe + repeatCells}
+		copied := span{from: probe, to: probe + repeatCells}
 		for copied.from > lag && v.cells[copied.from-1].value == v.cells[copied.from-1-lag].value {
 			copied.from--
 		}
@@ -50,12 +52,13 @@ func (v *view) copyAt(probe int) span {
 // isNoisy reports whether some cells have more noise than rounding makes. At a coarse
 // spacing a wave shows in the bends too, but much less in the fourth differences.
 func (v *view) isNoisy(s span) bool {
-	x := v.x[s.from:s.to]
+	x := v.values[s.from:s.to]
 	v.scratch = v.scratch[:0]
 	for i := 4; i < len(x); i++ {
-		v.scratch = append(v.scratch, math.Abs(x[i]-4*x[i-1]+6*x[i-2]-4*x[i-3]+x[i-4]))
+		fourthDifference := x[i] - 4*x[i-1] + 6*x[i-2] - 4*x[i-3] + x[i-4]
+		v.scratch = append(v.scratch, math.Abs(fourthDifference))
 	}
-	deviation := mean(v.scratch) / fourthPerDeviation * math.Sqrt(float64(v.samples))
+	deviation := mean(v.scratch) / fourthPerDeviation * math.Sqrt(float64(v.cellSamples))
 	noise := mean(v.noise[s.from:s.to])
 	return deviation > noise/2 && min(deviation, noise) > v.quantum(x)
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
-// worstCount is the number of flaws that a summary names.
-const worstCount = 5
+// maxWorstFlaws is the number of flaws that a summary names.
+const maxWorstFlaws = 5
 
 // report collects a run's findings, and counts them for its summary.
 type report struct {
@@ -17,7 +17,7 @@ type report struct {
 	summary findings.Summary
 }
 
-func (r *report) take() []sdk.Finding {
+func (r *report) takePending() []sdk.Finding {
 	found := r.pending
 	r.pending = nil
 	return found
@@ -27,37 +27,37 @@ func (r *report) add(finding sdk.Finding) {
 	r.pending = append(r.pending, finding)
 }
 
-func (r *report) flaw(f findings.Flaw) {
+func (r *report) addFlaw(f findings.Flaw) {
 	r.add(f.Finding())
 	r.summary.Flaws++
 	worst := r.summary.Worst
 	worst = append(worst, f)
-	slices.SortFunc(worst, worse)
-	r.summary.Worst = worst[:min(len(worst), worstCount)]
+	slices.SortFunc(worst, compareWorstFirst)
+	r.summary.Worst = worst[:min(len(worst), maxWorstFlaws)]
 }
 
-func (r *report) rough(stretch findings.Rough) {
+func (r *report) addRough(stretch findings.Rough) {
 	r.add(stretch.Finding())
 	r.summary.Stretches++
 }
 
-func (r *report) unsearched(stretch findings.Unsearched) {
+func (r *report) addUnsearched(stretch findings.Unsearched) {
 	r.add(stretch.Finding())
 	r.summary.Stretches++
 }
 
-// unsearchedInHindsight reports a stretch that was judged at the run's end. It has
+// addUnsearchedAtEnd reports a stretch that was found at the run's end. It has
 // a key of its own kind, since it can share its centre with one that was reported before.
-func (r *report) unsearchedInHindsight(stretch findings.Unsearched) {
+func (r *report) addUnsearchedAtEnd(stretch findings.Unsearched) {
 	finding := stretch.Finding()
 	finding.Key += "-" + string(stretch.Reason)
 	r.add(finding)
 	r.summary.Stretches++
 }
 
-// worse orders flaws, the worst first. Peaks of the two kinds cannot be
+// compareWorstFirst orders flaws, the worst first. Peaks of the two kinds cannot be
 // compared, so within a grade a broken limit on loss of area comes first.
-func worse(a, b findings.Flaw) int {
+func compareWorstFirst(a, b findings.Flaw) int {
 	return cmp.Or(
 		cmp.Compare(b.Grade.Rank(), a.Grade.Rank()),
 		cmp.Compare(b.Kind, a.Kind),

@@ -18,12 +18,13 @@ const (
 	gainRatio = 1.3
 )
 
-// canBeRough reports whether dense damage would explain what speaks against a section.
+// canBeRough reports whether dense damage would explain the section's reason, if it has one.
 func (sec *section) canBeRough() bool {
 	return sec.reason == "" || sec.reason == findings.NoSignal || sec.reason == findings.WrongPeriod
 }
 
-// setRough marks a section that should have this background.
+// setRough marks a section as rough, given the background that it should have.
+// In a short one, a single break can have raised the background.
 func (sec *section) setRough(usual float64) {
 	if sec.short {
 		sec.reason = findings.TooShort
@@ -37,19 +38,21 @@ func (sec *section) setRough(usual float64) {
 // markRough marks where the background is high for this run. Damage that goes on
 // for long becomes the background, and hides under its own threshold.
 func (h *history) markRough() {
-	live := slices.DeleteFunc(h.live(), func(sec section) bool { return sec.faded })
-	quiet := quantileSection(live, 0.1, backgroundOf).background
+	live := slices.DeleteFunc(h.sections.live(), func(sec section) bool { return sec.faded })
+	quiet := live.quantile(lowQuantile, backgroundOf).background
 	if quiet == 0 {
 		return
 	}
-	middle := quantileSection(live, 0.5, backgroundOf).background
+
+	middle := live.quantile(medianQuantile, backgroundOf).background
 	gentle := !slices.ContainsFunc(h.sections, func(sec section) bool { return sec.dip })
 	for i := range h.sections {
 		sec := &h.sections[i]
 		limit := roughRatio * quiet
-		if sec.drifting {
+		switch {
+		case sec.drifting:
 			limit = roughDriftRatio * middle
-		} else if gentle && h.byWave && sec.periodic && sec.reason == "" {
+		case gentle && h.gauge.byWave && sec.periodic && sec.reason == "":
 			// A sound wave swells as much as it fades.
 			limit = min(roughRatio*middle, loudRatio*quiet)
 		}
@@ -65,6 +68,7 @@ func (h *history) markAboveBaseline() {
 	if usual.background == 0 {
 		return
 	}
+
 	for i := range h.sections {
 		sec := &h.sections[i]
 		limit := loudRatio * usual.background
@@ -74,7 +78,7 @@ func (h *history) markAboveBaseline() {
 		// A higher gain raises the breaks too, and hides none.
 		waveRise := sec.wave / usual.level
 		noiseRise := sec.noise / usual.noise
-		if h.byWave && max(waveRise, noiseRise) <= gainRatio*min(waveRise, noiseRise) {
+		if h.gauge.byWave && max(waveRise, noiseRise) <= gainRatio*min(waveRise, noiseRise) {
 			limit *= max(1, waveRise)
 		}
 		if sec.background > limit && sec.canBeRough() {
@@ -85,11 +89,11 @@ func (h *history) markAboveBaseline() {
 
 // markLoud marks where the loss-of-area channel's noise is far above normal, as that
 // of an open input is, or so high that it can hide a loss.
-func (h *history) markLoud(hiding float64) {
+func (h *history) markLoud(hidingNoise float64) {
 	normal := h.normalNoise()
 	for i := range h.sections {
 		sec := &h.sections[i]
-		usual := hiding / loudRatio
+		usual := hidingNoise / loudRatio
 		if normal.level > 0 {
 			usual = min(usual, normal.allowedAt(*sec))
 		}
@@ -106,28 +110,28 @@ func (h *history) normalNoise() reference {
 	if h.hasLiveBaseline() {
 		return h.baseline.reference
 	}
-	sections := h.longSections(h.live())
+	sections := h.gauge.longSections(h.sections.live())
 	if len(sections) == 0 {
 		return reference{}
 	}
-	middle := h.referenceOf(quantileSection(sections, 0.5, h.level))
-	ends := max(h.level(sections[0]), h.level(sections[len(sections)-1]))
-	if h.canBeDead(middle.level) || middle.level < weakNoiseShare*ends {
+	middle := h.gauge.referenceOf(sections.quantile(medianQuantile, h.gauge.level))
+	ends := max(h.gauge.level(sections[0]), h.gauge.level(sections[len(sections)-1]))
+	if h.gauge.canBeDead(middle.level) || middle.level < weakNoiseShare*ends {
 		return reference{}
 	}
 	return middle
 }
 
 func (h *history) reportRough() {
-	scale := math.Abs(h.channel.Scale)
+	scale := math.Abs(h.gauge.channel.Scale)
 	var length float64
-	for _, s := range h.stretches(func(a, b *section) bool { return a.rough == b.rough }) {
+	for _, s := range h.sections.joined(func(a, b *section) bool { return a.rough == b.rough }) {
 		if s.rough {
-			place := h.channel.stretch(s.from, s.to)
-			h.report.rough(findings.Rough{
+			place := h.gauge.channel.stretch(s.from, s.to)
+			h.report.addRough(findings.Rough{
 				Place:      place,
-				Background: rounded(s.background * scale),
-				Usual:      rounded(s.usual * scale),
+				Background: roundToFiveDigits(s.background * scale),
+				Usual:      roundToFiveDigits(s.usual * scale),
 			})
 			length += place.Width
 		}

@@ -30,11 +30,12 @@ type limit struct {
 	Grade   string  `help:"the grade of that flaw" default:"severe" example:"\"severe\"" choices:"minor,moderate,severe"`
 }
 
+// Validate checks the settings that depend on each other.
 func (a *analyzer) Validate() error {
 	var errs []error
-	refuse := func(wrong bool, path, why string) {
+	refuse := func(wrong bool, path, message string) {
 		if wrong {
-			errs = append(errs, sdk.Invalid(path, "%s", why))
+			errs = append(errs, sdk.Invalid(path, "%s", message))
 		}
 	}
 	if a.Threshold != nil {
@@ -49,57 +50,85 @@ func (a *analyzer) Validate() error {
 		refuse(a.Area.PerPercent == 0, "area.per_percent", "must not be 0; measure it on a rope with a known loss")
 		refuse(len(a.Area.Limits) == 0, "area.limits", "needs a limit, such as { window = 6, percent = 6 }")
 	}
+
 	for i, name := range a.Channels {
 		path := fmt.Sprintf("channels[%d]", i)
 		refuse(slices.Contains(a.Channels[:i], name), path, "is listed twice")
-		refuse(a.Area != nil && name == a.Area.Channel, path, "is the loss-of-area channel, so it cannot also be a local-fault channel")
+		refuse(a.Area != nil && name == a.Area.Channel, path,
+			"is the loss-of-area channel, so it cannot also be a local-fault channel")
 	}
 	return errors.Join(errs...)
 }
 
 // pickChannels returns the indexes of the local-fault channels and of the
-// loss-of-area channel, which is -1 if none is wanted.
+// loss-of-area channel, which is noChannel if none is wanted.
 func (a *analyzer) pickChannels(channels []sdk.Channel) (faults []int, area int, err error) {
 	if len(channels) == 0 {
-		return nil, -1, sdk.Invalid("inputs", "selects a stream with no channels")
+		return nil, noChannel, sdk.Invalid("inputs", "selects a stream with no channels")
 	}
+
+	var errs []error
+	area = noChannel
+	if a.Area != nil {
+		area, err = findChannel(channels, "area.channel", a.Area.Channel)
+		errs = append(errs, err)
+	}
+	for i, name := range a.Channels {
+		index, err := findChannel(channels, fmt.Sprintf("channels[%d]", i), name)
+		faults = append(faults, index)
+		errs = append(errs, err)
+	}
+
+	if len(a.Channels) == 0 {
+		if name, ok := defaultFaultChannel(channelNames(channels), area); ok {
+			index, err := findChannel(channels, "channels", name)
+			faults = append(faults, index)
+			errs = append(errs, err)
+		}
+	}
+	return faults, area, errors.Join(errs...)
+}
+
+// noChannel is the index of a channel that there is not.
+const noChannel = -1
+
+// findChannel returns the index of the channel that the setting at a path names.
+func findChannel(channels []sdk.Channel, path, name string) (int, error) {
+	names := channelNames(channels)
+	i := slices.Index(names, name)
+	if i < 0 {
+		return noChannel, sdk.Invalid(path, "the stream has no channel %q; it has %s", name, strings.Join(names, ", "))
+	}
+	if channels[i].Scale == 0 {
+		return i, sdk.Invalid(path, "channel %q has a scale of 0, so it shows nothing", name)
+	}
+	return i, nil
+}
+
+// defaultFaultChannel returns lf, or else the first channel, unless that is the loss-of-area
+// channel. A sensor that measures only loss of area has no local-fault channel.
+func defaultFaultChannel(names []string, area int) (name string, ok bool) {
+	for _, name := range append([]string{"lf"}, names...) {
+		if i := slices.Index(names, name); i >= 0 && i != area {
+			return name, true
+		}
+	}
+	return "", false
+}
+
+func channelNames(channels []sdk.Channel) []string {
 	var names []string
 	for _, c := range channels {
 		names = append(names, c.Name)
 	}
-	find := func(path, name string) int {
-		i := slices.Index(names, name)
-		if i < 0 {
-			err = errors.Join(err, sdk.Invalid(path, "the stream has no channel %q; it has %s", name, strings.Join(names, ", ")))
-		} else if channels[i].Scale == 0 {
-			err = errors.Join(err, sdk.Invalid(path, "channel %q has a scale of 0, so it shows nothing", name))
-		}
-		return i
-	}
-	area = -1
-	if a.Area != nil {
-		area = find("area.channel", a.Area.Channel)
-	}
-	for i, name := range a.Channels {
-		faults = append(faults, find(fmt.Sprintf("channels[%d]", i), name))
-	}
-	if len(faults) == 0 {
-		// A sensor that measures only loss of area has no local-fault channel.
-		for _, name := range append([]string{"lf"}, names...) {
-			if i := slices.Index(names, name); i >= 0 && i != area {
-				faults = append(faults, find("channels", name))
-				break
-			}
-		}
-	}
-	return faults, area, err
+	return names
 }
 
-// scope returns the part of a summary that says what is searched for. Without it,
+// initialSummary returns the part of a summary that says what is searched for. Without it,
 // a channel that nobody searched would pass for one with no flaw.
-func (a *analyzer) scope(run *sdk.Run, faults []int) findings.Summary {
+func (a *analyzer) initialSummary(run *sdk.Run, faults []int) findings.Summary {
 	summary := findings.Summary{
-		ShortestFlaw:   shortestFlaw(run),
+		ShortestFlaw:   minFlawLength(run),
 		LossDetectable: !run.LossUndetectable,
 		SignalChecked:  true,
 		MotionChecked:  a.StrandWave && len(faults) > 0,
@@ -108,12 +137,14 @@ func (a *analyzer) scope(run *sdk.Run, faults []int) findings.Summary {
 	for _, i := range faults {
 		summary.LocalFaultChannels = append(summary.LocalFaultChannels, run.Channels[i].Name)
 	}
+
 	if a.Area == nil {
 		return summary
 	}
 	var limits []string
 	for _, l := range a.Area.Limits {
-		windowMM := math.Round(l.Window*a.Area.DiameterMM*1000) / 1000
+		const micrometresPerMM = 1000
+		windowMM := math.Round(l.Window*a.Area.DiameterMM*micrometresPerMM) / micrometresPerMM
 		limits = append(limits, fmt.Sprintf("%v %% over %v mm: %s", l.Percent, windowMM, l.Grade))
 	}
 	summary.LossOfAreaChannels = []string{a.Area.Channel}

@@ -2,34 +2,34 @@ package flaws
 
 import "github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 
-// signer reports the signature of a channel's cells, by which runs are aligned, on their way to a finder.
-type signer struct {
+// signatureRecorder reports the signature of a channel's cells, by which runs are aligned, on their way to a finder.
+type signatureRecorder struct {
 	finder
 	meter  *findings.SignatureMeter
 	report *report
 }
 
-func newSigner(g grid, next finder, r *report) *signer {
+func newSignatureRecorder(g grid, next finder, r *report) *signatureRecorder {
 	axis := g.run.Axis
-	firstCentre := axis.Start + axis.Step*float64(g.samples-1)/2
-	return &signer{
+	firstCentre := axis.Start + axis.Step*float64(g.cellSamples-1)/2
+	return &signatureRecorder{
 		finder: next,
-		meter:  findings.NewSignatureMeter(g.Name, firstCentre, axis.Step*float64(g.samples)),
+		meter:  findings.NewSignatureMeter(g.Name, firstCentre, axis.Step*float64(g.cellSamples)),
 		report: r,
 	}
 }
 
-func (s *signer) push(c cell) {
+func (s *signatureRecorder) push(c cell) {
 	s.finder.push(c)
 	s.add(s.meter.Add(c.value))
 }
 
-func (s *signer) restart(next int64) {
+func (s *signatureRecorder) restart(next int64) {
 	s.finder.restart(next)
 	s.add(s.meter.Flush(next))
 }
 
-func (s *signer) add(parts []findings.Signature) {
+func (s *signatureRecorder) add(parts []findings.Signature) {
 	for _, part := range parts {
 		s.report.add(part.Finding())
 	}

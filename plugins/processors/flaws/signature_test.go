@@ -13,9 +13,13 @@ import (
 func TestTheSignatureShowsTheWavesHeightAtItsPlace(t *testing.T) {
 	for _, spacing := range []float64{0.3, -0.3} {
 		rope := ropemodel.Rope{
-			StartMM: 5000 - math.Copysign(15_000, spacing), SpacingMM: spacing, Noise: 10, Drift: 1000, DriftLengthMM: 3000,
-			Strand: ropemodel.Strand{PeriodMM: 40, Height: 1000},
-			Faults: []ropemodel.ChannelFault{{Kind: ropemodel.Lifted, FromMM: 15_000, ToMM: 20_000, Gain: 0.8}},
+			StartMM:       5000 - math.Copysign(15_000, spacing),
+			SpacingMM:     spacing,
+			Noise:         10,
+			Drift:         1000,
+			DriftLengthMM: 3000,
+			Strand:        ropemodel.Strand{PeriodMM: 40, Height: 1000},
+			Faults:        []ropemodel.ChannelFault{{Kind: ropemodel.Lifted, FromMM: 15_000, ToMM: 20_000, Gain: 0.8}},
 		}
 		s := record(rope, 30_000)
 		// The hole is so long that the detector jumps over it.

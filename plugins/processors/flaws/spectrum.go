@@ -18,22 +18,24 @@ func (s *spectrum) measure(x []float64) {
 	order := bits.Len(uint(len(x) - 1))
 	n := 1 << order
 	if len(s.turns) != n {
-		s.turns = sized(s.turns, n)
+		s.turns = resize(s.turns, n)
 		for i := range s.turns {
 			s.turns[i] = cmplx.Rect(1, -2*math.Pi*float64(i)/float64(n))
 		}
 	}
-	s.bins = sized(s.bins, n)
+
+	s.bins = resize(s.bins, n)
 	clear(s.bins)
 	for i, v := range x {
-		if known(v) {
+		if isKnown(v) {
 			// Tapering the ends keeps a peak from spreading to distant bins.
 			along := 2*float64(i)/float64(len(x)) - 1
 			s.bins[bits.Reverse(uint(i))>>(bits.UintSize-order)] = complex(v*(1-along*along), 0)
 		}
 	}
+
 	s.transform()
-	s.powers = sized(s.powers, n/2+2)
+	s.powers = resize(s.powers, n/2+2)
 	for i := range s.powers {
 		s.powers[i] = real(s.bins[i])*real(s.bins[i]) + imag(s.bins[i])*imag(s.bins[i])
 	}
@@ -67,7 +69,8 @@ func (s *spectrum) peak(skip func(period float64) bool) (period, height float64)
 		here := math.Sqrt(s.powers[i])
 		after := math.Sqrt(s.powers[i+1])
 		// The true peak lies between bins, toward the higher neighbour.
-		bin := float64(i) + 1.25*(after-before)/(before+here+after)
+		const interpolationFactor = 1.25
+		bin := float64(i) + interpolationFactor*(after-before)/(before+here+after)
 		if found := float64(len(s.bins)) / bin; !skip(found) {
 			period = found
 			height = here

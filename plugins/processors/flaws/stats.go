@@ -2,10 +2,10 @@ package flaws
 
 import "math"
 
-func known(v float64) bool { return !math.IsNaN(v) }
+func isKnown(v float64) bool { return !math.IsNaN(v) }
 
-// sized returns s with length n and any contents.
-func sized[T any](s []T, n int) []T {
+// resize returns s with length n and any contents.
+func resize[T any](s []T, n int) []T {
 	if cap(s) < n {
 		return make([]T, n)
 	}
@@ -18,7 +18,7 @@ func median(v []float64) float64 {
 		return 0
 	}
 	middle := len(v) / 2
-	upper := nth(v, middle)
+	upper := selectNth(v, middle)
 	if len(v)%2 == 1 {
 		return upper
 	}
@@ -36,11 +36,11 @@ func quantile(v []float64, share float64) float64 {
 	if len(v) == 0 {
 		return 0
 	}
-	return nth(v, int(share*float64(len(v))))
+	return selectNth(v, int(share*float64(len(v))))
 }
 
-// nth returns the value that sorting would put at an index, and moves the lower ones before it.
-func nth(v []float64, n int) float64 {
+// selectNth returns the value that sorting would put at an index, and moves the lower ones before it.
+func selectNth(v []float64, n int) float64 {
 	for len(v) > 1 {
 		pivot := v[len(v)/2]
 		below := partition(v, pivot)
@@ -97,8 +97,8 @@ func medianOfSeven(v *[7]float64) float64 {
 	return math.Float64frombits(uint64(flip(min(max(key(6), a), b))))
 }
 
-// highest returns the largest magnitude among the known values, or 0.
-func highest(v []float64) (top float64) {
+// maxMagnitude returns the largest magnitude among the known values, or 0.
+func maxMagnitude(v []float64) (top float64) {
 	for _, x := range v {
 		x = math.Abs(x)
 		if x > top {
@@ -112,7 +112,7 @@ func highest(v []float64) (top float64) {
 func mean(v []float64) float64 {
 	var sum, count float64
 	for _, x := range v {
-		if known(x) {
+		if isKnown(x) {
 			sum += x
 			count++
 		}
@@ -124,7 +124,7 @@ func mean(v []float64) float64 {
 func meanSquare(v []float64) float64 {
 	var sum, count float64
 	for _, x := range v {
-		if known(x) {
+		if isKnown(x) {
 			sum += x * x
 			count++
 		}
@@ -141,19 +141,20 @@ func variance(v []float64) float64 {
 // appendKnown appends the known values to dst.
 func appendKnown(dst, v []float64) []float64 {
 	for _, x := range v {
-		if known(x) {
+		if isKnown(x) {
 			dst = append(dst, x)
 		}
 	}
 	return dst
 }
 
-// rounded keeps five digits, since more would claim a precision that is not there.
-func rounded(v float64) float64 {
+// roundToFiveDigits keeps five digits, since more would claim a precision that is not there.
+func roundToFiveDigits(v float64) float64 {
 	if v == 0 {
 		return 0
 	}
-	digits := 4 - int(math.Floor(math.Log10(math.Abs(v))))
+	const significantDigits = 5
+	digits := significantDigits - 1 - int(math.Floor(math.Log10(math.Abs(v))))
 	if digits < 0 {
 		return math.Round(v/math.Pow10(-digits)) * math.Pow10(-digits)
 	}

@@ -31,8 +31,8 @@ func (c curve) lowest(from, to float64) float64 {
 }
 
 func TestAWaveThatSwellsIsWhollySearched(t *testing.T) {
-	var runs, doubted int
-	for n := range uint64(6 * *ropes) {
+	var runs, incomplete int
+	for n := range uint64(6 * *ropeCount) {
 		seed := *firstSeed + n
 		height := swelling(seed)
 		if height.lowest(0, 10_300) < 0.35 {
@@ -45,19 +45,20 @@ func TestAWaveThatSwellsIsWhollySearched(t *testing.T) {
 			got = sineRope{lf: shifted}.inspect(t, seed+pass, got.baselines...)
 			runs++
 			if len(got.stretches()) > 0 {
-				doubted++
+				incomplete++
 				t.Logf("seed %d, pass %d: %v", seed, pass, got.stretches())
 			}
 		}
 	}
-	t.Logf("%d of %d runs have a stretch that is unsearched or rough", doubted, runs)
-	if doubted*20 > runs {
+
+	t.Logf("%d of %d runs have a stretch that is unsearched or rough", incomplete, runs)
+	if incomplete*20 > runs {
 		t.Error("more than 5 % is too many")
 	}
 }
 
 func TestALiftedStretchOfAWaveThatSwellsIsNoticed(t *testing.T) {
-	for n := range uint64(6 * *ropes) {
+	for n := range uint64(6 * *ropeCount) {
 		seed := *firstSeed + n
 		rng := rand.New(rand.NewPCG(seed, 13))
 		from := 7500 * rng.Float64()
@@ -80,7 +81,8 @@ func TestAGentleLiftIsNoFade(t *testing.T) {
 		"deep":             lift(0.8, 700).times(swelling(4)),
 		"long":             lift(0.6, 2200).times(swelling(4)),
 	} {
-		if got := (sineRope{lf: strands.times(height)}).inspect(t, 1); !got.covers("lf", 5000, 0) {
+		got := sineRope{lf: strands.times(height)}.inspect(t, 1)
+		if !got.covers("lf", 5000, 0) {
 			t.Errorf("%s: got the stretches %v", name, got.stretches())
 		}
 	}

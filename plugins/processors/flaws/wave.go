@@ -12,9 +12,16 @@ const (
 	// A wave dips where it is below this share of the liveliest wave in view.
 	waveDipShare = 0.47
 	// A window must be below its limit by this many standard errors.
-	certainty = 3
+	standardErrors = 3
 	// The wave is measured over this many periods, and over at least this length.
-	wavePeriods, shortestWaveMM = 2.5, 20
+	wavePeriods = 2.5
+	minWaveMM   = 20
+	// It is also measured over at least this many cells, which make a block.
+	minWaveCells = 16
+	// A window counts only if it has seen cells for this share of a block.
+	minSeenShare = 0.9
+	// A window that looks for an edge moves on by this part of a block.
+	stepsPerBlock = 8
 	// The filter's noise is this many standard deviations of a cell's.
 	noisePerDeviation = 2.28
 	// The filter's wave keeps this share of the noise's variance.
@@ -28,12 +35,13 @@ const (
 type waveMeter struct {
 	profile          // the variance of the filter's wave
 	variance float64 // of a cell's noise
-	needed   float64 // the lowest level that is a signal
+	minLevel float64 // the lowest level that is a signal
 	bound    float64 // the filter lets no wave be higher
 	sums     []moments
 }
 
-// moments are the sums over some cells from which a line is fitted to them.
+// moments are the sums over some cells from which a line is fitted to them:
+// their count n, and the sums of their indexes i, their values x, and the products of those.
 type moments struct{ n, i, ii, x, ix, xx float64 }
 
 // line is a straight line through some cells, and their variance around it.
@@ -44,32 +52,40 @@ type line struct {
 // load measures the piece s, which the filter was last applied to. The floor is
 // the background that the piece would have with no wave.
 func (m *waveMeter) load(v *view, s span, f *filter, floor float64) {
-	window := max(int(wavePeriods*f.period()), v.count(shortestWaveMM), 16)
+	window := max(int(wavePeriods*f.period()), v.cellsIn(minWaveMM), minWaveCells)
 	m.measure(f.wave, s.from, window, variance)
 	deviation := f.noise / noisePerDeviation
 	m.variance = deviation * deviation
-	m.needed = max(floor/backgroundPerWave, driftInWave*f.drift)
-	m.bound = crest * f.usual
+	m.minLevel = max(floor/backgroundPerWave, driftInWave*f.drift)
+	m.bound = maxCrestFactor * f.usual
 
-	m.sums = sized(m.sums, len(v.cells)+1)
+	m.sums = resize(m.sums, len(v.cells)+1)
 	var sum moments
 	for i := s.from; i < s.to; i++ {
 		m.sums[i] = sum
-		if x := v.x[i]; known(x) {
+		if x := v.values[i]; isKnown(x) {
 			at := float64(i)
-			sum = moments{sum.n + 1, sum.i + at, sum.ii + at*at, sum.x + x, sum.ix + at*x, sum.xx + x*x}
+			sum = moments{
+				n:  sum.n + 1,
+				i:  sum.i + at,
+				ii: sum.ii + at*at,
+				x:  sum.x + x,
+				ix: sum.ix + at*x,
+				xx: sum.xx + x*x,
+			}
 		}
 	}
 	m.sums[s.to] = sum
 }
 
 // level returns the root mean square of the wave in some cells.
-func (m *waveMeter) level(s span) float64 { return m.withoutNoise(m.over(s)) }
+func (m *waveMeter) level(s span) float64 { return m.withoutNoise(m.medianOver(s)) }
 
 func (m *waveMeter) withoutNoise(power float64) float64 {
 	return math.Sqrt(max(0, power-noiseInWave*m.variance))
 }
 
+// fit fits a line to some cells, by least squares.
 func (m *waveMeter) fit(s span) line {
 	a := &m.sums[s.from]
 	b := &m.sums[s.to]
@@ -84,66 +100,89 @@ func (m *waveMeter) fit(s span) line {
 
 // dips returns the stretches of s in which the wave is much lower than around them, or is lost in the noise.
 func (m *waveMeter) dips(v *view, s span) []span {
-	usual := m.withoutNoise(m.liveliest(s, v.count(referenceMM)))
+	usual := m.withoutNoise(m.maxLevel(s, v.cellsIn(referenceMM)))
 	// Where most of the piece is silent, the bound is low, and the wave of the rest is cut off at it.
-	if usual < min(m.needed, m.bound/2) {
+	if usual < min(m.minLevel, m.bound/2) {
 		return nil
 	}
-	dips := lowWindows(s, m.block, max(m.block, v.count(marginMM)), func(w span) bool {
+
+	dips := lowWindows(s, m.block, max(m.block, v.cellsIn(marginMM)), func(w span) bool {
 		limit := waveDipShare * usual
 		// On a noisy rope, a sound wave that beats is lost in the noise too, but not for long.
-		if w.length() >= v.count(shortestPieceMM) {
-			limit = max(limit, min(m.needed, usual))
+		if w.length() >= v.cellsIn(minPieceMM) {
+			limit = max(limit, min(m.minLevel, usual))
 		}
 		power := limit * limit
 		// Noise makes the variance of one cell uncertain by this much.
 		uncertainty := math.Sqrt(4*power*m.variance + 2*m.variance*m.variance)
 		fit := m.fit(w)
-		return fit.cells >= 0.9*float64(m.block) && fit.variance < m.variance+power-certainty*uncertainty/math.Sqrt(fit.cells)
+		return fit.cells >= minSeenShare*float64(m.block) &&
+			fit.variance < m.variance+power-standardErrors*uncertainty/math.Sqrt(fit.cells)
 	})
 	// Breaks add to a window's variance, and can hide a dip from that test. They do not
 	// add to the filter's wave, but that shows a dip's ends less well.
-	long := max(2*m.block, v.count(referenceMM))
+	long := max(2*m.block, v.cellsIn(referenceMM))
 	for _, dip := range lowWindows(s, long, long, func(w span) bool { return m.level(w) < waveDipShare*usual }) {
 		if !slices.ContainsFunc(dips, dip.overlaps) {
 			dips = append(dips, dip)
 		}
 	}
+
 	for i, dip := range dips {
-		dips[i] = m.sharpen(v, dip, s, usual*usual+m.variance)
+		dips[i] = m.sharpenDip(v, dip, s, usual*usual+m.variance)
 	}
 	return dips
 }
 
-// sharpen moves a dip's ends to where the signal stops fitting it. Outside the dip, the signal has this variance.
-func (m *waveMeter) sharpen(v *view, dip, piece span, outside float64) span {
-	// A long window can be low though its ends are not, so each end begins at a window that is low itself.
-	quietest := func(s span) span {
-		best := span{s.from, s.from + m.block}
-		for from := s.from; from+m.block <= s.to; from += max(1, m.block/8) {
-			window := span{from, from + m.block}
-			if fit := m.fit(window); fit.variance < m.fit(best).variance || !known(m.fit(best).variance) {
-				best = window
-			}
-		}
-		return best
-	}
-	edge := func(near span, limit int) int {
-		window := quietest(near.within(dip))
-		fit := m.fit(window)
-		inside := max(1.3*fit.variance, min(m.variance, outside/16), outside/1e6)
-		gain := (math.Log(outside/inside) + 1) / 2
-		return likeliestEdge((window.from+window.to)/2, limit, func(i int) float64 {
-			off := v.x[i] - fit.mean
-			return gain - min(off*off/inside/2, 4*gain)
-		})
-	}
-	reach := max(2*m.block, min(dip.length()/2, v.count(marginMM/3)))
+// sharpenDip moves a dip's ends to where the signal stops fitting it. Outside the dip, the signal has this variance.
+func (m *waveMeter) sharpenDip(v *view, dip, piece span, outside float64) span {
+	reach := max(2*m.block, min(dip.length()/2, v.cellsIn(maxEdgeReachMM)))
 	outer := dip.widened(m.block).within(piece)
-	from := edge(span{dip.from, dip.from + reach}, outer.from)
-	to := edge(span{dip.to - reach, dip.to}, outer.to-1) + 1
+
+	// A long window can be low though its ends are not, so each end begins at a block that is low itself.
+	first := m.quietestBlock(span{from: dip.from, to: dip.from + reach}.within(dip))
+	last := m.quietestBlock(span{from: dip.to - reach, to: dip.to}.within(dip))
+	from := m.findEdge(v, first, outer.from, outside)
+	to := m.findEdge(v, last, outer.to-1, outside) + 1
 	if to <= from {
 		return dip
 	}
-	return span{from, to}
+	return span{from: from, to: to}
+}
+
+// quietestBlock returns the block within s that has the least variance.
+func (m *waveMeter) quietestBlock(s span) span {
+	best := span{from: s.from, to: s.from + m.block}
+	for from := s.from; from+m.block <= s.to; from += max(1, m.block/stepsPerBlock) {
+		block := span{from: from, to: from + m.block}
+		bestVariance := m.fit(best).variance
+		if m.fit(block).variance < bestVariance || !isKnown(bestVariance) {
+			best = block
+		}
+	}
+	return best
+}
+
+const (
+	// The search for an edge begins up to this far inside a dip.
+	maxEdgeReachMM = marginMM / 3
+	// The variance inside a dip is taken to be this many times that of its quietest block.
+	insideVarianceRatio = 1.3
+	// It is at least the noise's, but that counts only up to the variance outside divided by this.
+	minNoiseContrast = 16
+	// It is never less than the variance outside divided by this.
+	maxContrast = 1e6
+	// One cell counts against a dip by at most this many times what a cell can count for it.
+	maxEvidenceRatio = 4
+)
+
+// findEdge walks from a quiet block of a dip toward a limit, and returns the dip's last cell.
+func (m *waveMeter) findEdge(v *view, quiet span, limit int, outside float64) int {
+	fit := m.fit(quiet)
+	inside := max(insideVarianceRatio*fit.variance, min(m.variance, outside/minNoiseContrast), outside/maxContrast)
+	gain := (math.Log(outside/inside) + 1) / 2
+	return likeliestEdge((quiet.from+quiet.to)/2, limit, func(i int) float64 {
+		off := v.values[i] - fit.mean
+		return gain - min(off*off/inside/2, maxEvidenceRatio*gain)
+	})
 }

@@ -13,29 +13,33 @@ const (
 	// that hovers at the limit is reported once.
 	releaseShare = 0.8
 	// A loss that goes on is reported in lengths of this, or of the longest window.
-	longestLossMM = 10_000
+	maxLossMM = 10_000
+	// The shortest window has this many bins, so that a lost frame is seldom a lost bin.
+	minWindowBins = 20
+	// A bin is seen if it has one of this many parts of its samples.
+	seenBinParts = 4
 )
 
-// binMM makes the shortest window 20 bins, so a lost frame is seldom a lost bin.
+// binMM returns the length of a bin.
 func (s *areaSettings) binMM() float64 {
 	shortest := math.Inf(1)
 	for _, l := range s.Limits {
 		shortest = min(shortest, l.Window)
 	}
-	return shortest * s.DiameterMM / 20
+	return shortest * s.DiameterMM / minWindowBins
 }
 
 // windows applies the limits on loss of area, to bins of several cells. All windows
 // are centred on the same bin, so a loss that breaks several limits is one flaw. It
 // follows no drift, because slow wear looks just like it.
 type windows struct {
-	grid     // of bins
-	settings *areaSettings
-	report   *report
-	blind    blind   // on the grid of cells
-	perBin   int64   // cells
-	widths   []int64 // of each limit's window, in bins
-	reach    int64   // the most that a window extends from its centre
+	grid       // of bins
+	settings   *areaSettings
+	report     *report
+	unsearched unsearchedJoiner // on the grid of cells
+	perBin     int64            // cells
+	widths     []int64          // of each limit's window, in bins
+	reach      int64            // the most that a window extends from its centre
 
 	bins        []bin // a ring: bins[n % len] has bin n−1, and the sums up to it
 	first, next int64
@@ -45,14 +49,15 @@ type windows struct {
 	early       []loss // those that were reported at a halt, and are not passed yet
 }
 
+// bin sums up some consecutive cells.
 type bin struct {
 	sum     float64 // of its usable samples
 	samples int64
 	clipped bool
 	weak    bool
-	// The cells [blindFrom, blindTo) were not searched, if it has a reason.
-	reason             findings.Reason
-	blindFrom, blindTo int64
+	// The cells [unsearchedFrom, unsearchedTo) were not searched, if it has a reason.
+	reason                       findings.Reason
+	unsearchedFrom, unsearchedTo int64
 
 	running binSums
 }
@@ -67,12 +72,12 @@ type binSums struct {
 }
 
 func newWindows(s *areaSettings, cells grid, r *report) windows {
-	w := windows{grid: cells, settings: s, report: r, blind: blind{grid: cells, report: r}}
-	w.perBin = int64(cells.count(s.binMM()))
-	w.samples *= w.perBin
-	w.mm *= float64(w.perBin)
+	w := windows{grid: cells, settings: s, report: r, unsearched: unsearchedJoiner{grid: cells, report: r}}
+	w.perBin = int64(cells.cellsIn(s.binMM()))
+	w.cellSamples *= w.perBin
+	w.cellMM *= float64(w.perBin)
 	for _, l := range s.Limits {
-		w.widths = append(w.widths, int64(w.count(l.Window*s.DiameterMM)))
+		w.widths = append(w.widths, int64(w.cellsIn(l.Window*s.DiameterMM)))
 	}
 	w.reach = slices.Max(w.widths)/2 + 1
 	w.bins = make([]bin, 2*w.reach+2)
@@ -89,13 +94,13 @@ func (w *windows) hidingNoise() float64 {
 	lowest := math.Inf(1)
 	for i, l := range w.settings.Limits {
 		limit := math.Abs(l.Percent * w.settings.PerPercent / w.Scale)
-		lowest = min(lowest, limit/2/certainty*math.Sqrt(float64(w.widths[i]*w.samples)))
+		lowest = min(lowest, limit/2/standardErrors*math.Sqrt(float64(w.widths[i]*w.cellSamples)))
 	}
 	return lowest
 }
 
-// before returns the sums over the bins before one.
-func (w *windows) before(n int64) binSums {
+// sumsBefore returns the sums over the bins before one.
+func (w *windows) sumsBefore(n int64) binSums {
 	n = min(n, w.next)
 	if n <= w.first {
 		return binSums{}
@@ -106,21 +111,22 @@ func (w *windows) before(n int64) binSums {
 // push takes the cell with this number. A weak one is searched, but can hide a loss.
 func (w *windows) push(number int64, c cell, weak bool) {
 	b := &w.filling
-	if known(c.value) {
+	if isKnown(c.value) {
 		b.sum += c.value * float64(c.samples)
 		b.samples += c.samples
 		b.clipped = b.clipped || c.clipped
 	}
+
 	b.weak = b.weak || weak
 	if c.reason != "" {
 		if b.reason == "" {
-			b.blindFrom = number
+			b.unsearchedFrom = number
 		}
 		b.reason = c.reason
-		b.blindTo = number + 1
+		b.unsearchedTo = number + 1
 	}
 	if number+1 == (w.next+1)*w.perBin {
-		w.closeBin(w.samples / 4)
+		w.closeBin(w.cellSamples / seenBinParts)
 	}
 }
 
@@ -128,8 +134,9 @@ func (w *windows) push(number int64, c cell, weak bool) {
 func (w *windows) closeBin(needed int64) {
 	b := w.filling
 	w.filling = bin{}
-	b.running = w.before(w.next)
-	if b.samples > 0 && b.samples >= needed {
+	b.running = w.sumsBefore(w.next)
+	switch {
+	case b.samples > 0 && b.samples >= needed:
 		percent := w.percent(b.sum / float64(b.samples))
 		b.running.percent += percent
 		b.running.seen++
@@ -137,18 +144,19 @@ func (w *windows) closeBin(needed int64) {
 			b.running.trustedPercent += percent
 			b.running.trusted++
 		}
-	} else if b.samples > 0 && b.reason == "" {
+	case b.samples > 0 && b.reason == "":
 		b.reason = findings.BesideHole
-		b.blindFrom = w.next * w.perBin
-		b.blindTo = b.blindFrom + w.perBin
+		b.unsearchedFrom = w.next * w.perBin
+		b.unsearchedTo = b.unsearchedFrom + w.perBin
 	}
 	if b.clipped {
 		b.running.clipped++
 	}
+
 	w.next++
 	w.bins[w.next%int64(len(w.bins))] = b
 	if centre := w.next - w.reach; centre >= w.first {
-		w.judge(centre)
+		w.checkWindows(centre)
 	}
 }
 
@@ -157,45 +165,47 @@ func (w *windows) restart(nextCell int64) {
 	if w.filling != (bin{}) {
 		w.closeBin(1)
 	}
-	for centre := w.firstUnjudged(); centre < w.next; centre++ {
-		w.judge(centre)
+	for centre := w.firstUnchecked(); centre < w.next; centre++ {
+		w.checkWindows(centre)
 	}
 	w.closeLoss()
-	w.blind.close()
+	w.unsearched.close()
 	w.first = nextCell / w.perBin
 	w.next = w.first
 	w.early = nil
 }
 
-func (w *windows) firstUnjudged() int64 { return max(w.first, w.next-w.reach+1) }
+func (w *windows) firstUnchecked() int64 { return max(w.first, w.next-w.reach+1) }
 
-func (w *windows) judge(centre int64) {
-	if w.extend(&w.open, centre, false) {
+// checkWindows applies the limits to the windows around a bin, and passes on its unsearched cells.
+func (w *windows) checkWindows(centre int64) {
+	over := w.extend(&w.open, centre, false)
+	if over {
 		w.closeLoss()
 	}
 	w.checkZero(centre)
 	b := w.bins[(centre+1)%int64(len(w.bins))]
 	if !b.weak && w.mightReachLimit(centre) {
 		b.reason = cmp.Or(b.reason, findings.BesideHole)
-		b.blindFrom = centre * w.perBin
-		b.blindTo = b.blindFrom + w.perBin
+		b.unsearchedFrom = centre * w.perBin
+		b.unsearchedTo = b.unsearchedFrom + w.perBin
 	}
-	for cell := b.blindFrom; cell < b.blindTo; cell++ {
-		w.blind.push(cell, b.reason)
+	for cell := b.unsearchedFrom; cell < b.unsearchedTo; cell++ {
+		w.unsearched.push(cell, b.reason)
 	}
-	w.blind.push((centre+1)*w.perBin-1, "")
+	w.unsearched.push((centre+1)*w.perBin-1, "")
 }
 
 // mightReachLimit reports whether a window around a bin stays below its limit, but
 // would reach it if the rope that was not searched were like the rest of the window.
 func (w *windows) mightReachLimit(centre int64) bool {
-	if w.open.broken != nil {
+	if w.open.exceeded != nil {
 		return false
 	}
 	for i, width := range w.widths {
 		start := centre - width/2
-		from := w.before(start)
-		to := w.before(start + width)
+		from := w.sumsBefore(start)
+		to := w.sumsBefore(start + width)
 		bins := min(start+width, w.next) - max(start, w.first)
 		trusted := to.trusted - from.trusted
 		if trusted == 0 || trusted == bins {

@@ -4,7 +4,8 @@ const (
 	// A rope cannot gain area. Where it seems to, by this share of a limit, the channel's zero is off.
 	offZeroShare = 2.0 / 3
 	// The zero is shown to be right where so much rope reads within this share of every limit.
-	onZeroMM, onZeroShare = 1000, 1.0 / 3
+	onZeroMM    = 1000
+	onZeroShare = 1.0 / 3
 )
 
 // zeroCheck finds the rope on which the loss-of-area channel's zero is off. A loss
@@ -17,14 +18,14 @@ type zeroCheck struct {
 	steady int64 // how many cells in a row have read about zero
 }
 
-// checkZero judges the windows around a bin.
+// checkZero checks the windows around a bin.
 func (w *windows) checkZero(centre int64) {
 	gains := false
 	nearZero := true
 	for i, width := range w.widths {
 		start := centre - width/2
-		from := w.before(start)
-		to := w.before(start + width)
+		from := w.sumsBefore(start)
+		to := w.sumsBefore(start + width)
 		bins := min(start+width, w.next) - max(start, w.first)
 		share := (to.percent - from.percent) / float64(bins) / w.settings.Limits[i].Percent
 		gains = gains || share <= -offZeroShare
@@ -45,7 +46,7 @@ func (w *windows) checkZero(centre int64) {
 	if z.open {
 		z.ranges[len(z.ranges)-1].to = end
 	}
-	if float64(z.steady)*w.blind.mm < onZeroMM {
+	if float64(z.steady)*w.unsearched.cellMM < onZeroMM {
 		return
 	}
 	if z.open {

@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
-const scale = 100
+const testScale = 100
 
 // signal is a run's raw samples, two channels each.
 type signal struct {
@@ -21,7 +21,7 @@ type signal struct {
 func newRun(startMM, spacingMM float64) *sdk.Run {
 	return &sdk.Run{Shape: sdk.Shape{
 		Axis: sdk.Axis{Name: "distance", Unit: "mm", Start: startMM, Step: spacingMM}, Encoding: sdk.Int16,
-		Channels: []sdk.Channel{{Name: "lf", Scale: scale}, {Name: "lma", Scale: scale}},
+		Channels: []sdk.Channel{{Name: "lf", Scale: testScale}, {Name: "lma", Scale: testScale}},
 	}}
 }
 
@@ -29,7 +29,7 @@ func record(r ropemodel.Rope, lengthMM float64) signal {
 	words := make([]int16, ropemodel.Channels*int(math.Round(lengthMM/math.Abs(r.SpacingMM))))
 	r.Fill(0, words)
 	data, _ := binary.Append(nil, binary.LittleEndian, words)
-	return signal{newRun(r.StartMM, r.SpacingMM), data}
+	return signal{run: newRun(r.StartMM, r.SpacingMM), data: data}
 }
 
 func (s signal) count() int64 { return int64(len(s.data) / 4) }
@@ -73,7 +73,7 @@ func (s signal) blocks(holes ...float64) (all []*sdk.Block) {
 	return all
 }
 
-func begin(tb testing.TB, config string, run *sdk.Run) *analyzer {
+func beginAnalyzer(tb testing.TB, config string, run *sdk.Run) *analyzer {
 	tb.Helper()
 	a := &analyzer{}
 	must(tb, settings.Decode([]byte(config), a))
@@ -99,17 +99,17 @@ type result struct {
 	baselines    []sdk.Finding
 }
 
-// halt stands for a halt among a run's blocks.
-var halt = &sdk.Block{}
+// haltBlock stands for a halt among a run's blocks.
+var haltBlock = &sdk.Block{}
 
 // inspect runs the processor, and checks what holds for every run.
 func inspect(t *testing.T, config string, s signal, blocks []*sdk.Block, baselines ...sdk.Finding) result {
 	t.Helper()
-	a := begin(t, config, s.run)
+	a := beginAnalyzer(t, config, s.run)
 	a.Recall(baselines)
 	var all []sdk.Finding
 	for _, b := range blocks {
-		if b == halt {
+		if b == haltBlock {
 			found, err := a.Halt()
 			must(t, err)
 			all = append(all, found...)
@@ -119,11 +119,18 @@ func inspect(t *testing.T, config string, s signal, blocks []*sdk.Block, baselin
 		must(t, err)
 		all = append(all, found...)
 	}
+
 	found, err := a.End(sdk.RunEnd{Extent: s.count()})
 	must(t, err)
+	return newResult(t, append(all, found...))
+}
+
+// newResult sorts a run's findings by type, and checks that they agree with each other and with the summary.
+func newResult(t *testing.T, all []sdk.Finding) result {
+	t.Helper()
 	r := result{byKey: map[string]fields{}}
 	types := map[string]sdk.Type{}
-	for _, f := range append(all, found...) {
+	for _, f := range all {
 		if r.byKey[f.Type+f.Key] != nil {
 			t.Errorf("two findings are %s %s", f.Type, f.Key)
 		}
@@ -147,6 +154,7 @@ func inspect(t *testing.T, config string, s signal, blocks []*sdk.Block, baselin
 			r.summary = f.Fields
 		}
 	}
+
 	if got := r.summary["flaws"].Int(); got != int64(len(r.flaws)) {
 		t.Errorf("the summary counts %d flaws of %d", got, len(r.flaws))
 	}
@@ -156,8 +164,8 @@ func inspect(t *testing.T, config string, s signal, blocks []*sdk.Block, baselin
 	return r
 }
 
-// at returns the first flaw within 10 mm of a position, or nil.
-func (r result) at(mm float64) fields {
+// flawAt returns the first flaw within 10 mm of a position, or nil.
+func (r result) flawAt(mm float64) fields {
 	for _, f := range r.flaws {
 		if math.Abs(f["position_mm"].Float()-mm) <= 10 {
 			return f
@@ -166,18 +174,18 @@ func (r result) at(mm float64) fields {
 	return nil
 }
 
-func (r result) expect(t *testing.T, positions ...float64) {
+func (r result) expectFlaws(t *testing.T, positions ...float64) {
 	t.Helper()
 	ok := len(r.flaws) == len(positions)
 	for _, mm := range positions {
-		ok = ok && r.at(mm) != nil
+		ok = ok && r.flawAt(mm) != nil
 	}
 	if !ok {
 		t.Fatalf("want flaws at %v, got %v", positions, r.flaws)
 	}
 }
 
-func near(t *testing.T, f fields, name string, want, within float64) {
+func expectNear(t *testing.T, f fields, name string, want, within float64) {
 	t.Helper()
 	if got := f[name].Float(); !(math.Abs(got-want) <= within) {
 		t.Errorf("%s is %v, want %v ± %v", name, got, want, within)

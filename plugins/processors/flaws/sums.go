@@ -17,8 +17,10 @@ const bendPerDeviation = 1.954
 // maxBends are enough to measure a cell's noise. Its other samples cost much less.
 const maxBends = 16
 
-// total sums the samples of one cell. It is the only code that runs for each sample.
-type total struct {
+const int16SignBit = 0x8000
+
+// cellSums sums the samples of one cell. It is the only code that runs for each sample.
+type cellSums struct {
 	sum     float64
 	samples int64 // the usable ones
 	stored  int64
@@ -35,28 +37,32 @@ type trail struct {
 	length       int // counted up to 2
 }
 
-// add sums every size'th byte pair.
-func (s *total) add(data []byte, size int, encoding sdk.Encoding, t *trail) {
+// add sums the first two bytes of each sample. The samples are size bytes apart.
+func (s *cellSums) add(data []byte, size int, encoding sdk.Encoding, t *trail) {
 	if encoding == sdk.Float16 {
 		s.addFloats(data, size, t)
 		return
 	}
+
 	// With its sign bit flipped, an int16 is a uint16 that is 32768 too high.
 	var flip uint16
 	if encoding == sdk.Int16 {
-		flip = 0x8000
+		flip = int16SignBit
 	}
+
 	at := 0
 	for ; at < len(data) && t.length < 2; at += size {
 		word := binary.LittleEndian.Uint16(data[at:]) ^ flip
 		s.clipped = s.clipped || word == 0 || word == math.MaxUint16
 		s.addOne(float64(word)-float64(flip), t)
 	}
+
 	if at >= len(data) {
 		return
 	}
 	data = data[at:]
-	bendSum, bends := sumBends(data[:min(len(data), size*int(maxBends-s.bends))], size, flip, *t)
+	bendBytes := min(len(data), size*int(maxBends-s.bends))
+	bendSum, bends := sumBends(data[:bendBytes], size, flip, *t)
 	s.bendSum += float64(bendSum)
 	s.bends += bends
 	s.addWords(data, size, flip, t)
@@ -77,8 +83,8 @@ func sumBends(data []byte, size int, flip uint16, t trail) (sum, count int64) {
 	return sum, count
 }
 
-// addWords does what addOne does for each sample, but for the bends.
-func (s *total) addWords(data []byte, size int, flip uint16, t *trail) {
+// addWords does what addOne does for each sample, except that it measures no bends.
+func (s *cellSums) addWords(data []byte, size int, flip uint16, t *trail) {
 	sum, varies, clipped := sumWords(data, size, flip)
 	count := (len(data) + size - 1) / size
 	value := func(i int) float64 {
@@ -114,7 +120,7 @@ func sumWords(data []byte, size int, flip uint16) (sum int64, varies, clipped bo
 	return sum, differences != 0, clipped
 }
 
-func (s *total) addFloats(data []byte, size int, t *trail) {
+func (s *cellSums) addFloats(data []byte, size int, t *trail) {
 	for at := 0; at < len(data); at += size {
 		v := float16.Frombits(binary.LittleEndian.Uint16(data[at:]))
 		if v.IsFinite() {
@@ -123,7 +129,7 @@ func (s *total) addFloats(data []byte, size int, t *trail) {
 	}
 }
 
-func (s *total) addOne(value float64, t *trail) {
+func (s *cellSums) addOne(value float64, t *trail) {
 	step := value - t.value
 	if t.length > 0 && step != 0 {
 		s.changed = true
@@ -141,7 +147,7 @@ func (s *total) addOne(value float64, t *trail) {
 }
 
 // cell returns the cell of these samples, which has a value if it has as many as are needed.
-func (s *total) cell(needed int64) cell {
+func (s *cellSums) cell(needed int64) cell {
 	if s.samples >= needed {
 		return cell{
 			value:   s.sum / float64(s.samples),
@@ -151,6 +157,7 @@ func (s *total) cell(needed int64) cell {
 			flat:    !s.changed,
 		}
 	}
+
 	c := cell{value: math.NaN(), noise: math.NaN()}
 	switch {
 	case s.faulty:
