@@ -27,21 +27,21 @@ var bugs = map[string]bug{
 	"no-outage": {file: "agent/internal/foundation/store/ledger/roll.go", at: "if !from.Before(to) {",
 		code: "to = from\n"},
 	// One Good reading in fifty gets the values of its device's poll before.
-	"wrong-slot": {file: "agent/internal/feature/collect/poll/roll.go", at: "d.flagRepeat(a.Reading)", declares: "var planted int\n", code: `
-		if last := d.fresh; len(a.Reading.Problems) == 0 {
-			d.fresh = append([]sdk.Value(nil), a.Reading.Values...)
+	"wrong-slot": {file: "agent/internal/feature/collect/poll/polls.go", at: "d.flagRepeat(reading)", declares: "var planted int\n", code: `
+		if last := d.measured; len(reading.Problems) == 0 {
+			d.measured = append([]sdk.Value(nil), reading.Values...)
 			if planted++; planted%50 == 0 && last != nil {
-				a.Reading.Values = last
+				reading.Values = last
 			}
 		}
 		`},
 	// One in fifty gets those of the device of its input that answered before it, in the same slot.
-	"wrong-device": {file: "agent/internal/feature/collect/poll/roll.go", at: "d.flagRepeat(a.Reading)", declares: "var planted int\nvar other sdk.Reading\n", code: `
-		if len(a.Reading.Problems) == 0 {
+	"wrong-device": {file: "agent/internal/feature/collect/poll/polls.go", at: "d.flagRepeat(reading)", declares: "var planted int\nvar other sdk.Reading\n", code: `
+		if len(reading.Problems) == 0 {
 			if planted++; planted%50 == 0 && other.Slot.Equal(j.slot) && other.Source.Input == d.Source.Input {
-				a.Reading.Values = other.Values
+				reading.Values = other.Values
 			}
-			other = sdk.Reading{Source: d.Source, Slot: j.slot, Values: append([]sdk.Value(nil), a.Reading.Values...)}
+			other = sdk.Reading{Source: d.Source, Slot: j.slot, Values: append([]sdk.Value(nil), reading.Values...)}
 		}
 		`},
 }

@@ -1,5 +1,5 @@
 // Package clock is the time base: slots aligned to the Unix epoch, and the
-// clock that says which one it is.
+// clock that says which one it is. Start reading at [Schedule].
 package clock
 
 import (
@@ -11,7 +11,7 @@ import (
 // Clock tells the time. Tests bring their own.
 type Clock interface {
 	Now() time.Time
-	// Nap says how long to sleep before looking again for the time t.
+	// Nap says how long to sleep while waiting for the time t, before reading the clock again.
 	Nap(t time.Time) time.Duration
 }
 
@@ -31,25 +31,25 @@ type Schedule struct {
 }
 
 // Of returns a device's schedule.
-func Of(s *sdk.Source) Schedule { return Schedule{s.Interval, s.Offset} }
+func Of(s *sdk.Source) Schedule { return Schedule{Interval: s.Interval, Offset: s.Offset} }
 
 // Slot returns the start of the slot that holds t. [time.Time.Truncate] will
 // not do: it counts from year 1, which an interval such as 7s does not divide.
 func (s Schedule) Slot(t time.Time) time.Time {
 	nanos := t.UnixNano()
 	interval := int64(s.Interval)
-	into := (nanos - int64(s.Offset)) % interval
-	if into < 0 {
-		into += interval
+	sinceSlot := (nanos - int64(s.Offset)) % interval
+	if sinceSlot < 0 {
+		sinceSlot += interval
 	}
-	return time.Unix(0, nanos-into).UTC()
+	return time.Unix(0, nanos-sinceSlot).UTC()
 }
 
 // Next returns the first slot that starts after t.
 func (s Schedule) Next(t time.Time) time.Time { return s.Slot(t).Add(s.Interval) }
 
 // Ceil returns the first slot that starts at t or later.
-func (s Schedule) Ceil(t time.Time) time.Time { return s.Next(t.Add(-1)) }
+func (s Schedule) Ceil(t time.Time) time.Time { return s.Next(t.Add(-time.Nanosecond)) }
 
 // Nearest returns the slot whose start is closest to t.
 func (s Schedule) Nearest(t time.Time) time.Time { return s.Slot(t.Add(s.Interval / 2)) }

@@ -43,11 +43,20 @@ func TestAYearOfSlotsDoesNotDrift(t *testing.T) {
 func TestCeilNearestAndCount(t *testing.T) {
 	s := Schedule{Interval: 10 * time.Second}
 	at := func(seconds int64) time.Time { return time.Unix(seconds, 0) }
-	got := []int64{s.Ceil(at(20)).Unix(), s.Ceil(at(21)).Unix(), s.Nearest(at(24)).Unix(), s.Nearest(at(25)).Unix(),
-		s.Count(at(20), at(41)), s.Count(at(21), at(30)), s.Count(at(40), at(20))}
-	for i, want := range []int64{20, 30, 20, 30, 3, 0, 0} {
-		if got[i] != want {
-			t.Errorf("case %d: got %d, want %d", i, got[i], want)
+	for _, c := range []struct {
+		name      string
+		got, want int64
+	}{
+		{"Ceil(20)", s.Ceil(at(20)).Unix(), 20},
+		{"Ceil(21)", s.Ceil(at(21)).Unix(), 30},
+		{"Nearest(24)", s.Nearest(at(24)).Unix(), 20},
+		{"Nearest(25)", s.Nearest(at(25)).Unix(), 30},
+		{"Count(20, 41)", s.Count(at(20), at(41)), 3},
+		{"Count(21, 30)", s.Count(at(21), at(30)), 0},
+		{"Count(40, 20)", s.Count(at(40), at(20)), 0},
+	} {
+		if c.got != c.want {
+			t.Errorf("%s is %d, want %d", c.name, c.got, c.want)
 		}
 	}
 }

@@ -1,52 +1,67 @@
 package link
 
-import "time"
-
-const (
-	// autoStart is low because plant networks are weak.
-	autoStart = 8
-	autoMax   = 4096
-	// Up to autoBold the limit grows as soon as polls wait, which makes each cheaper.
-	// Above it, all that a step overshoots a weak network by is lost.
-	autoBold = 90
-	// quickStep is how long polls wait without a break before the limit grows with no answers.
-	quickStep = 50 * time.Millisecond
-	// At the ceiling, it grows by one for each slow step that polls have waited.
-	// Finding the network's limit again costs readings, so each fall doubles the step.
-	firstSlowStep, longestSlowStep = time.Second, 10 * time.Minute
-	// One or two devices that fail say nothing of the network.
-	lossesToShrink = 3
-	// Polls that start further apart than this were not lost to one overload.
-	lossWindow = time.Second
+import (
+	"time"
 )
 
-// Concurrency is how many links may be busy at once.
+const (
+	// An automatic limit begins at autoStart, which is low because plant networks are weak.
+	autoStart = 8
+	autoMax   = 4096
+	// Up to eagerLimit the limit grows as soon as polls wait, which makes each poll cheaper.
+	// Above it more care is needed, since all that a step overshoots a weak network by is lost.
+	eagerLimit = 90
+	// growthInterval is how long polls wait without a break before the limit grows with no answers.
+	growthInterval = 50 * time.Millisecond
+
+	// The ceiling rises by one each time that polls have waited for a ceiling interval.
+	// Finding the network's limit again costs readings, so each overload doubles that interval.
+	firstCeilingInterval = 500 * time.Millisecond
+	maxCeilingInterval   = 10 * time.Minute
+
+	// lossesToShrink is more than two, since one or two devices that fail say nothing of the network.
+	lossesToShrink = 3
+	// Polls that start further apart than lossWindow were not lost to one overload.
+	lossWindow = time.Second
+	// answerTimeWeight is about how many answers the moving average of their times covers.
+	answerTimeWeight = 16
+)
+
+// Concurrency is how many links may be busy at once. An automatic one finds its own
+// level from what it is told: it grows while polls wait, and shrinks when they are lost.
 type Concurrency struct {
 	limit int
 	auto  bool
 	// ceiling is just below where healthy devices last began to fail.
-	ceiling  int
-	slowStep time.Duration
+	ceiling         int
+	ceilingInterval time.Duration
 
-	heldSince  time.Time     // zero while no poll waits for the limit
-	held       time.Duration // toward the next slow step
-	answers    int           // since the last step
-	answerTime time.Duration // a moving average
-	lastSign   time.Time     // the last answer, or the start of the wait
+	waitingSince time.Time     // zero while no poll waits for the limit
+	waited       time.Duration // toward the next rise of the ceiling
+	answers      int           // since the limit last grew
+	answerTime   time.Duration // a moving average
+	lastAnswer   time.Time     // or the start of the wait, if that is later
 
-	shrunk      time.Time
-	losses      int
-	firstLoss   time.Time
-	lowestLevel int
-	floor       int // for this overload
+	overload   overload
+	lastShrink time.Time
 }
 
-// NewConcurrency returns a fixed limit, or for 0 one that finds its own level.
+// overload is polls that were lost at about the same time.
+type overload struct {
+	losses     int
+	firstStart time.Time
+	// minBusyLinks is the fewest links that were busy when one of them started.
+	minBusyLinks int
+	// floor is the least to which this overload may bring the limit.
+	floor int
+}
+
+// NewConcurrency returns a fixed limit, or for 0 an automatic one.
 func NewConcurrency(fixed int) *Concurrency {
 	if fixed > 0 {
 		return &Concurrency{limit: fixed}
 	}
-	return &Concurrency{limit: autoStart, auto: true, ceiling: autoMax, slowStep: firstSlowStep / 2}
+	return &Concurrency{limit: autoStart, auto: true, ceiling: autoMax, ceilingInterval: firstCeilingInterval}
 }
 
 // Limit returns the present limit.
@@ -58,81 +73,111 @@ type Demand struct {
 	Deadline time.Time // the earliest
 }
 
-// Answered tells that a device has answered a poll.
-func (c *Concurrency) Answered(now time.Time, took time.Duration) {
+// ReportAnswer reports that a device has answered a poll.
+func (c *Concurrency) ReportAnswer(now time.Time, elapsed time.Duration) {
 	if c.answerTime == 0 {
-		c.answerTime = took
+		c.answerTime = elapsed
 	}
-	c.answerTime += (took - c.answerTime) / 16
-	c.lastSign = now
-	c.answers = c.answers + 1
+	c.answerTime += (elapsed - c.answerTime) / answerTimeWeight
+	c.lastAnswer = now
+	c.answers++
 }
 
-// Held tells what is waiting, which makes the limit grow. It returns when to tell
-// again, or the zero time. Growth goes by time as well as by answers, since
+// ReportDemand reports what is waiting, which makes the limit grow. It returns when to
+// report again, or the zero time. Growth goes by time as well as by answers, since
 // silent devices can fill a small limit for a whole slot.
-func (c *Concurrency) Held(now time.Time, d Demand) time.Time {
-	if !c.auto || d.Polls == 0 || c.limit == autoMax {
-		c.heldSince = time.Time{}
+func (c *Concurrency) ReportDemand(now time.Time, demand Demand) time.Time {
+	if !c.auto || demand.Polls == 0 || c.limit == autoMax {
+		c.waitingSince = time.Time{}
 		return time.Time{}
 	}
-	if c.heldSince.IsZero() {
-		c.heldSince = now
-		c.lastSign = now
+	if c.waitingSince.IsZero() {
+		c.waitingSince = now
+		c.lastAnswer = now
 	}
-	waited := now.Sub(c.heldSince) >= quickStep
-	turned := c.answers >= c.limit
-	if waited {
-		c.heldSince = now
-		c.held += quickStep
-		if c.held >= c.slowStep {
-			c.held = 0
-			c.ceiling = min(c.ceiling+1, autoMax)
-		}
+
+	waitedLong := now.Sub(c.waitingSince) >= growthInterval
+	if waitedLong {
+		c.waitingSince = now
+		c.countWait()
 	}
-	needed := max(c.answerTime, now.Sub(c.lastSign)) * time.Duration(d.Polls) / time.Duration(c.limit)
+
+	allAnswered := c.answers >= c.limit
 	switch {
-	case c.limit < autoBold && (waited || turned), waited && needed > d.Deadline.Sub(now)*3/4:
-		c.limit = min(c.limit*3/2, c.ceiling)
-		c.answers = 0
-	case turned && c.answerTime >= quickStep: // with quicker devices, more at once only costs memory
-		c.limit = min(c.limit*9/8, c.ceiling)
-		c.answers = 0
+	case c.limit < eagerLimit && (waitedLong || allAnswered):
+		c.growBy(c.limit / 2)
+	case waitedLong && c.wouldMissDeadline(now, demand):
+		c.growBy(c.limit / 2)
+	case allAnswered && c.answerTime >= growthInterval: // with quicker devices, more at once only costs memory
+		c.growBy(c.limit / 8)
 	}
-	return c.heldSince.Add(quickStep)
+	return c.waitingSince.Add(growthInterval)
 }
 
-// Missed tells that healthy devices lost a slot to the limit. That is as bad
-// as an overload, so the ceiling gives way.
-func (c *Concurrency) Missed() {
+// countWait counts one growth interval in which polls have waited, and raises the ceiling when that is due.
+func (c *Concurrency) countWait() {
+	c.waited += growthInterval
+	if c.waited >= c.ceilingInterval {
+		c.waited = 0
+		c.ceiling = min(c.ceiling+1, autoMax)
+	}
+}
+
+// wouldMissDeadline reports whether, at the present limit, the waiting polls need
+// more than three quarters of the time that is left.
+func (c *Concurrency) wouldMissDeadline(now time.Time, demand Demand) bool {
+	perPoll := max(c.answerTime, now.Sub(c.lastAnswer))
+	needed := perPoll * time.Duration(demand.Polls) / time.Duration(c.limit)
+	return needed > demand.Deadline.Sub(now)*3/4
+}
+
+func (c *Concurrency) growBy(links int) {
+	c.limit = min(c.limit+links, c.ceiling)
+	c.answers = 0
+}
+
+// ReportMissedSlot reports that healthy devices lost a slot to the limit. That is as
+// bad as an overload, so the ceiling rises by a quarter.
+func (c *Concurrency) ReportMissedSlot() {
 	if c.auto && c.limit == c.ceiling {
-		c.ceiling = min(c.ceiling*5/4, autoMax)
+		c.ceiling = min(c.ceiling+c.ceiling/4, autoMax)
 	}
 }
 
-// Lost tells that a device that was healthy did not answer a poll, which started with
-// level links busy. The network carried about so many less all that it lost.
-func (c *Concurrency) Lost(now, started time.Time, level int) {
-	if !c.auto || level <= autoStart {
+// ReportLoss reports that a device that was healthy did not answer a poll, which started
+// while busyLinks links were busy.
+func (c *Concurrency) ReportLoss(now, started time.Time, busyLinks int) {
+	if !c.auto || busyLinks <= autoStart {
 		return
 	}
-	known := started.Before(c.shrunk) // lost to the overload that has been acted on
-	if !known && (c.losses >= lossesToShrink || c.losses == 0 || started.Sub(c.firstLoss).Abs() > lossWindow) {
-		c.losses = 0
-		c.firstLoss = started
-		c.lowestLevel = level
-		c.floor = max(autoStart, c.limit/2)
-	} else if known && c.losses < lossesToShrink {
+
+	o := &c.overload
+	// A poll that started before the last shrink was lost to the overload that has been acted on.
+	actedOn := started.Before(c.lastShrink)
+	if actedOn && o.losses < lossesToShrink {
+		return // a newer overload is being counted, and this poll is no part of it
+	}
+	if !actedOn && !o.isStillCounting(started) {
+		*o = overload{firstStart: started, minBusyLinks: busyLinks, floor: max(autoStart, c.limit/2)}
+	}
+
+	o.losses++
+	o.minBusyLinks = min(o.minBusyLinks, busyLinks)
+	if o.losses < lossesToShrink {
 		return
 	}
-	c.losses++
-	c.lowestLevel = min(c.lowestLevel, level)
-	if c.losses == lossesToShrink {
-		c.shrunk = now
-		c.slowStep = min(2*c.slowStep, longestSlowStep)
+	if o.losses == lossesToShrink {
+		c.lastShrink = now
+		c.ceilingInterval = min(2*c.ceilingInterval, maxCeilingInterval)
 	}
-	if c.losses >= lossesToShrink {
-		c.limit = max(c.floor, min(c.limit, (c.lowestLevel-c.losses)*9/10))
-		c.ceiling = c.limit
-	}
+
+	// The network carried about as many polls as were in flight, less those that it lost. Stay a tenth below that.
+	carried := o.minBusyLinks - o.losses
+	c.limit = max(o.floor, min(c.limit, carried*9/10))
+	c.ceiling = c.limit
+}
+
+// isStillCounting reports whether the overload has yet to be acted on, and a poll that started then belongs to it.
+func (o *overload) isStillCounting(started time.Time) bool {
+	return o.losses > 0 && o.losses < lossesToShrink && started.Sub(o.firstStart).Abs() <= lossWindow
 }

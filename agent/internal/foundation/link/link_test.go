@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-func drain(q *Queue[string], limit int) (started []*Request[string], names []string) {
+func startAll(q *Queue[string], limit int) (started []*Request[string], names []string) {
 	for r := q.Next(limit); r != nil; r = q.Next(limit) {
 		started = append(started, r)
 		names = append(names, r.Job)
@@ -46,7 +46,7 @@ func TestWhoGoesNext(t *testing.T) {
 			q.Add(&c.requests[i])
 		}
 		for i, want := range c.rounds {
-			started, got := drain(q, c.limit)
+			started, got := startAll(q, c.limit)
 			if !slices.Equal(got, want) {
 				t.Errorf("%s: round %d started %v, want %v", name, i, got, want)
 			}
@@ -54,7 +54,7 @@ func TestWhoGoesNext(t *testing.T) {
 				q.Done(r)
 			}
 		}
-		if q.Held().Polls > 0 || q.Busy() != 0 {
+		if q.Demand().Polls > 0 || q.Busy() != 0 {
 			t.Errorf("%s: the queue is not empty", name)
 		}
 	}
@@ -64,9 +64,9 @@ func TestAFixedConcurrencyIsObeyed(t *testing.T) {
 	c := NewConcurrency(80)
 	now := time.Unix(0, 0)
 	for i := range 10 {
-		c.Held(now.Add(time.Duration(i)*time.Second), Demand{Polls: 1000})
-		c.Missed()
-		c.Lost(now, now, 50)
+		c.ReportDemand(now.Add(time.Duration(i)*time.Second), Demand{Polls: 1000})
+		c.ReportMissedSlot()
+		c.ReportLoss(now, now, 50)
 	}
 	if c.Limit() != 80 {
 		t.Errorf("the limit moved to %d", c.Limit())
@@ -76,33 +76,33 @@ func TestAFixedConcurrencyIsObeyed(t *testing.T) {
 func TestAutomaticConcurrencyGrowsThenShrinksBelowTheFailures(t *testing.T) {
 	c := NewConcurrency(0)
 	now := time.Unix(0, 0)
-	hold := func(d time.Duration) {
+	keepWaiting := func(d time.Duration) {
 		for end := now.Add(d); !now.After(end); {
-			now = c.Held(now, Demand{Polls: 1000, Deadline: now})
+			now = c.ReportDemand(now, Demand{Polls: 1000, Deadline: now})
 		}
-		c.Held(now, Demand{})
+		c.ReportDemand(now, Demand{})
 	}
 	if c.Limit() != 8 {
 		t.Fatalf("starts at %d", c.Limit())
 	}
-	hold(350 * time.Millisecond)
+	keepWaiting(350 * time.Millisecond)
 	if c.Limit() != 135 {
 		t.Fatalf("grew to %d", c.Limit())
 	}
-	c.Lost(now, now, 103)
-	c.Lost(now, now, 104)
+	c.ReportLoss(now, now, 103)
+	c.ReportLoss(now, now, 104)
 	if c.Limit() != 135 {
 		t.Fatalf("two lost polls shrank it to %d", c.Limit())
 	}
-	c.Lost(now, now, 103)
+	c.ReportLoss(now, now, 103)
 	if c.Limit() != 90 {
 		t.Fatalf("shrank to %d", c.Limit())
 	}
-	c.Lost(now, now.Add(-1), 103)
+	c.ReportLoss(now, now.Add(-1), 103)
 	if c.Limit() != 89 {
 		t.Fatalf("a fourth loss left it at %d", c.Limit())
 	}
-	hold(3 * time.Second)
+	keepWaiting(3 * time.Second)
 	if c.Limit() != 92 {
 		t.Errorf("crept to %d", c.Limit())
 	}
@@ -110,8 +110,8 @@ func TestAutomaticConcurrencyGrowsThenShrinksBelowTheFailures(t *testing.T) {
 
 func TestAutomaticConcurrencyGrowsOnlyAsFarAsTheSlotNeeds(t *testing.T) {
 	for name, test := range map[string]struct {
-		answerTime, left time.Duration
-		least, most      int
+		answerTime, left   time.Duration
+		minLimit, maxLimit int
 	}{
 		"quick devices":            {time.Millisecond, time.Minute, 90, 90},
 		"slow devices, with time":  {200 * time.Millisecond, time.Minute, 101, 143},
@@ -120,10 +120,10 @@ func TestAutomaticConcurrencyGrowsOnlyAsFarAsTheSlotNeeds(t *testing.T) {
 		c := NewConcurrency(0)
 		start := time.Unix(0, 0)
 		for now := start; now.Sub(start) < time.Second; now = now.Add(test.answerTime / time.Duration(c.Limit())) {
-			c.Held(now, Demand{Polls: 2000, Deadline: now.Add(test.left)})
-			c.Answered(now, test.answerTime)
+			c.ReportDemand(now, Demand{Polls: 2000, Deadline: now.Add(test.left)})
+			c.ReportAnswer(now, test.answerTime)
 		}
-		if c.Limit() < test.least || c.Limit() > test.most {
+		if c.Limit() < test.minLimit || c.Limit() > test.maxLimit {
 			t.Errorf("%s: the limit is %d after a second", name, c.Limit())
 		}
 	}

@@ -1,5 +1,7 @@
 // Package link decides who is asked next: one request in flight on a link, and
 // no more links busy than the concurrency allows. It does no I/O.
+//
+// Start reading at [Queue.Next]. [Concurrency] finds the limit.
 package link
 
 import (
@@ -20,17 +22,22 @@ const (
 	// than a poll. It comes first, since a probe takes all the time that is left.
 	Idle
 	Failing
-	classes
+
+	numClasses
 )
 
-// Request is a wish to use a link.
+// All but healthy polls share one part in probeShare of the limit.
+const probeShare = 4
+
+// Request asks for the use of a link.
 type Request[T any] struct {
 	Link  int
 	Class Class
 	// The earliest deadline goes first, and of equal ones the lowest turn.
 	Deadline time.Time
 	Turn     uint64
-	Job      T
+	// Job is the caller's own, and is not looked at.
+	Job T
 }
 
 func (r *Request[T]) before(other *Request[T]) bool {
@@ -45,22 +52,26 @@ func (r *Request[T]) before(other *Request[T]) bool {
 type Queue[T any] struct {
 	links []*link[T]
 	freed []int // the numbers of links that can be given out again
-	ready [classes]ready[T]
+	// ready has, for each class, the links on which a request of that class could start.
+	ready [numClasses]linkHeap[T]
 	// busy counts the links in use, and probing those that are not for a healthy poll.
 	busy, probing int
 }
 
+const notInHeap = -1
+
 type link[T any] struct {
 	busy    bool
-	waiting [classes][]*Request[T] // each in order
-	place   [classes]int           // in Queue.ready, plus one; 0 when not there
+	waiting [numClasses][]*Request[T] // each in order
+	// heapIndex is the link's index in each heap of Queue.ready, or notInHeap.
+	heapIndex [numClasses]int
 }
 
 // NewQueue returns a queue with no link.
 func NewQueue[T any]() *Queue[T] {
 	q := &Queue[T]{}
-	for c := range classes {
-		q.ready[c].class = c
+	for class := range numClasses {
+		q.ready[class].class = class
 	}
 	return q
 }
@@ -72,7 +83,12 @@ func (q *Queue[T]) AddLink() int {
 		q.freed = q.freed[:n-1]
 		return number
 	}
-	q.links = append(q.links, &link[T]{})
+
+	l := &link[T]{}
+	for class := range numClasses {
+		l.heapIndex[class] = notInHeap
+	}
+	q.links = append(q.links, l)
 	return len(q.links) - 1
 }
 
@@ -90,7 +106,7 @@ func (q *Queue[T]) Add(r *Request[T]) {
 		at--
 	}
 	l.waiting[r.Class] = slices.Insert(waiting, at, r)
-	q.review(l)
+	q.updateHeaps(l)
 }
 
 // Remove takes out a request that is waiting.
@@ -98,7 +114,7 @@ func (q *Queue[T]) Remove(r *Request[T]) {
 	l := q.links[r.Link]
 	at := slices.Index(l.waiting[r.Class], r)
 	l.waiting[r.Class] = slices.Delete(l.waiting[r.Class], at, at+1)
-	q.review(l)
+	q.updateHeaps(l)
 }
 
 // Next returns the request to start now, or nil. Its link is busy until Done.
@@ -107,97 +123,121 @@ func (q *Queue[T]) Next(limit int) *Request[T] {
 	if q.busy >= limit {
 		return nil
 	}
-	mayProbe := q.probing < max(1, limit/4)
-	var class Class
-	switch {
-	case mayProbe && q.ready[Overdue].Len() > 0 && (limit > 1 || q.ready[Healthy].Len() == 0):
-		class = Overdue
-	case q.ready[Healthy].Len() > 0:
-		class = Healthy
-	case mayProbe && q.ready[Idle].Len() > 0:
-		class = Idle
-	case mayProbe && q.ready[Failing].Len() > 0:
-		class = Failing
-	default:
+	class, ok := q.nextClass(limit)
+	if !ok {
 		return nil
 	}
+
 	l := q.ready[class].links[0]
 	r := l.waiting[class][0]
-	q.occupy(r, 1)
+	l.busy = true
+	q.busy++
+	if class != Healthy {
+		q.probing++
+	}
 	q.Remove(r)
 	return r
 }
 
-// Done frees the link of a request that Next returned.
-func (q *Queue[T]) Done(r *Request[T]) {
-	q.occupy(r, -1)
-	q.review(q.links[r.Link])
+// nextClass returns the class whose turn it is, if any request can start.
+func (q *Queue[T]) nextClass(limit int) (Class, bool) {
+	mayProbe := q.probing < max(1, limit/probeShare)
+	healthyReady := q.ready[Healthy].Len() > 0
+	// An overdue probe does not take the only place from a healthy poll on another link.
+	overdueFirst := limit > 1 || !healthyReady
+
+	switch {
+	case mayProbe && overdueFirst && q.ready[Overdue].Len() > 0:
+		return Overdue, true
+	case healthyReady:
+		return Healthy, true
+	case mayProbe && q.ready[Idle].Len() > 0:
+		return Idle, true
+	case mayProbe && q.ready[Failing].Len() > 0:
+		return Failing, true
+	}
+	return 0, false
 }
 
-func (q *Queue[T]) occupy(r *Request[T], change int) {
-	q.links[r.Link].busy = change > 0
-	q.busy += change
+// Done frees the link of a request that Next returned.
+func (q *Queue[T]) Done(r *Request[T]) {
+	l := q.links[r.Link]
+	l.busy = false
+	q.busy--
 	if r.Class != Healthy {
-		q.probing += change
+		q.probing--
 	}
+	q.updateHeaps(l)
 }
 
 // Busy returns the number of links in use.
 func (q *Queue[T]) Busy() int { return q.busy }
 
-// Held returns the polls that wait only for the limit.
-func (q *Queue[T]) Held() (d Demand) {
+// Demand returns the polls that wait only for the limit.
+func (q *Queue[T]) Demand() Demand {
+	var demand Demand
+	// In this order, the deadline is a healthy poll's if there is one.
 	for _, class := range [...]Class{Failing, Overdue, Healthy} {
-		if links := q.ready[class].links; len(links) > 0 {
-			d.Polls = d.Polls + len(links)
-			d.Deadline = links[0].waiting[class][0].Deadline
+		links := q.ready[class].links
+		if len(links) > 0 {
+			demand.Polls += len(links)
+			demand.Deadline = links[0].waiting[class][0].Deadline
 		}
 	}
-	return d
+	return demand
 }
 
-// review puts a link in the heaps for which it has a request that could start.
-func (q *Queue[T]) review(l *link[T]) {
-	for c := range classes {
-		can := !l.busy && len(l.waiting[c]) > 0 && (c <= Healthy || len(l.waiting[Healthy]) == 0)
-		switch at := l.place[c] - 1; {
-		case can && at < 0:
-			heap.Push(&q.ready[c], l)
-		case can:
-			heap.Fix(&q.ready[c], at)
-		case at >= 0:
-			heap.Remove(&q.ready[c], at)
+// updateHeaps puts a link in the heaps for which it has a request that could start, and takes it out of the others.
+func (q *Queue[T]) updateHeaps(l *link[T]) {
+	for class := range numClasses {
+		ready := l.canStart(class)
+		i := l.heapIndex[class]
+		switch {
+		case ready && i == notInHeap:
+			heap.Push(&q.ready[class], l)
+		case ready:
+			heap.Fix(&q.ready[class], i)
+		case i != notInHeap:
+			heap.Remove(&q.ready[class], i)
 		}
 	}
 }
 
-// ready is a heap of free links, by their first request of one class.
-type ready[T any] struct {
+// canStart reports whether the link is free for a waiting request of this class.
+func (l *link[T]) canStart(class Class) bool {
+	if l.busy || len(l.waiting[class]) == 0 {
+		return false
+	}
+	return class == Overdue || class == Healthy || len(l.waiting[Healthy]) == 0
+}
+
+// linkHeap is a heap of free links, by their first request of one class.
+type linkHeap[T any] struct {
 	class Class
 	links []*link[T]
 }
 
-func (h *ready[T]) Len() int { return len(h.links) }
+func (h *linkHeap[T]) Len() int { return len(h.links) }
 
-func (h *ready[T]) Less(i, j int) bool {
+func (h *linkHeap[T]) Less(i, j int) bool {
 	return h.links[i].waiting[h.class][0].before(h.links[j].waiting[h.class][0])
 }
 
-func (h *ready[T]) Swap(i, j int) {
+func (h *linkHeap[T]) Swap(i, j int) {
 	h.links[i], h.links[j] = h.links[j], h.links[i]
-	h.links[i].place[h.class] = i + 1
-	h.links[j].place[h.class] = j + 1
+	h.links[i].heapIndex[h.class] = i
+	h.links[j].heapIndex[h.class] = j
 }
 
-func (h *ready[T]) Push(x any) {
+func (h *linkHeap[T]) Push(x any) {
 	l := x.(*link[T])
 	h.links = append(h.links, l)
-	l.place[h.class] = len(h.links)
+	l.heapIndex[h.class] = len(h.links) - 1
 }
 
-func (h *ready[T]) Pop() any {
+func (h *linkHeap[T]) Pop() any {
 	l := h.links[len(h.links)-1]
 	h.links = h.links[:len(h.links)-1]
-	l.place[h.class] = 0
+	l.heapIndex[h.class] = notInHeap
 	return l
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/link"
 )
 
-// Change is what a reload does to the roll. It takes effect at one instant: the
-// slots that have begun by then are the removed devices', and later ones the added's.
+// Change is what a reload does to the roll. It takes effect at one instant: the slots
+// that have begun by then belong to the removed devices, and later ones to the added.
 type Change struct {
 	// Added have a First only if it must be later than their next slot. One with
 	// the input and name of a removed device goes on where that one ends.
@@ -20,7 +20,7 @@ type Change struct {
 	JoinCurrentSlot bool
 	// Concurrency, if not nil, replaces the limit.
 	Concurrency *int
-	// Before is told the instant, before any later slot opens. It must be brief.
+	// Before is told the instant, before any later slot is scheduled. It must be brief.
 	Before func(at time.Time)
 }
 
@@ -34,111 +34,146 @@ type Changed struct {
 }
 
 // Change changes the roll, and leaves the other devices alone.
-func (p *Poller) Change(ctx context.Context, c Change) (changed Changed, err error) {
-	done := make(chan struct{})
-	err = p.call(ctx, func() {
-		defer close(done)
-		r, now := p.roll, p.Clock.Now()
-		r.tick(now)
-		c.Before(now)
-		formers := map[[2]string]*device{}
-		for _, id := range c.Removed {
-			d := r.devices[id]
-			j := r.retire(d)
-			formers[[2]string{d.Source.Input, d.Source.Device}] = d
-			changed.Drains = append(changed.Drains, func(ctx context.Context, use func(time.Duration) error) error { return p.await(ctx, j, use) })
-		}
-		for _, given := range c.Added {
-			former := formers[[2]string{given.Source.Input, given.Source.Device}]
-			if next := clock.Of(given.Source).Next(now); former != nil || given.First.Before(next) && !c.JoinCurrentSlot {
-				given.First = next
-			}
-			d := r.add(now, given)
-			d.former = former
-			if former != nil && former.link == d.link {
-				d.health = former.health
-			}
-			if !d.First.After(now) {
-				r.open(now, d, clock.Of(d.Source).Slot(now))
-			}
-			changed.First = append(changed.First, d.First)
-		}
-		if c.Concurrency != nil {
-			r.concurrency = link.NewConcurrency(*c.Concurrency)
-		}
-		r.survey()
-	})
-	if err == nil {
-		<-done
+func (p *Poller) Change(ctx context.Context, change Change) (Changed, error) {
+	var changed Changed
+	var drains []*job
+	err := p.call(ctx, func() { changed.First, drains = p.scheduler.apply(p.options.Clock.Now(), change) })
+	if err != nil {
+		return Changed{}, err
 	}
-	return changed, err
+
+	for _, j := range drains {
+		drain := func(ctx context.Context, use func(time.Duration) error) error { return p.useLoan(ctx, j, use) }
+		changed.Drains = append(changed.Drains, drain)
+	}
+	return changed, nil
 }
 
-// add is followed by survey.
-func (r *roll) add(now time.Time, given Device) *device {
-	r.turn++
-	schedule := clock.Of(given.Source)
-	d := &device{Device: given, link: r.useLink(given.Link), added: schedule.Slot(now), next: given.First, turn: r.turn}
-	r.devices[d.ID] = d
-	if !d.First.IsZero() {
-		at := slices.IndexFunc(r.groups, func(g *group) bool { return g.Schedule == schedule })
-		if at < 0 {
-			at = len(r.groups)
-			r.groups = append(r.groups, &group{Schedule: schedule})
+// apply makes a change. It returns the first slot of each added device, and the drain of each removed one.
+func (s *scheduler) apply(now time.Time, change Change) (firstSlots []time.Time, drains []*job) {
+	s.tick(now)
+	change.Before(now)
+
+	removed := map[deviceName]*device{}
+	for _, id := range change.Removed {
+		d := s.devices[id]
+		s.retire(d)
+		removed[nameOf(d.Device)] = d
+		drains = append(drains, d.drain)
+	}
+
+	for _, added := range change.Added {
+		predecessor := removed[nameOf(added)]
+		schedule := clock.Of(added.Source)
+		next := schedule.Next(now)
+		if predecessor != nil || added.First.Before(next) && !change.JoinCurrentSlot {
+			added.First = next
 		}
-		r.groups[at].devices = append(r.groups[at].devices, d)
+
+		d := s.add(now, added)
+		d.predecessor = predecessor
+		if predecessor != nil && predecessor.link == d.link {
+			d.health = predecessor.health
+		}
+		if !d.First.After(now) {
+			s.scheduleSlot(now, d, schedule.Slot(now))
+		}
+		firstSlots = append(firstSlots, d.First)
+	}
+
+	if change.Concurrency != nil {
+		s.links.concurrency = link.NewConcurrency(*change.Concurrency)
+	}
+	s.reindex()
+	return firstSlots, drains
+}
+
+// deviceName is what the versions of a device have in common.
+type deviceName struct {
+	input, device string
+}
+
+func nameOf(d Device) deviceName { return deviceName{input: d.Source.Input, device: d.Source.Device} }
+
+// add puts a device on the roll. Call reindex afterwards.
+func (s *scheduler) add(now time.Time, added Device) *device {
+	s.lastTurn++
+	schedule := clock.Of(added.Source)
+	number := s.links.addUser(added.Link)
+	d := &device{Device: added, link: number, addedSlot: schedule.Slot(now), nextSlot: added.First, turn: s.lastTurn}
+	s.devices[d.ID] = d
+	if d.First.IsZero() {
+		return d
+	}
+
+	i := slices.IndexFunc(s.groups, func(g *group) bool { return g.Schedule == schedule })
+	if i < 0 {
+		i = len(s.groups)
+		s.groups = append(s.groups, &group{Schedule: schedule})
+	}
+	s.groups[i].devices = append(s.groups[i].devices, d)
+	return d
+}
+
+// retire schedules no more slots for a device. Call reindex afterwards.
+func (s *scheduler) retire(d *device) {
+	d.drain = s.links.newLoan(d.link, link.Healthy, d.Timeout)
+	s.retired = append(s.retired, d)
+	s.removeIfDrained(d)
+}
+
+// removeIfDrained takes a retired device off the roll if it has no poll left, and queues its drain.
+func (s *scheduler) removeIfDrained(d *device) {
+	if !d.isRetired() || d.due != nil || d.running != nil || d.reads > 0 {
+		return
+	}
+	if s.devices[d.ID] != d {
+		return // it has been removed already
+	}
+
+	delete(s.devices, d.ID)
+	if !d.drain.loan.ended {
+		s.links.enqueue(d.drain)
+	}
+	s.links.removeUser(d.link)
+}
+
+// activeDevice returns nil for a device that is retired or gone.
+func (s *scheduler) activeDevice(id int) *device {
+	d := s.devices[id]
+	if d == nil || d.isRetired() {
+		return nil
 	}
 	return d
 }
 
-// retire opens no more slots for a device, and returns the loan that follows its
-// last poll. It is followed by survey.
-func (r *roll) retire(d *device) *job {
-	d.farewell = r.newLoan(d.link, link.Healthy, d.Timeout)
-	r.retired = append(r.retired, d)
-	r.dismiss(d)
-	return d.farewell
+// reindex brings the groups and the links in line with the devices, and asks for a tick.
+func (s *scheduler) reindex() {
+	for _, g := range s.groups {
+		g.devices = slices.DeleteFunc(g.devices, (*device).isRetired)
+	}
+	s.groups = slices.DeleteFunc(s.groups, func(g *group) bool { return len(g.devices) == 0 })
+	s.links.recount(s.devices, s.groups)
+	s.nextTick = time.Time{}
 }
 
-// dismiss takes a retired device off the roll, if it has no poll left.
-func (r *roll) dismiss(d *device) {
-	if j := d.farewell; j != nil && d.due == nil && d.running == nil && d.asked == 0 && r.devices[d.ID] == d {
-		delete(r.devices, d.ID)
-		if !j.loan.over {
-			j.queued = true
-			r.queue.Add(&j.Request)
-		}
-		r.releaseLink(d.link)
+// recount works out anew how many devices each link has, and on which schedules.
+func (t *linkTable) recount(devices map[int]*device, groups []*group) {
+	for i := range t.states {
+		t.states[i].devices = 0
+		t.states[i].schedules = nil
 	}
-}
-
-// active returns nil for a device that is retired or gone.
-func (r *roll) active(id int) *device {
-	if d := r.devices[id]; d != nil && d.farewell == nil {
-		return d
-	}
-	return nil
-}
-
-// survey brings the groups and the links in line with the devices, and asks for a tick.
-func (r *roll) survey() {
-	for i := range r.links {
-		r.links[i].devices = 0
-		r.links[i].schedules = nil
-	}
-	for _, d := range r.devices {
-		if d.farewell == nil {
-			r.links[d.link].devices++
+	for _, d := range devices {
+		if !d.isRetired() {
+			t.states[d.link].devices++
 		}
 	}
-	for _, g := range r.groups {
-		g.devices = slices.DeleteFunc(g.devices, func(d *device) bool { return d.farewell != nil })
+	for _, g := range groups {
 		for _, d := range g.devices {
-			if l := &r.links[d.link]; !slices.Contains(l.schedules, g.Schedule) {
-				l.schedules = append(l.schedules, g.Schedule)
+			state := &t.states[d.link]
+			if !slices.Contains(state.schedules, g.Schedule) {
+				state.schedules = append(state.schedules, g.Schedule)
 			}
 		}
 	}
-	r.groups = slices.DeleteFunc(r.groups, func(g *group) bool { return len(g.devices) == 0 })
-	r.quietTo = time.Time{}
 }

@@ -8,114 +8,144 @@ import (
 )
 
 const (
-	// probeEvery is how long a failing device may go without a fair probe.
-	probeEvery = time.Minute
+	// maxProbeInterval is how long a failing device may go without a probe that has time enough.
+	maxProbeInterval = time.Minute
 	// Probes that go ahead of healthy devices take one part in probeShare of a
 	// link's time at most, however many of its devices are dead.
 	probeShare = 10
+
+	// A probe ends before the link's next slot by one part in probeMarginShare of that
+	// slot's interval, and by maxProbeMargin at most, so that its answer is back in time.
+	probeMarginShare = 50
+	maxProbeMargin   = 20 * time.Millisecond
+	// A probe is not worth starting with less than one part in minProbeShare of the timeout or interval.
+	minProbeShare = 10
+	// A failing device that is alone on its link loses one part in catchUpShare of its expected answer time.
+	catchUpShare = 10
 )
 
 // health is what a device's last polls say of it.
 type health struct {
-	failures int  // in a row
-	answered bool // ever
-	// probed is when it last started a poll with time enough to answer.
-	probed time.Time
+	failures    int // in a row
+	hasAnswered bool
+	// lastProbe is when it last started a poll with time enough to answer.
+	lastProbe time.Time
 }
 
-func (d *device) demoted() bool { return d.failures >= d.DemoteAfter }
+func (d *device) isDemoted() bool { return d.failures >= d.DemoteAfter }
 
-// patience is the time in which the device is expected to answer.
-func (d *device) patience() time.Duration { return min(d.Timeout, d.Source.Interval) }
+// expectedAnswerTime is the time within which a healthy device answers.
+func (d *device) expectedAnswerTime() time.Duration { return min(d.Timeout, d.Source.Interval) }
 
-func (d *device) whyUnpolled() (sdk.Quality, string) {
-	if d.due.refusal != nil {
+// whyNotPolled returns the problem of a slot whose due poll never started.
+func (d *device) whyNotPolled() (sdk.Quality, string) {
+	switch {
+	case d.due.refusal != nil:
 		return sdk.BadResourceUnavailable, d.due.refusal.Error()
-	}
-	if d.demoted() {
+	case d.isDemoted():
 		return sdk.BadNoCommunication, "demoted, and not probed in this slot"
-	}
-	if d.failures > 0 {
+	case d.failures > 0:
 		return sdk.BadResourceUnavailable, "its last poll failed, and the other devices left no time for another"
 	}
 	return sdk.BadResourceUnavailable, "the poll could not start within its slot: the link or the concurrency was used up"
 }
 
-func (r *roll) classOf(now time.Time, d *device) link.Class {
+// classOf returns the class of a device's next scheduled poll. One that is Overdue uses up the link's share for probes.
+func (t *linkTable) classOf(now time.Time, d *device) link.Class {
 	if d.failures == 0 {
 		return link.Healthy
 	}
-	l, unprobed, interval := &r.links[d.link], now.Sub(d.probed), d.Source.Interval
-	passedOver := unprobed > interval*3/2
-	if passedOver && unprobed+interval > probeEvery && now.Sub(l.probed) >= probeShare*d.Timeout {
-		l.probed = now
+
+	state := &t.states[d.link]
+	interval := d.Source.Interval
+	sinceProbe := now.Sub(d.lastProbe)
+	passedOver := sinceProbe > interval*3/2 // it had no probe in the last slot
+	cannotWait := sinceProbe+interval > maxProbeInterval
+	linkHasTime := now.Sub(state.lastProbe) >= probeShare*d.Timeout
+	if passedOver && cannotWait && linkHasTime {
+		state.lastProbe = now
 		return link.Overdue
 	}
 	return link.Failing
 }
 
-// allow returns a poll's timeout. A failing device gets only the time left
-// before its link's next slot, and waits for the next gap if that is next to nothing.
-func (r *roll) allow(now time.Time, j *job) (timeout time.Duration, worthwhile bool) {
+// allotTimeout returns the timeout of a poll that can start now. It reports false
+// if that is next to nothing, and the poll should wait for the link's next gap.
+func (t *linkTable) allotTimeout(now time.Time, j *job) (timeout time.Duration, ok bool) {
 	d := j.device
-	l := &r.links[j.Link]
+	state := &t.states[j.Link]
 	timeout = d.Timeout
-	least := d.Timeout / 10
+	minTimeout := d.Timeout / minProbeShare
+
+	// A failing device gets only the time that is left before its link's next slot.
 	if d.failures > 0 && j.Class != link.Overdue {
-		for _, s := range l.schedules {
-			// The margin lets the answer come back before the slot begins.
-			timeout = min(timeout, s.Next(now).Sub(now)-min(s.Interval/50, 20*time.Millisecond))
-			least = min(least, s.Interval/10)
+		for _, schedule := range state.schedules {
+			margin := min(schedule.Interval/probeMarginShare, maxProbeMargin)
+			timeout = min(timeout, schedule.Next(now).Sub(now)-margin)
+			minTimeout = min(minTimeout, schedule.Interval/minProbeShare)
 		}
-		if l.devices == 1 { // it delays only itself, and needs to catch up only a little
-			timeout = max(timeout, d.Timeout-d.patience()/10)
+		if state.devices == 1 {
+			// It delays only itself, and needs to catch up only a little.
+			timeout = max(timeout, d.Timeout-d.expectedAnswerTime()/catchUpShare)
 		}
 	}
-	if j.asker != nil {
-		return max(timeout, d.Timeout/2), true
+
+	fairTimeout := d.Timeout / 2
+	if j.isRead() {
+		return max(timeout, fairTimeout), true
 	}
-	if timeout >= d.Timeout/2 {
-		d.probed = now
+	if timeout >= fairTimeout {
+		d.lastProbe = now
 		if d.failures > 0 {
-			l.probed = now
+			state.lastProbe = now
 		}
 	}
-	return timeout, timeout >= least
+	return timeout, timeout >= minTimeout
 }
 
-// judge updates a device's health. An exception or a garbled answer costs the
-// link no time, so only silence and refusal count as failures.
-func (r *roll) judge(now time.Time, j *job, reading *sdk.Reading) {
-	d := j.device
-	var failure *sdk.Problem
+// updateHealth takes the reading of a scheduled poll. An exception or a garbled
+// answer costs the link no time, so only silence counts as a failure.
+func (s *scheduler) updateHealth(now time.Time, j *job, reading *sdk.Reading) {
+	var silence *sdk.Problem
 	for i, p := range reading.Problems {
-		switch {
-		case p.Quality == sdk.BadResourceUnavailable:
-			return // the plugin's fault
-		case p.Quality.IsSilent():
-			failure = &reading.Problems[i]
+		if p.Quality == sdk.BadResourceUnavailable {
+			return // the plugin is at fault
+		}
+		if p.Quality.IsSilent() {
+			silence = &reading.Problems[i]
 		}
 	}
-	if failure == nil {
-		if d.demoted() {
-			r.log.Info("device answers again", "input", d.Source.Input, "device", d.Source.Device)
-		}
-		d.failures = 0
-		d.answered = true
-		r.concurrency.Answered(now, now.Sub(j.started))
+	if silence != nil {
+		s.countFailure(now, j, silence)
 		return
 	}
-	// A refusal that comes at once is no sign of a crowded network.
-	if d.failures == 0 && d.answered && now.Sub(j.started) >= d.patience()/2 {
-		r.concurrency.Lost(now, j.started, j.level)
+
+	d := j.device
+	if d.isDemoted() {
+		s.log.Info("device answers again", "input", d.Source.Input, "device", d.Source.Device)
 	}
+	d.failures = 0
+	d.hasAnswered = true
+	s.links.concurrency.ReportAnswer(now, now.Sub(j.started))
+}
+
+func (s *scheduler) countFailure(now time.Time, j *job, problem *sdk.Problem) {
+	d := j.device
+	wasHealthy := d.failures == 0 && d.hasAnswered
+	// A connection that is refused at once is no sign of a crowded network.
+	if wasHealthy && now.Sub(j.started) >= d.expectedAnswerTime()/2 {
+		s.links.concurrency.ReportLoss(now, j.started, j.busyLinks)
+	}
+
 	d.failures++
 	if d.failures == d.DemoteAfter {
-		r.log.Warn("device demoted", "input", d.Source.Input, "device", d.Source.Device, "quality", failure.Quality, "reason", failure.Reason)
+		s.log.Warn("device demoted",
+			"input", d.Source.Input, "device", d.Source.Device, "quality", problem.Quality, "reason", problem.Reason)
 	}
+
 	// A slot that began while the device hung was queued as a healthy one's.
 	if due := d.due; due != nil && due.queued && due.Class == link.Healthy {
-		r.queue.Remove(&due.Request)
-		r.enqueue(due, link.Failing, due.Deadline)
+		s.links.dequeue(due)
+		s.links.enqueuePoll(due, link.Failing, due.Deadline)
 	}
 }

@@ -1,80 +1,76 @@
 package poll
 
 import (
-	"cmp"
 	"context"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/link"
 )
 
-// loan is a link's idle time, lent for work other than a poll.
+const (
+	// A loan ends before the next slot by one part in loanMarginShare of its interval, and by maxLoanMargin at most.
+	loanMarginShare = 10
+	maxLoanMargin   = 100 * time.Millisecond
+	// A loan that cannot have all that it wants needs half an interval. Once it has
+	// let a gap go by, one part in minLoanShare of the interval will do.
+	minLoanShare = 10
+)
+
+// loan is a link's idle time, lent for work other than a poll, such as reading a device's log.
 type loan struct {
 	want    time.Duration
-	granted chan time.Duration
-	// waited is set once it has let a gap go by for being short.
-	waited, lent, over bool
-}
+	granted chan time.Duration // receives the time for which the link may be used
 
-// newLoan uses the link until giveBack.
-func (r *roll) newLoan(index int, class link.Class, want time.Duration) *job {
-	r.links[index].users++
-	j := &job{loan: &loan{want: want, granted: make(chan time.Duration, 1)}}
-	j.Request = link.Request[*job]{Link: index, Class: class, Job: j}
-	return j
+	postponed bool // it has let a gap go by for being short
+	holdsLink bool
+	ended     bool
 }
 
 // Borrow calls use when the link is idle, with the time for which it may hold
 // it: want, or less so as to end before the link's next slot.
-func (p *Poller) Borrow(ctx context.Context, name string, want time.Duration, use func(timeout time.Duration) error) error {
-	j, err := p.apply(ctx, func() *job {
-		if index, polled := p.roll.linkNames[name]; polled {
-			return p.roll.newLoan(index, link.Idle, want)
+func (p *Poller) Borrow(ctx context.Context, name string, want time.Duration, use func(time.Duration) error) error {
+	var j *job
+	err := p.call(ctx, func() {
+		links := p.scheduler.links
+		if number, ok := links.numbers[name]; ok {
+			j = links.queueIdleLoan(p.options.Clock.Now(), number, want)
 		}
-		return nil
 	})
 	if err != nil {
 		return err
-	} else if j == nil {
-		return use(want)
 	}
-	return p.await(ctx, j, use)
-}
-
-// BorrowFor is Borrow for the link of a device.
-func (p *Poller) BorrowFor(ctx context.Context, device int, use func(timeout time.Duration) error) error {
-	j, err := p.apply(ctx, func() *job {
-		if d := p.roll.active(device); d != nil {
-			return p.roll.newLoan(d.link, link.Idle, d.Timeout)
-		}
-		return nil
-	})
 	if j == nil {
-		return cmp.Or(err, host.ErrDeviceRemoved)
+		return use(want) // no device is polled on this link
 	}
-	return p.await(ctx, j, use)
+	return p.useLoan(ctx, j, use)
 }
 
-// apply queues the loan that draw makes on the poller's goroutine, if it makes one.
-func (p *Poller) apply(ctx context.Context, draw func() *job) (*job, error) {
-	drawn := make(chan *job, 1)
-	if err := p.call(ctx, func() {
-		j := draw()
-		if j != nil {
-			j.Deadline = p.Clock.Now()
-			j.queued = true
-			p.roll.queue.Add(&j.Request)
+// BorrowFor is Borrow for the link of a device, and for that device's timeout.
+func (p *Poller) BorrowFor(ctx context.Context, id int, use func(timeout time.Duration) error) error {
+	var j *job
+	err := p.call(ctx, func() {
+		if d := p.scheduler.activeDevice(id); d != nil {
+			j = p.scheduler.links.queueIdleLoan(p.options.Clock.Now(), d.link, d.Timeout)
 		}
-		drawn <- j
-	}); err != nil {
-		return nil, err
+	})
+	if err != nil {
+		return err
 	}
-	return <-drawn, nil
+	if j == nil {
+		return host.ErrDeviceRemoved
+	}
+	return p.useLoan(ctx, j, use)
 }
 
-func (p *Poller) await(ctx context.Context, j *job, use func(time.Duration) error) error {
-	defer p.call(context.Background(), func() { p.roll.giveBack(j) }) //nolint:errcheck // a poller that has stopped needs no link
+// useLoan waits until a loan is granted and calls use. It ends the loan in any case.
+func (p *Poller) useLoan(ctx context.Context, j *job, use func(time.Duration) error) error {
+	defer func() {
+		// This fails only if the poller has stopped, and then it needs no link.
+		_ = p.call(context.Background(), func() { p.scheduler.links.endLoan(j) })
+	}()
+
 	select {
 	case timeout := <-j.loan.granted:
 		return use(timeout)
@@ -85,41 +81,65 @@ func (p *Poller) await(ctx context.Context, j *job, use func(time.Duration) erro
 	}
 }
 
-// lend grants a loan if the gap is long enough. Otherwise it waits for the gap
-// that follows the next polls, which is the longest there is.
-func (r *roll) lend(now time.Time, j *job) {
-	schedules := r.links[j.Link].schedules
-	if r.concurrency.Limit() == 1 { // the one place is every link's
-		schedules = nil
-		for _, g := range r.groups {
-			schedules = append(schedules, g.Schedule)
-		}
-	}
-	timeout := j.loan.want
-	least := j.loan.want
-	for _, s := range schedules {
-		timeout = min(timeout, s.Next(now).Sub(now)-min(s.Interval/10, 100*time.Millisecond))
-		least = min(least, s.Interval/2)
-		if j.loan.waited {
-			least = min(least, s.Interval/10)
-		}
-	}
-	j.loan.lent = timeout >= least || j.Class != link.Idle
-	if j.loan.lent {
-		j.loan.granted <- timeout
-		return
-	}
-	r.queue.Done(&j.Request)
-	j.loan.waited, r.parked = true, append(r.parked, j)
+// newLoan returns a loan that is not queued yet. It is a user of the link until endLoan.
+func (t *linkTable) newLoan(number int, class link.Class, want time.Duration) *job {
+	t.states[number].users++
+	j := &job{loan: &loan{want: want, granted: make(chan time.Duration, 1)}}
+	j.Request = link.Request[*job]{Link: number, Class: class, Job: j}
+	return j
 }
 
-func (r *roll) giveBack(j *job) {
-	j.loan.over = true
-	switch {
-	case j.queued:
-		r.queue.Remove(&j.Request)
-	case j.loan.lent:
-		r.queue.Done(&j.Request)
+func (t *linkTable) queueIdleLoan(now time.Time, number int, want time.Duration) *job {
+	j := t.newLoan(number, link.Idle, want)
+	j.Deadline = now // so that loans are served in the order in which they came
+	t.enqueue(j)
+	return j
+}
+
+// schedulesDelayedBy returns the schedules whose polls would have to wait for a loan.
+func (s *scheduler) schedulesDelayedBy(j *job) []clock.Schedule {
+	if s.links.concurrency.Limit() > 1 {
+		return s.links.states[j.Link].schedules
 	}
-	r.releaseLink(j.Link)
+
+	// While only one link may be busy, a loan holds up them all.
+	var schedules []clock.Schedule
+	for _, g := range s.groups {
+		schedules = append(schedules, g.Schedule)
+	}
+	return schedules
+}
+
+// grantLoan grants a loan if the gap before the next slot of any of the schedules is long
+// enough. Otherwise the loan waits for the gap after the next polls, which is the longest there is.
+func (t *linkTable) grantLoan(now time.Time, j *job, schedules []clock.Schedule) {
+	timeout := j.loan.want
+	minTimeout := j.loan.want
+	for _, schedule := range schedules {
+		margin := min(schedule.Interval/loanMarginShare, maxLoanMargin)
+		timeout = min(timeout, schedule.Next(now).Sub(now)-margin)
+		minTimeout = min(minTimeout, schedule.Interval/2)
+		if j.loan.postponed {
+			minTimeout = min(minTimeout, schedule.Interval/minLoanShare)
+		}
+	}
+
+	if j.Class == link.Idle && timeout < minTimeout {
+		j.loan.postponed = true
+		t.release(j)
+		t.postpone(j)
+		return
+	}
+	j.loan.holdsLink = true
+	j.loan.granted <- timeout
+}
+
+// endLoan ends a loan, whether or not it was granted.
+func (t *linkTable) endLoan(j *job) {
+	j.loan.ended = true
+	t.dequeue(j)
+	if j.loan.holdsLink {
+		t.release(j)
+	}
+	t.removeUser(j.Link)
 }

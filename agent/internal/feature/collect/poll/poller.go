@@ -1,7 +1,9 @@
-// Package poll calls the roll: at every slot it has each device asked, and
-// yields exactly one reading for it, or an outage for slots that went by unseen.
+// Package poll calls the roll: at every slot it has each device asked, and yields
+// exactly one reading for it, or an outage for slots that went by unseen.
 //
-// The decisions are in roll, which is given the time and does no I/O.
+// [Poller.Run] is the one goroutine. The decisions are the scheduler's, which is given
+// the time and does no I/O. Start reading at scheduleSlot in schedule.go, and follow a
+// poll from there through polls.go.
 package poll
 
 import (
@@ -15,12 +17,19 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Device is one device on the roll. When its settings change, it is another.
+// stopTimeout bounds how long a stop waits for the polls in flight.
+const stopTimeout = 5 * time.Second
+
+// ErrStopped is returned for a call to a poller that has stopped.
+var ErrStopped = errors.New("the agent is stopping")
+
+// Device is one device on the roll. When its settings change, it becomes another Device.
 type Device struct {
-	ID          int
-	Source      *sdk.Source
-	Link        string // empty for a link of its own
-	Timeout     time.Duration
+	ID      int
+	Source  *sdk.Source
+	Link    string // empty for a link of its own
+	Timeout time.Duration
+	// DemoteAfter is how many polls in a row may go unanswered before the device is demoted.
 	DemoteAfter int
 	// Refresh is how often the device itself measures, if known.
 	Refresh time.Duration
@@ -50,28 +59,22 @@ type Options struct {
 	Log  *slog.Logger
 }
 
-// stopPatience bounds how long a stop waits for the polls in flight.
-const stopPatience = 5 * time.Second
-
-// ErrStopped is returned for a call to a poller that has stopped.
-var ErrStopped = errors.New("the agent is stopping")
-
-// Poller runs the roll on one goroutine.
+// Poller runs the scheduler on one goroutine. Its methods are safe for concurrent use.
 type Poller struct {
-	Options
-	roll    *roll
-	calls   chan func()
-	stopped chan struct{}
+	options   Options
+	scheduler *scheduler
+	calls     chan func()
+	stopped   chan struct{}
 }
 
 // New returns a poller, which does nothing until Run.
-func New(devices []Device, o Options) *Poller {
-	p := &Poller{Options: o, roll: newRoll(o.Concurrency, o.Log), calls: make(chan func()), stopped: make(chan struct{})}
+func New(devices []Device, options Options) *Poller {
+	s := newScheduler(options.Concurrency, options.Log)
 	for _, d := range devices {
-		p.roll.add(o.Clock.Now(), d)
+		s.add(options.Clock.Now(), d)
 	}
-	p.roll.survey()
-	return p
+	s.reindex()
+	return &Poller{options: options, scheduler: s, calls: make(chan func()), stopped: make(chan struct{})}
 }
 
 // Run polls until ctx ends, and then waits for the polls in flight.
@@ -79,70 +82,85 @@ func (p *Poller) Run(ctx context.Context) {
 	defer close(p.stopped)
 	timer := time.NewTimer(0)
 	defer timer.Stop()
+
 	for {
 		select {
 		case <-ctx.Done():
-			p.finish()
+			p.waitForPolls()
 			return
-		case answers := <-p.Answers:
-			p.roll.answered(p.Clock.Now(), answers)
+		case answers := <-p.options.Answers:
+			p.scheduler.finishPolls(p.options.Clock.Now(), answers)
 		case call := <-p.calls:
 			call()
 		case <-timer.C:
 		}
-		wake := p.step()
+
+		wake := p.sendPolls()
 		p.emit()
-		timer.Reset(p.Clock.Nap(wake))
+		timer.Reset(p.options.Clock.Nap(wake))
 	}
 }
 
-// step starts every poll that can start, and returns when to look again.
-func (p *Poller) step() time.Time {
+// sendPolls sends every poll that can start to its plugin, and returns when to look again.
+func (p *Poller) sendPolls() time.Time {
 	for {
-		now := p.Clock.Now()
-		starts, wake := p.roll.step(now)
-		taken := true
-		for input, requests := range starts {
+		now := p.options.Clock.Now()
+		polls, wake := p.scheduler.step(now)
+
+		// A poll that is refused frees its link, so others may be able to start.
+		anyRefused := false
+		for input, requests := range polls {
 			if err := input.Poll(requests); err != nil {
-				p.roll.refused(now, requests, err)
-				taken = false
+				p.scheduler.takeBackPolls(now, requests, err)
+				anyRefused = true
 			}
 		}
-		if taken {
+		if !anyRefused {
 			return wake
 		}
 	}
 }
 
 func (p *Poller) emit() {
-	if len(p.roll.out) > 0 {
-		p.Emit(p.roll.out)
-		clear(p.roll.out)
-		p.roll.out = p.roll.out[:0]
+	records := p.scheduler.records
+	if len(records) == 0 {
+		return
 	}
+	p.options.Emit(records)
+	clear(records)
+	p.scheduler.records = records[:0]
 }
 
-// finish leaves the polls that never started without a record, so that the
+// waitForPolls leaves the polls that never started without a record, so that the
 // next start finds their slots open and polls them or calls them an outage.
-func (p *Poller) finish() {
-	patience := time.NewTimer(stopPatience)
-	defer patience.Stop()
-	for p.roll.queue.Busy() > 0 {
+func (p *Poller) waitForPolls() {
+	timeout := time.NewTimer(stopTimeout)
+	defer timeout.Stop()
+
+	for p.scheduler.links.queue.Busy() > 0 {
 		select {
-		case answers := <-p.Answers:
-			p.roll.answered(p.Clock.Now(), answers)
+		case answers := <-p.options.Answers:
+			p.scheduler.finishPolls(p.options.Clock.Now(), answers)
 			p.emit()
 		case call := <-p.calls:
 			call()
-		case <-patience.C:
+		case <-timeout.C:
 			return
 		}
 	}
 }
 
+// call runs f on the poller's goroutine, and waits for it. With an error, f has not run.
 func (p *Poller) call(ctx context.Context, f func()) error {
+	done := make(chan struct{})
+	call := func() {
+		defer close(done)
+		f()
+	}
+
 	select {
-	case p.calls <- f:
+	case p.calls <- call:
+		<-done
 		return nil
 	case <-p.stopped:
 		return ErrStopped
@@ -154,29 +172,33 @@ func (p *Poller) call(ctx context.Context, f func()) error {
 // Read polls these devices once, between their scheduled polls, and returns
 // their answers in the same order. Nothing is emitted for them.
 func (p *Poller) Read(ctx context.Context, devices []int, trace bool) ([]host.PollAnswer, error) {
-	answers := make(chan host.PollAnswer, len(devices))
-	known := make(chan bool, 1)
-	if err := p.call(ctx, func() { known <- p.roll.ask(p.Clock.Now(), devices, trace, answers) }); err != nil {
+	replies := make(chan host.PollAnswer, len(devices))
+	var queued bool
+	err := p.call(ctx, func() { queued = p.scheduler.queueReads(p.options.Clock.Now(), devices, trace, replies) })
+	if err != nil {
 		return nil, err
-	} else if !<-known {
+	}
+	if !queued {
 		return nil, host.ErrDeviceRemoved
 	}
+
 	byDevice := make(map[int]host.PollAnswer, len(devices))
 	for range devices {
 		select {
-		case a := <-answers:
-			byDevice[a.Device] = a
+		case answer := <-replies:
+			byDevice[answer.Device] = answer
 		case <-p.stopped:
 			return nil, ErrStopped
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
-	readings := make([]host.PollAnswer, len(devices))
-	for i, d := range devices {
-		readings[i] = byDevice[d]
+
+	answers := make([]host.PollAnswer, len(devices))
+	for i, id := range devices {
+		answers[i] = byDevice[id]
 	}
-	return readings, nil
+	return answers, nil
 }
 
 // Status is the state of the roll.
@@ -187,9 +209,7 @@ type Status struct {
 
 // Status returns the state of the roll.
 func (p *Poller) Status(ctx context.Context) (Status, error) {
-	result := make(chan Status, 1)
-	if err := p.call(ctx, func() { result <- p.roll.status() }); err != nil {
-		return Status{}, err
-	}
-	return <-result, nil
+	var status Status
+	err := p.call(ctx, func() { status = p.scheduler.status() })
+	return status, err
 }
