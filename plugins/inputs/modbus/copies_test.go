@@ -324,3 +324,20 @@ func TestACopyThatIsLaterThanUsualIsNotGood(t *testing.T) {
 		}
 	})
 }
+
+// With a long timeout, the wait for a first copy lasts until no copy is expected any more.
+func TestAHealthyLinkWaitsForACopyOnlyOnce(t *testing.T) {
+	const answerTime = 10 * time.Millisecond
+	for _, timeout := range []time.Duration{time.Second, 5 * time.Second, 10 * time.Second, time.Minute} {
+		withSharedBus(t, answerTime, func(t *testing.T, b *sharedBus) {
+			d := b.master(t, []int{1}, 1, 5, 9).devices[0]
+			expectPolls(t, d, timeout, "1001 1005 1009")
+
+			began := time.Now() // on the fake clock
+			expectPolls(t, d, timeout, "1001 1005 1009")
+			if took := time.Since(began); took > 10*answerTime {
+				t.Errorf("with a timeout of %v, the second poll takes %v", timeout, took)
+			}
+		})
+	}
+}

@@ -108,7 +108,8 @@ func (c *copyWatch) begins(b []byte) bool {
 	return slices.ContainsFunc(c.pending, func(answer recentAnswer) bool { return isStartOf(b, answer.frame) })
 }
 
-// due returns the age of the latest answer whose copy may still come, and would pass for the answer to q.
+// due returns the age of the latest answer whose copy has not come and would pass for
+// the answer to q, or 0 if there is none. found reports whether that copy is still expected.
 func (c *copyWatch) due(q request) (age time.Duration, found bool) {
 	for _, answer := range slices.Backward(c.pending) {
 		if answer.fits(q.unit, q.shape()) {

@@ -180,7 +180,13 @@ func (g *rtuGuard) awaitCopy(ctx context.Context, o *Options, q request) {
 		// On a busy machine the time can run out before what has come is read.
 		isLastTry := !time.Now().Before(end)
 		g.bus.listenFor(ctx, o, g.bus.line.silence())
-		if _, found := copies.due(q); !found {
+		age, found := copies.due(q)
+		if age >= maxCopyDelay {
+			// The copy is no longer due, but it has not come either.
+			copies.giveUp(q, g.masters.window(q.unit))
+			return
+		}
+		if !found {
 			g.bus.listenFor(ctx, o, g.bus.line.silence()) // the line needs its pause after a copy too
 			return
 		}
