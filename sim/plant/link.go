@@ -143,7 +143,7 @@ func (l *link) update() error {
 		l.boots.Add(1)
 	}
 	if l.plant.ctx.Err() != nil {
-		return nil //nolint:nilerr // the plant has closed, so its ports stay closed
+		return nil // the plant has closed, so its ports stay closed
 	}
 
 	refuse := all.has(faultRefuse)

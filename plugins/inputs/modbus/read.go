@@ -38,7 +38,7 @@ func (d *device) Read(ctx context.Context, r *sdk.Reading) error {
 		clear(r.Values)
 		r.Problems = nil
 		r.DeviceTime = time.Time{}
-		d.requests = requests // the refusals that split them are in doubt too
+		d.requests = requests // the refusals that split them may have been the other master's
 		d.forgetSetup()
 	}
 	return err

@@ -3,7 +3,7 @@ package link
 // maxMisses is how many unanswered requests show that a socket is dead.
 const maxMisses = 3
 
-// unitSet has a bit for each unit. It is small, since every link has two.
+// unitSet has a bit for each unit. It is small, since every bus has two.
 type unitSet [4]uint64
 
 func (s *unitSet) has(unit byte) bool { return s[unit/64]&(1<<(unit%64)) != 0 }

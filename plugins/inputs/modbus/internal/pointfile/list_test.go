@@ -252,7 +252,7 @@ func TestRefusedLists(t *testing.T) {
 		{"no addresses", "Name,Type\na,Word", 1, `needs a column called "Address"`},
 		{"no rows", "Name,Address", 1, "there is no point"},
 		{"a column twice", "Name,Address,Register\na,0,0", 1, "both give the register"},
-		{"a mistyped header", "Name,Address,Lenght\na,0,1", 1, `did you mean "length"`},
+		{"a mistyped header", "Name,Address,Scael\na,0,1", 1, `did you mean "scale"`},
 		{"an empty name", "Name,Address\n,0", 2, "has no name"},
 		{"a reserved name", "Name,Address\nTime,0", 2, "is reserved"},
 		{"an underscore", "Name,Address\n_a,0", 2, "starts with _"},

@@ -44,7 +44,7 @@ func TestRefusedProfiles(t *testing.T) {
 		{"empty", "", 0, "needs a list of points"},
 		{"points that are no tables", "points = [1]", 1, "needs a list of points"},
 		{"not TOML", points + "addressing", 2, "expected"},
-		{"an unknown key", points + "adressing = 'wire'", 2, `unknown key "adressing"`},
+		{"an unknown key", points + "pionts = 'wire'", 2, `unknown key "pionts"`},
 		{"a list's addressing", points + "addressing = 'one_based'", 2, `must be "wire" or "modicon"`},
 		{"a Modicon number", "points = [{ name = 'a', register = 40001 }]", 1, "at the top of this file"},
 		{"no register", "points = [{ name = 'a' }]", 1, "is not a register"},

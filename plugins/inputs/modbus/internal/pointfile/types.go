@@ -113,12 +113,12 @@ func hasNoWidth(cell string) bool {
 
 // checkBytes refuses a number of bytes that is not the length which settles a type's width.
 func checkBytes(cell, typeName, length string) error {
-	n, err := strconv.Atoi(length)
-	if err != nil || cell == "" || !hasNoWidth(typeName) {
+	if cell == "" || !hasNoWidth(typeName) {
 		return nil
 	}
-	if table.Whole(cell) != strconv.Itoa(2*n) {
-		return fmt.Errorf("%s bytes are not the %d of the point's registers; write the type with its width, as in int16 or int8", cell, 2*n)
+	registers, err := strconv.Atoi(length)
+	if err == nil && table.Whole(cell) != strconv.Itoa(2*registers) {
+		return fmt.Errorf("%s bytes are not the %d of the point's registers; write the type with its width, as in int16 or int8", cell, 2*registers)
 	}
 	return nil
 }
