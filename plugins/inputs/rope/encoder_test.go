@@ -38,11 +38,8 @@ func drive(t *testing.T, settings, script string) *fakeSink {
 			samples := make([]byte, 20*4)
 			_, _ = noise.Read(samples)
 			r.tick(now)
-			r.push(sender{},
-				sequence.Arrival{
-					Frame: frame.Frame{Index: index, Position: count, Count: 20, Samples: samples},
-					At:    now,
-				})
+			f := frame.Frame{Index: index, Position: count, Count: 20, Samples: samples}
+			r.push(sender{}, sequence.Arrival{Frame: f, At: now})
 			index += 20
 			count += uint32(step)
 		}

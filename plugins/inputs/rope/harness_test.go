@@ -28,7 +28,8 @@ func must(t *testing.T, err error) {
 func configure(t *testing.T, fields string) (*input, error) {
 	t.Helper()
 	in := &input{}
-	must(t, settings.Decode([]byte(`{"listen":"127.0.0.1:19000","spacing_mm":0.5`+strings.TrimRight(","+fields, ",")+"}"), in))
+	text := `{"listen":"127.0.0.1:19000","spacing_mm":0.5` + strings.TrimRight(","+fields, ",") + "}"
+	must(t, settings.Decode([]byte(text), in))
 	_, _, err := in.Describe()
 	return in, err
 }

@@ -122,8 +122,8 @@ func (h *hoist) restartAgent() {
 func (h *hoist) describe() string {
 	var runs []string
 	for _, run := range h.sink.runs {
-		runs = append(runs,
-			fmt.Sprintf("%d+%d%s", (run.next-run.lost)/2, run.lost/2, strings.Repeat("?", int(run.counts[counterRestarts]))))
+		restarts := strings.Repeat("?", int(run.counts[counterRestarts]))
+		runs = append(runs, fmt.Sprintf("%d+%d%s", (run.next-run.lost)/2, run.lost/2, restarts))
 	}
 	return strings.Join(runs, " ")
 }

@@ -145,6 +145,7 @@ func (f *areaFinder) isDead(p part, noise float64) bool {
 	if !f.history.gauge.canBeDead(noise) || max(noise, 1) >= weakNoiseShare*usual {
 		return false
 	}
+	// The signal can jump at the edges of a part, so they are left out.
 	inner := p.widened(-min(p.length()/4, 2*f.noiseBlock()))
 	return variance(f.values[inner.from:inner.to]) <= deadSteps*deadSteps
 }

@@ -1,7 +1,7 @@
 package flaws
 
 // A dip is a stretch whose signal is much lower than that of the rope in view
-// around it. Dips divide the rope into parts that are searched and judged apart.
+// around it. Dips divide the rope into parts that are searched and checked apart.
 const (
 	// A dip is compared with the liveliest part of this length.
 	referenceMM = 300
@@ -44,18 +44,18 @@ func (p *profile) medianOver(s span) float64 {
 	return median(p.scratch)
 }
 
-// maxLevel returns the highest level of any part of s that has so many cells.
-func (p *profile) maxLevel(s span, cells int) float64 {
-	cells = max(cells, minBlocks*p.block)
-	top := p.medianOver(span{from: max(s.from, s.to-cells), to: s.to})
-	for from := s.from; from+cells < s.to; from += cells {
-		top = max(top, p.medianOver(span{from: from, to: from + cells}))
+// maxLevel returns the highest level of any part of s that has count cells.
+func (p *profile) maxLevel(s span, count int) float64 {
+	count = max(count, minBlocks*p.block)
+	top := p.medianOver(span{from: max(s.from, s.to-count), to: s.to})
+	for from := s.from; from+count < s.to; from += count {
+		top = max(top, p.medianOver(span{from: from, to: from + count}))
 	}
 	return top
 }
 
 // lowWindows returns the stretches of s that are covered by windows that pass a
-// test. The windows have so many cells, twice as many, and so on.
+// test. The windows double in length, from shortest up to longest cells.
 func lowWindows(s span, shortest, longest int, isLow func(window span) bool) []span {
 	var low []span
 	for length := shortest; length <= min(longest, s.length()); length *= 2 {

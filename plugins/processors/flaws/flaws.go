@@ -11,6 +11,15 @@
 // averages them over windows. Rope that is plainly not live is reported at once.
 // Each finder also keeps a history of its levels, from which weak and rough rope
 // is found when the run ends.
+//
+// These words name stretches of cells:
+//
+//   - A step is the cells of a view that are searched now. The rest are its margins.
+//   - A piece has no long hole, and is filtered as one.
+//   - A dip has a much lower signal than the rope around it. A fade is a gentle dip on sound rope.
+//   - A part is what is left when a piece is cut at the edges of its dips.
+//   - A section is a searched stretch in the history, with its levels.
+//   - A lobe stands out from the background. A local fault is one or more lobes.
 package flaws
 
 import (

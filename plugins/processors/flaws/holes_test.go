@@ -49,7 +49,9 @@ func TestShortHolesHideNoBreak(t *testing.T) {
 			planted++
 			if got.flawAt(brk.PositionMM) != nil {
 				found++
-			} else if whole.flawAt(brk.PositionMM) != nil && !got.covers("lf", brk.PositionMM, brk.LengthMM/2) {
+				continue
+			}
+			if whole.flawAt(brk.PositionMM) != nil && !got.covers("lf", brk.PositionMM, brk.LengthMM/2) {
 				t.Errorf("seed %d at %v mm: %+v is missed", r.Seed, r.SpacingMM, brk)
 			}
 		}

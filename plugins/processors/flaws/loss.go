@@ -27,7 +27,8 @@ func (l *loss) centre() float64 { return l.moment / l.weight }
 
 func (l *limit) rank() int { return findings.Grade(l.Grade).Rank() }
 
-// isLessSevereThan reports whether a window with this mean, which reaches another limit, should decide the grade.
+// isLessSevereThan reports whether the loss so far is less severe than a
+// window that reaches another limit with this mean.
 func (l *loss) isLessSevereThan(other *limit, mean float64) bool {
 	if l.exceeded == nil {
 		return true

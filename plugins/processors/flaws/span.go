@@ -16,8 +16,8 @@ func (s span) within(other span) span {
 	return span{from: max(s.from, other.from), to: min(s.to, other.to)}
 }
 
-// widened returns s with so many more cells on each side.
-func (s span) widened(cells int) span { return span{from: s.from - cells, to: s.to + cells} }
+// widened returns s with count more cells on each side.
+func (s span) widened(count int) span { return span{from: s.from - count, to: s.to + count} }
 
 // middleHalf returns s without a quarter at each end.
 func (s span) middleHalf() span { return s.widened(-s.length() / 4) }
@@ -37,13 +37,13 @@ func findSpans(s span, passes func(i int) bool) []span {
 	return found
 }
 
-// joinSpans sorts spans, and joins those that have at most so many cells between them.
-func joinSpans(spans []span, gap int) []span {
+// joinSpans sorts spans, and joins those that have at most maxGap cells between them.
+func joinSpans(spans []span, maxGap int) []span {
 	slices.SortFunc(spans, func(a, b span) int { return a.from - b.from })
 	joined := spans[:0]
 	for _, s := range spans {
 		last := len(joined) - 1
-		if last >= 0 && s.from <= joined[last].to+gap {
+		if last >= 0 && s.from <= joined[last].to+maxGap {
 			joined[last].to = max(joined[last].to, s.to)
 		} else {
 			joined = append(joined, s)

@@ -146,9 +146,9 @@ func (s *cellSums) addOne(value float64, t *trail) {
 	t.slope = step
 }
 
-// cell returns the cell of these samples, which has a value if it has as many as are needed.
-func (s *cellSums) cell(needed int64) cell {
-	if s.samples >= needed {
+// cell returns the cell of these samples, which has a value if it has at least minSamples.
+func (s *cellSums) cell(minSamples int64) cell {
+	if s.samples >= minSamples {
 		return cell{
 			value:   s.sum / float64(s.samples),
 			noise:   s.bendSum / (bendPerDeviation * float64(s.bends)),

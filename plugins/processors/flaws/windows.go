@@ -130,13 +130,13 @@ func (w *windows) push(number int64, c cell, weak bool) {
 	}
 }
 
-// closeBin ends the bin that is being filled, which is seen if it has so many samples.
-func (w *windows) closeBin(needed int64) {
+// closeBin ends the bin that is being filled, which is seen if it has at least minSamples.
+func (w *windows) closeBin(minSamples int64) {
 	b := w.filling
 	w.filling = bin{}
 	b.running = w.sumsBefore(w.next)
 	switch {
-	case b.samples > 0 && b.samples >= needed:
+	case b.samples > 0 && b.samples >= minSamples:
 		percent := w.percent(b.sum / float64(b.samples))
 		b.running.percent += percent
 		b.running.seen++

@@ -3,7 +3,7 @@ package flaws
 const (
 	// A rope cannot gain area. Where it seems to, by this share of a limit, the channel's zero is off.
 	offZeroShare = 2.0 / 3
-	// The zero is shown to be right where so much rope reads within this share of every limit.
+	// The zero is shown to be right where onZeroMM of rope read within onZeroShare of every limit.
 	onZeroMM    = 1000
 	onZeroShare = 1.0 / 3
 )

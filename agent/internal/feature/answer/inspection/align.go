@@ -124,7 +124,7 @@ func (m *matcher) supportIn(f fit, stretch span) support {
 type candidate struct {
 	fit
 	support
-	// evidence is the support, less what a search among so many fits finds by chance.
+	// evidence is the support, less what a search among all possible fits finds by chance.
 	evidence float64
 }
 

@@ -3,7 +3,7 @@ package inspection
 import "math"
 
 const (
-	// Up to this many flaws of one run are tried against each flaw of the other, with so many neighbours on each side.
+	// Up to flawProbes flaws of one run are tried against each flaw of the other, with probeNeighbours on each side.
 	flawProbes      = 8
 	probeNeighbours = 3
 	// The chance that a run finds a flaw that another run has.

@@ -146,7 +146,7 @@ func (p *placer) placeMoving(s *segment, after float64) {
 	p.axis.spread(s, to, s.sampleCount(), 0)
 }
 
-// lastSpeedOver returns the travel that so many samples cover at the rope's last
+// lastSpeedOver returns the travel that some samples cover at the rope's last
 // speed, or 0 if at that speed they cover no new rope safely.
 func (p *placer) lastSpeedOver(samples int) float64 {
 	if p.speed <= 0 || p.speed > p.safeGap {
@@ -155,7 +155,7 @@ func (p *placer) lastSpeedOver(samples int) float64 {
 	return p.speed * float64(samples)
 }
 
-// isJump reports whether rope near this speed cannot travel so far in so many samples.
+// isJump reports whether rope near this speed cannot cover the travel in the duration, which is in samples.
 func (p *placer) isJump(travel, duration, speed float64) bool {
 	return math.Abs(travel) > maxSpeedChange*math.Abs(speed)*duration+p.margin
 }

@@ -9,7 +9,7 @@ const (
 	// A window of signal is measured by about windowPoints of its samples, and never by fewer than minPoints.
 	windowPoints = 256
 	minPoints    = 64
-	// A channel has a wave if its variance is so many times that of its noise.
+	// A channel has a wave if its variance is this many times that of its noise.
 	waveToNoise = 2.5
 	// A channel has become quiet if its variance has fallen to this share.
 	quietShare = 0.1
@@ -85,7 +85,7 @@ func (s *signal) quieterThan(windows [][]float64) bool {
 // sampler picks the samples that a signal is measured by, since all of them would cost too much.
 type sampler struct {
 	rules  Rules
-	stride int    // one sample in so many is picked
+	stride int    // the samples from one that is picked to the next
 	skip   int    // the samples before the next of those
 	last   []byte // the last sample of the segment before
 }
