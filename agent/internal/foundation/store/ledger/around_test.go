@@ -1,46 +1,10 @@
 package ledger
 
 import (
-	"database/sql"
 	"errors"
-	"path/filepath"
 	"slices"
 	"testing"
-	"time"
-
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
-
-var meter = Key{Site: "s", Input: "meters", Device: "m1"}
-
-func hour(n int64) time.Time { return time.Unix(3600*n, 0).UTC() }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// savedLedger has a run at each of the hours 0 to 9, of which only the last is in memory.
-func savedLedger(t *testing.T) (*Ledger, *sql.DB) {
-	path := filepath.Join(t.TempDir(), Schema.File)
-	must(t, Schema.Create(path))
-	db, err := sqlite.OpenForWriting(path, 1<<20)
-	must(t, err)
-	l, _, _, err := Load(db)
-	must(t, err)
-	t.Cleanup(func() {
-		l.Close()
-		must(t, db.Close())
-	})
-	for n := range int64(10) {
-		must(t, l.Put(meter, Run{From: hour(n), To: hour(n).Add(time.Minute), Interval: time.Minute, Quality: sdk.Good, Layout: &Layout{Names: []string{"energy"}}}))
-	}
-	must(t, l.Save(1, 1))
-	return l, db
-}
 
 func TestRunsAroundAPeriodHaveAMarginOnEachSide(t *testing.T) {
 	l, _ := savedLedger(t)
