@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/backoff"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/consumer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -27,34 +28,47 @@ var errStillDown = errors.New("a processor is still down")
 
 // Recheck revises, until ctx ends, the values on which a processor gave no
 // verdict, because it was down or returned a plain error.
+//
+// It does not read every record, as other consumers do. The queue already says where such values are.
 func (r *Reviser) Recheck(ctx context.Context, log *slog.Logger) {
-	delay := backoff.Backoff{Max: maxPassDelay}
-	var retries retryList
-	for {
-		waitCtx, cancel := retries.untilDue(ctx)
-		r.Rechecks.wait(waitCtx)
-		cancel()
-		if ctx.Err() != nil {
-			return
-		}
-		r.Rechecks.add(retries.takeDue()...)
+	c := consumer.New(r.Store, consumer.Options{Name: "rechecks"})
+	defer c.Close()
+	loop := recheckLoop{reviser: r, log: log, delay: backoff.Backoff{Max: maxPassDelay}}
+	c.Run(ctx, ctx, loop.step)
+}
 
-		start := time.Now()
-		var tally Tally
-		failed := r.recheckQueued(ctx, &tally)
-		elapsed := time.Since(start)
-		retries.add(failed, elapsed)
-		if tally.Added+tally.Suspect > 0 {
-			log.Info("checked values that had missed a processor", "good", tally.Added, "suspect", tally.Suspect)
-		}
+// recheckLoop is what Recheck keeps from one pass to the next.
+type recheckLoop struct {
+	reviser *Reviser
+	log     *slog.Logger
+	retries retryList
+	delay   backoff.Backoff
+}
 
-		// Live polls share the processors and the store, so rechecks take half of the time at most.
-		select {
-		case <-time.After(elapsed):
-		case <-ctx.Done():
-		}
-		delay.Wait(ctx)
+// step makes one pass, if there is anything to recheck.
+func (l *recheckLoop) step(ctx context.Context) (consumer.Result, error) {
+	queue := l.reviser.Rechecks
+	queue.add(l.retries.takeDue()...)
+	if empty, added := queue.poll(); empty {
+		return consumer.Result{Wake: added, Deadline: l.retries.deadline()}, nil
 	}
+
+	start := time.Now()
+	var tally Tally
+	failed := l.reviser.recheckQueued(ctx, &tally)
+	elapsed := time.Since(start)
+	l.retries.add(failed, elapsed)
+	if tally.Added+tally.Suspect > 0 {
+		l.log.Info("checked values that had missed a processor", "good", tally.Added, "suspect", tally.Suspect)
+	}
+
+	// Live polls share the processors and the store, so rechecks take half of the time at most.
+	select {
+	case <-time.After(elapsed):
+	case <-ctx.Done():
+	}
+	l.delay.Wait(ctx)
+	return consumer.Result{More: true}, nil
 }
 
 // recheckQueued is one pass over the queued periods. It returns those in which a processor failed again.

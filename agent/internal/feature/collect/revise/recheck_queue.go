@@ -1,7 +1,6 @@
 package revise
 
 import (
-	"context"
 	"sync"
 	"time"
 
@@ -23,7 +22,7 @@ const (
 type RecheckQueue struct {
 	mu      sync.Mutex
 	periods []ledger.Period
-	wake    func() // ends the present call to wait
+	added   chan struct{} // nil unless the rechecks wait for it
 }
 
 // Load queues the periods that earlier agents left. Call it after [store.Store.Begin], which saves the
@@ -37,10 +36,14 @@ func (q *RecheckQueue) Load(s *store.Store) error {
 }
 
 // Observe queues the slot of a reading that has an unchecked value. It is meant for [store.Options.OnReading].
+// It need not wake the rechecks, because the commit of the reading does.
 func (q *RecheckQueue) Observe(r *sdk.Reading) {
-	if r.Revision > 0 && check.HasUnchecked(r) {
-		q.add(ledger.Period{From: r.Slot, To: r.Slot.Add(r.Source.Interval)})
+	if r.Revision == 0 || !check.HasUnchecked(r) {
+		return
 	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.merge(ledger.Period{From: r.Slot, To: r.Slot.Add(r.Source.Interval)})
 }
 
 func (q *RecheckQueue) add(periods ...ledger.Period) {
@@ -49,8 +52,9 @@ func (q *RecheckQueue) add(periods ...ledger.Period) {
 	for _, p := range periods {
 		q.merge(p)
 	}
-	if q.wake != nil && len(periods) > 0 {
-		q.wake()
+	if q.added != nil && len(periods) > 0 {
+		close(q.added)
+		q.added = nil
 	}
 }
 
@@ -73,19 +77,14 @@ func (q *RecheckQueue) merge(p ledger.Period) {
 	q.periods = append(q.periods, p)
 }
 
-// wait returns when the queue is not empty, or ctx ends.
-func (q *RecheckQueue) wait(ctx context.Context) {
-	ctx, wake := context.WithCancel(ctx)
-	defer wake()
-
+// poll reports whether the queue is empty, and returns a channel that the next add closes.
+func (q *RecheckQueue) poll() (empty bool, added <-chan struct{}) {
 	q.mu.Lock()
-	q.wake = wake
-	empty := len(q.periods) == 0
-	q.mu.Unlock()
-
-	if empty {
-		<-ctx.Done()
+	defer q.mu.Unlock()
+	if q.added == nil {
+		q.added = make(chan struct{})
 	}
+	return len(q.periods) == 0, q.added
 }
 
 // take empties the queue. The readings of the periods are on disk after the next Append.

@@ -1,7 +1,6 @@
 package revise
 
 import (
-	"context"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -40,12 +39,12 @@ func (l *retryList) add(periods []ledger.Period, elapsed time.Duration) {
 	l.due = time.Now().Add(max(l.delay, idleFactor*elapsed))
 }
 
-// untilDue returns a context that ends when the periods are due, if there are any.
-func (l *retryList) untilDue(ctx context.Context) (context.Context, context.CancelFunc) {
+// deadline returns when the periods are due, or the zero time if there are none.
+func (l *retryList) deadline() time.Time {
 	if len(l.periods) == 0 {
-		return context.WithCancel(ctx)
+		return time.Time{}
 	}
-	return context.WithDeadline(ctx, l.due)
+	return l.due
 }
 
 // takeDue empties the list if its periods are due, and returns them.

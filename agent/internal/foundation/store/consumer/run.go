@@ -19,6 +19,8 @@ type Result struct {
 	More bool
 	// Wake, if set, ends the wait for the store when it receives or is closed.
 	Wake <-chan struct{}
+	// Deadline, if set, ends the wait for the store too.
+	Deadline time.Time
 	// NotBefore delays the next step, so that records can gather into a larger batch.
 	NotBefore time.Time
 }
@@ -51,8 +53,13 @@ func (c *Consumer) Run(ctx, drain context.Context, step Step) {
 }
 
 func wait(drain context.Context, changed <-chan struct{}, result Result) {
+	var deadline <-chan time.Time
+	if !result.Deadline.IsZero() {
+		deadline = time.After(time.Until(result.Deadline))
+	}
 	select {
 	case <-changed:
+	case <-deadline:
 	case <-result.Wake:
 	case <-drain.Done():
 	}
