@@ -19,7 +19,8 @@ const (
 
 // Redactor masks secrets in messages. It is safe for concurrent use, and a nil one masks nothing.
 type Redactor struct {
-	byStart map[string][]spelling
+	// byPrefix has the spellings under their first indexBytes bytes.
+	byPrefix map[string][]spelling
 }
 
 // spelling is one way in which a secret can stand in a message.
@@ -39,93 +40,80 @@ type spelling struct {
 //
 // Each is masked plain, quoted, escaped for a URL, line by line, and when it is cut off.
 func NewRedactor(secrets, fileTexts []string) *Redactor {
-	spellings := map[spelling]bool{}
-	add := func(text string, fromFile bool) {
-		if len(text) < minSecretBytes {
-			return
-		}
-		s := spelling{wholeWord: fromFile && isOrdinary(text), common: fromFile && slices.Contains(commonWords, text)}
-		if scheme, _, isURL := strings.Cut(text, "://"); isURL && isWord(scheme) {
-			s.schemeBytes = len(scheme) + len("://")
-		}
-		quoted := strconv.Quote(text)
-		for _, spelled := range []string{text, quoted[1 : len(quoted)-1], url.QueryEscape(text), url.PathEscape(text)} {
-			s.text = spelled
-			spellings[s] = true
-		}
+	spellings := spellingSet{}
+	for _, text := range secrets {
+		spellings[spelling{text: strconv.Quote(text)}] = true // In quotes, even a short one is plain to see.
+		spellings.addWithLines(text, false)
 	}
-	for i, text := range slices.Concat(secrets, fileTexts) {
-		fromFile := i >= len(secrets)
-		if !fromFile {
-			spellings[spelling{text: strconv.Quote(text)}] = true // in quotes, even a short one is plain to see
-		}
-		add(text, fromFile)
-		// A log and a reason take one line at a time.
-		for line := range strings.Lines(text) {
-			line = strings.TrimSpace(line)
-			add(line, fromFile || line != text)
-		}
+	for _, text := range fileTexts {
+		spellings.addWithLines(text, true)
 	}
 
-	r := &Redactor{byStart: map[string][]spelling{}}
+	r := &Redactor{byPrefix: map[string][]spelling{}}
 	for s := range spellings {
 		if len(s.text) >= indexBytes {
-			r.byStart[s.text[:indexBytes]] = append(r.byStart[s.text[:indexBytes]], s)
+			prefix := s.text[:indexBytes]
+			r.byPrefix[prefix] = append(r.byPrefix[prefix], s)
 		}
 	}
 	return r
 }
 
-// isOrdinary reports whether text is a short word or a short number.
-func isOrdinary(text string) bool {
-	return len(text) < minDistinctBytes && isWord(text)
+type spellingSet map[spelling]bool
+
+// addWithLines also adds each line of a text, since a log and a reason take one line at a time.
+// A single line of a secret may be something ordinary.
+func (s spellingSet) addWithLines(text string, mayBeOrdinary bool) {
+	s.add(text, mayBeOrdinary)
+	for line := range strings.Lines(text) {
+		line = strings.TrimSpace(line)
+		s.add(line, mayBeOrdinary || line != text)
+	}
 }
 
-// isWord reports whether text is all letters or all digits.
-func isWord(text string) bool { return text != "" && strings.Trim(text, alphabetOf(text)) == "" }
-
-// alphabetOf returns the characters that would make a word or a number longer.
-func alphabetOf(text string) string {
-	const digits = "0123456789"
-	if strings.IndexByte(digits, text[0]) >= 0 {
-		return digits
+// add adds a text as it is, quoted, and escaped for a URL.
+func (s spellingSet) add(text string, mayBeOrdinary bool) {
+	if len(text) < minSecretBytes {
+		return
 	}
-	return "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-}
-
-// WordAround returns the word of a setting that a file's text is part of, such as "pblue"
-// in "-pblue". A short text is masked only where it stands alone, so that word must be masked too.
-func WordAround(setting, text string) string {
-	before, after, found := strings.Cut(setting, text)
-	if !found || len(text) < minSecretBytes || !isOrdinary(text) {
-		return text
+	entry := spelling{
+		wholeWord: mayBeOrdinary && isOrdinary(text),
+		common:    mayBeOrdinary && slices.Contains(commonWords, text),
 	}
-	start := len(strings.TrimRight(before, alphabetOf(text)))
-	end := len(setting) - len(strings.TrimLeft(after, alphabetOf(text)))
-	return setting[start:end]
+	if scheme, _, isURL := strings.Cut(text, "://"); isURL && isWord(scheme) {
+		entry.schemeBytes = len(scheme) + len("://")
+	}
+
+	quoted := strconv.Quote(text)
+	for _, spelled := range []string{text, quoted[1 : len(quoted)-1], url.QueryEscape(text), url.PathEscape(text)} {
+		entry.text = spelled
+		s[entry] = true
+	}
 }
 
 // Redact returns the message with [Mask] in place of each secret.
 func (r *Redactor) Redact(message string) string {
-	if r == nil || len(r.byStart) == 0 {
+	if r == nil || len(r.byPrefix) == 0 {
 		return message
 	}
+
 	var out strings.Builder
-	done := 0 // message[:done] is written or masked
+	done := 0 // message[:done] has been written or masked.
 	for at := 0; at+indexBytes <= len(message); at++ {
 		end := at
-		for _, s := range r.byStart[message[at:at+indexBytes]] {
+		for _, s := range r.byPrefix[message[at:at+indexBytes]] {
 			end = max(end, at+s.match(message[:at], message[at:]))
 		}
 		if end == at || end <= done {
 			continue
 		}
-		if at >= done { // otherwise it overlaps the last one, whose mask grows
+		if at >= done { // Otherwise it overlaps the last one, whose mask then covers both.
 			out.WriteString(message[done:at])
 			out.WriteString(Mask)
 		}
 		done = end
 	}
+
 	if done == 0 {
 		return message
 	}
@@ -135,33 +123,47 @@ func (r *Redactor) Redact(message string) string {
 
 // match returns how many bytes at the start of rest are the secret, or what a cut has left of it.
 func (s spelling) match(before, rest string) int {
-	n := 0
-	for n < len(rest) && n < len(s.text) && rest[n] == s.text[n] {
-		n++
-	}
-	for n < len(s.text) && n > 0 && !utf8.RuneStart(s.text[n]) {
-		n--
-	}
+	n := commonPrefixBytes(s.text, rest)
 	after := rest[n:]
-	if s.wholeWord && (n < len(s.text) || s.isInsideWord(before, after)) {
+	isWhole := n == len(s.text)
+	if s.wholeWord && (!isWhole || s.isInsideWord(before, after)) {
 		return 0
 	}
 	if s.common && isInPhrase(before, after) {
 		return 0
 	}
-	markedCut := strings.HasPrefix(after, "…") || strings.HasPrefix(after, "...")
-	endsLine := after == "" || after[0] == '\n'
-	// A parser of line protocol quotes a key, which it ends at one of these.
-	quotedKey := strings.HasPrefix(after, `"`) && strings.IndexAny(s.text[n:], " \t,=") == 0
-	switch {
-	case n == len(s.text):
-		return n
-	case n <= s.schemeBytes:
-		return 0
-	case (markedCut || quotedKey) && n >= minSecretBytes, endsLine && n >= minDistinctBytes:
+	if isWhole || s.wasCut(n, after) {
 		return n
 	}
 	return 0
+}
+
+// commonPrefixBytes returns the length of what two texts begin with, in whole characters of the first.
+func commonPrefixBytes(text, other string) int {
+	n := 0
+	for n < len(text) && n < len(other) && text[n] == other[n] {
+		n++
+	}
+	for n > 0 && n < len(text) && !utf8.RuneStart(text[n]) {
+		n--
+	}
+	return n
+}
+
+// wasCut reports whether the secret's first n bytes, followed by after, are
+// what a cut has left of it, and not another text that begins alike.
+func (s spelling) wasCut(n int, after string) bool {
+	if n <= s.schemeBytes {
+		return false
+	}
+	hasEllipsis := strings.HasPrefix(after, "…") || strings.HasPrefix(after, "...")
+	// A parser of line protocol quotes a key, which it ends at one of these characters.
+	isQuotedKey := strings.HasPrefix(after, `"`) && strings.IndexAny(s.text[n:], " \t,=") == 0
+	if hasEllipsis || isQuotedKey {
+		return n >= minSecretBytes
+	}
+	endsLine := after == "" || after[0] == '\n'
+	return endsLine && n >= minDistinctBytes
 }
 
 // isInsideWord reports whether a word goes on with a letter, or a number with a digit, on either side.

@@ -52,3 +52,45 @@ func TestRedactTheStartOfASecretThatAParserQuotes(t *testing.T) {
 		}
 	}
 }
+
+func TestRedactEachFormOfASecret(t *testing.T) {
+	const m = Mask
+	tests := []struct {
+		name          string
+		secrets       []string
+		message, want string
+	}{
+		{"in a connection string", InURL("postgres://me:p%40ssw@db/plant"), "dial postgres://me:p%40ssw@db/plant", "dial postgres://me:" + m + "@db/plant"},
+		{"in a string of keywords", InURL("postgres://me:p%40ssw@db/plant"), "user=me password=p@ssw host=db", "user=me password=" + m + " host=db"},
+		{"escaped for a query", []string{"a b&c/d"}, "GET /write?p=a+b%26c%2Fd&db=x", "GET /write?p=" + m + "&db=x"},
+		{"escaped for a path", []string{"a b&c/d"}, "POST /hook/a%20b&c%2Fd: 404", "POST /hook/" + m + ": 404"},
+		{"quoted on its own", []string{`a"b\c`}, `bad token "a\"b\\c"`, "bad token " + m},
+		{"quoted within a text", []string{`a"b\c`}, `bad header "Token a\"b\\c"`, `bad header "Token ` + m + `"`},
+		{"each time that it occurs", []string{"hunter2"}, "hunter2 hunter2hunter2", m + " " + m + m},
+		{"within a longer one", []string{"hunter2", "my-hunter2-key"}, "got my-hunter2-key.", "got " + m + "."},
+		{"at the start of a longer one", []string{"hunter2", "hunter2-key"}, "got hunter2-key.", "got " + m + "."},
+		{"overlapping another", []string{"abcd1234", "1234wxyz"}, "got abcd1234wxyz.", "got " + m + "."},
+		{"overlapping itself", []string{"abab"}, "got ababab.", "got " + m + "."},
+		{"short, and in quotes", []string{"7"}, `the pin "7" is wrong`, "the pin " + m + " is wrong"},
+		{"of the least length", []string{"8841"}, "pin 8841", "pin " + m},
+
+		{"short, within a word", []string{"err"}, "error: err", "error: err"},
+		{"empty", []string{""}, `the key "" is wrong`, `the key "" is wrong`},
+		{"in another letter case", []string{"hunter2"}, "HUNTER2", "HUNTER2"},
+		{"only begun", []string{"hunter2-key-0123"}, "the hunter is out", "the hunter is out"},
+		{"as the scheme of another URL", []string{"https://hooks.example/T0"}, "cannot reach https://…", "cannot reach https://…"},
+		{"with none to mask", nil, "hunter2", "hunter2"},
+	}
+	for _, test := range tests {
+		if got := NewRedactor(test.secrets, nil).Redact(test.message); got != test.want {
+			t.Errorf("%s: %q becomes %q, want %q", test.name, test.message, got, test.want)
+		}
+	}
+}
+
+func TestANilRedactorMasksNothing(t *testing.T) {
+	var r *Redactor
+	if got := r.Redact("hunter2"); got != "hunter2" {
+		t.Errorf("got %q", got)
+	}
+}

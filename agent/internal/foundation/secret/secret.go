@@ -1,5 +1,7 @@
 // Package secret keeps passwords and tokens out of what plugins say, since a
 // library's error may quote a whole connection string.
+//
+// [Redactor] does the masking. The other functions find the texts that it must be given.
 package secret
 
 import (
@@ -10,17 +12,19 @@ import (
 // Mask stands where a secret was.
 const Mask = "(secret)"
 
-// credentials also finds those of a URL that does not parse.
-var credentials = regexp.MustCompile(`://[^:/@]*:(.+)@`)
+// urlPassword also finds the password of a URL that does not parse.
+var urlPassword = regexp.MustCompile(`://[^:/@]*:(.+)@`)
 
-// InURL returns the password in a text that is a URL, as written and as meant.
+// InURL returns the password in a text that is a URL, as it is written and, if that differs, unescaped.
 func InURL(text string) []string {
-	found := credentials.FindStringSubmatch(text)
-	if found == nil {
+	match := urlPassword.FindStringSubmatch(text)
+	if match == nil {
 		return nil
 	}
-	if meant, err := url.PathUnescape(found[1]); err == nil && meant != found[1] {
-		return []string{found[1], meant}
+	written := match[1]
+	unescaped, err := url.PathUnescape(written)
+	if err != nil || unescaped == written {
+		return []string{written}
 	}
-	return found[1:]
+	return []string{written, unescaped}
 }

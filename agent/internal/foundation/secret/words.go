@@ -13,7 +13,7 @@ var withoutQuotes = strings.NewReplacer(`"`, "", `'`, "", `\`, "")
 // CommandWords returns the arguments that a text can become in a command line,
 // which is split at blanks and loses its quotes and backslashes.
 func CommandWords(text string) []string {
-	words, _ := shellquote.Split(text) // a quote may be closed outside the text
+	words, _ := shellquote.Split(text) // An open quote is no error, since it may be closed outside the text.
 	if len(words) > 0 {
 		// The first may be the program, whose name is also shown without its folder or in another.
 		words = append(words, filepath.Base(words[0]))
@@ -39,4 +39,33 @@ func isInPhrase(before, after string) bool {
 	rest, found := strings.CutPrefix(after, " ")
 	next, _, _ := strings.Cut(rest, " ")
 	return found && slices.Contains(commonWords, strings.TrimRight(next, punctuation))
+}
+
+// isOrdinary reports whether text is a short word or a short number.
+func isOrdinary(text string) bool {
+	return len(text) < minDistinctBytes && isWord(text)
+}
+
+// isWord reports whether text is all letters or all digits.
+func isWord(text string) bool { return text != "" && strings.Trim(text, alphabetOf(text)) == "" }
+
+// alphabetOf returns the characters that would make a word or a number longer.
+func alphabetOf(text string) string {
+	const digits = "0123456789"
+	if strings.IndexByte(digits, text[0]) >= 0 {
+		return digits
+	}
+	return "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+}
+
+// WordAround returns the word of a setting that a file's text is part of, such as "pblue"
+// in "-pblue". A short text is masked only where it stands alone, so that word must be masked too.
+func WordAround(setting, text string) string {
+	before, after, found := strings.Cut(setting, text)
+	if !found || len(text) < minSecretBytes || !isOrdinary(text) {
+		return text
+	}
+	start := len(strings.TrimRight(before, alphabetOf(text)))
+	end := len(setting) - len(strings.TrimLeft(after, alphabetOf(text)))
+	return setting[start:end]
 }

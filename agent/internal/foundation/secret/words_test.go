@@ -1,6 +1,9 @@
 package secret
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 func TestTheWordsOfAPassphraseAreMaskedWithoutGarblingAMessage(t *testing.T) {
 	const m = Mask
@@ -15,6 +18,38 @@ func TestTheWordsOfAPassphraseAreMaskedWithoutGarblingAMessage(t *testing.T) {
 	} {
 		if got := r.Redact(message); got != want {
 			t.Errorf("%q becomes %q, want %q", message, got, want)
+		}
+	}
+}
+
+func TestCommandWordsHoldEachArgumentThatATextCanBecome(t *testing.T) {
+	for text, want := range map[string][]string{
+		`/opt/probe --key 'blue sky'`: {"/opt/probe", "probe", "--key", "blue sky", "blue", "sky"},
+		`s3\cr"e"t`:                   {"s3cret", `s3\cr"e"t`},
+		`it's open`:                   {"it's", "its", "open"},
+	} {
+		got := CommandWords(text)
+		for _, word := range want {
+			if !slices.Contains(got, word) {
+				t.Errorf("%s gives %q, which lacks %q", text, got, word)
+			}
+		}
+	}
+}
+
+func TestWordAround(t *testing.T) {
+	for _, c := range []struct{ setting, text, want string }{
+		{"login -pblue now", "blue", "pblue"},
+		{"id=0048391;", "4839", "0048391"},
+		{"pin4839", "4839", "4839"},
+		{"login blue", "blue", "blue"},
+		// These are masked everywhere, or nowhere.
+		{"-phunter2", "hunter2", "hunter2"},
+		{"-pab", "ab", "ab"},
+		{"login", "blue", "blue"},
+	} {
+		if got := WordAround(c.setting, c.text); got != c.want {
+			t.Errorf("%q in %q: got %q, want %q", c.text, c.setting, got, c.want)
 		}
 	}
 }
