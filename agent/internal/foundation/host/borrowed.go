@@ -2,104 +2,60 @@ package host
 
 import (
 	"context"
-	"errors"
-	"io"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// These are the calls that an input takes between two polls, on a borrowed link.
+// This file has the calls that an input takes between two polls, while the caller has borrowed the device's link.
 
 // Prepare lets a device get ready for its next slot.
 func (in *Input) Prepare(ctx context.Context, device int, timeout time.Duration) error {
-	p, _, err := in.usable(device)
-	if err == nil {
-		_, err = call(ctx, p, timeout+frozenAfter, wire.NewInputClient(p.conn).Prepare, &wire.Preparation{Device: uint32(device), Timeout: int64(timeout)})
+	p, _, err := in.usableDevice(device)
+	if err != nil {
+		return err
 	}
+	request := &wire.Preparation{Device: uint32(device), Timeout: int64(timeout)}
+	_, err = call(ctx, p, timeout+freezeTimeout, wire.NewInputClient(p.conn).Prepare, request)
 	return err
 }
 
-// History takes one step through a device's log.
-func (in *Input) History(ctx context.Context, device int, timeout time.Duration, step LogRequest) (found LogPage, err error) {
-	p, c, err := in.usable(device)
+// History reads the next page of a device's log.
+func (in *Input) History(ctx context.Context, device int, timeout time.Duration, request LogRequest) (LogPage, error) {
+	p, c, err := in.usableDevice(device)
 	if err != nil {
-		return found, err
+		return LogPage{}, err
 	}
-	m, err := call(ctx, p, timeout+frozenAfter, wire.NewInputClient(p.conn).History, &wire.HistoryStep{
+	step := &wire.HistoryStep{
 		Device:  uint32(device),
 		Timeout: int64(timeout),
-		From:    step.From.UnixNano(),
-		To:      step.To.UnixNano(),
-		Limit:   uint32(step.Limit),
-		Cursor:  step.Cursor,
-		Zone:    step.Zone.String(),
-	})
+		From:    request.From.UnixNano(),
+		To:      request.To.UnixNano(),
+		Limit:   uint32(request.Limit),
+		Cursor:  request.Cursor,
+		Zone:    request.Zone.String(),
+	}
+	response, err := call(ctx, p, timeout+freezeTimeout, wire.NewInputClient(p.conn).History, step)
 	if err != nil {
-		return found, err
+		return LogPage{}, err
 	}
-	found = LogPage{Cursor: m.Cursor, Done: m.Done, Wait: time.Duration(m.Wait)}
-	if m.Records == nil {
-		return found, nil
-	}
-	answers, err := p.unpackAnswers(m.Records, func(uint32) []sdk.Point { return c.points })
-	if err != nil || len(answers) != len(m.Times) {
-		return found, wire.ErrMalformed
-	}
-	for i, a := range answers {
-		narrow(a.Reading, c.picked)
-		conform(a.Reading, c.points, c.picked, false)
-		a.Reading.Slot, found.Records = wire.Time(m.Times[i]), append(found.Records, a.Reading)
-	}
-	return found, nil
-}
 
-// Borrow calls use when a link is idle, with the time for which it may hold it.
-type Borrow func(ctx context.Context, link string, want time.Duration, use func(timeout time.Duration) error) error
-
-// RunTool runs one of the input's own commands, and returns the mistakes in its flags.
-func (in *Input) RunTool(ctx context.Context, m *wire.ToolInput, stdout io.Writer, borrow Borrow) ([]*wire.Mistake, error) {
-	p, err := in.plugin.current()
-	if err != nil {
-		return nil, err
+	page := LogPage{Cursor: response.Cursor, Done: response.Done, Wait: time.Duration(response.Wait)}
+	if response.Records == nil {
+		return page, nil
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	rpc, err := wire.NewInputClient(p.conn).RunTool(ctx)
-	if err == nil {
-		err = rpc.Send(m)
+	pointsOf := func(uint32) []sdk.Point { return c.points }
+	answers, err := unpackAnswers(response.Records, pointsOf, p.redactor)
+	if err != nil || len(answers) != len(response.Times) {
+		return page, wire.ErrMalformed
 	}
-	// relay passes on what the tool prints, up to its next message of another kind.
-	relay := func() (*wire.ToolOutput, error) {
-		for {
-			out, err := rpc.Recv()
-			if _, prints := out.GetItem().(*wire.ToolOutput_Stdout); err != nil || !prints {
-				return out, err
-			}
-			if _, err := stdout.Write(out.GetStdout()); err != nil {
-				return nil, err
-			}
-		}
+	for i, answer := range answers {
+		record := answer.Reading
+		keepPicked(record, c.picked)
+		refuseInvalidValues(record, c.points, c.picked, false) // A log need not hold every point.
+		record.Slot = wire.Time(response.Times[i])
+		page.Records = append(page.Records, record)
 	}
-	for err == nil {
-		var out *wire.ToolOutput
-		out, err = relay()
-		if out.GetMistakes() != nil {
-			return out.GetMistakes().Mistakes, nil
-		} else if claim := out.GetClaim(); claim != nil {
-			err = borrow(ctx, p.linkKey(claim.Link), time.Duration(claim.Timeout), func(timeout time.Duration) error {
-				defer startWatchdog(timeout+frozenAfter, cancel).stop() // it may not keep the link
-				if err := rpc.Send(&wire.ToolInput{Granted: int64(timeout)}); err != nil {
-					return err
-				}
-				_, err := relay()
-				return err
-			})
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		return nil, nil
-	}
-	return nil, p.explain(err)
+	return page, nil
 }

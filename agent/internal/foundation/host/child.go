@@ -17,41 +17,46 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/procgroup"
 )
 
-// child runs a plugin's program for go-plugin, whose own runner waits for as
-// long as anything that the plugin forked holds its standard error.
+// stderrWaitDelay is how long the standard error of a plugin that has ended is still read.
+const stderrWaitDelay = 500 * time.Millisecond
+
+// child implements [runner.Runner]. It replaces go-plugin's own runner, which waits
+// for as long as anything that the plugin forked holds its standard error.
 type child struct {
-	cmd     *exec.Cmd
-	sockets string
-	stdout  *os.File
-	kill    func()
+	cmd       *exec.Cmd
+	socketDir string
+	stdout    *os.File
+	kill      func()
 }
 
 func newChild(path string, stderr io.Writer) *child {
 	cmd := exec.Command(path)
 	cmd.Stderr = stderr
-	cmd.WaitDelay = 500 * time.Millisecond
+	cmd.WaitDelay = stderrWaitDelay
 	isolate(cmd)
 	return &child{cmd: cmd, kill: func() {}}
 }
 
-func (c *child) prepare(_ hclog.Logger, spec *exec.Cmd, sockets string) (runner.Runner, error) {
+// prepare is called by go-plugin, with the environment that the handshake needs.
+func (c *child) prepare(_ hclog.Logger, spec *exec.Cmd, socketDir string) (runner.Runner, error) {
 	c.cmd.Env = append(wire.Environment(), spec.Env...)
-	c.sockets = sockets
+	c.socketDir = socketDir
 	return c, nil
 }
 
 func (c *child) Start(context.Context) error {
-	stdout, theirs, err := os.Pipe()
+	stdout, childEnd, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-	defer theirs.Close()
+	defer childEnd.Close()
 	c.stdout = stdout
-	c.cmd.Stdout = theirs
+	c.cmd.Stdout = childEnd
 	if err := c.cmd.Start(); err != nil {
 		stdout.Close()
 		return err
 	}
+
 	group := procgroup.Tether(c.cmd.Process)
 	c.kill = sync.OnceFunc(func() {
 		group.Kill()
@@ -60,13 +65,18 @@ func (c *child) Start(context.Context) error {
 	return nil
 }
 
-// connected removes the socket's name, and returns the process's id.
-func (c *child) connected() (pid int) {
-	os.RemoveAll(c.sockets)
-	if c.cmd.Process != nil {
-		return c.cmd.Process.Pid
+// removeSocketDir is called once the agent has connected. The socket
+// needs no name from then on, and so no crash leaves one behind.
+func (c *child) removeSocketDir() {
+	os.RemoveAll(c.socketDir)
+}
+
+// pid returns 0 if the program has not started.
+func (c *child) pid() int {
+	if c.cmd.Process == nil {
+		return 0
 	}
-	return 0
+	return c.cmd.Process.Pid
 }
 
 func (c *child) Kill(context.Context) error {

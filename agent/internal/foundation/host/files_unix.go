@@ -11,7 +11,7 @@ import (
 // hard limit, to which a Go program raises its soft one as it starts.
 func MaxOpenFiles() int {
 	var limit syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
 		return math.MaxInt32
 	}
 	return int(min(limit.Cur, math.MaxInt32))

@@ -16,7 +16,7 @@ func TestValuesThatAnyPluginDatesFarAheadAreNotGood(t *testing.T) {
 			t.Errorf("got %s, want %s…", got, want)
 		}
 	}
-	if got := read(2, time.Minute); got != answered {
+	if got := read(2, time.Minute); got != goodAnswer {
 		t.Errorf("a local time given as UTC: got %s", got)
 	}
 }

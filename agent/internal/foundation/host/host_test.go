@@ -3,15 +3,12 @@
 package host
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"math"
 	"os"
-	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,126 +21,6 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
-
-// The test binary is also the plugins, by the name under which it is started.
-func TestMain(m *testing.M) {
-	switch filepath.Base(os.Args[0]) {
-	case "rollcall-input-test", "rollcall-input-misnamed":
-		sdk.ServeInput[testInput]("test")
-	case "rollcall-input-picking":
-		sdk.ServeInput[pickingInput]("picking")
-	case "rollcall-input-raw":
-		serveRaw()
-	case "rollcall-input-metered":
-		sdk.ServeInput[meteredInput]("metered")
-	case "rollcall-output-metered":
-		sdk.ServeOutput[meterOutput]("metered")
-	case "agent":
-		beAgent()
-	case "rollcall-processor-test":
-		sdk.ServeProcessor[testProcessor]("test")
-	case "rollcall-output-test":
-		sdk.ServeOutput[testOutput]("test")
-	default:
-		os.Exit(m.Run())
-	}
-}
-
-type testInput struct {
-	Does   string `default:"answer"`
-	Weight float64
-}
-
-func (in *testInput) Describe() (sdk.Device, error) {
-	if in.Weight < 0 {
-		return sdk.Device{}, sdk.Invalid("weight", "is negative")
-	}
-	return sdk.Device{Points: []sdk.Point{{Name: "weight", Type: sdk.Float}, {Name: "note", Type: sdk.String}}}, nil
-}
-
-func (in *testInput) Read(ctx context.Context, r *sdk.Reading) error {
-	switch in.Does {
-	case "exit":
-		os.Exit(3)
-	case "flood":
-		for {
-			fmt.Fprintln(os.Stderr, "the password is", in.Weight, strings.Repeat("!", 100))
-		}
-	case "fork", "fork and escape":
-		helper := exec.Command("sleep", "600")
-		helper.Stderr = os.NewFile(2, "")
-		helper.SysProcAttr = &syscall.SysProcAttr{Setsid: in.Does != "fork"}
-		signal.Ignore(syscall.SIGTERM)
-		err := helper.Start()
-		r.SetFloat(0, float64(helper.Process.Pid))
-		r.SetString(1, "")
-		return err
-	case "leak":
-		return errors.New("cannot reach db://me:p%40ss+word@host with p@ss+word")
-	case "panic":
-		panic("oops")
-	case "wait":
-		<-ctx.Done()
-		return ctx.Err()
-	case "ignore the deadline":
-		time.Sleep(time.Hour)
-	case "give nonsense":
-		r.SetFloat(0, math.NaN())
-		r.SetInt(1, 7)
-		return nil
-	case "live in 2255":
-		r.DeviceTime = time.Date(2255, 1, 1, 0, 0, 0, 0, time.UTC)
-	case "live in 2600": // in nanoseconds, this wraps round to 2015
-		r.DeviceTime = time.Date(2600, 1, 1, 0, 0, 0, 0, time.UTC)
-	case "live in UTC+14":
-		r.DeviceTime = time.Now().Add(14 * time.Hour)
-	case "give nothing":
-		return nil
-	case "claim Good":
-		r.SetProblem(0, sdk.Good, "trust me")
-		return sdk.Errorf(sdk.Good, "really")
-	}
-	r.SetFloat(0, in.Weight)
-	if in.Does == "fail halfway" {
-		return sdk.Errorf(sdk.BadDeviceFailure, "jammed")
-	}
-	r.SetString(1, os.Getenv("A_SECRET"))
-	return nil
-}
-
-// testProcessor flags a value that is the same as the point's last.
-type testProcessor struct{ last sdk.Value }
-
-func (p *testProcessor) Check(o sdk.Observation) error {
-	if p.last == o.Value {
-		return sdk.Errorf(sdk.UncertainSensorNotAccurate, "%s of %s is stuck", o.Point.Name, o.Source.Device)
-	}
-	p.last = o.Value
-	return nil
-}
-
-// testOutput prints its records, and refuses outages.
-type testOutput struct{ stdout io.Writer }
-
-func (o *testOutput) Open(_ context.Context, env sdk.OutputEnv) error {
-	o.stdout = env.Stdout
-	return nil
-}
-
-func (o *testOutput) Close() error { return nil }
-
-func (o *testOutput) Write(_ context.Context, b *sdk.Batch) error {
-	if b.Mark == "later" {
-		return errors.New("not now")
-	}
-	for i, r := range b.Records {
-		fmt.Fprintf(o.stdout, "%s\n", r.AppendJSON(nil))
-		if r.Kind() == sdk.KindOutage {
-			b.Refuse(i, "no outages")
-		}
-	}
-	return nil
-}
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -158,7 +35,11 @@ func newLoggedHost(t *testing.T, log io.Writer) *Host {
 	dir := t.TempDir()
 	self, err := os.Executable()
 	must(t, err)
-	for _, name := range []string{"input-test", "input-misnamed", "input-raw", "input-picking", "processor-test", "output-test", "input-metered", "output-metered"} {
+	programs := []string{
+		"input-test", "input-misnamed", "input-raw", "input-picking", "input-metered",
+		"processor-test", "output-test", "output-metered",
+	}
+	for _, name := range programs {
 		must(t, os.Symlink(self, filepath.Join(dir, "rollcall-"+name)))
 	}
 	h := New(config.Plugins{Dirs: []string{dir}}, slog.New(slog.NewTextHandler(log, nil)))
@@ -186,12 +67,13 @@ func startInput(t *testing.T, h *Host, behaviours ...string) func(device int, ti
 	}
 }
 
-const answered = "[2.5 ] []"
+// goodAnswer is how a poll of a sound device is printed.
+const goodAnswer = "[2.5 ] []"
 
 func TestWhateverAnInputDoesEachPointHasAValueOrAReason(t *testing.T) {
 	t.Setenv("A_SECRET", "not for plugins")
-	cases := [][2]string{
-		{"answer", answered},
+	cases := []struct{ behaviour, want string }{
+		{"answer", goodAnswer},
 		{"fail halfway", "[2.5 ] [{1 BadDeviceFailure jammed }]"},
 		{"panic", "[ ] [{-1 BadResourceUnavailable the plugin panicked: oops }]"},
 		{"give nothing", "[ ] [{0 BadConfigurationError the plugin gave no value } {1 BadConfigurationError the plugin gave no value }]"},
@@ -200,7 +82,7 @@ func TestWhateverAnInputDoesEachPointHasAValueOrAReason(t *testing.T) {
 	}
 	behaviours := []string{"wait", "ignore the deadline"}
 	for _, c := range cases {
-		behaviours = append(behaviours, c[0])
+		behaviours = append(behaviours, c.behaviour)
 	}
 	read := startInput(t, newHost(t), behaviours...)
 	for device := range 2 {
@@ -212,8 +94,8 @@ func TestWhateverAnInputDoesEachPointHasAValueOrAReason(t *testing.T) {
 		t.Errorf("behind a stuck read: got %s", got)
 	}
 	for i, c := range cases {
-		if got := read(i+2, time.Minute); got != c[1] {
-			t.Errorf("%s: got %s, want %s", c[0], got, c[1])
+		if got := read(i+2, time.Minute); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.behaviour, got, c.want)
 		}
 	}
 }
@@ -222,7 +104,7 @@ func TestAPluginThatExitsOrFreezesIsReplaced(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
 	read := startInput(t, h, "answer", "exit")
-	recovered := func() bool { return read(0, time.Minute) == answered }
+	recovered := func() bool { return read(0, time.Minute) == goodAnswer }
 	if got := read(1, time.Minute); !strings.Contains(got, "BadResourceUnavailable the plugin is down: it exited") {
 		t.Errorf("got %s", got)
 	}
@@ -248,7 +130,8 @@ func TestMistakesInSettingsAndFileNamesAreReported(t *testing.T) {
 	if m := devices[1].Mistakes; len(devices[0].Mistakes) != 0 || len(m) != 1 || m[0].Path != "weight" {
 		t.Errorf("devices %+v", devices)
 	}
-	if _, err := h.Describe(wire.KindInput, "misnamed"); err == nil || !strings.Contains(err.Error(), "should be named rollcall-input-test") {
+	_, err = h.Describe(wire.KindInput, "misnamed")
+	if err == nil || !strings.Contains(err.Error(), "should be named rollcall-input-test") {
 		t.Errorf("a misnamed plugin: %v", err)
 	}
 	if names := h.Names(wire.KindInput); !slices.Equal(names, []string{"metered", "misnamed", "picking", "raw", "test"}) {
@@ -257,9 +140,22 @@ func TestMistakesInSettingsAndFileNamesAreReported(t *testing.T) {
 }
 
 func testReading(device string) *sdk.Reading {
-	source := &sdk.Source{Site: "s", Input: "i", Device: device, Tags: map[string]string{"room": "A"}, Points: []sdk.Point{{Name: "a", Type: sdk.Uint}, {Name: "b", Type: sdk.Bool}}}
-	return &sdk.Reading{Source: source, Slot: time.Unix(0, 0), CollectedAt: time.UnixMilli(31), DeviceTime: time.Unix(5, 6), Revision: 2, Flags: sdk.Backfilled,
-		Values: []sdk.Value{sdk.UintValue(math.MaxUint64), sdk.BoolValue(true)}}
+	source := &sdk.Source{
+		Site:   "s",
+		Input:  "i",
+		Device: device,
+		Tags:   map[string]string{"room": "A"},
+		Points: []sdk.Point{{Name: "a", Type: sdk.Uint}, {Name: "b", Type: sdk.Bool}},
+	}
+	return &sdk.Reading{
+		Source:      source,
+		Slot:        time.Unix(0, 0),
+		CollectedAt: time.UnixMilli(31),
+		DeviceTime:  time.Unix(5, 6),
+		Revision:    2,
+		Flags:       sdk.Backfilled,
+		Values:      []sdk.Value{sdk.UintValue(math.MaxUint64), sdk.BoolValue(true)},
+	}
 }
 
 func TestEachProcessorRemembersEachPointApart(t *testing.T) {
@@ -269,9 +165,12 @@ func TestEachProcessorRemembersEachPointApart(t *testing.T) {
 	for range 2 {
 		p, _, err := h.Processor("test", nil)
 		must(t, err)
-		problems, err := p.Check(t.Context(), []CheckValue{{Reading: x}, {Reading: y}, {Reading: x, Point: 1}, {Reading: y}}, true)
-		if err != nil || len(problems) != 1 || problems[3].Reason != "a of y is stuck" || problems[3].Quality != sdk.UncertainSensorNotAccurate {
-			t.Errorf("problems %+v, %v", problems, err)
+		values := []CheckValue{{Reading: x}, {Reading: y}, {Reading: x, Point: 1}, {Reading: y}}
+		problems, err := p.Check(t.Context(), values, true)
+		must(t, err)
+		stuck := problems[3]
+		if len(problems) != 1 || stuck.Reason != "a of y is stuck" || stuck.Quality != sdk.UncertainSensorNotAccurate {
+			t.Errorf("problems %+v", problems)
 		}
 	}
 	if plugins := h.Status(); len(plugins) != 1 {
@@ -287,7 +186,15 @@ func TestRecordsReachAnOutputUnchanged(t *testing.T) {
 	must(t, err)
 	suspect := testReading("y")
 	suspect.SetProblem(0, sdk.UncertainEngineeringUnitsExceeded, "above 1")
-	records := []sdk.Record{testReading("x"), &sdk.Outage{Source: suspect.Source, From: time.Unix(1, 0), To: time.Unix(2, 0), Quality: sdk.BadOutOfService, Reason: "down"}, suspect}
+	outage := &sdk.Outage{
+		Source:  suspect.Source,
+		From:    time.Unix(1, 0),
+		To:      time.Unix(2, 0),
+		Quality: sdk.BadOutOfService,
+		Reason:  "down",
+	}
+	records := []sdk.Record{testReading("x"), outage, suspect}
+
 	if _, err := o.Write(t.Context(), records, "later"); err == nil || err.Error() != "not now" {
 		t.Errorf("a failed write: %v", err)
 	}
@@ -313,7 +220,8 @@ func TestAnswersThatDoNotAddUpAreRefused(t *testing.T) {
 		"a problem of no point":  {Devices: []uint32{0}, DeviceTimes: []int64{0}, Values: one, Problems: []*wire.Problem{{Point: 1}}},
 	} {
 		points := map[uint32][]sdk.Point{0: {{Type: sdk.Float}}}
-		if _, err := new(censor).unpackAnswers(m, func(device uint32) []sdk.Point { return points[device] }); !errors.Is(err, wire.ErrMalformed) {
+		pointsOf := func(device uint32) []sdk.Point { return points[device] }
+		if _, err := unpackAnswers(m, pointsOf, &redactor{}); !errors.Is(err, wire.ErrMalformed) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

@@ -1,223 +1,190 @@
 package host
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// devicesPerCall keeps the messages that configure a long list small.
-const devicesPerCall = 250
+const (
+	// devicesPerCall keeps the messages that configure a long list small.
+	devicesPerCall = 250
+	// maxMistakes ends the configuring of a long list. Every device repeats the
+	// mistakes of a file that they share, and together those could fill the memory.
+	maxMistakes = 10_000
+)
 
-// maxMistakes ends the configuring of a long list. Every device repeats the
-// mistakes of a file that they share, and together those could fill the memory.
-const maxMistakes = 10_000
+var errTooManyMistakes = errors.New("its devices have too many mistakes; the rest are checked once those shown are mended")
+
+const changedAtRestart = "its plugin restarted, and found that its files or its program have changed; reload the pipeline"
 
 // Input is the one process that serves every input of a type.
 type Input struct {
-	host    *Host
-	plugin  *supervisor
-	answers chan<- []PollAnswer
-	stream  *polls // belongs to the caller of Poll
+	host       *Host
+	supervisor *supervisor
+	answers    chan<- []PollAnswer
+	polls      *pollStream // Only the caller of Poll uses it.
 
 	mu      sync.RWMutex
-	devices map[uint32]*configuration
+	devices map[uint32]*deviceConfig
 }
 
-// configuration is what the plugin was told of a device, and what it answered.
-type configuration struct {
-	input    *[]byte
-	own      []byte
+// deviceConfig is what the plugin was told of a device, and what it answered.
+type deviceConfig struct {
+	// inputSettings is the same pointer for all devices that were configured together.
+	inputSettings  *[]byte
+	deviceSettings []byte
+
 	link     string
 	points   []sdk.Point
 	metering []sdk.Metering
 	// picked has the indexes of the points that are stored, or is nil for all.
 	picked []int
-	// restored is set once a later process has been told, which has read any files anew.
+
+	// restored is set once the device has been configured again, for which the plugin has read any files anew.
 	restored bool
-	// fault is why that process must not be asked for the device.
+	// fault is why the plugin must not be asked for the device since then.
 	fault string
 }
 
-// Device is what a plugin says of a device.
-type Device struct {
-	sdk.Device
-	Limits   []sdk.Limits   // of each point
-	Metering []sdk.Metering // of each point, or nil if none declares anything
-	Mistakes []*wire.Mistake
-}
-
-// RecordedMetering returns what of the points' metering goes with their readings, or nil if nothing
-// does. The scale matters later only for a counter, and for a point that a ratio multiplies.
-func RecordedMetering(points []sdk.Point, declared []sdk.Metering) []sdk.Metering {
-	var recorded []sdk.Metering
-	for i, m := range declared {
-		if !points[i].Counter && m.Ratio == "" {
-			m.Scale = 0
-			m.Offset = 0
-		}
-		if m == (sdk.Metering{}) {
-			continue
-		}
-		if recorded == nil {
-			recorded = make([]sdk.Metering, len(declared))
-		}
-		recorded[i] = m
-	}
-	return recorded
+// matches reports whether the plugin still describes the device as it did at first.
+func (c *deviceConfig) matches(d Device) bool {
+	return len(d.Mistakes) == 0 &&
+		d.Link == c.link &&
+		slices.Equal(d.Points, c.points) &&
+		slices.Equal(RecordedMetering(d.Points, d.Metering), RecordedMetering(c.points, c.metering))
 }
 
 // Input returns the plugin for a type of input. Its answers go to the channel,
 // which must be read for as long as it is polled.
 func (h *Host) Input(name string, answers chan<- []PollAnswer) (*Input, error) {
-	key := program(wire.KindInput, name)
-	if h.inputs[key] == nil {
-		in := &Input{host: h, answers: answers, devices: map[uint32]*configuration{}}
-		var err error
-		in.plugin, err = h.supervise(wire.KindInput, name, "", in.restore)
-		if err != nil {
-			return nil, err
-		}
-		h.inputs[key] = in
+	program := programName(wire.KindInput, name)
+	if in := h.inputs[program]; in != nil {
+		return in, nil
 	}
-	return h.inputs[key], nil
+
+	in := &Input{host: h, answers: answers, devices: map[uint32]*deviceConfig{}}
+	var err error
+	in.supervisor, err = h.supervise(wire.KindInput, name, "", in.restore)
+	if err != nil {
+		return nil, err
+	}
+	h.inputs[program] = in
+	return in, nil
 }
 
-// Configure adds those of an input's devices that have no mistakes, numbered
-// from first. It returns as many as it came to.
-func (in *Input) Configure(settings []byte, first int, deviceSettings [][]byte) (devices []Device, err error) {
+// Configure adds those of an input's devices that have no mistakes, with ids from firstID on.
+// With an error, it still returns the devices that were described before it.
+func (in *Input) Configure(settings []byte, firstID int, deviceSettings [][]byte) ([]Device, error) {
+	var devices []Device
 	mistakes := 0
 	for chunk := range slices.Chunk(deviceSettings, devicesPerCall) {
 		if mistakes > maxMistakes {
-			return devices, errors.New("its devices have too many mistakes; the rest are checked once those shown are mended")
+			return devices, errTooManyMistakes
 		}
-		asked := &wire.InputConfig{Settings: settings}
-		for i, own := range chunk {
-			asked.Devices = append(asked.Devices, &wire.InputConfig_Device{
-				Id:       uint32(first + len(devices) + i),
-				Settings: own,
-			})
-		}
-		if err := in.plugin.tell(func(p *process) error {
-			described, err := p.describe(asked)
-			in.mu.Lock()
-			defer in.mu.Unlock()
-			for i, d := range described {
-				mistakes += len(d.Mistakes)
-				devices = append(devices, d)
-				if len(d.Mistakes) == 0 {
-					in.devices[asked.Devices[i].Id] = &configuration{
-						input:    &settings,
-						own:      chunk[i],
-						link:     d.Link,
-						points:   d.Points,
-						metering: d.Metering,
-					}
-				}
-			}
-			return err
-		}); err != nil {
+		described, err := in.configureChunk(&settings, firstID+len(devices), chunk)
+		if err != nil {
 			return devices, err
 		}
+		for _, d := range described {
+			mistakes += len(d.Mistakes)
+		}
+		devices = append(devices, described...)
 	}
 	return devices, nil
 }
 
-func (p *process) describe(asked *wire.InputConfig) (devices []Device, err error) {
-	answered, err := call(p.ctx, p, startPatience, wire.NewInputClient(p.conn).Configure, asked)
-	if err != nil {
-		return nil, err
-	} else if len(answered.Devices) != len(asked.Devices) {
-		return nil, wire.ErrMalformed
+func (in *Input) configureChunk(inputSettings *[]byte, firstID int, deviceSettings [][]byte) ([]Device, error) {
+	request := &wire.InputConfig{Settings: *inputSettings}
+	for i, settings := range deviceSettings {
+		request.Devices = append(request.Devices, &wire.InputConfig_Device{Id: uint32(firstID + i), Settings: settings})
 	}
-	layouts := make([][]sdk.Point, len(answered.Layouts))
-	faults := make([]error, len(answered.Layouts))
-	limits := make([][]sdk.Limits, len(answered.Layouts))
-	metering := make([][]sdk.Metering, len(answered.Layouts))
-	for i, l := range answered.Layouts {
-		layouts[i], faults[i] = unpackLayout(l)
-		limits[i] = unpackLimits(l)
-		if faults[i] == nil {
-			metering[i], faults[i] = unpackMetering(l, layouts[i])
-		}
-	}
-	for _, d := range answered.Devices {
-		if int64(d.Layout) >= int64(len(layouts)) {
-			return nil, wire.ErrMalformed
-		} else if len(d.Mistakes) == 0 && faults[d.Layout] != nil {
-			return nil, faults[d.Layout]
-		}
-		device := sdk.Device{
-			Link:         p.linkKey(d.Link),
-			Points:       layouts[d.Layout],
-			Plan:         p.clipAll(d.Plan),
-			Warnings:     p.clipAll(d.Warnings),
-			Busy:         time.Duration(d.Busy),
-			Lead:         time.Duration(d.Lead),
-			LogTolerance: time.Duration(d.LogTolerance),
-		}
-		for i := range device.Points {
-			if slices.Contains(d.Logged, uint32(i)) {
-				device.Logged = append(device.Logged, i)
-			}
-		}
-		// Devices mostly have the plan of the one before, which names every point.
-		if n := len(devices); n > 0 && slices.Equal(device.Plan, devices[n-1].Plan) {
-			device.Plan = devices[n-1].Plan
-		}
-		devices = append(devices, Device{
-			Device:   device,
-			Limits:   limits[d.Layout],
-			Metering: metering[d.Layout],
-			Mistakes: d.Mistakes,
-		})
-	}
-	return devices, nil
-}
 
-// restore sets aside a device that is now described in another way, as after an
-// edit of its file or an upgrade, since its values would be filed under the wrong names or scale.
-func (in *Input) restore(p *process) error {
-	in.mu.RLock()
-	known := maps.Clone(in.devices)
-	in.mu.RUnlock()
-	return in.describeAgain(p, known)
-}
-
-func (in *Input) describeAgain(p *process, known map[uint32]*configuration) error {
-	for ids := slices.Sorted(maps.Keys(known)); len(ids) > 0; {
-		input := known[ids[0]].input
-		asked := &wire.InputConfig{Settings: *input}
-		for ; len(ids) > 0 && known[ids[0]].input == input && len(asked.Devices) < devicesPerCall; ids = ids[1:] {
-			asked.Devices = append(asked.Devices, &wire.InputConfig_Device{Id: ids[0], Settings: known[ids[0]].own})
-		}
-		described, err := p.describe(asked)
+	var devices []Device
+	err := in.supervisor.configure(func(p *process) error {
+		var err error
+		devices, err = p.configureDevices(request)
 		if err != nil {
 			return err
 		}
+
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		for i, d := range devices {
+			if len(d.Mistakes) > 0 {
+				continue
+			}
+			in.devices[request.Devices[i].Id] = &deviceConfig{
+				inputSettings:  inputSettings,
+				deviceSettings: deviceSettings[i],
+				link:           d.Link,
+				points:         d.Points,
+				metering:       d.Metering,
+			}
+		}
+		return nil
+	})
+	return devices, err
+}
+
+// restore configures all devices in a new process.
+func (in *Input) restore(p *process) error {
+	in.mu.RLock()
+	configs := maps.Clone(in.devices)
+	in.mu.RUnlock()
+	return in.reconfigure(p, configs)
+}
+
+// reconfigure configures devices again. It sets aside one that is now described in another way, as after an
+// edit of its file or an upgrade, since its values would be filed under the wrong names or scale.
+func (in *Input) reconfigure(p *process, configs map[uint32]*deviceConfig) error {
+	for _, request := range configRequests(configs) {
+		devices, err := p.configureDevices(request)
+		if err != nil {
+			return err
+		}
+
 		picks := &wire.Picks{}
 		in.mu.Lock()
-		for i, d := range described {
-			c := known[asked.Devices[i].Id]
+		for i, d := range devices {
+			id := request.Devices[i].Id
+			c := configs[id]
 			c.restored = true
 			c.fault = ""
-			if len(d.Mistakes) > 0 || d.Link != c.link || !slices.Equal(d.Points, c.points) || !slices.Equal(RecordedMetering(d.Points, d.Metering), RecordedMetering(c.points, c.metering)) {
-				c.fault = "its plugin restarted, and found that its files or its program have changed; reload the pipeline"
+			if !c.matches(d) {
+				c.fault = changedAtRestart
 			}
-			picks.Devices = c.appendPick(picks.Devices, asked.Devices[i].Id)
+			c.addPick(picks, id)
 		}
 		in.mu.Unlock()
+
 		if _, err := p.pick(picks); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// configRequests returns the messages that configure the devices in the order of their ids.
+// Each message has devices of one input.
+func configRequests(configs map[uint32]*deviceConfig) []*wire.InputConfig {
+	var requests []*wire.InputConfig
+	var request *wire.InputConfig
+	var inputSettings *[]byte
+	for _, id := range slices.Sorted(maps.Keys(configs)) {
+		c := configs[id]
+		if c.inputSettings != inputSettings || len(request.GetDevices()) == devicesPerCall {
+			inputSettings = c.inputSettings
+			request = &wire.InputConfig{Settings: *inputSettings}
+			requests = append(requests, request)
+		}
+		request.Devices = append(request.Devices, &wire.InputConfig_Device{Id: id, Settings: c.deviceSettings})
+	}
+	return requests
 }
 
 // Restored reports whether the device is served by another process than the one that it was configured in.
@@ -229,46 +196,86 @@ func (in *Input) Restored(device int) bool {
 
 // Remove gives up devices. If one has been polled, the caller holds its link.
 func (in *Input) Remove(devices ...int) {
-	ids := make([]uint32, len(devices))
-	in.plugin.remove(ids, func() {
+	ids := wireIDs(devices)
+	in.supervisor.remove(ids, func() {
 		in.mu.Lock()
 		defer in.mu.Unlock()
-		for i, d := range devices {
-			ids[i] = uint32(d)
-			delete(in.devices, ids[i])
+		for _, id := range ids {
+			delete(in.devices, id)
 		}
 	})
 }
 
-func (in *Input) count() int {
+// Disconnect has the plugin close devices, and then configures them again, which opens
+// nothing. It must be given all the devices of a link, and none may be in use.
+func (in *Input) Disconnect(devices ...int) {
+	in.supervisor.configMu.Lock()
+	defer in.supervisor.configMu.Unlock()
+	p, err := in.supervisor.current()
+	if err != nil {
+		return // The connections have ended with the process.
+	}
+
+	ids := wireIDs(devices)
+	configs := map[uint32]*deviceConfig{}
+	in.mu.RLock()
+	for _, id := range ids {
+		configs[id] = in.devices[id]
+	}
+	in.mu.RUnlock()
+
+	// Killing the process has the same effect: the next one gets all the devices, and has no connection.
+	if err := p.remove(ids); err != nil {
+		p.kill(err)
+		return
+	}
+	if err := in.reconfigure(p, configs); err != nil {
+		p.kill(err)
+	}
+}
+
+func wireIDs(devices []int) []uint32 {
+	ids := make([]uint32, len(devices))
+	for i, device := range devices {
+		ids[i] = uint32(device)
+	}
+	return ids
+}
+
+func (in *Input) deviceCount() int {
 	in.mu.RLock()
 	defer in.mu.RUnlock()
 	return len(in.devices)
 }
 
-// usable returns the process and the configuration of a device that may be asked.
-func (in *Input) usable(device int) (*process, *configuration, error) {
-	p, err := in.plugin.current()
+// usableDevice returns the process and the configuration of a device, or why it cannot be asked.
+func (in *Input) usableDevice(device int) (*process, *deviceConfig, error) {
+	p, err := in.supervisor.current()
+	if err != nil {
+		return nil, nil, err
+	}
+
 	in.mu.RLock()
 	defer in.mu.RUnlock()
-	switch c := in.devices[uint32(device)]; {
-	case err != nil || c == nil:
-		return nil, nil, cmp.Or(err, ErrDeviceRemoved)
-	case c.fault != "":
-		return nil, nil, errors.New(c.fault)
-	default:
-		return p, c, nil
+	c := in.devices[uint32(device)]
+	if c == nil {
+		return nil, nil, ErrDeviceRemoved
 	}
+	if c.fault != "" {
+		return nil, nil, errors.New(c.fault)
+	}
+	return p, c, nil
 }
 
-// Poll implements poll.Input. Calls come from one goroutine.
+// Poll starts the requests and does not wait. Unless it returns an error, each gets
+// exactly one answer on the input's channel. Calls come from one goroutine.
 func (in *Input) Poll(requests []PollRequest) error {
-	p, err := in.plugin.current()
+	p, err := in.supervisor.current()
 	if err != nil {
 		return err
 	}
-	if in.stream == nil || in.stream.process != p {
-		in.stream = in.openPolls(p)
+	if in.polls == nil || in.polls.process != p {
+		in.polls = startPollStream(in, p)
 	}
-	return in.stream.add(requests)
+	return in.polls.enqueue(requests)
 }

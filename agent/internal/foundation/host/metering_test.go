@@ -28,10 +28,11 @@ type meteredInput struct {
 
 func (in *meteredInput) Describe() (sdk.Device, error) {
 	text, err := os.ReadFile(in.File)
-	if err == nil {
-		err = json.Unmarshal(text, &in.metering)
+	if err != nil {
+		return sdk.Device{}, err
 	}
-	return sdk.Device{Points: []sdk.Point{{Name: "note", Type: sdk.String}, {Name: "energy", Type: sdk.Float, Counter: true}}}, err
+	points := []sdk.Point{{Name: "note", Type: sdk.String}, {Name: "energy", Type: sdk.Float, Counter: true}}
+	return sdk.Device{Points: points}, json.Unmarshal(text, &in.metering)
 }
 
 func (in *meteredInput) DescribeMetering() []sdk.Metering { return []sdk.Metering{{}, in.metering} }
@@ -42,7 +43,11 @@ func TestMeteringReachesTheAgentAndMayNotChangeAtARestart(t *testing.T) {
 	h := newHost(t)
 	in, err := h.Input("metered", nil)
 	must(t, err)
-	declared := []sdk.Metering{{Ratio: sdk.RatioCTPT, Scale: 0.01, Offset: 2, Rollover: 1e5, Resets: true, MaxPerHour: 9}, {Scale: 1}, {}}
+	declared := []sdk.Metering{
+		{Ratio: sdk.RatioCTPT, Scale: 0.01, Offset: 2, Rollover: 1e5, Resets: true, MaxPerHour: 9},
+		{Scale: 1},
+		{},
+	}
 	var files []string
 	var settings [][]byte
 	for _, m := range declared {
@@ -64,10 +69,10 @@ func TestMeteringReachesTheAgentAndMayNotChangeAtARestart(t *testing.T) {
 	must(t, os.WriteFile(files[1], []byte(`{"Scale":10}`), 0o600))
 	must(t, syscall.Kill(h.Status()[0].PID, syscall.SIGKILL))
 	testserver.Eventually(t, "the restart", func() bool {
-		_, _, err := in.usable(0)
+		_, _, err := in.usableDevice(0)
 		return in.Restored(0) && err == nil
 	})
-	if _, _, err := in.usable(1); err == nil || !strings.Contains(err.Error(), "reload the pipeline") {
+	if _, _, err := in.usableDevice(1); err == nil || !strings.Contains(err.Error(), "reload the pipeline") {
 		t.Errorf("the device with a new scale: %v", err)
 	}
 }

@@ -12,63 +12,72 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// writePatience is far above any output's own timeout. It catches one that has none.
-const writePatience = 5 * time.Minute
+// writeTimeout is far above any output's own timeout. It catches one that has none.
+const writeTimeout = 5 * time.Minute
+
+// largeResponse has room for a reason for every record of a batch, and for what an output prints.
+var largeResponse = grpc.MaxCallRecvMsgSize(wire.MaxMessage)
 
 // Output is one output, in a process of its own. Calls come from one goroutine.
 type Output struct {
-	host   *Host
-	name   string
-	plugin *supervisor
-	stdout io.Writer
-	names  names
+	host       *Host
+	name       string
+	supervisor *supervisor
+	stdout     io.Writer
+	sources    sourceIDs
+	// opened is the process in which Open last succeeded.
 	opened *process
 	// lineage is that of the batches that are being sent.
 	lineage sdk.Lineage
 }
 
-// Output configures an output. What it prints goes to stdout.
-func (h *Host) Output(kind, name string, settings []byte, stdout io.Writer) (*Output, []*wire.Mistake, error) {
+// Output configures an output of this type. What it prints goes to stdout.
+func (h *Host) Output(outputType, name string, settings []byte, stdout io.Writer) (*Output, []*wire.Mistake, error) {
 	configure := func(p *process) (*wire.Configured, error) {
-		return call(p.ctx, p, startPatience, wire.NewOutputClient(p.conn).Configure, &wire.OutputConfig{Settings: settings})
+		request := &wire.OutputConfig{Settings: settings}
+		return call(p.ctx, p, startTimeout, wire.NewOutputClient(p.conn).Configure, request)
 	}
-	plugin, err := h.supervise(wire.KindOutput, kind, name, func(p *process) error { return stillValid(configure(p)) })
+	restore := func(p *process) error { return reconfigureError(configure(p)) }
+	s, err := h.supervise(wire.KindOutput, outputType, name, restore)
 	if err != nil {
 		return nil, nil, err
 	}
-	var answer *wire.Configured
-	err = plugin.tell(func(p *process) (err error) {
-		answer, err = configure(p)
+
+	var response *wire.Configured
+	err = s.configure(func(p *process) error {
+		var err error
+		response, err = configure(p)
 		return err
 	})
-	if stillValid(answer, err) != nil {
-		h.dismiss(plugin)
-		return nil, answer.GetMistakes(), err
+	if err != nil || len(response.Mistakes) > 0 {
+		h.stopPlugin(s)
+		return nil, response.GetMistakes(), err
 	}
-	return &Output{host: h, name: name, plugin: plugin, stdout: stdout}, nil, nil
+	return &Output{host: h, name: name, supervisor: s, stdout: stdout}, nil, nil
 }
 
 // Close ends the output's process.
-func (o *Output) Close() { o.host.dismiss(o.plugin) }
+func (o *Output) Close() { o.host.stopPlugin(o.supervisor) }
 
 // Open makes the output ready. It returns the mark of the last batch that the output has,
 // and the reasons for the records that it last refused, by [sdk.RecordKey].
 func (o *Output) Open(ctx context.Context, stateDir string) (mark string, refused map[string]string, err error) {
-	p, err := o.plugin.current()
+	p, err := o.supervisor.current()
 	if err != nil {
 		return "", nil, err
 	}
 	request := &wire.OpenRequest{Name: o.name, StateDir: stateDir}
-	answer, err := call(ctx, p, writePatience, wire.NewOutputClient(p.conn).Open, request, grpc.MaxCallRecvMsgSize(wire.MaxMessage))
+	response, err := call(ctx, p, writeTimeout, wire.NewOutputClient(p.conn).Open, request, largeResponse)
 	if err != nil {
 		return "", nil, err
 	}
+
 	o.opened = p
 	refused = map[string]string{}
-	for _, r := range answer.Refusals {
-		refused[r.Key] = p.clip(r.Reason)
+	for _, refusal := range response.Refusals {
+		refused[refusal.Key] = p.redactor.cleanReason(refusal.Reason)
 	}
-	return answer.Mark, refused, nil
+	return response.Mark, refused, nil
 }
 
 // IsOpen reports whether the process that was opened still runs.
@@ -77,56 +86,59 @@ func (o *Output) IsOpen() bool { return o.opened != nil && o.opened.ctx.Err() ==
 // SetLineage applies to the writes that follow.
 func (o *Output) SetLineage(lineage sdk.Lineage) { o.lineage = lineage }
 
-// Write sends a batch, and returns the reasons for the records that can never be stored.
+// Write sends a batch, and returns the reasons for the records that can never be stored, by index.
 func (o *Output) Write(ctx context.Context, records []sdk.Record, mark string) (refused map[int]string, err error) {
-	p, err := o.plugin.current()
+	p, err := o.supervisor.current()
 	if err != nil {
 		return nil, err
 	}
-	o.names.renewIfStale()
-	batch := packBatch(&o.names, p, records)
+	o.sources.resetIfOld()
+	batch := packBatch(&o.sources, p, records)
 	batch.Mark = mark
 	batch.StoreId = o.lineage.StoreID
 	batch.StoreGeneration = o.lineage.Generation
-	answer, err := call(ctx, p, writePatience, wire.NewOutputClient(p.conn).Write, batch, grpc.MaxCallRecvMsgSize(wire.MaxMessage))
+
+	response, err := call(ctx, p, writeTimeout, wire.NewOutputClient(p.conn).Write, batch, largeResponse)
 	if err != nil {
-		o.names.forget()
+		o.sources.reset()
 		return nil, err
 	}
+
 	refused = map[int]string{}
-	for _, r := range answer.Refusals {
-		if int64(r.Index) >= int64(len(records)) {
+	for _, refusal := range response.Refusals {
+		if int64(refusal.Index) >= int64(len(records)) {
 			return nil, wire.ErrMalformed
 		}
-		refused[int(r.Index)] = p.clip(r.Reason)
+		refused[int(refusal.Index)] = p.redactor.cleanReason(refusal.Reason)
 	}
-	return refused, o.print(ctx, answer.Stdout)
+	return refused, o.writeStdout(ctx, response.Stdout)
 }
 
-// print gives up on a reader that has stopped reading only when the agent is
-// stopping. A write to standard output cannot be cancelled, so it ends with the process.
-func (o *Output) print(ctx context.Context, text []byte) error {
+// writeStdout gives up on a reader that has stopped reading only when the agent is stopping.
+// A write to standard output cannot be cancelled, so its goroutine then ends with the agent.
+func (o *Output) writeStdout(ctx context.Context, text []byte) error {
 	if len(text) == 0 {
 		return nil
 	}
-	printed := make(chan error, 1)
+	done := make(chan error, 1)
 	go func() {
 		_, err := o.stdout.Write(text)
-		printed <- err
+		done <- err
 	}()
 	select {
-	case err := <-printed:
+	case err := <-done:
 		return err
 	case <-ctx.Done():
 		return errors.New("nothing reads standard output")
 	}
 }
 
-// Finish lets the output close its own way, since ending its process is a hard stop.
+// Finish lets the output close in its own way, since ending its process is a hard stop.
 func (o *Output) Finish(ctx context.Context) error {
-	p, err := o.plugin.current()
-	if err == nil {
-		_, err = call(ctx, p, frozenAfter, wire.NewOutputClient(p.conn).Close, &wire.Empty{})
+	p, err := o.supervisor.current()
+	if err != nil {
+		return err
 	}
+	_, err = call(ctx, p, freezeTimeout, wire.NewOutputClient(p.conn).Close, &wire.Empty{})
 	return err
 }

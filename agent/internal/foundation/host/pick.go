@@ -21,29 +21,19 @@ type Plan struct {
 }
 
 // Pick narrows devices, which have not been polled yet, to the points with these rising indexes.
-// Their readings then have only those. It returns a plan for each device whose plugin spares the rest.
+// Their readings then have only those. It returns a plan for each device whose plugin skips the rest.
 func (in *Input) Pick(picks map[int][]int) (map[int]Plan, error) {
 	plans := map[int]Plan{}
-	for ids := range slices.Chunk(slices.Sorted(maps.Keys(picks)), devicesPerCall) {
-		err := in.plugin.tell(func(p *process) error {
-			asked := &wire.Picks{}
-			in.mu.Lock()
-			for _, id := range ids {
-				c := in.devices[uint32(id)]
-				c.picked = picks[id]
-				asked.Devices = c.appendPick(asked.Devices, uint32(id))
+	devices := slices.Sorted(maps.Keys(picks))
+	for chunk := range slices.Chunk(devices, devicesPerCall) {
+		err := in.supervisor.configure(func(p *process) error {
+			request := in.recordPicks(chunk, picks)
+			response, err := p.pick(request)
+			if err != nil {
+				return err
 			}
-			in.mu.Unlock()
-			answered, err := p.pick(asked)
-			var last []string
-			for _, d := range answered.GetDevices() {
-				// Devices mostly have the plan of the one before, and then share it.
-				if requests := p.clipAll(d.Plan); !slices.Equal(requests, last) {
-					last = requests
-				}
-				plans[int(d.Id)] = Plan{last, time.Duration(d.Busy)}
-			}
-			return err
+			addPlans(plans, response, p.redactor)
+			return nil
 		})
 		if err != nil {
 			return nil, err
@@ -52,35 +42,55 @@ func (in *Input) Pick(picks map[int][]int) (map[int]Plan, error) {
 	return plans, nil
 }
 
-// appendPick adds the device to a message, if it is narrowed and the process can serve it.
-func (c *configuration) appendPick(list []*wire.Picks_Device, id uint32) []*wire.Picks_Device {
-	if c.picked == nil || c.fault != "" {
-		return list
+// recordPicks remembers the picks of these devices, and returns the message that tells the plugin of them.
+func (in *Input) recordPicks(devices []int, picks map[int][]int) *wire.Picks {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	request := &wire.Picks{}
+	for _, device := range devices {
+		c := in.devices[uint32(device)]
+		c.picked = picks[device]
+		c.addPick(request, uint32(device))
 	}
-	d := &wire.Picks_Device{Id: id}
-	for _, point := range c.picked {
-		d.Points = append(d.Points, uint32(point))
-	}
-	return append(list, d)
+	return request
 }
 
-// pick tells a process, which need not know the call.
-func (p *process) pick(asked *wire.Picks) (*wire.Picked, error) {
-	if len(asked.Devices) == 0 {
+func addPlans(plans map[int]Plan, response *wire.Picked, r *redactor) {
+	var shared []string // Most devices have the plan of the one before, and then share it.
+	for _, device := range response.Devices {
+		if requests := r.cleanLines(device.Plan); !slices.Equal(requests, shared) {
+			shared = requests
+		}
+		plans[int(device.Id)] = Plan{Requests: shared, Busy: time.Duration(device.Busy)}
+	}
+}
+
+// addPick adds the device to a message, if it has a pick and the process can serve it.
+func (c *deviceConfig) addPick(request *wire.Picks, id uint32) {
+	if c.picked == nil || c.fault != "" {
+		return
+	}
+	request.Devices = append(request.Devices, &wire.Picks_Device{Id: id, Points: wireIDs(c.picked)})
+}
+
+// pick tells a process of picks. A plugin need not implement the call.
+func (p *process) pick(request *wire.Picks) (*wire.Picked, error) {
+	if len(request.Devices) == 0 {
 		return &wire.Picked{}, nil
 	}
-	optional := func(ctx context.Context, m *wire.Picks, options ...grpc.CallOption) (*wire.Picked, error) {
-		answer, err := wire.NewInputClient(p.conn).Pick(ctx, m, options...)
-		if status.Code(err) == codes.Unimplemented {
-			return &wire.Picked{}, nil
-		}
-		return answer, err
-	}
-	return call(p.ctx, p, startPatience, optional, asked)
+	return call(p.ctx, p, startTimeout, p.pickIfImplemented, request)
 }
 
-// narrow leaves a reading only the picked points, under their new indexes. With nil it keeps all.
-func narrow(r *sdk.Reading, picked []int) {
+func (p *process) pickIfImplemented(ctx context.Context, request *wire.Picks, options ...grpc.CallOption) (*wire.Picked, error) {
+	response, err := wire.NewInputClient(p.conn).Pick(ctx, request, options...)
+	if status.Code(err) == codes.Unimplemented {
+		return &wire.Picked{}, nil
+	}
+	return response, err
+}
+
+// keepPicked leaves a reading only the picked points, under their new indexes. With nil it keeps all.
+func keepPicked(r *sdk.Reading, picked []int) {
 	if picked == nil {
 		return
 	}
@@ -88,14 +98,15 @@ func narrow(r *sdk.Reading, picked []int) {
 		r.Values[i] = r.Values[point]
 	}
 	r.Values = r.Values[:len(picked):len(picked)]
-	if failedWhole(r) {
+	if hasFailedAsWhole(r) {
 		return
 	}
+
 	var problems []sdk.Problem
-	for _, p := range r.Problems {
-		if at, found := slices.BinarySearch(picked, p.Point); found {
-			p.Point = at
-			problems = append(problems, p)
+	for _, problem := range r.Problems {
+		if index, ok := slices.BinarySearch(picked, problem.Point); ok {
+			problem.Point = index
+			problems = append(problems, problem)
 		}
 	}
 	r.Problems = problems

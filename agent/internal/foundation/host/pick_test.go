@@ -49,7 +49,11 @@ func TestTheAgentPicksForAPluginThatCannot(t *testing.T) {
 	if err != nil || len(plans) > 0 {
 		t.Errorf("the plans are %v (%v)", plans, err)
 	}
-	for device, want := range []string{"1 [2.5] []", "1 [] [{0 BadDeviceFailure jammed }]", "1 [] [{-1 BadResourceUnavailable the plugin panicked: oops }]"} {
+	for device, want := range []string{
+		"1 [2.5] []",
+		"1 [] [{0 BadDeviceFailure jammed }]",
+		"1 [] [{-1 BadResourceUnavailable the plugin panicked: oops }]",
+	} {
 		if got := pollOnce(in, answers, device); got != want {
 			t.Errorf("device %d: got %s, want %s", device, got, want)
 		}
@@ -77,5 +81,7 @@ func TestAPluginIsToldThePickAgainAfterARestart(t *testing.T) {
 		t.Errorf("got %s, with the plans %v", got, plans)
 	}
 	pollOnce(in, answers, 1)
-	testserver.Eventually(t, "the picked point from a new process", func() bool { return in.Restored(0) && pollOnce(in, answers, 0) == want })
+	testserver.Eventually(t, "the picked point from a new process", func() bool {
+		return in.Restored(0) && pollOnce(in, answers, 0) == want
+	})
 }

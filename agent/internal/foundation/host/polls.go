@@ -1,7 +1,6 @@
 package host
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -14,202 +13,231 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// polls carries one process's polls and answers. Polls gather while the last
+// maxOverdueChecks is how often a poll may be found overdue before its plugin counts as frozen.
+const maxOverdueChecks = int(freezeTimeout / wire.BeatInterval)
+
+// pollStream carries one process's polls and answers. Polls gather while the last
 // message is being sent, so a busy agent sends few messages and an idle one
 // adds no delay. It holds one poll for each device at most.
-type polls struct {
-	in      *Input
+//
+// One goroutine sends and one receives. Both end with the process.
+type pollStream struct {
+	input   *Input
 	process *process
-	ready   chan struct{}
-	// handingOver is set while the agent, and not the plugin, keeps answers from being read.
-	handingOver atomic.Bool
+	// ready tells the sender that there is a queued message.
+	ready chan struct{}
+	// delivering is set while the agent, and not the plugin, keeps further answers from being read.
+	delivering atomic.Bool
 
-	mu     sync.Mutex
-	queued *wire.Polls
-	owed   map[uint32]debt // by device; nil once the stream has ended
-	// faulty are owed, and are answered without asking the plugin.
+	mu      sync.Mutex // It is taken before the input's.
+	queued  *wire.Polls
+	pending map[uint32]pendingPoll // by device; nil once the stream has ended
+	// faulty has the answers for pending polls of devices for which the plugin must not be asked.
 	faulty []PollAnswer
 }
 
-type debt struct {
+// pendingPoll is a poll that has not been answered yet.
+type pendingPoll struct {
 	deadline time.Time
 	points   []sdk.Point
 	picked   []int
-	// audits counts those that have found it overdue. Unlike the clock, they do not go on while the agent is stopped.
-	audits int
+	// overdueChecks counts the checks that have found it overdue. Unlike
+	// the clock, they do not go on while the agent is stopped.
+	overdueChecks int
 }
 
-// stored returns how many points the answer has.
-func (d debt) stored() int {
-	if d.picked != nil {
-		return len(d.picked)
+// fail returns the answer for a poll that the plugin will not answer.
+func (p pendingPoll) fail(device int, quality sdk.Quality, reason string) PollAnswer {
+	storedPoints := len(p.points)
+	if p.picked != nil {
+		storedPoints = len(p.picked)
 	}
-	return len(d.points)
+	return PollAnswer{Device: device, Reading: FailedReading(storedPoints, quality, reason)}
 }
 
-type pollStream = grpc.BidiStreamingClient[wire.Polls, wire.Answers]
+type pollRPC = grpc.BidiStreamingClient[wire.Polls, wire.Answers]
 
-func (in *Input) openPolls(p *process) *polls {
-	s := &polls{in: in, process: p, ready: make(chan struct{}, 1), owed: map[uint32]debt{}}
-	in.host.running.Go(func() {
-		rpc, err := wire.NewInputClient(p.conn).Poll(p.ctx)
-		if err == nil {
-			in.host.running.Go(func() { s.send(rpc) })
-			err = s.receive(rpc)
-		}
-		p.kill(p.explain(err))
-		<-p.gone // until then it may still be using a link
-		s.abandon()
+func startPollStream(in *Input, p *process) *pollStream {
+	s := &pollStream{input: in, process: p, ready: make(chan struct{}, 1), pending: map[uint32]pendingPoll{}}
+	in.host.goroutines.Go(func() {
+		err := s.run()
+		p.kill(p.translateError(err))
+		<-p.reaped // Until then it may still be using a link.
+		s.failPending()
 	})
 	return s
 }
 
-func (s *polls) add(requests []PollRequest) error {
+// run returns why the stream has ended.
+func (s *pollStream) run() error {
+	rpc, err := wire.NewInputClient(s.process.conn).Poll(s.process.ctx)
+	if err != nil {
+		return err
+	}
+	s.input.host.goroutines.Go(func() { s.sendLoop(rpc) })
+	return s.receiveLoop(rpc)
+}
+
+func (s *pollStream) enqueue(requests []PollRequest) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.owed == nil {
-		return down(context.Cause(s.process.ctx))
+	if s.pending == nil {
+		return s.process.downError()
 	}
 	if s.queued == nil {
 		s.queued = &wire.Polls{}
 		s.ready <- struct{}{}
 	}
-	s.in.mu.RLock()
-	defer s.in.mu.RUnlock()
+
+	s.input.mu.RLock()
+	defer s.input.mu.RUnlock()
 	now := time.Now()
-	for _, r := range requests {
-		c := s.in.devices[uint32(r.Device)]
-		s.owed[uint32(r.Device)] = debt{deadline: now.Add(r.Timeout), points: c.points, picked: c.picked}
-		if c.fault != "" {
-			s.faulty = append(s.faulty, PollAnswer{
-				Device:  r.Device,
-				Reading: FailedReading(s.owed[uint32(r.Device)].stored(), sdk.BadConfigurationError, c.fault),
-			})
+	for _, request := range requests {
+		id := uint32(request.Device)
+		device := s.input.devices[id]
+		poll := pendingPoll{deadline: now.Add(request.Timeout), points: device.points, picked: device.picked}
+		s.pending[id] = poll
+		if device.fault != "" {
+			s.faulty = append(s.faulty, poll.fail(request.Device, sdk.BadConfigurationError, device.fault))
 			continue
 		}
-		s.queued.Devices = append(s.queued.Devices, uint32(r.Device))
-		s.queued.Timeouts = append(s.queued.Timeouts, int64(r.Timeout))
-		if r.Trace {
-			s.queued.Traced = append(s.queued.Traced, uint32(r.Device))
+		s.queued.Devices = append(s.queued.Devices, id)
+		s.queued.Timeouts = append(s.queued.Timeouts, int64(request.Timeout))
+		if request.Trace {
+			s.queued.Traced = append(s.queued.Traced, id)
 		}
 	}
 	return nil
 }
 
-func (s *polls) send(rpc pollStream) {
-	audit := time.NewTicker(wire.BeatInterval)
-	defer audit.Stop()
+func (s *pollStream) sendLoop(rpc pollRPC) {
+	ticker := time.NewTicker(wire.BeatInterval)
+	defer ticker.Stop()
 	for {
 		select {
 		case <-s.process.ctx.Done():
 			return
-		case <-audit.C:
-			s.audit()
+		case <-ticker.C:
+			s.checkOverdue()
 		case <-s.ready:
-			s.mu.Lock()
-			m := s.queued
-			faulty := s.faulty
-			s.queued = nil
-			s.faulty = nil
-			s.mu.Unlock()
-			s.deliver(faulty[:s.settle(faulty)])
-			if rpc.Send(m) != nil {
-				return // receive sees the same failure
+			if err := s.sendQueued(rpc); err != nil {
+				return // The receiver sees the same failure.
 			}
 		}
 	}
 }
 
-// audit kills a plugin that still beats but has stopped answering.
-func (s *polls) audit() {
-	if s.handingOver.Load() {
+func (s *pollStream) sendQueued(rpc pollRPC) error {
+	s.mu.Lock()
+	message := s.queued
+	faulty := s.faulty
+	s.queued = nil
+	s.faulty = nil
+	s.mu.Unlock()
+
+	n := s.removePending(faulty)
+	s.deliver(faulty[:n])
+	return rpc.Send(message)
+}
+
+// checkOverdue kills a plugin that still beats but has stopped answering.
+func (s *pollStream) checkOverdue() {
+	if s.delivering.Load() {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	for device, d := range s.owed {
-		if d.deadline.After(now) {
+	for device, poll := range s.pending {
+		if poll.deadline.After(now) {
 			continue
 		}
-		d.audits++
-		s.owed[device] = d
-		if d.audits > int(frozenAfter/wire.BeatInterval) {
-			s.process.kill(fmt.Errorf("it left a poll unanswered for %v past its timeout", frozenAfter))
+		poll.overdueChecks++
+		s.pending[device] = poll
+		if poll.overdueChecks > maxOverdueChecks {
+			s.process.kill(fmt.Errorf("it left a poll unanswered for %v past its timeout", freezeTimeout))
 			return
 		}
 	}
 }
 
-func (s *polls) receive(rpc pollStream) error {
+func (s *pollStream) receiveLoop(rpc pollRPC) error {
 	for {
-		m, err := rpc.Recv()
+		message, err := rpc.Recv()
 		if err != nil {
 			return err
 		}
-		answers, err := s.unpack(m)
+		answers, err := s.unpack(message)
 		if err != nil {
 			return fmt.Errorf("it sent a %w", err)
 		}
-		settled := s.settle(answers)
-		s.handingOver.Store(true)
-		s.deliver(answers[:settled])
-		s.handingOver.Store(false)
-		if settled < len(answers) {
+
+		n := s.removePending(answers)
+		s.delivering.Store(true)
+		s.deliver(answers[:n])
+		s.delivering.Store(false)
+		if n < len(answers) {
 			return errors.New("it answered for a device that was not asked")
 		}
 	}
 }
 
-func (s *polls) unpack(m *wire.Answers) ([]PollAnswer, error) {
+// unpack returns a message's answers, in which each picked point has a valid value or a problem.
+func (s *pollStream) unpack(message *wire.Answers) ([]PollAnswer, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	answers, err := s.process.unpackAnswers(m, func(device uint32) []sdk.Point { return s.owed[device].points })
-	now := time.Now()
-	for _, a := range answers {
-		owed := s.owed[uint32(a.Device)]
-		narrow(a.Reading, owed.picked)
-		conform(a.Reading, owed.points, owed.picked, true)
-		refuseFutureTime(a.Reading, now)
+	pointsOf := func(device uint32) []sdk.Point { return s.pending[device].points }
+	answers, err := unpackAnswers(message, pointsOf, s.process.redactor)
+	if err != nil {
+		return nil, err
 	}
-	return answers, err
+
+	now := time.Now()
+	for _, answer := range answers {
+		poll := s.pending[uint32(answer.Device)]
+		keepPicked(answer.Reading, poll.picked)
+		refuseInvalidValues(answer.Reading, poll.points, poll.picked, true)
+		refuseFutureTime(answer.Reading, now)
+	}
+	return answers, nil
 }
 
-// settle strikes answers off what is owed, up to the first that was not.
-func (s *polls) settle(answers []PollAnswer) int {
+// removePending ends the polls that these answers are for. It stops at the
+// first answer that has no pending poll, and returns how many came before it.
+func (s *pollStream) removePending(answers []PollAnswer) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for i, a := range answers {
-		if _, ok := s.owed[uint32(a.Device)]; !ok {
+	for i, answer := range answers {
+		id := uint32(answer.Device)
+		if _, ok := s.pending[id]; !ok {
 			return i
 		}
-		delete(s.owed, uint32(a.Device))
+		delete(s.pending, id)
 	}
 	return len(answers)
 }
 
-// abandon answers for the polls that the process took with it.
-func (s *polls) abandon() {
+// failPending answers the polls that were pending when the process ended.
+func (s *pollStream) failPending() {
 	s.mu.Lock()
-	owed := s.owed
-	s.owed = nil
+	pending := s.pending
+	s.pending = nil
 	s.mu.Unlock()
-	reason := s.process.clip(down(context.Cause(s.process.ctx)).Error())
+
+	reason := s.process.redactor.cleanReason(s.process.downError().Error())
 	var answers []PollAnswer
-	for device, d := range owed {
-		answers = append(answers, PollAnswer{
-			Device:  int(device),
-			Reading: FailedReading(d.stored(), sdk.BadResourceUnavailable, reason),
-		})
+	for device, poll := range pending {
+		answers = append(answers, poll.fail(int(device), sdk.BadResourceUnavailable, reason))
 	}
 	s.deliver(answers)
 }
 
-func (s *polls) deliver(answers []PollAnswer) {
-	if len(answers) > 0 {
-		select {
-		case s.in.answers <- answers:
-		case <-s.in.host.ctx.Done():
-		}
+func (s *pollStream) deliver(answers []PollAnswer) {
+	if len(answers) == 0 {
+		return
+	}
+	select {
+	case s.input.answers <- answers:
+	case <-s.input.host.ctx.Done():
 	}
 }

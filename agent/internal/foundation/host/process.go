@@ -19,70 +19,86 @@ import (
 )
 
 const (
-	// startPatience bounds a plugin's start, and each call that configures it.
-	startPatience = 20 * time.Second
-	// frozenAfter is how long a plugin may go without a beat, or owe an answer.
-	frozenAfter = 3 * wire.BeatInterval
+	// startTimeout bounds a plugin's start, and each call that configures it.
+	startTimeout = 20 * time.Second
+	// freezeTimeout is how long a plugin may go without a beat, or be late with an answer.
+	freezeTimeout = 3 * wire.BeatInterval
 )
 
-// process is one life of a plugin.
+var errExited = errors.New("it exited")
+
+// process is a plugin's program, from one start to its end.
 type process struct {
-	*censor
+	redactor    *redactor
 	conn        *grpc.ClientConn
 	pid         int
 	description *wire.Description
 	// ctx ends, with the cause, when the process is found dead or is to be killed.
 	ctx  context.Context
 	kill context.CancelCauseFunc
-	// gone is closed when the process has been reaped, and so holds no socket.
-	gone chan struct{}
+	// reaped is closed when the process has ended and been waited for, and so holds no socket.
+	reaped chan struct{}
 }
 
-// start starts a plugin, which lives until the host is closed or it is killed.
-func (h *Host) start(path string, censor *censor, log *slog.Logger) (*process, error) {
-	// A socket's path must be short, so it cannot be in the data folder. Once
-	// connected it needs no name, and so no crash leaves one behind.
-	temp := wire.SocketRoot()
-	printed := newPluginLog(censor, log)
-	c := newChild(path, &lineWriter{pluginLog: printed})
-	client := plugin.NewClient(&plugin.ClientConfig{
-		HandshakeConfig:  wire.Handshake(),
-		Plugins:          wire.Plugins(nil),
-		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
-		RunnerFunc:       c.prepare,
-		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: temp},
-		SkipHostEnv:      true,
-		StartTimeout:     startPatience,
-		AutoMTLS:         runtime.GOOS == "windows",
-		Logger:           hclog.NewNullLogger(),
-		SyncStderr:       &lineWriter{pluginLog: printed},
-		SyncStdout:       &lineWriter{pluginLog: printed},
-		GRPCDialOptions: []grpc.DialOption{grpc.WithStaticStreamWindowSize(wire.Window), grpc.WithStaticConnWindowSize(wire.Window),
-			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(longestMessage), grpc.ForceCodecV2(wary{encoding.GetCodecV2("proto")}))},
-	})
-	p := &process{censor: censor, gone: make(chan struct{})}
+// startProcess starts a plugin, which lives until it is killed or the host is closed.
+func (h *Host) startProcess(path string, r *redactor, log *slog.Logger) (*process, error) {
+	output := newPluginLog(r, log)
+	program := newChild(path, &lineWriter{log: output})
+	client := newClient(program, output)
+
+	p := &process{redactor: r, reaped: make(chan struct{})}
 	p.ctx, p.kill = context.WithCancelCause(h.ctx)
 	started := make(chan error)
-	h.running.Go(func() {
-		// The kernel kills a plugin when the thread that started it ends, so
-		// that thread is kept for as long as the plugin lives.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		defer close(p.gone)
-		err := p.connect(client)
-		p.pid = c.connected()
-		started <- err
-		if err == nil {
-			err = p.watch()
-		}
-		p.kill(err)
-		_ = c.Kill(p.ctx) // first, since go-plugin's Kill blocks on a frozen plugin
-		client.Kill()
-	})
+	h.goroutines.Go(func() { p.run(program, client, started) })
 	if err := <-started; err != nil {
 		return nil, err
 	}
 	return p, nil
+}
+
+func newClient(program *child, output *pluginLog) *plugin.Client {
+	codec := limitedCodec{CodecV2: encoding.GetCodecV2("proto")}
+	return plugin.NewClient(&plugin.ClientConfig{
+		HandshakeConfig:  wire.Handshake(),
+		Plugins:          wire.Plugins(nil),
+		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
+		RunnerFunc:       program.prepare,
+		// A socket's path must be short, so it cannot be in the data folder.
+		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: wire.SocketRoot()},
+		SkipHostEnv:      true,
+		StartTimeout:     startTimeout,
+		AutoMTLS:         runtime.GOOS == "windows",
+		Logger:           hclog.NewNullLogger(),
+		SyncStderr:       &lineWriter{log: output},
+		SyncStdout:       &lineWriter{log: output},
+		GRPCDialOptions: []grpc.DialOption{
+			grpc.WithStaticStreamWindowSize(wire.Window),
+			grpc.WithStaticConnWindowSize(wire.Window),
+			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes), grpc.ForceCodecV2(codec)),
+		},
+	})
+}
+
+// run starts the program, sends the outcome of that to started, and returns once the program has ended.
+func (p *process) run(program *child, client *plugin.Client, started chan<- error) {
+	// The kernel kills a plugin when the thread that started it ends, so
+	// that thread is kept for as long as the plugin lives.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	defer close(p.reaped)
+
+	err := p.connect(client)
+	program.removeSocketDir()
+	p.pid = program.pid()
+	started <- err
+	if err == nil {
+		p.watchBeats()
+		err = errExited
+	}
+
+	p.kill(err)
+	_ = program.Kill(p.ctx) // This comes first, since go-plugin's Kill blocks on a frozen plugin.
+	client.Kill()
 }
 
 func (p *process) connect(client *plugin.Client) error {
@@ -95,44 +111,65 @@ func (p *process) connect(client *plugin.Client) error {
 		return err
 	}
 	p.conn = conn.(*grpc.ClientConn)
-	p.description, err = call(p.ctx, p, startPatience, wire.NewPluginClient(p.conn).Describe, &wire.Empty{})
+	p.description, err = call(p.ctx, p, startTimeout, wire.NewPluginClient(p.conn).Describe, &wire.Empty{})
 	return err
 }
 
-// watch returns when the plugin's beats stop.
-func (p *process) watch() error {
-	silence := startWatchdog(frozenAfter, func() { p.kill(fmt.Errorf("it gave no sign of life for %v", frozenAfter)) })
+// watchBeats returns when the plugin's beats stop.
+func (p *process) watchBeats() {
+	silence := startWatchdog(freezeTimeout, func() {
+		p.kill(fmt.Errorf("it gave no sign of life for %v", freezeTimeout))
+	})
 	defer silence.stop()
+
 	beats, err := wire.NewPluginClient(p.conn).Watch(p.ctx, &wire.Empty{})
-	for err == nil {
-		_, err = beats.Recv()
+	if err != nil {
+		return
+	}
+	for {
+		if _, err := beats.Recv(); err != nil {
+			return
+		}
 		silence.reset()
 	}
-	return errExited
 }
 
-var errExited = errors.New("it exited")
+// remove has the plugin give up devices, streams or processors.
+func (p *process) remove(ids []uint32) error {
+	_, err := call(p.ctx, p, freezeTimeout, wire.NewPluginClient(p.conn).Remove, &wire.Removal{Ids: ids})
+	return err
+}
 
 // call makes one call to a plugin, and kills a plugin that does not answer in time.
-func call[Q, A any](ctx context.Context, p *process, patience time.Duration, method func(context.Context, Q, ...grpc.CallOption) (A, error), request Q, options ...grpc.CallOption) (A, error) {
-	late := startWatchdog(patience, func() { p.kill(fmt.Errorf("it did not answer in %v", patience)) })
-	defer late.stop()
-	answer, err := method(ctx, request, options...)
-	return answer, p.explain(err)
+func call[Request, Response any](
+	ctx context.Context,
+	p *process,
+	timeout time.Duration,
+	method func(context.Context, Request, ...grpc.CallOption) (Response, error),
+	request Request,
+	options ...grpc.CallOption,
+) (Response, error) {
+	deadline := startWatchdog(timeout, func() { p.kill(fmt.Errorf("it did not answer in %v", timeout)) })
+	defer deadline.stop()
+	response, err := method(ctx, request, options...)
+	return response, p.translateError(err)
 }
 
-// explain takes gRPC's wrapping off an error.
-func (p *process) explain(err error) error {
-	switch {
-	case err == nil:
+// translateError turns gRPC's error into one for the user. If the connection is lost, it also kills the process.
+func (p *process) translateError(err error) error {
+	if err == nil {
 		return nil
-	case status.Code(err) == codes.Unavailable:
-		p.kill(errExited)
-		fallthrough
-	case p.ctx.Err() != nil:
-		return down(context.Cause(p.ctx))
 	}
-	return errors.New(shorten(p.hide(status.Convert(err).Message()), longestLine))
+	if status.Code(err) == codes.Unavailable {
+		p.kill(errExited)
+	}
+	if p.ctx.Err() != nil {
+		return p.downError()
+	}
+	return errors.New(p.redactor.cleanLine(status.Convert(err).Message()))
 }
 
-func down(cause error) error { return fmt.Errorf("the plugin is down: %w", cause) }
+// downError says why a process that has been killed cannot be called.
+func (p *process) downError() error {
+	return fmt.Errorf("the plugin is down: %w", context.Cause(p.ctx))
+}

@@ -9,113 +9,130 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-var errBehind = errors.New("the plugin has not answered in time")
+var errCheckLate = errors.New("the plugin has not answered in time")
 
 // Processor is one processor in the pipeline.
 type Processor struct {
 	instance
-	names names
-	// started is, for each source that the process knows, the points of which it has had a live value.
-	started map[*sdk.Source][]bool
+	sources sourceIDs
+	// hasBaseline says, for each point of each source that the process knows, whether it has had a live value.
+	hasBaseline map[*sdk.Source][]bool
 }
 
 // Processor configures a processor of this type.
 func (h *Host) Processor(name string, settings []byte) (*Processor, []*wire.Mistake, error) {
-	in, answer, err := share(h, wire.KindProcessor, name, func(p *process, id uint32) (*wire.Configured, error) {
-		return call(p.ctx, p, startPatience, wire.NewProcessorClient(p.conn).Configure, &wire.ProcessorConfig{Id: id, Settings: settings})
-	})
-	return &Processor{instance: in}, answer.GetMistakes(), err
+	configure := func(p *process, id uint32) (*wire.Configured, error) {
+		request := &wire.ProcessorConfig{Id: id, Settings: settings}
+		return call(p.ctx, p, startTimeout, wire.NewProcessorClient(p.conn).Configure, request)
+	}
+	added, response, err := addInstance(h, wire.KindProcessor, name, configure)
+	return &Processor{instance: added}, response.GetMistakes(), err
 }
 
-// Check implements pipeline.Checker. When ctx ends the call goes on without
-// its caller, and until it is over further calls fail at once.
+// Check returns the problems that the processor finds, by index into values. When ctx
+// ends the call goes on without its caller, and until it is over further calls fail at once.
 func (pr *Processor) Check(ctx context.Context, values []CheckValue, live bool) (map[int]sdk.Problem, error) {
-	p, err := pr.plugin.current()
+	p, err := pr.supervisor.current()
 	if err != nil {
 		return nil, err
 	}
-	if !pr.checking.TryLock() {
-		return nil, errBehind
+	if !pr.checkMu.TryLock() {
+		return nil, errCheckLate
 	}
-	messages := pr.pack(p, values, live)
+
+	requests := pr.packChecks(p, values, live)
 	var verdicts *wire.Verdicts
 	done := make(chan error, 1)
-	pr.host.running.Go(func() {
+	pr.host.goroutines.Go(func() {
 		var err error
-		for _, m := range messages {
-			verdicts, err = call(p.ctx, p, frozenAfter, wire.NewProcessorClient(p.conn).Check, m)
-			if err != nil {
-				p.kill(err)
-				break
-			}
-		}
-		pr.checking.Unlock()
+		verdicts, err = p.sendChecks(requests)
+		pr.checkMu.Unlock()
 		done <- err
 	})
 	select {
 	case <-ctx.Done():
-		return nil, errBehind
+		return nil, errCheckLate
 	case err := <-done:
 		if err != nil {
 			return nil, err
 		}
 	}
+
 	problems := map[int]sdk.Problem{}
-	for _, v := range verdicts.Problems {
-		if int64(v.Index) >= int64(len(values)) {
+	for _, packed := range verdicts.Problems {
+		if int64(packed.Index) >= int64(len(values)) {
 			p.kill(wire.ErrMalformed)
 			return nil, wire.ErrMalformed
 		}
-		problems[int(v.Index)] = p.unpackProblem(v, sdk.Uncertain)
+		problems[int(packed.Index)] = unpackProblem(packed, sdk.Uncertain, p.redactor)
 	}
 	return problems, nil
 }
 
-// pack returns the messages for a check, of which only the last one's verdicts
+// sendChecks returns the verdicts on the last request. A failed call kills the
+// process, since the agent could no longer tell which sources and values it has seen.
+func (p *process) sendChecks(requests []*wire.Checks) (*wire.Verdicts, error) {
+	var verdicts *wire.Verdicts
+	for _, request := range requests {
+		var err error
+		verdicts, err = call(p.ctx, p, freezeTimeout, wire.NewProcessorClient(p.conn).Check, request)
+		if err != nil {
+			p.kill(err)
+			return nil, err
+		}
+	}
+	return verdicts, nil
+}
+
+// packChecks returns the messages for a check, of which only the last one's verdicts
 // count. One before it gives the previous values of the points that the process
 // has not seen, so that a restart or a reload does not leave it without a baseline.
-func (pr *Processor) pack(p *process, values []CheckValue, live bool) []*wire.Checks {
-	if pr.names.process != p {
-		pr.started = map[*sdk.Source][]bool{}
+func (pr *Processor) packChecks(p *process, values []CheckValue, live bool) []*wire.Checks {
+	if pr.sources.process != p {
+		pr.hasBaseline = map[*sdk.Source][]bool{}
 	}
-	news := pr.names.begin(p)
-	previous := &wire.Checks{Processor: pr.id, Live: true}
+	newSources := pr.sources.beginMessage(p)
+	baselines := &wire.Checks{Processor: pr.id, Live: true}
 	current := &wire.Checks{Processor: pr.id, Live: live}
+
 	for _, v := range values {
 		source := v.Reading.Source
-		id := pr.names.id(source)
-		started := pr.started[source]
-		if started == nil {
-			started = make([]bool, len(source.Points))
-			pr.started[source] = started
+		id := pr.sources.id(source)
+		hasBaseline := pr.hasBaseline[source]
+		if hasBaseline == nil {
+			hasBaseline = make([]bool, len(source.Points))
+			pr.hasBaseline[source] = hasBaseline
 		}
-		if !started[v.Point] && v.Previous != nil {
-			addCheck(previous, id, v.Point, *v.Previous)
-			started[v.Point] = true
+
+		if !hasBaseline[v.Point] && v.Previous != nil {
+			addCheck(baselines, id, v.Point, *v.Previous)
+			hasBaseline[v.Point] = true
 		}
 		addCheck(current, id, v.Point, SlotValue{Slot: v.Reading.Slot, Value: v.Reading.Values[v.Point]})
 		if live {
-			started[v.Point] = true
+			hasBaseline[v.Point] = true
 		}
 	}
-	if len(previous.Sources) == 0 {
-		current.NewSources = news
+
+	// The first message names the new sources.
+	if len(baselines.Sources) == 0 {
+		current.NewSources = newSources
 		return []*wire.Checks{current}
 	}
-	previous.NewSources = news
+	baselines.NewSources = newSources
 	current.NewSources = &wire.Sources{}
-	return []*wire.Checks{previous, current}
+	return []*wire.Checks{baselines, current}
 }
 
-func addCheck(m *wire.Checks, source uint32, point int, sample SlotValue) {
-	m.Sources = append(m.Sources, source)
-	m.Points = append(m.Points, uint32(point))
-	m.Slots = append(m.Slots, sample.Slot.UnixNano())
-	m.Values = wire.Append(m.Values, sample.Value)
+func addCheck(checks *wire.Checks, source uint32, point int, v SlotValue) {
+	checks.Sources = append(checks.Sources, source)
+	checks.Points = append(checks.Points, uint32(point))
+	checks.Slots = append(checks.Slots, v.Slot.UnixNano())
+	checks.Values = wire.Append(checks.Values, v.Value)
 }
 
-// Forget implements pipeline.Checker.
+// Forget gives up what the processor remembers of the sources that are gone.
 func (pr *Processor) Forget(gone func(*sdk.Source) bool) {
-	pr.names.release(gone)
-	maps.DeleteFunc(pr.started, func(s *sdk.Source, _ []bool) bool { return gone(s) })
+	pr.sources.release(gone)
+	maps.DeleteFunc(pr.hasBaseline, func(s *sdk.Source, _ []bool) bool { return gone(s) })
 }

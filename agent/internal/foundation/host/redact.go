@@ -3,6 +3,7 @@ package host
 import (
 	"regexp"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/secret"
@@ -11,75 +12,120 @@ import (
 
 // Secrets is what a pipeline holds that plugins must not repeat.
 type Secrets struct {
-	Values    []string
+	// Values are those of the settings that are marked secret, and the passwords in URLs.
+	Values []string
+	// FileTexts are what ${file:PATH} has put into settings.
 	FileTexts []string
-	// Words holds, by type of input, the pieces of files' texts that only that plugin has.
+	// CommandWords holds, by type of input, the pieces of files' texts that only that plugin has.
 	CommandWords map[string][]string
 }
 
-// censor makes a plugin's words fit to be stored and shown. Its zero value knows no secret.
-type censor struct {
-	redactor atomic.Pointer[secret.Redactor]
-	// secretsOnly leaves the texts of files.
-	secretsOnly atomic.Pointer[secret.Redactor]
+// secretRegistry collects the secrets of every pipeline that the agent has loaded,
+// and keeps the plugins' redactors up to date with them.
+type secretRegistry struct {
+	// common is for processors and outputs.
+	common *redactor
+
+	mu    sync.Mutex
+	known Secrets
+	// inputs has a redactor for each type of input, which also masks that type's command words.
+	inputs map[string]*redactor
 }
 
-// AddSecrets adds to what is masked. Earlier texts stay, since the plugins that had them may too.
-func (h *Host) AddSecrets(more Secrets) {
-	h.hiding.Lock()
-	defer h.hiding.Unlock()
-	h.hidden.Values = union(h.hidden.Values, more.Values)
-	h.hidden.FileTexts = union(h.hidden.FileTexts, more.FileTexts)
-	for inputType, words := range more.CommandWords {
-		h.hidden.CommandWords[inputType] = union(h.hidden.CommandWords[inputType], words)
-	}
-	h.secretsOnly.Store(secret.NewRedactor(h.hidden.Values, nil))
-	h.redactor.Store(secret.NewRedactor(h.hidden.Values, h.hidden.FileTexts))
-	for inputType, c := range h.inputCensors {
-		h.updateCensor(inputType, c)
+func newSecretRegistry() *secretRegistry {
+	return &secretRegistry{
+		common: &redactor{},
+		known:  Secrets{CommandWords: map[string][]string{}},
+		inputs: map[string]*redactor{},
 	}
 }
 
-// censorOf returns the censor for all processes of a plugin.
-func (h *Host) censorOf(kind, name string) *censor {
+func (s *secretRegistry) add(secrets Secrets) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.known.Values = union(s.known.Values, secrets.Values)
+	s.known.FileTexts = union(s.known.FileTexts, secrets.FileTexts)
+	for inputType, words := range secrets.CommandWords {
+		s.known.CommandWords[inputType] = union(s.known.CommandWords[inputType], words)
+	}
+
+	s.common.valuesOnly.Store(secret.NewRedactor(s.known.Values, nil))
+	s.common.all.Store(secret.NewRedactor(s.known.Values, s.known.FileTexts))
+	for inputType := range s.inputs {
+		s.updateInputLocked(inputType)
+	}
+}
+
+// redactorFor returns the redactor that all processes of a plugin share.
+func (s *secretRegistry) redactorFor(kind, name string) *redactor {
 	if kind != wire.KindInput {
-		return &h.censor
+		return s.common
 	}
-	h.hiding.Lock()
-	defer h.hiding.Unlock()
-	if h.inputCensors[name] == nil {
-		h.inputCensors[name] = &censor{}
-		h.updateCensor(name, h.inputCensors[name])
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.inputs[name] == nil {
+		s.inputs[name] = &redactor{}
+		s.updateInputLocked(name)
 	}
-	return h.inputCensors[name]
+	return s.inputs[name]
 }
 
-// updateCensor needs h.hiding.
-func (h *Host) updateCensor(inputType string, c *censor) {
-	redactor := h.redactor.Load()
-	if words := h.hidden.CommandWords[inputType]; len(words) > 0 {
-		redactor = secret.NewRedactor(h.hidden.Values, slices.Concat(h.hidden.FileTexts, words))
+func (s *secretRegistry) updateInputLocked(inputType string) {
+	all := s.common.all.Load()
+	if words := s.known.CommandWords[inputType]; len(words) > 0 {
+		all = secret.NewRedactor(s.known.Values, slices.Concat(s.known.FileTexts, words))
 	}
-	c.redactor.Store(redactor)
-	c.secretsOnly.Store(h.secretsOnly.Load())
+	s.inputs[inputType].all.Store(all)
+	s.inputs[inputType].valuesOnly.Store(s.common.valuesOnly.Load())
 }
 
 func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+	all := slices.Concat(a, b)
+	slices.Sort(all)
+	return slices.Compact(all)
 }
 
-func (c *censor) hide(text string) string { return c.redactor.Load().Redact(text) }
+// redactor makes a plugin's texts fit to be stored and shown. It is safe for
+// concurrent use, and its zero value knows no secret.
+type redactor struct {
+	all atomic.Pointer[secret.Redactor]
+	// valuesOnly leaves the texts of files as they are.
+	valuesOnly atomic.Pointer[secret.Redactor]
+}
 
-// linkKey returns what tells a link from others, in this agent and in its fleet. It keeps the
-// texts of files, since which of those are masked differs between members and across reloads.
+func (r *redactor) redact(text string) string {
+	return r.all.Load().Redact(text)
+}
+
+// cleanReason masks before it truncates, since a secret is harder to recognize once it is cut.
+func (r *redactor) cleanReason(reason string) string {
+	return truncate(r.redact(reason), maxReasonBytes)
+}
+
+// cleanLine is like cleanReason, for a line of a log or of a plan.
+func (r *redactor) cleanLine(line string) string {
+	return truncate(r.redact(line), maxLineBytes)
+}
+
+// cleanLines cleans each line in place, and returns the list.
+func (r *redactor) cleanLines(lines []string) []string {
+	for i, line := range lines {
+		lines[i] = r.cleanLine(line)
+	}
+	return lines
+}
+
+// linkKey returns what tells a link from others, in this agent and in any other. It keeps the
+// texts of files, since which of those are masked differs between agents and across reloads.
 // So it must not be shown without [Host.MaskLink].
-func (c *censor) linkKey(link string) string { return c.secretsOnly.Load().Redact(link) }
+func (r *redactor) linkKey(link string) string {
+	return r.valuesOnly.Load().Redact(link)
+}
 
 // linkChecksum matches the end of a link that a plugin has summed from
 // its settings. A short password in those could be worked out from it.
 var linkChecksum = regexp.MustCompile(`#[0-9a-f]{8}$`)
 
-// MaskLink returns the part of a link that may be shown. Two links can have the same.
-func (h *Host) MaskLink(inputType, link string) string {
-	return h.censorOf(wire.KindInput, inputType).hide(linkChecksum.ReplaceAllString(link, ""))
+func (r *redactor) maskLink(link string) string {
+	return r.redact(linkChecksum.ReplaceAllString(link, ""))
 }

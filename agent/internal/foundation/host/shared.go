@@ -7,76 +7,97 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
-// shared is the one process that serves every stream or processor of a type.
-type shared struct {
-	host   *Host
-	plugin *supervisor
-	// checking is held for the length of a Check, which can outlast its caller.
-	checking sync.Mutex
+// sharedPlugin is the one process that serves every stream or processor of a type.
+type sharedPlugin struct {
+	host       *Host
+	supervisor *supervisor
+	// checkMu is held for the length of a processor's Check, which can outlast its caller.
+	checkMu sync.Mutex
 
-	// These are guarded by the supervisor's telling.
-	told map[uint32]func(*process) error
-	next uint32
+	// The supervisor's configMu guards these. A restorer configures one instance in a new process.
+	restorers map[uint32]func(*process) error
+	nextID    uint32
 }
 
-// instance is one stream or processor in its type's process.
-type instance struct {
-	*shared
-	id uint32
-}
-
-// Close takes the instance out of its process.
-func (in instance) Close() {
-	in.plugin.remove([]uint32{in.id}, func() { delete(in.told, in.id) })
-}
-
-// share adds an instance to the process for its type, unless it has mistakes.
-// configure is given the instance's id, and is called again for each new process.
-func share[A configured](h *Host, kind, name string, configure func(p *process, id uint32) (A, error)) (in instance, answer A, err error) {
-	key := program(kind, name)
-	if h.shared[key] == nil {
-		s := &shared{host: h, told: map[uint32]func(*process) error{}}
-		s.plugin, err = h.supervise(kind, name, "", s.restore)
-		if err != nil {
-			return in, answer, err
-		}
-		h.shared[key] = s
+// sharedPluginFor returns the process for a type, which it starts if there is none.
+func (h *Host) sharedPluginFor(kind, name string) (*sharedPlugin, error) {
+	program := programName(kind, name)
+	if s := h.shared[program]; s != nil {
+		return s, nil
 	}
-	s := h.shared[key]
-	err = s.plugin.tell(func(p *process) (err error) {
-		id := s.next
-		in = instance{s, id}
-		s.next = id + 1
-		answer, err = configure(p, id)
-		if stillValid(answer, err) == nil {
-			s.told[id] = func(p *process) error { return stillValid(configure(p, id)) }
-		}
-		return err
-	})
-	return in, answer, err
+
+	s := &sharedPlugin{host: h, restorers: map[uint32]func(*process) error{}}
+	var err error
+	s.supervisor, err = h.supervise(kind, name, "", s.restore)
+	if err != nil {
+		return nil, err
+	}
+	h.shared[program] = s
+	return s, nil
 }
 
-func (s *shared) count() int {
-	s.plugin.telling.Lock()
-	defer s.plugin.telling.Unlock()
-	return len(s.told)
+func (s *sharedPlugin) instanceCount() int {
+	s.supervisor.configMu.Lock()
+	defer s.supervisor.configMu.Unlock()
+	return len(s.restorers)
 }
 
-func (s *shared) restore(p *process) error {
-	for _, configure := range s.told {
-		if err := configure(p); err != nil {
+func (s *sharedPlugin) restore(p *process) error {
+	for _, restore := range s.restorers {
+		if err := restore(p); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// configured is a plugin's answer to its settings.
-type configured interface{ GetMistakes() []*wire.Mistake }
+// instance is one stream or processor in its type's process.
+type instance struct {
+	*sharedPlugin
+	id uint32
+}
 
-func stillValid[A configured](answer A, err error) error {
-	if mistakes := answer.GetMistakes(); err == nil && len(mistakes) > 0 {
+// Close takes the instance out of its process.
+func (i instance) Close() {
+	i.supervisor.remove([]uint32{i.id}, func() { delete(i.restorers, i.id) })
+}
+
+// configureResponse is a plugin's answer to its settings.
+type configureResponse interface {
+	GetMistakes() []*wire.Mistake
+}
+
+// addInstance adds an instance to the process for its type, unless its settings have mistakes.
+// configure is given the instance's id, and is called again for each new process.
+func addInstance[Response configureResponse](
+	h *Host, kind, name string, configure func(p *process, id uint32) (Response, error),
+) (added instance, response Response, err error) {
+	s, err := h.sharedPluginFor(kind, name)
+	if err != nil {
+		return added, response, err
+	}
+
+	err = s.supervisor.configure(func(p *process) error {
+		added = instance{sharedPlugin: s, id: s.nextID}
+		s.nextID++
+		var err error
+		response, err = configure(p, added.id)
+		if err != nil || len(response.GetMistakes()) > 0 {
+			return err
+		}
+		s.restorers[added.id] = func(p *process) error { return reconfigureError(configure(p, added.id)) }
+		return nil
+	})
+	return added, response, err
+}
+
+// reconfigureError also fails if a new process finds mistakes in settings that the last one took.
+func reconfigureError[Response configureResponse](response Response, err error) error {
+	if err != nil {
+		return err
+	}
+	if mistakes := response.GetMistakes(); len(mistakes) > 0 {
 		return errors.New("it no longer takes its settings: " + mistakes[0].Message)
 	}
-	return err
+	return nil
 }

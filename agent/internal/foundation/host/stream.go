@@ -11,16 +11,19 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/internal/wireconv"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 const (
-	mostChannels = 64
-	// longestHole keeps a run's extent far from overflow.
-	longestHole = 1 << 44
-	// commandPatience leaves a plugin time for its own retries.
-	commandPatience = time.Minute
+	maxChannels = 64
+	// maxHoleSamples keeps a run's extent far from overflow.
+	maxHoleSamples = 1 << 44
+	// commandTimeout leaves a plugin time for its own retries.
+	commandTimeout = time.Minute
 )
+
+var errMalformedItem = fmt.Errorf("it sent a %w", wire.ErrMalformed)
 
 // Stream is one stream input.
 type Stream struct {
@@ -31,137 +34,169 @@ type Stream struct {
 
 // Stream configures a stream input of this type.
 func (h *Host) Stream(name string, settings []byte) (*Stream, []*wire.Mistake, error) {
-	in, answer, err := share(h, wire.KindInput, name, func(p *process, id uint32) (*wire.StreamConfigured, error) {
-		return call(p.ctx, p, startPatience, wire.NewStreamClient(p.conn).Configure, &wire.StreamConfig{Id: id, Settings: settings})
-	})
-	if err != nil || len(answer.Mistakes) > 0 {
-		return nil, answer.GetMistakes(), err
+	configure := func(p *process, id uint32) (*wire.StreamConfigured, error) {
+		request := &wire.StreamConfig{Id: id, Settings: settings}
+		return call(p.ctx, p, startTimeout, wire.NewStreamClient(p.conn).Configure, request)
 	}
-	shape, err := unpackShape(answer.Shape)
+	added, response, err := addInstance(h, wire.KindInput, name, configure)
+	if err != nil || len(response.Mistakes) > 0 {
+		return nil, response.GetMistakes(), err
+	}
+
+	shape, err := unpackShape(response.Shape)
 	if err != nil {
-		in.Close()
+		added.Close()
 		return nil, nil, err
 	}
-	return &Stream{in, shape, h.clipAll(answer.Plan)}, nil, nil
+	return &Stream{instance: added, Shape: shape, Plan: h.secrets.common.cleanLines(response.Plan)}, nil, nil
 }
 
-// Receive implements stream.Plugin.
+// Receive hands over the stream's items, each valid where it stands, until the
+// plugin fails. When ctx ends, it first lets the plugin send what it holds.
 func (s *Stream) Receive(ctx context.Context, last sdk.Interruption, handle func(StreamItem)) error {
-	p, err := s.plugin.current()
+	p, err := s.supervisor.current()
 	if err != nil {
 		return err
 	}
-	client := wire.NewStreamClient(p.conn)
-	id := &wire.StreamID{Id: s.id}
-	items, err := client.Receive(p.ctx, &wire.StreamID{
+	rpc, err := wire.NewStreamClient(p.conn).Receive(p.ctx, &wire.StreamID{
 		Id:                s.id,
 		InterruptedStart:  last.Start,
 		InterruptedStep:   last.Step,
 		InterruptedExtent: last.Extent,
 	})
 	if err != nil {
-		return p.explain(err)
+		return p.translateError(err)
 	}
-	ended := make(chan struct{})
-	defer close(ended)
-	defer context.AfterFunc(ctx, func() {
-		_, _ = call(p.ctx, p, frozenAfter, client.Halt, id) // if it fails, the wait below does too
-		late := startWatchdog(frozenAfter, func() { p.kill(errors.New("it did not stop when told to")) })
-		<-ended
-		late.stop()
-	})()
-	sampleSize := 0 // between runs
+
+	returned := make(chan struct{})
+	defer close(returned)
+	cancelHalt := context.AfterFunc(ctx, func() { s.halt(p, returned) })
+	defer cancelHalt()
+
+	unpacker := itemUnpacker{redactor: p.redactor}
 	for {
-		m, err := items.Recv()
+		message, err := rpc.Recv()
 		if errors.Is(err, io.EOF) {
 			return errors.New("the input stopped receiving")
-		} else if err != nil {
-			return p.explain(err)
 		}
-		item, err := p.unpackItem(m, &sampleSize)
+		if err != nil {
+			return p.translateError(err)
+		}
+		item, err := unpacker.unpack(message)
 		if err != nil {
 			p.kill(err)
-			return down(err)
+			return fmt.Errorf("the plugin is down: %w", err)
 		}
 		handle(item)
 	}
 }
 
-func (c *censor) unpackItem(m *wire.StreamItem, sampleSize *int) (StreamItem, error) {
-	inRun := *sampleSize > 0
-	switch item := m.Item.(type) {
-	case *wire.StreamItem_Counts_:
-		maps.DeleteFunc(item.Counts.Added, func(name string, _ int64) bool { return len(name) > longestReason })
-		return StreamItem{Counts: item.Counts.Added}, nil
-	case *wire.StreamItem_End_:
-		*sampleSize = 0
-		return StreamItem{End: &StreamEnd{Reason: c.clip(item.End.Reason)}}, nil
-	case *wire.StreamItem_Begin:
-		shape, err := unpackShape(item.Begin)
-		if err != nil {
-			return StreamItem{}, err
-		}
-		pass := sdk.Pass{Length: m.Length, Tolerance: m.LengthTolerance}
-		if !inRun && validPass(pass) {
-			*sampleSize = shape.SampleSize()
-			return StreamItem{Begin: &shape, Pass: pass}, nil
-		}
-	case *wire.StreamItem_Halted:
-		if inRun {
-			return StreamItem{Halted: true, HaltDoubt: c.clip(m.HaltDoubt)}, nil
-		}
-	case *wire.StreamItem_Samples_:
-		if n := len(item.Samples.Data); inRun && n > 0 && n%*sampleSize == 0 && n / *sampleSize <= sdk.MaxBlockSamples {
-			return StreamItem{Samples: &StreamSamples{Status: item.Samples.Status, Data: item.Samples.Data}}, nil
-		}
-	case *wire.StreamItem_Hole_:
-		if n := item.Hole.Samples; inRun && n > 0 && n <= longestHole {
-			return StreamItem{Hole: &StreamHole{Samples: n, Reason: c.clip(item.Hole.Reason)}}, nil
-		}
-	}
-	return StreamItem{}, fmt.Errorf("it sent a %w", wire.ErrMalformed)
+// halt asks the plugin to send what it holds and end the stream. It kills the plugin unless Receive returns soon.
+func (s *Stream) halt(p *process, returned <-chan struct{}) {
+	// If the call fails, the wait below does too.
+	_, _ = call(p.ctx, p, freezeTimeout, wire.NewStreamClient(p.conn).Halt, &wire.StreamID{Id: s.id})
+
+	deadline := startWatchdog(freezeTimeout, func() { p.kill(errors.New("it did not stop when told to")) })
+	defer deadline.stop()
+	<-returned
 }
 
-func validPass(p sdk.Pass) bool {
-	return p.Length >= 0 && !math.IsInf(p.Length, 0) && p.Tolerance >= 0 && p.Tolerance < 1
-}
-
-func unpackShape(m *wire.Shape) (sdk.Shape, error) {
-	s := sdk.Shape{
-		Axis:             sdk.Axis{Name: m.GetAxis(), Unit: m.GetUnit(), Start: m.GetStart(), Step: m.GetStep()},
-		Encoding:         sdk.Encoding(m.GetEncoding()),
-		LossUndetectable: m.GetLossUndetectable(),
-	}
-	numbers := []float64{s.Axis.Start, s.Axis.Step}
-	for _, c := range m.GetChannels() {
-		s.Channels = append(s.Channels, sdk.Channel{Name: c.Name, Unit: c.Unit, Scale: c.Scale, Offset: c.Offset})
-		numbers = append(numbers, c.Scale, c.Offset)
-	}
-	switch {
-	case len(s.Channels) == 0 || len(s.Channels) > mostChannels:
-		return s, fmt.Errorf("a stream has 1 to %d channels, and this one has %d", mostChannels, len(s.Channels))
-	case m.Encoding < wire.Shape_INT16 || m.Encoding > wire.Shape_FLOAT16:
-		return s, errors.New("the stream has no known encoding")
-	case s.Axis.Step == 0 || s.Axis.Unit == "" || slices.ContainsFunc(s.Channels, func(c sdk.Channel) bool { return c.Scale == 0 }):
-		return s, errors.New("the stream's axis needs a unit and a step, and each channel a scale")
-	case slices.ContainsFunc(numbers, func(n float64) bool { return math.IsNaN(n) || math.IsInf(n, 0) }):
-		return s, errors.New("the stream's axis or scales are not finite")
-	}
-	return s, nil
-}
-
-// Command implements stream.Plugin.
+// Command starts a run, or with nil stops it.
 func (s *Stream) Command(ctx context.Context, start *StreamStart) error {
-	p, err := s.plugin.current()
+	p, err := s.supervisor.current()
 	if err != nil {
 		return err
 	}
-	m := &wire.StreamCommand{Id: s.id, Stop: start == nil}
+	request := &wire.StreamCommand{Id: s.id, Stop: start == nil}
 	if start != nil {
-		m.Start = start.Start
-		m.Step = start.Step
-		m.Length = start.Length
+		request.Start = start.Start
+		request.Step = start.Step
+		request.Length = start.Length
 	}
-	_, err = call(ctx, p, commandPatience, wire.NewStreamClient(p.conn).Command, m)
+	_, err = call(ctx, p, commandTimeout, wire.NewStreamClient(p.conn).Command, request)
 	return err
+}
+
+// itemUnpacker unpacks a stream's items in their order, and refuses one that cannot stand where it does.
+type itemUnpacker struct {
+	redactor *redactor
+	// sampleSize is that of the open run, and 0 between runs.
+	sampleSize int
+}
+
+func (u *itemUnpacker) inRun() bool { return u.sampleSize > 0 }
+
+func (u *itemUnpacker) unpack(message *wire.StreamItem) (StreamItem, error) {
+	switch item := message.Item.(type) {
+	case *wire.StreamItem_Counts_:
+		counts := item.Counts.Added
+		maps.DeleteFunc(counts, func(name string, _ int64) bool { return len(name) > maxReasonBytes })
+		return StreamItem{Counts: counts}, nil
+	case *wire.StreamItem_Begin:
+		return u.unpackBegin(item.Begin, sdk.Pass{Length: message.Length, Tolerance: message.LengthTolerance})
+	case *wire.StreamItem_Samples_:
+		return u.unpackSamples(item.Samples)
+	case *wire.StreamItem_Hole_:
+		return u.unpackHole(item.Hole)
+	case *wire.StreamItem_Halted:
+		if !u.inRun() {
+			return StreamItem{}, errMalformedItem
+		}
+		return StreamItem{Halted: true, HaltDoubt: u.redactor.cleanReason(message.HaltDoubt)}, nil
+	case *wire.StreamItem_End_:
+		u.sampleSize = 0
+		return StreamItem{End: &StreamEnd{Reason: u.redactor.cleanReason(item.End.Reason)}}, nil
+	}
+	return StreamItem{}, errMalformedItem
+}
+
+func (u *itemUnpacker) unpackBegin(packed *wire.Shape, pass sdk.Pass) (StreamItem, error) {
+	shape, err := unpackShape(packed)
+	if err != nil {
+		return StreamItem{}, err
+	}
+	if u.inRun() || !isValidPass(pass) {
+		return StreamItem{}, errMalformedItem
+	}
+	u.sampleSize = shape.SampleSize()
+	return StreamItem{Begin: &shape, Pass: pass}, nil
+}
+
+func (u *itemUnpacker) unpackSamples(packed *wire.StreamItem_Samples) (StreamItem, error) {
+	size := len(packed.Data)
+	if !u.inRun() || size == 0 || size%u.sampleSize != 0 || size/u.sampleSize > sdk.MaxBlockSamples {
+		return StreamItem{}, errMalformedItem
+	}
+	return StreamItem{Samples: &StreamSamples{Status: packed.Status, Data: packed.Data}}, nil
+}
+
+func (u *itemUnpacker) unpackHole(packed *wire.StreamItem_Hole) (StreamItem, error) {
+	if !u.inRun() || packed.Samples <= 0 || packed.Samples > maxHoleSamples {
+		return StreamItem{}, errMalformedItem
+	}
+	return StreamItem{Hole: &StreamHole{Samples: packed.Samples, Reason: u.redactor.cleanReason(packed.Reason)}}, nil
+}
+
+func isValidPass(p sdk.Pass) bool {
+	return p.Length >= 0 && !math.IsInf(p.Length, 0) && p.Tolerance >= 0 && p.Tolerance < 1
+}
+
+func unpackShape(packed *wire.Shape) (sdk.Shape, error) {
+	shape := wireconv.UnpackShape(packed)
+	if n := len(shape.Channels); n == 0 || n > maxChannels {
+		return sdk.Shape{}, fmt.Errorf("a stream has 1 to %d channels, and this one has %d", maxChannels, n)
+	}
+	if packed.Encoding < wire.Shape_INT16 || packed.Encoding > wire.Shape_FLOAT16 {
+		return sdk.Shape{}, errors.New("the stream has no known encoding")
+	}
+
+	lacksScale := func(c sdk.Channel) bool { return c.Scale == 0 }
+	if shape.Axis.Step == 0 || shape.Axis.Unit == "" || slices.ContainsFunc(shape.Channels, lacksScale) {
+		return sdk.Shape{}, errors.New("the stream's axis needs a unit and a step, and each channel a scale")
+	}
+	notFinite := func(c sdk.Channel) bool { return !isFinite(c.Scale) || !isFinite(c.Offset) }
+	if !isFinite(shape.Axis.Start) || !isFinite(shape.Axis.Step) || slices.ContainsFunc(shape.Channels, notFinite) {
+		return sdk.Shape{}, errors.New("the stream's axis or scales are not finite")
+	}
+	return shape, nil
 }

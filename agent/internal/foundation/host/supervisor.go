@@ -12,15 +12,16 @@ import (
 )
 
 const (
-	longestRestart = 30 * time.Second
-	// A plugin is in a crash loop after so many failures, until it has lived for steadyAfter.
-	loopAfter   = 5
-	steadyAfter = time.Minute
-	// returnPatience is how long a reload waits for a plugin that is down.
-	returnPatience = 5 * time.Second
+	maxRestartDelay = 30 * time.Second
+	// A plugin is in a crash loop after crashLoopFailures failures, until it has run for steadyUptime.
+	crashLoopFailures = 5
+	steadyUptime      = time.Minute
+	// restartWaitTimeout is how long a reload waits for a plugin that is down.
+	restartWaitTimeout  = 5 * time.Second
+	restartWaitInterval = 50 * time.Millisecond
 )
 
-var errDismissed = errors.New("it has left the pipeline")
+var errLeftPipeline = errors.New("it has left the pipeline")
 
 // Status is the state of one plugin process.
 type Status struct {
@@ -39,13 +40,14 @@ type Status struct {
 type supervisor struct {
 	log    *slog.Logger
 	launch func() (*process, error)
-	// restore tells a new process all that the last one had been told.
+	// restore configures a new process as the last one was.
 	restore func(*process) error
-	stop    context.CancelFunc
+	cancel  context.CancelFunc
 	stopped chan struct{}
 
-	// telling guards what restore reads, and is held until the new process is current.
-	telling sync.Mutex
+	// configMu guards what restore reads. A restart holds it until the new process is
+	// current, so that no change of configuration can miss that process. It is taken before mu.
+	configMu sync.Mutex
 
 	mu       sync.Mutex
 	process  *process
@@ -58,7 +60,7 @@ func (s *supervisor) current() (*process, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.process.ctx.Err() != nil {
-		return nil, down(context.Cause(s.process.ctx))
+		return nil, s.process.downError()
 	}
 	return s.process, nil
 }
@@ -69,111 +71,138 @@ func (s *supervisor) description() *wire.Description {
 	return s.process.description
 }
 
-// tell calls f with the process, while no other can be restored.
-func (s *supervisor) tell(f func(*process) error) error {
-	for deadline := time.Now().Add(returnPatience); ; time.Sleep(50 * time.Millisecond) {
-		s.telling.Lock()
-		p, err := s.current()
-		if err == nil {
-			defer s.telling.Unlock()
-			return f(p)
-		}
-		s.telling.Unlock()
-		if time.Now().After(deadline) {
+// configure calls change with the current process, while no other can be restored.
+// If the plugin is down, it waits a while for the restart.
+func (s *supervisor) configure(change func(*process) error) error {
+	deadline := time.Now().Add(restartWaitTimeout)
+	for {
+		running, err := s.configureIfRunning(change)
+		if running || time.Now().After(deadline) {
 			return err
 		}
+		time.Sleep(restartWaitInterval)
 	}
 }
 
-// remove takes instances from the process, and through forget from what restore tells.
+func (s *supervisor) configureIfRunning(change func(*process) error) (running bool, err error) {
+	s.configMu.Lock()
+	defer s.configMu.Unlock()
+	p, err := s.current()
+	if err != nil {
+		return false, err
+	}
+	return true, change(p)
+}
+
+// remove takes instances out of the process. It calls forget to take them out of what restore reads.
 func (s *supervisor) remove(ids []uint32, forget func()) {
-	s.telling.Lock()
+	s.configMu.Lock()
 	forget()
 	p, err := s.current()
-	s.telling.Unlock()
-	if err == nil {
-		// One that cannot remove them keeps them unused.
-		_, _ = call(p.ctx, p, frozenAfter, wire.NewPluginClient(p.conn).Remove, &wire.Removal{Ids: ids})
+	s.configMu.Unlock()
+	if err != nil {
+		return
 	}
+	_ = p.remove(ids) // A plugin that cannot remove them keeps them unused.
 }
 
-func (s *supervisor) state() Status {
-	p, err := s.current()
+func (s *supervisor) currentStatus() Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	status := s.status
-	status.CrashLoop = s.failures >= loopAfter
-	if err == nil {
+	status.CrashLoop = s.failures >= crashLoopFailures
+	if s.process.ctx.Err() == nil {
 		status.Running = true
-		status.PID = p.pid
+		status.PID = s.process.pid
 	}
 	return status
 }
 
+// run replaces the process whenever it ends, until ctx does.
 func (s *supervisor) run(ctx context.Context) {
 	defer close(s.stopped)
-	delay := backoff.Backoff{Max: longestRestart}
-	for p := s.process; ; {
-		steady := time.AfterFunc(steadyAfter, s.steady)
-		unwatch := context.AfterFunc(ctx, func() { p.kill(errDismissed) })
-		<-p.gone
-		if !steady.Stop() {
-			delay.Reset()
-		}
-		if !unwatch() || ctx.Err() != nil {
+	delay := backoff.Backoff{Max: maxRestartDelay}
+	p := s.process
+	for {
+		wasSteady := s.waitForExit(ctx, p)
+		if ctx.Err() != nil {
 			return
 		}
-		s.failed(context.Cause(p.ctx))
-		for p = nil; p == nil; p = s.restart() {
-			if !delay.Wait(ctx) {
-				return
-			}
+		if wasSteady {
+			delay.Reset()
+		}
+		s.recordFailure(context.Cause(p.ctx))
+
+		p = s.restartWithBackoff(ctx, &delay)
+		if p == nil {
+			return
 		}
 	}
 }
 
-func (s *supervisor) restart() *process {
-	p, err := s.launch()
-	s.telling.Lock()
-	defer s.telling.Unlock()
-	if err == nil {
-		if err = s.restore(p); err != nil {
-			err = errors.New(p.clip(err.Error()))
-			p.kill(err)
+// waitForExit kills the process if ctx ends first. It reports whether the process ran for steadyUptime.
+func (s *supervisor) waitForExit(ctx context.Context, p *process) bool {
+	steady := time.AfterFunc(steadyUptime, s.recordSteady)
+	cancelKill := context.AfterFunc(ctx, func() { p.kill(errLeftPipeline) })
+	defer cancelKill()
+	<-p.reaped
+	return !steady.Stop()
+}
+
+// restartWithBackoff tries until a new process runs. It returns nil if ctx ends first.
+func (s *supervisor) restartWithBackoff(ctx context.Context, delay *backoff.Backoff) *process {
+	for delay.Wait(ctx) {
+		p, err := s.restart()
+		if err == nil {
+			return p
 		}
+		s.recordFailure(err)
 	}
+	return nil
+}
+
+func (s *supervisor) restart() (*process, error) {
+	p, err := s.launch()
 	if err != nil {
-		s.failed(err)
-		return nil
+		return nil, err
 	}
+
+	s.configMu.Lock()
+	defer s.configMu.Unlock()
+	if err := s.restore(p); err != nil {
+		cause := errors.New(p.redactor.cleanReason(err.Error()))
+		p.kill(cause)
+		return nil, cause
+	}
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.process = p
 	s.status.Restarts++
-	if s.failures < loopAfter {
+	if s.failures < crashLoopFailures {
 		s.log.Info("plugin restarted", "restarts", s.status.Restarts)
 	}
-	return p
+	return p, nil
 }
 
-// failed logs a loop once, and then only a new reason.
-func (s *supervisor) failed(err error) {
+// recordFailure logs a crash loop once, and after that only a new reason.
+func (s *supervisor) recordFailure(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.failures++
 	switch {
-	case s.failures == loopAfter:
+	case s.failures == crashLoopFailures:
 		s.log.Error("plugin is in a crash loop; it is started again with growing pauses", "reason", err)
-	case s.failures < loopAfter || err.Error() != s.status.LastError:
+	case s.failures < crashLoopFailures || err.Error() != s.status.LastError:
 		s.log.Error("plugin is down", "reason", err)
 	}
 	s.status.LastError = err.Error()
 }
 
-func (s *supervisor) steady() {
+func (s *supervisor) recordSteady() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.failures >= loopAfter {
+	if s.failures >= crashLoopFailures {
 		s.log.Info("plugin is steady again", "restarts", s.status.Restarts)
 	}
 	s.failures = 0

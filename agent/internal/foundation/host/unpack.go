@@ -1,7 +1,6 @@
 package host
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -12,88 +11,106 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-func unpackValues(vs *wire.Values) ([]sdk.Value, error) {
-	if len(vs.GetTypes()) > mostItems {
+// This file turns a plugin's answers into readings that can be stored, whatever the plugin has sent.
+
+func unpackValues(packed *wire.Values) ([]sdk.Value, error) {
+	if len(packed.GetTypes()) > maxItems {
 		return nil, wire.ErrMalformed
 	}
-	return wireconv.UnpackValues(vs)
+	return wireconv.UnpackValues(packed)
 }
 
-// unpackProblem trusts nothing: a quality that is unset, unknown or Good becomes the fallback.
-func (c *censor) unpackProblem(p *wire.Problem, fallback sdk.Quality) sdk.Problem {
-	out := sdk.Problem{Point: int(p.Point), Quality: fallback, Reason: c.clip(p.Reason)}
-	if p.Quality.IsProblem() {
-		out.Quality = sdk.Quality(p.Quality)
+// unpackProblem gives the fallback for a quality that is unset, unknown or Good.
+// It drops a suspect value that is malformed or cannot be stored.
+func unpackProblem(packed *wire.Problem, fallback sdk.Quality, r *redactor) sdk.Problem {
+	problem, err := wireconv.UnpackProblem(packed)
+	if err != nil || unstorableReason(problem.Suspect) != "" {
+		problem.Suspect = sdk.Value{}
 	}
-	if len(p.Suspect.GetTypes()) != 1 {
-		return out
+	if packed.Quality <= wire.Quality_GOOD || packed.Quality > wire.Quality_BAD_DATA_LOST {
+		problem.Quality = fallback
 	}
-	if suspect, err := unpackValues(p.Suspect); err == nil && unstorable(suspect[0]) == "" {
-		out.Suspect = suspect[0]
-	}
-	return out
+	problem.Reason = r.cleanReason(problem.Reason)
+	return problem
 }
 
-// unstorable says why no output could hold a value, or "".
-func unstorable(v sdk.Value) string {
+// unstorableReason says why no output could hold a value, or returns "".
+func unstorableReason(v sdk.Value) string {
 	switch {
-	case v.Type() == sdk.Float && (math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0)):
+	case v.Type() == sdk.Float && !isFinite(v.Float()):
 		return fmt.Sprintf("the value is %v", v.Float())
-	case v.Type() == sdk.String && len(v.String()) > longestText:
-		return fmt.Sprintf("the text is longer than %d bytes", longestText)
+	case v.Type() == sdk.String && len(v.String()) > maxTextBytes:
+		return fmt.Sprintf("the text is longer than %d bytes", maxTextBytes)
 	}
 	return ""
 }
 
-// unpackAnswers checks that a message adds up. points returns nil for a device
-// that was not asked.
-func (c *censor) unpackAnswers(m *wire.Answers, points func(device uint32) []sdk.Point) ([]PollAnswer, error) {
+func isFinite(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) }
+
+// unpackAnswers checks that a message adds up. pointsOf returns nil for a device that was not asked.
+func unpackAnswers(m *wire.Answers, pointsOf func(device uint32) []sdk.Point, r *redactor) ([]PollAnswer, error) {
 	values, err := unpackValues(m.Values)
 	if err != nil || len(m.DeviceTimes) != len(m.Devices) {
 		return nil, wire.ErrMalformed
 	}
+
 	readings := make([]sdk.Reading, len(m.Devices))
 	answers := make([]PollAnswer, len(m.Devices))
 	for i, id := range m.Devices {
-		n := len(points(id))
+		n := len(pointsOf(id))
 		if n == 0 || n > len(values) {
 			return nil, wire.ErrMalformed
 		}
 		readings[i] = sdk.Reading{DeviceTime: wire.OptionalTime(m.DeviceTimes[i]), Values: values[:n:n]}
-		answers[i] = PollAnswer{Device: int(id), Reading: &readings[i], Trace: c.hide(m.Traces[id])}
+		answers[i] = PollAnswer{Device: int(id), Reading: &readings[i], Trace: r.redact(m.Traces[id])}
 		values = values[n:]
 	}
 	if len(values) > 0 {
 		return nil, wire.ErrMalformed
 	}
-	for _, p := range m.Problems {
-		if int64(p.Index) >= int64(len(readings)) || p.Point < sdk.AllPoints || int(p.Point) >= len(readings[p.Index].Values) {
+
+	for _, packed := range m.Problems {
+		if int64(packed.Index) >= int64(len(readings)) {
 			return nil, wire.ErrMalformed
 		}
-		addProblem(&readings[p.Index], c.unpackProblem(p, sdk.BadCommunicationError))
+		reading := &readings[packed.Index]
+		if packed.Point < sdk.AllPoints || int(packed.Point) >= len(reading.Values) {
+			return nil, wire.ErrMalformed
+		}
+		addProblem(reading, unpackProblem(packed, sdk.BadCommunicationError, r))
 	}
 	return answers, nil
 }
 
-func failedWhole(r *sdk.Reading) bool {
+func hasFailedAsWhole(r *sdk.Reading) bool {
 	return len(r.Problems) > 0 && r.Problems[0].Point == sdk.AllPoints
 }
 
-func addProblem(r *sdk.Reading, p sdk.Problem) {
-	switch {
-	case p.Point == sdk.AllPoints:
-		clear(r.Values)
-		r.Problems = []sdk.Problem{{Point: sdk.AllPoints, Quality: p.Quality, Reason: p.Reason}}
-	case !failedWhole(r):
-		r.Values[p.Point] = p.Suspect
-		r.SetProblem(p.Point, p.Quality, p.Reason)
-	}
+// hasProblem relies on a reading's problems being in the order of their points.
+func hasProblem(r *sdk.Reading, point int) bool {
+	_, ok := slices.BinarySearchFunc(r.Problems, point, func(p sdk.Problem, point int) int { return p.Point - point })
+	return ok
 }
 
-// conform leaves only values of their points' types, whatever the plugin sent.
-// In a whole reading, each other point gets a problem. The reading has been narrowed to picked.
-func conform(r *sdk.Reading, points []sdk.Point, picked []int, whole bool) {
-	if failedWhole(r) {
+// addProblem lets a problem of the whole reading win over those of single points.
+func addProblem(r *sdk.Reading, problem sdk.Problem) {
+	if problem.Point == sdk.AllPoints {
+		clear(r.Values)
+		r.Problems = []sdk.Problem{{Point: sdk.AllPoints, Quality: problem.Quality, Reason: problem.Reason}}
+		return
+	}
+	if hasFailedAsWhole(r) {
+		return
+	}
+	r.Values[problem.Point] = problem.Suspect // SetProblem keeps the point's value as the suspect.
+	r.SetProblem(problem.Point, problem.Quality, problem.Reason)
+}
+
+// refuseInvalidValues replaces with a problem each value that is not of its point's type or cannot be stored.
+// With requireAll, a point that has neither a value nor a problem gets a problem too.
+// The reading has only the picked points.
+func refuseInvalidValues(r *sdk.Reading, points []sdk.Point, picked []int, requireAll bool) {
+	if hasFailedAsWhole(r) {
 		return
 	}
 	for i, v := range r.Values {
@@ -101,20 +118,22 @@ func conform(r *sdk.Reading, points []sdk.Point, picked []int, whole bool) {
 		if picked != nil {
 			point = &points[picked[i]]
 		}
-		p := sdk.Problem{Point: i, Quality: sdk.BadConfigurationError}
+
+		quality := sdk.BadConfigurationError
+		reason := ""
 		switch {
 		case v.IsZero():
-			if _, explained := slices.BinarySearchFunc(r.Problems, i, func(p sdk.Problem, i int) int { return p.Point - i }); whole && !explained {
-				p.Reason = "the plugin gave no value"
+			if requireAll && !hasProblem(r, i) {
+				reason = "the plugin gave no value"
 			}
 		case v.Type() != point.Type:
-			p.Reason = fmt.Sprintf("the plugin gave a value of type %v for a point of type %v", v.Type(), point.Type)
+			reason = fmt.Sprintf("the plugin gave a value of type %v for a point of type %v", v.Type(), point.Type)
 		default:
-			p.Quality = sdk.BadSensorFailure
-			p.Reason = unstorable(v)
+			quality = sdk.BadSensorFailure
+			reason = unstorableReason(v)
 		}
-		if p.Reason != "" {
-			addProblem(r, p)
+		if reason != "" {
+			addProblem(r, sdk.Problem{Point: i, Quality: quality, Reason: reason})
 		}
 	}
 }
@@ -132,21 +151,4 @@ func refuseFutureTime(r *sdk.Reading, now time.Time) {
 			r.SetProblem(i, sdk.BadSensorFailure, reason)
 		}
 	}
-}
-
-func unpackLayout(l *wire.Layout) ([]sdk.Point, error) {
-	var points []sdk.Point
-	var errs []error
-	for _, p := range l.Points {
-		if p.Type < wire.Type_FLOAT || p.Type > wire.Type_STRING {
-			errs = append(errs, fmt.Errorf("the plugin gave the point %q no type", p.Name))
-		}
-		points = append(points, sdk.Point{
-			Name:    p.Name,
-			Type:    sdk.Type(p.Type),
-			Unit:    shorten(p.Unit, longestReason),
-			Counter: p.Counter,
-		})
-	}
-	return points, errors.Join(errs...)
 }

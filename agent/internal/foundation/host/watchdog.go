@@ -14,8 +14,8 @@ const watchdogStep = wire.BeatInterval * 5 / 4
 // watchdog is a timer that counts only the time in which the agent runs. While the agent is
 // stopped or its machine is paused it cannot hear a plugin, so that time is not the plugin's fault.
 type watchdog struct {
-	timeout time.Duration
-	expired func()
+	timeout  time.Duration
+	onExpiry func()
 
 	mu      sync.Mutex
 	timer   *time.Timer
@@ -23,18 +23,18 @@ type watchdog struct {
 	stopped bool
 }
 
-// startWatchdog calls expired on a goroutine of its own, unless the watchdog is stopped or reset in time.
-func startWatchdog(timeout time.Duration, expired func()) *watchdog {
-	w := &watchdog{timeout: timeout, expired: expired}
+// startWatchdog calls onExpiry on a goroutine of its own, unless the watchdog is stopped or reset in time.
+func startWatchdog(timeout time.Duration, onExpiry func()) *watchdog {
+	w := &watchdog{timeout: timeout, onExpiry: onExpiry}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.left = timeout
-	w.timer = time.AfterFunc(w.takeStep(), w.stepEnded)
+	w.timer = time.AfterFunc(w.takeStepLocked(), w.stepEnded)
 	return w
 }
 
-// takeStep needs w.mu.
-func (w *watchdog) takeStep() time.Duration {
+// takeStepLocked returns how long the timer runs next, and takes that from what is left.
+func (w *watchdog) takeStepLocked() time.Duration {
 	step := min(w.left, watchdogStep)
 	w.left -= step
 	return step
@@ -44,11 +44,12 @@ func (w *watchdog) stepEnded() {
 	w.mu.Lock()
 	expired := !w.stopped && w.left == 0
 	if !w.stopped && !expired {
-		w.timer.Reset(w.takeStep())
+		w.timer.Reset(w.takeStepLocked())
 	}
 	w.mu.Unlock()
+
 	if expired {
-		w.expired()
+		w.onExpiry()
 	}
 }
 
@@ -57,7 +58,7 @@ func (w *watchdog) reset() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.left = w.timeout
-	w.timer.Reset(w.takeStep())
+	w.timer.Reset(w.takeStepLocked())
 }
 
 func (w *watchdog) stop() {
