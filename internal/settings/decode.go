@@ -30,11 +30,11 @@ func Mistakes(err error) []*Mistake {
 	case *Mistake:
 		return []*Mistake{e}
 	case interface{ Unwrap() []error }:
-		var out []*Mistake
+		var mistakes []*Mistake
 		for _, part := range e.Unwrap() {
-			out = append(out, Mistakes(part)...)
+			mistakes = append(mistakes, Mistakes(part)...)
 		}
-		return out
+		return mistakes
 	}
 	return []*Mistake{{Err: err}}
 }
@@ -51,27 +51,23 @@ func Override(object []byte, target any) error {
 	return decodeStruct(object, reflect.ValueOf(target).Elem(), "", false)
 }
 
-func decodeStruct(object []byte, v reflect.Value, prefix string, defaults bool) error {
+func decodeStruct(object []byte, v reflect.Value, prefix string, withDefaults bool) error {
 	var given map[string]json.RawMessage
 	if len(object) > 0 {
 		if err := json.Unmarshal(object, &given); err != nil {
 			return fmt.Errorf("reading settings: %w", err)
 		}
 	}
+
 	var errs []error
-	for _, f := range fields(v.Type()) {
+	for _, f := range settingFields(v.Type()) {
 		key := keyOf(f)
 		field := v.FieldByIndex(f.Index)
 		raw, ok := given[key]
-		switch {
-		case ok:
-		case !defaults:
-			continue
-		case f.Tag.Get("default") != "":
-			raw = defaultOf(f)
-		case field.Kind() == reflect.Struct && !isText(f.Type):
-			raw = []byte("{}") // its own fields may have defaults
-		default:
+		if !ok && withDefaults {
+			raw, ok = defaultOf(f)
+		}
+		if !ok {
 			continue
 		}
 		field.SetZero()
@@ -80,46 +76,52 @@ func decodeStruct(object []byte, v reflect.Value, prefix string, defaults bool) 
 	return errors.Join(errs...)
 }
 
-func defaultOf(f reflect.StructField) json.RawMessage {
-	s := describeField(f)
-	value, _ := Parse(s.Type, s.Default) // describeField has tried it
-	raw, _ := json.Marshal(value)        // Parse returns only finite scalars
-	return raw
+// defaultOf returns the JSON that stands for an absent setting, if there is any.
+func defaultOf(f reflect.StructField) (json.RawMessage, bool) {
+	if f.Tag.Get("default") != "" {
+		s := describeField(f)
+		value, _ := Parse(s.Type, s.Default) // describeField has tried it.
+		raw, _ := json.Marshal(value)        // Parse returns only finite scalars.
+		return raw, true
+	}
+	if f.Type.Kind() == reflect.Struct && !isText(f.Type) {
+		return json.RawMessage("{}"), true // Its own fields may have defaults.
+	}
+	return nil, false
 }
 
 func decode(raw json.RawMessage, v reflect.Value, path string) error {
-	var err error
 	switch {
 	case v.Kind() == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		return decode(raw, v.Elem(), path)
 	case isText(v.Type()):
-		var text string
-		err = json.Unmarshal(raw, &text)
-		if err == nil {
-			err = v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(text))
-		}
+		return decodeText(raw, v, path)
 	case v.Kind() == reflect.Struct:
 		return decodeStruct(raw, v, path+".", true)
 	case v.Kind() == reflect.Slice:
-		var items []json.RawMessage
-		err = json.Unmarshal(raw, &items)
-		if err == nil {
-			return decodeList(items, v, path)
-		}
-	default:
-		if json.Unmarshal(raw, v.Addr().Interface()) != nil {
-			err = misfit(v)
-		}
+		return decodeList(raw, v, path)
 	}
-	if err != nil {
+	if err := json.Unmarshal(raw, v.Addr().Interface()); err != nil {
+		return &Mistake{Path: path, Err: rangeError(v)}
+	}
+	return nil
+}
+
+func decodeText(raw json.RawMessage, v reflect.Value, path string) error {
+	var text string
+	if err := json.Unmarshal(raw, &text); err != nil {
+		return &Mistake{Path: path, Err: err}
+	}
+	target := v.Addr().Interface().(encoding.TextUnmarshaler)
+	if err := target.UnmarshalText([]byte(text)); err != nil {
 		return &Mistake{Path: path, Err: err}
 	}
 	return nil
 }
 
-// misfit says what v can hold, and not what it was given, which may be a secret.
-func misfit(v reflect.Value) error {
+// rangeError says what v can hold, and not what it was given, which may be a secret.
+func rangeError(v reflect.Value) error {
 	switch {
 	case v.CanUint():
 		return fmt.Errorf("must be from 0 to %d", uint64(math.MaxUint64)>>(64-v.Type().Bits()))
@@ -130,13 +132,19 @@ func misfit(v reflect.Value) error {
 	return fmt.Errorf("the value does not fit a %s", v.Type().Kind())
 }
 
-func decodeList(items []json.RawMessage, v reflect.Value, path string) error {
+func decodeList(raw json.RawMessage, v reflect.Value, path string) error {
+	var items []json.RawMessage
+	if err := json.Unmarshal(raw, &items); err != nil {
+		return &Mistake{Path: path, Err: err}
+	}
+
 	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
 	var errs []error
 	for i, item := range items {
-		if string(item) != "null" { // the agent has reported this item, and holds its place
-			errs = append(errs, decode(item, v.Index(i), fmt.Sprintf("%s[%d]", path, i)))
+		if string(item) == "null" {
+			continue // The agent has reported this item, and null keeps its place.
 		}
+		errs = append(errs, decode(item, v.Index(i), fmt.Sprintf("%s[%d]", path, i)))
 	}
 	return errors.Join(errs...)
 }

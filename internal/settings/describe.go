@@ -1,10 +1,11 @@
 // Package settings turns a tagged struct into a description of its settings,
 // and fills such a struct from settings that were checked against it.
-// The tags are documented in package sdk.
+// The tags are documented in package sdk. Start with [Describe] and [Decode].
 package settings
 
 import (
 	"encoding"
+	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -25,30 +26,30 @@ func Describe[T any]() []*wire.Setting {
 }
 
 func describeStruct(t reflect.Type) []*wire.Setting {
-	var out []*wire.Setting
-	for _, f := range fields(t) {
-		out = append(out, describeField(f))
+	var list []*wire.Setting
+	for _, f := range settingFields(t) {
+		list = append(list, describeField(f))
 	}
-	return out
+	return list
 }
 
-// fields lists the exported fields of t, with those of embedded structs in their place.
-func fields(t reflect.Type) []reflect.StructField {
-	if known, ok := knownFields.Load(t); ok {
-		return known.([]reflect.StructField)
+// settingFields lists the exported fields of t, with those of embedded structs in their place.
+func settingFields(t reflect.Type) []reflect.StructField {
+	if cached, ok := fieldCache.Load(t); ok {
+		return cached.([]reflect.StructField)
 	}
-	var out []reflect.StructField
+	var list []reflect.StructField
 	for _, f := range reflect.VisibleFields(t) {
 		if f.IsExported() && !f.Anonymous && f.Tag.Get("toml") != "-" {
-			out = append(out, f)
+			list = append(list, f)
 		}
 	}
-	knownFields.Store(t, out)
-	return out
+	fieldCache.Store(t, list)
+	return list
 }
 
-// knownFields spares ten thousand devices the same walk.
-var knownFields sync.Map
+// fieldCache maps a type to its settingFields, so that ten thousand devices do not each repeat the reflection.
+var fieldCache sync.Map
 
 func keyOf(f reflect.StructField) string {
 	if name := f.Tag.Get("toml"); name != "" {
@@ -65,19 +66,16 @@ func describeField(f reflect.StructField) *wire.Setting {
 		Example:    f.Tag.Get("example"),
 		Required:   f.Tag.Get("required") == "true",
 		Secret:     f.Tag.Get("secret") == "true",
+		Choices:    listTag(f, "choices"),
+		Aliases:    listTag(f, "aliases"),
 		Lookalikes: f.Tag.Get("lookalikes"),
-		Min:        bound(f, "min"),
-		Max:        bound(f, "max"),
-	}
-	if choices := f.Tag.Get("choices"); choices != "" {
-		s.Choices = strings.Split(choices, ",")
-	}
-	if aliases := f.Tag.Get("aliases"); aliases != "" {
-		s.Aliases = strings.Split(aliases, ",")
+		Min:        numberTag(f, "min"),
+		Max:        numberTag(f, "max"),
 	}
 	if _, err := regexp.Compile(s.Lookalikes); err != nil {
 		panic(fmt.Sprintf("setting %s: lookalikes: %v", s.Name, err))
 	}
+
 	t := f.Type
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
@@ -93,18 +91,36 @@ func describeField(f reflect.StructField) *wire.Setting {
 	case wire.Setting_TABLE:
 		s.Fields = describeStruct(t)
 	}
-	if s.Default != "" {
-		if s.List || s.Type == wire.Setting_TABLE || s.Type == wire.Setting_MAP {
-			panic(fmt.Sprintf("setting %s: a list or a table cannot have a default", s.Name))
-		}
-		if _, err := Parse(s.Type, s.Default); err != nil {
-			panic(fmt.Sprintf("setting %s: default: %v", s.Name, err))
-		}
+
+	if err := checkDefault(s); err != nil {
+		panic(fmt.Sprintf("setting %s: %v", s.Name, err))
 	}
 	return s
 }
 
-func bound(f reflect.StructField, tag string) *float64 {
+func checkDefault(s *wire.Setting) error {
+	if s.Default == "" {
+		return nil
+	}
+	if s.List || s.Type == wire.Setting_TABLE || s.Type == wire.Setting_MAP {
+		return errors.New("a list or a table cannot have a default")
+	}
+	if _, err := Parse(s.Type, s.Default); err != nil {
+		return fmt.Errorf("default: %w", err)
+	}
+	return nil
+}
+
+// listTag returns the items of a tag that is a list with commas.
+func listTag(f reflect.StructField, tag string) []string {
+	text := f.Tag.Get(tag)
+	if text == "" {
+		return nil
+	}
+	return strings.Split(text, ",")
+}
+
+func numberTag(f reflect.StructField, tag string) *float64 {
 	text, ok := f.Tag.Lookup(tag)
 	if !ok {
 		return nil
@@ -116,6 +132,7 @@ func bound(f reflect.StructField, tag string) *float64 {
 	return &n
 }
 
+// isText reports whether a type reads itself from text.
 func isText(t reflect.Type) bool {
 	return reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }

@@ -29,7 +29,7 @@ type shared struct {
 
 type everything struct {
 	shared
-	UnitID   uint8  `default:"1" min:"0" max:"247"`
+	UnitID   uint8  `default:"1" min:"0" max:"247" lookalikes:"^id$"`
 	Framing  string `toml:"frame" choices:"tcp,rtu"`
 	KeepOpen bool   `default:"true"`
 	File     string `type:"path"`
@@ -45,7 +45,7 @@ type everything struct {
 func TestDescribe(t *testing.T) {
 	want := []*wire.Setting{
 		{Name: "token", Type: wire.Setting_STRING, Secret: true, Help: "for the API", Example: `"x"`},
-		{Name: "unit_id", Type: wire.Setting_INTEGER, Default: "1", Min: new(0.0), Max: new(247.0)},
+		{Name: "unit_id", Type: wire.Setting_INTEGER, Default: "1", Min: new(0.0), Max: new(247.0), Lookalikes: "^id$"},
 		{Name: "frame", Type: wire.Setting_STRING, Choices: []string{"tcp", "rtu"}},
 		{Name: "keep_open", Type: wire.Setting_BOOLEAN, Default: "true"},
 		{Name: "file", Type: wire.Setting_PATH},
@@ -76,6 +76,9 @@ func TestDescribeNamesTheProgrammersMistake(t *testing.T) {
 		"setting d: default": Describe[struct {
 			D time.Duration `default:"10"`
 		}],
+		"setting f: lookalikes": Describe[struct {
+			F int `lookalikes:"(id"`
+		}],
 		"setting e: a list": Describe[struct {
 			E []string `default:"x"`
 		}],
@@ -91,10 +94,13 @@ func TestDescribeNamesTheProgrammersMistake(t *testing.T) {
 	}
 }
 
-var comparing = cmp.Options{cmp.AllowUnexported(everything{}), cmp.Comparer(func(a, b netip.Addr) bool { return a == b })}
+var compareOptions = cmp.Options{
+	cmp.AllowUnexported(everything{}),
+	cmp.Comparer(func(a, b netip.Addr) bool { return a == b }),
+}
 
 func TestDecode(t *testing.T) {
-	defaults := everything{UnitID: 1, KeepOpen: true, Limit: 1024, Retry: retry{2 * time.Second}}
+	defaults := everything{UnitID: 1, KeepOpen: true, Limit: 1024, Retry: retry{Wait: 2 * time.Second}}
 	for object, change := range map[string]func(*everything){
 		``: func(*everything) {},
 		`{"unit_id":0,"keep_open":false}`: func(e *everything) {
@@ -115,7 +121,7 @@ func TestDecode(t *testing.T) {
 		if err := Decode([]byte(object), &got); err != nil {
 			t.Errorf("%s: %v", object, err)
 		}
-		if diff := cmp.Diff(want, got, comparing); diff != "" {
+		if diff := cmp.Diff(want, got, compareOptions); diff != "" {
 			t.Errorf("%s: %s", object, diff)
 		}
 	}
@@ -148,7 +154,7 @@ func TestOverrideLeavesWhatACopySharesAlone(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := everything{UnitID: 7, Max: new(int16(2)), Headers: map[string]string{"b": "2"}, Points: []point{{"b", 1}}}
-	if diff := cmp.Diff([]everything{original(), want}, []everything{input, device}, comparing); diff != "" {
+	if diff := cmp.Diff([]everything{original(), want}, []everything{input, device}, compareOptions); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -1,5 +1,5 @@
 // Package wire is the Go form of plugins/sdk/rollcall.proto, with the pieces
-// that the agent and the SDK both need to speak it.
+// that the agent and the SDK both need to speak it. Read the .proto file first.
 package wire
 
 import (
@@ -51,13 +51,14 @@ func Plugins(register func(*grpc.Server)) plugin.PluginSet {
 	return plugin.PluginSet{PluginName: &services{register: register}}
 }
 
+// services implements go-plugin's interface for a plugin that speaks gRPC.
 type services struct {
 	plugin.NetRPCUnsupportedPlugin
 	register func(*grpc.Server)
 }
 
-func (p *services) GRPCServer(_ *plugin.GRPCBroker, s *grpc.Server) error {
-	p.register(s)
+func (s *services) GRPCServer(_ *plugin.GRPCBroker, server *grpc.Server) error {
+	s.register(server)
 	return nil
 }
 

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// The SDK imports this package, so its Value type is named here by its shape.
+// scalar stands for the SDK's Value, which this package cannot name because the SDK imports it.
 type scalar[T ~uint8] interface {
 	Type() T
 	Float() float64
@@ -18,34 +18,37 @@ type scalar[T ~uint8] interface {
 	String() string
 }
 
-// Append adds values to vs, which may be nil, and returns it.
-func Append[T ~uint8, V scalar[T]](vs *Values, values ...V) *Values {
-	if vs == nil {
-		vs = &Values{}
+// Append adds values to packed, which may be nil, and returns it.
+func Append[T ~uint8, V scalar[T]](packed *Values, values ...V) *Values {
+	if packed == nil {
+		packed = &Values{}
 	}
 	for _, v := range values {
 		t := v.Type()
-		vs.Types = append(vs.Types, byte(t))
+		packed.Types = append(packed.Types, byte(t))
 		switch Type(t) {
 		case Type_FLOAT:
-			vs.Floats = append(vs.Floats, v.Float())
+			packed.Floats = append(packed.Floats, v.Float())
 		case Type_INT:
-			vs.Ints = append(vs.Ints, v.Int())
+			packed.Ints = append(packed.Ints, v.Int())
 		case Type_UINT:
-			vs.Uints = append(vs.Uints, v.Uint())
+			packed.Uints = append(packed.Uints, v.Uint())
 		case Type_BOOL:
-			vs.Bools = append(vs.Bools, v.Bool())
+			packed.Bools = append(packed.Bools, v.Bool())
 		case Type_STRING:
-			vs.Strings = append(vs.Strings, v.String())
+			packed.Strings = append(packed.Strings, v.String())
 		}
 	}
-	return vs
+	return packed
 }
 
-// Room returns empty lists with room for n times these values, within reason.
+// maxReservedValues bounds what [Room] allocates on a guess.
+const maxReservedValues = 1 << 16
+
+// Room returns empty lists with the capacity for n times these values, so that [Append] need not grow them.
 func Room[T ~uint8, V scalar[T]](n int, like []V) *Values {
 	var counts [Type_STRING + 1]int
-	n = min(n, 1<<16/(len(like)+1))
+	n = min(n, maxReservedValues/(len(like)+1))
 	for _, v := range like {
 		counts[v.Type()] += n
 	}

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-const first = 100 * time.Millisecond
+const firstDelay = 100 * time.Millisecond
 
 // Backoff doubles its delay up to Max.
 type Backoff struct {
@@ -21,9 +21,10 @@ func (b *Backoff) Reset() { b.delay = 0 }
 // Wait sleeps for between half and all of the next delay, so that agents which
 // failed together do not return together. It reports false if ctx ended first.
 func (b *Backoff) Wait(ctx context.Context) bool {
-	b.delay = min(max(first, 2*b.delay), b.Max)
+	b.delay = min(max(firstDelay, 2*b.delay), b.Max)
+	jittered := b.delay/2 + rand.N(b.delay/2)
 	select {
-	case <-time.After(b.delay/2 + rand.N(b.delay/2)):
+	case <-time.After(jittered):
 		return true
 	case <-ctx.Done():
 		return false

@@ -2,6 +2,7 @@
 //
 // It labels each quarter hour by what the site's clocks show. No local time is
 // ever turned into an instant, so daylight saving needs care in one place only.
+// Start with [Calendar.Cut].
 package calendar
 
 import (

@@ -28,10 +28,49 @@ type Row struct {
 func (c Calendar) Cut(from, to int64, by By, windows []tariff.Window) ([]Row, []Part) {
 	by.Shift = by.Shift || by.Period == Shift
 	l := c.newLabeller(from, by, windows)
-	var expected int64
-	if by.Period == Quarter {
-		expected = max(0, to/int64(quarterHour)-from/int64(quarterHour))
+	parts, labels := l.labelParts(from, to)
+
+	// order lists the parts by label, which puts those of one period together, and within it those of one row.
+	order := indexes(len(parts))
+	slices.SortFunc(order, func(a, b int) int { return labels[a].compare(labels[b]) })
+
+	rows := make([]Row, 0, expectedRows(from, to, by))
+	for len(order) > 0 {
+		period, count := firstPeriod(order, parts, labels)
+		for n, i := range order[:count] {
+			if n == 0 || labels[i] != labels[order[n-1]] {
+				rows = append(rows, l.row(labels[i], period))
+			}
+			last := len(rows) - 1
+			parts[i].Row = last
+			// A clock that is set back across midnight returns to a date that has ended.
+			rows[last].To = max(rows[last].To, parts[i].To)
+		}
+		order = order[count:]
 	}
+	return rows, parts
+}
+
+// expectedRows sizes the lists of a report by quarter hours, which are long. Other lists may as well grow.
+func expectedRows(from, to int64, by By) int64 {
+	if by.Period != Quarter {
+		return 0
+	}
+	return max(0, to/int64(quarterHour)-from/int64(quarterHour))
+}
+
+// indexes returns the numbers from 0 to n-1.
+func indexes(n int) []int {
+	list := make([]int, n)
+	for i := range list {
+		list[i] = i
+	}
+	return list
+}
+
+// labelParts divides [from, to) into runs of quarter hours that have one label.
+func (l *labeller) labelParts(from, to int64) ([]Part, []label) {
+	expected := expectedRows(from, to, l.by)
 	parts := make([]Part, 0, expected)
 	labels := make([]label, 0, expected)
 	for t := from; t < to; t += int64(quarterHour) {
@@ -42,46 +81,33 @@ func (c Calendar) Cut(from, to int64, by By, windows []tariff.Window) ([]Row, []
 		}
 		parts[len(parts)-1].To = t + int64(quarterHour)
 	}
-
-	order := make([]int, len(parts))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortFunc(order, func(a, b int) int { return labels[a].compare(labels[b]) })
-
-	rows := make([]Row, 0, expected)
-	for len(order) > 0 {
-		// The parts of one period are now together.
-		period := Part{From: to, To: from}
-		count := 0
-		for count < len(order) && labels[order[count]].period == labels[order[0]].period {
-			period.From = min(period.From, parts[order[count]].From)
-			period.To = max(period.To, parts[order[count]].To)
-			count++
-		}
-		for n, i := range order[:count] {
-			if n == 0 || labels[i] != labels[order[n-1]] {
-				rows = append(rows, l.row(labels[i], period))
-			}
-			parts[i].Row = len(rows) - 1
-			// A clock that is set back across midnight returns to a date that has ended.
-			rows[len(rows)-1].To = max(rows[len(rows)-1].To, parts[i].To)
-		}
-		order = order[count:]
-	}
-	return rows, parts
+	return parts, labels
 }
 
-func (l *labeller) row(of label, period Part) Row {
+// firstPeriod returns the extent of the period with which order begins, and how many parts it has.
+func firstPeriod(order []int, parts []Part, labels []label) (extent Part, count int) {
+	extent = parts[order[0]]
+	for _, i := range order {
+		if labels[i].period != labels[order[0]].period {
+			break
+		}
+		extent.From = min(extent.From, parts[i].From)
+		extent.To = max(extent.To, parts[i].To)
+		count++
+	}
+	return extent, count
+}
+
+func (l *labeller) row(rowLabel label, period Part) Row {
 	row := Row{From: period.From, To: period.To}
 	if l.by.Shift {
 		row.Shift = NoShift
-		if of.shift < len(l.Shifts) {
-			row.Shift = l.Shifts[of.shift].Name
+		if rowLabel.shift < len(l.Shifts) {
+			row.Shift = l.Shifts[rowLabel.shift].Name
 		}
 	}
 	if l.by.Tariff {
-		rate := l.rates[of.rate]
+		rate := l.rates[rowLabel.rate]
 		row.Tariff = rate.Name
 		row.Price = rate.Price
 		row.From = max(row.From, l.startOf(rate.From, period.To))

@@ -20,7 +20,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func spans(parse func(string) (tariff.Span, error), texts string) (list tariff.Spans) {
+func spans(parse func(string) (tariff.Span, error), texts string) tariff.Spans {
+	var list tariff.Spans
 	for _, text := range strings.Fields(texts) {
 		list = append(list, must(parse(text)))
 	}
@@ -32,7 +33,12 @@ func shift(name, hours, days string) ShiftRule {
 }
 
 func window(name string, price float64, hours, days string) tariff.Window {
-	return tariff.Window{Name: name, Price: &price, Hours: spans(tariff.ParseHours, hours), Days: spans(tariff.ParseDays, days)}
+	return tariff.Window{
+		Name:  name,
+		Price: &price,
+		Hours: spans(tariff.ParseHours, hours),
+		Days:  spans(tariff.ParseDays, days),
+	}
 }
 
 func date(text string) tariff.Date { return must(tariff.ParseDate(text)) }
@@ -56,10 +62,10 @@ func expectRows(t *testing.T, c Calendar, from, to, by string, windows []tariff.
 	for _, p := range parts {
 		hours[p.Row] += time.Duration(p.To - p.From).Hours()
 	}
+	format := func(nanos int64) string { return time.Unix(0, nanos).In(c.Zone).Format("01-02T15:04") }
 	var got []string
 	for i, r := range rows {
-		const layout = "01-02T15:04"
-		text := fmt.Sprintf("%s %s %s %s", time.Unix(0, r.From).In(c.Zone).Format(layout), time.Unix(0, r.To).In(c.Zone).Format(layout), r.Shift, r.Tariff)
+		text := fmt.Sprintf("%s %s %s %s", format(r.From), format(r.To), r.Shift, r.Tariff)
 		if r.Price != nil {
 			text += fmt.Sprintf("@%g", *r.Price)
 		}
@@ -97,22 +103,28 @@ func TestPeriodsBeginAtTheStartOfTheDay(t *testing.T) {
 		"03-28T00:00 03-28T08:00 8h", "03-28T08:00 03-29T08:00 23h", "03-29T08:00 03-30T08:00 24h")
 	expectRows(t, c, "2026-12-27 00:00", "2027-01-05 00:00", "week", nil,
 		"12-27T00:00 12-28T08:00 32h", "12-28T08:00 01-04T08:00 168h", "01-04T08:00 01-05T00:00 16h")
-	expectRows(t, c, "2026-10-01 08:00", "2026-11-02 00:00", "month", nil, "10-01T08:00 11-01T08:00 745h", "11-01T08:00 11-02T00:00 16h")
-	expectRows(t, c, "2026-12-31 00:00", "2027-01-02 00:00", "year", nil, "12-31T00:00 01-01T08:00 32h", "01-01T08:00 01-02T00:00 16h")
+	expectRows(t, c, "2026-10-01 08:00", "2026-11-02 00:00", "month", nil,
+		"10-01T08:00 11-01T08:00 745h", "11-01T08:00 11-02T00:00 16h")
+	expectRows(t, c, "2026-12-31 00:00", "2027-01-02 00:00", "year", nil,
+		"12-31T00:00 01-01T08:00 32h", "01-01T08:00 01-02T00:00 16h")
 }
 
 func TestTimesThatTheClockSkipsOrRepeats(t *testing.T) {
 	c := Calendar{Zone: berlin, DayStart: 150 * time.Minute, Shifts: []ShiftRule{shift("a", "02:30-14:30", ""), shift("b", "14:30-02:30", "")}}
-	expectRows(t, c, "2026-03-28 02:30", "2026-03-30 02:30", "day", nil, "03-28T02:30 03-29T03:00 23.5h", "03-29T03:00 03-30T02:30 23.5h")
-	expectRows(t, c, "2026-10-24 02:30", "2026-10-26 02:30", "day", nil, "10-24T02:30 10-25T02:30 24h", "10-25T02:30 10-26T02:30 25h")
-	expectRows(t, c, "2026-10-24 14:30", "2026-10-25 14:30", "shift", nil, "10-24T14:30 10-25T02:30 b 12h", "10-25T02:30 10-25T14:30 a 13h")
+	expectRows(t, c, "2026-03-28 02:30", "2026-03-30 02:30", "day", nil,
+		"03-28T02:30 03-29T03:00 23.5h", "03-29T03:00 03-30T02:30 23.5h")
+	expectRows(t, c, "2026-10-24 02:30", "2026-10-26 02:30", "day", nil,
+		"10-24T02:30 10-25T02:30 24h", "10-25T02:30 10-26T02:30 25h")
+	expectRows(t, c, "2026-10-24 14:30", "2026-10-25 14:30", "shift", nil,
+		"10-24T14:30 10-25T02:30 b 12h", "10-25T02:30 10-25T14:30 a 13h")
 	expectRows(t, c, "2026-10-25 01:00", "2026-10-25 03:00", "hour", nil,
 		"10-25T01:00 10-25T02:00 1h", "10-25T02:00 10-25T02:00 1h", "10-25T02:00 10-25T03:00 1h")
 	// A price follows the clock, so it holds twice.
 	expectRows(t, c, "2026-10-25 00:00", "2026-10-26 00:00", "tariff", []tariff.Window{window("x", 1, "02:00-02:30", "")},
 		"10-25T00:00 10-26T00:00 x@1 1h", "10-25T00:00 10-26T00:00 (no tariff) 24h")
 	kathmandu := Calendar{Zone: must(time.LoadLocation("Asia/Kathmandu"))}
-	expectRows(t, kathmandu, "2026-01-01 22:30", "2026-01-02 00:00", "hour", nil, "01-01T22:30 01-01T23:00 0.5h", "01-01T23:00 01-02T00:00 1h")
+	expectRows(t, kathmandu, "2026-01-01 22:30", "2026-01-02 00:00", "hour", nil,
+		"01-01T22:30 01-01T23:00 0.5h", "01-01T23:00 01-02T00:00 1h")
 }
 
 func TestANightShiftBelongsToTheDayOnWhichItBegan(t *testing.T) {
@@ -126,12 +138,14 @@ func TestANightShiftBelongsToTheDayOnWhichItBegan(t *testing.T) {
 		"07-30T20:00 07-31T08:00 night low@1 8h", "07-30T20:00 07-31T08:00 night high@2 4h")
 
 	c.Shifts = []ShiftRule{shift("night", "22:00-02:00 02:30-06:00", "fri")}
-	expectRows(t, c, "2026-07-31 22:00", "2026-08-01 06:00", "shift", nil, "07-31T22:00 08-01T06:00 night 7.5h", "08-01T02:00 08-01T02:30 (no shift) 0.5h")
+	expectRows(t, c, "2026-07-31 22:00", "2026-08-01 06:00", "shift", nil,
+		"07-31T22:00 08-01T06:00 night 7.5h", "08-01T02:00 08-01T02:30 (no shift) 0.5h")
 	// Its break is in that day too, so that the days do not overlap.
 	expectRows(t, c, "2026-07-31 00:00", "2026-08-02 00:00", "day shift", nil,
 		"07-31T00:00 08-01T06:00 night 7.5h", "07-31T00:00 08-01T06:00 (no shift) 22.5h", "08-01T06:00 08-02T00:00 (no shift) 18h")
 	c.Shifts = []ShiftRule{shift("all", "06:00-18:00 18:00-06:00", "")}
-	expectRows(t, c, "2026-07-01 06:00", "2026-07-03 06:00", "shift", nil, "07-01T06:00 07-02T06:00 all 24h", "07-02T06:00 07-03T06:00 all 24h")
+	expectRows(t, c, "2026-07-01 06:00", "2026-07-03 06:00", "shift", nil,
+		"07-01T06:00 07-02T06:00 all 24h", "07-02T06:00 07-03T06:00 all 24h")
 }
 
 func TestHolidaysAndMovedWorkdays(t *testing.T) {
@@ -185,8 +199,9 @@ func TestACutCoversItsTimeAndIsTheSameFromAnyStart(t *testing.T) {
 		for range 150 {
 			edge := tariff.ClockTime(random.IntN(16))
 			c := Calendar{
-				Zone: must(time.LoadLocation(name)), DayStart: time.Duration(random.IntN(16)) * quarterHour,
-				Shifts: []ShiftRule{shift("a", edge+"-12:00", ""), shift("b", "13:00-"+edge, "")},
+				Zone:     must(time.LoadLocation(name)),
+				DayStart: time.Duration(random.IntN(16)) * quarterHour,
+				Shifts:   []ShiftRule{shift("a", edge+"-12:00", ""), shift("b", "13:00-"+edge, "")},
 			}
 			windows := []tariff.Window{dated(window("x", 1, "", ""), 0, change), dated(window("x", 2, "", ""), change, 0), window("y", 3, edge+"-05:00", "")}
 			periods := []Period{"", Quarter, Hour, Shift, Day, Week, Month, Year}
@@ -199,9 +214,9 @@ func TestACutCoversItsTimeAndIsTheSameFromAnyStart(t *testing.T) {
 			tail := describeQuarters(t, c, middle, to, by, windows)
 			whole = whole[len(whole)-len(tail):]
 			for i := range tail {
-				same := tail[i].names == whole[i].names
-				if !same || i > 0 && (tail[i].row == tail[i-1].row) != (whole[i].row == whole[i-1].row) {
-					t.Fatalf("%s by %+v: quarter %d from %v is %v, and %v in the whole", name, by, i, time.Unix(0, middle).In(c.Zone), tail[i], whole[i])
+				if tail[i].names != whole[i].names || beginsRow(tail, i) != beginsRow(whole, i) {
+					t.Fatalf("%s by %+v: quarter %d from %v is %v, and %v in the whole",
+						name, by, i, time.Unix(0, middle).In(c.Zone), tail[i], whole[i])
 				}
 			}
 		}
@@ -213,8 +228,13 @@ type describedQuarter struct {
 	names string
 }
 
-func describeQuarters(t *testing.T, c Calendar, from, to int64, by By, windows []tariff.Window) (quarters []describedQuarter) {
+func beginsRow(quarters []describedQuarter, i int) bool {
+	return i == 0 || quarters[i].row != quarters[i-1].row
+}
+
+func describeQuarters(t *testing.T, c Calendar, from, to int64, by By, windows []tariff.Window) []describedQuarter {
 	t.Helper()
+	var quarters []describedQuarter
 	rows, parts := c.Cut(from, to, by, windows)
 	for _, p := range parts {
 		row := rows[p.Row]
@@ -222,7 +242,8 @@ func describeQuarters(t *testing.T, c Calendar, from, to int64, by By, windows [
 			t.Fatalf("%v by %+v: the part %v of the row %v follows %d", c.Zone, by, p, row, from)
 		}
 		for ; from < p.To; from += int64(quarterHour) {
-			quarters = append(quarters, describedQuarter{p.Row, fmt.Sprintf("%s %s %p", row.Shift, row.Tariff, row.Price)})
+			names := fmt.Sprintf("%s %s %p", row.Shift, row.Tariff, row.Price)
+			quarters = append(quarters, describedQuarter{row: p.Row, names: names})
 		}
 	}
 	if from != to {

@@ -11,11 +11,11 @@ import (
 type label struct {
 	period int64 // rises with time
 	shift  int   // the index of the first shift with the name, or the number of shifts
-	rate   int
+	rate   int   // the index into the labeller's rates
 }
 
-func (a label) compare(b label) int {
-	return cmp.Or(cmp.Compare(a.period, b.period), cmp.Compare(a.shift, b.shift), cmp.Compare(a.rate, b.rate))
+func (l label) compare(other label) int {
+	return cmp.Or(cmp.Compare(l.period, other.period), cmp.Compare(l.shift, other.shift), cmp.Compare(l.rate, other.rate))
 }
 
 // labeller labels consecutive quarter hours.
@@ -37,7 +37,8 @@ type labeller struct {
 	lastShift  workedShift
 	lastHour   wallTime
 	lastOffset int
-	hours      int64
+	// hours counts the hours so far, and so labels them.
+	hours int64
 }
 
 func (c Calendar) newLabeller(from int64, by By, windows []tariff.Window) *labeller {
@@ -46,9 +47,11 @@ func (c Calendar) newLabeller(from int64, by By, windows []tariff.Window) *label
 	return l
 }
 
+// next labels the quarter hour that begins at t, which follows the one labelled last.
 func (l *labeller) next(t int64) label {
 	l.clock.advance(t)
 	l.enterDate(t)
+
 	var result label
 	// A shift that runs past the end of a day still belongs to that day, with its breaks.
 	began := l.clock.reached
@@ -82,17 +85,23 @@ func (l *labeller) enterDate(t int64) {
 		l.dateStarts = append(l.dateStarts, t)
 	}
 	if l.by.Shift {
-		for quarter := range l.shifts {
-			l.shifts[quarter] = workedShift{rule: len(l.Shifts)}
-		}
-		l.eachShiftQuarter(date, func(quarter int, shift workedShift, isBreak bool) {
-			if !isBreak {
-				l.shifts[quarter] = shift
-			} else if l.shifts[quarter].began == 0 { // another shift can be worked in the break
-				l.shifts[quarter].began = shift.began
-			}
-		})
+		l.loadShifts(date)
 	}
+}
+
+// loadShifts notes the shift of each quarter hour of a date.
+func (l *labeller) loadShifts(date tariff.Date) {
+	for quarter := range l.shifts {
+		l.shifts[quarter] = workedShift{rule: len(l.Shifts)}
+	}
+	l.eachShiftQuarter(date, func(quarter int, shift workedShift, isBreak bool) {
+		switch {
+		case !isBreak:
+			l.shifts[quarter] = shift
+		case l.shifts[quarter].began == 0: // Otherwise another shift is worked in the break.
+			l.shifts[quarter].began = shift.began
+		}
+	})
 }
 
 // startOf returns the instant at which a date began, or end if the clock has not reached it.
@@ -117,6 +126,7 @@ func (l *labeller) shift() workedShift {
 	return shift
 }
 
+// period returns a number that is the same throughout one period.
 func (l *labeller) period(t int64, began wallTime) int64 {
 	date := (began - wallTime(l.DayStart/quarterHour)).date()
 	switch l.by.Period {
@@ -124,7 +134,7 @@ func (l *labeller) period(t int64, began wallTime) int64 {
 		return t
 	case Hour:
 		// An hour that the clock shows twice is two rows.
-		if hour := l.clock.shown / 4; hour != l.lastHour || l.clock.offset != l.lastOffset {
+		if hour := l.clock.shown / tariff.QuartersPerHour; hour != l.lastHour || l.clock.offset != l.lastOffset {
 			l.lastHour = hour
 			l.lastOffset = l.clock.offset
 			l.hours++
@@ -135,7 +145,7 @@ func (l *labeller) period(t int64, began wallTime) int64 {
 	case Day:
 		return int64(date)
 	case Week:
-		return int64(date / 7) // dates count from a Monday
+		return int64(date / 7) // Dates count from a Monday.
 	case Month:
 		year, month, _ := date.UTC().Date()
 		return int64(year)*12 + int64(month)
@@ -145,6 +155,7 @@ func (l *labeller) period(t int64, began wallTime) int64 {
 	return 0
 }
 
+// rate returns the index of the present rate.
 func (l *labeller) rate() int {
 	if date := l.clock.shown.date(); date != l.day.Date {
 		l.day = l.Day(date)

@@ -21,6 +21,10 @@ type ShiftRule struct {
 
 // NewShiftRule makes a shift of one or more ranges of hours, in the order in which they are worked.
 func NewShiftRule(name string, hours, days tariff.Spans) (ShiftRule, error) {
+	if len(hours) == 0 {
+		return ShiftRule{}, errors.New(`a shift needs a range of times, such as "08:00-20:00"`)
+	}
+
 	rule := ShiftRule{Name: name, days: days}
 	end := 0
 	for _, span := range hours {
@@ -31,9 +35,6 @@ func NewShiftRule(name string, hours, days tariff.Spans) (ShiftRule, error) {
 		span.Last = span.First + length
 		end = span.Last + 1
 		rule.hours = append(rule.hours, span)
-	}
-	if len(hours) == 0 {
-		return ShiftRule{}, errors.New(`a shift needs a range of times, such as "08:00-20:00"`)
 	}
 	if end-hours[0].First > tariff.QuartersPerDay {
 		return ShiftRule{}, errors.New("the ranges overlap or take more than 24 hours; list them in the order in which they are worked")
@@ -48,9 +49,11 @@ type workedShift struct {
 	began wallTime
 }
 
-// eachShiftQuarter calls visit for each quarter hour of a date with each shift
+type shiftQuarterFunc func(quarter int, shift workedShift, isBreak bool)
+
+// eachShiftQuarter calls handle for each quarter hour of a date with each shift
 // that covers it or has a break in it, those that began on the day before included.
-func (c Calendar) eachShiftQuarter(date tariff.Date, visit func(quarter int, shift workedShift, isBreak bool)) {
+func (c Calendar) eachShiftQuarter(date tariff.Date, handle shiftQuarterFunc) {
 	hasHolidayShifts := slices.ContainsFunc(c.Shifts, func(r ShiftRule) bool { return r.days.NamesHolidays() })
 	for _, day := range []tariff.Day{c.Day(date - 1), c.Day(date)} {
 		for i, rule := range c.Shifts {
@@ -58,17 +61,24 @@ func (c Calendar) eachShiftQuarter(date tariff.Date, visit func(quarter int, shi
 			if day.Holiday && hasHolidayShifts {
 				begins = rule.days.NamesHolidays()
 			}
-			if !begins {
-				continue
+			if begins {
+				shift := workedShift{rule: i, began: midnight(day.Date) + wallTime(rule.hours[0].First)}
+				rule.eachQuarter(shift, date, handle)
 			}
-			shift := workedShift{rule: i, began: midnight(day.Date) + wallTime(rule.hours[0].First)}
-			q := rule.hours[0].First
-			for _, span := range rule.hours {
-				for ; q <= span.Last; q++ {
-					if at := midnight(day.Date) + wallTime(q); at.date() == date {
-						visit(at.quarter(), shift, q < span.First)
-					}
-				}
+		}
+	}
+}
+
+// eachQuarter calls handle for the quarter hours of one shift, and of its breaks, that fall on the date.
+func (r ShiftRule) eachQuarter(shift workedShift, date tariff.Date, handle shiftQuarterFunc) {
+	dayBegan := midnight(shift.began.date())
+	quarter := r.hours[0].First
+	for _, span := range r.hours {
+		for ; quarter <= span.Last; quarter++ {
+			at := dayBegan + wallTime(quarter)
+			if at.date() == date {
+				isBreak := quarter < span.First
+				handle(at.quarter(), shift, isBreak)
 			}
 		}
 	}
@@ -84,11 +94,13 @@ func (c Calendar) CheckShifts() error {
 			return err
 		}
 	}
+
 	special := slices.AppendSeq(slices.Collect(maps.Keys(c.Holidays)), maps.Keys(c.Workdays))
 	slices.Sort(special)
 	for _, date := range special {
 		for _, affected := range []tariff.Date{date, date + 1} {
-			if err := c.checkShiftsOn(affected, fmt.Sprintf("%s, since [calendar] lists %s", affected, date)); err != nil {
+			dayText := fmt.Sprintf("%s, since [calendar] lists %s", affected, date)
+			if err := c.checkShiftsOn(affected, dayText); err != nil {
 				return err
 			}
 		}
@@ -96,7 +108,8 @@ func (c Calendar) CheckShifts() error {
 	return nil
 }
 
-func (c Calendar) checkShiftsOn(date tariff.Date, dayText string) (err error) {
+func (c Calendar) checkShiftsOn(date tariff.Date, dayText string) error {
+	var err error
 	var names [tariff.QuartersPerDay]string
 	c.eachShiftQuarter(date, func(quarter int, shift workedShift, isBreak bool) {
 		if isBreak {
@@ -104,7 +117,8 @@ func (c Calendar) checkShiftsOn(date tariff.Date, dayText string) (err error) {
 		}
 		name := c.Shifts[shift.rule].Name
 		if names[quarter] != "" && err == nil {
-			err = fmt.Errorf("the shifts %q and %q overlap, as at %s on %s; a time can be in only one shift", names[quarter], name, tariff.ClockTime(quarter), dayText)
+			err = fmt.Errorf("the shifts %q and %q overlap, as at %s on %s; a time can be in only one shift",
+				names[quarter], name, tariff.ClockTime(quarter), dayText)
 		}
 		names[quarter] = name
 	})

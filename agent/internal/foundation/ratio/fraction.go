@@ -17,10 +17,10 @@ type Fraction struct {
 var decimalPattern = regexp.MustCompile(`^[-+]?([0-9]{1,20}(\.[0-9]{0,20})?|\.[0-9]{1,20})$`)
 
 // ParseDecimal reads a number that has no exponent and no grouped digits.
-func ParseDecimal(text string) (number decimal.Decimal, ok bool) {
+func ParseDecimal(text string) (decimal.Decimal, bool) {
 	text = strings.TrimSpace(text)
 	if !decimalPattern.MatchString(text) {
-		return number, false
+		return decimal.Decimal{}, false
 	}
 	number, err := decimal.NewFromString(text)
 	return number, err == nil
@@ -28,26 +28,29 @@ func ParseDecimal(text string) (number decimal.Decimal, ok bool) {
 
 // ParseFraction reads 1.25, -1, 4/3 or 30%. Its denominator is above 0, and its numerator can be 0.
 func ParseFraction(text string) (Fraction, error) {
-	above, below, isFraction := strings.Cut(text, "/")
-	if !isFraction {
-		below = "1"
-		if percent, isPercent := strings.CutSuffix(strings.TrimSpace(text), "%"); isPercent {
-			above = percent
-			below = "100"
-		}
-	}
-	numerator, aboveOK := ParseDecimal(above)
-	denominator, belowOK := ParseDecimal(below)
-	if !aboveOK || !belowOK {
+	above, below := splitFraction(text)
+	numerator, numeratorOK := ParseDecimal(above)
+	denominator, denominatorOK := ParseDecimal(below)
+	if !numeratorOK || !denominatorOK {
 		return Fraction{}, fmt.Errorf("%.50q is not a factor; write a number such as 1.25, or a fraction such as 4/3", text)
 	}
 	if denominator.IsZero() {
 		return Fraction{}, fmt.Errorf("%q divides by 0", text)
 	}
 	if denominator.IsNegative() {
-		return Fraction{numerator.Neg(), denominator.Neg()}, nil
+		return Fraction{Numerator: numerator.Neg(), Denominator: denominator.Neg()}, nil
 	}
-	return Fraction{numerator, denominator}, nil
+	return Fraction{Numerator: numerator, Denominator: denominator}, nil
+}
+
+func splitFraction(text string) (numerator, denominator string) {
+	if above, below, ok := strings.Cut(text, "/"); ok {
+		return above, below
+	}
+	if percent, ok := strings.CutSuffix(strings.TrimSpace(text), "%"); ok {
+		return percent, "100"
+	}
+	return text, "1"
 }
 
 // IsZero reports whether no factor was given.
@@ -73,10 +76,12 @@ func (f Fraction) String() string {
 func (f Fraction) MarshalText() ([]byte, error) { return []byte(f.String()), nil }
 
 // UnmarshalText reads what MarshalText writes.
-func (f *Fraction) UnmarshalText(text []byte) (err error) {
-	*f = Fraction{}
-	if len(text) > 0 {
-		*f, err = ParseFraction(string(text))
+func (f *Fraction) UnmarshalText(text []byte) error {
+	if len(text) == 0 {
+		*f = Fraction{}
+		return nil
 	}
+	var err error
+	*f, err = ParseFraction(string(text))
 	return err
 }

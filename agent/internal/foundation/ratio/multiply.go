@@ -1,4 +1,6 @@
 // Package ratio reads transformer ratios as people write them, and multiplies values by them.
+//
+// [Parse] reads a ratio, and [Apply] multiplies a reading. A [Fraction] is an exact factor, as a correction or a share has.
 package ratio
 
 import (
@@ -11,8 +13,10 @@ import (
 )
 
 const (
-	// exactBelow is where whole numbers get more than 15 digits.
-	exactBelow = 1e15
+	// maxRounded is where whole numbers get more than reliableDigits digits, so that rounding would lose some.
+	maxRounded = 1e15
+	// reliableDigits is how many decimal digits a float64 is sure to hold.
+	reliableDigits = 15
 	// maxNoise is the relative error of one operation on two rounded numbers.
 	maxNoise = 3.0 / (1 << 53)
 )
@@ -36,14 +40,14 @@ func Quotient(a, b float64) float64 {
 	return quotient
 }
 
-// withoutNoise rounds to the 15 digits that a float64 is sure to hold.
+// withoutNoise rounds to reliableDigits digits.
 func withoutNoise(f float64) float64 {
-	if f == math.Trunc(f) || math.Abs(f) >= exactBelow {
+	if f == math.Trunc(f) || math.Abs(f) >= maxRounded {
 		return f
 	}
 	var buffer [32]byte
-	digits := strconv.AppendFloat(buffer[:0], f, 'e', 14, 64)
-	rounded, _ := strconv.ParseFloat(string(digits), 64) // it was just written as a number
+	digits := strconv.AppendFloat(buffer[:0], f, 'e', reliableDigits-1, 64)
+	rounded, _ := strconv.ParseFloat(string(digits), 64) // It was just written as a number.
 	return rounded
 }
 
@@ -81,6 +85,7 @@ func multiply(v sdk.Value, factor float64, stored sdk.Type) (product sdk.Value, 
 		high, low := bits.Mul64(v.Uint(), uint64(factor)) //nolint:forbidigo // its type is checked above
 		return sdk.UintValue(low), high == 0
 	}
+
 	shown := v.Int() //nolint:forbidigo // the other numeric types are dealt with above
 	whole := shown * int64(factor)
 	return sdk.IntValue(whole), whole/int64(factor) == shown
@@ -103,6 +108,7 @@ func ApplyFactors(r *sdk.Reading, factorOf func(point int) float64) {
 			p.Suspect, _ = Multiply(p.Suspect, factorOf(p.Point), r.Source.Points[p.Point].Type)
 		}
 	}
+
 	for point, v := range r.Values {
 		factor := factorOf(point)
 		stored := r.Source.Points[point].Type

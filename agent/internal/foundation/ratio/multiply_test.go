@@ -16,7 +16,9 @@ func TestAProductIsThatOfTheDecimals(t *testing.T) {
 	for range 20_000 {
 		value := decimal.New(random.Int64N(1<<33)-1<<32, -random.Int32N(5))
 		factor := decimal.New(1+random.Int64N(100_000), -random.Int32N(2))
-		if got, want := Product(value.InexactFloat64(), factor.InexactFloat64()), value.Mul(factor).InexactFloat64(); got != want {
+		got := Product(value.InexactFloat64(), factor.InexactFloat64())
+		want := value.Mul(factor).InexactFloat64()
+		if got != want {
 			t.Fatalf("%v × %v is %v, want %v", value, factor, got, want)
 		}
 	}
@@ -50,9 +52,15 @@ func TestMultiply(t *testing.T) {
 func TestEachValueAndSuspectOfAReadingGetsItsOwnRatio(t *testing.T) {
 	source := &sdk.Source{
 		Points: []sdk.Point{{Type: sdk.Float}, {Type: sdk.Int}, {Type: sdk.Float}, {Type: sdk.Float}, {Type: sdk.Int}},
-		Meter:  &sdk.Meter{CT: 120, PT: 100, Points: []sdk.Metering{{Ratio: "ct"}, {Ratio: "pt"}, {Ratio: "ct_pt"}, {}, {Ratio: "ct"}}},
+		Meter: &sdk.Meter{
+			CT:     120,
+			PT:     100,
+			Points: []sdk.Metering{{Ratio: "ct"}, {Ratio: "pt"}, {Ratio: "ct_pt"}, {}, {Ratio: "ct"}},
+		},
 	}
-	r := &sdk.Reading{Source: source, Values: []sdk.Value{sdk.FloatValue(0.5), sdk.IntValue(99), sdk.FloatValue(12.34), sdk.FloatValue(50), sdk.IntValue(math.MaxInt64)}}
+	r := &sdk.Reading{Source: source, Values: []sdk.Value{
+		sdk.FloatValue(0.5), sdk.IntValue(99), sdk.FloatValue(12.34), sdk.FloatValue(50), sdk.IntValue(math.MaxInt64),
+	}}
 	r.SetProblem(2, sdk.Uncertain, "doubted")
 	Apply(r)
 	values := []sdk.Value{sdk.FloatValue(60), sdk.IntValue(9900), {}, sdk.FloatValue(50), {}}

@@ -23,6 +23,12 @@ const (
 	maxTextBytes = 100
 )
 
+// A spreadsheet counts days from 1900. These are the counts of 1 January 2000 and 2050.
+const (
+	serialDate2000 = 36526
+	serialDate2050 = 54789
+)
+
 // Decimal respells a number so that it has a decimal point, or refuses it as
 // ambiguous. What a comma means depends on the file that the number is from.
 type Decimal func(number string) (string, error)
@@ -34,14 +40,14 @@ const (
 )
 
 var (
-	signs = strings.NewReplacer("∶", "/", ":", "/", "∕", "/", "⁄", "/", "×", "x", "*", "x", "’", "'", "。", ".",
+	plainSigns = strings.NewReplacer("∶", "/", ":", "/", "∕", "/", "⁄", "/", "×", "x", "*", "x", "’", "'", "。", ".",
 		"千伏", "kv", "伏", "v", "安", "a", "倍", "", "(", "", ")", "")
-	spacedSlash   = regexp.MustCompile(` ?/ ?`)
-	groupedDigits = regexp.MustCompile(`^\d{1,3}( \d{3})+\b`)
-	plainNumber   = regexp.MustCompile(`^(?:x ?)?(\d[\d.,']*(?:e[-+]\d+)?)(?: ?x)?$`)
-	oneSide       = regexp.MustCompile(`^` + sidePattern + `$`)
-	fraction      = regexp.MustCompile(`^` + sidePattern + `/` + sidePattern + `$`)
-	twoFractions  = regexp.MustCompile(`^(?:[cpv]t[ /]?)?([^/]+/[\d.,]+ ?(?:k?[av])?) ?[ ,;x、+&] ?(?:[cpv]t[ /]?)?([^/]+/[^/]+)$`)
+	spacedSlash     = regexp.MustCompile(` ?/ ?`)
+	groupedDigits   = regexp.MustCompile(`^\d{1,3}( \d{3})+\b`)
+	plainNumber     = regexp.MustCompile(`^(?:x ?)?(\d[\d.,']*(?:e[-+]\d+)?)(?: ?x)?$`)
+	oneSide         = regexp.MustCompile(`^` + sidePattern + `$`)
+	bothSides       = regexp.MustCompile(`^` + sidePattern + `/` + sidePattern + `$`)
+	twoTransformers = regexp.MustCompile(`^(?:[cpv]t[ /]?)?([^/]+/[\d.,]+ ?(?:k?[av])?) ?[ ,;x、+&] ?(?:[cpv]t[ /]?)?([^/]+/[^/]+)$`)
 	// dateOrTime is what spreadsheets make of 30/5 and 600:5, such as 30-May, 5月30日, 2026-05-30 and 600:05:00.
 	dateOrTime = regexp.MustCompile(`^\d+(-\d+-|/\d+/|\.\d+\.)\d+(t.*| .*)?$|^\d+/0\d$|[年月日]|^\d+[-.] ?\pL{3,}|^\pL{3,}[-.] ?\d+$`)
 
@@ -50,13 +56,15 @@ var (
 
 // normalize reduces the ways to type a ratio to lower-case ASCII, with / between its sides.
 func normalize(text string) string {
-	text = signs.Replace(strings.ToLower(width.Fold.String(text)))
+	text = plainSigns.Replace(strings.ToLower(width.Fold.String(text)))
 	text = spacedSlash.ReplaceAllString(strings.Join(strings.Fields(text), " "), "/")
 	// A transformer between phase and earth has both of its voltages divided by √3.
 	if strings.Count(text, "/√3") == 2 {
 		text = strings.ReplaceAll(text, "/√3", "")
 	}
-	return groupedDigits.ReplaceAllStringFunc(text, func(digits string) string { return strings.ReplaceAll(digits, " ", "") })
+	return groupedDigits.ReplaceAllStringFunc(text, func(digits string) string {
+		return strings.ReplaceAll(digits, " ", "")
+	})
 }
 
 // Parse reads a ratio of this kind: a number, or both sides as in "600/5", "600:5A"
@@ -80,31 +88,42 @@ func example(kind sdk.Ratio) string {
 	return `"600/5"`
 }
 
-func parse(text string, kind sdk.Ratio, decimal Decimal) (value float64, err error) {
+// parse reads a normalized text. Its errors are the rest of a sentence that begins with the text.
+func parse(text string, kind sdk.Ratio, decimal Decimal) (float64, error) {
 	if slices.Contains(noTransformer, text) {
 		return 0, nil
 	}
-	plain := plainNumber.FindStringSubmatch(text)
-	sides := fraction.FindStringSubmatch(text)
-	switch {
-	case dateOrTime.MatchString(text):
+	value, err := parseUnbounded(text, kind, decimal)
+	if err != nil {
+		return 0, err
+	}
+	if math.IsNaN(value) || value < minRatio || value > maxRatio {
+		return 0, fmt.Errorf("is not a ratio from %s to %s; write 1 where there is no transformer", Format(minRatio), Format(maxRatio))
+	}
+	return value, nil
+}
+
+func parseUnbounded(text string, kind sdk.Ratio, decimal Decimal) (float64, error) {
+	if dateOrTime.MatchString(text) {
 		return 0, spreadsheetError(kind)
-	case plain != nil:
-		value, err = readNumber(plain[1], decimal)
+	}
+	if match := plainNumber.FindStringSubmatch(text); match != nil {
+		value, err := readNumber(match[1], decimal)
+		if err != nil {
+			return 0, err
+		}
 		if isSerialDate(value) || isSerialTime(value) {
 			return 0, spreadsheetError(kind)
 		}
-	case sides != nil:
-		value, err = divide(side{sides[1], sides[2]}, side{sides[3], sides[4]}, kind, decimal)
-	case oneSide.MatchString(text):
+		return value, nil
+	}
+	if primary, secondary, ok := splitSides(text); ok {
+		return divide(primary, secondary, kind, decimal)
+	}
+	if oneSide.MatchString(text) {
 		return 0, fmt.Errorf("is only one side of the transformer; write both, as in %s", example(kind))
-	default:
-		return 0, fmt.Errorf("is not a ratio; write a number above 0, or both sides as in %s", example(kind))
 	}
-	if err == nil && !(value >= minRatio && value <= maxRatio) {
-		return 0, fmt.Errorf("is not a ratio from %s to %s; write 1 where there is no transformer", Format(minRatio), Format(maxRatio))
-	}
-	return value, err
+	return 0, fmt.Errorf("is not a ratio; write a number above 0, or both sides as in %s", example(kind))
 }
 
 func spreadsheetError(kind sdk.Ratio) error {
@@ -113,14 +132,16 @@ func spreadsheetError(kind sdk.Ratio) error {
 
 // isSerialDate finds a spreadsheet's count of days for a date from 2000 to 2049. True ratios of that size are round.
 func isSerialDate(n float64) bool {
-	return n >= 36526 && n < 54789 && n == math.Trunc(n) && math.Mod(n, 50) != 0
+	const roundStep = 50
+	return n >= serialDate2000 && n < serialDate2050 && n == math.Trunc(n) && math.Mod(n, roundStep) != 0
 }
 
 // isSerialTime finds 600:5 or 600:1 that was taken for hours and minutes, and is shown in days.
 func isSerialTime(days float64) bool {
+	const toleranceMinutes = 0.001
 	minutes := math.Round(days * 24 * 60)
-	past := math.Mod(minutes, 60)
-	return (past == 1 || past == 5) && math.Abs(days*24*60-minutes) < 0.001
+	pastTheHour := math.Mod(minutes, 60)
+	return (pastTheHour == 1 || pastTheHour == 5) && math.Abs(days*24*60-minutes) < toleranceMinutes
 }
 
 func readNumber(text string, decimal Decimal) (float64, error) {
@@ -138,7 +159,15 @@ func readNumber(text string, decimal Decimal) (float64, error) {
 // side is the primary or the secondary rating of a transformer. Its unit can be empty.
 type side struct{ number, unit string }
 
-func (s side) kilo() bool { return strings.HasPrefix(s.unit, "k") }
+func (s side) isKilo() bool { return strings.HasPrefix(s.unit, "k") }
+
+func splitSides(text string) (primary, secondary side, ok bool) {
+	match := bothSides.FindStringSubmatch(text)
+	if match == nil {
+		return side{}, side{}, false
+	}
+	return side{number: match[1], unit: match[2]}, side{number: match[3], unit: match[4]}, true
+}
 
 // kindOfUnits returns the kind of transformer that the units tell, or "".
 func kindOfUnits(units string) sdk.Ratio {
@@ -151,17 +180,24 @@ func kindOfUnits(units string) sdk.Ratio {
 	return ""
 }
 
-func divide(primary, secondary side, kind sdk.Ratio, decimal Decimal) (float64, error) {
+func checkUnits(primary, secondary side, kind sdk.Ratio) error {
 	units := primary.unit + secondary.unit
 	switch {
 	case strings.Contains(units, "a") && strings.Contains(units, "v"):
-		return 0, errors.New("has amperes on one side and volts on the other; write the number by which the meter's values are multiplied")
+		return errors.New("has amperes on one side and volts on the other; write the number by which the meter's values are multiplied")
 	case kind == sdk.RatioCT && kindOfUnits(units) == sdk.RatioPT:
-		return 0, errors.New("is in volts, so it belongs under pt_ratio")
+		return errors.New("is in volts, so it belongs under pt_ratio")
 	case kind == sdk.RatioPT && kindOfUnits(units) == sdk.RatioCT:
-		return 0, errors.New("is in amperes, so it belongs under ct_ratio")
-	case primary.kilo() && secondary.unit == "":
-		return 0, errors.New(`has a unit on its first side only; give both, as in "10kV/100V"`)
+		return errors.New("is in amperes, so it belongs under ct_ratio")
+	case primary.isKilo() && secondary.unit == "":
+		return errors.New(`has a unit on its first side only; give both, as in "10kV/100V"`)
+	}
+	return nil
+}
+
+func divide(primary, secondary side, kind sdk.Ratio, decimal Decimal) (float64, error) {
+	if err := checkUnits(primary, secondary, kind); err != nil {
+		return 0, err
 	}
 	high, err := readNumber(primary.number, decimal)
 	if err != nil {
@@ -171,13 +207,14 @@ func divide(primary, secondary side, kind sdk.Ratio, decimal Decimal) (float64, 
 	if err != nil {
 		return 0, err
 	}
+
 	// A unit at the end alone, as in 10/0.1kV, is that of both sides.
 	switch {
-	case primary.unit == "" && secondary.kilo() && high > maxKilovolts:
+	case primary.unit == "" && secondary.isKilo() && high > maxKilovolts:
 		return 0, errors.New(`seems to have two units; give both, as in "10kV/100V"`)
-	case primary.kilo() && !secondary.kilo():
+	case primary.isKilo() && !secondary.isKilo():
 		high = Product(high, 1000)
-	case primary.unit != "" && !primary.kilo() && secondary.kilo():
+	case primary.unit != "" && !primary.isKilo() && secondary.isKilo():
 		low = Product(low, 1000)
 	}
 	if high < low {
@@ -189,32 +226,43 @@ func divide(primary, secondary side, kind sdk.Ratio, decimal Decimal) (float64, 
 // Split tells which ratios a cell gives whose header names no one kind, such as
 // CT/PT. It returns the text for each. A plain number is of the kind given.
 func Split(text string, kindOfNumber sdk.Ratio) (map[sdk.Ratio]string, error) {
-	normal := normalize(text)
-	if both := twoFractions.FindStringSubmatch(normal); both != nil {
-		first := kindOfFraction(both[1])
-		second := kindOfFraction(both[2])
+	normalized := normalize(text)
+	if match := twoTransformers.FindStringSubmatch(normalized); match != nil {
+		firstIsCT := kindOfTransformer(match[1]) == sdk.RatioCT
+		secondIsCT := kindOfTransformer(match[2]) == sdk.RatioCT
 		switch {
-		case first == sdk.RatioCT && second != sdk.RatioCT:
-			return map[sdk.Ratio]string{sdk.RatioCT: both[1], sdk.RatioPT: both[2]}, nil
-		case second == sdk.RatioCT && first != sdk.RatioCT:
-			return map[sdk.Ratio]string{sdk.RatioPT: both[1], sdk.RatioCT: both[2]}, nil
+		case firstIsCT == secondIsCT:
+			return nil, unknownKindError(text)
+		case firstIsCT:
+			return map[sdk.Ratio]string{sdk.RatioCT: match[1], sdk.RatioPT: match[2]}, nil
+		default:
+			return map[sdk.Ratio]string{sdk.RatioPT: match[1], sdk.RatioCT: match[2]}, nil
 		}
-	} else if !fraction.MatchString(normal) || dateOrTime.MatchString(normal) {
-		return map[sdk.Ratio]string{kindOfNumber: text}, nil
-	} else if kind := kindOfFraction(normal); kind != "" {
-		return map[sdk.Ratio]string{kind: text}, nil
 	}
-	return nil, fmt.Errorf(`%q does not say which transformer it is of; add the unit, as in "600/5A" or "10000/100V", or use the columns ct_ratio and pt_ratio`, text)
+
+	if !bothSides.MatchString(normalized) || dateOrTime.MatchString(normalized) {
+		// If it is no number either, Parse says what is wrong with it.
+		return map[sdk.Ratio]string{kindOfNumber: text}, nil
+	}
+	kind := kindOfTransformer(normalized)
+	if kind == "" {
+		return nil, unknownKindError(text)
+	}
+	return map[sdk.Ratio]string{kind: text}, nil
 }
 
-// kindOfFraction goes by the units, or else by the 5 A or 1 A for which current transformers are made.
-func kindOfFraction(text string) sdk.Ratio {
-	sides := fraction.FindStringSubmatch(strings.TrimSpace(text))
-	if sides == nil {
+func unknownKindError(text string) error {
+	return fmt.Errorf(`%q does not say which transformer it is of; add the unit, as in "600/5A" or "10000/100V", or use the columns ct_ratio and pt_ratio`, text)
+}
+
+// kindOfTransformer goes by the units, or else by the 5 A or 1 A for which current transformers are made.
+func kindOfTransformer(text string) sdk.Ratio {
+	primary, secondary, ok := splitSides(strings.TrimSpace(text))
+	if !ok {
 		return ""
 	}
-	kind := kindOfUnits(sides[2] + sides[4])
-	if kind == "" && (sides[3] == "5" || sides[3] == "1") {
+	kind := kindOfUnits(primary.unit + secondary.unit)
+	if kind == "" && (secondary.number == "5" || secondary.number == "1") {
 		return sdk.RatioCT
 	}
 	return kind

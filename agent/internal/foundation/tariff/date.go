@@ -6,10 +6,18 @@ import (
 	"time"
 )
 
-// QuartersPerDay is the number of quarter hours on the clock's dial.
-const QuartersPerDay = 96
+// Prices and shifts change on quarter hours of the clock.
+const (
+	QuartersPerHour = 4
+	QuartersPerDay  = 24 * QuartersPerHour
+)
 
-const secondsPerDay = 24 * 60 * 60
+const (
+	minutesPerQuarter = 15
+	secondsPerDay     = 24 * 60 * 60
+	daysPerWeek       = 7
+	minYear           = 1900
+)
 
 // Date is a date in no zone. It counts days from Monday, 1 January of the year 1.
 // The zero Date stands for none.
@@ -21,7 +29,8 @@ const UnixEpoch Date = 719162
 // DateOf returns the date of a time in its own zone.
 func DateOf(t time.Time) Date {
 	year, month, day := t.Date()
-	return UnixEpoch + Date(time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix()/secondsPerDay)
+	midnight := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+	return UnixEpoch + Date(midnight.Unix()/secondsPerDay)
 }
 
 // ParseDate reads a date such as "2026-10-01" or "2026/10/1". The year comes
@@ -29,7 +38,7 @@ func DateOf(t time.Time) Date {
 func ParseDate(text string) (Date, error) {
 	for _, layout := range []string{"2006-1-2", "2006/1/2"} {
 		t, err := time.Parse(layout, strings.TrimSpace(text))
-		if err == nil && t.Year() >= 1900 {
+		if err == nil && t.Year() >= minYear {
 			return DateOf(t), nil
 		}
 	}
@@ -57,7 +66,13 @@ func OrdinaryDay(date Date) Day {
 	return Day{Date: date, Weekday: t.Weekday(), monthDay: monthDayOf(t)}
 }
 
+// monthDayOf returns a number that orders the dates of a year, such as 1115 for 15 November.
 func monthDayOf(t time.Time) int {
 	_, month, day := t.Date()
 	return int(month)*100 + day
+}
+
+// ClockTime shows the start of a quarter hour of the day, as in "08:15".
+func ClockTime(quarter int) string {
+	return fmt.Sprintf("%02d:%02d", quarter/QuartersPerHour, quarter%QuartersPerHour*minutesPerQuarter)
 }

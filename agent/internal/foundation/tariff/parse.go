@@ -6,24 +6,37 @@ import (
 	"time"
 )
 
+// minAbbreviation is the least number of letters that can stand for a day's name.
+const minAbbreviation = 3
+
 // ParseHours reads a half-open range such as "22:00-06:00".
 func ParseHours(text string) (Span, error) {
 	from, to, _ := strings.Cut(text, "-")
-	var quarters [2]int
-	for i, end := range []string{from, to} {
-		t, err := time.Parse("15:04", strings.Replace(strings.TrimSpace(end), "24:00", "00:00", 1))
-		if err != nil {
-			return Span{}, fmt.Errorf(`%q is not a range of times, such as "07:00-23:00"`, text)
-		}
-		if t.Minute()%15 != 0 {
-			return Span{}, fmt.Errorf("%q must begin and end on a quarter hour", text)
-		}
-		quarters[i] = t.Hour()*4 + t.Minute()/15
+	start, err := parseQuarter(from, text)
+	if err != nil {
+		return Span{}, err
 	}
-	if quarters[0] == quarters[1] && strings.TrimSpace(to) != "24:00" {
+	end, err := parseQuarter(to, text)
+	if err != nil {
+		return Span{}, err
+	}
+	if start == end && strings.TrimSpace(to) != "24:00" {
 		return Span{}, fmt.Errorf(`%q ends as it begins; the whole day is "00:00-24:00"`, text)
 	}
-	return Span{quarters[0], (quarters[1] + 95) % 96}, nil
+	return Span{First: start, Last: (end - 1 + QuartersPerDay) % QuartersPerDay}, nil
+}
+
+// parseQuarter reads one end of a range of times. Its errors quote the whole range.
+func parseQuarter(text, wholeRange string) (int, error) {
+	text = strings.Replace(strings.TrimSpace(text), "24:00", "00:00", 1)
+	t, err := time.Parse("15:04", text)
+	if err != nil {
+		return 0, fmt.Errorf(`%q is not a range of times, such as "07:00-23:00"`, wholeRange)
+	}
+	if t.Minute()%minutesPerQuarter != 0 {
+		return 0, fmt.Errorf("%q must begin and end on a quarter hour", wholeRange)
+	}
+	return t.Hour()*QuartersPerHour + t.Minute()/minutesPerQuarter, nil
 }
 
 // ParseDays reads a weekday or a range of them, such as "mon-fri", or "holiday".
@@ -31,47 +44,58 @@ func ParseDays(text string) (Span, error) {
 	if abbreviates(strings.TrimSpace(text), "holidays") {
 		return Holiday, nil
 	}
-	var days [2]int
-	for i, end := range ends(text) {
-		for days[i] < 7 && !abbreviates(end, time.Weekday(days[i]).String()) {
-			days[i]++
-		}
-		if days[i] == 7 {
-			return Span{}, fmt.Errorf(`%q is not a weekday or a range of them, such as "sat" or "mon-fri", nor "holiday"`, text)
+	from, to := splitRange(text)
+	first, firstOK := parseWeekday(from)
+	last, lastOK := parseWeekday(to)
+	if !firstOK || !lastOK {
+		return Span{}, fmt.Errorf(`%q is not a weekday or a range of them, such as "sat" or "mon-fri", nor "holiday"`, text)
+	}
+	return Span{First: int(first), Last: int(last)}, nil
+}
+
+func parseWeekday(text string) (time.Weekday, bool) {
+	for day := time.Sunday; day <= time.Saturday; day++ {
+		if abbreviates(text, day.String()) {
+			return day, true
 		}
 	}
-	return Span{days[0], days[1]}, nil
+	return 0, false
 }
 
 func abbreviates(typed, name string) bool {
-	return len(typed) >= 3 && strings.HasPrefix(strings.ToLower(name), strings.ToLower(typed))
+	return len(typed) >= minAbbreviation && strings.HasPrefix(strings.ToLower(name), strings.ToLower(typed))
 }
 
 // ParseSeason reads a month, a date or a range of them, such as "jun-sep" or "nov 15-mar 31".
 func ParseSeason(text string) (Span, error) {
-	var dates [2]int
-	for i, end := range ends(text) {
-		for _, layout := range []string{"Jan", "January", "Jan 2", "January 2"} {
-			t, err := time.Parse(layout, end)
-			if err != nil {
-				continue
-			}
-			if i == 1 && !strings.HasSuffix(layout, "2") {
-				t = t.AddDate(0, 1, -1)
-			}
-			dates[i] = monthDayOf(t)
-		}
-		if dates[i] == 0 {
-			return Span{}, fmt.Errorf(`%q is not a part of the year, such as "dec", "jun-sep" or "nov 15-mar 31"`, text)
-		}
+	from, to := splitRange(text)
+	first, firstOK := parseMonthOrDate(from)
+	last, lastOK := parseMonthOrDate(to)
+	if !firstOK || !lastOK {
+		return Span{}, fmt.Errorf(`%q is not a part of the year, such as "dec", "jun-sep" or "nov 15-mar 31"`, text)
 	}
-	return Span{dates[0], dates[1]}, nil
+	return Span{First: first.First, Last: last.Last}, nil
 }
 
-func ends(text string) [2]string {
-	first, last, isRange := strings.Cut(text, "-")
-	if !isRange {
+// parseMonthOrDate returns all dates of a month, or the one date. A text with
+// no year is parsed as in the year 0, which is a leap year, so February has 29 days.
+func parseMonthOrDate(text string) (Span, bool) {
+	for _, layout := range []string{"Jan", "January"} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return Span{First: monthDayOf(t), Last: monthDayOf(t.AddDate(0, 1, -1))}, true
+		}
+		if t, err := time.Parse(layout+" 2", text); err == nil {
+			return Span{First: monthDayOf(t), Last: monthDayOf(t)}, true
+		}
+	}
+	return Span{}, false
+}
+
+// splitRange returns the ends of "a-b". A text with no dash is both ends.
+func splitRange(text string) (first, last string) {
+	first, last, ok := strings.Cut(text, "-")
+	if !ok {
 		last = first
 	}
-	return [2]string{strings.TrimSpace(first), strings.TrimSpace(last)}
+	return strings.TrimSpace(first), strings.TrimSpace(last)
 }

@@ -1,4 +1,6 @@
 // Package tariff says which named window of the day, week and year a time is in.
+//
+// [At] picks the [Window] for a quarter hour, and [Clash] finds two windows that would both claim one.
 package tariff
 
 import (
@@ -6,31 +8,37 @@ import (
 	"time"
 )
 
-// Span is a closed range on a dial. It goes round the end if Last is less than First.
+// Span is a closed range of the quarter hours of a day, the days of a week or the dates of a year.
+// It wraps round the end if Last is less than First.
 type Span struct{ First, Last int }
 
-// Spans with no member stands for the whole dial.
-type Spans []Span
-
-func (list Spans) has(n int) bool {
-	return len(list) == 0 || slices.ContainsFunc(list, func(s Span) bool {
-		if s.First <= s.Last {
-			return s.First <= n && n <= s.Last
-		}
-		return n >= s.First || n <= s.Last
-	})
+func (s Span) contains(n int) bool {
+	if s.First <= s.Last {
+		return s.First <= n && n <= s.Last
+	}
+	return n >= s.First || n <= s.Last
 }
 
-// Holiday is the member of a list of days that stands for holidays. It lies beyond the weekdays.
-var Holiday = Span{holiday, holiday}
+// Spans is a union of spans. An empty list covers everything.
+type Spans []Span
 
-const holiday = 7
+func (s Spans) contains(n int) bool {
+	for _, span := range s {
+		if span.contains(n) {
+			return true
+		}
+	}
+	return len(s) == 0
+}
+
+// Holiday is the entry in a list of days that stands for holidays. It lies beyond the weekdays.
+var Holiday = Span{First: daysPerWeek, Last: daysPerWeek}
 
 // HasWeekday reports whether a list of days covers this weekday.
-func (list Spans) HasWeekday(day time.Weekday) bool { return list.has(int(day)) }
+func (s Spans) HasWeekday(day time.Weekday) bool { return s.contains(int(day)) }
 
-// NamesHolidays reports whether a list of days has [Holiday] as a member.
-func (list Spans) NamesHolidays() bool { return slices.Contains(list, Holiday) }
+// NamesHolidays reports whether a list of days includes [Holiday].
+func (s Spans) NamesHolidays() bool { return slices.Contains(s, Holiday) }
 
 // Window is the time that has one price.
 type Window struct {
@@ -42,8 +50,8 @@ type Window struct {
 	From, To Date
 }
 
-// isRest reports whether the window takes the time that no other covers.
-func (w Window) isRest() bool { return len(w.Hours)+len(w.Days)+len(w.Season) == 0 }
+// isFallback reports whether the window takes the time that no other covers.
+func (w Window) isFallback() bool { return len(w.Hours)+len(w.Days)+len(w.Season) == 0 }
 
 func (w Window) holdsOn(date Date) bool { return w.From <= date && (w.To == 0 || date < w.To) }
 
@@ -56,24 +64,26 @@ func (w Window) SameRate(other Window) bool {
 }
 
 // At returns the index of the window that covers a quarter hour of a day, or -1.
-// A window for holidays wins over the others, and those win over the rest.
+// A window for holidays wins over the others, and those win over the one for the remaining time.
 func At(windows []Window, day Day, quarter int) int {
 	ordinary := -1
-	rest := -1
+	fallback := -1
 	for i := range windows {
 		w := &windows[i]
+		if !w.holdsOn(day.Date) || !w.Hours.contains(quarter) || !w.Season.contains(day.monthDay) {
+			continue
+		}
 		switch {
-		case !w.holdsOn(day.Date) || !w.Hours.has(quarter) || !w.Season.has(day.monthDay):
 		case day.Holiday && w.Days.NamesHolidays():
 			return i
-		case w.isRest():
-			rest = i
+		case w.isFallback():
+			fallback = i
 		case ordinary < 0 && w.Days.HasWeekday(day.Weekday):
 			ordinary = i
 		}
 	}
 	if ordinary < 0 {
-		return rest
+		return fallback
 	}
 	return ordinary
 }

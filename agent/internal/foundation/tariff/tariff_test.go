@@ -6,7 +6,7 @@ import (
 )
 
 func TestAt(t *testing.T) {
-	one := func(s Span, err error) Spans {
+	mustSpans := func(s Span, err error) Spans {
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -14,9 +14,9 @@ func TestAt(t *testing.T) {
 	}
 	windows := []Window{
 		{Name: "rest"},
-		{Name: "night", Hours: one(ParseHours("22:30-6:00"))},
-		{Name: "winter", Hours: one(ParseHours("07:00-09:00")), Days: one(ParseDays("Mon-friday")), Season: one(ParseSeason("nov 15-feb"))},
-		{Name: "weekend", Hours: one(ParseHours("06:00-22:30")), Days: one(ParseDays("sat-sun"))},
+		{Name: "night", Hours: mustSpans(ParseHours("22:30-6:00"))},
+		{Name: "winter", Hours: mustSpans(ParseHours("07:00-09:00")), Days: mustSpans(ParseDays("Mon-friday")), Season: mustSpans(ParseSeason("nov 15-feb"))},
+		{Name: "weekend", Hours: mustSpans(ParseHours("06:00-22:30")), Days: mustSpans(ParseDays("sat-sun"))},
 	}
 	for i, a := range windows {
 		for _, b := range windows[:i] {
@@ -40,7 +40,7 @@ func TestAt(t *testing.T) {
 			t.Errorf("with no window for the rest, %s is uncovered: %t", at, uncovered)
 		}
 	}
-	if all := one(ParseHours("00:00-24:00")); !all.has(0) || !all.has(95) {
+	if all := mustSpans(ParseHours("00:00-24:00")); !all.contains(0) || !all.contains(95) {
 		t.Errorf("the whole day is %v", all)
 	}
 }

@@ -22,8 +22,8 @@ func (w wallTime) quarter() int { return int(w % tariff.QuartersPerDay) }
 // wallClock reads the site's clock at rising instants.
 type wallClock struct {
 	zone        *time.Location
-	offset      int // in seconds
-	offsetUntil int64
+	offset      int   // in seconds
+	offsetUntil int64 // the Unix second at which the zone's offset changes next
 
 	// shown is what the clock shows now.
 	shown wallTime
@@ -42,6 +42,7 @@ func newWallClock(zone *time.Location, start int64) *wallClock {
 	return c
 }
 
+// advance sets the clock to an instant, in Unix nanoseconds.
 func (c *wallClock) advance(t int64) {
 	seconds := t / int64(time.Second)
 	if seconds >= c.offsetUntil {
@@ -52,6 +53,7 @@ func (c *wallClock) advance(t int64) {
 			c.offsetUntil = end.Unix()
 		}
 	}
+
 	const secondsPerQuarter = int64(quarterHour / time.Second)
 	sinceZeroDate := int64(midnight(tariff.UnixEpoch))*secondsPerQuarter + seconds + int64(c.offset)
 	c.shown = wallTime(sinceZeroDate / secondsPerQuarter)
