@@ -1,4 +1,7 @@
 // Package email is the output that mails alerts through an SMTP server.
+//
+// The package notify decides what is sent and remembers it. Start at output.send, which makes one
+// mail. The SMTP conversation is in session.go, and the meaning of the server's replies in reply.go.
 package email
 
 import (
@@ -21,8 +24,8 @@ func Serve() {
 }
 
 const (
-	digestBytes  = 64 << 10
-	subjectBytes = 200
+	maxDigestBytes  = 64 << 10
+	maxSubjectBytes = 200
 	// maxErrorBytes bounds an error that quotes the server.
 	maxErrorBytes = 600
 )
@@ -31,19 +34,20 @@ type output struct {
 	config
 	notify.Outbox
 
-	trust *tls.Config
+	tlsConfig *tls.Config
 }
 
 func (o *output) Validate() error { return errors.Join(o.validate(), o.Outbox.Validate()) }
 
 // Open does not connect, since a server would close an idle connection long before the next alert.
-func (o *output) Open(_ context.Context, env sdk.OutputEnv) (err error) {
-	o.trust, err = o.TLS.Load()
+func (o *output) Open(_ context.Context, env sdk.OutputEnv) error {
+	var err error
+	o.tlsConfig, err = o.TLS.Load()
 	if err != nil {
 		return err
 	}
-	if o.trust.ServerName == "" {
-		o.trust.ServerName = o.host
+	if o.tlsConfig.ServerName == "" {
+		o.tlsConfig.ServerName = o.host
 	}
 	return o.Outbox.Open(env)
 }
@@ -51,7 +55,7 @@ func (o *output) Open(_ context.Context, env sdk.OutputEnv) (err error) {
 func (o *output) Close() error { return nil }
 
 func (o *output) Write(ctx context.Context, b *sdk.Batch) error {
-	if err := o.WriteTo(ctx, b, digestBytes, o.recipients, o.send); err != nil {
+	if err := o.WriteTo(ctx, b, maxDigestBytes, o.recipients, o.send); err != nil {
 		return fmt.Errorf("mailing through %s: %s", o.Server, notify.Clip(err.Error(), maxErrorBytes))
 	}
 	return nil
@@ -64,16 +68,18 @@ func (o *output) compose(m notify.Message) (*mail.Msg, error) {
 		return nil, err
 	}
 	// A mail program would decode what looks like an encoded word.
-	msg.Subject(notify.Clip(strings.ReplaceAll(m.Subject(), "=?", "= ?"), subjectBytes))
+	msg.Subject(notify.Clip(strings.ReplaceAll(m.Subject(), "=?", "= ?"), maxSubjectBytes))
 	msg.SetBodyString(mail.TypeTextPlain, m.Text()+"\n")
-	msg.SetGenHeader("Auto-Submitted", "auto-generated") // so that nobody's absence answers it
+	msg.SetGenHeader("Auto-Submitted", "auto-generated") // This stops out-of-office replies.
+
 	var ids []string
 	for _, n := range m {
 		ids = append(ids, n.ID)
 	}
 	msg.SetMessageIDWithValue(o.messageID(ids...))
-	if episode := m[0].Field("episode"); len(m) == 1 && m[0].Field("state") == "resolved" {
-		firing := "<" + o.messageID(episode+"/firing") + ">"
+	// A mail that resolves an alert joins the thread of the one that announced it.
+	if len(m) == 1 && m[0].Field("state") == "resolved" {
+		firing := "<" + o.messageID(m[0].Field("episode")+"/firing") + ">"
 		msg.SetGenHeader(mail.HeaderInReplyTo, firing)
 		msg.SetGenHeader(mail.HeaderReferences, firing)
 	}
@@ -91,9 +97,9 @@ func (o *output) send(ctx context.Context, m notify.Message, to []string) (notif
 	if err != nil {
 		return notify.Receipt{}, err
 	}
-	ctx, hangUp := context.WithTimeout(ctx, o.Timeout)
-	defer hangUp()
-	receipt, err := o.converse(ctx, msg, to)
+	ctx, cancel := context.WithTimeout(ctx, o.Timeout)
+	defer cancel()
+	receipt, err := o.deliver(ctx, msg, to)
 	if err != nil && ctx.Err() != nil {
 		return receipt, fmt.Errorf("no answer in %v; check server, and security: %w", o.Timeout, ctx.Err())
 	}

@@ -37,7 +37,11 @@ func startScriptedServer(t *testing.T) *scriptedServer {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &scriptedServer{address: listener.Addr().String(), certificate: testserver.InfluxCertificate(t), inboxes: map[string][]string{}}
+	s := &scriptedServer{
+		address:     listener.Addr().String(),
+		certificate: testserver.InfluxCertificate(t),
+		inboxes:     map[string][]string{},
+	}
 	var sessions sync.WaitGroup
 	sessions.Go(func() {
 		for {
@@ -62,7 +66,10 @@ func (s *scriptedServer) serve(conn net.Conn) {
 	text := textproto.NewConn(conn)
 	var users []string
 	reply := "220 ready"
-	for text.PrintfLine("%s", reply) == nil {
+	for {
+		if err := text.PrintfLine("%s", reply); err != nil {
+			return
+		}
 		if strings.HasPrefix(reply, "354") {
 			mail, err := text.ReadDotBytes()
 			if err != nil {
@@ -77,7 +84,10 @@ func (s *scriptedServer) serve(conn net.Conn) {
 		}
 		if command == "STARTTLS" {
 			pair, err := tls.LoadX509KeyPair(s.certificate.File, s.certificate.File)
-			if err != nil || text.PrintfLine("220 go on") != nil {
+			if err != nil {
+				return
+			}
+			if err := text.PrintfLine("220 go on"); err != nil {
 				return
 			}
 			text = textproto.NewConn(tls.Server(conn, &tls.Config{Certificates: []tls.Certificate{pair}}))
@@ -91,13 +101,13 @@ func (s *scriptedServer) serve(conn net.Conn) {
 	}
 }
 
-func (s *scriptedServer) scripted(said, usual string) string {
+func (s *scriptedServer) scripted(received, defaultReply string) string {
 	for key, reply := range s.replies {
-		if strings.Contains(said, key) {
+		if strings.Contains(received, key) {
 			return reply
 		}
 	}
-	return usual
+	return defaultReply
 }
 
 func (s *scriptedServer) answer(command string, recipients int) string {
@@ -164,8 +174,14 @@ func (s *scriptedServer) open(t *testing.T, settings keys) outputtest.Writer {
 
 func TestADeferredRecipientHoldsUpNoOther(t *testing.T) {
 	for _, reply := range []string{
-		"452 4.2.2 Mailbox full", "450 4.2.0 Greylisted", "552 Too many recipients", "550 5.2.2 Over quota", "554 5.7.1 Relay access denied",
-		"550 relay not permitted", "550 Authentication required", "553 sorry, that domain isn't in my list of allowed rcpthosts",
+		"452 4.2.2 Mailbox full",
+		"450 4.2.0 Greylisted",
+		"552 Too many recipients",
+		"550 5.2.2 Over quota",
+		"554 5.7.1 Relay access denied",
+		"550 relay not permitted",
+		"550 Authentication required",
+		"553 sorry, that domain isn't in my list of allowed rcpthosts",
 	} {
 		t.Run(reply, func(t *testing.T) {
 			server := startScriptedServer(t)
@@ -216,7 +232,8 @@ func TestRecipientsBeyondTheServersLimitGetAMailOfTheirOwn(t *testing.T) {
 }
 
 func TestAMailThatReachesNobodyWaits(t *testing.T) {
-	const unknown, full = "550 5.1.1 No such user", "452 4.2.2 Mailbox full"
+	const unknown = "550 5.1.1 No such user"
+	const full = "452 4.2.2 Mailbox full"
 	server := startScriptedServer(t)
 	w := server.open(t, nil)
 	alerts := alerttest.Alerts(1)

@@ -13,9 +13,14 @@ import (
 
 // Reply codes, from RFC 5321.
 const (
-	closing         = 421
-	storageExceeded = 552
+	codeClosing         = 421
+	codeStorageExceeded = 552
+	// Every code from minPermanentCode on means a permanent failure.
+	minPermanentCode = 500
 )
+
+// maxReplyBytes bounds how much of a reply an error quotes.
+const maxReplyBytes = 300
 
 // reply is a server's negative answer.
 type reply struct {
@@ -42,7 +47,7 @@ func parseReply(err error) (reply, bool) {
 }
 
 func (r reply) String() string {
-	return fmt.Sprintf("%d %q", r.code, notify.Clip(r.text, 300))
+	return fmt.Sprintf("%d %q", r.code, notify.Clip(r.text, maxReplyBytes))
 }
 
 // permissionWords are how a server that gives no status says that it will not relay for this account.
@@ -52,7 +57,7 @@ var permissionWords = regexp.MustCompile(`(?i)relay|authenticat|rcpthosts`)
 // full mailbox (2.2), too many recipients (5.3, or the code 552 by RFC 5321,
 // 4.5.3.1.10) and a missing permission such as that to relay (7.x) can all pass.
 func (r reply) rejectsRecipient() bool {
-	if r.code < 500 || r.code == storageExceeded {
+	if r.code < minPermanentCode || r.code == codeStorageExceeded {
 		return false
 	}
 	if r.status == "" || r.status == "0.0" {

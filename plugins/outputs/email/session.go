@@ -39,8 +39,8 @@ func (c *boundedConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// converse sends one mail on a connection of its own.
-func (o *output) converse(ctx context.Context, msg *mail.Msg, to []string) (notify.Receipt, error) {
+// deliver sends one mail on a connection of its own.
+func (o *output) deliver(ctx context.Context, msg *mail.Msg, to []string) (notify.Receipt, error) {
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(o.host, strconv.Itoa(o.port)))
 	if err != nil {
 		return notify.Receipt{}, err
@@ -51,18 +51,24 @@ func (o *output) converse(ctx context.Context, msg *mail.Msg, to []string) (noti
 	defer stop()
 
 	conn := &boundedConn{Conn: socket, left: maxSessionBytes}
-	var receipt notify.Receipt
-	session, err := o.logIn(ctx, conn)
-	if err == nil {
-		receipt, err = transact(session, msg, to)
-	}
+	receipt, err := o.runSession(ctx, conn, msg, to)
 	if err != nil && conn.left == 0 {
 		return receipt, errTooLong
 	}
-	if err == nil {
-		_ = session.Quit() // The server has answered all that matters.
-	}
 	return receipt, err
+}
+
+func (o *output) runSession(ctx context.Context, conn net.Conn, msg *mail.Msg, to []string) (notify.Receipt, error) {
+	session, err := o.logIn(ctx, conn)
+	if err != nil {
+		return notify.Receipt{}, err
+	}
+	receipt, err := transact(session, msg, to)
+	if err != nil {
+		return receipt, err
+	}
+	_ = session.Quit() // The server has answered all that matters.
+	return receipt, nil
 }
 
 func (o *output) logIn(ctx context.Context, conn net.Conn) (*smtp.Client, error) {
@@ -74,7 +80,7 @@ func (o *output) logIn(ctx context.Context, conn net.Conn) (*smtp.Client, error)
 	policy := mail.NoTLS
 	switch o.Security {
 	case implicitTLS:
-		conn = tls.Client(conn, o.trust)
+		conn = tls.Client(conn, o.tlsConfig)
 	case startTLS:
 		policy = mail.TLSMandatory
 	}
@@ -82,7 +88,7 @@ func (o *output) logIn(ctx context.Context, conn net.Conn) (*smtp.Client, error)
 		mail.WithDialContextFunc(func(context.Context, string, string) (net.Conn, error) { return conn, nil }),
 		mail.WithHELO(name),
 		mail.WithTimeout(2 * o.Timeout), // The context ends first.
-		mail.WithTLSConfig(o.trust),
+		mail.WithTLSConfig(o.tlsConfig),
 		mail.WithTLSPolicy(policy),
 	}
 	if o.Username != "" {
@@ -96,14 +102,14 @@ func (o *output) logIn(ctx context.Context, conn net.Conn) (*smtp.Client, error)
 	return client.DialToSMTPClientWithContext(ctx)
 }
 
-// fullName matches a domain name of two labels or more, whose last is no number.
-var fullName = regexp.MustCompile(`(?i)^([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)+[a-z]([a-z0-9-]*[a-z0-9])?$`)
+// fullDomainName matches a domain name of two labels or more, whose last is no number.
+var fullDomainName = regexp.MustCompile(`(?i)^([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)+[a-z]([a-z0-9-]*[a-z0-9])?$`)
 
 // defaultEHLOName follows RFC 5321, 4.1.4: the host's full name if it has one, and
 // otherwise its address in brackets. Strict servers reject a bare host name.
 func defaultEHLOName(host string, local netip.Addr) string {
 	placeholder := strings.HasSuffix(host, ".localdomain") || strings.HasSuffix(host, ".local")
-	if fullName.MatchString(host) && !placeholder {
+	if fullDomainName.MatchString(host) && !placeholder {
 		return host
 	}
 	local = local.Unmap().WithZone("")
@@ -116,20 +122,33 @@ func defaultEHLOName(host string, local netip.Addr) string {
 // transact sends a mail to those that the server accepts. The library's own way sends it
 // to nobody if one address fails, and one full mailbox must not silence the alerts of all.
 func transact(session *smtp.Client, msg *mail.Msg, to []string) (notify.Receipt, error) {
-	receipt := notify.Receipt{Deferred: map[string]error{}, Rejected: map[string]error{}}
-	from, err := msg.GetSender(false)
-	if err == nil {
-		err = session.Mail(from)
+	if err := sendSender(session, msg); err != nil {
+		return notify.Receipt{}, fmt.Errorf("the sender: %w", err)
 	}
+	receipt, err := sendRecipients(session, to)
 	if err != nil {
-		return receipt, fmt.Errorf("the sender: %w", err)
+		return receipt, err
 	}
+	if len(receipt.Deferred)+len(receipt.Rejected) == len(to) {
+		return receipt, nil
+	}
+	return receipt, sendData(session, msg)
+}
 
-	accepted := 0
+func sendSender(session *smtp.Client, msg *mail.Msg) error {
+	from, err := msg.GetSender(false)
+	if err != nil {
+		return err
+	}
+	return session.Mail(from)
+}
+
+// sendRecipients returns the recipients that the server does not accept.
+func sendRecipients(session *smtp.Client, to []string) (notify.Receipt, error) {
+	receipt := notify.Receipt{Deferred: map[string]error{}, Rejected: map[string]error{}}
 	for _, recipient := range to {
 		err := session.Rcpt(recipient)
 		if err == nil {
-			accepted++
 			continue
 		}
 		r, ok := parseReply(err)
@@ -138,7 +157,7 @@ func transact(session *smtp.Client, msg *mail.Msg, to []string) (notify.Receipt,
 		}
 		err = fmt.Errorf("the recipient %s: %v", recipient, r)
 		switch {
-		case r.code == closing:
+		case r.code == codeClosing:
 			return receipt, err
 		case r.rejectsRecipient():
 			receipt.Rejected[recipient] = err
@@ -146,25 +165,26 @@ func transact(session *smtp.Client, msg *mail.Msg, to []string) (notify.Receipt,
 			receipt.Deferred[recipient] = err
 		}
 	}
-	if accepted == 0 {
-		return receipt, nil
-	}
+	return receipt, nil
+}
 
+// sendData returns a [notify.Refusal] if the server will never take this mail.
+func sendData(session *smtp.Client, msg *mail.Msg) error {
 	data, err := session.Data()
 	if err != nil {
-		return receipt, err
+		return err
 	}
-	_, err = msg.WriteTo(data)
-	if err != nil {
-		return receipt, err
+	if _, err := msg.WriteTo(data); err != nil {
+		return err
 	}
+
 	err = data.Close()
 	r, ok := parseReply(err)
-	switch {
-	case !ok || r.code < 500:
-		return receipt, err
-	case r.blamesAccount():
-		return receipt, fmt.Errorf("the server refuses the sender; check from, username and the account: %v", r)
+	if !ok || r.code < minPermanentCode {
+		return err
 	}
-	return receipt, notify.Refusal(fmt.Sprintf("the server refuses the mail: %v", r))
+	if r.blamesAccount() {
+		return fmt.Errorf("the server refuses the sender; check from, username and the account: %v", r)
+	}
+	return notify.Refusal(fmt.Sprintf("the server refuses the mail: %v", r))
 }

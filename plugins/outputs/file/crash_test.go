@@ -15,9 +15,9 @@ type crash struct{}
 
 func crashes(f func()) (crashed bool) {
 	defer func() {
-		if p := recover(); p == (crash{}) {
-			crashed = true
-		} else if p != nil {
+		p := recover()
+		crashed = p == crash{}
+		if p != nil && !crashed {
 			panic(p)
 		}
 	}()
@@ -57,7 +57,7 @@ func (d *testDisk) step(name, path string, do, partly func() error) error {
 	return err
 }
 
-func nothing() error { return nil }
+func noop() error { return nil }
 
 func (d *testDisk) remember(f *os.File) {
 	if _, known := d.unsynced[f.Name()]; !known {
@@ -77,25 +77,25 @@ func (d *testDisk) write(f *os.File, data []byte) error {
 
 func (d *testDisk) truncate(f *os.File, size int64) error {
 	d.remember(f)
-	return d.step("truncate", f.Name(), func() error { return f.Truncate(size) }, nothing)
+	return d.step("truncate", f.Name(), func() error { return f.Truncate(size) }, noop)
 }
 
 func (d *testDisk) sync(f *os.File) error {
 	return d.step("sync", f.Name(), func() error {
 		delete(d.unsynced, f.Name())
 		return nil
-	}, nothing)
+	}, noop)
 }
 
 func (d *testDisk) syncFolder(path string) error {
-	return d.step("syncFolder", path, nothing, nothing)
+	return d.step("syncFolder", path, noop, noop)
 }
 
 func (d *testDisk) rename(from, to string) error {
 	if _, dirty := d.unsynced[from]; dirty {
 		d.t.Errorf("%s is renamed before it is synced", from)
 	}
-	return d.step("rename", from, func() error { return os.Rename(from, to) }, nothing)
+	return d.step("rename", from, func() error { return os.Rename(from, to) }, noop)
 }
 
 // cutPower puts back what was last synced, and with zeros keeps each file's new length.
@@ -158,26 +158,24 @@ func (r *rig) expectOnce(format string, n int) {
 var rotating = keys{"format": formatCSV, "rotate_size": 450}
 
 func TestACrashAtAnyStepAndAgainWhileMending(t *testing.T) {
-	for name, after := range map[string]func(*testDisk){
+	for name, afterCrash := range map[string]func(*testDisk){
 		"kill":             func(*testDisk) {},
 		"power cut":        func(d *testDisk) { d.cutPower(false) },
 		"power cut, zeros": func(d *testDisk) { d.cutPower(true) },
 	} {
-		for first, crashed := 0, true; crashed; first++ {
-			crashed = false
+		// The first crash comes a step later each time, until the writes end before it.
+		for first := 0; ; first++ {
+			crashed := false
 			for second := range 4 {
 				t.Run(fmt.Sprint(name, " ", first, " ", second), func(t *testing.T) {
 					r := newRig(t)
-					for i, step := range []int{first, second} {
-						r.disk.failAt(step, 1, errCrash)
-						if crashes(func() {
-							r.must(r.restart(rotating))
-							r.must(r.resume(2+i, 6))
-						}) && i == 0 {
-							crashed = true
-						}
-						after(r.disk)
+					if r.crashAtStep(first, 2) {
+						crashed = true
 					}
+					afterCrash(r.disk)
+					r.crashAtStep(second, 3)
+					afterCrash(r.disk)
+
 					r.disk.fault = nil
 					r.must(r.restart(rotating))
 					r.must(r.resume(3, 7))
@@ -190,8 +188,20 @@ func TestACrashAtAnyStepAndAgainWhileMending(t *testing.T) {
 			if first == 0 && !crashed {
 				t.Fatal("there was no crash")
 			}
+			if !crashed {
+				break
+			}
 		}
 	}
+}
+
+// crashAtStep restarts the output and writes up to six records. It reports whether that reached the step.
+func (r *rig) crashAtStep(step, batchSize int) bool {
+	r.disk.failAt(step, 1, errCrash)
+	return crashes(func() {
+		r.must(r.restart(rotating))
+		r.must(r.resume(batchSize, 6))
+	})
 }
 
 func TestABatchCutAtAnyOffset(t *testing.T) {
@@ -199,7 +209,10 @@ func TestABatchCutAtAnyOffset(t *testing.T) {
 		r := newRig(t)
 		k := keys{"format": format}
 		for keep := range len(header(format)) + len(text(format, from, from+2)) + 1 {
-			r.must(errors.Join(os.RemoveAll(r.path), os.RemoveAll(r.stateDir), r.restart(k), r.resume(1, from)))
+			r.must(os.RemoveAll(r.path))
+			r.must(os.RemoveAll(r.stateDir))
+			r.must(r.restart(k))
+			r.must(r.resume(1, from))
 			r.crashIn(from, from+2, keep)
 			r.must(r.restart(k))
 			r.must(r.resume(3, 4))
@@ -211,9 +224,13 @@ func TestABatchCutAtAnyOffset(t *testing.T) {
 func TestAStateTornAtAnyOffset(t *testing.T) {
 	for _, nth := range []int{1, 2} { // the intent, and the note that the batch is stored
 		r := newRig(t)
-		for keep, size := 0, 0; keep <= size; keep++ {
+		size := 0 // of the entry, which the first round finds out
+		for keep := 0; keep <= size; keep++ {
 			r.disk.fault = nil
-			r.must(errors.Join(os.RemoveAll(r.path), os.RemoveAll(r.stateDir), r.restart(nil), r.send(0, 1)))
+			r.must(os.RemoveAll(r.path))
+			r.must(os.RemoveAll(r.stateDir))
+			r.must(r.restart(nil))
+			r.must(r.send(0, 1))
 			saves := 0
 			r.disk.keep = func(n int) int {
 				size = n
@@ -272,9 +289,12 @@ func TestAFullOrFailingDiskNeedsNoRestart(t *testing.T) {
 func TestAFileThatWasMovedAfterACrashIsStillMended(t *testing.T) {
 	for keep, stored := range map[int]int{200: 1, 1 << 20: 3} {
 		r := newRig(t)
-		r.must(errors.Join(r.restart(nil), r.send(0, 1)))
+		r.must(r.restart(nil))
+		r.must(r.send(0, 1))
 		r.crashIn(1, 3, keep)
-		r.must(errors.Join(os.Rename(r.path, r.path+".1"), r.restart(nil), r.resume(9, 4)))
+		r.must(os.Rename(r.path, r.path+".1"))
+		r.must(r.restart(nil))
+		r.must(r.resume(9, 4))
 		r.expect(r.path+".1", jsonLines(0, stored))
 		r.expect(r.path, jsonLines(stored, 4))
 	}
@@ -282,10 +302,12 @@ func TestAFileThatWasMovedAfterACrashIsStillMended(t *testing.T) {
 
 func TestThePathChangesAfterACrash(t *testing.T) {
 	r := newRig(t)
-	r.must(errors.Join(r.restart(nil), r.send(0, 1)))
+	r.must(r.restart(nil))
+	r.must(r.send(0, 1))
 	r.crashIn(1, 3, 200)
 	other := filepath.Join(t.TempDir(), "new.csv")
-	r.must(errors.Join(r.restart(keys{"path": other, "format": formatCSV}), r.resume(9, 4)))
+	r.must(r.restart(keys{"path": other, "format": formatCSV}))
+	r.must(r.resume(9, 4))
 	r.expect(r.path, jsonLines(0, 1))
 	r.expect(other, string(header(formatCSV))+text(formatCSV, 1, 4))
 }
@@ -294,10 +316,14 @@ func TestAnotherOutputMendsTheFileBeforeItWrites(t *testing.T) {
 	for keep, stored := range map[int]int{200: 1, 1 << 20: 3} {
 		r := newRig(t)
 		other := newRig(t)
-		r.must(errors.Join(r.restart(nil), r.send(0, 1)))
+		r.must(r.restart(nil))
+		r.must(r.send(0, 1))
 		r.crashIn(1, 3, keep)
-		r.must(errors.Join(other.restart(keys{"path": r.path}), other.send(7, 8), other.Close()))
-		r.must(errors.Join(r.restart(nil), r.resume(9, 4)))
+		r.must(other.restart(keys{"path": r.path}))
+		r.must(other.send(7, 8))
+		r.must(other.Close())
+		r.must(r.restart(nil))
+		r.must(r.resume(9, 4))
 		r.expect(r.path, jsonLines(0, stored)+jsonLines(7, 8)+jsonLines(stored, 4))
 	}
 }
@@ -313,9 +339,12 @@ func TestOnlyThePendingBatchIsEverCut(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
-			r.must(errors.Join(r.restart(nil), r.send(0, 1)))
+			r.must(r.restart(nil))
+			r.must(r.send(0, 1))
 			r.crashIn(1, 4, 30)
-			r.must(errors.Join(os.WriteFile(r.path, []byte(left), 0o600), r.restart(nil), r.resume(9, 4)))
+			r.must(os.WriteFile(r.path, []byte(left), 0o600))
+			r.must(r.restart(nil))
+			r.must(r.resume(9, 4))
 			if left != "" && !strings.HasSuffix(left, "\n") {
 				left += "\n"
 			}
@@ -326,9 +355,12 @@ func TestOnlyThePendingBatchIsEverCut(t *testing.T) {
 
 func TestTheFolderIsGoneAfterACrash(t *testing.T) {
 	r := newRig(t)
-	r.must(errors.Join(r.restart(nil), r.send(0, 1)))
+	r.must(r.restart(nil))
+	r.must(r.send(0, 1))
 	r.crashIn(1, 3, 30)
 	other := filepath.Join(t.TempDir(), "new")
-	r.must(errors.Join(os.RemoveAll(filepath.Dir(r.path)), r.restart(keys{"path": other}), r.resume(9, 4)))
+	r.must(os.RemoveAll(filepath.Dir(r.path)))
+	r.must(r.restart(keys{"path": other}))
+	r.must(r.resume(9, 4))
 	r.expect(other, jsonLines(1, 4))
 }

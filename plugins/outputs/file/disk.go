@@ -10,10 +10,13 @@ import (
 	"syscall"
 )
 
-// The user's umask decides who else may read.
 const (
+	// The user's umask decides who else may read the records.
 	filePermissions   = 0o666
 	folderPermissions = 0o777
+	// The journal is for this output alone.
+	journalFilePermissions   = 0o600
+	journalFolderPermissions = 0o700
 )
 
 // disk is every step between which the power can fail, so that tests can fail each.
@@ -48,16 +51,18 @@ func (realDisk) syncFolder(path string) error {
 		return err
 	}
 	defer folder.Close()
-	if err := folder.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
-		return err
+	err = folder.Sync()
+	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 // makeFolder is os.MkdirAll for folders that must outlive a power cut.
 func makeFolder(d disk, path string, perm fs.FileMode) error {
 	parent := filepath.Dir(path)
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || parent == path {
+	_, err := os.Stat(path)
+	if !errors.Is(err, fs.ErrNotExist) || parent == path {
 		return err
 	}
 	if err := makeFolder(d, parent, perm); err != nil {

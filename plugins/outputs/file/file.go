@@ -1,5 +1,8 @@
-// Package file is the output that appends records to a file, each of them once
-// and whole whatever crashes, or prints them.
+// Package file is the output that appends records to a file or prints them. Each record is in the
+// file once and whole, whatever crashes.
+//
+// Start at output.append. It saves a batch in the journal (journal.go) before it writes it, so that
+// recover.go can keep or cut off what a crash has left.
 package file
 
 import (
@@ -18,8 +21,11 @@ import (
 
 // Serve runs the program as the output "file".
 func Serve() {
-	sdk.ServeOutput[output]("file", sdk.Summary("Writes JSON lines, CSV or line protocol to a file or to standard output"), sdk.Setup(setup),
-		sdk.Kinds(sdk.KindReading, sdk.KindOutage, sdk.KindEvent), sdk.KindsOnRequest(sdk.KindBlock))
+	sdk.ServeOutput[output]("file",
+		sdk.Summary("Writes JSON lines, CSV or line protocol to a file or to standard output"),
+		sdk.Setup(setup),
+		sdk.Kinds(sdk.KindReading, sdk.KindOutage, sdk.KindEvent),
+		sdk.KindsOnRequest(sdk.KindBlock))
 }
 
 const standardOutput = "-"
@@ -35,13 +41,13 @@ type output struct {
 	disk disk
 	now  func() time.Time
 
-	encoder  encoder
-	stateDir string
-	journal  *journal
-	state    state
-	lock     *lock     // nil when printing
-	stdout   io.Writer // nil unless printing
-	printed  bool
+	encoder       encoder
+	stateDir      string
+	journal       *journal
+	state         state
+	lock          *lock     // nil when printing
+	stdout        io.Writer // nil unless printing
+	headerPrinted bool
 }
 
 func setup(o *output) {
@@ -51,15 +57,18 @@ func setup(o *output) {
 
 func (o *output) Validate() error {
 	var errs []error
-	refuse := func(when bool, key, message string) {
-		if when {
-			errs = append(errs, sdk.Invalid(key, "%s", message))
-		}
+	if o.Path == standardOutput && o.RotateSize > 0 {
+		errs = append(errs, sdk.Invalid("rotate_size", "standard output cannot be rotated"))
 	}
-	refuse(o.Path == standardOutput && o.RotateSize > 0, "rotate_size", "standard output cannot be rotated")
-	refuse(o.Path == standardOutput && o.RotateAge > 0, "rotate_age", "standard output cannot be rotated")
-	refuse(o.Keep > 0 && o.RotateSize == 0 && o.RotateAge == 0, "keep", "it needs rotate_size or rotate_age")
-	refuse(o.Unsigned && o.Format != formatInflux, "unsigned", `it is only for format = "influx"`)
+	if o.Path == standardOutput && o.RotateAge > 0 {
+		errs = append(errs, sdk.Invalid("rotate_age", "standard output cannot be rotated"))
+	}
+	if o.Keep > 0 && o.RotateSize == 0 && o.RotateAge == 0 {
+		errs = append(errs, sdk.Invalid("keep", "it needs rotate_size or rotate_age"))
+	}
+	if o.Unsigned && o.Format != formatInflux {
+		errs = append(errs, sdk.Invalid("unsigned", `it is only for format = "influx"`))
+	}
 	return errors.Join(errs...)
 }
 
@@ -73,37 +82,42 @@ func (o *output) Open(_ context.Context, env sdk.OutputEnv) (err error) {
 	o.encoder.format = o.Format
 	o.encoder.lines.Unsigned = o.Unsigned
 	o.stateDir = env.StateDir
+
 	if o.Path == standardOutput {
 		o.stdout = env.Stdout
-	} else if err := o.claim(); err != nil {
-		return err
+	} else {
+		if err := o.claimPath(); err != nil {
+			return err
+		}
 	}
 	o.journal, o.state, err = openJournal(o.disk, o.stateDir)
 	if err != nil {
 		return err
 	}
-	return o.settle(true)
+	return o.resolvePending(afterRestart)
 }
 
 func (o *output) LastMark() string { return o.state.Mark }
 
 func (o *output) Close() error {
 	defer o.lock.release()
-	return o.settle(false)
+	return o.resolvePending(afterError)
 }
 
 func (o *output) Write(_ context.Context, b *sdk.Batch) error {
 	if o.Path == standardOutput {
 		return o.print(b)
 	}
-	if err := o.claim(); err != nil {
+	if err := o.claimPath(); err != nil {
 		return err
 	}
-	if err := o.settle(false); err != nil {
+	if err := o.resolvePending(afterError); err != nil {
 		return err
 	}
-	if err := o.append(o.encoder.encode(b), b.Mark); err != nil {
-		return errors.Join(err, o.settle(false))
+	text := o.encoder.encode(b)
+	if err := o.append(text, b.Mark); err != nil {
+		repairErr := o.resolvePending(afterError)
+		return errors.Join(err, repairErr)
 	}
 	return nil
 }
@@ -116,12 +130,14 @@ func (o *output) print(b *sdk.Batch) error {
 		}
 	}
 	text := o.encoder.encode(b)
-	if !o.printed {
+	if !o.headerPrinted {
 		text = append(header(o.Format), text...)
 	}
-	_, err := o.stdout.Write(text)
-	o.printed = o.printed || err == nil
-	return err
+	if _, err := o.stdout.Write(text); err != nil {
+		return err
+	}
+	o.headerPrinted = true
+	return nil
 }
 
 // append opens the file anew for each batch, and so follows whatever the user
@@ -135,11 +151,12 @@ func (o *output) append(text []byte, mark string) error {
 		return err
 	}
 	defer f.Close()
+
 	info, err := f.Stat()
 	if err != nil {
 		return err
 	}
-	before, err := readAt(f, max(0, info.Size()-anchorSize), min(anchorSize, info.Size()))
+	before, err := readAt(f, max(0, info.Size()-anchorBytes), min(anchorBytes, info.Size()))
 	if err != nil {
 		return err
 	}
@@ -150,30 +167,41 @@ func (o *output) append(text []byte, mark string) error {
 		text = append([]byte("\n"), text...)
 	}
 
-	next := state{Mark: o.state.Mark, Path: o.lock.path, Inode: inode(info), Born: o.born(info)}
-	next.Pending = newIntent(mark, info.Size(), before, text)
+	next := state{
+		Mark:    o.state.Mark,
+		Path:    o.lock.path,
+		Inode:   inode(info),
+		Started: o.startTime(info),
+		Pending: newPendingBatch(mark, info.Size(), before, text),
+	}
 	if err := o.save(next); err != nil {
 		return err
 	}
+	if err := o.writeDurably(f, text, info.Size() == 0); err != nil {
+		return err
+	}
+	o.finishPending(true)
+	return nil
+}
+
+// writeDurably writes and syncs text. The name of a new file is durable only once its folder is synced too.
+func (o *output) writeDurably(f *os.File, text []byte, isNew bool) error {
 	if err := o.disk.write(f, text); err != nil {
 		return err
 	}
 	if err := o.disk.sync(f); err != nil {
 		return err
 	}
-	if info.Size() == 0 {
-		if err := o.disk.syncFolder(filepath.Dir(o.lock.path)); err != nil {
-			return err
-		}
+	if !isNew {
+		return nil
 	}
-	o.conclude(true)
-	return nil
+	return o.disk.syncFolder(filepath.Dir(o.lock.path))
 }
 
-// conclude ends the pending batch. Noting that in the journal keeps the answer
-// if the file is later taken away. Until then the file itself gives the same
-// answer, so a failure here need not stop the output.
-func (o *output) conclude(stored bool) {
+// finishPending ends the pending batch, and notes in the journal whether it is stored. The note
+// matters only if the file is later taken away, since the file itself shows the same. So a failure
+// to save it need not stop the output.
+func (o *output) finishPending(stored bool) {
 	if stored {
 		o.state.Mark = cmp.Or(o.state.Pending.Mark, o.state.Mark)
 	}

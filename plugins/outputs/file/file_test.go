@@ -1,7 +1,6 @@
 package file
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -26,7 +25,8 @@ func TestFormatsOnTheRealDisk(t *testing.T) {
 			o := &output{Path: r.path, Format: format}
 			setup(o)
 			r.must(o.Open(t.Context(), sdk.OutputEnv{StateDir: r.stateDir}))
-			r.must(errors.Join(o.Write(t.Context(), b), o.Close()))
+			r.must(o.Write(t.Context(), b))
+			r.must(o.Close())
 		}
 		r.expect(r.path, want+text(format, 8, 9))
 	}
@@ -37,16 +37,27 @@ func TestARecordWithoutLineProtocolIsRefusedAndNoted(t *testing.T) {
 	b := batch(0, 3)
 	bad := b.Records[1].(*sdk.Reading)
 	bad.Source = &sdk.Source{Site: "s", Input: "env", Device: "a\nb", Points: source.Points}
-	r.must(errors.Join(r.restart(keys{"format": formatInflux}), r.Write(t.Context(), b)))
+	r.must(r.restart(keys{"format": formatInflux}))
+	r.must(r.Write(t.Context(), b))
 	refused := b.Refused()
 	if len(refused) != 1 || !strings.Contains(refused[1], `"a\nb"`) {
 		t.Fatalf("refused: %v", refused)
 	}
-	r.expect(r.path, text(formatInflux, 0, 1)+"# refused: "+refused[1]+": "+string(bad.AppendJSON(nil))+"\n"+text(formatInflux, 2, 3))
+	r.expect(
+		r.path,
+		text(formatInflux, 0, 1)+"# refused: "+refused[1]+": "+string(bad.AppendJSON(nil))+"\n"+text(formatInflux, 2, 3),
+	)
 }
 
 func TestEveryFormatTakesEventsAndOnlyJSONTakesBlocks(t *testing.T) {
-	hole := &sdk.Event{Type: "hole", ID: "h", Site: "s", Input: "hoist", Time: start, Fields: map[string]sdk.Value{"samples": sdk.IntValue(250)}}
+	hole := &sdk.Event{
+		Type:   "hole",
+		ID:     "h",
+		Site:   "s",
+		Input:  "hoist",
+		Time:   start,
+		Fields: map[string]sdk.Value{"samples": sdk.IntValue(250)},
+	}
 	run := &sdk.Run{Site: "s", Input: "hoist", ID: "r", Shape: sdk.Shape{
 		Axis: sdk.Axis{Unit: "mm", Step: 1}, Encoding: sdk.Int16, Channels: []sdk.Channel{{Name: "lf", Scale: 1}},
 	}}
@@ -58,7 +69,8 @@ func TestEveryFormatTakesEventsAndOnlyJSONTakesBlocks(t *testing.T) {
 	} {
 		r := newRig(t)
 		b := &sdk.Batch{Records: []sdk.Record{block, hole}, Mark: "2"}
-		r.must(errors.Join(r.restart(keys{"format": format}), r.Write(t.Context(), b)))
+		r.must(r.restart(keys{"format": format}))
+		r.must(r.Write(t.Context(), b))
 		r.expect(r.path, want+"\n")
 		if refused := b.Refused(); refused[1] != "" || strings.Contains(refused[0], "jsonl") == (format == formatJSON) {
 			t.Errorf("%s refused %v", format, refused)
@@ -68,8 +80,11 @@ func TestEveryFormatTakesEventsAndOnlyJSONTakesBlocks(t *testing.T) {
 
 func TestStandardOutput(t *testing.T) {
 	r := newRig(t)
-	r.must(errors.Join(r.restart(nil), r.send(0, 1)))
-	r.must(errors.Join(r.restart(keys{"path": "-", "format": formatCSV}), r.resume(1, 3), r.Close()))
+	r.must(r.restart(nil))
+	r.must(r.send(0, 1))
+	r.must(r.restart(keys{"path": "-", "format": formatCSV}))
+	r.must(r.resume(1, 3))
+	r.must(r.Close())
 	if diff := cmp.Diff(string(header(formatCSV))+text(formatCSV, 1, 3), r.stdout.String()); diff != "" {
 		t.Error(diff)
 	}
@@ -106,7 +121,8 @@ func TestRotationBySizeKeepsTheNewestWhateverTheClockSays(t *testing.T) {
 func TestAgeCountsFromTheFirstRecordAcrossRestarts(t *testing.T) {
 	r := newRig(t)
 	for n := range 7 {
-		r.must(errors.Join(r.restart(keys{"rotate_age": time.Hour}), r.send(n, n+1)))
+		r.must(r.restart(keys{"rotate_age": time.Hour}))
+		r.must(r.send(n, n+1))
 		r.clock = r.clock.Add(20 * time.Minute)
 	}
 	r.expectFiles(jsonLines(0, 3), jsonLines(3, 6), jsonLines(6, 7))
@@ -123,10 +139,15 @@ func TestAFileThatIsTakenAwayIsNotWrittenAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			k := keys{"format": formatCSV}
-			r.must(errors.Join(r.restart(k), r.send(0, 2), take(r.path), r.resume(2, 4)))
+			r.must(r.restart(k))
+			r.must(r.send(0, 2))
+			r.must(take(r.path))
+			r.must(r.resume(2, 4))
 			r.expect(r.path, string(header(formatCSV))+text(formatCSV, 2, 4))
 			r.kill()
-			r.must(errors.Join(take(r.path), r.restart(k), r.resume(2, 6)))
+			r.must(take(r.path))
+			r.must(r.restart(k))
+			r.must(r.resume(2, 6))
 			r.expect(r.path, string(header(formatCSV))+text(formatCSV, 4, 6))
 		})
 	}
@@ -135,14 +156,21 @@ func TestAFileThatIsTakenAwayIsNotWrittenAgain(t *testing.T) {
 func TestAChangeOfFormatStartsANewFile(t *testing.T) {
 	r := newRig(t)
 	for n, format := range []string{formatJSON, formatCSV, formatInflux, formatJSON} {
-		r.must(errors.Join(r.restart(keys{"format": format}), r.send(n, n+1)))
+		r.must(r.restart(keys{"format": format}))
+		r.must(r.send(n, n+1))
 	}
-	r.expectFiles(jsonLines(0, 1), string(header(formatCSV))+text(formatCSV, 1, 2), text(formatInflux, 2, 3), jsonLines(3, 4))
+	r.expectFiles(
+		jsonLines(0, 1),
+		string(header(formatCSV))+text(formatCSV, 1, 2),
+		text(formatInflux, 2, 3),
+		jsonLines(3, 4),
+	)
 }
 
 func TestSomebodyElsesFileIsLeftAlone(t *testing.T) {
 	r := newRig(t)
-	r.must(errors.Join(r.restart(keys{"format": formatCSV}), os.WriteFile(r.path, []byte("name,address\n"), 0o600)))
+	r.must(r.restart(keys{"format": formatCSV}))
+	r.must(os.WriteFile(r.path, []byte("name,address\n"), 0o600))
 	r.fails(r.send(0, 1), "choose another path")
 	r.expectFiles("name,address\n")
 }
@@ -157,15 +185,19 @@ func TestAPathHasOneWriter(t *testing.T) {
 		second.fails(second.restart(keys{"path": path}), "give each its own path")
 	}
 
-	first.must(errors.Join(os.RemoveAll(filepath.Dir(first.path)), second.restart(keys{"path": first.path})))
+	first.must(os.RemoveAll(filepath.Dir(first.path)))
+	first.must(second.restart(keys{"path": first.path}))
 	first.fails(first.send(0, 1), "give each its own path")
-	first.must(errors.Join(second.send(5, 6), second.Close(), first.send(0, 1)))
+	first.must(second.send(5, 6))
+	first.must(second.Close())
+	first.must(first.send(0, 1))
 	first.expect(first.path, jsonLines(5, 6)+jsonLines(0, 1))
 }
 
 func TestLostStateCostsOnlyTheMark(t *testing.T) {
 	r := newRig(t)
-	r.must(errors.Join(r.restart(nil), r.send(0, 2)))
+	r.must(r.restart(nil))
+	r.must(r.send(0, 2))
 	for _, name := range []string{"state.0", "state.1"} {
 		path := filepath.Join(r.stateDir, name)
 		r.must(os.WriteFile(path, []byte(strings.Replace(r.read(path), `"mark":"2"`, `"mark":"3"`, 1)), 0o600))

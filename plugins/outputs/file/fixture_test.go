@@ -35,7 +35,10 @@ func batch(from, to int) *sdk.Batch {
 	b := &sdk.Batch{Mark: strconv.Itoa(to)}
 	for n := from; n < to; n++ {
 		b.Records = append(b.Records, &sdk.Reading{
-			Source: source, Slot: start.Add(time.Duration(n) * time.Second), Revision: 1, Values: []sdk.Value{sdk.IntValue(int64(n))},
+			Source:   source,
+			Slot:     start.Add(time.Duration(n) * time.Second),
+			Revision: 1,
+			Values:   []sdk.Value{sdk.IntValue(int64(n))},
 		})
 	}
 	return b
@@ -62,7 +65,13 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	dir := t.TempDir()
-	r := &rig{t: t, path: filepath.Join(dir, "a", "b", "out.txt"), stateDir: filepath.Join(dir, "state"), disk: newTestDisk(t), clock: start}
+	r := &rig{
+		t:        t,
+		path:     filepath.Join(dir, "a", "b", "out.txt"),
+		stateDir: filepath.Join(dir, "state"),
+		disk:     newTestDisk(t),
+		clock:    start,
+	}
 	t.Cleanup(r.kill)
 	return r
 }

@@ -23,46 +23,61 @@ type encoder struct {
 	lines  lineproto.Encoder
 }
 
-// encode returns the batch as text, which is good until the next call.
+// encode returns the batch as text, which is valid until the next call.
 func (e *encoder) encode(b *sdk.Batch) []byte {
 	e.text = e.text[:0]
 	switch e.format {
 	case formatCSV:
-		table := bytes.NewBuffer(e.text)
-		w := csv.NewWriter(table)
-		for i, r := range b.Records {
-			if !e.refuseBlock(b, i) {
-				_ = w.WriteAll(csvrows.Rows(r)) // a bytes.Buffer takes anything
-			}
-		}
-		e.text = table.Bytes()
+		e.appendCSV(b)
 	case formatInflux:
-		for i, r := range b.Records {
-			if e.refuseBlock(b, i) {
-				continue
-			}
-			e.lines.Reset()
-			if err := e.lines.Add(r); err != nil {
-				b.Refuse(i, err.Error())
-				e.text = append(r.AppendJSON(fmt.Appendf(e.text, "# refused: %v: ", err)), '\n')
-			}
-			e.text = append(e.text, e.lines.Text...)
-		}
+		e.appendLineProtocol(b)
 	default:
-		for _, r := range b.Records {
-			e.text = append(r.AppendJSON(e.text), '\n')
+		for _, record := range b.Records {
+			e.appendJSONLine(record)
 		}
 	}
 	return e.text
 }
 
-// refuseBlock is for the formats that file everything under a time, which a sample does not have.
-func (e *encoder) refuseBlock(b *sdk.Batch, i int) bool {
-	isBlock := b.Records[i].Kind() == sdk.KindBlock
-	if isBlock {
-		b.Refuse(i, fmt.Sprintf(`the format %q cannot hold a block; use format = "jsonl", or take "block" out of kinds`, e.format))
+func (e *encoder) appendJSONLine(record sdk.Record) {
+	e.text = record.AppendJSON(e.text)
+	e.text = append(e.text, '\n')
+}
+
+func (e *encoder) appendCSV(b *sdk.Batch) {
+	table := bytes.NewBuffer(e.text)
+	w := csv.NewWriter(table)
+	for i, record := range b.Records {
+		if record.Kind() == sdk.KindBlock {
+			e.refuseBlock(b, i)
+			continue
+		}
+		_ = w.WriteAll(csvrows.Rows(record)) // A bytes.Buffer never fails.
 	}
-	return isBlock
+	e.text = table.Bytes()
+}
+
+// appendLineProtocol keeps a record that line protocol cannot carry as JSON in a comment.
+func (e *encoder) appendLineProtocol(b *sdk.Batch) {
+	for i, record := range b.Records {
+		if record.Kind() == sdk.KindBlock {
+			e.refuseBlock(b, i)
+			continue
+		}
+		e.lines.Reset()
+		if err := e.lines.Add(record); err != nil {
+			b.Refuse(i, err.Error())
+			e.text = fmt.Appendf(e.text, "# refused: %v: ", err)
+			e.appendJSONLine(record)
+			continue
+		}
+		e.text = append(e.text, e.lines.Text...)
+	}
+}
+
+// refuseBlock is for the formats that file everything under a time, which a block's samples do not have.
+func (e *encoder) refuseBlock(b *sdk.Batch, i int) {
+	b.Refuse(i, fmt.Sprintf(`the format %q cannot hold a block; use format = "jsonl", or take "block" out of kinds`, e.format))
 }
 
 // header returns what a file starts with, if anything.
@@ -73,14 +88,15 @@ func header(format string) []byte {
 	return []byte(strings.Join(csvrows.Header(), ",") + "\n")
 }
 
-// sniffSize is more than formatOf needs.
-const sniffSize = 512
+// formatPrefixBytes is how much of a file is read to detect its format.
+const formatPrefixBytes = 512
 
 // formatOf tells the three formats apart by the start of a file. Line protocol
 // can start with nearly anything.
 func formatOf(start []byte) string {
 	start = bytes.TrimSpace(bytes.TrimPrefix(start, []byte("\uFEFF")))
-	switch first, _, _ := bytes.Cut(start, []byte("\n")); {
+	first, _, _ := bytes.Cut(start, []byte("\n"))
+	switch {
 	case bytes.Equal(bytes.TrimSpace(first), bytes.TrimSpace(header(formatCSV))):
 		return formatCSV
 	case bytes.HasPrefix(first, []byte(`{"`)):

@@ -17,12 +17,12 @@ import (
 type state struct {
 	Mark string `json:"mark"` // of the last batch that is known to be stored
 
-	// The file that was last written to.
-	Path  string    `json:"path"`
-	Inode uint64    `json:"inode"`
-	Born  time.Time `json:"born"`
+	// Path and Inode name the file that was last written to, and Started is when it got its first record.
+	Path    string    `json:"path"`
+	Inode   uint64    `json:"inode"`
+	Started time.Time `json:"born"`
 
-	Pending *intent `json:"pending,omitempty"`
+	Pending *pendingBatch `json:"pending,omitempty"`
 }
 
 // journal keeps the state in two files that it overwrites by turns, so a torn
@@ -35,62 +35,75 @@ type journal struct {
 	serial uint64 // of the last entry
 }
 
-type entry struct {
+const journalFiles = 2
+
+type journalEntry struct {
 	Serial uint64 `json:"serial"`
 	state
 }
 
+// openJournal also returns the last state that was saved whole.
 func openJournal(d disk, folder string) (*journal, state, error) {
 	j := &journal{disk: d, folder: folder}
-	var last entry
+	var last journalEntry
 	damaged := 0
-	for serial := range uint64(2) {
+	for serial := range uint64(journalFiles) {
 		data, err := os.ReadFile(j.path(serial))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, state{}, fmt.Errorf("reading the output's state: %w", err)
 		}
-		if e, ok := parseEntry(data); !ok {
+		entry, ok := parseEntry(data)
+		if !ok {
 			damaged++
-		} else if e.Serial > last.Serial {
-			last = e
+			continue
+		}
+		if entry.Serial > last.Serial {
+			last = entry
 		}
 	}
-	if damaged == 2 {
+
+	if damaged == journalFiles {
 		log.Printf("the state in %s is damaged, so the last batch may be written again", folder)
 	}
 	j.serial = last.Serial
 	return j, last.state, nil
 }
 
-func parseEntry(data []byte) (e entry, ok bool) {
+func parseEntry(data []byte) (journalEntry, bool) {
 	line, _, _ := bytes.Cut(data, []byte("\n"))
 	sum, object, _ := bytes.Cut(line, []byte(" "))
-	ok = string(sum) == checksum(object) && json.Unmarshal(object, &e) == nil
-	return e, ok
+	if string(sum) != checksum(object) {
+		return journalEntry{}, false
+	}
+	var entry journalEntry
+	err := json.Unmarshal(object, &entry)
+	return entry, err == nil
 }
 
 func checksum(data []byte) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE(data)) }
 
 func (j *journal) path(serial uint64) string {
-	return filepath.Join(j.folder, fmt.Sprintf("state.%d", serial%2))
+	return filepath.Join(j.folder, fmt.Sprintf("state.%d", serial%journalFiles))
 }
 
 func (j *journal) save(s state) error {
-	e := entry{j.serial + 1, s}
+	e := journalEntry{Serial: j.serial + 1, state: s}
 	object, err := json.Marshal(e)
 	if err != nil {
 		return err
 	}
-	if err := makeFolder(j.disk, j.folder, 0o700); err != nil {
+	if err := makeFolder(j.disk, j.folder, journalFolderPermissions); err != nil {
 		return err
 	}
-	f, err := os.OpenFile(j.path(e.Serial), os.O_WRONLY|os.O_CREATE, 0o600)
+	f, err := os.OpenFile(j.path(e.Serial), os.O_WRONLY|os.O_CREATE, journalFilePermissions)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
+
 	info, err := f.Stat()
 	if err != nil {
 		return err

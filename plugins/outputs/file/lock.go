@@ -11,7 +11,7 @@ import (
 	"github.com/gofrs/flock"
 )
 
-var errTaken = errors.New("another output or agent writes to it; give each its own path")
+var errLocked = errors.New("another output or agent writes to it; give each its own path")
 
 // lock is the sole right to write to a path. It is held on a hidden file
 // beside it, because the file itself comes and goes with rotation.
@@ -20,16 +20,17 @@ type lock struct {
 	file *flock.Flock
 }
 
-func takeLock(path string) (*lock, error) {
-	file := flock.New(filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".lock"), flock.SetPermissions(filePermissions))
-	taken, err := file.TryLock()
-	if err == nil && !taken {
-		err = errTaken
-	}
+func acquireLock(path string) (*lock, error) {
+	lockPath := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".lock")
+	file := flock.New(lockPath, flock.SetPermissions(filePermissions))
+	locked, err := file.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("locking %s: %w", path, err)
 	}
-	return &lock{path, file}, nil
+	if !locked {
+		return nil, fmt.Errorf("locking %s: %w", path, errLocked)
+	}
+	return &lock{path: path, file: file}, nil
 }
 
 // holds is false once the user has removed the lock's file, as by emptying the folder.
@@ -48,54 +49,86 @@ func (l *lock) release() {
 	}
 }
 
-// claim makes sure that the path is a regular file which only this output writes to.
-func (o *output) claim() error {
-	info, err := os.Stat(o.Path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		err = o.create()
-	case err == nil && !info.Mode().IsRegular():
-		err = fmt.Errorf(`%s is not a regular file; name one, or use path = "-" and redirect standard output`, o.Path)
-	}
-	if err != nil {
+// claimPath makes sure that the path is a regular file which only this output writes to.
+func (o *output) claimPath() error {
+	if err := o.ensureFile(); err != nil {
 		return err
 	}
 	path, err := filepath.EvalSymlinks(o.Path)
-	if err != nil || o.lock.holds(path) {
-		return err
-	}
-	o.lock.release()
-	o.lock, err = takeLock(path)
 	if err != nil {
 		return err
 	}
-	if err := o.succeed(); err != nil {
+	if o.lock.holds(path) {
+		return nil
+	}
+
+	o.lock.release()
+	o.lock, err = acquireLock(path)
+	if err != nil {
+		return err
+	}
+	if err := o.takeOver(); err != nil {
 		log.Printf("checking how the last writer left %s: %v", path, err)
 	}
 	return nil
 }
 
-// succeed mends what another output left unfinished in the file, as when an
-// output is renamed after a crash. The lock's file names the state folder of
-// whoever held it last.
-func (o *output) succeed() error {
-	owner, err := os.ReadFile(o.lock.file.Path())
-	if err != nil || string(owner) == o.stateDir {
+// ensureFile creates the file if it is missing, and refuses anything but a regular file.
+func (o *output) ensureFile() error {
+	info, err := os.Stat(o.Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return o.create()
+	}
+	if err != nil {
 		return err
 	}
-	if len(owner) > 0 {
-		var left state
-		_, left, err = openJournal(o.disk, string(owner))
-		if left.Pending != nil && left.Path == o.lock.path {
-			_, err = o.mend(left, true)
-		}
+	if !info.Mode().IsRegular() {
+		return fmt.Errorf(`%s is not a regular file; name one, or use path = "-" and redirect standard output`, o.Path)
 	}
-	f, openErr := os.OpenFile(o.lock.file.Path(), os.O_WRONLY|os.O_TRUNC, 0)
-	if openErr != nil {
-		return errors.Join(err, openErr)
+	return nil
+}
+
+// takeOver repairs what another output left unfinished in the file, as when an output is renamed
+// after a crash. The lock's file names the state folder of whoever held it last.
+func (o *output) takeOver() error {
+	owner, err := os.ReadFile(o.lock.file.Path())
+	if err != nil {
+		return err
+	}
+	if string(owner) == o.stateDir {
+		return nil
+	}
+	// The file is this output's from now on, even if the repair fails.
+	repairErr := o.repairFor(string(owner))
+	recordErr := o.recordOwner()
+	return errors.Join(repairErr, recordErr)
+}
+
+// repairFor repairs the pending batch of the output with this state folder, if that batch is in our file.
+func (o *output) repairFor(stateDir string) error {
+	if stateDir == "" {
+		return nil
+	}
+	_, previous, err := openJournal(o.disk, stateDir)
+	if err != nil {
+		return err
+	}
+	if previous.Pending == nil || previous.Path != o.lock.path {
+		return nil
+	}
+	_, err = o.repair(previous, afterRestart)
+	return err
+}
+
+func (o *output) recordOwner() error {
+	f, err := os.OpenFile(o.lock.file.Path(), os.O_WRONLY|os.O_TRUNC, 0)
+	if err != nil {
+		return err
 	}
 	defer f.Close()
-	return errors.Join(err, o.disk.write(f, []byte(o.stateDir)), o.disk.sync(f))
+	writeErr := o.disk.write(f, []byte(o.stateDir))
+	syncErr := o.disk.sync(f)
+	return errors.Join(writeErr, syncErr)
 }
 
 func (o *output) create() error {

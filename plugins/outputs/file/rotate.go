@@ -1,7 +1,6 @@
 package file
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"log"
@@ -15,49 +14,62 @@ import (
 const stampLayout = "20060102T150405.000Z"
 
 // rotateIfDue sets the file aside if the next n bytes belong in a new one. It
-// is one rename between two batches, so a crash leaves nothing to mend.
+// is one rename between two batches, so a crash leaves nothing to repair.
 func (o *output) rotateIfDue(n int) error {
-	info, format, err := sniff(o.lock.path)
-	if err != nil || info.Size() == 0 {
+	info, format, err := detectFormat(o.lock.path)
+	if err != nil {
 		return err
 	}
-	foreign := format != o.Format && format != ""
-	switch {
-	case foreign && o.state.Path != o.lock.path:
+	if info.Size() == 0 {
+		return nil
+	}
+
+	// In a file that this output wrote, another format means that the user has changed the setting
+	// or the start of the file.
+	otherFormat := format != o.Format && format != ""
+	if otherFormat && o.state.Path != o.lock.path {
 		return fmt.Errorf("%s holds something other than this output's %s; move it away, or choose another path", o.Path, o.Format)
-	case foreign, // the user has changed the format, or the start of the file
-		o.RotateSize > 0 && info.Size()+int64(n) > o.RotateSize,
-		o.RotateAge > 0 && o.now().Sub(o.born(info)) >= o.RotateAge:
-		if err := o.rotate(); err != nil {
-			return fmt.Errorf("rotating %s: %w", o.Path, err)
-		}
+	}
+	tooLarge := o.RotateSize > 0 && info.Size()+int64(n) > o.RotateSize
+	tooOld := o.RotateAge > 0 && o.now().Sub(o.startTime(info)) >= o.RotateAge
+	if !otherFormat && !tooLarge && !tooOld {
+		return nil
+	}
+	if err := o.rotate(); err != nil {
+		return fmt.Errorf("rotating %s: %w", o.Path, err)
 	}
 	return nil
 }
 
-func sniff(path string) (fs.FileInfo, string, error) {
+func detectFormat(path string) (fs.FileInfo, string, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, "", err
 	}
 	defer f.Close()
-	info, statErr := f.Stat()
-	start, readErr := readAt(f, 0, sniffSize)
-	return info, formatOf(start), errors.Join(statErr, readErr)
+	info, err := f.Stat()
+	if err != nil {
+		return nil, "", err
+	}
+	start, err := readAt(f, 0, formatPrefixBytes)
+	if err != nil {
+		return nil, "", err
+	}
+	return info, formatOf(start), nil
 }
 
-// born returns when this output first wrote to the file, which few file systems can tell.
-func (o *output) born(info fs.FileInfo) time.Time {
+// startTime returns when this output first wrote to the file, which few file systems can tell.
+func (o *output) startTime(info fs.FileInfo) time.Time {
 	now := o.now().Round(0) // the wall clock, which goes on during a suspend
-	if info.Size() == 0 || o.state.Path != o.lock.path || o.state.Born.After(now) {
+	if info.Size() == 0 || o.state.Path != o.lock.path || o.state.Started.After(now) {
 		return now
 	}
-	return o.state.Born
+	return o.state.Started
 }
 
 func (o *output) rotate() error {
 	path := o.lock.path
-	stamps, err := rotated(path)
+	stamps, err := rotatedStamps(path)
 	if err != nil {
 		return err
 	}
@@ -73,12 +85,20 @@ func (o *output) rotate() error {
 	if err := o.disk.syncFolder(filepath.Dir(path)); err != nil {
 		return err
 	}
-	for stamps = append(stamps, stamp); o.Keep > 0 && len(stamps) > o.Keep; stamps = stamps[1:] {
-		if err := o.disk.remove(rotatedName(path, stamps[0])); err != nil {
+	o.removeOldest(append(stamps, stamp))
+	return nil
+}
+
+// removeOldest removes the rotated files beyond the number to keep. The stamps come oldest first.
+func (o *output) removeOldest(stamps []time.Time) {
+	if o.Keep <= 0 || len(stamps) <= o.Keep {
+		return
+	}
+	for _, stamp := range stamps[:len(stamps)-o.Keep] {
+		if err := o.disk.remove(rotatedName(o.lock.path, stamp)); err != nil {
 			log.Printf("removing an old file: %v", err)
 		}
 	}
-	return nil
 }
 
 func rotatedName(path string, stamp time.Time) string {
@@ -86,17 +106,23 @@ func rotatedName(path string, stamp time.Time) string {
 	return strings.TrimSuffix(path, ext) + "-" + stamp.Format(stampLayout) + ext
 }
 
-// rotated returns the stamps of the files that were rotated from path, oldest first.
-func rotated(path string) ([]time.Time, error) {
+// rotatedStamps returns the stamps of the files that were rotated from path, oldest first.
+func rotatedStamps(path string) ([]time.Time, error) {
 	entries, err := os.ReadDir(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
 	name := filepath.Base(path)
 	ext := filepath.Ext(path)
+	prefix := strings.TrimSuffix(name, ext) + "-"
+
 	var stamps []time.Time
-	for _, e := range entries {
-		middle := strings.TrimSuffix(strings.TrimPrefix(e.Name(), strings.TrimSuffix(name, ext)+"-"), ext)
-		if stamp, err := time.Parse(stampLayout, middle); err == nil && rotatedName(name, stamp) == e.Name() {
+	for _, entry := range entries {
+		middle := strings.TrimSuffix(strings.TrimPrefix(entry.Name(), prefix), ext)
+		stamp, err := time.Parse(stampLayout, middle)
+		if err == nil && rotatedName(name, stamp) == entry.Name() {
 			stamps = append(stamps, stamp)
 		}
 	}
-	return stamps, err
+	return stamps, nil
 }

@@ -20,7 +20,7 @@ type rename struct {
 
 func (r rename) validate(index int) error {
 	if r.To == "" {
-		return nil // the agent reports a missing one
+		return nil // The agent reports a missing one.
 	}
 	if _, err := lineproto.FieldKey(r.To); err != nil || r.To == r.Field {
 		return sdk.Invalid(fmt.Sprintf("rename[%d].to", index), "give a new name that a point could have")
@@ -38,11 +38,8 @@ func (o *output) adapt(j *job, lines []line) []line {
 		origin := j.origins[l.origin]
 		parts := splitLine(l.text)
 		var kept []field
-		for _, f := range parts.Fields {
-			f, err := o.renamed(origin.Measurement, f, parts.Fields, kept)
-			if err == nil {
-				err = o.checkField(f)
-			}
+		for _, f := range parts.fields {
+			f, err := o.adaptField(origin.Measurement, f, parts.fields, kept)
 			if err != nil {
 				j.refuse(l, err.Error()+"; the rest of the record is sent without it")
 				continue
@@ -57,17 +54,26 @@ func (o *output) adapt(j *job, lines []line) []line {
 	return adapted
 }
 
+// adaptField returns a field as it is to be sent, or why it cannot be. The others are the fields of its line.
+func (o *output) adaptField(measurement string, f field, others ...[]field) (field, error) {
+	f, err := o.renamed(measurement, f, others...)
+	if err != nil {
+		return f, err
+	}
+	return f, o.checkField(f)
+}
+
 // renamed returns the field under the name that the settings give it, unless one of the others has that name.
 func (o *output) renamed(measurement string, f field, others ...[]field) (field, error) {
 	for _, r := range o.Rename {
-		if r.Measurement != measurement || r.Field != f.Name || r.Type != f.Type() {
+		if r.Measurement != measurement || r.Field != f.name || r.Type != f.influxType() {
 			continue
 		}
-		if slices.ContainsFunc(slices.Concat(others...), func(other field) bool { return other.Name == r.To }) {
-			return f, fmt.Errorf("%q cannot be renamed, since %q already has a field %q", f.Name, measurement, r.To)
+		if slices.ContainsFunc(slices.Concat(others...), func(other field) bool { return other.name == r.To }) {
+			return f, fmt.Errorf("%q cannot be renamed, since %q already has a field %q", f.name, measurement, r.To)
 		}
 		key, err := lineproto.FieldKey(r.To)
-		return field{Name: r.To, Key: key, Value: f.Value}, err
+		return field{name: r.To, key: key, value: f.value}, err
 	}
 	return f, nil
 }
@@ -75,10 +81,10 @@ func (o *output) renamed(measurement string, f field, others ...[]field) (field,
 // checkField returns why this server cannot store a field.
 func (o *output) checkField(f field) error {
 	switch {
-	case o.server.endsLineAtBreak() && bytes.ContainsRune(f.Value, '\n'):
-		return fmt.Errorf("the text of %q has a line break, at which this server would end the line", f.Name)
-	case o.server == tdengine && len(f.Name) > tdengineMaxName:
-		return fmt.Errorf("the name %q is longer than %d bytes, so TDengine cannot store it until the point or the field is renamed", f.Name, tdengineMaxName)
+	case o.server.endsLineAtBreak() && bytes.ContainsRune(f.value, '\n'):
+		return fmt.Errorf("the text of %q has a line break, at which this server would end the line", f.name)
+	case o.server == tdengine && len(f.name) > tdengineMaxNameBytes:
+		return fmt.Errorf("the name %q is longer than %d bytes, so TDengine cannot store it until the point or the field is renamed", f.name, tdengineMaxNameBytes)
 	}
 	return nil
 }

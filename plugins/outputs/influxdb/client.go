@@ -14,15 +14,15 @@ import (
 	"github.com/klauspost/compress/gzip"
 )
 
-// maxAnswer bounds how much of an answer is read.
-const maxAnswer = 1 << 20
+// maxResponseBytes bounds how much of a response is read.
+const maxResponseBytes = 1 << 20
 
 // client makes the requests, and knows nothing of records.
 type client struct {
-	config *config
-	http   *http.Client
-	url    *url.URL
-	zip    *gzip.Writer // nil unless requests are compressed
+	config     *config
+	http       *http.Client
+	url        *url.URL
+	compressor *gzip.Writer // nil unless requests are compressed
 }
 
 func newClient(c *config) (*client, error) {
@@ -30,65 +30,85 @@ func newClient(c *config) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	trust, err := c.TLS.Load()
+	tlsConfig, err := c.TLS.Load()
 	if err != nil {
 		return nil, err
 	}
-	cl := &client{config: c, url: u, http: &http.Client{
+	httpClient := &http.Client{
 		Timeout:   c.Timeout,
-		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: trust},
+		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig},
 		// Following a redirect turns the POST into a GET, whose success stores nothing.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
-	if c.Gzip {
-		cl.zip, err = gzip.NewWriterLevel(nil, gzip.BestSpeed)
 	}
-	return cl, err
+	var compressor *gzip.Writer
+	if c.Gzip {
+		compressor, err = gzip.NewWriterLevel(nil, gzip.BestSpeed)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return &client{config: c, http: httpClient, url: u, compressor: compressor}, nil
 }
 
 // write sends lines. It creates the database only when told that it is
 // missing, so a user who may do nothing but write is never asked for more.
-func (c *client) write(ctx context.Context, lines []byte) (answer, error) {
+func (c *client) write(ctx context.Context, body []byte) (response, error) {
 	header := http.Header{"Content-Type": {"text/plain; charset=utf-8"}}
-	if c.zip != nil {
-		var packed bytes.Buffer
-		c.zip.Reset(&packed)
-		_, err := c.zip.Write(lines)
-		if err = errors.Join(err, c.zip.Close()); err != nil {
-			return answer{}, err
+	if c.compressor != nil {
+		var err error
+		body, err = c.compress(body)
+		if err != nil {
+			return response{}, err
 		}
-		lines = packed.Bytes()
 		header.Set("Content-Encoding", "gzip")
 	}
-	a, err := c.post(ctx, c.url, header, lines)
-	if err != nil || !a.databaseMissing() || c.config.version() != 1 || !c.config.CreateDatabase {
-		return a, err
+
+	resp, err := c.post(ctx, c.url, header, body)
+	if err != nil {
+		return response{}, err
+	}
+	mayCreate := c.config.version() == 1 && c.config.CreateDatabase
+	if !resp.databaseMissing() || !mayCreate {
+		return resp, nil
 	}
 	if err := c.createDatabase(ctx); err != nil {
-		return answer{}, fmt.Errorf("the database %q is missing and cannot be created; have an administrator create it: %w", c.config.Database, err)
+		return response{}, fmt.Errorf("the database %q is missing and cannot be created; have an administrator create it: %w",
+			c.config.Database, err)
 	}
-	return c.post(ctx, c.url, header, lines)
+	return c.post(ctx, c.url, header, body)
+}
+
+func (c *client) compress(body []byte) ([]byte, error) {
+	var compressed bytes.Buffer
+	c.compressor.Reset(&compressed)
+	if _, err := c.compressor.Write(body); err != nil {
+		return nil, err
+	}
+	if err := c.compressor.Close(); err != nil {
+		return nil, err
+	}
+	return compressed.Bytes(), nil
 }
 
 func (c *client) createDatabase(ctx context.Context) error {
 	name := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(c.config.Database)
 	form := url.Values{"q": {`CREATE DATABASE "` + name + `"`}}
 	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
-	a, err := c.post(ctx, c.url.ResolveReference(&url.URL{Path: "query"}), header, []byte(form.Encode()))
+	resp, err := c.post(ctx, c.url.ResolveReference(&url.URL{Path: "query"}), header, []byte(form.Encode()))
 	if err != nil {
 		return err
 	}
-	if a.status != http.StatusOK || a.page || a.message != "" {
-		return errors.New(c.describe(a))
+	if resp.status != http.StatusOK || resp.isHTML || resp.message != "" {
+		return errors.New(c.describe(resp))
 	}
 	log.Printf("created the database %q", c.config.Database)
 	return nil
 }
 
-func (c *client) post(ctx context.Context, u *url.URL, header http.Header, body []byte) (answer, error) {
+func (c *client) post(ctx context.Context, u *url.URL, header http.Header, body []byte) (response, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, u.String(), bytes.NewReader(body))
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
 	req.Header = header.Clone()
 	req.Header.Set("User-Agent", "rollcall")
@@ -98,44 +118,45 @@ func (c *client) post(ctx context.Context, u *url.URL, header http.Header, body 
 	// Writing twice is harmless, so net/http may send the request again when it
 	// finds an idle connection closed. A nil value says so without being sent.
 	req.Header["Idempotency-Key"] = nil
-	resp, err := c.http.Do(req)
+	httpResp, err := c.http.Do(req)
 	if err != nil {
 		if wrapper, ok := errors.AsType[*url.Error](err); ok {
-			err = wrapper.Err // the wrapper repeats the address
+			err = wrapper.Err // The wrapper repeats the address.
 		}
-		return answer{}, fmt.Errorf("no answer: %w", err)
+		return response{}, fmt.Errorf("no answer: %w", err)
 	}
-	defer resp.Body.Close()
-	text, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
+	defer httpResp.Body.Close()
+	text, err := io.ReadAll(io.LimitReader(httpResp.Body, maxResponseBytes))
 	if err != nil {
-		return answer{}, fmt.Errorf("reading the answer: %w", err)
+		return response{}, fmt.Errorf("reading the answer: %w", err)
 	}
-	a := parseAnswer(resp.StatusCode, resp.Header.Get("Content-Type"), text)
-	a.header = resp.Header
-	return a, nil
+	resp := parseResponse(httpResp.StatusCode, httpResp.Header.Get("Content-Type"), text)
+	resp.header = httpResp.Header
+	return resp, nil
 }
 
-// failure returns the error for an answer that makes the data wait.
-func (c *client) failure(a answer) error {
-	return errors.New(c.describe(a) + a.advice())
+// failure returns the error for a response that makes the data wait.
+func (c *client) failure(resp response) error {
+	return errors.New(c.describe(resp) + resp.advice())
 }
 
-// describe puts an answer on one short line, without the secrets that a proxy may echo.
-func (c *client) describe(a answer) string {
-	text := a.message
+// describe puts a response on one short line, without the secrets that a proxy may echo.
+func (c *client) describe(resp response) string {
+	text := resp.message
 	_, credentials := c.config.authorization()
 	for _, secret := range []string{credentials, c.config.Password} {
 		if secret != "" {
 			text = strings.ReplaceAll(text, secret, "***")
 		}
 	}
-	const keep = 200 // at each end: the cause comes after the line that a server quotes
+	// Both ends of a long message are kept, since the cause comes after the line that a server quotes.
+	const keep = 200
 	if runes := []rune(text); len(runes) > 2*keep {
 		text = string(runes[:keep]) + " … " + string(runes[len(runes)-keep:])
 	}
-	status := strings.TrimSpace(fmt.Sprintf("%d %s", a.status, http.StatusText(a.status)))
+	status := strings.TrimSpace(fmt.Sprintf("%d %s", resp.status, http.StatusText(resp.status)))
 	switch {
-	case a.page:
+	case resp.isHTML:
 		return status + ", with a web page"
 	case text == "":
 		return status

@@ -18,7 +18,13 @@ import (
 
 // conflictKey is a field with a type that the database has refused.
 type conflictKey struct {
-	measurement, field, fieldType string
+	measurement string
+	field       string
+	fieldType   string
+}
+
+func keyOf(measurement string, f field) conflictKey {
+	return conflictKey{measurement: measurement, field: f.name, fieldType: f.influxType()}
 }
 
 type conflict struct {
@@ -45,7 +51,7 @@ func (c conflicts) remember(key conflictKey, storedType string) {
 	if c[key.measurement] == nil {
 		c[key.measurement] = map[conflictKey]*conflict{}
 	}
-	c[key.measurement][key] = &conflict{key, reason}
+	c[key.measurement][key] = &conflict{conflictKey: key, reason: reason}
 }
 
 func (c conflicts) forget(key conflictKey) {
@@ -53,29 +59,31 @@ func (c conflicts) forget(key conflictKey) {
 }
 
 var (
-	namesConflict      = regexp.MustCompile(`field type conflict|invalid column type|type mismatch`)
+	conflictPattern    = regexp.MustCompile(`field type conflict|invalid column type|type mismatch`)
 	conflictOfVersion1 = regexp.MustCompile(`field type conflict: input field (".*") on measurement (".*") is type (\w+), already exists as type (\w+)`)
 	conflictOfVersion3 = regexp.MustCompile(`invalid column type for column '(.*)', expected (?:\w+::)*(\w+), got`)
 	// TDengine quotes the line from the field on.
 	conflictOfTDengine = regexp.MustCompile(`point type and db type mismatch.*? key: ?(.*)`)
 )
 
-// learnConflicts reports whether the answer names a field of these lines that is not yet set aside.
-func (o *output) learnConflicts(j *job, lines []line, a answer) (found bool) {
-	var names func(conflictKey, field) bool
+// learnConflicts remembers the fields of these lines that the response names, and reports whether
+// there is one that is not yet set aside.
+func (o *output) learnConflicts(j *job, lines []line, resp response) bool {
+	var matches fieldMatcher
 	var storedType string
+	found := false
 	for i, l := range lines {
 		// Only version 3 has a message for each line.
-		if i == 0 || len(a.lines) > 0 {
-			names, storedType = parseConflict(a.about(i+1).message, len(lines))
+		if i == 0 || len(resp.lines) > 0 {
+			matches, storedType = parseConflict(resp.forLine(i+1).message, len(lines))
 		}
-		if names == nil || l.conflict != nil {
+		if matches == nil || l.conflict != nil {
 			continue
 		}
-		for _, f := range splitLine(l.text).Fields {
-			key := conflictKey{j.origins[l.origin].Measurement, f.Name, f.Type()}
-			if names(key, f) {
-				o.conflicts.remember(key, storedType)
+		measurement := j.origins[l.origin].Measurement
+		for _, f := range splitLine(l.text).fields {
+			if matches(measurement, f) {
+				o.conflicts.remember(keyOf(measurement, f), storedType)
 				found = true
 			}
 		}
@@ -83,21 +91,30 @@ func (o *output) learnConflicts(j *job, lines []line, a answer) (found bool) {
 	return found
 }
 
-// parseConflict returns a test for the field that a message about so many lines names, or nil.
-func parseConflict(message string, lines int) (names func(conflictKey, field) bool, storedType string) {
-	if m := conflictOfVersion1.FindStringSubmatch(message); m != nil {
-		return func(key conflictKey, _ field) bool {
-			return key.fieldType == m[3] && isQuoted(m[1], key.field) && isQuoted(m[2], key.measurement)
-		}, m[4]
+// fieldMatcher reports whether a field is the one that a server's message names.
+type fieldMatcher func(measurement string, f field) bool
+
+// parseConflict reads the message for a request of so many lines. The matcher is nil if it names no field.
+func parseConflict(message string, lineCount int) (matches fieldMatcher, storedType string) {
+	if match := conflictOfVersion1.FindStringSubmatch(message); match != nil {
+		quotedField := match[1]
+		quotedMeasurement := match[2]
+		sentType := match[3]
+		matches = func(measurement string, f field) bool {
+			return f.influxType() == sentType && isQuoted(quotedField, f.name) && isQuoted(quotedMeasurement, measurement)
+		}
+		return matches, match[4]
 	}
-	if m := conflictOfVersion3.FindStringSubmatch(message); m != nil {
-		return func(key conflictKey, _ field) bool { return key.field == m[1] }, m[2]
+	if match := conflictOfVersion3.FindStringSubmatch(message); match != nil {
+		matches = func(_ string, f field) bool { return f.name == match[1] }
+		return matches, match[2]
 	}
 	// TDengine does not name the table, so the line must be alone.
-	if m := conflictOfTDengine.FindStringSubmatch(message); m != nil && lines == 1 {
-		return func(_ conflictKey, f field) bool {
-			return m[1] == f.Name || strings.HasPrefix(m[1], string(f.Key)+"=")
-		}, ""
+	if match := conflictOfTDengine.FindStringSubmatch(message); match != nil && lineCount == 1 {
+		matches = func(_ string, f field) bool {
+			return match[1] == f.name || strings.HasPrefix(match[1], string(f.key)+"=")
+		}
+		return matches, ""
 	}
 	return nil, ""
 }
@@ -128,9 +145,9 @@ func (o *output) setAside(j *job, lines []line) []line {
 			rest = append(rest, l)
 			continue
 		}
-		conflictOf := func(f field) *conflict { return known[conflictKey{origin.Measurement, f.Name, f.Type()}] }
+		conflictOf := func(f field) *conflict { return known[keyOf(origin.Measurement, f)] }
 		parts := splitLine(l.text)
-		kept := slices.DeleteFunc(slices.Clone(parts.Fields), func(f field) bool { return conflictOf(f) != nil })
+		kept := slices.DeleteFunc(slices.Clone(parts.fields), func(f field) bool { return conflictOf(f) != nil })
 
 		// A reading's quality goes with its values, so that no slot is Good without one.
 		var beside []field
@@ -139,7 +156,7 @@ func (o *output) setAside(j *job, lines []line) []line {
 		} else {
 			beside = kept
 		}
-		for _, f := range parts.Fields {
+		for _, f := range parts.fields {
 			if c := conflictOf(f); c != nil {
 				text := parts.withFields(append([]field{f}, beside...))
 				j.aside = append(j.aside, line{text: text, origin: l.origin, conflict: c})
@@ -150,8 +167,12 @@ func (o *output) setAside(j *job, lines []line) []line {
 }
 
 // hasContent reports whether a line is worth writing with only these fields.
+// A reading's line needs a value besides the fields that describe it.
 func hasContent(l lineproto.Line, fields []field) bool {
-	return slices.ContainsFunc(fields, func(f field) bool { return !l.HasPoints() || !lineproto.DescribesReading(f.Name) })
+	if !l.HasPoints() {
+		return len(fields) > 0
+	}
+	return slices.ContainsFunc(fields, func(f field) bool { return !lineproto.DescribesReading(f.name) })
 }
 
 // refuseConflict refuses a field that was set aside. TDengine does not count the

@@ -28,7 +28,9 @@ func indexes(from, to int) (all []int) {
 func followAdvice(t *testing.T, reason string) keys {
 	t.Helper()
 	var k keys
-	if _, err := toml.Decode(regexp.MustCompile(`rename = \[.*\}\]`).FindString(reason), &k); err != nil || len(k) == 0 {
+	setting := regexp.MustCompile(`rename = \[.*\}\]`).FindString(reason)
+	_, err := toml.Decode(setting, &k)
+	if err != nil || len(k) == 0 {
 		t.Fatalf("%q has no setting that can be pasted: %v", reason, err)
 	}
 	return k
@@ -81,7 +83,10 @@ func TestChangedPointsCostTwoRequestsABatch(t *testing.T) {
 
 	// The first batch holds the reload, and has to find the three points.
 	o.requests = 0
-	o.Refuses(append(batch(1, 101, sdk.IntValue(1)), batch(101, 1001, sdk.FloatValue(1.5))...), "field type conflict", indexes(100, 1000)...)
+	o.Refuses(
+		append(batch(1, 101, sdk.IntValue(1)), batch(101, 1001, sdk.FloatValue(1.5))...),
+		"field type conflict",
+		indexes(100, 1000)...)
 	if o.requests > 5 {
 		t.Errorf("the first batch took %d requests", o.requests)
 	}
@@ -90,11 +95,21 @@ func TestChangedPointsCostTwoRequestsABatch(t *testing.T) {
 	if o.requests != 2 {
 		t.Errorf("the next batch took %d requests", o.requests)
 	}
-	expectRows(t, s, "SELECT count(a) AS a, count(d) AS d FROM env", row{"time": "1970-01-01T00:00:00Z", "a": number("101"), "d": number("2001")})
+	expectRows(t, s, "SELECT count(a) AS a, count(d) AS d FROM env", row{
+		"time": "1970-01-01T00:00:00Z",
+		"a":    number("101"),
+		"d":    number("2001"),
+	})
 
 	// InfluxDB keeps types for each shard, so a later week takes the floats.
 	const week = int(7 * 24 * time.Hour / time.Second)
-	o.Refuses(append(batch(2001, 2004, sdk.FloatValue(1.5)), batch(week, week+2, sdk.FloatValue(1.5))...), "field type conflict", 0, 1, 2)
+	o.Refuses(
+		append(batch(2001, 2004, sdk.FloatValue(1.5)), batch(week, week+2, sdk.FloatValue(1.5))...),
+		"field type conflict",
+		0,
+		1,
+		2,
+	)
 	expectCount(t, s, "plant", "env WHERE a::float = 1.5 AND c::float = 1.5 AND d = 7 AND quality = 'Good'", 2)
 	o.Store(batch(week+2, week+3, sdk.FloatValue(1.5))...)
 	o.requests = 0
@@ -115,7 +130,11 @@ func TestBothTypesInTheFirstBatchOfADatabase(t *testing.T) {
 		records = append(records, reading(n, v, sdk.IntValue(7)))
 	}
 	open(t, s.URL, nil).Refuses(records, "field type conflict", indexes(40, 100)...)
-	expectRows(t, s, "SELECT count(a) AS a, count(b) AS b FROM env", row{"time": "1970-01-01T00:00:00Z", "a": number("40"), "b": number("100")})
+	expectRows(t, s, "SELECT count(a) AS a, count(b) AS b FROM env", row{
+		"time": "1970-01-01T00:00:00Z",
+		"a":    number("40"),
+		"b":    number("100"),
+	})
 }
 
 func TestASlotWhoseOnlyValueIsRefusedIsNotShownAsGood(t *testing.T) {
@@ -177,7 +196,13 @@ func TestARenameNeverOverwritesAnotherField(t *testing.T) {
 	rename := func(to string) keys {
 		return keys{"rename": []keys{{"measurement": "env", "field": "a", "type": "float", "to": to}}}
 	}
-	open(t, s.URL, rename("b")).Refuses([]sdk.Record{reading(0, sdk.FloatValue(1), sdk.FloatValue(2))}, `already has a field "b"`, 0)
+	open(
+		t,
+		s.URL,
+		rename("b"),
+	).Refuses([]sdk.Record{
+		reading(0, sdk.FloatValue(1), sdk.FloatValue(2)),
+	}, `already has a field "b"`, 0)
 	expectRows(t, s, "SELECT a, b FROM env", row{"time": "2026-01-05T08:00:00Z", "b": number("2")})
 
 	for _, to := range []string{"time", "quality", "a", `x\`} {

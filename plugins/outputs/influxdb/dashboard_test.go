@@ -57,33 +57,52 @@ func TestEachAnnotationHasATargetThatGrafanaRuns(t *testing.T) {
 	}
 }
 
-// Versions of Grafana differ in whether they escape a variable that names no format, so each one must name its own.
-func TestTheDashboardWorksWithNamesThatNeedEscaping(t *testing.T) {
-	const site, input, device, point = "1/north", "env (a)", "d+1", "temp.in"
+// These names need escaping in a query.
+const (
+	oddSite   = "1/north"
+	oddInput  = "env (a)"
+	oddDevice = "d+1"
+	oddPoint  = "temp.in"
+)
+
+// dashboardRecords returns something for each panel to show, and outages before, across and after slots 0 to 60.
+func dashboardRecords() []sdk.Record {
 	r := reading(10, sdk.FloatValue(21.5), sdk.FloatValue(900))
-	r.Source.Site = site
-	r.Source.Input = input
-	r.Source.Device = device
-	r.Source.Points[0].Name = point
+	r.Source.Site = oddSite
+	r.Source.Input = oddInput
+	r.Source.Device = oddDevice
+	r.Source.Points[0].Name = oddPoint
 	good := *r
 	good.Values = []sdk.Value{sdk.FloatValue(21.5), sdk.FloatValue(1)}
 	good.Slot = outputtest.Slot(11)
-	failed := &sdk.Reading{Source: r.Source, Slot: outputtest.Slot(12), Problems: []sdk.Problem{{Point: sdk.AllPoints, Quality: sdk.BadTimeout}}}
+	failed := &sdk.Reading{
+		Source:   r.Source,
+		Slot:     outputtest.Slot(12),
+		Problems: []sdk.Problem{{Point: sdk.AllPoints, Quality: sdk.BadTimeout}},
+	}
 	r.SetProblem(1, sdk.Uncertain, "too high")
 	alert := alerttest.Alert(10, "firing", "it is down")
-	alert.Site = site
+	alert.Site = oddSite
 	outage := func(from, to int) *sdk.Outage {
-		return &sdk.Outage{Source: r.Source, From: outputtest.Slot(from), To: outputtest.Slot(to), Quality: sdk.BadOutOfService, Reason: fmt.Sprint("from ", from)}
+		o := outputtest.Outage(from, to)
+		o.Source = r.Source
+		o.Reason = fmt.Sprint("from ", from)
+		return o
 	}
+	return []sdk.Record{r, &good, failed, alert, outage(-90, -60), outage(-30, 5), outage(100, 200)}
+}
+
+// Versions of Grafana differ in whether they escape a variable that names no format, so each one must name its own.
+func TestTheDashboardWorksWithNamesThatNeedEscaping(t *testing.T) {
 	s := testserver.Influx(t)
-	open(t, s.URL, nil).Store(r, &good, failed, alert, outage(-90, -60), outage(-30, 5), outage(100, 200))
+	open(t, s.URL, nil).Store(dashboardRecords()...)
 
 	escape := func(name string) string { return strings.ReplaceAll(regexp.QuoteMeta(name), "/", `\/`) }
 	from := outputtest.Slot(0).UnixMilli()
 	to := outputtest.Slot(60).UnixMilli()
 	fill := strings.NewReplacer(
-		"${site:regex}", escape(site), "${input:regex}", escape(input), "${device:regex}", escape(device),
-		"${point:doublequote}", `"`+point+`"`, "$__interval", "1m", "${__from}", fmt.Sprint(from), "${__to}", fmt.Sprint(to),
+		"${site:regex}", escape(oddSite), "${input:regex}", escape(oddInput), "${device:regex}", escape(oddDevice),
+		"${point:doublequote}", `"`+oddPoint+`"`, "$__interval", "1m", "${__from}", fmt.Sprint(from), "${__to}", fmt.Sprint(to),
 		"$timeFilter", fmt.Sprintf("time >= %dms and time <= %dms", from, to))
 	check := func(name, query string) {
 		query = fill.Replace(query)

@@ -7,7 +7,7 @@ import (
 
 // lineParts is a line taken apart, so that it can be written with other fields.
 type lineParts struct {
-	Fields []field
+	fields []field
 
 	head []byte // the measurement and the tags, with the space after them
 	tail []byte // the time, with the space before it and the newline
@@ -15,26 +15,29 @@ type lineParts struct {
 
 // field is one field of a line.
 type field struct {
-	Name string
-	// Key and Value are as they stand in the line, on either side of the "=".
-	Key, Value []byte
+	name string
+	// key and value are as they stand in the line, on either side of the "=".
+	key   []byte
+	value []byte
 }
 
 var unescapeKey = strings.NewReplacer(`\,`, `,`, `\=`, `=`, `\ `, ` `, `\"`, `"`)
 
-// splitLine takes apart a line that an [lineproto.Encoder] wrote. The parts share its memory.
+// splitLine takes apart a line that a [lineproto.Encoder] wrote. The parts share its memory.
 func splitLine(line []byte) lineParts {
 	start := indexUnescaped(line, ' ') + 1
 	end := bytes.LastIndexByte(line, ' ')
 	parts := lineParts{head: line[:start], tail: line[end:]}
-	for rest := line[start:end]; len(rest) > 0; {
+
+	rest := line[start:end]
+	for len(rest) > 0 {
 		key := rest[:indexUnescaped(rest, '=')]
 		rest = rest[len(key)+1:]
 		size := indexUnescaped(rest, ',')
 		if rest[0] == '"' {
 			size = indexUnescaped(rest[1:], '"') + len(`""`)
 		}
-		parts.Fields = append(parts.Fields, field{Name: unescapeKey.Replace(string(key)), Key: key, Value: rest[:size]})
+		parts.fields = append(parts.fields, field{name: unescapeKey.Replace(string(key)), key: key, value: rest[:size]})
 		rest = bytes.TrimPrefix(rest[size:], []byte(","))
 	}
 	return parts
@@ -60,16 +63,16 @@ func (p lineParts) withFields(fields []field) []byte {
 		if i > 0 {
 			line = append(line, ',')
 		}
-		line = append(line, f.Key...)
+		line = append(line, f.key...)
 		line = append(line, '=')
-		line = append(line, f.Value...)
+		line = append(line, f.value...)
 	}
 	return append(line, p.tail...)
 }
 
-// Type returns InfluxDB's name for the field's type.
-func (f field) Type() string {
-	switch f.Value[len(f.Value)-1] {
+// influxType returns InfluxDB's name for the field's type.
+func (f field) influxType() string {
+	switch f.value[len(f.value)-1] {
 	case '"':
 		return "string"
 	case 'i':

@@ -16,25 +16,25 @@ func configure(k keys) (*output, error) {
 	return o, outputtest.Configure(o, k)
 }
 
-// opened is an output whose requests are counted.
-type opened struct {
+// countingOutput is an output whose requests are counted.
+type countingOutput struct {
 	*output
 	outputtest.Writer
 	transport http.RoundTripper
 	requests  int
 }
 
-func (o *opened) RoundTrip(r *http.Request) (*http.Response, error) {
+func (o *countingOutput) RoundTrip(r *http.Request) (*http.Response, error) {
 	o.requests++
 	return o.transport.RoundTrip(r)
 }
 
 // open gives the database "plant" and a timeout that a loaded machine does not reach, unless k says otherwise.
-func open(t *testing.T, url string, k keys) *opened {
+func open(t *testing.T, url string, k keys) *countingOutput {
 	t.Helper()
 	out := new(output)
 	w := outputtest.Open(t, out, keys{"url": url, "database": "plant", "timeout": time.Minute}, k)
-	o := &opened{output: out, Writer: w, transport: out.client.http.Transport}
+	o := &countingOutput{output: out, Writer: w, transport: out.client.http.Transport}
 	out.client.http.Transport = o
 	t.Cleanup(func() { out.client.http.Transport = o.transport }) // before Close, which closes its connections
 	return o

@@ -26,7 +26,7 @@ type mock struct {
 	stored []string
 }
 
-func newMock(t *testing.T, answer func(r *http.Request, lines []string) (int, string)) *mock {
+func newMock(t *testing.T, respond func(r *http.Request, lines []string) (int, string)) *mock {
 	m := new(mock)
 	m.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var err error
@@ -41,8 +41,9 @@ func newMock(t *testing.T, answer func(r *http.Request, lines []string) (int, st
 		if err != nil {
 			t.Error(err)
 		}
-		lines := slices.DeleteFunc(slices.Collect(strings.Lines(string(body))), func(l string) bool { return l[0] == '#' })
-		status, text := answer(r, lines)
+		lines := slices.Collect(strings.Lines(string(body)))
+		lines = slices.DeleteFunc(lines, func(l string) bool { return l[0] == '#' })
+		status, text := respond(r, lines)
 		if status == http.StatusNoContent {
 			m.mu.Lock()
 			m.stored = append(m.stored, lines...)
@@ -84,7 +85,8 @@ func TestRequestsOfEachAPI(t *testing.T) {
 				return http.StatusNoContent, ""
 			}
 			field, _, _ := strings.Cut(strings.Fields(lines[0])[1], ",")
-			if got := r.RequestURI + " " + r.Header.Get("Authorization") + " " + field; got != want || r.Method != http.MethodPost {
+			got := r.RequestURI + " " + r.Header.Get("Authorization") + " " + field
+			if got != want || r.Method != http.MethodPost {
 				t.Errorf("got %s %q, want %q", r.Method, got, want)
 			}
 			if zipped := r.Header.Get("Content-Encoding") == "gzip"; zipped != (k["gzip"] == true) {
@@ -197,7 +199,8 @@ func TestVersion3NamesItsBadLines(t *testing.T) {
 	records := readings(500)
 	var bad []int
 	for i := 0; i < len(records); i += 2 {
-		records[i], bad = reading(i, sdk.BoolValue(true)), append(bad, i)
+		records[i] = reading(i, sdk.BoolValue(true))
+		bad = append(bad, i)
 	}
 	o := open(t, m.URL, keys{"version": 3})
 	o.Refuses(records, "invalid column type", bad...)
@@ -210,7 +213,7 @@ func TestVersion3NamesItsBadLines(t *testing.T) {
 
 func TestALargeBatchIsSplitUntilItFits(t *testing.T) {
 	m := newMock(t, func(r *http.Request, _ []string) (int, string) {
-		if r.ContentLength > maxBody {
+		if r.ContentLength > maxBodyBytes {
 			t.Errorf("a body has %d bytes", r.ContentLength)
 		}
 		if r.ContentLength > 1<<20 {
@@ -261,8 +264,14 @@ func TestClientCertificate(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }))
-	s.TLS = &tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: client.Pool}
+	s := httptest.NewUnstartedServer(
+		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }),
+	)
+	s.TLS = &tls.Config{
+		Certificates: []tls.Certificate{pair},
+		ClientAuth:   tls.RequireAndVerifyClientCert,
+		ClientCAs:    client.Pool,
+	}
 	s.StartTLS()
 	defer s.Close()
 	open(t, s.URL, keys{"tls": keys{"ca": server.File}}).Waits("no answer", readings(1)...)

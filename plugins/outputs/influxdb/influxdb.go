@@ -1,4 +1,8 @@
 // Package influxdb is the output that writes to InfluxDB 1.x, 2.x and 3.
+//
+// Start at output.write. A batch becomes a job (job.go), which is a queue of lines. When the server
+// refuses a request, send.go finds the lines at fault and sends the others again, and conflict.go
+// does the same for a single field of the wrong type. response.go says what each response means.
 package influxdb
 
 import (
@@ -34,10 +38,11 @@ type output struct {
 }
 
 // Open makes no request: a write finds out all that one could.
-func (o *output) Open(context.Context, sdk.OutputEnv) (err error) {
+func (o *output) Open(context.Context, sdk.OutputEnv) error {
 	o.encoder.Unsigned = o.Unsigned
 	o.conflicts = conflicts{}
-	o.bodyLimit = maxBody
+	o.bodyLimit = maxBodyBytes
+	var err error
 	o.client, err = newClient(&o.config)
 	return err
 }
@@ -63,7 +68,9 @@ func (o *output) write(ctx context.Context, b *sdk.Batch) error {
 	j := o.encode(b)
 	fresh := j.resume(o.unfinished)
 	o.unfinished = nil
-	j.add(o.setAside(j, o.adapt(j, fresh)))
+	fresh = o.adapt(j, fresh)
+	fresh = o.setAside(j, fresh)
+	j.add(fresh)
 	if err := o.send(ctx, j, deadline); err != nil {
 		o.unfinished = j.save()
 		return err
@@ -108,6 +115,6 @@ func (o *output) encodeRecord(record sdk.Record) error {
 	rest := *record.(*sdk.Reading)
 	rest.Values = slices.Clone(rest.Values)
 	rest.Values[bad.Point] = sdk.Value{}
-	_ = o.encodeRecord(&rest) // the first reason is enough
+	_ = o.encodeRecord(&rest) // The first reason is enough.
 	return err
 }

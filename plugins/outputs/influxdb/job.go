@@ -21,7 +21,7 @@ type job struct {
 	accepted []conflictKey
 }
 
-// origin is a line as its record was encoded.
+// origin is a line as its record was encoded, before any field was renamed or taken out.
 type origin struct {
 	lineproto.Line
 	record  int    // its index in the batch
@@ -31,7 +31,7 @@ type origin struct {
 // line is an origin as it is sent, or some of its fields.
 type line struct {
 	text     []byte
-	origin   int
+	origin   int       // its index in job.origins
 	conflict *conflict // for a field that was set aside
 }
 
@@ -80,9 +80,9 @@ func (j *job) refuse(l line, reason string) {
 	origin.refusal = cmp.Or(origin.refusal, reason)
 }
 
-// progressLifetime is well above the agent's pause between tries. A batch that
+// progressTTL is well above the agent's pause between tries. A batch that
 // comes later is a new replay, and the database may have been emptied for it.
-const progressLifetime = time.Minute
+const progressTTL = time.Minute
 
 // progress is an unfinished job, kept for the next try at its batch.
 type progress struct {
@@ -106,9 +106,9 @@ func (j *job) textOf(origin int) []byte {
 }
 
 // resume takes over what an earlier try did with the same lines, and returns the lines that are new.
-func (j *job) resume(earlier *progress) (fresh []line) {
-	if earlier == nil || time.Since(earlier.saved) > progressLifetime {
-		fresh = make([]line, len(j.origins))
+func (j *job) resume(earlier *progress) []line {
+	if earlier == nil || time.Since(earlier.saved) > progressTTL {
+		fresh := make([]line, len(j.origins))
 		for i := range fresh {
 			fresh[i] = line{text: j.textOf(i), origin: i}
 		}
@@ -116,23 +116,20 @@ func (j *job) resume(earlier *progress) (fresh []line) {
 	}
 
 	old := earlier.job
-	byText := map[string][]int{}
-	for i := range old.origins {
-		text := string(old.textOf(i))
-		byText[text] = append(byText[text], i)
-	}
+	byText := old.originsByText()
 
 	// A new line may be an earlier revision of a known one, which must then be written again after it.
 	type row struct {
 		measurement string
 		time        int64
 	}
+	var fresh []line
 	rewritten := map[row]bool{}
 	newIndex := map[int]int{}
 	for i, origin := range j.origins {
 		text := string(j.textOf(i))
 		same := byText[text]
-		at := row{origin.Measurement, origin.Time}
+		at := row{measurement: origin.Measurement, time: origin.Time}
 		if len(same) == 0 || rewritten[at] {
 			rewritten[at] = true
 			fresh = append(fresh, line{text: j.textOf(i), origin: i})
@@ -150,8 +147,19 @@ func (j *job) resume(earlier *progress) (fresh []line) {
 	return fresh
 }
 
+// originsByText returns the indexes of the origins that have each text.
+func (j *job) originsByText() map[string][]int {
+	byText := map[string][]int{}
+	for i := range j.origins {
+		text := string(j.textOf(i))
+		byText[text] = append(byText[text], i)
+	}
+	return byText
+}
+
 // renumber gives lines their new origins, and leaves out those that have none.
-func renumber(lines []line, newIndex map[int]int) (kept []line) {
+func renumber(lines []line, newIndex map[int]int) []line {
+	var kept []line
 	for _, l := range lines {
 		if index, ok := newIndex[l.origin]; ok {
 			l.origin = index

@@ -63,9 +63,11 @@ func (s *typedServer) store(line []string) (conflict string) {
 		if len(name) > 1 {
 			continue
 		}
-		if isInteger := strings.HasSuffix(value, "i"); isInteger && !wantsInteger(slot) {
+		isInteger := strings.HasSuffix(value, "i")
+		if isInteger && !wantsInteger(slot) {
 			return fmt.Sprintf(`input field %q on measurement "env" is type integer, already exists as type float`, name)
-		} else if !isInteger && wantsInteger(slot) {
+		}
+		if !isInteger && wantsInteger(slot) {
 			return fmt.Sprintf(`input field %q on measurement "env" is type float, already exists as type integer`, name)
 		}
 		points[name] = strings.TrimSuffix(value, "i")

@@ -37,13 +37,16 @@ func (s *slowServer) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	lines := slices.Collect(strings.Lines(string(body)))
 	if slices.ContainsFunc(lines, isBad) {
-		return &http.Response{StatusCode: http.StatusBadRequest, Body: io.NopCloser(strings.NewReader(`{"error":"unable to parse"}`))}, nil
+		return &http.Response{
+			StatusCode: http.StatusBadRequest,
+			Body:       io.NopCloser(strings.NewReader(`{"error":"unable to parse"}`)),
+		}, nil
 	}
 	s.stored = append(s.stored, lines...)
 	return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}, nil
 }
 
-func openSlow(t *testing.T, s *slowServer) *opened {
+func openSlow(t *testing.T, s *slowServer) *countingOutput {
 	o := open(t, "http://127.0.0.1", keys{"timeout": 10 * time.Second})
 	o.transport = s
 	return o
@@ -60,7 +63,7 @@ func mostlyGood(count, every int) (records []sdk.Record, bad []int) {
 }
 
 // retry writes as the agent does, which kills a plugin whose write takes five minutes.
-func retry(t *testing.T, o *opened, tries int, batch func(try int) []sdk.Record) (refused []int, last int) {
+func retry(t *testing.T, o *countingOutput, tries int, batch func(try int) []sdk.Record) (refused []int, last int) {
 	t.Helper()
 	for try := range tries {
 		start := time.Now()
@@ -108,7 +111,9 @@ func TestALongHalvingEndsAlthoughEachRequestTakesASecond(t *testing.T) {
 func TestABatchCrossesALinkTooSlowToCarryItInOneRequest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const bytesPerSecond = 8000
-		s := &slowServer{delay: func(_, bytes int) time.Duration { return time.Duration(bytes) * time.Second / bytesPerSecond }}
+		s := &slowServer{
+			delay: func(_, bytes int) time.Duration { return time.Duration(bytes) * time.Second / bytesPerSecond },
+		}
 		o := openSlow(t, s)
 		records := readings(10_000)
 		retry(t, o, 10, func(int) []sdk.Record { return records[:5000] })
@@ -234,7 +239,10 @@ func TestAShardThatIsBeingDeletedMakesDataWait(t *testing.T) {
 		if len(lines) == 0 {
 			return http.StatusNoContent, ""
 		}
-		return http.StatusBadRequest, fmt.Sprintf(`{"error":"partial write: shard 7 is pending deletion dropped=%d"}`, len(lines))
+		return http.StatusBadRequest, fmt.Sprintf(
+			`{"error":"partial write: shard 7 is pending deletion dropped=%d"}`,
+			len(lines),
+		)
 	})
 	open(t, m.URL, nil).Waits("pending deletion", readings(3)...)
 }

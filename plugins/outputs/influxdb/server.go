@@ -24,8 +24,8 @@ func (k serverKind) endsLineAtBreak() bool { return k == tdengine || k == victor
 const (
 	tdenginePath       = "/influxdb/v1/write"
 	tdengineNoDatabase = "[0x388]"
-	// tdengineMaxName is the length of a column's name, in bytes.
-	tdengineMaxName = 64
+	// tdengineMaxNameBytes is the length of a column's name, in bytes.
+	tdengineMaxNameBytes = 64
 )
 
 // tdengineBadData matches the errors that blame a line. TDengine answers every
@@ -57,18 +57,18 @@ func (o *output) identifyServer(ctx context.Context) error {
 		o.server = tdengine
 		return nil
 	}
-	a, err := o.request(ctx, nil)
+	resp, err := o.request(ctx, nil)
 	if err != nil {
 		return err
 	}
 	switch {
-	case a.fromVictoriaMetrics():
+	case resp.fromVictoriaMetrics():
 		o.server = victoriaMetrics
-	case strings.HasPrefix(a.message, "[0x"):
+	case strings.HasPrefix(resp.message, "[0x"):
 		o.server = tdengine
-	case a.verdict(o.version()) == wait:
-		return o.client.failure(a)
-	case o.version() == 3 || a.fromInfluxDB():
+	case resp.outcome(o.version()) == retryLater:
+		return o.client.failure(resp)
+	case o.version() == 3 || resp.fromInfluxDB():
 		o.server = influxDB
 	default:
 		o.server = otherServer
@@ -76,24 +76,27 @@ func (o *output) identifyServer(ctx context.Context) error {
 	return nil
 }
 
-// request writes a body. It looks at every answer, since another server can take over the address.
-func (o *output) request(ctx context.Context, body []byte) (answer, error) {
-	a, err := o.client.write(ctx, body)
-	if err == nil && a.fromVictoriaMetrics() && !o.AllowVictoria {
-		o.server = unidentified
-		return answer{}, errVictoriaMetrics
+// request writes a body. It checks who has responded every time, since another server can take over the address.
+func (o *output) request(ctx context.Context, body []byte) (response, error) {
+	resp, err := o.client.write(ctx, body)
+	if err != nil {
+		return response{}, err
 	}
-	return a, err
+	if resp.fromVictoriaMetrics() && !o.AllowVictoria {
+		o.server = unidentified
+		return response{}, errVictoriaMetrics
+	}
+	return resp, nil
 }
 
 // fromInfluxDB knows 1.x and 2.x by a header, and version 3 by its answer to a write without data.
-func (a answer) fromInfluxDB() bool {
-	return a.header.Get("X-Influxdb-Build") != "" || strings.Contains(a.message, "incoming write was empty")
+func (r response) fromInfluxDB() bool {
+	return r.header.Get("X-Influxdb-Build") != "" || strings.Contains(r.message, "incoming write was empty")
 }
 
-// fromVictoriaMetrics relies on its claim to be InfluxDB 1.8.0, which would
-// also name its build, and on its words for the path of version 3.
-func (a answer) fromVictoriaMetrics() bool {
-	return a.header.Get("X-Influxdb-Version") == "1.8.0" && !a.fromInfluxDB() ||
-		strings.Contains(a.message, "unsupported path requested")
+// fromVictoriaMetrics recognizes that server by its claim to be InfluxDB 1.8.0 without naming a
+// build, as the real one would, or by its error for the path of version 3.
+func (r response) fromVictoriaMetrics() bool {
+	claimsInfluxDB := r.header.Get("X-Influxdb-Version") == "1.8.0" && !r.fromInfluxDB()
+	return claimsInfluxDB || strings.Contains(r.message, "unsupported path requested")
 }

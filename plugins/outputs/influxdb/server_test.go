@@ -44,7 +44,13 @@ func TestTheLayoutWithAndWithoutGzip(t *testing.T) {
 	partly.SetProblem(1, sdk.UncertainEngineeringUnitsExceeded, "above 85")
 	failed := reading(2, sdk.Value{})
 	failed.Problems = []sdk.Problem{{Point: sdk.AllPoints, Quality: sdk.BadTimeout, Reason: "no answer"}}
-	outage := &sdk.Outage{Source: good.Source, From: outputtest.Start, To: outputtest.Start.Add(time.Minute), Quality: sdk.BadOutOfService, Reason: "off"}
+	outage := &sdk.Outage{
+		Source:  good.Source,
+		From:    outputtest.Start,
+		To:      outputtest.Start.Add(time.Minute),
+		Quality: sdk.BadOutOfService,
+		Reason:  "off",
+	}
 
 	for _, gzip := range []bool{true, false} {
 		open(t, s.URL, keys{"gzip": gzip}).Store(good, partly, failed, outage)
@@ -54,12 +60,30 @@ func TestTheLayoutWithAndWithoutGzip(t *testing.T) {
 				"quality": "Good", "flags": "backfilled", "collected_at": number("1767600000031"), "device_time": number("1767600000000")},
 			row{"time": "2026-01-05T08:00:01Z", "site": "s", "device": "d", "a": number("20"),
 				"quality": "UncertainEngineeringUnitsExceeded", "flags": "", "collected_at": number("1767600001031")})
-		expectRows(t, s, "SELECT * FROM anomalies",
+		expectRows(
+			t,
+			s,
+			"SELECT * FROM anomalies",
 			row{"time": "2026-01-05T08:00:01Z", "site": "s", "input": "env", "device": "d", "point": "b",
 				"quality": "UncertainEngineeringUnitsExceeded", "reason": "above 85", "value": number("120")},
-			row{"time": "2026-01-05T08:00:02Z", "site": "s", "input": "env", "device": "d", "quality": "BadTimeout", "reason": "no answer"})
-		expectRows(t, s, "SELECT * FROM outages", row{"time": "2026-01-05T08:00:00Z", "site": "s", "input": "env", "device": "d",
-			"quality": "BadOutOfService", "reason": "off", "to": number("1767600060000")})
+			row{
+				"time":    "2026-01-05T08:00:02Z",
+				"site":    "s",
+				"input":   "env",
+				"device":  "d",
+				"quality": "BadTimeout",
+				"reason":  "no answer",
+			},
+		)
+		expectRows(t, s, "SELECT * FROM outages", row{
+			"time":    "2026-01-05T08:00:00Z",
+			"site":    "s",
+			"input":   "env",
+			"device":  "d",
+			"quality": "BadOutOfService",
+			"reason":  "off",
+			"to":      number("1767600060000"),
+		})
 	}
 }
 
@@ -75,7 +99,16 @@ func TestAnEventsOwnFieldsKeepClearOfOurs(t *testing.T) {
 
 func TestQualityIsThatOfTheLastReadingWithAValue(t *testing.T) {
 	s := testserver.Influx(t)
-	open(t, s.URL, nil).Store(outputtest.Revised(0, 1, 1, 2), outputtest.Revised(0, 1, 0, 0), outputtest.Revised(1, 1, 1, 2), outputtest.Revised(1, 1, 1, 0))
+	open(
+		t,
+		s.URL,
+		nil,
+	).Store(
+		outputtest.Revised(0, 1, 1, 2),
+		outputtest.Revised(0, 1, 0, 0),
+		outputtest.Revised(1, 1, 1, 2),
+		outputtest.Revised(1, 1, 1, 0),
+	)
 	expectRows(t, s, "SELECT b, quality FROM env",
 		row{"time": "2026-01-05T08:00:00Z", "b": number("2"), "quality": "Good"},
 		row{"time": "2026-01-05T08:00:01Z", "b": number("2"), "quality": "BadSensorFailure"})
@@ -181,8 +214,12 @@ func TestTLS(t *testing.T) {
 	open(t, s.URL, nil).Waits("certificate", readings(1)...)
 	open(t, s.URL, keys{"tls": keys{"ca": s.CertFile, "server_name": "other.test"}}).Waits("certificate", readings(1)...)
 	open(t, strings.Replace(s.URL, "https", "http", 1), nil).Waits("writing to", readings(4)...)
-	for i, trust := range []keys{{"ca": s.CertFile}, {"ca": s.CertFile, "server_name": "influx.test"}, {"skip_verify": true}} {
-		open(t, s.URL, keys{"tls": trust}).Store(reading(i, sdk.FloatValue(1)))
+	for i, tlsConfig := range []keys{
+		{"ca": s.CertFile},
+		{"ca": s.CertFile, "server_name": "influx.test"},
+		{"skip_verify": true},
+	} {
+		open(t, s.URL, keys{"tls": tlsConfig}).Store(reading(i, sdk.FloatValue(1)))
 	}
 	expectCount(t, s, "plant", "env", 3)
 }

@@ -47,41 +47,95 @@ func (c *config) version() int {
 
 // Validate never quotes a value, since any of them could hold a secret by mistake.
 func (c *config) Validate() error {
-	var errs []error
-	refuse := func(when bool, key, message string) {
-		if when {
-			errs = append(errs, sdk.Invalid(key, "%s", message))
-		}
+	errs := []error{c.validateURL(), c.validateDestination(), c.validateCredentials()}
+	if (c.Path != "" && c.Path[0] != '/') || strings.ContainsAny(c.Path, "?#") {
+		errs = append(errs, sdk.Invalid("path", `give a path alone, such as "/write"`))
 	}
-	switch u, err := url.Parse(c.URL); {
-	case strings.ContainsAny(c.URL, "@?#"):
-		refuse(true, "url", "give the address alone; credentials go in username and password, or in token")
-	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https":
-		refuse(c.URL != "", "url", `give an address such as "http://127.0.0.1:8086"`) // the agent reports a missing one
-	default:
-		refuse(u.Scheme == "http" && c.TLS != tlsconfig.Settings{}, "tls", "it has no effect unless url starts with https://")
+	if c.Timeout <= 0 {
+		errs = append(errs, sdk.Invalid("timeout", "it must be above zero"))
 	}
-	v := c.version()
-	if v == 2 {
-		refuse(c.Bucket == "", "bucket", "InfluxDB 2 needs a bucket")
-		refuse(c.Org == "", "org", "InfluxDB 2 needs an org")
-		refuse(c.Database != "", "database", "InfluxDB 2 has buckets; give either database, or org and bucket")
-	} else {
-		refuse(c.Database == "", "database", "give a database, or for InfluxDB 2 an org and a bucket")
-		refuse(c.Bucket != "", "bucket", "it is only for version 2")
-		refuse(c.Org != "", "org", "it is only for version 2")
-	}
-	refuse(v != 1 && c.RetentionPolicy != "", "retention_policy", "it is only for version 1")
-	refuse(v == 1 && c.Unsigned, "unsigned", "InfluxDB 1.x has no unsigned fields")
-	refuse(c.Token != "" && c.Username != "", "token", "give either a token, or a username and password")
-	refuse(c.Password != "" && c.Username == "", "password", "it needs a username")
-	refuse(strings.ContainsFunc(c.Token, unicode.IsControl), "token", "it has a line break or another control character")
-	refuse(c.Path != "" && c.Path[0] != '/' || strings.ContainsAny(c.Path, "?#"), "path", `give a path alone, such as "/write"`)
-	refuse(c.Timeout <= 0, "timeout", "it must be above zero")
 	for i, r := range c.Rename {
 		errs = append(errs, r.validate(i))
 	}
-	return errors.Join(append(errs, c.TLS.Validate())...)
+	errs = append(errs, c.TLS.Validate())
+	return errors.Join(errs...)
+}
+
+func (c *config) validateURL() error {
+	if c.URL == "" {
+		return nil // The agent reports a missing one.
+	}
+	if strings.ContainsAny(c.URL, "@?#") {
+		return sdk.Invalid("url", "give the address alone; credentials go in username and password, or in token")
+	}
+	u, err := url.Parse(c.URL)
+	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return sdk.Invalid("url", `give an address such as "http://127.0.0.1:8086"`)
+	}
+	if u.Scheme == "http" && c.TLS != (tlsconfig.Settings{}) {
+		return sdk.Invalid("tls", "it has no effect unless url starts with https://")
+	}
+	return nil
+}
+
+// validateDestination checks the settings that depend on the version of the API.
+func (c *config) validateDestination() error {
+	version := c.version()
+	var errs []error
+	if version == 2 {
+		errs = append(errs, c.validateBucket())
+	} else {
+		errs = append(errs, c.validateDatabase())
+	}
+	if version != 1 && c.RetentionPolicy != "" {
+		errs = append(errs, sdk.Invalid("retention_policy", "it is only for version 1"))
+	}
+	if version == 1 && c.Unsigned {
+		errs = append(errs, sdk.Invalid("unsigned", "InfluxDB 1.x has no unsigned fields"))
+	}
+	return errors.Join(errs...)
+}
+
+func (c *config) validateBucket() error {
+	var errs []error
+	if c.Bucket == "" {
+		errs = append(errs, sdk.Invalid("bucket", "InfluxDB 2 needs a bucket"))
+	}
+	if c.Org == "" {
+		errs = append(errs, sdk.Invalid("org", "InfluxDB 2 needs an org"))
+	}
+	if c.Database != "" {
+		errs = append(errs, sdk.Invalid("database", "InfluxDB 2 has buckets; give either database, or org and bucket"))
+	}
+	return errors.Join(errs...)
+}
+
+func (c *config) validateDatabase() error {
+	var errs []error
+	if c.Database == "" {
+		errs = append(errs, sdk.Invalid("database", "give a database, or for InfluxDB 2 an org and a bucket"))
+	}
+	if c.Bucket != "" {
+		errs = append(errs, sdk.Invalid("bucket", "it is only for version 2"))
+	}
+	if c.Org != "" {
+		errs = append(errs, sdk.Invalid("org", "it is only for version 2"))
+	}
+	return errors.Join(errs...)
+}
+
+func (c *config) validateCredentials() error {
+	var errs []error
+	if c.Token != "" && c.Username != "" {
+		errs = append(errs, sdk.Invalid("token", "give either a token, or a username and password"))
+	}
+	if c.Password != "" && c.Username == "" {
+		errs = append(errs, sdk.Invalid("password", "it needs a username"))
+	}
+	if strings.ContainsFunc(c.Token, unicode.IsControl) {
+		errs = append(errs, sdk.Invalid("token", "it has a line break or another control character"))
+	}
+	return errors.Join(errs...)
 }
 
 // writeURL always names the precision: version 3 otherwise guesses it from the size of each time.

@@ -19,8 +19,11 @@ func TestTheSuiteOfEveryDatabase(t *testing.T) {
 		MayRefuse:     func(name string) bool { return strings.ContainsAny(name, "\\\n\t#") },
 		New: func(t *testing.T) outputtest.Database {
 			databases++
-			v := view{t, s, fmt.Sprint("plant", databases)}
-			return outputtest.Database{Read: v.contents, Open: func() outputtest.Writer { return open(t, s.URL, keys{"database": v.database}).Writer }}
+			v := view{t: t, server: s, database: fmt.Sprint("plant", databases)}
+			return outputtest.Database{
+				Read: v.contents,
+				Open: func() outputtest.Writer { return open(t, s.URL, keys{"database": v.database}).Writer },
+			}
 		},
 	}.Run(t)
 }
@@ -39,10 +42,16 @@ func (v view) contents() (c outputtest.Contents) {
 		return s
 	}
 	for _, r := range v.query("SELECT * FROM anomalies") {
-		a := outputtest.Anomaly{Device: text(r["device"]), Point: text(r["point"]), Slot: v.moment(r["time"]), Quality: text(r["quality"]), Reason: text(r["reason"])}
+		a := outputtest.Anomaly{
+			Device:  text(r["device"]),
+			Point:   text(r["point"]),
+			Slot:    v.parseTime(r["time"]),
+			Quality: text(r["quality"]),
+			Reason:  text(r["reason"]),
+		}
 		a.ClockSuspect = r["flags"] == "clock_suspect"
 		if a.ClockSuspect {
-			a.Slot = v.moment(r["slot"])
+			a.Slot = v.parseTime(r["slot"])
 		}
 		if r["value"] != nil {
 			a.Suspect = v.typed(r["value"], "float").Float()
@@ -50,10 +59,21 @@ func (v view) contents() (c outputtest.Contents) {
 		c.Anomalies = append(c.Anomalies, a)
 	}
 	for _, r := range v.query("SELECT * FROM outages") {
-		c.Outages = append(c.Outages, outputtest.Period{Device: text(r["device"]), From: v.moment(r["time"]), To: v.moment(r["to"]), Quality: text(r["quality"]), Reason: text(r["reason"])})
+		c.Outages = append(c.Outages, outputtest.Period{
+			Device:  text(r["device"]),
+			From:    v.parseTime(r["time"]),
+			To:      v.parseTime(r["to"]),
+			Quality: text(r["quality"]),
+			Reason:  text(r["reason"]),
+		})
 	}
 	for _, r := range v.query("SELECT * FROM events") {
-		c.Events = append(c.Events, outputtest.Event{Type: text(r["type"]), ID: text(r["id"]), Time: v.moment(r["time"]), Peak: v.typed(r["peak"], "float").Float()})
+		c.Events = append(c.Events, outputtest.Event{
+			Type: text(r["type"]),
+			ID:   text(r["id"]),
+			Time: v.parseTime(r["time"]),
+			Peak: v.typed(r["peak"], "float").Float(),
+		})
 	}
 	for _, m := range v.query("SHOW MEASUREMENTS") {
 		if input := text(m["name"]); input != "anomalies" && input != "outages" && input != "events" {
@@ -77,8 +97,15 @@ func (v view) values(input string) (values []outputtest.Value) {
 			case types[column] == nil:
 				tags[column] = value.(string)
 			default:
-				values = append(values, outputtest.Value{Site: r["site"].(string), Input: input, Device: r["device"].(string), Point: column,
-					Slot: v.moment(r["time"]), Tags: tags, Value: v.typed(value, types[column])})
+				values = append(values, outputtest.Value{
+					Site:   r["site"].(string),
+					Input:  input,
+					Device: r["device"].(string),
+					Point:  column,
+					Slot:   v.parseTime(r["time"]),
+					Tags:   tags,
+					Value:  v.typed(value, types[column]),
+				})
 			}
 		}
 	}
@@ -101,7 +128,7 @@ func (v view) typed(value, fieldType any) sdk.Value {
 	return sdk.StringValue(value.(string))
 }
 
-func (v view) moment(value any) time.Time {
+func (v view) parseTime(value any) time.Time {
 	if _, millis := value.(number); millis {
 		return time.UnixMilli(v.typed(value, "integer").Int()).UTC()
 	}

@@ -12,7 +12,7 @@ import (
 
 // openTDengine starts a mock that answers as TDengine does: the first line for
 // which fault has a message fails the whole request, with the status 500.
-func openTDengine(t *testing.T, fault func(line string) string) (*mock, *opened) {
+func openTDengine(t *testing.T, fault func(line string) string) (*mock, *countingOutput) {
 	m := newMock(t, func(_ *http.Request, lines []string) (int, string) {
 		message := ""
 		if len(lines) == 0 {

@@ -22,24 +22,27 @@ type blockEncoder struct {
 func (e *blockEncoder) reset() { e.buffer = e.buffer[:0] }
 
 // encode returns the block's document, which is good until the next reset.
-func (e *blockEncoder) encode(k *sdk.Block, packed bool) (bson.Raw, error) {
-	fields, err := bson.Marshal(blockFields(k, packed))
+func (e *blockEncoder) encode(block *sdk.Block, packed bool) (bson.Raw, error) {
+	fields, err := bson.Marshal(blockFields(block, packed))
 	if err != nil {
 		return nil, err
 	}
+	// The fields are copied without the byte that ends their document, so that the data can follow.
+	// The encoder keeps b only once the document is known to fit.
 	start := len(e.buffer)
-	b := append(e.buffer, fields[:len(fields)-1]...) //nolint:gocritic // b is kept once it is known to fit
+	b := e.buffer
+	b = append(b, fields[:len(fields)-1]...)
 	if packed {
-		b = bsoncore.AppendBinaryElement(b, "data", bson.TypeBinaryGeneric, k.Data)
+		b = bsoncore.AppendBinaryElement(b, "data", bson.TypeBinaryGeneric, block.Data)
 	} else {
-		b = appendRows(b, e.columnsOf(k))
+		b = appendRows(b, e.columnsOf(block))
 	}
 	b = endDocument(b, start)
-	switch size := len(b) - start; {
-	case size > maxDocument && packed:
-		return nil, tooLarge(size)
-	case size > maxDocument:
-		return nil, fmt.Errorf("%w; set block_layout = %q", tooLarge(size), layoutPacked)
+	if size := len(b) - start; size > maxDocumentBytes {
+		if packed {
+			return nil, tooLargeError(size)
+		}
+		return nil, fmt.Errorf("%w; set block_layout = %q", tooLargeError(size), layoutPacked)
 	}
 	e.buffer = b
 	return b[start:], nil
@@ -48,65 +51,93 @@ func (e *blockEncoder) encode(k *sdk.Block, packed bool) (bson.Raw, error) {
 func startField(unit string) string { return fieldName("start_" + unit) }
 
 // blockFields returns all but the data.
-func blockFields(k *sdk.Block, packed bool) bson.D {
-	run := k.Run
-	axis := k.Run.Axis
-	d := head(key(run.Site, run.Input, run.ID, strconv.FormatInt(k.First, 10)), run.Site, run.Input)
-	d = with(with(with(d, "run", run.ID), "first_sample", k.First), "count", k.Count())
-	d = with(d, startField(axis.Unit), axis.Position(k.First))
-	d = with(d, fieldName("end_"+axis.Unit), axis.Position(k.End()-1))
-	d = with(with(with(d, "created_at", k.Time), "status", int64(k.Status)), "tags", tags(run.Tags))
+func blockFields(block *sdk.Block, packed bool) bson.D {
+	run := block.Run
+	axis := run.Axis
+	id := documentID(run.Site, run.Input, run.ID, strconv.FormatInt(block.First, 10))
+
+	d := newDocument(id, run.Site, run.Input)
+	d = with(d, "run", run.ID)
+	d = with(d, "first_sample", block.First)
+	d = with(d, "count", block.Count())
+	d = with(d, startField(axis.Unit), axis.Position(block.First))
+	d = with(d, fieldName("end_"+axis.Unit), axis.Position(block.End()-1))
+	d = with(d, "created_at", block.Time)
+	d = with(d, "status", int64(block.Status))
+	d = with(d, "tags", tagFields(run.Tags))
 	if run.LossUndetectable {
 		d = with(d, "loss_undetectable", true)
 	}
-	d = with(d, "axis", with(with(named(axis.Name, axis.Unit), "start", axis.Start), "step", axis.Step))
-	channels := make(bson.A, len(run.Channels))
-	for i, c := range run.Channels {
-		channel := named(c.Name, c.Unit)
-		if packed { // beside rows, a scale would invite scaling them twice
-			channel = with(with(channel, "scale", c.Scale), "offset", c.Offset)
-		}
-		channels[i] = channel
+	d = with(d, "axis", axisFields(axis))
+	d = with(d, "channels", channelList(run.Channels, packed))
+
+	if !packed {
+		return with(d, "layout", layoutRows)
 	}
-	d = with(d, "channels", channels)
-	if packed {
-		return with(with(with(d, "layout", layoutPacked), "encoding", run.Encoding.String()), "byte_order", "little")
-	}
-	return with(d, "layout", layoutRows)
+	d = with(d, "layout", layoutPacked)
+	d = with(d, "encoding", run.Encoding.String())
+	return with(d, "byte_order", "little")
 }
 
-func named(name, unit string) bson.D { return withText(with(nil, "name", name), "unit", unit) }
+func axisFields(axis sdk.Axis) bson.D {
+	d := nameAndUnit(axis.Name, axis.Unit)
+	d = with(d, "start", axis.Start)
+	return with(d, "step", axis.Step)
+}
 
-func (e *blockEncoder) columnsOf(k *sdk.Block) [][]float64 {
-	channels := len(k.Run.Channels)
+func channelList(channels []sdk.Channel, packed bool) bson.A {
+	list := make(bson.A, len(channels))
+	for i, channel := range channels {
+		d := nameAndUnit(channel.Name, channel.Unit)
+		// Rows are scaled already, and a scale beside them would invite scaling them twice.
+		if packed {
+			d = with(d, "scale", channel.Scale)
+			d = with(d, "offset", channel.Offset)
+		}
+		list[i] = d
+	}
+	return list
+}
+
+func nameAndUnit(name, unit string) bson.D {
+	d := bson.D{{Key: "name", Value: name}}
+	return withText(d, "unit", unit)
+}
+
+func (e *blockEncoder) columnsOf(block *sdk.Block) [][]float64 {
+	channels := len(block.Run.Channels)
 	for len(e.columns) <= channels {
 		e.columns = append(e.columns, nil)
 	}
 	for c := range channels {
-		e.columns[c] = k.Values(c, e.columns[c][:0])
+		e.columns[c] = block.Values(c, e.columns[c][:0])
 	}
-	e.columns[channels] = k.Positions(e.columns[channels][:0])
+	e.columns[channels] = block.Positions(e.columns[channels][:0])
 	return e.columns[:channels+1]
 }
 
 // appendRows appends the field `data`. In BSON an array is a document whose
 // keys count from "0", so all rows have the same bytes but for their numbers.
 func appendRows(b []byte, columns [][]float64) []byte {
-	_, row := bsoncore.AppendArrayStart(nil)
-	places := make([]int, len(columns))
+	const doubleBytes = 8
+	_, blankRow := bsoncore.AppendArrayStart(nil)
+	offsets := make([]int, len(columns))
 	for c := range columns {
-		row = bsoncore.AppendDoubleElement(row, strconv.Itoa(c), 0)
-		places[c] = len(row) - 8
+		blankRow = bsoncore.AppendDoubleElement(blankRow, strconv.Itoa(c), 0)
+		offsets[c] = len(blankRow) - doubleBytes
 	}
-	row = endDocument(row, 0)
+	blankRow = endDocument(blankRow, 0)
 
 	start, b := bsoncore.AppendArrayElementStart(b, "data")
 	for i := range columns[0] {
-		b = append(strconv.AppendInt(append(b, byte(bson.TypeArray)), int64(i), 10), 0)
-		at := len(b)
-		b = append(b, row...)
-		for c, place := range places {
-			binary.LittleEndian.PutUint64(b[at+place:], math.Float64bits(columns[c][i]))
+		// An element is its type, its key with a NUL after it, and its value.
+		b = append(b, byte(bson.TypeArray))
+		b = strconv.AppendInt(b, int64(i), 10)
+		b = append(b, 0)
+		rowStart := len(b)
+		b = append(b, blankRow...)
+		for c, offset := range offsets {
+			binary.LittleEndian.PutUint64(b[rowStart+offset:], math.Float64bits(columns[c][i]))
 		}
 	}
 	return endDocument(b, int(start))

@@ -18,19 +18,19 @@ func TestRowsAreTheBytesThatTheDriverWouldWrite(t *testing.T) {
 		for i := range c.channels {
 			run.Channels = append(run.Channels, sdk.Channel{Name: "c", Scale: 0.1, Offset: float64(i)})
 		}
-		k := block(run, 1<<33, c.samples)
+		blk := block(run, 1<<33, c.samples)
 		rows := make([][]float64, c.samples)
 		for channel := range c.channels {
-			for i, v := range k.Values(channel, nil) {
+			for i, v := range blk.Values(channel, nil) {
 				rows[i] = append(rows[i], v)
 			}
 		}
 		for i := range rows {
-			rows[i] = append(rows[i], run.Axis.Position(k.First+int64(i)))
+			rows[i] = append(rows[i], run.Axis.Position(blk.First+int64(i)))
 		}
-		want, err := bson.Marshal(with(blockFields(k, false), "data", rows))
+		want, err := bson.Marshal(with(blockFields(blk, false), "data", rows))
 		must(t, err)
-		if got, err := e.encode(k, false); err != nil || !bytes.Equal(got, want) {
+		if got, err := e.encode(blk, false); err != nil || !bytes.Equal(got, want) {
 			t.Errorf("%+v: the bytes differ, with the error %v", c, err)
 		}
 	}
@@ -69,8 +69,8 @@ func BenchmarkWrite(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				r.Store(records...)
-				for _, k := range records {
-					k.(*sdk.Block).First += 500_000
+				for _, blk := range records {
+					blk.(*sdk.Block).First += 500_000
 				}
 			}
 		})

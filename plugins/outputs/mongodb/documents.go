@@ -9,9 +9,9 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// maxDocument is MongoDB's limit, less room for the filter that goes with a
+// maxDocumentBytes is MongoDB's limit, less room for the filter that goes with a
 // replacement. The driver fails a whole request over one larger document.
-const maxDocument = 16<<20 - 64<<10
+const maxDocumentBytes = 16<<20 - 64<<10
 
 type document struct {
 	record  int // its index in the batch
@@ -34,111 +34,131 @@ func (e *encoder) reset() {
 	e.blocks.reset()
 }
 
-// add adds a record's documents, or returns why it can never be stored.
-func (e *encoder) add(record int, r sdk.Record) error {
-	switch r := r.(type) {
+// add adds the documents of the record with this index in its batch, or returns why it can never be stored.
+func (e *encoder) add(index int, record sdk.Record) error {
+	switch r := record.(type) {
 	case *sdk.Reading:
-		if r.Flags&sdk.ClockSuspect == 0 {
-			stored := newReading(r)
-			stored.Lineage = e.lineage
-			if err := e.addValue(readings, record, stored); err != nil {
-				return err
-			}
-		}
-		for _, p := range r.Problems {
-			if err := e.addValue(anomalies, record, anomaly(r, p)); err != nil {
-				return err
-			}
-		}
-		return nil
+		return e.addReading(index, r)
 	case *sdk.Outage:
-		return e.addValue(outages, record, outage(r))
+		return e.addValue(outages, index, outageDocument(r))
 	case *sdk.Event:
-		return e.addValue(events, record, event(r))
+		return e.addValue(events, index, eventDocument(r))
 	case *sdk.Block:
 		body, err := e.blocks.encode(r, e.packed)
-		if err == nil {
-			e.keep(blocks, document{record: record, body: body})
+		if err != nil {
+			return err
 		}
+		e.addDocument(blocks, document{record: index, body: body})
+		return nil
+	}
+	return fmt.Errorf("a record of the kind %q has no collection", record.Kind())
+}
+
+// addReading adds an anomaly for each problem, and the reading itself unless its clock is suspect.
+func (e *encoder) addReading(index int, r *sdk.Reading) error {
+	if r.Flags&sdk.ClockSuspect == 0 {
+		stored := newReading(r)
+		stored.Lineage = e.lineage
+		if err := e.addValue(readings, index, stored); err != nil {
+			return err
+		}
+	}
+	for _, p := range r.Problems {
+		if err := e.addValue(anomalies, index, anomalyDocument(r, p)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *encoder) addValue(collection string, index int, v any) error {
+	body, err := marshal(v)
+	if err != nil {
 		return err
 	}
-	return fmt.Errorf("a record of the kind %q has no collection", r.Kind())
+	r, _ := v.(*reading)
+	e.addDocument(collection, document{record: index, body: body, reading: r})
+	return nil
 }
 
-func (e *encoder) addValue(collection string, record int, v any) error {
-	body, err := marshal(v)
-	if err == nil {
-		r, _ := v.(*reading)
-		e.keep(collection, document{record, body, r})
-	}
-	return err
-}
-
-func (e *encoder) keep(collection string, d document) {
+func (e *encoder) addDocument(collection string, d document) {
 	e.documents[collection] = append(e.documents[collection], d)
 	e.size += len(d.body)
 }
 
 func marshal(v any) (bson.Raw, error) {
 	body, err := bson.Marshal(v)
-	if len(body) > maxDocument {
-		return nil, tooLarge(len(body))
+	if len(body) > maxDocumentBytes {
+		return nil, tooLargeError(len(body))
 	}
 	return body, err
 }
 
-func tooLarge(size int) error {
+func tooLargeError(size int) error {
 	return fmt.Errorf("its document has %d bytes, and MongoDB takes no more than 16 MiB", size)
 }
 
-// anomaly is keyed by what was wrong and not by the revision, so that a problem
+// anomalyDocument is keyed by what was wrong and not by the revision, so that a problem
 // that outlasts a revision counts once, and a different one is added beside it.
-func anomaly(r *sdk.Reading, p sdk.Problem) bson.D {
+func anomalyDocument(r *sdk.Reading, p sdk.Problem) bson.D {
 	s := r.Source
 	point := ""
 	if p.Point != sdk.AllPoints {
 		point = s.Points[p.Point].Name
 	}
-	parts := []string{s.Site, s.Input, s.Device, keyTime(r.Slot), point, p.Quality.String(), p.Suspect.String()}
+	parts := []string{s.Site, s.Input, s.Device, idTime(r.Slot), point, p.Quality.String(), p.Suspect.String()}
 	if r.Flags&sdk.ClockSuspect != 0 {
 		// A board without a clock passes the same slots at every boot.
-		parts = append(parts, keyTime(r.CollectedAt))
+		parts = append(parts, idTime(r.CollectedAt))
 	}
-	d := withText(head(key(parts...), s.Site, s.Input), "device", s.Device)
-	d = withTime(withText(d, "point", point), "slot", r.Slot)
-	d = withTime(withTime(d, "collected_at", r.CollectedAt), "device_time", r.DeviceTime)
-	d = with(with(with(d, "revision", r.Revision), "flags", flagNames(r.Flags)), "tags", tags(s.Tags))
-	return append(d, cause(p.Quality.String(), p.Reason, p.Suspect)...)
+	d := newDocument(documentID(parts...), s.Site, s.Input)
+	d = withText(d, "device", s.Device)
+	d = withText(d, "point", point)
+	d = withTime(d, "slot", r.Slot)
+	d = withTime(d, "collected_at", r.CollectedAt)
+	d = withTime(d, "device_time", r.DeviceTime)
+	d = with(d, "revision", r.Revision)
+	d = with(d, "flags", flagNames(r.Flags))
+	d = with(d, "tags", tagFields(s.Tags))
+	return append(d, problemFields(p.Quality.String(), p.Reason, p.Suspect)...)
 }
 
-func outage(o *sdk.Outage) bson.D {
+func outageDocument(o *sdk.Outage) bson.D {
 	s := o.Source
-	d := withText(head(key(s.Site, s.Input, s.Device, keyTime(o.From)), s.Site, s.Input), "device", s.Device)
-	return append(with(with(d, "from", o.From), "to", o.To), cause(o.Quality.String(), o.Reason, sdk.Value{})...)
+	d := newDocument(documentID(s.Site, s.Input, s.Device, idTime(o.From)), s.Site, s.Input)
+	d = withText(d, "device", s.Device)
+	d = with(d, "from", o.From)
+	d = with(d, "to", o.To)
+	return append(d, problemFields(o.Quality.String(), o.Reason, sdk.Value{})...)
 }
 
-// event has the site and input in its key, so that agents that share a database cannot hide each other's.
-func event(e *sdk.Event) bson.D {
-	d := with(with(head(key(e.Site, e.Input, e.ID), e.Site, e.Input), "type", e.Type), "id", e.ID)
-	d = withText(withText(d, "device", e.Device), "run", e.Run)
-	d = with(with(d, "time", e.Time), "time_ns", e.Time.UnixNano()) // a date holds only milliseconds
-	return with(d, "fields", sorted(e.Fields, value))
+// eventDocument has the site and input in its _id, so that agents that share a database cannot hide each other's.
+func eventDocument(e *sdk.Event) bson.D {
+	d := newDocument(documentID(e.Site, e.Input, e.ID), e.Site, e.Input)
+	d = with(d, "type", e.Type)
+	d = with(d, "id", e.ID)
+	d = withText(d, "device", e.Device)
+	d = withText(d, "run", e.Run)
+	d = with(d, "time", e.Time)
+	d = with(d, "time_ns", e.Time.UnixNano()) // A BSON date holds only milliseconds.
+	return with(d, "fields", sortedFields(e.Fields, bsonValue))
 }
 
-func head(id, site, input string) bson.D {
+func newDocument(id, site, input string) bson.D {
 	return bson.D{{Key: "_id", Value: id}, {Key: "site", Value: site}, {Key: "input", Value: input}}
 }
 
-func cause(quality, reason string, suspect sdk.Value) bson.D {
+func problemFields(quality, reason string, suspect sdk.Value) bson.D {
 	d := with(nil, "quality", quality)
 	if !suspect.IsZero() {
-		d = with(d, "value", value(suspect))
+		d = with(d, "value", bsonValue(suspect))
 	}
 	return with(d, "reason", reason)
 }
 
 func with(d bson.D, name string, v any) bson.D { return append(d, bson.E{Key: name, Value: v}) }
 
+// withText leaves out an empty text.
 func withText(d bson.D, name, text string) bson.D {
 	if text == "" {
 		return d
@@ -146,6 +166,7 @@ func withText(d bson.D, name, text string) bson.D {
 	return with(d, name, text)
 }
 
+// withTime leaves out the zero time.
 func withTime(d bson.D, name string, t time.Time) bson.D {
 	if t.IsZero() {
 		return d

@@ -45,8 +45,13 @@ type rig struct {
 func open(t testing.TB, s *testserver.MongoServer, k keys) *rig {
 	t.Helper()
 	o := new(output)
-	w := outputtest.Open(t, o, keys{"uri": s.URI + "/?serverSelectionTimeoutMS=60000", "database": fmt.Sprint("plant", databases.Add(1)), "timeout": time.Minute}, k)
-	return &rig{o, w, t, s.Client().Database(o.Database)}
+	defaults := keys{
+		"uri":      s.URI + "/?serverSelectionTimeoutMS=60000",
+		"database": fmt.Sprint("plant", databases.Add(1)),
+		"timeout":  time.Minute,
+	}
+	w := outputtest.Open(t, o, defaults, k)
+	return &rig{output: o, Writer: w, t: t, view: s.Client().Database(o.Database)}
 }
 
 func (r *rig) all(collection string) (documents []bson.Raw) {

@@ -38,39 +38,41 @@ func newIndexes(client *mongo.Client, c *config) *indexes {
 }
 
 // addUnit makes blocks along an axis with this unit searchable too.
-func (x *indexes) addUnit(unit string) {
+func (i *indexes) addUnit(unit string) {
 	field := startField(unit)
-	if !slices.ContainsFunc(x.keys[blocks], func(key []string) bool { return key[1] == field }) {
-		x.keys[blocks] = append(x.keys[blocks], []string{"run", field})
+	if !slices.ContainsFunc(i.keys[blocks], func(key []string) bool { return key[1] == field }) {
+		i.keys[blocks] = append(i.keys[blocks], []string{"run", field})
 	}
 }
 
-// ensure follows every write, because an insert brings a dropped collection
-// back, bare, and does not say so. Asking for an index that exists costs one
-// round trip.
-func (x *indexes) ensure(caller context.Context, collection string) {
+// ensure creates the indexes of a collection. It follows every write, because an insert silently
+// brings a dropped collection back without them. Asking for an index that exists costs one round trip.
+func (i *indexes) ensure(parent context.Context, collection string) {
 	// The driver would hand a deadline to the server, which could then give up
 	// a long build at every attempt.
-	ctx, cancel := context.WithCancel(context.WithoutCancel(caller))
+	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
 	defer cancel()
-	defer context.AfterFunc(caller, cancel)()
-	defer time.AfterFunc(x.config.Timeout, cancel).Stop()
+	stop := context.AfterFunc(parent, cancel)
+	defer stop()
+	timer := time.AfterFunc(i.config.Timeout, cancel)
+	defer timer.Stop()
 
 	var failure error
-	for _, fields := range x.keys[collection] {
+	for _, fields := range i.keys[collection] {
 		key := bson.D{{Key: "site", Value: 1}, {Key: "input", Value: 1}}
 		for _, field := range fields {
 			key = append(key, bson.E{Key: field, Value: 1})
 		}
-		if _, err := x.db.Collection(collection).Indexes().CreateOne(ctx, mongo.IndexModel{Keys: key}); err != nil {
-			failure = x.config.failure("indexing "+collection+" in", err)
+		_, err := i.db.Collection(collection).Indexes().CreateOne(ctx, mongo.IndexModel{Keys: key})
+		if err != nil {
+			failure = i.config.failure("indexing "+collection+" in", err)
 		}
 	}
 	switch {
-	case failure != nil && !x.failing[collection]:
+	case failure != nil && !i.failing[collection]:
 		log.Printf("records are stored, but queries may be slow: %v", failure)
-	case failure == nil && x.failing[collection]:
+	case failure == nil && i.failing[collection]:
 		log.Printf("%s has its indexes again", collection)
 	}
-	x.failing[collection] = failure != nil
+	i.failing[collection] = failure != nil
 }

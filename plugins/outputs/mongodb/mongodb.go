@@ -1,4 +1,8 @@
 // Package mongodb is the output that writes every kind of record to MongoDB.
+//
+// Start at output.Write. Each record becomes documents (documents.go, block.go) whose _id is its key,
+// so a replay is a duplicate that the server turns down. store.go writes them. A reading whose slot
+// is already stored is merged into it by the rule in reading.go.
 package mongodb
 
 import (
@@ -22,6 +26,7 @@ func Serve() {
 		sdk.Kinds(sdk.KindReading, sdk.KindOutage, sdk.KindEvent, sdk.KindBlock))
 }
 
+// The collections.
 const (
 	readings  = "readings"
 	anomalies = "anomalies"
@@ -30,15 +35,15 @@ const (
 	blocks    = "blocks"
 )
 
-// flushSize bounds what is encoded at once, since rows are ten times the size
+// flushBytes bounds what is encoded at once, since rows are ten times the size
 // of their blocks. It also makes one timeout fit a batch of any length.
-const flushSize = 4 << 20
+const flushBytes = 4 << 20
 
 type output struct {
 	config
 
 	db       *mongo.Database
-	majority bool // whether writes are to wait for one
+	majority bool // whether writes wait for a majority of the replica set
 	encoder  encoder
 	indexes  *indexes
 }
@@ -52,7 +57,7 @@ func (o *output) Open(ctx context.Context, _ sdk.OutputEnv) error {
 	o.majority = majority
 	o.encoder.packed = o.BlockLayout == layoutPacked
 	if err := o.checkCollections(ctx); err != nil {
-		_ = o.Close() // the first error says more
+		_ = o.Close() // The first error says more.
 		return o.failure("opening", err)
 	}
 	o.indexes = newIndexes(client, &o.config)
@@ -71,29 +76,31 @@ func (o *output) checkCollections(ctx context.Context) error {
 	defer cancel()
 	filter := bson.M{"name": bson.M{"$in": collections()}, "type": bson.M{"$ne": "collection"}}
 	names, err := o.db.ListCollectionNames(ctx, filter, options.ListCollections().SetAuthorizedCollections(true))
-	if err == nil && len(names) > 0 {
+	if err != nil {
+		return err
+	}
+	if len(names) > 0 {
 		return fmt.Errorf("%q is a time-series collection or a view, and must be an ordinary one; rename it or choose another database", names[0])
 	}
-	return err
+	return nil
 }
 
 // Close has nothing to flush, so it does not wait long for a server that is down.
 func (o *output) Close() error {
-	ctx, cancel := context.WithTimeout(context.Background(), farewell)
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
-	return o.failure("disconnecting from", o.db.Client().Disconnect(ctx))
+	err := o.db.Client().Disconnect(ctx)
+	return o.failure("disconnecting from", err)
 }
 
 func (o *output) Write(ctx context.Context, b *sdk.Batch) error {
 	o.encoder.reset()
 	o.encoder.lineage = lineage(b.Lineage)
-	for i, r := range b.Records {
-		if err := o.encoder.add(i, r); err != nil {
+	for i, record := range b.Records {
+		if err := o.add(i, record); err != nil {
 			b.Refuse(i, err.Error())
-		} else if k, ok := r.(*sdk.Block); ok {
-			o.indexes.addUnit(k.Run.Axis.Unit)
 		}
-		if o.encoder.size >= flushSize || i == len(b.Records)-1 {
+		if o.encoder.size >= flushBytes || i == len(b.Records)-1 {
 			if err := o.flush(ctx, b); err != nil {
 				return o.failure("writing to", err)
 			}
@@ -102,9 +109,20 @@ func (o *output) Write(ctx context.Context, b *sdk.Batch) error {
 	return nil
 }
 
+// add encodes the record with this index for the next flush, or returns why it can never be stored.
+func (o *output) add(index int, record sdk.Record) error {
+	if err := o.encoder.add(index, record); err != nil {
+		return err
+	}
+	if block, ok := record.(*sdk.Block); ok {
+		o.indexes.addUnit(block.Run.Axis.Unit)
+	}
+	return nil
+}
+
 func (o *output) flush(ctx context.Context, b *sdk.Batch) error {
 	defer o.encoder.reset()
-	if err := o.fitConcern(ctx); err != nil {
+	if err := o.adjustWriteConcern(ctx); err != nil {
 		return err
 	}
 	for _, collection := range slices.Sorted(maps.Keys(o.encoder.documents)) {

@@ -13,21 +13,21 @@ import (
 )
 
 var (
-	keyEscaper = strings.NewReplacer("%", "%25", "/", "%2F", "\x00", "%00")
+	idEscaper = strings.NewReplacer("%", "%25", "/", "%2F", "\x00", "%00")
 	// Only a % that could be taken for an escape gets one, so that "load_%" stays as it is.
 	fieldEscaper = strings.NewReplacer("\x00", "%00", "%00", "%2500", "%25", "%2525")
 )
 
-// key joins the parts of a record's key, so that different parts never give the same _id.
-func key(parts ...string) string {
+// documentID joins the parts of a record's key, so that different parts never give the same _id.
+func documentID(parts ...string) string {
 	escaped := make([]string, len(parts))
 	for i, part := range parts {
-		escaped[i] = keyEscaper.Replace(part)
+		escaped[i] = idEscaper.Replace(part)
 	}
 	return strings.Join(escaped, "/")
 }
 
-func keyTime(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
+func idTime(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 
 // fieldName escapes NUL, which ends a name in BSON. Dots and dollars can stay,
 // because documents are only written whole and a name is never used as a path.
@@ -38,7 +38,7 @@ func fieldName(name string) string {
 	return fieldEscaper.Replace(name)
 }
 
-func value(v sdk.Value) any {
+func bsonValue(v sdk.Value) any {
 	switch v.Type() {
 	case sdk.Float:
 		return v.Float()
@@ -59,12 +59,12 @@ func value(v sdk.Value) any {
 	return nil
 }
 
-func tags(m map[string]string) bson.D {
-	return sorted(m, func(text string) any { return text })
+func tagFields(m map[string]string) bson.D {
+	return sortedFields(m, func(text string) any { return text })
 }
 
-// sorted fixes the order of the fields, which counts when MongoDB compares documents.
-func sorted[V any](m map[string]V, convert func(V) any) bson.D {
+// sortedFields fixes the order of the fields, which counts when MongoDB compares documents.
+func sortedFields[V any](m map[string]V, convert func(V) any) bson.D {
 	d := make(bson.D, 0, len(m))
 	for _, name := range slices.Sorted(maps.Keys(m)) {
 		d = append(d, bson.E{Key: fieldName(name), Value: convert(m[name])})

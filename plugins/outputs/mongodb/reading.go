@@ -39,7 +39,7 @@ type reading struct {
 func newReading(r *sdk.Reading) *reading {
 	s := r.Source
 	d := &reading{
-		ID:          key(s.Site, s.Input, s.Device, keyTime(r.Slot)),
+		ID:          documentID(s.Site, s.Input, s.Device, idTime(r.Slot)),
 		Site:        s.Site,
 		Input:       s.Input,
 		Device:      s.Device,
@@ -49,12 +49,12 @@ func newReading(r *sdk.Reading) *reading {
 		Revision:    r.Revision,
 		Quality:     r.Quality().String(),
 		Flags:       flagNames(r.Flags),
-		Tags:        tags(s.Tags),
+		Tags:        tagFields(s.Tags),
 		Values:      make(bson.D, 0, len(r.Values)),
 	}
 	for i, v := range r.Values {
 		if !v.IsZero() {
-			d.Values = append(d.Values, bson.E{Key: fieldName(s.Points[i].Name), Value: value(v)})
+			d.Values = append(d.Values, bson.E{Key: fieldName(s.Points[i].Name), Value: bsonValue(v)})
 		}
 	}
 	for _, p := range r.Problems {
@@ -63,71 +63,94 @@ func newReading(r *sdk.Reading) *reading {
 		} else {
 			d.Problems = append(d.Problems, bson.E{
 				Key:   fieldName(s.Points[p.Point].Name),
-				Value: cause(p.Quality.String(), p.Reason, p.Suspect),
+				Value: problemFields(p.Quality.String(), p.Reason, p.Suspect),
 			})
 		}
 	}
 	return d
 }
 
-// absorb merges a new reading of the same slot into r, and reports whether r changed.
+// merge merges a new reading of the same slot into r, and reports whether r changed.
 //
-// One agent settles its own conflicts, and its higher revision holds all that
-// is Good in the lower. Two agents each count from 1 and know nothing of each
-// other, and nor do a store and its restored backup. So each point keeps the
-// Good value of the newest version that has one. Between equals, what is stored stays.
-func (r *reading) absorb(other reading) (changed bool) {
-	if r.saysTheSame(other) {
+// One agent resolves its own conflicts, and its higher revision holds all that is Good in the lower.
+// Two agents each count from 1 and know nothing of each other, and nor do a store and its restored
+// backup. So each point keeps the Good value of the newest version that has one. Between equals,
+// what is stored stays.
+func (r *reading) merge(incoming reading) bool {
+	if r.sameContent(incoming) {
 		return false
 	}
-	noValueOfItsOwn := len(r.Values) == len(r.Carried)
-	order := other.version().compare(r.version())
-	if order > 0 || order == 0 && noValueOfItsOwn && len(other.Values) > 0 {
-		other.Merges = r.Merges
-		*r, other, changed = other, *r, true
-		r.Values, r.Problems = slices.Clone(r.Values), slices.Clone(r.Problems) // the new reading may be tried again
+
+	// The reading that wins describes the slot, and the other only fills in values.
+	loser := incoming
+	replaced := r.losesTo(incoming)
+	if replaced {
+		loser = *r
+		*r = incoming
+		r.Merges = loser.Merges
+		// The incoming reading must stay as it is, since it may be tried again.
+		r.Values = slices.Clone(r.Values)
+		r.Problems = slices.Clone(r.Problems)
 	}
-	failedWhole := len(r.Values) == 0 && len(r.Problems) == 0
-	if !r.carry(other) {
-		return changed
+
+	pollFailed := len(r.Values) == 0 && len(r.Problems) == 0
+	if carried := r.carryValues(loser); !carried {
+		return replaced
 	}
-	if failedWhole { // which now holds only for the points that are left
-		for _, p := range other.Problems {
-			r.Problems = append(r.Problems, bson.E{Key: p.Key, Value: cause(r.Quality, r.Reason, sdk.Value{})})
+	if pollFailed {
+		// The poll's failure now holds only for the points that still have no value.
+		for _, p := range loser.Problems {
+			r.Problems = append(r.Problems, bson.E{Key: p.Key, Value: problemFields(r.Quality, r.Reason, sdk.Value{})})
 		}
 	}
-	r.Problems = slices.DeleteFunc(r.Problems, func(p bson.E) bool { return index(r.Values, p.Key) >= 0 })
-	r.Quality = worst(r.Problems)
+	r.Problems = slices.DeleteFunc(r.Problems, func(p bson.E) bool { return fieldIndex(r.Values, p.Key) >= 0 })
+	r.Quality = worstQuality(r.Problems)
 	r.Reason = ""
 	return true
 }
 
-// saysTheSame keeps a replay, which has a later generation, from rewriting what is stored.
-func (r *reading) saysTheSame(other reading) bool {
-	return r.Revision == other.Revision && r.CollectedAt.Equal(other.CollectedAt) && len(r.Carried) == 0 &&
-		r.Quality == other.Quality && r.Reason == other.Reason && equalFields(r.Values, other.Values) && equalFields(r.Problems, other.Problems)
+// losesTo reports whether other is newer than r, or is as new and has values while r has only carried ones.
+func (r *reading) losesTo(other reading) bool {
+	if order := other.version().compare(r.version()); order != 0 {
+		return order > 0
+	}
+	onlyCarried := len(r.Values) == len(r.Carried)
+	return onlyCarried && len(other.Values) > 0
+}
+
+// sameContent keeps a replay, which has a later generation, from rewriting what is stored.
+func (r *reading) sameContent(other reading) bool {
+	return r.Revision == other.Revision &&
+		r.CollectedAt.Equal(other.CollectedAt) &&
+		len(r.Carried) == 0 &&
+		r.Quality == other.Quality &&
+		r.Reason == other.Reason &&
+		equalFields(r.Values, other.Values) &&
+		equalFields(r.Problems, other.Problems)
 }
 
 func equalFields(a, b bson.D) bool {
 	return slices.EqualFunc(a, b, func(a, b bson.E) bool { return reflect.DeepEqual(a, b) })
 }
 
-// carry takes each Good value that r lacks, or has from an older version.
-func (r *reading) carry(other reading) (took bool) {
+// carryValues takes each Good value that r lacks or has from an older version, and reports whether it took any.
+func (r *reading) carryValues(other reading) bool {
+	carried := false
 	for _, v := range other.Values {
 		from := other.versionOf(v.Key)
-		switch at := index(r.Values, v.Key); {
-		case at < 0:
+		i := fieldIndex(r.Values, v.Key)
+		switch {
+		case i < 0:
 			r.Values = append(r.Values, v)
 		case from.compare(r.versionOf(v.Key)) > 0:
-			r.Values[at] = v
+			r.Values[i] = v
 		default:
 			continue
 		}
 		r.noteCarried(v.Key, from)
-		took = true
+		carried = true
 	}
-	return took
+	return carried
 }
 
 func (r *reading) noteCarried(point string, from version) {
@@ -145,32 +168,33 @@ func (r *reading) noteCarried(point string, from version) {
 	r.CarriedFrom[point] = from.lineage
 }
 
-func (r *reading) version() version { return version{r.Lineage, r.Revision} }
+func (r *reading) version() version { return version{lineage: r.Lineage, revision: r.Revision} }
 
 func (r *reading) versionOf(point string) version {
 	if revision, ok := r.Carried[point]; ok {
-		return version{r.CarriedFrom[point], revision}
+		return version{lineage: r.CarriedFrom[point], revision: revision}
 	}
 	return r.version()
 }
 
-func worst(problems bson.D) string {
+func worstQuality(problems bson.D) string {
 	result := sdk.Good
 	for _, p := range problems {
 		var name string
 		fields, _ := p.Value.(bson.D)
-		if at := index(fields, "quality"); at >= 0 {
+		if at := fieldIndex(fields, "quality"); at >= 0 {
 			name, _ = fields[at].Value.(string)
 		}
 		var q sdk.Quality
-		if q.UnmarshalText([]byte(name)) != nil || q == 0 {
-			return sdk.Quality(0).String() // one that a later version wrote must not pass for Good
+		if err := q.UnmarshalText([]byte(name)); err != nil || q == 0 {
+			// A quality that a later version of Rollcall wrote must not pass for Good.
+			return sdk.Quality(0).String()
 		}
 		result = max(result, q)
 	}
 	return result.String()
 }
 
-func index(d bson.D, key string) int {
+func fieldIndex(d bson.D, key string) int {
 	return slices.IndexFunc(d, func(e bson.E) bool { return e.Key == key })
 }

@@ -10,13 +10,13 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/outputtest"
 )
 
-// absorbed passes the stored reading through BSON, as the database does.
-func absorbed(t *testing.T, stored *reading, r *sdk.Reading) (*reading, bool) {
+// mergeStored passes the stored reading through BSON, as the database does.
+func mergeStored(t *testing.T, stored *reading, r *sdk.Reading) (*reading, bool) {
 	body, err := marshal(stored)
 	must(t, err)
 	next := new(reading)
 	must(t, bson.Unmarshal(body, next))
-	return next, next.absorb(*newReading(r))
+	return next, next.merge(*newReading(r))
 }
 
 func TestMerging(t *testing.T) {
@@ -39,7 +39,7 @@ func TestMerging(t *testing.T) {
 		"two failures": {outputtest.Revised(0, 1, 0, 0), outputtest.Revised(0, 2, 0, 0),
 			`"revision":2,"quality":"BadTimeout","reason":"no answer","flags":[],"tags":{},"values":{}}`},
 	} {
-		if merged, _ := absorbed(t, newReading(c.stored), c.next); asJSON(t, merged) != head+c.want {
+		if merged, _ := mergeStored(t, newReading(c.stored), c.next); asJSON(t, merged) != head+c.want {
 			t.Errorf("%s: got %s", name, asJSON(t, merged))
 		}
 	}
@@ -64,18 +64,19 @@ func TestAnyOrderKeepsTheLatestGoodValuesAndReplayChangesNothing(t *testing.T) {
 		}
 		stored := newReading(sent[0])
 		for _, r := range sent[1:] {
-			stored, _ = absorbed(t, stored, r)
+			stored, _ = mergeStored(t, stored, r)
 		}
 		var got [3]int64
 		for _, v := range stored.Values {
 			got[v.Key[0]-'a'] = v.Value.(int64)
 		}
-		accounted := len(stored.Values)+len(stored.Problems) == len(want) || len(stored.Values) == 0 && stored.Reason != ""
-		if got != want || stored.Revision != top || !accounted || (stored.Quality == "Good") != (len(stored.Values) == len(want)) {
+		accounted := len(stored.Values)+len(stored.Problems) == len(want) || (len(stored.Values) == 0 && stored.Reason != "")
+		qualityFits := (stored.Quality == "Good") == (len(stored.Values) == len(want))
+		if got != want || stored.Revision != top || !accounted || !qualityFits {
 			t.Fatalf("got %s, want %v at revision %d", asJSON(t, stored), want, top)
 		}
 		for _, r := range sent {
-			if next, changed := absorbed(t, stored, r); changed {
+			if next, changed := mergeStored(t, stored, r); changed {
 				t.Fatalf("replay makes %s into %s", asJSON(t, stored), asJSON(t, next))
 			}
 		}
@@ -83,7 +84,7 @@ func TestAnyOrderKeepsTheLatestGoodValuesAndReplayChangesNothing(t *testing.T) {
 }
 
 func TestAnUnknownQualityIsNotGood(t *testing.T) {
-	if got := worst(with(nil, "a", cause("BadNewThing", "", sdk.Value{}))); got != "Bad" {
+	if got := worstQuality(with(nil, "a", problemFields("BadNewThing", "", sdk.Value{}))); got != "Bad" {
 		t.Errorf("got %s", got)
 	}
 }

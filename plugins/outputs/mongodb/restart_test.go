@@ -34,7 +34,8 @@ func TestAKilledServerKeepsWhatItTookAndIsUsedAgain(t *testing.T) {
 	}
 
 	s.Stop()
-	if text := fmt.Sprint(o.Open(t.Context(), sdk.OutputEnv{})); !strings.Contains(text, "opening") || strings.Contains(text, s.URI) {
+	text := fmt.Sprint(o.Open(t.Context(), sdk.OutputEnv{}))
+	if !strings.Contains(text, "opening") || strings.Contains(text, s.URI) {
 		t.Fatalf("the error is %s", text)
 	}
 	s.Start()
@@ -67,7 +68,7 @@ func TestALoneServerMustHaveJournaledWhatItTakes(t *testing.T) {
 			r.Waits("writing to", outputtest.Revised(0, 1, 1))
 			return len(r.all(readings)) == 1
 		})
-		r.Waits("writing to", outputtest.Revised(0, 1, 1)) // nor is it stored because its _id is taken
+		r.Waits("writing to", outputtest.Revised(0, 1, 1)) // A taken _id does not make it count as stored.
 		pause("off")
 		r.Timeout = time.Minute
 		r.Store(outputtest.Revised(0, 1, 1))

@@ -44,14 +44,28 @@ const (
 )
 
 func everyKind(t *testing.T, s *testserver.MongoServer) {
-	good := outputtest.Poll(0, sdk.FloatValue(30), sdk.IntValue(math.MinInt64), sdk.UintValue(math.MaxInt64), sdk.UintValue(math.MaxUint64), sdk.BoolValue(false), sdk.StringValue(""))
+	good := outputtest.Poll(
+		0,
+		sdk.FloatValue(30),
+		sdk.IntValue(math.MinInt64),
+		sdk.UintValue(math.MaxInt64),
+		sdk.UintValue(math.MaxUint64),
+		sdk.BoolValue(false),
+		sdk.StringValue(""),
+	)
 	good.Source.Tags = map[string]string{"room": "A"}
 	good.Flags = sdk.Backfilled
 	good.CollectedAt = outputtest.Start.Add(31 * time.Millisecond)
 	good.DeviceTime = outputtest.Start
 	partly := outputtest.Poll(1, sdk.FloatValue(20), sdk.IntValue(0))
 	partly.SetProblem(1, sdk.UncertainEngineeringUnitsExceeded, "below 1")
-	down := &sdk.Outage{Source: good.Source, From: outputtest.Start, To: outputtest.Start.Add(time.Minute), Quality: sdk.BadOutOfService, Reason: "off"}
+	down := &sdk.Outage{
+		Source:  good.Source,
+		From:    outputtest.Start,
+		To:      outputtest.Start.Add(time.Minute),
+		Quality: sdk.BadOutOfService,
+		Reason:  "off",
+	}
 	flaw := &sdk.Event{Type: "flaw", ID: "f/1", Site: "s", Input: "hoist", Run: "r", Time: outputtest.Start.Add(7),
 		Fields: map[string]sdk.Value{"position_mm": sdk.FloatValue(1203.5), "id": sdk.IntValue(4)}}
 
@@ -123,9 +137,9 @@ func staleMerge(t *testing.T, s *testserver.MongoServer) {
 		late := newReading(outputtest.Revised(0, 1, 0, 0, 0, 4))
 		stored, err := r.find(t.Context(), []document{{reading: late}})
 		must(t, err)
-		stored[late.ID].absorb(*late)
+		stored[late.ID].merge(*late)
 		r.Store(meanwhile)
-		if raced, err := r.replace(t.Context(), &sdk.Batch{}, []*revision{stored[late.ID]}); !raced || err != nil {
+		if raced, err := r.replace(t.Context(), &sdk.Batch{}, []*mergedReading{stored[late.ID]}); !raced || err != nil {
 			t.Errorf("raced is %v, and the error %v", raced, err)
 		}
 	}
@@ -137,7 +151,11 @@ func escapedNames(t *testing.T, s *testserver.MongoServer) {
 	r := open(t, s, nil)
 	for name, field := range names {
 		// An insert, a replacement and a merge each have their own rules for names.
-		for _, p := range []*sdk.Reading{outputtest.Revised(0, 1, 0, 1), outputtest.Revised(0, 2, 5, 1), outputtest.Revised(0, 3, 0, 1)} {
+		for _, p := range []*sdk.Reading{
+			outputtest.Revised(0, 1, 0, 1),
+			outputtest.Revised(0, 2, 5, 1),
+			outputtest.Revised(0, 3, 0, 1),
+		} {
 			p.Source.Device = name
 			p.Source.Points[0].Name = name
 			p.Source.Tags = map[string]string{name: name}
@@ -145,31 +163,50 @@ func escapedNames(t *testing.T, s *testserver.MongoServer) {
 		}
 		d, err := r.view.Collection(readings).FindOne(t.Context(), bson.M{"device": name}).Raw()
 		must(t, err)
-		if d.Lookup("values", field).AsInt64() != 5 || d.Lookup("tags", field).StringValue() != name || d.Lookup("revision").AsInt64() != 3 {
+		if d.Lookup("values", field).AsInt64() != 5 || d.Lookup("tags", field).StringValue() != name ||
+			d.Lookup("revision").AsInt64() != 3 {
 			t.Errorf("%q became %s", name, d)
 		}
 	}
 	r.expectCount(events, bson.M{}, int64(len(names)))
-	if key("a/b", "c") == key("a", "b/c") {
+	if documentID("a/b", "c") == documentID("a", "b/c") {
 		t.Error("two keys are the same")
 	}
 }
 
 func refusals(t *testing.T, s *testserver.MongoServer) {
 	r := open(t, s, nil)
-	rule := with(with(nil, "collMod", readings), "validator", bson.M{"values.a": bson.M{"$lt": 100}})
+	rule := bson.D{{Key: "collMod", Value: readings}, {Key: "validator", Value: bson.M{"values.a": bson.M{"$lt": 100}}}}
 	must(t, r.view.RunCommand(t.Context(), rule).Err())
 	r.Store(outputtest.Revised(0, 1, 1))
-	r.Refuses([]sdk.Record{outputtest.Revised(0, 1, 1), outputtest.Revised(1, 1, 100), outputtest.Revised(2, 1, 2), outputtest.Revised(0, 2, 100), outputtest.Revised(2, 2, 3)}, "validation", 1, 3)
+	r.Refuses([]sdk.Record{
+		outputtest.Revised(0, 1, 1),
+		outputtest.Revised(1, 1, 100),
+		outputtest.Revised(2, 1, 2),
+		outputtest.Revised(0, 2, 100),
+		outputtest.Revised(2, 2, 3),
+	}, "validation", 1, 3)
 
-	_, err := r.view.Collection(readings).Indexes().CreateOne(t.Context(), mongo.IndexModel{Keys: bson.M{"values.a": 1}, Options: options.Index().SetUnique(true)})
+	unique := mongo.IndexModel{Keys: bson.M{"values.a": 1}, Options: options.Index().SetUnique(true)}
+	_, err := r.view.Collection(readings).Indexes().CreateOne(t.Context(), unique)
 	must(t, err)
-	r.Refuses([]sdk.Record{outputtest.Revised(0, 1, 1), outputtest.Revised(3, 1, 3), outputtest.Revised(4, 1, 4)}, "duplicate key", 1)
+	r.Refuses([]sdk.Record{
+		outputtest.Revised(0, 1, 1),
+		outputtest.Revised(3, 1, 3),
+		outputtest.Revised(4, 1, 4),
+	}, "duplicate key", 1)
 
 	wide := newRun(1)
 	wide.Channels = make([]sdk.Channel, 150)
-	r.Refuses([]sdk.Record{block(newRun(1), 0, 1), block(wide, 1, sdk.MaxBlockSamples), block(newRun(1), 2, 1)}, "packed", 1)
-	r.Refuses([]sdk.Record{outputtest.Poll(5, sdk.StringValue(strings.Repeat("x", 16<<20))), outputtest.Revised(6, 1, 6)}, "16 MiB", 0)
+	r.Refuses([]sdk.Record{
+		block(newRun(1), 0, 1),
+		block(wide, 1, sdk.MaxBlockSamples),
+		block(newRun(1), 2, 1),
+	}, "packed", 1)
+	r.Refuses([]sdk.Record{
+		outputtest.Poll(5, sdk.StringValue(strings.Repeat("x", 16<<20))),
+		outputtest.Revised(6, 1, 6),
+	}, "16 MiB", 0)
 	r.expectCount(blocks, bson.M{}, 2)
 	r.expectCount(readings, bson.M{}, 4)
 	r.expectCount(readings, bson.M{"values.a": bson.M{"$in": bson.A{1, 3, 4, 6}}}, 4)
@@ -207,7 +244,10 @@ func indexInTheWay(t *testing.T, s *testserver.MongoServer) {
 	r := open(t, s, nil)
 	view := r.view.Collection(readings).Indexes()
 	must(t, view.DropAll(t.Context()))
-	_, err := view.CreateOne(t.Context(), mongo.IndexModel{Keys: bson.M{"slot": 1}, Options: options.Index().SetName("site_1_input_1_device_1_slot_1")})
+	_, err := view.CreateOne(t.Context(), mongo.IndexModel{
+		Keys:    bson.M{"slot": 1},
+		Options: options.Index().SetName("site_1_input_1_device_1_slot_1"),
+	})
 	must(t, err)
 	r.Store(outputtest.Revised(0, 1, 1))
 	r.expectCount(readings, bson.M{}, 1)
@@ -218,7 +258,12 @@ func journaled(t *testing.T, s *testserver.MongoServer) {
 		r := open(t, s, keys{"uri": s.URI + "/?serverSelectionTimeoutMS=60000" + query})
 		must(t, r.view.RunCommand(t.Context(), bson.M{"profile": 2}).Err())
 		r.Store(outputtest.Revised(0, 1, 1))
-		r.expectCount("system.profile", bson.M{"op": "insert", "command.ordered": false, "command.writeConcern.j": true, "command.writeConcern.w": 1}, 1)
+		r.expectCount("system.profile", bson.M{
+			"op":                     "insert",
+			"command.ordered":        false,
+			"command.writeConcern.j": true,
+			"command.writeConcern.w": 1,
+		}, 1)
 	}
 }
 
@@ -229,9 +274,14 @@ func cannotOpen(t *testing.T, s *testserver.MongoServer) {
 		"time-series":           s.URI,
 		"Authentication failed": strings.Replace(s.URI, "//", "//u:hunter2@", 1),
 	} {
-		o, err := configure(keys{"uri": uri + "/?serverSelectionTimeoutMS=60000", "database": "series", "timeout": time.Minute})
+		o, err := configure(keys{
+			"uri":      uri + "/?serverSelectionTimeoutMS=60000",
+			"database": "series",
+			"timeout":  time.Minute,
+		})
 		must(t, err)
-		if text := fmt.Sprint(o.Open(t.Context(), sdk.OutputEnv{})); !strings.Contains(text, want) || strings.Contains(text, "hunter2") {
+		text := fmt.Sprint(o.Open(t.Context(), sdk.OutputEnv{}))
+		if !strings.Contains(text, want) || strings.Contains(text, "hunter2") {
 			t.Errorf("the error is %s, want %q", text, want)
 		}
 	}

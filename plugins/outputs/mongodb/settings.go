@@ -20,10 +20,12 @@ const (
 	layoutRows   = "rows"
 	layoutPacked = "packed"
 
-	// searchTime replaces the driver's 30 s of looking for a server. The agent
+	// serverSelectionTimeout replaces the driver's 30 s of looking for a server. The agent
 	// tries again by itself, and meanwhile shows what is wrong.
-	searchTime = 3 * time.Second
-	farewell   = time.Second
+	serverSelectionTimeout = 3 * time.Second
+	closeTimeout           = time.Second
+
+	maxDatabaseNameBytes = 63
 )
 
 type config struct {
@@ -35,59 +37,77 @@ type config struct {
 
 // Validate never quotes the uri, or any part of it.
 func (c *config) Validate() error {
-	var errs []error
-	refuse := func(when bool, key, message string) {
-		if when {
-			errs = append(errs, sdk.Invalid(key, "%s", message))
-		}
+	errs := []error{c.validateURI()}
+	if strings.ContainsAny(c.Database, "/\\. \"$\x00") {
+		errs = append(errs, sdk.Invalid("database", `a name cannot hold a space or any of / \ . " $`))
 	}
-	switch parsed, err := parseOffline(c.URI); {
-	case c.URI == "": // the agent reports a missing one
-	case strings.Count(c.URI, "@") > 1:
-		// The driver can take the rest of a password for a host, which errors name.
-		refuse(true, "uri", "it has more than one @; write one that is part of a password or an option as %40")
-	case err != nil:
-		refuse(true, "uri", err.Error()) // the driver keeps the string out of these
-	case parsed.WNumberSet && parsed.WNumber == 0, parsed.JSet && !parsed.J:
-		refuse(true, "uri", "writes are always acknowledged and journaled, so that none is lost; remove w=0 or journal=false")
-	default:
-		refuse(parsed.Validate() != nil, "uri", "its credentials or options are incomplete, or contradict each other")
+	if len(c.Database) > maxDatabaseNameBytes {
+		errs = append(errs, sdk.Invalid("database", "a name has at most %d bytes", maxDatabaseNameBytes))
 	}
-	refuse(strings.ContainsAny(c.Database, "/\\. \"$\x00"), "database", `a name cannot hold a space or any of / \ . " $`)
-	refuse(len(c.Database) > 63, "database", "a name has at most 63 bytes")
-	refuse(c.Timeout <= 0, "timeout", "it must be above zero")
+	if c.Timeout <= 0 {
+		errs = append(errs, sdk.Invalid("timeout", "it must be above zero"))
+	}
 	return errors.Join(errs...)
+}
+
+func (c *config) validateURI() error {
+	if c.URI == "" {
+		return nil // The agent reports a missing one.
+	}
+	if strings.Count(c.URI, "@") > 1 {
+		// The driver can take the rest of a password for a host, which its errors then name.
+		return sdk.Invalid("uri", "it has more than one @; write one that is part of a password or an option as %%40")
+	}
+	parsed, err := parseOffline(c.URI)
+	if err != nil {
+		return sdk.Invalid("uri", "%v", err) // The driver keeps the string out of these errors.
+	}
+
+	unacknowledged := parsed.WNumberSet && parsed.WNumber == 0
+	unjournaled := parsed.JSet && !parsed.J
+	if unacknowledged || unjournaled {
+		return sdk.Invalid("uri", "writes are always acknowledged and journaled, so that none is lost; remove w=0 or journal=false")
+	}
+	if err := parsed.Validate(); err != nil {
+		return sdk.Invalid("uri", "its credentials or options are incomplete, or contradict each other")
+	}
+	return nil
 }
 
 // parseOffline reads a mongodb+srv string as a plain one, without the options
 // that only it may have, because the driver's parser would ask DNS.
 func parseOffline(uri string) (*connstring.ConnString, error) {
-	if rest, ok := strings.CutPrefix(uri, "mongodb+srv://"); ok {
-		uri = "mongodb://" + rest
-		if base, query, ok := strings.Cut(uri, "?"); ok {
-			kept := slices.DeleteFunc(strings.Split(query, "&"), func(option string) bool {
-				return strings.HasPrefix(strings.ToLower(option), "srv")
-			})
-			uri = base + "?" + strings.Join(kept, "&")
-		}
+	rest, isSRV := strings.CutPrefix(uri, "mongodb+srv://")
+	if !isSRV {
+		return connstring.Parse(uri)
 	}
-	return connstring.Parse(uri)
+	base, query, hasQuery := strings.Cut("mongodb://"+rest, "?")
+	if !hasQuery {
+		return connstring.Parse(base)
+	}
+	kept := slices.DeleteFunc(strings.Split(query, "&"), func(option string) bool {
+		return strings.HasPrefix(strings.ToLower(option), "srv")
+	})
+	return connstring.Parse(base + "?" + strings.Join(kept, "&"))
 }
 
 func (c *config) connect() (client *mongo.Client, majority bool, err error) {
-	opts := options.Client().SetAppName("rollcall").SetServerSelectionTimeout(searchTime).ApplyURI(c.URI)
+	opts := options.Client().SetAppName("rollcall").SetServerSelectionTimeout(serverSelectionTimeout).ApplyURI(c.URI)
 	// Short of a majority, a change of primary can take back what was acknowledged.
 	concern := &writeconcern.WriteConcern{W: writeconcern.WCMajority, Journal: new(true)}
 	if opts.WriteConcern != nil && opts.WriteConcern.W != nil {
 		concern.W = opts.WriteConcern.W
 	}
+	opts.SetWriteConcern(concern)
 	// A merge must start from the latest document, which a secondary may lack.
-	client, err = mongo.Connect(opts.SetWriteConcern(concern).SetReadPreference(readpref.Primary()))
+	opts.SetReadPreference(readpref.Primary())
+
+	client, err = mongo.Connect(opts)
 	return client, concern.W == writeconcern.WCMajority, err
 }
 
 // failure keeps only the text of err, and that without the secrets.
-func (c *config) failure(doing string, err error) error {
+func (c *config) failure(action string, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -95,5 +115,5 @@ func (c *config) failure(doing string, err error) error {
 	if parsed, err := parseOffline(c.URI); err == nil && parsed.Password != "" {
 		text = strings.ReplaceAll(text, parsed.Password, "[password]")
 	}
-	return fmt.Errorf("%s the MongoDB database %q: %s", doing, c.Database, text)
+	return fmt.Errorf("%s the MongoDB database %q: %s", action, c.Database, text)
 }

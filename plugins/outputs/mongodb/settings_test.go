@@ -2,6 +2,7 @@ package mongodb
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"strings"
 	"testing"
@@ -33,7 +34,8 @@ func TestSettings(t *testing.T) {
 		all := keys{"uri": "mongodb://127.0.0.1", "database": "plant"}
 		maps.Copy(all, c.keys)
 		_, err := configure(all)
-		if (err == nil) != (c.want == "") || err != nil && (!strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2")) {
+		text := fmt.Sprint(err)
+		if (err == nil) != (c.want == "") || !strings.Contains(text, c.want) || strings.Contains(text, "hunter2") {
 			t.Errorf("%v: the error is %v, want %q", c.keys, err, c.want)
 		}
 	}
@@ -64,8 +66,9 @@ func TestOneErrorThatMayPassMakesAllWait(t *testing.T) {
 		"an unknown index":     {WriteErrors: []mongo.BulkWriteError{{WriteError: mongo.WriteError{Code: codeDuplicateKey}}}},
 		"no majority answered": {WriteErrors: []mongo.BulkWriteError{duplicate}, WriteConcernError: &mongo.WriteConcernError{Code: 64}},
 	} {
-		if duplicates, refused, wait := judge(bulk); wait == nil || len(duplicates)+len(refused) > 0 {
-			t.Errorf("%s: got %v, %v, %v", name, duplicates, refused, wait)
+		duplicates, refused, err := classifyWriteErrors(bulk)
+		if err == nil || len(duplicates)+len(refused) > 0 {
+			t.Errorf("%s: got %v, %v, %v", name, duplicates, refused, err)
 		}
 	}
 }

@@ -20,13 +20,13 @@ const (
 	codeDuplicateKey     = 11000
 )
 
-// mergeRounds bounds how often a write starts over because another writer came between.
-const mergeRounds = 8
+// maxMergeRounds bounds how often a write starts over because another writer came between.
+const maxMergeRounds = 8
 
-// fitConcern asks a standalone server for one journaled copy. Asked for a majority, it
+// adjustWriteConcern asks a standalone server for one journaled copy. Asked for a majority, it
 // leaves the wait for its journal to replication, which it has none of, and answers at once.
 // A server can join a replica set at any restart, so this comes before each flush.
-func (o *output) fitConcern(ctx context.Context) error {
+func (o *output) adjustWriteConcern(ctx context.Context) error {
 	if !o.majority {
 		return nil
 	}
@@ -40,7 +40,7 @@ func (o *output) fitConcern(ctx context.Context) error {
 		return err
 	}
 	settings := options.Database()
-	if hello.Set == "" && hello.Msg != "isdbgrid" { // which a sharded cluster's router says
+	if hello.Set == "" && hello.Msg != "isdbgrid" { // A sharded cluster's router says "isdbgrid".
 		settings.SetWriteConcern(&writeconcern.WriteConcern{W: 1, Journal: new(true)})
 	}
 	o.db = o.db.Client().Database(o.Database, settings)
@@ -48,43 +48,51 @@ func (o *output) fitConcern(ctx context.Context) error {
 }
 
 // insert stores the documents whose _id is new, and returns those whose _id is taken.
-func (o *output) insert(ctx context.Context, b *sdk.Batch, collection string, documents []document) (taken []document, err error) {
+func (o *output) insert(ctx context.Context, b *sdk.Batch, collection string, documents []document) ([]document, error) {
 	ctx, cancel := context.WithTimeout(ctx, o.Timeout)
 	defer cancel()
 	bodies := make([]bson.Raw, len(documents))
 	for i, d := range documents {
 		bodies[i] = d.body
 	}
-	_, err = o.db.Collection(collection).InsertMany(ctx, bodies, options.InsertMany().SetOrdered(false))
-	duplicates, refused, err := judge(err)
-	for _, i := range duplicates {
-		taken = append(taken, documents[i])
+
+	_, err := o.db.Collection(collection).InsertMany(ctx, bodies, options.InsertMany().SetOrdered(false))
+	duplicates, refused, err := classifyWriteErrors(err)
+	if err != nil {
+		return nil, err
 	}
 	for i, reason := range refused {
 		b.Refuse(documents[i].record, reason)
 	}
-	return taken, err
+	var taken []document
+	for _, i := range duplicates {
+		taken = append(taken, documents[i])
+	}
+	return taken, nil
 }
 
-// judge sorts the errors of a bulk write, by the index of each write. If any
-// of them may pass, it returns that one alone, and the whole batch waits.
-func judge(err error) (duplicates []int, refused map[int]string, wait error) {
-	bulk, ok := errors.AsType[mongo.BulkWriteException](err)
-	switch {
-	case !ok:
-		return nil, nil, err
-	case bulk.WriteConcernError != nil: // not even a duplicate is known to be durable
+// classifyWriteErrors sorts the errors of a bulk write, by the index of each write. If any of them
+// may be temporary, it returns that one alone, and the whole batch waits.
+func classifyWriteErrors(writeErr error) (duplicates []int, refused map[int]string, err error) {
+	bulk, ok := errors.AsType[mongo.BulkWriteException](writeErr)
+	if !ok {
+		return nil, nil, writeErr
+	}
+	if bulk.WriteConcernError != nil {
+		// Not even a duplicate is known to be durable.
 		return nil, nil, bulk.WriteConcernError
 	}
+
 	refused = map[int]string{}
 	for _, e := range bulk.WriteErrors {
-		key, _ := e.Raw.Lookup("keyPattern").DocumentOK()
-		fields, _ := key.Elements()
+		keyPattern, _ := e.Raw.Lookup("keyPattern").DocumentOK()
+		fields, _ := keyPattern.Elements()
+		// In a unique index of the user's, a duplicate does not mean that our document is stored.
+		isDuplicate := e.Code == codeDuplicateKey && len(fields) > 0
 		switch {
-		case e.Code == codeDuplicateKey && len(fields) == 1 && fields[0].Key() == "_id":
+		case isDuplicate && len(fields) == 1 && fields[0].Key() == "_id":
 			duplicates = append(duplicates, e.Index)
-		case e.Code == codeDuplicateKey && len(fields) > 0, // a unique index of the user's, so ours is not there
-			e.Code == codeValidationFailed, e.Code == codeTooLarge:
+		case isDuplicate, e.Code == codeValidationFailed, e.Code == codeTooLarge:
 			refused[e.Index] = fmt.Sprintf("MongoDB refuses it with code %d: %v", e.Code, e.WriteError)
 		default:
 			return nil, nil, fmt.Errorf("code %d: %w", e.Code, e.WriteError)
@@ -107,7 +115,7 @@ func (o *output) storeOutages(ctx context.Context, b *sdk.Batch, documents []doc
 		writes[i] = mongo.NewReplaceOneModel().SetFilter(shorter).SetReplacement(d.body)
 	}
 	_, err = o.db.Collection(outages).BulkWrite(ctx, writes, options.BulkWrite().SetOrdered(false))
-	_, refused, err := judge(err)
+	_, refused, err := classifyWriteErrors(err)
 	for i, reason := range refused {
 		b.Refuse(taken[i].record, reason)
 	}
@@ -115,8 +123,9 @@ func (o *output) storeOutages(ctx context.Context, b *sdk.Batch, documents []doc
 }
 
 // storeReadings costs one insert for slots that are new, as nearly all are.
-func (o *output) storeReadings(ctx context.Context, b *sdk.Batch, documents []document) (err error) {
-	for range mergeRounds {
+func (o *output) storeReadings(ctx context.Context, b *sdk.Batch, documents []document) error {
+	var err error
+	for range maxMergeRounds {
 		documents, err = o.insert(ctx, b, readings, documents)
 		if err != nil || len(documents) == 0 {
 			return err
@@ -129,41 +138,57 @@ func (o *output) storeReadings(ctx context.Context, b *sdk.Batch, documents []do
 	return errors.New("other writers keep changing the same slots")
 }
 
-// revision is a stored reading, and the new ones that have changed it.
-type revision struct {
+// mergedReading is a stored reading, with the new ones that have changed it.
+type mergedReading struct {
 	reading
 	causes []document
 }
 
+// refuse refuses each record that has changed the reading.
+func (m *mergedReading) refuse(b *sdk.Batch, reason string) {
+	for _, d := range m.causes {
+		b.Refuse(d.record, reason)
+	}
+}
+
 // revise merges readings into the stored ones, and returns those to try again.
-func (o *output) revise(ctx context.Context, b *sdk.Batch, documents []document) (again []document, err error) {
+func (o *output) revise(ctx context.Context, b *sdk.Batch, documents []document) ([]document, error) {
 	ctx, cancel := context.WithTimeout(ctx, o.Timeout)
 	defer cancel()
 	stored, err := o.find(ctx, documents)
 	if err != nil {
 		return nil, err
 	}
-	var changed []*revision
+
+	var retry []document
+	var changed []*mergedReading
 	for _, d := range documents {
 		r := stored[d.reading.ID]
-		if r == nil { // deleted since the insert
-			again = append(again, d)
-		} else if r.absorb(*d.reading) {
-			r.causes = append(r.causes, d)
-			if len(r.causes) == 1 {
-				changed = append(changed, r)
-			}
+		if r == nil { // It has been deleted since the insert.
+			retry = append(retry, d)
+			continue
 		}
+		if modified := r.merge(*d.reading); !modified {
+			continue
+		}
+		if len(r.causes) == 0 {
+			changed = append(changed, r)
+		}
+		r.causes = append(r.causes, d)
 	}
+
 	raced, err := o.replace(ctx, b, changed)
-	if raced {
-		// The answer does not say which. What is in already changes nothing next time.
-		return documents, err
+	if err != nil {
+		return nil, err
 	}
-	return again, err
+	if raced {
+		// The server does not say which write lost. Those that are stored change nothing the next time.
+		return documents, nil
+	}
+	return retry, nil
 }
 
-func (o *output) find(ctx context.Context, documents []document) (map[string]*revision, error) {
+func (o *output) find(ctx context.Context, documents []document) (map[string]*mergedReading, error) {
 	ids := make([]string, len(documents))
 	for i, d := range documents {
 		ids[i] = d.reading.ID
@@ -176,31 +201,26 @@ func (o *output) find(ctx context.Context, documents []document) (map[string]*re
 	if err := cursor.All(ctx, &found); err != nil {
 		return nil, fmt.Errorf("reading the stored revisions: %w", err)
 	}
-	stored := make(map[string]*revision, len(found))
+	stored := make(map[string]*mergedReading, len(found))
 	for _, r := range found {
-		stored[r.ID] = &revision{reading: r}
+		stored[r.ID] = &mergedReading{reading: r}
 	}
 	return stored, nil
 }
 
-// replace writes each revision unless another writer has changed its slot since it was read.
-func (o *output) replace(ctx context.Context, b *sdk.Batch, changed []*revision) (raced bool, err error) {
-	refuse := func(r *revision, reason string) {
-		for _, d := range r.causes {
-			b.Refuse(d.record, reason)
-		}
-	}
-	var sent []*revision
+// replace writes each reading unless another writer has changed its slot since it was read.
+func (o *output) replace(ctx context.Context, b *sdk.Batch, changed []*mergedReading) (raced bool, err error) {
+	var sent []*mergedReading
 	var writes []mongo.WriteModel
 	for _, r := range changed {
 		unchanged := bson.M{"_id": r.ID, "merges": r.Merges}
 		if r.Merges == 0 {
-			unchanged["merges"] = nil // matches a document without the field
+			unchanged["merges"] = nil // This matches a document without the field.
 		}
 		r.Merges++
 		body, err := marshal(&r.reading)
 		if err != nil {
-			refuse(r, err.Error())
+			r.refuse(b, err.Error())
 			continue
 		}
 		sent = append(sent, r)
@@ -209,13 +229,14 @@ func (o *output) replace(ctx context.Context, b *sdk.Batch, changed []*revision)
 	if len(writes) == 0 {
 		return false, nil
 	}
+
 	result, err := o.db.Collection(readings).BulkWrite(ctx, writes, options.BulkWrite().SetOrdered(false))
-	_, refused, err := judge(err)
+	_, refused, err := classifyWriteErrors(err)
 	if err != nil {
 		return false, err
 	}
 	for i, reason := range refused {
-		refuse(sent[i], reason)
+		sent[i].refuse(b, reason)
 	}
 	return int(result.MatchedCount)+len(refused) < len(writes), nil
 }

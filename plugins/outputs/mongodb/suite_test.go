@@ -15,7 +15,10 @@ import (
 func suite(t *testing.T, s *testserver.MongoServer) {
 	outputtest.Suite{New: func(t *testing.T) outputtest.Database {
 		r := open(t, s, nil)
-		return outputtest.Database{Read: r.contents, Open: func() outputtest.Writer { return open(t, s, keys{"database": r.Database}).Writer }}
+		return outputtest.Database{
+			Read: r.contents,
+			Open: func() outputtest.Writer { return open(t, s, keys{"database": r.Database}).Writer },
+		}
 	}}.Run(t)
 }
 
@@ -46,19 +49,45 @@ func (r *rig) contents() (c outputtest.Contents) {
 			if d.Problems[point] != nil || d.Reason != "" || (d.Quality == "Good") != (len(d.Problems) == 0) {
 				r.t.Errorf("%+v contradicts itself", d)
 			}
-			c.Values = append(c.Values, outputtest.Value{Site: d.Site, Input: d.Input, Device: d.Device, Point: point, Slot: d.Slot, Tags: d.Tags, Value: typed(v)})
+			c.Values = append(c.Values, outputtest.Value{
+				Site:   d.Site,
+				Input:  d.Input,
+				Device: d.Device,
+				Point:  point,
+				Slot:   d.Slot,
+				Tags:   d.Tags,
+				Value:  typed(v),
+			})
 		}
 	}
 	for _, d := range r.decoded(anomalies) {
 		suspect, _ := d.Value.(int64)
-		c.Anomalies = append(c.Anomalies, outputtest.Anomaly{Device: d.Device, Point: d.Point, Slot: d.Slot, Quality: d.Quality, Reason: d.Reason,
-			Suspect: float64(suspect), ClockSuspect: slices.Contains(d.Flags, "clock_suspect")})
+		c.Anomalies = append(c.Anomalies, outputtest.Anomaly{
+			Device:       d.Device,
+			Point:        d.Point,
+			Slot:         d.Slot,
+			Quality:      d.Quality,
+			Reason:       d.Reason,
+			Suspect:      float64(suspect),
+			ClockSuspect: slices.Contains(d.Flags, "clock_suspect"),
+		})
 	}
 	for _, d := range r.decoded(outages) {
-		c.Outages = append(c.Outages, outputtest.Period{Device: d.Device, From: d.From, To: d.To, Quality: d.Quality, Reason: d.Reason})
+		c.Outages = append(c.Outages, outputtest.Period{
+			Device:  d.Device,
+			From:    d.From,
+			To:      d.To,
+			Quality: d.Quality,
+			Reason:  d.Reason,
+		})
 	}
 	for _, d := range r.decoded(events) {
-		c.Events = append(c.Events, outputtest.Event{Type: d.Type, ID: d.ID, Time: time.Unix(0, d.Nanoseconds).UTC(), Peak: d.Fields.Peak})
+		c.Events = append(c.Events, outputtest.Event{
+			Type: d.Type,
+			ID:   d.ID,
+			Time: time.Unix(0, d.Nanoseconds).UTC(),
+			Peak: d.Fields.Peak,
+		})
 	}
 	return c
 }

@@ -15,15 +15,15 @@ func TestAReplayInALaterGenerationRewritesNothing(t *testing.T) {
 	suspect.CollectedAt = outputtest.Slot(1)
 	for _, r := range []*sdk.Reading{outputtest.Revised(0, 2, 1, 2), outputtest.Revised(0, 1, 0, 0), suspect} {
 		first := newReading(r)
-		first.Lineage = lineage{"ours", 1}
+		first.Lineage = lineage{StoreID: "ours", Generation: 1}
 		body, err := marshal(first)
 		must(t, err)
 		var stored reading
 		must(t, bson.Unmarshal(body, &stored))
 
 		replayed := newReading(r)
-		replayed.Lineage = lineage{"ours", 2}
-		if stored.absorb(*replayed) {
+		replayed.Lineage = lineage{StoreID: "ours", Generation: 2}
+		if stored.merge(*replayed) {
 			t.Errorf("a replay rewrites %s", asJSON(t, first))
 		}
 	}

@@ -95,10 +95,12 @@ func (b *mockBroker) serve(conn net.Conn) {
 		case *packets.Publish:
 			code := b.receive(p)
 			if code != 0 && b.disconnects {
-				replies <- reply{packet: &packets.Disconnect{ReasonCode: code, Properties: &packets.Properties{ReasonString: "its own words"}}}
+				properties := &packets.Properties{ReasonString: "its own words"}
+				replies <- reply{packet: &packets.Disconnect{ReasonCode: code, Properties: properties}}
 				return
 			}
-			replies <- reply{&packets.Puback{PacketID: p.PacketID, ReasonCode: code, Properties: &packets.Properties{}}, time.Now().Add(b.delay)}
+			ack := &packets.Puback{PacketID: p.PacketID, ReasonCode: code, Properties: &packets.Properties{}}
+			replies <- reply{packet: ack, due: time.Now().Add(b.delay)}
 		}
 	}
 }
@@ -145,8 +147,8 @@ func readings(count int, devices ...string) []sdk.Record {
 	return records
 }
 
-// storeInTheEnd tries again after a failure, as the agent does.
-func storeInTheEnd(t *testing.T, w outputtest.Writer, records []sdk.Record) {
+// storeWithRetries tries again after a failure, as the agent does.
+func storeWithRetries(t *testing.T, w outputtest.Writer, records []sdk.Record) {
 	t.Helper()
 	var err error
 	for range 30 {
@@ -197,13 +199,13 @@ func TestADisconnectOverOneTopicRefusesOnlyThat(t *testing.T) {
 // Such a refusal costs a connection, so a batch with thousands of them takes several attempts.
 func TestARefusedMessageIsNotSentAgainWhileItsBatchWaits(t *testing.T) {
 	offered := 0
-	forbidden := true
+	isForbidden := true
 	b := &mockBroker{disconnects: true, code: func(p *packets.Publish) byte {
 		switch {
 		case strings.Contains(p.Topic, "/bad/"):
 			offered++
 			return 0x90
-		case forbidden:
+		case isForbidden:
 			return 0x87
 		}
 		return 0
@@ -214,7 +216,7 @@ func TestARefusedMessageIsNotSentAgainWhileItsBatchWaits(t *testing.T) {
 		w.Waits("0x87 (not authorized)", records...)
 	}
 	b.mu.Lock()
-	forbidden = false
+	isForbidden = false
 	b.mu.Unlock()
 	w.Refuses(records, "0x90 (topic name invalid)", 0)
 	b.expect(t, records[1])
@@ -241,7 +243,7 @@ func TestAQuotaIsKeptToInOrder(t *testing.T) {
 				return c.code
 			}
 			records := readings(400, "d")
-			storeInTheEnd(t, b.open(t), records)
+			storeWithRetries(t, b.open(t), records)
 			b.expect(t, records...)
 			b.mu.Lock()
 			defer b.mu.Unlock()
@@ -262,7 +264,7 @@ func TestAMessageThatIsTurnedDownIsNotOvertakenOnItsTopic(t *testing.T) {
 			return 0
 		}
 		records := readings(30, "a", "b", "c")
-		storeInTheEnd(t, b.open(t), records)
+		storeWithRetries(t, b.open(t), records)
 		b.mu.Lock()
 		for _, device := range []string{`"device":"a"`, `"device":"b"`, `"device":"c"`} {
 			ofOthers := func(payload string) bool { return !strings.Contains(payload, device) }
@@ -298,7 +300,7 @@ func TestOneTopicOnASlowLinkDoesNotTakeARoundTripEach(t *testing.T) {
 		return 0
 	}
 	records := readings(130, "d")
-	storeInTheEnd(t, b.open(t), records)
+	storeWithRetries(t, b.open(t), records)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.maxInFlight < 2 {

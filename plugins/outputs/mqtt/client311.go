@@ -13,8 +13,8 @@ import (
 	packets311 "github.com/eclipse/paho.mqtt.golang/packets"
 )
 
-// maxIncoming311 is ample, since a publisher is sent only packets of a few bytes.
-const maxIncoming311 = 1 << 10
+// maxIncomingBytes311 is ample, since a publisher is sent only packets of a few bytes.
+const maxIncomingBytes311 = 1 << 10
 
 // client311 speaks MQTT 3.1.1. It uses only the library's packets, since a publish
 // through the library's client cannot be cancelled, not even by a lost connection.
@@ -38,7 +38,7 @@ var connackCodes = map[byte]byte{
 	packets311.ErrRefusedNotAuthorised:         packets.ConnackNotAuthorized,
 }
 
-func (c *connection) connect311(stream net.Conn, settings *config) error {
+func connectPacket311(settings *config) *packets311.ConnectPacket {
 	connect := &packets311.ConnectPacket{
 		FixedHeader:      packets311.FixedHeader{MessageType: packets311.Connect},
 		ProtocolName:     "MQTT",
@@ -58,10 +58,14 @@ func (c *connection) connect311(stream net.Conn, settings *config) error {
 		connect.WillQos = 1
 		connect.WillRetain = true
 	}
-	if err := connect.Write(stream); err != nil {
+	return connect
+}
+
+func (c *connection) connect311(stream net.Conn, settings *config) error {
+	if err := connectPacket311(settings).Write(stream); err != nil {
 		return err
 	}
-	packet, err := packets311.ReadPacketWithLimit(stream, maxIncoming311)
+	packet, err := packets311.ReadPacketWithLimit(stream, maxIncomingBytes311)
 	if err != nil {
 		return fmt.Errorf("%w; a port with TLS needs mqtts://", err)
 	}
@@ -70,7 +74,7 @@ func (c *connection) connect311(stream net.Conn, settings *config) error {
 		return fmt.Errorf("the broker answers with a %T", packet)
 	}
 	if ack.ReturnCode != packets311.Accepted {
-		return fmt.Errorf("the broker answers %d (%s)", ack.ReturnCode, reasons[connackCodes[ack.ReturnCode]])
+		return fmt.Errorf("the broker answers %d (%s)", ack.ReturnCode, reasonNames[connackCodes[ack.ReturnCode]])
 	}
 
 	client := &client311{
@@ -90,10 +94,11 @@ func (c *client311) read() {
 	reader := bufio.NewReader(c.stream)
 	for {
 		// A broker that lives answers the pings.
-		if c.stream.SetReadDeadline(time.Now().Add(2*keepAliveSeconds*time.Second)) != nil {
+		deadline := time.Now().Add(2 * keepAliveSeconds * time.Second)
+		if err := c.stream.SetReadDeadline(deadline); err != nil {
 			return
 		}
-		packet, err := packets311.ReadPacketWithLimit(reader, maxIncoming311)
+		packet, err := packets311.ReadPacketWithLimit(reader, maxIncomingBytes311)
 		if err != nil {
 			return
 		}
@@ -138,18 +143,10 @@ func (c *client311) ping() {
 }
 
 func (c *client311) send(_ context.Context, topic string, payload []byte, retain bool) (receipt, error) {
-	r := make(chan packets.ControlPacket, 1)
-	c.mu.Lock()
-	if c.waiting == nil {
-		c.mu.Unlock()
-		return nil, net.ErrClosed
+	id, r, err := c.register()
+	if err != nil {
+		return nil, err
 	}
-	// An id is never 0, and the window is far too small for one to come round while in use.
-	c.lastID = c.lastID%math.MaxUint16 + 1
-	id := c.lastID
-	c.waiting[id] = r
-	c.mu.Unlock()
-
 	p := &packets311.PublishPacket{
 		FixedHeader: packets311.FixedHeader{MessageType: packets311.Publish, Qos: 1, Retain: retain},
 		TopicName:   topic,
@@ -159,10 +156,24 @@ func (c *client311) send(_ context.Context, topic string, payload []byte, retain
 	return r, p.Write(c.stream)
 }
 
+// register returns the id and the receipt of a new message.
+func (c *client311) register() (uint16, receipt, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.waiting == nil {
+		return 0, nil, net.ErrClosed
+	}
+	// An id is never 0, and the window is far too small for one to come round while in use.
+	c.lastID = c.lastID%math.MaxUint16 + 1
+	r := make(chan packets.ControlPacket, 1)
+	c.waiting[c.lastID] = r
+	return c.lastID, r, nil
+}
+
 func (c *client311) Done() <-chan struct{} { return c.done }
 
 // disconnectReason returns nil, since a broker of this version can only hang up.
-func (c *client311) disconnectReason() *answer { return nil }
+func (c *client311) disconnectReason() *brokerReply { return nil }
 
 // close sends no DISCONNECT, since that would discard the will.
 func (c *client311) close() {

@@ -26,8 +26,8 @@ type watchedSession struct {
 	// last is the last message's receipt. Paho can wait for each message, which costs a
 	// round trip or the order of the messages, or send without waiting, which drops the receipt.
 	last receipt
-	// disconnect is set before the receipts are cancelled, unlike a call of OnServerDisconnect.
-	disconnect atomic.Pointer[answer]
+	// disconnectReply is set before the receipts are cancelled, unlike a call of OnServerDisconnect.
+	disconnectReply atomic.Pointer[brokerReply]
 }
 
 func (s *watchedSession) AddToSession(ctx context.Context, p session.Packet) (<-chan packets.ControlPacket, error) {
@@ -38,7 +38,7 @@ func (s *watchedSession) AddToSession(ctx context.Context, p session.Packet) (<-
 
 func (s *watchedSession) ConnectionLost(d *packets.Disconnect) error {
 	if d != nil {
-		s.disconnect.Store(new(newAnswer(d.ReasonCode, d.Properties)))
+		s.disconnectReply.Store(new(newBrokerReply(d.ReasonCode, d.Properties)))
 	}
 	return s.State.ConnectionLost(d)
 }
@@ -68,23 +68,30 @@ func (c *connection) connect5(ctx context.Context, stream net.Conn, settings *co
 		PacketTimeout: settings.Timeout,
 	})
 	ack, err := library.Connect(ctx, connect)
-	switch {
-	case err != nil && ack != nil:
-		return fmt.Errorf("the broker answers %v", answer{code: ack.ReasonCode, words: ack.Properties.ReasonString})
-	case errors.Is(err, io.EOF): // A CONNACK of 3.1.1 also reads as one that ends too soon.
-		return fmt.Errorf(`%w; a port with TLS needs mqtts://, and a broker without MQTT 5 needs version = "3.1.1"`, err)
-	case err != nil:
-		return err
+	if err != nil {
+		return connectError(ack, err)
 	}
 
 	c.client = &client5{Client: library, session: watched}
 	if size := ack.Properties.MaximumPacketSize; size != nil {
-		c.maxPacket = int(min(*size, uint32(c.maxPacket)))
+		c.maxPacketBytes = int(min(*size, uint32(c.maxPacketBytes)))
 	}
 	if count := ack.Properties.ReceiveMaximum; count != nil && *count > 0 {
 		c.maxInFlight = min(int(*count), c.maxInFlight)
 	}
 	return nil
+}
+
+// connectError explains a failed CONNECT. The ack is nil unless the broker has refused it.
+func connectError(ack *paho.Connack, err error) error {
+	if ack != nil {
+		reply := brokerReply{code: ack.ReasonCode, reasonString: ack.Properties.ReasonString}
+		return fmt.Errorf("the broker answers %v", reply)
+	}
+	if errors.Is(err, io.EOF) { // A CONNACK of 3.1.1 also reads as one that ends too soon.
+		return fmt.Errorf(`%w; a port with TLS needs mqtts://, and a broker without MQTT 5 needs version = "3.1.1"`, err)
+	}
+	return err
 }
 
 // errUnsupported marks a message that was not sent because of what the broker lacks.
@@ -96,7 +103,7 @@ func (c *client5) send(ctx context.Context, topic string, payload []byte, retain
 	return c.session.last, err
 }
 
-func (c *client5) disconnectReason() *answer { return c.session.disconnect.Load() }
+func (c *client5) disconnectReason() *brokerReply { return c.session.disconnectReply.Load() }
 
 func (c *client5) close() {
 	// Every message is acknowledged or will come again, so a failure here loses nothing.

@@ -16,10 +16,10 @@ import (
 const (
 	keepAliveSeconds = 30
 	closeTimeout     = time.Second
-	// window bounds the messages that await their acknowledgement. A broker may ask for fewer.
-	window = 1000
-	// maxPacket is the protocol's limit.
-	maxPacket = 1<<28 - 1
+	// maxWindow bounds the messages that await their acknowledgement. A broker may ask for fewer.
+	maxWindow = 1000
+	// maxPacketBytes is the protocol's limit.
+	maxPacketBytes = 1<<28 - 1
 )
 
 // client speaks one version of MQTT, in one clean session. The agent's store is
@@ -30,7 +30,7 @@ type client interface {
 	// Done is closed when the connection has ended.
 	Done() <-chan struct{}
 	// disconnectReason returns what the broker said if it ended the connection, or nil.
-	disconnectReason() *answer
+	disconnectReason() *brokerReply
 	// close has the broker publish the will, as it does when the connection breaks.
 	close()
 }
@@ -40,64 +40,75 @@ type receipt <-chan packets.ControlPacket
 
 func (r receipt) ready() bool { return len(r) > 0 }
 
-func (r receipt) wait() (answer, bool) {
+func (r receipt) wait() (brokerReply, bool) {
 	ack, ok := (<-r).Content.(*packets.Puback)
 	if !ok {
-		return answer{}, false
+		return brokerReply{}, false
 	}
-	return newAnswer(ack.ReasonCode, ack.Properties), true
+	return newBrokerReply(ack.ReasonCode, ack.Properties), true
 }
 
 // connection is a client, with the limits that its broker has set.
 type connection struct {
-	socket      net.Conn // beneath any TLS, so that closing it never blocks
-	client      client
-	timeout     time.Duration
-	maxPacket   int
-	maxInFlight int
+	socket         net.Conn // beneath any TLS, so that closing it never blocks
+	client         client
+	timeout        time.Duration
+	maxPacketBytes int
+	maxInFlight    int
 	// sent counts the records that were published on it.
 	sent int
 }
 
 func dial(ctx context.Context, settings *config) (*connection, error) {
-	host, port, secure, _ := settings.broker()
-	trust, err := settings.TLS.Load()
+	broker, _ := settings.broker()
+	tlsConfig, err := settings.TLS.Load()
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, settings.Timeout)
 	defer cancel()
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(host, port))
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(broker.host, broker.port))
 	if err != nil {
 		return nil, err
 	}
-	defer context.AfterFunc(ctx, func() { socket.Close() })()
+	stop := context.AfterFunc(ctx, func() { socket.Close() })
+	defer stop()
+
 	stream := socket
-	if secure {
-		trust.ServerName = cmp.Or(trust.ServerName, host)
-		stream = tls.Client(socket, trust) // whose first write shakes hands
+	if broker.secure {
+		tlsConfig.ServerName = cmp.Or(tlsConfig.ServerName, broker.host)
+		stream = tls.Client(socket, tlsConfig) // Its first write makes the handshake.
+	}
+	c := &connection{socket: socket, timeout: settings.Timeout, maxPacketBytes: maxPacketBytes, maxInFlight: maxWindow}
+	if settings.MaxPacketSize > 0 {
+		c.maxPacketBytes = int(min(settings.MaxPacketSize, maxPacketBytes))
 	}
 
-	c := &connection{socket: socket, timeout: settings.Timeout, maxPacket: maxPacket, maxInFlight: window}
-	if settings.MaxPacketSize > 0 {
-		c.maxPacket = int(min(settings.MaxPacketSize, maxPacket))
+	if err := c.startSession(ctx, stream, settings); err != nil {
+		if ctx.Err() != nil {
+			err = fmt.Errorf("no answer in %v", settings.Timeout)
+		}
+		c.close()
+		return nil, err
 	}
+	return c, nil
+}
+
+// startSession connects in the configured version of MQTT, and publishes the status.
+func (c *connection) startSession(ctx context.Context, stream net.Conn, settings *config) error {
+	var err error
 	if settings.Version == mqtt311 {
 		err = c.connect311(stream, settings)
 	} else {
 		err = c.connect5(ctx, stream, settings)
 	}
-	if err == nil && settings.StatusTopic != "" {
-		err = c.announce(ctx, settings.StatusTopic)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		return c, nil
+	if settings.StatusTopic == "" {
+		return nil
 	}
-	if ctx.Err() != nil {
-		err = fmt.Errorf("no answer in %v", settings.Timeout)
-	}
-	c.close()
-	return nil, err
+	return c.announce(ctx, settings.StatusTopic)
 }
 
 func (c *connection) announce(ctx context.Context, topic string) error {
@@ -105,12 +116,12 @@ func (c *connection) announce(ctx context.Context, topic string) error {
 	if err != nil {
 		return fmt.Errorf("publishing to status_topic: %w", err)
 	}
-	a, ok := r.wait()
+	reply, ok := r.wait()
 	if !ok {
-		return fmt.Errorf("publishing to status_topic: %w", c.whyLost())
+		return fmt.Errorf("publishing to status_topic: %w", c.lossError())
 	}
-	if !a.isSuccess() {
-		return fmt.Errorf("publishing to status_topic: the broker answers %v", a)
+	if !reply.isSuccess() {
+		return fmt.Errorf("publishing to status_topic: the broker answers %v", reply)
 	}
 	return nil
 }
@@ -125,9 +136,10 @@ func (c *connection) lost() bool {
 }
 
 var errLost = errors.New("the connection was lost with no reason given; if that keeps happening, " +
-	"look in the broker's log for a forbidden topic, a limit that max_rate or max_packet_size should keep to, or another client with this client_id")
+	"look in the broker's log for a forbidden topic, a limit that max_rate or max_packet_size should keep to, " +
+	"or another client with this client_id")
 
-func (c *connection) whyLost() error {
+func (c *connection) lossError() error {
 	if reason := c.client.disconnectReason(); reason != nil {
 		return fmt.Errorf("the broker disconnects with %v", reason)
 	}
@@ -136,17 +148,21 @@ func (c *connection) whyLost() error {
 
 func (c *connection) close() {
 	defer c.socket.Close()
-	if c.client != nil {
-		defer time.AfterFunc(closeTimeout, func() { c.socket.Close() }).Stop()
-		c.client.close()
+	if c.client == nil {
+		return
 	}
+	// Closing the socket ends a DISCONNECT that the broker does not read.
+	timer := time.AfterFunc(closeTimeout, func() { c.socket.Close() })
+	defer timer.Stop()
+	c.client.close()
 }
 
-// fits keeps back what a broker would answer by hanging up, at every attempt.
-func (c *connection) fits(m *message) error {
-	const framing = 10 // at most: the fixed header, the topic's length, the packet's id and no properties
-	if size := framing + len(m.topic) + len(m.payload); size > c.maxPacket {
-		return fmt.Errorf("its message has %d bytes, and the broker takes no more than %d", size, c.maxPacket)
+// checkSize returns an error for a message that is too large. A broker would hang up over it at every attempt.
+func (c *connection) checkSize(m *message) error {
+	// The fixed header, the topic's length, the packet's id and the empty properties take at most this much.
+	const framing = 10
+	if size := framing + len(m.topic) + len(m.payload); size > c.maxPacketBytes {
+		return fmt.Errorf("its message has %d bytes, and the broker takes no more than %d", size, c.maxPacketBytes)
 	}
 	if len(m.topic) > math.MaxUint16 {
 		return fmt.Errorf("its topic has %d bytes, and MQTT allows %d", len(m.topic), math.MaxUint16)

@@ -1,4 +1,7 @@
 // Package mqtt is the output that publishes records to an MQTT broker.
+//
+// Start at output.Write, and then transfer.go, which publishes a batch so that each topic keeps its
+// order. pacer.go decides how fast. connection.go hides the version of MQTT behind one interface.
 package mqtt
 
 import (
@@ -12,25 +15,28 @@ import (
 
 // Serve runs the program as the output "mqtt".
 func Serve() {
-	sdk.ServeOutput[output]("mqtt", sdk.Summary("Publishes records as JSON to an MQTT broker"),
-		sdk.Kinds(sdk.KindReading, sdk.KindOutage, sdk.KindEvent), sdk.KindsOnRequest(sdk.KindBlock))
+	sdk.ServeOutput[output]("mqtt",
+		sdk.Summary("Publishes records as JSON to an MQTT broker"),
+		sdk.Kinds(sdk.KindReading, sdk.KindOutage, sdk.KindEvent),
+		sdk.KindsOnRequest(sdk.KindBlock))
 }
 
-// maxRemembered bounds output.outcomes. It is many batches of the default size.
-const maxRemembered = 100_000
+// maxOutcomes bounds output.outcomes. It is many batches of the default size.
+const maxOutcomes = 100_000
 
 type output struct {
 	config
 
 	template template
-	pace     *pace
+	pacer    *pacer
 	conn     *connection // nil after a failure
 	// outcomes has what the broker has taken or refused since a batch was last stored whole, so
 	// that one forbidden topic does not repeat all the others, and a long batch comes to an end.
 	outcomes map[[sha256.Size]byte]outcome
 }
 
-func (o *output) Open(ctx context.Context, env sdk.OutputEnv) (err error) {
+func (o *output) Open(ctx context.Context, env sdk.OutputEnv) error {
+	var err error
 	o.template, err = parseTemplate(o.Topic)
 	if err != nil {
 		return err
@@ -38,7 +44,7 @@ func (o *output) Open(ctx context.Context, env sdk.OutputEnv) (err error) {
 	if o.ClientID == "" {
 		o.ClientID = defaultClientID(env)
 	}
-	o.pace = newPace(&o.config)
+	o.pacer = newPacer(&o.config)
 	return o.connect(ctx)
 }
 
@@ -50,18 +56,18 @@ func (o *output) connect(ctx context.Context) error {
 		if reason := o.conn.client.disconnectReason(); reason != nil {
 			log.Printf("the broker had disconnected with %v", reason)
 		}
-		o.drop()
+		o.disconnect()
 	}
 	conn, err := dial(ctx, &o.config)
 	if err != nil {
 		return fmt.Errorf("connecting to %s: %w", o.URL, err)
 	}
 	o.conn = conn
-	o.pace.window = 1
+	o.pacer.window = 1
 	return nil
 }
 
-func (o *output) drop() {
+func (o *output) disconnect() {
 	if o.conn != nil {
 		o.conn.close()
 		o.conn = nil
@@ -69,7 +75,7 @@ func (o *output) drop() {
 }
 
 func (o *output) Close() error {
-	o.drop()
+	o.disconnect()
 	return nil
 }
 
@@ -80,7 +86,7 @@ func (o *output) Write(ctx context.Context, b *sdk.Batch) error {
 	var messages []*message
 	for i, r := range b.Records {
 		m := &message{record: i, topic: o.template.topic(r), payload: r.AppendJSON(nil)}
-		if err := o.conn.fits(m); err != nil {
+		if err := o.conn.checkSize(m); err != nil {
 			b.Refuse(i, err.Error())
 			continue
 		}
@@ -104,7 +110,7 @@ func (o *output) Write(ctx context.Context, b *sdk.Batch) error {
 
 // remember adds to what earlier attempts left, since the agent may lead each with other records.
 func (o *output) remember(messages []*message) {
-	if o.outcomes == nil || len(o.outcomes) > maxRemembered {
+	if o.outcomes == nil || len(o.outcomes) > maxOutcomes {
 		o.outcomes = map[[sha256.Size]byte]outcome{}
 	}
 	for _, m := range messages {

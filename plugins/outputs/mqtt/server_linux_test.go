@@ -25,8 +25,8 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// usual gives a timeout that a loaded machine does not reach.
-func usual(s *testserver.MosquittoServer) outputtest.Keys {
+// defaultKeys gives a timeout that a loaded machine does not reach.
+func defaultKeys(s *testserver.MosquittoServer) outputtest.Keys {
 	return outputtest.Keys{"url": "mqtt://" + s.Address, "timeout": time.Minute}
 }
 
@@ -34,7 +34,8 @@ func cannotOpen(t *testing.T, want string, layers ...outputtest.Keys) {
 	t.Helper()
 	o := new(output)
 	must(t, outputtest.Configure(o, layers...))
-	if text := fmt.Sprint(o.Open(t.Context(), sdk.OutputEnv{})); !strings.Contains(text, want) || strings.Contains(text, "hunter2") {
+	text := fmt.Sprint(o.Open(t.Context(), sdk.OutputEnv{}))
+	if !strings.Contains(text, want) || strings.Contains(text, "hunter2") {
 		t.Errorf("the error is %s, want %q", text, want)
 	}
 }
@@ -49,12 +50,16 @@ func subscribe(t *testing.T, s *testserver.MosquittoServer, filter string) subsc
 	socket, err := net.Dial("tcp", s.Address)
 	must(t, err)
 	t.Cleanup(func() { socket.Close() })
-	sub := subscriber{t, make(chan *paho.Publish, 10_000)}
-	client := paho.NewClient(paho.ClientConfig{Conn: socket, PacketTimeout: time.Minute, OnPublishReceived: []func(paho.PublishReceived) (bool, error){
-		func(p paho.PublishReceived) (bool, error) {
-			sub.messages <- p.Packet
-			return true, nil
-		}}})
+	sub := subscriber{t: t, messages: make(chan *paho.Publish, 10_000)}
+	receive := func(p paho.PublishReceived) (bool, error) {
+		sub.messages <- p.Packet
+		return true, nil
+	}
+	client := paho.NewClient(paho.ClientConfig{
+		Conn:              socket,
+		PacketTimeout:     time.Minute,
+		OnPublishReceived: []func(paho.PublishReceived) (bool, error){receive},
+	})
 	_, err = client.Connect(t.Context(), &paho.Connect{CleanStart: true})
 	must(t, err)
 	_, err = client.Subscribe(t.Context(), &paho.Subscribe{Subscriptions: []paho.SubscribeOptions{{Topic: filter, QoS: 2}}})
@@ -93,7 +98,7 @@ func polls(from, to int) (records []sdk.Record) {
 
 func TestEveryKindArrivesOnceAndInOrder(t *testing.T) {
 	s := testserver.Mosquitto(t)
-	w := outputtest.Open(t, new(output), usual(s))
+	w := outputtest.Open(t, new(output), defaultKeys(s))
 	w.Store(polls(0, 1)...) // that nobody listens is no failure
 	sub := subscribe(t, s, "#")
 	suspect := outputtest.Revised(0, 0, 0)
@@ -101,9 +106,13 @@ func TestEveryKindArrivesOnceAndInOrder(t *testing.T) {
 	suspect.Flags = sdk.ClockSuspect
 	awkward.Source.Device = "a/+#%$\x00\u0085\uFFFF 温"
 	event := &sdk.Event{Type: "flaw", ID: "f", Site: "s", Input: "hoist", Time: outputtest.Start}
-	block := &sdk.Block{Run: &sdk.Run{Site: "s", Input: "hoist", Shape: sdk.Shape{Encoding: sdk.Int16, Channels: []sdk.Channel{{Scale: 1}}}}, Data: []byte{1, 0}}
-	many := polls(1, 2*window+500)
-	w.Store(append([]sdk.Record{outputtest.Poll(0, sdk.FloatValue(21.9)), outputtest.Outage(0, 1), suspect, event, block, awkward}, many...)...)
+	block := &sdk.Block{
+		Run:  &sdk.Run{Site: "s", Input: "hoist", Shape: sdk.Shape{Encoding: sdk.Int16, Channels: []sdk.Channel{{Scale: 1}}}},
+		Data: []byte{1, 0},
+	}
+	many := polls(1, 2*maxWindow+500)
+	kinds := []sdk.Record{outputtest.Poll(0, sdk.FloatValue(21.9)), outputtest.Outage(0, 1), suspect, event, block, awkward}
+	w.Store(append(kinds, many...)...)
 
 	sub.expect(readingTopic, `{"kind":"reading","site":"s","input":"env","device":"d","slot":"2026-01-05T08:00:00Z","revision":1,"quality":"Good","flags":[],"tags":{},"values":{"a":21.9}}`)
 	sub.expectRecords("rollcall/s/env/d/outage", outputtest.Outage(0, 1))
@@ -114,17 +123,24 @@ func TestEveryKindArrivesOnceAndInOrder(t *testing.T) {
 	sub.expectRecords(readingTopic, many...)
 
 	awkward.Source.Tags = map[string]string{"room": "A"}
-	outputtest.Open(t, new(output), usual(s), outputtest.Keys{"topic": "{tag.room}{tag.rack}/at {site}"}).Store(awkward)
+	outputtest.Open(t, new(output), defaultKeys(s), outputtest.Keys{
+		"topic": "{tag.room}{tag.rack}/at {site}",
+	}).Store(
+		awkward,
+	)
 	sub.expectRecords("A_/at s", awkward)
 }
 
 func TestWhatIsTooLargeIsRefusedAndTheRestGoesOn(t *testing.T) {
-	for limit, reason := range map[string]string{"max_packet_size 1000": "no more than 1000", "message_size_limit 1000": "too large"} {
+	for limit, reason := range map[string]string{
+		"max_packet_size 1000":    "no more than 1000",
+		"message_size_limit 1000": "too large",
+	} {
 		s := testserver.Mosquitto(t, limit)
 		sub := subscribe(t, s, "#")
 		records := polls(0, 3)
 		records[1] = outputtest.Poll(1, sdk.StringValue(strings.Repeat("x", 1000)))
-		outputtest.Open(t, new(output), usual(s)).Refuses(records, reason, 1)
+		outputtest.Open(t, new(output), defaultKeys(s)).Refuses(records, reason, 1)
 		sub.expectRecords(readingTopic, records[0], records[2])
 	}
 }
@@ -134,12 +150,12 @@ func TestAForbiddenTopicWaitsAndRepeatsNoOther(t *testing.T) {
 	must(t, os.WriteFile(acl, []byte("topic read #\ntopic write "+readingTopic+"\n"), 0o600))
 	s := testserver.Mosquitto(t, "acl_file "+acl)
 	sub := subscribe(t, s, "#")
-	w := outputtest.Open(t, new(output), usual(s))
+	w := outputtest.Open(t, new(output), defaultKeys(s))
 	records := append([]sdk.Record{outputtest.Outage(0, 1)}, polls(1, 4)...)
 	for n := range 3 { // the batch grows while it waits
 		w.Waits(`not authorized) for the topic "rollcall/s/env/d/outage"`, records[:n+2]...)
 	}
-	cannotOpen(t, "status_topic", usual(s), outputtest.Keys{"status_topic": "status"})
+	cannotOpen(t, "status_topic", defaultKeys(s), outputtest.Keys{"status_topic": "status"})
 
 	// The status topic stays forbidden, since the broker may not yet have sent the will of that connection.
 	must(t, os.WriteFile(acl, []byte("topic read #\ntopic write rollcall/#\n"), 0o600))
@@ -169,7 +185,7 @@ func TestNothingCountsAsStoredUntilTheBrokerSaysSo(t *testing.T) {
 	for _, records := range [][]sdk.Record{polls(0, 1), polls(0, 100), large} {
 		s := testserver.Mosquitto(t)
 		o := new(output)
-		w := outputtest.Open(t, o, usual(s))
+		w := outputtest.Open(t, o, defaultKeys(s))
 		o.conn.timeout = 100 * time.Millisecond
 		freeze(t, s)
 		w.Waits("no answer in 100ms", records...)
@@ -184,17 +200,18 @@ func TestNothingCountsAsStoredUntilTheBrokerSaysSo(t *testing.T) {
 
 func TestABrokerThatDiesInMidBatchIsNoticedAtOnce(t *testing.T) {
 	s := testserver.Mosquitto(t)
-	w := outputtest.Open(t, new(output), usual(s), outputtest.Keys{"timeout": time.Hour})
+	w := outputtest.Open(t, new(output), defaultKeys(s), outputtest.Keys{"timeout": time.Hour})
 	broker := s.Process()
 	freeze(t, s)
-	defer time.AfterFunc(200*time.Millisecond, func() { _ = broker.Kill() }).Stop()
+	timer := time.AfterFunc(200*time.Millisecond, func() { _ = broker.Kill() })
+	defer timer.Stop()
 	w.Waits(s.Address, polls(0, 100)...)
 }
 
 func TestTheStatusFollowsTheConnection(t *testing.T) {
 	s := testserver.Mosquitto(t)
 	o := new(output)
-	w := outputtest.Open(t, o, usual(s), outputtest.Keys{"status_topic": "status"})
+	w := outputtest.Open(t, o, defaultKeys(s), outputtest.Keys{"status_topic": "status"})
 	sub := subscribe(t, s, "status")
 	sub.expect("status", "online")
 
@@ -213,20 +230,30 @@ func TestPasswords(t *testing.T) {
 	users := filepath.Join(t.TempDir(), "users")
 	must(t, exec.Command(testserver.Need(t, "mosquitto_passwd"), "-b", "-c", users, "agent", "p@ss word").Run())
 	s := testserver.Mosquitto(t, "allow_anonymous false", "password_file "+users)
-	cannotOpen(t, "not authorized", usual(s))
-	cannotOpen(t, "not authorized", usual(s), outputtest.Keys{"username": "agent", "password": "hunter2"})
-	outputtest.Open(t, new(output), usual(s), outputtest.Keys{"username": "agent", "password": "p@ss word"}).Store(polls(0, 1)...)
+	cannotOpen(t, "not authorized", defaultKeys(s))
+	cannotOpen(t, "not authorized", defaultKeys(s), outputtest.Keys{"username": "agent", "password": "hunter2"})
+	outputtest.Open(t, new(output), defaultKeys(s), outputtest.Keys{
+		"username": "agent",
+		"password": "p@ss word",
+	}).Store(
+		polls(0, 1)...)
 }
 
 func TestTLS(t *testing.T) {
-	server, client := testserver.InfluxCertificate(t).File, testserver.InfluxCertificate(t).File
+	server := testserver.InfluxCertificate(t).File
+	client := testserver.InfluxCertificate(t).File
 	s := testserver.Mosquitto(t, "certfile "+server, "keyfile "+server, "cafile "+client, "require_certificate true")
 	secure := outputtest.Keys{"url": "mqtts://" + s.Address, "timeout": time.Minute}
-	cannotOpen(t, "connecting to", usual(s))
+	cannotOpen(t, "connecting to", defaultKeys(s))
 	cannotOpen(t, "unknown authority", secure)
 	cannotOpen(t, "connecting to", secure, outputtest.Keys{"tls": outputtest.Keys{"ca": server}})
-	cannotOpen(t, "not other.test", secure, outputtest.Keys{"tls": outputtest.Keys{"ca": server, "cert": client, "key": client, "server_name": "other.test"}})
-	outputtest.Open(t, new(output), secure, outputtest.Keys{"tls": outputtest.Keys{"ca": server, "cert": client, "key": client}}).Store(polls(0, 100)...)
+	cannotOpen(t, "not other.test", secure, outputtest.Keys{
+		"tls": outputtest.Keys{"ca": server, "cert": client, "key": client, "server_name": "other.test"},
+	})
+	outputtest.Open(t, new(output), secure, outputtest.Keys{
+		"tls": outputtest.Keys{"ca": server, "cert": client, "key": client},
+	}).Store(
+		polls(0, 100)...)
 }
 
 func TestMistakesInSettings(t *testing.T) {
@@ -251,7 +278,7 @@ func TestMistakesInSettings(t *testing.T) {
 }
 
 func BenchmarkPublish(b *testing.B) {
-	w := outputtest.Open(b, new(output), usual(testserver.Mosquitto(b)))
+	w := outputtest.Open(b, new(output), defaultKeys(testserver.Mosquitto(b)))
 	records := polls(0, 5000)
 	for b.Loop() {
 		w.Store(records...)

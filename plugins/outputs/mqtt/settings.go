@@ -31,45 +31,41 @@ type config struct {
 	TLS           tlsconfig.Settings `toml:"tls" help:"how an mqtts broker is trusted, and how to prove who is calling"`
 }
 
-func (c *config) broker() (host, port string, secure, ok bool) {
+// brokerAddress is what the setting url says.
+type brokerAddress struct {
+	host   string
+	port   string
+	secure bool
+}
+
+// broker reports false if the url is not a broker's address.
+func (c *config) broker() (brokerAddress, bool) {
 	u, err := url.Parse(c.URL)
 	if err != nil || u.Hostname() == "" || strings.Trim(u.Path, "/") != "" {
-		return "", "", false, false
+		return brokerAddress{}, false
 	}
 	switch u.Scheme {
 	case "mqtt", "tcp":
-		return u.Hostname(), cmp.Or(u.Port(), "1883"), false, true
+		return brokerAddress{host: u.Hostname(), port: cmp.Or(u.Port(), "1883")}, true
 	case "mqtts", "ssl":
-		return u.Hostname(), cmp.Or(u.Port(), "8883"), true, true
+		return brokerAddress{host: u.Hostname(), port: cmp.Or(u.Port(), "8883"), secure: true}, true
 	}
-	return "", "", false, false
+	return brokerAddress{}, false
 }
 
 // Validate never quotes the url, which could hold a secret by mistake.
 func (c *config) Validate() error {
-	errs := []error{c.TLS.Validate()}
-	switch _, _, secure, ok := c.broker(); {
-	case c.URL == "": // the agent reports a missing one
-	case strings.ContainsAny(c.URL, "@?#"):
-		errs = append(errs, sdk.Invalid("url", "give the address alone; credentials go in username and password"))
-	case !ok:
-		errs = append(errs, sdk.Invalid("url", `give an address such as "mqtt://127.0.0.1:1883" or "mqtts://broker.example.com"`))
-	case !secure && c.TLS != tlsconfig.Settings{}:
-		errs = append(errs, sdk.Invalid("tls", "it has no effect unless url starts with mqtts://"))
-	}
+	errs := []error{c.TLS.Validate(), c.validateURL()}
 	if _, err := parseTemplate(c.Topic); err != nil {
 		errs = append(errs, sdk.Invalid("topic", "%w", err))
 	}
-	if err := checkTopic(c.StatusTopic); err != nil {
-		errs = append(errs, sdk.Invalid("status_topic", "%w", err))
-	} else if strings.ContainsAny(c.StatusTopic, "{}") {
-		errs = append(errs, sdk.Invalid("status_topic", "it belongs to no record, so it takes no placeholders"))
-	}
-	for _, s := range [][2]string{{"client_id", c.ClientID}, {"username", c.Username}, {"password", c.Password}, {"status_topic", c.StatusTopic}} {
-		if len(s[1]) > math.MaxUint16 {
-			errs = append(errs, sdk.Invalid(s[0], "MQTT allows %d bytes", math.MaxUint16))
-		}
-	}
+	errs = append(errs,
+		c.validateStatusTopic(),
+		validateLength("client_id", c.ClientID),
+		validateLength("username", c.Username),
+		validateLength("password", c.Password),
+		validateLength("status_topic", c.StatusTopic),
+	)
 	if c.Version == mqtt311 && c.Password != "" && c.Username == "" {
 		errs = append(errs, sdk.Invalid("password", "under MQTT 3.1.1 it needs a username"))
 	}
@@ -79,10 +75,47 @@ func (c *config) Validate() error {
 	return errors.Join(errs...)
 }
 
+func (c *config) validateURL() error {
+	if c.URL == "" {
+		return nil // The agent reports a missing one.
+	}
+	if strings.ContainsAny(c.URL, "@?#") {
+		return sdk.Invalid("url", "give the address alone; credentials go in username and password")
+	}
+	broker, ok := c.broker()
+	if !ok {
+		return sdk.Invalid("url", `give an address such as "mqtt://127.0.0.1:1883" or "mqtts://broker.example.com"`)
+	}
+	if !broker.secure && c.TLS != (tlsconfig.Settings{}) {
+		return sdk.Invalid("tls", "it has no effect unless url starts with mqtts://")
+	}
+	return nil
+}
+
+func (c *config) validateStatusTopic() error {
+	if err := checkTopic(c.StatusTopic); err != nil {
+		return sdk.Invalid("status_topic", "%w", err)
+	}
+	if strings.ContainsAny(c.StatusTopic, "{}") {
+		return sdk.Invalid("status_topic", "it belongs to no record, so it takes no placeholders")
+	}
+	return nil
+}
+
+// validateLength checks that a setting fits a string of MQTT, whose length has 16 bits.
+func validateLength(key, value string) error {
+	if len(value) > math.MaxUint16 {
+		return sdk.Invalid(key, "MQTT allows %d bytes", math.MaxUint16)
+	}
+	return nil
+}
+
 // defaultClientID is the same after a restart, so that the broker ends the old
-// connection, and publishes its will, before the new one says "online". It has
-// the 23 letters and digits that every broker must take.
+// connection, and publishes its will, before the new one says "online".
 func defaultClientID(env sdk.OutputEnv) string {
-	host, _ := os.Hostname() // without one, the folder must do
-	return fmt.Sprintf("rollcall%x", sha256.Sum256([]byte(host+"\x00"+env.StateDir)))[:23]
+	// Every broker must take an id of this many letters and digits.
+	const portableLength = 23
+	host, _ := os.Hostname() // Without one, the folder must do.
+	sum := sha256.Sum256([]byte(host + "\x00" + env.StateDir))
+	return fmt.Sprintf("rollcall%x", sum)[:portableLength]
 }

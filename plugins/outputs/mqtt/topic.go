@@ -4,15 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// absent stands for a name that a record does not have, such as the device of a block.
-const absent = "_"
+// missingName stands for a name that a record does not have, such as the device of a block.
+const missingName = "_"
 
 // template holds fixed text at its even indexes, and the names of placeholders between.
 type template []string
@@ -23,7 +22,7 @@ func parseTemplate(text string) (template, error) {
 	if text == "" {
 		return nil, errors.New("it must not be empty")
 	}
-	if err := checkTopic(placeholder.ReplaceAllString(text, absent)); err != nil {
+	if err := checkTopic(placeholder.ReplaceAllString(text, missingName)); err != nil {
 		return nil, err
 	}
 	var t template
@@ -37,7 +36,7 @@ func parseTemplate(text string) (template, error) {
 			break
 		}
 		name := strings.Trim(names[i], "{}")
-		if tag, ok := strings.CutPrefix(name, "tag."); (!ok || tag == "") && !slices.Contains([]string{"site", "input", "device", "kind"}, name) {
+		if !isPlaceholder(name) {
 			return nil, fmt.Errorf("%s is not one of {site}, {input}, {device}, {kind} and {tag.NAME}", names[i])
 		}
 		t = append(t, name)
@@ -45,68 +44,79 @@ func parseTemplate(text string) (template, error) {
 	return t, nil
 }
 
+func isPlaceholder(name string) bool {
+	switch name {
+	case "site", "input", "device", "kind":
+		return true
+	}
+	tag, ok := strings.CutPrefix(name, "tag.")
+	return ok && tag != ""
+}
+
 func checkTopic(topic string) error {
 	switch {
 	case strings.ContainsAny(topic, "+#"):
 		return errors.New("+ and # are for subscribing, and cannot be in a topic that is published")
-	case strings.ContainsFunc(topic, forbidden):
+	case strings.ContainsFunc(topic, isForbidden):
 		return errors.New("it has a control character, or another that MQTT forbids")
 	}
 	return nil
 }
 
-// forbidden is what a broker may hang up over.
-func forbidden(r rune) bool {
+// isForbidden reports whether a broker may hang up over this character in a topic.
+func isForbidden(r rune) bool {
 	return unicode.IsControl(r) || unicode.Is(unicode.Noncharacter_Code_Point, r)
 }
 
+// topic returns the topic of a record.
 func (t template) topic(record sdk.Record) string {
-	s := new(sdk.Source)
-	kind := string(record.Kind())
-	switch r := record.(type) {
-	case *sdk.Reading:
-		s = r.Source
-		if r.Flags&sdk.ClockSuspect != 0 {
-			kind = "anomaly" // as in its JSON line
-		}
-	case *sdk.Outage:
-		s = r.Source
-	case *sdk.Event:
-		s.Site = r.Site
-		s.Input = r.Input
-		s.Device = r.Device
-	case *sdk.Block:
-		s.Site = r.Run.Site
-		s.Input = r.Run.Input
-		s.Tags = r.Run.Tags
-	}
+	source, kind := describeRecord(record)
 	var topic []byte
 	for i, part := range t {
 		switch {
 		case i%2 == 0:
 			topic = append(topic, part...)
 		case part == "site":
-			topic = appendName(topic, s.Site)
+			topic = appendName(topic, source.Site)
 		case part == "input":
-			topic = appendName(topic, s.Input)
+			topic = appendName(topic, source.Input)
 		case part == "device":
-			topic = appendName(topic, s.Device)
+			topic = appendName(topic, source.Device)
 		case part == "kind":
 			topic = appendName(topic, kind)
 		default:
-			topic = appendName(topic, s.Tags[strings.TrimPrefix(part, "tag.")])
+			topic = appendName(topic, source.Tags[strings.TrimPrefix(part, "tag.")])
 		}
 	}
 	return string(topic)
 }
 
+// describeRecord returns the names that can fill a topic's placeholders.
+func describeRecord(record sdk.Record) (source sdk.Source, kind string) {
+	kind = string(record.Kind())
+	switch r := record.(type) {
+	case *sdk.Reading:
+		source = *r.Source
+		if r.Flags&sdk.ClockSuspect != 0 {
+			kind = "anomaly" // Its JSON line says the same.
+		}
+	case *sdk.Outage:
+		source = *r.Source
+	case *sdk.Event:
+		source = sdk.Source{Site: r.Site, Input: r.Input, Device: r.Device}
+	case *sdk.Block:
+		source = sdk.Source{Site: r.Run.Site, Input: r.Run.Input, Tags: r.Run.Tags}
+	}
+	return source, kind
+}
+
 // appendName escapes as a URL does whatever would add a level, be a wildcard or reach the broker's own topics.
 func appendName(topic []byte, name string) []byte {
 	if name == "" {
-		return append(topic, absent...)
+		return append(topic, missingName...)
 	}
 	for _, r := range name {
-		if !strings.ContainsRune("/+#%$", r) && !forbidden(r) {
+		if !strings.ContainsRune("/+#%$", r) && !isForbidden(r) {
 			topic = append(topic, string(r)...)
 			continue
 		}

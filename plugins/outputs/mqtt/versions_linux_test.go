@@ -17,9 +17,12 @@ var version311 = outputtest.Keys{"version": "3.1.1"}
 
 func TestMosquittosReasonToDisconnectIsGiven(t *testing.T) {
 	// It hangs up over a topic of more than 200 levels.
-	w := outputtest.Open(t, new(output), usual(testserver.Mosquitto(t)), outputtest.Keys{"topic": strings.Repeat("a/", 300) + "{device}"})
+	w := outputtest.Open(t, new(output), defaultKeys(testserver.Mosquitto(t)), outputtest.Keys{
+		"topic": strings.Repeat("a/", 300) + "{device}",
+	})
 	_, err := w.Try(polls(0, 100)...)
-	if err == nil || !strings.Contains(err.Error(), "the broker disconnects with 0x8") || strings.Contains(err.Error(), "client_id") {
+	if err == nil || !strings.Contains(err.Error(), "the broker disconnects with 0x8") ||
+		strings.Contains(err.Error(), "client_id") {
 		t.Errorf("the error is %v", err)
 	}
 }
@@ -27,11 +30,11 @@ func TestMosquittosReasonToDisconnectIsGiven(t *testing.T) {
 func TestVersion311DeliversInOrderWithItsStatus(t *testing.T) {
 	s := testserver.Mosquitto(t)
 	o := new(output)
-	w := outputtest.Open(t, o, usual(s), version311, outputtest.Keys{"status_topic": "status"})
+	w := outputtest.Open(t, o, defaultKeys(s), version311, outputtest.Keys{"status_topic": "status"})
 	status := subscribe(t, s, "status")
 	status.expect("status", "online")
 	sub := subscribe(t, s, "rollcall/#")
-	records := polls(0, window+500)
+	records := polls(0, maxWindow+500)
 	w.Store(records...)
 	sub.expectRecords(readingTopic, records...)
 	must(t, o.Close())
@@ -41,7 +44,7 @@ func TestVersion311DeliversInOrderWithItsStatus(t *testing.T) {
 func TestVersion311CountsNothingWithoutAnAcknowledgement(t *testing.T) {
 	s := testserver.Mosquitto(t)
 	o := new(output)
-	w := outputtest.Open(t, o, usual(s), version311)
+	w := outputtest.Open(t, o, defaultKeys(s), version311)
 	records := polls(0, 100)
 	o.conn.timeout = 100 * time.Millisecond
 	freeze(t, s)
@@ -57,8 +60,19 @@ func TestVersion311LogsIn(t *testing.T) {
 	users := filepath.Join(t.TempDir(), "users")
 	must(t, exec.Command(testserver.Need(t, "mosquitto_passwd"), "-b", "-c", users, "agent", "p@ss word").Run())
 	certificate := testserver.InfluxCertificate(t).File
-	s := testserver.Mosquitto(t, "certfile "+certificate, "keyfile "+certificate, "allow_anonymous false", "password_file "+users)
-	secure := outputtest.Keys{"url": "mqtts://" + s.Address, "timeout": time.Minute, "tls": outputtest.Keys{"ca": certificate}, "username": "agent"}
+	s := testserver.Mosquitto(
+		t,
+		"certfile "+certificate,
+		"keyfile "+certificate,
+		"allow_anonymous false",
+		"password_file "+users,
+	)
+	secure := outputtest.Keys{
+		"url":      "mqtts://" + s.Address,
+		"timeout":  time.Minute,
+		"tls":      outputtest.Keys{"ca": certificate},
+		"username": "agent",
+	}
 	cannotOpen(t, "not authorized", secure, version311, outputtest.Keys{"password": "hunter2"})
 	outputtest.Open(t, new(output), secure, version311, outputtest.Keys{"password": "p@ss word"}).Store(polls(0, 1)...)
 }
@@ -67,10 +81,16 @@ func TestVersion311NeedsToBeToldTheLargestPacket(t *testing.T) {
 	s := testserver.Mosquitto(t, "max_packet_size 1000")
 	records := polls(0, 3)
 	records[1] = outputtest.Poll(1, sdk.StringValue(strings.Repeat("x", 1000)))
-	outputtest.Open(t, new(output), usual(s), version311).Waits("max_packet_size", records...)
+	outputtest.Open(t, new(output), defaultKeys(s), version311).Waits("max_packet_size", records...)
 
 	sub := subscribe(t, s, "#")
-	outputtest.Open(t, new(output), usual(s), version311, outputtest.Keys{"max_packet_size": 1000}).Refuses(records, "no more than 1000", 1)
+	outputtest.Open(t, new(output), defaultKeys(s), version311, outputtest.Keys{
+		"max_packet_size": 1000,
+	}).Refuses(
+		records,
+		"no more than 1000",
+		1,
+	)
 	sub.expectRecords(readingTopic, records[0], records[2])
 }
 
@@ -81,6 +101,6 @@ func TestUnderVersion311MosquittoAcknowledgesWhatItDrops(t *testing.T) {
 	s := testserver.Mosquitto(t, "acl_file "+acl)
 	sub := subscribe(t, s, "#")
 	allowed := polls(1, 2)[0]
-	outputtest.Open(t, new(output), usual(s), version311).Store(outputtest.Outage(0, 1), allowed)
+	outputtest.Open(t, new(output), defaultKeys(s), version311).Store(outputtest.Outage(0, 1), allowed)
 	sub.expectRecords(readingTopic, allowed)
 }

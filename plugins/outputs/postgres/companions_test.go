@@ -62,9 +62,14 @@ func slowTransaction(t *testing.T, s *testserver.PostgresServer) {
 	r.sql("CREATE TRIGGER slow AFTER INSERT ON ~.readings REFERENCING NEW TABLE AS added EXECUTE FUNCTION ~.slow()")
 
 	o := new(output)
-	writer := outputtest.Open(t, o, usual(s), outputtest.Keys{"schema": r.schema})
+	writer := outputtest.Open(t, o, defaultKeys(s), outputtest.Keys{"schema": r.schema})
 	o.Timeout = 300 * time.Millisecond
-	records := []sdk.Record{outputtest.Revised(0, 1, 1), outputtest.Revised(1, 1, 1), outputtest.Revised(2, 1, 1), outputtest.Revised(3, 1, 1)}
+	records := []sdk.Record{
+		outputtest.Revised(0, 1, 1),
+		outputtest.Revised(1, 1, 1),
+		outputtest.Revised(2, 1, 1),
+		outputtest.Revised(3, 1, 1),
+	}
 	testserver.Eventually(t, "the batch to be stored", func() bool {
 		_, err := writer.Try(records...)
 		return err == nil

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -25,13 +24,15 @@ var readingsWithLineage = &table{
 	rest: slices.Concat(readings.rest, lineageColumns),
 	time: readings.time,
 	replaces: fmt.Sprintf(`CASE WHEN excluded.store_id = stored.store_id
-		THEN (excluded.quality = 'Good', excluded.store_generation, excluded.revision) > (stored.quality = 'Good', stored.store_generation, stored.revision)
+		THEN (excluded.quality = 'Good', excluded.store_generation, excluded.revision)
+				> (stored.quality = 'Good', stored.store_generation, stored.revision)
 			AND (%s) IS DISTINCT FROM (%s)
-		ELSE %s END`, namesIn("excluded", readings.rest), namesIn("stored", readings.rest), readings.replaces),
+		ELSE %s END`,
+		qualifiedNames("excluded", readings.rest), qualifiedNames("stored", readings.rest), readings.replaces),
 }
 
-func namesIn(alias string, columns []column) string {
-	return list(columns, func(c column) string { return alias + "." + c.name })
+func qualifiedNames(alias string, columns []column) string {
+	return joinColumns(columns, func(c column) string { return alias + "." + c.name })
 }
 
 func addLineageCells(rows []row, lineage sdk.Lineage) {
@@ -59,14 +60,18 @@ func addLineage(ctx context.Context, conn *pgx.Conn, schema string) (bool, error
 		return true, nil
 	}
 
-	statement := "ALTER TABLE " + readings.in(schema) + " " +
-		list(lineageColumns, func(c column) string { return "ADD IF NOT EXISTS " + c.name + " " + c.typ })
+	statement := "ALTER TABLE " + readings.qualifiedName(schema) + " " +
+		joinColumns(lineageColumns, func(c column) string { return "ADD IF NOT EXISTS " + c.name + " " + c.typ })
 	_, err = conn.Exec(ctx, statement)
-	// Class 42 is a missing right or the wrong kind of table, and 0A a feature that the table does not support.
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok && (strings.HasPrefix(e.Code, "42") || strings.HasPrefix(e.Code, "0A")) {
-		log.Printf("corrections that are made after a backup is restored may not reach PostgreSQL (%s); have the table's owner run %s, and restart the agent",
-			e.Message, statement)
+	// The user may lack the right, or the table may be of a kind that cannot get a column.
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	if ok && (inClass(e, classAccessRuleViolation) || inClass(e, classFeatureNotSupported)) {
+		log.Printf("corrections that are made after a backup is restored may not reach PostgreSQL (%s); "+
+			"have the table's owner run %s, and restart the agent", e.Message, statement)
 		return false, nil
 	}
-	return err == nil, err
+	if err != nil {
+		return false, err
+	}
+	return true, nil
 }

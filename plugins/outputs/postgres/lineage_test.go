@@ -19,7 +19,11 @@ func TestATableWithoutLineageGetsItFromItsOwner(t *testing.T) {
 	admin.sql("GRANT USAGE ON SCHEMA ~ TO writer")
 	admin.sql("GRANT SELECT, INSERT, UPDATE ON ALL TABLES IN SCHEMA ~ TO writer")
 
-	writer := open(t, s, outputtest.Keys{"url": "postgres://writer@" + s.Address + "/postgres", "password": "password", "schema": admin.schema})
+	writer := open(t, s, outputtest.Keys{
+		"url":      "postgres://writer@" + s.Address + "/postgres",
+		"password": "password",
+		"schema":   admin.schema,
+	})
 	writer.StoreFrom(first, outputtest.Revised(0, 1, 1))
 	admin.expect("SELECT value FROM ~.readings", `{"value":1}`)
 

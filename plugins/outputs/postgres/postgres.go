@@ -1,33 +1,34 @@
 // Package postgres is the output that writes to PostgreSQL, with or without TimescaleDB.
+//
+// Start at output.Write. A record becomes rows (rows.go), and the rows of each table go in one
+// upsert (tables.go), whose condition decides between a stored row and a new one of the same key.
 package postgres
 
 import (
 	"context"
-	"errors"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // Serve runs the program as the output "postgres".
 func Serve() {
-	sdk.ServeOutput[output]("postgres", sdk.Summary("Writes to PostgreSQL or TimescaleDB"),
+	sdk.ServeOutput[output]("postgres",
+		sdk.Summary("Writes to PostgreSQL or TimescaleDB"),
 		sdk.Kinds(sdk.KindReading, sdk.KindOutage, sdk.KindEvent))
 }
 
 const (
-	// flushRows bounds a transaction, so that one timeout fits a batch of any length.
-	flushRows = 5000
-	farewell  = time.Second
+	// maxTransactionRows bounds a transaction, so that one timeout fits a batch of any length.
+	maxTransactionRows = 5000
+	closeTimeout       = time.Second
 )
 
-// durable keeps a server that is set to acknowledge early from losing what the
+// synchronousCommit keeps a server that is set to acknowledge early from losing what the
 // agent then forgets. Any other level waits for the disk, and is left alone.
-const durable = `SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
+const synchronousCommit = `SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
 
 // unlimitedDecompression lets TimescaleDB revise rows in a compressed chunk. It decompresses
 // about a thousand rows for each, and by default gives up at 100,000, at every retry.
@@ -40,7 +41,7 @@ type output struct {
 	conn *pgx.Conn // nil after a failure
 	// keepsLineage is false if the table of readings lacks the columns for it, and we may not add them.
 	keepsLineage bool
-	// rowLimit is flushRows, or less after a transaction that took too long.
+	// rowLimit is maxTransactionRows, or less after a transaction that took too long.
 	rowLimit int
 }
 
@@ -51,8 +52,9 @@ type entry struct {
 }
 
 func (o *output) Open(ctx context.Context, _ sdk.OutputEnv) error {
-	o.rowLimit = flushRows
-	return o.failure("opening", o.connect(ctx))
+	o.rowLimit = maxTransactionRows
+	err := o.connect(ctx)
+	return o.failure("opening", err)
 }
 
 // connect also makes the tables, so one that was dropped is back after the write that missed it.
@@ -70,23 +72,30 @@ func (o *output) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = createTables(ctx, o.conn, o.Schema)
-	if err == nil {
-		o.keepsLineage, err = addLineage(ctx, o.conn, o.Schema)
-	}
-	if err != nil {
+	if err := o.prepareSchema(ctx); err != nil {
 		o.disconnect()
+		return err
 	}
+	return nil
+}
+
+func (o *output) prepareSchema(ctx context.Context) error {
+	if err := createTables(ctx, o.conn, o.Schema); err != nil {
+		return err
+	}
+	var err error
+	o.keepsLineage, err = addLineage(ctx, o.conn, o.Schema)
 	return err
 }
 
 func (o *output) disconnect() {
-	if o.conn != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), farewell)
-		defer cancel()
-		_ = o.conn.Close(ctx) // nothing is pending, and the socket closes regardless
-		o.conn = nil
+	if o.conn == nil {
+		return
 	}
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	_ = o.conn.Close(ctx) // Nothing is pending, and the socket closes regardless.
+	o.conn = nil
 }
 
 func (o *output) Close() error {
@@ -98,55 +107,67 @@ func (o *output) Write(ctx context.Context, b *sdk.Batch) error {
 	if err := o.connect(ctx); err != nil {
 		return o.failure("opening", err)
 	}
+
 	var entries []entry
-	count := 0
-	for i, r := range b.Records {
-		if rows, err := rowsOf(r); err != nil {
+	rowCount := 0
+	for i, record := range b.Records {
+		rows, err := rowsOf(record)
+		if err != nil {
 			b.Refuse(i, err.Error())
-		} else {
-			entries = append(entries, entry{i, rows})
-			count = count + len(rows)
+			continue
 		}
-		if count >= o.rowLimit || count > 0 && i == len(b.Records)-1 {
-			if err := o.store(ctx, b, entries); err != nil {
-				if tookTooLong(err) {
-					// The same transaction would take too long again, and hold up all that is behind it.
-					o.rowLimit = max(1, min(count, o.rowLimit)/2)
-				}
-				o.disconnect()
-				return o.failure("writing to", err)
-			}
-			entries = entries[:0]
-			count = 0
+		entries = append(entries, entry{record: i, rows: rows})
+		rowCount += len(rows)
+		if rowCount < o.rowLimit {
+			continue
+		}
+		if err := o.flush(ctx, b, entries, rowCount); err != nil {
+			return err
+		}
+		entries = entries[:0]
+		rowCount = 0
+	}
+	if rowCount > 0 {
+		if err := o.flush(ctx, b, entries, rowCount); err != nil {
+			return err
 		}
 	}
-	o.rowLimit = min(2*o.rowLimit, flushRows)
+
+	o.rowLimit = min(2*o.rowLimit, maxTransactionRows)
 	return nil
 }
 
-// tookTooLong recognizes our own timeout and the server's statement_timeout.
-func tookTooLong(err error) bool {
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return e.Code == "57014"
+// flush stores entries that have so many rows together, and disconnects if that fails.
+func (o *output) flush(ctx context.Context, b *sdk.Batch, entries []entry, rowCount int) error {
+	err := o.store(ctx, b, entries)
+	if err == nil {
+		return nil
 	}
-	return pgconn.Timeout(err) || errors.Is(err, context.DeadlineExceeded)
+	if isTimeout(err) {
+		// The same transaction would take too long again, and hold up all that is behind it.
+		o.rowLimit = max(1, min(rowCount, o.rowLimit)/2)
+	}
+	o.disconnect()
+	return o.failure("writing to", err)
 }
 
 // store returns nil once each entry is stored or refused. The server does not
-// say which row it dislikes, so the entries are halved until one is left.
+// say which row is at fault, so the entries are halved until one is left.
 func (o *output) store(ctx context.Context, b *sdk.Batch, entries []entry) error {
 	err := o.commit(ctx, entries, b.Lineage)
-	switch {
-	case !blamesRow(err):
+	if !blamesRow(err) {
 		return err
-	case len(entries) == 1:
+	}
+	if len(entries) == 1 {
 		b.Refuse(entries[0].record, "PostgreSQL refuses it: "+err.Error())
 		return nil
 	}
-	if err := o.store(ctx, b, entries[:len(entries)/2]); err != nil {
+
+	half := len(entries) / 2
+	if err := o.store(ctx, b, entries[:half]); err != nil {
 		return err
 	}
-	return o.store(ctx, b, entries[len(entries)/2:])
+	return o.store(ctx, b, entries[half:])
 }
 
 // commit writes the entries in one round trip, which is one transaction.
@@ -160,10 +181,10 @@ func (o *output) commit(ctx context.Context, entries []entry, lineage sdk.Lineag
 		}
 	}
 	var batch pgx.Batch
-	batch.Queue(durable)
+	batch.Queue(synchronousCommit)
 	batch.Queue(unlimitedDecompression)
 	for _, t := range tables {
-		rows := winners(byTable[t])
+		rows := bestRows(byTable[t])
 		if len(rows) == 0 {
 			continue
 		}
@@ -174,21 +195,4 @@ func (o *output) commit(ctx context.Context, entries []entry, lineage sdk.Lineag
 		batch.Queue(t.upsert(o.Schema), t.arrays(rows)...)
 	}
 	return o.conn.SendBatch(ctx, &batch).Close()
-}
-
-// blamesRow tells an error that one row causes from one that any row would meet.
-func blamesRow(err error) bool {
-	e, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok {
-		return false
-	}
-	switch e.Code {
-	case "23502": // not null: no record can fill a column that the user has added
-		return hasColumn(e.ColumnName)
-	case "23514": // a check, or without a name a partition that is yet to be made
-		return e.ConstraintName != ""
-	case "54000": // a limit: a key too long for its index, or else the server's own, such as on transaction ids
-		return strings.HasPrefix(e.Routine, "_bt_") || strings.HasPrefix(e.Routine, "index_form_tuple")
-	}
-	return strings.HasPrefix(e.Code, "22") || strings.HasPrefix(e.Code, "23") // bad data, and other constraints
 }

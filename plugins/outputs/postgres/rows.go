@@ -14,27 +14,31 @@ import (
 
 type row struct {
 	table *table
-	key   key
+	key   rowKey
 	// rank decides between rows of one key, as [table.replaces] does.
 	rank  [2]int64
 	cells []any // one for each column; nil is NULL
 }
 
-// key holds any table's primary key, with a time as exact as PostgreSQL keeps it.
-type key struct {
+// rowKey holds any table's primary key, with a time as exact as PostgreSQL keeps it.
+type rowKey struct {
 	names  [4]string
 	micros int64
 	digest string
 }
 
-func (k key) compare(other key) int {
-	return cmp.Or(slices.Compare(k.names[:], other.names[:]), cmp.Compare(k.micros, other.micros), cmp.Compare(k.digest, other.digest))
+func (k rowKey) compare(other rowKey) int {
+	return cmp.Or(
+		slices.Compare(k.names[:], other.names[:]),
+		cmp.Compare(k.micros, other.micros),
+		cmp.Compare(k.digest, other.digest),
+	)
 }
 
-// winners keeps the best row of each key, or the first among equals, since an
+// bestRows keeps the best row of each key, or the first among equals, since an
 // upsert cannot meet a key twice. It sorts them, so that all writers take their
 // locks in one order and cannot deadlock.
-func winners(rows []row) []row {
+func bestRows(rows []row) []row {
 	sorted := make([]*row, len(rows))
 	for i := range rows {
 		sorted[i] = &rows[i]
@@ -52,26 +56,23 @@ func winners(rows []row) []row {
 }
 
 // rowsOf returns a record's rows, or why it can never be stored.
-func rowsOf(record sdk.Record) (rows []row, err error) {
+func rowsOf(record sdk.Record) ([]row, error) {
+	var rows []row
 	switch r := record.(type) {
 	case *sdk.Reading:
 		rows = readingRows(r)
 	case *sdk.Outage:
-		s := r.Source
-		rows = []row{{outages, key{
-			names:  [4]string{s.Site, s.Input, s.Device},
-			micros: r.From.UnixMicro(),
-		}, [2]int64{r.To.UnixMicro()},
-			[]any{s.Site, s.Input, s.Device, r.From, r.To, r.Quality.String(), text(r.Reason)}}}
+		rows = []row{outageRow(r)}
 	case *sdk.Event:
-		rows = []row{{table: events, key: key{names: [4]string{r.Site, r.Input, r.ID}},
-			cells: []any{r.Site, r.Input, r.ID, text(r.Type), optional(r.Device), optional(r.Run), r.Time, r.Time.UnixNano(), object(r.Fields, field)}}}
+		rows = []row{eventRow(r)}
 	default:
 		return nil, fmt.Errorf("a record of the kind %q has no table", r.Kind())
 	}
+
 	for _, r := range rows {
 		for _, name := range r.key.names {
-			if name != text(name) { // a stand-in could make two keys one
+			// Replacing a character, as in other text, could make two keys one.
+			if name != storableText(name) {
 				return nil, fmt.Errorf("PostgreSQL cannot hold the name %q, which has a NUL or is not UTF-8; rename it", name)
 			}
 		}
@@ -79,108 +80,142 @@ func rowsOf(record sdk.Record) (rows []row, err error) {
 	return rows, nil
 }
 
-func readingRows(r *sdk.Reading) []row {
-	s, shared := r.Source, readingCells(r)
-	newRow := func(t *table, point, digest string, cells []any) row {
-		head := append(make([]any, 0, len(t.key)+len(t.rest)+len(lineageColumns)), s.Site, s.Input, s.Device, point, r.Slot)
-		if digest != "" {
-			head = append(head, []byte(digest))
-		}
-		return row{
-			table: t,
-			key:   key{[4]string{s.Site, s.Input, s.Device, point}, r.Slot.UnixMicro(), digest},
-			cells: append(append(head, cells...), shared...),
-		}
+func outageRow(o *sdk.Outage) row {
+	s := o.Source
+	return row{
+		table: outages,
+		key:   rowKey{names: [4]string{s.Site, s.Input, s.Device}, micros: o.From.UnixMicro()},
+		rank:  [2]int64{o.To.UnixMicro()},
+		cells: []any{s.Site, s.Input, s.Device, o.From, o.To, o.Quality.String(), storableText(o.Reason)},
 	}
-	rows := make([]row, 0, len(s.Points)+len(r.Problems))
-	problems := make([]sdk.Problem, len(s.Points))
+}
+
+func eventRow(e *sdk.Event) row {
+	return row{
+		table: events,
+		key:   rowKey{names: [4]string{e.Site, e.Input, e.ID}},
+		cells: []any{
+			e.Site, e.Input, e.ID,
+			storableText(e.Type), optionalText(e.Device), optionalText(e.Run),
+			e.Time, e.Time.UnixNano(), jsonObject(e.Fields, storableValue),
+		},
+	}
+}
+
+// readingRows returns an anomaly for each problem, and a row for each point unless the clock is suspect.
+func readingRows(r *sdk.Reading) []row {
+	points := r.Source.Points
+	shared := readingCells(r)
+	rows := make([]row, 0, len(points)+len(r.Problems))
+	problems := make([]sdk.Problem, len(points))
 	for _, p := range r.Problems {
-		var point sdk.Point // without a name, as NULL cannot be part of a key
+		// The anomaly of a whole poll has the point "", since NULL cannot be part of a key.
+		var point sdk.Point
 		if p.Point == sdk.AllPoints {
 			problems = slices.Repeat([]sdk.Problem{p}, len(problems))
 		} else {
-			point = s.Points[p.Point]
+			point = points[p.Point]
 			problems[p.Point] = p
 		}
-		rows = append(rows, newRow(anomalies, point.Name, digest(r, p), pointCells(point, p.Suspect, p.Quality, p.Reason)))
+		anomaly := newPointRow(anomalies, r, point.Name, digest(r, p))
+		anomaly.cells = append(anomaly.cells, pointCells(point, p.Suspect, p.Quality, p.Reason)...)
+		anomaly.cells = append(anomaly.cells, shared...)
+		rows = append(rows, anomaly)
 	}
 	if r.Flags&sdk.ClockSuspect != 0 {
 		return rows
 	}
-	for i, point := range s.Points {
+
+	for i, point := range points {
 		quality := problems[i].Quality
-		good := int64(0)
+		goodRank := int64(0)
 		if !r.Values[i].IsZero() {
 			quality = sdk.Good
-			good = 1
+			goodRank = 1
 		}
-		added := newRow(readings, point.Name, "", pointCells(point, r.Values[i], quality, problems[i].Reason))
-		added.rank = [2]int64{good, int64(r.Revision)}
-		rows = append(rows, added)
+		reading := newPointRow(readings, r, point.Name, "")
+		reading.rank = [2]int64{goodRank, int64(r.Revision)}
+		reading.cells = append(reading.cells, pointCells(point, r.Values[i], quality, problems[i].Reason)...)
+		reading.cells = append(reading.cells, shared...)
+		rows = append(rows, reading)
 	}
 	return rows
+}
+
+// newPointRow returns a row with only the cells of its key, and room for the others. Only an anomaly has a digest.
+func newPointRow(t *table, r *sdk.Reading, point, digest string) row {
+	s := r.Source
+	cells := make([]any, 0, len(t.key)+len(t.rest)+len(lineageColumns))
+	cells = append(cells, s.Site, s.Input, s.Device, point, r.Slot)
+	if digest != "" {
+		cells = append(cells, []byte(digest))
+	}
+	key := rowKey{names: [4]string{s.Site, s.Input, s.Device, point}, micros: r.Slot.UnixMicro(), digest: digest}
+	return row{table: t, key: key, cells: cells}
 }
 
 // digest keys an anomaly by what was wrong, so that a problem that outlasts a
 // revision, or that two agents share, counts once. A suspect text can be too
 // long for an index.
 func digest(r *sdk.Reading, p sdk.Problem) string {
-	var taken int64
+	var collectedAt int64
 	if r.Flags&sdk.ClockSuspect != 0 {
-		taken = r.CollectedAt.UnixMilli() // a board without a clock passes the same slots at every boot
+		// A board without a clock passes the same slots at every boot.
+		collectedAt = r.CollectedAt.UnixMilli()
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %s", p.Quality, taken, p.Suspect))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %s", p.Quality, collectedAt, p.Suspect))
 	return string(sum[:16])
 }
 
 func pointCells(p sdk.Point, v sdk.Value, q sdk.Quality, reason string) []any {
-	var number, whole, truth, words any
+	var floatCell, intCell, boolCell, textCell any
 	switch v.Type() {
 	case sdk.Float:
-		number = v.Float()
+		floatCell = v.Float()
 	case sdk.Int, sdk.Uint:
-		number = v.Float()
-		whole = v.String()
+		floatCell = v.Float()
+		intCell = v.String()
 	case sdk.Bool:
-		number = v.Float()
-		truth = v.Bool()
+		floatCell = v.Float()
+		boolCell = v.Bool()
 	case sdk.String:
-		words = text(v.String())
+		textCell = storableText(v.String())
 	}
-	return []any{number, whole, truth, words, optional(p.Unit), q.String(), optional(reason)}
+	return []any{floatCell, intCell, boolCell, textCell, optionalText(p.Unit), q.String(), optionalText(reason)}
 }
 
 func readingCells(r *sdk.Reading) []any {
 	flags := "{" + strings.Join(r.Flags.Names(), ",") + "}"
-	return []any{optionalTime(r.CollectedAt), optionalTime(r.DeviceTime), r.Revision, flags, object(r.Source.Tags, text)}
+	tags := jsonObject(r.Source.Tags, storableText)
+	return []any{optionalTime(r.CollectedAt), optionalTime(r.DeviceTime), r.Revision, flags, tags}
 }
 
-// text shows NUL, which neither text nor jsonb can hold, as its symbol.
-func text(s string) string {
+// storableText shows NUL, which neither text nor jsonb can hold, as its symbol.
+func storableText(s string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "␀")
 }
 
-func field(v sdk.Value) sdk.Value {
+func storableValue(v sdk.Value) sdk.Value {
 	if v.Type() == sdk.String {
-		return sdk.StringValue(text(v.String()))
+		return sdk.StringValue(storableText(v.String()))
 	}
 	return v
 }
 
-func object[V string | sdk.Value](m map[string]V, clean func(V) V) string {
+func jsonObject[V string | sdk.Value](m map[string]V, clean func(V) V) string {
 	cleaned := make(map[string]V, len(m))
 	for name, v := range m {
-		cleaned[text(name)] = clean(v)
+		cleaned[storableText(name)] = clean(v)
 	}
-	encoded, _ := json.Marshal(cleaned) // both types always marshal
+	encoded, _ := json.Marshal(cleaned) // Both types always marshal.
 	return string(encoded)
 }
 
-func optional(s string) any {
+func optionalText(s string) any {
 	if s == "" {
 		return nil
 	}
-	return text(s)
+	return storableText(s)
 }
 
 func optionalTime(t time.Time) any {

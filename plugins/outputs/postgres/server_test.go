@@ -28,16 +28,16 @@ type rig struct {
 	schema string
 }
 
-// usual gives a new schema, and a timeout that a loaded machine does not reach.
-func usual(s *testserver.PostgresServer) outputtest.Keys {
+// defaultKeys gives a new schema, and a timeout that a loaded machine does not reach.
+func defaultKeys(s *testserver.PostgresServer) outputtest.Keys {
 	return outputtest.Keys{"url": s.URL, "schema": fmt.Sprint("plant", schemas.Add(1)), "timeout": time.Minute}
 }
 
 func open(t testing.TB, s *testserver.PostgresServer, k outputtest.Keys) *rig {
 	t.Helper()
 	o := new(output)
-	w := outputtest.Open(t, o, usual(s), k)
-	return &rig{w, t, s, o.Schema}
+	w := outputtest.Open(t, o, defaultKeys(s), k)
+	return &rig{Writer: w, t: t, server: s, schema: o.Schema}
 }
 
 // sql runs a statement in which ~ stands for the schema.
@@ -84,7 +84,13 @@ func TestOnARealServer(t *testing.T) {
 }
 
 func layout(t *testing.T, s *testserver.PostgresServer) {
-	good := outputtest.Poll(0, sdk.FloatValue(21.9), sdk.UintValue(math.MaxUint64), sdk.BoolValue(false), sdk.StringValue(""))
+	good := outputtest.Poll(
+		0,
+		sdk.FloatValue(21.9),
+		sdk.UintValue(math.MaxUint64),
+		sdk.BoolValue(false),
+		sdk.StringValue(""),
+	)
 	good.Source.Tags = map[string]string{"room": "A"}
 	good.Source.Points[0].Unit = "°C"
 	good.Flags = sdk.Backfilled | sdk.Repeated
@@ -92,9 +98,17 @@ func layout(t *testing.T, s *testserver.PostgresServer) {
 	good.DeviceTime = outputtest.Start
 	suspect := outputtest.Poll(1, sdk.IntValue(120))
 	suspect.SetProblem(0, sdk.UncertainEngineeringUnitsExceeded, "above 85")
+	flaw := &sdk.Event{
+		Type:   "flaw",
+		ID:     "f1",
+		Site:   "s",
+		Input:  "hoist",
+		Run:    "r",
+		Time:   outputtest.Start.Add(7),
+		Fields: map[string]sdk.Value{"peak": sdk.FloatValue(4), "width": sdk.FloatValue(math.NaN())},
+	}
 	r := open(t, s, nil)
-	r.Store(good, suspect, outputtest.Revised(2, 1, 0, 0), outputtest.Outage(3, 60), &sdk.Event{Type: "flaw", ID: "f1", Site: "s", Input: "hoist", Run: "r",
-		Time: outputtest.Start.Add(7), Fields: map[string]sdk.Value{"peak": sdk.FloatValue(4), "width": sdk.FloatValue(math.NaN())}})
+	r.Store(good, suspect, outputtest.Revised(2, 1, 0, 0), outputtest.Outage(3, 60), flaw)
 
 	const (
 		source = `{"site":"s","input":"env","device":"d",`
@@ -129,10 +143,25 @@ func documentedQueries(t *testing.T, s *testserver.PostgresServer) {
 		}
 		_, rest, _ := strings.Cut(string(text), "```sql\n")
 		statement, _, _ := strings.Cut(rest, ";\n```")
-		return strings.NewReplacer("now()", "timestamptz '2026-01-05 09:00Z'", "'plant-1'", "'s'", "'temperature'", "'a'").Replace(statement)
+		return strings.NewReplacer(
+			"now()",
+			"timestamptz '2026-01-05 09:00Z'",
+			"'plant-1'",
+			"'s'",
+			"'temperature'",
+			"'a'",
+		).Replace(
+			statement,
+		)
 	}
 	r := open(t, s, outputtest.Keys{"schema": "rollcall"})
-	r.Store(outputtest.Outage(0, 30), outputtest.Outage(20, 30), outputtest.Revised(0, 1, 1), outputtest.Revised(10, 1, 2), outputtest.Revised(20, 1, 0))
+	r.Store(
+		outputtest.Outage(0, 30),
+		outputtest.Outage(20, 30),
+		outputtest.Revised(0, 1, 1),
+		outputtest.Revised(10, 1, 2),
+		outputtest.Revised(20, 1, 0),
+	)
 	r.expect(query("postgres.md"), `{"device":"d","hour":"2026-01-05T08:00:00+00:00","avg":1.5,"good":2,"polled":3}`)
 	r.expect(query("outputs.md"), `{"site":"s","device":"d","slot":"2026-01-05T08:00:20+00:00"}`)
 }
@@ -151,7 +180,12 @@ func nul(t *testing.T, s *testserver.PostgresServer) {
 func refusals(t *testing.T, s *testserver.PostgresServer) {
 	r := open(t, s, nil)
 	r.sql("ALTER TABLE ~.readings ADD CHECK (value < 100)")
-	r.Refuses([]sdk.Record{outputtest.Revised(0, 1, 1, 1), outputtest.Revised(1, 1, 0, 100), outputtest.Revised(0, 2, 2, 100), outputtest.Revised(2, 1, 3, 3)}, "check constraint", 1, 2)
+	r.Refuses([]sdk.Record{
+		outputtest.Revised(0, 1, 1, 1),
+		outputtest.Revised(1, 1, 0, 100),
+		outputtest.Revised(0, 2, 2, 100),
+		outputtest.Revised(2, 1, 3, 3),
+	}, "check constraint", 1, 2)
 	r.expect("SELECT sum(value), count(*) FROM ~.readings", `{"sum":8,"count":4}`)
 	r.expectCount("anomalies", 0)
 
@@ -192,7 +226,11 @@ func onlyWrites(t *testing.T, s *testserver.PostgresServer) {
 	admin := open(t, s, nil)
 	admin.sql("CREATE USER writer PASSWORD 'p@ss:w/rd'")
 	admin.sql("GRANT USAGE ON SCHEMA ~ TO writer")
-	r := open(t, s, outputtest.Keys{"url": "postgres://writer@" + s.Address + "/postgres", "password": "p@ss:w/rd", "schema": admin.schema})
+	r := open(t, s, outputtest.Keys{
+		"url":      "postgres://writer@" + s.Address + "/postgres",
+		"password": "p@ss:w/rd",
+		"schema":   admin.schema,
+	})
 	r.Waits("needs SELECT, INSERT and UPDATE", outputtest.Revised(0, 1, 1, 0))
 	admin.sql("GRANT SELECT, INSERT, UPDATE ON ALL TABLES IN SCHEMA ~ TO writer")
 	r.Store(outputtest.Revised(0, 1, 1, 0))
@@ -200,7 +238,7 @@ func onlyWrites(t *testing.T, s *testserver.PostgresServer) {
 }
 
 func startTogether(t *testing.T, s *testserver.PostgresServer) {
-	k := usual(s)
+	k := defaultKeys(s)
 	var group sync.WaitGroup
 	for range 6 {
 		group.Go(func() {
@@ -208,7 +246,9 @@ func startTogether(t *testing.T, s *testserver.PostgresServer) {
 			defer o.Close()
 			if err := outputtest.Configure(o, k); err != nil {
 				t.Error(err)
-			} else if err := o.Open(t.Context(), sdk.OutputEnv{}); err != nil {
+				return
+			}
+			if err := o.Open(t.Context(), sdk.OutputEnv{}); err != nil {
 				t.Error(err)
 			}
 		})
@@ -226,10 +266,11 @@ func cannotOpen(t *testing.T, s *testserver.PostgresServer) {
 		"connection refused":              "postgres://postgres:hunter2@" + testserver.FreeAddress(t) + "/postgres",
 	} {
 		o := new(output)
-		if err := outputtest.Configure(o, usual(s), outputtest.Keys{"url": url}); err != nil {
+		if err := outputtest.Configure(o, defaultKeys(s), outputtest.Keys{"url": url}); err != nil {
 			t.Fatal(err)
 		}
-		if text := fmt.Sprint(o.Open(t.Context(), sdk.OutputEnv{})); !strings.Contains(text, want) || strings.Contains(text, "hunter2") {
+		text := fmt.Sprint(o.Open(t.Context(), sdk.OutputEnv{}))
+		if !strings.Contains(text, want) || strings.Contains(text, "hunter2") {
 			t.Errorf("the error is %s, want %q", text, want)
 		}
 	}
@@ -238,7 +279,10 @@ func cannotOpen(t *testing.T, s *testserver.PostgresServer) {
 func otherEncoding(t *testing.T, s *testserver.PostgresServer) {
 	s.Query("CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0")
 	r := open(t, s, outputtest.Keys{"url": "postgres://postgres@" + s.Address + "/latin"})
-	r.Refuses([]sdk.Record{outputtest.Poll(0, sdk.StringValue("°C")), outputtest.Poll(1, sdk.StringValue("温度"))}, "no equivalent", 1)
+	r.Refuses([]sdk.Record{
+		outputtest.Poll(0, sdk.StringValue("°C")),
+		outputtest.Poll(1, sdk.StringValue("温度")),
+	}, "no equivalent", 1)
 }
 
 // Functions with the documented parameters stand in for TimescaleDB's, so this shows only what is asked of it.
@@ -279,7 +323,9 @@ func TestMistakesInSettingsQuoteNoSecret(t *testing.T) {
 		"pg_":               {"schema": "pg_plant"},
 		"above zero":        {"timeout": 0},
 	} {
-		text := fmt.Sprint(outputtest.Configure(new(output), outputtest.Keys{"url": "postgresql://u:hunter2@a:1,b:2/plant"}, k))
+		text := fmt.Sprint(
+			outputtest.Configure(new(output), outputtest.Keys{"url": "postgresql://u:hunter2@a:1,b:2/plant"}, k),
+		)
 		if !strings.Contains(text, want) || strings.Contains(text, "hunter2") || strings.Contains(text, "\n") {
 			t.Errorf("the error is %s, want only %q", text, want)
 		}

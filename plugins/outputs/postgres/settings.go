@@ -3,7 +3,6 @@ package postgres
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -13,8 +12,11 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// cachedDescriptions is more than the output has statements.
-const cachedDescriptions = 64
+const (
+	// cachedDescriptions is more than the output has statements.
+	cachedDescriptions = 64
+	maxSchemaNameBytes = 63
+)
 
 type config struct {
 	URL      string        `toml:"url" help:"the connection URL, with the user, the database and any TLS options" required:"true" secret:"true" example:"\"postgres://rollcall@127.0.0.1:5432/plant\""`
@@ -25,33 +27,40 @@ type config struct {
 
 // Validate never quotes the url. It leaves its options to the driver, whose parser reads the files that they name.
 func (c *config) Validate() error {
-	var errs []error
-	refuse := func(when bool, key, message string) {
-		if when {
-			errs = append(errs, sdk.Invalid(key, "%s", message))
-		}
+	errs := []error{c.validateURL()}
+	if c.Schema == "" || len(c.Schema) > maxSchemaNameBytes || strings.Contains(c.Schema, "\x00") {
+		errs = append(errs, sdk.Invalid("schema", "a name has 1 to %d bytes, and no NUL", maxSchemaNameBytes))
+	}
+	if strings.HasPrefix(c.Schema, "pg_") {
+		errs = append(errs, sdk.Invalid("schema", "PostgreSQL keeps the names that start with pg_ for itself"))
+	}
+	if c.Timeout <= 0 {
+		errs = append(errs, sdk.Invalid("timeout", "it must be above zero"))
+	}
+	return errors.Join(errs...)
+}
+
+func (c *config) validateURL() error {
+	if c.URL == "" {
+		return nil // The agent reports a missing one.
 	}
 	scheme, rest, _ := strings.Cut(c.URL, "://")
-	at := strings.LastIndex(rest, "@")
-	switch {
-	case c.URL == "": // the agent reports a missing one
-	case scheme != "postgres" && scheme != "postgresql" || rest == "":
-		refuse(true, "url", `give a URL such as "postgres://rollcall@127.0.0.1:5432/plant"`)
-	case at > 0 && strings.ContainsAny(rest[:at], "@/?#"):
-		// The driver can take part of such a password for a host or a database, which errors name.
-		refuse(true, "url", "it has one of @ / ? # before its last @; move a password to the key password, and write any other @ as %40")
+	if (scheme != "postgres" && scheme != "postgresql") || rest == "" {
+		return sdk.Invalid("url", `give a URL such as "postgres://rollcall@127.0.0.1:5432/plant"`)
 	}
-	refuse(c.Schema == "" || len(c.Schema) > 63 || strings.Contains(c.Schema, "\x00"), "schema", "a name has 1 to 63 bytes, and no NUL")
-	refuse(strings.HasPrefix(c.Schema, "pg_"), "schema", "PostgreSQL keeps the names that start with pg_ for itself")
-	refuse(c.Timeout <= 0, "timeout", "it must be above zero")
-	return errors.Join(errs...)
+	if at := strings.LastIndex(rest, "@"); at > 0 && strings.ContainsAny(rest[:at], "@/?#") {
+		// The driver can take part of such a password for a host or a database, which its errors then name.
+		return sdk.Invalid("url", "it has one of @ / ? # before its last @; "+
+			"move a password to the key password, and write any other @ as %%40")
+	}
+	return nil
 }
 
 func (c *config) parse() (*pgx.ConnConfig, error) {
 	settings, err := pgx.ParseConfig(c.URL)
 	if err != nil {
 		if e, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
-			e.ConnString = "url" // which its text quotes
+			e.ConnString = "url" // The error's text quotes this field.
 		}
 		return nil, err
 	}
@@ -62,26 +71,7 @@ func (c *config) parse() (*pgx.ConnConfig, error) {
 	settings.DescriptionCacheCapacity = cachedDescriptions
 	params := settings.RuntimeParams
 	params["application_name"] = cmp.Or(params["application_name"], "rollcall")
-	params["client_encoding"] = "UTF8" // or a database in another encoding takes our bytes for its own
+	// Without this, a database in another encoding takes our bytes for its own.
+	params["client_encoding"] = "UTF8"
 	return settings, nil
-}
-
-var advice = map[string]string{
-	"28P01": "check the user and the password",
-	"3D000": "create the database, or name another in url",
-	"42501": "the user needs SELECT, INSERT and UPDATE on the tables, and CREATE until they exist",
-	"42703": "the table is not as Rollcall makes it; rename it, or choose another schema",
-	"42P10": "the table lacks the primary key that Rollcall gives it; restore that, or choose another schema",
-}
-
-// failure puts err on one line. The driver's errors name the user, the database and the host, and no password.
-func (c *config) failure(doing string, err error) error {
-	if err == nil {
-		return nil
-	}
-	text := strings.Join(strings.Fields(err.Error()), " ")
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok && advice[e.Code] != "" {
-		text += "; " + advice[e.Code]
-	}
-	return fmt.Errorf("%s the PostgreSQL schema %q: %s", doing, c.Schema, text)
 }

@@ -1,9 +1,7 @@
 package postgres
 
 import (
-	"context"
 	"fmt"
-	"log"
 	"slices"
 	"strings"
 
@@ -15,8 +13,10 @@ type column struct{ name, typ string }
 type table struct {
 	name string
 	// key is the primary key, and the first of a row's cells.
-	key, rest []column
-	// replaces is when the row `excluded` replaces the row `stored`, as [row.rank] has it. Without it, the first stays.
+	key  []column
+	rest []column
+	// replaces is the condition under which the row `excluded` replaces the row `stored`. It agrees
+	// with [row.rank]. Without it, the first row stays.
 	replaces string
 	// time is the column by which a table that grows with every slot is split or indexed.
 	time string
@@ -29,7 +29,8 @@ var (
 	pointColumns = []column{
 		{"value", "float8"}, {"value_int", "numeric"}, {"value_bool", "boolean"}, {"value_text", "text"},
 		{"unit", "text"}, {"quality", "text"}, {"reason", "text"},
-		{"collected_at", "timestamptz"}, {"device_time", "timestamptz"}, {"revision", "integer"}, {"flags", "text[]"}, {"tags", "jsonb"},
+		{"collected_at", "timestamptz"}, {"device_time", "timestamptz"},
+		{"revision", "integer"}, {"flags", "text[]"}, {"tags", "jsonb"},
 	}
 
 	// One agent's higher revision holds all that is Good in its lower. Two agents
@@ -57,7 +58,10 @@ var (
 	events = &table{
 		name: "events",
 		key:  []column{{"site", "text"}, {"input", "text"}, {"id", "text"}},
-		rest: []column{{"type", "text"}, {"device", "text"}, {"run", "text"}, {"time", "timestamptz"}, {"time_ns", "bigint"}, {"fields", "jsonb"}},
+		rest: []column{
+			{"type", "text"}, {"device", "text"}, {"run", "text"},
+			{"time", "timestamptz"}, {"time_ns", "bigint"}, {"fields", "jsonb"},
+		},
 	}
 
 	tables = []*table{readings, anomalies, outages, events}
@@ -65,7 +69,7 @@ var (
 
 func (t *table) columns() []column { return slices.Concat(t.key, t.rest) }
 
-func (t *table) in(schema string) string { return pgx.Identifier{schema, t.name}.Sanitize() }
+func (t *table) qualifiedName(schema string) string { return pgx.Identifier{schema, t.name}.Sanitize() }
 
 func hasColumn(name string) bool {
 	return slices.ContainsFunc(tables, func(t *table) bool {
@@ -73,7 +77,7 @@ func hasColumn(name string) bool {
 	})
 }
 
-func list(columns []column, format func(column) string) string {
+func joinColumns(columns []column, format func(column) string) string {
 	parts := make([]string, len(columns))
 	for i, c := range columns {
 		parts[i] = format(c)
@@ -81,29 +85,36 @@ func list(columns []column, format func(column) string) string {
 	return strings.Join(parts, ", ")
 }
 
-func names(columns []column) string {
-	return list(columns, func(c column) string { return c.name })
+func columnNames(columns []column) string {
+	return joinColumns(columns, func(c column) string { return c.name })
 }
 
-// upsert takes an array for each column, so it is one statement for any number of rows.
+// upsert returns a statement that takes an array for each column, and so fits any number of rows.
 func (t *table) upsert(schema string) string {
-	all := t.columns()
-	n := 0
-	// Arrays cannot be ragged, and a decimal is simplest as its digits.
-	asText := func(c column) bool { return c.typ == "text[]" || c.typ == "jsonb" || c.typ == "numeric" }
-	arrays := list(all, func(c column) string {
-		n++
-		if asText(c) {
-			return fmt.Sprintf("$%d::text[]", n)
-		}
-		return fmt.Sprintf("$%d::%s[]", n, c.typ)
-	})
+	columns := t.columns()
+	parameters := make([]string, len(columns))
+	for i, c := range columns {
+		parameters[i] = fmt.Sprintf("$%d::%s[]", i+1, c.parameterType())
+	}
+	casts := joinColumns(columns, func(c column) string { return c.name + "::" + c.typ })
+
 	action := "NOTHING"
 	if t.replaces != "" {
-		action = "UPDATE SET " + list(t.rest, func(c column) string { return c.name + " = excluded." + c.name }) + " WHERE " + t.replaces
+		assignments := joinColumns(t.rest, func(c column) string { return c.name + " = excluded." + c.name })
+		action = "UPDATE SET " + assignments + " WHERE " + t.replaces
 	}
 	return fmt.Sprintf("INSERT INTO %s AS stored (%s) SELECT %s FROM unnest(%s) AS given (%[2]s) ON CONFLICT (%[5]s) DO %s",
-		t.in(schema), names(all), list(all, func(c column) string { return c.name + "::" + c.typ }), arrays, names(t.key), action)
+		t.qualifiedName(schema), columnNames(columns), casts, strings.Join(parameters, ", "), columnNames(t.key), action)
+}
+
+// parameterType returns the type in which a column's cells are sent. Some go as text, since an
+// array of arrays cannot be ragged, and a decimal is simplest as its digits.
+func (c column) parameterType() string {
+	switch c.typ {
+	case "text[]", "jsonb", "numeric":
+		return "text"
+	}
+	return c.typ
 }
 
 // arrays returns the arguments of [table.upsert].
@@ -117,76 +128,4 @@ func (t *table) arrays(rows []row) []any {
 		arrays[c] = cells
 	}
 	return arrays
-}
-
-// creationLock is the advisory lock under which agents that start together make the tables in turn. It spells "rollcall".
-const creationLock int64 = 0x726f6c6c63616c6c
-
-// createTables looks before it creates, because IF NOT EXISTS needs the right
-// to create, which a user who only writes does not have.
-func createTables(ctx context.Context, conn *pgx.Conn, schema string) error {
-	// At a stricter level, the look would not see what was made while it waited for the lock.
-	return pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, "SELECT pg_advisory_xact_lock($1)", creationLock); err != nil {
-			return err
-		}
-		var hasSchema bool
-		var present []string
-		var timescale *string // the schema of its functions
-		err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1),
-			ARRAY (SELECT relname::text FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1),
-			(SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'timescaledb')`,
-			schema).Scan(&hasSchema, &present, &timescale)
-		if err == nil && !hasSchema {
-			_, err = tx.Exec(ctx, "CREATE SCHEMA "+pgx.Identifier{schema}.Sanitize())
-		}
-		if err != nil {
-			return err
-		}
-		for _, t := range tables {
-			if slices.Contains(present, t.name) {
-				continue
-			}
-			if t == readings {
-				t = readingsWithLineage
-			}
-			if err := t.create(ctx, tx, schema, timescale); err != nil {
-				return fmt.Errorf("creating the table %s: %w", t.name, err)
-			}
-			log.Printf("created the table %s", t.in(schema))
-		}
-		return nil
-	})
-}
-
-func (t *table) create(ctx context.Context, tx pgx.Tx, schema string, timescale *string) error {
-	columns := list(t.columns(), func(c column) string {
-		if c.typ == "text" && slices.Contains(t.key, c) {
-			return c.name + ` text COLLATE "C"` // quick to compare, and no upgrade of the system's locales reorders the index
-		}
-		return c.name + " " + c.typ
-	})
-	_, err := tx.Exec(ctx, fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s))", t.in(schema), columns, names(t.key)))
-	switch {
-	case err != nil || t.time == "":
-	case timescale != nil:
-		err = t.makeHypertable(ctx, tx, schema, *timescale)
-	default:
-		_, err = tx.Exec(ctx, fmt.Sprintf("CREATE INDEX ON %s USING brin (%s) WITH (autosummarize = on)", t.in(schema), t.time))
-	}
-	return err
-}
-
-// makeHypertable uses by_range where there is one: TimescaleDB 2.13 brings it, and deprecates the older form.
-func (t *table) makeHypertable(ctx context.Context, tx pgx.Tx, schema, timescale string) error {
-	var byRange bool
-	if err := tx.QueryRow(ctx, "SELECT to_regproc($1) IS NOT NULL", timescale+".by_range").Scan(&byRange); err != nil {
-		return err
-	}
-	dimension := "$2::name"
-	if byRange {
-		dimension = timescale + ".by_range($2::name)"
-	}
-	_, err := tx.Exec(ctx, "SELECT "+timescale+".create_hypertable($1::text::regclass, "+dimension+")", t.in(schema), t.time)
-	return err
 }

@@ -14,9 +14,9 @@ import (
 func TestVerifyFullTakesOnlyTheServerThatItTrusts(t *testing.T) {
 	t.Parallel()
 	s := testserver.Postgres(t)
-	own := testserver.InfluxCertificate(t)
+	trusted := testserver.InfluxCertificate(t)
 	other := testserver.InfluxCertificate(t)
-	pem, err := os.ReadFile(own.File)
+	pem, err := os.ReadFile(trusted.File)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,13 +29,14 @@ func TestVerifyFullTakesOnlyTheServerThatItTrusts(t *testing.T) {
 	s.Start()
 
 	trusting := s.URL + "?sslmode=verify-full&sslrootcert="
-	r := open(t, s, outputtest.Keys{"url": trusting + own.File})
+	r := open(t, s, outputtest.Keys{"url": trusting + trusted.File})
 	r.Store(outputtest.Poll(0, sdk.FloatValue(21.9)))
 	r.expect("SELECT value FROM ~.readings", `{"value":21.9}`)
 	r.expect("SELECT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'rollcall'", `{"ssl":true}`)
 
-	stranger := &output{config: config{URL: trusting + other.File, Schema: "plant", Timeout: time.Minute}}
-	if err := stranger.Open(t.Context(), sdk.OutputEnv{}); err == nil || !strings.Contains(err.Error(), "unknown authority") {
+	untrusting := &output{config: config{URL: trusting + other.File, Schema: "plant", Timeout: time.Minute}}
+	if err := untrusting.Open(t.Context(), sdk.OutputEnv{}); err == nil ||
+		!strings.Contains(err.Error(), "unknown authority") {
 		t.Errorf("with another authority, opening gives %v", err)
 	}
 }

@@ -3,6 +3,7 @@ package webhook
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -10,71 +11,73 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/notify"
 )
 
-// dialect is what one service wants to be sent, and how it answers.
+// dialect is what one service wants to be sent, and how it responds.
 type dialect struct {
 	// envelope wraps a message's text. Without one, the body is the event.
 	envelope func(text string) any
-	// inert keeps text from being read as a mention or a link.
-	inert       *strings.Replacer
-	digestBytes int // and the most in one text
-	// maxText and maxBody are the service's limits in bytes, or 0.
-	maxText, maxBody int
-	// It takes a message every so often, and a burst at once.
-	every time.Duration
-	burst int
+	// sanitizer keeps text from being read as a mention or a link.
+	sanitizer *strings.Replacer
+	// digestBytes bounds the text of a digest, and that of a single message too.
+	digestBytes int
+	// maxTextBytes and maxBodyBytes are the service's limits, or 0.
+	maxTextBytes int
+	maxBodyBytes int
+	// The service takes one message in each interval, and burst messages at once.
+	interval time.Duration
+	burst    int
 	// A service that has signatures wants them either beside the body or in it.
 	signRequest func(req *http.Request, body []byte, secret string)
 	signBody    func(body []byte, secret string) ([]byte, error)
-	judge       func(answer) verdict
+	classify    func(response) outcome
 }
 
-// robotEvery, with a burst of 5, stays under the 20 messages a minute that DingTalk and WeCom allow.
-const robotEvery = 4200 * time.Millisecond
+// robotInterval, with a burst of 5, stays under the 20 messages a minute that DingTalk and WeCom allow.
+const robotInterval = 4200 * time.Millisecond
 
-// noTags is for services that read <@user> or <at> as a mention, and have no escape.
-var noTags = strings.NewReplacer("<", "‹")
+// tagSanitizer is for services that read <@user> or <at> as a mention, and have no escape.
+var tagSanitizer = strings.NewReplacer("<", "‹")
 
 var dialects = map[string]dialect{
 	"json": {
-		inert:       strings.NewReplacer(),
+		sanitizer:   strings.NewReplacer(),
 		signRequest: signHeader,
-		judge:       judgeAnyService,
+		classify:    classifyAnyService,
 	},
 	"slack": {
 		envelope:    slackText,
-		inert:       strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;"),
+		sanitizer:   strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;"),
 		digestBytes: 4000,
-		every:       time.Second,
+		interval:    time.Second,
 		burst:       1,
-		judge:       judgeSlack,
+		classify:    classifySlack,
 	},
 	"dingtalk": {
 		envelope:    robotText,
-		inert:       strings.NewReplacer(), // Only the member "at" mentions anyone.
+		sanitizer:   strings.NewReplacer(), // Only the JSON key "at" mentions anyone.
 		digestBytes: 4000,
-		every:       robotEvery,
+		interval:    robotInterval,
 		burst:       5,
 		signRequest: signDingTalk,
-		judge:       dingTalk.judge,
+		classify:    dingTalk.classify,
 	},
 	"wecom": {
-		envelope:    robotText,
-		inert:       noTags,
-		digestBytes: 2000,
-		maxText:     2048,
-		every:       robotEvery,
-		burst:       5,
-		judge:       weCom.judge,
+		envelope:     robotText,
+		sanitizer:    tagSanitizer,
+		digestBytes:  2000,
+		maxTextBytes: 2048,
+		interval:     robotInterval,
+		burst:        5,
+		classify:     weCom.classify,
 	},
 	"feishu": {
-		envelope:    feishuText,
-		inert:       noTags,
-		digestBytes: 3000, // JSON takes up to six bytes for one, and that still fits the body.
-		maxBody:     20_000,
-		every:       650 * time.Millisecond, // It allows 5 a second and 100 a minute.
-		burst:       3,
-		signBody:    signFeishu,
-		judge:       feishu.judge,
+		envelope:     feishuText,
+		sanitizer:    tagSanitizer,
+		digestBytes:  3000, // JSON takes up to six bytes for one, and that still fits the body.
+		maxBodyBytes: 20_000,
+		interval:     650 * time.Millisecond, // It allows 5 a second and 100 a minute.
+		burst:        3,
+		signBody:     signFeishu,
+		classify:     feishu.classify,
 	},
 }
 
@@ -94,13 +97,35 @@ func (d dialect) body(m notify.Message) ([]byte, error) {
 	if d.envelope == nil {
 		return m[0].AppendJSON(nil), nil
 	}
-	text := d.inert.Replace(notify.Clip(m.Text(), d.digestBytes))
-	if d.maxText > 0 && len(text) > d.maxText {
+	text := d.sanitizer.Replace(notify.Clip(m.Text(), d.digestBytes))
+	if d.maxTextBytes > 0 && len(text) > d.maxTextBytes {
 		// Cutting a digest would drop whole alerts. Once refused, they go one by one.
 		if len(m) > 1 {
 			return nil, errors.New("the digest is too long")
 		}
-		text = notify.Clip(text, d.maxText)
+		text = notify.Clip(text, d.maxTextBytes)
 	}
 	return json.Marshal(d.envelope(text))
+}
+
+// body renders and signs a message. An error means that the message can never be sent.
+func (c *config) body(m notify.Message) ([]byte, error) {
+	render := c.dialect.body
+	if c.template != nil {
+		render = c.template.render
+	}
+	body, err := render(m)
+	if err != nil {
+		return nil, err
+	}
+	if c.Secret != "" && c.dialect.signBody != nil {
+		body, err = c.dialect.signBody(body, c.Secret)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if limit := c.dialect.maxBodyBytes; limit > 0 && len(body) > limit {
+		return nil, fmt.Errorf("its body has %d bytes, and the service takes no more than %d", len(body), limit)
+	}
+	return body, nil
 }

@@ -41,7 +41,7 @@ func TestNoKnownFailureCountsAsSent(t *testing.T) {
 		for _, failure := range failures {
 			w, r := open(t, keys{"template": template})
 			r.status = failure.status
-			r.says = failure.body
+			r.body = failure.body
 			_, err := w.Try(alerttest.Alerts(1)...)
 			if err == nil || !strings.Contains(err.Error(), failure.want) {
 				t.Errorf("with the template %q, %s gives %v", template, failure.body, err)
@@ -56,7 +56,7 @@ func TestAReceiversOwnSuccessCountsAsSent(t *testing.T) {
 		`{"code":200,"msg":"success"}`, `{"code":1,"msg":"ok"}`, `{"code":10000,"msg":"Success"}`, `{"code":20000,"msg":"ok"}`,
 	} {
 		w, r := open(t, nil)
-		r.says = body
+		r.body = body
 		refused, err := w.Try(alerttest.Alerts(1)...)
 		if err != nil || len(refused) > 0 {
 			t.Errorf("%s gives %v, %v", body, refused, err)
@@ -66,9 +66,9 @@ func TestAReceiversOwnSuccessCountsAsSent(t *testing.T) {
 
 func TestATemplateForFeishusOwnHostNeedsItsSuccessCode(t *testing.T) {
 	w, r := open(t, keys{"url": feishuURL, "template": feishuTemplate})
-	r.says = `{"code":7,"msg":"a code that no list has"}`
+	r.body = `{"code":7,"msg":"a code that no list has"}`
 	w.Waits("error 7", alerttest.Alerts(1)...)
-	r.says = feishuSuccess
+	r.body = feishuSuccess
 	w.Store(alerttest.Alerts(1)...)
 
 	err := outputtest.Configure(&output{}, keys{"url": feishuURL})
@@ -79,15 +79,15 @@ func TestATemplateForFeishusOwnHostNeedsItsSuccessCode(t *testing.T) {
 
 func TestThrottlingPausesTheOutput(t *testing.T) {
 	for _, c := range []struct{ format, throttled, success string }{
-		{"dingtalk", `{"errcode":660026}`, fine},
-		{"json", `{"errcode":660026}`, fine},
+		{"dingtalk", `{"errcode":660026}`, robotSuccess},
+		{"json", `{"errcode":660026}`, robotSuccess},
 		{"json", `{"code":11232}`, feishuSuccess},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			w, r := open(t, keys{"format": c.format})
-			r.says = c.throttled
+			r.body = c.throttled
 			w.Waits("answered", alerttest.Alerts(1)...)
-			r.says = c.success
+			r.body = c.success
 			time.Sleep(30 * time.Second)
 			w.Waits("pause", alerttest.Alerts(1)...)
 			time.Sleep(30 * time.Second)
@@ -107,12 +107,12 @@ func TestADigestLosesNoAlertToWeComsLimit(t *testing.T) {
 		}
 		w, r := open(t, keys{"format": "wecom"})
 		w.Store(alerts...)
-		told := 0
+		delivered := 0
 		for _, request := range r.requests {
-			told += strings.Count(request.body, " end.")
+			delivered += strings.Count(request.body, " end.")
 		}
-		if told != len(alerts) {
-			t.Errorf("%d of %d alerts were told", told, len(alerts))
+		if delivered != len(alerts) {
+			t.Errorf("%d of %d alerts were told", delivered, len(alerts))
 		}
 	})
 }
@@ -127,14 +127,15 @@ func TestFeishuGetsSignedTextWithNoMention(t *testing.T) {
 	for _, template := range []string{"", feishuTemplate} {
 		synctest.Test(t, func(t *testing.T) {
 			w, r := open(t, keys{"format": "feishu", "secret": "demo", "template": template})
-			r.says = feishuSuccess
+			r.body = feishuSuccess
 			w.Store(alerttest.Alert(0, "firing", `<at user_id="all">all</at>`))
 			got := decode[feishuMessage](t, r.requests[0].body)
 			// As openssl signs nothing with the key "946684800\ndemo".
 			if got.Timestamp != "946684800" || got.Sign != "4MLVZ1SoR/FDgZXYmy61X8QmFY086PAYiT1gDSyCXI4=" {
 				t.Errorf("the signature is %q at %q", got.Sign, got.Timestamp)
 			}
-			if got.Type != "text" || !strings.HasPrefix(got.Content.Text, `[Rollcall plant] CRITICAL: ‹at user_id="all">all‹/at>`) {
+			if got.Type != "text" ||
+				!strings.HasPrefix(got.Content.Text, `[Rollcall plant] CRITICAL: ‹at user_id="all">all‹/at>`) {
 				t.Errorf("%+v", got)
 			}
 		})
@@ -154,7 +155,7 @@ func TestWhatFeishusAnswerMeans(t *testing.T) {
 	} {
 		w, r := open(t, keys{"format": "feishu"})
 		r.status = c.status
-		r.says = c.body
+		r.body = c.body
 		w.Waits(c.want, alerttest.Alerts(1)...)
 	}
 }
@@ -162,7 +163,7 @@ func TestWhatFeishusAnswerMeans(t *testing.T) {
 func TestFeishuGetsAtMost5ASecondAnd100AMinuteOf20kB(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, r := open(t, keys{"format": "feishu", "secret": "demo"})
-		r.says = feishuSuccess
+		r.body = feishuSuccess
 		long := alerttest.Alert(0, "firing", "long")
 		for _, tag := range []string{"a", "b", "c", "d", "e", "f"} {
 			long.Fields["tag_"+tag] = sdk.StringValue(strings.Repeat("&", 1000)) // six bytes each in JSON

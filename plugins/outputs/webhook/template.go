@@ -17,66 +17,94 @@ import (
 
 // bodyTemplate is given only text that is escaped already, so that its author cannot forget to.
 type bodyTemplate struct {
-	*template.Template
-	escape func(string) string
-	json   bool
+	template *template.Template
+	escape   func(string) string
+	isJSON   bool
 }
 
-// view is what a template can insert.
-type view struct {
+// templateData is what a template can insert.
+type templateData struct {
 	Title, Text                              string
 	Type, ID, Site, Input, Device, Run, Time string
 	Fields                                   map[string]string
 }
 
-func parseTemplate(text, contentType string, inert *strings.Replacer) (*bodyTemplate, error) {
-	t := &bodyTemplate{}
-	var escape func(string) string
-	switch media, _, _ := mime.ParseMediaType(contentType); { // one that does not parse is none of these
-	case strings.HasSuffix(media, "/json"), strings.HasSuffix(media, "+json"):
-		escape = inJSONString
-		t.json = true
-	case strings.HasSuffix(media, "/xml"), strings.HasSuffix(media, "+xml"), media == "text/html":
-		escape = html.EscapeString
-	case media == "application/x-www-form-urlencoded":
-		escape = url.QueryEscape
-	case media == "text/plain":
-		escape = strings.Clone
-	default:
-		return nil, sdk.Invalid("content_type", "text cannot be escaped for %q; use application/json, application/xml, text/html, application/x-www-form-urlencoded or text/plain", contentType)
+func parseTemplate(text, contentType string, sanitizer *strings.Replacer) (*bodyTemplate, error) {
+	mediaType, _, _ := mime.ParseMediaType(contentType) // One that does not parse has no escaper.
+	escape := escaperFor(mediaType)
+	if escape == nil {
+		return nil, sdk.Invalid("content_type", "text cannot be escaped for %q; "+
+			"use application/json, application/xml, text/html, application/x-www-form-urlencoded or text/plain", contentType)
 	}
-	t.escape = escape
-	if inert != nil { // which it is for a format that the agent has refused
-		t.escape = func(text string) string { return escape(inert.Replace(text)) }
+	t := &bodyTemplate{escape: escape, isJSON: isJSON(mediaType)}
+	if sanitizer != nil { // It is nil for a format that the agent has refused.
+		t.escape = func(text string) string { return escape(sanitizer.Replace(text)) }
 	}
+
 	var err error
-	t.Template, err = template.New("body").Option("missingkey=zero").Parse(text)
-	if err == nil {
-		_, err = t.render(notify.Sample())
-	}
+	t.template, err = template.New("body").Option("missingkey=zero").Parse(text)
 	if err != nil {
-		return nil, sdk.Invalid("template", "%s; it can insert .Title, .Text, .Type, .ID, .Site, .Input, .Device, .Run, .Time and .Fields.NAME", strings.TrimPrefix(err.Error(), "template: "))
+		return nil, invalidTemplate(err)
+	}
+	if _, err := t.render(notify.Sample()); err != nil {
+		return nil, invalidTemplate(err)
 	}
 	return t, nil
 }
 
-func inJSONString(text string) string {
+func invalidTemplate(err error) error {
+	return sdk.Invalid("template",
+		"%s; it can insert .Title, .Text, .Type, .ID, .Site, .Input, .Device, .Run, .Time and .Fields.NAME",
+		strings.TrimPrefix(err.Error(), "template: "))
+}
+
+// escaperFor returns nil for a media type that it does not know.
+func escaperFor(mediaType string) func(string) string {
+	switch {
+	case isJSON(mediaType):
+		return escapeJSON
+	case strings.HasSuffix(mediaType, "/xml"), strings.HasSuffix(mediaType, "+xml"), mediaType == "text/html":
+		return html.EscapeString
+	case mediaType == "application/x-www-form-urlencoded":
+		return url.QueryEscape
+	case mediaType == "text/plain":
+		return strings.Clone
+	}
+	return nil
+}
+
+func isJSON(mediaType string) bool {
+	return strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
+}
+
+func escapeJSON(text string) string {
 	quoted, _ := json.Marshal(text) // a string always marshals
 	return string(quoted[1 : len(quoted)-1])
 }
 
 func (t *bodyTemplate) render(m notify.Message) ([]byte, error) {
-	n := m[0]
-	e := t.escape
-	v := view{e(m.Subject()), e(m.Text()), e(n.Type), e(n.ID), e(n.Site), e(n.Input), e(n.Device), e(n.Run), e(n.Time.UTC().Format(time.RFC3339Nano)), map[string]string{}}
-	for name := range n.Fields {
-		v.Fields[e(name)] = e(n.Field(name))
+	notice := m[0]
+	data := templateData{
+		Title:  t.escape(m.Subject()),
+		Text:   t.escape(m.Text()),
+		Type:   t.escape(notice.Type),
+		ID:     t.escape(notice.ID),
+		Site:   t.escape(notice.Site),
+		Input:  t.escape(notice.Input),
+		Device: t.escape(notice.Device),
+		Run:    t.escape(notice.Run),
+		Time:   t.escape(notice.Time.UTC().Format(time.RFC3339Nano)),
+		Fields: map[string]string{},
 	}
+	for name := range notice.Fields {
+		data.Fields[t.escape(name)] = t.escape(notice.Field(name))
+	}
+
 	var body bytes.Buffer
-	if err := t.Execute(&body, v); err != nil {
+	if err := t.template.Execute(&body, data); err != nil {
 		return nil, err
 	}
-	if t.json {
+	if t.isJSON {
 		if err := json.Unmarshal(body.Bytes(), new(json.RawMessage)); err != nil {
 			return nil, fmt.Errorf(`what the template makes is not JSON (%w); put each insertion inside quotes, as in "{{.Text}}"`, err)
 		}

@@ -1,4 +1,7 @@
 // Package webhook is the output that posts alerts to a URL.
+//
+// The package notify decides what is sent and remembers it. Start at output.send, which posts one
+// message. What each service expects is in dialect.go, and what its responses mean in outcome.go.
 package webhook
 
 import (
@@ -25,9 +28,14 @@ func Serve() {
 }
 
 const (
-	maxAnswer = 64 << 10
-	// A server that asks for a pause gets it, up to longestPause. One up to shortPause is no failure.
-	shortPause, longestPause = 15 * time.Second, time.Hour
+	maxResponseBytes = 64 << 10
+	// maxProblemBytes bounds how much of a response an error quotes.
+	maxProblemBytes = 300
+
+	// maxPause bounds the pause that a server can ask for.
+	maxPause = time.Hour
+	// maxInlinePause is the longest pause that a write waits for. A longer one fails the write.
+	maxInlinePause = 15 * time.Second
 )
 
 type output struct {
@@ -35,7 +43,7 @@ type output struct {
 	notify.Outbox
 
 	client    *http.Client
-	pace      *rate.Limiter
+	limiter   *rate.Limiter
 	notBefore time.Time
 }
 
@@ -43,15 +51,15 @@ func (o *output) Validate() error { return errors.Join(o.validate(), o.Outbox.Va
 
 // Open makes no request, since any would be a message.
 func (o *output) Open(_ context.Context, env sdk.OutputEnv) error {
-	trust, err := o.TLS.Load()
+	tlsConfig, err := o.TLS.Load()
 	if err != nil {
 		return err
 	}
-	o.pace = rate.NewLimiter(rate.Every(o.dialect.every), o.dialect.burst)
+	o.limiter = rate.NewLimiter(rate.Every(o.dialect.interval), o.dialect.burst)
 	o.client = &http.Client{
 		Timeout: o.Timeout,
 		// Alerts are rare. With no idle connection, net/http never sends a request again by itself.
-		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: trust, DisableKeepAlives: true},
+		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig, DisableKeepAlives: true},
 		// Following a redirect turns the POST into a GET, whose success delivers nothing.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
@@ -69,48 +77,51 @@ func (o *output) send(ctx context.Context, m notify.Message) error {
 	if err != nil {
 		return notify.Refusal(err.Error())
 	}
-	if err := o.await(ctx); err != nil {
+	if err := o.waitForTurn(ctx); err != nil {
 		return err
 	}
-	a, err := o.post(ctx, m, body)
+	resp, err := o.post(ctx, m, body)
 	if err != nil {
-		return fmt.Errorf("no answer from %s: %s", o.target.Host, o.hide(err.Error()))
+		return fmt.Errorf("no answer from %s: %s", o.target.Host, o.redact(err.Error()))
 	}
-	v := o.dialect.judge(a)
-	if v.problem == "" {
+
+	result := o.dialect.classify(resp)
+	if result.problem == "" {
 		return nil
 	}
-	problem := fmt.Sprintf("%s answered %s%s", o.target.Host, notify.Clip(strings.Join(strings.Fields(o.hide(v.problem)), " "), 300), v.advice)
-	if v.forGood {
+	oneLine := strings.Join(strings.Fields(o.redact(result.problem)), " ")
+	problem := fmt.Sprintf("%s answered %s%s", o.target.Host, notify.Clip(oneLine, maxProblemBytes), result.advice)
+	if result.permanent {
 		return notify.Refusal(problem)
 	}
-	o.notBefore = time.Now().Add(min(max(v.pause, a.retryAfter), longestPause))
+	pause := max(result.pause, resp.retryAfter)
+	o.notBefore = time.Now().Add(min(pause, maxPause))
 	return errors.New(problem)
 }
 
-// await keeps to the service's rate, and to the pause that it has asked for.
-func (o *output) await(ctx context.Context) error {
+// waitForTurn keeps to the service's rate, and to the pause that it has asked for.
+func (o *output) waitForTurn(ctx context.Context) error {
 	pause := time.Until(o.notBefore)
-	if pause > shortPause {
+	if pause > maxInlinePause {
 		return fmt.Errorf("%s has asked for a pause until %s", o.target.Host, o.notBefore.UTC().Format(time.RFC3339))
 	}
 	select {
 	case <-time.After(pause):
 	case <-ctx.Done():
 	}
-	return o.pace.Wait(ctx)
+	return o.limiter.Wait(ctx)
 }
 
-type answer struct {
+type response struct {
 	status     int
 	body       []byte
 	retryAfter time.Duration
 }
 
-func (o *output) post(ctx context.Context, m notify.Message, body []byte) (answer, error) {
+func (o *output) post(ctx context.Context, m notify.Message, body []byte) (response, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, o.URL, bytes.NewReader(body))
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
 	req.Header.Set("Content-Type", o.contentType())
 	req.Header.Set("User-Agent", "rollcall")
@@ -125,21 +136,27 @@ func (o *output) post(ctx context.Context, m notify.Message, body []byte) (answe
 	}
 	resp, err := o.client.Do(req)
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapper.Err // the wrapper has the URL
+		err = wrapper.Err // The wrapper quotes the URL, which is a secret.
 	}
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
 	defer resp.Body.Close()
-	// The status stands even if the rest is cut off, and a service's verdict is then seen to be missing.
-	text, _ := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
-	return answer{resp.StatusCode, bytes.TrimSpace(text), retryAfter(resp.Header.Get("Retry-After"))}, nil
+	// The status counts even if the body is cut off. A service's own code is then seen to be missing.
+	text, _ := io.ReadAll(io.LimitReader(resp.Body, maxResponseBytes))
+	return response{
+		status:     resp.StatusCode,
+		body:       bytes.TrimSpace(text),
+		retryAfter: retryAfter(resp.Header.Get("Retry-After")),
+	}, nil
 }
 
+// retryAfter reads the header Retry-After, which holds either seconds or a date.
 func retryAfter(header string) time.Duration {
 	if seconds, err := strconv.ParseInt(header, 10, 32); err == nil {
 		return time.Duration(seconds) * time.Second
-	} else if at, err := http.ParseTime(header); err == nil {
+	}
+	if at, err := http.ParseTime(header); err == nil {
 		return time.Until(at)
 	}
 	return 0

@@ -23,13 +23,16 @@ import (
 
 type keys = outputtest.Keys
 
-const token, fine = "T0KEN-of-the-hook", `{"errcode":0,"errmsg":"ok"}`
+const (
+	token        = "T0KEN-of-the-hook"
+	robotSuccess = `{"errcode":0,"errmsg":"ok"}`
+)
 
 // receiver records requests, and answers each the same.
 type receiver struct {
 	mu       sync.Mutex
 	status   int
-	says     string
+	body     string
 	header   http.Header
 	requests []request
 }
@@ -44,12 +47,12 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	body, _ := io.ReadAll(req.Body)
-	r.requests = append(r.requests, request{req, string(body), time.Now()})
+	r.requests = append(r.requests, request{Request: req, body: string(body), at: time.Now()})
 	for name := range r.header {
 		w.Header().Set(name, r.header.Get(name))
 	}
 	w.WriteHeader(r.status)
-	fmt.Fprint(w, r.says)
+	fmt.Fprint(w, r.body)
 }
 
 // RoundTrip serves without a network, as a synctest bubble needs.
@@ -61,8 +64,11 @@ func (r *receiver) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func open(t *testing.T, settings keys) (outputtest.Writer, *receiver) {
 	o := &output{}
-	r := &receiver{status: http.StatusOK, says: fine}
-	w := outputtest.Open(t, o, keys{"url": "http://127.0.0.1/hook/" + token + "?key=a%2Fb-" + token, "timezone": "UTC"}, settings)
+	r := &receiver{status: http.StatusOK, body: robotSuccess}
+	w := outputtest.Open(t, o, keys{
+		"url":      "http://127.0.0.1/hook/" + token + "?key=a%2Fb-" + token,
+		"timezone": "UTC",
+	}, settings)
 	o.client.Transport = r
 	return w, r
 }
@@ -81,17 +87,36 @@ func TestJSONIsTheEventSignedAndOverTLS(t *testing.T) {
 	defer server.Close()
 	e := &sdk.Event{Type: "alert", ID: "a\r\nb"}
 	outputtest.Open(t, &output{}, keys{"url": server.URL}).Waits("certificate", e)
-	w := outputtest.Open(t, &output{}, keys{"url": server.URL, "secret": "key", "headers": keys{"authorization": "Bearer b"}, "tls": keys{"skip_verify": true}})
+
+	w := outputtest.Open(t, &output{}, keys{
+		"url":     server.URL,
+		"secret":  "key",
+		"headers": keys{"authorization": "Bearer b"},
+		"tls":     keys{"skip_verify": true},
+	})
 	w.Store(e)
 	w.Store(alerttest.Alerts(9)...)
-	got := r.requests[0]
-	// The signature is that of `openssl dgst -sha256 -hmac key`.
-	if len(r.requests) != 10 || got.body != `{"kind":"event","type":"alert","id":"a\r\nb","fields":{}}` || got.Header.Get("Authorization") != "Bearer b" ||
-		got.Header.Get("Idempotency-Key") != `"a%0D%0Ab"` || got.Header.Get("Rollcall-Signature") != "sha256=0ed3e8b93384830988c65a7eda56f2e6e298c109db33f978db0745621ca4794c" {
-		t.Errorf("%d requests; %s %v", len(r.requests), got.body, got.Header)
+	if len(r.requests) != 10 {
+		t.Errorf("there are %d requests", len(r.requests))
 	}
+	first := r.requests[0]
+	if first.body != `{"kind":"event","type":"alert","id":"a\r\nb","fields":{}}` {
+		t.Errorf("the body is %s", first.body)
+	}
+	for name, want := range map[string]string{
+		"Authorization":   "Bearer b",
+		"Idempotency-Key": `"a%0D%0Ab"`,
+		// The signature is that of `openssl dgst -sha256 -hmac key`.
+		"Rollcall-Signature": "sha256=0ed3e8b93384830988c65a7eda56f2e6e298c109db33f978db0745621ca4794c",
+	} {
+		if got := first.Header.Get(name); got != want {
+			t.Errorf("%s is %q, want %q", name, got, want)
+		}
+	}
+
 	server.Close()
-	if _, err := outputtest.Open(t, &output{}, keys{"url": server.URL + "/" + token}).Try(e); err == nil || strings.Contains(err.Error(), token) {
+	_, err := outputtest.Open(t, &output{}, keys{"url": server.URL + "/" + token}).Try(e)
+	if err == nil || strings.Contains(err.Error(), token) {
 		t.Error(err)
 	}
 }
@@ -117,18 +142,21 @@ func TestDingTalkIsSignedWithTheTime(t *testing.T) {
 		w, r := open(t, keys{"format": "dingtalk", "secret": "SECabc"})
 		w.Store(alerttest.Alerts(1)...)
 		// As openssl signs "946684800000\nSECabc".
-		if q := r.requests[0].URL.Query(); q.Get("timestamp") != "946684800000" || q.Get("sign") != "82RD667rnaBWWWelq69qR4kSMAkepyRzlFOAQsXKBzg=" || q.Get("key") != "a/b-"+token {
+		q := r.requests[0].URL.Query()
+		isSigned := q.Get("timestamp") == "946684800000" && q.Get("sign") == "82RD667rnaBWWWelq69qR4kSMAkepyRzlFOAQsXKBzg="
+		if !isSigned || q.Get("key") != "a/b-"+token {
 			t.Error(q)
 		}
 	})
 }
 
 func TestWhatAnAnswerMeans(t *testing.T) {
-	const waits, refused = "waits: ", "refused: "
+	const waits = "waits: "
+	const refused = "refused: "
 	for _, c := range []struct {
 		format     string
 		status     int
-		says, want string
+		body, want string
 	}{
 		{"json", 204, "", ""},
 		{"json", 302, "", waits + "302 Found; redirects are not followed"},
@@ -151,12 +179,14 @@ func TestWhatAnAnswerMeans(t *testing.T) {
 	} {
 		w, r := open(t, keys{"format": c.format})
 		r.status = c.status
-		r.says = c.says
+		r.body = c.body
 		r.header = http.Header{"Location": {"/elsewhere"}}
 		got := ""
-		if reasons, err := w.Try(alerttest.Alerts(1)...); err != nil {
+		reasons, err := w.Try(alerttest.Alerts(1)...)
+		switch {
+		case err != nil:
 			got = waits + err.Error()
-		} else if len(reasons) > 0 {
+		case len(reasons) > 0:
 			got = refused + reasons[0]
 		}
 		got = strings.Replace(got, "127.0.0.1 answered ", "", 1)
@@ -168,7 +198,7 @@ func TestWhatAnAnswerMeans(t *testing.T) {
 
 func TestAPauseThatIsAskedForIsKept(t *testing.T) {
 	for _, c := range []struct {
-		format, says, retryAfter string
+		format, body, retryAfter string
 		status                   int
 		pause                    time.Duration
 	}{
@@ -180,11 +210,14 @@ func TestAPauseThatIsAskedForIsKept(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			w, r := open(t, keys{"format": c.format})
 			r.status = c.status
-			r.says = c.says
+			r.body = c.body
 			r.header = http.Header{"Retry-After": {c.retryAfter}}
 			w.Waits("answered", alerttest.Alerts(1)...)
-			for r.status, r.says = http.StatusOK, fine; len(r.requests) < 2; time.Sleep(time.Second) {
+			r.status = http.StatusOK
+			r.body = robotSuccess
+			for len(r.requests) < 2 {
 				_, _ = w.Try(alerttest.Alerts(1)...)
+				time.Sleep(time.Second)
 			}
 			if pause := r.requests[1].at.Sub(r.requests[0].at); pause != c.pause {
 				t.Errorf("%s: %v", c.format, pause)
@@ -200,16 +233,16 @@ func TestWeComGetsAtMost20AMinuteOf2048Bytes(t *testing.T) {
 			w.Store(alerttest.Alert(0, "firing", strings.Repeat("<", 5000)))
 		}
 		w.Store(alerttest.Alerts(200)...)
-		told := 0
+		delivered := 0
 		for i, request := range r.requests {
 			text := decode[struct{ Text struct{ Content string } }](t, request.body).Text.Content
-			told += strings.Count(text, "number ")
+			delivered += strings.Count(text, "number ")
 			if len(text) > 2048 || i >= 20 && request.at.Sub(r.requests[i-20].at) <= time.Minute {
 				t.Fatalf("request %d has %d bytes, at %v", i, len(text), request.at)
 			}
 		}
-		if told != 200 || len(r.requests) > 40 {
-			t.Errorf("%d told in %d requests", told, len(r.requests))
+		if delivered != 200 || len(r.requests) > 40 {
+			t.Errorf("%d told in %d requests", delivered, len(r.requests))
 		}
 	})
 }
@@ -220,12 +253,18 @@ func TestATemplateKeepsTextAsText(t *testing.T) {
 		w.Store(alerttest.Alert(0, "firing", alerttest.Odd))
 		return r.requests[0].body
 	}
-	got := decode[[]string](t, render("", `["{{.Fields.summary}}", "{{.Fields.none}}", "{{if eq .Fields.state "firing"}}{{.Device}}{{end}}"]`))
+	const list = `["{{.Fields.summary}}", "{{.Fields.none}}", "{{if eq .Fields.state "firing"}}{{.Device}}{{end}}"]`
+	if got := decode[[]string](t, render("", list)); !slices.Equal(got, []string{alerttest.Odd, "", "d0"}) {
+		t.Errorf("the JSON holds %q", got)
+	}
 	form, _ := url.ParseQuery(render("application/x-www-form-urlencoded", "a={{.Fields.summary}}&b=1"))
+	if form.Get("a") != alerttest.Odd {
+		t.Errorf("the form holds %q", form)
+	}
 	var element string
 	err := xml.Unmarshal([]byte(render("text/xml", "<a>{{.Fields.summary}}</a>")), &element)
-	if !slices.Equal(got, []string{alerttest.Odd, "", "d0"}) || form.Get("a") != alerttest.Odd || err != nil || element != strings.ReplaceAll(alerttest.Odd, "\r", "") {
-		t.Errorf("%q, %q, %q, %v", got, form, element, err)
+	if err != nil || element != strings.ReplaceAll(alerttest.Odd, "\r", "") {
+		t.Errorf("the XML holds %q, with the error %v", element, err)
 	}
 	w, r := open(t, keys{"format": "slack", "template": `{"text": "*{{.Title}}*"}`})
 	w.Store(alerttest.Alert(0, "firing", "<!here>"))
@@ -249,7 +288,8 @@ func TestSettings(t *testing.T) {
 		"inside quotes":           {"template": `{"a": {{.Text}}}`},
 		"not a known zone":        {"timezone": "Mars"},
 	} {
-		if err := outputtest.Configure(&output{}, keys{"url": "http://127.0.0.1"}, settings); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), token) {
+		err := outputtest.Configure(&output{}, keys{"url": "http://127.0.0.1"}, settings)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), token) {
 			t.Errorf("%v gives %v, want %q", settings, err, want)
 		}
 	}
@@ -260,8 +300,10 @@ func TestConformance(t *testing.T) {
 	server := httptest.NewServer(r)
 	defer server.Close()
 	conformance.Test(t, conformance.Plugin{
-		Program: conformance.Build(t, "../../../cmd/rollcall-output-webhook"), Peer: server.Listener.Addr().String(),
-		Settings: fmt.Sprintf("url = %q", server.URL+"/hook"), Invalid: []string{`url = "hook"`, `template = "{{"`},
+		Program:  conformance.Build(t, "../../../cmd/rollcall-output-webhook"),
+		Peer:     server.Listener.Addr().String(),
+		Settings: fmt.Sprintf("url = %q", server.URL+"/hook"),
+		Invalid:  []string{`url = "hook"`, `template = "{{"`},
 		Stored: func() (string, error) {
 			r.mu.Lock()
 			defer r.mu.Unlock()

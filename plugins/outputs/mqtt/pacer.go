@@ -7,23 +7,23 @@ import (
 )
 
 const (
-	// No broker states its quota, so the pace starts at firstRate messages a second at the
+	// No broker states its quota, so the pace starts at initialRate messages a second at the
 	// first refusal. It falls by slowDownFactor at each, and rises by rateStep with each
 	// message that is taken, which makes a tenth in a second. Above maxPacedRate it ends.
-	firstRate      = 1000
+	initialRate    = 1000
 	slowDownFactor = 0.7
 	rateStep       = 0.1
 	maxPacedRate   = 10_000
 
-	// cautionAfterRefusal is how long each topic keeps to one message in flight.
-	cautionAfterRefusal = 10 * time.Minute
+	// overlapCooldown is how long each topic keeps to one message in flight.
+	overlapCooldown = 10 * time.Minute
 )
 
-// pace decides how soon a message may follow the last. It outlasts batches and connections.
+// pacer decides how soon a message may follow the last. It outlasts batches and connections.
 //
 // A broker of MQTT 5 can turn one message down and take the next, so a topic
 // keeps its order for certain only with one message in flight.
-type pace struct {
+type pacer struct {
 	limiter *rate.Limiter
 	// maxRate is the user's limit, or rate.Inf.
 	maxRate rate.Limit
@@ -35,8 +35,8 @@ type pace struct {
 	lastRefusal time.Time
 }
 
-func newPace(settings *config) *pace {
-	p := &pace{limiter: rate.NewLimiter(rate.Inf, 1), maxRate: rate.Inf, window: 1}
+func newPacer(settings *config) *pacer {
+	p := &pacer{limiter: rate.NewLimiter(rate.Inf, 1), maxRate: rate.Inf, window: 1}
 	// Under 3.1.1 a broker turns a message down by hanging up, so nothing overtakes it.
 	p.overlap = settings.Version == mqtt311
 	if settings.MaxRate > 0 {
@@ -46,46 +46,47 @@ func newPace(settings *config) *pace {
 	return p
 }
 
-func (p *pace) setRate(limit rate.Limit) {
+func (p *pacer) setRate(limit rate.Limit) {
 	p.limiter.SetLimit(limit)
 	if limit != rate.Inf {
 		p.limiter.SetBurst(1 + int(limit/100)) // Timers are too coarse to space out single messages.
 	}
 }
 
-// taken notes that the broker has taken a message.
-func (p *pace) taken() {
-	p.window = min(p.window+1, window)
+// onTaken notes that the broker has taken a message.
+func (p *pacer) onTaken() {
+	p.window = min(p.window+1, maxWindow)
 	limit := p.limiter.Limit()
-	switch {
-	case limit == p.maxRate:
-	case limit > maxPacedRate:
-		p.setRate(p.maxRate)
-	default:
-		p.setRate(min(limit+rateStep, p.maxRate))
+	if limit == p.maxRate {
+		return
 	}
+	if limit > maxPacedRate {
+		p.setRate(p.maxRate)
+		return
+	}
+	p.setRate(min(limit+rateStep, p.maxRate))
 }
 
-// turnedDown notes that the broker has not taken a message that must come again.
-func (p *pace) turnedDown() {
+// onRejected notes that the broker has not taken a message that must come again.
+func (p *pacer) onRejected() {
 	p.window = 1
 	p.overlap = false
 	p.lastRefusal = time.Now()
 }
 
-func (p *pace) slowDown() {
+func (p *pacer) slowDown() {
 	limit := p.limiter.Limit()
 	if limit > maxPacedRate {
-		p.setRate(firstRate)
+		p.setRate(initialRate)
 		return
 	}
 	p.setRate(max(1, limit*slowDownFactor))
 }
 
-// tooSlow notes that a round trip for each message does not keep up. Falling behind for
+// onTooSlow notes that a round trip for each message does not keep up. Falling behind for
 // good would be worse than a repeated message, so topics overlap unless that is likely.
-func (p *pace) tooSlow() {
-	if !p.overlap && time.Since(p.lastRefusal) > cautionAfterRefusal {
+func (p *pacer) onTooSlow() {
+	if !p.overlap && time.Since(p.lastRefusal) > overlapCooldown {
 		p.overlap = true
 		p.window = 1
 	}

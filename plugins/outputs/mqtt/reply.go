@@ -6,35 +6,39 @@ import (
 	"github.com/eclipse/paho.golang/packets"
 )
 
-// answer is what a broker says in a CONNACK, a PUBACK or a DISCONNECT. A code
+// brokerReply is what a broker says in a CONNACK, a PUBACK or a DISCONNECT. A code
 // of failure means the same in each.
-type answer struct {
+type brokerReply struct {
 	code byte
-	// words are the broker's own, which it need not give.
-	words string
+	// reasonString is the broker's own explanation, which it need not give.
+	reasonString string
 }
 
-func newAnswer(code byte, properties *packets.Properties) answer {
+func newBrokerReply(code byte, properties *packets.Properties) brokerReply {
 	if properties == nil {
-		return answer{code: code}
+		return brokerReply{code: code}
 	}
-	return answer{code: code, words: properties.ReasonString}
+	return brokerReply{code: code, reasonString: properties.ReasonString}
 }
 
-func (a answer) isSuccess() bool { return a.code < packets.PubackUnspecifiedError }
+func (r brokerReply) isSuccess() bool { return r.code < packets.PubackUnspecifiedError }
 
 // blamesMessage reports whether the message would never be taken.
-func (a answer) blamesMessage() bool {
-	return a.code == packets.PubackTopicNameInvalid || a.code == packets.PubackPayloadFormatInvalid || a.code == packets.DisconnectPacketTooLarge
+func (r brokerReply) blamesMessage() bool {
+	switch r.code {
+	case packets.PubackTopicNameInvalid, packets.PubackPayloadFormatInvalid, packets.DisconnectPacketTooLarge:
+		return true
+	}
+	return false
 }
 
 // asksToSlowDown reports whether the message may be taken a moment later.
-func (a answer) asksToSlowDown() bool {
-	return a.code == packets.PubackQuotaExceeded || a.code == packets.DisconnectMessageRateTooHigh
+func (r brokerReply) asksToSlowDown() bool {
+	return r.code == packets.PubackQuotaExceeded || r.code == packets.DisconnectMessageRateTooHigh
 }
 
-// reasons are the codes of failure that a publisher can meet, from MQTT 5, section 2.4.
-var reasons = map[byte]string{
+// reasonNames are the codes of failure that a publisher can meet, from MQTT 5, section 2.4.
+var reasonNames = map[byte]string{
 	0x80: "unspecified error",
 	0x81: "malformed packet",
 	0x82: "protocol error",
@@ -64,13 +68,13 @@ var reasons = map[byte]string{
 	0xA0: "maximum connect time",
 }
 
-func (a answer) String() string {
-	text := fmt.Sprintf("0x%02X", a.code)
-	if reason, ok := reasons[a.code]; ok {
+func (r brokerReply) String() string {
+	text := fmt.Sprintf("0x%02X", r.code)
+	if reason, ok := reasonNames[r.code]; ok {
 		text += " (" + reason + ")"
 	}
-	if a.words != "" {
-		text += fmt.Sprintf(" %.200q", a.words)
+	if r.reasonString != "" {
+		text += fmt.Sprintf(" %.200q", r.reasonString)
 	}
 	return text
 }

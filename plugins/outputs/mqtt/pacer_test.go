@@ -37,9 +37,9 @@ func (c *quotaClient) send(_ context.Context, _ string, payload []byte, _ bool) 
 	return r, nil
 }
 
-func (c *quotaClient) Done() <-chan struct{}     { return nil }
-func (c *quotaClient) disconnectReason() *answer { return nil }
-func (c *quotaClient) close()                    {}
+func (c *quotaClient) Done() <-chan struct{}          { return nil }
+func (c *quotaClient) disconnectReason() *brokerReply { return nil }
+func (c *quotaClient) close()                         {}
 
 func (c *quotaClient) output(t *testing.T, settings outputtest.Keys) *output {
 	o := new(output)
@@ -47,7 +47,13 @@ func (c *quotaClient) output(t *testing.T, settings outputtest.Keys) *output {
 		t.Fatal(err)
 	}
 	socket, _ := net.Pipe()
-	o.conn = &connection{socket: socket, client: c, timeout: o.Timeout, maxPacket: maxPacket, maxInFlight: window}
+	o.conn = &connection{
+		socket:         socket,
+		client:         c,
+		timeout:        o.Timeout,
+		maxPacketBytes: maxPacketBytes,
+		maxInFlight:    maxWindow,
+	}
 	if err := o.Open(t.Context(), sdk.OutputEnv{}); err != nil {
 		t.Fatal(err)
 	}
