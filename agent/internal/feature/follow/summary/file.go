@@ -19,7 +19,11 @@ var Schema = &sqlite.Schema{
 	File: "summaries.db",
 	Tables: []sqlite.Table{
 		{Name: "position", Columns: "segment INTEGER, sequence INTEGER"},
-		{Name: "series", Columns: "id INTEGER PRIMARY KEY, site TEXT, input TEXT, device TEXT, point TEXT, unit TEXT, counter INTEGER, first_slot INTEGER, last_slot INTEGER, day_sum INTEGER"},
+		{
+			Name: "series",
+			Columns: "id INTEGER PRIMARY KEY, site TEXT, input TEXT, device TEXT, point TEXT, unit TEXT," +
+				" counter INTEGER, first_slot INTEGER, last_slot INTEGER, day_sum INTEGER",
+		},
 		{Name: "days", Large: true, Columns: "series INTEGER, start INTEGER, data BLOB"},
 	},
 	Extra: `CREATE UNIQUE INDEX days_of_series ON days (series, start);

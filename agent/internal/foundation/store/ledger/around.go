@@ -1,75 +1,115 @@
 package ledger
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
-	"sort"
 	"time"
 )
 
-// RunsAround returns, in order, a device's runs that start in [from, to), and up to margin more on each side.
-// The margin must be at least 1. Unlike [Ledger.Runs], it reads no others, and does not add them to the device's runs in memory.
+// Unlike [Ledger.Runs], the questions in this file read only the runs
+// that they return, and keep none in memory. So they suit a look far back.
+
+// RunsBefore returns at most limit of a device's runs that start before a time, the latest first.
+func (l *Ledger) RunsBefore(key Key, t time.Time, limit int) ([]Run, error) {
+	d := l.devices[key]
+	if d == nil {
+		return nil, nil
+	}
+	var runs []Run
+	for _, run := range slices.Backward(d.runs) {
+		if len(runs) == limit {
+			break
+		}
+		if run.From.Before(t) {
+			runs = append(runs, run)
+		}
+	}
+	if len(runs) == limit || d.allLoaded() {
+		return runs, nil
+	}
+
+	const query = selectRuns + " FROM runs r WHERE device = ? AND start < ? ORDER BY start DESC LIMIT ?"
+	rows, err := l.file.queries.Query(query, d.id, min(d.loadedFrom.UnixNano(), t.UnixNano()), limit-len(runs))
+	if err != nil {
+		return nil, fmt.Errorf("reading the ledger: %w", err)
+	}
+	err = scanRuns(rows, &l.layouts, func(_ int64, run Run, _ runRef) { runs = append(runs, run) })
+	if err != nil {
+		return nil, fmt.Errorf("reading the ledger: %w", err)
+	}
+	return runs, nil
+}
+
+// RunsAround returns, in order, a device's runs that start in [from, to),
+// and up to margin more on each side. The margin must be at least 1.
 func (l *Ledger) RunsAround(key Key, from, to time.Time, margin int) ([]Run, error) {
 	d := l.devices[key]
 	if d == nil {
 		return nil, nil
 	}
-	runs := d.recent
-	if d.previous.Valid && !d.base.Equal(beginning) && countBefore(runs, from) < margin {
-		saved, err := l.savedAround(d, from, to, margin)
+	runs := d.runs
+	hasOlderRuns := d.beforeLoaded.Valid && !d.allLoaded()
+	if hasOlderRuns && countBefore(runs, from) < margin {
+		saved, err := l.file.runsAround(d, Period{From: from, To: to}, margin, &l.layouts)
 		if err != nil {
 			return nil, fmt.Errorf("reading the ledger: %w", err)
 		}
 		runs = append(saved, runs...)
-		l.recalled = runs
+		l.file.buffer = runs
 	}
+
 	first := max(0, countBefore(runs, from)-margin)
 	end := min(len(runs), countBefore(runs, to)+margin)
 	runs = slices.Clone(runs[first:end])
-	// Not every store has marked its runs, but each knows when a device joined last.
-	if i := countBefore(runs, d.since); i < len(runs) && runs[i].From.Equal(d.since) {
-		runs[i].Joined = true
+
+	// Not every store has marked its runs as Joined, but each knows when a device joined last.
+	joined := countBefore(runs, d.since)
+	if joined < len(runs) && runs[joined].From.Equal(d.since) {
+		runs[joined].Joined = true
 	}
 	return runs, nil
 }
 
-// countBefore returns how many runs start before t.
-func countBefore(runs []Run, t time.Time) int {
-	return sort.Search(len(runs), func(i int) bool { return !runs[i].From.Before(t) })
-}
-
-// savedAround is [Ledger.RunsAround] for the runs that are not in memory. It follows their links, so that a missing row shows.
-func (l *Ledger) savedAround(d *device, from, to time.Time, margin int) ([]Run, error) {
-	rows, err := l.queries.Query("SELECT "+runColumns+" FROM runs r WHERE device = ?1"+
-		" AND start >= coalesce((SELECT start FROM runs WHERE device = ?1 AND start < ?2 ORDER BY start DESC LIMIT 1 OFFSET ?5 - 1), ?6)"+
-		" AND start < min(?4, coalesce((SELECT start FROM runs WHERE device = ?1 AND start >= ?3 ORDER BY start LIMIT 1 OFFSET ?5), ?4))"+
-		" ORDER BY start",
-		d.id, min(from.UnixNano(), d.base.UnixNano()), to.UnixNano(), d.base.UnixNano(), margin, int64(math.MinInt64))
+// runsAround is [Ledger.RunsAround] for the runs that are not in memory. It
+// follows their references, so that a missing row shows. The result is in f.buffer.
+func (f *file) runsAround(d *device, p Period, margin int, layouts *layoutTable) ([]Run, error) {
+	// The parameters are the device, from, to, the start of what is in memory, the margin and the least time.
+	const query = selectRuns + ` FROM runs r WHERE device = ?1
+		AND start >= coalesce(
+			(SELECT start FROM runs WHERE device = ?1 AND start < ?2 ORDER BY start DESC LIMIT 1 OFFSET ?5 - 1), ?6)
+		AND start < min(?4, coalesce(
+			(SELECT start FROM runs WHERE device = ?1 AND start >= ?3 ORDER BY start LIMIT 1 OFFSET ?5), ?4))
+		ORDER BY start`
+	loadedFrom := d.loadedFrom.UnixNano()
+	from := min(p.From.UnixNano(), loadedFrom)
+	rows, err := f.queries.Query(query, d.id, from, p.To.UnixNano(), loadedFrom, margin, int64(math.MinInt64))
 	if err != nil {
 		return nil, err
 	}
-	runs := l.recalled[:0] // imported rows have a run each, and growing a new list for each device is slow
-	var beforeFirst, last link
-	whole := true
-	err = l.scanRuns(rows, func(_ int64, run Run, previous link) {
-		if len(runs) == 0 {
+
+	runs := f.buffer[:0]
+	var beforeFirst, last runRef
+	broken := false
+	err = scanRuns(rows, layouts, func(_ int64, run Run, previous runRef) {
+		switch {
+		case len(runs) == 0:
 			beforeFirst = previous
-		} else if previous != last {
-			whole = false
+		case previous != last:
+			broken = true
 		}
 		runs = append(runs, run)
-		last = linkTo(run)
+		last = refTo(run)
 	})
-	if countBefore(runs, from) < margin && beforeFirst.Valid {
-		whole = false
+	if err != nil {
+		return nil, err
 	}
-	if len(runs)-countBefore(runs, to) < margin && last != d.previous {
-		whole = false
-	}
-	if err != nil || !whole {
-		return nil, cmp.Or(err, errMissing)
+
+	// A margin may be short only where the saved runs begin, or where those in memory do.
+	lacksEarlier := countBefore(runs, p.From) < margin && beforeFirst.Valid
+	lacksLater := len(runs)-countBefore(runs, p.To) < margin && last != d.beforeLoaded
+	if broken || lacksEarlier || lacksLater {
+		return nil, errMissing
 	}
 	return runs, nil
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// NewRoll returns the roll of an agent that starts now. A device's first slot is the present one if that has only
-// just begun, and otherwise the next. leads has the time that some devices need before their first slot, and may be nil.
+// NewRoll returns the roll of an agent that starts now. A device's first slot is the present one if that has
+// only just begun, and otherwise the next. leads has the time that some devices need before their first slot.
 func NewRoll(sources []*sdk.Source, now time.Time, leads map[*sdk.Source]time.Duration) []Enrollment {
 	roll := make([]Enrollment, len(sources))
 	for i, source := range sources {

@@ -4,17 +4,18 @@
 // The ledger is a function of the store's records, taken in order. It is saved
 // now and then with the position that it has reached, and whoever opens it
 // applies the records after that.
+//
+// Start with [Run] and [Ledger.Add]. roll.go has the devices that must answer
+// for their slots, and file.go, load.go and save.go have ledger.db.
 package ledger
 
 import (
 	"cmp"
-	"database/sql"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -22,80 +23,72 @@ import (
 type Key struct{ Site, Input, Device string }
 
 // KeyOf returns the key of a source.
-func KeyOf(s *sdk.Source) Key { return Key{s.Site, s.Input, s.Device} }
+func KeyOf(s *sdk.Source) Key { return Key{Site: s.Site, Input: s.Input, Device: s.Device} }
 
 // Compare orders keys by site, input and device.
 func (k Key) Compare(other Key) int {
-	return cmp.Or(cmp.Compare(k.Site, other.Site), cmp.Compare(k.Input, other.Input), cmp.Compare(k.Device, other.Device))
+	return cmp.Or(
+		cmp.Compare(k.Site, other.Site),
+		cmp.Compare(k.Input, other.Input),
+		cmp.Compare(k.Device, other.Device),
+	)
 }
 
-// Enrollment is a device on the roll, with the first slot that it is to answer for.
-// With no first slot it is a guest, which has records and is not on the roll.
-type Enrollment struct {
-	Source *sdk.Source
-	First  time.Time
-	// Owed is for a guest that a reload took off the roll: its last slots, which had no record yet.
-	Owed Period
-}
+// Period is the time from From up to but not including To.
+type Period struct{ From, To time.Time }
 
-// Ledger is not safe for concurrent use.
+// Ledger has each device's latest runs in memory, and reads earlier ones from
+// its file when they are needed. It is not safe for concurrent use.
 type Ledger struct {
-	db      *sql.DB
-	queries sqlite.Prepared
-	devices map[Key]*device
-	layouts []*Layout // by id; from saved on, they are new
-	saved   int
-
-	lastDevice int64 // id
-	recalled   []Run // kept for its memory
+	devices      map[Key]*device
+	lastDeviceID int64
+	layouts      layoutTable
+	file         file
 }
 
+// device is what the ledger has in memory of one device.
 type device struct {
-	id       int64
+	id int64
+
 	onRoll   bool
 	since    time.Time // its first slot on this schedule
 	schedule clock.Schedule
-	// recent holds every run that starts at base or later, and always the last one.
-	recent []Run
-	base   time.Time
-	// The saved run before recent, and the saved last one.
-	previous, last link
 
-	// The last source seen, and its layout.
-	source *sdk.Source
-	layout *Layout
+	// runs holds every run that starts at loadedFrom or later, and always the last one.
+	runs       []Run
+	loadedFrom time.Time
+	// These are the saved run just before those, and the last run that is saved.
+	beforeLoaded, lastSaved runRef
 
+	// These spare most records a search for their layout.
+	lastSource *sdk.Source
+	lastLayout *Layout
+
+	// These say whether its row, and the rows of its runs, have yet to be saved.
 	changed, runsChanged bool
 }
 
+func (d *device) allLoaded() bool { return d.loadedFrom.Equal(beginningOfTime) }
+
+// New returns an empty ledger that cannot be saved.
+func New() *Ledger { return &Ledger{devices: map[Key]*device{}} }
+
+// device returns the device with a key, and adds it if it is new.
 func (l *Ledger) device(key Key) *device {
 	d := l.devices[key]
 	if d == nil {
-		l.lastDevice++
-		d = &device{id: l.lastDevice, base: beginning, changed: true}
+		l.lastDeviceID++
+		d = &device{id: l.lastDeviceID, loadedFrom: beginningOfTime, changed: true}
 		l.devices[key] = d
 	}
 	return d
 }
 
-func (l *Ledger) layout(names []string) *Layout {
-	for _, known := range l.layouts {
-		if slices.Equal(known.Names, names) {
-			return known
-		}
-	}
-	layout := &Layout{Names: names}
-	if n := len(l.layouts); n > 0 {
-		layout.ID = l.layouts[n-1].ID + 1
-	}
-	l.layouts = append(l.layouts, layout)
-	return layout
-}
-
 // Keys returns every device that the ledger knows, in order.
 func (l *Ledger) Keys() []Key { return slices.SortedFunc(maps.Keys(l.devices), Key.Compare) }
 
-// Add enters a record, in the stead of whatever the ledger had for its slots.
+// Add enters a reading or an outage in place of whatever the ledger had
+// for its slots. It ignores other records, and readings that have no slot.
 func (l *Ledger) Add(record sdk.Record) error {
 	var source *sdk.Source
 	var run Run
@@ -105,30 +98,55 @@ func (l *Ledger) Add(record sdk.Record) error {
 		if r.Flags&sdk.ClockSuspect != 0 {
 			return nil
 		}
-		source, run, polled = r.Source, runOfReading(r), r.Revision == 1 && r.Flags&(sdk.Backfilled|sdk.Imported) == 0
+		source = r.Source
+		run = runOfReading(r)
+		polled = r.Revision == 1 && r.Flags&(sdk.Backfilled|sdk.Imported) == 0
 	case *sdk.Outage:
-		source, run = r.Source, runOfOutage(r)
+		source = r.Source
+		run = runOfOutage(r)
 	default:
 		return nil
 	}
+
 	d := l.device(KeyOf(source))
-	if err := l.recall(d, run.From); err != nil {
+	if err := l.loadBackTo(d, run.From); err != nil {
 		return err
 	}
-	if d.source != source {
-		names := make([]string, len(source.Points))
-		for i, p := range source.Points {
-			names[i] = p.Name
-		}
-		d.source = source
-		d.layout = l.layout(names)
+	if d.lastSource != source {
+		d.lastSource = source
+		d.lastLayout = l.layouts.ofSource(source)
 	}
-	run.Layout = d.layout
+	run.Layout = d.lastLayout
 	run.Joined = d.onRoll && run.From.Equal(d.since)
 	if polled {
-		d.disprove(run)
+		d.endOutageWith(run)
 	}
-	d.recent = insert(d.recent, run)
+	d.runs = insertRun(d.runs, run)
+	d.runsChanged = true
+	return nil
+}
+
+// endOutageWith takes back the rest of an outage in which a slot has now
+// been polled. That happens when the clock had jumped ahead, and has come back.
+func (d *device) endOutageWith(polled Run) {
+	first, end := overlapping(d.runs, polled.From, polled.To)
+	if first == end {
+		return
+	}
+	last := &d.runs[end-1]
+	if last.Outage && last.Quality == sdk.BadOutOfService && last.To.After(polled.To) {
+		last.To = polled.To
+	}
+}
+
+// Put enters a run of another ledger in place of whatever this one had for its slots.
+func (l *Ledger) Put(key Key, run Run) error {
+	d := l.device(key)
+	if err := l.loadBackTo(d, run.From); err != nil {
+		return err
+	}
+	run.Layout = l.layouts.ofNames(run.Layout.Names)
+	d.runs = insertRun(d.runs, run)
 	d.runsChanged = true
 	return nil
 }
@@ -140,11 +158,11 @@ func (l *Ledger) Runs(key Key, from, to time.Time) ([]Run, error) {
 	if d == nil {
 		return nil, nil
 	}
-	if err := l.recall(d, from); err != nil {
+	if err := l.loadBackTo(d, from); err != nil {
 		return nil, err
 	}
-	first, end := overlapping(d.recent, from, to)
-	return d.recent[first:end], nil
+	first, end := overlapping(d.runs, from, to)
+	return d.runs[first:end], nil
 }
 
 // Taken reports whether the device has a reading for this slot, or, from a
@@ -152,10 +170,16 @@ func (l *Ledger) Runs(key Key, from, to time.Time) ([]Run, error) {
 func (l *Ledger) Taken(s *sdk.Source, slot time.Time) (bool, error) {
 	end := slot.Add(s.Interval)
 	runs, err := l.Runs(KeyOf(s), slot, end)
-	return slices.ContainsFunc(runs, func(r Run) bool {
-		first := r.Schedule().Ceil(slot)
-		return !r.Outage && first.Before(end) && first.Before(r.To)
-	}), err
+	if err != nil {
+		return false, err
+	}
+	for _, run := range runs {
+		first := run.Schedule().Ceil(slot)
+		if !run.Outage && first.Before(end) && first.Before(run.To) {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 // Clip returns the parts of an outage whose slots have no record yet.
@@ -164,29 +188,28 @@ func (l *Ledger) Clip(o *sdk.Outage) ([]*sdk.Outage, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	var parts []*sdk.Outage
 	schedule := runOfOutage(o).Schedule()
 	from := o.From
-	runs = slices.DeleteFunc(slices.Clone(runs), func(r Run) bool { return r.Last().Before(o.From) })
-	for _, r := range append(runs, Run{From: o.To, To: o.To}) {
-		if from.Before(r.From) {
-			part := *o
-			part.From, part.To = from, r.From
-			parts = append(parts, &part)
+	for _, run := range runs {
+		// The last slot of a longer interval can reach into the outage without standing for any of its slots.
+		if run.Last().Before(o.From) {
+			continue
 		}
-		from = schedule.Ceil(r.To)
+		parts = appendPart(parts, o, from, run.From)
+		from = schedule.Ceil(run.To)
 	}
-	return parts, nil
+	return appendPart(parts, o, from, o.To), nil
 }
 
-// Put enters a run of another ledger, in the stead of whatever this one had for its slots.
-func (l *Ledger) Put(key Key, run Run) error {
-	d := l.device(key)
-	if err := l.recall(d, run.From); err != nil {
-		return err
+// appendPart appends the part of an outage in [from, to), unless that is empty.
+func appendPart(parts []*sdk.Outage, o *sdk.Outage, from, to time.Time) []*sdk.Outage {
+	if !from.Before(to) {
+		return parts
 	}
-	run.Layout = l.layout(run.Layout.Names)
-	d.recent = insert(d.recent, run)
-	d.runsChanged = true
-	return nil
+	part := *o
+	part.From = from
+	part.To = to
+	return append(parts, &part)
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -8,28 +9,55 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// last returns the device's latest run that has begun by now, or nil. Later ones
-// date from a clock that was wrong, then or now.
-func (l *Ledger) last(d *device, now time.Time) (*Run, error) {
-	if err := l.recall(d, now); err != nil {
-		return nil, err
-	}
-	if _, end := overlapping(d.recent, now, now.Add(1)); end > 0 {
-		return new(d.recent[end-1]), nil
-	}
-	return nil, nil
+// NotRunning is the reason of the outage for a stop.
+const NotRunning = "the agent was not running"
+
+// maxLead is far above the time that any device needs before its first slot.
+const maxLead = 10 * time.Minute
+
+// Enrollment puts a device on the roll, which lists the devices that must have a record for each of their slots.
+type Enrollment struct {
+	Source *sdk.Source
+	// First is the first slot that it must have a record for. If that is zero, the device is not on the roll,
+	// and is listed only because it has records.
+	First time.Time
+	// Owed is for a device that a reload has taken off the roll: its last slots, which had no record yet.
+	Owed Period
 }
 
-// longestLead is far above the time that any device needs before its first slot.
-const longestLead = 10 * time.Minute
+// SetRoll says which devices are configured from now on.
+func (l *Ledger) SetRoll(roll []Enrollment) {
+	enrolled := make(map[*device]bool, len(roll))
+	for _, e := range roll {
+		if e.First.IsZero() {
+			continue
+		}
+		d := l.device(KeyOf(e.Source))
+		enrolled[d] = true
+		schedule := clock.Of(e.Source)
+		if !d.onRoll || schedule != d.schedule || e.First.Before(d.since) {
+			d.onRoll = true
+			d.since = e.First
+			d.schedule = schedule
+			d.changed = true
+		}
+	}
+	for _, d := range l.devices {
+		if d.onRoll && !enrolled[d] {
+			d.onRoll = false
+			d.changed = true
+		}
+	}
+}
 
 // State is where a device on the roll stands.
 type State struct {
 	Key
 	Schedule clock.Schedule
 	// Due is the first slot that it has yet to answer for.
-	Due  time.Time
-	Last *Run // nil before its first record
+	Due time.Time
+	// Last is its latest run that has begun, or nil before its first record.
+	Last *Run
 }
 
 // State returns nil for a device that is not on the roll.
@@ -38,90 +66,118 @@ func (l *Ledger) State(key Key, now time.Time) (*State, error) {
 	if d == nil || !d.onRoll {
 		return nil, nil
 	}
-	last, err := l.last(d, now)
-	state := &State{Key: key, Schedule: d.schedule, Due: d.since, Last: last}
-	// The last slot of a longer interval can reach past the first ones of a shorter, which are owed all the same.
-	if last != nil && (!last.Last().Before(d.since) || d.since.After(now.Add(d.schedule.Interval+longestLead))) {
-		state.Due = d.schedule.Ceil(last.To)
-	}
-	return state, err
-}
-
-// NotRunning is the reason of the outage for a stop.
-const NotRunning = "the agent was not running"
-
-// Downtime returns the outage between the device's last record and m.First,
-// or nil. It counts slots as they were configured, and of a schedule that
-// has changed only those that have begun. A device that was not
-// on the last roll has missed nothing.
-func (l *Ledger) Downtime(m Enrollment, now time.Time) (*sdk.Outage, error) {
-	state, err := l.State(KeyOf(m.Source), now)
-	if state == nil || err != nil {
+	if err := l.loadBackTo(d, now); err != nil {
 		return nil, err
 	}
-	from := state.Due
-	schedule := state.Schedule
-	source := *m.Source
-	to := m.First
-	if next := schedule.Next(now); next.Before(to) && (source.Interval != schedule.Interval || source.Offset != schedule.Offset) {
-		to = next
+	state := &State{Key: key, Schedule: d.schedule, Due: d.since, Last: d.lastRunBy(now)}
+	if state.Last == nil {
+		return state, nil
 	}
-	if !from.Before(to) {
-		return nil, nil
+
+	// The last slot of a longer interval can reach past the first ones of a shorter, which are due all the same.
+	hasRecordOnRoll := !state.Last.Last().Before(d.since)
+	// A first slot that is so far ahead was picked by a clock that was wrong.
+	joinsTooLate := d.since.After(now.Add(d.schedule.Interval + maxLead))
+	if hasRecordOnRoll || joinsTooLate {
+		state.Due = d.schedule.Ceil(state.Last.To)
 	}
-	if state.Last != nil { // a point that was added meanwhile has missed nothing
-		known := slices.DeleteFunc(slices.Clone(source.Points), func(p sdk.Point) bool { return !slices.Contains(state.Last.Layout.Names, p.Name) })
-		if len(known) > 0 && len(known) < len(source.Points) {
-			source = *source.WithPoints(known)
-		}
-	}
-	source.Interval = schedule.Interval
-	source.Offset = schedule.Offset
-	return &sdk.Outage{Source: &source, From: from, To: to, Quality: sdk.BadOutOfService, Reason: NotRunning}, nil
+	return state, nil
 }
 
-// SetRoll says which devices are configured from now on.
-func (l *Ledger) SetRoll(members []Enrollment) {
-	stays := make(map[*device]bool, len(members))
-	for _, m := range members {
-		if m.First.IsZero() {
-			continue
-		}
-		d := l.device(KeyOf(m.Source))
-		stays[d] = true
-		s := clock.Of(m.Source)
-		if !d.onRoll || s != d.schedule || m.First.Before(d.since) {
-			d.onRoll = true
-			d.since = m.First
-			d.schedule = s
-			d.changed = true
-		}
+// lastRunBy returns a copy of the latest run that has begun by now, or nil.
+// Later ones date from a clock that was wrong, then or now.
+func (d *device) lastRunBy(now time.Time) *Run {
+	_, end := overlapping(d.runs, now, now.Add(time.Nanosecond))
+	if end == 0 {
+		return nil
 	}
-	for _, d := range l.devices {
-		if d.onRoll && !stays[d] {
-			d.onRoll = false
-			d.changed = true
-		}
-	}
+	return new(d.runs[end-1])
 }
 
 // Roll returns the devices that were last configured, in order.
-func (l *Ledger) Roll(now time.Time) (states []State, err error) {
+func (l *Ledger) Roll(now time.Time) ([]State, error) {
+	var states []State
 	for _, key := range l.Keys() {
-		if state, err := l.State(key, now); err != nil {
+		state, err := l.State(key, now)
+		if err != nil {
 			return nil, err
-		} else if state != nil {
+		}
+		if state != nil {
 			states = append(states, *state)
 		}
 	}
 	return states, nil
 }
 
-// disprove takes back the rest of an outage in which a slot has now been polled:
-// the clock had jumped ahead, and has come back.
-func (d *device) disprove(polled Run) {
-	first, end := overlapping(d.recent, polled.From, polled.To)
-	if first < end && d.recent[end-1].Outage && d.recent[end-1].Quality == sdk.BadOutOfService && d.recent[end-1].To.After(polled.To) {
-		d.recent[end-1].To = polled.To
+// EarliestDue returns a time before which every device on the roll has a record for each of its slots.
+func (l *Ledger) EarliestDue(now time.Time) (time.Time, error) {
+	earliest := fromNanos(math.MaxInt64)
+	for key, d := range l.devices {
+		if !d.onRoll {
+			continue
+		}
+		due, ok := d.dueAfterLastRun(now)
+		if !ok {
+			state, err := l.State(key, now)
+			if err != nil {
+				return time.Time{}, err
+			}
+			due = state.Due
+		}
+		if due.Before(earliest) {
+			earliest = due
+		}
 	}
+	return earliest, nil
+}
+
+// dueAfterLastRun answers for a device that is being polled as usual. It spares
+// the allocations of [Ledger.State], since each commit asks about every device.
+func (d *device) dueAfterLastRun(now time.Time) (due time.Time, ok bool) {
+	if len(d.runs) == 0 {
+		return time.Time{}, false
+	}
+	last := &d.runs[len(d.runs)-1]
+	return last.To, !last.From.After(now) && last.To.Sub(d.since) >= last.Interval
+}
+
+// Downtime returns the outage between the device's last record and e.First, or nil. It counts
+// slots as they were configured, and of a schedule that has changed only those that have begun.
+// A device that was not on the last roll has missed nothing.
+func (l *Ledger) Downtime(e Enrollment, now time.Time) (*sdk.Outage, error) {
+	state, err := l.State(KeyOf(e.Source), now)
+	if err != nil {
+		return nil, err
+	}
+	if state == nil {
+		return nil, nil
+	}
+
+	from := state.Due
+	to := e.First
+	nextOldSlot := state.Schedule.Next(now)
+	if clock.Of(e.Source) != state.Schedule && nextOldSlot.Before(to) {
+		to = nextOldSlot
+	}
+	if !from.Before(to) {
+		return nil, nil
+	}
+	source := formerSource(e.Source, state)
+	return &sdk.Outage{Source: source, From: from, To: to, Quality: sdk.BadOutOfService, Reason: NotRunning}, nil
+}
+
+// formerSource returns a copy of a source with the schedule that it had, and
+// without the points that were added meanwhile, since those have missed nothing.
+func formerSource(present *sdk.Source, state *State) *sdk.Source {
+	source := *present
+	if state.Last != nil {
+		isNew := func(p sdk.Point) bool { return !slices.Contains(state.Last.Layout.Names, p.Name) }
+		known := slices.DeleteFunc(slices.Clone(source.Points), isNew)
+		if len(known) > 0 && len(known) < len(source.Points) {
+			source = *source.WithPoints(known)
+		}
+	}
+	source.Interval = state.Schedule.Interval
+	source.Offset = state.Schedule.Offset
+	return &source
 }

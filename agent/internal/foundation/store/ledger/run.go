@@ -27,12 +27,6 @@ type Run struct {
 	Joined bool `json:",omitempty"`
 }
 
-// Layout is the names of a device's points at one time.
-type Layout struct {
-	Names []string
-	ID    int64
-}
-
 // Schedule returns the schedule of the run's slots.
 func (r Run) Schedule() clock.Schedule {
 	return clock.Schedule{Interval: r.Interval, Offset: time.Duration(r.From.UnixNano()) % r.Interval}
@@ -43,39 +37,42 @@ func (r Run) Slots() int64 {
 	if !r.From.Before(r.To) {
 		return 0
 	}
-	return int64(uint64(r.To.UnixNano()-r.From.UnixNano()-1)/uint64(r.Interval)) + 1
+	// The length is unsigned, since that of a run of centuries does not fit an int64.
+	length := uint64(r.To.UnixNano() - r.From.UnixNano())
+	return int64((length-1)/uint64(r.Interval)) + 1
 }
 
 // Last returns the run's last slot.
-func (r Run) Last() time.Time { return r.Schedule().Slot(r.To.Add(-1)) }
+func (r Run) Last() time.Time { return r.Schedule().Slot(r.To.Add(-time.Nanosecond)) }
 
 // Problems returns the quality of each point that is not Good.
 func (r Run) Problems() map[string]sdk.Quality {
 	problems := map[string]sdk.Quality{}
-	qualityOf := r.Qualities()
+	qualities := r.Qualities()
 	for _, name := range r.Layout.Names {
-		if q := qualityOf.Point(name); q != sdk.Good {
-			problems[name] = q
+		if quality := qualities.Point(name); quality != sdk.Good {
+			problems[name] = quality
 		}
 	}
 	return problems
 }
 
-// Qualities is those of a run's points. It costs nothing where they are all alike.
+// Qualities has the quality of each of a run's points. It costs nothing where they are all alike.
 type Qualities struct {
 	problems map[string]sdk.Quality
 	rest     sdk.Quality
 }
 
-// Qualities returns those of the run's points.
+// Qualities returns the qualities of the run's points.
 func (r Run) Qualities() Qualities {
-	if r.Quality != sdk.Good && r.Points != "" {
-		var problems map[string]sdk.Quality
-		if json.Unmarshal([]byte(r.Points), &problems) == nil {
-			return Qualities{problems, sdk.Good}
-		}
+	if r.Quality == sdk.Good || r.Points == "" {
+		return Qualities{rest: r.Quality}
 	}
-	return Qualities{rest: r.Quality}
+	var problems map[string]sdk.Quality
+	if err := json.Unmarshal([]byte(r.Points), &problems); err != nil {
+		return Qualities{rest: r.Quality}
+	}
+	return Qualities{problems: problems, rest: sdk.Good}
 }
 
 // Point returns the quality of a point of the run's layout.
@@ -93,10 +90,12 @@ func (r Run) Within(from, to time.Time) Run {
 	return r
 }
 
-// continues reports whether next goes on where r ends, in the same way.
-func (r Run) continues(next Run) bool {
-	return r.To.Equal(next.From) && r.Interval == next.Interval && next.From.Sub(r.From)%r.Interval == 0 &&
-		r.Quality == next.Quality && r.Points == next.Points && r.Layout == next.Layout && r.Outage == next.Outage
+// isContinuedBy reports whether next goes on where r ends, in the same way. Their reasons may differ.
+func (r Run) isContinuedBy(next Run) bool {
+	if !r.To.Equal(next.From) || r.Interval != next.Interval || next.From.Sub(r.From)%r.Interval != 0 {
+		return false
+	}
+	return r.Quality == next.Quality && r.Points == next.Points && r.Layout == next.Layout && r.Outage == next.Outage
 }
 
 func runOfReading(r *sdk.Reading) Run {
@@ -104,61 +103,24 @@ func runOfReading(r *sdk.Reading) Run {
 	if len(r.Problems) == 0 {
 		return run
 	}
-	run.Reason = r.Problems[slices.IndexFunc(r.Problems, func(p sdk.Problem) bool { return p.Quality == run.Quality })].Reason
+	worst := slices.IndexFunc(r.Problems, func(p sdk.Problem) bool { return p.Quality == run.Quality })
+	run.Reason = r.Problems[worst].Reason
 	if r.Problems[0].Point != sdk.AllPoints {
-		points := map[string]sdk.Quality{}
-		for _, p := range r.Problems {
-			points[r.Source.Points[p.Point].Name] = p.Quality
-		}
-		text, _ := json.Marshal(points) // names and qualities always marshal
-		run.Points = string(text)
+		run.Points = encodePointQualities(r)
 	}
 	return run
 }
 
+// encodePointQualities returns the text for [Run.Points].
+func encodePointQualities(r *sdk.Reading) string {
+	qualities := map[string]sdk.Quality{}
+	for _, p := range r.Problems {
+		qualities[r.Source.Points[p.Point].Name] = p.Quality
+	}
+	text, _ := json.Marshal(qualities) // Names and qualities always marshal.
+	return string(text)
+}
+
 func runOfOutage(o *sdk.Outage) Run {
 	return Run{From: o.From, To: o.To, Interval: o.Source.Interval, Quality: o.Quality, Reason: o.Reason, Outage: true}
-}
-
-// overlapping returns the bounds of the runs that reach into [from, to).
-// Runs are in order and do not overlap each other.
-func overlapping(runs []Run, from, to time.Time) (first, end int) {
-	first = len(runs)
-	for first > 0 && runs[first-1].To.After(from) {
-		first--
-	}
-	for end = first; end < len(runs) && runs[end].From.Before(to); {
-		end++
-	}
-	return first, end
-}
-
-// insert puts a run in its place, in the stead of what was there.
-func insert(runs []Run, run Run) []Run {
-	first, end := overlapping(runs, run.From, run.To)
-	if first < end && runs[first].From.Equal(run.From) && runs[first].Joined {
-		run.Joined = true
-	}
-	at := first
-	pieces := append(make([]Run, 0, 3), run)
-	if first < end {
-		if after := runs[end-1]; after.Schedule().Ceil(run.To).Before(after.To) {
-			after.From = after.Schedule().Ceil(run.To)
-			after.Joined = false
-			pieces = append(pieces, after)
-		}
-		if before := runs[first]; before.From.Before(run.From) {
-			before.To = run.From
-			pieces = slices.Insert(pieces, 0, before)
-			at = at + 1
-		}
-	}
-	runs = slices.Replace(runs, first, end, pieces...)
-	for i := min(at+1, len(runs)-1); i >= max(at, 1); i-- {
-		if runs[i-1].continues(runs[i]) {
-			runs[i-1].To = runs[i].To
-			runs = slices.Delete(runs, i, i+1)
-		}
-	}
-	return runs
 }

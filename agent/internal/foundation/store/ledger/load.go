@@ -1,0 +1,173 @@
+package ledger
+
+import (
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Load reads the devices with the last run of each, and the position in the store that the ledger has reached.
+func Load(db *sql.DB) (l *Ledger, segment, sequence int64, err error) {
+	// One transaction sees one state, though an agent may be saving.
+	tx, err := db.Begin()
+	if err != nil {
+		return nil, 0, 0, err
+	}
+	defer tx.Rollback() //nolint:errcheck // Nothing is written.
+
+	if err := tx.QueryRow("SELECT segment, sequence FROM checked_progress").Scan(&segment, &sequence); err != nil {
+		return nil, 0, 0, err
+	}
+	l = New()
+	l.file.db = db
+	l.file.queries.DB = db
+	l.devices, err = loadDevices(tx)
+	if err != nil {
+		return nil, 0, 0, err
+	}
+	l.layouts, err = loadLayouts(tx)
+	if err != nil {
+		return nil, 0, 0, err
+	}
+	if err := loadLastRuns(tx, l.devices, &l.layouts); err != nil {
+		return nil, 0, 0, err
+	}
+	for _, d := range l.devices {
+		l.lastDeviceID = max(l.lastDeviceID, d.id)
+	}
+	return l, segment, sequence, nil
+}
+
+func loadDevices(tx *sql.Tx) (map[Key]*device, error) {
+	// A damaged page could otherwise hide a device, and no query would fail.
+	var verdict string
+	if err := tx.QueryRow("PRAGMA integrity_check(devices)").Scan(&verdict); err != nil {
+		return nil, err
+	}
+	if verdict != "ok" {
+		return nil, errMissing
+	}
+
+	rows, err := tx.Query("SELECT * FROM checked_devices")
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	devices := map[Key]*device{}
+	for rows.Next() {
+		var key Key
+		var since int64
+		d := &device{loadedFrom: beginningOfTime}
+		err := rows.Scan(&d.id, &key.Site, &key.Input, &key.Device,
+			&d.onRoll, &since, &d.schedule.Interval, &d.schedule.Offset, &d.lastSaved)
+		if err != nil {
+			return nil, err
+		}
+		d.since = fromNanos(since)
+		devices[key] = d
+	}
+	return devices, rows.Err()
+}
+
+// nameSeparator stands between the names of a layout. No name has a line break in it.
+const nameSeparator = "\n"
+
+func loadLayouts(tx *sql.Tx) (layoutTable, error) {
+	rows, err := tx.Query("SELECT id, names FROM checked_layouts ORDER BY id")
+	if err != nil {
+		return layoutTable{}, err
+	}
+	defer rows.Close()
+	var layouts []*Layout
+	for rows.Next() {
+		var id int64
+		var names string
+		if err := rows.Scan(&id, &names); err != nil {
+			return layoutTable{}, err
+		}
+		layouts = append(layouts, &Layout{Names: strings.Split(names, nameSeparator), ID: id})
+	}
+	return layoutTable{all: layouts, saved: len(layouts)}, rows.Err()
+}
+
+func loadLastRuns(tx *sql.Tx, devices map[Key]*device, layouts *layoutTable) error {
+	byID := make(map[int64]*device, len(devices))
+	for _, d := range devices {
+		byID[d.id] = d
+	}
+
+	rows, err := tx.Query(selectRuns + " FROM devices d CROSS JOIN runs r ON r.device = d.id AND r.start = d.last_run")
+	if err != nil {
+		return err
+	}
+	err = scanRuns(rows, layouts, func(id int64, run Run, previous runRef) {
+		if d := byID[id]; d != nil {
+			d.runs = []Run{run}
+			d.loadedFrom = run.From
+			d.beforeLoaded = previous
+		}
+	})
+	if err != nil {
+		return err
+	}
+
+	for _, d := range devices {
+		if d.lastSaved.Valid && len(d.runs) == 0 {
+			return errMissing
+		}
+	}
+	return nil
+}
+
+// loadBackTo brings a device's saved runs into memory, from the last one that starts before t on.
+func (l *Ledger) loadBackTo(d *device, t time.Time) error {
+	if t.After(d.loadedFrom) || d.allLoaded() {
+		return nil
+	}
+	if err := l.file.loadBackTo(d, t, &l.layouts); err != nil {
+		return fmt.Errorf("reading the ledger: %w", err)
+	}
+	return nil
+}
+
+// loadBackTo follows the runs' references from the latest backwards, so that a missing row shows.
+func (f *file) loadBackTo(d *device, t time.Time, layouts *layoutTable) error {
+	const query = selectRuns + ` FROM runs r WHERE device = ?1 AND start < ?2
+		AND start >= coalesce((SELECT max(start) FROM runs WHERE device = ?1 AND start < ?3), ?3)
+		ORDER BY start DESC`
+	rows, err := f.queries.Query(query, d.id, d.loadedFrom.UnixNano(), t.UnixNano())
+	if err != nil {
+		return err
+	}
+
+	older := f.buffer[:0]
+	expected := d.beforeLoaded
+	broken := false
+	err = scanRuns(rows, layouts, func(_ int64, run Run, previous runRef) {
+		if refTo(run) != expected {
+			broken = true
+		}
+		older = append(older, run)
+		expected = previous
+	})
+	if err != nil {
+		return err
+	}
+	slices.Reverse(older)
+	f.buffer = older
+
+	// If no run starts before t, the earliest that was found must be the device's first.
+	reachesBeforeT := len(older) > 0 && older[0].From.Before(t)
+	if broken || (!reachesBeforeT && expected.Valid) {
+		return errMissing
+	}
+	d.runs = slices.Concat(older, d.runs)
+	d.beforeLoaded = expected
+	d.loadedFrom = beginningOfTime
+	if reachesBeforeT {
+		d.loadedFrom = older[0].From
+	}
+	return nil
+}
