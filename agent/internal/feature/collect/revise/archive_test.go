@@ -1,7 +1,6 @@
 package revise
 
 import (
-	"log/slog"
 	"runtime"
 	"testing"
 	"time"
@@ -15,23 +14,21 @@ import (
 // flappingArchive has a device that fails in every odd second. Its point "rare" is Good only in one second.
 func flappingArchive(t *testing.T, seconds, rareAt int64) (Archive, *sdk.Source) {
 	t.Helper()
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	limits := store.Limits{Retention: time.Hour, MaxDisk: 1 << 30}
-	s, err := store.Open(t.TempDir(), store.Options{Limits: limits, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
-	must(err)
+	s, err := store.Open(t.TempDir(), store.Options{Limits: limits, Clock: clock.System{}, Log: discardLog})
+	must(t, err)
 	t.Cleanup(func() { s.Close() })
-	err = s.Begin(nil)
-	must(err)
+	must(t, s.Begin(nil))
 
-	source := &sdk.Source{Device: "a", Interval: time.Second, Points: []sdk.Point{{Name: "usual", Type: sdk.Int}, {Name: "rare", Type: sdk.Int}}}
+	source := &sdk.Source{
+		Device:   "a",
+		Interval: time.Second,
+		Points:   []sdk.Point{{Name: "usual", Type: sdk.Int}, {Name: "rare", Type: sdk.Int}},
+	}
 	var records []sdk.Record
 	for second := range seconds {
-		r := &sdk.Reading{Source: source, Slot: time.Unix(second, 0), Revision: 1, Values: []sdk.Value{sdk.IntValue(second), sdk.IntValue(second)}}
+		values := []sdk.Value{sdk.IntValue(second), sdk.IntValue(second)}
+		r := &sdk.Reading{Source: source, Slot: time.Unix(second, 0), Revision: 1, Values: values}
 		if second%2 == 1 {
 			r.SetProblem(0, sdk.BadSensorFailure, "no value")
 		}
@@ -40,10 +37,10 @@ func flappingArchive(t *testing.T, seconds, rareAt int64) (Archive, *sdk.Source)
 		}
 		records = append(records, r)
 	}
-	must(s.Append(records))
+	must(t, s.Append(records))
 	// New limits begin a segment, which saves the ledger and leaves only the last run in memory.
 	limits.MaxDisk++
-	must(s.SetLimits(limits))
+	must(t, s.SetLimits(limits))
 	return Archive{Store: s}, source
 }
 
