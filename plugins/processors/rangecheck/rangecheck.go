@@ -11,11 +11,15 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
+// minScientific is the size from which a bound is written with an exponent.
+const minScientific = 1e21
+
 // Serve runs the program as the processor.
 func Serve() {
 	sdk.ServeProcessor[check]("range", sdk.Summary("Flags values below a minimum or above a maximum"))
 }
 
+// check is the processor's settings.
 type check struct {
 	Min *float64 `help:"the lowest value that passes; give min, max or both" example:"-40"`
 	Max *float64 `help:"the highest value that passes" example:"85"`
@@ -26,41 +30,49 @@ func (c *check) Validate() error {
 	case c.Min == nil && c.Max == nil:
 		return errors.New("a range needs min, max or both")
 	case c.Min != nil && c.Max != nil && *c.Min > *c.Max:
-		return sdk.Invalid("min", "%s is above max, which is %s, so no value could pass", spell(*c.Min), spell(*c.Max))
+		return sdk.Invalid("min", "%s is above max, which is %s, so no value could pass",
+			formatBound(*c.Min), formatBound(*c.Max))
 	}
 	return nil
 }
 
 func (c *check) Check(o sdk.Observation) error {
+	if !o.Value.Type().Numeric() {
+		return nil
+	}
+
 	switch {
-	case !o.Value.Type().Numeric():
 	case math.IsNaN(o.Value.Float()):
 		return sdk.Errorf(sdk.BadSensorFailure, "not a number")
 	case c.Min != nil && compare(o.Value, *c.Min) < 0:
-		return sdk.Errorf(sdk.UncertainEngineeringUnitsExceeded, "below %s", spell(*c.Min))
+		return sdk.Errorf(sdk.UncertainEngineeringUnitsExceeded, "below %s", formatBound(*c.Min))
 	case c.Max != nil && compare(o.Value, *c.Max) > 0:
-		return sdk.Errorf(sdk.UncertainEngineeringUnitsExceeded, "above %s", spell(*c.Max))
+		return sdk.Errorf(sdk.UncertainEngineeringUnitsExceeded, "above %s", formatBound(*c.Max))
 	}
 	return nil
 }
 
-// compare is exact. Rounding a 64-bit integer to a float can make it equal to
-// the bound but never carries it past, so only a tie needs a second look.
+// compare compares a number with a bound exactly. Rounding a 64-bit integer to a float
+// can make it equal to the bound but never carries it past, so only a tie needs more care.
 func compare(v sdk.Value, bound float64) int {
 	order := cmp.Compare(v.Float(), bound)
-	switch {
-	case order == 0 && v.Type() == sdk.Int:
+	if order != 0 {
+		return order
+	}
+
+	switch v.Type() {
+	case sdk.Int:
 		return new(big.Float).SetInt64(v.Int()).Cmp(big.NewFloat(bound))
-	case order == 0 && v.Type() == sdk.Uint:
+	case sdk.Uint:
 		return new(big.Float).SetUint64(v.Uint()).Cmp(big.NewFloat(bound))
 	}
-	return order
+	return 0
 }
 
-// spell writes a bound as a person does: 1000000, not 1e+06.
-func spell(bound float64) string {
+// formatBound writes a bound as a person does: 1000000, not 1e+06.
+func formatBound(bound float64) string {
 	switch {
-	case math.Abs(bound) >= 1e21:
+	case math.Abs(bound) >= minScientific:
 		return strconv.FormatFloat(bound, 'g', -1, 64)
 	case bound == math.Trunc(bound):
 		return strconv.FormatFloat(bound, 'f', 0, 64) // every digit, as it is compared

@@ -2,7 +2,6 @@ package ratecheck
 
 import (
 	"encoding/csv"
-	"errors"
 	"strconv"
 	"strings"
 	"testing"
@@ -26,18 +25,24 @@ func TestFlagsBothLabelledEventsAndLetsGo(t *testing.T) {
 	for _, row := range readRows(t, "suthaharan_singlehop.csv")[1:] {
 		sensor := row[1]
 		labelled := row[5] == "1"
-		n, badNumber := strconv.ParseInt(row[0], 10, 64)
-		temperature, badValue := strconv.ParseFloat(row[4], 64)
-		if err := errors.Join(badNumber, badValue); err != nil {
+		n, err := strconv.ParseInt(row[0], 10, 64)
+		if err != nil {
 			t.Fatal(err)
 		}
+		temperature, err := strconv.ParseFloat(row[4], 64)
+		if err != nil {
+			t.Fatal(err)
+		}
+
 		if checks[sensor] == nil {
 			checks[sensor] = configure(t, `{"max_change": 2}`)
 		}
+		err = checks[sensor].Check(live(n, sdk.FloatValue(temperature)))
 		o := got[sensor]
-		o.add(n, labelled, checks[sensor].Check(live(n, sdk.FloatValue(temperature))) != nil)
+		o.add(n, labelled, err != nil)
 		got[sensor] = o
 	}
+
 	// docs/processors.md gives these figures.
 	for sensor, want := range map[string]outcome{
 		"1": {readings: 4417, labelled: 117, flaggedLabelled: 11, firstFlag: 2348, lastFlag: 2359, lastLabel: 2460},

@@ -14,6 +14,7 @@ func Serve() {
 	sdk.ServeProcessor[check]("rate", sdk.Summary("Flags values that change too fast"))
 }
 
+// check is the processor's settings, and what it remembers of one point.
 type check struct {
 	MaxChange *float64       `help:"the largest change that passes, in proportion to the time since the last Good value" example:"5" required:"true"`
 	Per       *time.Duration `help:"the time that max_change is allowed for; by default the input's interval" example:"\"10s\""`
@@ -22,8 +23,8 @@ type check struct {
 
 	baseline sample // the last Good value
 	// level is the last of a run of flagged values that agree with each other.
-	level sample
-	held  int // the length of that run
+	level       sample
+	levelLength int // the length of that run
 }
 
 type sample struct {
@@ -49,41 +50,56 @@ func (c *check) Check(o sdk.Observation) error {
 	if f := o.Value.Float(); math.IsNaN(f) || math.IsInf(f, 0) {
 		return sdk.Errorf(sdk.BadSensorFailure, "not a finite number")
 	}
-	now := sample{o.Value, o.Slot}
-	var err error
-	if !c.baseline.value.IsZero() {
-		if s := c.step(c.baseline, o); !s.allowed() {
-			err = sdk.Errorf(sdk.UncertainSensorNotAccurate, "%s", s)
-		}
-	}
-	if !o.Live || c.baseline.repeats(now) || c.level.repeats(now) {
+
+	err := c.compareWithBaseline(o)
+	current := sample{value: o.Value, slot: o.Slot}
+	if !o.Live || c.baseline.hasSlotOf(current) || c.level.hasSlotOf(current) {
 		return err
 	}
+
 	if err != nil {
-		if c.held > 0 && !c.step(c.level, o).allowed() {
-			c.held = 0
-		}
-		c.level = now
-		c.held++
-		if c.held < c.Settle {
+		c.extendLevel(o)
+		if c.levelLength < c.Settle {
 			return err
 		}
 	}
-	c.baseline = now
+	c.baseline = current
 	c.level = sample{}
-	c.held = 0
+	c.levelLength = 0
 	return nil
 }
 
-// repeats reports whether next is for the slot that s has filled. A slot keeps
-// its first reading, so a second one is no evidence of anything.
-func (s sample) repeats(next sample) bool { return !s.value.IsZero() && s.slot.Equal(next.slot) }
+// compareWithBaseline returns an error if a value is too far from the last Good one.
+func (c *check) compareWithBaseline(o sdk.Observation) error {
+	if c.baseline.value.IsZero() {
+		return nil
+	}
+	s := c.newStep(c.baseline, o)
+	if s.allowed() {
+		return nil
+	}
+	return sdk.Errorf(sdk.UncertainSensorNotAccurate, "%s", s)
+}
 
-func (c *check) step(from sample, to sdk.Observation) step {
+// extendLevel adds a flagged value to the level, or begins a new level if it does not agree with that one.
+func (c *check) extendLevel(o sdk.Observation) {
+	if c.levelLength > 0 && !c.newStep(c.level, o).allowed() {
+		c.levelLength = 0
+	}
+	c.level = sample{value: o.Value, slot: o.Slot}
+	c.levelLength++
+}
+
+// hasSlotOf reports whether next is for the slot that s has filled. A slot keeps
+// its first reading, so a second one is no evidence of anything.
+func (s sample) hasSlotOf(next sample) bool { return !s.value.IsZero() && s.slot.Equal(next.slot) }
+
+func (c *check) newStep(from sample, to sdk.Observation) step {
 	s := step{from: from.value, to: to.Value, maxChange: *c.MaxChange, deadband: c.Deadband, per: to.Source.Interval}
 	if c.Per != nil {
 		s.per = *c.Per
 	}
+
 	s.elapsed = to.Slot.Sub(from.slot)
 	if !to.Live {
 		// A value from the past really is that much older.

@@ -21,28 +21,33 @@ type step struct {
 // roundingMargin is far more, relative to the numbers in it, than a few float64 operations can be off by.
 const roundingMargin = 1e-12
 
+// extraLimitPlaces is how many more decimal places than the change a reason gives the limit.
+const extraLimitPlaces = 3
+
 // allowed decides in the decimals that people read, where 0.4 - 0.1 is 0.3.
 // Floats pass only what is clearly within the limit, which is nearly everything.
 func (s step) allowed() bool {
 	from := s.from.Float()
 	to := s.to.Float()
 	limit := max(s.maxChange*(float64(s.elapsed)/float64(s.per)), s.deadband)
-	if s.from == s.to || math.Abs(to-from)+roundingMargin*(math.Abs(from)+math.Abs(to)+limit) < limit {
+	margin := roundingMargin * (math.Abs(from) + math.Abs(to) + limit)
+	if s.from == s.to || math.Abs(to-from)+margin < limit {
 		return true
 	}
+
 	size := s.change().Abs()
 	return size.LessThanOrEqual(decimal.NewFromFloat(s.deadband)) ||
 		size.Mul(decimal.NewFromInt(int64(s.per))).LessThanOrEqual(s.budget())
 }
 
-func (s step) change() decimal.Decimal { return exact(s.to).Sub(exact(s.from)) }
+func (s step) change() decimal.Decimal { return toDecimal(s.to).Sub(toDecimal(s.from)) }
 
 // budget is the allowed change times per, which spares an inexact division.
 func (s step) budget() decimal.Decimal {
 	return decimal.NewFromFloat(s.maxChange).Mul(decimal.NewFromInt(int64(s.elapsed)))
 }
 
-func exact(v sdk.Value) decimal.Decimal {
+func toDecimal(v sdk.Value) decimal.Decimal {
 	switch v.Type() {
 	case sdk.Int:
 		return decimal.NewFromInt(v.Int())
@@ -55,16 +60,21 @@ func exact(v sdk.Value) decimal.Decimal {
 // String is the reason for a step that is not allowed.
 func (s step) String() string {
 	change := s.change()
+
+	// The limit is cut off a little past the change's digits, never rounded up,
+	// so that the change always reads as the larger of the two.
+	places := max(-change.Exponent(), 0) + extraLimitPlaces
+	limit, _ := s.budget().QuoRem(decimal.NewFromInt(int64(s.per)), places)
+	limit = decimal.Max(limit, decimal.NewFromFloat(s.deadband))
+
+	if s.backwards {
+		return fmt.Sprintf("differs by %s from %s, which came %s later; at most %s is allowed",
+			change.Abs(), toDecimal(s.from), s.elapsed, limit)
+	}
 	verb := "rose"
 	if change.IsNegative() {
 		verb = "fell"
 	}
-	// The limit is cut off a little past the change's digits, never rounded up,
-	// so that the change always reads as the larger of the two.
-	limit, _ := s.budget().QuoRem(decimal.NewFromInt(int64(s.per)), max(-change.Exponent(), 0)+3)
-	limit = decimal.Max(limit, decimal.NewFromFloat(s.deadband))
-	if s.backwards {
-		return fmt.Sprintf("differs by %s from %s, which came %s later; at most %s is allowed", change.Abs(), exact(s.from), s.elapsed, limit)
-	}
-	return fmt.Sprintf("%s by %s in %s from %s; at most %s is allowed", verb, change.Abs(), s.elapsed, exact(s.from), limit)
+	return fmt.Sprintf("%s by %s in %s from %s; at most %s is allowed",
+		verb, change.Abs(), s.elapsed, toDecimal(s.from), limit)
 }

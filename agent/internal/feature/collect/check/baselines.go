@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -13,8 +12,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// recallTimeout is the part of checkPatience for which values may wait for the store.
-const recallTimeout = 400 * time.Millisecond
+// baselineTimeout is the part of checkTimeout for which values may wait for the archive.
+const baselineTimeout = 400 * time.Millisecond
 
 // Lookup asks for the last Good values that some points of a device had before a time.
 type Lookup struct {
@@ -27,7 +26,7 @@ type Lookup struct {
 
 // Archive is the stored readings.
 type Archive interface {
-	// LastGood returns a sample for each point of each lookup's source. Those
+	// LastGood returns a value for each point of each lookup's source. Those
 	// that were not asked for or not found are zero.
 	LastGood(lookups []Lookup) ([][]host.SlotValue, error)
 }
@@ -35,78 +34,70 @@ type Archive interface {
 // baselines is the last Good value of each point that a processor checks. It
 // outlives the processors' own memories, and starts from the archive.
 type baselines struct {
-	mu       sync.Mutex
-	devices  map[ledger.Key]*baseline
-	lookups  []Lookup      // that wait for the archive
-	asked    chan struct{} // nil without an archive
-	answered chan struct{}
+	// requested and loaded signal to and from the goroutine that reads the archive. They are nil without one.
+	requested chan struct{}
+	loaded    chan struct{}
+
+	mu      sync.Mutex
+	devices map[ledger.Key]*baseline
+	lookups []Lookup // those that wait for the archive
 }
 
 // baseline is one device's part of the baselines, by point.
 type baseline struct {
-	source  *sdk.Source
-	samples []host.SlotValue
-	states  []recallState
+	source *sdk.Source
+	values []host.SlotValue
+	states []loadState
 }
 
-type recallState uint8
+type loadState uint8
 
 const (
-	notRecalled recallState = iota
-	beingRecalled
-	recalled // though the point may never have had a Good value
+	notLoaded loadState = iota
+	loading
+	loaded // though the point may never have had a Good value
 )
 
 // UseArchive makes the processors start from the archive's last Good values. The
 // function that it returns reads them, and must run for as long as Check is called.
 func (c *Chain) UseArchive(archive Archive, log *slog.Logger) (run func(context.Context)) {
-	b := &c.baselines
-	b.asked = make(chan struct{}, 1)
-	b.answered = make(chan struct{}, 1)
-	return func(ctx context.Context) {
-		for {
-			select {
-			case <-b.asked:
-			case <-ctx.Done():
-				return
-			}
-			if err := b.recall(archive); err != nil {
-				log.Warn("cannot read the last stored values, so some checks start without them", "error", err)
-			}
-		}
-	}
+	c.baselines.requested = make(chan struct{}, 1)
+	c.baselines.loaded = make(chan struct{}, 1)
+	return func(ctx context.Context) { c.baselines.runLoader(ctx, archive, log) }
 }
 
-// Prefetch has the devices' last readings recalled before their first polls need them.
+// Prefetch has the devices' last readings loaded before their first polls need them.
 func (c *Chain) Prefetch(sources []*sdk.Source, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	b := &c.baselines
 	b.mu.Lock()
 	defer b.mu.Unlock()
+
 	for _, source := range sources {
 		lookup := Lookup{Source: source, Before: now, Shallow: true}
 		for _, step := range c.steps {
 			for _, point := range step.points(source) {
-				b.ask(&lookup, b.track(source), point)
+				b.findOrAdd(source).request(point, &lookup)
 			}
 		}
-		b.queue(lookup)
+		b.enqueue(lookup)
 	}
 }
 
-// ask adds a point to a lookup, unless it has been asked for already.
-func (b *baselines) ask(lookup *Lookup, device *baseline, point int) {
-	if device.states[point] == notRecalled {
-		device.states[point] = beingRecalled
+// request adds a point to a lookup, unless it has been requested already.
+func (b *baseline) request(point int, lookup *Lookup) {
+	if b.states[point] == notLoaded {
+		b.states[point] = loading
 		lookup.Points = append(lookup.Points, point)
 	}
 }
 
-func (b *baselines) queue(lookup Lookup) {
+// enqueue hands a lookup to the loader, unless it is empty. The caller holds mu.
+func (b *baselines) enqueue(lookup Lookup) {
 	if len(lookup.Points) > 0 {
 		b.lookups = append(b.lookups, lookup)
-		signal(b.asked)
+		signal(b.requested)
 	}
 }
 
@@ -117,89 +108,131 @@ func signal(c chan struct{}) {
 	}
 }
 
-// recall answers the lookups that wait.
-func (b *baselines) recall(archive Archive) error {
-	b.mu.Lock()
-	lookups := b.lookups
-	b.lookups = nil
-	b.mu.Unlock()
+// runLoader answers lookups until ctx ends.
+func (b *baselines) runLoader(ctx context.Context, archive Archive, log *slog.Logger) {
+	for {
+		select {
+		case <-b.requested:
+		case <-ctx.Done():
+			return
+		}
 
-	found, err := archive.LastGood(lookups)
+		lookups := b.takeLookups()
+		found, err := archive.LastGood(lookups)
+		b.finishLookups(lookups, found)
+		if err != nil {
+			log.Warn("cannot read the last stored values, so some checks start without them", "error", err)
+		}
+	}
+}
 
+func (b *baselines) takeLookups() []Lookup {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+
+	lookups := b.lookups
+	b.lookups = nil
+	return lookups
+}
+
+// finishLookups enters what the archive has found, which after an error may be nil.
+func (b *baselines) finishLookups(lookups []Lookup, found [][]host.SlotValue) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+
 	for i, lookup := range lookups {
 		device := b.devices[ledger.KeyOf(lookup.Source)]
 		if device == nil {
 			continue
 		}
 		for _, point := range lookup.Points {
-			at := PointIn(device.source, lookup.Source, point)
-			if at < 0 || device.states[at] != beingRecalled {
+			// A reload may have changed the device since the lookup was made.
+			current := PointIn(device.source, lookup.Source, point)
+			if current < 0 || device.states[current] != loading {
 				continue
 			}
-			device.states[at] = recalled
+
+			device.states[current] = loaded
 			if found != nil {
-				device.samples[at] = found[i][point]
+				device.values[current] = found[i][point]
 			}
-			if lookup.Shallow && device.samples[at].Value.IsZero() {
-				device.states[at] = notRecalled
+			if lookup.Shallow && device.values[current].Value.IsZero() {
+				device.states[current] = notLoaded // a full search may still find one
 			}
 		}
 	}
-	signal(b.answered)
-	return err
+	signal(b.loaded)
 }
 
 // await waits until every value that a step selects has its baseline. If the
 // archive is too slow, those that have none are left to be checked later.
 func (b *baselines) await(steps []*Step, readings []*sdk.Reading) {
-	if b.asked == nil {
+	if b.requested == nil {
 		return
 	}
-	deadline := time.NewTimer(recallTimeout)
-	defer deadline.Stop()
-	for b.lacks(steps, readings, false) {
+	timeout := time.NewTimer(baselineTimeout)
+	defer timeout.Stop()
+
+	for {
+		missing := b.requestMissing(steps, readings, nil)
+		if missing == 0 {
+			return
+		}
 		select {
-		case <-b.answered:
-		case <-deadline.C:
-			b.lacks(steps, readings, true)
+		case <-b.loaded:
+		case <-timeout.C:
+			b.requestMissing(steps, readings, skipValueWithoutBaseline)
 			return
 		}
 	}
 }
 
-// lacks reports whether a selected value has no baseline yet, and asks for those.
-func (b *baselines) lacks(steps []*Step, readings []*sdk.Reading, giveUp bool) bool {
+func skipValueWithoutBaseline(step *Step, reading *sdk.Reading, point int) {
+	setUnchecked(reading, point, step.uncheckedReason("the last stored value was still being read"))
+}
+
+// requestMissing requests the baselines that selected values lack, and returns how many
+// values lack one. It calls onMissing, unless that is nil, for each of those.
+func (b *baselines) requestMissing(steps []*Step, readings []*sdk.Reading, onMissing func(*Step, *sdk.Reading, int)) int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	lacking := false
-	for _, r := range readings {
-		lookup := Lookup{Source: r.Source, Before: r.Slot}
+
+	missing := 0
+	for _, reading := range readings {
+		lookup := Lookup{Source: reading.Source, Before: reading.Slot}
 		for _, step := range steps {
-			points := step.points(r.Source)
+			points := step.points(reading.Source)
 			if len(points) == 0 {
 				continue
 			}
-			device := b.track(r.Source)
+
+			device := b.findOrAdd(reading.Source)
 			for _, point := range points {
-				if r.Values[point].IsZero() || device.states[point] == recalled {
+				if reading.Values[point].IsZero() || device.states[point] == loaded {
 					continue
 				}
-				lacking = true
-				b.ask(&lookup, device, point)
-				if giveUp {
-					step.leaveUnchecked(r, point, "the last stored value was still being read")
+				missing++
+				device.request(point, &lookup)
+				if onMissing != nil {
+					onMissing(step, reading, point)
 				}
 			}
 		}
-		b.queue(lookup)
+		b.enqueue(lookup)
 	}
-	return lacking
+	return missing
 }
 
-// track returns a device's baseline, which it makes if need be.
-func (b *baselines) track(source *sdk.Source) *baseline {
+func newBaseline(source *sdk.Source) *baseline {
+	return &baseline{
+		source: source,
+		values: make([]host.SlotValue, len(source.Points)),
+		states: make([]loadState, len(source.Points)),
+	}
+}
+
+// findOrAdd returns a device's baseline, which it makes if need be. The caller holds mu.
+func (b *baselines) findOrAdd(source *sdk.Source) *baseline {
 	if device := b.find(source); device != nil {
 		return device
 	}
@@ -211,71 +244,45 @@ func (b *baselines) track(source *sdk.Source) *baseline {
 	return device
 }
 
-func newBaseline(source *sdk.Source) *baseline {
-	return &baseline{
-		source:  source,
-		samples: make([]host.SlotValue, len(source.Points)),
-		states:  make([]recallState, len(source.Points)),
-	}
-}
-
-// find returns a device's baseline in the order of this source's points, or nil.
+// find returns a device's baseline in the order of this source's points, or nil. The caller holds mu.
 func (b *baselines) find(source *sdk.Source) *baseline {
 	key := ledger.KeyOf(source)
 	old := b.devices[key]
 	if old == nil || old.source == source {
 		return old
 	}
+
+	// The device has been reconfigured, and keeps the values that can still be compared.
 	device := newBaseline(source)
 	for point := range source.Points {
-		if at := PointIn(old.source, source, point); at >= 0 {
-			device.samples[point] = old.samples[at]
-			device.states[point] = old.states[at]
+		if i := PointIn(old.source, source, point); i >= 0 {
+			device.values[point] = old.values[i]
+			device.states[point] = old.states[i]
 		}
 	}
 	b.devices[key] = device
 	return device
 }
 
-// PointIn returns the index that a point of one configuration of a device has in
-// another, or -1. With another type, unit, ratio or scale, its values cannot be compared.
-func PointIn(other, source *sdk.Source, point int) int {
-	want := source.Points[point]
-	same := func(p sdk.Point) bool { return p.Name == want.Name && p.Type == want.Type && p.Unit == want.Unit }
-	at := point
-	if at >= len(other.Points) || !same(other.Points[at]) {
-		at = slices.IndexFunc(other.Points, same)
-	}
-	if at < 0 || other.Meter.Factor(at) != source.Meter.Factor(point) {
-		return -1
-	}
-	was := other.Meter.Point(at)
-	is := source.Meter.Point(point)
-	if was.Scale != 0 && is.Scale != 0 && (was.Scale != is.Scale || was.Offset != is.Offset) {
-		return -1
-	}
-	return at
-}
-
-// previous returns a device's samples, or nil. The caller holds mu.
-func (b *baselines) previous(source *sdk.Source) []host.SlotValue {
+// lastGood is a lastGoodFunc. The caller holds mu.
+func (b *baselines) lastGood(source *sdk.Source) []host.SlotValue {
 	if device := b.find(source); device != nil {
-		return device.samples
+		return device.values
 	}
 	return nil
 }
 
-// note keeps the Good values of the devices that are tracked. The caller holds mu.
-func (b *baselines) note(readings []*sdk.Reading) {
-	for _, r := range readings {
-		device := b.find(r.Source)
+// update keeps the Good values of the devices that have a baseline. The caller holds mu.
+func (b *baselines) update(readings []*sdk.Reading) {
+	for _, reading := range readings {
+		device := b.find(reading.Source)
 		if device == nil {
 			continue
 		}
-		for point, value := range r.Values {
+		for point, value := range reading.Values {
 			if !value.IsZero() {
-				device.samples[point] = host.SlotValue{Slot: r.Slot, Value: value}
-				device.states[point] = recalled
+				device.values[point] = host.SlotValue{Slot: reading.Slot, Value: value}
+				device.states[point] = loaded
 			}
 		}
 	}
@@ -284,5 +291,6 @@ func (b *baselines) note(readings []*sdk.Reading) {
 func (b *baselines) forget(gone func(*sdk.Source) bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+
 	maps.DeleteFunc(b.devices, func(_ ledger.Key, device *baseline) bool { return gone(device.source) })
 }

@@ -14,12 +14,12 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// stepCheck allows a change of 2 for each second, and starts from Previous as a plugin's host does.
-type stepCheck struct {
+// rateCheck allows a change of 2 for each second, and starts from Previous as a plugin's host does.
+type rateCheck struct {
 	last map[*sdk.Source]host.SlotValue
 }
 
-func (c *stepCheck) Check(_ context.Context, values []host.CheckValue, live bool) (map[int]sdk.Problem, error) {
+func (c *rateCheck) Check(_ context.Context, values []host.CheckValue, live bool) (map[int]sdk.Problem, error) {
 	problems := map[int]sdk.Problem{}
 	for i, v := range values {
 		last, known := c.last[v.Reading.Source]
@@ -28,16 +28,19 @@ func (c *stepCheck) Check(_ context.Context, values []host.CheckValue, live bool
 			known = true
 		}
 		now := host.SlotValue{Slot: v.Reading.Slot, Value: v.Reading.Values[v.Point]}
-		if known && math.Abs(now.Value.Float()-last.Value.Float()) > 2*now.Slot.Sub(last.Slot).Abs().Seconds() {
+		allowed := 2 * now.Slot.Sub(last.Slot).Abs().Seconds()
+		if known && math.Abs(now.Value.Float()-last.Value.Float()) > allowed {
 			problems[i] = sdk.Problem{Quality: sdk.UncertainSensorNotAccurate, Reason: "too fast"}
-		} else if live {
+			continue
+		}
+		if live {
 			c.last[v.Reading.Source] = now
 		}
 	}
 	return problems, nil
 }
 
-func (c *stepCheck) Forget(gone func(*sdk.Source) bool) {
+func (c *rateCheck) Forget(gone func(*sdk.Source) bool) {
 	for source := range c.last {
 		if gone(source) {
 			delete(c.last, source)
@@ -45,9 +48,9 @@ func (c *stepCheck) Forget(gone func(*sdk.Source) bool) {
 	}
 }
 
-func newStepChain() (*Chain, *stepCheck) {
-	c := &stepCheck{last: map[*sdk.Source]host.SlotValue{}}
-	return &Chain{steps: []*Step{{Name: "rate", Checker: c, Selects: func(*sdk.Source) []int { return []int{0} }}}}, c
+func newRateChain() (*Chain, *rateCheck) {
+	c := &rateCheck{last: map[*sdk.Source]host.SlotValue{}}
+	return &Chain{steps: []*Step{newStep("rate", c, 0)}}, c
 }
 
 var gauge = &sdk.Source{Device: "gauge", Points: []sdk.Point{{Name: "level", Type: sdk.Float, Unit: "m"}}}
@@ -72,15 +75,20 @@ func (a slowArchive) LastGood(lookups []Lookup) ([][]host.SlotValue, error) {
 }
 
 func TestNoValuePassesBeforeItsBaselineIsRead(t *testing.T) {
-	for delay, want := range map[time.Duration]sdk.Quality{time.Millisecond: sdk.UncertainSensorNotAccurate, 2 * time.Second: sdk.Uncertain} {
+	for delay, want := range map[time.Duration]sdk.Quality{
+		time.Millisecond: sdk.UncertainSensorNotAccurate,
+		2 * time.Second:  sdk.Uncertain,
+	} {
 		synctest.Test(t, func(t *testing.T) {
-			chain, _ := newStepChain()
+			chain, _ := newRateChain()
 			go chain.UseArchive(slowArchive{delay}, slog.New(slog.DiscardHandler))(t.Context())
 			chain.Prefetch([]*sdk.Source{gauge}, time.Unix(1, 0))
+
 			start := time.Now()
 			first := level(gauge, 1, 850)
 			chain.Check([]sdk.Record{first}, true)
-			if first.Quality() != want || time.Since(start) >= checkPatience || want == sdk.Uncertain && !IsUnchecked(first.Problems[0]) {
+			wantUnchecked := want == sdk.Uncertain
+			if first.Quality() != want || HasUnchecked(first) != wantUnchecked || time.Since(start) >= checkTimeout {
 				t.Errorf("with a store that takes %v: %+v after %v", delay, first.Problems, time.Since(start))
 			}
 
@@ -90,7 +98,7 @@ func TestNoValuePassesBeforeItsBaselineIsRead(t *testing.T) {
 			chain.Check([]sdk.Record{next}, true)
 			rescaled := level(inOtherUnit, 3, 2100)
 			chain.Check([]sdk.Record{rescaled}, true)
-			if delay < recallTimeout && (next.Quality() != sdk.Good || rescaled.Quality() != sdk.Good) {
+			if delay < baselineTimeout && (next.Quality() != sdk.Good || rescaled.Quality() != sdk.Good) {
 				t.Errorf("then %+v and %+v", next, rescaled)
 			}
 			time.Sleep(time.Minute) // for the archive's last answer
@@ -112,9 +120,10 @@ func TestASeriesFromThePastIsReadAhead(t *testing.T) {
 		"(20) 850! 20",
 		"(20) 20 90! 90! 90! 90!",
 	} {
-		chain, c := newStepChain()
+		chain, c := newRateChain()
 		live := level(gauge, 1000, 500)
 		chain.Check([]sdk.Record{live}, true)
+
 		var series Series
 		words := strings.Fields(text)
 		for second, word := range words {
@@ -124,7 +133,9 @@ func TestASeriesFromThePastIsReadAhead(t *testing.T) {
 			}
 			series = append(series, Row{Reading: level(gauge, second, value), Neighbor: word[0] == '('})
 		}
-		if !chain.CheckPast([]Series{series}) {
+
+		answered := chain.CheckPast([]Series{series})
+		if !answered {
 			t.Fatal("a processor did not answer")
 		}
 		for i, row := range series {

@@ -15,25 +15,25 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-var source = &sdk.Source{Points: make([]sdk.Point, 3)}
+var threePoints = &sdk.Source{Points: make([]sdk.Point, 3)}
 
-func reading() *sdk.Reading {
-	return &sdk.Reading{Source: source, Values: []sdk.Value{sdk.IntValue(1), sdk.IntValue(2), sdk.IntValue(3)}}
+func threeValues() *sdk.Reading {
+	return &sdk.Reading{Source: threePoints, Values: []sdk.Value{sdk.IntValue(1), sdk.IntValue(2), sdk.IntValue(3)}}
 }
 
-type checker func(context.Context, []host.CheckValue) (map[int]sdk.Problem, error)
+type checkFunc func(context.Context, []host.CheckValue) (map[int]sdk.Problem, error)
 
-func (c checker) Check(ctx context.Context, values []host.CheckValue, _ bool) (map[int]sdk.Problem, error) {
+func (c checkFunc) Check(ctx context.Context, values []host.CheckValue, _ bool) (map[int]sdk.Problem, error) {
 	return c(ctx, values)
 }
 
-func (checker) Forget(func(*sdk.Source) bool) {}
+func (checkFunc) Forget(func(*sdk.Source) bool) {}
 
-func step(name string, c checker, points ...int) *Step {
+func newStep(name string, c Checker, points ...int) *Step {
 	return &Step{Name: name, Checker: c, Selects: func(*sdk.Source) []int { return points }}
 }
 
-func above(limit int64) checker {
+func above(limit int64) checkFunc {
 	return func(_ context.Context, values []host.CheckValue) (map[int]sdk.Problem, error) {
 		problems := map[int]sdk.Problem{}
 		for i, v := range values {
@@ -70,9 +70,9 @@ func (d *disk) Append(records []sdk.Record) error {
 
 func TestASuspectValueLeavesTheValuesAndLaterChecks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		chain := Chain{steps: []*Step{step("range", above(1), 1), step("rate", frozen, 0, 1)}}
-		r := reading()
-		chain.Check([]sdk.Record{&sdk.Outage{Source: source}, r}, true)
+		chain := Chain{steps: []*Step{newStep("range", above(1), 1), newStep("rate", checkFunc(frozen), 0, 1)}}
+		r := threeValues()
+		chain.Check([]sdk.Record{&sdk.Outage{Source: threePoints}, r}, true)
 		want := []sdk.Problem{
 			{Point: 0, Quality: sdk.Uncertain, Reason: "not checked by rate: frozen", Suspect: sdk.IntValue(1)},
 			{Point: 1, Quality: sdk.UncertainEngineeringUnitsExceeded, Reason: "above 1", Suspect: sdk.IntValue(2)},
@@ -86,28 +86,29 @@ func TestASuspectValueLeavesTheValuesAndLaterChecks(t *testing.T) {
 
 func TestAPollUnderWayAtAChangeKeepsItsChecks(t *testing.T) {
 	at := time.Unix(100, 0)
-	chain := Chain{steps: []*Step{step("old", above(2), 0, 1, 2)}}
+	chain := Chain{steps: []*Step{newStep("old", above(2), 0, 1, 2)}}
 	flagged := func(slot time.Time, live bool) int {
-		r := reading()
+		r := threeValues()
 		r.Slot = slot
 		chain.Check([]sdk.Record{r}, live)
 		return len(r.Problems)
 	}
-	chain.Change([]*Step{step("new", above(0), 0, 1, 2)}, at)
+	chain.Change([]*Step{newStep("new", above(0), 0, 1, 2)}, at)
 	got := []int{flagged(at, true), flagged(at.Add(1), true), flagged(at, false)}
 	chain.EndChange(at)
-	if !slices.Equal(append(got, flagged(at, true)), []int{1, 3, 3, 3}) {
+	got = append(got, flagged(at, true))
+	if !slices.Equal(got, []int{1, 3, 3, 3}) {
 		t.Errorf("flagged %v", got)
 	}
 }
 
-// run feeds a pipeline from the script, stops it, and returns its result.
-func run(patience context.Context, chain *Chain, d *disk, script func(*commit.Queue[sdk.Record])) error {
-	p := chain.NewQueue(d.Append, slog.New(slog.DiscardHandler))
+// runQueue feeds a queue from the script, stops it, and returns its result.
+func runQueue(retryCtx context.Context, chain *Chain, d *disk, script func(*commit.Queue[sdk.Record])) error {
+	q := chain.NewQueue(d.Append, slog.New(slog.DiscardHandler))
 	done := make(chan struct{})
 	result := make(chan error)
-	go func() { result <- p.Run(patience, done) }()
-	script(p)
+	go func() { result <- q.Run(retryCtx, done) }()
+	script(q)
 	close(done)
 	return <-result
 }
@@ -116,10 +117,11 @@ func TestRecordsShareACommitWithinASecondThoughTheProcessorsAreFrozen(t *testing
 	synctest.Test(t, func(t *testing.T) {
 		d := &disk{}
 		start := time.Now()
-		err := run(t.Context(), &Chain{steps: []*Step{step("range", frozen, 1), step("rate", frozen, 0)}}, d, func(p *commit.Queue[sdk.Record]) {
-			p.Add([]sdk.Record{reading()})
+		chain := &Chain{steps: []*Step{newStep("range", checkFunc(frozen), 1), newStep("rate", checkFunc(frozen), 0)}}
+		err := runQueue(t.Context(), chain, d, func(q *commit.Queue[sdk.Record]) {
+			q.Add([]sdk.Record{threeValues()})
 			time.Sleep(100 * time.Millisecond)
-			p.Add([]sdk.Record{reading()})
+			q.Add([]sdk.Record{threeValues()})
 			time.Sleep(time.Minute)
 		})
 		if err != nil || len(d.stored) != 2 || !d.stored[0].Equal(d.stored[1]) || d.stored[0].Sub(start) >= time.Second {
@@ -128,16 +130,16 @@ func TestRecordsShareACommitWithinASecondThoughTheProcessorsAreFrozen(t *testing
 	})
 }
 
-func TestAFailingDiskIsTriedUntilPatienceEnds(t *testing.T) {
+func TestAFailingDiskIsTriedUntilTheContextEnds(t *testing.T) {
 	for failures, stored := range map[int]int{5: 2, 1000: 0} {
 		synctest.Test(t, func(t *testing.T) {
-			patience, cancel := context.WithTimeout(t.Context(), time.Minute)
+			retryCtx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			d := &disk{failures: failures}
-			err := run(patience, &Chain{}, d, func(p *commit.Queue[sdk.Record]) {
-				p.Add([]sdk.Record{reading()})
+			err := runQueue(retryCtx, &Chain{}, d, func(q *commit.Queue[sdk.Record]) {
+				q.Add([]sdk.Record{threeValues()})
 				time.Sleep(300 * time.Millisecond)
-				p.Add([]sdk.Record{reading()})
+				q.Add([]sdk.Record{threeValues()})
 			})
 			if len(d.stored) != stored || (err == nil) != (stored > 0) {
 				t.Errorf("after %d failures, %d stored: %v", failures, len(d.stored), err)

@@ -12,43 +12,39 @@ import (
 // for a gap, and let a spike pass. So a step is given what it has missed ahead of a
 // device's next reading, and its verdict on that is dropped.
 
-// noteMissed keeps a copy of those of a reading's values that the step selects and that have had no verdict.
-func (s *Step) noteMissed(r *sdk.Reading) {
+// keepMissed keeps a copy of those of a reading's values that the step selects and that have had no verdict.
+func (s *Step) keepMissed(reading *sdk.Reading) {
 	var missed *sdk.Reading
-	for _, p := range r.Problems {
-		if !IsUnchecked(p) || !slices.Contains(s.points(r.Source), p.Point) {
+	for _, p := range reading.Problems {
+		if !IsUnchecked(p) || !slices.Contains(s.points(reading.Source), p.Point) {
 			continue
 		}
 		if missed == nil {
-			missed = &sdk.Reading{Source: r.Source, Slot: r.Slot, Values: make([]sdk.Value, len(r.Values))}
+			missed = blankCopy(reading)
 		}
 		missed.Values[p.Point] = p.PlainSuspect()
 	}
 	if missed == nil {
 		return
 	}
+
 	if s.missed == nil {
 		s.missed = map[*sdk.Source]*sdk.Reading{}
 	}
-	s.missed[r.Source] = missed
+	s.missed[reading.Source] = missed
 }
 
-// noteUnanswered is noteMissed for the readings of a call that has failed.
-func (s *Step) noteUnanswered(values []host.CheckValue) {
-	for i, v := range values {
-		if i == 0 || v.Reading != values[i-1].Reading {
-			s.noteMissed(v.Reading)
-		}
+// appendMissed appends the values of a device that the step has missed, and forgets them.
+func (s *Step) appendMissed(values []host.CheckValue, source *sdk.Source, lastGood lastGoodFunc) []host.CheckValue {
+	missed := s.missed[source]
+	if missed == nil {
+		return values
 	}
+	delete(s.missed, source)
+	return s.appendValues(values, missed, lastGood)
 }
 
-// appendMissed appends the values that the step has missed before a reading. It
-// then notes those of the reading itself that an earlier step has left unchecked.
-func (s *Step) appendMissed(values []host.CheckValue, r *sdk.Reading, previous func(*sdk.Source) []host.SlotValue) []host.CheckValue {
-	if missed := s.missed[r.Source]; missed != nil {
-		delete(s.missed, r.Source)
-		values = s.appendValues(values, missed, previous)
-	}
-	s.noteMissed(r)
-	return values
+// blankCopy returns a reading of the same source and slot, with no values.
+func blankCopy(reading *sdk.Reading) *sdk.Reading {
+	return &sdk.Reading{Source: reading.Source, Slot: reading.Slot, Values: make([]sdk.Value, len(reading.Values))}
 }

@@ -25,14 +25,14 @@ func (u *unreliable) Check(ctx context.Context, values []host.CheckValue, live b
 // The values went on while a processor was down, so that time must not widen the rate check's allowance.
 func TestASpikeIsFlaggedJustAfterAProcessorWasDown(t *testing.T) {
 	for _, failing := range []string{"range", "rate"} {
-		passAll := checker(func(context.Context, []host.CheckValue) (map[int]sdk.Problem, error) { return nil, nil })
+		passAll := checkFunc(func(context.Context, []host.CheckValue) (map[int]sdk.Problem, error) { return nil, nil })
 		processors := map[string]*unreliable{
 			"range": {Checker: passAll},
-			"rate":  {Checker: &stepCheck{last: map[*sdk.Source]host.SlotValue{}}},
+			"rate":  {Checker: &rateCheck{last: map[*sdk.Source]host.SlotValue{}}},
 		}
 		chain := &Chain{}
 		for _, name := range []string{"range", "rate"} {
-			chain.steps = append(chain.steps, &Step{Name: name, Checker: processors[name], Selects: func(*sdk.Source) []int { return []int{0} }})
+			chain.steps = append(chain.steps, newStep(name, processors[name], 0))
 		}
 
 		for second := range 13 {

@@ -16,19 +16,21 @@ const (
 	OpeningLength = 8
 	// maxFalseStart is the most values in such a spike.
 	maxFalseStart = 3
+	// neighborWeight is what a stored value counts for if it fails, since it is better evidence than an offered one.
+	neighborWeight = 2
 )
 
 // opening is the first values of one point in a series.
 type opening struct {
 	point  int
-	before []Row // neighbors that precede them
+	before []Row // the neighbors that precede them
 	rows   []Row
 }
 
-// outcome is what the processors made of an opening.
+// outcome is what the processors made of an opening from which some first values were left out.
 type outcome struct {
-	// flagged counts the values that failed. A neighbor counts twice, since a stored value is the better witness.
-	flagged int
+	// failures counts the values that failed.
+	failures int
 	// skipped is the verdicts on the values that were left out.
 	skipped []sdk.Problem
 	// valid says that those all failed, against a value that passed.
@@ -41,25 +43,28 @@ func (c *Chain) flagFalseStarts(all []Series) {
 	for _, series := range all {
 		openings = append(openings, openingsOf(series)...)
 	}
-	var doubtful []opening
+
+	var candidates []opening
 	var best []outcome
-	for i, plain := range c.try(openings, 0) {
-		// Any other way flags at least one value.
-		if plain.flagged > 1 {
-			doubtful = append(doubtful, openings[i])
-			best = append(best, plain)
+	for i, whole := range c.trySkipping(openings, 0) {
+		// Skipping makes at least one value fail, so it can only improve on two or more.
+		if whole.failures > 1 {
+			candidates = append(candidates, openings[i])
+			best = append(best, whole)
 		}
 	}
+
 	for skip := 1; skip <= maxFalseStart; skip++ {
-		for i, other := range c.try(doubtful, skip) {
-			if other.valid && other.flagged < best[i].flagged {
+		for i, other := range c.trySkipping(candidates, skip) {
+			if other.valid && other.failures < best[i].failures {
 				best[i] = other
 			}
 		}
 	}
-	for i, o := range doubtful {
-		for n, p := range best[i].skipped {
-			o.rows[n].SetProblem(o.point, p.Quality, p.Reason)
+
+	for i, o := range candidates {
+		for row, verdict := range best[i].skipped {
+			o.rows[row].SetProblem(o.point, verdict.Quality, verdict.Reason)
 		}
 	}
 }
@@ -68,25 +73,31 @@ func (c *Chain) flagFalseStarts(all []Series) {
 func openingsOf(series Series) []opening {
 	var openings []opening
 	for point := range series[0].Source.Points {
-		o := opening{point: point}
-		for _, row := range series {
-			switch {
-			case row.Values[point].IsZero():
-			case row.Neighbor && len(o.rows) == 0:
-				o.before = append(o.before, row)
-			default:
-				o.rows = append(o.rows, row)
-			}
-			if len(o.rows) == OpeningLength {
-				break
-			}
-		}
+		o := openingOf(series, point)
 		if len(o.rows) > 1 {
-			o.before = o.before[max(0, len(o.before)-OpeningLength):]
 			openings = append(openings, o)
 		}
 	}
 	return openings
+}
+
+func openingOf(series Series, point int) opening {
+	o := opening{point: point}
+	for _, row := range series {
+		if row.Values[point].IsZero() {
+			continue
+		}
+		if row.Neighbor && len(o.rows) == 0 {
+			o.before = append(o.before, row)
+			continue
+		}
+		o.rows = append(o.rows, row)
+		if len(o.rows) == OpeningLength {
+			break
+		}
+	}
+	o.before = o.before[max(0, len(o.before)-OpeningLength):]
+	return o
 }
 
 // canSkip reports whether the first values may be left out. Stored ones have had their verdict.
@@ -94,83 +105,107 @@ func (o opening) canSkip(skip int) bool {
 	return skip < len(o.rows) && !slices.ContainsFunc(o.rows[:skip], func(row Row) bool { return row.Neighbor })
 }
 
-// try checks copies of the openings, with the first skip values of each taken out of the series.
-func (c *Chain) try(openings []opening, skip int) []outcome {
-	var lead, skipped, rest copies
+// trial is copies of some openings, in the three parts in which they are checked.
+type trial struct {
+	skip    int
+	lead    rowCopies // the preceding neighbors, and the first value that is not skipped
+	skipped rowCopies
+	rest    rowCopies
+}
+
+// trySkipping checks copies of the openings, with the first skip values of each taken out of the series.
+func (c *Chain) trySkipping(openings []opening, skip int) []outcome {
+	t := trial{skip: skip}
 	for _, o := range openings {
 		if o.canSkip(skip) {
-			lead.add(o.before, o.point)
-			lead.add(o.rows[skip:skip+1], o.point)
-			skipped.add(o.rows[:skip], o.point)
-			rest.add(o.rows[skip+1:], o.point)
+			t.lead.add(o.before, o.point)
+			t.lead.add(o.rows[skip:skip+1], o.point)
+			t.skipped.add(o.rows[:skip], o.point)
+			t.rest.add(o.rows[skip+1:], o.point)
 		}
 	}
+
 	run := c.newScratchRun()
 	defer run.close()
-	run.check(lead.inOrder(), true)
-	run.check(skipped.inOrder(), false)
-	run.check(rest.inOrder(), true)
+	run.check(t.lead.sorted(), true)
+	run.check(t.skipped.sorted(), false)
+	run.check(t.rest.sorted(), true)
 
 	outcomes := make([]outcome, len(openings))
 	for i, o := range openings {
-		if run.failed || !o.canSkip(skip) {
-			continue
+		if !run.failed && o.canSkip(skip) {
+			outcomes[i] = t.outcomeOf(o)
 		}
-		out := outcome{valid: true}
-		for n, row := range o.rows {
-			part := &rest
-			if n < skip {
-				part = &skipped
-			} else if n == skip {
-				part = &lead
-			}
-			verdict, failed := part.verdict(row, o.point)
-			if failed && row.Neighbor {
-				out.flagged += 2
-			} else if failed {
-				out.flagged++
-			}
-			if n < skip {
-				out.skipped = append(out.skipped, verdict)
-			}
-			if n < skip && !failed || n == skip && failed {
-				out.valid = false
-			}
-		}
-		outcomes[i] = out
 	}
 	return outcomes
 }
 
-// copies is readings that each hold some of the values of a row.
-type copies struct {
-	byRow map[*sdk.Reading]*sdk.Reading
-	list  []*sdk.Reading
+// outcomeOf gathers the verdicts on one opening, after the trial has been checked.
+func (t *trial) outcomeOf(o opening) outcome {
+	result := outcome{valid: true}
+	for i, row := range o.rows {
+		verdict, failed := t.partOf(i).verdict(row, o.point)
+		if failed {
+			result.failures += weightOf(row)
+		}
+		if i < t.skip {
+			result.skipped = append(result.skipped, verdict)
+		}
+		if i < t.skip && !failed || i == t.skip && failed {
+			result.valid = false
+		}
+	}
+	return result
 }
 
-func (c *copies) add(rows []Row, point int) {
-	if c.byRow == nil {
-		c.byRow = map[*sdk.Reading]*sdk.Reading{}
+// partOf returns the part that holds an opening's row with this index.
+func (t *trial) partOf(row int) *rowCopies {
+	switch {
+	case row < t.skip:
+		return &t.skipped
+	case row == t.skip:
+		return &t.lead
+	}
+	return &t.rest
+}
+
+func weightOf(row Row) int {
+	if row.Neighbor {
+		return neighborWeight
+	}
+	return 1
+}
+
+// rowCopies is readings that each hold some of the values of a row.
+type rowCopies struct {
+	byOriginal map[*sdk.Reading]*sdk.Reading
+	readings   []*sdk.Reading
+}
+
+// add copies one point of some rows.
+func (c *rowCopies) add(rows []Row, point int) {
+	if c.byOriginal == nil {
+		c.byOriginal = map[*sdk.Reading]*sdk.Reading{}
 	}
 	for _, row := range rows {
-		r := c.byRow[row.Reading]
-		if r == nil {
-			r = &sdk.Reading{Source: row.Source, Slot: row.Slot, Values: make([]sdk.Value, len(row.Values))}
-			c.byRow[row.Reading] = r
-			c.list = append(c.list, r)
+		reading := c.byOriginal[row.Reading]
+		if reading == nil {
+			reading = blankCopy(row.Reading)
+			c.byOriginal[row.Reading] = reading
+			c.readings = append(c.readings, reading)
 		}
-		r.Values[point] = row.Values[point]
+		reading.Values[point] = row.Values[point]
 	}
 }
 
-func (c *copies) inOrder() []*sdk.Reading {
-	slices.SortStableFunc(c.list, func(a, b *sdk.Reading) int { return a.Slot.Compare(b.Slot) })
-	return c.list
+func (c *rowCopies) sorted() []*sdk.Reading {
+	slices.SortStableFunc(c.readings, func(a, b *sdk.Reading) int { return a.Slot.Compare(b.Slot) })
+	return c.readings
 }
 
 // verdict returns the problem that a processor has found with a point in the copy of a row.
-func (c *copies) verdict(row Row, point int) (problem sdk.Problem, failed bool) {
-	for _, p := range c.byRow[row.Reading].Problems {
+func (c *rowCopies) verdict(row Row, point int) (problem sdk.Problem, failed bool) {
+	for _, p := range c.byOriginal[row.Reading].Problems {
 		if p.Point == point && !IsUnchecked(p) {
 			return p, true
 		}

@@ -7,6 +7,9 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
+// maxValuesPerLock bounds how long live polls wait for the chain while the past is checked.
+const maxValuesPerLock = maxValuesPerCall / 4
+
 // Row is a reading in a series from the past.
 type Row struct {
 	*sdk.Reading
@@ -33,12 +36,14 @@ func (c *Chain) Selected(source *sdk.Source) []int {
 // processors remember of the live polls. It reports whether they all answered.
 func (c *Chain) CheckPast(all []Series) bool {
 	c.flagFalseStarts(all)
+
 	var readings []*sdk.Reading
 	for _, series := range all {
 		for _, row := range series {
 			readings = append(readings, row.Reading)
 		}
 	}
+
 	run := c.newScratchRun()
 	defer run.close()
 	run.check(readings, true)
@@ -50,64 +55,76 @@ func (c *Chain) CheckPast(all []Series) bool {
 type scratchRun struct {
 	chain    *Chain
 	copies   map[*sdk.Source]*sdk.Source
-	lastGood map[*sdk.Source][]host.SlotValue // by copy, for a processor that restarts midway
-	failed   bool
+	lastGood map[*sdk.Source][]host.SlotValue // by copy; it is for a processor that restarts midway
+	failed   bool                             // a processor has not answered
 }
 
 func (c *Chain) newScratchRun() *scratchRun {
-	return &scratchRun{chain: c, copies: map[*sdk.Source]*sdk.Source{}, lastGood: map[*sdk.Source][]host.SlotValue{}}
+	return &scratchRun{
+		chain:    c,
+		copies:   map[*sdk.Source]*sdk.Source{},
+		lastGood: map[*sdk.Source][]host.SlotValue{},
+	}
 }
 
 // check takes the chain for one short call at a time, so that live polls get their turn.
-func (s *scratchRun) check(readings []*sdk.Reading, live bool) {
-	const valuesPerTurn = valuesPerCheck / 4
+// With remember, the processors go on from these values.
+func (s *scratchRun) check(readings []*sdk.Reading, remember bool) {
 	start := 0
 	values := 0
-	for i, r := range readings {
-		values += len(r.Values)
-		if values >= valuesPerTurn || i == len(readings)-1 {
-			s.turn(readings[start:i+1], live)
+	for i, reading := range readings {
+		values += len(reading.Values)
+		if values >= maxValuesPerLock || i == len(readings)-1 {
+			s.checkChunk(readings[start:i+1], remember)
 			start = i + 1
 			values = 0
 		}
 	}
 }
 
-func (s *scratchRun) turn(readings []*sdk.Reading, live bool) {
+func (s *scratchRun) checkChunk(readings []*sdk.Reading, remember bool) {
 	originals := make([]*sdk.Source, len(readings))
-	for i, r := range readings {
-		originals[i] = r.Source
-		r.Source = s.copyOf(r.Source)
+	for i, reading := range readings {
+		originals[i] = reading.Source
+		reading.Source = s.copyOf(reading.Source)
 	}
-	previous := func(source *sdk.Source) []host.SlotValue { return s.lastGood[source] }
 
 	s.chain.mu.Lock()
 	defer s.chain.mu.Unlock()
-	if !check(s.chain.steps, readings, live, previous, checkPatience) {
+	lastGood := func(source *sdk.Source) []host.SlotValue { return s.lastGood[source] }
+	answered := runSteps(s.chain.steps, readings, remember, lastGood, checkTimeout)
+	if !answered {
 		s.failed = true
 	}
 
-	for i, r := range readings {
-		samples := s.lastGood[r.Source]
-		for point, value := range r.Values {
-			if live && !value.IsZero() {
-				samples[point] = host.SlotValue{Slot: r.Slot, Value: value}
-			}
+	for i, reading := range readings {
+		if remember {
+			s.updateLastGood(reading)
 		}
-		r.Source = originals[i]
+		reading.Source = originals[i]
+	}
+}
+
+func (s *scratchRun) updateLastGood(reading *sdk.Reading) {
+	lastGood := s.lastGood[reading.Source]
+	for point, value := range reading.Values {
+		if !value.IsZero() {
+			lastGood[point] = host.SlotValue{Slot: reading.Slot, Value: value}
+		}
 	}
 }
 
 func (s *scratchRun) copyOf(source *sdk.Source) *sdk.Source {
-	scratch := s.copies[source]
-	if scratch == nil {
-		scratch = new(*source)
-		s.copies[source] = scratch
-		s.lastGood[scratch] = make([]host.SlotValue, len(source.Points))
+	if scratch := s.copies[source]; scratch != nil {
+		return scratch
 	}
+	scratch := new(*source)
+	s.copies[source] = scratch
+	s.lastGood[scratch] = make([]host.SlotValue, len(source.Points))
 	return scratch
 }
 
+// close makes the processors forget the copies.
 func (s *scratchRun) close() {
 	if len(s.copies) > 0 {
 		s.chain.Forget(func(source *sdk.Source) bool { return s.lastGood[source] != nil })

@@ -18,7 +18,7 @@ func (panickingCheck) Forget(func(*sdk.Source) bool) {}
 
 // The agent survives a command that panics, so the live polls must still get the chain.
 func TestAPanicInACheckOfThePastLeavesTheChainFree(t *testing.T) {
-	chain, _ := newStepChain()
+	chain, _ := newRateChain()
 	chain.steps[0].Checker = panickingCheck{}
 	defer func() {
 		if recover() == nil {
