@@ -17,11 +17,14 @@ func TestADeviceIsDownOnceAndBackOnceAcrossCrashesAndReloads(t *testing.T) {
 	r.expect()
 	r.slots(3, dead, good)
 	fired := r.expect("firing device_down env/d0: env/d0 is down: no answer")[0]
-	if fired.ID != "s/alert/device_down/env%2Fd0/2030-01-01T00:02:00Z/firing" || fired.Device != "d0" || fired.Fields["tag_room"].String() != "A" {
+	if fired.ID != "s/alert/device_down/env%2Fd0/2030-01-01T00:02:00Z/firing" {
+		t.Errorf("the id is %s", fired.ID)
+	}
+	if fired.Device != "d0" || fired.Fields["tag_room"].String() != "A" {
 		t.Errorf("%s", fired.AppendJSON(nil))
 	}
-	for _, upset := range []func(){r.crash, r.reload, r.crash} {
-		upset()
+	for _, restart := range []func(){r.crash, r.reload, r.crash} {
+		restart()
 		r.slots(5, dead, good)
 	}
 	r.expect()
@@ -30,7 +33,8 @@ func TestADeviceIsDownOnceAndBackOnceAcrossCrashesAndReloads(t *testing.T) {
 	}
 	r.crash()
 	r.slots(1, good)
-	if resolved := r.expect("resolved device_down env/d0")[0]; resolved.Fields["episode"] != fired.Fields["episode"] || resolved.Fields["tag_room"].String() != "A" {
+	resolved := r.expect("resolved device_down env/d0")[0]
+	if resolved.Fields["episode"] != fired.Fields["episode"] || resolved.Fields["tag_room"].String() != "A" {
 		t.Errorf("%s", resolved.AppendJSON(nil))
 	}
 	r.crash()
@@ -112,7 +116,8 @@ func TestAFlappingDeviceIsToldOfThreeTimes(t *testing.T) {
 func TestAStormIsTenAlertsAndOneForTheRest(t *testing.T) {
 	r := newRig(t, nil, make([]string, 60)...)
 	r.slots(3, dead)
-	r.expect(append(slices.Repeat([]string{"firing device_down env/d"}, 10), "firing device_down *: more than 10 device_down alerts")...)
+	firstTen := slices.Repeat([]string{"firing device_down env/d"}, 10)
+	r.expect(append(firstTen, "firing device_down *: more than 10 device_down alerts")...)
 	r.crash()
 	r.slots(40, dead)
 	r.expect()
@@ -121,7 +126,8 @@ func TestAStormIsTenAlertsAndOneForTheRest(t *testing.T) {
 	}
 	// The last device stays down, and must not hide behind the storm.
 	r.slots(1, append(slices.Repeat([]any{good}, 59), dead)...)
-	r.expect(append(slices.Repeat([]string{"resolved device_down env/d"}, 10), "resolved device_down *", "firing device_down env/d59")...)
+	firstTen = slices.Repeat([]string{"resolved device_down env/d"}, 10)
+	r.expect(append(firstTen, "resolved device_down *", "firing device_down env/d59")...)
 	r.crash()
 	r.slots(1, good)
 	r.expect("resolved device_down env/d59")
@@ -190,7 +196,8 @@ func TestValuesOfThePastRaiseNothing(t *testing.T) {
 }
 
 func largeRig(t testing.TB, devices int) (*rig, []sdk.Record) {
-	r := newRig(t, slices.Concat(above(30, 1, time.Minute), failureRate(), completenessRule()), make([]string, devices)...)
+	rules := slices.Concat(above(30, 1, time.Minute), failureRate(), completenessRule())
+	r := newRig(t, rules, make([]string, devices)...)
 	var records []sdk.Record
 	for i := range devices {
 		records = append(records, r.reading(i, good))
@@ -211,14 +218,16 @@ func TestAReadingThatChangesNothingAllocatesNothing(t *testing.T) {
 
 func BenchmarkObserve10000(b *testing.B) {
 	r, records := largeRig(b, 10_000)
-	for b.ReportAllocs(); b.Loop(); {
+	b.ReportAllocs()
+	for b.Loop() {
 		r.Observe(records)
 	}
 }
 
 func BenchmarkLook10000(b *testing.B) {
 	r, _ := largeRig(b, 10_000)
-	for r.advance(CheckInterval); b.Loop(); {
+	r.advance(CheckInterval)
+	for b.Loop() {
 		r.advance(CheckInterval)
 	}
 }

@@ -16,7 +16,10 @@ func TestAlertsNameTheirOrigin(t *testing.T) {
 	r.SetOrigin("a")
 	r.outputs[0].Failure = ""
 	r.slots(3, sdk.BadTimeout)
-	for _, e := range append(events, r.expect("resolved output_failing db: on a, output db works again", "firing device_down env/d0: env/d0 is down")...) {
+	later := r.expect(
+		"resolved output_failing db: on a, output db works again",
+		"firing device_down env/d0: env/d0 is down")
+	for _, e := range append(events, later...) {
 		if e.Fields["member"].String() != "a" {
 			t.Errorf("%s has the member %q", e.ID, e.Fields["member"])
 		}

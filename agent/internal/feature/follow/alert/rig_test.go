@@ -22,14 +22,14 @@ var quiet = slog.New(slog.DiscardHandler)
 
 // rig is a monitor on a real store, with a clock that moves when told.
 type rig struct {
-	clockGuard clock.Guard
 	*Monitor
-	t        testing.TB
-	now      time.Time
-	settings config.Alerting
-	polled   []Device
-	outputs  []Output
-	plugins  []host.Status
+	clockGuard clock.Guard
+	t          testing.TB
+	now        time.Time
+	settings   config.Alerting
+	polled     []Device
+	outputs    []Output
+	plugins    []host.Status
 	// stores says whether readings go to the store too.
 	stores bool
 	read   store.Position
@@ -47,14 +47,27 @@ func must(t testing.TB, err error) {
 
 // newRig has a device d0, d1, ... on each of the links.
 func newRig(t testing.TB, rules []*config.Rule, links ...string) *rig {
-	r := &rig{t: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), settings: config.Alerting{OutputAfter: 10 * time.Second, Rules: rules}}
+	r := &rig{
+		t:        t,
+		now:      time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC),
+		settings: config.Alerting{OutputAfter: 10 * time.Second, Rules: rules},
+	}
 	var sources []*sdk.Source
 	for i, link := range links {
-		sources = append(sources, &sdk.Source{Site: "s", Input: "env", Device: fmt.Sprint("d", i), Interval: interval, Tags: map[string]string{"room": "A"},
-			Points: []sdk.Point{{Name: "t", Type: sdk.Float, Unit: "°C"}, {Name: "label", Type: sdk.String}}})
-		r.polled = append(r.polled, Device{Source: sources[i], Link: link, DownAfterPolls: 3})
+		source := &sdk.Source{
+			Site:     "s",
+			Input:    "env",
+			Device:   fmt.Sprint("d", i),
+			Interval: interval,
+			Tags:     map[string]string{"room": "A"},
+			Points:   []sdk.Point{{Name: "t", Type: sdk.Float, Unit: "°C"}, {Name: "label", Type: sdk.String}},
+		}
+		sources = append(sources, source)
+		r.polled = append(r.polled, Device{Source: source, Link: link, DownAfterPolls: 3})
 	}
-	s, err := store.Open(t.TempDir(), store.Options{Site: "s", Limits: store.Limits{Retention: 1e4 * time.Hour, MaxDisk: 1 << 30}, Clock: r, Guard: &r.clockGuard, Log: quiet})
+
+	limits := store.Limits{Retention: 1e4 * time.Hour, MaxDisk: 1 << 30}
+	s, err := store.Open(t.TempDir(), store.Options{Site: "s", Limits: limits, Clock: r, Guard: &r.clockGuard, Log: quiet})
 	must(t, err)
 	t.Cleanup(func() {
 		r.events.consumer.Close()
@@ -149,7 +162,8 @@ func (r *rig) expect(want ...string) []*sdk.Event {
 	var got []string
 	same := len(events) == len(want)
 	for i, e := range events {
-		got = append(got, fmt.Sprintf("%s %s %s: %s", e.Fields["state"], e.Fields["name"], e.Fields["subject"], e.Fields["summary"]))
+		f := e.Fields
+		got = append(got, fmt.Sprintf("%s %s %s: %s", f["state"], f["name"], f["subject"], f["summary"]))
 		same = same && strings.HasPrefix(got[i], want[i])
 	}
 	if !same {
@@ -159,7 +173,18 @@ func (r *rig) expect(want ...string) []*sdk.Event {
 }
 
 func above(limit, hysteresis float64, hold time.Duration) []*config.Rule {
-	return []*config.Rule{{Name: "hot", Kind: config.Threshold, Severity: Warning, Above: limit, Below: math.Inf(-1), Hysteresis: hysteresis, For: hold}}
+	return []*config.Rule{{
+		Name:       "hot",
+		Kind:       config.Threshold,
+		Severity:   Warning,
+		Above:      limit,
+		Below:      math.Inf(-1),
+		Hysteresis: hysteresis,
+		For:        hold,
+	}}
 }
 
-const good, dead = sdk.Good, sdk.BadTimeout
+const (
+	good = sdk.Good
+	dead = sdk.BadTimeout
+)

@@ -11,11 +11,25 @@ import (
 )
 
 func failureRate() []*config.Rule {
-	return []*config.Rule{{Name: "flaky", Kind: config.FailureRate, Above: 0.2, Below: math.Inf(-1), Hysteresis: 0.1, Window: 20 * interval}}
+	return []*config.Rule{{
+		Name:       "flaky",
+		Kind:       config.FailureRate,
+		Above:      0.2,
+		Below:      math.Inf(-1),
+		Hysteresis: 0.1,
+		Window:     20 * interval,
+	}}
 }
 
 func completenessRule() []*config.Rule {
-	return []*config.Rule{{Name: "holes", Kind: config.Completeness, Above: math.Inf(1), Below: 0.8, Hysteresis: 0.1, Window: 20 * interval}}
+	return []*config.Rule{{
+		Name:       "holes",
+		Kind:       config.Completeness,
+		Above:      math.Inf(1),
+		Below:      0.8,
+		Hysteresis: 0.1,
+		Window:     20 * interval,
+	}}
 }
 
 func TestAThresholdHoldsAndHasHysteresis(t *testing.T) {
@@ -119,7 +133,16 @@ func TestExcludedValuesLowerCompleteness(t *testing.T) {
 	r := newRig(t, rules, "a")
 	r.stores = true
 	r.slots(200, good)
-	wrong := correction.Correction{ID: "c1", Kind: correction.Exclude, Site: "s", Input: "env", Device: "d0", From: r.now.Add(-50 * interval), To: r.now, Recorded: r.now}
+	wrong := correction.Correction{
+		ID:       "c1",
+		Kind:     correction.Exclude,
+		Site:     "s",
+		Input:    "env",
+		Device:   "d0",
+		From:     r.now.Add(-50 * interval),
+		To:       r.now,
+		Recorded: r.now,
+	}
 	must(t, r.store.RecordCorrections(wrong.Event()))
 	r.slots(60, good)
 	r.expect("firing holes env/d0: the completeness of env/d0 over 33m20s is 75 %")

@@ -35,7 +35,8 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	limits := store.Limits{Retention: time.Hour, MaxDisk: 1 << 30}
-	s, err := store.Open(t.TempDir(), store.Options{Limits: limits, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
+	log := slog.New(slog.DiscardHandler)
+	s, err := store.Open(t.TempDir(), store.Options{Limits: limits, Clock: clock.System{}, Log: log})
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
 	must(t, s.Begin(nil))

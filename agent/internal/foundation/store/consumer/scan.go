@@ -7,7 +7,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// NoLimit, as the limit of a [Scan], lets it go on for as long as there are records.
+// NoLimit is a limit that lets a [Scan] go on for as long as there are records.
 var NoLimit = store.Position{Segment: math.MaxInt64}
 
 // Visitor is given records that follow each other, the first of which is at a position.
