@@ -8,110 +8,167 @@ import (
 	"time"
 )
 
+const day = 24 * time.Hour
+
+// These years are those whose nanoseconds since 1970, by which slots are counted, fit an int64.
+const (
+	firstYear = 1970
+	lastYear  = 2200
+)
+
+var errYearRange = fmt.Errorf("is not between the years %d and %d", firstYear, lastYear)
+
 // The orders in which people write a date.
 const (
 	dmy = iota
 	mdy
 	ymd
-	orders
+	numOrders
 )
 
-var orderNames = [orders]string{"dmy", "mdy", "ymd"}
+var orderNames = [numOrders]string{"dmy", "mdy", "ymd"}
 
-// parseDate returns the day that three fields mean in each order, or the zero
-// time. A date that shows its own order means the same day in all of them.
-func parseDate(a, b, c string, o Options) ([orders]time.Time, error) {
-	day := func(year, month, day string) time.Time { return calendarDay(year, month, day, o.Now) }
-	all := func(t time.Time) [orders]time.Time { return [orders]time.Time{t, t, t} }
-	var days [orders]time.Time
+// orderNamed returns -1 for a name that is no order's.
+func orderNamed(name string) int { return slices.Index(orderNames[:], name) }
+
+// daysByOrder has the midnight, as if in UTC, that a date means in each order. It has
+// the zero time for an order that cannot read the date.
+type daysByOrder [numOrders]time.Time
+
+// inEveryOrder is for a date that shows its own order.
+func inEveryOrder(midnight time.Time) daysByOrder {
+	return daysByOrder{dmy: midnight, mdy: midnight, ymd: midnight}
+}
+
+// parseDate returns the days that the three fields of a date can mean.
+func parseDate(first, second, third string, options Options) (daysByOrder, error) {
+	days := possibleDays(first, second, third, options)
+	readable := slices.IndexFunc(days[:], func(t time.Time) bool { return !t.IsZero() })
 	switch {
-	case len(a) == 4 && atoi(a) > 0, monthNamed(b) > 0 && len(c) == 2 && o.DateOrder == orderNames[ymd]:
-		days = all(day(a, b, c))
-	case monthNamed(a) > 0:
-		days = all(day(c, a, b))
-	case monthNamed(b) > 0:
-		days = all(day(c, b, a))
-	default:
-		days = [orders]time.Time{dmy: day(c, b, a), mdy: day(c, a, b), ymd: day(a, b, c)}
-	}
-	at := slices.IndexFunc(days[:], func(t time.Time) bool { return !t.IsZero() })
-	switch {
-	case at < 0:
+	case readable < 0:
 		return days, errors.New("is no date of the calendar; write one such as 2026-01-31")
-	case days[at].Year() < firstYear || days[at].Year() > lastYear:
-		return days, errRange
-	case o.DateOrder != "" && days[slices.Index(orderNames[:], o.DateOrder)].IsZero():
-		return days, fmt.Errorf("is no date by --date-order %s", o.DateOrder)
+	case !isYearInRange(days[readable]):
+		return days, errYearRange
+	case options.DateOrder != "" && days[orderNamed(options.DateOrder)].IsZero():
+		return days, fmt.Errorf("is no date by --date-order %s", options.DateOrder)
 	}
 	return days, nil
 }
 
-// calendarDay returns the zero time for a day that does not exist.
-func calendarDay(year, month, day string, now time.Time) time.Time {
-	y := atoi(year)
-	m := max(atoi(month), monthNamed(month))
-	d := atoi(day)
+func isYearInRange(t time.Time) bool { return t.Year() >= firstYear && t.Year() <= lastYear }
+
+func possibleDays(first, second, third string, options Options) daysByOrder {
+	now := options.Now
+	startsWithFullYear := len(first) == len("yyyy") && atoi(first) > 0
+	// 24-Jan-05 is 24 January 2005, unless the flag says that the year comes first.
+	startsWithShortYear := monthNamed(second) > 0 && len(third) == len("dd") && options.DateOrder == orderNames[ymd]
+
 	switch {
-	case len(day) > 2 || len(year) != 2 && len(year) != 4 || year[0] > '9':
-		return time.Time{}
-	case len(year) == 4:
-	case y >= firstYear%100:
-		y += 1900
-	case 2000+y <= now.Year()+1:
-		y += 2000
-	default: // nobody has readings of that year, so these two digits are the day
+	case startsWithFullYear || startsWithShortYear:
+		return inEveryOrder(calendarDay(first, second, third, now))
+	case monthNamed(first) > 0:
+		return inEveryOrder(calendarDay(third, first, second, now))
+	case monthNamed(second) > 0:
+		return inEveryOrder(calendarDay(third, second, first, now))
+	}
+	return daysByOrder{
+		dmy: calendarDay(third, second, first, now),
+		mdy: calendarDay(third, first, second, now),
+		ymd: calendarDay(first, second, third, now),
+	}
+}
+
+// calendarDay returns the zero time for a day that does not exist.
+func calendarDay(yearText, monthText, dayText string, now time.Time) time.Time {
+	year, ok := parseYear(yearText, now)
+	if !ok || len(dayText) > len("dd") {
 		return time.Time{}
 	}
-	t := time.Date(y, time.Month(m), d, 0, 0, 0, 0, time.UTC)
-	if int(t.Month()) != m || t.Day() != d {
+	month := monthNamed(monthText)
+	if month == 0 {
+		month = time.Month(atoi(monthText))
+	}
+	dayOfMonth := atoi(dayText)
+
+	// Date would take 30 February for a day in March.
+	midnight := time.Date(year, month, dayOfMonth, 0, 0, 0, 0, time.UTC)
+	if midnight.Month() != month || midnight.Day() != dayOfMonth {
 		return time.Time{}
 	}
-	return t
+	return midnight
+}
+
+// parseYear reads a year of four digits or two.
+func parseYear(text string, now time.Time) (int, bool) {
+	if len(text) != len("yy") && len(text) != len("yyyy") || text[0] > '9' {
+		return 0, false
+	}
+
+	year := atoi(text)
+	switch {
+	case len(text) == len("yyyy"):
+		return year, true
+	case 1900+year >= firstYear:
+		return 1900 + year, true
+	case 2000+year <= now.Year()+1:
+		return 2000 + year, true
+	}
+	// Nobody has readings of that year, so these two digits are the day.
+	return 0, false
 }
 
 // monthNamed returns the month that an English name or its beginning stands for, or 0.
-func monthNamed(name string) int {
-	if len(name) < 3 || name[0] <= '9' {
+func monthNamed(name string) time.Month {
+	if len(name) < len("jan") || name[0] <= '9' {
 		return 0
 	}
-	for m := time.January; m <= time.December; m++ {
-		if strings.HasPrefix(strings.ToLower(m.String()), name) {
-			return int(m)
+	for month := time.January; month <= time.December; month++ {
+		if strings.HasPrefix(strings.ToLower(month.String()), name) {
+			return month
 		}
 	}
 	return 0
 }
 
-// settleDates finds the one order that reads the whole column, and sets each
-// row's time to what its wall clock showed, as if in UTC.
-func settleDates(rows []*row, o Options, column string, m *mistakes) bool {
+// resolveDates finds the one order that reads the whole column, and sets each row's
+// time to what its wall clock showed, as if in UTC. It reports false after a mistake.
+func resolveDates(rows []*row, dateOrder, column string, mistakes *mistakeList) bool {
 	possible := []int{dmy, mdy, ymd}
-	if o.DateOrder != "" {
-		possible = []int{slices.Index(orderNames[:], o.DateOrder)}
+	if dateOrder != "" {
+		possible = []int{orderNamed(dateOrder)}
 	}
-	var witness *row
+
+	var deciding *row // the last row that ruled an order out
 	for _, r := range rows {
-		left := slices.DeleteFunc(slices.Clone(possible), func(order int) bool { return r.stamp.days[order].IsZero() })
-		if len(left) == 0 {
-			m.add(r.line, column, "%q has its day and month in another order than %q on line %d; correct one of them", r.typed, witness.typed, witness.line)
+		remaining := slices.DeleteFunc(slices.Clone(possible), func(order int) bool { return r.stamp.days[order].IsZero() })
+		if len(remaining) == 0 {
+			mistakes.add(r.line, column, "%q has its day and month in another order than %q on line %d; correct one of them",
+				r.timeText, deciding.timeText, deciding.line)
 			return false
 		}
-		if len(left) < len(possible) {
-			possible = left
-			witness = r
+		if len(remaining) < len(possible) {
+			possible = remaining
+			deciding = r
 		}
 	}
+
 	for _, r := range rows {
-		day := r.stamp.days[possible[0]]
-		if slices.ContainsFunc(possible, func(order int) bool { return !r.stamp.days[order].Equal(day) }) {
-			var choices []string
-			for _, order := range possible {
-				choices = append(choices, fmt.Sprintf("--date-order %s for %s", orderNames[order], r.stamp.days[order].Format("2 January 2006")))
-			}
-			m.add(r.line, column, "%q is ambiguous, and no other row settles it; give %s", r.typed, strings.Join(choices, ", or "))
+		midnight := r.stamp.days[possible[0]]
+		if slices.ContainsFunc(possible, func(order int) bool { return !r.stamp.days[order].Equal(midnight) }) {
+			mistakes.add(r.line, column, "%q is ambiguous, and no other row settles it; give %s",
+				r.timeText, describeOrders(r.stamp.days, possible))
 			return false
 		}
-		r.at = day.Add(r.stamp.clock)
+		r.at = midnight.Add(r.stamp.timeOfDay)
 	}
 	return true
+}
+
+// describeOrders says which flag makes a date which day.
+func describeOrders(days daysByOrder, orders []int) string {
+	var choices []string
+	for _, order := range orders {
+		choices = append(choices, fmt.Sprintf("--date-order %s for %s", orderNames[order], days[order].Format("2 January 2006")))
+	}
+	return strings.Join(choices, ", or ")
 }

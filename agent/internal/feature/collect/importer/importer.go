@@ -1,6 +1,8 @@
 // Package importer turns a table that a device saved, or a person typed, into
 // readings on an input's slots. It does no I/O and guesses nothing: what can be
-// read in two ways is a mistake that names the way out.
+// read in two ways is a mistake that says how to resolve it.
+//
+// Start reading at [Parse], whose steps are in header.go, rows.go, date.go, zone.go and slot.go.
 package importer
 
 import (
@@ -8,7 +10,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -23,7 +24,7 @@ type Options struct {
 	// Device names the device of a table that has no device column.
 	Device   string
 	Encoding string
-	// DateOrder is "dmy", "mdy" or "ymd"; by default the whole column settles it.
+	// DateOrder is "dmy", "mdy" or "ymd"; by default the whole column decides.
 	DateOrder string
 	// TimeFormat says how to read times that are plain numbers; by default their size does.
 	TimeFormat string
@@ -54,9 +55,6 @@ type Result struct {
 	Notices []string
 }
 
-// markersShown is enough to see which cells were taken for markers.
-const markersShown = 20
-
 // Note says something about a line of the file.
 type Note struct {
 	Line    int    `json:"line"`
@@ -65,67 +63,100 @@ type Note struct {
 
 // row is a line of the table on its way to being a reading.
 type row struct {
-	line   int
-	source *sdk.Source
-	values []sdk.Value
-	marked bool   // a cell held a no-value marker
-	typed  string // the time, for messages
-	stamp  stamp
-	at     time.Time
+	line      int
+	source    *sdk.Source // nil if its device is unknown
+	values    []sdk.Value
+	hasMarker bool   // a cell held a no-value marker
+	timeText  string // the time as it was typed, for messages
+	stamp     stamp
+	// at is first what the wall clock showed, as if in UTC, and after resolveZones the instant.
+	at time.Time
 
-	slot      time.Time
-	length    time.Duration // of the slot
-	refiledBy *refiler      // if the slot is at the row's own time, and is none of the input's
-	refusal   string        // why it can have no slot
+	slot       time.Time
+	slotLength time.Duration
+	refiledBy  *refiler // set if the slot is at the row's own time, and is none of the input's
+	refusal    string   // why it can have no slot
 }
 
 // Parse reads the file called name for the devices of one input. The error is
 // for a bad file or flag, and lists the mistakes, one on each line, or else is that of Recorded.
-func Parse(name string, data []byte, sources []*sdk.Source, o Options) (Result, error) {
-	o.Zone = cmp.Or(o.Zone, time.UTC)
-	o.DateOrder, o.TimeFormat = strings.ToLower(o.DateOrder), strings.ToLower(o.TimeFormat)
-	if err := o.check(); err != nil {
+func Parse(name string, data []byte, sources []*sdk.Source, options Options) (Result, error) {
+	options.Zone = cmp.Or(options.Zone, time.UTC)
+	options.DateOrder = strings.ToLower(options.DateOrder)
+	options.TimeFormat = strings.ToLower(options.TimeFormat)
+	if err := options.validate(); err != nil {
 		return Result{}, err
 	}
-	m := &mistakes{file: name}
-	t, err := table.Read(bytes.NewReader(data), table.Options{Encoding: o.Encoding, Known: knownHeaders(sources)})
-	if bad, ok := errors.AsType[*table.Error](err); ok {
-		m.add(bad.Line, "", "%s", strings.Replace(bad.Message, "set encoding", "set --encoding", 1))
-		return Result{}, m.err()
-	} else if err != nil {
-		return Result{}, fmt.Errorf("%s: %w", name, err)
-	}
-	for _, p := range t.Problems {
-		m.add(p.Line, "", "%s", p.Message)
-	}
-	l := readHeader(t, sources, o, m)
-	if len(t.Rows) == 0 && len(m.notes) == 0 {
-		m.add(t.Header.Line, "", "the table has a header and no rows")
-	}
-	rows := l.readRows(m)
-	if !givesPeriods(rows, l.timeHeader(), m) && settleDates(rows, o, l.timeHeader(), m) {
-		settleZones(rows, l.zone, l.timeHeader(), m)
-	}
-	if err := m.err(); err != nil {
-		return Result{}, err
-	}
-	result, err := place(rows, o)
+
+	mistakes := &mistakeList{file: name}
+	t, err := readTable(data, sources, options.Encoding, mistakes)
 	if err != nil {
 		return Result{}, err
 	}
-	result.Notices = append(result.Notices, l.ratioNotices()...)
-	result.Markers = l.markers
-	result.FirstMarkers = l.firstMarkers
+	layout := readHeader(t, sources, options, mistakes)
+	if len(t.Rows) == 0 && len(mistakes.notes) == 0 {
+		mistakes.add(t.Header.Line, "", "the table has a header and no rows")
+	}
+
+	reader := newRowReader(layout)
+	rows := reader.readAll()
+	resolveTimes(rows, layout)
+	if err := mistakes.err(); err != nil {
+		return Result{}, err
+	}
+
+	result, err := fileRowsInSlots(rows, options)
+	if err != nil {
+		return Result{}, err
+	}
+	result.Notices = append(result.Notices, ratioNotices(options.ApplyRatio, reader.valuesWithRatio)...)
+	result.Markers = reader.markers
+	result.FirstMarkers = reader.firstMarkers
 	return result, nil
 }
 
-func (o Options) check() error {
+// readTable returns an error if the file is no table at all, and notes lesser mistakes.
+func readTable(data []byte, sources []*sdk.Source, encoding string, mistakes *mistakeList) (*table.Table, error) {
+	t, err := table.Read(bytes.NewReader(data), table.Options{Encoding: encoding, Known: knownHeaders(sources)})
+	if tableErr, ok := errors.AsType[*table.Error](err); ok {
+		message := strings.Replace(tableErr.Message, "set encoding", "set --encoding", 1)
+		mistakes.add(tableErr.Line, "", "%s", message)
+		return nil, mistakes.err()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", mistakes.file, err)
+	}
+
+	for _, problem := range t.Problems {
+		mistakes.add(problem.Line, "", "%s", problem.Message)
+	}
+	return t, nil
+}
+
+// resolveTimes gives each row its instant, or notes a mistake.
+func resolveTimes(rows []*row, l *layout) {
+	column := l.timeHeader()
+	if holdsPeriods(rows) {
+		l.mistakes.add(rows[0].line, column,
+			"%q is a period; give the one time at which the values were read, which for a counter is the period's end",
+			rows[0].timeText)
+		return
+	}
+
+	ok := resolveDates(rows, l.options.DateOrder, column, l.mistakes)
+	if ok {
+		resolveZones(rows, l.zone, column, l.mistakes)
+	}
+}
+
+func (o Options) validate() error {
 	var errs []error
-	if o.DateOrder != "" && !slices.Contains(orderNames[:], o.DateOrder) {
+	if o.DateOrder != "" && orderNamed(o.DateOrder) < 0 {
 		errs = append(errs, fmt.Errorf("--date-order %q is not dmy, mdy or ymd", o.DateOrder))
 	}
-	if _, unix := unixUnits[o.TimeFormat]; !unix && o.TimeFormat != "" && o.TimeFormat != excel {
-		errs = append(errs, fmt.Errorf("--time-format %q is not unix, unix_ms, unix_us, unix_ns or excel; written dates need no format", o.TimeFormat))
+	if o.TimeFormat != "" && o.TimeFormat != excelFormat && unixUnits[o.TimeFormat] == 0 {
+		errs = append(errs, fmt.Errorf(
+			"--time-format %q is not unix, unix_ms, unix_us, unix_ns or excel; written dates need no format", o.TimeFormat))
 	}
 	if o.Tolerance < 0 {
 		errs = append(errs, fmt.Errorf("--tolerance %s is negative", o.Tolerance))

@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -63,9 +62,9 @@ func mentions(t *testing.T, err error, wants ...string) {
 	}
 }
 
-func show(r Result) []string {
+func show(result Result) []string {
 	var lines []string
-	for _, r := range r.Readings {
+	for _, r := range result.Readings {
 		lines = append(lines, fmt.Sprint(r.Source.Device, " ", r.Slot.Format("15:04"), " ", r.Values))
 	}
 	return lines
@@ -167,8 +166,14 @@ func TestANumberIsNeverGuessed(t *testing.T) {
 	}
 	_, err := parse("time\tenergy\n13.01.2026 00:00\t10.436\n", meters[:1], Options{})
 	mentions(t, err, "two ways")
-	for _, text := range []string{"time\tenergy\n2026-01-13\t10.436\n", "time,energy\n13.01.2026,10.436\n", "time\tenergy\n13.01.2026\t10.436\n14.01.2026\t10.5\n"} {
-		if result, err := parse(text, meters[:1], Options{}); err != nil || !slices.Contains(result.Readings[0].Values, sdk.FloatValue(10.436)) {
+
+	for _, text := range []string{
+		"time\tenergy\n2026-01-13\t10.436\n",
+		"time,energy\n13.01.2026,10.436\n",
+		"time\tenergy\n13.01.2026\t10.436\n14.01.2026\t10.5\n",
+	} {
+		result, err := parse(text, meters[:1], Options{})
+		if err != nil || !slices.Contains(result.Readings[0].Values, sdk.FloatValue(10.436)) {
 			t.Errorf("%q: %v", text, err)
 		}
 	}
@@ -187,7 +192,8 @@ func TestARealCounterLoadsTheSameInUnixAndLocalTime(t *testing.T) {
 	local := []string{"Zeit;energy"}
 	zone := berlin(t)
 	for _, r := range unix.Readings {
-		local = append(local, r.DeviceTime.In(zone).Format("02.01.2006 15:04:05;")+strings.Replace(r.Values[0].String(), ".", ",", 1))
+		value := strings.Replace(r.Values[0].String(), ".", ",", 1)
+		local = append(local, r.DeviceTime.In(zone).Format("02.01.2006 15:04:05;")+value)
 	}
 	again := mustParse(t, strings.Join(local, "\n"), source, Options{Zone: zone})
 	equal(t, len(again.Readings), len(unix.Readings))
@@ -227,14 +233,20 @@ func FuzzParse(f *testing.F) {
 func TestAWorkbookWithDateAndTimeCells(t *testing.T) {
 	book := excelize.NewFile()
 	defer book.Close()
-	err := errors.Join(
-		book.SetSheetRow("Sheet1", "A1", &[]any{"Date", "Time", "Energy (kWh)"}),
-		book.SetSheetRow("Sheet1", "A2", &[]any{time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC), 8*time.Hour + 15*time.Minute, 1.234}),
-		book.SetSheetRow("Sheet1", "A3", &[]any{46027, 0.375, 2}))
+	for cell, values := range map[string][]any{
+		"A1": {"Date", "Time", "Energy (kWh)"},
+		"A2": {time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC), 8*time.Hour + 15*time.Minute, 1.234},
+		"A3": {46027, 0.375, 2},
+	} {
+		if err := book.SetSheetRow("Sheet1", cell, &values); err != nil {
+			t.Fatal(err)
+		}
+	}
 	var file strings.Builder
-	if err := errors.Join(err, book.Write(&file)); err != nil {
+	if err := book.Write(&file); err != nil {
 		t.Fatal(err)
 	}
+
 	got := mustParse(t, file.String(), meters[1:], Options{})
 	equal(t, show(got), []string{"west 08:15 [1.234]", "west 09:00 [2.0]"})
 	equal(t, got.Readings[1].Slot.Sub(got.Readings[0].Slot), 45*time.Minute)

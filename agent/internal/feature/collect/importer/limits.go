@@ -13,20 +13,24 @@ import (
 const (
 	// spreadsheetError is the relative error of a number of which 15 digits were kept.
 	spreadsheetError = 5e-15
-	// A number that agrees with a marker in so many digits is no coincidence.
+	// A number that agrees with a marker in conclusiveDigits digits is no coincidence.
 	conclusiveDigits = 6
-	// With fewer digits than this, a number near a marker is an everyday value, as 0 is near -0.1.
-	tellingDigits = 3
+	// With fewer digits than minMarkerDigits, a number near a marker is an everyday value, as 0 is near -0.1.
+	minMarkerDigits = 3
+	// From minInexact on, a spreadsheet cannot keep every digit of a whole number.
+	minInexact = 1e15
 )
 
 // errMarker reports a cell by which the device said that it had no value.
 var errMarker = errors.New("no-value marker")
 
-// checkLimits takes a number as it is written with a decimal point, and its value.
+// checkLimits returns an error for a marker, and for a value that the point cannot have.
+// It takes the number as it is written with a decimal point, and its value.
 func (c *column) checkLimits(number string, value float64, p sdk.Point, limits sdk.Limits) error {
 	slack := math.Abs(value) * spreadsheetError
 	hasRange := limits.Min != 0 || limits.Max != 0
 	outside := hasRange && (value < limits.Min-slack || value > limits.Max+slack)
+
 	for _, marker := range limits.Markers {
 		distance := math.Abs(value-marker.Value) - marker.Tolerance - slack
 		if distance <= 0 {
@@ -37,19 +41,21 @@ func (c *column) checkLimits(number string, value float64, p sdk.Point, limits s
 			return fmt.Errorf("%s is taken for %v, the %w of %s, rounded", number, marker.Value, errMarker, p.Name)
 		}
 	}
+
 	if outside {
-		return fmt.Errorf("%s does not fit %s, which its device gives as %s to %s; check the column's unit, and the point's type and scale",
-			number, p.Name, showBound(limits.Min), showBound(limits.Max))
+		return fmt.Errorf("%s does not fit %s, which its device gives as %s to %s; "+
+			"check the column's unit, and the point's type and scale",
+			number, p.Name, formatBound(limits.Min), formatBound(limits.Max))
 	}
 	return nil
 }
 
-// mayBeRounded is asked of a possible value to which the marker would round.
+// mayBeRounded reports whether a value that is in range, and to which a marker would round, is taken for that marker.
 func (c *column) mayBeRounded(value float64, shown precision, marker sdk.Marker) bool {
 	switch {
-	case math.Abs(value) >= 1e15 || shown.digits >= conclusiveDigits:
+	case math.Abs(value) >= minInexact || shown.digits >= conclusiveDigits:
 		return true
-	case shown.digits < tellingDigits:
+	case shown.digits < minMarkerDigits:
 		return false
 	case shown.scientific:
 		return true
@@ -63,12 +69,15 @@ func (c *column) finestStep() float64 {
 	if c.finest != 0 {
 		return c.finest
 	}
+
 	c.finest = math.Inf(1)
 	for _, row := range c.table.Rows {
 		written, _ := splitQuantity(row.Cells[c.index])
-		if number, err := c.decimal(written, sdk.Float); err == nil && number != "" {
-			c.finest = min(c.finest, precisionOf(number).step)
+		number, err := c.normalize(written, sdk.Float)
+		if err != nil || number == "" {
+			continue
 		}
+		c.finest = min(c.finest, precisionOf(number).step)
 	}
 	return c.finest
 }
@@ -90,8 +99,8 @@ func precisionOf(number string) precision {
 	}
 }
 
-func showBound(bound float64) string {
-	if math.Abs(bound) >= 1e15 {
+func formatBound(bound float64) string {
+	if math.Abs(bound) >= minInexact {
 		return strconv.FormatFloat(bound, 'g', -1, 64)
 	}
 	return strconv.FormatFloat(bound, 'f', -1, 64)

@@ -9,37 +9,41 @@ import (
 )
 
 const (
-	// mistakesShown keeps a column that is wrong throughout from filling the screen.
-	mistakesShown = 25
+	// maxMistakes keeps a column that is wrong throughout from filling the screen.
+	maxMistakes = 25
 	// maxMessageBytes shortens a message that quotes a long cell or header.
 	maxMessageBytes = 600
+	maxListedNames  = 8
 )
 
-// mistakes gathers what makes a file bad. It keeps only those that it will show.
-type mistakes struct {
-	file  string
-	notes []Note // in the order of their lines
-	more  int
+// mistakeList gathers what makes a file bad. It keeps only those that it will show.
+type mistakeList struct {
+	file    string
+	notes   []Note // in the order of their lines
+	omitted int
 }
 
-func (m *mistakes) add(line int, column, format string, args ...any) {
+// add notes a mistake. The line is 0, or the column empty, for one that has none.
+func (m *mistakeList) add(line int, column, format string, args ...any) {
 	at := sort.Search(len(m.notes), func(i int) bool { return m.notes[i].Line > line })
-	if at == mistakesShown {
-		m.more++
+	if at == maxMistakes {
+		m.omitted++
 		return
 	}
+
 	message := fmt.Sprintf(format, args...)
 	if column != "" {
 		message = fmt.Sprintf("column %q: %s", column, message)
 	}
-	m.notes = slices.Insert(m.notes, at, Note{line, shorten(message)})
-	if len(m.notes) > mistakesShown {
-		m.notes = m.notes[:mistakesShown]
-		m.more++
+	m.notes = slices.Insert(m.notes, at, Note{Line: line, Message: shorten(message)})
+	if len(m.notes) > maxMistakes {
+		m.notes = m.notes[:maxMistakes]
+		m.omitted++
 	}
 }
 
-func (m *mistakes) err() error {
+// err returns the mistakes, one on each line, or nil.
+func (m *mistakeList) err() error {
 	var errs []error
 	for _, n := range m.notes {
 		where := m.file
@@ -48,8 +52,8 @@ func (m *mistakes) err() error {
 		}
 		errs = append(errs, fmt.Errorf("%s: %s", where, n.Message))
 	}
-	if m.more > 0 {
-		errs = append(errs, fmt.Errorf("%s: and %d more", m.file, m.more))
+	if m.omitted > 0 {
+		errs = append(errs, fmt.Errorf("%s: and %d more", m.file, m.omitted))
 	}
 	return errors.Join(errs...)
 }
@@ -63,4 +67,10 @@ func shorten(message string) string {
 	return strings.ToValidUTF8(message[:half]+"…"+message[len(message)-half:], "")
 }
 
-func byLine(a, b Note) int { return a.Line - b.Line }
+// listFirstFew lists names for a message.
+func listFirstFew(names []string) string {
+	if len(names) > maxListedNames {
+		return strings.Join(names[:maxListedNames], ", ") + " and more"
+	}
+	return strings.Join(names, ", ")
+}

@@ -31,42 +31,54 @@ type refiler struct {
 }
 
 // refile changes the slots of one device's rows, if they keep a routine that the input's slots do not.
-func refile(rows []*row, o Options) error {
+func refile(rows []*row, options Options) error {
 	source := rows[0].source
-	if source.Interval < 2*longMove {
-		return nil
+	if source.Interval < 2*minNotableMove {
+		return nil // no row can be far from a slot
 	}
+
 	var times []time.Time
-	mayNeedIt := false
+	mayNeedRefiling := false
 	for _, r := range nearestRows(rows) {
 		times = append(times, r.at)
-		mayNeedIt = mayNeedIt || r.away() >= longMove || clocksChange(r.slot, source.Interval, o.Zone)
+		if r.distanceToSlot() >= minNotableMove || clocksChange(r.slot, source.Interval, options.Zone) {
+			mayNeedRefiling = true
+		}
 	}
-	if !mayNeedIt {
+	if !mayNeedRefiling {
 		return nil
 	}
-	found, regular := findRoutine(times, source.Interval, o.Zone)
-	if !regular {
+
+	found, ok := findRoutine(times, source.Interval, options.Zone)
+	if !ok {
 		return nil
 	}
 	f := &refiler{routine: found, configured: clock.Of(source)}
 	if !slices.ContainsFunc(times, f.needsOwnSlot) {
 		return nil
 	}
-	if o.Recorded != nil {
-		from := slices.MinFunc(times, time.Time.Compare).Add(-2 * source.Interval)
-		to := slices.MaxFunc(times, time.Time.Compare).Add(2 * source.Interval)
-		var err error
-		f.recorded, err = o.Recorded(source.Device, from, to)
-		if err != nil {
-			return err
-		}
+
+	recorded, err := recordedAround(source, times, options)
+	if err != nil {
+		return err
 	}
+	f.recorded = recorded
 	for _, r := range rows {
-		f.place(r, o.Tolerance)
+		f.assignSlot(r, options.Tolerance)
 	}
 	preventOverlap(rows)
 	return nil
+}
+
+// recordedAround returns the stretches in which a device has records, from two slots before some times to two after.
+func recordedAround(source *sdk.Source, times []time.Time, options Options) ([]Stretch, error) {
+	if options.Recorded == nil {
+		return nil, nil
+	}
+	margin := 2 * source.Interval
+	from := slices.MinFunc(times, time.Time.Compare).Add(-margin)
+	to := slices.MaxFunc(times, time.Time.Compare).Add(margin)
+	return options.Recorded(source.Device, from, to)
 }
 
 // clocksChange reports whether a zone's clocks are put forward or back during a slot.
@@ -76,8 +88,9 @@ func clocksChange(slot time.Time, length time.Duration, zone *time.Location) boo
 	return before != after
 }
 
-// needsOwnSlot also finds the last row that fits the input's slots before the clocks
-// change. Its slot must end where the next row's begins, which may come in another file.
+// needsOwnSlot reports whether the input's slots do not keep the routine at a time.
+// It also finds the last row that fits them before the clocks change.
+// Its slot must end where the next row's begins, which may come in another file.
 func (f *refiler) needsOwnSlot(at time.Time) bool {
 	return f.scheduleAt(at) != f.configured || f.scheduleAt(at.Add(f.routine.interval)) != f.configured
 }
@@ -85,45 +98,56 @@ func (f *refiler) needsOwnSlot(at time.Time) bool {
 // scheduleAt returns the slots that keep the routine at this time. Those of the input, or
 // of earlier records, are taken if they are near, so that files which differ by minutes agree.
 func (f *refiler) scheduleAt(at time.Time) clock.Schedule {
-	own := clock.Schedule{Interval: f.routine.interval, Offset: f.routine.offsetAt(at)}
-	if distance(own.Offset, f.configured.Offset, own.Interval) < longMove {
+	schedule := clock.Schedule{Interval: f.routine.interval, Offset: f.routine.offsetAt(at)}
+	if phaseDistance(schedule.Offset, f.configured.Offset, schedule.Interval) < minNotableMove {
 		return f.configured
 	}
 	for _, s := range f.recorded {
-		if s.Interval == own.Interval && distance(own.Offset, s.offset(), own.Interval) < longMove {
-			own.Offset = s.offset()
+		if s.Interval == schedule.Interval && phaseDistance(schedule.Offset, s.offset(), schedule.Interval) < minNotableMove {
+			schedule.Offset = s.offset()
 			break
 		}
 	}
-	return own
+	return schedule
 }
 
-// place takes a row that has the input's nearest slot.
-func (f *refiler) place(r *row, tolerance time.Duration) {
-	if r.away() < longMove && !f.routine.keptBy(r.at) {
+// assignSlot takes a row that has the input's nearest slot, and gives it a slot of the routine if it can.
+func (f *refiler) assignSlot(r *row, tolerance time.Duration) {
+	if r.distanceToSlot() < minNotableMove && !f.routine.matches(r.at) {
 		return
 	}
+
 	// The nearest slot can lie on the other side of a change of the clocks.
 	schedule := f.scheduleAt(f.scheduleAt(r.at).Nearest(r.at))
 	slot := schedule.Nearest(r.at)
 	// The day on which the clocks change has 23 or 25 hours.
 	end := slot.Add(schedule.Interval)
 	end = f.scheduleAt(end).Nearest(end)
+
 	if schedule == f.configured {
 		r.slot = slot
-		r.length = min(r.length, end.Sub(slot))
+		r.slotLength = min(r.slotLength, end.Sub(slot))
 		return
 	}
-	switch {
-	case f.isFree(slot, end):
+	if f.isFree(slot, end) {
 		r.slot = slot
-		r.length = end.Sub(slot)
+		r.slotLength = end.Sub(slot)
 		r.refiledBy = f
-	case tolerance < r.away():
-		enough := (r.away() + time.Minute - 1).Truncate(time.Minute)
-		r.refusal = fmt.Sprintf("%q is %s from the nearest slot, and cannot be filed at its own time, since the device has records of other slots then; "+
-			"--tolerance %s moves it, and offset = %q on the input fits such rows from now on", r.typed, clock.FormatDuration(r.away()), clock.FormatDuration(enough), clock.FormatDuration(schedule.Offset))
+		return
 	}
+	if tolerance < r.distanceToSlot() {
+		r.refusal = describeTakenSlot(r, schedule.Offset)
+	}
+}
+
+// describeTakenSlot says why a row cannot be filed at its own time, which is that of slots with this offset.
+func describeTakenSlot(r *row, offset time.Duration) string {
+	distance := r.distanceToSlot()
+	wholeMinutes := (distance + time.Minute - time.Nanosecond).Truncate(time.Minute)
+	return fmt.Sprintf("%q is %s from the nearest slot, and cannot be filed at its own time, "+
+		"since the device has records of other slots then; "+
+		"--tolerance %s moves it, and offset = %q on the input fits such rows from now on",
+		r.timeText, clock.FormatDuration(distance), clock.FormatDuration(wholeMinutes), clock.FormatDuration(offset))
 }
 
 // isFree reports whether a slot is one of the device's recorded ones, or meets none of them.
@@ -136,13 +160,14 @@ func (f *refiler) isFree(slot, end time.Time) bool {
 func preventOverlap(rows []*row) {
 	rows = slices.DeleteFunc(slices.Clone(rows), func(r *row) bool { return r.refusal != "" })
 	slices.SortFunc(rows, func(a, b *row) int { return a.slot.Compare(b.slot) })
+
 	var next time.Time
 	for i := len(rows) - 2; i >= 0; i-- {
 		if rows[i+1].slot.After(rows[i].slot) {
 			next = rows[i+1].slot
 		}
 		if !next.IsZero() {
-			rows[i].length = min(rows[i].length, next.Sub(rows[i].slot))
+			rows[i].slotLength = min(rows[i].slotLength, next.Sub(rows[i].slot))
 		}
 	}
 }
@@ -151,25 +176,27 @@ func preventOverlap(rows []*row) {
 func (f *refiler) advice(at time.Time) string {
 	standard, saving := f.routine.offsets(at)
 	if standard == saving {
-		return fmt.Sprintf("To poll at that time too, set offset = %q on the input.", clock.FormatDuration(f.scheduleAt(at).Offset))
+		return fmt.Sprintf("To poll at that time too, set offset = %q on the input.",
+			clock.FormatDuration(f.scheduleAt(at).Offset))
 	}
-	return fmt.Sprintf("No offset polls at that time all year: offset = %q does in standard time, and %q in daylight saving time.", clock.FormatDuration(standard), clock.FormatDuration(saving))
+	return fmt.Sprintf("No offset polls at that time all year: offset = %q does in standard time, and %q in daylight saving time.",
+		clock.FormatDuration(standard), clock.FormatDuration(saving))
 }
 
 // filedSource returns the source of a row's reading, which has a schedule that its slot is on.
-func (r *row) filedSource(made map[filing]*sdk.Source) *sdk.Source {
-	schedule := clock.Schedule{Interval: r.length, Offset: clock.FittingOffset(r.length, r.slot)}
+func (r *row) filedSource(sources map[filing]*sdk.Source) *sdk.Source {
+	schedule := clock.Schedule{Interval: r.slotLength, Offset: clock.FittingOffset(r.slotLength, r.slot)}
 	if schedule == clock.Of(r.source) {
 		return r.source
 	}
-	key := filing{r.source, schedule}
-	if made[key] == nil {
+	key := filing{source: r.source, schedule: schedule}
+	if sources[key] == nil {
 		source := *r.source
 		source.Interval = schedule.Interval
 		source.Offset = schedule.Offset
-		made[key] = &source
+		sources[key] = &source
 	}
-	return made[key]
+	return sources[key]
 }
 
 // filing is a device on a schedule other than its input's.

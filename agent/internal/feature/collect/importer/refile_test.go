@@ -10,13 +10,11 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-const day = 24 * time.Hour
-
 // fileRows imports a row for each time, and returns each reading's slot in UTC with its length.
 func fileRows(t *testing.T, zone string, schedule clock.Schedule, o Options, times ...string) (Result, []string) {
 	t.Helper()
-	location, known := Zone(zone)
-	if !known {
+	location, ok := Zone(zone)
+	if !ok {
 		t.Fatal(zone)
 	}
 	o.Zone = location
@@ -91,7 +89,7 @@ func TestRowsAmongRecordsOfOtherSlotsMoveOnlyIfTheToleranceAllowsIt(t *testing.T
 	o := Options{Recorded: recorded("2026-06-04 00:00:00", 5)}
 	result, slots := fileRows(t, "Asia/Shanghai", daily, o, times...)
 	equal(t, slots, []string{"05-31 16:00 24h", "06-01 16:00 24h"})
-	equal(t, result.Refused, []Note{{4, `"2026-06-05" is 8h from the nearest slot, and cannot be filed at its own time, since the device has records of other slots then; ` +
+	equal(t, result.Refused, []Note{{Line: 4, Message: `"2026-06-05" is 8h from the nearest slot, and cannot be filed at its own time, since the device has records of other slots then; ` +
 		`--tolerance 8h moves it, and offset = "16h" on the input fits such rows from now on`}})
 
 	o.Tolerance = 8 * time.Hour

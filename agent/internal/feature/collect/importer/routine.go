@@ -9,11 +9,15 @@ import (
 )
 
 const (
-	// longMove is how far a row must lie from its slot for the move to matter to a bill.
+	// minNotableMove is how far a row must lie from its slot for the move to matter to a bill.
 	// It is the least by which a zone's hours can differ from those of UTC.
-	longMove = 15 * time.Minute
+	minNotableMove = 15 * time.Minute
 	// offsetStep is what a routine is rounded to, so that a logger's few seconds of delay give no odd offset.
 	offsetStep = 5 * time.Minute
+	// minRoutineShare is the share of a device's rows that must keep a routine for it to be one.
+	minRoutineShare = 0.75
+	// A time counts for the phases up to phaseReach steps from its own.
+	phaseReach = 2
 )
 
 // routine is the time at which a device is read in each interval, such as each
@@ -24,46 +28,51 @@ type routine struct {
 	phase    time.Duration // of the wall clock within the interval
 }
 
-// findRoutine returns the routine that at least three quarters of the times keep.
+// findRoutine returns the routine that at least minRoutineShare of the times keep.
 // The device's clock may follow the zone, or may ignore its daylight saving.
 func findRoutine(times []time.Time, interval time.Duration, zone *time.Location) (routine, bool) {
 	if len(times) == 1 {
 		// One row shows no routine, unless it is at the usual time for a day's reading.
 		midnight := routine{zone: zone, interval: interval}
-		return midnight, distance(wallPhase(times[0], 24*time.Hour, zone), 0, 24*time.Hour) < offsetStep && midnight.keptBy(times[0])
+		fromMidnight := phaseDistance(wallPhase(times[0], day, zone), 0, day)
+		return midnight, fromMidnight < offsetStep && midnight.matches(times[0])
 	}
+
 	var best routine
-	most := 0
+	bestCount := 0
 	for _, candidate := range []*time.Location{zone, time.UTC} {
 		r := routine{zone: candidate, interval: interval, phase: commonestPhase(times, interval, candidate)}
-		keeping := 0
+		count := 0
 		for _, at := range times {
-			if r.keptBy(at) {
-				keeping++
+			if r.matches(at) {
+				count++
 			}
 		}
-		if keeping > most {
+		if count > bestCount {
 			best = r
-			most = keeping
+			bestCount = count
 		}
 	}
-	return best, 4*most >= 3*len(times)
+	return best, float64(bestCount) >= minRoutineShare*float64(len(times))
 }
 
 // commonestPhase returns the phase, in whole steps, that the most times are at or near.
 func commonestPhase(times []time.Time, interval time.Duration, zone *time.Location) time.Duration {
 	counts := map[time.Duration]int{}
 	for _, at := range times {
-		counts[wallPhase(at, interval, zone).Round(offsetStep)%interval]++
+		phase := wallPhase(at, interval, zone).Round(offsetStep) % interval
+		counts[phase]++
 	}
+
 	var best time.Duration
 	bestScore := 0
 	for _, phase := range slices.Sorted(maps.Keys(counts)) {
-		// The phase's own times weigh most, and those two steps away least.
+		// The phase's own times weigh most, and those furthest away least.
 		score := 0
-		for steps := -2; steps <= 2; steps++ {
+		for steps := -phaseReach; steps <= phaseReach; steps++ {
 			neighbor := (phase + interval + time.Duration(steps)*offsetStep) % interval
-			score += counts[neighbor] * (3 - max(steps, -steps))
+			weight := phaseReach + 1 - max(steps, -steps)
+			score += weight * counts[neighbor]
 		}
 		if score > bestScore {
 			best = phase
@@ -73,19 +82,20 @@ func commonestPhase(times []time.Time, interval time.Duration, zone *time.Locati
 	return best
 }
 
+// wallPhase returns how far into an interval a zone's wall clock is at a time.
 func wallPhase(at time.Time, interval time.Duration, zone *time.Location) time.Duration {
 	_, east := at.In(zone).Zone()
 	return clock.FittingOffset(interval, at.Add(time.Duration(east)*time.Second))
 }
 
-// distance returns how far apart two phases or offsets are, the shorter way round.
-func distance(a, b, interval time.Duration) time.Duration {
+// phaseDistance returns how far apart two phases or offsets are, the shorter way round.
+func phaseDistance(a, b, interval time.Duration) time.Duration {
 	apart := (a - b).Abs() % interval
 	return min(apart, interval-apart)
 }
 
-func (r routine) keptBy(at time.Time) bool {
-	return distance(wallPhase(at, r.interval, r.zone), r.phase, r.interval) < longMove
+func (r routine) matches(at time.Time) bool {
+	return phaseDistance(wallPhase(at, r.interval, r.zone), r.phase, r.interval) < minNotableMove
 }
 
 // offsetAt returns the offset of the slots that keep the routine at this time of the year.
@@ -96,10 +106,10 @@ func (r routine) offsetAt(at time.Time) time.Duration {
 // offsets returns the routine's offset in standard time and in daylight saving time, in the year of a time.
 func (r routine) offsets(at time.Time) (standard, saving time.Duration) {
 	winter := time.Date(at.Year(), time.January, 15, 0, 0, 0, 0, r.zone)
-	summer := winter.AddDate(0, 6, 0)
+	summer := time.Date(at.Year(), time.July, 15, 0, 0, 0, 0, r.zone)
 	_, winterEast := winter.Zone()
 	_, summerEast := summer.Zone()
-	if winterEast > summerEast { // in the south
+	if winterEast > summerEast { // the seasons are those of the southern hemisphere
 		return r.offsetAt(summer), r.offsetAt(winter)
 	}
 	return r.offsetAt(winter), r.offsetAt(summer)

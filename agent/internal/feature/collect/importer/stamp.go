@@ -1,20 +1,22 @@
 package importer
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/text/unicode/norm"
 )
 
-// stamp is a time as one cell gives it, before the column settles the order of
-// its date and the zone settles its instant.
+// stamp is a time as one cell gives it, before the column decides the order of
+// its date and the zone decides its instant.
 type stamp struct {
 	// days holds the date's midnight, as if in UTC, by each order that can read it.
-	days  [orders]time.Time
-	clock time.Duration
+	days      daysByOrder
+	timeOfDay time.Duration
 	// offset is in seconds east of UTC, and counts if zoned is set.
 	offset int
 	zoned  bool
@@ -22,19 +24,30 @@ type stamp struct {
 	abbreviation string
 }
 
-const zonePattern = `(?:z|utc|gmt|(?:utc|gmt)? ?[-+]\d{1,2}(?::?\d\d)?)`
+const (
+	// maxOffsetHours is that of the easternmost zone.
+	maxOffsetHours = 14
+	// nanosecondDigits is how many digits of a second's fraction are kept.
+	nanosecondDigits = 9
+)
+
+// offsetPattern is UTC or an offset from it.
+const offsetPattern = `(?:z|utc|gmt|(?:utc|gmt)? ?[-+]\d{1,2}(?::?\d\d)?)`
 
 var (
 	// clockPattern is a time of day with its zone. The groups are hour, minute,
 	// second, fraction, half of the day, offset and abbreviation.
-	clockPattern = `(\d{1,2})(?:[:.h](\d{1,2})(?:[:.](\d{1,2})(?:[.,](\d{1,9}))?)?)? ?(am|pm)? ?(` + zonePattern + `)?(?: \(?([a-z]{3,5})\)?)?`
-	clockOnly    = regexp.MustCompile(`^` + clockPattern + `$`)
+	clockPattern = `(\d{1,2})(?:[:.h](\d{1,2})(?:[:.](\d{1,2})(?:[.,](\d{1,9}))?)?)? ?(am|pm)? ?` +
+		`(` + offsetPattern + `)?(?: \(?([a-z]{3,5})\)?)?`
+	clockOnly  = regexp.MustCompile(`^` + clockPattern + `$`)
+	offsetOnly = regexp.MustCompile(`^` + offsetPattern + `$`)
 	// dateFirst takes three fields for the date, and leaves the rest for the clock.
 	dateFirst = regexp.MustCompile(`^(\d+|\pL+)[-/., ]*?(\b\d+|\pL+)[-/., ]*(\b\d+)\.?(?:(?:t|_|,? at |,? - |, ?| |:)(.+))?$`)
 	// clockFirst and yearLast are "14:30 05/01/2024" and "Jan 5 14:30:00 2024".
 	clockFirst = regexp.MustCompile(`^(\d{1,2}:[\d:]+(?: ?[ap]m)?),? (.+)$`)
 	yearLast   = regexp.MustCompile(`^(\pL+ \d{1,2}) (\d{1,2}:.+) (\d{4})$`)
-	compact    = regexp.MustCompile(`^((?:19|20)\d\d)(\d\d)(\d\d)(?:[t_ -]?(\d\d):?(\d\d)(?::?(\d\d))?(.*))?$`)
+	// compact is "20240105", with or without a time such as "T143000Z".
+	compact = regexp.MustCompile(`^((?:19|20)\d\d)(\d\d)(\d\d)(?:[t_ -]?(\d\d):?(\d\d)(?::?(\d\d))?(.*))?$`)
 
 	weekday     = regexp.MustCompile(`^(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\.?,? |\(?(?:星期|周)[一二三四五六日天]\)?`)
 	ordinal     = regexp.MustCompile(`(\d)(?:st|nd|rd|th)\b(?: of)?`)
@@ -42,134 +55,208 @@ var (
 	chineseDate = regexp.MustCompile(`^(\d+) ?年 ?(\d+) ?月 ?(\d+) ?[日号]?`)
 	chineseTime = regexp.MustCompile(`(\d+)[时時点](?:(\d+)分?(?:(\d+)秒)?)?`)
 	chineseHalf = regexp.MustCompile(`(上午|下午) ?([\d:.]+)`)
-	halves      = strings.NewReplacer("a.m.", "am", "p.m.", "pm", "上午", "am", "下午", "pm", " uhr", "")
+	timeWords   = strings.NewReplacer("a.m.", "am", "p.m.", "pm", "上午", "am", "下午", "pm", " uhr", "")
 
-	errUnreadable = errors.New("is not a time; write one such as 2026-01-31 14:30:00")
-	errNoClock    = errors.New("is not a time of day; write one such as 14:30:00")
+	errNoDate      = errors.New(`has no date; write it in this cell, or in a column called "date"`)
+	errUnreadable  = errors.New("is not a time; write one such as 2026-01-31 14:30:00")
+	errNoTimeOfDay = errors.New("is not a time of day; write one such as 14:30:00")
 )
 
-// tidy reduces the ways to write a time to those that the patterns know.
-func tidy(cell string) string {
-	s := strings.ToLower(norm.NFKC.String(cell))
-	if strings.ContainsFunc(s, func(r rune) bool { return r >= 'a' && r != 't' && r != 'z' }) {
-		s = weekday.ReplaceAllString(s, " ")
-		s = ordinal.ReplaceAllString(s, "$1")
-		if m := chineseDate.FindStringSubmatch(s); m != nil {
-			if len(m[1]) == 2 {
-				m[1] = "20" + m[1]
-			}
-			s = m[1] + "-" + m[2] + "-" + m[3] + " " + s[len(m[0]):]
-		}
-		s = chineseTime.ReplaceAllStringFunc(s, func(clock string) string {
-			m := chineseTime.FindStringSubmatch(clock)
-			return m[1] + ":" + max(m[2], "0") + ":" + max(m[3], "0")
-		})
-		s = halves.Replace(chineseHalf.ReplaceAllString(s, " $2 $1"))
-		s = monthInside.ReplaceAllString(s, "$1 $2 $3")
+// normalizeTime reduces the ways to write a time to those that the patterns know.
+func normalizeTime(cell string) string {
+	text := strings.ToLower(norm.NFKC.String(cell))
+	// Most cells have no letters but the T and Z of ISO 8601, and are spared the patterns.
+	if strings.ContainsFunc(text, func(r rune) bool { return r >= 'a' && r != 't' && r != 'z' }) {
+		text = normalizeWords(text)
 	}
-	return strings.Join(strings.Fields(s), " ")
+	return strings.Join(strings.Fields(text), " ")
+}
+
+func normalizeWords(text string) string {
+	text = weekday.ReplaceAllString(text, " ")
+	text = ordinal.ReplaceAllString(text, "$1")
+
+	if match := chineseDate.FindStringSubmatch(text); match != nil {
+		year := match[1]
+		if len(year) == 2 {
+			year = "20" + year
+		}
+		text = year + "-" + match[2] + "-" + match[3] + " " + text[len(match[0]):]
+	}
+	text = chineseTime.ReplaceAllStringFunc(text, func(clock string) string {
+		match := chineseTime.FindStringSubmatch(clock)
+		return match[1] + ":" + cmp.Or(match[2], "0") + ":" + cmp.Or(match[3], "0")
+	})
+	text = chineseHalf.ReplaceAllString(text, " $2 $1")
+
+	text = timeWords.Replace(text)
+	return monthInside.ReplaceAllString(text, "$1 $2 $3")
+}
+
+// expandCompact puts separators into a time that is written without them, and returns any other text as it is.
+func expandCompact(text string) string {
+	match := compact.FindStringSubmatch(text)
+	if match == nil {
+		return text
+	}
+	// A plain number of any other length is a Unix time, whatever it starts with.
+	compactLengths := []int{len("20240105"), len("202401051430"), len("20240105143000")}
+	if plainNumber.MatchString(text) && !slices.Contains(compactLengths, len(text)) {
+		return text
+	}
+
+	date := match[1] + "-" + match[2] + "-" + match[3]
+	if match[4] == "" {
+		return date
+	}
+	return date + " " + match[4] + ":" + match[5] + ":" + cmp.Or(match[6], "00") + match[7]
 }
 
 // parseStamp reads a date, with or without a time of day. Its error follows the cell in a sentence.
-func parseStamp(cell string, o Options) (stamp, error) {
-	s := tidy(cell)
-	if o.TimeFormat != "" {
-		return parseCount(s, o.TimeFormat)
+func parseStamp(cell string, options Options) (stamp, error) {
+	text := normalizeTime(cell)
+	if options.TimeFormat != "" {
+		return parseNumericTime(text, options.TimeFormat)
 	}
-	// Ten and thirteen digits are Unix times, whatever they start with.
-	if m := compact.FindStringSubmatch(s); m != nil && (!count.MatchString(s) || len(s) == 8 || len(s) == 12 || len(s) == 14) {
-		s = m[1] + "-" + m[2] + "-" + m[3]
-		if m[4] != "" {
-			s += " " + m[4] + ":" + m[5] + ":" + max(m[6], "00") + m[7]
-		}
+	text = expandCompact(text)
+	if plainNumber.MatchString(text) || scientific.MatchString(text) {
+		return parseNumericTime(text, "")
 	}
-	if count.MatchString(s) || scientific.MatchString(s) {
-		return parseCount(s, "")
+	if clockOnly.MatchString(text) && strings.Contains(text, ":") {
+		return stamp{}, errNoDate
 	}
-	if clockOnly.MatchString(s) && strings.Contains(s, ":") {
-		return stamp{}, errors.New(`has no date; write it in this cell, or in a column called "date"`)
-	}
-	s = yearLast.ReplaceAllString(clockFirst.ReplaceAllString(s, "$2 $1"), "$1 $3 $2")
-	m := dateFirst.FindStringSubmatch(s)
-	if m == nil {
+
+	text = clockFirst.ReplaceAllString(text, "$2 $1")
+	text = yearLast.ReplaceAllString(text, "$1 $3 $2")
+	match := dateFirst.FindStringSubmatch(text)
+	if match == nil {
 		return stamp{}, errUnreadable
 	}
-	var st stamp
-	var err error
-	st.days, err = parseDate(m[1], m[2], m[3], o)
+
+	days, err := parseDate(match[1], match[2], match[3], options)
 	if err != nil {
 		return stamp{}, err
 	}
-	if m[4] != "" && !st.readClock(m[4]) {
+	date := stamp{days: days}
+	if match[4] == "" {
+		return date, nil
+	}
+	withTime, ok := date.withClock(match[4])
+	if !ok {
 		return stamp{}, errUnreadable
 	}
-	return st, nil
+	return withTime, nil
 }
 
-// withClock adds the cell of a separate time column to a date.
-func (st stamp) withClock(cell string) (stamp, error) {
-	if st.clock != 0 || st.zoned {
-		return st, errors.New("stands beside a date that has a time already; leave one column out with --ignore")
+// withTimeCell adds the cell of a separate time column to a date.
+func (s stamp) withTimeCell(cell string) (stamp, error) {
+	if s.timeOfDay != 0 || s.zoned {
+		return stamp{}, errors.New("stands beside a date that has a time already; leave one column out with --ignore")
 	}
-	s := tidy(cell)
-	if m := dayFraction.FindStringSubmatch(s); m != nil {
-		st.clock = partOfDay(m[1])
-		return st, nil
+	text := normalizeTime(cell)
+	if match := dayFraction.FindStringSubmatch(text); match != nil {
+		s.timeOfDay = partOfDay(match[1])
+		return s, nil
 	}
 	// "0.25" is 00:25 to a person and 06:00 to a spreadsheet.
-	if strings.HasPrefix(s, "0.") && count.MatchString(s) || !st.readClock(s) {
-		return st, errNoClock
+	if strings.HasPrefix(text, "0.") && plainNumber.MatchString(text) {
+		return stamp{}, errNoTimeOfDay
 	}
-	return st, nil
+
+	withTime, ok := s.withClock(text)
+	if !ok {
+		return stamp{}, errNoTimeOfDay
+	}
+	return withTime, nil
 }
 
-func (st *stamp) readClock(s string) bool {
-	m := clockOnly.FindStringSubmatch(s)
-	if m == nil || m[2] == "" && m[5] == "" {
-		return false
+// clockFields are the groups of clockPattern. Those that a text lacks are empty.
+type clockFields struct {
+	hour, minute, second, fraction string
+	half                           string // am or pm
+	offset, abbreviation           string
+}
+
+// withClock adds a time of day with its zone to a date.
+func (s stamp) withClock(text string) (stamp, bool) {
+	match := clockOnly.FindStringSubmatch(text)
+	if match == nil {
+		return stamp{}, false
+	}
+	fields := clockFields{
+		hour:         match[1],
+		minute:       match[2],
+		second:       match[3],
+		fraction:     match[4],
+		half:         match[5],
+		offset:       match[6],
+		abbreviation: match[7],
 	}
 	// One digit after a dot is a fraction of an hour as likely as a minute.
-	if len(m[2]) == 1 && s[len(m[1])] != ':' {
-		return false
+	if len(fields.minute) == 1 && text[len(fields.hour)] != ':' {
+		return stamp{}, false
 	}
-	hour := atoi(m[1])
-	minute := atoi(m[2])
-	second := atoi(m[3])
-	if m[5] != "" {
-		if hour > 12 {
-			return false
-		}
-		hour %= 12
-		if m[5] == "pm" {
-			hour += 12
-		}
+
+	timeOfDay, ok := fields.timeOfDay()
+	if !ok {
+		return stamp{}, false
 	}
-	st.clock = time.Duration(hour*3600+minute*60+second)*time.Second + time.Duration(atoi((m[4] + "000000000")[:9]))
-	if minute > 59 || second > 59 || st.clock > 24*time.Hour {
-		return false
+	s.timeOfDay = timeOfDay
+	if fields.offset == "" {
+		s.abbreviation = fields.abbreviation
+		return s, true
 	}
-	if m[6] == "" {
-		st.abbreviation = m[7]
-		return true
-	}
-	st.offset, st.zoned = parseOffset(m[6])
-	return st.zoned
+	s.offset, s.zoned = parseOffset(fields.offset)
+	return s, s.zoned
 }
 
-// parseOffset reads what matches zonePattern, in seconds east of UTC.
-func parseOffset(zone string) (int, bool) {
-	zone = strings.TrimLeft(zone, "zutcgm ")
-	if zone == "" {
+func (f clockFields) timeOfDay() (time.Duration, bool) {
+	if f.minute == "" && f.half == "" {
+		return 0, false // a bare number
+	}
+	hour := time.Duration(atoi(f.hour)) * time.Hour
+	minute := time.Duration(atoi(f.minute)) * time.Minute
+	second := time.Duration(atoi(f.second)) * time.Second
+
+	if f.half != "" {
+		const halfDay = day / 2
+		if hour > halfDay {
+			return 0, false
+		}
+		hour %= halfDay
+		if f.half == "pm" {
+			hour += halfDay
+		}
+	}
+
+	total := hour + minute + second + parseNanoseconds(f.fraction)
+	return total, minute < time.Hour && second < time.Minute && total <= day
+}
+
+// parseNanoseconds reads the digits after a second's decimal point.
+func parseNanoseconds(digits string) time.Duration {
+	padded := digits + "000000000"
+	return time.Duration(atoi(padded[:nanosecondDigits]))
+}
+
+// parseOffset reads what matches offsetPattern, in seconds east of UTC.
+func parseOffset(text string) (int, bool) {
+	text = strings.TrimLeft(text, "zutcgm ")
+	if text == "" {
 		return 0, true
 	}
-	hours := strings.Replace(zone[1:], ":", "", 1)
-	minutes := ""
-	if n := len(hours); n > 2 {
-		hours, minutes = hours[:n-2], hours[n-2:]
+
+	digits := strings.Replace(text[1:], ":", "", 1)
+	hours := atoi(digits)
+	minutes := 0
+	if split := len(digits) - len("mm"); split > 0 {
+		hours = atoi(digits[:split])
+		minutes = atoi(digits[split:])
 	}
-	offset := atoi(hours)*3600 + atoi(minutes)*60
-	if zone[0] == '-' {
+
+	offset := (hours*60 + minutes) * 60
+	if text[0] == '-' {
 		offset = -offset
 	}
-	return offset, atoi(hours) <= 14 && atoi(minutes) < 60
+	return offset, hours <= maxOffsetHours && minutes < 60
 }

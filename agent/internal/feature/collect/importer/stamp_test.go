@@ -16,8 +16,8 @@ func berlin(t *testing.T) *time.Location {
 	return zone
 }
 
-// times reads a column of cells, and writes their instants in UTC.
-func times(o Options, layout string, cells ...string) (string, error) {
+// parseTimes reads a column of cells, and writes their instants in UTC.
+func parseTimes(o Options, layout string, cells ...string) (string, error) {
 	result, err := parse("time\tenergy\n"+strings.Join(cells, "\t1\n")+"\t1\n", meters[1:], o)
 	var all []string
 	for _, r := range result.Readings {
@@ -42,7 +42,7 @@ func TestTimesAsPeopleWriteThem(t *testing.T) {
 		"2026-10-25 00:30:00":    {"2026-10-25 02:30 CEST"},
 	} {
 		for _, cell := range cells {
-			if got, err := times(Options{Zone: berlin(t)}, "2006-01-02 15:04:05.999", cell); got != want {
+			if got, err := parseTimes(Options{Zone: berlin(t)}, "2006-01-02 15:04:05.999", cell); got != want {
 				t.Errorf("%q is %q, want %s: %v", cell, got, want, err)
 			}
 		}
@@ -54,14 +54,14 @@ func TestWhatIsNoTimeIsAMistake(t *testing.T) {
 		"", "Total", "14:30", "2026-02-30", "2026-01", "2026-01-31 24:01", "2026-01-31 14:60", "2026-01-31 14:30 PM", "2026-01-31 14.5",
 		"2026-01-31 14:30 EST", "2026-01-31 14:30+25", "1.76987E+09", "12345", "0001-01-01", "9999-12-31", "Jan 2026", "99999999999999999999",
 	} {
-		_, err := times(Options{}, "", cell)
+		_, err := parseTimes(Options{}, "", cell)
 		mentions(t, err, `in.csv:2: column "time"`)
 	}
 }
 
 func TestTimeFormatSaysWhatANumberCounts(t *testing.T) {
 	for format, want := range map[string]string{"unix": "1970-01-01 08:20", "unix_ms": "1970-01-01 00:00", "excel": "1982-02-18 00:00"} {
-		got, _ := times(Options{TimeFormat: format}, "2006-01-02 15:04", "30000")
+		got, _ := parseTimes(Options{TimeFormat: format}, "2006-01-02 15:04", "30000")
 		equal(t, got, want)
 	}
 }
@@ -78,7 +78,7 @@ func TestTheWholeColumnSettlesDayAndMonth(t *testing.T) {
 		{"13/01/2026 01/13/2026", "", "", `than "13/01/2026" on line 2`},
 		{"13/01/2026", "mdy", "", "is no date by --date-order mdy"},
 	} {
-		got, err := times(Options{DateOrder: c.order}, "Jan2", strings.Fields(c.cells)...)
+		got, err := parseTimes(Options{DateOrder: c.order}, "Jan2", strings.Fields(c.cells)...)
 		equal(t, got, c.want)
 		if c.mistake != "" {
 			mentions(t, err, c.mistake)
@@ -104,7 +104,7 @@ func TestTheRowsOrderSettlesAChangeOfClocks(t *testing.T) {
 		for clock := range strings.FieldsSeq(c.clocks) {
 			cells = append(cells, c.day+clock)
 		}
-		got, err := times(Options{Zone: berlin(t)}, "15:04", cells...)
+		got, err := parseTimes(Options{Zone: berlin(t)}, "15:04", cells...)
 		equal(t, got, c.want)
 		if c.mistake != "" {
 			mentions(t, err, c.mistake)
@@ -124,9 +124,12 @@ func TestAPeriodIsNotTakenForATimeWithAnOffset(t *testing.T) {
 		for _, clock := range strings.Fields(times) {
 			text += "2026-01-05 " + clock + ",1\n"
 		}
-		if _, err := parse(text, meters[1:], Options{}); period {
+		_, err := parse(text, meters[1:], Options{})
+		if period {
 			mentions(t, err, "in.csv:2:", "is a period")
-		} else if err != nil {
+			continue
+		}
+		if err != nil {
 			t.Error(err)
 		}
 	}
@@ -134,7 +137,10 @@ func TestAPeriodIsNotTakenForATimeWithAnOffset(t *testing.T) {
 
 func TestAZoneIsANameOrAnOffset(t *testing.T) {
 	july := time.Date(2026, 7, 1, 0, 0, 0, 0, time.UTC)
-	for text, want := range map[string]string{"Europe/Berlin": "+02:00", "+01:00": "+01:00", "UTC+8": "+08:00", "utc": "+00:00", "-0330": "-03:30", "+15": "", "Berlin": "", "8": ""} {
+	for text, want := range map[string]string{
+		"Europe/Berlin": "+02:00", "+01:00": "+01:00", "UTC+8": "+08:00", "utc": "+00:00", "-0330": "-03:30",
+		"+15": "", "Berlin": "", "8": "",
+	} {
 		got := ""
 		if zone, ok := Zone(text); ok {
 			got = july.In(zone).Format("-07:00")

@@ -15,11 +15,14 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/table"
 )
 
+// maxTextBytes is the longest text that the agent takes from a plugin too.
+const maxTextBytes = 4096
+
 var (
-	// quantity parts a number from the unit after it.
+	// quantity splits a number from the unit after it.
 	quantity = regexp.MustCompile(`^([-+]?[.,]?\d(?:[\d.,'’ ]*\d)?(?:[eE][-+]?\d+)?)\s*(.*)$`)
-	// doubtful has one mark, which may be decimal or may separate thousands.
-	doubtful = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([.,])\d{3}$`)
+	// ambiguous has one mark, which may be decimal or may separate thousands.
+	ambiguous = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([.,])\d{3}$`)
 	// thousands has a mark more than once, so that it cannot be decimal.
 	thousands = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(?:(?:,\d{3}){2,}|(?:\.\d{3}){2,})$`)
 	// rounded is how a spreadsheet shows, and saves, a number too long for its cell.
@@ -28,7 +31,8 @@ var (
 	unitSpelling = strings.NewReplacer(" ", "", "°", "", "deg", "", "·", "", "^", "")
 	plainMarks   = strings.NewReplacer("−", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ")
 	noMarks      = strings.NewReplacer(".", "", ",", "")
-	truth        = map[string]bool{
+
+	boolWords = map[string]bool{
 		"true":  true,
 		"1":     true,
 		"on":    true,
@@ -47,39 +51,47 @@ type column struct {
 	table               *table.Table
 	index               int
 	header, point, unit string
-	wrongUnit           bool
-	// comma and dot say which marks some cell uses as the decimal one beyond doubt.
-	comma, dot bool
-	finest     float64 // 0 until finestStep has worked it out
+	// unitReported is set once a mistake has said that the header's unit is wrong.
+	unitReported bool
+	// decimalComma and decimalDot say which marks some cell clearly uses as the decimal one.
+	decimalComma, decimalDot bool
+	finest                   float64 // 0 until finestStep has worked it out
 }
 
 func newColumn(t *table.Table, index int, point, unit string) *column {
 	c := &column{table: t, index: index, header: t.Header.Cells[index], point: point, unit: unit}
-	for _, r := range t.Rows {
-		number, _ := splitQuantity(r.Cells[index])
-		at := strings.LastIndexAny(number, ".,")
-		if at < 0 || doubtful.MatchString(number) {
+	for _, row := range t.Rows {
+		number, _ := splitQuantity(row.Cells[index])
+		last := strings.LastIndexAny(number, ".,")
+		if last < 0 || ambiguous.MatchString(number) {
 			continue
 		}
-		if (number[at] == ',') != thousands.MatchString(number) {
-			c.comma = true
+
+		// The last mark is the decimal one, unless it separates thousands. Then the other mark is.
+		isComma := number[last] == ','
+		if thousands.MatchString(number) {
+			isComma = !isComma
+		}
+		if isComma {
+			c.decimalComma = true
 		} else {
-			c.dot = true
+			c.decimalDot = true
 		}
 	}
 	return c
 }
 
+// splitQuantity returns empty strings for a cell that does not begin with a number.
 func splitQuantity(cell string) (number, unit string) {
-	m := quantity.FindStringSubmatch(plainMarks.Replace(width.Fold.String(cell)))
-	if m == nil {
+	match := quantity.FindStringSubmatch(plainMarks.Replace(width.Fold.String(cell)))
+	if match == nil {
 		return "", ""
 	}
-	return m[1], m[2]
+	return match[1], match[2]
 }
 
-// blank reports whether a cell is empty, or says that it has no number.
-func blank(cell string) bool {
+// isBlank reports whether a cell is empty, or says that it has no number.
+func isBlank(cell string) bool {
 	switch strings.ToLower(cell) {
 	case "", "-", "--", "---", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none":
 		return true
@@ -87,88 +99,126 @@ func blank(cell string) bool {
 	return false
 }
 
-// sameUnit forgives letter case, except where it tells milli from mega.
+// sameUnit ignores letter case, except where it tells milli from mega.
 func sameUnit(a, b string) bool {
 	a = unitSpelling.Replace(norm.NFKC.String(a))
 	b = unitSpelling.Replace(norm.NFKC.String(b))
-	if len(a) > 1 && len(b) > 1 && (a[0] == 'm' && b[0] == 'M' || a[0] == 'M' && b[0] == 'm') && a[1] > '9' {
+	if !strings.EqualFold(a, b) {
 		return false
 	}
-	return strings.EqualFold(a, b)
+
+	// In m3, the m is no prefix.
+	hasPrefixM := len(a) > 1 && (a[0] == 'm' || a[0] == 'M') && a[1] > '9'
+	return !hasPrefixM || a[0] == b[0]
 }
 
-// maxTextBytes is the longest text that the agent takes from a plugin too.
-const maxTextBytes = 4096
-
-// value returns an error that wraps errMarker for a no-value marker.
-func (c *column) value(cell string, p sdk.Point, limits sdk.Limits) (sdk.Value, error) {
+// parse returns no value for a blank cell, and an error that wraps errMarker for a no-value marker.
+func (c *column) parse(cell string, point sdk.Point, limits sdk.Limits) (sdk.Value, error) {
 	switch {
 	case len(cell) > maxTextBytes:
 		return sdk.Value{}, fmt.Errorf("the cell is longer than the limit of %d bytes", maxTextBytes)
-	case p.Type == sdk.String && cell != "":
+	case point.Type == sdk.String && cell != "":
 		return sdk.StringValue(cell), nil
-	case blank(cell):
+	case isBlank(cell):
 		return sdk.Value{}, nil
-	case p.Type == sdk.Bool:
-		if v, ok := truth[strings.ToLower(table.Whole(cell))]; ok {
-			return sdk.BoolValue(v), nil
-		}
+	case point.Type == sdk.Bool:
+		return parseBool(cell)
+	}
+	return c.parseNumber(cell, point, limits)
+}
+
+func parseBool(cell string) (sdk.Value, error) {
+	value, ok := boolWords[strings.ToLower(table.Whole(cell))]
+	if !ok {
 		return sdk.Value{}, fmt.Errorf("%q is not true or false", cell)
 	}
-	number, unit := splitQuantity(cell)
-	if want := cmp.Or(p.Unit, c.unit); number == "" || unit != "" && !sameUnit(unit, want) {
-		if want != "" {
-			return sdk.Value{}, fmt.Errorf("%q is not a number in %s", cell, want)
+	return sdk.BoolValue(value), nil
+}
+
+func (c *column) parseNumber(cell string, point sdk.Point, limits sdk.Limits) (sdk.Value, error) {
+	written, unit := splitQuantity(cell)
+	wantUnit := cmp.Or(point.Unit, c.unit)
+	if written == "" || unit != "" && !sameUnit(unit, wantUnit) {
+		if wantUnit != "" {
+			return sdk.Value{}, fmt.Errorf("%q is not a number in %s", cell, wantUnit)
 		}
 		return sdk.Value{}, fmt.Errorf("%q is not a number", cell)
 	}
-	number, err := c.decimal(number, p.Type)
+
+	number, err := c.normalize(written, point.Type)
 	if err != nil {
 		return sdk.Value{}, err
 	}
-	f, err := strconv.ParseFloat(number, 64)
-	if err != nil || math.IsInf(f, 0) {
+	value, err := strconv.ParseFloat(number, 64)
+	if err != nil || math.IsInf(value, 0) {
 		return sdk.Value{}, fmt.Errorf("%q is not a number", cell)
 	}
-	if err := c.checkLimits(number, f, p, limits); err != nil {
+
+	if err := c.checkLimits(number, value, point, limits); err != nil {
 		return sdk.Value{}, err
 	}
-	if m := rounded.FindStringSubmatch(number); m != nil && p.Counter && len(m[1]) < atoi(m[2]) {
-		return sdk.Value{}, fmt.Errorf("%q has lost its last digits; format the column as a number and save the file again", cell)
+	if point.Counter && hasLostDigits(number) {
+		return sdk.Value{}, fmt.Errorf("%q %w", cell, errLostDigits)
 	}
-	if p.Type == sdk.Float {
-		return sdk.FloatValue(f), nil
+	if point.Type == sdk.Float {
+		return sdk.FloatValue(value), nil
 	}
-	if whole, fraction, _ := strings.Cut(number, "."); strings.Trim(fraction, "0") == "" {
-		if n, err := strconv.ParseInt(whole, 10, 64); err == nil && p.Type == sdk.Int {
-			return sdk.IntValue(n), nil
-		}
-		if n, err := strconv.ParseUint(strings.TrimPrefix(whole, "+"), 10, 64); err == nil && p.Type == sdk.Uint {
-			return sdk.UintValue(n), nil
-		}
-	}
-	if p.Type == sdk.Uint {
-		return sdk.Value{}, fmt.Errorf("%q does not fit %s, which is a whole number from 0, of 64 bits", cell, p.Name)
-	}
-	return sdk.Value{}, fmt.Errorf("%q does not fit %s, which is a whole number of 64 bits", cell, p.Name)
+	return parseWhole(cell, number, point)
 }
 
-// decimal respells a number with a decimal point. Meters count in thousandths,
-// so "1,234" is common, and the rest of its column is asked before giving up.
-func (c *column) decimal(number string, t sdk.Type) (string, error) {
+// hasLostDigits reports whether a spreadsheet has shortened a number to fewer digits than its whole part has.
+func hasLostDigits(number string) bool {
+	match := rounded.FindStringSubmatch(number)
+	if match == nil {
+		return false
+	}
+	fraction := match[1]
+	exponent := match[2]
+	return len(fraction) < atoi(exponent)
+}
+
+// parseWhole reads the normalized number of a cell for a point of whole numbers, without rounding it to a float.
+func parseWhole(cell, number string, point sdk.Point) (sdk.Value, error) {
+	whole, fraction, _ := strings.Cut(number, ".")
+	hasFraction := strings.Trim(fraction, "0") != ""
+
+	if point.Type == sdk.Uint {
+		n, err := strconv.ParseUint(strings.TrimPrefix(whole, "+"), 10, 64)
+		if err != nil || hasFraction {
+			return sdk.Value{}, fmt.Errorf("%q does not fit %s, which is a whole number from 0, of 64 bits", cell, point.Name)
+		}
+		return sdk.UintValue(n), nil
+	}
+
+	n, err := strconv.ParseInt(whole, 10, 64)
+	if err != nil || hasFraction || point.Type != sdk.Int {
+		return sdk.Value{}, fmt.Errorf("%q does not fit %s, which is a whole number of 64 bits", cell, point.Name)
+	}
+	return sdk.IntValue(n), nil
+}
+
+// normalize respells a number with a decimal point and no other mark. Meters count in
+// thousandths, so "1,234" is common, and the rest of its column is asked before giving up.
+func (c *column) normalize(number string, pointType sdk.Type) (string, error) {
 	if thousands.MatchString(number) {
 		return noMarks.Replace(number), nil
 	}
-	m := doubtful.FindStringSubmatch(number)
+	match := ambiguous.FindStringSubmatch(number)
+	if match == nil {
+		return c.table.Decimal(number)
+	}
+
+	isComma := match[1] == ","
+	columnIsClear := c.decimalComma != c.decimalDot
 	switch {
-	case m == nil:
-	case c.comma != c.dot && c.comma == (m[1] == ","):
+	case columnIsClear && c.decimalComma == isComma:
 		return strings.Replace(number, ",", ".", 1), nil
-	case c.comma != c.dot && t != sdk.Float:
+	case columnIsClear && pointType != sdk.Float:
 		return noMarks.Replace(number), nil
-	case c.comma || t != sdk.Float:
+	case c.decimalComma || pointType != sdk.Float:
 		// The mark may well separate thousands, yet one cell typed in another style looks the same.
-		return "", fmt.Errorf("%q can be read in two ways; write %s if it is thousands, or %s0 if it is a decimal", number, noMarks.Replace(number), number)
+		return "", fmt.Errorf("%q can be read in two ways; write %s if it is thousands, or %s0 if it is a decimal",
+			number, noMarks.Replace(number), number)
 	}
 	return c.table.Decimal(number)
 }
