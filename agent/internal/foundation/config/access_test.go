@@ -1,8 +1,6 @@
 package config
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -22,24 +20,17 @@ func TestAccessSettings(t *testing.T) {
 		"tls = { cert = 'a.crt' }":                      "key",
 		"tls = { cert = 'a.crt', key = 'missing.key' }": "a.crt",
 	} {
-		path := filepath.Join(t.TempDir(), "rollcall.toml")
-		if err := os.WriteFile(path, []byte("[agent]\n"+table), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		l := open(path)
-		l.agent()
-		if got := l.mistakes.Error(); (want == "") != (len(l.mistakes) == 0) || !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
+		writeFiles(t, "p.toml", "[agent]\n"+table)
+		_, _, mistakes := LoadMember("p.toml")
+		if got := mistakes.Error(); !hasPart(got, want) || strings.Contains(got, "hunter2") {
 			t.Errorf("%s: %q, want %q", table, got, want)
 		}
 	}
 }
 
 func TestCommandsNeedNeitherTokenNorKey(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "rollcall.toml")
-	if err := os.WriteFile(path, []byte("[agent]\nlisten = ':1'\ntoken = '${ROLLCALL_UNSET}'\ntls = { cert = 'a', key = 'b' }"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if _, mistakes := LoadAgent(path); len(mistakes) > 0 {
+	writeFiles(t, "p.toml", "[agent]\nlisten = ':1'\ntoken = '${ROLLCALL_UNSET}'\ntls = { cert = 'a', key = 'b' }")
+	if _, mistakes := LoadAgent("p.toml"); len(mistakes) > 0 {
 		t.Error(mistakes)
 	}
 }

@@ -11,26 +11,55 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // gateways and containers often have no zone files
+	_ "time/tzdata" // Gateways and containers often have no zone files.
 
-	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/naming"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 )
 
-func (l *loader) agent() Agent {
-	c := l.checker(l.singleTable("agent"), "", "[agent]")
-	l.agentTable = c
-	l.config.agent = c.Settings
-	for _, key := range []string{"token", "tls"} {
-		if l.withoutAccess {
-			delete(c.node.fields, key)
-		}
+// readAgent reads [agent], whose checker it is given, and [backfill].
+func readAgent(c checker, mode accessMode) Agent {
+	if mode == withoutAccess {
+		delete(c.node.fields, "token")
+		delete(c.node.fields, "tls")
 	}
-	var t agentTable
-	c.decode(c.split(agentKeys, &wire.Description{}), &t)
+	var table agentTable
+	c.read(agentKeys, &table)
+	table.check(c)
 
-	if problem := nameProblem(t.Site); problem != "" {
-		c.refuseKey("site", "%s", problem)
+	var backfill backfillTable
+	c.doc.singleTable("backfill").read(backfillKeys, &backfill)
+
+	agent := Agent{
+		Site:        table.Site,
+		DataDir:     c.doc.folder.resolve(table.DataDir),
+		Listen:      table.Listen,
+		Timezone:    table.zone(c),
+		Concurrency: int(table.Concurrency),
+		Retention:   valueOr(table.Retention, math.MaxInt64),
+		MaxDisk:     table.MaxDisk,
+		StreamShare: table.StreamShare,
+		Plugins:     table.plugins(c),
+		Backfill:    Backfill(backfill),
+		InFleet:     c.doc.hasSection("fleet"),
+	}
+	if mode == withAccess {
+		agent.Access = table.access(c)
+	}
+	return agent
+}
+
+// valueOr returns the value of an optional setting, or the fallback if it is absent.
+func valueOr[T any](value *T, fallback T) T {
+	if value == nil {
+		return fallback
+	}
+	return *value
+}
+
+func (t agentTable) check(c checker) {
+	if err := naming.Check(t.Site); err != nil {
+		c.refuseKey("site", "%v", err)
 	}
 	if t.Listen != "" && !isHostPort(t.Listen) {
 		c.refuseKey("listen", `%q is not a host and a port, such as "127.0.0.1:8470"`, t.Listen)
@@ -41,109 +70,57 @@ func (l *loader) agent() Agent {
 	if t.MaxDisk == 0 {
 		c.refuseKey("max_disk", "must be more than zero")
 	}
-	a := Agent{
-		Site:        t.Site,
-		DataDir:     l.folder.resolve(t.DataDir),
-		Listen:      t.Listen,
-		Access:      l.access(c, t),
-		Timezone:    time.Local,
-		Concurrency: int(t.Concurrency),
-		MaxDisk:     t.MaxDisk,
-		StreamShare: t.StreamShare,
-		InFleet:     l.inFleet(),
+}
+
+func (t agentTable) zone(c checker) *time.Location {
+	if t.Timezone == "" {
+		return time.Local
 	}
-	a.Retention = math.MaxInt64
-	if t.Retention != nil {
-		a.Retention = *t.Retention
+	zone, err := time.LoadLocation(t.Timezone)
+	if err != nil {
+		c.refuseKey("timezone", `%q is not a known zone; give a name such as "Asia/Shanghai" or "UTC"`, t.Timezone)
+		return time.Local
 	}
-	b := l.checker(l.singleTable("backfill"), "", "[backfill]")
-	b.decode(b.split(backfillKeys, &wire.Description{}), (*backfillTable)(&a.Backfill))
+	return zone
+}
+
+func (t agentTable) plugins(c checker) Plugins {
+	plugins := Plugins{Checksums: map[string]string{}}
 	for _, dir := range t.PluginDirs {
-		if dir != "" { // a refused item
-			a.Plugins.Dirs = append(a.Plugins.Dirs, dir)
+		if dir != "" { // An item that was refused is empty.
+			plugins.Dirs = append(plugins.Dirs, dir)
 		}
 	}
-	a.Plugins.Checksums = map[string]string{}
 	for program, sum := range t.PluginSHA256 {
 		if digest, err := hex.DecodeString(sum); err != nil || len(digest) != sha256.Size {
-			c.refuse(c.node.fields["plugin_sha256"].fields[program], "plugin_sha256", "a checksum is 64 hex digits, as sha256sum prints it")
+			refusePin(c, program, "a checksum is 64 hex digits, as sha256sum prints it")
 		}
-		a.Plugins.Checksums[program] = strings.ToLower(sum)
+		plugins.Checksums[program] = strings.ToLower(sum)
 	}
-	if t.Timezone != "" {
-		if zone, err := time.LoadLocation(t.Timezone); err == nil {
-			a.Timezone = zone
-		} else {
-			c.refuseKey("timezone", `%q is not a known zone; give a name such as "Asia/Shanghai" or "UTC"`, t.Timezone)
-		}
-	}
-	return a
+	return plugins
 }
 
-// checkPins refuses a pin for a program that is not there, since a typo would pin nothing.
-func (l *loader) checkPins() {
-	var programs []string
-	for _, kind := range kinds {
-		for _, name := range l.catalog.Names(kind) {
-			programs = append(programs, "rollcall-"+kind+"-"+name)
-		}
-	}
-	for program := range l.config.Agent.Plugins.Checksums {
-		if !slices.Contains(programs, program) {
-			l.agentTable.refuse(l.agentTable.node.fields["plugin_sha256"].fields[program], "plugin_sha256",
-				fmt.Sprintf("there is no program %q%s", program, cmp.Or(suggest.Hint(program, programs), `; name it as in "rollcall-input-modbus"`)))
+// checkPinnedPrograms refuses a checksum for a program that is not installed, since a typo would pin nothing.
+func checkPinnedPrograms(c checker, checksums map[string]string, installed []string) {
+	for program := range checksums {
+		if !slices.Contains(installed, program) {
+			hint := cmp.Or(suggest.Hint(program, installed), `; name it as in "rollcall-input-modbus"`)
+			refusePin(c, program, fmt.Sprintf("there is no program %q%s", program, hint))
 		}
 	}
 }
 
-// Unchanged reports the settings that differ from the running pipeline's, and that only a restart can change.
-func (c *Config) CheckReload(running *Config) (mistakes Mistakes) {
-	for key, values := range map[string][2]string{"data_dir": {running.Agent.DataDir, c.Agent.DataDir}, "listen": {running.Agent.Listen, c.Agent.Listen}} {
-		if values[0] != values[1] {
-			mistakes = append(mistakes, c.agent.MistakesAt(key, fmt.Sprintf("the agent runs with %q, and changing it takes a restart", values[0]))...)
-		}
-	}
-	if running.Agent.Access.TLS != c.Agent.Access.TLS {
-		key := "tls"
-		if running.Agent.Access.plainHTTP != c.Agent.Access.plainHTTP {
-			key = "plain_http"
-		}
-		mistakes = append(mistakes, c.agent.MistakesAt(key, "turning TLS on or off takes a restart")...)
-	}
-	return append(mistakes, c.fleetUnchanged(running)...)
-}
-
-// singleTable returns the pipeline's one table of this name, or an empty one.
-func (l *loader) singleTable(name string) *node {
-	var found *node
-	for _, root := range l.roots {
-		n := root.fields[name]
-		if n == nil {
-			continue
-		}
-		if !n.isTable() {
-			l.add(n.place, "write [%s], with single brackets, and its keys under it", name)
-			if len(n.items) > 0 {
-				n = n.items[0]
-			}
-		}
-		if found != nil {
-			l.add(n.place, "[%s] is already at %s; keep it in one file", name, found.place)
-		} else {
-			found = n
-		}
-	}
-	if found == nil {
-		return &node{}
-	}
-	return found
+func refusePin(c checker, program, message string) {
+	const key = "plugin_sha256"
+	c.refuse(c.node.fields[key].fields[program], key, message)
 }
 
 func isHostPort(address string) bool {
 	_, port, err := net.SplitHostPort(address)
-	if err == nil {
-		_, err = strconv.ParseUint(port, 10, 16)
+	if err != nil {
+		return false
 	}
+	_, err = strconv.ParseUint(port, 10, 16)
 	return err == nil
 }
 

@@ -2,14 +2,15 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/settings"
-	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/naming"
 )
 
 // The names of the built-in alerts.
@@ -36,8 +37,10 @@ const (
 	Completeness = "completeness"
 )
 
-// windowSlots bounds a failure rate's window, which takes a bit for each slot of each device.
-const windowSlots = 100_000
+// maxWindowSlots bounds a failure rate's window, which takes a bit for each slot of each device.
+const maxWindowSlots = 100_000
+
+const defaultWindow = time.Hour
 
 // Alerting is the [alerting] table and the [[alerts]] tables.
 type Alerting struct {
@@ -61,17 +64,19 @@ type Rule struct {
 
 // Fingerprint changes with all that the rule says.
 func (r *Rule) Fingerprint() string {
-	return fmt.Sprintln(r.Name, r.Kind, r.Severity, r.Inputs, r.Devices, r.Points, r.Above, r.Below, r.Hysteresis, r.For, r.Window)
+	return fmt.Sprintln(r.Name, r.Kind, r.Severity, r.Inputs, r.Devices, r.Points,
+		r.Above, r.Below, r.Hysteresis, r.For, r.Window)
 }
 
 // Selects returns the points of a device that the rule watches, or [sdk.AllPoints] for the device as a whole.
-func (r *Rule) Selects(s *sdk.Source) (points []int) {
-	switch {
-	case !r.Inputs.Match(s.Input) || !r.Devices.Match(s.Device):
+func (r *Rule) Selects(s *sdk.Source) []int {
+	if !r.Inputs.Match(s.Input) || !r.Devices.Match(s.Device) {
 		return nil
-	case r.Kind != Threshold:
+	}
+	if r.Kind != Threshold {
 		return []int{sdk.AllPoints}
 	}
+	var points []int
 	for i, p := range s.Points {
 		if p.Type != sdk.String && r.Points.Match(p.Name) {
 			points = append(points, i)
@@ -103,93 +108,96 @@ type ruleTable struct {
 	Hysteresis        *float64       `min:"0" example:"1" help:"how far back inside the limit it resolves; by default 0 for a value, and for a share half the way to faultless"`
 }
 
-var alertingKeys, ruleKeys = settings.Describe[alertingTable](), settings.Describe[ruleTable]()
+var (
+	alertingKeys = settings.Describe[alertingTable]()
+	ruleKeys     = settings.Describe[ruleTable]()
+)
 
-func (l *loader) alerting() Alerting {
-	c := l.checker(l.singleTable("alerting"), "", "[alerting]")
+// limitKeys has the kind of rule that each key of a limit makes.
+var limitKeys = []struct{ key, kind string }{
+	{"above", Threshold},
+	{"below", Threshold},
+	{"failure_rate_above", FailureRate},
+	{"completeness_below", Completeness},
+}
+
+func (l *loader) loadAlerting() {
+	builtIn := l.vocabulary.builtInAlerts()
+	c := l.doc.singleTable("alerting")
 	var t alertingTable
-	c.decode(c.split(withChoices(alertingKeys, "off", l.vocabulary.builtInAlerts()), &wire.Description{}), &t)
-	a := Alerting{Off: t.Off, DownAfter: t.DownAfter, OutputAfter: t.OutputAfter, DiskFree: t.DiskFree}
+	c.read(withChoices(alertingKeys, "off", builtIn), &t)
+
+	alerting := Alerting{Off: t.Off, DownAfter: t.DownAfter, OutputAfter: t.OutputAfter, DiskFree: t.DiskFree}
 	if len(t.IgnoreDevices) > 0 {
-		a.Ignored = new(Select(t.IgnoreDevices...))
-		if devices, whole := l.config.deviceNames(); whole {
-			l.mistakes = append(l.mistakes, a.Ignored.unmatchedAs(c.Settings, "ignore_devices", "device", devices)...)
+		alerting.Ignored = new(Select(t.IgnoreDevices...))
+		if l.config.knowsAllDevices() {
+			l.doc.add(alerting.Ignored.unmatched(c.Settings, "ignore_devices", "device", l.config.deviceNames()))
 		}
 	}
-	taken := names{}
-	for _, n := range l.tableList("alerts", "alert") {
-		a.Rules = append(a.Rules, l.rule(n, taken))
+
+	names := usedNames{}
+	for _, n := range l.doc.tableList("alerts", "alert") {
+		rule := readRule(newNamedChecker(l.doc, n, "alert", "[[alerts]]"), names, builtIn)
+		alerting.Rules = append(alerting.Rules, rule)
 	}
-	return a
+	l.config.Alerting = alerting
 }
 
 // alertNames returns the name of every alert that can fire.
 func (l *loader) alertNames() []string {
-	list := l.vocabulary.builtInAlerts()
+	names := l.vocabulary.builtInAlerts()
 	for _, r := range l.config.Alerting.Rules {
-		list = append(list, r.Name)
+		names = append(names, r.Name)
 	}
-	return list
+	return names
 }
 
-func (c *Config) deviceNames() (list []string, whole bool) {
-	whole = !c.partial
-	for _, in := range c.Inputs {
-		whole = whole && !in.partial
-		for _, d := range slices.Concat(in.Devices, in.Disabled) {
-			list = append(list, d.Name)
-		}
-	}
-	return list, whole
-}
-
-func (l *loader) rule(n *node, taken names) *Rule {
-	c := l.checker(n, "alert", "[[alerts]]")
+func readRule(c checker, names usedNames, builtIn []string) *Rule {
 	var t ruleTable
-	values := c.split(ruleKeys, &wire.Description{})
-	c.require(n, ruleKeys, "")
-	c.decode(values, &t)
-	problem := nameProblem(t.Name)
-	if slices.Contains(l.vocabulary.builtInAlerts(), t.Name) {
-		problem = "that is the name of a built-in alert, which needs no table; see [alerting] for its settings, or choose another name"
+	c.read(ruleKeys, &t)
+	invalidName := naming.Check(t.Name)
+	if slices.Contains(builtIn, t.Name) {
+		invalidName = errors.New("that is the name of a built-in alert, which needs no table; see [alerting] for its settings, or choose another name")
 	}
-	taken.claim(c, t.Name, problem)
+	names.claim(c, t.Name, invalidName)
 
 	r := &Rule{
 		Name:     t.Name,
-		Kind:     c.ruleKind(),
+		Kind:     ruleKind(c),
 		Severity: t.Severity,
 		For:      t.For,
-		settings: c.Settings,
 		Inputs:   Select(t.Inputs...),
 		Devices:  Select(t.Devices...),
 		Points:   Select(t.Points...),
-		Above:    *cmp.Or(t.Above, t.FailureRateAbove, new(math.Inf(1))),
-		Below:    *cmp.Or(t.Below, t.CompletenessBelow, new(math.Inf(-1))),
+		Above:    valueOr(cmp.Or(t.Above, t.FailureRateAbove), math.Inf(1)),
+		Below:    valueOr(cmp.Or(t.Below, t.CompletenessBelow), math.Inf(-1)),
+		settings: c.Settings,
 	}
 	switch r.Kind {
 	case Threshold:
-		r.Hysteresis = *cmp.Or(t.Hysteresis, new(0.0))
-		c.checkThreshold(r)
+		r.Hysteresis = valueOr(t.Hysteresis, 0)
+		r.checkThreshold(c)
 	case FailureRate:
-		c.checkShare(r, t, "failure_rate_above", t.FailureRateAbove, 0)
+		r.readShare(c, t, shareLimit{key: "failure_rate_above", value: t.FailureRateAbove, faultless: 0})
 	case Completeness:
-		c.checkShare(r, t, "completeness_below", t.CompletenessBelow, 1)
+		r.readShare(c, t, shareLimit{key: "completeness_below", value: t.CompletenessBelow, faultless: 1})
 	}
 	return r
 }
 
-// ruleKind goes by the keys that are given, even with a value that is refused.
-func (c checker) ruleKind() (kind string) {
-	first := ""
-	for _, pair := range [][2]string{{"above", Threshold}, {"below", Threshold}, {"failure_rate_above", FailureRate}, {"completeness_below", Completeness}} {
-		switch key := pair[0]; {
-		case !c.node.mentions(key):
-		case kind == "":
-			first = key
-			kind = pair[1]
-		case kind != pair[1]:
-			c.refuseKey(key, "cannot stand with %q; give each an [[alerts]] table of its own", first)
+// ruleKind goes by the keys that are given, even with a value that is refused. It returns "" after a mistake.
+func ruleKind(c checker) string {
+	var kind, firstKey string
+	for _, limit := range limitKeys {
+		if !c.node.mentions(limit.key) {
+			continue
+		}
+		if kind == "" {
+			kind = limit.kind
+			firstKey = limit.key
+		}
+		if limit.kind != kind {
+			c.refuseKey(limit.key, "cannot stand with %q; give each an [[alerts]] table of its own", firstKey)
 			return ""
 		}
 	}
@@ -199,76 +207,109 @@ func (c checker) ruleKind() (kind string) {
 	return kind
 }
 
-func (c checker) checkThreshold(r *Rule) {
-	if len(r.Points.patterns) == 0 {
+func (r *Rule) checkThreshold(c checker) {
+	if r.Points.selectsAll() {
 		c.refuseKey("points", `name the points that the limit is for, as in points = ["temperature"]`)
 	}
-	if c.node.fields["window"] != nil {
+	if c.node.has("window") {
 		c.refuseKey("window", `is for a failure rate or completeness; to wait before the alert fires, use "for"`)
 	}
-	if r.Below > r.Above {
+	switch {
+	case r.Below > r.Above:
 		c.refuseKey("below", "%v is more than above, %v, so every value would fire it", r.Below, r.Above)
-	} else if r.Below+r.Hysteresis > r.Above-r.Hysteresis {
+	case r.Below+r.Hysteresis > r.Above-r.Hysteresis:
 		c.refuseKey("hysteresis", "is more than half the distance between below and above, so no value would resolve it")
 	}
 }
 
-// checkShare is for a limit on a share, which is faultless at best.
-func (c checker) checkShare(r *Rule, t ruleTable, key string, limit *float64, best float64) {
-	r.Window = *cmp.Or(t.Window, new(time.Hour))
+// shareLimit is a limit on a share of a window's slots.
+type shareLimit struct {
+	key   string
+	value *float64 // nil if it was refused
+	// faultless is the share of a device that never fails.
+	faultless float64
+}
+
+// readShare sets the window and the hysteresis of a rule on a share, and checks its limit.
+func (r *Rule) readShare(c checker, t ruleTable, limit shareLimit) {
+	r.Window = valueOr(t.Window, defaultWindow)
 	if r.Window == 0 {
 		c.refuseKey("window", "must be longer than zero")
 	}
-	if c.node.fields["points"] != nil {
-		c.refuseKey("points", "is for above and below; %s is about whole devices", key)
+	if c.node.has("points") {
+		c.refuseKey("points", "is for above and below; %s is about whole devices", limit.key)
 	}
-	if limit == nil {
+	if limit.value == nil {
 		return
 	}
-	room := math.Abs(*limit - best)
-	r.Hysteresis = *cmp.Or(t.Hysteresis, new(room/2))
+
+	const roundingError = 1e-9
+	share := *limit.value
+	margin := math.Abs(share - limit.faultless)
+	r.Hysteresis = valueOr(t.Hysteresis, margin/2)
 	switch {
-	case *limit > 1 && *limit <= 100:
-		c.refuseKey(key, "is a share from 0 to 1; for %v %% write %.6g", *limit, *limit/100)
-	case *limit < 0 || *limit > 1:
-		c.refuseKey(key, "must be a share from 0 to 1, not %v", *limit)
-	case room == 1:
-		c.refuseKey(key, "no share can pass %v, so it would never fire", *limit)
-	case r.Hysteresis > room+1e-9:
-		c.refuseKey("hysteresis", "is a share too, and with more than %.6g the alert would never resolve", room)
+	case share > 1 && share <= 100:
+		c.refuseKey(limit.key, "is a share from 0 to 1; for %v %% write %.6g", share, share/100)
+	case share < 0 || share > 1:
+		c.refuseKey(limit.key, "must be a share from 0 to 1, not %v", share)
+	case margin == 1:
+		c.refuseKey(limit.key, "no share can pass %v, so it would never fire", share)
+	case r.Hysteresis > margin+roundingError:
+		c.refuseKey("hysteresis", "is a share too, and with more than %.6g the alert would never resolve", margin)
 	}
 }
 
 // checkRule reports a rule that could never fire for a device or a point that it names.
-func (c *Config) checkRule(r *Rule, layouts map[*Device]*layout) Mistakes {
-	found := c.checkSelectors(&Processor{
-		Inputs:   r.Inputs,
-		Devices:  r.Devices,
-		Points:   r.Points,
-		Settings: r.settings,
-	}, layouts)
-	numbers := false
-	texts := false
+func (c *Config) checkRule(r *Rule, layouts deviceLayouts) Mistakes {
+	selectors := &Processor{Inputs: r.Inputs, Devices: r.Devices, Points: r.Points, Settings: r.settings}
+	if mistakes := c.checkSelectors(selectors, layouts); len(mistakes) > 0 {
+		return mistakes
+	}
+
+	watched := map[*layout]bool{}
 	for _, in := range c.Inputs {
 		for _, d := range in.Devices {
-			switch {
-			case len(found) > 0 || !r.Inputs.Match(in.Name) || !r.Devices.Match(d.Name):
-			case r.Window > 0 && r.Window < in.Interval:
-				return r.settings.MistakesAt("window", fmt.Sprintf("%v holds no slot of input %q, whose interval is %v", r.Window, in.Name, in.Interval))
-			case r.Kind == FailureRate && in.Interval > 0 && r.Window/in.Interval > windowSlots:
-				return r.settings.MistakesAt("window", fmt.Sprintf("holds more than the limit of %d slots of input %q; use at most %v", windowSlots, in.Name, windowSlots*in.Interval))
-			case r.Kind == Threshold && !numbers && layouts[d] != nil:
-				for _, p := range layouts[d].points {
-					if r.Points.Match(p.Name) {
-						numbers = numbers || p.Type != sdk.String
-						texts = true
-					}
-				}
+			if !r.Inputs.Match(in.Name) || !r.Devices.Match(d.Name) {
+				continue
+			}
+			if err := r.checkWindow(in); err != nil {
+				return r.settings.MistakesAt("window", err.Error())
+			}
+			if l := layouts[d]; l != nil {
+				watched[l] = true
 			}
 		}
 	}
-	if texts && !numbers {
+	if r.Kind == Threshold && r.selectsOnlyTexts(watched) {
 		return r.settings.MistakesAt("points", "they hold text, which is neither above nor below a number")
 	}
-	return found
+	return nil
+}
+
+func (r *Rule) checkWindow(in *Input) error {
+	if r.Window > 0 && r.Window < in.Interval {
+		return fmt.Errorf("%v holds no slot of input %q, whose interval is %v", r.Window, in.Name, in.Interval)
+	}
+	if r.Kind == FailureRate && in.Interval > 0 && r.Window/in.Interval > maxWindowSlots {
+		return fmt.Errorf("holds more than the limit of %d slots of input %q; use at most %v",
+			maxWindowSlots, in.Name, maxWindowSlots*in.Interval)
+	}
+	return nil
+}
+
+// selectsOnlyTexts reports whether the rule selects some points of these layouts, and all of them hold text.
+func (r *Rule) selectsOnlyTexts(layouts map[*layout]bool) bool {
+	selectsAny := false
+	for l := range layouts {
+		for _, p := range l.points {
+			if !r.Points.Match(p.Name) {
+				continue
+			}
+			if p.Type != sdk.String {
+				return false
+			}
+			selectsAny = true
+		}
+	}
+	return selectsAny
 }

@@ -10,16 +10,17 @@ import (
 )
 
 func loadWithPager(t *testing.T, text string) (*Config, Mistakes) {
-	write(t, "p.toml", oneMeter+text)
+	writeFiles(t, "p.toml", oneMeter+text)
 	pager := &wire.Description{Kind: "output", Name: "pager", RecordKinds: []string{"event"}, EventTypes: []string{"alert"}}
 	c, mistakes := Load("p.toml", vocabulary, func(Plugins) Catalog { return append(fakeCatalog{pager}, plugins...) })
-	return c, append(mistakes, c.CheckPoints(func(*Input, *Device) []sdk.Point {
-		return []sdk.Point{{Name: "volts", Type: sdk.Float}, {Name: "serial", Type: sdk.String}}
-	})...)
+	points := []sdk.Point{{Name: "volts", Type: sdk.Float}, {Name: "serial", Type: sdk.String}}
+	pointMistakes := c.CheckPoints(func(*Input, *Device) []sdk.Point { return points })
+	return c, append(mistakes, pointMistakes...)
 }
 
 func TestAlertMistakes(t *testing.T) {
-	const rule, volts = "[[alerts]]\nname = 'x'\n", "[[alerts]]\nname = 'x'\npoints = ['volts']\n"
+	const rule = "[[alerts]]\nname = 'x'\n"
+	const volts = rule + "points = ['volts']\n"
 	for text, want := range map[string]string{
 		volts:                                                           `p.toml:4: alert "x": it has no limit`,
 		volts + "abve = 1":                                              `p.toml:7: alert "x": unknown key "abve"; did you mean "above"?`,
@@ -62,7 +63,7 @@ func TestAlertMistakes(t *testing.T) {
 func TestAlertDefaults(t *testing.T) {
 	c, mistakes := loadWithPager(t, "[[alerts]]\nname = 'x'\nfailure_rate_above = 0.2\n[[outputs.pager]]\nalerts = ['x', '*_down']\n"+
 		"[[outputs.pager]]\nname = 'all'\nevent_types = ['alert', 'tear']")
-	expect(t, mistakes)
+	expectMistakes(t, mistakes)
 	r := c.Alerting.Rules[0]
 	usual := c.Outputs[0].EventTypes
 	asked := c.Outputs[1].EventTypes

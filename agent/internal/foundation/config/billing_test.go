@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-func billingOf(t *testing.T, text string) (Billing, Mistakes) {
+func loadBilling(t *testing.T, text string) (Billing, Mistakes) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "rollcall.toml")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
@@ -20,9 +20,9 @@ func billingOf(t *testing.T, text string) (Billing, Mistakes) {
 	return LoadBilling(path)
 }
 
-func soundBilling(t *testing.T, text string) Billing {
+func mustLoadBilling(t *testing.T, text string) Billing {
 	t.Helper()
-	billing, mistakes := billingOf(t, text)
+	billing, mistakes := loadBilling(t, text)
 	if len(mistakes) > 0 {
 		t.Fatalf("%s\n%v", text, mistakes)
 	}
@@ -33,8 +33,8 @@ func soundBilling(t *testing.T, text string) Billing {
 func expectBillingMistakes(t *testing.T, cases map[string]string) {
 	t.Helper()
 	for text, want := range cases {
-		_, mistakes := billingOf(t, text)
-		if want == "" && len(mistakes) > 0 || want != "" && (len(mistakes) != 1 || !strings.Contains(mistakes.Error(), want)) {
+		_, mistakes := loadBilling(t, text)
+		if len(mistakes) > 1 || !hasPart(mistakes.Error(), want) {
 			t.Errorf("%s\ngives %q, want %q", text, mistakes.Error(), want)
 		}
 	}
@@ -60,9 +60,9 @@ func TestCalendarMistakes(t *testing.T) {
 }
 
 func TestDatesAndTimesNeedNoQuotes(t *testing.T) {
-	quoted := soundBilling(t, `calendar = { day_start = '08:00', holidays = ['2026/10/1 .. 2026-10-02'], workdays = ['2026-10-10'] }
+	quoted := mustLoadBilling(t, `calendar = { day_start = '08:00', holidays = ['2026/10/1 .. 2026-10-02'], workdays = ['2026-10-10'] }
 tariffs = [{ name = 'a', from = '2026-11-01', to = '2026-12-01' }]`)
-	bare := soundBilling(t, `calendar = { day_start = 08:00:00, holidays = [2026-10-01, 2026-10-02], workdays = [2026-10-10] }
+	bare := mustLoadBilling(t, `calendar = { day_start = 08:00:00, holidays = [2026-10-01, 2026-10-02], workdays = [2026-10-10] }
 tariffs = [{ name = 'a', from = 2026-11-01, to = 2026-12-01 }]`)
 	equal(t, bare.Calendar, quoted.Calendar)
 	equal(t, bare.Tariffs[0].Window, quoted.Tariffs[0].Window)
@@ -134,21 +134,19 @@ func TestVirtualMeterMistakes(t *testing.T) {
 		meter("a", "add = ['m']\ntags = { time = 'x' }"): "is reserved",
 	})
 
-	billing, mistakes := billingOf(t, meter("a", "add = ['b']")+meter("b", "add = ['m']\nsubtract = ['c']")+meter("c", "add = ['a']"))
+	billing, mistakes := loadBilling(t, meter("a", "add = ['b']")+meter("b", "add = ['m']\nsubtract = ['c']")+meter("c", "add = ['a']"))
 	if len(billing.VirtualMeters) > 0 || !strings.Contains(mistakes.Error(), "a → b → c → a") {
 		t.Errorf("a cycle gives %v and %v", billing.VirtualMeters, mistakes)
 	}
-	v := soundBilling(t, meter("a", "add = ['m']\nshare = 0.3\nper = ['l']\nper_point = 'parts'")).VirtualMeters[0]
+	v := mustLoadBilling(t, meter("a", "add = ['m']\nshare = 0.3\nper = ['l']\nper_point = 'parts'")).VirtualMeters[0]
 	equal(t, []string{v.Share.String(), v.PerInput}, []string{"0.3", "meters"})
 }
 
 func TestAVirtualMeterCannotTakeADevicesName(t *testing.T) {
-	l := open(os.DevNull)
-	root, _ := parseTOML("p.toml", []byte("virtual_meters = [{ name = 'main', input = 'meters', point = 'energy', add = ['m*'] }]"))
-	l.roots = []*node{root}
-	l.config.Inputs = []*Input{{Name: "meters", Devices: []*Device{{Name: "main"}}}}
-	if meters := l.virtualMeters(); len(meters) > 0 || !strings.Contains(l.mistakes.Error(), `the input "meters" has a device of that name`) {
-		t.Errorf("got %v and %v", meters, l.mistakes)
+	c, mistakes := load(t, "virtual_meters = [{ name = 'a', input = 'env', point = 'energy', add = ['m*'] }]\n"+oneMeter)
+	meters := c.Billing.VirtualMeters
+	if len(meters) > 0 || !strings.Contains(mistakes.Error(), `the input "env" has a device of that name`) {
+		t.Errorf("got %v and %v", meters, mistakes)
 	}
 }
 
@@ -157,7 +155,7 @@ var billedSources = []*sdk.Source{
 	{Input: "meters", Device: "ws-1", Points: []sdk.Point{{Name: "energy", Counter: true}}},
 }
 
-func TestDoubtsAboutBilling(t *testing.T) {
+func TestWarningsAboutBilling(t *testing.T) {
 	const loss = "[[virtual_meters]]\nname = 'loss'\ninput = 'meters'\npoint = 'energy'\nadd = ['main']\n"
 	other := strings.Replace(loss, "loss", "other", 1)
 	for text, want := range map[string]string{
@@ -175,8 +173,9 @@ func TestDoubtsAboutBilling(t *testing.T) {
 		strings.Replace(loss, "'meters'", "'m*'", 1):                                           `"m*" matches no input`,
 		"[[tariffs]]\nname = 'a'\ndays = ['holiday']":                                          "it is for holidays, and there are none",
 	} {
-		got := strings.Join(soundBilling(t, text).Warnings(billedSources, []*Input{{Name: "meters", Disabled: []*Device{{Name: "off"}}}}), "\n")
-		if !strings.Contains(got, want) || want == "" && got != "" {
+		inputs := []*Input{{Name: "meters", Disabled: []*Device{{Name: "off"}}}}
+		got := strings.Join(mustLoadBilling(t, text).Warnings(billedSources, inputs), "\n")
+		if !hasPart(got, want) {
 			t.Errorf("%s\ngives %q, want %q", text, got, want)
 		}
 	}
@@ -184,7 +183,8 @@ func TestDoubtsAboutBilling(t *testing.T) {
 
 func TestAChangedPriceOfThePastIsNoticed(t *testing.T) {
 	const peak = "[[tariffs]]\nname = 'peak'\nhours = ['08:00-11:00']\ndays = ['mon-fri']\n"
-	const one, two = peak + "price = 1\n", peak + "price = 2\n"
+	const one = peak + "price = 1\n"
+	const two = peak + "price = 2\n"
 	now := time.Date(2026, 10, 20, 4, 7, 0, 0, time.UTC)
 	for _, c := range []struct{ before, after, want string }{
 		{one, one, ""},
@@ -200,8 +200,9 @@ func TestAChangedPriceOfThePastIsNoticed(t *testing.T) {
 		{one + "to = 2020-01-01", two + "to = 2020-01-01", "at 2019-12-31 10:45"},
 		{one + "season = ['dec']", two + "season = ['dec']", "at 2025-12-31 10:45"},
 	} {
-		got := soundBilling(t, c.after).RepricingWarning(soundBilling(t, c.before), billedSources, time.FixedZone("", 8*3600), now)
-		if !strings.Contains(got, c.want) || c.want == "" && got != "" {
+		before := mustLoadBilling(t, c.before)
+		got := mustLoadBilling(t, c.after).RepricingWarning(before, billedSources, time.FixedZone("", 8*3600), now)
+		if !hasPart(got, c.want) {
 			t.Errorf("from\n%s\nto\n%s\ngives %q, want %q", c.before, c.after, got, c.want)
 		}
 	}
@@ -222,8 +223,9 @@ func TestAChangedPastOfAVirtualMeterIsNoticed(t *testing.T) {
 		loss + "from = 2026-10-21":              "its dates",
 		"":                                      "it is gone",
 	} {
-		got := strings.Join(soundBilling(t, after).RedefinitionWarnings(soundBilling(t, loss), billedSources, today), "\n")
-		if !strings.Contains(got, want) || want == "" && got != "" {
+		warnings := mustLoadBilling(t, after).RedefinitionWarnings(mustLoadBilling(t, loss), billedSources, today)
+		got := strings.Join(warnings, "\n")
+		if !hasPart(got, want) {
 			t.Errorf("%s\ngives %q, want %q", after, got, want)
 		}
 	}

@@ -8,11 +8,14 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/tariff"
 	"github.com/rollcall-agent/rollcall/internal/settings"
-	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/naming"
 )
 
 // maxDateRangeDays catches a mistyped year in a range of dates.
 const maxDateRangeDays = 366
+
+// quarterHour is the step in which days, shifts and prices can change.
+const quarterHour = 15 * time.Minute
 
 type calendarTable struct {
 	DayStart string   `default:"00:00" help:"the time at which a report's days, weeks, months and years begin, on a quarter hour"`
@@ -31,24 +34,26 @@ var (
 	shiftKeys    = settings.Describe[shiftTable]()
 )
 
-func (l *loader) calendar() calendar.Calendar {
-	c := l.checker(l.singleTable("calendar"), "", "[calendar]")
+// readCalendar reads [calendar], and those of [[shifts]] that have no mistake.
+func readCalendar(doc *document) calendar.Calendar {
+	c := doc.singleTable("calendar")
 	timesAsText(c.node, "day_start", "holidays", "workdays")
 	var t calendarTable
-	c.decode(c.split(calendarKeys, &wire.Description{}), &t)
+	c.read(calendarKeys, &t)
 
-	result := calendar.Calendar{DayStart: c.dayStart(t.DayStart)}
-	result.Holidays = c.dates("holidays", t.Holidays, nil)
-	result.Workdays = c.dates("workdays", t.Workdays, result.Holidays)
-	for _, n := range l.tableList("shifts", "shift") {
-		rule, ok := l.shift(n)
+	result := calendar.Calendar{DayStart: t.dayStart(c)}
+	result.Holidays = readDates(c, "holidays", t.Holidays, nil)
+	result.Workdays = readDates(c, "workdays", t.Workdays, result.Holidays)
+
+	for _, n := range doc.tableList("shifts", "shift") {
+		rule, ok := readShift(newNamedChecker(doc, n, "shift", "[[shifts]]"))
 		if !ok {
 			continue
 		}
 		extended := result
 		extended.Shifts = append(extended.Shifts, rule)
 		if err := extended.CheckShifts(); err != nil {
-			l.add(n.place, "%v", err)
+			doc.addf(n.place, "%v", err)
 			continue
 		}
 		result = extended
@@ -56,28 +61,31 @@ func (l *loader) calendar() calendar.Calendar {
 	return result
 }
 
-func (c checker) dayStart(text string) time.Duration {
-	start, err := time.Parse("15:04", strings.TrimSpace(text))
-	if err != nil || start.Minute()%15 != 0 {
-		c.refuseKey("day_start", `%q is not a time of day on a quarter hour, such as "08:00"`, text)
+func (t calendarTable) dayStart(c checker) time.Duration {
+	clock, err := time.Parse("15:04", strings.TrimSpace(t.DayStart))
+	start := time.Duration(clock.Hour())*time.Hour + time.Duration(clock.Minute())*time.Minute
+	if err != nil || start%quarterHour != 0 {
+		c.refuseKey("day_start", `%q is not a time of day on a quarter hour, such as "08:00"`, t.DayStart)
 		return 0
 	}
-	return time.Duration(start.Hour())*time.Hour + time.Duration(start.Minute())*time.Minute
+	return start
 }
 
-// dates reads a list of dates and ranges, none of which may be among the holidays.
-func (c checker) dates(key string, texts []string, holidays map[tariff.Date]bool) map[tariff.Date]bool {
+// readDates reads a list of dates and ranges, none of which may be among the holidays.
+func readDates(c checker, key string, texts []string, holidays map[tariff.Date]bool) map[tariff.Date]bool {
 	dates := map[tariff.Date]bool{}
 	for i, text := range texts {
 		first, last, err := parseDateRange(text)
-		for date := first; err == nil && date <= last; date++ {
-			dates[date] = true
-			if holidays[date] {
-				err = fmt.Errorf("%s is also a holiday; take it out of one of the lists", date)
-			}
-		}
 		if err != nil {
 			c.refuseItem(key, i, err)
+			continue
+		}
+		for date := first; date <= last; date++ {
+			dates[date] = true
+			if holidays[date] {
+				c.refuseItem(key, i, fmt.Errorf("%s is also a holiday; take it out of one of the lists", date))
+				break
+			}
 		}
 	}
 	return dates
@@ -92,60 +100,66 @@ func parseDateRange(text string) (first, last tariff.Date, err error) {
 	last, lastErr := tariff.ParseDate(lastText)
 	switch {
 	case firstErr != nil || lastErr != nil:
-		err = fmt.Errorf(`%q is not a date or a range of them, such as "2027-01-01" or "2026-10-01..2026-10-07"`, text)
+		return 0, 0, fmt.Errorf(`%q is not a date or a range of them, such as "2027-01-01" or "2026-10-01..2026-10-07"`, text)
 	case last < first:
-		err = fmt.Errorf("%q ends before it begins", text)
+		return 0, 0, fmt.Errorf("%q ends before it begins", text)
 	case last-first >= maxDateRangeDays:
-		err = fmt.Errorf("%q is longer than the limit of %d days; check its years", text, maxDateRangeDays)
+		return 0, 0, fmt.Errorf("%q is longer than the limit of %d days; check its years", text, maxDateRangeDays)
 	}
-	return first, last, err
+	return first, last, nil
 }
 
-func (l *loader) shift(n *node) (calendar.ShiftRule, bool) {
-	before := len(l.mistakes)
-	c := l.checker(n, "shift", "[[shifts]]")
+// readShift reports false if the table has a mistake.
+func readShift(c checker) (calendar.ShiftRule, bool) {
+	mistakesBefore := len(c.doc.mistakes)
 	var t shiftTable
-	values := c.split(shiftKeys, &wire.Description{})
-	c.require(n, shiftKeys, "")
-	c.decode(values, &t)
-	if problem := nameProblem(t.Name); problem != "" {
-		c.refuseKey("name", "%s", problem)
+	c.read(shiftKeys, &t)
+	if err := naming.Check(t.Name); err != nil {
+		c.refuseKey("name", "%v", err)
 	}
 	var hours tariff.Spans
-	if len(t.Hours) > 0 {
-		hours = c.spans("hours", t.Hours, tariff.ParseHours)
+	if len(t.Hours) > 0 { // An empty list does not mean all hours here. NewShiftRule refuses it.
+		hours = readSpans(c, "hours", t.Hours, tariff.ParseHours)
 	}
-	days := c.spans("days", t.Days, tariff.ParseDays)
-	if len(l.mistakes) > before {
+	days := readSpans(c, "days", t.Days, tariff.ParseDays)
+	if len(c.doc.mistakes) > mistakesBefore {
 		return calendar.ShiftRule{}, false
 	}
+
 	rule, err := calendar.NewShiftRule(t.Name, hours, days)
 	if err != nil {
 		c.refuseKey("hours", "%v", err)
+		return calendar.ShiftRule{}, false
 	}
-	return rule, err == nil
+	return rule, true
 }
 
-// spans reads a list of hours, days or seasons.
-func (c checker) spans(key string, texts []string, parse func(string) (tariff.Span, error)) (list tariff.Spans) {
-	if c.node.fields[key] != nil && len(texts) == 0 {
+// readSpans reads a list of hours, days or seasons.
+func readSpans(c checker, key string, texts []string, parse func(string) (tariff.Span, error)) tariff.Spans {
+	if c.node.has(key) && len(texts) == 0 {
 		c.refuseKey(key, "is empty; leave it out to mean all")
 	}
+	var spans tariff.Spans
 	for i, text := range texts {
 		span, err := parse(text)
 		if err != nil {
 			c.refuseItem(key, i, err)
 		}
-		list = append(list, span)
+		spans = append(spans, span)
 	}
-	return list
+	return spans
 }
 
-// refuseItem refuses one item of a list, unless it has been already.
-func (c checker) refuseItem(key string, index int, err error) {
-	if item := c.node.fields[key].items[index]; !item.reported {
-		c.refuse(item, fmt.Sprintf("%s[%d]", key, index), err.Error())
+// readOptionalDate returns the zero date if the key is not given. whyNoTime explains the refusal of a time of day.
+func readOptionalDate(c checker, key, text, whyNoTime string) tariff.Date {
+	if !c.node.has(key) {
+		return 0
 	}
+	date, err := tariff.ParseDate(text)
+	if err != nil {
+		c.refuseKey(key, "%v; %s", err, whyNoTime)
+	}
+	return date
 }
 
 // timesAsText lets these keys hold TOML's own dates and times, which have no quotes.

@@ -1,5 +1,11 @@
 // Package config reads a pipeline, checks it against each plugin's description
 // of its settings, and remembers where every setting stands.
+//
+// Start with [Load]. A document (document.go) parses the files into nodes, which know their lines. A checker
+// (checker.go) compares one table with the description of its keys, which for the core's own are in keys.go.
+// Each section of a pipeline then has a file that turns its checked tables into part of a [Config].
+//
+// Loading goes on after a mistake, so that the user sees all of them at once, and each only once.
 package config
 
 import (
@@ -23,11 +29,12 @@ type Config struct {
 	// Secrets are the values that nothing may show.
 	Secrets []string
 
-	folder folder
-	agent  *Settings
-	fleet  *Settings
-	// partial is set when a mistake may have hidden an input or its name.
-	partial bool
+	folder     folder
+	fileTexts  *fileTexts
+	agentTable *Settings
+	fleetTable *Settings
+	// incomplete is set when a mistake may have hidden an input or its name.
+	incomplete bool
 }
 
 // Agent is the [agent] table, with defaults applied and paths made absolute.
@@ -70,8 +77,8 @@ type Input struct {
 	Disabled                  []*Device
 	Columns                   []Column // of devices_file
 
-	// partial is set when a mistake may have hidden a device or its name.
-	partial bool
+	// incomplete is set when a mistake may have hidden a device or its name.
+	incomplete bool
 }
 
 // Stream is an [[inputs.<type>]] table whose plugin sends streams.
@@ -95,14 +102,14 @@ type Device struct {
 
 	// parent is as it was typed.
 	parent string
-	// ownPoints is set for a disabled device that may have other points than its input's other devices.
-	ownPoints bool
+	// mayHaveOwnPoints is set for a disabled device that may have other points than its input's other devices.
+	mayHaveOwnPoints bool
 }
 
 // Column says what a column of a device list became.
 type Column struct {
 	Header string
-	Became string // such as `the setting unit_id` or `the tag room`
+	Became string // such as `the setting address` or `the tag room`
 }
 
 // Processor is one [[processors.<type>]] table.

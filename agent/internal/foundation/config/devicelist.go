@@ -9,121 +9,165 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/table"
 )
 
-// listedDevices adds a device for each row of a devices_file. A row becomes
-// the table that the user could have written, and is checked as one.
-func (il *inputLoader) listedDevices(path, encoding string) {
-	keys := append([]*wire.Setting{lookup(deviceKeys, "name")}, il.plugin.Settings...)
-	file := il.loader.folder.show(path)
-	t := il.readList(path, file, table.Options{
-		Encoding: encoding,
-		Known:    append(allHeaders(keys), allMeterHeaders()...),
-		Comments: true,
-	})
-	if t == nil {
-		il.in.partial = true
-		return
+// deviceList reads an input's devices_file. Each row becomes the table
+// that the user could have written in TOML, and is checked as one.
+type deviceList struct {
+	builder *inputBuilder
+	doc     *document
+	file    string // as the user would type it
+	// keys are the settings that a column can give: the device's name, and the plugin's.
+	keys []*wire.Setting
+
+	table   *table.Table
+	columns []listColumn
+	// missingKeys are required, and have been reported because no column gives them.
+	missingKeys []string
+}
+
+func addListedDevices(b *inputBuilder, path, encoding string) {
+	l := &deviceList{
+		builder: b,
+		doc:     b.doc,
+		file:    b.doc.folder.displayPath(path),
+		keys:    append([]*wire.Setting{lookup(deviceKeys, "name")}, b.plugin.Settings...),
 	}
-	for _, p := range t.Problems {
-		il.loader.add(place{file, p.Line}, "%s", p.Message)
-		il.in.partial = true
-	}
-	header := place{file, t.Header.Line}
-	if !hasHeader(t, keys) {
-		// This may be no header but a row, with a password in it, so its cells are not shown.
-		il.loader.add(header, `no column is called "name"; the header needs one for the devices' names, with commas, semicolons or tabs between the columns`)
-		il.in.partial = true
-		return
-	}
-	if len(t.Rows) == 0 && len(t.Problems) == 0 && len(il.in.Devices)+len(il.in.Disabled) == 0 {
-		il.loader.add(header, "there is no device under the header")
-		il.in.partial = true
-	}
-	columns := il.columns(t, keys, header)
-	lacking := il.lackingColumns(t, columns, keys, header)
-	if slices.Contains(lacking, "name") {
-		il.in.partial = true
-		return
-	}
-	if problem := il.sizeProblem(t, columns); problem != "" {
-		il.loader.add(place{file, 0}, "%s", problem)
-		il.in.partial = true
-		return
-	}
-	il.decimal = t.Decimal
-	earlier := len(il.loader.mistakes)
-	for _, row := range t.Rows {
-		if len(il.loader.mistakes)-earlier >= maxListMistakes {
-			il.loader.add(place{file, row.Line}, "%s", restUnread)
-			il.in.partial = true
-			return
-		}
-		il.listedDevice(t, columns, lacking, row.Cells, place{file, row.Line})
+	if ok := l.addDevices(path, encoding); !ok {
+		b.input.incomplete = true
 	}
 }
 
-func (il *inputLoader) readList(path, file string, o table.Options) *table.Table {
-	if err := table.CheckEncoding(o.Encoding); err != nil {
-		il.refuseKey("encoding", "%v", err)
+// addDevices reports false if a mistake may have kept it from some device.
+func (l *deviceList) addDevices(path, encoding string) bool {
+	l.table = l.readTable(path, encoding)
+	if l.table == nil {
+		return false
 	}
-	if il.node.failed("encoding") {
+	for _, p := range l.table.Problems {
+		l.doc.addf(l.at(p.Line), "%s", p.Message)
+	}
+	if ok := l.readHeader(); !ok {
+		return false
+	}
+	if err := l.checkSize(); err != nil {
+		l.doc.addf(place{file: l.file}, "%v", err)
+		return false
+	}
+
+	mistakesBefore := len(l.doc.mistakes)
+	for _, row := range l.table.Rows {
+		if len(l.doc.mistakes)-mistakesBefore >= maxListMistakes {
+			l.doc.addf(l.at(row.Line), "%s", restUnreadMessage)
+			return false
+		}
+		l.addRow(row)
+	}
+	return len(l.table.Problems) == 0 && l.builder.hasDevices()
+}
+
+func (l *deviceList) at(line int) place { return place{file: l.file, line: line} }
+
+// readTable returns nil once it has reported why the file cannot be read.
+func (l *deviceList) readTable(path, encoding string) *table.Table {
+	inputTable := l.builder.table
+	if err := table.CheckEncoding(encoding); err != nil {
+		inputTable.refuseKey("encoding", "%v", err)
+	}
+	if inputTable.node.isRefused("encoding") {
 		return nil
 	}
-	t, err := readSmallFile(path, o)
-	if bad, ok := errors.AsType[*table.Error](err); ok {
-		il.loader.add(place{file, bad.Line}, "%s", bad.Message)
-	} else if err != nil {
-		il.refuseKey("devices_file", "cannot read %s: %s", file, cause(err))
+
+	known := append(allHeaders(l.keys), allMeterHeaders()...)
+	t, err := readSmallTable(path, table.Options{Encoding: encoding, Known: known, Comments: true})
+	if tableErr, ok := errors.AsType[*table.Error](err); ok {
+		l.doc.addf(l.at(tableErr.Line), "%s", tableErr.Message)
+		return nil
+	}
+	if err != nil {
+		inputTable.refuseKey("devices_file", "cannot read %s: %s", l.file, withoutPath(err))
+		return nil
 	}
 	return t
 }
 
-func readSmallFile(path string, o table.Options) (*table.Table, error) {
+func readSmallTable(path string, options table.Options) (*table.Table, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return table.ReadSmall(file, o)
+	return table.ReadSmall(file, options)
 }
 
-func (il *inputLoader) listedDevice(t *table.Table, columns []listColumn, lacking, cells []string, at place) {
+// readHeader finds out what each column holds. It reports false if the rows cannot be read without names.
+func (l *deviceList) readHeader() bool {
+	at := l.at(l.table.Header.Line)
+	if !l.hasHeader() {
+		// This may be no header but a row, with a password in it, so its cells are not shown.
+		l.doc.addf(at, `no column is called "name"; the header needs one for the devices' names, with commas, semicolons or tabs between the columns`)
+		return false
+	}
+	if len(l.table.Rows) == 0 && len(l.table.Problems) == 0 && !l.builder.hasDevices() {
+		l.doc.addf(at, "there is no device under the header")
+	}
+	for index := range l.table.Header.Cells {
+		l.addColumn(index)
+	}
+	l.reportMissingColumns()
+	return !slices.Contains(l.missingKeys, "name")
+}
+
+func (l *deviceList) addRow(row table.Row) {
+	c := newNamedChecker(l.doc, l.rowNode(row), "device", "this row")
+	mistakesBefore := len(l.doc.mistakes)
+	l.respellNumbers(c, row.Cells)
+	l.addMeterCells(c, row.Cells)
+	l.builder.addDevice(c, l.table.Decimal, mistakesBefore)
+}
+
+// rowNode returns a table with a row's settings and tags.
+func (l *deviceList) rowNode(row table.Row) *node {
+	at := l.at(row.Line)
 	tags := &node{place: at, offset: -1, fields: map[string]*node{}}
-	row := &node{place: at, fields: map[string]*node{"tags": tags}, excused: slices.Clone(lacking)}
-	for i, column := range columns {
-		cell := &node{place: at, offset: i, column: column.header, scalar: cells[i]}
+	device := &node{place: at, fields: map[string]*node{"tags": tags}, reportedMissing: slices.Clone(l.missingKeys)}
+	for i, column := range l.columns {
+		if column.intendedKey != "" {
+			device.markReportedMissing(column.intendedKey)
+			continue
+		}
+		if row.Cells[i] == "" {
+			continue // The input's value stands.
+		}
 		switch {
-		case column.meant != "":
-			row.excused = append(row.excused, column.meant)
-		case cells[i] == "": // the input's value stands
 		case column.setting != nil:
-			row.fields[column.setting.Name] = cell
+			device.fields[column.setting.Name] = l.cellNode(at, i, row.Cells[i])
 		case column.tag != "":
-			tags.fields[column.tag] = cell
+			tags.fields[column.tag] = l.cellNode(at, i, row.Cells[i])
 		}
 	}
-	c := il.loader.checker(row, "device", "this row")
-	earlierMistakes := len(il.loader.mistakes)
-	for i, column := range columns {
-		if s := column.setting; s != nil && cells[i] != "" && !s.Secret {
-			cell := row.fields[s.Name]
+	return device
+}
+
+func (l *deviceList) cellNode(at place, column int, text string) *node {
+	return &node{place: at, offset: column, column: l.columns[column].header, scalar: text}
+}
+
+// respellNumbers turns a row's numbers as a spreadsheet shows them into numbers as TOML has them.
+func (l *deviceList) respellNumbers(c checker, cells []string) {
+	for i, column := range l.columns {
+		s := column.setting
+		if s == nil || s.Secret || cells[i] == "" {
+			continue
+		}
+		cell := c.node.fields[s.Name]
+		switch s.Type {
+		case wire.Setting_INTEGER:
+			cell.scalar = table.Whole(cells[i])
+		case wire.Setting_FLOAT, wire.Setting_DURATION, wire.Setting_SIZE:
 			var err error
-			cell.scalar, err = respell(t, s.Type, cells[i])
+			cell.scalar, err = l.table.Decimal(cells[i])
 			if err != nil {
 				c.refuse(cell, s.Name, err.Error())
 			}
 		}
 	}
-	il.meterCells(c, columns, cells)
-	il.device(c, earlierMistakes)
-}
-
-// respell turns a number as a spreadsheet shows it into one as TOML has it.
-func respell(t *table.Table, typ wire.Setting_Type, cell string) (string, error) {
-	switch typ {
-	case wire.Setting_INTEGER:
-		return table.Whole(cell), nil
-	case wire.Setting_FLOAT, wire.Setting_DURATION, wire.Setting_SIZE:
-		return t.Decimal(cell)
-	}
-	return cell, nil
 }

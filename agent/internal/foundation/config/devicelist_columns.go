@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/naming"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/table"
 )
@@ -14,20 +15,34 @@ import (
 // tagPrefix makes a column a tag, whatever it is called.
 const tagPrefix = "tag:"
 
-// listColumn is what a column of a device list holds: a setting, one of the
-// core's keys, a tag, or, if it is refused, none of them.
-type listColumn struct {
-	header  string
-	setting *wire.Setting
-	tag     string
-	meant   string // the key of which a refused header is a typo
-	// meter is set for a column of ratios, parents or switches, which has no setting and no tag.
-	meter *meterColumn
-}
-
 // nameAliases are the other headers of the column of names.
 var nameAliases = []string{"device", "device name", "tag name", "meter name", "名称", "设备", "设备名", "设备名称"}
 
+// listColumn is what a column of a device list holds. At most one
+// of setting, meter and tag is set, and none if the column is refused.
+type listColumn struct {
+	header  string
+	setting *wire.Setting
+	meter   *meterColumn // for ratios, parents and switches
+	tag     string
+	// intendedKey is the key that a refused column was probably meant to give. It is not also reported as missing.
+	intendedKey string
+}
+
+// describe says what the column became, as in "the tag room".
+func (c listColumn) describe() string {
+	switch {
+	case c.meter != nil:
+		return c.meter.String()
+	case c.setting == nil:
+		return "the tag " + c.tag
+	case c.setting.Name == "name":
+		return "the device's name"
+	}
+	return "the setting " + c.setting.Name
+}
+
+// headersOf returns a setting's own name, and then its aliases.
 func headersOf(s *wire.Setting) []string {
 	if s.Name == "name" {
 		return append([]string{s.Name}, nameAliases...)
@@ -43,131 +58,188 @@ func allHeaders(keys []*wire.Setting) []string {
 	return headers
 }
 
-// settingFor prefers a setting's own name to another's alias.
-func settingFor(header string, keys []*wire.Setting) *wire.Setting {
+func hasTagPrefix(header string) bool {
+	return len(header) >= len(tagPrefix) && strings.EqualFold(header[:len(tagPrefix)], tagPrefix)
+}
+
+// tagAdvice returns the end of a message about a column, for a user who wants no more than a tag.
+func tagAdvice(header string) string {
+	return fmt.Sprintf("to keep it as a tag, call it %q", tagPrefix+table.Key(header))
+}
+
+// settingFor returns the setting that a header names, or nil. It prefers a setting's own name to another's alias.
+func (l *deviceList) settingFor(header string) *wire.Setting {
 	var found *wire.Setting
 	folded := suggest.Fold(header)
-	for _, s := range keys {
-		at := slices.IndexFunc(headersOf(s), func(h string) bool { return suggest.Fold(h) == folded })
-		if at == 0 || at > 0 && found == nil {
+	for _, s := range l.keys {
+		index := slices.IndexFunc(headersOf(s), func(h string) bool { return suggest.Fold(h) == folded })
+		isName := index == 0
+		isAlias := index > 0
+		if isName || (isAlias && found == nil) {
 			found = s
 		}
 	}
 	return found
 }
 
-func hasHeader(t *table.Table, keys []*wire.Setting) bool {
-	return slices.ContainsFunc(t.Header.Cells, func(h string) bool {
-		return settingFor(h, keys) != nil || suggest.Typo(h, []string{"name"}) != ""
+// hasHeader reports whether the table's first line names any key, and so is no row.
+func (l *deviceList) hasHeader() bool {
+	return slices.ContainsFunc(l.table.Header.Cells, func(header string) bool {
+		return l.settingFor(header) != nil || suggest.Typo(header, []string{"name"}) != ""
 	})
 }
 
-func hasTagPrefix(header string) bool {
-	return len(header) >= len(tagPrefix) && strings.EqualFold(header[:len(tagPrefix)], tagPrefix)
-}
-
-func asTag(header string) string {
-	return fmt.Sprintf("to keep it as a tag, call it %q", tagPrefix+table.Key(header))
-}
-
-// lackingColumns reports and returns the required keys that neither the list nor the input gives.
-func (il *inputLoader) lackingColumns(t *table.Table, columns []listColumn, keys []*wire.Setting, at place) []string {
-	var lacking []string
-	for _, s := range keys {
-		given := slices.ContainsFunc(columns, func(c listColumn) bool { return c.setting == s || c.meant == s.Name })
-		if !s.Required || given || s.Name != "name" && (il.node.mentions(s.Name) || !isScalar(s)) {
-			continue
-		}
-		cure := "call one " + choices(headersOf(s))
-		if s.Name != "name" {
-			cure += ", or give it on the input"
-		}
-		il.loader.add(at, "the list has no column for %s, only %q; %s", s.Name, t.Header.Cells, cure)
-		lacking = append(lacking, s.Name)
+// addColumn adds the next column, or reports it and adds one that holds nothing.
+func (l *deviceList) addColumn(index int) {
+	header := l.table.Header.Cells[index]
+	column, err := l.checkColumn(index)
+	if earlier := l.columnWithTag(column.tag); earlier != nil {
+		err = fmt.Errorf("the column %q is already the tag %s", earlier.header, column.tag)
 	}
-	return lacking
-}
-
-func (il *inputLoader) columns(t *table.Table, keys []*wire.Setting, at place) []listColumn {
-	var columns []listColumn
-	for index, header := range t.Header.Cells {
-		column, problem := il.column(header, keys)
-		earlier := slices.IndexFunc(columns, func(c listColumn) bool { return c.setting != nil && c.setting == column.setting })
-		if earlier >= 0 || problem == "" && column.setting == nil && column.meter == nil {
-			column.meant, problem = doubt(t, index, keys)
-		}
-		if earlier >= 0 && problem == "" {
-			problem = fmt.Sprintf("the column %q already gives %s; remove one, or %s", columns[earlier].header, column.setting.Name, asTag(header))
-		}
-		if i := slices.IndexFunc(columns, func(c listColumn) bool { return c.tag != "" && c.tag == column.tag }); i >= 0 {
-			problem = fmt.Sprintf("the column %q is already the tag %s", columns[i].header, column.tag)
-		}
-		switch {
-		case problem != "":
-			il.loader.add(at, "column %q: %s", header, problem)
-			column.setting = nil
-			column.tag = ""
-		case column.meter != nil:
-			il.in.Columns = append(il.in.Columns, Column{header, column.meter.String()})
-		case column.setting == nil:
-			il.in.Columns = append(il.in.Columns, Column{header, "the tag " + column.tag})
-		case column.setting.Name == "name":
-			il.in.Columns = append(il.in.Columns, Column{header, "the device's name"})
-		default:
-			il.in.Columns = append(il.in.Columns, Column{header, "the setting " + column.setting.Name})
-		}
-		columns = append(columns, column)
+	if err != nil {
+		l.doc.addf(l.at(l.table.Header.Line), "column %q: %v", header, err)
+		l.columns = append(l.columns, listColumn{header: header, intendedKey: column.intendedKey})
+		return
 	}
-	return columns
+
+	l.columns = append(l.columns, column)
+	input := l.builder.input
+	input.Columns = append(input.Columns, Column{Header: header, Became: column.describe()})
 }
 
-func (il *inputLoader) column(header string, keys []*wire.Setting) (c listColumn, problem string) {
-	c.header = header
+// checkColumn returns what a column holds, going by its header, its cells and the columns before it.
+func (l *deviceList) checkColumn(index int) (listColumn, error) {
+	column, err := l.parseHeader(l.table.Header.Cells[index])
+	if err != nil || column.meter != nil {
+		return column, err
+	}
+	earlier := l.columnWithSetting(column.setting)
+	if column.setting != nil && earlier == nil {
+		return column, nil
+	}
+
+	// It would be a tag, or it repeats a setting. Either way it may be meant for another setting.
+	column.intendedKey, err = l.checkLookalike(index)
+	if err != nil || earlier == nil {
+		return column, err
+	}
+	return column, fmt.Errorf("the column %q already gives %s; remove one, or %s",
+		earlier.header, column.setting.Name, tagAdvice(column.header))
+}
+
+func (l *deviceList) columnWithSetting(s *wire.Setting) *listColumn {
+	for i, column := range l.columns {
+		if s != nil && column.setting == s {
+			return &l.columns[i]
+		}
+	}
+	return nil
+}
+
+func (l *deviceList) columnWithTag(tag string) *listColumn {
+	for i, column := range l.columns {
+		if tag != "" && column.tag == tag {
+			return &l.columns[i]
+		}
+	}
+	return nil
+}
+
+// parseHeader returns what a column holds, going by its header alone.
+func (l *deviceList) parseHeader(header string) (listColumn, error) {
 	if hasTagPrefix(header) {
-		c.tag = strings.TrimSpace(header[len(tagPrefix):])
-		return c, columnProblem(c.tag)
+		tag := strings.TrimSpace(header[len(tagPrefix):])
+		return listColumn{header: header, tag: tag}, naming.CheckColumn(tag)
 	}
-	folded := suggest.Fold(header)
-	same := func(s *wire.Setting) bool { return suggest.Fold(s.Name) == folded }
-	wayOut := asTag(header)
-	if s := settingFor(header, keys); s != nil {
+	if s := l.settingFor(header); s != nil {
 		if !isScalar(s) {
-			c.meant = s.Name
-			return c, fmt.Sprintf("%s does not fit in a cell, so give it on the input; %s", c.meant, wayOut)
+			return listColumn{header: header, intendedKey: s.Name}, notInCellError(s.Name, header)
 		}
-		c.setting = s
-		return c, ""
+		return listColumn{header: header, setting: s}, nil
 	}
-	c.meter = il.meterColumn(header)
-	if c.meter != nil {
-		return c, ""
+	if meter := findMeterColumn(header, l.builder.deviceKeys); meter != nil {
+		return listColumn{header: header, meter: meter}, nil
 	}
-	if folded == "pick" {
-		return c, "pick does not fit in a cell, so give it on the input; " + wayOut
+	if err := checkNotCoreKey(header); err != nil {
+		return listColumn{header: header}, err
 	}
-	if folded == "tags" {
-		return c, "give each tag a column of its own; " + wayOut
+	if key, spelling := findTypo(header, l.keys); key != "" {
+		return listColumn{header: header, intendedKey: key}, fmt.Errorf("did you mean %q? If not, %s", spelling, tagAdvice(header))
 	}
-	if slices.ContainsFunc(inputKeys, same) {
-		return c, "that key is for a whole input and cannot stand on a device; " + wayOut
+	tag := tagFor(header, l.builder.tags)
+	return listColumn{header: header, tag: tag}, naming.CheckColumn(tag)
+}
+
+func notInCellError(key, header string) error {
+	return fmt.Errorf("%s does not fit in a cell, so give it on the input; %s", key, tagAdvice(header))
+}
+
+// checkNotCoreKey refuses a header that names one of the core's keys which no column can give.
+func checkNotCoreKey(header string) error {
+	folded := suggest.Fold(header)
+	switch folded {
+	case "pick":
+		return notInCellError("pick", header)
+	case "tags":
+		return fmt.Errorf("give each tag a column of its own; %s", tagAdvice(header))
 	}
-	c.meant = suggest.Typo(header, append(keysOf(keys), "ct_ratio", "pt_ratio", "multiplier", "parent", "enabled"))
-	if c.meant != "" {
-		return c, fmt.Sprintf("did you mean %q? If not, %s", c.meant, wayOut)
+	for _, s := range inputKeys {
+		if suggest.Fold(s.Name) == folded {
+			return fmt.Errorf("that key is for a whole input and cannot stand on a device; %s", tagAdvice(header))
+		}
+	}
+	return nil
+}
+
+// findTypo returns the key of which a header is probably a misspelling, and the spelling that was meant, or "".
+func findTypo(header string, keys []*wire.Setting) (key, spelling string) {
+	names := append(keysOf(keys), "ct_ratio", "pt_ratio", "multiplier", "parent", "enabled")
+	if name := suggest.Typo(header, names); name != "" {
+		return name, name
 	}
 	for _, s := range keys {
 		// Single words are left out, since "station" is as near to "section".
-		phrases := slices.DeleteFunc(slices.Clone(s.Aliases), func(alias string) bool { return !strings.Contains(alias, " ") })
+		isOneWord := func(alias string) bool { return !strings.Contains(alias, " ") }
+		phrases := slices.DeleteFunc(slices.Clone(s.Aliases), isOneWord)
 		if alias := suggest.Typo(header, phrases); alias != "" {
-			c.meant = s.Name
-			return c, fmt.Sprintf("did you mean %q? If not, %s", alias, wayOut)
+			return s.Name, alias
 		}
 	}
-	c.tag = table.Key(header)
-	for _, inherited := range slices.Sorted(maps.Keys(il.tags)) {
-		if table.Key(inherited) == table.Key(header) {
-			c.tag = inherited // so that the cell replaces it
+	return "", ""
+}
+
+// tagFor returns the tag that a header stands for. It spells one of the input's tags
+// as the input does, so that a cell replaces that tag.
+func tagFor(header string, inherited map[string]string) string {
+	key := table.Key(header)
+	tag := key
+	for _, name := range slices.Sorted(maps.Keys(inherited)) {
+		if table.Key(name) == key {
+			tag = name
 		}
 	}
-	return c, columnProblem(c.tag)
+	return tag
+}
+
+// reportMissingColumns reports the required keys that neither the list nor the input gives.
+func (l *deviceList) reportMissingColumns() {
+	for _, s := range l.keys {
+		hasColumn := slices.ContainsFunc(l.columns, func(c listColumn) bool {
+			return c.setting == s || c.intendedKey == s.Name
+		})
+		if !s.Required || hasColumn {
+			continue
+		}
+
+		advice := "call one " + formatChoices(headersOf(s))
+		if s.Name != "name" {
+			if l.builder.table.node.mentions(s.Name) || !isScalar(s) {
+				continue
+			}
+			advice += ", or give it on the input"
+		}
+		header := l.table.Header
+		l.doc.addf(l.at(header.Line), "the list has no column for %s, only %q; %s", s.Name, header.Cells, advice)
+		l.missingKeys = append(l.missingKeys, s.Name)
+	}
 }

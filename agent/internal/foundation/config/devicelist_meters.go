@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/width"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
+	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/table"
@@ -20,8 +21,8 @@ type meterColumn struct {
 	// anyRatio is set if the header names no one transformer, so that each cell must tell.
 	// The key is then that of a plain number.
 	anyRatio bool
-	// bothSides is set by a unit in the header, under which a plain number is a rating and no ratio.
-	bothSides bool
+	// needsBothSides is set by a unit in the header, under which a plain number is a rating and no ratio.
+	needsBothSides bool
 }
 
 func (m meterColumn) String() string {
@@ -64,8 +65,9 @@ var (
 	ratingUnit   = regexp.MustCompile(`^k?[av]$|primary|secondary|一次|二次`)
 )
 
-// meterColumn returns what a header gives, or nil. A key that the plugin keeps has no such headers.
-func (il *inputLoader) meterColumn(header string) *meterColumn {
+// findMeterColumn returns what a header gives, or nil. It finds only the core's
+// keys of a device, since a key that the plugin keeps has no such headers.
+func findMeterColumn(header string, coreKeys []*wire.Setting) *meterColumn {
 	folded := suggest.Fold(width.Fold.String(header))
 	remark := headerRemark.FindStringSubmatch(folded)
 	folded = headerRemark.ReplaceAllString(folded, "")
@@ -74,54 +76,56 @@ func (il *inputLoader) meterColumn(header string) *meterColumn {
 			continue
 		}
 		column := known.meterColumn
-		if lookup(il.deviceKeys, column.key) == nil || column.anyRatio && !il.hasRatioKeys() {
+		if lookup(coreKeys, column.key) == nil || (column.anyRatio && !hasRatioKeys(coreKeys)) {
 			return nil
 		}
-		column.bothSides = remark != nil && ratingUnit.MatchString(remark[1])
+		column.needsBothSides = remark != nil && ratingUnit.MatchString(remark[1])
 		return &column
 	}
 	return nil
 }
 
-func (il *inputLoader) hasRatioKeys() bool {
+func hasRatioKeys(keys []*wire.Setting) bool {
 	for _, key := range ratioKeys {
-		if lookup(il.deviceKeys, key) == nil {
+		if lookup(keys, key) == nil {
 			return false
 		}
 	}
 	return true
 }
 
-// meterCells puts a row's ratios, parent and switch into its table.
-func (il *inputLoader) meterCells(c checker, columns []listColumn, cells []string) {
-	for i, column := range columns {
+// addMeterCells puts a row's ratios, parent and switch into its table.
+func (l *deviceList) addMeterCells(c checker, cells []string) {
+	for i, column := range l.columns {
 		if column.meter == nil || cells[i] == "" {
 			continue
 		}
-		newCell := func(text string) *node {
-			return &node{place: c.node.place, offset: i, column: column.header, scalar: text}
-		}
-		texts, err := column.meter.read(cells[i], columns)
+		texts, err := column.meter.read(cells[i], l.columns)
 		if err != nil {
-			c.node.fields[column.meter.key] = newCell(cells[i])
+			c.node.fields[column.meter.key] = l.cellNode(c.node.place, i, cells[i])
 			c.refuseKey(column.meter.key, "%v", err)
+			continue
 		}
+
 		for key, text := range texts {
 			earlier := c.node.fields[key]
 			if earlier == nil {
-				c.node.fields[key] = newCell(text)
-			} else if !earlier.reported && !il.sameValue(key, earlier.scalar.(string), text) {
-				c.refuseKey(key, "the column %q gives another %s; correct one, or %s", column.header, key, asTag(column.header))
+				c.node.fields[key] = l.cellNode(c.node.place, i, text)
+				continue
+			}
+			if !earlier.refused && !isSameValue(key, earlier.scalar.(string), text, l.table.Decimal) {
+				c.refuseKey(key, "the column %q gives another %s; correct one, or %s", column.header, key, tagAdvice(column.header))
 			}
 		}
 	}
 }
 
-func (il *inputLoader) sameValue(key, a, b string) bool {
+// isSameValue compares ratios as numbers, so that 200/5 is 40, and other values as texts.
+func isSameValue(key, a, b string, decimal ratio.Decimal) bool {
 	for kind, ratioKey := range ratioKeys {
 		if key == ratioKey {
-			first, firstErr := ratio.Parse(a, kind, il.decimal)
-			second, secondErr := ratio.Parse(b, kind, il.decimal)
+			first, firstErr := ratio.Parse(a, kind, decimal)
+			second, secondErr := ratio.Parse(b, kind, decimal)
 			return firstErr == nil && secondErr == nil && first == second
 		}
 	}
@@ -130,8 +134,10 @@ func (il *inputLoader) sameValue(key, a, b string) bool {
 
 var (
 	switchWords = map[string]string{
-		"是": "true", "启用": "true", "开": "true", "√": "true", "✓": "true", "✔": "true", "enabled": "true", "enable": "true",
-		"否": "false", "停用": "false", "禁用": "false", "不启用": "false", "未启用": "false", "关": "false", "×": "false", "✗": "false", "✘": "false", "disabled": "false", "disable": "false",
+		"是": "true", "启用": "true", "开": "true", "√": "true", "✓": "true", "✔": "true",
+		"enabled": "true", "enable": "true",
+		"否": "false", "停用": "false", "禁用": "false", "不启用": "false", "未启用": "false",
+		"关": "false", "×": "false", "✗": "false", "✘": "false", "disabled": "false", "disable": "false",
 	}
 	noParent = []string{"-", "--", "–", "—", "/", "n/a", "none", "无"}
 )
@@ -146,7 +152,7 @@ func (m meterColumn) read(cell string, columns []listColumn) (map[string]string,
 		cell = table.Whole(cell)
 	case m.key == "parent" && slices.Contains(noParent, word):
 		cell = ""
-	case m.bothSides && ratio.IsNumber(cell):
+	case m.needsBothSides && ratio.IsNumber(cell):
 		return nil, fmt.Errorf(`under this header, %q may be only one side of the transformer; write both, as in "600/5", or call the column %q`, cell, m.key)
 	case m.anyRatio:
 		byKind, err := ratio.Split(cell, m.kindOfNumber(columns))
@@ -162,10 +168,10 @@ func (m meterColumn) read(cell string, columns []listColumn) (map[string]string,
 // kindOfNumber says what a plain number is in a column of any ratio. It can include a voltage
 // transformer, and so is a multiplier, unless another column accounts for that.
 func (m meterColumn) kindOfNumber(columns []listColumn) sdk.Ratio {
-	accounted := slices.ContainsFunc(columns, func(other listColumn) bool {
+	hasVoltageColumn := slices.ContainsFunc(columns, func(other listColumn) bool {
 		return other.meter != nil && (other.meter.key == "pt_ratio" || other.meter.key == "multiplier")
 	})
-	if m.key == "ct_ratio" && accounted {
+	if m.key == "ct_ratio" && hasVoltageColumn {
 		return sdk.RatioCT
 	}
 	return sdk.RatioCTPT

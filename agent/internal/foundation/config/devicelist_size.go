@@ -12,39 +12,46 @@ const (
 	maxListMistakes      = 1000
 	maxListVariableBytes = 16 << 20
 	maxListTagBytes      = 128 << 20
-	// tagOverhead is about what a tag takes in a device's map, besides its text.
-	tagOverhead = 40
+	// tagOverheadBytes is about what a tag takes in a device's map, besides its text.
+	tagOverheadBytes = 40
 )
 
-// sizeProblem says why a list would take too much memory as devices, or returns "".
-func (il *inputLoader) sizeProblem(t *table.Table, columns []listColumn) string {
-	var rowTagBytes, variableBytes int64
-	for name, value := range il.tags {
-		rowTagBytes += int64(tagOverhead + len(name) + len(value))
+// checkSize refuses a list that would take too much memory as devices.
+func (l *deviceList) checkSize() error {
+	var tagBytesPerRow int64
+	for name, value := range l.builder.tags {
+		tagBytesPerRow += int64(tagOverheadBytes + len(name) + len(value))
 	}
-	for _, column := range columns {
+	for _, column := range l.columns {
 		if column.tag != "" {
-			rowTagBytes += int64(tagOverhead + len(column.tag))
+			tagBytesPerRow += int64(tagOverheadBytes + len(column.tag))
 		}
 	}
-	if rowTagBytes*int64(len(t.Rows)) > maxListTagBytes {
-		return fmt.Sprintf("the tags of its %d devices take more than the limit of %d MiB; use fewer or shorter tags", len(t.Rows), maxListTagBytes>>20)
+	rows := len(l.table.Rows)
+	if tagBytesPerRow*int64(rows) > maxListTagBytes {
+		return fmt.Errorf("the tags of its %d devices take more than the limit of %d MiB; use fewer or shorter tags",
+			rows, maxListTagBytes>>20)
 	}
+	return checkVariableBytes(l.table.Rows, l.doc.folder)
+}
 
+func checkVariableBytes(rows []table.Row, f folder) error {
+	var total int64
 	lengths := map[string]int{}
-	for _, row := range t.Rows {
+	for _, row := range rows {
 		for _, cell := range row.Cells {
-			for _, variable := range reference.FindAllString(cell, -1) {
-				if _, known := lengths[variable]; !known {
-					text, _ := il.loader.folder.expand(variable) // a mistake in it is reported with its row
+			for _, variable := range variablePattern.FindAllString(cell, -1) {
+				if _, ok := lengths[variable]; !ok {
+					text, _ := f.expand(variable) // A mistake in it is reported with its row.
 					lengths[variable] = len(text)
 				}
-				variableBytes += int64(lengths[variable])
-				if variableBytes > maxListVariableBytes {
-					return fmt.Sprintf("by line %d, the ${…} in its cells stand for more than the limit of %d MiB; give a long value once, on the input", row.Line, maxListVariableBytes>>20)
+				total += int64(lengths[variable])
+				if total > maxListVariableBytes {
+					return fmt.Errorf("by line %d, the ${…} in its cells stand for more than the limit of %d MiB; give a long value once, on the input",
+						row.Line, maxListVariableBytes>>20)
 				}
 			}
 		}
 	}
-	return ""
+	return nil
 }

@@ -6,11 +6,13 @@ import (
 	"testing"
 
 	"github.com/rollcall-agent/rollcall/internal/settings"
+	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
 const listed = "[[inputs.meter]]\ndevices_file = 'd.csv'\n"
 
-func describeDevices(in *Input) (list []string) {
+func describeDevices(in *Input) []string {
+	var list []string
 	for _, d := range in.Devices {
 		list = append(list, fmt.Sprintf("%s %v %s", d.Name, d.Tags, d.Settings.JSON()))
 	}
@@ -41,7 +43,7 @@ func TestOrdinaryColumnsAreTags(t *testing.T) {
 	equal(t, describeDevices(in), []string{`a map[area:3 line:2 model:6 room:1 room_id:7 unit:kWh zone:4] {"address":"x"}`})
 }
 
-func TestADoubtfulColumnIsATagOnceThatIsSaid(t *testing.T) {
+func TestALookalikeColumnIsATagOnceThatIsSaid(t *testing.T) {
 	in := mustLoad(t, listed, "d.csv", "name,address,tag:ct_ratio,tag:bus_address,Factor\na,x,40,2,1").Inputs[0]
 	equal(t, describeDevices(in), []string{`a map[bus_address:2 ct_ratio:40 factor:1] {"address":"x"}`})
 }
@@ -62,7 +64,7 @@ func TestHeadersGoByAPluginsAliases(t *testing.T) {
 		UnitID  int    `aliases:"slave id,站号" lookalikes:"address$"`
 	}
 	loadList := func(list string) (*Config, Mistakes) {
-		write(t, "p.toml", listed, "d.csv", list)
+		writeFiles(t, "p.toml", listed, "d.csv", list)
 		return Load("p.toml", vocabulary, func(Plugins) Catalog {
 			return fakeCatalog{{Kind: "input", Name: "meter", Settings: settings.Describe[aliased]()}}
 		})
@@ -75,11 +77,11 @@ func TestHeadersGoByAPluginsAliases(t *testing.T) {
 		equal(t, describeDevices(c.Inputs[0]), []string{`a map[] {"address":"x","unit_id":7}`})
 	}
 	_, mistakes := loadList("name,ip,Salve ID\na,x,7")
-	expect(t, mistakes, `d.csv:1: column "Salve ID": did you mean "slave id"?`)
+	expectMistakes(t, mistakes, `d.csv:1: column "Salve ID": did you mean "slave id"?`)
 	_, mistakes = loadList("name,ip,address\na,x,High Street")
-	expect(t, mistakes, `d.csv:1: column "address": the column "ip" already gives address`)
+	expectMistakes(t, mistakes, `d.csv:1: column "address": the column "ip" already gives address`)
 	_, mistakes = loadList("name,ip,address\na,x,7")
-	expect(t, mistakes, `d.csv:1: column "address": it holds small numbers; if they are each device's unit_id`)
+	expectMistakes(t, mistakes, `d.csv:1: column "address": it holds small numbers; if they are each device's unit_id`)
 }
 
 func TestDeviceListInANamedEncoding(t *testing.T) {
@@ -87,16 +89,16 @@ func TestDeviceListInANamedEncoding(t *testing.T) {
 	equal(t, mustLoad(t, listed+"encoding = 'GBK'", "d.csv", gbk).Inputs[0].Devices[0].Name, "电表")
 
 	_, mistakes := load(t, listed, "d.csv", gbk)
-	expect(t, mistakes, "d.csv:2: the text is not valid UTF-8; save the file as UTF-8, or set encoding")
+	expectMistakes(t, mistakes, "d.csv:2: the text is not valid UTF-8; save the file as UTF-8, or set encoding")
 
 	_, mistakes = load(t, listed+"encoding = 'ansi'", "d.csv", gbk)
-	expect(t, mistakes, `p.toml:3: input "meter": encoding: "ansi" is not a known encoding`)
+	expectMistakes(t, mistakes, `p.toml:3: input "meter": encoding: "ansi" is not a known encoding`)
 }
 
 func TestDeviceListIsNamedAsTheUserWouldTypeIt(t *testing.T) {
-	write(t, "conf/p.toml", listed, "conf/d.csv", "")
+	writeFiles(t, "conf/p.toml", listed, "conf/d.csv", "")
 	_, mistakes := Load("conf/p.toml", vocabulary, catalog)
-	expect(t, mistakes, filepath.Join("conf", "d.csv")+": the file is empty")
+	expectMistakes(t, mistakes, filepath.Join("conf", "d.csv")+": the file is empty")
 }
 
 func TestMistakeInADeviceList(t *testing.T) {
@@ -135,7 +137,26 @@ func TestMistakeInADeviceList(t *testing.T) {
 	} {
 		t.Run(list, func(t *testing.T) {
 			_, mistakes := load(t, listed, "d.csv", list)
-			expect(t, mistakes, "d.csv:"+want)
+			expectMistakes(t, mistakes, "d.csv:"+want)
 		})
+	}
+}
+
+func TestOnlyAPluginSaysWhichHeadersLookLikeItsSetting(t *testing.T) {
+	for _, c := range []struct{ lookalikes, cells, want string }{
+		{"", "7", ""},
+		{"^id$", "7", `column "ID": it holds small numbers; if they are each device's node_id`},
+		{"^id$", "128", ""},
+		{"^id$", "TBD", ""},
+		{"(id", "7", `cannot be used: the lookalikes of its setting "node_id" are not valid`},
+	} {
+		setting := &wire.Setting{Name: "node_id", Type: wire.Setting_INTEGER, Max: new(127.0), Lookalikes: c.lookalikes}
+		writeFiles(t, "p.toml", listed, "d.csv", "name,ID\na,"+c.cells)
+		_, mistakes := Load("p.toml", vocabulary, func(Plugins) Catalog {
+			return fakeCatalog{{Kind: "input", Name: "meter", Settings: []*wire.Setting{setting}}}
+		})
+		if !hasPart(mistakes.Error(), c.want) {
+			t.Errorf("%+v: got %q", c, mistakes.Error())
+		}
 	}
 }

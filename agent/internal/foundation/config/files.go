@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -21,7 +20,8 @@ const maxFileBytes = 16 << 20
 
 // folder is what a pipeline's paths are relative to.
 type folder struct {
-	typed, absolute string
+	typed    string // as the user gave it
+	absolute string
 }
 
 func (f folder) resolve(path string) string {
@@ -31,8 +31,8 @@ func (f folder) resolve(path string) string {
 	return filepath.Join(f.absolute, path)
 }
 
-// show spells an absolute path as the user would type it.
-func (f folder) show(path string) string {
+// displayPath spells an absolute path as the user would type it.
+func (f folder) displayPath(path string) string {
 	if relative, err := filepath.Rel(f.absolute, path); err == nil && filepath.IsLocal(relative) {
 		return filepath.Join(f.typed, relative)
 	}
@@ -45,7 +45,9 @@ func listFiles(path string) ([]string, folder, error) {
 	if err != nil {
 		return nil, folder{}, err
 	}
-	files, f := []string{path}, folder{typed: filepath.Dir(path)}
+
+	files := []string{path}
+	f := folder{typed: filepath.Dir(path)}
 	if info.IsDir() {
 		f.typed = path
 		files, err = tomlFiles(path)
@@ -64,8 +66,9 @@ func tomlFiles(dir string) ([]string, error) {
 	}
 	var files []string
 	for _, e := range entries {
-		// Editors keep their locks and drafts in hidden files.
-		if name := e.Name(); !e.IsDir() && !strings.HasPrefix(name, ".") && strings.EqualFold(filepath.Ext(name), ".toml") {
+		name := e.Name()
+		isHidden := strings.HasPrefix(name, ".") // Editors keep their locks and drafts in hidden files.
+		if !e.IsDir() && !isHidden && strings.EqualFold(filepath.Ext(name), ".toml") {
 			files = append(files, filepath.Join(dir, name))
 		}
 	}
@@ -83,12 +86,14 @@ func readTOML(file string) (*node, Mistakes) {
 	return parseTOML(file, text)
 }
 
+// readText returns a file's text as UTF-8. A byte-order mark, which it drops, may say that the file is UTF-16.
 func readText(file string) ([]byte, error) {
 	f, err := os.Open(file)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
+
 	data, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
 	if err != nil {
 		return nil, err
@@ -101,30 +106,27 @@ func readText(file string) ([]byte, error) {
 }
 
 func unreadable(file string, err error) Mistakes {
-	return Mistakes{{File: file, Message: "cannot read the pipeline: " + cause(err)}}
+	return Mistakes{{File: file, Message: "cannot read the pipeline: " + withoutPath(err)}}
 }
 
-// cause leaves out the path, which a mistake already names.
-func cause(err error) string {
+// withoutPath returns an error's text without the path, which a mistake already names.
+func withoutPath(err error) string {
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
 		return e.Err.Error()
 	}
 	return err.Error()
 }
 
-// checksum tells one content of a file from another. It is "" for what is no file.
-func (l *loader) checksum(path string) string {
-	if _, known := l.checksums[path]; !known {
-		l.checksums[path], _ = Checksum(path) // the plugin says what is wrong with the file
-	}
-	return l.checksums[path]
-}
-
 // Checksum returns the SHA-256 of a regular file, in hex.
 func Checksum(path string) (string, error) {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return "", cmp.Or(err, fmt.Errorf("%s is not a file", path))
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", err
 	}
+	if !info.Mode().IsRegular() {
+		return "", fmt.Errorf("%s is not a file", path)
+	}
+
 	f, err := os.Open(path)
 	if err != nil {
 		return "", err

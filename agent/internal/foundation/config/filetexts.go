@@ -10,6 +10,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/secret"
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/naming"
 )
 
 // fileTexts is what ${file:PATH} has put into settings, and messages must not show.
@@ -37,7 +38,7 @@ func (f *fileTexts) list() []string { return slices.Sorted(maps.Keys(f.texts)) }
 
 // FileTexts returns what ${file:PATH} has put into settings. It leaves out the
 // texts that serve only as names, tags and the like, which records show anyway.
-func (c *Config) FileTexts() []string { return c.agent.fileTexts.list() }
+func (c *Config) FileTexts() []string { return c.fileTexts.list() }
 
 // CommandWords returns, by type of input, the arguments that the texts of files can become in its
 // commands. Many are plain words, so masking them in what other plugins say would only garble that.
@@ -59,22 +60,22 @@ var commandKey = regexp.MustCompile(`^(command|args\[\d+\])$`)
 var shownSetting = regexp.MustCompile(`^(site|member|timezone|takes_over|tags\..*|parent|(inputs|devices|points|pick|alerts|ignore_devices)\[\d+\]|(points\[\d+\]\.)?(name|unit))$`)
 
 // noteFileTexts remembers the texts that files have given to a setting, whose whole text is expanded.
-func (c checker) noteFileTexts(s *wire.Setting, path, expanded string, texts []string) {
-	if !s.Secret && isShown(s, path, expanded) {
+func (s *Settings) noteFileTexts(key *wire.Setting, path, expanded string, texts []string) {
+	if !key.Secret && isShown(key, path, expanded) {
 		return
 	}
 	for _, text := range texts {
 		if text == "" || isPort(path, expanded, text) {
 			continue
 		}
-		c.fileTexts.add(text)
-		c.fileTexts.add(secret.WordAround(expanded, text))
+		s.fileTexts.add(text)
+		s.fileTexts.add(secret.WordAround(expanded, text))
 		if addressKey.MatchString(path) {
-			c.fileTexts.add(strings.ToLower(text)) // as a plugin may spell a host name
+			s.fileTexts.add(strings.ToLower(text)) // A plugin may spell a host name so.
 		}
 		if commandKey.MatchString(path) {
 			for _, word := range secret.CommandWords(text) {
-				c.commandWords = append(c.commandWords, word, secret.WordAround(expanded, word))
+				s.commandWords = append(s.commandWords, word, secret.WordAround(expanded, word))
 			}
 		}
 	}
@@ -83,11 +84,11 @@ func (c checker) noteFileTexts(s *wire.Setting, path, expanded string, texts []s
 // isShown reports whether a setting is no secret by its nature. A text that
 // cannot be a name, such as one of several lines, may be from the wrong file.
 func isShown(s *wire.Setting, path, expanded string) bool {
-	switch {
-	case s.Type == wire.Setting_BOOLEAN, s.Type == wire.Setting_DURATION, s.Type == wire.Setting_SIZE, len(s.Choices) > 0:
-		return true // and a text that does not fit is refused without being shown
+	hasFixedForm := s.Type == wire.Setting_BOOLEAN || s.Type == wire.Setting_DURATION || s.Type == wire.Setting_SIZE
+	if hasFixedForm || len(s.Choices) > 0 {
+		return true // A text that does not fit is refused without being shown.
 	}
-	return shownSetting.MatchString(path) && textProblem(expanded) == ""
+	return shownSetting.MatchString(path) && naming.CheckText(expanded) == nil
 }
 
 var (
@@ -104,5 +105,8 @@ func isPort(path, expanded, text string) bool {
 	if address, err := url.Parse(expanded); err == nil && address.Port() == text {
 		return true
 	}
-	return portKey.MatchString(path) || addressKey.MatchString(path) && strings.HasSuffix(expanded, ":"+text)
+	if portKey.MatchString(path) {
+		return true
+	}
+	return addressKey.MatchString(path) && strings.HasSuffix(expanded, ":"+text)
 }

@@ -34,7 +34,8 @@ func TestWhichTextsOfFilesAreMasked(t *testing.T) {
 		{&wire.Setting{Type: wire.Setting_BOOLEAN}, "ignore_error", "true", "true", nil},
 	} {
 		texts := &fileTexts{}
-		checker{Settings: &Settings{fileTexts: texts}}.noteFileTexts(c.setting, c.path, c.expanded, []string{c.fromFile})
+		owner := &Settings{fileTexts: texts}
+		owner.noteFileTexts(c.setting, c.path, c.expanded, []string{c.fromFile})
 		if got := texts.list(); !slices.Equal(got, c.want) {
 			t.Errorf("%s = %q masks %q, want %q", c.path, c.expanded, got, c.want)
 		}
@@ -63,7 +64,7 @@ func TestMistakesShowNoFilesText(t *testing.T) {
 func TestMistakesThatAreLeftOutStayCounted(t *testing.T) {
 	var mistakes Mistakes
 	for line := range 2*maxMistakes + 50 {
-		mistakes = append(mistakes, place{"list.csv", line + 1}.mistake("wrong"))
+		mistakes = append(mistakes, place{file: "list.csv", line: line + 1}.mistake("wrong"))
 		if line == maxMistakes+20 { // the core's own are bounded before the plugins add theirs
 			mistakes = mistakes.Sorted()
 		}

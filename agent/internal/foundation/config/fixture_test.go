@@ -61,7 +61,8 @@ var plugins = fakeCatalog{
 
 type fakeCatalog []*wire.Description
 
-func (c fakeCatalog) Names(kind string) (list []string) {
+func (c fakeCatalog) Names(kind string) []string {
+	var list []string
 	for _, d := range c {
 		if d.Kind == kind {
 			list = append(list, d.Name)
@@ -81,18 +82,29 @@ func (c fakeCatalog) Describe(kind, name string) (*wire.Description, error) {
 
 func catalog(Plugins) Catalog { return plugins }
 
+// hasPart reports whether got contains want. An empty want stands for no text at all.
+func hasPart(got, want string) bool {
+	if want == "" {
+		return got == ""
+	}
+	return strings.Contains(got, want)
+}
+
 // oneMeter is a valid input of three lines, to which a case adds its own.
 const oneMeter = `[[inputs.meter]]
 name = "env"
 devices = [{ name = "a", address = "x" }]
 `
 
-// write makes the files, given as name and content, in a new working folder.
-func write(t *testing.T, files ...string) {
+// writeFiles makes the files, given as name and content, in a new working folder.
+func writeFiles(t *testing.T, files ...string) {
 	t.Helper()
 	t.Chdir(t.TempDir())
 	for i := 0; i < len(files); i += 2 {
-		if err := errors.Join(os.MkdirAll(filepath.Dir(files[i]), 0o700), os.WriteFile(files[i], []byte(files[i+1]), 0o600)); err != nil {
+		if err := os.MkdirAll(filepath.Dir(files[i]), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(files[i], []byte(files[i+1]), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -100,7 +112,7 @@ func write(t *testing.T, files ...string) {
 
 func load(t *testing.T, pipeline string, files ...string) (*Config, Mistakes) {
 	t.Helper()
-	write(t, append(files, "p.toml", pipeline)...)
+	writeFiles(t, append(files, "p.toml", pipeline)...)
 	return Load("p.toml", vocabulary, catalog)
 }
 
@@ -122,8 +134,8 @@ func absolute(t *testing.T, path string) string {
 	return path
 }
 
-// expect wants exactly these mistakes, each given by its beginning.
-func expect(t *testing.T, mistakes Mistakes, want ...string) {
+// expectMistakes wants exactly these mistakes, each given by its beginning.
+func expectMistakes(t *testing.T, mistakes Mistakes, want ...string) {
 	t.Helper()
 	got := mistakes.Sorted()
 	ok := len(got) == len(want)

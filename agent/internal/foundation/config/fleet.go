@@ -1,21 +1,17 @@
 package config
 
 import (
-	"cmp"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/rollcall-agent/rollcall/internal/settings"
-	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/naming"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/tlsconfig"
 )
 
@@ -28,6 +24,9 @@ type Fleet struct {
 	Username  string   `example:"\"rollcall\"" help:"etcd's user"`
 	Password  string   `secret:"true" example:"\"${ETCD_PASSWORD}\"" help:"the user's password"`
 	TLS       EtcdTLS  `toml:"tls" help:"how etcd is trusted, and how to prove who is calling"`
+
+	// site is that of [agent]. It is part of what makes the agent this member, so a reload cannot change it either.
+	site string
 }
 
 // EtcdTLS is the files that etcdctl takes as --cacert, --cert and --key.
@@ -41,69 +40,77 @@ var fleetKeys = settings.Describe[Fleet]()
 
 // Load reads the files anew, so that a renewed certificate needs no restart. With none it returns nil.
 func (t EtcdTLS) Load() (*tls.Config, error) {
-	if t == (EtcdTLS{}) {
+	if !t.isSet() {
 		return nil, nil
 	}
-	var c tls.Config
-	if t.Cert != "" || t.Key != "" {
-		if t.Cert == "" || t.Key == "" {
-			return nil, errors.New("cert and key go together")
-		}
+	if (t.Cert == "") != (t.Key == "") {
+		return nil, errors.New("cert and key go together")
+	}
+
+	config := &tls.Config{}
+	if t.Cert != "" {
 		pair, err := tls.LoadX509KeyPair(t.Cert, t.Key)
 		if err != nil {
 			return nil, fmt.Errorf("reading cert and key: %w", err)
 		}
-		c.Certificates = append(c.Certificates, pair)
+		config.Certificates = []tls.Certificate{pair}
 	}
-	if t.CA == "" {
-		return &c, nil
+	if t.CA != "" {
+		authorities, err := tlsconfig.LoadAuthorities(t.CA)
+		if err != nil {
+			return nil, err
+		}
+		config.RootCAs = authorities
 	}
-	authorities, err := tlsconfig.LoadAuthorities(t.CA)
-	if err != nil {
-		return nil, err
-	}
-	c.RootCAs = authorities
-	return &c, nil
+	return config, nil
 }
+
+func (t EtcdTLS) isSet() bool { return t != EtcdTLS{} }
 
 // LoadMember reads only what it takes to reach a fleet: [agent] with its token, and [fleet].
 func LoadMember(path string) (Agent, *Fleet, Mistakes) {
-	l := open(path)
-	return l.agent(), l.fleet(), l.mistakes.Sorted()
+	doc := openDocument(path)
+	agent := readAgent(doc.singleTable("agent"), withAccess)
+	fleet, _ := readFleet(doc, agent.Site)
+	return agent, fleet, doc.mistakes.Sorted()
 }
 
-func (l *loader) inFleet() bool {
-	return slices.ContainsFunc(l.roots, func(root *node) bool { return root.fields["fleet"] != nil })
-}
-
-func (l *loader) fleet() *Fleet {
-	if !l.inFleet() {
-		return nil
+// loadFleet reads [fleet], and lets the other members in at the address that it advertises.
+func (l *loader) loadFleet() {
+	l.config.Fleet, l.config.fleetTable = readFleet(l.doc, l.config.Agent.Site)
+	if l.config.Fleet == nil {
+		return
 	}
-	c := l.checker(l.singleTable("fleet"), "", "[fleet]")
-	f := &Fleet{}
-	l.config.fleet = c.Settings
-	values := c.split(fleetKeys, &wire.Description{})
-	c.require(c.node, fleetKeys, "")
-	c.decode(values, f)
+	if host, ok := l.config.Fleet.advertisedHost(); ok {
+		access := &l.config.Agent.Access
+		access.Hosts = append(access.Hosts, strings.ToLower(host))
+		access.enableTLSIfRemote(host)
+	}
+}
+
+// readFleet returns the table and where it stands, or nils if the pipeline has none.
+func readFleet(doc *document, site string) (*Fleet, *Settings) {
+	if !doc.hasSection("fleet") {
+		return nil, nil
+	}
+	c := doc.singleTable("fleet")
+	f := &Fleet{site: site}
+	c.read(fleetKeys, f)
+	f.Prefix = strings.TrimSuffix(f.Prefix, "/") + "/"
+	if f.Member == "" {
+		f.Member, _ = os.Hostname() // Without one the name stays empty, which is refused.
+	}
+	f.check(c)
+	return f, c.Settings
+}
+
+func (f *Fleet) check(c checker) {
 	if len(f.Endpoints) == 0 {
 		c.refuseKey("endpoints", "must name at least one of etcd's addresses")
 	}
-	secure := func(endpoint string) bool {
-		return strings.HasPrefix(endpoint, "https://") || f.TLS != EtcdTLS{} && !strings.HasPrefix(endpoint, "http://")
-	}
-	logsIn := f.Username != "" && f.Password != ""
 	for _, endpoint := range f.Endpoints {
-		switch address := strings.TrimPrefix(strings.TrimPrefix(endpoint, "https://"), "http://"); {
-		case endpoint == "": // a refused item
-		case !isHostPort(address) || strings.ContainsAny(address, "@/"):
-			c.refuseKey("endpoints", `each must be a host and a port, such as "10.0.0.5:2379" or "https://etcd-1:2379"`)
-		case !secure(endpoint) && f.TLS != EtcdTLS{}:
-			c.refuseKey("endpoints", "%q would not use tls; write https://", endpoint)
-		case secure(endpoint) != secure(f.Endpoints[0]): // the client goes by the first
-			c.refuseKey("endpoints", "either all begin with https://, or none")
-		case logsIn && !secure(endpoint) && !strings.HasPrefix(endpoint, "http://") && !isLoopbackAddress(address):
-			c.refuseKey("endpoints", "the password would reach %q unencrypted; write https:// before it, or http:// to allow that", endpoint)
+		if err := f.checkEndpoint(endpoint); err != nil {
+			c.refuseKey("endpoints", "%v", err)
 		}
 	}
 	if _, err := f.TLS.Load(); err != nil {
@@ -111,22 +118,54 @@ func (l *loader) fleet() *Fleet {
 	}
 	if f.Username == "" && f.Password != "" {
 		c.refuseKey("password", "it needs a username")
-	} else if f.Username != "" && f.Password == "" {
+	}
+	if f.Username != "" && f.Password == "" {
 		c.refuseKey("password", "a username needs a password")
 	}
-	host, _ := os.Hostname() // without one, the name is empty, which is refused
-	f.Member = cmp.Or(f.Member, host)
-	if nameProblem(f.Member) != "" {
-		c.refuseKey("member", "%s", nameProblem(f.Member))
+	if err := naming.Check(f.Member); err != nil {
+		c.refuseKey("member", "%v", err)
 	}
-	if advertised, _, err := net.SplitHostPort(f.Advertise); f.Advertise != "" && (advertised == "" || !isHostPort(f.Advertise)) {
+	if _, ok := f.advertisedHost(); !ok && f.Advertise != "" {
 		c.refuseKey("advertise", `%q is not a host and a port, such as "10.0.0.11:8470"`, f.Advertise)
-	} else if access := &l.config.Agent.Access; err == nil {
-		access.Hosts = append(access.Hosts, strings.ToLower(advertised))
-		access.reachableAt(advertised)
 	}
-	f.Prefix = strings.TrimSuffix(f.Prefix, "/") + "/"
-	return f
+}
+
+func (f *Fleet) checkEndpoint(endpoint string) error {
+	if endpoint == "" {
+		return nil // An item that was refused is empty.
+	}
+	address := strings.TrimPrefix(strings.TrimPrefix(endpoint, "https://"), "http://")
+	if !isHostPort(address) || strings.ContainsAny(address, "@/") {
+		return errors.New(`each must be a host and a port, such as "10.0.0.5:2379" or "https://etcd-1:2379"`)
+	}
+
+	usesTLS := f.usesTLS(endpoint)
+	if !usesTLS && f.TLS.isSet() {
+		return fmt.Errorf("%q would not use tls; write https://", endpoint)
+	}
+	if usesTLS != f.usesTLS(f.Endpoints[0]) { // etcd's client goes by the first.
+		return errors.New("either all begin with https://, or none")
+	}
+
+	sendsPassword := f.Username != "" && f.Password != ""
+	allowsPlainText := strings.HasPrefix(endpoint, "http://") || isLoopbackAddress(address)
+	if sendsPassword && !usesTLS && !allowsPlainText {
+		return fmt.Errorf("the password would reach %q unencrypted; write https:// before it, or http:// to allow that", endpoint)
+	}
+	return nil
+}
+
+func (f *Fleet) usesTLS(endpoint string) bool {
+	if strings.HasPrefix(endpoint, "https://") {
+		return true
+	}
+	return f.TLS.isSet() && !strings.HasPrefix(endpoint, "http://")
+}
+
+// advertisedHost reports false if Advertise is empty or not valid.
+func (f *Fleet) advertisedHost() (string, bool) {
+	host, _, err := net.SplitHostPort(f.Advertise)
+	return host, err == nil && host != "" && isHostPort(f.Advertise)
 }
 
 func isLoopbackAddress(address string) bool {
@@ -137,32 +176,24 @@ func isLoopbackAddress(address string) bool {
 // serialPort matches the names that a link on a machine's own port has.
 var serialPort = regexp.MustCompile(`^/dev/|^(?i)(\\\\\.\\)?COM\d+$`)
 
-// Warnings returns what works for an agent alone, and probably not for a member that listens at this address and has these links.
-func (f *Fleet) Warnings(listen string, links []string) (doubts []string) {
-	elsewhere := func(address string) bool {
-		host, _, err := net.SplitHostPort(address[strings.LastIndex(address, "/")+1:])
-		return err == nil && host != "localhost" && !net.ParseIP(host).IsLoopback()
-	}
-	if slices.ContainsFunc(f.Endpoints, elsewhere) && f.Advertise == "" && !elsewhere(listen) {
-		doubts = append(doubts, "members on other machines cannot reach this one, so their status, gaps and reports will lack its records; set `listen` and `token` in [agent]")
+// Warnings returns what works for an agent alone, and probably
+// not for a member that listens at this address and has these links.
+func (f *Fleet) Warnings(listen string, links []string) []string {
+	var warnings []string
+	if slices.ContainsFunc(f.Endpoints, isRemoteAddress) && f.Advertise == "" && !isRemoteAddress(listen) {
+		warnings = append(warnings, "members on other machines cannot reach this one, so their status, gaps and reports will lack its records; set `listen` and `token` in [agent]")
 	}
 	for _, link := range links {
 		if serialPort.MatchString(link) {
-			doubts = append(doubts, fmt.Sprintf("link %s: any member of the fleet may be given it, so that port must lead to the same devices on all of them", link))
+			warnings = append(warnings, fmt.Sprintf("link %s: any member of the fleet may be given it, so that port must lead to the same devices on all of them", link))
 		}
 	}
-	return doubts
+	return warnings
 }
 
-func (c *Config) fleetUnchanged(running *Config) Mistakes {
-	if reflect.DeepEqual(c.Fleet, running.Fleet) && (c.Fleet == nil || c.Agent.Site == running.Agent.Site) {
-		return nil
-	}
-	return cmp.Or(c.fleet, c.agent).MistakesAt("", "a change to [fleet], or to the site of a fleet's member, takes a restart")
-}
-
-// Portable is [Settings.Fingerprint] without the pipeline's folder, and so the same on another machine.
-func (c *Config) PortableFingerprint(s *Settings) string {
-	folder, _ := json.Marshal(c.folder.absolute + string(filepath.Separator)) // a string
-	return strings.ReplaceAll(s.Fingerprint(), strings.TrimSuffix(string(folder), `"`), `"`)
+// isRemoteAddress reports whether host:port, with or without a scheme, can involve another machine.
+func isRemoteAddress(address string) bool {
+	withoutScheme := address[strings.LastIndex(address, "/")+1:]
+	host, _, err := net.SplitHostPort(withoutScheme)
+	return err == nil && host != "localhost" && !net.ParseIP(host).IsLoopback()
 }

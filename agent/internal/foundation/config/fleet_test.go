@@ -24,13 +24,14 @@ func TestMistakesInTheFleet(t *testing.T) {
 		"endpoints = ['a:2379'], tls = { cert = 'own.pem' }":   "go together",
 		"endpoints = ['a:2379'], tls = { ca = 'missing.pem' }": "missing.pem",
 	} {
-		if _, mistakes := load(t, "fleet = { "+keys+" }\n"+oneMeter); len(mistakes) != 1 || !strings.Contains(mistakes.Error(), want) {
+		_, mistakes := load(t, "fleet = { "+keys+" }\n"+oneMeter)
+		if len(mistakes) != 1 || !strings.Contains(mistakes.Error(), want) {
 			t.Errorf("%s: want one mistake with %q, got %v", keys, want, mistakes)
 		}
 	}
 }
 
-func TestDoubtsAboutAMember(t *testing.T) {
+func TestWarningsAboutAMember(t *testing.T) {
 	for _, c := range []struct{ listen, endpoint, link, want string }{
 		{"127.0.0.1:8470", "https://etcd:2379", "meter:502", "cannot reach this one"},
 		{"127.0.0.1:8470", "localhost:2379", "meter:502", ""},
@@ -40,7 +41,8 @@ func TestDoubtsAboutAMember(t *testing.T) {
 	} {
 		pipeline := fmt.Sprintf("agent = { listen = %q, token = 'sixteen-characters' }\nfleet = { endpoints = [%q] }\n", c.listen, c.endpoint)
 		loaded := mustLoad(t, pipeline+oneMeter)
-		if got := strings.Join(loaded.Fleet.Warnings(loaded.Agent.Listen, []string{c.link}), "\n"); !strings.Contains(got, c.want) || c.want == "" && got != "" {
+		warnings := loaded.Fleet.Warnings(loaded.Agent.Listen, []string{c.link})
+		if got := strings.Join(warnings, "\n"); !hasPart(got, c.want) {
 			t.Errorf("%+v: %q", c, got)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/naming"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/table"
 )
 
@@ -17,168 +18,214 @@ const (
 	maxDefaultTimeout = 3 * time.Second
 )
 
-// inputLoader builds one input and its devices.
-type inputLoader struct {
-	checker
-	in     *Input
+// inputBuilder adds the devices to one input.
+type inputBuilder struct {
+	doc    *document
+	table  checker // of the input's own table
+	input  *Input
 	plugin *wire.Description
-	tags   map[string]string
-	taken  names
-	// deviceKeys are the core's keys of a device, less those that the plugin keeps.
-	deviceKeys []*wire.Setting
-	// defaults is what the input says of all its devices.
-	defaults meterValues
-	// decimal reads the numbers of the file that the devices now come from.
-	decimal ratio.Decimal
+	// deviceKeys are the core's keys of a device, less those that the plugin keeps for itself.
+	deviceKeys  []*wire.Setting
+	deviceNames usedNames
+
+	// tags and meter are what the input says of all its devices.
+	tags  map[string]string
+	meter meterValues
 }
 
-func (l *loader) input(p pluginTable) {
-	c := l.checker(p.node, "input", fmt.Sprintf("input %q", p.typ))
-	values := c.split(withoutKeptKeys(inputKeys, p.plugin), p.plugin)
+// tomlDecimal reads a number that stands in TOML, where no list shows what a comma means.
+var tomlDecimal = new(table.Table).Decimal
+
+func (l *loader) loadInput(p pluginTable) {
+	c := newNamedChecker(l.doc, p.node, "input", fmt.Sprintf("input %q", p.typ))
+	values := c.split(withoutPluginsMeterKeys(inputKeys, p.plugin), p.plugin)
 	t := inputTable{Name: p.typ}
 	c.decode(values, &t)
-	l.nameInput(c, t.Name)
-	in := &Input{Type: p.typ, Name: t.Name, DemoteAfter: t.DemoteAfter, Refresh: t.Refresh, Settings: c.Settings}
-	in.Interval, in.Offset, in.Timeout = c.timing(t)
-	il := &inputLoader{checker: c, in: in, plugin: p.plugin, tags: c.mergeTags(nil, values), taken: names{}}
-	il.deviceKeys = withoutKeptKeys(deviceKeys, p.plugin)
-	il.decimal = new(table.Table).Decimal
-	il.defaults = il.meterValues(c, values, meterValues{enabled: true})
-	il.inlineDevices()
+	l.claimInputName(c, t.Name)
+
+	input := &Input{Type: p.typ, Name: t.Name, DemoteAfter: t.DemoteAfter, Refresh: t.Refresh, Settings: c.Settings}
+	input.Interval, input.Offset, input.Timeout = t.timing(c)
+	b := &inputBuilder{
+		doc:         l.doc,
+		table:       c,
+		input:       input,
+		plugin:      p.plugin,
+		deviceKeys:  withoutPluginsMeterKeys(deviceKeys, p.plugin),
+		deviceNames: usedNames{},
+		tags:        mergeTags(c, nil, values),
+		meter:       meterValues{enabled: true}.override(c, values, tomlDecimal),
+	}
+	b.addInlineDevices()
 	if p.plugin == nil {
 		return
 	}
+
 	if t.DevicesFile != "" {
-		il.listedDevices(t.DevicesFile, t.Encoding)
+		addListedDevices(b, t.DevicesFile, t.Encoding)
 	}
-	in.partial = in.partial || c.node.failed("devices") || c.node.failed("devices_file")
-	if len(in.Devices)+len(in.Disabled) == 0 && !in.partial {
-		c.refuseKey("devices", "there is no device; give devices or devices_file")
-		in.partial = true
-	}
-	il.requireSettings()
-	il.findCommon()
-	l.config.Inputs = append(l.config.Inputs, in)
+	b.requireDevice()
+	b.requireSettings()
+	c.inputOnlyKeys = b.inputOnlyKeys()
+	l.config.Inputs = append(l.config.Inputs, input)
 }
 
-func (l *loader) nameInput(c checker, name string) {
-	if !l.inputNames.claim(c, name, inputNameProblem(name)) {
-		l.config.partial = true
+func (l *loader) claimInputName(c checker, name string) {
+	if !l.inputNames.claim(c, name, naming.CheckInput(name)) {
+		l.config.incomplete = true
 	}
 }
 
-func (c checker) timing(t inputTable) (interval, offset, timeout time.Duration) {
+// timing returns usable values even for those that it refuses.
+func (t inputTable) timing(c checker) (interval, offset, timeout time.Duration) {
 	interval = min(max(t.Interval, minInterval), maxInterval)
 	if interval != t.Interval {
 		c.refuseKey("interval", "must be from 100ms to 24h, not %s", t.Interval)
 	}
-	if t.Offset < interval {
+
+	switch {
+	case t.Offset < interval:
 		offset = t.Offset
-	} else if !c.node.failed("interval") {
+	case !c.node.isRefused("interval"):
 		c.refuseKey("offset", "must be less than the interval of %s, not %s", interval, t.Offset)
 	}
-	timeout = min(interval, maxDefaultTimeout)
-	switch {
-	case t.Timeout == nil:
-	case *t.Timeout == 0:
+
+	defaultTimeout := min(interval, maxDefaultTimeout)
+	timeout = valueOr(t.Timeout, defaultTimeout)
+	if timeout == 0 {
 		c.refuseKey("timeout", "must be longer than zero")
-	default:
-		timeout = *t.Timeout
+		timeout = defaultTimeout
 	}
 	return interval, offset, timeout
 }
 
-// mergeTags returns the inherited tags, changed by those among the table's values.
-func (c checker) mergeTags(inherited map[string]string, values map[string]any) map[string]string {
-	own, _ := values["tags"].(map[string]any)
-	tags := make(map[string]string, len(inherited)+len(own))
+// mergeTags returns the inherited tags, changed by those among a table's values.
+func mergeTags(c checker, inherited map[string]string, values map[string]any) map[string]string {
+	given, _ := values["tags"].(map[string]any)
+	tags := make(map[string]string, len(inherited)+len(given))
 	maps.Copy(tags, inherited)
-	for name, v := range own {
+	for name, v := range given {
 		value, _ := v.(string)
-		problem := columnProblem(name)
-		if problem == "" {
-			problem = textProblem(value)
+		if err := checkTag(name, value); err != nil {
+			c.refuse(c.node.fields["tags"].fields[name], "tags", err.Error())
+			continue
 		}
-		switch {
-		case problem != "":
-			c.refuse(c.node.fields["tags"].fields[name], "tags", problem)
-		case value == "":
+		if value == "" {
 			delete(tags, name)
-		default:
+		} else {
 			tags[name] = value
 		}
 	}
 	return tags
 }
 
-func (il *inputLoader) inlineDevices() {
-	list := il.node.fields["devices"]
-	if list == nil || !il.wantList(list, "devices") {
+func checkTag(name, value string) error {
+	if err := naming.CheckColumn(name); err != nil {
+		return err
+	}
+	return naming.CheckText(value)
+}
+
+func (b *inputBuilder) addInlineDevices() {
+	list := b.table.node.fields["devices"]
+	if list == nil || !b.table.requireList(list, "devices") {
 		return
 	}
 	for i, n := range list.items {
-		if path := fmt.Sprintf("devices[%d]", i); il.wantTable(n, path) {
-			il.device(il.loader.checker(n, "device", il.subject+": "+path), len(il.loader.mistakes))
-		} else {
-			il.in.partial = true
+		path := itemPath("devices", i)
+		if !b.table.requireTable(n, path) {
+			b.input.incomplete = true
+			continue
 		}
+		c := newNamedChecker(b.doc, n, "device", b.table.subject+": "+path)
+		b.addDevice(c, tomlDecimal, len(b.doc.mistakes))
 	}
 }
 
-// device adds a device, before which the pipeline had so many mistakes.
-func (il *inputLoader) device(c checker, earlierMistakes int) {
-	c.input = il.Settings
-	values := c.split(il.deviceKeys, il.plugin)
+// addDevice checks a device's table and adds the device. Its file spells numbers as decimal reads
+// them. mistakesBefore is how many mistakes the pipeline had before any were found in this device.
+func (b *inputBuilder) addDevice(c checker, decimal ratio.Decimal, mistakesBefore int) {
+	c.input = b.input.Settings
+	values := c.split(b.deviceKeys, b.plugin)
 	name, _ := values["name"].(string)
-	own := il.meterValues(c, values, il.defaults)
-	d := &Device{Name: name, Settings: c.Settings, Meter: own.ratios, Pick: own.pick, parent: own.parent}
-	if !own.enabled && !c.node.failed("enabled") {
-		// A spare's row is often unfinished, and a retired meter's can have its successor's name.
-		il.loader.mistakes = il.loader.mistakes[:earlierMistakes]
-		d.ownPoints = il.mayHaveOwnPoints(c.node)
-		il.in.Disabled = append(il.in.Disabled, d)
+	meter := b.meter.override(c, values, decimal)
+	d := &Device{Name: name, Settings: c.Settings, Meter: meter.ratios, Pick: meter.pick, parent: meter.parent}
+
+	if !meter.enabled && !c.node.isRefused("enabled") {
+		// Its mistakes do not count: a spare's row is often unfinished, and a retired meter's can have its successor's name.
+		b.doc.mistakes = b.doc.mistakes[:mistakesBefore]
+		d.mayHaveOwnPoints = b.mayChangePoints(c.node)
+		b.input.Disabled = append(b.input.Disabled, d)
 		return
 	}
+
 	c.require(c.node, deviceKeys, "")
-	if !il.taken.claim(c, name, nameProblem(name)) {
-		il.in.partial = true
+	if !b.deviceNames.claim(c, name, naming.Check(name)) {
+		b.input.incomplete = true
 	}
-	d.Tags = c.mergeTags(il.tags, values)
-	il.loader.mistakes = append(il.loader.mistakes, d.settleMultiplier()...)
-	il.in.Devices = append(il.in.Devices, d)
+	d.Tags = mergeTags(c, b.tags, values)
+	b.doc.add(d.reconcileMultiplier())
+	b.input.Devices = append(b.input.Devices, d)
+}
+
+// mayChangePoints reports whether a device's table has a key that can give it other points than its neighbors.
+func (b *inputBuilder) mayChangePoints(device *node) bool {
+	for _, s := range b.plugin.GetSettings() {
+		if device.mentions(s.Name) && (!isScalar(s) || s.Type == wire.Setting_PATH) {
+			return true
+		}
+	}
+	return device.mentions("pick")
+}
+
+func (b *inputBuilder) hasDevices() bool {
+	return len(b.input.Devices) > 0 || len(b.input.Disabled) > 0
+}
+
+func (b *inputBuilder) requireDevice() {
+	if b.table.node.isRefused("devices") || b.table.node.isRefused("devices_file") {
+		b.input.incomplete = true
+	}
+	if !b.hasDevices() && !b.input.incomplete {
+		b.table.refuseKey("devices", "there is no device; give devices or devices_file")
+		b.input.incomplete = true
+	}
 }
 
 // requireSettings reports a required setting that stands on neither the input
 // nor a device: once if every device lacks it, and otherwise for each that does.
-func (il *inputLoader) requireSettings() {
-	for _, s := range il.plugin.Settings {
-		if !s.Required || il.node.mentions(s.Name) || len(il.in.Devices) == 0 {
+func (b *inputBuilder) requireSettings() {
+	if len(b.input.Devices) == 0 {
+		return
+	}
+	for _, s := range b.plugin.Settings {
+		if !s.Required || b.table.node.mentions(s.Name) {
 			continue
 		}
-		if !il.onSomeDevice(s.Name) {
-			il.refuseKey(s.Name, "%s; give it on the input or on each device", missing(s))
+		if !b.isOnSomeDevice(s.Name) {
+			b.table.refuseKey(s.Name, "%s; give it on the input or on each device", missingMessage(s))
 			continue
 		}
-		for _, d := range il.in.Devices {
+		for _, d := range b.input.Devices {
 			if !d.Settings.node.mentions(s.Name) {
-				checker{d.Settings, il.loader}.refuseKey(s.Name, "%s", missing(s))
+				c := checker{Settings: d.Settings, doc: b.doc}
+				c.refuseKey(s.Name, "%s", missingMessage(s))
 			}
 		}
 	}
 }
 
-// findCommon notes what is the input's to give, so that a lack of points is
+// inputOnlyKeys returns what is the input's to give, so that a lack of points is
 // one mistake, however many devices there are.
-func (il *inputLoader) findCommon() {
+func (b *inputBuilder) inputOnlyKeys() []string {
 	keys := []string{"points"}
-	for _, s := range il.plugin.Settings {
+	for _, s := range b.plugin.Settings {
 		if !isScalar(s) {
 			keys = append(keys, s.Name)
 		}
 	}
-	il.common = slices.DeleteFunc(keys, il.onSomeDevice)
+	return slices.DeleteFunc(keys, b.isOnSomeDevice)
 }
 
-func (il *inputLoader) onSomeDevice(key string) bool {
-	return slices.ContainsFunc(il.in.Devices, func(d *Device) bool { return d.Settings.node.mentions(key) })
+func (b *inputBuilder) isOnSomeDevice(key string) bool {
+	return slices.ContainsFunc(b.input.Devices, func(d *Device) bool { return d.Settings.node.mentions(key) })
 }

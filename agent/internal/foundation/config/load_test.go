@@ -20,8 +20,13 @@ devices = [{ name = "a", address = "x" }]
 [[outputs.file]]
 path = "-"`)
 	equal(t, fmt.Sprint(c.Agent), fmt.Sprint(Agent{
-		Site: "default", DataDir: absolute(t, "data"), Timezone: time.Local, Retention: math.MaxInt64, MaxDisk: 1e10, StreamShare: 0.5,
-		Backfill: Backfill{24 * time.Hour, 50, 5, "best_quality"},
+		Site:        "default",
+		DataDir:     absolute(t, "data"),
+		Timezone:    time.Local,
+		Retention:   math.MaxInt64,
+		MaxDisk:     1e10,
+		StreamShare: 0.5,
+		Backfill:    Backfill{Window: 24 * time.Hour, Rate: 50, MaxAttempts: 5, OnConflict: "best_quality"},
 	}))
 	in := c.Inputs[0]
 	out := c.Outputs[0]
@@ -72,16 +77,16 @@ points = [7, { name = "v", register = 1, scale = "x" }]`)
 }
 
 func TestFolder(t *testing.T) {
-	write(t,
+	writeFiles(t,
 		"conf/1.toml", "[[processors.rate]]\n[[processors.range]]\nmin = 1\n[[processors.rate]]\n"+oneMeter,
 		"conf/2.toml", "[agent]\nplugin_dirs = ['bin']\nconcurrency = 80\ntimezone = 'Asia/Shanghai'\n[[processors.range]]\nmin = 2",
 		"conf/.draft.toml", "?", "conf/notes.txt", "?")
 	var dirs []string
-	c, mistakes := Load("conf", vocabulary, func(where Plugins) Catalog {
-		dirs = where.Dirs
+	c, mistakes := Load("conf", vocabulary, func(configured Plugins) Catalog {
+		dirs = configured.Dirs
 		return plugins
 	})
-	expect(t, mistakes)
+	expectMistakes(t, mistakes)
 	var chain []string
 	for _, p := range c.Processors {
 		chain = append(chain, p.Type+string(p.Settings.JSON()))
@@ -92,21 +97,21 @@ func TestFolder(t *testing.T) {
 }
 
 func TestMistakesAcrossAFolder(t *testing.T) {
-	write(t,
+	writeFiles(t,
 		"conf/a.toml", "[agent]\n"+oneMeter,
 		"conf/b.toml", oneMeter+"[agent]\n[[outputs.file]]\npath = '-'\ninputs = ['in-c']",
 		"conf/c.toml", "[[inputs.meter]]\nname = in-c")
 	_, mistakes := Load("conf/", vocabulary, catalog)
 	a := filepath.Join("conf", "a.toml")
 	b := filepath.Join("conf", "b.toml")
-	expect(t, mistakes,
+	expectMistakes(t, mistakes,
 		b+`:2: input "env": name: the name is already used at `+a+":3",
 		b+":4: [agent] is already at "+a+":1",
 		filepath.Join("conf", "c.toml")+":2: not valid TOML")
 }
 
 func TestNothingToParse(t *testing.T) {
-	write(t, "empty/notes.txt", "", "bad.toml", "?", "huge.toml", "")
+	writeFiles(t, "empty/notes.txt", "", "bad.toml", "?", "huge.toml", "")
 	if err := os.Truncate("huge.toml", maxFileBytes+1); err != nil {
 		t.Fatal(err)
 	}
@@ -118,9 +123,9 @@ func TestNothingToParse(t *testing.T) {
 	} {
 		c, mistakes := Load(path, vocabulary, catalog)
 		equal(t, c == nil, true)
-		expect(t, mistakes, want)
+		expectMistakes(t, mistakes, want)
 		_, mistakes = LoadAgent(path)
-		expect(t, mistakes, want)
+		expectMistakes(t, mistakes, want)
 	}
 }
 
@@ -132,19 +137,19 @@ func TestWaysOfSavingTOML(t *testing.T) {
 	}
 	for _, saved := range []string{"\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), wide} {
 		c, mistakes := load(t, saved)
-		expect(t, mistakes, `p.toml:6: input "env": unknown key "gian"`)
+		expectMistakes(t, mistakes, `p.toml:6: input "env": unknown key "gian"`)
 		equal(t, c.Agent.Site, "Köln")
 	}
 }
 
 func TestLoadAgentMindsOnlyItsOwnTable(t *testing.T) {
-	write(t, "p.toml", "[agent]\ndata_dir = 'store'\n[[outputs.unknown]]\ntoken = '${ROLLCALL_UNSET}'", "typo.toml", "[agnet]\ndata_dir = 'store'")
+	writeFiles(t, "p.toml", "[agent]\ndata_dir = 'store'\n[[outputs.unknown]]\ntoken = '${ROLLCALL_UNSET}'", "typo.toml", "[agnet]\ndata_dir = 'store'")
 	agent, mistakes := LoadAgent("p.toml")
-	expect(t, mistakes)
+	expectMistakes(t, mistakes)
 	equal(t, agent.DataDir, absolute(t, "store"))
 
 	_, mistakes = LoadAgent("typo.toml")
-	expect(t, mistakes, `typo.toml:1: unknown table "agnet"; did you mean "agent"?`)
+	expectMistakes(t, mistakes, `typo.toml:1: unknown table "agnet"; did you mean "agent"?`)
 }
 
 func TestExpand(t *testing.T) {
@@ -170,7 +175,7 @@ func TestExpand(t *testing.T) {
 	}
 }
 
-func fleet(n int) string {
+func manyDevices(n int) string {
 	var b strings.Builder
 	b.WriteString("[[inputs.meter]]\ndevices = [\n")
 	for i := 1; i <= n; i++ {
@@ -181,7 +186,7 @@ func fleet(n int) string {
 
 func BenchmarkLoad10000Devices(b *testing.B) {
 	path := filepath.Join(b.TempDir(), "p.toml")
-	if err := os.WriteFile(path, []byte(fleet(10_000)), 0o600); err != nil {
+	if err := os.WriteFile(path, []byte(manyDevices(10_000)), 0o600); err != nil {
 		b.Fatal(err)
 	}
 	for b.Loop() {
@@ -192,7 +197,7 @@ func BenchmarkLoad10000Devices(b *testing.B) {
 }
 
 func FuzzMistakesStandOnALineOfTheFile(f *testing.F) {
-	for _, seed := range []string{fleet(2), oneMeter + "[inputs.meter.history]\n''.a = [[1], {}]", "agent = [1]\n[[inputs]]", "[[outputs.file]]\nkinds = 1"} {
+	for _, seed := range []string{manyDevices(2), oneMeter + "[inputs.meter.history]\n''.a = [[1], {}]", "agent = [1]\n[[inputs]]", "[[outputs.file]]\nkinds = 1"} {
 		f.Add(seed)
 	}
 	path := filepath.Join(f.TempDir(), "p.toml")
@@ -205,7 +210,7 @@ func FuzzMistakesStandOnALineOfTheFile(f *testing.F) {
 			t.Error("neither a pipeline nor a mistake")
 		}
 		for _, m := range mistakes {
-			if m.Message == "" || m.File == path && m.Line > strings.Count(text, "\n")+1 {
+			if m.Message == "" || (m.File == path && m.Line > strings.Count(text, "\n")+1) {
 				t.Error(m)
 			}
 		}

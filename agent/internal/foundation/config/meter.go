@@ -38,15 +38,16 @@ var ratioKeys = map[sdk.Ratio]string{sdk.RatioCT: "ct_ratio", sdk.RatioPT: "pt_r
 // multiplierTolerance allows for a list that rounds 120 × 10000/110 to 10909.
 const multiplierTolerance = 1e-4
 
-// withoutKeptKeys leaves out of the core's keys those of meters that the plugin declares, since it keeps them.
-func withoutKeptKeys(core []*wire.Setting, plugin *wire.Description) []*wire.Setting {
+// withoutPluginsMeterKeys returns the core's keys without those keys of
+// meters that the plugin declares, since it keeps them for itself.
+func withoutPluginsMeterKeys(core []*wire.Setting, plugin *wire.Description) []*wire.Setting {
 	return slices.DeleteFunc(slices.Clone(core), func(s *wire.Setting) bool {
 		return lookup(meterKeys, s.Name) != nil && lookup(plugin.GetSettings(), s.Name) != nil
 	})
 }
 
 func withoutMeterKeys(core []*wire.Setting) []*wire.Setting {
-	return withoutKeptKeys(core, &wire.Description{Settings: meterKeys})
+	return withoutPluginsMeterKeys(core, &wire.Description{Settings: meterKeys})
 }
 
 // meterValues is a meterTable that has been read.
@@ -57,61 +58,62 @@ type meterValues struct {
 	pick    Selector
 }
 
-// meterValues returns the inherited values, changed by those that a table gives.
-func (il *inputLoader) meterValues(c checker, values map[string]any, inherited meterValues) meterValues {
-	own := inherited
-	readRatio := func(kind sdk.Ratio, target *float64) {
-		text, given := values[ratioKeys[kind]].(string)
-		if !given {
-			return
+// override returns the values, changed by those that a table gives.
+func (m meterValues) override(c checker, values map[string]any, decimal ratio.Decimal) meterValues {
+	readRatio := func(kind sdk.Ratio, inherited float64) float64 {
+		key := ratioKeys[kind]
+		text, ok := values[key].(string)
+		if !ok {
+			return inherited
 		}
-		var err error
-		*target, err = ratio.Parse(text, kind, il.decimal)
+		value, err := ratio.Parse(text, kind, decimal)
 		if err != nil {
-			c.refuseKey(ratioKeys[kind], "%v", err)
+			c.refuseKey(key, "%v", err)
 		}
+		return value
 	}
-	readRatio(sdk.RatioCT, &own.ratios.CT)
-	readRatio(sdk.RatioPT, &own.ratios.PT)
-	readRatio(sdk.RatioCTPT, &own.ratios.Multiplier)
-	if parent, given := values["parent"].(string); given {
-		own.parent = parent
+	m.ratios.CT = readRatio(sdk.RatioCT, m.ratios.CT)
+	m.ratios.PT = readRatio(sdk.RatioPT, m.ratios.PT)
+	m.ratios.Multiplier = readRatio(sdk.RatioCTPT, m.ratios.Multiplier)
+
+	if parent, ok := values["parent"].(string); ok {
+		m.parent = parent
 	}
-	if enabled, given := values["enabled"].(bool); given {
-		own.enabled = enabled
+	if enabled, ok := values["enabled"].(bool); ok {
+		m.enabled = enabled
 	}
-	if items, given := values["pick"].([]any); given {
+	if items, ok := values["pick"].([]any); ok {
 		patterns := make([]string, len(items))
 		for i, item := range items {
-			patterns[i], _ = item.(string) // a refused one is empty
+			patterns[i], _ = item.(string) // One that was refused stays empty.
 		}
-		own.pick = Select(patterns...)
+		m.pick = Select(patterns...)
 	}
-	return own
+	return m
 }
 
 // MeterFingerprint changes with the device's ratios, parent and pick. It is empty if it has none of them.
 func (d *Device) MeterFingerprint() string {
-	if d.Meter.Equal(&sdk.Meter{}) && len(d.Pick.patterns) == 0 {
+	if d.Meter.Equal(&sdk.Meter{}) && d.Pick.selectsAll() {
 		return ""
 	}
 	return fmt.Sprintf("%#v %v", d.Meter, d.Pick)
 }
 
-// ratioRefused reports whether a mistake has left one of the device's ratios unknown.
-func (d *Device) ratioRefused() bool {
+// hasRefusedRatio reports whether a mistake has left one of the device's ratios unknown.
+func (d *Device) hasRefusedRatio() bool {
 	for _, key := range ratioKeys {
-		if d.Settings.owner(key).node.failed(key) {
+		if d.Settings.ownerOf(key).node.isRefused(key) {
 			return true
 		}
 	}
 	return false
 }
 
-// settleMultiplier compares the multiplier with the ratios, which then stand for it.
-func (d *Device) settleMultiplier() Mistakes {
+// reconcileMultiplier compares the multiplier with the ratios, which then stand for it.
+func (d *Device) reconcileMultiplier() Mistakes {
 	m := &d.Meter
-	if m.CT == 0 && m.PT == 0 || d.ratioRefused() {
+	if (m.CT == 0 && m.PT == 0) || d.hasRefusedRatio() {
 		return nil
 	}
 	given := m.Multiplier
@@ -120,67 +122,54 @@ func (d *Device) settleMultiplier() Mistakes {
 	product := ratio.Product(ct, pt)
 	m.Multiplier = 0
 	if product != ct*pt {
-		m.Multiplier = product // so that the factor has no noise
+		m.Multiplier = product // This keeps the noise of binary fractions out of the factor.
 	}
+
 	if given == 0 || math.Abs(given-product) <= product*multiplierTolerance {
 		return nil
 	}
-	return d.blameOwn("multiplier", fmt.Sprintf("the multiplier is %s, but ct_ratio × pt_ratio is %s × %s = %s; correct the one that is wrong, or add the ratio that is missing",
-		ratio.Format(given), ratio.Format(ct), ratio.Format(pt), ratio.Format(product)))
+	message := fmt.Sprintf("the multiplier is %s, but ct_ratio × pt_ratio is %s × %s = %s; correct the one that is wrong, or add the ratio that is missing",
+		ratio.Format(given), ratio.Format(ct), ratio.Format(pt), ratio.Format(product))
+	return d.mistakesOnDevice("multiplier", message)
 }
 
-// blameOwn places a mistake on the device's own key, or else on the device, which
+// mistakesOnDevice places a mistake on the device's own key, or else on the device, which
 // an inherited value does not fit.
-func (d *Device) blameOwn(key, message string) Mistakes {
-	if d.Settings.node.fields[key] == nil {
-		return Mistakes{d.Settings.mistake(d.Settings.node, "", d.Settings.hideSecrets(message))}
+func (d *Device) mistakesOnDevice(key, message string) Mistakes {
+	if !d.Settings.node.has(key) {
+		return Mistakes{d.Settings.mistake(d.Settings.node, "", d.Settings.redact(message))}
 	}
 	return d.Settings.MistakesAt(key, message)
 }
 
 // CheckRatios compares a device's ratios with what its plugin says of its points.
-// all is the kinds of ratio that its points have, picked or not.
-func (d *Device) CheckRatios(all []sdk.Ratio) Mistakes {
-	if d.ratioRefused() {
+// declared is the kinds of ratio that its points have, picked or not.
+func (d *Device) CheckRatios(declared []sdk.Ratio) Mistakes {
+	if d.hasRefusedRatio() {
 		return nil
-	}
-	var found Mistakes
-	mustApply := func(kind sdk.Ratio, value float64) {
-		if value == 0 || value == 1 || slices.Contains(all, kind) || slices.Contains(all, sdk.RatioCTPT) {
-			return
-		}
-		wanted := choices(slices.Compact([]string{string(kind), string(sdk.RatioCTPT)}))
-		found = append(found, d.blameOwn(ratioKeys[kind], fmt.Sprintf("%s is %s, but it applies to no point; set ratio = %s on the points that it multiplies, or make it 1",
-			ratioKeys[kind], ratio.Format(value), wanted))...)
 	}
 	m := d.Meter
 	if m.CT != 0 || m.PT != 0 {
-		mustApply(sdk.RatioCT, m.CT)
-		mustApply(sdk.RatioPT, m.PT)
-		return found
+		mistakes := d.checkRatioApplies(sdk.RatioCT, m.CT, declared)
+		return append(mistakes, d.checkRatioApplies(sdk.RatioPT, m.PT, declared)...)
 	}
-	if cmp.Or(m.Multiplier, 1) != 1 && (slices.Contains(all, sdk.RatioCT) || slices.Contains(all, sdk.RatioPT)) {
-		return d.blameOwn("multiplier", "a multiplier alone does not say how to multiply the device's currents and voltages; "+
+
+	multiplies := m.Multiplier != 0 && m.Multiplier != 1
+	if multiplies && (slices.Contains(declared, sdk.RatioCT) || slices.Contains(declared, sdk.RatioPT)) {
+		return d.mistakesOnDevice("multiplier", "a multiplier alone does not say how to multiply the device's currents and voltages; "+
 			"call it ct_ratio if there is no voltage transformer or you pick only power and energy, or else give both ct_ratio and pt_ratio")
 	}
-	mustApply(sdk.RatioCTPT, m.Multiplier)
-	return found
+	return d.checkRatioApplies(sdk.RatioCTPT, m.Multiplier, declared)
 }
 
-// mayHaveOwnPoints reports whether a device's table has a key that can give it other points than its neighbors.
-func (il *inputLoader) mayHaveOwnPoints(device *node) bool {
-	return device.mentions("pick") || slices.ContainsFunc(il.plugin.GetSettings(), func(s *wire.Setting) bool {
-		return device.mentions(s.Name) && (!isScalar(s) || s.Type == wire.Setting_PATH)
-	})
-}
-
-// hidesPoints reports whether a selected device is disabled and can have points that no
-// selected device which is enabled has. Its plugin is not asked, so they are not known.
-func (in *Input) hidesPoints(selected Selector) bool {
-	someEnabled := slices.ContainsFunc(in.Devices, func(d *Device) bool {
-		return selected.Match(d.Name)
-	})
-	return slices.ContainsFunc(in.Disabled, func(d *Device) bool {
-		return selected.Match(d.Name) && (d.ownPoints || !someEnabled)
-	})
+// checkRatioApplies reports a ratio other than 1 that would multiply no point.
+func (d *Device) checkRatioApplies(kind sdk.Ratio, value float64, declared []sdk.Ratio) Mistakes {
+	if value == 0 || value == 1 || slices.Contains(declared, kind) || slices.Contains(declared, sdk.RatioCTPT) {
+		return nil
+	}
+	key := ratioKeys[kind]
+	fitting := slices.Compact([]string{string(kind), string(sdk.RatioCTPT)})
+	message := fmt.Sprintf("%s is %s, but it applies to no point; set ratio = %s on the points that it multiplies, or make it 1",
+		key, ratio.Format(value), formatChoices(fitting))
+	return d.mistakesOnDevice(key, message)
 }

@@ -99,22 +99,22 @@ func TestMistakeInAColumnOfMeters(t *testing.T) {
 	} {
 		t.Run(list, func(t *testing.T) {
 			_, mistakes := load(t, listedMeters, "d.csv", list)
-			expect(t, mistakes, "d.csv:"+want)
+			expectMistakes(t, mistakes, "d.csv:"+want)
 		})
 	}
 }
 
 func TestAPluginKeepsAKeyThatItDeclares(t *testing.T) {
-	type own struct {
+	type pluginSettings struct {
 		Multiplier float64
 		Enabled    string
 		Pick       int
 	}
-	write(t, "p.toml", listed+"pick = 3\nct_ratio = 5", "d.csv", "name,multiplier,enabled\na,0.5,no")
+	writeFiles(t, "p.toml", listed+"pick = 3\nct_ratio = 5", "d.csv", "name,multiplier,enabled\na,0.5,no")
 	c, mistakes := Load("p.toml", vocabulary, func(Plugins) Catalog {
-		return fakeCatalog{{Kind: "input", Name: "meter", Settings: settings.Describe[own]()}}
+		return fakeCatalog{{Kind: "input", Name: "meter", Settings: settings.Describe[pluginSettings]()}}
 	})
-	expect(t, mistakes)
+	expectMistakes(t, mistakes)
 	in := c.Inputs[0]
 	equal(t, describeDevices(in), []string{`a map[] {"enabled":"no","multiplier":0.5}`})
 	equal(t, string(in.Settings.JSON()), `{"pick":3}`)
@@ -149,7 +149,7 @@ devices = [
 	})
 	equal(t, c.Inputs[2].Devices[2].DisabledParent, &DisabledParent{Input: "grid", Name: "off"})
 	_, mistakes := load(t, fmt.Sprintf(pipeline, "m"))
-	expect(t, mistakes, `p.toml:14: device "full": parent: several inputs have a device "m"; write "grid/m" or "solar/m"`)
+	expectMistakes(t, mistakes, `p.toml:14: device "full": parent: several inputs have a device "m"; write "grid/m" or "solar/m"`)
 }
 
 func TestADisabledRowNeedNotBeFinished(t *testing.T) {
@@ -180,8 +180,8 @@ points = ["anything"]
 [[processors.range]]
 inputs = ["on"]
 points = ["vlots"]`
-	mistakes := mustLoad(t, pipeline).CheckPoints(func(*Input, *Device) []sdk.Point { return []sdk.Point{{Name: "volts", Type: sdk.Float}} })
-	expect(t, mistakes, `p.toml:21: processor "range": points[0]: "vlots" matches no point`)
+	mistakes := mustLoad(t, pipeline).CheckPoints(withPoints("volts"))
+	expectMistakes(t, mistakes, `p.toml:21: processor "range": points[0]: "vlots" matches no point`)
 }
 
 func TestARatioMustApplyToAPoint(t *testing.T) {
@@ -203,10 +203,11 @@ func TestARatioMustApplyToAPoint(t *testing.T) {
 		{"5/5,1,", nil, ""},
 	} {
 		d := mustLoad(t, listedMeters, "d.csv", "name,ct,pt,multiplier\na,"+c.cells).Inputs[0].Devices[0]
-		if found := d.CheckRatios(c.all); c.want == "" {
-			expect(t, found)
+		found := d.CheckRatios(c.all)
+		if c.want == "" {
+			expectMistakes(t, found)
 		} else {
-			expect(t, found, `d.csv:2: device "a", `+c.want)
+			expectMistakes(t, found, `d.csv:2: device "a", `+c.want)
 		}
 	}
 }
@@ -226,9 +227,9 @@ func TestEachPatternOfPickMustMatch(t *testing.T) {
 		"devices = [{ name = 'a', pick = ['enrgy'] }]":                                {`p.toml:3: device "a": pick[0]: "enrgy" matches no point; did you mean "energy"?`},
 	} {
 		mistakes, _ := mustLoad(t, "[[inputs.meter]]\naddress = 'x'\n"+keys).Inputs[0].CheckPicks(offered)
-		expect(t, mistakes, want...)
+		expectMistakes(t, mistakes, want...)
 	}
-	mistakes, doubts := mustLoad(t, "[[inputs.meter]]\naddress = 'x'\npick = ['energy', 'current_*']\ndevices = [{ name = 'a' }]").Inputs[0].CheckPicks(offered)
-	expect(t, mistakes)
-	equal(t, doubts, []string{`input "meter": in pick, "current_*" matches no point; there are energy, voltage_l1`})
+	mistakes, warnings := mustLoad(t, "[[inputs.meter]]\naddress = 'x'\npick = ['energy', 'current_*']\ndevices = [{ name = 'a' }]").Inputs[0].CheckPicks(offered)
+	expectMistakes(t, mistakes)
+	equal(t, warnings, []string{`input "meter": in pick, "current_*" matches no point; there are energy, voltage_l1`})
 }

@@ -17,8 +17,9 @@ const (
 	maxMistakeBytes = 1000
 )
 
-// restUnread ends the mistakes of a list that was given up. It is never left out, since the count lacks those of the rest.
-const restUnread = "the rest of the list is read once the mistakes above are mended"
+// restUnreadMessage ends the mistakes of a list that was given up.
+// It is never left out, since the count lacks those of the rest.
+const restUnreadMessage = "the rest of the list is read once the mistakes above are mended"
 
 // Mistake is one thing wrong with a pipeline, and where it stands.
 type Mistake struct {
@@ -27,20 +28,21 @@ type Mistake struct {
 	Message string `json:"message"`
 }
 
-// omitted returns the count in the last entry of a long list, which has no file, or 0 for any other.
-func (m Mistake) omitted() int {
+// omittedCount returns the count in the last entry of a long list, which has no file, or 0 for any other.
+func (m Mistake) omittedCount() int {
 	var count int
 	if m.File == "" {
-		_, _ = fmt.Sscanf(m.Message, "and %d more", &count) // any other message leaves it 0
+		_, _ = fmt.Sscanf(m.Message, "and %d more", &count) // Any other message leaves it 0.
 	}
 	return count
 }
 
 func (m Mistake) String() string {
-	if m.omitted() > 0 {
+	if m.omittedCount() > 0 {
 		return m.Message
 	}
-	return escape.Lines(place{m.File, m.Line}.String() + ": " + m.Message)
+	at := place{file: m.File, line: m.Line}
+	return escape.Lines(at.String() + ": " + m.Message)
 }
 
 // Mistakes is all that is wrong with a pipeline. An empty list is not a nil
@@ -50,30 +52,32 @@ type Mistakes []Mistake
 // Sorted returns the mistakes in the order of their places, each once. Of a long
 // list it returns the first ones, and then an entry that counts the rest.
 func (ms Mistakes) Sorted() Mistakes {
-	var out, unread Mistakes
+	var sorted, unread Mistakes
 	omitted := 0
 	for _, m := range ms {
 		switch {
-		case m.omitted() > 0:
-			omitted += m.omitted()
-		case m.Message == restUnread:
+		case m.omittedCount() > 0:
+			omitted += m.omittedCount()
+		case m.Message == restUnreadMessage:
 			unread = append(unread, m)
 		default:
-			out = append(out, m)
+			sorted = append(sorted, m)
 		}
 	}
-	slices.SortFunc(out, func(a, b Mistake) int {
+
+	slices.SortFunc(sorted, func(a, b Mistake) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Message, b.Message))
 	})
-	out = slices.Compact(out)
-	if len(out) > maxMistakes {
-		omitted += len(out) - maxMistakes
-		out = slices.Clone(out[:maxMistakes])
+	sorted = slices.Compact(sorted)
+	if len(sorted) > maxMistakes {
+		omitted += len(sorted) - maxMistakes
+		sorted = slices.Clone(sorted[:maxMistakes])
 	}
 	if omitted > 0 {
-		out = append(out, Mistake{Message: fmt.Sprintf("and %d more %s", omitted, english.PluralWord(omitted, "mistake", ""))})
+		noun := english.PluralWord(omitted, "mistake", "")
+		sorted = append(sorted, Mistake{Message: fmt.Sprintf("and %d more %s", omitted, noun)})
 	}
-	return append(out, unread...)
+	return append(sorted, unread...)
 }
 
 // Error returns a line for each of the sorted mistakes.
@@ -85,6 +89,7 @@ func (ms Mistakes) Error() string {
 	return strings.Join(lines, "\n")
 }
 
+// place is a line of a file, or with the line 0 the whole file.
 type place struct {
 	file string
 	line int
@@ -98,11 +103,11 @@ func (p place) String() string {
 }
 
 func (p place) mistake(message string) Mistake {
-	return Mistake{File: shorten(p.file), Line: p.line, Message: shorten(message)}
+	return Mistake{File: truncate(p.file), Line: p.line, Message: truncate(message)}
 }
 
-// shorten marks its cut, by which the start of a secret is still recognized and masked.
-func shorten(text string) string {
+// truncate marks its cut, by which the start of a secret is still recognized and masked.
+func truncate(text string) string {
 	if len(text) <= maxMistakeBytes {
 		return text
 	}

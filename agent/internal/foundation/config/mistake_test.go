@@ -11,7 +11,7 @@ func TestMistakesPrintSortedAndOnce(t *testing.T) {
 }
 
 func TestTypoInThe150thDevice(t *testing.T) {
-	_, mistakes := load(t, strings.Replace(fleet(200), "'th-150', address", "'th-150', addrses", 1))
+	_, mistakes := load(t, strings.Replace(manyDevices(200), "'th-150', address", "'th-150', addrses", 1))
 	equal(t, mistakes.Error(), `p.toml:152: device "th-150": unknown key "addrses"; did you mean "address"?`)
 }
 
@@ -41,7 +41,7 @@ name = "second"
 [[inputs.meter.devices]]
 name = "a"
 address = 1`)
-	expect(t, mistakes,
+	expectMistakes(t, mistakes,
 		`p.toml:5: input "meter": history.records: must be at least 1, not 0`,
 		`p.toml:11: input "meter": points[1].invalid[1]: must be a string or a number, not true or false`,
 		`p.toml:16: device "a": unit_id: must be from 0 to 255, not -1`,
@@ -84,7 +84,7 @@ func TestMistakeOnAnInput(t *testing.T) {
 	} {
 		t.Run(line, func(t *testing.T) {
 			_, mistakes := load(t, oneMeter+line)
-			expect(t, mistakes, `p.toml:4: input "env": `+want)
+			expectMistakes(t, mistakes, `p.toml:4: input "env": `+want)
 		})
 	}
 }
@@ -102,7 +102,7 @@ func TestMistakeInTheAgent(t *testing.T) {
 	} {
 		t.Run(line, func(t *testing.T) {
 			_, mistakes := load(t, "[agent]\n"+line+"\n"+oneMeter)
-			expect(t, mistakes, "p.toml:2: [agent]: "+want)
+			expectMistakes(t, mistakes, "p.toml:2: [agent]: "+want)
 		})
 	}
 }
@@ -128,12 +128,12 @@ func TestMistakesOfStructure(t *testing.T) {
 		"misspelled devices":  {"[[inputs.meter]]\ndevcies = []", `2: input "meter": unknown key "devcies"`},
 		"device is no table":  {"[[inputs.meter]]\ndevices = ['a']", `2: input "meter": devices[0]: must be a table`},
 		"device has no name":  {"[[inputs.meter]]\ndevices = [{ address = 'x' }]", `2: input "meter": devices[0]: "name" is missing`},
-		"input key on device": {strings.Replace(fleet(1), "tags", "interval", 1), `3: device "th-1": "interval" is for a whole input`},
-		"one lacks a setting": {strings.Replace(fleet(3), "address = '10.0.0.1:2',", "", 1), `4: device "th-2": "address" is missing`},
-		"all lack a setting":  {strings.ReplaceAll(fleet(3), "address", "password"), `1: input "meter": "address" is missing; give it on the input or`},
-		"typo on the input":   {strings.ReplaceAll(fleet(3), "address", "password") + "addrses = 'x'", `7: input "meter": unknown key "addrses"`},
-		"device twice":        {strings.Replace(fleet(3), "th-3", "th-1", 1), `5: device "th-1": name: the name is already used at p.toml:3`},
-		"input twice":         {fleet(1) + fleet(1), `5: input "meter": the name is already used at p.toml:1`},
+		"input key on device": {strings.Replace(manyDevices(1), "tags", "interval", 1), `3: device "th-1": "interval" is for a whole input`},
+		"one lacks a setting": {strings.Replace(manyDevices(3), "address = '10.0.0.1:2',", "", 1), `4: device "th-2": "address" is missing`},
+		"all lack a setting":  {strings.ReplaceAll(manyDevices(3), "address", "password"), `1: input "meter": "address" is missing; give it on the input or`},
+		"typo on the input":   {strings.ReplaceAll(manyDevices(3), "address", "password") + "addrses = 'x'", `7: input "meter": unknown key "addrses"`},
+		"device twice":        {strings.Replace(manyDevices(3), "th-3", "th-1", 1), `5: device "th-1": name: the name is already used at p.toml:3`},
+		"input twice":         {manyDevices(1) + manyDevices(1), `5: input "meter": the name is already used at p.toml:1`},
 		"reserved input":      {strings.Replace(oneMeter, "env", "Events", 1), `2: input "Events": name: "Events" is reserved`},
 		"input as a comment":  {strings.Replace(oneMeter, "env", "#1", 1), `2: input "#1": name: "#1" starts with #`},
 
@@ -153,7 +153,7 @@ func TestMistakesOfStructure(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, mistakes := load(t, c.pipeline)
-			expect(t, mistakes, "p.toml:"+c.want)
+			expectMistakes(t, mistakes, "p.toml:"+c.want)
 		})
 	}
 }
@@ -165,7 +165,7 @@ func TestSecretsStayOutOfMessages(t *testing.T) {
 		`token = "hunter2`, `tokn = "hunter2"`, `pin = 424242`, `pin = "${PIN}"`,
 	} {
 		_, mistakes := load(t, oneMeter+"[[outputs.file]]\npath = '-'\n"+line)
-		expect(t, mistakes, "p.toml:6: ")
+		expectMistakes(t, mistakes, "p.toml:6: ")
 		if text := mistakes.Error(); strings.Contains(text, "hunter") || strings.Contains(text, "4242") {
 			t.Errorf("%s is shown in %s", line, text)
 		}

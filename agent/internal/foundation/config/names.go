@@ -1,98 +1,71 @@
 package config
 
-import (
-	"fmt"
-	"regexp"
-	"slices"
-	"strings"
-	"unicode"
-)
+// usedNames remembers where each name was first used.
+type usedNames map[string]place
 
-// maxName leaves room for a suffix in a file's name, which can have 255 bytes.
-const maxName = 200
-
-var (
-	// reserved are the columns that outputs write beside points and tags.
-	reserved = []string{"time", "quality", "site", "input", "device", "flags", "collected_at", "device_time"}
-	// measurements are those that outputs write beside the inputs' own.
-	measurements = []string{"anomalies", "outages", "events"}
-	// Line protocol would read these as escapes.
-	ambiguousBackslash = regexp.MustCompile(`\\[\\,=" ]`)
-)
-
-// Each of the functions below says what is wrong with a name, or returns "".
-
-// textProblem finds what line protocol cannot carry.
-func textProblem(text string) string {
-	switch {
-	case strings.ContainsFunc(text, unicode.IsControl):
-		return fmt.Sprintf("%q holds a line break, a tab or another control character", text)
-	case strings.HasSuffix(text, `\`):
-		return fmt.Sprintf("%q ends in a backslash", text)
-	case ambiguousBackslash.MatchString(text):
-		return fmt.Sprintf("%q has a backslash before a space, a comma, a quote, = or another backslash", text)
+// claim refuses the table's name if it is taken, or if invalid says what is wrong
+// with it. It reports whether the name is the one that the user meant.
+func (u usedNames) claim(c checker, name string, invalid error) bool {
+	if invalid != nil {
+		c.refuseKey("name", "%v", invalid)
 	}
-	return ""
-}
-
-func nameProblem(name string) string {
-	switch {
-	case strings.TrimSpace(name) == "":
-		return "the name is empty"
-	case len(name) > maxName:
-		return fmt.Sprintf("the name is longer than the limit of %d bytes", maxName)
-	}
-	return textProblem(name)
-}
-
-// columnProblem is for the name of a point or a tag.
-func columnProblem(name string) string {
-	switch {
-	case slices.Contains(reserved, strings.ToLower(name)):
-		return fmt.Sprintf("%q is reserved, because outputs write a column of that name; choose another", name)
-	case strings.HasPrefix(name, "_"):
-		return fmt.Sprintf("%q starts with _, which databases reserve; choose another name", name)
-	}
-	return nameProblem(name)
-}
-
-func inputNameProblem(name string) string {
-	switch {
-	case slices.Contains(measurements, strings.ToLower(name)):
-		return fmt.Sprintf("%q is reserved, because outputs write a measurement of that name; choose another", name)
-	case strings.HasPrefix(name, "#"), strings.HasPrefix(name, "_"):
-		return fmt.Sprintf("%q starts with %s, which the name of a measurement must not", name, name[:1])
-	}
-	return nameProblem(name)
-}
-
-func outputNameProblem(name string) string {
-	if strings.ContainsAny(name, `/\:*?"<>|`) || strings.HasPrefix(name, ".") || strings.HasSuffix(name, ".") {
-		return fmt.Sprintf(`%q cannot name a folder; use none of / \ : * ? " < > |, and no dot at either end`, name)
-	}
-	return nameProblem(name)
-}
-
-// names remembers where each name was first used.
-type names map[string]place
-
-// claim refuses the table's name if it has a problem or is taken. It says
-// whether the name is the one that the user meant.
-func (taken names) claim(c checker, name, problem string) bool {
-	if problem != "" {
-		c.refuseKey("name", "%s", problem)
-	}
-	if c.node.failed("name") {
+	if c.node.isRefused("name") {
 		return false
 	}
-	first, twice := taken[name]
-	switch field := c.node.fields["name"]; {
-	case twice:
+	if first, ok := u[name]; ok {
 		c.refuseKey("name", "the name is already used at %s; give each a name of its own", first)
-	case field != nil:
-		taken[name] = field.place
-	default:
-		taken[name] = c.node.place
+		return false
 	}
-	return !twice
+
+	u[name] = c.node.place
+	if field := c.node.fields["name"]; field != nil {
+		u[name] = field.place
+	}
+	return true
+}
+
+func (c *Config) inputNames() []string {
+	var names []string
+	for _, in := range c.Inputs {
+		names = append(names, in.Name)
+	}
+	return names
+}
+
+func (c *Config) streamNames() []string {
+	var names []string
+	for _, s := range c.Streams {
+		names = append(names, s.Name)
+	}
+	return names
+}
+
+// deviceNames includes the devices that are disabled.
+func (c *Config) deviceNames() []string {
+	var names []string
+	for _, in := range c.Inputs {
+		names = append(names, in.deviceNames()...)
+	}
+	return names
+}
+
+func (in *Input) deviceNames() []string {
+	var names []string
+	for _, d := range in.Devices {
+		names = append(names, d.Name)
+	}
+	for _, d := range in.Disabled {
+		names = append(names, d.Name)
+	}
+	return names
+}
+
+// knowsAllDevices reports whether no mistake can have hidden a device or its name.
+func (c *Config) knowsAllDevices() bool {
+	for _, in := range c.Inputs {
+		if in.incomplete {
+			return false
+		}
+	}
+	return !c.incomplete
 }

@@ -17,14 +17,25 @@ type node struct {
 	items  []*node          // not nil in a list
 	scalar any
 
-	// reported is set once a mistake has been reported for the value.
-	reported bool
-	// excused lists keys whose absence from a table has been reported, perhaps as a typo.
-	excused []string
+	// refused is set once a mistake has been reported for the value.
+	refused bool
+	// reportedMissing lists keys whose absence from a table has been reported, perhaps as a typo.
+	reportedMissing []string
 }
 
 func (n *node) isTable() bool { return n.fields != nil }
 func (n *node) isList() bool  { return n.items != nil }
+
+func (n *node) isListOfTables() bool {
+	return n.isList() && !slices.ContainsFunc(n.items, func(item *node) bool { return !item.isTable() })
+}
+
+// has reports whether the user gave the key, even with a value that is refused.
+func (n *node) has(key string) bool { return n.fields[key] != nil }
+
+func (n *node) markReportedMissing(key string) {
+	n.reportedMissing = append(n.reportedMissing, key)
+}
 
 // keys lists a table's keys in the order of the file.
 func (n *node) keys() []string {
@@ -33,17 +44,17 @@ func (n *node) keys() []string {
 	})
 }
 
-// mentions says whether the user gave the key, or has been told about it.
+// mentions reports whether the user gave the key, or has been told about it.
 func (n *node) mentions(key string) bool {
-	return n.fields[key] != nil || slices.Contains(n.excused, key)
+	return n.has(key) || slices.Contains(n.reportedMissing, key)
 }
 
-// failed says whether a mistake has been reported for the key.
-func (n *node) failed(key string) bool {
+// isRefused reports whether a mistake has been reported for the key.
+func (n *node) isRefused(key string) bool {
 	if field := n.fields[key]; field != nil {
-		return field.reported
+		return field.refused
 	}
-	return slices.Contains(n.excused, key)
+	return slices.Contains(n.reportedMissing, key)
 }
 
 // kind names the value's type without showing the value, which may be a secret.

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,8 +15,8 @@ type meterNode struct {
 	enabled bool
 	above   *meterNode
 	state   visitState
-	// counter is the nearest meter above it that is enabled.
-	counter *meterNode
+	// enabledAbove is the nearest meter above it that is enabled.
+	enabledAbove *meterNode
 	// disabledAbove is set if the meter directly above it is disabled.
 	disabledAbove *DisabledParent
 }
@@ -29,6 +28,7 @@ type DisabledParent struct {
 	Above *DisabledParent
 }
 
+// visitState is how far the search for cycles has come with a meter.
 type visitState int
 
 const (
@@ -37,79 +37,95 @@ const (
 	visited
 )
 
+// maxParentHints limits the suggestions for unknown parents, since each one searches all names.
+const maxParentHints = 10
+
 // meterTree finds each device's parent.
 type meterTree struct {
-	*loader
+	config *Config
 	byName map[string][]*meterNode // the enabled ones first
 	// complete is set if no mistake can have hidden a device.
-	complete bool
-	unknown  int // how many parents were not found
+	complete       bool
+	unknownParents int
+	mistakes       Mistakes
 }
 
 // linkParents sets the parent in each enabled device's Meter. A parent that is disabled
 // counts nothing, so its own parent takes its place.
-func (l *loader) linkParents() {
-	tree := &meterTree{loader: l, byName: map[string][]*meterNode{}}
-	_, tree.complete = l.config.deviceNames()
-	var enabled []*meterNode
-	for _, in := range l.config.Inputs {
+func linkParents(c *Config) Mistakes {
+	tree := &meterTree{config: c, byName: map[string][]*meterNode{}, complete: c.knowsAllDevices()}
+	for _, n := range tree.addDevices() {
+		tree.linkAncestors(n)
+		n.DisabledParent = n.disabledAbove
+		if n.enabledAbove == nil {
+			continue
+		}
+		n.Meter.Parent = n.enabledAbove.Name
+		if n.enabledAbove.input != n.input {
+			n.Meter.ParentInput = n.enabledAbove.input.Name
+		}
+	}
+	return tree.mistakes
+}
+
+// addDevices adds all devices, and returns those that are enabled. It leaves out
+// a disabled device that has the name of another, such as its successor.
+func (t *meterTree) addDevices() (enabled []*meterNode) {
+	for _, in := range t.config.Inputs {
 		for _, d := range in.Devices {
 			n := &meterNode{Device: d, input: in, enabled: true}
 			enabled = append(enabled, n)
-			tree.byName[d.Name] = append(tree.byName[d.Name], n)
+			t.byName[d.Name] = append(t.byName[d.Name], n)
 		}
 	}
-	for _, in := range l.config.Inputs {
+	for _, in := range t.config.Inputs {
 		for _, d := range in.Disabled {
-			if tree.in(in.Name, d.Name) == nil {
-				tree.byName[d.Name] = append(tree.byName[d.Name], &meterNode{Device: d, input: in})
+			if t.find(in.Name, d.Name) == nil {
+				t.byName[d.Name] = append(t.byName[d.Name], &meterNode{Device: d, input: in})
 			}
 		}
 	}
-	for _, n := range enabled {
-		tree.climb(n)
-		n.DisabledParent = n.disabledAbove
-		if n.counter == nil {
-			continue
-		}
-		n.Meter.Parent = n.counter.Name
-		if n.counter.input != n.input {
-			n.Meter.ParentInput = n.counter.input.Name
-		}
-	}
+	return enabled
 }
 
-// climb links the meters from one up to the top, and reports a cycle among them.
-func (t *meterTree) climb(n *meterNode) {
+// linkAncestors links the meters from one up to the top, and reports and breaks a cycle among them.
+func (t *meterTree) linkAncestors(n *meterNode) {
 	var path []*meterNode
-	for ; n != nil && n.state == unvisited; n = n.above {
+	for n != nil && n.state == unvisited {
 		n.state = onPath
 		n.above = t.parentOf(n)
 		path = append(path, n)
+		n = n.above
 	}
 	if n != nil && n.state == onPath {
-		var names []string
-		for _, member := range path[slices.Index(path, n):] {
-			names = append(names, member.Name)
-		}
-		t.mistakes = append(t.mistakes, n.blameOwn("parent", fmt.Sprintf("it is its own parent (%s → %s); the meter at the top has none", strings.Join(names, " → "), n.Name))...)
+		t.reportCycle(path[slices.Index(path, n):])
 		n.above = nil
 	}
-	for _, member := range slices.Backward(path) {
-		member.state = visited
-		member.counter = member.above
-		if member.above != nil && !member.above.enabled {
-			member.counter = member.above.counter
-			member.disabledAbove = &DisabledParent{
-				Input: member.above.input.Name,
-				Name:  member.above.Name,
-				Above: member.above.disabledAbove,
-			}
+
+	// This goes from the top down, so that each meter can build on the one above it.
+	for _, meter := range slices.Backward(path) {
+		meter.state = visited
+		above := meter.above
+		if above == nil || above.enabled {
+			meter.enabledAbove = above
+			continue
 		}
+		meter.enabledAbove = above.enabledAbove
+		meter.disabledAbove = &DisabledParent{Input: above.input.Name, Name: above.Name, Above: above.disabledAbove}
 	}
 }
 
-func (t *meterTree) in(input, name string) *meterNode {
+func (t *meterTree) reportCycle(cycle []*meterNode) {
+	var names []string
+	for _, meter := range cycle {
+		names = append(names, meter.Name)
+	}
+	first := cycle[0]
+	message := fmt.Sprintf("it is its own parent (%s → %s); the meter at the top has none", strings.Join(names, " → "), first.Name)
+	t.mistakes = append(t.mistakes, first.mistakesOnDevice("parent", message)...)
+}
+
+func (t *meterTree) find(input, name string) *meterNode {
 	for _, n := range t.byName[name] {
 		if n.input.Name == input {
 			return n
@@ -123,49 +139,66 @@ func (t *meterTree) parentOf(n *meterNode) *meterNode {
 	if n.parent == "" {
 		return nil
 	}
-	candidates := t.named(n.parent, n.input)
-	switch {
-	case len(candidates) == 1 && candidates[0] == n && !n.Settings.node.mentions("parent"):
-		return nil // the input's parent is one of its own devices
-	case len(candidates) == 1:
-		return candidates[0]
-	case len(candidates) > 1:
-		var full []string
-		for _, c := range candidates {
-			full = append(full, c.input.Name+"/"+c.Name)
-		}
-		t.mistakes = append(t.mistakes, n.Settings.MistakesAt("parent", fmt.Sprintf("several inputs have a device %q; write %s", n.parent, choices(full)))...)
-	case t.complete:
-		t.mistakes = append(t.mistakes, n.Settings.MistakesAt("parent", fmt.Sprintf("there is no device %q%s", n.parent, t.hint(n)))...)
+	candidates := t.candidates(n.parent, n.input)
+	if len(candidates) == 0 {
+		t.reportUnknownParent(n)
+		return nil
 	}
-	return nil
+	if len(candidates) > 1 {
+		t.reportAmbiguousParent(n, candidates)
+		return nil
+	}
+	if candidates[0] == n && !n.Settings.node.mentions("parent") {
+		return nil // The parent that the input gives all its devices is this one of them.
+	}
+	return candidates[0]
 }
 
-// named returns the devices that a text can mean in an input.
-func (t *meterTree) named(text string, from *Input) []*meterNode {
-	if n := t.in(from.Name, text); n != nil {
+// candidates returns the devices that NAME or INPUT/NAME can mean when it stands in an input.
+func (t *meterTree) candidates(text string, from *Input) []*meterNode {
+	if n := t.find(from.Name, text); n != nil {
 		return []*meterNode{n}
 	}
 	for _, in := range t.config.Inputs {
-		name, hasPrefix := strings.CutPrefix(text, in.Name+"/")
-		if n := t.in(in.Name, name); hasPrefix && n != nil {
+		name, ok := strings.CutPrefix(text, in.Name+"/")
+		if !ok {
+			continue
+		}
+		if n := t.find(in.Name, name); n != nil {
 			return []*meterNode{n}
 		}
 	}
 	return t.byName[text]
 }
 
-// hint searches all names, so it does so only for the first few mistakes.
-func (t *meterTree) hint(n *meterNode) string {
-	const maxHints = 10
-	t.unknown++
-	if !n.Settings.node.mentions("parent") || t.unknown > maxHints {
-		return ""
+func (t *meterTree) reportAmbiguousParent(n *meterNode, candidates []*meterNode) {
+	var fullNames []string
+	for _, candidate := range candidates {
+		fullNames = append(fullNames, candidate.input.Name+"/"+candidate.Name)
 	}
-	names, _ := t.config.deviceNames()
-	names = slices.DeleteFunc(names, func(name string) bool { return name == n.Name })
+	message := fmt.Sprintf("several inputs have a device %q; write %s", n.parent, formatChoices(fullNames))
+	t.mistakes = append(t.mistakes, n.Settings.MistakesAt("parent", message)...)
+}
+
+func (t *meterTree) reportUnknownParent(n *meterNode) {
+	if !t.complete {
+		return
+	}
+	t.unknownParents++
+	message := fmt.Sprintf("there is no device %q", n.parent)
+	if n.Settings.node.mentions("parent") && t.unknownParents <= maxParentHints {
+		message += t.parentHint(n)
+	}
+	t.mistakes = append(t.mistakes, n.Settings.MistakesAt("parent", message)...)
+}
+
+func (t *meterTree) parentHint(n *meterNode) string {
+	others := slices.DeleteFunc(t.config.deviceNames(), func(name string) bool { return name == n.Name })
+	if hint := suggest.Hint(n.parent, others); hint != "" {
+		return hint
+	}
 	if cell := n.Settings.node.fields["parent"]; cell != nil && cell.column != "" {
-		return cmp.Or(suggest.Hint(n.parent, names), "; if the column names no meters, "+asTag(cell.column))
+		return "; if the column names no meters, " + tagAdvice(cell.column)
 	}
-	return suggest.Hint(n.parent, names)
+	return ""
 }

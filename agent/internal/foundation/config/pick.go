@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -11,7 +10,7 @@ import (
 
 // Picked returns the indexes of the points that the device stores, or nil if that is all of them.
 func (d *Device) Picked(points []sdk.Point) []int {
-	if len(d.Pick.patterns) == 0 {
+	if d.Pick.selectsAll() {
 		return nil
 	}
 	picked := []int{}
@@ -27,52 +26,83 @@ func (d *Device) Picked(points []sdk.Point) []int {
 }
 
 // CheckPicks reports a name in pick that is no point's, and a device that is left with no point.
-// A glob that matches nothing beside a pattern that does is only a doubt, since one pick may serve
+// A glob that matches nothing beside a pattern that does is only a warning, since one pick may serve
 // many kinds of meter. offered returns a device's points before pick, or nil if they are not known.
-func (in *Input) CheckPicks(offered func(*Device) []sdk.Point) (found Mistakes, doubts []string) {
-	var emptied Mistakes
-	check := func(pick Selector, settings *Settings, names []string) (mistakes Mistakes) {
-		misses := pick.Misses("point", names)
-		for _, miss := range misses {
-			isGlob := strings.ContainsAny(pick.patterns[miss.Index].text, "*?")
-			doubt := fmt.Sprintf("input %q: in pick, %s", in.Name, miss.Message)
-			switch {
-			case !isGlob || len(misses) == len(pick.patterns):
-				mistakes = append(mistakes, settings.MistakesAt(fmt.Sprintf("pick[%d]", miss.Index), miss.Message)...)
-			case !slices.Contains(doubts, doubt):
-				doubts = append(doubts, doubt)
-			}
-		}
-		return mistakes
+func (in *Input) CheckPicks(offered func(*Device) []sdk.Point) (mistakes Mistakes, warnings []string) {
+	check := &pickCheck{
+		input:           in,
+		inheritorPoints: map[string]bool{},
+		knowsAllPoints:  !in.incomplete && !in.hasUnknownPoints(Selector{}),
 	}
-	var shared *Device // one of those that have the input's pick
-	sharedNames := map[string]bool{}
-	allKnown := !in.partial && !in.hidesPoints(Selector{})
 	for _, d := range in.Devices {
-		points := offered(d)
-		switch {
-		case len(d.Pick.patterns) == 0 || d.Pick.refused():
-		case len(points) == 0:
-			allKnown = false
-		case d.Settings.node.mentions("pick"):
-			found = append(found, check(d.Pick, d.Settings, pointNames(points))...)
-		default:
-			// A list can mix models, so each pattern need only match on one of them.
-			shared = d
-			for _, p := range points {
-				sharedNames[p.Name] = true
-			}
-			if !slices.ContainsFunc(points, func(p sdk.Point) bool { return d.Pick.Match(p.Name) }) {
-				emptied = append(emptied, d.blameOwn("pick", fmt.Sprintf("the input's pick, %v, leaves it no point; pick one of its points too, or move it to another input", d.Pick))...)
-			}
+		check.addDevice(d, offered(d))
+	}
+	check.finish()
+	return check.mistakes, check.warnings
+}
+
+// pickCheck checks the picks of one input's devices.
+type pickCheck struct {
+	input    *Input
+	mistakes Mistakes
+	warnings []string
+
+	// inherited is the input's own pick, and inheritorPoints are the points of the devices that have it.
+	// A list can mix models, so each of its patterns need only match on one of them.
+	inherited       Selector
+	inheritorPoints map[string]bool
+	knowsAllPoints  bool
+	// emptyDevices has a mistake for each device that the input's pick leaves with no point.
+	emptyDevices Mistakes
+}
+
+func (c *pickCheck) addDevice(d *Device, points []sdk.Point) {
+	if d.Pick.selectsAll() || d.Pick.hasRefusedPattern() {
+		return
+	}
+	if len(points) == 0 {
+		c.knowsAllPoints = false
+		return
+	}
+	if d.Settings.node.mentions("pick") {
+		c.checkPatterns(d.Pick, d.Settings, pointNames(points))
+		return
+	}
+
+	c.inherited = d.Pick
+	for _, p := range points {
+		c.inheritorPoints[p.Name] = true
+	}
+	if !slices.ContainsFunc(points, func(p sdk.Point) bool { return d.Pick.Match(p.Name) }) {
+		message := fmt.Sprintf("the input's pick, %v, leaves it no point; pick one of its points too, or move it to another input", d.Pick)
+		c.emptyDevices = append(c.emptyDevices, d.mistakesOnDevice("pick", message)...)
+	}
+}
+
+// finish checks the input's own pick. A mistake in that explains the empty devices, which are then not reported.
+func (c *pickCheck) finish() {
+	mistakesBefore := len(c.mistakes)
+	if c.knowsAllPoints {
+		c.checkPatterns(c.inherited, c.input.Settings, sortedKeys(c.inheritorPoints))
+	}
+	if len(c.mistakes) == mistakesBefore {
+		c.mistakes = append(c.mistakes, c.emptyDevices...)
+	}
+}
+
+func (c *pickCheck) checkPatterns(pick Selector, owner *Settings, names []string) {
+	misses := pick.Misses("point", names)
+	for _, miss := range misses {
+		isGlob := strings.ContainsAny(pick.patterns[miss.Index].text, "*?")
+		if !isGlob || len(misses) == len(pick.patterns) {
+			c.mistakes = append(c.mistakes, owner.MistakesAt(itemPath("pick", miss.Index), miss.Message)...)
+			continue
+		}
+		warning := fmt.Sprintf("input %q: in pick, %s", c.input.Name, miss.Message)
+		if !slices.Contains(c.warnings, warning) {
+			c.warnings = append(c.warnings, warning)
 		}
 	}
-	if shared != nil && allKnown {
-		if misses := check(shared.Pick, in.Settings, slices.Sorted(maps.Keys(sharedNames))); len(misses) > 0 {
-			return append(found, misses...), doubts
-		}
-	}
-	return append(found, emptied...), doubts
 }
 
 func pointNames(points []sdk.Point) []string {

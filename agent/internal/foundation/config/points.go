@@ -5,16 +5,17 @@ import (
 	"slices"
 
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/naming"
 )
 
 // CheckPoints checks what only the plugins can tell: the names of each device's
 // points, and that the processors select something. points returns nil for a
 // device that its plugin refused, and an empty list for one that has no points.
 func (c *Config) CheckPoints(points func(*Input, *Device) []sdk.Point) Mistakes {
-	var found Mistakes
-	layouts := map[*Device]*layout{}
+	var mistakes Mistakes
+	layouts := deviceLayouts{}
 	for _, in := range c.Inputs {
-		var last *layout // devices mostly have the points of the one before
+		var last *layout // Most devices have the points of the one before, and share its layout.
 		for _, d := range in.Devices {
 			list := points(in, d)
 			if list == nil {
@@ -24,75 +25,92 @@ func (c *Config) CheckPoints(points func(*Input, *Device) []sdk.Point) Mistakes 
 				last = newLayout(list)
 			}
 			layouts[d] = last
-			found = append(found, last.blame(d)...)
+			mistakes = append(mistakes, last.mistakesOf(d)...)
 		}
 	}
+
 	for _, p := range c.Processors {
-		found = append(found, c.checkSelectors(p, layouts)...)
+		mistakes = append(mistakes, c.checkSelectors(p, layouts)...)
 	}
 	for _, r := range c.Alerting.Rules {
-		found = append(found, c.checkRule(r, layouts)...)
+		mistakes = append(mistakes, c.checkRule(r, layouts)...)
 	}
-	return found.Sorted()
+	return mistakes.Sorted()
 }
+
+// deviceLayouts has the layout of each device that its plugin has not refused.
+type deviceLayouts map[*Device]*layout
 
 // layout is a list of points, and what is wrong with their names.
 type layout struct {
-	points []sdk.Point
-	counts map[string]int
-	faults []fault
+	points   []sdk.Point
+	counts   map[string]int // by name
+	badNames []badName
 }
 
-type fault struct {
-	name    string
-	earlier int // how many points before it have the same name
-	message string
+type badName struct {
+	name       string
+	occurrence int // how many points before it have the same name
+	message    string
 }
 
 func newLayout(points []sdk.Point) *layout {
 	l := &layout{points: points, counts: map[string]int{}}
 	for _, p := range points {
-		earlier := l.counts[p.Name]
+		occurrence := l.counts[p.Name]
 		l.counts[p.Name]++
-		if problem := columnProblem(p.Name); problem != "" {
-			l.faults = append(l.faults, fault{p.Name, earlier, problem})
-		} else if earlier > 0 {
-			l.faults = append(l.faults, fault{p.Name, earlier, fmt.Sprintf("there is already a point called %q", p.Name)})
+		err := naming.CheckColumn(p.Name)
+		if err == nil && occurrence > 0 {
+			err = fmt.Errorf("there is already a point called %q", p.Name)
+		}
+		if err != nil {
+			l.badNames = append(l.badNames, badName{name: p.Name, occurrence: occurrence, message: err.Error()})
 		}
 	}
 	return l
 }
 
-func (l *layout) blame(d *Device) Mistakes {
+func (l *layout) mistakesOf(d *Device) Mistakes {
 	if len(l.points) == 0 {
 		return d.Settings.MistakesAt("points", "there is no point to read")
 	}
-	var found Mistakes
-	for _, f := range l.faults {
-		found = append(found, d.Settings.blamePoint(f)...)
+	var mistakes Mistakes
+	for _, bad := range l.badNames {
+		mistakes = append(mistakes, d.Settings.mistakesAtPoint(bad)...)
 	}
 	for tag := range d.Tags {
 		if l.counts[tag] > 0 {
 			message := fmt.Sprintf("%q is also the name of a tag, and an output has one column for both; rename one", tag)
-			found = append(found, d.Settings.blamePoint(fault{name: tag, message: message})...)
+			mistakes = append(mistakes, d.Settings.mistakesAtPoint(badName{name: tag, message: message})...)
 		}
 	}
-	return found
+	return mistakes
 }
 
-// blamePoint goes by name, since a plugin need not list the points as the
+// mistakesAtPoint goes by name, since a plugin need not list the points as the
 // pipeline does, nor take them from it at all.
-func (s *Settings) blamePoint(f fault) Mistakes {
-	items, _ := s.owner("points").values["points"].([]any)
+func (s *Settings) mistakesAtPoint(bad badName) Mistakes {
+	items, _ := s.ownerOf("points").values["points"].([]any)
 	for i, item := range items {
 		fields, _ := item.(map[string]any)
-		if name, _ := fields["name"].(string); name != f.name {
+		if name, _ := fields["name"].(string); name != bad.name {
 			continue
 		}
-		if f.earlier == 0 {
-			return s.MistakesAt(fmt.Sprintf("points[%d].name", i), f.message)
+		if bad.occurrence == 0 {
+			return s.MistakesAt(itemPath("points", i)+".name", bad.message)
 		}
-		f.earlier--
+		bad.occurrence--
 	}
-	return s.MistakesAt("points", f.message)
+	return s.MistakesAt("points", bad.message)
+}
+
+// hasUnknownPoints reports whether a selected device is disabled and can have points that no
+// selected device which is enabled has. Its plugin is not asked, so they are not known.
+func (in *Input) hasUnknownPoints(selected Selector) bool {
+	someEnabled := slices.ContainsFunc(in.Devices, func(d *Device) bool {
+		return selected.Match(d.Name)
+	})
+	return slices.ContainsFunc(in.Disabled, func(d *Device) bool {
+		return selected.Match(d.Name) && (d.mayHaveOwnPoints || !someEnabled)
+	})
 }

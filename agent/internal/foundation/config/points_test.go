@@ -7,8 +7,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// having gives every device these points, but fails the device called "failed".
-func having(names ...string) func(*Input, *Device) []sdk.Point {
+// withPoints gives every device these points, but fails the device called "failed".
+func withPoints(names ...string) func(*Input, *Device) []sdk.Point {
 	points := []sdk.Point{}
 	for _, name := range names {
 		points = append(points, sdk.Point{Name: name, Type: sdk.Float})
@@ -23,7 +23,7 @@ func having(names ...string) func(*Input, *Device) []sdk.Point {
 
 func TestPointNames(t *testing.T) {
 	// The points stand on lines 8 to 13.
-	c := mustLoad(t, fleet(3)+`points = [
+	c := mustLoad(t, manyDevices(3)+`points = [
   { name = "clock", register = 0 },
   { name = "value", register = 1 },
   { name = "Quality", register = 2 },
@@ -31,7 +31,7 @@ func TestPointNames(t *testing.T) {
   { name = "room", register = 4 },
   { name = "a\tb", register = 5 },
 ]`)
-	expect(t, c.CheckPoints(having("value", "Quality", "value", "room", "a\tb", "")),
+	expectMistakes(t, c.CheckPoints(withPoints("value", "Quality", "value", "room", "a\tb", "")),
 		`p.toml:7: input "meter": points: the name is empty`,
 		`p.toml:10: input "meter": points[2].name: "Quality" is reserved`,
 		`p.toml:11: input "meter": points[3].name: there is already a point called "value"`,
@@ -40,15 +40,15 @@ func TestPointNames(t *testing.T) {
 }
 
 func TestNoPointsIsOneMistake(t *testing.T) {
-	expect(t, mustLoad(t, fleet(3)).CheckPoints(having()), `p.toml:1: input "meter": points: there is no point to read`)
+	expectMistakes(t, mustLoad(t, manyDevices(3)).CheckPoints(withPoints()), `p.toml:1: input "meter": points: there is no point to read`)
 }
 
 func TestPointsThatWereReportedStayQuiet(t *testing.T) {
 	c, _ := load(t, oneMeter+"pionts = []")
-	expect(t, c.CheckPoints(having()))
+	expectMistakes(t, c.CheckPoints(withPoints()))
 
 	c, _ = load(t, oneMeter+"points = [7, { naem = 'a', register = 1 }]\n[[processors.rate]]\npoints = ['a']")
-	expect(t, c.CheckPoints(having("", "")))
+	expectMistakes(t, c.CheckPoints(withPoints("", "")))
 }
 
 func TestProcessorsMustSelectSomething(t *testing.T) {
@@ -64,14 +64,14 @@ func TestProcessorsMustSelectSomething(t *testing.T) {
 		for i := range want {
 			want[i] = `p.toml:8: processor "range": ` + want[i]
 		}
-		expect(t, mustLoad(t, inputs+selectors).CheckPoints(having("temperature", "volts")), want...)
+		expectMistakes(t, mustLoad(t, inputs+selectors).CheckPoints(withPoints("temperature", "volts")), want...)
 	}
 
 	withFailed := strings.Replace(inputs, "main", "failed", 1)
-	expect(t, mustLoad(t, withFailed+"points = ['its own']").CheckPoints(having("volts")))
+	expectMistakes(t, mustLoad(t, withFailed+"points = ['its own']").CheckPoints(withPoints("volts")))
 
 	c, _ := load(t, inputs+"inputs = [1]\npoints = ['volts']")
-	expect(t, c.CheckPoints(having("volts")))
+	expectMistakes(t, c.CheckPoints(withPoints("volts")))
 }
 
 func TestSelector(t *testing.T) {

@@ -8,14 +8,16 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
-func (l *loader) processor(p pluginTable) {
-	c := l.checker(p.node, "", fmt.Sprintf("processor %q", p.typ))
+func (l *loader) loadProcessor(p pluginTable) {
+	c := newChecker(l.doc, p.node, fmt.Sprintf("processor %q", p.typ))
+	values := c.split(coreKeys(wire.KindProcessor, p.plugin.GetStream()), p.plugin)
 	var t processorTable
-	c.decode(c.split(coreKeys(wire.KindProcessor, p.plugin.GetStream()), p.plugin), &t)
+	c.decode(values, &t)
 	if p.plugin == nil {
 		return
 	}
 	c.require(c.node, p.plugin.Settings, "")
+
 	processor := &Processor{
 		Type:     p.typ,
 		Inputs:   Select(t.Inputs...),
@@ -24,64 +26,66 @@ func (l *loader) processor(p pluginTable) {
 		Settings: c.Settings,
 	}
 	if p.plugin.Stream {
-		l.analyzer(c, processor)
-	} else {
-		l.config.Processors = append(l.config.Processors, processor)
+		l.addAnalyzer(c, processor)
+		return
 	}
+	l.config.Processors = append(l.config.Processors, processor)
 }
 
-// checkSelectors reports patterns that select nothing, since a typo there
-// would leave values unchecked in silence. Each selector chooses among what the
-// one before it left, so the check ends where that is in doubt.
-func (c *Config) checkSelectors(p *Processor, layouts map[*Device]*layout) Mistakes {
-	if c.partial {
+// checkSelectors reports patterns that select nothing, since a typo there would leave values unchecked
+// in silence. Each selector chooses among what the one before it left, so the check ends where that is not known.
+func (c *Config) checkSelectors(p *Processor, layouts deviceLayouts) Mistakes {
+	if c.incomplete {
 		return nil
 	}
 	if len(c.Inputs) == 0 {
 		return p.Settings.MistakesAt("", "it checks polled values, and the pipeline has only streams")
 	}
-	if found := p.Inputs.unmatched(p.Settings, "inputs", c.inputNames()); len(found) > 0 || p.Inputs.refused() {
-		return found
+	mistakes := p.Inputs.unmatched(p.Settings, "inputs", "input", c.inputNames())
+	if len(mistakes) > 0 || p.Inputs.hasRefusedPattern() {
+		return mistakes
 	}
+
+	inputs := slices.DeleteFunc(slices.Clone(c.Inputs), func(in *Input) bool { return !p.Inputs.Match(in.Name) })
 	var devices []string
-	selected := map[*layout]bool{}
-	for _, in := range c.Inputs {
-		if !p.Inputs.Match(in.Name) {
-			continue
-		}
-		if in.partial {
+	for _, in := range inputs {
+		if in.incomplete {
 			return nil
 		}
-		for _, d := range in.Devices {
-			devices = append(devices, d.Name)
-			if p.Devices.Match(d.Name) {
-				selected[layouts[d]] = true
-			}
-		}
-		for _, d := range in.Disabled {
-			devices = append(devices, d.Name)
-		}
-		if in.hidesPoints(p.Devices) {
-			selected[nil] = true
-		}
+		devices = append(devices, in.deviceNames()...)
 	}
-	if found := p.Devices.unmatched(p.Settings, "devices", devices); len(found) > 0 || p.Devices.refused() {
-		return found
+	mistakes = p.Devices.unmatched(p.Settings, "devices", "device", devices)
+	if len(mistakes) > 0 || p.Devices.hasRefusedPattern() {
+		return mistakes
 	}
-	points := map[string]int{}
-	for l := range selected {
-		if l == nil || len(l.faults) > 0 {
-			return nil
-		}
-		maps.Copy(points, l.counts)
+
+	points, ok := layouts.pointNames(inputs, p.Devices)
+	if !ok {
+		return nil
 	}
-	return p.Points.unmatched(p.Settings, "points", slices.Sorted(maps.Keys(points)))
+	return p.Points.unmatched(p.Settings, "points", "point", points)
 }
 
-func (c *Config) inputNames() []string {
-	var list []string
-	for _, in := range c.Inputs {
-		list = append(list, in.Name)
+// pointNames returns the sorted names of the selected devices' points. It reports false if some are not known.
+func (dl deviceLayouts) pointNames(inputs []*Input, devices Selector) ([]string, bool) {
+	selected := map[*layout]bool{}
+	for _, in := range inputs {
+		if in.hasUnknownPoints(devices) {
+			return nil, false
+		}
+		for _, d := range in.Devices {
+			if devices.Match(d.Name) {
+				selected[dl[d]] = true
+			}
+		}
 	}
-	return list
+
+	names := map[string]int{}
+	for l := range selected {
+		if l == nil || len(l.badNames) > 0 {
+			return nil, false
+		}
+		maps.Copy(names, l.counts)
+	}
+	return sortedKeys(names), true
 }

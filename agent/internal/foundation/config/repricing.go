@@ -15,18 +15,17 @@ import (
 // maxRepricingYears is how far back a changed price is looked for.
 const maxRepricingYears = 20
 
-// Repricing returns a warning if time before now had a price in the earlier
+// RepricingWarning returns a warning if time before now had a price in the earlier
 // pipeline, and has another or none in this one. Otherwise it returns "".
 func (b Billing) RepricingWarning(earlier Billing, sources []*sdk.Source, zone *time.Location, now time.Time) string {
 	b.Calendar.Zone = zone
 	earlier.Calendar.Zone = zone
-	sameDays := maps.Equal(b.Calendar.Holidays, earlier.Calendar.Holidays) && maps.Equal(b.Calendar.Workdays, earlier.Calendar.Workdays)
-	// Before the first date that either names, every year is alike.
-	firstDate := min(b.firstDate(now), earlier.firstDate(now), tariff.DateOf(now))
-	from := max(firstDate.UTC().AddDate(-1, 0, -7).UnixNano(), tariff.DateOf(now).UTC().AddDate(-maxRepricingYears, 0, 0).UnixNano())
-	to := now.Truncate(15 * time.Minute).UnixNano()
+	sameDays := maps.Equal(b.Calendar.Holidays, earlier.Calendar.Holidays) &&
+		maps.Equal(b.Calendar.Workdays, earlier.Calendar.Workdays)
+	from := repricingStart(min(b.firstDate(now), earlier.firstDate(now)), now)
+	to := now.Truncate(quarterHour).UnixNano()
 
-	compared := map[string]bool{}
+	compared := map[string]bool{} // Counters that have the same tables need only one comparison.
 	for _, s := range b.withVirtualMeters(sources) {
 		for _, p := range s.Points {
 			if !p.Counter {
@@ -35,17 +34,28 @@ func (b Billing) RepricingWarning(earlier Billing, sources []*sdk.Source, zone *
 			oldWindows, oldTables := earlier.windowsOf(s, p)
 			newWindows, newTables := b.windowsOf(s, p)
 			key := fmt.Sprint(oldTables, newTables)
-			if compared[key] || len(oldWindows) == 0 || sameDays && reflect.DeepEqual(oldWindows, newWindows) {
+			unchanged := sameDays && reflect.DeepEqual(oldWindows, newWindows)
+			if compared[key] || len(oldWindows) == 0 || unchanged {
 				continue
 			}
 			compared[key] = true
-			change := lastPriceChange(pricesOf(earlier.Calendar, oldWindows, from, to), pricesOf(b.Calendar, newWindows, from, to))
-			if change != nil {
+
+			oldPrices := pricesOf(earlier.Calendar, oldWindows, from, to)
+			newPrices := pricesOf(b.Calendar, newWindows, from, to)
+			if change := lastPriceChange(oldPrices, newPrices); change != nil {
 				return change.warning(s.Device, p.Name, zone, now)
 			}
 		}
 	}
 	return ""
+}
+
+// repricingStart returns the time from which prices are compared, in Unix nanoseconds. Before the
+// first date that either pipeline names, every year is alike, so a year and a week of that is enough.
+func repricingStart(firstDate tariff.Date, now time.Time) int64 {
+	start := firstDate.UTC().AddDate(-1, 0, -7)
+	limit := tariff.DateOf(now).UTC().AddDate(-maxRepricingYears, 0, 0)
+	return max(start.UnixNano(), limit.UnixNano())
 }
 
 // firstDate returns the earliest date that a price or the calendar names, or else today.
@@ -56,7 +66,8 @@ func (b Billing) firstDate(now time.Time) tariff.Date {
 	for _, t := range b.Tariffs {
 		dates = append(dates, t.From, t.To)
 	}
-	return slices.Min(slices.DeleteFunc(dates, func(date tariff.Date) bool { return date == 0 }))
+	dates = slices.DeleteFunc(dates, func(date tariff.Date) bool { return date == 0 })
+	return slices.Min(dates)
 }
 
 // windowsOf returns the windows that price a counter, and the indexes of their tables.
@@ -75,25 +86,27 @@ func pricesOf(c calendar.Calendar, windows []tariff.Window, from, to int64) []ca
 	rows, parts := c.Cut(from, to, calendar.By{Tariff: true}, windows)
 	runs := make([]calendar.Row, len(parts))
 	for i, part := range parts {
-		runs[i] = calendar.Row{From: part.From, To: part.To, Tariff: rows[part.Row].Tariff, Price: rows[part.Row].Price}
+		row := rows[part.Row]
+		runs[i] = calendar.Row{From: part.From, To: part.To, Tariff: row.Tariff, Price: row.Price}
 	}
 	return runs
 }
 
-type priceChange struct{ was, is calendar.Row }
+type priceChange struct{ before, after calendar.Row }
 
 // lastPriceChange compares two lists of runs that cover the same time. It returns nil if every price stands.
 func lastPriceChange(before, after []calendar.Row) *priceChange {
 	for len(before) > 0 && len(after) > 0 {
-		was := before[len(before)-1]
-		is := after[len(after)-1]
-		if was.Price != nil && (is.Price == nil || *is.Price != *was.Price) {
-			return &priceChange{was, is}
+		oldRun := before[len(before)-1]
+		newRun := after[len(after)-1]
+		if oldRun.Price != nil && (newRun.Price == nil || *newRun.Price != *oldRun.Price) {
+			return &priceChange{before: oldRun, after: newRun}
 		}
-		if was.From >= is.From {
+		// Step back past whichever run begins later, or past both.
+		if oldRun.From >= newRun.From {
 			before = before[:len(before)-1]
 		}
-		if is.From >= was.From {
+		if newRun.From >= oldRun.From {
 			after = after[:len(after)-1]
 		}
 	}
@@ -101,13 +114,13 @@ func lastPriceChange(before, after []calendar.Row) *priceChange {
 }
 
 func (c priceChange) warning(device, point string, zone *time.Location, now time.Time) string {
-	lastQuarter := time.Unix(0, min(c.was.To, c.is.To)).Add(-15 * time.Minute).In(zone)
+	lastQuarter := time.Unix(0, min(c.before.To, c.after.To)).Add(-quarterHour).In(zone)
 	price := "has no price"
-	if c.is.Price != nil {
-		price = fmt.Sprintf("costs %s (%s)", number(*c.is.Price), c.is.Tariff)
+	if c.after.Price != nil {
+		price = fmt.Sprintf("costs %s (%s)", formatNumber(*c.after.Price), c.after.Tariff)
 	}
 	tomorrow := tariff.DateOf(now.In(zone)) + 1
 	return fmt.Sprintf(`this reprices past reports: at %s, for example, %s of %s cost %s (%s) and now %s. `+
 		`To change a price only from a date on, keep its old table with to = "%s", and add the new one with from = "%[7]s"`,
-		lastQuarter.Format("2006-01-02 15:04"), point, device, number(*c.was.Price), c.was.Tariff, price, tomorrow)
+		lastQuarter.Format("2006-01-02 15:04"), point, device, formatNumber(*c.before.Price), c.before.Tariff, price, tomorrow)
 }

@@ -11,47 +11,68 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
+// sampleWidth is the column at which comments are wrapped.
 const sampleWidth = 100
 
 // Sample returns commented TOML for one plugin, with the core's keys. What is
 // required is set to its example, and the rest is commented out.
 func Sample(d *wire.Description) string {
 	var b strings.Builder
-	comment(&b, "", d.Summary)
+	writeComment(&b, "", d.Summary)
 	fmt.Fprintf(&b, "[[%ss.%s]]\n", d.Kind, d.Name)
+
 	core := coreKeys(d.Kind, d.Stream)
 	if d.Kind == wire.KindOutput {
 		core = outputKeysFor(d)
 	}
-	core = withoutKeptKeys(core, d)
-	// What a device cannot do without, such as its address, is shown on the device.
-	var onDevice []*wire.Setting
-	for _, s := range d.Settings {
-		if d.Kind == wire.KindInput && !d.Stream && s.Required && isScalar(s) {
-			onDevice = append(onDevice, s)
+	core = withoutPluginsMeterKeys(core, d)
+	onDevice := keysShownOnDevice(d)
+	for _, s := range core {
+		if s == devicesKey {
+			writeSampleKey(&b, sampleDevicesKey(onDevice), true)
+			continue
 		}
+		writeSampleKey(&b, s, s.Required)
 	}
-	for _, s := range slices.Concat(core, d.Settings) {
-		switch {
-		case s == devicesKey:
-			sampleKey(&b, &wire.Setting{
-				Name:   s.Name,
-				Type:   s.Type,
-				List:   true,
-				Help:   s.Help,
-				Fields: slices.Concat(withoutMeterKeys(s.Fields), onDevice),
-			}, true)
-		case !slices.Contains(onDevice, s) && (slices.Contains(core, s) || lookup(core, s.Name) == nil):
-			sampleKey(&b, s, s.Required)
+	for _, s := range d.Settings {
+		isWritten := slices.Contains(onDevice, s) || lookup(core, s.Name) != nil
+		if !isWritten {
+			writeSampleKey(&b, s, s.Required)
 		}
 	}
 	return b.String()
 }
 
-func sampleKey(b *strings.Builder, s *wire.Setting, active bool) {
+// keysShownOnDevice returns what a device of this plugin cannot do without, such as its address.
+func keysShownOnDevice(d *wire.Description) []*wire.Setting {
+	if d.Kind != wire.KindInput || d.Stream {
+		return nil
+	}
+	var keys []*wire.Setting
+	for _, s := range d.Settings {
+		if s.Required && isScalar(s) {
+			keys = append(keys, s)
+		}
+	}
+	return keys
+}
+
+// sampleDevicesKey describes an input's devices with these keys of the plugin, and without the keys of meters.
+func sampleDevicesKey(pluginKeys []*wire.Setting) *wire.Setting {
+	return &wire.Setting{
+		Name:   devicesKey.Name,
+		Type:   devicesKey.Type,
+		List:   true,
+		Help:   devicesKey.Help,
+		Fields: slices.Concat(withoutMeterKeys(devicesKey.Fields), pluginKeys),
+	}
+}
+
+// writeSampleKey comments the key out unless it is active.
+func writeSampleKey(b *strings.Builder, s *wire.Setting, active bool) {
 	b.WriteString("\n")
-	comment(b, "", Explain(s))
-	sampleFields(b, s.Fields, "  ")
+	writeComment(b, "", Explain(s))
+	writeFieldComments(b, s.Fields, "  ")
 	for line := range strings.Lines(s.Name + " = " + sampleValue(s) + "\n") {
 		if !active {
 			b.WriteString("# ")
@@ -60,19 +81,19 @@ func sampleKey(b *strings.Builder, s *wire.Setting, active bool) {
 	}
 }
 
-func sampleFields(b *strings.Builder, fields []*wire.Setting, indent string) {
+func writeFieldComments(b *strings.Builder, fields []*wire.Setting, indent string) {
 	for _, f := range fields {
 		text := Explain(f)
 		if f.Default != "" {
 			text = strings.TrimPrefix(text+"; default "+defaultValue(f), "; ")
 		}
-		comment(b, indent, f.Name+": "+cmp.Or(text, typeName(f)))
-		sampleFields(b, f.Fields, indent+"  ")
+		writeComment(b, indent, f.Name+": "+cmp.Or(text, typeName(f)))
+		writeFieldComments(b, f.Fields, indent+"  ")
 	}
 }
 
-// comment wraps text behind "##", which sets prose apart from a key that is commented out.
-func comment(b *strings.Builder, indent, text string) {
+// writeComment wraps text behind "##", which sets prose apart from a key that is commented out.
+func writeComment(b *strings.Builder, indent, text string) {
 	line := ""
 	for _, word := range strings.Fields(text) {
 		switch {
@@ -92,7 +113,7 @@ func comment(b *strings.Builder, indent, text string) {
 
 // Explain returns a setting's help and the rules for its value.
 func Explain(s *wire.Setting) string {
-	parts := []string{strings.TrimSuffix(s.Help, "."), choices(s.Choices), bounds(s)}
+	parts := []string{strings.TrimSuffix(s.Help, "."), formatChoices(s.Choices), formatBounds(s)}
 	if s.Required {
 		parts = append(parts, "required")
 	}
@@ -138,7 +159,7 @@ func placeholder(s *wire.Setting) string {
 		if s.Max != nil {
 			n = math.Min(n, *s.Max)
 		}
-		return number(n)
+		return formatNumber(n)
 	case wire.Setting_BOOLEAN:
 		return "false"
 	case wire.Setting_DURATION:
@@ -146,16 +167,20 @@ func placeholder(s *wire.Setting) string {
 	case wire.Setting_SIZE:
 		return `"1MB"`
 	case wire.Setting_TABLE, wire.Setting_MAP:
-		var pairs []string
-		for _, f := range s.Fields {
-			if f.Required {
-				pairs = append(pairs, f.Name+" = "+sampleValue(f))
-			}
-		}
-		if len(pairs) == 0 {
-			return "{}"
-		}
-		return "{ " + strings.Join(pairs, ", ") + " }"
+		return tablePlaceholder(s.Fields)
 	}
 	return `"..."`
+}
+
+func tablePlaceholder(fields []*wire.Setting) string {
+	var pairs []string
+	for _, f := range fields {
+		if f.Required {
+			pairs = append(pairs, f.Name+" = "+sampleValue(f))
+		}
+	}
+	if len(pairs) == 0 {
+		return "{}"
+	}
+	return "{ " + strings.Join(pairs, ", ") + " }"
 }

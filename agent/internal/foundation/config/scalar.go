@@ -17,8 +17,11 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 )
 
-// types names each type of setting: in the reference, and in a mistake.
-var types = map[wire.Setting_Type]struct{ name, wanted string }{
+// stdioPath stands for standard input or output, and so is not resolved like other paths.
+const stdioPath = "-"
+
+// typeNames names each type of setting: in the reference, and in a mistake that says what a value must be.
+var typeNames = map[wire.Setting_Type]struct{ inReference, inMistake string }{
 	wire.Setting_STRING:   {"string", "a string, in quotes"},
 	wire.Setting_INTEGER:  {"integer", "a whole number"},
 	wire.Setting_FLOAT:    {"number", "a number"},
@@ -31,46 +34,54 @@ var types = map[wire.Setting_Type]struct{ name, wanted string }{
 	wire.Setting_MAP:      {"table of strings", "a table"},
 }
 
-// scalar returns the value as it crosses the wire, or nil if it is refused.
-func (c checker) scalar(n *node, s *wire.Setting, path string) any {
-	marked := s.Secret
-	given := *n
-	if text, isText := n.scalar.(string); isText {
-		expanded, fromFiles, err := c.loader.folder.expandWithFiles(text)
-		if err != nil {
-			c.refuse(n, path, err.Error())
-			return nil
-		}
-		given.scalar = expanded
-		if len(fromFiles) > 0 {
-			c.noteFileTexts(s, path, expanded, fromFiles)
-			s = proto.CloneOf(s)
-			s.Secret = true // so that a refusal does not quote it
-		}
-	}
-	v, err := convert(&given, s)
-	if err == nil {
-		v, err = constrain(v, s)
-	}
+// checkScalar returns the value as it crosses the wire, or nil if it is refused.
+func (c checker) checkScalar(n *node, s *wire.Setting, path string) any {
+	value, err := c.parseScalar(n, s, path)
 	if err != nil {
 		c.refuse(n, path, err.Error())
 		return nil
 	}
-	text, _ := v.(string)
+
+	text, _ := value.(string)
 	secrets := secret.InURL(text)
-	if marked && v != "" {
-		secrets = append(secrets, fmt.Sprint(v))
+	if s.Secret && value != "" {
+		secrets = append(secrets, fmt.Sprint(value))
 	}
 	c.secrets = append(c.secrets, secrets...)
-	c.loader.config.Secrets = append(c.loader.config.Secrets, secrets...)
-	if s.Type != wire.Setting_PATH || text == "-" {
-		return v
+	c.doc.secrets = append(c.doc.secrets, secrets...)
+
+	if s.Type != wire.Setting_PATH || text == stdioPath {
+		return value
 	}
-	text = c.loader.folder.resolve(text)
-	if !c.writes || !s.Required {
-		c.files = append(c.files, c.loader.checksum(text))
+	file := c.doc.folder.resolve(text)
+	// An output's required path is the file that it writes, whose content is no part of its settings.
+	if !c.isOutput || !s.Required {
+		c.fileChecksums = append(c.fileChecksums, c.doc.checksum(file))
 	}
-	return text
+	return file
+}
+
+// parseScalar expands a value's variables, converts it to the setting's type, and checks it against its rules.
+func (c checker) parseScalar(n *node, s *wire.Setting, path string) (any, error) {
+	expandedNode := *n
+	if text, ok := n.scalar.(string); ok {
+		expanded, fromFiles, err := c.doc.folder.expandWithFiles(text)
+		if err != nil {
+			return nil, err
+		}
+		expandedNode.scalar = expanded
+		if len(fromFiles) > 0 {
+			c.noteFileTexts(s, path, expanded, fromFiles)
+			s = proto.CloneOf(s)
+			s.Secret = true // This keeps a refusal from quoting the file's text.
+		}
+	}
+
+	value, err := convertScalar(&expandedNode, s)
+	if err != nil {
+		return nil, err
+	}
+	return applyRules(value, s)
 }
 
 // ParseFlag checks a setting that was typed on the command line.
@@ -79,22 +90,23 @@ func ParseFlag(s *wire.Setting, text string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Type == wire.Setting_PATH && text != "-" {
+	if s.Type == wire.Setting_PATH && text != stdioPath {
 		return filepath.Abs(text)
 	}
-	return constrain(value, s)
+	return applyRules(value, s)
 }
 
-func convert(n *node, s *wire.Setting) (any, error) {
-	t, known := types[s.Type]
-	if !known {
+func convertScalar(n *node, s *wire.Setting) (any, error) {
+	names, ok := typeNames[s.Type]
+	if !ok {
 		return nil, errors.New("the plugin gives this setting a type that this version of Rollcall does not know")
 	}
+
 	switch v := n.scalar.(type) {
-	case string: // of any type, since variables and cells hold only text
+	case string: // A string can stand for any type, since variables and cells hold only text.
 		value, err := settings.Parse(s.Type, v)
 		if err != nil && s.Secret {
-			return nil, errors.New("must be " + t.wanted)
+			return nil, errors.New("must be " + names.inMistake)
 		}
 		return value, err
 	case int64:
@@ -109,86 +121,98 @@ func convert(n *node, s *wire.Setting) (any, error) {
 	case float64:
 		switch {
 		case math.IsNaN(v) || math.IsInf(v, 0):
-			return nil, fmt.Errorf("must be %s, not %v", t.wanted, v)
+			return nil, fmt.Errorf("must be %s, not %v", names.inMistake, v)
 		case s.Type == wire.Setting_FLOAT:
 			return v, nil
 		case s.Type == wire.Setting_TEXT:
-			return number(v), nil
+			return formatNumber(v), nil
 		}
 	case bool:
 		if s.Type == wire.Setting_BOOLEAN {
 			return v, nil
 		}
 	}
-	return nil, fmt.Errorf("must be %s, not %s", t.wanted, n.kind())
+	return nil, fmt.Errorf("must be %s, not %s", names.inMistake, n.kind())
 }
 
-func constrain(value any, s *wire.Setting) (any, error) {
-	var n float64
+// applyRules checks a value against its setting's choices or bounds.
+func applyRules(value any, s *wire.Setting) (any, error) {
+	inBounds := true
 	switch v := value.(type) {
 	case string:
 		if v == "" && (s.Required || s.Type == wire.Setting_PATH) {
 			return nil, errors.New("must not be empty")
 		}
-		return choose(v, s)
+		return matchChoice(v, s)
 	case int64:
-		n = float64(v)
+		inBounds = isInBounds(float64(v), s)
 	case float64:
-		n = v
-	default:
-		return value, nil
+		inBounds = isInBounds(v, s)
 	}
-	if (s.Min == nil || n >= *s.Min) && (s.Max == nil || n <= *s.Max) {
+
+	if inBounds {
 		return value, nil
 	}
 	if s.Secret {
-		return nil, errors.New("must be " + bounds(s))
+		return nil, errors.New("must be " + formatBounds(s))
 	}
-	return nil, fmt.Errorf("must be %s, not %v", bounds(s), value)
+	return nil, fmt.Errorf("must be %s, not %v", formatBounds(s), value)
 }
 
-// choose takes a choice in any letter case, and returns it as the plugin spells it.
-func choose(text string, s *wire.Setting) (any, error) {
+func isInBounds(n float64, s *wire.Setting) bool {
+	return (s.Min == nil || n >= *s.Min) && (s.Max == nil || n <= *s.Max)
+}
+
+// matchChoice takes a choice in any letter case, and returns it as the plugin spells it.
+func matchChoice(text string, s *wire.Setting) (any, error) {
 	if len(s.Choices) == 0 || slices.Contains(s.Choices, text) {
 		return text, nil
 	}
-	if i := slices.IndexFunc(s.Choices, func(choice string) bool { return strings.EqualFold(choice, text) }); i >= 0 {
-		return s.Choices[i], nil
+	for _, choice := range s.Choices {
+		if strings.EqualFold(choice, text) {
+			return choice, nil
+		}
 	}
 	if s.Secret {
-		return nil, errors.New("must be " + choices(s.Choices))
+		return nil, errors.New("must be " + formatChoices(s.Choices))
 	}
-	// "float" is as near to "float16" as to "float32", and the wrong one gives values that look right.
-	hint := suggest.Hint(text, s.Choices)
-	nearest := suggest.Nearest(text, s.Choices)
-	if suggest.Nearest(text, slices.DeleteFunc(slices.Clone(s.Choices), func(c string) bool { return c == nearest })) != "" {
-		hint = ""
-	}
-	return nil, fmt.Errorf("must be %s, not %q%s", choices(s.Choices), text, hint)
+	return nil, fmt.Errorf("must be %s, not %q%s", formatChoices(s.Choices), text, choiceHint(text, s.Choices))
 }
 
-func choices(list []string) string {
-	quoted := make([]string, len(list))
-	for i, choice := range list {
+// choiceHint suggests a choice only if no other is near too. "float" is as near
+// to "float16" as to "float32", and the wrong one gives values that look right.
+func choiceHint(text string, choices []string) string {
+	nearest := suggest.Nearest(text, choices)
+	others := slices.DeleteFunc(slices.Clone(choices), func(choice string) bool { return choice == nearest })
+	if suggest.Nearest(text, others) != "" {
+		return ""
+	}
+	return suggest.Hint(text, choices)
+}
+
+// formatChoices returns a text such as `"a", "b" or "c"`.
+func formatChoices(choices []string) string {
+	quoted := make([]string, len(choices))
+	for i, choice := range choices {
 		quoted[i] = strconv.Quote(choice)
 	}
-	last := len(quoted) - 1
-	if last < 1 {
+	if len(quoted) < 2 {
 		return strings.Join(quoted, "")
 	}
+	last := len(quoted) - 1
 	return strings.Join(quoted[:last], ", ") + " or " + quoted[last]
 }
 
-func bounds(s *wire.Setting) string {
+func formatBounds(s *wire.Setting) string {
 	switch {
 	case s.Min != nil && s.Max != nil:
-		return fmt.Sprintf("from %s to %s", number(*s.Min), number(*s.Max))
+		return fmt.Sprintf("from %s to %s", formatNumber(*s.Min), formatNumber(*s.Max))
 	case s.Min != nil:
-		return "at least " + number(*s.Min)
+		return "at least " + formatNumber(*s.Min)
 	case s.Max != nil:
-		return "at most " + number(*s.Max)
+		return "at most " + formatNumber(*s.Max)
 	}
 	return ""
 }
 
-func number(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) }
+func formatNumber(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) }

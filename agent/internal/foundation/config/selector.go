@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -35,6 +36,11 @@ func Select(patterns ...string) Selector {
 	return s
 }
 
+// selectExactly makes a Selector for one name, which is no glob whatever it holds.
+func selectExactly(name string) Selector {
+	return Selector{patterns: []pattern{{text: name}}}
+}
+
 func (s Selector) String() string { return fmt.Sprintf("%q", s.Patterns()) }
 
 // Patterns returns the names and globs, and none for a selector that picks all.
@@ -46,17 +52,19 @@ func (s Selector) Patterns() []string {
 	return texts
 }
 
-// Match says whether the selector picks this name.
+func (s Selector) selectsAll() bool { return len(s.patterns) == 0 }
+
+// Match reports whether the selector picks this name.
 func (s Selector) Match(name string) bool {
-	return len(s.patterns) == 0 || slices.ContainsFunc(s.patterns, func(p pattern) bool { return p.match(name) })
+	return s.selectsAll() || slices.ContainsFunc(s.patterns, func(p pattern) bool { return p.match(name) })
 }
 
 func (p pattern) match(name string) bool {
-	return name == p.text || p.glob != nil && p.glob.Match(name)
+	return name == p.text || (p.glob != nil && p.glob.Match(name))
 }
 
-// refused says whether a refused pattern has left its place empty.
-func (s Selector) refused() bool {
+// hasRefusedPattern reports whether a refused pattern has left its place empty.
+func (s Selector) hasRefusedPattern() bool {
 	return slices.ContainsFunc(s.patterns, func(p pattern) bool { return p.text == "" })
 }
 
@@ -67,29 +75,38 @@ type Miss struct {
 }
 
 // Misses returns each pattern that matches none of the names, which are those of a noun such as "device".
-func (s Selector) Misses(noun string, names []string) (found []Miss) {
-	const shown = 8
-	known := "; there are " + cmp.Or(strings.Join(names[:min(len(names), shown)], ", "), "none")
-	if len(names) > shown {
-		known += fmt.Sprintf(" and %d more", len(names)-shown)
-	}
+func (s Selector) Misses(noun string, names []string) []Miss {
+	var misses []Miss
 	for i, p := range s.patterns {
-		if !slices.ContainsFunc(names, p.match) {
-			hint := cmp.Or(suggest.Hint(strings.Trim(p.text, "*"), names), known)
-			found = append(found, Miss{i, fmt.Sprintf("%q matches no %s%s", p.text, noun, hint)})
+		if slices.ContainsFunc(names, p.match) {
+			continue
 		}
+		hint := suggest.Hint(strings.Trim(p.text, "*"), names)
+		if hint == "" {
+			hint = "; there are " + listNames(names)
+		}
+		misses = append(misses, Miss{Index: i, Message: fmt.Sprintf("%q matches no %s%s", p.text, noun, hint)})
 	}
-	return found
+	return misses
 }
 
-// unmatched reports each pattern under key that matches none of the names.
-func (s Selector) unmatched(settings *Settings, key string, names []string) Mistakes {
-	return s.unmatchedAs(settings, key, strings.TrimSuffix(key, "s"), names)
+func listNames(names []string) string {
+	const maxListed = 8
+	if len(names) > maxListed {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxListed], ", "), len(names)-maxListed)
+	}
+	return cmp.Or(strings.Join(names, ", "), "none")
 }
 
-func (s Selector) unmatchedAs(settings *Settings, key, noun string, names []string) (found Mistakes) {
+// unmatched returns a mistake for each miss. The selector stands under key in the owner's table.
+func (s Selector) unmatched(owner *Settings, key, noun string, names []string) Mistakes {
+	var mistakes Mistakes
 	for _, miss := range s.Misses(noun, names) {
-		found = append(found, settings.MistakesAt(fmt.Sprintf("%s[%d]", key, miss.Index), miss.Message)...)
+		mistakes = append(mistakes, owner.MistakesAt(itemPath(key, miss.Index), miss.Message)...)
 	}
-	return found
+	return mistakes
+}
+
+func sortedKeys[V any](m map[string]V) []string {
+	return slices.Sorted(maps.Keys(m))
 }

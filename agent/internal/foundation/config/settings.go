@@ -3,6 +3,7 @@ package config
 import (
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,20 +18,22 @@ type Settings struct {
 	subject string // such as `input "env"`
 	node    *node
 	values  map[string]any // as they cross the wire
+	// fileChecksums has one for each file that the settings name for the plugin to read.
+	fileChecksums []string
+	isOutput      bool
+	// hasRefusedKey is set when one of the plugin's keys was refused or misspelled.
+	hasRefusedKey bool
+
 	secrets []string
-	files   []string // a checksum for each path
 	// fileTexts are those of the whole pipeline.
 	fileTexts *fileTexts
 	// commandWords are the arguments that the texts of files can become.
 	commandWords []string
-	// writes is set for an output, whose required path is the file that it writes.
-	writes bool
-	// lacking is set when one of the plugin's keys was refused or misspelled.
-	lacking bool
 
-	input *Settings // of a device
-	// common lists an input's lists and tables that none of its devices sets.
-	common []string
+	// input is set for a device, and has the settings of its input.
+	input *Settings
+	// inputOnlyKeys is set for an input. It has the keys of lists and tables that none of its devices sets.
+	inputOnlyKeys []string
 }
 
 // JSON returns the plugin's own settings as they cross the wire. A refused
@@ -39,56 +42,76 @@ func (s *Settings) JSON() []byte {
 	if len(s.values) == 0 {
 		return []byte("{}")
 	}
-	object, _ := json.Marshal(s.values) // it holds only finite scalars, in maps and slices
+	object, _ := json.Marshal(s.values) // It holds only finite scalars, in maps and slices.
 	return object
 }
 
-// Blame places a mistake in the setting at path, such as "points[2].register",
-// or in the whole table if path is empty. A setting that is absent is blamed on
-// the nearest table around it. A device's setting that stands on its input is
-// blamed there, in the same words for every device. Blame returns nothing if
-// [Load] has reported the path or one around it, nor for a whole table that the
-// plugin saw without a setting that the user meant to give.
+// Fingerprint changes with the settings, and with the contents of the files that they name.
+func (s *Settings) Fingerprint() string {
+	return string(s.JSON()) + strings.Join(s.fileChecksums, ",")
+}
+
+// PortableFingerprint is [Settings.Fingerprint] without the pipeline's folder, and so the same on another machine.
+func (c *Config) PortableFingerprint(s *Settings) string {
+	quoted, _ := json.Marshal(c.folder.absolute + string(filepath.Separator)) // A string always marshals.
+	startOfPath := strings.TrimSuffix(string(quoted), `"`)
+	return strings.ReplaceAll(s.Fingerprint(), startOfPath, `"`)
+}
+
+// MistakesAt places a mistake in the setting at path, such as "points[2].register",
+// or in the whole table if path is empty. For a setting that is absent, it stands at
+// the nearest table around it. For a device's setting that stands on its input, it
+// stands there, in the same words for every device.
+//
+// It returns nothing if [Load] has refused the path or one around it, nor for a
+// whole table that the plugin saw without a setting that the user meant to give.
 func (s *Settings) MistakesAt(path, message string) Mistakes {
+	if path == "" && s.hasRefusedKey {
+		return nil
+	}
 	steps := strings.FieldsFunc(path, func(r rune) bool { return r == '.' || r == '[' || r == ']' })
 	owner := s
 	if len(steps) > 0 {
-		owner = s.owner(steps[0])
+		owner = s.ownerOf(steps[0])
 	}
-	n, reported := find(owner.node, steps)
-	if reported || path == "" && s.lacking {
+	n, refused := followPath(owner.node, steps)
+	if refused {
 		return nil
 	}
-	return Mistakes{owner.mistake(n, path, s.hideSecrets(message))}
+	return Mistakes{owner.mistake(n, path, s.redact(message))}
 }
 
-// BlameFile places a mistake on a line of a file that a setting names.
+// MistakeInFile places a mistake on a line of a file that a setting names.
 func (c *Config) MistakeInFile(file string, line int, message string) Mistake {
-	return place{c.folder.show(file), line}.mistake(c.agent.fileTexts.redact(message))
+	at := place{file: c.folder.displayPath(file), line: line}
+	return at.mistake(c.fileTexts.redact(message))
 }
 
-// owner returns the settings on which the key stands, or belongs.
-func (s *Settings) owner(key string) *Settings {
-	if s.input != nil && !s.node.mentions(key) && (s.input.node.mentions(key) || slices.Contains(s.input.common, key)) {
+// ownerOf returns the settings on which the key stands, or belongs: a device's own, or its input's.
+func (s *Settings) ownerOf(key string) *Settings {
+	if s.input == nil || s.node.mentions(key) {
+		return s
+	}
+	if s.input.node.mentions(key) || slices.Contains(s.input.inputOnlyKeys, key) {
 		return s.input
 	}
 	return s
 }
 
-// find follows the steps as far as they lead.
-func find(n *node, steps []string) (last *node, reported bool) {
+// followPath follows keys and indexes as far as they lead, and reports whether it met a refused value.
+func followPath(n *node, steps []string) (last *node, refused bool) {
 	for _, step := range steps {
 		next := n.fields[step]
 		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(n.items) {
 			next = n.items[i]
 		}
 		if next == nil {
-			return n, n.failed(step)
+			return n, n.isRefused(step)
+		}
+		if next.refused {
+			return next, true
 		}
 		n = next
-		if n.reported {
-			return n, true
-		}
 	}
 	return n, false
 }
@@ -103,20 +126,17 @@ func (s *Settings) mistake(n *node, path, message string) Mistake {
 	return n.mistake(s.subject + ": " + path + ": " + message)
 }
 
-// hideSecrets guards against a plugin that quotes a secret in its message.
-func (s *Settings) hideSecrets(message string) string {
+// redact guards against a plugin that quotes a secret in its message.
+func (s *Settings) redact(message string) string {
 	secrets := s.secrets
 	if s.input != nil {
 		secrets = slices.Concat(secrets, s.input.secrets)
 	}
-	return s.fileTexts.redact(secret.NewRedactor(secrets, nil).Redact(message))
+	message = secret.NewRedactor(secrets, nil).Redact(message)
+	return s.fileTexts.redact(message)
 }
 
-// Fingerprint changes with the settings, and with the contents of the files that they name.
-func (s *Settings) Fingerprint() string {
-	return string(s.JSON()) + strings.Join(s.files, ",")
-}
-
+// lookup returns the description of a key, or nil.
 func lookup(list []*wire.Setting, key string) *wire.Setting {
 	for _, s := range list {
 		if s.Name == key {
@@ -136,4 +156,15 @@ func keysOf(list []*wire.Setting) []string {
 
 func isScalar(s *wire.Setting) bool {
 	return !s.List && s.Type != wire.Setting_TABLE && s.Type != wire.Setting_MAP
+}
+
+// withChoices returns the keys with a limit on what one key's list can hold.
+func withChoices(keys []*wire.Setting, key string, choices []string) []*wire.Setting {
+	keys = slices.Clone(keys)
+	for i, s := range keys {
+		if s.Name == key {
+			keys[i] = &wire.Setting{Name: s.Name, Type: s.Type, List: true, Help: s.Help, Choices: choices}
+		}
+	}
+	return keys
 }

@@ -2,7 +2,7 @@ package config
 
 import "testing"
 
-func TestBlame(t *testing.T) {
+func TestMistakesAt(t *testing.T) {
 	c, _ := load(t, `[[inputs.meter]]
 password = "hunter2"
 framing = "udp"

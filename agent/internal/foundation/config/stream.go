@@ -1,38 +1,30 @@
 package config
 
-import "fmt"
+import (
+	"fmt"
+)
 
-func (l *loader) stream(p pluginTable) {
-	c := l.checker(p.node, "input", fmt.Sprintf("input %q", p.typ))
+func (l *loader) loadStream(p pluginTable) {
+	c := newNamedChecker(l.doc, p.node, "input", fmt.Sprintf("input %q", p.typ))
 	values := c.split(streamKeys, p.plugin)
 	t := streamTable{Name: p.typ}
 	c.decode(values, &t)
-	l.nameInput(c, t.Name)
+	l.claimInputName(c, t.Name)
 	c.require(c.node, p.plugin.Settings, "")
-	l.config.Streams = append(l.config.Streams, &Stream{
-		Type:     p.typ,
-		Name:     t.Name,
-		Tags:     c.mergeTags(nil, values),
-		Settings: c.Settings,
-	})
+
+	stream := &Stream{Type: p.typ, Name: t.Name, Tags: mergeTags(c, nil, values), Settings: c.Settings}
+	l.config.Streams = append(l.config.Streams, stream)
 }
 
-// analyzer adds a processor of streams, which must select one.
-func (l *loader) analyzer(c checker, p *Processor) {
+// addAnalyzer adds a processor of streams, which must select one.
+func (l *loader) addAnalyzer(c checker, p *Processor) {
 	l.config.Analyzers = append(l.config.Analyzers, p)
-	switch {
-	case l.config.partial:
-	case len(l.config.Streams) == 0:
+	if l.config.incomplete {
+		return
+	}
+	if len(l.config.Streams) == 0 {
 		c.report(c.node, "", "it is for streams, and the pipeline has only polled inputs")
-	default:
-		l.mistakes = append(l.mistakes, p.Inputs.unmatched(p.Settings, "inputs", l.config.streamNames())...)
+		return
 	}
-}
-
-func (c *Config) streamNames() []string {
-	var list []string
-	for _, s := range c.Streams {
-		list = append(list, s.Name)
-	}
-	return list
+	l.doc.add(p.Inputs.unmatched(p.Settings, "inputs", "input", l.config.streamNames()))
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/tariff"
 	"github.com/rollcall-agent/rollcall/internal/settings"
-	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
 // Tariff is one [[tariffs]] table.
@@ -29,51 +28,38 @@ type tariffTable struct {
 
 var tariffKeys = settings.Describe[tariffTable]()
 
-// tariffs returns the tables that have no mistake.
-func (l *loader) tariffs() []Tariff {
-	var all []Tariff
-	for _, n := range l.tableList("tariffs", "window") {
-		before := len(l.mistakes)
-		t := l.tariff(n)
-		for _, other := range all {
-			// Whether different globs meet shows only in a report, which checks again.
-			if len(l.mistakes) > before || !t.pricesTheSameAs(other) {
-				continue
-			}
-			if err := tariff.Clash(other.Window, t.Window); err != nil {
-				l.add(n.place, "%v", err)
-			}
+// readTariffs returns the tables that have no mistake.
+func readTariffs(doc *document) []Tariff {
+	var tariffs []Tariff
+	for _, n := range doc.tableList("tariffs", "window") {
+		mistakesBefore := len(doc.mistakes)
+		t := readTariff(newNamedChecker(doc, n, "tariff", "[[tariffs]]"))
+		if len(doc.mistakes) > mistakesBefore {
+			continue
 		}
-		if len(l.mistakes) == before {
-			all = append(all, t)
+		if err := t.checkClashes(tariffs); err != nil {
+			doc.addf(n.place, "%v", err)
+			continue
 		}
+		tariffs = append(tariffs, t)
 	}
-	return all
+	return tariffs
 }
 
-func (t Tariff) pricesTheSameAs(other Tariff) bool {
-	meet := func(a, b Selector) bool {
-		return len(a.patterns) == 0 || len(b.patterns) == 0 || slices.ContainsFunc(a.patterns, func(p pattern) bool { return b.Match(p.text) })
-	}
-	return meet(t.Inputs, other.Inputs) && meet(t.Devices, other.Devices) && meet(t.Points, other.Points)
-}
-
-func (l *loader) tariff(n *node) Tariff {
-	c := l.checker(n, "tariff", "[[tariffs]]")
-	timesAsText(n, "from", "to")
+func readTariff(c checker) Tariff {
+	timesAsText(c.node, "from", "to")
 	var t tariffTable
-	values := c.split(tariffKeys, &wire.Description{})
-	c.require(n, tariffKeys, "")
-	c.decode(values, &t)
+	c.read(tariffKeys, &t)
 
+	const whyNoTime = "a price changes at midnight"
 	window := tariff.Window{
 		Name:   t.Name,
 		Price:  t.Price,
-		Hours:  c.spans("hours", t.Hours, tariff.ParseHours),
-		Days:   c.spans("days", t.Days, tariff.ParseDays),
-		Season: c.spans("season", t.Season, tariff.ParseSeason),
-		From:   c.optionalDate("from", t.From, "a price changes at midnight"),
-		To:     c.optionalDate("to", t.To, "a price changes at midnight"),
+		Hours:  readSpans(c, "hours", t.Hours, tariff.ParseHours),
+		Days:   readSpans(c, "days", t.Days, tariff.ParseDays),
+		Season: readSpans(c, "season", t.Season, tariff.ParseSeason),
+		From:   readOptionalDate(c, "from", t.From, whyNoTime),
+		To:     readOptionalDate(c, "to", t.To, whyNoTime),
 	}
 	if window.To != 0 && window.To <= window.From {
 		c.refuseKey("to", `must be after "from", since it is the first date on which the price no longer holds`)
@@ -81,14 +67,21 @@ func (l *loader) tariff(n *node) Tariff {
 	return Tariff{Window: window, Inputs: Select(t.Inputs...), Devices: Select(t.Devices...), Points: Select(t.Points...)}
 }
 
-// optionalDate returns the zero date if the key is not given. whyNoTime explains a refusal.
-func (c checker) optionalDate(key, text, whyNoTime string) tariff.Date {
-	if c.node.fields[key] == nil {
-		return 0
+// checkClashes refuses a tariff that claims the same time for the same points as an earlier one.
+// Whether different globs meet shows only in a report, which checks again.
+func (t Tariff) checkClashes(earlier []Tariff) error {
+	for _, other := range earlier {
+		if !surelyMeet(t.Inputs, other.Inputs) || !surelyMeet(t.Devices, other.Devices) || !surelyMeet(t.Points, other.Points) {
+			continue
+		}
+		if err := tariff.Clash(other.Window, t.Window); err != nil {
+			return err
+		}
 	}
-	date, err := tariff.ParseDate(text)
-	if err != nil {
-		c.refuseKey(key, "%v; %s", err, whyNoTime)
-	}
-	return date
+	return nil
+}
+
+// surelyMeet reports whether the patterns alone show that two selectors have a name in common.
+func surelyMeet(a, b Selector) bool {
+	return a.selectsAll() || b.selectsAll() || slices.ContainsFunc(a.Patterns(), b.Match)
 }

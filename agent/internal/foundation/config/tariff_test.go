@@ -1,8 +1,6 @@
 package config
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -30,19 +28,15 @@ func TestTariffMistakes(t *testing.T) {
 		"[tariffs]\nname = 'x'":                                             "double brackets",
 		"tariffs = [{name='a', points=['kwh']}, {name='b', points=['m3']}]": "",
 	} {
-		path := filepath.Join(t.TempDir(), "rollcall.toml")
-		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		billing, mistakes := LoadBilling(path)
+		billing, mistakes := loadBilling(t, text)
 		tariffs := billing.Tariffs
-		if want == "" && (len(mistakes) > 0 || len(tariffs) != 2) || want != "" && (len(mistakes) != 1 || !strings.Contains(mistakes.Error(), want)) {
+		if len(mistakes) > 1 || !hasPart(mistakes.Error(), want) || (want == "" && len(tariffs) != 2) {
 			t.Errorf("%s\ngives %d tariffs and %q, want %q", text, len(tariffs), mistakes.Error(), want)
 		}
 	}
 }
 
-func TestATariffThatSelectsNoCounterIsDoubted(t *testing.T) {
+func TestATariffThatSelectsNoCounterGetsAWarning(t *testing.T) {
 	sources := []*sdk.Source{
 		{Input: "meters", Device: "m1", Points: []sdk.Point{{Name: "energy", Counter: true}, {Name: "power"}}},
 		{Input: "env", Device: "t1", Points: []sdk.Point{{Name: "temperature"}}},
@@ -55,7 +49,7 @@ func TestATariffThatSelectsNoCounterIsDoubted(t *testing.T) {
 		"it prices nothing":                                 {Inputs: Select("env")},
 	} {
 		got := strings.Join(Billing{Tariffs: []Tariff{tariff}}.Warnings(sources, nil), "\n")
-		if !strings.Contains(got, want) || want == "" && got != "" {
+		if !hasPart(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

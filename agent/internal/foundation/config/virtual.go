@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/tariff"
 	"github.com/rollcall-agent/rollcall/internal/settings"
-	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/naming"
 )
 
 // VirtualMeter is one [[virtual_meters]] table. Its consumption is
@@ -21,7 +21,7 @@ type VirtualMeter struct {
 	// Add and Subtract hold names or globs of the input's devices, or the exact
 	// names of other virtual meters with the same input and point.
 	Add, Subtract []string
-	Share         ratio.Fraction // the zero Factor is all of it
+	Share         ratio.Fraction // the zero Fraction is all of it
 	// Per holds names or globs of devices of PerInput. With it, PerInput and PerPoint are never empty.
 	Per                []string
 	PerInput, PerPoint string
@@ -30,7 +30,7 @@ type VirtualMeter struct {
 	From, To tariff.Date
 }
 
-// Part returns the share as a number.
+// ExactShare returns the share as a number, which is 1 if none is given.
 func (v VirtualMeter) ExactShare() *big.Rat {
 	if v.Share.IsZero() {
 		return big.NewRat(1, 1)
@@ -55,50 +55,55 @@ type virtualMeterTable struct {
 
 var virtualMeterKeys = settings.Describe[virtualMeterTable]()
 
-// virtualMeters returns the tables that have no mistake.
-func (l *loader) virtualMeters() []VirtualMeter {
-	var all []VirtualMeter
+// readVirtualMeters returns the tables that have no mistake.
+func readVirtualMeters(doc *document, inputs []*Input) []VirtualMeter {
+	type series struct{ input, point string }
+	names := map[series]usedNames{}
+	var meters []VirtualMeter
 	var checkers []checker
-	taken := map[[2]string]names{}
-	for _, n := range l.tableList("virtual_meters", "virtual meter") {
-		before := len(l.mistakes)
-		c := l.checker(n, "virtual meter", "[[virtual_meters]]")
-		v := c.virtualMeter()
-		series := [2]string{v.Input, v.Point}
-		if taken[series] == nil {
-			taken[series] = names{}
+	for _, n := range doc.tableList("virtual_meters", "virtual meter") {
+		mistakesBefore := len(doc.mistakes)
+		c := newNamedChecker(doc, n, "virtual meter", "[[virtual_meters]]")
+		v := readVirtualMeter(c)
+
+		key := series{input: v.Input, point: v.Point}
+		if names[key] == nil {
+			names[key] = usedNames{}
 		}
-		if taken[series].claim(c, v.Name, nameProblem(v.Name)) && l.hasDevice(v.Input, v.Name) {
+		claimed := names[key].claim(c, v.Name, naming.Check(v.Name))
+		if claimed && hasDevice(inputs, v.Input, v.Name) {
 			c.refuseKey("name", "the input %q has a device of that name; give the virtual meter a name of its own", v.Input)
 		}
-		if len(l.mistakes) == before {
-			all = append(all, v)
+		if len(doc.mistakes) == mistakesBefore {
+			meters = append(meters, v)
 			checkers = append(checkers, c)
 		}
 	}
-	var sound []VirtualMeter
-	for i, v := range all {
-		if problem := v.memberProblem(all); problem != "" {
-			checkers[i].report(checkers[i].node, "", problem)
-		} else {
-			sound = append(sound, v)
+
+	// A meter can name one that comes after it, so its terms are checked once all are read.
+	var valid []VirtualMeter
+	for i, v := range meters {
+		if err := v.checkTerms(meters); err != nil {
+			checkers[i].report(checkers[i].node, "", err.Error())
+			continue
 		}
+		valid = append(valid, v)
 	}
-	return sound
+	return valid
 }
 
-func (l *loader) hasDevice(input, name string) bool {
-	return slices.ContainsFunc(l.config.Inputs, func(in *Input) bool {
+func hasDevice(inputs []*Input, input, name string) bool {
+	return slices.ContainsFunc(inputs, func(in *Input) bool {
 		return in.Name == input && slices.ContainsFunc(in.Devices, func(d *Device) bool { return d.Name == name })
 	})
 }
 
-func (c checker) virtualMeter() VirtualMeter {
+func readVirtualMeter(c checker) VirtualMeter {
 	timesAsText(c.node, "from", "to")
 	var t virtualMeterTable
-	values := c.split(virtualMeterKeys, &wire.Description{})
-	c.require(c.node, virtualMeterKeys, "")
-	c.decode(values, &t)
+	c.read(virtualMeterKeys, &t)
+
+	const whyNoTime = "a virtual meter changes when the day starts"
 	v := VirtualMeter{
 		Name:     t.Name,
 		Input:    t.Input,
@@ -108,32 +113,39 @@ func (c checker) virtualMeter() VirtualMeter {
 		Share:    ratio.Fraction(t.Share),
 		Per:      t.Per,
 		Tags:     t.Tags,
+		From:     readOptionalDate(c, "from", t.From, whyNoTime),
+		To:       readOptionalDate(c, "to", t.To, whyNoTime),
 	}
-	v.From = c.optionalDate("from", t.From, "a virtual meter changes when the day starts")
-	v.To = c.optionalDate("to", t.To, "a virtual meter changes when the day starts")
-
 	if v.To != 0 && v.To <= v.From {
 		c.refuseKey("to", `must be after "from", since it is the first date on which the meter no longer counts`)
 	}
 	if len(t.Add) == 0 {
 		c.refuseKey("add", "is empty; name at least one device")
 	}
-	switch {
-	case len(t.Per) > 0 && t.PerPoint == "":
-		c.refuseKey("per_point", `"per" needs "per_point", the counter of what those devices produce`)
-	case len(t.Per) > 0:
-		v.PerInput = cmp.Or(t.PerInput, t.Input)
-		v.PerPoint = t.PerPoint
-	case c.node.mentions("per") || t.PerInput != "" || t.PerPoint != "":
-		c.refuseKey("per", `to divide by production, "per" must name the devices that count it`)
-	}
+	v.PerInput, v.PerPoint = t.production(c)
+
 	maps.DeleteFunc(v.Tags, func(_, value string) bool { return value == "" })
-	for _, name := range slices.Sorted(maps.Keys(v.Tags)) {
-		if problem := cmp.Or(columnProblem(name), textProblem(v.Tags[name])); problem != "" {
-			c.refuseKey("tags", "%s", problem)
+	for _, name := range sortedKeys(v.Tags) {
+		if err := checkTag(name, v.Tags[name]); err != nil {
+			c.refuseKey("tags", "%v", err)
 		}
 	}
 	return v
+}
+
+// production returns the input and the counter by which the meter is divided, which are empty if it is not.
+func (t virtualMeterTable) production(c checker) (input, point string) {
+	if len(t.Per) == 0 {
+		if c.node.mentions("per") || t.PerInput != "" || t.PerPoint != "" {
+			c.refuseKey("per", `to divide by production, "per" must name the devices that count it`)
+		}
+		return "", ""
+	}
+	if t.PerPoint == "" {
+		c.refuseKey("per_point", `"per" needs "per_point", the counter of what those devices produce`)
+		return "", ""
+	}
+	return cmp.Or(t.PerInput, t.Input), t.PerPoint
 }
 
 // share is a factor above 0 and up to 1.
@@ -148,38 +160,44 @@ func (s *share) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// member returns the index of the virtual meter that a name in Add or Subtract stands for, or -1.
-func (v VirtualMeter) member(name string, all []VirtualMeter) int {
-	return slices.IndexFunc(all, func(other VirtualMeter) bool {
-		return other.Name == name && other.Input == v.Input && other.Point == v.Point
-	})
+// terms returns the names and globs that the meter adds or subtracts.
+func (v VirtualMeter) terms() []string { return slices.Concat(v.Add, v.Subtract) }
+
+// sibling returns the virtual meter that has this name and the same input and point, or nil.
+func (v VirtualMeter) sibling(name string, all []VirtualMeter) *VirtualMeter {
+	for i, other := range all {
+		if other.Name == name && other.Input == v.Input && other.Point == v.Point {
+			return &all[i]
+		}
+	}
+	return nil
 }
 
-// memberProblem says why the meter cannot be computed from the virtual meters that it names, or returns "".
-func (v VirtualMeter) memberProblem(all []VirtualMeter) string {
-	for _, name := range slices.Concat(v.Add, v.Subtract) {
-		if i := v.member(name, all); i >= 0 && name != v.Name && len(all[i].Per) > 0 {
-			return fmt.Sprintf("%q is a consumption for each unit produced, which cannot be added or subtracted; name its devices instead", name)
+// checkTerms refuses a meter that cannot be computed from the virtual meters that it names.
+func (v VirtualMeter) checkTerms(all []VirtualMeter) error {
+	for _, name := range v.terms() {
+		if term := v.sibling(name, all); term != nil && name != v.Name && len(term.Per) > 0 {
+			return fmt.Errorf("%q is a consumption for each unit produced, which cannot be added or subtracted; name its devices instead", name)
 		}
 	}
 	if path := v.pathTo(v.Name, all, map[string]bool{}); path != nil {
-		return fmt.Sprintf("it is made of itself (%s); take one of these out of add or subtract", strings.Join(path, " → "))
+		return fmt.Errorf("it is made of itself (%s); take one of these out of add or subtract", strings.Join(path, " → "))
 	}
-	return ""
+	return nil
 }
 
-// pathTo returns the names that lead from v through its members to the target, or nil.
+// pathTo returns the names that lead from v through its terms to the target, or nil.
 func (v VirtualMeter) pathTo(target string, all []VirtualMeter, visited map[string]bool) []string {
 	visited[v.Name] = true
-	for _, name := range slices.Concat(v.Add, v.Subtract) {
+	for _, name := range v.terms() {
 		if name == target {
 			return []string{v.Name, target}
 		}
-		i := v.member(name, all)
-		if i < 0 || visited[name] {
+		term := v.sibling(name, all)
+		if term == nil || visited[name] {
 			continue
 		}
-		if path := all[i].pathTo(target, all, visited); path != nil {
+		if path := term.pathTo(target, all, visited); path != nil {
 			return append([]string{v.Name}, path...)
 		}
 	}

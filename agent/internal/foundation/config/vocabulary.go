@@ -12,12 +12,14 @@ type Vocabulary struct {
 
 // builtInAlerts can be switched off and selected by outputs, and no rule can take their names.
 func (v Vocabulary) builtInAlerts() []string {
-	ofAgent := []string{DeviceDown, LinkDown, Spike, OutputFailing, DiskNearlyFull, StoreFailing, DataLost, PluginCrashing, ClockSuspect}
+	ofAgent := []string{
+		DeviceDown, LinkDown, Spike, OutputFailing, DiskNearlyFull, StoreFailing, DataLost, PluginCrashing, ClockSuspect,
+	}
 	ofFleet := []string{MemberLost, InputsDiffer, ClocksDiffer, EtcdFailing}
 	return slices.Concat(ofAgent, v.Alerts, ofFleet)
 }
 
-// eventTypes are those that people ask for.
+// eventTypes are those against which an output's event_types is checked for typos.
 func (v Vocabulary) eventTypes() []string {
 	return slices.Concat([]string{"alert", "grouped_alert", "hole"}, v.EventTypes)
 }

@@ -74,7 +74,7 @@ func (h *Host) MaskLink(inputType, link string) string {
 
 // Describe returns a plugin's description, from the process that would do its work.
 func (h *Host) Describe(kind, name string) (*wire.Description, error) {
-	program := programName(kind, name)
+	program := config.ProgramName(kind, name)
 	if s := h.sharedSupervisor(program); s != nil {
 		// A wrong checksum should show now, and not at the plugin's next restart.
 		_, err := h.programs.findVerified(program)
@@ -104,7 +104,7 @@ func (h *Host) sharedSupervisor(program string) *supervisor {
 
 // launch starts a new process, and makes sure that it is the plugin that its file's name promises.
 func (h *Host) launch(kind, name string) (*process, error) {
-	path, err := h.programs.findVerified(programName(kind, name))
+	path, err := h.programs.findVerified(config.ProgramName(kind, name))
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func (h *Host) launch(kind, name string) (*process, error) {
 	if d := p.description; d.Kind != kind || d.Name != name {
 		clean := h.secrets.common.cleanReason
 		err := fmt.Errorf("%s says that it is the %s %q; its file should be named %s",
-			path, clean(d.Kind), clean(d.Name), clean(programName(d.Kind, d.Name)))
+			path, clean(d.Kind), clean(d.Name), clean(config.ProgramName(d.Kind, d.Name)))
 		p.kill(err)
 		return nil, err
 	}
@@ -125,7 +125,7 @@ func (h *Host) launch(kind, name string) (*process, error) {
 }
 
 func (h *Host) takeSpareOrLaunch(kind, name string) (*process, error) {
-	program := programName(kind, name)
+	program := config.ProgramName(kind, name)
 	if p := h.spare[program]; p != nil {
 		delete(h.spare, program)
 		return p, nil

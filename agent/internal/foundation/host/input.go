@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -62,7 +63,7 @@ func (c *deviceConfig) matches(d Device) bool {
 // Input returns the plugin for a type of input. Its answers go to the channel,
 // which must be read for as long as it is polled.
 func (h *Host) Input(name string, answers chan<- []PollAnswer) (*Input, error) {
-	program := programName(wire.KindInput, name)
+	program := config.ProgramName(wire.KindInput, name)
 	if in := h.inputs[program]; in != nil {
 		return in, nil
 	}

@@ -12,8 +12,6 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 )
 
-func programName(kind, name string) string { return "rollcall-" + kind + "-" + name }
-
 // programFinder finds plugins' programs on disk. It is safe for concurrent use,
 // since a supervisor may restart a plugin during a reload.
 type programFinder struct {
@@ -67,7 +65,7 @@ func (f *programFinder) list(kind string) []string {
 		files, _ := os.ReadDir(dir) // A folder that cannot be read has no plugins.
 		for _, file := range files {
 			program := strings.TrimSuffix(file.Name(), ".exe")
-			name, ok := strings.CutPrefix(program, programName(kind, ""))
+			name, ok := strings.CutPrefix(program, config.ProgramName(kind, ""))
 			if !ok {
 				continue
 			}

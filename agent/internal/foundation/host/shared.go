@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
@@ -21,7 +22,7 @@ type sharedPlugin struct {
 
 // sharedPluginFor returns the process for a type, which it starts if there is none.
 func (h *Host) sharedPluginFor(kind, name string) (*sharedPlugin, error) {
-	program := programName(kind, name)
+	program := config.ProgramName(kind, name)
 	if s := h.shared[program]; s != nil {
 		return s, nil
 	}

@@ -1,0 +1,105 @@
+package config
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rollcall-agent/rollcall/internal/wire"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/table"
+)
+
+// These match headers that have been folded.
+var (
+	// numberSuffix is the end of a header such as "Port No".
+	numberSuffix = regexp.MustCompile(`(#|no\.?|nr\.?|number|addr\.?|address|adresse)$`)
+	// conversionHeader stands over what is meant to be done to each device's values.
+	conversionHeader = regexp.MustCompile(`^(scal(e|ing)|gain|offset|formula|[cpv]t(primary|secondary|rating|size)?)$|(fa[ck]tor|multiplier|divisor|ratio|(byte|word)(order|swap)|endian(ness)?)$|倍率|变比|系数|字节序`)
+)
+
+// checkLookalike asks about a column that would give wrong values if it were only a tag.
+// With its error it returns the key that may be meant, if there is one.
+func (l *deviceList) checkLookalike(column int) (intendedKey string, err error) {
+	header := l.table.Header.Cells[column]
+	if hasTagPrefix(header) {
+		return "", nil
+	}
+	folded := suggest.Fold(header)
+	advice := tagAdvice(header)
+
+	if s := l.declaredLookalike(folded); s != nil && mostlyFits(l.table, column, s) {
+		return s.Name, fmt.Errorf("it holds small numbers; if they are each device's %s, call it %[1]q, or %s", s.Name, advice)
+	}
+	if s := l.keyAtEndOf(folded); s != nil && anyCell(l.table, column, isWholeNumber) {
+		return s.Name, fmt.Errorf("if it holds each device's %s, call it %[1]q, or %s", s.Name, advice)
+	}
+	if conversionHeader.MatchString(folded) && anyCell(l.table, column, changesValues) {
+		return "", fmt.Errorf(`it seems meant to change values; call a transformer's ratio "ct_ratio", "pt_ratio" or "multiplier", say anything else in the points, or %s`, advice)
+	}
+	return "", nil
+}
+
+// declaredLookalike returns the setting of which its plugin says that a column with this header may be
+// meant for it. As a tag, such a column could leave every device at a default, reading its neighbor's values.
+func (l *deviceList) declaredLookalike(foldedHeader string) *wire.Setting {
+	for _, s := range l.keys {
+		if s.Lookalikes == "" || !l.isIntegerWithoutColumn(s) {
+			continue
+		}
+		if regexp.MustCompile(s.Lookalikes).MatchString(foldedHeader) { // checkDescription has compiled it before.
+			return s
+		}
+	}
+	return nil
+}
+
+// keyAtEndOf returns the setting, such as port, that a header such as Gateway Port or Port No seems to name.
+func (l *deviceList) keyAtEndOf(foldedHeader string) *wire.Setting {
+	stem := numberSuffix.ReplaceAllString(foldedHeader, "")
+	for _, s := range l.keys {
+		if strings.HasSuffix(stem, suggest.Fold(s.Name)) && l.isIntegerWithoutColumn(s) {
+			return s
+		}
+	}
+	return nil
+}
+
+// isIntegerWithoutColumn reports whether a setting is a whole number that no header of the list names.
+func (l *deviceList) isIntegerWithoutColumn(s *wire.Setting) bool {
+	namesIt := func(header string) bool { return l.settingFor(header) == s }
+	return s.Type == wire.Setting_INTEGER && !slices.ContainsFunc(l.table.Header.Cells, namesIt)
+}
+
+// mostlyFits reports whether at least half of a column's cells, empty ones aside, are numbers within a setting's bounds.
+func mostlyFits(t *table.Table, column int, s *wire.Setting) bool {
+	fitting := 0
+	others := 0
+	for _, row := range t.Rows {
+		cell := row.Cells[column]
+		n, err := strconv.ParseUint(table.Whole(cell), 10, 64)
+		switch {
+		case err == nil && isInBounds(float64(n), s):
+			fitting++
+		case cell != "":
+			others++
+		}
+	}
+	return fitting > 0 && fitting >= others
+}
+
+func anyCell(t *table.Table, column int, matches func(cell string) bool) bool {
+	return slices.ContainsFunc(t.Rows, func(row table.Row) bool { return matches(row.Cells[column]) })
+}
+
+func isWholeNumber(cell string) bool {
+	_, err := strconv.Atoi(table.Whole(cell))
+	return err == nil
+}
+
+// changesValues reports whether a cell is more than a factor of 1, an offset of 0 or nothing.
+func changesValues(cell string) bool {
+	return !slices.Contains([]string{"", "-", "0", "1"}, table.Whole(cell))
+}
