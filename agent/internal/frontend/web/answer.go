@@ -42,7 +42,7 @@ func refuse(w http.ResponseWriter, status int, message string) {
 type refusal struct {
 	Error string `json:"error"`
 	// Doubt says what speaks against a correction that can be forced.
-	Doubt correction.Doubt `json:"doubt,omitempty"`
+	Doubt correction.Improbable `json:"doubt,omitempty"`
 }
 
 func sendRefusal(w http.ResponseWriter, status int, body refusal) {
@@ -66,7 +66,7 @@ func answer(w http.ResponseWriter, result any, err error) {
 	}
 	allowWriting(w)
 	if _, ok := errors.AsType[api.WrongCall](err); ok {
-		doubt, _ := errors.AsType[correction.Doubt](err)
+		doubt, _ := errors.AsType[correction.Improbable](err)
 		sendRefusal(w, http.StatusBadRequest, refusal{Error: err.Error(), Doubt: doubt})
 	} else if _, ok := errors.AsType[notFound](err); ok {
 		refuse(w, http.StatusNotFound, err.Error())

@@ -49,7 +49,7 @@ func (c Corrector) Check(ctx context.Context, q correction.Request, now time.Tim
 	}
 	made.ID = evidence.Earlier.NewID()
 	receipt, err := correction.Check(made, evidence, q.Force)
-	if _, isDoubt := errors.AsType[correction.Doubt](err); isDoubt {
+	if _, isDoubt := errors.AsType[correction.Improbable](err); isDoubt {
 		return correction.Receipt{}, fmt.Errorf("%w. %w", err, wrong("If it is right as it is, add --force"))
 	}
 	if err != nil {
@@ -109,7 +109,7 @@ func (c Corrector) evidence(ctx context.Context, made *correction.Correction) (e
 			return e, err
 		}
 		for _, a := range absent {
-			e.AbsentMembers = append(e.AbsentMembers, a.Member)
+			e.AbsentSources = append(e.AbsentSources, a.Member)
 		}
 	}
 	var stored map[ledger.Key][]correction.Point

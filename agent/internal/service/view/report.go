@@ -136,7 +136,7 @@ func (a Local) reportRequest(q ReportQuery, asked Question) (report.Request, err
 	request.GroupBy = q.GroupBy
 	request.PresentTags = q.PresentTags
 	request.Full = q.Full
-	request.MostRows = a.MostRows
+	request.MaxRows = a.MostRows
 	request.VirtualMeters = billing.VirtualMeters
 	if len(billing.Tariffs) > 0 {
 		request.Windows = func(k report.Series, earlierNames []string) ([]tariff.Window, error) {

@@ -73,7 +73,7 @@ func (c counting) sources(l *ledger.Ledger) (*ledger.Ledger, []completeness.Trac
 	}
 	own, err := c.ownTracks(l)
 	if c.agent.stopped() {
-		completeness.Relieve(own, c.others.Tracks)
+		completeness.TrimTakenOver(own, c.others.Tracks)
 	}
 	return nil, append(own, c.others.Tracks...), err
 }

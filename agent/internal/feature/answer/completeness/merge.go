@@ -24,8 +24,8 @@ func merge(tracks []Track) Track {
 	return whole
 }
 
-// Relieve takes the time since its stop out of a stopped agent's tracks, for the devices that others have taken over.
-func Relieve(stopped, others []Track) {
+// TrimTakenOver takes the time since its stop out of a stopped agent's tracks, for the devices that others have taken over.
+func TrimTakenOver(stopped, others []Track) {
 	polled := map[ledger.Key]bool{}
 	until := map[ledger.Key]time.Time{}
 	for _, t := range others {

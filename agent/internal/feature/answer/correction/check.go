@@ -23,8 +23,8 @@ type Evidence struct {
 	Device  Device
 	// Successor is what is known under a rename's new name.
 	Successor Device
-	// AbsentMembers are those of a fleet whose readings it lacks.
-	AbsentMembers []string
+	// AbsentSources are those of a fleet whose readings it lacks.
+	AbsentSources []string
 }
 
 // Device is what the store and the pipeline have under a present name.
@@ -95,24 +95,24 @@ func Check(c Correction, e Evidence, force bool) (Receipt, error) {
 			return Receipt{}, k.withAbsent(err)
 		}
 	}
-	if len(e.AbsentMembers) > 0 {
+	if len(e.AbsentSources) > 0 {
 		k.notice("This was checked without the readings of %s.", k.absent())
 	}
 	return Receipt{Correction: k.c, Notices: k.notices}, nil
 }
 
 func (k *checker) absent() string {
-	return english.PluralWord(len(k.AbsentMembers), "the member", "the members") + " " + english.OxfordWordSeries(k.AbsentMembers, "and")
+	return english.PluralWord(len(k.AbsentSources), "the member", "the members") + " " + english.OxfordWordSeries(k.AbsentSources, "and")
 }
 
 // withAbsent names the absent members in a refusal, since it may be for lack of their readings.
 func (k *checker) withAbsent(refusal error) error {
-	if len(k.AbsentMembers) == 0 {
+	if len(k.AbsentSources) == 0 {
 		return refusal
 	}
 	named := fmt.Errorf("without the readings of %s, %w", k.absent(), refusal)
-	if _, isDoubt := errors.AsType[Doubt](refusal); isDoubt {
-		return Doubt(named.Error())
+	if _, isImprobable := errors.AsType[Improbable](refusal); isImprobable {
+		return Improbable(named.Error())
 	}
 	return named
 }
@@ -121,17 +121,17 @@ func (k *checker) notice(format string, args ...any) {
 	k.notices = append(k.notices, fmt.Sprintf(format, args...))
 }
 
-// Doubt is the refusal of a correction that is improbable, and that can be forced.
-type Doubt string
+// Improbable is the refusal of a correction that is improbable, and that can be forced.
+type Improbable string
 
-func (d Doubt) Error() string { return string(d) }
+func (d Improbable) Error() string { return string(d) }
 
 // doubt refuses the correction, unless it is forced.
 func (k *checker) doubt(format string, args ...any) error {
 	if k.force {
 		return nil
 	}
-	return Doubt(fmt.Sprintf(format, args...))
+	return Improbable(fmt.Sprintf(format, args...))
 }
 
 // when writes a time as the flags take it.

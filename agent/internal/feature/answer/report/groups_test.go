@@ -293,13 +293,13 @@ func TestALongReportIsRefused(t *testing.T) {
 		groupBy string
 		rows    int
 	}{{"", 72}, {"shop", 24}} {
-		q := Request{By: ByHour, To: onDay(1), GroupBy: c.groupBy, MostRows: c.rows}
+		q := Request{By: ByHour, To: onDay(1), GroupBy: c.groupBy, MaxRows: c.rows}
 		if rows := p.make(q).Rows; len(rows) != c.rows {
 			t.Errorf("%d rows, want %d", len(rows), c.rows)
 		}
-		q.MostRows--
+		q.MaxRows--
 		if _, err := p.tryMake(q); !errors.Is(err, ErrTooLong) {
-			t.Errorf("with room for %d of %d rows: %v", q.MostRows, c.rows, err)
+			t.Errorf("with room for %d of %d rows: %v", q.MaxRows, c.rows, err)
 		}
 	}
 }

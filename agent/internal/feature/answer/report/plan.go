@@ -104,10 +104,10 @@ func (r *reporter) makePlan() (*plan, error) {
 	rows := 0
 	for _, s := range p.sums {
 		s.prepare(r)
-		if r.MostRows > 0 && s.kind != divisorSum {
+		if r.MaxRows > 0 && s.kind != divisorSum {
 			rows += s.countRows()
 		}
-		if rows > r.MostRows {
+		if rows > r.MaxRows {
 			return nil, ErrTooLong
 		}
 	}

@@ -40,8 +40,8 @@ type Request struct {
 	PresentTags bool
 	// Full also asks for the totals, meters, groups, costs and corrections.
 	Full bool
-	// MostRows, unless it is 0, refuses a longer report with ErrTooLong.
-	MostRows int
+	// MaxRows, unless it is 0, refuses a longer report with ErrTooLong.
+	MaxRows int
 
 	// Windows returns those that price a series. It is nil if there are no tariffs.
 	Windows       func(s Series, earlierNames []string) ([]tariff.Window, error)
@@ -119,7 +119,7 @@ func newReporter(b *summary.Book, q Request) (*reporter, error) {
 	r.earlierNames = r.names.Earlier()
 	all := r.listMeters()
 	r.frame = newFrame(q, all)
-	if r.MostRows > 0 && r.frame.fewestRows(q.By.Period) > int64(r.MostRows) {
+	if r.MaxRows > 0 && r.frame.fewestRows(q.By.Period) > int64(r.MaxRows) {
 		return nil, ErrTooLong
 	}
 	r.places = placesOf(all)
