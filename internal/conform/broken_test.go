@@ -40,7 +40,8 @@ func exchange(ctx context.Context, address, line string) error {
 	}
 	defer conn.Close()
 	if fault != "ignores-context" {
-		defer context.AfterFunc(ctx, func() { conn.Close() })()
+		stop := context.AfterFunc(ctx, func() { conn.Close() })
+		defer stop()
 	}
 	fmt.Fprintln(conn, line)
 	_, err = bufio.NewReader(conn).ReadString('\n')
@@ -60,7 +61,11 @@ var (
 )
 
 func (s *scale) Describe() (sdk.Device, error) {
-	d := sdk.Device{Link: s.Address, Points: []sdk.Point{{Name: "weight", Type: sdk.Float}, {Name: "tare", Type: sdk.Int}}, Logged: []int{0}}
+	d := sdk.Device{
+		Link:   s.Address,
+		Points: []sdk.Point{{Name: "weight", Type: sdk.Float}, {Name: "tare", Type: sdk.Int}},
+		Logged: []int{0},
+	}
 	_, _, err := net.SplitHostPort(s.Address)
 	switch {
 	case fault == "panics-on-zero":
@@ -130,21 +135,21 @@ func (s *scale) History(_ context.Context, step *sdk.HistoryStep) error {
 
 type jump struct{ last *float64 }
 
-var everyones = map[string]*jump{}
+var sharedJumps = map[string]*jump{}
 
 func (j *jump) Check(o sdk.Observation) error {
 	switch fault {
 	case "assumes-int":
 		o.Value.Int()
 	case "slow":
-		time.Sleep(checkLimit / 4)
+		time.Sleep(checkTimeout / 4)
 	case "by-chance":
 		return sdk.Errorf(sdk.UncertainSensorNotAccurate, "%d", os.Getpid())
 	case "shared-memory":
-		if everyones[o.Point.Name] == nil || o.Slot.Second() == 0 {
-			everyones[o.Point.Name] = &jump{}
+		if sharedJumps[o.Point.Name] == nil || o.Slot.Second() == 0 {
+			sharedJumps[o.Point.Name] = &jump{}
 		}
-		j = everyones[o.Point.Name]
+		j = sharedJumps[o.Point.Name]
 	}
 	last := j.last
 	v := o.Value.Float()
@@ -180,11 +185,14 @@ func (a *archive) Write(ctx context.Context, b *sdk.Batch) error {
 		case "assumes-readings":
 			_ = record.(*sdk.Reading)
 		}
-		if err := exchange(ctx, a.Address, line); err != nil && fault == "refuses-when-down" {
-			b.Refuse(i, err.Error())
-		} else if err != nil && fault != "swallows-errors" {
+		err := exchange(ctx, a.Address, line)
+		if err == nil || fault == "swallows-errors" {
+			continue
+		}
+		if fault != "refuses-when-down" {
 			return err
 		}
+		b.Refuse(i, err.Error())
 	}
 	return nil
 }
@@ -201,7 +209,11 @@ type ticker struct{}
 var portTaken bool
 
 func (*ticker) Describe() (sdk.Shape, []string, error) {
-	shape := sdk.Shape{Axis: sdk.Axis{Unit: "s", Step: 1}, Encoding: sdk.Int16, Channels: []sdk.Channel{{Name: "x", Scale: 1}}}
+	shape := sdk.Shape{
+		Axis:     sdk.Axis{Unit: "s", Step: 1},
+		Encoding: sdk.Int16,
+		Channels: []sdk.Channel{{Name: "x", Scale: 1}},
+	}
 	if fault == "shifting-shape" {
 		shape.Axis.Start = float64(os.Getpid())
 	}
@@ -229,15 +241,29 @@ func (t *ticker) Receive(ctx context.Context, sink sdk.Sink) error {
 
 type peaks struct{}
 
-var peaksEver int
+var totalPeaks int
 
 func (*peaks) Begin(*sdk.Run) error                  { return nil }
 func (*peaks) End(sdk.RunEnd) ([]sdk.Finding, error) { return nil, nil }
 
 func (*peaks) Block(b *sdk.Block) ([]sdk.Finding, error) {
-	peaksEver++
-	key := map[string]int64{"": b.First, "counts-on": int64(peaksEver), "by-chance": b.First + int64(os.Getpid())}[fault]
-	return []sdk.Finding{{Type: "peak", Key: fmt.Sprint(key), Fields: map[string]sdk.Value{"peak": sdk.FloatValue(slices.Max(b.Values(0, nil)))}}}, nil
+	totalPeaks++
+	var key int64
+	switch fault {
+	case "":
+		key = b.First
+	case "counts-on":
+		key = int64(totalPeaks)
+	case "by-chance":
+		key = b.First + int64(os.Getpid())
+	}
+	return []sdk.Finding{
+		{
+			Type:   "peak",
+			Key:    fmt.Sprint(key),
+			Fields: map[string]sdk.Value{"peak": sdk.FloatValue(slices.Max(b.Values(0, nil)))},
+		},
+	}, nil
 }
 
 // bare is an input without the SDK, for the faults that the SDK prevents.
@@ -252,15 +278,23 @@ func serveBare() {
 	if fault == "chatters" {
 		fmt.Println("hello")
 	}
-	plugin.Serve(&plugin.ServeConfig{HandshakeConfig: wire.Handshake(), Logger: hclog.NewNullLogger(), GRPCServer: plugin.DefaultGRPCServer,
+	plugin.Serve(&plugin.ServeConfig{
+		HandshakeConfig: wire.Handshake(),
+		Logger:          hclog.NewNullLogger(),
+		GRPCServer:      plugin.DefaultGRPCServer,
 		Plugins: wire.Plugins(func(s *grpc.Server) {
 			wire.RegisterPluginServer(s, bareBase{})
 			wire.RegisterInputServer(s, &bare{})
-		})})
+		}),
+	})
 }
 
 func (bareBase) Describe(context.Context, *wire.Empty) (*wire.Description, error) {
-	return &wire.Description{Kind: "input", Name: "bare", Settings: []*wire.Setting{{Name: "address", Type: wire.Setting_STRING}}}, nil
+	return &wire.Description{
+		Kind:     "input",
+		Name:     "bare",
+		Settings: []*wire.Setting{{Name: "address", Type: wire.Setting_STRING}},
+	}, nil
 }
 
 func (bareBase) Watch(_ *wire.Empty, beats grpc.ServerStreamingServer[wire.Empty]) error {
@@ -279,7 +313,10 @@ func (b *bare) Configure(_ context.Context, c *wire.InputConfig) (*wire.InputCon
 	if fault == "rolls-over" {
 		point.Metering.Rollover = 65536
 	}
-	return &wire.InputConfigured{Devices: []*wire.InputConfigured_Device{{}}, Layouts: []*wire.Layout{{Points: []*wire.Point{point}}}}, nil
+	return &wire.InputConfigured{
+		Devices: []*wire.InputConfigured_Device{{}},
+		Layouts: []*wire.Layout{{Points: []*wire.Point{point}}},
+	}, nil
 }
 
 func (b *bare) Poll(rpc grpc.BidiStreamingServer[wire.Polls, wire.Answers]) error {
@@ -290,7 +327,7 @@ func (b *bare) Poll(rpc grpc.BidiStreamingServer[wire.Polls, wire.Answers]) erro
 		}
 		ctx, cancel := context.WithTimeout(rpc.Context(), time.Second) // not the poll's
 		answer := &wire.Answers{Devices: m.Devices, DeviceTimes: []int64{0}, Values: wire.Append(nil, sdk.IntValue(1))}
-		if exchange(ctx, b.address, "") != nil {
+		if err := exchange(ctx, b.address, ""); err != nil {
 			answer.Problems = []*wire.Problem{{Point: sdk.AllPoints, Quality: wire.Quality_BAD_TIMEOUT, Reason: "silent"}}
 		}
 		cancel()

@@ -26,11 +26,14 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// subject returns one of the plugins, with a peer that keeps each distinct line and answers it.
-func subject(t *testing.T, kind, fault string) Plugin {
+// testPlugin returns one of the plugins, with a peer that keeps each distinct line and answers it.
+func testPlugin(t *testing.T, kind, fault string) Plugin {
 	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
 	p := Plugin{Program: filepath.Join(t.TempDir(), kind+"+"+fault)}
-	if err != nil || os.Symlink(self, p.Program) != nil {
+	if err := os.Symlink(self, p.Program); err != nil {
 		t.Fatal("linking the program", err)
 	}
 	if kind != "input" && kind != "output" && kind != "bare" {
@@ -48,7 +51,11 @@ func subject(t *testing.T, kind, fault string) Plugin {
 		serving.Wait()
 	})
 	serving.Go(func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
 			serving.Go(func() {
 				defer conn.Close()
 				if line, err := bufio.NewReader(conn).ReadString('\n'); err == nil {
@@ -73,8 +80,8 @@ func subject(t *testing.T, kind, fault string) Plugin {
 	return p
 }
 
-// together runs subtests at once, since they mostly wait.
-func together(t *testing.T, names []string, test func(t *testing.T, i int)) {
+// runConcurrently runs subtests at once, since they mostly wait.
+func runConcurrently(t *testing.T, names []string, test func(t *testing.T, i int)) {
 	t.Parallel()
 	var running sync.WaitGroup
 	turns := make(chan struct{}, 8)
@@ -90,8 +97,8 @@ func together(t *testing.T, names []string, test func(t *testing.T, i int)) {
 
 func TestSoundPluginsPassEveryCheck(t *testing.T) {
 	kinds := []string{"input", "processor", "output", "stream", "analyzer"}
-	together(t, kinds, func(t *testing.T, i int) {
-		suite, err := New(t.Context(), subject(t, kinds[i], ""))
+	runConcurrently(t, kinds, func(t *testing.T, i int) {
+		suite, err := New(t.Context(), testPlugin(t, kinds[i], ""))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -152,9 +159,9 @@ func TestEachCheckFailsAPluginThatBreaksItsRule(t *testing.T) {
 	for _, c := range cases {
 		names = append(names, c.kind+"+"+c.fault)
 	}
-	together(t, names, func(t *testing.T, i int) {
+	runConcurrently(t, names, func(t *testing.T, i int) {
 		c := cases[i]
-		p := subject(t, c.kind, c.fault)
+		p := testPlugin(t, c.kind, c.fault)
 		p.Patience = 8 * time.Second
 		suite, err := New(t.Context(), p)
 		if err != nil {
@@ -172,7 +179,7 @@ func TestWhatCannotBeCheckedIsSaidAtOnce(t *testing.T) {
 	t.Parallel()
 	for want, change := range map[string]func(*Plugin){
 		"there is no program":         func(p *Plugin) { p.Program += "-missing" },
-		"did not answer as a plugin":  func(p *Plugin) { p.Program = subject(t, "bare", "chatters").Program },
+		"did not answer as a plugin":  func(p *Plugin) { p.Program = testPlugin(t, "bare", "chatters").Program },
 		"nowhere in the settings":     func(p *Plugin) { p.Peer = "127.0.0.1:1" },
 		`did you mean "divisor"`:      func(p *Plugin) { p.Settings += "\ndivsor = 2" },
 		"divisor: it must be of type": func(p *Plugin) { p.Invalid = []string{"divisor = [1]"} },
@@ -182,7 +189,7 @@ func TestWhatCannotBeCheckedIsSaidAtOnce(t *testing.T) {
 		},
 		"reading the settings: toml: l": func(p *Plugin) { p.Settings += "\n=" },
 	} {
-		p := subject(t, "input", "")
+		p := testPlugin(t, "input", "")
 		change(&p)
 		if _, err := New(t.Context(), p); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -6,180 +6,101 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/protobuf/proto"
-
 	"github.com/rollcall-agent/rollcall/internal/wire"
-	"github.com/rollcall-agent/rollcall/internal/wireconv"
 )
 
 const (
-	// shortTimeout is for a poll that is meant to fail, and lateness what may be added to it.
-	shortTimeout, lateness = 200 * time.Millisecond, 500 * time.Millisecond
-	// mostSteps bounds a walk through a log.
-	mostSteps = 10_000
+	// shortTimeout is for a poll that is meant to fail.
+	shortTimeout = 200 * time.Millisecond
+	// maxLateness is how long past its timeout such a poll may be answered.
+	maxLateness = 500 * time.Millisecond
+	// maxHistorySteps bounds a walk through a log.
+	maxHistorySteps = 10_000
 )
 
 func inputChecks() []Check {
 	return []Check{
-		{"poll", "each poll gets one answer, with a value or a problem for each point", checkPoll},
-		{"deadline", "a silent device's poll is answered by its timeout, with no value", checkDeadline},
-		{"cancel", "a poll that has timed out lets go of its link", checkCancelledPoll},
-		{"neighbour", "a silent device holds up no other", checkNeighbour},
-		{"outage", "a device that is down gives no value, and is read when it is back", checkDeviceOutage},
-		{"reload", "a device can be replaced by another with the same settings", checkDeviceReload},
-		{"restart", "after kill -9, a new process describes and reads the device as before", checkInputRestart},
-		{"history", "a walk through the device's log keeps to its limit, and ends", checkHistory},
+		{
+			Name: "poll",
+			Rule: "each poll gets one answer, with a value or a problem for each point",
+			run:  checkPoll,
+		},
+		{
+			Name: "deadline",
+			Rule: "a silent device's poll is answered by its timeout, with no value",
+			run:  checkDeadline,
+		},
+		{
+			Name: "cancel",
+			Rule: "a poll that has timed out lets go of its link",
+			run:  checkCancelledPoll,
+		},
+		{
+			Name: "neighbour",
+			Rule: "a silent device holds up no other",
+			run:  checkNeighbour,
+		},
+		{
+			Name: "outage",
+			Rule: "a device that is down gives no value, and is read when it is back",
+			run:  checkDeviceOutage,
+		},
+		{
+			Name: "reload",
+			Rule: "a device can be replaced by another with the same settings",
+			run:  checkDeviceReload,
+		},
+		{
+			Name: "restart",
+			Rule: "after kill -9, a new process describes and reads the device as before",
+			run:  checkInputRestart,
+		},
+		{
+			Name: "history",
+			Rule: "a walk through the device's log keeps to its limit, and ends",
+			run:  checkHistory,
+		},
 	}
 }
 
-// device is one that a plugin has described.
-type device struct {
-	*wire.InputConfigured_Device
-	id     uint32
-	points []*wire.Point
-}
-
-func (p *process) describeDevice(id uint32, shared, own object) (device, error) {
-	answer, err := call(p.trial, wire.NewInputClient(p.conn).Configure,
-		&wire.InputConfig{Settings: encode(shared), Devices: []*wire.InputConfig_Device{{Id: id, Settings: encode(own)}}})
-	switch {
-	case err != nil:
-		return device{}, err
-	case len(answer.Devices) != 1 || int64(answer.Devices[0].Layout) >= int64(len(answer.Layouts)):
-		return device{}, errors.New("each device needs an entry that names a layout, even with mistakes")
-	}
-	return device{answer.Devices[0], id, answer.Layouts[answer.Devices[0].Layout].Points}, nil
-}
-
-func (d device) same(other device) error {
-	if d.Link != other.Link || !slices.EqualFunc(d.points, other.points, func(a, b *wire.Point) bool { return proto.Equal(a, b) }) {
-		return fmt.Errorf("the device was %v on the link %q, and is now %v on %q", d.points, d.Link, other.points, other.Link)
-	}
-	return nil
-}
-
-// input is a process with its stream of polls.
-type input struct {
-	*process
-	polls  grpc.BidiStreamingClient[wire.Polls, wire.Answers]
-	owed   map[uint32][]*wire.Point
-	unread []answer
-}
-
-func (t *trial) startInput() *input {
-	in := &input{process: t.start(), owed: map[uint32][]*wire.Point{}}
-	var err error
-	in.polls, err = wire.NewInputClient(in.conn).Poll(t.ctx)
-	t.must("Poll", err)
-	return in
-}
-
-func (in *input) add(id uint32, shared, own object) device {
-	d, err := in.describeDevice(id, shared, own)
-	err = accepted(d.GetMistakes(), err)
-	if err == nil && len(d.points) == 0 {
-		err = errors.New("the device has no points")
-	}
-	for i, p := range d.points {
-		if p.Name == "" || slices.ContainsFunc(d.points[:i], func(other *wire.Point) bool { return other.Name == p.Name }) {
-			err = errors.Join(err, fmt.Errorf("the point %q has no name of its own", p.Name))
-		} else if p.Type < wire.Type_FLOAT || p.Type > wire.Type_STRING {
-			err = errors.Join(err, fmt.Errorf("the point %q has no type", p.Name))
-		} else if wrong := checkMetering(p); wrong != nil {
-			err = errors.Join(err, fmt.Errorf("the metering of the point %q is impossible: %w", p.Name, wrong))
-		}
-	}
-	in.must("Configure", err)
-	return d
-}
-
-func checkMetering(p *wire.Point) error {
-	layout := &wire.Layout{Points: []*wire.Point{p}}
-	declared := wireconv.UnpackMetering(layout)
-	if declared == nil {
-		return nil
-	}
-	return declared[0].Check(wireconv.UnpackPoints(layout)[0])
-}
-
-func (in *input) ask(d device, timeout time.Duration) {
-	in.owed[d.id] = d.points
-	// If this fails, the answer that is waited for next says why.
-	_ = in.polls.Send(&wire.Polls{Devices: []uint32{d.id}, Timeouts: []int64{int64(timeout)}})
-}
-
-func (in *input) next() answer {
-	for len(in.unread) == 0 {
-		m, err := await(in.trial, in.polls.Recv)
-		in.must("waiting for the answer to a poll", err)
-		in.unread, err = unpackAnswers(m, func(id uint32) []*wire.Point { return in.owed[id] }, true)
-		in.must("the answer to a poll", err)
-	}
-	a := in.unread[0]
-	in.unread = in.unread[1:]
-	if in.owed[a.device] == nil {
-		in.must("the answer to a poll", errors.New("it came twice"))
-	}
-	delete(in.owed, a.device)
-	return a
-}
-
-func (in *input) poll(d device, timeout time.Duration) answer {
-	in.ask(d, timeout)
-	return in.next()
-}
-
-// read polls until the device gives a value.
-func (in *input) read(d device) error {
-	return in.eventually(func() error { return in.poll(d, in.Patience/5).good() })
-}
-
-// startReading returns an input whose device has given a value.
-func (t *trial) startReading() (*input, device) {
-	in := t.startInput()
-	d := in.add(1, t.settings(), object{})
-	t.must("reading the device", in.read(d))
-	return in, d
-}
-
-func checkPoll(t *trial) error {
+func checkPoll(t *checkRun) error {
 	in, d := t.startReading()
-	own := in.add(2, object{}, t.settings())
-	t.must("with the settings on the device, and not on the input", d.same(own))
-	for _, each := range []device{own, d, d} {
+	second := in.add(2, object{}, t.settings())
+	t.must("with the settings on the device, and not on the input", d.compare(second))
+	for _, each := range []device{second, d, d} {
 		t.must("reading the device", in.read(each))
 	}
 	return nil
 }
 
-const noSilence = Skipped("it needs the peer's address, or the settings of a silent device")
+const errNoSilentDevice = Skipped("it needs the peer's address, or the settings of a silent device")
 
-func checkDeadline(t *trial) error {
+func checkDeadline(t *checkRun) error {
 	if t.relay == nil && t.Silent == "" {
-		return noSilence
+		return errNoSilentDevice
 	}
 	in, d := t.startReading()
 	if t.Silent != "" {
 		d = in.add(2, t.settings(t.Silent), object{})
 	} else {
-		t.setPeer(silent)
+		t.setPeer(modeSilent)
 	}
-	t.must(fmt.Sprintf("a poll with a timeout of %v", shortTimeout), within(shortTimeout+lateness, func() {
-		t.must("while the device was silent", in.poll(d, shortTimeout).bad())
-	}))
+	err := checkDuration(shortTimeout+maxLateness, func() {
+		t.must("while the device was silent", in.poll(d, shortTimeout).requireNoValue())
+	})
+	t.must(fmt.Sprintf("a poll with a timeout of %v", shortTimeout), err)
 	return nil
 }
 
-func checkCancelledPoll(t *trial) error {
+func checkCancelledPoll(t *checkRun) error {
 	if t.relay == nil && t.Silent == "" {
-		return noSilence
+		return errNoSilentDevice
 	}
 	in, d := t.startReading()
 	if t.Silent == "" {
-		t.setPeer(silent)
+		t.setPeer(modeSilent)
 		in.poll(d, shortTimeout)
-		t.setPeer(passing)
+		t.setPeer(modePassing)
 		t.must("after a poll had timed out, and the device spoke again", in.read(d))
 		return nil
 	}
@@ -187,14 +108,15 @@ func checkCancelledPoll(t *trial) error {
 	d = in.add(2, t.settings(t.Silent), object{})
 	in.poll(d, shortTimeout)
 	return t.eventually(func() error {
-		if slices.ContainsFunc(in.poll(d, shortTimeout).problems, func(p *wire.Problem) bool { return p.Reason == wire.LinkHeld }) {
+		a := in.poll(d, shortTimeout)
+		if slices.ContainsFunc(a.problems, func(p *wire.Problem) bool { return p.Reason == wire.LinkHeld }) {
 			return errors.New(wire.LinkHeld)
 		}
 		return nil
 	})
 }
 
-func checkNeighbour(t *trial) error {
+func checkNeighbour(t *checkRun) error {
 	var settings object
 	switch {
 	case t.Silent != "":
@@ -202,40 +124,41 @@ func checkNeighbour(t *trial) error {
 	case t.relay != nil:
 		settings = t.settingsVia(t.newRelay(""))
 	default:
-		return noSilence
+		return errNoSilentDevice
 	}
 	in, d := t.startReading()
-	mute := in.add(2, settings, object{})
-	if mute.Link == d.Link && d.Link != "" {
+	silentDevice := in.add(2, settings, object{})
+	if silentDevice.Link == d.Link && d.Link != "" {
 		return Skipped("the silent device is on the same link")
 	}
-	in.ask(mute, 2*t.Patience)
-	time.Sleep(100 * time.Millisecond) // so that its read has begun
-	t.must("while another device was silent", t.eventually(func() error {
+	in.sendPoll(silentDevice, 2*t.Patience)
+	time.Sleep(backgroundWorkTime) // Its read must have begun.
+	err := t.eventually(func() error {
 		a := in.poll(d, t.Patience/5)
 		if a.device != d.id {
 			t.must("the silent device", errors.New("it was answered for before its neighbour, and long before its timeout"))
 		}
-		return a.good()
-	}))
+		return a.requireValue()
+	})
+	t.must("while another device was silent", err)
 	return nil
 }
 
-func checkDeviceOutage(t *trial) error {
+func checkDeviceOutage(t *checkRun) error {
 	if t.relay == nil {
-		return noPeer
+		return errNoPeer
 	}
 	in, d := t.startReading()
-	t.setPeer(down)
+	t.setPeer(modeDown)
 	for range 2 {
-		t.must("while the device was down", in.poll(d, shortTimeout).bad())
+		t.must("while the device was down", in.poll(d, shortTimeout).requireNoValue())
 	}
-	t.setPeer(passing)
+	t.setPeer(modePassing)
 	t.must("when the device was back", in.read(d))
 	return nil
 }
 
-func checkDeviceReload(t *trial) error {
+func checkDeviceReload(t *checkRun) error {
 	in, old := t.startReading()
 	d := in.add(2, t.settings(), object{})
 	in.remove(old.id)
@@ -243,15 +166,15 @@ func checkDeviceReload(t *trial) error {
 	return nil
 }
 
-func checkInputRestart(t *trial) error {
+func checkInputRestart(t *checkRun) error {
 	in, before := t.startReading()
-	in.ask(before, t.Patience)
+	in.sendPoll(before, t.Patience)
 	in.kill()
 	_, after := t.startReading()
-	return before.same(after)
+	return before.compare(after)
 }
 
-func checkHistory(t *trial) error {
+func checkHistory(t *checkRun) error {
 	in := t.startInput()
 	d := in.add(1, t.settings(), object{})
 	if len(d.Logged) == 0 {
@@ -266,7 +189,7 @@ func checkHistory(t *trial) error {
 		Limit:   10,
 		Zone:    "UTC",
 	}
-	for range mostSteps {
+	for range maxHistorySteps {
 		found, err := call(t, wire.NewInputClient(in.conn).History, step)
 		t.must("History", err)
 		records, err := unpackAnswers(found.Records, func(uint32) []*wire.Point { return d.points }, false)
@@ -282,5 +205,5 @@ func checkHistory(t *trial) error {
 		step.Cursor = found.Cursor
 		time.Sleep(min(time.Duration(found.Wait), t.Patience))
 	}
-	return fmt.Errorf("the last hour was not done after %d steps", mostSteps)
+	return fmt.Errorf("the last hour was not done after %d steps", maxHistorySteps)
 }

@@ -11,63 +11,94 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
-// hopeless is how long a call that cannot succeed is left to run.
-const hopeless = 500 * time.Millisecond
+// cancelWriteAfter is how long a call that cannot succeed is left to run.
+const cancelWriteAfter = 500 * time.Millisecond
 
 func outputChecks() []Check {
 	return []Check{
-		{"write", "it stores a batch with each kind of record that it takes, and closes", checkWrite},
-		{"replay", "a batch that comes again is stored once", checkOutputReplay},
-		{"restart", "what it has acknowledged outlives kill -9, and a new process goes on", checkOutputRestart},
-		{"outage", "while its server is down it neither acknowledges nor refuses, and then it goes on", checkServerOutage},
-		{"cancel", "a write to a silent server is not acknowledged, and ends when it is cancelled", checkCancelledWrite},
+		{
+			Name: "write",
+			Rule: "it stores a batch with each kind of record that it takes, and closes",
+			run:  checkWrite,
+		},
+		{
+			Name: "replay",
+			Rule: "a batch that comes again is stored once",
+			run:  checkOutputReplay,
+		},
+		{
+			Name: "restart",
+			Rule: "what it has acknowledged outlives kill -9, and a new process goes on",
+			run:  checkOutputRestart,
+		},
+		{
+			Name: "outage",
+			Rule: "while its server is down it neither acknowledges nor refuses, and then it goes on",
+			run:  checkServerOutage,
+		},
+		{
+			Name: "cancel",
+			Rule: "a write to a silent server is not acknowledged, and ends when it is cancelled",
+			run:  checkCancelledWrite,
+		},
 	}
 }
 
 type output struct {
 	*process
-	rpc     wire.OutputClient
-	opening *wire.OpenRequest
+	rpc         wire.OutputClient
+	openRequest *wire.OpenRequest
 }
 
-func (t *trial) startOutput() *output {
+func (t *checkRun) startOutput() *output {
 	o := &output{
-		process: t.startConfigured(1),
-		opening: &wire.OpenRequest{Name: sampleName, StateDir: filepath.Join(t.dir, "state")},
+		process:     t.startConfigured(1),
+		openRequest: &wire.OpenRequest{Name: sampleName, StateDir: filepath.Join(t.dir, "state")},
 	}
 	o.rpc = wire.NewOutputClient(o.conn)
-	t.must("making the state folder", os.MkdirAll(o.opening.StateDir, 0o700))
+	t.must("making the state folder", os.MkdirAll(o.openRequest.StateDir, 0o700))
 	return o
 }
 
 func (o *output) batch() *wire.Batch { return o.sampleBatch(o.Description.RecordKinds) }
 
-// deliver does as the agent: it opens, goes on after the output's mark, and tries again.
+// deliver does as the agent does: it tries until the batch is written.
 func (o *output) deliver(b *wire.Batch) {
 	var written *wire.Written
-	o.must("delivering a batch", o.eventually(func() error {
-		opened, err := call(o.trial, o.rpc.Open, o.opening)
-		if err == nil && opened.Mark != b.Mark {
-			written, err = call(o.trial, o.rpc.Write, b)
-		}
+	err := o.eventually(func() error {
+		var err error
+		written, err = o.openAndWrite(b)
 		if errors.Is(err, errDied) {
 			o.must("delivering a batch", err)
 		}
 		return err
-	}))
+	})
+	o.must("delivering a batch", err)
 	for _, r := range written.GetRefusals() {
 		o.must("delivering a batch", fmt.Errorf("it refused the ordinary record %d: %s", r.Index, r.Reason))
 	}
 }
 
-// mark returns the output's own, which is "" unless it resumes.
-func (o *output) mark() string {
-	opened, err := call(o.trial, o.rpc.Open, o.opening)
+// openAndWrite writes nothing if the output's mark shows that it has the batch.
+func (o *output) openAndWrite(b *wire.Batch) (*wire.Written, error) {
+	opened, err := call(o.checkRun, o.rpc.Open, o.openRequest)
+	if err != nil {
+		return nil, err
+	}
+	if opened.Mark == b.Mark {
+		return &wire.Written{}, nil
+	}
+	return call(o.checkRun, o.rpc.Write, b)
+}
+
+// lastMark returns the output's own, which is "" unless it resumes.
+func (o *output) lastMark() string {
+	opened, err := call(o.checkRun, o.rpc.Open, o.openRequest)
 	o.must("Open", err)
 	return opened.Mark
 }
 
-func (t *trial) stored() string {
+func (t *checkRun) stored() string {
 	if t.Stored == nil {
 		return ""
 	}
@@ -76,28 +107,28 @@ func (t *trial) stored() string {
 	return all
 }
 
-// gained fails if what is stored is known, and is as it was.
-func (t *trial) gained(before string) error {
+// checkStoredMore fails if what is stored is known, and is as it was.
+func (t *checkRun) checkStoredMore(before string) error {
 	if t.Stored != nil && t.stored() == before {
 		return errors.New("it acknowledged a batch, and nothing more is stored")
 	}
 	return nil
 }
 
-func checkWrite(t *trial) error {
+func checkWrite(t *checkRun) error {
 	o := t.startOutput()
 	before := t.stored()
 	b := o.batch()
 	o.deliver(b)
-	if mark := o.mark(); mark != "" && mark != b.Mark {
+	if mark := o.lastMark(); mark != "" && mark != b.Mark {
 		return fmt.Errorf("its last mark is %q, after the batch %q", mark, b.Mark)
 	}
 	_, err := call(t, o.rpc.Close, &wire.Empty{})
 	t.must("Close", err)
-	return t.gained(before)
+	return t.checkStoredMore(before)
 }
 
-func checkOutputReplay(t *trial) error {
+func checkOutputReplay(t *checkRun) error {
 	o := t.startOutput()
 	b := o.batch()
 	o.deliver(b)
@@ -107,69 +138,74 @@ func checkOutputReplay(t *trial) error {
 	t.startOutput().deliver(b)
 	if t.Stored == nil {
 		return Skipped("it takes the batch again; to see whether that doubles it needs a list of what is stored")
-	} else if t.stored() != before {
+	}
+	if t.stored() != before {
 		return errors.New("what is stored has changed; key each record, or keep the batch's mark with it")
 	}
 	return nil
 }
 
-func checkOutputRestart(t *trial) error {
+func checkOutputRestart(t *checkRun) error {
 	o := t.startOutput()
 	before := t.stored()
 	b := o.batch()
 	o.deliver(b)
-	mark := o.mark()
+	lastMark := o.lastMark()
 	o.kill()
-	t.must("after kill -9", t.gained(before))
+	t.must("after kill -9", t.checkStoredMore(before))
 	o = t.startOutput()
 	before = t.stored()
-	if after := o.mark(); after != mark {
-		return fmt.Errorf("its last mark was %q, and is %q in a new process", mark, after)
+	if after := o.lastMark(); after != lastMark {
+		return fmt.Errorf("its last mark was %q, and is %q in a new process", lastMark, after)
 	}
 	o.deliver(o.batch())
-	return t.gained(before)
+	return t.checkStoredMore(before)
 }
 
-// writeInVain starts an output, takes its server away, and writes a batch until that fails or is cancelled.
-func (t *trial) writeInVain(m mode) (*output, *wire.Batch) {
+// writeWhileAway starts an output, takes its server away, and writes a batch until that fails or is cancelled.
+func (t *checkRun) writeWhileAway(m relayMode) (*output, *wire.Batch) {
 	o := t.startOutput()
 	o.deliver(o.batch())
-	if t.relay.heard.Load() == 0 {
+	if t.relay.activity.Load() == 0 {
 		t.must("delivering a batch", errors.New("it acknowledged, and had not connected to its peer"))
 	}
 	b := o.batch()
 	t.setPeer(m)
 	ctx, cancel := context.WithCancel(t.ctx)
 	defer cancel()
-	defer time.AfterFunc(hopeless, cancel).Stop()
-	switch written, err := o.rpc.Write(ctx, b); {
-	case len(written.GetRefusals()) > 0:
-		t.must("with the server away", fmt.Errorf("it refused a record for good, where an error would keep it: %s", written.Refusals[0].Reason))
-	case err == nil:
+	timer := time.AfterFunc(cancelWriteAfter, cancel)
+	defer timer.Stop()
+
+	written, err := o.rpc.Write(ctx, b)
+	if refusals := written.GetRefusals(); len(refusals) > 0 {
+		t.must("with the server away", fmt.Errorf("it refused a record for good, where an error would keep it: %s", refusals[0].Reason))
+	}
+	if err == nil {
 		t.must("with the server away", errors.New("it acknowledged a batch, which is then lost"))
 	}
 	return o, b
 }
 
-func checkServerOutage(t *trial) error {
+func checkServerOutage(t *checkRun) error {
 	if t.relay == nil {
-		return noPeer
+		return errNoPeer
 	}
-	o, b := t.writeInVain(down)
+	o, b := t.writeWhileAway(modeDown)
 	before := t.stored()
-	t.setPeer(passing)
+	t.setPeer(modePassing)
 	o.deliver(b)
-	return t.gained(before)
+	return t.checkStoredMore(before)
 }
 
-func checkCancelledWrite(t *trial) error {
+func checkCancelledWrite(t *checkRun) error {
 	if t.relay == nil {
-		return noPeer
+		return errNoPeer
 	}
-	o, _ := t.writeInVain(silent)
+	o, _ := t.writeWhileAway(modeSilent)
 	start := time.Now()
-	// Close may well fail, with no server to take leave of. It must not wait for the write.
-	if _, err := call(t, o.rpc.Close, &wire.Empty{}); errors.Is(err, errDied) || time.Since(start) >= t.Patience {
+	// Close may well fail, with its server away. It must not wait for the write.
+	_, err := call(t, o.rpc.Close, &wire.Empty{})
+	if errors.Is(err, errDied) || time.Since(start) >= t.Patience {
 		return fmt.Errorf("closing after the write was cancelled: %w", err)
 	}
 	return nil

@@ -19,31 +19,34 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
-// process is one life of the plugin.
+// minStartTimeout allows for a program that is slow to start, whatever Patience says.
+const minStartTimeout = 20 * time.Second
+
+// process is one process of the plugin.
 type process struct {
-	*trial
+	*checkRun
 	client      *plugin.Client
 	conn        *grpc.ClientConn
 	description *wire.Description
 	beats       grpc.ServerStreamingClient[wire.Empty]
-	// abandon breaks the Watch stream, as the agent's death does.
-	abandon context.CancelFunc
+	// breakWatch breaks the Watch stream, as the agent's death does.
+	breakWatch context.CancelFunc
 	// kill is kill -9, and waits.
 	kill func()
 }
 
-func (t *trial) start() *process {
+func (t *checkRun) start() *process {
 	cmd := exec.Command(t.Program)
 	cmd.Env = append(wire.Environment(), plugin.EnvUnixSocketDir+"="+t.dir)
 	p := &process{
-		trial: t,
+		checkRun: t,
 		client: plugin.NewClient(&plugin.ClientConfig{
 			HandshakeConfig:  wire.Handshake(),
 			Plugins:          wire.Plugins(nil),
 			AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
 			Cmd:              cmd,
 			SkipHostEnv:      true,
-			StartTimeout:     max(t.Patience, 20*time.Second),
+			StartTimeout:     max(t.Patience, minStartTimeout),
 			AutoMTLS:         runtime.GOOS == "windows",
 			Logger:           hclog.NewNullLogger(),
 			Stderr:           &t.printed,
@@ -52,23 +55,9 @@ func (t *trial) start() *process {
 		}),
 	}
 	var watching context.Context
-	watching, p.abandon = context.WithCancel(t.ctx)
-	p.kill = sync.OnceFunc(func() {
-		if cmd.Process != nil {
-			_ = cmd.Process.Kill() // fails only when it is gone
-		}
-		p.abandon()
-		reaped := make(chan struct{})
-		go func() {
-			defer close(reaped)
-			p.client.Kill()
-		}()
-		select {
-		case <-reaped:
-		case <-time.After(t.Patience): // go-plugin also waits for whatever the plugin forked
-		}
-	})
-	t.ends = append(t.ends, p.kill)
+	watching, p.breakWatch = context.WithCancel(t.ctx)
+	p.kill = sync.OnceFunc(func() { p.killAndWait(cmd) })
+	t.cleanups = append(t.cleanups, p.kill)
 
 	protocol, err := p.client.Client()
 	t.must("it did not answer as a plugin for this Rollcall", err)
@@ -82,24 +71,40 @@ func (t *trial) start() *process {
 	return p
 }
 
+func (p *process) killAndWait(cmd *exec.Cmd) {
+	if cmd.Process != nil {
+		_ = cmd.Process.Kill() // This fails only when it is gone.
+	}
+	p.breakWatch()
+	reaped := make(chan struct{})
+	go func() {
+		defer close(reaped)
+		p.client.Kill()
+	}()
+	select {
+	case <-reaped:
+	case <-time.After(p.Patience): // go-plugin also waits for whatever the plugin forked.
+	}
+}
+
 // remove gives up an id, beside one that was never used.
 func (p *process) remove(id uint32) {
-	_, err := call(p.trial, wire.NewPluginClient(p.conn).Remove, &wire.Removal{Ids: []uint32{id, 1 << 30}})
+	_, err := call(p.checkRun, wire.NewPluginClient(p.conn).Remove, &wire.Removal{Ids: []uint32{id, 1 << 30}})
 	p.must("Remove", err)
 }
 
 var errDied = errors.New("the plugin died")
 
-// call makes one call, which has the trial's patience. The plugin is told of no
+// call makes one call, which may take the plugin's Patience. The plugin is told of no
 // deadline, as it is not by the agent.
-func call[Q, A any](t *trial, method func(context.Context, Q, ...grpc.CallOption) (A, error), request Q) (A, error) {
+func call[Q, A any](t *checkRun, method func(context.Context, Q, ...grpc.CallOption) (A, error), request Q) (A, error) {
 	ctx, cancel := context.WithCancel(t.ctx)
 	defer cancel()
 	return await(t, func() (A, error) { return method(ctx, request) })
 }
 
-// await waits for a call or a message. One that it gives up on ends with the trial.
-func await[A any](t *trial, f func() (A, error)) (none A, _ error) {
+// await waits for a call or a message. One that it gives up on ends with the check.
+func await[A any](t *checkRun, f func() (A, error)) (A, error) {
 	var answer A
 	done := make(chan error, 1)
 	go func() {
@@ -109,40 +114,44 @@ func await[A any](t *trial, f func() (A, error)) (none A, _ error) {
 	}()
 	select {
 	case err := <-done:
-		return answer, explain(err)
+		return answer, plainError(err)
 	case <-time.After(t.Patience):
-		return none, fmt.Errorf("no answer in %v", t.Patience)
+		var zero A
+		return zero, fmt.Errorf("no answer in %v", t.Patience)
 	}
 }
 
-func explain(err error) error {
-	switch s, ok := status.FromError(err); {
-	case err == nil || !ok:
+// plainError takes gRPC's wrapping off an error.
+func plainError(err error) error {
+	s, ok := status.FromError(err)
+	if err == nil || !ok {
 		return err
-	case s.Code() == codes.Unavailable:
-		return errDied
-	default:
-		return errors.New(s.Message())
 	}
+	if s.Code() == codes.Unavailable {
+		return errDied
+	}
+	return errors.New(s.Message())
 }
 
-// panicked finds the words in which the Go SDK reports a panic that it has caught.
-func panicked(reason string) bool { return strings.Contains(reason, wire.Panicked) }
+// mentionsPanic finds the words in which the Go SDK reports a panic that it has caught.
+func mentionsPanic(reason string) bool { return strings.Contains(reason, wire.Panicked) }
 
-// excerpt keeps the start of what a plugin prints, which is where a panic says why.
-type excerpt struct {
+// outputExcerpt keeps the start of what a plugin prints, which is where a panic says why.
+type outputExcerpt struct {
 	mu   sync.Mutex
 	text []byte
 }
 
-func (e *excerpt) Write(b []byte) (int, error) {
+func (e *outputExcerpt) Write(b []byte) (int, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.text = append(e.text, b[:min(len(b), 2000-len(e.text))]...)
+	const maxBytes = 2000
+	n := min(len(b), maxBytes-len(e.text))
+	e.text = append(e.text, b[:n]...)
 	return len(b), nil
 }
 
-func (e *excerpt) String() string {
+func (e *outputExcerpt) String() string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return strings.TrimSpace(string(e.text))

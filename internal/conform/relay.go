@@ -7,28 +7,28 @@ import (
 	"sync/atomic"
 )
 
-type mode int32
+type relayMode int32
 
 const (
-	passing mode = iota
-	silent       // connections stand, and what they carry is lost
-	down         // connections are cut
+	modePassing relayMode = iota
+	modeSilent            // connections stand, and what they carry is lost
+	modeDown              // connections are cut
 )
 
 // relay stands between the plugin and its device or server, to take that away.
 type relay struct {
 	address string
 	mode    atomic.Int32
-	// heard counts the plugin's connections and what it sends on them.
-	heard atomic.Int64
+	// activity counts the plugin's connections and what it sends on them.
+	activity atomic.Int64
 
 	mu    sync.Mutex
-	conns context.Context // ends to cut them
+	conns context.Context // When it ends, the open connections are cut.
 	cut   context.CancelFunc
 }
 
 // newRelay with no target is a peer that never says anything.
-func (t *trial) newRelay(target string) *relay {
+func (t *checkRun) newRelay(target string) *relay {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	t.must("starting the relay", err)
 	r := &relay{address: listener.Addr().String()}
@@ -40,36 +40,40 @@ func (t *trial) newRelay(target string) *relay {
 			if err != nil {
 				return
 			}
-			r.heard.Add(1)
+			r.activity.Add(1)
 			running.Go(func() { r.serve(conn, target) })
 		}
 	})
-	t.ends = append(t.ends, func() {
+	t.cleanups = append(t.cleanups, func() {
 		listener.Close()
 		running.Wait()
 	})
 	return r
 }
 
-func (t *trial) setPeer(m mode) {
+func (t *checkRun) setPeer(m relayMode) {
 	r := t.relay
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.mode.Store(int32(m))
-	if m == down {
+	if m == modeDown {
 		r.cut()
 		r.conns, r.cut = context.WithCancel(t.ctx)
 	}
 }
 
+func (r *relay) is(m relayMode) bool { return relayMode(r.mode.Load()) == m }
+
 func (r *relay) serve(plugin net.Conn, target string) {
 	defer plugin.Close()
 	r.mu.Lock()
-	ctx, refused := r.conns, mode(r.mode.Load()) == down
+	ctx := r.conns
+	refused := r.is(modeDown)
 	r.mu.Unlock()
 	if refused {
 		return
-	} else if target == "" {
+	}
+	if target == "" {
 		<-ctx.Done()
 		return
 	}
@@ -77,29 +81,31 @@ func (r *relay) serve(plugin net.Conn, target string) {
 	if err != nil {
 		return
 	}
-	end := func() {
+	closeBoth := func() {
 		plugin.Close()
 		peer.Close()
 	}
-	defer context.AfterFunc(ctx, end)()
+	stop := context.AfterFunc(ctx, closeBoth)
+	defer stop()
 	var back sync.WaitGroup
 	back.Go(func() {
-		r.carry(plugin, peer, new(atomic.Int64))
-		if mode(r.mode.Load()) != silent {
-			end()
+		r.forward(plugin, peer, new(atomic.Int64))
+		if !r.is(modeSilent) {
+			closeBoth()
 		}
 	})
-	r.carry(peer, plugin, &r.heard)
-	end()
+	r.forward(peer, plugin, &r.activity)
+	closeBoth()
 	back.Wait()
 }
 
-func (r *relay) carry(to, from net.Conn, count *atomic.Int64) {
-	for buffer := make([]byte, 32<<10); ; {
+func (r *relay) forward(to, from net.Conn, count *atomic.Int64) {
+	buffer := make([]byte, 32<<10)
+	for {
 		n, err := from.Read(buffer)
 		count.Add(int64(n))
-		if n > 0 && mode(r.mode.Load()) == passing {
-			_, _ = to.Write(buffer[:n]) // the other direction sees the same failure
+		if n > 0 && r.is(modePassing) {
+			_, _ = to.Write(buffer[:n]) // The other direction sees the same failure.
 		}
 		if err != nil {
 			return

@@ -17,8 +17,11 @@ const sampleName = "conformance"
 // sampleSources names the devices 1 and 2, which have a point of each type.
 func sampleSources() *wire.Sources {
 	m := &wire.Sources{Layouts: []*wire.Layout{{Points: []*wire.Point{
-		{Name: "temperature", Type: wire.Type_FLOAT, Unit: "°C"}, {Name: "level", Type: wire.Type_INT},
-		{Name: "pulses", Type: wire.Type_UINT, Counter: true}, {Name: "running", Type: wire.Type_BOOL}, {Name: "state", Type: wire.Type_STRING},
+		{Name: "temperature", Type: wire.Type_FLOAT, Unit: "°C"},
+		{Name: "level", Type: wire.Type_INT},
+		{Name: "pulses", Type: wire.Type_UINT, Counter: true},
+		{Name: "running", Type: wire.Type_BOOL},
+		{Name: "state", Type: wire.Type_STRING},
 	}}}}
 	for _, id := range []uint32{1, 2} {
 		m.Sources = append(m.Sources, &wire.Sources_Source{
@@ -35,11 +38,17 @@ func sampleSources() *wire.Sources {
 
 // sampleValues has one for each point, about as large as x.
 func sampleValues(x float64) []sdk.Value {
-	return []sdk.Value{sdk.FloatValue(x), sdk.IntValue(int64(x)), sdk.UintValue(uint64(math.Abs(x))), sdk.BoolValue(x > 0), sdk.StringValue(fmt.Sprint("state ", x))}
+	return []sdk.Value{
+		sdk.FloatValue(x),
+		sdk.IntValue(int64(x)),
+		sdk.UintValue(uint64(math.Abs(x))),
+		sdk.BoolValue(x > 0),
+		sdk.StringValue(fmt.Sprint("state ", x)),
+	}
 }
 
 // sampleBatch has records of these kinds, whose keys come from the time of the call.
-func (t *trial) sampleBatch(kinds []string) *wire.Batch {
+func (t *checkRun) sampleBatch(kinds []string) *wire.Batch {
 	// A millisecond is the finest time that some databases keep.
 	time.Sleep(5 * time.Millisecond)
 	now := time.Now().Truncate(time.Millisecond)
@@ -50,48 +59,80 @@ func (t *trial) sampleBatch(kinds []string) *wire.Batch {
 		s.Offset = slot % s.Interval
 	}
 	if slices.Contains(kinds, string(sdk.KindReading)) {
-		partly := sampleValues(21.5)
-		partly[0] = sdk.Value{}
 		b.Kinds = append(b.Kinds, wire.Batch_READING, wire.Batch_READING, wire.Batch_READING)
-		b.Readings = &wire.Readings{
-			Sources:     []uint32{1, 1, 2},
-			Slots:       []int64{slot - int64(time.Second), slot, slot},
-			CollectedAt: []int64{slot, slot, slot},
-			DeviceTimes: make([]int64, 3),
-			Revisions:   []uint32{1, 1, 1},
-			Flags:       slices.Repeat([]uint32{uint32(sdk.CollectorTime)}, 3),
-			Values:      wire.Append(nil, slices.Concat(sampleValues(21.5), partly, make([]sdk.Value, len(partly)))...),
-			Problems: []*wire.Problem{
-				{Index: 1, Quality: wire.Quality_UNCERTAIN_ENGINEERING_UNITS_EXCEEDED, Reason: "above 85", Suspect: wire.Append(nil, sdk.FloatValue(120.5))},
-				{Index: 2, Point: sdk.AllPoints, Quality: wire.Quality_BAD_TIMEOUT, Reason: "no answer in 1s"},
-			},
-		}
+		b.Readings = sampleReadings(slot)
 	}
 	if slices.Contains(kinds, string(sdk.KindOutage)) {
 		b.Kinds = append(b.Kinds, wire.Batch_OUTAGE)
-		b.Outages = []*wire.Outage{{Source: 2, From: slot - int64(time.Minute), To: slot, Quality: wire.Quality_BAD_OUT_OF_SERVICE, Reason: "the agent was not running"}}
+		b.Outages = []*wire.Outage{{
+			Source:  2,
+			From:    slot - int64(time.Minute),
+			To:      slot,
+			Quality: wire.Quality_BAD_OUT_OF_SERVICE,
+			Reason:  "the agent was not running",
+		}}
 	}
 	if slices.Contains(kinds, string(sdk.KindEvent)) {
 		b.Kinds = append(b.Kinds, wire.Batch_EVENT)
-		typ := append(slices.Clone(t.Description.EventTypes), "flaw")[0]
-		b.Events = append(b.Events, wire.SetFields(&wire.Event{
-			Type:  typ,
-			Id:    sampleName + "/" + typ + "/" + stamp,
-			Site:  sampleName,
-			Input: sampleName,
-			Run:   stamp,
-			Time:  slot,
-		},
-			map[string]sdk.Value{"position_mm": sdk.FloatValue(1203.5), "grade": sdk.StringValue("severe")}))
+		b.Events = []*wire.Event{t.sampleEvent(stamp, slot)}
 	}
 	if slices.Contains(kinds, string(sdk.KindBlock)) {
-		b.Kinds, b.Runs, b.Blocks = append(b.Kinds, wire.Batch_BLOCK), []*wire.Run{t.sampleRun(stamp)}, []*wire.Block{t.sampleBlock(0, 100)}
-		b.Blocks[0].Time = slot
+		block := t.sampleBlock(0, 100)
+		block.Time = slot
+		b.Kinds = append(b.Kinds, wire.Batch_BLOCK)
+		b.Runs = []*wire.Run{t.sampleRun(stamp)}
+		b.Blocks = []*wire.Block{block}
 	}
 	return b
 }
 
-func (t *trial) shape() *wire.Shape {
+// sampleReadings returns three: one that is Good, one with a suspect value, and a failed poll.
+func sampleReadings(slot int64) *wire.Readings {
+	good := sampleValues(21.5)
+	partly := sampleValues(21.5)
+	partly[0] = sdk.Value{}
+	failed := make([]sdk.Value, len(good))
+	return &wire.Readings{
+		Sources:     []uint32{1, 1, 2},
+		Slots:       []int64{slot - int64(time.Second), slot, slot},
+		CollectedAt: []int64{slot, slot, slot},
+		DeviceTimes: make([]int64, 3),
+		Revisions:   []uint32{1, 1, 1},
+		Flags:       slices.Repeat([]uint32{uint32(sdk.CollectorTime)}, 3),
+		Values:      wire.Append(nil, slices.Concat(good, partly, failed)...),
+		Problems: []*wire.Problem{
+			{
+				Index:   1,
+				Quality: wire.Quality_UNCERTAIN_ENGINEERING_UNITS_EXCEEDED,
+				Reason:  "above 85",
+				Suspect: wire.Append(nil, sdk.FloatValue(120.5)),
+			},
+			{Index: 2, Point: sdk.AllPoints, Quality: wire.Quality_BAD_TIMEOUT, Reason: "no answer in 1s"},
+		},
+	}
+}
+
+// sampleEvent is of a type that the output takes.
+func (t *checkRun) sampleEvent(runID string, at int64) *wire.Event {
+	eventType := "flaw"
+	if len(t.Description.EventTypes) > 0 {
+		eventType = t.Description.EventTypes[0]
+	}
+	event := &wire.Event{
+		Type:  eventType,
+		Id:    sampleName + "/" + eventType + "/" + runID,
+		Site:  sampleName,
+		Input: sampleName,
+		Run:   runID,
+		Time:  at,
+	}
+	return wire.SetFields(event, map[string]sdk.Value{
+		"position_mm": sdk.FloatValue(1203.5),
+		"grade":       sdk.StringValue("severe"),
+	})
+}
+
+func (t *checkRun) shape() *wire.Shape {
 	shape := &wire.Shape{Axis: "distance", Unit: "mm", Step: 0.1, Encoding: wire.Shape_INT16}
 	names := t.Channels
 	if len(names) == 0 {
@@ -103,17 +144,20 @@ func (t *trial) shape() *wire.Shape {
 	return shape
 }
 
-func (t *trial) sampleRun(id string) *wire.Run {
+func (t *checkRun) sampleRun(id string) *wire.Run {
 	return &wire.Run{Site: sampleName, Input: sampleName, Id: id, Shape: t.shape()}
 }
 
 // sampleBlock is part of a signal of noise, with a pulse in every 5,000 samples.
-func (t *trial) sampleBlock(first, count int64) *wire.Block {
+func (t *checkRun) sampleBlock(first, count int64) *wire.Block {
 	b := &wire.Block{First: first, Time: first * int64(time.Millisecond)}
 	channels := len(t.shape().Channels)
 	for n := first; n < first+count; n++ {
-		away := float64(n%5000-2500) / 20
-		value := int16(8000*math.Exp(-away*away)) + int16(n*n*2654435761>>16%101) - 50
+		distance := float64(n%5000-2500) / 20
+		pulse := int16(8000 * math.Exp(-distance*distance))
+		// A multiplicative hash gives noise from -50 to 50 that is the same at every call.
+		noise := int16(n*n*2654435761>>16%101) - 50
+		value := pulse + noise
 		for range channels {
 			b.Data = binary.LittleEndian.AppendUint16(b.Data, uint16(value))
 		}

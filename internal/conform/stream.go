@@ -5,32 +5,47 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// listening is how long a stream runs in a check.
-const listening = 500 * time.Millisecond
+// receiveTime is how long a stream runs in a check.
+const receiveTime = 500 * time.Millisecond
 
 func streamChecks() []Check {
 	return []Check{
-		{"cancel", "it sends whole samples, inside runs, and ends when it is halted", checkHalt},
-		{"reload", "a stream can be replaced by another with the same settings", checkStreamReload},
-		{"restart", "after kill -9, a new process has the same shape, and receives", checkStreamRestart},
+		{
+			Name: "cancel",
+			Rule: "it sends whole samples, inside runs, and ends when it is halted",
+			run:  checkHalt,
+		},
+		{
+			Name: "reload",
+			Rule: "a stream can be replaced by another with the same settings",
+			run:  checkStreamReload,
+		},
+		{
+			Name: "restart",
+			Rule: "after kill -9, a new process has the same shape, and receives",
+			run:  checkStreamRestart,
+		},
 	}
 }
 
 func (p *process) addStream(id uint32) *wire.Shape {
-	answer, err := call(p.trial, wire.NewStreamClient(p.conn).Configure, &wire.StreamConfig{Id: id, Settings: encode(p.settings())})
-	p.must("Configure", accepted(answer.GetMistakes(), err))
+	config := &wire.StreamConfig{Id: id, Settings: encode(p.settings())}
+	answer, err := call(p.checkRun, wire.NewStreamClient(p.conn).Configure, config)
+	p.must("Configure", mistakesError(answer.GetMistakes(), err))
 	p.must("Configure", checkShape(answer.Shape))
 	return answer.Shape
 }
 
 func checkShape(s *wire.Shape) error {
-	if len(s.GetChannels()) == 0 || s.Encoding < wire.Shape_INT16 || s.Encoding > wire.Shape_FLOAT16 || s.Step == 0 || s.Unit == "" {
+	hasEncoding := s.GetEncoding() >= wire.Shape_INT16 && s.GetEncoding() <= wire.Shape_FLOAT16
+	if len(s.GetChannels()) == 0 || !hasEncoding || s.Step == 0 || s.Unit == "" {
 		return errors.New("a shape needs channels, an encoding, and an axis with a unit and a step")
 	}
 	for _, c := range s.Channels {
@@ -48,30 +63,21 @@ func (p *process) receive(id uint32) (halt func()) {
 	items, err := client.Receive(p.ctx, stream)
 	p.must("Receive", err)
 	ended := make(chan error, 1)
-	go func() {
-		var err error
-		for sampleSize := 0; err == nil; {
-			var item *wire.StreamItem
-			item, err = items.Recv()
-			if err == nil {
-				err = checkItem(item, &sampleSize)
-			}
-		}
-		ended <- err
-	}()
+	go func() { ended <- checkItems(items) }()
 	select {
 	case err := <-ended:
-		p.must("Receive ended before it was halted", explain(err))
-	case <-time.After(listening):
+		p.must("Receive ended before it was halted", plainError(err))
+	case <-time.After(receiveTime):
 	}
 	return func() {
-		_, err := call(p.trial, client.Halt, stream)
+		_, err := call(p.checkRun, client.Halt, stream)
 		p.must("Halt", err)
 		select {
 		case err := <-ended:
 			// The agent takes any error of the plugin's own for the end.
-			err = explain(err)
-			if errors.Is(err, errDied) || errors.As(err, new(badItem)) {
+			err = plainError(err)
+			_, isBadItem := errors.AsType[badItem](err)
+			if isBadItem || errors.Is(err, errDied) {
 				p.must("Receive", err)
 			}
 		case <-time.After(p.Patience):
@@ -80,50 +86,79 @@ func (p *process) receive(id uint32) (halt func()) {
 	}
 }
 
+// badItem is an item that breaks the protocol, as opposed to an error that ends the stream.
 type badItem struct{ error }
 
-// checkItem keeps sampleSize at 0 between runs.
-func checkItem(m *wire.StreamItem, sampleSize *int) error {
-	var err error
-	switch inRun, n := *sampleSize > 0, len(m.GetSamples().GetData()); {
-	case m.GetBegin() != nil && inRun:
-		err = errors.New("a run began inside another")
-	case m.GetBegin() != nil:
-		*sampleSize, err = 2*len(m.GetBegin().Channels), checkShape(m.GetBegin())
-	case m.GetEnd() != nil:
-		*sampleSize = 0
-	case m.GetCounts() != nil:
-	case !inRun:
-		err = errors.New("samples, a hole or a halt came outside a run")
-	case m.GetHole().GetSamples() > 0, m.GetHalted() != nil:
-	case n == 0 || n%*sampleSize != 0 || n / *sampleSize > sdk.MaxBlockSamples:
-		err = fmt.Errorf("an item has %d bytes, which are not 1 to %d whole samples", n, sdk.MaxBlockSamples)
+// checkItems reads a stream until it ends or sends a [badItem].
+func checkItems(items grpc.ServerStreamingClient[wire.StreamItem]) error {
+	var checker itemChecker
+	for {
+		item, err := items.Recv()
+		if err != nil {
+			return err
+		}
+		if err := checker.check(item); err != nil {
+			return badItem{err}
+		}
 	}
-	if err != nil {
-		return badItem{err}
+}
+
+// itemChecker follows a stream's runs.
+type itemChecker struct {
+	sampleSize int // 0 between runs
+}
+
+func (c *itemChecker) check(item *wire.StreamItem) error {
+	inRun := c.sampleSize > 0
+	if shape := item.GetBegin(); shape != nil {
+		if inRun {
+			return errors.New("a run began inside another")
+		}
+		c.sampleSize = 2 * len(shape.Channels)
+		return checkShape(shape)
+	}
+	if item.GetEnd() != nil {
+		c.sampleSize = 0
+		return nil
+	}
+	if item.GetCounts() != nil {
+		return nil
+	}
+
+	if !inRun {
+		return errors.New("samples, a hole or a halt came outside a run")
+	}
+	if item.GetHole().GetSamples() > 0 || item.GetHalted() != nil {
+		return nil
+	}
+	size := len(item.GetSamples().GetData())
+	if size == 0 || size%c.sampleSize != 0 || size/c.sampleSize > sdk.MaxBlockSamples {
+		return fmt.Errorf("an item has %d bytes, which are not 1 to %d whole samples", size, sdk.MaxBlockSamples)
 	}
 	return nil
 }
 
-func checkHalt(t *trial) error {
+func checkHalt(t *checkRun) error {
 	p := t.start()
 	p.addStream(1)
-	p.receive(1)()
+	halt := p.receive(1)
+	halt()
 	return nil
 }
 
-func checkStreamReload(t *trial) error {
+func checkStreamReload(t *checkRun) error {
 	p := t.start()
 	p.addStream(1)
 	halt := p.receive(1)
 	p.addStream(2)
 	halt()
 	p.remove(1)
-	p.receive(2)()
+	halt = p.receive(2)
+	halt()
 	return nil
 }
 
-func checkStreamRestart(t *trial) error {
+func checkStreamRestart(t *checkRun) error {
 	p := t.start()
 	before := p.addStream(1)
 	p.receive(1)
@@ -132,6 +167,7 @@ func checkStreamRestart(t *trial) error {
 	if after := p.addStream(1); !proto.Equal(before, after) {
 		return fmt.Errorf("the shape was %v, and is now %v", before, after)
 	}
-	p.receive(1)()
+	halt := p.receive(1)
+	halt()
 	return nil
 }

@@ -21,9 +21,9 @@ func spellOut(text string, keepLayout bool) string {
 		return text
 	}
 	var out strings.Builder
-	for i, r := range text { // a byte that is not UTF-8 comes as U+FFFD
+	for i, r := range text { // A byte that is not UTF-8 comes as U+FFFD.
 		isLayout := r == '\t' || r == '\n' || strings.HasPrefix(text[i:], "\r\n")
-		if !unicode.IsControl(r) || keepLayout && isLayout {
+		if !unicode.IsControl(r) || (keepLayout && isLayout) {
 			out.WriteRune(r)
 		} else {
 			fmt.Fprintf(&out, `\u%04x`, r)

@@ -10,7 +10,9 @@ func TestControlCharactersAreSpelledOut(t *testing.T) {
 		{"bad\rgood", `bad\u000dgood`, `bad\u000dgood`},
 		{"\x9b2J", "\uFFFD2J", "\uFFFD2J"},
 	} {
-		if line, lines := Line(c.text), Lines(c.text); line != c.line || lines != c.lines {
+		line := Line(c.text)
+		lines := Lines(c.text)
+		if line != c.line || lines != c.lines {
 			t.Errorf("%q gives %q and %q, want %q and %q", c.text, line, lines, c.line, c.lines)
 		}
 	}

@@ -9,33 +9,44 @@ import (
 	"sync/atomic"
 )
 
-// pace gives the heap so many bytes to grow by between collections, but no more than most percent.
-type pace struct{ room, most uint64 }
+// policy lets the heap grow by growthBytes between collections, but by no more than maxPercent of its size.
+type policy struct {
+	growthBytes uint64
+	maxPercent  uint64
+}
 
-var current atomic.Pointer[pace]
+// minPercent keeps the collector from running all the time on a very large heap.
+const minPercent = 40
+
+var current atomic.Pointer[policy]
 
 // Pace lets a small heap double between collections, as Go does, and a large one grow by
 // less, since nearly all of it is settings that never become garbage. GOGC overrides it.
-func Pace() { keep(pace{14 << 20, 100}) }
+func Pace() { apply(policy{growthBytes: 14 << 20, maxPercent: 100}) }
 
 // Hurry is Pace for a program that ends soon, whose time matters more than a few megabytes.
-func Hurry() { keep(pace{32 << 20, 400}) }
+func Hurry() { apply(policy{growthBytes: 32 << 20, maxPercent: 400}) }
 
-func keep(p pace) {
-	if os.Getenv("GOGC") == "" {
-		current.Store(&p)
-		adjust(&p)
+func apply(p policy) {
+	if os.Getenv("GOGC") != "" {
+		return
 	}
+	current.Store(&p)
+	adjust(&p)
 }
 
-// adjust runs again after each collection, which frees the object that it leaves.
-func adjust(p *pace) {
+// adjust sets the collector's percentage for the heap's present size. It runs again after
+// each collection, until another policy has replaced p.
+func adjust(p *policy) {
 	if p != current.Load() {
 		return
 	}
-	const least = 40
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	debug.SetGCPercent(int(max(least, min(p.most, 100*p.room/max(1, live[0].Value.Uint64())))))
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(samples)
+	liveBytes := max(1, samples[0].Value.Uint64())
+	percent := min(p.maxPercent, 100*p.growthBytes/liveBytes)
+	debug.SetGCPercent(int(max(minPercent, percent)))
+
+	// Nothing refers to this object, so the next collection frees it and calls adjust.
 	runtime.AddCleanup(new(*byte), adjust, p)
 }

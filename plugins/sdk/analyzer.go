@@ -1,12 +1,6 @@
 package sdk
 
 import (
-	"context"
-	"errors"
-	"maps"
-	"math"
-	"sync"
-
 	"google.golang.org/grpc"
 
 	"github.com/rollcall-agent/rollcall/internal/wire"
@@ -69,142 +63,16 @@ func ServeAnalyzer[T any, P interface {
 	*T
 	Analyzer
 }](name string, opts ...Option) {
-	o := collect(opts)
+	o := applyOptions(opts)
 	o.stream = true
 	s := &analyzerServer{
-		makers:  map[uint32]func() Analyzer{},
-		running: map[analysisKey]*analysis{},
+		factories: map[uint32]func() Analyzer{},
+		running:   map[analysisKey]*analysis{},
 		configure: func(object []byte) (func() Analyzer, []*wire.Mistake) {
-			v, found := configured[T](o, object)
-			return func() Analyzer { return P(new(*v)) }, found
+			configured, mistakes := newConfigured[T](o, object)
+			newAnalyzer := func() Analyzer { return P(new(*configured)) }
+			return newAnalyzer, mistakes
 		},
 	}
 	serve[T](wire.KindProcessor, name, o, s.remove, func(g *grpc.Server) { wire.RegisterAnalyzerServer(g, s) })
-}
-
-type analyzerServer struct {
-	wire.UnimplementedAnalyzerServer
-	configure func([]byte) (func() Analyzer, []*wire.Mistake)
-
-	mu      sync.Mutex
-	makers  map[uint32]func() Analyzer
-	running map[analysisKey]*analysis
-}
-
-// An input's runs are analyzed one at a time.
-type analysisKey struct {
-	processor uint32
-	input     string
-}
-
-type analysis struct {
-	Analyzer
-	run *Run
-}
-
-func (s *analyzerServer) Configure(_ context.Context, c *wire.ProcessorConfig) (*wire.Configured, error) {
-	maker, found := s.configure(c.Settings)
-	for _, shape := range c.Shapes {
-		if len(found) == 0 {
-			found = mistakes(guard(func() error { return maker().Begin(unpackRun(&wire.Run{Shape: shape})) }))
-		}
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.makers[c.Id] = maker
-	return &wire.Configured{Mistakes: found}, nil
-}
-
-func (s *analyzerServer) remove(id uint32) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.makers, id)
-	maps.DeleteFunc(s.running, func(key analysisKey, _ *analysis) bool { return key.processor == id })
-}
-
-func (s *analyzerServer) analysis(m *wire.Analysis) *analysis {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	key := analysisKey{m.Processor, m.Run.Input}
-	if m.Begin && s.makers[m.Processor] != nil {
-		s.running[key] = &analysis{s.makers[m.Processor](), unpackRun(m.Run)}
-	}
-	a := s.running[key]
-	if m.End != nil {
-		delete(s.running, key)
-	}
-	return a
-}
-
-func (s *analyzerServer) Analyze(_ context.Context, m *wire.Analysis) (*wire.Findings, error) {
-	a := s.analysis(m)
-	if a == nil || a.run.ID != m.Run.Id {
-		return nil, errors.New("the plugin has not seen the start of the run")
-	}
-	out := &wire.Findings{}
-	keep := func(found []Finding, err error) error {
-		for _, f := range found {
-			out.Events = append(out.Events, wire.SetFields(&wire.Event{Type: f.Type, Id: f.Key}, f.Fields))
-		}
-		return err
-	}
-	if err := guard(func() error { return a.feed(m, keep) }); err != nil {
-		out.Failure = validText(err.Error())
-	}
-	return out, nil
-}
-
-// feed gives the analyzer one part of its run, and passes each answer to keep.
-func (a *analysis) feed(m *wire.Analysis, keep func([]Finding, error) error) error {
-	if m.Begin {
-		if err := a.begin(m.Baselines); err != nil {
-			return err
-		}
-	}
-	halts := m.Halts
-	haltBefore := func(sample int64) error {
-		halter, ok := a.Analyzer.(HaltAnalyzer)
-		for ok && len(halts) > 0 && halts[0] <= sample {
-			halts = halts[1:]
-			if err := keep(halter.Halt()); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	for _, block := range m.Blocks {
-		if err := haltBefore(block.First); err != nil {
-			return err
-		}
-		if err := keep(a.Block(unpackBlock(a.run, block))); err != nil {
-			return err
-		}
-	}
-	if err := haltBefore(math.MaxInt64); err != nil {
-		return err
-	}
-	if m.End == nil {
-		return nil
-	}
-	return keep(a.End(RunEnd{Extent: m.End.Extent, Interrupted: m.End.Interrupted}))
-}
-
-func (a *analysis) begin(baselines []*wire.Event) error {
-	if err := a.Begin(a.run); err != nil {
-		return err
-	}
-	recaller, ok := a.Analyzer.(Recaller)
-	if !ok || len(baselines) == 0 {
-		return nil
-	}
-	var recalled []Finding
-	for _, event := range baselines {
-		fields, err := wire.Fields(event, unpackValues)
-		if err != nil {
-			return err
-		}
-		recalled = append(recalled, Finding{Type: event.Type, Fields: fields})
-	}
-	recaller.Recall(recalled)
-	return nil
 }

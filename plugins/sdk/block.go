@@ -12,6 +12,9 @@ import (
 // MaxBlockSamples is the most samples in a block.
 const MaxBlockSamples = 10_000
 
+// wordBytes is the size of one channel of one sample, in every encoding.
+const wordBytes = 2
+
 // Encoding is how one channel of one sample is packed, in two little-endian bytes.
 type Encoding uint8
 
@@ -59,7 +62,7 @@ type Shape struct {
 }
 
 // SampleSize returns the bytes that one sample takes.
-func (s Shape) SampleSize() int { return 2 * len(s.Channels) }
+func (s Shape) SampleSize() int { return wordBytes * len(s.Channels) }
 
 // Run is one pass of a stream, such as one inspection of a rope. Its samples are
 // numbered from 0. Many blocks share one Run, so it must not be changed.
@@ -86,21 +89,23 @@ func (*Block) Kind() Kind { return KindBlock }
 func (*Block) record()    {}
 
 // Count returns the number of samples.
-func (k *Block) Count() int { return len(k.Data) / k.Run.SampleSize() }
+func (b *Block) Count() int { return len(b.Data) / b.Run.SampleSize() }
 
 // End returns the number of the sample after the last.
-func (k *Block) End() int64 { return k.First + int64(k.Count()) }
+func (b *Block) End() int64 { return b.First + int64(b.Count()) }
 
 // Values appends one channel's scaled values to dst. With Float16, one can be
 // NaN or infinite.
-func (k *Block) Values(channel int, dst []float64) []float64 {
-	c, size := k.Run.Channels[channel], k.Run.SampleSize()
+func (b *Block) Values(channel int, dst []float64) []float64 {
+	c := b.Run.Channels[channel]
+	size := b.Run.SampleSize()
 	scale := newLinear(c.Scale, c.Offset)
-	encoding := k.Run.Encoding
-	dst = slices.Grow(dst, k.Count())
-	for at := 2 * channel; at+2 <= len(k.Data); at += size {
+	encoding := b.Run.Encoding
+	dst = slices.Grow(dst, b.Count())
+	for at := wordBytes * channel; at+wordBytes <= len(b.Data); at += size {
+		word := binary.LittleEndian.Uint16(b.Data[at:])
 		var raw float64
-		switch word := binary.LittleEndian.Uint16(k.Data[at:]); encoding {
+		switch encoding {
 		case Int16:
 			raw = float64(int16(word))
 		case Uint16:
@@ -114,10 +119,11 @@ func (k *Block) Values(channel int, dst []float64) []float64 {
 }
 
 // Positions appends each sample's place on the axis to dst.
-func (k *Block) Positions(dst []float64) []float64 {
-	axis := newLinear(k.Run.Axis.Step, k.Run.Axis.Start)
-	dst = slices.Grow(dst, k.Count())
-	for sample, end := k.First, k.End(); sample < end; sample++ {
+func (b *Block) Positions(dst []float64) []float64 {
+	axis := newLinear(b.Run.Axis.Step, b.Run.Axis.Start)
+	dst = slices.Grow(dst, b.Count())
+	end := b.End()
+	for sample := b.First; sample < end; sample++ {
 		dst = append(dst, axis.at(float64(sample)))
 	}
 	return dst
@@ -125,16 +131,26 @@ func (k *Block) Positions(dst []float64) []float64 {
 
 // linear computes x × scale + offset in whole numbers and divides once, so that
 // 219 × 0.1 is 21.9 and not 21.900000000000002.
-type linear struct{ times, plus, over float64 }
-
-func newLinear(scale, offset float64) linear {
-	for over := 1.0; over <= 1e9; over *= 10 {
-		if l := (linear{math.Round(scale * over), math.Round(offset * over), over}); l.times/over == scale && l.plus/over == offset {
-			return l
-		}
-	}
-	return linear{scale, offset, 1}
+type linear struct {
+	multiplier float64
+	addend     float64
+	divisor    float64
 }
 
-// The conversion keeps a compiler from fusing the two steps on some machines only.
-func (l linear) at(x float64) float64 { return (float64(x*l.times) + l.plus) / l.over }
+// newLinear finds the least power of ten that makes both the scale and the offset whole.
+func newLinear(scale, offset float64) linear {
+	const maxDivisor = 1e9
+	for divisor := 1.0; divisor <= maxDivisor; divisor *= 10 {
+		multiplier := math.Round(scale * divisor)
+		addend := math.Round(offset * divisor)
+		if multiplier/divisor == scale && addend/divisor == offset {
+			return linear{multiplier: multiplier, addend: addend, divisor: divisor}
+		}
+	}
+	return linear{multiplier: scale, addend: offset, divisor: 1}
+}
+
+func (l linear) at(x float64) float64 {
+	// Without the conversion, the compiler fuses the two steps on some machines, which then round differently.
+	return (float64(x*l.multiplier) + l.addend) / l.divisor
+}

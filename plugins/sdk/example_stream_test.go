@@ -73,12 +73,17 @@ func (*thin) Begin(run *sdk.Run) error {
 	return nil
 }
 
-func (t *thin) Block(b *sdk.Block) (found []sdk.Finding, _ error) {
-	for i, mm := range b.Values(0, nil) {
-		if sample := b.First + int64(i); mm < t.Min {
-			// The key is the same when the run is fed again, so the finding is stored once.
-			found = append(found, sdk.Finding{Type: "thin", Key: strconv.FormatInt(sample, 10),
-				Fields: map[string]sdk.Value{"position_mm": sdk.FloatValue(b.Run.Axis.Position(sample))}})
+func (t *thin) Block(b *sdk.Block) ([]sdk.Finding, error) {
+	var found []sdk.Finding
+	for i, thickness := range b.Values(0, nil) {
+		sample := b.First + int64(i)
+		if thickness < t.Min {
+			found = append(found, sdk.Finding{
+				Type: "thin",
+				// The key is the same when the run is fed again, so the finding is stored once.
+				Key:    strconv.FormatInt(sample, 10),
+				Fields: map[string]sdk.Value{"position_mm": sdk.FloatValue(b.Run.Axis.Position(sample))},
+			})
 		}
 	}
 	return found, nil

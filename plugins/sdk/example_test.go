@@ -91,16 +91,17 @@ func (l *latest) Open(context.Context, sdk.OutputEnv) error {
 func (l *latest) Write(_ context.Context, b *sdk.Batch) error {
 	for i, record := range b.Records {
 		r, ok := record.(*sdk.Reading)
-		switch {
-		case !ok || r.Flags&sdk.ClockSuspect != 0: // neither is a slot's reading
-		case len(r.Source.Device) > 16:
+		if !ok || r.Flags&sdk.ClockSuspect != 0 {
+			continue // Neither is a slot's reading.
+		}
+		if len(r.Source.Device) > 16 {
 			b.Refuse(i, "the device's name is too long for its column")
-		default:
-			// With a key and the revision, a record that comes again changes nothing.
-			key := fmt.Sprintf("%q %q %q %d", r.Source.Site, r.Source.Input, r.Source.Device, r.Slot.UnixNano())
-			if old := l.rows[key]; old == nil || old.Revision < r.Revision {
-				l.rows[key] = r
-			}
+			continue
+		}
+		// With a key and the revision, a record that comes again changes nothing.
+		key := fmt.Sprintf("%q %q %q %d", r.Source.Site, r.Source.Input, r.Source.Device, r.Slot.UnixNano())
+		if old := l.rows[key]; old == nil || old.Revision < r.Revision {
+			l.rows[key] = r
 		}
 	}
 	return nil
@@ -115,15 +116,34 @@ func ExampleServeOutput() {
 
 // The first revision comes again after the second, as it can in a replay.
 func ExampleOutput() {
-	source := &sdk.Source{Site: "plant-1", Input: "tanks", Device: "t1", Points: []sdk.Point{{Name: "level", Type: sdk.Float}}}
+	source := &sdk.Source{
+		Site:   "plant-1",
+		Input:  "tanks",
+		Device: "t1",
+		Points: []sdk.Point{{Name: "level", Type: sdk.Float}},
+	}
 	slot := time.Date(2026, 1, 5, 8, 0, 0, 0, time.UTC)
-	missed := &sdk.Reading{Source: source, Slot: slot, Revision: 1, Values: make([]sdk.Value, 1),
-		Problems: []sdk.Problem{{Point: sdk.AllPoints, Quality: sdk.BadTimeout, Reason: "no answer in 2s"}}}
-	filled := &sdk.Reading{Source: source, Slot: slot, Revision: 2, Flags: sdk.Backfilled, Values: []sdk.Value{sdk.FloatValue(2.5)}}
+	missed := &sdk.Reading{
+		Source:   source,
+		Slot:     slot,
+		Revision: 1,
+		Values:   make([]sdk.Value, 1),
+		Problems: []sdk.Problem{{Point: sdk.AllPoints, Quality: sdk.BadTimeout, Reason: "no answer in 2s"}},
+	}
+	filled := &sdk.Reading{
+		Source:   source,
+		Slot:     slot,
+		Revision: 2,
+		Flags:    sdk.Backfilled,
+		Values:   []sdk.Value{sdk.FloatValue(2.5)},
+	}
 
 	output := &latest{}
 	ctx := context.Background()
-	if err := errors.Join(output.Open(ctx, sdk.OutputEnv{}), output.Write(ctx, &sdk.Batch{Records: []sdk.Record{missed, filled, missed}})); err != nil {
+	if err := output.Open(ctx, sdk.OutputEnv{}); err != nil {
+		panic(err)
+	}
+	if err := output.Write(ctx, &sdk.Batch{Records: []sdk.Record{missed, filled, missed}}); err != nil {
 		panic(err)
 	}
 	for _, r := range output.rows {
@@ -147,7 +167,8 @@ func (t *tank) History(_ context.Context, step *sdk.HistoryStep) error {
 		step.Add(at, at).SetFloat(0, 2.5)
 		at = at.Add(15 * time.Minute)
 	}
-	step.Cursor, step.Done = at.Format(time.RFC3339), !at.Before(step.To)
+	step.Cursor = at.Format(time.RFC3339)
+	step.Done = !at.Before(step.To)
 	return nil
 }
 

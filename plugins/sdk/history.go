@@ -2,11 +2,8 @@ package sdk
 
 import (
 	"context"
-	"errors"
 	"time"
 	_ "time/tzdata" // for the zone of a step, where Windows and containers have no zone files
-
-	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
 // Historian is an input whose device keeps a log, from which the agent fills
@@ -53,34 +50,3 @@ func (s *HistoryStep) Add(at, deviceTime time.Time) *Reading {
 
 // Records returns what has been added.
 func (s *HistoryStep) Records() []*Reading { return s.records }
-
-func (s *inputServer) History(ctx context.Context, m *wire.HistoryStep) (*wire.HistoryFound, error) {
-	zone, err := time.LoadLocation(m.Zone)
-	if err != nil {
-		return nil, err
-	}
-	found := &wire.HistoryFound{Records: &wire.Answers{}}
-	return found, s.onLink(ctx, m.Device, m.Timeout, func(ctx context.Context, d *device) error {
-		historian, ok := d.input.(Historian)
-		if !ok {
-			return errors.New("the plugin cannot read a log")
-		}
-		step := &HistoryStep{
-			From:   wire.Time(m.From),
-			To:     wire.Time(m.To),
-			Limit:  int(m.Limit),
-			Zone:   zone,
-			Cursor: m.Cursor,
-			points: d.points,
-		}
-		err := historian.History(ctx, step)
-		for _, r := range step.records {
-			addAnswer(found.Records, d, r)
-			found.Times = append(found.Times, wire.Nanos(r.Slot))
-		}
-		found.Cursor = step.Cursor
-		found.Done = step.Done
-		found.Wait = int64(step.Wait)
-		return err
-	})
-}

@@ -2,17 +2,10 @@ package sdk
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"log"
-	"slices"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc"
 
-	"github.com/rollcall-agent/rollcall/internal/settings"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
@@ -78,166 +71,7 @@ func ServeInput[T any, P interface {
 	*T
 	Input
 }](name string, opts ...Option) {
-	o := collect(opts)
+	o := applyOptions(opts)
 	s := newInputServer[T, P](o)
 	serve[T](wire.KindInput, name, o, s.remove, func(g *grpc.Server) { wire.RegisterInputServer(g, s) })
-}
-
-type inputServer struct {
-	wire.UnimplementedInputServer
-	// prepare takes an input's settings and returns the maker of its devices.
-	prepare func(inputSettings []byte) func(deviceSettings []byte) (Input, error)
-
-	tools []tool
-
-	mu      sync.RWMutex
-	devices map[uint32]*device
-	links   map[string]*link
-}
-
-type device struct {
-	id     uint32
-	input  Input
-	points int
-	link   *link
-}
-
-func newInputServer[T any, P interface {
-	*T
-	Input
-}](o options) *inputServer {
-	s := &inputServer{tools: o.tools, devices: map[uint32]*device{}, links: map[string]*link{}}
-	// The input's settings are decoded once and copied, since a long list of
-	// points is the same for thousands of devices.
-	s.prepare = func(inputSettings []byte) func([]byte) (Input, error) {
-		var shared T
-		sharedErr := settings.Decode(inputSettings, &shared)
-		return func(deviceSettings []byte) (Input, error) {
-			v := shared
-			o.setup(&v)
-			return P(&v), errors.Join(sharedErr, settings.Override(deviceSettings, &v))
-		}
-	}
-	return s
-}
-
-func (s *inputServer) Configure(_ context.Context, c *wire.InputConfig) (*wire.InputConfigured, error) {
-	out := &wire.InputConfigured{}
-	var layouts []pointLayout
-	newDevice := s.prepare(c.Settings)
-	for _, asked := range c.Devices {
-		input, err := newDevice(asked.Settings)
-		var d Device
-		var points pointLayout
-		err = errors.Join(err, guard(func() (err error) {
-			d, err = input.Describe()
-			points.points = d.Points
-			if limited, ok := input.(LimitDescriber); ok && err == nil {
-				points.limits = limited.DescribeLimits()
-			}
-			if metered, ok := input.(MeteringDescriber); ok && err == nil {
-				points.metering = metered.DescribeMetering()
-				err = checkMetering(d.Points, points.metering)
-			}
-			return err
-		}))
-		layout := slices.IndexFunc(layouts, points.equal)
-		if layout < 0 {
-			layout = len(layouts)
-			layouts = append(layouts, points)
-			out.Layouts = append(out.Layouts, packLayout(points))
-		}
-		described := &wire.InputConfigured_Device{
-			Link:         d.Link,
-			Layout:       uint32(layout),
-			Plan:         d.Plan,
-			Mistakes:     mistakes(err),
-			Warnings:     d.Warnings,
-			Busy:         int64(d.Busy),
-			Lead:         int64(d.Lead),
-			LogTolerance: int64(d.LogTolerance),
-		}
-		for _, point := range d.Logged {
-			described.Logged = append(described.Logged, uint32(point))
-		}
-		out.Devices = append(out.Devices, described)
-		if err == nil {
-			s.add(&device{id: asked.Id, input: input, points: len(d.Points)}, d.Link)
-		} else {
-			closeInput(input)
-		}
-	}
-	return out, nil
-}
-
-func (s *inputServer) add(d *device, linkName string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	d.link = s.useLink(linkName)
-	s.devices[d.id] = d
-}
-
-func (s *inputServer) remove(id uint32) {
-	s.mu.Lock()
-	d := s.devices[id]
-	delete(s.devices, id)
-	if d != nil {
-		s.releaseLink(d.link)
-	}
-	s.mu.Unlock()
-	if d != nil {
-		closeInput(d.input)
-	}
-}
-
-func closeInput(input Input) {
-	if c, ok := input.(io.Closer); ok {
-		if err := guard(c.Close); err != nil {
-			log.Print("closing a device: ", err)
-		}
-	}
-}
-
-// useLink returns the link with this name, and counts a user of it. It needs the lock.
-func (s *inputServer) useLink(name string) *link {
-	if name == "" {
-		return &link{users: 1}
-	}
-	if s.links[name] == nil {
-		s.links[name] = &link{name: name}
-	}
-	s.links[name].users++
-	return s.links[name]
-}
-
-// releaseLink undoes useLink. It needs the lock.
-func (s *inputServer) releaseLink(l *link) {
-	l.users--
-	if l.users == 0 {
-		delete(s.links, l.name)
-	}
-}
-
-func (s *inputServer) device(id uint32) *device {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.devices[id]
-}
-
-// onLink runs f with a device's link, outside the stream of polls.
-func (s *inputServer) onLink(ctx context.Context, id uint32, timeout int64, f func(context.Context, *device) error) error {
-	d := s.device(id)
-	if d == nil {
-		return fmt.Errorf("device %d is not configured", id)
-	}
-	return d.link.use(ctx, time.Duration(timeout), func(ctx context.Context) error { return f(ctx, d) })
-}
-
-func (s *inputServer) Prepare(ctx context.Context, m *wire.Preparation) (*wire.Empty, error) {
-	return &wire.Empty{}, s.onLink(ctx, m.Device, m.Timeout, func(ctx context.Context, d *device) error {
-		if p, ok := d.input.(Preparer); ok {
-			p.Prepare(ctx)
-		}
-		return nil
-	})
 }

@@ -23,28 +23,36 @@ func (r *Reading) AppendJSON(b []byte) []byte {
 	b = appendTime(b, "slot", r.Slot)
 	b = appendTime(b, "collected_at", r.CollectedAt)
 	b = appendTime(b, "device_time", r.DeviceTime)
-	b = strconv.AppendInt(appendKey(b, "revision"), int64(r.Revision), 10)
+	b = appendInt(b, "revision", int64(r.Revision))
 	b = appendText(b, "quality", r.Quality().String())
 	problems := r.Problems
 	if len(problems) == 1 && problems[0].Point == AllPoints {
 		b = appendText(b, "reason", problems[0].Reason)
 		problems = nil
 	}
-	b = append(appendKey(b, "flags"), '[')
+
+	b = beginArray(b, "flags")
 	for _, name := range r.Flags.Names() {
-		b = appendString(appendComma(b), name)
+		b = appendComma(b)
+		b = appendString(b, name)
 	}
-	b = append(appendKey(append(b, ']'), "tags"), '{')
+	b = append(b, ']')
+
+	b = beginObject(b, "tags")
 	for _, key := range slices.Sorted(maps.Keys(r.Source.Tags)) {
 		b = appendText(b, key, r.Source.Tags[key])
 	}
-	b = append(appendKey(append(b, '}'), "values"), '{')
+	b = append(b, '}')
+
+	b = beginObject(b, "values")
 	for i, v := range r.Values {
 		if !v.IsZero() {
-			b = v.appendJSON(appendKey(b, r.Source.Points[i].Name))
+			b = appendKey(b, r.Source.Points[i].Name)
+			b = v.appendJSON(b)
 		}
 	}
 	b = append(b, '}')
+
 	if len(problems) > 0 {
 		b = appendProblems(b, problems, r.Source.Points)
 	}
@@ -52,14 +60,16 @@ func (r *Reading) AppendJSON(b []byte) []byte {
 }
 
 func appendProblems(b []byte, problems []Problem, points []Point) []byte {
-	b = append(appendKey(b, "problems"), '{')
+	b = beginObject(b, "problems")
 	for _, p := range problems {
-		b = append(appendKey(b, points[p.Point].Name), '{')
+		b = beginObject(b, points[p.Point].Name)
 		b = appendText(b, "quality", p.Quality.String())
 		if !p.Suspect.IsZero() {
-			b = p.Suspect.appendJSON(appendKey(b, "value"))
+			b = appendKey(b, "value")
+			b = p.Suspect.appendJSON(b)
 		}
-		b = append(appendText(b, "reason", p.Reason), '}')
+		b = appendText(b, "reason", p.Reason)
+		b = append(b, '}')
 	}
 	return append(b, '}')
 }
@@ -70,60 +80,83 @@ func (o *Outage) AppendJSON(b []byte) []byte {
 	b = appendTime(b, "from", o.From)
 	b = appendTime(b, "to", o.To)
 	b = appendText(b, "quality", o.Quality.String())
-	return append(appendText(b, "reason", o.Reason), '}')
+	b = appendText(b, "reason", o.Reason)
+	return append(b, '}')
 }
 
 // AppendJSON appends the event's JSON line.
 func (e *Event) AppendJSON(b []byte) []byte {
-	b = appendText(append(b, '{'), "kind", string(KindEvent))
-	for _, pair := range [][2]string{{"type", e.Type}, {"id", e.ID}, {"site", e.Site}, {"input", e.Input}, {"device", e.Device}, {"run", e.Run}} {
-		if pair[1] != "" {
-			b = appendText(b, pair[0], pair[1])
-		}
-	}
-	b = append(appendKey(appendTime(b, "time", e.Time), "fields"), '{')
+	b = beginRecord(b, string(KindEvent))
+	b = appendOptionalText(b, "type", e.Type)
+	b = appendOptionalText(b, "id", e.ID)
+	b = appendOptionalText(b, "site", e.Site)
+	b = appendOptionalText(b, "input", e.Input)
+	b = appendOptionalText(b, "device", e.Device)
+	b = appendOptionalText(b, "run", e.Run)
+	b = appendTime(b, "time", e.Time)
+
+	b = beginObject(b, "fields")
 	for _, name := range slices.Sorted(maps.Keys(e.Fields)) {
-		b = e.Fields[name].appendJSON(appendKey(b, name))
+		b = appendKey(b, name)
+		b = e.Fields[name].appendJSON(b)
 	}
 	return append(b, "}}"...)
 }
 
 // AppendJSON appends the block's JSON line. Its data has a row for each sample:
 // the value of each channel, and then the position.
-func (k *Block) AppendJSON(b []byte) []byte {
-	run, positions := k.Run, k.Positions(nil)
-	b = appendText(append(b, '{'), "kind", string(KindBlock))
-	b = appendText(appendText(appendText(b, "site", run.Site), "input", run.Input), "run", run.ID)
-	b = strconv.AppendInt(appendKey(b, "first_sample"), k.First, 10)
-	b = strconv.AppendInt(appendKey(b, "count"), int64(len(positions)), 10)
-	b = appendFloat(appendKey(b, "start_"+run.Axis.Unit), run.Axis.Position(k.First))
-	b = appendFloat(appendKey(b, "end_"+run.Axis.Unit), run.Axis.Position(k.End()-1))
-	b = appendTime(b, "created_at", k.Time)
-	b = strconv.AppendUint(appendKey(b, "status"), uint64(k.Status), 10)
-	b = append(appendKey(b, "channels"), '[')
+func (b *Block) AppendJSON(dst []byte) []byte {
+	run := b.Run
+	dst = beginRecord(dst, string(KindBlock))
+	dst = appendText(dst, "site", run.Site)
+	dst = appendText(dst, "input", run.Input)
+	dst = appendText(dst, "run", run.ID)
+	dst = appendInt(dst, "first_sample", b.First)
+	dst = appendInt(dst, "count", int64(b.Count()))
+	dst = appendKey(dst, "start_"+run.Axis.Unit)
+	dst = appendFloat(dst, run.Axis.Position(b.First))
+	dst = appendKey(dst, "end_"+run.Axis.Unit)
+	dst = appendFloat(dst, run.Axis.Position(b.End()-1))
+	dst = appendTime(dst, "created_at", b.Time)
+	dst = appendInt(dst, "status", int64(b.Status))
+
+	dst = beginArray(dst, "channels")
 	values := make([][]float64, len(run.Channels))
 	for c, channel := range run.Channels {
-		b = appendString(appendComma(b), channel.Name)
-		values[c] = k.Values(c, nil)
+		dst = appendComma(dst)
+		dst = appendString(dst, channel.Name)
+		values[c] = b.Values(c, nil)
 	}
-	b = append(appendKey(append(b, ']'), "data"), '[')
-	for i, position := range positions {
-		b = append(appendComma(b), '[')
+	dst = append(dst, ']')
+
+	dst = beginArray(dst, "data")
+	for i, position := range b.Positions(nil) {
+		dst = appendComma(dst)
+		dst = append(dst, '[')
 		for _, channel := range values {
-			b = append(appendFloat(b, channel[i]), ',')
+			dst = appendFloat(dst, channel[i])
+			dst = append(dst, ',')
 		}
-		b = append(appendFloat(b, position), ']')
+		dst = appendFloat(dst, position)
+		dst = append(dst, ']')
 	}
-	return append(b, "]}"...)
+	return append(dst, "]}"...)
 }
 
+func beginRecord(b []byte, kind string) []byte {
+	b = append(b, '{')
+	return appendText(b, "kind", kind)
+}
+
+// appendHead begins the record of a device.
 func appendHead(b []byte, kind string, s *Source) []byte {
-	b = appendText(append(b, '{'), "kind", kind)
+	b = beginRecord(b, kind)
 	b = appendText(b, "site", s.Site)
 	b = appendText(b, "input", s.Input)
 	return appendText(b, "device", s.Device)
 }
 
+// appendComma appends a comma, unless an object or an array has just begun.
 func appendComma(b []byte) []byte {
 	if last := b[len(b)-1]; last == '{' || last == '[' {
 		return b
@@ -132,24 +165,53 @@ func appendComma(b []byte) []byte {
 }
 
 func appendKey(b []byte, key string) []byte {
-	return append(appendString(appendComma(b), key), ':')
+	b = appendComma(b)
+	b = appendString(b, key)
+	return append(b, ':')
 }
 
-func appendText(b []byte, key, text string) []byte { return appendString(appendKey(b, key), text) }
+func beginObject(b []byte, key string) []byte { return append(appendKey(b, key), '{') }
 
+func beginArray(b []byte, key string) []byte { return append(appendKey(b, key), '[') }
+
+func appendInt(b []byte, key string, n int64) []byte {
+	b = appendKey(b, key)
+	return strconv.AppendInt(b, n, 10)
+}
+
+func appendText(b []byte, key, text string) []byte {
+	b = appendKey(b, key)
+	return appendString(b, text)
+}
+
+// appendOptionalText leaves out an empty text.
+func appendOptionalText(b []byte, key, text string) []byte {
+	if text == "" {
+		return b
+	}
+	return appendText(b, key, text)
+}
+
+// appendTime leaves out the zero time.
 func appendTime(b []byte, key string, t time.Time) []byte {
 	if t.IsZero() {
 		return b
 	}
-	return append(t.UTC().AppendFormat(append(appendKey(b, key), '"'), time.RFC3339Nano), '"')
+	b = appendKey(b, key)
+	b = append(b, '"')
+	b = t.UTC().AppendFormat(b, time.RFC3339Nano)
+	return append(b, '"')
 }
 
+// appendString quotes plain ASCII itself, and leaves anything else to package json.
 func appendString(b []byte, s string) []byte {
 	for i := range len(s) {
 		if c := s[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
-			quoted, _ := json.Marshal(s) // a string always marshals
+			quoted, _ := json.Marshal(s) // A string always marshals.
 			return append(b, quoted...)
 		}
 	}
-	return append(append(append(b, '"'), s...), '"')
+	b = append(b, '"')
+	b = append(b, s...)
+	return append(b, '"')
 }

@@ -50,7 +50,8 @@ type pointLayout struct {
 }
 
 func (l pointLayout) equal(other pointLayout) bool {
-	return slices.Equal(l.points, other.points) && slices.EqualFunc(l.limits, other.limits, Limits.equal) &&
+	return slices.Equal(l.points, other.points) &&
+		slices.EqualFunc(l.limits, other.limits, Limits.equal) &&
 		slices.Equal(l.metering, other.metering)
 }
 

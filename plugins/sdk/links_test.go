@@ -14,10 +14,13 @@ func (in *linkedInput) Describe() (Device, error)         { return Device{Link: 
 func (*linkedInput) Read(context.Context, *Reading) error { return nil }
 
 func TestALinkIsForgottenWithItsLastDevice(t *testing.T) {
-	s := newInputServer[linkedInput](collect(nil))
+	s := newInputServer[linkedInput](applyOptions(nil))
 	config := &wire.InputConfig{Settings: []byte("{}")}
 	for id, address := range []string{"a", "a", "b", ""} {
-		config.Devices = append(config.Devices, &wire.InputConfig_Device{Id: uint32(id), Settings: fmt.Appendf(nil, `{"address":%q}`, address)})
+		config.Devices = append(config.Devices, &wire.InputConfig_Device{
+			Id:       uint32(id),
+			Settings: fmt.Appendf(nil, `{"address":%q}`, address),
+		})
 	}
 	if _, err := s.Configure(t.Context(), config); err != nil {
 		t.Fatal(err)

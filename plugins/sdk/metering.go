@@ -29,9 +29,9 @@ const (
 type Metering struct {
 	// Ratio is applied by the agent. The input gives the value as the meter shows it.
 	Ratio Ratio
-	// Scale and Offset are how the input makes a value of the device's number. When a
-	// counter's change, the agent knows that the jump is no consumption. They are recorded for a
-	// point with a Ratio too, and otherwise only shown by `rollcall check`. A Scale of 0 declares nothing.
+	// Scale and Offset are how the input makes a value of the device's number. When those of a counter
+	// change, the agent knows that the jump is no consumption. They are recorded for a point with a Ratio
+	// too, and otherwise only shown by `rollcall check`. A Scale of 0 declares nothing.
 	Scale, Offset float64
 	// Rollover is by how much a counter falls when it runs over, as the meter shows it.
 	Rollover float64
@@ -51,11 +51,10 @@ func (m Metering) Check(p Point) error {
 }
 
 func (m Metering) findMistakes(p Point, refuse func(key, format string, args ...any)) {
-	isNumber := p.Type == Float || p.Type == Int || p.Type == Uint
 	switch {
 	case !slices.Contains([]Ratio{"", RatioCT, RatioPT, RatioCTPT}, m.Ratio):
 		refuse("ratio", `must be "ct", "pt" or "ct_pt", not %q`, m.Ratio)
-	case m.Ratio != "" && !isNumber:
+	case m.Ratio != "" && !p.Type.Numeric():
 		refuse("ratio", "only a number can be multiplied, and this point is a %v; remove it", p.Type)
 	}
 	if !isFinite(m.Scale) {
@@ -133,8 +132,12 @@ func (m *Meter) Equal(other *Meter) bool {
 	if m == nil || other == nil {
 		return m == other
 	}
-	return m.CT == other.CT && m.PT == other.PT && m.Multiplier == other.Multiplier &&
-		m.Parent == other.Parent && m.ParentInput == other.ParentInput && slices.Equal(m.Points, other.Points)
+	return m.CT == other.CT &&
+		m.PT == other.PT &&
+		m.Multiplier == other.Multiplier &&
+		m.Parent == other.Parent &&
+		m.ParentInput == other.ParentInput &&
+		slices.Equal(m.Points, other.Points)
 }
 
 // WithPoints returns a copy of the source that has these points. Each keeps what

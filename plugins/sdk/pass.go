@@ -17,9 +17,9 @@ type PassSink interface {
 	// BeginPass starts a run as Begin does, and stores its length with it.
 	BeginPass(shape Shape, pass Pass)
 	// Halted records that the source has stopped moving, and keeps the run open.
-	// The next samples go on from the same place. A doubt that is not "" says why the
-	// source may be going on unseen, and is added to the reason if the run is interrupted now.
-	Halted(doubt string)
+	// The next samples go on from the same place. A reason that is not "" says why the source
+	// may be going on unseen, and is added to the run's own reason if the run is interrupted now.
+	Halted(reason string)
 }
 
 type startLengthKey struct{}

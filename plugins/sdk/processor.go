@@ -1,10 +1,6 @@
 package sdk
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -48,86 +44,7 @@ func ServeProcessor[T any, P interface {
 	*T
 	Processor
 }](name string, opts ...Option) {
-	o := collect(opts)
+	o := applyOptions(opts)
 	s := &processorServer[T, P]{options: o, instances: map[uint32]*instance[T]{}}
 	serve[T](wire.KindProcessor, name, o, s.remove, func(g *grpc.Server) { wire.RegisterProcessorServer(g, s) })
-}
-
-type processorServer[T any, P interface {
-	*T
-	Processor
-}] struct {
-	wire.UnimplementedProcessorServer
-	options options
-
-	mu        sync.Mutex
-	instances map[uint32]*instance[T]
-}
-
-// instance is one [[processors.name]] table.
-type instance[T any] struct {
-	configured *T
-	sources    sources
-	checkers   map[uint32][]*T // by source, then by point
-}
-
-func (s *processorServer[T, P]) Configure(_ context.Context, c *wire.ProcessorConfig) (*wire.Configured, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	v, found := configured[T](s.options, c.Settings)
-	if len(found) == 0 {
-		s.instances[c.Id] = &instance[T]{configured: v, sources: sources{}, checkers: map[uint32][]*T{}}
-	}
-	return &wire.Configured{Mistakes: found}, nil
-}
-
-func (s *processorServer[T, P]) remove(id uint32) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.instances, id)
-}
-
-func (s *processorServer[T, P]) Check(_ context.Context, m *wire.Checks) (*wire.Verdicts, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	in := s.instances[m.Processor]
-	if in == nil {
-		return nil, fmt.Errorf("processor %d is not configured", m.Processor)
-	}
-	in.sources.add(m.NewSources)
-	for _, source := range m.NewSources.GetSources() {
-		in.checkers[source.Id] = make([]*T, len(in.sources[source.Id].Points))
-	}
-	values, err := unpackValues(m.Values)
-	if err != nil {
-		return nil, err
-	}
-	verdicts := &wire.Verdicts{}
-	for i, value := range values {
-		id := m.Sources[i]
-		point := m.Points[i]
-		source := in.sources[id]
-		checkers := in.checkers[id]
-		if checkers[point] == nil {
-			checkers[point] = new(*in.configured)
-		}
-		o := Observation{
-			Source: source,
-			Point:  source.Points[point],
-			Slot:   wire.Time(m.Slots[i]),
-			Value:  value,
-			Live:   m.Live,
-		}
-		if err := guard(func() error { return P(checkers[point]).Check(o) }); err != nil {
-			verdicts.Problems = append(verdicts.Problems, packProblem(i, Problem{Quality: verdict(err), Reason: err.Error()}))
-		}
-	}
-	return verdicts, nil
-}
-
-func verdict(err error) Quality {
-	if e, ok := errors.AsType[qualityError](err); ok && e.quality.WorseThan(Good) && e.quality != BadResourceUnavailable {
-		return e.quality
-	}
-	return Uncertain
 }

@@ -20,8 +20,14 @@ func TestRecordsAsJSONLines(t *testing.T) {
 		Points: []Point{{Name: "temperature", Type: Float}, {Name: "humidity", Type: Float}}}
 	slot := time.Date(2026, 1, 5, 16, 0, 0, 0, time.FixedZone("CST", 8*3600))
 	reading := func(temperature float64, change func(*Reading)) Record {
-		r := &Reading{Source: source, Slot: slot, CollectedAt: slot.Add(31 * time.Millisecond), Revision: 1, Flags: CollectorTime,
-			Values: []Value{FloatValue(temperature), FloatValue(53.8)}}
+		r := &Reading{
+			Source:      source,
+			Slot:        slot,
+			CollectedAt: slot.Add(31 * time.Millisecond),
+			Revision:    1,
+			Flags:       CollectorTime,
+			Values:      []Value{FloatValue(temperature), FloatValue(53.8)},
+		}
 		change(r)
 		return r
 	}
@@ -34,10 +40,16 @@ func TestRecordsAsJSONLines(t *testing.T) {
 		}),
 		head + `"quality":"BadTimeout","reason":"no answer in 2s","flags":["collector_time"],"tags":{"room":"A"},"values":{}}`: reading(0, func(r *Reading) {
 			clear(r.Values)
-			r.failRest(Errorf(BadTimeout, "no answer in 2s"))
+			r.failRemaining(Errorf(BadTimeout, "no answer in 2s"))
 		}),
 		`{"kind":"outage","site":"plant-1","input":"env","device":"th-001","from":"2026-01-05T08:00:00Z","to":"2026-01-05T08:01:00Z",` +
-			`"quality":"BadOutOfService","reason":"the agent was not running"}`: &Outage{source, slot, slot.Add(time.Minute), BadOutOfService, "the agent was not running"},
+			`"quality":"BadOutOfService","reason":"the agent was not running"}`: &Outage{
+			Source:  source,
+			From:    slot,
+			To:      slot.Add(time.Minute),
+			Quality: BadOutOfService,
+			Reason:  "the agent was not running",
+		},
 	} {
 		if got := string(record.AppendJSON(nil)); got != want {
 			t.Errorf("\n got %s\nwant %s", got, want)
@@ -46,8 +58,16 @@ func TestRecordsAsJSONLines(t *testing.T) {
 }
 
 func TestValuesAsJSON(t *testing.T) {
-	got, err := json.Marshal([]Value{FloatValue(-3), FloatValue(1e21), FloatValue(1e-7), IntValue(math.MinInt64), UintValue(math.MaxUint64),
-		BoolValue(true), StringValue("a\"\\\n\xff°"), {}})
+	got, err := json.Marshal([]Value{
+		FloatValue(-3),
+		FloatValue(1e21),
+		FloatValue(1e-7),
+		IntValue(math.MinInt64),
+		UintValue(math.MaxUint64),
+		BoolValue(true),
+		StringValue("a\"\\\n\xff°"),
+		{},
+	})
 	if want := `[-3.0,1e+21,1e-07,-9223372036854775808,18446744073709551615,true,"a\"\\\n�°",null]`; err != nil || string(got) != want {
 		t.Errorf("got %s, %v", got, err)
 	}

@@ -17,7 +17,8 @@ import (
 func RecordKey(record Record) string {
 	switch r := record.(type) {
 	case *Reading:
-		return fmt.Sprintf("reading\n%s\n%s\n%s\n%d\n%d", r.Source.Site, r.Source.Input, r.Source.Device, r.Slot.UnixNano(), r.Revision)
+		s := r.Source
+		return fmt.Sprintf("reading\n%s\n%s\n%s\n%d\n%d", s.Site, s.Input, s.Device, r.Slot.UnixNano(), r.Revision)
 	case *Outage:
 		return fmt.Sprintf("outage\n%s\n%s\n%s\n%d", r.Source.Site, r.Source.Input, r.Source.Device, r.From.UnixNano())
 	case *Event:
@@ -30,9 +31,9 @@ func RecordKey(record Record) string {
 
 const (
 	refusalsFile = ".refusals.jsonl"
-	// syncedRefusals bounds the time that a batch spends in syncs. Its later
+	// maxSyncedRefusals bounds the time that a batch spends in syncs. Its later
 	// refusals outlast a crash of the plugin, but perhaps not a power cut.
-	syncedRefusals = 100
+	maxSyncedRefusals = 100
 )
 
 // refusalLog keeps what a [Resumer] has refused in its last Write. If the answer to that Write
@@ -58,9 +59,10 @@ func openRefusalLog(stateDir string) (*refusalLog, error) {
 	}
 	for line := range bytes.Lines(text) {
 		var r refusal
-		if json.Unmarshal(line, &r) == nil { // a crash can tear the last line
-			l.refusals = append(l.refusals, r)
+		if err := json.Unmarshal(line, &r); err != nil {
+			continue // A crash can tear the last line.
 		}
+		l.refusals = append(l.refusals, r)
 	}
 	return l, nil
 }
@@ -72,14 +74,15 @@ func (l *refusalLog) begin() {
 	}
 	l.refusals = nil
 	if err := os.Remove(l.path); !errors.Is(err, fs.ErrNotExist) {
-		l.report(err)
+		l.logFailure(err)
 	}
 }
 
 func (l *refusalLog) add(record Record, reason string) {
 	r := refusal{Key: RecordKey(record), Reason: validText(reason)}
 	l.refusals = append(l.refusals, r)
-	l.report(l.write(r))
+	err := l.write(r)
+	l.logFailure(err)
 }
 
 func (l *refusalLog) write(r refusal) error {
@@ -93,7 +96,7 @@ func (l *refusalLog) write(r refusal) error {
 	if err := json.NewEncoder(l.file).Encode(r); err != nil {
 		return err
 	}
-	if len(l.refusals) > syncedRefusals {
+	if len(l.refusals) > maxSyncedRefusals {
 		return nil
 	}
 	return l.file.Sync()
@@ -106,8 +109,8 @@ func (l *refusalLog) end() {
 	}
 }
 
-// report logs a failure once. It does not stop the output, since only delivery can free a full disk.
-func (l *refusalLog) report(err error) {
+// logFailure logs a failure once. It does not stop the output, since only delivery can free a full disk.
+func (l *refusalLog) logFailure(err error) {
 	if err != nil && !l.failing {
 		log.Printf("refusals are kept in memory only: %v", err)
 	}

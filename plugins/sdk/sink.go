@@ -7,8 +7,8 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
-// flushTime is how long samples and counts wait for others to share a message.
-const flushTime = 100 * time.Millisecond
+// flushInterval is how long samples and counts wait for others to share a message.
+const flushInterval = 100 * time.Millisecond
 
 // sink gathers samples into blocks. A block ends when it is full or old, and
 // where the status changes or a hole begins.
@@ -45,38 +45,41 @@ func (s *sink) Append(status uint32, samples []byte) {
 	if s.sampleSize == 0 || len(samples)%s.sampleSize != 0 {
 		panic("sdk: Append outside a run, or of part of a sample")
 	}
-	for full := MaxBlockSamples * s.sampleSize; len(samples) > 0; {
+	blockBytes := MaxBlockSamples * s.sampleSize
+	for len(samples) > 0 {
 		if s.samples != nil && s.samples.Status != status {
 			s.flush(nil)
 		}
 		if s.samples == nil {
-			s.samples = &wire.StreamItem_Samples{Status: status, Data: make([]byte, 0, full)}
-			s.schedule()
+			s.samples = &wire.StreamItem_Samples{Status: status, Data: make([]byte, 0, blockBytes)}
+			s.scheduleFlush()
 		}
-		n := min(len(samples), full-len(s.samples.Data))
+		n := min(len(samples), blockBytes-len(s.samples.Data))
 		s.samples.Data = append(s.samples.Data, samples[:n]...)
 		samples = samples[n:]
-		if len(s.samples.Data) == full {
+		if len(s.samples.Data) == blockBytes {
 			s.flush(nil)
 		}
 	}
 }
 
 func (s *sink) Skip(samples int64, reason string) {
+	if samples <= 0 {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if samples > 0 {
-		s.flush(&wire.StreamItem{Item: &wire.StreamItem_Hole_{Hole: &wire.StreamItem_Hole{Samples: samples, Reason: validText(reason)}}})
-	}
+	hole := &wire.StreamItem_Hole{Samples: samples, Reason: validText(reason)}
+	s.flush(&wire.StreamItem{Item: &wire.StreamItem_Hole_{Hole: hole}})
 }
 
-func (s *sink) Halted(doubt string) {
+func (s *sink) Halted(reason string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.sampleSize == 0 {
 		panic("sdk: Halted outside a run")
 	}
-	s.flush(&wire.StreamItem{Item: &wire.StreamItem_Halted{Halted: &wire.Empty{}}, HaltDoubt: validText(doubt)})
+	s.flush(&wire.StreamItem{Item: &wire.StreamItem_Halted{Halted: &wire.Empty{}}, HaltDoubt: validText(reason)})
 }
 
 func (s *sink) End(reason string) {
@@ -91,22 +94,24 @@ func (s *sink) Count(name string, n int64) {
 	defer s.mu.Unlock()
 	if s.counts == nil {
 		s.counts = map[string]int64{}
-		s.schedule()
+		s.scheduleFlush()
 	}
 	s.counts[name] += n
 }
 
-func (s *sink) schedule() {
-	if s.timer == nil {
-		s.timer = time.AfterFunc(flushTime, func() {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.flush(nil)
-		})
+// scheduleFlush sees that what now waits is sent within flushInterval. The caller holds s.mu.
+func (s *sink) scheduleFlush() {
+	if s.timer != nil {
+		return
 	}
+	s.timer = time.AfterFunc(flushInterval, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.flush(nil)
+	})
 }
 
-// flush sends what waits, and then the item if there is one.
+// flush sends what waits, and then the item if there is one. The caller holds s.mu.
 func (s *sink) flush(item *wire.StreamItem) {
 	if s.timer != nil {
 		s.timer.Stop()

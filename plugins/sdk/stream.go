@@ -2,9 +2,6 @@ package sdk
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"sync"
 
 	"google.golang.org/grpc"
 
@@ -76,102 +73,14 @@ func ServeStream[T any, P interface {
 	*T
 	Stream
 }](name string, opts ...Option) {
-	o := collect(opts)
+	o := applyOptions(opts)
 	o.stream = true
 	s := &streamServer{
 		streams: map[uint32]*stream{},
 		configure: func(object []byte) (Stream, []*wire.Mistake) {
-			v, found := configured[T](o, object)
-			return P(v), found
+			v, mistakes := newConfigured[T](o, object)
+			return P(v), mistakes
 		},
 	}
 	serve[T](wire.KindInput, name, o, s.remove, func(g *grpc.Server) { wire.RegisterStreamServer(g, s) })
-}
-
-type streamServer struct {
-	wire.UnimplementedStreamServer
-	configure func([]byte) (Stream, []*wire.Mistake)
-
-	mu      sync.Mutex
-	streams map[uint32]*stream
-}
-
-type stream struct {
-	Stream
-	halted context.Context
-	halt   context.CancelFunc
-}
-
-func (s *streamServer) Configure(_ context.Context, c *wire.StreamConfig) (*wire.StreamConfigured, error) {
-	input, found := s.configure(c.Settings)
-	out := &wire.StreamConfigured{}
-	out.Mistakes = append(found, mistakes(guard(func() error { //nolint:gocritic // found is not used again
-		shape, plan, err := input.Describe()
-		out.Shape = packShape(shape)
-		out.Plan = plan
-		return err
-	}))...)
-	if len(out.Mistakes) == 0 {
-		added := &stream{Stream: input}
-		added.halted, added.halt = context.WithCancel(context.Background())
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.streams[c.Id] = added
-	}
-	return out, nil
-}
-
-func (s *streamServer) remove(id uint32) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if in := s.streams[id]; in != nil {
-		in.halt()
-	}
-	delete(s.streams, id)
-}
-
-func (s *streamServer) stream(id uint32) (*stream, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.streams[id] == nil {
-		return nil, fmt.Errorf("stream %d is not configured", id)
-	}
-	return s.streams[id], nil
-}
-
-func (s *streamServer) Receive(m *wire.StreamID, rpc grpc.ServerStreamingServer[wire.StreamItem]) error {
-	in, err := s.stream(m.Id)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(context.WithValue(rpc.Context(), interruptionKey{}, Interruption{m.InterruptedStart, m.InterruptedStep, m.InterruptedExtent}))
-	defer cancel()
-	defer context.AfterFunc(in.halted, cancel)()
-	// A send fails only when the agent has gone, and that ends ctx too.
-	out := &sink{send: func(item *wire.StreamItem) { _ = rpc.Send(item) }}
-	defer out.close()
-	return in.Receive(ctx, out)
-}
-
-func (s *streamServer) Halt(_ context.Context, m *wire.StreamID) (*wire.Empty, error) {
-	in, err := s.stream(m.Id)
-	if err == nil {
-		in.halt()
-	}
-	return &wire.Empty{}, err
-}
-
-func (s *streamServer) Command(ctx context.Context, m *wire.StreamCommand) (*wire.Empty, error) {
-	in, err := s.stream(m.Id)
-	if err != nil {
-		return nil, err
-	}
-	controller, ok := in.Stream.(Controller)
-	switch {
-	case !ok:
-		return nil, errors.New("this input takes no commands")
-	case m.Stop:
-		return &wire.Empty{}, controller.Stop(ctx)
-	}
-	return &wire.Empty{}, controller.Start(WithStartLength(ctx, m.Length), StartOptions{Start: m.Start, Step: m.Step})
 }

@@ -29,19 +29,18 @@ type ToolEnv struct {
 // its flags, tagged as settings are, with "-" for "_". It runs in the input's
 // process, which is the running agent's if there is one, so it can share that
 // one's connections. An error from [Invalid] is a wrong call, and any other
-// means that the thing asked about is not fine.
+// reports a fault in the thing that was asked about.
 func Tool[F any](name, summary string, run func(ctx context.Context, flags *F, env ToolEnv) error) Option {
-	t := tool{&wire.Tool{
-		Name:     name,
-		Summary:  summary,
-		Settings: settings.Describe[F](),
-	}, func(ctx context.Context, object []byte, env ToolEnv) error {
-		var flags F
-		if err := settings.Decode(object, &flags); err != nil {
-			return err
-		}
-		return run(ctx, &flags, env)
-	}}
+	t := tool{
+		description: &wire.Tool{Name: name, Summary: summary, Settings: settings.Describe[F]()},
+		run: func(ctx context.Context, object []byte, env ToolEnv) error {
+			var flags F
+			if err := settings.Decode(object, &flags); err != nil {
+				return err
+			}
+			return run(ctx, &flags, env)
+		},
+	}
 	return func(o *options) { o.tools = append(o.tools, t) }
 }
 
@@ -50,6 +49,7 @@ type tool struct {
 	run         func(context.Context, []byte, ToolEnv) error
 }
 
+// toolCall is one run of a tool. As a writer, it is the tool's standard output.
 type toolCall struct {
 	grpc.BidiStreamingServer[wire.ToolInput, wire.ToolOutput]
 	server *inputServer
@@ -64,37 +64,43 @@ func (s *inputServer) RunTool(rpc grpc.BidiStreamingServer[wire.ToolInput, wire.
 	if i < 0 {
 		return fmt.Errorf("there is no tool %q", m.Name)
 	}
-	call := toolCall{rpc, s}
-	err = guard(func() error {
-		return s.tools[i].run(rpc.Context(), m.Settings, ToolEnv{Stdout: call, JSON: m.Json, OnLink: call.onLink})
-	})
-	if found := mistakes(err); len(found) > 0 && found[0].Path != "" {
-		return rpc.Send(&wire.ToolOutput{Item: &wire.ToolOutput_Mistakes{Mistakes: &wire.Configured{Mistakes: found}}})
+	call := toolCall{BidiStreamingServer: rpc, server: s}
+	env := ToolEnv{Stdout: call, JSON: m.Json, OnLink: call.onLink}
+	err = catchPanic(func() error { return s.tools[i].run(rpc.Context(), m.Settings, env) })
+
+	// An error that names a flag is a wrong call.
+	mistakes := packMistakes(err)
+	if len(mistakes) == 0 || mistakes[0].Path == "" {
+		return err
 	}
-	return err
+	return rpc.Send(&wire.ToolOutput{Item: &wire.ToolOutput_Mistakes{Mistakes: &wire.Configured{Mistakes: mistakes}}})
 }
 
 func (c toolCall) Write(b []byte) (int, error) {
 	return len(b), c.Send(&wire.ToolOutput{Item: &wire.ToolOutput_Stdout{Stdout: bytes.Clone(b)}})
 }
 
+// onLink claims a link from the agent, runs f for as long as the agent grants, and releases the link.
 func (c toolCall) onLink(name string, timeout time.Duration, f func(context.Context) error) error {
-	if err := c.Send(&wire.ToolOutput{Item: &wire.ToolOutput_Claim_{Claim: &wire.ToolOutput_Claim{Link: name, Timeout: int64(timeout)}}}); err != nil {
+	claim := &wire.ToolOutput_Claim{Link: name, Timeout: int64(timeout)}
+	if err := c.Send(&wire.ToolOutput{Item: &wire.ToolOutput_Claim_{Claim: claim}}); err != nil {
 		return err
 	}
 	grant, err := c.Recv()
 	if err != nil {
 		return err
 	}
+
 	c.server.mu.Lock()
 	l := c.server.useLink(name)
 	c.server.mu.Unlock()
-	err = l.use(c.Context(), time.Duration(grant.Granted), f)
+	useErr := l.use(c.Context(), time.Duration(grant.Granted), f)
 	c.server.mu.Lock()
 	c.server.releaseLink(l)
 	c.server.mu.Unlock()
-	if lost := c.Send(&wire.ToolOutput{Item: &wire.ToolOutput_Release{Release: &wire.Empty{}}}); lost != nil {
-		return lost
+
+	if err := c.Send(&wire.ToolOutput{Item: &wire.ToolOutput_Release{Release: &wire.Empty{}}}); err != nil {
+		return err
 	}
-	return err
+	return useErr
 }

@@ -78,15 +78,15 @@ func (v Value) Float() float64 {
 }
 
 // Int returns the value of an Int, and panics for another type.
-func (v Value) Int() int64 { return int64(v.as(Int)) }
+func (v Value) Int() int64 { return int64(v.bitsAs(Int)) }
 
 // Uint returns the value of a Uint, and panics for another type.
-func (v Value) Uint() uint64 { return v.as(Uint) }
+func (v Value) Uint() uint64 { return v.bitsAs(Uint) }
 
 // Bool returns the value of a Bool, and panics for another type.
-func (v Value) Bool() bool { return v.as(Bool) != 0 }
+func (v Value) Bool() bool { return v.bitsAs(Bool) != 0 }
 
-func (v Value) as(t Type) uint64 {
+func (v Value) bitsAs(t Type) uint64 {
 	if v.typ != t {
 		panic("sdk: a value of type " + v.typ.String() + " was used as " + t.String())
 	}
@@ -122,14 +122,17 @@ func (v Value) appendJSON(b []byte) []byte {
 	return append(b, "null"...)
 }
 
+// appendFloat writes null for what JSON cannot hold, and an exponent only where package json would.
 func appendFloat(b []byte, f float64) []byte {
-	switch size := math.Abs(f); {
-	case math.IsNaN(f) || math.IsInf(f, 0):
+	if math.IsNaN(f) || math.IsInf(f, 0) {
 		return append(b, "null"...)
-	case size >= 1e21 || size != 0 && size < 1e-6:
-		return strconv.AppendFloat(b, f, 'e', -1, 64)
-	case f == math.Trunc(f):
-		return append(strconv.AppendFloat(b, f, 'f', -1, 64), ".0"...)
 	}
-	return strconv.AppendFloat(b, f, 'f', -1, 64)
+	if size := math.Abs(f); size >= 1e21 || (size != 0 && size < 1e-6) {
+		return strconv.AppendFloat(b, f, 'e', -1, 64)
+	}
+	b = strconv.AppendFloat(b, f, 'f', -1, 64)
+	if f == math.Trunc(f) {
+		return append(b, ".0"...)
+	}
+	return b
 }

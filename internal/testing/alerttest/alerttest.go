@@ -21,8 +21,15 @@ func Alert(n int, state, summary string) *sdk.Event {
 		Time:   outputtest.Slot(n),
 		Fields: map[string]sdk.Value{},
 	}
-	for name, text := range map[string]string{"name": "device_down", "state": state, "severity": "critical", "summary": summary, "episode": episode,
-		"since": "2026-01-05T08:00:00Z", "tag_room": "A"} {
+	for name, text := range map[string]string{
+		"name":     "device_down",
+		"state":    state,
+		"severity": "critical",
+		"summary":  summary,
+		"episode":  episode,
+		"since":    "2026-01-05T08:00:00Z",
+		"tag_room": "A",
+	} {
 		e.Fields[name] = sdk.StringValue(text)
 	}
 	if state == "resolved" {

@@ -1,7 +1,11 @@
 // Package exec is the input that runs a program and reads the line protocol that it prints.
+//
+// Start at device.Read. program.go runs the program, lines.go parses what it has printed,
+// and find.go picks the line for each point.
 package exec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,9 +40,9 @@ type device struct {
 	MaxAge      time.Duration     `help:"a value whose timestamp is older than this is a problem; by default any age passes" example:"\"5m\""`
 	Points      []point           `help:"the fields to keep" required:"true"`
 
-	program  program
-	wanted   []wanted       // for each point
-	metering []sdk.Metering // for each point
+	program   program
+	selectors []selector     // for each point
+	metering  []sdk.Metering // for each point
 }
 
 type point struct {
@@ -52,64 +56,100 @@ type point struct {
 	sdk.MeteringSettings
 }
 
-var types = map[string]sdk.Type{"float": sdk.Float, "int": sdk.Int, "uint": sdk.Uint, "bool": sdk.Bool, "string": sdk.String}
+var pointTypes = map[string]sdk.Type{
+	"float":  sdk.Float,
+	"int":    sdk.Int,
+	"uint":   sdk.Uint,
+	"bool":   sdk.Bool,
+	"string": sdk.String,
+}
 
 func (d *device) Describe() (sdk.Device, error) {
-	var errs []error
-	argv, err := shellquote.Split(d.Command)
-	switch {
-	case err != nil:
-		errs = append(errs, sdk.Invalid("command", "it has a quote that is not closed, or ends in a backslash"))
-	case len(argv) == 0 || argv[0] == "":
-		errs = append(errs, sdk.Invalid("command", "it names no program"))
-	}
+	words, commandErr := d.splitCommand()
+	var maxAgeErr error
 	if d.MaxAge < 0 {
-		errs = append(errs, sdk.Invalid("max_age", "it cannot be negative"))
+		maxAgeErr = sdk.Invalid("max_age", "it cannot be negative")
 	}
-	d.program = program{argv: slices.Concat(argv, d.Args), dir: d.Dir, ignoreError: d.IgnoreError, grace: grace}
-	for _, table := range []struct {
-		key       string
-		variables map[string]string
-	}{{"environment", d.Environment}, {"secrets", d.Secrets}} {
-		for name, value := range table.variables {
-			if name == "" || strings.Contains(name, "=") {
-				errs = append(errs, sdk.Invalid(table.key, "a variable's name cannot be empty or hold ="))
-			}
-			d.program.env = append(d.program.env, name+"="+value)
+	environment, environmentErr := variables("environment", d.Environment)
+	secrets, secretsErr := variables("secrets", d.Secrets)
+	d.program = program{
+		argv:        slices.Concat(words, d.Args),
+		env:         slices.Concat(environment, secrets),
+		dir:         d.Dir,
+		ignoreError: d.IgnoreError,
+		grace:       terminateGrace,
+	}
+	points, pointsErr := d.describePoints()
+	if err := errors.Join(commandErr, maxAgeErr, environmentErr, secretsErr, pointsErr); err != nil {
+		return sdk.Device{Points: points}, err
+	}
+
+	return sdk.Device{
+		Link:     d.link(),
+		Points:   points,
+		Plan:     []string{"run " + d.program.String()},
+		Warnings: d.warnings(words),
+	}, nil
+}
+
+func (d *device) splitCommand() ([]string, error) {
+	words, err := shellquote.Split(d.Command)
+	if err != nil {
+		return nil, sdk.Invalid("command", "it has a quote that is not closed, or ends in a backslash")
+	}
+	if len(words) == 0 || words[0] == "" {
+		return nil, sdk.Invalid("command", "it names no program")
+	}
+	return words, nil
+}
+
+// variables returns the table under a key as NAME=VALUE entries.
+func variables(key string, table map[string]string) ([]string, error) {
+	var entries []string
+	var errs []error
+	for name, value := range table {
+		if name == "" || strings.Contains(name, "=") {
+			errs = append(errs, sdk.Invalid(key, "a variable's name cannot be empty or hold ="))
 		}
+		entries = append(entries, name+"="+value)
 	}
-	var described sdk.Device
+	return entries, errors.Join(errs...)
+}
+
+// describePoints also sets each point's selector and metering.
+func (d *device) describePoints() ([]sdk.Point, error) {
+	var points []sdk.Point
+	var errs []error
 	for i, p := range d.Points {
-		described.Points = append(described.Points, sdk.Point{
-			Name:    p.Name,
-			Type:    types[p.Type],
-			Unit:    p.Unit,
-			Counter: p.Counter,
-		})
-		d.wanted = append(d.wanted, d.want(p))
-		metering := p.Metering(described.Points[i], func(key, format string, args ...any) {
+		point := sdk.Point{Name: p.Name, Type: pointTypes[p.Type], Unit: p.Unit, Counter: p.Counter}
+		metering := p.Metering(point, func(key, format string, args ...any) {
 			errs = append(errs, sdk.Invalid(fmt.Sprintf("points[%d].%s", i, key), format, args...))
 		})
+		points = append(points, point)
+		d.selectors = append(d.selectors, d.selectorFor(p))
 		d.metering = append(d.metering, metering)
 	}
-	if len(errs) > 0 {
-		return described, errors.Join(errs...)
+	return points, errors.Join(errs...)
+}
+
+// warnings takes the words of the setting command, without those of args.
+func (d *device) warnings(words []string) []string {
+	var warnings []string
+	if i := slices.IndexFunc(words, func(word string) bool { return slices.Contains(shellWords, word) }); i >= 0 {
+		warning := fmt.Sprintf("no shell is run, so the program gets %q as an argument; to have one, write sh -c '…'", words[i])
+		warnings = append(warnings, warning)
 	}
-	described.Link = d.link()
-	described.Plan = []string{"run " + d.program.String()}
-	if i := slices.IndexFunc(argv, func(word string) bool { return slices.Contains(shellWords, word) }); i >= 0 {
-		described.Warnings = []string{fmt.Sprintf("no shell is run, so the program gets %q as an argument; to have one, write sh -c '…'", argv[i])}
+	// This is no mistake, since the program may yet be installed, and the other devices need not wait for that.
+	if problem := d.program.diagnose(); problem != "" {
+		warnings = append(warnings, cannotStart+problem)
 	}
-	// Not a mistake, since the program may yet be installed, and the other devices need not wait for that.
-	if obstacle := d.program.obstacle(); obstacle != "" {
-		described.Warnings = append(described.Warnings, cannotStart+obstacle)
-	}
-	return described, nil
+	return warnings
 }
 
 // DescribeMetering gives what the pipeline declares of each point.
 func (d *device) DescribeMetering() []sdk.Metering { return d.metering }
 
+// shellWords mean something to a shell, so a command that has one was probably written for it.
 var shellWords = []string{"|", "||", "&&", ";", "<", ">", ">>", "2>&1", "2>/dev/null"}
 
 // link keeps a script from running beside itself, which one with a lock file or a port cannot bear.
@@ -122,17 +162,16 @@ func (d *device) link() string {
 	return fmt.Sprintf("%s#%08x", filepath.Base(d.program.argv[0]), crc32.ChecksumIEEE(same))
 }
 
-func (d *device) want(p point) wanted {
-	w := wanted{measurement: d.Measurement, tags: map[string]string{}, field: p.Name, typ: types[p.Type]}
-	if p.Measurement != "" {
-		w.measurement = p.Measurement
+func (d *device) selectorFor(p point) selector {
+	tags := map[string]string{}
+	maps.Copy(tags, d.Match)
+	maps.Copy(tags, p.Match)
+	return selector{
+		measurement: cmp.Or(p.Measurement, d.Measurement),
+		tags:        tags,
+		field:       cmp.Or(p.Field, p.Name),
+		typ:         pointTypes[p.Type],
 	}
-	if p.Field != "" {
-		w.field = p.Field
-	}
-	maps.Copy(w.tags, d.Match)
-	maps.Copy(w.tags, p.Match)
-	return w
 }
 
 func (d *device) Read(ctx context.Context, r *sdk.Reading) error {
@@ -149,35 +188,54 @@ const endOf1970 = 365 * 24 * 60 * 60
 
 // fill gives each point its value or its problem. The device's time is that of the oldest value.
 func (d *device) fill(r *sdk.Reading, printed []byte, now time.Time) error {
-	lines, garbled := parse(printed, d.Precision)
-	switch {
-	case len(lines) == 0 && garbled != nil:
-		return sdk.Errorf(sdk.BadCommunicationError, "the output is not line protocol: %w", garbled)
-	case len(lines) == 0:
+	lines, parseErr := parse(printed, d.Precision)
+	if len(lines) == 0 && parseErr != nil {
+		return sdk.Errorf(sdk.BadCommunicationError, "the output is not line protocol: %w", parseErr)
+	}
+	if len(lines) == 0 {
 		return sdk.Errorf(sdk.BadDeviceFailure, "%s printed no line", d.program.argv[0])
 	}
-	for i, w := range d.wanted {
-		found, err := w.find(lines, garbled)
+
+	for i, s := range d.selectors {
+		found, err := s.find(lines, parseErr)
 		if err != nil {
 			r.SetProblem(i, sdk.QualityOf(err), err.Error())
 			continue
 		}
-		r.Values[i] = found.fields[w.field]
-		switch {
-		case r.Values[i].Type() != w.typ:
-			got := r.Values[i]
-			r.Values[i] = sdk.Value{} // a suspect has the point's type too
-			r.SetProblem(i, sdk.BadConfigurationError, fmt.Sprintf("the field %q has the type %s, and the point %s; if that is meant, set type = %[2]q", w.field, got.Type(), w.typ))
-		case found.time.IsZero():
-		case found.time.Unix() < endOf1970:
-			r.SetProblem(i, sdk.BadConfigurationError, fmt.Sprintf("its timestamp, read as %s, is %s; set precision to the unit that the program uses", d.Precision, found.time.UTC().Format(time.RFC3339)))
-		case found.time.Sub(now) > sdk.MaxClockLead:
-			r.SetProblem(i, sdk.BadSensorFailure, fmt.Sprintf("its timestamp, %s, is more than a day in the future", found.time.UTC().Format(time.RFC3339)))
-		case d.MaxAge > 0 && now.Sub(found.time) > d.MaxAge:
-			r.SetProblem(i, sdk.BadSensorFailure, fmt.Sprintf("its timestamp, %s, is older than max_age", found.time.UTC().Format(time.RFC3339)))
-		case r.DeviceTime.IsZero() || found.time.Before(r.DeviceTime):
+		value := found.fields[s.field]
+		if value.Type() != s.typ {
+			// The value is not kept as the suspect, since a suspect has the point's type too.
+			const format = "the field %q has the type %s, and the point %s; if that is meant, set type = %[2]q"
+			r.SetProblem(i, sdk.BadConfigurationError, fmt.Sprintf(format, s.field, value.Type(), s.typ))
+			continue
+		}
+
+		r.Values[i] = value
+		if found.time.IsZero() {
+			continue
+		}
+		if err := d.checkTimestamp(found.time, now); err != nil {
+			r.SetProblem(i, sdk.QualityOf(err), err.Error())
+			continue
+		}
+		if r.DeviceTime.IsZero() || found.time.Before(r.DeviceTime) {
 			r.DeviceTime = found.time
 		}
 	}
 	return nil
 }
+
+func (d *device) checkTimestamp(at, now time.Time) error {
+	switch {
+	case at.Unix() < endOf1970:
+		return sdk.Errorf(sdk.BadConfigurationError,
+			"its timestamp, read as %s, is %s; set precision to the unit that the program uses", d.Precision, formatTime(at))
+	case at.Sub(now) > sdk.MaxClockLead:
+		return sdk.Errorf(sdk.BadSensorFailure, "its timestamp, %s, is more than a day in the future", formatTime(at))
+	case d.MaxAge > 0 && now.Sub(at) > d.MaxAge:
+		return sdk.Errorf(sdk.BadSensorFailure, "its timestamp, %s, is older than max_age", formatTime(at))
+	}
+	return nil
+}
+
+func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }

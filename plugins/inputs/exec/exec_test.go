@@ -2,8 +2,8 @@ package exec
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -17,12 +17,13 @@ type keys = map[string]any
 // describe gives the point v, unless k says otherwise.
 func describe(k keys) (*device, sdk.Device, error) {
 	all := keys{"command": "probe", "points": []keys{{"name": "v"}}}
-	for key, value := range k {
-		all[key] = value
-	}
+	maps.Copy(all, k)
 	object, err := json.Marshal(all)
+	if err != nil {
+		return nil, sdk.Device{}, err
+	}
 	d := new(device)
-	if err = errors.Join(err, settings.Decode(object, d)); err != nil {
+	if err := settings.Decode(object, d); err != nil {
 		return nil, sdk.Device{}, err
 	}
 	described, err := d.Describe()
@@ -114,7 +115,8 @@ func TestWhatIsPrintedBecomesAValueOrAProblem(t *testing.T) {
 			"1.0 | BadSensorFailure: its timestamp, 2023-11-14T22:29:40Z, is older than max_age | at 1700000990000000000"},
 	} {
 		d := newDevice(t, c.settings)
-		if got := outcome(d, func(r *sdk.Reading) error { return d.fill(r, []byte(c.printed), time.Unix(1700001000, 0)) }); !matches(got, c.want) {
+		got := outcome(d, func(r *sdk.Reading) error { return d.fill(r, []byte(c.printed), time.Unix(1700001000, 0)) })
+		if !matches(got, c.want) {
 			t.Errorf("%q gives\n%s, want\n%s", c.printed, got, c.want)
 		}
 	}
@@ -127,7 +129,8 @@ func FuzzEachPointGetsAValueOfItsTypeOrAProblem(f *testing.F) {
 	d := newDevice(f, nil)
 	f.Fuzz(func(t *testing.T, printed []byte) {
 		r := &sdk.Reading{Values: make([]sdk.Value, 1)}
-		if d.fill(r, printed, time.Time{}) == nil && (r.Values[0].Type() == sdk.Float) == (len(r.Problems) == 1) {
+		err := d.fill(r, printed, time.Time{})
+		if err == nil && (r.Values[0].Type() == sdk.Float) == (len(r.Problems) == 1) {
 			t.Errorf("the reading is %+v", r)
 		}
 	})
@@ -147,7 +150,8 @@ func TestSettings(t *testing.T) {
 		t.Errorf("the device is %s", shown)
 	}
 	link := func(k keys) string { return newDevice(t, k).link() }
-	if link(nil) != link(keys{"measurement": "m"}) || link(nil) == link(keys{"args": []string{"2"}}) || link(keys{"link": "bus"}) != "bus" {
+	if link(nil) != link(keys{"measurement": "m"}) || link(nil) == link(keys{"args": []string{"2"}}) ||
+		link(keys{"link": "bus"}) != "bus" {
 		t.Error("only the same command, or the same link, shares a link")
 	}
 }

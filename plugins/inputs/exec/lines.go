@@ -30,32 +30,46 @@ var precisions = map[string]lineprotocol.Precision{
 	"s":  lineprotocol.Second,
 }
 
-// parse returns the lines that are sound throughout, and what is wrong with the first that is not.
-func parse(printed []byte, precision string) (lines []*line, garbled error) {
+// parse returns the lines that are valid throughout, and what is wrong with the first that is not.
+func parse(printed []byte, precision string) (lines []*line, firstErr error) {
 	printed = bytes.TrimPrefix(printed, []byte("\uFEFF"))
-	for number := 1; len(printed) > 0; {
-		entry, length := cut(printed)
-		if d := lineprotocol.NewDecoderWithBytes(entry); d.Next() {
-			if l, err := decode(d, precisions[precision]); err == nil {
-				lines = append(lines, l)
-			} else if garbled == nil {
-				if e, ok := errors.AsType[*lineprotocol.DecodeError](err); ok {
-					err = e.Err
-				}
-				garbled = fmt.Errorf("line %d: %w", number, err)
-			}
+	lineNumber := 1
+	for len(printed) > 0 {
+		entry, length := cutEntry(printed)
+		l, err := parseEntry(entry, precisions[precision])
+		if err != nil && firstErr == nil {
+			firstErr = fmt.Errorf("line %d: %w", lineNumber, err)
 		}
-		number = number + bytes.Count(printed[:length], []byte("\n"))
+		if l != nil {
+			lines = append(lines, l)
+		}
+		lineNumber += bytes.Count(printed[:length], []byte("\n"))
 		printed = printed[length:]
 	}
-	return lines, garbled
+	return lines, firstErr
 }
 
-// cut returns the first entry of text and how many bytes it took. It turns the
+// parseEntry returns no line and no error for an entry that is blank or a comment.
+func parseEntry(entry []byte, precision lineprotocol.Precision) (*line, error) {
+	decoder := lineprotocol.NewDecoderWithBytes(entry)
+	if !decoder.Next() {
+		return nil, nil
+	}
+	l, err := decode(decoder, precision)
+	if decodeErr, ok := errors.AsType[*lineprotocol.DecodeError](err); ok {
+		return nil, decodeErr.Err // The wrapper's position counts within the entry, not within the output.
+	}
+	if err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// cutEntry returns the first entry of text and how many bytes it took. It turns the
 // grammar of Telegraf's own parser into the library's: there a tab separates as
 // a space does, and a backslash in a string escapes only a quote or a
 // backslash, so that "C:\temp" holds no tab.
-func cut(text []byte) (entry []byte, length int) {
+func cutEntry(text []byte) (entry []byte, length int) {
 	const blanks = " \t\v\f"
 	rest := bytes.TrimLeft(text, blanks)
 	if bytes.HasPrefix(rest, []byte("#")) {
@@ -68,7 +82,8 @@ func cut(text []byte) (entry []byte, length int) {
 		c := rest[0]
 		rest = rest[1:]
 		switch {
-		case c == '\\' && inString && (len(rest) == 0 || rest[0] != '"' && rest[0] != '\\'):
+		case c == '\\' && inString && (len(rest) == 0 || (rest[0] != '"' && rest[0] != '\\')):
+			// This backslash stands for itself, so the library needs it doubled.
 			entry = append(entry, '\\')
 		case c == '\\' && len(rest) > 0 && rest[0] != '\n':
 			entry = append(entry, c, rest[0])
@@ -101,7 +116,8 @@ func decode(d *lineprotocol.Decoder, precision lineprotocol.Precision) (*line, e
 		key, value, err := d.NextTag()
 		if err != nil {
 			return nil, err
-		} else if key == nil {
+		}
+		if key == nil {
 			break
 		}
 		l.tags[string(key)] = string(value)
@@ -110,7 +126,8 @@ func decode(d *lineprotocol.Decoder, precision lineprotocol.Precision) (*line, e
 		key, value, err := d.NextField()
 		if err != nil {
 			return nil, err
-		} else if key == nil {
+		}
+		if key == nil {
 			break
 		}
 		l.fields[string(key)] = valueOf(value)

@@ -18,7 +18,9 @@ func TestPointsDeclareTheirMetering(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 
-	_, _, err := describe(keys{"points": []keys{{"name": "power", "resets": true}, {"name": "state", "type": "string", "ratio": "ct"}}})
+	_, _, err := describe(keys{
+		"points": []keys{{"name": "power", "resets": true}, {"name": "state", "type": "string", "ratio": "ct"}},
+	})
 	var paths []string
 	for _, m := range settings.Mistakes(err) {
 		paths = append(paths, m.Path)

@@ -18,18 +18,19 @@ import (
 )
 
 const (
-	maxOutput    = 1 << 20
-	maxComplaint = 64 << 10 // of standard error; the rest is read and dropped
-	// grace is how long a program that is asked to end has to clean up.
-	grace = 500 * time.Millisecond
+	maxStdoutBytes = 1 << 20
+	maxStderrBytes = 64 << 10 // The rest is read and dropped.
+	// terminateGrace is how long a program that is asked to end has to clean up.
+	terminateGrace = 500 * time.Millisecond
 
 	cannotStart = "the program cannot be started: "
 )
 
-var errTooMuch = sdk.Errorf(sdk.BadCommunicationError, "the program printed more than 1 MiB, and was ended")
+var errTooMuchOutput = sdk.Errorf(sdk.BadCommunicationError, "the program printed more than 1 MiB, and was ended")
 
 type program struct {
-	argv, env   []string
+	argv        []string
+	env         []string
 	dir         string
 	ignoreError bool
 	grace       time.Duration
@@ -52,51 +53,52 @@ func (p *program) run(ctx context.Context) ([]byte, error) {
 	procgroup.Lead(cmd)
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {
-		return nil, p.notStarted(err)
+		return nil, p.startError(err)
 	}
 	defer stdout.Close()
 	stderr, err := cmd.StderrPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
 	if err != nil {
-		return nil, p.notStarted(err)
+		return nil, p.startError(err)
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, p.startError(err)
 	}
 	group := procgroup.Tether(cmd.Process)
 
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	var printed, complaint []byte
-	var exit error
+	var printed, stderrText []byte
+	var waitErr error
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		var reading sync.WaitGroup
-		reading.Go(func() { complaint = keep(stderr, maxComplaint, func() {}) })
-		printed = keep(stdout, maxOutput, func() { abort(errTooMuch) })
+		reading.Go(func() { stderrText = readLimited(stderr, maxStderrBytes, func() {}) })
+		printed = readLimited(stdout, maxStdoutBytes, func() { abort(errTooMuchOutput) })
 		reading.Wait()
-		exit = cmd.Wait()
+		waitErr = cmd.Wait()
 	}()
 	select {
 	case <-done:
 	case <-ctx.Done():
 	}
-	cut := context.Cause(ctx)
-	if cut == nil {
+	cause := context.Cause(ctx)
+	if cause == nil {
 		group.Release()
 	} else {
-		p.end(group, done, stdout, stderr)
+		p.terminate(group, done, stdout, stderr)
 	}
 	trace(ctx, "out", printed)
-	trace(ctx, "err", complaint)
-	if cut != nil {
-		return nil, cut
+	trace(ctx, "err", stderrText)
+	if cause != nil {
+		return nil, cause
 	}
-	return printed, p.judge(exit, complaint)
+	return printed, p.exitError(waitErr, stderrText)
 }
 
-// end closes the pipes as well, which a process that has left the group may still hold.
-func (p *program) end(group *procgroup.Group, done <-chan struct{}, pipes ...io.Closer) {
+// terminate ends the group, first gently. It closes the pipes as well, which a process that has
+// left the group may still hold.
+func (p *program) terminate(group *procgroup.Group, done <-chan struct{}, pipes ...io.Closer) {
 	group.Terminate()
 	select {
 	case <-done:
@@ -109,44 +111,48 @@ func (p *program) end(group *procgroup.Group, done <-chan struct{}, pipes ...io.
 	<-done
 }
 
-// keep reads to the end, returns the start, and calls over if there is more.
-func keep(r io.Reader, limit int, over func()) []byte {
-	start, _ := io.ReadAll(io.LimitReader(r, int64(limit)+1)) // a pipe fails only when end closes it
+// readLimited reads to the end, and returns the start. It calls onOverflow as soon as there is more than the limit.
+func readLimited(r io.Reader, limit int, onOverflow func()) []byte {
+	start, _ := io.ReadAll(io.LimitReader(r, int64(limit)+1)) // A pipe fails only when terminate closes it.
 	if len(start) > limit {
-		over()
+		onOverflow()
 		_, _ = io.Copy(io.Discard, r)
 	}
 	return start
 }
 
-// judge never ignores a signal, which can cut a number short.
-func (p *program) judge(exit error, complaint []byte) error {
-	status, _ := errors.AsType[*exec.ExitError](exit)
-	if exit == nil || p.ignoreError && status != nil && status.Exited() {
+// exitError explains an exit that is a failure. It never ignores a signal, which can cut a number short.
+func (p *program) exitError(waitErr error, stderrText []byte) error {
+	status, _ := errors.AsType[*exec.ExitError](waitErr)
+	if waitErr == nil || (p.ignoreError && status != nil && status.Exited()) {
 		return nil
 	}
-	reason := fmt.Sprintf("%s ended with %v", p.argv[0], exit)
+	reason := fmt.Sprintf("%s ended with %v", p.argv[0], waitErr)
 	// The last line is the one that says why, in a Python traceback and under `set -e`.
-	complaint = bytes.TrimSpace(complaint)
-	if len(complaint) > 0 {
-		reason += ": " + strings.TrimSpace(string(complaint[bytes.LastIndexByte(complaint, '\n')+1:]))
+	stderrText = bytes.TrimSpace(stderrText)
+	if len(stderrText) > 0 {
+		lastLine := stderrText[bytes.LastIndexByte(stderrText, '\n')+1:]
+		reason += ": " + strings.TrimSpace(string(lastLine))
 	}
 	return sdk.Errorf(sdk.BadDeviceFailure, "%s", reason)
 }
 
-func (p *program) notStarted(err error) error {
-	for _, short := range []error{syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE} {
-		if errors.Is(err, short) {
+func (p *program) startError(err error) error {
+	for _, errno := range []error{syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE} {
+		if errors.Is(err, errno) {
 			return sdk.Errorf(sdk.BadResourceUnavailable, cannotStart+"%w", err)
 		}
 	}
-	return sdk.Errorf(sdk.BadConfigurationError, cannotStart+"%s", cmp.Or(p.obstacle(), err.Error()))
+	return sdk.Errorf(sdk.BadConfigurationError, cannotStart+"%s", cmp.Or(p.diagnose(), err.Error()))
 }
 
+// trace shows what the program printed, for `rollcall read --trace`.
 func trace(ctx context.Context, stream string, text []byte) {
-	if w := sdk.Trace(ctx); w != nil {
-		for l := range bytes.Lines(text[:min(len(text), maxComplaint)]) {
-			fmt.Fprintf(w, "%s  %s\n", stream, bytes.TrimRight(l, "\r\n"))
-		}
+	w := sdk.Trace(ctx)
+	if w == nil {
+		return
+	}
+	for l := range bytes.Lines(text[:min(len(text), maxStderrBytes)]) {
+		fmt.Fprintf(w, "%s  %s\n", stream, bytes.TrimRight(l, "\r\n"))
 	}
 }

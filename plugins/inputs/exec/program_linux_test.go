@@ -75,32 +75,32 @@ func TestCheckAndEachPollSayWhyAProgramCannotStart(t *testing.T) {
 	if err := os.Chmod(filepath.Join(dir, "plain"), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	for _, c := range [][3]string{
-		{"./good", ""},
-		{"/bin/sh good", ""},
-		{"sh bare", ""},
-		{"good", "good is not on the PATH; for the one in ~, write ./good"},
-		{"goood", "goood is not on the PATH"},
-		{"./goood", "there is no file ~/goood"},
-		{"/bin", "/bin is not a file"},
-		{"./plain", "~/plain may not be executed by the agent's user; see chmod +x"},
-		{"./bare", "~/bare does not start with a line such as #!/bin/sh"},
-		{"./crlf", "~/crlf has Windows line endings; save it with LF alone"},
-		{"./orphan", "~/orphan is run by /no/python, which is not installed"},
+	for _, c := range []struct{ command, problem, subdir string }{
+		{"./good", "", ""},
+		{"/bin/sh good", "", ""},
+		{"sh bare", "", ""},
+		{"good", "good is not on the PATH; for the one in ~, write ./good", ""},
+		{"goood", "goood is not on the PATH", ""},
+		{"./goood", "there is no file ~/goood", ""},
+		{"/bin", "/bin is not a file", ""},
+		{"./plain", "~/plain may not be executed by the agent's user; see chmod +x", ""},
+		{"./bare", "~/bare does not start with a line such as #!/bin/sh", ""},
+		{"./crlf", "~/crlf has Windows line endings; save it with LF alone", ""},
+		{"./orphan", "~/orphan is run by /no/python, which is not installed", ""},
 		{"sh", "dir is ~/gone, which is not a folder that it can enter", "gone"},
 	} {
-		d, described, err := describe(keys{"command": c[0], "dir": filepath.Join(dir, c[2])})
+		d, described, err := describe(keys{"command": c.command, "dir": filepath.Join(dir, c.subdir)})
 		if err != nil {
 			t.Fatal(err)
 		}
 		warning := ""
 		result := "1.0"
-		if c[1] != "" {
-			warning = cannotStart + strings.ReplaceAll(c[1], "~", dir)
+		if c.problem != "" {
+			warning = cannotStart + strings.ReplaceAll(c.problem, "~", dir)
 			result = "BadConfigurationError: " + warning
 		}
 		if got := poll(t.Context(), d); got != result || strings.Join(described.Warnings, "\n") != warning {
-			t.Errorf("%s gives %s\nand the warnings %q, want %s", c[0], got, described.Warnings, result)
+			t.Errorf("%s gives %s\nand the warnings %q, want %s", c.command, got, described.Warnings, result)
 		}
 	}
 }
@@ -174,6 +174,7 @@ func TestNoScriptOutlivesAKilledPlugin(t *testing.T) {
 		t.Fatal(err)
 	}
 	child := pidIn(t, dir)
-	_, _ = plugin.Process.Kill(), plugin.Wait() // the latter reports the former
+	_ = plugin.Process.Kill()
+	_ = plugin.Wait() // It only reports the kill.
 	testserver.Eventually(t, "the child to end", func() bool { return !alive(child) })
 }

@@ -69,7 +69,8 @@ func Test(t *testing.T, p Plugin) {
 			err := suite.Run(t.Context(), check)
 			if _, skipped := errors.AsType[conform.Skipped](err); skipped {
 				t.Skip(err)
-			} else if err != nil {
+			}
+			if err != nil {
 				t.Errorf("the rule: %s\n%v", check.Rule, err)
 			}
 		})
@@ -81,7 +82,8 @@ func Test(t *testing.T, p Plugin) {
 func Build(t testing.TB, pkg string) string {
 	t.Helper()
 	dir := t.TempDir()
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", dir, pkg).CombinedOutput(); err != nil {
+	build := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", dir, pkg)
+	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building %s: %v\n%s", pkg, err, out)
 	}
 	built, err := os.ReadDir(dir)

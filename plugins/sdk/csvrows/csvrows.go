@@ -14,49 +14,50 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
+// The indexes of the columns.
 const (
-	kind = iota
-	site
-	input
-	device
-	slot // of an outage, its first; of an event, its time
-	to
-	point
-	value
-	unit
-	valueType
-	quality
-	reason
-	suspect
-	collectedAt
-	deviceTime
-	revision
-	flags
-	tags
-	columns
+	colKind = iota
+	colSite
+	colInput
+	colDevice
+	colSlot // of an outage, its first; of an event, its time
+	colTo
+	colPoint
+	colValue
+	colUnit
+	colType
+	colQuality
+	colReason
+	colSuspect
+	colCollectedAt
+	colDeviceTime
+	colRevision
+	colFlags
+	colTags
+	columnCount
 )
 
 // Header returns the names of the columns.
 func Header() []string {
 	return []string{
-		kind:        "kind",
-		site:        "site",
-		input:       "input",
-		device:      "device",
-		slot:        "slot",
-		to:          "to",
-		point:       "point",
-		value:       "value",
-		unit:        "unit",
-		valueType:   "type",
-		quality:     "quality",
-		reason:      "reason",
-		suspect:     "suspect",
-		collectedAt: "collected_at",
-		deviceTime:  "device_time",
-		revision:    "revision",
-		flags:       "flags",
-		tags:        "tags",
+		colKind:        "kind",
+		colSite:        "site",
+		colInput:       "input",
+		colDevice:      "device",
+		colSlot:        "slot",
+		colTo:          "to",
+		colPoint:       "point",
+		colValue:       "value",
+		colUnit:        "unit",
+		colType:        "type",
+		colQuality:     "quality",
+		colReason:      "reason",
+		colSuspect:     "suspect",
+		colCollectedAt: "collected_at",
+		colDeviceTime:  "device_time",
+		colRevision:    "revision",
+		colFlags:       "flags",
+		colTags:        "tags",
 	}
 }
 
@@ -69,10 +70,10 @@ func Rows(r sdk.Record) [][]string {
 		return readingRows(r)
 	case *sdk.Outage:
 		row := newRow(r.Kind(), r.Source)
-		row[slot] = timeCell(r.From)
-		row[to] = timeCell(r.To)
-		row[quality] = r.Quality.String()
-		row[reason] = Text(r.Reason)
+		row[colSlot] = timeCell(r.From)
+		row[colTo] = timeCell(r.To)
+		row[colQuality] = r.Quality.String()
+		row[colReason] = Text(r.Reason)
 		return [][]string{row}
 	case *sdk.Event:
 		return eventRows(r)
@@ -88,7 +89,7 @@ func eventRows(e *sdk.Event) [][]string {
 		names["run"] = e.Run
 	}
 	shared := newRow(e.Kind(), &sdk.Source{Site: e.Site, Input: e.Input, Device: e.Device, Tags: names})
-	shared[slot] = timeCell(e.Time)
+	shared[colSlot] = timeCell(e.Time)
 	if len(e.Fields) == 0 {
 		return [][]string{shared}
 	}
@@ -96,9 +97,9 @@ func eventRows(e *sdk.Event) [][]string {
 	for _, name := range slices.Sorted(maps.Keys(e.Fields)) {
 		row := slices.Clone(shared)
 		v := e.Fields[name]
-		row[point] = Text(name)
-		row[value] = valueCell(v)
-		row[valueType] = v.Type().String()
+		row[colPoint] = Text(name)
+		row[colValue] = valueCell(v)
+		row[colType] = v.Type().String()
 		rows = append(rows, row)
 	}
 	return rows
@@ -107,24 +108,24 @@ func eventRows(e *sdk.Event) [][]string {
 func readingRows(r *sdk.Reading) [][]string {
 	shared := newRow(r.Kind(), r.Source)
 	if r.Flags&sdk.ClockSuspect != 0 {
-		shared[kind] = "anomaly" // as in the JSON line: it occupies no slot
+		shared[colKind] = "anomaly" // It occupies no slot, and its JSON line says the same.
 	}
-	shared[slot] = timeCell(r.Slot)
-	shared[collectedAt] = timeCell(r.CollectedAt)
-	shared[deviceTime] = timeCell(r.DeviceTime)
-	shared[revision] = strconv.Itoa(r.Revision)
-	shared[flags] = strings.Join(r.Flags.Names(), ",")
-	shared[quality] = sdk.Quality(0).String() // a point is Good only once it shows a value
+	shared[colSlot] = timeCell(r.Slot)
+	shared[colCollectedAt] = timeCell(r.CollectedAt)
+	shared[colDeviceTime] = timeCell(r.DeviceTime)
+	shared[colRevision] = strconv.Itoa(r.Revision)
+	shared[colFlags] = strings.Join(r.Flags.Names(), ",")
+	shared[colQuality] = sdk.Quality(0).String() // A point is Good only once it shows a value.
 
 	rows := make([][]string, len(r.Source.Points))
 	for i, p := range r.Source.Points {
 		row := slices.Clone(shared)
-		row[point] = Text(p.Name)
-		row[unit] = Text(p.Unit)
-		row[valueType] = p.Type.String()
+		row[colPoint] = Text(p.Name)
+		row[colUnit] = Text(p.Unit)
+		row[colType] = p.Type.String()
 		if i < len(r.Values) && !r.Values[i].IsZero() {
-			row[value] = valueCell(r.Values[i])
-			row[quality] = sdk.Good.String()
+			row[colValue] = valueCell(r.Values[i])
+			row[colQuality] = sdk.Good.String()
 		}
 		rows[i] = row
 	}
@@ -134,24 +135,24 @@ func readingRows(r *sdk.Reading) [][]string {
 			affected = rows[p.Point : p.Point+1]
 		}
 		for _, row := range affected {
-			row[value] = ""
-			row[suspect] = valueCell(p.Suspect)
-			row[quality] = p.Quality.String()
-			row[reason] = Text(p.Reason)
+			row[colValue] = ""
+			row[colSuspect] = valueCell(p.Suspect)
+			row[colQuality] = p.Quality.String()
+			row[colReason] = Text(p.Reason)
 		}
 	}
 	return rows
 }
 
 func newRow(k sdk.Kind, s *sdk.Source) []string {
-	row := make([]string, columns)
-	row[kind] = string(k)
-	row[site] = Text(s.Site)
-	row[input] = Text(s.Input)
-	row[device] = Text(s.Device)
+	row := make([]string, columnCount)
+	row[colKind] = string(k)
+	row[colSite] = Text(s.Site)
+	row[colInput] = Text(s.Input)
+	row[colDevice] = Text(s.Device)
 	if len(s.Tags) > 0 {
-		object, _ := json.Marshal(s.Tags) // a map of strings always marshals
-		row[tags] = escape.Line(string(object))
+		object, _ := json.Marshal(s.Tags) // A map of strings always marshals.
+		row[colTags] = escape.Line(string(object))
 	}
 	return row
 }
@@ -170,13 +171,16 @@ func valueCell(v sdk.Value) string {
 	return v.String()
 }
 
-// Text puts an apostrophe before text that a spreadsheet would run as a
+// Text returns a user's or a device's text as a cell that is safe to open in a spreadsheet.
+//
+// It puts an apostrophe before text that a spreadsheet would run as a
 // formula. Text that starts with an apostrophe gets one too, so that a program
 // recovers the text by taking one leading apostrophe off. Control characters
 // other than tabs and line breaks are spelled out.
 func Text(s string) string {
 	s = escape.Lines(s)
-	if start := strings.TrimLeft(s, " "); start != "" && strings.IndexByte("=+-@'\t\r\n", start[0]) >= 0 {
+	start := strings.TrimLeft(s, " ")
+	if start != "" && strings.IndexByte("=+-@'\t\r\n", start[0]) >= 0 {
 		return "'" + s
 	}
 	return s

@@ -14,7 +14,8 @@ func TestRows(t *testing.T) {
 	at := time.Date(2026, 1, 5, 16, 0, 0, 0, time.FixedZone("", 8*3600))
 	src := &sdk.Source{Site: "s", Input: "env", Device: "d", Tags: map[string]string{"room": "A"},
 		Points: []sdk.Point{{Name: "temp", Type: sdk.Float, Unit: "°C"}, {Name: "note", Type: sdk.String}}}
-	const head, tag = "|s|env|d|2026-01-05T08:00:00Z|", `|{"room":"A"}`
+	const head = "|s|env|d|2026-01-05T08:00:00Z|"
+	const tag = `|{"room":"A"}`
 	for name, c := range map[string]struct {
 		record sdk.Record
 		want   []string

@@ -1,7 +1,6 @@
 package lineproto
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -14,7 +13,7 @@ import (
 
 const nanosTag = "nanos"
 
-func (e *Encoder) event(event *sdk.Event) error {
+func (e *Encoder) addEvent(event *sdk.Event) error {
 	tags := map[string]string{"site": event.Site, "type": event.Type}
 	if event.Input != "" {
 		tags["input"] = event.Input
@@ -22,30 +21,46 @@ func (e *Encoder) event(event *sdk.Event) error {
 	if e.TagEvents {
 		tags[nanosTag] = strconv.Itoa(event.Time.Nanosecond())
 	}
-	start := head(events, tags)
-	b := appendText(append(append(e.Text, start.text...), "id="...), event.ID)
+	head := lineHead(events, tags)
+
+	b := e.beginLine(head)
+	b = appendTextField(b, "id=", event.ID)
 	if event.Run != "" {
-		b = appendText(append(b, ",run="...), event.Run)
+		b = appendTextField(b, ",run=", event.Run)
 	}
 	if event.Device != "" {
-		b = appendText(append(b, ",device="...), event.Device)
+		b = appendTextField(b, ",device=", event.Device)
 	}
-	for _, name := range slices.Sorted(maps.Keys(event.Fields)) {
-		v := event.Fields[name]
-		if v.IsZero() || v.Type() == sdk.Float && (math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0)) {
-			continue // null in the JSON line, and no reason to keep a flaw from the database
+	b, err := e.appendEventFields(b, event.Fields)
+	if err != nil {
+		return err
+	}
+	if head.err != nil {
+		return head.err
+	}
+	return e.endLine(b, events, event.Time)
+}
+
+func (e *Encoder) appendEventFields(b []byte, fields map[string]sdk.Value) ([]byte, error) {
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		v := fields[name]
+		notFinite := v.Type() == sdk.Float && (math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0))
+		if v.IsZero() || notFinite {
+			continue // It is null in the JSON line, and no reason to keep a flaw from the database.
 		}
 		key := escapeKey("field", e.eventField(name))
 		if key.err != nil {
-			return key.err
+			return nil, key.err
 		}
+		b = append(b, ',')
+		b = append(b, key.text...)
 		var err error
-		b, err = e.appendValue(append(append(b, ','), key.text...), v)
+		b, err = e.appendValue(b, v)
 		if err != nil {
-			return fmt.Errorf("the field %q: %w", name, err)
+			return nil, fmt.Errorf("the field %q: %w", name, err)
 		}
 	}
-	return cmp.Or(start.err, e.finish(b, events, event.Time))
+	return b, nil
 }
 
 // eventField moves an event's own field away from the names that its line
@@ -53,7 +68,7 @@ func (e *Encoder) event(event *sdk.Event) error {
 func (e *Encoder) eventField(name string) string {
 	const prefix = "field_"
 	taken := slices.Contains([]string{"id", "run", "device", "time", "site", "input", "type"}, name)
-	if taken || e.TagEvents && name == nanosTag || strings.HasPrefix(name, prefix) {
+	if taken || (e.TagEvents && name == nanosTag) || strings.HasPrefix(name, prefix) {
 		return prefix + name
 	}
 	return name

@@ -1,8 +1,10 @@
-// Package lineproto lays records out as InfluxDB line protocol.
+// Package lineproto writes records as InfluxDB line protocol, in the layout of Rollcall's own outputs.
+//
+// A reading's Good values go in a measurement that is named after its input. Problems go in
+// "anomalies", outages in "outages" and events in "events". Start at [Encoder.Add].
 package lineproto
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -14,12 +16,12 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// maxSources bounds the cache, to which every change of configuration adds.
-const maxSources = 100_000
+// maxCachedSources bounds the cache, to which every change of configuration adds.
+const maxCachedSources = 100_000
 
 // Line is one line of [Encoder.Text], with its newline.
 type Line struct {
-	Start, End  int
+	Start, End  int // offsets in the text
 	Measurement string
 	Time        int64 // Unix nanoseconds
 }
@@ -47,11 +49,13 @@ type Encoder struct {
 	// 1 ns apart, and a database that keeps less of a time would merge them.
 	TagEvents bool
 
+	// Text holds all the lines since the last Reset, and Lines says where each one is.
 	Text  []byte
 	Lines []Line
 
-	sources map[*sdk.Source]*names
-	latest  *names
+	// These are caches. latest is the source that was added last, whose points the next may share.
+	sources map[*sdk.Source]*sourceNames
+	latest  *sourceNames
 	flags   map[sdk.Flags]string
 }
 
@@ -63,96 +67,118 @@ func (e *Encoder) Reset() {
 
 // Add adds all of a record's lines, or none and the reason why it can never be written.
 func (e *Encoder) Add(r sdk.Record) error {
-	text := len(e.Text)
-	lines := len(e.Lines)
+	textLen := len(e.Text)
+	lineCount := len(e.Lines)
 	var err error
 	switch r := r.(type) {
 	case *sdk.Reading:
-		err = e.reading(r)
+		err = e.addReading(r)
 	case *sdk.Outage:
-		err = e.outage(r)
+		err = e.addOutage(r)
 	case *sdk.Event:
-		err = e.event(r)
+		err = e.addEvent(r)
 	default:
 		err = fmt.Errorf("a record of the kind %q has no line protocol", r.Kind())
 	}
 	if err != nil {
-		e.Text = e.Text[:text]
-		e.Lines = e.Lines[:lines]
+		e.Text = e.Text[:textLen]
+		e.Lines = e.Lines[:lineCount]
 	}
 	return err
 }
 
-func (e *Encoder) reading(r *sdk.Reading) error {
+func (e *Encoder) addReading(r *sdk.Reading) error {
 	n := e.namesOf(r.Source)
 	if r.Flags&sdk.ClockSuspect == 0 {
-		if err := e.values(r, n); err != nil {
+		if err := e.addValues(r, n); err != nil {
 			return err
 		}
 	}
 	for _, p := range r.Problems {
-		if err := e.anomaly(r, p, n); err != nil {
+		if err := e.addAnomaly(r, p, n); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// values adds no line for a slot without a Good value, so that backfill has nothing to overwrite.
-func (e *Encoder) values(r *sdk.Reading, n *names) error {
-	b, found := append(e.Text, n.reading.text...), false //nolint:gocritic // finish keeps b
+// addValues adds no line for a slot without a Good value, so that backfill has nothing to overwrite.
+func (e *Encoder) addValues(r *sdk.Reading, names *sourceNames) error {
+	b := e.beginLine(names.reading)
+	hasValue := false
 	for i, v := range r.Values {
 		if v.IsZero() {
 			continue
 		}
-		if err := n.fields[i].err; err != nil {
+		if err := names.fields[i].err; err != nil {
 			return err
 		}
+		b = append(b, names.fields[i].text...)
 		var err error
-		b, err = e.appendValue(append(b, n.fields[i].text...), v)
+		b, err = e.appendValue(b, v)
 		if err != nil {
 			return &ValueError{Point: i, name: r.Source.Points[i].Name, cause: err}
 		}
 		b = append(b, ',')
-		found = true
+		hasValue = true
 	}
-	if !found {
+	if !hasValue {
 		return nil
 	}
-	b = appendText(append(b, "quality="...), r.Quality().String())
-	// Even when there are none: fields merge, and an earlier revision's flags would stay.
-	b = appendText(append(b, ",flags="...), e.flagNames(r.Flags))
+	if names.reading.err != nil {
+		return names.reading.err
+	}
+
+	b = appendTextField(b, "quality=", r.Quality().String())
+	// The flags are written even when there are none. Fields merge, so an earlier revision's would stay.
+	b = appendTextField(b, ",flags=", e.flagNames(r.Flags))
 	b = appendMillis(b, ",collected_at=", r.CollectedAt)
 	b = appendMillis(b, ",device_time=", r.DeviceTime)
-	return cmp.Or(n.reading.err, e.finish(b, r.Source.Input, r.Slot))
+	return e.endLine(b, r.Source.Input, r.Slot)
 }
 
-func (e *Encoder) anomaly(r *sdk.Reading, p sdk.Problem, n *names) error {
+func (e *Encoder) addAnomaly(r *sdk.Reading, p sdk.Problem, names *sourceNames) error {
 	clockSuspect := r.Flags&sdk.ClockSuspect != 0
-	head := n.anomaly(anomalyKey{p.Point, clockSuspect})
-	b := appendSuspect(appendCause(append(e.Text, head.text...), p.Quality, p.Reason), p.Suspect)
+	head := names.anomalyHead(anomalyKey{point: p.Point, clockSuspect: clockSuspect})
+	if head.err != nil {
+		return head.err
+	}
+	b := e.beginLine(head)
+	b = appendCause(b, p.Quality, p.Reason)
+	b = appendSuspect(b, p.Suspect)
+
 	at := r.Slot
 	if clockSuspect && !r.CollectedAt.IsZero() {
 		// A board without a clock passes the same slots at every boot.
 		b = appendMillis(b, ",slot=", r.Slot)
 		at = r.CollectedAt
 	}
-	return cmp.Or(head.err, e.finish(b, anomalies, at))
+	return e.endLine(b, anomalies, at)
 }
 
-func (e *Encoder) outage(o *sdk.Outage) error {
-	head := head(outages, keyTags(o.Source))
-	b := appendMillis(appendCause(append(e.Text, head.text...), o.Quality, o.Reason), ",to=", o.To)
-	return cmp.Or(head.err, e.finish(b, outages, o.From))
+func (e *Encoder) addOutage(o *sdk.Outage) error {
+	head := lineHead(outages, keyTags(o.Source))
+	if head.err != nil {
+		return head.err
+	}
+	b := e.beginLine(head)
+	b = appendCause(b, o.Quality, o.Reason)
+	b = appendMillis(b, ",to=", o.To)
+	return e.endLine(b, outages, o.From)
 }
 
-// finish ends the line that b holds beyond e.Text.
-func (e *Encoder) finish(b []byte, measurement string, at time.Time) error {
+// beginLine returns the text with the start of a new line. The encoder keeps it only at endLine.
+func (e *Encoder) beginLine(head fragment) []byte { return append(e.Text, head.text...) }
+
+// endLine ends the line that b holds beyond e.Text.
+func (e *Encoder) endLine(b []byte, measurement string, at time.Time) error {
 	ns := at.UnixNano()
 	if !time.Unix(0, ns).Equal(at) {
 		return fmt.Errorf("the time %s is outside the years that InfluxDB holds", at.UTC().Format(time.RFC3339))
 	}
-	b = append(strconv.AppendInt(append(b, ' '), ns, 10), '\n')
+	b = append(b, ' ')
+	b = strconv.AppendInt(b, ns, 10)
+	b = append(b, '\n')
 	e.Lines = append(e.Lines, Line{Start: len(e.Text), End: len(b), Measurement: measurement, Time: ns})
 	e.Text = b
 	return nil
@@ -183,23 +209,33 @@ func (e *Encoder) appendValue(b []byte, v sdk.Value) ([]byte, error) {
 }
 
 func appendCause(b []byte, q sdk.Quality, reason string) []byte {
-	b = appendText(append(b, "quality="...), q.String())
-	return appendText(append(b, ",reason="...), strings.ToValidUTF8(reason, "\uFFFD"))
+	b = appendTextField(b, "quality=", q.String())
+	return appendTextField(b, ",reason=", strings.ToValidUTF8(reason, "\uFFFD"))
 }
 
 // appendSuspect writes as text whatever a float cannot hold exactly, because
 // all points share the field `value`, which has one type.
 func appendSuspect(b []byte, v sdk.Value) []byte {
-	f, finite := lineprotocol.FloatValue(v.Float())
-	switch {
-	case v.IsZero():
+	const maxExactInteger = 1<<53 - 1
+	if v.IsZero() {
 		return b
-	case v.Type() == sdk.Float && !finite:
-		return appendText(append(b, ",text="...), strconv.FormatFloat(v.Float(), 'g', -1, 64))
-	case v.Type() == sdk.String, v.Type() != sdk.Float && math.Abs(v.Float()) >= 1<<53:
-		return appendText(append(b, ",text="...), v.String())
 	}
-	return f.AppendBytes(append(b, ",value="...))
+	f, finite := lineprotocol.FloatValue(v.Float())
+	if v.Type() == sdk.Float && !finite {
+		return appendTextField(b, ",text=", strconv.FormatFloat(v.Float(), 'g', -1, 64))
+	}
+	inexact := v.Type() != sdk.Float && math.Abs(v.Float()) > maxExactInteger
+	if v.Type() == sdk.String || inexact {
+		return appendTextField(b, ",text=", v.String())
+	}
+	b = append(b, ",value="...)
+	return f.AppendBytes(b)
+}
+
+// appendTextField takes the key with its "=" and any comma before it.
+func appendTextField(b []byte, key, text string) []byte {
+	b = append(b, key...)
+	return appendText(b, text)
 }
 
 // appendText does not use the library, which writes a newline as \n and a tab
@@ -215,34 +251,36 @@ func appendText(b []byte, s string) []byte {
 	return append(b, '"')
 }
 
+// appendMillis takes its key as appendTextField does, and leaves out the zero time.
 func appendMillis(b []byte, key string, t time.Time) []byte {
 	if t.IsZero() {
 		return b
 	}
-	return lineprotocol.IntValue(t.UnixMilli()).AppendBytes(append(b, key...))
+	b = append(b, key...)
+	return lineprotocol.IntValue(t.UnixMilli()).AppendBytes(b)
 }
 
-func (e *Encoder) namesOf(s *sdk.Source) *names {
-	n := e.sources[s]
-	if n == nil {
-		if e.sources == nil || len(e.sources) >= maxSources {
-			e.sources = map[*sdk.Source]*names{}
-		}
-		n = newNames(s, e.latest)
-		e.sources[s] = n
-		e.latest = n
+func (e *Encoder) namesOf(s *sdk.Source) *sourceNames {
+	if names := e.sources[s]; names != nil {
+		return names
 	}
-	return n
+	if e.sources == nil || len(e.sources) >= maxCachedSources {
+		e.sources = map[*sdk.Source]*sourceNames{}
+	}
+	names := newSourceNames(s, e.latest)
+	e.sources[s] = names
+	e.latest = names
+	return names
 }
 
 func (e *Encoder) flagNames(f sdk.Flags) string {
-	text, ok := e.flags[f]
-	if !ok {
-		if e.flags == nil {
-			e.flags = map[sdk.Flags]string{}
-		}
-		text = strings.Join(f.Names(), ",")
-		e.flags[f] = text
+	if text, ok := e.flags[f]; ok {
+		return text
 	}
+	if e.flags == nil {
+		e.flags = map[sdk.Flags]string{}
+	}
+	text := strings.Join(f.Names(), ",")
+	e.flags[f] = text
 	return text
 }

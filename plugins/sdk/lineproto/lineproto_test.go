@@ -41,7 +41,13 @@ func TestLayout(t *testing.T) {
 	var e Encoder
 	const head, anomaly = "env,area=1,device=d,room=A,site=s ", "anomalies,device=d,input=env"
 
-	r := reading(sdk.FloatValue(21.9), sdk.IntValue(-2), sdk.UintValue(3), sdk.BoolValue(true), sdk.StringValue("a\"\\\n\tb"))
+	r := reading(
+		sdk.FloatValue(21.9),
+		sdk.IntValue(-2),
+		sdk.UintValue(3),
+		sdk.BoolValue(true),
+		sdk.StringValue("a\"\\\n\tb"),
+	)
 	r.Flags = sdk.Backfilled | sdk.Repeated
 	r.DeviceTime = time.Unix(99, 0)
 	expect(t, &e, r, head+`p0=21.9,p1=-2i,p2=3i,p3=true,p4="a\"\\`+"\n\t"+
@@ -61,8 +67,12 @@ func TestLayout(t *testing.T) {
 	r.Revision = 0
 	expect(t, &e, r, `anomalies,device=d,flags=clock_suspect,input=env,site=s quality="BadTimeout",reason="no answer",slot=100000i 100031000000`)
 
-	expect(t, &e, &sdk.Outage{Source: r.Source, From: slot, To: slot.Add(time.Minute), Quality: sdk.BadOutOfService, Reason: "off"},
-		`outages,device=d,input=env,site=s quality="BadOutOfService",reason="off",to=160000i 100000000000`)
+	expect(
+		t,
+		&e,
+		&sdk.Outage{Source: r.Source, From: slot, To: slot.Add(time.Minute), Quality: sdk.BadOutOfService, Reason: "off"},
+		`outages,device=d,input=env,site=s quality="BadOutOfService",reason="off",to=160000i 100000000000`,
+	)
 
 	expect(t, &Encoder{Unsigned: true}, reading(sdk.UintValue(1), sdk.UintValue(math.MaxUint64)),
 		head+`p0=1u,p1=18446744073709551615u,quality="Good",flags="",collected_at=100031i 100000000000`)
@@ -70,13 +80,27 @@ func TestLayout(t *testing.T) {
 
 func TestEvents(t *testing.T) {
 	var e Encoder
-	flaw := &sdk.Event{Type: "flaw", ID: "f1", Site: "s", Input: "hoist", Device: "d", Run: "r", Time: slot.Add(1), Fields: map[string]sdk.Value{
-		"peak mV": sdk.FloatValue(-4.5), "quality": sdk.IntValue(1), "ratio": sdk.FloatValue(math.NaN()), "unset": {},
-		"id": sdk.IntValue(2), "field_id": sdk.IntValue(3), "time": sdk.BoolValue(true), "type": sdk.StringValue("x"),
-	}}
+	flaw := &sdk.Event{
+		Type:   "flaw",
+		ID:     "f1",
+		Site:   "s",
+		Input:  "hoist",
+		Device: "d",
+		Run:    "r",
+		Time:   slot.Add(1),
+		Fields: map[string]sdk.Value{
+			"peak mV": sdk.FloatValue(-4.5), "quality": sdk.IntValue(1), "ratio": sdk.FloatValue(math.NaN()), "unset": {},
+			"id": sdk.IntValue(2), "field_id": sdk.IntValue(3), "time": sdk.BoolValue(true), "type": sdk.StringValue("x"),
+		},
+	}
 	expect(t, &e, flaw, `events,input=hoist,site=s,type=flaw id="f1",run="r",device="d",`+
 		`field_field_id=3i,field_id=2i,peak\ mV=-4.5,quality=1i,field_time=true,field_type="x" 100000000001`)
-	expect(t, &e, &sdk.Event{Type: "alert", ID: "a1", Site: "s", Time: slot}, `events,site=s,type=alert id="a1" 100000000000`)
+	expect(t, &e, &sdk.Event{
+		Type: "alert",
+		ID:   "a1",
+		Site: "s",
+		Time: slot,
+	}, `events,site=s,type=alert id="a1" 100000000000`)
 
 	e.Reset()
 	flaw.Fields["a\nb"] = sdk.IntValue(1)
@@ -171,7 +195,13 @@ func BenchmarkTenPoints(b *testing.B) {
 }
 
 func TestATaggedEventMovesItsOwnFieldOfThatName(t *testing.T) {
-	event := &sdk.Event{Type: "alert", ID: "a1", Site: "s", Time: slot.Add(7), Fields: map[string]sdk.Value{"nanos": sdk.IntValue(1)}}
+	event := &sdk.Event{
+		Type:   "alert",
+		ID:     "a1",
+		Site:   "s",
+		Time:   slot.Add(7),
+		Fields: map[string]sdk.Value{"nanos": sdk.IntValue(1)},
+	}
 	expect(t, &Encoder{}, event, `events,site=s,type=alert id="a1",nanos=1i 100000000007`)
 	expect(t, &Encoder{TagEvents: true}, event, `events,nanos=7,site=s,type=alert id="a1",field_nanos=1i 100000000007`)
 }

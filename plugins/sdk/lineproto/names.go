@@ -21,18 +21,18 @@ const (
 	events    = "events"
 )
 
-// piece is an escaped part of a line, or the reason why there can be none.
-type piece struct {
+// fragment is an escaped part of a line, or the reason why there can be none.
+type fragment struct {
 	text []byte
 	err  error
 }
 
-// names holds what is the same in every line of one source.
-type names struct {
+// sourceNames holds what is the same in every line of one source.
+type sourceNames struct {
 	source    *sdk.Source
-	reading   piece
-	fields    []piece // `name=`, for each point
-	anomalies map[anomalyKey]piece
+	reading   fragment
+	fields    []fragment // `name=`, for each point
+	anomalies map[anomalyKey]fragment
 }
 
 type anomalyKey struct {
@@ -40,8 +40,8 @@ type anomalyKey struct {
 	clockSuspect bool
 }
 
-// newNames shares the fields of like, if that has the same points.
-func newNames(s *sdk.Source, like *names) *names {
+// newSourceNames shares the fields of the previous source, if that has the same points.
+func newSourceNames(s *sdk.Source, previous *sourceNames) *sourceNames {
 	tags := map[string]string{"site": s.Site, "device": s.Device}
 	var clash error
 	for key, value := range s.Tags {
@@ -50,14 +50,14 @@ func newNames(s *sdk.Source, like *names) *names {
 		}
 		tags[key] = value
 	}
-	n := &names{source: s, reading: head(s.Input, tags)}
+	n := &sourceNames{source: s, reading: lineHead(s.Input, tags)}
 	n.reading.err = cmp.Or(clash, n.reading.err)
-	if like != nil && slices.Equal(like.source.Points, s.Points) {
-		n.fields = like.fields
+	if previous != nil && slices.Equal(previous.source.Points, s.Points) {
+		n.fields = previous.fields
 		return n
 	}
 	for _, p := range s.Points {
-		n.fields = append(n.fields, fieldKey(p.Name))
+		n.fields = append(n.fields, pointKey(p.Name))
 	}
 	return n
 }
@@ -66,8 +66,8 @@ func keyTags(s *sdk.Source) map[string]string {
 	return map[string]string{"site": s.Site, "input": s.Input, "device": s.Device}
 }
 
-// anomaly makes its heads on demand, since most points never need one.
-func (n *names) anomaly(key anomalyKey) piece {
+// anomalyHead makes its heads on demand, since most points never need one.
+func (n *sourceNames) anomalyHead(key anomalyKey) fragment {
 	p, ok := n.anomalies[key]
 	if ok {
 		return p
@@ -77,18 +77,18 @@ func (n *names) anomaly(key anomalyKey) piece {
 		tags["point"] = n.source.Points[key.point].Name
 	}
 	if key.clockSuspect {
-		tags["flags"] = "clock_suspect" // a series of its own, apart from the slot's real anomaly
+		tags["flags"] = "clock_suspect" // This keeps it apart from the slot's real anomaly.
 	}
 	if n.anomalies == nil {
-		n.anomalies = map[anomalyKey]piece{}
+		n.anomalies = map[anomalyKey]fragment{}
 	}
-	p = head(anomalies, tags)
+	p = lineHead(anomalies, tags)
 	n.anomalies[key] = p
 	return p
 }
 
-// head returns a line up to its first field.
-func head(measurement string, tags map[string]string) piece {
+// lineHead returns a line up to its first field.
+func lineHead(measurement string, tags map[string]string) fragment {
 	err := checkName("input", measurement)
 	if strings.HasPrefix(measurement, "#") {
 		err = fmt.Errorf("the input %q starts with #, which makes its lines comments; rename it", measurement)
@@ -99,30 +99,30 @@ func head(measurement string, tags map[string]string) piece {
 		err = cmp.Or(err, checkName("tag", key), checkName(key, tags[key]))
 		e.AddTag(key, tags[key])
 	}
-	return piece{append(e.Bytes(), ' '), cmp.Or(err, e.Err())}
+	return fragment{text: append(e.Bytes(), ' '), err: cmp.Or(err, e.Err())}
 }
 
-// DescribesReading reports whether a field of this name stands beside a reading's values.
+// DescribesReading reports whether a field of this name describes a reading, as "quality" does, and so is no point.
 func DescribesReading(name string) bool {
 	return name == "quality" || name == "flags" || name == "collected_at" || name == "device_time"
 }
 
-func fieldKey(name string) piece {
+func pointKey(name string) fragment {
 	if name == "time" || DescribesReading(name) {
-		// InfluxDB drops the first in silence, and ours overwrite the others.
-		return piece{err: fmt.Errorf("a point cannot be named %q", name)}
+		// InfluxDB silently drops a field named "time", and our own fields would overwrite the others.
+		return fragment{err: fmt.Errorf("a point cannot be named %q", name)}
 	}
 	return escapeKey("point", name)
 }
 
 // escapeKey returns `name=`.
-func escapeKey(what, name string) piece {
+func escapeKey(what, name string) fragment {
 	// The library escapes a key only as part of a line.
 	var e lineprotocol.Encoder
 	e.StartLine("m")
 	e.AddField(name, lineprotocol.BoolValue(true))
 	key := bytes.TrimSuffix(bytes.TrimPrefix(e.Bytes(), []byte("m ")), []byte("true"))
-	return piece{key, cmp.Or(checkName(what, name), e.Err())}
+	return fragment{text: key, err: cmp.Or(checkName(what, name), e.Err())}
 }
 
 // checkName refuses a name that would not come back as it went.

@@ -12,17 +12,17 @@ import (
 )
 
 const (
-	// singly is the most notices that get a message each when they are waiting together.
-	singly = 5
-	// longestWrite keeps a long backlog from looking like a hung plugin.
-	longestWrite = 3 * time.Minute
+	// maxSingleMessages is the most notices that get a message each when they are waiting together.
+	maxSingleMessages = 5
+	// maxWriteTime keeps a long backlog from looking like a hung plugin.
+	maxWriteTime = 3 * time.Minute
 
 	// maxDeferral is how long events wait for a recipient once the others have them.
 	// RFC 5321, 4.5.4.1, suggests four to five days.
 	maxDeferral = 4 * 24 * time.Hour
 	// A batch that is full takes in no new event, which would silence the other recipients
-	// too. So a pile of manyHeld events waits only for as long as greylisting usually takes.
-	manyHeld          = 1000
+	// too. So a pile of manyHeldEvents events waits only for as long as greylisting usually takes.
+	manyHeldEvents    = 1000
 	maxDeferralOfMany = 15 * time.Minute
 )
 
@@ -54,13 +54,12 @@ type attempt struct {
 func (a *attempt) sendAll(ctx context.Context, waiting Message, digestBytes int) error {
 	reached := a.outbox.journal.reached
 	for len(waiting) > 0 {
-		// Only notices that are owed to the same recipients can share a digest.
+		// Only notices that are due to the same recipients can share a digest.
 		n := 1
 		for n < len(waiting) && slices.Equal(reached[waiting[n].ID], reached[waiting[0].ID]) {
 			n++
 		}
-		err := a.sendGroup(ctx, waiting[:n], digestBytes)
-		if err != nil {
+		if err := a.sendGroup(ctx, waiting[:n], digestBytes); err != nil {
 			return err
 		}
 		waiting = waiting[n:]
@@ -71,24 +70,25 @@ func (a *attempt) sendAll(ctx context.Context, waiting Message, digestBytes int)
 	return a.waitOrGiveUp()
 }
 
+// sendGroup sends notices that the same recipients lack, in digests if there are many.
 func (a *attempt) sendGroup(ctx context.Context, waiting Message, digestBytes int) error {
-	if len(waiting) <= singly {
+	if len(waiting) <= maxSingleMessages {
 		digestBytes = 0
 	}
-	alone := 0 // how many of the next notices get a message each
+	singles := 0 // how many of the next notices get a message each
 	for len(waiting) > 0 {
-		if time.Since(a.start) > longestWrite {
+		if time.Since(a.start) > maxWriteTime {
 			return fmt.Errorf("it is catching up, with at least %d events to go", len(waiting))
 		}
 		m := waiting[:1]
-		if alone == 0 {
+		if singles == 0 {
 			m = digest(waiting, digestBytes)
 		}
 		err := a.sendMessage(ctx, m)
 		_, refused := errors.AsType[Refusal](err)
 		switch {
-		case refused && len(m) > 1: // for one of them, most likely
-			alone = len(m)
+		case refused && len(m) > 1: // Most likely one of them is at fault.
+			singles = len(m)
 			continue
 		case refused:
 			a.batch.Refuse(m[0].index, err.Error())
@@ -96,7 +96,7 @@ func (a *attempt) sendGroup(ctx context.Context, waiting Message, digestBytes in
 			return err
 		}
 		waiting = waiting[len(m):]
-		alone = max(0, alone-1)
+		singles = max(0, singles-1)
 	}
 	return nil
 }
@@ -107,7 +107,7 @@ func (a *attempt) sendMessage(ctx context.Context, m Message) error {
 	journal := a.outbox.journal
 	done := slices.Clone(journal.reached[m[0].ID])
 	for {
-		to := slices.DeleteFunc(a.except(done), func(r string) bool { return a.blocked[r] != nil })
+		to := slices.DeleteFunc(a.recipientsExcept(done), func(r string) bool { return a.blocked[r] != nil })
 		if len(to) == 0 {
 			break
 		}
@@ -115,29 +115,29 @@ func (a *attempt) sendMessage(ctx context.Context, m Message) error {
 		if err != nil {
 			return err
 		}
-		settled := a.settle(to, receipt, len(done) > 0)
-		done = append(done, settled...)
-		if len(settled) > 0 && len(a.except(done)) > 0 {
-			journal.addPartly(m, done)
+		finished := a.applyReceipt(to, receipt, len(done) > 0)
+		done = append(done, finished...)
+		if len(finished) > 0 && len(a.recipientsExcept(done)) > 0 {
+			journal.addPartial(m, done)
 		}
 	}
-	if len(a.except(done)) == 0 {
-		journal.add(m)
-	} else {
+	if len(a.recipientsExcept(done)) > 0 {
 		a.held = append(a.held, m...)
+		return nil
 	}
+	journal.add(m)
 	return nil
 }
 
-// except returns the recipients that are not in the list.
-func (a *attempt) except(list []string) []string {
+// recipientsExcept returns the recipients that are not in the list.
+func (a *attempt) recipientsExcept(list []string) []string {
 	return slices.DeleteFunc(slices.Clone(a.recipients), func(r string) bool { return slices.Contains(list, r) })
 }
 
-// settle returns the recipients that need a message no more, and blocks the rest if nobody took it.
-func (a *attempt) settle(to []string, receipt Receipt, sentBefore bool) []string {
+// applyReceipt returns the recipients that need a message no more, and blocks the rest if nobody took it.
+func (a *attempt) applyReceipt(to []string, receipt Receipt, sentBefore bool) []string {
 	taken := len(receipt.Deferred)+len(receipt.Rejected) < len(to)
-	var settled []string
+	var finished []string
 	for _, recipient := range to {
 		deferral := receipt.Deferred[recipient]
 		rejection := receipt.Rejected[recipient]
@@ -153,11 +153,11 @@ func (a *attempt) settle(to []string, receipt Receipt, sentBefore bool) []string
 			if rejection != nil {
 				log.Printf("a message went to all but %v", rejection)
 			}
-			settled = append(settled, recipient)
+			finished = append(finished, recipient)
 			delete(a.outbox.deferredSince, recipient)
 		}
 	}
-	return settled
+	return finished
 }
 
 // waitOrGiveUp returns why the held notices wait. If other recipients have them
@@ -165,7 +165,7 @@ func (a *attempt) settle(to []string, receipt Receipt, sentBefore bool) []string
 func (a *attempt) waitOrGiveUp() error {
 	o := a.outbox
 	limit := maxDeferral
-	if len(a.held) >= manyHeld {
+	if len(a.held) >= manyHeldEvents {
 		limit = maxDeferralOfMany
 	}
 	giveUp := !slices.ContainsFunc(a.held, func(n Notice) bool { return len(o.journal.reached[n.ID]) == 0 })
@@ -182,19 +182,20 @@ func (a *attempt) waitOrGiveUp() error {
 			giveUp = false
 		}
 	}
-	why := reasons[0]
+	reason := reasons[0]
 	if len(reasons) > 1 {
-		why = fmt.Errorf("%w (and %d more)", why, len(reasons)-1)
+		reason = fmt.Errorf("%w (and %d more)", reason, len(reasons)-1)
 	}
 
 	if !giveUp {
-		for i, reason := range a.batch.Refused() {
-			o.refused[a.batch.Records[i].(*sdk.Event).ID] = reason
+		for i, refusal := range a.batch.Refused() {
+			event := a.batch.Records[i].(*sdk.Event)
+			o.refused[event.ID] = refusal
 		}
-		return why
+		return reason
 	}
 	for _, n := range a.held {
-		a.batch.Refuse(n.index, fmt.Sprintf("the other recipients have it, and it has waited too long for %v", why))
+		a.batch.Refuse(n.index, fmt.Sprintf("the other recipients have it, and it has waited too long for %v", reason))
 	}
 	return nil
 }

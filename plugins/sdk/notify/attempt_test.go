@@ -36,12 +36,12 @@ func TestARecipientThatStaysDeferredEndsInDeadLetters(t *testing.T) {
 	}{
 		{2, []string{"b"}, maxDeferral - time.Second, false},
 		{2, []string{"b"}, maxDeferral, true},
-		{manyHeld, []string{"b"}, maxDeferralOfMany - time.Second, false},
-		{manyHeld, []string{"b"}, maxDeferralOfMany, true},
-		{manyHeld, []string{"a", "b"}, 10 * maxDeferral, false}, // Nobody has them.
+		{manyHeldEvents, []string{"b"}, maxDeferralOfMany - time.Second, false},
+		{manyHeldEvents, []string{"b"}, maxDeferralOfMany, true},
+		{manyHeldEvents, []string{"a", "b"}, 10 * maxDeferral, false}, // Nobody has them.
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			o := (&post{t: t, dir: t.TempDir()}).open()
+			o := (&sender{t: t, dir: t.TempDir()}).open()
 			b := &sdk.Batch{Records: alerttest.Alerts(c.alerts)}
 			write := func() error { return o.WriteTo(t.Context(), b, 1<<20, []string{"a", "b"}, deferring(c.deferred...)) }
 			if write() == nil {
@@ -86,12 +86,13 @@ func TestEachRecipientGetsEachEventOnceAndInOrder(t *testing.T) {
 			return receipt, nil
 		}
 		// The batch grows as the agent's does, and each attempt follows a restart.
-		p := &post{t: t, dir: t.TempDir()}
+		s := &sender{t: t, dir: t.TempDir()}
 		from := 0
 		to := 0
 		for from < len(alerts) {
 			to = min(len(alerts), to+1+random.IntN(8))
-			if p.open().WriteTo(t.Context(), &sdk.Batch{Records: alerts[from:to]}, 500, recipients, send) == nil {
+			batch := &sdk.Batch{Records: alerts[from:to]}
+			if err := s.open().WriteTo(t.Context(), batch, 500, recipients, send); err == nil {
 				from = to
 			}
 		}

@@ -26,7 +26,7 @@ type journal struct {
 	failing bool
 }
 
-type step struct {
+type journalEntry struct {
 	Mark string   `json:"mark,omitempty"`
 	Sent []string `json:"sent,omitempty"`
 	// Reached is as in the journal.
@@ -40,39 +40,46 @@ func openJournal(dir string) (*journal, error) {
 		return nil, fmt.Errorf("reading what has been sent: %w", err)
 	}
 	for line := range bytes.Lines(text) {
-		if s := (step{}); json.Unmarshal(line, &s) == nil { // a torn line is a step that was not taken
-			j.apply(s)
+		var entry journalEntry
+		if err := json.Unmarshal(line, &entry); err != nil {
+			continue // A torn line is a step that was not taken.
 		}
+		j.apply(entry)
 	}
 	return j, nil
 }
 
-func (j *journal) apply(s step) {
-	j.mark = cmp.Or(s.Mark, j.mark)
-	maps.Copy(j.reached, s.Reached)
-	for _, id := range s.Sent {
+func (j *journal) apply(entry journalEntry) {
+	j.mark = cmp.Or(entry.Mark, j.mark)
+	maps.Copy(j.reached, entry.Reached)
+	for _, id := range entry.Sent {
 		j.sent[id] = true
 		delete(j.reached, id)
 	}
 }
 
-func (j *journal) add(m Message) {
-	var s step
-	for _, n := range m {
-		s.Sent = append(s.Sent, n.ID)
-	}
-	j.apply(s)
-	j.report(write(j.path, os.O_APPEND, s))
+// record applies an entry and appends it to the file.
+func (j *journal) record(entry journalEntry) {
+	j.apply(entry)
+	err := writeEntry(j.path, os.O_APPEND, entry)
+	j.logFailure(err)
 }
 
-// addPartly notes that these recipients, and so far no others, are done with a message.
-func (j *journal) addPartly(m Message, recipients []string) {
-	s := step{Reached: map[string][]string{}}
+func (j *journal) add(m Message) {
+	var entry journalEntry
 	for _, n := range m {
-		s.Reached[n.ID] = recipients
+		entry.Sent = append(entry.Sent, n.ID)
 	}
-	j.apply(s)
-	j.report(write(j.path, os.O_APPEND, s))
+	j.record(entry)
+}
+
+// addPartial notes that these recipients, and so far no others, are done with a message.
+func (j *journal) addPartial(m Message, recipients []string) {
+	entry := journalEntry{Reached: map[string][]string{}}
+	for _, n := range m {
+		entry.Reached[n.ID] = recipients
+	}
+	j.record(entry)
 }
 
 // finish keeps the events of other batches, since a replay can come between two tries of one.
@@ -82,33 +89,37 @@ func (j *journal) finish(mark string, ids []string) {
 		delete(j.sent, id)
 		delete(j.reached, id)
 	}
-	j.rewrite()
+	err := j.rewrite()
+	j.logFailure(err)
 }
 
-func (j *journal) rewrite() {
-	all := step{Mark: j.mark, Sent: slices.Sorted(maps.Keys(j.sent)), Reached: j.reached}
-	err := write(j.path+".draft", os.O_TRUNC, all)
-	if err == nil {
-		err = os.Rename(j.path+".draft", j.path)
+// rewrite replaces the file with one entry that says the same.
+func (j *journal) rewrite() error {
+	all := journalEntry{Mark: j.mark, Sent: slices.Sorted(maps.Keys(j.sent)), Reached: j.reached}
+	draft := j.path + ".draft"
+	if err := writeEntry(draft, os.O_TRUNC, all); err != nil {
+		return err
 	}
-	j.report(err)
+	return os.Rename(draft, j.path)
 }
 
-// report does not hold messages back: a full disk is just when they are needed.
-func (j *journal) report(err error) {
+// logFailure logs a failure once. It holds no message back, since a full disk is just when messages are needed.
+func (j *journal) logFailure(err error) {
 	if err != nil && !j.failing {
 		log.Printf("a crash would send the last messages again: %v", err)
 	}
 	j.failing = err != nil
 }
 
-// write begins with a line break, which ends a torn line.
-func write(path string, how int, s step) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|how, 0o600)
+// writeEntry begins with a line break, which ends a torn line.
+func writeEntry(path string, flag int, entry journalEntry) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|flag, 0o600)
 	if err != nil {
 		return err
 	}
-	text, _ := json.Marshal(s) // strings always marshal
-	_, err = fmt.Fprintf(file, "\n%s", text)
-	return errors.Join(err, file.Sync(), file.Close())
+	text, _ := json.Marshal(entry) // Strings always marshal.
+	_, writeErr := fmt.Fprintf(file, "\n%s", text)
+	syncErr := file.Sync()
+	closeErr := file.Close()
+	return errors.Join(writeErr, syncErr, closeErr)
 }

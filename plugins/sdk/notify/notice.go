@@ -1,5 +1,8 @@
-// Package notify is what the outputs that tell people share: the wording of an
-// event, and the memory of what has been sent, since a message cannot be taken back.
+// Package notify is for outputs that send alerts to people, such as by mail or chat. It words each
+// event, and remembers what has been sent, since a message cannot be taken back.
+//
+// Embed an [Outbox] in the output, and serve it with [Options]. Call the outbox's Validate and Open
+// from the output's own. In Write, call [Outbox.Write] with a function that sends one [Message].
 package notify
 
 import (
@@ -15,8 +18,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// lineBytes bounds one line, whatever a plugin or a device has said.
-const lineBytes = 900
+// maxLineBytes bounds one line, whatever a plugin or a device has said.
+const maxLineBytes = 900
 
 // Notice is an event on its way to people.
 type Notice struct {
@@ -32,37 +35,41 @@ func (n Notice) isAlert() bool { return n.Field("state") != "" && n.Field("summa
 
 // Title is one line, such as "CRITICAL: env/th-001 is down: no answer in 2s".
 func (n Notice) Title() string {
-	switch {
-	case !n.isAlert():
-		return line(strings.TrimSpace(fmt.Sprintf("%s %s %s", n.Type, n.Input, cmp.Or(n.Device, n.Run))))
-	case n.Field("superseded_by") != "": // which must not read as an all-clear
-		return line("SUPERSEDED: " + n.Field("summary"))
-	case n.Field("state") == "resolved":
-		return line("RESOLVED: " + n.Field("summary"))
+	if !n.isAlert() {
+		title := fmt.Sprintf("%s %s %s", n.Type, n.Input, cmp.Or(n.Device, n.Run))
+		return sanitizeLine(strings.TrimSpace(title))
 	}
-	return line(strings.ToUpper(n.Field("severity")) + ": " + n.Field("summary"))
+	label := strings.ToUpper(n.Field("severity"))
+	switch {
+	case n.Field("superseded_by") != "":
+		label = "SUPERSEDED" // This must not read as an all-clear.
+	case n.Field("state") == "resolved":
+		label = "RESOLVED"
+	}
+	return sanitizeLine(label + ": " + n.Field("summary"))
 }
 
 // details has what the title does not say.
 func (n Notice) details() (lines []string) {
 	add := func(label, text string) {
 		if text != "" {
-			lines = append(lines, line(label+": "+text))
+			lines = append(lines, sanitizeLine(label+": "+text))
 		}
 	}
 	if !n.isAlert() {
-		add("Time", n.clock(n.Time))
+		add("Time", n.formatTime(n.Time))
 		for _, name := range slices.Sorted(maps.Keys(n.Fields)) {
 			add(name, n.Field(name))
 		}
 		return lines
 	}
 	add("Alert", n.Field("name"))
-	since, _ := time.Parse(time.RFC3339, n.Field("since")) // or else the zero time, which is left out
+	// A time that does not parse is zero, and is left out.
+	since, _ := time.Parse(time.RFC3339, n.Field("since"))
 	until, _ := time.Parse(time.RFC3339, n.Field("until"))
-	add("Since", n.clock(since))
+	add("Since", n.formatTime(since))
 	if until.After(since) && !since.IsZero() {
-		add("Until", fmt.Sprintf("%s (%v)", n.clock(until), until.Sub(since).Round(time.Second)))
+		add("Until", fmt.Sprintf("%s (%v)", n.formatTime(until), until.Sub(since).Round(time.Second)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(n.Fields)) {
 		if tag, ok := strings.CutPrefix(name, "tag_"); ok {
@@ -72,33 +79,44 @@ func (n Notice) details() (lines []string) {
 	return lines
 }
 
-func (n Notice) clock(t time.Time) string {
+func (n Notice) formatTime(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
 	return t.In(n.zone).Format("2006-01-02 15:04:05 -07:00")
 }
 
-// entry is the notice's line in a digest.
-func (n Notice) entry() string { return n.clock(n.Time) + "  " + n.Title() }
+// digestLine is the notice's line in a digest.
+func (n Notice) digestLine() string { return n.formatTime(n.Time) + "  " + n.Title() }
 
 // Message is one notice, or a digest of several.
 type Message []Notice
 
 // Subject is one line. It begins with the program's name, which a filter or a robot's keyword can rely on.
 func (m Message) Subject() string {
-	what := m[0].Title()
-	if len(m) > 1 {
-		what = fmt.Sprintf("%d events", len(m))
-		if !slices.ContainsFunc(m, func(n Notice) bool { return !n.isAlert() }) {
-			firing := len(slices.DeleteFunc(slices.Clone(m), func(n Notice) bool { return n.Field("state") != "firing" }))
-			what = fmt.Sprintf("alerts: %d fired, %d resolved", firing, len(m)-firing)
-			if slices.ContainsFunc(m, func(n Notice) bool { return n.Field("state") == "firing" && n.Field("severity") == "critical" }) {
-				what = "CRITICAL " + what
-			}
+	return fmt.Sprintf("[Rollcall %s] %s", sanitizeLine(m[0].Site), m.headline())
+}
+
+func (m Message) headline() string {
+	if len(m) == 1 {
+		return m[0].Title()
+	}
+	firing := 0
+	critical := false
+	for _, n := range m {
+		if !n.isAlert() {
+			return fmt.Sprintf("%d events", len(m))
+		}
+		if n.Field("state") == "firing" {
+			firing++
+			critical = critical || n.Field("severity") == "critical"
 		}
 	}
-	return fmt.Sprintf("[Rollcall %s] %s", line(m[0].Site), what)
+	headline := fmt.Sprintf("alerts: %d fired, %d resolved", firing, len(m)-firing)
+	if critical {
+		return "CRITICAL " + headline
+	}
+	return headline
 }
 
 // Text is the subject, and the details on further lines.
@@ -108,27 +126,29 @@ func (m Message) Text() string {
 		return strings.Join(append(lines, m[0].details()...), "\n")
 	}
 	for _, n := range m {
-		lines = append(lines, n.entry())
+		lines = append(lines, n.digestLine())
 	}
 	return strings.Join(lines, "\n")
 }
 
-// line keeps foreign text from beginning a line of its own, or turning the rest around.
-func line(text string) string {
-	return Clip(strings.Map(func(r rune) rune {
+// sanitizeLine keeps foreign text from beginning a line of its own, or from reversing the direction of the rest.
+func sanitizeLine(text string) string {
+	text = strings.Map(func(r rune) rune {
 		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
 			return ' '
 		}
 		return r
-	}, text), lineBytes)
+	}, text)
+	return Clip(text, maxLineBytes)
 }
 
-// Clip cuts a text to so many bytes, between two characters.
-func Clip(text string, bytes int) string {
-	if len(text) <= bytes {
+// Clip cuts a text to at most maxBytes, between two characters, and ends it with "..." if it did.
+// maxBytes must leave room for those dots.
+func Clip(text string, maxBytes int) string {
+	if len(text) <= maxBytes {
 		return text
 	}
-	end := bytes - len("...")
+	end := maxBytes - len("...")
 	for !utf8.RuneStart(text[end]) {
 		end--
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Options are those to serve such an output with.
+// Options returns the options for [sdk.ServeOutput] with which an output is sent alerts by default.
 func Options(summary string) []sdk.Option {
 	return []sdk.Option{sdk.Summary(summary), sdk.Kinds(sdk.KindEvent), sdk.EventTypes("alert")}
 }
@@ -34,23 +34,29 @@ type Outbox struct {
 }
 
 // Validate checks the outbox's own settings.
-func (o *Outbox) Validate() (err error) {
-	o.zone = time.Local
-	if o.Timezone != "" {
-		o.zone, err = time.LoadLocation(o.Timezone)
-		if err != nil {
-			return sdk.Invalid("timezone", `%q is not a known zone; give a name such as "Asia/Shanghai" or "UTC"`, o.Timezone)
-		}
+func (o *Outbox) Validate() error {
+	if o.Timezone == "" {
+		o.zone = time.Local
+		return nil
 	}
+	zone, err := time.LoadLocation(o.Timezone)
+	if err != nil {
+		return sdk.Invalid("timezone", `%q is not a known zone; give a name such as "Asia/Shanghai" or "UTC"`, o.Timezone)
+	}
+	o.zone = zone
 	return nil
 }
 
 // Open reads what has been sent.
-func (o *Outbox) Open(env sdk.OutputEnv) (err error) {
+func (o *Outbox) Open(env sdk.OutputEnv) error {
+	journal, err := openJournal(env.StateDir)
+	if err != nil {
+		return err
+	}
+	o.journal = journal
 	o.refused = map[string]string{}
 	o.deferredSince = map[string]time.Time{}
-	o.journal, err = openJournal(env.StateDir)
-	return err
+	return nil
 }
 
 // LastMark returns the mark of the last batch that was sent whole.
@@ -72,11 +78,15 @@ func Sample() Message {
 	}}}
 }
 
-// Write is [Outbox.WriteTo] for an output that has one receiver.
-func (o *Outbox) Write(ctx context.Context, b *sdk.Batch, digestBytes int, send func(context.Context, Message) error) error {
-	return o.WriteTo(ctx, b, digestBytes, []string{"the receiver"}, func(ctx context.Context, m Message, _ []string) (Receipt, error) {
+// Write is [Outbox.WriteTo] for an output that has one receiver. After an error
+// from send the batch waits, unless that error is a [Refusal].
+func (o *Outbox) Write(
+	ctx context.Context, b *sdk.Batch, digestBytes int, send func(context.Context, Message) error,
+) error {
+	sendToAll := func(ctx context.Context, m Message, _ []string) (Receipt, error) {
 		return Receipt{}, send(ctx, m)
-	})
+	}
+	return o.WriteTo(ctx, b, digestBytes, []string{"the receiver"}, sendToAll)
 }
 
 // WriteTo sends a batch's events, in order, to the recipients that do not have them yet. Many
@@ -93,8 +103,9 @@ func (o *Outbox) WriteTo(ctx context.Context, b *sdk.Batch, digestBytes int, rec
 			return fmt.Errorf("it takes events, and was sent a %s", record.Kind())
 		}
 		ids = append(ids, e.ID)
-		n := Notice{e, o.zone, i}
-		if o.journal.sent[e.ID] || o.MinSeverity == "critical" && n.Field("severity") == "warning" {
+		n := Notice{Event: e, zone: o.zone, index: i}
+		tooMild := o.MinSeverity == "critical" && n.Field("severity") == "warning"
+		if o.journal.sent[e.ID] || tooMild {
 			continue
 		}
 		if reason, ok := o.refused[e.ID]; ok {
@@ -105,8 +116,7 @@ func (o *Outbox) WriteTo(ctx context.Context, b *sdk.Batch, digestBytes int, rec
 	}
 
 	a := &attempt{outbox: o, batch: b, recipients: recipients, send: send, start: time.Now(), blocked: map[string]error{}}
-	err := a.sendAll(ctx, waiting, digestBytes)
-	if err != nil {
+	if err := a.sendAll(ctx, waiting, digestBytes); err != nil {
 		return err
 	}
 	clear(o.refused)
@@ -114,16 +124,15 @@ func (o *Outbox) WriteTo(ctx context.Context, b *sdk.Batch, digestBytes int, rec
 	return nil
 }
 
-// digest returns the first notices that fit, and at least one.
-func digest(notices Message, bytes int) Message {
-	const subject = 300 // with the longest name of a site
-	n := 0
-	size := subject
-	for ; n < len(notices); n++ {
-		size += len(notices[n].entry()) + 1
-		if size > bytes {
-			break
+// digest returns the first notices whose digest fits in maxBytes, and at least one.
+func digest(notices Message, maxBytes int) Message {
+	const subjectBytes = 300 // This allows for the longest name of a site.
+	size := subjectBytes
+	for i, n := range notices {
+		size += len(n.digestLine()) + len("\n")
+		if size > maxBytes {
+			return notices[:max(1, i)]
 		}
 	}
-	return notices[:max(1, n)]
+	return notices
 }

@@ -3,7 +3,6 @@ package outputtest
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"testing"
 	"time"
@@ -72,8 +71,8 @@ type Event struct {
 	Peak     float64
 }
 
-// trial is one case's database, with one agent's output open.
-type trial struct {
+// caseEnv is one case's database, with one agent's output open.
+type caseEnv struct {
 	Suite
 	Database
 	Writer
@@ -82,7 +81,7 @@ type trial struct {
 
 // Run runs each case on a database of its own.
 func (s Suite) Run(t *testing.T) {
-	cases := map[string]func(trial){
+	cases := map[string]func(caseEnv){
 		"the same records give the same contents":    sameContents,
 		"a long batch arrives whole":                 longBatch,
 		"a revision wins":                            revisionWins,
@@ -96,18 +95,18 @@ func (s Suite) Run(t *testing.T) {
 		cases["a restored store wins"] = restoredStore
 	}
 	for place := range places {
-		cases["awkward words as "+place] = func(x trial) { awkwardWords(x, place) }
+		cases["awkward words as "+place] = func(c caseEnv) { awkwardWords(c, place) }
 	}
 	for _, name := range slices.Sorted(maps.Keys(cases)) {
 		t.Run(name, func(t *testing.T) {
 			db := s.New(t)
-			cases[name](trial{s, db, db.Open(), t})
+			cases[name](caseEnv{Suite: s, Database: db, Writer: db.Open(), t: t})
 		})
 	}
 }
 
-func expect[T any](x trial, got, want []T) {
-	x.t.Helper()
+func expect[T any](c caseEnv, got, want []T) {
+	c.t.Helper()
 	// By their text, so that the order does not count and a double does.
 	index := func(list []T) map[string][]T {
 		byText := map[string][]T{}
@@ -118,143 +117,44 @@ func expect[T any](x trial, got, want []T) {
 		return byText
 	}
 	if diff := cmp.Diff(index(want), index(got), cmpopts.EquateEmpty(), cmpopts.EquateComparable(sdk.Value{})); diff != "" {
-		x.t.Fatalf("- wanted, + stored:\n%s", diff)
+		c.t.Fatalf("- wanted, + stored:\n%s", diff)
 	}
 }
 
-func (x trial) expectContents(want Contents) {
-	x.t.Helper()
-	got := x.Read()
-	expect(x, got.Values, want.Values)
-	expect(x, got.Anomalies, want.Anomalies)
-	expect(x, got.Outages, want.Outages)
-	expect(x, got.Events, want.Events)
+func (c caseEnv) expectContents(want Contents) {
+	c.t.Helper()
+	got := c.Read()
+	expect(c, got.Values, want.Values)
+	expect(c, got.Anomalies, want.Anomalies)
+	expect(c, got.Outages, want.Outages)
+	expect(c, got.Events, want.Events)
 }
 
 // valuesOf lists the Good values of the readings among records.
-func valuesOf(records ...sdk.Record) (values []Value) {
+func valuesOf(records ...sdk.Record) []Value {
+	var values []Value
 	for _, record := range records {
 		r, ok := record.(*sdk.Reading)
-		for i := 0; ok && i < len(r.Values); i++ {
-			v := r.Values[i]
-			s := r.Source
+		if !ok {
+			continue
+		}
+		for i, v := range r.Values {
+			if v.IsZero() {
+				continue
+			}
 			if v.Type() == sdk.Uint {
 				v = sdk.IntValue(int64(v.Uint()))
 			}
-			if !v.IsZero() {
-				values = append(values, Value{s.Site, s.Input, s.Device, s.Points[i].Name, r.Slot, s.Tags, v})
-			}
+			values = append(values, Value{
+				Site:   r.Source.Site,
+				Input:  r.Source.Input,
+				Device: r.Source.Device,
+				Point:  r.Source.Points[i].Name,
+				Slot:   r.Slot,
+				Tags:   r.Source.Tags,
+				Value:  v,
+			})
 		}
 	}
 	return values
-}
-
-func period(from, to int) Period {
-	return Period{"d", Slot(from), Slot(to), "BadOutOfService", "off"}
-}
-
-func sameContents(x trial) {
-	good := Poll(0, sdk.FloatValue(21.9), sdk.IntValue(math.MinInt64), sdk.UintValue(math.MaxInt64), sdk.BoolValue(false), sdk.StringValue(""),
-		sdk.FloatValue(0), sdk.FloatValue(math.MaxFloat64), sdk.FloatValue(math.SmallestNonzeroFloat64), sdk.FloatValue(0.30000000000000004), sdk.IntValue(1<<53+1))
-	good.Source.Tags = map[string]string{"room": "A"}
-	elsewhere := Poll(0, sdk.FloatValue(1))
-	partly := Poll(1, sdk.FloatValue(20), sdk.IntValue(120))
-	elsewhere.Source.Site = "t"
-	partly.Slot = partly.Slot.Add(100 * time.Millisecond)
-	partly.SetProblem(1, sdk.UncertainEngineeringUnitsExceeded, "above 85")
-	flaw := func(id string, at time.Time) sdk.Record {
-		return &sdk.Event{
-			Type:   "flaw",
-			ID:     id,
-			Site:   "s",
-			Input:  "hoist",
-			Time:   at,
-			Fields: map[string]sdk.Value{"peak": sdk.FloatValue(4.5)},
-		}
-	}
-	records := []sdk.Record{good, elsewhere, partly, Revised(2, 1, 0, 0), Outage(3, 60), flaw("f1", Start), flaw("f2", Start.Add(1))}
-	want := Contents{
-		Values: valuesOf(records...),
-		Anomalies: []Anomaly{
-			{Device: "d", Point: "b", Slot: partly.Slot, Quality: "UncertainEngineeringUnitsExceeded", Reason: "above 85", Suspect: 120},
-			{Device: "d", Slot: Slot(2), Quality: "BadTimeout", Reason: "no answer"}},
-		Outages: []Period{period(3, 60)},
-		Events:  []Event{{"flaw", "f1", Start, 4.5}, {"flaw", "f2", Start.Add(1), 4.5}},
-	}
-	x.Store(records...)
-	x.expectContents(want)
-
-	// Replay changes nothing: after a restart, twice in one batch, or one by one.
-	x.Open().Store(slices.Concat(records, records)...)
-	for _, r := range slices.Backward(records) {
-		x.Store(r)
-	}
-	x.expectContents(want)
-}
-
-func longBatch(x trial) {
-	var records []sdk.Record
-	for n := range 3000 {
-		records = append(records, Revised(n, 1, int64(n+1), -1))
-	}
-	x.Store(records[5 : len(records)-5]...)
-	x.Store(records...)
-	expect(x, x.Read().Values, valuesOf(records...))
-}
-
-func revisionWins(x trial) {
-	orders := [][]int{{0, 1, 2}, {1, 0, 2}, {0, 2, 1}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}}
-	if x.LastWriteWins {
-		orders = orders[:2] // an agent sends a slot's revisions in order, and replays only the last
-	}
-	var want []Value
-	for i, order := range orders {
-		for n, batchSize := range map[int]int{2 * i: 1, 2*i + 1: 3} {
-			revisions := []sdk.Record{Revised(n, 1, 0, 0), Revised(n, 2, 1, 0), Revised(n, 3, 2, 3)}
-			for batch := range slices.Chunk([]sdk.Record{revisions[order[0]], revisions[order[1]], revisions[order[2]]}, batchSize) {
-				x.Store(batch...)
-			}
-			want = append(want, valuesOf(revisions[2])...)
-		}
-	}
-	got := x.Read()
-	expect(x, got.Values, want)
-	if len(got.Anomalies) != len(want) { // two for each slot, which stay as its history
-		x.t.Errorf("there are %d anomalies, want %d", len(got.Anomalies), len(want))
-	}
-}
-
-func goodStays(x trial) {
-	var want []Value
-	for _, q := range sdk.AllQualities()[1:] {
-		n := int(q)
-		good := Revised(n, 1, 1, 2)
-		worse := Revised(n, 2, 9, 2)
-		worse.SetProblem(0, q, "worse")
-		x.Store(good, worse)
-		x.Store(worse, Revised(n, 3, 0, 0))
-		want = append(want, valuesOf(good)...)
-	}
-	expect(x, x.Read().Values, want)
-}
-
-func suspectClock(x trial) {
-	partly := Revised(0, 1, 7, 0)
-	records := []sdk.Record{partly}
-	want := Contents{
-		Values:    valuesOf(partly),
-		Anomalies: []Anomaly{{Device: "d", Point: "b", Slot: Start, Quality: "BadSensorFailure", Reason: "no value"}},
-	}
-	for i, slot := range []int{0, 0, 1} { // a board without a clock passes the same slots at every boot
-		r := Revised(slot, 0, 9, 9)
-		r.Flags = sdk.ClockSuspect
-		r.CollectedAt = Start.Add(time.Duration(i) * time.Millisecond)
-		for point, p := range r.Source.Points {
-			r.SetProblem(point, sdk.Uncertain, "wrong clock")
-			want.Anomalies = append(want.Anomalies, Anomaly{"d", p.Name, r.Slot, "Uncertain", "wrong clock", 9, true})
-		}
-		records = append(records, r)
-	}
-	x.Store(slices.Concat(records, records)...)
-	x.expectContents(want)
 }

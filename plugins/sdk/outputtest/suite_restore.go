@@ -2,20 +2,11 @@ package outputtest
 
 import "github.com/rollcall-agent/rollcall/plugins/sdk"
 
-// StoreFrom expects each record of a batch with this lineage to be stored.
-func (w Writer) StoreFrom(lineage sdk.Lineage, records ...sdk.Record) {
-	w.t.Helper()
-	b := &sdk.Batch{Records: records, Lineage: lineage}
-	if err := w.output.Write(w.t.Context(), b); err != nil || len(b.Refused()) > 0 {
-		w.t.Fatalf("the error is %v, and refused are %v", err, b.Refused())
-	}
-}
-
 // restoredStore has a slot for each case. A store is restored between the generations lost and restored.
-func restoredStore(x trial) {
+func restoredStore(c caseEnv) {
 	lost := sdk.Lineage{StoreID: "ours", Generation: 100}
 	restored := sdk.Lineage{StoreID: "ours", Generation: 200}
-	member := sdk.Lineage{StoreID: "theirs", Generation: 150}
+	otherStore := sdk.Lineage{StoreID: "theirs", Generation: 150}
 	unknown := sdk.Lineage{}
 	type write struct {
 		from     sdk.Lineage
@@ -39,23 +30,23 @@ func restoredStore(x trial) {
 		{[]write{{lost, 5, 1, 1}, {restored, 1, 2, 0}, {restored, 2, 2, 3}}, 2, 3},
 		{[]write{{restored, 1, 2, 0}, {lost, 5, 1, 1}}, 2, 1},
 		// Between two stores the revisions decide, and then who was first.
-		{[]write{{member, 2, 1, 1}, {restored, 1, 2, 2}}, 1, 1},
-		{[]write{{member, 2, 1, 1}, {restored, 2, 2, 2}}, 1, 1},
-		{[]write{{restored, 1, 2, 2}, {member, 2, 1, 1}}, 1, 1},
-		{[]write{{lost, 5, 1, 0}, {member, 6, 0, 3}, {restored, 1, 2, 2}}, 2, 3},
+		{[]write{{otherStore, 2, 1, 1}, {restored, 1, 2, 2}}, 1, 1},
+		{[]write{{otherStore, 2, 1, 1}, {restored, 2, 2, 2}}, 1, 1},
+		{[]write{{restored, 1, 2, 2}, {otherStore, 2, 1, 1}}, 1, 1},
+		{[]write{{lost, 5, 1, 0}, {otherStore, 6, 0, 3}, {restored, 1, 2, 2}}, 2, 3},
 		{[]write{{unknown, 2, 1, 1}, {restored, 1, 2, 2}}, 1, 1},
 		{[]write{{restored, 1, 2, 2}, {unknown, 2, 1, 1}}, 1, 1},
 	}
 	var want []Value
-	for n, c := range cases {
-		want = append(want, valuesOf(Revised(n, 1, c.a, c.b))...)
+	for n, slot := range cases {
+		want = append(want, valuesOf(Revised(n, 1, slot.a, slot.b))...)
 	}
 	for range 2 { // everything is then repeated
-		for n, c := range cases {
-			for _, w := range c.writes {
-				x.StoreFrom(w.from, Revised(n, w.revision, w.a, w.b))
+		for n, slot := range cases {
+			for _, w := range slot.writes {
+				c.StoreFrom(w.from, Revised(n, w.revision, w.a, w.b))
 			}
 		}
-		expect(x, x.Read().Values, want)
+		expect(c, c.Read().Values, want)
 	}
 }

@@ -18,8 +18,11 @@ var places = map[string]func(*sdk.Reading, string){
 
 // words mean something to SQL, an array's literal, a MongoDB path or line protocol.
 func words() []string {
-	list := []string{"'); DROP TABLE readings; --", "NULL", "{a,b}", "$1", "%s", "a.b", ".", "$set", "$ref", "$id", "$db", "$",
-		"a/b", "a%2Fb", "load_%", "1", "true", "🌡"}
+	list := []string{
+		"'); DROP TABLE readings; --", "NULL", "{a,b}", "$1", "%s",
+		"a.b", ".", "$set", "$ref", "$id", "$db", "$",
+		"a/b", "a%2Fb", "load_%", "1", "true", "🌡",
+	}
 	pieces := []string{"", " ", ",", "=", `"`, `\`, "#", "\n", "\t", "n", "温"}
 	for _, a := range pieces[1:] {
 		for _, b := range pieces {
@@ -30,7 +33,7 @@ func words() []string {
 }
 
 // awkwardWords sends three revisions, since an insert, a replacement and a merge can each have their own rules.
-func awkwardWords(x trial, place string) {
+func awkwardWords(c caseEnv, place string) {
 	var want []Value
 	for revision := 1; revision <= 3; revision++ {
 		var records []sdk.Record
@@ -43,15 +46,20 @@ func awkwardWords(x trial, place string) {
 			}
 			records = append(records, r)
 		}
-		refused := x.Deliver(records...)
+		refused := c.Deliver(records...)
 		for n, w := range words() {
-			switch reason, is := refused[n]; {
-			case !is && revision == 2:
-				want = append(want, valuesOf(records[n])...)
-			case is && (place == "text" || x.MayRefuse == nil || !x.MayRefuse(w) || !strings.Contains(reason, "rename it")):
-				x.t.Errorf("%q was refused: %s", w, reason)
+			reason, isRefused := refused[n]
+			if !isRefused {
+				if revision == 2 {
+					want = append(want, valuesOf(records[n])...)
+				}
+				continue
+			}
+			mayRefuse := place != "text" && c.MayRefuse != nil && c.MayRefuse(w)
+			if !mayRefuse || !strings.Contains(reason, "rename it") {
+				c.t.Errorf("%q was refused: %s", w, reason)
 			}
 		}
 	}
-	expect(x, x.Read().Values, want)
+	expect(c, c.Read().Values, want)
 }

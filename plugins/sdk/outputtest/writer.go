@@ -1,4 +1,8 @@
-// Package outputtest holds what the tests of outputs share.
+// Package outputtest tests an output in the test's own process.
+//
+// [Suite] checks a database output against its real server: replays, revisions, two agents at once,
+// restored stores and awkward names. [Open] returns a [Writer] for an output's other tests, and
+// [Poll], [Revised] and [Outage] make records. Package conformance tests the program as a whole.
 package outputtest
 
 import (
@@ -23,7 +27,13 @@ func Configure(o sdk.Validator, layers ...Keys) error {
 		maps.Copy(all, k)
 	}
 	object, err := json.Marshal(all)
-	return errors.Join(err, settings.Decode(object, o), o.Validate())
+	if err != nil {
+		return err
+	}
+	// The agent also validates settings that it could not all decode.
+	decodeErr := settings.Decode(object, o)
+	validateErr := o.Validate()
+	return errors.Join(decodeErr, validateErr)
 }
 
 // Writer is an open output whose methods fail the test unless it answers as they say.
@@ -49,7 +59,7 @@ func Open(t testing.TB, o interface {
 			t.Error(err)
 		}
 	})
-	return Writer{t, o}
+	return Writer{t: t, output: o}
 }
 
 // Try writes one batch, and fails no test.
@@ -94,5 +104,14 @@ func (w Writer) Waits(text string, records ...sdk.Record) {
 	w.t.Helper()
 	if _, err := w.Try(records...); err == nil || !strings.Contains(err.Error(), text) {
 		w.t.Fatalf("the error is %v, want %q", err, text)
+	}
+}
+
+// StoreFrom expects each record of a batch with this lineage to be stored.
+func (w Writer) StoreFrom(lineage sdk.Lineage, records ...sdk.Record) {
+	w.t.Helper()
+	b := &sdk.Batch{Records: records, Lineage: lineage}
+	if err := w.output.Write(w.t.Context(), b); err != nil || len(b.Refused()) > 0 {
+		w.t.Fatalf("the error is %v, and refused are %v", err, b.Refused())
 	}
 }

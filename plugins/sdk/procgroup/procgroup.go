@@ -1,4 +1,9 @@
 // Package procgroup ends a process together with those that it has started.
+//
+// Call [Lead] before the command starts, and [Tether] once it runs. To end it, call
+// [Group.Terminate], wait a moment, and call [Group.Kill]. If it ends by itself, call [Group.Release].
+//
+// All of that works on Linux. On Windows, Terminate ends the whole tree. Elsewhere only the process itself is ended.
 package procgroup
 
 import "os"

@@ -1,4 +1,5 @@
-// Package suggest finds the name that a person meant to type.
+// Package suggest finds the name that a person meant to type. Most callers
+// need only [Hint], which goes at the end of an error about an unknown name.
 package suggest
 
 import (
@@ -10,8 +11,8 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// longest bounds the work of a comparison, which is quadratic.
-const longest = 256
+// maxNameBytes bounds the work of a comparison, which is quadratic.
+const maxNameBytes = 256
 
 // Fold reduces a name to what people agree on when they spell it: "Unit ID",
 // "unit-id" and "unit_id" all become "unitid".
@@ -29,21 +30,21 @@ func Fold(name string) string {
 // equally near candidates wins.
 func Nearest(name string, candidates []string) string {
 	name = Fold(name)
-	if name == "" || len(name) > longest {
+	if name == "" || len(name) > maxNameBytes {
 		return ""
 	}
 	best := ""
-	least := 0
+	bestDistance := 0
 	for _, candidate := range candidates {
-		c := Fold(candidate)
-		if len(c) > longest {
+		folded := Fold(candidate)
+		if len(folded) > maxNameBytes {
 			continue
 		}
-		d := distance(name, c)
-		near := d <= max(length(name), length(c))/3 || abbreviates(name, c) || abbreviates(c, name)
-		if near && (best == "" || d < least) {
+		d := distance(name, folded)
+		near := d <= max(length(name), length(folded))/3 || abbreviates(name, folded) || abbreviates(folded, name)
+		if near && (best == "" || d < bestDistance) {
 			best = candidate
-			least = d
+			bestDistance = d
 		}
 	}
 	return best
@@ -62,23 +63,28 @@ func Hint(name string, candidates []string) string {
 // often one letter apart ("mode", "model"), and longer ones two ("retries", "series").
 func Typo(name string, candidates []string) string {
 	name = Fold(name)
-	if name == "" || len(name) > longest {
+	if name == "" || len(name) > maxNameBytes {
 		return ""
 	}
 	for _, candidate := range candidates {
-		c := Fold(candidate)
-		allowed := 0
-		switch n := length(c); {
-		case n >= 7 && name[0] == c[0]:
-			allowed = 2
-		case n >= 6:
-			allowed = 1
-		}
-		if swapped(name, c) || distance(name, c) <= allowed {
+		folded := Fold(candidate)
+		if isTransposition(name, folded) || distance(name, folded) <= allowedEdits(name, folded) {
 			return candidate
 		}
 	}
 	return ""
+}
+
+// allowedEdits returns how far a name may be from a candidate and still be taken for a typo of it.
+func allowedEdits(name, candidate string) int {
+	n := length(candidate)
+	if n >= 7 && name[0] == candidate[0] {
+		return 2
+	}
+	if n >= 6 {
+		return 1
+	}
+	return 0
 }
 
 func length(s string) int { return utf8.RuneCountInString(s) }
@@ -89,13 +95,14 @@ func abbreviates(short, long string) bool {
 
 // distance counts two swapped neighbours as one slip, where Levenshtein counts two.
 func distance(a, b string) int {
-	if swapped(a, b) {
+	if isTransposition(a, b) {
 		return 1
 	}
 	return levenshtein.ComputeDistance(a, b)
 }
 
-func swapped(a, b string) bool {
+// isTransposition reports whether two names differ only by two neighbouring letters that are swapped.
+func isTransposition(a, b string) bool {
 	if len(a) != len(b) {
 		return false
 	}

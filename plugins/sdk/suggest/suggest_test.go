@@ -30,7 +30,8 @@ func TestNearest(t *testing.T) {
 }
 
 func TestHint(t *testing.T) {
-	if got, want := Hint("addrses", keys), `; did you mean "address"?`; got != want {
+	const want = `; did you mean "address"?`
+	if got := Hint("addrses", keys); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	if got := Hint("colour", keys); got != "" {

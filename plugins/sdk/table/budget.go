@@ -16,16 +16,28 @@ type limits struct {
 
 var (
 	// Every cell of a CSV file takes a byte of it, so MaxBytes bounds those.
-	ordinaryLimits = limits{unpackedBytes: maxUnpacked, textBytes: 64 << 20, sheetCells: 5_000_000, csvCells: math.MaxInt}
-	smallLimits    = limits{unpackedBytes: 64 << 20, textBytes: 16 << 20, sheetCells: 1_000_000, csvCells: 2_000_000}
+	ordinaryLimits = limits{
+		unpackedBytes: maxUnpackedBytes,
+		textBytes:     64 << 20,
+		sheetCells:    5_000_000,
+		csvCells:      math.MaxInt,
+	}
+	smallLimits = limits{
+		unpackedBytes: 64 << 20,
+		textBytes:     16 << 20,
+		sheetCells:    1_000_000,
+		csvCells:      2_000_000,
+	}
 )
 
-const maxUnpacked = 128 << 20
+const maxUnpackedBytes = 128 << 20
 
 // budget counts cells and their text against the limits.
 type budget struct {
-	maxCells, maxTextBytes int
-	cells, textBytes       int
+	maxCells     int
+	maxTextBytes int
+	cells        int
+	textBytes    int
 }
 
 func (l limits) forSheet() *budget {
@@ -36,10 +48,10 @@ func (l limits) forCSV() *budget { return &budget{maxCells: l.csvCells} }
 func (b *budget) spend(line, cells, textBytes int) error {
 	b.cells += cells
 	b.textBytes += textBytes
-	switch {
-	case b.cells > b.maxCells:
+	if b.cells > b.maxCells {
 		return errorAt(line, "the table has more than the limit of %d cells; remove unused columns, or split it", b.maxCells)
-	case b.textBytes > b.maxTextBytes:
+	}
+	if b.textBytes > b.maxTextBytes {
 		return errorAt(line, "the table's cells hold more than the limit of %d MiB of text; remove unused columns, or split it", b.maxTextBytes>>20)
 	}
 	return nil

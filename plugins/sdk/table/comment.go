@@ -9,12 +9,12 @@ import (
 var (
 	// numbered is how plants count their machines, as in "#1 chiller".
 	numbered = regexp.MustCompile(`^#\d`)
-	// failed is what a spreadsheet shows for a formula with no result, or in too narrow a column.
-	failed = regexp.MustCompile(`^#(?:N/A|NV|[\p{Lu}/0]+[!?]|#{3,})$`)
+	// spreadsheetError is what a spreadsheet shows for a formula with no result, or in too narrow a column.
+	spreadsheetError = regexp.MustCompile(`^#(?:N/A|NV|[\p{Lu}/0]+[!?]|#{3,})$`)
 )
 
 func isComment(cell string) bool {
-	return strings.HasPrefix(cell, "#") && !numbered.MatchString(cell) && !failed.MatchString(cell)
+	return strings.HasPrefix(cell, "#") && !numbered.MatchString(cell) && !spreadsheetError.MatchString(cell)
 }
 
 // blankComments empties the comment lines under the header, since prose keeps to no rule about quotes.
@@ -27,7 +27,9 @@ func blankComments(text string, s start) string {
 		if b.Len() > s.offset && !quoted && isComment(strings.TrimSpace(first)) {
 			line = "\n"
 		}
-		quoted = quoted != (strings.Count(line, `"`)%2 == 1)
+		if strings.Count(line, `"`)%2 == 1 {
+			quoted = !quoted
+		}
 		b.WriteString(line)
 	}
 	return b.String()
@@ -45,14 +47,20 @@ func dropComments(header Row, rows []Row) (kept []Row, problems []*Error) {
 		}
 		return ""
 	}
-	digits := slices.ContainsFunc(rows, func(r Row) bool { return strings.IndexAny(first(r), "0123456789") == 0 })
+	// Among rows that start with a number, "#102" may be one that is commented out.
+	hasNumbers := slices.ContainsFunc(rows, func(r Row) bool { return strings.IndexAny(first(r), "0123456789") == 0 })
 	for _, row := range rows {
-		switch cell := first(row); {
-		case isComment(cell):
-		case failed.MatchString(cell):
-			problems = append(problems, errorAt(row.Line, "%q is a spreadsheet's error and not a value; mend the cell, or remove the row", cell))
-		case digits && numbered.MatchString(cell):
-			problems = append(problems, errorAt(row.Line, "%q may start a comment or be a value; put a space after # for a comment, or else drop the #", cell))
+		cell := first(row)
+		if isComment(cell) {
+			continue
+		}
+		switch {
+		case spreadsheetError.MatchString(cell):
+			const format = "%q is a spreadsheet's error and not a value; mend the cell, or remove the row"
+			problems = append(problems, errorAt(row.Line, format, cell))
+		case hasNumbers && numbered.MatchString(cell):
+			const format = "%q may start a comment or be a value; put a space after # for a comment, or else drop the #"
+			problems = append(problems, errorAt(row.Line, format, cell))
 		default:
 			kept = append(kept, row)
 		}

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"golang.org/x/net/html/charset"
 )
 
 // The library builds a model of the styles and of the shared texts, and a whole
@@ -31,18 +29,18 @@ const (
 	stylesPart      = "xl/styles.xml"
 )
 
-// meter measures the parts of one workbook.
-type meter struct {
+// partChecker measures the parts of one workbook.
+type partChecker struct {
 	limits
 	sharedLengths []int // of each shared text
 	modelElements int
 }
 
-// measuredParts returns a workbook with only the parts that a table needs, if they are within the limits.
-func measuredParts(data []byte, l limits) ([]byte, error) {
+// checkedParts returns a workbook with only the parts that a table needs, if they are within the limits.
+func checkedParts(data []byte, l limits) ([]byte, error) {
 	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
-		return nil, notAWorkbook(err)
+		return nil, notAWorkbookError(err)
 	}
 	if err := checkDirectory(archive.File, l); err != nil {
 		return nil, err
@@ -54,21 +52,26 @@ func measuredParts(data []byte, l limits) ([]byte, error) {
 	}
 	var kept bytes.Buffer
 	out := zip.NewWriter(&kept)
-	m := &meter{limits: l}
+	c := &partChecker{limits: l}
 	for _, part := range parts {
-		needed, err := m.measure(part)
-		if err == nil && needed {
-			err = out.Copy(part)
-		}
+		err := c.copyIfNeeded(part, out)
 		if tooLarge, ok := errors.AsType[*Error](err); ok {
 			return nil, tooLarge
 		}
 		if err != nil {
-			return nil, notAWorkbook(fmt.Errorf("%.100s: %w", part.Name, err))
+			return nil, notAWorkbookError(fmt.Errorf("%.100s: %w", part.Name, err))
 		}
 	}
 	err = out.Close()
 	return kept.Bytes(), err
+}
+
+func (c *partChecker) copyIfNeeded(part *zip.File, out *zip.Writer) error {
+	needed, err := c.measure(part)
+	if err != nil || !needed {
+		return err
+	}
+	return out.Copy(part)
 }
 
 // checkDirectory can trust the sizes, since package zip fails a part that is larger than it says.
@@ -85,7 +88,7 @@ func checkDirectory(parts []*zip.File, l limits) error {
 		}
 	}
 	if sharedLists > 1 {
-		return notAWorkbook(errors.New("it has two lists of shared texts"))
+		return notAWorkbookError(errors.New("it has two lists of shared texts"))
 	}
 	return nil
 }
@@ -95,12 +98,12 @@ func partName(part *zip.File) string {
 	return strings.ToLower(strings.ReplaceAll(part.Name, `\`, "/"))
 }
 
-func notAWorkbook(err error) error {
+func notAWorkbookError(err error) error {
 	return errorAt(0, "the file is not a whole .xlsx workbook: %.300s", err.Error())
 }
 
 // measure reports whether a table needs the part. Pictures, charts and the like it does not.
-func (m *meter) measure(part *zip.File) (needed bool, err error) {
+func (c *partChecker) measure(part *zip.File) (needed bool, err error) {
 	content, err := part.Open()
 	if err != nil {
 		return false, err
@@ -113,33 +116,33 @@ func (m *meter) measure(part *zip.File) (needed bool, err error) {
 	case rootErr != nil && (name == sharedTextsPart || name == stylesPart) && part.UncompressedSize64 > 0:
 		return false, rootErr
 	case name == sharedTextsPart:
-		return true, m.sharedTexts(tokens)
+		return true, c.sharedTexts(tokens)
 	case root == "worksheet" || root == "chartsheet" || root == "dialogsheet" || root == "macrosheet":
-		return true, m.sheet(tokens)
+		return true, c.sheet(tokens)
 	case root == "workbook" || root == "styleSheet" || root == "Relationships" || root == "Types":
-		return true, m.model(tokens)
+		return true, c.model(tokens)
 	}
 	return false, nil
 }
 
-func (m *meter) model(tokens *tokenReader) error {
+func (c *partChecker) model(tokens *tokenReader) error {
 	for tokens.depth > 0 {
 		token, err := tokens.next()
 		if err != nil {
 			return err
 		}
 		if _, ok := token.(xml.StartElement); ok {
-			m.modelElements++
+			c.modelElements++
 		}
-		if m.modelElements > maxModelElements {
+		if c.modelElements > maxModelElements {
 			return errorAt(0, "the workbook has too many styles, names or links; save the sheet as CSV")
 		}
 	}
 	return nil
 }
 
-func (m *meter) sharedTexts(tokens *tokenReader) error {
-	texts := m.forSheet()
+func (c *partChecker) sharedTexts(tokens *tokenReader) error {
+	texts := c.forSheet()
 	for tokens.depth > 0 {
 		token, err := tokens.next()
 		if err != nil {
@@ -148,15 +151,15 @@ func (m *meter) sharedTexts(tokens *tokenReader) error {
 		switch t := token.(type) {
 		case xml.StartElement:
 			if t.Name.Local == "si" && tokens.depth == 2 {
-				m.sharedLengths = append(m.sharedLengths, 0)
+				c.sharedLengths = append(c.sharedLengths, 0)
 			}
 			// Each run in a font of its own takes as much memory as a text does.
-			if tokens.depth == 2 || tokens.depth == 3 && t.Name.Local != "t" {
+			if tokens.depth == 2 || (tokens.depth == 3 && t.Name.Local != "t") {
 				err = texts.spend(0, 1, 0)
 			}
 		case xml.CharData:
-			if last := len(m.sharedLengths) - 1; last >= 0 && tokens.depth > 2 {
-				m.sharedLengths[last] += len(t)
+			if last := len(c.sharedLengths) - 1; last >= 0 && tokens.depth > 2 {
+				c.sharedLengths[last] += len(t)
 			}
 			err = texts.spend(0, 0, len(bytes.TrimSpace(t)))
 		}
@@ -168,8 +171,8 @@ func (m *meter) sharedTexts(tokens *tokenReader) error {
 }
 
 // sheet reads to the end of the part, as the library may.
-func (m *meter) sheet(tokens *tokenReader) error {
-	cells := m.forSheet()
+func (c *partChecker) sheet(tokens *tokenReader) error {
+	cells := c.forSheet()
 	for {
 		token, err := tokens.next()
 		if errors.Is(err, io.EOF) {
@@ -182,7 +185,7 @@ func (m *meter) sheet(tokens *tokenReader) error {
 		if start.Name.Local != "c" {
 			continue
 		}
-		length, err := m.cell(tokens, start)
+		length, err := c.cell(tokens, start)
 		if err != nil {
 			return err
 		}
@@ -193,13 +196,14 @@ func (m *meter) sheet(tokens *tokenReader) error {
 }
 
 // cell reads to the end of a cell, and returns the length of its text.
-func (m *meter) cell(tokens *tokenReader, start xml.StartElement) (int, error) {
+func (c *partChecker) cell(tokens *tokenReader, start xml.StartElement) (int, error) {
 	shared := slices.ContainsFunc(start.Attr, func(a xml.Attr) bool { return a.Name.Local == "t" && a.Value == "s" })
 	var (
 		length, elements int
 		inside           string // the element that holds the next text
 	)
-	for depth := tokens.depth; tokens.depth >= depth; {
+	depth := tokens.depth
+	for tokens.depth >= depth {
 		token, err := tokens.next()
 		if err != nil {
 			return 0, err
@@ -211,7 +215,7 @@ func (m *meter) cell(tokens *tokenReader, start xml.StartElement) (int, error) {
 		case xml.EndElement:
 			inside = ""
 		case xml.CharData:
-			if inside == "t" || inside == "v" && !shared {
+			if inside == "t" || (inside == "v" && !shared) {
 				length += len(t)
 			}
 		}
@@ -219,7 +223,7 @@ func (m *meter) cell(tokens *tokenReader, start xml.StartElement) (int, error) {
 			return 0, errors.New("a cell has too many parts")
 		}
 		if shared && inside == "v" {
-			sharedLength, err := m.sharedLength(tokens)
+			sharedLength, err := c.sharedLength(tokens)
 			if err != nil {
 				return 0, err
 			}
@@ -231,7 +235,7 @@ func (m *meter) cell(tokens *tokenReader, start xml.StartElement) (int, error) {
 }
 
 // sharedLength reads to the end of a <v>, and returns the length of the shared text that it names.
-func (m *meter) sharedLength(tokens *tokenReader) (int, error) {
+func (c *partChecker) sharedLength(tokens *tokenReader) (int, error) {
 	var number []byte
 	for {
 		token, err := tokens.next()
@@ -251,54 +255,9 @@ func (m *meter) sharedLength(tokens *tokenReader) (int, error) {
 		return 0, nil
 	}
 	index, err := strconv.Atoi(string(bytes.TrimSpace(number)))
-	if err != nil || index < 0 || index >= len(m.sharedLengths) {
+	if err != nil || index < 0 || index >= len(c.sharedLengths) {
 		// The library would take the cell for empty.
 		return 0, errors.New("a cell names a shared text that is missing")
 	}
-	return m.sharedLengths[index], nil
-}
-
-// tokenReader reads XML in bounded memory.
-type tokenReader struct {
-	source  *io.LimitedReader
-	decoder *xml.Decoder
-	depth   int
-}
-
-func newTokenReader(r io.Reader) *tokenReader {
-	source := &io.LimitedReader{R: r}
-	decoder := xml.NewDecoder(source)
-	decoder.CharsetReader = charset.NewReaderLabel
-	return &tokenReader{source: source, decoder: decoder}
-}
-
-func (r *tokenReader) next() (xml.Token, error) {
-	r.source.N = maxTokenBytes
-	token, err := r.decoder.RawToken()
-	switch token.(type) {
-	case xml.StartElement:
-		r.depth++
-	case xml.EndElement:
-		r.depth--
-	}
-	switch {
-	case r.source.N == 0:
-		return nil, errors.New("a text or a tag is too long")
-	case r.depth > maxDepth || r.depth < 0:
-		return nil, errors.New("its elements are not nested as they should be")
-	}
-	return token, err
-}
-
-// root returns the name of the first element.
-func (r *tokenReader) root() (string, error) {
-	for {
-		token, err := r.next()
-		if err != nil {
-			return "", err
-		}
-		if start, ok := token.(xml.StartElement); ok {
-			return start.Name.Local, nil
-		}
-	}
+	return c.sharedLengths[index], nil
 }

@@ -27,12 +27,14 @@ var (
 // it has a decimal point: "0,1" becomes "0.1", and "1.250,5" becomes "1250.5".
 // It refuses a mark that could as well separate thousands: "1,234" anywhere, and
 // "1.234" among semicolons, or among tabs and dates such as 31.12.2026, which is how
-// spreadsheets save where the comma is the decimal mark. What is no number is left for the caller to refuse.
+// spreadsheets save where the comma is the decimal mark.
+// What is no number is left for the caller to refuse.
 func (t *Table) Decimal(cell string) (string, error) {
-	cell = ascii(cell)
+	cell = toASCII(cell)
 	if m := grouped.FindStringSubmatch(cell); m != nil {
 		fraction := m[1] + m[2] + m[3]
-		return marks.ReplaceAllString(strings.TrimSuffix(cell, fraction), "") + strings.Replace(fraction, ",", ".", 1), nil
+		whole := marks.ReplaceAllString(strings.TrimSuffix(cell, fraction), "")
+		return whole + strings.Replace(fraction, ",", ".", 1), nil
 	}
 	m := decimal.FindStringSubmatch(cell)
 	if m == nil {
@@ -43,26 +45,31 @@ func (t *Table) Decimal(cell string) (string, error) {
 	fraction := m[3]
 	rest := m[4]
 	if ambiguous.MatchString(cell) && (mark == "," || t.mayGroupWithDots()) {
-		return "", fmt.Errorf("%q can be read in two ways; write %s or %s", cell, whole+fraction+rest, whole+mark+fraction+"0"+rest)
+		asThousands := whole + fraction + rest
+		asDecimal := whole + mark + fraction + "0" + rest
+		return "", fmt.Errorf("%q can be read in two ways; write %s or %s", cell, asThousands, asDecimal)
 	}
 	return whole + "." + fraction + rest, nil
 }
 
 func (t *Table) mayGroupWithDots() bool {
-	return t.separator == ';' || t.separator == '\t' && len(t.Rows) > 0 && slices.ContainsFunc(t.Rows[0].Cells, dottedDate.MatchString)
+	if t.separator == ';' {
+		return true
+	}
+	return t.separator == '\t' && len(t.Rows) > 0 && slices.ContainsFunc(t.Rows[0].Cells, dottedDate.MatchString)
 }
 
 // Whole respells a cell that holds a whole number without its empty fraction:
 // "7.0" becomes "7". Anything else, "7.000" too, is left for the caller to refuse.
 func Whole(cell string) string {
-	cell = ascii(cell)
+	cell = toASCII(cell)
 	if m := zeroFraction.FindStringSubmatch(cell); m != nil && !ambiguous.MatchString(cell) {
 		return m[1]
 	}
 	return cell
 }
 
-// ascii undoes the wide digits of East Asian keyboards and the typographer's minus.
-func ascii(cell string) string {
+// toASCII undoes the wide digits of East Asian keyboards and the typographer's minus.
+func toASCII(cell string) string {
 	return strings.ReplaceAll(width.Fold.String(cell), "−", "-")
 }

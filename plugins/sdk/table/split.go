@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// headerWithin is how many lines that hold something are searched for the header.
-	headerWithin = 50
-	// maxLine refuses a line before its cells take up memory.
-	maxLine = 1 << 20
+	// maxHeaderLines is how many lines that hold something are searched for the header.
+	maxHeaderLines = 50
+	// maxLineBytes refuses a line before its cells take up memory.
+	maxLineBytes = 1 << 20
 )
 
 // sepLine is how a file tells Excel its separator.
@@ -35,27 +35,33 @@ func findHeader(text string, known []string) (start, error) {
 	var best, here start
 	bestScore := 0
 	searched := 0
+	nextOffset := 0
 	var earlier earlierTable
 	for line := range strings.Lines(text) {
 		here.line++
-		switch {
-		case len(line) > maxLine:
-			return start{}, errorAt(here.line, "the line is longer than the limit of %d MiB", maxLine>>20)
-		case searched == headerWithin || strings.Trim(line, ",; \t\n") == "":
-		case searched == 0 && sepLine.MatchString(line):
+		if len(line) > maxLineBytes {
+			return start{}, errorAt(here.line, "the line is longer than the limit of %d MiB", maxLineBytes>>20)
+		}
+		here.offset = nextOffset
+		nextOffset += len(line)
+		if searched == maxHeaderLines || strings.Trim(line, ",; \t\n") == "" {
+			continue
+		}
+		if searched == 0 && sepLine.MatchString(line) {
 			separators = []rune(sepLine.FindStringSubmatch(line)[1])
-		default:
-			searched++
-			for _, here.separator = range separators {
-				cells := looseCells(line, here.separator)
-				if score := cellsScore(cells, expected); score > bestScore {
-					best = here
-					bestScore = score
-					earlier.note(here.line, searched, cells, score)
-				}
+			continue
+		}
+
+		searched++
+		for _, separator := range separators {
+			cells := lenientCells(line, separator)
+			if score := headerScore(cells, expected); score > bestScore {
+				best = here
+				best.separator = separator
+				bestScore = score
+				earlier.note(here.line, searched, cells, score)
 			}
 		}
-		here.offset += len(line)
 	}
 	if bestScore == 0 {
 		return start{}, errorAt(0, "the file is empty; it needs a header and a row for each entry")
@@ -75,7 +81,9 @@ func (e *earlierTable) note(line, nth int, cells []string, score int) {
 	if e.line != 0 && nth > e.nth+1 && e.err == nil {
 		e.err = errorAt(line, "this header starts a second table, under that on line %d; join them under one header, or remove one", e.line)
 	}
-	if hits := score - MaxColumns; hits >= 2 && 2*hits > filled(cells) && !strings.HasPrefix(cells[0], "#") {
+	// A header has at least two known cells, and more known than unknown ones.
+	hits := score - MaxColumns
+	if hits >= 2 && 2*hits > usedCells(cells) && !strings.HasPrefix(cells[0], "#") {
 		e.line = line
 		e.nth = nth
 	}
@@ -89,9 +97,9 @@ func foldAll(headers []string) map[string]bool {
 	return folded
 }
 
-func looseCells(line string, separator rune) []string {
+func lenientCells(line string, separator rune) []string {
 	r := newReader(line, separator)
-	r.LazyQuotes = true // a title may hold anything
+	r.LazyQuotes = true // A title may hold anything.
 	cells, err := r.Read()
 	if err != nil {
 		return nil
@@ -99,8 +107,9 @@ func looseCells(line string, separator rune) []string {
 	return cells
 }
 
-// cellsScore is above MaxColumns by the number of known headers, if there is one.
-func cellsScore(cells []string, expected map[string]bool) int {
+// headerScore rates a row as the header. With known headers it is MaxColumns plus their
+// number, which beats any row without one. Otherwise it is the number of cells.
+func headerScore(cells []string, expected map[string]bool) int {
 	used := 0
 	hits := 0
 	for _, cell := range cells {
@@ -121,13 +130,13 @@ func newReader(text string, separator rune) *csv.Reader {
 	r := csv.NewReader(strings.NewReader(text))
 	r.Comma = separator
 	r.FieldsPerRecord = -1
-	r.TrimLeadingSpace = separator != '\t' // it would swallow an empty cell's tab
+	r.TrimLeadingSpace = separator != '\t' // Trimming would swallow an empty cell's tab.
 	return r
 }
 
 // split returns the header and the rows under it that hold something. Quotes
 // are strict, because a lenient reader takes the rows after a stray one for a cell.
-func split(text string, s start, spent *budget) ([]Row, error) {
+func split(text string, s start, cellBudget *budget) ([]Row, error) {
 	r := newReader(text[s.offset:], s.separator)
 	r.ReuseRecord = true
 	var rows []Row
@@ -147,21 +156,24 @@ func split(text string, s start, spent *budget) ([]Row, error) {
 		for i, cell := range cells {
 			cells[i] = strings.TrimSpace(cell)
 		}
-		switch n := filled(cells); {
-		case n == 0:
-		case n > MaxColumns:
-			return nil, errorAt(line, "the row has more than the limit of %d columns", MaxColumns)
-		case len(rows) > MaxRows:
-			return nil, errorAt(line, "the table has more than the limit of %d rows", MaxRows)
-		default:
-			// Spreadsheets pad rows with separators, which mean nothing beyond the header.
-			if len(rows) > 0 {
-				n = max(n, min(len(cells), len(rows[0].Cells)))
-			}
-			if err := spent.spend(line, n, 0); err != nil {
-				return nil, err
-			}
-			rows = append(rows, Row{Line: line, Cells: slices.Clone(cells[:n])})
+		n := usedCells(cells)
+		if n == 0 {
+			continue
 		}
+		if n > MaxColumns {
+			return nil, errorAt(line, "the row has more than the limit of %d columns", MaxColumns)
+		}
+		if len(rows) > MaxRows {
+			return nil, errorAt(line, "the table has more than the limit of %d rows", MaxRows)
+		}
+
+		// Spreadsheets pad rows with separators, which mean nothing beyond the header.
+		if len(rows) > 0 {
+			n = max(n, min(len(cells), len(rows[0].Cells)))
+		}
+		if err := cellBudget.spend(line, n, 0); err != nil {
+			return nil, err
+		}
+		rows = append(rows, Row{Line: line, Cells: slices.Clone(cells[:n])})
 	}
 }

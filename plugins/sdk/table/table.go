@@ -93,25 +93,41 @@ func Read(r io.Reader, o Options) (*Table, error) { return readWithin(r, o, ordi
 // of text and 64 MiB unpacked.
 func ReadSmall(r io.Reader, o Options) (*Table, error) { return readWithin(r, o, smallLimits) }
 
+// The first bytes of the two kinds of workbook.
+const (
+	xlsMagic  = "\xD0\xCF\x11\xE0"
+	xlsxMagic = "PK\x03\x04"
+)
+
 func readWithin(r io.Reader, o Options, l limits) (*Table, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case len(data) > MaxBytes:
-		return nil, errorAt(0, "the file is larger than the limit of %d MiB", MaxBytes>>20)
-	case bytes.HasPrefix(data, []byte("\xD0\xCF\x11\xE0")):
-		return nil, errorAt(0, "the file is an old .xls workbook, or has a password; save it as .xlsx with none, or as CSV")
-	case bytes.HasPrefix(data, []byte("PK\x03\x04")):
-		rows, err := readWorkbook(data, o.Known, l)
-		if err != nil {
-			return nil, err
-		}
-		if err := checkHeader(rows[0]); err != nil {
-			return nil, err
-		}
-		return shape(rows[0], rows[1:], len(rows[0].Cells), o.Comments), nil
 	}
+	if len(data) > MaxBytes {
+		return nil, errorAt(0, "the file is larger than the limit of %d MiB", MaxBytes>>20)
+	}
+	if bytes.HasPrefix(data, []byte(xlsMagic)) {
+		return nil, errorAt(0, "the file is an old .xls workbook, or has a password; save it as .xlsx with none, or as CSV")
+	}
+	if bytes.HasPrefix(data, []byte(xlsxMagic)) {
+		return readXLSX(data, o, l)
+	}
+	return readCSV(data, o, l)
+}
+
+func readXLSX(data []byte, o Options, l limits) (*Table, error) {
+	rows, err := readWorkbook(data, o.Known, l)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkHeader(rows[0]); err != nil {
+		return nil, err
+	}
+	return newTable(rows[0], rows[1:], len(rows[0].Cells), o.Comments), nil
+}
+
+func readCSV(data []byte, o Options, l limits) (*Table, error) {
 	text, err := decodeText(data, o.Encoding)
 	if err != nil {
 		return nil, err
@@ -130,10 +146,11 @@ func readWithin(r io.Reader, o Options, l limits) (*Table, error) {
 	if err := checkHeader(rows[0]); err != nil {
 		return nil, err
 	}
+
 	if start.separator == '\t' {
 		restoreTabs(rows)
 	}
-	t := shape(rows[0], rows[1:], filled(rows[0].Cells), o.Comments)
+	t := newTable(rows[0], rows[1:], usedCells(rows[0].Cells), o.Comments)
 	t.separator = start.separator
 	return t, nil
 }
@@ -147,24 +164,29 @@ func restoreTabs(rows []Row) {
 	}
 	last := &rows[len(rows)-1]
 	n := len(last.Cells)
-	if lacking := len(rows[0].Cells) - n; lacking > 0 && !slices.ContainsFunc(rows[1:], func(r Row) bool { return filled(r.Cells) > n }) {
+	lacking := len(rows[0].Cells) - n
+	usesLaterColumns := func(r Row) bool { return usedCells(r.Cells) > n }
+	if lacking > 0 && !slices.ContainsFunc(rows[1:], usesLaterColumns) {
 		last.Cells = append(last.Cells, make([]string, lacking)...)
 	}
 }
 
-// shape fits the rows to the header's first columns.
-func shape(header Row, rows []Row, width int, comments bool) *Table {
+// newTable fits the rows to the header's first columns.
+func newTable(header Row, rows []Row, width int, comments bool) *Table {
 	t := &Table{Header: header}
 	if comments {
 		rows, t.Problems = dropComments(header, rows)
 	}
 	for _, row := range rows {
-		switch n := len(row.Cells); {
-		case slices.Equal(row.Cells, header.Cells): // lists that were joined repeat it
+		if slices.Equal(row.Cells, header.Cells) {
+			continue // Lists that were joined repeat the header.
+		}
+		n := len(row.Cells)
+		switch {
 		case n < width:
 			t.problem(row.Line, "the header has %d columns, but this row has only %d; keep a separator for each empty cell", width, n)
-		case filled(row.Cells) > width:
-			t.problem(row.Line, "the header has %d columns, but this row has %d; put a cell that holds the separator in quotes", width, filled(row.Cells))
+		case usedCells(row.Cells) > width:
+			t.problem(row.Line, "the header has %d columns, but this row has %d; put a cell that holds the separator in quotes", width, usedCells(row.Cells))
 		default:
 			t.Rows = append(t.Rows, row)
 		}
@@ -209,8 +231,8 @@ func (r *Row) keep(columns []int) {
 	r.Cells = r.Cells[:len(columns)]
 }
 
-// filled counts the cells up to the last one that holds something.
-func filled(cells []string) int {
+// usedCells counts the cells up to the last one that holds something.
+func usedCells(cells []string) int {
 	n := len(cells)
 	for n > 0 && cells[n-1] == "" {
 		n--

@@ -15,7 +15,11 @@ import (
 const clean = "name,unit_id,room\na,1,Küche\nb,,Lab\n"
 
 func read(text, encoding string) (*Table, error) {
-	return Read(strings.NewReader(text), Options{Encoding: encoding, Known: []string{"name", "unit_id", "port"}, Comments: true})
+	return Read(strings.NewReader(text), Options{
+		Encoding: encoding,
+		Known:    []string{"name", "unit_id", "port"},
+		Comments: true,
+	})
 }
 
 func encode(t *testing.T, e encoding.Encoding) string {
@@ -95,7 +99,7 @@ func TestUnreadable(t *testing.T) {
 		"open quote":      {"Title\nname,room\na,\"Lab\nb,Hall\n", "line 3: a quote is out of place"},
 		"two tables":      {"name,unit_id\na,1\n\nname,unit_id,port\nb,2,3\n", "line 4: this header starts a second table, under that on line 1"},
 		"too large":       {strings.Repeat("\n", MaxBytes+1), "the file is larger than the limit of 32 MiB"},
-		"too long a line": {"name\n" + strings.Repeat(",", maxLine+1), "line 2: the line is longer"},
+		"too long a line": {"name\n" + strings.Repeat(",", maxLineBytes+1), "line 2: the line is longer"},
 		"too wide":        {"name" + strings.Repeat(",x", MaxColumns), "line 1: the row has more than the limit of 1000 columns"},
 		"too many rows":   {"name\n" + strings.Repeat("a\n", MaxRows+1), "line 200002: the table has more than the limit of 200000 rows"},
 	} {

@@ -40,12 +40,14 @@ func decodeText(data []byte, encoding string) (string, error) {
 	text := strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(string(data))
 
 	// A decoder writes U+FFFD for what it cannot read, and UTF-16 read as UTF-8 is full of NULs.
-	if at := strings.IndexFunc(text, func(r rune) bool { return r == utf8.RuneError || r == 0 }); at >= 0 {
-		if encoding == "" {
-			encoding = "UTF-8"
-		}
-		return "", errorAt(1+strings.Count(text[:at], "\n"),
-			`the text is not valid %s; save the file as UTF-8, or set encoding to what it is, such as "gbk", "windows-1252" or "utf-16le"`, encoding)
+	at := strings.IndexFunc(text, func(r rune) bool { return r == utf8.RuneError || r == 0 })
+	if at < 0 {
+		return text, nil
 	}
-	return text, nil
+	if encoding == "" {
+		encoding = "UTF-8"
+	}
+	line := 1 + strings.Count(text[:at], "\n")
+	return "", errorAt(line, `the text is not valid %s; save the file as UTF-8, or set encoding to what it is, `+
+		`such as "gbk", "windows-1252" or "utf-16le"`, encoding)
 }

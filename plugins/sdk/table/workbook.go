@@ -15,27 +15,28 @@ func readWorkbook(data []byte, known []string, l limits) (rows []Row, err error)
 	defer func() {
 		if failure := recover(); failure != nil {
 			rows = nil
-			err = notAWorkbook(fmt.Errorf("%v", failure))
+			err = notAWorkbookError(fmt.Errorf("%v", failure))
 		}
 	}()
-	data, err = measuredParts(data, l)
+	data, err = checkedParts(data, l)
 	if err != nil {
 		return nil, err
 	}
 	// With both limits alike, nothing is unpacked into temporary files.
 	f, err := excelize.OpenReader(bytes.NewReader(data), excelize.Options{
 		RawCellValue:      true,
-		UnzipSizeLimit:    maxUnpacked,
-		UnzipXMLSizeLimit: maxUnpacked,
+		UnzipSizeLimit:    maxUnpackedBytes,
+		UnzipXMLSizeLimit: maxUnpackedBytes,
 	})
 	if err != nil {
-		return nil, notAWorkbook(err)
+		return nil, notAWorkbookError(err)
 	}
 	defer f.Close()
 	sheet, header, err := findSheet(f, foldAll(known), l)
 	if err != nil {
 		return nil, err
 	}
+	// The header and one row more than the limit show whether there are too many.
 	rows, err = sheetRows(f, sheet, header, MaxRows+2, l.forSheet())
 	if err != nil {
 		return nil, err
@@ -43,20 +44,28 @@ func readWorkbook(data []byte, known []string, l limits) (rows []Row, err error)
 	if len(rows) > MaxRows+1 {
 		return nil, errorAt(rows[MaxRows+1].Line, "the table has more than the limit of %d rows", MaxRows)
 	}
+	cellBudget := l.forSheet()
+	if err := padRows(rows, cellBudget); err != nil {
+		return nil, err
+	}
+	return rows, convertCells(f, sheet, rows, cellBudget)
+}
+
+// padRows makes every row as wide as the widest, if the budget allows.
+func padRows(rows []Row, cellBudget *budget) error {
 	width := 0
 	text := 0
 	for _, row := range rows {
 		width = max(width, len(row.Cells))
 		text += textBytes(row.Cells)
 	}
-	spent := l.forSheet()
-	if err := spent.spend(0, width*len(rows), text); err != nil {
-		return nil, err
+	if err := cellBudget.spend(0, width*len(rows), text); err != nil {
+		return err
 	}
 	for i := range rows {
 		rows[i].Cells = append(rows[i].Cells, make([]string, width-len(rows[i].Cells))...)
 	}
-	return rows, interpret(f, sheet, rows, spent)
+	return nil
 }
 
 // findSheet picks the visible sheet with the best header, and that header's line.
@@ -68,13 +77,13 @@ func findSheet(f *excelize.File, expected map[string]bool, l limits) (sheet stri
 		if visible, _ := f.GetSheetVisible(name); !visible {
 			continue
 		}
-		rows, err := sheetRows(f, name, 1, headerWithin, l.forSheet())
+		rows, err := sheetRows(f, name, 1, maxHeaderLines, l.forSheet())
 		if err != nil {
 			return "", 0, err
 		}
 		earlier[name] = &earlierTable{}
 		for nth, row := range rows {
-			score := cellsScore(row.Cells, expected)
+			score := headerScore(row.Cells, expected)
 			// With no known header to go by, the first sheet that holds something wins.
 			if score > best && (score > MaxColumns || sheet == "" || sheet == name) {
 				sheet = name
@@ -97,27 +106,27 @@ func findSheet(f *excelize.File, expected map[string]bool, l limits) (sheet stri
 }
 
 // sheetRows returns, as stored, at most limit rows that hold something, from a line on.
-func sheetRows(f *excelize.File, sheet string, from, limit int, spent *budget) ([]Row, error) {
+func sheetRows(f *excelize.File, sheet string, from, limit int, cellBudget *budget) ([]Row, error) {
 	it, err := f.Rows(sheet)
 	if err != nil {
-		return nil, damaged(sheet, err)
+		return nil, damagedSheetError(sheet, err)
 	}
 	defer it.Close()
 	var rows []Row
 	for line := 1; len(rows) < limit && it.Next(); line++ {
 		cells, err := it.Columns()
 		if err != nil {
-			return nil, damaged(sheet, err)
+			return nil, damagedSheetError(sheet, err)
 		}
 		for i, cell := range cells {
 			cells[i] = strings.TrimSpace(cell)
 		}
-		n := filled(cells)
+		n := usedCells(cells)
 		if n > MaxColumns {
 			return nil, errorAt(line, "the row has more than the limit of %d columns", MaxColumns)
 		}
 		// The empty cells before a far one take memory too.
-		if err := spent.spend(line, len(cells), 0); err != nil {
+		if err := cellBudget.spend(line, len(cells), 0); err != nil {
 			return nil, err
 		}
 		if n > 0 && line >= from {
@@ -125,11 +134,11 @@ func sheetRows(f *excelize.File, sheet string, from, limit int, spent *budget) (
 		}
 	}
 	if err := it.Error(); err != nil {
-		return nil, damaged(sheet, err)
+		return nil, damagedSheetError(sheet, err)
 	}
 	return rows, nil
 }
 
-func damaged(sheet string, err error) error {
+func damagedSheetError(sheet string, err error) error {
 	return &Error{Message: fmt.Sprintf("the sheet %q cannot be read: %v", sheet, err)}
 }

@@ -62,7 +62,12 @@ func TestCellsComeAsStoredAndNotAsShown(t *testing.T) {
 				style.NumFmt = c.format.(int)
 			}
 			id, err := f.NewStyle(style)
-			return errors.Join(err, put(f, first, "A1", "name"), put(f, first, "A2", c.value), f.SetCellStyle(first, "A2", "A2", id))
+			return errors.Join(
+				err,
+				put(f, first, "A1", "name"),
+				put(f, first, "A2", c.value),
+				f.SetCellStyle(first, "A2", "A2", id),
+			)
 		}), "")
 		if err != nil || got.Rows[0].Cells[0] != c.want {
 			t.Errorf("%v as %v: got %v, %v; want %s", c.value, c.format, got, err, c.want)
@@ -83,15 +88,35 @@ func TestDatesFrom1904(t *testing.T) {
 
 func TestATableIsFoundBehindACoverAndATitle(t *testing.T) {
 	got, err := read(workbook(t, func(f *excelize.File) error {
-		return errors.Join(put(f, first, "A1", "Plant 1", "x", "y", "z"),
-			put(f, "Old", "A1", "name", "unit_id"), f.SetSheetVisible("Old", false),
-			put(f, "List", "A1", "Meters"), put(f, "List", "B3", "name", "unit_id", "room"),
-			put(f, "List", "B4", " a ", 1, "Lab"), put(f, "List", "B5", "b"), f.MergeCell("List", "D4", "D5"), put(f, "List", "B6", "#x", 2), put(f, "List", "B7", "c", 3))
+		return errors.Join(
+			put(f, first, "A1", "Plant 1", "x", "y", "z"),
+			put(f, "Old", "A1", "name", "unit_id"),
+			f.SetSheetVisible("Old", false),
+			put(f, "List", "A1", "Meters"),
+			put(f, "List", "B3", "name", "unit_id", "room"),
+			put(
+				f,
+				"List",
+				"B4",
+				" a ",
+				1,
+				"Lab",
+			),
+			put(f, "List", "B5", "b"),
+			f.MergeCell("List", "D4", "D5"),
+			put(f, "List", "B6", "#x", 2),
+			put(f, "List", "B7", "c", 3),
+		)
 	}), "")
 	if err != nil || len(got.Problems) > 0 {
 		t.Fatal(err, got)
 	}
-	want := []Row{{3, []string{"name", "unit_id", "room"}}, {4, []string{"a", "1", "Lab"}}, {5, []string{"b", "", "Lab"}}, {7, []string{"c", "3", ""}}}
+	want := []Row{
+		{3, []string{"name", "unit_id", "room"}},
+		{4, []string{"a", "1", "Lab"}},
+		{5, []string{"b", "", "Lab"}},
+		{7, []string{"c", "3", ""}},
+	}
 	if diff := cmp.Diff(want, append([]Row{got.Header}, got.Rows...)); diff != "" {
 		t.Error(diff)
 	}
@@ -104,16 +129,25 @@ func TestUnreadableWorkbooks(t *testing.T) {
 			return errors.Join(put(f, first, "A1", "name", "unit_id"), put(f, "More", "A1", "name", "unit_id"))
 		},
 		"line 3: this header starts a second table": func(f *excelize.File) error {
-			return errors.Join(put(f, first, "A1", "name", "unit_id"), put(f, first, "A2", "a", 1), put(f, first, "A3", "name", "unit_id", "port"))
+			return errors.Join(
+				put(f, first, "A1", "name", "unit_id"),
+				put(f, first, "A2", "a", 1),
+				put(f, first, "A3", "name", "unit_id", "port"),
+			)
 		},
 		"line 2: the formula in column 2 has no saved result": func(f *excelize.File) error {
-			return errors.Join(put(f, first, "A1", "name", "unit_id"), put(f, first, "A2", "a"), f.SetCellFormula(first, "B2", "1+1"))
+			return errors.Join(
+				put(f, first, "A1", "name", "unit_id"),
+				put(f, first, "A2", "a"),
+				f.SetCellFormula(first, "B2", "1+1"),
+			)
 		},
 		"line 2: the row has more than the limit of 1000 columns": func(f *excelize.File) error {
 			return errors.Join(put(f, first, "A1", "name"), put(f, first, "XFD2", "a"))
 		},
 		"the table has more than the limit of 5000000 cells": func(f *excelize.File) error {
-			return errors.Join(f.SetSheetCol(first, "A1", new(strings.Split(strings.Repeat("a", 5001), ""))), put(f, first, "ALL1", "name"))
+			column := strings.Split(strings.Repeat("a", 5001), "")
+			return errors.Join(f.SetSheetCol(first, "A1", &column), put(f, first, "ALL1", "name"))
 		},
 	} {
 		if _, err := read(workbook(t, build), ""); err == nil || !strings.HasPrefix(err.Error(), want) {
@@ -125,7 +159,7 @@ func TestUnreadableWorkbooks(t *testing.T) {
 func TestAWorkbookIsRefusedByItsUnpackedSize(t *testing.T) {
 	var b bytes.Buffer
 	w := zip.NewWriter(&b)
-	_, err := w.CreateRaw(&zip.FileHeader{Name: "xl/worksheets/sheet1.xml", UncompressedSize64: maxUnpacked + 1})
+	_, err := w.CreateRaw(&zip.FileHeader{Name: "xl/worksheets/sheet1.xml", UncompressedSize64: maxUnpackedBytes + 1})
 	if err := errors.Join(err, w.Close()); err != nil {
 		t.Fatal(err)
 	}
