@@ -66,7 +66,8 @@ func TestValidate(t *testing.T) {
 		{check{}, "needs min, max or both"},
 		{check{Min: new(85.0), Max: new(-40.0)}, "min: 85 is above max, which is -40"},
 	} {
-		if err := tt.check.Validate(); (err == nil) != (tt.want == "") || err != nil && !strings.Contains(err.Error(), tt.want) {
+		err := tt.check.Validate()
+		if (err == nil) != (tt.want == "") || err != nil && !strings.Contains(err.Error(), tt.want) {
 			t.Errorf("got %v, want %q", err, tt.want)
 		}
 	}

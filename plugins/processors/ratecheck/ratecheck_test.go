@@ -134,7 +134,12 @@ func TestOnlyFiniteNumbersBecomeTheBaseline(t *testing.T) {
 	for i, tt := range []struct {
 		value float64
 		want  sdk.Quality
-	}{{math.NaN(), sdk.BadSensorFailure}, {20, sdk.Good}, {math.Inf(1), sdk.BadSensorFailure}, {90, sdk.UncertainSensorNotAccurate}} {
+	}{
+		{math.NaN(), sdk.BadSensorFailure},
+		{20, sdk.Good},
+		{math.Inf(1), sdk.BadSensorFailure},
+		{90, sdk.UncertainSensorNotAccurate},
+	} {
 		if got := sdk.QualityOf(c.Check(live(int64(i), sdk.FloatValue(tt.value)))); got != tt.want {
 			t.Errorf("%v: got %v, want %v", tt.value, got, tt.want)
 		}

@@ -27,7 +27,7 @@ func unpackProblem(packed *wire.Problem, fallback sdk.Quality, r *redactor) sdk.
 	if err != nil || unstorableReason(problem.Suspect) != "" {
 		problem.Suspect = sdk.Value{}
 	}
-	if packed.Quality <= wire.Quality_GOOD || packed.Quality > wire.Quality_BAD_DATA_LOST {
+	if !packed.Quality.IsProblem() {
 		problem.Quality = fallback
 	}
 	problem.Reason = r.cleanReason(problem.Reason)

@@ -168,7 +168,8 @@ func resolveDates(rows []*row, dateOrder, column string, mistakes *mistakeList) 
 func describeOrders(days daysByOrder, orders []int) string {
 	var choices []string
 	for _, order := range orders {
-		choices = append(choices, fmt.Sprintf("--date-order %s for %s", orderNames[order], days[order].Format("2 January 2006")))
+		date := days[order].Format("2 January 2006")
+		choices = append(choices, fmt.Sprintf("--date-order %s for %s", orderNames[order], date))
 	}
 	return strings.Join(choices, ", or ")
 }

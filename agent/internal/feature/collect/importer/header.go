@@ -188,7 +188,8 @@ func (l *layout) chooseDevice() {
 	if l.deviceColumn != absent {
 		if wanted != "" {
 			header := l.header(l.deviceColumn)
-			l.addMistake(header, "the table names its devices, and so does --device; drop the flag, or add --ignore %q", header)
+			l.addMistake(header,
+				"the table names its devices, and so does --device; drop the flag, or add --ignore %q", header)
 		}
 		return
 	}

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"testing"
@@ -14,8 +15,12 @@ func TestMarkersAndRangesAsTablesShowThem(t *testing.T) {
 	limits := func(low, high float64, markers ...sdk.Marker) sdk.Limits {
 		return sdk.Limits{Min: low, Max: high, Markers: markers}
 	}
-	tenths := limits(-3276.8, 3276.7, sdk.Marker{Value: -3276.8, Tolerance: 0.0004}, sdk.Marker{Value: 999.9}, sdk.Marker{Value: -0.1})
-	float32s := limits(-3.4028235e38, 3.4028235e38, sdk.Marker{Value: 3.4028235e38, Tolerance: 1e31}, sdk.Marker{Value: -9999.9, Tolerance: 0.00048}, sdk.Marker{Value: 1.4e-41})
+	tenths := limits(-3276.8, 3276.7,
+		sdk.Marker{Value: -3276.8, Tolerance: 0.0004}, sdk.Marker{Value: 999.9}, sdk.Marker{Value: -0.1})
+	float32s := limits(-3.4028235e38, 3.4028235e38,
+		sdk.Marker{Value: 3.4028235e38, Tolerance: 1e31},
+		sdk.Marker{Value: -9999.9, Tolerance: 0.00048},
+		sdk.Marker{Value: 1.4e-41})
 	for _, c := range []struct {
 		typ    sdk.Type
 		limits sdk.Limits
@@ -41,17 +46,21 @@ func TestMarkersAndRangesAsTablesShowThem(t *testing.T) {
 		}},
 		{sdk.Float, sdk.Limits{}, "1", map[string]string{"-1e300": value}},
 	} {
-		sources := []*sdk.Source{{Device: "d", Points: []sdk.Point{{Name: "unused"}, {Name: "v", Type: c.typ}}, Interval: time.Hour}}
+		points := []sdk.Point{{Name: "unused"}, {Name: "v", Type: c.typ}}
+		sources := []*sdk.Source{{Device: "d", Points: points, Interval: time.Hour}}
 		for cell, want := range c.cells {
 			text := "time\tv\n2026-01-05 08:00\t" + c.other + "\n2026-01-05 09:00\t" + cell + "\n"
 			result, err := parse(text, sources, Options{Limits: map[string][]sdk.Limits{"d": {{}, c.limits}}})
+
+			message := fmt.Sprint(err)
 			got := "something else"
 			switch {
-			case err != nil && strings.Contains(err.Error(), "in.csv:3: ") && strings.Contains(err.Error(), "which its device gives as"):
+			case strings.Contains(message, "in.csv:3: ") && strings.Contains(message, "which its device gives as"):
 				got = mistake
 			case len(result.Readings) == 2 && result.Markers == 0:
 				got = value
-			case len(result.Readings) == 1 && result.Markers == 1 && result.FirstMarkers[0].Line == 3 && len(result.Refused) == 0:
+			case len(result.Readings) == 1 && result.Markers == 1 &&
+				result.FirstMarkers[0].Line == 3 && len(result.Refused) == 0:
 				got = marker
 			}
 			if got != want {
@@ -63,7 +72,8 @@ func TestMarkersAndRangesAsTablesShowThem(t *testing.T) {
 
 func TestAMarkerLeavesTheRestOfItsRow(t *testing.T) {
 	limits := map[string][]sdk.Limits{"east": {{Markers: []sdk.Marker{{Value: -1}}}}}
-	got := mustParse(t, "time,device,energy,level\n2026-01-05 08:00,east,-1,-1\n2026-01-05 08:00,west,-1,\n", meters, Options{Limits: limits})
+	const text = "time,device,energy,level\n2026-01-05 08:00,east,-1,-1\n2026-01-05 08:00,west,-1,\n"
+	got := mustParse(t, text, meters, Options{Limits: limits})
 	equal(t, show(got), []string{"east 08:00 [ -1]", "west 08:00 [-1.0]"})
 	equal(t, got.FirstMarkers, []Note{{2, "-1 is the no-value marker of energy"}})
 }

@@ -60,7 +60,11 @@ func TestWhatIsNoTimeIsAMistake(t *testing.T) {
 }
 
 func TestTimeFormatSaysWhatANumberCounts(t *testing.T) {
-	for format, want := range map[string]string{"unix": "1970-01-01 08:20", "unix_ms": "1970-01-01 00:00", "excel": "1982-02-18 00:00"} {
+	for format, want := range map[string]string{
+		"unix":    "1970-01-01 08:20",
+		"unix_ms": "1970-01-01 00:00",
+		"excel":   "1982-02-18 00:00",
+	} {
 		got, _ := parseTimes(Options{TimeFormat: format}, "2006-01-02 15:04", "30000")
 		equal(t, got, want)
 	}

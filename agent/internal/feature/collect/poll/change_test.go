@@ -69,10 +69,13 @@ func testRandomChanges(t *testing.T, random *rand.Rand) {
 		var drains sync.WaitGroup
 		for id := untouched; id < untouched+changes; id++ {
 			time.Sleep(time.Duration(random.Int64N(int64(3 * time.Second))))
-			instant, changed := p.replace(pick(random, "gateway", ""), pick(random, time.Second, 2*time.Second, 7*time.Second))
+			link := pick(random, "gateway", "")
+			interval := pick(random, time.Second, 2*time.Second, 7*time.Second)
+			instant, changed := p.replace(link, interval)
 			replacedAt[id] = instant
 			drains.Go(func() {
-				if err := changed.Drains[0](t.Context(), func(time.Duration) error { return p.checkDrained(id) }); err != nil {
+				err := changed.Drains[0](t.Context(), func(time.Duration) error { return p.checkDrained(id) })
+				if err != nil {
 					t.Error(err)
 				}
 			})

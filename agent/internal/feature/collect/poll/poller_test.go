@@ -264,7 +264,8 @@ func TestBorrowingALinkDelaysNoPoll(t *testing.T) {
 			})
 			for _, records := range p.records {
 				for _, record := range records {
-					if r := record.(*sdk.Reading); r.Quality() != sdk.Good || r.CollectedAt.Sub(r.Slot) > 20*time.Millisecond {
+					r := record.(*sdk.Reading)
+					if r.Quality() != sdk.Good || r.CollectedAt.Sub(r.Slot) > 20*time.Millisecond {
 						t.Errorf("concurrency %d: a late poll: %+v", concurrency, r)
 					}
 				}

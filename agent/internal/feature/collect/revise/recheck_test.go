@@ -137,6 +137,10 @@ func TestWhatADeviceReportsItselfIsNeverRechecked(t *testing.T) {
 				if checked || got.Revision != 1 || got.Quality() != quality || got.Problems[0].Reason != uncheckedReason {
 					t.Errorf("%s as %v: a processor saw it: %v, and it is now %s", way, quality, checked, got.AppendJSON(nil))
 				}
+				// The spike alert goes by this flag.
+				if quality.IsUncertain() && !got.Problems[0].Has(sdk.DeviceReported) {
+					t.Errorf("%s as %v: it is not flagged as the device's own", way, quality)
+				}
 			}
 
 			withAgent(t, dir, func(a *testAgent) {
