@@ -74,3 +74,11 @@ func TestMistakesThatAreLeftOutStayCounted(t *testing.T) {
 		t.Errorf("there are %d lines, from %q to %q", len(lines), lines[0], lines[len(lines)-1])
 	}
 }
+
+func TestMistakesOfAMemberShowNoFilesText(t *testing.T) {
+	writeFiles(t, "p.toml", "fleet = { endpoints = ['etcd:2379'], advertise = '${file:key}' }", "key", "hunter2-key")
+	_, _, mistakes := LoadMember("p.toml")
+	if text := mistakes.Error(); text == "" || strings.Contains(text, "hunter2") {
+		t.Errorf("the mistakes are %q", text)
+	}
+}

@@ -72,7 +72,7 @@ func LoadMember(path string) (Agent, *Fleet, Mistakes) {
 	doc := openDocument(path)
 	agent := readAgent(doc.singleTable("agent"), withAccess)
 	fleet, _ := readFleet(doc, agent.Site)
-	return agent, fleet, doc.mistakes.Sorted()
+	return agent, fleet, doc.finalMistakes()
 }
 
 // loadFleet reads [fleet], and lets the other members in at the address that it advertises.
