@@ -164,7 +164,8 @@ func (l *deviceList) parseHeader(header string) (listColumn, error) {
 		return listColumn{header: header}, err
 	}
 	if key, spelling := findTypo(header, l.keys); key != "" {
-		return listColumn{header: header, intendedKey: key}, fmt.Errorf("did you mean %q? If not, %s", spelling, tagAdvice(header))
+		err := fmt.Errorf("did you mean %q? If not, %s", spelling, tagAdvice(header))
+		return listColumn{header: header, intendedKey: key}, err
 	}
 	tag := tagFor(header, l.builder.tags)
 	return listColumn{header: header, tag: tag}, naming.CheckColumn(tag)

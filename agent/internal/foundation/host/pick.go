@@ -81,7 +81,9 @@ func (p *process) pick(request *wire.Picks) (*wire.Picked, error) {
 	return call(p.ctx, p, startTimeout, p.pickIfImplemented, request)
 }
 
-func (p *process) pickIfImplemented(ctx context.Context, request *wire.Picks, options ...grpc.CallOption) (*wire.Picked, error) {
+func (p *process) pickIfImplemented(
+	ctx context.Context, request *wire.Picks, options ...grpc.CallOption,
+) (*wire.Picked, error) {
 	response, err := wire.NewInputClient(p.conn).Pick(ctx, request, options...)
 	if status.Code(err) == codes.Unimplemented {
 		return &wire.Picked{}, nil

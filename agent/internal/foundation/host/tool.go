@@ -15,7 +15,9 @@ import (
 type Borrow func(ctx context.Context, link string, want time.Duration, use func(timeout time.Duration) error) error
 
 // RunTool runs one of the input's own commands, and returns the mistakes in its flags.
-func (in *Input) RunTool(ctx context.Context, request *wire.ToolInput, stdout io.Writer, borrow Borrow) ([]*wire.Mistake, error) {
+func (in *Input) RunTool(
+	ctx context.Context, request *wire.ToolInput, stdout io.Writer, borrow Borrow,
+) ([]*wire.Mistake, error) {
 	p, err := in.supervisor.current()
 	if err != nil {
 		return nil, err
