@@ -138,7 +138,7 @@ func writeBill(s *store.Store, c *setClock, meters []billedMeter) (billTruth, er
 			}
 		}
 		truth.Readings += len(records)
-		if err := s.Append(records); err != nil {
+		if err := s.Readings.Append(records); err != nil {
 			return truth, err
 		}
 		if c.now.Add(billInterval).Day() != c.now.Day() {

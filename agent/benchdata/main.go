@@ -66,7 +66,7 @@ func fill(dir string, days int, outputs []string) error {
 		return err
 	}
 	for _, name := range outputs {
-		if _, err := s.Cursor(name, store.Readings); err != nil {
+		if _, err := s.Outputs.Cursor(name, store.Readings); err != nil {
 			return err
 		}
 	}
@@ -98,7 +98,7 @@ func fill(dir string, days int, outputs []string) error {
 			records = append(records, r)
 		}
 		if next := c.now.Add(interval); next.Minute()%5 == 0 && next.Second() == 0 {
-			count, err, records = count+len(records), s.Append(records), records[:0]
+			count, err, records = count+len(records), s.Readings.Append(records), records[:0]
 			if next.Minute() == 0 && err == nil {
 				err = summaries.Update()
 			}

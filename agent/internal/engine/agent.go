@@ -115,7 +115,7 @@ func (e *Engine) newAgent(st *store.Store) (*Agent, error) {
 
 // storePolled stores the poller's records. Values for past slots go another way, and so raise no alert.
 func (a *Agent) storePolled(records []sdk.Record) error {
-	err := a.Store.Append(records)
+	err := a.Store.Readings.Append(records)
 	a.Alerts.Observe(records)
 	return err
 }

@@ -246,7 +246,7 @@ func (db database) good(device string) (n int64) {
 }
 
 func (db database) replayTwice(s *testAgent, from time.Time) {
-	cursor, err := s.agent.Store.Cursor("database", store.Readings)
+	cursor, err := s.agent.Store.Outputs.Cursor("database", store.Readings)
 	must(db.t, err)
 	d := deliver.New(deliver.Options{Output: db, Store: s.agent.Store, Cursor: cursor, Selects: func(sdk.Record) bool { return true }, BatchSize: 7, Log: quiet})
 	var totals [2][2]int64

@@ -37,7 +37,7 @@ func (e *Engine) StartOffline(st *store.Store) (*Agent, error) {
 // A device that has never been collected stays off it, since nothing is about to poll it.
 func (e *Engine) beginOffline(st *store.Store) error {
 	roll := ledger.NewRoll(offlineRoll(e.Pipeline), e.Clock.Now(), nil)
-	err := st.Ledger(func(l *ledger.Ledger) error {
+	err := st.Readings.LockLedger(func(l *ledger.Ledger) error {
 		free, err := l.SkipTaken(roll)
 		if err != nil {
 			return err

@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/deliver"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -36,6 +37,7 @@ type Outputs struct {
 // runningOutput is the goroutine that feeds one output.
 type runningOutput struct {
 	delivery *deliver.Delivery
+	cursor   *store.Cursor
 	// flush has it deliver what is waiting and then end. abort ends it at once.
 	flush context.CancelFunc
 	abort context.CancelFunc
@@ -45,7 +47,7 @@ type runningOutput struct {
 // openOutputs takes the outputs' cursors, and starts nothing.
 func openOutputs(outputs []pipeline.Output, st *store.Store, alerts *alert.Monitor, log *slog.Logger) (*Outputs, error) {
 	o := &Outputs{store: st, alerts: alerts, log: log}
-	opened, err := o.open(outputs)
+	opened, err := o.open(outputs, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +68,7 @@ func (o *Outputs) Deliveries() map[string]*deliver.Delivery {
 func (o *Outputs) Discard(name string) error {
 	o.changing.Lock()
 	defer o.changing.Unlock()
-	return o.store.Discard(name)
+	return o.store.Outputs.Discard(name)
 }
 
 func (o *Outputs) health() []alert.Output {
@@ -103,11 +105,7 @@ func (o *Outputs) change(added, removed []pipeline.Output) error {
 	}
 	stopOutputs(stopped, replaceTimeout)
 
-	opened, err := o.open(added)
-	if err == nil {
-		maps.Copy(next, opened)
-		err = o.store.Keep(slices.Collect(maps.Keys(next)))
-	}
+	opened, err := o.open(added, next)
 	if err != nil {
 		for _, output := range stopped {
 			output.start()
@@ -121,37 +119,43 @@ func (o *Outputs) change(added, removed []pipeline.Output) error {
 	for _, output := range opened {
 		output.start()
 	}
+	maps.Copy(next, opened)
 	o.running.Store(&next)
 	return nil
 }
 
-func (o *Outputs) open(outputs []pipeline.Output) (map[string]*runningOutput, error) {
+// open makes the outputs that run on, and the added ones, the store's outputs. It returns
+// the added ones, not yet started. After an error the store's cursors are as they were.
+func (o *Outputs) open(added []pipeline.Output, kept map[string]*runningOutput) (map[string]*runningOutput, error) {
+	var specs []store.OutputSpec
+	for _, output := range added {
+		specs = append(specs, outputSpec(output.Config))
+	}
+	for name, output := range kept {
+		specs = append(specs, store.OutputSpec{Name: name, Cursor: output.cursor})
+	}
+	cursors, err := o.store.SetOutputs(specs)
+	if err != nil {
+		return nil, err
+	}
+
 	opened := map[string]*runningOutput{}
-	for _, output := range outputs {
-		cursor, err := o.cursor(output.Config)
-		if err != nil {
-			return nil, err
+	for i, output := range added {
+		cursor := cursors[i]
+		if cursor.TookOver {
+			o.log.Info("took over a backlog", "output", output.Config.Name, "from", output.Config.TakesOver)
 		}
-		opened[output.Config.Name] = &runningOutput{delivery: o.newDelivery(output, cursor)}
+		opened[output.Config.Name] = &runningOutput{delivery: o.newDelivery(output, cursor), cursor: cursor}
 	}
 	return opened, nil
 }
 
-func (o *Outputs) cursor(settings *config.Output) (*store.Cursor, error) {
-	if settings.TakesOver != "" {
-		found, err := o.store.TakeOver(settings.Name, settings.TakesOver)
-		if err != nil {
-			return nil, err
-		}
-		if found {
-			o.log.Info("took over a backlog", "output", settings.Name, "from", settings.TakesOver)
-		}
-	}
-	var series []store.Series
+func outputSpec(settings *config.Output) store.OutputSpec {
+	spec := store.OutputSpec{Name: settings.Name, TakesOver: settings.TakesOver}
 	for _, kind := range settings.Kinds {
-		series = append(series, store.SeriesOf(kind))
+		spec.Series = append(spec.Series, catalog.SeriesOf(kind))
 	}
-	return o.store.Cursor(settings.Name, series...)
+	return spec
 }
 
 func (o *Outputs) newDelivery(output pipeline.Output, cursor *store.Cursor) *deliver.Delivery {

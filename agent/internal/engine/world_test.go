@@ -44,7 +44,7 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	reader := s.Reader()
-	if _, err := reader.LastRoll(); err != nil {
+	if _, err := reader.Readings.LastRoll(); err != nil {
 		panic(err)
 	}
 	reader.Close()
@@ -260,7 +260,7 @@ func (w *world) runOfflineWith(e *engine.Engine, body func(*testAgent)) {
 
 func (w *world) addIdleCursors(st *store.Store) {
 	for _, name := range w.outputs {
-		_, err := st.Cursor(name, store.Readings)
+		_, err := st.Outputs.Cursor(name, store.Readings)
 		must(w.t, err)
 	}
 }
@@ -277,7 +277,7 @@ var always = store.Query{From: time.Unix(-1e6, 0), To: time.Unix(1<<32, 0), Sour
 func (w *world) records() (records []sdk.Record) {
 	reader := w.reader()
 	defer reader.Close()
-	must(w.t, reader.Query(always, func(record sdk.Record) error {
+	must(w.t, reader.Readings.Query(always, func(record sdk.Record) error {
 		records = append(records, record)
 		return nil
 	}))
@@ -291,7 +291,7 @@ func (w *world) gaps() (report gaps.Report) {
 	attempts := w.reader()
 	defer attempts.Close()
 	must(w.t, prospects.Load(attempts))
-	must(w.t, reader.Ledger(func(l *ledger.Ledger) (err error) {
+	must(w.t, reader.Readings.Ledger(func(l *ledger.Ledger) (err error) {
 		report, err = gaps.Compute(l, nil, gaps.Query{Query: gaps.WithOutlooks(completeness.Query{From: always.From, To: always.To, Now: w.clock.Now()}, prospects)})
 		return err
 	}))

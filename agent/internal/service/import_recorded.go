@@ -20,7 +20,7 @@ func (s *Service) RecordedSlots(_ context.Context, q api.RecordedQuestion, _ api
 	}
 	key := ledger.KeyOf(devices[at].Source)
 	var runs []ledger.Run
-	err := s.agent.Store.Ledger(func(l *ledger.Ledger) error {
+	err := s.agent.Store.Readings.LockLedger(func(l *ledger.Ledger) error {
 		own, err := l.Runs(key, q.From, q.To)
 		runs = slices.Clone(own)
 		return err

@@ -86,7 +86,7 @@ func (s *Service) ReadLogForPeer(ctx context.Context, request remote.LogRequest)
 	}
 	// The asker cannot see that the device is down, and would use up its attempts.
 	down := false
-	err = s.agent.Store.Ledger(func(l *ledger.Ledger) error {
+	err = s.agent.Store.Readings.LockLedger(func(l *ledger.Ledger) error {
 		state, err := l.State(ledger.KeyOf(device.Source), s.agent.Clock.Now())
 		down = state != nil && state.Last != nil && backfill.IsUnanswered(*state.Last)
 		return err
@@ -99,7 +99,7 @@ func (s *Service) ReadLogForPeer(ctx context.Context, request remote.LogRequest)
 
 func (s *Service) runsForPeer(_ context.Context, request remote.RunsRequest) ([]remote.DeviceRuns, error) {
 	var answer []remote.DeviceRuns
-	err := s.agent.Store.Ledger(func(l *ledger.Ledger) error {
+	err := s.agent.Store.Readings.LockLedger(func(l *ledger.Ledger) error {
 		var err error
 		answer, err = remote.AnswerRuns(l, request)
 		return err

@@ -67,7 +67,7 @@ func newLocalLinks(options Options) *localLinks {
 func (l *localLinks) begin(inputs ownership.Inputs) ([]string, error) {
 	now := l.clock.Now()
 	l.setInputs(inputs, now)
-	err := l.store.Ledger(func(led *ledger.Ledger) error {
+	err := l.store.Readings.LockLedger(func(led *ledger.Ledger) error {
 		roll, err := led.Roll(now)
 		for _, state := range roll {
 			l.unrecordedSince[state.Key] = state.Due
@@ -188,7 +188,7 @@ func (l *localLinks) enroll() {
 			roll = append(roll, ledger.Enrollment{Source: d.Source, First: l.firstSlots[d.ID]})
 		}
 	}
-	l.logStoreError(l.store.Enroll(roll))
+	l.logStoreError(l.store.Readings.Enroll(roll))
 }
 
 // logStoreError logs a failure of the store, which keeps what it was given and tries again.
@@ -235,7 +235,7 @@ func (l *localLinks) confirm(isCeded func(link string) bool, confirmedAt time.Ti
 		}
 	}
 	if outages := l.pending.takeConfirmed(confirmedAt, contested); len(outages) > 0 {
-		l.logStoreError(l.store.Append(outages))
+		l.logStoreError(l.store.Readings.Append(outages))
 	}
 }
 
@@ -250,7 +250,7 @@ func (l *localLinks) dueSlots() map[string]time.Time {
 // record on disk for. It returns nil if the store cannot tell.
 func (l *localLinks) firstUnstored(devices []ownership.Device, groupOf func(ownership.Device) string) map[string]time.Time {
 	// While records wait for the disk, the ledger has more than is stored.
-	if err := l.store.Append(nil); err != nil {
+	if err := l.store.Readings.Append(nil); err != nil {
 		return nil
 	}
 	first := map[string]time.Time{}
@@ -262,7 +262,7 @@ func (l *localLinks) firstUnstored(devices []ownership.Device, groupOf func(owne
 	}
 
 	now := l.clock.Now()
-	err := l.store.Ledger(func(led *ledger.Ledger) error {
+	err := l.store.Readings.LockLedger(func(led *ledger.Ledger) error {
 		for _, d := range devices {
 			state, err := led.State(ledger.KeyOf(d.Source), now)
 			if err != nil {

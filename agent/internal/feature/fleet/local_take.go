@@ -47,7 +47,7 @@ func (l *localLinks) take(ctx context.Context, handovers []handover) {
 		}
 	}
 	// The store cuts out the slots that this member has records for.
-	l.logStoreError(l.store.Append(outages))
+	l.logStoreError(l.store.Readings.Append(outages))
 }
 
 // absenceOf says since when one device of a link has had no member.
@@ -69,7 +69,7 @@ func (l *localLinks) absenceOf(d ownership.Device, h handover) absence {
 func (l *localLinks) schedule(d ownership.Device, absentSince, now time.Time) poll.Device {
 	schedule := clock.Of(d.Source)
 	first := firstSlot(schedule, absentSince, now.Add(d.Lead))
-	err := l.store.Ledger(func(led *ledger.Ledger) error {
+	err := l.store.Readings.LockLedger(func(led *ledger.Ledger) error {
 		// This member may have polled the slot just before it released the link.
 		taken, err := led.Taken(d.Source, first)
 		if taken {

@@ -127,7 +127,7 @@ func runSite(t *testing.T, dir, linkName string, body func(*site)) []string {
 
 	emit := func(records []sdk.Record) {
 		records = s.local.pending.holdBack(records)
-		if err := st.Append(records); err != nil {
+		if err := st.Readings.Append(records); err != nil {
 			t.Error(err)
 		}
 		s.alerts.Observe(records)
@@ -142,7 +142,7 @@ func runSite(t *testing.T, dir, linkName string, body func(*site)) []string {
 	running.Wait()
 
 	var gaps []string
-	must(t, st.Ledger(func(l *ledger.Ledger) error {
+	must(t, st.Readings.LockLedger(func(l *ledger.Ledger) error {
 		runs, err := l.Runs(ledger.KeyOf(s.sources[0]), time.Unix(0, 0), s.clock.Now())
 		for _, run := range runs {
 			if run.Quality != sdk.Good {

@@ -49,7 +49,7 @@ func (s *savedState) save(dataDir string) error {
 	if bytes.Equal(text, s.onDisk) {
 		return nil
 	}
-	err = sqlite.CreateWhole(filepath.Join(dataDir, savedStateFile), func(draft *os.File) error {
+	err = sqlite.CreateAtomically(filepath.Join(dataDir, savedStateFile), func(draft *os.File) error {
 		_, err := draft.Write(text)
 		return err
 	})

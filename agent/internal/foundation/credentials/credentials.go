@@ -82,7 +82,7 @@ func (k *Keeper) path(name string) string { return filepath.Join(k.dir, name) }
 func (k *Keeper) save(name string, content []byte) {
 	err := os.MkdirAll(k.dir, 0o700)
 	if err == nil {
-		err = sqlite.CreateWhole(k.path(name), func(draft *os.File) error {
+		err = sqlite.CreateAtomically(k.path(name), func(draft *os.File) error {
 			_, err := draft.Write(content)
 			return err
 		})

@@ -13,8 +13,8 @@ import (
 // smallPage is SQLite's least page size. It keeps inputs short enough to fuzz.
 const smallPage = 512
 
-// smallDatabase returns the file and the log of a database with an index and a row that spans pages.
-func smallDatabase(t testing.TB) (file, log []byte) {
+// smallDatabase returns the file and the write-ahead log of a database with an index and a row that spans pages.
+func smallDatabase(t testing.TB) (file, wal []byte) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "small.db")
 	err := Create(path, `PRAGMA page_size = 512;
@@ -39,18 +39,18 @@ func smallDatabase(t testing.TB) (file, log []byte) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return file, ReadLog(path)
+	return file, ReadWAL(path)
 }
 
 // carveBytes carves a file with this content. It fails if the rows hold more than the input
 // can account for, since such a file could keep a start busy or take all memory.
-func carveBytes(t *testing.T, path string, file, log []byte, yield func(rowid int64, row []any)) {
+func carveBytes(t *testing.T, path string, file, wal []byte, yield func(rowid int64, row []any)) {
 	t.Helper()
 	if err := os.WriteFile(path, file, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	allowance := (len(file) + len(log) + smallPage) * smallPage
-	Carve(path, smallPage, log, func(rowid int64, row []any) {
+	allowance := (len(file) + len(wal) + smallPage) * smallPage
+	for rowid, row := range Carve(path, smallPage, wal) {
 		if len(row) == 0 {
 			t.Fatal("a row has no values")
 		}
@@ -69,13 +69,13 @@ func carveBytes(t *testing.T, path string, file, log []byte, yield func(rowid in
 			t.Fatal("the rows hold far more than the file")
 		}
 		yield(rowid, row)
-	})
+	}
 }
 
 func TestCarveFindsTheRowsOfTheFileAndOfItsLog(t *testing.T) {
-	file, log := smallDatabase(t)
+	file, wal := smallDatabase(t)
 	sizes := map[string]int{}
-	carveBytes(t, filepath.Join(t.TempDir(), "carved.db"), file, log, func(_ int64, row []any) {
+	carveBytes(t, filepath.Join(t.TempDir(), "carved.db"), file, wal, func(_ int64, row []any) {
 		if len(row) == 4 {
 			sizes[row[1].(string)] = len(row[3].([]byte))
 		}
@@ -88,7 +88,8 @@ func TestCarveFindsTheRowsOfTheFileAndOfItsLog(t *testing.T) {
 // loopingPage is a leaf whose cells all claim a blob of so many bytes, continued in a page that leads to itself.
 func loopingPage(blobBytes int) []byte {
 	page := make([]byte, smallPage)
-	const cells, cellAt = 4, 20
+	const cells = 4
+	const cellAt = 20
 	page[0] = tableLeaf
 	binary.BigEndian.PutUint16(page[3:], cells)
 	for i := range cells {
@@ -99,8 +100,8 @@ func loopingPage(blobBytes int) []byte {
 	cell := append(threeByteVarint(total), 1, 4) // the rowid, and the length of the record's header
 	cell = append(cell, threeByteVarint(12+2*blobBytes)...)
 	copy(page[cellAt:], cell)
-	const leastLocal = (smallPage-12)*32/255 - 23
-	local := leastLocal + (total-leastLocal)%(smallPage-4)
+	const minLocal = (smallPage-12)*32/255 - 23
+	local := minLocal + (total-minLocal)%(smallPage-4)
 	binary.BigEndian.PutUint32(page[cellAt+4+local:], 1)
 	return page
 }
@@ -116,13 +117,13 @@ func TestCarveDoesNotFollowAChainOfPagesInACircle(t *testing.T) {
 }
 
 func FuzzCarve(f *testing.F) {
-	file, log := smallDatabase(f)
-	f.Add(file, log)
+	file, wal := smallDatabase(f)
+	f.Add(file, wal)
 	f.Add(file[:len(file)-100], []byte{})
-	f.Add(loopingPage(560), log[:len(log)/2])
+	f.Add(loopingPage(560), wal[:len(wal)/2])
 	path := filepath.Join(f.TempDir(), "carved.db")
-	f.Fuzz(func(t *testing.T, file, log []byte) {
-		carveBytes(t, path, file, log, func(rowid int64, row []any) {
+	f.Fuzz(func(t *testing.T, file, wal []byte) {
+		carveBytes(t, path, file, wal, func(rowid int64, row []any) {
 			Assign(rowid, row, new(int64), new(string), new(int64), new([]byte))
 		})
 	})
@@ -142,11 +143,11 @@ func FuzzCarveCell(f *testing.F) {
 		binary.BigEndian.PutUint16(page[8:], uint16(at))
 		binary.BigEndian.PutUint16(page[12:], uint16(at))
 		copy(page[at:], cell)
-		c := carver{size: smallPage, logged: map[uint32][]byte{1: page, 2: page}}
-		c.cells(page, func(_ int64, row []any) {
+		c := carver{pageSize: smallPage, walPages: map[uint32][]byte{1: page, 2: page}}
+		for _, row := range c.rows(page) {
 			if len(row) == 0 {
 				t.Fatal("a row has no values")
 			}
-		})
+		}
 	})
 }

@@ -5,18 +5,13 @@ import (
 	"sync"
 )
 
-// Querier is a database, or its [Prepared].
-type Querier interface {
-	Query(query string, args ...any) (*sql.Rows, error)
-}
-
 // Prepared parses each query once, which for a few rows is most of the work.
-// Its statements last until Close, or the database's.
+// Its statements last until Close, or until the database is closed.
 type Prepared struct {
 	DB *sql.DB
 
-	mu    sync.Mutex
-	known map[string]*sql.Stmt
+	mu         sync.Mutex
+	statements map[string]*sql.Stmt
 }
 
 // Query is [sql.DB.Query].
@@ -31,23 +26,27 @@ func (p *Prepared) Query(query string, args ...any) (*sql.Rows, error) {
 func (p *Prepared) prepare(query string) (*sql.Stmt, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.known[query] == nil {
-		statement, err := p.DB.Prepare(query)
-		if err != nil {
-			return nil, err
-		}
-		if p.known == nil {
-			p.known = map[string]*sql.Stmt{}
-		}
-		p.known[query] = statement
+	if statement := p.statements[query]; statement != nil {
+		return statement, nil
 	}
-	return p.known[query], nil
+
+	statement, err := p.DB.Prepare(query)
+	if err != nil {
+		return nil, err
+	}
+	if p.statements == nil {
+		p.statements = map[string]*sql.Stmt{}
+	}
+	p.statements[query] = statement
+	return statement, nil
 }
 
 // Close releases the statements.
 func (p *Prepared) Close() {
-	for _, statement := range p.known {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, statement := range p.statements {
 		statement.Close()
 	}
-	p.known = nil
+	p.statements = nil
 }

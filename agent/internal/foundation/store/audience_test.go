@@ -8,16 +8,19 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
+
+
 
 // heard returns how often an output that goes on from its cursor hears of each of the first slots, and how many of them as lost.
 func (r *rig) heard(c *Cursor, slots int) (times []int, lost int) {
 	r.t.Helper()
-	reader := c.Reader()
+	reader := r.ReaderFor(c)
 	defer reader.Close()
 	times = make([]int, slots)
-	must(r.t, reader.each(c.At[Readings], nil, func(record sdk.Record) error {
+	must(r.t, eachRecord(reader, c.At[Readings], func(record sdk.Record) error {
 		from := seconds(startOf(record))
 		to := from + 1
 		if o, ok := record.(*sdk.Outage); ok {
@@ -36,7 +39,7 @@ func (r *rig) heard(c *Cursor, slots int) (times []int, lost int) {
 
 func (r *rig) cursor(output string, series ...Series) *Cursor {
 	r.t.Helper()
-	c, err := r.Cursor(output, series...)
+	c, err := r.Outputs.Cursor(output, series...)
 	must(r.t, err)
 	return c
 }
@@ -57,14 +60,14 @@ func TestAnOutputLosesNothingThatItDoesNotTake(t *testing.T) {
 	run := r.beginRun("1", sdk.Int16)
 	for slot, b := range noise(rand.New(rand.NewPCG(1, 1)), run, 50) {
 		_, _ = rand.NewChaCha8([32]byte{}).Read(b.Data)
-		must(t, r.Streams.Append([]*sdk.Block{b}))
+		must(t, r.Blocks.Append([]*sdk.Block{b}))
 		r.add(bulky(a, slot))
 	}
-	r.tasks.Wait()
-	if r.entries(Readings)[0].ID == 1 || r.entries(Blocks)[0].ID == 1 {
+	r.awaitRepairs()
+	if r.folder.Catalog.Entries(Readings)[0].ID == 1 || r.folder.Catalog.Entries(Blocks)[0].ID == 1 {
 		t.Fatal("max_disk has removed nothing")
 	}
-	events, err := r.Streams.load("type = ?", EventLost)
+	events, err := r.eventsOf(EventLost)
 	if runs := r.runs(a); err != nil || len(events) > 0 || len(runs) != 1 || runs[0].Quality != sdk.Good {
 		t.Errorf("there are %d events of loss, %v, and the ledger has %+v", len(events), err, runs)
 	}
@@ -88,7 +91,7 @@ func TestASlotWhoseTwoRevisionsAreForcedOutIsToldOnce(t *testing.T) {
 	}
 	for _, c := range []*Cursor{down, later} {
 		if times, lost := r.heard(c, slots); lost == 0 || slices.Min(times) != 1 || slices.Max(times) != 1 {
-			t.Errorf("%s hears of the slots %v times, and of %d as lost", c.output, times, lost)
+			t.Errorf("%s hears of the slots %v times, and of %d as lost", c.Output(), times, lost)
 		}
 	}
 }
@@ -100,16 +103,16 @@ func TestABacklogThatIsDamagedIsRepairedBeforeItIsForcedOut(t *testing.T) {
 	r.start(0, a)
 	down := r.cursor("down", Readings)
 	r.add(bulky(a, 0))
-	file := r.segment.file()
+	file := r.segment().File()
 	data := r.lastBatch()
-	must(t, r.rotate())
+	must(t, r.Readings.Rotate())
 	r.spoil(file, data[9000:9100])
 	const slots = 60
 	for slot := 1; slot < slots; slot++ {
 		r.add(bulky(a, slot))
-		r.tasks.Wait()
+		r.awaitRepairs()
 	}
-	if times, _ := r.heard(down, slots); exists(r.folder.path(file)) == nil || slices.Min(times) != 1 || slices.Max(times) != 1 {
+	if times, _ := r.heard(down, slots); datadir.Exists(r.path(file)) || slices.Min(times) != 1 || slices.Max(times) != 1 {
 		t.Errorf("the output hears of the slots %v times", times)
 	}
 }
@@ -128,7 +131,7 @@ func TestAfterACrashAndDamageAnOutputHearsOnlyOfTheLastSlotsThatItHas(t *testing
 	}
 	r.add(records[:len(records)-1]...) // the crash comes before b has answered
 	r.catchUp(healthy)
-	path := r.folder.segment(r.segment.name)
+	path := r.segment().Path
 	r.crash()
 	must(t, os.Remove(path))
 

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"cmp"
+	"database/sql"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -15,9 +16,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
+
+
 
 func noiseText(n int) string {
 	noise := make([]byte, n/2)
@@ -29,7 +35,7 @@ func noiseText(n int) string {
 func snapshot(t *testing.T, dir string) map[string][]byte {
 	files := map[string][]byte{}
 	must(t, filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
-		if name, _ := filepath.Rel(dir, path); err == nil && !d.IsDir() && name != ballastFile && name != "lock" && !strings.HasSuffix(name, "-shm") {
+		if name, _ := filepath.Rel(dir, path); err == nil && !d.IsDir() && name != datadir.BallastFile && name != "lock" && !strings.HasSuffix(name, "-shm") {
 			files[filepath.ToSlash(name)], err = os.ReadFile(path)
 		}
 		return err
@@ -53,7 +59,7 @@ type placed struct {
 func everything(t *testing.T, reader *Reader) map[placed]string {
 	t.Helper()
 	all := map[placed]string{}
-	for series := range seriesCount {
+	for series := range catalog.SeriesCount {
 		for at := (Position{}); ; {
 			first, records, err := reader.Next(series, at)
 			must(t, err)
@@ -86,16 +92,16 @@ func newSite(t *testing.T) *site {
 	random := rand.New(rand.NewPCG(1, 1))
 	s := &site{sources: []*sdk.Source{source("a", time.Second), source("b", time.Second)}}
 	r.start(0, s.sources...)
-	cursor, err := r.Cursor("db", Readings, Events, Blocks)
+	cursor, err := r.Outputs.Cursor("db", Readings, Events, Blocks)
 	must(t, err)
 	s.run = r.beginRun("1", sdk.Int16)
 	for slot := range siteSlots {
 		r.now = at(slot)
 		if slot == siteSlots/2 {
-			must(t, r.rotate())
-			r.Streams.abandon(name{Blocks, r.Streams.End().Segment})
+			must(t, r.Readings.Rotate())
+			r.Blocks.EndSegment()
 			s.cursor, _ = r.Ends()
-			must(t, cursor.Advance(s.cursor, 1, []DeadLetter{{Position{1, 0}, reading(s.sources[0], 0, sdk.Good), "no"}}))
+			must(t, cursor.Advance(s.cursor, 1, []DeadLetter{{Position: Position{Segment: 1, Sequence: 0}, Record: reading(s.sources[0], 0, sdk.Good), Reason: "no"}}))
 		}
 		bad := reading(s.sources[1], slot, []sdk.Quality{sdk.BadTimeout, sdk.BadDeviceFailure}[slot/3%2])
 		bad.Problems[0].Reason = noiseText(100 + random.IntN(4)/3*12000) // so that some span pages
@@ -106,9 +112,9 @@ func newSite(t *testing.T) *site {
 			b.Data = b.Data[:min(len(b.Data), 2000)]
 			s.samples = b.End()
 			s.run.Extent = b.End()
-			must(t, r.Streams.Append([]*sdk.Block{b}))
-			s.run.End = r.Streams.End()
-			must(t, r.Streams.Record([]*Run{s.run}, []*sdk.Event{NewEvent(s.run.Run, "flaw", fmt.Sprint(slot), at(slot), nil)}))
+			must(t, r.Blocks.Append([]*sdk.Block{b}))
+			s.run.End = r.Blocks.End()
+			must(t, r.Events.Record([]*Run{s.run}, []*sdk.Event{eventlog.NewEvent(s.run.Run, "flaw", fmt.Sprint(slot), at(slot), nil)}))
 		}
 	}
 	reader := r.Reader()
@@ -189,7 +195,7 @@ func (s *site) check(t *testing.T, damaged map[string][]byte, oneFile, readFirst
 	var err error
 	r.Store, err = Open(r.dir, r.options)
 	must(t, err)
-	cursor, err := r.Cursor("db", Readings, Events, Blocks)
+	cursor, err := r.Outputs.Cursor("db", Readings, Events, Blocks)
 	must(t, err)
 	r.begin(s.sources)
 	r.add(reading(s.sources[0], 100, sdk.Good))
@@ -198,9 +204,9 @@ func (s *site) check(t *testing.T, damaged map[string][]byte, oneFile, readFirst
 	everything(t, reader)
 	_, err = Verify(r.dir)
 	must(t, err)
-	r.tasks.Wait()
-	r.look()
-	r.tasks.Wait()
+	r.awaitRepairs()
+	r.repairs.start()
+	r.awaitRepairs()
 	got := everything(t, reader)
 	lost := int64(0)
 	if verdict, err := Verify(r.dir); err != nil || len(verdict.Damage) > 0 {
@@ -239,9 +245,9 @@ func (s *site) check(t *testing.T, damaged map[string][]byte, oneFile, readFirst
 }
 
 func (s *site) checkSamples(t *testing.T, reader *Reader) {
-	stretches, err := reader.Stretches(s.run)
+	stretches, err := reader.Blocks.Stretches(s.run)
 	must(t, err)
-	events, err := reader.Events(s.run, EventLost)
+	events, err := reader.Events.OfRun(s.run, EventLost)
 	must(t, err)
 	samples := s.samples
 	for _, s := range stretches {
@@ -262,7 +268,7 @@ func (r *rig) checkSlots(s *sdk.Source, slots int, lost sdk.Quality) {
 	defer reader.Close()
 	queried := make([]sdk.Quality, slots)
 	noted := make([]sdk.Quality, slots)
-	must(r.t, reader.Query(Query{at(0), at(slots), func(other *sdk.Source) bool { return other.Device == s.Device }}, func(record sdk.Record) error {
+	must(r.t, reader.Readings.Query(Query{From: at(0), To: at(slots), Source: func(other *sdk.Source) bool { return other.Device == s.Device }}, func(record sdk.Record) error {
 		from := seconds(startOf(record))
 		to := seconds(startOf(record)) + 1
 		quality := lost
@@ -279,7 +285,7 @@ func (r *rig) checkSlots(s *sdk.Source, slots int, lost sdk.Quality) {
 		}
 		return nil
 	}))
-	must(r.t, r.Ledger(func(l *ledger.Ledger) error {
+	must(r.t, r.Readings.LockLedger(func(l *ledger.Ledger) error {
 		runs, err := l.Runs(ledger.KeyOf(s), at(0), at(slots))
 		for _, run := range runs {
 			for slot := seconds(run.From); slot < min(seconds(run.To), slots); slot++ {
@@ -296,17 +302,17 @@ func (r *rig) checkSlots(s *sdk.Source, slots int, lost sdk.Quality) {
 // spoil flips a bit in the first place where a file has these bytes.
 func (r *rig) spoil(file string, find []byte) {
 	r.t.Helper()
-	content, err := os.ReadFile(r.folder.path(file))
+	content, err := os.ReadFile(r.path(file))
 	must(r.t, err)
 	at := bytes.Index(content, find)
-	f, err := os.OpenFile(r.folder.path(file), os.O_WRONLY, 0)
+	f, err := os.OpenFile(r.path(file), os.O_WRONLY, 0)
 	must(r.t, err)
 	_, err = f.WriteAt([]byte{content[at+len(find)/2] ^ 1}, int64(at+len(find)/2))
 	must(r.t, cmp.Or(err, f.Close()))
 }
 
 func (r *rig) lastBatch() (data []byte) {
-	must(r.t, r.segment.db.QueryRow("SELECT data FROM batches ORDER BY seq_end DESC").Scan(&data))
+	must(r.t, r.segment().DB.QueryRow("SELECT data FROM batches ORDER BY seq_end DESC").Scan(&data))
 	return data
 }
 
@@ -319,7 +325,7 @@ func TestAFlippedBitInTheLogCostsOneBatchAndNotThoseAfterIt(t *testing.T) {
 		record.Problems[0].Reason = noiseText(30_000 + 2*slot)[slot*7:]
 		r.add(record)
 		if slot == 1 {
-			r.spoil(r.segment.file()+"-wal", r.lastBatch()[9000:9100])
+			r.spoil(r.segment().File()+"-wal", r.lastBatch()[9000:9100])
 		}
 	}
 	after := newRig(t)
@@ -338,16 +344,16 @@ func TestALostRevisionLeavesTheEarlierOneAndALaterOneOutranksIt(t *testing.T) {
 	revised := reading(a, 0, sdk.Good)
 	revised.Revision = 2
 	r.add(revised)
-	file := r.segment.file()
+	file := r.segment().File()
 	data := r.lastBatch()
-	must(t, r.rotate())
+	must(t, r.Readings.Rotate())
 	r.spoil(file, data)
 
 	outside, err := OpenReader(r.dir)
 	must(t, err)
 	defer outside.Close()
 	n := 0
-	if err := outside.Query(Query{at(0), at(9), anySource}, func(sdk.Record) error {
+	if err := outside.Readings.Query(Query{From: at(0), To: at(9), Source: anySource}, func(sdk.Record) error {
 		n++
 		return nil
 	}); err == nil || n != 2 || !strings.Contains(err.Error(), file) {
@@ -355,10 +361,10 @@ func TestALostRevisionLeavesTheEarlierOneAndALaterOneOutranksIt(t *testing.T) {
 	}
 	r.now = at(2)
 	r.add(reading(a, 2, sdk.Good)) // the agent finds the reader's word
-	r.tasks.Wait()
+	r.awaitRepairs()
 	r.expect("a 0 r1 BadTimeout", "a 1 r1 Good", "a 2 r1 Good")
 	r.checkSlots(a, 3, sdk.BadDataLost)
-	if losses := r.Losses(); len(losses) != 1 || losses[0].Records != 1 || exists(r.folder.path(losses[0].Kept)) != nil {
+	if losses := r.Losses(); len(losses) != 1 || losses[0].Records != 1 || !datadir.Exists(r.path(losses[0].Kept)) {
 		t.Errorf("losses %+v", losses)
 	}
 	r.add(revised)
@@ -374,7 +380,7 @@ func TestFilesThatAreDeletedOrOverwrittenUnderTheAgentStopNothing(t *testing.T) 
 			r := newRig(t)
 			a := source("a", time.Second)
 			r.start(0, a)
-			cursor, err := r.Cursor("db", Readings)
+			cursor, err := r.Outputs.Cursor("db", Readings)
 			must(t, err)
 			run := r.beginRun("1", sdk.Int16)
 			random := rand.New(rand.NewPCG(1, 2))
@@ -382,15 +388,15 @@ func TestFilesThatAreDeletedOrOverwrittenUnderTheAgentStopNothing(t *testing.T) 
 				r.now = at(10 * slot)
 				if slot == 4 {
 					for name := range snapshot(t, r.dir) {
-						must(t, harm(r.folder.path(name)))
+						must(t, harm(r.path(name)))
 					}
 				}
 				r.add(reading(a, slot, sdk.Good))
-				must(t, r.Streams.Append(noise(random, run, 1)))
-				must(t, r.Streams.Record([]*Run{run}, []*sdk.Event{NewEvent(run.Run, "flaw", fmt.Sprint(slot), r.now, nil)}))
+				must(t, r.Blocks.Append(noise(random, run, 1)))
+				must(t, r.Events.Record([]*Run{run}, []*sdk.Event{eventlog.NewEvent(run.Run, "flaw", fmt.Sprint(slot), r.now, nil)}))
 				ends, _ := r.Ends()
 				must(t, cursor.Advance(ends, 1, nil))
-				r.tasks.Wait()
+				r.awaitRepairs()
 				if slot == 5 {
 					_, err = Verify(r.dir)
 					must(t, err)
@@ -410,8 +416,11 @@ func TestAMissingRunOfTheLedgerIsNoticedAndRebuilt(t *testing.T) {
 	a := source("a", time.Second)
 	r.start(0, a)
 	r.add(reading(a, 0, sdk.Good), reading(a, 1, sdk.BadTimeout), reading(a, 2, sdk.Good), reading(a, 3, sdk.BadTimeout))
-	must(t, r.saveLedger())
-	_, err := r.ledgerDB.Exec("DELETE FROM runs WHERE start = ?", at(1).UnixNano())
+	must(t, r.Readings.SaveLedger())
+	err := r.folder.File(ledger.Schema.File).Do(func(db *sql.DB) error {
+		_, err := db.Exec("DELETE FROM runs WHERE start = ?", at(1).UnixNano())
+		return err
+	})
 	must(t, err)
 	r.checkSlots(a, 4, sdk.BadDataLost)
 }

@@ -12,8 +12,12 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
+
+
 
 func bulky(s *sdk.Source, slot int) *sdk.Reading {
 	r := reading(s, slot, sdk.Good)
@@ -33,7 +37,7 @@ func TestMaxDiskTakesWhatEveryoneHasAndThenTheBacklogAsAnOutage(t *testing.T) {
 	a := textSource()
 	r.options.Limits.MaxDisk = 2 << 20
 	r.start(0, a)
-	cursor, err := r.Cursor("db", Readings)
+	cursor, err := r.Outputs.Cursor("db", Readings)
 	must(t, err)
 	for slot := range slots {
 		r.now = at(slot)
@@ -42,7 +46,7 @@ func TestMaxDiskTakesWhatEveryoneHasAndThenTheBacklogAsAnOutage(t *testing.T) {
 			ends, _ := r.Ends()
 			must(t, cursor.Advance(ends, delivered, nil))
 		}
-		r.tasks.Wait()
+		r.awaitRepairs()
 		if r.Health().Bytes > r.options.Limits.MaxDisk {
 			t.Fatalf("at slot %d the store takes %d bytes", slot, r.Health().Bytes)
 		}
@@ -55,7 +59,7 @@ func TestMaxDiskTakesWhatEveryoneHasAndThenTheBacklogAsAnOutage(t *testing.T) {
 	defer reader.Close()
 	told := make([]int, slots)
 	lost := 0
-	err = reader.each(cursor.At[Readings], nil, func(record sdk.Record) error {
+	err = eachRecord(reader, cursor.At[Readings], func(record sdk.Record) error {
 		from := seconds(startOf(record))
 		to := seconds(startOf(record)) + 1
 		if o, ok := record.(*sdk.Outage); ok && o.Quality == sdk.BadDataLost && strings.Contains(o.Reason, "db") {
@@ -73,7 +77,7 @@ func TestMaxDiskTakesWhatEveryoneHasAndThenTheBacklogAsAnOutage(t *testing.T) {
 			t.Fatalf("the output hears of slot %d %d times", slot, n)
 		}
 	}
-	events, err := r.Streams.load("type = ?", EventLost)
+	events, err := r.eventsOf(EventLost)
 	if runs := r.runs(a); err != nil || len(events) == 0 || lost < slots/2 || len(runs) != 3 || runs[1].Quality != sdk.BadDataLost || runs[1].Slots() != int64(lost) {
 		t.Errorf("%d slots are lost, with %d events, and the ledger has %+v", lost, len(events), runs)
 	}
@@ -103,8 +107,8 @@ func TestAWrongClockNeitherWipesTheArchiveNorBlocksRetention(t *testing.T) {
 			t.Errorf("%s: kept %v", name, got)
 		}
 		collect(8, 40)
-		if r.entries(Readings)[0].ID < 8 || len(r.query(20*hour, 40*hour, "")) != 20 {
-			t.Errorf("%s: the segments are %+v", name, r.entries(Readings))
+		if r.folder.Catalog.Entries(Readings)[0].ID < 8 || len(r.query(20*hour, 40*hour, "")) != 20 {
+			t.Errorf("%s: the segments are %+v", name, r.folder.Catalog.Entries(Readings))
 		}
 	}
 }
@@ -114,9 +118,9 @@ func TestOneEventInTheFutureMovesNoOther(t *testing.T) {
 	r.start(0)
 	run := r.beginRun("1", sdk.Int16)
 	for i, when := range []time.Time{epoch, epoch.AddDate(73, 0, 0), epoch} {
-		must(t, r.Streams.Record(nil, []*sdk.Event{NewEvent(run.Run, "flaw", fmt.Sprint(i), when, nil)}))
+		must(t, r.Events.Record(nil, []*sdk.Event{eventlog.NewEvent(run.Run, "flaw", fmt.Sprint(i), when, nil)}))
 	}
-	if events, err := r.Streams.load("type = 'flaw' ORDER BY sequence"); err != nil || !events[2].Time.Equal(epoch.Add(1)) {
+	if events, err := r.eventsOf("flaw"); err != nil || !events[2].Time.Equal(epoch.Add(1)) {
 		t.Errorf("the last is at %v, %v", events[2].Time, err)
 	}
 }
@@ -126,20 +130,20 @@ func TestDeadLettersAreBoundedAndCounted(t *testing.T) {
 	a := source("a", time.Second)
 	r.options.Limits.MaxDisk = 2 << 20
 	r.start(0, a)
-	cursor, err := r.Cursor("db", Readings)
+	cursor, err := r.Outputs.Cursor("db", Readings)
 	must(t, err)
 	for round := range 5 {
 		var letters []DeadLetter
 		for slot := 100 * round; slot < 100*round+100; slot++ {
-			letters = append(letters, DeadLetter{Position{1, int64(slot)}, reading(a, slot, sdk.Good), fmt.Sprint("not ", slot)})
+			letters = append(letters, DeadLetter{Position: Position{Segment: 1, Sequence: int64(slot)}, Record: reading(a, slot, sdk.Good), Reason: fmt.Sprint("not ", slot)})
 		}
 		must(t, cursor.Advance(cursor.At, 0, letters))
 	}
 	reader := r.Reader()
 	defer reader.Close()
-	progress, err := reader.Progress()
+	progress, err := reader.Outputs.Progress()
 	must(t, err)
-	letters, err := reader.Refusals("db")
+	letters, err := reader.Outputs.Refusals("db")
 	if p := progress[0]; err != nil || p.DeadLetters+p.Dropped != 500 || p.DeadLetters > 150 || len(letters) != int(p.DeadLetters) || letters[len(letters)-1].Reason != "not 499" {
 		t.Errorf("%+v with %d letters, %v", p, len(letters), err)
 	}
@@ -171,9 +175,7 @@ func TestABackupOfABusyStoreIsWholeAndPrivate(t *testing.T) {
 		default:
 			r.add(reading(a, slot, sdk.Good))
 			if slot%20 == 0 && slot < 200 {
-				r.writing.Lock()
-				must(t, r.rotate())
-				r.writing.Unlock()
+				must(t, r.Readings.Rotate())
 			}
 			continue
 		}
@@ -187,7 +189,7 @@ func TestABackupOfABusyStoreIsWholeAndPrivate(t *testing.T) {
 	n := len(copied.query(0, 1e6, ""))
 	copied.start(1e6, a)
 	copied.checkSlots(a, n+3, sdk.BadOutOfService)
-	if n == 0 || len(copied.Losses()) > 0 || copied.id == r.id {
+	if n == 0 || len(copied.Losses()) > 0 || copied.folder.Catalog.StoreID() == r.folder.Catalog.StoreID() {
 		t.Errorf("%d readings, with the losses %+v", n, copied.Losses())
 	}
 }
@@ -233,7 +235,7 @@ func TestAFullDiskSparesTheBacklogAndTheStoreRecoversByItself(t *testing.T) {
 	a := textSource()
 	fill := r.smallDisk()
 	r.start(0, a)
-	_, err := r.Cursor("down", Readings)
+	_, err := r.Outputs.Cursor("down", Readings)
 	must(t, err)
 	slot := 0
 	for ; slot < 60; slot++ {
@@ -244,16 +246,16 @@ func TestAFullDiskSparesTheBacklogAndTheStoreRecoversByItself(t *testing.T) {
 	r.start(slot, a) // on the ballast
 	for ; err == nil; slot++ {
 		fill()
-		err = r.Append([]sdk.Record{bulky(a, slot)})
+		err = r.Readings.Append([]sdk.Record{bulky(a, slot)})
 	}
-	if !sqlite.IsFull(err) || r.Health().Failure == "" || r.Append([]sdk.Record{bulky(a, slot)}) == nil {
+	if !sqlite.IsFull(err) || r.Health().Failure == "" || r.Readings.Append([]sdk.Record{bulky(a, slot)}) == nil {
 		t.Fatalf("on a full disk: %v, %+v", err, r.Health())
 	}
 	must(t, os.Remove(filler))
 	r.now = at(slot + 10)
 	r.add()
 	r.checkSlots(a, slot+1, 0)
-	if r.Health().Failure != "" || exists(r.folder.path(ballastFile)) != nil {
+	if r.Health().Failure != "" || !datadir.Exists(r.path(datadir.BallastFile)) {
 		t.Errorf("afterwards: %+v, or no ballast", r.Health())
 	}
 }
@@ -263,11 +265,11 @@ func TestABacklogThatFillsTheDiskDrainsAndCanBeBackedUp(t *testing.T) {
 	a := textSource()
 	fill := r.smallDisk()
 	r.start(0, a)
-	cursor, err := r.Cursor("db", Readings)
+	cursor, err := r.Outputs.Cursor("db", Readings)
 	must(t, err)
 	slots := 0
 	for ; err == nil; slots++ {
-		err = r.Append([]sdk.Record{bulky(a, slots)})
+		err = r.Readings.Append([]sdk.Record{bulky(a, slots)})
 	}
 	fill()
 	backup := filepath.Join(t.TempDir(), "backup")
@@ -280,19 +282,19 @@ func TestABacklogThatFillsTheDiskDrainsAndCanBeBackedUp(t *testing.T) {
 	reader := r.Reader()
 	defer reader.Close()
 	for slot := range slots { // the output is back, and refuses the first
-		r.Append(nil) //nolint:errcheck // the last record is stored once there is room
+		r.Readings.Append(nil) //nolint:errcheck // the last record is stored once there is room
 		from, records, err := reader.Next(Readings, cursor.At[Readings])
 		must(t, err)
 		if len(records) != 1 || seconds(startOf(records[0])) != slot {
 			t.Fatalf("for slot %d of %d there are %d records", slot, slots, len(records))
 		}
 		if to := (Positions{from.Add(1)}); slot == 0 {
-			must(t, cursor.Advance(to, 0, []DeadLetter{{from, records[0], "no"}}))
+			must(t, cursor.Advance(to, 0, []DeadLetter{{Position: from, Record: records[0], Reason: "no"}}))
 		} else {
 			must(t, cursor.Advance(to, 1, nil))
 		}
 	}
-	progress, err := reader.Progress()
+	progress, err := reader.Outputs.Progress()
 	must(t, err)
 	if progress[0].Delivered != int64(slots-1) || progress[0].DeadLetters != 1 || progress[0].Backlog != 0 || len(r.Losses()) > 0 {
 		t.Errorf("of %d records: %+v, with the losses %+v", slots, progress, r.Losses())
@@ -305,7 +307,7 @@ func TestWhatARemovedStreamHasLeftCountsAgainstMaxDisk(t *testing.T) {
 	r.options.Limits.MaxDisk = 2 << 20
 	r.options.Limits.NoStreams = true
 	r.start(0, a)
-	must(t, os.WriteFile(r.folder.path(streamsDir, "left"), make([]byte, 1<<20), 0o600))
+	must(t, os.WriteFile(r.path(datadir.StreamsDir, "left"), make([]byte, 1<<20), 0o600))
 	for slot := range 70 {
 		r.add(bulky(a, slot))
 	}

@@ -9,6 +9,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
+
+
 func TestAPointThatIsAddedDuringAStopHasMissedNothing(t *testing.T) {
 	r := newRig(t)
 	a := source("a", time.Second)
@@ -30,7 +32,7 @@ func TestTheRollOfAReloadSurvivesACrash(t *testing.T) {
 	c := source("c", time.Second)
 	r.start(0, a, b)
 	r.add(reading(a, 0, sdk.Good))
-	must(t, r.Enroll([]ledger.Enrollment{{Source: a, First: at(0)}, {Source: c, First: at(1)}}))
+	must(t, r.Readings.Enroll([]ledger.Enrollment{{Source: a, First: at(0)}, {Source: c, First: at(1)}}))
 	r.add(reading(b, 0, sdk.Good)) // its last poll was still in flight
 	r.crash()
 	r.start(5, a, b, c)
@@ -46,7 +48,7 @@ func TestACrashAfterAReloadLeavesNoLastSlotWithoutARecord(t *testing.T) {
 	r.start(0, answered, late, slowed)
 	r.add(reading(late, 0, sdk.Good), reading(slowed, 0, sdk.Good))
 	for range 2 { // a second reload forgets nothing
-		must(t, r.Reenroll([]ledger.Enrollment{{Source: slower, First: at(2)}}, at(1)))
+		must(t, r.Readings.Reenroll([]ledger.Enrollment{{Source: slower, First: at(2)}}, at(1)))
 	}
 	r.add(reading(answered, 0, sdk.Good), reading(answered, 1, sdk.Good))
 	for range 2 { // nor does a second start double anything
@@ -54,8 +56,12 @@ func TestACrashAfterAReloadLeavesNoLastSlotWithoutARecord(t *testing.T) {
 		r.start(6, slower)
 	}
 	r.expect("a 0 r1 Good", "b 0 r1 Good", "c 0 r1 Good", "a 1 r1 Good", "b out 1-2/1s", "c out 1-2/1s", "c out 2-6/2s")
-	if len(r.members) != 1 {
-		t.Errorf("the roll still has %+v", r.members)
+	reader := r.Reader()
+	defer reader.Close()
+	roll, err := reader.Readings.RollOf(r.segment().ID)
+	must(t, err)
+	if len(roll) != 1 {
+		t.Errorf("the roll still has %+v", roll)
 	}
 }
 
@@ -63,7 +69,7 @@ func TestADeviceThatIsBackWithinItsLastSlotIsPolledForIt(t *testing.T) {
 	r := newRig(t)
 	a := source("a", time.Minute)
 	r.start(0, a)
-	must(t, r.Reenroll(nil, at(1)))
+	must(t, r.Readings.Reenroll(nil, at(1)))
 	r.crash()
 	if first := r.start(5, a); first[0] != 0 {
 		t.Errorf("it begins at %v", first)
@@ -75,7 +81,7 @@ func TestAShorterIntervalOwesItsSlotsWithinTheLastLongOne(t *testing.T) {
 	hourly := source("a", time.Hour)
 	quick := source("a", 10*time.Second)
 	for name, shorten := range map[string]func(*rig){
-		"by a reload": func(r *rig) { must(r.t, r.Reenroll([]ledger.Enrollment{{Source: quick, First: at(20)}}, at(15))) },
+		"by a reload": func(r *rig) { must(r.t, r.Readings.Reenroll([]ledger.Enrollment{{Source: quick, First: at(20)}}, at(15))) },
 		"by a restart": func(r *rig) {
 			r.crash()
 			r.start(18, quick)

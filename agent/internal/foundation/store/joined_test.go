@@ -11,6 +11,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
+
+
 // The mark shares a column with another field. Without it, the time between a device's stays could pass for missing rows.
 func TestTheLedgerKeepsWhenADeviceJoined(t *testing.T) {
 	for name, befall := range map[string]func(r *rig){
@@ -20,11 +22,11 @@ func TestTheLedgerKeepsWhenADeviceJoined(t *testing.T) {
 			must(r.t, Backup(r.dir, restored))
 			r.dir = restored
 		},
-		"the ledger's loss": func(r *rig) { must(r.t, sqlite.Remove(r.folder.path(ledger.Schema.File))) },
+		"the ledger's loss": func(r *rig) { must(r.t, sqlite.Remove(r.path(ledger.Schema.File))) },
 		// With the segments gone, only the salvaged rows can have the marks.
 		"damage": func(r *rig) {
 			r.spoil(ledger.Schema.File, []byte("CREATE TABLE runs"))
-			must(r.t, os.RemoveAll(r.folder.path("readings")))
+			must(r.t, os.RemoveAll(r.path("readings")))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

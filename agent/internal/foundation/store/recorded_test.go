@@ -123,7 +123,7 @@ func runAgent(t *testing.T, dir string, items []host.StreamItem) {
 	check(t, err)
 	reader := s.Reader()
 	testserver.Eventually(t, "the repairs", func() bool {
-		s.Streams.Trim()
+		s.Blocks.Trim()
 		return len(reader.Suspects()) == 0
 	})
 	reader.Close()
@@ -139,7 +139,7 @@ func checkRuns(t *testing.T, dir string) (lost int) {
 	defer reader.Close()
 	_, err = alert.Stored(reader)
 	check(t, err)
-	runs, err := reader.Runs()
+	runs, err := reader.Events.Runs()
 	check(t, err)
 	for _, run := range runs {
 		facts, err := inspection.Load(reader, run)
@@ -150,11 +150,11 @@ func checkRuns(t *testing.T, dir string) (lost int) {
 		if facts.Detail()["ended"] == nil {
 			t.Errorf("run %s has not ended", run.ID)
 		}
-		stretches, err := reader.Stretches(run)
+		stretches, err := reader.Blocks.Stretches(run)
 		check(t, err)
-		losses, err := reader.Events(run, store.EventLost)
+		losses, err := reader.Events.OfRun(run, store.EventLost)
 		check(t, err)
-		holes, err := reader.Events(run, store.EventHole)
+		holes, err := reader.Events.OfRun(run, store.EventHole)
 		check(t, err)
 		for _, e := range slices.Concat(holes, losses) {
 			if e.Fields["samples"].Type() != sdk.Int {

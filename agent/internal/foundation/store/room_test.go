@@ -7,8 +7,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
+
+
 
 const (
 	testDiskBytes = 3 << 20
@@ -21,7 +25,7 @@ func (r *rig) onSmallDisk() *atomic.Int64 {
 	others := new(atomic.Int64)
 	before := measureFree
 	measureFree = func(dir string) int64 {
-		return max(0, testDiskBytes-others.Load()-(&Reader{folder: folder(dir)}).Size())
+		return max(0, testDiskBytes-others.Load()-datadir.Dir(dir).Size())
 	}
 	r.t.Cleanup(func() { measureFree = before })
 	r.options.Limits = Limits{Retention: math.MaxInt64, MaxDisk: 5e9, StreamDisk: 5e9, MinFree: testMinFree}
@@ -47,15 +51,15 @@ func TestWithNoRetentionReadingsAndBlocksStayForYears(t *testing.T) {
 	r.options.Limits.Retention = math.MaxInt64
 	r.start(0, a)
 	run := r.beginRun("1", sdk.Int16)
-	must(t, r.Streams.Append(noise(rand.New(rand.NewPCG(1, 1)), run, 1)))
+	must(t, r.Blocks.Append(noise(rand.New(rand.NewPCG(1, 1)), run, 1)))
 	for n := range 5 {
 		r.now = at(n * 400 * day)
 		r.add(reading(a, n*400*day, sdk.Good))
-		r.inCatalog(func(c *catalog) { c.Age += 400 * 24 * time.Hour })
-		r.Streams.Trim()
+		r.folder.Catalog.With(func(c *catalog.Contents) { c.Age += 400 * 24 * time.Hour })
+		r.Blocks.Trim()
 	}
-	if got := r.query(0, 2000*day, ""); len(got) != 5 || len(r.entries(Readings)) != 5 || len(r.entries(Blocks)) != 1 {
-		t.Errorf("kept %v in %d segments, and %d segments of blocks", got, len(r.entries(Readings)), len(r.entries(Blocks)))
+	if got := r.query(0, 2000*day, ""); len(got) != 5 || len(r.folder.Catalog.Entries(Readings)) != 5 || len(r.folder.Catalog.Entries(Blocks)) != 1 {
+		t.Errorf("kept %v in %d segments, and %d segments of blocks", got, len(r.folder.Catalog.Entries(Readings)), len(r.folder.Catalog.Entries(Blocks)))
 	}
 }
 
@@ -67,7 +71,7 @@ func TestDeliveredHistoryGoesBeforeTheDiskIsNearlyFull(t *testing.T) {
 	db := r.cursor("db", Readings)
 	deliver := func() {
 		r.catchUp(db)
-		if bytes := fileSize(r.segment.path) + fileSize(r.segment.path+"-wal"); bytes > testMinFree/2 {
+		if bytes := datadir.FileSize(r.segment().Path) + datadir.FileSize(r.segment().Path+"-wal"); bytes > testMinFree/2 {
 			t.Fatalf("a segment takes %d bytes, which is too coarse to free in time", bytes)
 		}
 	}
@@ -116,7 +120,7 @@ func TestOnASmallDiskAStreamGivesUpItsAnalyzedRunsAndPushesNoReadingOut(t *testi
 	a := textSource()
 	r.onSmallDisk()
 	r.start(0, a)
-	r.collectBulky(a, 0, 3, func() { must(t, r.rotate()) })
+	r.collectBulky(a, 0, 3, func() { must(t, r.Readings.Rotate()) })
 	noise := rand.NewChaCha8([32]byte{})
 	record := func(id string) *Run {
 		run := r.beginRun(id, sdk.Int16)
@@ -125,22 +129,22 @@ func TestOnASmallDiskAStreamGivesUpItsAnalyzedRunsAndPushesNoReadingOut(t *testi
 			_, _ = noise.Read(b.Data)
 			run.Extent = b.End()
 			r.now = r.now.Add(time.Second)
-			must(t, r.Streams.Append([]*sdk.Block{b}))
+			must(t, r.Blocks.Append([]*sdk.Block{b}))
 		}
 		run.Ended = r.now
-		run.End = r.Streams.End()
-		must(t, r.Streams.Record([]*Run{run}, nil))
+		run.End = r.Blocks.End()
+		must(t, r.Events.Record([]*Run{run}, nil))
 		return run
 	}
 	reader := r.Reader()
 	defer reader.Close()
 	first := record("1")
-	if reader.LacksBeginning(first) {
+	if reader.Blocks.LacksBeginning(first) {
 		t.Fatal("a run was removed before its analysis")
 	}
-	must(t, r.Streams.FinishAnalysis(first, nil))
+	must(t, r.Events.FinishAnalysis(first, nil))
 	second := record("2")
-	if !reader.LacksBeginning(first) || reader.LacksBeginning(second) || len(r.query(0, 3, "")) != 3 {
-		t.Errorf("the blocks are in %+v, and the readings in %+v", r.entries(Blocks), r.entries(Readings))
+	if !reader.Blocks.LacksBeginning(first) || reader.Blocks.LacksBeginning(second) || len(r.query(0, 3, "")) != 3 {
+		t.Errorf("the blocks are in %+v, and the readings in %+v", r.folder.Catalog.Entries(Blocks), r.folder.Catalog.Entries(Readings))
 	}
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"fmt"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -13,9 +14,16 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/outputdb"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/readinglog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
+
+
 
 var epoch = time.Date(2026, 1, 5, 8, 0, 0, 0, time.UTC)
 
@@ -73,7 +81,7 @@ func (r *rig) start(now int, sources ...*sdk.Source) (first []int) {
 	r.Store, err = Open(r.dir, r.options)
 	must(r.t, err)
 	roll := r.begin(sources)
-	r.tasks.Wait()
+	r.awaitRepairs()
 	for _, e := range roll {
 		first = append(first, seconds(e.First))
 	}
@@ -83,7 +91,7 @@ func (r *rig) start(now int, sources ...*sdk.Source) (first []int) {
 // begin picks the first slots as an agent does.
 func (r *rig) begin(sources []*sdk.Source) (roll []ledger.Enrollment) {
 	r.t.Helper()
-	must(r.t, r.Ledger(func(l *ledger.Ledger) (err error) {
+	must(r.t, r.Readings.LockLedger(func(l *ledger.Ledger) (err error) {
 		roll, err = l.SkipTaken(ledger.NewRoll(sources, r.now, nil))
 		return err
 	}))
@@ -100,7 +108,7 @@ func (r *rig) crash() {
 
 func (r *rig) add(records ...sdk.Record) {
 	r.t.Helper()
-	must(r.t, r.Append(records))
+	must(r.t, r.Readings.Append(records))
 }
 
 func short(record sdk.Record) string {
@@ -116,7 +124,7 @@ func (r *rig) query(from, to int, device string) (got []string) {
 	reader, err := OpenReader(r.dir)
 	must(r.t, err)
 	defer reader.Close()
-	must(r.t, reader.Query(Query{at(from), at(to), func(s *sdk.Source) bool { return device == "" || s.Device == device }}, func(record sdk.Record) error {
+	must(r.t, reader.Readings.Query(Query{From: at(from), To: at(to), Source: func(s *sdk.Source) bool { return device == "" || s.Device == device }}, func(record sdk.Record) error {
 		got = append(got, short(record))
 		return nil
 	}))
@@ -134,7 +142,7 @@ func (r *rig) runs(s *sdk.Source) (runs []ledger.Run) {
 	r.t.Helper()
 	reader := r.Reader()
 	defer reader.Close()
-	must(r.t, reader.Ledger(func(l *ledger.Ledger) (err error) {
+	must(r.t, reader.Readings.Ledger(func(l *ledger.Ledger) (err error) {
 		runs, err = l.Runs(ledger.KeyOf(s), at(-1e6), at(1e6))
 		return err
 	}))
@@ -205,15 +213,15 @@ func TestRestartsWithOtherIntervalsAccountForEachSlotOnce(t *testing.T) {
 		r.start(now, a)
 		got := map[int]int{}
 		reader := r.Reader()
-		must(t, reader.Query(Query{at(-100), at(1e6), func(*sdk.Source) bool { return true }}, func(record sdk.Record) error {
+		must(t, reader.Readings.Query(Query{From: at(-100), To: at(1e6), Source: func(*sdk.Source) bool { return true }}, func(record sdk.Record) error {
 			from := startOf(record)
 			to := startOf(record).Add(1)
 			if o, ok := record.(*sdk.Outage); ok {
 				to = o.To
 			}
-			for ; from.Before(to); from = from.Add(SourceOf(record).Interval) {
+			for ; from.Before(to); from = from.Add(readinglog.SourceOf(record).Interval) {
 				got[seconds(from)]++
-				if got[seconds(from)] > 1 || seconds(from) >= now || revisionOf(record) == 0 && record.Kind() == sdk.KindReading {
+				if got[seconds(from)] > 1 || seconds(from) >= now || record.Kind() == sdk.KindReading && record.(*sdk.Reading).Revision == 0 {
 					t.Errorf("seed %d: %s doubles a slot or lies in the future", seed, short(record))
 				}
 			}
@@ -234,7 +242,7 @@ func TestARemovedOutputHoldsOnlyTheBacklogThatItLeft(t *testing.T) {
 	a := source("a", time.Hour)
 	r.options.Limits.Retention = 4 * time.Hour
 	r.start(0, a)
-	_, err := r.Cursor("old", Readings)
+	_, err := r.Outputs.Cursor("old", Readings)
 	must(t, err)
 	r.add(reading(a, 0, sdk.Good))
 	must(t, r.Close())
@@ -245,7 +253,7 @@ func TestARemovedOutputHoldsOnlyTheBacklogThatItLeft(t *testing.T) {
 	}
 	reader := r.Reader()
 	defer reader.Close()
-	progress, err := reader.Progress()
+	progress, err := reader.Outputs.Progress()
 	if got := r.query(0, 1e6, ""); len(got) != 6 || got[0] != "a 0 r1 Good" || err != nil || progress[0].Backlog != 1 || !progress[0].Removed {
 		t.Errorf("kept %v; progress %+v, %v", got, progress, err)
 	}
@@ -255,14 +263,14 @@ func TestALostCursorIsSavedAgainInASeriesThatHasNotMoved(t *testing.T) {
 	r := newRig(t)
 	a := source("a", time.Second)
 	r.start(0, a)
-	cursor, err := r.Cursor("db", Readings, Events)
+	cursor, err := r.Outputs.Cursor("db", Readings, Events)
 	must(t, err)
-	must(t, r.Streams.Record(nil, []*sdk.Event{NewEvent(r.beginRun("1", sdk.Int16).Run, "flaw", "a", epoch, nil)}))
+	must(t, r.Events.Record(nil, []*sdk.Event{eventlog.NewEvent(r.beginRun("1", sdk.Int16).Run, "flaw", "a", epoch, nil)}))
 	for slot := range 2 {
 		r.add(reading(a, slot, sdk.Good))
 		if slot == 1 {
 			for _, ending := range []string{"", "-wal", "-shm"} {
-				must(t, os.RemoveAll(r.folder.path(cursorsFile+ending)))
+				must(t, os.RemoveAll(r.path(outputdb.Schema.File+ending)))
 			}
 		}
 		ends, _ := r.Ends()
@@ -270,7 +278,7 @@ func TestALostCursorIsSavedAgainInASeriesThatHasNotMoved(t *testing.T) {
 	}
 	reader := r.Reader()
 	defer reader.Close()
-	if progress, err := reader.Progress(); err != nil || progress[0].Backlog != 0 {
+	if progress, err := reader.Outputs.Progress(); err != nil || progress[0].Backlog != 0 {
 		t.Errorf("an output that has everything has the progress %+v, %v", progress, err)
 	}
 }
@@ -294,7 +302,7 @@ func TestAQueryGivesTheLatestRevisionInOrder(t *testing.T) {
 	r.start(0, b, a)
 	r.add(reading(b, 0, sdk.Good), reading(b, 1, sdk.Good), reading(b, 2, sdk.Good))
 	r.add(reading(a, 0, sdk.Good), reading(a, 1, sdk.BadTimeout), reading(a, 2, sdk.Good))
-	must(t, r.rotate())
+	must(t, r.Readings.Rotate())
 	revised := reading(a, 1, sdk.Good)
 	revised.Revision = 2
 	r.add(revised)
@@ -324,7 +332,7 @@ func TestTheLedgerAgreesWithTheRecordsThroughSavesAndCrashes(t *testing.T) {
 				r.crash()
 				r.start(-10, a)
 			case 1, 2, 3:
-				must(t, r.saveLedger())
+				must(t, r.Readings.SaveLedger())
 			}
 		}
 		got := make([]sdk.Quality, slots)
@@ -354,7 +362,7 @@ func TestTheLedgerIsRebuiltFromTheSegments(t *testing.T) {
 	r.start(9, a)
 	want := r.runs(a)
 	must(t, r.Close())
-	must(t, os.Remove(filepath.Join(r.dir, ledgerSchema.File)))
+	must(t, os.Remove(filepath.Join(r.dir, ledger.Schema.File)))
 	r.start(9, a)
 	if diff := cmp.Diff(want, r.runs(a)); diff != "" || len(want) != 3 || want[1].Points != `{"v":"UncertainEngineeringUnitsExceeded"}` {
 		t.Errorf("runs %+v\n%s", want, diff)
@@ -366,7 +374,7 @@ func TestRetentionSparesWhatAnOutputNeedsAndTheLedger(t *testing.T) {
 	a := source("a", time.Hour)
 	r.options.Limits.Retention = 4 * time.Hour
 	r.start(0, a)
-	cursor, err := r.Cursor("db", Readings)
+	cursor, err := r.Outputs.Cursor("db", Readings)
 	must(t, err)
 	hour := 0
 	collectUntil := func(end int) {
@@ -415,11 +423,11 @@ func TestAFailedCommitIsTriedAgainAndStoresEachRecordOnce(t *testing.T) {
 	r := newRig(t)
 	a := source("a", time.Second)
 	r.start(0, a)
-	_, err := r.segment.db.Exec("PRAGMA max_page_count = 1") // SQLite's own full disk
+	_, err := r.segment().DB.Exec("PRAGMA max_page_count = 1") // SQLite's own full disk
 	must(t, err)
 	long := reading(a, 0, sdk.BadTimeout)
 	long.Problems[0].Reason = noiseText(20_000)
-	if r.Append([]sdk.Record{long}) == nil {
+	if r.Readings.Append([]sdk.Record{long}) == nil {
 		t.Fatal("the commit did not fail")
 	}
 	outside, err := OpenReader(r.dir)
@@ -427,7 +435,7 @@ func TestAFailedCommitIsTriedAgainAndStoresEachRecordOnce(t *testing.T) {
 	if !strings.Contains(outside.Health().Failure, "full") || r.Health().Failure == "" {
 		t.Errorf("health %+v", outside.Health())
 	}
-	_, err = r.segment.db.Exec("PRAGMA max_page_count = 100000")
+	_, err = r.segment().DB.Exec("PRAGMA max_page_count = 100000")
 	must(t, err)
 	r.now = at(5)
 	r.add()
@@ -449,4 +457,46 @@ func TestASecondAgentAndANewerFormatAreRefused(t *testing.T) {
 	if files, _ := os.ReadDir(newer); err == nil || !strings.Contains(err.Error(), "newer Rollcall") || len(files) != 1 {
 		t.Errorf("a newer store: %v, and it holds %v", err, files)
 	}
+}
+
+func (r *rig) path(names ...string) string { return datadir.Dir(r.dir).Path(names...) }
+
+// segment returns the open segment of readings.
+func (r *rig) segment() *seglog.Segment { return r.folder.Writer(Readings).Segment() }
+
+func (r *rig) awaitRepairs() { r.repairs.task.Wait() }
+
+// eventsOf returns the events of one type, in the order in which they were stored.
+func (r *rig) eventsOf(eventType string) ([]*sdk.Event, error) {
+	reader := r.Reader()
+	defer reader.Close()
+	events, err := reader.Events.Latest(eventType, math.MaxInt32)
+	slices.Reverse(events)
+	return events, err
+}
+
+// eachRecord yields the readings and outages from a position on.
+func eachRecord(reader *Reader, from Position, yield func(sdk.Record) error) error {
+	for {
+		first, records, err := reader.Next(Readings, from)
+		if err != nil || len(records) == 0 {
+			return err
+		}
+		for _, record := range records {
+			if err := yield(record); err != nil {
+				return err
+			}
+		}
+		from = first.Add(len(records))
+	}
+}
+
+func anySource(*sdk.Source) bool { return true }
+
+// startOf returns the first slot of a reading or an outage.
+func startOf(record sdk.Record) time.Time {
+	if outage, ok := record.(*sdk.Outage); ok {
+		return outage.From
+	}
+	return record.(*sdk.Reading).Slot
 }

@@ -9,14 +9,19 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/blocklog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
+
+
 func (r *rig) beginRun(id string, encoding sdk.Encoding) *Run {
-	run := &Run{Started: r.now, Start: r.Streams.End(), Run: &sdk.Run{Site: "s", Input: "rope", ID: id, Shape: sdk.Shape{
+	run := &Run{Started: r.now, Start: r.Blocks.End(), Run: &sdk.Run{Site: "s", Input: "rope", ID: id, Shape: sdk.Shape{
 		Axis: sdk.Axis{Name: "distance", Unit: "mm", Step: 0.5}, Encoding: encoding, Channels: []sdk.Channel{{Name: "a", Scale: 0.1}, {Name: "b", Scale: -2}},
 	}}}
-	must(r.t, r.Streams.Record([]*Run{run}, nil))
+	must(r.t, r.Events.Record([]*Run{run}, nil))
 	return run
 }
 
@@ -45,16 +50,16 @@ func TestBlocksComeBackWholeAndNoZoomLevelLosesAPeak(t *testing.T) {
 		other := r.beginRun("2", encoding)
 		blocks := noise(random, run, 24)
 		for chunk := range slices.Chunk(blocks, 5) {
-			must(t, r.Streams.Append(append(noise(random, other, 1), chunk...)))
+			must(t, r.Blocks.Append(append(noise(random, other, 1), chunk...)))
 		}
 		reader := r.Reader()
 		t.Cleanup(reader.Close)
-		outside, err := OpenReader(string(r.folder)) // it has no recent blocks, and unpacks each
+		outside, err := OpenReader(r.dir) // it has no recent blocks, and unpacks each
 		must(t, err)
 		t.Cleanup(outside.Close)
 		rest := slices.Concat(blocks, blocks)
 		for _, reader := range []*Reader{reader, outside} {
-			must(t, reader.Samples(run, Stretch{0, run.Extent}, func(b *sdk.Block) error {
+			must(t, reader.Blocks.Samples(run, Stretch{End: run.Extent}, func(b *sdk.Block) error {
 				if b.First != rest[0].First || b.Status != rest[0].Status || !bytes.Equal(b.Data, rest[0].Data) {
 					t.Fatalf("%v: the block at %d came back changed", encoding, rest[0].First)
 				}
@@ -62,13 +67,13 @@ func TestBlocksComeBackWholeAndNoZoomLevelLosesAPeak(t *testing.T) {
 				return nil
 			}))
 		}
-		if ids, _ := r.folder.segments(Blocks); len(rest) > 0 || len(ids) < 2 {
+		if ids, _ := r.folder.Dir.SegmentIDs(datadir.StreamsDir); len(rest) > 0 || len(ids) < 2 {
 			t.Fatalf("%v: %d blocks are missing, in %d segments", encoding, len(rest), len(ids))
 		}
 		for i := 1; i < len(blocks); i++ { // also where segments meet, which decides those that are read
-			across := Stretch{blocks[i-1].End() - 1, blocks[i].First + 1}
+			across := Stretch{First: blocks[i-1].End() - 1, End: blocks[i].First + 1}
 			n := 0
-			must(t, reader.Samples(run, across, func(*sdk.Block) error {
+			must(t, reader.Blocks.Samples(run, across, func(*sdk.Block) error {
 				n++
 				return nil
 			}))
@@ -76,15 +81,15 @@ func TestBlocksComeBackWholeAndNoZoomLevelLosesAPeak(t *testing.T) {
 				t.Fatalf("%v: %v is in %d blocks", encoding, across, n)
 			}
 		}
-		if extent, err := reader.Extent(&Run{Run: run.Run, Start: run.Start}); err != nil || extent != run.Extent {
+		if extent, err := reader.Blocks.Extent(&Run{Run: run.Run, Start: run.Start}); err != nil || extent != run.Extent {
 			t.Fatalf("%v: a live run's extent is %d, %v", encoding, extent, err)
 		}
 		for _, most := range []int{1, 7, 150, 3000, 4000} {
-			want := Stretch{random.Int64N(run.Extent / 4), run.Extent - random.Int64N(run.Extent/4)}
+			want := Stretch{First: random.Int64N(run.Extent / 4), End: run.Extent - random.Int64N(run.Extent/4)}
 			if most == 4000 { // for which segments are read two at a time
-				want.End += longStretch
+				want.End += blocklog.LongStretch
 			}
-			buckets, err := reader.Envelope(run, want, most)
+			buckets, err := reader.Blocks.Envelope(run, want, most)
 			must(t, err)
 			if len(buckets) > most || buckets[0].First > want.First || buckets[len(buckets)-1].End < want.End {
 				t.Fatalf("%v: %d buckets for %d over %v", encoding, len(buckets), most, want)
@@ -127,21 +132,21 @@ func TestStreamsKeepToTheirShareAndRecordWhatAnOutputLoses(t *testing.T) {
 	r.options.Limits.StreamDisk = 1 << 20
 	r.start(0, a)
 	r.add(reading(a, 0, sdk.Good))
-	_, err := r.Cursor("down", Blocks)
+	_, err := r.Outputs.Cursor("down", Blocks)
 	must(t, err)
 	run := r.beginRun("1", sdk.Int16)
 	sent := int64(0)
 	for _, b := range noise(random, run, 150) {
 		_, _ = rand.NewChaCha8([32]byte{}).Read(b.Data) // which does not compress
-		must(t, r.Streams.Append([]*sdk.Block{b}))
+		must(t, r.Blocks.Append([]*sdk.Block{b}))
 		sent += int64(b.Count())
 	}
 	r.crash()
 	reader := r.Reader()
 	defer reader.Close()
-	stored, err := reader.Stretches(run)
+	stored, err := reader.Blocks.Stretches(run)
 	must(t, err)
-	losses, err := reader.Events(run, "data_lost")
+	losses, err := reader.Events.OfRun(run, "data_lost")
 	must(t, err)
 	for _, s := range stored {
 		sent -= s.End - s.First
@@ -149,7 +154,7 @@ func TestStreamsKeepToTheirShareAndRecordWhatAnOutputLoses(t *testing.T) {
 	for _, e := range losses {
 		sent -= e.Fields["samples"].Int()
 	}
-	if used := size(r.folder.path(streamsDir)); sent != 0 || len(losses) == 0 || used > r.options.Limits.StreamDisk || stored[len(stored)-1].End != run.Extent {
+	if used := r.folder.Dir.SizeOf(datadir.StreamsDir); sent != 0 || len(losses) == 0 || used > r.options.Limits.StreamDisk || stored[len(stored)-1].End != run.Extent {
 		t.Errorf("%d samples are unaccounted for, with %d losses and %d bytes", sent, len(losses), used)
 	}
 	r.expect("a 0 r1 Good")
@@ -160,12 +165,12 @@ func TestAnEventIsStoredOnceAndHasATimeOfItsOwn(t *testing.T) {
 	r.start(0)
 	run := r.beginRun("1", sdk.Int16)
 	event := func(key string) *sdk.Event {
-		return NewEvent(run.Run, "flaw", key, epoch, map[string]sdk.Value{"peak": sdk.FloatValue(3), "grade": sdk.StringValue(key)})
+		return eventlog.NewEvent(run.Run, "flaw", key, epoch, map[string]sdk.Value{"peak": sdk.FloatValue(3), "grade": sdk.StringValue(key)})
 	}
-	must(t, r.Streams.Record(nil, []*sdk.Event{event("a"), event("b")}))
+	must(t, r.Events.Record(nil, []*sdk.Event{event("a"), event("b")}))
 	r.crash()
 	r.start(0)
-	must(t, r.Streams.Record(nil, []*sdk.Event{event("b"), event("c")}))
+	must(t, r.Events.Record(nil, []*sdk.Event{event("b"), event("c")}))
 	reader := r.Reader()
 	defer reader.Close()
 	_, records, err := reader.Next(Events, Position{Sequence: 1})

@@ -6,8 +6,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/readinglog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
+
+
 
 // deviceSlot names one slot of one device.
 type deviceSlot struct {
@@ -27,18 +31,18 @@ func (r *rig) reopen(now int, sources []*sdk.Source, outputs ...string) map[stri
 		cursors[output] = r.cursor(output, Readings)
 	}
 	r.begin(sources)
-	r.tasks.Wait()
+	r.awaitRepairs()
 	return cursors
 }
 
 // slotsAhead returns the slots of which an output has yet to get a record.
 func (r *rig) slotsAhead(c *Cursor) map[deviceSlot]bool {
 	r.t.Helper()
-	reader := c.Reader()
+	reader := r.ReaderFor(c)
 	defer reader.Close()
 	slots := map[deviceSlot]bool{}
-	must(r.t, reader.each(c.At[Readings], nil, func(record sdk.Record) error {
-		source := SourceOf(record)
+	must(r.t, eachRecord(reader, c.At[Readings], func(record sdk.Record) error {
+		source := readinglog.SourceOf(record)
 		from := startOf(record)
 		to := from.Add(source.Interval)
 		if o, ok := record.(*sdk.Outage); ok {
@@ -70,7 +74,7 @@ func TestAnOutputHearsOfADamagedSegmentOnlyFromTheFirstSlotThatItLacks(t *testin
 					}
 				}
 			}
-			damaged := r.segment.name
+			damaged := r.segment().Name
 			switch stop {
 			case "close":
 				must(t, r.Close())
@@ -79,7 +83,7 @@ func TestAnOutputHearsOfADamagedSegmentOnlyFromTheFirstSlotThatItLacks(t *testin
 				r.dir += " copy"
 			}
 			r.crash()
-			must(t, os.Remove(folder(r.dir).segment(damaged)))
+			must(t, os.Remove(r.path(damaged.File())))
 
 			for output, c := range r.reopen(slots, []*sdk.Source{a}, outputs...) {
 				times, lost := r.heard(c, slots)
@@ -101,13 +105,13 @@ func TestAnOutputThatHasOneDamagedSegmentDoesNotHearOfItForLackingTheNext(t *tes
 		r.add(reading(sources[0], slot, sdk.Good))
 		if slot == 5 { // so the two segments share a slot
 			r.catchUp(c)
-			must(t, r.rotate())
+			must(t, r.Readings.Rotate())
 		}
 		r.add(reading(sources[1], slot, sdk.Good))
 	}
 	must(t, r.Close())
-	for _, e := range r.entries(Readings) {
-		must(t, os.Remove(r.folder.segment(e.name)))
+	for _, e := range r.folder.Catalog.Entries(Readings) {
+		must(t, os.Remove(r.path(e.File())))
 	}
 	told := r.slotsAhead(r.reopen(10, sources, "db")["db"])
 	if told[deviceSlot{"a", 4}] || told[deviceSlot{"b", 4}] || !told[deviceSlot{"b", 5}] || !told[deviceSlot{"a", 9}] {
@@ -151,7 +155,7 @@ func TestNoOutputIsSparedASlotThatItLacks(t *testing.T) {
 			}
 			if now == slots-4 {
 				var err error
-				mark, err = os.ReadFile(r.folder.path(markFile))
+				mark, err = os.ReadFile(r.path(datadir.MarkFile))
 				must(t, err)
 			}
 		}
@@ -164,14 +168,14 @@ func TestNoOutputIsSparedASlotThatItLacks(t *testing.T) {
 				}
 			}
 		}
-		damaged := r.folder.segment(r.segment.name)
+		damaged := r.segment().Path
 		if seed%2 == 0 {
-			must(t, r.saveLedger())
+			must(t, r.Readings.SaveLedger())
 		}
 		r.crash()
 		must(t, os.Remove(damaged))
 		if staleMark {
-			must(t, os.WriteFile(r.folder.path(markFile), mark, 0o600))
+			must(t, os.WriteFile(r.path(datadir.MarkFile), mark, 0o600))
 		}
 
 		for output, c := range r.reopen(2*slots, sources, outputs...) {

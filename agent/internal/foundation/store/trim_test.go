@@ -9,17 +9,18 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 )
 
+
+
 func TestASegmentThatIsInUseGoesLaterAndCostsNoOther(t *testing.T) {
 	var inUse []string
-	removeSegment = func(path string) error {
-		inUse = append(inUse, path)
-		return syscall.EBUSY
-	}
-	t.Cleanup(func() { removeSegment = sqlite.Remove })
 	r := newRig(t)
 	a := textSource()
 	r.options.Limits.MaxDisk = 2 << 20
 	r.start(0, a)
+	r.folder.Trimmer.RemoveFile = func(path string) error {
+		inUse = append(inUse, path)
+		return syscall.EBUSY
+	}
 	slot := 0
 	collect := func(done func() bool) {
 		for ; !done(); slot++ {
@@ -28,14 +29,14 @@ func TestASegmentThatIsInUseGoesLaterAndCostsNoOther(t *testing.T) {
 			}
 			r.now = at(slot)
 			r.add(bulky(a, slot))
-			r.tasks.Wait()
+			r.awaitRepairs()
 		}
 	}
 	collect(func() bool { return len(inUse) > 0 })
-	if kept := len(r.entries(Readings)); kept < 2*len(inUse) {
+	if kept := len(r.folder.Catalog.Entries(Readings)); kept < 2*len(inUse) {
 		t.Fatalf("%d segments were given up, and %d are kept", len(inUse), kept)
 	}
-	removeSegment = sqlite.Remove
+	r.folder.Trimmer.RemoveFile = sqlite.Remove
 	collect(func() bool {
 		return !slices.ContainsFunc(inUse, func(path string) bool {
 			_, err := os.Stat(path)

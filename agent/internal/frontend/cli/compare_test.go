@@ -11,6 +11,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/inspection"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
@@ -90,14 +91,14 @@ func TestRunsThatAreNotNamedAreOfOneRope(t *testing.T) {
 	for i, id := range []string{"A1", "B1", "A2", "C1", "B2"} {
 		at := time.Unix(int64(i+1), 0)
 		run := &store.Run{Run: &sdk.Run{Input: "hoist", ID: id, Tags: map[string]string{"rope": id[:1]}}, Started: at, Ended: at}
-		summary := store.NewEvent(run.Run, findings.TypeSummary, "", at, nil)
-		if err := errors.Join(s.Streams.Record([]*store.Run{run}, nil), s.Streams.FinishAnalysis(run, []*sdk.Event{summary})); err != nil {
+		summary := eventlog.NewEvent(run.Run, findings.TypeSummary, "", at, nil)
+		if err := errors.Join(s.Events.Record([]*store.Run{run}, nil), s.Events.FinishAnalysis(run, []*sdk.Event{summary})); err != nil {
 			t.Fatal(err)
 		}
 	}
 	reader := s.Reader()
 	defer reader.Close()
-	runs, err := reader.Runs()
+	runs, err := reader.Events.Runs()
 	if err != nil {
 		t.Fatal(err)
 	}

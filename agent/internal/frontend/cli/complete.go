@@ -111,7 +111,7 @@ func (s *session) stored(list func(*store.Reader) []string) cobra.CompletionFunc
 }
 
 func roll(reader *store.Reader) []*sdk.Source {
-	sources, _ := reader.LastRoll()
+	sources, _ := reader.Readings.LastRoll()
 	return sources
 }
 
@@ -119,7 +119,7 @@ func inputNames(reader *store.Reader) (names []string) {
 	for _, source := range roll(reader) {
 		names = append(names, source.Input)
 	}
-	runs, _ := reader.Runs()
+	runs, _ := reader.Events.Runs()
 	for _, run := range runs {
 		names = append(names, run.Input)
 	}
@@ -143,7 +143,7 @@ func pointNames(reader *store.Reader) (names []string) {
 }
 
 func outputNames(reader *store.Reader) (names []string) {
-	outputs, _ := reader.Progress()
+	outputs, _ := reader.Outputs.Progress()
 	for _, output := range outputs {
 		names = append(names, output.Output)
 	}

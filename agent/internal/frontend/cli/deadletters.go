@@ -22,7 +22,7 @@ func (s *session) deadLettersCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			return s.withStore(func(agent config.Agent, reader *store.Reader) error {
-				outputs, err := reader.Progress()
+				outputs, err := reader.Outputs.Progress()
 				if err != nil {
 					return err
 				}
@@ -37,7 +37,7 @@ func (s *session) deadLettersCommand() *cobra.Command {
 				if output != "" && !slices.Contains(names, output) {
 					return wrong("the store knows no output %q; it has: %s", output, cmp.Or(strings.Join(names, ", "), "none"))
 				}
-				letters, err := reader.Refusals(output)
+				letters, err := reader.Outputs.Refusals(output)
 				if err != nil {
 					return err
 				}

@@ -171,7 +171,7 @@ func (v *rollView) show(until time.Time) error {
 	}
 	defer reader.Close()
 	var slot []*sdk.Reading
-	err = reader.Query(store.Query{
+	err = reader.Readings.Query(store.Query{
 		From:   v.next,
 		To:     until,
 		Source: func(*sdk.Source) bool { return true },

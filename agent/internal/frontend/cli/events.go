@@ -50,7 +50,7 @@ func (s *session) events(f eventFlags, zone *time.Location, reader *store.Reader
 	out := bufio.NewWriter(s.stdout)
 	selects := f.Matcher()
 	var t *table
-	err = reader.EventsIn(from, to, f.types, func(e *sdk.Event) (err error) {
+	err = reader.Events.Between(from, to, f.types, func(e *sdk.Event) (err error) {
 		switch {
 		case !selects(&sdk.Source{Input: e.Input, Device: e.Device}):
 		case s.json:

@@ -41,7 +41,7 @@ func (s *session) exportCommand() *cobra.Command {
 			}
 			return s.withRun(input, id, func(reader *store.Reader, run *store.Run) (err error) {
 				saved := *run
-				run.Extent, err = reader.Extent(run)
+				run.Extent, err = reader.Blocks.Extent(run)
 				if err != nil {
 					return err
 				}
@@ -123,7 +123,7 @@ func (s *session) exportSamples(out *bufio.Writer, reader *store.Reader, run *st
 	bar := s.progress("exporting")
 	written := int64(0)
 	columns := make([][]float64, 1+len(run.Channels))
-	err := reader.Samples(run, want, func(b *sdk.Block) error {
+	err := reader.Blocks.Samples(run, want, func(b *sdk.Block) error {
 		columns[0] = b.Positions(columns[0][:0])
 		for c := range run.Channels {
 			columns[1+c] = b.Values(c, columns[1+c][:0])
@@ -158,7 +158,7 @@ func exportEnvelope(out *bufio.Writer, reader *store.Reader, run *store.Run, wan
 	for _, c := range run.Channels {
 		header = append(header, c.Name+"_min", c.Name+"_max")
 	}
-	buckets, err := reader.Envelope(run, want, points)
+	buckets, err := reader.Blocks.Envelope(run, want, points)
 	if err == nil {
 		err = writeHeader(out, append(header, "samples"))
 	}

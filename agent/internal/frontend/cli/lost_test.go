@@ -31,7 +31,7 @@ func (s *trimmedSite) addDay(device string, day int, quality sdk.Quality) {
 	if quality != sdk.Good {
 		reading.SetProblem(0, quality, "no answer")
 	}
-	s.check(s.store.Append([]sdk.Record{reading}))
+	s.check(s.store.Readings.Append([]sdk.Record{reading}))
 }
 
 func (s *trimmedSite) dataFile(name string) string {

@@ -77,7 +77,7 @@ func (s *session) query(f queryFlags) error {
 	}
 	shown := 0
 	hidden := 0
-	err = reader.Query(q, func(record sdk.Record) error {
+	err = reader.Readings.Query(q, func(record sdk.Record) error {
 		if !selection.Has(record) {
 			return nil
 		}
@@ -92,7 +92,7 @@ func (s *session) query(f queryFlags) error {
 		return err
 	}
 	if f.From != "" { // asked last, since records can be removed during a query
-		wholeFrom, err := reader.WholeFrom(q)
+		wholeFrom, err := reader.Readings.WholeFrom(q)
 		if err != nil {
 			return err
 		}

@@ -32,7 +32,7 @@ func (s *session) checkSummarized(wholeFrom time.Time, agent config.Agent, q vie
 
 // checkSamplesKept returns an error if the store lacks samples of a stretch that it once had.
 func checkSamplesKept(reader *store.Reader, run *store.Run, want store.Stretch) error {
-	missing, err := reader.Missing(run, store.Stretch{First: want.First, End: math.MaxInt64})
+	missing, err := reader.Blocks.Missing(run, store.Stretch{First: want.First, End: math.MaxInt64})
 	if err != nil || len(missing) == 0 || missing[0].First >= want.End {
 		return err
 	}

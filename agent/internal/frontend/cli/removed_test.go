@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -63,7 +64,7 @@ func TestAQueryThatReachesIntoRemovedReadingsSaysSoAndFails(t *testing.T) {
 	add := func(device string, day int, flags sdk.Flags) {
 		source := &sdk.Source{Site: "s", Input: "meters", Device: device, Interval: 24 * time.Hour, Points: []sdk.Point{{Name: "day", Type: sdk.Int}}}
 		reading := &sdk.Reading{Source: source, Slot: january(day), Revision: 1, Flags: flags, Values: []sdk.Value{sdk.IntValue(int64(day))}}
-		s.check(s.store.Append([]sdk.Record{reading}))
+		s.check(s.store.Readings.Append([]sdk.Record{reading}))
 	}
 	err := s.store.Begin(nil)
 	s.check(err)
@@ -100,20 +101,20 @@ func TestAQueryThatReachesIntoRemovedReadingsSaysSoAndFails(t *testing.T) {
 func TestAnExportThatReachesIntoRemovedSamplesSaysSoAndFails(t *testing.T) {
 	s := openTrimmedSite(t)
 	shape := sdk.Shape{Axis: sdk.Axis{Name: "distance", Unit: "mm", Step: 1}, Encoding: sdk.Int16, Channels: []sdk.Channel{{Name: "lf", Scale: 1}}}
-	run := &store.Run{Run: &sdk.Run{Input: "rope", ID: "1", Shape: shape}, Started: s.now, Start: s.store.Streams.End()}
+	run := &store.Run{Run: &sdk.Run{Input: "rope", ID: "1", Shape: shape}, Started: s.now, Start: s.store.Blocks.End()}
 	random := rand.NewChaCha8([32]byte{})
 	for range 20 {
 		b := &sdk.Block{Run: run.Run, First: run.Extent, Time: s.now, Data: make([]byte, 20_000)}
 		_, _ = random.Read(b.Data)
-		s.check(s.store.Streams.Append([]*sdk.Block{b}))
+		s.check(s.store.Blocks.Append([]*sdk.Block{b}))
 		run.Extent = b.End()
 	}
-	hole := store.NewEvent(run.Run, "hole", "", s.now, map[string]sdk.Value{"first_sample": sdk.IntValue(run.Extent), "samples": sdk.IntValue(50)})
+	hole := eventlog.NewEvent(run.Run, "hole", "", s.now, map[string]sdk.Value{"first_sample": sdk.IntValue(run.Extent), "samples": sdk.IntValue(50)})
 	run.Extent += 50
 	run.Lost = 50
 	run.Ended = s.now
-	run.End = s.store.Streams.End()
-	s.check(s.store.Streams.Record([]*store.Run{run}, []*sdk.Event{hole}))
+	run.End = s.store.Blocks.End()
+	s.check(s.store.Events.Record([]*store.Run{run}, []*sdk.Event{hole}))
 	s.check(s.store.Close())
 
 	s.expect("stream export --to-mm 10", 1, "distance_mm", "whole from ")

@@ -40,7 +40,7 @@ func meterPipeline(t *testing.T, device string) string {
 		records = append(records, &sdk.Reading{Source: m, Slot: slot, CollectedAt: slot, Revision: 1,
 			Values: []sdk.Value{sdk.FloatValue(float64(1000+i) / 10), sdk.IntValue(int64(-i)), sdk.StringValue("on")}})
 	}
-	check(s.Append(records))
+	check(s.Readings.Append(records))
 	check(s.Close())
 	return path
 }

@@ -19,7 +19,7 @@ import (
 // withRuns calls use with the store's runs, of one input or of all, oldest first.
 func (s *session) withRuns(input string, use func(config.Agent, *store.Reader, []*store.Run) error) error {
 	return s.withStore(func(agent config.Agent, reader *store.Reader) error {
-		runs, err := reader.Runs()
+		runs, err := reader.Events.Runs()
 		if err != nil {
 			return err
 		}

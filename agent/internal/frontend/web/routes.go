@@ -125,7 +125,7 @@ func (s *Server) deadLetters(p *params) work {
 	return func(context.Context) (any, error) {
 		var letters []store.Refusal
 		err := s.agent.Local.Read(func(reader *store.Reader) (err error) {
-			letters, err = reader.Refusals(output)
+			letters, err = reader.Outputs.Refusals(output)
 			return err
 		})
 		slices.Reverse(letters)

@@ -82,7 +82,7 @@ func (s *Server) withRuns(p *params, use func(*store.Reader, []*store.Run) (any,
 
 func (s *Server) readRuns(input string, use func(*store.Reader, []*store.Run) (any, error)) (result any, err error) {
 	err = s.agent.Local.Read(func(reader *store.Reader) error {
-		runs, err := reader.Runs()
+		runs, err := reader.Events.Runs()
 		if err == nil {
 			result, err = use(reader, slices.DeleteFunc(runs, func(r *store.Run) bool { return input != "" && r.Input != input }))
 		}
@@ -159,11 +159,11 @@ func (s *Server) curve(p *params) work {
 		if err != nil {
 			return nil, err
 		}
-		run.Extent, err = reader.Extent(run)
+		run.Extent, err = reader.Blocks.Extent(run)
 		if err != nil {
 			return nil, err
 		}
-		buckets, err := reader.Envelope(run, store.Stretch{First: want.First, End: min(want.End, run.Extent)}, points)
+		buckets, err := reader.Blocks.Envelope(run, store.Stretch{First: want.First, End: min(want.End, run.Extent)}, points)
 		if n := len(buckets); n > 0 {
 			buckets[n-1].End = min(buckets[n-1].End, run.Extent)
 		}

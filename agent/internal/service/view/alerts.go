@@ -26,7 +26,7 @@ type PastAlerts struct {
 func (a Local) Alerts(_ context.Context, most int) (PastAlerts, error) {
 	past := PastAlerts{Events: []json.RawMessage{}}
 	err := a.Read(func(reader *store.Reader) error {
-		events, err := reader.LatestEvents(alert.EventType, most)
+		events, err := reader.Events.Latest(alert.EventType, most)
 		for _, e := range events {
 			past.Events = append(past.Events, e.AppendJSON(nil))
 		}

@@ -84,7 +84,7 @@ func (a *correctedAgent) store(s *sdk.Source, from, to int, value func(hour floa
 		}
 		records = append(records, r)
 	}
-	a.must(a.local.Store.Append(records))
+	a.must(a.local.Store.Readings.Append(records))
 }
 
 func tenAnHourFrom(first float64) func(float64) float64 {
@@ -406,7 +406,7 @@ func TestNoCorrectionIsLostWithAMember(t *testing.T) {
 
 func (a *correctedAgent) correctionEvents() (events []*sdk.Event) {
 	a.must(a.local.Read(func(reader *store.Reader) (err error) {
-		events, _, err = reader.Corrections()
+		events, _, err = reader.Events.Corrections()
 		return err
 	}))
 	return events
@@ -480,7 +480,7 @@ func TestAnExclusionIsExactInAnotherMembersReadings(t *testing.T) {
 		slot := firstDay.Add(time.Duration(minute) * time.Minute)
 		records = append(records, &sdk.Reading{Source: s, Slot: slot, CollectedAt: slot, Revision: 1, Values: []sdk.Value{sdk.FloatValue(value)}})
 	}
-	a.must(a.local.Store.Append(records))
+	a.must(a.local.Store.Readings.Append(records))
 	b.correct("exclude m from=2026-03-01T00:01 to=2026-03-01T00:02")
 	made, err := Fleet{Local: b.local, Peers: b}.Report(t.Context(), ReportQuery{})
 	b.must(err)

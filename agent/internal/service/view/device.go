@@ -96,7 +96,7 @@ func (a Local) readings(ctx context.Context, source *sdk.Source, q DeviceQuestio
 	d := newDevice(source, q.From, q.To)
 	live, _ := a.Live(ctx) // without it, the device does not show as demoted
 	err := a.Read(func(reader *store.Reader) error {
-		if err := reader.Ledger(func(l *ledger.Ledger) error { return d.stand(l, ledger.KeyOf(source), q.Now) }); err != nil {
+		if err := reader.Readings.Ledger(func(l *ledger.Ledger) error { return d.stand(l, ledger.KeyOf(source), q.Now) }); err != nil {
 			return err
 		}
 		return d.read(ctx, reader, q.spansOf(source))
@@ -169,7 +169,7 @@ func (d *Device) read(ctx context.Context, reader *store.Reader, spans []correct
 			return span.Stored.Device == r.Source.Device && span.From <= slot && slot < span.To
 		})
 	}
-	err := reader.Query(q, func(record sdk.Record) error {
+	err := reader.Readings.Query(q, func(record sdk.Record) error {
 		if r, ok := record.(*sdk.Reading); ok && r.Flags&sdk.ClockSuspect == 0 && isOwn(r) {
 			d.Polls.add(r)
 			if !d.Hourly {
@@ -193,7 +193,7 @@ func (d *Device) read(ctx context.Context, reader *store.Reader, spans []correct
 	if err != nil {
 		return err
 	}
-	d.WholeFrom, err = reader.WholeFrom(q)
+	d.WholeFrom, err = reader.Readings.WholeFrom(q)
 	return err
 }
 

@@ -26,7 +26,7 @@ func TestADeviceSaysFromWhenItsReadingsAreKept(t *testing.T) {
 	check(err)
 	source := &sdk.Source{Input: "env", Device: "d", Interval: time.Second, Points: []sdk.Point{{Name: "v", Type: sdk.Float}}}
 	add := func(second int64) {
-		check(s.Append([]sdk.Record{&sdk.Reading{Source: source, Slot: time.Unix(second, 0), Revision: 1, Values: []sdk.Value{sdk.FloatValue(1)}}}))
+		check(s.Readings.Append([]sdk.Record{&sdk.Reading{Source: source, Slot: time.Unix(second, 0), Revision: 1, Values: []sdk.Value{sdk.FloatValue(1)}}}))
 	}
 	add(10)
 	for _, retention := range []time.Duration{2 * time.Hour, 1, time.Hour} { // each change begins a segment

@@ -44,7 +44,7 @@ func (a Local) gaps(ctx context.Context, asked Question, fromFirst bool, others 
 		if err != nil {
 			return err
 		}
-		err = reader.Ledger(func(l *ledger.Ledger) error {
+		err = reader.Readings.Ledger(func(l *ledger.Ledger) error {
 			names, err := namesIn(reader, l, withEarlierNames(asked.Selection, c.corrections), asked.Points)
 			names = names.with(others.Names).withNewNames(asked.Selection, c.corrections)
 			if err = cmp.Or(err, names.check(asked.Selection, asked.Points)); err != nil {

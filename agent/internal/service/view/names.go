@@ -40,7 +40,7 @@ func (n Names) check(q api.Selection, points []string) error {
 
 func namesOf(reader *store.Reader, q api.Selection, points []string) (n Names, err error) {
 	if len(q.Inputs)+len(q.Devices)+len(points) > 0 {
-		err = reader.Ledger(func(l *ledger.Ledger) (err error) {
+		err = reader.Readings.Ledger(func(l *ledger.Ledger) (err error) {
 			n, err = namesIn(reader, l, q, points)
 			return err
 		})
@@ -63,7 +63,7 @@ func namesIn(reader *store.Reader, l *ledger.Ledger, q api.Selection, points []s
 	if len(points) == 0 {
 		return n, nil
 	}
-	roll, err := reader.LastRoll()
+	roll, err := reader.Readings.LastRoll()
 	if err != nil {
 		return n, err
 	}

@@ -58,7 +58,7 @@ func (s agentState) overdue(reader *store.Reader, now time.Time, sinceStop bool)
 // pointsOnRoll reads the roll only when it is first needed.
 func pointsOnRoll(reader *store.Reader) func(ledger.Key) []string {
 	load := sync.OnceValue(func() map[ledger.Key][]string {
-		sources, _ := reader.LastRoll() // the reader reports damage by itself
+		sources, _ := reader.Readings.LastRoll() // the reader reports damage by itself
 		points := map[ledger.Key][]string{}
 		for _, source := range sources {
 			key := ledger.KeyOf(source)

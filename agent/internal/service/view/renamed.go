@@ -16,6 +16,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/readinglog"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -139,7 +140,7 @@ func SelectStored(reader *store.Reader, q api.Selection, points []string, correc
 
 // Has reports whether a reading or an outage of a selected source is selected itself.
 func (s StoredSelection) Has(record sdk.Record) bool {
-	source := store.SourceOf(record)
+	source := readinglog.SourceOf(record)
 	if s.selects(source) {
 		return true
 	}

@@ -79,7 +79,7 @@ func (a Local) report(ctx context.Context, q ReportQuery, gather func(Question) 
 		corrections := own.With(others.Corrections)
 		request.Corrections = corrections
 		if a.Present == nil {
-			request.Present, err = reader.LastRoll()
+			request.Present, err = reader.Readings.LastRoll()
 			if err != nil {
 				return err
 			}

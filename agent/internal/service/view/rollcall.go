@@ -120,7 +120,7 @@ func (a Local) RollCall(ctx context.Context, q RollQuery) (roll RollCall, err er
 	}
 	agent := a.agentState(ctx)
 	err = a.Read(func(reader *store.Reader) error {
-		sources, err := reader.LastRoll()
+		sources, err := reader.Readings.LastRoll()
 		if err != nil {
 			return err
 		}
@@ -128,7 +128,7 @@ func (a Local) RollCall(ctx context.Context, q RollQuery) (roll RollCall, err er
 		if err != nil {
 			return err
 		}
-		return reader.Ledger(func(l *ledger.Ledger) (err error) {
+		return reader.Readings.Ledger(func(l *ledger.Ledger) (err error) {
 			roll, err = callRoll(ctx, sources, q, g, func(key ledger.Key) (status DeviceStatus, _ *completeness.Slots, _ error) {
 				state, err := l.State(key, now)
 				if state != nil {

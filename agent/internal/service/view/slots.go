@@ -80,7 +80,7 @@ func (c counting) sources(l *ledger.Ledger) (*ledger.Ledger, []completeness.Trac
 
 // all returns the slots of each selected device, by its present name.
 func (c counting) all(reader *store.Reader) (all map[ledger.Key]*completeness.Slots, err error) {
-	err = reader.Ledger(func(l *ledger.Ledger) error {
+	err = reader.Readings.Ledger(func(l *ledger.Ledger) error {
 		l, tracks, err := c.sources(l)
 		if err == nil {
 			all, err = c.All(l, tracks)
@@ -111,7 +111,7 @@ func (a Local) share(ctx context.Context, reader *store.Reader, asked Question) 
 		return p, err
 	}
 	p.Corrections = c.corrections
-	err = reader.Ledger(func(l *ledger.Ledger) (err error) {
+	err = reader.Readings.Ledger(func(l *ledger.Ledger) (err error) {
 		p.Names, err = namesIn(reader, l, asked.Selection, asked.Points)
 		if err == nil {
 			p.Tracks, err = c.ownTracks(l)

@@ -101,7 +101,7 @@ func (a Local) Status(ctx context.Context) (Status, error) {
 			return report, err
 		}
 	}
-	outputs, err := reader.Progress()
+	outputs, err := reader.Outputs.Progress()
 	if err != nil {
 		return report, err
 	}
@@ -112,9 +112,9 @@ func (a Local) Status(ctx context.Context) (Status, error) {
 	for _, d := range live.Demoted {
 		demoted[d] = true
 	}
-	inLedger := reader.Ledger
+	inLedger := reader.Readings.Ledger
 	if a.Store != nil { // whose own copy has each device's last run in memory
-		inLedger = a.Store.Ledger
+		inLedger = a.Store.Readings.LockLedger
 	}
 	err = inLedger(func(l *ledger.Ledger) error {
 		report.Devices = report.Devices[:0]

@@ -145,7 +145,7 @@ func (l Lost) Error() string {
 
 // Load returns the corrections of a store. If some are lost, it returns the rest and [Lost].
 func Load(reader *store.Reader) (List, error) {
-	events, lostEvents, err := reader.Corrections()
+	events, lostEvents, err := reader.Events.Corrections()
 	if err != nil {
 		return nil, err
 	}

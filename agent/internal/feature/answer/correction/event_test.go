@@ -30,9 +30,9 @@ func record(t *testing.T, dir string, at time.Time, list ...Correction) {
 	must(t, err)
 	err = s.Begin(nil)
 	must(t, err)
-	must(t, s.Streams.Record(nil, []*sdk.Event{{Type: "alert", ID: "correction/of a site with that name/" + at.String(), Time: at}}))
+	must(t, s.Events.Record(nil, []*sdk.Event{{Type: "alert", ID: "correction/of a site with that name/" + at.String(), Time: at}}))
 	for _, c := range list {
-		must(t, s.RecordCorrections(c.Event()))
+		must(t, s.Events.RecordCorrections(c.Event()))
 	}
 	must(t, s.Close())
 }

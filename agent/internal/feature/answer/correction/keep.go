@@ -13,7 +13,7 @@ import (
 func Keep(s *store.Store, list List) error {
 	reader := s.Reader()
 	defer reader.Close()
-	stored, _, err := reader.Corrections()
+	stored, _, err := reader.Events.Corrections()
 	if err != nil {
 		return err
 	}
@@ -32,7 +32,7 @@ func Keep(s *store.Store, list List) error {
 	if len(events) == 0 {
 		return nil
 	}
-	return s.RecordCorrections(events...)
+	return s.Events.RecordCorrections(events...)
 }
 
 // isWhole reports whether a report can apply the correction. One that another member sends has not been parsed here.

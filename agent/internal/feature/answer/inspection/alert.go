@@ -85,7 +85,7 @@ func (a *Arbiter) Supersede(input, id string, firing func(id string) bool) (Succ
 		s.Reason = fmt.Sprintf("%s still has a severe flaw, and the alert of run %s takes over", input, id)
 	}
 	if a.runs == nil {
-		runs, err := a.reader.Runs()
+		runs, err := a.reader.Events.Runs()
 		if err != nil {
 			return s, err
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
@@ -58,16 +59,16 @@ func storePasses(t *testing.T, passes ...*pass) *store.Reader {
 		p.report(p.summary.Finding())
 		var events []*sdk.Event
 		for n, e := range p.Events {
-			events = append(events, store.NewEvent(p.Run.Run, e.Type, fmt.Sprint(n), p.Started, e.Fields))
+			events = append(events, eventlog.NewEvent(p.Run.Run, e.Type, fmt.Sprint(n), p.Started, e.Fields))
 		}
 		for _, sample := range p.Halts {
 			fields := map[string]sdk.Value{"sample": sdk.IntValue(sample)}
-			events = append(events, store.NewEvent(p.Run.Run, stream.EventHalt, fmt.Sprint(sample), p.Started, fields))
+			events = append(events, eventlog.NewEvent(p.Run.Run, stream.EventHalt, fmt.Sprint(sample), p.Started, fields))
 		}
-		if err := s.Streams.Record([]*store.Run{p.Run}, nil); err != nil {
+		if err := s.Events.Record([]*store.Run{p.Run}, nil); err != nil {
 			t.Fatal(err)
 		}
-		if err := s.Streams.FinishAnalysis(p.Run, events); err != nil {
+		if err := s.Events.FinishAnalysis(p.Run, events); err != nil {
 			t.Fatal(err)
 		}
 	}

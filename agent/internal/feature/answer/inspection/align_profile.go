@@ -40,7 +40,7 @@ type landmark struct {
 }
 
 func loadProfile(reader *store.Reader, r *Run) (*profile, error) {
-	events, err := reader.Events(r.Run, findings.TypeSignature)
+	events, err := reader.Events.OfRun(r.Run, findings.TypeSignature)
 	if err != nil {
 		return nil, err
 	}

@@ -36,7 +36,7 @@ func TestGrowthFollowsEachFlawOverTheRunsOfItsRope(t *testing.T) {
 	last.addFlaw(15_000, 10, 700, findings.Moderate)
 
 	reader := storePasses(t, first, other, reversed, short, last)
-	runs, err := reader.Runs()
+	runs, err := reader.Events.Runs()
 	if err != nil {
 		t.Fatal(err)
 	}

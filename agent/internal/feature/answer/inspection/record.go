@@ -61,7 +61,7 @@ var evaluatedTypes = []string{
 }
 
 func loadRecord(reader *store.Reader, run *store.Run) (Record, error) {
-	stored, err := reader.Stretches(run)
+	stored, err := reader.Blocks.Stretches(run)
 	if err != nil {
 		return Record{}, err
 	}
@@ -72,7 +72,7 @@ func loadRecord(reader *store.Reader, run *store.Run) (Record, error) {
 	record := Record{Run: run, Stored: stored, Halts: halts}
 
 	for _, eventType := range evaluatedTypes {
-		events, err := reader.Events(run, eventType)
+		events, err := reader.Events.OfRun(run, eventType)
 		if err != nil {
 			return Record{}, err
 		}
@@ -92,7 +92,7 @@ func loadRecord(reader *store.Reader, run *store.Run) (Record, error) {
 	if firstHole.First != 0 {
 		return record, nil
 	}
-	runs, err := reader.Runs()
+	runs, err := reader.Events.Runs()
 	if err != nil {
 		return Record{}, err
 	}
@@ -102,12 +102,12 @@ func loadRecord(reader *store.Reader, run *store.Run) (Record, error) {
 
 // loadSequel returns the next run, if it begins with a hole as long as the whole of this one.
 func loadSequel(reader *store.Reader, run *store.Run) (*Sequel, error) {
-	next, err := reader.RunAfter(run)
+	next, err := reader.Events.RunAfter(run)
 	if err != nil || next == nil || run.Extent == 0 {
 		return nil, err
 	}
 
-	holes, err := reader.Events(next, stream.EventHole)
+	holes, err := reader.Events.OfRun(next, stream.EventHole)
 	if err != nil || len(holes) == 0 {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func loadSequel(reader *store.Reader, run *store.Run) (*Sequel, error) {
 		return nil, nil
 	}
 
-	flaws, err := reader.Events(next, findings.TypeFlaw)
+	flaws, err := reader.Events.OfRun(next, findings.TypeFlaw)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
@@ -25,7 +26,7 @@ type Reviewer struct{}
 
 // Baselines returns the baselines of the latest earlier run of the same rope that has any.
 func (Reviewer) Baselines(reader *store.Reader, run *store.Run) ([]*sdk.Event, error) {
-	runs, err := reader.Runs()
+	runs, err := reader.Events.Runs()
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +35,7 @@ func (Reviewer) Baselines(reader *store.Reader, run *store.Run) ([]*sdk.Event, e
 		if !earlier.Analyzed || !SameRope(earlier, run) {
 			continue
 		}
-		baselines, err := reader.Events(earlier, sdk.TypeBaseline)
+		baselines, err := reader.Events.OfRun(earlier, sdk.TypeBaseline)
 		if err != nil || len(baselines) > 0 {
 			return baselines, err
 		}
@@ -72,7 +73,7 @@ func (Reviewer) Conclude(reader *store.Reader, run *store.Run, last []*sdk.Event
 		}
 		e.Fields["complete"] = sdk.BoolValue(evaluated.Complete())
 	}
-	verdict := store.NewEvent(run.Run, EventVerdict, "", now, evaluated.verdictFields())
+	verdict := eventlog.NewEvent(run.Run, EventVerdict, "", now, evaluated.verdictFields())
 	return []*sdk.Event{verdict}, nil
 }
 
@@ -95,7 +96,7 @@ func isSevere(f findings.Flaw) bool { return f.Grade == findings.Severe }
 
 // lastSevereRun returns the id of the latest analyzed run of a run's rope that had a severe flaw, or "".
 func lastSevereRun(reader *store.Reader, run *store.Run) (string, error) {
-	runs, err := reader.Runs()
+	runs, err := reader.Events.Runs()
 	if err != nil {
 		return "", err
 	}
@@ -104,7 +105,7 @@ func lastSevereRun(reader *store.Reader, run *store.Run) (string, error) {
 		if !earlier.Analyzed || !SameRope(earlier, run) {
 			continue
 		}
-		flaws, err := reader.Events(earlier, findings.TypeFlaw)
+		flaws, err := reader.Events.OfRun(earlier, findings.TypeFlaw)
 		if err != nil {
 			return "", err
 		}

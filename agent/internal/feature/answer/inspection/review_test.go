@@ -8,6 +8,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
@@ -34,7 +35,7 @@ func TestTheVerdictAndTheSummarySayWhetherTheRunIsComplete(t *testing.T) {
 		p := wholePass()
 		p.endAt(extent)
 		p.report(p.summary.Finding())
-		if err := s.Streams.Record([]*store.Run{p.Run}, nil); err != nil {
+		if err := s.Events.Record([]*store.Run{p.Run}, nil); err != nil {
 			t.Fatal(err)
 		}
 		verdicts, err := Reviewer{}.Conclude(reader, p.Run, p.Events, p.Ended)
@@ -67,7 +68,7 @@ func TestARunIsGivenTheLatestBaselineOfItsOwnRope(t *testing.T) {
 		at := time.Unix(int64(i+1), 0)
 		tags := map[string]string{"rope": test.rope, "inspector": test.id}
 		run := &store.Run{Run: &sdk.Run{Input: test.input, ID: test.id, Tags: tags}, Started: at, Ended: at}
-		if err := s.Streams.Record([]*store.Run{run}, nil); err != nil {
+		if err := s.Events.Record([]*store.Run{run}, nil); err != nil {
 			t.Fatal(err)
 		}
 		baselines, err := Reviewer{}.Baselines(reader, run)
@@ -83,9 +84,9 @@ func TestARunIsGivenTheLatestBaselineOfItsOwnRope(t *testing.T) {
 		}
 		var events []*sdk.Event
 		if test.leavesBaseline {
-			events = append(events, store.NewEvent(run.Run, sdk.TypeBaseline, "lf", at, nil))
+			events = append(events, eventlog.NewEvent(run.Run, sdk.TypeBaseline, "lf", at, nil))
 		}
-		if err := s.Streams.FinishAnalysis(run, events); err != nil {
+		if err := s.Events.FinishAnalysis(run, events); err != nil {
 			t.Fatal(err)
 		}
 	}

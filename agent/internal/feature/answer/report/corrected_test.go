@@ -89,7 +89,7 @@ func (r *rig) forgetReadings(sources ...*sdk.Source) {
 	}
 	reader := r.store.Reader()
 	defer reader.Close()
-	must(r.t, reader.Query(store.Query{From: monday, To: minute(600), Source: func(*sdk.Source) bool { return true }}, func(record sdk.Record) error {
+	must(r.t, reader.Readings.Query(store.Query{From: monday, To: minute(600), Source: func(*sdk.Source) bool { return true }}, func(record sdk.Record) error {
 		if _, isReading := record.(*sdk.Reading); isReading {
 			r.t.Fatal("retention has left a reading")
 		}

@@ -108,7 +108,7 @@ func (r *rig) start(sources ...*sdk.Source) {
 	r.summaries, err = summary.Open(r.store, r, log)
 	must(r.t, err)
 	var roll []ledger.Enrollment
-	must(r.t, r.store.Ledger(func(l *ledger.Ledger) (err error) {
+	must(r.t, r.store.Readings.LockLedger(func(l *ledger.Ledger) (err error) {
 		roll, err = l.SkipTaken(ledger.NewRoll(sources, r.Now(), nil))
 		return err
 	}))
@@ -125,7 +125,7 @@ func (r *rig) stop() {
 
 func (r *rig) add(records []sdk.Record) {
 	r.t.Helper()
-	must(r.t, r.store.Append(records))
+	must(r.t, r.store.Readings.Append(records))
 }
 
 func (r *rig) update() {
@@ -143,7 +143,7 @@ func (r *rig) slots(q Request, others ...*rig) func(ledger.Key) *completeness.Sl
 	for _, member := range append(others, r) {
 		reader, err := store.OpenReader(member.dir)
 		must(r.t, err)
-		must(r.t, reader.Ledger(func(l *ledger.Ledger) error {
+		must(r.t, reader.Readings.Ledger(func(l *ledger.Ledger) error {
 			own, err := count.Tracks(l)
 			tracks = append(tracks, own...)
 			return err

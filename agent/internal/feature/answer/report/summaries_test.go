@@ -96,7 +96,7 @@ func (r *rig) storedOnMonday() (n int) {
 	reader := r.store.Reader()
 	defer reader.Close()
 	q := store.Query{From: monday, To: monday.AddDate(0, 0, 1), Source: func(*sdk.Source) bool { return true }}
-	must(r.t, reader.Query(q, func(record sdk.Record) error {
+	must(r.t, reader.Readings.Query(q, func(record sdk.Record) error {
 		if record.Kind() == sdk.KindReading {
 			n++
 		}

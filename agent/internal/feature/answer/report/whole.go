@@ -23,7 +23,7 @@ func WholeFrom(ctx context.Context, reader *store.Reader, q Request) (wholeFrom 
 	if err != nil || len(runs) == 0 {
 		return time.Time{}, err
 	}
-	roll, err := reader.LastRoll()
+	roll, err := reader.Readings.LastRoll()
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -55,7 +55,7 @@ func WholeFrom(ctx context.Context, reader *store.Reader, q Request) (wholeFrom 
 func runsAtRisk(reader *store.Reader, q Request) (runs map[ledger.Key][]ledger.Run, err error) {
 	asked := q.period()
 	var periods []ledger.Period
-	for _, p := range reader.Unsummarized() {
+	for _, p := range reader.Readings.Unsummarized() {
 		from := max(p.From.UnixNano(), asked.From)
 		to := min(p.To.UnixNano(), asked.To)
 		if from < to {
@@ -65,7 +65,7 @@ func runsAtRisk(reader *store.Reader, q Request) (runs map[ledger.Key][]ledger.R
 	if len(periods) == 0 {
 		return nil, nil
 	}
-	err = reader.Ledger(func(l *ledger.Ledger) error {
+	err = reader.Readings.Ledger(func(l *ledger.Ledger) error {
 		runs = map[ledger.Key][]ledger.Run{}
 		for _, key := range l.Keys() {
 			for _, p := range periods {

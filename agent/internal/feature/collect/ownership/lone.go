@@ -54,7 +54,7 @@ func (l *Lone) Begin(inputs Inputs) ([]poll.Device, error) {
 		}
 	}
 	var roll []ledger.Enrollment
-	err := l.store.Ledger(func(led *ledger.Ledger) error {
+	err := l.store.Readings.LockLedger(func(led *ledger.Ledger) error {
 		var err error
 		roll, err = led.SkipTaken(ledger.NewRoll(l.sources, l.clock.Now(), leads))
 		return err
@@ -99,7 +99,7 @@ func (l *Lone) Reload(next Inputs, change Change, apply func(Change) (Applied, e
 		roll[i] = ledger.Enrollment{Source: d.Source, First: l.firstSlots[d.ID]}
 	}
 	// The store goes by the new roll even if the disk refuses it, and writes it later.
-	if err := l.store.Reenroll(roll, applied.Instant); err != nil {
+	if err := l.store.Readings.Reenroll(roll, applied.Instant); err != nil {
 		l.log.Error("cannot store the new list of devices yet", "error", err)
 	}
 	return nil

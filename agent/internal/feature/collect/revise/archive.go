@@ -80,7 +80,7 @@ func copyGoodValues(found []host.SlotValue, reading *sdk.Reading, lookup check.L
 func (a Archive) LastGoodSlots(lookups ...check.Lookup) ([]Window, error) {
 	var windows []Window
 	for chunk := range slices.Chunk(lookups, lookupsPerLock) {
-		err := a.Store.Ledger(func(l *ledger.Ledger) error {
+		err := a.Store.Readings.LockLedger(func(l *ledger.Ledger) error {
 			for _, lookup := range chunk {
 				slots, err := findLastGoodSlots(l, lookup)
 				if err != nil {
@@ -166,7 +166,7 @@ func isGoodIn(run ledger.Run, source *sdk.Source) func(point int) bool {
 func (a Archive) NextGoodSlots(source *sdk.Source, points []int, from time.Time, count int64) ([]Window, error) {
 	key := ledger.KeyOf(source)
 	var runs []ledger.Run
-	err := a.Store.Ledger(func(l *ledger.Ledger) error {
+	err := a.Store.Readings.LockLedger(func(l *ledger.Ledger) error {
 		found, err := l.Runs(key, from, from.Add(maxLookBack))
 		runs = slices.Clone(found)
 		return err
@@ -235,7 +235,7 @@ func queryForFirst(windows []Window) (query store.Query, covered int) {
 // queryReadings yields the readings of a query that occupy a slot. It leaves out
 // outages, and readings that were taken while the clock was wrong.
 func queryReadings(reader *store.Reader, query store.Query, yield func(*sdk.Reading) error) error {
-	return reader.Query(query, func(record sdk.Record) error {
+	return reader.Readings.Query(query, func(record sdk.Record) error {
 		reading, ok := record.(*sdk.Reading)
 		if !ok || reading.Revision == 0 {
 			return nil

@@ -37,7 +37,7 @@ func flappingArchive(t *testing.T, seconds, rareAt int64) (Archive, *sdk.Source)
 		}
 		records = append(records, r)
 	}
-	must(t, s.Append(records))
+	must(t, s.Readings.Append(records))
 	// New limits begin a segment, which saves the ledger and leaves only the last run in memory.
 	limits.MaxDisk++
 	must(t, s.SetLimits(limits))

@@ -21,7 +21,7 @@ type History struct {
 // History returns a device's history in [from, to).
 func (r *Reviser) History(key ledger.Key, from, to time.Time) (History, error) {
 	var history History
-	err := r.Store.Ledger(func(l *ledger.Ledger) error {
+	err := r.Store.Readings.LockLedger(func(l *ledger.Ledger) error {
 		runs, err := l.Runs(key, from, to)
 		if err != nil {
 			return err

@@ -76,7 +76,7 @@ func (r *Reviser) formerParents(device ledger.Key, from, to time.Time) ([]Window
 // wait while the ledger is in use, so it is taken for one device at a time.
 func (r *Reviser) runsAround(device ledger.Key, from, to time.Time) ([]ledger.Run, error) {
 	var runs []ledger.Run
-	err := r.Store.Ledger(func(l *ledger.Ledger) error {
+	err := r.Store.Readings.LockLedger(func(l *ledger.Ledger) error {
 		var err error
 		runs, err = l.RunsAround(device, from, to, 1)
 		return err

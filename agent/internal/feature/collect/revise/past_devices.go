@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/readinglog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -132,8 +133,8 @@ func (r *Reviser) findSpans(timelines map[ledger.Key]*timeline, query store.Quer
 	reader := r.Store.Reader()
 	defer reader.Close()
 	devices := map[*sdk.Source]*pastDevice{}
-	return reader.Query(query, func(record sdk.Record) error {
-		then := store.SourceOf(record)
+	return reader.Readings.Query(query, func(record sdk.Record) error {
+		then := readinglog.SourceOf(record)
 		t := timelines[ledger.KeyOf(then)]
 		if devices[then] == nil {
 			devices[then] = t.deviceFor(then)

@@ -28,7 +28,7 @@ type RecheckQueue struct {
 // Load queues the periods that earlier agents left. Call it after [store.Store.Begin], which saves the
 // ledger. That knows only qualities, so a period may turn out to hold nothing unchecked.
 func (q *RecheckQueue) Load(s *store.Store) error {
-	return s.Ledger(func(l *ledger.Ledger) error {
+	return s.Readings.LockLedger(func(l *ledger.Ledger) error {
 		periods, err := l.Uncertain()
 		q.add(periods...)
 		return err

@@ -95,7 +95,7 @@ func (a *testAgent) newReading(first, second int64) *sdk.Reading {
 func (a *testAgent) storePolled(reading *sdk.Reading) {
 	records := []sdk.Record{reading}
 	a.reviser.Chain.Check(records, true)
-	must(a.t, a.reviser.Store.Append(records))
+	must(a.t, a.reviser.Store.Readings.Append(records))
 }
 
 func (a *testAgent) storeImported(reading *sdk.Reading) {
@@ -188,7 +188,7 @@ func storeAsCommit9ec556b(a *testAgent) {
 	reading := a.newReading(1, 2)
 	reading.SetProblem(0, sdk.Uncertain, uncheckedReason)
 	reading.SetProblem(1, sdk.Uncertain, "warming up")
-	must(a.t, a.reviser.Store.Append([]sdk.Record{reading}))
+	must(a.t, a.reviser.Store.Readings.Append([]sdk.Record{reading}))
 }
 
 func TestAValueThatAnEarlierReleaseLeftUncheckedIsRechecked(t *testing.T) {

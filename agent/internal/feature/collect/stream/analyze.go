@@ -10,6 +10,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/consumer"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -94,13 +95,13 @@ func (a *analysis) readStoreState() storeState {
 	ends, _ := a.store.Ends()
 	// Polled readings bring no work for an analysis.
 	ends[store.Readings] = store.Position{}
-	return storeState{ends: ends, saves: a.store.Streams.Saves(a.wiring.Name)}
+	return storeState{ends: ends, saves: a.store.Events.Saves(a.wiring.Name)}
 }
 
 // step analyzes the next blocks, and reports whether there may be more.
 func (a *analysis) step(ctx context.Context) (more bool, err error) {
 	// The run is read before its blocks, so that they are all there if it has ended.
-	runs, err := a.reader.Unanalyzed(a.wiring.Name)
+	runs, err := a.reader.Events.UnanalyzedRuns(a.wiring.Name)
 	if err != nil {
 		return false, err
 	}
@@ -132,7 +133,7 @@ func (a *analysis) nextPart(run *store.Run) (part host.RunPart, ok bool, err err
 	p := &a.progress
 	part = host.RunPart{Run: run.Run, Begin: p.failed == nil}
 	if len(p.failed) < len(a.wiring.Analyzers) {
-		part.Blocks, p.next, err = a.reader.RunBlocks(run, p.next)
+		part.Blocks, p.next, err = a.reader.Blocks.NextOfRun(run, p.next)
 		if err != nil {
 			return part, false, err
 		}
@@ -186,7 +187,7 @@ func (a *analysis) callAnalyzers(ctx context.Context, part host.RunPart) ([]*sdk
 
 		for _, finding := range findings {
 			key := strings.TrimSuffix(analyzer.Name+"/"+finding.Key, "/")
-			events = append(events, store.NewEvent(part.Run, finding.Type, key, now, finding.Fields))
+			events = append(events, eventlog.NewEvent(part.Run, finding.Type, key, now, finding.Fields))
 		}
 	}
 	return events, nil
@@ -198,7 +199,7 @@ func (a *analysis) storeFindings(run *store.Run, events []*sdk.Event, last bool)
 		if len(events) == 0 {
 			return nil
 		}
-		return a.store.Streams.Record(nil, events)
+		return a.store.Events.Record(nil, events)
 	}
 
 	if a.isReviewed() {
@@ -208,5 +209,5 @@ func (a *analysis) storeFindings(run *store.Run, events []*sdk.Event, last bool)
 		}
 		events = append(events, conclusion...)
 	}
-	return a.store.Streams.FinishAnalysis(run, events)
+	return a.store.Events.FinishAnalysis(run, events)
 }

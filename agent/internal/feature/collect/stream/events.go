@@ -6,6 +6,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -30,7 +31,7 @@ func startEvent(run *store.Run, at time.Time) *sdk.Event {
 	if run.Length > 0 {
 		fields["length_"+unit] = sdk.FloatValue(run.Length)
 	}
-	return store.NewEvent(run.Run, EventStart, "", at, fields)
+	return eventlog.NewEvent(run.Run, EventStart, "", at, fields)
 }
 
 // holeEvent describes a hole at the run's extent. With no samples, its length is unknown.
@@ -45,7 +46,7 @@ func holeEvent(run *store.Run, hole host.StreamHole, at time.Time) *sdk.Event {
 		fields["samples"] = sdk.IntValue(hole.Samples)
 		fields["end_"+run.Axis.Unit] = sdk.FloatValue(run.Axis.Position(run.Extent + hole.Samples - 1))
 	}
-	return store.NewEvent(run.Run, EventHole, first.String(), at, fields)
+	return eventlog.NewEvent(run.Run, EventHole, first.String(), at, fields)
 }
 
 // haltEvent says that the source stands still at the run's extent.
@@ -55,7 +56,7 @@ func haltEvent(run *store.Run, at time.Time) *sdk.Event {
 		"sample":                    sample,
 		"position_" + run.Axis.Unit: sdk.FloatValue(run.Axis.Position(run.Extent)),
 	}
-	return store.NewEvent(run.Run, EventHalt, sample.String(), at, fields)
+	return eventlog.NewEvent(run.Run, EventHalt, sample.String(), at, fields)
 }
 
 // endEvent sums up a run that has ended. A counter cannot replace one of the standard fields.
@@ -71,12 +72,12 @@ func endEvent(run *store.Run, at time.Time) *sdk.Event {
 			fields[name] = sdk.IntValue(n)
 		}
 	}
-	return store.NewEvent(run.Run, EventEnd, "", at, fields)
+	return eventlog.NewEvent(run.Run, EventEnd, "", at, fields)
 }
 
 // Halts returns the samples before which a run's source halted, in order.
 func Halts(reader *store.Reader, run *store.Run) ([]int64, error) {
-	events, err := reader.Events(run, EventHalt)
+	events, err := reader.Events.OfRun(run, EventHalt)
 	if err != nil {
 		return nil, err
 	}

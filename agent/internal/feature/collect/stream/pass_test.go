@@ -9,6 +9,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -75,7 +76,7 @@ func TestARunKeepsItsLength(t *testing.T) {
 	}; !slices.Equal(got, want) {
 		t.Errorf("the start is %q, want %q", got, want)
 	}
-	runs, err := reader.Runs()
+	runs, err := reader.Events.Runs()
 	must(t, err)
 	if runs[0].Length != 500 || runs[0].Tolerance != 0.02 {
 		t.Errorf("the stored length is %v, to within %v", runs[0].Length, runs[0].Tolerance)
@@ -104,12 +105,12 @@ func TestAnIdleAnalysisWakesOnlyForItsOwnInput(t *testing.T) {
 	s, _ := openStore(t)
 	state := func() storeState {
 		ends, _ := s.Ends()
-		return storeState{ends: ends, saves: s.Streams.Saves("rope")}
+		return storeState{ends: ends, saves: s.Events.Saves("rope")}
 	}
 	begin := func(input string) {
 		run := &store.Run{Run: &sdk.Run{Input: input, ID: "1", Shape: testShape}}
-		must(t, s.Streams.Record([]*store.Run{run}, []*sdk.Event{
-			store.NewEvent(run.Run, EventStart, "", time.Now(), nil),
+		must(t, s.Events.Record([]*store.Run{run}, []*sdk.Event{
+			eventlog.NewEvent(run.Run, EventStart, "", time.Now(), nil),
 		}))
 	}
 	idle := &progress{}

@@ -63,7 +63,7 @@ func (r *receiver) loadUnfinished() sdk.Interruption {
 	defer reader.Close()
 
 	// If the runs cannot be read, the next run has the configured axis.
-	runs, _ := reader.Runs()
+	runs, _ := reader.Events.Runs()
 	for _, run := range slices.Backward(runs) {
 		if run.Site != r.input.Site || run.Input != r.input.Name {
 			continue

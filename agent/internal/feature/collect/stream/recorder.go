@@ -66,16 +66,15 @@ func (r *recorder) commit(items []receivedItem) error {
 
 // flush stores what the items have changed.
 func (r *recorder) flush() error {
-	streams := r.store.Streams
 	if len(r.begun) > 0 {
-		if err := streams.Record(r.begun, r.starts); err != nil {
+		if err := r.store.Events.Record(r.begun, r.starts); err != nil {
 			return err
 		}
 		r.begun = nil
 		r.starts = nil
 	}
 	if len(r.blocks) > 0 {
-		if err := streams.Append(r.blocks); err != nil {
+		if err := r.store.Blocks.Append(r.blocks); err != nil {
 			return err
 		}
 		r.blocks = nil
@@ -83,9 +82,9 @@ func (r *recorder) flush() error {
 	if len(r.changed) > 0 {
 		runs := slices.Collect(maps.Keys(r.changed))
 		for _, run := range runs {
-			run.End = streams.End()
+			run.End = r.store.Blocks.End()
 		}
-		if err := streams.Record(runs, r.events); err != nil {
+		if err := r.store.Events.Record(runs, r.events); err != nil {
 			return err
 		}
 		r.changed = map[*store.Run]bool{}
@@ -106,7 +105,7 @@ func (r *recorder) apply(item receivedItem) error {
 	if item.input == nil {
 		// This is a trimRequest. Appending blocks trims the store anyway.
 		if len(r.blocks) == 0 {
-			r.store.Streams.Trim()
+			r.store.Blocks.Trim()
 		}
 		return nil
 	}
@@ -148,7 +147,7 @@ func (r *recorder) beginRun(in *Input, shape sdk.Shape, pass sdk.Pass, at time.T
 		Length:    pass.Length,
 		Tolerance: pass.Tolerance,
 		Counters:  map[string]int64{},
-		Start:     r.store.Streams.End(),
+		Start:     r.store.Blocks.End(),
 	}
 	for name := range in.Status().Counters {
 		run.Counters[name] = 0
@@ -167,7 +166,7 @@ func (r *recorder) uniqueStart(input string, at time.Time) (time.Time, error) {
 	started := at.Truncate(time.Millisecond).UTC()
 	for {
 		id := started.Format(idLayout)
-		stored, err := r.store.Streams.Has(input, id)
+		stored, err := r.store.Events.HasRun(input, id)
 		if err != nil {
 			return time.Time{}, err
 		}
@@ -215,7 +214,7 @@ func (r *recorder) endRun(run *store.Run, end host.StreamEnd, at time.Time) {
 
 // endOpenRuns ends the runs that a crash left open, after the last block that was synced.
 func (r *recorder) endOpenRuns(now time.Time) error {
-	runs, err := r.store.Streams.Unended()
+	runs, err := r.store.Events.UnendedRuns()
 	if err != nil {
 		return err
 	}
@@ -223,11 +222,11 @@ func (r *recorder) endOpenRuns(now time.Time) error {
 	reader := r.store.Reader()
 	defer reader.Close()
 	for _, run := range runs {
-		stored, err := reader.Stretches(run)
+		stored, err := reader.Blocks.Stretches(run)
 		if err != nil {
 			return err
 		}
-		if len(stored) > 0 && reader.LacksBeginning(run) {
+		if len(stored) > 0 && reader.Blocks.LacksBeginning(run) {
 			// Those samples were seen, and outputs may have them, so they are no hole.
 			run.Extent = max(run.Extent, stored[0].First)
 		}

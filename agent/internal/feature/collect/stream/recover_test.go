@@ -19,15 +19,15 @@ func TestSamplesThatWereRemovedBeforeACrashAreNoHole(t *testing.T) {
 	reader := s.Reader()
 	defer reader.Close()
 
-	run := &store.Run{Run: &sdk.Run{Input: "rope", ID: "1", Shape: testShape}, Start: s.Streams.End()}
-	must(t, s.Streams.Record([]*store.Run{run}, nil))
+	run := &store.Run{Run: &sdk.Run{Input: "rope", ID: "1", Shape: testShape}, Start: s.Blocks.End()}
+	must(t, s.Events.Record([]*store.Run{run}, nil))
 	random := rand.NewChaCha8([32]byte{})
 	for i := range int64(20) {
 		data := make([]byte, 20_000)
 		_, _ = random.Read(data)
-		must(t, s.Streams.Append([]*sdk.Block{{Run: run.Run, First: i * 10_000, Data: data}}))
+		must(t, s.Blocks.Append([]*sdk.Block{{Run: run.Run, First: i * 10_000, Data: data}}))
 	}
-	stored, err := reader.Stretches(run)
+	stored, err := reader.Blocks.Stretches(run)
 	if err != nil || stored[0].First == 0 {
 		t.Fatalf("the disk limit has left %v, %v", stored, err)
 	}

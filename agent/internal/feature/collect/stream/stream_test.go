@@ -82,13 +82,13 @@ func recordRun(t *testing.T, s *store.Store, reader *store.Reader, in Wiring, ty
 	var runs []*store.Run
 	testserver.Eventually(t, "the analysis", func() bool {
 		var err error
-		runs, err = reader.Runs()
+		runs, err = reader.Events.Runs()
 		return err == nil && len(runs) > 0 && runs[0].Analyzed
 	})
 	stop()
 	must(t, <-result)
 	for _, eventType := range types {
-		events, err := reader.Events(runs[0], eventType)
+		events, err := reader.Events.OfRun(runs[0], eventType)
 		must(t, err)
 		for _, e := range events {
 			got = append(got, strings.TrimPrefix(fmt.Sprint(e.Fields), "map"))
@@ -159,10 +159,10 @@ func TestAnAnalyzerThatFailsMissesNoBlockAndDoublesNoFinding(t *testing.T) {
 func TestARunThatACrashLeftOpenIsEndedWithItsHoles(t *testing.T) {
 	s, reader := openStore(t)
 	// The blocks were synced, and the crash came before the hole between them was.
-	run := &store.Run{Run: &sdk.Run{Input: "rope", ID: "1", Shape: testShape}, Start: s.Streams.End()}
-	must(t, s.Streams.Record([]*store.Run{run}, nil))
+	run := &store.Run{Run: &sdk.Run{Input: "rope", ID: "1", Shape: testShape}, Start: s.Blocks.End()}
+	must(t, s.Events.Record([]*store.Run{run}, nil))
 	must(t,
-		s.Streams.Append([]*sdk.Block{
+		s.Blocks.Append([]*sdk.Block{
 			{Run: run.Run, Data: make([]byte, 20)},
 			{Run: run.Run, First: 30, Data: make([]byte, 20)},
 		}))

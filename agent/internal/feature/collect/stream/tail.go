@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/blocklog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -106,7 +107,7 @@ func (t *Tail) addSamples(data []byte) {
 	width := max(1, count/maxBucketsPerBlock, samplesPerLength)
 
 	// The reduced block has two samples for each bucket, with its extremes.
-	peaks := &sdk.Block{Run: t.run, Data: store.Reduce(t.run.Shape, data, 0, width)}
+	peaks := &sdk.Block{Run: t.run, Data: blocklog.Reduce(t.run.Shape, data, 0, width)}
 	buckets := peaks.Count() / 2
 	extremes := make([]float64, 2*buckets*channels)
 	var values []float64

@@ -61,7 +61,7 @@ func (c *completenessChecker) count(m measurement, now time.Time) (completeness.
 	q := completeness.Query{From: now.Add(-m.window), To: now, Now: now, Corrections: c.corrections}
 	name := c.corrections.NameAt(ledger.KeyOf(m.watch.device.source), now)
 	var slots *completeness.Slots
-	err := c.store.Ledger(func(l *ledger.Ledger) (err error) {
+	err := c.store.Readings.LockLedger(func(l *ledger.Ledger) (err error) {
 		slots, err = q.Of(l, name)
 		return err
 	})

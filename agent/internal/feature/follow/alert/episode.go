@@ -103,7 +103,7 @@ type episodes map[Key]*episode
 
 // loadFiring returns the episodes that have fired and not resolved. After an error it returns those that it has found.
 func loadFiring(r *store.Reader) (episodes, error) {
-	events, err := r.Unanswered("/"+Firing, "/"+Resolved)
+	events, err := r.Events.Unanswered("/"+Firing, "/"+Resolved)
 	firing := episodes{}
 	for _, event := range events {
 		if IsAlert(event) {

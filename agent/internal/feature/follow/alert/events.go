@@ -32,7 +32,7 @@ func (c *eventChecker) recover(since time.Time) error {
 	// They are collected first, because handling one can need the reader.
 	var events []sdk.Record
 	types := append([]string{store.EventLost}, inspection.AlertEventTypes...)
-	readErr := c.consumer.Reader().EventsIn(since, endOfTime, types, func(event *sdk.Event) error {
+	readErr := c.consumer.Reader().Events.Between(since, endOfTime, types, func(event *sdk.Event) error {
 		if event.Time.After(c.board.resolvedAt(keyRaisedBy(event))) {
 			events = append(events, event)
 		}

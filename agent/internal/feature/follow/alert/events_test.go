@@ -8,6 +8,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/inspection"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
@@ -19,8 +20,8 @@ type fields = map[string]sdk.Value
 func (r *rig) record(id, eventType string, f fields) {
 	r.now = r.now.Add(time.Second)
 	run := &sdk.Run{Site: "s", Input: "hoist", ID: id}
-	event := store.NewEvent(run, eventType, r.now.String(), r.now, f)
-	must(r.t, r.store.Streams.Record(nil, []*sdk.Event{event}))
+	event := eventlog.NewEvent(run, eventType, r.now.String(), r.now, f)
+	must(r.t, r.store.Events.Record(nil, []*sdk.Event{event}))
 }
 
 func flawFields(grade string, position, width float64) fields {
@@ -56,14 +57,14 @@ func (r *rig) searched(id string, extent, restarts int64, kind, channels string)
 		Extent:   extent,
 		Counters: map[string]int64{"restarts": restarts},
 	}
-	must(r.t, r.store.Streams.Record([]*store.Run{run}, nil))
+	must(r.t, r.store.Events.Record([]*store.Run{run}, nil))
 	r.record(id, findings.TypeSummary, fields{
 		kind + "_channels": sdk.StringValue(channels),
 		"signal_checked":   sdk.BoolValue(true),
 		"motion_checked":   sdk.BoolValue(true),
 		"samples":          sdk.IntValue(extent),
 	})
-	must(r.t, r.store.Streams.FinishAnalysis(run, nil))
+	must(r.t, r.store.Events.FinishAnalysis(run, nil))
 	r.record(id, inspection.EventVerdict, nil)
 }
 

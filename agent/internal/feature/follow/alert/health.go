@@ -161,7 +161,7 @@ func (h *healthChecker) checkBacklog(s *store.Store, now time.Time) error {
 		return nil
 	}
 	h.backlogChecked = now
-	output, share, err := s.LargestBacklog()
+	output, share, err := s.Outputs.LargestBacklog()
 	if err != nil {
 		return err
 	}

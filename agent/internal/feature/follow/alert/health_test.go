@@ -82,7 +82,7 @@ func TestTheDiskAndTheStore(t *testing.T) {
 func TestABacklogIsToldOfBeforeItIsLost(t *testing.T) {
 	r := newRig(t, nil, "a")
 	must(t, r.store.SetLimits(store.Limits{Retention: 1e4 * time.Hour, MaxDisk: 8 << 20}))
-	cursor, err := r.store.Cursor("db", store.Readings)
+	cursor, err := r.store.Outputs.Cursor("db", store.Readings)
 	must(t, err)
 	noise := make([]byte, 100_000)
 	random := rand.NewChaCha8([32]byte{})
@@ -90,7 +90,7 @@ func TestABacklogIsToldOfBeforeItIsLost(t *testing.T) {
 		_, _ = random.Read(noise)
 		reading := r.reading(0, good)
 		reading.SetString(1, fmt.Sprintf("%x", noise))
-		must(t, r.store.Append([]sdk.Record{reading}))
+		must(t, r.store.Readings.Append([]sdk.Record{reading}))
 		r.advance(backlogCheckInterval)
 	}
 	r.expect("firing disk_nearly_full max_disk: the backlog of output db takes 7")

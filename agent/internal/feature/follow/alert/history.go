@@ -39,7 +39,7 @@ type pastEpisodes struct {
 // loadHistory reads the events of alerts from a time on.
 func loadHistory(r *store.Reader, from time.Time) (history, error) {
 	h := history{byKey: map[Key]pastEpisodes{}, firedAlone: map[string][]time.Time{}}
-	err := r.EventsIn(from, endOfTime, []string{EventType, GroupedType}, func(event *sdk.Event) error {
+	err := r.Events.Between(from, endOfTime, []string{EventType, GroupedType}, func(event *sdk.Event) error {
 		h.record(episodeOf(event), event.Fields["state"].String(), event.Time)
 		return nil
 	})

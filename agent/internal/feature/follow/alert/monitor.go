@@ -65,7 +65,7 @@ func open(s *store.Store, o Options) (*Monitor, error) {
 
 	// The history is counted back from when the agent last ran, however long ago that was.
 	lastRan := o.Clock.Now()
-	last, err := reader.LastEvent()
+	last, err := reader.Events.Last()
 	if err != nil {
 		return nil, err
 	}

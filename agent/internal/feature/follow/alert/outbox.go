@@ -53,9 +53,9 @@ func (o *outbox) flush() error {
 	if len(events) == 0 {
 		return nil
 	}
-	if err := o.store.Streams.Record(nil, events); err != nil {
+	if err := o.store.Events.Record(nil, events); err != nil {
 		// Outputs get them from memory, so a restart must know of them in order to resolve them.
-		postponeErr := o.store.Streams.Postpone(events)
+		postponeErr := o.store.Events.Postpone(events)
 		o.markRefused(len(events))
 		return errors.Join(err, postponeErr)
 	}

@@ -128,7 +128,7 @@ func (r *rig) slots(n int, answers ...any) {
 			records = append(records, r.reading(i, answers[min(i, len(answers)-1)]))
 		}
 		if r.stores {
-			must(r.t, r.store.Append(records))
+			must(r.t, r.store.Readings.Append(records))
 		}
 		r.Observe(records)
 		r.advance(interval)

@@ -111,7 +111,7 @@ func TestCompletenessOutlastsACrashAndIsMendedByBackfill(t *testing.T) {
 		filled.Slot = first.Add(time.Duration(i) * interval)
 		filled.Revision = 2
 		filled.Flags = sdk.Backfilled
-		must(t, r.store.Append([]sdk.Record{filled}))
+		must(t, r.store.Readings.Append([]sdk.Record{filled}))
 		r.slots(1, good)
 	}
 	r.expect("resolved holes env/d0: the completeness of env/d0 over 3m20s is 90 %")
@@ -143,7 +143,7 @@ func TestExcludedValuesLowerCompleteness(t *testing.T) {
 		To:       r.now,
 		Recorded: r.now,
 	}
-	must(t, r.store.RecordCorrections(wrong.Event()))
+	must(t, r.store.Events.RecordCorrections(wrong.Event()))
 	r.slots(60, good)
 	r.expect("firing holes env/d0: the completeness of env/d0 over 33m20s is 75 %")
 }

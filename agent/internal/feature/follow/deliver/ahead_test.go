@@ -41,7 +41,7 @@ func TestAlertsThatCannotBeStoredGoOutOnceAndInOrder(t *testing.T) {
 	event := func(id string) *sdk.Event { return &sdk.Event{Type: "alert", ID: id, Time: time.Unix(1, 0)} }
 	record := func(events ...*sdk.Event) {
 		t.Helper()
-		must(t, r.store.Streams.Record(nil, events))
+		must(t, r.store.Events.Record(nil, events))
 	}
 	expect := func(want ...string) {
 		t.Helper()

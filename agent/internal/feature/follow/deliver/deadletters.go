@@ -60,7 +60,7 @@ func useLatestRevisions(s *store.Store, records []sdk.Record) error {
 
 	reader := s.Reader()
 	defer reader.Close()
-	return reader.Query(q, func(record sdk.Record) error {
+	return reader.Readings.Query(q, func(record sdk.Record) error {
 		latest, ok := record.(*sdk.Reading)
 		if !ok || latest.Revision == 0 {
 			return nil

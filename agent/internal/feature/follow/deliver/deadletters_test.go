@@ -14,7 +14,7 @@ func TestADeadLetterThatIsSentAgainUndoesNoCorrection(t *testing.T) {
 	d := r.delivery("db", o)
 	r.add(3)
 	corrected := &sdk.Reading{Source: r.source, Slot: time.Unix(2, 0), Revision: 2, Values: []sdk.Value{sdk.IntValue(20)}}
-	must(t, r.store.Append([]sdk.Record{corrected}))
+	must(t, r.store.Readings.Append([]sdk.Record{corrected}))
 	r.start(d)()
 
 	o.refuses = 0

@@ -110,11 +110,11 @@ func (r *rig) add(n int) {
 		values := []sdk.Value{sdk.IntValue(v)}
 		records = append(records, &sdk.Reading{Source: r.source, Slot: time.Unix(v, 0), Revision: 1, Values: values})
 	}
-	must(r.t, r.store.Append(records))
+	must(r.t, r.store.Readings.Append(records))
 }
 
 func (r *rig) delivery(name string, o *output) *Delivery {
-	cursor, err := r.store.Cursor(name, store.Readings, store.Events)
+	cursor, err := r.store.Outputs.Cursor(name, store.Readings, store.Events)
 	must(r.t, err)
 	return New(Options{Output: o, Store: r.store, Cursor: cursor, Selects: everyRecord, BatchSize: 100, Log: quiet})
 }
@@ -133,7 +133,7 @@ func (r *rig) start(d *Delivery) (stop func()) {
 func (r *rig) progress() store.Progress {
 	reader := r.store.Reader()
 	defer reader.Close()
-	all, err := reader.Progress()
+	all, err := reader.Outputs.Progress()
 	must(r.t, err)
 	return all[0]
 }

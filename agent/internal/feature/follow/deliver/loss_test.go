@@ -89,11 +89,11 @@ func (p *plant) start(outputs ...string) {
 	for _, name := range outputs {
 		p.addOutput(name)
 	}
-	must(p.t, p.store.Enroll(nil))
+	must(p.t, p.store.Readings.Enroll(nil))
 }
 
 func (p *plant) addOutput(name string) {
-	cursor, err := p.store.Cursor(name, store.Readings)
+	cursor, err := p.store.Outputs.Cursor(name, store.Readings)
 	must(p.t, err)
 	if p.outputs[name] == nil {
 		p.outputs[name] = &slotCounter{readings: map[int]int{}, lost: map[int]int{}, otherOutages: map[int]int{}, plant: p}
@@ -119,7 +119,7 @@ func (p *plant) collect(slots int, healthy ...string) {
 		values := []sdk.Value{sdk.StringValue(hex.EncodeToString(text))}
 		reading := &sdk.Reading{Source: p.source, Slot: p.Now(), Revision: 1, Values: values}
 		p.slots++
-		must(p.t, p.store.Append([]sdk.Record{reading}))
+		must(p.t, p.store.Readings.Append([]sdk.Record{reading}))
 		p.drain(healthy...)
 	}
 }
@@ -160,7 +160,7 @@ func (p *plant) replay(name string) Replayed {
 }
 
 func (p *plant) lostInLedger() (slots int) {
-	must(p.t, p.store.Ledger(func(l *ledger.Ledger) error {
+	must(p.t, p.store.Readings.LockLedger(func(l *ledger.Ledger) error {
 		runs, err := l.Runs(ledger.KeyOf(p.source), plantEpoch, p.Now())
 		for _, run := range runs {
 			if run.Quality == sdk.BadDataLost {
@@ -177,7 +177,7 @@ func TestABacklogThatMaxDiskForcesOutIsToldOnlyToTheOutputsThatLackIt(t *testing
 	p.collect(3, "healthy", "down later")
 	// An old outage is told again only to those that have not heard of it.
 	outage := &sdk.Outage{Source: p.source, From: p.Now(), To: p.Now().Add(2 * time.Minute), Quality: sdk.BadOutOfService}
-	must(p.t, p.store.Append([]sdk.Record{outage}))
+	must(p.t, p.store.Readings.Append([]sdk.Record{outage}))
 	p.slots += 2
 	p.collect(8, "healthy", "down later")
 	p.collect(10, "healthy")
@@ -218,12 +218,16 @@ func TestATakeOverInheritsWhatTheOldOutputLacksAndNoMore(t *testing.T) {
 	p.collect(10)
 	p.stop()
 	p.start()
-	for heir, old := range map[string]string{"heir of behind": "behind", "heir of down": "down"} {
-		_, err := p.store.TakeOver(heir, old)
-		must(p.t, err)
-		p.outputs[heir] = p.outputs[old]
-		p.addOutput(heir)
-		p.drain(heir)
+	heirs := []store.OutputSpec{
+		{Name: "heir of behind", Series: []store.Series{store.Readings}, TakesOver: "behind"},
+		{Name: "heir of down", Series: []store.Series{store.Readings}, TakesOver: "down"},
+	}
+	_, err := p.store.SetOutputs(heirs)
+	must(t, err)
+	for _, heir := range heirs {
+		p.outputs[heir.Name] = p.outputs[heir.TakesOver]
+		p.addOutput(heir.Name)
+		p.drain(heir.Name)
 	}
 	if p.expectEachSlotOnce("heir of behind", 0) != 0 || p.expectEachSlotOnce("heir of down", 0) == 0 {
 		t.Error("the loss was told to the wrong heir")

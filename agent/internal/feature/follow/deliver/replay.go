@@ -26,7 +26,7 @@ type Replayed struct {
 func (d *Delivery) Replay(
 	ctx context.Context, q store.Query, streams func(input string) bool, reached func(time.Time),
 ) (Replayed, error) {
-	reader := d.cursor.Reader()
+	reader := d.store.ReaderFor(d.cursor)
 	defer reader.Close()
 	r := &replay{delivery: d}
 
@@ -62,7 +62,7 @@ func (d *Delivery) wholeFrom(q store.Query, streams func(input string) bool) (ti
 			return q.Source(s) && (d.selects(&sdk.Reading{Source: s}) || d.selects(&sdk.Outage{Source: s}))
 		}
 		var err error
-		readingsFrom, err = reader.WholeFrom(selected)
+		readingsFrom, err = reader.Readings.WholeFrom(selected)
 		if err != nil {
 			return time.Time{}, err
 		}
@@ -71,7 +71,7 @@ func (d *Delivery) wholeFrom(q store.Query, streams func(input string) bool) (ti
 		return readingsFrom, nil
 	}
 
-	blocksFrom, err := reader.BlocksWholeFrom(q.From, q.To, func(run *sdk.Run) bool {
+	blocksFrom, err := reader.Blocks.WholeFrom(q.From, q.To, func(run *sdk.Run) bool {
 		return streams(run.Input) && d.selects(&sdk.Block{Run: run})
 	})
 	if err != nil {
@@ -110,7 +110,7 @@ type replay struct {
 }
 
 func (r *replay) addReadings(ctx context.Context, reader *store.Reader, q store.Query, reached func(time.Time)) error {
-	return reader.Query(q, func(record sdk.Record) error {
+	return reader.Readings.Query(q, func(record sdk.Record) error {
 		if reading, ok := record.(*sdk.Reading); ok {
 			reached(reading.Slot)
 		}
@@ -208,5 +208,5 @@ func (r *replay) send(ctx context.Context, items []store.DeadLetter, records []s
 	if !r.ofDeadLetters {
 		return nil
 	}
-	return d.cursor.Revive(stored)
+	return d.cursor.DeleteDeadLetters(stored)
 }

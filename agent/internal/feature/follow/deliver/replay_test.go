@@ -22,17 +22,17 @@ func TestAReplayGivesTheTimeFromWhichItsRecordsAreWhole(t *testing.T) {
 
 	began := time.Unix(1000, 0)
 	shape := sdk.Shape{Encoding: sdk.Int16, Channels: []sdk.Channel{{Name: "lf", Scale: 1}}}
-	run := &store.Run{Run: &sdk.Run{Input: "rope", ID: "1", Shape: shape}, Started: began, Start: r.store.Streams.End()}
-	must(t, r.store.Streams.Record([]*store.Run{run}, nil))
+	run := &store.Run{Run: &sdk.Run{Input: "rope", ID: "1", Shape: shape}, Started: began, Start: r.store.Blocks.End()}
+	must(t, r.store.Events.Record([]*store.Run{run}, nil))
 	noise := rand.NewChaCha8([32]byte{})
 	for i := range int64(20) {
 		b := &sdk.Block{Run: run.Run, First: i * 10_000, Time: time.Unix(1000+i, 0), Data: make([]byte, 20_000)}
 		_, _ = noise.Read(b.Data)
-		must(t, r.store.Streams.Append([]*sdk.Block{b}))
+		must(t, r.store.Blocks.Append([]*sdk.Block{b}))
 	}
 	reader := r.store.Reader()
 	defer reader.Close()
-	kept, err := reader.Stretches(run)
+	kept, err := reader.Blocks.Stretches(run)
 	must(t, err)
 	firstBlock := time.Unix(1000+kept[0].First/10_000, 0)
 
@@ -47,7 +47,7 @@ func TestAReplayGivesTheTimeFromWhichItsRecordsAreWhole(t *testing.T) {
 		"removed blocks":        {store.Blocks, sdk.KindBlock, began, firstBlock},
 		"kept blocks":           {store.Blocks, sdk.KindBlock, firstBlock, time.Time{}},
 	} {
-		cursor, err := r.store.Cursor("db", c.series)
+		cursor, err := r.store.Outputs.Cursor("db", c.series)
 		must(t, err)
 		selects := func(record sdk.Record) bool { return record.Kind() == c.takes }
 		d := New(Options{Output: &sink{}, Store: r.store, Cursor: cursor, BatchSize: 100, Selects: selects})

@@ -26,7 +26,7 @@ func (r *rig) addEvents(n int) {
 		id := fmt.Sprint("event-", i)
 		events = append(events, &sdk.Event{ID: id, Type: "flaw", Input: "rope", Time: time.Unix(int64(i+1), 0)})
 	}
-	must(r.t, r.store.Streams.Record(nil, events))
+	must(r.t, r.store.Events.Record(nil, events))
 }
 
 // drain makes at most so many tries, and stops when nothing is left.

@@ -23,7 +23,7 @@ func (s *summarizer) makeCells(ctx context.Context, p pass, skip []Cell) (map[*E
 		To:     time.Unix(0, p.to),
 		Source: func(source *sdk.Source) bool { return table.columnsOf(source) != nil },
 	}
-	err := s.reader.Query(q, func(record sdk.Record) error {
+	err := s.reader.Readings.Query(q, func(record sdk.Record) error {
 		r, ok := record.(*sdk.Reading)
 		if !ok || r.Revision == 0 || anyOverlaps(skip, r.Slot.UnixNano(), r.Slot.UnixNano()) {
 			return nil

@@ -28,7 +28,7 @@ var Schema = &sqlite.Schema{
 	},
 	Extra: `CREATE UNIQUE INDEX days_of_series ON days (series, start);
 CREATE TRIGGER new_day AFTER INSERT ON days BEGIN UPDATE series SET day_sum = day_sum + 1 + new.start % 2147483647 WHERE id = new.series; END;`,
-	Mend: `DELETE FROM days WHERE series NOT IN (SELECT id FROM series);
+	Tidy: `DELETE FROM days WHERE series NOT IN (SELECT id FROM series);
 		UPDATE series SET day_sum = ` + daySum + `;
 		DELETE FROM position; INSERT INTO position VALUES (0, 0);`,
 	Disagreements: "SELECT count(*) + (SELECT count(*) != 1 FROM position) FROM series WHERE day_sum != " + daySum,

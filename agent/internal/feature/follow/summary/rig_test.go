@@ -65,7 +65,7 @@ func (r *rig) add(source *sdk.Source, from time.Time, values ...float64) {
 	for i, value := range values {
 		records = append(records, newReading(source, from.Add(time.Duration(i)*source.Interval), value))
 	}
-	must(r.t, r.store.Append(records))
+	must(r.t, r.store.Readings.Append(records))
 }
 
 // savedPosition returns the position that summaries.db has.

@@ -84,7 +84,7 @@ func TestTheSummariesDoNotWaitForTheQuarterHourWhenTheirReadingsCrowdTheStore(t 
 		_, _ = noise.Read(text)
 		values := []sdk.Value{sdk.StringValue(hex.EncodeToString(text))}
 		reading := &sdk.Reading{Source: source, Slot: time.Unix(slot, 0), Revision: 1, Values: values}
-		must(t, r.store.Append([]sdk.Record{reading}))
+		must(t, r.store.Readings.Append([]sdk.Record{reading}))
 	}
 	testserver.Eventually(t, "the summaries to catch up", func() bool { return r.savedPosition().Segment > 2 })
 }
@@ -147,11 +147,11 @@ func (r *rig) addPlantDay(interval time.Duration) int {
 			records = append(records, reading)
 		}
 		if len(records) >= 20_000 {
-			must(r.t, r.store.Append(records))
+			must(r.t, r.store.Readings.Append(records))
 			records = nil
 		}
 	}
-	must(r.t, r.store.Append(records))
+	must(r.t, r.store.Readings.Append(records))
 	return slots * len(sources)
 }
 
@@ -160,7 +160,7 @@ func BenchmarkSummarizing(b *testing.B) {
 	readings := r.addPlantDay(10 * time.Second)
 	for b.Loop() {
 		must(b, r.writer.file.Do(func(db *sql.DB) error {
-			_, err := db.Exec("DELETE FROM days; " + Schema.Mend)
+			_, err := db.Exec("DELETE FROM days; " + Schema.Tidy)
 			return err
 		}))
 		must(b, r.writer.Update())

@@ -53,7 +53,7 @@ func New(s *store.Store, o Options) *Consumer {
 // ForOutput returns a consumer that stands wherever an output's cursor does. That cursor holds the
 // output's backlog by itself, and is moved with [store.Cursor.Advance] by whoever uses the reader.
 func ForOutput(s *store.Store, cursor *store.Cursor) *Consumer {
-	return &Consumer{store: s, reader: cursor.Reader(), cursor: &cursor.At}
+	return &Consumer{store: s, reader: s.ReaderFor(cursor), cursor: &cursor.At}
 }
 
 // Reader returns the consumer's own reader.

@@ -50,7 +50,7 @@ func (r *rig) add(slots ...int64) {
 		values := []sdk.Value{sdk.IntValue(slot)}
 		records = append(records, &sdk.Reading{Source: r.source, Slot: time.Unix(slot, 0), Revision: 1, Values: values})
 	}
-	must(r.t, r.store.Append(records))
+	must(r.t, r.store.Readings.Append(records))
 }
 
 // expireAll begins new segments under a retention that has passed for all the old ones.

@@ -29,7 +29,7 @@ var Schema = &sqlite.Schema{
 		{Name: "layouts", Columns: "id INTEGER PRIMARY KEY, names TEXT"},
 		{Name: "progress", Columns: "segment INTEGER, sequence INTEGER"},
 	},
-	Mend: `DELETE FROM runs WHERE device NOT IN (SELECT id FROM devices) OR layout NOT IN (SELECT id FROM layouts);
+	Tidy: `DELETE FROM runs WHERE device NOT IN (SELECT id FROM devices) OR layout NOT IN (SELECT id FROM layouts);
 		UPDATE runs AS r SET previous = (SELECT max(start) FROM runs WHERE device = r.device AND start < r.start);
 		UPDATE devices AS d SET last_run = (SELECT max(start) FROM runs WHERE device = d.id);
 		DELETE FROM progress; INSERT INTO progress VALUES (0, 0);`,
@@ -38,7 +38,9 @@ var Schema = &sqlite.Schema{
 			OR device NOT IN (SELECT id FROM devices) OR layout NOT IN (SELECT id FROM layouts))
 		+ (SELECT count(*) FROM devices d WHERE last_run IS NOT (SELECT max(start) FROM runs WHERE device = d.id))
 		+ (SELECT count(*) != 1 FROM progress)`,
-	Consequence: "it is rebuilt from its whole rows and the segments, so `rollcall gaps` may lack slots that are past the retention",
+	Required:     true,
+	SelfChecking: true,
+	Consequence:  "it is rebuilt from its whole rows and the segments, so `rollcall gaps` may lack slots that are past the retention",
 }
 
 var errMissing = errors.New("a row is missing")

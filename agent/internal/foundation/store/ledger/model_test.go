@@ -234,7 +234,7 @@ func TestTheLedgerAgreesWithAModelOfSingleSlots(t *testing.T) {
 			}
 			tr.checkRuns(firstModelSlot, endModelSlot)
 			must(t, tr.ledger.Save(1, 1))
-			must(t, Schema.Check(db, false))
+			must(t, Schema.Check(db))
 		})
 	}
 }

@@ -1,0 +1,143 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
+)
+
+// Backup copies a store to a new folder, as a crash would have left it, though an agent is writing.
+// others names the databases that are not the store's own. It copies a damaged file as it is.
+func Backup(dir, to string, others ...*sqlite.Schema) error {
+	r, err := OpenReader(dir)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+
+	to = filepath.Clean(to)
+	files, err := os.ReadDir(to)
+	if len(files) > 0 || ignoreNotExist(err) != nil {
+		return fmt.Errorf("%s: %w", to, fs.ErrExist)
+	}
+	// The copy gets its name only when it is whole.
+	draft, err := os.MkdirTemp(filepath.Dir(to), filepath.Base(to)+".partial-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(draft)
+
+	b := backup{from: r, to: datadir.Dir(draft)}
+	if err := b.copyAll(slices.Concat(others, ownSchemas)); err != nil {
+		return err
+	}
+	if err := os.Remove(to); ignoreNotExist(err) != nil {
+		return err
+	}
+	if err := os.Rename(draft, to); err != nil {
+		return err
+	}
+	return sqlite.SyncFolder(filepath.Dir(to))
+}
+
+func ignoreNotExist(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+type backup struct {
+	from *Reader
+	to   datadir.Dir
+}
+
+// copyAll copies what holds positions before what they point into, so that no position is ahead of its records.
+func (b backup) copyAll(schemas []*sqlite.Schema) error {
+	for _, subfolder := range []string{datadir.ReadingsDir, datadir.StreamsDir} {
+		if err := os.Mkdir(b.to.Path(subfolder), datadir.DirMode); err != nil {
+			return err
+		}
+	}
+	files := b.from.files
+	mark, _ := catalog.ReadMark(files.Dir) // Without it, the copy's mark is merely behind.
+	corrections := b.from.Events.ListedCorrections()
+	for _, schema := range schemas {
+		if err := b.copyDatabase(schema.File); ignoreNotExist(err) != nil {
+			return err
+		}
+	}
+
+	// The catalog is read once, or the copy's could list a segment that was begun meanwhile and is not copied.
+	var contents catalog.Contents
+	files.Refresh()
+	files.WithCatalog(func(c *catalog.Contents) { contents = *c })
+	contents.Corrections = corrections // One that was made meanwhile is not in the copy, and is not lost.
+	if err := b.copySegments(&contents); err != nil {
+		return err
+	}
+
+	// The copy goes on with other records at the same positions, so the marks that outputs keep must not fit it.
+	contents.ID = datadir.NewID()
+	if err := datadir.WriteAtomically(b.to.Path(datadir.CatalogFile), datadir.EncodeJSON(contents)); err != nil {
+		return err
+	}
+	if err := datadir.WriteAtomically(b.to.Path(datadir.MarkFile), catalog.Mark{Events: mark.Events}.Encode()); err != nil {
+		return err
+	}
+	return b.to.WriteID(contents.ID)
+}
+
+// copySegments copies the segments that a catalog lists, and changes it to describe the copies.
+func (b backup) copySegments(contents *catalog.Contents) error {
+	files := b.from.files
+	listed := contents.Segments
+	contents.Segments = slices.Clone(listed)
+	for _, e := range listed {
+		err := b.copyDatabase(e.File())
+		if errors.Is(err, fs.ErrNotExist) {
+			if !files.IsListed(e.Name) { // Retention has just removed it.
+				contents.Expire(e)
+			}
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		if copied := contents.Find(e.Name); copied != nil && !files.Damage.Has(e.File()) {
+			copied.Bytes = datadir.FileSize(b.to.Path(e.File()))
+		}
+	}
+	return nil
+}
+
+func (b backup) copyDatabase(file string) error {
+	from := b.from.files.Dir
+	err := sqlite.Copy(from.Path(file), b.to.Path(file))
+	if !sqlite.IsDamage(err) || errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+
+	b.from.files.Damage.Add(file, err)
+	for _, name := range []string{file, file + "-wal"} {
+		if err := copyBytes(from.Path(name), b.to.Path(name)); ignoreNotExist(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func copyBytes(from, to string) error {
+	content, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return datadir.WriteAtomically(to, content)
+}

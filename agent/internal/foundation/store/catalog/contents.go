@@ -1,0 +1,162 @@
+// Package catalog keeps catalog.json and mark.json, which list what a data folder should hold. They tell
+// a deleted segment from one that retention has removed, and save a start from reading every segment.
+//
+// [Contents] is the file's data, with the rules for changing it. [Catalog] is the copy that a running
+// agent shares between its goroutines and saves. The package also defines [Position] and [Series].
+package catalog
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
+)
+
+// Contents is what catalog.json holds.
+type Contents struct {
+	ID       string              `json:"id"` // the store's
+	Segments []Entry             `json:"segments"`
+	Highest  [SeriesCount]int64  `json:"highest"` // the highest id that a segment has ever had
+	Files    []string            `json:"files"`   // the other databases
+	Outputs  map[string][]Series `json:"outputs"`
+	// Expired holds the slots whose readings may have been removed on purpose.
+	Expired []Span `json:"expired"`
+	// Unsummarized holds the slots whose readings may be gone without the summaries having them.
+	Unsummarized []Span `json:"unsummarized,omitempty"`
+	// Notices holds the audiences of the outages that are not for every output.
+	Notices    []Notice    `json:"notices,omitempty"`
+	Forgotten  Forgotten   `json:"forgotten"`
+	Losses     []LossEntry `json:"losses"`
+	LostEvents int64       `json:"lost_events"`
+	// Corrections lists the events of corrections by their ids.
+	Corrections map[string]Correction `json:"corrections,omitempty"`
+	// CrowdedPeak is the store's size when the disk's free space ran low, and 0 while there is plenty.
+	CrowdedPeak int64 `json:"crowded_peak,omitempty"`
+	// Ancestry outlasts a restore, which ID does not.
+	Ancestry Ancestry `json:"ancestry"`
+	age
+}
+
+// Forgotten is the slots that may have had revisions which the store has lost, and the highest of those.
+type Forgotten struct {
+	Span
+	Revision int `json:"revision"`
+}
+
+// Add notes that revisions of some slots are lost.
+func (f *Forgotten) Add(slots Span, revision int) {
+	f.Span = f.Join(slots)
+	f.Revision = max(f.Revision, revision)
+}
+
+// Correction is what the catalog keeps of a correction's event. A report that
+// lacked one would look right, so the loss must show even if events.db is gone.
+type Correction struct {
+	Input  string `json:"input"`
+	Device string `json:"device"`
+	// Lost says that the agent has repaired events.db, and did not find the event.
+	Lost bool `json:"lost,omitempty"`
+}
+
+// Read returns a folder's catalog, brought up to its mark. With an error, it has only what the mark knows.
+func Read(dir datadir.Dir) (Contents, error) {
+	c := Contents{Forgotten: Forgotten{Span: NoSlots}}
+	err := datadir.ReadJSON(dir.Path(datadir.CatalogFile), &c)
+
+	mark, _ := ReadMark(dir) // Without it, the catalog is merely behind.
+	for _, open := range mark.Open {
+		listed := c.Find(open.Name)
+		switch {
+		case listed != nil && listed.Open:
+			listed.Include(open)
+		case open.ID > c.Highest[open.Series]:
+			c.add(open)
+		}
+	}
+	return c, err
+}
+
+// Find returns a segment's entry, or nil.
+func (c *Contents) Find(name Name) *Entry {
+	for i := range c.Segments {
+		if c.Segments[i].Name == name {
+			return &c.Segments[i]
+		}
+	}
+	return nil
+}
+
+// Entries returns a copy of a series' entries, oldest first.
+func (c *Contents) Entries(series Series) []Entry {
+	return slices.DeleteFunc(slices.Clone(c.Segments), func(e Entry) bool { return e.Series != series })
+}
+
+// AddOpen lists an open segment of which nothing else is known.
+func (c *Contents) AddOpen(name Name) { c.add(Entry{Name: name, Open: true, Span: NoSlots}) }
+
+func (c *Contents) add(e Entry) {
+	c.Segments = append(c.Segments, e)
+	c.Highest[e.Series] = max(c.Highest[e.Series], e.ID)
+	slices.SortFunc(c.Segments, func(a, b Entry) int {
+		return cmp.Or(cmp.Compare(a.Series, b.Series), cmp.Compare(a.ID, b.ID))
+	})
+}
+
+// AddUnlisted adds the segments that are on disk and not listed, as open ones.
+func (c *Contents) AddUnlisted(dir datadir.Dir) error {
+	for _, series := range []Series{Readings, Blocks} {
+		ids, err := dir.SegmentIDs(series.Dir())
+		if err != nil {
+			return err
+		}
+		for _, id := range ids {
+			name := Name{Series: series, ID: id}
+			if c.Find(name) == nil {
+				c.AddOpen(name)
+			}
+		}
+	}
+	return nil
+}
+
+// Remove takes a segment off the list, together with the notices about its records.
+func (c *Contents) Remove(name Name) {
+	c.Segments = slices.DeleteFunc(c.Segments, func(e Entry) bool { return e.Name == name })
+	if name.Series == Readings {
+		c.Notices = slices.DeleteFunc(c.Notices, func(n Notice) bool { return n.From.Segment == name.ID })
+	}
+}
+
+// Expire removes a segment on purpose, and notes its slots. Spans with no segment between them become one.
+func (c *Contents) Expire(e Entry) {
+	c.Remove(e.Name)
+	if e.Empty() {
+		return
+	}
+
+	spans := append(slices.Clone(c.Expired), e.Span)
+	sortSpans(spans)
+	c.Expired = spans[:1]
+	for _, span := range spans[1:] {
+		last := &c.Expired[len(c.Expired)-1]
+		between := Span{First: last.Last + 1, Last: span.First - 1}
+		if slices.ContainsFunc(c.Segments, func(kept Entry) bool { return kept.Overlaps(between) }) {
+			c.Expired = append(c.Expired, span)
+		} else {
+			*last = last.Join(span)
+		}
+	}
+}
+
+// Unexpired returns the parts of a span in which every reading should be there.
+func (c *Contents) Unexpired(span Span) []Span {
+	var parts []Span
+	for _, expired := range c.Expired {
+		if expired.Overlaps(span) {
+			parts = append(parts, Span{First: span.First, Last: expired.First - 1})
+			span.First = expired.Last + 1
+		}
+	}
+	parts = append(parts, span)
+	return slices.DeleteFunc(parts, Span.Empty)
+}

@@ -1,0 +1,101 @@
+package store
+
+import (
+	"errors"
+	"os"
+	"sync"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/outputdb"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
+)
+
+const (
+	// The ballast is spare room for a full disk. It has maxBallastBytes, or this fraction of max_disk if that is less.
+	maxBallastBytes = 8 << 20
+	ballastDivisor  = 32
+	// The ballast is made only on a disk that has so many times its size free.
+	ballastHeadroom = 4
+)
+
+// fullDisk makes room when a write has met a full disk. It is called under any of the store's locks, so it takes none of its own for long.
+type fullDisk struct {
+	folder  *seglog.Folder
+	outputs *outputdb.DB
+
+	mu sync.Mutex
+	// peak is the store's largest size since the disk has been full.
+	peak int64
+}
+
+// makeRoom frees the ballast, or else one file that everyone has. It never takes a backlog,
+// and leaves half of the store: whatever has filled the disk may take all that is freed.
+func (f *fullDisk) makeRoom() bool {
+	dir := f.folder.Dir
+	if err := os.Remove(dir.Path(datadir.BallastFile)); err == nil {
+		f.folder.Log.Error("the disk is full; the store gives up its ballast, and then its oldest records that every output has",
+			"data_dir", dir)
+		return true
+	}
+	if removed := dir.RemoveOldestDamaged(); removed {
+		return true
+	}
+
+	size := dir.Size()
+	minSize := f.notePeak(size) / 2
+	backlogs, err := f.outputs.BacklogsOnFullDisk()
+	if err != nil {
+		return false
+	}
+	for _, series := range []Series{Blocks, Readings} {
+		candidates := f.folder.Trimmer.Candidates(series, backlogs)
+		if len(candidates) == 0 {
+			continue
+		}
+		first := candidates[0]
+		if first.Cost != seglog.CostNothing || size-first.Bytes < minSize {
+			continue
+		}
+		f.folder.Log.Warn("the disk is full, so a segment is removed before its retention", "file", dir.Path(first.File()))
+		err := f.folder.Trimmer.Remove(first.Entry)
+		return err == nil || sqlite.IsFull(err)
+	}
+	return false
+}
+
+// notePeak returns the peak, after raising it to size.
+func (f *fullDisk) notePeak(size int64) int64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.peak = max(f.peak, size)
+	return f.peak
+}
+
+// restoreBallast makes the ballast once the disk has room to spare.
+func (f *fullDisk) restoreBallast() {
+	path := f.folder.Dir.Path(datadir.BallastFile)
+	size := min(maxBallastBytes, f.folder.Quota.Limits().MaxDisk/ballastDivisor)
+	if datadir.FileSize(path) == size || measureFree(f.folder.Dir.Path()) < ballastHeadroom*size {
+		return
+	}
+	err := writeBallast(path, size)
+	f.folder.Report("keep its ballast", err)
+	if err != nil {
+		return
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.peak = 0
+}
+
+func writeBallast(path string, size int64) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, datadir.FileMode)
+	if err != nil {
+		return err
+	}
+	allocateErr := datadir.Allocate(file, size)
+	closeErr := file.Close()
+	return errors.Join(allocateErr, closeErr)
+}

@@ -1,0 +1,83 @@
+package store
+
+import (
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
+)
+
+// Health is the state of the store's disk.
+type Health struct {
+	// Failure says why the store cannot be written, and is empty when it can.
+	Failure string `json:"failure,omitempty"`
+	Bytes   int64  `json:"bytes"`
+	// Free is the space left on the disk, or -1 if that is not known.
+	Free int64 `json:"free_bytes"`
+	// Limit is that of readings and streams together. Only a Store knows it.
+	Limit int64 `json:"limit_bytes,omitempty"`
+}
+
+// Health returns the state of the store's disk. With no agent running, the failure is the last agent's.
+func (r *Reader) Health() Health {
+	return Health{Failure: r.WriteFailure(), Bytes: r.Size(), Free: datadir.FreeSpace(r.Dir())}
+}
+
+// Size returns the bytes that the store takes on disk.
+func (r *Reader) Size() int64 { return r.files.Dir.Size() }
+
+// WriteFailure returns the Failure of Health.
+func (r *Reader) WriteFailure() string {
+	if folder := r.files.Folder(); folder != nil {
+		return folder.Catalog.WriteFailure()
+	}
+	mark, err := catalog.ReadMark(r.files.Dir)
+	if err != nil {
+		return ""
+	}
+	return mark.Failure
+}
+
+// Health returns the state of the store's disk.
+func (s *Store) Health() Health {
+	health := s.Reader().Health()
+	limits := s.folder.Quota.Limits()
+	health.Limit = limits.MaxDisk
+	if !limits.NoStreams && len(s.folder.Catalog.Entries(Blocks)) > 0 {
+		health.Limit += limits.StreamDisk
+	}
+	return health
+}
+
+// Room returns the Failure and the Free of Health, and costs next to nothing.
+func (s *Store) Room() (failure string, free int64) {
+	return s.folder.Catalog.WriteFailure(), datadir.FreeSpace(s.folder.Dir.Path())
+}
+
+// Usage is what one series takes on disk, and may take.
+type Usage struct {
+	Bytes   int64 `json:"bytes"`
+	Limit   int64 `json:"limit_bytes"`
+	Records int64 `json:"records"`
+}
+
+// Usage measures readings or blocks. It leaves out write-ahead logs, which do not grow with time.
+func (s *Store) Usage(series Series) (Usage, error) {
+	files := s.folder.NewReader()
+	defer files.Close()
+
+	usage := Usage{Limit: s.folder.Quota.Share(series)}
+	for _, e := range files.Entries(series) {
+		if e.Open { // The catalog has only the sizes of closed segments.
+			err := files.ReadSegment(e.Name, func(segment *seglog.Segment, _ catalog.Entry) error {
+				const query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+				return segment.DB.QueryRow(query).Scan(&e.Bytes)
+			})
+			if err != nil {
+				return usage, err
+			}
+		}
+		usage.Bytes += e.Bytes
+		usage.Records += e.Count
+	}
+	return usage, nil
+}

@@ -1,0 +1,165 @@
+package outputdb
+
+import (
+	"database/sql"
+	"fmt"
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// maxUnsavedLetters is how many dead letters wait in memory for a full disk.
+const maxUnsavedLetters = 1000
+
+// Cursor is an output's durable place in the store. It belongs to one goroutine.
+type Cursor struct {
+	Series []catalog.Series
+	// At holds the position of the first record that the output does not have.
+	At catalog.Positions
+	// TookOver says that the output got the backlog of another when the cursor was opened.
+	TookOver bool
+
+	db     *DB
+	output string
+	// savedVersion is the folder's version at the last save.
+	savedVersion int64
+	// removalsSeen is the count of removed backlogs at the last call to Sending.
+	removalsSeen int
+	// unsaved is what a full disk has kept from being saved.
+	unsaved results
+}
+
+// results is what has become of the records that a cursor has passed.
+type results struct {
+	delivered int
+	refused   []DeadLetter
+	dropped   int // dead letters for which there was no room
+}
+
+// load reads the cursor's positions. It adds the series that are new to the output at ends, and deletes its others.
+func (c *Cursor) load(tx *sql.Tx, ends catalog.Positions) error {
+	if _, err := tx.Exec("INSERT OR IGNORE INTO outputs VALUES (?, 0, 0)", c.output); err != nil {
+		return err
+	}
+	const open = `INSERT INTO cursors VALUES (?, ?, ?, ?, NULL, NULL)
+		ON CONFLICT DO UPDATE SET end_segment = NULL, end_sequence = NULL RETURNING segment, sequence`
+	for series := range catalog.SeriesCount {
+		if !slices.Contains(c.Series, series) {
+			if _, err := tx.Exec("DELETE FROM cursors WHERE output = ? AND series = ?", c.output, series); err != nil {
+				return err
+			}
+			continue
+		}
+		row := tx.QueryRow(open, c.output, series, ends[series].Segment, ends[series].Sequence)
+		if err := row.Scan(&c.At[series].Segment, &c.At[series].Sequence); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Output returns the output's name.
+func (c *Cursor) Output() string { return c.output }
+
+// StateDir returns the output's own folder.
+func (c *Cursor) StateDir() string { return c.db.folder.Dir.Path(datadir.OutputsDir, c.output) }
+
+// Select tells the store which records the output takes. It is not said to lose any others.
+func (c *Cursor) Select(selects func(sdk.Record) bool) {
+	c.db.live.update(c.output, func(output *liveOutput) { output.selects = selects })
+}
+
+// Advance moves the cursor past records that the output has stored or refused. On a full
+// disk it moves in memory, since only its moving on can free the backlog that fills the disk.
+func (c *Cursor) Advance(to catalog.Positions, delivered int, refused []DeadLetter) error {
+	flight := &c.db.inFlight
+	flight.mu.Lock()
+	defer flight.mu.Unlock()
+	if end, ok := flight.ends[c.output]; ok && end == to[catalog.Readings] {
+		c.endSending(true)
+	}
+
+	total := results{
+		delivered: c.unsaved.delivered + delivered,
+		refused:   slices.Concat(c.unsaved.refused, refused),
+		dropped:   c.unsaved.dropped,
+	}
+	version := c.db.folder.Version()
+	err := c.db.file.Transact(func(tx *sql.Tx) error { return c.save(tx, to, total) })
+
+	var unsavedAt *catalog.Positions
+	switch {
+	case err == nil:
+		c.unsaved = results{}
+		c.savedVersion = version
+	case sqlite.IsFull(err):
+		excess := max(0, len(total.refused)-maxUnsavedLetters)
+		total.dropped += excess
+		total.refused = total.refused[excess:]
+		c.unsaved = total
+		unsavedAt = new(to)
+	default:
+		return fmt.Errorf("moving the cursor: %w", err)
+	}
+
+	c.At = to
+	c.db.live.update(c.output, func(output *liveOutput) {
+		output.reached = to[catalog.Readings]
+		output.unsaved = unsavedAt
+	})
+	return nil
+}
+
+func (c *Cursor) save(tx *sql.Tx, to catalog.Positions, total results) error {
+	if err := c.addDeadLetters(tx, total.refused); err != nil {
+		return err
+	}
+
+	// A series that has not moved is left alone, unless a full disk or a repair may have left its row behind.
+	rowsAreCurrent := c.db.live.get(c.output).unsaved == nil && c.savedVersion == c.db.folder.Version()
+	for _, series := range c.Series {
+		if rowsAreCurrent && to[series] == c.At[series] {
+			continue
+		}
+		const move = "UPDATE cursors SET segment = ?, sequence = ? WHERE output = ? AND series = ?"
+		if _, err := tx.Exec(move, to[series].Segment, to[series].Sequence, c.output, series); err != nil {
+			return err
+		}
+	}
+	const count = "UPDATE outputs SET delivered = delivered + ?, dropped = dropped + ? WHERE name = ?"
+	_, err := tx.Exec(count, total.delivered, total.dropped, c.output)
+	return err
+}
+
+// markLayout has a position in each series, and the store's id.
+const markLayout = "%d.%d,%d.%d,%d.%d@%s"
+
+// Mark names positions for an output to keep. It holds the store's id, so that
+// it means nothing to a store that was made anew.
+func (c *Cursor) Mark(p catalog.Positions) string {
+	return fmt.Sprintf(markLayout,
+		p[0].Segment, p[0].Sequence, p[1].Segment, p[1].Sequence, p[2].Segment, p[2].Sequence, c.db.folder.Catalog.StoreID())
+}
+
+// Resume returns the cursor's positions, moved on to the mark's where the mark is this store's and is further.
+func (c *Cursor) Resume(mark string) catalog.Positions {
+	var p catalog.Positions
+	var storeID string
+	_, err := fmt.Sscanf(mark, markLayout,
+		&p[0].Segment, &p[0].Sequence, &p[1].Segment, &p[1].Sequence, &p[2].Segment, &p[2].Sequence, &storeID)
+	if err != nil || storeID != c.db.folder.Catalog.StoreID() {
+		return c.At
+	}
+
+	at := c.At
+	ends, _ := c.db.folder.Catalog.Ends()
+	for _, series := range c.Series {
+		if at[series].Before(p[series]) && !ends[series].Before(p[series]) {
+			at[series] = p[series]
+		}
+	}
+	return at
+}

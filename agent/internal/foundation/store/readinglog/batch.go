@@ -1,0 +1,174 @@
+package readinglog
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/codec"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+const (
+	maxBatchRecords = 256
+	// maxBatchValues keeps a batch small when devices have very many points.
+	maxBatchValues = 1 << 15
+)
+
+// The kinds of batch. Their numbers are stored.
+const (
+	kindReadings = 1
+	kindOutages  = 2
+	kindFiller   = 3 // stands for records that damage has taken
+)
+
+var errUnknownDevice = errors.New("it names a device that the segment does not have")
+
+var compressor = sync.OnceValue(codec.NewCompressor)
+
+// batch is one row of a segment: records of one kind, compressed together.
+type batch struct {
+	// The records have the sequence numbers [end-count, end).
+	end, count int64
+	kind       int64
+	// The records' slots, and their sources' indexes, are in these closed ranges.
+	firstSlot, lastSlot     int64
+	firstSource, lastSource int64
+	revision                int64 // the highest
+	head, checksum          int64
+	data                    []byte
+}
+
+const batchColumns = "seq_end, count, kind, first_slot, last_slot, first_source, last_source, revision, head, checksum, data"
+
+func (b *batch) fields() []any {
+	return []any{
+		&b.end, &b.count, &b.kind, &b.firstSlot, &b.lastSlot, &b.firstSource, &b.lastSource,
+		&b.revision, &b.head, &b.checksum, &b.data,
+	}
+}
+
+// headSumSQL is [batch.headSum] in SQL.
+const headSumSQL = "seq_end + 3 * count + first_slot % 2147483647 + 3 * (last_slot % 2147483647)" +
+	" + 5 * (first_source % 2147483647) + 7 * last_source"
+
+// headSum guards the columns that a query chooses batches by. Unlike a CRC, it is cheap in SQL.
+func (b *batch) headSum() int64 {
+	const prime = math.MaxInt32
+	return b.end + 3*b.count + b.firstSlot%prime + 3*(b.lastSlot%prime) + 5*(b.firstSource%prime) + 7*b.lastSource
+}
+
+func (b *batch) sum(segment int64) int64 {
+	return codec.Checksum(b.data,
+		segment, b.end, b.count, b.kind, b.firstSlot, b.lastSlot, b.firstSource, b.lastSource, b.revision)
+}
+
+// place gives the batch its position, and with that its checksums.
+func (b *batch) place(segment, sequence int64) {
+	b.end = sequence + b.count
+	b.head = b.headSum()
+	b.checksum = b.sum(segment)
+}
+
+func (b *batch) intact(segment int64) bool {
+	return b.head == b.headSum() && b.checksum == b.sum(segment)
+}
+
+// start returns the sequence number of the first record.
+func (b *batch) start() int64 { return b.end - b.count }
+
+// entry returns what the batch adds to its segment's entry.
+func (b *batch) entry() catalog.Entry {
+	return catalog.Entry{Count: b.end, Span: catalog.Span{First: b.firstSlot, Last: b.lastSlot}, Revision: int(b.revision)}
+}
+
+func newBatch(kind int64) batch {
+	return batch{kind: kind, firstSlot: math.MaxInt64, lastSlot: math.MinInt64, firstSource: math.MaxInt64}
+}
+
+// include counts one more record, and widens the ranges to it.
+func (b *batch) include(source, firstSlot, lastSlot int64) {
+	b.count++
+	b.firstSource = min(b.firstSource, source)
+	b.lastSource = max(b.lastSource, source)
+	b.firstSlot = min(b.firstSlot, firstSlot)
+	b.lastSlot = max(b.lastSlot, lastSlot)
+}
+
+// pack makes batches of records: first the outages in their order, and then the
+// readings by slot and source. The batches have no sequence numbers or checksums yet.
+func pack(records []sdk.Record, indexOf func(*sdk.Source) int64) []batch {
+	var readings []numbered[*sdk.Reading]
+	var outages []numbered[*sdk.Outage]
+	maxPoints := 1
+	for _, record := range records {
+		source := indexOf(SourceOf(record))
+		switch r := record.(type) {
+		case *sdk.Reading:
+			readings = append(readings, numbered[*sdk.Reading]{source: source, record: r})
+			maxPoints = max(maxPoints, len(r.Values))
+		case *sdk.Outage:
+			outages = append(outages, numbered[*sdk.Outage]{source: source, record: r})
+		}
+	}
+	slices.SortStableFunc(readings, func(a, b numbered[*sdk.Reading]) int {
+		return cmp.Or(a.record.Slot.Compare(b.record.Slot), cmp.Compare(a.source, b.source))
+	})
+
+	var batches []batch
+	for chunk := range slices.Chunk(outages, maxBatchRecords) {
+		batches = append(batches, packOutages(chunk))
+	}
+	for chunk := range slices.Chunk(readings, min(maxBatchRecords, maxBatchValues/maxPoints+1)) {
+		batches = append(batches, packReadings(chunk))
+	}
+	return batches
+}
+
+func packOutages(outages []numbered[*sdk.Outage]) batch {
+	b := newBatch(kindOutages)
+	for _, o := range outages {
+		b.include(o.source, o.record.From.UnixNano(), o.record.To.UnixNano()-1)
+	}
+	b.data = compressor().EncodeAll(encodeOutages(outages), nil)
+	return b
+}
+
+func packReadings(readings []numbered[*sdk.Reading]) batch {
+	b := newBatch(kindReadings)
+	for _, r := range readings {
+		slot := r.record.Slot.UnixNano()
+		b.include(r.source, slot, slot)
+		b.revision = max(b.revision, int64(r.record.Revision))
+	}
+	b.data = compressor().EncodeAll(encodeReadings(readings), nil)
+	return b
+}
+
+// unpack returns the batch's records. Unless wanted is nil, it leaves out
+// the readings of the sources that are false there, but never an outage.
+func (b *batch) unpack(sources []*sdk.Source, wanted []bool) ([]sdk.Record, error) {
+	if b.lastSource >= int64(len(sources)) {
+		return nil, errUnknownDevice
+	}
+	plain, err := codec.Decompress(b.data, nil)
+	if err != nil {
+		return nil, err
+	}
+
+	d := codec.NewDecoder(plain)
+	var records []sdk.Record
+	switch b.kind {
+	case kindReadings:
+		records = decodeReadings(d, int(b.count), sources, wanted)
+	case kindOutages:
+		records = decodeOutages(d, int(b.count), sources)
+	}
+	if d.Err() != nil || d.Remaining() > 0 {
+		return nil, codec.ErrMalformed
+	}
+	return records, nil
+}

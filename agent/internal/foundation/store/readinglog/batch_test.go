@@ -1,0 +1,107 @@
+package readinglog
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/codec"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+
+
+var epoch = time.Date(2026, 1, 5, 8, 0, 0, 0, time.UTC)
+
+func at(seconds int) time.Time { return epoch.Add(time.Duration(seconds) * time.Second) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func source(name string, interval time.Duration) *sdk.Source {
+	return &sdk.Source{Site: "s", Input: "env", Device: name, Interval: interval, Points: []sdk.Point{{Name: "v", Type: sdk.Float}}}
+}
+
+// exactly compares values bit for bit.
+var exactly = cmp.Comparer(func(a, b sdk.Value) bool { return a == b })
+
+func randomValue(random *rand.Rand) sdk.Value {
+	values := []sdk.Value{
+		{}, sdk.BoolValue(true), sdk.BoolValue(false), sdk.StringValue(""), sdk.StringValue("温度\n\""),
+		sdk.IntValue(math.MinInt64), sdk.IntValue(random.Int64()), sdk.UintValue(math.MaxUint64), sdk.UintValue(random.Uint64()),
+		sdk.FloatValue(math.Copysign(0, -1)), sdk.FloatValue(math.MaxFloat64), sdk.FloatValue(math.SmallestNonzeroFloat64),
+		sdk.FloatValue(random.NormFloat64()), sdk.FloatValue(float64(random.IntN(2000)-1000) / 10), sdk.FloatValue(float64(random.Int64N(1<<54)) / 1000),
+	}
+	return values[random.IntN(len(values))]
+}
+
+func TestBatchesGiveBackEveryBit(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 7))
+	sources := make([]*sdk.Source, 700)
+	var want []sdk.Record
+	for i := range sources {
+		sources[i] = source(string(rune('a'+i)), time.Second)
+		sources[i].Points = make([]sdk.Point, 1+random.IntN(6))
+		r := &sdk.Reading{Source: sources[i], Slot: epoch, CollectedAt: epoch.Add(time.Duration(random.IntN(900)) * time.Millisecond),
+			Revision: random.IntN(3), Flags: sdk.Flags(random.IntN(32)), Values: make([]sdk.Value, len(sources[i].Points))}
+		if random.IntN(2) == 0 {
+			r.DeviceTime = time.Unix(0, random.Int64()).UTC()
+		}
+		for point := range r.Values {
+			r.Values[point] = randomValue(random)
+			if random.IntN(4) == 0 {
+				r.SetProblem(point, sdk.Quality(2+random.IntN(12)), "a reason")
+			}
+		}
+		want = append(want, r)
+	}
+	want = append([]sdk.Record{&sdk.Outage{Source: sources[3], From: at(1), To: at(61), Quality: sdk.BadOutOfService, Reason: "down"}}, want...)
+
+	batches := pack(want, func(s *sdk.Source) int64 { return int64(slices.Index(sources, s)) })
+	var got []sdk.Record
+	for _, b := range batches {
+		b.place(1, 0)
+		records, err := b.unpack(sources, nil)
+		must(t, err)
+		got = append(got, records...)
+		if !b.intact(1) || b.intact(2) {
+			t.Error("a batch passed in another segment")
+		}
+		for oneIn := 1; oneIn < 500 && b.kind == kindReadings; oneIn *= 3 {
+			wanted := make([]bool, len(sources))
+			for i := range wanted {
+				wanted[i] = random.IntN(oneIn) == 0
+			}
+			some, err := b.unpack(sources, wanted)
+			must(t, err)
+			same := slices.DeleteFunc(slices.Clone(records), func(r sdk.Record) bool { return !wanted[slices.Index(sources, SourceOf(r))] })
+			if diff := cmp.Diff(same, some, exactly); diff != "" {
+				t.Errorf("one device in %d: %s", oneIn, diff)
+			}
+		}
+	}
+	if diff := cmp.Diff(want, got, exactly); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func FuzzDecodingNeverPanics(f *testing.F) {
+	sources := []*sdk.Source{source("a", time.Second)}
+	failed := &sdk.Reading{Source: sources[0], Slot: at(1), Revision: 1, Values: make([]sdk.Value, 1)}
+	failed.Problems = []sdk.Problem{{Point: sdk.AllPoints, Quality: sdk.BadTimeout, Reason: "no answer"}}
+	good := &sdk.Reading{Source: sources[0], Slot: at(2), Revision: 1, Values: []sdk.Value{sdk.FloatValue(2)}}
+	f.Add(encodeReadings([]numbered[*sdk.Reading]{{record: failed}, {record: good}}))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if len(decodeReadings(codec.NewDecoder(data), 2, sources, nil)) != 2 || len(decodeOutages(codec.NewDecoder(data), 2, sources)) != 2 {
+			t.Error("the count is not kept")
+		}
+	})
+}

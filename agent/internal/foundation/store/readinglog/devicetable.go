@@ -1,0 +1,66 @@
+package readinglog
+
+import (
+	"database/sql"
+	"maps"
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// deviceTable numbers the sources of the segment that is being written.
+//
+// A segment begins with the roll as it then was, so it needs no other file to be read. Other sources are added
+// behind that: devices as they were configured at another time, for a revision or an outage that dates from then.
+type deviceTable struct {
+	devices []ledger.Enrollment
+	byKey   map[ledger.Key][]int64
+	written int // how many of the devices the segment has
+}
+
+func newDeviceTable(roll []ledger.Enrollment) *deviceTable {
+	t := &deviceTable{devices: slices.Clip(roll), byKey: make(map[ledger.Key][]int64, len(roll)), written: len(roll)}
+	for i, e := range roll {
+		key := ledger.KeyOf(e.Source)
+		t.byKey[key] = append(t.byKey[key], int64(i))
+	}
+	return t
+}
+
+// indexOf returns a source's number, and adds the source if it is new.
+func (t *deviceTable) indexOf(source *sdk.Source) int64 {
+	key := ledger.KeyOf(source)
+	for _, index := range t.byKey[key] {
+		known := t.devices[index].Source
+		if known == source || sameDescription(known, source) {
+			return index
+		}
+	}
+	index := int64(len(t.devices))
+	t.devices = append(t.devices, ledger.Enrollment{Source: source})
+	t.byKey[key] = append(t.byKey[key], index)
+	return index
+}
+
+// insertUnwritten adds to the segment's roll the devices that it lacks.
+func (t *deviceTable) insertUnwritten(tx *sql.Tx, segment int64) error {
+	if t.written == len(t.devices) {
+		return nil
+	}
+	row, err := newRollRow(segment, t.written, t.devices[t.written:])
+	if err != nil {
+		return err
+	}
+	_, err = tx.Exec(insertRoll, row.fields()...)
+	return err
+}
+
+// sameDescription compares two sources of one device.
+func sameDescription(a, b *sdk.Source) bool {
+	return a.Interval == b.Interval &&
+		a.Offset == b.Offset &&
+		maps.Equal(a.Tags, b.Tags) &&
+		slices.Equal(a.Points, b.Points) &&
+		a.Meter.Equal(b.Meter)
+}

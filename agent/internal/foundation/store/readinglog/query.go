@@ -1,0 +1,210 @@
+package readinglog
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// batchesPerGroup is how many batches a query reads before it hands them to a goroutine to unpack.
+const batchesPerGroup = 8
+
+// Query selects records.
+type Query struct {
+	From, To time.Time // half-open
+	Source   func(*sdk.Source) bool
+}
+
+func anySource(*sdk.Source) bool { return true }
+
+func (q Query) selects(record sdk.Record) bool {
+	from := startOf(record)
+	to := from.Add(time.Nanosecond)
+	if outage, ok := record.(*sdk.Outage); ok {
+		to = outage.To
+	}
+	return to.After(q.From) && from.Before(q.To) && q.Source(SourceOf(record))
+}
+
+// Query yields the readings in the period, each at its latest revision, and the
+// outages that reach into it. They come by time and then by device. Readings
+// that occupy no slot come too, after the one that does. If the reader has passed
+// over damage, Query says so once it has yielded the rest.
+func (r *Reader) Query(q Query, yield func(sdk.Record) error) error {
+	if err := r.query(q, nil, yield); err != nil {
+		return err
+	}
+	return r.files.Damage.Err()
+}
+
+// query reads only the segments that include selects, or with nil all.
+func (r *Reader) query(q Query, include func(catalog.Entry) bool, yield func(sdk.Record) error) error {
+	hits, err := r.plan(q, include)
+	if err != nil {
+		return err
+	}
+	// Batches are read by their first slot, so all that is earlier than the next
+	// one's is complete and can go. That keeps memory flat over any period.
+	var waiting []sdk.Record
+	return r.eachHit(hits, func(i int, records []sdk.Record) (err error) {
+		for offset, record := range records {
+			// Only outages are spared. A batch of them comes whole, so the offset gives the position.
+			if q.selects(record) && !r.isSpared(hits[i].at.Add(offset), record) {
+				waiting = append(waiting, record)
+			}
+		}
+		completeBefore := int64(math.MaxInt64)
+		if i+1 < len(hits) {
+			completeBefore = hits[i+1].firstSlot
+		}
+		if completeBefore != hits[i].firstSlot {
+			waiting, err = yieldBefore(waiting, completeBefore, yield)
+		}
+		return err
+	})
+}
+
+// yieldBefore sorts records, yields the latest revisions of those that start before a slot, and returns the rest.
+func yieldBefore(records []sdk.Record, slot int64, yield func(sdk.Record) error) ([]sdk.Record, error) {
+	slices.SortStableFunc(records, func(a, b sdk.Record) int {
+		return cmp.Or(compareKeys(a, b), cmp.Compare(revisionOf(b), revisionOf(a)))
+	})
+	for i, record := range records {
+		if startOf(record).UnixNano() >= slot {
+			return records[i:], nil
+		}
+		superseded := i > 0 && revisionOf(record) > 0 && compareKeys(records[i-1], record) == 0
+		if superseded {
+			continue
+		}
+		if err := yield(record); err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+// compareKeys orders records by time and then by device.
+func compareKeys(a, b sdk.Record) int {
+	if order := startOf(a).Compare(startOf(b)); order != 0 {
+		return order
+	}
+	return ledger.KeyOf(SourceOf(a)).Compare(ledger.KeyOf(SourceOf(b)))
+}
+
+// hit is a batch that may hold records for a query.
+type hit struct {
+	at        catalog.Position
+	firstSlot int64
+	wanted    []bool // by the index of a source
+}
+
+// plan returns a query's hits in the order of their first slots.
+func (r *Reader) plan(q Query, include func(catalog.Entry) bool) ([]hit, error) {
+	var hits []hit
+	for _, e := range r.files.Entries(catalog.Readings) {
+		mayHaveHits := e.Open || e.Reaches(q.From, q.To)
+		if !mayHaveHits || include != nil && !include(e) {
+			continue
+		}
+		var found []hit
+		err := r.readSegment(e.ID, func(s *segmentReader, want catalog.Entry) (err error) {
+			found, err = r.planSegment(q, s, want)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		hits = append(hits, found...)
+	}
+	slices.SortStableFunc(hits, func(a, b hit) int { return cmp.Compare(a.firstSlot, b.firstSlot) })
+	return hits, nil
+}
+
+// planSegment returns, even with an error, the hits that it could find.
+func (r *Reader) planSegment(q Query, s *segmentReader, want catalog.Entry) ([]hit, error) {
+	s.sources = nil // The roll is read again, since it may have grown.
+	if err := r.loadRoll(s, 0); err != nil {
+		return nil, err
+	}
+	filter := batchFilter{from: q.From.UnixNano(), to: q.To.UnixNano(), firstSource: len(s.sources), lastSource: -1}
+	wanted := make([]bool, len(s.sources))
+	for i, source := range s.sources {
+		wanted[i] = q.Source(source)
+		if wanted[i] {
+			filter.firstSource = min(filter.firstSource, i)
+			filter.lastSource = i
+		}
+	}
+
+	starts, err := s.findBatches(want, filter)
+	hits := make([]hit, len(starts))
+	for i, start := range starts {
+		at := catalog.Position{Segment: s.ID, Sequence: start.sequence()}
+		hits[i] = hit{at: at, firstSlot: start.firstSlot(), wanted: wanted}
+	}
+	return hits, err
+}
+
+// hitGroup is a few batches that another goroutine unpacks.
+type hitGroup struct {
+	hits    []hit
+	records [batchesPerGroup][]sdk.Record
+	ok      [batchesPerGroup]bool
+	done    sync.WaitGroup
+}
+
+// eachHit yields the records of each hit in order. Unpacking takes as long as reading, so it runs beside it.
+func (r *Reader) eachHit(hits []hit, yield func(i int, records []sdk.Record) error) error {
+	next := r.startGroup(hits)
+	defer func() { next.done.Wait() }()
+	for first := 0; first < len(hits); first += batchesPerGroup {
+		group := next
+		next = r.startGroup(hits[first+len(group.hits):])
+		group.done.Wait()
+
+		for i, h := range group.hits {
+			records := group.records[i]
+			if !group.ok[i] { // It is read again, in the way that deals with damage.
+				var err error
+				records, _, err = r.readBatch(h.at, h.wanted)
+				if err != nil {
+					return err
+				}
+			}
+			if err := yield(first+i, records); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// startGroup reads the first few hits, up to any that fails, and starts to unpack them.
+func (r *Reader) startGroup(hits []hit) *hitGroup {
+	group := &hitGroup{hits: hits[:min(len(hits), batchesPerGroup)]}
+	var batches []packedBatch
+	for i, h := range group.hits {
+		_, err := r.readPacked(h.at, h.wanted, func(p packedBatch) error {
+			batches = append(batches, p)
+			return nil
+		})
+		if err != nil || len(batches) == i {
+			break
+		}
+	}
+	group.done.Go(func() {
+		for i, packed := range batches {
+			records, err := packed.unpack()
+			group.records[i] = records
+			group.ok[i] = err == nil
+		}
+	})
+	return group
+}

@@ -1,0 +1,186 @@
+package readinglog
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// Unsummarized returns, in order, the periods of which readings may be gone without the summaries having them.
+func (r *Reader) Unsummarized() []ledger.Period {
+	var periods []ledger.Period
+	r.files.WithCatalog(func(c *catalog.Contents) {
+		for _, span := range c.Unsummarized {
+			from, to := span.Period()
+			periods = append(periods, ledger.Period{From: from, To: to})
+		}
+	})
+	return periods
+}
+
+// WholeFrom returns the zero time if the store has removed or lost none of the records that a
+// query selects. Otherwise it returns the time from which it has them all, which can be after the period.
+func (r *Reader) WholeFrom(q Query) (time.Time, error) {
+	var spans []catalog.Span
+	hasLosses := false
+	r.files.Refresh()
+	r.files.WithCatalog(func(c *catalog.Contents) {
+		spans = removedSpans(c)
+		hasLosses = len(c.Losses) > 0
+	})
+	if !hasLosses && !slices.ContainsFunc(spans, func(s catalog.Span) bool { return s.Reaches(q.From, q.To) }) {
+		return time.Time{}, nil
+	}
+
+	// The spans say only where something may be gone. The ledger says what should be there.
+	var gone []ledger.Period
+	err := r.Ledger(func(l *ledger.Ledger) (err error) {
+		gone, err = lostPeriods(l, q)
+		if err != nil {
+			return err
+		}
+		for _, span := range spans {
+			removed, err := r.removedWithin(l, span, q)
+			if err != nil {
+				return err
+			}
+			gone = append(gone, removed...)
+		}
+		return nil
+	})
+	if err != nil {
+		return time.Time{}, err
+	}
+
+	if !slices.ContainsFunc(gone, func(p ledger.Period) bool { return p.From.Before(q.To) }) {
+		return time.Time{}, nil
+	}
+	last := slices.MaxFunc(gone, func(a, b ledger.Period) int { return a.To.Compare(b.To) })
+	return last.To, nil
+}
+
+// removedSpans returns the slots of which records may be gone though the ledger has them.
+func removedSpans(c *catalog.Contents) []catalog.Span {
+	spans := slices.Clone(c.Expired)
+	for _, loss := range c.Losses {
+		if !loss.Reported && loss.TookReadings() && !loss.Slots.Empty() { // Its outages may not be stored yet.
+			spans = append(spans, loss.Slots)
+		}
+	}
+
+	// A catalog that was made anew has forgotten what went before its segments.
+	entries := c.Entries(catalog.Readings)
+	if len(entries) > 0 && entries[0].ID > 1 {
+		kept := catalog.NoSlots
+		for _, e := range entries {
+			kept = kept.Join(e.Span)
+		}
+		spans = append(spans, catalog.Span{First: math.MinInt64, Last: kept.First - 1})
+	}
+	return spans
+}
+
+func sourceOfKey(key ledger.Key) *sdk.Source {
+	return &sdk.Source{Site: key.Site, Input: key.Input, Device: key.Device}
+}
+
+// eachSelectedRun yields the part in [from, to) of each run of the devices that a query selects.
+func eachSelectedRun(l *ledger.Ledger, q Query, from, to time.Time, yield func(ledger.Key, ledger.Run) error) error {
+	for _, key := range l.Keys() {
+		if !q.Source(sourceOfKey(key)) {
+			continue
+		}
+		runs, err := l.Runs(key, from, to)
+		if err != nil {
+			return err
+		}
+		for _, run := range runs {
+			run = run.Within(from, to)
+			if run.Slots() == 0 {
+				continue
+			}
+			if err := yield(key, run); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// lostPeriods returns the periods, from the query's start on, that the ledger has as lost.
+func lostPeriods(l *ledger.Ledger, q Query) ([]ledger.Period, error) {
+	var lost []ledger.Period
+	err := eachSelectedRun(l, q, q.From, time.Unix(0, math.MaxInt64), func(_ ledger.Key, run ledger.Run) error {
+		if run.Outage && run.Quality == sdk.BadDataLost {
+			lost = append(lost, ledger.Period{From: run.From, To: run.To})
+		}
+		return nil
+	})
+	return lost, err
+}
+
+// hasForgotten reports whether the ledger knows nothing of a removed span's first slot, as when
+// it was rebuilt from the segments that were left. It cannot then say whose records were there.
+func hasForgotten(l *ledger.Ledger, span catalog.Span) (bool, error) {
+	if span.First == math.MinInt64 { // No record is known to have been there.
+		return false, nil
+	}
+	from, to := catalog.Span{First: span.First, Last: span.First}.Period()
+	for _, key := range l.Keys() {
+		runs, err := l.RunsBefore(key, to, 1)
+		if err != nil {
+			return false, err
+		}
+		if len(runs) > 0 && runs[0].To.After(from) {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+// removedWithin returns the periods in a span, from the query's start on,
+// whose records the ledger knows and the segments lack.
+func (r *Reader) removedWithin(l *ledger.Ledger, span catalog.Span, q Query) ([]ledger.Period, error) {
+	from, to := span.Period()
+	if q.From.After(from) {
+		from = q.From
+	}
+	if !from.Before(to) {
+		return nil, nil
+	}
+	forgotten, err := hasForgotten(l, span)
+	if err != nil {
+		return nil, err
+	}
+	if forgotten {
+		nextSecond := to.Add(time.Second - 1).Truncate(time.Second)
+		return []ledger.Period{{From: from, To: nextSecond}}, nil
+	}
+
+	stored := ledger.New()
+	err = r.query(Query{From: from, To: to, Source: q.Source}, nil, func(record sdk.Record) error {
+		if outage, ok := record.(*sdk.Outage); ok && outage.Quality == sdk.BadDataLost {
+			return nil // It stands for readings that are gone.
+		}
+		return stored.Add(record)
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	var removed []ledger.Period
+	err = eachSelectedRun(l, q, from, to, func(key ledger.Key, run ledger.Run) error {
+		source := sourceOfKey(key)
+		source.Interval = run.Interval
+		parts, err := stored.Clip(&sdk.Outage{Source: source, From: run.From, To: run.To})
+		for _, part := range parts {
+			removed = append(removed, ledger.Period{From: part.From, To: part.To})
+		}
+		return err
+	})
+	return removed, err
+}

@@ -1,0 +1,133 @@
+package readinglog
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/outputdb"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// backlogTrim records what the outputs lose when the disk limit removes a segment that they lack.
+// It runs under the write lock, and with the cursors frozen.
+type backlogTrim struct {
+	committer *committer
+	frozen    outputdb.Frozen
+}
+
+// lose stores an outage for the readings of a segment that outputs lack, and stores again the outages
+// that they lack. Only those outputs hear of either. It reports whether any output lacked anything.
+func (t backlogTrim) lose(candidate seglog.Candidate) (bool, error) {
+	c := t.committer
+	files := c.folder.NewPassiveReader()
+	defer files.Close()
+	reader := NewReader(files)
+
+	t.frozen.NoteRemoval()
+	lost, err := t.readBacklog(reader, candidate.Entry)
+	if err != nil {
+		return false, err
+	}
+	// The reader has asked for a repair, which accounts for the damaged records. The next trim follows it.
+	if err := files.Damage.Err(); err != nil {
+		return false, err
+	}
+	if lost.records == 0 {
+		return false, nil
+	}
+	if err := lost.dropRevised(reader, candidate.ID); err != nil {
+		return false, err
+	}
+
+	// The outages are synced before the segment goes.
+	if err := c.withLedger(func(l *ledger.Ledger) error { return lost.enqueue(l, &c.queue) }); err != nil {
+		return false, err
+	}
+	if err := c.flush(); err != nil {
+		return false, err
+	}
+	c.folder.Catalog.With(func(contents *catalog.Contents) { contents.Forgotten.Add(lost.slots, candidate.Revision) })
+	c.folder.Losses.Add(catalog.NewLossEntry(catalog.Loss{
+		File:    candidate.File(),
+		Records: lost.records,
+		Reason:  lost.reason(lost.sortedParts()...),
+	}))
+	return true, nil
+}
+
+// outputView is what one output has yet to take of the segment.
+type outputView struct {
+	name      string
+	from, end int64 // sequence numbers
+	selects   func(sdk.Record) bool
+}
+
+func (t backlogTrim) outputViews(e catalog.Entry) ([]outputView, error) {
+	outputs := t.committer.outputs
+	backlogs, err := outputs.Backlogs()
+	if err != nil {
+		return nil, err
+	}
+	var views []outputView
+	for _, backlog := range backlogs {
+		if backlog.Series == catalog.Readings {
+			from, end := backlog.Within(e)
+			views = append(views, outputView{name: backlog.Output, from: from, end: end, selects: outputs.Selection(backlog.Output)})
+		}
+	}
+	return views, nil
+}
+
+// readBacklog sorts the records of a segment by the outputs that lack them.
+func (t backlogTrim) readBacklog(r *Reader, e catalog.Entry) (*lostBacklog, error) {
+	outputs, err := t.outputViews(e)
+	if err != nil {
+		return nil, err
+	}
+	lost := &lostBacklog{parts: map[string]*backlogPart{}, sources: knownSources{}, slots: catalog.NoSlots}
+	for _, output := range outputs {
+		lost.outputs = append(lost.outputs, output.name)
+	}
+
+	deliveries := make([]delivery, len(outputs))
+	from := catalog.Position{Segment: e.ID}
+	for from.Sequence < e.Count {
+		records, next, err := r.recordsAt(from)
+		if err != nil {
+			return nil, err
+		}
+		if next <= from.Sequence {
+			break
+		}
+		for offset, record := range records {
+			at := from.Add(offset)
+			audience := audienceAt(t.committer.folder, at, record)
+			for i, output := range outputs {
+				deliveries[i] = t.deliveryOf(output, at, record, audience)
+			}
+			if bytes.Count(deliveries, []byte{delivered}) == len(deliveries) {
+				continue
+			}
+			if err := lost.add(record, deliveries); err != nil {
+				return nil, err
+			}
+		}
+		from.Sequence = next
+	}
+	return lost, nil
+}
+
+func (t backlogTrim) deliveryOf(output outputView, at catalog.Position, record sdk.Record, audience catalog.Audience) delivery {
+	inBacklog := at.Sequence >= output.from && at.Sequence < output.end
+	switch {
+	case !inBacklog || !output.selects(record) || slices.Contains(audience.Spared, output.name):
+		return delivered
+	case t.frozen.IsSending(output.name, at) || slices.Contains(audience.Awaited, output.name):
+		return underWay
+	default:
+		return lacking
+	}
+}

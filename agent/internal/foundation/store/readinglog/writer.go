@@ -1,0 +1,239 @@
+package readinglog
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/outputdb"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+const (
+	// maintenanceInterval is how often the writer checks the folder, the disk, and the damage that others have met.
+	maintenanceInterval = 2 * time.Second
+	// segmentsPerRetention keeps a segment short beside the retention, since records go a segment at a time.
+	segmentsPerRetention = 4
+)
+
+// ErrRecordsLeft is what [Writer.Close] returns if records still wait for the disk.
+var ErrRecordsLeft = errors.New(
+	"the records that waited for the disk could not be stored; the next start records their slots as an outage")
+
+// Options is what a Writer needs besides its folder.
+type Options struct {
+	// Guard decides which readings and outages date from a wrong clock. It may be nil.
+	Guard *clock.Guard
+	// OnReading, if set, is called under the write lock with each reading that is about to be stored.
+	OnReading func(*sdk.Reading)
+}
+
+// Writer stores readings and outages. Between Begin and Close it is safe for concurrent use.
+type Writer struct {
+	folder  *seglog.Folder
+	outputs *outputdb.DB
+
+	// mu is the write lock. It guards all that follows, and is held for the whole of a commit.
+	mu        sync.Mutex
+	admitter  admitter
+	committer committer
+	// rotationDue is set while a new roll or new limits wait for a segment that the disk has refused.
+	rotationDue bool
+	maintained  time.Time
+}
+
+// NewWriter returns the writer of a folder's readings.
+func NewWriter(folder *seglog.Folder, outputs *outputdb.DB, options Options) *Writer {
+	w := &Writer{
+		folder:   folder,
+		outputs:  outputs,
+		admitter: admitter{guard: cmp.Or(options.Guard, &clock.Guard{}), onReading: options.OnReading},
+		committer: committer{
+			folder:     folder,
+			outputs:    outputs,
+			queue:      queue{audiences: map[*sdk.Outage]catalog.Audience{}},
+			segments:   folder.Writer(catalog.Readings),
+			ledgerFile: folder.NewFile(ledger.Schema, nil),
+		},
+	}
+	w.committer.setSaved(catalog.Position{}) // Until the ledger is loaded, it may need any segment.
+	return w
+}
+
+// LoadLedger loads the ledger when the store is opened, and returns the position up to which it was saved.
+func (w *Writer) LoadLedger() (catalog.Position, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	err := w.committer.ensureLedger()
+	return w.committer.saved, err
+}
+
+// Append stores records and returns when they are synced. After an error the
+// writer still holds them, and Append(nil) tries again.
+func (w *Writer) Append(records []sdk.Record) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+
+	var forgotten catalog.Forgotten
+	w.folder.Catalog.With(func(c *catalog.Contents) { forgotten = c.Forgotten })
+	raiseRevisions(records, forgotten)
+	w.admitter.waiting = append(w.admitter.waiting, records...)
+
+	err := w.admitAndFlush()
+	w.folder.Catalog.NoteWrite(catalog.Readings, err)
+	if err != nil {
+		return err
+	}
+	w.maintain()
+	return nil
+}
+
+func (w *Writer) admitAndFlush() error {
+	err := w.committer.withLedger(func(l *ledger.Ledger) error { return w.admitter.admitWaiting(l, &w.committer.queue) })
+	if err != nil {
+		return err
+	}
+	return w.committer.flush()
+}
+
+// maintain does what can wait. The records are safe, so a failure is only logged, and the next commit tries again.
+func (w *Writer) maintain() {
+	now := w.folder.Clock.Now()
+	segments := w.committer.segments
+	maxAge := min(seglog.MaxSegmentAge, w.folder.Quota.Limits().Retention/segmentsPerRetention)
+	switch {
+	case w.rotationDue:
+		err := w.applyRoll()
+		w.folder.Report("begin a new segment", err)
+	case segments.IsFull() || segments.Age(now) >= maxAge:
+		err := w.rotate()
+		w.folder.Report("begin a new segment", err)
+	case w.committer.isLedgerSaveDue():
+		err := w.committer.saveLedger()
+		w.folder.Report("save the ledger", err)
+	}
+
+	if now.Sub(w.maintained).Abs() < maintenanceInterval {
+		return
+	}
+	w.maintained = now
+	err := w.folder.Lock()
+	w.folder.Report("keep its folder", err)
+	w.folder.Hooks.KeepDiskFree()
+	w.folder.Hooks.RestoreBallast()
+	w.folder.Hooks.StartRepairs()
+}
+
+// Rotate begins a new segment, and frees what the readings no longer may take.
+// If the disk refuses, the writer tries again after each commit.
+func (w *Writer) Rotate() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.rotationDue = true
+	return w.rotate()
+}
+
+func (w *Writer) rotate() error {
+	w.dropFinishedDevices()
+	w.committer.dropPassedMilestones()
+	if err := w.committer.startSegment(); err != nil {
+		return err
+	}
+	w.rotationDue = false
+
+	err := w.committer.saveLedger()
+	w.folder.Report("save the ledger", err)
+	err = w.outputs.Freeze(func(frozen outputdb.Frozen) error {
+		trim := backlogTrim{committer: &w.committer, frozen: frozen}
+		return w.folder.Trimmer.Trim(catalog.Readings, trim.lose)
+	})
+	w.folder.Report("free space", err)
+
+	w.folder.Holds.SignalCrowded(catalog.Readings)
+	w.folder.Hooks.StartRepairs()
+	return nil
+}
+
+// LockLedger calls use with the writer's own ledger, and again if that meets damage. That ledger also has the records
+// that still wait for the disk. Nothing is stored meanwhile, so use must be brief. LockLedger is for deciding
+// what to write next. To answer a question, use [Reader.Ledger], which holds up no commit.
+func (w *Writer) LockLedger(use func(*ledger.Ledger) error) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.committer.withLedger(use)
+}
+
+// SaveLedger commits the records that wait for the disk, and then saves the ledger.
+func (w *Writer) SaveLedger() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.committer.saveLedger()
+}
+
+// RepairLedger reads the whole of ledger.db, and repairs it if it is damaged.
+func (w *Writer) RepairLedger() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// The check closes the ledger's connection, so the ledger is loaded again even if the check fails.
+	checkErr := w.committer.ledgerFile.CheckAndRepair()
+	loadErr := w.committer.ensureLedger()
+	if checkErr != nil {
+		return checkErr
+	}
+	return loadErr
+}
+
+// RepairSegment reads a whole segment, and repairs it if it is damaged.
+func (w *Writer) RepairSegment(name catalog.Name) error {
+	return w.folder.Repairer.Repair(name, Format, w.leaveSegment)
+}
+
+func (w *Writer) leaveSegment(name catalog.Name) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.committer.segments.IsWriting(name) {
+		return nil
+	}
+	return w.committer.startSegment()
+}
+
+// PrepareTakeOver gives an output the place of one whose backlog it is about to take over, in the audience of every
+// outage. It must come before the cursors change, or a crash in between could spare the output an outage that it lacks.
+// If the take-over then fails, the output at worst hears of a loss that it need not hear of.
+func (w *Writer) PrepareTakeOver(from, to string) error {
+	takeOver := catalog.TakeOver{From: from, To: to}
+	hasBacklog := false
+	w.folder.Catalog.With(func(c *catalog.Contents) {
+		hasBacklog = slices.Contains(c.Outputs[from], catalog.Readings)
+		takeOver.ToIsNew = !slices.Contains(c.Outputs[to], catalog.Readings)
+	})
+	if !hasBacklog {
+		return nil
+	}
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	audiences := w.committer.queue.audiences
+	for outage, audience := range audiences {
+		audiences[outage] = audience.After(takeOver)
+	}
+	return w.folder.Catalog.Update(func(c *catalog.Contents) { c.ApplyTakeOver(takeOver) })
+}
+
+// Close saves the ledger and seals the segment. If records still wait for the disk, it leaves both as a crash would.
+func (w *Writer) Close() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.admitter.waiting) > 0 || len(w.committer.queue.records) > 0 {
+		return ErrRecordsLeft
+	}
+	err := w.committer.saveLedger()
+	w.committer.segments.Seal()
+	return err
+}

@@ -1,0 +1,89 @@
+package seglog
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
+)
+
+const (
+	// MaxSegmentBytes and MaxSegmentAge say when a segment ends at the latest.
+	MaxSegmentBytes = 64 << 20
+	MaxSegmentAge   = 24 * time.Hour
+	// SegmentsPerShare is the least number of segments that a series' share of the disk holds.
+	SegmentsPerShare = 16
+	// minShareBytes keeps segments from getting too small on a crowded disk, since an empty one takes a few pages.
+	minShareBytes = 1 << 20
+)
+
+// Limits says how much a store keeps.
+type Limits struct {
+	Retention time.Duration
+	// MaxDisk is the share of readings, and StreamDisk that of streams.
+	MaxDisk, StreamDisk int64
+	// NoStreams makes MaxDisk the whole, which then holds what earlier streams have left too.
+	NoStreams bool
+	// MinFree is the free space below which the disk is nearly full. To stay above
+	// it, the store gives up what every output has.
+	MinFree int64
+}
+
+// Quota holds the present limits, and derives sizes from them. It is safe for concurrent use.
+type Quota struct {
+	limits atomic.Pointer[Limits]
+	// allowed is the size that low free space holds the store to, and 0 while the disk has space to spare.
+	allowed atomic.Int64
+}
+
+func newQuota(limits Limits) *Quota {
+	q := &Quota{}
+	q.limits.Store(&limits)
+	return q
+}
+
+// Limits returns the present limits.
+func (q *Quota) Limits() Limits { return *q.limits.Load() }
+
+// SetLimits reports whether the limits have changed.
+func (q *Quota) SetLimits(limits Limits) bool {
+	old := q.limits.Swap(&limits)
+	return *old != limits
+}
+
+// SetAllowed sets the size that low free space holds the store to, or with 0 lifts that limit.
+func (q *Quota) SetAllowed(size int64) { q.allowed.Store(size) }
+
+// Share returns the bytes that a series may take.
+func (q *Quota) Share(series catalog.Series) int64 {
+	if series == catalog.Blocks {
+		return q.Limits().StreamDisk
+	}
+	return q.Limits().MaxDisk
+}
+
+// SegmentBytes returns the size at which a segment ends. It is small beside
+// the store, since space is freed a segment at a time.
+func (q *Quota) SegmentBytes(series catalog.Series) int64 {
+	share := q.Share(series)
+	if allowed := q.allowed.Load(); allowed > 0 {
+		share = min(share, max(allowed, minShareBytes))
+	}
+	return min(MaxSegmentBytes, share/SegmentsPerShare)
+}
+
+// used returns the bytes that count against a series' share. All files but the streams' segments count as readings.
+func (q *Quota) used(dir datadir.Dir, series catalog.Series) int64 {
+	switch {
+	case series == catalog.Blocks:
+		return dir.SizeOf(datadir.StreamsDir)
+	case q.Limits().NoStreams:
+		return dir.Size()
+	default:
+		return dir.SizeOf("", datadir.ReadingsDir, datadir.DamagedDir)
+	}
+}
+
+// maxAgeStep is well below the retention, so that no jump of the clock can expire a new segment.
+func (q *Quota) maxAgeStep() time.Duration { return min(2*MaxSegmentAge, q.Limits().Retention/2) }

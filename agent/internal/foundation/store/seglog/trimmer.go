@@ -1,0 +1,184 @@
+package seglog
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
+)
+
+// Cost is what removing a segment would cost. Segments go in this order.
+type Cost int
+
+// The costs.
+const (
+	CostNothing Cost = iota // Everyone has the segment's records.
+	CostHeld                // Every output has them, but a hold keeps them.
+	CostBacklog             // An output lacks some.
+)
+
+// Candidate is a segment that can be removed.
+type Candidate struct {
+	catalog.Entry
+	Cost    Cost
+	Lacking []Backlog
+
+	pastRetention bool
+	unsummarized  bool
+}
+
+// BacklogLoser records what outputs lose with a segment that is about to be removed.
+// It reports whether any of them loses a record that it selects.
+type BacklogLoser func(Candidate) (lost bool, err error)
+
+var errCannotShrink = errors.New("the ledger, summaries and events take too much of it, and are never removed; raise max_disk")
+
+// Trimmer removes segments. It is safe for concurrent use.
+type Trimmer struct {
+	// RemoveFile removes a segment's files. A test can replace it, to act as Windows does.
+	RemoveFile func(path string) error
+
+	folder *Folder
+	// inUse has the names of the segments that have left the catalog, and whose files could not yet be removed.
+	inUse sync.Map
+}
+
+// Candidates returns a series' segments in the order in which they go: by their cost, and then oldest first.
+func (t *Trimmer) Candidates(series catalog.Series, backlogs []Backlog) []Candidate {
+	pin, pinned := t.folder.Holds.pinned(series)
+	retention := t.folder.Quota.Limits().Retention
+	var candidates []Candidate
+	t.folder.Catalog.With(func(c *catalog.Contents) {
+		for _, e := range c.Entries(series) {
+			if e.Open || pinned && e.ID >= pin.Segment {
+				continue
+			}
+			candidates = append(candidates, Candidate{Entry: e, pastRetention: c.PastRetention(e, retention)})
+		}
+	})
+
+	for i := range candidates {
+		candidate := &candidates[i]
+		held, unsummarized := t.folder.Holds.Keep(candidate.Entry)
+		candidate.unsummarized = unsummarized
+		candidate.Lacking = Lacking(backlogs, candidate.Entry)
+		switch {
+		case len(candidate.Lacking) > 0:
+			candidate.Cost = CostBacklog
+		case held:
+			candidate.Cost = CostHeld
+		}
+	}
+	slices.SortStableFunc(candidates, func(a, b Candidate) int { return cmp.Compare(a.Cost, b.Cost) })
+	return candidates
+}
+
+// Trim removes the segments past the retention that everyone has, and then as many as the series' share demands.
+func (t *Trimmer) Trim(series catalog.Series, loseBacklog BacklogLoser) error {
+	backlogs, err := t.folder.Hooks.Backlogs()
+	if err != nil {
+		return err
+	}
+	for name := range t.inUse.Range {
+		err := t.removeFiles(name.(catalog.Name))
+		t.folder.Report("remove a segment", err)
+	}
+
+	// The other files of the folder count against the share of readings.
+	hasOtherFiles := series == catalog.Readings
+	over := t.isOverShare(series)
+	for over && hasOtherFiles && t.folder.Dir.RemoveOldestDamaged() {
+		over = t.isOverShare(series)
+	}
+
+	for _, candidate := range t.Candidates(series, backlogs) {
+		expired := candidate.pastRetention && candidate.Cost == CostNothing
+		if !over && !expired {
+			continue
+		}
+		if err := t.recordLoss(candidate, loseBacklog); err != nil {
+			return err
+		}
+		if err := t.Remove(candidate.Entry); err != nil {
+			return err
+		}
+		over = over && t.isOverShare(series)
+	}
+
+	if hasOtherFiles {
+		var err error
+		if over {
+			err = errCannotShrink
+		}
+		t.folder.Report("keep within max_disk", err)
+	}
+	return nil
+}
+
+// isOverShare reports whether a series lacks the room for a whole segment and its write-ahead log.
+func (t *Trimmer) isOverShare(series catalog.Series) bool {
+	quota := t.folder.Quota
+	used := quota.used(t.folder.Dir, series)
+	// What is as good as gone must not cost another segment, which an output may still lack.
+	for key := range t.inUse.Range {
+		name := key.(catalog.Name)
+		if name.Series == series {
+			used -= max(0, datadir.FileSize(t.folder.Dir.Path(name.File())))
+		}
+	}
+	return used > quota.Share(series)-2*quota.SegmentBytes(series)
+}
+
+// recordLoss records what the outputs and the summaries lose with a segment, if anything.
+func (t *Trimmer) recordLoss(candidate Candidate, loseBacklog BacklogLoser) error {
+	outputsLose := false
+	if candidate.Cost == CostBacklog {
+		var err error
+		outputsLose, err = loseBacklog(candidate)
+		if err != nil {
+			return err
+		}
+	}
+	if !candidate.unsummarized {
+		return nil
+	}
+
+	t.folder.Catalog.With(func(c *catalog.Contents) { c.AddUnsummarized(candidate.Span) })
+	if !outputsLose {
+		t.folder.Losses.Add(catalog.NewLossEntry(catalog.Loss{
+			File:    candidate.File(),
+			Records: candidate.Count,
+			Reason:  "removed at max_disk before it was summarized, so reports lack it; every output has it",
+		}))
+	}
+	return nil
+}
+
+// Remove removes a segment on purpose. The segment leaves the catalog first, so that no crash makes
+// it look lost. On a full disk that save can fail, and is then done in the space that the segment frees.
+func (t *Trimmer) Remove(e catalog.Entry) error {
+	saveErr := t.folder.Catalog.Update(func(c *catalog.Contents) { c.Expire(e) })
+	if err := t.removeFiles(e.Name); err != nil {
+		return err
+	}
+	t.folder.version.Add(1) // A reader that kept the file open would keep its space.
+	if saveErr != nil {
+		return t.folder.Catalog.Save()
+	}
+	return nil
+}
+
+// removeFiles leaves a segment for the next trim if it is in use, as on Windows it is by any reader.
+func (t *Trimmer) removeFiles(name catalog.Name) error {
+	err := t.RemoveFile(t.folder.Dir.Path(name.File()))
+	if sqlite.IsInUse(err) {
+		t.inUse.Store(name, nil)
+		return nil
+	}
+	t.inUse.Delete(name)
+	return err
+}
