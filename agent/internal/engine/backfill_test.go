@@ -23,7 +23,9 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/tableimport"
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -150,7 +152,7 @@ func TestDowntimeIsFilledWithinTheWindowAndAttemptsSurviveRestarts(t *testing.T)
 		}
 		for _, dry := range []bool{true, false} {
 			w.runOffline(func(s *testAgent) {
-				result, err := s.Backfill(t.Context(), api.BackfillRequest{Period: api.Period{From: d.Gaps[0].From, To: d.Gaps[0].To}, Revising: api.Revising{DryRun: dry}}, func(api.Update) {})
+				result, err := service.Backfill.Call(t.Context(), s.Service, api.BackfillRequest{Period: api.Period{From: d.Gaps[0].From, To: d.Gaps[0].To}, Revising: api.Revising{DryRun: dry}}, nil)
 				must(t, err)
 				if result.Devices[0].Added != 60 {
 					t.Errorf("by command: %+v", result)
@@ -177,9 +179,9 @@ func TestNoMixOfOutagesRestartsReplaysAndImportsLosesOrDoublesASlot(t *testing.T
 					slot := start.Add(time.Duration(random.IntN(int(time.Since(start)/time.Minute)+20)-20) * time.Minute)
 					table += fmt.Sprintf("%s,d%d,%d\n", slot.Format(time.RFC3339), random.IntN(2), random.IntN(3))
 				}
-				q := api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte(table), Revising: api.Revising{Policy: []revise.Policy{"", "keep_first", "keep_last"}[random.IntN(3)]}}
+				q := tableimport.Request{Input: "env", Name: "t.csv", Data: []byte(table), Revising: api.Revising{Policy: []revise.Policy{"", "keep_first", "keep_last"}[random.IntN(3)]}}
 				for again := range 2 {
-					result, err := s.Import(t.Context(), q, func(api.Update) {})
+					result, err := service.Import(t.Context(), s.Service, q, nil)
 					must(t, err)
 					if again == 1 && result.Added+result.Replaced > 0 {
 						t.Errorf("seed %d: the same import changed something: %+v", seed, result)

@@ -9,6 +9,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/fleet"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -57,6 +58,23 @@ func OfflineLinks(path string, settings config.Agent) (ownership.Links, error) {
 		return nil, mistakes
 	}
 	return offlineLinks(settings, table), nil
+}
+
+// CommandPeers returns the agents that a command asks besides the one of the pipeline in a file.
+// If there can be any, it prefers the way to them that viaAgent returns, which may be nil.
+func CommandPeers(path string, settings config.Agent, viaAgent func() (peer.Group, error)) (peer.Group, error) {
+	if !settings.InFleet {
+		return peer.Alone{}, nil
+	}
+	peers, err := viaAgent()
+	if err != nil || peers != nil {
+		return peers, err
+	}
+	links, err := OfflineLinks(path, settings)
+	if err != nil {
+		return nil, err
+	}
+	return links.Peers(), nil
 }
 
 // ForgetMember takes a member that has gone for good out of the fleet of the pipeline in a file.

@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/importer"
-	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/tableimport"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -29,8 +30,8 @@ func TestRowsAtTheirOwnTimeAreStoredOnceAndNeverAmongPolledSlots(t *testing.T) {
 				tolerance            time.Duration
 				added, kept, refused int
 			}{{0, 3, 0, 1}, {0, 0, 3, 1}, {20 * time.Minute, 0, 4, 0}} {
-				q := api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte(table.String()), Options: importer.Options{Tolerance: c.tolerance}}
-				result, err := s.Import(t.Context(), q, nil)
+				q := tableimport.Request{Input: "env", Name: "t.csv", Data: []byte(table.String()), Options: importer.Options{Tolerance: c.tolerance}}
+				result, err := service.Import(t.Context(), s.Service, q, nil)
 				if err != nil || result.Added != c.added || result.Kept != c.kept || len(result.RefusedRows) != c.refused || len(result.Refused) != 0 {
 					t.Errorf("got %+v, %v; want %+v", result, err, c)
 				}
@@ -68,7 +69,7 @@ func TestMidnightRowsInAnyPartsAndOrderEachGetOneSlot(t *testing.T) {
 				for _, want := range []int{days, 0} {
 					added := 0
 					for _, i := range random.Perm(len(tables)) {
-						result, err := s.Import(t.Context(), api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte(tables[i]), Timezone: name}, nil)
+						result, err := service.Import(t.Context(), s.Service, tableimport.Request{Input: "env", Name: "t.csv", Data: []byte(tables[i]), Timezone: name}, nil)
 						if err != nil || len(result.RefusedRows)+len(result.Refused) > 0 {
 							t.Fatalf("%s: %s gave %+v, %v", name, tables[i], result, err)
 						}
@@ -100,8 +101,8 @@ func TestTheLastWinterRowLeavesRoomForTheFirstSummerRow(t *testing.T) {
 			w := newWorld(t, dir, 24*time.Hour, 0)
 			w.runOffline(func(s *testAgent) {
 				for _, rows := range slices.Concat(tables, tables) {
-					q := api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte("time,device,v\n" + rows), Timezone: "Europe/London"}
-					result, err := s.Import(t.Context(), q, nil)
+					q := tableimport.Request{Input: "env", Name: "t.csv", Data: []byte("time,device,v\n" + rows), Timezone: "Europe/London"}
+					result, err := service.Import(t.Context(), s.Service, q, nil)
 					if err != nil || len(result.RefusedRows)+len(result.Refused) > 0 {
 						t.Errorf("%q gave %+v, %v", rows, result, err)
 					}
@@ -120,8 +121,8 @@ func TestRowsAtMidnightUTCStayCompleteIfAFileEndsAsTheClocksChange(t *testing.T)
 		w := newWorld(t, dir, 24*time.Hour, 0)
 		w.runOffline(func(s *testAgent) {
 			for _, rows := range []string{"1999-03-27T00:00Z,d0,1\n1999-03-28T00:00Z,d0,2\n", "1999-03-29T00:00Z,d0,3\n1999-03-30T00:00Z,d0,4\n"} {
-				q := api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte("time,device,v\n" + rows), Timezone: "Europe/London"}
-				result, err := s.Import(t.Context(), q, nil)
+				q := tableimport.Request{Input: "env", Name: "t.csv", Data: []byte("time,device,v\n" + rows), Timezone: "Europe/London"}
+				result, err := service.Import(t.Context(), s.Service, q, nil)
 				if err != nil || result.Added != 2 {
 					t.Errorf("%q gave %+v, %v", rows, result, err)
 				}

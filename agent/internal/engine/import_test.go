@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -9,13 +8,10 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/tableimport"
 )
-
-// Import does what the command does.
-func (s *testAgent) Import(ctx context.Context, q api.ImportRequest, tell api.Tell) (api.ImportResult, error) {
-	return api.Import(ctx, s, q, tell)
-}
 
 func TestATableOfSeveralPiecesIsStoredWholeOrNotAtAll(t *testing.T) {
 	dir := t.TempDir()
@@ -30,14 +26,14 @@ func TestATableOfSeveralPiecesIsStoredWholeOrNotAtAll(t *testing.T) {
 			}
 		}
 		newWorld(t, dir, time.Minute, 3*time.Minute, 0).runOffline(func(s *testAgent) {
-			q := api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte(table.String() + "1999-01-01 00:00,d0,much\n"), Revising: api.Revising{Policy: revise.KeepLast}}
-			if _, err := s.Import(t.Context(), q, nil); err == nil {
+			q := tableimport.Request{Input: "env", Name: "t.csv", Data: []byte(table.String() + "1999-01-01 00:00,d0,much\n"), Revising: api.Revising{Policy: revise.KeepLast}}
+			if _, err := service.Import(t.Context(), s.Service, q, nil); err == nil {
 				t.Error("a mistake in the last row was not found")
 			}
 			q.Data = []byte(table.String())
 			for _, added := range []int{slots, 0} {
 				pieces := 0
-				result, err := s.Import(t.Context(), q, func(api.Update) { pieces++ })
+				result, err := service.Import(t.Context(), s.Service, q, func(api.Update) { pieces++ })
 				if err != nil || pieces != 2 || result.Added != added || result.Replaced != 0 || result.Kept != 3*slots-added {
 					t.Errorf("%d pieces gave %+v, %v; want %d added", pieces, result.Tally, err, added)
 				}

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -41,7 +42,7 @@ func TestALogIsUsedOnlyIfItsClockIsRight(t *testing.T) {
 				time.Sleep(time.Minute)
 				// The first stretches of this period are hours from any polled value.
 				q := api.BackfillRequest{Period: api.Period{From: start.Add(-3 * time.Hour), To: time.Now()}, Revising: api.Revising{DryRun: c.outlook == ""}}
-				result, err := s.Backfill(t.Context(), q, func(api.Update) {})
+				result, err := service.Backfill.Call(t.Context(), s.Service, q, nil)
 				must(t, err)
 				if fetched := result.Devices[0]; strings.Contains(fetched.Error, "history.clock") != (c.outlook != "") {
 					t.Errorf("%s: the command gives %+v", c.name, fetched)
@@ -83,7 +84,7 @@ func TestACounterThatRestsAtARoundValueHidesNoClockError(t *testing.T) {
 			w.collect(func(s *testAgent) {
 				time.Sleep(12 * time.Minute)
 				request := api.BackfillRequest{Period: api.Period{From: start.Add(5 * time.Minute), To: start.Add(10 * time.Minute)}}
-				_, err := s.Backfill(t.Context(), request, func(api.Update) {})
+				_, err := service.Backfill.Call(t.Context(), s.Service, request, nil)
 				must(t, err)
 			})
 			for _, record := range w.records() {

@@ -9,7 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/importer"
-	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/tableimport"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -58,7 +59,7 @@ func TestAGapIsFilledWithTheRatioThatItsSlotsHad(t *testing.T) {
 
 // afterAnOutage imports a value for a slot of an outage, after the device has been
 // declared anew. It returns the stored reading, or nil.
-func afterAnOutage(t *testing.T, then, now func(*sdk.Source), applyRatio bool) (stored *sdk.Reading, result api.ImportResult) {
+func afterAnOutage(t *testing.T, then, now func(*sdk.Source), applyRatio bool) (stored *sdk.Reading, result tableimport.Result) {
 	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, dir, time.Minute, 0)
@@ -73,7 +74,7 @@ func afterAnOutage(t *testing.T, then, now func(*sdk.Source), applyRatio bool) (
 		w.collect(func(s *testAgent) {
 			table := "time,device,v\n" + slot.Format(time.RFC3339) + ",d0,7\n"
 			var err error
-			result, err = s.Import(t.Context(), api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte(table), Options: importer.Options{ApplyRatio: applyRatio}}, nil)
+			result, err = service.Import(t.Context(), s.Service, tableimport.Request{Input: "env", Name: "t.csv", Data: []byte(table), Options: importer.Options{ApplyRatio: applyRatio}}, nil)
 			must(t, err)
 		})
 		for _, record := range w.records() {
@@ -154,7 +155,7 @@ func TestRowsThatAreImportedLateHaveTheFactsOfTheirNeighbors(t *testing.T) {
 				table += first.Add(time.Duration(hour)*time.Hour).Format(time.RFC3339) + ",d0,1\n"
 			}
 			w.runOffline(func(s *testAgent) {
-				_, err := s.Import(t.Context(), api.ImportRequest{Input: "env", Name: "t.csv", Data: []byte(table), Options: importer.Options{ApplyRatio: true}}, nil)
+				_, err := service.Import(t.Context(), s.Service, tableimport.Request{Input: "env", Name: "t.csv", Data: []byte(table), Options: importer.Options{ApplyRatio: true}}, nil)
 				must(t, err)
 			})
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/remote"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 )
 
 func TestTheLogOfADeviceThatIsDownIsNotTriedForAnotherMember(t *testing.T) {
@@ -24,7 +25,7 @@ func TestTheLogOfADeviceThatIsDownIsNotTriedForAnotherMember(t *testing.T) {
 			for _, down := range []bool{true, false} {
 				w.locked(func() { w.cut = down })
 				time.Sleep(3 * time.Second)
-				answer, err := a.ReadLogForPeer(t.Context(), request)
+				answer, err := service.PeerLog.Call(t.Context(), a.Service, request, nil)
 				if err != nil || answer.Down != down || answer.Failure != "" || down != (len(answer.Records) == 0) {
 					t.Errorf("down %v: %+v, %v", down, answer, err)
 				}

@@ -12,71 +12,71 @@ import (
 const (
 	// rosterCheckInterval is how soon a member that has joined or come back is asked for its corrections.
 	rosterCheckInterval = 2 * time.Second
-	// correctionFetchInterval is how often every other one is, in case a correction was not handed out.
+	// correctionFetchInterval is how often every other one is, in case a correction did not reach this agent.
 	correctionFetchInterval = time.Minute
 )
 
-// Correct checks a correction against all that the fleet has, and records it.
-func (s *Service) Correct(ctx context.Context, q correction.Request, _ api.Tell) (correction.Receipt, error) {
-	s.correcting.Lock()
-	defer s.correcting.Unlock()
-	corrector := s.corrector()
-	receipt, err := corrector.Check(ctx, q, s.agent.Clock.Now())
-	if err != nil {
-		return correction.Receipt{}, err
+var (
+	// Correct checks a correction against the records of all members, and records it.
+	Correct = NewHandler(
+		Spec{Name: "correct", Scope: Owner | Operator, Needs: NeedsStore},
+		checkAndRecord(view.Corrector.Check),
+	)
+	// UndoCorrection records that a correction no longer applies.
+	UndoCorrection = NewHandler(
+		Spec{Name: "correct/undo", Scope: Owner | Operator, Needs: NeedsStore},
+		checkAndRecord(view.Corrector.CheckUndo),
+	)
+)
+
+func checkAndRecord[Request any](
+	check func(view.Corrector, context.Context, Request, time.Time) (correction.Receipt, error),
+) Func[Request, correction.Receipt] {
+	return func(ctx context.Context, s *Service, request Request, _ api.Progress) (correction.Receipt, error) {
+		s.correcting.Lock()
+		defer s.correcting.Unlock()
+		corrector := view.Corrector{Site: s.site, Pipeline: s.pipeline().Sources()}
+		receipt, err := check(corrector, ctx, request, s.agent.Clock.Now())
+		if err != nil {
+			return correction.Receipt{}, err
+		}
+		return corrector.Record(ctx, receipt)
 	}
-	return corrector.Record(ctx, receipt)
 }
 
-// UndoCorrection records that a correction no longer applies.
-func (s *Service) UndoCorrection(ctx context.Context, q correction.UndoRequest, _ api.Tell) (correction.Receipt, error) {
-	s.correcting.Lock()
-	defer s.correcting.Unlock()
-	corrector := s.corrector()
-	receipt, err := corrector.CheckUndo(ctx, q, s.agent.Clock.Now())
-	if err != nil {
-		return correction.Receipt{}, err
-	}
-	return corrector.Record(ctx, receipt)
-}
-
-func (s *Service) corrector() view.Corrector {
-	corrector := view.Corrector{Local: s.Local(), Pipeline: s.agent.Pipeline().Sources()}
-	if peers := s.agent.Devices.Links.Peers(); peers.Roster().Self != "" {
-		corrector.Peers = peers
-	}
-	return corrector
-}
-
-// FollowCorrections keeps copies of the other members' corrections until ctx ends.
+// FollowCorrections keeps copies of the peers' corrections until ctx ends.
 func (s *Service) FollowCorrections(ctx context.Context) {
-	peers := s.agent.Devices.Links.Peers()
-	members := view.Fleet{Local: s.Local(), Peers: peers}
-	fetched := map[string]time.Time{}
+	lastFetch := map[string]time.Time{}
 	ticker := time.NewTicker(rosterCheckInterval)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ticker.C:
+			s.fetchCorrections(ctx, lastFetch)
 		case <-ctx.Done():
 			return
 		}
-		roster := peers.Roster()
-		for _, other := range roster.Others() {
-			// Without etcd, the roster cannot say who runs.
-			if !other.Alive && roster.Trouble == "" {
-				delete(fetched, other.Name)
-				continue
-			}
-			if time.Since(fetched[other.Name]) < correctionFetchInterval {
-				continue
-			}
-			// It is no warning, since `status` names a member that does not answer, and the store reports its own failures.
-			if err := members.FetchCorrections(ctx, other.Name); err != nil {
-				s.agent.Log.Debug("cannot fetch a member's corrections", "member", other.Name, "error", err)
-				continue
-			}
-			fetched[other.Name] = time.Now()
+	}
+}
+
+// fetchCorrections asks the peers that are due, and notes in lastFetch when each has answered.
+func (s *Service) fetchCorrections(ctx context.Context, lastFetch map[string]time.Time) {
+	roster := s.site.Peers.Roster()
+	for _, member := range roster.Others() {
+		// A roster that is in trouble cannot say who runs, so then all are tried.
+		if !member.Alive && roster.Trouble == "" {
+			delete(lastFetch, member.Name)
+			continue
 		}
+		if time.Since(lastFetch[member.Name]) < correctionFetchInterval {
+			continue
+		}
+		if err := s.site.FetchCorrections(ctx, member.Name); err != nil {
+			// This is no warning, since `status` names a member that does not answer,
+			// and the store reports its own failures.
+			s.agent.Log.Debug("cannot fetch a member's corrections", "member", member.Name, "error", err)
+			continue
+		}
+		lastFetch[member.Name] = time.Now()
 	}
 }

@@ -2,80 +2,147 @@ package service
 
 import (
 	"context"
-	"reflect"
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/importer"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/tableimport"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// BeginImport describes an input to the command, which reads the table itself.
-func (s *Service) BeginImport(_ context.Context, q api.ImportQuestion, _ api.Tell) (api.ImportTarget, error) {
-	if _, err := s.offer(q.Revising, sdk.Imported); err != nil {
-		return api.ImportTarget{}, err
+// The agent's half of an [Import].
+var (
+	// BeginImport describes an input to the command, which reads the table itself.
+	BeginImport = NewHandler(Spec{Name: "import/begin", Scope: Owner, Needs: NeedsStore}, beginImport)
+	// RecordedSlots says on which slots a device has records, here or on a peer.
+	RecordedSlots = NewHandler(Spec{Name: "import/recorded", Scope: Owner, Needs: NeedsStore}, recordedSlots)
+	// ImportPiece stores one piece of a table.
+	ImportPiece = NewHandler(Spec{Name: "import/piece", Scope: Owner, Needs: NeedsStore}, importPiece)
+)
+
+// Import reads a table in this process, and stores it through caller. That gets several
+// calls, so a [Command] gives one with [Command.Use].
+func Import(ctx context.Context, caller Caller, request tableimport.Request, progress api.Progress) (tableimport.Result, error) {
+	return tableimport.Run(ctx, importAgent{caller: caller}, request, progress)
+}
+
+// importAgent implements [tableimport.Agent].
+type importAgent struct {
+	caller Caller
+}
+
+func (a importAgent) Begin(ctx context.Context, request tableimport.BeginRequest) (tableimport.Target, error) {
+	return BeginImport.Call(ctx, a.caller, request, nil)
+}
+
+func (a importAgent) RecordedSlots(ctx context.Context, request tableimport.RecordedRequest) ([]importer.Stretch, error) {
+	return RecordedSlots.Call(ctx, a.caller, request, nil)
+}
+
+func (a importAgent) StorePiece(ctx context.Context, piece tableimport.Piece) (revise.Tally, error) {
+	return ImportPiece.Call(ctx, a.caller, piece, nil)
+}
+
+func beginImport(_ context.Context, s *Service, request tableimport.BeginRequest, _ api.Progress) (tableimport.Target, error) {
+	if _, err := newOffer(s.agent, request.Revising, sdk.Imported); err != nil {
+		return tableimport.Target{}, err
 	}
-	p := s.agent.Pipeline()
-	target := api.ImportTarget{Input: q.Input, Now: s.agent.Clock.Now(), Zone: api.NewZone(p.Config.Agent.Timezone)}
-	if q.Input == "" && len(p.Config.Inputs) == 1 {
-		target.Input = p.Config.Inputs[0].Name
+	running := s.pipeline()
+	target := tableimport.Target{
+		Input: request.Input,
+		Now:   s.agent.Clock.Now(),
+		Zone:  tableimport.NewZone(running.Config.Agent.Timezone),
 	}
+	if request.Input == "" && len(running.Config.Inputs) == 1 {
+		target.Input = running.Config.Inputs[0].Name
+	}
+
 	var inputs []string
-	for _, d := range p.Devices {
-		inputs = append(inputs, d.Source.Input)
-		if d.Source.Input != target.Input {
-			continue
+	for _, device := range running.Devices {
+		inputs = append(inputs, device.Source.Input)
+		if device.Source.Input == target.Input {
+			target.AddDevice(device.Source, device.Limits)
 		}
-		layout := api.ImportLayout{Points: d.Source.Points, Limits: d.Limits}
-		var meter *sdk.Meter
-		if d.Source.Meter != nil {
-			meter = new(*d.Source.Meter)
-			layout.Metering = meter.Points
-			meter.Points = nil
-		}
-		index := slices.IndexFunc(target.Layouts, func(known api.ImportLayout) bool {
-			return slices.Equal(known.Points, layout.Points) && slices.Equal(known.Metering, layout.Metering) && reflect.DeepEqual(known.Limits, layout.Limits)
-		})
-		if index < 0 {
-			index = len(target.Layouts)
-			target.Layouts = append(target.Layouts, layout)
-		}
-		target.Devices = append(target.Devices, api.ImportDevice{
-			Name:     d.Source.Device,
-			Interval: d.Source.Interval,
-			Offset:   d.Source.Offset,
-			Layout:   index,
-			Meter:    meter,
-		})
 	}
 	if len(target.Devices) == 0 {
-		return target, api.WrongCall("name a polled input with --input: " + strings.Join(slices.Compact(inputs), ", "))
+		names := strings.Join(slices.Compact(inputs), ", ")
+		return tableimport.Target{}, api.WrongCall("name a polled input with --input: " + names)
 	}
 	return target, nil
 }
 
-// ImportPiece stores one piece of a table.
-func (s *Service) ImportPiece(_ context.Context, piece api.ImportPiece, _ api.Tell) (revise.Tally, error) {
-	var tally revise.Tally
-	offer, err := s.offer(piece.Revising, sdk.Imported)
+func importPiece(_ context.Context, s *Service, piece tableimport.Piece, _ api.Progress) (revise.Tally, error) {
+	offer, err := newOffer(s.agent, piece.Revising, sdk.Imported)
 	if err != nil {
-		return tally, err
+		return revise.Tally{}, err
 	}
-	offer.AsShown = piece.AsShown
 	devices := map[string]*sdk.Source{}
-	for _, d := range s.agent.Pipeline().Devices {
-		if d.Source.Input == piece.Input {
-			devices[d.Source.Device] = d.Source
+	for _, device := range s.pipeline().Devices {
+		if device.Source.Input == piece.Input {
+			devices[device.Source.Device] = device.Source
 		}
 	}
+	offer.AsShown = piece.AsShown
 	offer.Readings, err = piece.Unpack(devices)
 	if err != nil {
+		return revise.Tally{}, err
+	}
+
+	var tally revise.Tally
+	if err := s.agent.Reviser.Revise(offer, &tally); err != nil {
 		return tally, err
 	}
-	err = s.agent.Reviser.Revise(offer, &tally)
-	if err == nil && piece.Last {
-		err = s.agent.Summaries.Update() // so that the first report need not
+	if piece.Last {
+		return tally, s.agent.Summaries.Update() // so that the first report need not
 	}
-	return tally, err
+	return tally, nil
+}
+
+func recordedSlots(_ context.Context, s *Service, request tableimport.RecordedRequest, _ api.Progress) ([]importer.Stretch, error) {
+	device := s.pipeline().Device(request.Input, request.Device)
+	if device == nil {
+		return nil, fmt.Errorf("a reload has removed the device %s since the table was read", request.Device)
+	}
+	key := ledger.KeyOf(device.Source)
+
+	var runs []ledger.Run
+	err := s.agent.Store.Readings.LockLedger(func(l *ledger.Ledger) error {
+		stored, err := l.Runs(key, request.From, request.To)
+		runs = slices.Clone(stored)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	const requireAll = true
+	onPeers, err := s.agent.Reviser.OtherAgents.Runs([]ledger.Key{key}, request.From, request.To, requireAll)
+	if err != nil {
+		return nil, err
+	}
+	return joinRuns(append(runs, onPeers[key]...)), nil
+}
+
+// joinRuns makes one stretch of runs that meet or overlap on the same slots.
+func joinRuns(runs []ledger.Run) []importer.Stretch {
+	slices.SortFunc(runs, func(a, b ledger.Run) int { return a.From.Compare(b.From) })
+	var stretches []importer.Stretch
+	for _, run := range runs {
+		last := len(stretches) - 1
+		if last < 0 || !continuesStretch(run, stretches[last]) {
+			stretches = append(stretches, importer.Stretch{From: run.From, To: run.To, Interval: run.Interval})
+			continue
+		}
+		if run.To.After(stretches[last].To) {
+			stretches[last].To = run.To
+		}
+	}
+	return stretches
+}
+
+func continuesStretch(run ledger.Run, stretch importer.Stretch) bool {
+	return !run.From.After(stretch.To) && run.Interval == stretch.Interval && stretch.HasSlot(run.From)
 }

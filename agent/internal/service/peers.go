@@ -3,80 +3,89 @@ package service
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/engine/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/remote"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// AnswerPeer takes another member's call, and never passes it on.
-func (s *Service) AnswerPeer(ctx context.Context, c peer.Call) (any, error) {
-	if own := s.agent.Devices.Links.Peers().Roster(); c.Site != own.Site || c.Member != own.Self {
-		return nil, api.WrongCall(fmt.Sprintf("its address leads to %s; set its `listen` in [agent] to one that the other machines reach", own.Self))
-	}
-	local := s.Local()
-	switch c.Name {
-	case view.CallStatus:
-		return local.Status(ctx)
-	case callRead:
-		return serve(ctx, c, s.readForPeer)
-	case remote.CallLog:
-		return serve(ctx, c, s.ReadLogForPeer)
-	case remote.CallRuns:
-		return serve(ctx, c, s.runsForPeer)
-	case view.CallCorrections:
-		return local.Corrections(ctx)
-	case view.CallKeepCorrection:
-		return serve(ctx, c, local.KeepCorrection)
-	case view.CallAlerts:
-		return serve(ctx, c, local.Alerts)
-	case view.CallTracks, view.CallExcerpts, view.CallDevice:
-		select { // so that looking never starves collecting
-		case s.looking <- struct{}{}:
-			defer func() { <-s.looking }()
-		case <-ctx.Done():
-			return nil, ctx.Err()
+// The handlers by which a peer gets this agent's part of an answer. None of them asks a further peer.
+var (
+	PeerStatus         = NewHandler(peerCall(view.CallStatus, NeedsFolder), onFolder(noRequest(view.Folder.Status)))
+	PeerAlerts         = NewHandler(peerCall(view.CallAlerts, NeedsFolder), onFolder(view.Folder.Alerts))
+	PeerTracks         = NewHandler(peerCall(view.CallTracks, NeedsFolder), inTurn(onFolder(view.Folder.Tracks)))
+	PeerExcerpts       = NewHandler(peerCall(view.CallExcerpts, NeedsFolder), inTurn(onFolder(view.Folder.Excerpts)))
+	PeerDevice         = NewHandler(peerCall(view.CallDevice, NeedsFolder), inTurn(onFolder(view.Folder.DevicePart)))
+	PeerCorrections    = NewHandler(peerCall(view.CallCorrections, NeedsFolder), onFolder(noRequest(view.Folder.Corrections)))
+	PeerKeepCorrection = NewHandler(peerCall(view.CallKeepCorrection, NeedsStore), onFolder(view.Folder.KeepCorrection))
+
+	// PeerLog reads a page of the log of a device on this agent's link.
+	PeerLog = NewHandler(peerCall(remote.CallLog, NeedsAgent), readLogForPeer)
+	// PeerRuns says which slots this agent has records for.
+	PeerRuns = NewHandler(peerCall(remote.CallRuns, NeedsAgent), runsForPeer)
+)
+
+// peerCall returns the spec of a handler that only peers call, and by that name.
+func peerCall(name string, needs Needs) Spec {
+	return Spec{Name: peerPrefix + name, Scope: Member, Needs: needs}
+}
+
+// inTurn has a handler wait while [maxPeerReads] others run.
+func inTurn[Request, Result any](run Func[Request, Result]) Func[Request, Result] {
+	return func(ctx context.Context, s *Service, request Request, progress api.Progress) (Result, error) {
+		if err := s.peerReads.Acquire(ctx, 1); err != nil {
+			var none Result
+			return none, err
 		}
-		switch c.Name {
-		case view.CallTracks:
-			return serve(ctx, c, local.Tracks)
-		case view.CallDevice:
-			return serve(ctx, c, func(ctx context.Context, q view.DeviceQuestion) (view.DevicePart, error) {
-				return local.DevicePart(ctx, s.agent.Pipeline().Sources(), q)
-			})
+		defer s.peerReads.Release(1)
+		return run(ctx, s, request, progress)
+	}
+}
+
+// PeerEndpoint returns the endpoint that takes a [peer.Call], and passes it to a handler for members.
+func (t Table) PeerEndpoint(s *Service) api.Endpoint {
+	endpoints := t.Endpoints(s, Member)
+	return func(ctx context.Context, decode func(any) error, progress api.Progress) (any, error) {
+		var call peer.Call
+		if err := decode(&call); err != nil {
+			return nil, err
 		}
-		return serve(ctx, c, local.Excerpts)
+		if err := checkAddressee(call, s.site.Peers.Roster()); err != nil {
+			return nil, err
+		}
+		endpoint, ok := endpoints[call.Name]
+		if !ok {
+			return nil, api.WrongCallf("it does not know the call %q; run the same version on all members", call.Name)
+		}
+
+		decodeQuestion := func(request any) error {
+			if err := json.Unmarshal(call.Question, request); err != nil {
+				return api.WrongCallf("reading the question: %v", err)
+			}
+			return nil
+		}
+		return endpoint(ctx, decodeQuestion, progress)
 	}
-	return nil, api.WrongCall(fmt.Sprintf("it does not know the call %q; run the same version on all members", c.Name))
 }
 
-func serve[Q, A any](ctx context.Context, c peer.Call, do func(context.Context, Q) (A, error)) (any, error) {
-	var q Q
-	if err := json.Unmarshal(c.Question, &q); err != nil {
-		return nil, api.WrongCall("reading the question: " + err.Error())
+// checkAddressee refuses a call that is not for this agent. No call is for one that has no name among members.
+func checkAddressee(call peer.Call, roster peer.Roster) error {
+	if roster.Self == "" {
+		return view.ErrNoMembers
 	}
-	return do(ctx, q)
+	if call.Site != roster.Site || call.Member != roster.Self {
+		return api.WrongCallf("its address leads to %s; set its `listen` in [agent] to one that the other machines reach", roster.Self)
+	}
+	return nil
 }
 
-// readForPeer reads those of the selected devices that are on this agent's links.
-func (s *Service) readForPeer(ctx context.Context, q api.ReadRequest) (api.ReadResult, error) {
-	devices := s.agent.Devices
-	held := slices.DeleteFunc(selectDevices(s.agent.Pipeline(), q), func(d *pipeline.Device) bool {
-		return !devices.Links.Holds(ownership.LinkOf(d.Device))
-	})
-	return readHere(ctx, devices, held, q.Trace)
-}
-
-// ReadLogForPeer takes a step through the log of a device on this agent's link.
-func (s *Service) ReadLogForPeer(ctx context.Context, request remote.LogRequest) (remote.LogAnswer, error) {
-	device := s.agent.Pipeline().Device(request.Input, request.Device)
+func readLogForPeer(ctx context.Context, s *Service, request remote.LogRequest, _ api.Progress) (remote.LogAnswer, error) {
+	device := s.pipeline().Device(request.Input, request.Device)
 	if device == nil || !slices.Equal(device.Source.Points, request.Points) || len(device.Described.Logged) == 0 {
 		return remote.LogAnswer{}, api.WrongCall("its pipeline has the device in another way, or not at all")
 	}
@@ -84,20 +93,27 @@ func (s *Service) ReadLogForPeer(ctx context.Context, request remote.LogRequest)
 	if err != nil {
 		return remote.LogAnswer{}, api.WrongCall(err.Error())
 	}
-	// The asker cannot see that the device is down, and would use up its attempts.
-	down := false
-	err = s.agent.Store.Readings.LockLedger(func(l *ledger.Ledger) error {
-		state, err := l.State(ledger.KeyOf(device.Source), s.agent.Clock.Now())
-		down = state != nil && state.Last != nil && backfill.IsUnanswered(*state.Last)
-		return err
-	})
+
+	// The peer cannot see that the device is down, and would use up its attempts.
+	down, err := isDown(s, device.Source)
 	if err != nil || down {
 		return remote.LogAnswer{Down: down}, err
 	}
-	return remote.NewLogAnswer(s.agent.Devices.ReadLog(ctx, device, step))
+	return remote.NewLogAnswer(s.devices.ReadLog(ctx, device, step))
 }
 
-func (s *Service) runsForPeer(_ context.Context, request remote.RunsRequest) ([]remote.DeviceRuns, error) {
+// isDown reports whether a device has left its last poll unanswered.
+func isDown(s *Service, source *sdk.Source) (bool, error) {
+	down := false
+	err := s.agent.Store.Readings.LockLedger(func(l *ledger.Ledger) error {
+		state, err := l.State(ledger.KeyOf(source), s.agent.Clock.Now())
+		down = state != nil && state.Last != nil && backfill.IsUnanswered(*state.Last)
+		return err
+	})
+	return down, err
+}
+
+func runsForPeer(_ context.Context, s *Service, request remote.RunsRequest, _ api.Progress) ([]remote.DeviceRuns, error) {
 	var answer []remote.DeviceRuns
 	err := s.agent.Store.Readings.LockLedger(func(l *ledger.Ledger) error {
 		var err error

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -19,83 +18,119 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
+// callRead is the name by which a peer calls [PeerRead].
 const callRead = "read"
 
-// Read polls devices once, and stores nothing.
-func (s *Service) Read(ctx context.Context, q api.ReadRequest, _ api.Tell) (api.ReadResult, error) {
-	return Read(ctx, s.agent.Pipeline(), s.agent.Devices, q)
+var (
+	// Read polls devices once, and stores nothing. Each is read by the agent that
+	// holds its link, so that none sees a second connection.
+	Read = NewHandler(Spec{Name: "read", Scope: Owner, Needs: NeedsDevices}, read)
+	// PeerRead reads those of the selected devices that are on this agent's links.
+	PeerRead = NewHandler(peerCall(callRead, NeedsDevices), readForPeer)
+)
+
+// deviceRoute says who reads a device.
+type deviceRoute struct {
+	device *pipeline.Device
+	// holder is the peer that has the device's link, or "" for this agent.
+	holder string
+	// err is set if nobody may use the link.
+	err error
 }
 
-// Read has each selected device read by the agent that holds its link, so that none sees a second connection.
-func Read(ctx context.Context, p *pipeline.Pipeline, devices *engine.Devices, q api.ReadRequest) (api.ReadResult, error) {
-	selected := selectDevices(p, q)
-	holders := map[*pipeline.Device]string{}
-	failures := map[*pipeline.Device]error{}
-	asked := map[string]peer.Peer{}
+func read(ctx context.Context, s *Service, request api.ReadRequest, _ api.Progress) (api.ReadResult, error) {
+	var routes []deviceRoute
 	var here []*pipeline.Device
-	for _, d := range selected {
-		holder, err := devices.Links.Holder(ownership.LinkOf(d.Device))
-		holders[d] = holder
-		failures[d] = err
+	holders := map[string]peer.Peer{}
+	for _, device := range selectDevices(s.pipeline(), request.Selection) {
+		holder, err := s.devices.Links.Holder(ownership.LinkOf(device.Device))
+		routes = append(routes, deviceRoute{device: device, holder: holder, err: err})
 		switch {
 		case holder != "":
-			asked[holder] = peer.Peer{Name: holder}
+			holders[holder] = peer.Peer{Name: holder}
 		case err == nil:
-			here = append(here, d)
+			here = append(here, device)
 		}
 	}
-	own, err := readHere(ctx, devices, here, q.Trace)
-	if err != nil || len(here) == len(selected) {
-		return own, err
-	}
 
-	results, absent := peer.AskEach[api.ReadResult](ctx, devices.Links.Peers(), slices.Collect(maps.Values(asked)), callRead, q)
-	results[""] = own
-	var whole api.ReadResult
+	local, err := readHere(ctx, s.devices, here, request.Trace)
+	if err != nil || len(here) == len(routes) {
+		return local, err
+	}
+	members := slices.Collect(maps.Values(holders))
+	results, unreachable := peer.AskEach[api.ReadResult](ctx, s.devices.Links.Peers(), members, callRead, request)
+	results[""] = local
+	return joinReadResults(routes, results, unreachable), nil
+}
+
+// joinReadResults puts the results, given by holder, in the order of the routes.
+func joinReadResults(routes []deviceRoute, results map[string]api.ReadResult, unreachable peer.Unreachable) api.ReadResult {
+	var joined api.ReadResult
 	parts := map[string]map[api.Device]api.ReadResult{}
-	for _, member := range slices.Sorted(maps.Keys(results)) {
-		parts[member] = results[member].ByDevice()
-		whole.Trace += results[member].Trace
+	for _, holder := range slices.Sorted(maps.Keys(results)) {
+		parts[holder] = results[holder].ByDevice()
+		joined.Trace += results[holder].Trace
 	}
-	for _, d := range selected {
-		part, answered := parts[holders[d]][api.Device{Input: d.Source.Input, Device: d.Source.Device}]
-		if !answered {
-			reason := cmp.Or(failures[d], fmt.Errorf("the member %s has its link, and did not read it", holders[d]))
-			if at := slices.IndexFunc(absent, func(a peer.Absent) bool { return a.Member == holders[d] }); at >= 0 {
-				reason = fmt.Errorf("%w: %s", reason, absent[at].Reason)
-			}
-			part = unreadDevice(d.Source, reason, time.Now())
+
+	for _, route := range routes {
+		part, ok := parts[route.holder][api.DeviceOf(route.device.Source)]
+		if !ok {
+			part = unreadResult(route.device.Source, route.failure(unreachable), time.Now())
 		}
-		whole.Readings = append(whole.Readings, part.Readings...)
-		whole.Points = append(whole.Points, part.Points...)
+		joined.Readings = append(joined.Readings, part.Readings...)
+		joined.Points = append(joined.Points, part.Points...)
 	}
-	return whole, nil
+	return joined
 }
 
-func unreadDevice(source *sdk.Source, reason error, now time.Time) api.ReadResult {
-	r := host.FailedReading(len(source.Points), sdk.BadResourceUnavailable, reason.Error())
-	r.Source = source
-	r.Slot = clock.Of(source).Slot(now)
-	r.CollectedAt = now.UTC().Truncate(time.Millisecond)
-	r.Revision = 1
-	return api.NewReadResult([]*sdk.Reading{r})
+// failure says why the device was not read.
+func (r deviceRoute) failure(unreachable peer.Unreachable) string {
+	if r.err != nil {
+		return r.err.Error()
+	}
+	text := fmt.Sprintf("the member %s has its link, and did not read it", r.holder)
+	for _, absent := range unreachable {
+		if absent.Member == r.holder {
+			return text + ": " + absent.Reason
+		}
+	}
+	return text
 }
 
-func selectDevices(p *pipeline.Pipeline, q api.ReadRequest) []*pipeline.Device {
-	selects := q.Matcher()
-	return slices.DeleteFunc(slices.Clone(p.Devices), func(d *pipeline.Device) bool { return !selects(d.Source) })
+func unreadResult(source *sdk.Source, reason string, now time.Time) api.ReadResult {
+	reading := host.FailedReading(len(source.Points), sdk.BadResourceUnavailable, reason)
+	reading.Source = source
+	reading.Slot = clock.Of(source).Slot(now)
+	reading.CollectedAt = now.UTC().Truncate(time.Millisecond)
+	reading.Revision = 1
+	return api.NewReadResult([]*sdk.Reading{reading})
+}
+
+func readForPeer(ctx context.Context, s *Service, request api.ReadRequest, _ api.Progress) (api.ReadResult, error) {
+	held := slices.DeleteFunc(selectDevices(s.pipeline(), request.Selection), func(device *pipeline.Device) bool {
+		return !s.devices.Links.Holds(ownership.LinkOf(device.Device))
+	})
+	return readHere(ctx, s.devices, held, request.Trace)
+}
+
+func selectDevices(loaded *pipeline.Pipeline, selection api.Selection) []*pipeline.Device {
+	selects := selection.Matcher()
+	return slices.DeleteFunc(slices.Clone(loaded.Devices), func(device *pipeline.Device) bool {
+		return !selects(device.Source)
+	})
 }
 
 func readHere(ctx context.Context, devices *engine.Devices, selected []*pipeline.Device, withTrace bool) (api.ReadResult, error) {
 	answers, err := devices.Read(ctx, selected, withTrace)
 	var readings []*sdk.Reading
 	var trace strings.Builder
-	for _, a := range answers {
-		readings = append(readings, a.Reading)
-		for line := range strings.Lines(a.Trace) {
-			fmt.Fprintf(&trace, "%s  %s\n", a.Reading.Source.Device, strings.TrimSuffix(line, "\n"))
+	for _, answer := range answers {
+		readings = append(readings, answer.Reading)
+		for line := range strings.Lines(answer.Trace) {
+			fmt.Fprintf(&trace, "%s  %s\n", answer.Reading.Source.Device, strings.TrimSuffix(line, "\n"))
 		}
 	}
+
 	result := api.NewReadResult(readings)
 	result.Trace = trace.String()
 	return result, err

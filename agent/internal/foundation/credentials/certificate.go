@@ -18,9 +18,9 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// lifetime is within the 825 days that Apple's systems allow a server's certificate.
-	lifetime    = 730 * day
-	renewBefore = 30 * day
+	// certificateLifetime is within the 825 days that Apple's systems allow a server's certificate.
+	certificateLifetime = 730 * day
+	renewBefore         = 30 * day
 )
 
 // AuthorityFile returns the path of the certificate that signs the generated ones.
@@ -28,19 +28,21 @@ const (
 func (k *Keeper) AuthorityFile() string { return k.path(authorityFile) }
 
 // Certificate returns the pipeline's certificate or else a generated one, which it
-// renews when that is near its end or lacks a name. Reached is the local address of
+// renews when that is near its end or lacks a name. reached is the local address of
 // a client's connection, if there is one.
 func (k *Keeper) Certificate(settings config.Agent, reached net.IP) (*tls.Certificate, error) {
 	if settings.Access.Certificate != nil {
 		return settings.Access.Certificate, nil
 	}
+
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.authority == nil {
-		if err := k.load(); err != nil {
+		if err := k.loadAuthority(); err != nil {
 			return nil, fmt.Errorf("making the console's certificate authority: %w", err)
 		}
 	}
+
 	needed := neededHosts(settings, reached)
 	if k.server == nil || !isUsable(k.server.Leaf, needed, k.now()) {
 		if err := k.renew(needed); err != nil {
@@ -50,6 +52,7 @@ func (k *Keeper) Certificate(settings config.Agent, reached net.IP) (*tls.Certif
 	return k.server, nil
 }
 
+// isUsable reports whether a certificate is valid for all of the hosts, and not yet due for renewal.
 func isUsable(c *x509.Certificate, hosts []string, now time.Time) bool {
 	if now.Before(c.NotBefore) || now.After(c.NotAfter.Add(-renewBefore)) {
 		return false
@@ -57,8 +60,8 @@ func isUsable(c *x509.Certificate, hosts []string, now time.Time) bool {
 	return !slices.ContainsFunc(hosts, func(host string) bool { return c.VerifyHostname(host) != nil })
 }
 
-// load reads the files of an earlier run, and makes a new authority if that one's are missing or damaged.
-func (k *Keeper) load() error {
+// loadAuthority reads the files of an earlier run, and makes a new authority if that one's are missing or damaged.
+func (k *Keeper) loadAuthority() error {
 	authority, err := tls.LoadX509KeyPair(k.path(authorityFile), k.path(authorityKeyFile))
 	if err != nil {
 		return k.newAuthority()
@@ -83,6 +86,7 @@ func (k *Keeper) newAuthority() error {
 		IsCA:                  true,
 		MaxPathLenZero:        true,
 	}
+
 	certPEM, keyPEM, err := issue(template, nil)
 	if err != nil {
 		return err
@@ -103,7 +107,7 @@ func (k *Keeper) renew(needed []string) error {
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: "Rollcall agent"},
 		NotBefore:             now.Add(-day), // a client's clock can be behind
-		NotAfter:              now.Add(lifetime),
+		NotAfter:              now.Add(certificateLifetime),
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 		BasicConstraintsValid: true,
@@ -113,6 +117,7 @@ func (k *Keeper) renew(needed []string) error {
 		earlier = k.server.Leaf.IPAddresses
 	}
 	template.DNSNames, template.IPAddresses = alternativeNames(needed, earlier)
+
 	certPEM, keyPEM, err := issue(template, k.authority)
 	if err != nil {
 		return err
@@ -144,6 +149,7 @@ func issue(template *x509.Certificate, authority *tls.Certificate) (certPEM, key
 	if err != nil {
 		return nil, nil, err
 	}
+
 	certPEM = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})
 	keyPEM = pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})
 	return certPEM, keyPEM, nil

@@ -1,6 +1,6 @@
 // Package credentials makes and keeps what a pipeline need not give: a token for
 // actions, and a certificate for the console. They are private files in the data
-// folder, which no backup includes.
+// folder, which no backup includes. Start with [Keeper].
 package credentials
 
 import (
@@ -80,14 +80,17 @@ func (k *Keeper) path(name string) string { return filepath.Join(k.dir, name) }
 
 // save only logs a failure, because a full disk must not keep the agent from collecting.
 func (k *Keeper) save(name string, content []byte) {
-	err := os.MkdirAll(k.dir, 0o700)
-	if err == nil {
-		err = sqlite.CreateAtomically(k.path(name), func(draft *os.File) error {
-			_, err := draft.Write(content)
-			return err
-		})
-	}
-	if err != nil {
+	if err := k.writeFile(name, content); err != nil {
 		k.log.Error("cannot save a credential, so it lasts only until the agent stops", "file", k.path(name), "error", err)
 	}
+}
+
+func (k *Keeper) writeFile(name string, content []byte) error {
+	if err := os.MkdirAll(k.dir, 0o700); err != nil {
+		return err
+	}
+	return sqlite.CreateAtomically(k.path(name), func(draft *os.File) error {
+		_, err := draft.Write(content)
+		return err
+	})
 }

@@ -65,10 +65,15 @@ func TestAClientsTrustOutlastsRenewalsAndWrongClocks(t *testing.T) {
 func TestTheCertificateNamesEveryWayToTheAgent(t *testing.T) {
 	dir := t.TempDir()
 	k := newKeeper(dir)
-	settings := config.Agent{Listen: "Gateway.example:8470", Access: config.Access{Hosts: []string{"proxy.example", "192.0.2.1", "网关", "fe80::1%eth0", ""}}}
+	settings := config.Agent{
+		Listen: "Gateway.example:8470",
+		Access: config.Access{Hosts: []string{"proxy.example", "192.0.2.1", "网关", "fe80::1%eth0", ""}},
+	}
 	leaf(t, k, settings, net.ParseIP("192.0.2.2"))
 	c := leaf(t, k, settings, net.ParseIP("2001:db8::3"))
-	for _, host := range []string{"localhost", "127.0.0.1", "::1", "gateway.example", "proxy.example", "192.0.2.1", "192.0.2.2", "2001:db8::3"} {
+	for _, host := range []string{
+		"localhost", "127.0.0.1", "::1", "gateway.example", "proxy.example", "192.0.2.1", "192.0.2.2", "2001:db8::3",
+	} {
 		must(t, c.VerifyHostname(host))
 	}
 	for _, reached := range []string{"", "192.0.2.2", "127.0.0.9"} {

@@ -1,10 +1,7 @@
 package cli
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -15,32 +12,6 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/revise"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 )
-
-// act has the running agent do something that writes or, if none is running,
-// stands in for it. It shows the progress under the name doing.
-func act[Q, A any](s *session, doing string, method func(api.Agent, context.Context, Q, api.Tell) (A, error), q Q) (answer A, err error) {
-	agent, err := s.agent()
-	if err != nil {
-		return answer, err
-	}
-	ctx, stop := untilSignal()
-	defer stop()
-	bar := s.progress(doing)
-	defer bar.end()
-	tell := func(u api.Update) { bar.set(u.Done, u.Total) }
-	answer, err = method(api.Client{DataDir: agent.DataDir}, ctx, q, tell)
-	if !errors.Is(err, api.ErrNotRunning) {
-		return answer, err
-	}
-	s.log = slog.New(slog.NewTextHandler(s.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	e, err := s.loadToWrite()
-	if err != nil {
-		return answer, err
-	}
-	defer e.Close()
-	failure := serveOffline(e, func(a api.Agent) { answer, err = method(a, ctx, q, tell) })
-	return answer, errors.Join(err, failure)
-}
 
 func revisingFlags(cmd *cobra.Command, q *api.Revising) {
 	cmd.Flags().BoolVar(&q.DryRun, "dry-run", false, "say what would change, and store nothing")

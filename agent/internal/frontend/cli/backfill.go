@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
@@ -31,7 +32,7 @@ func (s *session) backfillCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			result, err := act(s, "fetching", api.Agent.Backfill, q)
+			result, err := act(s, "fetching", service.Backfill, q)
 			if err == nil {
 				err = s.printBackfill(result)
 			}

@@ -20,7 +20,6 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
-	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
 
 // The exit statuses.
@@ -168,12 +167,12 @@ func (s *session) agent() (config.Agent, error) {
 
 // withStore calls use with the store, whether or not an agent is running.
 func (s *session) withStore(use func(config.Agent, *store.Reader) error) error {
-	agent, err := s.agent()
+	caller, err := s.newCaller()
 	if err != nil {
 		return err
 	}
-	return view.OfFolder(agent, s.configPath).Read(func(reader *store.Reader) error {
-		err := use(agent, reader)
+	return caller.Folder().Read(func(reader *store.Reader) error {
+		err := use(caller.Settings, reader)
 		if errors.Is(err, errNotFine) && reader.Damage() != nil {
 			return nil //nolint:nilerr // Read returns the damage, which then is all that there is to say
 		}

@@ -9,8 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/inspection"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
@@ -33,17 +32,19 @@ func (s *session) compareCommand() *cobra.Command {
 			if !(tolerance >= 0 && growth > 0) {
 				return wrong("--tolerance-mm cannot be negative, and --growth must be above 0")
 			}
-			return s.withRuns(input, func(_ config.Agent, reader *store.Reader, runs []*store.Run) error {
-				earlier, later, err := pickPair(reader, runs, ids)
-				if err != nil {
-					return err
-				}
-				alignment, err := alignPair(reader, earlier, later, shift)
-				if err != nil {
-					return err
-				}
-				return s.printComparison(inspection.Compare(earlier, later, alignment, tolerance, growth/100))
+			ids = append(ids, "", "") // a run that is not named
+			comparison, _, err := ask(cmd.Context(), s, service.Compare, view.CompareQuery{
+				Input:     input,
+				First:     ids[0],
+				Second:    ids[1],
+				Shift:     shift,
+				Tolerance: tolerance,
+				Growth:    growth / 100,
 			})
+			if comparison == nil {
+				return err
+			}
+			return withDamage(s.printComparison(comparison.Comparison), err)
 		},
 	}
 	streamFlag(cmd, &input)
@@ -51,66 +52,6 @@ func (s *session) compareCommand() *cobra.Command {
 	cmd.Flags().Float64Var(&growth, "growth", 100*inspection.DefaultGrowth, "the `PERCENT` by which a peak must rise to have grown")
 	cmd.Flags().Float64("shift-mm", 0, "added to the later run's distances, in place of the automatic alignment")
 	return cmd
-}
-
-// pickPair returns the runs that ids name. One that is not named is the latest other analyzed run of the same rope.
-func pickPair(reader *store.Reader, runs []*store.Run, ids []string) (earlier, later *inspection.Run, err error) {
-	var pair []*inspection.Run
-	for i := range 2 {
-		id := ""
-		candidates := runs
-		if i < len(ids) {
-			id = ids[i]
-		}
-		if id == "" {
-			candidates = slices.DeleteFunc(slices.Clone(runs), func(r *store.Run) bool {
-				return !r.Analyzed || i == 1 && (!inspection.SameRope(r, pair[0].Run) || r.ID == pair[0].ID)
-			})
-		}
-		if len(candidates) == 0 {
-			return nil, nil, wrong("a comparison needs two runs of one rope that have ended and been analyzed; see `rollcall stream runs`")
-		}
-		run, err := loadComparable(reader, candidates, id)
-		if err != nil {
-			return nil, nil, err
-		}
-		pair = append(pair, run)
-	}
-	switch {
-	case pair[0].Input != pair[1].Input:
-		return nil, nil, wrong("those runs are of different streams")
-	case pair[0].ID == pair[1].ID:
-		return nil, nil, wrong("that is one run twice")
-	case pair[0].Started.After(pair[1].Started):
-		return pair[1], pair[0], nil
-	}
-	return pair[0], pair[1], nil
-}
-
-func loadComparable(reader *store.Reader, runs []*store.Run, id string) (*inspection.Run, error) {
-	stored, err := pickRun(runs, id)
-	if err != nil {
-		return nil, err
-	}
-	run, err := inspection.Load(reader, stored)
-	switch {
-	case err != nil:
-		return nil, err
-	case !run.Searched():
-		return nil, fmt.Errorf("run %s has no whole list of flaws to compare: %s", run.ID, strings.Join(run.Notes(), "; "))
-	case run.Coverage() == 0:
-		return nil, fmt.Errorf("none of run %s could be searched, so it has nothing to compare; `rollcall stream show` says why", run.ID)
-	}
-	return run, nil
-}
-
-func alignPair(reader *store.Reader, earlier, later *inspection.Run, shift *float64) (inspection.Alignment, error) {
-	alignment, err := inspection.Align(reader, earlier, later, shift)
-	if run := alignment.Unplaced(earlier, later); run != nil {
-		return alignment, wrong("run %s began in mid-pass, as when the sensor restarted, so its distances are not the rope's, "+
-			"and nothing shows where it lies; align the runs with --shift-mm", run.ID)
-	}
-	return alignment, err
 }
 
 func (s *session) printComparison(c inspection.Comparison) (err error) {

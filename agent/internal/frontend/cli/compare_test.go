@@ -2,16 +2,10 @@ package cli
 
 import (
 	"errors"
-	"fmt"
-	"log/slog"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/inspection"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/eventlog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
@@ -79,37 +73,4 @@ func TestAComparisonSaysWhenAScaleOrTheRopeHasChanged(t *testing.T) {
 	later.Tags = map[string]string{"rope": "B"}
 	out, _ := compared(t, earlier, later, 0)
 	matches(t, out, "settings differ", `^These runs are tagged as different ropes, "" and "B"`)
-}
-
-func TestRunsThatAreNotNamedAreOfOneRope(t *testing.T) {
-	limits := store.Limits{Retention: time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30}
-	s, err := store.Open(t.TempDir(), store.Options{Limits: limits, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer s.Close()
-	for i, id := range []string{"A1", "B1", "A2", "C1", "B2"} {
-		at := time.Unix(int64(i+1), 0)
-		run := &store.Run{Run: &sdk.Run{Input: "hoist", ID: id, Tags: map[string]string{"rope": id[:1]}}, Started: at, Ended: at}
-		summary := eventlog.NewEvent(run.Run, findings.TypeSummary, "", at, nil)
-		if err := errors.Join(s.Events.Record([]*store.Run{run}, nil), s.Events.FinishAnalysis(run, []*sdk.Event{summary})); err != nil {
-			t.Fatal(err)
-		}
-	}
-	reader := s.Reader()
-	defer reader.Close()
-	runs, err := reader.Events.Runs()
-	if err != nil {
-		t.Fatal(err)
-	}
-	for named, want := range map[string]string{"": "B1 B2", "A1": "A1 A2", "A2": "A1 A2", "B2 A1": "A1 B2", "C1": "two runs of one rope"} {
-		earlier, later, err := pickPair(reader, runs, strings.Fields(named))
-		got := fmt.Sprint(err)
-		if err == nil {
-			got = earlier.ID + " " + later.ID
-		}
-		if !strings.Contains(got, want) {
-			t.Errorf("%q gives %q, want %q", named, got, want)
-		}
-	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
-	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 )
 
 func (s *session) correctCommand() *cobra.Command {
@@ -43,7 +43,7 @@ func (s *session) correctionCommand(kind correction.Kind, usage, short string) *
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			q.By = cmp.Or(strings.TrimSpace(q.By), userName())
-			receipt, err := act(s, "checking", api.Agent.Correct, q)
+			receipt, err := act(s, "checking", service.Correct, q)
 			return s.printReceipt(receipt, err)
 		},
 	}
@@ -88,7 +88,7 @@ func (s *session) undoCorrectionCommand() *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			q.ID = args[0]
 			q.By = cmp.Or(strings.TrimSpace(q.By), userName())
-			receipt, err := act(s, "checking", api.Agent.UndoCorrection, q)
+			receipt, err := act(s, "checking", service.UndoCorrection, q)
 			return s.printReceipt(receipt, err)
 		},
 	}

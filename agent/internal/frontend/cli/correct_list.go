@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -28,16 +29,8 @@ func (s *session) listCorrectionsCommand() *cobra.Command {
 }
 
 func (s *session) listCorrections(ctx context.Context, selection api.Selection) error {
-	agent, err := s.agent()
-	if err != nil {
-		return err
-	}
-	source, err := s.source(ctx, agent)
-	if err != nil {
-		return err
-	}
 	// What damage has left is printed beside the error.
-	found, err := source.Corrections(ctx)
+	found, agent, err := ask(ctx, s, service.Corrections, struct{}{})
 	if err != nil && len(found.Corrections) == 0 {
 		return err
 	}

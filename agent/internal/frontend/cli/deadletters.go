@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
 
 func (s *session) deadLettersCommand() *cobra.Command {
@@ -20,29 +19,17 @@ func (s *session) deadLettersCommand() *cobra.Command {
 		Use:   "dead-letters",
 		Short: "List the records that outputs have refused, with the reasons",
 		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return s.withStore(func(agent config.Agent, reader *store.Reader) error {
-				outputs, err := reader.Outputs.Progress()
-				if err != nil {
-					return err
-				}
-				var names []string
-				for _, o := range outputs {
-					names = append(names, o.Output)
-					if o.Dropped > 0 && cmp.Or(output, o.Output) == o.Output {
-						fmt.Fprintf(s.stderr, "%s has refused %s more, dropped from the list to make room; `rollcall replay --from` sends their period again.\n",
-							o.Output, count(int(o.Dropped), "record"))
-					}
-				}
-				if output != "" && !slices.Contains(names, output) {
-					return wrong("the store knows no output %q; it has: %s", output, cmp.Or(strings.Join(names, ", "), "none"))
-				}
-				letters, err := reader.Outputs.Refusals(output)
-				if err != nil {
-					return err
-				}
-				return s.printDeadLetters(letters, agent.Timezone)
-			})
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			query := view.DeadLetterQuery{Output: output, MustExist: true}
+			found, agent, err := ask(cmd.Context(), s, service.DeadLetters, query)
+			if found == nil {
+				return err
+			}
+			for _, dropped := range found.Dropped {
+				fmt.Fprintf(s.stderr, "%s has refused %s more, dropped from the list to make room; `rollcall replay --from` sends their period again.\n",
+					dropped.Output, count(int(dropped.Count), "record"))
+			}
+			return withDamage(s.printDeadLetters(found.Letters, agent.Timezone), err)
 		},
 	}
 	cmd.Flags().StringVar(&output, "output", "", "only those of the output with this `NAME`")

@@ -19,7 +19,9 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/tableimport"
 	"github.com/rollcall-agent/rollcall/internal/heap"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -94,11 +96,11 @@ func (s *session) demo(ctx context.Context, dir string) error {
 
 // introduce says where the console is once the agent answers, and imports the past that the simulator has made up.
 func (s *session) introduce(ctx context.Context, e *engine.Engine, dir string) error {
-	agent := api.Client{DataDir: e.Pipeline.Config.Agent.DataDir}
-	status, err := agent.Status(ctx)
+	agent := service.Running{DataDir: e.Pipeline.Config.Agent.DataDir}
+	status, err := service.LiveStatus.Call(ctx, agent, struct{}{}, nil)
 	for errors.Is(err, api.ErrNotRunning) && ctx.Err() == nil {
 		time.Sleep(20 * time.Millisecond)
-		status, err = agent.Status(ctx)
+		status, err = service.LiveStatus.Call(ctx, agent, struct{}{}, nil)
 	}
 	if err != nil {
 		return err
@@ -114,7 +116,7 @@ func (s *session) introduce(ctx context.Context, e *engine.Engine, dir string) e
 		name := "history-" + in.Name + ".csv"
 		table, err := os.ReadFile(filepath.Join(dir, name))
 		if err == nil {
-			_, err = agent.Import(ctx, api.ImportRequest{Input: in.Name, Name: name, Data: table}, nil)
+			_, err = service.Import(ctx, agent, tableimport.Request{Input: in.Name, Name: name, Data: table}, nil)
 		}
 		if err != nil {
 			return err

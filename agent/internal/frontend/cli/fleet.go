@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,42 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/engine"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
-	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
-
-// source is what status, gaps and report look at: the data folder and, in a
-// fleet, the other members. A running agent relays the calls, since it has the secrets.
-func (s *session) source(ctx context.Context, agent config.Agent) (view.Source, error) {
-	local := s.local(agent)
-	client := api.Client{DataDir: agent.DataDir}
-	if !agent.InFleet {
-		return local, nil
-	}
-	if live, err := client.Status(ctx); err == nil && live.Roster != nil {
-		return view.Fleet{Local: local, Peers: relay{client, *live.Roster}}, nil
-	} else if err != nil && !errors.Is(err, api.ErrNotRunning) {
-		return nil, err
-	}
-	links, err := engine.OfflineLinks(s.configPath, agent)
-	if err != nil {
-		return nil, err
-	}
-	return view.Fleet{Local: local, Peers: links.Peers()}, nil
-}
-
-type relay struct {
-	client api.Client
-	roster peer.Roster
-}
-
-func (r relay) Roster() peer.Roster { return r.roster }
-
-func (r relay) Call(ctx context.Context, c peer.Call) (json.RawMessage, error) {
-	return r.client.Relay(ctx, c, nil)
-}
 
 func (s *session) fleetCommand() *cobra.Command {
 	cmd := &cobra.Command{

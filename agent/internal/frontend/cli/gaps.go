@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
@@ -39,22 +39,15 @@ func (s *session) gapsCommand() *cobra.Command {
 			if !slices.Contains([]string{"site", "input", "device", "point"}, f.by) {
 				return wrong("--by must be site, input, device or point, not %q", f.by)
 			}
-			agent, err := s.agent()
-			if err != nil {
-				return err
-			}
-			source, err := s.source(cmd.Context(), agent)
-			if err != nil {
-				return err
-			}
-			report, err := source.Gaps(cmd.Context(), f.query())
+			found, agent, err := ask(cmd.Context(), s, service.Gaps, f.query())
+			report := found.Report
 			switch {
 			case err != nil && len(report.Devices) == 0:
 			case s.json:
 				err = errors.Join(err, s.printJSON(report))
 			case len(report.Devices) > 0:
 				err = errors.Join(err, s.printGaps(report, f.by, agent.Timezone))
-				s.noteUncounted(report, f.period == period{} && !agent.InFleet && notRunning(cmd.Context(), agent.DataDir))
+				s.noteUncounted(report, found.EndsAtStop)
 			}
 			switch {
 			case err != nil:
@@ -73,14 +66,6 @@ func (s *session) gapsCommand() *cobra.Command {
 	cmd.Flags().StringArrayVar(&f.points, "point", nil, "only points with this `NAME` or glob; can be repeated")
 	cmd.Flags().StringVar(&f.by, "by", "device", "the rows of the table of completeness: site, input, device or point")
 	return cmd
-}
-
-// notRunning reports whether no agent owns the folder. That is known at once, so it does not wait for one that is frozen.
-func notRunning(ctx context.Context, dataDir string) bool {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	_, err := api.Client{DataDir: dataDir}.Status(ctx)
-	return errors.Is(err, api.ErrNotRunning)
 }
 
 // noteUncounted keeps time that is not counted from passing for time with no gap.

@@ -9,8 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/inspection"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
@@ -24,43 +23,19 @@ func (s *session) growthCommand() *cobra.Command {
 			"RUN names the rope, and the axis that positions are on. By default it is the latest complete run of the rope that was last inspected.",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, ids []string) error {
-			return s.withRuns(input, func(agent config.Agent, reader *store.Reader, runs []*store.Run) error {
-				reference, err := pickReference(reader, runs, strings.Join(ids, ""))
-				if err != nil {
-					return err
-				}
-				growth, err := inspection.LoadGrowth(cmd.Context(), reader, runs, reference)
-				if err != nil {
-					return err
-				}
-				if s.json {
-					return s.printJSON(growth.Detail())
-				}
-				return s.printGrowth(growth, agent.Timezone)
-			})
+			query := view.RunQuery{Input: input, ID: strings.Join(ids, "")}
+			growth, agent, err := ask(cmd.Context(), s, service.Growth, query)
+			if growth == nil {
+				return err
+			}
+			if s.json {
+				return withDamage(s.printJSON(growth.Detail()), err)
+			}
+			return withDamage(s.printGrowth(growth.Growth, agent.Timezone), err)
 		},
 	}
 	streamFlag(cmd, &input)
 	return cmd
-}
-
-// pickReference returns the run that id names. With no id it prefers a complete run.
-func pickReference(reader *store.Reader, runs []*store.Run, id string) (*inspection.Run, error) {
-	analyzed := slices.DeleteFunc(slices.Clone(runs), func(r *store.Run) bool { return !r.Analyzed })
-	if id == "" && len(analyzed) > 0 {
-		runs = analyzed
-	}
-	picked, err := pickRun(runs, id)
-	if err != nil {
-		return nil, err
-	}
-	if !picked.Analyzed {
-		return nil, wrong("run %s has not been analyzed to its end; see `rollcall stream runs`", picked.ID)
-	}
-	if id == "" {
-		return inspection.DefaultReference(reader, runs, picked)
-	}
-	return inspection.Load(reader, picked)
 }
 
 func (s *session) printGrowth(g inspection.Growth, zone *time.Location) error {

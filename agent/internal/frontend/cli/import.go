@@ -9,12 +9,14 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/tableimport"
 	tables "github.com/rollcall-agent/rollcall/plugins/sdk/table"
 )
 
 func (s *session) importCommand() *cobra.Command {
-	var q api.ImportRequest
+	var q tableimport.Request
 	cmd := &cobra.Command{
 		Use:   "import FILE --input NAME",
 		Short: "Load readings from a table with the columns time, device and one for each point",
@@ -32,9 +34,7 @@ func (s *session) importCommand() *cobra.Command {
 			} else if len(q.Data) > tables.MaxBytes {
 				return wrong("%s is larger than the limit of %s; import it in parts", q.Name, humanize.IBytes(tables.MaxBytes))
 			}
-			result, err := act(s, "importing", func(agent api.Agent, ctx context.Context, q api.ImportRequest, tell api.Tell) (api.ImportResult, error) {
-				return api.Import(ctx, agent, q, tell)
-			}, q)
+			result, err := s.importTable(q)
 			if err == nil {
 				err = s.printImport(q.Name, result)
 			}
@@ -59,7 +59,19 @@ func (s *session) importCommand() *cobra.Command {
 	return cmd
 }
 
-func (s *session) printImport(name string, result api.ImportResult) error {
+func (s *session) importTable(request tableimport.Request) (tableimport.Result, error) {
+	var result tableimport.Result
+	err := s.withProgress("importing", func(ctx context.Context, command *service.Command, progress api.Progress) error {
+		return command.Use(ctx, service.NeedsStore, func(caller service.Caller) error {
+			var err error
+			result, err = service.Import(ctx, caller, request, progress)
+			return err
+		})
+	})
+	return result, err
+}
+
+func (s *session) printImport(name string, result tableimport.Result) error {
 	const shown = 20
 	if s.json {
 		return s.printJSON(result)

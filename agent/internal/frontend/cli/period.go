@@ -18,7 +18,6 @@ func (p *period) flags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&p.To, "to", "", "the `TIME` before which to stop")
 }
 
-func (p *period) request(agent config.Agent) (q api.Period, err error) {
-	q.From, q.To, err = p.Resolve(time.Now(), agent.Timezone)
-	return api.Period{From: q.From.UTC(), To: q.To.UTC()}, err
+func (p *period) request(agent config.Agent) (api.Period, error) {
+	return p.ResolveUTC(time.Now(), agent.Timezone)
 }

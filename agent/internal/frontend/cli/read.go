@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -51,26 +50,26 @@ func selectionFlags(cmd *cobra.Command, q *api.Selection) {
 	cmd.Flags().StringArrayVar(&q.Devices, "device", nil, "only devices with this `NAME` or glob; can be repeated")
 }
 
-// read goes through the agent if one is running, since many devices take only
-// one connection.
 func (s *session) read(ctx context.Context, q api.ReadRequest) (api.ReadResult, error) {
-	if agent, err := s.agent(); err == nil { // otherwise load reports this mistake with the others
-		result, err := api.Client{DataDir: agent.DataDir}.Read(ctx, q, nil)
-		if err == nil {
-			fmt.Fprintln(s.stderr, "Read through the running agent, with the pipeline that it last loaded.")
-		}
-		if !errors.Is(err, api.ErrNotRunning) {
-			return result, err
-		}
+	caller, err := s.newCaller()
+	if err != nil {
+		return api.ReadResult{}, s.withAllMistakes(err)
 	}
+	result, err := service.Read.Call(ctx, caller, q, nil)
+	if err == nil && !caller.StoodIn {
+		fmt.Fprintln(s.stderr, "Read through the running agent, with the pipeline that it last loaded.")
+	}
+	return result, err
+}
+
+// withAllMistakes returns the mistakes of the whole pipeline in place of those of its [agent] table.
+func (s *session) withAllMistakes(agentErr error) error {
 	e, err := s.load()
 	if err != nil {
-		return api.ReadResult{}, err
+		return err
 	}
-	defer e.Close()
-	probe := e.StartProbe()
-	defer probe.Stop()
-	return service.Read(ctx, e.Pipeline, probe.Devices, q)
+	e.Close()
+	return agentErr
 }
 
 func (s *session) printRead(result api.ReadResult) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/deliver"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
@@ -34,7 +35,7 @@ func (s *session) replayCommand() *cobra.Command {
 					return err
 				}
 			}
-			result, err := act(s, "replaying", api.Agent.Replay, q)
+			result, err := act(s, "replaying", service.Replay, q)
 			if err != nil {
 				return err
 			}
@@ -87,7 +88,7 @@ func (s *session) discardCommand() *cobra.Command {
 		Short: "Give up the backlog and dead letters of an output that has left the pipeline",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			_, err := act(s, "discarding", api.Agent.Discard, output)
+			_, err := act(s, "discarding", service.Discard, output)
 			if err == nil {
 				_, err = fmt.Fprintf(s.stdout, "The backlog of %s is given up. Its records stay in the store until its limits remove them.\n", output)
 			}

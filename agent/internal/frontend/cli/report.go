@@ -16,8 +16,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/format"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
 
@@ -74,27 +74,17 @@ func (s *session) printReport(ctx context.Context, f reportFlags) error {
 	}
 	f.Tags = tags
 	f.Full = f.Full || f.xlsx != ""
-	agent, err := s.agent()
-	if err != nil {
-		return err
-	}
-	source, err := s.source(ctx, agent)
-	if err != nil {
-		return err
-	}
 
 	// Nothing is printed until all is known, since half a report looks like a whole one.
-	made, unreachable := source.Report(ctx, f.ReportQuery)
-	absent, partial := errors.AsType[peer.Unreachable](unreachable)
-	if unreachable != nil && !partial {
-		return unreachable
-	}
-	d := format.NewDocument(made, f.ReportQuery, agent, time.Now())
-	d.Unreachable = absent
-	d.WholeFrom, err = view.OfFolder(agent, s.configPath).ReportWholeFrom(ctx, f.Query)
+	made, agent, err := ask(ctx, s, service.Report, f.ReportQuery)
 	if err != nil {
 		return err
 	}
+	var unreachable error
+	if made.Unreachable != nil {
+		unreachable = made.Unreachable
+	}
+	d := format.NewDocument(made, f.ReportQuery, agent, time.Now())
 	if f.namesPipeline {
 		namePipeline(d.Questions, s.configPath)
 	}

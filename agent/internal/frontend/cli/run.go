@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/internal/heap"
 )
 
@@ -40,11 +40,7 @@ func (s *session) reloadCommand() *cobra.Command {
 		Short: "Have the running agent read its pipeline again, as SIGHUP does, and say how it went",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			agent, err := s.agent()
-			if err != nil {
-				return err
-			}
-			result, err := api.Client{DataDir: agent.DataDir}.Reload(cmd.Context(), struct{}{}, nil)
+			result, _, err := ask(cmd.Context(), s, service.Reload, struct{}{})
 			switch {
 			case err != nil:
 				return err

@@ -3,9 +3,7 @@ package cli
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -13,35 +11,9 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/inspection"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
-
-// withRuns calls use with the store's runs, of one input or of all, oldest first.
-func (s *session) withRuns(input string, use func(config.Agent, *store.Reader, []*store.Run) error) error {
-	return s.withStore(func(agent config.Agent, reader *store.Reader) error {
-		runs, err := reader.Events.Runs()
-		if err != nil {
-			return err
-		}
-		return use(agent, reader, slices.DeleteFunc(runs, func(r *store.Run) bool { return input != "" && r.Input != input }))
-	})
-}
-
-// pickRun returns the run whose id starts so or, with no id, the latest.
-func pickRun(runs []*store.Run, id string) (*store.Run, error) {
-	found := slices.DeleteFunc(slices.Clone(runs), func(r *store.Run) bool { return !strings.HasPrefix(r.ID, strings.ToUpper(id)) })
-	switch {
-	case len(runs) == 0:
-		return nil, wrong("no run is stored yet, or none of the stream that --input names; `rollcall stream runs` lists them")
-	case len(found) == 0:
-		return nil, wrong("no run's id starts with %q; `rollcall stream runs` lists them", id)
-	case slices.ContainsFunc(found, func(r *store.Run) bool { return r.Input != found[0].Input }):
-		return nil, wrong("there are runs of several streams; name one with --input")
-	case id != "" && len(found) > 1:
-		return nil, wrong("%d runs start with %q; give more of the id", len(found), id)
-	}
-	return found[len(found)-1], nil
-}
 
 // percent rounds down, so that a run with a hole never shows as 100 %.
 func percent(share float64) string { return fmt.Sprintf("%v %%", math.Floor(share*1e4)/100) }
@@ -57,25 +29,15 @@ func (s *session) runsCommand() *cobra.Command {
 		Use:   "runs",
 		Short: "List the stored runs",
 		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return s.withRuns(input, func(agent config.Agent, reader *store.Reader, runs []*store.Run) error {
-				from, to, err := p.Resolve(time.Now(), agent.Timezone)
-				if err != nil {
-					return err
-				}
-				var all []*inspection.Run
-				for _, run := range slices.DeleteFunc(runs, func(r *store.Run) bool { return r.Started.Before(from) || !r.Started.Before(to) }) {
-					facts, err := inspection.Load(reader, run)
-					if err != nil {
-						return err
-					}
-					all = append(all, facts)
-				}
-				if len(runs) == 0 && input != "" {
-					fmt.Fprintf(s.stderr, "No run of a stream named %q is stored.\n", input)
-				}
-				return s.printRuns(all)
-			})
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			list, _, err := ask(cmd.Context(), s, service.Runs, view.RunListQuery{Input: input, Period: p.Period})
+			if list == nil {
+				return err
+			}
+			if list.Total == 0 && input != "" {
+				fmt.Fprintf(s.stderr, "No run of a stream named %q is stored.\n", input)
+			}
+			return withDamage(s.printRuns(list.Runs), err)
 		},
 	}
 	streamFlag(cmd, &input)
@@ -85,11 +47,7 @@ func (s *session) runsCommand() *cobra.Command {
 
 func (s *session) printRuns(runs []*inspection.Run) error {
 	if s.json {
-		list := []map[string]any{}
-		for _, f := range runs {
-			list = append(list, f.Entry())
-		}
-		return s.printJSON(map[string]any{"runs": list})
+		return s.printJSON(map[string]any{"runs": view.RunList{Runs: runs}.Entries()})
 	}
 	t := newTable(s.stdout, "INPUT", "RUN", "RESULT", "STRETCH", "SAMPLES", "LOST", "FLAWS", "SEARCHED", "NOTE")
 	for _, r := range runs {
@@ -126,8 +84,12 @@ func runFlags(cmd *cobra.Command, input, id *string) {
 }
 
 func (s *session) withRun(input, id string, use func(*store.Reader, *store.Run) error) error {
-	return s.withRuns(input, func(_ config.Agent, reader *store.Reader, runs []*store.Run) error {
-		run, err := pickRun(runs, id)
+	return s.withStore(func(_ config.Agent, reader *store.Reader) error {
+		runs, err := view.StoredRuns(reader, input)
+		if err != nil {
+			return err
+		}
+		run, err := view.RunQuery{ID: id}.Find(runs)
 		if err != nil {
 			return err
 		}

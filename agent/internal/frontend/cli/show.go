@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/inspection"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
@@ -21,17 +21,15 @@ func (s *session) showCommand() *cobra.Command {
 		Use:   "show",
 		Short: "Print whether a run is complete, its flaws, and the stretches that were not inspected",
 		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return s.withRun(input, id, func(reader *store.Reader, stored *store.Run) error {
-				run, err := inspection.Load(reader, stored)
-				if err != nil {
-					return err
-				}
-				if s.json {
-					return s.printJSON(run.Detail())
-				}
-				return s.printRun(run)
-			})
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			run, _, err := ask(cmd.Context(), s, service.Run, view.RunQuery{Input: input, ID: id})
+			if run == nil {
+				return err
+			}
+			if s.json {
+				return withDamage(s.printJSON(run.Detail()), err)
+			}
+			return withDamage(s.printRun(run.Run), err)
 		},
 	}
 	runFlags(cmd, &input, &id)

@@ -15,6 +15,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -29,15 +30,7 @@ func (s *session) statusCommand() *cobra.Command {
 		Short: "Show devices, plugins and outputs; exits 1 unless the agent runs and all are well",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			agent, err := s.agent()
-			if err != nil {
-				return err
-			}
-			source, err := s.source(cmd.Context(), agent)
-			if err != nil {
-				return err
-			}
-			report, err := source.Status(cmd.Context())
+			report, agent, err := ask(cmd.Context(), s, service.Status, struct{}{})
 			if err != nil {
 				return err
 			}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -91,13 +92,9 @@ func (s *session) stopCommand() *cobra.Command {
 }
 
 func (s *session) command(c api.StreamCommand, done string) error {
-	agent, err := s.agent()
-	if err != nil {
-		return err
-	}
 	ctx, stop := untilSignal()
 	defer stop()
-	answer, err := api.Client{DataDir: agent.DataDir}.Command(ctx, c, nil)
+	answer, _, err := ask(ctx, s, service.StreamCommand, c)
 	switch {
 	case errors.Is(err, api.ErrNotRunning):
 		return fmt.Errorf("%w, so nothing would receive the samples; start it with `rollcall run`", err)

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -9,7 +8,6 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -159,12 +157,12 @@ func (s *session) runTool(q api.ToolRequest, named bool) error {
 	}
 	defer h.Close()
 	var links ownership.Links = ownership.AllLinks{}
-	if agent, err := s.agent(); err == nil {
-		ran, err := api.Client{DataDir: agent.DataDir}.Tool(ctx, q, func(u api.Update) { _, _ = s.stdout.Write(u.Stdout) })
+	if caller, err := s.newCaller(); err == nil {
+		ran, err := service.Tool.Call(ctx, caller, q, func(u api.Update) { _, _ = s.stdout.Write(u.Stdout) })
 		if ran || err != nil && !errors.Is(err, api.ErrNotRunning) {
 			return err
 		}
-		links, err = engine.OfflineLinks(s.configPath, agent)
+		links, err = engine.OfflineLinks(s.configPath, caller.Settings)
 		if err != nil {
 			return err
 		}
@@ -173,7 +171,5 @@ func (s *session) runTool(q api.ToolRequest, named bool) error {
 	if err != nil {
 		return err
 	}
-	return service.RunTool(ctx, in, q, s.stdout, service.Guard(links, func(_ context.Context, _ string, want time.Duration, use func(time.Duration) error) error {
-		return use(want)
-	}))
+	return service.RunTool(ctx, in, q, links, s.stdout)
 }

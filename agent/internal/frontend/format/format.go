@@ -30,13 +30,15 @@ type Document struct {
 }
 
 // NewDocument returns the document for the answer to a query.
-func NewDocument(answer report.Report, q view.ReportQuery, agent config.Agent, now time.Time) *Document {
+func NewDocument(answer view.Report, q view.ReportQuery, agent config.Agent, now time.Time) *Document {
 	return &Document{
-		Report:    answer,
-		Full:      q.Full,
-		Site:      agent.Site,
-		Made:      now.In(agent.Timezone),
-		Selection: describeSelection(q),
+		Report:      answer.Report,
+		Unreachable: answer.Unreachable,
+		WholeFrom:   answer.WholeFrom,
+		Full:        q.Full,
+		Site:        agent.Site,
+		Made:        now.In(agent.Timezone),
+		Selection:   describeSelection(q),
 	}
 }
 

@@ -6,72 +6,122 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 )
 
-// contentPolicy lets a page run and load only what the agent serves, and never make markup of text.
-const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+// securityHeaders are sent with every response.
+var securityHeaders = map[string]string{
+	// A page may run and load only what the agent serves, and never make markup of text.
+	"Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
+		"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+		"require-trusted-types-for 'script'; trusted-types 'none'",
+	"X-Content-Type-Options":       "nosniff",
+	"Referrer-Policy":              "same-origin",
+	"Cross-Origin-Resource-Policy": "same-origin",
+	"Cache-Control":                "no-store",
+}
 
-// guard refuses what another site's page makes a browser send.
-func (s *Server) guard(next http.Handler) http.Handler {
-	machine, _ := os.Hostname() // without it, there is one name fewer
+// accessRules decide which requests are answered. They read the settings
+// anew for each, since a reload can change the token and the hosts.
+type accessRules struct {
+	settings func() config.Agent
+	// generatedToken returns the agent's own token, which counts only while the pipeline sets none.
+	generatedToken func() string
+	// hostname is the machine's, or "" if it has none.
+	hostname    string
+	crossOrigin *http.CrossOriginProtection
+}
+
+// guard refuses what another site's page makes a browser send, whatever the route.
+func (a accessRules) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		for name, value := range map[string]string{
-			"Content-Security-Policy": contentPolicy, "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin",
-			"Cross-Origin-Resource-Policy": "same-origin", "Cache-Control": "no-store",
-		} {
+		for name, value := range securityHeaders {
 			w.Header().Set(name, value)
 		}
-		allowWriting(w)
-		switch settings := s.agent.Local.Settings(); {
-		case !ownHost(r, settings, machine):
-			refuse(w, http.StatusForbidden, "the agent does not go by that name; add it to `allowed_hosts` in [agent]")
-		case !ownOrigin(r):
-			refuse(w, http.StatusForbidden, "requests from other sites' pages are refused")
-		case len(r.RequestURI) > longestHeader:
-			refuse(w, http.StatusRequestURITooLong, "the URL is too long")
-		default:
-			if r.ContentLength != 0 { // a body that never comes must not hold a connection
-				_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(writePatience))
-			}
-			next.ServeHTTP(w, r)
+		extendWriteDeadline(w)
+
+		switch {
+		case !a.allowsHost(r):
+			writeError(w, http.StatusForbidden, "the agent does not go by that name; add it to `allowed_hosts` in [agent]")
+			return
+		case !a.allowsOrigin(r):
+			writeError(w, http.StatusForbidden, "requests from other sites' pages are refused")
+			return
+		case len(r.RequestURI) > maxHeaderBytes:
+			writeError(w, http.StatusRequestURITooLong, "the URL is too long")
+			return
 		}
+
+		if r.ContentLength != 0 { // a body that never comes must not hold a connection
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferTimeout))
+		}
+		next.ServeHTTP(w, r)
 	})
 }
 
-// ownHost stops DNS rebinding, by which a foreign name comes to stand for this machine.
-func ownHost(r *http.Request, settings config.Agent, machine string) bool {
+// allowsHost stops DNS rebinding, by which a foreign name comes to stand for this machine.
+func (a accessRules) allowsHost(r *http.Request) bool {
 	host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
-	access := settings.Access
-	if config.IsLoopback(host) || access.Token == "" {
-		return config.IsLoopback(host)
+	if config.IsLoopback(host) {
+		return true
 	}
-	listen, _, _ := net.SplitHostPort(settings.Listen)
-	reached, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-	return host != "" && (slices.Contains(access.Hosts, host) || strings.EqualFold(host, machine) || strings.EqualFold(host, listen) ||
-		reached != nil && reached.IP.Equal(net.ParseIP(host)) ||
-		access.Certificate != nil && access.Certificate.Leaf != nil && access.Certificate.Leaf.VerifyHostname(host) == nil)
+	settings := a.settings()
+	if settings.Access.Token == "" || host == "" {
+		return false
+	}
+
+	listen, _, _ := net.SplitHostPort(settings.Listen) // it is empty if none is set
+	if slices.Contains(settings.Access.Hosts, host) || strings.EqualFold(host, a.hostname) || strings.EqualFold(host, listen) {
+		return true
+	}
+	reached, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	if ok && reached.IP.Equal(net.ParseIP(host)) {
+		return true
+	}
+	certificate := settings.Access.Certificate
+	return certificate != nil && certificate.Leaf != nil && certificate.Leaf.VerifyHostname(host) == nil
 }
 
-// ownOrigin lets through programs, the console's own requests, and a link to the console.
-func ownOrigin(r *http.Request) bool {
-	if origin := r.Header.Get("Origin"); origin != "" {
-		from, err := url.Parse(origin)
-		return err == nil && strings.EqualFold(from.Host, r.Host)
+// allowsOrigin lets through programs, the console's own requests, and a link to the console.
+func (a accessRules) allowsOrigin(r *http.Request) bool {
+	if r.Method == http.MethodGet && r.URL.Path == "/" && r.Header.Get("Origin") == "" {
+		return true
 	}
-	site := r.Header.Get("Sec-Fetch-Site")
-	return site == "" || site == "same-origin" || site == "none" || r.Method == http.MethodGet && r.URL.Path == "/"
+	// CrossOriginProtection lets every GET through. Here a GET can cost much work
+	// and needs no token on loopback, so each request is checked as if it were a POST.
+	asPost := *r
+	asPost.Method = http.MethodPost
+	return a.crossOrigin.Check(&asPost) == nil
 }
 
-// presents reports whether a request carries the token.
-func presents(r *http.Request, token string) bool {
+// callerOf returns all that a request's token, or its lack of one, makes it. It is never [service.Owner].
+func (a accessRules) callerOf(r *http.Request) service.Scope {
+	if token := a.settings().Access.Token; token != "" {
+		if hasToken(r, token) {
+			return service.Anyone | service.Reader | service.Operator | service.Member
+		}
+		return service.Anyone
+	}
+
+	// With no token in the pipeline the agent is on loopback, where everyone may read.
+	caller := service.Anyone | service.Reader
+	generated := a.generatedToken()
+	if hasToken(r, generated) {
+		caller |= service.Operator
+	}
+	if hasToken(r, peer.Key(generated)) {
+		caller |= service.Member
+	}
+	return caller
+}
+
+func hasToken(r *http.Request, token string) bool {
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	// Digests are compared, so that the time taken does not tell the token's length.
 	want := sha256.Sum256([]byte(token))
@@ -79,42 +129,27 @@ func presents(r *http.Request, token string) bool {
 	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(want[:], got[:]) == 1
 }
 
-// mayRead is true for everyone if the pipeline has no token, since the agent is then on loopback.
-func (s *Server) mayRead(r *http.Request) bool {
-	token := s.agent.Local.Settings().Access.Token
-	return token == "" || presents(r, token)
-}
-
-// mayAct asks for the pipeline's token or, if there is none, for the agent's own.
-func (s *Server) mayAct(r *http.Request) bool {
-	token := s.agent.Local.Settings().Access.Token
-	if token == "" {
-		token = s.agent.Credentials.Token()
-	}
-	return presents(r, token)
-}
-
-// isMember asks for the pipeline's token or, if there is none, for the key that this member has put in etcd.
-func (s *Server) isMember(r *http.Request) bool {
-	token := s.agent.Local.Settings().Access.Token
-	if token == "" {
-		token = peer.Key(s.agent.Credentials.Token())
-	}
-	return presents(r, token)
-}
-
-// require refuses the requests that are not allowed, and says what they lack.
-func (s *Server) require(allowed func(*http.Request) bool, next http.Handler) http.Handler {
+// require refuses the requests of callers outside a scope, and says what they lack.
+func (a accessRules) require(scope service.Scope, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if allowed(r) {
+		if scope.Includes(a.callerOf(r)) {
 			next.ServeHTTP(w, r)
 			return
 		}
 		advice := "send the agent's token, as `Authorization: Bearer TOKEN`"
-		if s.agent.Local.Settings().Access.Token == "" {
+		if a.settings().Access.Token == "" {
 			advice += "; it is in access/token in the data folder, and `rollcall status` prints a link that signs a browser in"
 		}
 		w.Header().Set("WWW-Authenticate", `Bearer realm="rollcall"`)
-		refuse(w, http.StatusUnauthorized, advice)
+		writeError(w, http.StatusUnauthorized, advice)
 	})
+}
+
+// describe tells the console whether it must ask for a token.
+func (a accessRules) describe(w http.ResponseWriter, r *http.Request) {
+	caller := a.callerOf(r)
+	writeResult(w, map[string]bool{
+		"granted": caller.Includes(service.Reader),
+		"may_act": caller.Includes(service.Operator),
+	}, nil)
 }

@@ -1,15 +1,13 @@
 package web
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"embed"
 	"fmt"
 	"io/fs"
 	"net/http"
 	"path"
-	"strings"
-	"time"
+	"sync"
 )
 
 //go:embed console
@@ -24,18 +22,34 @@ var pageTypes = map[string]string{
 	".txt":  "text/plain; charset=utf-8",
 }
 
-// addPages serves the console's files, which hold no data and so need no token.
-func addPages(routes *http.ServeMux) {
-	_ = fs.WalkDir(embedded, "console", func(name string, entry fs.DirEntry, _ error) error { // memory does not fail
-		if kind := pageTypes[path.Ext(name)]; !entry.IsDir() && kind != "" {
-			routes.HandleFunc("GET "+strings.Replace(strings.TrimPrefix(name, "console"), "index.html", "{$}", 1), func(w http.ResponseWriter, r *http.Request) {
-				content, _ := embedded.ReadFile(name)
-				w.Header().Set("Content-Type", kind)
-				w.Header().Set("Cache-Control", "no-cache")
-				w.Header().Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(content)))
-				http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
-			})
+// addPages serves the console's files, which hold no data and so need no token. Each has a
+// route of its own, so that no folder is listed. Reading embedded files cannot fail.
+func addPages(mux *http.ServeMux) {
+	pages, _ := fs.Sub(embedded, "console")
+	_ = fs.WalkDir(pages, ".", func(name string, entry fs.DirEntry, _ error) error {
+		if entry.IsDir() || pageTypes[path.Ext(name)] == "" {
+			return nil
 		}
+		pattern := "GET /" + name
+		if name == "index.html" {
+			pattern = "GET /{$}"
+		}
+		mux.Handle(pattern, pageHandler(pages, name))
 		return nil
 	})
+}
+
+// pageHandler adds an ETag, since an embedded file has no time by which a browser could cache it.
+func pageHandler(pages fs.FS, name string) http.HandlerFunc {
+	files := http.FileServerFS(pages)
+	etag := sync.OnceValue(func() string {
+		content, _ := fs.ReadFile(pages, name)
+		return fmt.Sprintf(`"%x"`, sha256.Sum256(content))
+	})
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", pageTypes[path.Ext(name)])
+		w.Header().Set("Cache-Control", "no-cache")
+		w.Header().Set("ETag", etag())
+		files.ServeHTTP(w, r)
+	}
 }

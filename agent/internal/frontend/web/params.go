@@ -15,12 +15,12 @@ import (
 
 // The bounds on what one parameter can make the agent match against every device.
 const (
-	mostValues   = 100
-	longestValue = 300
+	maxValues     = 100
+	maxValueBytes = 300
 )
 
-// params reads a URL's query. It refuses a name that nobody asks for, since a
-// filter that is misspelled would otherwise select everything.
+// params reads a URL's query, and keeps the first mistake for check. It refuses a name that
+// nobody asks for, since a filter that is misspelled would otherwise select everything.
 type params struct {
 	values url.Values
 	known  []string
@@ -33,9 +33,12 @@ func newParams(query string) *params {
 }
 
 func (p *params) fail(format string, args ...any) {
-	p.err = cmp.Or(p.err, fmt.Errorf(format, args...))
+	if p.err == nil {
+		p.err = fmt.Errorf(format, args...)
+	}
 }
 
+// check returns the first mistake. It is called after all parameters have been read.
 func (p *params) check() error {
 	for name := range p.values {
 		if !slices.Contains(p.known, name) {
@@ -48,65 +51,88 @@ func (p *params) check() error {
 	return nil
 }
 
+// list returns the values of a parameter that can be repeated.
 func (p *params) list(name string) []string {
 	p.known = append(p.known, name)
 	values := p.values[name]
-	if len(values) > mostValues || slices.ContainsFunc(values, func(v string) bool { return len(v) > longestValue }) {
-		p.fail("%s can have %d values of %d bytes each", name, mostValues, longestValue)
+	isTooLong := func(value string) bool { return len(value) > maxValueBytes }
+	if len(values) > maxValues || slices.ContainsFunc(values, isTooLong) {
+		p.fail("%s can have %d values of %d bytes each", name, maxValues, maxValueBytes)
 		return nil
 	}
 	return values
 }
 
+// text returns "" for a parameter that is not given.
 func (p *params) text(name string) string {
 	values := p.list(name)
+	if len(values) == 0 {
+		return ""
+	}
 	if len(values) > 1 {
 		p.fail("%s can be given only once", name)
 	}
-	return cmp.Or(values...)
+	return values[0]
 }
 
-func (p *params) whole(name string, otherwise, least, most int64) int64 {
-	text := p.text(name)
+// intParam describes a parameter that is a whole number.
+type intParam struct {
+	name string
+	// fallback is its value if it is not given.
+	fallback int64
+	min      int64
+	max      int64
+}
+
+func (p *params) integer(param intParam) int64 {
+	text := p.text(param.name)
 	if text == "" {
-		return otherwise
+		return param.fallback
 	}
-	n, err := strconv.ParseInt(text, 10, 64)
-	if err != nil || n < least || n > most {
-		p.fail("%s must be a whole number from %d to %d", name, least, most)
+	value, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || value < param.min || value > param.max {
+		p.fail("%s must be a whole number from %d to %d", param.name, param.min, param.max)
 	}
-	return n
+	return value
 }
 
-// number returns nil for one that is not given.
+// number returns nil for a parameter that is not given.
 func (p *params) number(name string) *float64 {
 	text := p.text(name)
 	if text == "" {
 		return nil
 	}
-	n, err := strconv.ParseFloat(text, 64)
-	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
 		p.fail("%s must be a number", name)
 	}
-	return &n
+	return &value
 }
 
-// flag is false if it is not given.
-func (p *params) flag(name string) bool {
-	set, err := strconv.ParseBool(cmp.Or(p.text(name), "false"))
+// boolean returns false for a parameter that is not given.
+func (p *params) boolean(name string) bool {
+	text := p.text(name)
+	if text == "" {
+		return false
+	}
+	value, err := strconv.ParseBool(text)
 	if err != nil {
 		p.fail("%s must be true or false", name)
 	}
-	return set
+	return value
 }
 
 func (p *params) tags() map[string]string {
 	tags, err := view.ParseTags(p.list("tag"))
-	p.err = cmp.Or(p.err, err)
+	if err != nil {
+		p.fail("%w", err)
+	}
 	return tags
 }
 
-func (p *params) period() view.Period { return view.Period{From: p.text("from"), To: p.text("to")} }
+func (p *params) period() view.Period {
+	return view.Period{From: p.text("from"), To: p.text("to")}
+}
 
 func (p *params) selection() api.Selection {
 	return api.Selection{Inputs: p.list("input"), Devices: p.list("device")}

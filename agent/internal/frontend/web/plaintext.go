@@ -27,6 +27,7 @@ func (l tlsOnlyListener) Accept() (net.Conn, error) {
 	return &tlsOnlyConn{Conn: conn}, nil
 }
 
+// tlsOnlyConn looks at the first byte that the client sends.
 type tlsOnlyConn struct {
 	net.Conn
 	checked bool
@@ -54,5 +55,5 @@ func (c *tlsOnlyConn) explain() {
 		_ = tcp.CloseWrite()
 	}
 	// Closing with part of the request unread would reset the connection, and could lose the answer.
-	_, _ = io.CopyN(io.Discard, c.Conn, longestHeader+longestBody)
+	_, _ = io.CopyN(io.Discard, c.Conn, maxHeaderBytes+maxBodyBytes)
 }

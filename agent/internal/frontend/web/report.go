@@ -2,28 +2,35 @@ package web
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"io"
 	"slices"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/format"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
 
-var reportFormats = map[string]struct {
-	contentType, fileName string
-	write                 func(io.Writer, *format.Document) error
-}{
-	"json": {"application/json", "", format.WriteJSON},
-	"csv":  {"text/csv; charset=utf-8", "report.csv", writeReportCSV},
-	"xlsx": {"application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", "report.xlsx", format.WriteWorkbook},
+// reportFormat is a value of the parameter `format`.
+type reportFormat struct {
+	contentType string
+	// fileName is set for a download.
+	fileName string
+	write    func(io.Writer, *format.Document) error
 }
 
-func writeReportCSV(w io.Writer, d *format.Document) error {
-	table := format.CSV(d)
+var reportFormats = map[string]reportFormat{
+	"json": {contentType: jsonType, write: format.WriteJSON},
+	"csv":  {contentType: "text/csv; charset=utf-8", fileName: "report.csv", write: writeReportCSV},
+	"xlsx": {
+		contentType: "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+		fileName:    "report.xlsx",
+		write:       format.WriteWorkbook,
+	},
+}
+
+func writeReportCSV(w io.Writer, document *format.Document) error {
+	table := format.CSV(document)
 	if format.NeedsBOM(table) {
 		table = append([]byte(format.BOM), table...)
 	}
@@ -31,37 +38,42 @@ func writeReportCSV(w io.Writer, d *format.Document) error {
 	return err
 }
 
-func (s *Server) report(p *params) work {
-	q := view.ReportQuery{
+func reportParser(settings func() config.Agent) func(*params) (view.ReportQuery, renderer[view.Report]) {
+	return func(p *params) (view.ReportQuery, renderer[view.Report]) {
+		query, chosen := parseReport(p)
+		return query, func(report view.Report) (any, error) {
+			return chosen.render(format.NewDocument(report, query, settings(), time.Now()))
+		}
+	}
+}
+
+func parseReport(p *params) (view.ReportQuery, reportFormat) {
+	query := view.ReportQuery{
 		Query:       p.query(),
 		By:          p.list("by"),
 		Tags:        p.tags(),
 		GroupBy:     p.text("group_by"),
-		PresentTags: p.flag("present_tags"),
-		Full:        p.flag("full"),
+		PresentTags: p.boolean("present_tags"),
+		Full:        p.boolean("full"),
 	}
+	// A form sends a field that is not set as an empty one.
+	query.By = slices.DeleteFunc(query.By, func(word string) bool { return word == "" })
+
 	name := cmp.Or(p.text("format"), "json")
-	chosen, known := reportFormats[name]
-	if !known {
+	chosen, ok := reportFormats[name]
+	if !ok {
 		p.fail("format must be json, csv or xlsx")
 	}
-	q.By = slices.DeleteFunc(q.By, func(word string) bool { return word == "" }) // as a form sends a field that is not set
-	q.Full = q.Full || name == "xlsx"
-	return func(ctx context.Context) (any, error) {
-		made, err := s.agent.Source.Report(ctx, q)
-		absent, partial := errors.AsType[peer.Unreachable](err)
-		// A download that lacks a member would be taken for the whole, so only JSON is sent then.
-		if err != nil && (!partial || name != "json") {
-			return nil, err
-		}
-		d := format.NewDocument(made, q, s.agent.Local.Settings(), time.Now())
-		d.Unreachable = absent
-		if name != "csv" { // which has no place to say so
-			d.WholeFrom, err = s.agent.Local.ReportWholeFrom(ctx, q.Query)
-			if err != nil {
-				return nil, err
-			}
-		}
-		return file{chosen.contentType, chosen.fileName, func(w io.Writer) error { return chosen.write(w, d) }}, nil
+	query.Full = query.Full || name == "xlsx"
+	query.SkipWholeFrom = name == "csv"
+	return query, chosen
+}
+
+func (f reportFormat) render(document *format.Document) (any, error) {
+	// A download that lacks a member would be taken for the whole, so only JSON is sent then.
+	if document.Unreachable != nil && f.fileName != "" {
+		return nil, document.Unreachable
 	}
+	write := func(w io.Writer) error { return f.write(w, document) }
+	return file{contentType: f.contentType, name: f.fileName, write: write}, nil
 }

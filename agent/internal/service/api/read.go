@@ -22,52 +22,61 @@ type ReadResult struct {
 // PointResult is one point, or a whole poll that failed.
 type PointResult struct {
 	Device
-	Point   string      `json:"point,omitempty"`
-	Value   string      `json:"value,omitempty"` // a Good or a suspect one, as text
+	Point string `json:"point,omitempty"`
+	// Value is a Good or a suspect value, as text.
+	Value   string      `json:"value,omitempty"`
 	Unit    string      `json:"unit,omitempty"`
 	Quality sdk.Quality `json:"quality"`
 	Reason  string      `json:"reason,omitempty"`
 }
 
-// NewReadResult lays out readings.
+// NewReadResult returns the result that holds these readings.
 func NewReadResult(readings []*sdk.Reading) ReadResult {
 	var result ReadResult
-	for _, r := range readings {
-		result.Readings = append(result.Readings, r.AppendJSON(nil))
-		result.Points = append(result.Points, Points(r)...)
+	for _, reading := range readings {
+		result.Readings = append(result.Readings, reading.AppendJSON(nil))
+		result.Points = append(result.Points, Points(reading)...)
 	}
 	return result
 }
 
-// ByDevice takes a result apart, and leaves out its trace.
+// ByDevice splits a result by device, and leaves out its trace.
 func (r ReadResult) ByDevice() map[Device]ReadResult {
 	parts := map[Device]ReadResult{}
-	for _, p := range r.Points {
-		part, known := parts[p.Device]
-		if n := len(parts); !known && n < len(r.Readings) {
-			part.Readings = r.Readings[n : n+1]
+	for _, point := range r.Points {
+		part, ok := parts[point.Device]
+		// The readings are in the order in which their devices first appear among the points.
+		if next := len(parts); !ok && next < len(r.Readings) {
+			part.Readings = r.Readings[next : next+1]
 		}
-		part.Points = append(part.Points, p)
-		parts[p.Device] = part
+		part.Points = append(part.Points, point)
+		parts[point.Device] = part
 	}
 	return parts
 }
 
-// Points lays out one reading.
-func Points(r *sdk.Reading) []PointResult {
-	device := Device{r.Source.Input, r.Source.Device}
-	points := make([]PointResult, len(r.Values))
-	for i, p := range r.Source.Points {
-		points[i] = PointResult{Device: device, Point: p.Name, Value: r.Values[i].String(), Unit: p.Unit, Quality: sdk.Good}
-	}
-	for _, p := range r.Problems {
-		if p.Point == sdk.AllPoints {
-			return []PointResult{{Device: device, Quality: p.Quality, Reason: p.Reason}}
+// Points returns a result for each point of a reading, or a single one if the whole poll failed.
+func Points(reading *sdk.Reading) []PointResult {
+	device := DeviceOf(reading.Source)
+	results := make([]PointResult, len(reading.Values))
+	for i, point := range reading.Source.Points {
+		results[i] = PointResult{
+			Device:  device,
+			Point:   point.Name,
+			Value:   reading.Values[i].String(),
+			Unit:    point.Unit,
+			Quality: sdk.Good,
 		}
-		point := &points[p.Point]
-		point.Value = p.Suspect.String()
-		point.Quality = p.Quality
-		point.Reason = p.Reason
 	}
-	return points
+
+	for _, problem := range reading.Problems {
+		if problem.Point == sdk.AllPoints {
+			return []PointResult{{Device: device, Quality: problem.Quality, Reason: problem.Reason}}
+		}
+		result := &results[problem.Point]
+		result.Value = problem.Suspect.String()
+		result.Quality = problem.Quality
+		result.Reason = problem.Reason
+	}
+	return results
 }

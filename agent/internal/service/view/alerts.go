@@ -13,51 +13,68 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 )
 
-// CallAlerts asks a member for its latest alert events.
-const CallAlerts = "alerts"
-
 // PastAlerts is the events of alerts that fired or resolved, the latest first.
 type PastAlerts struct {
 	Events      []json.RawMessage `json:"events"`
 	Unreachable peer.Unreachable  `json:"unreachable,omitempty"`
 }
 
-// Alerts implements [Source], and answers [CallAlerts].
-func (a Local) Alerts(_ context.Context, most int) (PastAlerts, error) {
-	past := PastAlerts{Events: []json.RawMessage{}}
-	err := a.Read(func(reader *store.Reader) error {
-		events, err := reader.Events.Latest(alert.EventType, most)
-		for _, e := range events {
-			past.Events = append(past.Events, e.AppendJSON(nil))
+// Alerts answers [CallAlerts].
+func (f Folder) Alerts(_ context.Context, limit int) (PastAlerts, error) {
+	return readResult(f, func(reader *store.Reader) (PastAlerts, error) {
+		past := PastAlerts{Events: []json.RawMessage{}}
+		events, err := reader.Events.Latest(alert.EventType, limit)
+		for _, event := range events {
+			past.Events = append(past.Events, event.AppendJSON(nil))
 		}
-		return err
+		return past, err
 	})
+}
+
+// Alerts returns up to limit of the latest alert events.
+func (s Site) Alerts(ctx context.Context, limit int) (PastAlerts, error) {
+	parts, unreachable := peer.AskEach[PastAlerts](ctx, s.Peers, s.Peers.Roster().Others(), CallAlerts, limit)
+	past, err := s.Folder.Alerts(ctx, limit)
+	if err != nil {
+		return PastAlerts{}, err
+	}
+	past.Unreachable = unreachable
+	if len(parts) == 0 {
+		return past, nil
+	}
+
+	var events []json.RawMessage
+	for _, member := range slices.Sorted(maps.Keys(parts)) {
+		events = append(events, parts[member].Events...)
+	}
+	past.Events, err = mergeEvents(append(events, past.Events...), limit)
 	return past, err
 }
 
-// Alerts implements [Source].
-func (f Fleet) Alerts(ctx context.Context, most int) (PastAlerts, error) {
-	parts, absent := peer.AskEach[PastAlerts](ctx, f.Peers, f.Peers.Roster().Others(), CallAlerts, most)
-	own, err := f.Local.Alerts(ctx, most)
+// mergeEvents returns the latest events first. Of one that several members have, it keeps the earliest copy.
+func mergeEvents(lines []json.RawMessage, limit int) ([]json.RawMessage, error) {
 	type event struct {
 		ID   string
 		Time time.Time
-		text json.RawMessage
+		line json.RawMessage
 	}
 	byID := map[string]event{}
-	for _, part := range append(slices.Collect(maps.Values(parts)), own) {
-		for _, text := range part.Events {
-			e := event{text: text}
-			err = cmp.Or(err, json.Unmarshal(text, &e))
-			if known, twice := byID[e.ID]; !twice || e.Time.Before(known.Time) {
-				byID[e.ID] = e
-			}
+	for _, line := range lines {
+		next := event{line: line}
+		if err := json.Unmarshal(line, &next); err != nil {
+			return nil, err
+		}
+		if other, ok := byID[next.ID]; !ok || next.Time.Before(other.Time) {
+			byID[next.ID] = next
 		}
 	}
-	events := slices.SortedFunc(maps.Values(byID), func(a, b event) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.ID, b.ID)) })
-	past := PastAlerts{Events: []json.RawMessage{}, Unreachable: absent}
-	for _, e := range events[:min(most, len(events))] {
-		past.Events = append(past.Events, e.text)
+
+	events := slices.SortedFunc(maps.Values(byID), func(a, b event) int {
+		return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.ID, b.ID))
+	})
+	merged := []json.RawMessage{}
+	for _, e := range events[:min(limit, len(events))] {
+		merged = append(merged, e.line)
 	}
-	return past, err
+	return merged, nil
 }

@@ -23,119 +23,118 @@ import (
 
 // Corrector checks corrections against the pipeline and all that is stored, and records them.
 type Corrector struct {
-	Local Local
-	// Peers is nil without a fleet.
-	Peers    peer.Group
+	Site     Site
 	Pipeline []*sdk.Source
 }
 
 // Check returns the correction that a request asks for, with its id.
-func (c Corrector) Check(ctx context.Context, q correction.Request, now time.Time) (correction.Receipt, error) {
-	settings := c.Local.Settings()
-	period, err := c.Local.byCalendar(Period{From: q.From, To: q.To})
+func (c Corrector) Check(ctx context.Context, request correction.Request, now time.Time) (correction.Receipt, error) {
+	made, err := c.parse(request, now)
 	if err != nil {
 		return correction.Receipt{}, err
 	}
-	q.From = period.From
-	q.To = period.To
-	made, err := q.Parse(now, func(flag, typed string) (time.Time, error) { return parseTime(flag, typed, now, settings.Timezone) })
-	if err != nil {
-		return correction.Receipt{}, wrong("%w", err)
-	}
-	made.Site = settings.Site
-	evidence, err := c.evidence(ctx, &made)
+	evidence, err := c.gatherEvidence(ctx, &made)
 	if err != nil {
 		return correction.Receipt{}, err
 	}
+
 	made.ID = evidence.Earlier.NewID()
-	receipt, err := correction.Check(made, evidence, q.Force)
-	if _, isDoubt := errors.AsType[correction.Improbable](err); isDoubt {
-		return correction.Receipt{}, fmt.Errorf("%w. %w", err, wrong("If it is right as it is, add --force"))
+	receipt, err := correction.Check(made, evidence, request.Force)
+	if _, ok := errors.AsType[correction.Improbable](err); ok {
+		return correction.Receipt{}, fmt.Errorf("%w. %w", err, api.WrongCall("If it is right as it is, add --force"))
 	}
 	if err != nil {
-		return correction.Receipt{}, wrong("%w", err)
+		return correction.Receipt{}, api.WrongCall(err.Error())
 	}
 	return receipt, nil
 }
 
-// CheckUndo returns the correction that a request names, as undone.
-func (c Corrector) CheckUndo(ctx context.Context, q correction.UndoRequest, now time.Time) (correction.Receipt, error) {
-	var source Source = c.Local
-	if c.Peers != nil {
-		source = Fleet{Local: c.Local, Peers: c.Peers}
+func (c Corrector) parse(request correction.Request, now time.Time) (correction.Correction, error) {
+	period, err := c.Site.Folder.withDayStart(Period{From: request.From, To: request.To})
+	if err != nil {
+		return correction.Correction{}, err
 	}
-	found, err := source.Corrections(ctx)
+	request.From = period.From
+	request.To = period.To
+
+	settings := c.Site.Folder.Settings()
+	made, err := request.Parse(now, func(flag, typed string) (time.Time, error) {
+		return parseTime(flag, typed, now, settings.Timezone)
+	})
+	if err != nil {
+		return correction.Correction{}, api.WrongCall(err.Error())
+	}
+	made.Site = settings.Site
+	return made, nil
+}
+
+// CheckUndo returns the correction that a request names, as undone.
+func (c Corrector) CheckUndo(ctx context.Context, request correction.UndoRequest, now time.Time) (correction.Receipt, error) {
+	found, err := c.Site.Corrections(ctx)
 	// Undoing a correction that damage has taken is how its loss is acknowledged.
 	lost, isLost := errors.AsType[correction.Lost](err)
 	if err != nil && !isLost {
 		return correction.Receipt{}, err
 	}
-	undone, err := found.Corrections.With(correction.List(lost)).Undo(q, now)
+
+	undone, err := found.Corrections.With(correction.List(lost)).Undo(request, now)
 	if err != nil {
-		return correction.Receipt{}, unless(wrong("%w", err), found.Unreachable)
+		return correction.Receipt{}, withUnreachable(api.WrongCall(err.Error()), found.Unreachable)
 	}
-	receipt := correction.Receipt{Correction: undone}
-	names := found.Corrections.Names()
-	for _, later := range found.Corrections.Standing() {
-		if undone.Kind == correction.Rename && later.Recorded.After(undone.Recorded) && later.Device == undone.NewName && names.Of(later) == names.Of(undone) {
-			receipt.Notices = append(receipt.Notices, fmt.Sprintf("The correction %s was made under the name %s, and no longer applies to the readings of %s.",
+	return correction.Receipt{Correction: undone, Notices: undoNotices(undone, found.Corrections)}, nil
+}
+
+// undoNotices names the corrections that were made under a name that an undone rename had given.
+func undoNotices(undone correction.Correction, all correction.List) []string {
+	if undone.Kind != correction.Rename {
+		return nil
+	}
+	var notices []string
+	names := all.Names()
+	for _, later := range all.Standing() {
+		usedNewName := later.Device == undone.NewName && names.Of(later) == names.Of(undone)
+		if usedNewName && later.Recorded.After(undone.Recorded) {
+			notices = append(notices, fmt.Sprintf(
+				"The correction %s was made under the name %s, and no longer applies to the readings of %s.",
 				later.ID, later.Device, undone.Device))
 		}
 	}
-	return receipt, nil
+	return notices
 }
 
 // Record stores a correction or an undo that has been checked, here and on every other member
 // that answers. It returns the receipt only if it is on this member's disk.
 func (c Corrector) Record(ctx context.Context, receipt correction.Receipt) (correction.Receipt, error) {
-	if err := correction.Keep(c.Local.Store, correction.List{receipt.Correction}); err != nil {
+	if err := correction.Keep(c.Site.Folder.Store, correction.List{receipt.Correction}); err != nil {
 		return correction.Receipt{}, err
 	}
-	if c.Peers != nil {
-		receipt.Notices = append(receipt.Notices, Fleet{Local: c.Local, Peers: c.Peers}.handOut(ctx, receipt.Correction)...)
+
+	peers := c.Site.Peers
+	_, unreachable := peer.AskEach[struct{}](ctx, peers, peers.Roster().Others(), CallKeepCorrection, receipt.Correction)
+	for _, absent := range unreachable {
+		receipt.Notices = append(receipt.Notices, fmt.Sprintf(
+			"The member %s will fetch this when it can, and has no copy until then: %s", absent.Member, absent.Reason))
 	}
 	return receipt, nil
 }
 
-// evidence gathers what is known of a correction's device. It sets the site to the device's, which an old store may have had.
-func (c Corrector) evidence(ctx context.Context, made *correction.Correction) (e correction.Evidence, err error) {
-	asked := questionAbout(*made)
-	var others Part
-	if c.Peers != nil {
-		members := Fleet{Local: c.Local, Peers: c.Peers}
-		var absent peer.Unreachable
-		others, absent = members.gather(ctx, CallExcerpts, asked)
-		if err := members.checkQuorum(made.Kind, absent); err != nil {
-			return e, err
-		}
-		for _, a := range absent {
-			e.AbsentSources = append(e.AbsentSources, a.Member)
-		}
+// gatherEvidence returns what is known of a correction's device. It sets the
+// correction's site to the device's, which in an old store may be another.
+func (c Corrector) gatherEvidence(ctx context.Context, made *correction.Correction) (correction.Evidence, error) {
+	request := partRequestFor(*made)
+	peers, unreachable := c.Site.gather(ctx, CallExcerpts, request)
+	if err := c.checkQuorum(made.Kind, unreachable); err != nil {
+		return correction.Evidence{}, err
 	}
-	var stored map[ledger.Key][]correction.Point
-	var known Names
-	err = c.Local.Read(func(reader *store.Reader) error {
-		own, err := correction.Load(reader)
-		if err != nil {
-			return err
-		}
-		e.Earlier = own.With(others.Corrections)
-		known, err = namesOf(reader, asked.Selection, nil)
-		if err != nil {
-			return err
-		}
-		request := asked.report()
-		request.Corrections = e.Earlier
-		request.Present = c.Pipeline
-		request.Others = others.Excerpts
-		stored, err = report.Inspect(ctx, reader, request, *made)
-		return err
+	stored, err := readResult(c.Site.Folder, func(reader *store.Reader) (storedFacts, error) {
+		return c.readFacts(ctx, reader, *made, request, peers)
 	})
 	if err != nil {
-		return e, err
+		return correction.Evidence{}, err
 	}
-	if stored[made.Key()] == nil {
-		for _, key := range slices.SortedFunc(maps.Keys(stored), ledger.Key.Compare) {
+
+	if stored.points[made.Key()] == nil {
+		for _, key := range slices.SortedFunc(maps.Keys(stored.points), ledger.Key.Compare) {
 			if key.Device == made.Device {
 				made.Site = key.Site
 			}
@@ -143,71 +142,136 @@ func (c Corrector) evidence(ctx context.Context, made *correction.Correction) (e
 	}
 	successor := made.Key()
 	successor.Device = made.NewName
-	e.Zone = c.Local.Settings().Timezone
-	e.Device = c.device(made.Key(), stored)
-	e.Successor = c.device(successor, stored)
-	return e, c.checkKnown(*made, e, known.with(others.Names))
+	evidence := correction.Evidence{
+		Earlier:   stored.corrections,
+		Zone:      c.Site.Folder.Settings().Timezone,
+		Device:    c.describeDevice(made.Key(), stored.points),
+		Successor: c.describeDevice(successor, stored.points),
+	}
+	for _, absent := range unreachable {
+		evidence.AbsentSources = append(evidence.AbsentSources, absent.Member)
+	}
+	return evidence, c.checkDeviceIsKnown(*made, evidence, stored.names)
 }
 
-// questionAbout selects a correction's devices, and the time in which its checks look for values.
-func questionAbout(c correction.Correction) Question {
-	asked := Question{Now: c.Recorded, From: earliest.UTC(), To: latest.UTC()}
-	asked.Inputs = []string{glob.QuoteMeta(c.Input)}
-	asked.Devices = []string{glob.QuoteMeta(c.Device)}
-	switch c.Kind {
-	case correction.Scale, correction.Exclude:
-		asked.From = c.From
-		asked.To = c.To
-	case correction.Exchange:
-		asked.From = c.At
-		asked.To = c.At.Add(time.Second)
-	case correction.Rename:
-		asked.Devices = append(asked.Devices, glob.QuoteMeta(c.NewName))
-	}
-	return asked
+// storedFacts is what the members' stores say about the devices of a correction.
+type storedFacts struct {
+	corrections correction.List
+	names       Names
+	points      map[ledger.Key][]correction.Point
 }
 
-// device adds what the pipeline says of a device to what is stored.
-func (c Corrector) device(key ledger.Key, stored map[ledger.Key][]correction.Point) correction.Device {
-	d := correction.Device{Points: stored[key]}
-	source := Find(c.Pipeline, api.Device{Input: key.Input, Device: key.Device})
-	if source == nil {
-		return d
+func (c Corrector) readFacts(
+	ctx context.Context, reader *store.Reader, made correction.Correction, request PartRequest, peers Part,
+) (storedFacts, error) {
+	corrections, err := correction.Load(reader)
+	if err != nil {
+		return storedFacts{}, err
 	}
-	d.InPipeline = true
-	for i, p := range source.Points {
-		at := slices.IndexFunc(d.Points, func(known correction.Point) bool { return known.Name == p.Name })
-		if at < 0 {
-			at = len(d.Points)
-			d.Points = append(d.Points, correction.Point{Name: p.Name, Numeric: p.Type.Numeric(), Counter: p.Counter})
-		}
-		d.Points[at].HasRatio = source.Meter.Point(i).Ratio != ""
+	names, err := storedNames(reader, request.Selection, nil)
+	if err != nil {
+		return storedFacts{}, err
 	}
-	return d
+	facts := storedFacts{corrections: corrections.With(peers.Corrections), names: names.with(peers.Names)}
+
+	reportRequest := request.reportRequest()
+	reportRequest.Corrections = facts.corrections
+	reportRequest.Present = c.Pipeline
+	reportRequest.Others = peers.Excerpts
+	facts.points, err = report.Inspect(ctx, reader, reportRequest, made)
+	return facts, err
 }
 
-func (c Corrector) checkKnown(made correction.Correction, e correction.Evidence, known Names) error {
-	present := e.Earlier.NameOf(made.Key())
-	isGone := len(e.Device.Points) == 0 || e.Earlier.Names().At(made.Key(), math.MaxInt64-1) != made.Key()
-	if present != made.Key() && isGone {
-		return wrong("%s is now called %s; give that as --device", made.Device, present.Device)
-	}
-	if len(e.Device.Points) > 0 {
+// checkQuorum refuses a correction that cannot be checked without the unreachable members.
+func (c Corrector) checkQuorum(kind correction.Kind, unreachable peer.Unreachable) error {
+	if len(unreachable) == 0 {
 		return nil
 	}
+	// Where a member's readings are missing, steps end elsewhere, and two meters can pass for one.
+	if kind == correction.Accept || kind == correction.Dismiss || kind == correction.Rename {
+		return fmt.Errorf("nothing was recorded, since `%s` is checked against every member's readings, and %s",
+			kind, unreachable.Error())
+	}
+	// Two groups of members that cannot reach each other could otherwise each multiply one period.
+	members := 1 + len(c.Site.Peers.Roster().Others())
+	if 2*len(unreachable) >= members {
+		return fmt.Errorf("nothing was recorded, since more than half of the members must answer for a correction, and %s",
+			unreachable.Error())
+	}
+	return nil
+}
+
+// partRequestFor selects a correction's devices, and the time in which its checks look for values.
+func partRequestFor(made correction.Correction) PartRequest {
+	request := PartRequest{
+		Selection: selectExactly(made.Input, made.Device),
+		From:      earliest.UTC(),
+		To:        latest.UTC(),
+		Now:       made.Recorded,
+	}
+	switch made.Kind {
+	case correction.Scale, correction.Exclude:
+		request.From = made.From
+		request.To = made.To
+	case correction.Exchange:
+		request.From = made.At
+		request.To = made.At.Add(time.Second)
+	case correction.Rename:
+		request.Devices = append(request.Devices, glob.QuoteMeta(made.NewName))
+	}
+	return request
+}
+
+// describeDevice adds what the pipeline says of a device to what is stored.
+func (c Corrector) describeDevice(key ledger.Key, stored map[ledger.Key][]correction.Point) correction.Device {
+	device := correction.Device{Points: stored[key]}
+	source := findSource(c.Pipeline, api.Device{Input: key.Input, Device: key.Device})
+	if source == nil {
+		return device
+	}
+
+	device.InPipeline = true
+	for i, point := range source.Points {
+		index := slices.IndexFunc(device.Points, func(p correction.Point) bool { return p.Name == point.Name })
+		if index < 0 {
+			index = len(device.Points)
+			device.Points = append(device.Points, correction.Point{
+				Name:    point.Name,
+				Numeric: point.Type.Numeric(),
+				Counter: point.Counter,
+			})
+		}
+		device.Points[index].HasRatio = source.Meter.Point(i).Ratio != ""
+	}
+	return device
+}
+
+func (c Corrector) checkDeviceIsKnown(made correction.Correction, evidence correction.Evidence, names Names) error {
+	key := made.Key()
+	present := evidence.Earlier.NameOf(key)
+	isGone := len(evidence.Device.Points) == 0 || evidence.Earlier.Names().At(key, math.MaxInt64-1) != key
+	if present != key && isGone {
+		return api.WrongCallf("%s is now called %s; give that as --device", made.Device, present.Device)
+	}
+	if len(evidence.Device.Points) > 0 {
+		return nil
+	}
+
 	for _, source := range c.Pipeline {
-		known.Inputs = append(known.Inputs, source.Input)
+		names.Inputs = append(names.Inputs, source.Input)
 		if source.Input == made.Input {
-			known.Devices = append(known.Devices, source.Device)
+			names.Devices = append(names.Devices, source.Device)
 		}
 	}
 	switch {
-	case !slices.Contains(known.Inputs, made.Input):
-		return wrong("neither the store nor the pipeline has a polled input %q%s", made.Input, suggest.Hint(made.Input, known.Inputs))
-	case !slices.Contains(known.Devices, made.Device):
-		return wrong("neither the store nor the pipeline has a device %q in %s%s", made.Device, made.Input, suggest.Hint(made.Device, known.Devices))
+	case !slices.Contains(names.Inputs, made.Input):
+		return api.WrongCallf("neither the store nor the pipeline has a polled input %q%s",
+			made.Input, suggest.Hint(made.Input, names.Inputs))
+	case !slices.Contains(names.Devices, made.Device):
+		return api.WrongCallf("neither the store nor the pipeline has a device %q in %s%s",
+			made.Device, made.Input, suggest.Hint(made.Device, names.Devices))
 	case made.Kind != correction.Rename:
-		return wrong("%s has left the pipeline, and has no numeric reading to correct", made.Device)
+		return api.WrongCallf("%s has left the pipeline, and has no numeric reading to correct", made.Device)
 	}
 	return nil
 }

@@ -1,140 +1,26 @@
 package view
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"log/slog"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-var (
-	eastern  = time.FixedZone("east", 8*3600)
-	firstDay = time.Date(2026, 3, 1, 0, 0, 0, 0, eastern)
-	someKWh  = sdk.Point{Name: "energy", Type: sdk.Float, Unit: "kWh", Counter: true}
-	someVar  = sdk.Point{Name: "reactive", Type: sdk.Float, Unit: "kvarh", Counter: true}
-	someVolt = sdk.Point{Name: "voltage", Type: sdk.Float, Unit: "V"}
-	someHz   = sdk.Point{Name: "frequency", Type: sdk.Float, Unit: "Hz"}
-)
-
-// correctedAgent is a member's store, and reaches its peers without a network.
-type correctedAgent struct {
-	t        *testing.T
-	name     string
-	local    Local
-	pipeline []*sdk.Source
-	peers    []*correctedAgent
-	down     bool
-	now      time.Time
-}
-
-func (a *correctedAgent) Now() time.Time            { return a.now }
-func (*correctedAgent) Nap(time.Time) time.Duration { return time.Hour }
-
-func hourlyMeter(name string, points ...sdk.Point) *sdk.Source {
-	return &sdk.Source{Site: "s", Input: "meters", Device: name, Interval: time.Hour, Points: points}
-}
-
-func newCorrectedAgent(t *testing.T, name string, pipeline ...*sdk.Source) *correctedAgent {
-	a := &correctedAgent{t: t, name: name, pipeline: pipeline, now: firstDay}
-	limits := store.Limits{Retention: 1e5 * time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30}
-	s, err := store.Open(t.TempDir(), store.Options{Site: "s", Limits: limits, Clock: a, Log: slog.New(slog.DiscardHandler)})
-	a.must(err)
-	t.Cleanup(func() { a.must(s.Close()) })
-	err = s.Begin(ledger.NewRoll(pipeline, a.now, nil))
-	a.must(err)
-	a.now = firstDay.AddDate(0, 1, 0)
-	a.local = Local{
-		Store:    s,
-		Settings: func() config.Agent { return config.Agent{Site: "s", Timezone: eastern} },
-		Billing:  func() (config.Billing, error) { return config.Billing{}, nil },
-		Live:     func(context.Context) (api.Status, error) { return api.Status{}, api.ErrNotRunning },
-	}
-	return a
-}
-
-func (a *correctedAgent) must(err error) {
-	a.t.Helper()
-	if err != nil {
-		a.t.Fatal(err)
-	}
-}
-
-// store gives every point of a device the same value, in the hours [from, to) since the first day began.
-func (a *correctedAgent) store(s *sdk.Source, from, to int, value func(hour float64) float64) {
-	var records []sdk.Record
-	for hour := from; hour < to; hour++ {
-		slot := firstDay.Add(time.Duration(hour) * time.Hour)
-		r := &sdk.Reading{Source: s, Slot: slot, CollectedAt: slot, Revision: 1, Values: make([]sdk.Value, len(s.Points))}
-		for i := range s.Points {
-			r.SetFloat(i, value(float64(hour)))
-		}
-		records = append(records, r)
-	}
-	a.must(a.local.Store.Readings.Append(records))
-}
-
-func tenAnHourFrom(first float64) func(float64) float64 {
-	return func(hour float64) float64 { return first + 10*hour }
-}
-
-func (a *correctedAgent) Roster() peer.Roster {
-	roster := peer.Roster{Self: a.name}
-	for _, member := range a.peers {
-		var peer peer.Peer
-		peer.Name = member.name
-		roster.Peers = append(roster.Peers, peer)
-	}
-	return roster
-}
-
-func (a *correctedAgent) Call(ctx context.Context, c peer.Call) (json.RawMessage, error) {
-	member := a.peers[slices.IndexFunc(a.peers, func(p *correctedAgent) bool { return p.name == c.Member })]
-	if member.down {
-		return nil, errors.New("it is down")
-	}
-	var q Question
-	err := json.Unmarshal(c.Question, &q)
-	var answer any
-	switch {
-	case err != nil:
-	case c.Name == CallKeepCorrection:
-		var made correction.Correction
-		err = json.Unmarshal(c.Question, &made)
-		if err == nil {
-			answer, err = member.local.KeepCorrection(ctx, made)
-		}
-	case c.Name == CallCorrections:
-		answer, err = member.local.Corrections(ctx)
-	default:
-		answer, err = member.local.Excerpts(ctx, q)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(answer)
-}
-
-func (a *correctedAgent) corrector() Corrector {
+func (a *testMember) corrector() Corrector {
 	a.now = a.now.Add(time.Second)
-	return Corrector{Local: a.local, Peers: a, Pipeline: a.pipeline}
+	return Corrector{Site: a.site(), Pipeline: a.pipeline}
 }
 
 // check takes a request as the kind, the device, and pairs such as at=2026-03-02.
-func (a *correctedAgent) check(typed string) (correction.Receipt, error) {
+func (a *testMember) check(typed string) (correction.Receipt, error) {
 	words := strings.Fields(typed)
 	fields := map[string]any{"kind": words[0], "input": "meters", "device": words[1], "reason": "a test"}
 	for _, word := range words[2:] {
@@ -151,16 +37,16 @@ func (a *correctedAgent) check(typed string) (correction.Receipt, error) {
 	return a.corrector().Check(a.t.Context(), q, a.now)
 }
 
-func (a *correctedAgent) correct(typed string) correction.Receipt {
+func (a *testMember) correct(typed string) correction.Receipt {
 	a.t.Helper()
 	receipt, err := a.check(typed)
 	a.must(err)
-	receipt, err = Corrector{Local: a.local, Peers: a}.Record(a.t.Context(), receipt)
+	receipt, err = Corrector{Site: a.site()}.Record(a.t.Context(), receipt)
 	a.must(err)
 	return receipt
 }
 
-func (a *correctedAgent) undo(id string) {
+func (a *testMember) undo(id string) {
 	a.t.Helper()
 	receipt, err := a.corrector().CheckUndo(a.t.Context(), correction.UndoRequest{ID: id}, a.now)
 	a.must(err)
@@ -169,7 +55,7 @@ func (a *correctedAgent) undo(id string) {
 }
 
 // expectChecks looks for a text in each request's refusal, or in "recorded for POINT." and the notices.
-func (a *correctedAgent) expectChecks(wants map[string]string) {
+func (a *testMember) expectChecks(wants map[string]string) {
 	a.t.Helper()
 	for typed, want := range wants {
 		receipt, err := a.check(typed)
@@ -177,7 +63,7 @@ func (a *correctedAgent) expectChecks(wants map[string]string) {
 		if err != nil {
 			got = "refused: " + err.Error()
 		}
-		if _, isWrongCall := errors.AsType[api.WrongCall](err); !strings.Contains(got, want) || err != nil && !isWrongCall {
+		if !strings.Contains(got, want) || (err != nil && !api.IsWrongCall(err)) {
 			a.t.Errorf("%s\n got %s\nwant %s", typed, got, want)
 		}
 	}
@@ -185,7 +71,7 @@ func (a *correctedAgent) expectChecks(wants map[string]string) {
 
 func TestACorrectionNeedsAKnownDeviceAndPoint(t *testing.T) {
 	removed := hourlyMeter("removed", someKWh)
-	a := newCorrectedAgent(t, "a", removed)
+	a := newTestMember(t, "a", removed)
 	a.store(removed, 0, 48, tenAnHourFrom(0))
 	a.pipeline = []*sdk.Source{hourlyMeter("unread[1]", someKWh)}
 	const day = " from=2026-03-01 to=2026-03-02"
@@ -207,7 +93,7 @@ func TestACorrectionNeedsAKnownDeviceAndPoint(t *testing.T) {
 func TestAnExchangeIsSetBesideTheStoredValues(t *testing.T) {
 	one := hourlyMeter("one", someKWh, someVolt)
 	two := hourlyMeter("two", someKWh, someVar)
-	a := newCorrectedAgent(t, "a", one, two)
+	a := newTestMember(t, "a", one, two)
 	a.store(one, 0, 240, tenAnHourFrom(40000))   // 42390 at 23:00 on the 10th
 	a.store(one, 240, 400, tenAnHourFrom(-2000)) // 400 at midnight
 	const right = " at=2026-03-10T23:30 old=42395 new=396"
@@ -239,7 +125,7 @@ func TestAScaleWithNoPointLeavesVoltagesAlone(t *testing.T) {
 		withHours, hourlyMeter("one", someKWh, someVolt), hourlyMeter("two", someKWh, someVar, someVolt),
 		hourlyMeter("none", someVolt, someHz), hourlyMeter("volt", someVolt),
 	}
-	a := newCorrectedAgent(t, "a", pipeline...)
+	a := newTestMember(t, "a", pipeline...)
 	for _, s := range pipeline {
 		a.store(s, 0, 96, tenAnHourFrom(0))
 	}
@@ -268,7 +154,7 @@ func TestAScaleWithNoPointLeavesVoltagesAlone(t *testing.T) {
 
 func TestOnlyAnOpenStepCanBeAcceptedOrDismissed(t *testing.T) {
 	m := hourlyMeter("m", someKWh)
-	a := newCorrectedAgent(t, "a", m)
+	a := newTestMember(t, "a", m)
 	a.store(m, 0, 120, tenAnHourFrom(40000))
 	a.store(m, 120, 240, tenAnHourFrom(49000))
 	a.expectChecks(map[string]string{
@@ -284,7 +170,7 @@ func TestARenameDoesNotJoinTwoMetersOrGoInACircle(t *testing.T) {
 	old := hourlyMeter("old", someKWh)
 	next := hourlyMeter("next", someKWh)
 	other := hourlyMeter("other", someKWh)
-	a := newCorrectedAgent(t, "a", old, next, other)
+	a := newTestMember(t, "a", old, next, other)
 	a.store(old, 0, 60, tenAnHourFrom(1000))
 	a.store(next, 50, 100, tenAnHourFrom(1000))
 	a.store(other, 0, 100, tenAnHourFrom(7000))
@@ -306,11 +192,11 @@ func TestARenameDoesNotJoinTwoMetersOrGoInACircle(t *testing.T) {
 	})
 }
 
-func (a *correctedAgent) expectMarch(device, want string) {
+func (a *testMember) expectMarch(device, want string) {
 	a.t.Helper()
 	q := ReportQuery{By: []string{"month"}}
 	q.Devices = []string{device}
-	made, err := Fleet{Local: a.local, Peers: a}.Report(a.t.Context(), q)
+	made, err := a.site().Report(a.t.Context(), q)
 	got := fmt.Sprint(err)
 	if err == nil && len(made.Rows) == 1 {
 		row := made.Rows[0]
@@ -324,7 +210,7 @@ func (a *correctedAgent) expectMarch(device, want string) {
 func TestAMembersCorrectionsAreTheWholeFleets(t *testing.T) {
 	old := hourlyMeter("old", someKWh)
 	next := hourlyMeter("next", someKWh)
-	members := []*correctedAgent{newCorrectedAgent(t, "a", old), newCorrectedAgent(t, "b", next), newCorrectedAgent(t, "c")}
+	members := []*testMember{newTestMember(t, "a", old), newTestMember(t, "b", next), newTestMember(t, "c")}
 	a := members[0]
 	b := members[1]
 	c := members[2]
@@ -336,9 +222,7 @@ func TestAMembersCorrectionsAreTheWholeFleets(t *testing.T) {
 			member.expectMarch(device, want)
 		}
 	}
-	for _, member := range members {
-		member.peers = members
-	}
+	joinMembers(members...)
 
 	scale := a.correct("scale old from=2026-03-02 to=2026-03-03 factor=2")
 	c.now = a.now
@@ -351,7 +235,7 @@ func TestAMembersCorrectionsAreTheWholeFleets(t *testing.T) {
 	expectOfAll("next", "2000 with 201 slots")
 	a.undo(rename.ID)
 	expectOfAll("next", "1000 with 101 slots")
-	listed, err := Fleet{Local: c.local, Peers: c}.Corrections(t.Context())
+	listed, err := c.site().Corrections(t.Context())
 	if err != nil || len(listed.Corrections) != 2 || len(listed.Corrections.Standing()) != 0 {
 		t.Errorf("the list is %+v, with the error %v", listed, err)
 	}
@@ -359,10 +243,8 @@ func TestAMembersCorrectionsAreTheWholeFleets(t *testing.T) {
 
 func TestNoCorrectionIsLostWithAMember(t *testing.T) {
 	m := hourlyMeter("m", someKWh)
-	members := []*correctedAgent{newCorrectedAgent(t, "a", m), newCorrectedAgent(t, "b", m), newCorrectedAgent(t, "c", m)}
-	for _, member := range members {
-		member.peers = members
-	}
+	members := []*testMember{newTestMember(t, "a", m), newTestMember(t, "b", m), newTestMember(t, "c", m)}
+	joinMembers(members...)
 	a := members[0]
 	b := members[1]
 	c := members[2]
@@ -392,20 +274,20 @@ func TestNoCorrectionIsLostWithAMember(t *testing.T) {
 
 	b.down = false
 	for range 2 {
-		c.must(Fleet{Local: c.local, Peers: c}.FetchCorrections(t.Context(), "b"))
+		c.must(c.site().FetchCorrections(t.Context(), "b"))
 	}
 	c.peers = nil // the others are forgotten
 	c.expectMarch("m", "1240 with 101 slots")
 	if got, want := c.correctionEvents(), a.correctionEvents(); len(got) != 3 || !reflect.DeepEqual(got, want) {
 		t.Errorf("the copies are %+v, want %+v", got, want)
 	}
-	if _, err := c.local.KeepCorrection(t.Context(), correction.Correction{ID: "x", Kind: correction.Exchange}); err == nil {
+	if _, err := c.folder.KeepCorrection(t.Context(), correction.Correction{ID: "x", Kind: correction.Exchange}); err == nil {
 		t.Error("an exchange with no readings was kept")
 	}
 }
 
-func (a *correctedAgent) correctionEvents() (events []*sdk.Event) {
-	a.must(a.local.Read(func(reader *store.Reader) (err error) {
+func (a *testMember) correctionEvents() (events []*sdk.Event) {
+	a.must(a.folder.Read(func(reader *store.Reader) (err error) {
 		events, _, err = reader.Events.Corrections()
 		return err
 	}))
@@ -416,7 +298,7 @@ func (a *correctedAgent) correctionEvents() (events []*sdk.Event) {
 func TestAnExchangeCanBeDatedAnywhereInItsStep(t *testing.T) {
 	for _, shift := range []float64{-30000, -14, -10, -4, 3, 500} {
 		m := hourlyMeter("m", someKWh)
-		a := newCorrectedAgent(t, "a", m)
+		a := newTestMember(t, "a", m)
 		a.store(m, 0, 100, tenAnHourFrom(40000)) // 40990 at 03:00 on the 5th
 		a.store(m, 100, 201, tenAnHourFrom(40000+shift))
 		for _, at := range []string{"03:00", "03:20", "04:00"} {
@@ -430,7 +312,7 @@ func TestAnExchangeCanBeDatedAnywhereInItsStep(t *testing.T) {
 func TestAScaleWithNoJumpLosesNothingToRounding(t *testing.T) {
 	for _, first := range []float64{500000, 500001, 500002} {
 		m := hourlyMeter("m", someKWh)
-		a := newCorrectedAgent(t, "a", m)
+		a := newTestMember(t, "a", m)
 		a.store(m, 0, 101, tenAnHourFrom(first))
 		a.correct("scale m from=2026-03-02 to=2026-03-03 factor=4/3")
 		a.expectMarch("m", "1080 with 101 slots and 0 questions")
@@ -443,7 +325,7 @@ func TestAScaleThatRunsPastTheMendedRatioIsDoubted(t *testing.T) {
 		s.Meter = &sdk.Meter{CT: ratio, PT: 1, Points: []sdk.Metering{{Ratio: sdk.RatioCTPT}}}
 		return s
 	}
-	a := newCorrectedAgent(t, "a", withRatio(40))
+	a := newTestMember(t, "a", withRatio(40))
 	a.store(withRatio(30), 0, 100, func(hour float64) float64 { return 30 * (1000 + hour) })
 	a.store(withRatio(40), 100, 200, func(hour float64) float64 { return 40 * (1000 + hour) })
 	a.expectChecks(map[string]string{
@@ -457,7 +339,7 @@ func TestAScaleThatRunsPastTheMendedRatioIsDoubted(t *testing.T) {
 
 func TestAnExchangesReadingsMayBeRounded(t *testing.T) {
 	m := hourlyMeter("m", someKWh)
-	a := newCorrectedAgent(t, "a", m)
+	a := newTestMember(t, "a", m)
 	a.store(m, 0, 100, tenAnHourFrom(40000.46))
 	a.store(m, 100, 200, tenAnHourFrom(-987.5))
 	a.expectChecks(map[string]string{
@@ -472,17 +354,17 @@ func TestAnExchangesReadingsMayBeRounded(t *testing.T) {
 func TestAnExclusionIsExactInAnotherMembersReadings(t *testing.T) {
 	s := hourlyMeter("m", someVolt)
 	s.Interval = time.Minute
-	a := newCorrectedAgent(t, "a", s)
-	b := newCorrectedAgent(t, "b")
-	b.peers = []*correctedAgent{a, b}
+	a := newTestMember(t, "a", s)
+	b := newTestMember(t, "b")
+	b.peers = []*testMember{a, b}
 	var records []sdk.Record
 	for minute, value := range []float64{229, 999, 231} {
 		slot := firstDay.Add(time.Duration(minute) * time.Minute)
 		records = append(records, &sdk.Reading{Source: s, Slot: slot, CollectedAt: slot, Revision: 1, Values: []sdk.Value{sdk.FloatValue(value)}})
 	}
-	a.must(a.local.Store.Readings.Append(records))
+	a.must(a.folder.Store.Readings.Append(records))
 	b.correct("exclude m from=2026-03-01T00:01 to=2026-03-01T00:02")
-	made, err := Fleet{Local: b.local, Peers: b}.Report(t.Context(), ReportQuery{})
+	made, err := b.site().Report(t.Context(), ReportQuery{})
 	b.must(err)
 	if len(made.Rows) != 1 || made.Rows[0].Max == nil || *made.Rows[0].Max != 231 || *made.Rows[0].Mean != 230 || made.Rows[0].Good != 2 {
 		t.Errorf("got %+v", made.Rows)

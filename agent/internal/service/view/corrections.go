@@ -7,11 +7,10 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 )
 
-// CallCorrections asks a member for the corrections in its store.
-const CallCorrections = "corrections"
+// Every member keeps every correction, so that losing a member changes no bill. The member
+// that makes one sends it to the others, and one that has missed it fetches it later.
 
 // Corrections is every correction, undone ones too, oldest first.
 type Corrections struct {
@@ -19,22 +18,33 @@ type Corrections struct {
 	Unreachable peer.Unreachable `json:"unreachable,omitempty"`
 }
 
-// Corrections implements [Source], and answers [CallCorrections].
-func (a Local) Corrections(context.Context) (found Corrections, err error) {
-	err = a.Read(func(reader *store.Reader) (err error) {
-		found.Corrections, err = correction.Load(reader)
-		return err
-	})
-	return found, err
+// Corrections answers [CallCorrections].
+func (f Folder) Corrections(context.Context) (Corrections, error) {
+	list, err := readResult(f, correction.Load)
+	return Corrections{Corrections: list}, err
 }
 
-// Corrections implements [Source].
-func (f Fleet) Corrections(ctx context.Context) (Corrections, error) {
-	parts, absent := peer.AskEach[Corrections](ctx, f.Peers, f.Peers.Roster().Others(), CallCorrections, nil)
-	found, err := f.Local.Corrections(ctx)
+// KeepCorrection answers [CallKeepCorrection]: it stores a correction or an undo that a peer has just made.
+func (f Folder) KeepCorrection(_ context.Context, made correction.Correction) (struct{}, error) {
+	return struct{}{}, correction.Keep(f.Store, correction.List{made})
+}
+
+// Corrections returns those of all members. It can return an error beside those that damage has left.
+func (s Site) Corrections(ctx context.Context) (Corrections, error) {
+	parts, unreachable := peer.AskEach[Corrections](ctx, s.Peers, s.Peers.Roster().Others(), CallCorrections, nil)
+	all, err := s.Folder.Corrections(ctx)
 	for _, member := range slices.Sorted(maps.Keys(parts)) {
-		found.Corrections = found.Corrections.With(parts[member].Corrections)
+		all.Corrections = all.Corrections.With(parts[member].Corrections)
 	}
-	found.Unreachable = absent
-	return found, err
+	all.Unreachable = unreachable
+	return all, err
+}
+
+// FetchCorrections stores the corrections and undos that another member has and this one lacks.
+func (s Site) FetchCorrections(ctx context.Context, member string) error {
+	found, err := peer.Ask[Corrections](ctx, s.Peers, member, CallCorrections, nil)
+	if err != nil {
+		return err
+	}
+	return correction.Keep(s.Folder.Store, found.Corrections)
 }

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -10,57 +9,64 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 )
 
-// Gaps returns completeness, and each gap with its reason.
-func (a Local) Gaps(ctx context.Context, query Query) (gaps.Report, error) {
-	asked, err := a.question(query)
-	if err != nil {
-		return gaps.Report{}, err
-	}
-	return a.gaps(ctx, asked, query.From == "", Part{})
+// Gaps is the answer to `rollcall gaps`.
+type Gaps struct {
+	gaps.Report
+	// EndsAtStop says that the slots since the agent stopped are not counted, and that no peer can have them.
+	EndsAtStop bool `json:"-"`
 }
 
-// Gaps implements [Source]. A slot is a gap only if no member has it Good.
-func (f Fleet) Gaps(ctx context.Context, query Query) (gaps.Report, error) {
-	asked, err := f.Local.question(query)
+// Gaps returns completeness, and each gap with its reason. A slot is a gap only if no
+// member has it Good. It can return an error beside a report, when it has passed over damage.
+func (s Site) Gaps(ctx context.Context, query Query) (Gaps, error) {
+	request, err := s.Folder.newPartRequest(query)
 	if err != nil {
-		return gaps.Report{}, err
+		return Gaps{}, err
 	}
-	others, absent := f.gather(ctx, CallTracks, asked)
-	found, err := f.Local.gaps(ctx, asked, query.From == "", others)
-	if found.Devices == nil {
-		return found, unless(err, absent)
-	}
-	found.Unreachable = absent
-	return found, err
-}
+	peers, unreachable := s.gather(ctx, CallTracks, request)
+	agent := s.Folder.askAgent(ctx)
 
-func (a Local) gaps(ctx context.Context, asked Question, fromFirst bool, others Part) (found gaps.Report, err error) {
-	agent := a.agentState(ctx)
-	err = a.Read(func(reader *store.Reader) error {
-		c, err := a.counting(agent, reader, asked, others)
-		if err == nil {
-			err = c.addOutlooks(reader, a.Settings())
-		}
+	result := Gaps{EndsAtStop: agent.stopped() && query.Period == Period{} && len(s.Peers.Roster().Others()) == 0}
+	err = s.Folder.Read(func(reader *store.Reader) error {
+		counter, err := s.Folder.newSlotCounter(agent, reader, request, peers)
 		if err != nil {
 			return err
 		}
+		if err := counter.addOutlooks(reader, s.Folder.Settings()); err != nil {
+			return err
+		}
 		err = reader.Readings.Ledger(func(l *ledger.Ledger) error {
-			names, err := namesIn(reader, l, withEarlierNames(asked.Selection, c.corrections), asked.Points)
-			names = names.with(others.Names).withNewNames(asked.Selection, c.corrections)
-			if err = cmp.Or(err, names.check(asked.Selection, asked.Points)); err != nil {
-				return err
-			}
-			l, tracks, err := c.sources(l)
-			if err != nil {
-				return err
-			}
-			whole, err := gaps.Compute(l, tracks, gaps.Query{Query: c.Query, FromFirst: fromFirst})
-			if err == nil {
-				found = whole
-			}
+			var err error
+			result.Report, err = computeGaps(reader, l, counter, query)
 			return err
 		})
-		return errors.Join(err, c.lost)
+		return errors.Join(err, counter.lostCorrections)
 	})
-	return found, err
+	if result.Devices == nil {
+		return result, withUnreachable(err, unreachable)
+	}
+	result.Unreachable = unreachable
+	return result, err
+}
+
+// computeGaps returns the zero report with any error.
+func computeGaps(reader *store.Reader, l *ledger.Ledger, counter *slotCounter, query Query) (gaps.Report, error) {
+	names, err := namesInLedger(reader, l, withEarlierNames(query.Selection, counter.corrections), query.Points)
+	if err != nil {
+		return gaps.Report{}, err
+	}
+	names = names.with(counter.peers.Names).withNewNames(query.Selection, counter.corrections)
+	if err := names.check(query.Selection, query.Points); err != nil {
+		return gaps.Report{}, err
+	}
+
+	l, tracks, err := counter.inputs(l)
+	if err != nil {
+		return gaps.Report{}, err
+	}
+	result, err := gaps.Compute(l, tracks, gaps.Query{Query: counter.query, FromFirst: query.From == ""})
+	if err != nil {
+		return gaps.Report{}, err
+	}
+	return result, nil
 }

@@ -5,19 +5,15 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 )
 
-// statusPatience is how long a member has for its status.
-const statusPatience = 10 * time.Second
-
-// FleetStatus is the part of `status` about the fleet.
+// FleetStatus is the part of `status` that lists the members.
 type FleetStatus struct {
-	// Member is the one that was asked, and that the rest of the status is about, but for its devices and alerts.
+	// Member is the one that was asked. The rest of the status is about it, but for the devices and alerts.
 	Member string `json:"member"`
 	// EtcdFailure is why it cannot use etcd. Alive and Links are then as old as that.
 	EtcdFailure string         `json:"etcd_failure,omitempty"`
@@ -32,73 +28,136 @@ type MemberStatus struct {
 	Alive bool `json:"alive"`
 	Links int  `json:"links"`
 	// Inputs is equal among members whose polled inputs are.
-	Inputs      string `json:"inputs"`
-	Unreachable string `json:"unreachable,omitempty"` // why
+	Inputs string `json:"inputs"`
+	// Unreachable is why it did not answer, if so.
+	Unreachable string `json:"unreachable,omitempty"`
 	Fine        bool   `json:"fine"`
 	// Status is that of another member, without its devices.
 	Status *Status `json:"status,omitempty"`
 }
 
-func (f *FleetStatus) fine() bool {
-	return f == nil || f.EtcdFailure == "" && !slices.ContainsFunc(f.Members, func(m MemberStatus) bool { return !m.Fine })
+func (f *FleetStatus) isHealthy() bool {
+	if f == nil {
+		return true
+	}
+	return f.EtcdFailure == "" && !slices.ContainsFunc(f.Members, func(m MemberStatus) bool { return !m.Fine })
 }
 
-// Status implements [Source].
-func (f Fleet) Status(ctx context.Context) (Status, error) {
-	own, err := f.Local.Status(ctx)
+// Status returns the folder's status, with the devices and alerts of all members.
+func (s Site) Status(ctx context.Context) (Status, error) {
+	status, err := s.Folder.Status(ctx)
 	if err != nil {
-		return own, err
+		return status, err
 	}
-	roster := f.Peers.Roster()
-	ctx, cancel := context.WithTimeout(ctx, statusPatience)
+	roster := s.Peers.Roster()
+	if roster.Self == "" { // there are no members to list or to merge
+		return status, nil
+	}
+
+	statuses, unreachable := s.askStatuses(ctx, roster)
+	statuses[roster.Self] = status
+	status.Devices = sortedDevices(mergeDevices(statuses))
+	status.Alerts = mergeAlerts(statuses, roster.Self)
+	status.Fleet = listMembers(roster, statuses, unreachable)
+	return status, nil
+}
+
+// Members is the part of a [Status] that takes asking the members.
+type Members struct {
+	Alerts []alert.Alert `json:"alerts"`
+	Fleet  *FleetStatus  `json:"fleet"`
+}
+
+// ErrNoMembers is the answer to a question about the members when the roster has none.
+const ErrNoMembers = api.NotFound("the agent is in no fleet")
+
+// Members is apart from [Site.Pipeline], since it waits for members that may not answer.
+func (s Site) Members(ctx context.Context) (Members, error) {
+	status, err := s.Status(ctx)
+	if err != nil {
+		return Members{}, err
+	}
+	if status.Fleet == nil {
+		return Members{}, ErrNoMembers
+	}
+	return Members{Alerts: status.Alerts, Fleet: status.Fleet}, nil
+}
+
+// askStatuses returns the statuses of the other members, by name.
+func (s Site) askStatuses(ctx context.Context, roster peer.Roster) (map[string]Status, peer.Unreachable) {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	statuses, absent := peer.AskEach[Status](ctx, f.Peers, roster.Others(), CallStatus, nil)
-	statuses[roster.Self] = own
-	own.Devices = mergeDevices(statuses)
-	own.Alerts = mergeAlerts(statuses, roster.Self)
-	own.Fleet = &FleetStatus{Member: roster.Self, EtcdFailure: roster.Trouble, Members: []MemberStatus{}}
-	for _, p := range roster.Peers {
-		m := MemberStatus{Name: p.Name, URL: p.URL, Alive: p.Alive, Links: p.Links, Inputs: p.Inputs}
-		s := statuses[p.Name]
-		s.Devices = []DeviceStatus{}
-		if at := slices.IndexFunc(absent, func(a peer.Absent) bool { return a.Member == p.Name }); at >= 0 {
-			m.Unreachable = absent[at].Reason
-		} else if m.Fine = p.Alive && s.Fine(); p.Name != roster.Self {
-			m.Status = &s
+	return peer.AskEach[Status](ctx, s.Peers, roster.Others(), CallStatus, nil)
+}
+
+func listMembers(roster peer.Roster, statuses map[string]Status, unreachable peer.Unreachable) *FleetStatus {
+	list := &FleetStatus{Member: roster.Self, EtcdFailure: roster.Trouble, Members: []MemberStatus{}}
+	for _, member := range roster.Peers {
+		entry := MemberStatus{
+			Name:   member.Name,
+			URL:    member.URL,
+			Alive:  member.Alive,
+			Links:  member.Links,
+			Inputs: member.Inputs,
 		}
-		own.Fleet.Members = append(own.Fleet.Members, m)
+		entry.Unreachable, _ = absenceOf(member, unreachable)
+		if status, answered := statuses[member.Name]; answered {
+			status.Devices = []DeviceStatus{}
+			entry.Fine = member.Alive && status.Fine()
+			if member.Name != roster.Self {
+				entry.Status = &status
+			}
+		}
+		list.Members = append(list.Members, entry)
 	}
-	return own, nil
+	return list
 }
 
 // mergeAlerts names the member of each alert that self does not have too.
 func mergeAlerts(statuses map[string]Status, self string) []alert.Alert {
-	alerts := slices.Clone(statuses[self].Alerts)
+	merged := slices.Clone(statuses[self].Alerts)
 	for _, member := range slices.Sorted(maps.Keys(statuses)) {
-		for _, a := range statuses[member].Alerts {
-			if !slices.ContainsFunc(alerts, func(known alert.Alert) bool { return known.Key == a.Key && known.Summary == a.Summary }) {
-				a.Origin = member
-				alerts = append(alerts, a)
+		for _, firing := range statuses[member].Alerts {
+			isSame := func(other alert.Alert) bool { return other.Key == firing.Key && other.Summary == firing.Summary }
+			if !slices.ContainsFunc(merged, isSame) {
+				firing.Origin = member
+				merged = append(merged, firing)
 			}
 		}
 	}
-	slices.SortStableFunc(alerts, alert.WorstFirst)
-	return alerts
+	slices.SortStableFunc(merged, alert.WorstFirst)
+	return merged
 }
 
-// mergeDevices has each device once. Of two members that poll it, the one that fares better stands.
-func mergeDevices(statuses map[string]Status) []DeviceStatus {
-	best := map[api.Device]DeviceStatus{}
+// mergeDevices has each device once. A member that is not running only has it if no other does.
+func mergeDevices(statuses map[string]Status) map[api.Device]DeviceStatus {
+	merged := map[api.Device]DeviceStatus{}
 	for _, member := range slices.Sorted(maps.Keys(statuses)) {
-		for _, d := range statuses[member].Devices {
-			d.Member = member
-			other, known := best[d.Device]
-			if !known || !statuses[other.Member].Running || statuses[member].Running && d.Quality != 0 && (other.Quality == 0 || other.Quality.WorseThan(d.Quality)) {
-				best[d.Device] = d
+		status := statuses[member]
+		for _, device := range status.Devices {
+			device.Member = member
+			other, ok := merged[device.Device]
+			if !ok || !statuses[other.Member].Running || (status.Running && device.isPreferredTo(other)) {
+				merged[device.Device] = device
 			}
 		}
 	}
-	devices := slices.AppendSeq([]DeviceStatus{}, maps.Values(best))
+	return merged
+}
+
+// isPreferredTo chooses between two members that poll one device: by quality, and then by name.
+func (d DeviceStatus) isPreferredTo(other DeviceStatus) bool {
+	switch {
+	case d.Quality == other.Quality:
+		return d.Member < other.Member
+	case d.Quality == 0:
+		return false
+	}
+	return other.Quality == 0 || other.Quality.WorseThan(d.Quality)
+}
+
+func sortedDevices(byName map[api.Device]DeviceStatus) []DeviceStatus {
+	devices := slices.AppendSeq([]DeviceStatus{}, maps.Values(byName))
 	slices.SortFunc(devices, func(a, b DeviceStatus) int {
 		return cmp.Or(cmp.Compare(a.Input, b.Input), cmp.Compare(a.Device.Device, b.Device.Device))
 	})

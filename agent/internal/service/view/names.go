@@ -1,104 +1,164 @@
 package view
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/gobwas/glob"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // CheckNames refuses a name or glob that matches nothing the store has ever
 // had, since a typo among several would leave a meter out of a total in silence.
-func CheckNames(reader *store.Reader, q api.Selection, points []string) error {
-	names, err := namesOf(reader, q, points)
-	return cmp.Or(err, names.check(q, points))
-}
-
-// Names is what a store has for each flag that is given to choose among: what the flag before it has left.
-type Names struct{ Inputs, Devices, Points []string }
-
-func (n Names) with(other Names) Names {
-	return Names{append(n.Inputs, other.Inputs...), append(n.Devices, other.Devices...), append(n.Points, other.Points...)}
-}
-
-func (n Names) check(q api.Selection, points []string) error {
-	scope := "in the store"
-	match := func(flag, noun string, patterns, names []string) error {
-		err := AllMatch(flag, noun+" "+scope, config.Select(patterns...), slices.Clone(names))
-		if len(patterns) > 0 {
-			scope = "of " + strings.Join(patterns, " or ")
-		}
+func CheckNames(reader *store.Reader, selection api.Selection, points []string) error {
+	names, err := storedNames(reader, selection, points)
+	if err != nil {
 		return err
 	}
-	return cmp.Or(match("--input", "polled input", q.Inputs, n.Inputs), match("--device", "device", q.Devices, n.Devices), match("--point", "point", points, n.Points))
-}
-
-func namesOf(reader *store.Reader, q api.Selection, points []string) (n Names, err error) {
-	if len(q.Inputs)+len(q.Devices)+len(points) > 0 {
-		err = reader.Readings.Ledger(func(l *ledger.Ledger) (err error) {
-			n, err = namesIn(reader, l, q, points)
-			return err
-		})
-	}
-	return n, err
-}
-
-func namesIn(reader *store.Reader, l *ledger.Ledger, q api.Selection, points []string) (n Names, err error) {
-	keys := l.Keys()
-	narrow := func(patterns []string, name func(ledger.Key) string) (names []string) {
-		for i := 0; i < len(keys) && len(patterns) > 0; i++ {
-			names = append(names, name(keys[i]))
-		}
-		selector := config.Select(patterns...)
-		keys = slices.DeleteFunc(keys, func(k ledger.Key) bool { return !selector.Match(name(k)) })
-		return slices.Compact(names)
-	}
-	n.Inputs = narrow(q.Inputs, func(k ledger.Key) string { return k.Input })
-	n.Devices = narrow(q.Devices, func(k ledger.Key) string { return k.Device })
-	if len(points) == 0 {
-		return n, nil
-	}
-	roll, err := reader.Readings.LastRoll()
-	if err != nil {
-		return n, err
-	}
-	names := map[string]bool{}
-	for _, s := range roll {
-		if _, selected := slices.BinarySearchFunc(keys, ledger.KeyOf(s), ledger.Key.Compare); selected {
-			for _, p := range s.Points {
-				names[p.Name] = true
-			}
-		}
-	}
-	n.Points = slices.Collect(maps.Keys(names))
-	if n.check(api.Selection{}, points) == nil { // which spares reading the whole ledger
-		return n, nil
-	}
-	for _, key := range keys {
-		runs, err := l.Runs(key, earliest, latest)
-		if err != nil {
-			return n, err
-		}
-		for _, run := range runs {
-			for _, name := range run.Layout.Names {
-				names[name] = true
-			}
-		}
-	}
-	n.Points = slices.Collect(maps.Keys(names))
-	return n, nil
+	return names.check(selection, points)
 }
 
 // AllMatch refuses a flag's pattern that matches none of the names.
 func AllMatch(flag, noun string, selector config.Selector, names []string) error {
-	slices.Sort(names)
-	if misses := selector.Misses(noun, slices.Compact(names)); len(misses) > 0 {
-		return wrong("%s %s", flag, misses[0].Message)
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	if misses := selector.Misses(noun, names); len(misses) > 0 {
+		return api.WrongCallf("%s %s", flag, misses[0].Message)
+	}
+	return nil
+}
+
+// Names is what the patterns of a selection are checked against: all inputs, the devices of
+// the selected inputs, and the points of the selected devices. A list is empty if it has no pattern to check.
+type Names struct {
+	Inputs  []string
+	Devices []string
+	Points  []string
+}
+
+func (n Names) with(other Names) Names {
+	return Names{
+		Inputs:  append(n.Inputs, other.Inputs...),
+		Devices: append(n.Devices, other.Devices...),
+		Points:  append(n.Points, other.Points...),
+	}
+}
+
+func (n Names) check(selection api.Selection, points []string) error {
+	levels := []struct {
+		flag, noun      string
+		patterns, names []string
+	}{
+		{flag: "--input", noun: "polled input", patterns: selection.Inputs, names: n.Inputs},
+		{flag: "--device", noun: "device", patterns: selection.Devices, names: n.Devices},
+		{flag: "--point", noun: "point", patterns: points, names: n.Points},
+	}
+	scope := "in the store"
+	for _, level := range levels {
+		if len(level.patterns) == 0 {
+			continue
+		}
+		if err := AllMatch(level.flag, level.noun+" "+scope, config.Select(level.patterns...), level.names); err != nil {
+			return err
+		}
+		scope = "of " + strings.Join(level.patterns, " or ")
+	}
+	return nil
+}
+
+// storedNames is [namesInLedger], but does not open the ledger if there is nothing to check.
+func storedNames(reader *store.Reader, selection api.Selection, points []string) (Names, error) {
+	if len(selection.Inputs)+len(selection.Devices)+len(points) == 0 {
+		return Names{}, nil
+	}
+	var names Names
+	err := reader.Readings.Ledger(func(l *ledger.Ledger) error {
+		var err error
+		names, err = namesInLedger(reader, l, selection, points)
+		return err
+	})
+	return names, err
+}
+
+func namesInLedger(reader *store.Reader, l *ledger.Ledger, selection api.Selection, points []string) (Names, error) {
+	var names Names
+	keys := l.Keys()
+	names.Inputs, keys = narrowKeys(keys, selection.Inputs, func(key ledger.Key) string { return key.Input })
+	names.Devices, keys = narrowKeys(keys, selection.Devices, func(key ledger.Key) string { return key.Device })
+	if len(points) == 0 {
+		return names, nil
+	}
+
+	var err error
+	names.Points, err = pointNames(reader, l, keys, points)
+	return names, err
+}
+
+// narrowKeys returns the names that the patterns choose among, and the keys that they select.
+func narrowKeys(keys []ledger.Key, patterns []string, nameOf func(ledger.Key) string) ([]string, []ledger.Key) {
+	if len(patterns) == 0 {
+		return nil, keys
+	}
+	var names []string
+	for _, key := range keys {
+		names = append(names, nameOf(key))
+	}
+	selector := config.Select(patterns...)
+	selected := slices.DeleteFunc(keys, func(key ledger.Key) bool { return !selector.Match(nameOf(key)) })
+	return slices.Compact(names), selected
+}
+
+// pointNames returns points of the devices with these sorted keys. If those that they have
+// now match all of the patterns, it returns only them, which spares reading the whole ledger.
+func pointNames(reader *store.Reader, l *ledger.Ledger, keys []ledger.Key, patterns []string) ([]string, error) {
+	roll, err := reader.Readings.LastRoll()
+	if err != nil {
+		return nil, err
+	}
+	found := map[string]bool{}
+	for _, source := range roll {
+		if _, ok := slices.BinarySearchFunc(keys, ledger.KeyOf(source), ledger.Key.Compare); !ok {
+			continue
+		}
+		for _, point := range source.Points {
+			found[point.Name] = true
+		}
+	}
+	present := slices.Sorted(maps.Keys(found))
+	if len(config.Select(patterns...).Misses("point", present)) == 0 {
+		return present, nil
+	}
+
+	for _, key := range keys {
+		runs, err := l.Runs(key, earliest, latest)
+		if err != nil {
+			return nil, err
+		}
+		for _, run := range runs {
+			for _, name := range run.Layout.Names {
+				found[name] = true
+			}
+		}
+	}
+	return slices.Collect(maps.Keys(found)), nil
+}
+
+// selectExactly selects one device, even if its name has the characters of a glob.
+func selectExactly(input, device string) api.Selection {
+	return api.Selection{Inputs: []string{glob.QuoteMeta(input)}, Devices: []string{glob.QuoteMeta(device)}}
+}
+
+// findSource returns the source of that name, or nil.
+func findSource(sources []*sdk.Source, name api.Device) *sdk.Source {
+	for _, source := range sources {
+		if api.DeviceOf(source) == name {
+			return source
+		}
 	}
 	return nil
 }

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// liveTimeout is how long a running agent has to say how it is.
-	liveTimeout = 10 * time.Second
+	// statusTimeout is how long a running agent, or a peer, has to give its status.
+	statusTimeout = 10 * time.Second
 	// storingTime is how long after a slot's end a healthy agent may take to store its record.
 	storingTime = 5 * time.Second
 )
@@ -25,10 +25,10 @@ type agentState struct {
 	err error
 }
 
-func (a Local) agentState(ctx context.Context) agentState {
-	ctx, cancel := context.WithTimeout(ctx, liveTimeout)
+func (f Folder) askAgent(ctx context.Context) agentState {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	status, err := a.Live(ctx)
+	status, err := f.Live(ctx)
 	return agentState{Status: status, err: err}
 }
 
@@ -37,25 +37,28 @@ func (s agentState) stopped() bool { return errors.Is(s.err, api.ErrNotRunning) 
 // overdue returns the slots that should have a record by now, with the reason if they have none.
 // Those of a stopped agent count only with sinceStop, as the outage that its next start will record.
 func (s agentState) overdue(reader *store.Reader, now time.Time, sinceStop bool) completeness.Overdue {
-	o := completeness.Overdue{Before: now, Points: pointsOnRoll(reader)}
-	switch failure := reader.WriteFailure(); {
-	case s.stopped() && !sinceStop:
+	if s.stopped() && !sinceStop {
 		return completeness.Overdue{}
-	case s.stopped():
-		o.Begun = true
-		o.Reason = "the agent is not running"
-	case failure != "":
-		o.Reason = "not stored yet, since the store cannot be written: " + failure
-	case s.err != nil:
-		o.Reason = "not stored, and the agent does not answer"
-	default:
-		o.Before = now.Add(-storingTime)
-		o.Reason = "not stored yet; the agent or its disk is held up"
 	}
-	return o
+
+	overdue := completeness.Overdue{Before: now, Points: pointsOnRoll(reader)}
+	writeFailure := reader.WriteFailure()
+	switch {
+	case s.stopped():
+		overdue.Begun = true
+		overdue.Reason = "the agent is not running"
+	case writeFailure != "":
+		overdue.Reason = "not stored yet, since the store cannot be written: " + writeFailure
+	case s.err != nil:
+		overdue.Reason = "not stored, and the agent does not answer"
+	default:
+		overdue.Before = now.Add(-storingTime)
+		overdue.Reason = "not stored yet; the agent or its disk is held up"
+	}
+	return overdue
 }
 
-// pointsOnRoll reads the roll only when it is first needed.
+// pointsOnRoll returns a function that gives a device's points. It reads the roll only when it is first called.
 func pointsOnRoll(reader *store.Reader) func(ledger.Key) []string {
 	load := sync.OnceValue(func() map[ledger.Key][]string {
 		sources, _ := reader.Readings.LastRoll() // the reader reports damage by itself

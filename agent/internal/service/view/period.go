@@ -1,18 +1,39 @@
 package view
 
 import (
+	"cmp"
 	"math"
 	"strings"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/internal/settings"
 )
 
 // Period is a half-open period as it was typed.
-type Period struct{ From, To string }
+type Period struct {
+	From string
+	To   string
+}
 
-// The store counts in int64 nanoseconds, and these are its ends.
-var earliest, latest = time.Unix(0, math.MinInt64), time.Unix(0, math.MaxInt64)
+// The store counts time in int64 nanoseconds, and these are the ends of that range.
+var (
+	earliest = time.Unix(0, math.MinInt64)
+	latest   = time.Unix(0, math.MaxInt64)
+)
+
+// The limits of a period that is drawn.
+const (
+	maxDrawnPeriod = 366 * 24 * time.Hour
+	firstDrawnYear = 1970
+	lastDrawnYear  = 2200
+)
+
+// The ways to write a time, with and without an offset from UTC.
+var (
+	offsetLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00"}
+	localLayouts  = []string{"2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
+)
 
 // Resolve returns the period's ends. One that is not given is the store's.
 func (p Period) Resolve(now time.Time, zone *time.Location) (from, to time.Time, err error) {
@@ -31,26 +52,46 @@ func (p Period) Resolve(now time.Time, zone *time.Location) (from, to time.Time,
 		}
 	}
 	if !from.Before(to) {
-		err = wrong("--from must be before --to; a date alone is the start of that day")
+		return from, to, api.WrongCall("--from must be before --to; a date alone is the start of that day")
 	}
-	return from, to, err
+	return from, to, nil
 }
 
-// byCalendar gives a date that stands alone the time at which the site's days begin, so that it names a whole day.
-func (a Local) byCalendar(p Period) (Period, error) {
-	if a.Billing == nil || !isDate(p.From) && !isDate(p.To) {
-		return p, nil
+// ResolveUTC is [Period.Resolve] for the request of an action.
+func (p Period) ResolveUTC(now time.Time, zone *time.Location) (api.Period, error) {
+	from, to, err := p.Resolve(now, zone)
+	return api.Period{From: from.UTC(), To: to.UTC()}, err
+}
+
+// resolveBounded resolves the period of a drawing, which needs both ends. It is by default the last hour.
+func (p Period) resolveBounded(now time.Time, zone *time.Location) (from, to time.Time, err error) {
+	p.From = cmp.Or(p.From, "-1h")
+	p.To = cmp.Or(p.To, "now")
+	from, to, err = p.Resolve(now, zone)
+	if err != nil {
+		return from, to, err
 	}
-	billing, err := a.Billing()
+	if to.Sub(from) > maxDrawnPeriod || from.Year() < firstDrawnYear || to.Year() > lastDrawnYear {
+		return from, to, api.WrongCallf("the period can be at most a year, between %d and %d", firstDrawnYear, lastDrawnYear)
+	}
+	return from, to, nil
+}
+
+// withDayStart gives a date that stands alone the time at which the site's days begin, so that it names a whole day.
+func (f Folder) withDayStart(period Period) (Period, error) {
+	if !isDate(period.From) && !isDate(period.To) {
+		return period, nil
+	}
+	billing, err := f.Billing()
 	if err != nil {
 		return Period{}, err
 	}
-	for _, end := range []*string{&p.From, &p.To} {
+	for _, end := range []*string{&period.From, &period.To} {
 		if isDate(*end) {
 			*end = strings.TrimSpace(*end) + " " + billing.Calendar.DayStartText()
 		}
 	}
-	return p, nil
+	return period, nil
 }
 
 func isDate(typed string) bool {
@@ -58,47 +99,58 @@ func isDate(typed string) bool {
 	return err == nil
 }
 
+// parseTime reads the value of a flag: a time, a date, "now", or a duration before now such as -24h.
 func parseTime(flag, typed string, now time.Time, zone *time.Location) (time.Time, error) {
 	if ago, ok := strings.CutPrefix(typed, "-"); ok {
-		d, err := settings.ParseDuration(ago)
+		duration, err := settings.ParseDuration(ago)
 		if err != nil {
-			return now, wrong("%s: %w", flag, err)
+			return now, api.WrongCallf("%s: %v", flag, err)
 		}
-		return now.Add(-d), nil
+		return now.Add(-duration), nil
 	}
+
 	text := strings.Replace(strings.ToUpper(strings.TrimSpace(typed)), " ", "T", 1)
 	if text == "NOW" {
 		return now, nil
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-		switch t, err := time.ParseInLocation(layout, text, zone); {
-		case err != nil:
-		case t.Before(earliest):
-			return earliest, nil
-		case t.After(latest):
-			return latest, nil
-		case strings.Contains(layout, "Z"):
-			return t, nil
-		default:
-			wall, _ := time.Parse(layout, text) // it has just been read
-			return firstShown(wall, zone), nil
+	for _, layout := range offsetLayouts {
+		if parsed, err := time.ParseInLocation(layout, text, zone); err == nil {
+			return clampToStore(parsed), nil
 		}
 	}
-	return now, wrong(`%s: %q is not a time; write 2026-01-05, "2026-01-05 08:00", 2026-01-05T08:00:00Z or -24h`, flag, typed)
+	for _, layout := range localLayouts {
+		if wall, err := time.Parse(layout, text); err == nil {
+			return clampToStore(firstShown(wall, zone)), nil
+		}
+	}
+	return now, api.WrongCallf(`%s: %q is not a time; write 2026-01-05, "2026-01-05 08:00", 2026-01-05T08:00:00Z or -24h`, flag, typed)
 }
 
-// firstShown returns when the zone's clocks first show this time, or skip it.
+func clampToStore(t time.Time) time.Time {
+	switch {
+	case t.Before(earliest):
+		return earliest
+	case t.After(latest):
+		return latest
+	}
+	return t
+}
+
+// firstShown returns when the zone's clocks first show a time, which is given as if in UTC, or skip it.
 // [time.Date] promises neither, and can put a day's start in the day before.
 func firstShown(wall time.Time, zone *time.Location) time.Time {
-	eve := wall.Add(-24 * time.Hour).In(zone)
-	_, offset := eve.Zone()
-	t := wall.Add(-time.Duration(offset) * time.Second)
-	if _, change := eve.ZoneBounds(); !change.IsZero() && !t.Before(change) {
-		_, offset = change.Zone()
-		t = wall.Add(-time.Duration(offset) * time.Second)
-		if t.Before(change) {
-			t = change
-		}
+	dayBefore := wall.Add(-24 * time.Hour).In(zone)
+	_, oldOffset := dayBefore.Zone()
+	_, change := dayBefore.ZoneBounds()
+	shown := wall.Add(-time.Duration(oldOffset) * time.Second)
+	if change.IsZero() || shown.Before(change) {
+		return shown.In(zone)
 	}
-	return t.In(zone)
+
+	_, newOffset := change.Zone()
+	shown = wall.Add(-time.Duration(newOffset) * time.Second)
+	if shown.Before(change) { // the change has skipped the time
+		return change.In(zone)
+	}
+	return shown.In(zone)
 }

@@ -54,14 +54,14 @@ func TestALocalTimeIsWhenTheClocksFirstShowOrSkipIt(t *testing.T) {
 
 func TestACorrectionsDatesAreTheSitesDays(t *testing.T) {
 	meter := hourlyMeter("m1", someKWh)
-	a := newCorrectedAgent(t, "a", meter)
+	a := newTestMember(t, "a", meter)
 	a.store(meter, 0, 72, tenAnHourFrom(1000))
-	a.local.Billing = func() (config.Billing, error) {
+	a.folder.Billing = func() (config.Billing, error) {
 		return config.Billing{Calendar: calendar.Calendar{DayStart: 8 * time.Hour}}, nil
 	}
 	request := correction.Request{Kind: "scale", Input: "meters", Device: "m1", From: "2026-03-01", To: "2026-03-02 06:00", Factor: "2",
 		Signature: correction.Signature{Reason: "a test", By: "the tester"}}
-	receipt, err := Corrector{Local: a.local, Pipeline: a.pipeline}.Check(t.Context(), request, a.now)
+	receipt, err := Corrector{Site: a.site(), Pipeline: a.pipeline}.Check(t.Context(), request, a.now)
 	a.must(err)
 	if !receipt.From.Equal(firstDay.Add(8*time.Hour)) || !receipt.To.Equal(firstDay.Add(30*time.Hour)) {
 		t.Errorf("it is from %s to %s", receipt.From, receipt.To)

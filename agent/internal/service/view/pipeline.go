@@ -2,7 +2,6 @@ package view
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -10,22 +9,25 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// leastMeasured is how many readings it takes for their size to mean something.
-const leastMeasured = 200
+// minForecastReadings is how many readings it takes for their size to mean something.
+const minForecastReadings = 200
 
 // Pipeline is a running agent's status without the list of its devices, and its disk.
 type Pipeline struct {
 	Status
 	ReportChoices
-	Devices  int                 `json:"devices"`
-	Now      map[sdk.Quality]int `json:"now"` // devices by the quality of their last slot
-	Site     string              `json:"site"`
-	Time     time.Time           `json:"time"`
-	Timezone string              `json:"timezone"` // empty for the machine's own
-	Offset   int                 `json:"utc_offset_seconds"`
-	InFleet  bool                `json:"in_fleet"`
-	Inputs   []Input             `json:"inputs"`
-	Disk     Disk                `json:"disk"`
+	Devices int `json:"devices"`
+	// Now counts the devices by the quality of their last slot.
+	Now  map[sdk.Quality]int `json:"now"`
+	Site string              `json:"site"`
+	Time time.Time           `json:"time"`
+	// Timezone is empty for the machine's own.
+	Timezone string `json:"timezone"`
+	Offset   int    `json:"utc_offset_seconds"`
+	// HasMembers tells the console that [Site.Members] has an answer.
+	HasMembers bool    `json:"in_fleet"`
+	Inputs     []Input `json:"inputs"`
+	Disk       Disk    `json:"disk"`
 }
 
 // Input is a polled input.
@@ -54,83 +56,133 @@ type Disk struct {
 	OutageSeconds *int64 `json:"outage_seconds"`
 }
 
-// Pipeline needs a.Store, and the sources of the pipeline.
-func (a Local) Pipeline(ctx context.Context, sources []*sdk.Source) (p Pipeline, err error) {
-	p.Status, err = a.Status(ctx)
+// Pipeline describes the agent in which it is called. It waits for no peer.
+func (s Site) Pipeline(ctx context.Context) (Pipeline, error) {
+	status, err := s.Folder.Status(ctx)
 	if err != nil {
-		return p, err
+		return Pipeline{}, err
 	}
-	settings := a.Settings()
-	billing, _ := a.Billing() // a report by tariff says what is wrong
-	p.ReportChoices = reportChoicesOf(billing, sources)
-	p.Site = settings.Site
-	p.Time = time.Now().UTC()
-	p.Devices = len(sources)
-	p.Now = map[sdk.Quality]int{}
-	_, p.Offset = p.Time.In(settings.Timezone).Zone()
+	sources, err := s.Folder.Sources(ctx)
+	if err != nil {
+		return Pipeline{}, err
+	}
+	disk, err := diskUsage(s.Folder.Store)
+	if err != nil {
+		return Pipeline{}, err
+	}
+	settings := s.Folder.Settings()
+	billing, _ := s.Folder.Billing() // a report by tariff says what is wrong
+
+	pipeline := Pipeline{
+		Status:        status,
+		ReportChoices: reportChoicesOf(billing, sources),
+		Devices:       len(sources),
+		Now:           map[sdk.Quality]int{},
+		Site:          settings.Site,
+		Time:          time.Now().UTC(),
+		HasMembers:    s.Peers.Roster().Self != "",
+		Inputs:        inputsOf(sources),
+		Disk:          disk,
+	}
+	_, pipeline.Offset = pipeline.Time.In(settings.Timezone).Zone()
 	if settings.Timezone != time.Local {
-		p.Timezone = settings.Timezone.String()
+		pipeline.Timezone = settings.Timezone.String()
 	}
-	for _, d := range p.Status.Devices {
-		if d.Quality != 0 {
-			p.Now[d.Quality]++
+	for _, device := range status.Devices {
+		if device.Quality != 0 {
+			pipeline.Now[device.Quality]++
 		}
 	}
-	p.Inputs = inputsOf(sources)
-	var failures [2]error
-	p.Disk.Readings, failures[0] = a.Store.Usage(store.Readings)
-	p.Disk.Streams, failures[1] = a.Store.Usage(store.Blocks)
-	p.forecast()
-	return p, errors.Join(failures[:]...)
+	pipeline.forecast()
+	return pipeline, nil
+}
+
+func diskUsage(st *store.Store) (Disk, error) {
+	readings, err := st.Usage(store.Readings)
+	if err != nil {
+		return Disk{}, err
+	}
+	streams, err := st.Usage(store.Blocks)
+	if err != nil {
+		return Disk{}, err
+	}
+	return Disk{Readings: readings, Streams: streams}, nil
 }
 
 // inputsOf takes sources that are in the order of their inputs.
 func inputsOf(sources []*sdk.Source) []Input {
 	inputs := []Input{}
-	for i, s := range sources {
-		if i == 0 || s.Input != sources[i-1].Input {
-			inputs = append(inputs, Input{Name: s.Input, IntervalSeconds: s.Interval.Seconds()})
+	for i, source := range sources {
+		if i == 0 || source.Input != sources[i-1].Input {
+			inputs = append(inputs, Input{Name: source.Input, IntervalSeconds: source.Interval.Seconds()})
 		}
-		in := &inputs[len(inputs)-1]
-		in.Devices++
-		if in.Devices > 1 && slices.Equal(s.Points, sources[i-1].Points) {
-			continue
-		}
-		for _, p := range s.Points {
-			if !slices.ContainsFunc(in.Points, func(known Point) bool { return known.Name == p.Name }) {
-				in.Points = append(in.Points, Point{p.Name, p.Unit, p.Counter, p.Type != sdk.String && p.Type != sdk.Bool})
-			}
+		input := &inputs[len(inputs)-1]
+		input.Devices++
+		// Most devices have the points of the one before.
+		if input.Devices == 1 || !slices.Equal(source.Points, sources[i-1].Points) {
+			input.addPoints(source.Points)
 		}
 	}
 	return inputs
 }
 
-// forecast counts what every output has as room, since that goes first at the limit.
+func (i *Input) addPoints(points []sdk.Point) {
+	for _, point := range points {
+		if slices.ContainsFunc(i.Points, func(p Point) bool { return p.Name == point.Name }) {
+			continue
+		}
+		i.Points = append(i.Points, Point{
+			Name:    point.Name,
+			Unit:    point.Unit,
+			Counter: point.Counter,
+			Numeric: point.Type != sdk.String && point.Type != sdk.Bool,
+		})
+	}
+}
+
+// forecast sets how fast the disk fills, and how long an outage it would last. Readings
+// that every output has taken count as room, since they go first at the limit.
 func (p *Pipeline) forecast() {
-	used := p.Disk.Readings
-	rates := map[string]float64{}
-	for _, in := range p.Inputs {
-		rates[in.Name] = 1 / in.IntervalSeconds
-	}
-	var perSecond float64
-	for _, d := range p.Status.Devices { // in a fleet, only this member's share
-		perSecond += rates[d.Input]
-	}
-	if used.Records < leastMeasured || perSecond == 0 {
+	usage := p.Disk.Readings
+	perSecond := p.readingsPerSecond()
+	if usage.Records < minForecastReadings || perSecond == 0 {
 		return
 	}
-	each := float64(used.Bytes) / float64(used.Records)
-	room := used.Limit
-	if free := p.Store.FreeBytes; free >= 0 {
-		if len(p.Streams) > 0 {
-			free = max(0, free-max(0, p.Disk.Streams.Limit-p.Disk.Streams.Bytes))
-		}
-		room = min(room, used.Bytes+free)
-	}
+
 	var backlog int64
-	for _, o := range p.Outputs {
-		backlog = max(backlog, min(o.Backlog, used.Records))
+	for _, output := range p.Outputs {
+		backlog = max(backlog, min(output.Backlog, usage.Records))
 	}
-	p.Disk.BytesPerDay = new(int64(each * perSecond * 24 * 3600))
-	p.Disk.OutageSeconds = new(int64(max(0, float64(room)/each-float64(backlog)) / perSecond))
+	bytesPerReading := float64(usage.Bytes) / float64(usage.Records)
+	readingsLeft := max(0, float64(p.roomForReadings())/bytesPerReading-float64(backlog))
+
+	const secondsPerDay = 24 * 3600
+	p.Disk.BytesPerDay = new(int64(bytesPerReading * perSecond * secondsPerDay))
+	p.Disk.OutageSeconds = new(int64(readingsLeft / perSecond))
+}
+
+// readingsPerSecond counts only the devices that this agent polls.
+func (p *Pipeline) readingsPerSecond() float64 {
+	rates := map[string]float64{}
+	for _, input := range p.Inputs {
+		rates[input.Name] = 1 / input.IntervalSeconds
+	}
+	var total float64
+	for _, device := range p.Status.Devices {
+		total += rates[device.Input]
+	}
+	return total
+}
+
+// roomForReadings returns the bytes that readings can take, within both their limit and the disk's free space.
+func (p *Pipeline) roomForReadings() int64 {
+	free := p.Store.FreeBytes
+	if free < 0 { // it is not known
+		return p.Disk.Readings.Limit
+	}
+	if len(p.Streams) > 0 {
+		reservedForStreams := max(0, p.Disk.Streams.Limit-p.Disk.Streams.Bytes)
+		free = max(0, free-reservedForStreams)
+	}
+	return min(p.Disk.Readings.Limit, p.Disk.Readings.Bytes+free)
 }

@@ -8,11 +8,17 @@ import (
 )
 
 func TestTheForecastGoesByAMembersOwnDevicesAndTheLargestBacklog(t *testing.T) {
-	p := Pipeline{Inputs: []Input{{Name: "env", Devices: 3, IntervalSeconds: 2}}, Disk: Disk{Readings: store.Usage{Bytes: 10_000, Records: 1000, Limit: 50_000}}}
-	p.Status = Status{Store: StoreStatus{FreeBytes: -1}, Devices: []DeviceStatus{{Device: api.Device{Input: "env", Device: "own"}}},
-		Outputs: []OutputStatus{{Backlog: 100}, {Backlog: 500}}}
+	p := Pipeline{
+		Inputs: []Input{{Name: "env", Devices: 3, IntervalSeconds: 2}},
+		Disk:   Disk{Readings: store.Usage{Bytes: 10_000, Records: 1000, Limit: 50_000}},
+		Status: Status{
+			Store:   StoreStatus{FreeBytes: -1},
+			Devices: []DeviceStatus{{Device: api.Device{Input: "env", Device: "own"}}},
+			Outputs: []OutputStatus{{Backlog: 100}, {Backlog: 500}},
+		},
+	}
 	p.forecast()
-	if daily, lasts := *p.Disk.BytesPerDay, *p.Disk.OutageSeconds; daily != 432_000 || lasts != 9000 {
-		t.Errorf("%d bytes a day, and an outage of %d s", daily, lasts)
+	if *p.Disk.BytesPerDay != 432_000 || *p.Disk.OutageSeconds != 9000 {
+		t.Errorf("%d bytes a day, and an outage of %d s", *p.Disk.BytesPerDay, *p.Disk.OutageSeconds)
 	}
 }

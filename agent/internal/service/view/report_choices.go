@@ -14,12 +14,14 @@ import (
 // ReportChoices is what a client needs to offer a report and to label its rows.
 // Times of day are written as "08:00".
 type ReportChoices struct {
+	// Tariffs and Shifts say whether the pipeline has any.
 	Tariffs  bool   `json:"tariffs"`
 	Shifts   bool   `json:"shifts"`
 	DayStart string `json:"day_start"`
 	// ShiftChanges are the times at which a shift begins or ends.
 	ShiftChanges []string `json:"shift_changes"`
-	// ShiftDayStarts are those at which a day begins if it is split by shift, since it then lasts until its last shift ends.
+	// ShiftDayStarts are those at which a day begins if it is split by shift,
+	// since it then lasts until its last shift ends.
 	ShiftDayStarts []string `json:"shift_day_starts"`
 	// Tags has each tag's values, or none if there are too many to choose from.
 	Tags          map[string][]string `json:"tags"`
@@ -42,6 +44,7 @@ func reportChoicesOf(billing config.Billing, sources []*sdk.Source) ReportChoice
 		ShiftDayStarts: rowStarts(billing.Calendar, calendar.Day),
 		VirtualMeters:  []VirtualMeterName{},
 	}
+
 	tagged := slices.Clone(sources)
 	for _, meter := range billing.VirtualMeters {
 		choices.VirtualMeters = append(choices.VirtualMeters, VirtualMeterName{
@@ -51,7 +54,7 @@ func reportChoicesOf(billing config.Billing, sources []*sdk.Source) ReportChoice
 		})
 		tagged = append(tagged, &sdk.Source{Tags: meter.Tags})
 	}
-	choices.Tags = tagsOf(tagged)
+	choices.Tags = tagValues(tagged)
 	// A report can still be grouped by a tag whose values are too many to list.
 	for _, source := range tagged {
 		for name := range source.Tags {
@@ -76,7 +79,9 @@ func rowStarts(c calendar.Calendar, period calendar.Period) []string {
 		Shifts:   c.Shifts,
 		Holidays: map[tariff.Date]bool{tariff.DateOf(holiday): true},
 	}
-	rows, _ := sample.Cut(from.UnixNano(), holiday.AddDate(0, 0, 3).UnixNano(), calendar.By{Period: period, Shift: true}, nil)
+	to := holiday.AddDate(0, 0, 3)
+	rows, _ := sample.Cut(from.UnixNano(), to.UnixNano(), calendar.By{Period: period, Shift: true}, nil)
+
 	starts := map[string]bool{}
 	for _, row := range rows {
 		if row.From != from.UnixNano() {

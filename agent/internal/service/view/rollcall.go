@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
@@ -18,9 +19,9 @@ import (
 
 // The limits of a roll call.
 const (
-	MostColumns = 500
-	MostDevices = 10_000
-	longestView = 366 * 24 * time.Hour
+	MinColumns = 2
+	MaxColumns = 500
+	MaxDevices = 10_000
 )
 
 // RollQuery asks for one page of the roll call. The period is by default the last hour.
@@ -31,8 +32,9 @@ type RollQuery struct {
 	// Tags are those that a device must have.
 	Tags map[string]string
 	// Columns is into how many parts the period is cut, at most.
-	Columns       int
-	Offset, Limit int
+	Columns int
+	Offset  int
+	Limit   int
 }
 
 // RollCall is devices by time. All but Devices is about every device that matches.
@@ -47,10 +49,10 @@ type RollCall struct {
 	Total     int                  `json:"total"`
 	// Now counts the devices by the quality of their last slot.
 	Now map[sdk.Quality]int `json:"now"`
-	// Tags has the values to filter by, of all devices on the roll.
+	// Tags has the values to filter by, of all of the pipeline's devices.
 	Tags    map[string][]string `json:"tags"`
 	Devices []RollRow           `json:"devices"`
-	// Unreachable is the members of a fleet whose slots it lacks.
+	// Unreachable is the members whose slots it lacks.
 	Unreachable peer.Unreachable `json:"unreachable,omitempty"`
 }
 
@@ -63,199 +65,206 @@ type RollRow struct {
 	Spans []Span `json:"spans"`
 }
 
-// Span is columns whose worst slots have one quality. A column in no span has no slot.
-type Span struct {
-	First   int         `json:"first"`
-	Count   int         `json:"count"`
-	Quality sdk.Quality `json:"quality"`
+// RollCall returns the pipeline's devices that match, worst first. A device of a
+// member that cannot be reached has no quality.
+func (s Site) RollCall(ctx context.Context, query RollQuery) (RollCall, error) {
+	now := time.Now()
+	grid, err := query.grid(now, s.Folder.Settings().Timezone)
+	if err != nil {
+		return RollCall{}, err
+	}
+	sources, err := s.Folder.Sources(ctx)
+	if err != nil {
+		return RollCall{}, err
+	}
+
+	roster := s.Peers.Roster()
+	request := PartRequest{Selection: query.Selection, From: grid.start(), To: grid.end(), Now: now}
+	var statuses map[string]Status
+	var wg sync.WaitGroup
+	wg.Go(func() { statuses, _ = s.askStatuses(ctx, roster) })
+	peers, unreachable := s.gather(ctx, CallTracks, request)
+	wg.Wait()
+	agent := s.Folder.askAgent(ctx)
+
+	job := rollCallJob{
+		query:       query,
+		grid:        grid,
+		now:         now,
+		sources:     sources,
+		self:        roster.Self,
+		demoted:     deviceSet(agent.Demoted),
+		peerDevices: mergeDevices(statuses),
+	}
+	var roll RollCall
+	err = s.Folder.Read(func(reader *store.Reader) error {
+		counter, err := s.Folder.newSlotCounter(agent, reader, request, peers)
+		if err != nil {
+			return err
+		}
+		return reader.Readings.Ledger(func(l *ledger.Ledger) error {
+			var err error
+			roll, err = job.run(ctx, l, counter)
+			return err
+		})
+	})
+	roll.Unreachable = unreachable
+	return roll, err
 }
 
-// WorstFirst orders devices by how they stand now, and then by their completeness.
-func WorstFirst(a, b RollRow) int {
-	class := func(r RollRow) int {
-		switch {
-		case r.Quality.IsBad():
-			return 0
-		case r.Quality.IsUncertain():
-			return 1
+// rollCallJob is a roll call for which the agent and its peers have been asked.
+type rollCallJob struct {
+	query       RollQuery
+	grid        grid
+	now         time.Time
+	sources     []*sdk.Source
+	self        string
+	demoted     map[api.Device]bool
+	peerDevices map[api.Device]DeviceStatus
+}
+
+func (j rollCallJob) run(ctx context.Context, l *ledger.Ledger, counter *slotCounter) (RollCall, error) {
+	findSlots, err := counter.finder(l)
+	if err != nil {
+		return RollCall{}, err
+	}
+	roll := RollCall{
+		From:    j.grid.start(),
+		To:      j.grid.end(),
+		Columns: make([]completeness.Count, j.grid.columns),
+		Now:     map[sdk.Quality]int{},
+		Tags:    tagValues(j.sources),
+		Devices: []RollRow{},
+	}
+
+	matches := j.query.matcher()
+	for _, source := range j.sources {
+		if !matches(source) {
+			continue
 		}
+		if err := ctx.Err(); err != nil {
+			return RollCall{}, err
+		}
+		status, err := j.deviceStatus(l, source)
+		if err != nil {
+			return RollCall{}, err
+		}
+		slots, err := findSlots(counter.query.Corrections.NameAt(ledger.KeyOf(source), j.now))
+		if err != nil {
+			return RollCall{}, err
+		}
+		roll.addDevice(source, status, slots, j.grid)
+	}
+
+	slices.SortFunc(roll.Devices, worstFirst)
+	roll.Total = len(roll.Devices)
+	roll.Devices = page(roll.Devices, j.query.Offset, j.query.Limit)
+	return roll, nil
+}
+
+// deviceStatus returns how a device stands with the member that polls it.
+func (j rollCallJob) deviceStatus(l *ledger.Ledger, source *sdk.Source) (DeviceStatus, error) {
+	state, err := l.State(ledger.KeyOf(source), j.now)
+	if err != nil {
+		return DeviceStatus{}, err
+	}
+	name := api.DeviceOf(source)
+	remote, hasRemote := j.peerDevices[name]
+	if state == nil {
+		remote.Device = name
+		return remote, nil
+	}
+
+	local := statusOf(*state)
+	local.Member = j.self
+	local.Demoted = j.demoted[name]
+	if hasRemote && remote.isPreferredTo(local) {
+		return remote, nil
+	}
+	return local, nil
+}
+
+func (r *RollCall) addDevice(source *sdk.Source, status DeviceStatus, slots *completeness.Slots, grid grid) {
+	row := RollRow{Site: source.Site, Tags: source.Tags, DeviceStatus: status}
+	row.Count, row.Spans = grid.layOut(slots, r.Columns)
+	if row.Quality != 0 {
+		r.Now[row.Quality]++
+	}
+	r.Uncounted += slots.Uncounted(r.From, r.To)
+	r.Add(row.Count)
+	r.Devices = append(r.Devices, row)
+}
+
+func page[T any](items []T, offset, limit int) []T {
+	items = items[min(offset, len(items)):]
+	return items[:min(limit, len(items))]
+}
+
+// worstFirst orders devices by how they stand now, and then by their completeness.
+func worstFirst(a, b RollRow) int {
+	return cmp.Or(
+		cmp.Compare(severityOf(b.Quality), severityOf(a.Quality)),
+		cmp.Compare(goodShare(a.Count), goodShare(b.Count)),
+		cmp.Compare(a.Site, b.Site),
+		cmp.Compare(a.Input, b.Input),
+		cmp.Compare(a.Device.Device, b.Device.Device),
+	)
+}
+
+func severityOf(quality sdk.Quality) int {
+	switch {
+	case quality.IsBad():
 		return 2
+	case quality.IsUncertain():
+		return 1
 	}
-	share := func(r RollRow) float64 {
-		if share, known := r.Share(); known {
-			return share
-		}
-		return 1 // nothing is missing
-	}
-	return cmp.Or(class(a)-class(b), cmp.Compare(share(a), share(b)),
-		cmp.Compare(a.Site, b.Site), cmp.Compare(a.Input, b.Input), cmp.Compare(a.Device.Device, b.Device.Device))
+	return 0
 }
 
-// bounded resolves the period of a drawing, which needs both ends.
-func (p Period) bounded(now time.Time, zone *time.Location) (from, to time.Time, err error) {
-	from, to, err = Period{cmp.Or(p.From, "-1h"), cmp.Or(p.To, "now")}.Resolve(now, zone)
-	if err == nil && (to.Sub(from) > longestView || from.Year() < 1970 || to.Year() > 2200) {
-		err = wrong("the period can be at most a year, between 1970 and 2200")
+// goodShare is 1 for a device of which nothing is expected, since nothing is missing.
+func goodShare(count completeness.Count) float64 {
+	if share, ok := count.Share(); ok {
+		return share
 	}
-	return from, to, err
+	return 1
 }
 
 func (q RollQuery) grid(now time.Time, zone *time.Location) (grid, error) {
-	if q.Columns < 2 || q.Columns > MostColumns || q.Limit < 0 || q.Limit > MostDevices || q.Offset < 0 {
-		return grid{}, wrong("columns must be from 2 to %d, limit from 0 to %d, and offset 0 or more", MostColumns, MostDevices)
+	if q.Columns < MinColumns || q.Columns > MaxColumns || q.Limit < 0 || q.Limit > MaxDevices || q.Offset < 0 {
+		return grid{}, api.WrongCallf("columns must be from %d to %d, limit from 0 to %d, and offset 0 or more",
+			MinColumns, MaxColumns, MaxDevices)
 	}
-	from, to, err := q.bounded(now, zone)
+	from, to, err := q.resolveBounded(now, zone)
 	if err != nil {
 		return grid{}, err
 	}
 	return newGrid(from, to, q.Columns), nil
 }
 
-// RollCall returns the devices on the roll that match, worst first.
-func (a Local) RollCall(ctx context.Context, q RollQuery) (roll RollCall, err error) {
-	now := time.Now()
-	g, err := q.grid(now, a.Settings().Timezone)
-	if err != nil {
-		return roll, err
-	}
-	agent := a.agentState(ctx)
-	err = a.Read(func(reader *store.Reader) error {
-		sources, err := reader.Readings.LastRoll()
-		if err != nil {
-			return err
-		}
-		c, err := a.counting(agent, reader, Question{From: g.edge(0), To: g.edge(g.columns), Now: now}, Part{})
-		if err != nil {
-			return err
-		}
-		return reader.Readings.Ledger(func(l *ledger.Ledger) (err error) {
-			roll, err = callRoll(ctx, sources, q, g, func(key ledger.Key) (status DeviceStatus, _ *completeness.Slots, _ error) {
-				state, err := l.State(key, now)
-				if state != nil {
-					status = statusOf(*state)
-				}
-				slots, failure := c.Of(l, c.Corrections.NameAt(key, now))
-				return status, slots, cmp.Or(err, failure)
-			})
-			return err
-		})
-	})
-	for i := range roll.Devices {
-		roll.Devices[i].Demoted = slices.Contains(agent.Demoted, roll.Devices[i].Device)
-	}
-	return roll, err
-}
-
-func callRoll(ctx context.Context, sources []*sdk.Source, q RollQuery, g grid, find func(ledger.Key) (DeviceStatus, *completeness.Slots, error)) (RollCall, error) {
-	roll := RollCall{
-		From:    g.edge(0),
-		To:      g.edge(g.columns),
-		Columns: make([]completeness.Count, g.columns),
-		Now:     map[sdk.Quality]int{},
-		Tags:    tagsOf(sources),
-		Devices: []RollRow{},
-	}
-	matches := q.matcher()
-	for _, s := range sources {
-		if !matches(s) {
-			continue
-		}
-		status, slots, err := find(ledger.KeyOf(s))
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return roll, err
-		}
-		row := RollRow{Site: s.Site, Tags: s.Tags, DeviceStatus: status}
-		row.Device = (api.Device{Input: s.Input, Device: s.Device})
-		if row.Quality != 0 {
-			roll.Now[row.Quality]++
-		}
-		row.Count, row.Spans = g.lay(slots, roll.Columns)
-		roll.Uncounted += slots.Uncounted(roll.From, roll.To)
-		roll.Add(row.Count)
-		roll.Devices = append(roll.Devices, row)
-	}
-	slices.SortFunc(roll.Devices, WorstFirst)
-	roll.Total = len(roll.Devices)
-	roll.Devices = roll.Devices[min(q.Offset, roll.Total):]
-	roll.Devices = roll.Devices[:min(q.Limit, len(roll.Devices))]
-	return roll, nil
-}
-
 func (q RollQuery) matcher() func(*sdk.Source) bool {
 	selects := q.Matcher()
 	words := strings.Fields(strings.ToLower(q.Search))
-	return func(s *sdk.Source) bool {
+	return func(source *sdk.Source) bool {
 		for name, value := range q.Tags {
-			if s.Tags[name] != value {
+			if source.Tags[name] != value {
 				return false
 			}
 		}
-		if len(words) > 0 {
-			text := strings.ToLower(strings.Join(slices.AppendSeq([]string{s.Input, s.Device}, maps.Values(s.Tags)), " "))
-			if slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) }) {
-				return false
-			}
-		}
-		return selects(s)
+		return containsWords(source, words) && selects(source)
 	}
 }
 
-// tagsOf leaves out a tag with too many values to choose from, such as a serial number.
-func tagsOf(sources []*sdk.Source) map[string][]string {
-	const mostValues = 200
-	tags := map[string][]string{}
-	for _, s := range sources {
-		for name, value := range s.Tags {
-			if at, known := slices.BinarySearch(tags[name], value); !known && len(tags[name]) <= mostValues {
-				tags[name] = slices.Insert(tags[name], at, value)
-			}
+// containsWords reports whether each of the lower-case words is in a device's name, its input or a tag's value.
+func containsWords(source *sdk.Source, words []string) bool {
+	if len(words) == 0 {
+		return true
+	}
+	fields := slices.AppendSeq([]string{source.Input, source.Device}, maps.Values(source.Tags))
+	text := strings.ToLower(strings.Join(fields, " "))
+	for _, word := range words {
+		if !strings.Contains(text, word) {
+			return false
 		}
 	}
-	maps.DeleteFunc(tags, func(_ string, values []string) bool { return len(values) > mostValues })
-	return tags
-}
-
-// grid cuts time into columns. Their edges are multiples of their width, so that
-// a slot stays in its column from one look to the next.
-type grid struct {
-	from, width int64
-	columns     int
-}
-
-func newGrid(from, to time.Time, most int) grid {
-	const unit = int64(time.Second)
-	g := grid{width: ((int64(to.Sub(from))+int64(most)-2)/int64(most-1) + unit - 1) / unit * unit}
-	g.from = from.UnixNano() / g.width * g.width
-	g.columns = g.column(to.Add(-1)) + 1
-	return g
-}
-
-func (g grid) edge(column int) time.Time { return time.Unix(0, g.from+int64(column)*g.width).UTC() }
-
-func (g grid) column(t time.Time) int { return int((t.UnixNano() - g.from) / g.width) }
-
-// lay returns a device's slots and spans, and adds the slots to the columns in which they start.
-func (g grid) lay(slots *completeness.Slots, totals []completeness.Count) (count completeness.Count, spans []Span) {
-	var worst [MostColumns]sdk.Quality
-	for part := range slots.Parts() {
-		for c := g.column(part.From); c <= min(g.column(part.To.Add(-1)), g.columns-1); c++ {
-			worst[c] = sdk.WorseQuality(worst[c], part.Worst)
-		}
-	}
-	for c, quality := range worst[:g.columns] {
-		if quality != 0 {
-			column := slots.Count("", g.edge(c), g.edge(c+1))
-			totals[c].Add(column)
-			count.Add(column)
-		}
-	}
-	spans = []Span{}
-	for c, quality := range worst[:g.columns] {
-		if c > 0 && quality != 0 && quality == worst[c-1] {
-			spans[len(spans)-1].Count++
-		} else if quality != 0 {
-			spans = append(spans, Span{c, 1, quality})
-		}
-	}
-	return count, spans
+	return true
 }

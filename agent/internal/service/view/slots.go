@@ -1,7 +1,6 @@
 package view
 
 import (
-	"context"
 	"errors"
 	"time"
 
@@ -16,121 +15,123 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// counting is what every view counts slots with, for one agent or a fleet.
-type counting struct {
-	completeness.Query
+// slotCounter counts the slots of the folder's ledger together with the peers' tracks.
+// Gaps, the roll call and reports all count with it, and so agree.
+type slotCounter struct {
+	query       completeness.Query
 	corrections correction.List
-	// lost is set if damage has taken corrections.
-	lost   error
-	agent  agentState
-	others Part
+	// lostCorrections is set if damage has taken some.
+	lostCorrections error
+	agent           agentState
+	peers           Part
 }
 
-// counting prepares a question. The slots since the agent stopped count only if a period is
-// asked about. Otherwise the records are, and they end there.
-func (a Local) counting(agent agentState, reader *store.Reader, asked Question, others Part) (counting, error) {
-	c := counting{agent: agent, others: others}
-	own, err := correction.Load(reader)
-	if _, lost := errors.AsType[correction.Lost](err); lost {
-		c.lost = err
-	} else if err != nil {
-		return c, err
+func (f Folder) newSlotCounter(agent agentState, reader *store.Reader, request PartRequest, peers Part) (*slotCounter, error) {
+	counter := &slotCounter{agent: agent, peers: peers}
+	stored, err := correction.Load(reader)
+	if err != nil && !isLostCorrections(err) {
+		return nil, err
 	}
-	c.corrections = own.With(others.Corrections)
-	hasPeriod := asked.From.After(earliest) || asked.To.Before(latest)
-	selects := asked.Matcher()
-	c.Query = completeness.Query{
-		From:        asked.From,
-		To:          asked.To,
-		Now:         asked.Now,
-		Device:      func(k ledger.Key) bool { return selects(&sdk.Source{Input: k.Input, Device: k.Device}) },
-		Overdue:     agent.overdue(reader, asked.Now, hasPeriod && !others.mayHaveTakenOver),
-		Corrections: completeness.CorrectionsOf(c.corrections),
-		Zone:        a.Settings().Timezone,
+	counter.lostCorrections = err
+	counter.corrections = stored.With(peers.Corrections)
+
+	// The slots since the agent stopped count only if a period is asked about.
+	// Otherwise the question is about the records, and they end there.
+	hasPeriod := request.From.After(earliest) || request.To.Before(latest)
+	countSinceStop := hasPeriod && !peers.mayHaveTakenOver
+
+	selects := request.Matcher()
+	counter.query = completeness.Query{
+		From:        request.From,
+		To:          request.To,
+		Now:         request.Now,
+		Device:      func(key ledger.Key) bool { return selects(&sdk.Source{Input: key.Input, Device: key.Device}) },
+		Overdue:     agent.overdue(reader, request.Now, countSinceStop),
+		Corrections: completeness.CorrectionsOf(counter.corrections),
+		Zone:        f.Settings().Timezone,
 	}
-	if len(asked.Points) > 0 {
-		c.Point = config.Select(asked.Points...).Match
+	if len(request.Points) > 0 {
+		counter.query.Point = config.Select(request.Points...).Match
 	}
-	return c, nil
+	return counter, nil
 }
 
-func (c *counting) addOutlooks(reader *store.Reader, settings config.Agent) error {
-	prospects := &backfill.Progress{Window: settings.Backfill.Window, MaxAttempts: settings.Backfill.MaxAttempts}
-	c.Query = gaps.WithOutlooks(c.Query, prospects)
-	return prospects.Load(reader)
+func isLostCorrections(err error) bool {
+	_, ok := errors.AsType[correction.Lost](err)
+	return ok
 }
 
-// ownTracks returns this member's share of a fleet's slots.
-func (c counting) ownTracks(l *ledger.Ledger) ([]completeness.Track, error) {
-	tracks, err := c.Tracks(l)
-	return append(tracks, gaps.Lapsed(c.agent.Lapses, c.Query)...), err
+// addOutlooks has the counter also find what backfill can do for each gap.
+func (c *slotCounter) addOutlooks(reader *store.Reader, settings config.Agent) error {
+	progress := &backfill.Progress{Window: settings.Backfill.Window, MaxAttempts: settings.Backfill.MaxAttempts}
+	c.query = gaps.WithOutlooks(c.query, progress)
+	return progress.Load(reader)
 }
 
-// sources returns the ledger and the tracks to count from. A fleet has only tracks.
-func (c counting) sources(l *ledger.Ledger) (*ledger.Ledger, []completeness.Track, error) {
-	if !c.others.gathered {
-		return l, nil, nil
-	}
-	own, err := c.ownTracks(l)
-	if c.agent.stopped() {
-		completeness.TrimTakenOver(own, c.others.Tracks)
-	}
-	return nil, append(own, c.others.Tracks...), err
-}
-
-// all returns the slots of each selected device, by its present name.
-func (c counting) all(reader *store.Reader) (all map[ledger.Key]*completeness.Slots, err error) {
-	err = reader.Readings.Ledger(func(l *ledger.Ledger) error {
-		l, tracks, err := c.sources(l)
-		if err == nil {
-			all, err = c.All(l, tracks)
-		}
-		return err
-	})
-	return all, err
-}
-
-// slots returns what a report counts with: the slots of each device that the question selects, by its present name.
-// In a fleet, others is the other members' answer to [CallExcerpts].
-func (a Local) slots(ctx context.Context, reader *store.Reader, asked Question, others Part) (func(ledger.Key) *completeness.Slots, error) {
-	c, err := a.counting(a.agentState(ctx), reader, asked.forReport(), others)
+// localTracks returns the slots that this agent answers for.
+func (c *slotCounter) localTracks(l *ledger.Ledger) ([]completeness.Track, error) {
+	tracks, err := c.query.Tracks(l)
 	if err != nil {
 		return nil, err
 	}
-	all, err := c.all(reader)
-	return func(key ledger.Key) *completeness.Slots { return all[key] }, err
+	return append(tracks, gaps.Lapsed(c.agent.Lapses, c.query)...), nil
 }
 
-// share returns a member's tracks and names. Its slots since a stop are left out, since another member may have them.
-func (a Local) share(ctx context.Context, reader *store.Reader, asked Question) (p Part, err error) {
-	c, err := a.counting(a.agentState(ctx), reader, asked, Part{mayHaveTakenOver: true})
-	if err == nil {
-		err = c.addOutlooks(reader, a.Settings())
+// ledgerSuffices reports whether there are no slots to count but the ledger's. It is
+// then read device by device, which takes less memory than holding all tracks at once.
+func (c *slotCounter) ledgerSuffices() bool {
+	return len(c.peers.Tracks) == 0 && len(c.agent.Lapses) == 0
+}
+
+// inputs returns what to count from, as [completeness.Query.Each] takes it: the ledger, or else tracks.
+func (c *slotCounter) inputs(l *ledger.Ledger) (*ledger.Ledger, []completeness.Track, error) {
+	if c.ledgerSuffices() {
+		return l, nil, nil
 	}
+	tracks, err := c.localTracks(l)
 	if err != nil {
-		return p, err
+		return nil, nil, err
 	}
-	p.Corrections = c.corrections
-	err = reader.Readings.Ledger(func(l *ledger.Ledger) (err error) {
-		p.Names, err = namesIn(reader, l, asked.Selection, asked.Points)
-		if err == nil {
-			p.Tracks, err = c.ownTracks(l)
-		}
-		return err
-	})
-	return p, err
+	if c.agent.stopped() {
+		completeness.TrimTakenOver(tracks, c.peers.Tracks)
+	}
+	return nil, append(tracks, c.peers.Tracks...), nil
 }
 
-// forReport widens the period to quarter hours, as a report does. It selects all
+// countAll returns the slots of each selected device, by its present name.
+func (c *slotCounter) countAll(l *ledger.Ledger) (map[ledger.Key]*completeness.Slots, error) {
+	l, tracks, err := c.inputs(l)
+	if err != nil {
+		return nil, err
+	}
+	return c.query.All(l, tracks)
+}
+
+// slotFinder returns the slots of a device by its present name, or nil if it has none.
+type slotFinder func(ledger.Key) (*completeness.Slots, error)
+
+// finder is for a caller that may need only a few of the selected devices.
+func (c *slotCounter) finder(l *ledger.Ledger) (slotFinder, error) {
+	if c.ledgerSuffices() {
+		return func(key ledger.Key) (*completeness.Slots, error) { return c.query.Of(l, key) }, nil
+	}
+	all, err := c.countAll(l)
+	if err != nil {
+		return nil, err
+	}
+	return func(key ledger.Key) (*completeness.Slots, error) { return all[key], nil }, nil
+}
+
+// widenedForReport widens the period to quarter hours, as a report does. It selects all
 // points, since a report counts each by its name, and also those that a virtual meter divides by.
-func (q Question) forReport() Question {
+func (r PartRequest) widenedForReport() PartRequest {
 	quarters := clock.Schedule{Interval: 15 * time.Minute}
-	if q.From.After(earliest.Add(quarters.Interval)) {
-		q.From = quarters.Slot(q.From)
+	if r.From.After(earliest.Add(quarters.Interval)) {
+		r.From = quarters.Slot(r.From)
 	}
-	if q.To.Before(latest.Add(-quarters.Interval)) {
-		q.To = quarters.Ceil(q.To)
+	if r.To.Before(latest.Add(-quarters.Interval)) {
+		r.To = quarters.Ceil(r.To)
 	}
-	q.Points = nil
-	return q
+	r.Points = nil
+	return r
 }

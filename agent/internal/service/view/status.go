@@ -18,23 +18,24 @@ import (
 
 // Status is what `rollcall status --json` prints.
 type Status struct {
-	Running     bool              `json:"running"`
-	PID         int               `json:"pid,omitempty"`
-	Started     time.Time         `json:"started,omitzero"`
-	Concurrency int               `json:"concurrency,omitempty"`
-	StoreBytes  int64             `json:"store_bytes"`
-	Store       StoreStatus       `json:"store"`
-	Devices     []DeviceStatus    `json:"devices"`
-	Streams     []stream.Status   `json:"streams"`
-	Plugins     []host.Status     `json:"plugins"`
-	Outputs     []OutputStatus    `json:"outputs"`
-	Alerts      []alert.Alert     `json:"alerts"`
-	Backfills   []backfill.Filled `json:"backfills,omitempty"` // the last few since the start
-	Fleet       *FleetStatus      `json:"fleet,omitempty"`
+	Running     bool            `json:"running"`
+	PID         int             `json:"pid,omitempty"`
+	Started     time.Time       `json:"started,omitzero"`
+	Concurrency int             `json:"concurrency,omitempty"`
+	StoreBytes  int64           `json:"store_bytes"`
+	Store       StoreStatus     `json:"store"`
+	Devices     []DeviceStatus  `json:"devices"`
+	Streams     []stream.Status `json:"streams"`
+	Plugins     []host.Status   `json:"plugins"`
+	Outputs     []OutputStatus  `json:"outputs"`
+	Alerts      []alert.Alert   `json:"alerts"`
+	// Backfills are the last few since the start.
+	Backfills []backfill.Filled `json:"backfills,omitempty"`
+	Fleet     *FleetStatus      `json:"fleet,omitempty"`
 	api.Vitals
 }
 
-// DeviceStatus has no quality before the device's first slot.
+// DeviceStatus is how a device stands. It has no quality before the device's first slot.
 type DeviceStatus struct {
 	api.Device
 	Quality  sdk.Quality `json:"quality,omitempty"`
@@ -42,7 +43,8 @@ type DeviceStatus struct {
 	Since    time.Time   `json:"since,omitzero"`
 	LastSlot time.Time   `json:"last_slot,omitzero"`
 	Demoted  bool        `json:"demoted"`
-	Member   string      `json:"member,omitempty"` // that polls it, in a fleet
+	// Member is the one that polls it.
+	Member string `json:"member,omitempty"`
 }
 
 // OutputStatus is how far an output has come.
@@ -51,30 +53,81 @@ type OutputStatus struct {
 	Delivered   int64  `json:"delivered"`
 	Backlog     int64  `json:"backlog"`
 	DeadLetters int64  `json:"dead_letters"`
-	Dropped     int64  `json:"dead_letters_dropped,omitempty"` // from the list, to make room
+	// Dropped counts the dead letters that were dropped from the list to make room.
+	Dropped     int64  `json:"dead_letters_dropped,omitempty"`
 	LastRefusal string `json:"last_refusal,omitempty"`
 	Failure     string `json:"failure,omitempty"`
-	Removed     bool   `json:"removed,omitempty"` // from the pipeline
+	// Removed says that it is no longer in the pipeline.
+	Removed bool `json:"removed,omitempty"`
+}
+
+// StoreStatus is the part of `status` about the store.
+type StoreStatus struct {
+	// Failure says why the running agent cannot write to it.
+	Failure string `json:"failure,omitempty"`
+	// FreeBytes is -1 if it is not known.
+	FreeBytes int64 `json:"free_bytes"`
+	// Damaged lists the files that wait for repair.
+	Damaged []string     `json:"damaged"`
+	Losses  []store.Loss `json:"losses"`
 }
 
 // Fine reports whether the agent runs and all is well.
-func (r Status) Fine() bool {
-	return r.Running && r.Store.fine() && r.Fleet.fine() && r.ReloadFailure == "" && r.ClockDoubt == "" &&
-		!slices.ContainsFunc(r.Alerts, func(a alert.Alert) bool { return a.Severity == alert.Critical }) &&
-		!slices.ContainsFunc(r.Streams, func(s stream.Status) bool { return s.Failure != "" }) &&
-		!slices.ContainsFunc(r.Devices, func(d DeviceStatus) bool { return d.Quality.WorseThan(sdk.Good) }) &&
-		!slices.ContainsFunc(r.Plugins, func(p host.Status) bool { return !p.Running || p.CrashLoop }) &&
-		!slices.ContainsFunc(r.Outputs, func(o OutputStatus) bool { return o.Failure != "" })
+func (s Status) Fine() bool {
+	switch {
+	case !s.Running, s.ReloadFailure != "", s.ClockDoubt != "":
+		return false
+	case s.Store.Failure != "", len(s.Store.Damaged) > 0, !s.Fleet.isHealthy():
+		return false
+	}
+	return !slices.ContainsFunc(s.Alerts, func(a alert.Alert) bool { return a.Severity == alert.Critical }) &&
+		!slices.ContainsFunc(s.Streams, func(in stream.Status) bool { return in.Failure != "" }) &&
+		!slices.ContainsFunc(s.Devices, func(d DeviceStatus) bool { return d.Quality.WorseThan(sdk.Good) }) &&
+		!slices.ContainsFunc(s.Plugins, func(p host.Status) bool { return !p.Running || p.CrashLoop }) &&
+		!slices.ContainsFunc(s.Outputs, func(o OutputStatus) bool { return o.Failure != "" })
 }
 
-// Status adds what the store knows to what the running agent does.
-func (a Local) Status(ctx context.Context) (Status, error) {
-	live, err := a.Live(ctx)
+// Status adds what the store knows to what the running agent does. It answers [CallStatus].
+func (f Folder) Status(ctx context.Context) (Status, error) {
+	live, err := f.Live(ctx)
 	if err != nil && !errors.Is(err, api.ErrNotRunning) {
 		return Status{}, err
 	}
-	report := Status{
-		Running:     err == nil,
+	status := newStatus(live, err == nil)
+
+	reader, err := f.openReader()
+	if errors.Is(err, store.ErrNoStore) {
+		return status, nil
+	}
+	if err != nil {
+		return status, err
+	}
+	defer reader.Close()
+
+	status.StoreBytes = reader.Size()
+	if !status.Running {
+		status.Alerts, err = alert.Stored(reader)
+		if err != nil {
+			return status, err
+		}
+	}
+	status.Outputs, err = outputStatuses(reader, live.Failures)
+	if err != nil {
+		return status, err
+	}
+	status.Devices, err = f.deviceStatuses(reader, live.Demoted)
+	if err != nil {
+		return status, err
+	}
+	// This comes last, so that it has the damage that the reader has met above.
+	status.Store = storeStatus(reader, status.Running)
+	return status, nil
+}
+
+// newStatus returns the status of a folder with no store. Its lists are empty and not nil, for JSON.
+func newStatus(live api.Status, running bool) Status {
+	return Status{
+		Running:     running,
 		PID:         live.PID,
 		Started:     live.Started,
 		Concurrency: live.Concurrency,
@@ -87,74 +140,77 @@ func (a Local) Status(ctx context.Context) (Status, error) {
 		Alerts:      append([]alert.Alert{}, live.Alerts...),
 		Backfills:   live.Backfills,
 	}
-	reader, err := a.open()
-	if errors.Is(err, store.ErrNoStore) {
-		return report, nil
-	} else if err != nil {
-		return report, err
-	}
-	defer reader.Close()
-	report.StoreBytes = reader.Size()
-	if !report.Running {
-		report.Alerts, err = alert.Stored(reader)
-		if err != nil {
-			return report, err
-		}
-	}
+}
+
+func outputStatuses(reader *store.Reader, failures map[string]string) ([]OutputStatus, error) {
 	outputs, err := reader.Outputs.Progress()
 	if err != nil {
-		return report, err
+		return nil, err
 	}
-	for _, o := range outputs {
-		report.Outputs = append(report.Outputs, OutputStatus{o.Output, o.Delivered, o.Backlog, o.DeadLetters, o.Dropped, o.LastRefusal, live.Failures[o.Output], o.Removed})
+	statuses := []OutputStatus{}
+	for _, output := range outputs {
+		statuses = append(statuses, OutputStatus{
+			Name:        output.Output,
+			Delivered:   output.Delivered,
+			Backlog:     output.Backlog,
+			DeadLetters: output.DeadLetters,
+			Dropped:     output.Dropped,
+			LastRefusal: output.LastRefusal,
+			Failure:     failures[output.Output],
+			Removed:     output.Removed,
+		})
 	}
-	demoted := map[api.Device]bool{}
-	for _, d := range live.Demoted {
-		demoted[d] = true
+	return statuses, nil
+}
+
+func (f Folder) deviceStatuses(reader *store.Reader, demoted []api.Device) ([]DeviceStatus, error) {
+	withLedger := reader.Readings.Ledger
+	if f.Store != nil {
+		withLedger = f.Store.Readings.LockLedger // the store's own ledger has each device's last run in memory
 	}
-	inLedger := reader.Readings.Ledger
-	if a.Store != nil { // whose own copy has each device's last run in memory
-		inLedger = a.Store.Readings.LockLedger
-	}
-	err = inLedger(func(l *ledger.Ledger) error {
-		report.Devices = report.Devices[:0]
+	statuses := []DeviceStatus{}
+	isDemoted := deviceSet(demoted)
+	err := withLedger(func(l *ledger.Ledger) error {
 		roll, err := l.Roll(time.Now())
+		statuses = statuses[:0] // the function is called again after a repair
 		for _, state := range roll {
-			d := statusOf(state)
-			d.Demoted = demoted[d.Device]
-			report.Devices = append(report.Devices, d)
+			status := statusOf(state)
+			status.Demoted = isDemoted[status.Device]
+			statuses = append(statuses, status)
 		}
 		return err
 	})
-	report.Store = gatherStore(reader, report.Running)
-	return report, err
+	return statuses, err
+}
+
+func deviceSet(devices []api.Device) map[api.Device]bool {
+	set := map[api.Device]bool{}
+	for _, device := range devices {
+		set[device] = true
+	}
+	return set
 }
 
 func statusOf(state ledger.State) DeviceStatus {
-	d := DeviceStatus{Device: api.Device{Input: state.Input, Device: state.Device}}
+	status := DeviceStatus{Device: api.Device{Input: state.Input, Device: state.Device}}
 	if run := state.Last; run != nil {
-		d.Quality, d.Reason, d.Since, d.LastSlot = run.Quality, run.Reason, run.From, run.Last()
+		status.Quality = run.Quality
+		status.Reason = run.Reason
+		status.Since = run.From
+		status.LastSlot = run.Last()
 	}
-	return d
+	return status
 }
 
-// StoreStatus is the part of `status` about the store.
-type StoreStatus struct {
-	// Failure says why the running agent cannot write to it.
-	Failure   string       `json:"failure,omitempty"`
-	FreeBytes int64        `json:"free_bytes"`
-	Damaged   []string     `json:"damaged"` // files that wait for repair
-	Losses    []store.Loss `json:"losses"`
-}
-
-func (r StoreStatus) fine() bool { return r.Failure == "" && len(r.Damaged) == 0 }
-
-// gatherStore comes after the reader's other work, so that it has the damage met there.
-func gatherStore(reader *store.Reader, running bool) StoreStatus {
+func storeStatus(reader *store.Reader, running bool) StoreStatus {
 	health := reader.Health()
-	r := StoreStatus{FreeBytes: health.Free, Losses: reader.Losses(), Damaged: append([]string{}, reader.Suspects()...)}
-	if running {
-		r.Failure = health.Failure
+	status := StoreStatus{
+		FreeBytes: health.Free,
+		Losses:    reader.Losses(),
+		Damaged:   append([]string{}, reader.Suspects()...),
 	}
-	return r
+	if running {
+		status.Failure = health.Failure
+	}
+	return status
 }

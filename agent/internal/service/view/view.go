@@ -1,33 +1,22 @@
-// Package view computes what commands, the console and its API show, from the
-// store and from what only a running agent knows.
+// Package view answers the questions about stored data: status, gaps, the roll call,
+// reports, devices, alerts, corrections and the runs of streams.
+//
+// A [Folder] is one agent's data folder. A [Site] is that folder together with those
+// of the agent's peers, of which a lone agent has none. Each question is in a file of
+// its own. Most are a method of Site, which asks every peer for its part (see gather.go)
+// and joins the parts with the folder's own.
 package view
 
 import (
 	"context"
 	"errors"
-	"fmt"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
-
-// Source is something to look at: one agent, or several as one.
-type Source interface {
-	Status(ctx context.Context) (Status, error)
-	// Gaps can return an error beside a report, when it has passed over damage.
-	Gaps(ctx context.Context, q Query) (gaps.Report, error)
-	RollCall(ctx context.Context, q RollQuery) (RollCall, error)
-	Report(ctx context.Context, q ReportQuery) (Report, error)
-	// Device returns the trends and figures of a device of the pipeline.
-	Device(ctx context.Context, source *sdk.Source, p Period) (Device, error)
-	// Alerts returns up to so many of the latest alert events.
-	Alerts(ctx context.Context, most int) (PastAlerts, error)
-	// Corrections can return an error beside those that damage has left.
-	Corrections(ctx context.Context) (Corrections, error)
-}
 
 // Query selects points and a period, as a command's flags do.
 type Query struct {
@@ -36,56 +25,56 @@ type Query struct {
 	Period
 }
 
-// Local is the [Source] of one data folder.
-type Local struct {
+// Site is an agent's data folder and those of its peers, seen as one.
+type Site struct {
+	Folder Folder
+	Peers  peer.Group
+}
+
+// Folder is one data folder, and the agent that may be running on it.
+type Folder struct {
 	Settings func() config.Agent
 	Billing  func() (config.Billing, error)
 	// Live returns [api.ErrNotRunning] if no agent owns the folder.
 	Live func(context.Context) (api.Status, error)
-	// Present returns the devices as the pipeline has them now. It can be nil.
-	Present func(context.Context) ([]*sdk.Source, error)
-	// Store is set inside the agent.
+	// Sources returns every device of the pipeline as it is now, whichever agent polls it.
+	Sources func(context.Context) ([]*sdk.Source, error)
+	// Store is set inside the agent. Any other process opens the folder for each question.
 	Store *store.Store
-	// MostRows bounds a report, unless it is 0.
-	MostRows int
+	// MaxRows bounds a report, unless it is 0.
+	MaxRows int
 }
 
-// OfFolder looks at a pipeline's data folder from outside the agent.
-func OfFolder(agent config.Agent, pipeline string) Local {
-	return Local{
-		Settings: func() config.Agent { return agent },
-		Live:     api.Client{DataDir: agent.DataDir}.Status,
-		Billing: func() (config.Billing, error) {
-			billing, mistakes := config.LoadBilling(pipeline)
-			if len(mistakes) > 0 {
-				return config.Billing{}, mistakes
-			}
-			return billing, nil
-		},
+func (f Folder) openReader() (*store.Reader, error) {
+	if f.Store != nil {
+		return f.Store.Reader(), nil
 	}
+	return store.OpenReader(f.Settings().DataDir)
 }
 
-func (a Local) open() (*store.Reader, error) {
-	if a.Store != nil {
-		return a.Store.Reader(), nil
-	}
-	return store.OpenReader(a.Settings().DataDir)
-}
-
-// Read calls use with the store. Damage that it passed over is an error.
-func (a Local) Read(use func(*store.Reader) error) error {
-	reader, err := a.open()
+// Read calls use with a reader of the store. Damage that the reader passed over is an error.
+func (f Folder) Read(use func(*store.Reader) error) error {
+	reader, err := f.openReader()
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
+
 	err = use(reader)
-	if damage := reader.Damage(); damage != nil && (err == nil || err.Error() != damage.Error()) {
-		return errors.Join(err, damage)
+	damage := reader.Damage()
+	if damage == nil || (err != nil && err.Error() == damage.Error()) {
+		return err
 	}
-	return err
+	return errors.Join(err, damage)
 }
 
-func wrong(format string, args ...any) error {
-	return api.WrongCall(fmt.Errorf(format, args...).Error())
+// readResult is [Folder.Read] for a function with a result. That is returned even beside an error for damage.
+func readResult[T any](folder Folder, compute func(*store.Reader) (T, error)) (T, error) {
+	var result T
+	err := folder.Read(func(reader *store.Reader) error {
+		var err error
+		result, err = compute(reader)
+		return err
+	})
+	return result, err
 }

@@ -1,5 +1,5 @@
 // Package gaps lists the completeness of devices, and their gaps. A gap is not a record: it
-// is slots that are not all Good now, and backfill can close it.
+// is slots that are not all Good now, and backfill can close it. Start with [Compute].
 package gaps
 
 import (
@@ -63,9 +63,10 @@ type Report struct {
 	Sites   []Total  `json:"sites"`
 	Inputs  []Total  `json:"inputs"`
 	Devices []Device `json:"devices"`
-	// NotYetRecorded is the selected devices that have no slot in the period, since their records begin or resume after it.
+	// NotYetRecorded is the selected devices that have no slot in the period,
+	// since their records begin or resume after it.
 	NotYetRecorded []Name `json:"not_yet_recorded,omitempty"`
-	// Unreachable is the members of a fleet whose slots it lacks.
+	// Unreachable is the agents whose slots it lacks.
 	Unreachable peer.Unreachable `json:"unreachable,omitempty"`
 }
 
@@ -76,82 +77,106 @@ type Query struct {
 	FromFirst bool
 }
 
-// Compute lists the devices that have slots in the period. It takes a ledger and other tracks as [completeness.Query.Each] does.
-func Compute(l *ledger.Ledger, others []completeness.Track, q Query) (Report, error) {
+// Compute lists the devices that have slots in the period. It takes a ledger and
+// other tracks as [completeness.Query.Each] does.
+func Compute(l *ledger.Ledger, others []completeness.Track, query Query) (Report, error) {
 	report := Report{Sites: []Total{}, Inputs: []Total{}, Devices: []Device{}}
-	err := q.Each(l, others, func(slots *completeness.Slots) { report.add(slots, q) })
+	err := query.Each(l, others, func(slots *completeness.Slots) { report.addDevice(slots, query) })
 	return report, err
 }
 
-func (r *Report) add(slots *completeness.Slots, q Query) {
+func (r *Report) addDevice(slots *completeness.Slots, query Query) {
 	key := slots.Key
-	d := Device{Site: key.Site, Input: key.Input, Device: key.Device, Count: slots.Count("", q.From, q.To)}
-	if d.Expected == 0 {
-		if !q.FromFirst && slots.RecordedLater() && slots.Uncounted(q.From, q.To) > 0 {
+	count := slots.Count("", query.From, query.To)
+	if count.Expected == 0 {
+		if !query.FromFirst && slots.RecordedLater() && slots.Uncounted(query.From, query.To) > 0 {
 			r.NotYetRecorded = append(r.NotYetRecorded, Name(key))
 		}
 		return
 	}
-	from := q.From
-	to := q.To
-	if q.FromFirst {
-		first, end := slots.Span()
-		from = first
-		if slots.Due.IsZero() && to.After(q.Now) { // only the records are asked about
-			to = end
-		}
+
+	device := Device{
+		Site:      key.Site,
+		Input:     key.Input,
+		Device:    key.Device,
+		Count:     count,
+		Uncounted: uncountedSlots(slots, query),
+		Gaps:      findGaps(slots),
 	}
-	d.Uncounted = slots.Uncounted(from, to)
 	for _, point := range slots.Points() {
-		d.Points = append(d.Points, Point{Point: point, Count: slots.Count(point, q.From, q.To)})
+		device.Points = append(device.Points, Point{Point: point, Count: slots.Count(point, query.From, query.To)})
 	}
-	d.Gaps = gapsOf(slots)
-	r.Devices = append(r.Devices, d)
-	r.Sites = addTo(r.Sites, key.Site, "", d.Count)
-	r.Inputs = addTo(r.Inputs, key.Site, key.Input, d.Count)
+	r.Devices = append(r.Devices, device)
+	r.Sites = addToTotals(r.Sites, key.Site, "", count)
+	r.Inputs = addToTotals(r.Inputs, key.Site, key.Input, count)
 }
 
-func addTo(totals []Total, site, input string, count completeness.Count) []Total {
-	if n := len(totals); n == 0 || totals[n-1].Site != site || totals[n-1].Input != input {
+// uncountedSlots returns [Device.Uncounted].
+func uncountedSlots(slots *completeness.Slots, query Query) int64 {
+	if !query.FromFirst {
+		return slots.Uncounted(query.From, query.To)
+	}
+	first, end := slots.Span()
+	if slots.Due.IsZero() && query.To.After(query.Now) { // the question is only about the records
+		return slots.Uncounted(first, end)
+	}
+	return slots.Uncounted(first, query.To)
+}
+
+// addToTotals relies on the devices coming in the order of their sites and inputs.
+func addToTotals(totals []Total, site, input string, count completeness.Count) []Total {
+	last := len(totals) - 1
+	if last < 0 || totals[last].Site != site || totals[last].Input != input {
 		totals = append(totals, Total{Site: site, Input: input})
 	}
 	totals[len(totals)-1].Add(count)
 	return totals
 }
 
-func gapsOf(slots *completeness.Slots) []Gap {
+// findGaps returns the parts that are not Good, and joins those that follow each other and are alike.
+func findGaps(slots *completeness.Slots) []Gap {
 	gaps := []Gap{}
-	lastDerived := false
+	previousWasDerived := false
 	for part := range slots.Parts() {
 		if part.Worst == sdk.Good {
 			continue
 		}
-		gap := Gap{
-			From:    part.From,
-			To:      part.To,
-			Quality: part.Worst,
-			Slots:   part.Slots(),
-			Outlook: cmp.Or(part.Outlook, backfill.NoSource),
-		}
-		if len(part.Failed) < len(part.Layout.Names) {
-			gap.Points = part.Failed
-		}
-		if part.Worst == part.Quality { // the ledger has the reason of the worst point only
-			gap.Reason = part.Reason
-		}
+		gap := newGap(part)
 		// A recorded gap has the reason of its first slot. That must not hide missing rows or an exclusion.
-		n := len(gaps)
-		if n > 0 && gaps[n-1].goesOnIn(gap) && (gaps[n-1].Reason == gap.Reason || !lastDerived && !part.Derived) {
-			gaps[n-1].To = gap.To
-			gaps[n-1].Slots += gap.Slots
-		} else {
-			gaps = append(gaps, gap)
+		bothRecorded := !previousWasDerived && !part.Derived
+		previousWasDerived = part.Derived
+
+		last := len(gaps) - 1
+		if last >= 0 && gaps[last].continuesIn(gap) && (bothRecorded || gaps[last].Reason == gap.Reason) {
+			gaps[last].To = gap.To
+			gaps[last].Slots += gap.Slots
+			continue
 		}
-		lastDerived = part.Derived
+		gaps = append(gaps, gap)
 	}
 	return gaps
 }
 
-func (g Gap) goesOnIn(next Gap) bool {
-	return g.To.Equal(next.From) && g.Quality == next.Quality && g.Outlook == next.Outlook && slices.Equal(g.Points, next.Points)
+func newGap(part completeness.Part) Gap {
+	gap := Gap{
+		From:    part.From,
+		To:      part.To,
+		Quality: part.Worst,
+		Slots:   part.Slots(),
+		Outlook: cmp.Or(part.Outlook, backfill.NoSource),
+	}
+	if len(part.Failed) < len(part.Layout.Names) {
+		gap.Points = part.Failed
+	}
+	if part.Worst == part.Quality { // the ledger has the reason of the worst point only
+		gap.Reason = part.Reason
+	}
+	return gap
+}
+
+func (g Gap) continuesIn(next Gap) bool {
+	return g.To.Equal(next.From) &&
+		g.Quality == next.Quality &&
+		g.Outlook == next.Outlook &&
+		slices.Equal(g.Points, next.Points)
 }

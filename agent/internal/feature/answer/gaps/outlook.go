@@ -7,40 +7,24 @@ import (
 )
 
 // WithOutlooks returns a query that also finds what backfill can do for each gap.
-func WithOutlooks(q completeness.Query, prospects *backfill.Progress) completeness.Query {
-	selects := q.Point
-	if selects == nil {
-		selects = func(string) bool { return true }
+func WithOutlooks(query completeness.Query, progress *backfill.Progress) completeness.Query {
+	selectsPoint := query.Point
+	if selectsPoint == nil {
+		selectsPoint = func(string) bool { return true }
 	}
-	windowStart := q.Now.Add(-prospects.Window)
-	q.Outlooks = func(key ledger.Key, run ledger.Run) []completeness.Stretch {
+
+	// Backfill treats the slots before its window differently, so a run is split there.
+	windowStart := query.Now.Add(-progress.Window)
+	query.Outlooks = func(key ledger.Key, run ledger.Run) []completeness.Stretch {
 		var stretches []completeness.Stretch
 		for _, part := range []ledger.Run{run.Within(run.From, windowStart), run.Within(windowStart, run.To)} {
-			if part.Slots() > 0 {
-				stretches = append(stretches, completeness.Stretch{
-					Run:     part,
-					Outlook: prospects.Outlook(key, part, selects, q.Now),
-				})
+			if part.Slots() == 0 {
+				continue
 			}
+			outlook := progress.Outlook(key, part, selectsPoint, query.Now)
+			stretches = append(stretches, completeness.Stretch{Run: part, Outlook: outlook})
 		}
 		return stretches
 	}
-	return q
-}
-
-// Lapse is slots for which an agent has no record yet, since they may have been another's.
-type Lapse struct {
-	Key ledger.Key
-	Run ledger.Run
-}
-
-// Lapsed returns a track for each lapse in the period. What any agent has polled then counts in its stead.
-func Lapsed(lapses []Lapse, q completeness.Query) []completeness.Track {
-	var tracks []completeness.Track
-	for _, l := range lapses {
-		if t := q.TrackOf(l.Key, []ledger.Run{l.Run}); len(t.Stretches) > 0 && q.Concerns(l.Key) {
-			tracks = append(tracks, t)
-		}
-	}
-	return tracks
+	return query
 }

@@ -2,7 +2,6 @@ package view
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -15,13 +14,12 @@ import (
 func TestAVirtualMeterIsMadeOfEveryMembersReadings(t *testing.T) {
 	main := hourlyMeter("main", someKWh)
 	hall := hourlyMeter("hall", someKWh)
-	a := newCorrectedAgent(t, "a", main)
-	b := newCorrectedAgent(t, "b", hall)
-	a.peers = []*correctedAgent{a, b}
-	b.peers = a.peers
+	a := newTestMember(t, "a", main)
+	b := newTestMember(t, "b", hall)
+	joinMembers(a, b)
 	a.store(main, 0, 25, tenAnHourFrom(1000))
 	b.store(hall, 0, 25, func(hour float64) float64 { return 500 + 4*hour })
-	a.local.Billing = func() (config.Billing, error) {
+	a.folder.Billing = func() (config.Billing, error) {
 		loss := config.VirtualMeter{Name: "loss", Input: "meters", Point: "energy", Add: []string{"main"}, Subtract: []string{"h*"}}
 		return config.Billing{VirtualMeters: []config.VirtualMeter{loss}}, nil
 	}
@@ -31,7 +29,7 @@ func TestAVirtualMeterIsMadeOfEveryMembersReadings(t *testing.T) {
 	q.Devices = []string{"loss"}
 	q.Points = []string{"energy"}
 	q.To = "2026-03-02"
-	made, err := Fleet{Local: a.local, Peers: a}.Report(t.Context(), q)
+	made, err := a.site().Report(t.Context(), q)
 	if err != nil || len(made.Rows) != 1 {
 		t.Fatalf("the rows are %+v, with the error %v", made.Rows, err)
 	}
@@ -44,10 +42,9 @@ func TestAVirtualMeterFollowsItsMembersThroughRenames(t *testing.T) {
 	main := hourlyMeter("main", someKWh)
 	old := hourlyMeter("ws-1", someKWh)
 	next := hourlyMeter("paint", someKWh)
-	a := newCorrectedAgent(t, "a", main, old)
-	b := newCorrectedAgent(t, "b", next)
-	a.peers = []*correctedAgent{a, b}
-	b.peers = a.peers
+	a := newTestMember(t, "a", main, old)
+	b := newTestMember(t, "b", next)
+	joinMembers(a, b)
 	fourAnHour := func(hour float64) float64 { return 500 + 4*hour }
 	a.store(main, 0, 25, tenAnHourFrom(1000))
 	a.store(old, 0, 10, fourAnHour)
@@ -56,11 +53,11 @@ func TestAVirtualMeterFollowsItsMembersThroughRenames(t *testing.T) {
 	a.correct("rename main new_name=incomer")
 	for _, subtract := range []string{"ws-*", "ws-1", "paint", "*"} {
 		for _, member := range a.peers {
-			member.local.Billing = func() (config.Billing, error) {
+			member.folder.Billing = func() (config.Billing, error) {
 				loss := config.VirtualMeter{Name: "loss", Input: "meters", Point: "energy", Add: []string{"main"}, Subtract: []string{subtract}}
 				return config.Billing{VirtualMeters: []config.VirtualMeter{loss}}, nil
 			}
-			member.local.Present = func(context.Context) ([]*sdk.Source, error) { return []*sdk.Source{main, next}, nil }
+			member.folder.Sources = func(context.Context) ([]*sdk.Source, error) { return []*sdk.Source{main, next}, nil }
 			member.expectMarch("loss", "144 with 50 slots")
 		}
 	}
@@ -69,12 +66,12 @@ func TestAVirtualMeterFollowsItsMembersThroughRenames(t *testing.T) {
 func TestAReportKnowsThePipelinesNames(t *testing.T) {
 	read := hourlyMeter("read", someKWh)
 	unread := hourlyMeter("unread", someKWh)
-	a := newCorrectedAgent(t, "a", read)
+	a := newTestMember(t, "a", read)
 	a.store(read, 0, 25, tenAnHourFrom(1000))
-	a.local.Present = func(context.Context) ([]*sdk.Source, error) { return []*sdk.Source{read, unread}, nil }
+	a.folder.Sources = func(context.Context) ([]*sdk.Source, error) { return []*sdk.Source{read, unread}, nil }
 	var q ReportQuery
 	q.Devices = []string{"unread"}
-	if made, err := a.local.Report(t.Context(), q); err != nil || len(made.Missing) != 1 {
+	if made, err := a.site().Report(t.Context(), q); err != nil || len(made.Missing) != 1 {
 		t.Errorf("missing are %v, with the error %v", made.Missing, err)
 	}
 
@@ -83,8 +80,8 @@ func TestAReportKnowsThePipelinesNames(t *testing.T) {
 		"needs [[tariffs]]":     {By: []string{"month", "tariff"}},
 		"no device has the tag": {GroupBy: "workshop"},
 	} {
-		_, err := a.local.Report(t.Context(), q)
-		if _, isWrong := errors.AsType[api.WrongCall](err); !isWrong || !strings.Contains(err.Error(), want) {
+		_, err := a.site().Report(t.Context(), q)
+		if !api.IsWrongCall(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a wrong call with %q", err, want)
 		}
 	}

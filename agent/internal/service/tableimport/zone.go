@@ -1,9 +1,15 @@
-package api
+package tableimport
 
 import (
 	"encoding/binary"
 	"slices"
 	"time"
+)
+
+// A zone is described for a little more than the years that a table can name.
+const (
+	firstZoneYear = 1969
+	lastZoneYear  = 2201
 )
 
 // Zone is a time zone by its offsets. Its name would not do: "Local" is another
@@ -19,21 +25,23 @@ type ZonePeriod struct {
 	Offset int   `json:"offset"` // in seconds east of UTC
 }
 
-// NewZone describes a location for the years that a table can name.
+// NewZone describes a location.
 func NewZone(location *time.Location) Zone {
 	zone := Zone{Name: location.String()}
-	for at := time.Date(1969, 1, 1, 0, 0, 0, 0, location); at.Year() <= 2201; {
-		_, offset := at.Zone()
-		zone.Periods = append(zone.Periods, ZonePeriod{Start: at.Unix(), Offset: offset})
-		_, end := at.ZoneBounds()
+	start := time.Date(firstZoneYear, 1, 1, 0, 0, 0, 0, location)
+	for start.Year() <= lastZoneYear {
+		_, offset := start.Zone()
+		zone.Periods = append(zone.Periods, ZonePeriod{Start: start.Unix(), Offset: offset})
+
+		_, end := start.ZoneBounds()
 		if end.IsZero() {
 			break
 		}
-		// Where rules follow the listed changes, a leap year's last period is said to end a day early.
-		if !end.After(at) {
-			end = at.Add(24 * time.Hour)
+		// Where rules follow the listed changes, ZoneBounds ends a leap year's last period a day early.
+		if !end.After(start) {
+			end = start.Add(24 * time.Hour)
 		}
-		at = end
+		start = end
 	}
 	return zone
 }
@@ -51,14 +59,20 @@ func (z Zone) Location() (*time.Location, error) {
 		starts = binary.BigEndian.AppendUint64(starts, uint64(period.Start))
 		types = append(types, byte(slices.Index(offsets, period.Offset)))
 	}
+
 	abbreviations := []byte{0}
-	// The section for 32-bit times, which comes first, is left empty.
-	data := slices.Concat(tzifHeader(0, 0, 0), tzifHeader(len(z.Periods), len(offsets), len(abbreviations)), starts, types, records, abbreviations)
+	data := slices.Concat(
+		tzifHeader(0, 0, 0), // the section for 32-bit times is left empty
+		tzifHeader(len(z.Periods), len(offsets), len(abbreviations)),
+		starts, types, records, abbreviations,
+	)
 	return time.LoadLocationFromTZData(z.Name, data)
 }
 
 func tzifHeader(transitions, types, abbreviationBytes int) []byte {
-	header := append([]byte("TZif2"), make([]byte, 15)...)
+	const reservedBytes = 15
+	header := append([]byte("TZif2"), make([]byte, reservedBytes)...)
+	// The first three counts are of UT indicators, standard indicators and leap seconds.
 	for _, count := range []int{0, 0, 0, transitions, types, abbreviationBytes} {
 		header = binary.BigEndian.AppendUint32(header, uint32(count))
 	}

@@ -1,0 +1,173 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"runtime"
+	"runtime/metrics"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/engine"
+	"github.com/rollcall-agent/rollcall/agent/internal/engine/plan"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/socket"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+const (
+	// healthTimeout is how long the poller has to show that it lives.
+	healthTimeout = 5 * time.Second
+	// blockedPollerTimeout is how long a status waits for the poller while the store cannot be written.
+	blockedPollerTimeout = time.Second
+)
+
+// The handlers about the running agent itself.
+var (
+	// LiveStatus returns what only a running agent knows. [Status] adds what the store knows.
+	LiveStatus = NewHandler(Spec{Name: socket.StatusHandler, Scope: Owner, Needs: NeedsAgent}, liveStatus)
+	// Health fails if the agent needs a restart. A dead device or database does not count, since no restart cures it.
+	Health = NewHandler(Spec{Name: "health", Scope: Owner | Anyone, Needs: NeedsAgent}, health)
+	// Sources returns every device of the running pipeline, whichever agent polls it.
+	Sources = NewHandler(Spec{Name: "sources", Scope: Owner, Needs: NeedsAgent}, sources)
+	// Reload reads the pipeline again and, if it is valid, changes over to it.
+	Reload = NewHandler(Spec{Name: "reload", Scope: Owner, Needs: NeedsAgent}, reload)
+	// Relay passes a command's call on to a peer.
+	Relay = NewHandler(Spec{Name: "relay", Scope: Owner, Needs: NeedsAgent}, relay)
+)
+
+func liveStatus(ctx context.Context, s *Service, _ struct{}, _ api.Progress) (api.Status, error) {
+	poller, err := pollerStatus(ctx, s.agent)
+	running := s.pipeline()
+	status := api.Status{
+		PID:         os.Getpid(),
+		Started:     s.agent.Started.UTC(),
+		Concurrency: poller.Concurrency,
+		Devices:     len(running.Devices),
+		Plugins:     s.agent.Host.Status(),
+		Failures:    map[string]string{},
+		Vitals:      vitals(s),
+		Alerts:      s.agent.Alerts.Firing(),
+		Backfills:   s.agent.RecentFills.List(),
+	}
+	if s.daemon != nil {
+		status.Lapses = s.daemon.Owner.Lapses()
+		status.Roster = s.site.Peers.Roster()
+	}
+
+	for _, source := range poller.Demoted {
+		status.Demoted = append(status.Demoted, api.DeviceOf(source))
+	}
+	for _, in := range running.Streams {
+		streamStatus := in.Status()
+		for _, analyzer := range in.Analyzers {
+			streamStatus.Processors = append(streamStatus.Processors, analyzer.Name)
+		}
+		status.Streams = append(status.Streams, streamStatus)
+	}
+	for name, delivery := range s.agent.Outputs.Deliveries() {
+		status.Failures[name] = delivery.Failure()
+	}
+	return status, err
+}
+
+// pollerStatus does without the poller while that waits for a store that cannot
+// be written, so that the status can say so.
+func pollerStatus(ctx context.Context, agent *engine.Agent) (poll.Status, error) {
+	if failure, _ := agent.Store.Room(); failure == "" {
+		return agent.Devices.Status(ctx)
+	}
+	ctx, cancel := context.WithTimeout(ctx, blockedPollerTimeout)
+	defer cancel()
+	status, _ := agent.Devices.Status(ctx)
+	return status, nil
+}
+
+func vitals(s *Service) api.Vitals {
+	liveHeap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(liveHeap)
+	vitals := api.Vitals{
+		ClockDoubt: s.agent.ClockGuard.Suspicion(),
+		Goroutines: runtime.NumGoroutine(),
+		HeapBytes:  liveHeap[0].Value.Uint64(),
+	}
+	if s.daemon != nil {
+		vitals.ReloadFailure = s.daemon.ReloadFailure()
+		describeAccess(s, &vitals)
+	}
+	return vitals
+}
+
+// describeAccess adds to the vitals how clients get in, and makes the files that it names.
+func describeAccess(s *Service, vitals *api.Vitals) {
+	vitals.Console = s.daemon.ConsoleURL
+	if vitals.Console == "" {
+		return
+	}
+	settings := s.Settings()
+	keeper := s.agent.Credentials
+	if settings.Access.Token == "" {
+		keeper.Token()
+		vitals.TokenFile = keeper.TokenFile()
+	}
+	if !settings.Access.TLS {
+		return
+	}
+
+	if settings.Access.Certificate == nil {
+		vitals.AuthorityFile = keeper.AuthorityFile()
+	}
+	certificate, err := keeper.Certificate(settings, nil)
+	if err != nil {
+		s.agent.Log.Error("the console cannot be reached", "error", err)
+		return
+	}
+	vitals.Fingerprint = peer.Fingerprint(certificate.Certificate[0])
+}
+
+// Healthy is the result of [Health].
+type Healthy struct {
+	OK bool `json:"ok"`
+}
+
+// health has errors that say little, since anyone may read them.
+func health(ctx context.Context, s *Service, _ struct{}, _ api.Progress) (Healthy, error) {
+	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
+	defer cancel()
+	if _, err := liveStatus(ctx, s, struct{}{}, nil); err != nil {
+		return Healthy{}, errors.New("the poller does not answer")
+	}
+	if s.agent.Store.Health().Failure != "" {
+		return Healthy{}, errors.New("the store cannot be written")
+	}
+	return Healthy{OK: true}, nil
+}
+
+func sources(_ context.Context, s *Service, _ struct{}, _ api.Progress) ([]*sdk.Source, error) {
+	return s.pipeline().Sources(), nil
+}
+
+// Reloaded says what a reload changed. With mistakes it changed nothing.
+type Reloaded struct {
+	Mistakes config.Mistakes `json:"mistakes,omitempty"`
+	plan.Summary
+}
+
+func reload(_ context.Context, s *Service, _ struct{}, _ api.Progress) (Reloaded, error) {
+	if s.daemon == nil {
+		return Reloaded{}, api.ErrNotRunning
+	}
+	summary, err := s.daemon.Reload()
+	if mistakes, ok := errors.AsType[config.Mistakes](err); ok {
+		return Reloaded{Mistakes: mistakes}, nil
+	}
+	return Reloaded{Summary: summary}, err
+}
+
+func relay(ctx context.Context, s *Service, call peer.Call, _ api.Progress) (json.RawMessage, error) {
+	return s.site.Peers.Call(ctx, call)
+}

@@ -1,0 +1,54 @@
+package api
+
+import (
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/alert"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+)
+
+// Status is what only a running agent knows. The rest of `rollcall status` comes from the store.
+type Status struct {
+	PID         int       `json:"pid"`
+	Started     time.Time `json:"started"`
+	Concurrency int       `json:"concurrency"`
+	// Devices counts those of the pipeline, whichever agent polls them.
+	Devices int             `json:"devices"`
+	Demoted []Device        `json:"demoted"`
+	Plugins []host.Status   `json:"plugins"`
+	Streams []stream.Status `json:"streams"`
+	// Failures says, by output, why it is failing or refused its last records.
+	Failures map[string]string `json:"failures"`
+	// Alerts are those that are firing, the critical and then the newest first.
+	Alerts    []alert.Alert     `json:"alerts"`
+	Backfills []backfill.Filled `json:"backfills"`
+	// Roster lists the agents that share the pipeline.
+	Roster peer.Roster `json:"roster,omitzero"`
+	// Lapses are outages that are not stored yet, since another agent may have polled those slots.
+	Lapses []gaps.Lapse `json:"lapses,omitempty"`
+	Vitals
+}
+
+// Vitals are about the running agent as a whole.
+type Vitals struct {
+	// Console is the URL of its console and public API.
+	Console string `json:"console,omitempty"`
+	// TokenFile holds the token that actions need, if the pipeline sets none.
+	// Anyone may read the vitals, so the token itself must never be among them.
+	TokenFile string `json:"token_file,omitempty"`
+	// AuthorityFile is what clients trust, if the agent has made its own certificate.
+	AuthorityFile string `json:"authority_file,omitempty"`
+	// Fingerprint is the SHA-256 of the console's certificate, if it uses TLS.
+	Fingerprint string `json:"certificate_sha256,omitempty"`
+	// ReloadFailure is why the last reload changed nothing.
+	ReloadFailure string `json:"reload_failure,omitempty"`
+	// ClockDoubt is why readings are being flagged clock_suspect.
+	ClockDoubt string `json:"clock_doubt,omitempty"`
+	Goroutines int    `json:"goroutines,omitempty"`
+	// HeapBytes is what was live at the last garbage collection.
+	HeapBytes uint64 `json:"heap_bytes,omitempty"`
+}

@@ -1,0 +1,57 @@
+package service
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
+)
+
+// A change to this list changes who can do what. docs/api.md must then say so too.
+func TestTheScopeOfEveryHandler(t *testing.T) {
+	want := map[string]string{
+		"owner":          "live-status sources reload relay read tool import/begin import/recorded import/piece replay discard",
+		"owner anyone":   "health",
+		"owner reader":   "status pipeline members gaps roll-call report device alerts corrections dead-letters stream/runs stream/run-ids stream/run stream/curve stream/compare stream/growth",
+		"owner operator": "stream backfill correct correct/undo",
+		"member":         "peer/status peer/read peer/history peer/runs peer/tracks peer/excerpts peer/device peer/alerts peer/corrections peer/keep-correction",
+	}
+	got := map[string]string{}
+	for _, entry := range Handlers() {
+		spec := entry.Describe()
+		scope := spec.Scope.String()
+		got[scope] = strings.TrimSpace(got[scope] + " " + spec.Name)
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestNoCallerHasTwoHandlersOfOneName(t *testing.T) {
+	for _, caller := range []Scope{Owner, Anyone | Reader | Operator, Member} {
+		count := 0
+		for _, entry := range Handlers() {
+			if entry.Describe().Scope.Includes(caller) {
+				count++
+			}
+		}
+		if names := len(Handlers().Endpoints(nil, caller)); names != count {
+			t.Errorf("%v has %d handlers under %d names", caller, count, names)
+		}
+	}
+}
+
+func TestAHandlerIsNotRunWithoutWhatItNeeds(t *testing.T) {
+	reader := NewReader(view.Site{Peers: peer.Alone{}})
+	if _, err := Discard.Call(t.Context(), reader, "db", nil); !errors.Is(err, api.ErrNotRunning) {
+		t.Errorf("discarding gives %v", err)
+	}
+	if _, err := Read.Call(t.Context(), reader, api.ReadRequest{}, nil); !errors.Is(err, api.ErrNotRunning) {
+		t.Errorf("reading gives %v", err)
+	}
+}

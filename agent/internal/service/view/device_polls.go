@@ -1,0 +1,61 @@
+package view
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// Polls is how a device has answered since From.
+type Polls struct {
+	From  time.Time `json:"from"`
+	Count int       `json:"count"`
+	// Failed counts those with a Bad point, even if backfill has made up for it.
+	Failed int `json:"failed"`
+	// These run from the slot to the answer, so they include the wait for the link.
+	MedianMS *int64 `json:"median_ms"`
+	P99MS    *int64 `json:"p99_ms"`
+
+	// answers counts the answered polls by their milliseconds.
+	answers map[int64]int
+}
+
+func (p *Polls) add(reading *sdk.Reading) {
+	imported := reading.Flags&sdk.Imported != 0
+	backfilled := reading.Flags&sdk.Backfilled != 0
+	if imported || (backfilled && reading.Revision == 1) || reading.Quality().IsAgentFailure() {
+		return // the device was not asked
+	}
+
+	p.Count++
+	if backfilled || reading.Quality().IsBad() {
+		p.Failed++
+	}
+	// A device that says that a sensor is broken has answered.
+	if !backfilled && !slices.ContainsFunc(reading.Problems, isPollFailure) {
+		p.answers[reading.CollectedAt.Sub(reading.Slot).Milliseconds()]++
+	}
+}
+
+func isPollFailure(problem sdk.Problem) bool { return problem.Quality.IsPollFailure() }
+
+// computePercentiles sets each to the least time within which that share of the polls was answered.
+func (p *Polls) computePercentiles() {
+	total := 0
+	for _, count := range p.answers {
+		total += count
+	}
+
+	answered := 0
+	for _, ms := range slices.Sorted(maps.Keys(p.answers)) {
+		answered += p.answers[ms]
+		if p.MedianMS == nil && 2*answered >= total {
+			p.MedianMS = &ms
+		}
+		if p.P99MS == nil && 100*answered >= 99*total {
+			p.P99MS = &ms
+		}
+	}
+}

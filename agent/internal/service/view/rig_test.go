@@ -1,0 +1,158 @@
+package view
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+var (
+	eastern  = time.FixedZone("east", 8*3600)
+	firstDay = time.Date(2026, 3, 1, 0, 0, 0, 0, eastern)
+	someKWh  = sdk.Point{Name: "energy", Type: sdk.Float, Unit: "kWh", Counter: true}
+	someVar  = sdk.Point{Name: "reactive", Type: sdk.Float, Unit: "kvarh", Counter: true}
+	someVolt = sdk.Point{Name: "voltage", Type: sdk.Float, Unit: "V"}
+	someHz   = sdk.Point{Name: "frequency", Type: sdk.Float, Unit: "Hz"}
+)
+
+// testMember is a member's store, and reaches its peers without a network.
+type testMember struct {
+	t        *testing.T
+	name     string
+	folder   Folder
+	pipeline []*sdk.Source
+	peers    []*testMember
+	down     bool
+	now      time.Time
+}
+
+func (a *testMember) Now() time.Time            { return a.now }
+func (*testMember) Nap(time.Time) time.Duration { return time.Hour }
+
+func hourlyMeter(name string, points ...sdk.Point) *sdk.Source {
+	return &sdk.Source{Site: "s", Input: "meters", Device: name, Interval: time.Hour, Points: points}
+}
+
+func newTestMember(t *testing.T, name string, pipeline ...*sdk.Source) *testMember {
+	a := &testMember{t: t, name: name, pipeline: pipeline, now: firstDay}
+	limits := store.Limits{Retention: 1e5 * time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30}
+	s, err := store.Open(t.TempDir(), store.Options{Site: "s", Limits: limits, Clock: a, Log: slog.New(slog.DiscardHandler)})
+	a.must(err)
+	t.Cleanup(func() { a.must(s.Close()) })
+	err = s.Begin(ledger.NewRoll(pipeline, a.now, nil))
+	a.must(err)
+	a.now = firstDay.AddDate(0, 1, 0)
+	a.folder = Folder{
+		Store:    s,
+		Settings: func() config.Agent { return config.Agent{Site: "s", Timezone: eastern} },
+		Billing:  func() (config.Billing, error) { return config.Billing{}, nil },
+		Sources:  func(context.Context) ([]*sdk.Source, error) { return pipeline, nil },
+		Live:     func(context.Context) (api.Status, error) { return api.Status{}, api.ErrNotRunning },
+	}
+	return a
+}
+
+func (a *testMember) must(err error) {
+	a.t.Helper()
+	if err != nil {
+		a.t.Fatal(err)
+	}
+}
+
+// store gives every point of a device the same value, in the hours [from, to) since the first day began.
+func (a *testMember) store(s *sdk.Source, from, to int, value func(hour float64) float64) {
+	var records []sdk.Record
+	for hour := from; hour < to; hour++ {
+		slot := firstDay.Add(time.Duration(hour) * time.Hour)
+		r := &sdk.Reading{Source: s, Slot: slot, CollectedAt: slot, Revision: 1, Values: make([]sdk.Value, len(s.Points))}
+		for i := range s.Points {
+			r.SetFloat(i, value(float64(hour)))
+		}
+		records = append(records, r)
+	}
+	a.must(a.folder.Store.Readings.Append(records))
+}
+
+func tenAnHourFrom(first float64) func(float64) float64 {
+	return func(hour float64) float64 { return first + 10*hour }
+}
+
+func (a *testMember) site() Site { return Site{Folder: a.folder, Peers: a} }
+
+// Roster implements [peer.Group].
+func (a *testMember) Roster() peer.Roster {
+	roster := peer.Roster{Self: a.name}
+	for _, member := range a.peers {
+		roster.Peers = append(roster.Peers, peer.Peer{Name: member.name})
+	}
+	return roster
+}
+
+// Call implements [peer.Group].
+func (a *testMember) Call(ctx context.Context, call peer.Call) (json.RawMessage, error) {
+	member := a.peers[slices.IndexFunc(a.peers, func(m *testMember) bool { return m.name == call.Member })]
+	if member.down {
+		return nil, errors.New("it is down")
+	}
+	folder := member.folder
+	switch call.Name {
+	case CallKeepCorrection:
+		return answerCall(ctx, call, folder.KeepCorrection)
+	case CallCorrections:
+		return answerCall(ctx, call, func(ctx context.Context, _ any) (Corrections, error) { return folder.Corrections(ctx) })
+	case CallStatus:
+		return answerCall(ctx, call, func(ctx context.Context, _ any) (Status, error) { return folder.Status(ctx) })
+	case CallTracks:
+		return answerCall(ctx, call, folder.Tracks)
+	}
+	return answerCall(ctx, call, folder.Excerpts)
+}
+
+func answerCall[Request, Result any](
+	ctx context.Context, call peer.Call, handle func(context.Context, Request) (Result, error),
+) (json.RawMessage, error) {
+	var request Request
+	if err := json.Unmarshal(call.Question, &request); err != nil {
+		return nil, err
+	}
+	result, err := handle(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(result)
+}
+
+// joinMembers makes them each other's peers.
+func joinMembers(members ...*testMember) {
+	for _, member := range members {
+		member.peers = members
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// openStore returns an empty store on the system's clock.
+func openStore(t *testing.T, limits store.Limits) *store.Store {
+	t.Helper()
+	st, err := store.Open(t.TempDir(), store.Options{Limits: limits, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
+	must(t, err)
+	t.Cleanup(func() { st.Close() })
+	return st
+}
