@@ -2,22 +2,21 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"os"
 	"time"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 const (
 	billInterval = 15 * time.Minute
 	workshops    = 20
+	firstPort    = 20000
+	// Outside the day shift, a workshop uses a third as much.
+	shiftStartHour = 8
+	shiftEndHour   = 20
 	// A register counts hundredths of a kWh in 32 bits, behind a current transformer.
 	countsPerKilowattHour = 100
 	registerSize          = 1 << 32
@@ -26,8 +25,7 @@ const (
 
 // The bill is for March.
 var (
-	historyStart = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	historyEnd   = historyStart.AddDate(0, 4, 0)
+	historyEnd = historyStart.AddDate(0, 4, 0)
 	// glitchTime is far from a change of tariff, so that the lost reading moves no consumption across one.
 	glitchTime = time.Date(2026, 3, 10, 14, 0, 0, 0, time.UTC)
 )
@@ -51,7 +49,11 @@ type billedMeter struct {
 // billedMeters makes every tenth meter a sub-meter of the one before it. In each hundred, one glitches and one wraps.
 func billedMeters(count int) []billedMeter {
 	points := []sdk.Point{{Name: "energy", Type: sdk.Float, Unit: "kWh", Counter: true}}
-	metering := []sdk.Metering{{Ratio: sdk.RatioCTPT, Scale: 1.0 / countsPerKilowattHour, Rollover: float64(registerSize) / countsPerKilowattHour}}
+	metering := []sdk.Metering{{
+		Ratio:    sdk.RatioCTPT,
+		Scale:    1.0 / countsPerKilowattHour,
+		Rollover: float64(registerSize) / countsPerKilowattHour,
+	}}
 	meters := make([]billedMeter, count)
 	for i := range meters {
 		source := &sdk.Source{
@@ -76,6 +78,8 @@ func billedMeters(count int) []billedMeter {
 	return meters
 }
 
+func (m *billedMeter) workshop() string { return m.source.Tags["workshop"] }
+
 func (m *billedMeter) reading(at time.Time) *sdk.Reading {
 	shown := m.count % registerSize
 	if m.glitches && at.Equal(glitchTime) {
@@ -85,10 +89,10 @@ func (m *billedMeter) reading(at time.Time) *sdk.Reading {
 	return &sdk.Reading{Source: m.source, Slot: at, Revision: 1, CollectedAt: at, Values: []sdk.Value{value}}
 }
 
-// use counts one interval, and returns its watt hours.
-func (m *billedMeter) use(at time.Time, random *rand.Rand) int64 {
+// consume counts one interval, and returns its watt hours.
+func (m *billedMeter) consume(at time.Time, random *rand.Rand) int64 {
 	counts := m.maxCount/2 + random.Int64N(m.maxCount/2)
-	if at.Hour() < 8 || at.Hour() >= 20 {
+	if at.Hour() < shiftStartHour || at.Hour() >= shiftEndHour {
 		counts /= 3
 	}
 	m.count += counts
@@ -97,55 +101,48 @@ func (m *billedMeter) use(at time.Time, random *rand.Rand) int64 {
 
 // fillBill writes four months of quarter hours, and prints the truth as JSON.
 func fillBill(dir string, count int) error {
-	c := &setClock{historyStart}
-	s, err := store.Open(dir, storeOptions(c))
-	if err != nil {
-		return err
+	meters := billedMeters(count)
+	truth := billTruth{Devices: "name,address,ct_ratio,parent,workshop\n", WattHours: map[string]*[24]int64{}}
+	var sources []*sdk.Source
+	for i, m := range meters {
+		sources = append(sources, m.source)
+		truth.WattHours[m.workshop()] = new([24]int64)
+		truth.Devices += fmt.Sprintf("%s,127.0.0.1:%d,%d,%s,%s\n",
+			m.source.Device, firstPort+i, ctRatio, m.source.Meter.Parent, m.workshop())
 	}
-	truth, err := writeBill(s, c, billedMeters(count))
-	if err = errors.Join(err, s.Close()); err != nil {
+
+	err := fillStore(dir, sources, nil, func(f filler) error { return writeBill(f, meters, &truth) })
+	if err != nil {
 		return err
 	}
 	return json.NewEncoder(os.Stdout).Encode(truth)
 }
 
-func writeBill(s *store.Store, c *setClock, meters []billedMeter) (billTruth, error) {
-	truth := billTruth{Devices: "name,address,ct_ratio,parent,workshop\n", WattHours: map[string]*[24]int64{}}
-	var sources []*sdk.Source
-	for i, m := range meters {
-		sources = append(sources, m.source)
-		workshop := m.source.Tags["workshop"]
-		truth.WattHours[workshop] = new([24]int64)
-		truth.Devices += fmt.Sprintf("%s,127.0.0.1:%d,%d,%s,%s\n", m.source.Device, 20000+i, ctRatio, m.source.Meter.Parent, workshop)
-	}
-	summaries, err := summary.Open(s, c, slog.Default())
-	if err != nil {
-		return truth, err
-	}
-	defer summaries.Close()
-	if err := s.Begin(ledger.NewRoll(sources, c.now, nil)); err != nil {
-		return truth, err
-	}
+func writeBill(f filler, meters []billedMeter, truth *billTruth) error {
 	random := rand.New(rand.NewPCG(1, 1))
-	for ; c.now.Before(historyEnd); c.now = c.now.Add(billInterval) {
+	for slot := historyStart; slot.Before(historyEnd); slot = slot.Add(billInterval) {
+		f.clock.now = slot
 		records := make([]sdk.Record, len(meters))
 		for i := range meters {
 			m := &meters[i]
-			records[i] = m.reading(c.now)
-			used := m.use(c.now, random)
-			if c.now.Month() == time.March && m.source.Meter.Parent == "" {
-				truth.WattHours[m.source.Tags["workshop"]][c.now.Hour()] += used
+			records[i] = m.reading(slot)
+			used := m.consume(slot, random)
+			if slot.Month() == time.March && m.source.Meter.Parent == "" {
+				truth.WattHours[m.workshop()][slot.Hour()] += used
 			}
 		}
 		truth.Readings += len(records)
-		if err := s.Readings.Append(records); err != nil {
-			return truth, err
+		if err := f.store.Readings.Append(records); err != nil {
+			return err
 		}
-		if c.now.Add(billInterval).Day() != c.now.Day() {
-			if err := summaries.Update(); err != nil {
-				return truth, err
+
+		endsDay := slot.Add(billInterval).Day() != slot.Day()
+		if endsDay {
+			if err := f.summaries.Update(); err != nil {
+				return err
 			}
 		}
 	}
-	return truth, nil
+	f.clock.now = historyEnd
+	return nil
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"cmp"
 	"database/sql"
 	"fmt"
 	"io/fs"
@@ -23,23 +22,20 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-
-
-func noiseText(n int) string {
-	noise := make([]byte, n/2)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
-	return fmt.Sprintf("%x", noise)
-}
-
 // snapshot returns a folder's files as they are, which is what a power cut leaves.
 func snapshot(t *testing.T, dir string) map[string][]byte {
 	files := map[string][]byte{}
-	must(t, filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
-		if name, _ := filepath.Rel(dir, path); err == nil && !d.IsDir() && name != datadir.BallastFile && name != "lock" && !strings.HasSuffix(name, "-shm") {
-			files[filepath.ToSlash(name)], err = os.ReadFile(path)
+	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
 		}
+		if name == datadir.BallastFile || name == datadir.LockFile || strings.HasSuffix(name, "-shm") {
+			return nil
+		}
+		files[name], err = os.ReadFile(filepath.Join(dir, name))
 		return err
-	}))
+	})
+	must(t, err)
 	return files
 }
 
@@ -55,8 +51,8 @@ type placed struct {
 	Position
 }
 
-// everything returns each record's JSON by its position.
-func everything(t *testing.T, reader *Reader) map[placed]string {
+// allRecords returns each record's JSON by its position.
+func allRecords(t *testing.T, reader *Reader) map[placed]string {
 	t.Helper()
 	all := map[placed]string{}
 	for series := range catalog.SeriesCount {
@@ -107,7 +103,7 @@ func newSite(t *testing.T) *site {
 		bad.Problems[0].Reason = noiseText(100 + random.IntN(4)/3*12000) // so that some span pages
 		r.add(reading(s.sources[0], slot, sdk.Good), bad)
 		if slot%8 == 0 {
-			b := noise(random, s.run, 1)[0]
+			b := noisyBlocks(random, s.run, 1)[0]
 			b.First = s.samples
 			b.Data = b.Data[:min(len(b.Data), 2000)]
 			s.samples = b.End()
@@ -119,7 +115,7 @@ func newSite(t *testing.T) *site {
 	}
 	reader := r.Reader()
 	defer reader.Close()
-	s.records = everything(t, reader)
+	s.records = allRecords(t, reader)
 	reader.Close()
 	s.files = snapshot(t, r.dir)
 	return s
@@ -146,102 +142,146 @@ var harms = map[string]func(*rand.Rand, []byte) []byte{
 	},
 }
 
+// allFiles stands for damage to every file at once.
+const allFiles = "all"
+
+// isTried thins out the cases. A usual run tries a quarter of the harms to single files,
+// and the later rounds of a long run leave out the harms that are the same each time.
+func isTried(rounds, round int, file, harm string, index int) bool {
+	if rounds == 0 {
+		return file == allFiles || index%4 == 0
+	}
+	return round == 0 || harm != "short" && harm != "deleted"
+}
+
+// damaged returns the site's files after a harm to one of them, or to all.
+func (s *site) damaged(file, harm string, random *rand.Rand) map[string][]byte {
+	files := maps.Clone(s.files)
+	for _, name := range slices.Sorted(maps.Keys(s.files)) {
+		content := files[name]
+		if len(content) == 0 || name != file && file != allFiles {
+			continue
+		}
+		files[name] = harms[harm](random, bytes.Clone(content))
+		if files[name] == nil {
+			delete(files, name)
+		}
+	}
+	return files
+}
+
 // ROLLCALL_DAMAGE_ROUNDS asks for so many rounds of every harm to every file.
 func TestDamageToAnyFileStopsNothingServesNothingWrongAndIsReported(t *testing.T) {
 	s := newSite(t)
 	rounds, _ := strconv.Atoi(os.Getenv("ROLLCALL_DAMAGE_ROUNDS"))
-	files := append(slices.Sorted(maps.Keys(s.files)), "all")
-	kinds := slices.Sorted(maps.Keys(harms))
+	files := append(slices.Sorted(maps.Keys(s.files)), allFiles)
 	for round := range max(1, rounds) {
 		for i, file := range files {
-			for j, kind := range kinds {
-				if rounds == 0 && file != "all" && (i+j)%4 != 0 || rounds > 0 && round > 0 && (kind == "short" || kind == "deleted") {
+			for j, harm := range slices.Sorted(maps.Keys(harms)) {
+				if !isTried(rounds, round, file, harm, i+j) {
 					continue
 				}
-				t.Run(fmt.Sprint(strings.ReplaceAll(file, "/", "_"), "-", kind, "-", round), func(t *testing.T) {
-					random := rand.New(rand.NewPCG(uint64(round), uint64(100*i+j)))
-					damaged := maps.Clone(s.files)
-					for _, name := range files {
-						if content := damaged[name]; len(content) > 0 && (name == file || file == "all") {
-							damaged[name] = harms[kind](random, bytes.Clone(content))
-							if damaged[name] == nil {
-								delete(damaged, name)
-							}
-						}
+				t.Run(fmt.Sprint(strings.ReplaceAll(file, "/", "_"), "-", harm, "-", round), func(t *testing.T) {
+					r := newRig(t)
+					r.restore(s.damaged(file, harm, rand.New(rand.NewPCG(uint64(round), uint64(100*i+j)))))
+					if round%2 == 1 {
+						s.checkWithoutAgent(t, r.dir, file != allFiles)
 					}
-					s.check(t, damaged, file != "all", round%2 == 1)
+					s.checkRepair(t, r, file != allFiles)
 				})
 			}
 		}
 	}
 }
 
-func (s *site) check(t *testing.T, damaged map[string][]byte, oneFile, readFirst bool) {
-	r := newRig(t)
-	r.restore(damaged)
-	if outside, err := OpenReader(r.dir); readFirst && err == nil {
-		got := everything(t, outside)
-		for at, record := range got {
-			if s.records[at] != record {
-				t.Fatalf("with no agent, %v holds %.200s", at, record)
-			}
-		}
-		outside.Close()
-		if verdict, err := Verify(r.dir); err != nil || oneFile && len(got) < len(s.records) && len(verdict.Damage) == 0 {
-			t.Fatalf("%d of %d records, and the verdict is %+v, %v", len(got), len(s.records), verdict, err)
+// checkWithoutAgent fails if a command gets a wrong record, or if damage to one file costs records and Verify misses it.
+func (s *site) checkWithoutAgent(t *testing.T, dir string, oneFile bool) {
+	outside, err := OpenReader(dir)
+	if err != nil {
+		return
+	}
+	got := allRecords(t, outside)
+	outside.Close()
+	for place, record := range got {
+		if s.records[place] != record {
+			t.Fatalf("with no agent, %v holds %.200s", place, record)
 		}
 	}
-	r.now = at(100)
-	var err error
-	r.Store, err = Open(r.dir, r.options)
-	must(t, err)
-	cursor, err := r.Outputs.Cursor("db", Readings, Events, Blocks)
-	must(t, err)
+	verdict, err := Verify(dir)
+	unnoticed := oneFile && len(got) < len(s.records) && len(verdict.Damage) == 0
+	if err != nil || unnoticed {
+		t.Fatalf("%d of %d records, and the verdict is %+v, %v", len(got), len(s.records), verdict, err)
+	}
+}
+
+// checkRepair starts an agent on the damaged store, lets it repair everything, and checks what it then has.
+func (s *site) checkRepair(t *testing.T, r *rig, oneFile bool) {
+	r.open(100)
+	db := r.output("db", Readings, Events, Blocks)
 	r.begin(s.sources)
 	r.add(reading(s.sources[0], 100, sdk.Good))
+
+	// Reading and verifying find the damage that the start did not look for.
 	reader := r.Reader()
 	defer reader.Close()
-	everything(t, reader)
-	_, err = Verify(r.dir)
+	allRecords(t, reader)
+	_, err := Verify(r.dir)
 	must(t, err)
 	r.awaitRepairs()
 	r.repairs.start()
 	r.awaitRepairs()
-	got := everything(t, reader)
-	lost := int64(0)
+
+	got := allRecords(t, reader)
 	if verdict, err := Verify(r.dir); err != nil || len(verdict.Damage) > 0 {
 		t.Fatalf("after the repair, the verdict is %+v, %v", verdict, err)
 	}
-	stored := slices.Collect(maps.Values(s.records))
-	for at, record := range got {
-		if old := !strings.Contains(record, `"outage"`) && !strings.Contains(record, `"reason":"`) || strings.Contains(record, `"reading"`); old &&
-			!slices.Contains(stored, record) && !strings.Contains(record, "08:01:40") || oneFile && s.records[at] != "" && s.records[at] != record {
-			t.Errorf("%v holds %.200s", at, record)
-		}
-	}
+	s.checkNothingIsInvented(t, got, oneFile)
 	if !oneFile {
 		return
 	}
-	for series, at := range cursor.At {
-		if at.Compare(s.cursor[series]) > 0 {
-			t.Errorf("a cursor has moved on to %v", at)
+
+	for series, position := range db.At {
+		if s.cursor[series].Before(position) {
+			t.Errorf("a cursor has moved on to %v", position)
 		}
 	}
-	for _, l := range r.Losses() {
-		lost += l.Records
-	}
-	for at := range s.records {
-		if got[at] == "" {
-			lost--
-		}
-	}
-	if lost != 0 {
-		t.Errorf("the losses are off by %d: %+v", lost, r.Losses())
-	}
+	s.checkLossCount(t, got, r.Losses())
 	for _, source := range s.sources {
 		r.checkSlots(source, siteSlots, sdk.BadDataLost)
 	}
 	s.checkSamples(t, reader)
+}
+
+// checkNothingIsInvented allows no new records but the reports of losses, and the reading that checkRepair adds.
+// After damage to one file, no position may have another record than it had.
+func (s *site) checkNothingIsInvented(t *testing.T, got map[placed]string, oneFile bool) {
+	stored := slices.Collect(maps.Values(s.records))
+	for place, record := range got {
+		hasReason := strings.Contains(record, `"outage"`) || strings.Contains(record, `"reason":"`)
+		reportsLoss := hasReason && !strings.Contains(record, `"reading"`)
+		isAdded := strings.Contains(record, "08:01:40")
+		invented := !reportsLoss && !isAdded && !slices.Contains(stored, record)
+		replaced := oneFile && s.records[place] != "" && s.records[place] != record
+		if invented || replaced {
+			t.Errorf("%v holds %.200s", place, record)
+		}
+	}
+}
+
+func (s *site) checkLossCount(t *testing.T, got map[placed]string, losses []Loss) {
+	var reported int64
+	for _, loss := range losses {
+		reported += loss.Records
+	}
+	var missing int64
+	for place := range s.records {
+		if got[place] == "" {
+			missing++
+		}
+	}
+	if reported != missing {
+		t.Errorf("%d records are missing, and the losses are %+v", missing, losses)
+	}
 }
 
 func (s *site) checkSamples(t *testing.T, reader *Reader) {
@@ -261,54 +301,17 @@ func (s *site) checkSamples(t *testing.T, reader *Reader) {
 	}
 }
 
-// checkSlots fails unless each of the first slots has a reading or one outage of this quality, and the ledger says the same.
-func (r *rig) checkSlots(s *sdk.Source, slots int, lost sdk.Quality) {
-	r.t.Helper()
-	reader := r.Reader()
-	defer reader.Close()
-	queried := make([]sdk.Quality, slots)
-	noted := make([]sdk.Quality, slots)
-	must(r.t, reader.Readings.Query(Query{From: at(0), To: at(slots), Source: func(other *sdk.Source) bool { return other.Device == s.Device }}, func(record sdk.Record) error {
-		from := seconds(startOf(record))
-		to := seconds(startOf(record)) + 1
-		quality := lost
-		if o, ok := record.(*sdk.Outage); !ok {
-			quality = record.(*sdk.Reading).Quality()
-		} else if to = seconds(o.To); o.Quality != lost {
-			r.t.Errorf("%s is %v", short(o), o.Quality)
-		}
-		for slot := from; slot < min(to, slots); slot++ {
-			if queried[slot] != 0 {
-				r.t.Errorf("%s doubles slot %d", short(record), slot)
-			}
-			queried[slot] = quality
-		}
-		return nil
-	}))
-	must(r.t, r.Readings.LockLedger(func(l *ledger.Ledger) error {
-		runs, err := l.Runs(ledger.KeyOf(s), at(0), at(slots))
-		for _, run := range runs {
-			for slot := seconds(run.From); slot < min(seconds(run.To), slots); slot++ {
-				noted[slot] = run.Quality
-			}
-		}
-		return err
-	}))
-	if slices.Contains(queried, 0) || !slices.Equal(queried, noted) {
-		r.t.Errorf("%s:\n query %d\nledger %d", s.Device, queried, noted)
-	}
-}
-
-// spoil flips a bit in the first place where a file has these bytes.
-func (r *rig) spoil(file string, find []byte) {
+// flipBit flips a bit in the first place where a file has these bytes.
+func (r *rig) flipBit(file string, find []byte) {
 	r.t.Helper()
 	content, err := os.ReadFile(r.path(file))
 	must(r.t, err)
-	at := bytes.Index(content, find)
+	offset := bytes.Index(content, find) + len(find)/2
 	f, err := os.OpenFile(r.path(file), os.O_WRONLY, 0)
 	must(r.t, err)
-	_, err = f.WriteAt([]byte{content[at+len(find)/2] ^ 1}, int64(at+len(find)/2))
-	must(r.t, cmp.Or(err, f.Close()))
+	_, err = f.WriteAt([]byte{content[offset] ^ 1}, int64(offset))
+	must(r.t, err)
+	must(r.t, f.Close())
 }
 
 func (r *rig) lastBatch() (data []byte) {
@@ -325,13 +328,14 @@ func TestAFlippedBitInTheLogCostsOneBatchAndNotThoseAfterIt(t *testing.T) {
 		record.Problems[0].Reason = noiseText(30_000 + 2*slot)[slot*7:]
 		r.add(record)
 		if slot == 1 {
-			r.spoil(r.segment().File()+"-wal", r.lastBatch()[9000:9100])
+			r.flipBit(r.segment().File()+"-wal", r.lastBatch()[9000:9100])
 		}
 	}
 	after := newRig(t)
 	after.restore(snapshot(t, r.dir))
 	after.start(5, a)
-	if got := after.query(0, 9, ""); len(got) != 4 || got[2] != "a 2 r1 BadTimeout" || len(after.Losses()) != 1 {
+	got := after.query(0, 9, "")
+	if len(got) != 4 || got[2] != "a 2 r1 BadTimeout" || len(after.Losses()) != 1 {
 		t.Errorf("kept %v, with the losses %+v", got, after.Losses())
 	}
 }
@@ -347,24 +351,26 @@ func TestALostRevisionLeavesTheEarlierOneAndALaterOneOutranksIt(t *testing.T) {
 	file := r.segment().File()
 	data := r.lastBatch()
 	must(t, r.Readings.Rotate())
-	r.spoil(file, data)
+	r.flipBit(file, data)
 
 	outside, err := OpenReader(r.dir)
 	must(t, err)
 	defer outside.Close()
-	n := 0
-	if err := outside.Readings.Query(Query{From: at(0), To: at(9), Source: anySource}, func(sdk.Record) error {
-		n++
+	count := 0
+	err = outside.Readings.Query(Query{From: at(0), To: at(9), Source: anySource}, func(sdk.Record) error {
+		count++
 		return nil
-	}); err == nil || n != 2 || !strings.Contains(err.Error(), file) {
-		t.Errorf("with no agent: %d records and %v", n, err)
+	})
+	if err == nil || count != 2 || !strings.Contains(err.Error(), file) {
+		t.Errorf("with no agent: %d records and %v", count, err)
 	}
 	r.now = at(2)
-	r.add(reading(a, 2, sdk.Good)) // the agent finds the reader's word
+	r.add(reading(a, 2, sdk.Good)) // The agent now finds the reader's note of the damage.
 	r.awaitRepairs()
 	r.expect("a 0 r1 BadTimeout", "a 1 r1 Good", "a 2 r1 Good")
 	r.checkSlots(a, 3, sdk.BadDataLost)
-	if losses := r.Losses(); len(losses) != 1 || losses[0].Records != 1 || !datadir.Exists(r.path(losses[0].Kept)) {
+	losses := r.Losses()
+	if len(losses) != 1 || losses[0].Records != 1 || !datadir.Exists(r.path(losses[0].Kept)) {
 		t.Errorf("losses %+v", losses)
 	}
 	r.add(revised)
@@ -392,7 +398,7 @@ func TestFilesThatAreDeletedOrOverwrittenUnderTheAgentStopNothing(t *testing.T) 
 					}
 				}
 				r.add(reading(a, slot, sdk.Good))
-				must(t, r.Blocks.Append(noise(random, run, 1)))
+				must(t, r.Blocks.Append(noisyBlocks(random, run, 1)))
 				must(t, r.Events.Record([]*Run{run}, []*sdk.Event{eventlog.NewEvent(run.Run, "flaw", fmt.Sprint(slot), r.now, nil)}))
 				ends, _ := r.Ends()
 				must(t, cursor.Advance(ends, 1, nil))
@@ -404,7 +410,8 @@ func TestFilesThatAreDeletedOrOverwrittenUnderTheAgentStopNothing(t *testing.T) 
 			}
 			r.checkSlots(a, 8, sdk.BadDataLost)
 			must(t, r.Close())
-			if verdict, err := Verify(r.dir); err != nil || len(verdict.Damage) > 0 || r.query(7, 8, "")[0] != "a 7 r1 Good" || len(r.Losses()) == 0 {
+			verdict, err := Verify(r.dir)
+			if err != nil || len(verdict.Damage) > 0 || r.query(7, 8, "")[0] != "a 7 r1 Good" || len(r.Losses()) == 0 {
 				t.Errorf("verdict %+v, %v; losses %+v", verdict, err, r.Losses())
 			}
 		})

@@ -1,15 +1,16 @@
 package store
 
 import (
+	"os"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
-
-
 
 func TestAPointThatIsAddedDuringAStopHasMissedNothing(t *testing.T) {
 	r := newRig(t)
@@ -20,7 +21,8 @@ func TestAPointThatIsAddedDuringAStopHasMissedNothing(t *testing.T) {
 	r.add(reading(a, 0, sdk.Good))
 	r.crash()
 	r.start(5, wider)
-	if runs := r.runs(a); len(runs) != 2 || !runs[1].Outage || !slices.Equal(runs[1].Layout.Names, []string{"v"}) {
+	runs := r.runs(a)
+	if len(runs) != 2 || !runs[1].Outage || !slices.Equal(runs[1].Layout.Names, []string{"v"}) {
 		t.Errorf("the ledger has %+v", runs)
 	}
 }
@@ -81,7 +83,9 @@ func TestAShorterIntervalOwesItsSlotsWithinTheLastLongOne(t *testing.T) {
 	hourly := source("a", time.Hour)
 	quick := source("a", 10*time.Second)
 	for name, shorten := range map[string]func(*rig){
-		"by a reload": func(r *rig) { must(r.t, r.Readings.Reenroll([]ledger.Enrollment{{Source: quick, First: at(20)}}, at(15))) },
+		"by a reload": func(r *rig) {
+			must(r.t, r.Readings.Reenroll([]ledger.Enrollment{{Source: quick, First: at(20)}}, at(15)))
+		},
 		"by a restart": func(r *rig) {
 			r.crash()
 			r.start(18, quick)
@@ -102,4 +106,27 @@ func TestAShorterIntervalOwesItsSlotsWithinTheLastLongOne(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestARollThatTheDiskRefusedIsStoredAfterTheNextCommit(t *testing.T) {
+	r := newRig(t)
+	a := source("a", time.Second)
+	b := source("b", time.Second)
+	r.start(0, a)
+
+	// A folder in the place of its draft keeps the next segment from being made.
+	next := catalog.Name{Series: Readings, ID: r.segment().ID + 1}
+	obstacle := r.path(next.File() + sqlite.DraftSuffix)
+	must(t, os.Mkdir(obstacle, 0o700))
+	roll := []ledger.Enrollment{{Source: a, First: at(0)}, {Source: b, First: at(1)}}
+	if err := r.Readings.Reenroll(roll, at(0)); err == nil {
+		t.Fatal("the segment was not refused")
+	}
+	r.add(reading(a, 0, sdk.Good))
+	must(t, os.Remove(obstacle))
+	r.add(reading(a, 1, sdk.Good))
+
+	r.crash()
+	r.start(5, a, b)
+	r.expect("a 0 r1 Good", "a 1 r1 Good", "b out 1-5/1s", "a out 2-5/1s")
 }

@@ -11,11 +11,9 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-
-
 // The mark shares a column with another field. Without it, the time between a device's stays could pass for missing rows.
 func TestTheLedgerKeepsWhenADeviceJoined(t *testing.T) {
-	for name, befall := range map[string]func(r *rig){
+	for name, mishap := range map[string]func(r *rig){
 		"nothing": func(*rig) {},
 		"a restore": func(r *rig) {
 			restored := r.dir + " restored"
@@ -25,7 +23,7 @@ func TestTheLedgerKeepsWhenADeviceJoined(t *testing.T) {
 		"the ledger's loss": func(r *rig) { must(r.t, sqlite.Remove(r.path(ledger.Schema.File))) },
 		// With the segments gone, only the salvaged rows can have the marks.
 		"damage": func(r *rig) {
-			r.spoil(ledger.Schema.File, []byte("CREATE TABLE runs"))
+			r.flipBit(ledger.Schema.File, []byte("CREATE TABLE runs"))
 			must(r.t, os.RemoveAll(r.path("readings")))
 		},
 	} {
@@ -49,7 +47,7 @@ func TestTheLedgerKeepsWhenADeviceJoined(t *testing.T) {
 			if verdict, err := Verify(r.dir); err != nil || len(verdict.Damage) > 0 {
 				t.Errorf("verify gives %+v and %v", verdict, err)
 			}
-			befall(r)
+			mishap(r)
 			r.start(5000, b)
 			var got []int
 			for _, run := range r.runs(a) {

@@ -13,8 +13,6 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-
-
 func TestDeletingTheLockOrAFolderStopsNothingAndAdmitsNoSecondAgent(t *testing.T) {
 	for _, deleted := range []string{datadir.LockFile, datadir.ReadingsDir, ""} {
 		r := newRig(t)

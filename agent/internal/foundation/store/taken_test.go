@@ -7,54 +7,8 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/readinglog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
-
-
-
-// deviceSlot names one slot of one device.
-type deviceSlot struct {
-	device string
-	slot   int
-}
-
-// reopen starts a stopped store again with these outputs, and returns their cursors.
-func (r *rig) reopen(now int, sources []*sdk.Source, outputs ...string) map[string]*Cursor {
-	r.t.Helper()
-	r.now = at(now)
-	var err error
-	r.Store, err = Open(r.dir, r.options)
-	must(r.t, err)
-	cursors := map[string]*Cursor{}
-	for _, output := range outputs {
-		cursors[output] = r.cursor(output, Readings)
-	}
-	r.begin(sources)
-	r.awaitRepairs()
-	return cursors
-}
-
-// slotsAhead returns the slots of which an output has yet to get a record.
-func (r *rig) slotsAhead(c *Cursor) map[deviceSlot]bool {
-	r.t.Helper()
-	reader := r.ReaderFor(c)
-	defer reader.Close()
-	slots := map[deviceSlot]bool{}
-	must(r.t, eachRecord(reader, c.At[Readings], func(record sdk.Record) error {
-		source := readinglog.SourceOf(record)
-		from := startOf(record)
-		to := from.Add(source.Interval)
-		if o, ok := record.(*sdk.Outage); ok {
-			to = o.To
-		}
-		for slot := from; slot.Before(to); slot = slot.Add(source.Interval) {
-			slots[deviceSlot{source.Device, seconds(slot)}] = true
-		}
-		return nil
-	}))
-	return slots
-}
 
 func TestAnOutputHearsOfADamagedSegmentOnlyFromTheFirstSlotThatItLacks(t *testing.T) {
 	const slots = 30
@@ -64,13 +18,13 @@ func TestAnOutputHearsOfADamagedSegmentOnlyFromTheFirstSlotThatItLacks(t *testin
 			r := newRig(t)
 			a := source("a", time.Second)
 			outputs := []string{"down", "down later", "a second behind", "healthy"}
-			cursors := r.reopen(0, []*sdk.Source{a}, outputs...)
+			cursors := r.startWithOutputs(0, []*sdk.Source{a}, outputs...)
 			for slot := range slots {
 				r.now = at(slot)
 				r.add(reading(a, slot, sdk.Good))
 				for output, c := range cursors {
 					if slot < taken[output] {
-						r.catchUp(c)
+						c.catchUp()
 					}
 				}
 			}
@@ -85,8 +39,8 @@ func TestAnOutputHearsOfADamagedSegmentOnlyFromTheFirstSlotThatItLacks(t *testin
 			r.crash()
 			must(t, os.Remove(r.path(damaged.File())))
 
-			for output, c := range r.reopen(slots, []*sdk.Source{a}, outputs...) {
-				times, lost := r.heard(c, slots)
+			for output, c := range r.startWithOutputs(slots, []*sdk.Source{a}, outputs...) {
+				times, lost := c.hears(slots)
 				if lost != slots-taken[output] || lost > 0 && times[taken[output]] != 1 {
 					t.Errorf("%q has %d slots, and hears of the slots %v times", output, taken[output], times)
 				}
@@ -99,12 +53,12 @@ func TestAnOutputHearsOfADamagedSegmentOnlyFromTheFirstSlotThatItLacks(t *testin
 func TestAnOutputThatHasOneDamagedSegmentDoesNotHearOfItForLackingTheNext(t *testing.T) {
 	r := newRig(t)
 	sources := []*sdk.Source{source("a", time.Second), source("b", time.Second)}
-	c := r.reopen(0, sources, "db")["db"]
+	c := r.startWithOutputs(0, sources, "db")["db"]
 	for slot := range 10 {
 		r.now = at(slot)
 		r.add(reading(sources[0], slot, sdk.Good))
 		if slot == 5 { // so the two segments share a slot
-			r.catchUp(c)
+			c.catchUp()
 			must(t, r.Readings.Rotate())
 		}
 		r.add(reading(sources[1], slot, sdk.Good))
@@ -113,76 +67,111 @@ func TestAnOutputThatHasOneDamagedSegmentDoesNotHearOfItForLackingTheNext(t *tes
 	for _, e := range r.folder.Catalog.Entries(Readings) {
 		must(t, os.Remove(r.path(e.File())))
 	}
-	told := r.slotsAhead(r.reopen(10, sources, "db")["db"])
+	told := r.startWithOutputs(10, sources, "db")["db"].slotsAhead()
 	if told[deviceSlot{"a", 4}] || told[deviceSlot{"b", 4}] || !told[deviceSlot{"b", 5}] || !told[deviceSlot{"a", 9}] {
 		t.Errorf("the output hears of %v", told)
 	}
 }
 
+// unevenSite has devices that answer late, and outputs that stop anywhere.
+type unevenSite struct {
+	rig     *rig
+	random  *rand.Rand
+	sources []*sdk.Source
+	next    []int // by source, the first slot that has no record
+	outputs []testOutput
+}
+
+// answers returns the readings that arrive in one second.
+func (s *unevenSite) answers(now int) []sdk.Record {
+	var records []sdk.Record
+	for i, source := range s.sources {
+		for s.next[i] <= now && s.random.IntN(4) > 0 {
+			records = append(records, reading(source, s.next[i], sdk.BadTimeout))
+			s.next[i] += int(source.Interval / time.Second)
+		}
+	}
+	return records
+}
+
+// commit stores records, and moves some cursors to a place among them. The later an output, the more seldom it moves.
+func (s *unevenSite) commit(records []sdk.Record) {
+	before, _ := s.rig.Ends()
+	s.rig.add(records...)
+	if len(records) == 0 {
+		return
+	}
+	for i, output := range s.outputs {
+		if s.random.IntN(1+6*i) != 0 {
+			continue
+		}
+		to := before
+		to[Readings] = to[Readings].Add(s.random.IntN(len(records) + 1))
+		must(s.rig.t, output.Advance(to, 0, nil))
+	}
+}
+
+// lacks returns, by output, the slots before end that it has yet to get or that never had a record.
+func (s *unevenSite) lacks(end int) map[string]map[deviceSlot]bool {
+	lacks := map[string]map[deviceSlot]bool{}
+	for _, output := range s.outputs {
+		slots := output.slotsAhead()
+		for i, source := range s.sources {
+			for slot := s.next[i]; slot < end; slot += int(source.Interval / time.Second) {
+				slots[deviceSlot{source.Device, slot}] = true
+			}
+		}
+		lacks[output.Output()] = slots
+	}
+	return lacks
+}
+
 // Devices answer late, old slots are revised, outputs stop anywhere, and the mark can be behind.
 func TestNoOutputIsSparedASlotThatItLacks(t *testing.T) {
 	const slots = 24
-	outputs := []string{"x", "y", "z"}
+	names := []string{"x", "y", "z"}
+	sources := []*sdk.Source{source("a", time.Second), source("b", time.Second), source("c", 4*time.Second)}
 	for seed := range uint64(8) {
-		random := rand.New(rand.NewPCG(seed, 0))
 		r := newRig(t)
-		sources := []*sdk.Source{source("a", time.Second), source("b", time.Second), source("c", 4*time.Second)}
-		cursors := r.reopen(0, sources, outputs...)
-		next := make([]int, len(sources))
-		staleMark := seed%4 < 2
-		var mark []byte
+		site := unevenSite{rig: r, random: rand.New(rand.NewPCG(seed, 0)), sources: sources, next: make([]int, len(sources))}
+		outputs := r.startWithOutputs(0, sources, names...)
+		for _, name := range names {
+			site.outputs = append(site.outputs, outputs[name])
+		}
+
+		var staleMark []byte
 		for now := range slots {
 			r.now = at(now)
-			var records []sdk.Record
-			for i, s := range sources {
-				for next[i] <= now && random.IntN(4) > 0 {
-					records = append(records, reading(s, next[i], sdk.BadTimeout))
-					next[i] += int(s.Interval / time.Second)
-				}
-			}
-			if seed%3 == 0 && now == slots/2 && next[0] > 0 {
-				revised := reading(sources[0], random.IntN(next[0]), sdk.Good)
+			records := site.answers(now)
+			if seed%3 == 0 && now == slots/2 && site.next[0] > 0 {
+				revised := reading(sources[0], site.random.IntN(site.next[0]), sdk.Good)
 				revised.Revision = 2
 				records = append(records, revised)
 			}
-			before, _ := r.Ends()
-			r.add(records...)
-			for i, output := range outputs {
-				if to := before; len(records) > 0 && random.IntN(1+6*i) == 0 {
-					to[Readings] = to[Readings].Add(random.IntN(len(records) + 1))
-					must(t, cursors[output].Advance(to, 0, nil))
-				}
-			}
+			site.commit(records)
 			if now == slots-4 {
 				var err error
-				mark, err = os.ReadFile(r.path(datadir.MarkFile))
+				staleMark, err = os.ReadFile(r.path(datadir.MarkFile))
 				must(t, err)
 			}
 		}
-		lacks := map[string]map[deviceSlot]bool{}
-		for output, c := range cursors {
-			lacks[output] = r.slotsAhead(c)
-			for i, s := range sources { // the slots that never had a record
-				for slot := next[i]; slot < slots; slot += int(s.Interval / time.Second) {
-					lacks[output][deviceSlot{s.Device, slot}] = true
-				}
-			}
-		}
+		lacks := site.lacks(slots)
+
 		damaged := r.segment().Path
 		if seed%2 == 0 {
 			must(t, r.Readings.SaveLedger())
 		}
 		r.crash()
 		must(t, os.Remove(damaged))
-		if staleMark {
-			must(t, os.WriteFile(r.path(datadir.MarkFile), mark, 0o600))
+		if seed%4 < 2 {
+			must(t, os.WriteFile(r.path(datadir.MarkFile), staleMark, 0o600))
 		}
 
-		for output, c := range r.reopen(2*slots, sources, outputs...) {
-			told := r.slotsAhead(c)
-			for slot := range lacks[output] {
+		for name, output := range r.startWithOutputs(2*slots, sources, names...) {
+			told := output.slotsAhead()
+			for slot := range lacks[name] {
 				if !told[slot] {
-					t.Errorf("with seed %d, %s lacks %v and does not hear of it", seed, output, slot)
+					t.Errorf("with seed %d, %s lacks %v and does not hear of it", seed, name, slot)
 				}
 			}
 		}

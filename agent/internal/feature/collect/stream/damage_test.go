@@ -1,9 +1,10 @@
-package store_test
+package stream_test
 
 import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -28,10 +29,14 @@ import (
 
 var (
 	quiet     = slog.New(slog.DiscardHandler)
-	ropeShape = sdk.Shape{Axis: sdk.Axis{Name: "distance", Unit: "mm", Step: 1}, Encoding: sdk.Int16, Channels: []sdk.Channel{{Name: "lf", Scale: 1}}}
+	ropeShape = sdk.Shape{
+		Axis:     sdk.Axis{Name: "distance", Unit: "mm", Step: 1},
+		Encoding: sdk.Int16,
+		Channels: []sdk.Channel{{Name: "lf", Scale: 1}},
+	}
 )
 
-func check(t *testing.T, err error) {
+func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -63,13 +68,14 @@ func (sloppyAnalyzer) Analyze(_ context.Context, a host.RunPart) ([]sdk.Finding,
 		return nil, "", nil
 	}
 	text := sdk.StringValue("many")
+	textFields := map[string]sdk.Value{"first_sample": text, "samples": text, "position_mm": text, "coverage": text}
 	found := []sdk.Finding{{Type: findings.TypeFlaw, Key: "severe", Fields: map[string]sdk.Value{
 		"grade": sdk.StringValue("severe"), "position_mm": sdk.FloatValue(10), "width_mm": sdk.FloatValue(2),
 	}}}
 	for _, kind := range []string{findings.TypeFlaw, stream.EventHole, findings.TypeRough, findings.TypeSummary, store.EventLost} {
 		found = append(found,
 			sdk.Finding{Type: kind, Key: "bare"},
-			sdk.Finding{Type: kind, Key: "text", Fields: map[string]sdk.Value{"first_sample": text, "samples": text, "position_mm": text, "coverage": text}})
+			sdk.Finding{Type: kind, Key: "text", Fields: maps.Clone(textFields)})
 	}
 	return found, "", nil
 }
@@ -100,34 +106,37 @@ func runAgent(t *testing.T, dir string, items []host.StreamItem) {
 	t.Helper()
 	limits := store.Limits{Retention: time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30}
 	s, err := store.Open(dir, store.Options{Limits: limits, Clock: clock.System{}, Log: quiet})
-	check(t, err)
+	must(t, err)
 	err = s.Begin(nil)
-	check(t, err)
+	must(t, err)
 	monitor, err := alert.Open(s, alert.Options{Clock: clock.System{}, Guard: &clock.Guard{}, Log: quiet})
-	check(t, err)
+	must(t, err)
 	monitor.Configure(config.Alerting{}, nil, []string{"rope"})
 
 	plugin := &sensor{items: items, sent: make(chan struct{})}
 	lists := make(chan []stream.Wiring, 1)
-	lists <- []stream.Wiring{{Input: &stream.Input{Name: "rope", Plugin: plugin}, Analyzers: []stream.Analyzer{{Name: "sloppy", Plugin: sloppyAnalyzer{}}}}}
+	lists <- []stream.Wiring{{
+		Input:     &stream.Input{Name: "rope", Plugin: plugin},
+		Analyzers: []stream.Analyzer{{Name: "sloppy", Plugin: sloppyAnalyzer{}}},
+	}}
 	ctx, stop := context.WithCancel(t.Context())
 	go func() {
 		<-plugin.sent
 		stop()
 	}()
-	check(t, stream.Run(ctx, t.Context(), lists, s, clock.System{}, quiet))
+	must(t, stream.Run(ctx, t.Context(), lists, s, clock.System{}, quiet))
 	monitor.Run(ctx, 0, nil)
 
 	// Reading everything has the damage repaired that the start did not look for.
 	_, err = store.Verify(dir)
-	check(t, err)
+	must(t, err)
 	reader := s.Reader()
 	testserver.Eventually(t, "the repairs", func() bool {
 		s.Blocks.Trim()
 		return len(reader.Suspects()) == 0
 	})
 	reader.Close()
-	check(t, s.Close())
+	must(t, s.Close())
 }
 
 // checkRuns reads the store as the commands do. It fails unless each sample of each run is
@@ -135,27 +144,27 @@ func runAgent(t *testing.T, dir string, items []host.StreamItem) {
 func checkRuns(t *testing.T, dir string) (lost int) {
 	t.Helper()
 	reader, err := store.OpenReader(dir)
-	check(t, err)
+	must(t, err)
 	defer reader.Close()
 	_, err = alert.Stored(reader)
-	check(t, err)
+	must(t, err)
 	runs, err := reader.Events.Runs()
-	check(t, err)
+	must(t, err)
 	for _, run := range runs {
 		facts, err := inspection.Load(reader, run)
-		check(t, err)
+		must(t, err)
 		alignment, err := inspection.Align(reader, facts, facts, nil)
-		check(t, err)
+		must(t, err)
 		inspection.Compare(facts, facts, alignment, inspection.DefaultTolerance, inspection.DefaultGrowth)
 		if facts.Detail()["ended"] == nil {
 			t.Errorf("run %s has not ended", run.ID)
 		}
 		stretches, err := reader.Blocks.Stretches(run)
-		check(t, err)
+		must(t, err)
 		losses, err := reader.Events.OfRun(run, store.EventLost)
-		check(t, err)
+		must(t, err)
 		holes, err := reader.Events.OfRun(run, store.EventHole)
-		check(t, err)
+		must(t, err)
 		for _, e := range slices.Concat(holes, losses) {
 			if e.Fields["samples"].Type() != sdk.Int {
 				continue
@@ -177,7 +186,7 @@ func checkRuns(t *testing.T, dir string) (lost int) {
 			t.Errorf("sample %d of run %s is accounted for %d times", at, run.ID, accounts[at])
 		}
 	}
-	check(t, reader.Damage())
+	must(t, reader.Damage())
 	return lost
 }
 
@@ -185,7 +194,7 @@ func TestAStartSurvivesDamageToWhatTheRecorderAndTheAlertsWrote(t *testing.T) {
 	original := t.TempDir()
 	runAgent(t, original, ropeRuns())
 	reader, err := store.OpenReader(original)
-	check(t, err)
+	must(t, err)
 	alerts, err := alert.Stored(reader)
 	reader.Close()
 	if err != nil || len(alerts) == 0 || checkRuns(t, original) != 0 {
@@ -209,11 +218,11 @@ func TestAStartSurvivesDamageToWhatTheRecorderAndTheAlertsWrote(t *testing.T) {
 		for name, harm := range harms {
 			t.Run(fmt.Sprint(filepath.Base(file), " ", name), func(t *testing.T) {
 				dir := t.TempDir()
-				check(t, os.CopyFS(dir, os.DirFS(original)))
+				must(t, os.CopyFS(dir, os.DirFS(original)))
 				path := filepath.Join(dir, file)
 				info, err := os.Stat(path)
-				check(t, err)
-				check(t, harm(path, info.Size()))
+				must(t, err)
+				must(t, harm(path, info.Size()))
 
 				runAgent(t, dir, nil)
 				if file == "events.db" {

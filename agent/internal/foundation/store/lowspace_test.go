@@ -12,16 +12,14 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-
-
 const (
 	testDiskBytes = 3 << 20
 	testMinFree   = 1 << 20
 )
 
-// onSmallDisk gives the rig the default limits on a disk that is far smaller than
+// fakeSmallDisk gives the rig the default limits on a disk that is far smaller than
 // max_disk. It returns the bytes that other programs take there.
-func (r *rig) onSmallDisk() *atomic.Int64 {
+func (r *rig) fakeSmallDisk() *atomic.Int64 {
 	others := new(atomic.Int64)
 	before := measureFree
 	measureFree = func(dir string) int64 {
@@ -33,15 +31,15 @@ func (r *rig) onSmallDisk() *atomic.Int64 {
 }
 
 // collectBulky stores a reading every 10 s, and returns the least free space that it saw.
-func (r *rig) collectBulky(s *sdk.Source, from, to int, after func()) (leastFree int64) {
-	leastFree = math.MaxInt64
+func (r *rig) collectBulky(s *sdk.Source, from, to int, after func()) (minFree int64) {
+	minFree = math.MaxInt64
 	for slot := from; slot < to; slot++ {
 		r.now = at(10 * slot)
-		r.add(bulky(s, slot))
+		r.add(bulkyReading(s, slot))
 		after()
-		leastFree = min(leastFree, measureFree(r.dir))
+		minFree = min(minFree, measureFree(r.dir))
 	}
-	return leastFree
+	return minFree
 }
 
 func TestWithNoRetentionReadingsAndBlocksStayForYears(t *testing.T) {
@@ -51,14 +49,15 @@ func TestWithNoRetentionReadingsAndBlocksStayForYears(t *testing.T) {
 	r.options.Limits.Retention = math.MaxInt64
 	r.start(0, a)
 	run := r.beginRun("1", sdk.Int16)
-	must(t, r.Blocks.Append(noise(rand.New(rand.NewPCG(1, 1)), run, 1)))
+	must(t, r.Blocks.Append(noisyBlocks(rand.New(rand.NewPCG(1, 1)), run, 1)))
 	for n := range 5 {
 		r.now = at(n * 400 * day)
 		r.add(reading(a, n*400*day, sdk.Good))
 		r.folder.Catalog.With(func(c *catalog.Contents) { c.Age += 400 * 24 * time.Hour })
 		r.Blocks.Trim()
 	}
-	if got := r.query(0, 2000*day, ""); len(got) != 5 || len(r.folder.Catalog.Entries(Readings)) != 5 || len(r.folder.Catalog.Entries(Blocks)) != 1 {
+	got := r.query(0, 2000*day, "")
+	if len(got) != 5 || len(r.folder.Catalog.Entries(Readings)) != 5 || len(r.folder.Catalog.Entries(Blocks)) != 1 {
 		t.Errorf("kept %v in %d segments, and %d segments of blocks", got, len(r.folder.Catalog.Entries(Readings)), len(r.folder.Catalog.Entries(Blocks)))
 	}
 }
@@ -66,12 +65,13 @@ func TestWithNoRetentionReadingsAndBlocksStayForYears(t *testing.T) {
 func TestDeliveredHistoryGoesBeforeTheDiskIsNearlyFull(t *testing.T) {
 	r := newRig(t)
 	a := textSource()
-	others := r.onSmallDisk()
+	others := r.fakeSmallDisk()
 	r.start(0, a)
-	db := r.cursor("db", Readings)
+	db := r.output("db", Readings)
 	deliver := func() {
-		r.catchUp(db)
-		if bytes := datadir.FileSize(r.segment().Path) + datadir.FileSize(r.segment().Path+"-wal"); bytes > testMinFree/2 {
+		db.catchUp()
+		bytes := datadir.FileSize(r.segment().Path) + datadir.FileSize(r.segment().Path+"-wal")
+		if bytes > testMinFree/2 {
 			t.Fatalf("a segment takes %d bytes, which is too coarse to free in time", bytes)
 		}
 	}
@@ -89,7 +89,7 @@ func TestDeliveredHistoryGoesBeforeTheDiskIsNearlyFull(t *testing.T) {
 	for slot := 110; slot < 114; slot++ {
 		must(t, r.Close())
 		r.start(10*slot, a)
-		r.catchUp(r.cursor("db", Readings))
+		r.output("db", Readings).catchUp()
 		r.collectBulky(a, slot, slot+1, func() {})
 	}
 	if size := r.Reader().Size(); size < before/2 || size > before*3/4 {
@@ -99,12 +99,12 @@ func TestDeliveredHistoryGoesBeforeTheDiskIsNearlyFull(t *testing.T) {
 
 func TestLowFreeSpaceTakesNothingThatAnyoneStillNeeds(t *testing.T) {
 	for name, need := range map[string]func(*rig){
-		"an output":     func(r *rig) { r.cursor("down", Readings) },
+		"an output":     func(r *rig) { r.output("down", Readings) },
 		"the summaries": func(r *rig) { r.Hold(SummariesHold, Position{}) },
 	} {
 		r := newRig(t)
 		a := textSource()
-		r.onSmallDisk().Store(1 << 20)
+		r.fakeSmallDisk().Store(1 << 20)
 		r.start(0, a)
 		need(r)
 		free := r.collectBulky(a, 0, 40, func() {})
@@ -118,15 +118,15 @@ func TestLowFreeSpaceTakesNothingThatAnyoneStillNeeds(t *testing.T) {
 func TestOnASmallDiskAStreamGivesUpItsAnalyzedRunsAndPushesNoReadingOut(t *testing.T) {
 	r := newRig(t)
 	a := textSource()
-	r.onSmallDisk()
+	r.fakeSmallDisk()
 	r.start(0, a)
 	r.collectBulky(a, 0, 3, func() { must(t, r.Readings.Rotate()) })
-	noise := rand.NewChaCha8([32]byte{})
+	random := rand.NewChaCha8([32]byte{})
 	record := func(id string) *Run {
 		run := r.beginRun(id, sdk.Int16)
 		for range 45 {
 			b := &sdk.Block{Run: run.Run, First: run.Extent, Time: epoch, Data: make([]byte, 40_000)}
-			_, _ = noise.Read(b.Data)
+			_, _ = random.Read(b.Data)
 			run.Extent = b.End()
 			r.now = r.now.Add(time.Second)
 			must(t, r.Blocks.Append([]*sdk.Block{b}))
