@@ -6,7 +6,8 @@
 // of fast samples calls [ServeStream], and a processor of them [ServeAnalyzer].
 // What a plugin writes to standard error goes to the agent's log.
 // `rollcall scaffold` writes a working one to start from, and the package
-// conformance tests it.
+// conformance tests it. The other packages under this one are helpers, such as
+// tlsconfig for TLS settings and table for lists that people keep in spreadsheets.
 //
 // # Compatibility
 //
