@@ -15,7 +15,7 @@ const (
 	rateStep       = 0.1
 	maxPacedRate   = 10_000
 
-	// overlapCooldown is how long each topic keeps to one message in flight.
+	// overlapCooldown is how long each topic keeps to one message in flight after a refusal.
 	overlapCooldown = 10 * time.Minute
 )
 

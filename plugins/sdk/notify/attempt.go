@@ -21,7 +21,7 @@ const (
 	// RFC 5321, 4.5.4.1, suggests four to five days.
 	maxDeferral = 4 * 24 * time.Hour
 	// A batch that is full takes in no new event, which would silence the other recipients
-	// too. So a pile of manyHeldEvents events waits only for as long as greylisting usually takes.
+	// too. So manyHeldEvents or more wait only for as long as greylisting usually takes.
 	manyHeldEvents    = 1000
 	maxDeferralOfMany = 15 * time.Minute
 )
@@ -168,7 +168,8 @@ func (a *attempt) waitOrGiveUp() error {
 	if len(a.held) >= manyHeldEvents {
 		limit = maxDeferralOfMany
 	}
-	giveUp := !slices.ContainsFunc(a.held, func(n Notice) bool { return len(o.journal.reached[n.ID]) == 0 })
+	reachedNobody := func(n Notice) bool { return len(o.journal.reached[n.ID]) == 0 }
+	giveUp := !slices.ContainsFunc(a.held, reachedNobody)
 	var reasons []error
 	for _, recipient := range a.recipients {
 		if a.blocked[recipient] == nil {
