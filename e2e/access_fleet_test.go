@@ -30,14 +30,15 @@ func startPair(t *testing.T, etcd *testserver.EtcdServer, keys func() (agent, fl
 		m.run()
 		return m
 	}
+
 	north = start("north")
 	south = start("south")
-	testserver.Eventually(t, "even shares", func() bool { return north.holds() == 1 && south.holds() == 1 })
+	testserver.Eventually(t, "even shares", func() bool { return north.heldLinks() == 1 && south.heldLinks() == 1 })
 	return north, south
 }
 
-// sight waits until a member lists another, and returns that one's address and why it cannot be reached.
-func (m *member) sight(name string) (url, unreachable string) {
+// awaitListed waits until a member lists another, and returns that one's address and why it cannot be reached.
+func (m *member) awaitListed(name string) (url, unreachable string) {
 	m.t.Helper()
 	testserver.Eventually(m.t, m.name+" to list "+name, func() bool {
 		var status struct {
@@ -58,10 +59,10 @@ func (m *member) sight(name string) (url, unreachable string) {
 	return url, unreachable
 }
 
-func (m *member) reaches(name string) {
+func (m *member) awaitReachable(name string) {
 	m.t.Helper()
 	testserver.Eventually(m.t, m.name+" to reach "+name, func() bool {
-		_, unreachable := m.sight(name)
+		_, unreachable := m.awaitListed(name)
 		return unreachable == ""
 	})
 }
@@ -73,19 +74,22 @@ func TestMembersCallEachOtherOverTLSAndGiveTheTokenToNobodyElse(t *testing.T) {
 		listen, loopback := onAllAddresses(t)
 		return fmt.Sprintf("listen = %q\ntoken = %q", listen, fleetToken), fmt.Sprintf("advertise = %q", loopback)
 	})
-	north.reaches("south")
-	south.reaches("north")
-	if url, _ := north.sight("south"); !strings.HasPrefix(url, "https://") {
+
+	north.awaitReachable("south")
+	south.awaitReachable("north")
+	if url, _ := north.awaitListed("south"); !strings.HasPrefix(url, "https://") {
 		t.Errorf("south is called at %s", url)
 	}
 
 	t.Log("a new certificate and a new token")
 	for _, m := range []*member{north, south} {
-		pipeline := strings.Replace(m.text("rollcall.toml"), "[agent]", "[agent]\nallowed_hosts = ['rollcall.plant.example']", 1)
+		pipeline := strings.Replace(m.readFile("rollcall.toml"), "[agent]",
+			"[agent]\nallowed_hosts = ['rollcall.plant.example']", 1)
 		must(t, m.Write("rollcall.toml", strings.Replace(pipeline, fleetToken, "the-next-token-of-the-fleet", 1)))
 		m.expect(0, "reload")
 	}
-	north.reaches("south")
+
+	north.awaitReachable("south")
 
 	t.Log("a card in etcd from someone who lacks the token")
 	var requests atomic.Int64
@@ -94,9 +98,10 @@ func TestMembersCallEachOtherOverTLSAndGiveTheTokenToNobodyElse(t *testing.T) {
 	client, err := clientv3.New(clientv3.Config{Endpoints: []string{etcd.Address}})
 	must(t, err)
 	defer client.Close()
-	_, err = client.Put(t.Context(), "/rollcall/default/state/members/stranger", fmt.Sprintf(`{"name":"stranger","url":%q}`, stranger.URL))
+	_, err = client.Put(t.Context(), "/rollcall/default/state/members/stranger",
+		fmt.Sprintf(`{"name":"stranger","url":%q}`, stranger.URL))
 	must(t, err)
-	_, unreachable := north.sight("stranger")
+	_, unreachable := north.awaitListed("stranger")
 	if requests.Load() != 0 || !strings.Contains(unreachable, "token") {
 		t.Errorf("the stranger has had %d requests, and is said to be unreachable because %q", requests.Load(), unreachable)
 	}
@@ -104,7 +109,7 @@ func TestMembersCallEachOtherOverTLSAndGiveTheTokenToNobodyElse(t *testing.T) {
 
 func TestAFleetWithNoTokenTakesCallsOnlyFromItsMembers(t *testing.T) {
 	north, south := startPair(t, testserver.Etcd(t), func() (string, string) { return "listen = '127.0.0.1:0'", "" })
-	north.reaches("south")
+	north.awaitReachable("south")
 	url := south.consoleURL()
 	const call = `{"site":"default","member":"south","name":"read","question":{}}`
 	if got := callAPI(t, nil, url+"/api/v1/fleet", "", call); got.status != http.StatusUnauthorized {
@@ -112,7 +117,7 @@ func TestAFleetWithNoTokenTakesCallsOnlyFromItsMembers(t *testing.T) {
 	}
 
 	var memory struct{ Members []struct{ Name, Key string } }
-	must(t, json.Unmarshal([]byte(south.text("data/fleet.json")), &memory))
+	must(t, json.Unmarshal([]byte(south.readFile("data/fleet.json")), &memory))
 	key := memory.Members[len(memory.Members)-1].Key
 	if got := callAPI(t, nil, url+"/api/v1/fleet", key, call); got.status != http.StatusOK {
 		t.Errorf("a call with the member's key: %v", got)
@@ -120,6 +125,7 @@ func TestAFleetWithNoTokenTakesCallsOnlyFromItsMembers(t *testing.T) {
 	if got := callAPI(t, nil, url+"/api/v1/stream/stop", key, "{}"); got.status != http.StatusUnauthorized {
 		t.Errorf("an action with the member's key: %v", got)
 	}
+
 	for _, m := range []*member{north, south} {
 		for _, route := range []string{"status", "members", "pipeline"} {
 			got := callAPI(t, nil, m.consoleURL()+"/api/v1/"+route, "", "")

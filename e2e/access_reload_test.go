@@ -15,10 +15,10 @@ func TestAReloadThatRemovesTheTokenWritesTheAgentsOwn(t *testing.T) {
 	s.start()
 	stop := s.consoleURL() + "/api/v1/stream/stop"
 
-	must(t, s.Write("rollcall.toml", strings.Replace(s.text("rollcall.toml"), setting, "", 1)))
+	must(t, s.Write("rollcall.toml", strings.Replace(s.readFile("rollcall.toml"), setting, "", 1)))
 	s.expect(0, "reload")
 
 	// A script reads the file without asking for the status first, which would write it too.
-	token := strings.TrimSpace(s.text("data/access/token"))
-	contains(t, callAPI(t, nil, stop, token, "{}").body, "has no stream input")
+	token := strings.TrimSpace(s.readFile("data/access/token"))
+	assertMatches(t, callAPI(t, nil, stop, token, "{}").body, "has no stream input")
 }

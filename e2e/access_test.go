@@ -6,9 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"fmt"
-	"io"
 	"io/fs"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -16,55 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 	"github.com/rollcall-agent/rollcall/sim/plant"
 )
-
-// httpAnswer is the status and the body of an answer.
-type httpAnswer struct {
-	status int
-	body   string
-}
-
-// callAPI sends a GET, or a POST if there is a body. It sends no token if that is empty.
-func callAPI(t *testing.T, trust *tls.Config, url, token, body string) httpAnswer {
-	t.Helper()
-	method := http.MethodGet
-	if body != "" {
-		method = http.MethodPost
-	}
-	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
-	must(t, err)
-	request.Header.Set("Content-Type", "application/json")
-	if token != "" {
-		request.Header.Set("Authorization", "Bearer "+token)
-	}
-	transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: trust}
-	response, err := transport.RoundTrip(request)
-	must(t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	must(t, err)
-	return httpAnswer{response.StatusCode, string(text)}
-}
-
-// statusSays returns what the first group of a pattern matches in `rollcall status`.
-func (s *site) statusSays(pattern string) string {
-	s.t.Helper()
-	shown := s.Do("status").Stdout
-	found := regexp.MustCompile(pattern).FindStringSubmatch(shown)
-	if found == nil {
-		s.t.Fatalf("status does not match %s:\n%s", pattern, shown)
-	}
-	return found[1]
-}
-
-// onAllAddresses returns a free port as an address to listen at, and as one to connect to.
-func onAllAddresses(t *testing.T) (listen, loopback string) {
-	_, port, err := net.SplitHostPort(testserver.FreeAddress(t))
-	must(t, err)
-	return "0.0.0.0:" + port, "127.0.0.1:" + port
-}
 
 func TestWithNoTokenAnyoneReadsAndOnlyTheOwnerActs(t *testing.T) {
 	s, _ := newPlantSite(t, plant.Config{Transmitters: 1}, "200ms", "[agent]\nlisten = '127.0.0.1:0'\n")
@@ -80,15 +31,16 @@ func TestWithNoTokenAnyoneReadsAndOnlyTheOwnerActs(t *testing.T) {
 		}
 	}
 
-	token := s.statusSays(regexp.QuoteMeta(url) + `/#token=(\S+)`)
+	token := s.findInStatus(regexp.QuoteMeta(url) + `/#token=(\S+)`)
 	var status struct {
 		TokenFile string `json:"token_file"`
 	}
 	asJSON := s.Do("status", "--json").Stdout
 	must(t, json.Unmarshal([]byte(asJSON), &status))
-	if got := strings.TrimSpace(read(t, status.TokenFile)); got != token {
+	if got := strings.TrimSpace(readFile(t, status.TokenFile)); got != token {
 		t.Errorf("the file has the token %q, and the link has %q", got, token)
 	}
+
 	info, err := os.Stat(status.TokenFile)
 	must(t, err)
 	if info.Mode().Perm() != 0o600 {
@@ -97,22 +49,25 @@ func TestWithNoTokenAnyoneReadsAndOnlyTheOwnerActs(t *testing.T) {
 
 	t.Log("the token is nowhere else")
 	shown := map[string]string{"status --json": asJSON}
-	for _, route := range []string{"/", "/healthz", "/metrics", "/api/v1/access", "/api/v1/status", "/api/v1/pipeline", "/api/v1/alerts"} {
+	for _, route := range []string{"/", "/healthz", "/metrics", "/api/v1/access", "/api/v1/status", "/api/v1/pipeline",
+		"/api/v1/alerts"} {
 		got := callAPI(t, nil, url+route, "", "")
 		if got.status != http.StatusOK {
 			t.Errorf("%s: %v", route, got)
 		}
 		shown[route] = got.body
 	}
+
 	s.expect(0, "backup", "copy")
 	must(t, filepath.WalkDir(filepath.Join(s.Dir, "copy"), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			shown[path] = read(t, path)
+			shown[path] = readFile(t, path)
 		}
 		return err
 	}))
+
 	must(t, agent.Stop())
-	shown["the log"] = s.Log() + s.text("stdout")
+	shown["the log"] = s.Log() + s.readFile("stdout")
 	for place, text := range shown {
 		if strings.Contains(text, token) {
 			t.Errorf("the token is in %s", place)
@@ -122,16 +77,17 @@ func TestWithNoTokenAnyoneReadsAndOnlyTheOwnerActs(t *testing.T) {
 	t.Log("it outlasts a restart")
 	s.start()
 	stop := s.consoleURL() + "/api/v1/stream/stop"
-	contains(t, callAPI(t, nil, stop, token, "{}").body, "has no stream input")
+	assertMatches(t, callAPI(t, nil, stop, token, "{}").body, "has no stream input")
 
 	t.Log("a token in the pipeline takes its place")
 	const chosen = "a-token-that-was-chosen"
-	must(t, s.Write("rollcall.toml", s.text("rollcall.toml")+fmt.Sprintf("token = %q\n", chosen)))
+	must(t, s.Write("rollcall.toml", s.readFile("rollcall.toml")+fmt.Sprintf("token = %q\n", chosen)))
 	s.expect(0, "reload")
 	if got := callAPI(t, nil, stop, token, "{}"); got.status != http.StatusUnauthorized {
 		t.Errorf("with the agent's own token: %v", got)
 	}
-	contains(t, callAPI(t, nil, stop, chosen, "{}").body, "has no stream input")
+
+	assertMatches(t, callAPI(t, nil, stop, chosen, "{}").body, "has no stream input")
 	if shown := s.Do("status").Stdout; strings.Contains(shown, "#token") || strings.Contains(shown, chosen) {
 		t.Errorf("status shows a token:\n%s", shown)
 	}
@@ -140,7 +96,9 @@ func TestWithNoTokenAnyoneReadsAndOnlyTheOwnerActs(t *testing.T) {
 func TestAnAddressOtherThanLoopbackHasTLSByDefault(t *testing.T) {
 	const token = "a-token-for-the-api"
 	listen, address := onAllAddresses(t)
-	s, _ := newPlantSite(t, plant.Config{Transmitters: 1}, "200ms", fmt.Sprintf("[agent]\nlisten = %q\ntoken = %q\n", listen, token))
+	s, _ := newPlantSite(t, plant.Config{Transmitters: 1}, "200ms",
+		fmt.Sprintf("[agent]\nlisten = %q\ntoken = %q\n", listen, token))
+
 	agent := s.start()
 	if url := s.consoleURL(); url != "https://"+address {
 		t.Fatalf("the console is at %s", url)
@@ -149,40 +107,43 @@ func TestAnAddressOtherThanLoopbackHasTLSByDefault(t *testing.T) {
 	if plain.status != http.StatusBadRequest {
 		t.Errorf("over plain HTTP: %v", plain)
 	}
-	contains(t, plain.body, "https://", "plain_http")
+
+	assertMatches(t, plain.body, "https://", "plain_http")
 
 	trust := &tls.Config{RootCAs: x509.NewCertPool()}
-	trust.RootCAs.AppendCertsFromPEM([]byte(read(t, s.statusSays(`(\S+authority\.crt)`))))
-	fingerprint := s.statusSays(`SHA-256 fingerprint (\w+)`)
+	trust.RootCAs.AppendCertsFromPEM([]byte(readFile(t, s.findInStatus(`(\S+authority\.crt)`))))
+	fingerprint := s.findInStatus(`SHA-256 fingerprint (\w+)`)
 	trust.VerifyConnection = func(state tls.ConnectionState) error {
 		if got := fmt.Sprintf("%x", sha256.Sum256(state.PeerCertificates[0].Raw)); got != fingerprint {
 			return fmt.Errorf("the fingerprint is %s, and status has shown %s", got, fingerprint)
 		}
 		return nil
 	}
-	contains(t, callAPI(t, trust, "https://"+address+"/metrics", token, "").body, "rollcall_store_bytes")
+
+	assertMatches(t, callAPI(t, trust, "https://"+address+"/metrics", token, "").body, "rollcall_store_bytes")
 
 	t.Log("the certificate outlasts a restart")
 	must(t, agent.Stop())
 	agent = s.start()
-	contains(t, callAPI(t, trust, s.consoleURL()+"/healthz", "", "").body, `"ok":true`)
+	assertMatches(t, callAPI(t, trust, s.consoleURL()+"/healthz", "", "").body, `"ok":true`)
 
 	t.Log("a new name needs no new trust")
-	must(t, s.Write("rollcall.toml", s.text("rollcall.toml")+"allowed_hosts = ['rollcall.plant.example']\n"))
+	must(t, s.Write("rollcall.toml", s.readFile("rollcall.toml")+"allowed_hosts = ['rollcall.plant.example']\n"))
 	s.expect(0, "reload")
-	fingerprint = s.statusSays(`SHA-256 fingerprint (\w+)`)
+	fingerprint = s.findInStatus(`SHA-256 fingerprint (\w+)`)
 	trust.ServerName = "rollcall.plant.example"
-	contains(t, callAPI(t, trust, "https://"+address+"/healthz", "", "").body, `"ok":true`)
+	assertMatches(t, callAPI(t, trust, "https://"+address+"/healthz", "", "").body, `"ok":true`)
 
 	t.Log("plain_http opts out, at a restart")
-	must(t, s.Write("rollcall.toml", s.text("rollcall.toml")+"plain_http = true\n"))
-	contains(t, s.Do("reload").Stderr, "takes a restart")
+	must(t, s.Write("rollcall.toml", s.readFile("rollcall.toml")+"plain_http = true\n"))
+	assertMatches(t, s.Do("reload").Stderr, "takes a restart")
 	must(t, agent.Stop())
 	s.start()
 	if url := s.consoleURL(); url != "http://"+address {
 		t.Fatalf("the console is at %s", url)
 	}
-	contains(t, callAPI(t, nil, "http://"+address+"/api/v1/status", token, "").body, `"running":true`)
+
+	assertMatches(t, callAPI(t, nil, "http://"+address+"/api/v1/status", token, "").body, `"running":true`)
 	if got := callAPI(t, nil, "http://"+address+"/api/v1/status", "", ""); got.status != http.StatusUnauthorized {
 		t.Errorf("with no token: %v", got)
 	}

@@ -16,27 +16,6 @@ import (
 	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
-type alertEvent struct {
-	ID, Device string
-	Fields     struct{ Name, State, Summary string }
-}
-
-// alerts returns the stored ones, each as "name state".
-func (s *site) alerts() (told []string) {
-	s.t.Helper()
-	for line := range strings.Lines(s.expect(0, "events", "--type", "alert", "--json").Stdout) {
-		var e alertEvent
-		must(s.t, json.Unmarshal([]byte(line), &e))
-		told = append(told, e.Fields.Name+" "+e.Fields.State)
-	}
-	return told
-}
-
-func (s *site) awaitAlert(nameAndState string) {
-	s.t.Helper()
-	testserver.Eventually(s.t, nameAndState, func() bool { return slices.Contains(s.alerts(), nameAndState) })
-}
-
 func TestADeviceThatDiesAndReturnsSendsTwoWebhooksAndTwoMails(t *testing.T) {
 	var mu sync.Mutex
 	var posted []alertEvent
@@ -61,42 +40,50 @@ func TestADeviceThatDiesAndReturnsSendsTwoWebhooksAndTwoMails(t *testing.T) {
 			return outputs[0].Delivered >= n && outputs[1].Delivered >= n
 		})
 	}
+
 	agent := s.start()
 	s.collect(0)
 	must(t, p.Device("th-002").Set(plant.Refuse()))
 	delivered(1)
-	contains(t, s.expect(1, "status").Stdout, `device_down +critical .* env/th-002 is down: .*refused`)
+	assertMatches(t, s.expect(1, "status").Stdout, `device_down +critical .* env/th-002 is down: .*refused`)
 
 	agent.Kill()
-	contains(t, s.expect(1, "status").Stdout, "not running", `device_down`)
+	assertMatches(t, s.expect(1, "status").Stdout, "not running", `device_down`)
 	agent = s.start()
 	s.collect(time.Second)
 	s.expect(0, "reload")
 	s.collect(time.Second)
 	must(t, p.Device("th-002").Heal())
 	delivered(2)
-	s.awaitWell()
+	s.awaitHealthy()
 	must(t, agent.Stop())
+
 	agent = s.start()
 	s.collect(time.Second)
 	must(t, agent.Stop())
 
 	mu.Lock()
 	defer mu.Unlock()
-	if len(posted) != 2 || posted[0].Device != "th-002" || posted[0].Fields.State != "firing" || posted[1].ID != strings.Replace(posted[0].ID, "firing", "resolved", 1) {
+	if len(posted) != 2 || posted[0].Device != "th-002" || posted[0].Fields.State != "firing" ||
+		posted[1].ID != strings.Replace(posted[0].ID, "firing", "resolved", 1) {
 		t.Errorf("posted: %+v", posted)
 	}
-	if mails := smtp.Mails(); len(mails) != 2 || !mails[0].TLS || !strings.Contains(mails[0].Subject, "CRITICAL: env/th-002 is down") ||
+
+	mails := smtp.Mails()
+	if len(mails) != 2 || !mails[0].TLS || !strings.Contains(mails[0].Subject, "CRITICAL: env/th-002 is down") ||
 		mails[1].Subject != "[Rollcall default] RESOLVED: env/th-002 answers again" {
 		t.Errorf("mailed: %+v", mails)
 	}
+
 	for _, o := range s.status().Outputs {
 		if o.Backlog != 0 || o.Delivered != 2 {
 			t.Errorf("%+v", o)
 		}
 	}
-	contains(t, s.expect(0, "events", "--device", "th-002").Stdout, "device_down firing", "device_down resolved")
-	if shown := s.Log() + s.Do("check").Stdout + s.Do("check", "--json").Stdout + s.Do("status", "--json").Stdout; strings.Contains(shown, "t0ken") {
+
+	assertMatches(t, s.expect(0, "events", "--device", "th-002").Stdout, "device_down firing", "device_down resolved")
+	shown := s.Log() + s.Do("check").Stdout + s.Do("check", "--json").Stdout + s.Do("status", "--json").Stdout
+	if strings.Contains(shown, "t0ken") {
 		t.Errorf("the URL is shown:\n%s", shown)
 	}
 }
@@ -107,42 +94,50 @@ func TestARefusedLoginRaisesAnAlertAndTheDashboardShowsAllThatWaited(t *testing.
 		"[alerting]\noutput_after = '0s'\n[[processors.range]]\nmax = 500\n[[outputs.influxdb]]\nurl = %q\ndatabase = 'plant'\nusername = 'admin'\npassword = 'wrong-password'\n", db.URL))
 	agent := s.start()
 	s.collect(400 * time.Millisecond)
-	must(t, p.Device("th-001").Set(plant.Refuse())) // and with it the gateway of three
+	must(t, p.Device("th-001").Set(plant.Refuse())) // This also takes down its gateway, which has three devices.
 	must(t, p.Device("th-004").Set(plant.OutOfRange()))
 	s.awaitAlert("link_down firing")
 	s.awaitAlert("output_failing firing")
-	contains(t, s.expect(1, "status").Stdout, `output_failing +critical .* 401`)
+	assertMatches(t, s.expect(1, "status").Stdout, `output_failing +critical .* 401`)
 
 	agent.Kill()
-	time.Sleep(400 * time.Millisecond) // for an outage
+	time.Sleep(400 * time.Millisecond) // The downtime becomes an outage.
 	agent = s.start()
 	s.collect(time.Second)
 	must(t, p.Device("th-001").Heal())
-	must(t, s.Write("rollcall.toml", strings.Replace(s.text("rollcall.toml"), "wrong", "right", 1)+
+	must(t, s.Write("rollcall.toml", strings.Replace(s.readFile("rollcall.toml"), "wrong", "right", 1)+
 		"[[alerts]]\nname = 'humid'\ndevices = ['th-005']\npoints = ['humidity']\nabove = 1\nfor = '400ms'\n"))
-	contains(t, s.expect(0, "check").Stdout, `alert humid \(threshold\): watches 1 device`)
+	assertMatches(t, s.expect(0, "check").Stdout, `alert humid \(threshold\): watches 1 device`)
 	s.expect(0, "reload")
 	s.awaitAlert("humid firing")
 	s.awaitAlert("link_down resolved")
 	s.awaitAlert("output_failing resolved")
 	must(t, agent.Stop())
-	told := s.alerts()
-	slices.Sort(told)
-	if !slices.Equal(told, []string{"humid firing", "link_down firing", "link_down resolved", "output_failing firing", "output_failing resolved"}) {
-		t.Errorf("%q", told)
+
+	alerts := s.alerts()
+	slices.Sort(alerts)
+	if !slices.Equal(alerts, []string{"humid firing", "link_down firing", "link_down resolved", "output_failing firing",
+		"output_failing resolved"}) {
+		t.Errorf("%q", alerts)
 	}
 
-	good := 0
-	for _, l := range s.lines("query") {
-		if l.Quality == "Good" {
-			good++
-		}
-	}
+	good := countGood(s.jsonLines("query"))
 	checkDashboard(t, db, map[string]string{
-		"site": "default", "input": "env", "device": "th-006", "point": "temperature",
-		"Good slots": fmt.Sprintf(`"count":%d,`, good), "Failed polls": `"count":[1-9]`, "Values not Good": `"count":[1-9]`, "Alerts fired": `"count":3,`,
-		"$point": `"mean":\d`, "Good slots over time": `"count":[1-9]`, "Anomalies by device": `"device":"th-004"`,
-		"Alerts": `"alert":"humid"`, "Anomalies": `"point":"temperature".*"value":850`, "Outages": `"to":\d{13}`, "annotation": "link .* is down",
+		"site":                 "default",
+		"input":                "env",
+		"device":               "th-006",
+		"point":                "temperature",
+		"Good slots":           fmt.Sprintf(`"count":%d,`, good),
+		"Failed polls":         `"count":[1-9]`,
+		"Values not Good":      `"count":[1-9]`,
+		"Alerts fired":         `"count":3,`,
+		"$point":               `"mean":\d`,
+		"Good slots over time": `"count":[1-9]`,
+		"Anomalies by device":  `"device":"th-004"`,
+		"Alerts":               `"alert":"humid"`,
+		"Anomalies":            `"point":"temperature".*"value":850`,
+		"Outages":              `"to":\d{13}`,
+		"annotation":           "link .* is down",
 	})
 }
 
@@ -157,11 +152,13 @@ func checkDashboard(t *testing.T, db *testserver.InfluxServer, want map[string]s
 			Targets []named
 		}
 	}
-	must(t, json.Unmarshal([]byte(read(t, "../conf/grafana/rollcall.json")), &dashboard))
+
+	must(t, json.Unmarshal([]byte(readFile(t, "../conf/grafana/rollcall.json")), &dashboard))
 	queries := slices.DeleteFunc(dashboard.Templating.List, func(v named) bool { return v.Type != "query" })
 	for _, a := range dashboard.Annotations.List {
 		queries = append(queries, named{Name: "annotation", Query: a.Target.Query})
 	}
+
 	for _, p := range dashboard.Panels {
 		for _, target := range p.Targets {
 			queries = append(queries, named{Name: p.Title, Query: target.Query})
@@ -170,11 +167,20 @@ func checkDashboard(t *testing.T, db *testserver.InfluxServer, want map[string]s
 	if len(queries) != len(want) {
 		t.Errorf("%d queries, and %d are checked", len(queries), len(want))
 	}
+
 	now := time.Now()
 	from := now.Add(-10 * time.Minute).UnixMilli()
 	to := now.UnixMilli()
-	fill := strings.NewReplacer("${site:regex}", "default", "${input:regex}", "env", "${device:regex}", ".*", "${point:doublequote}", `"temperature"`,
-		"$__interval", "1m", "${__from}", fmt.Sprint(from), "${__to}", fmt.Sprint(to), "$timeFilter", fmt.Sprintf("time >= %dms and time <= %dms", from, to))
+	fill := strings.NewReplacer(
+		"${site:regex}", "default",
+		"${input:regex}", "env",
+		"${device:regex}", ".*",
+		"${point:doublequote}", `"temperature"`,
+		"$__interval", "1m",
+		"${__from}", fmt.Sprint(from),
+		"${__to}", fmt.Sprint(to),
+		"$timeFilter", fmt.Sprintf("time >= %dms and time <= %dms", from, to),
+	)
 	for _, q := range queries {
 		rows, err := json.Marshal(db.Query("plant", fill.Replace(q.Query)))
 		must(t, err)

@@ -17,6 +17,7 @@ func TestTheAPIAnswersOverTLSAndRefusesWhatItShould(t *testing.T) {
 	cert := testserver.InfluxCertificate(t)
 	s, _ := newPlantSite(t, plant.Config{Transmitters: 2}, "200ms", fmt.Sprintf(
 		"[agent]\nlisten = '127.0.0.1:0'\ntoken = %q\ntls = { cert = %q, key = %[2]q }\nallowed_hosts = ['rollcall.plant.example']\n%s", token, cert.File, toFile))
+
 	s.start()
 	s.collect(0)
 	url := s.consoleURL()
@@ -57,7 +58,8 @@ func TestTheAPIAnswersOverTLSAndRefusesWhatItShould(t *testing.T) {
 		request, err := http.NewRequestWithContext(t.Context(), method, url+path, strings.NewReader(c.body))
 		must(t, err)
 		request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
-		if name, value, given := strings.Cut(c.header, ": "); name == "Host" {
+		name, value, given := strings.Cut(c.header, ": ")
+		if name == "Host" {
 			request.Host = value
 		} else if given {
 			request.Header.Set(name, value)

@@ -28,15 +28,40 @@ per = "1m"
 settle = 10000
 `
 
+// tankSite runs levelPipeline, whose one device prints the file level.txt.
+type tankSite struct {
+	*site
+}
+
 // setLevel replaces the script's output in one step, so that no poll sees half of it.
-func (s *site) setLevel(line string) {
+func (s *tankSite) setLevel(line string) {
 	s.t.Helper()
 	must(s.t, s.Write("level.new", line))
 	must(s.t, os.Rename(filepath.Join(s.Dir, "level.new"), filepath.Join(s.Dir, "level.txt")))
 }
 
-// firstReadingAfter returns the first reading after a time that the test accepts.
-func (s *site) firstReadingAfter(after time.Time, accept func(rig.Line) bool) rig.Line {
+// ratePID returns the process id of the rate plugin, or 0 if it is not running.
+func (s *tankSite) ratePID() int {
+	for _, p := range s.status().Plugins {
+		if p.Type == "rate" && p.Running {
+			return p.PID
+		}
+	}
+	return 0
+}
+
+// restartRatePlugin kills the rate plugin, and waits until the agent has started another.
+func (s *tankSite) restartRatePlugin() {
+	old := s.ratePID()
+	if old == 0 {
+		s.t.Fatal("the rate plugin is not running")
+	}
+	must(s.t, syscall.Kill(old, syscall.SIGKILL))
+	testserver.Eventually(s.t, "a new plugin", func() bool { return !slices.Contains([]int{0, old}, s.ratePID()) })
+}
+
+// firstReadingAfter waits for the first reading after a time for which accept returns true.
+func (s *tankSite) firstReadingAfter(after time.Time, accept func(rig.Line) bool) rig.Line {
 	s.t.Helper()
 	var found rig.Line
 	testserver.Eventually(s.t, "a reading", func() bool {
@@ -53,33 +78,19 @@ func (s *site) firstReadingAfter(after time.Time, accept func(rig.Line) bool) ri
 func TestTheRateCheckStartsFromTheLastGoodValue(t *testing.T) {
 	checked := func(l rig.Line) bool { return l.Quality == "Good" || l.Quality == "UncertainSensorNotAccurate" }
 	failed := func(l rig.Line) bool { return l.Quality == "BadDeviceFailure" }
-	s := newSite(t, levelPipeline)
+	s := &tankSite{site: newSite(t, levelPipeline)}
 	s.setLevel("tank level=20\n")
+
 	agent := s.start()
 	s.firstReadingAfter(time.Time{}, checked)
 
 	reload := func(old, edited string) func() {
 		return func() {
-			must(t, s.Write("rollcall.toml", strings.Replace(s.text("rollcall.toml"), old, edited, 1)))
+			must(t, s.Write("rollcall.toml", strings.Replace(s.readFile("rollcall.toml"), old, edited, 1)))
 			s.expect(0, "reload")
 		}
 	}
-	restartPlugin := func() {
-		ratePID := func() int {
-			for _, p := range s.status().Plugins {
-				if p.Type == "rate" && p.Running {
-					return p.PID
-				}
-			}
-			return 0
-		}
-		old := ratePID()
-		if old == 0 {
-			t.Fatal("the rate plugin is not running")
-		}
-		must(t, syscall.Kill(old, syscall.SIGKILL))
-		testserver.Eventually(t, "a new plugin", func() bool { return !slices.Contains([]int{0, old}, ratePID()) })
-	}
+
 	for _, event := range []struct {
 		name   string
 		happen func()
@@ -88,7 +99,7 @@ func TestTheRateCheckStartsFromTheLastGoodValue(t *testing.T) {
 			must(t, agent.Stop())
 			agent = s.start()
 		}},
-		{"a restart of the plugin", restartPlugin},
+		{"a restart of the plugin", s.restartRatePlugin},
 		{"a change of the processor", reload("max_change = 2", "max_change = 3")},
 		{"a change of the device", reload(`room = "a"`, `room = "b"`)},
 	} {
@@ -109,7 +120,7 @@ func TestTheRateCheckStartsFromTheLastGoodValue(t *testing.T) {
 }
 
 // importSeries imports one value a minute from a minute of the day on, and returns what the command printed.
-func (s *site) importSeries(first int, values []string) string {
+func (s *meterSite) importSeries(first int, values []string) string {
 	s.t.Helper()
 	var table strings.Builder
 	table.WriteString("time,energy\n")
@@ -122,19 +133,20 @@ func (s *site) importSeries(first int, values []string) string {
 }
 
 func TestAnImportedSeriesIsCheckedAgainstItsNeighbours(t *testing.T) {
-	s := newSite(t, "[[processors.rate]]\nmax_change = 2\n"+fmt.Sprintf(onePoint, "1m", false))
+	s := newMeterSite(t, "[[processors.rate]]\nmax_change = 2\n"+fmt.Sprintf(onePoint, "1m", false))
 	// Spikes come first, within a batch, and where a batch of 2,000 ends.
 	values := slices.Repeat([]string{"20"}, 2010)
 	for _, i := range []int{0, 500, 2000} {
 		values[i] = "850"
 	}
+
 	s.importSeries(0, values)
-	contains(t, s.importSeries(0, values), ` 0 values added, 0 replaced, 2,010 kept`)
+	assertMatches(t, s.importSeries(0, values), ` 0 values added, 0 replaced, 2,010 kept`)
 	// A single row has only stored neighbours: before it, and then after it.
 	s.importSeries(2050, []string{"850"})
 	s.importSeries(-50, []string{"850"})
 
-	lines := s.lines("query")
+	lines := s.jsonLines("query")
 	if len(lines) != 2012 {
 		t.Fatalf("%d readings", len(lines))
 	}

@@ -30,16 +30,19 @@ func startFactory(t *testing.T) (*site, time.Time) {
 		stdin.Close()
 		must(t, sim.Wait())
 	})
+
 	ready, err := bufio.NewReader(stdout).ReadString('\n')
 	must(t, err)
 	found := regexp.MustCompile(`main at (\S+) .* since (\S+)`).FindStringSubmatch(ready)
 	if found == nil {
 		t.Fatalf("the simulator says %q", ready)
 	}
+
 	month, err := time.ParseInLocation(time.DateOnly, found[2], plant.FactoryZone)
 	must(t, err)
-	must(t, s.Write("rollcall.toml", strings.ReplaceAll(read(t, "../conf/factory/rollcall.toml"), "127.0.0.1:5020", found[1])))
-	must(t, s.Write("meters.csv", read(t, "../conf/factory/meters.csv")))
+	must(t, s.Write("rollcall.toml",
+		strings.ReplaceAll(readFile(t, "../conf/factory/rollcall.toml"), "127.0.0.1:5020", found[1])))
+	must(t, s.Write("meters.csv", readFile(t, "../conf/factory/meters.csv")))
 	return s, month
 }
 
@@ -82,37 +85,53 @@ func TestTheFactorysBillIsWhatTheSimulatorUsed(t *testing.T) {
 	if checked := s.expect(0, "check"); strings.Contains(checked.Stdout+checked.Stderr, "warning") {
 		t.Errorf("check warns:\n%s%s", checked.Stdout, checked.Stderr)
 	}
-	polled := regexp.MustCompile(`([\d.]+) kWh`).FindStringSubmatch(s.expect(0, "read", "--input", "meters", "--device", "main").Stdout)
+
+	polled := regexp.MustCompile(`([\d.]+) kWh`).FindStringSubmatch(s.expect(0, "read", "--input", "meters", "--device",
+		"main").Stdout)
 	value, err := strconv.ParseFloat(polled[1], 64)
 	must(t, err)
 	if counted := plant.FactoryTruth("main", time.Time{}, time.Now()); math.Abs(value-counted) > 10 {
 		t.Errorf("the main meter reads %v, and has counted %v", value, counted)
 	}
+
 	s.expect(0, "import", "past-energy.csv", "--input", "meters", "--apply-ratio")
 	s.expect(0, "import", "past-parts.csv", "--input", "lines")
 	s.start()
-	s.awaitWell()
+	s.awaitHealthy()
 	report := func(status int, flags ...string) string {
 		t.Helper()
-		return s.expect(status, append([]string{"report", "--from", from.Format(time.DateOnly), "--to", to.Format(time.DateOnly), "--by", "month"}, flags...)...).Stdout
+		return s.expect(status, append([]string{
+			"report",
+			"--from",
+			from.Format(time.DateOnly),
+			"--to",
+			to.Format(time.DateOnly),
+			"--by",
+			"month",
+		}, flags...)...).Stdout
 	}
-	if open := report(1, "--point", "energy", "--group-by", "workshop"); !strings.Contains(open, "correct exchange --input meters --device press-2") {
+
+	open := report(1, "--point", "energy", "--group-by", "workshop")
+	if !strings.Contains(open, "correct exchange --input meters --device press-2") {
 		t.Errorf("the exchange is no open question:\n%s", open)
 	}
-	note := regexp.MustCompile(`(?s)at (.*?)\.\n.*?= (\S+) kWh.*= (\S+) kWh`).FindStringSubmatch(s.text("past-exchange.txt"))
-	s.expect(0, "correct", "exchange", "--input", "meters", "--device", "press-2", "--at", note[1], "--old", note[2], "--new", note[3], "--reason", "work order 1187")
+	note := regexp.MustCompile(`(?s)at (.*?)\.\n.*?= (\S+) kWh.*= (\S+) kWh`).FindStringSubmatch(s.readFile("past-exchange.txt"))
+	s.expect(0, "correct", "exchange", "--input", "meters", "--device", "press-2", "--at", note[1], "--old", note[2],
+		"--new", note[3], "--reason", "work order 1187")
 
 	type row struct {
 		Group             string
 		Consumption, Cost float64
 		Estimated         bool
 	}
+
 	rows := func(flags ...string) []row {
 		t.Helper()
 		var printed struct{ Rows []row }
 		must(t, json.Unmarshal([]byte(report(0, append(flags, "--json")...)), &printed))
 		return printed.Rows
 	}
+
 	consumption := map[string]float64{}
 	cost := map[string]float64{}
 	trueCost := map[string]float64{}
@@ -123,31 +142,35 @@ func TestTheFactorysBillIsWhatTheSimulatorUsed(t *testing.T) {
 			t.Errorf("%+v is estimated", r)
 		}
 	}
+
 	for at := from; at.Before(to); at = at.Add(time.Hour) {
 		for workshop, used := range workshopsTruth(at, at.Add(time.Hour)) {
 			trueCost[workshop] += used * factoryPrice(at)
 		}
 	}
+
 	truth := workshopsTruth(from, to)
 	for workshop, used := range truth {
 		// The main meter's last digit is 1 kWh, and is rounded at each change of price.
 		if math.Abs(consumption[workshop]-used) > 1.5 || math.Abs(cost[workshop]-trueCost[workshop]) > 10 {
-			t.Errorf("%s is billed %v kWh for %v, and used %v for %v", workshop, consumption[workshop], cost[workshop], used, trueCost[workshop])
+			t.Errorf("%s is billed %v kWh for %v, and used %v for %v", workshop, consumption[workshop], cost[workshop],
+				used, trueCost[workshop])
 		}
 	}
 	if len(consumption) != len(truth) {
 		t.Errorf("the bill is for %v", consumption)
 	}
+
 	perPart := truth["press"] / plant.FactoryTruth("press-line", from, to)
 	if got := rows("--device", "energy-per-part"); len(got) != 1 || math.Abs(got[0].Consumption-perPart) > 1e-4 {
 		t.Errorf("the energy for each part is %+v, want %v", got, perPart)
 	}
 	report(0, "--point", "energy", "--group-by", "workshop", "--xlsx", "bill.xlsx")
-	if !strings.HasPrefix(s.text("bill.xlsx"), "PK") {
+	if !strings.HasPrefix(s.readFile("bill.xlsx"), "PK") {
 		t.Error("no workbook was written")
 	}
 
-	must(t, s.Write("rollcall.toml", strings.Replace(s.text("rollcall.toml"), "price = 0.68", "price = 0.70", 1)))
+	must(t, s.Write("rollcall.toml", strings.Replace(s.readFile("rollcall.toml"), "price = 0.68", "price = 0.70", 1)))
 	if reloaded := s.expect(0, "reload"); !strings.Contains(reloaded.Stdout+reloaded.Stderr, "this reprices past reports") {
 		t.Errorf("a price that was edited in place gives:\n%s%s", reloaded.Stdout, reloaded.Stderr)
 	}

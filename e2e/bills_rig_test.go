@@ -14,7 +14,16 @@ import (
 	"github.com/shopspring/decimal"
 )
 
-// meterPipeline is a pipeline with one counter, energy. Its empty fields have usual values.
+// meterSite is a site whose input "meters" has counters, which tests import and bill.
+type meterSite struct {
+	*site
+}
+
+func newMeterSite(t *testing.T, pipeline string) *meterSite {
+	return &meterSite{site: newSite(t, pipeline)}
+}
+
+// meterPipeline is a pipeline with one counter, energy. Its empty fields take defaults.
 type meterPipeline struct {
 	zone, interval, devices, point, rest string
 }
@@ -27,8 +36,12 @@ name = "meters"
 interval = %q
 devices = [%s]
 points = [{ name = "energy", register = "holding:0", unit = "kWh", counter = true, %s }]
-%s`, cmp.Or(p.zone, "Asia/Shanghai"), cmp.Or(p.interval, "1h"), cmp.Or(p.devices, `{ name = "m1", address = "127.0.0.1:1" }`),
-		cmp.Or(p.point, `type = "uint32", scale = 0.01`), p.rest)
+%s`,
+		cmp.Or(p.zone, "Asia/Shanghai"),
+		cmp.Or(p.interval, "1h"),
+		cmp.Or(p.devices, `{ name = "m1", address = "127.0.0.1:1" }`),
+		cmp.Or(p.point, `type = "uint32", scale = 0.01`),
+		p.rest)
 }
 
 // counterTable returns a table of a counter, whose value at step i is value(i).
@@ -39,12 +52,14 @@ func counterTable(start string, step time.Duration, count int, value func(i int)
 	}
 	table := []byte("time,energy\n")
 	for i := range count {
-		table = fmt.Appendf(table, "%s,%s\n", first.Add(time.Duration(i)*step).Format("2006-01-02 15:04"), decimal.NewFromFloat(value(i)).Round(3))
+		at := first.Add(time.Duration(i) * step)
+		table = fmt.Appendf(table, "%s,%s\n", at.Format("2006-01-02 15:04"), decimal.NewFromFloat(value(i)).Round(3))
 	}
 	return string(table)
 }
 
-func (s *site) importTable(table string, flags ...string) string {
+// importTable imports a CSV table, and returns all that the command printed.
+func (s *meterSite) importTable(table string, flags ...string) string {
 	s.t.Helper()
 	must(s.t, s.Write("readings.csv", table))
 	result := s.expect(0, append([]string{"import", "readings.csv", "--input", "meters"}, flags...)...)
@@ -68,7 +83,7 @@ type bill struct {
 }
 
 // bill makes a report that must have so many open questions, and the exit status that goes with them.
-func (s *site) bill(questions int, flags string) bill {
+func (s *meterSite) bill(questions int, flags string) bill {
 	s.t.Helper()
 	result := s.expect(min(questions, 1), append([]string{"report", "--json"}, strings.Fields(flags)...)...)
 	var b bill
@@ -79,8 +94,9 @@ func (s *site) bill(questions int, flags string) bill {
 	return b
 }
 
-// figures fails unless the rows have these consumptions. A "~" before one says that it is estimated, and "-" that it is unknown.
-func figures(t *testing.T, rows []billRow, want string) {
+// assertConsumption fails unless the rows have these consumptions.
+// A "~" before one says that it is estimated, and "-" that it is unknown.
+func assertConsumption(t *testing.T, rows []billRow, want string) {
 	t.Helper()
 	var got []string
 	for _, r := range rows {
@@ -99,7 +115,7 @@ func figures(t *testing.T, rows []billRow, want string) {
 }
 
 // paste runs a line in a shell, as a user would who copies it.
-func (s *site) paste(line string) {
+func (s *meterSite) paste(line string) {
 	s.t.Helper()
 	shell := exec.Command("sh", "-c", line)
 	shell.Dir = s.Dir
@@ -108,3 +124,11 @@ func (s *site) paste(line string) {
 		s.t.Fatalf("%s: %v\n%s", line, err, out)
 	}
 }
+
+// onePoint is an input with one device and one point. Its verbs take the interval, and whether the point is a counter.
+const onePoint = `[[inputs.modbus]]
+name = "meters"
+interval = %q
+devices = [{ name = "m1", address = "127.0.0.1:1" }]
+points = [{ name = "energy", register = "holding:0", type = "float64", counter = %v }]
+`

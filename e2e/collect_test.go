@@ -15,7 +15,8 @@ import (
 )
 
 func TestItReadsServersThatOthersWrote(t *testing.T) {
-	for name, start := range map[string]func(testing.TB) string{"pymodbus": testserver.Pymodbus, "libmodbus": testserver.Libmodbus} {
+	for name, start := range map[string]func(testing.TB) string{"pymodbus": testserver.Pymodbus,
+		"libmodbus": testserver.Libmodbus} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, fmt.Sprintf(`[[inputs.modbus]]
 devices = [{ name = "d", address = %q }]
@@ -57,6 +58,7 @@ func TestEachFaultHasOneReadingInEachSlotWithItsQuality(t *testing.T) {
 		must(t, p.Device(name).Set(c.fault))
 		want[name] = c.quality
 	}
+
 	agent := s.start()
 	s.collect(5 * time.Second)
 	for _, d := range s.status().Devices {
@@ -64,23 +66,27 @@ func TestEachFaultHasOneReadingInEachSlotWithItsQuality(t *testing.T) {
 			t.Errorf("status has %+v", d)
 		}
 	}
+
 	must(t, agent.Stop())
 
-	for device, lines := range accounted(t, s.file(), 7, time.Second) {
+	for device, lines := range requireAccounted(t, s.outputRecords(), 7, time.Second) {
 		for _, l := range lines {
 			_, hasHumidity := l.Values["humidity"]
 			if l.Kind != "reading" || l.Quality != want[device] || hasHumidity != (l.Quality == "Good") {
 				t.Errorf("%s: %+v", device, l)
 			}
 			for point, value := range l.Values {
-				if !measured(p.Device(device), point, value, l.Slot, l.CollectedAt) {
+				if !wasMeasured(p.Device(device), point, value, l.Slot, l.CollectedAt) {
 					t.Errorf("%s: a wrong %s in %+v", device, point, l)
 				}
 			}
 		}
 	}
+
 	// The stop flushed: the file has all that the store has.
-	if diff := cmp.Diff(accounted(t, s.lines("query"), 7, time.Second), accounted(t, s.file(), 7, time.Second)); diff != "" {
+	diff := cmp.Diff(requireAccounted(t, s.jsonLines("query"), 7, time.Second),
+		requireAccounted(t, s.outputRecords(), 7, time.Second))
+	if diff != "" {
 		t.Error(diff)
 	}
 	if n := strings.Count(s.Log(), "th-003"); n != 1 {
@@ -100,15 +106,18 @@ settle = 1000`)
 	for _, d := range p.Devices() {
 		d.Pin(plant.Holding, 0, 200, 500)
 	}
+
 	s.start()
 	s.collect(time.Second)
 	p.Device("th-001").Pin(plant.Holding, 0, 1205)
 	p.Device("th-002").Pin(plant.Holding, 0, 800)
-	for device, want := range map[string]string{"th-001": "UncertainEngineeringUnitsExceeded 120.5 above 85", "th-002": "UncertainSensorNotAccurate 80 rose by 60"} {
+	for device, want := range map[string]string{"th-001": "UncertainEngineeringUnitsExceeded 120.5 above 85",
+		"th-002": "UncertainSensorNotAccurate 80 rose by 60"} {
 		testserver.Eventually(t, want, func() bool {
-			return slices.ContainsFunc(s.file(), func(l rig.Line) bool {
+			return slices.ContainsFunc(s.outputRecords(), func(l rig.Line) bool {
 				problem := l.Problems["temperature"]
-				return l.Device == device && l.Quality == problem.Quality && cmp.Equal(l.Values, map[string]any{"humidity": 50.0}) &&
+				return l.Device == device && l.Quality == problem.Quality &&
+					cmp.Equal(l.Values, map[string]any{"humidity": 50.0}) &&
 					strings.HasPrefix(fmt.Sprintln(problem.Quality, problem.Value, problem.Reason), want)
 			})
 		})
@@ -116,20 +125,26 @@ settle = 1000`)
 }
 
 func TestCommandsShareTheRunningAgentsOneConnection(t *testing.T) {
-	s, p := newPlantSite(t, plant.Config{Transmitters: 4, Units: 4, Delay: 10 * time.Millisecond}, "500ms", "[[outputs.file]]\npath = '-'\n")
+	s, p := newPlantSite(t, plant.Config{
+		Transmitters: 4,
+		Units:        4,
+		Delay:        10 * time.Millisecond,
+	}, "500ms", "[[outputs.file]]\npath = '-'\n")
+
 	agent := s.start()
 	s.collect(time.Second)
-	if lines := s.lines("read", "--device", "th-00[23]"); len(lines) != 2 || lines[0].Device != "th-002" {
+	if lines := s.jsonLines("read", "--device", "th-00[23]"); len(lines) != 2 || lines[0].Device != "th-002" {
 		t.Errorf("read %+v", lines)
 	}
 	if second := s.expect(1, "run"); !strings.Contains(second.Stderr, "another agent is running") {
 		t.Errorf("a second agent said %q", second.Stderr)
 	}
+
 	must(t, agent.Stop())
 	if c := p.Device("th-001").Counters(); c.Connections != 1 || c.LinkPeak != 1 {
 		t.Errorf("the gateway saw %+v", c)
 	}
 	printed, err := s.File("stdout")
 	must(t, err)
-	accounted(t, printed, 4, 500*time.Millisecond)
+	requireAccounted(t, printed, 4, 500*time.Millisecond)
 }

@@ -14,12 +14,15 @@ func TestOneSilentUnitCostsAOneConnectionGatewayNoSlotAfterTheFirst(t *testing.T
 	must(t, p.Device("th-003").Set(plant.Silent()))
 	agent := s.start()
 	s.collect(5 * time.Second)
+
 	// The tools and a traced read go through the agent, and over its one socket.
 	address := p.Device("th-001").Address
-	contains(t, s.expect(0, "modbus", "scan", "--address", address, "--units", "4-5", "--json").Stdout, `"unit_id": ?4`, `"unit_id": ?5`)
-	contains(t, s.expect(0, "read", "--device", "th-001", "--trace").Stderr, `th-001 .*01 03 00 00 00 02`)
+	assertMatches(t, s.expect(0, "modbus", "scan", "--address", address, "--units", "4-5", "--json").Stdout,
+		`"unit_id": ?4`, `"unit_id": ?5`)
+	assertMatches(t, s.expect(0, "read", "--device", "th-001", "--trace").Stderr, `th-001 .*01 03 00 00 00 02`)
 	must(t, agent.Stop())
-	for device, lines := range accounted(t, s.file(), 10, time.Second) {
+
+	for device, lines := range requireAccounted(t, s.outputRecords(), 10, time.Second) {
 		for _, l := range lines[1:] {
 			if (l.Quality == "Good") == (device == "th-003") {
 				t.Errorf("%+v", l)
@@ -38,7 +41,7 @@ func TestTheConnectionIsAwakeByTheFirstSlot(t *testing.T) {
 	agent := s.start()
 	s.collect(2 * time.Second)
 	must(t, agent.Stop())
-	for _, l := range accounted(t, s.file(), 1, time.Second)["th-001"] {
+	for _, l := range requireAccounted(t, s.outputRecords(), 1, time.Second)["th-001"] {
 		if l.Quality != "Good" {
 			t.Errorf("%+v", l)
 		}
@@ -57,12 +60,13 @@ points_file = "map.csv"
 `)
 	const temperature = "\xce\xc2\xb6\xc8" // in GBK
 	must(t, s.Write("map.csv", "Name;Address;Type;Colour\n"+temperature+";holding:0;Short;red\n"))
-	contains(t, s.expect(0, "check").Stdout, "for 温度", "warning: .*measures only every 2s", "warning: link 127.0.0.1:1: .*120 %",
+	assertMatches(t, s.expect(0, "check").Stdout, "for 温度", "warning: .*measures only every 2s",
+		"warning: link 127.0.0.1:1: .*120 %",
 		`warning: .*"a" and "b" have the same settings`, "warning: .*Colour")
 	must(t, s.Write("map.csv", "Name;Address;Type\nx;holding:0;Short\ny;holding:1;Shirt\n"))
-	contains(t, s.expect(2, "check").Stderr, `^map.csv:3: .*Type.*Shirt`)
+	assertMatches(t, s.expect(2, "check").Stderr, `^map.csv:3: .*Type.*Shirt`)
 	must(t, s.Write("map.csv", "Name;Address;Type\nx;holding:0;Short\nTime;holding:1;Short\n"))
-	contains(t, s.expect(2, "check").Stderr, `^map.csv:3: .*"Time" is reserved`)
+	assertMatches(t, s.expect(2, "check").Stderr, `^map.csv:3: .*"Time" is reserved`)
 }
 
 func TestCheckWarnsWhenAPointChangesItsType(t *testing.T) {
@@ -70,6 +74,6 @@ func TestCheckWarnsWhenAPointChangesItsType(t *testing.T) {
 	agent := s.start()
 	s.collect(0)
 	must(t, agent.Stop())
-	must(t, s.Write("rollcall.toml", strings.Replace(s.text("rollcall.toml"), "scale = 0.1,", "", 1)))
-	contains(t, s.expect(0, "check").Stdout, `warning: .*"temperature" was of type float and is now int`)
+	must(t, s.Write("rollcall.toml", strings.Replace(s.readFile("rollcall.toml"), "scale = 0.1,", "", 1)))
+	assertMatches(t, s.expect(0, "check").Stdout, `warning: .*"temperature" was of type float and is now int`)
 }

@@ -10,17 +10,19 @@ import (
 	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
-// offered returns the words that a shell is given, and then its directive: 0 files, 4 no files, 16 folders.
-func (s *site) offered(line string) string {
-	return strings.Join(strings.Fields(s.expect(0, strings.Split("__completeNoDesc "+line, " ")...).Stdout), " ")
+// completions returns the words that a shell is given, and then its directive: 0 files, 4 no files, 16 folders.
+func completions(s *site, line string) string {
+	args := strings.Split("__completeNoDesc "+line, " ")
+	return strings.Join(strings.Fields(s.expect(0, args...).Stdout), " ")
 }
 
 func TestTheShellIsOfferedWhatCanComeNext(t *testing.T) {
 	s, p := newPlantSite(t, plant.Config{Transmitters: 1}, "200ms", toFile)
 	must(t, s.Write("devices.csv", "name,address\nth-001,"+p.Devices()[0].Address+"\nth $(x),127.0.0.1:1\n"))
-	if got := s.offered("query --device "); got != ":4" {
+	if got := completions(s, "query --device "); got != ":4" {
 		t.Errorf("with no store, it offers %q", got)
 	}
+
 	agent := s.start()
 	s.collect(200 * time.Millisecond)
 	must(t, agent.Stop())
@@ -43,7 +45,7 @@ func TestTheShellIsOfferedWhatCanComeNext(t *testing.T) {
 		"replay --output ":        "file :4",
 		"stream export --output ": ":0",
 	} {
-		if got := s.offered(line); got != want {
+		if got := completions(s, line); got != want {
 			t.Errorf("after %q it offers %q, want %q", line, got, want)
 		}
 	}
@@ -53,11 +55,12 @@ func TestCompletionStartsNoProgramThatAFolderNames(t *testing.T) {
 	s := newSite(t, "[agent]\nplugin_dirs = ['.']\n")
 	started := filepath.Join(s.Dir, "started")
 	for _, name := range []string{"modbus", "completion", "__completeNoDesc"} {
-		must(t, os.WriteFile(filepath.Join(s.Dir, "rollcall-input-"+name), []byte("#!/bin/sh\ntouch '"+started+"'\n"), 0o755))
+		must(t, os.WriteFile(filepath.Join(s.Dir, "rollcall-input-"+name),
+			[]byte("#!/bin/sh\ntouch '"+started+"'\n"), 0o755))
 	}
 	s.expect(0, "completion", "bash")
 	for _, line := range []string{"", "modbus ", "plugins "} {
-		s.offered(line)
+		completions(s, line)
 	}
 	if _, err := os.Stat(started); err == nil {
 		t.Error("a program in the folder was run")

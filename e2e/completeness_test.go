@@ -30,21 +30,24 @@ func countIn(t *testing.T, answer string) slotCount {
 
 func TestCommandsAndTheAPIStateTheSameCompleteness(t *testing.T) {
 	s := newSite(t, "[agent]\ntimezone = 'UTC'\nlisten = '127.0.0.1:0'\n"+fmt.Sprintf(onePoint, "1m", true))
-	var most, tenth strings.Builder
+	var otherDays, tenth strings.Builder
 	for i := range 30 * 96 {
 		at := time.Date(2026, 6, 1, 0, 15*i, 0, 0, time.UTC)
-		table := &most
+		table := &otherDays
 		if at.Day() == 10 {
 			table = &tenth
 		}
 		fmt.Fprintf(table, "%s,%d\n", at.Format(time.RFC3339), 1000+i)
 	}
-	must(t, s.Write("most.csv", "time,energy\n"+most.String()))
+
+	must(t, s.Write("most.csv", "time,energy\n"+otherDays.String()))
 	must(t, s.Write("tenth.csv", "time,energy\n"+tenth.String()))
 	s.expect(0, "import", "most.csv")
-	contains(t, s.expect(1, "gaps").Stdout, `meters m1 +2,880 +2,784 +96\.66 %`,
+	assertMatches(t, s.expect(1, "gaps").Stdout, `meters m1 +2,880 +2,784 +96\.66 %`,
 		`2026-06-10T00:00:00Z +2026-06-11T00:00:00Z +96 .* rows are missing from the imported history`)
-	contains(t, s.expect(1, "gaps", "--from", "2026-05-31", "--to", "2026-07-01").Stderr, "Not counted: 1,440 slots of meters m1")
+	assertMatches(t, s.expect(1, "gaps", "--from", "2026-05-31", "--to", "2026-07-01").Stderr,
+		"Not counted: 1,440 slots of meters m1")
+
 	s.start()
 	url := s.consoleURL()
 
@@ -56,6 +59,7 @@ func TestCommandsAndTheAPIStateTheSameCompleteness(t *testing.T) {
 		must(t, err)
 		return string(body)
 	}
+
 	get := func(route string) string { return getFrom(route, "2026-06-01") }
 	expectEverywhere := func(device string, want slotCount) {
 		t.Helper()
@@ -75,6 +79,7 @@ func TestCommandsAndTheAPIStateTheSameCompleteness(t *testing.T) {
 			}
 		}
 	}
+
 	expectEverywhere("m1", slotCount{Expected: 2880, Good: 2784})
 
 	s.expect(0, "import", "tenth.csv")
@@ -83,12 +88,15 @@ func TestCommandsAndTheAPIStateTheSameCompleteness(t *testing.T) {
 		t.Errorf("of a whole month, gaps notes: %s", result.Stderr)
 	}
 
-	s.expect(0, "correct", "exclude", "--input", "meters", "--device", "m1", "--from", "2026-06-20", "--to", "2026-06-22", "--reason", "a loose clamp")
-	s.expect(0, "correct", "rename", "--input", "meters", "--device", "m1", "--new-name", "main", "--reason", "a better name", "--force")
-	must(t, s.Write("rollcall.toml", strings.Replace(s.text("rollcall.toml"), `"m1"`, `"main"`, 1)))
+	s.expect(0, "correct", "exclude", "--input", "meters", "--device", "m1", "--from", "2026-06-20", "--to",
+		"2026-06-22", "--reason", "a loose clamp")
+	s.expect(0, "correct", "rename", "--input", "meters", "--device", "m1", "--new-name", "main", "--reason",
+		"a better name", "--force")
+	must(t, s.Write("rollcall.toml", strings.Replace(s.readFile("rollcall.toml"), `"m1"`, `"main"`, 1)))
 	s.expect(0, "reload")
 	expectEverywhere("main", slotCount{Expected: 2880, Good: 2688})
-	contains(t, s.expect(1, "gaps", "--to", "2026-07-01").Stdout, `meters main .* 192 .* excluded by correction \S+: a loose clamp`)
+	assertMatches(t, s.expect(1, "gaps", "--to", "2026-07-01").Stdout,
+		`meters main .* 192 .* excluded by correction \S+: a loose clamp`)
 
 	// The device's page draws the same history, from readings or else from the summaries.
 	for _, from := range []string{"2026-06-01", "2026-01-01"} {
@@ -103,7 +111,8 @@ func TestCommandsAndTheAPIStateTheSameCompleteness(t *testing.T) {
 
 	must(t, s.Write("odd.csv", "time,energy\n2026-01-03 09:00,10\n2026-01-20 14:00,50\n2026-01-24 08:00,60\n"))
 	s.expect(0, "import", "odd.csv")
-	contains(t, s.expect(0, "report", "--by", "month", "--to", "2026-02-01").Stderr, "Completeness leaves out some time .*: main")
+	assertMatches(t, s.expect(0, "report", "--by", "month", "--to", "2026-02-01").Stderr,
+		"Completeness leaves out some time .*: main")
 }
 
 func TestADeviceThatIsTakenOutAndPutBackMissesNoRows(t *testing.T) {
@@ -121,5 +130,5 @@ func TestADeviceThatIsTakenOutAndPutBackMissesNoRows(t *testing.T) {
 	if strings.Contains(result.Stdout, "rows are missing") {
 		t.Errorf("gaps prints\n%s", result.Stdout)
 	}
-	contains(t, result.Stderr, `Not counted: \d+ slots of env `+p.Devices()[1].Name)
+	assertMatches(t, result.Stderr, `Not counted: \d+ slots of env `+p.Devices()[1].Name)
 }

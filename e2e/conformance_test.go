@@ -21,27 +21,43 @@ import (
 	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
-// conformers has, for each of our plugins, what puts it to work. The test adds the program.
+// conformers has the settings and servers that each of our plugins needs. The test adds the program.
 var conformers = map[string]func(t *testing.T) conformance.Plugin{
 	"input-modbus": func(t *testing.T) conformance.Plugin {
 		p, err := plant.Start(plant.Config{Transmitters: 1})
 		must(t, err)
 		t.Cleanup(func() { p.Close() })
 		d := p.Devices()[0]
-		log := d.KeepLog(plant.LogConfig{Method: "ring", Points: []string{"temperature"}, Interval: time.Minute, Capacity: 96})
+		log := d.KeepLog(plant.LogConfig{
+			Method:   "ring",
+			Points:   []string{"temperature"},
+			Interval: time.Minute,
+			Capacity: 96,
+		})
 		return conformance.Plugin{
-			Settings: fmt.Sprintf("address = %q\n%s\n%s", d.Address, plant.Transmitter.PointsTOML("temperature", "humidity"), strings.ReplaceAll(log.TOML(), "inputs.modbus.", "")),
-			Peer:     d.Address,
-			Invalid:  []string{`points = [{ name = "a", register = "40001", type = "int16" }]`},
+			Settings: fmt.Sprintf("address = %q\n%s\n%s", d.Address, plant.Transmitter.PointsTOML("temperature",
+				"humidity"), strings.ReplaceAll(log.TOML(), "inputs.modbus.", "")),
+			Peer:    d.Address,
+			Invalid: []string{`points = [{ name = "a", register = "40001", type = "int16" }]`},
 		}
 	},
 	"input-rope": func(t *testing.T) conformance.Plugin {
 		address, err := testserver.FreeUDP()
 		must(t, err)
-		sensor, err := plant.StartRope(plant.RopeConfig{To: address, Rate: 5000, Samples: 1000, Runs: -1, Pause: 10 * time.Millisecond, Rope: ropemodel.Random(3, ropePlan)})
+		sensor, err := plant.StartRope(plant.RopeConfig{
+			To:      address,
+			Rate:    5000,
+			Samples: 1000,
+			Runs:    -1,
+			Pause:   10 * time.Millisecond,
+			Rope:    ropemodel.Random(3, ropePlan),
+		})
 		must(t, err)
 		t.Cleanup(sensor.Close)
-		return conformance.Plugin{Settings: fmt.Sprintf("listen = %q\nspacing_mm = 0.25", address), Invalid: []string{"spacing_mm = 0"}}
+		return conformance.Plugin{
+			Settings: fmt.Sprintf("listen = %q\nspacing_mm = 0.25", address),
+			Invalid:  []string{"spacing_mm = 0"},
+		}
 	},
 	"processor-range": func(*testing.T) conformance.Plugin {
 		return conformance.Plugin{Settings: "min = 0\nmax = 50", Invalid: []string{"min = 60"}}
@@ -55,15 +71,17 @@ var conformers = map[string]func(t *testing.T) conformance.Plugin{
 	"output-file": func(t *testing.T) conformance.Plugin {
 		path := filepath.Join(t.TempDir(), "out.jsonl")
 		must(t, os.WriteFile(path, nil, 0o600))
-		return conformance.Plugin{Settings: fmt.Sprintf("path = %q", path), Invalid: []string{"keep = 3"}, Stored: func() (string, error) {
-			text, err := os.ReadFile(path)
-			return string(text), err
-		}}
+		return conformance.Plugin{Settings: fmt.Sprintf("path = %q", path), Invalid: []string{"keep = 3"},
+			Stored: func() (string, error) {
+				text, err := os.ReadFile(path)
+				return string(text), err
+			}}
 	},
 	"output-influxdb": func(t *testing.T) conformance.Plugin {
 		db := testserver.Influx(t)
 		return conformance.Plugin{
-			Settings: fmt.Sprintf("url = %q\ndatabase = 'plant'", db.URL), Peer: hostOf(t, db.URL), Invalid: []string{"url = 'no scheme'"},
+			Settings: fmt.Sprintf("url = %q\ndatabase = 'plant'", db.URL), Peer: hostOf(t, db.URL),
+			Invalid: []string{"url = 'no scheme'"},
 			Stored: func() (string, error) {
 				rows, err := db.Influxd.Query("plant", "SELECT * FROM /.*/")
 				return fmt.Sprint(rows), err
@@ -73,35 +91,28 @@ var conformers = map[string]func(t *testing.T) conformance.Plugin{
 	"output-mongodb": func(t *testing.T) conformance.Plugin {
 		db := testserver.Mongo(t)
 		return conformance.Plugin{
-			Settings: fmt.Sprintf("uri = %q\ndatabase = 'plant'", db.URI), Peer: hostOf(t, db.URI), Invalid: []string{"database = 'a.b'"},
-			Stored: func() (all string, _ error) {
-				for _, name := range []string{"readings", "anomalies", "outages", "events", "blocks"} {
-					var documents []bson.D
-					found, err := db.Client().Database("plant").Collection(name).Find(t.Context(), bson.D{})
-					if err == nil {
-						err = found.All(t.Context(), &documents)
-					}
-					all += fmt.Sprint(documents)
-					if err != nil {
-						return "", err
-					}
-				}
-				return all, nil
-			},
+			Settings: fmt.Sprintf("uri = %q\ndatabase = 'plant'", db.URI), Peer: hostOf(t, db.URI),
+			Invalid: []string{"database = 'a.b'"},
+			Stored:  func() (string, error) { return dumpMongo(t, db) },
 		}
 	},
 	"output-mqtt": func(t *testing.T) conformance.Plugin {
 		broker := testserver.Mosquitto(t).Address
 		// A broker keeps no records, so there is nothing to list.
-		return conformance.Plugin{Settings: fmt.Sprintf("url = 'mqtt://%s'\nstatus_topic = 'status'", broker), Peer: broker, Invalid: []string{"topic = '#'"}}
+		return conformance.Plugin{
+			Settings: fmt.Sprintf("url = 'mqtt://%s'\nstatus_topic = 'status'", broker),
+			Peer:     broker,
+			Invalid:  []string{"topic = '#'"},
+		}
 	},
 	"output-webhook": func(t *testing.T) conformance.Plugin {
 		var posts atomic.Int64
 		server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { posts.Add(1) }))
 		t.Cleanup(server.Close)
 		return conformance.Plugin{
-			Settings: fmt.Sprintf("url = %q", server.URL), Peer: hostOf(t, server.URL), Invalid: []string{"url = 'no scheme'"},
-			Stored: func() (string, error) { return fmt.Sprint(posts.Load(), " posts"), nil },
+			Settings: fmt.Sprintf("url = %q", server.URL), Peer: hostOf(t, server.URL),
+			Invalid: []string{"url = 'no scheme'"},
+			Stored:  func() (string, error) { return fmt.Sprint(posts.Load(), " posts"), nil },
 		}
 	},
 	"output-email": func(t *testing.T) conformance.Plugin {
@@ -114,22 +125,47 @@ var conformers = map[string]func(t *testing.T) conformance.Plugin{
 		}
 	},
 	"input-exec": func(*testing.T) conformance.Plugin {
-		return conformance.Plugin{Settings: "command = 'echo m v=1'\npoints = [{ name = 'v' }]", Silent: "command = 'sleep 600'", Invalid: []string{`command = "'"`}}
+		return conformance.Plugin{
+			Settings: "command = 'echo m v=1'\npoints = [{ name = 'v' }]",
+			Silent:   "command = 'sleep 600'",
+			Invalid:  []string{`command = "'"`},
+		}
 	},
 	"output-postgres": func(t *testing.T) conformance.Plugin {
 		db := testserver.Postgres(t)
 		return conformance.Plugin{
 			Settings: fmt.Sprintf("url = %q", db.URL), Peer: hostOf(t, db.URL), Invalid: []string{"url = 'no scheme'"},
-			Stored: func() (all string, _ error) {
-				for _, table := range db.Query("SELECT tablename FROM pg_tables WHERE schemaname = 'rollcall' ORDER BY 1") {
-					for _, row := range db.Query(fmt.Sprintf("SELECT r::text FROM rollcall.%s r ORDER BY 1", table["tablename"])) {
-						all += fmt.Sprintln(row)
-					}
-				}
-				return all, nil
-			},
+			Stored: func() (string, error) { return dumpPostgres(db), nil },
 		}
 	},
+}
+
+// dumpMongo returns every document that the output can have written, as text.
+func dumpMongo(t *testing.T, db *testserver.MongoServer) (string, error) {
+	var dump strings.Builder
+	for _, name := range []string{"readings", "anomalies", "outages", "events", "blocks"} {
+		cursor, err := db.Client().Database("plant").Collection(name).Find(t.Context(), bson.D{})
+		if err != nil {
+			return "", err
+		}
+		var documents []bson.D
+		if err := cursor.All(t.Context(), &documents); err != nil {
+			return "", err
+		}
+		fmt.Fprint(&dump, documents)
+	}
+	return dump.String(), nil
+}
+
+// dumpPostgres returns every row that the output has written, as text.
+func dumpPostgres(db *testserver.PostgresServer) string {
+	var dump strings.Builder
+	for _, table := range db.Query("SELECT tablename FROM pg_tables WHERE schemaname = 'rollcall' ORDER BY 1") {
+		for _, row := range db.Query(fmt.Sprintf("SELECT r::text FROM rollcall.%s r ORDER BY 1", table["tablename"])) {
+			fmt.Fprintln(&dump, row)
+		}
+	}
+	return dump.String()
 }
 
 func hostOf(t *testing.T, address string) string {
@@ -144,14 +180,15 @@ func TestOurPluginsConform(t *testing.T) {
 	if err != nil || len(programs) < len(conformers) {
 		t.Fatal("there are more entries than plugins", programs, err)
 	}
+
 	// The checks mostly wait, so more of them run at once than t.Parallel would allow.
 	var running sync.WaitGroup
-	turns := make(chan struct{}, 5)
+	semaphore := make(chan struct{}, 5)
 	for _, program := range programs {
 		name := strings.TrimPrefix(filepath.Base(program), "rollcall-")
-		turns <- struct{}{}
+		semaphore <- struct{}{}
 		running.Go(func() {
-			defer func() { <-turns }()
+			defer func() { <-semaphore }()
 			t.Run(name, func(t *testing.T) {
 				if conformers[name] == nil {
 					t.Fatal("the plugin has no entry in conformers")
@@ -162,5 +199,6 @@ func TestOurPluginsConform(t *testing.T) {
 			})
 		})
 	}
+
 	running.Wait()
 }

@@ -21,62 +21,67 @@ func TestTheConsoleAlignsRunsAndShowsHowFlawsGrew(t *testing.T) {
 			r.Breaks[1].LengthMM = 47
 			return r.Reversed(20_000)
 		case 3:
-			r.Faults = []ropemodel.ChannelFault{{Channel: ropemodel.FaultChannel, Kind: ropemodel.Dead, FromMM: 10_000, ToMM: 20_000}}
+			r.Faults = []ropemodel.ChannelFault{
+				{Channel: ropemodel.FaultChannel, Kind: ropemodel.Dead, FromMM: 10_000, ToMM: 20_000},
+			}
 		}
 		return r
 	}
+
 	config := plant.RopeConfig{Rope: reportRope(), Samples: reportSamples, Change: change, Runs: 4, Pause: time.Second}
-	s := newHoistSite(t, hoist{"hoist-1", "idle_timeout = '500ms'", config})
+	s := newHoistSite(t, hoist{name: "hoist-1", settings: "idle_timeout = '500ms'", config: config})
 	runs := s.analyzedRuns("hoist-1", 4)
 	b.open(s)
 	compare := func(shown, overlaid int) {
-		b.visit("run?input=hoist-1&run=" + runs[shown].Run + "&against=" + runs[overlaid].Run)
+		b.navigate("run?input=hoist-1&run=" + runs[shown].Run + "&against=" + runs[overlaid].Run)
 	}
+
 	// rows waits until so many rows of the comparison match a regular expression.
 	rows := func(n int, pattern string) {
 		t.Helper()
-		b.until(`[...document.querySelectorAll(".card:has(> .comparison) > .scroll tbody tr")]
+		b.awaitJS(`[...document.querySelectorAll(".card:has(> .comparison) > .scroll tbody tr")]
 			.filter((row) => new RegExp(%q).test(row.innerText.replace(/\s+/g, " "))).length === %d`, pattern, n)
 	}
 
 	t.Log("an offset, at the distances of the run that is shown")
 	compare(1, 0)
-	b.sees(".alignment", "Aligned by the rope's signal.")
-	b.until(`/Shift: (299|300)\.\d mm/.test(document.querySelector(".alignment").innerText)`)
+	b.awaitText(".alignment", "Aligned by the rope's signal.")
+	b.awaitJS(`/Shift: (299|300)\.\d mm/.test(document.querySelector(".alignment").innerText)`)
 	rows(3, `^(4|11|16)\.(69|70)\d m Same`)
-	b.drawn(".plot", 2, otherOrange)
-	b.lacks("main", "Incomplete. ")
+	b.awaitCharts(".plot", 2, otherOrange)
+	b.assertNoText("main", "Incomplete. ")
 
 	t.Log("a shift that is entered overrides it, even if it is 0")
 	b.enter("input[aria-label='Shift, mm']", "0")
-	b.sees(".alignment", "Aligned by the shift that you entered. Shift: 0.0 mm.")
+	b.awaitText(".alignment", "Aligned by the shift that you entered. Shift: 0.0 mm.")
 	rows(3, "New")
 	b.enter("input[aria-label='Shift, mm']", "")
 	rows(3, "Same")
 
 	t.Log("a reversed pass with a wider flaw, from either side")
 	compare(2, 0)
-	b.sees(".alignment", "The later run went the other way.")
+	b.awaitText(".alignment", "The later run went the other way.")
 	rows(1, `^(7\.99|8\.00)\d m Grew .* 1\d mm [34]\d mm`)
 	compare(0, 2)
 	rows(1, `^(11\.99|12\.00)\d m Grew .* 1\d mm [34]\d mm`)
 	rows(2, "Same")
 
 	t.Log("growth over all runs")
-	b.until(`/Grew Local fault \S+ 1\d mm \S+ 1\d mm \S+ [34]\d mm Not inspected/.test(document.querySelector(".growth").innerText.replace(/\s+/g, " "))`)
-	b.sees(".growth th:last-child", "Incomplete")
-	b.sound()
+	b.awaitJS(`/Grew Local fault \S+ 1\d mm \S+ 1\d mm \S+ [34]\d mm Not inspected/.test(document.querySelector(".growth").innerText.replace(/\s+/g, " "))`)
+	b.awaitText(".growth th:last-child", "Incomplete")
+	b.checkPage()
 
 	t.Log("an incomplete run")
 	compare(0, 3)
-	b.sees(".comparison > :first-child", "Incomplete · The later run")
-	b.sees(".comparison", "Not inspected: check by other means", "The channel is dead")
+	b.awaitText(".comparison > :first-child", "Incomplete · The later run")
+	b.awaitText(".comparison", "Not inspected: check by other means", "The channel is dead")
 	rows(2, "Not seen again")
-	b.lacks(".comparison", "different ropes")
+	b.assertNoText(".comparison", "different ropes")
 
 	t.Log("runs of different ropes")
-	b.divert("stream/compare", `async (url, init) => Response.json({ ...await (await plainFetch(url, init)).json(), same_rope: false })`)
+	b.interceptFetch("stream/compare",
+		`async (url, init) => Response.json({ ...await (await plainFetch(url, init)).json(), same_rope: false })`)
 	compare(1, 0)
-	b.sees(".comparison", "tagged as different ropes")
-	b.sound()
+	b.awaitText(".comparison", "tagged as different ropes")
+	b.checkPage()
 }

@@ -20,9 +20,6 @@ import (
 	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
-// hostile is markup, a glob and a part of a URL.
-const hostile = `<img src=x onerror=alert(1)>[a]*&to=#?`
-
 func TestTheConsoleShowsDevicesReportsAlertsAndThePipeline(t *testing.T) {
 	b := newTab(t)
 	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -32,112 +29,128 @@ func TestTheConsoleShowsDevicesReportsAlertsAndThePipeline(t *testing.T) {
 	p, err := plant.Start(plant.Config{Transmitters: 3})
 	must(t, err)
 	defer p.Close()
-	var history string // from before the first slot, which can have begun already
+
+	// The logs start a second ago, since the first slot can have begun already.
+	var history string
 	for _, d := range p.Devices() {
-		history = d.KeepLog(plant.LogConfig{Points: []string{"temperature", "humidity"}, Interval: time.Second, Capacity: 200, Since: time.Now().Add(-time.Second)}).TOML()
+		history = d.KeepLog(plant.LogConfig{
+			Points:   []string{"temperature", "humidity"},
+			Interval: time.Second,
+			Capacity: 200,
+			Since:    time.Now().Add(-time.Second),
+		}).TOML()
 	}
+
 	s := newSite(t, fmt.Sprintf("agent = { listen = %q }\nbackfill = { window = '0s' }\n[[processors.range]]\nmax = 500\n[[outputs.webhook]]\nurl = %q\n"+
 		"[[inputs.modbus]]\nname = 'env'\ninterval = '1s'\ndevices_file = 'devices.csv'\n%s\n%s",
 		testserver.FreeAddress(t), hook.URL, plant.Transmitter.PointsTOML("temperature", "humidity"), history))
-	must(t, s.Write("devices.csv", strings.NewReplacer("th-002", hostile, ",C\n", ",<script>C</script>\n").Replace(string(plant.DevicesCSV(p.Devices())))))
+	addMarkup := strings.NewReplacer("th-002", hostile, ",C\n", ",<script>C</script>\n")
+	must(t, s.Write("devices.csv", addMarkup.Replace(string(plant.DevicesCSV(p.Devices())))))
 	must(t, p.Device("th-002").Set(plant.Refuse()))
 	must(t, p.Device("th-003").Set(plant.OutOfRange()))
+
 	agent := s.start()
 	b.signIn(s)
 
 	t.Log("the roll call")
-	b.sees(".roll > a:nth-of-type(1):has(.fill.bad)", hostile, "Unreachable")
-	b.sees(".roll > a:nth-of-type(2):has(.fill.uncertain)", "th-003", "Out of range")
-	b.sees(".roll > a:nth-of-type(3):has(.fill.good)", "th-001", "Good")
-	b.sees(".figures", "Good now 1 / 3", "Failing now 1", "Suspect now 1")
+	b.awaitText(".roll > a:nth-of-type(1):has(.fill.bad)", hostile, "Unreachable")
+	b.awaitText(".roll > a:nth-of-type(2):has(.fill.uncertain)", "th-003", "Out of range")
+	b.awaitText(".roll > a:nth-of-type(3):has(.fill.good)", "th-001", "Good")
+	b.awaitText(".figures", "Good now 1 / 3", "Failing now 1", "Suspect now 1")
 	b.enter(`select[aria-label="area"]`, "<script>C</script>")
-	b.sees(".roll > a:only-of-type", "th-003")
+	b.awaitText(".roll > a:only-of-type", "th-003")
 	b.enter(`select[aria-label="area"]`, "")
 	b.enter("input[type=search]", "<IMG")
-	b.sees(".roll > a:only-of-type", hostile)
-	b.sees(".feed", "Device down", hostile)
-	b.sound()
+	b.awaitText(".roll > a:only-of-type", hostile)
+	b.awaitText(".feed", "Device down", hostile)
+	b.checkPage()
 
 	t.Log("a roll call that is held up while the heartbeat goes on")
-	b.until(`window.plain = fetch, window.held = Promise.withResolvers(),
+	b.awaitJS(`window.plain = fetch, window.held = Promise.withResolvers(),
 		window.fetch = (url, init) => (url.includes("roll-call") ? held.promise.then(() => plain(url, init)) : plain(url, init))`)
-	b.sees("body:not(.lost) .note", "not up to date")
-	b.until("held.resolve(), true")
-	b.counts(".note", 0)
+	b.awaitText("body:not(.lost) .note", "not up to date")
+	b.awaitJS("held.resolve(), true")
+	b.awaitCount(".note", 0)
 
 	t.Log("a device")
 	b.click(".roll > a", hostile)
-	b.sees("h1", hostile)
-	b.sees(".figures", "Failure rate 100.00 %", "Last success Never")
-	b.sees("tr", "Unreachable", "refused")
+	b.awaitText("h1", hostile)
+	b.awaitText(".figures", "Failure rate 100.00 %", "Last success Never")
+	b.awaitText("tr", "Unreachable", "refused")
 	must(t, p.Device("th-002").Heal())
-	b.sees("h1 + .state", "Good")
-	b.drawn("main", 0, backfilledGreen)
+	b.awaitText("h1 + .state", "Good")
+	b.awaitCharts("main", 0, backfilledGreen)
 	b.click("button.fetch")
-	b.sees("main", "The log gave", "No gap while it was polled.", "Complete 100 %")
-	b.drawn("main", 2, backfilledGreen)
-	b.sound()
+	b.awaitText("main", "The log gave", "No gap while it was polled.", "Complete 100 %")
+	b.awaitCharts("main", 2, backfilledGreen)
+	b.checkPage()
 	b.click("button", "30 d")
-	b.sees("main", "By the hour.")
-	b.drawn("main", 2, lineBlue)
+	b.awaitText("main", "By the hour.")
+	b.awaitCharts("main", 2, lineBlue)
 	b.click("nav a", "Roll call")
 	b.click(".roll > a", "th-003")
-	b.sees("figcaption", "temperature", "850.0 °C Out of range")
-	b.drawn("main", 1, suspectYellow)
+	b.awaitText("figcaption", "temperature", "850.0 °C Out of range")
+	b.awaitCharts("main", 1, suspectYellow)
 
 	t.Log("alerts")
 	b.click("nav a", "Alerts")
-	b.sees("tr", "Resolved: Device down", hostile)
-	b.sound()
+	b.awaitText("tr", "Resolved: Device down", hostile)
+	b.checkPage()
 
 	t.Log("reports")
 	downloads := t.TempDir()
-	_, err = chromedp.Call(b.Tab, cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: downloads})
+	_, err = chromedp.Call(b.Tab, cdpbrowser.SetDownloadBehavior,
+		cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: downloads})
 	must(t, err)
 	b.click("nav a", "Reports")
-	b.sees("tr", hostile)
+	b.awaitText("tr", hostile)
+
 	// The page loads once, and in an hour's first second that hour has no row yet.
-	b.until("%s || %s && (%s.click(), false)", finding("tr", "th-001", "so far"), finding("tr", "th-001"), finding("button", "Show"))
-	b.sees(".figures", "Mean", "°C", "Devices 3")
-	b.drawn("main", 1, lineBlue)
-	for _, file := range []struct{ button, ending, has string }{{"CSV", "csv", hostile}, {"Excel", "xlsx", "xl/workbook.xml"}} {
+	b.awaitJS("%s || %s && (%s.click(), false)", findElementJS("tr", "th-001", "so far"), findElementJS("tr", "th-001"),
+		findElementJS("button", "Show"))
+	b.awaitText(".figures", "Mean", "°C", "Devices 3")
+	b.awaitCharts("main", 1, lineBlue)
+	for _, file := range []struct{ button, ending, has string }{{"CSV", "csv", hostile},
+		{"Excel", "xlsx", "xl/workbook.xml"}} {
 		b.click("button", "Download "+file.button)
 		testserver.Eventually(t, "the download as "+file.button, func() bool {
 			text, _ := os.ReadFile(filepath.Join(downloads, "report-temperature-hour."+file.ending)) // until it is there
 			return strings.Contains(string(text), file.has)
 		})
 	}
-	b.sound()
-	b.visit("reports?by=month&from=-1m&to=" + time.Now().Add(time.Hour).UTC().Format(time.RFC3339))
-	b.sees("tr", "th-001", "only ")
+
+	b.checkPage()
+	b.navigate("reports?by=month&from=-1m&to=" + time.Now().Add(time.Hour).UTC().Format(time.RFC3339))
+	b.awaitText("tr", "th-001", "only ")
 
 	t.Log("the pipeline")
 	b.click("nav a", "Pipeline")
-	b.sees("main", "Plugins running 3 / 3", "An outage could last", "The whole store takes")
-	b.sees("tr", "webhook", "event · env · "+hostile, "refused: "+hostile)
-	b.sound()
+	b.awaitText("main", "Plugins running 3 / 3", "An outage could last", "The whole store takes")
+	b.awaitText("tr", "webhook", "event · env · "+hostile, "refused: "+hostile)
+	b.checkPage()
 	b.click("nav a", "Rope")
-	b.sees("main", "The pipeline has no rope input.")
+	b.awaitText("main", "The pipeline has no rope input.")
 
 	t.Log("Chinese, and the loss of the agent")
 	b.click("nav a", "Roll call")
-	b.counts(".roll > a", 3)
+	b.awaitCount(".roll > a", 3)
 	b.click("#language")
-	b.sees("h1", "设备点名")
-	b.counts(".roll > a", 3)
-	b.sound()
+	b.awaitText("h1", "设备点名")
+	b.awaitCount(".roll > a", 3)
+	b.checkPage()
 	agent.Kill()
-	b.sees("body.lost #notices", "失去联系")
-	must(t, s.Write("rollcall.toml", strings.Replace(s.text("rollcall.toml"), "°C", "°F", 1)))
+	b.awaitText("body.lost #notices", "失去联系")
+	must(t, s.Write("rollcall.toml", strings.Replace(s.readFile("rollcall.toml"), "°C", "°F", 1)))
+
 	s.start()
-	b.until(`!document.querySelector(".lost")`)
+	b.awaitJS(`!document.querySelector(".lost")`)
 
 	t.Log("two units are not added up")
 	s.collect(0)
-	b.until(`location.hash = "#/reports"`)
-	b.sees(".figures", "°C")
-	b.sees(".figures", "°F")
-	b.quiet("net::ERR_")
+	b.awaitJS(`location.hash = "#/reports"`)
+	b.awaitText(".figures", "°C")
+	b.awaitText(".figures", "°F")
+	b.assertNoErrors("net::ERR_")
 }
 
 func TestTheConsoleDoesNotCallWholeWhatLacksADevice(t *testing.T) {
@@ -157,67 +170,72 @@ func TestTheConsoleDoesNotCallWholeWhatLacksADevice(t *testing.T) {
 			table += fmt.Sprintf("%s,late,%d\n", at, 7000+hour)
 		}
 	}
+
 	must(t, s.Write("past.csv", table))
 	s.expect(0, "import", "past.csv")
 	s.start()
 	b.open(s)
 
-	b.visit("reports?by=day&from=2026-01-03&to=2026-01-05")
-	b.sees(".figures", "96.00 kWh all of it measured", "Complete 100 %")
-	b.visit("reports?by=day&from=2026-01-01&to=2026-01-05")
-	b.sees(".figures", "144.00 kWh the readings cover only part of the period")
-	b.sees(".ranks", "≈ 48.00")
-	b.sound()
-	b.visit("reports?by=day&from=2026-01-01&to=2026-01-03")
-	b.sees(".missing", "late")
-	b.lacks("main", "all of it measured")
+	b.navigate("reports?by=day&from=2026-01-03&to=2026-01-05")
+	b.awaitText(".figures", "96.00 kWh all of it measured", "Complete 100 %")
+	b.navigate("reports?by=day&from=2026-01-01&to=2026-01-05")
+	b.awaitText(".figures", "144.00 kWh the readings cover only part of the period")
+	b.awaitText(".ranks", "≈ 48.00")
+	b.checkPage()
+	b.navigate("reports?by=day&from=2026-01-01&to=2026-01-03")
+	b.awaitText(".missing", "late")
+	b.assertNoText("main", "all of it measured")
 
 	t.Log("a pattern that covers a meter with no data")
-	b.visit("reports?by=day&device=*a*&from=2026-01-01&to=2026-01-02")
-	b.sees(".figures", "2026-01-01 00:00 – 2026-01-02 00:00")
-	b.sees(".missing", "late")
-	b.lacks("main", "all of it measured")
+	b.navigate("reports?by=day&device=*a*&from=2026-01-01&to=2026-01-02")
+	b.awaitText(".figures", "2026-01-01 00:00 – 2026-01-02 00:00")
+	b.awaitText(".missing", "late")
+	b.assertNoText("main", "all of it measured")
 
-	b.visit("device?input=meters&device=late&from=2026-01-01&to=2026-01-05")
-	b.sees("main", "48 of 48 slots are Good; 48 more were not polled", "For 48 slots of this period it was not.")
-	b.sound()
+	b.navigate("device?input=meters&device=late&from=2026-01-01&to=2026-01-05")
+	b.awaitText("main", "48 of 48 slots are Good; 48 more were not polled", "For 48 slots of this period it was not.")
+	b.checkPage()
 }
 
 func TestTheConsoleShowsARopeAndAStalledBrowserCostsNoSample(t *testing.T) {
 	b := newTab(t)
-	s, sensor, agent := newRopeSite(t, plant.RopeConfig{Samples: ropePlan.Samples(), Faults: plant.RopeFaults{Seed: 1, Drop: 0.01}}, "")
+	s, agent := newRopeSite(t, plant.RopeConfig{
+		Samples: ropePlan.Samples(),
+		Faults:  plant.RopeFaults{Seed: 1, Drop: 0.01},
+	}, "")
 	b.signIn(s)
 	b.click("nav a", "Rope")
-	b.sees("main", "No run is stored yet.")
+	b.awaitText("main", "No run is stored yet.")
 	b.click("#start")
-	b.drawn("[data-live]", 2, lineBlue)
-	testserver.Eventually(t, "the end of the rope", func() bool { return sensor.Counts().Runs == 1 })
+	b.awaitCharts("[data-live]", 2, lineBlue)
+	testserver.Eventually(t, "the end of the rope", func() bool { return s.sensor.Counts().Runs == 1 })
 	b.click("#stop")
-	b.sees(".figures", "there may be more")
+	b.awaitText(".figures", "there may be more")
 	first := s.runs()[0]
 	if first.Flaws != 5 || first.Holes == 0 {
 		t.Fatalf("the run is %+v", first)
 	}
-	b.sees("h2", "The end of the last run")
-	b.sees(".figures", "Flaws 5", "Length 20.00 m")
-	b.sees(".verdict", "Incomplete", "in holes long enough to hide a flaw", "stopped by command")
-	b.drawn(".worst", 5, lineBlue)
-	b.sound()
+
+	b.awaitText("h2", "The end of the last run")
+	b.awaitText(".figures", "Flaws 5", "Length 20.00 m")
+	b.awaitText(".verdict", "Incomplete", "in holes long enough to hide a flaw", "stopped by command")
+	b.awaitCharts(".worst", 5, lineBlue)
+	b.checkPage()
 
 	t.Log("a curve that hears of its run's end after the figures have")
 	b.click("nav a", "Pipeline")
-	b.counts("[data-live]", 0)
-	b.until(`window.plain = fetch, window.late = true, window.fetch = async (url, init) => {
+	b.awaitCount("[data-live]", 0)
+	b.awaitJS(`window.plain = fetch, window.late = true, window.fetch = async (url, init) => {
 		const answer = await plain(url, init);
 		const transform = (text, out) => out.enqueue(late ? text.replaceAll('"open":false', '"open":true') : text);
 		return url.includes("stream/live") ? new Response(answer.body.pipeThrough(new TextDecoderStream())
 			.pipeThrough(new TransformStream({ transform })).pipeThrough(new TextEncoderStream())) : answer;
 	}`)
 	b.click("nav a", "Rope")
-	b.drawn("[data-live]", 2, lineBlue)
-	b.drawn(".worst", 5, lineBlue)
-	b.until(`window.unmarked = Number(document.querySelector("[data-live]").dataset.live), window.late = false, true`)
-	b.until(`document.querySelector("[data-live]").dataset.live > unmarked`)
+	b.awaitCharts("[data-live]", 2, lineBlue)
+	b.awaitCharts(".worst", 5, lineBlue)
+	b.awaitJS(`window.unmarked = Number(document.querySelector("[data-live]").dataset.live), window.late = false, true`)
+	b.awaitJS(`document.querySelector("[data-live]").dataset.live > unmarked`)
 
 	t.Log("a second run, while the page is stopped in the debugger")
 	updates, err := browser.Eval[int](b.Browser, `Number(document.querySelector("[data-live]").dataset.live)`)
@@ -231,62 +249,67 @@ func TestTheConsoleShowsARopeAndAStalledBrowserCostsNoSample(t *testing.T) {
 		must(t, err)
 		break
 	}
+
 	s.expect(0, "stream", "start")
-	second := s.finish(sensor, 2)
-	counts := sensor.Counts()
-	if second.Samples+second.Lost != ropePlan.Samples() || first.Samples+second.Samples != counts.Samples-counts.LostSamples {
+	second := s.finishRun(2)
+	counts := s.sensor.Counts()
+	if second.Samples+second.Lost != ropePlan.Samples() ||
+		first.Samples+second.Samples != counts.Samples-counts.LostSamples {
 		t.Errorf("stored %+v after %+v, and the sensor has sent %+v", second, first, counts)
 	}
 	_, err = chromedp.Call(b.Tab, debugger.Disable, cdp.Empty{})
 	must(t, err)
-	b.until(`document.querySelector("[data-live]").dataset.live > %d`, updates)
-	b.counts("tr a[href*=inspection]", 2)
+	b.awaitJS(`document.querySelector("[data-live]").dataset.live > %d`, updates)
+	b.awaitCount("tr a[href*=inspection]", 2)
 
 	t.Log("a stored run, zoomed and overlaid")
 	b.click("tr:has(a[href*=inspection]) a[href^='#/run']")
-	b.sees("#showing", "0.0 m to 20.0 m", "samples a column")
+	b.awaitText("#showing", "0.0 m to 20.0 m", "samples a column")
 	for range 7 {
 		b.click("button[title='Zoom in']")
 	}
-	b.sees("#showing", "single samples")
+
+	b.awaitText("#showing", "single samples")
 	b.click("button", "Whole run")
-	b.drawn(".plot", 0, otherOrange)
+	b.awaitCharts(".plot", 0, otherOrange)
 	b.enter("select[aria-label=Overlay]", first.Run)
-	b.sees("main", "Changes from", "This run", "Same")
-	b.drawn(".plot", 2, otherOrange)
-	b.sound()
+	b.awaitText("main", "Changes from", "This run", "Same")
+	b.awaitCharts(".plot", 2, otherOrange)
+	b.checkPage()
 
 	t.Log("the inspection report")
 	b.click("a.button", "Inspection report")
-	b.sees(".paper", "Rope inspection: hoist-1", second.Run, fmt.Sprintf("Flaws %d", second.Flaws), "Not inspected: check by other means", "Signature")
-	b.sees(".facts", "Local faults Searched on lf.", "Loss of area Not searched")
-	b.sees(".verdict", "Not looked for: loss of area.", "Channel lma was not searched")
-	b.drawn(".paper .plot", 2, lineBlue)
-	b.sound()
+	b.awaitText(".paper", "Rope inspection: hoist-1", second.Run, fmt.Sprintf("Flaws %d", second.Flaws),
+		"Not inspected: check by other means", "Signature")
+	b.awaitText(".facts", "Local faults Searched on lf.", "Loss of area Not searched")
+	b.awaitText(".verdict", "Not looked for: loss of area.", "Channel lma was not searched")
+	b.awaitCharts(".paper .plot", 2, lineBlue)
+	b.checkPage()
 
 	t.Log("the first page has the last run, even after a restart")
 	must(t, b.Do(chromedp.Navigate("about:blank")))
 	must(t, agent.Stop())
 	s.start()
 	b.open(s)
-	b.sees("main", "This pipeline polls no device.", fmt.Sprintf("Flaws: %d", second.Flaws))
-	b.drawn(".glance", 1, lineBlue)
-	b.sound()
+	b.awaitText("main", "This pipeline polls no device.", fmt.Sprintf("Flaws: %d", second.Flaws))
+	b.awaitCharts(".glance", 1, lineBlue)
+	b.checkPage()
 }
 
 func TestOnlyARopeThatIsSearchedHasNoFlawsSoFar(t *testing.T) {
 	b := newTab(t)
 	other, err := testserver.FreeUDP()
 	must(t, err)
-	s, _, _ := newRopeSite(t, plant.RopeConfig{Samples: 2000}, fmt.Sprintf("inputs = ['hoist-2']\n[[inputs.rope]]\nname = 'hoist-2'\nlisten = %q\nspacing_mm = 1", other))
+	s, _ := newRopeSite(t, plant.RopeConfig{Samples: 2000},
+		fmt.Sprintf("inputs = ['hoist-2']\n[[inputs.rope]]\nname = 'hoist-2'\nlisten = %q\nspacing_mm = 1", other))
 	s.expect(0, "stream", "start", "--input", "hoist-1")
 	b.open(s)
 	b.click("nav a", "Rope")
-	b.sees(".figures", "Flaws – Severe –", "known when the run ends")
-	must(t, s.Write("rollcall.toml", strings.Replace(s.text("rollcall.toml"), "inputs = ['hoist-2']", "", 1)))
+	b.awaitText(".figures", "Flaws – Severe –", "known when the run ends")
+	must(t, s.Write("rollcall.toml", strings.Replace(s.readFile("rollcall.toml"), "inputs = ['hoist-2']", "", 1)))
 	s.expect(0, "reload")
-	b.sees(".figures", "so far")
-	b.sound()
+	b.awaitText(".figures", "so far")
+	b.checkPage()
 }
 
 func TestTheConsoleShowsAWholeFleetAndNamesWhatItLacks(t *testing.T) {
@@ -297,50 +320,56 @@ func TestTheConsoleShowsAWholeFleetAndNamesWhatItLacks(t *testing.T) {
 	defer p.Close()
 	var members [2]*member
 	for i, name := range []string{"north", "south"} {
-		members[i] = &member{name: name, site: newSite(t, fmt.Sprintf("agent = { listen = '127.0.0.1:0', token = %q }\nfleet = { endpoints = [%q], member = %q }\n"+
-			"[[inputs.modbus]]\nname = 'env'\ninterval = '500ms'\ndevices_file = 'devices.csv'\n%s", fleetToken, etcd.Address, name, plant.Transmitter.PointsTOML("temperature")))}
+		pipeline := fmt.Sprintf("agent = { listen = '127.0.0.1:0', token = %q }\nfleet = { endpoints = [%q], member = %q }\n"+
+			"[[inputs.modbus]]\nname = 'env'\ninterval = '500ms'\ndevices_file = 'devices.csv'\n%s", fleetToken,
+			etcd.Address, name, plant.Transmitter.PointsTOML("temperature"))
+		members[i] = &member{name: name, site: newSite(t, pipeline)}
 		must(t, members[i].Write("devices.csv", string(plant.DevicesCSV(p.Devices()))))
 		members[i].run()
 	}
+
 	b.open(members[0].site)
 	b.enter("input[type=password]", "not-the-token-at-all")
 	b.click("button", "Sign in")
-	b.sees("main", "does not accept")
+	b.awaitText("main", "does not accept")
 	b.enter("input[type=password]", fleetToken)
 	b.click("button", "Sign in")
-	testserver.Eventually(t, "even shares", func() bool { return members[0].holds() == 1 && members[1].holds() == 1 })
-	b.sees(".roll > a", "Good north")
+	testserver.Eventually(t, "even shares", func() bool {
+		return members[0].heldLinks() == 1 && members[1].heldLinks() == 1
+	})
+
+	b.awaitText(".roll > a", "Good north")
 	b.click(".roll > a", "Good south")
-	b.sees("main", "polled by south", "°C")
-	b.drawn("main", 1, lineBlue)
+	b.awaitText("main", "polled by south", "°C")
+	b.awaitCharts("main", 1, lineBlue)
 	name, err := browser.Eval[string](b.Browser, `document.querySelector("h1").innerText`)
 	must(t, err)
 	must(t, p.Device(name).Set(plant.Refuse()))
 	b.click("nav a", "Alerts")
-	b.sees("main .card:nth-of-type(1) tr", "Device down", name)
-	b.sees("main .card:nth-of-type(2) tr", "Device down", name)
-	b.counts(".lacking, #notices p", 0)
+	b.awaitText("main .card:nth-of-type(1) tr", "Device down", name)
+	b.awaitText("main .card:nth-of-type(2) tr", "Device down", name)
+	b.awaitCount(".lacking, #notices p", 0)
 
 	t.Log("one member's alerts do not pass for the fleet's")
-	b.until(`window.plain = fetch, window.fetch = (url, init) => (url.endsWith("/members") ? Promise.reject(new TypeError("fetch")) : plain(url, init))`)
-	b.sees("main .note", "their firing alerts are missing")
-	b.until("window.fetch = plain")
-	b.counts("main .note", 0)
-	b.sees("main .card:nth-of-type(1) tr", "Device down", name)
+	b.awaitJS(`window.plain = fetch, window.fetch = (url, init) => (url.endsWith("/members") ? Promise.reject(new TypeError("fetch")) : plain(url, init))`)
+	b.awaitText("main .note", "their firing alerts are missing")
+	b.awaitJS("window.fetch = plain")
+	b.awaitCount("main .note", 0)
+	b.awaitText("main .card:nth-of-type(1) tr", "Device down", name)
 
 	members[1].agent.Kill()
-	b.sees(".lacking", "south")
-	b.sees("#notices", "Member south cannot be reached")
+	b.awaitText(".lacking", "south")
+	b.awaitText("#notices", "Member south cannot be reached")
 	b.click("nav a", "Pipeline")
-	b.sees("tr", "south", "Unreachable")
-	b.sound()
+	b.awaitText("tr", "south", "Unreachable")
+	b.checkPage()
 	b.click("nav a", "Reports")
-	b.sees("main:has(.fields) .lacking", "south")
+	b.awaitText("main:has(.fields) .lacking", "south")
 	b.click("nav a", "Roll call")
-	b.sees("main:has(.roll) .lacking", "south")
+	b.awaitText("main:has(.roll) .lacking", "south")
 	b.click(".roll > a", name)
-	b.sees("main:has(.plot) .lacking", "south")
+	b.awaitText("main:has(.plot) .lacking", "south")
 	b.click("nav a", "Alerts")
-	b.sees("tr", "Member lost", "south")
-	b.sound()
+	b.awaitText("tr", "Member lost", "south")
+	b.checkPage()
 }

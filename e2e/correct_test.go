@@ -25,6 +25,11 @@ points = [{ name = "energy", unit = "kWh", counter = true }]
 
 `
 
+// aprilSite runs twoMeters, with the readings of troubledApril.
+type aprilSite struct {
+	*site
+}
+
 // troubledApril has a meter that was exchanged, and one that showed three quarters of its true 640 a day for a week.
 func troubledApril() string {
 	table := "time,device,energy\n"
@@ -44,9 +49,10 @@ func troubledApril() string {
 }
 
 // expectApril checks a device's consumption, unless that is empty, and the number of its open questions.
-func (s *site) expectApril(device, consumption string, questions int) {
+func (s *aprilSite) expectApril(device, consumption string, questions int) {
 	s.t.Helper()
-	result := s.expect(min(questions, 1), "report", "--device", device, "--by", "month", "--from", "2025-04-01", "--to", "2025-05-01", "--json")
+	result := s.expect(min(questions, 1), "report", "--device", device, "--by", "month", "--from", "2025-04-01", "--to",
+		"2025-05-01", "--json")
 	var report struct {
 		Rows []struct {
 			Consumption json.Number
@@ -61,9 +67,11 @@ func (s *site) expectApril(device, consumption string, questions int) {
 	}
 }
 
-func (s *site) expectAnswer(method, route, token, body string, status int, text string) {
+// expectAnswer calls a route of the API, and checks the status and a part of the body.
+func (s *aprilSite) expectAnswer(method, route, token, body string, status int, text string) {
 	s.t.Helper()
-	request, err := http.NewRequestWithContext(s.t.Context(), method, s.consoleURL()+"/api/v1/"+route, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(s.t.Context(), method, s.consoleURL()+"/api/v1/"+route,
+		strings.NewReader(body))
 	must(s.t, err)
 	request.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
 	response, err := http.DefaultClient.Do(request)
@@ -76,7 +84,7 @@ func (s *site) expectAnswer(method, route, token, body string, status int, text 
 }
 
 func TestCorrectionsMakeABillRightAndOutliveARestore(t *testing.T) {
-	s := newSite(t, twoMeters+toFile)
+	s := &aprilSite{site: newSite(t, twoMeters+toFile)}
 	must(t, s.Write("april.csv", troubledApril()))
 	s.expect(0, "import", "april.csv", "--input", "meters")
 	s.expectApril("low", "", 2)
@@ -88,7 +96,8 @@ func TestCorrectionsMakeABillRightAndOutliveARestore(t *testing.T) {
 
 	exchange := correct(0, "exchange --device swapped --at 2025-04-12T10:15 --old 182340 --new 12")
 	s.expectApril("swapped", "21585", 0)
-	if want := `"id":"correction/`; !strings.Contains(s.text("out.jsonl"), want) || !strings.Contains(s.text("out.jsonl"), exchange) {
+	want := `"id":"correction/`
+	if !strings.Contains(s.readFile("out.jsonl"), want) || !strings.Contains(s.readFile("out.jsonl"), exchange) {
 		t.Errorf("the output has no event for the correction %q", exchange)
 	}
 
@@ -100,13 +109,14 @@ func TestCorrectionsMakeABillRightAndOutliveARestore(t *testing.T) {
 	s.expectApril("low", "19200", 0)
 	s.expect(0, "backup", "copy")
 
-	token := strings.TrimSpace(s.text("data/access/token"))
+	token := strings.TrimSpace(s.readFile("data/access/token"))
 	undo := fmt.Sprintf(`{"id":%q,"by":"Wang"}`, scale)
 	again := `{"kind":"scale","input":"meters","device":"low","from":"2025-04-09","to":"2025-04-16","factor":"4/3","reason":"again"}`
 	s.expectAnswer("POST", "corrections/undo", "", undo, 401, "token")
 	s.expectAnswer("POST", "corrections", "", again, 401, "token")
 	s.expectAnswer("POST", "corrections", token, again, 400, scale)
-	s.expectAnswer("POST", "corrections", token, strings.Replace(again, "4/3", "2", 1), 400, `add --force","doubt":"the correction `+scale)
+	s.expectAnswer("POST", "corrections", token, strings.Replace(again, "4/3", "2", 1), 400,
+		`add --force","doubt":"the correction `+scale)
 	s.expectAnswer("POST", "corrections/undo", token, undo, 200, `"by":"Wang"`)
 	s.expectApril("low", "", 2)
 	s.expectAnswer("POST", "corrections", token, again, 200, `"address":"127.0.0.1"`)
@@ -121,17 +131,21 @@ func TestCorrectionsMakeABillRightAndOutliveARestore(t *testing.T) {
 
 	correct(0, "rename --device low --new-name press")
 	s.expectApril("press", "19200", 0)
-	if readings := s.lines("query", "--device", "press", "--to", "2025-06-01"); len(readings) != 31 || readings[0].Device != "low" {
+	readings := s.jsonLines("query", "--device", "press", "--to", "2025-06-01")
+	if len(readings) != 31 || readings[0].Device != "low" {
 		t.Errorf("under the new name, query gives %+v", readings)
 	}
+
 	s.expect(0, "correct", "undo", scale)
 	s.expectApril("press", "", 2)
-	if list := s.expect(0, "correct", "list", "--device", "press").Stdout; !strings.Contains(list, scale+"  scale (undone)") || strings.Contains(list, exchange) {
+	list := s.expect(0, "correct", "list", "--device", "press").Stdout
+	if !strings.Contains(list, scale+"  scale (undone)") || strings.Contains(list, exchange) {
 		t.Errorf("the list of press is\n%s", list)
 	}
 
 	must(t, os.Remove(filepath.Join(data, "events.db")))
-	if result := s.expect(1, "report", "--device", "swapped"); result.Stdout != "" || !strings.Contains(result.Stderr, exchange) {
+	result := s.expect(1, "report", "--device", "swapped")
+	if result.Stdout != "" || !strings.Contains(result.Stderr, exchange) {
 		t.Errorf("without its correction, the report is %s%s", result.Stdout, result.Stderr)
 	}
 }

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -17,8 +16,8 @@ import (
 	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
-// alive takes a zombie for dead, since a container may have nobody to reap it.
-func alive(pid int) bool {
+// isAlive takes a zombie for dead, since a container may have nobody to reap it.
+func isAlive(pid int) bool {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	return err == nil && !strings.Contains(string(stat), ") Z ")
 }
@@ -26,16 +25,19 @@ func alive(pid int) bool {
 func TestAFleetLosesNothingWhenTheDatabaseStopsAndTheAgentIsKilled(t *testing.T) {
 	const devices = 200
 	db := testserver.Influx(t)
-	pipeline := read(t, "../conf/fleet/rollcall.toml")
+	pipeline := readFile(t, "../conf/fleet/rollcall.toml")
 	if lines := strings.Count(pipeline, "\n"); lines >= 30 {
 		t.Errorf("the pipeline has %d lines", lines)
 	}
+
 	s, p := newPlantSite(t, plant.Config{Transmitters: devices}, "1s", "")
 	must(t, s.Write("rollcall.toml", pipeline))
 	s.Env = append(s.Env, "INFLUX_URL="+db.URL)
 
 	agent := s.start()
-	testserver.Eventually(t, "the first delivery", func() bool { return len(db.Query("plant", "SELECT * FROM env LIMIT 1")) > 0 })
+	testserver.Eventually(t, "the first delivery", func() bool {
+		return len(db.Query("plant", "SELECT * FROM env LIMIT 1")) > 0
+	})
 	db.Stop()
 	s.collect(3 * time.Second)
 	var status rig.Status
@@ -44,36 +46,41 @@ func TestAFleetLosesNothingWhenTheDatabaseStopsAndTheAgentIsKilled(t *testing.T)
 		output := status.Outputs[1]
 		return output.Name == "influxdb" && output.Failure != "" && output.Backlog >= devices
 	})
+
 	s.signalPlugin("modbus", syscall.SIGSTOP) // even a frozen plugin must go
 	killed := time.Now()
 	agent.Kill()
 	for _, plugin := range status.Plugins {
-		testserver.Eventually(t, "the end of "+plugin.Type, func() bool { return !alive(plugin.PID) })
+		testserver.Eventually(t, "the end of "+plugin.Type, func() bool { return !isAlive(plugin.PID) })
 	}
-	time.Sleep(2 * time.Second) // the downtime
+
+	time.Sleep(2 * time.Second) // The agent is down for this long.
 	db.Start()
 	agent = s.start()
 	s.collect(time.Second)
 	must(t, agent.Stop())
 
-	stored := accounted(t, s.lines("query", "--outages"), devices, time.Second)
-	for name, lines := range map[string][]rig.Line{"the file": s.file(), "InfluxDB": influxLines(t, db)} {
-		for device, own := range accounted(t, lines, devices, time.Second) {
-			if len(own) != len(stored[device]) {
-				t.Fatalf("%s has %d records of %s, and the store %d", name, len(own), device, len(stored[device]))
+	stored := requireAccounted(t, s.jsonLines("query", "--outages"), devices, time.Second)
+	for name, lines := range map[string][]rig.Line{"the file": s.outputRecords(), "InfluxDB": influxLines(t, db)} {
+		for device, records := range requireAccounted(t, lines, devices, time.Second) {
+			if len(records) != len(stored[device]) {
+				t.Fatalf("%s has %d records of %s, and the store %d", name, len(records), device, len(stored[device]))
 			}
-			outage := slices.IndexFunc(own, func(l rig.Line) bool { return l.Kind == "outage" })
-			var answerTime time.Duration // after the first slot, which the agent starts in
+			outage := slices.IndexFunc(records, func(l rig.Line) bool { return l.Kind == "outage" })
+			// The first slot is left out, since the agent starts in the middle of it.
+			var answerTime time.Duration
 			for _, l := range stored[device][1:max(1, outage)] {
 				answerTime = max(answerTime, l.CollectedAt.Sub(l.Slot))
 			}
-			if outage < 0 || own[outage].Quality != "BadOutOfService" || own[outage].From.Add(answerTime).Before(killed.Add(-time.Second)) {
-				t.Fatalf("%s, %s: killed at %v, and the records are %+v", name, device, killed, own)
+			if outage < 0 || records[outage].Quality != "BadOutOfService" ||
+				records[outage].From.Add(answerTime).Before(killed.Add(-time.Second)) {
+				t.Fatalf("%s, %s: killed at %v, and the records are %+v", name, device, killed, records)
 			}
-			for i, l := range own {
+			for i, l := range records {
 				want := stored[device][i]
 				if l.Values["temperature"] != want.Values["temperature"] || l.Quality != want.Quality ||
-					l.Quality == "Good" && !measured(p.Device(device), "temperature", l.Values["temperature"], l.Slot, want.CollectedAt) {
+					l.Quality == "Good" && !wasMeasured(p.Device(device), "temperature", l.Values["temperature"],
+						l.Slot, want.CollectedAt) {
 					t.Fatalf("%s has %+v, and the store %+v", name, l, want)
 				}
 			}
@@ -81,41 +88,12 @@ func TestAFleetLosesNothingWhenTheDatabaseStopsAndTheAgentIsKilled(t *testing.T)
 	}
 }
 
-// influxLines reads the database back as records.
-func influxLines(t *testing.T, db *testserver.InfluxServer) (lines []rig.Line) {
-	moment := func(v any) time.Time {
-		if ms, ok := v.(json.Number); ok {
-			n, err := ms.Int64()
-			must(t, err)
-			return time.UnixMilli(n)
-		}
-		at, err := time.Parse(time.RFC3339, v.(string))
-		must(t, err)
-		return at
-	}
-	for _, row := range db.Query("plant", "SELECT * FROM env") {
-		l := rig.Line{Kind: "reading", Device: row["device"].(string), Slot: moment(row["time"]), Quality: row["quality"].(string)}
-		if n, ok := row["temperature"].(json.Number); ok {
-			temperature, err := n.Float64()
-			must(t, err)
-			l.Values = map[string]any{"temperature": temperature}
-		}
-		lines = append(lines, l)
-	}
-	for _, row := range db.Query("plant", "SELECT * FROM anomalies WHERE point = ''") {
-		lines = append(lines, rig.Line{Kind: "reading", Device: row["device"].(string), Slot: moment(row["time"]), Quality: row["quality"].(string)})
-	}
-	for _, row := range db.Query("plant", "SELECT * FROM outages") {
-		lines = append(lines, rig.Line{Kind: "outage", Device: row["device"].(string), From: moment(row["time"]), To: moment(row["to"]), Quality: row["quality"].(string)})
-	}
-	return lines
-}
-
 func TestKilledPluginsComeBackAndNoSlotIsMissedOrDoubled(t *testing.T) {
 	// The delay keeps polls in flight, so that each kill takes some with it.
 	// A third restart raises plugin_crashing, which would keep the status from being well for a minute.
 	const rest = toFile + "[[processors.range]]\nmax = 1000\n[alerting]\noff = ['plugin_crashing']\n"
 	s, _ := newPlantSite(t, plant.Config{Transmitters: 20, Delay: 80 * time.Millisecond}, "100ms", rest)
+
 	agent := s.start()
 	for round := 1; round <= 3; round++ {
 		s.collect(300 * time.Millisecond)
@@ -132,11 +110,12 @@ func TestKilledPluginsComeBackAndNoSlotIsMissedOrDoubled(t *testing.T) {
 			return back == 3
 		})
 	}
-	s.awaitWell()
+
+	s.awaitHealthy()
 	must(t, agent.Stop())
-	lines := latest(t, s.file())
-	accounted(t, lines, 20, 100*time.Millisecond)
-	if stored := s.lines("query", "--outages"); len(stored) != len(lines) {
+	lines := latestRevisions(t, s.outputRecords())
+	requireAccounted(t, lines, 20, 100*time.Millisecond)
+	if stored := s.jsonLines("query", "--outages"); len(stored) != len(lines) {
 		t.Errorf("the file has %d records, and the store %d", len(lines), len(stored))
 	}
 	if !slices.ContainsFunc(lines, func(l rig.Line) bool {
@@ -154,11 +133,13 @@ func TestAnOutputIsSwappedInTheTOMLAlone(t *testing.T) {
 		agent := s.start()
 		s.collect(time.Second)
 		must(t, agent.Stop())
-		must(t, s.Write("rollcall.toml", strings.Replace(s.text("rollcall.toml"), toInflux, toFile+"name = 'archive'\n", 1)))
+		must(t, s.Write("rollcall.toml",
+			strings.Replace(s.readFile("rollcall.toml"), toInflux, toFile+"name = 'archive'\n", 1)))
 	}
+
 	before := influxLines(t, db)
-	after := s.file()
-	accounted(t, append(before, after...), 3, 200*time.Millisecond)
+	after := s.outputRecords()
+	requireAccounted(t, append(before, after...), 3, 200*time.Millisecond)
 	if len(before) < 15 || len(after) < 15 {
 		t.Errorf("%d records in InfluxDB and %d in the file", len(before), len(after))
 	}

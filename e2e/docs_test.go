@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,22 +14,22 @@ import (
 )
 
 func TestTheReferenceIsCurrent(t *testing.T) {
-	if newSite(t, "").expect(0, "plugins", "--markdown").Stdout != read(t, "../docs/reference.md") {
+	if newSite(t, "").expect(0, "plugins", "--markdown").Stdout != readFile(t, "../docs/reference.md") {
 		t.Error("docs/reference.md is stale; run `make reference`")
 	}
 }
 
 // withVariables gives a value to each variable that the pipeline needs.
 func withVariables(s *site, pipeline string) *site {
-	own := *s
+	clone := *s
 	for _, found := range regexp.MustCompile(`\$\{(\w+)\}`).FindAllStringSubmatch(pipeline, -1) {
 		value := "0123456789abcdef0123456789abcdef"
 		if strings.Contains(found[1], "URL") || strings.Contains(found[1], "WEBHOOK") {
 			value = "https://127.0.0.1/" + value
 		}
-		own.Env = append(own.Env[:len(own.Env):len(own.Env)], found[1]+"="+value)
+		clone.Env = append(slices.Clip(clone.Env), found[1]+"="+value)
 	}
-	return &own
+	return &clone
 }
 
 func TestThePipelinesThatShipAreValid(t *testing.T) {
@@ -36,12 +37,16 @@ func TestThePipelinesThatShipAreValid(t *testing.T) {
 	checked := 0
 	for _, root := range []string{"../conf", "../packaging"} {
 		must(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.Name() == "rollcall.toml" {
-				checked++
-				path, err = filepath.Abs(path)
-				withVariables(s, read(t, path)).expect(0, "check", "-c", path)
+			if err != nil || entry.Name() != "rollcall.toml" {
+				return err
 			}
-			return err
+			checked++
+			path, err = filepath.Abs(path)
+			if err != nil {
+				return err
+			}
+			withVariables(s, readFile(t, path)).expect(0, "check", "-c", path)
+			return nil
 		}))
 	}
 	if checked < 4 {
@@ -49,9 +54,9 @@ func TestThePipelinesThatShipAreValid(t *testing.T) {
 	}
 }
 
-// completed puts around a part of a pipeline what it leaves out: the input whose
+// completePipeline puts around a part of a pipeline what it leaves out: the input whose
 // keys it shows, or the inputs that its processors and outputs select.
-func completed(part string) string {
+func completePipeline(part string) string {
 	const devices = "devices = [{ name = 'th-001', address = '127.0.0.1:5020' }]\n"
 	const points = `points = [
   { name = "temperature", register = "holding:0", type = "int16" },
@@ -73,21 +78,22 @@ func completed(part string) string {
 		}
 		return input + part
 	}
-	return part + "[[inputs.modbus]]\nname = 'env'\n" + devices + points + "[[inputs.modbus]]\nname = 'meters'\n" + devices + points +
+	return part + "[[inputs.modbus]]\nname = 'env'\n" + devices + points + "[[inputs.modbus]]\nname = 'meters'\n" +
+		devices + points +
 		"[[inputs.rope]]\nname = 'hoist-1'\nlisten = '127.0.0.1:19000'\nspacing_mm = 0.006\n"
 }
 
 func TestEveryPipelineInTheDocsIsValid(t *testing.T) {
-	s := scaffolded(t, "input", "scale") // for the tutorial's
+	s := newPluginModule(t, "input", "scale").site // The tutorial's pipelines use this plugin.
 	must(t, s.Write("devices.csv", "name,address\nlisted,127.0.0.1:5021\n"))
-	certificate := read(t, testserver.InfluxCertificate(t).File)
+	certificate := readFile(t, testserver.InfluxCertificate(t).File)
 	pages, err := filepath.Glob("../docs/*.md")
 	must(t, err)
 	checked := 0
 	for _, page := range append(pages, "../README.md") {
-		text := read(t, page)
+		text := readFile(t, page)
 		for _, at := range regexp.MustCompile("(?ms)^```toml\n(.*?)^```").FindAllStringSubmatchIndex(text, -1) {
-			pipeline := completed(text[at[2]:at[3]])
+			pipeline := completePipeline(text[at[2]:at[3]])
 			for _, file := range regexp.MustCompile(`"([\w-]+\.(pem|crt|key))"`).FindAllStringSubmatch(pipeline, -1) {
 				must(t, s.Write(file[1], certificate))
 			}
@@ -106,27 +112,38 @@ func TestEveryPipelineInTheDocsIsValid(t *testing.T) {
 	}
 }
 
+// checkLinkTarget returns an error unless the file exists and, if there is an anchor, has a heading for it.
+func checkLinkTarget(t *testing.T, target, anchor string) error {
+	if _, err := os.Stat(target); err != nil {
+		return err
+	}
+	if anchor == "" {
+		return nil
+	}
+
+	notInAnchor := regexp.MustCompile(`[^\pL\pN _-]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(readFile(t, target), -1) {
+		words := notInAnchor.ReplaceAllString(strings.ToLower(heading[1]), "")
+		if strings.ReplaceAll(words, " ", "-") == anchor {
+			return nil
+		}
+	}
+	return fmt.Errorf("%s has no such heading", target)
+}
+
 func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {
 	pages, err := filepath.Glob("../docs/*.md")
 	must(t, err)
 	code := regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
-	notInAnchor := regexp.MustCompile(`[^\pL\pN _-]`)
+	links := regexp.MustCompile(`\]\(([^():#\s]*)(?:#([^()\s]+))?\)`)
 	for _, page := range append(pages, "../README.md", "../examples/python/README.md") {
-		for _, link := range regexp.MustCompile(`\]\(([^():#\s]*)(?:#([^()\s]+))?\)`).FindAllStringSubmatch(code.ReplaceAllString(read(t, page), ""), -1) {
+		prose := code.ReplaceAllString(readFile(t, page), "")
+		for _, link := range links.FindAllStringSubmatch(prose, -1) {
 			target := page
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
 			}
-			_, err := os.Stat(target)
-			if err == nil && link[2] != "" {
-				err = fmt.Errorf("%s has no such heading", target)
-				for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(read(t, target), -1) {
-					if strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-") == link[2] {
-						err = nil
-					}
-				}
-			}
-			if err != nil {
+			if err := checkLinkTarget(t, target, link[2]); err != nil {
 				t.Errorf("%s: %s: %v", page, link[0][1:], err)
 			}
 		}

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -21,51 +20,55 @@ type fleetStatus struct {
 	}
 }
 
-// ask runs a command with --json, whatever its status. A running agent needs no token given.
-func (m *member) ask(into any, args ...string) (status int) {
-	m.t.Helper()
-	result := m.Do(append(args, "--json")...)
-	if err := json.Unmarshal([]byte(result.Stdout), into); err != nil {
-		m.t.Fatalf("%v on %s: %v\n%s%s", args, m.name, err, result.Stdout, result.Stderr)
-	}
-	return result.Status
-}
-
-// loggedOf returns a device with a log that the member polls.
-func (f *fleet) loggedOf(m *member) *plant.Device {
+// deviceWithLog returns a device with a log that the member polls.
+func (f *fleet) deviceWithLog(m *member) *plant.Device {
 	var status fleetStatus
-	f.members[0].ask(&status, "status")
-	for i, d := range status.Devices {
+	f.members[0].runJSON(&status, "status")
+	for _, d := range status.Devices {
 		if d.Member == m.name && f.logged[d.Device] && len(status.Devices) == len(f.devices) {
-			return f.devices[slices.IndexFunc(f.devices, func(p *plant.Device) bool { return p.Name == status.Devices[i].Device })]
+			i := slices.IndexFunc(f.devices, func(p *plant.Device) bool { return p.Name == d.Device })
+			return f.devices[i]
 		}
 	}
 	f.t.Fatalf("status has no such device of %s among all the fleet's: %+v", m.name, status)
 	return nil
 }
 
-func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-
-func (f *fleet) commandsGoThroughTheHolder(began time.Time) {
-	a, theirs, connections := f.members[0], f.loggedOf(f.members[1]), f.connections()
-	if lines := a.lines("read"); len(lines) != len(f.devices) {
+func (f *fleet) checkCommandsUseLinkOwner(began time.Time) {
+	a := f.members[0]
+	remote := f.deviceWithLog(f.members[1])
+	connections := f.countNewConnections()
+	if lines := a.jsonLines("read"); len(lines) != len(f.devices) {
 		f.t.Fatalf("read %d devices, want the fleet's %d", len(lines), len(f.devices))
 	}
-	if out := a.Do("modbus", "probe", "--address", theirs.Address, "--register", "holding:0"); out.Status == 0 || !strings.Contains(out.Stderr, "the member b has") {
+
+	out := a.Do("modbus", "probe", "--address", remote.Address, "--register", "holding:0")
+	if out.Status == 0 || !strings.Contains(out.Stderr, "the member b has") {
 		f.t.Errorf("a tool on another member's link: %+v", out)
 	}
 	// Three slots from before the fleet began are new. The rest of the period is some member's.
 	var fetched struct{ Devices []struct{ Added int } }
-	for _, period := range [][2]time.Time{{began.Add(-time.Minute - 3*f.interval), began.Add(-time.Minute)}, {began, f.nextSlot().Add(-2 * f.interval)}} {
-		want := map[bool]int{true: 3}[period[0].Before(began)]
-		if a.ask(&fetched, "backfill", "--device", theirs.Name, "--from", stamp(period[0]), "--to", stamp(period[1])) != 0 || fetched.Devices[0].Added != want {
+	periods := [][2]time.Time{
+		{began.Add(-time.Minute - 3*f.interval), began.Add(-time.Minute)},
+		{began, f.nextSlot().Add(-2 * f.interval)},
+	}
+
+	for _, period := range periods {
+		want := 0
+		if period[0].Before(began) {
+			want = 3
+		}
+		status := a.runJSON(&fetched, "backfill", "--device", remote.Name, "--from", formatTime(period[0]), "--to",
+			formatTime(period[1]))
+		if status != 0 || fetched.Devices[0].Added != want {
 			f.t.Errorf("backfill of %v: %+v, want %d added", period, fetched, want)
 		}
 	}
+
 	var imported struct{ Added, Kept int }
 	slot := f.nextSlot().Add(-2 * f.interval)
-	must(f.t, a.Write("table.csv", fmt.Sprintf("time,device,clock\n%s,%s,5\n", stamp(slot), theirs.Name)))
-	a.ask(&imported, "import", "table.csv", "--input", "logged")
+	must(f.t, a.Write("table.csv", fmt.Sprintf("time,device,clock\n%s,%s,5\n", formatTime(slot), remote.Name)))
+	a.runJSON(&imported, "import", "table.csv", "--input", "logged")
 	if imported.Added != 0 || imported.Kept != 1 {
 		f.t.Errorf("an import over another member's Good value: %+v", imported)
 	}
@@ -79,6 +82,7 @@ type fleetGaps struct {
 		Device                    string
 		Expected, Good, Uncounted int
 	}
+
 	Unreachable []struct{ Member string }
 }
 
@@ -91,28 +95,41 @@ func (g fleetGaps) incomplete() (devices int) {
 	return devices
 }
 
-// lookFromEachMember compares gaps and report with the databases, after slots have been handed over, missed and polled twice.
-func (f *fleet) lookFromEachMember(from time.Time) {
+// compareWithDatabases compares gaps and report with the databases,
+// after slots have been handed over, missed and polled twice.
+func (f *fleet) compareWithDatabases(from time.Time) {
 	to := f.nextSlot().Add(-2 * f.interval)
-	lacking := f.lacking(f.databases(from)["PostgreSQL"], from, to)
+	f.compareGaps(from, to)
+	f.compareReport(to)
+}
+
+// compareGaps checks that every member states the same gaps for [from, to), and that they are PostgreSQL's.
+func (f *fleet) compareGaps(from, to time.Time) {
+	missing := f.missingSlots(f.db.read(from)["PostgreSQL"], from, to)
 	var first fleetGaps
 	for i, m := range f.members {
 		var gaps fleetGaps
-		m.ask(&gaps, "gaps", "--from", stamp(from), "--to", stamp(to))
+		m.runJSON(&gaps, "gaps", "--from", formatTime(from), "--to", formatTime(to))
 		if i == 0 {
 			first = gaps
 		} else if !reflect.DeepEqual(gaps, first) {
 			f.t.Fatalf("gaps on %s is %+v, and on a %+v", m.name, gaps, first)
 		}
 	}
+
 	for _, d := range first.Devices {
-		if slots := int(to.Sub(from) / f.interval); d.Expected != slots || d.Good != slots-len(lacking[d.Device]) || d.Uncounted != 0 {
-			f.t.Errorf("gaps has %+v of %d slots, and the database lacks %d", d, slots, len(lacking[d.Device]))
+		slots := int(to.Sub(from) / f.interval)
+		if d.Expected != slots || d.Good != slots-len(missing[d.Device]) || d.Uncounted != 0 {
+			f.t.Errorf("gaps has %+v of %d slots, and the database lacks %d", d, slots, len(missing[d.Device]))
 		}
 	}
 	if len(first.Devices) != len(f.devices) || first.Unreachable != nil {
 		f.t.Errorf("gaps: %+v", first)
 	}
+}
+
+// compareReport checks each device's consumption against PostgreSQL, once that has the slots from to on.
+func (f *fleet) compareReport(to time.Time) {
 	var report struct {
 		Rows []struct {
 			Device      string
@@ -120,20 +137,25 @@ func (f *fleet) lookFromEachMember(from time.Time) {
 			Good        int
 		}
 	}
-	if status := f.members[2].ask(&report, "report", "--input", "plain"); status != 0 {
+	if status := f.members[2].runJSON(&report, "report", "--input", "plain"); status != 0 {
 		f.t.Fatalf("report ended with %d", status)
 	}
-	f.await(to, complete)
+
+	f.awaitDatabases(to, checkAllGood)
 	consumption := map[string]float64{}
 	good := map[string]int{}
-	for _, r := range report.Rows { // two, at midnight
-		consumption[r.Device], good[r.Device] = consumption[r.Device]+r.Consumption, good[r.Device]+r.Good
+	for _, r := range report.Rows { // A device has two rows if the test runs over midnight.
+		consumption[r.Device] += r.Consumption
+		good[r.Device] += r.Good
 	}
+
 	for device, n := range good {
-		// Its first n Good slots are those of the report. Slots are counted just before the values are read, so one more may have come.
+		// Its first n Good slots are those of the report.
+		// Slots are counted just before the values are read, so one more may have come.
 		var want []any
 		for _, slots := range []int{n, n + 1} {
-			want = append(want, f.postgres.Query("SELECT max(value) - min(value) AS rise FROM (SELECT value FROM rollcall.readings WHERE device = $1 AND value IS NOT NULL ORDER BY slot LIMIT $2) s", device, slots)[0]["rise"])
+			const query = "SELECT max(value) - min(value) AS rise FROM (SELECT value FROM rollcall.readings WHERE device = $1 AND value IS NOT NULL ORDER BY slot LIMIT $2) s"
+			want = append(want, f.db.postgres.Query(query, device, slots)[0]["rise"])
 		}
 		if !slices.Contains(want, any(consumption[device])) {
 			f.t.Errorf("%s consumed %v in %d Good slots, and by the database %v", device, consumption[device], n, want)
@@ -144,52 +166,44 @@ func (f *fleet) lookFromEachMember(from time.Time) {
 	}
 }
 
-func (f *fleet) alerts(name, state string) int {
-	return len(f.postgres.Query("SELECT 1 FROM rollcall.events WHERE fields->>'name' = $1 AND fields->>'state' = $2", name, state))
-}
-
-// sentOnce wants one more episode of an alert than there had been, and its end.
-func (f *fleet) sentOnce(name string, before int) {
-	f.t.Helper()
-	testserver.Eventually(f.t, "the end of "+name, func() bool { return f.alerts(name, "resolved") > before })
-	if firing, resolved := f.alerts(name, "firing")-before, f.alerts(name, "resolved")-before; firing != 1 || resolved != 1 {
-		f.t.Errorf("%s fired %d times and resolved %d times", name, firing, resolved)
-	}
-}
-
 func (f *fleet) changeOneMembersInputs() {
-	c, from := f.members[2], f.nextSlot().Add(-f.interval)
-	points := c.text("points.csv")
+	c := f.members[2]
+	from := f.nextSlot().Add(-f.interval)
+	points := c.readFile("points.csv")
 	for i, state := range []string{"firing", "resolved"} {
 		must(f.t, c.Write("points.csv", points+[]string{"extra,holding:0,int16,false\n", ""}[i]))
 		c.expect(0, "reload")
-		testserver.Eventually(f.t, "the alert to be "+state, func() bool { return f.alerts("inputs_differ", state) > 0 })
+		testserver.Eventually(f.t, "the alert to be "+state, func() bool {
+			return f.db.countAlerts("inputs_differ", state) > 0
+		})
 	}
-	f.await(from, whole)
-	f.sentOnce("inputs_differ", 0)
+	f.awaitDatabases(from, checkNoOutage)
+	f.db.assertAlertSentOnce("inputs_differ", 0)
 }
 
 func (f *fleet) startWithoutEtcd() {
 	a := f.members[0]
 	b := f.members[1]
-	own := f.loggedOf(b)
+	logged := f.deviceWithLog(b)
 	from := f.nextSlot().Add(-f.interval)
 	var status fleetStatus
-	a.ask(&status, "status")
-	theirs := 0
+	a.runJSON(&status, "status")
+	unloggedDevices := 0
 	for _, d := range status.Devices {
 		if d.Member == b.name && !f.logged[d.Device] {
-			theirs++
+			unloggedDevices++
 		}
 	}
+
 	f.etcd.Stop()
 	b.agent.Kill()
 	killed := f.nextSlot()
-	if out := b.expect(1, "read", "--device", own.Name); !strings.Contains(out.Stdout, "etcd cannot say") {
+	if out := b.expect(1, "read", "--device", logged.Name); !strings.Contains(out.Stdout, "etcd cannot say") {
 		f.t.Errorf("read with no agent and no etcd: %+v", out)
 	}
+
 	var gaps fleetGaps
-	if status := a.ask(&gaps, "gaps"); status != 1 || len(gaps.Unreachable) != 1 || gaps.Unreachable[0].Member != "b" {
+	if status := a.runJSON(&gaps, "gaps"); status != 1 || len(gaps.Unreachable) != 1 || gaps.Unreachable[0].Member != "b" {
 		f.t.Errorf("gaps without b: status %d, and unreachable %+v", status, gaps.Unreachable)
 	}
 	if out := a.expect(1, "report"); !strings.Contains(out.Stderr, "b: http://") {
@@ -198,24 +212,29 @@ func (f *fleet) startWithoutEtcd() {
 	if out := a.expect(1, "status"); !strings.Contains(out.Stdout, "only those of the members that answer") {
 		f.t.Errorf("status passes for the whole fleet's: %s", out.Stdout)
 	}
+
 	// Nobody covers for b, whether it is still stopped or back, and so neither time may pass for complete.
 	time.Sleep(time.Until(killed.Add(f.interval)))
 	uncovered := func(on *member) {
 		var gaps fleetGaps
-		if status := on.ask(&gaps, "gaps", "--input", "plain", "--from", stamp(from)); status != 1 || gaps.Unreachable != nil || gaps.incomplete() != theirs {
-			f.t.Errorf("gaps on %s ends with %d, and does not have just %d devices of b incomplete: %+v", on.name, status, theirs, gaps)
+		status := on.runJSON(&gaps, "gaps", "--input", "plain", "--from", formatTime(from))
+		if status != 1 || gaps.Unreachable != nil || gaps.incomplete() != unloggedDevices {
+			f.t.Errorf("gaps on %s ends with %d, and does not have just %d devices of b incomplete: %+v", on.name,
+				status, unloggedDevices, gaps)
 		}
 	}
+
 	uncovered(b)
-	b.logs("cannot use etcd", b.run)
-	f.await(f.nextSlot(), complete)
+	b.awaitLogAfter("cannot use etcd", b.run)
+	f.awaitDatabases(f.nextSlot(), checkAllGood)
 	uncovered(a)
 	uncovered(b)
+
 	// Only etcd can say that nobody covered for it.
 	must(f.t, f.etcd.Start())
-	f.await(from, func(h held, lacking map[string][]time.Time) string {
-		if slots := lacking[own.Name]; len(slots) > 0 {
-			return fmt.Sprintf("%s lacks %v, which its log has", own.Name, slots)
+	f.awaitDatabases(from, func(h dbContents, missing map[string][]time.Time) string {
+		if slots := missing[logged.Name]; len(slots) > 0 {
+			return fmt.Sprintf("%s lacks %v, which its log has", logged.Name, slots)
 		}
 		if len(h.outages) != len(f.devices)/3 || !strings.Contains(h.outages[0].Reason, "b was not running") {
 			return fmt.Sprintf("want an outage for each of b's devices: %+v", h.outages)
@@ -229,14 +248,14 @@ func (f *fleet) correctWhileOneIsDown(from time.Time) {
 	absent := f.members[1]
 	must(f.t, absent.agent.Stop())
 	id := strings.TrimSpace(f.members[0].expect(0, "correct", "exclude", "--input", "plain", "--device", f.devices[0].Name,
-		"--from", stamp(from), "--to", stamp(time.Now()), "--reason", "a test", "--force").Stdout)
+		"--from", formatTime(from), "--to", formatTime(time.Now()), "--reason", "a test", "--force").Stdout)
 	keeps := func(m *member) bool { return strings.Contains(m.Do("events").Stdout, id) }
 	if !keeps(f.members[2]) || keeps(absent) {
 		f.t.Fatalf("the correction %q is not with exactly the members that run", id)
 	}
 	absent.run()
 	testserver.Eventually(f.t, "the member to fetch the correction", func() bool { return keeps(absent) })
-	if rows := f.postgres.Query("SELECT id FROM rollcall.events WHERE type = 'correction'"); len(rows) != 1 {
+	if rows := f.db.postgres.Query("SELECT id FROM rollcall.events WHERE type = 'correction'"); len(rows) != 1 {
 		f.t.Errorf("the database has %v", rows)
 	}
 }

@@ -5,19 +5,13 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"io"
 	"maps"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
-
-	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/rig"
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
@@ -37,26 +31,35 @@ type fleet struct {
 	devices  []*plant.Device
 	logged   map[string]bool
 	etcd     *testserver.EtcdServer
-	mongo    *testserver.MongoServer
-	postgres *testserver.PostgresServer
+	db       *fleetDatabases
 	members  []*member
 }
 
+// member is one agent of a fleet, with its site.
 type member struct {
 	*site
-	name  string
-	agent *rig.Agent
-	line  *line  // to etcd
-	rope  string // where it listens for a sensor
+	name      string
+	agent     *rig.Agent
+	etcdProxy *proxy // carries its connections to etcd
+	rope      string // where it listens for a sensor
 }
 
-// newFleet puts so many units on each link.
+// newFleet starts the servers and a plant with so many units on each link. It does not start the members.
 func newFleet(t *testing.T, links, units int, interval time.Duration) *fleet {
-	f := &fleet{t: t, links: links, interval: interval, logged: map[string]bool{}, etcd: testserver.Etcd(t), mongo: testserver.Mongo(t), postgres: testserver.Postgres(t)}
+	f := &fleet{
+		t:        t,
+		links:    links,
+		interval: interval,
+		logged:   map[string]bool{},
+		etcd:     testserver.Etcd(t),
+		db:       &fleetDatabases{t: t, mongo: testserver.Mongo(t), postgres: testserver.Postgres(t), interval: interval},
+	}
 	p, err := plant.Start(plant.Config{Transmitters: links * units, Units: units})
 	must(t, err)
 	t.Cleanup(p.Close)
 	f.devices = p.Devices()
+	f.db.devices = f.devices
+
 	var history string
 	var lists [2][]*plant.Device
 	for i, d := range f.devices {
@@ -67,15 +70,29 @@ func newFleet(t *testing.T, links, units int, interval time.Duration) *fleet {
 			f.logged[d.Name] = true
 		}
 	}
-	// The point "clock" is the Unix second. So a value shows which slot it belongs to, and as a counter it rises by one a second.
+
 	input := func(name string) string {
 		return fmt.Sprintf("[[inputs.modbus]]\nname = %q\ninterval = %q\ndevices_file = '%[1]s.csv'\npoints_file = 'points.csv'\n", name, interval)
 	}
 	for _, name := range []string{"a", "b", "c"} {
-		m := &member{name: name, line: newLine(t, f.etcd.Address)}
-		m.rope, err = testserver.FreeUDP()
-		must(t, err)
-		m.site = newSite(t, fmt.Sprintf(`agent = { listen = %q, token = "${TOKEN}" }
+		m := f.newMember(name, input("plain")+input("logged")+history)
+		// The point "clock" is the Unix second. So a value shows which slot it belongs to,
+		// and as a counter it rises by one a second.
+		must(t, m.Write("points.csv", "name,register,type,counter\nclock,holding:10,uint32,true\n"))
+		must(t, m.Write("plain.csv", string(plant.DevicesCSV(lists[0]))))
+		must(t, m.Write("logged.csv", string(plant.DevicesCSV(lists[1]))))
+		f.members = append(f.members, m)
+	}
+	return f
+}
+
+// newMember makes a member's site. Its pipeline has both databases, a rope input of its own, and the polled inputs.
+func (f *fleet) newMember(name, polledInputs string) *member {
+	m := &member{name: name, etcdProxy: newProxy(f.t, f.etcd.Address)}
+	var err error
+	m.rope, err = testserver.FreeUDP()
+	must(f.t, err)
+	pipeline := fmt.Sprintf(`agent = { listen = %q, token = "${TOKEN}" }
 fleet = { endpoints = [%q], member = %q }
 backfill = { rate = 200 }
 [[outputs.mongodb]]
@@ -87,39 +104,35 @@ url = %q
 listen = %q
 spacing_mm = 0.25
 length_mm = 4000
-`, testserver.FreeAddress(t), m.line.Addr(), name, f.mongo.URI, f.postgres.URL, m.rope)+input("plain")+input("logged")+history)
-		m.Env = append(m.Env, "TOKEN="+fleetToken)
-		must(t, m.Write("points.csv", "name,register,type,counter\nclock,holding:10,uint32,true\n"))
-		must(t, m.Write("plain.csv", string(plant.DevicesCSV(lists[0]))))
-		must(t, m.Write("logged.csv", string(plant.DevicesCSV(lists[1]))))
-		f.members = append(f.members, m)
-	}
-	return f
+`, testserver.FreeAddress(f.t), m.etcdProxy.Addr(), name, f.db.mongo.URI, f.db.postgres.URL, m.rope)
+	m.site = newSite(f.t, pipeline+polledInputs)
+	m.Env = append(m.Env, "TOKEN="+fleetToken)
+	return m
 }
 
 func (m *member) run() { m.agent = m.start() }
 
-// holds returns how many links the member would resume.
-func (m *member) holds() int {
+// heldLinks returns how many links the member would resume.
+func (m *member) heldLinks() int {
 	var memory struct{ Held []string }
 	text, _ := os.ReadFile(filepath.Join(m.Dir, "data", "fleet.json")) // none before the first start
 	_ = json.Unmarshal(text, &memory)
 	return len(memory.Held)
 }
 
-// logs waits until the member logs a text once more than it had before do.
-func (m *member) logs(text string, do func()) {
+// awaitLogAfter calls do, and waits until the member has logged the text once more than before.
+func (m *member) awaitLogAfter(text string, do func()) {
 	m.t.Helper()
 	before := strings.Count(m.Log(), text)
 	do()
 	testserver.Eventually(m.t, m.name+" to log "+text, func() bool { return strings.Count(m.Log(), text) > before })
 }
 
-// even waits until these members share all the links.
-func (f *fleet) even(members ...*member) {
+// awaitEvenShares waits until these members share all the links.
+func (f *fleet) awaitEvenShares(members ...*member) {
 	f.t.Helper()
 	testserver.Eventually(f.t, "even shares", func() bool {
-		return !slices.ContainsFunc(members, func(m *member) bool { return m.holds() != f.links/len(members) })
+		return !slices.ContainsFunc(members, func(m *member) bool { return m.heldLinks() != f.links/len(members) })
 	})
 }
 
@@ -127,113 +140,8 @@ func (f *fleet) nextSlot() time.Time {
 	return time.Now().Truncate(f.interval).Add(f.interval).UTC()
 }
 
-// held is what a database has of a period.
-type held struct {
-	good    map[string]map[time.Time]bool // by device and slot
-	outages []rig.Line
-}
-
-// lacking returns each device's slots of [from, to) that have no Good value.
-func (f *fleet) lacking(h held, from, to time.Time) map[string][]time.Time {
-	slots := map[string][]time.Time{}
-	for _, d := range f.devices {
-		for slot := from; slot.Before(to); slot = slot.Add(f.interval) {
-			if !h.good[d.Name][slot] {
-				slots[d.Name] = append(slots[d.Name], slot)
-			}
-		}
-	}
-	return slots
-}
-
-// databases fails on a Good value that is there twice, or is not the device's at its slot.
-func (f *fleet) databases(from time.Time) map[string]held {
-	f.t.Helper()
-	all := map[string]held{}
-	enter := func(database, device string, slot time.Time, value int64) {
-		h := all[database]
-		if late := time.Unix(value, 0).Sub(slot); late < 0 || late > 2*f.interval || h.good[device][slot] {
-			f.t.Fatalf("%s has %d for %s at %v, which is wrong or there twice", database, value, device, slot)
-		}
-		h.good[device][slot] = true
-	}
-	outages := map[string][]rig.Line{}
-	for _, name := range []string{"MongoDB", "PostgreSQL"} {
-		all[name] = held{good: map[string]map[time.Time]bool{}}
-		for _, d := range f.devices {
-			all[name].good[d.Name] = map[time.Time]bool{}
-		}
-	}
-	for collection, field := range map[string]string{"readings": "slot", "outages": "to"} {
-		var documents []struct {
-			Device, Reason string
-			Slot, From, To time.Time
-			Values         struct{ Clock int64 }
-		}
-		cursor, err := f.mongo.Client().Database("plant").Collection(collection).Find(f.t.Context(), bson.M{field: bson.M{"$gte": from}})
-		must(f.t, err)
-		must(f.t, cursor.All(f.t.Context(), &documents))
-		for _, d := range documents {
-			if d.Values.Clock != 0 {
-				enter("MongoDB", d.Device, d.Slot.UTC(), d.Values.Clock)
-			} else if d.To.After(from) {
-				outages["MongoDB"] = append(outages["MongoDB"], rig.Line{Device: d.Device, From: d.From, To: d.To, Reason: d.Reason})
-			}
-		}
-	}
-	if f.postgres.Has("rollcall.outages") {
-		for _, r := range f.postgres.Query("SELECT device, slot, value::bigint FROM rollcall.readings WHERE slot >= $1 AND point = 'clock' AND value IS NOT NULL", from) {
-			enter("PostgreSQL", r["device"].(string), r["slot"].(time.Time), r["value"].(int64))
-		}
-		for _, r := range f.postgres.Query("SELECT device, from_slot, to_slot, reason FROM rollcall.outages WHERE to_slot > $1", from) {
-			outages["PostgreSQL"] = append(outages["PostgreSQL"], rig.Line{Device: r["device"].(string), From: r["from_slot"].(time.Time), To: r["to_slot"].(time.Time), Reason: r["reason"].(string)})
-		}
-	}
-	for name, h := range all {
-		all[name] = held{h.good, outages[name]}
-	}
-	return all
-}
-
-// await waits until check has no complaint of either database, for the slots from a time up to the next one.
-func (f *fleet) await(from time.Time, check func(h held, lacking map[string][]time.Time) (complaint string)) {
-	f.t.Helper()
-	to := f.nextSlot().Add(f.interval)
-	time.Sleep(time.Until(to.Add(-f.interval)))
-	for deadline := time.Now().Add(backfillTimeout); ; {
-		time.Sleep(f.interval / 4)
-		complaint := ""
-		for name, h := range f.databases(from) {
-			if c := check(h, f.lacking(h, from, to)); c != "" {
-				complaint = name + ": " + c
-			}
-		}
-		if complaint == "" {
-			return
-		} else if time.Now().After(deadline) {
-			f.t.Fatal(complaint)
-		}
-	}
-}
-
-// whole is the check that no slot is missed, nor said to be.
-func whole(h held, lacking map[string][]time.Time) string {
-	if len(h.outages) > 0 {
-		return fmt.Sprintf("%d outages, such as %+v", len(h.outages), h.outages[0])
-	}
-	return complete(h, lacking)
-}
-
-func complete(_ held, lacking map[string][]time.Time) string {
-	if len(lacking) == 0 {
-		return ""
-	}
-	first := slices.Min(slices.Collect(maps.Keys(lacking)))
-	return fmt.Sprintf("%d devices lack values, such as %s at %v", len(lacking), first, lacking[first])
-}
-
-// connections returns a count of those that are offered from now on, to the device that gets the most.
-func (f *fleet) connections() func() int {
+// countNewConnections returns a function that counts the connections made from now on, to the device that gets the most.
+func (f *fleet) countNewConnections() func() int {
 	before := map[string]int{}
 	for _, d := range f.devices {
 		before[d.Name] = d.Counters().Connections
@@ -244,46 +152,75 @@ func (f *fleet) connections() func() int {
 	}
 }
 
-// line carries a member's connections to etcd. While it is cut they stay open, and nothing crosses.
-type line struct {
-	net.Listener
-	cut atomic.Bool
+func (f *fleet) slotsSince(from time.Time) int {
+	return len(f.devices) * int(time.Since(from)/f.interval)
 }
 
-func newLine(t *testing.T, target string) *line {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	l := &line{Listener: listener}
-	var workers sync.WaitGroup
-	t.Cleanup(func() { // after the agents have gone, and with them the connections
-		l.Close()
-		workers.Wait()
-	})
-	carry := func(from, to net.Conn) {
-		defer to.Close()
-		_, _ = io.Copy(leaky{to, &l.cut}, from) // until either end hangs up
+func (f *fleet) others(m *member) []*member {
+	return slices.DeleteFunc(slices.Clone(f.members), func(other *member) bool { return other == m })
+}
+
+// runJSON runs a command with --json, whatever its status. A running agent needs no token given.
+func (m *member) runJSON(into any, args ...string) (status int) {
+	m.t.Helper()
+	result := m.Do(append(args, "--json")...)
+	if err := json.Unmarshal([]byte(result.Stdout), into); err != nil {
+		m.t.Fatalf("%v on %s: %v\n%s%s", args, m.name, err, result.Stdout, result.Stderr)
 	}
-	workers.Go(func() {
-		for near, err := l.Accept(); err == nil; near, err = l.Accept() {
-			if far, err := net.Dial("tcp", target); err != nil {
-				near.Close()
-			} else {
-				workers.Go(func() { carry(near, far) })
-				workers.Go(func() { carry(far, near) })
+	return result.Status
+}
+
+func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// awaitDatabases waits until check has no complaint of either database, for the slots from a time up to the next one.
+func (f *fleet) awaitDatabases(from time.Time, check func(h dbContents, missing map[string][]time.Time) (complaint string)) {
+	f.t.Helper()
+	to := f.nextSlot().Add(f.interval)
+	time.Sleep(time.Until(to.Add(-f.interval)))
+	deadline := time.Now().Add(backfillTimeout)
+	for {
+		time.Sleep(f.interval / 4)
+		complaint := ""
+		for name, h := range f.db.read(from) {
+			if c := check(h, f.missingSlots(h, from, to)); c != "" {
+				complaint = name + ": " + c
 			}
 		}
-	})
-	return l
-}
-
-type leaky struct {
-	io.Writer
-	leaks *atomic.Bool
-}
-
-func (w leaky) Write(b []byte) (int, error) {
-	if w.leaks.Load() {
-		return len(b), nil
+		if complaint == "" {
+			return
+		}
+		if time.Now().After(deadline) {
+			f.t.Fatal(complaint)
+		}
 	}
-	return w.Writer.Write(b)
+}
+
+// checkNoOutage is the check that every slot has a Good value, and that there is no outage either.
+func checkNoOutage(h dbContents, missing map[string][]time.Time) string {
+	if len(h.outages) > 0 {
+		return fmt.Sprintf("%d outages, such as %+v", len(h.outages), h.outages[0])
+	}
+	return checkAllGood(h, missing)
+}
+
+// checkAllGood is the check that every slot has a Good value.
+func checkAllGood(_ dbContents, missing map[string][]time.Time) string {
+	if len(missing) == 0 {
+		return ""
+	}
+	first := slices.Min(slices.Collect(maps.Keys(missing)))
+	return fmt.Sprintf("%d devices lack values, such as %s at %v", len(missing), first, missing[first])
+}
+
+// missingSlots returns each device's slots of [from, to) that have no Good value.
+func (f *fleet) missingSlots(h dbContents, from, to time.Time) map[string][]time.Time {
+	slots := map[string][]time.Time{}
+	for _, d := range f.devices {
+		for slot := from; slot.Before(to); slot = slot.Add(f.interval) {
+			if !h.good[d.Name][slot] {
+				slots[d.Name] = append(slots[d.Name], slot)
+			}
+		}
+	}
+	return slots
 }

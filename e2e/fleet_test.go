@@ -27,30 +27,33 @@ func TestFleet(t *testing.T) {
 		withoutEtcd = time.Minute
 		cutOff = 15 * time.Second
 	}
+
 	start := func(t *testing.T) *fleet {
-		if !*fullFleet { // small ones spend their time waiting
+		if !*fullFleet { // Small fleets spend their time waiting.
 			t.Parallel()
 		}
 		f := newFleet(t, links, units, interval)
 		for _, m := range f.members {
 			m.run()
 		}
-		f.even(f.members...)
-		f.await(f.nextSlot(), complete)
+		f.awaitEvenShares(f.members...)
+		f.awaitDatabases(f.nextSlot(), checkAllGood)
 		return f
 	}
+
 	t.Run("members go", func(t *testing.T) {
 		f := start(t)
 		began := f.nextSlot().Add(-f.interval)
 		f.rollingRestart()
-		f.commandsGoThroughTheHolder(began)
+		f.checkCommandsUseLinkOwner(began)
 		f.killOne()
 		streamed := f.stream(f.members[2])
 		f.cutOneOff(cutOff)
 		streamed()
-		f.lookFromEachMember(began)
+		f.compareWithDatabases(began)
 		f.correctWhileOneIsDown(began)
 	})
+
 	t.Run("etcd goes", func(t *testing.T) {
 		f := start(t)
 		f.stopEtcd(withoutEtcd)
@@ -59,86 +62,90 @@ func TestFleet(t *testing.T) {
 	})
 }
 
-func (f *fleet) slotsSince(from time.Time) int {
-	return len(f.devices) * int(time.Since(from)/f.interval)
-}
-
-func (f *fleet) others(m *member) []*member {
-	return slices.DeleteFunc(slices.Clone(f.members), func(other *member) bool { return other == m })
-}
-
 func (f *fleet) rollingRestart() {
 	from := f.nextSlot().Add(-f.interval)
 	for _, m := range f.members {
 		must(f.t, m.agent.Stop())
-		f.even(f.others(m)...)
+		f.awaitEvenShares(f.others(m)...)
 		if m.name == "a" { // with no agent, too, a command goes through the member that has the link
-			connections := f.connections()
+			connections := f.countNewConnections()
 			testserver.Eventually(f.t, "a read", func() bool { return m.Do("read").Status == 0 })
 			if connections() > 1 {
 				f.t.Fatal("read opened a connection, besides that of the link's new member")
 			}
 		}
-		m.logs("took links", m.run)
-		f.even(f.members...)
+		m.awaitLogAfter("took links", m.run)
+		f.awaitEvenShares(f.members...)
 	}
-	f.await(from, whole)
+
+	f.awaitDatabases(from, checkNoOutage)
 	f.t.Logf("a rolling restart: none of %d slots missed", f.slotsSince(from))
 }
 
 func (f *fleet) killOne() {
-	victim, from := f.members[1], f.nextSlot().Add(-3*f.interval)
+	victim := f.members[1]
+	from := f.nextSlot().Add(-3 * f.interval)
 	victim.agent.Kill()
 	killed := time.Now()
-	f.even(f.others(victim)...)
+	f.awaitEvenShares(f.others(victim)...)
 	took := time.Since(killed)
-	most := 0
+	maxMissed := 0
 	var outages []rig.Line
-	check := func(h held, lacking map[string][]time.Time) string {
+	check := func(h dbContents, missing map[string][]time.Time) string {
 		outages = h.outages
 		if len(outages) != len(f.devices)/3 {
 			return fmt.Sprintf("%d outages, want one for each of the member's %d devices", len(outages), len(f.devices)/3)
 		}
-		most = 0
-		for device, slots := range lacking {
+		maxMissed = 0
+		for device, slots := range missing {
 			at := slices.IndexFunc(outages, func(o rig.Line) bool { return o.Device == device })
-			if at < 0 || slots[0].Before(outages[at].From) || !slots[len(slots)-1].Before(outages[at].To) || !strings.Contains(outages[at].Reason, "member b was lost") {
+			if at < 0 || slots[0].Before(outages[at].From) || !slots[len(slots)-1].Before(outages[at].To) ||
+				!strings.Contains(outages[at].Reason, "member b was lost") {
 				return fmt.Sprintf("%s lacks %v, which no outage of the lost member covers", device, slots)
 			}
-			most = max(most, len(slots))
-			if f.logged[device] || most > 10 {
+			maxMissed = max(maxMissed, len(slots))
+			if f.logged[device] || maxMissed > 10 {
 				return fmt.Sprintf("%s lacks %v", device, slots)
 			}
 		}
 		return ""
 	}
-	f.await(from, check)
+
+	f.awaitDatabases(from, check)
 	logged := len(slices.DeleteFunc(slices.Clone(outages), func(o rig.Line) bool { return !f.logged[o.Device] }))
-	if most == 0 || logged == 0 || *fullFleet && took > 10*time.Second {
-		f.t.Fatalf("the takeover took %v, missed %d slots, and had %d logs to fill them from", took, most, logged)
+	if maxMissed == 0 || logged == 0 || *fullFleet && took > 10*time.Second {
+		f.t.Fatalf("the takeover took %v, missed %d slots, and had %d logs to fill them from", took, maxMissed, logged)
 	}
-	f.t.Logf("kill -9: taken over in %.1f s; at most %d slots missed, and none of the %d devices with a log", took.Seconds(), most, logged)
+
+	f.t.Logf("kill -9: taken over in %.1f s; at most %d slots missed, and none of the %d devices with a log",
+		took.Seconds(), maxMissed, logged)
 
 	// Its downtime was the others', so it adds no outage.
-	victim.logs("took links", victim.run)
-	f.even(f.members...)
-	f.await(from, check)
+	victim.awaitLogAfter("took links", victim.run)
+	f.awaitEvenShares(f.members...)
+	f.awaitDatabases(from, check)
 }
 
 func (f *fleet) stopEtcd(length time.Duration) {
 	from := f.nextSlot().Add(-f.interval)
-	connections := f.connections()
+	connections := f.countNewConnections()
 	f.etcd.Stop()
 	time.Sleep(length)
 	a := f.members[0]
 	b := f.members[1]
 	c := f.members[2]
-	a.logs("joined", func() { b.logs("joined", func() { c.logs("joined", func() { must(f.t, f.etcd.Start()) }) }) })
-	if *fullFleet { // until they no longer wait for each other
+	a.awaitLogAfter("joined", func() {
+		b.awaitLogAfter("joined", func() {
+			c.awaitLogAfter("joined", func() { must(f.t, f.etcd.Start()) })
+		})
+	})
+	if *fullFleet {
+		// After this time the members no longer wait for each other.
 		time.Sleep(6 * time.Second)
-		f.sentOnce("etcd_failing", 0)
+		f.db.assertAlertSentOnce("etcd_failing", 0)
 	}
-	f.await(from, whole)
+
+	f.awaitDatabases(from, checkNoOutage)
 	if connections() > 0 {
 		f.t.Fatal("a link moved")
 	}
@@ -146,19 +153,22 @@ func (f *fleet) stopEtcd(length time.Duration) {
 }
 
 func (f *fleet) cutOneOff(length time.Duration) {
-	victim, from := f.members[2], f.nextSlot().Add(-f.interval)
-	lost := f.alerts("member_lost", "firing")
-	victim.line.cut.Store(true)
-	f.even(f.others(victim)...)
+	victim := f.members[2]
+	from := f.nextSlot().Add(-f.interval)
+	lost := f.db.countAlerts("member_lost", "firing")
+	victim.etcdProxy.cut.Store(true)
+	f.awaitEvenShares(f.others(victim)...)
 	time.Sleep(length + f.interval)
-	victim.logs("took links", func() { victim.line.cut.Store(false) })
-	f.even(f.members...)
+	victim.awaitLogAfter("took links", func() { victim.etcdProxy.cut.Store(false) })
+	f.awaitEvenShares(f.members...)
+
 	// It kept its connections, so the others' polls of its devices failed.
-	f.await(from, complete)
+	f.awaitDatabases(from, checkAllGood)
 	if *fullFleet { // otherwise it is back before the alert is due
-		f.sentOnce("member_lost", lost)
+		f.db.assertAlertSentOnce("member_lost", lost)
 	}
-	failed := f.postgres.Query("SELECT DISTINCT device, slot FROM rollcall.anomalies WHERE slot >= $1", from)
+
+	failed := f.db.postgres.Query("SELECT DISTINCT device, slot FROM rollcall.anomalies WHERE slot >= $1", from)
 	if len(failed) == 0 {
 		f.t.Fatal("no slot was polled twice")
 	}
@@ -167,8 +177,17 @@ func (f *fleet) cutOneOff(length time.Duration) {
 
 // stream has a sensor send to a member, for longer than the others take to claim that member's links.
 func (f *fleet) stream(to *member) (check func()) {
-	const rate, samples = 2000, 8 * 2000
-	sensor, err := plant.StartRope(plant.RopeConfig{To: to.rope, Rope: ropemodel.Random(3, ropePlan), Samples: samples, Rate: rate})
+	const (
+		rate    = 2000
+		samples = 8 * 2000
+	)
+	sensor, err := plant.StartRope(plant.RopeConfig{
+		To:      to.rope,
+		Rope:    ropemodel.Random(3, ropePlan),
+		Samples: samples,
+		Rate:    rate,
+	})
+
 	must(f.t, err)
 	f.t.Cleanup(sensor.Close)
 	return func() {
@@ -177,7 +196,7 @@ func (f *fleet) stream(to *member) (check func()) {
 			if len(runs) != 1 {
 				return false
 			}
-			stored, err := rig.SamplesIn(f.t.Context(), f.mongo.Client().Database("plant"), runs[0].Run)
+			stored, err := rig.SamplesIn(f.t.Context(), f.db.mongo.Client().Database("plant"), runs[0].Run)
 			must(f.t, err)
 			return stored == samples
 		})

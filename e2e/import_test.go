@@ -29,19 +29,21 @@ func TestImportObeysMarkersAndRanges(t *testing.T) {
 	must(t, s.Write("negative.csv", "time,pulses\n2026-06-01 08:00,5\n2026-06-01 09:00,-5\n"))
 	must(t, s.Write("marker.csv", "time,t\n2026-06-01 10:00,21.5\n2026-06-01 11:00,-3276.8\n2026-06-01 12:00,21.7\n"))
 
-	if refusal := s.Do("import", "negative.csv"); refusal.Status != 2 || !strings.Contains(refusal.Stderr, "negative.csv:3") {
+	refusal := s.Do("import", "negative.csv")
+	if refusal.Status != 2 || !strings.Contains(refusal.Stderr, "negative.csv:3") {
 		t.Errorf("-5 for a uint32 gave %+v", refusal)
 	}
-	said := s.expect(0, "import", "marker.csv").Stdout
+	output := s.expect(0, "import", "marker.csv").Stdout
 
 	stored := map[int]any{}
-	for _, line := range s.lines("query") {
+	for _, line := range s.jsonLines("query") {
 		stored[line.Slot.Hour()] = line.Values["t"]
 	}
 	if want := (map[int]any{10: 21.5, 12: 21.7}); !maps.Equal(stored, want) {
 		t.Errorf("the store has %v, want %v", stored, want)
 	}
-	contains(t, said, "2 values added", `marker.csv:3: .*no-value marker`)
+
+	assertMatches(t, output, "2 values added", `marker.csv:3: .*no-value marker`)
 }
 
 func TestImportReadsLocalTimesInTheAgentsZoneAndNotTheCommands(t *testing.T) {
@@ -53,7 +55,8 @@ func TestImportReadsLocalTimesInTheAgentsZoneAndNotTheCommands(t *testing.T) {
 	s.Env = append(s.Env, "TZ=Asia/Shanghai")
 	must(t, s.Write("a.csv", "time,t\n2026-06-01 10:00,21.5\n"))
 	s.expect(0, "import", "a.csv")
-	if lines := s.lines("query", "--from", "2026-05-31", "--to", "2026-06-03"); len(lines) != 1 || lines[0].Slot.UTC().Hour() != 8 {
+	lines := s.jsonLines("query", "--from", "2026-05-31", "--to", "2026-06-03")
+	if len(lines) != 1 || lines[0].Slot.UTC().Hour() != 8 {
 		t.Errorf("10:00 in Berlin is stored as %+v", lines)
 	}
 }
@@ -67,22 +70,26 @@ func sharedTextWorkbook(t *testing.T, first, second string, rows int) string {
 		return `<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships"><Relationship Id="r1" Type="` +
 			relationships + "/" + kind + `" Target="` + target + `"/></Relationships>`
 	}
-	sheet := "<row>" + text(first) + text(second) + "</row>" + strings.Repeat(`<row><c><v>1769869800</v></c><c t="s"><v>0</v></c></row>`, rows)
+
+	sheet := "<row>" + text(first) + text(second) + "</row>" +
+		strings.Repeat(`<row><c><v>1769869800</v></c><c t="s"><v>0</v></c></row>`, rows)
 
 	var file strings.Builder
 	archive := zip.NewWriter(&file)
 	for name, content := range map[string]string{
 		"_rels/.rels":                link("officeDocument", "xl/workbook.xml"),
 		"xl/_rels/workbook.xml.rels": link("worksheet", "worksheets/sheet1.xml"),
-		"xl/workbook.xml":            `<workbook ` + main + ` xmlns:r="` + relationships + `"><sheets><sheet name="S" sheetId="1" r:id="r1"/></sheets></workbook>`,
-		"xl/sharedStrings.xml":       `<sst ` + main + `><si><t>` + strings.Repeat("x", 32_000) + `</t></si></sst>`,
-		"xl/worksheets/sheet1.xml":   `<worksheet ` + main + `><sheetData>` + sheet + `</sheetData></worksheet>`,
+		"xl/workbook.xml": `<workbook ` + main + ` xmlns:r="` + relationships +
+			`"><sheets><sheet name="S" sheetId="1" r:id="r1"/></sheets></workbook>`,
+		"xl/sharedStrings.xml":     `<sst ` + main + `><si><t>` + strings.Repeat("x", 32_000) + `</t></si></sst>`,
+		"xl/worksheets/sheet1.xml": `<worksheet ` + main + `><sheetData>` + sheet + `</sheetData></worksheet>`,
 	} {
 		part, err := archive.Create(name)
 		must(t, err)
 		_, err = io.WriteString(part, content)
 		must(t, err)
 	}
+
 	must(t, archive.Close())
 	return file.String()
 }
@@ -98,15 +105,18 @@ func TestASmallWorkbookOfMuchTextIsRefusedWhileTheAgentRuns(t *testing.T) {
 	refuses := func(args ...string) {
 		t.Helper()
 		result := s.Do(args...)
-		if said := result.Stdout + result.Stderr; result.Status != 2 || !strings.Contains(said, "MiB of text") || len(said) > 1000 {
-			t.Errorf("%s: status %d, and %d bytes: %.200s", args[0], result.Status, len(said), said)
+		output := result.Stdout + result.Stderr
+		if result.Status != 2 || !strings.Contains(output, "MiB of text") || len(output) > 1000 {
+			t.Errorf("%s: status %d, and %d bytes: %.200s", args[0], result.Status, len(output), output)
 		}
 	}
+
 	refuses("import", "big.xlsx", "--dry-run")
 	for _, key := range []string{"devices_file = 'list.xlsx'", "points_file = 'points.xlsx'"} {
 		must(t, s.Write("rollcall.toml", fmt.Sprintln(markedPoints, key)))
 		refuses("reload")
 	}
+
 	must(t, agent.Stop())
 }
 
@@ -120,12 +130,16 @@ devices = [{ name = "m1", address = "127.0.0.1:1", ct_ratio = "200/5" }]
 points = [{ name = "energy", register = "holding:0", type = "uint16", scale = 0.01, counter = true, ratio = "ct_pt", invalid = [0xFFFF] }]
 `
 	s := newSite(t, pipeline)
-	must(t, s.Write("shown.csv", "time,energy\n2026-03-27,655.35\n2026-03-28,12.34\n2026-03-29,13.34\n2026-03-30,13.84\n2026-03-31,15.09\n"))
-	must(t, s.Write("stored.csv", "time,energy\n2026-03-27,26214\n2026-03-28,493.6\n2026-03-29,533.6\n2026-03-30,553.6\n2026-03-31,603.6\n"))
-	contains(t, s.expect(0, "import", "shown.csv", "--apply-ratio").Stdout, "4 values added", "1 no-value marker", `offset = "23h"`)
+	must(t, s.Write("shown.csv",
+		"time,energy\n2026-03-27,655.35\n2026-03-28,12.34\n2026-03-29,13.34\n2026-03-30,13.84\n2026-03-31,15.09\n"))
+	must(t, s.Write("stored.csv",
+		"time,energy\n2026-03-27,26214\n2026-03-28,493.6\n2026-03-29,533.6\n2026-03-30,553.6\n2026-03-31,603.6\n"))
+	assertMatches(t, s.expect(0, "import", "shown.csv", "--apply-ratio").Stdout, "4 values added", "1 no-value marker",
+		`offset = "23h"`)
 
 	must(t, s.Write("rollcall.toml", strings.Replace(pipeline, "devices =", "offset = \"23h\"\ndevices =", 1)))
-	contains(t, s.expect(0, "import", "stored.csv", "--on-conflict", "keep_last").Stdout, "0 values added, 0 replaced, 4 kept", "1 no-value marker")
+	assertMatches(t, s.expect(0, "import", "stored.csv", "--on-conflict", "keep_last").Stdout,
+		"0 values added, 0 replaced, 4 kept", "1 no-value marker")
 
 	var report struct {
 		Rows []struct {
@@ -133,7 +147,9 @@ points = [{ name = "energy", register = "holding:0", type = "uint16", scale = 0.
 			Estimated   bool
 		}
 	}
-	must(t, json.Unmarshal([]byte(s.expect(0, "report", "--json", "--from", "2026-03-28", "--to", "2026-03-31").Stdout), &report))
+
+	must(t, json.Unmarshal([]byte(s.expect(0, "report", "--json", "--from", "2026-03-28", "--to", "2026-03-31").Stdout),
+		&report))
 	if got := fmt.Sprint(report.Rows); got != "[{40 false} {20 false} {50 false}]" {
 		t.Errorf("the days are %s", got)
 	}

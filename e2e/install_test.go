@@ -16,7 +16,8 @@ import (
 
 func TestSystemdIsToldWhenTheAgentIsReadyAliveAndStopping(t *testing.T) {
 	s, _ := newPlantSite(t, plant.Config{Transmitters: 1}, "1s", "")
-	address := &net.UnixAddr{Net: "unixgram", Name: "@" + filepath.Base(filepath.Dir(s.Dir))} // abstract, since a path must be short
+	// The socket is abstract, since the path of a socket must be short.
+	address := &net.UnixAddr{Net: "unixgram", Name: "@" + filepath.Base(filepath.Dir(s.Dir))}
 	systemd, err := net.ListenUnixgram("unixgram", address)
 	must(t, err)
 	defer systemd.Close()
@@ -27,19 +28,22 @@ func TestSystemdIsToldWhenTheAgentIsReadyAliveAndStopping(t *testing.T) {
 		must(t, err)
 		return string(message[:n])
 	}
+
 	s.Env = append(s.Env, "NOTIFY_SOCKET="+address.Name, "WATCHDOG_USEC=2000000")
 	agent := s.start()
 	if first := next(); first != "READY=1" || !s.status().Running {
 		t.Fatalf("the first message is %q", first)
 	}
+
 	for range 2 {
 		if message := next(); message != "WATCHDOG=1" {
 			t.Fatalf("got %q while it runs", message)
 		}
 	}
+
 	must(t, agent.Process().Signal(os.Interrupt))
 	for message := next(); message != "STOPPING=1"; message = next() {
-		contains(t, message, "^WATCHDOG=1$")
+		assertMatches(t, message, "^WATCHDOG=1$")
 	}
 }
 
@@ -47,28 +51,33 @@ func TestSystemdIsToldWhenTheAgentIsReadyAliveAndStopping(t *testing.T) {
 func TestAnInstallationIsWhole(t *testing.T) {
 	prefix := filepath.Join(t.TempDir(), "opt")
 	stage := exec.Command("packaging/stage.sh", bin, prefix, prefix)
-	stage.Dir, stage.Env = "..", append(os.Environ(), "GORACE=atexit_sleep_ms=0", "GOFLAGS=") // it lists packages without cgo, and so without -race
+	stage.Dir = ".."
+	// GOFLAGS is cleared because the script lists packages without cgo, which -race needs.
+	stage.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0", "GOFLAGS=")
 	if out, err := stage.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	installed := func(name string) string { return read(t, filepath.Join(prefix, name)) }
+
+	installed := func(name string) string { return readFile(t, filepath.Join(prefix, name)) }
 	s := newSite(t, "")
 	s.Bin = filepath.Join(prefix, "bin")
 	s.Env = append(s.Env, "GOPROXY=off")
 	if s.expect(0, "plugins").Stdout != newSite(t, "").expect(0, "plugins").Stdout {
 		t.Error("the installed plugins are not all that were built")
 	}
-	s.expect(0, "check", "-c", filepath.Join(prefix, "share/rollcall/rollcall.toml"))
-	contains(t, installed("share/bash-completion/completions/rollcall"), "__start_rollcall")
-	contains(t, installed("share/doc/rollcall/THIRD-PARTY-LICENSES"), `hashicorp/go-plugin@v\S+: LICENSE\n+[^=]*Mozilla Public License`, `modernc.org/sqlite@`, `uplot-LICENSE`)
 
-	if said := s.expect(0, "scaffold", "input", "scale", "--dir", s.Dir); said.Stderr != "" {
-		t.Errorf("the installed SDK lacks something: %s", said.Stderr)
+	s.expect(0, "check", "-c", filepath.Join(prefix, "share/rollcall/rollcall.toml"))
+	assertMatches(t, installed("share/bash-completion/completions/rollcall"), "__start_rollcall")
+	assertMatches(t, installed("share/doc/rollcall/THIRD-PARTY-LICENSES"),
+		`hashicorp/go-plugin@v\S+: LICENSE\n+[^=]*Mozilla Public License`, `modernc.org/sqlite@`, `uplot-LICENSE`)
+
+	if output := s.expect(0, "scaffold", "input", "scale", "--dir", s.Dir); output.Stderr != "" {
+		t.Errorf("the installed SDK lacks something: %s", output.Stderr)
 	}
-	contains(t, s.text("go.mod"), regexp.QuoteMeta(filepath.Join(prefix, "share/rollcall/sdk")))
+	assertMatches(t, s.readFile("go.mod"), regexp.QuoteMeta(filepath.Join(prefix, "share/rollcall/sdk")))
 
 	unit := filepath.Join(prefix, "lib/systemd/system/rollcall.service")
-	contains(t, read(t, unit), "ExecStart="+regexp.QuoteMeta(s.Bin))
+	assertMatches(t, readFile(t, unit), "ExecStart="+regexp.QuoteMeta(s.Bin))
 	out, err := exec.Command(testserver.Need(t, "systemd-analyze"), "verify", "--man=no", unit).CombinedOutput()
 	if err != nil || strings.Contains(string(out), "rollcall.service") { // a key that it does not know is only a warning
 		t.Errorf("systemd-analyze verify: %v\n%s", err, out)

@@ -30,21 +30,24 @@ func TestALogWhoseClockIsOffFillsNothingUntilItsClockIsRead(t *testing.T) {
 		corrected += input
 		uncorrected += strings.Replace(input, "clock = ", "# clock = ", 1)
 	}
+
 	s := newSite(t, uncorrected)
 	agent := s.start()
 	s.collect(2 * time.Second)
 	must(t, agent.Stop())
-	time.Sleep(3 * time.Second) // the downtime
+	time.Sleep(3 * time.Second) // The agent is down for this long.
+
 	s.start()
 
 	filled := func() bool {
-		for _, l := range s.lines("query") {
+		for _, l := range s.jsonLines("query") {
 			if slices.Contains(l.Flags, "backfilled") {
 				return true
 			}
 		}
 		return false
 	}
+
 	named := func(device string) bool {
 		return strings.Contains(s.Do("gaps", "--device", device).Stdout, "history.clock")
 	}
@@ -54,8 +57,9 @@ func TestALogWhoseClockIsOffFillsNothingUntilItsClockIsRead(t *testing.T) {
 	if filled() {
 		t.Fatalf("slots were filled from a log whose clock is off:\n%s", s.Do("query").Stdout)
 	}
-	contains(t, s.Log(), `em-001.*history\.clock`)
-	contains(t, s.expect(1, "backfill", "--from", "-1m").Stdout, `(?s)em-001.*history\.clock.*em-002.*history\.clock`)
+
+	assertMatches(t, s.Log(), `em-001.*history\.clock`)
+	assertMatches(t, s.expect(1, "backfill", "--from", "-1m").Stdout, `(?s)em-001.*history\.clock.*em-002.*history\.clock`)
 	if filled() {
 		t.Fatal("the command filled slots from a log whose clock is off")
 	}

@@ -15,17 +15,6 @@ import (
 	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
-// postgresLines returns the rows of the point temperature.
-func postgresLines(db *testserver.PostgresServer) (lines []rig.Line) {
-	for _, row := range db.Query("SELECT device, slot, value FROM rollcall.readings WHERE point = 'temperature'") {
-		lines = append(lines, rig.Line{Kind: "reading", Device: row["device"].(string), Slot: row["slot"].(time.Time), Values: map[string]any{"temperature": row["value"]}})
-	}
-	for _, row := range db.Query("SELECT * FROM rollcall.outages") {
-		lines = append(lines, rig.Line{Kind: "outage", Device: row["device"].(string), From: row["from_slot"].(time.Time), To: row["to_slot"].(time.Time)})
-	}
-	return lines
-}
-
 // temperatures lists each record once, however many of the lines hold it.
 func temperatures(lines []rig.Line) (list []string) {
 	for _, l := range lines {
@@ -35,11 +24,15 @@ func temperatures(lines []rig.Line) (list []string) {
 }
 
 func TestAPipelineMovesFromADeadInfluxDBToPostgreSQL(t *testing.T) {
-	const devices, interval = 5, 200 * time.Millisecond
+	const (
+		devices  = 5
+		interval = 200 * time.Millisecond
+	)
 	influx := testserver.Influx(t)
 	postgres := testserver.Postgres(t)
 	old := fmt.Sprintf("[[outputs.influxdb]]\nurl = %q\ndatabase = 'plant'\n", influx.URL)
 	s, _ := newPlantSite(t, plant.Config{Transmitters: devices}, "200ms", old)
+
 	agent := s.start()
 	testserver.Eventually(t, "readings in InfluxDB", func() bool { return len(influxLines(t, influx)) >= 3*devices })
 	influx.Stop()
@@ -56,14 +49,18 @@ func TestAPipelineMovesFromADeadInfluxDBToPostgreSQL(t *testing.T) {
 	if len(outputs) != 1 {
 		t.Fatalf("the outputs are %+v", outputs)
 	}
-	owed := max(outputs[0].Delivered+outputs[0].Backlog, 5*devices)
-	testserver.Eventually(t, "the backlog to be delivered", func() bool { return s.status().Outputs[0].Delivered >= owed })
+
+	wantDelivered := max(outputs[0].Delivered+outputs[0].Backlog, 5*devices)
+	testserver.Eventually(t, "the backlog to be delivered", func() bool {
+		return s.status().Outputs[0].Delivered >= wantDelivered
+	})
 	must(t, agent.Stop())
 
-	stored := s.lines("query", "--outages")
-	accounted(t, stored, devices, interval)
+	stored := s.jsonLines("query", "--outages")
+	requireAccounted(t, stored, devices, interval)
 	influx.Start()
-	if diff := cmp.Diff(temperatures(stored), temperatures(append(influxLines(t, influx), postgresLines(postgres)...))); diff != "" {
+	diff := cmp.Diff(temperatures(stored), temperatures(append(influxLines(t, influx), postgresLines(postgres)...)))
+	if diff != "" {
 		t.Errorf("the store, and the two databases together:\n%s", diff)
 	}
 
@@ -84,15 +81,20 @@ func TestTheScriptExampleReachesPostgreSQLAndABroker(t *testing.T) {
 	broker := testserver.Mosquitto(t)
 	example, err := filepath.Abs("../conf/script")
 	must(t, err)
-	s := newSite(t, strings.Replace(read(t, example+"/rollcall.toml"), `interval = "5s"`, fmt.Sprintf("interval = '500ms'\ntimeout = '30s'\ndir = %q", example), 1))
+	s := newSite(t, strings.Replace(readFile(t, example+"/rollcall.toml"), `interval = "5s"`,
+		fmt.Sprintf("interval = '500ms'\ntimeout = '30s'\ndir = %q", example), 1))
 	s.Env = append(s.Env, "POSTGRES_URL="+db.URL, "MQTT_URL=mqtt://"+broker.Address)
-	if printed := s.Do("read", "-c", example+"/rollcall.toml").Stdout; !strings.Contains(printed, "Good") && !strings.Contains(printed, "BadTimeout") {
+	printed := s.Do("read", "-c", example+"/rollcall.toml").Stdout
+	if !strings.Contains(printed, "Good") && !strings.Contains(printed, "BadTimeout") {
 		t.Errorf("read printed:\n%s", printed)
 	}
+
 	agent := s.start()
 	testserver.Eventually(t, "the script's values", func() bool {
-		return db.Has("rollcall.readings") && len(db.Query("SELECT FROM rollcall.readings WHERE point = 'disk_free' AND value_int > 0")) > 0
+		return db.Has("rollcall.readings") &&
+			len(db.Query("SELECT FROM rollcall.readings WHERE point = 'disk_free' AND value_int > 0")) > 0
 	})
+
 	testserver.Eventually(t, "the broker to acknowledge", func() bool { return s.status().Outputs[1].Delivered > 0 })
 	must(t, agent.Stop())
 }
@@ -105,7 +107,8 @@ secrets = { KEY = "hunter2" }
 points = [{ name = "v" }]
 `)
 	result := s.expect(1, "read", "--trace")
-	if shown := result.Stdout + result.Stderr; !strings.Contains(shown, "(secret) is wrong") || strings.Contains(shown, "hunter2") {
+	shown := result.Stdout + result.Stderr
+	if !strings.Contains(shown, "(secret) is wrong") || strings.Contains(shown, "hunter2") {
 		t.Errorf("read printed:\n%s", shown)
 	}
 }

@@ -50,56 +50,79 @@ func TestStoresOfEveryFormatOpenWhole(t *testing.T) {
 	if len(archives) == 0 {
 		t.Fatal("no stores in testdata")
 	}
+
 	for _, archive := range archives {
 		t.Run(filepath.Base(archive), func(t *testing.T) {
 			s := unpack(t, archive)
-			var calls []struct {
-				Args   []string
-				Status int
-				Stdout string
-			}
-			must(t, json.Unmarshal([]byte(s.text("expected.json")), &calls))
-			s.expect(0, "verify")
-			for _, call := range calls {
-				got := s.expect(call.Status, call.Args...).Stdout
-				want := call.Stdout
-				for _, change := range changedAnswers[filepath.Base(archive)+" "+call.Args[0]] {
-					if n := strings.Count(want, change.then); n != change.times {
-						t.Fatalf("rollcall %s printed %s %d times, want %d", call.Args[0], change.then, n, change.times)
-					}
-					want = strings.ReplaceAll(want, change.then, change.now)
-				}
-				if got != want && (!slices.Contains(call.Args, "--json") || !covers(values(t, got), values(t, want))) {
-					t.Errorf("rollcall %s prints\n%s\nand should print\n%s", strings.Join(call.Args, " "), got, want)
-				}
-			}
-
+			checkRecordedAnswers(t, s, filepath.Base(archive))
 			for _, run := range s.runs() {
 				if run.Complete {
 					t.Errorf("run %s is complete, though its rope's length is not known", run.Run)
 				}
 			}
 
-			records := slices.Concat(values(t, s.expect(0, "query", "--outages", "--json").Stdout), values(t, s.expect(0, "events", "--json").Stdout))
-			must(t, s.Write("rollcall.toml", "[agent]\nsite = 'sim'\n"+fmt.Sprintf(onePoint, "1h", false)+toFile+"name = 'away'\n"))
-			agent := s.start()
-			testserver.Eventually(t, "the agent", func() bool { return s.status().Running })
-			must(t, agent.Stop())
-			s.expect(0, "verify")
-			for place, found := range map[string][]any{
-				"the output": values(t, s.text("out.jsonl")),
-				"the store":  slices.Concat(values(t, s.expect(0, "query", "--outages", "--json").Stdout), values(t, s.expect(0, "events", "--json").Stdout)),
-			} {
-				for _, record := range records {
-					if same := slices.DeleteFunc(slices.Clone(found), func(other any) bool { return !covers(other, record) }); len(same) != 1 {
-						t.Errorf("after a run, %s has %d of %v", place, len(same), record)
-					}
-				}
-			}
+			checkRecordsSurviveARun(t, s)
 		})
 	}
 }
 
+// checkRecordedAnswers repeats the commands in expected.json, and compares what they print with what they did then.
+func checkRecordedAnswers(t *testing.T, s *site, archiveName string) {
+	var calls []struct {
+		Args   []string
+		Status int
+		Stdout string
+	}
+
+	must(t, json.Unmarshal([]byte(s.readFile("expected.json")), &calls))
+	s.expect(0, "verify")
+
+	for _, call := range calls {
+		got := s.expect(call.Status, call.Args...).Stdout
+		want := call.Stdout
+		for _, change := range changedAnswers[archiveName+" "+call.Args[0]] {
+			if n := strings.Count(want, change.then); n != change.times {
+				t.Fatalf("rollcall %s printed %s %d times, want %d", call.Args[0], change.then, n, change.times)
+			}
+			want = strings.ReplaceAll(want, change.then, change.now)
+		}
+		if got != want && (!slices.Contains(call.Args, "--json") || !covers(decodeValues(t, got), decodeValues(t, want))) {
+			t.Errorf("rollcall %s prints\n%s\nand should print\n%s", strings.Join(call.Args, " "), got, want)
+		}
+	}
+}
+
+// checkRecordsSurviveARun runs an agent on the store. Both the store and the output must then have each record once.
+func checkRecordsSurviveARun(t *testing.T, s *site) {
+	records := storedRecords(t, s)
+	must(t, s.Write("rollcall.toml", "[agent]\nsite = 'sim'\n"+fmt.Sprintf(onePoint, "1h", false)+toFile+"name = 'away'\n"))
+	agent := s.start()
+	testserver.Eventually(t, "the agent", func() bool { return s.status().Running })
+	must(t, agent.Stop())
+
+	s.expect(0, "verify")
+
+	for place, found := range map[string][]any{
+		"the output": decodeValues(t, s.readFile("out.jsonl")),
+		"the store":  storedRecords(t, s),
+	} {
+		for _, record := range records {
+			same := slices.DeleteFunc(slices.Clone(found), func(other any) bool { return !covers(other, record) })
+			if len(same) != 1 {
+				t.Errorf("after a run, %s has %d of %v", place, len(same), record)
+			}
+		}
+	}
+}
+
+// storedRecords returns the store's readings, outages and events.
+func storedRecords(t *testing.T, s *site) []any {
+	readings := decodeValues(t, s.expect(0, "query", "--outages", "--json").Stdout)
+	events := decodeValues(t, s.expect(0, "events", "--json").Stdout)
+	return slices.Concat(readings, events)
+}
+
+// unpack returns a site that holds the files of a zip archive.
 func unpack(t *testing.T, path string) *site {
 	archive, err := zip.OpenReader(path)
 	must(t, err)
@@ -109,10 +132,11 @@ func unpack(t *testing.T, path string) *site {
 	return s
 }
 
-// values decodes a series of JSON values, and keeps the digits of their numbers.
-func values(t *testing.T, text string) (all []any) {
+// decodeValues decodes a series of JSON values, and keeps the digits of their numbers.
+func decodeValues(t *testing.T, text string) (all []any) {
 	decoder := json.NewDecoder(strings.NewReader(text))
-	for decoder.UseNumber(); decoder.More(); {
+	decoder.UseNumber()
+	for decoder.More() {
 		var value any
 		must(t, decoder.Decode(&value))
 		all = append(all, value)
@@ -120,16 +144,21 @@ func values(t *testing.T, text string) (all []any) {
 	return all
 }
 
-// covers reports whether got equals want, apart from members that its objects have gained.
+// covers reports whether got equals want, apart from fields that its objects have gained.
 func covers(got, want any) bool {
 	switch want := want.(type) {
 	case map[string]any:
 		object, ok := got.(map[string]any)
-		for name, member := range want {
-			// A run's notes are not stored. They are today's judgement of what is.
-			ok = ok && (name == "notes" || covers(object[name], member))
+		if !ok {
+			return false
 		}
-		return ok
+		for name, field := range want {
+			// A run's notes are not stored. They are worked out by today's rules from what is.
+			if name != "notes" && !covers(object[name], field) {
+				return false
+			}
+		}
+		return true
 	case []any:
 		list, ok := got.([]any)
 		return ok && slices.EqualFunc(list, want, covers)

@@ -31,59 +31,88 @@ func TestGapsAreFilledFromEachKindOfLogAndReachTheDatabases(t *testing.T) {
 		pipeline += fmt.Sprintf("[[inputs.modbus]]\nname = %q\ninterval = '1s'\ndevices = [{ name = %q, address = %q }]\n%s\n",
 			methods[i], d.Name, d.Address, plant.Transmitter.PointsTOML("temperature"))
 		if methods[i] != "none" {
-			logs[methods[i]] = d.KeepLog(plant.LogConfig{Method: methods[i], Points: []string{"temperature"}, Interval: time.Second, Capacity: 300, Shows: 4})
+			logs[methods[i]] = d.KeepLog(plant.LogConfig{
+				Method:   methods[i],
+				Points:   []string{"temperature"},
+				Interval: time.Second,
+				Capacity: 300,
+				Shows:    4,
+			})
 			pipeline += logs[methods[i]].TOML() + "\n"
 		}
 	}
+
 	s := newSite(t, pipeline)
 	agent := s.start()
 	s.collect(time.Second)
 	for _, d := range p.Devices() {
 		must(t, d.Set(plant.Refuse()))
 	}
+
 	s.collect(2 * time.Second)
-	contains(t, s.expect(1, "gaps").Stdout, `ring th-001 .* BadNoCommunication +being fetched`, `none th-004 .* BadNoCommunication +no source`)
+	assertMatches(t, s.expect(1, "gaps").Stdout, `ring th-001 .* BadNoCommunication +being fetched`,
+		`none th-004 .* BadNoCommunication +no source`)
 	agent.Kill()
-	time.Sleep(2 * time.Second) // the downtime
+	time.Sleep(2 * time.Second) // The agent is down for this long.
 	for _, d := range p.Devices() {
 		must(t, d.Heal())
 	}
+
 	agent = s.start()
 	s.collect(time.Second)
-	testserver.Within(t, backfillTimeout, "the gaps to close", func() bool { return s.Do("gaps", "--device", "th-00[123]").Status == 0 })
+	testserver.Within(t, backfillTimeout, "the gaps to close", func() bool {
+		return s.Do("gaps", "--device", "th-00[123]").Status == 0
+	})
+
 	must(t, agent.Stop())
-	contains(t, s.expect(1, "gaps", "--json", "--input", "none").Stdout, `"quality":"BadOutOfService"[^}]*"outlook":"no source"`)
+	assertMatches(t, s.expect(1, "gaps", "--json", "--input", "none").Stdout,
+		`"quality":"BadOutOfService"[^}]*"outlook":"no source"`)
 
 	for i, d := range p.Devices()[:3] {
-		stored := accounted(t, s.lines("query", "--device", d.Name), 1, time.Second)[d.Name]
+		stored := requireAccounted(t, s.jsonLines("query", "--device", d.Name), 1, time.Second)[d.Name]
 		rows := influx.Query("plant", fmt.Sprintf("SELECT temperature FROM %q", methods[i]))
-		documents, err := mongo.Client().Database("plant").Collection("readings").CountDocuments(t.Context(), bson.M{"device": d.Name, "quality": "Good"})
+		documents, err := mongo.Client().Database("plant").Collection("readings").CountDocuments(t.Context(),
+			bson.M{"device": d.Name, "quality": "Good"})
 		must(t, err)
 		if len(rows) != len(stored) || int(documents) != len(stored) {
-			t.Fatalf("%s: %d slots in the store, %d in InfluxDB and %d in MongoDB", methods[i], len(stored), len(rows), documents)
+			t.Fatalf("%s: %d slots in the store, %d in InfluxDB and %d in MongoDB", methods[i], len(stored), len(rows),
+				documents)
 		}
 		filled := 0
 		for n, l := range stored {
 			if slices.Contains(l.Flags, "backfilled") {
-				filled = filled + 1
+				filled++
 				l.CollectedAt = l.Slot
 			}
-			if got, _ := rows[n]["temperature"].(json.Number).Float64(); got != l.Values["temperature"] || !measured(d, "temperature", got, l.Slot, l.CollectedAt) {
+			got, _ := rows[n]["temperature"].(json.Number).Float64()
+			if got != l.Values["temperature"] || !wasMeasured(d, "temperature", got, l.Slot, l.CollectedAt) {
 				t.Errorf("%s: InfluxDB has %v for %+v", methods[i], got, l)
 			}
 		}
-		if wrote := logs[methods[i]].Writes() > 0; filled < 3 || d.Counters().LinkPeak != 1 || wrote != (methods[i] == "window") {
+		wrote := logs[methods[i]].Writes() > 0
+		if filled < 3 || d.Counters().LinkPeak != 1 || wrote != (methods[i] == "window") {
 			t.Errorf("%s: %d slots filled, %+v, wrote %v", methods[i], filled, d.Counters(), wrote)
 		}
 	}
 
 	// Slots from before the device was configured come only by command.
-	first := s.lines("query", "--input", "ring")[0].Slot
-	before := []string{"--input", "ring", "--from", first.Add(-10 * time.Second).Format(time.RFC3339), "--to", first.Format(time.RFC3339)}
-	contains(t, s.expect(0, append([]string{"backfill", "--dry-run"}, before...)...).Stdout, "10 values added", "nothing was stored")
-	contains(t, s.expect(2, append([]string{"backfill", "--dry-run", "--input", "none"}, before...)...).Stderr, `"none" matches no selected input that has a log`)
-	contains(t, s.expect(0, append([]string{"backfill"}, before...)...).Stdout, "10 values added")
-	if rows := influx.Query("plant", fmt.Sprintf("SELECT temperature FROM ring WHERE time < %d", first.UnixNano())); len(rows) != 10 {
+	first := s.jsonLines("query", "--input", "ring")[0].Slot
+	before := []string{
+		"--input",
+		"ring",
+		"--from",
+		first.Add(-10 * time.Second).Format(time.RFC3339),
+		"--to",
+		first.Format(time.RFC3339),
+	}
+
+	assertMatches(t, s.expect(0, append([]string{"backfill", "--dry-run"}, before...)...).Stdout, "10 values added",
+		"nothing was stored")
+	assertMatches(t, s.expect(2, append([]string{"backfill", "--dry-run", "--input", "none"}, before...)...).Stderr,
+		`"none" matches no selected input that has a log`)
+	assertMatches(t, s.expect(0, append([]string{"backfill"}, before...)...).Stdout, "10 values added")
+	rows := influx.Query("plant", fmt.Sprintf("SELECT temperature FROM ring WHERE time < %d", first.UnixNano()))
+	if len(rows) != 10 {
 		t.Errorf("InfluxDB has %d of them", len(rows))
 	}
 }
@@ -94,25 +123,27 @@ func TestANewOutputTakesOverABacklogAndGetsThePastByReplay(t *testing.T) {
 	agent := s.start()
 	s.collect(time.Second)
 	must(t, agent.Stop())
-	collected := s.lines("query", "--outages")
-	time.Sleep(500 * time.Millisecond) // the downtime
-	must(t, s.Write("rollcall.toml", strings.Replace(s.text("rollcall.toml"), dead+dead+"name = 'spare'\n",
+
+	collected := s.jsonLines("query", "--outages")
+	time.Sleep(500 * time.Millisecond) // The agent is down for this long.
+	must(t, s.Write("rollcall.toml", strings.Replace(s.readFile("rollcall.toml"), dead+dead+"name = 'spare'\n",
 		toFile+"takes_over = 'influxdb'\n[[outputs.file]]\nname = 'late'\npath = 'late.jsonl'\n", 1)))
 	agent = s.start()
 	s.collect(time.Second)
-	contains(t, s.Do("status").Stdout, `spare .* no longer in the pipeline`)
+	assertMatches(t, s.Do("status").Stdout, `spare .* no longer in the pipeline`)
 	s.expect(2, "discard", "--output", "file")
 	s.expect(0, "discard", "--output", "spare")
-	for _, first := range accounted(t, collected, 3, 200*time.Millisecond) {
+	for _, first := range requireAccounted(t, collected, 3, 200*time.Millisecond) {
 		end := first[len(first)-1].To.Format(time.RFC3339Nano)
 		s.expect(0, "replay", "--output", "late", "--device", first[0].Device, "--to", end)
 	}
+
 	must(t, agent.Stop())
 	late, err := s.File("late.jsonl")
 	must(t, err)
-	for _, lines := range [][]rig.Line{s.file(), late} {
-		accounted(t, lines, 3, 200*time.Millisecond)
-		if len(lines) != len(s.lines("query", "--outages")) {
+	for _, lines := range [][]rig.Line{s.outputRecords(), late} {
+		requireAccounted(t, lines, 3, 200*time.Millisecond)
+		if len(lines) != len(s.jsonLines("query", "--outages")) {
 			t.Errorf("a file has %d of the store's records", len(lines))
 		}
 	}
@@ -120,13 +151,6 @@ func TestANewOutputTakesOverABacklogAndGetsThePastByReplay(t *testing.T) {
 		t.Errorf("the outputs are %+v", outputs)
 	}
 }
-
-const onePoint = `[[inputs.modbus]]
-name = "meters"
-interval = %q
-devices = [{ name = "m1", address = "127.0.0.1:1" }]
-points = [{ name = "energy", register = "holding:0", type = "float64", counter = %v }]
-`
 
 func TestDeadLettersAreSentAgainOnceTheDatabaseTakesThem(t *testing.T) {
 	db := testserver.Influx(t)
@@ -136,10 +160,10 @@ func TestDeadLettersAreSentAgainOnceTheDatabaseTakesThem(t *testing.T) {
 	must(t, s.Write("b.csv", "time,device,energy\n2026-01-05 09:00,m1,2.5\n2026-01-05 10:00,m1,3.5\n"))
 	s.expect(0, "import", "a.csv")
 	must(t, s.Write("rollcall.toml", pipeline))
-	contains(t, s.expect(0, "import", "b.csv").Stderr, "refuses records")
-	contains(t, s.expect(1, "replay", "--output", "influxdb", "--dead-letters").Stdout, "refused 2 records")
+	assertMatches(t, s.expect(0, "import", "b.csv").Stderr, "refuses records")
+	assertMatches(t, s.expect(1, "replay", "--output", "influxdb", "--dead-letters").Stdout, "refused 2 records")
 	db.Query("plant", "DROP DATABASE plant")
-	contains(t, s.expect(0, "replay", "--output", "influxdb", "--dead-letters").Stdout, "stored 2 records")
+	assertMatches(t, s.expect(0, "replay", "--output", "influxdb", "--dead-letters").Stdout, "stored 2 records")
 	if rows := db.Query("plant", "SELECT energy FROM meters"); len(rows) != 2 || s.status().Outputs[0].DeadLetters != 0 {
 		t.Errorf("InfluxDB has %v, and the status is %+v", rows, s.status())
 	}
@@ -148,8 +172,8 @@ func TestDeadLettersAreSentAgainOnceTheDatabaseTakesThem(t *testing.T) {
 func TestABadTableChangesNothing(t *testing.T) {
 	s := newSite(t, fmt.Sprintf(onePoint, "1h", true))
 	must(t, s.Write("bad.csv", "time,device,energy\n2026-01-05 08:00,m1,1\n2026-01-05 09:00,m1,much\n"))
-	contains(t, s.expect(2, "import", "bad.csv", "--input", "meters").Stderr, `bad.csv:3`, "much")
-	if lines := s.lines("query", "--outages"); len(lines) != 0 {
+	assertMatches(t, s.expect(2, "import", "bad.csv", "--input", "meters").Stderr, `bad.csv:3`, "much")
+	if lines := s.jsonLines("query", "--outages"); len(lines) != 0 {
 		t.Errorf("the store has %v", lines)
 	}
 }
@@ -169,16 +193,20 @@ price = 0.2
 	must(t, s.Write("meter.csv", "time,energy\n"+dataset.Text(t, "ha_energy_counter_tariff1.csv")))
 	var reports []string
 	for _, want := range []string{`^25,016 rows: [\d,]+ values added, 0 replaced, 0 kept`, ` 0 values added, 0 replaced`} {
-		contains(t, s.Do("import", "meter.csv", "--input", "meters", "--device", "m1").Stdout, want)
+		assertMatches(t, s.Do("import", "meter.csv", "--input", "meters", "--device", "m1").Stdout, want)
 		reports = append(reports, s.expect(0, "report", "--by", "month", "--to", "2026-01-01").Stdout)
 	}
-	lines := s.lines("query")
-	total := decimal.NewFromFloat(lines[len(lines)-1].Values["energy"].(float64)).Sub(decimal.NewFromFloat(lines[0].Values["energy"].(float64)))
+
+	lines := s.jsonLines("query")
+	firstValue := decimal.NewFromFloat(lines[0].Values["energy"].(float64))
+	lastValue := decimal.NewFromFloat(lines[len(lines)-1].Values["energy"].(float64))
+	total := lastValue.Sub(firstValue)
 	for _, by := range []string{"day", "month", "tariff"} {
 		var report struct {
 			Rows []struct{ Consumption decimal.Decimal }
 		}
-		must(t, json.Unmarshal([]byte(s.expect(0, "report", "--input", "meters", "--point", "energy", "--by", by, "--json").Stdout), &report))
+		must(t, json.Unmarshal([]byte(s.expect(0, "report", "--input", "meters", "--point", "energy", "--by", by,
+			"--json").Stdout), &report))
 		var sum decimal.Decimal
 		for _, row := range report.Rows {
 			sum = sum.Add(row.Consumption)
@@ -196,14 +224,20 @@ func TestEachPolicyAnswersForTheSlotsThatComeTwice(t *testing.T) {
 	for line := range strings.Lines(table) {
 		stamp, text, _ := strings.Cut(strings.TrimSpace(line), ",")
 		slot, err := time.Parse(time.DateTime, stamp)
-		if value, failure := strconv.ParseFloat(text, 64); err != nil || failure != nil {
+		if err != nil {
 			continue
-		} else if _, seen := first[slot.Unix()]; seen {
+		}
+		value, err := strconv.ParseFloat(text, 64)
+		if err != nil {
+			continue
+		}
+		if _, seen := first[slot.Unix()]; seen {
 			last[slot.Unix()] = value
 		} else {
 			first[slot.Unix()] = value
 		}
 	}
+
 	// Some of the doubled values are above the limit, the first or the last.
 	const limit = 94.0
 	for policy, lastWins := range map[string]func(a, b float64) bool{
@@ -214,13 +248,13 @@ func TestEachPolicyAnswersForTheSlotsThatComeTwice(t *testing.T) {
 		s := newSite(t, fmt.Sprintf("[agent]\ntimezone = 'UTC'\n[backfill]\non_conflict = %q\n[[processors.range]]\nmax = %v\n"+onePoint, policy, limit, "5m", false))
 		must(t, s.Write("machine.csv", strings.Replace(table, "value", "energy", 1)))
 		s.expect(0, "import", "machine.csv", "--device", "m1")
-		lines := s.lines("query", "--from", "2014-01-07", "--to", "2014-01-08")
+		lines := s.jsonLines("query", "--from", "2014-01-07", "--to", "2014-01-08")
 		won := 0
 		for _, l := range lines {
 			want := first[l.Slot.Unix()]
 			if again, doubled := last[l.Slot.Unix()]; doubled && lastWins(want, again) {
 				want = again
-				won = won + 1
+				won++
 			}
 			if l.Values["energy"] != want && l.Problems["energy"].Value != want {
 				t.Errorf("%s: %+v, want %v", policy, l, want)
@@ -235,26 +269,31 @@ func TestEachPolicyAnswersForTheSlotsThatComeTwice(t *testing.T) {
 
 func TestWhatIsMistypedLeftOutOrOverruledIsSaid(t *testing.T) {
 	s := newSite(t, "[[tariffs]]\nname = 'all'\npoints = ['enrgy']\n"+fmt.Sprintf(onePoint, "1h", true)+toFile)
-	contains(t, s.expect(0, "check").Stdout, `warning: tariff "all": "enrgy" matches no counter; did you mean "energy"`)
+	assertMatches(t, s.expect(0, "check").Stdout,
+		`warning: tariff "all": "enrgy" matches no counter; did you mean "energy"`)
 	must(t, s.Write("a.csv", "time,energy\n2026-01-05 08:00,1\n2026-01-05 12:00,2\n"))
 	must(t, s.Write("b.csv", "time,energy\n2026-01-05 08:00,1\n2026-01-05 12:00,3\n"))
 	s.expect(0, "import", "a.csv")
-	contains(t, s.expect(0, "import", "b.csv").Stdout, `2 kept as they were \(1 of them against a different value`)
-	contains(t, s.expect(0, "gaps").Stderr, "Not counted: 3 slots of meters m1", "The agent is not running")
-	contains(t, s.expect(0, "gaps", "--json", "--from", "2026-01-05", "--to", "2026-01-06").Stdout, `"expected":2,"good":2,"uncounted":22`)
-	contains(t, s.expect(0, "gaps", "--from", "2026-01-05").Stderr, `Not counted: [\d,]{3,} slots`)
+	assertMatches(t, s.expect(0, "import", "b.csv").Stdout, `2 kept as they were \(1 of them against a different value`)
+	assertMatches(t, s.expect(0, "gaps").Stderr, "Not counted: 3 slots of meters m1", "The agent is not running")
+	assertMatches(t, s.expect(0, "gaps", "--json", "--from", "2026-01-05", "--to", "2026-01-06").Stdout,
+		`"expected":2,"good":2,"uncounted":22`)
+	assertMatches(t, s.expect(0, "gaps", "--from", "2026-01-05").Stderr, `Not counted: [\d,]{3,} slots`)
 
-	must(t, s.Write("rollcall.toml", strings.Replace(s.text("rollcall.toml"), `"energy"`, `"import"`, 1)))
+	must(t, s.Write("rollcall.toml", strings.Replace(s.readFile("rollcall.toml"), `"energy"`, `"import"`, 1)))
 	must(t, s.Write("c.csv", "time,import\n2026-01-06 08:00,1\n"))
 	s.expect(0, "import", "c.csv")
 	for _, command := range []string{"query", "gaps", "report"} {
-		contains(t, s.expect(2, command, "--input", "metres").Stderr, `--input "metres" matches no polled input in the store; did you mean "meters"`)
-		contains(t, s.expect(2, command, "--device", "m1", "--device", "x*").Stderr, `--device "x\*" matches no device in the store; there are m1`)
+		assertMatches(t, s.expect(2, command, "--input", "metres").Stderr,
+			`--input "metres" matches no polled input in the store; did you mean "meters"`)
+		assertMatches(t, s.expect(2, command, "--device", "m1", "--device", "x*").Stderr,
+			`--device "x\*" matches no device in the store; there are m1`)
 		if command != "query" {
-			contains(t, s.expect(2, command, "--point", "enrgy").Stderr, `did you mean "energy"`)
+			assertMatches(t, s.expect(2, command, "--point", "enrgy").Stderr, `did you mean "energy"`)
 			s.expect(0, command, "--point", "energy")
 		}
 	}
+
 	s.expect(2, "replay", "--output", "file", "--device", "m2")
-	contains(t, s.expect(1, "replay", "--output", "file", "--input", "metres").Stderr, "no stored record")
+	assertMatches(t, s.expect(1, "replay", "--output", "file", "--input", "metres").Stderr, "no stored record")
 }

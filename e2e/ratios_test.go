@@ -14,7 +14,8 @@ func TestRatiosMultiplyThePickedPointsAndMayChangeAtAReload(t *testing.T) {
 	p, err := plant.Start(plant.Config{Blanks: 2})
 	must(t, err)
 	t.Cleanup(func() { p.Close() })
-	meter, spare := p.Devices()[0], p.Devices()[1]
+	meter := p.Devices()[0]
+	spare := p.Devices()[1]
 	meter.Pin(plant.Holding, 0, 1234, 230)
 	s := newSite(t, `[[inputs.modbus]]
 name = "meters"
@@ -29,23 +30,29 @@ points = [
 [[processors.rate]]
 max_change = 1
 `+toFile)
-	must(t, s.Write("meters.csv", fmt.Sprintf("名称,IP,互感器,启用\nmain,%s,600/5,是\nspare,%s,,否\n", meter.Address, spare.Address)))
-	contains(t, s.expect(0, "check").Stdout, `read holding:0 \(function 03\) for energy\n`, `scale 0.01 × ratio 120 = 1.2 for energy`, `disabled: spare`)
-	contains(t, s.expect(0, "read").Stdout, `main +energy +1480.8 +Good`)
+	must(t, s.Write("meters.csv",
+		fmt.Sprintf("名称,IP,互感器,启用\nmain,%s,600/5,是\nspare,%s,,否\n", meter.Address, spare.Address)))
+	assertMatches(t, s.expect(0, "check").Stdout, `read holding:0 \(function 03\) for energy\n`,
+		`scale 0.01 × ratio 120 = 1.2 for energy`, `disabled: spare`)
+	assertMatches(t, s.expect(0, "read").Stdout, `main +energy +1480.8 +Good`)
 
 	agent := s.start()
 	s.collect(400 * time.Millisecond)
 	s.edit("meters.csv", "600/5", "800/5")
 	s.reload("Devices: 0 added, 1 changed")
-	testserver.Eventually(t, "a value with the new ratio", func() bool { return strings.Contains(s.text("out.jsonl"), `"energy":1974.4`) })
+	testserver.Eventually(t, "a value with the new ratio", func() bool {
+		return strings.Contains(s.readFile("out.jsonl"), `"energy":1974.4`)
+	})
+
 	must(t, agent.Stop())
 
-	for _, l := range s.file() {
+	for _, l := range s.outputRecords() {
 		// The rate check must not take the new ratio for a jump.
 		if l.Problems["energy"].Quality == "UncertainSensorNotAccurate" || l.Device != "main" {
 			t.Errorf("stored %+v", l)
 		}
-		if energy := l.Values["energy"]; l.Quality == "Good" && (len(l.Values) != 1 || fmt.Sprint(energy) != "1480.8" && fmt.Sprint(energy) != "1974.4") {
+		energy := l.Values["energy"]
+		if l.Quality == "Good" && (len(l.Values) != 1 || fmt.Sprint(energy) != "1480.8" && fmt.Sprint(energy) != "1974.4") {
 			t.Errorf("stored %+v", l)
 		}
 	}
@@ -66,17 +73,18 @@ devices = [{ name = "old", address = "127.0.0.1:1" }, %s]
 	report := []string{"report", "--from", "2026-01-01", "--to", "2026-01-02", "--json"}
 
 	// An output's secret is not needed.
-	must(t, s.Write("rollcall.toml", fmt.Sprintf(input, `{ name = "new", address = "127.0.0.1:2" }`)+"[[outputs.file]]\npath = '${NOT_SET}'\n"))
+	must(t, s.Write("rollcall.toml",
+		fmt.Sprintf(input, `{ name = "new", address = "127.0.0.1:2" }`)+"[[outputs.file]]\npath = '${NOT_SET}'\n"))
 	result := s.Do(report...)
-	contains(t, result.Stdout, `"missing":\[{[^}]*"device":"new"`)
+	assertMatches(t, result.Stdout, `"missing":\[{[^}]*"device":"new"`)
 	if strings.Contains(result.Stderr, "cannot be loaded") {
 		t.Error(result.Stderr)
 	}
 
 	s.edit("rollcall.toml", "inputs.modbus", "inputs.absent")
 	result = s.Do(report...)
-	contains(t, result.Stdout, `"device":"old"`, `"missing":\[\]`)
-	contains(t, result.Stderr, `as the agent last ran them.*there is no input "absent"`)
+	assertMatches(t, result.Stdout, `"device":"old"`, `"missing":\[\]`)
+	assertMatches(t, result.Stderr, `as the agent last ran them.*there is no input "absent"`)
 }
 
 func TestATotalStaysRightWhenItsParentsAreDisabledOneByOne(t *testing.T) {
@@ -106,6 +114,7 @@ devices = [
 		must(t, s.Write("past.csv", table))
 		s.expect(0, "import", "past.csv")
 	}
+
 	importDays(1, 11, "main", "mid", "early")
 	s.edit("rollcall.toml", `"main", enabled = true`, `"main", enabled = false`)
 	importDays(12, 21, "main", "early")
@@ -113,8 +122,10 @@ devices = [
 	importDays(22, 31, "early")
 	importDays(1, 31, "late")
 
-	for _, c := range []struct{ from, to, total string }{{"01", "11", "1000"}, {"11", "21", "1000"}, {"21", "31", "110"}, {"01", "31", "2110"}} {
-		result := s.Do("report", "--group-by", "plant", "--by", "month", "--from", "2026-05-"+c.from, "--to", "2026-05-"+c.to, "--json")
-		contains(t, result.Stdout, `"consumption":`+c.total+`,`)
+	for _, c := range []struct{ from, to, total string }{{"01", "11", "1000"}, {"11", "21", "1000"},
+		{"21", "31", "110"}, {"01", "31", "2110"}} {
+		result := s.Do("report", "--group-by", "plant", "--by", "month", "--from", "2026-05-"+c.from, "--to",
+			"2026-05-"+c.to, "--json")
+		assertMatches(t, result.Stdout, `"consumption":`+c.total+`,`)
 	}
 }

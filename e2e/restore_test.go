@@ -39,12 +39,14 @@ timeout = "1m"
 		must(t, s.Write("table.csv", fmt.Sprintf("time,device,energy,power\n2026-01-05 08:00,m1,%v,5\n", energy)))
 		s.expect(0, "import", "table.csv", "--input", "meters", "--on-conflict", "keep_last")
 	}
+
 	restore := func() {
 		t.Helper()
 		data := filepath.Join(s.Dir, "data")
 		must(t, os.RemoveAll(data))
 		must(t, os.CopyFS(data, os.DirFS(filepath.Join(s.Dir, "copy"))))
 	}
+
 	expect := func(when string, energy float64) {
 		t.Helper()
 		rows := postgres.Query("SELECT value FROM rollcall.readings WHERE point = 'energy'")

@@ -60,11 +60,12 @@ func main() { sdk.ServeOutput[output]("forgetful", sdk.Kinds(sdk.KindReading)) }
 
 func TestWhatAResumerRefusesIsADeadLetterThoughItsAnswerIsLost(t *testing.T) {
 	t.Parallel()
-	plugin := scaffolded(t, "output", "forgetful")
+	plugin := newPluginModule(t, "output", "forgetful")
 	must(t, plugin.Write("main.go", forgetfulOutput))
 	plugin.goCommand(append([]string{"build"}, buildFlags...)...)
 	pipeline := fmt.Sprintf("[agent]\nplugin_dirs = [%q]\n[[outputs.forgetful]]\n", plugin.Dir)
 	s, _ := newPlantSite(t, plant.Config{Transmitters: 2}, "200ms", pipeline)
+
 	agent := s.start()
 	testserver.Eventually(t, "two crashes", func() bool {
 		for _, p := range s.status().Plugins {
@@ -74,14 +75,16 @@ func TestWhatAResumerRefusesIsADeadLetterThoughItsAnswerIsLost(t *testing.T) {
 		}
 		return false
 	})
+
 	must(t, agent.Stop())
 
 	// The output has been past every reading that is not in its backlog.
 	o := s.status().Outputs[0]
-	passed := s.lines("query", "--outages")
+	passed := s.jsonLines("query", "--outages")
 	if o.DeadLetters == 0 || o.Delivered+o.DeadLetters+o.Backlog > len(passed) {
 		t.Fatalf("of %d records, the output has %+v", len(passed), o)
 	}
+
 	// The two devices share their slots, and a batch can end between them.
 	if difference := o.Delivered - o.DeadLetters; difference > o.Backlog+1 {
 		t.Errorf("half of the readings were refused, and the output has %+v", o)

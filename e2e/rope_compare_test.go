@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
 	"math"
@@ -32,7 +31,7 @@ const comparedLengthMM = 20_000
 type wornRope struct {
 	input, address string
 	passes         [2]ropemodel.Rope
-	widened, added float64 // true places
+	widened, added float64 // the true positions of the two changes, in mm
 }
 
 func newWornRope(t *testing.T, seed uint64) wornRope {
@@ -54,13 +53,21 @@ func newWornRope(t *testing.T, seed uint64) wornRope {
 	if seed%2 == 0 {
 		second = second.Reversed(comparedLengthMM)
 	}
+
 	second = second.Offset(within(300))
-	return wornRope{fmt.Sprint("rope-", seed), address, [2]ropemodel.Rope{first, second}, first.Breaks[2].PositionMM, added.PositionMM}
+	return wornRope{
+		input:   fmt.Sprint("rope-", seed),
+		address: address,
+		passes:  [2]ropemodel.Rope{first, second},
+		widened: first.Breaks[2].PositionMM,
+		added:   added.PositionMM,
+	}
 }
 
 // onFirstAxis returns where the first pass records a true place.
 func (r wornRope) onFirstAxis(mm float64) float64 { return mm / (1 + r.passes[0].Slip) }
 
+// changeAt returns what a comparison should say of the flaw at a position.
 func (r wornRope) changeAt(position float64) string {
 	switch {
 	case math.Abs(position-r.onFirstAxis(r.added)) < 25:
@@ -71,15 +78,29 @@ func (r wornRope) changeAt(position float64) string {
 	return "same"
 }
 
-func (s *site) passAll(ropes []wornRope, pass int) {
+// wornRopeSite has an agent with an input for each rope.
+type wornRopeSite struct {
+	*site
+	ropes []wornRope
+}
+
+// passAll sends one pass of every rope, and waits until each is analyzed.
+func (s *wornRopeSite) passAll(pass int) {
 	var sensors []*plant.RopeSensor
-	for i, r := range ropes {
+	for i, r := range s.ropes {
 		delay := time.Duration(i) * 40 * time.Millisecond
-		sensor, err := plant.StartRope(plant.RopeConfig{To: r.address, Rope: r.passes[pass], Samples: 2 * comparedLengthMM, Rate: ropeRate, Delay: delay})
+		sensor, err := plant.StartRope(plant.RopeConfig{
+			To:      r.address,
+			Rope:    r.passes[pass],
+			Samples: 2 * comparedLengthMM,
+			Rate:    ropeRate,
+			Delay:   delay,
+		})
 		must(s.t, err)
 		defer sensor.Close()
 		sensors = append(sensors, sensor)
 	}
+
 	for _, sensor := range sensors {
 		must(s.t, sensor.Wait(s.t.Context()))
 	}
@@ -90,24 +111,47 @@ func (s *site) passAll(ropes []wornRope, pass int) {
 				analyzed++
 			}
 		}
-		return analyzed == (pass+1)*len(ropes)
+		return analyzed == (pass+1)*len(s.ropes)
 	})
 }
 
-func (s *site) routesAnswerAsTheCommandsDo(input string) {
+// checkRoutesMatchCommands checks that the API's comparison and growth are those that the commands print.
+func (s *wornRopeSite) checkRoutesMatchCommands(input string) {
 	compared := s.expect(1, "stream", "compare", "--input", input, "--json").Stdout
 	var runs struct{ Before, After string }
 	must(s.t, json.Unmarshal([]byte(compared), &runs))
 	for route, printed := range map[string]string{
 		"compare?before=" + runs.Before + "&after=" + runs.After: compared,
-		"growth?run=" + runs.After:                               s.expect(0, "stream", "growth", "--input", input, "--json").Stdout,
+		"growth?run=" + runs.After: s.expect(0, "stream", "growth", "--input", input,
+			"--json").Stdout,
 	} {
 		response, err := http.Get(strings.TrimSuffix(s.consoleURL(), "/") + "/api/v1/stream/" + route + "&input=" + input)
 		must(s.t, err)
 		var got, want map[string]any
-		must(s.t, errors.Join(json.NewDecoder(response.Body).Decode(&got), response.Body.Close(), json.Unmarshal([]byte(printed), &want)))
+		err = json.NewDecoder(response.Body).Decode(&got)
+		must(s.t, response.Body.Close())
+		must(s.t, err)
+		must(s.t, json.Unmarshal([]byte(printed), &want))
 		if diff := cmp.Diff(want, got); diff != "" {
 			s.t.Errorf("stream/%s differs from the command:\n%s", route, diff)
+		}
+	}
+}
+
+// ropeComparison is what `stream compare --json` prints.
+type ropeComparison struct {
+	Alignment struct {
+		Method, Text string
+		Reversed     bool
+	}
+
+	Flaws []struct {
+		Change        string
+		Before, After struct {
+			Position float64 `json:"position_mm"`
+			Recorded float64 `json:"recorded_mm"`
+			Width    float64 `json:"width_mm"`
+			Peak     float64
 		}
 	}
 }
@@ -121,32 +165,19 @@ func TestRunsAreAlignedBeforeTheyAreCompared(t *testing.T) {
 		fmt.Fprintf(&pipeline, "[[inputs.rope]]\nname = %q\nlisten = %q\nspacing_mm = 0.5\nlength_mm = %d\nidle_timeout = '1s'\nbuffer = '500kB'\n",
 			r.input, r.address, comparedLengthMM)
 	}
-	s := newSite(t, pipeline.String()+"[[processors.flaws]]\n")
+
+	s := &wornRopeSite{site: newSite(t, pipeline.String()+"[[processors.flaws]]\n"), ropes: ropes}
 	agent := s.start()
 	s.awaitRopeInputs(len(ropes))
-	s.passAll(ropes, 0)
-	s.passAll(ropes, 1)
-	s.routesAnswerAsTheCommandsDo(ropes[0].input)
+	s.passAll(0)
+	s.passAll(1)
+	s.checkRoutesMatchCommands(ropes[0].input)
 	must(t, agent.Stop())
 
 	tally := map[string]int{}
 	var worstMiss float64
 	for _, r := range ropes {
-		var comparison struct {
-			Alignment struct {
-				Method, Text string
-				Reversed     bool
-			}
-			Flaws []struct {
-				Change        string
-				Before, After struct {
-					Position float64 `json:"position_mm"`
-					Recorded float64 `json:"recorded_mm"`
-					Width    float64 `json:"width_mm"`
-					Peak     float64
-				}
-			}
-		}
+		var comparison ropeComparison
 		must(t, json.Unmarshal([]byte(s.expect(1, "stream", "compare", "--input", r.input, "--json").Stdout), &comparison))
 		tally["aligned by "+comparison.Alignment.Method]++
 		if len(comparison.Flaws) != 7 || comparison.Alignment.Reversed != (r.passes[1].SpacingMM < 0) {
@@ -159,19 +190,21 @@ func TestRunsAreAlignedBeforeTheyAreCompared(t *testing.T) {
 			miss := math.Abs(f.After.Position - r.onFirstAxis(r.passes[1].Position(int64(2*f.After.Recorded))))
 			worstMiss = max(worstMiss, miss)
 			if f.Change != want || miss > 10 {
-				t.Errorf("%s: %+v is off by %.0f mm, and should be %q. %s", r.input, f, miss, want, comparison.Alignment.Text)
+				t.Errorf("%s: %+v is off by %.0f mm, and should be %q. %s", r.input, f, miss, want,
+					comparison.Alignment.Text)
 			}
 		}
 	}
+
 	t.Logf("%v; the worst place is off by %.1f mm", tally, worstMiss)
 	if tally["aligned by signal"] == 0 {
 		t.Error("no pair was aligned by its signal")
 	}
 
 	text := s.expect(1, "stream", "compare", "--input", ropes[0].input).Stdout
-	contains(t, text, "^rope-.*: 1 new, 1 grew, 5 the same", "Aligned by the .*shifted by .* of slip", "WIDTH BEFORE")
+	assertMatches(t, text, "^rope-.*: 1 new, 1 grew, 5 the same", "Aligned by the .*shifted by .* of slip", "WIDTH BEFORE")
 	t.Log("\n" + text)
 	text = s.expect(0, "stream", "growth", "--input", ropes[0].input).Stdout
-	contains(t, text, "^rope-.*, over 2 runs: 1 new, 1 grew, 5 the same", "new .* not found\n")
+	assertMatches(t, text, "^rope-.*, over 2 runs: 1 new, 1 grew, 5 the same", "new .* not found\n")
 	t.Log("\n" + text)
 }

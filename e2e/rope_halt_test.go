@@ -28,6 +28,7 @@ func TestAHaltInMidPassLeavesOneCompleteRun(t *testing.T) {
 		{name: "silent, by command", settings: "start = 'command'", command: true},
 		{name: "sending, with an encoder", settings: encoder, sending: true},
 	}
+
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
@@ -41,7 +42,12 @@ func TestAHaltInMidPassLeavesOneCompleteRun(t *testing.T) {
 				s.expect(0, "stream", "start")
 			}
 
-			config := plant.RopeConfig{To: address, Rope: ropemodel.Random(3, ropePlan), Samples: ropePlan.Samples(), Rate: ropeRate}
+			config := plant.RopeConfig{
+				To:      address,
+				Rope:    ropemodel.Random(3, ropePlan),
+				Samples: ropePlan.Samples(),
+				Rate:    ropeRate,
+			}
 			config.Rope.Breaks[2].PositionMM = 12_000
 			haltAt := int64(haltAtMM / ropePlan.SpacingMM)
 			if test.sending {
@@ -61,7 +67,8 @@ func TestAHaltInMidPassLeavesOneCompleteRun(t *testing.T) {
 				return len(runs) > 0 && runs[len(runs)-1].Analyzed
 			})
 
-			if runs := s.runs(); len(runs) != 1 || !runs[0].Complete || runs[0].Samples != ropePlan.Samples() || runs[0].Lost != 0 {
+			runs := s.runs()
+			if len(runs) != 1 || !runs[0].Complete || runs[0].Samples != ropePlan.Samples() || runs[0].Lost != 0 {
 				t.Errorf("the runs are %+v", runs)
 			}
 			type place struct {
@@ -91,10 +98,16 @@ func TestAnInterruptedRunTellsOfDamagedFramesAtItsEnd(t *testing.T) {
 	address, err := testserver.FreeUDP()
 	must(t, err)
 	s := newSite(t, fmt.Sprintf("[[inputs.rope]]\nlisten = %q\nspacing_mm = 1\nlength_mm = 3600", address))
+
 	agent := s.start()
 	s.awaitRopeInputs(1)
 	rope := ropemodel.Random(1, ropemodel.Plan{LengthMM: 3600, SpacingMM: 1})
-	sensor, err := plant.StartRope(plant.RopeConfig{To: address, Rope: rope, Samples: 3600, Faults: plant.RopeFaults{DamageFrom: 1800}})
+	sensor, err := plant.StartRope(plant.RopeConfig{
+		To:      address,
+		Rope:    rope,
+		Samples: 3600,
+		Faults:  plant.RopeFaults{DamageFrom: 1800},
+	})
 	must(t, err)
 	t.Cleanup(sensor.Close)
 	testserver.Eventually(t, "the damaged frames", func() bool { return s.status().Streams[0].Counters["bad_frames"] == 5 })

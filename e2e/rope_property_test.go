@@ -46,7 +46,7 @@ type trial struct {
 
 // trialPass is what the sensor does in one inspection.
 type trialPass struct {
-	what string
+	description string
 	plant.RopeConfig
 }
 
@@ -55,6 +55,7 @@ func newTrial(t *testing.T, seed uint64) *trial {
 	must(t, err)
 	rng := rand.New(rand.NewPCG(seed, 15))
 	spacing := []float64{0.2, 0.4, 0.5, 1}[rng.IntN(4)]
+
 	// Half of the ropes have one break, so that a fault can leave a run with no flaw at all.
 	plan := ropemodel.Plan{LengthMM: trialLengthMM, SpacingMM: spacing, Breaks: 1 + 7*rng.IntN(2), Losses: rng.IntN(3)}
 	tr := &trial{
@@ -65,8 +66,9 @@ func newTrial(t *testing.T, seed uint64) *trial {
 		rng:        rng,
 		faultyPass: rng.IntN(2),
 	}
+
 	for i := range tr.passes {
-		tr.passes[i] = tr.soundPass()
+		tr.passes[i] = tr.healthyPass()
 	}
 	tr.addFault(&tr.passes[tr.faultyPass])
 	return tr
@@ -75,7 +77,8 @@ func newTrial(t *testing.T, seed uint64) *trial {
 func (tr *trial) between(low, high float64) float64 { return low + (high-low)*tr.rng.Float64() }
 
 func (tr *trial) settings() string {
-	text := fmt.Sprintf("[[inputs.rope]]\nname = %q\nlisten = %q\nspacing_mm = %v\nlength_mm = %v\n", tr.input, tr.address, tr.rope.SpacingMM, trialLengthMM)
+	text := fmt.Sprintf("[[inputs.rope]]\nname = %q\nlisten = %q\nspacing_mm = %v\nlength_mm = %v\n", tr.input,
+		tr.address, tr.rope.SpacingMM, trialLengthMM)
 	text += "idle_timeout = '1s'\nhalt_limit = '6s'\nbuffer = '500kB'\n"
 	if tr.encoder {
 		text += "[inputs.rope.frame]\nposition_at = 9\nposition_size = 4\nposition_mm = 0.01\nsamples_at = 13\n"
@@ -83,19 +86,25 @@ func (tr *trial) settings() string {
 	return text
 }
 
-// soundPass shows the whole rope to a healthy sensor, though it may slip, go backwards or halt.
-func (tr *trial) soundPass() trialPass {
-	p := trialPass{what: "sound", RopeConfig: plant.RopeConfig{To: tr.address, Rope: tr.rope, Encoder: tr.encoder, Rate: 50_000}}
+// healthyPass shows the whole rope to a healthy sensor, though it may slip, go backwards or halt.
+func (tr *trial) healthyPass() trialPass {
+	p := trialPass{
+		description: "sound",
+		RopeConfig:  plant.RopeConfig{To: tr.address, Rope: tr.rope, Encoder: tr.encoder, Rate: 50_000},
+	}
+
 	p.Rope.NoiseSeed = tr.rng.Uint64()
 	p.Rope.Slip = tr.between(-0.009, 0.009)
 	p.Samples = int64(trialLengthMM / (p.Rope.SpacingMM * (1 + p.Rope.Slip)))
 	if !tr.encoder && tr.rng.IntN(3) == 0 {
-		p.what += ", reversed"
+		p.description += ", reversed"
 		p.Rope = p.Rope.Reversed(trialLengthMM)
 	}
 	if tr.rng.IntN(3) == 0 {
-		p.what += ", with a silent halt"
-		p.Faults.Halts = []plant.Halt{{AtSample: int64(tr.between(0.05, 0.95) * float64(p.Samples)), Duration: 1500 * time.Millisecond}}
+		p.description += ", with a silent halt"
+		p.Faults.Halts = []plant.Halt{
+			{AtSample: int64(tr.between(0.05, 0.95) * float64(p.Samples)), Duration: 1500 * time.Millisecond},
+		}
 	}
 	return p
 }
@@ -104,23 +113,23 @@ func (tr *trial) soundPass() trialPass {
 func (tr *trial) addFault(p *trialPass) {
 	flaw := tr.rope.Breaks[tr.rng.IntN(len(tr.rope.Breaks))].PositionMM
 	at := max(1, int64(tr.between(0.05, 1)*float64(p.Rope.SampleAt(flaw))))
-	var what string
+	var description string
 	switch tr.rng.IntN(12) {
 	case 0:
-		what = "damaged to the end"
+		description = "damaged to the end"
 		p.Faults.DamageFrom = max(at, trialFirstSamples)
 	case 1:
-		what = "restarts"
+		description = "restarts"
 		p.Faults.RestartAt = at
 	case 2:
-		what = "dies"
+		description = "dies"
 		p.Faults.DiesAt = max(at, trialFirstSamples)
 	case 3:
-		what = "loses frames"
+		description = "loses frames"
 		p.Faults.Seed = tr.rng.Uint64()
 		p.Faults.Drop = tr.between(0.01, 0.1)
 	case 4, 5:
-		what = "stands and sends"
+		description = "stands and sends"
 		standing := int64(tr.between(0.05, 0.5) * float64(p.Samples))
 		p.Rope.Standstills = []ropemodel.Standstill{{AtSample: at, Samples: standing}}
 		// Otherwise the pass is stopped when its count of samples seems right.
@@ -129,9 +138,10 @@ func (tr *trial) addFault(p *trialPass) {
 		}
 	default:
 		p.Rope.Faults = tr.channelFaults(flaw)
-		what = fmt.Sprintf("%+v", p.Rope.Faults)
+		description = fmt.Sprintf("%+v", p.Rope.Faults)
 	}
-	p.what = strings.Replace(p.what, "sound", what, 1)
+
+	p.description = strings.Replace(p.description, "sound", description, 1)
 }
 
 func (tr *trial) channelFaults(flawMM float64) []ropemodel.ChannelFault {
@@ -140,11 +150,13 @@ func (tr *trial) channelFaults(flawMM float64) []ropemodel.ChannelFault {
 	if f.Channel == ropemodel.AreaChannel && len(tr.rope.Losses) > 0 {
 		flawMM = tr.rope.Losses[0].PositionMM
 	}
+
 	f.FromMM = flawMM - tr.between(200, 1500)
 	f.ToMM = flawMM + tr.between(200, 1500)
 	// With no earlier run, a sensor that is weak all along cannot be told from a quiet rope,
 	// nor a dead loss-of-area channel from a quiet one.
-	needsBaseline := f.Kind == ropemodel.Weak || f.Kind == ropemodel.Lifted || f.Kind == ropemodel.Dead && f.Channel == ropemodel.AreaChannel
+	needsBaseline := f.Kind == ropemodel.Weak || f.Kind == ropemodel.Lifted ||
+		f.Kind == ropemodel.Dead && f.Channel == ropemodel.AreaChannel
 	if (tr.faultyPass == 1 || !needsBaseline) && tr.rng.IntN(2) == 0 {
 		f.FromMM = math.Inf(-1)
 		f.ToMM = math.Inf(1)
@@ -152,6 +164,7 @@ func (tr *trial) channelFaults(flawMM float64) []ropemodel.ChannelFault {
 	if f.Kind != ropemodel.Lifted {
 		return []ropemodel.ChannelFault{f}
 	}
+
 	// A sensor is lifted off the rope with both of its channels.
 	other := f
 	other.Channel = 1 - f.Channel
@@ -169,12 +182,14 @@ func (tr *trial) missing(p trialPass, found []ropeEvent) []string {
 			return e.Fields.Kind == kind && math.Abs(e.Fields.Position-recorded) <= reach+e.Fields.Width/2
 		})
 	}
+
 	var missing []string
 	for _, b := range tr.rope.Breaks {
 		if !has("local_fault", b.PositionMM, 10) {
 			missing = append(missing, fmt.Sprintf("%+v", b))
 		}
 	}
+
 	for _, l := range tr.rope.Losses {
 		// The loss fades in and out, and the channel drifts a little.
 		overLimit := l.Percent*min(1, (l.LengthMM-40)/trialWindowMM) >= trialLossPercent+0.5
@@ -197,8 +212,14 @@ type ropeEvent struct {
 	}
 }
 
+// trialSite has an agent with an input for each trial.
+type trialSite struct {
+	*site
+	trials []*trial
+}
+
 // ropeEvents returns the events of one type, by input.
-func (s *site) ropeEvents(eventType string) map[string][]ropeEvent {
+func (s *trialSite) ropeEvents(eventType string) map[string][]ropeEvent {
 	events := map[string][]ropeEvent{}
 	for line := range strings.Lines(s.expect(0, "events", "--type", eventType, "--json").Stdout) {
 		var e ropeEvent
@@ -209,10 +230,10 @@ func (s *site) ropeEvents(eventType string) map[string][]ropeEvent {
 }
 
 // inspectAll sends one pass of every rope, and returns the verdicts that follow the earlier ones, by input.
-func (s *site) inspectAll(trials []*trial, pass int) map[string][]ropeEvent {
+func (s *trialSite) inspectAll(pass int) map[string][]ropeEvent {
 	earlier := s.ropeEvents("verdict")
 	var sensors []*plant.RopeSensor
-	for i, tr := range trials {
+	for i, tr := range s.trials {
 		config := tr.passes[pass].RopeConfig
 		config.Delay = time.Duration(i) * 20 * time.Millisecond
 		sensor, err := plant.StartRope(config)
@@ -220,6 +241,7 @@ func (s *site) inspectAll(trials []*trial, pass int) map[string][]ropeEvent {
 		defer sensor.Close()
 		sensors = append(sensors, sensor)
 	}
+
 	for _, sensor := range sensors {
 		must(s.t, sensor.Wait(s.t.Context()))
 	}
@@ -228,7 +250,7 @@ func (s *site) inspectAll(trials []*trial, pass int) map[string][]ropeEvent {
 		// Verdicts are read first, so that a run which begins meanwhile is waited for.
 		all := s.ropeEvents("verdict")
 		starts := s.ropeEvents("run_start")
-		for _, tr := range trials {
+		for _, tr := range s.trials {
 			verdicts[tr.input] = all[tr.input][len(earlier[tr.input]):]
 			if len(verdicts[tr.input]) == 0 || len(all[tr.input]) < len(starts[tr.input]) {
 				return false
@@ -240,7 +262,7 @@ func (s *site) inspectAll(trials []*trial, pass int) map[string][]ropeEvent {
 }
 
 // startTrialAgent starts an agent with an input for each trial.
-func startTrialAgent(t *testing.T, trials []*trial) (*site, *rig.Agent) {
+func startTrialAgent(t *testing.T, trials []*trial) (*trialSite, *rig.Agent) {
 	var pipeline strings.Builder
 	for _, tr := range trials {
 		pipeline.WriteString(tr.settings())
@@ -250,7 +272,7 @@ func startTrialAgent(t *testing.T, trials []*trial) (*site, *rig.Agent) {
 	s := newSite(t, pipeline.String())
 	agent := s.start()
 	s.awaitRopeInputs(len(trials))
-	return s, agent
+	return &trialSite{site: s, trials: trials}, agent
 }
 
 // runTrials inspects each rope twice, and counts the complete runs of the passes without a fault and with one.
@@ -259,16 +281,17 @@ func runTrials(t *testing.T, seeds []uint64) (sound, faulty int64) {
 	for _, seed := range seeds {
 		trials = append(trials, newTrial(t, seed))
 	}
+
 	s, agent := startTrialAgent(t, trials)
 	for pass := range 2 {
-		verdicts := s.inspectAll(trials, pass)
+		verdicts := s.inspectAll(pass)
 		flaws := s.ropeEvents("flaw")
 		for _, tr := range trials {
 			p := tr.passes[pass]
 			for _, verdict := range verdicts[tr.input] {
 				if !verdict.Fields.Complete {
 					if pass != tr.faultyPass {
-						t.Logf("%s, pass %d (%s) is incomplete: %s", tr.input, pass, p.what, verdict.Fields.Notes)
+						t.Logf("%s, pass %d (%s) is incomplete: %s", tr.input, pass, p.description, verdict.Fields.Notes)
 					}
 					continue
 				}
@@ -277,13 +300,16 @@ func runTrials(t *testing.T, seeds []uint64) (sound, faulty int64) {
 				} else {
 					sound++
 				}
-				found := slices.DeleteFunc(slices.Clone(flaws[tr.input]), func(e ropeEvent) bool { return e.Run != verdict.Run })
+				found := slices.DeleteFunc(slices.Clone(flaws[tr.input]), func(e ropeEvent) bool {
+					return e.Run != verdict.Run
+				})
 				if missing := tr.missing(p, found); len(missing) > 0 {
-					t.Errorf("%s, pass %d (%s) is complete, and lacks %s", tr.input, pass, p.what, missing)
+					t.Errorf("%s, pass %d (%s) is complete, and lacks %s", tr.input, pass, p.description, missing)
 				}
 			}
 		}
 	}
+
 	must(t, agent.Stop())
 	return sound, faulty
 }
@@ -293,6 +319,7 @@ func TestNoCompleteRunLacksAFlaw(t *testing.T) {
 	for i := range *trialRopes {
 		seeds = append(seeds, *trialSeed+uint64(i))
 	}
+
 	var soundComplete, faultyComplete atomic.Int64
 	t.Run("seeds", func(t *testing.T) {
 		for batch := range slices.Chunk(seeds, trialsPerAgent) {
@@ -304,7 +331,9 @@ func TestNoCompleteRunLacksAFlaw(t *testing.T) {
 			})
 		}
 	})
-	t.Logf("of %d ropes, %d passes with no fault and %d with one are complete", len(seeds), soundComplete.Load(), faultyComplete.Load())
+
+	t.Logf("of %d ropes, %d passes with no fault and %d with one are complete", len(seeds), soundComplete.Load(),
+		faultyComplete.Load())
 	if 100*soundComplete.Load() < 99*int64(len(seeds)) {
 		t.Error("under 99 % of the passes with no fault are complete")
 	}

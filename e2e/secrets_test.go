@@ -39,27 +39,32 @@ points = [{ name = "v" }]
 	} {
 		must(t, s.Write(name, text))
 	}
+
 	shown := map[string]string{}
 	show := func(args ...string) {
 		result := s.Do(args...)
 		shown[strings.Join(args, " ")] = result.Stdout + result.Stderr
 	}
+
 	show("check")
 	show("read", "--trace")
 	agent := s.start()
 	testserver.Eventually(t, "the reasons", func() bool { return strings.Count(s.Do("status").Stdout, "ended with") == 3 })
 	show("status", "--json")
 	must(t, agent.Stop())
+
 	show("query", "--json")
 	shown["the log"] = s.Log()
-	shown["the output"] = s.text("out.jsonl")
+	shown["the output"] = s.readFile("out.jsonl")
 
 	for where, text := range shown {
 		if strings.Contains(text, "hunter") {
 			t.Errorf("%s shows a secret:\n%.2000s", where, text)
 		}
 	}
-	contains(t, shown["query --json"], `"site":"north-plant"`, `"room":"boiler-room"`, `north-plant boiler-room on port 502 refuses --key=\(secret\)`)
+
+	assertMatches(t, shown["query --json"], `"site":"north-plant"`, `"room":"boiler-room"`,
+		`north-plant boiler-room on port 502 refuses --key=\(secret\)`)
 }
 
 func TestMistakesAreBoundedInNumberAndLength(t *testing.T) {
@@ -74,20 +79,25 @@ func TestMistakesAreBoundedInNumberAndLength(t *testing.T) {
 	for i := range 1000 {
 		fmt.Fprintf(&list, "d%d,%s\n", i, strings.Repeat("x", 3000))
 	}
+
 	must(t, s.Write("devices.csv", list.String()))
 	for _, command := range []string{"check", "run", "reload", "status"} {
 		result := s.Do(command)
 		text := result.Stdout + result.Stderr
-		if result.Status == 0 || len(text) > 150_000 || !strings.Contains(text, "devices.csv:2: ") || !strings.Contains(text, "900 more mistakes") {
-			t.Errorf("%s exits %d and prints %d bytes, which end in %s", command, result.Status, len(text), text[max(0, len(text)-200):])
+		if result.Status == 0 || len(text) > 150_000 || !strings.Contains(text, "devices.csv:2: ") ||
+			!strings.Contains(text, "900 more mistakes") {
+			t.Errorf("%s exits %d and prints %d bytes, which end in %s", command, result.Status, len(text),
+				text[max(0, len(text)-200):])
 		}
 	}
+
 	for _, command := range []string{"check", "reload"} {
 		text := s.expect(2, command, "--json").Stdout
 		if !json.Valid([]byte(text)) || len(text) > 150_000 || !strings.Contains(text, "900 more mistakes") {
 			t.Errorf("%s --json prints %d bytes", command, len(text))
 		}
 	}
+
 	must(t, agent.Stop())
 	if size := len(s.Log()); size > 400_000 {
 		t.Errorf("the log has %d bytes", size)
@@ -107,25 +117,28 @@ format = "csv"
 `)
 	must(t, s.Write("text.sh", `printf 'm v="a\033[31m\007\302\233b"\n'`))
 	must(t, s.Write("fails.sh", `printf 'no\033[2J\007way' >&2; exit 1`))
+
 	agent := s.start()
 	testserver.Eventually(t, "the readings", func() bool {
 		stored := s.Do("query").Stdout
 		return strings.Contains(stored, "31m") && strings.Contains(stored, "way")
 	})
+
 	shown := map[string]string{"status": s.Do("status").Stdout}
 	must(t, agent.Stop())
 	shown["the log"] = s.Log()
-	shown["the output"] = s.text("out.csv")
+	shown["the output"] = s.readFile("out.csv")
 	for _, command := range []string{"query", "query --csv", "gaps", "read --trace", "check", "report --csv", "report"} {
 		result := s.Do(strings.Fields(command)...)
 		shown[command] = result.Stdout + result.Stderr
 	}
+
 	for where, text := range shown {
 		if strings.ContainsAny(text, "\x1b\a\u009b") {
 			t.Errorf("%s has a control character: %.600q", where, text)
 		}
 	}
-	if got := s.lines("query", "--device", "text")[0].Values["v"]; got != "a\x1b[31m\a\u009bb" {
+	if got := s.jsonLines("query", "--device", "text")[0].Values["v"]; got != "a\x1b[31m\a\u009bb" {
 		t.Errorf("JSON has %q", got)
 	}
 }

@@ -42,6 +42,7 @@ func transparentGateway(t *testing.T) int {
 		bus.Close()
 		running.Wait() // the agents have been killed, which ends their connections
 	})
+
 	running.Go(func() {
 		for {
 			client, err := listener.Accept()
@@ -57,6 +58,7 @@ func transparentGateway(t *testing.T) int {
 			})
 		}
 	})
+
 	running.Go(func() {
 		buffer := make([]byte, 256)
 		for {
@@ -86,10 +88,19 @@ points = [{ name = "v", register = "holding:%[2]d", type = "uint16" }]
 `, address, register)
 }
 
-// rightReadings returns the stored readings, and fails if a value is not its register's address.
-func (s *site) rightReadings() []rig.Line {
+// masterSite is one Modbus master on a shared bus. Its inputs are those of registerInput.
+type masterSite struct {
+	*site
+}
+
+func newMasterSite(t *testing.T, pipeline string) *masterSite {
+	return &masterSite{site: newSite(t, pipeline)}
+}
+
+// checkedReadings returns the stored readings, and fails if a value is not its register's address.
+func (s *masterSite) checkedReadings() []rig.Line {
 	s.t.Helper()
-	readings := slices.DeleteFunc(s.file(), func(l rig.Line) bool { return l.Kind != "reading" })
+	readings := slices.DeleteFunc(s.outputRecords(), func(l rig.Line) bool { return l.Kind != "reading" })
 	for _, l := range readings {
 		if v, ok := l.Values["v"]; ok && fmt.Sprint(v) != l.Device {
 			s.t.Fatalf("register %s reads %v, which is %s", l.Device, v, l.Quality)
@@ -99,10 +110,10 @@ func (s *site) rightReadings() []rig.Line {
 }
 
 // awaitReading waits until the site has stored a reading whose quality or reason has this text.
-func (s *site) awaitReading(text string) {
+func (s *masterSite) awaitReading(text string) {
 	s.t.Helper()
 	testserver.Eventually(s.t, "a reading with "+text, func() bool {
-		return slices.ContainsFunc(s.rightReadings(), func(l rig.Line) bool {
+		return slices.ContainsFunc(s.checkedReadings(), func(l rig.Line) bool {
 			return strings.Contains(fmt.Sprint(l.Quality, l.Reason, l.Problems), text)
 		})
 	})
@@ -111,25 +122,27 @@ func (s *site) awaitReading(text string) {
 func TestTwoAgentsBehindOneTransparentGateway(t *testing.T) {
 	t.Parallel()
 	address := fmt.Sprint("127.0.0.1:", transparentGateway(t))
-	first := newSite(t, registerInput(address, 100)+toFile)
-	second := newSite(t, registerInput(address, 200)+toFile)
+	first := newMasterSite(t, registerInput(address, 100)+toFile)
+	second := newMasterSite(t, registerInput(address, 200)+toFile)
 	first.start()
 	second.start()
 	first.collect(3 * time.Second)
 	second.collect(0)
 	testserver.Eventually(t, "a reason that names another master", func() bool {
-		return strings.Contains(fmt.Sprint(first.rightReadings(), second.rightReadings()), "another master is on the bus")
+		return strings.Contains(fmt.Sprint(first.checkedReadings(), second.checkedReadings()),
+			"another master is on the bus")
 	})
 }
 
 func TestOneGatewayUnderTwoNames(t *testing.T) {
 	t.Parallel()
 	port := transparentGateway(t)
-	s := newSite(t, registerInput(fmt.Sprint("127.0.0.1:", port), 100)+registerInput(fmt.Sprint("localhost:", port), 200)+toFile)
+	s := newMasterSite(t, registerInput(fmt.Sprint("127.0.0.1:", port),
+		100)+registerInput(fmt.Sprint("localhost:", port), 200)+toFile)
 	s.start()
 	s.collect(2 * time.Second)
 	s.awaitReading("Good")
-	if all := fmt.Sprint(s.rightReadings()); strings.Contains(all, "another master") {
+	if all := fmt.Sprint(s.checkedReadings()); strings.Contains(all, "another master") {
 		t.Errorf("the agent takes itself for another master: %s", all)
 	}
 }
@@ -139,14 +152,15 @@ func TestTwoAgentsOnOneSerialPort(t *testing.T) {
 	port := testserver.PymodbusSerial(t)
 	alias := filepath.Join(t.TempDir(), "by-id")
 	must(t, os.Symlink(port, alias))
-	first := newSite(t, registerInput(port, 100)+toFile)
-	second := newSite(t, registerInput(alias, 200)+toFile)
+	first := newMasterSite(t, registerInput(port, 100)+toFile)
+	second := newMasterSite(t, registerInput(alias, 200)+toFile)
 	holder := first.start()
 	first.awaitReading("Good")
 	second.start()
 	second.awaitReading("another program has the port")
 
-	must(t, first.Write("rollcall.toml", strings.Replace(registerInput(port, 100), "framing", "baud = 19200\nframing", 1)+toFile))
+	must(t, first.Write("rollcall.toml",
+		strings.Replace(registerInput(port, 100), "framing", "baud = 19200\nframing", 1)+toFile))
 	first.expect(0, "reload")
 	holder.Kill()
 	second.awaitReading("Good")

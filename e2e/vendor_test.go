@@ -19,37 +19,15 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/conformance"
 )
 
-// scaffolded returns a new plugin's module, outside the repository, and built.
-func scaffolded(t *testing.T, kind, name string) *site {
-	s := newSite(t, "")
-	s.Env = append(s.Env, "GOPROXY=off")
-	if said := s.expect(0, "scaffold", kind, name, "--dir", s.Dir); said.Stderr != "" {
-		t.Fatal(said.Stderr)
-	}
-	s.goCommand(append([]string{"build"}, buildFlags...)...) // with the flags whose packages are in the build cache
-	return s
-}
-
-func (s *site) goCommand(args ...string) string {
-	s.t.Helper()
-	cmd := exec.Command("go", args...)
-	cmd.Dir, cmd.Env = s.Dir, append(os.Environ(), s.Env...)
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		s.t.Fatalf("go %s: %v\n%s", args[0], err, out)
-	}
-	return string(out)
-}
-
 func TestEachScaffoldPassesItsOwnTestAndHasAValidPipeline(t *testing.T) {
 	for _, kind := range []string{"input", "processor", "output"} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
-			s := scaffolded(t, kind, "my-"+kind)
-			contains(t, s.goCommand("test", "-v", "-vet=off"), "--- PASS: TestConformance/restart")
+			s := newPluginModule(t, kind, "my-"+kind)
+			assertMatches(t, s.goCommand("test", "-v", "-vet=off"), "--- PASS: TestConformance/restart")
 			s.expect(0, "check")
 			for _, file := range []string{"main.go", "main_test.go"} {
-				if tidy, err := format.Source([]byte(s.text(file))); err != nil || string(tidy) != s.text(file) {
+				if tidy, err := format.Source([]byte(s.readFile(file))); err != nil || string(tidy) != s.readFile(file) {
 					t.Errorf("gofmt would change %s: %v", file, err)
 				}
 			}
@@ -65,9 +43,9 @@ func TestScaffoldingRefusesAWrongCallAndWritesNothing(t *testing.T) {
 		"input scale --dir .": "is not empty",
 		"input scale --sdk .": "does not hold Rollcall's go.mod",
 	} {
-		contains(t, s.expect(2, strings.Fields("scaffold "+call)...).Stderr, want)
+		assertMatches(t, s.expect(2, strings.Fields("scaffold "+call)...).Stderr, want)
 	}
-	if files, _ := os.ReadDir(s.Dir); len(files) != 1 || s.text("rollcall.toml") != "# mine" {
+	if files, _ := os.ReadDir(s.Dir); len(files) != 1 || s.readFile("rollcall.toml") != "# mine" {
 		t.Errorf("the folder holds %v", files)
 	}
 }
@@ -78,28 +56,36 @@ func fakeScale(t *testing.T, kg float64, mute *atomic.Bool) string {
 	must(t, err)
 	t.Cleanup(func() { listener.Close() })
 	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go func() {
-				defer conn.Close()
-				for questions := bufio.NewScanner(conn); questions.Scan() && questions.Text() == "?"; {
-					if !mute.Load() {
-						fmt.Fprintln(conn, kg)
-					}
-				}
-			}()
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go serveScale(conn, kg, mute)
 		}
 	}()
 	return listener.Addr().String()
 }
 
+func serveScale(conn net.Conn, kg float64, mute *atomic.Bool) {
+	defer conn.Close()
+	questions := bufio.NewScanner(conn)
+	for questions.Scan() && questions.Text() == "?" {
+		if !mute.Load() {
+			fmt.Fprintln(conn, kg)
+		}
+	}
+}
+
 func TestAVendorsInputGetsSlotsTimeoutsListsGapsAndTheBuffer(t *testing.T) {
-	vendor := scaffolded(t, "input", "scale")
-	if lines := strings.Count(vendor.text("main.go"), "\n"); lines >= 40 {
+	vendor := newPluginModule(t, "input", "scale")
+	if lines := strings.Count(vendor.readFile("main.go"), "\n"); lines >= 40 {
 		t.Errorf("the input has %d lines", lines)
 	}
-	if !strings.Contains(read(t, "../docs/tutorial.md"), vendor.text("main.go")) {
+	if !strings.Contains(readFile(t, "../docs/tutorial.md"), vendor.readFile("main.go")) {
 		t.Error("docs/tutorial.md does not show the input as it is scaffolded")
 	}
+
 	var mute atomic.Bool
 	db := testserver.Influx(t)
 	weights := map[string]float64{"dock-1": 12.5, "dock-2": 7.25}
@@ -108,26 +94,28 @@ func TestAVendorsInputGetsSlotsTimeoutsListsGapsAndTheBuffer(t *testing.T) {
 		"[[outputs.influxdb]]\nurl = %q\ndatabase = 'plant'\n", vendor.Dir, db.URL))
 	must(t, s.Write("scales.csv", fmt.Sprintf("name,address,hall\ndock-1,%s,north\ndock-2,%s,south\n",
 		fakeScale(t, weights["dock-1"], new(atomic.Bool)), fakeScale(t, weights["dock-2"], &mute))))
-	until := func(quality string) {
+	awaitQuality := func(quality string) {
 		since := time.Now()
 		testserver.Eventually(t, quality, func() bool {
 			lines, _ := rig.Lines(s.Do("query", "--json", "--device", "dock-2").Stdout) // none before the store is made
 			return slices.ContainsFunc(lines, func(l rig.Line) bool { return l.Quality == quality && l.Slot.After(since) })
 		})
 	}
+
 	agent := s.start()
-	until("Good")
+	awaitQuality("Good")
 	mute.Store(true)
-	until("BadTimeout")
+	awaitQuality("BadTimeout")
 	mute.Store(false)
 	agent.Kill() // with all that it has collected still undelivered
 	db.Start()
+
 	agent = s.start()
-	until("Good")
+	awaitQuality("Good")
 	must(t, agent.Stop())
 
-	contains(t, s.expect(1, "gaps", "--device", "dock-2").Stdout, "dock-2 .* BadTimeout")
-	for device, lines := range accounted(t, s.lines("query", "--outages"), 2, time.Second) {
+	assertMatches(t, s.expect(1, "gaps", "--device", "dock-2").Stdout, "dock-2 .* BadTimeout")
+	for device, lines := range requireAccounted(t, s.jsonLines("query", "--outages"), 2, time.Second) {
 		hall := map[string]string{"dock-1": "north", "dock-2": "south"}[device]
 		var want, got []string
 		for _, l := range lines {
@@ -153,7 +141,9 @@ func pythonExample(t *testing.T) string {
 	}
 	dir := t.TempDir()
 	must(t, os.CopyFS(dir, os.DirFS("../examples/python")))
-	if out, err := exec.Command(testserver.Need(t, "protoc"), "-I../plugins/sdk", "--python_out="+dir, "rollcall.proto").CombinedOutput(); err != nil {
+	out, err := exec.Command(testserver.Need(t, "protoc"), "-I../plugins/sdk", "--python_out="+dir,
+		"rollcall.proto").CombinedOutput()
+	if err != nil {
 		t.Fatalf("protoc: %v\n%s", err, out)
 	}
 	program := filepath.Join(dir, "rollcall-input-pyscale")
@@ -165,20 +155,28 @@ func TestThePythonInputConformsAndIsReadByTheAgent(t *testing.T) {
 	t.Parallel()
 	program := pythonExample(t)
 	address := fakeScale(t, 12.5, new(atomic.Bool))
-	conformance.Test(t, conformance.Plugin{Program: program, Settings: fmt.Sprintf("address = %q", address), Peer: address, Invalid: []string{"address = 'no port'"}})
+	conformance.Test(t, conformance.Plugin{
+		Program:  program,
+		Settings: fmt.Sprintf("address = %q", address),
+		Peer:     address,
+		Invalid:  []string{"address = 'no port'"},
+	})
 
-	s := newSite(t, strings.Replace(read(t, "../examples/python/rollcall.toml"), "127.0.0.1:4001", address, 1))
+	s := newSite(t, strings.Replace(readFile(t, "../examples/python/rollcall.toml"), "127.0.0.1:4001", address, 1))
 	must(t, os.Symlink(program, filepath.Join(s.Dir, filepath.Base(program))))
-	contains(t, s.expect(0, "read").Stdout, `dock-1 +weight +12.5 kg +Good`)
+	assertMatches(t, s.expect(0, "read").Stdout, `dock-1 +weight +12.5 kg +Good`)
 }
 
 func TestConformReportsEachCheckAndExitsByTheResult(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "")
 	program := filepath.Join(bin, "rollcall-output-file")
-	contains(t, s.expect(0, "conform", program, "--set", "path = 'out.jsonl'", "--stored", "cat *.jsonl || true").Stdout,
-		`passed +replay`, `skipped +outage .*\n +it needs the peer's address`, `The output "file": 7 passed, 0 failed, 2 skipped`)
-	contains(t, s.expect(1, "conform", program, "--set", "path = 'other.csv'", "--invalid", "format = 'csv'", "--json").Stdout,
+	assertMatches(t, s.expect(0, "conform", program, "--set", "path = 'out.jsonl'", "--stored",
+		"cat *.jsonl || true").Stdout,
+		`passed +replay`, `skipped +outage .*\n +it needs the peer's address`,
+		`The output "file": 7 passed, 0 failed, 2 skipped`)
+	assertMatches(t, s.expect(1, "conform", program, "--set", "path = 'other.csv'", "--invalid", "format = 'csv'",
+		"--json").Stdout,
 		`"check":"bad-settings"[^}]*"result":"failed","reason":"with format = 'csv': it reports no mistake"`)
-	contains(t, s.expect(2, "conform", program).Stderr, "the settings lack path")
+	assertMatches(t, s.expect(2, "conform", program).Stderr, "the settings lack path")
 }

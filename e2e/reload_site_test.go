@@ -17,12 +17,12 @@ func TestAlertsFollowAReloadToAnotherSite(t *testing.T) {
 	must(t, p.Device("th-002").Set(plant.Refuse()))
 	s.awaitAlert("device_down firing")
 
-	must(t, s.Write("rollcall.toml", strings.Replace(s.text("rollcall.toml"), "north", "south", 1)))
+	must(t, s.Write("rollcall.toml", strings.Replace(s.readFile("rollcall.toml"), "north", "south", 1)))
 	s.expect(0, "reload")
 	must(t, p.Device("th-001").Set(plant.Refuse()))
-	var told []string
+	var alerts []string
 	testserver.Eventually(t, "the second device's alert", func() bool {
-		told = nil
+		alerts = nil
 		for line := range strings.Lines(s.expect(0, "events", "--type", "alert", "--json").Stdout) {
 			var e struct {
 				Site, ID, Device string
@@ -32,13 +32,14 @@ func TestAlertsFollowAReloadToAnotherSite(t *testing.T) {
 			if !strings.HasPrefix(e.ID, e.Site+"/") {
 				t.Fatalf("the id of an event of site %s is %s", e.Site, e.ID)
 			}
-			told = append(told, e.Site+" "+e.Device+" "+e.Fields.State)
+			alerts = append(alerts, e.Site+" "+e.Device+" "+e.Fields.State)
 		}
-		return strings.Contains(told[len(told)-1], "th-001")
+		return strings.Contains(alerts[len(alerts)-1], "th-001")
 	})
+
 	must(t, agent.Stop())
 	want := []string{"north th-002 firing", "north th-002 resolved", "south th-002 firing", "south th-001 firing"}
-	if !slices.Equal(told, want) {
-		t.Errorf("the alerts are %q, want %q", told, want)
+	if !slices.Equal(alerts, want) {
+		t.Errorf("the alerts are %q, want %q", alerts, want)
 	}
 }

@@ -43,27 +43,31 @@ points = [{ name = "battery", register = "holding:0", type = "int16" }]
 	} {
 		must(t, s.Write(name, text))
 	}
+
 	shown := map[string]string{}
 	show := func(args ...string) {
 		result := s.Do(args...)
 		shown[args[0]] = result.Stdout + result.Stderr
 	}
+
 	show("check")
 	show("read", "--trace")
 	agent := s.start()
 	testserver.Eventually(t, "the reasons", func() bool { return strings.Count(s.Do("status").Stdout, ": refused ") == 4 })
 	show("status", "--json")
 	must(t, agent.Stop())
+
 	shown["the log"] = s.Log()
-	shown["the output"] = s.text("out.jsonl")
+	shown["the output"] = s.readFile("out.jsonl")
 
 	for where, text := range shown {
 		if strings.Contains(text, "hunter") {
 			t.Errorf("%s shows a secret:\n%.1000s", where, text)
 		}
 	}
-	contains(t, shown["the output"], `sh ended with exit status 1: refused \(secret\)`)
-	contains(t, shown["check"], "battery") // in the plan of another plugin
+
+	assertMatches(t, shown["the output"], `sh ended with exit status 1: refused \(secret\)`)
+	assertMatches(t, shown["check"], "battery") // in the plan of another plugin
 }
 
 func TestLinkNamesTellNothingOfAFilesText(t *testing.T) {
@@ -93,15 +97,16 @@ devices = [
 		must(t, s.Write("second", testserver.FreeAddress(t)))
 		return s.expect(0, "check").Stdout
 	}
+
 	one := check("4839")
 	if other := check("172"); one != other {
 		t.Errorf("other texts in the files change\n%s\ninto\n%s", one, other)
 	}
-	contains(t, one, `back \(true#locks/back\), front \(true#locks/back\)`, `side \(true#locks/side\)`,
+	assertMatches(t, one, `back \(true#locks/back\), front \(true#locks/back\)`, `side \(true#locks/side\)`,
 		`b \(\(secret\)#meters/a\), a \(\(secret\)#meters/a\), c \(\(secret\)#meters/c\)`)
 
 	agent := s.start()
 	testserver.Eventually(t, "the alert", func() bool { return strings.Contains(s.Do("status").Stdout, "link_down") })
-	contains(t, s.Do("status").Stdout, `link \(secret\)#meters/a is down`)
+	assertMatches(t, s.Do("status").Stdout, `link \(secret\)#meters/a is down`)
 	must(t, agent.Stop())
 }

@@ -23,7 +23,8 @@ import (
 
 func TestAFrozenAgentIsAGapAndKeepsItsPlugins(t *testing.T) {
 	t.Parallel()
-	s, _ := newPlantSite(t, plant.Config{Transmitters: 3, Delay: 150 * time.Millisecond}, "200ms", toFile+"[[processors.range]]\nmax = 1000\n")
+	s, _ := newPlantSite(t, plant.Config{Transmitters: 3, Delay: 150 * time.Millisecond}, "200ms",
+		toFile+"[[processors.range]]\nmax = 1000\n")
 	agent := s.start()
 	s.collect(time.Second)
 	before := s.status().Plugins
@@ -42,7 +43,8 @@ func TestAFrozenAgentIsAGapAndKeepsItsPlugins(t *testing.T) {
 		t.Errorf("the plugins were %+v, and are %+v", before, after)
 	}
 	must(t, agent.Stop())
-	accounted(t, latest(t, s.file()), 3, 200*time.Millisecond)
+
+	requireAccounted(t, latestRevisions(t, s.outputRecords()), 3, 200*time.Millisecond)
 }
 
 // smallDisk mounts a file system of 16 MiB.
@@ -73,6 +75,7 @@ func keepFull(t *testing.T, disk string) (free func()) {
 			}
 		}
 	})
+
 	free = sync.OnceFunc(func() {
 		close(stop)
 		filling.Wait()
@@ -105,6 +108,7 @@ func TestADiskThatFillsSuddenlyIsToldAtOnceAndIsAGap(t *testing.T) {
 			return slices.Contains(posted, nameAndState)
 		})
 	}
+
 	disk := smallDisk(t)
 	s, _ := newPlantSite(t, plant.Config{Transmitters: 3}, "200ms", fmt.Sprintf(
 		"[agent]\ndata_dir = %q\n[alerting]\ndisk_free = '1MB'\n[[outputs.webhook]]\nurl = %q\nalerts = ['store_failing', 'disk_nearly_full']\n",
@@ -127,6 +131,7 @@ func TestADiskThatFillsSuddenlyIsToldAtOnceAndIsAGap(t *testing.T) {
 	stored := slices.DeleteFunc(s.alerts(), func(alert string) bool {
 		return !strings.HasPrefix(alert, "store_failing") && !strings.HasPrefix(alert, "disk_nearly_full")
 	})
+
 	mu.Lock()
 	if !slices.Equal(posted, stored) {
 		t.Errorf("the messages were %q, and the store has %q", posted, stored)
@@ -141,9 +146,10 @@ func TestADiskThatFillsSuddenlyIsToldAtOnceAndIsAGap(t *testing.T) {
 	awaitPost("store_failing firing")
 	agent.Kill()
 	free()
+
 	agent = s.start()
 	awaitPost("store_failing resolved")
 	s.collect(0)
 	must(t, agent.Stop())
-	accounted(t, s.lines("query", "--outages"), 3, 200*time.Millisecond)
+	requireAccounted(t, s.jsonLines("query", "--outages"), 3, 200*time.Millisecond)
 }
