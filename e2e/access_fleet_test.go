@@ -23,7 +23,16 @@ func startPair(t *testing.T, etcd *testserver.EtcdServer, keys func() (agent, fl
 	t.Cleanup(p.Close)
 	start := func(name string) *member {
 		agentKeys, fleetKeys := keys()
-		pipeline := fmt.Sprintf("[agent]\n%s\n[fleet]\nendpoints = [%q]\nmember = %q\n%s\n[[inputs.modbus]]\ninterval = '200ms'\ndevices_file = 'devices.csv'\n%s",
+		pipeline := fmt.Sprintf(`[agent]
+%s
+[fleet]
+endpoints = [%q]
+member = %q
+%s
+[[inputs.modbus]]
+interval = '200ms'
+devices_file = 'devices.csv'
+%s`,
 			agentKeys, etcd.Address, name, fleetKeys, plant.Transmitter.PointsTOML("temperature"))
 		m := &member{name: name, site: newSite(t, pipeline)}
 		must(t, m.Write("devices.csv", string(plant.DevicesCSV(p.Devices()))))

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
 	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
@@ -48,6 +49,29 @@ func TestWithNoTokenAnyoneReadsAndOnlyTheOwnerActs(t *testing.T) {
 	}
 
 	t.Log("the token is nowhere else")
+	checkTokenIsNotShown(t, s, agent, url, token, asJSON)
+
+	t.Log("it outlasts a restart")
+	s.start()
+	stop := s.consoleURL() + "/api/v1/stream/stop"
+	assertMatches(t, callAPI(t, nil, stop, token, "{}").body, "has no stream input")
+
+	t.Log("a token in the pipeline takes its place")
+	const chosen = "a-token-that-was-chosen"
+	must(t, s.Write("rollcall.toml", s.readFile("rollcall.toml")+fmt.Sprintf("token = %q\n", chosen)))
+	s.expect(0, "reload")
+	if got := callAPI(t, nil, stop, token, "{}"); got.status != http.StatusUnauthorized {
+		t.Errorf("with the agent's own token: %v", got)
+	}
+
+	assertMatches(t, callAPI(t, nil, stop, chosen, "{}").body, "has no stream input")
+	if shown := s.Do("status").Stdout; strings.Contains(shown, "#token") || strings.Contains(shown, chosen) {
+		t.Errorf("status shows a token:\n%s", shown)
+	}
+}
+
+// checkTokenIsNotShown searches the routes, a backup and the log for the token. It stops the agent, to have its whole log.
+func checkTokenIsNotShown(t *testing.T, s *site, agent *rig.Agent, url, token, asJSON string) {
 	shown := map[string]string{"status --json": asJSON}
 	for _, route := range []string{"/", "/healthz", "/metrics", "/api/v1/access", "/api/v1/status", "/api/v1/pipeline",
 		"/api/v1/alerts"} {
@@ -72,24 +96,6 @@ func TestWithNoTokenAnyoneReadsAndOnlyTheOwnerActs(t *testing.T) {
 		if strings.Contains(text, token) {
 			t.Errorf("the token is in %s", place)
 		}
-	}
-
-	t.Log("it outlasts a restart")
-	s.start()
-	stop := s.consoleURL() + "/api/v1/stream/stop"
-	assertMatches(t, callAPI(t, nil, stop, token, "{}").body, "has no stream input")
-
-	t.Log("a token in the pipeline takes its place")
-	const chosen = "a-token-that-was-chosen"
-	must(t, s.Write("rollcall.toml", s.readFile("rollcall.toml")+fmt.Sprintf("token = %q\n", chosen)))
-	s.expect(0, "reload")
-	if got := callAPI(t, nil, stop, token, "{}"); got.status != http.StatusUnauthorized {
-		t.Errorf("with the agent's own token: %v", got)
-	}
-
-	assertMatches(t, callAPI(t, nil, stop, chosen, "{}").body, "has no stream input")
-	if shown := s.Do("status").Stdout; strings.Contains(shown, "#token") || strings.Contains(shown, chosen) {
-		t.Errorf("status shows a token:\n%s", shown)
 	}
 }
 

@@ -31,7 +31,16 @@ func TestADeviceThatDiesAndReturnsSendsTwoWebhooksAndTwoMails(t *testing.T) {
 	defer hook.Close()
 	smtp := testserver.StartSMTP(t, "starttls")
 	s, p := newPlantSite(t, plant.Config{Transmitters: 3}, "200ms", fmt.Sprintf(
-		"[[outputs.webhook]]\nurl = '%s/t0ken-of-the-hook'\n[[outputs.email]]\nserver = %q\nusername = %q\npassword = %q\ntls = { ca = %q }\nfrom = 'a@plant.example'\nto = ['b@plant.example']\n",
+		`[[outputs.webhook]]
+url = '%s/t0ken-of-the-hook'
+[[outputs.email]]
+server = %q
+username = %q
+password = %q
+tls = { ca = %q }
+from = 'a@plant.example'
+to = ['b@plant.example']
+`,
 		hook.URL, smtp.Address, testserver.SMTPUser, testserver.SMTPPassword, smtp.Certificate.File))
 	delivered := func(n int) {
 		t.Helper()
@@ -91,7 +100,16 @@ func TestADeviceThatDiesAndReturnsSendsTwoWebhooksAndTwoMails(t *testing.T) {
 func TestARefusedLoginRaisesAnAlertAndTheDashboardShowsAllThatWaited(t *testing.T) {
 	db := testserver.Influx(t, testserver.InfluxAuth("admin", "right-password"))
 	s, p := newPlantSite(t, plant.Config{Transmitters: 6, Units: 3}, "200ms", fmt.Sprintf(
-		"[alerting]\noutput_after = '0s'\n[[processors.range]]\nmax = 500\n[[outputs.influxdb]]\nurl = %q\ndatabase = 'plant'\nusername = 'admin'\npassword = 'wrong-password'\n", db.URL))
+		`[alerting]
+output_after = '0s'
+[[processors.range]]
+max = 500
+[[outputs.influxdb]]
+url = %q
+database = 'plant'
+username = 'admin'
+password = 'wrong-password'
+`, db.URL))
 	agent := s.start()
 	s.collect(400 * time.Millisecond)
 	must(t, p.Device("th-001").Set(plant.Refuse())) // This also takes down its gateway, which has three devices.
@@ -116,8 +134,14 @@ func TestARefusedLoginRaisesAnAlertAndTheDashboardShowsAllThatWaited(t *testing.
 
 	alerts := s.alerts()
 	slices.Sort(alerts)
-	if !slices.Equal(alerts, []string{"humid firing", "link_down firing", "link_down resolved", "output_failing firing",
-		"output_failing resolved"}) {
+	want := []string{
+		"humid firing",
+		"link_down firing",
+		"link_down resolved",
+		"output_failing firing",
+		"output_failing resolved",
+	}
+	if !slices.Equal(alerts, want) {
 		t.Errorf("%q", alerts)
 	}
 

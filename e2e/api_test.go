@@ -16,7 +16,12 @@ func TestTheAPIAnswersOverTLSAndRefusesWhatItShould(t *testing.T) {
 	const token = "a-token-for-the-api"
 	cert := testserver.InfluxCertificate(t)
 	s, _ := newPlantSite(t, plant.Config{Transmitters: 2}, "200ms", fmt.Sprintf(
-		"[agent]\nlisten = '127.0.0.1:0'\ntoken = %q\ntls = { cert = %q, key = %[2]q }\nallowed_hosts = ['rollcall.plant.example']\n%s", token, cert.File, toFile))
+		`[agent]
+listen = '127.0.0.1:0'
+token = %q
+tls = { cert = %q, key = %[2]q }
+allowed_hosts = ['rollcall.plant.example']
+%s`, token, cert.File, toFile))
 
 	s.start()
 	s.collect(0)
@@ -73,6 +78,10 @@ func TestTheAPIAnswersOverTLSAndRefusesWhatItShould(t *testing.T) {
 		}
 	}
 
+	awaitGoodDevicesInMetrics(t, transport, url, token)
+}
+
+func awaitGoodDevicesInMetrics(t *testing.T, transport *http.Transport, url, token string) {
 	// A busy machine can cost a device any one slot.
 	testserver.Eventually(t, "two Good devices in the metrics", func() bool {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url+"/metrics", nil)

@@ -78,7 +78,14 @@ func workshopsTruth(from, to time.Time) map[string]float64 {
 	}
 }
 
-// This follows docs/billing.md.
+// factoryRow is a row of the factory's report.
+type factoryRow struct {
+	Group             string
+	Consumption, Cost float64
+	Estimated         bool
+}
+
+// This test follows the steps in docs/billing.md.
 func TestTheFactorysBillIsWhatTheSimulatorUsed(t *testing.T) {
 	s, from := startFactory(t)
 	to := from.AddDate(0, 1, 0)
@@ -86,13 +93,7 @@ func TestTheFactorysBillIsWhatTheSimulatorUsed(t *testing.T) {
 		t.Errorf("check warns:\n%s%s", checked.Stdout, checked.Stderr)
 	}
 
-	polled := regexp.MustCompile(`([\d.]+) kWh`).FindStringSubmatch(s.expect(0, "read", "--input", "meters", "--device",
-		"main").Stdout)
-	value, err := strconv.ParseFloat(polled[1], 64)
-	must(t, err)
-	if counted := plant.FactoryTruth("main", time.Time{}, time.Now()); math.Abs(value-counted) > 10 {
-		t.Errorf("the main meter reads %v, and has counted %v", value, counted)
-	}
+	checkMainMeterReading(t, s)
 
 	s.expect(0, "import", "past-energy.csv", "--input", "meters", "--apply-ratio")
 	s.expect(0, "import", "past-parts.csv", "--input", "lines")
@@ -119,23 +120,36 @@ func TestTheFactorysBillIsWhatTheSimulatorUsed(t *testing.T) {
 	s.expect(0, "correct", "exchange", "--input", "meters", "--device", "press-2", "--at", note[1], "--old", note[2],
 		"--new", note[3], "--reason", "work order 1187")
 
-	type row struct {
-		Group             string
-		Consumption, Cost float64
-		Estimated         bool
-	}
-
-	rows := func(flags ...string) []row {
+	rows := func(flags ...string) []factoryRow {
 		t.Helper()
-		var printed struct{ Rows []row }
+		var printed struct{ Rows []factoryRow }
 		must(t, json.Unmarshal([]byte(report(0, append(flags, "--json")...)), &printed))
 		return printed.Rows
 	}
 
+	checkWorkshopBills(t, rows("--point", "energy", "--group-by", "workshop", "--by", "tariff"), from, to)
+
+	perPart := workshopsTruth(from, to)["press"] / plant.FactoryTruth("press-line", from, to)
+	if got := rows("--device", "energy-per-part"); len(got) != 1 || math.Abs(got[0].Consumption-perPart) > 1e-4 {
+		t.Errorf("the energy for each part is %+v, want %v", got, perPart)
+	}
+	report(0, "--point", "energy", "--group-by", "workshop", "--xlsx", "bill.xlsx")
+	if !strings.HasPrefix(s.readFile("bill.xlsx"), "PK") {
+		t.Error("no workbook was written")
+	}
+
+	must(t, s.Write("rollcall.toml", strings.Replace(s.readFile("rollcall.toml"), "price = 0.68", "price = 0.70", 1)))
+	if reloaded := s.expect(0, "reload"); !strings.Contains(reloaded.Stdout+reloaded.Stderr, "this reprices past reports") {
+		t.Errorf("a price that was edited in place gives:\n%s%s", reloaded.Stdout, reloaded.Stderr)
+	}
+}
+
+// checkWorkshopBills compares each workshop's consumption and cost with what the simulator used in [from, to).
+func checkWorkshopBills(t *testing.T, rows []factoryRow, from, to time.Time) {
 	consumption := map[string]float64{}
 	cost := map[string]float64{}
 	trueCost := map[string]float64{}
-	for _, r := range rows("--point", "energy", "--group-by", "workshop", "--by", "tariff") {
+	for _, r := range rows {
 		consumption[r.Group] += r.Consumption
 		cost[r.Group] += r.Cost
 		if r.Estimated {
@@ -160,18 +174,15 @@ func TestTheFactorysBillIsWhatTheSimulatorUsed(t *testing.T) {
 	if len(consumption) != len(truth) {
 		t.Errorf("the bill is for %v", consumption)
 	}
+}
 
-	perPart := truth["press"] / plant.FactoryTruth("press-line", from, to)
-	if got := rows("--device", "energy-per-part"); len(got) != 1 || math.Abs(got[0].Consumption-perPart) > 1e-4 {
-		t.Errorf("the energy for each part is %+v, want %v", got, perPart)
-	}
-	report(0, "--point", "energy", "--group-by", "workshop", "--xlsx", "bill.xlsx")
-	if !strings.HasPrefix(s.readFile("bill.xlsx"), "PK") {
-		t.Error("no workbook was written")
-	}
-
-	must(t, s.Write("rollcall.toml", strings.Replace(s.readFile("rollcall.toml"), "price = 0.68", "price = 0.70", 1)))
-	if reloaded := s.expect(0, "reload"); !strings.Contains(reloaded.Stdout+reloaded.Stderr, "this reprices past reports") {
-		t.Errorf("a price that was edited in place gives:\n%s%s", reloaded.Stdout, reloaded.Stderr)
+// checkMainMeterReading compares a poll of the main meter with what the simulator has counted.
+func checkMainMeterReading(t *testing.T, s *site) {
+	polled := regexp.MustCompile(`([\d.]+) kWh`).FindStringSubmatch(s.expect(0, "read", "--input", "meters", "--device",
+		"main").Stdout)
+	value, err := strconv.ParseFloat(polled[1], 64)
+	must(t, err)
+	if counted := plant.FactoryTruth("main", time.Time{}, time.Now()); math.Abs(value-counted) > 10 {
+		t.Errorf("the main meter reads %v, and has counted %v", value, counted)
 	}
 }

@@ -179,7 +179,7 @@ func billExchange(t *testing.T) {
 		}))
 		const tenDays = "--by month --to 2026-11-11"
 		open := s.bill(1, tenDays)
-		assertConsumption(t, open.Rows, "~9560") // the hour of the exchange is in the question
+		assertConsumption(t, open.Rows, "~9560") // The hour of the exchange is in the question.
 		if got := open.Rows[0].Unbooked.IntPart(); got != int64(jump+40) {
 			t.Errorf("%d is unbooked of a jump by %d", got, jump)
 		}

@@ -117,7 +117,7 @@ func TestTheDemoShowsFaultsWithNoSetUp(t *testing.T) {
 	demo := s.Command("demo", "--dir", s.Dir)
 	demo.Stdout = &shown
 	demo.Stderr = &shown
-	started := time.Now() // the demo's past has such values too, and is not shown
+	started := time.Now() // The demo's past has such values too, but is not shown.
 	must(t, demo.Start())
 	defer demo.Process.Kill() //nolint:errcheck // it has ended, unless the test failed
 	url := s.consoleURL()

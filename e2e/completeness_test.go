@@ -30,18 +30,7 @@ func countIn(t *testing.T, answer string) slotCount {
 
 func TestCommandsAndTheAPIStateTheSameCompleteness(t *testing.T) {
 	s := newSite(t, "[agent]\ntimezone = 'UTC'\nlisten = '127.0.0.1:0'\n"+fmt.Sprintf(onePoint, "1m", true))
-	var otherDays, tenth strings.Builder
-	for i := range 30 * 96 {
-		at := time.Date(2026, 6, 1, 0, 15*i, 0, 0, time.UTC)
-		table := &otherDays
-		if at.Day() == 10 {
-			table = &tenth
-		}
-		fmt.Fprintf(table, "%s,%d\n", at.Format(time.RFC3339), 1000+i)
-	}
-
-	must(t, s.Write("most.csv", "time,energy\n"+otherDays.String()))
-	must(t, s.Write("tenth.csv", "time,energy\n"+tenth.String()))
+	writeJuneTables(t, s)
 	s.expect(0, "import", "most.csv")
 	assertMatches(t, s.expect(1, "gaps").Stdout, `meters m1 +2,880 +2,784 +96\.66 %`,
 		`2026-06-10T00:00:00Z +2026-06-11T00:00:00Z +96 .* rows are missing from the imported history`)
@@ -113,6 +102,22 @@ func TestCommandsAndTheAPIStateTheSameCompleteness(t *testing.T) {
 	s.expect(0, "import", "odd.csv")
 	assertMatches(t, s.expect(0, "report", "--by", "month", "--to", "2026-02-01").Stderr,
 		"Completeness leaves out some time .*: main")
+}
+
+// writeJuneTables writes a reading for each quarter hour of June: the 10th in tenth.csv, and the rest in most.csv.
+func writeJuneTables(t *testing.T, s *site) {
+	var otherDays, tenth strings.Builder
+	for i := range 30 * 96 {
+		at := time.Date(2026, 6, 1, 0, 15*i, 0, 0, time.UTC)
+		table := &otherDays
+		if at.Day() == 10 {
+			table = &tenth
+		}
+		fmt.Fprintf(table, "%s,%d\n", at.Format(time.RFC3339), 1000+i)
+	}
+
+	must(t, s.Write("most.csv", "time,energy\n"+otherDays.String()))
+	must(t, s.Write("tenth.csv", "time,energy\n"+tenth.String()))
 }
 
 func TestADeviceThatIsTakenOutAndPutBackMissesNoRows(t *testing.T) {

@@ -88,21 +88,7 @@ func TestTheConsoleShowsABill(t *testing.T) {
 	b.checkPage()
 	b.enter(`[name="tag.workshop"]`, "press")
 	b.awaitText(".figures", "336.00 kWh", "Cost 294.00")
-	downloads := t.TempDir()
-	_, err := chromedp.Call(b.Tab, cdpbrowser.SetDownloadBehavior,
-		cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: downloads})
-	must(t, err)
-	b.click("#csv")
-	var csv []byte
-	testserver.Eventually(t, "the download", func() bool {
-		csv, _ = os.ReadFile(filepath.Join(downloads, "report-energy-day.csv")) // until it is there
-		return len(csv) > 0
-	})
-
-	assertMatches(t, string(csv), `press,.*2026-01-02T08:00:00Z,.*,168,`)
-	if strings.Contains(string(csv), "supply") {
-		t.Errorf("the download has a group that is not selected:\n%s", csv)
-	}
+	checkPressDownload(t, b)
 
 	t.Log("a slow or failed request leaves no old figure")
 	b.interceptFetch("report?", `() => new Promise(() => {})`)
@@ -137,6 +123,25 @@ func TestTheConsoleShowsABill(t *testing.T) {
 	b.assertNoErrors()
 }
 
+// checkPressDownload downloads the report that is shown, which must have only the selected group.
+func checkPressDownload(t *testing.T, b *tab) {
+	downloads := t.TempDir()
+	_, err := chromedp.Call(b.Tab, cdpbrowser.SetDownloadBehavior,
+		cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: downloads})
+	must(t, err)
+	b.click("#csv")
+	var csv []byte
+	testserver.Eventually(t, "the download", func() bool {
+		csv, _ = os.ReadFile(filepath.Join(downloads, "report-energy-day.csv")) // It fails until the file is there.
+		return len(csv) > 0
+	})
+
+	assertMatches(t, string(csv), `press,.*2026-01-02T08:00:00Z,.*,168,`)
+	if strings.Contains(string(csv), "supply") {
+		t.Errorf("the download has a group that is not selected:\n%s", csv)
+	}
+}
+
 func TestTheConsoleSettlesAnOpenQuestion(t *testing.T) {
 	b := newTab(t)
 	s := newBillSite(t)
@@ -152,43 +157,22 @@ func TestTheConsoleSettlesAnOpenQuestion(t *testing.T) {
 	b.checkPage()
 
 	b.signIn(s)
-	submitCorrection := func(remedy string, fields map[string]string) {
-		t.Helper()
-		b.click(".questions button", remedy)
-		for name, value := range fields {
-			b.enter(".action [name="+name+"]", value)
-		}
-		b.enter(".action [name=by]", "Li Na")
-		b.awaitJS(`!document.querySelector(".action").checkValidity()`)
-		b.enter(".action [name=reason]", hostile)
-		b.click(".action button", "Record")
-	}
-
-	undo := func() {
-		t.Helper()
-		b.click(".corrections button", "Undo")
-		b.enter(".action [name=reason]", "a mistake")
-		b.click(".action button", "Undo the correction")
-		b.awaitText("[role=status]", "is undone")
-		b.awaitText(".questions", "+50,001 kWh")
-		b.awaitText(".corrections li", "Undone Li Na", "a mistake")
-	}
 
 	b.navigate(lastDay)
 
-	submitCorrection("Meter exchanged", map[string]string{"old": "1495.5", "new": "51495.5"})
+	submitCorrection(b, "Meter exchanged", map[string]string{"old": "1495.5", "new": "51495.5"})
 	b.awaitText(".figures", "96.00 kWh measured, with corrections")
 	b.awaitCount(".questions", 0)
 	b.awaitText(".corrections li", "The old one ended at 1,495.5", "Li Na", hostile)
 	b.checkPage()
-	undo()
+	undoCorrection(b)
 
-	submitCorrection("Accept", nil)
+	submitCorrection(b, "Accept", nil)
 	b.awaitText(".figures", "50,096.00 kWh")
-	undo()
+	undoCorrection(b)
 
 	t.Log("a refusal keeps what was typed")
-	submitCorrection("Wrong ratio", map[string]string{"from": "2026-01-01T08:00", "factor": "twice"})
+	submitCorrection(b, "Wrong ratio", map[string]string{"from": "2026-01-01T08:00", "factor": "twice"})
 	b.awaitText(".action .note.bad", "twice")
 	b.awaitJS(`document.querySelector(".action [name=reason]").value === %q`, hostile)
 	b.assertNoErrors("400")
@@ -197,15 +181,15 @@ func TestTheConsoleSettlesAnOpenQuestion(t *testing.T) {
 	b.click(".action button", "Record")
 	b.awaitText(".corrections li", "Multiplied by", "from 2026-01-01 08:00:00 to 2026-01-06 12:00:00")
 	b.awaitText(".figures", "110.00 kWh")
-	undo()
+	undoCorrection(b)
 
 	t.Log("an improbable exchange is recorded only on request")
-	submitCorrection("Meter exchanged", map[string]string{"old": "14950", "new": "51495"})
+	submitCorrection(b, "Meter exchanged", map[string]string{"old": "14950", "new": "51495"})
 	b.awaitText(".action .note.bad")
 	b.click(".action button:not([hidden])", "all the same")
 	b.awaitText(".corrections li", "The old one ended at 14,950")
 	b.assertNoErrors("400")
-	undo()
+	undoCorrection(b)
 
 	t.Log("with the keyboard")
 	b.awaitJS("(%s.focus(), true)", findElementJS(".questions button", "Dismiss"))
@@ -215,4 +199,28 @@ func TestTheConsoleSettlesAnOpenQuestion(t *testing.T) {
 	b.awaitText(".figures", "95.00 kWh")
 	b.awaitCount(".questions", 0)
 	b.assertNoErrors()
+}
+
+// submitCorrection answers the open question with a remedy. The form must be invalid until it has a reason.
+func submitCorrection(b *tab, remedy string, fields map[string]string) {
+	b.t.Helper()
+	b.click(".questions button", remedy)
+	for name, value := range fields {
+		b.enter(".action [name="+name+"]", value)
+	}
+	b.enter(".action [name=by]", "Li Na")
+	b.awaitJS(`!document.querySelector(".action").checkValidity()`)
+	b.enter(".action [name=reason]", hostile)
+	b.click(".action button", "Record")
+}
+
+// undoCorrection undoes the correction that is shown, which opens the question again.
+func undoCorrection(b *tab) {
+	b.t.Helper()
+	b.click(".corrections button", "Undo")
+	b.enter(".action [name=reason]", "a mistake")
+	b.click(".action button", "Undo the correction")
+	b.awaitText("[role=status]", "is undone")
+	b.awaitText(".questions", "+50,001 kWh")
+	b.awaitText(".corrections li", "Undone Li Na", "a mistake")
 }

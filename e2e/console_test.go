@@ -16,6 +16,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/browser"
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 	"github.com/rollcall-agent/rollcall/sim/plant"
 )
@@ -53,44 +54,10 @@ func TestTheConsoleShowsDevicesReportsAlertsAndThePipeline(t *testing.T) {
 	b.signIn(s)
 
 	t.Log("the roll call")
-	b.awaitText(".roll > a:nth-of-type(1):has(.fill.bad)", hostile, "Unreachable")
-	b.awaitText(".roll > a:nth-of-type(2):has(.fill.uncertain)", "th-003", "Out of range")
-	b.awaitText(".roll > a:nth-of-type(3):has(.fill.good)", "th-001", "Good")
-	b.awaitText(".figures", "Good now 1 / 3", "Failing now 1", "Suspect now 1")
-	b.enter(`select[aria-label="area"]`, "<script>C</script>")
-	b.awaitText(".roll > a:only-of-type", "th-003")
-	b.enter(`select[aria-label="area"]`, "")
-	b.enter("input[type=search]", "<IMG")
-	b.awaitText(".roll > a:only-of-type", hostile)
-	b.awaitText(".feed", "Device down", hostile)
-	b.checkPage()
-
-	t.Log("a roll call that is held up while the heartbeat goes on")
-	b.awaitJS(`window.plain = fetch, window.held = Promise.withResolvers(),
-		window.fetch = (url, init) => (url.includes("roll-call") ? held.promise.then(() => plain(url, init)) : plain(url, init))`)
-	b.awaitText("body:not(.lost) .note", "not up to date")
-	b.awaitJS("held.resolve(), true")
-	b.awaitCount(".note", 0)
+	checkRollCallPage(t, b)
 
 	t.Log("a device")
-	b.click(".roll > a", hostile)
-	b.awaitText("h1", hostile)
-	b.awaitText(".figures", "Failure rate 100.00 %", "Last success Never")
-	b.awaitText("tr", "Unreachable", "refused")
-	must(t, p.Device("th-002").Heal())
-	b.awaitText("h1 + .state", "Good")
-	b.awaitCharts("main", 0, backfilledGreen)
-	b.click("button.fetch")
-	b.awaitText("main", "The log gave", "No gap while it was polled.", "Complete 100 %")
-	b.awaitCharts("main", 2, backfilledGreen)
-	b.checkPage()
-	b.click("button", "30 d")
-	b.awaitText("main", "By the hour.")
-	b.awaitCharts("main", 2, lineBlue)
-	b.click("nav a", "Roll call")
-	b.click(".roll > a", "th-003")
-	b.awaitText("figcaption", "temperature", "850.0 °C Out of range")
-	b.awaitCharts("main", 1, suspectYellow)
+	checkDevicePages(t, b, p)
 
 	t.Log("alerts")
 	b.click("nav a", "Alerts")
@@ -98,30 +65,7 @@ func TestTheConsoleShowsDevicesReportsAlertsAndThePipeline(t *testing.T) {
 	b.checkPage()
 
 	t.Log("reports")
-	downloads := t.TempDir()
-	_, err = chromedp.Call(b.Tab, cdpbrowser.SetDownloadBehavior,
-		cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: downloads})
-	must(t, err)
-	b.click("nav a", "Reports")
-	b.awaitText("tr", hostile)
-
-	// The page loads once, and in an hour's first second that hour has no row yet.
-	b.awaitJS("%s || %s && (%s.click(), false)", findElementJS("tr", "th-001", "so far"), findElementJS("tr", "th-001"),
-		findElementJS("button", "Show"))
-	b.awaitText(".figures", "Mean", "°C", "Devices 3")
-	b.awaitCharts("main", 1, lineBlue)
-	for _, file := range []struct{ button, ending, has string }{{"CSV", "csv", hostile},
-		{"Excel", "xlsx", "xl/workbook.xml"}} {
-		b.click("button", "Download "+file.button)
-		testserver.Eventually(t, "the download as "+file.button, func() bool {
-			text, _ := os.ReadFile(filepath.Join(downloads, "report-temperature-hour."+file.ending)) // until it is there
-			return strings.Contains(string(text), file.has)
-		})
-	}
-
-	b.checkPage()
-	b.navigate("reports?by=month&from=-1m&to=" + time.Now().Add(time.Hour).UTC().Format(time.RFC3339))
-	b.awaitText("tr", "th-001", "only ")
+	checkReportsPage(t, b)
 
 	t.Log("the pipeline")
 	b.click("nav a", "Pipeline")
@@ -151,6 +95,79 @@ func TestTheConsoleShowsDevicesReportsAlertsAndThePipeline(t *testing.T) {
 	b.awaitText(".figures", "°C")
 	b.awaitText(".figures", "°F")
 	b.assertNoErrors("net::ERR_")
+}
+
+// checkReportsPage shows a report, and downloads it in both formats.
+func checkReportsPage(t *testing.T, b *tab) {
+	downloads := t.TempDir()
+	_, err := chromedp.Call(b.Tab, cdpbrowser.SetDownloadBehavior,
+		cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: downloads})
+	must(t, err)
+	b.click("nav a", "Reports")
+	b.awaitText("tr", hostile)
+
+	// The page loads once, and in an hour's first second that hour has no row yet.
+	b.awaitJS("%s || %s && (%s.click(), false)", findElementJS("tr", "th-001", "so far"), findElementJS("tr", "th-001"),
+		findElementJS("button", "Show"))
+	b.awaitText(".figures", "Mean", "°C", "Devices 3")
+	b.awaitCharts("main", 1, lineBlue)
+	for _, file := range []struct{ button, ending, has string }{{"CSV", "csv", hostile},
+		{"Excel", "xlsx", "xl/workbook.xml"}} {
+		b.click("button", "Download "+file.button)
+		testserver.Eventually(t, "the download as "+file.button, func() bool {
+			// It fails until the file is there.
+			text, _ := os.ReadFile(filepath.Join(downloads, "report-temperature-hour."+file.ending))
+			return strings.Contains(string(text), file.has)
+		})
+	}
+
+	b.checkPage()
+	b.navigate("reports?by=month&from=-1m&to=" + time.Now().Add(time.Hour).UTC().Format(time.RFC3339))
+	b.awaitText("tr", "th-001", "only ")
+}
+
+// checkDevicePages heals the failing device and fills its gap from its log, and then opens the suspect device.
+func checkDevicePages(t *testing.T, b *tab, p *plant.Plant) {
+	b.click(".roll > a", hostile)
+	b.awaitText("h1", hostile)
+	b.awaitText(".figures", "Failure rate 100.00 %", "Last success Never")
+	b.awaitText("tr", "Unreachable", "refused")
+	must(t, p.Device("th-002").Heal())
+	b.awaitText("h1 + .state", "Good")
+	b.awaitCharts("main", 0, backfilledGreen)
+	b.click("button.fetch")
+	b.awaitText("main", "The log gave", "No gap while it was polled.", "Complete 100 %")
+	b.awaitCharts("main", 2, backfilledGreen)
+	b.checkPage()
+	b.click("button", "30 d")
+	b.awaitText("main", "By the hour.")
+	b.awaitCharts("main", 2, lineBlue)
+	b.click("nav a", "Roll call")
+	b.click(".roll > a", "th-003")
+	b.awaitText("figcaption", "temperature", "850.0 °C Out of range")
+	b.awaitCharts("main", 1, suspectYellow)
+}
+
+// checkRollCallPage expects one failing, one suspect and one Good device, in that order.
+func checkRollCallPage(t *testing.T, b *tab) {
+	b.awaitText(".roll > a:nth-of-type(1):has(.fill.bad)", hostile, "Unreachable")
+	b.awaitText(".roll > a:nth-of-type(2):has(.fill.uncertain)", "th-003", "Out of range")
+	b.awaitText(".roll > a:nth-of-type(3):has(.fill.good)", "th-001", "Good")
+	b.awaitText(".figures", "Good now 1 / 3", "Failing now 1", "Suspect now 1")
+	b.enter(`select[aria-label="area"]`, "<script>C</script>")
+	b.awaitText(".roll > a:only-of-type", "th-003")
+	b.enter(`select[aria-label="area"]`, "")
+	b.enter("input[type=search]", "<IMG")
+	b.awaitText(".roll > a:only-of-type", hostile)
+	b.awaitText(".feed", "Device down", hostile)
+	b.checkPage()
+
+	t.Log("a roll call that is held up while the heartbeat goes on")
+	b.awaitJS(`window.plain = fetch, window.held = Promise.withResolvers(),
+		window.fetch = (url, init) => (url.includes("roll-call") ? held.promise.then(() => plain(url, init)) : plain(url, init))`)
+	b.awaitText("body:not(.lost) .note", "not up to date")
+	b.awaitJS("held.resolve(), true")
+	b.awaitCount(".note", 0)
 }
 
 func TestTheConsoleDoesNotCallWholeWhatLacksADevice(t *testing.T) {
@@ -223,32 +240,12 @@ func TestTheConsoleShowsARopeAndAStalledBrowserCostsNoSample(t *testing.T) {
 	b.checkPage()
 
 	t.Log("a curve that hears of its run's end after the figures have")
-	b.click("nav a", "Pipeline")
-	b.awaitCount("[data-live]", 0)
-	b.awaitJS(`window.plain = fetch, window.late = true, window.fetch = async (url, init) => {
-		const answer = await plain(url, init);
-		const transform = (text, out) => out.enqueue(late ? text.replaceAll('"open":false', '"open":true') : text);
-		return url.includes("stream/live") ? new Response(answer.body.pipeThrough(new TextDecoderStream())
-			.pipeThrough(new TransformStream({ transform })).pipeThrough(new TextEncoderStream())) : answer;
-	}`)
-	b.click("nav a", "Rope")
-	b.awaitCharts("[data-live]", 2, lineBlue)
-	b.awaitCharts(".worst", 5, lineBlue)
-	b.awaitJS(`window.unmarked = Number(document.querySelector("[data-live]").dataset.live), window.late = false, true`)
-	b.awaitJS(`document.querySelector("[data-live]").dataset.live > unmarked`)
+	checkCurveAfterLateRunEnd(b)
 
 	t.Log("a second run, while the page is stopped in the debugger")
 	updates, err := browser.Eval[int](b.Browser, `Number(document.querySelector("[data-live]").dataset.live)`)
 	must(t, err)
-	paused := chromedp.Events(b.Tab, debugger.Paused)
-	_, err = chromedp.Call(b.Tab, debugger.Enable, debugger.EnableParams{})
-	must(t, err)
-	_, err = chromedp.Call(b.Tab, debugger.Pause, cdp.Empty{})
-	must(t, err)
-	for _, err := range paused {
-		must(t, err)
-		break
-	}
+	pauseInDebugger(t, b)
 
 	s.expect(0, "stream", "start")
 	second := s.finishRun(2)
@@ -263,19 +260,7 @@ func TestTheConsoleShowsARopeAndAStalledBrowserCostsNoSample(t *testing.T) {
 	b.awaitCount("tr a[href*=inspection]", 2)
 
 	t.Log("a stored run, zoomed and overlaid")
-	b.click("tr:has(a[href*=inspection]) a[href^='#/run']")
-	b.awaitText("#showing", "0.0 m to 20.0 m", "samples a column")
-	for range 7 {
-		b.click("button[title='Zoom in']")
-	}
-
-	b.awaitText("#showing", "single samples")
-	b.click("button", "Whole run")
-	b.awaitCharts(".plot", 0, otherOrange)
-	b.enter("select[aria-label=Overlay]", first.Run)
-	b.awaitText("main", "Changes from", "This run", "Same")
-	b.awaitCharts(".plot", 2, otherOrange)
-	b.checkPage()
+	checkZoomAndOverlay(b, first)
 
 	t.Log("the inspection report")
 	b.click("a.button", "Inspection report")
@@ -294,6 +279,53 @@ func TestTheConsoleShowsARopeAndAStalledBrowserCostsNoSample(t *testing.T) {
 	b.awaitText("main", "This pipeline polls no device.", fmt.Sprintf("Flaws: %d", second.Flaws))
 	b.awaitCharts(".glance", 1, lineBlue)
 	b.checkPage()
+}
+
+// checkZoomAndOverlay opens the latest run, zooms in to single samples, and lays the first run over it.
+func checkZoomAndOverlay(b *tab, first rig.Run) {
+	b.click("tr:has(a[href*=inspection]) a[href^='#/run']")
+	b.awaitText("#showing", "0.0 m to 20.0 m", "samples a column")
+	for range 7 {
+		b.click("button[title='Zoom in']")
+	}
+
+	b.awaitText("#showing", "single samples")
+	b.click("button", "Whole run")
+	b.awaitCharts(".plot", 0, otherOrange)
+	b.enter("select[aria-label=Overlay]", first.Run)
+	b.awaitText("main", "Changes from", "This run", "Same")
+	b.awaitCharts(".plot", 2, otherOrange)
+	b.checkPage()
+}
+
+// pauseInDebugger stops the page's scripts, and waits until they have stopped.
+func pauseInDebugger(t *testing.T, b *tab) {
+	paused := chromedp.Events(b.Tab, debugger.Paused)
+	_, err := chromedp.Call(b.Tab, debugger.Enable, debugger.EnableParams{})
+	must(t, err)
+	_, err = chromedp.Call(b.Tab, debugger.Pause, cdp.Empty{})
+	must(t, err)
+	for _, err := range paused {
+		must(t, err)
+		break
+	}
+}
+
+// checkCurveAfterLateRunEnd hides the end of the run from the live curve for a while. The curve must then be redrawn.
+func checkCurveAfterLateRunEnd(b *tab) {
+	b.click("nav a", "Pipeline")
+	b.awaitCount("[data-live]", 0)
+	b.awaitJS(`window.plain = fetch, window.late = true, window.fetch = async (url, init) => {
+		const answer = await plain(url, init);
+		const transform = (text, out) => out.enqueue(late ? text.replaceAll('"open":false', '"open":true') : text);
+		return url.includes("stream/live") ? new Response(answer.body.pipeThrough(new TextDecoderStream())
+			.pipeThrough(new TransformStream({ transform })).pipeThrough(new TextEncoderStream())) : answer;
+	}`)
+	b.click("nav a", "Rope")
+	b.awaitCharts("[data-live]", 2, lineBlue)
+	b.awaitCharts(".worst", 5, lineBlue)
+	b.awaitJS(`window.unmarked = Number(document.querySelector("[data-live]").dataset.live), window.late = false, true`)
+	b.awaitJS(`document.querySelector("[data-live]").dataset.live > unmarked`)
 }
 
 func TestOnlyARopeThatIsSearchedHasNoFlawsSoFar(t *testing.T) {

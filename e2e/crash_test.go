@@ -47,7 +47,7 @@ func TestAFleetLosesNothingWhenTheDatabaseStopsAndTheAgentIsKilled(t *testing.T)
 		return output.Name == "influxdb" && output.Failure != "" && output.Backlog >= devices
 	})
 
-	s.signalPlugin("modbus", syscall.SIGSTOP) // even a frozen plugin must go
+	s.signalPlugin("modbus", syscall.SIGSTOP) // Even a frozen plugin must end with the agent.
 	killed := time.Now()
 	agent.Kill()
 	for _, plugin := range status.Plugins {
@@ -63,27 +63,33 @@ func TestAFleetLosesNothingWhenTheDatabaseStopsAndTheAgentIsKilled(t *testing.T)
 	stored := requireAccounted(t, s.jsonLines("query", "--outages"), devices, time.Second)
 	for name, lines := range map[string][]rig.Line{"the file": s.outputRecords(), "InfluxDB": influxLines(t, db)} {
 		for device, records := range requireAccounted(t, lines, devices, time.Second) {
-			if len(records) != len(stored[device]) {
-				t.Fatalf("%s has %d records of %s, and the store %d", name, len(records), device, len(stored[device]))
-			}
-			outage := slices.IndexFunc(records, func(l rig.Line) bool { return l.Kind == "outage" })
-			// The first slot is left out, since the agent starts in the middle of it.
-			var answerTime time.Duration
-			for _, l := range stored[device][1:max(1, outage)] {
-				answerTime = max(answerTime, l.CollectedAt.Sub(l.Slot))
-			}
-			if outage < 0 || records[outage].Quality != "BadOutOfService" ||
-				records[outage].From.Add(answerTime).Before(killed.Add(-time.Second)) {
-				t.Fatalf("%s, %s: killed at %v, and the records are %+v", name, device, killed, records)
-			}
-			for i, l := range records {
-				want := stored[device][i]
-				if l.Values["temperature"] != want.Values["temperature"] || l.Quality != want.Quality ||
-					l.Quality == "Good" && !wasMeasured(p.Device(device), "temperature", l.Values["temperature"],
-						l.Slot, want.CollectedAt) {
-					t.Fatalf("%s has %+v, and the store %+v", name, l, want)
-				}
-			}
+			checkRecordsAroundKill(t, name, p.Device(device), records, stored[device], killed)
+		}
+	}
+}
+
+// checkRecordsAroundKill compares a device's records in the named output with the store's.
+// They must have an outage that begins no earlier than the polls that were in flight at the kill.
+func checkRecordsAroundKill(t *testing.T, name string, d *plant.Device, records, stored []rig.Line, killed time.Time) {
+	if len(records) != len(stored) {
+		t.Fatalf("%s has %d records of %s, and the store %d", name, len(records), d.Name, len(stored))
+	}
+	outage := slices.IndexFunc(records, func(l rig.Line) bool { return l.Kind == "outage" })
+	// The first slot is left out, since the agent starts in the middle of it.
+	var answerTime time.Duration
+	for _, l := range stored[1:max(1, outage)] {
+		answerTime = max(answerTime, l.CollectedAt.Sub(l.Slot))
+	}
+	if outage < 0 || records[outage].Quality != "BadOutOfService" ||
+		records[outage].From.Add(answerTime).Before(killed.Add(-time.Second)) {
+		t.Fatalf("%s, %s: killed at %v, and the records are %+v", name, d.Name, killed, records)
+	}
+	for i, l := range records {
+		want := stored[i]
+		temperature := l.Values["temperature"]
+		isInvented := l.Quality == "Good" && !wasMeasured(d, "temperature", temperature, l.Slot, want.CollectedAt)
+		if temperature != want.Values["temperature"] || l.Quality != want.Quality || isInvented {
+			t.Fatalf("%s has %+v, and the store %+v", name, l, want)
 		}
 	}
 }

@@ -82,7 +82,6 @@ type fleetGaps struct {
 		Device                    string
 		Expected, Good, Uncounted int
 	}
-
 	Unreachable []struct{ Member string }
 }
 

@@ -72,7 +72,12 @@ func newFleet(t *testing.T, links, units int, interval time.Duration) *fleet {
 	}
 
 	input := func(name string) string {
-		return fmt.Sprintf("[[inputs.modbus]]\nname = %q\ninterval = %q\ndevices_file = '%[1]s.csv'\npoints_file = 'points.csv'\n", name, interval)
+		return fmt.Sprintf(`[[inputs.modbus]]
+name = %q
+interval = %q
+devices_file = '%[1]s.csv'
+points_file = 'points.csv'
+`, name, interval)
 	}
 	for _, name := range []string{"a", "b", "c"} {
 		m := f.newMember(name, input("plain")+input("logged")+history)
@@ -115,7 +120,7 @@ func (m *member) run() { m.agent = m.start() }
 // heldLinks returns how many links the member would resume.
 func (m *member) heldLinks() int {
 	var memory struct{ Held []string }
-	text, _ := os.ReadFile(filepath.Join(m.Dir, "data", "fleet.json")) // none before the first start
+	text, _ := os.ReadFile(filepath.Join(m.Dir, "data", "fleet.json")) // There is no file before the first start.
 	_ = json.Unmarshal(text, &memory)
 	return len(memory.Held)
 }

@@ -67,7 +67,7 @@ func (f *fleet) rollingRestart() {
 	for _, m := range f.members {
 		must(f.t, m.agent.Stop())
 		f.awaitEvenShares(f.others(m)...)
-		if m.name == "a" { // with no agent, too, a command goes through the member that has the link
+		if m.name == "a" { // Even with no agent, a command goes through the member that has the link.
 			connections := f.countNewConnections()
 			testserver.Eventually(f.t, "a read", func() bool { return m.Do("read").Status == 0 })
 			if connections() > 1 {
@@ -164,7 +164,7 @@ func (f *fleet) cutOneOff(length time.Duration) {
 
 	// It kept its connections, so the others' polls of its devices failed.
 	f.awaitDatabases(from, checkAllGood)
-	if *fullFleet { // otherwise it is back before the alert is due
+	if *fullFleet { // In a small fleet the member is back before the alert is due.
 		f.db.assertAlertSentOnce("member_lost", lost)
 	}
 

@@ -79,7 +79,7 @@ func TestAnInstallationIsWhole(t *testing.T) {
 	unit := filepath.Join(prefix, "lib/systemd/system/rollcall.service")
 	assertMatches(t, readFile(t, unit), "ExecStart="+regexp.QuoteMeta(s.Bin))
 	out, err := exec.Command(testserver.Need(t, "systemd-analyze"), "verify", "--man=no", unit).CombinedOutput()
-	if err != nil || strings.Contains(string(out), "rollcall.service") { // a key that it does not know is only a warning
+	if err != nil || strings.Contains(string(out), "rollcall.service") { // An unknown key is only a warning.
 		t.Errorf("systemd-analyze verify: %v\n%s", err, out)
 	}
 }

@@ -25,7 +25,12 @@ func TestALogWhoseClockIsOffFillsNothingUntilItsClockIsRead(t *testing.T) {
 		log.Capacity = 1500
 		log.ReadClock = true
 		d := p.Devices()[i]
-		input := fmt.Sprintf("[[inputs.modbus]]\nname = %q\ninterval = '1s'\ndevices = [{ name = %q, address = %q }]\n%s\n%s",
+		input := fmt.Sprintf(`[[inputs.modbus]]
+name = %q
+interval = '1s'
+devices = [{ name = %q, address = %q }]
+%s
+%s`,
 			log.Method, d.Name, d.Address, plant.Meter.PointsTOML("energy"), d.KeepLog(log).TOML())
 		corrected += input
 		uncorrected += strings.Replace(input, "clock = ", "# clock = ", 1)

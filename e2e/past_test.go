@@ -24,11 +24,22 @@ func TestGapsAreFilledFromEachKindOfLogAndReachTheDatabases(t *testing.T) {
 	p, err := plant.Start(plant.Config{Transmitters: 4})
 	must(t, err)
 	defer p.Close()
-	pipeline := fmt.Sprintf("[[outputs.influxdb]]\nurl = %q\ndatabase = 'plant'\n[[outputs.mongodb]]\nuri = %q\ndatabase = 'plant'\n", influx.URL, mongo.URI)
+	pipeline := fmt.Sprintf(`[[outputs.influxdb]]
+url = %q
+database = 'plant'
+[[outputs.mongodb]]
+uri = %q
+database = 'plant'
+`, influx.URL, mongo.URI)
 	methods := []string{"ring", "file", "window", "none"}
 	logs := map[string]*plant.Log{}
 	for i, d := range p.Devices() {
-		pipeline += fmt.Sprintf("[[inputs.modbus]]\nname = %q\ninterval = '1s'\ndevices = [{ name = %q, address = %q }]\n%s\n",
+		pipeline += fmt.Sprintf(`[[inputs.modbus]]
+name = %q
+interval = '1s'
+devices = [{ name = %q, address = %q }]
+%s
+`,
 			methods[i], d.Name, d.Address, plant.Transmitter.PointsTOML("temperature"))
 		if methods[i] != "none" {
 			logs[methods[i]] = d.KeepLog(plant.LogConfig{
@@ -96,6 +107,11 @@ func TestGapsAreFilledFromEachKindOfLogAndReachTheDatabases(t *testing.T) {
 	}
 
 	// Slots from before the device was configured come only by command.
+	checkBackfillByCommand(t, s, influx)
+}
+
+// checkBackfillByCommand fetches the ten slots before the first one of the input "ring".
+func checkBackfillByCommand(t *testing.T, s *site, influx *testserver.InfluxServer) {
 	first := s.jsonLines("query", "--input", "ring")[0].Slot
 	before := []string{
 		"--input",
@@ -219,24 +235,7 @@ price = 0.2
 
 func TestEachPolicyAnswersForTheSlotsThatComeTwice(t *testing.T) {
 	table := dataset.Text(t, "nab_machine_temperature.csv")
-	first := map[int64]float64{}
-	last := map[int64]float64{}
-	for line := range strings.Lines(table) {
-		stamp, text, _ := strings.Cut(strings.TrimSpace(line), ",")
-		slot, err := time.Parse(time.DateTime, stamp)
-		if err != nil {
-			continue
-		}
-		value, err := strconv.ParseFloat(text, 64)
-		if err != nil {
-			continue
-		}
-		if _, seen := first[slot.Unix()]; seen {
-			last[slot.Unix()] = value
-		} else {
-			first[slot.Unix()] = value
-		}
-	}
+	first, last := firstAndLastValues(table)
 
 	// Some of the doubled values are above the limit, the first or the last.
 	const limit = 94.0
@@ -265,6 +264,29 @@ func TestEachPolicyAnswersForTheSlotsThatComeTwice(t *testing.T) {
 			t.Errorf("%s: %d readings", policy, len(lines))
 		}
 	}
+}
+
+// firstAndLastValues returns each slot's first value in a table, and the last one of each slot that comes again.
+func firstAndLastValues(table string) (first, last map[int64]float64) {
+	first = map[int64]float64{}
+	last = map[int64]float64{}
+	for line := range strings.Lines(table) {
+		stamp, text, _ := strings.Cut(strings.TrimSpace(line), ",")
+		slot, err := time.Parse(time.DateTime, stamp)
+		if err != nil {
+			continue
+		}
+		value, err := strconv.ParseFloat(text, 64)
+		if err != nil {
+			continue
+		}
+		if _, seen := first[slot.Unix()]; seen {
+			last[slot.Unix()] = value
+		} else {
+			first[slot.Unix()] = value
+		}
+	}
+	return first, last
 }
 
 func TestWhatIsMistypedLeftOutOrOverruledIsSaid(t *testing.T) {

@@ -28,7 +28,7 @@ func newProxy(t *testing.T, target string) *proxy {
 
 	forward := func(from, to net.Conn) {
 		defer to.Close()
-		_, _ = io.Copy(droppingWriter{Writer: to, drop: &p.cut}, from) // until either end hangs up
+		_, _ = io.Copy(droppingWriter{Writer: to, drop: &p.cut}, from) // It ends when either side hangs up.
 	}
 	workers.Go(func() {
 		for {

@@ -113,7 +113,12 @@ func TestABacklogSurvivesANewPasswordAndANewOutputAndNoSecretShows(t *testing.T)
 	dead := fmt.Sprintf("[[outputs.mongodb]]\nuri = 'mongodb://me:${MONGO_PASSWORD}@%s'\ndatabase = 'plant'\n",
 		testserver.FreeAddress(t))
 	s, _ := newPlantSite(t, plant.Config{Transmitters: 3}, "200ms",
-		fmt.Sprintf("[[outputs.influxdb]]\nurl = %q\ndatabase = 'plant'\nusername = 'agent'\npassword = '${file:password}'\n%s", db.URL, dead))
+		fmt.Sprintf(`[[outputs.influxdb]]
+url = %q
+database = 'plant'
+username = 'agent'
+password = '${file:password}'
+%s`, db.URL, dead))
 	s.Env = append(s.Env, "MONGO_PASSWORD=a-third-password")
 	must(t, s.Write("password", wrong+"\n"))
 
@@ -123,7 +128,7 @@ func TestABacklogSurvivesANewPasswordAndANewOutputAndNoSecretShows(t *testing.T)
 	shown := s.Do("status").Stdout + s.Do("status", "--json").Stdout + s.Do("check", "--json").Stdout
 	for _, pid := range s.pluginPIDs() {
 		for _, file := range []string{"environ", "cmdline"} {
-			text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file)) // only Linux has them
+			text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file)) // Only Linux has these files.
 			shown += string(text)
 		}
 	}

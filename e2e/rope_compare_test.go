@@ -144,7 +144,6 @@ type ropeComparison struct {
 		Method, Text string
 		Reversed     bool
 	}
-
 	Flaws []struct {
 		Change        string
 		Before, After struct {
@@ -162,7 +161,14 @@ func TestRunsAreAlignedBeforeTheyAreCompared(t *testing.T) {
 	for i := range *comparedRopes {
 		r := newWornRope(t, *comparedSeed+uint64(i))
 		ropes = append(ropes, r)
-		fmt.Fprintf(&pipeline, "[[inputs.rope]]\nname = %q\nlisten = %q\nspacing_mm = 0.5\nlength_mm = %d\nidle_timeout = '1s'\nbuffer = '500kB'\n",
+		fmt.Fprintf(&pipeline, `[[inputs.rope]]
+name = %q
+listen = %q
+spacing_mm = 0.5
+length_mm = %d
+idle_timeout = '1s'
+buffer = '500kB'
+`,
 			r.input, r.address, comparedLengthMM)
 	}
 

@@ -34,7 +34,12 @@ func TestAHaltInMidPassLeavesOneCompleteRun(t *testing.T) {
 			t.Parallel()
 			address, err := testserver.FreeUDP()
 			must(t, err)
-			s := newSite(t, fmt.Sprintf("[[processors.flaws]]\n[[inputs.rope]]\nlisten = %q\nspacing_mm = %v\nlength_mm = %v\n%s",
+			s := newSite(t, fmt.Sprintf(`[[processors.flaws]]
+[[inputs.rope]]
+listen = %q
+spacing_mm = %v
+length_mm = %v
+%s`,
 				address, ropePlan.SpacingMM, ropePlan.LengthMM, test.settings))
 			s.start()
 			s.awaitRopeInputs(1)
@@ -71,25 +76,30 @@ func TestAHaltInMidPassLeavesOneCompleteRun(t *testing.T) {
 			if len(runs) != 1 || !runs[0].Complete || runs[0].Samples != ropePlan.Samples() || runs[0].Lost != 0 {
 				t.Errorf("the runs are %+v", runs)
 			}
-			type place struct {
-				MM float64 `json:"position_mm"`
-			}
-			var run struct{ Flaws, Halts []place }
-			must(t, json.Unmarshal([]byte(s.expect(0, "stream", "show", "--json").Stdout), &run))
-			// The last frame before a halt can still be waiting for the encoder's next count.
-			const frameMM = 90
-			if len(run.Halts) != 1 || math.Abs(run.Halts[0].MM-haltAtMM) > frameMM {
-				t.Errorf("the halts are at %v, want one at %v mm", run.Halts, haltAtMM)
-			}
-			if len(run.Flaws) != len(config.Rope.Breaks) {
-				t.Fatalf("the flaws are at %v, and the rope has %+v", run.Flaws, config.Rope.Breaks)
-			}
-			for i, planted := range config.Rope.Breaks {
-				if math.Abs(run.Flaws[i].MM-planted.PositionMM) > 10 {
-					t.Errorf("the flaw at %v mm is placed at %v mm", planted.PositionMM, run.Flaws[i].MM)
-				}
-			}
+			checkHaltAndFlaws(t, s, config, haltAtMM)
 		})
+	}
+}
+
+// checkHaltAndFlaws checks that the run shows the one halt and every planted flaw at its true place.
+func checkHaltAndFlaws(t *testing.T, s *site, config plant.RopeConfig, haltAtMM float64) {
+	type place struct {
+		MM float64 `json:"position_mm"`
+	}
+	var run struct{ Flaws, Halts []place }
+	must(t, json.Unmarshal([]byte(s.expect(0, "stream", "show", "--json").Stdout), &run))
+	// The last frame before a halt can still be waiting for the encoder's next count.
+	const frameMM = 90
+	if len(run.Halts) != 1 || math.Abs(run.Halts[0].MM-haltAtMM) > frameMM {
+		t.Errorf("the halts are at %v, want one at %v mm", run.Halts, haltAtMM)
+	}
+	if len(run.Flaws) != len(config.Rope.Breaks) {
+		t.Fatalf("the flaws are at %v, and the rope has %+v", run.Flaws, config.Rope.Breaks)
+	}
+	for i, planted := range config.Rope.Breaks {
+		if math.Abs(run.Flaws[i].MM-planted.PositionMM) > 10 {
+			t.Errorf("the flaw at %v mm is placed at %v mm", planted.PositionMM, run.Flaws[i].MM)
+		}
 	}
 }
 

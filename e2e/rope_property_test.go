@@ -267,7 +267,12 @@ func startTrialAgent(t *testing.T, trials []*trial) (*trialSite, *rig.Agent) {
 	for _, tr := range trials {
 		pipeline.WriteString(tr.settings())
 	}
-	fmt.Fprintf(&pipeline, "[[processors.flaws]]\n[processors.flaws.area]\nper_percent = %d\ndiameter_mm = 40\nlimits = [{ window = 6, percent = %d }]\n",
+	fmt.Fprintf(&pipeline, `[[processors.flaws]]
+[processors.flaws.area]
+per_percent = %d
+diameter_mm = 40
+limits = [{ window = 6, percent = %d }]
+`,
 		ropemodel.CountsPerPercent, trialLossPercent)
 	s := newSite(t, pipeline.String())
 	agent := s.start()

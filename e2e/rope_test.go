@@ -48,6 +48,40 @@ func TestEverySampleIsStoredAtItsDistanceOrCountedAsLostThoughMongoDBStops(t *te
 		})
 	}
 
+	checkSamplesInMongo(t, db, run, isCorrect)
+
+	checkExportedSamples(t, s, run, isCorrect)
+}
+
+// sampleCheck reports whether a row holds a sample's two channels and its distance.
+type sampleCheck func(sample int64, row []float64) bool
+
+// checkExportedSamples checks what `stream export` prints for the whole run, and for parts of it.
+func checkExportedSamples(t *testing.T, s *ropeSite, run rig.Run, isCorrect sampleCheck) {
+	rows, err := csv.NewReader(strings.NewReader(s.expect(0, "stream", "export").Stdout)).ReadAll()
+	must(t, err)
+	if int64(len(rows)) != 1+run.Samples || strings.Join(rows[0], ",") != "distance_mm,lf,lma,status,sample" {
+		t.Fatalf("exported %d rows under %v", len(rows), rows[0])
+	}
+
+	for _, row := range rows[1:] {
+		var n [5]float64
+		for i, cell := range row {
+			n[i], err = strconv.ParseFloat(cell, 64)
+			must(t, err)
+		}
+		if !isCorrect(int64(n[4]), []float64{n[1], n[2], n[0]}) {
+			t.Fatalf("exported %v", row)
+		}
+	}
+
+	assertMatches(t, s.expect(0, "stream", "export", "--from-mm", "100.25", "--to-mm", "100.5").Stdout,
+		`^[a-z_,]+\n100.25,.*,1\n100.5,.*,2\n$`)
+	assertMatches(t, s.expect(2, "stream", "export", "--to-mm", "5").Stderr, "no sample lies there")
+}
+
+// checkSamplesInMongo checks that MongoDB has each of the run's samples and holes.
+func checkSamplesInMongo(t *testing.T, db *testserver.MongoServer, run rig.Run, isCorrect sampleCheck) {
 	plantDB := db.Client().Database("plant")
 	if n, err := rig.SamplesIn(t.Context(), plantDB, run.Run); err != nil || n != run.Samples {
 		t.Errorf("MongoDB has %d samples of %d: %v", n, run.Samples, err)
@@ -72,27 +106,6 @@ func TestEverySampleIsStoredAtItsDistanceOrCountedAsLostThoughMongoDBStops(t *te
 	if err != nil || n != run.Holes {
 		t.Errorf("MongoDB has %d holes of %d: %v", n, run.Holes, err)
 	}
-
-	rows, err := csv.NewReader(strings.NewReader(s.expect(0, "stream", "export").Stdout)).ReadAll()
-	must(t, err)
-	if int64(len(rows)) != 1+run.Samples || strings.Join(rows[0], ",") != "distance_mm,lf,lma,status,sample" {
-		t.Fatalf("exported %d rows under %v", len(rows), rows[0])
-	}
-
-	for _, row := range rows[1:] {
-		var n [5]float64
-		for i, cell := range row {
-			n[i], err = strconv.ParseFloat(cell, 64)
-			must(t, err)
-		}
-		if !isCorrect(int64(n[4]), []float64{n[1], n[2], n[0]}) {
-			t.Fatalf("exported %v", row)
-		}
-	}
-
-	assertMatches(t, s.expect(0, "stream", "export", "--from-mm", "100.25", "--to-mm", "100.5").Stdout,
-		`^[a-z_,]+\n100.25,.*,1\n100.5,.*,2\n$`)
-	assertMatches(t, s.expect(2, "stream", "export", "--to-mm", "5").Stderr, "no sample lies there")
 }
 
 func TestAKillInMidRunLeavesAReadableRunWithAHole(t *testing.T) {

@@ -67,7 +67,7 @@ points = [{ name = "battery", register = "holding:0", type = "int16" }]
 	}
 
 	assertMatches(t, shown["the output"], `sh ended with exit status 1: refused \(secret\)`)
-	assertMatches(t, shown["check"], "battery") // in the plan of another plugin
+	assertMatches(t, shown["check"], "battery") // This word is also in another plugin's plan, and stays.
 }
 
 func TestLinkNamesTellNothingOfAFilesText(t *testing.T) {

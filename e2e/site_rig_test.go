@@ -44,7 +44,13 @@ func newPlantSite(t *testing.T, c plant.Config, interval, rest string) (*site, *
 	p, err := plant.Start(c)
 	must(t, err)
 	t.Cleanup(func() { p.Close() })
-	s := newSite(t, fmt.Sprintf("[[inputs.modbus]]\nname = 'env'\ninterval = %q\ntimeout = '1s'\ndevices_file = 'devices.csv'\n%s\n%s",
+	s := newSite(t, fmt.Sprintf(`[[inputs.modbus]]
+name = 'env'
+interval = %q
+timeout = '1s'
+devices_file = 'devices.csv'
+%s
+%s`,
 		interval, plant.Transmitter.PointsTOML("temperature", "humidity"), rest))
 	must(t, s.Write("devices.csv", string(plant.DevicesCSV(p.Devices()))))
 	return s, p
@@ -132,7 +138,7 @@ func (s *site) findInStatus(pattern string) string {
 func (s *site) consoleURL() (url string) {
 	s.t.Helper()
 	testserver.Eventually(s.t, "the console", func() bool {
-		status, _ := s.Status() // the demo has no pipeline at first
+		status, _ := s.Status() // This fails until the demo has written its pipeline.
 		url = status.Console
 		return url != ""
 	})

@@ -30,7 +30,7 @@ func TestAFrozenAgentIsAGapAndKeepsItsPlugins(t *testing.T) {
 	before := s.status().Plugins
 
 	must(t, agent.Process().Signal(syscall.SIGSTOP))
-	time.Sleep(time.Second) // the slots that go unpolled
+	time.Sleep(time.Second) // These slots go unpolled.
 	// The command waits for the agent for longer than a plugin may be silent.
 	result := s.Do("gaps")
 	must(t, agent.Process().Signal(syscall.SIGCONT))
@@ -67,7 +67,7 @@ func keepFull(t *testing.T, disk string) (free func()) {
 	filling.Go(func() {
 		chunk := make([]byte, 1<<20)
 		for {
-			_, _ = filler.Write(chunk) // it writes what fits, and fails for the rest
+			_, _ = filler.Write(chunk) // It writes what fits, and fails for the rest.
 			select {
 			case <-stop:
 				return
@@ -111,7 +111,14 @@ func TestADiskThatFillsSuddenlyIsToldAtOnceAndIsAGap(t *testing.T) {
 
 	disk := smallDisk(t)
 	s, _ := newPlantSite(t, plant.Config{Transmitters: 3}, "200ms", fmt.Sprintf(
-		"[agent]\ndata_dir = %q\n[alerting]\ndisk_free = '1MB'\n[[outputs.webhook]]\nurl = %q\nalerts = ['store_failing', 'disk_nearly_full']\n",
+		`[agent]
+data_dir = %q
+[alerting]
+disk_free = '1MB'
+[[outputs.webhook]]
+url = %q
+alerts = ['store_failing', 'disk_nearly_full']
+`,
 		filepath.Join(disk, "data"), hook.URL))
 	agent := s.start()
 	s.collect(time.Second)

@@ -40,7 +40,7 @@ func transparentGateway(t *testing.T) int {
 	t.Cleanup(func() {
 		listener.Close()
 		bus.Close()
-		running.Wait() // the agents have been killed, which ends their connections
+		running.Wait() // The agents have been killed, which ends their connections.
 	})
 
 	running.Go(func() {
@@ -54,7 +54,7 @@ func transparentGateway(t *testing.T) int {
 			mu.Unlock()
 			running.Go(func() {
 				defer client.Close()
-				_, _ = io.Copy(bus, client) // either end is free to hang up
+				_, _ = io.Copy(bus, client) // Either end is free to hang up.
 			})
 		}
 	})

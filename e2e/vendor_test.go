@@ -97,7 +97,8 @@ func TestAVendorsInputGetsSlotsTimeoutsListsGapsAndTheBuffer(t *testing.T) {
 	awaitQuality := func(quality string) {
 		since := time.Now()
 		testserver.Eventually(t, quality, func() bool {
-			lines, _ := rig.Lines(s.Do("query", "--json", "--device", "dock-2").Stdout) // none before the store is made
+			// There are none before the store is made.
+			lines, _ := rig.Lines(s.Do("query", "--json", "--device", "dock-2").Stdout)
 			return slices.ContainsFunc(lines, func(l rig.Line) bool { return l.Quality == quality && l.Slot.After(since) })
 		})
 	}
@@ -107,7 +108,7 @@ func TestAVendorsInputGetsSlotsTimeoutsListsGapsAndTheBuffer(t *testing.T) {
 	mute.Store(true)
 	awaitQuality("BadTimeout")
 	mute.Store(false)
-	agent.Kill() // with all that it has collected still undelivered
+	agent.Kill() // All that it has collected is still undelivered.
 	db.Start()
 
 	agent = s.start()
