@@ -14,14 +14,17 @@ import (
 func main() {
 	for _, platform := range os.Args[1:] {
 		system, arch, _ := strings.Cut(platform, "/")
-		programs, err := packages.Load(&packages.Config{
+		config := &packages.Config{
 			Mode: packages.NeedName | packages.NeedImports | packages.NeedDeps | packages.NeedTypes | packages.NeedTypesSizes,
 			Env:  append(os.Environ(), "GOOS="+system, "GOARCH="+arch, "CGO_ENABLED=0", "GOFLAGS="),
-		}, "./cmd/...")
+		}
+		programs, err := packages.Load(config, "./cmd/...")
 		if err != nil {
 			log.Fatalf("%s: %v", platform, err)
 		}
-		if packages.PrintErrors(programs) > 0 || len(programs) == 0 {
+
+		errorCount := packages.PrintErrors(programs)
+		if errorCount > 0 || len(programs) == 0 {
 			log.Fatalf("the programs do not build for %s", platform)
 		}
 		fmt.Printf("%s: %d programs\n", platform, len(programs))

@@ -1,9 +1,9 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -12,26 +12,30 @@ import (
 )
 
 // SamplesIn counts a run's samples in MongoDB, and fails if any is there twice.
-func SamplesIn(ctx context.Context, db *mongo.Database, run string) (samples int64, err error) {
-	var blocks []struct {
+func SamplesIn(ctx context.Context, db *mongo.Database, run string) (int64, error) {
+	projection := options.Find().SetProjection(bson.M{"first_sample": 1, "count": 1})
+	cursor, err := db.Collection("blocks").Find(ctx, bson.M{"run": run}, projection)
+	if err != nil {
+		return 0, err
+	}
+	type block struct {
 		First int64 `bson:"first_sample"`
 		Count int64
 	}
-	cursor, err := db.Collection("blocks").Find(ctx, bson.M{"run": run}, options.Find().SetProjection(bson.M{"first_sample": 1, "count": 1}))
-	if err == nil {
-		err = cursor.All(ctx, &blocks)
+	var blocks []block
+	if err := cursor.All(ctx, &blocks); err != nil {
+		return 0, err
 	}
-	ends := map[int64]int64{}
-	for _, b := range blocks {
-		samples = samples + b.Count
-		ends[b.First] = b.First + b.Count
-	}
-	end := int64(0)
-	for _, first := range slices.Sorted(maps.Keys(ends)) {
-		if first < end || len(ends) < len(blocks) {
-			return 0, fmt.Errorf("blocks overlap, at or after sample %d", first)
+
+	slices.SortFunc(blocks, func(a, b block) int { return cmp.Compare(a.First, b.First) })
+	var samples, end int64
+	for i, b := range blocks {
+		isRepeated := i > 0 && b.First == blocks[i-1].First
+		if b.First < end || isRepeated {
+			return 0, fmt.Errorf("blocks overlap, at or after sample %d", b.First)
 		}
-		end = ends[first]
+		samples += b.Count
+		end = b.First + b.Count
 	}
-	return samples, err
+	return samples, nil
 }

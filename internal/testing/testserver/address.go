@@ -9,18 +9,24 @@ import (
 )
 
 // These lie below the ports that the kernel hands out, so no connection takes one while its server is stopped.
-const firstPort, ports = 12000, 20000
+const (
+	firstPort = 12000
+	portCount = 20000
+)
+
+// maxPortTries is how many ports are tried in search of a free one.
+const maxPortTries = 100
 
 // Each process counts from a place of its own, since packages are tested side by side.
 var (
-	portOffset = rand.Int64N(ports)
+	portOffset = rand.Int64N(portCount)
 	portsTried atomic.Int64
 )
 
-func nextPort() int { return firstPort + int((portOffset+portsTried.Add(1))%ports) }
+func nextPort() int { return firstPort + int((portOffset+portsTried.Add(1))%portCount) }
 
 func freeAddress() (*net.TCPAddr, error) {
-	for range 100 {
+	for range maxPortTries {
 		address := &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: nextPort()}
 		if l, err := net.ListenTCP("tcp", address); err == nil {
 			return address, l.Close()
@@ -42,7 +48,7 @@ func FreeAddress(t testing.TB) string {
 // FreeUDP returns a loopback address on which nothing receives, and which it has not returned before.
 // The kernel gives its port to no other socket, so it stays free while the agent is not running.
 func FreeUDP() (string, error) {
-	for range 100 {
+	for range maxPortTries {
 		address := &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1), Port: nextPort()}
 		if conn, err := net.ListenUDP("udp", address); err == nil {
 			return address.String(), conn.Close()

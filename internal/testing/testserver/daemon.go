@@ -3,11 +3,15 @@ package testserver
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"time"
 )
+
+// logTailBytes is how much of a server's log an error quotes.
+const logTailBytes = 4096
 
 // daemon is a server's process, which can be stopped and started again.
 type daemon struct {
@@ -15,8 +19,8 @@ type daemon struct {
 	exited  chan struct{}
 }
 
-// start runs cmd with its output in logFile, and waits until answers reports true.
-func (d *daemon) start(cmd *exec.Cmd, logFile string, answers func() bool) error {
+// start runs cmd with its output in logFile, and waits until isReady reports true.
+func (d *daemon) start(cmd *exec.Cmd, logFile string, isReady func() bool) error {
 	if d.process != nil {
 		return nil
 	}
@@ -37,17 +41,17 @@ func (d *daemon) start(cmd *exec.Cmd, logFile string, answers func() bool) error
 		_ = cmd.Wait() // it is always killed, or its log says why it left
 		close(exited)
 	}()
-	if err := d.await(answers); err != nil {
+	if err := d.await(isReady); err != nil {
 		d.stop(os.Kill)
 		text, _ := os.ReadFile(logFile)
-		return fmt.Errorf("%s %w; its log ends:\n%s", filepath.Base(cmd.Path), err, text[max(0, len(text)-4096):])
+		return fmt.Errorf("%s %w; its log ends:\n%s", filepath.Base(cmd.Path), err, text[max(0, len(text)-logTailBytes):])
 	}
 	return nil
 }
 
-func (d *daemon) await(answers func() bool) error {
+func (d *daemon) await(isReady func() bool) error {
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
-		if answers() {
+		if isReady() {
 			return nil
 		}
 		select {
@@ -61,9 +65,20 @@ func (d *daemon) await(answers func() bool) error {
 
 // stop sends a signal that ends the process, and waits until it is gone.
 func (d *daemon) stop(signal os.Signal) {
-	if d.process != nil {
-		_ = d.process.Signal(signal) // fails only if it has exited already
-		<-d.exited
-		d.process = nil
+	if d.process == nil {
+		return
 	}
+	_ = d.process.Signal(signal) // This fails only if it has exited already.
+	<-d.exited
+	d.process = nil
+}
+
+// answersHTTP reports whether a GET of the URL gives this status.
+func answersHTTP(client *http.Client, url string, status int) bool {
+	response, err := client.Get(url)
+	if err != nil {
+		return false
+	}
+	response.Body.Close()
+	return response.StatusCode == status
 }

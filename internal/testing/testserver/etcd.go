@@ -41,8 +41,16 @@ func StartEtcd(dir string, args ...string) (*EtcdServer, error) {
 		client = "https://" + addresses[0]
 	}
 	s := &EtcdServer{Address: addresses[0], dir: dir, metrics: "http://" + addresses[2]}
-	s.args = append([]string{"--data-dir", filepath.Join(dir, "etcd"), "--listen-client-urls", client, "--advertise-client-urls", client,
-		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default=" + peer, "--listen-metrics-urls", s.metrics}, args...)
+	s.args = []string{
+		"--data-dir", filepath.Join(dir, "etcd"),
+		"--listen-client-urls", client,
+		"--advertise-client-urls", client,
+		"--listen-peer-urls", peer,
+		"--initial-advertise-peer-urls", peer,
+		"--initial-cluster", "default=" + peer,
+		"--listen-metrics-urls", s.metrics,
+	}
+	s.args = append(s.args, args...)
 	return s, s.Start()
 }
 
@@ -78,13 +86,19 @@ func (s *EtcdServer) Metrics() (map[string]float64, error) {
 	}
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, fmt.Errorf("reading etcd's metrics: %w", err)
+	}
+
 	metrics := map[string]float64{}
 	for line := range strings.Lines(string(text)) {
-		if fields := strings.Fields(line); len(fields) > 1 && fields[0] != "#" {
-			name, _, _ := strings.Cut(fields[0], "{")
-			value, _ := strconv.ParseFloat(fields[len(fields)-1], 64) // what is no number counts as none
-			metrics[name] += value
+		fields := strings.Fields(line)
+		if len(fields) < 2 || fields[0] == "#" {
+			continue
 		}
+		name, _, _ := strings.Cut(fields[0], "{")
+		value, _ := strconv.ParseFloat(fields[len(fields)-1], 64) // What is not a number counts as 0.
+		metrics[name] += value
 	}
-	return metrics, err
+	return metrics, nil
 }

@@ -42,7 +42,10 @@ func newInfluxd(dir, address string) *Influxd {
 // StartInfluxd starts the influxd on PATH, with its data and log in dir. The caller must Stop it.
 func StartInfluxd(dir string) (*Influxd, error) {
 	address, err := freeAddress()
-	if err := errors.Join(err, os.MkdirAll(dir, 0o700)); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
 	s := newInfluxd(dir, address.String())
@@ -74,7 +77,7 @@ func InfluxTLS() InfluxOption { return func(s *InfluxServer) { s.tls = true } }
 func Influx(t testing.TB, opts ...InfluxOption) *InfluxServer {
 	t.Helper()
 	Need(t, "influxd")
-	s := &InfluxServer{newInfluxd(t.TempDir(), FreeAddress(t)), t}
+	s := &InfluxServer{Influxd: newInfluxd(t.TempDir(), FreeAddress(t)), t: t}
 	for _, opt := range opts {
 		opt(s)
 	}
@@ -115,16 +118,15 @@ https-certificate = %q
 
 // Start starts a stopped server on the same port with the same data, and waits until it answers.
 func (s *Influxd) Start() error {
-	in := func(name string) string { return filepath.Join(s.dir, name) }
-	config := fmt.Appendf(nil, influxConfig, in("meta"), in("data"), in("wal"), s.address, s.user != "", s.tls, s.CertFile)
-	if err := os.WriteFile(in("influxdb.conf"), config, 0o600); err != nil {
+	inDir := func(name string) string { return filepath.Join(s.dir, name) }
+	config := fmt.Appendf(nil, influxConfig, inDir("meta"), inDir("data"), inDir("wal"), s.address, s.user != "", s.tls, s.CertFile)
+	if err := os.WriteFile(inDir("influxdb.conf"), config, 0o600); err != nil {
 		return err
 	}
-	cmd := exec.Command("influxd", "run", "-config", in("influxdb.conf"))
+	cmd := exec.Command("influxd", "run", "-config", inDir("influxdb.conf"))
 	cmd.Env = []string{"HOME=" + s.dir} // an INFLUXDB_ variable would override the file
-	return s.daemon.start(cmd, in("log"), func() bool {
-		resp, err := s.client.Get(s.URL + "/ping")
-		return err == nil && resp.Body.Close() == nil && resp.StatusCode == http.StatusNoContent
+	return s.daemon.start(cmd, inDir("log"), func() bool {
+		return answersHTTP(s.client, s.URL+"/ping", http.StatusNoContent)
 	})
 }
 
@@ -151,17 +153,8 @@ func (s *Influxd) Query(database, statement string) ([]InfluxRow, error) {
 		return nil, err
 	}
 	defer resp.Body.Close()
-	var answer struct {
-		Error   string
-		Results []struct {
-			Error  string
-			Series []struct {
-				Tags    InfluxRow
-				Columns []string
-				Values  [][]any
-			}
-		}
-	}
+
+	var answer influxAnswer
 	decoder := json.NewDecoder(resp.Body)
 	decoder.UseNumber()
 	if err := decoder.Decode(&answer); err != nil {
@@ -176,19 +169,40 @@ func (s *Influxd) Query(database, statement string) ([]InfluxRow, error) {
 			return nil, errors.New(statement + ": " + result.Error)
 		}
 		for _, series := range result.Series {
-			for _, values := range series.Values {
-				row := InfluxRow{}
-				maps.Copy(row, series.Tags)
-				for i, v := range values {
-					if v != nil {
-						row[series.Columns[i]] = v
-					}
-				}
-				rows = append(rows, row)
-			}
+			rows = append(rows, series.rows()...)
 		}
 	}
 	return rows, nil
+}
+
+// influxAnswer is the body of an answer to /query.
+type influxAnswer struct {
+	Error   string
+	Results []struct {
+		Error  string
+		Series []influxSeries
+	}
+}
+
+type influxSeries struct {
+	Tags    InfluxRow
+	Columns []string
+	Values  [][]any
+}
+
+func (s influxSeries) rows() []InfluxRow {
+	var rows []InfluxRow
+	for _, values := range s.Values {
+		row := InfluxRow{}
+		maps.Copy(row, s.Tags)
+		for i, value := range values {
+			if value != nil {
+				row[s.Columns[i]] = value
+			}
+		}
+		rows = append(rows, row)
+	}
+	return rows
 }
 
 // Start is [Influxd.Start].

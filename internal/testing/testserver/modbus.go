@@ -66,7 +66,7 @@ func PymodbusSerial(t testing.TB) string {
 	near := filepath.Join(dir, "near")
 	far := filepath.Join(dir, "far")
 	server := pymodbus(t, "serial", far)
-	if exec.Command(server.Path, "-c", "import serial").Run() != nil {
+	if err := exec.Command(server.Path, "-c", "import serial").Run(); err != nil {
 		Missing(t, "pyserial")
 	}
 	// The idle limit ends it if the test crashes.
@@ -91,7 +91,7 @@ func PymodbusSerial(t testing.TB) string {
 func pymodbus(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	python := Need(t, "python3")
-	if exec.Command(python, "-c", "import pymodbus").Run() != nil {
+	if err := exec.Command(python, "-c", "import pymodbus").Run(); err != nil {
 		Missing(t, "pymodbus")
 	}
 	return exec.Command(python, append([]string{"-c", pymodbusSource}, args...)...)
@@ -122,8 +122,8 @@ func Libmodbus(t testing.TB) string {
 // port. It ends when that input closes, so it cannot outlive a test that crashes.
 func startModbus(t testing.TB, server *exec.Cmd) string {
 	t.Helper()
-	var complaints bytes.Buffer
-	server.Stderr = &complaints
+	var stderr bytes.Buffer
+	server.Stderr = &stderr
 	in, err := server.StdinPipe()
 	if err != nil {
 		t.Fatal(err)
@@ -139,11 +139,13 @@ func startModbus(t testing.TB, server *exec.Cmd) string {
 	t.Cleanup(func() {
 		kill()
 		_ = server.Wait() // reports the kill
-		if t.Failed() && complaints.Len() > 0 {
-			t.Logf("%s wrote:\n%s", filepath.Base(server.Path), &complaints)
+		if t.Failed() && stderr.Len() > 0 {
+			t.Logf("%s wrote:\n%s", filepath.Base(server.Path), &stderr)
 		}
 	})
-	defer time.AfterFunc(time.Minute, kill).Stop()
+
+	timeout := time.AfterFunc(time.Minute, kill)
+	defer timeout.Stop()
 	for _, table := range modbusImage() {
 		fmt.Fprintln(in, len(table), strings.Trim(fmt.Sprint(table), "[]"))
 	}
@@ -156,7 +158,7 @@ func startModbus(t testing.TB, server *exec.Cmd) string {
 
 // modbusImage returns the coils, discrete inputs, holding registers and input
 // registers, with -1 for a missing one. The words are written out, so that they
-// owe nothing to the code that decodes them.
+// do not depend on the code that decodes them.
 func modbusImage() [4][]int {
 	coils := make([]int, 2100)
 	discrete := make([]int, 2100)
@@ -178,7 +180,7 @@ func modbusImage() [4][]int {
 			holding[i] = -1
 		}
 	}
-	for at, words := range map[int][]int{
+	wordsByAddress := map[int][]int{
 		0:  {0x012C, 0x021A, 0xFFC9, 0xFFFF, 0x8000, 0x8001, 0x00DB, 0xDB00, 0x3E00},
 		10: {0x075B, 0xCD15, 0xCD15, 0x075B, 0x5B07, 0x15CD, 0x15CD, 0x5B07},
 		18: {0xF8A4, 0x32EB},
@@ -191,8 +193,9 @@ func modbusImage() [4][]int {
 		56: {0x4009, 0x21FB, 0x5444, 0x2D18},
 		60: {0x695B, 0x6F80},
 		62: {0x0000, 0x019B, 0x8D2B, 0x8CFA},
-	} {
-		copy(holding[at:], words)
+	}
+	for address, words := range wordsByAddress {
+		copy(holding[address:], words)
 	}
 	copy(input[0x48:], []int{0xE666, 0x4640})
 	return [4][]int{coils, discrete, holding, input}

@@ -61,7 +61,8 @@ func (m *Mongod) Start() error {
 	return m.daemon.start(exec.Command("mongod", m.args...), filepath.Join(m.dir, "mongod.log"), func() bool {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
-		return m.client.Database("admin").RunCommand(ctx, bson.M{"ping": 1}).Err() == nil
+		result := m.client.Database("admin").RunCommand(ctx, bson.M{"ping": 1})
+		return result.Err() == nil
 	})
 }
 
@@ -71,7 +72,7 @@ func (m *Mongod) Stop() { m.daemon.stop(os.Kill) }
 // Close stops the server for good, and disconnects its client.
 func (m *Mongod) Close() {
 	ctx, cancel := context.WithCancel(context.Background())
-	cancel() // a server that is about to be killed needs no farewell
+	cancel() // The client need not end its sessions on a server that is about to be killed.
 	_ = m.client.Disconnect(ctx)
 	m.Stop()
 }
@@ -102,7 +103,7 @@ func Mongo(t testing.TB, args ...string) *MongoServer {
 		t.Fatal(err)
 	}
 	t.Cleanup(m.Close)
-	return &MongoServer{m, t}
+	return &MongoServer{Mongod: m, t: t}
 }
 
 // Start starts a stopped server on the same port with the same data, and waits until it answers.

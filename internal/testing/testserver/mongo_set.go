@@ -33,12 +33,13 @@ func MongoReplicaSet(t testing.TB, args ...string) *MongoSet {
 	}
 	s.URI = fmt.Sprintf("mongodb://%s/?replicaSet=plant", strings.Join(hosts, ","))
 	settings := bson.M{"electionTimeoutMillis": 600_000, "heartbeatIntervalMillis": 200}
-	if err := s.Members[0].Admin("replSetInitiate", bson.M{"_id": "plant", "members": members, "settings": settings}); err != nil {
+	config := bson.M{"_id": "plant", "members": members, "settings": settings}
+	if err := s.Members[0].Admin("replSetInitiate", config); err != nil {
 		t.Fatal(err)
 	}
 	s.Elect(0)
 	for _, m := range s.Members[1:] {
-		Eventually(t, "a secondary", func() bool { return m.says("secondary") })
+		Eventually(t, "a secondary", func() bool { return m.hasRole("secondary") })
 	}
 	return s
 }
@@ -49,17 +50,22 @@ func (s *MongoSet) Elect(member int) {
 	m := s.Members[member]
 	Eventually(s.t, "the election", func() bool {
 		_ = m.Admin("replSetStepUp", 1) // it loses until it has caught up
-		return m.says("isWritablePrimary")
+		return m.hasRole("isWritablePrimary")
 	})
 }
 
 // Admin runs a command, with any further elements, on the database "admin".
 func (s *MongoServer) Admin(command string, value any, rest ...bson.E) error {
-	return s.client.Database("admin").RunCommand(s.t.Context(), append(bson.D{{Key: command, Value: value}}, rest...)).Err()
+	document := append(bson.D{{Key: command, Value: value}}, rest...)
+	return s.client.Database("admin").RunCommand(s.t.Context(), document).Err()
 }
 
-func (s *MongoServer) says(role string) bool {
-	hello, _ := s.client.Database("admin").RunCommand(s.t.Context(), bson.M{"hello": 1}).Raw() // no answer is no role
-	is, _ := hello.Lookup(role).BooleanOK()
-	return is
+// hasRole reports whether the server's answer to "hello" has this flag set.
+func (s *MongoServer) hasRole(role string) bool {
+	hello, err := s.client.Database("admin").RunCommand(s.t.Context(), bson.M{"hello": 1}).Raw()
+	if err != nil {
+		return false
+	}
+	isSet, _ := hello.Lookup(role).BooleanOK()
+	return isSet
 }

@@ -21,6 +21,14 @@ type MosquittoServer struct {
 	daemon       daemon
 }
 
+// Without its first line, a broker that root starts would become a user who cannot read the test's files.
+const mosquittoConfig = `user root
+allow_anonymous true
+max_queued_messages 100000
+listener %s %s
+%s
+`
+
 // Mosquitto starts a broker with these further lines of configuration, and
 // stops it when the test ends. Anyone may connect, unless the lines say otherwise.
 func Mosquitto(t testing.TB, lines ...string) *MosquittoServer {
@@ -33,8 +41,7 @@ func Mosquitto(t testing.TB, lines ...string) *MosquittoServer {
 		dir:     t.TempDir(),
 	}
 	host, port, _ := net.SplitHostPort(s.Address)
-	// Started by root, it would become a user who cannot read the test's files.
-	config := fmt.Sprintf("user root\nallow_anonymous true\nmax_queued_messages 100000\nlistener %s %s\n%s\n", port, host, strings.Join(lines, "\n"))
+	config := fmt.Sprintf(mosquittoConfig, port, host, strings.Join(lines, "\n"))
 	if err := os.WriteFile(filepath.Join(s.dir, "mosquitto.conf"), []byte(config), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -46,9 +53,14 @@ func Mosquitto(t testing.TB, lines ...string) *MosquittoServer {
 // Start starts a stopped server on the same port, and waits until it listens.
 func (s *MosquittoServer) Start() {
 	s.t.Helper()
-	err := s.daemon.start(exec.Command(s.program, "-c", filepath.Join(s.dir, "mosquitto.conf")), filepath.Join(s.dir, "log"), func() bool {
+	cmd := exec.Command(s.program, "-c", filepath.Join(s.dir, "mosquitto.conf"))
+	err := s.daemon.start(cmd, filepath.Join(s.dir, "log"), func() bool {
 		conn, err := net.Dial("tcp", s.Address)
-		return err == nil && conn.Close() == nil
+		if err != nil {
+			return false
+		}
+		conn.Close()
+		return true
 	})
 	if err != nil {
 		s.t.Fatal(err)

@@ -1,4 +1,5 @@
 // Package testserver starts, on loopback, the real servers that tests talk to.
+// Each server has a file of its own, and daemon.go has the process handling that they share.
 package testserver
 
 import (
@@ -37,9 +38,11 @@ func Eventually(t testing.TB, what string, done func() bool) {
 // Within is [Eventually] with another limit, for what the product itself may put off for a minute.
 func Within(t testing.TB, limit time.Duration, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(limit); !done(); time.Sleep(25 * time.Millisecond) {
+	deadline := time.Now().Add(limit)
+	for !done() {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
+		time.Sleep(25 * time.Millisecond)
 	}
 }

@@ -57,12 +57,17 @@ func PgBouncer(t testing.TB, server *PostgresServer) (url string) {
 	url = "postgres://postgres@" + address + "/postgres"
 	cmd := exec.Command(program, "pgbouncer.ini")
 	cmd.Dir = dir
-	must(leaveRoot(cmd))
-	must(process.start(cmd, filepath.Join(dir, "log"), func() bool {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-		defer cancel()
-		conn, err := pgconn.Connect(ctx, url)
-		return err == nil && conn.Close(ctx) == nil
-	}))
+	must(dropRoot(cmd))
+	must(process.start(cmd, filepath.Join(dir, "log"), func() bool { return pingPostgres(url) == nil }))
 	return url
+}
+
+func pingPostgres(url string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	conn, err := pgconn.Connect(ctx, url)
+	if err != nil {
+		return err
+	}
+	return conn.Close(ctx)
 }

@@ -45,7 +45,9 @@ func Postgres(t testing.TB, args ...string) *PostgresServer {
 		s.Stop()
 		s.must(os.RemoveAll(s.dir))
 	})
-	if out, err := s.command("initdb", "--username=postgres", "--encoding=UTF8", "--locale=C", "--no-sync").CombinedOutput(); err != nil {
+
+	initdb := s.command("initdb", "--username=postgres", "--encoding=UTF8", "--locale=C", "--no-sync")
+	if out, err := initdb.CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, out)
 	}
 	s.must(os.WriteFile(filepath.Join(s.dir, "data", "pg_hba.conf"), []byte(postgresAccess), 0o600))
@@ -67,7 +69,7 @@ func (s *PostgresServer) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(s.bin, program), append([]string{"-D", filepath.Join(s.dir, "data")}, args...)...)
 	cmd.Dir = s.dir
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
-	s.must(leaveRoot(cmd))
+	s.must(dropRoot(cmd))
 	return cmd
 }
 
@@ -85,8 +87,8 @@ func (s *PostgresServer) Start() {
 
 // Stop ends the server as a crash does, with no checkpoint, and waits until it is gone.
 func (s *PostgresServer) Stop() {
-	s.daemon.stop(syscall.SIGQUIT)
-} // SIGKILL would leave its children
+	s.daemon.stop(syscall.SIGQUIT) // SIGKILL would leave its children running.
+}
 
 // Query runs one statement as the administrator and returns its rows, as
 // pgx's Go values by column. Nulls are left out, and times are in UTC.

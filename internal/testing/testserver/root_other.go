@@ -4,4 +4,4 @@ package testserver
 
 import "os/exec"
 
-func leaveRoot(*exec.Cmd) error { return nil }
+func dropRoot(*exec.Cmd) error { return nil }

@@ -8,8 +8,8 @@ import (
 	"syscall"
 )
 
-// leaveRoot gives cmd and its folder to the user nobody, for a server that refuses to run as root.
-func leaveRoot(cmd *exec.Cmd) error {
+// dropRoot gives cmd and its folder to the user nobody, for a server that refuses to run as root.
+func dropRoot(cmd *exec.Cmd) error {
 	const nobody = 65534
 	if os.Geteuid() != 0 {
 		return nil

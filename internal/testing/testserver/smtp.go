@@ -47,7 +47,7 @@ func StartSMTP(t testing.TB, security string) *SMTP {
 	t.Helper()
 	s := &SMTP{Certificate: InfluxCertificate(t), refuse: func(string) int { return 0 }}
 	server := smtp.NewServer(smtp.BackendFunc(func(c *smtp.Conn) (smtp.Session, error) {
-		return &smtpSession{server: s, conn: c, welcome: security == "none"}, nil
+		return &smtpSession{server: s, conn: c, authorized: security == "none"}, nil
 	}))
 	server.Domain = "mail.test"
 	server.ErrorLog = log.New(io.Discard, "", 0)
@@ -59,7 +59,8 @@ func StartSMTP(t testing.TB, security string) *SMTP {
 	if err != nil {
 		t.Fatal(err)
 	}
-	switch config := (&tls.Config{Certificates: []tls.Certificate{pair}}); security {
+	config := &tls.Config{Certificates: []tls.Certificate{pair}}
+	switch security {
 	case "starttls":
 		server.TLSConfig = config
 	case "tls":
@@ -100,18 +101,18 @@ func (s *SMTP) reply(text string) error {
 }
 
 type smtpSession struct {
-	server  *SMTP
-	conn    *smtp.Conn
-	welcome bool
-	mail    Mail
+	server     *SMTP
+	conn       *smtp.Conn
+	authorized bool
+	mail       Mail
 }
 
 func (s *smtpSession) AuthMechanisms() []string { return []string{sasl.Plain} }
 
 func (s *smtpSession) Auth(string) (sasl.Server, error) {
 	return sasl.NewPlainServer(func(_, user, password string) error {
-		s.welcome = user == SMTPUser && password == SMTPPassword
-		if !s.welcome {
+		s.authorized = user == SMTPUser && password == SMTPPassword
+		if !s.authorized {
 			return smtp.ErrAuthFailed
 		}
 		return nil
@@ -120,18 +121,18 @@ func (s *smtpSession) Auth(string) (sasl.Server, error) {
 
 func (s *smtpSession) Mail(from string, _ *smtp.MailOptions) error {
 	s.mail.From = from
-	if !s.welcome {
+	if !s.authorized {
 		return smtp.ErrAuthRequired
 	}
 	return nil
 }
 
 func (s *smtpSession) Rcpt(to string, _ *smtp.RcptOptions) error {
-	err := s.server.reply(to)
-	if err == nil {
-		s.mail.To = append(s.mail.To, to)
+	if err := s.server.reply(to); err != nil {
+		return err
 	}
-	return err
+	s.mail.To = append(s.mail.To, to)
+	return nil
 }
 
 func (s *smtpSession) Data(r io.Reader) error {
@@ -148,15 +149,17 @@ func (s *smtpSession) Data(r io.Reader) error {
 	m.Body = strings.ReplaceAll(string(body), "\r\n", "\n")
 	_, m.TLS = s.conn.TLSConnectionState()
 	m.Subject, err = new(mime.WordDecoder).DecodeHeader(m.Header.Get("Subject"))
-	if err == nil {
-		err = s.server.reply(m.Body)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		s.server.mu.Lock()
-		defer s.server.mu.Unlock()
-		s.server.mails = append(s.server.mails, m)
+	if err := s.server.reply(m.Body); err != nil {
+		return err
 	}
-	return err
+
+	s.server.mu.Lock()
+	defer s.server.mu.Unlock()
+	s.server.mails = append(s.server.mails, m)
+	return nil
 }
 
 func (s *smtpSession) Reset()        { s.mail = Mail{} }

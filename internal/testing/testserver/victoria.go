@@ -33,12 +33,12 @@ func Victoria(t testing.TB) *VictoriaServer {
 	}
 
 	// The long retention keeps the fixed dates that tests use.
-	cmd := exec.Command(program, "-httpListenAddr", address, "-storageDataPath", filepath.Join(dir, "data"), "-retentionPeriod", "100y")
+	cmd := exec.Command(program, "-httpListenAddr", address,
+		"-storageDataPath", filepath.Join(dir, "data"), "-retentionPeriod", "100y")
 	var process daemon
 	t.Cleanup(func() { process.stop(os.Kill) })
 	err := process.start(cmd, filepath.Join(dir, "log"), func() bool {
-		resp, err := s.client.Get(s.URL + "/health")
-		return err == nil && resp.Body.Close() == nil && resp.StatusCode == http.StatusOK
+		return answersHTTP(s.client, s.URL+"/health", http.StatusOK)
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -60,7 +60,8 @@ func (s *VictoriaServer) Export(selector string) []VictoriaSeries {
 	resp := s.get("/api/v1/export?" + url.Values{"match[]": {selector}}.Encode())
 	defer resp.Body.Close()
 	var all []VictoriaSeries
-	for decoder := json.NewDecoder(resp.Body); decoder.More(); {
+	decoder := json.NewDecoder(resp.Body)
+	for decoder.More() {
 		var series VictoriaSeries
 		if err := decoder.Decode(&series); err != nil {
 			s.t.Fatalf("victoria-metrics: %v", err)
