@@ -4,7 +4,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,8 +14,10 @@ import (
 // bug is a change to one file, which reaches the compiler through an overlay.
 type bug struct {
 	file string
-	// code goes in just before the text at, and declares goes at the file's end.
-	at, code, declares string
+	// at is a text that the file has exactly once, and code is inserted just before it.
+	at, code string
+	// declares is appended to the file.
+	declares string
 }
 
 var bugs = map[string]bug{
@@ -56,27 +57,42 @@ func moduleRoot() (string, error) {
 
 // overlay writes the changed file into dir, and returns the compiler's flag.
 func (b bug) overlay(root, dir string) (string, error) {
-	original := filepath.Join(root, b.file)
-	changed := filepath.Join(dir, "planted.go")
-	index := filepath.Join(dir, "overlay.json")
-	text, err := os.ReadFile(original)
+	originalPath := filepath.Join(root, b.file)
+	original, err := os.ReadFile(originalPath)
 	if err != nil {
 		return "", err
 	}
-	if strings.Count(string(text), b.at) != 1 {
+	if strings.Count(string(original), b.at) != 1 {
 		return "", fmt.Errorf("%s does not have %q exactly once; update the bug in torture/build.go", b.file, b.at)
 	}
-	mapping, err := json.Marshal(map[string]any{"Replace": map[string]string{original: changed}})
-	return "-overlay=" + index, errors.Join(err, os.WriteFile(index, mapping, 0o600),
-		os.WriteFile(changed, []byte(strings.Replace(string(text), b.at, b.code+b.at, 1)+b.declares), 0o600))
+
+	changedPath := filepath.Join(dir, "planted.go")
+	changed := strings.Replace(string(original), b.at, b.code+b.at, 1) + b.declares
+	if err := os.WriteFile(changedPath, []byte(changed), 0o600); err != nil {
+		return "", err
+	}
+
+	overlay, err := json.Marshal(map[string]any{"Replace": map[string]string{originalPath: changedPath}})
+	if err != nil {
+		return "", err
+	}
+	overlayPath := filepath.Join(dir, "overlay.json")
+	if err := os.WriteFile(overlayPath, overlay, 0o600); err != nil {
+		return "", err
+	}
+	return "-overlay=" + overlayPath, nil
 }
 
 // build makes the programs in bin, which no other agent runs from.
 func build(o options, bin string) error {
 	root, err := moduleRoot()
-	if err = errors.Join(err, os.MkdirAll(bin, 0o700)); err != nil {
+	if err != nil {
 		return err
 	}
+	if err := os.MkdirAll(bin, 0o700); err != nil {
+		return err
+	}
+
 	args := []string{"build", "-o", bin + "/"}
 	if o.race {
 		args = append(args, "-race")
@@ -88,10 +104,12 @@ func build(o options, bin string) error {
 		}
 		args = append(args, flag)
 	}
-	cmd := exec.Command("go", append(args, "./cmd/rollcall")...)
+	args = append(args, "./cmd/rollcall")
 	for _, name := range plugins {
-		cmd.Args = append(cmd.Args, "./cmd/rollcall-"+name)
+		args = append(args, "./cmd/rollcall-"+name)
 	}
+
+	cmd := exec.Command("go", args...)
 	cmd.Dir = root
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the programs: %w\n%s", err, out)

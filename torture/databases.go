@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -17,119 +16,160 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
 )
 
-func find[T any](ctx context.Context, db *mongo.Database, collection string) (all []T, err error) {
+func findAll[T any](ctx context.Context, db *mongo.Database, collection string) ([]T, error) {
 	cursor, err := db.Collection(collection).Find(ctx, bson.M{})
-	if err == nil {
-		err = cursor.All(ctx, &all)
+	if err != nil {
+		return nil, err
 	}
-	return all, err
+	var documents []T
+	if err := cursor.All(ctx, &documents); err != nil {
+		return nil, err
+	}
+	return documents, nil
 }
 
-// readMongo gives documents the shape that they would have as JSON lines.
-func readMongo(ctx context.Context, db *mongo.Database) (lines []rig.Line, err error) {
-	type document struct {
-		rig.Line  `bson:",inline"`
-		Collected time.Time `bson:"collected_at"`
-		Measured  time.Time `bson:"device_time"`
+// mongoDocument is a reading, an outage or an event as MongoDB holds it.
+type mongoDocument struct {
+	rig.Line  `bson:",inline"`
+	Collected time.Time `bson:"collected_at"`
+	Measured  time.Time `bson:"device_time"`
+}
+
+// asLine gives the document the shape that it would have as a JSON line.
+func (d mongoDocument) asLine(kind string) rig.Line {
+	if kind == "event" {
+		return rig.Line{Kind: kind, ID: d.ID}
 	}
+
+	line := d.Line
+	line.Kind = kind
+	line.CollectedAt = d.Collected
+	line.DeviceTime = d.Measured
+	for point, value := range line.Values {
+		line.Values[point] = normalizeNumber(value)
+	}
+	for point, problem := range line.Problems {
+		problem.Value = normalizeNumber(problem.Value)
+		line.Problems[point] = problem
+	}
+	return line
+}
+
+// readMongo returns all readings, outages and events.
+func readMongo(ctx context.Context, db *mongo.Database) ([]rig.Line, error) {
+	var lines []rig.Line
 	for _, kind := range []string{"reading", "outage", "event"} {
-		documents, err := find[document](ctx, db, kind+"s")
+		documents, err := findAll[mongoDocument](ctx, db, kind+"s")
 		if err != nil {
 			return nil, err
 		}
-		for _, d := range documents {
-			l := d.Line
-			l.Kind = kind
-			l.CollectedAt = d.Collected
-			l.DeviceTime = d.Measured
-			for point, v := range l.Values {
-				l.Values[point] = number(v)
-			}
-			for point, p := range l.Problems {
-				p.Value = number(p.Value)
-				l.Problems[point] = p
-			}
-			if kind == "event" {
-				l = rig.Line{Kind: kind, ID: l.ID}
-			}
-			lines = append(lines, l)
+		for _, document := range documents {
+			lines = append(lines, document.asLine(kind))
 		}
 	}
 	return lines, nil
 }
 
-// number makes every number a float, as JSON does. The storm's integers all fit.
-func number(v any) any {
-	switch v := v.(type) {
+// normalizeNumber makes every number a float, as JSON does. The storm's integers all fit.
+func normalizeNumber(value any) any {
+	switch number := value.(type) {
 	case int64:
-		return float64(v)
+		return float64(number)
 	case json.Number:
-		if f, err := v.Float64(); err == nil {
+		if f, err := number.Float64(); err == nil {
 			return f
 		}
 	}
-	return v
+	return value
 }
 
-func readInflux(db *testserver.Influxd) (lines []rig.Line, err error) {
-	measurements, err := db.Query("plant", "SHOW MEASUREMENTS")
-	for _, m := range measurements {
-		rows, failure := db.Query("plant", fmt.Sprintf("SELECT * FROM %q", m["name"]))
+// readInflux returns the rows of all measurements.
+func readInflux(db *testserver.Influxd) ([]rig.Line, error) {
+	measurements, err := db.Query(databaseName, "SHOW MEASUREMENTS")
+	if err != nil {
+		return nil, err
+	}
+
+	var lines []rig.Line
+	for _, measurement := range measurements {
+		name := fmt.Sprint(measurement["name"])
+		rows, err := db.Query(databaseName, fmt.Sprintf("SELECT * FROM %q", name))
+		if err != nil {
+			return nil, err
+		}
 		for _, row := range rows {
-			lines = append(lines, influxLine(fmt.Sprint(m["name"]), row))
+			lines = append(lines, influxRow(row).asLine(name))
 		}
-		err = errors.Join(err, failure)
 	}
-	return lines, err
+	return lines, nil
 }
 
-// influxLine takes the columns that it knows out of a row. The rest are tags and values.
-func influxLine(measurement string, row testserver.InfluxRow) rig.Line {
-	text := func(column string) string {
-		defer delete(row, column)
-		s, _ := row[column].(string)
-		return s
-	}
-	moment := func(column string) time.Time {
-		defer delete(row, column)
-		if ms, ok := number(row[column]).(float64); ok {
-			return time.UnixMilli(int64(ms))
-		}
+// influxRow is a row whose columns are removed as they are read, so that only tags and values remain.
+type influxRow testserver.InfluxRow
+
+func (r influxRow) takeText(column string) string {
+	text, _ := r[column].(string)
+	delete(r, column)
+	return text
+}
+
+func (r influxRow) takeTime(column string) time.Time {
+	millis, ok := normalizeNumber(r[column]).(float64)
+	delete(r, column)
+	if !ok {
 		return time.Time{}
 	}
-	at, _ := time.Parse(time.RFC3339, text("time")) // no record has the zero time
-	l := rig.Line{
-		Site:    text("site"),
-		Input:   text("input"),
-		Device:  text("device"),
+	return time.UnixMilli(int64(millis))
+}
+
+// asLine gives the row the shape that it would have as a JSON line.
+func (r influxRow) asLine(measurement string) rig.Line {
+	// A time that cannot be parsed is zero, which matches no record and so fails the check.
+	at, _ := time.Parse(time.RFC3339, r.takeText("time"))
+	line := rig.Line{
+		Site:    r.takeText("site"),
+		Input:   r.takeText("input"),
+		Device:  r.takeText("device"),
 		Slot:    at,
-		Quality: text("quality"),
-		Reason:  text("reason"),
+		Quality: r.takeText("quality"),
+		Reason:  r.takeText("reason"),
 	}
+
 	switch measurement {
 	case "events":
-		return rig.Line{Kind: "event", ID: text("id")}
+		return rig.Line{Kind: "event", ID: r.takeText("id")}
 	case "outages":
-		l.Kind, l.From, l.To = "outage", at, moment("to")
+		line.Kind = "outage"
+		line.From = at
+		line.To = r.takeTime("to")
 	case "anomalies":
-		l.Kind = "problem"
-		if row["point"] != nil {
-			l.Problems = map[string]rig.Problem{text("point"): {Quality: l.Quality, Reason: l.Reason, Value: number(row["value"])}}
-			l.Quality = ""
-			l.Reason = ""
+		line.Kind = "problem"
+		if r["point"] != nil {
+			problem := rig.Problem{Quality: line.Quality, Reason: line.Reason, Value: normalizeNumber(r["value"])}
+			line.Problems = map[string]rig.Problem{r.takeText("point"): problem}
+			line.Quality = ""
+			line.Reason = ""
 		}
 	default:
-		l.Kind, l.Input, l.CollectedAt, l.DeviceTime = "reading", measurement, moment("collected_at"), moment("device_time")
-		l.Flags = strings.FieldsFunc(text("flags"), func(r rune) bool { return r == ',' })
-		l.Tags = map[string]string{}
-		l.Values = map[string]any{}
-		for column, v := range row {
-			if tag, ok := v.(string); ok {
-				l.Tags[column] = tag
-			} else {
-				l.Values[column] = number(v)
-			}
+		line.Kind = "reading"
+		line.Input = measurement
+		line.CollectedAt = r.takeTime("collected_at")
+		line.DeviceTime = r.takeTime("device_time")
+		line.Flags = strings.FieldsFunc(r.takeText("flags"), func(c rune) bool { return c == ',' })
+		line.Tags, line.Values = r.tagsAndValues()
+	}
+	return line
+}
+
+func (r influxRow) tagsAndValues() (map[string]string, map[string]any) {
+	tags := map[string]string{}
+	values := map[string]any{}
+	for column, value := range r {
+		if tag, ok := value.(string); ok {
+			tags[column] = tag
+		} else {
+			values[column] = normalizeNumber(value)
 		}
 	}
-	return l
+	return tags, values
 }

@@ -4,135 +4,83 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/rig"
 	"github.com/rollcall-agent/rollcall/torture/internal/check"
 )
 
-// query gives the pipeline of a reader, since the agent's is at times wrong on purpose.
-func (s *storm) query(args ...string) ([]rig.Line, error) {
-	answer := s.site.Do(append([]string{"query", "-c", readersPipeline, "--json", "--outages"}, args...)...)
+// queryStore runs `rollcall query` with these further arguments.
+func queryStore(site rig.Site, args ...string) ([]rig.Line, error) {
+	args = append([]string{"query", "-c", readerPipelineFile, "--json", "--outages"}, args...)
+	answer := site.Do(args...)
 	if answer.Status != 0 {
 		return nil, fmt.Errorf("rollcall query exited with %d: %s", answer.Status, answer.Stderr)
 	}
 	return rig.Lines(answer.Stdout)
 }
 
-const readersPipeline = "reader.toml"
-
-// watch returns the newest records of the store, as it showed them from time to time.
-func (s *storm) watch(ctx context.Context) (seen []rig.Line) {
+// watchStore queries the newest records until ctx ends, and returns each revision that it saw.
+func watchStore(ctx context.Context, site rig.Site, journal *journal) []rig.Line {
+	const queryInterval = 500 * time.Millisecond
 	type identity struct {
 		kind, device string
 		slot, from   time.Time
 		revision     int
 	}
-	for known := map[identity]bool{}; ctx.Err() == nil; time.Sleep(500 * time.Millisecond) {
-		lines, err := s.query("--from", "-3s")
+
+	var seen []rig.Line
+	known := map[identity]bool{}
+	for ctx.Err() == nil {
+		lines, err := queryStore(site, "--from", "-3s")
 		if err != nil {
-			s.problem("during the storm: %v", err)
+			journal.addProblem("during the storm: %v", err)
 		}
-		for _, l := range lines {
-			if id := (identity{l.Kind, l.Device, l.Slot, l.From, l.Revision}); !known[id] {
+		for _, line := range lines {
+			id := identity{kind: line.Kind, device: line.Device, slot: line.Slot, from: line.From, revision: line.Revision}
+			if !known[id] {
 				known[id] = true
-				seen = append(seen, l)
+				seen = append(seen, line)
 			}
 		}
+		time.Sleep(queryInterval)
 	}
 	return seen
 }
 
-// settle ends the faults, lets the same agent recover, and stops it.
-func (s *storm) settle() error {
-	s.lasting.Wait()
-	for _, db := range s.databases {
-		s.until(10*time.Second, 50*time.Millisecond, func() bool { return db.proxy.owed.Load() <= 0 })
-		db.proxy.loseAnswers(0)
-		s.counts["lost acknowledgement of "+db.name] = int(db.proxy.lost.Load())
+// readEvidence returns what the store and each output hold, and what the devices really measured.
+func readEvidence(ctx context.Context, w *world) (check.Evidence, error) {
+	evidence := check.Evidence{
+		Truth: w.truth,
+		Rope:  func(first int64, dst []int16) { w.rope.Fill(0, first, dst) },
 	}
-	calm := time.Now()
-	s.evidence.Calm = calm
-	var why string
-	if !s.until(patience, 250*time.Millisecond, func() bool {
-		why = s.unwell(calm)
-		return why == "" || s.running() != nil
-	}) {
-		s.problem("the agent did not recover: %s", why)
-	}
-	if err := s.reloadInCalm(); err != nil {
-		return err
-	}
-	// What is left then is for the check to report.
-	s.until(patience/2, time.Second, func() bool {
-		lines, err := s.query("--to", calm.Add(time.Second).Format(time.RFC3339))
-		return err == nil && !slices.ContainsFunc(lines, func(l rig.Line) bool { return l.Slot.Before(calm) && check.IsUnchecked(l) })
-	})
-	if err := errors.Join(s.ctx.Err(), s.running()); err != nil {
-		return err
-	}
-	if n := len(pluginsFrom(s.site.Bin)); !s.until(patience/2, 50*time.Millisecond, func() bool { return len(pluginsFrom(s.site.Bin)) == len(plugins) }) {
-		s.problem("%d plugins run, and the pipeline has %d", n, len(plugins))
-	}
-	if err := s.agent.Stop(); err != nil {
-		return err
-	}
-	terms(s.evidence.Terms).change(nil, check.Window{Earliest: calm, Latest: time.Now()})
-	s.noOrphans()
-	status, err := s.site.Status()
-	for _, o := range status.Outputs {
-		if o.Backlog > 0 || o.DeadLetters > 0 {
-			s.problem("after the stop, the output %s has a backlog of %d and %d dead letters", o.Name, o.Backlog, o.DeadLetters)
-		}
-	}
-	for _, sign := range []string{"DATA RACE", "panic:", "fatal error:"} {
-		if strings.Contains(s.site.Log(), sign) {
-			s.problem("the log has %q", sign)
-		}
-	}
-	return err
-}
 
-// unwell returns what has not yet recovered, or "".
-func (s *storm) unwell(calm time.Time) string {
-	status, err := s.site.Status()
-	if err != nil || !status.Running {
-		return fmt.Sprint("it gives no status: ", err)
+	var err error
+	evidence.Store, err = queryStore(w.site)
+	if err != nil {
+		return evidence, err
 	}
-	for _, p := range status.Plugins {
-		if !p.Running {
-			return "the plugin " + p.Type + " is down"
-		}
+	evidence.Runs, err = w.site.Runs()
+	if err != nil {
+		return evidence, err
 	}
-	for _, d := range status.Devices {
-		if !d.LastSlot.After(calm) {
-			return d.Device + " is not polled"
-		}
+	evidence.File, err = os.ReadFile(filepath.Join(w.site.Dir, outputFile))
+	if err != nil {
+		return evidence, err
 	}
-	for _, o := range status.Outputs {
-		if o.Failure != "" || o.Backlog > 1000 {
-			return fmt.Sprintf("the output %s has a backlog of %d: %s", o.Name, o.Backlog, o.Failure)
-		}
+	evidence.Influx, err = readInflux(w.influx)
+	if err != nil {
+		return evidence, err
 	}
-	return ""
-}
 
-func (s *storm) gather() error {
-	e := &s.evidence
-	e.Truth, e.Rope = s.truth, func(first int64, dst []int16) { s.rope.Fill(0, first, dst) }
-	var errs [6]error
-	e.Store, errs[0] = s.query()
-	e.Runs, errs[1] = s.site.Runs()
-	e.File, errs[2] = os.ReadFile(filepath.Join(s.site.Dir, "out.jsonl"))
-	e.Influx, errs[3] = readInflux(s.influx)
-	db := s.mongo.Client().Database("plant")
-	e.Mongo, errs[4] = readMongo(s.ctx, db)
-	e.Blocks, errs[5] = find[check.Block](s.ctx, db, "blocks")
-	return errors.Join(errs[:]...)
+	db := w.mongo.Client().Database(databaseName)
+	evidence.Mongo, err = readMongo(ctx, db)
+	if err != nil {
+		return evidence, err
+	}
+	evidence.Blocks, err = findAll[check.Block](ctx, db, "blocks")
+	return evidence, err
 }

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -12,20 +11,38 @@ import (
 	"github.com/rollcall-agent/rollcall/torture/internal/check"
 )
 
-const steadyInterval = 200 * time.Millisecond
+// These are the files in the agent's folder.
+const (
+	pipelineFile = "rollcall.toml"
+	// readerPipelineFile is for commands that only read, since the agent's pipeline is at times wrong on purpose.
+	readerPipelineFile = "reader.toml"
+	outputFile         = "out.jsonl"
+)
 
-var plugins = []string{"input-modbus", "input-rope", "processor-range", "processor-rate", "processor-flaws", "output-file", "output-influxdb", "output-mongodb"}
+const (
+	databaseName   = "plant"
+	steadyInterval = 200 * time.Millisecond
+	// settingVariants is how many values a setting cycles through as reloads change it.
+	settingVariants = 5
+)
+
+var plugins = []string{
+	"input-modbus", "input-rope",
+	"processor-range", "processor-rate", "processor-flaws",
+	"output-file", "output-influxdb", "output-mongodb",
+}
 
 // pipeline is what reloads change.
 type pipeline struct {
 	absent   [changingDevices]bool
 	interval time.Duration
 	tag      int
-	outputs  [3]int // chooses a setting of each
+	// outputEdits counts the edits of the file, InfluxDB and MongoDB outputs, and so chooses a setting of each.
+	outputEdits [3]int
 }
 
 // The rate check allows everything: it is there to be killed, and to keep the chain long.
-const pipelineText = `[agent]
+const pipelineTemplate = `[agent]
 listen = "127.0.0.1:0"
 
 [[inputs.modbus]]
@@ -82,17 +99,26 @@ block_layout = "packed"
 timeout = "%[12]ds"
 `
 
-func (w *world) text(p pipeline) string {
-	stamped := strings.Replace(plant.Transmitter.PointsTOML("temperature"), "[\n", "[\n  "+plant.StampPoints+",\n", 1)
-	return fmt.Sprintf(pipelineText, steadyInterval, stamped, p.interval, p.tag,
-		plant.Transmitter.PointsTOML("temperature", "pressure", "clock"), w.history, w.ropeTo, 50+100*(p.outputs[0]%5),
-		w.databases[0].proxy.address(), 10+p.outputs[1]%5, w.databases[1].proxy.address(), 10+p.outputs[2]%5)
+func (w *world) pipelineText(p pipeline) string {
+	stampedPoints := strings.Replace(plant.Transmitter.PointsTOML("temperature"), "[\n", "[\n  "+plant.StampPoints+",\n", 1)
+	loggedPoints := plant.Transmitter.PointsTOML("temperature", "pressure", "clock")
+	fileBatchSize := 50 + 100*(p.outputEdits[0]%settingVariants)
+	influxTimeout := 10 + p.outputEdits[1]%settingVariants
+	mongoTimeout := 10 + p.outputEdits[2]%settingVariants
+	influxAddress := w.databases[0].proxy.address()
+	mongoAddress := w.databases[1].proxy.address()
+
+	return fmt.Sprintf(pipelineTemplate,
+		steadyInterval, stampedPoints, p.interval, p.tag, loggedPoints, w.historyTable, w.ropeAddress,
+		fileBatchSize, influxAddress, influxTimeout, mongoAddress, mongoTimeout)
 }
 
-func (w *world) present(p pipeline) (devices []*plant.Device) {
-	for i, d := range w.changing {
+// presentDevices returns those of the changing devices that a pipeline has.
+func (w *world) presentDevices(p pipeline) []*plant.Device {
+	var devices []*plant.Device
+	for i, device := range w.changing {
 		if !p.absent[i] {
-			devices = append(devices, d)
+			devices = append(devices, device)
 		}
 	}
 	return devices
@@ -107,9 +133,13 @@ func deviceList(devices []*plant.Device) string {
 	return text
 }
 
-func (w *world) write(p pipeline) error {
-	return errors.Join(w.site.Write("rollcall.toml", w.text(p)), w.site.Write("changing.csv", deviceList(w.present(p))),
-		w.site.Write("steady.csv", deviceList(w.steady)), w.site.Write("logged.csv", deviceList(w.logged)))
+func (w *world) writePipeline(p pipeline) error {
+	return w.site.WriteFiles(map[string]string{
+		pipelineFile:   w.pipelineText(p),
+		"changing.csv": deviceList(w.presentDevices(p)),
+		"steady.csv":   deviceList(w.steady),
+		"logged.csv":   deviceList(w.logged),
+	})
 }
 
 func (w *world) intervals(p pipeline) map[check.Device]time.Duration {
@@ -121,23 +151,35 @@ func (w *world) intervals(p pipeline) map[check.Device]time.Duration {
 	}
 	add("steady", w.steady, steadyInterval)
 	add("logged", w.logged, time.Second)
-	add("changing", w.present(p), p.interval)
+	add("changing", w.presentDevices(p), p.interval)
 	return all
 }
 
 // terms is when each device was configured. A term that goes on has no end.
 type terms map[check.Device][]check.Term
 
-// change notes that these devices and intervals took over at some time in a window.
-func (all terms) change(next map[check.Device]time.Duration, when check.Window) {
-	for device, own := range all {
-		if t := &own[len(own)-1]; t.To.Latest.IsZero() && t.Interval != next[device] {
-			t.To = when
+// change records that these devices and intervals took effect at some time in a window.
+func (t terms) change(next map[check.Device]time.Duration, when check.Window) {
+	for device := range t {
+		if term := t.ongoing(device); term != nil && term.Interval != next[device] {
+			term.To = when
 		}
 	}
 	for device, interval := range next {
-		if own := all[device]; len(own) == 0 || !own[len(own)-1].To.Latest.IsZero() {
-			all[device] = append(own, check.Term{Interval: interval, From: when})
+		if t.ongoing(device) == nil {
+			t[device] = append(t[device], check.Term{Interval: interval, From: when})
 		}
 	}
+}
+
+// ongoing returns the device's term that has not ended, or nil.
+func (t terms) ongoing(device check.Device) *check.Term {
+	if len(t[device]) == 0 {
+		return nil
+	}
+	last := &t[device][len(t[device])-1]
+	if !last.To.Latest.IsZero() {
+		return nil
+	}
+	return last
 }

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,33 +13,46 @@ import (
 	"syscall"
 )
 
-// process is a plugin. Its start time tells it from a later process with the same id.
+// process is a plugin or the agent. Its start time distinguishes it from a later process with the same id.
 type process struct {
 	name        string // such as output-file
 	pid, parent int
 	started     string
 }
 
-// stat fails for a zombie too, since a container may have nobody to reap it.
-func stat(pid int) (p process, alive bool) {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	// After the name come the state, the parent, seventeen other fields and the start time.
-	fields := strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
-	if err != nil || len(fields) < 20 || fields[0] == "Z" || fields[0] == "X" {
-		return p, false
+// These are positions among the fields of /proc/PID/stat that follow the program's name.
+const (
+	stateField     = 0
+	parentField    = 1
+	startTimeField = 19
+)
+
+// findProcess returns a living process. A zombie counts as dead, since a container may have nobody to reap it.
+func findProcess(pid int) (process, bool) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err != nil {
+		return process{}, false
 	}
-	p.pid = pid
-	p.started = fields[19]
-	p.parent, err = strconv.Atoi(fields[1])
-	return p, err == nil
+
+	afterName := stat[bytes.LastIndexByte(stat, ')')+1:]
+	fields := strings.Fields(string(afterName))
+	if len(fields) <= startTimeField || fields[stateField] == "Z" || fields[stateField] == "X" {
+		return process{}, false
+	}
+	parent, err := strconv.Atoi(fields[parentField])
+	if err != nil {
+		return process{}, false
+	}
+	return process{pid: pid, parent: parent, started: fields[startTimeField]}, true
 }
 
 func (p process) alive() bool {
-	now, alive := stat(p.pid)
+	now, alive := findProcess(p.pid)
 	return alive && now.started == p.started
 }
 
-// signal holds the process by a descriptor before it looks at who that is, so it cannot reach a stranger.
+// signal reports whether the signal was sent. It opens a handle on the process before it checks
+// the start time, so it cannot reach another process that has been given the same id.
 func (p process) signal(s syscall.Signal) bool {
 	handle, err := os.FindProcess(p.pid)
 	if err != nil {
@@ -56,7 +70,7 @@ func pluginsFrom(bin string) (found []process) {
 		if err != nil {
 			continue
 		}
-		p, alive := stat(pid)
+		p, alive := findProcess(pid)
 		program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)) // none for another user's
 		if name, ours := strings.CutPrefix(program, filepath.Join(bin, "rollcall-")); ours && alive {
 			p.name = name

@@ -10,227 +10,197 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
+	"reflect"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/rig"
 	"github.com/rollcall-agent/rollcall/torture/internal/check"
 )
 
-// patience bounds each wait. It is long, since the storm judges no speed.
-const patience = 2 * time.Minute
-
-type result struct {
-	*check.Report
-	length, longestFreeze time.Duration
-	kills                 int
-	counts                map[string]int
-	problems              []string // those that the records do not show
-	trends                []trend
-}
-
-// storm deals faults from one goroutine. Those that last are ended by others.
+// storm injects faults from one goroutine. Those that last are ended by others, which timing owns.
 type storm struct {
-	options
-	world
-	ctx      context.Context
-	random   *rand.Rand
-	agent    *rig.Agent
-	pipeline pipeline
-	evidence check.Evidence
-	began    time.Time
-	lasting  sync.WaitGroup
-	diary    *os.File
+	options options
+	world   *world
+	agent   *agentRunner
+	journal *journal
+	timing  *timing
+	began   time.Time
 
-	mu sync.Mutex // guards counts, problems and longestFreeze
-	result
+	pluginFaults   *pluginFaults
+	crashFaults    *crashFaults
+	reloadFaults   *reloadFaults
+	deviceFaults   *deviceFaults
+	databaseFaults []*databaseFaults
 }
 
-func run(ctx context.Context, o options, dir string, progress io.Writer) (r *result, err error) {
-	s := &storm{
-		options:  o,
-		ctx:      ctx,
-		pipeline: pipeline{interval: 250 * time.Millisecond},
-		result:   result{counts: map[string]int{}},
-	}
-	dir, err = filepath.EvalSymlinks(dir)
-	if err != nil { // as /proc spells it
+// run builds the programs in dir, runs a storm against them, and checks what they left behind.
+func run(ctx context.Context, o options, dir string, progress io.Writer) (*result, error) {
+	// Plugins are recognised by their paths in /proc, which have no symbolic links.
+	dir, err := filepath.EvalSymlinks(dir)
+	if err != nil {
 		return nil, err
 	}
 	if err := build(o, filepath.Join(dir, "bin")); err != nil {
 		return nil, err
 	}
-	s.diary, err = os.Create(filepath.Join(dir, "storm.log"))
+
+	log, err := os.Create(filepath.Join(dir, "storm.log"))
 	if err != nil {
 		return nil, err
 	}
-	defer s.diary.Close()
+	defer log.Close()
+
+	w := &world{}
+	defer w.close()
+	if err := w.open(dir, o.seed); err != nil {
+		return nil, err
+	}
+
+	s := newStorm(o, w, newJournal(log))
 	defer s.close()
-	defer s.lasting.Wait()
-	if err := s.open(dir, o.seed); err != nil {
+	if err := s.start(ctx); err != nil {
 		return nil, err
 	}
-	if err := s.write(s.pipeline); err != nil {
-		return nil, err
-	}
-	defer func() {
-		if s.agent != nil {
-			s.agent.Kill()
-		}
-	}()
-	first := check.Window{Earliest: time.Now()}
-	if err := s.start(); err != nil {
-		return nil, err
-	}
-	s.began = time.Now()
-	s.evidence.Terms = terms{}
-	first.Latest = s.began
-	terms(s.evidence.Terms).change(s.intervals(s.pipeline), first)
-
-	watching, stopWatching := context.WithCancel(ctx)
-	var watchers sync.WaitGroup
-	var samples []sample
-	watchers.Go(func() { s.evidence.Seen = s.watch(watching) })
-	if o.soak {
-		watchers.Go(func() { samples = s.sample(watching) })
-	}
-	err = s.rage(progress)
-	s.result.length = time.Since(s.began)
-	stopWatching()
-	watchers.Wait()
-	if err == nil {
-		err = s.settle()
-	}
-	if err == nil {
-		err = s.gather()
-	}
+	observed, err := s.injectAndObserve(ctx, progress)
 	if err != nil {
 		return nil, err
 	}
-	if o.soak {
-		s.judgeGrowth(samples)
+	return s.finish(ctx, observed)
+}
+
+func newStorm(o options, w *world, journal *journal) *storm {
+	agent := &agentRunner{site: w.site, journal: journal}
+	timing := &timing{}
+	s := &storm{options: o, world: w, agent: agent, journal: journal, timing: timing}
+
+	s.pluginFaults = &pluginFaults{agent: agent, journal: journal, timing: timing}
+	s.deviceFaults = &deviceFaults{world: w, journal: journal, timing: timing}
+	s.reloadFaults = &reloadFaults{world: w, agent: agent, journal: journal, timing: timing, terms: terms{}}
+	s.crashFaults = &crashFaults{
+		agent:   agent,
+		journal: journal,
+		timing:  timing,
+		reloads: s.reloadFaults,
+		devices: s.deviceFaults,
 	}
-	s.Report = check.Judge(s.evidence)
-	return &s.result, nil
-}
-
-// rage deals shuffled decks of faults. Each fault draws from a generator of its
-// own, so a seed gives the same order whatever a fault finds.
-func (s *storm) rage(progress io.Writer) error {
-	dealer := rand.New(rand.NewPCG(s.seed, 0))
-	told := time.Now()
-	for round := 0; ; round++ {
-		deck := s.deck(round)
-		dealer.Shuffle(len(deck), func(i, j int) {
-			deck[i], deck[j] = deck[j], deck[i]
-		})
-		for _, fault := range deck {
-			if round > 0 && s.result.kills >= s.options.kills && time.Since(s.began) >= s.options.length {
-				return nil
-			}
-			s.random = rand.New(rand.NewPCG(dealer.Uint64(), 0))
-			time.Sleep(s.upTo(2 * s.pause))
-			if err := errors.Join(s.ctx.Err(), s.running()); err != nil {
-				return err
-			}
-			if err := fault(s); err != nil {
-				return err
-			}
-			if time.Since(told) >= time.Minute {
-				told = time.Now()
-				fmt.Fprintf(progress, "%v: %d kills\n", time.Since(s.began).Round(time.Second), s.result.kills)
-			}
-		}
+	for _, db := range w.databases {
+		s.databaseFaults = append(s.databaseFaults, &databaseFaults{db: db, journal: journal, timing: timing})
 	}
+	return s
 }
 
-func (s *storm) upTo(d time.Duration) time.Duration {
-	return time.Duration(s.random.Int64N(int64(d)))
-}
-
-// note counts a fault, and writes down when it came.
-func (s *storm) note(what string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.counts[what]++
-	fmt.Fprintln(s.diary, time.Now().UTC().Format("15:04:05.000"), what)
-}
-
-func (s *storm) problem(format string, args ...any) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.problems) < 20 {
-		s.problems = append(s.problems, time.Now().UTC().Format("15:04:05.000 ")+fmt.Sprintf(format, args...))
+// start starts the first agent.
+func (s *storm) start(ctx context.Context) error {
+	first := pipeline{interval: 250 * time.Millisecond}
+	if err := s.world.writePipeline(first); err != nil {
+		return err
 	}
-}
 
-// until reports whether a condition came true in time.
-func (s *storm) until(limit, step time.Duration, done func() bool) bool {
-	for deadline := time.Now().Add(limit); !done(); time.Sleep(step) {
-		if time.Now().After(deadline) || s.ctx.Err() != nil {
-			return false
-		}
+	launchedAt := time.Now()
+	if err := s.agent.start(ctx); err != nil {
+		return err
 	}
-	return true
-}
+	s.reloadFaults.recordApplied(first, launchedAt)
 
-func (s *storm) running() error {
-	if _, alive := stat(s.agent.Process().Pid); !alive {
-		log := s.site.Log()
-		return fmt.Errorf("the agent ended by itself; its log ends:\n%s", log[max(0, len(log)-4096):])
+	s.began = time.Now()
+	if s.options.soak {
+		s.pluginFaults.spareFrom = s.began.Add(s.options.length * 6 / 10)
 	}
 	return nil
 }
 
-// logs does something, and returns which of the texts the agent then logs.
-func (s *storm) logs(do func() error, texts ...string) (string, error) {
-	log, err := os.OpenFile(filepath.Join(s.site.Dir, "log"), os.O_RDONLY|os.O_CREATE, 0o600)
+func (s *storm) close() {
+	s.agent.kill()
+	s.timing.lasting.Wait()
+}
+
+// observations are what was seen while the faults came.
+type observations struct {
+	length  time.Duration
+	records []rig.Line
+	samples []sample // only in a soak
+}
+
+func (s *storm) injectAndObserve(ctx context.Context, progress io.Writer) (observations, error) {
+	var observed observations
+	var watchers sync.WaitGroup
+	watchCtx, stopWatching := context.WithCancel(ctx)
+	watchers.Go(func() { observed.records = watchStore(watchCtx, s.world.site, s.journal) })
+	if s.options.soak {
+		sampler := &sampler{site: s.world.site, agentPID: s.agent.pid(), began: s.began}
+		watchers.Go(func() { observed.samples = sampler.run(watchCtx, s.options.length) })
+	}
+
+	err := s.injectFaults(ctx, progress)
+	observed.length = time.Since(s.began)
+	stopWatching()
+	watchers.Wait()
+	return observed, err
+}
+
+// injectFaults goes through shuffled decks of faults. Each fault draws from a generator
+// of its own, so a seed gives the same order whatever a fault finds.
+func (s *storm) injectFaults(ctx context.Context, progress io.Writer) error {
+	random := rand.New(rand.NewPCG(s.options.seed, 0))
+	lastProgress := time.Now()
+	for round := 0; ; round++ {
+		deck := s.deck(round)
+		random.Shuffle(len(deck), reflect.Swapper(deck))
+
+		for _, inject := range deck {
+			if round > 0 && s.isLongEnough() {
+				return nil
+			}
+
+			s.timing.random = rand.New(rand.NewPCG(random.Uint64(), 0))
+			time.Sleep(s.timing.upTo(2 * s.options.pause))
+			if err := s.checkCanContinue(ctx); err != nil {
+				return err
+			}
+			if err := inject(ctx); err != nil {
+				return err
+			}
+
+			if time.Since(lastProgress) >= time.Minute {
+				lastProgress = time.Now()
+				fmt.Fprintf(progress, "%v: %d kills\n", time.Since(s.began).Round(time.Second), s.journal.snapshot().kills)
+			}
+		}
+	}
+}
+
+func (s *storm) isLongEnough() bool {
+	return s.journal.snapshot().kills >= s.options.kills && time.Since(s.began) >= s.options.length
+}
+
+// checkCanContinue returns an error if the storm was interrupted, or the agent has ended by itself.
+func (s *storm) checkCanContinue(ctx context.Context) error {
+	return errors.Join(ctx.Err(), s.agent.checkRunning())
+}
+
+// finish lets the agent recover, stops it, and applies every rule to what it left behind.
+func (s *storm) finish(ctx context.Context, observed observations) (*result, error) {
+	s.endFaults(ctx)
+	calm := time.Now()
+	if err := s.recoverAndStop(ctx, calm); err != nil {
+		return nil, err
+	}
+
+	evidence, err := readEvidence(ctx, s.world)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	defer log.Close()
-	if _, err := log.Seek(0, io.SeekEnd); err != nil {
-		return "", err
-	}
-	if err := do(); err != nil {
-		return "", err
-	}
-	var since strings.Builder
-	found := -1
-	s.until(patience, 5*time.Millisecond, func() bool {
-		_, err = io.Copy(&since, log)
-		found = slices.IndexFunc(texts, func(text string) bool { return strings.Contains(since.String(), text) })
-		return found >= 0 || err != nil || s.running() != nil
-	})
-	if found < 0 {
-		return "", errors.Join(fmt.Errorf("the agent did not log any of %q", texts), err, s.running())
-	}
-	return texts[found], nil
-}
+	evidence.Terms = s.reloadFaults.terms
+	evidence.Downtimes = s.crashFaults.downtimes
+	evidence.Calm = calm
+	evidence.Seen = observed.records
 
-func (s *storm) launch() (err error) {
-	agent, err := s.site.Start()
-	if err == nil {
-		s.agent = agent
+	r := &result{Report: check.Verify(evidence), length: observed.length}
+	if s.options.soak {
+		r.trends = trends(observed.samples, observed.length)
+		checkGrowth(r.trends, s.journal)
 	}
-	return err
-}
-
-func (s *storm) start() error {
-	_, err := s.logs(s.launch, "collecting")
-	return err
-}
-
-// noOrphans is for when no agent runs.
-func (s *storm) noOrphans() {
-	if s.until(10*time.Second, 10*time.Millisecond, func() bool { return len(pluginsFrom(s.site.Bin)) == 0 }) {
-		return
-	}
-	for _, p := range pluginsFrom(s.site.Bin) {
-		s.problem("orphan: %s, process %d, outlived its agent", p.name, p.pid)
-		p.signal(syscall.SIGKILL)
-	}
+	r.totals = s.journal.snapshot()
+	return r, nil
 }

@@ -20,7 +20,8 @@ var race bool
 func TestAShortStormBreaksNoPromise(t *testing.T) {
 	testserver.Need(t, "influxd")
 	testserver.Need(t, "mongod")
-	r, err := run(t.Context(), options{seed: 1, length: 20 * time.Second, pause: 300 * time.Millisecond, race: race}, t.TempDir(), io.Discard)
+	short := options{seed: 1, length: 20 * time.Second, pause: 300 * time.Millisecond, race: race}
+	r, err := run(t.Context(), short, t.TempDir(), io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -75,10 +76,12 @@ func TestASoakFailsOnGrowthAndOnAMissingGaugeButNotOnSpikes(t *testing.T) {
 	} {
 		var samples []sample
 		for minute := range 30 {
-			samples = append(samples, sample{time.Duration(minute) * time.Minute, "agent", goroutines, c.at(minute)})
+			elapsed := time.Duration(minute) * time.Minute
+			samples = append(samples, sample{elapsed: elapsed, program: agentName, gauge: goroutines, value: c.at(minute)})
 		}
 		all := trends(samples, 30*time.Minute)
-		if got := all[slices.IndexFunc(all, func(t trend) bool { return t.gauge == goroutines })]; got.flat() != c.flat {
+		got := all[slices.IndexFunc(all, func(t trend) bool { return t.gauge == goroutines })]
+		if got.isFlat() != c.flat {
 			t.Errorf("%s: %v", name, got)
 		}
 	}

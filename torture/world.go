@@ -3,11 +3,9 @@
 package main
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/rig"
@@ -16,24 +14,28 @@ import (
 	"github.com/rollcall-agent/rollcall/sim/ropemodel"
 )
 
-// The plant's devices, in order: those that no reload touches, those that keep a log, and those that come and go.
-const steadyDevices, loggedDevices, changingDevices = 8, 4, 12
+// The plant has three groups of devices, in this order.
+const (
+	steadyDevices   = 8  // no reload touches these
+	loggedDevices   = 4  // these keep a log
+	changingDevices = 12 // reloads add and remove these
+)
 
 // world is all that surrounds the agent.
 type world struct {
 	site                     rig.Site
 	plant                    *plant.Plant
 	steady, logged, changing []*plant.Device
-	history                  string // the table that describes the logs
+	historyTable             string // the table that describes the logs
 	rope                     *plant.RopeSensor
-	ropeTo                   string
+	ropeAddress              string
 	influx                   *testserver.Influxd
 	mongo                    *testserver.Mongod
 	databases                []*database
 	closers                  []func()
 }
 
-// database is a server, and the way to it.
+// database is a server, and the proxy through which the agent reaches it.
 type database struct {
 	name   string
 	server interface {
@@ -41,11 +43,10 @@ type database struct {
 		Stop()
 	}
 	proxy *proxy
-	down  sync.Mutex
 }
 
-// open leaves what it has started for close, even if it fails.
-func (w *world) open(dir string, seed uint64) (err error) {
+// open starts the databases and the devices. The caller must call close, even if open fails.
+func (w *world) open(dir string, seed uint64) error {
 	w.site = rig.Site{
 		Bin: filepath.Join(dir, "bin"),
 		Dir: dir,
@@ -54,6 +55,20 @@ func (w *world) open(dir string, seed uint64) (err error) {
 	if err := os.Mkdir(filepath.Join(dir, "tmp"), 0o700); err != nil {
 		return err
 	}
+	if err := w.openDatabases(dir); err != nil {
+		return err
+	}
+	if err := w.openPlant(seed); err != nil {
+		return err
+	}
+	if err := w.openRope(seed); err != nil {
+		return err
+	}
+	return w.site.Write(readerPipelineFile, "[agent]\n")
+}
+
+func (w *world) openDatabases(dir string) error {
+	var err error
 	w.influx, err = testserver.StartInfluxd(filepath.Join(dir, "influx"))
 	if err != nil {
 		return err
@@ -64,23 +79,28 @@ func (w *world) open(dir string, seed uint64) (err error) {
 		return err
 	}
 	w.closers = append(w.closers, w.mongo.Close)
-	return errors.Join(
-		w.reach(&database{name: "InfluxDB", server: w.influx}, w.influx.URL, "POST /write"),
-		w.reach(&database{name: "MongoDB", server: w.mongo}, w.mongo.URI, "writeConcern"),
-		w.openPlant(seed), w.openRope(seed), w.site.Write(readersPipeline, "[agent]\n"))
-}
 
-func (w *world) reach(db *database, url, write string) (err error) {
-	_, address, _ := strings.Cut(url, "://")
-	db.proxy, err = startProxy(address, write)
-	if err == nil {
-		w.databases = append(w.databases, db)
-		w.closers = append(w.closers, db.proxy.close)
+	if err := w.addDatabase(&database{name: "InfluxDB", server: w.influx}, w.influx.URL, "POST /write"); err != nil {
+		return err
 	}
-	return err
+	return w.addDatabase(&database{name: "MongoDB", server: w.mongo}, w.mongo.URI, "writeConcern")
 }
 
-func (w *world) openPlant(seed uint64) (err error) {
+// addDatabase puts a proxy in front of a running server.
+func (w *world) addDatabase(db *database, url, writeMarker string) error {
+	_, address, _ := strings.Cut(url, "://")
+	proxy, err := startProxy(address, writeMarker)
+	if err != nil {
+		return err
+	}
+	db.proxy = proxy
+	w.databases = append(w.databases, db)
+	w.closers = append(w.closers, proxy.close)
+	return nil
+}
+
+func (w *world) openPlant(seed uint64) error {
+	var err error
 	// The delay keeps polls in flight for the faults to hit. Two devices share each link.
 	w.plant, err = plant.Start(plant.Config{
 		Transmitters: steadyDevices + loggedDevices + changingDevices,
@@ -100,7 +120,7 @@ func (w *world) openPlant(seed uint64) (err error) {
 		d.KeepStamp()
 	}
 	for _, d := range w.logged {
-		w.history = d.KeepLog(plant.LogConfig{
+		w.historyTable = d.KeepLog(plant.LogConfig{
 			Points:   []string{"temperature", "pressure", "clock"},
 			Interval: time.Second,
 			Capacity: 3600,
@@ -109,22 +129,24 @@ func (w *world) openPlant(seed uint64) (err error) {
 	return nil
 }
 
-func (w *world) openRope(seed uint64) (err error) {
-	w.ropeTo, err = testserver.FreeUDP()
+func (w *world) openRope(seed uint64) error {
+	var err error
+	w.ropeAddress, err = testserver.FreeUDP()
 	if err != nil {
 		return err
 	}
 	w.rope, err = plant.StartRope(plant.RopeConfig{
-		To:           w.ropeTo,
+		To:           w.ropeAddress,
 		Samples:      1 << 31,
 		Rate:         2000,
 		FrameSamples: 100,
 		Rope:         ropemodel.Random(seed, ropemodel.Plan{LengthMM: 500_000, SpacingMM: 0.25, Breaks: 200}),
 	})
-	if err == nil {
-		w.closers = append(w.closers, w.rope.Close)
+	if err != nil {
+		return err
 	}
-	return err
+	w.closers = append(w.closers, w.rope.Close)
+	return nil
 }
 
 func (w *world) close() {
@@ -133,6 +155,7 @@ func (w *world) close() {
 	}
 }
 
+// truth returns what a device's point really measured at a time.
 func (w *world) truth(device, point string, at time.Time) float64 {
 	if point == "seal" {
 		return float64(w.plant.Device(device).Seal(at))

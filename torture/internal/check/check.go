@@ -1,5 +1,5 @@
-// Package check judges what a storm left behind. It works on what users can
-// read, and shares no code with the agent or its plugins.
+// Package check verifies what a storm left behind. It works on what users can
+// read, and shares no code with the agent or its plugins. Start reading at [Verify].
 package check
 
 import (
@@ -60,8 +60,8 @@ const (
 	Torn        Rule = "torn"
 )
 
-// examples is how many breaches of each rule are spelled out.
-const examples = 5
+// maxExamples is how many breaches of each rule are spelled out.
+const maxExamples = 5
 
 // Report is the figures, and the breaches of each rule.
 type Report struct {
@@ -76,7 +76,7 @@ type Report struct {
 
 func (r *Report) breach(rule Rule, format string, args ...any) {
 	r.Breaches[rule]++
-	if r.Breaches[rule] <= examples {
+	if r.Breaches[rule] <= maxExamples {
 		r.Examples = append(r.Examples, string(rule)+": "+fmt.Sprintf(format, args...))
 	}
 }
@@ -89,16 +89,16 @@ type key struct {
 	name   string // an event's id, or a problem's point
 }
 
-func keyOf(l rig.Line) key {
-	k := key{kind: l.Kind, device: Device{l.Input, l.Device}, at: l.Slot.UnixMilli()}
-	switch l.Kind {
+func keyOf(line rig.Line) key {
+	k := key{kind: line.Kind, device: Device{Input: line.Input, Name: line.Device}, at: line.Slot.UnixMilli()}
+	switch line.Kind {
 	case "outage":
-		k.at = l.From.UnixMilli()
+		k.at = line.From.UnixMilli()
 	case "event":
-		k = key{kind: l.Kind, name: l.ID}
+		k = key{kind: line.Kind, name: line.ID}
 	case "problem":
-		for k.name = range l.Problems {
-			break
+		for point := range line.Problems { // There is at most one.
+			k.name = point
 		}
 	}
 	return k
@@ -108,33 +108,36 @@ func (k key) String() string {
 	if k.kind == "event" {
 		return "the event " + k.name
 	}
-	return fmt.Sprintf("the %s of %s/%s at %s", k.kind, k.device.Input, k.device.Name, clock(time.UnixMilli(k.at)))
+	return fmt.Sprintf("the %s of %s/%s at %s", k.kind, k.device.Input, k.device.Name, formatTime(time.UnixMilli(k.at)))
 }
 
-func clock(t time.Time) string { return t.UTC().Format("15:04:05.000") }
+func formatTime(t time.Time) string { return t.UTC().Format("15:04:05.000") }
 
 type records map[key]rig.Line
 
-func (r *Report) index(where string, lines []rig.Line) records {
-	all := make(records, len(lines))
-	for _, l := range lines {
-		if _, twice := all[keyOf(l)]; twice {
-			r.breach(Doubled, "%s has %v twice", where, keyOf(l))
+// index returns the lines by key, and requires that none is there twice.
+func (r *Report) index(source string, lines []rig.Line) records {
+	byKey := make(records, len(lines))
+	for _, line := range lines {
+		k := keyOf(line)
+		if _, ok := byKey[k]; ok {
+			r.breach(Doubled, "%s has %v twice", source, k)
 		}
-		all[keyOf(l)] = l
+		byKey[k] = line
 	}
-	return all
+	return byKey
 }
 
-// Judge applies every rule.
-func Judge(e Evidence) *Report {
+// Verify applies every rule.
+func Verify(e Evidence) *Report {
 	r := &Report{Breaches: map[Rule]int{}}
 	store := r.index("the store", e.Store)
-	history := r.file(e.File)
-	r.slots(e, history)
-	r.values(e, history)
-	r.seen(e, store, history)
-	r.outputs(e, store, history)
-	r.rope(e)
+	history := r.readHistory(e.File)
+
+	r.checkSlots(e, history)
+	r.checkValues(e, history)
+	r.checkSeen(e, store, history)
+	r.checkOutputs(e, store, history)
+	r.checkRope(e)
 	return r
 }

@@ -31,11 +31,16 @@ func reading(n int) rig.Line {
 }
 
 // stored is 30 slots, with an outage for the last but one and the one before.
-func stored() (lines []rig.Line) {
-	for n := range 27 {
+func stored() []rig.Line {
+	var lines []rig.Line
+	for n := range outageAt {
 		lines = append(lines, reading(n))
 	}
-	return append(lines, rig.Line{Kind: "outage", Input: "env", Device: "a", From: slot(27), To: slot(29), Quality: "BadOutOfService", Reason: "the agent was not running"}, reading(29))
+	outage := rig.Line{
+		Kind: "outage", Input: "env", Device: "a", From: slot(outageAt), To: slot(29),
+		Quality: "BadOutOfService", Reason: "the agent was not running",
+	}
+	return append(lines, outage, reading(29))
 }
 
 const outageAt = 27
@@ -51,11 +56,23 @@ func asFile(lines ...rig.Line) (text []byte) {
 // delivered has the same records everywhere.
 func delivered(lines []rig.Line) Evidence {
 	e := Evidence{
-		Terms:     map[Device][]Term{{"env", "a"}: {{time.Second, Window{slot(0), slot(0)}, Window{slot(29), slot(29)}}}},
-		Downtimes: []Window{{slot(27), slot(29)}}, Calm: slot(29), Truth: truth,
-		Store: lines, Seen: slices.Clone(lines), Mongo: slices.Clone(lines), File: asFile(lines...),
-		Runs:   []rig.Run{{Run: "r", Samples: 2}},
-		Blocks: []Block{{"r", 0, 1, []byte{0, 0, 7, 0}}, {"r", 1, 1, []byte{1, 0, 7, 0}}},
+		Terms: map[Device][]Term{{Input: "env", Name: "a"}: {{
+			Interval: time.Second,
+			From:     Window{Earliest: slot(0), Latest: slot(0)},
+			To:       Window{Earliest: slot(29), Latest: slot(29)},
+		}}},
+		Downtimes: []Window{{Earliest: slot(27), Latest: slot(29)}},
+		Calm:      slot(29),
+		Truth:     truth,
+		Store:     lines,
+		Seen:      slices.Clone(lines),
+		Mongo:     slices.Clone(lines),
+		File:      asFile(lines...),
+		Runs:      []rig.Run{{Run: "r", Samples: 2}},
+		Blocks: []Block{
+			{Run: "r", First: 0, Count: 1, Data: []byte{0, 0, 7, 0}},
+			{Run: "r", First: 1, Count: 1, Data: []byte{1, 0, 7, 0}},
+		},
 		Rope: func(first int64, dst []int16) {
 			dst[0] = int16(first)
 			dst[1] = 7
@@ -74,13 +91,13 @@ func delivered(lines []rig.Line) Evidence {
 
 func expect(t *testing.T, name string, e Evidence, want ...Rule) {
 	t.Helper()
-	if r := Judge(e); !slices.Equal(slices.Sorted(maps.Keys(r.Breaches)), want) {
+	if r := Verify(e); !slices.Equal(slices.Sorted(maps.Keys(r.Breaches)), want) {
 		t.Errorf("%s: want %v, got %q", name, want, r.Examples)
 	}
 }
 
 func TestSoundEvidencePasses(t *testing.T) {
-	r := Judge(delivered(stored()))
+	r := Verify(delivered(stored()))
 	if len(r.Breaches) > 0 || r.Slots != 29 || r.SlotsInOutages != 2 || r.Readings != 28 || r.Values != 3*28 || r.Samples != 2 {
 		t.Errorf("the report is %+v", r)
 	}
@@ -89,8 +106,8 @@ func TestSoundEvidencePasses(t *testing.T) {
 func TestAFaultInTheStoreIsFoundThoughEveryOutputAgrees(t *testing.T) {
 	type lines = []rig.Line
 	for name, c := range map[string]struct {
-		spoil func(lines) lines
-		want  Rule
+		damage func(lines) lines
+		want   Rule
 	}{
 		"a lost reading":      {func(l lines) lines { return slices.Delete(l, 5, 6) }, Unaccounted},
 		"a lost last reading": {func(l lines) lines { return l[:len(l)-1] }, Unaccounted},
@@ -136,7 +153,9 @@ func TestAFaultInTheStoreIsFoundThoughEveryOutputAgrees(t *testing.T) {
 		"a log's wrong record": {func(l lines) lines { return append(l, fromLog(28, 27)) }, Wrong},
 		"all filed a slot early": {func(l lines) lines {
 			for n := range outageAt {
-				l[n].Values, l[n].CollectedAt = reading(n+1).Values, reading(n+1).CollectedAt
+				next := reading(n + 1)
+				l[n].Values = next.Values
+				l[n].CollectedAt = next.CollectedAt
 			}
 			return l
 		}, Wrong},
@@ -145,7 +164,7 @@ func TestAFaultInTheStoreIsFoundThoughEveryOutputAgrees(t *testing.T) {
 			return l
 		}, Unchecked},
 	} {
-		expect(t, name, delivered(c.spoil(stored())), c.want)
+		expect(t, name, delivered(c.damage(stored())), c.want)
 	}
 	expect(t, "a log's right record", delivered(append(stored(), fromLog(28, 28))))
 	expect(t, "a log in place of an outage", delivered(append(slices.Delete(stored(), 5, 6), fromLog(5, 5))), Unaccounted)
@@ -169,8 +188,8 @@ func unchecked(n int) rig.Line {
 
 func TestAFaultInAnOutputIsFound(t *testing.T) {
 	for name, c := range map[string]struct {
-		spoil func(*Evidence)
-		want  Rule
+		damage func(*Evidence)
+		want   Rule
 	}{
 		"lost in the file":    {func(e *Evidence) { e.File = asFile(e.Store[1:]...) }, Lost},
 		"lost in MongoDB":     {func(e *Evidence) { e.Mongo = e.Mongo[1:] }, Lost},
@@ -190,7 +209,7 @@ func TestAFaultInAnOutputIsFound(t *testing.T) {
 		"a wrong sample":      {func(e *Evidence) { e.Blocks[1].Data[2]++ }, Wrong},
 	} {
 		e := delivered(stored())
-		c.spoil(&e)
+		c.damage(&e)
 		expect(t, name, e, c.want)
 	}
 }

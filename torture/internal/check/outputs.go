@@ -13,60 +13,68 @@ import (
 // history has each record's revisions in order. Only the file shows the earlier ones.
 type history map[key][]rig.Line
 
-// with returns the revisions of a reading, up to this one.
-func (h history) with(latest rig.Line) []rig.Line {
-	earlier := slices.DeleteFunc(slices.Clone(h[keyOf(latest)]), func(l rig.Line) bool { return l.Revision >= latest.Revision })
-	return append(earlier, latest)
+// upTo returns the revisions of a reading, up to and including this one.
+func (h history) upTo(latest rig.Line) []rig.Line {
+	var revisions []rig.Line
+	for _, line := range h[keyOf(latest)] {
+		if line.Revision < latest.Revision {
+			revisions = append(revisions, line)
+		}
+	}
+	return append(revisions, latest)
 }
 
-// file requires whole lines, and each revision once and in order.
-func (r *Report) file(text []byte) history {
+// readHistory reads the output's file. It requires whole lines, and each revision once and in order.
+func (r *Report) readHistory(text []byte) history {
 	h := history{}
 	for raw := range bytes.Lines(text) {
-		var l rig.Line
-		if json.Unmarshal(raw, &l) != nil || !bytes.HasSuffix(raw, []byte("\n")) {
+		var line rig.Line
+		err := json.Unmarshal(raw, &line)
+		if err != nil || !bytes.HasSuffix(raw, []byte("\n")) {
 			r.breach(Torn, "the file has the line %q", raw)
 			continue
 		}
-		k := keyOf(l)
+		k := keyOf(line)
 		last := 0
 		if n := len(h[k]); n > 0 {
 			last = h[k][n-1].Revision
-			if l.Revision <= last {
-				r.breach(Doubled, "the file has %v at revision %d, after revision %d", k, l.Revision, last)
+			if line.Revision <= last {
+				r.breach(Doubled, "the file has %v at revision %d, after revision %d", k, line.Revision, last)
 				continue
 			}
 		}
-		if l.Revision > last+1 {
+		if line.Revision > last+1 {
 			r.breach(Lost, "the file lacks revision %d of %v", last+1, k)
 		}
-		h[k] = append(h[k], l)
+		h[k] = append(h[k], line)
 	}
 	return h
 }
 
-// seen requires that what the store once showed is still there, or was revised.
-func (r *Report) seen(e Evidence, store records, h history) {
-	for _, l := range e.Seen {
+// checkSeen requires that what the store once showed is still there, or was revised.
+func (r *Report) checkSeen(e Evidence, store records, h history) {
+	for _, seen := range e.Seen {
 		r.Seen++
-		k := keyOf(l)
-		final, kept := store[k]
-		if !kept || !slices.ContainsFunc(h.with(final), func(revision rig.Line) bool { return same(l, revision) }) {
-			r.breach(Lost, "the store showed %v at revision %d, and it is gone or changed", k, l.Revision)
+		k := keyOf(seen)
+		final, ok := store[k]
+		isSeen := func(revision rig.Line) bool { return equalContent(seen, revision) }
+		if !ok || !slices.ContainsFunc(h.upTo(final), isSeen) {
+			r.breach(Lost, "the store showed %v at revision %d, and it is gone or changed", k, seen.Revision)
 		}
 	}
 }
 
-func same(a, b rig.Line) bool {
+// equalContent compares what two records with the same key hold.
+func equalContent(a, b rig.Line) bool {
 	return a.Site == b.Site && a.Revision == b.Revision && a.Quality == b.Quality && a.Reason == b.Reason &&
 		a.To.Equal(b.To) && a.CollectedAt.Equal(b.CollectedAt) && a.DeviceTime.Equal(b.DeviceTime) &&
 		slices.Equal(a.Flags, b.Flags) && maps.Equal(a.Tags, b.Tags) && maps.Equal(a.Values, b.Values) &&
 		(len(a.Problems)+len(b.Problems) == 0 || reflect.DeepEqual(a.Problems, b.Problems))
 }
 
-// outputs requires that each has what the store has, and no more. No command
+// checkOutputs requires that each output has what the store has, and no more. No command
 // lists every event, so for those the outputs must agree with the file.
-func (r *Report) outputs(e Evidence, store records, h history) {
+func (r *Report) checkOutputs(e Evidence, store records, h history) {
 	want := maps.Clone(store)
 	file := records{}
 	for k, revisions := range h {
@@ -83,56 +91,66 @@ func (r *Report) outputs(e Evidence, store records, h history) {
 }
 
 func (r *Report) compare(output string, want, got records) {
-	for k, l := range want {
-		if copied, ok := got[k]; !ok {
+	for k, stored := range want {
+		delivered, ok := got[k]
+		if !ok {
 			r.breach(Lost, "%s lacks %v", output, k)
-		} else if !same(l, copied) {
-			r.breach(Differs, "%s has %v as %+v, and the store as %+v", output, k, copied, l)
+			continue
+		}
+		if !equalContent(stored, delivered) {
+			r.breach(Differs, "%s has %v as %+v, and the store as %+v", output, k, delivered, stored)
 		}
 	}
+
 	for k := range got {
-		if _, ok := want[k]; !ok && k.kind == "event" {
+		if _, ok := want[k]; ok {
+			continue
+		}
+		if k.kind == "event" {
 			r.breach(Lost, "%s has %v, and the file does not", output, k)
-		} else if !ok {
+		} else {
 			r.breach(Invented, "%s has %v, and the store does not", output, k)
 		}
 	}
 }
 
-// asInflux lays records out as docs/outputs.md says. Anomalies outlast the revisions that mend them.
+// asInflux lays records out as docs/outputs.md says. Anomalies outlast the revisions that correct them.
 func asInflux(all records, h history) records {
 	rows := records{}
-	for k, l := range all {
-		switch l.Kind {
+	for k, line := range all {
+		switch line.Kind {
 		case "outage":
-			l.Tags = nil
-			rows[k] = l
+			line.Tags = nil
+			rows[k] = line
 		case "reading":
-			for _, revision := range h.with(l) {
-				problem := key{kind: "problem", device: k.device, at: k.at}
-				if revision.Reason != "" {
-					rows[problem] = rig.Line{Site: l.Site, Quality: revision.Quality, Reason: revision.Reason}
-				}
-				for point, p := range revision.Problems {
-					problem.name = point
-					row := rig.Line{Site: l.Site, Problems: maps.Clone(revision.Problems)}
-					clear(row.Problems)
-					if p.Value == nil { // fields merge
-						p.Value = rows[problem].Problems[point].Value
-					}
-					row.Problems[point] = p
-					rows[problem] = row
-				}
+			for _, revision := range h.upTo(line) {
+				addAnomalies(rows, k, line.Site, revision)
 			}
-			l.Revision = 0
-			l.Problems = nil
-			l.Reason = ""
-			if len(l.Values) > 0 {
-				rows[k] = l
+			line.Revision = 0
+			line.Problems = nil
+			line.Reason = ""
+			if len(line.Values) > 0 {
+				rows[k] = line
 			}
 		default:
-			rows[k] = l
+			rows[k] = line
 		}
 	}
 	return rows
+}
+
+// addAnomalies adds a row for a revision that failed as a whole, and one for each of its points that is not Good.
+func addAnomalies(rows records, reading key, site string, revision rig.Line) {
+	k := key{kind: "problem", device: reading.device, at: reading.at}
+	if revision.Reason != "" {
+		rows[k] = rig.Line{Site: site, Quality: revision.Quality, Reason: revision.Reason}
+	}
+	for point, problem := range revision.Problems {
+		k.name = point
+		if problem.Value == nil {
+			// InfluxDB merges the fields of two writes, so an earlier value stays.
+			problem.Value = rows[k].Problems[point].Value
+		}
+		rows[k] = rig.Line{Site: site, Problems: map[string]rig.Problem{point: problem}}
+	}
 }

@@ -6,7 +6,10 @@ import (
 	"slices"
 )
 
-// Block is a packed block of two channels.
+// channels is how many values the storm's rope sensor sends for each sample.
+const channels = 2
+
+// Block is a block of samples in MongoDB's packed layout.
 type Block struct {
 	Run   string
 	First int64 `bson:"first_sample"`
@@ -14,19 +17,23 @@ type Block struct {
 	Data  []byte
 }
 
-// rope requires that MongoDB has each stored sample once, as the sensor sent it.
-func (r *Report) rope(e Evidence) {
+// checkRope requires that MongoDB has each stored sample once, as the sensor sent it.
+func (r *Report) checkRope(e Evidence) {
 	ends := map[string]int64{}
 	samples := map[string]int64{}
-	for _, b := range slices.SortedFunc(slices.Values(e.Blocks), func(a, b Block) int { return cmp.Compare(a.First, b.First) }) {
+	blocks := slices.Clone(e.Blocks)
+	slices.SortFunc(blocks, func(a, b Block) int { return cmp.Compare(a.First, b.First) })
+	for _, b := range blocks {
 		if b.First < ends[b.Run] {
 			r.breach(Doubled, "MongoDB has sample %d of the run %s twice", b.First, b.Run)
 		}
 		ends[b.Run] = b.First + b.Count
 		samples[b.Run] += b.Count
-		sent := make([]int16, 2*b.Count)
+
+		sent := make([]int16, channels*b.Count)
 		e.Rope(b.First, sent)
-		if packed, err := binary.Append(nil, binary.LittleEndian, sent); err != nil || !slices.Equal(packed, b.Data) {
+		packed, err := binary.Append(nil, binary.LittleEndian, sent)
+		if err != nil || !slices.Equal(packed, b.Data) {
 			r.breach(Wrong, "the block at sample %d of the run %s is not what the sensor sent", b.First, b.Run)
 		}
 	}

@@ -7,82 +7,127 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/testing/rig"
 )
 
-// slots requires that each device has every slot of its terms once, and no other.
-func (r *Report) slots(e Evidence, h history) {
-	readings := map[Device]map[int64]rig.Line{}
-	outages := map[Device][]rig.Line{}
+// deviceRecords is what the store has of one device.
+type deviceRecords struct {
+	device   Device
+	readings map[int64]rig.Line // by slot, in milliseconds
+	outages  []rig.Line         // in order of time
+}
+
+// checkSlots requires that each device has every slot of its terms once, and no other.
+func (r *Report) checkSlots(e Evidence, h history) {
+	for device, stored := range r.groupByDevice(e) {
+		r.checkNoExtraSlots(stored, e.Terms[device], h)
+		for _, term := range e.Terms[device] {
+			r.checkNoMissingSlots(stored, term, h)
+		}
+	}
+}
+
+// groupByDevice returns the records of each configured device, and requires that the store has no others.
+func (r *Report) groupByDevice(e Evidence) map[Device]*deviceRecords {
+	byDevice := map[Device]*deviceRecords{}
 	for device := range e.Terms {
-		readings[device] = map[int64]rig.Line{}
+		byDevice[device] = &deviceRecords{device: device, readings: map[int64]rig.Line{}}
 	}
-	for _, l := range e.Store {
-		switch k := keyOf(l); {
-		case readings[k.device] == nil || l.Kind != "reading" && l.Kind != "outage":
-			r.breach(Invented, "the store has %v", k)
-		case l.Kind == "outage":
-			r.Outages++
-			outages[k.device] = append(outages[k.device], l)
-			r.outage(e, l)
-		default:
+
+	for _, line := range e.Store {
+		k := keyOf(line)
+		stored, isConfigured := byDevice[k.device]
+		switch {
+		case isConfigured && line.Kind == "reading":
 			r.Readings++
-			readings[k.device][k.at] = l
+			stored.readings[k.at] = line
+		case isConfigured && line.Kind == "outage":
+			r.Outages++
+			stored.outages = append(stored.outages, line)
+			r.checkOutageCause(line, e.Downtimes)
+		default:
+			r.breach(Invented, "the store has %v", k)
 		}
 	}
-	for device, terms := range e.Terms {
-		own := outages[device]
-		slices.SortFunc(own, func(a, b rig.Line) int { return a.From.Compare(b.From) })
-		for i := 1; i < len(own); i++ {
-			if own[i].From.Before(own[i-1].To) {
-				r.breach(Doubled, "%v overlaps the one before", keyOf(own[i]))
-			}
+
+	for _, stored := range byDevice {
+		slices.SortFunc(stored.outages, func(a, b rig.Line) int { return a.From.Compare(b.From) })
+	}
+	return byDevice
+}
+
+func (r *Report) checkNoExtraSlots(stored *deviceRecords, terms []Term, h history) {
+	for i := 1; i < len(stored.outages); i++ {
+		if stored.outages[i].From.Before(stored.outages[i-1].To) {
+			r.breach(Doubled, "%v overlaps the one before", keyOf(stored.outages[i]))
 		}
-		for _, l := range readings[device] {
-			if !slices.ContainsFunc(terms, func(t Term) bool { return t.allows(l.Slot) }) {
-				r.breach(Invented, "%v is in no configured slot", keyOf(l))
-			}
-			// An outage stays as history when a log fills its slots.
-			if inside(own, l.Slot) && !backfilled(h.with(l)[0]) {
-				r.breach(Doubled, "%v is also inside an outage", keyOf(l))
-			}
+	}
+
+	for _, reading := range stored.readings {
+		if !slices.ContainsFunc(terms, func(t Term) bool { return t.allows(reading.Slot) }) {
+			r.breach(Invented, "%v is in no configured slot", keyOf(reading))
 		}
-		for _, t := range terms {
-			for slot := t.after(t.From.Latest); !slot.After(t.To.Earliest); slot = slot.Add(t.Interval) {
-				r.Slots++
-				// A first revision from a log is in a slot that had no reading, and so must have had an outage.
-				l, read := readings[device][slot.UnixMilli()]
-				if inside(own, slot) {
-					r.SlotsInOutages++
-				} else if !read || backfilled(h.with(l)[0]) && h.with(l)[0].Revision == 1 {
-					r.breach(Unaccounted, "%s/%s has neither a poll nor an outage for %s", device.Input, device.Name, clock(slot))
-				}
-			}
+		// An outage stays as history when a log fills its slots.
+		firstRevision := h.upTo(reading)[0]
+		if stored.isInOutage(reading.Slot) && !isBackfilled(firstRevision) {
+			r.breach(Doubled, "%v is also inside an outage", keyOf(reading))
 		}
 	}
 }
 
-// outage refuses excuses: the storm damages no disk, and knows when the agent was down.
-func (r *Report) outage(e Evidence, l rig.Line) {
-	switch {
-	case l.Quality != "BadOutOfService":
-		r.breach(Lost, "%v is %s: %s", keyOf(l), l.Quality, l.Reason)
-	case l.Reason == "the agent was not running" && !slices.ContainsFunc(e.Downtimes, func(w Window) bool {
-		return l.From.Before(w.Latest) && l.To.After(w.Earliest.Add(-time.Second))
-	}):
-		r.breach(Invented, "%v says that the agent was not running, and it was", keyOf(l))
+func (r *Report) checkNoMissingSlots(stored *deviceRecords, term Term, h history) {
+	for slot := term.slotAfter(term.From.Latest); !slot.After(term.To.Earliest); slot = slot.Add(term.Interval) {
+		r.Slots++
+		if stored.isInOutage(slot) {
+			r.SlotsInOutages++
+			continue
+		}
+		if !stored.wasPolled(slot, h) {
+			r.breach(Unaccounted, "%s/%s has neither a poll nor an outage for %s",
+				stored.device.Input, stored.device.Name, formatTime(slot))
+		}
 	}
 }
 
-func (t Term) after(at time.Time) time.Time {
+// checkOutageCause refuses a false cause: the storm damages no disk, and knows when the agent was down.
+func (r *Report) checkOutageCause(outage rig.Line, downtimes []Window) {
+	if outage.Quality != "BadOutOfService" {
+		r.breach(Lost, "%v is %s: %s", keyOf(outage), outage.Quality, outage.Reason)
+		return
+	}
+
+	overlaps := func(down Window) bool {
+		return outage.From.Before(down.Latest) && outage.To.After(down.Earliest.Add(-time.Second))
+	}
+	if outage.Reason == "the agent was not running" && !slices.ContainsFunc(downtimes, overlaps) {
+		r.breach(Invented, "%v says that the agent was not running, and it was", keyOf(outage))
+	}
+}
+
+func (t Term) slotAfter(at time.Time) time.Time {
 	return time.Unix(0, (at.UnixNano()/int64(t.Interval)+1)*int64(t.Interval))
 }
 
+// allows reports whether a slot can belong to the term.
 func (t Term) allows(slot time.Time) bool {
-	return slot.UnixNano()%int64(t.Interval) == 0 && slot.After(t.From.Earliest.Add(-t.Interval)) && !slot.After(t.To.Latest)
+	isAligned := slot.UnixNano()%int64(t.Interval) == 0
+	return isAligned && slot.After(t.From.Earliest.Add(-t.Interval)) && !slot.After(t.To.Latest)
 }
 
-// inside takes outages in order.
-func inside(outages []rig.Line, slot time.Time) bool {
-	i, starts := slices.BinarySearchFunc(outages, slot, func(o rig.Line, slot time.Time) int { return o.From.Compare(slot) })
-	return starts || i > 0 && slot.Before(outages[i-1].To)
+// isInOutage reports whether an outage covers the slot.
+func (d *deviceRecords) isInOutage(slot time.Time) bool {
+	i, startsOutage := slices.BinarySearchFunc(d.outages, slot, func(outage rig.Line, slot time.Time) int {
+		return outage.From.Compare(slot)
+	})
+	return startsOutage || (i > 0 && slot.Before(d.outages[i-1].To))
 }
 
-func backfilled(l rig.Line) bool { return slices.Contains(l.Flags, "backfilled") }
+// wasPolled reports whether the slot has the reading of a poll, whether Good or not.
+func (d *deviceRecords) wasPolled(slot time.Time, h history) bool {
+	reading, ok := d.readings[slot.UnixMilli()]
+	if !ok {
+		return false
+	}
+	// If revision 1 comes from a log, the slot had no reading before it.
+	first := h.upTo(reading)[0]
+	return !isBackfilled(first) || first.Revision != 1
+}
+
+func isBackfilled(line rig.Line) bool { return slices.Contains(line.Flags, "backfilled") }
