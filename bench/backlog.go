@@ -1,12 +1,10 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"net/http/httptest"
-	"os/exec"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/rig"
@@ -16,8 +14,8 @@ import (
 const (
 	liveDevices = 200
 	drainRate   = 200_000 // readings a second
-	// onTime allows for a commit every 200 ms and a batch every second.
-	onTime          = 2 * time.Second
+	// maxLiveDelay allows for a commit every 200 ms and a batch every second.
+	maxLiveDelay    = 2 * time.Second
 	backlogPipeline = `[agent]
 retention = "3650d"
 [[outputs.influxdb]]
@@ -37,25 +35,28 @@ devices_file = "devices.csv"
 
 func drainBacklog(site rig.Site) (bool, error) {
 	fmt.Printf("10 million readings wait for an output, beside %d devices at 1 s and a second output.\n"+
-		"  Target: each arrives once, at %d a second and in flat memory, while every live slot is Good and reaches the second output within %v.\n", liveDevices, drainRate, onTime)
-	out, err := exec.Command("go", "run", "./agent/benchdata", filepath.Join(site.Dir, "data"), strconv.Itoa(backlogDays), "behind").CombinedOutput()
-	if err != nil {
-		return false, fmt.Errorf("%w: %s", err, out)
+		"  Target: each arrives once, at %d a second and in flat memory, while every live slot is Good and reaches the second output within %v.\n",
+		liveDevices, drainRate, maxLiveDelay)
+	if _, err := fillStore(filepath.Join(site.Dir, "data"), backlogDays, "behind"); err != nil {
+		return false, err
 	}
-	fleet, err := plant.Start(plant.Config{Transmitters: liveDevices})
+	simulator, err := plant.Start(plant.Config{Transmitters: liveDevices})
 	if err != nil {
 		return false, err
 	}
-	defer fleet.Close()
-	behind := newSink()
-	current := newSink()
+	defer simulator.Close()
+
+	behind := newBacklogSink()
 	behind.down.Store(true)
-	first := httptest.NewServer(behind)
-	second := httptest.NewServer(current)
-	defer first.Close()
-	defer second.Close()
-	if err := errors.Join(site.Write("devices.csv", string(plant.DevicesCSV(fleet.Devices()))),
-		site.Write("rollcall.toml", fmt.Sprintf(backlogPipeline, first.URL, second.URL, plant.Transmitter.PointsTOML("temperature", "humidity")))); err != nil {
+	behindServer := httptest.NewServer(behind)
+	defer behindServer.Close()
+	current := newBacklogSink()
+	currentServer := httptest.NewServer(current)
+	defer currentServer.Close()
+
+	points := plant.Transmitter.PointsTOML("temperature", "humidity")
+	pipeline := fmt.Sprintf(backlogPipeline, behindServer.URL, currentServer.URL, points)
+	if err := writePipeline(site, pipeline, simulator.Devices()); err != nil {
 		return false, err
 	}
 	agent, err := site.Start()
@@ -64,88 +65,123 @@ func drainBacklog(site rig.Site) (bool, error) {
 	}
 	defer agent.Kill()
 	time.Sleep(5 * time.Second)
-	met, err := watchDrain(site, behind)
-	if err = errors.Join(err, agent.Stop()); err != nil {
+
+	met, err := measureDrain(site, behind)
+	if err != nil {
 		return false, err
 	}
-	whole, err := verifyDrain(site, behind, current)
-	return met && whole, err
+	if err := agent.Stop(); err != nil {
+		return false, err
+	}
+	correct, err := verifyDrain(site, behind, current)
+	return met && correct, err
 }
 
-// watchDrain brings the output back, and reports whether it gets the backlog fast enough and in flat memory.
-func watchDrain(site rig.Site, behind *sink) (met bool, err error) {
+// quarterPeaks is the most memory, in MiB, that was used during each quarter of the backlog.
+type quarterPeaks [4]float64
+
+// measureDrain brings the output back, and reports whether it gets the backlog fast enough and in flat memory.
+func measureDrain(site rig.Site, behind *backlogSink) (met bool, err error) {
 	status, err := site.Status()
 	if err != nil {
 		return false, err
 	}
-	waiting, err := usageOf(status)
+	pids := pidsOf(status)
+	waiting, err := usageOf(pids)
 	if err != nil {
 		return false, err
 	}
+
 	behind.down.Store(false)
-	var peaks [4]float64
-	var began time.Time
-	for n, moved := int64(0), time.Now(); n < backlogReadings; time.Sleep(100 * time.Millisecond) {
-		if now := behind.arrived.Load(); now > n {
-			if n == 0 { // after the pause between tries
-				began = time.Now()
-			}
-			n = now
-			moved = time.Now()
-		} else if time.Since(moved) > time.Minute {
-			return false, fmt.Errorf("delivery stopped after %d of %d readings:\n%s", n, backlogReadings, site.Log())
-		}
-		u, err := usageOf(status)
-		if err != nil {
-			return false, err
-		}
-		quarter := min(3, 4*n/backlogReadings)
-		peaks[quarter] = max(peaks[quarter], u.mib)
+	took, peaks, err := awaitDrain(site, behind, pids)
+	if err != nil {
+		return false, err
 	}
-	took := time.Since(began)
-	drained, err := usageOf(status)
-	fmt.Printf("  %d readings in %v: %.0f a second, and %.1f µs of CPU each\n", backlogReadings, took.Round(100*time.Millisecond),
-		backlogReadings/took.Seconds(), float64((drained.cpu-waiting.cpu).Microseconds())/backlogReadings)
+	drained, err := usageOf(pids)
+	if err != nil {
+		return false, err
+	}
+
+	microsEach := float64((drained.cpu - waiting.cpu).Microseconds()) / backlogReadings
+	fmt.Printf("  %d readings in %v: %.0f a second, and %.1f µs of CPU each\n",
+		backlogReadings, took.Round(100*time.Millisecond), backlogReadings/took.Seconds(), microsEach)
 	fmt.Printf("  the agent and its plugins: %.0f MiB while it waits; at most %.0f MiB in each quarter\n", waiting.mib, peaks)
-	return drainedWell(took, peaks), err
+	return meetsDrainTarget(took, peaks), nil
 }
 
-func drainedWell(took time.Duration, peaks [4]float64) bool {
-	return backlogReadings/took.Seconds() >= drainRate && max(peaks[1], peaks[2], peaks[3]) < 1.25*peaks[0]
+// awaitDrain waits until the whole backlog has arrived. It times from the first
+// arrival, which leaves out the agent's pause between two tries.
+func awaitDrain(site rig.Site, behind *backlogSink, pids []int) (time.Duration, quarterPeaks, error) {
+	var peaks quarterPeaks
+	var arrived int64
+	var firstArrival time.Time
+	lastArrival := time.Now()
+	for arrived < backlogReadings {
+		before := arrived
+		arrived = behind.arrived.Load()
+		if arrived > before {
+			lastArrival = time.Now()
+		}
+		if before == 0 {
+			firstArrival = lastArrival
+		}
+		if time.Since(lastArrival) > time.Minute {
+			return 0, peaks, fmt.Errorf("delivery stopped after %d of %d readings:\n%s", arrived, backlogReadings, site.Log())
+		}
+
+		used, err := usageOf(pids)
+		if err != nil {
+			return 0, peaks, err
+		}
+		quarter := min(3, 4*arrived/backlogReadings)
+		peaks[quarter] = max(peaks[quarter], used.mib)
+		time.Sleep(100 * time.Millisecond)
+	}
+	return time.Since(firstArrival), peaks, nil
 }
 
-func verifyDrain(site rig.Site, behind, current *sink) (bool, error) {
+func meetsDrainTarget(took time.Duration, peaks quarterPeaks) bool {
+	isFast := backlogReadings/took.Seconds() >= drainRate
+	isFlat := slices.Max(peaks[1:]) < maxMemoryGrowth*peaks[0]
+	return isFast && isFlat
+}
+
+// verifyDrain reports whether the outputs got exactly what the store has, and the live readings on time.
+func verifyDrain(site rig.Site, behind, current *backlogSink) (bool, error) {
 	live, err := rig.Lines(site.Do("query", "--json", "--outages", "--input", "live").Stdout)
 	if err != nil {
 		return false, err
-	}
-	good := 0
-	slowest := time.Duration(0)
-	for _, l := range live {
-		if l.Quality == "Good" {
-			good++
-		}
-		if l.Slot.After(live[0].Slot) { // the agent starts part of the way through its first slot
-			slowest = max(slowest, l.CollectedAt.Sub(l.Slot))
-		}
 	}
 	sampled, err := rig.Lines(site.Do("query", "--json", "--device", sampledMeter).Stdout)
 	if err != nil {
 		return false, err
 	}
-	behind.mu.Lock()
-	defer behind.mu.Unlock()
-	current.mu.Lock()
-	defer current.mu.Unlock()
-	wrong := 0
-	for _, l := range sampled {
-		if energy, _ := l.Values["energy"].(float64); energy != behind.energy[l.Slot.UnixNano()] {
-			wrong++
+
+	good, slowestPoll := summarizePolls(live)
+	differing := behind.countDiffering(sampled)
+	first := behind.snapshot()
+	second := current.snapshot()
+	unexpected := first.unexpected + second.unexpected
+	fmt.Printf("  lines that came twice or were foreign: %d; of one device's %d readings, %d differ from the store\n",
+		unexpected, len(sampled), differing)
+	fmt.Printf("  live: %d of %d Good, polled within %v; %d reached the first output, and %d the second, within %v\n",
+		good, len(live), slowestPoll, first.live, second.live, second.longestDelay.Round(time.Millisecond))
+
+	backlogOK := unexpected == 0 && differing == 0 && len(sampled) == backlogSlots
+	liveOK := good > 0 && good == len(live) && first.live == good && second.live == good
+	return backlogOK && liveOK && second.longestDelay < maxLiveDelay, nil
+}
+
+// summarizePolls counts the Good readings, and finds the longest time from a slot to its reading.
+func summarizePolls(lines []rig.Line) (good int, slowest time.Duration) {
+	for _, line := range lines {
+		if line.Quality == "Good" {
+			good++
+		}
+		// The agent starts part of the way through its first slot.
+		if line.Slot.After(lines[0].Slot) {
+			slowest = max(slowest, line.CollectedAt.Sub(line.Slot))
 		}
 	}
-	fmt.Printf("  lines that came twice or were foreign: %d; of one device's %d readings, %d differ from the store\n", behind.unexpected+current.unexpected, len(sampled), wrong)
-	fmt.Printf("  live: %d of %d Good, polled within %v; %d reached the first output, and %d the second, within %v\n",
-		good, len(live), slowest, behind.live, current.live, current.latest.Round(time.Millisecond))
-	return behind.unexpected+current.unexpected+wrong == 0 && len(sampled) == backlogSlots &&
-		good > 0 && good == len(live) && behind.live == good && current.live == good && current.latest < onTime, nil
+	return good, slowest
 }

@@ -8,9 +8,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/rollcall-agent/rollcall/internal/testing/rig"
 )
 
-// What fillstore writes.
+// These describe the store that agent/benchdata writes.
 const (
 	backlogDays     = 6
 	backlogMeters   = 200
@@ -22,67 +24,106 @@ const (
 
 var backlogStart = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// sink takes InfluxDB's writes and ticks them off. A real server would be what is measured.
-type sink struct {
+// backlogSink stands in for InfluxDB, and records which readings arrive.
+// A real server would be slower than the agent, and so would be what is measured.
+type backlogSink struct {
 	down    atomic.Bool
-	arrived atomic.Int64 // of the backlog
+	arrived atomic.Int64 // readings of the backlog
 
-	mu               sync.Mutex
-	has              []bool
-	energy           map[int64]float64 // of sampledMeter, by slot
+	mu       sync.Mutex
+	received []bool            // by slot, and then by meter
+	energy   map[int64]float64 // of sampledMeter, by slot
+	counts   sinkCounts
+}
+
+// sinkCounts describes the lines that are not of the backlog.
+type sinkCounts struct {
 	live, unexpected int
-	latest           time.Duration // from a live slot to its arrival
+	longestDelay     time.Duration // from a live slot to its arrival
 }
 
-func newSink() *sink {
-	return &sink{has: make([]bool, backlogReadings), energy: map[int64]float64{}}
+func newBacklogSink() *backlogSink {
+	return &backlogSink{received: make([]bool, backlogReadings), energy: map[int64]float64{}}
 }
 
-func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (s *backlogSink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if s.down.Load() {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
 	}
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	lines := bufio.NewScanner(r.Body)
 	for lines.Scan() {
-		if !s.take(lines.Bytes()) {
-			s.unexpected++
+		expected := s.record(lines.Bytes())
+		if !expected {
+			s.counts.unexpected++
 		}
 	}
 	if lines.Err() != nil {
-		s.unexpected++
+		s.counts.unexpected++
 	}
 	w.WriteHeader(http.StatusNoContent)
 }
 
-// take relies on each reading being one line: its values, or the anomaly of a failed poll.
-func (s *sink) take(line []byte) (expected bool) {
-	ns, err := strconv.ParseInt(string(line[bytes.LastIndexByte(line, ' ')+1:]), 10, 64)
+// record relies on each reading being one line: its values, or the anomaly of a failed poll.
+func (s *backlogSink) record(line []byte) (expected bool) {
+	nanos, err := lineTimestamp(line)
 	if err != nil {
 		return false
 	}
+	slot := time.Unix(0, nanos)
 	if bytes.HasPrefix(line, []byte("live,")) {
-		s.live, s.latest = s.live+1, max(s.latest, time.Since(time.Unix(0, ns)))
+		s.counts.live++
+		s.counts.longestDelay = max(s.counts.longestDelay, time.Since(slot))
 		return true
 	}
-	device := column(line, "device=")
-	meter, err := strconv.Atoi(string(bytes.TrimPrefix(device, []byte("m-"))))
-	since := time.Unix(0, ns).Sub(backlogStart)
-	i := int(since/backlogInterval)*backlogMeters + meter - 1
-	if err != nil || meter < 1 || meter > backlogMeters || since%backlogInterval != 0 || i < 0 || i >= len(s.has) || s.has[i] {
+
+	device := valueAfter(line, "device=")
+	index, ok := backlogIndex(device, slot)
+	if !ok || s.received[index] {
 		return false
 	}
-	s.has[i] = true
+	s.received[index] = true
 	s.arrived.Add(1)
+
 	if string(device) == sampledMeter {
-		s.energy[ns], _ = strconv.ParseFloat(string(column(line, "energy=")), 64) // 0 for a failed poll
+		s.energy[nanos], _ = strconv.ParseFloat(string(valueAfter(line, "energy=")), 64) // 0 for a failed poll
 	}
 	return true
 }
 
-func column(line []byte, name string) []byte {
-	_, rest, _ := bytes.Cut(line, []byte(name))
-	return rest[:max(0, bytes.IndexAny(rest, ", "))]
+// backlogIndex returns the position of a reading in the backlog, if it is part of it.
+func backlogIndex(device []byte, slot time.Time) (int, bool) {
+	meter, err := strconv.Atoi(string(bytes.TrimPrefix(device, []byte("m-"))))
+	if err != nil || meter < 1 || meter > backlogMeters {
+		return 0, false
+	}
+	elapsed := slot.Sub(backlogStart)
+	if elapsed%backlogInterval != 0 {
+		return 0, false
+	}
+	index := int(elapsed/backlogInterval)*backlogMeters + meter - 1
+	return index, index >= 0 && index < backlogReadings
+}
+
+func (s *backlogSink) snapshot() sinkCounts {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.counts
+}
+
+// countDiffering returns how many of sampledMeter's stored readings arrived with another value.
+func (s *backlogSink) countDiffering(stored []rig.Line) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	differing := 0
+	for _, line := range stored {
+		energy, _ := line.Values["energy"].(float64) // 0 for a failed poll
+		if energy != s.energy[line.Slot.UnixNano()] {
+			differing++
+		}
+	}
+	return differing
 }

@@ -53,7 +53,7 @@ func tariffAt(hour int) (name, price string) {
 	return "standard", "0.68"
 }
 
-// billTruth is what `fillstore --bill` prints.
+// billTruth is what `benchdata --bill` prints.
 type billTruth struct {
 	Readings  int
 	Devices   string
@@ -66,43 +66,70 @@ type billRow struct {
 	Notes             []struct{ Kind string }
 }
 
-func monthlyBill(meters int) func(rig.Site) (bool, error) {
-	return func(site rig.Site) (bool, error) {
-		fmt.Printf("a month's bill by workshop for %d meters. Target: exact, in under %v.\n", meters, billTarget)
-		fill := exec.Command("go", "run", "./agent/benchdata", "--bill", filepath.Join(site.Dir, "data"), strconv.Itoa(meters))
-		fill.Stderr = os.Stderr
-		out, err := fill.Output()
-		if err != nil {
-			return false, fmt.Errorf("filling the store: %w", err)
+func monthlyBill(site rig.Site, meters int) (bool, error) {
+	fmt.Printf("a month's bill by workshop for %d meters. Target: exact, in under %v.\n", meters, billTarget)
+	truth, err := prepareBill(site, meters)
+	if err != nil {
+		return false, err
+	}
+
+	var times []time.Duration
+	var summary string
+	for range timedRuns {
+		start := time.Now()
+		result := site.Do("report", "--from", "2026-03-01", "--to", "2026-04-01",
+			"--by", "month", "--by", "tariff", "--group-by", "workshop", "--json")
+		times = append(times, time.Since(start).Round(time.Millisecond))
+		if result.Status != 0 {
+			return false, fmt.Errorf("rollcall report ended with status %d: %s", result.Status, result.Stderr)
 		}
-		var truth billTruth
-		if err := json.Unmarshal(out, &truth); err != nil {
+		summary, err = checkBill(result.Stdout, truth)
+		if err != nil {
 			return false, err
 		}
-		for name, text := range map[string]string{"rollcall.toml": billPipeline, "meters.csv": truth.Devices} {
-			if err := site.Write(name, text); err != nil {
-				return false, err
-			}
-		}
-
-		var times []time.Duration
-		var summary string
-		for range 5 {
-			start := time.Now()
-			result := site.Do("report", "--from", "2026-03-01", "--to", "2026-04-01", "--by", "month", "--by", "tariff", "--group-by", "workshop", "--json")
-			times = append(times, time.Since(start).Round(time.Millisecond))
-			if result.Status != 0 {
-				return false, fmt.Errorf("rollcall report ended with status %d: %s", result.Status, result.Stderr)
-			}
-			summary, err = checkBill(result.Stdout, truth)
-			if err != nil {
-				return false, err
-			}
-		}
-		slices.Sort(times)
-		fmt.Printf("  %d readings; %s; median %v (%v to %v)\n", truth.Readings, summary, times[2], times[0], times[4])
-		return times[2] < billTarget, nil
 	}
+
+	slices.Sort(times)
+	median := times[timedRuns/2]
+	fmt.Printf("  %d readings; %s; median %v (%v to %v)\n", truth.Readings, summary, median, times[0], times[timedRuns-1])
+	return median < billTarget, nil
+}
+
+// prepareBill writes a month of readings and their pipeline, and returns what the meters really used.
+func prepareBill(site rig.Site, meters int) (billTruth, error) {
+	fill := exec.Command("go", "run", "./agent/benchdata", "--bill", filepath.Join(site.Dir, "data"), strconv.Itoa(meters))
+	fill.Stderr = os.Stderr
+	out, err := fill.Output()
+	if err != nil {
+		return billTruth{}, fmt.Errorf("filling the store: %w", err)
+	}
+
+	var truth billTruth
+	if err := json.Unmarshal(out, &truth); err != nil {
+		return billTruth{}, err
+	}
+	err = site.WriteFiles(map[string]string{"rollcall.toml": billPipeline, "meters.csv": truth.Devices})
+	return truth, err
+}
+
+// billKey identifies a row of the bill.
+type billKey struct{ workshop, tariff string }
+
+// rows returns the rows that a correct bill has.
+func (t billTruth) rows() map[billKey]billRow {
+	rows := map[billKey]billRow{}
+	for workshop, hours := range t.WattHours {
+		for hour, wattHours := range hours {
+			tariff, price := tariffAt(hour)
+			kWh := decimal.New(wattHours, -3)
+			key := billKey{workshop: workshop, tariff: tariff}
+			row := rows[key]
+			row.Consumption = row.Consumption.Add(kWh)
+			row.Cost = row.Cost.Add(kWh.Mul(decimal.RequireFromString(price)))
+			rows[key] = row
+		}
+	}
+	return rows
 }
 
 // checkBill compares each row with the truth, and describes the bill.
@@ -111,36 +138,32 @@ func checkBill(printed string, truth billTruth) (string, error) {
 	if err := json.Unmarshal([]byte(printed), &bill); err != nil {
 		return "", fmt.Errorf("reading the bill: %w", err)
 	}
-	wanted := map[[2]string]billRow{}
-	for workshop, hours := range truth.WattHours {
-		for hour, wattHours := range hours {
-			tariff, price := tariffAt(hour)
-			used := decimal.New(wattHours, -3)
-			row := wanted[[2]string{workshop, tariff}]
-			row.Consumption = row.Consumption.Add(used)
-			row.Cost = row.Cost.Add(used.Mul(decimal.RequireFromString(price)))
-			wanted[[2]string{workshop, tariff}] = row
-		}
-	}
+
+	wanted := truth.rows()
 	var consumption, cost decimal.Decimal
 	notes := map[string]int{}
 	for _, row := range bill.Rows {
-		want, found := wanted[[2]string{row.Group, row.Tariff}]
-		if !found || !row.Consumption.Equal(want.Consumption) || !row.Cost.Equal(want.Cost) {
-			return "", fmt.Errorf("%s at %s has %v kWh for %v, and the truth is %v for %v", row.Group, row.Tariff, row.Consumption, row.Cost, want.Consumption, want.Cost)
+		key := billKey{workshop: row.Group, tariff: row.Tariff}
+		want, ok := wanted[key]
+		if !ok || !row.Consumption.Equal(want.Consumption) || !row.Cost.Equal(want.Cost) {
+			return "", fmt.Errorf("%s at %s has %v kWh for %v, and the truth is %v for %v",
+				row.Group, row.Tariff, row.Consumption, row.Cost, want.Consumption, want.Cost)
 		}
-		delete(wanted, [2]string{row.Group, row.Tariff})
+		delete(wanted, key)
 		consumption = consumption.Add(row.Consumption)
 		cost = cost.Add(row.Cost)
 		for _, note := range row.Notes {
 			notes[note.Kind]++
 		}
 	}
+
 	if len(wanted) > 0 {
 		return "", fmt.Errorf("the bill lacks %d rows", len(wanted))
 	}
-	if notes["glitch"] == 0 || notes["declared"] == 0 {
+	glitches := notes["glitch"]
+	wraps := notes["declared"]
+	if glitches == 0 || wraps == 0 {
 		return "", fmt.Errorf("the bill must note glitches and wraps, and has these notes: %v", notes)
 	}
-	return fmt.Sprintf("%v kWh for %v, exact, with %d glitches and %d wraps", consumption, cost, notes["glitch"], notes["declared"]), nil
+	return fmt.Sprintf("%v kWh for %v, exact, with %d glitches and %d wraps", consumption, cost, glitches, wraps), nil
 }

@@ -15,7 +15,29 @@ import (
 )
 
 const (
-	livePipeline = "[[inputs.rope]]\nlisten = %q\nsensor = %q\nspacing_mm = %v\nlength_mm = %f\nstart = 'command'\n[[processors.flaws]]\n"
+	livePipeline = `[[inputs.rope]]
+listen = %q
+sensor = %q
+spacing_mm = %v
+length_mm = %f
+start = 'command'
+[[processors.flaws]]
+`
+	rollCallPipeline = `[[processors.range]]
+max = 500
+[[inputs.modbus]]
+interval = '10s'
+devices_file = 'devices.csv'
+`
+)
+
+// These scripts run in the browser.
+const (
+	clickStart = `(document.querySelector("#start").click(), true)`
+	// drawnSamples is how far the live curve has been drawn.
+	drawnSamples = `document.querySelector("[data-live]").dataset.live`
+	// changeFragment goes to another view of the console without loading the page again.
+	changeFragment = `new Promise((done) => { onhashchange = () => done(true); location.hash = %q; })`
 	// countUpdates counts, in each of twenty seconds, the frames in which the live curve was drawn with new samples.
 	countUpdates = `new Promise((done) => {
 		const [counts, began] = [Array(20).fill(0), performance.now()];
@@ -23,43 +45,62 @@ const (
 			.observe(document.querySelector("[data-live]"), { attributeFilter: ["data-live"] });
 		setTimeout(() => done(counts.slice(0, 20)), 20000);
 	})`
-	stall = `(() => { for (const end = Date.now() + 8000; Date.now() < end; ); return document.querySelector("[data-live]").dataset.live; })()`
+	// stallPage keeps the page busy for eight seconds, and then returns drawnSamples.
+	stallPage = `(() => { for (const end = Date.now() + 8000; Date.now() < end; ); return ` + drawnSamples + `; })()`
 )
 
-// withConsole starts Chromium and the agent, and gives use the console's address.
-func withConsole(site rig.Site, use func(b *browser.Browser, url string) (bool, error)) (bool, error) {
+// withConsole starts Chromium and the agent, and calls measure with the console's address.
+func withConsole(site rig.Site, measure func(b *browser.Browser, url string) (bool, error)) (bool, error) {
 	b, err := browser.Start(1440, 900)
 	if err != nil {
 		return false, err
 	}
 	defer b.Close()
+
 	agent, err := site.Start()
 	if err != nil {
 		return false, err
 	}
 	defer agent.Kill()
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
-		if status, _ := site.Status(); status.Console != "" { // an error lasts until the deadline
-			met, err := use(b, status.Console)
-			if list := b.Errors(); list != nil {
-				err = errors.Join(err, fmt.Errorf("in the browser's console: %q", list))
-			}
-			return met, errors.Join(err, agent.Stop())
-		}
+	url, err := awaitConsole(site)
+	if err != nil {
+		return false, err
 	}
-	return false, fmt.Errorf("the agent did not start:\n%s", site.Log())
+
+	met, err := measure(b, url)
+	if logged := b.Errors(); logged != nil {
+		err = errors.Join(err, fmt.Errorf("in the browser's console: %q", logged))
+	}
+	if err != nil {
+		return false, err
+	}
+	return met, agent.Stop()
+}
+
+// awaitConsole returns the console's address once the agent serves it.
+func awaitConsole(site rig.Site) (string, error) {
+	deadline := time.Now().Add(time.Minute)
+	for time.Now().Before(deadline) {
+		status, _ := site.Status() // There is none until the agent has made its store.
+		if status.Console != "" {
+			return status.Console, nil
+		}
+		time.Sleep(200 * time.Millisecond)
+	}
+	return "", fmt.Errorf("the agent did not start:\n%s", site.Log())
 }
 
 func liveCurve(site rig.Site) (bool, error) {
 	fmt.Println("500,000 samples a second with flaw detection, watched for 20 s in headless Chromium, whose page then hangs for 8 s.\n" +
 		"  Target: at least 20 updates of the curve in every second, and no sample lost.")
-	plan := ropemodel.Plan{LengthMM: 36 * 500_000 * ropeSpacing, SpacingMM: ropeSpacing, Breaks: 8}
-	to, err := testserver.FreeUDP()
+	const seconds, samplesPerSecond = 36, 500_000
+	plan := ropemodel.Plan{LengthMM: seconds * samplesPerSecond * ropeSpacing, SpacingMM: ropeSpacing, Breaks: 8}
+	address, err := testserver.FreeUDP()
 	if err != nil {
 		return false, err
 	}
 	sensor, err := plant.StartRope(plant.RopeConfig{
-		To:        to,
+		To:        address,
 		Rope:      ropemodel.Random(1, plan),
 		Samples:   plan.Samples(),
 		OnCommand: true,
@@ -68,76 +109,128 @@ func liveCurve(site rig.Site) (bool, error) {
 		return false, err
 	}
 	defer sensor.Close()
-	if err := site.Write("rollcall.toml", fmt.Sprintf(livePipeline, to, sensor.Address(), ropeSpacing, plan.LengthMM)); err != nil {
+
+	pipeline := fmt.Sprintf(livePipeline, address, sensor.Address(), ropeSpacing, plan.LengthMM)
+	if err := site.Write("rollcall.toml", pipeline); err != nil {
 		return false, err
 	}
 	return withConsole(site, func(b *browser.Browser, url string) (bool, error) {
-		link, err := site.SignInLink()
-		if err != nil {
+		if err := startRunFromConsole(site, b, url); err != nil {
 			return false, err
 		}
-		if err := errors.Join(b.Open(link), b.Open(url+"/#/rope"), b.Await(`(document.querySelector("#start").click(), true)`),
-			b.Await(`document.querySelector("[data-live]").dataset.live > 0`)); err != nil {
-			return false, err
-		}
-		time.Sleep(3500 * time.Millisecond) // until the curve fills the chart
-		counts, err := browser.Eval[[]int](b, countUpdates)
-		if err != nil {
-			return false, err
-		}
-		before, err := browser.Eval[string](b, stall)
-		if err := errors.Join(err, b.Await(`document.querySelector("[data-live]").dataset.live > `+before), sensor.Wait(context.Background())); err != nil {
-			return false, err
-		}
-		site.Do("stream", "stop")
-		runs, err := site.Runs()
-		if err != nil || len(runs) != 1 {
-			return false, errors.Join(err, fmt.Errorf("the runs are %+v", runs))
-		}
-		slices.Sort(counts)
-		sent := sensor.Counts().Samples
-		fmt.Printf("  updates a second: median %d, fewest %d; samples: %d sent, %d stored\n", counts[len(counts)/2], counts[0], sent, runs[0].Samples)
-		return counts[0] >= 20 && runs[0].Samples == sent, nil
+		return measureCurve(site, b, sensor)
 	})
 }
 
-func largeRollCall(site rig.Site) (bool, error) {
-	const devices = 10_000
-	fmt.Println("10,000 devices at 10 s, one in a hundred of them out of order, in headless Chromium. Target: each view within 2 s.")
-	f, err := startField(devices)
+// startRunFromConsole signs in, starts a run, and waits until its curve fills the chart.
+func startRunFromConsole(site rig.Site, b *browser.Browser, url string) error {
+	link, err := site.SignInLink()
+	if err != nil {
+		return err
+	}
+	if err := b.Open(link); err != nil {
+		return err
+	}
+	if err := b.Open(url + "/#/rope"); err != nil {
+		return err
+	}
+	if err := b.Await(clickStart); err != nil {
+		return err
+	}
+	if err := b.Await(drawnSamples + " > 0"); err != nil {
+		return err
+	}
+	time.Sleep(3500 * time.Millisecond)
+	return nil
+}
+
+func measureCurve(site rig.Site, b *browser.Browser, sensor *plant.RopeSensor) (met bool, err error) {
+	const minUpdatesPerSecond = 20
+	updates, err := browser.Eval[[]int](b, countUpdates)
 	if err != nil {
 		return false, err
 	}
-	defer f.Close()
-	for i := 99; i < devices; i += 100 {
-		err = errors.Join(err, f.Devices()[i].Set(plant.OutOfRange()))
-	}
-	if err := errors.Join(err, site.Write("devices.csv", string(plant.DevicesCSV(f.Devices()))), site.Write("rollcall.toml",
-		"[[processors.range]]\nmax = 500\n[[inputs.modbus]]\ninterval = '10s'\ndevices_file = 'devices.csv'\n"+plant.Transmitter.PointsTOML("temperature", "humidity", "dew_point"))); err != nil {
+
+	drawnAtStall, err := browser.Eval[string](b, stallPage)
+	if err != nil {
 		return false, err
 	}
-	return withConsole(site, func(b *browser.Browser, url string) (bool, error) {
-		time.Sleep(35 * time.Second)
-		if err := b.Open(url + "/#/pipeline"); err != nil {
+	if err := b.Await(drawnSamples + " > " + drawnAtStall); err != nil {
+		return false, err
+	}
+	if err := sensor.Wait(context.Background()); err != nil {
+		return false, err
+	}
+
+	site.Do("stream", "stop")
+	runs, err := site.Runs()
+	if err != nil {
+		return false, err
+	}
+	if len(runs) != 1 {
+		return false, fmt.Errorf("the runs are %+v", runs)
+	}
+
+	slices.Sort(updates)
+	sent := sensor.Counts().Samples
+	fmt.Printf("  updates a second: median %d, fewest %d; samples: %d sent, %d stored\n",
+		updates[len(updates)/2], updates[0], sent, runs[0].Samples)
+	return updates[0] >= minUpdatesPerSecond && runs[0].Samples == sent, nil
+}
+
+func largeRollCall(site rig.Site) (bool, error) {
+	const deviceCount, faultyEvery = 10_000, 100
+	fmt.Println("10,000 devices at 10 s, one in a hundred of them out of order, in headless Chromium. Target: each view within 2 s.")
+	simulator, err := startLargePlant(deviceCount)
+	if err != nil {
+		return false, err
+	}
+	defer simulator.Close()
+
+	devices := simulator.Devices()
+	for i := faultyEvery - 1; i < deviceCount; i += faultyEvery {
+		if err := devices[i].Set(plant.OutOfRange()); err != nil {
 			return false, err
 		}
-		met := true
-		last := f.Devices()[devices-2].Name
-		for _, view := range []struct{ name, address, shows string }{
-			{"the first page", "", "9,900 / 10,000"}, {"30 days", "?from=-30d", "9,900 / 10,000"}, {"a tag", "?tag.area=A", "2,500 / 2,500"},
-			{"the last page", "?offset=9950", "9,951 to 10,000"}, {"a search", "?search=" + last, "1 / 1"}, {"a device", "device?input=modbus&device=" + last, "slots are Good"},
-		} {
-			start := time.Now()
-			if _, err := browser.Eval[any](b, fmt.Sprintf("new Promise((done) => { onhashchange = () => done(true); location.hash = %q; })", "#/"+view.address)); err != nil {
-				return false, err
-			}
-			if err := b.Await(fmt.Sprintf("document.body.innerText.includes(%q)", view.shows)); err != nil {
-				return false, err
-			}
-			took := time.Since(start).Round(10 * time.Millisecond)
-			fmt.Printf("  %s: %v\n", view.name, took)
-			met = met && took < 2*time.Second
-		}
-		return met, nil
+	}
+	pipeline := rollCallPipeline + plant.Transmitter.PointsTOML("temperature", "humidity", "dew_point")
+	if err := writePipeline(site, pipeline, devices); err != nil {
+		return false, err
+	}
+
+	lastHealthy := devices[deviceCount-2].Name
+	return withConsole(site, func(b *browser.Browser, url string) (bool, error) {
+		time.Sleep(35 * time.Second) // Every device has three slots by then.
+		return timeRollCallViews(b, url, lastHealthy)
 	})
+}
+
+func timeRollCallViews(b *browser.Browser, url, device string) (met bool, err error) {
+	const target = 2 * time.Second
+	views := []struct{ name, fragment, text string }{
+		{"the first page", "#/", "9,900 / 10,000"},
+		{"30 days", "#/?from=-30d", "9,900 / 10,000"},
+		{"a tag", "#/?tag.area=A", "2,500 / 2,500"},
+		{"the last page", "#/?offset=9950", "9,951 to 10,000"},
+		{"a search", "#/?search=" + device, "1 / 1"},
+		{"a device", "#/device?input=modbus&device=" + device, "slots are Good"},
+	}
+	if err := b.Open(url + "/#/pipeline"); err != nil {
+		return false, err
+	}
+
+	met = true
+	for _, view := range views {
+		start := time.Now()
+		if _, err := browser.Eval[any](b, fmt.Sprintf(changeFragment, view.fragment)); err != nil {
+			return false, err
+		}
+		if err := b.Await(fmt.Sprintf("document.body.innerText.includes(%q)", view.text)); err != nil {
+			return false, err
+		}
+		took := time.Since(start).Round(10 * time.Millisecond)
+		fmt.Printf("  %s: %v\n", view.name, took)
+		met = met && took < target
+	}
+	return met, nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -16,219 +17,237 @@ import (
 
 const (
 	warmUp = 8 * time.Second
-	// repeat is as long as Telegraf's flush interval, so that each has one flush.
-	repeat = 10 * time.Second
-	// lag is how far behind an output may end. What is done later is not in the CPU figure.
-	lag = 3 * time.Second
+	// repeatLength is as long as Telegraf's flush interval, so that each repeat has one flush.
+	repeatLength = 10 * time.Second
+	// maxLag is how far behind an output may end. What is done later is not in the CPU figure.
+	maxLag = 3 * time.Second
 )
 
 // cost is what one collector took for one load.
 type cost struct {
 	micros        []float64 // of CPU for each poll, in each repeat, sorted
-	mib           float64   // the most
+	mib           float64   // at the peak
 	written, kept float64   // bytes for each poll
 	delivered     float64   // the share of the slots
-	started       time.Duration
-	wrong         int
-	behind        int // slots that were older than lag at the end, and came only with the stop
+	// started is the time until the first second in which every device was delivered. It is 0 if there was none.
+	started time.Duration
+	wrong   int // lines with values that the device did not have
+	behind  int // slots that were older than maxLag at the end, and came only with the stop
 }
 
 // cpu is the mean, since a median would hide the work that is done every quarter of an hour.
-func (c cost) cpu() (mean float64) {
+func (c cost) cpu() float64 {
+	mean := 0.0
 	for _, micros := range c.micros {
 		mean += micros / float64(len(c.micros))
 	}
 	return mean
 }
 
-// load is a plant, and what it may cost. Without a peer, peer is nil.
+// load is a plant, and what collecting from it may cost.
 type load struct {
 	devices, points int
 	target          string
-	met             func(c cost, peer *cost) bool
+	// meetsTarget compares our cost with Telegraf's. If Telegraf was not measured, peer is nil.
+	meetsTarget func(ours cost, peer *cost) bool
 }
 
 var (
-	smallLoad  = load{200, 3, "no more CPU than Telegraf's memory buffer", func(c cost, peer *cost) bool { return peer == nil || c.cpu() <= peer.cpu() }}
-	mediumLoad = load{2000, 10, "half the CPU of Telegraf's memory buffer and no more memory; 200 bytes written and 40 kept", func(c cost, peer *cost) bool {
-		return c.written <= 200 && c.kept <= 40 && (peer == nil || c.cpu() <= peer.cpu()/2 && c.mib <= peer.mib)
-	}}
-	largeLoad = load{10000, 10, "250 MiB, and every device polled within 5 s of the start", func(c cost, _ *cost) bool { return c.mib <= 250 && c.started <= 5*time.Second }}
+	smallLoad = load{
+		devices: 200,
+		points:  3,
+		target:  "no more CPU than Telegraf's memory buffer",
+		meetsTarget: func(ours cost, peer *cost) bool {
+			return peer == nil || ours.cpu() <= peer.cpu()
+		},
+	}
+	mediumLoad = load{
+		devices: 2000,
+		points:  10,
+		target:  "half the CPU of Telegraf's memory buffer and no more memory; 200 bytes written and 40 kept",
+		meetsTarget: func(ours cost, peer *cost) bool {
+			beatsPeer := peer == nil || (ours.cpu() <= peer.cpu()/2 && ours.mib <= peer.mib)
+			return beatsPeer && ours.written <= 200 && ours.kept <= 40
+		},
+	}
+	largeLoad = load{
+		devices: 10000,
+		points:  10,
+		target:  "250 MiB, and every device polled within 5 s of the start",
+		meetsTarget: func(ours cost, _ *cost) bool {
+			return ours.mib <= 250 && ours.started <= 5*time.Second
+		},
+	}
 )
 
-func (l load) compare(repeats int, collectors []collector) func(rig.Site) (bool, error) {
-	return func(site rig.Site) (bool, error) {
-		fmt.Printf("%d devices × %d points each second. Target: every slot delivered; %s.\n", l.devices, l.points, l.target)
-		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-		defer table.Flush()
-		fmt.Fprintln(table, "  \tµs a poll\t(least–most)\tMiB\tbytes written\tkept\tdelivered\twhole after")
-		costs := map[string]*cost{}
-		for _, c := range collectors {
-			k, err := l.measure(site, c, repeats)
-			if err != nil {
-				return false, fmt.Errorf("%s: %w", c.name, err)
-			}
-			costs[c.name] = &k
-			fmt.Fprintf(table, "  %s\t%.1f\t(%.1f–%.1f)\t%.0f\t", c.name, k.cpu(), k.micros[0], slices.Max(k.micros), k.mib)
-			if c.name == bare {
-				fmt.Fprintln(table, "\t\t\t")
-				continue
-			}
-			fmt.Fprintf(table, "%.0f\t%.0f\t%.2f %%\t%s\n", k.written, k.kept, 100*k.delivered, map[bool]string{true: k.started.String(), false: "never"}[k.started > 0])
+// compare measures each collector under this load, and prints a table of their costs.
+func (l load) compare(site rig.Site, collectors []collector, repeats int) (met bool, err error) {
+	fmt.Printf("%d devices × %d points each second. Target: every slot delivered; %s.\n", l.devices, l.points, l.target)
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	defer table.Flush()
+	fmt.Fprintln(table, "  \tµs a poll\t(least–most)\tMiB\tbytes written\tkept\tdelivered\twhole after")
+
+	costs := map[string]*cost{}
+	for _, c := range collectors {
+		measured, err := l.measure(site, c, repeats)
+		if err != nil {
+			return false, fmt.Errorf("%s: %w", c.name, err)
 		}
-		if costs[peerInMemory] == nil {
-			fmt.Fprintln(table, "  (no target was checked against Telegraf's memory buffer; PEER_BIN names its program)")
-		}
-		return l.judge(*costs[ours], costs[peerInMemory])
+		costs[c.name] = &measured
+		printCost(table, c.name, measured)
 	}
+
+	if costs[telegrafMemoryName] == nil {
+		fmt.Fprintln(table, "  (no target was checked against Telegraf's memory buffer; PEER_BIN names its program)")
+	}
+	return l.evaluate(*costs[rollcallName], costs[telegrafMemoryName])
 }
 
-// judge gives an error for figures that would meet a target without meaning it.
-func (l load) judge(k cost, peer *cost) (met bool, err error) {
+func printCost(table io.Writer, name string, c cost) {
+	fmt.Fprintf(table, "  %s\t%.1f\t(%.1f–%.1f)\t%.0f\t", name, c.cpu(), c.micros[0], slices.Max(c.micros), c.mib)
+	if name == bareLoopName {
+		fmt.Fprintln(table, "\t\t\t") // It stores and delivers nothing.
+		return
+	}
+
+	started := "never"
+	if c.started > 0 {
+		started = c.started.String()
+	}
+	fmt.Fprintf(table, "%.0f\t%.0f\t%.2f %%\t%s\n", c.written, c.kept, 100*c.delivered, started)
+}
+
+// evaluate returns an error for figures that could meet the target only because the measurement went wrong.
+func (l load) evaluate(ours cost, peer *cost) (met bool, err error) {
 	switch {
-	case k.wrong > 0:
-		return false, fmt.Errorf("%d lines had wrong values", k.wrong)
-	case k.behind > 0:
-		return false, fmt.Errorf("%d slots took over %v to be delivered, so their cost was not counted", k.behind, lag)
-	case k.written == 0 || k.kept == 0:
+	case ours.wrong > 0:
+		return false, fmt.Errorf("%d lines had wrong values", ours.wrong)
+	case ours.behind > 0:
+		return false, fmt.Errorf("%d slots took over %v to be delivered, so their cost was not counted", ours.behind, maxLag)
+	case ours.written == 0 || ours.kept == 0:
 		return false, errors.New("nothing reached a disk, so syncing cost nothing; set TMPDIR to a folder on one")
 	case peer != nil && peer.delivered == 0:
 		return false, errors.New("the peer delivered nothing, so its cost is no measure")
 	}
-	return k.delivered == 1 && l.met(k, peer), nil
+	return ours.delivered == 1 && l.meetsTarget(ours, peer), nil
 }
 
-func (l load) measure(site rig.Site, c collector, repeats int) (k cost, err error) {
-	site.Dir, err = os.MkdirTemp(site.Dir, "")
+// measure runs one collector against a new plant and a new sink.
+func (l load) measure(parent rig.Site, c collector, repeats int) (cost, error) {
+	site, err := newSubSite(parent)
 	if err != nil {
-		return k, err
+		return cost{}, err
 	}
-	avoidSummaries(time.Duration(repeats) * repeat)
-	f, err := startField(l.devices)
+	avoidSummaries(time.Duration(repeats) * repeatLength)
+
+	simulator, err := startLargePlant(l.devices)
 	if err != nil {
-		return k, err
+		return cost{}, err
 	}
-	defer f.Close()
-	sink := &tally{devices: f.Devices(), points: plant.Transmitter.Points()[:l.points], has: map[int64][]bool{}}
+	defer simulator.Close()
+	sink := newCostSink(simulator.Devices(), plant.Transmitter.Points()[:l.points])
 	server := httptest.NewServer(sink)
 	defer server.Close()
-	cmd, err := c.command(task{site, sink.devices, sink.points, server.URL})
+
+	cmd, err := c.command(task{site: site, devices: sink.devices, points: sink.points, url: server.URL})
 	if err != nil {
-		return k, err
+		return cost{}, err
 	}
 	cmd.Dir = site.Dir
-	began := time.Now()
-	p, err := launch(cmd)
+	running, err := startProcess(cmd)
 	if err != nil {
-		return k, err
+		return cost{}, err
 	}
-	defer p.stop()
-	if err := p.awaitPoll(sink.devices[l.devices-1]); err != nil {
-		return k, err
+	defer running.stop()
+	if err := running.awaitPoll(sink.devices[l.devices-1]); err != nil {
+		return cost{}, err
 	}
 	time.Sleep(warmUp)
-	pids := []int{cmd.Process.Pid}
-	if c.name == ours {
-		status, err := site.Status()
-		if err != nil {
-			return k, err
-		}
-		pids = pidsOf(status)
+
+	pids, err := c.pids(site, running)
+	if err != nil {
+		return cost{}, err
 	}
 	from := time.Now().Truncate(time.Second).Add(2 * time.Second)
-	to := from.Add(time.Duration(repeats) * repeat)
-	k, err = l.watch(pids, from, repeats)
+	measured, err := l.measureUsage(pids, from, repeats)
 	if err != nil {
-		return k, err
+		return cost{}, err
 	}
+
+	to := from.Add(time.Duration(repeats) * repeatLength)
+	measured.stopAndCountDelivered(running, sink, from, to)
+	measured.kept = float64(bytesKept(filepath.Join(site.Dir, "data"))) / float64(max(1, sink.lines))
+	return measured, nil
+}
+
+// stopAndCountDelivered stops the collector, and fills in what reached the sink of the slots in [from, to).
+func (c *cost) stopAndCountDelivered(running *process, sink *costSink, from, to time.Time) {
+	const precision = 100 * time.Millisecond
 	time.Sleep(time.Second)
-	due := time.Now().Add(-lag)
+	due := time.Now().Add(-maxLag)
 	inTime := sink.count(from, due)
-	p.stop()
-	k.behind = sink.count(from, due) - inTime
-	k.delivered = float64(sink.count(from, to)) / (float64(l.devices) * to.Sub(from).Seconds())
-	if whole := sink.wholeFrom(began, to); whole.Before(to) {
-		k.started = max(100*time.Millisecond, whole.Sub(began).Round(100*time.Millisecond))
+	running.stop()
+
+	c.behind = sink.count(from, due) - inTime
+	c.delivered = float64(sink.count(from, to)) / (float64(len(sink.devices)) * to.Sub(from).Seconds())
+	c.wrong = sink.wrong
+	if complete := sink.firstCompleteSecond(running.began, to); complete.Before(to) {
+		c.started = max(precision, complete.Sub(running.began).Round(precision))
 	}
-	k.kept = float64(bytesKept(filepath.Join(site.Dir, "data"))) / float64(max(1, sink.lines))
-	k.wrong = sink.wrong
-	return k, nil
 }
 
 // avoidSummaries waits so that a short run does not meet the agent's work of every quarter hour,
 // which it would count many times over.
 func avoidSummaries(length time.Duration) {
-	const quarter, margin = 15 * time.Minute, 30 * time.Second
-	if left := time.Until(time.Now().Add(-6 * time.Second).Truncate(quarter).Add(quarter + 6*time.Second)); length < quarter/2 && left < length+margin {
+	const (
+		quarter = 15 * time.Minute
+		// That work is over this long after the quarter hour.
+		summaryDelay = 6 * time.Second
+		margin       = 30 * time.Second
+	)
+	nextEnd := time.Now().Add(-summaryDelay).Truncate(quarter).Add(quarter + summaryDelay)
+	left := time.Until(nextEnd)
+	if length < quarter/2 && left < length+margin {
 		time.Sleep(left)
 	}
 }
 
-// watch divides by the polls that were due, and looks just before a slot.
-func (l load) watch(pids []int, from time.Time, repeats int) (k cost, err error) {
+// measureUsage samples the processes just before each slot, and divides by the polls that were due.
+func (l load) measureUsage(pids []int, from time.Time, repeats int) (cost, error) {
+	var measured cost
 	var last usage
-	polls := float64(l.devices) * repeat.Seconds()
-	for at := time.Duration(0); at <= time.Duration(repeats)*repeat; at += time.Second {
-		time.Sleep(time.Until(from.Add(at - 100*time.Millisecond)))
-		u, err := usageOfPIDs(pids)
+	polls := float64(l.devices) * repeatLength.Seconds()
+	for elapsed := time.Duration(0); elapsed <= time.Duration(repeats)*repeatLength; elapsed += time.Second {
+		time.Sleep(time.Until(from.Add(elapsed - 100*time.Millisecond)))
+		used, err := usageOf(pids)
 		if err != nil {
-			return k, err
+			return cost{}, err
 		}
-		k.mib = max(k.mib, u.mib)
-		if at%repeat != 0 {
+		measured.mib = max(measured.mib, used.mib)
+		if elapsed%repeatLength != 0 {
 			continue
 		}
-		if at > 0 {
-			k.micros = append(k.micros, float64((u.cpu-last.cpu).Microseconds())/polls)
-			k.written += float64(u.written-last.written) / polls / float64(repeats)
+
+		if elapsed > 0 {
+			measured.micros = append(measured.micros, float64((used.cpu-last.cpu).Microseconds())/polls)
+			measured.written += float64(used.written-last.written) / polls / float64(repeats)
 		}
-		last = u
+		last = used
 	}
-	slices.Sort(k.micros)
-	return k, nil
+	slices.Sort(measured.micros)
+	return measured, nil
 }
 
 // bytesKept counts what grows with each poll: our segments, and Telegraf's buffer.
-func bytesKept(dir string) (bytes int64) {
-	files, _ := filepath.Glob(filepath.Join(dir, "*", "*")) // the pattern is sound
+func bytesKept(dir string) int64 {
+	files, _ := filepath.Glob(filepath.Join(dir, "*", "*")) // Only a malformed pattern is an error.
+	var total int64
 	for _, file := range files {
-		if info, err := os.Stat(file); err == nil && !info.IsDir() {
-			bytes += info.Size()
+		info, err := os.Stat(file)
+		if err != nil || info.IsDir() {
+			continue
 		}
+		total += info.Size()
 	}
-	return bytes
-}
-
-func idling(site rig.Site) (bool, error) {
-	const watched = 30 * time.Second
-	fmt.Println("200 devices × 10 points every 60 s. Target: under 0.5 % of a core between two slots.")
-	f, err := startField(200)
-	if err != nil {
-		return false, err
-	}
-	defer f.Close()
-	sink := &tally{devices: f.Devices(), points: plant.Transmitter.Points()[:10], has: map[int64][]bool{}}
-	server := httptest.NewServer(sink)
-	defer server.Close()
-	slot := time.Now().Truncate(time.Second).Add(4 * time.Second)
-	if err := (task{site, sink.devices, sink.points, server.URL}).pipeline(fmt.Sprintf("interval = '60s'\noffset = '%ds'", slot.Unix()%60)); err != nil {
-		return false, err
-	}
-	agent, err := site.Start()
-	if err != nil {
-		return false, err
-	}
-	defer agent.Kill()
-	time.Sleep(time.Until(slot.Add(3 * time.Second)))
-	status, err := site.Status()
-	if err != nil {
-		return false, err
-	}
-	before, err := usageOf(status)
-	time.Sleep(watched)
-	after, failure := usageOf(status)
-	percent := 100 * (after.cpu - before.cpu).Seconds() / watched.Seconds()
-	delivered := sink.count(slot, slot.Add(time.Second))
-	fmt.Printf("  %.2f %% of a core and %.0f MiB, after a slot in which %d devices were delivered\n", percent, after.mib, delivered)
-	return percent < 0.5 && delivered == len(sink.devices), errors.Join(err, failure, agent.Stop())
+	return total
 }

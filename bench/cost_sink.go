@@ -12,57 +12,79 @@ import (
 	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
-// tally takes InfluxDB's writes from any collector, and notes which device has a line in which second.
-type tally struct {
+// checkEvery is how many lines arrive for each whose values are checked.
+// Checking all of them would take CPU away from the collector.
+const checkEvery = 61
+
+// costSink stands in for InfluxDB for any collector, and records which device has a line in which second.
+type costSink struct {
 	devices []*plant.Device
 	points  []string
 
-	mu    sync.Mutex
-	has   map[int64][]bool // by second, then by device
-	lines int
-	wrong int
+	mu       sync.Mutex
+	received map[int64][]bool // by second, then by device
+	lines    int
+	wrong    int
 }
 
-func (t *tally) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for lines := bufio.NewScanner(r.Body); lines.Scan(); {
-		if line := lines.Bytes(); bytes.HasPrefix(line, []byte("env,")) && !t.take(line) {
-			t.wrong++
+func newCostSink(devices []*plant.Device, points []string) *costSink {
+	return &costSink{devices: devices, points: points, received: map[int64][]bool{}}
+}
+
+func (s *costSink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	lines := bufio.NewScanner(r.Body)
+	for lines.Scan() {
+		line := lines.Bytes()
+		if !bytes.HasPrefix(line, []byte("env,")) {
+			continue
+		}
+		correct := s.record(line)
+		if !correct {
+			s.wrong++
 		}
 	}
 	w.WriteHeader(http.StatusNoContent)
 }
 
-// take checks the values of one line in 61, to leave the cores to the collector.
-func (t *tally) take(line []byte) (right bool) {
-	ns, err := strconv.ParseInt(string(line[bytes.LastIndexByte(line, ' ')+1:]), 10, 64)
-	number, _ := strconv.Atoi(string(column(line, "device=th-")))
-	if err != nil || number < 1 || number > len(t.devices) {
+func (s *costSink) record(line []byte) (correct bool) {
+	nanos, err := lineTimestamp(line)
+	if err != nil {
 		return false
 	}
-	at := time.Unix(0, ns)
-	if t.has[at.Unix()] == nil {
-		t.has[at.Unix()] = make([]bool, len(t.devices))
+	number, err := strconv.Atoi(string(valueAfter(line, "device=th-")))
+	if err != nil || number < 1 || number > len(s.devices) {
+		return false
 	}
-	t.has[at.Unix()][number-1] = true
-	t.lines++
-	if t.lines%61 != 0 {
+
+	at := time.Unix(0, nanos)
+	second := at.Unix()
+	if s.received[second] == nil {
+		s.received[second] = make([]bool, len(s.devices))
+	}
+	s.received[second][number-1] = true
+	s.lines++
+	if s.lines%checkEvery != 0 {
 		return true
 	}
+
 	// A late poll has a later second's values, and Telegraf rounds its times up too.
 	for late := -time.Second; late <= 3*time.Second; late += time.Second {
-		if t.agrees(line, t.devices[number-1], at.Add(late)) {
+		if s.matchesDevice(line, s.devices[number-1], at.Add(late)) {
 			return true
 		}
 	}
 	return false
 }
 
-func (t *tally) agrees(line []byte, d *plant.Device, at time.Time) bool {
-	for _, name := range t.points {
-		got, err := strconv.ParseFloat(string(bytes.TrimSuffix(column(line, name+"="), []byte("i"))), 64)
-		if err != nil || math.Abs(got-d.Value(name, at)) > 1e-9 {
+// matchesDevice reports whether a line has the values that the device had at a time.
+func (s *costSink) matchesDevice(line []byte, device *plant.Device, at time.Time) bool {
+	const tolerance = 1e-9
+	for _, point := range s.points {
+		text := bytes.TrimSuffix(valueAfter(line, point+"="), []byte("i"))
+		got, err := strconv.ParseFloat(string(text), 64)
+		if err != nil || math.Abs(got-device.Value(point, at)) > tolerance {
 			return false
 		}
 	}
@@ -70,23 +92,26 @@ func (t *tally) agrees(line []byte, d *plant.Device, at time.Time) bool {
 }
 
 // count returns the number of slots in [from, to) that have their line.
-func (t *tally) count(from, to time.Time) (n int) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (s *costSink) count(from, to time.Time) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	count := 0
 	for second := from.Unix(); second < to.Unix(); second++ {
-		for _, has := range t.has[second] {
-			if has {
-				n++
+		for _, received := range s.received[second] {
+			if received {
+				count++
 			}
 		}
 	}
-	return n
+	return count
 }
 
-// wholeFrom returns the first second in [from, to) in which every device has its line, or to.
-func (t *tally) wholeFrom(from, to time.Time) time.Time {
-	for from = from.Truncate(time.Second); from.Before(to) && t.count(from, from.Add(time.Second)) < len(t.devices); {
-		from = from.Add(time.Second)
+// firstCompleteSecond returns the first second in [from, to) in which every device has its line, or to.
+func (s *costSink) firstCompleteSecond(from, to time.Time) time.Time {
+	for second := from.Truncate(time.Second); second.Before(to); second = second.Add(time.Second) {
+		if s.count(second, second.Add(time.Second)) == len(s.devices) {
+			return second
+		}
 	}
-	return from
+	return to
 }

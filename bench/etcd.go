@@ -1,9 +1,7 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/rig"
@@ -25,7 +23,7 @@ devices_file = "devices.csv"
 %s`
 )
 
-// fleetCase is devices that each have a link of their own.
+// fleetCase is a number of devices, each on a link of its own, and how often they are polled.
 type fleetCase struct {
 	links    int
 	interval time.Duration
@@ -36,69 +34,109 @@ type etcdCounts struct {
 	polls, requests, writes, traffic, stored float64
 }
 
+// perSecond returns how fast the counts grew since an earlier time.
+func (c etcdCounts) perSecond(before etcdCounts, elapsed time.Duration) etcdCounts {
+	seconds := elapsed.Seconds()
+	return etcdCounts{
+		polls:    (c.polls - before.polls) / seconds,
+		requests: (c.requests - before.requests) / seconds,
+		writes:   (c.writes - before.writes) / seconds,
+		traffic:  (c.traffic - before.traffic) / seconds,
+		stored:   (c.stored - before.stored) / seconds,
+	}
+}
+
+// The first case is the baseline for the others.
+var fleetCases = []fleetCase{
+	{links: 300, interval: 10 * time.Second},
+	{links: 300, interval: time.Second},
+	{links: 300, interval: 100 * time.Millisecond},
+	{links: 3000, interval: 10 * time.Second},
+}
+
 func etcdLoad(site rig.Site) (bool, error) {
 	fmt.Printf("%d members share devices through a real etcd, for %v in each case.\n"+
-		"  Target: with 100 times the polls, or 10 times the links, etcd has under 10 %% more requests, writes and traffic.\n", etcdMembers, etcdWatch)
-	var first etcdCounts
+		"  Target: with 100 times the polls, or 10 times the links, etcd has under 10 %% more requests, writes and traffic.\n",
+		etcdMembers, etcdWatch)
+	var baseline etcdCounts
 	met := true
-	for i, c := range []fleetCase{{300, 10 * time.Second}, {300, time.Second}, {300, 100 * time.Millisecond}, {3000, 10 * time.Second}} {
-		rate, held, err := c.measure(site)
+	for i, c := range fleetCases {
+		rate, heldBytes, err := c.measure(site)
 		if err != nil {
 			return false, err
-		} else if i == 0 {
-			first = rate
+		}
+		if i == 0 {
+			baseline = rate
 		}
 		fmt.Printf("  %4d links every %5v, a second: %4.0f polls; %.1f requests to etcd, %.1f writes, %.0f bytes of traffic, %.0f bytes of history; %.0f KiB held after sharing\n",
-			c.links, c.interval, rate.polls, rate.requests, rate.writes, rate.traffic, rate.stored, held/1024)
-		// A fleet that had stopped polling, or stopped using etcd, would prove nothing.
-		working := rate.polls > 0.9*float64(c.links)/c.interval.Seconds() && rate.writes > 0
-		met = met && working && rate.requests < 1.1*first.requests && rate.writes < 1.1*first.writes && rate.traffic < 1.1*first.traffic
+			c.links, c.interval, rate.polls, rate.requests, rate.writes, rate.traffic, rate.stored, heldBytes/1024)
+		met = met && c.meetsTarget(rate, baseline)
 	}
 	return met, nil
 }
 
+func (c fleetCase) meetsTarget(rate, baseline etcdCounts) bool {
+	const minPolledShare, maxGrowth = 0.9, 1.1
+	// A fleet that had stopped polling, or stopped using etcd, would prove nothing.
+	isWorking := rate.polls > minPolledShare*float64(c.links)/c.interval.Seconds() && rate.writes > 0
+	return isWorking &&
+		rate.requests < maxGrowth*baseline.requests &&
+		rate.writes < maxGrowth*baseline.writes &&
+		rate.traffic < maxGrowth*baseline.traffic
+}
+
 // measure returns the counts of a second once the links are shared, and the bytes that etcd held by then.
-func (c fleetCase) measure(site rig.Site) (rate etcdCounts, held float64, err error) {
-	dir, err := os.MkdirTemp(site.Dir, "")
+func (c fleetCase) measure(parent rig.Site) (rate etcdCounts, heldBytes float64, err error) {
+	site, err := newSubSite(parent)
 	if err != nil {
-		return rate, 0, err
+		return etcdCounts{}, 0, err
 	}
-	etcd, err := testserver.StartEtcd(dir)
+	etcd, err := testserver.StartEtcd(site.Dir)
 	if err != nil {
-		return rate, 0, err
+		return etcdCounts{}, 0, err
 	}
 	defer etcd.Stop()
-	p, err := plant.Start(plant.Config{Transmitters: c.links})
+	simulator, err := plant.Start(plant.Config{Transmitters: c.links})
 	if err != nil {
-		return rate, 0, err
+		return etcdCounts{}, 0, err
 	}
-	defer p.Close()
+	defer simulator.Close()
+
+	var member rig.Site
 	for i := range etcdMembers {
-		site.Dir, err = os.MkdirTemp(dir, "")
+		member, err = newSubSite(site)
 		if err != nil {
-			return rate, 0, err
+			return etcdCounts{}, 0, err
 		}
-		if err := errors.Join(site.Write("devices.csv", string(plant.DevicesCSV(p.Devices()))),
-			site.Write("rollcall.toml", fmt.Sprintf(memberPipeline, etcd.Address, i, c.interval, plant.Transmitter.PointsTOML("temperature")))); err != nil {
-			return rate, 0, err
+		pipeline := fmt.Sprintf(memberPipeline, etcd.Address, i, c.interval, plant.Transmitter.PointsTOML("temperature"))
+		if err := writePipeline(member, pipeline, simulator.Devices()); err != nil {
+			return etcdCounts{}, 0, err
 		}
-		agent, err := site.Start()
+		agent, err := member.Start()
 		if err != nil {
-			return rate, 0, err
+			return etcdCounts{}, 0, err
 		}
 		defer agent.Kill()
 	}
-	if err := c.awaitShares(site); err != nil {
-		return rate, 0, err
+	if err := c.awaitShares(member); err != nil {
+		return etcdCounts{}, 0, err
 	}
-	time.Sleep(5 * time.Second) // for the news of the last claims to reach everyone
-	before, err := countEtcd(p, etcd)
+	time.Sleep(5 * time.Second) // Every member learns of the last claims.
+	return measureEtcd(simulator, etcd)
+}
+
+func measureEtcd(simulator *plant.Plant, etcd *testserver.EtcdServer) (rate etcdCounts, heldBytes float64, err error) {
+	before, err := countEtcd(simulator, etcd)
+	if err != nil {
+		return etcdCounts{}, 0, err
+	}
 	began := time.Now()
 	time.Sleep(etcdWatch)
-	after, failure := countEtcd(p, etcd)
-	s := time.Since(began).Seconds()
-	return etcdCounts{(after.polls - before.polls) / s, (after.requests - before.requests) / s, (after.writes - before.writes) / s,
-		(after.traffic - before.traffic) / s, (after.stored - before.stored) / s}, before.stored, errors.Join(err, failure)
+	after, err := countEtcd(simulator, etcd)
+	if err != nil {
+		return etcdCounts{}, 0, err
+	}
+	return after.perSecond(before, time.Since(began)), before.stored, nil
 }
 
 func (c fleetCase) awaitShares(member rig.Site) error {
@@ -117,16 +155,21 @@ func (c fleetCase) awaitShares(member rig.Site) error {
 	return fmt.Errorf("the members have not shared the links evenly:\n%s", member.Log())
 }
 
-func countEtcd(p *plant.Plant, etcd *testserver.EtcdServer) (etcdCounts, error) {
-	m, err := etcd.Metrics()
+func countEtcd(simulator *plant.Plant, etcd *testserver.EtcdServer) (etcdCounts, error) {
+	metrics, err := etcd.Metrics()
+	if err != nil {
+		return etcdCounts{}, err
+	}
+	received := metrics["etcd_network_client_grpc_received_bytes_total"]
+	sent := metrics["etcd_network_client_grpc_sent_bytes_total"]
 	counts := etcdCounts{
-		requests: m["grpc_server_msg_received_total"],
-		writes:   m["etcd_server_proposals_committed_total"],
-		traffic:  m["etcd_network_client_grpc_received_bytes_total"] + m["etcd_network_client_grpc_sent_bytes_total"],
-		stored:   m["etcd_mvcc_db_total_size_in_use_in_bytes"],
+		requests: metrics["grpc_server_msg_received_total"],
+		writes:   metrics["etcd_server_proposals_committed_total"],
+		traffic:  received + sent,
+		stored:   metrics["etcd_mvcc_db_total_size_in_use_in_bytes"],
 	}
-	for _, d := range p.Devices() {
-		counts.polls += float64(d.Counters().Requests)
+	for _, device := range simulator.Devices() {
+		counts.polls += float64(device.Counters().Requests)
 	}
-	return counts, err
+	return counts, nil
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -12,79 +11,101 @@ import (
 	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
-// field is transmitters that each have a loopback address of their own. One
+// largePlant is transmitters that each have a loopback address of their own. One
 // socket listens for all, or 10,000 of them would need 20,000 descriptors.
-type field struct {
+type largePlant struct {
 	*plant.Plant
 	listener net.Listener
-	doors    []*door
 	routing  sync.WaitGroup
 }
 
-// door is one device's listener.
-type door struct {
+func startLargePlant(devices int) (*largePlant, error) {
+	listener, err := listenOnLoopback()
+	if err != nil {
+		return nil, err
+	}
+
+	var deviceListeners []*deviceListener
+	listen := func(string) (net.Listener, error) {
+		l := &deviceListener{conns: make(chan net.Conn), closed: make(chan struct{})}
+		deviceListeners = append(deviceListeners, l)
+		return l, nil
+	}
+	simulator, err := plant.Start(plant.Config{Transmitters: devices, Listen: listen})
+	if err != nil {
+		listener.Close()
+		return nil, err
+	}
+
+	const hostsPerSubnet = 250
+	port := listener.Addr().(*net.TCPAddr).Port
+	routes := map[netip.AddrPort]*deviceListener{}
+	for i, device := range simulator.Devices() {
+		device.Address = fmt.Sprintf("127.1.%d.%d:%d", i/hostsPerSubnet, i%hostsPerSubnet+1, port)
+		routes[netip.MustParseAddrPort(device.Address)] = deviceListeners[i]
+	}
+
+	p := &largePlant{Plant: simulator, listener: listener}
+	p.routing.Go(func() { p.route(routes) })
+	return p, nil
+}
+
+// listenOnLoopback listens on one port of every address of the loopback interface.
+func listenOnLoopback() (net.Listener, error) {
+	config := net.ListenConfig{
+		KeepAlive: -1,
+		Control: func(_, _ string, conn syscall.RawConn) error {
+			var bindErr error
+			if err := conn.Control(func(fd uintptr) { bindErr = bindToLoopback(fd) }); err != nil {
+				return err
+			}
+			return bindErr
+		},
+	}
+	config.SetMultipathTCP(false)
+	return config.Listen(context.Background(), "tcp4", ":0")
+}
+
+// route hands each connection to the device whose address was dialled, until the listener is closed.
+func (p *largePlant) route(routes map[netip.AddrPort]*deviceListener) {
+	for {
+		conn, err := p.listener.Accept()
+		if err != nil {
+			return
+		}
+		device, ok := routes[conn.LocalAddr().(*net.TCPAddr).AddrPort()]
+		if !ok {
+			conn.Close()
+			continue
+		}
+		device.conns <- conn
+	}
+}
+
+func (p *largePlant) Close() {
+	p.listener.Close()
+	p.routing.Wait()
+	p.Plant.Close()
+}
+
+// deviceListener is a net.Listener for the connections that are routed to one device.
+type deviceListener struct {
 	conns  chan net.Conn
 	closed chan struct{}
 }
 
-func (d *door) Accept() (net.Conn, error) {
+func (l *deviceListener) Accept() (net.Conn, error) {
 	select {
-	case conn := <-d.conns:
+	case conn := <-l.conns:
 		return conn, nil
-	case <-d.closed:
+	case <-l.closed:
 		return nil, net.ErrClosed
 	}
 }
 
-func (d *door) Close() error {
-	close(d.closed)
+func (l *deviceListener) Close() error {
+	close(l.closed)
 	return nil
 }
-func (*door) Addr() net.Addr { return &net.TCPAddr{} }
 
-func startField(devices int) (f *field, err error) {
-	config := net.ListenConfig{
-		KeepAlive: -1,
-		Control: func(_, _ string, c syscall.RawConn) (failure error) {
-			err := c.Control(func(fd uintptr) { failure = bindToLoopback(fd) })
-			return errors.Join(err, failure)
-		},
-	}
-	config.SetMultipathTCP(false)
-	f = &field{}
-	f.listener, err = config.Listen(context.Background(), "tcp4", ":0")
-	if err != nil {
-		return nil, err
-	}
-	f.Plant, err = plant.Start(plant.Config{
-		Transmitters: devices,
-		Listen: func(string) (net.Listener, error) {
-			f.doors = append(f.doors, &door{make(chan net.Conn), make(chan struct{})})
-			return f.doors[len(f.doors)-1], nil
-		},
-	})
-	if err != nil {
-		return nil, errors.Join(err, f.listener.Close())
-	}
-	byAddress := map[netip.AddrPort]*door{}
-	for i, d := range f.Devices() {
-		d.Address = fmt.Sprintf("127.1.%d.%d:%d", i/250, i%250+1, f.listener.Addr().(*net.TCPAddr).Port)
-		byAddress[netip.MustParseAddrPort(d.Address)] = f.doors[i]
-	}
-	f.routing.Go(func() {
-		for conn, err := f.listener.Accept(); err == nil; conn, err = f.listener.Accept() {
-			if d := byAddress[conn.LocalAddr().(*net.TCPAddr).AddrPort()]; d != nil {
-				d.conns <- conn
-			} else {
-				conn.Close()
-			}
-		}
-	})
-	return f, nil
-}
-
-func (f *field) Close() {
-	f.listener.Close()
-	f.routing.Wait()
-	f.Plant.Close()
-}
+func (*deviceListener) Addr() net.Addr { return &net.TCPAddr{} }

@@ -1,5 +1,7 @@
 // Command bench measures the built programs against the simulator, and exits 1
 // if a target is missed. Run it with `make bench` on an idle machine.
+//
+// allBenchmarks lists what is measured, and docs/benchmarks.md describes it.
 package main
 
 import (
@@ -24,55 +26,110 @@ type benchmark struct {
 	run  func(rig.Site) (met bool, err error)
 }
 
+type options struct {
+	bin          string
+	ropeTime     time.Duration
+	fastRopeRate int
+	billMeters   int
+	repeats      int
+	peers        string
+}
+
 func main() {
 	if len(os.Args) > 2 && os.Args[1] == bareArgument {
 		log.Fatal(bareLoop(os.Args[2:]))
 	}
-	bin := pflag.String("bin", "bin", "the folder of the built programs")
-	ropeTime := pflag.Duration("rope-time", 500*time.Second, "how long the rope runs")
-	fastRate := pflag.Int("fast-rope-rate", 5_000_000, "the samples a second of fast-rope")
-	billMeters := pflag.Int("bill-meters", 2000, "how many meters the bill is for")
-	repeats := pflag.Int("repeats", 3, "how many times ten seconds each collector is watched")
-	peers := pflag.String("peers", "", "measure only the peers whose names contain this")
-	pflag.Parse()
-	rivals, noPeer := collectors(os.Getenv("PEER_BIN"), *peers)
-	benchmarks, err := choose(pflag.Args(), []benchmark{
-		{"small", smallLoad.compare(*repeats, rivals)}, {"medium", mediumLoad.compare(*repeats, rivals)}, {"large", largeLoad.compare(*repeats, rivals)}, {"idle", idling},
-		{"round", roundTime}, {"auto", automaticConcurrency}, {"weak", weakNetwork},
-		{"rope", ropeInspection(*ropeTime)}, {"fast-rope", fastRope(*fastRate)},
-		{"history", lookingBack}, {"bill", monthlyBill(*billMeters)}, {"backlog", drainBacklog}, {"etcd", etcdLoad},
-		{"live", liveCurve}, {"roll-call", largeRollCall},
-	})
-	if *repeats < 1 || *fastRate < 1 || *ropeTime <= 0 {
-		err = errors.New("--repeats, --fast-rope-rate and --rope-time must be above 0")
-	}
-	if *billMeters < 10 || *billMeters > 10_000 {
-		err = errors.New("--bill-meters must be from 10 to 10,000")
-	}
-	if err = errors.Join(err, noPeer); err != nil {
+
+	o := parseFlags()
+	benchmarks, err := selectBenchmarks(o, pflag.Args())
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(2)
 	}
+
+	allMet := runAll(benchmarks, o.bin)
+	if !allMet {
+		os.Exit(1)
+	}
+}
+
+func parseFlags() options {
+	var o options
+	pflag.StringVar(&o.bin, "bin", "bin", "the folder of the built programs")
+	pflag.DurationVar(&o.ropeTime, "rope-time", 500*time.Second, "how long the rope runs")
+	pflag.IntVar(&o.fastRopeRate, "fast-rope-rate", 5_000_000, "the samples a second of fast-rope")
+	pflag.IntVar(&o.billMeters, "bill-meters", 2000, "how many meters the bill is for")
+	pflag.IntVar(&o.repeats, "repeats", 3, "how many times ten seconds each collector is watched")
+	pflag.StringVar(&o.peers, "peers", "", "measure only the peers whose names contain this")
+	pflag.Parse()
+	return o
+}
+
+func (o options) validate() error {
+	if o.billMeters < 10 || o.billMeters > 10_000 {
+		return errors.New("--bill-meters must be from 10 to 10,000")
+	}
+	if o.repeats < 1 || o.fastRopeRate < 1 || o.ropeTime <= 0 {
+		return errors.New("--repeats, --fast-rope-rate and --rope-time must be above 0")
+	}
+	return nil
+}
+
+func selectBenchmarks(o options, names []string) ([]benchmark, error) {
+	if err := o.validate(); err != nil {
+		return nil, err
+	}
+	compared, err := collectors(os.Getenv("PEER_BIN"), o.peers)
+	if err != nil {
+		return nil, err
+	}
+	return choose(names, allBenchmarks(o, compared))
+}
+
+func allBenchmarks(o options, compared []collector) []benchmark {
+	return []benchmark{
+		{name: "small", run: func(site rig.Site) (bool, error) { return smallLoad.compare(site, compared, o.repeats) }},
+		{name: "medium", run: func(site rig.Site) (bool, error) { return mediumLoad.compare(site, compared, o.repeats) }},
+		{name: "large", run: func(site rig.Site) (bool, error) { return largeLoad.compare(site, compared, o.repeats) }},
+		{name: "idle", run: idleCost},
+		{name: "round", run: roundTime},
+		{name: "auto", run: automaticConcurrency},
+		{name: "weak", run: weakNetwork},
+		{name: "rope", run: func(site rig.Site) (bool, error) { return ropeInspection(site, o.ropeTime) }},
+		{name: "fast-rope", run: func(site rig.Site) (bool, error) { return fastRope(site, o.fastRopeRate) }},
+		{name: "history", run: historyQueries},
+		{name: "bill", run: func(site rig.Site) (bool, error) { return monthlyBill(site, o.billMeters) }},
+		{name: "backlog", run: drainBacklog},
+		{name: "etcd", run: etcdLoad},
+		{name: "live", run: liveCurve},
+		{name: "roll-call", run: largeRollCall},
+	}
+}
+
+// runAll prints the outcome of each benchmark, and reports whether all met their targets.
+func runAll(benchmarks []benchmark, bin string) bool {
 	fmt.Printf("%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
-	status := 0
+	allMet := true
 	for _, b := range benchmarks {
 		fmt.Printf("\n%s: ", b.name)
-		switch met, err := b.inFolder(*bin); {
+		met, err := b.runInTempDir(bin)
+		switch {
 		case err != nil:
 			fmt.Println("  FAILED:", err)
-			status = 1
+			allMet = false
 		case !met:
 			fmt.Println("  target MISSED")
-			status = 1
+			allMet = false
 		default:
 			fmt.Println("  target met")
 		}
 	}
-	os.Exit(status)
+	return allMet
 }
 
 // choose returns the benchmarks with these names, or with no names all of them.
-func choose(names []string, all []benchmark) (chosen []benchmark, err error) {
+func choose(names []string, all []benchmark) ([]benchmark, error) {
+	var chosen []benchmark
 	var known []string
 	for _, b := range all {
 		known = append(known, b.name)
@@ -88,16 +145,15 @@ func choose(names []string, all []benchmark) (chosen []benchmark, err error) {
 	return chosen, nil
 }
 
-func (b benchmark) inFolder(bin string) (met bool, err error) {
-	var site rig.Site
-	site.Bin, err = filepath.Abs(bin)
+func (b benchmark) runInTempDir(bin string) (met bool, err error) {
+	bin, err = filepath.Abs(bin)
 	if err != nil {
 		return false, err
 	}
-	site.Dir, err = os.MkdirTemp("", "rollcall-bench-")
+	dir, err := os.MkdirTemp("", "rollcall-bench-")
 	if err != nil {
 		return false, err
 	}
-	defer os.RemoveAll(site.Dir)
-	return b.run(site)
+	defer os.RemoveAll(dir)
+	return b.run(rig.Site{Bin: bin, Dir: dir})
 }

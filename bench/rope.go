@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -39,135 +38,175 @@ devices_file = "devices.csv"
 )
 
 // ropeBench is a rope, a fleet and a real MongoDB around one agent.
+const (
+	// A run is measured in so many equal parts. MongoDB's outage is the part from outagePart to the next.
+	ropeParts  = 8
+	outagePart = 3
+
+	maxViewTime = 200 * time.Millisecond
+)
+
+// ropeBench is a rope sensor, Modbus devices and a real MongoDB around one agent.
 type ropeBench struct {
-	rig.Site
-	rate           int
-	length         time.Duration
-	layout, buffer string
-	outage         bool    // of MongoDB
-	cores          float64 // the target
+	site   rig.Site
+	rate   int // samples a second
+	length time.Duration
+	layout string
+	// socketBuffer is a line of the input's table, or empty for the default.
+	socketBuffer string
+	outage       bool // of MongoDB
+	maxCores     float64
 
 	plan   ropemodel.Plan
 	db     *testserver.Mongod
 	sensor *plant.RopeSensor
 }
 
-func ropeInspection(length time.Duration) func(rig.Site) (bool, error) {
-	return func(site rig.Site) (bool, error) {
-		fmt.Printf("500,000 samples a second for %v with flaw detection into MongoDB as rows, beside 200 devices, with the usual socket buffer.\n"+
-			"  MongoDB is stopped for an eighth of that. Target: no sample and no slot lost, every flaw found, flat memory, under half a core, any view in 200 ms.\n", length)
-		// Linux doubles the size, to its usual 212,992.
-		return (&ropeBench{
-			Site:   site,
-			rate:   500_000,
-			length: length,
-			layout: "rows",
-			buffer: `socket_buffer = "106496B"`,
-			outage: true,
-			cores:  0.5,
-		}).run()
+func ropeInspection(site rig.Site, length time.Duration) (bool, error) {
+	fmt.Printf("500,000 samples a second for %v with flaw detection into MongoDB as rows, beside 200 devices, with the usual socket buffer.\n"+
+		"  MongoDB is stopped for an eighth of that. Target: no sample and no slot lost, every flaw found, flat memory, under half a core, any view in 200 ms.\n", length)
+	b := &ropeBench{
+		site:         site,
+		rate:         500_000,
+		length:       length,
+		layout:       "rows",
+		socketBuffer: `socket_buffer = "106496B"`, // Linux doubles the size, to its usual 212,992.
+		outage:       true,
+		maxCores:     0.5,
 	}
+	return b.run()
 }
 
-func fastRope(rate int) func(rig.Site) (bool, error) {
-	return func(site rig.Site) (bool, error) {
-		fmt.Printf("%d samples a second for 32 s with flaw detection into MongoDB, packed, beside 200 devices.\n"+
-			"  Target: no sample and no slot lost, every flaw found, flat memory, under one core, any view in 200 ms.\n", rate)
-		return (&ropeBench{Site: site, rate: rate, length: 32 * time.Second, layout: "packed", cores: 1}).run()
-	}
+func fastRope(site rig.Site, rate int) (bool, error) {
+	fmt.Printf("%d samples a second for 32 s with flaw detection into MongoDB, packed, beside 200 devices.\n"+
+		"  Target: no sample and no slot lost, every flaw found, flat memory, under one core, any view in 200 ms.\n", rate)
+	b := &ropeBench{site: site, rate: rate, length: 32 * time.Second, layout: "packed", maxCores: 1}
+	return b.run()
 }
 
 func (b *ropeBench) run() (bool, error) {
-	site := b.Site
+	const devices, metresPerBreak = 200, 15
 	metres := b.length.Seconds() * float64(b.rate) * ropeSpacing / 1000
-	b.plan = ropemodel.Plan{LengthMM: 1000 * metres, SpacingMM: ropeSpacing, Breaks: int(metres / 15)}
-	fleet, err := plant.Start(plant.Config{Transmitters: 200})
+	b.plan = ropemodel.Plan{LengthMM: 1000 * metres, SpacingMM: ropeSpacing, Breaks: int(metres / metresPerBreak)}
+
+	simulator, err := plant.Start(plant.Config{Transmitters: devices})
 	if err != nil {
 		return false, err
 	}
-	defer fleet.Close()
-	dir := filepath.Join(site.Dir, "mongodb")
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return false, err
-	}
-	b.db, err = testserver.StartMongod(dir)
+	defer simulator.Close()
+
+	b.db, err = testserver.StartMongod(filepath.Join(b.site.Dir, "mongodb"))
 	if err != nil {
 		return false, fmt.Errorf("this needs mongod on the path: %w", err)
 	}
 	defer b.db.Close()
-	to, err := testserver.FreeUDP()
-	if err == nil {
-		b.sensor, err = plant.StartRope(plant.RopeConfig{
-			To:        to,
-			Rope:      ropemodel.Random(1, b.plan),
-			Samples:   b.plan.Samples(),
-			Rate:      b.rate,
-			OnCommand: true,
-		})
+
+	address, err := testserver.FreeUDP()
+	if err != nil {
+		return false, err
 	}
+	b.sensor, err = plant.StartRope(plant.RopeConfig{
+		To:        address,
+		Rope:      ropemodel.Random(1, b.plan),
+		Samples:   b.plan.Samples(),
+		Rate:      b.rate,
+		OnCommand: true,
+	})
 	if err != nil {
 		return false, err
 	}
 	defer b.sensor.Close()
-	if err := errors.Join(site.Write("devices.csv", string(plant.DevicesCSV(fleet.Devices()))), site.Write("rollcall.toml",
-		fmt.Sprintf(ropePipeline, to, b.sensor.Address(), ropeSpacing, b.plan.LengthMM, b.buffer, b.db.URI, b.layout, plant.Transmitter.PointsTOML("temperature", "humidity", "dew_point")))); err != nil {
+
+	points := plant.Transmitter.PointsTOML("temperature", "humidity", "dew_point")
+	pipeline := fmt.Sprintf(ropePipeline,
+		address, b.sensor.Address(), ropeSpacing, b.plan.LengthMM, b.socketBuffer, b.db.URI, b.layout, points)
+	if err := writePipeline(b.site, pipeline, simulator.Devices()); err != nil {
 		return false, err
 	}
-	return b.measure(b.length)
+	return b.measure()
 }
 
-func (b *ropeBench) measure(length time.Duration) (bool, error) {
-	agent, err := b.Start()
+func (b *ropeBench) measure() (bool, error) {
+	agent, err := b.site.Start()
 	if err != nil {
 		return false, err
 	}
 	defer agent.Kill()
 	time.Sleep(3 * time.Second)
-	if result := b.Do("stream", "start"); result.Status != 0 {
+
+	result := b.site.Do("stream", "start")
+	if result.Status != 0 {
 		return false, errors.New(result.Stderr)
 	}
 	start := time.Now()
-	var eighths [9]usage
-	for i := range eighths {
-		time.Sleep(time.Until(start.Add(length * time.Duration(i) / 8)))
-		status, err := b.Status()
-		if err == nil {
-			eighths[i], err = usageOf(status)
-		}
-		if i == 3 && b.outage {
-			b.db.Stop()
-		} else if i == 4 && b.outage && err == nil {
-			err = b.db.Start()
-		}
-		if err != nil {
-			return false, err
-		}
+	used, err := b.sampleUsage(start)
+	if err != nil {
+		return false, err
 	}
 	if err := b.sensor.Wait(context.Background()); err != nil {
 		return false, err
 	}
-	b.Do("stream", "stop")
+	b.site.Do("stream", "stop")
 	if err := agent.Stop(); err != nil {
 		return false, err
 	}
+
 	// The simulator, the detector or MongoDB may have fallen behind, and the rate would then be a lower one.
-	over := time.Since(start) - length
-	fmt.Printf("  all was sent, stored, searched and delivered %v after its time; the limit is %v\n", over.Round(100*time.Millisecond), lag)
-	cores := (eighths[8].cpu - eighths[0].cpu).Seconds() / length.Seconds()
+	lag := time.Since(start) - b.length
+	fmt.Printf("  all was sent, stored, searched and delivered %v after its time; the limit is %v\n",
+		lag.Round(100*time.Millisecond), maxLag)
+	cores := (used[ropeParts].cpu - used[0].cpu).Seconds() / b.length.Seconds()
 	fmt.Printf("  the agent and its plugins: %.2f of a core; MiB at each eighth:", cores)
-	for _, u := range eighths[1:] {
+	for _, u := range used[1:] {
 		fmt.Printf(" %.0f", u.mib)
 	}
-	whole, err := b.verify()
-	return whole && over < lag && cores < b.cores && eighths[8].mib < 1.25*max(eighths[1].mib, eighths[2].mib, eighths[3].mib), err
+	isFlat := used[ropeParts].mib < maxMemoryGrowth*max(used[1].mib, used[2].mib, used[3].mib)
+
+	correct, err := b.verify()
+	if err != nil {
+		return false, err
+	}
+	slowestView, err := b.timeViews()
+	if err != nil {
+		return false, err
+	}
+	return correct && isFlat && lag < maxLag && cores < b.maxCores && slowestView < maxViewTime, nil
 }
 
+// sampleUsage returns the usage at the start and after each part of the run. It also causes MongoDB's outage.
+func (b *ropeBench) sampleUsage(start time.Time) ([]usage, error) {
+	var samples []usage
+	for part := range ropeParts + 1 {
+		time.Sleep(time.Until(start.Add(b.length * time.Duration(part) / ropeParts)))
+		status, err := b.site.Status()
+		if err != nil {
+			return nil, err
+		}
+		used, err := usageOf(pidsOf(status))
+		if err != nil {
+			return nil, err
+		}
+		samples = append(samples, used)
+
+		if b.outage && part == outagePart {
+			b.db.Stop()
+		}
+		if b.outage && part == outagePart+1 {
+			if err := b.db.Start(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return samples, nil
+}
+
+// verify reports whether every sample and slot was stored and delivered, and every flaw found.
 func (b *ropeBench) verify() (bool, error) {
 	ctx := context.Background()
 	db := b.db.Client().Database("plant")
-	runs, err := b.Runs()
+	runs, err := b.site.Runs()
 	if err != nil || len(runs) != 1 {
-		return false, fmt.Errorf("the runs are %+v: %w\n%s", runs, err, b.Log())
+		return false, fmt.Errorf("the runs are %+v: %w\n%s", runs, err, b.site.Log())
 	}
 	run := runs[0]
 	sent := b.sensor.Counts().Samples
@@ -175,30 +214,38 @@ func (b *ropeBench) verify() (bool, error) {
 	if err != nil {
 		return false, err
 	}
+
 	var gaps struct {
 		Sites []struct{ Expected, Good int64 }
 	}
-	if err := json.Unmarshal([]byte(b.Do("gaps", "--json").Stdout), &gaps); err != nil || len(gaps.Sites) != 1 {
+	printed := b.site.Do("gaps", "--json").Stdout
+	if err := json.Unmarshal([]byte(printed), &gaps); err != nil || len(gaps.Sites) != 1 {
 		return false, fmt.Errorf("no completeness: %w", err)
 	}
 	slots := gaps.Sites[0]
 	readings, err := db.Collection("readings").CountDocuments(ctx, bson.M{"quality": "Good"})
-	fmt.Printf("\n  samples: %d sent, %d stored, %d in MongoDB, %d kernel drops; flaws: %d planted, %d found\n", sent, run.Samples, delivered, run.KernelDrops, b.plan.Breaks, run.Flaws)
+	if err != nil {
+		return false, err
+	}
+
+	fmt.Printf("\n  samples: %d sent, %d stored, %d in MongoDB, %d kernel drops; flaws: %d planted, %d found\n",
+		sent, run.Samples, delivered, run.KernelDrops, b.plan.Breaks, run.Flaws)
 	fmt.Printf("  slots: %d expected, %d Good, %d in MongoDB\n", slots.Expected, slots.Good, readings)
-	slowest, failure := b.views()
-	whole := run.Samples == sent && delivered == sent && slots.Good == slots.Expected && readings == slots.Good
-	searched := run.Analyzed && run.Flaws == int64(b.plan.Breaks)
-	return whole && searched && slowest < 200*time.Millisecond, errors.Join(err, failure)
+	allSamples := run.Samples == sent && delivered == sent
+	allSlots := slots.Good == slots.Expected && readings == slots.Good
+	allFlaws := run.Analyzed && run.Flaws == int64(b.plan.Breaks)
+	return allSamples && allSlots && allFlaws, nil
 }
 
-// views zooms from the whole run to single samples, and returns the longest that a view took.
-func (b *ropeBench) views() (slowest time.Duration, err error) {
+// timeViews zooms from the whole run to single samples, and returns the longest that a view took.
+func (b *ropeBench) timeViews() (slowest time.Duration, err error) {
 	const points = 2000
 	fmt.Print("  views of 2,000 points, by the mm that they span:")
 	defer fmt.Println()
 	for span := b.plan.LengthMM; span > points*ropeSpacing/4; span /= 4 {
 		from := (b.plan.LengthMM - span) / 3
-		took, err := timed(b.Site, "stream", "export", "--points", fmt.Sprint(points), "--from-mm", fmt.Sprint(from), "--to-mm", fmt.Sprint(from+span))
+		took, err := medianTime(b.site, "stream", "export",
+			"--points", fmt.Sprint(points), "--from-mm", fmt.Sprint(from), "--to-mm", fmt.Sprint(from+span))
 		if err != nil {
 			return 0, err
 		}

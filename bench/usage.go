@@ -2,13 +2,15 @@ package main
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/rig"
 )
+
+// maxMemoryGrowth is the factor by which memory may grow during a run and still count as flat.
+const maxMemoryGrowth = 1.25
 
 // usage is what some processes have taken, on Linux.
 type usage struct {
@@ -26,26 +28,45 @@ func pidsOf(status rig.Status) []int {
 	return pids
 }
 
-func usageOf(status rig.Status) (usage, error) { return usageOfPIDs(pidsOf(status)) }
-
-func usageOfPIDs(pids []int) (u usage, err error) {
+// usageOf returns the sum over some processes.
+func usageOf(pids []int) (usage, error) {
+	var total usage
 	for _, pid := range pids {
-		cpu, err := cpuTime(pid)
-		kib, noMemory := procFigure(pid, "smaps_rollup", "\nPss:")
-		written, noIO := procFigure(pid, "io", "\nwrite_bytes:")
-		if err := errors.Join(err, noMemory, noIO); err != nil {
-			return u, fmt.Errorf("process %d: %w", pid, err)
+		if err := total.addProcess(pid); err != nil {
+			return usage{}, fmt.Errorf("process %d: %w", pid, err)
 		}
-		u = usage{u.cpu + cpu, u.mib + float64(kib)/1024, u.written + written}
 	}
-	return u, nil
+	return total, nil
 }
 
-func procFigure(pid int, file, label string) (n int64, err error) {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
-	if err == nil {
-		_, rest, _ := bytes.Cut(text, []byte(label))
-		_, err = fmt.Sscan(string(rest), &n)
+func (u *usage) addProcess(pid int) error {
+	cpu, err := cpuTime(pid)
+	if err != nil {
+		return err
 	}
-	return n, err
+	kib, err := readProcNumber(pid, "smaps_rollup", "\nPss:")
+	if err != nil {
+		return err
+	}
+	written, err := readProcNumber(pid, "io", "\nwrite_bytes:")
+	if err != nil {
+		return err
+	}
+
+	u.cpu += cpu
+	u.mib += float64(kib) / 1024
+	u.written += written
+	return nil
+}
+
+// readProcNumber returns the number that follows a label in one of a process's files in /proc.
+func readProcNumber(pid int, file, label string) (int64, error) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := bytes.Cut(text, []byte(label))
+	var number int64
+	_, err = fmt.Sscan(string(rest), &number)
+	return number, err
 }
