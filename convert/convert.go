@@ -1,5 +1,8 @@
 // Package convert turns a Telegraf configuration into a Rollcall pipeline. It
 // is a program of its own, so that the agent knows no Modbus.
+//
+// Start reading at readTelegraf. It takes keys out of each section of the file, builds
+// a pipeline from them, and lists in a report what is left out or will differ.
 package convert
 
 import (
@@ -26,7 +29,8 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	flags := pflag.NewFlagSet("rollcall convert", pflag.ContinueOnError)
 	flags.Usage = func() { fmt.Fprint(stdout, usage) }
 	target := flags.StringP("output", "o", "", "")
-	switch err := flags.Parse(args); {
+	err := flags.Parse(args)
+	switch {
 	case errors.Is(err, pflag.ErrHelp):
 		return 0
 	case err != nil:
@@ -53,6 +57,7 @@ func run(source, target string, stdout, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
+
 	p := readTelegraf(root)
 	if len(r.mistakes) > 0 {
 		return errors.Join(r.mistakes...)
@@ -61,6 +66,7 @@ func run(source, target string, stdout, stderr io.Writer) error {
 	if len(p.inputs) == 0 {
 		return fmt.Errorf("%s has no [[inputs.modbus]] with a field that can be carried over", source)
 	}
+
 	pipeline := "# Converted from a Telegraf configuration.\n#\n" + r.text("# ") + p.text()
 	if target == "" || target == "-" {
 		_, err = io.WriteString(stdout, pipeline)
@@ -74,12 +80,16 @@ func create(path, text string) error {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s exists and is left as it is; name a new file", path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	_, err = f.WriteString(text)
-	if err = errors.Join(err, f.Close()); err != nil {
-		return errors.Join(err, os.Remove(path))
+
+	_, writeErr := f.WriteString(text)
+	closeErr := f.Close()
+	if writeErr == nil && closeErr == nil {
+		return nil
 	}
-	return nil
+	removeErr := os.Remove(path)
+	return errors.Join(writeErr, closeErr, removeErr)
 }

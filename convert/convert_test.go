@@ -7,13 +7,13 @@ import (
 	"testing"
 )
 
-func call(args ...string) (status int, stdout, stderr string) {
+func runMain(args ...string) (status int, stdout, stderr string) {
 	var out, problems strings.Builder
 	status = Main(args, &out, &problems)
 	return status, out.String(), problems.String()
 }
 
-func write(t *testing.T, text string) string {
+func writeConfig(t *testing.T, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "telegraf.conf")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
@@ -22,7 +22,7 @@ func write(t *testing.T, text string) string {
 	return path
 }
 
-func contains(t *testing.T, text string, wants ...string) {
+func mustContain(t *testing.T, text string, wants ...string) {
 	t.Helper()
 	for _, want := range wants {
 		if !strings.Contains(text, want) {
@@ -51,14 +51,14 @@ func TestSettingsAreCarriedOverOrListed(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			status, pipeline, notes := call("testdata/" + name + ".conf")
+			status, pipeline, notes := runMain("testdata/" + name + ".conf")
 			if status != 0 {
 				t.Fatalf("status %d: %s", status, notes)
 			}
-			contains(t, pipeline, want.pipeline...)
-			contains(t, notes, want.notes...)
+			mustContain(t, pipeline, want.pipeline...)
+			mustContain(t, notes, want.notes...)
 			for line := range strings.Lines(notes) {
-				contains(t, pipeline, "# "+line)
+				mustContain(t, pipeline, "# "+line)
 			}
 		})
 	}
@@ -67,13 +67,13 @@ func TestSettingsAreCarriedOverOrListed(t *testing.T) {
 const meter = "[[inputs.modbus]]\nname = 'm'\ncontroller = 'tcp://127.0.0.1:1'\n"
 
 func TestAMissingSlaveIDIsUnitZero(t *testing.T) {
-	_, pipeline, _ := call(write(t, meter+"coils = [{name = 'a', address = [1]}]"))
-	contains(t, pipeline, "unit_id = 0")
+	_, pipeline, _ := runMain(writeConfig(t, meter+"coils = [{name = 'a', address = [1]}]"))
+	mustContain(t, pipeline, "unit_id = 0")
 }
 
 func TestAFieldWithNoNameIsListedByItsNumber(t *testing.T) {
-	_, _, notes := call(write(t, meter+"configuration_type = 'request'\n[[inputs.modbus.request]]\nfields = [{address = 0, omit = true}]"))
-	contains(t, notes, "request[1].fields[1]\n")
+	_, _, notes := runMain(writeConfig(t, meter+"configuration_type = 'request'\n[[inputs.modbus.request]]\nfields = [{address = 0, omit = true}]"))
+	mustContain(t, notes, "request[1].fields[1]\n")
 }
 
 func TestAFileThatCannotBeReadGivesNoPipeline(t *testing.T) {
@@ -92,32 +92,32 @@ func TestAFileThatCannotBeReadGivesNoPipeline(t *testing.T) {
 		meter + "input_registers = [{name = 'a', data_type = 'INT16', byte_order = 'X', address = [1]}]":  `"X" is not known`,
 		meter + "input_registers = [{name = 'a', data_type = 'INT16', scale = ${FACTOR}, address = [1]}]": "write its value",
 	} {
-		status, pipeline, message := call(write(t, text))
+		status, pipeline, message := runMain(writeConfig(t, text))
 		if status != 2 || pipeline != "" || strings.Contains(message, "hunter") {
 			t.Errorf("%q: status %d, pipeline %q, message %q", text, status, pipeline, message)
 		}
-		contains(t, message, want)
+		mustContain(t, message, want)
 	}
 }
 
 func TestAFileIsNeverReplaced(t *testing.T) {
 	target := filepath.Join(t.TempDir(), "rollcall.toml")
-	_, want, _ := call("testdata/metric.conf")
-	if status, stdout, stderr := call("testdata/metric.conf", "-o", target); status != 0 || stdout != "" {
+	_, want, _ := runMain("testdata/metric.conf")
+	if status, stdout, stderr := runMain("testdata/metric.conf", "-o", target); status != 0 || stdout != "" {
 		t.Fatalf("status %d: %s%s", status, stdout, stderr)
 	}
-	status, _, message := call("testdata/links.conf", "-o", target)
+	status, _, message := runMain("testdata/links.conf", "-o", target)
 	if got, _ := os.ReadFile(target); status != 2 || string(got) != want {
 		t.Errorf("status %d, and the file holds:\n%s", status, got)
 	}
-	contains(t, message, "exists")
+	mustContain(t, message, "exists")
 }
 
 func TestVariablesKeepTheirMeaning(t *testing.T) {
 	for text, want := range map[string]string{
 		"${A}": "${A}", "${A:-x-y}": "${A:-x-y}", "${A-x}": "${A:-x}", "${A:?needed}": "${A}", "$TOKEN": "${TOKEN}", "pa$word": "pa$word",
 	} {
-		if got := (&section{report: &report{}}).variables(text); got != want {
+		if got := (&section{report: &report{}}).rewriteVariables(text); got != want {
 			t.Errorf("%s became %s, want %s", text, got, want)
 		}
 	}

@@ -47,22 +47,26 @@ type output struct {
 	keys       pairs
 }
 
-func (p *pipeline) input(measurement string, when schedule, origin *section) *input {
-	at := slices.IndexFunc(p.inputs, func(in *input) bool { return in.name == measurement && in.when == when })
-	if at < 0 {
-		at = len(p.inputs)
-		p.inputs = append(p.inputs, &input{name: measurement, when: when, origin: origin})
+func (p *pipeline) findOrAddInput(measurement string, when schedule, origin *section) *input {
+	for _, in := range p.inputs {
+		if in.name == measurement && in.when == when {
+			return in
+		}
 	}
-	return p.inputs[at]
+	in := &input{name: measurement, when: when, origin: origin}
+	p.inputs = append(p.inputs, in)
+	return in
 }
 
-func (in *input) device(from *instance, unit any, tags map[string]string) *device {
-	at := slices.IndexFunc(in.devices, func(d *device) bool { return d.instance == from && d.unit == unit && maps.Equal(d.tags, tags) })
-	if at < 0 {
-		at = len(in.devices)
-		in.devices = append(in.devices, &device{name: from.name, instance: from, unit: unit, tags: tags})
+func (in *input) findOrAddDevice(from *instance, unit any, tags map[string]string) *device {
+	for _, d := range in.devices {
+		if d.instance == from && d.unit == unit && maps.Equal(d.tags, tags) {
+			return d
+		}
 	}
-	return in.devices[at]
+	d := &device{name: from.name, instance: from, unit: unit, tags: tags}
+	in.devices = append(in.devices, d)
+	return d
 }
 
 func (p *pipeline) addOutput(kind string, keys pairs) {
@@ -70,10 +74,11 @@ func (p *pipeline) addOutput(kind string, keys pairs) {
 	for _, o := range p.outputs {
 		taken[o.name] = true
 	}
-	p.outputs = append(p.outputs, output{kind, taken.claim(kind), keys})
+	name := taken.claim(kind)
+	p.outputs = append(p.outputs, output{kind: kind, name: name, keys: keys})
 }
 
-// names are those that are taken.
+// names is a set of the names that are taken.
 type names map[string]bool
 
 // claim takes the name, with a number after it if need be.
@@ -86,51 +91,60 @@ func (taken names) claim(name string) string {
 	return free
 }
 
-// settleNames makes the names distinct, and such as `rollcall check` allows.
-func (p *pipeline) settleNames() {
-	p.settleSite()
+// makeNamesValid makes the names distinct, and such as `rollcall check` allows.
+func (p *pipeline) makeNamesValid() {
 	taken := names{"": true}
 	for _, name := range naming.ReservedMeasurements() {
 		taken[name] = true
 	}
 	for _, in := range p.inputs {
-		if name := taken.claim(strings.TrimLeft(in.name, "_#")); name != in.name {
-			in.origin.differs("the measurement %q is called %q, since its name is reserved or is in use with another interval", in.name, name)
+		name := taken.claim(strings.TrimLeft(in.name, "_#"))
+		if name != in.name {
+			in.origin.reportDifference("the measurement %q is called %q, since its name is reserved or is in use with another interval", in.name, name)
 			in.name = name
 		}
-		devices := names{}
-		for _, d := range in.devices {
-			name := d.name
-			if slices.ContainsFunc(in.devices, func(o *device) bool { return o.instance.name == d.instance.name && o.unit != d.unit }) {
-				name = fmt.Sprintf("%s_%v", name, d.unit)
-			}
-			d.name = devices.claim(name)
-			d.settlePoints()
-		}
+		in.renameDevices()
 	}
 }
 
-// settleSite makes a site tag that all devices share the agent's site, which outputs write as that tag.
-func (p *pipeline) settleSite() {
+// renameDevices adds the unit id to the names of devices that come from one Telegraf input with several units.
+func (in *input) renameDevices() {
+	taken := names{}
+	for _, d := range in.devices {
+		name := d.name
+		isOtherUnit := func(other *device) bool { return other.instance.name == d.instance.name && other.unit != d.unit }
+		if slices.ContainsFunc(in.devices, isOtherUnit) {
+			name = fmt.Sprintf("%s_%v", name, d.unit)
+		}
+		d.name = taken.claim(name)
+		d.renamePoints()
+	}
+}
+
+// extractSite removes the tag "site" from the devices. If they all share it, it becomes
+// the agent's site, which outputs write as that tag. Otherwise it gets another name.
+func (p *pipeline) extractSite() {
 	var devices []*device
 	for _, in := range p.inputs {
 		devices = append(devices, in.devices...)
 	}
-	shared := !slices.ContainsFunc(devices, func(d *device) bool { return d.tags["site"] != devices[0].tags["site"] })
+	isShared := !slices.ContainsFunc(devices, func(d *device) bool { return d.tags["site"] != devices[0].tags["site"] })
+
 	for _, d := range devices {
-		if shared {
-			p.site = d.tags["site"]
-		} else if site := d.tags["site"]; site != "" {
-			d.tags["site_tag"] = site
-			d.instance.differs(`the tag "site" is called "site_tag", since one agent has one site`)
-		}
-	}
-	for _, d := range devices {
+		site := d.tags["site"]
 		delete(d.tags, "site")
+		switch {
+		case isShared:
+			p.site = site
+		case site != "":
+			d.tags["site_tag"] = site
+			d.instance.reportDifference(`the tag "site" is called "site_tag", since one agent has one site`)
+		}
 	}
 }
 
-func (d *device) settlePoints() {
+// renamePoints gives a new name to each point whose name is reserved, or is that of a tag or an earlier point.
+func (d *device) renamePoints() {
 	taken := names{}
 	original := names{}
 	for tag := range d.tags {
@@ -140,7 +154,7 @@ func (d *device) settlePoints() {
 		original[p.name] = true
 	}
 	for i, p := range d.points {
-		name := allowed(p.name, "value")
+		name := validName(p.name, "value")
 		if taken[name] {
 			name += "_" + p.table
 		}
@@ -150,7 +164,7 @@ func (d *device) settlePoints() {
 		}
 		d.points[i].name = taken.claim(name)
 		if d.points[i].name != p.name {
-			p.origin.differs("the field %q is called %q, since its name is reserved, or is that of a tag or another field", p.name, d.points[i].name)
+			p.origin.reportDifference("the field %q is called %q, since its name is reserved, or is that of a tag or another field", p.name, d.points[i].name)
 		}
 	}
 }

@@ -25,34 +25,36 @@ type section struct {
 // bareVariable stands for a whole value, which Telegraf fills in before it parses.
 var bareVariable = regexp.MustCompile(`(=\s*)(\$\{[^}"]*\}|\$\w+)(\s*(?:[,}#]|$))`)
 
+// parse decodes Telegraf's file. A variable without quotes is not valid TOML,
+// so parse puts quotes around those on each line that fails, and tries again.
 func parse(text []byte, r *report) (*section, error) {
 	lines := strings.Split(string(text), "\n")
 	for {
 		root := &section{report: r}
 		_, err := toml.Decode(strings.Join(lines, "\n"), &root.values)
-		bad, ok := errors.AsType[toml.ParseError](err)
+		parseErr, ok := errors.AsType[toml.ParseError](err)
 		if !ok {
 			return root, err
 		}
-		at := min(max(bad.Position.Line, 1), len(lines)) - 1
+		at := min(max(parseErr.Position.Line, 1), len(lines)) - 1
 		quoted := bareVariable.ReplaceAllString(lines[at], `$1"$2"$3`)
 		if quoted == lines[at] {
 			// The parser's own message may quote a password.
-			return nil, fmt.Errorf("%s:%d: this is not valid TOML, or repeats a key; see column %d", r.file, at+1, bad.Position.Col)
+			return nil, fmt.Errorf("%s:%d: this is not valid TOML, or repeats a key; see column %d", r.file, at+1, parseErr.Position.Col)
 		}
 		lines[at] = quoted
 	}
 }
 
-func (s *section) lose(format string, args ...any) {
-	s.report.lost = addNote(s.report.lost, s.place, fmt.Sprintf(format, args...))
+func (s *section) reportDropped(format string, args ...any) {
+	s.report.dropped = addNote(s.report.dropped, s.place, fmt.Sprintf(format, args...))
 }
 
-func (s *section) differs(format string, args ...any) {
-	s.report.changed = addNote(s.report.changed, s.place, fmt.Sprintf(format, args...))
+func (s *section) reportDifference(format string, args ...any) {
+	s.report.differences = addNote(s.report.differences, s.place, fmt.Sprintf(format, args...))
 }
 
-func (s *section) mistake(format string, args ...any) {
+func (s *section) reportMistake(format string, args ...any) {
 	where := strings.TrimSuffix(s.report.file+": "+s.place, ": ")
 	s.report.mistakes = append(s.report.mistakes, fmt.Errorf("%s: %s", where, fmt.Sprintf(format, args...)))
 }
@@ -61,10 +63,10 @@ func (s *section) keys() []string { return slices.Sorted(maps.Keys(s.values)) }
 
 func (s *section) has(key string) bool { return s.values[key] != nil }
 
-// finish reports the keys that nobody has read.
-func (s *section) finish() {
+// reportUnread reports the keys that nobody has read.
+func (s *section) reportUnread() {
 	if keys := s.keys(); len(keys) > 0 {
-		s.lose("settings with no counterpart here: %s", strings.Join(keys, ", "))
+		s.reportDropped("settings with no counterpart here: %s", strings.Join(keys, ", "))
 	}
 }
 
@@ -74,30 +76,40 @@ func (s *section) take(key string) any {
 	return v
 }
 
-func take[T any](s *section, key, want string, fallback T) T {
-	v := s.take(key)
-	if typed, ok := v.(T); ok {
+// takeAs removes a key, and returns its value. If the value is missing, it returns fallback.
+// If it has another type, it also reports a mistake, in which want describes the type.
+func takeAs[T any](s *section, key, want string, fallback T) T {
+	value := s.take(key)
+	if value == nil {
+		return fallback
+	}
+	if typed, ok := value.(T); ok {
 		return typed
 	}
-	if text, _ := v.(string); strings.HasPrefix(text, "$") {
-		s.mistake("%s must be %s, which a variable cannot stand for here; write its value", key, want)
-	} else if v != nil {
-		s.mistake("%s must be %s", key, want)
+
+	text, _ := value.(string)
+	if strings.HasPrefix(text, "$") {
+		s.reportMistake("%s must be %s, which a variable cannot stand for here; write its value", key, want)
+	} else {
+		s.reportMistake("%s must be %s", key, want)
 	}
 	return fallback
 }
 
-func (s *section) text(key string) string { return s.variables(take(s, key, "a string", "")) }
+func (s *section) text(key string) string {
+	text := takeAs(s, key, "a string", "")
+	return s.rewriteVariables(text)
+}
 
-func (s *section) flag(key string) bool { return take(s, key, "true or false", false) }
+func (s *section) flag(key string) bool { return takeAs(s, key, "true or false", false) }
 
-func (s *section) integer(key string) int { return int(take(s, key, "a whole number", int64(0))) }
+func (s *section) integer(key string) int { return int(takeAs(s, key, "a whole number", int64(0))) }
 
 func (s *section) number(key string) float64 {
 	if _, whole := s.values[key].(int64); whole {
 		return float64(s.integer(key))
 	}
-	return take(s, key, "a number", 0.0)
+	return takeAs(s, key, "a number", 0.0)
 }
 
 // integerOrVariable is for a number that is passed on without being looked at.
@@ -105,15 +117,15 @@ func (s *section) integerOrVariable(key string, fallback int) any {
 	if text, _ := s.values[key].(string); strings.HasPrefix(text, "$") {
 		return s.text(key)
 	}
-	return int(take(s, key, "a whole number", int64(fallback)))
+	return int(takeAs(s, key, "a whole number", int64(fallback)))
 }
 
-func list[T any](s *section, key, want string) []T {
+func takeList[T any](s *section, key, want string) []T {
 	var items []T
-	for _, v := range take[[]any](s, key, want, nil) {
+	for _, v := range takeAs[[]any](s, key, want, nil) {
 		item, ok := v.(T)
 		if !ok {
-			s.mistake("%s must be %s", key, want)
+			s.reportMistake("%s must be %s", key, want)
 			return nil
 		}
 		items = append(items, item)
@@ -122,9 +134,9 @@ func list[T any](s *section, key, want string) []T {
 }
 
 func (s *section) texts(key string) []string {
-	texts := list[string](s, key, "a list of strings")
+	texts := takeList[string](s, key, "a list of strings")
 	for i, text := range texts {
-		texts[i] = s.variables(text)
+		texts[i] = s.rewriteVariables(text)
 	}
 	return texts
 }
@@ -154,11 +166,11 @@ func (s *section) duration(key string) duration {
 		return duration{variable: text}
 	}
 	if _, err := strconv.ParseFloat(text, 64); err == nil || text == "" {
-		text = "0" + text + "s"
+		text = "0" + text + "s" // The 0 makes an empty text valid.
 	}
 	d, err := str2duration.ParseDuration(text)
 	if err != nil || d < 0 {
-		s.mistake(`%s must be a duration such as "10s"`, key)
+		s.reportMistake(`%s must be a duration such as "10s"`, key)
 	}
 	return duration{Duration: d}
 }
@@ -168,7 +180,7 @@ func (s *section) child(name string, values map[string]any) *section {
 }
 
 func (s *section) table(key string) *section {
-	return s.child(key, take[map[string]any](s, key, "a table", nil))
+	return s.child(key, takeAs[map[string]any](s, key, "a table", nil))
 }
 
 // tables numbers its sections from 1. A single table counts as a list of one.
@@ -180,7 +192,7 @@ func (s *section) tables(key string) []*section {
 	case []map[string]any:
 		all = v
 	default:
-		all = list[map[string]any](s, key, "a list of tables")
+		all = takeList[map[string]any](s, key, "a list of tables")
 	}
 	s.take(key)
 	sections := make([]*section, len(all))
@@ -191,31 +203,39 @@ func (s *section) tables(key string) []*section {
 }
 
 var (
-	reference = regexp.MustCompile(`\$\{(\w+)(:?\?|-)([^}]*)\}|@\{(\w+):(\w+)\}|^\$([A-Z_][A-Z0-9_]*)$`)
-	unbraced  = regexp.MustCompile(`\$[A-Za-z_]`)
+	// reference matches ${NAME-default}, ${NAME?error}, ${NAME:?error}, @{store:secret}, and $NAME as a whole value.
+	reference = regexp.MustCompile(`\$\{(?P<name>\w+)(?P<operator>:?\?|-)(?P<operand>[^}]*)\}` +
+		`|@\{(?P<store>\w+):(?P<secret>\w+)\}` +
+		`|^\$(?P<bare>[A-Z_][A-Z0-9_]*)$`)
+	unbraced = regexp.MustCompile(`\$[A-Za-z_]`)
 )
 
-// variables respells the references that Rollcall does not know. Nothing is looked up.
-func (s *section) variables(text string) string {
-	text = reference.ReplaceAllStringFunc(text, func(found string) string {
-		switch m := reference.FindStringSubmatch(found); {
-		case m[2] == "-":
-			s.differs("the default of ${%s} also applies when the variable is set and empty", m[1])
-			return "${" + m[1] + ":-" + m[3] + "}"
-		case m[1] != "":
-			s.differs("${%s} is an error when it is not set, but not when it is empty", m[1])
-			return "${" + m[1] + "}"
-		case m[4] != "":
-			name := strings.ToUpper(m[4] + "_" + m[5])
-			s.differs("Rollcall has no secret stores; put the secret %s into the variable %s", found, name)
-			return "${" + name + "}"
-		default:
-			s.differs("a value of the form $NAME is taken for a variable, and written ${NAME}")
-			return "${" + m[6] + "}"
-		}
-	})
+// rewriteVariables respells the references that Rollcall does not know. Nothing is looked up.
+func (s *section) rewriteVariables(text string) string {
+	text = reference.ReplaceAllStringFunc(text, s.rewriteReference)
 	if unbraced.MatchString(text) {
-		s.differs("a $ before a name stays as it is; if a variable is meant, write ${NAME}")
+		s.reportDifference("a $ before a name stays as it is; if a variable is meant, write ${NAME}")
 	}
 	return text
+}
+
+func (s *section) rewriteReference(text string) string {
+	match := reference.FindStringSubmatch(text)
+	group := func(name string) string { return match[reference.SubexpIndex(name)] }
+	name := group("name")
+	switch {
+	case group("operator") == "-":
+		s.reportDifference("the default of ${%s} also applies when the variable is set and empty", name)
+		return "${" + name + ":-" + group("operand") + "}"
+	case name != "":
+		s.reportDifference("${%s} is an error when it is not set, but not when it is empty", name)
+		return "${" + name + "}"
+	case group("store") != "":
+		name = strings.ToUpper(group("store") + "_" + group("secret"))
+		s.reportDifference("Rollcall has no secret stores; put the secret %s into the variable %s", text, name)
+		return "${" + name + "}"
+	default:
+		s.reportDifference("a value of the form $NAME is taken for a variable, and written ${NAME}")
+		return "${" + group("bare") + "}"
+	}
 }

@@ -18,7 +18,9 @@ type pair struct {
 	value any
 }
 
-func (p *pairs) set(key string, value any) { *p = append(*p, pair{key, value}) }
+func onePair(key string, value any) pairs { return pairs{{key: key, value: value}} }
+
+func (p *pairs) set(key string, value any) { *p = append(*p, pair{key: key, value: value}) }
 
 func (p *pairs) setText(key, text string) {
 	if text != "" {
@@ -32,7 +34,7 @@ func (p *pairs) setDuration(key string, d duration) {
 	}
 }
 
-func (p pairs) each() []string {
+func (p pairs) assignments() []string {
 	var all []string
 	for _, pair := range p {
 		all = append(all, pair.key+" = "+literal(pair.value))
@@ -40,11 +42,12 @@ func (p pairs) each() []string {
 	return all
 }
 
-func (p pairs) lines() string { return strings.Join(p.each(), "\n") + "\n" }
+func (p pairs) lines() string { return strings.Join(p.assignments(), "\n") + "\n" }
 
+// literal returns a value as TOML.
 func literal(value any) string {
 	if table, ok := value.(pairs); ok {
-		return "{ " + strings.Join(table.each(), ", ") + " }"
+		return "{ " + strings.Join(table.assignments(), ", ") + " }"
 	}
 	text, _ := toml.Marshal(value) // a string, a number or a boolean always marshals
 	return string(text)
@@ -69,20 +72,21 @@ func (p *pairs) setTags(tags map[string]string) {
 func (p *pipeline) text() string {
 	var b strings.Builder
 	if p.site != "" {
-		b.WriteString("\n[agent]\n" + pairs{{"site", p.site}}.lines())
+		b.WriteString("\n[agent]\n" + onePair("site", p.site).lines())
 	}
 	for _, in := range p.inputs {
 		in.write(&b)
 	}
 	for _, o := range p.outputs {
-		fmt.Fprintf(&b, "\n[[outputs.%s]]\n%s", o.kind, append(pairs{{"name", o.name}}, o.keys...).lines())
+		keys := slices.Concat(onePair("name", o.name), o.keys)
+		fmt.Fprintf(&b, "\n[[outputs.%s]]\n%s", o.kind, keys.lines())
 	}
 	return b.String()
 }
 
 // write puts the points on the input when all its devices have the same.
 func (in *input) write(b *strings.Builder) {
-	keys := pairs{{"name", in.name}}
+	keys := onePair("name", in.name)
 	keys.setDuration("interval", in.when.interval)
 	keys.setDuration("offset", in.when.offset)
 	keys.setDuration("timeout", duration{Duration: in.timeout})
@@ -93,7 +97,7 @@ func (in *input) write(b *strings.Builder) {
 		b.WriteString(first)
 	}
 	for _, d := range in.devices {
-		keys := slices.Concat(pairs{{"name", d.name}}, d.instance.connection, pairs{{"unit_id", d.unit}})
+		keys := slices.Concat(onePair("name", d.name), d.instance.connection, onePair("unit_id", d.unit))
 		if d.maxGap > 0 {
 			keys.set("max_gap", d.maxGap)
 		}
@@ -108,7 +112,8 @@ func (in *input) write(b *strings.Builder) {
 func (d *device) pointsText() string {
 	var b strings.Builder
 	for _, p := range d.points {
-		b.WriteString("  " + literal(append(pairs{{"name", p.name}}, p.keys...)) + ",\n")
+		keys := slices.Concat(onePair("name", p.name), p.keys)
+		b.WriteString("  " + literal(keys) + ",\n")
 	}
 	return "points = [\n" + b.String() + "]\n"
 }
