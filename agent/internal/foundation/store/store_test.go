@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -15,6 +16,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/readinglog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
+
+
 
 func TestDowntimeIsAnOutageAfterACrashOrAStop(t *testing.T) {
 	r := newRig(t)
@@ -239,5 +242,32 @@ func TestASecondAgentAndANewerFormatAreRefused(t *testing.T) {
 	_, err := Open(newer, r.options)
 	if files, _ := os.ReadDir(newer); err == nil || !strings.Contains(err.Error(), "newer Rollcall") || len(files) != 1 {
 		t.Errorf("a newer store: %v, and it holds %v", err, files)
+	}
+}
+
+func TestAReaderOfTheLedgerOutlastsASaveThatChangesOldRuns(t *testing.T) {
+	r := newRig(t)
+	a := source("a", time.Second)
+	r.start(0, a)
+	r.add(reading(a, 0, sdk.Good), reading(a, 1, sdk.BadTimeout), reading(a, 2, sdk.Good), reading(a, 3, sdk.BadTimeout))
+	must(t, r.Readings.SaveLedger())
+
+	// Backfill joins three runs into one, after the reader has loaded the last run and before it asks for the others.
+	backfill := sync.OnceFunc(func() {
+		revised := reading(a, 1, sdk.Good)
+		revised.Revision = 2
+		r.add(revised)
+		must(t, r.Readings.SaveLedger())
+	})
+	reader := r.Reader()
+	defer reader.Close()
+	var runs []ledger.Run
+	err := reader.Readings.Ledger(func(l *ledger.Ledger) (err error) {
+		backfill()
+		runs, err = l.Runs(ledger.KeyOf(a), at(0), at(4))
+		return err
+	})
+	if err != nil || len(runs) != 2 || runs[0].Slots() != 3 || len(r.Losses()) > 0 {
+		t.Errorf("the reader gets %+v, %v, and the losses are %+v", runs, err, r.Losses())
 	}
 }

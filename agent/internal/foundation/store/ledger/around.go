@@ -109,7 +109,7 @@ func (f *file) runsAround(d *device, p Period, margin int, layouts *layoutTable)
 	lacksEarlier := countBefore(runs, p.From) < margin && beforeFirst.Valid
 	lacksLater := len(runs)-countBefore(runs, p.To) < margin && last != d.beforeLoaded
 	if broken || lacksEarlier || lacksLater {
-		return nil, errMissing
+		return nil, ErrMissing
 	}
 	return runs, nil
 }

@@ -36,7 +36,7 @@ func TestRunsAroundNoticesAnyRowThatIsMissing(t *testing.T) {
 		l, db := savedLedger(t)
 		_, err := db.Exec("DELETE FROM runs WHERE start = ?", hour(n).UnixNano())
 		must(t, err)
-		if _, err := l.RunsAround(meter, hour(n), hour(n+1), 1); !errors.Is(err, errMissing) {
+		if _, err := l.RunsAround(meter, hour(n), hour(n+1), 1); !errors.Is(err, ErrMissing) {
 			t.Errorf("without the run of hour %d, the error is %v", n, err)
 		}
 	}

@@ -43,7 +43,8 @@ var Schema = &sqlite.Schema{
 	Consequence:  "it is rebuilt from its whole rows and the segments, so `rollcall gaps` may lack slots that are past the retention",
 }
 
-var errMissing = errors.New("a row is missing")
+// ErrMissing reports rows that do not fit together. The file is damaged, or has been saved since the ledger was loaded.
+var ErrMissing = errors.New("a row is missing")
 
 var beginningOfTime = fromNanos(math.MinInt64)
 
@@ -119,7 +120,7 @@ func scanRuns(rows *sql.Rows, layouts *layoutTable, visit func(deviceID int64, r
 		row := runRow(values)
 		layout := layouts.byID(row.number(columnLayout))
 		if layout == nil {
-			return errMissing
+			return ErrMissing
 		}
 		run := Run{
 			From:     fromNanos(row.number(columnStart)),

@@ -43,7 +43,7 @@ func TestAMissingRunIsAnErrorAndNoGap(t *testing.T) {
 			_, err = l.Runs(meter, hour(0), hour(10))
 			l.Close()
 		}
-		if !errors.Is(err, errMissing) {
+		if !errors.Is(err, ErrMissing) {
 			t.Errorf("without the run of hour %d, the error is %v", n, err)
 		}
 	}

@@ -47,7 +47,7 @@ func loadDevices(tx *sql.Tx) (map[Key]*device, error) {
 		return nil, err
 	}
 	if verdict != "ok" {
-		return nil, errMissing
+		return nil, ErrMissing
 	}
 
 	rows, err := tx.Query("SELECT * FROM checked_devices")
@@ -115,7 +115,7 @@ func loadLastRuns(tx *sql.Tx, devices map[Key]*device, layouts *layoutTable) err
 
 	for _, d := range devices {
 		if d.lastSaved.Valid && len(d.runs) == 0 {
-			return errMissing
+			return ErrMissing
 		}
 	}
 	return nil
@@ -161,7 +161,7 @@ func (f *file) loadBackTo(d *device, t time.Time, layouts *layoutTable) error {
 	// If no run starts before t, the earliest that was found must be the device's first.
 	reachesBeforeT := len(older) > 0 && older[0].From.Before(t)
 	if broken || (!reachesBeforeT && expected.Valid) {
-		return errMissing
+		return ErrMissing
 	}
 	d.runs = slices.Concat(older, d.runs)
 	d.beforeLoaded = expected

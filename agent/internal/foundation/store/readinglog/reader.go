@@ -2,6 +2,7 @@ package readinglog
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,6 +12,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
+
+
 
 // Reader reads readings and outages. It is not safe for concurrent use.
 type Reader struct {
@@ -219,17 +222,32 @@ func (r *Reader) readPacked(from catalog.Position, wanted []bool, use func(packe
 	return next, err
 }
 
-// Ledger calls use with a snapshot of the ledger, and again if that meets damage. The snapshot has every record
-// that is synced. It takes no lock, so use may take its time, but making it costs a read of the latest records.
+// maxLedgerAttempts bounds how often a reader starts again because the agent has saved the ledger under it.
+const maxLedgerAttempts = 3
+
+// Ledger calls use with a snapshot of the ledger, which has every record that is synced. It takes no lock, so use may
+// take its time, but making the snapshot costs a read of the latest records. Older runs are read when use asks for
+// them. If they turn out to be damaged, or to have been rewritten meanwhile, use is called again with a new snapshot.
 func (r *Reader) Ledger(use func(*ledger.Ledger) error) error {
 	return r.files.ReadFile(ledger.Schema, func(db *sql.DB) error {
-		l, _, err := r.loadLedger(db)
-		if err != nil {
-			return err
+		var err error
+		for range maxLedgerAttempts {
+			err = r.useSnapshot(db, use)
+			if !errors.Is(err, ledger.ErrMissing) {
+				break
+			}
 		}
-		defer l.Close()
-		return use(l)
+		return err
 	})
+}
+
+func (r *Reader) useSnapshot(db *sql.DB, use func(*ledger.Ledger) error) error {
+	l, _, err := r.loadLedger(db)
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	return use(l)
 }
 
 // loadLedger loads the ledger and applies the records that it has not seen. It also returns where it was saved.
