@@ -59,7 +59,8 @@ func (s *Schema) prepareInserts(tx *sql.Tx) ([]rowInserter, error) {
 	var inserters []rowInserter
 	for _, table := range s.Tables {
 		columns := len(table.columnNames())
-		insert, err := tx.Prepare("INSERT OR IGNORE INTO " + table.Name + " VALUES (?" + strings.Repeat(", ?", columns-1) + ")")
+		placeholders := "?" + strings.Repeat(", ?", columns-1)
+		insert, err := tx.Prepare("INSERT OR IGNORE INTO " + table.Name + " VALUES (" + placeholders + ")")
 		if err != nil {
 			return nil, err
 		}

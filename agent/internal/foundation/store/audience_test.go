@@ -26,7 +26,7 @@ func TestAnOutputLosesNothingThatItDoesNotTake(t *testing.T) {
 		r.add(bulkyReading(a, slot))
 	}
 	r.awaitRepairs()
-	if r.folder.Catalog.Entries(Readings)[0].ID == 1 || r.folder.Catalog.Entries(Blocks)[0].ID == 1 {
+	if r.segments(Readings)[0].ID == 1 || r.segments(Blocks)[0].ID == 1 {
 		t.Fatal("max_disk has removed nothing")
 	}
 	events, err := r.eventsOf(EventLost)

@@ -97,7 +97,8 @@ func newSite(t *testing.T) *site {
 			must(t, r.Readings.Rotate())
 			r.Blocks.EndSegment()
 			s.cursor, _ = r.Ends()
-			must(t, cursor.Advance(s.cursor, 1, []DeadLetter{{Position: Position{Segment: 1, Sequence: 0}, Record: reading(s.sources[0], 0, sdk.Good), Reason: "no"}}))
+			letter := DeadLetter{Position: Position{Segment: 1}, Record: reading(s.sources[0], 0, sdk.Good), Reason: "no"}
+			must(t, cursor.Advance(s.cursor, 1, []DeadLetter{letter}))
 		}
 		bad := reading(s.sources[1], slot, []sdk.Quality{sdk.BadTimeout, sdk.BadDeviceFailure}[slot/3%2])
 		bad.Problems[0].Reason = noiseText(100 + random.IntN(4)/3*12000) // so that some span pages
@@ -110,7 +111,8 @@ func newSite(t *testing.T) *site {
 			s.run.Extent = b.End()
 			must(t, r.Blocks.Append([]*sdk.Block{b}))
 			s.run.End = r.Blocks.End()
-			must(t, r.Events.Record([]*Run{s.run}, []*sdk.Event{eventlog.NewEvent(s.run.Run, "flaw", fmt.Sprint(slot), at(slot), nil)}))
+			flaw := eventlog.NewEvent(s.run.Run, "flaw", fmt.Sprint(slot), at(slot), nil)
+			must(t, r.Events.Record([]*Run{s.run}, []*sdk.Event{flaw}))
 		}
 	}
 	reader := r.Reader()
@@ -378,10 +380,11 @@ func TestALostRevisionLeavesTheEarlierOneAndALaterOneOutranksIt(t *testing.T) {
 }
 
 func TestFilesThatAreDeletedOrOverwrittenUnderTheAgentStopNothing(t *testing.T) {
-	for how, harm := range map[string]func(path string) error{
+	cases := map[string]func(path string) error{
 		"deleted":     os.Remove,
 		"overwritten": func(path string) error { return os.WriteFile(path, []byte(noiseText(9000)), 0o600) },
-	} {
+	}
+	for how, harm := range cases {
 		t.Run(how, func(t *testing.T) {
 			r := newRig(t)
 			a := source("a", time.Second)
@@ -399,7 +402,8 @@ func TestFilesThatAreDeletedOrOverwrittenUnderTheAgentStopNothing(t *testing.T) 
 				}
 				r.add(reading(a, slot, sdk.Good))
 				must(t, r.Blocks.Append(noisyBlocks(random, run, 1)))
-				must(t, r.Events.Record([]*Run{run}, []*sdk.Event{eventlog.NewEvent(run.Run, "flaw", fmt.Sprint(slot), r.now, nil)}))
+				flaw := eventlog.NewEvent(run.Run, "flaw", fmt.Sprint(slot), r.now, nil)
+				must(t, r.Events.Record([]*Run{run}, []*sdk.Event{flaw}))
 				ends, _ := r.Ends()
 				must(t, cursor.Advance(ends, 1, nil))
 				r.awaitRepairs()

@@ -36,6 +36,8 @@
 //  7. repairs.mu or catalog.Catalog.saveMu
 //  8. catalog.Catalog.mu
 //
-// It never holds two of one row. Any other lock is held only briefly, and no lock is taken under it. A [Reader] has connections
-// of its own. It takes only the catalog's lock, unless it meets damage and has it repaired.
+// It never holds two of one row. Any other lock is held only briefly, and no lock is taken under it.
+//
+// A [Reader] has connections of its own. It takes only the catalog's lock,
+// unless it meets damage and has it repaired.
 package store

@@ -82,7 +82,7 @@ func TestADeviceThatIsBackWithinItsLastSlotIsPolledForIt(t *testing.T) {
 func TestAShorterIntervalOwesItsSlotsWithinTheLastLongOne(t *testing.T) {
 	hourly := source("a", time.Hour)
 	quick := source("a", 10*time.Second)
-	for name, shorten := range map[string]func(*rig){
+	cases := map[string]func(*rig){
 		"by a reload": func(r *rig) {
 			must(r.t, r.Readings.Reenroll([]ledger.Enrollment{{Source: quick, First: at(20)}}, at(15)))
 		},
@@ -90,7 +90,8 @@ func TestAShorterIntervalOwesItsSlotsWithinTheLastLongOne(t *testing.T) {
 			r.crash()
 			r.start(18, quick)
 		},
-	} {
+	}
+	for name, shorten := range cases {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			r.start(0, hourly)

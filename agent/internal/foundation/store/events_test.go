@@ -36,7 +36,8 @@ func TestOneEventInTheFutureMovesNoOther(t *testing.T) {
 	r.start(0)
 	run := r.beginRun("1", sdk.Int16)
 	for i, when := range []time.Time{epoch, epoch.AddDate(73, 0, 0), epoch} {
-		must(t, r.Events.Record(nil, []*sdk.Event{eventlog.NewEvent(run.Run, "flaw", fmt.Sprint(i), when, nil)}))
+		flaw := eventlog.NewEvent(run.Run, "flaw", fmt.Sprint(i), when, nil)
+		must(t, r.Events.Record(nil, []*sdk.Event{flaw}))
 	}
 	if events, err := r.eventsOf("flaw"); err != nil || !events[2].Time.Equal(epoch.Add(1)) {
 		t.Errorf("the last is at %v, %v", events[2].Time, err)

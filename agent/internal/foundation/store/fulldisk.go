@@ -19,7 +19,8 @@ const (
 	ballastHeadroom = 4
 )
 
-// fullDisk makes room when a write has met a full disk. It is called under any of the store's locks, so it takes none of its own for long.
+// fullDisk makes room when a write has met a full disk. That can be
+// under any of the store's locks, so it holds its own only briefly.
 type fullDisk struct {
 	folder  *seglog.Folder
 	outputs *outputdb.DB

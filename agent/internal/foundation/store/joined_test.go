@@ -13,7 +13,7 @@ import (
 
 // The mark shares a column with another field. Without it, the time between a device's stays could pass for missing rows.
 func TestTheLedgerKeepsWhenADeviceJoined(t *testing.T) {
-	for name, mishap := range map[string]func(r *rig){
+	cases := map[string]func(r *rig){
 		"nothing": func(*rig) {},
 		"a restore": func(r *rig) {
 			restored := r.dir + " restored"
@@ -26,7 +26,8 @@ func TestTheLedgerKeepsWhenADeviceJoined(t *testing.T) {
 			r.flipBit(ledger.Schema.File, []byte("CREATE TABLE runs"))
 			must(r.t, os.RemoveAll(r.path("readings")))
 		},
-	} {
+	}
+	for name, mishap := range cases {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			a := source("a", 10*time.Second)

@@ -57,8 +57,8 @@ func TestWithNoRetentionReadingsAndBlocksStayForYears(t *testing.T) {
 		r.Blocks.Trim()
 	}
 	got := r.query(0, 2000*day, "")
-	if len(got) != 5 || len(r.folder.Catalog.Entries(Readings)) != 5 || len(r.folder.Catalog.Entries(Blocks)) != 1 {
-		t.Errorf("kept %v in %d segments, and %d segments of blocks", got, len(r.folder.Catalog.Entries(Readings)), len(r.folder.Catalog.Entries(Blocks)))
+	if len(got) != 5 || len(r.segments(Readings)) != 5 || len(r.segments(Blocks)) != 1 {
+		t.Errorf("kept %v in %d segments, and %d segments of blocks", got, len(r.segments(Readings)), len(r.segments(Blocks)))
 	}
 }
 
@@ -98,10 +98,11 @@ func TestDeliveredHistoryGoesBeforeTheDiskIsNearlyFull(t *testing.T) {
 }
 
 func TestLowFreeSpaceTakesNothingThatAnyoneStillNeeds(t *testing.T) {
-	for name, need := range map[string]func(*rig){
+	cases := map[string]func(*rig){
 		"an output":     func(r *rig) { r.output("down", Readings) },
 		"the summaries": func(r *rig) { r.Hold(SummariesHold, Position{}) },
-	} {
+	}
+	for name, need := range cases {
 		r := newRig(t)
 		a := textSource()
 		r.fakeSmallDisk().Store(1 << 20)
@@ -145,6 +146,6 @@ func TestOnASmallDiskAStreamGivesUpItsAnalyzedRunsAndPushesNoReadingOut(t *testi
 	must(t, r.Events.FinishAnalysis(first, nil))
 	second := record("2")
 	if !reader.Blocks.LacksBeginning(first) || reader.Blocks.LacksBeginning(second) || len(r.query(0, 3, "")) != 3 {
-		t.Errorf("the blocks are in %+v, and the readings in %+v", r.folder.Catalog.Entries(Blocks), r.folder.Catalog.Entries(Readings))
+		t.Errorf("the blocks are in %+v, and the readings in %+v", r.segments(Blocks), r.segments(Readings))
 	}
 }

@@ -45,7 +45,8 @@ func TestALostCursorIsSavedAgainInASeriesThatHasNotMoved(t *testing.T) {
 	r.start(0, a)
 	cursor, err := r.Outputs.Cursor("db", Readings, Events)
 	must(t, err)
-	must(t, r.Events.Record(nil, []*sdk.Event{eventlog.NewEvent(r.beginRun("1", sdk.Int16).Run, "flaw", "a", epoch, nil)}))
+	flaw := eventlog.NewEvent(r.beginRun("1", sdk.Int16).Run, "flaw", "a", epoch, nil)
+	must(t, r.Events.Record(nil, []*sdk.Event{flaw}))
 	for slot := range 2 {
 		r.add(reading(a, slot, sdk.Good))
 		if slot == 1 {
@@ -73,7 +74,11 @@ func TestDeadLettersAreBoundedAndCounted(t *testing.T) {
 	for round := range 5 {
 		var letters []DeadLetter
 		for slot := 100 * round; slot < 100*round+100; slot++ {
-			letters = append(letters, DeadLetter{Position: Position{Segment: 1, Sequence: int64(slot)}, Record: reading(a, slot, sdk.Good), Reason: fmt.Sprint("not ", slot)})
+			letters = append(letters, DeadLetter{
+				Position: Position{Segment: 1, Sequence: int64(slot)},
+				Record:   reading(a, slot, sdk.Good),
+				Reason:   fmt.Sprint("not ", slot),
+			})
 		}
 		must(t, cursor.Advance(cursor.At, 0, letters))
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/readinglog"
@@ -102,6 +103,9 @@ func (r *rig) path(names ...string) string { return datadir.Dir(r.dir).Path(name
 
 // segment returns the open segment of readings.
 func (r *rig) segment() *seglog.Segment { return r.folder.Writer(Readings).Segment() }
+
+// segments returns the entries of a series' segments.
+func (r *rig) segments(series Series) []catalog.Entry { return r.folder.Catalog.Entries(series) }
 
 func (r *rig) add(records ...sdk.Record) {
 	r.t.Helper()

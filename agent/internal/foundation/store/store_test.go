@@ -17,8 +17,6 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-
-
 func TestDowntimeIsAnOutageAfterACrashOrAStop(t *testing.T) {
 	r := newRig(t)
 	a := source("a", 10*time.Second)

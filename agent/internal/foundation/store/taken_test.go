@@ -64,7 +64,7 @@ func TestAnOutputThatHasOneDamagedSegmentDoesNotHearOfItForLackingTheNext(t *tes
 		r.add(reading(sources[1], slot, sdk.Good))
 	}
 	must(t, r.Close())
-	for _, e := range r.folder.Catalog.Entries(Readings) {
+	for _, e := range r.segments(Readings) {
 		must(t, os.Remove(r.path(e.File())))
 	}
 	told := r.startWithOutputs(10, sources, "db")["db"].slotsAhead()

@@ -37,7 +37,7 @@ func TestASegmentThatIsInUseGoesLaterAndCostsNoOther(t *testing.T) {
 		}
 	}
 	collect(func() bool { return len(inUse) > 0 })
-	if kept := len(r.folder.Catalog.Entries(Readings)); kept < 2*len(inUse) {
+	if kept := len(r.segments(Readings)); kept < 2*len(inUse) {
 		t.Fatalf("%d segments were given up, and %d are kept", len(inUse), kept)
 	}
 	r.folder.Trimmer.RemoveFile = sqlite.Remove
@@ -179,8 +179,8 @@ func TestAWrongClockNeitherWipesTheArchiveNorBlocksRetention(t *testing.T) {
 			t.Errorf("%s: kept %v", name, got)
 		}
 		collect(8, 40)
-		if r.folder.Catalog.Entries(Readings)[0].ID < 8 || len(r.query(20*hour, 40*hour, "")) != 20 {
-			t.Errorf("%s: the segments are %+v", name, r.folder.Catalog.Entries(Readings))
+		if r.segments(Readings)[0].ID < 8 || len(r.query(20*hour, 40*hour, "")) != 20 {
+			t.Errorf("%s: the segments are %+v", name, r.segments(Readings))
 		}
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
 )
 
-// These are the types and names that appear in the methods of the store's parts,
-// so that a caller needs to import only this package. Follow the links for their documentation.
+// These are the types that appear in the methods of the store's parts. They are
+// named here too, so that a caller need not know which package defines each.
 type (
 	// Series is one of the store's sequences of records. See [catalog.Series].
 	Series = catalog.Series

@@ -12,7 +12,7 @@ func TestEachPositionHasTheGenerationThatStoredIt(t *testing.T) {
 	a.Begin(Position{1, 20}, 3000) // nothing was stored in between
 	a.Begin(Position{2, 5}, 7)     // the clock was not set
 
-	for _, c := range []struct {
+	cases := []struct {
 		at, until  Position
 		generation int64
 	}{
@@ -21,7 +21,8 @@ func TestEachPositionHasTheGenerationThatStoredIt(t *testing.T) {
 		{Position{1, 19}, Position{1, 20}, 1000},
 		{Position{2, 0}, Position{2, 5}, 3000},
 		{Position{2, 5}, Position{Segment: math.MaxInt64}, 3001},
-	} {
+	}
+	for _, c := range cases {
 		lineage, until := a.LineageAt(c.at)
 		if lineage.Generation != c.generation || until != c.until || (lineage.StoreID == "") != (c.generation == 0) {
 			t.Errorf("%v has %+v until %v, want %d until %v", c.at, lineage, until, c.generation, c.until)

@@ -23,7 +23,10 @@ import (
 var Schema = &sqlite.Schema{
 	File: "events.db",
 	Tables: []sqlite.Table{
-		{Name: "events", Columns: "sequence INTEGER PRIMARY KEY, id TEXT UNIQUE, run TEXT, type TEXT, time INTEGER UNIQUE, data BLOB"},
+		{
+			Name:    "events",
+			Columns: "sequence INTEGER PRIMARY KEY, id TEXT UNIQUE, run TEXT, type TEXT, time INTEGER UNIQUE, data BLOB",
+		},
 		{Name: "runs", Key: "run", Columns: "run TEXT, input TEXT, ended INTEGER, analyzed INTEGER, state TEXT"},
 	},
 	Extra:       "CREATE INDEX events_of_run ON events (run, type);",

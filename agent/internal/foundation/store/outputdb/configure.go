@@ -152,7 +152,8 @@ func (d *DB) openCursor(tx *sql.Tx, spec Spec, ends catalog.Positions) (*Cursor,
 // takeOver reports whether there was such an old output.
 func takeOver(tx *sql.Tx, output, old string) (bool, error) {
 	// Of two cursors in one series the earlier stands, since writing twice is harmless.
-	const moveCursors = `INSERT INTO cursors SELECT ?1, series, segment, sequence, NULL, NULL FROM checked_cursors WHERE output = ?2
+	const moveCursors = `INSERT INTO cursors
+		SELECT ?1, series, segment, sequence, NULL, NULL FROM checked_cursors WHERE output = ?2
 		ON CONFLICT DO UPDATE SET segment = excluded.segment, sequence = excluded.sequence
 		WHERE (excluded.segment, excluded.sequence) < (segment, sequence)`
 	if _, err := tx.Exec(moveCursors, output, old); err != nil {

@@ -65,7 +65,8 @@ func New(folder *seglog.Folder) *DB {
 func (d *DB) restoreLostCursors(db *sql.DB) error {
 	var listed map[string][]catalog.Series
 	d.folder.Catalog.With(func(c *catalog.Contents) { listed = c.Outputs })
-	repaired := slices.ContainsFunc(d.folder.Losses.Unreported(), func(l catalog.LossEntry) bool { return l.File == Schema.File })
+	losses := d.folder.Losses.Unreported()
+	repaired := slices.ContainsFunc(losses, func(l catalog.LossEntry) bool { return l.File == Schema.File })
 
 	const restore = `INSERT OR IGNORE INTO outputs VALUES (?1, 0, 0);
 		INSERT OR IGNORE INTO cursors VALUES (?1, ?2, 0, 0, NULL, NULL)`

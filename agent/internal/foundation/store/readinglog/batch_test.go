@@ -13,8 +13,6 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-
-
 var epoch = time.Date(2026, 1, 5, 8, 0, 0, 0, time.UTC)
 
 func at(seconds int) time.Time { return epoch.Add(time.Duration(seconds) * time.Second) }
@@ -26,8 +24,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func source(name string, interval time.Duration) *sdk.Source {
-	return &sdk.Source{Site: "s", Input: "env", Device: name, Interval: interval, Points: []sdk.Point{{Name: "v", Type: sdk.Float}}}
+func newSource(name string, points int) *sdk.Source {
+	return &sdk.Source{Site: "s", Input: "env", Device: name, Interval: time.Second, Points: make([]sdk.Point, points)}
 }
 
 // exactly compares values bit for bit.
@@ -35,12 +33,44 @@ var exactly = cmp.Comparer(func(a, b sdk.Value) bool { return a == b })
 
 func randomValue(random *rand.Rand) sdk.Value {
 	values := []sdk.Value{
-		{}, sdk.BoolValue(true), sdk.BoolValue(false), sdk.StringValue(""), sdk.StringValue("温度\n\""),
-		sdk.IntValue(math.MinInt64), sdk.IntValue(random.Int64()), sdk.UintValue(math.MaxUint64), sdk.UintValue(random.Uint64()),
-		sdk.FloatValue(math.Copysign(0, -1)), sdk.FloatValue(math.MaxFloat64), sdk.FloatValue(math.SmallestNonzeroFloat64),
-		sdk.FloatValue(random.NormFloat64()), sdk.FloatValue(float64(random.IntN(2000)-1000) / 10), sdk.FloatValue(float64(random.Int64N(1<<54)) / 1000),
+		{},
+		sdk.BoolValue(true),
+		sdk.BoolValue(false),
+		sdk.StringValue(""),
+		sdk.StringValue("温度\n\""),
+		sdk.IntValue(math.MinInt64),
+		sdk.IntValue(random.Int64()),
+		sdk.UintValue(math.MaxUint64),
+		sdk.UintValue(random.Uint64()),
+		sdk.FloatValue(math.Copysign(0, -1)),
+		sdk.FloatValue(math.MaxFloat64),
+		sdk.FloatValue(math.SmallestNonzeroFloat64),
+		sdk.FloatValue(random.NormFloat64()),
+		sdk.FloatValue(float64(random.IntN(2000)-1000) / 10),
+		sdk.FloatValue(float64(random.Int64N(1<<54)) / 1000),
 	}
 	return values[random.IntN(len(values))]
+}
+
+func randomReading(random *rand.Rand, source *sdk.Source) *sdk.Reading {
+	r := &sdk.Reading{
+		Source:      source,
+		Slot:        epoch,
+		CollectedAt: epoch.Add(time.Duration(random.IntN(900)) * time.Millisecond),
+		Revision:    random.IntN(3),
+		Flags:       sdk.Flags(random.IntN(32)),
+		Values:      make([]sdk.Value, len(source.Points)),
+	}
+	if random.IntN(2) == 0 {
+		r.DeviceTime = time.Unix(0, random.Int64()).UTC()
+	}
+	for point := range r.Values {
+		r.Values[point] = randomValue(random)
+		if random.IntN(4) == 0 {
+			r.SetProblem(point, sdk.Quality(2+random.IntN(12)), "a reason")
+		}
+	}
+	return r
 }
 
 func TestBatchesGiveBackEveryBit(t *testing.T) {
@@ -48,22 +78,11 @@ func TestBatchesGiveBackEveryBit(t *testing.T) {
 	sources := make([]*sdk.Source, 700)
 	var want []sdk.Record
 	for i := range sources {
-		sources[i] = source(string(rune('a'+i)), time.Second)
-		sources[i].Points = make([]sdk.Point, 1+random.IntN(6))
-		r := &sdk.Reading{Source: sources[i], Slot: epoch, CollectedAt: epoch.Add(time.Duration(random.IntN(900)) * time.Millisecond),
-			Revision: random.IntN(3), Flags: sdk.Flags(random.IntN(32)), Values: make([]sdk.Value, len(sources[i].Points))}
-		if random.IntN(2) == 0 {
-			r.DeviceTime = time.Unix(0, random.Int64()).UTC()
-		}
-		for point := range r.Values {
-			r.Values[point] = randomValue(random)
-			if random.IntN(4) == 0 {
-				r.SetProblem(point, sdk.Quality(2+random.IntN(12)), "a reason")
-			}
-		}
-		want = append(want, r)
+		sources[i] = newSource(string(rune('a'+i)), 1+random.IntN(6))
+		want = append(want, randomReading(random, sources[i]))
 	}
-	want = append([]sdk.Record{&sdk.Outage{Source: sources[3], From: at(1), To: at(61), Quality: sdk.BadOutOfService, Reason: "down"}}, want...)
+	outage := &sdk.Outage{Source: sources[3], From: at(1), To: at(61), Quality: sdk.BadOutOfService, Reason: "down"}
+	want = append([]sdk.Record{outage}, want...)
 
 	batches := pack(want, func(s *sdk.Source) int64 { return int64(slices.Index(sources, s)) })
 	var got []sdk.Record
@@ -75,17 +94,8 @@ func TestBatchesGiveBackEveryBit(t *testing.T) {
 		if !b.intact(1) || b.intact(2) {
 			t.Error("a batch passed in another segment")
 		}
-		for oneIn := 1; oneIn < 500 && b.kind == kindReadings; oneIn *= 3 {
-			wanted := make([]bool, len(sources))
-			for i := range wanted {
-				wanted[i] = random.IntN(oneIn) == 0
-			}
-			some, err := b.unpack(sources, wanted)
-			must(t, err)
-			same := slices.DeleteFunc(slices.Clone(records), func(r sdk.Record) bool { return !wanted[slices.Index(sources, SourceOf(r))] })
-			if diff := cmp.Diff(same, some, exactly); diff != "" {
-				t.Errorf("one device in %d: %s", oneIn, diff)
-			}
+		if b.kind == kindReadings {
+			checkPartialUnpacking(t, &b, sources, records, random)
 		}
 	}
 	if diff := cmp.Diff(want, got, exactly); diff != "" {
@@ -93,14 +103,34 @@ func TestBatchesGiveBackEveryBit(t *testing.T) {
 	}
 }
 
+// checkPartialUnpacking unpacks ever fewer of the devices of a batch whose records are all.
+func checkPartialUnpacking(t *testing.T, b *batch, sources []*sdk.Source, all []sdk.Record, random *rand.Rand) {
+	t.Helper()
+	for oneIn := 1; oneIn < 500; oneIn *= 3 {
+		wanted := make([]bool, len(sources))
+		for i := range wanted {
+			wanted[i] = random.IntN(oneIn) == 0
+		}
+		got, err := b.unpack(sources, wanted)
+		must(t, err)
+		isUnwanted := func(r sdk.Record) bool { return !wanted[slices.Index(sources, SourceOf(r))] }
+		want := slices.DeleteFunc(slices.Clone(all), isUnwanted)
+		if diff := cmp.Diff(want, got, exactly); diff != "" {
+			t.Errorf("one device in %d: %s", oneIn, diff)
+		}
+	}
+}
+
 func FuzzDecodingNeverPanics(f *testing.F) {
-	sources := []*sdk.Source{source("a", time.Second)}
+	sources := []*sdk.Source{newSource("a", 1)}
 	failed := &sdk.Reading{Source: sources[0], Slot: at(1), Revision: 1, Values: make([]sdk.Value, 1)}
 	failed.Problems = []sdk.Problem{{Point: sdk.AllPoints, Quality: sdk.BadTimeout, Reason: "no answer"}}
 	good := &sdk.Reading{Source: sources[0], Slot: at(2), Revision: 1, Values: []sdk.Value{sdk.FloatValue(2)}}
 	f.Add(encodeReadings([]numbered[*sdk.Reading]{{record: failed}, {record: good}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if len(decodeReadings(codec.NewDecoder(data), 2, sources, nil)) != 2 || len(decodeOutages(codec.NewDecoder(data), 2, sources)) != 2 {
+		readings := decodeReadings(codec.NewDecoder(data), 2, sources, nil)
+		outages := decodeOutages(codec.NewDecoder(data), 2, sources)
+		if len(readings) != 2 || len(outages) != 2 {
 			t.Error("the count is not kept")
 		}
 	})

@@ -13,8 +13,6 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-
-
 // Reader reads readings and outages. It is not safe for concurrent use.
 type Reader struct {
 	files *seglog.Reader

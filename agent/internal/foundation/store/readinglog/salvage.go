@@ -131,7 +131,9 @@ func (s *salvage) fill(insert *sql.Stmt, from, end int64) error {
 }
 
 // describeLoss adds what is needed to work out later who must hear of the lost readings.
-func describeLoss(folder *seglog.Folder, loss *catalog.LossEntry, want catalog.Entry, salvaged seglog.Salvaged, backlogs []seglog.Backlog) {
+func describeLoss(
+	folder *seglog.Folder, loss *catalog.LossEntry, want catalog.Entry, salvaged seglog.Salvaged, backlogs []seglog.Backlog,
+) {
 	loss.Taken = takenOf(backlogs, want, salvaged)
 	loss.End = salvaged.LostEnd
 	loss.Due = want.Due

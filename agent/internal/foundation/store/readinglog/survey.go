@@ -26,7 +26,14 @@ type survey struct {
 
 func newSurvey(span catalog.Span, atStart bool) *survey {
 	from, to := span.Period()
-	return &survey{from: from, to: to, atStart: atStart, readings: ledger.New(), outages: ledger.New(), sources: knownSources{}}
+	return &survey{
+		from:     from,
+		to:       to,
+		atStart:  atStart,
+		readings: ledger.New(),
+		outages:  ledger.New(),
+		sources:  knownSources{},
+	}
 }
 
 // findRoll reads a segment's roll. A segment that is gone most likely had the roll of the nearest one.

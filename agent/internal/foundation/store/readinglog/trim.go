@@ -1,7 +1,6 @@
 package readinglog
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
@@ -75,7 +74,8 @@ func (t backlogTrim) outputViews(e catalog.Entry) ([]outputView, error) {
 	for _, backlog := range backlogs {
 		if backlog.Series == catalog.Readings {
 			from, end := backlog.Within(e)
-			views = append(views, outputView{name: backlog.Output, from: from, end: end, selects: outputs.Selection(backlog.Output)})
+			selects := outputs.Selection(backlog.Output)
+			views = append(views, outputView{name: backlog.Output, from: from, end: end, selects: selects})
 		}
 	}
 	return views, nil
@@ -108,7 +108,7 @@ func (t backlogTrim) readBacklog(r *Reader, e catalog.Entry) (*lostBacklog, erro
 			for i, output := range outputs {
 				deliveries[i] = t.deliveryOf(output, at, record, audience)
 			}
-			if bytes.Count(deliveries, []byte{delivered}) == len(deliveries) {
+			if !slices.ContainsFunc(deliveries, func(d delivery) bool { return d != delivered }) {
 				continue
 			}
 			if err := lost.add(record, deliveries); err != nil {
@@ -120,7 +120,9 @@ func (t backlogTrim) readBacklog(r *Reader, e catalog.Entry) (*lostBacklog, erro
 	return lost, nil
 }
 
-func (t backlogTrim) deliveryOf(output outputView, at catalog.Position, record sdk.Record, audience catalog.Audience) delivery {
+func (t backlogTrim) deliveryOf(
+	output outputView, at catalog.Position, record sdk.Record, audience catalog.Audience,
+) delivery {
 	inBacklog := at.Sequence >= output.from && at.Sequence < output.end
 	switch {
 	case !inBacklog || !output.selects(record) || slices.Contains(audience.Spared, output.name):
