@@ -21,13 +21,14 @@ const (
 	moneyFormat   = "#,##0.00"
 	priceFormat   = "0.00######"
 	percentFormat = "0.00%"
-	// truthFormat keeps LibreOffice from showing a boolean as 0 or 1.
-	truthFormat = `"TRUE";"TRUE";"FALSE"`
-	// fineFormat is for a figure such as the energy for each piece, which three decimals could show as 0.
-	fineFormat = "#,##0.000###"
+	// boolFormat keeps LibreOffice from showing a boolean as 0 or 1.
+	boolFormat = `"TRUE";"TRUE";"FALSE"`
+	// preciseFormat is for a figure such as the energy for each piece, which three decimals could show as 0.
+	preciseFormat = "#,##0.000###"
 )
 
-// tone is a cell's colour. It never stands alone: a word nearby says the same, for paper.
+// tone is a cell's colour. A word nearby always says the same, since a printout may have no colours.
+// Of good, doubtful and bad, the greater is the worse.
 type tone int
 
 const (
@@ -45,8 +46,8 @@ var toneColors = map[tone]struct{ fill, font string }{
 	bad:      {"FADBD8", "9C0006"},
 }
 
-// look is a cell's style.
-type look struct {
+// cellStyle is how a cell looks. It is comparable, so that equal styles are stored once.
+type cellStyle struct {
 	format   string
 	tone     tone
 	align    string
@@ -56,25 +57,33 @@ type look struct {
 	ruled    bool // it has a line above it
 }
 
-func (l look) style() *excelize.Style {
-	colors := toneColors[l.tone]
+func (s cellStyle) toExcelize() *excelize.Style {
+	const (
+		defaultFontSize   = 11
+		builtInTextFormat = 49
+		solidFill         = 1
+		thinLine          = 1
+	)
+	colors := toneColors[s.tone]
 	style := &excelize.Style{
-		Font:      &excelize.Font{Family: "Calibri", Size: cmp.Or(l.fontSize, 11), Bold: l.bold, Color: colors.font},
-		Alignment: &excelize.Alignment{Horizontal: l.align, Vertical: "top", WrapText: l.wrap},
+		Font:      &excelize.Font{Family: "Calibri", Size: cmp.Or(s.fontSize, defaultFontSize), Bold: s.bold, Color: colors.font},
+		Alignment: &excelize.Alignment{Horizontal: s.align, Vertical: "top", WrapText: s.wrap},
 	}
-	if l.format == textFormat {
-		style.NumFmt = 49 // the built-in format for text
-	} else if l.format != "" {
-		style.CustomNumFmt = &l.format
+
+	switch {
+	case s.format == textFormat:
+		style.NumFmt = builtInTextFormat
+	case s.format != "":
+		style.CustomNumFmt = &s.format
 	}
-	if l.align == "left" {
-		style.Alignment.Indent = 1 // which parts a text from the number before it
+	if s.align == "left" {
+		style.Alignment.Indent = 1 // This separates a text from the number before it.
 	}
 	if colors.fill != "" {
-		style.Fill = excelize.Fill{Type: "pattern", Pattern: 1, Color: []string{colors.fill}}
+		style.Fill = excelize.Fill{Type: "pattern", Pattern: solidFill, Color: []string{colors.fill}}
 	}
-	if l.ruled {
-		style.Border = []excelize.Border{{Type: "top", Style: 1, Color: "7F7F7F"}}
+	if s.ruled {
+		style.Border = []excelize.Border{{Type: "top", Style: thinLine, Color: "7F7F7F"}}
 	}
 	return style
 }
@@ -82,7 +91,7 @@ func (l look) style() *excelize.Style {
 // cell holds a string, a float64, a bool, a time.Time or nil.
 type cell struct {
 	value any
-	look
+	cellStyle
 }
 
 // maxTextCell is the most characters that Excel shows in the format for text. Older versions show more as ####.
@@ -90,7 +99,7 @@ const maxTextCell = 255
 
 // textCell has the type and the format of text, so that it is no formula, even after it is edited.
 func textCell(text string) cell {
-	c := cell{look: look{format: textFormat, align: "left"}}
+	c := cell{cellStyle: cellStyle{format: textFormat, align: "left"}}
 	if text != "" {
 		c.value = escape.Lines(text)
 	}
@@ -109,19 +118,19 @@ func paragraphCell(text string) cell {
 
 // timeCell shows a time as the clocks of its own zone did, since a spreadsheet's times have no zone.
 func timeCell(t time.Time, format string) cell {
-	return cell{optionalTime(t), look{format: format, align: "left"}}
+	return cell{value: optionalTime(t), cellStyle: cellStyle{format: format, align: "left"}}
 }
 
 func numberCell(n *decimal.Decimal, format string) cell {
 	if n == nil {
 		return cell{}
 	}
-	return cell{n.InexactFloat64(), look{format: format}}
+	return cell{value: n.InexactFloat64(), cellStyle: cellStyle{format: format}}
 }
 
 // unknownCell stands where an empty cell would be taken for 0.
 func unknownCell() cell {
-	return cell{"unknown", look{format: textFormat, align: "right", tone: bad}}
+	return cell{value: "unknown", cellStyle: cellStyle{format: textFormat, align: "right", tone: bad}}
 }
 
 func completenessCell(r *report.Row) cell {
@@ -129,17 +138,20 @@ func completenessCell(r *report.Row) cell {
 	if !known {
 		return cell{}
 	}
-	return cell{share, look{format: percentFormat}}
+	return cell{value: share, cellStyle: cellStyle{format: percentFormat}}
 }
 
 // Completeness returns a row's completeness in hundredths of a percent, rounded
 // down so that 100 % means all. It is not known for a row that expects nothing,
-// nor for a sum that would look complete only because a member has no slots at all.
+// nor for a sum that would look complete only because one of its meters has no slots at all.
 func Completeness(r *report.Row) (share float64, known bool) {
 	if len(r.Missing) > 0 && r.Completeness == 1 {
 		return 0, false
 	}
-	return math.Floor(r.Completeness*1e4+1e-9) / 1e4, r.Expected > 0 || r.Completeness > 0
+	// The tolerance keeps a float's error from rounding an exact share down.
+	const steps, tolerance = 1e4, 1e-9
+	share = math.Floor(r.Completeness*steps+tolerance) / steps
+	return share, r.Expected > 0 || r.Completeness > 0
 }
 
 // maxDecimals is how many decimals a column of amounts shows at most.
@@ -153,8 +165,9 @@ func amountsFor(lists ...[]report.Row) amounts {
 	var a amounts
 	for _, rows := range lists {
 		for i := range rows {
-			for _, n := range []*decimal.Decimal{rows[i].Consumption, rows[i].Opening, rows[i].Closing, rows[i].PeakDemand} {
-				for n != nil && a.decimals < maxDecimals && !n.Equal(n.Round(a.decimals)) {
+			row := &rows[i]
+			for _, n := range []*decimal.Decimal{row.Consumption, row.Opening, row.Closing, row.PeakDemand} {
+				for a.decimals < maxDecimals && !a.fits(n) {
 					a.decimals++
 				}
 			}
@@ -163,11 +176,20 @@ func amountsFor(lists ...[]report.Row) amounts {
 	return a
 }
 
+// fits reports whether the decimals are enough to show a number exactly.
+func (a amounts) fits(n *decimal.Decimal) bool {
+	return n == nil || n.Equal(n.Round(a.decimals))
+}
+
 func (a amounts) cell(n *decimal.Decimal) cell {
-	if n != nil && !n.Equal(n.Round(a.decimals)) {
-		return numberCell(n, fineFormat)
+	if !a.fits(n) {
+		return numberCell(n, preciseFormat)
 	}
-	return numberCell(n, strings.TrimSuffix("#,##0."+strings.Repeat("0", int(a.decimals)), "."))
+	format := "#,##0"
+	if a.decimals > 0 {
+		format += "." + strings.Repeat("0", int(a.decimals))
+	}
+	return numberCell(n, format)
 }
 
 // consumption is coloured unless it is the whole and exact figure.

@@ -20,7 +20,7 @@ func CSV(d *Document) []byte {
 	columns := rowShape(&d.Report).columns(mainColumns, detailColumns)
 	var table bytes.Buffer
 	out := csv.NewWriter(&table)
-	cells := convert(columns, func(c column) string { return c.name })
+	cells := mapSlice(columns, func(c column) string { return c.name })
 	_ = out.Write(cells) // a bytes.Buffer takes anything
 	for row := range d.Rows {
 		for i, c := range columns {

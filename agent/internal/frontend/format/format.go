@@ -1,5 +1,8 @@
 // Package format writes a report as JSON, as CSV and as a workbook.
 // docs/reports.md describes the three.
+//
+// Start reading at [Document], and then at [WriteJSON], [CSV] or [WriteWorkbook]. The three
+// share the columns in columns.go. Each sheet of a workbook has a file named sheet_*.go.
 package format
 
 import (
@@ -17,7 +20,7 @@ type Document struct {
 	report.Report
 	// Full says that the report was made with its totals, which a workbook needs.
 	Full bool
-	// Unreachable has the members of a fleet whose records the report lacks.
+	// Unreachable has the other agents whose records the report lacks.
 	Unreachable peer.Unreachable
 	// WholeFrom is set if the report lacks readings from before this time, which the store once had.
 	WholeFrom time.Time

@@ -2,7 +2,6 @@ package format
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/json"
 	"io"
 	"strconv"
@@ -51,14 +50,14 @@ func WriteJSON(w io.Writer, d *Document) error {
 	out.value(optionalTime(d.From))
 	out.field("to", optionalTime(d.To))
 	out.rows("rows", asked, d.Rows)
-	out.field("questions", convert(d.Questions, questionToJSON))
-	out.field("missing", convert(d.Missing, seriesToJSON))
+	out.field("questions", mapSlice(d.Questions, questionToJSON))
+	out.field("missing", mapSlice(d.Missing, seriesToJSON))
 	out.field("notices", d.Notices)
 	if d.Full {
-		b := newBill(d)
+		charges := newCharges(d)
 		billedLine := billedColumn(lineCharge)
-		billedAccount := billedColumn(func(r *report.Row) charge { return b.charge(r, accountOf(r)) })
-		billedTotal := billedColumn(func(r *report.Row) charge { return b.charge(r, totalAccountOf(r)) })
+		billedAccount := billedColumn(charges.of)
+		billedTotal := billedColumn(charges.ofTotal)
 		out.rows("totals", shape{cost: true}, d.Totals, billedTotal)
 		out.rows("totals_by_period", shape{}, d.TotalsByPeriod)
 		out.rows("totals_by_tariff", shape{tariff: true, cost: true}, d.TotalsByTariff, billedLine)
@@ -74,12 +73,16 @@ func WriteJSON(w io.Writer, d *Document) error {
 		out.field("whole_from", d.WholeFrom.In(d.Made.Location()))
 	}
 	out.text("}\n")
-	return cmp.Or(out.err, out.out.Flush())
+	return out.flush()
 }
 
 // billedColumn has the cost as the workbook rounds it, so that a page can show the same.
 func billedColumn(chargeOf func(*report.Row) charge) column {
-	return column{"billed", func(r *report.Row) any { return decimalNumber(chargeOf(r).amount) }, isCounter}
+	return column{
+		name:    "billed",
+		value:   func(r *report.Row) any { return decimalNumber(chargeOf(r).amount) },
+		applies: isCounter,
+	}
 }
 
 func seriesToJSON(s report.Series) jsonSeries {
@@ -113,8 +116,8 @@ func questionToJSON(q report.Question) jsonQuestion {
 	}
 }
 
-// convert never returns nil, which JSON would show as null.
-func convert[From, To any](list []From, one func(From) To) []To {
+// mapSlice converts each item. It never returns nil, which JSON would show as null.
+func mapSlice[From, To any](list []From, one func(From) To) []To {
 	converted := make([]To, len(list))
 	for i, item := range list {
 		converted[i] = one(item)
@@ -133,6 +136,14 @@ func orEmpty[T any](list []T) []T {
 type jsonWriter struct {
 	out *bufio.Writer
 	err error
+}
+
+func (w *jsonWriter) flush() error {
+	writeErr := w.out.Flush()
+	if w.err != nil {
+		return w.err
+	}
+	return writeErr
 }
 
 func (w *jsonWriter) text(text string) { _, _ = w.out.WriteString(text) }
@@ -161,7 +172,7 @@ func (w *jsonWriter) value(value any) {
 	case []string:
 		w.marshal(orEmpty(v))
 	case []report.Note:
-		w.marshal(convert(v, noteToJSON))
+		w.marshal(mapSlice(v, noteToJSON))
 	case map[string]string:
 		if len(v) == 0 {
 			w.text("{}")
@@ -175,7 +186,9 @@ func (w *jsonWriter) value(value any) {
 
 func (w *jsonWriter) marshal(value any) {
 	encoded, err := json.Marshal(value)
-	w.err = cmp.Or(w.err, err)
+	if w.err == nil {
+		w.err = err
+	}
 	_, _ = w.out.Write(encoded)
 }
 

@@ -11,7 +11,7 @@ import (
 // IsOpen reports whether a note is of a step that is not booked.
 func IsOpen(n report.Note) bool { return n.Kind == string(counter.Unexplained) }
 
-// OpenQuestions counts a row's unexplained steps. Its Unbooked cannot tell, since steps can cancel out.
+// OpenQuestions counts a row's unexplained steps. Its Unbooked does not show whether there are any, since steps can cancel out.
 func OpenQuestions(r *report.Row) int {
 	open := 0
 	for _, n := range r.Notes {
@@ -28,53 +28,79 @@ type MeterNote struct {
 	report.Note
 }
 
-// Notes returns the notes of these rows by meter and time, without the open
-// questions. A note that a virtual meter repeats from its member is given once.
+// Notes returns the notes of these rows by meter and time, without the open questions.
+// A note that a virtual meter repeats from one of its real meters is given once.
 func Notes(rows []report.Row) []MeterNote {
-	// A note does not say of which of a member's points it is, but the row of a real meter or a group does.
-	type step struct {
-		device, kind, text string
-		time               int64
-	}
-	type stepOfPoint struct {
-		step
-		input, point string
-	}
-	var notes []MeterNote
-	listed := map[step]bool{}
-	listedOfPoint := map[stepOfPoint]bool{}
-	for _, virtual := range []bool{false, true} {
-		for i := range rows {
-			row := &rows[i]
-			if row.Virtual != virtual {
-				continue
-			}
-			for _, n := range row.Notes {
-				meter := row.Series
-				meter.Device = cmp.Or(n.Device, row.Device, row.Group)
-				meter.Input = cmp.Or(n.Input, row.Input)
-				meter.Point = cmp.Or(n.Point, row.Point)
-				key := stepOfPoint{step{meter.Device, n.Kind, n.Text, n.Time.UnixNano()}, meter.Input, meter.Point}
-				if IsOpen(n) || listedOfPoint[key] || virtual && listed[key.step] {
-					continue
-				}
-				listed[key.step] = true
-				listedOfPoint[key] = true
-				if virtual {
-					meter.Unit = "" // the amount is in the member's own
-				}
-				notes = append(notes, MeterNote{meter, n})
-			}
+	list := noteList{steps: map[step]bool{}, pointSteps: map[pointStep]bool{}}
+	// Real meters come first, so that a repeated note is listed under the meter that it is about.
+	for i := range rows {
+		if !rows[i].Virtual {
+			list.addRow(&rows[i])
 		}
 	}
-	SortNotes(notes)
-	return notes
+	for i := range rows {
+		if rows[i].Virtual {
+			list.addRow(&rows[i])
+		}
+	}
+	SortNotes(list.notes)
+	return list.notes
+}
+
+// step identifies a note by what a virtual meter's copy of it always has.
+type step struct {
+	device, kind, text string
+	time               int64
+}
+
+// pointStep adds the point, which the row of a real meter or a group knows even if its note does not.
+type pointStep struct {
+	step
+	input, point string
+}
+
+// noteList gathers notes, and leaves out those that it has already.
+type noteList struct {
+	notes      []MeterNote
+	steps      map[step]bool
+	pointSteps map[pointStep]bool
+}
+
+func (l *noteList) addRow(row *report.Row) {
+	for _, note := range row.Notes {
+		if IsOpen(note) {
+			continue
+		}
+		meter := row.Series
+		meter.Device = cmp.Or(note.Device, row.Device, row.Group)
+		meter.Input = cmp.Or(note.Input, row.Input)
+		meter.Point = cmp.Or(note.Point, row.Point)
+		if row.Virtual {
+			meter.Unit = "" // The amount is in the real meter's unit.
+		}
+
+		key := pointStep{
+			step:  step{device: meter.Device, kind: note.Kind, text: note.Text, time: note.Time.UnixNano()},
+			input: meter.Input,
+			point: meter.Point,
+		}
+		if l.pointSteps[key] || (row.Virtual && l.steps[key.step]) {
+			continue
+		}
+		l.steps[key.step] = true
+		l.pointSteps[key] = true
+		l.notes = append(l.notes, MeterNote{Meter: meter, Note: note})
+	}
 }
 
 // SortNotes orders notes by meter, and then by time.
 func SortNotes(notes []MeterNote) {
 	slices.SortStableFunc(notes, func(a, b MeterNote) int {
-		return cmp.Or(cmp.Compare(a.Meter.Input, b.Meter.Input), cmp.Compare(a.Meter.Device, b.Meter.Device),
-			cmp.Compare(a.Meter.Point, b.Meter.Point), a.Time.Compare(b.Time))
+		return cmp.Or(
+			cmp.Compare(a.Meter.Input, b.Meter.Input),
+			cmp.Compare(a.Meter.Device, b.Meter.Device),
+			cmp.Compare(a.Meter.Point, b.Meter.Point),
+			a.Time.Compare(b.Time),
+		)
 	})
 }

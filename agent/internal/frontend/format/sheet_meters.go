@@ -1,7 +1,7 @@
 package format
 
 import (
-	"slices"
+	"time"
 
 	"github.com/shopspring/decimal"
 
@@ -16,50 +16,117 @@ type meterColumn struct {
 	isNeeded func(*report.Row) bool
 }
 
-func hasRatio(r *report.Row) bool { return r.Ratio != 0 && r.Ratio != 1 }
-
-// hasOwnPeriod reports whether a meter had the selected tags for only a part of the period.
-func (b *bill) hasOwnPeriod(r *report.Row) bool {
-	return !r.From.IsZero() && (!r.From.Equal(b.From) || !r.To.Equal(b.To))
+// isNeededBy reports whether the column has something to show for these meters.
+func (c meterColumn) isNeededBy(meters []report.Row) bool {
+	if c.isNeeded == nil {
+		return true
+	}
+	for i := range meters {
+		if c.isNeeded(&meters[i]) {
+			return true
+		}
+	}
+	return false
 }
 
-func (b *bill) meterColumns() []meterColumn {
-	charge := func(r *report.Row) charge { return b.charge(r, accountOf(r)) }
+func hasParent(r *report.Row) bool        { return r.Parent != "" }
+func hasTags(r *report.Row) bool          { return len(r.Tags) > 0 }
+func hasRatio(r *report.Row) bool         { return r.Ratio != 0 && r.Ratio != 1 }
+func hasAdjustment(r *report.Row) bool    { return adjustment(r) != nil }
+func hasOpenQuestions(r *report.Row) bool { return OpenQuestions(r) > 0 }
+
+// metersTable lays out the sheet of meters.
+type metersTable struct {
+	amounts  amounts
+	charges  charges
+	from, to time.Time // of the whole report
+}
+
+// hasOwnPeriod reports whether a meter had the selected tags for only a part of the period.
+func (t metersTable) hasOwnPeriod(r *report.Row) bool {
+	return !r.From.IsZero() && (!r.From.Equal(t.from) || !r.To.Equal(t.to))
+}
+
+func (t metersTable) columns() []meterColumn {
 	return []meterColumn{
-		{"Input", func(r *report.Row) cell { return textCell(r.Input) }, nil},
-		{"Device", func(r *report.Row) cell { return textCell(r.Device) }, nil},
-		{"Point", func(r *report.Row) cell { return textCell(r.Point) }, nil},
-		{"Parent", func(r *report.Row) cell { return textCell(r.Parent) }, func(r *report.Row) bool { return r.Parent != "" }},
-		{"Tags", func(r *report.Row) cell { return paragraphCell(tagsText(r.Tags)) }, func(r *report.Row) bool { return len(r.Tags) > 0 }},
-		{"From", func(r *report.Row) cell { return timeCell(r.From, minuteFormat) }, b.hasOwnPeriod},
-		{"Up to", func(r *report.Row) cell { return timeCell(r.To, minuteFormat) }, b.hasOwnPeriod},
-		{">Opening on the display", func(r *report.Row) cell { return b.cell(onDisplay(r.Opening, r.OpeningRatio)) }, hasRatio},
-		{">Closing on the display", func(r *report.Row) cell { return b.cell(onDisplay(r.Closing, r.Ratio)) }, hasRatio},
-		{">Ratio", ratioCell, nil},
-		{">Opening", func(r *report.Row) cell { return b.cell(r.Opening) }, nil},
-		{">Closing", func(r *report.Row) cell { return b.cell(r.Closing) }, nil},
-		{">Adjusted", func(r *report.Row) cell { return b.cell(adjustment(r)) }, func(r *report.Row) bool { return adjustment(r) != nil }},
-		{">Consumption", b.consumption, nil},
-		{"Unit", func(r *report.Row) cell { return textCell(r.Unit) }, nil},
-		{">Not booked", b.unbookedCell, func(r *report.Row) bool { return OpenQuestions(r) > 0 }},
-		{">Cost", func(r *report.Row) cell { return charge(r).cell(r) }, func(*report.Row) bool { return b.priced }},
-		{">Peak demand", func(r *report.Row) cell { return b.cell(r.PeakDemand) }, nil},
-		{"Peak at", func(r *report.Row) cell { return timeCell(r.PeakAt, minuteFormat) }, nil},
-		{">Completeness", completenessCell, nil},
-		{"Status", func(r *report.Row) cell { return statusCell(r, charge(r)) }, nil},
+		{title: "Input", cell: func(r *report.Row) cell { return textCell(r.Input) }},
+		{title: "Device", cell: func(r *report.Row) cell { return textCell(r.Device) }},
+		{title: "Point", cell: func(r *report.Row) cell { return textCell(r.Point) }},
+		{
+			title:    "Parent",
+			cell:     func(r *report.Row) cell { return textCell(r.Parent) },
+			isNeeded: hasParent,
+		},
+		{
+			title:    "Tags",
+			cell:     func(r *report.Row) cell { return paragraphCell(tagsText(r.Tags)) },
+			isNeeded: hasTags,
+		},
+		{
+			title:    "From",
+			cell:     func(r *report.Row) cell { return timeCell(r.From, minuteFormat) },
+			isNeeded: t.hasOwnPeriod,
+		},
+		{
+			title:    "Up to",
+			cell:     func(r *report.Row) cell { return timeCell(r.To, minuteFormat) },
+			isNeeded: t.hasOwnPeriod,
+		},
+		{
+			title:    ">Opening on the display",
+			cell:     func(r *report.Row) cell { return t.amounts.cell(onDisplay(r.Opening, r.OpeningRatio)) },
+			isNeeded: hasRatio,
+		},
+		{
+			title:    ">Closing on the display",
+			cell:     func(r *report.Row) cell { return t.amounts.cell(onDisplay(r.Closing, r.Ratio)) },
+			isNeeded: hasRatio,
+		},
+		{title: ">Ratio", cell: ratioCell},
+		{title: ">Opening", cell: func(r *report.Row) cell { return t.amounts.cell(r.Opening) }},
+		{title: ">Closing", cell: func(r *report.Row) cell { return t.amounts.cell(r.Closing) }},
+		{
+			title:    ">Adjusted",
+			cell:     func(r *report.Row) cell { return t.amounts.cell(adjustment(r)) },
+			isNeeded: hasAdjustment,
+		},
+		{title: ">Consumption", cell: t.amounts.consumption},
+		{title: "Unit", cell: func(r *report.Row) cell { return textCell(r.Unit) }},
+		{
+			title:    ">Not booked",
+			cell:     t.unbookedCell,
+			isNeeded: hasOpenQuestions,
+		},
+		{
+			title:    ">Cost",
+			cell:     func(r *report.Row) cell { return t.charges.of(r).cell(r) },
+			isNeeded: func(*report.Row) bool { return t.charges.priced },
+		},
+		{title: ">Peak demand", cell: func(r *report.Row) cell { return t.amounts.cell(r.PeakDemand) }},
+		{title: "Peak at", cell: func(r *report.Row) cell { return timeCell(r.PeakAt, minuteFormat) }},
+		{title: ">Completeness", cell: completenessCell},
+		{title: "Status", cell: func(r *report.Row) cell { return statusCell(r, t.charges.of(r)) }},
 	}
 }
 
 // metersSheet has a line for each counter, over the whole period.
-func (b *bill) metersSheet() sheet {
-	columns := slices.DeleteFunc(b.meterColumns(), func(c meterColumn) bool {
-		return c.isNeeded != nil && !slices.ContainsFunc(b.meters, func(r report.Row) bool { return c.isNeeded(&r) })
-	})
-	lines := []line{headerLine(convert(columns, func(c meterColumn) string { return c.title })...)}
-	for i := range b.meters {
-		lines = append(lines, line{cells: convert(columns, func(c meterColumn) cell { return c.cell(&b.meters[i]) })})
+func metersSheet(d *Document, b *bill) sheet {
+	table := metersTable{amounts: b.amounts, charges: b.charges, from: d.From, to: d.To}
+	var columns []meterColumn
+	var titles []string
+	for _, column := range table.columns() {
+		if column.isNeededBy(b.meters) {
+			columns = append(columns, column)
+			titles = append(titles, column.title)
+		}
 	}
-	return sheetOf(metersSheetName, true, lines)
+
+	lines := []line{headerLine(titles...)}
+	for i := range b.meters {
+		cells := mapSlice(columns, func(c meterColumn) cell { return c.cell(&b.meters[i]) })
+		lines = append(lines, line{cells: cells})
+	}
+	return tableSheet(metersSheetName, lines)
 }
 
 // onDisplay returns a stored reading as it was before the transformers' ratio.
@@ -67,7 +134,8 @@ func onDisplay(reading *decimal.Decimal, ratio float64) *decimal.Decimal {
 	if reading == nil || ratio == 0 {
 		return nil
 	}
-	return new(reading.DivRound(decimal.NewFromFloat(ratio), 6))
+	const decimals = 6
+	return new(reading.DivRound(decimal.NewFromFloat(ratio), decimals))
 }
 
 func ratioCell(r *report.Row) cell {
@@ -96,11 +164,19 @@ func adjustment(r *report.Row) *decimal.Decimal {
 	return difference
 }
 
-func (b *bill) unbookedCell(r *report.Row) cell {
+func (t metersTable) unbookedCell(r *report.Row) cell {
 	if OpenQuestions(r) == 0 {
 		return cell{}
 	}
-	c := b.cell(&r.Unbooked)
+	c := t.amounts.cell(&r.Unbooked)
 	c.tone = bad
 	return c
+}
+
+// subtract returns nil if either number is not known.
+func subtract(a, b *decimal.Decimal) *decimal.Decimal {
+	if a == nil || b == nil {
+		return nil
+	}
+	return new(a.Sub(*b))
 }

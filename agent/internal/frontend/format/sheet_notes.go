@@ -11,22 +11,25 @@ import (
 )
 
 // notesSheet lists the open questions, then the corrections, and then every other step that was not ordinary.
-func (b *bill) notesSheet() sheet {
+func notesSheet(d *Document, amounts amounts) sheet {
 	titles := []string{"Kind", "Time", "Input", "Device", "Point", ">Amount", "Unit", "What", "Why, or what would settle it"}
-	if len(b.Corrections) > 0 {
+	if len(d.Corrections) > 0 {
 		titles = append(titles, "Correction", "Recorded by", "Recorded", "Undone")
 	}
+
+	table := notesTable{amounts: amounts, zone: d.Made.Location()}
 	lines := []line{headerLine(titles...)}
-	for _, q := range b.Questions {
-		lines = append(lines, b.questionLine(q))
+	for _, q := range d.Questions {
+		lines = append(lines, table.questionLine(q))
 	}
-	for _, c := range b.Corrections {
-		lines = append(lines, b.correctionLine(c))
+	for _, c := range d.Corrections {
+		lines = append(lines, table.correctionLine(c))
 	}
-	notes := Notes(b.rowsWithNotes())
+	notes := Notes(rowsWithNotes(d))
 	if len(lines) == 1 && len(notes) == 0 {
 		lines = append(lines, sentenceLine(plain, "There are no notes and no corrections."))
 	}
+
 	return sheet{
 		name:    notesSheetName,
 		isTable: true,
@@ -35,44 +38,77 @@ func (b *bill) notesSheet() sheet {
 			if i < len(lines) {
 				return lines[i]
 			}
-			n := notes[i-len(lines)]
-			return lineOf(append(b.noteCells(n.Meter, n.Note), cell{}, textCell(n.Correction))...)
+			return table.noteLine(notes[i-len(lines)])
 		},
 	}
 }
 
 // rowsWithNotes returns the shortest rows that each meter has, since a row lists only so many notes.
-func (b *bill) rowsWithNotes() []report.Row {
-	if b.GroupBy == "" {
-		return b.Rows
+func rowsWithNotes(d *Document) []report.Row {
+	if d.GroupBy == "" {
+		return d.Rows
 	}
-	return b.Meters
+	return d.Meters
 }
 
-func (b *bill) noteCells(meter report.Series, n report.Note) []cell {
-	return []cell{textCell(n.Kind), timeCell(n.Time, secondFormat), textCell(meter.Input), textCell(meter.Device), textCell(meter.Point),
-		b.cell(&n.Amount), textCell(meter.Unit), paragraphCell(n.Text)}
+// notesTable lays out the lines of the sheet of notes.
+type notesTable struct {
+	amounts amounts
+	zone    *time.Location
 }
 
-func (b *bill) questionLine(q report.Question) line {
-	cells := b.noteCells(q.Series, q.Note)
+func (t notesTable) noteCells(meter report.Series, n report.Note) []cell {
+	return []cell{
+		textCell(n.Kind),
+		timeCell(n.Time, secondFormat),
+		textCell(meter.Input),
+		textCell(meter.Device),
+		textCell(meter.Point),
+		t.amounts.cell(&n.Amount),
+		textCell(meter.Unit),
+		paragraphCell(n.Text),
+	}
+}
+
+func (t notesTable) noteLine(n MeterNote) line {
+	cells := t.noteCells(n.Meter, n.Note)
+	return line{cells: append(cells, cell{}, textCell(n.Correction))}
+}
+
+func (t notesTable) questionLine(q report.Question) line {
+	cells := t.noteCells(q.Series, q.Note)
 	cells[0] = textCell("open question")
 	cells[0].tone = bad
-	return lineOf(append(cells, paragraphCell(strings.Join(q.Commands, "\n")))...)
+	commands := paragraphCell(strings.Join(q.Commands, "\n"))
+	return line{cells: append(cells, commands)}
 }
 
-func (b *bill) correctionLine(c correction.Correction) line {
-	zone := b.Made.Location()
+func (t notesTable) correctionLine(c correction.Correction) line {
 	kind := textCell("correction")
 	var undone cell
-	if u := c.Undone; u != nil {
+	if c.Undone != nil {
 		kind = textCell("undone correction")
-		undone = paragraphCell(fmt.Sprintf("%s by %s: %s", u.Recorded.In(zone).Format(time.DateTime), u.By, u.Reason))
+		undoneAt := c.Undone.Recorded.In(t.zone).Format(time.DateTime)
+		undone = paragraphCell(fmt.Sprintf("%s by %s: %s", undoneAt, c.Undone.By, c.Undone.Reason))
 	}
 	start := c.At
 	if start.IsZero() {
 		start = c.From
 	}
-	return lineOf(kind, timeCell(start.In(zone), secondFormat), textCell(c.Input), textCell(c.Device), textCell(cmp.Or(c.Point, "(all)")), cell{}, cell{},
-		paragraphCell(c.Describe(zone)), paragraphCell(c.Reason), textCell(c.ID), textCell(c.By), timeCell(c.Recorded.In(zone), minuteFormat), undone)
+
+	return lineOf(
+		kind,
+		timeCell(start.In(t.zone), secondFormat),
+		textCell(c.Input),
+		textCell(c.Device),
+		textCell(cmp.Or(c.Point, "(all)")),
+		cell{}, // amount
+		cell{}, // unit
+		paragraphCell(c.Describe(t.zone)),
+		paragraphCell(c.Reason),
+		textCell(c.ID),
+		textCell(c.By),
+		timeCell(c.Recorded.In(t.zone), minuteFormat),
+		undone,
+	)
 }

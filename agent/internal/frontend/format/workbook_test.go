@@ -18,7 +18,8 @@ const allClear = "No open questions, no missing meters and no estimates."
 
 func TestEachTableOfABillAddsUpToTheCent(t *testing.T) {
 	book := openWorkbook(t, twoWorkshops())
-	if got, want := book.GetSheetList(), []string{"Summary", "Meters", "Cost", "Notes", "Report"}; !slices.Equal(got, want) {
+	want := []string{"Summary", "Meters", "Cost", "Notes", "Report"}
+	if got := book.GetSheetList(); !slices.Equal(got, want) {
 		t.Fatalf("the sheets are %q", got)
 	}
 	mustContain(t, shown(t, book, "Summary"), "Consumption report\n"+allClear+"\n",
@@ -85,7 +86,7 @@ func jumpsThatCancel(d *Document) {
 }
 
 func TestTheSummaryBeginsWithWhatIsInDoubt(t *testing.T) {
-	for want, spoil := range map[string]func(*Document){
+	for want, change := range map[string]func(*Document){
 		"NOT FINAL: 2 open questions, on meters/一车间总表 (energy).":                          jumpsThatCancel,
 		"NOT FINAL: this lacks the records of the fleet's member b":                       func(d *Document) { d.Unreachable = peer.Unreachable{{Member: "b"}} },
 		"MISSING: no figure for 1 meter: meters/二车间总表 (energy).":                          func(d *Document) { d.Meters[1].Consumption = nil },
@@ -99,7 +100,7 @@ func TestTheSummaryBeginsWithWhatIsInDoubt(t *testing.T) {
 		"INCOMPLETE: the period is not over.":                                             func(d *Document) { d.Made = december.Add(-time.Hour) },
 	} {
 		d := twoWorkshops()
-		spoil(d)
+		change(d)
 		summary := shown(t, openWorkbook(t, d), "Summary")
 		if !strings.HasPrefix(summary, "Consumption report\n"+want) || strings.Contains(summary, allClear) {
 			t.Errorf("want %q at the top of\n%s", want, summary)

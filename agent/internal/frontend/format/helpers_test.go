@@ -53,9 +53,15 @@ func twoWorkshops() *Document {
 		meter.Tags = map[string]string{"workshop": name}
 		meter.Cost = number("71.01")
 		d.Meters = append(d.Meters, meter)
-		d.MeterCosts = append(d.MeterCosts, atPrice(month(meter.Device, "", "101.01"), "peak", 0.5), atPrice(month(meter.Device, "", "41.01"), "night", 0.5))
+		d.MeterCosts = append(d.MeterCosts,
+			atPrice(month(meter.Device, "", "101.01"), "peak", 0.5),
+			atPrice(month(meter.Device, "", "41.01"), "night", 0.5),
+		)
 		d.Groups = append(d.Groups, month("", name, "142.02"))
-		d.Costs = append(d.Costs, atPrice(month("", name, "101.01"), "peak", 0.5), atPrice(month("", name, "41.01"), "night", 0.5))
+		d.Costs = append(d.Costs,
+			atPrice(month("", name, "101.01"), "peak", 0.5),
+			atPrice(month("", name, "41.01"), "night", 0.5),
+		)
 	}
 	d.Rows = slices.Clone(d.Groups)
 	d.Totals = []report.Row{month("", "", "284.04")}
@@ -87,7 +93,8 @@ func shown(t *testing.T, book *excelize.File, sheet string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return strings.Join(convert(rows, func(cells []string) string { return strings.Join(cells, "|") }), "\n") + "\n"
+	lines := mapSlice(rows, func(cells []string) string { return strings.Join(cells, "|") })
+	return strings.Join(lines, "\n") + "\n"
 }
 
 func mustContain(t *testing.T, text string, wanted ...string) {
