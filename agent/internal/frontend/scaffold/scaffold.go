@@ -1,4 +1,5 @@
 // Package scaffold writes a new plugin: a Go module that works, with its test and a pipeline.
+// Start reading at [Plugin.Write]. The files that it writes are in the folder templates.
 package scaffold
 
 import (
@@ -50,39 +51,28 @@ func (Plugin) Module() string { return module }
 
 // Validate reports a kind or a name that cannot be used, and a folder that is not empty.
 func (p Plugin) Validate(dir string) error {
-	switch held, err := os.ReadDir(dir); {
-	case !slices.Contains(Kinds, p.Kind):
+	if !slices.Contains(Kinds, p.Kind) {
 		return fmt.Errorf("a plugin is an input, a processor or an output, not %q%s", p.Kind, suggest.Hint(p.Kind, Kinds))
-	case !validName.MatchString(p.Name):
-		return fmt.Errorf(`%q cannot be a plugin's name; use up to 40 small letters, digits, "_" and "-", from a letter to a letter or digit`, p.Name)
-	case len(held) > 0:
-		return fmt.Errorf("%s is not empty, and was left as it is; name another folder with --dir", dir)
-	case !errors.Is(err, fs.ErrNotExist):
-		return err
 	}
-	return nil
+	if !validName.MatchString(p.Name) {
+		return fmt.Errorf(`%q cannot be a plugin's name; use up to 40 small letters, digits, "_" and "-", from a letter to a letter or digit`, p.Name)
+	}
+
+	entries, err := os.ReadDir(dir)
+	if len(entries) > 0 {
+		return fmt.Errorf("%s is not empty, and was left as it is; name another folder with --dir", dir)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }
 
 // Write writes the module.
 func (p Plugin) Write(dir string) error {
-	parsed, err := template.New("").Delims("<<", ">>").ParseFS(templates, "templates/common/*", "templates/"+p.Kind+"/*")
+	contents, err := p.render()
 	if err != nil {
 		return err
-	}
-	contents := map[string][]byte{}
-	for name, source := range files {
-		var text bytes.Buffer
-		if err := parsed.ExecuteTemplate(&text, source, p); err != nil {
-			return err
-		}
-		contents[name] = text.Bytes()
-	}
-	if p.SDK.Dir != "" {
-		// With the checksums at hand, what is in the module cache needs no network.
-		contents["go.sum"], err = os.ReadFile(filepath.Join(p.SDK.Dir, "go.sum"))
-		if err != nil {
-			return err
-		}
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
@@ -93,6 +83,33 @@ func (p Plugin) Write(dir string) error {
 		}
 	}
 	return nil
+}
+
+// render returns the module's files by name.
+func (p Plugin) render() (map[string][]byte, error) {
+	// The usual delimiters would clash with Go's nested composite literals.
+	parsed, err := template.New("").Delims("<<", ">>").ParseFS(templates, "templates/common/*", "templates/"+p.Kind+"/*")
+	if err != nil {
+		return nil, err
+	}
+
+	contents := map[string][]byte{}
+	for name, source := range files {
+		var text bytes.Buffer
+		if err := parsed.ExecuteTemplate(&text, source, p); err != nil {
+			return nil, err
+		}
+		contents[name] = text.Bytes()
+	}
+
+	if p.SDK.Dir != "" {
+		// With the checksums at hand, what is in the module cache needs no network.
+		contents["go.sum"], err = os.ReadFile(filepath.Join(p.SDK.Dir, "go.sum"))
+		if err != nil {
+			return nil, err
+		}
+	}
+	return contents, nil
 }
 
 // Resolve has the go command add to go.mod what the SDK needs. Unlike `go mod

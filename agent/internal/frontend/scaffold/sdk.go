@@ -39,21 +39,33 @@ func SDKAt(dir string) (SDK, error) {
 // installed with it, the checkout that it was built in, or the version that
 // `go install` fetched.
 func FindSDK() (SDK, error) {
-	var dirs []string
-	if self, err := os.Executable(); err == nil {
-		dirs = append(dirs, filepath.Join(self, "../../share/rollcall/sdk"))
-	}
-	_, source, _, _ := runtime.Caller(0)
-	if filepath.IsAbs(source) && !strings.Contains(source, module+"@") { // not trimmed, and not the module cache
-		dirs = append(dirs, filepath.Join(source, "../../../../.."))
-	}
-	for _, dir := range dirs {
+	for _, dir := range sourceDirs() {
 		if sdk, err := SDKAt(dir); err == nil {
 			return sdk, nil
 		}
 	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Sum != "" {
-		return SDK{Version: info.Main.Version, Go: strings.TrimPrefix(strings.Fields(info.GoVersion)[0], "go")}, nil
+
+	// Only a module that was fetched has a checksum.
+	info, ok := debug.ReadBuildInfo()
+	if !ok || info.Main.Sum == "" {
+		return SDK{}, errors.New("the SDK's source is not installed with this program; name a checkout of Rollcall with --sdk")
 	}
-	return SDK{}, errors.New("the SDK's source is not installed with this program; name a checkout of Rollcall with --sdk")
+	goVersion := strings.TrimPrefix(strings.Fields(info.GoVersion)[0], "go")
+	return SDK{Version: info.Main.Version, Go: goVersion}, nil
+}
+
+// sourceDirs returns the folders that may hold this program's source.
+func sourceDirs() []string {
+	var dirs []string
+	if self, err := os.Executable(); err == nil {
+		dirs = append(dirs, filepath.Join(self, "../../share/rollcall/sdk"))
+	}
+
+	// The path of this file is not absolute if the program was built with -trimpath.
+	_, thisFile, _, _ := runtime.Caller(0)
+	isInModuleCache := strings.Contains(thisFile, module+"@")
+	if filepath.IsAbs(thisFile) && !isInModuleCache {
+		dirs = append(dirs, filepath.Join(thisFile, "../../../../.."))
+	}
+	return dirs
 }
