@@ -13,10 +13,8 @@ import (
 )
 
 const (
-	// maxRounded is where whole numbers get more than reliableDigits digits, so that rounding would lose some.
+	// maxRounded is where whole numbers get more than ReliableDigits digits, so that rounding would lose some.
 	maxRounded = 1e15
-	// reliableDigits is how many decimal digits a float64 is sure to hold.
-	reliableDigits = 15
 	// maxNoise is the relative error of one operation on two rounded numbers.
 	maxNoise = 3.0 / (1 << 53)
 )
@@ -40,15 +38,12 @@ func Quotient(a, b float64) float64 {
 	return quotient
 }
 
-// withoutNoise rounds to reliableDigits digits.
+// withoutNoise rounds to ReliableDigits digits.
 func withoutNoise(f float64) float64 {
 	if f == math.Trunc(f) || math.Abs(f) >= maxRounded {
 		return f
 	}
-	var buffer [32]byte
-	digits := strconv.AppendFloat(buffer[:0], f, 'e', reliableDigits-1, 64)
-	rounded, _ := strconv.ParseFloat(string(digits), 64) // It was just written as a number.
-	return rounded
+	return Round(f, ReliableDigits)
 }
 
 // StoredType returns the type in which a point is stored once it is multiplied.

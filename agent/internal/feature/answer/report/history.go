@@ -60,9 +60,9 @@ func (h *history) load(b *summary.Book, s *subject, from, to int64) error {
 		if err != nil || !s.Counter {
 			return err
 		}
-		settledBefore := !more.Before || h.curve.IsSettledFrom(from)
-		settledAfter := !more.After || h.curve.IsSettledTo(to)
-		if settledBefore && settledAfter || margin == allDays {
+		stableBefore := !more.Before || h.curve.IsStableFrom(from)
+		stableAfter := !more.After || h.curve.IsStableTo(to)
+		if stableBefore && stableAfter || margin == allDays {
 			return nil
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 )
 
-// chaos makes values in which faults follow each other closely.
-func chaos(random *rand.Rand, n int) (values []float64) {
+// chaoticValues makes values in which faults follow each other closely.
+func chaoticValues(random *rand.Rand, n int) (values []float64) {
 	level := []float64{0, 3, 65500, -40, 1e9}[random.IntN(5)]
 	for len(values) < n {
 		level += float64(random.IntN(4))
@@ -31,7 +31,7 @@ func chaos(random *rand.Rand, n int) (values []float64) {
 		case 5:
 			value--
 		}
-		values = append(values, times(1+random.IntN(2)*random.IntN(5), value)...)
+		values = append(values, repeat(1+random.IntN(2)*random.IntN(5), value)...)
 	}
 	return values
 }
@@ -40,15 +40,21 @@ func TestNoValuesMakeConsumptionNegativeOrDependOnTheCut(t *testing.T) {
 	const hours = 80
 	for seed := range uint64(1500) {
 		random := rand.New(rand.NewPCG(seed, 7))
-		samples := hourly(Facts{}, chaos(random, hours))
+		samples := hourly(Facts{}, chaoticValues(random, hours))
 		var facts *Facts
 		for i := range samples {
 			if facts == nil || random.IntN(40) == 0 {
-				facts = &Facts{Scale: 1, Ratio: float64(1 + random.IntN(3)), Resets: random.IntN(4) == 0, MaxPerHour: float64(random.IntN(2) * 5)}
+				facts = &Facts{
+					Scale:      1,
+					Ratio:      float64(1 + random.IntN(3)),
+					Resets:     random.IntN(4) == 0,
+					MaxPerHour: float64(random.IntN(2) * 5),
+				}
 				facts.Rollovers = []float64{65536}[:random.IntN(2)]
 			}
 			samples[i].Facts = facts
 		}
+
 		someHour := func() float64 { return float64(random.IntN(2*hours)) / 2 }
 		corrections := []correction.Correction{
 			exchange(someHour(), fmt.Sprint(random.IntN(100)), fmt.Sprint(random.IntN(100))),
@@ -57,6 +63,7 @@ func TestNoValuesMakeConsumptionNegativeOrDependOnTheCut(t *testing.T) {
 		}
 		var curve Curve
 		curve.Trace(samples, corrections[random.IntN(3):])
+
 		var sum decimal.Decimal
 		for half := range 2 * (hours + 5) {
 			use := curve.Use(atHour(float64(half)/2).UnixNano(), atHour(float64(half+1)/2).UnixNano())
@@ -68,7 +75,9 @@ func TestNoValuesMakeConsumptionNegativeOrDependOnTheCut(t *testing.T) {
 			}
 			sum = sum.Add(*use.Consumption)
 		}
-		if whole := curve.Use(start.UnixNano(), atHour(2*hours).UnixNano()); whole.Consumption != nil && !whole.Consumption.Equal(sum) {
+
+		whole := curve.Use(start.UnixNano(), atHour(2*hours).UnixNano())
+		if whole.Consumption != nil && !whole.Consumption.Equal(sum) {
 			t.Fatalf("seed %d: the half hours add up to %s, and the whole is %s", seed, sum, describe(whole))
 		}
 	}

@@ -2,6 +2,11 @@
 // of each step that is not ordinary what it was taken for, and books no guess as
 // a fact. docs/counters.md gives the rules.
 //
+// Start with [Curve.Trace]. It divides the samples into frames at each declared change (declared.go) and
+// gathers the counter's own rates (rates.go), which limit what it could have counted (limits.go). Then it takes
+// the steps in turn. Nearly all pass a quick check as ordinary (quick.go). For the others, bookRise and bookFall
+// decide on one of the five kinds, and a booker adds the step to the [Curve].
+//
 // Times are Unix nanoseconds, as in the store.
 package counter
 
@@ -80,7 +85,7 @@ type Use struct {
 	// has an open question if one of its Steps is Unexplained.
 	Unbooked decimal.Decimal
 	// Estimated is set for an inferred step, a step whose use is unknown, or an end
-	// that is far from any value. Reaching beyond the curve is the caller's to judge.
+	// that is far from any value. It is not set for a period that merely reaches beyond the curve.
 	Estimated bool
 	Steps     []Step
 }

@@ -2,228 +2,266 @@ package counter
 
 import (
 	"fmt"
-	"math"
-
-	"github.com/shopspring/decimal"
+	"slices"
 )
 
-// judgeFall judges a step to sample i that ends below the last mark.
-func (t *tracer) judgeFall(i int, l limits) (next int) {
-	if t.countsDown(i) {
-		return t.followDown(i)
+// minSpikeShare is how much of an earlier rise a fall must take back, for that rise to be
+// taken for a spike while the fall could still have another cause.
+const minSpikeShare = 0.5
+
+// fallingStep classifies a step that ends below the last node.
+type fallingStep struct {
+	*pendingStep
+	// mayHaveRestarted says that the counter could have counted from zero to its new value in the step.
+	mayHaveRestarted bool
+	dip              excursion
+	// wraps says that the fall fits declaredWrap.
+	wraps        bool
+	declaredWrap wrap
+}
+
+// bookFall decides the kind of a step that falls, and books it. It returns the next sample to classify.
+// It tries the kinds in turn, and the method for a kind books nothing unless it returns ok.
+func bookFall(p *pendingStep) (next int) {
+	f := fallingStep{pendingStep: p}
+	if f.countsDown() {
+		return f.booker.unexplainedCountdown(f.i)
 	}
-	level := t.levels[i]
-	mayBeNew := t.mayHaveBegunAgain(i, l)
-	found := t.followExcursion(i, l)
-	isJitter := !mayBeNew && t.top-found.lowest <= t.jitter(i, l)
-	returnsAtOnce := found.returns && found.end-i <= few
-	wrap, size, wraps := t.declaredWrap(i, mayBeNew, l)
-	mayBeSpike := !returnsAtOnce && !wraps && (!mayBeNew || !t.isOftenCleared(i, l) && l.areKnown())
+
+	f.mayHaveRestarted = f.isInReachFromZero()
+	f.dip = followExcursion(p)
+	f.declaredWrap, f.wraps = findDeclaredWrap(p, f.mayHaveRestarted)
+
+	if next, ok := f.bookGlitch(); ok {
+		return next
+	}
+	if next, ok := f.bookDeclared(); ok {
+		return next
+	}
+	if next, ok := f.bookInferred(); ok {
+		return next
+	}
+	return f.bookUnexplained()
+}
+
+// bookGlitch books a fall that ends a spike, is jitter, or begins a dip.
+func (f *fallingStep) bookGlitch() (next int, ok bool) {
+	if f.mayEndSpike() {
+		if found, ok := f.findSpike(minSpikeShare); ok {
+			return f.takeBack(found), true
+		}
+	}
+
+	isJitter := !f.mayHaveRestarted && f.dip.depth() <= f.dip.jitter
+	returns := f.dip.outcome == endsOnTrend
 	switch {
-	case mayBeSpike && t.takeBackSpike(i, 0.5, l):
-		return i
-	case isJitter && (found.returns || found.lasts) && t.staysBelow(i, found.end):
-		return t.holdThrough(i, found.end)
-	case isJitter && t.entered != nil:
-		return t.ordinary(i)
-	case found.returns && t.leapsBack(i, found, mayBeNew, l):
-		return t.passOver(i, found.end)
-	case wraps:
-		return t.bookCounted(i, wrap, l, fmt.Sprintf("it ran over at %s", size))
-	case mayBeNew && t.samples[i].Facts.Resets:
-		return t.declaredClear(i)
-	case level == 0 && found.lasts && t.isFlat(i, found.end):
-		return t.awaitValues(i, found.end)
+	case isJitter && f.entersFrame():
+		// A declared change can leave the counter a little short, as rounding does.
+		return f.booker.ordinary(f.i), true
+	case isJitter && (returns || f.dip.outcome == endsWithFrame) && f.dip.staysBelow():
+		return f.booker.glitchJustBelow(f.i, f.dip.end), true
+	case returns && f.leapsBack():
+		return f.booker.glitch(f.i, f.dip.end), true
 	}
-	if wrap, size, wraps := t.inferredWrap(i, l); wraps {
-		return t.inferred(i, wrap, fmt.Sprintf("it seems to have run over at %s; rollover = %[1]s would make that exact", size))
-	}
-	followsGap := t.samples[i].Gap && (!t.keepsSpacing(i) || t.duration(i) > float64(day))
-	switch {
-	case mayBeNew && (!followsGap || l.clears > 1):
-		return t.inferred(i, t.exactLevel(i), "it began again from zero; if it is cleared by design, set resets = true")
-	case mayBeNew:
-		return t.unexplained(i, RemedyJump, "it came back from a gap with a low value, so it was cleared or exchanged")
-	case t.takeBackSpike(i, 0, l):
-		return i
-	}
-	return t.unexplained(i, RemedyJump, "it jumped down")
+	return 0, false
 }
 
-// mayHaveBegunAgain reports whether the counter could have counted to sample i from zero, since the last mark.
-func (t *tracer) mayHaveBegunAgain(i int, l limits) bool {
-	level := t.levels[i]
-	isFarBelow := level < t.top/2
-	isInReach := level <= l.most(t.elapsed(i))
-	switch {
-	case level < 0:
-		return false
-	case !t.samples[i].Facts.Resets:
-		// At a declared change, the declaration says where it began.
-		return isFarBelow && isInReach && t.entered == nil
-	case isFarBelow:
-		return isInReach || !l.areKnown()
-	}
-	// A small step back is likelier than a clear followed by more than the counter usually counts.
-	return level <= l.usual(t.elapsed(i)) && t.top-level > noise(t.top)
-}
-
-func (t *tracer) staysBelow(i, end int) bool {
-	for _, level := range t.levels[i:end] {
-		if level > t.top {
-			return false
+// bookDeclared books a wrap at a known size, or the clear of a counter with `resets`.
+func (f *fallingStep) bookDeclared() (next int, ok bool) {
+	if f.wraps {
+		if next, ok := bookHiddenWraps(f.pendingStep, f.declaredWrap.amount); ok {
+			return next, true
 		}
+		text := fmt.Sprintf("it ran over at %s", f.declaredWrap.size)
+		return f.booker.declared(f.i, f.declaredWrap.amount, text), true
 	}
-	return true
+	if !f.mayHaveRestarted || !f.sample.Facts.Resets {
+		return 0, false
+	}
+
+	sinceClear := f.series.exactLevel(f.i)
+	if f.wasIdleBeforeClear() {
+		return f.booker.declared(f.i, sinceClear, "it was cleared"), true
+	}
+	const text = "it was cleared, and what it counted between its last value and the clear is not known"
+	return f.booker.declaredEstimate(f.i, sinceClear, text), true
 }
 
-func (t *tracer) isFlat(i, end int) bool {
-	for _, level := range t.levels[i:end] {
-		if level != t.levels[i] {
-			return false
+// bookInferred books zeros that nothing follows, or a wrap or a reset that nothing declares.
+func (f *fallingStep) bookInferred() (next int, ok bool) {
+	s := f.series
+	if f.to == 0 && f.dip.outcome == endsWithFrame && f.dip.isFlat() {
+		if f.dip.end < len(s.samples) {
+			return f.booker.glitchBeforeChange(f.i, f.dip.end), true
 		}
+		return f.booker.inferredFinalZeros(f.i), true
 	}
-	return true
+
+	if guessed, ok := guessWrap(f.pendingStep); ok {
+		text := fmt.Sprintf("it seems to have run over at %s; rollover = %[1]s would make that exact", guessed.size)
+		return f.booker.inferred(f.i, guessed.amount, text), true
+	}
+
+	followsGap := f.sample.Gap && (!s.keepsSpacing(f.i) || s.duration(f.i) > float64(day))
+	if f.mayHaveRestarted && (!followsGap || f.limits.clears > 1) {
+		const text = "it began again from zero; if it is cleared by design, set resets = true"
+		return f.booker.inferred(f.i, s.exactLevel(f.i), text), true
+	}
+	return 0, false
 }
 
-// leapsBack reports whether a dip from sample i has ended with a leap. After a
-// true reset or step back, a counter also passes its old value, but by counting.
-func (t *tracer) leapsBack(i int, found excursion, mayBeNew bool, l limits) bool {
-	leap := t.rise(found.leap)
-	if leap < (t.top-found.lowest)/2 {
-		return false
+// bookUnexplained makes an open question of the fall, unless even a small spike can account for it.
+func (f *fallingStep) bookUnexplained() (next int) {
+	if f.mayHaveRestarted {
+		const text = "it came back from a gap with a low value, so it was cleared or exchanged"
+		return f.booker.unexplained(f.i, RemedyJump, text)
 	}
-	resets := t.samples[i].Facts.Resets
-	if !l.areKnown() {
-		return !mayBeNew || !resets && l.batches <= 1
+	if found, ok := f.findSpike(0); ok {
+		return f.takeBack(found)
 	}
-	duration := t.duration(found.leap)
-	switch {
-	case mayBeNew && resets:
-		// A value that comes long after a clear, and falls again at once, is the wrong one itself.
-		isSpike := found.end-i > few && t.rise(found.end+1) < -leap/2
-		return !isSpike && leap > l.mostAtAStretch(duration)
-	case mayBeNew && found.leap == found.end && !t.isOftenCleared(i, l) && (t.levels[found.end] == t.top || t.skipsValues(found.end)):
-		return true // a meter that loses its power often reads 0 before it falls silent
-	case mayBeNew:
-		return leap > l.usualOnAverage(duration) && !(t.samples[found.leap].Even && leap <= l.most(duration))
-	}
-	// A short dip may be smaller than an interval's use. Then one step still makes it good.
-	_, _, wraps := t.declaredWrap(i, false, l)
-	isMadeGood := leap >= t.top-found.lowest-noise(t.top) && (found.end-i <= few || t.isFlat(i, found.end))
-	return !wraps && (isMadeGood || leap > l.usualOnAverage(duration)) || leap > l.most(duration)
+	return f.booker.unexplained(f.i, RemedyJump, "it jumped down")
 }
 
-// declaredWrap returns what was counted if the counter ran over at a known size.
-func (t *tracer) declaredWrap(i int, mayBeNew bool, l limits) (amount, size decimal.Decimal, ok bool) {
-	elapsed := t.elapsed(i)
-	for _, size := range t.rollovers(i) {
-		amount := t.exactRise(i).Add(size)
-		var most float64
-		switch {
-		case !l.areKnown():
-			most = max(l.usual(elapsed), size.InexactFloat64()/20)
-		case mayBeNew && t.levels[i] == 0:
-			most = l.usual(elapsed)
-		default:
-			most = l.most(elapsed)
-		}
-		if amount.IsPositive() && amount.InexactFloat64() <= most && t.top <= size.InexactFloat64() {
-			return amount, size, true
-		}
-	}
-	return decimal.Zero, decimal.Zero, false
-}
-
-// inferredWrap tries the usual sizes of registers and displays.
-func (t *tracer) inferredWrap(i int, l limits) (amount, size decimal.Decimal, ok bool) {
-	if t.top <= 0 || t.last().value <= 0 || t.entered != nil {
-		return decimal.Zero, decimal.Zero, false
-	}
-	type candidate struct {
-		size decimal.Decimal
-		// share is the most of the size that the step may take. A count is often near a round number by chance.
-		share float64
-	}
-	candidates := []candidate{{decimal.New(1, int32(math.Floor(math.Log10(t.last().value)))+1), 0.01}}
-	if len(t.samples[i].Facts.Rollovers) == 0 {
-		digit := lastDigit(t.last().value, t.samples[i].Value)
-		for _, bits := range []int{16, 24, 31, 32, 48} {
-			for _, unit := range []float64{digit, digit / 10} {
-				candidates = append(candidates, candidate{decimal.New(1<<bits, int32(math.Round(math.Log10(unit)))), 0.25})
-			}
-		}
-	}
-	for _, c := range candidates {
-		span := t.frames[i].factor.of(c.size)
-		amount := t.exactRise(i).Add(span)
-		most := min(c.share*span.InexactFloat64(), l.usualOnAverage(t.elapsed(i)))
-		if !l.areKnown() && t.levels[i] != 0 {
-			most = max(most, span.InexactFloat64()/1000)
-		}
-		if amount.IsPositive() && amount.InexactFloat64() <= most && t.last().value < c.size.InexactFloat64() {
-			return amount, c.size, true
-		}
-	}
-	return decimal.Zero, decimal.Zero, false
-}
-
-// declaredClear books a counter with `resets` from zero. What it counted between
-// its last value and the clear is lost, which matters unless it stood still.
-func (t *tracer) declaredClear(i int) (next int) {
-	n := len(t.marks)
-	stoodStill := n > 1 && t.marks[n-2].value == t.marks[n-1].value
-	// A counter that counts whole batches has none under way.
-	countsBatches := t.rise(i-1) == t.top && t.levels[i] == 0
-	isLongUnseen := t.skipsValues(i) || t.passedOver && t.elapsed(i) > (few+1)*t.spacing(i)
-	if (stoodStill || countsBatches) && !isLongUnseen {
-		return t.declared(i, t.exactLevel(i), "it was cleared")
-	}
-	t.declared(i, t.exactLevel(i), "it was cleared, and what it counted between its last value and the clear is not known")
-	t.doubt()
-	return i + 1
-}
-
-// awaitValues passes over zeros that nothing has followed. They may be a reset, or a
-// dead register, so the curve says nothing about their time.
-func (t *tracer) awaitValues(i, end int) (next int) {
-	if end < len(t.samples) {
-		t.noteGlitch(i, end, "it read 0 just before a declared change, so that value is ignored")
-		t.passedOver = true
-		return end
-	}
-	t.steps = append(t.steps, t.step(i, Inferred, decimal.Zero, "it fell to zero and has not counted since, so what was used from then on is not known"))
-	t.hold(i)
-	t.doubt()
-	return end
-}
-
-// countsDown reports whether the values from sample i on fall again and again, and do not rise in between.
-func (t *tracer) countsDown(i int) bool {
+// countsDown reports whether the values go on falling again and again, and do not rise in between.
+func (f *fallingStep) countsDown() bool {
+	s := f.series
 	falls := 0
-	for j := i + 1; j < len(t.samples) && t.rise(j) <= 0 && !t.isJoin(j); j++ {
-		if t.rise(j) < 0 {
+	for j := f.i + 1; j < len(s.samples) && s.rise(j) <= 0 && !s.beginsFrame(j); j++ {
+		if s.rise(j) < 0 {
 			falls++
 		}
-		if falls > few && t.top-t.levels[j] > noise(t.top) {
+		if falls > fewSteps && f.from-s.levels[j] > noise(f.from) {
 			return true
 		}
 	}
 	return false
 }
 
-// followDown books nothing until the values rise again.
-func (t *tracer) followDown(i int) (next int) {
-	for first := true; i < len(t.samples) && t.levels[i] <= t.top && (first || !t.isJoin(i)); i++ {
-		first = false
-		settled := t.decisions[t.samples[i].At] != nil
-		if t.levels[i] < t.top {
-			t.unexplained(i, RemedyFalling, "it only falls; for a register that counts down, set scale = -1")
-		} else {
-			t.addMark(i, t.last().leg)
-			t.doubt()
-		}
-		t.last().unknown = !settled
+// isInReachFromZero reports whether the counter could have begun again, and counted to its new value.
+func (f *fallingStep) isInReachFromZero() bool {
+	isFarBelow := f.to < f.from/2
+	isInReach := f.to <= f.limits.maxRise(f.elapsed)
+	switch {
+	case f.to < 0:
+		return false
+	case !f.sample.Facts.Resets:
+		// At a declared change, the declaration says where it began.
+		return isFarBelow && isInReach && !f.entersFrame()
+	case isFarBelow:
+		return isInReach || !f.limits.areKnown()
 	}
-	return i
+	// A small step back is likelier than a clear followed by more than the counter usually counts.
+	return f.to <= f.limits.usual(f.elapsed) && f.from-f.to > noise(f.from)
+}
+
+// wasIdleBeforeClear reports whether the counter counted nothing between its
+// last value and a clear. Otherwise what it counted then is lost.
+func (f *fallingStep) wasIdleBeforeClear() bool {
+	s := f.series
+	nodes := f.builder.curve.nodes
+	n := len(nodes)
+	stoodStill := n > 1 && nodes[n-2].value == nodes[n-1].value
+	// A counter that counts whole batches has none under way.
+	countsBatches := s.rise(f.i-1) == f.from && f.to == 0
+	followsLongGap := s.skipsValues(f.i) || f.builder.skipped && f.elapsed > (fewSteps+1)*s.spacing(f.i)
+	return (stoodStill || countsBatches) && !followsLongGap
+}
+
+// leapsBack reports whether the dip has ended with a leap. After a true reset
+// or step back, a counter also passes its old value, but by counting.
+func (f *fallingStep) leapsBack() bool {
+	l := &f.limits
+	leap := f.series.rise(f.dip.leap)
+	if leap < f.dip.depth()/2 {
+		return false
+	}
+	if !l.areKnown() {
+		return !f.mayHaveRestarted || !f.sample.Facts.Resets && l.batches <= 1
+	}
+
+	duration := f.series.duration(f.dip.leap)
+	if f.mayHaveRestarted {
+		return f.leapRulesOutRestart(leap, duration)
+	}
+	if leap > l.maxRise(duration) {
+		return true
+	}
+	// A short dip may be smaller than an interval's use. Then one step still makes it good.
+	isMadeGood := leap >= f.dip.depth()-noise(f.from) && (f.dip.isShort() || f.dip.isFlat())
+	return !f.wraps && (isMadeGood || leap > l.usualOnAverage(duration))
+}
+
+// leapRulesOutRestart is leapsBack for a dip to about zero.
+func (f *fallingStep) leapRulesOutRestart(leap, duration float64) bool {
+	s := f.series
+	end := f.dip.end
+	if f.sample.Facts.Resets {
+		// A value that comes long after a clear, and falls again at once, is the wrong one itself.
+		isSpike := !f.dip.isShort() && s.rise(end+1) < -leap/2
+		return !isSpike && leap > f.limits.maxRiseWithBursts(duration)
+	}
+
+	// A meter that loses its power often reads 0 before it falls silent.
+	resumes := s.levels[end] == f.from || s.skipsValues(end)
+	if f.dip.leap == end && resumes && !f.isOftenCleared(f.i) {
+		return true
+	}
+
+	isEvenClimb := s.samples[f.dip.leap].Even && leap <= f.limits.maxRise(duration)
+	return leap > f.limits.usualOnAverage(duration) && !isEvenClimb
+}
+
+// mayEndSpike reports whether the values before the fall are likelier to be wrong than the fall is to be real.
+func (f *fallingStep) mayEndSpike() bool {
+	returnsAtOnce := f.dip.outcome == endsOnTrend && f.dip.isShort()
+	if returnsAtOnce || f.wraps {
+		return false
+	}
+	return !f.mayHaveRestarted || !f.isOftenCleared(f.i) && f.limits.areKnown()
+}
+
+// spike is the last few nodes of the curve, which turn out to have been too high.
+type spike struct {
+	firstNode, firstSample int
+}
+
+// findSpike reports whether the fall shows the last few nodes to have been too high, although the
+// counter could have counted their rise. minShare is how much of that rise the fall must take back.
+func (f *fallingStep) findSpike(minShare float64) (spike, bool) {
+	samples := f.series.samples
+	if f.i == len(samples)-1 {
+		return spike{}, false // Only a further value can show which of the two was wrong.
+	}
+
+	nodes := f.builder.curve.nodes
+	start := len(nodes)
+	for start > 0 && len(nodes)-start <= fewSteps && nodes[start-1].level() > f.to {
+		start--
+	}
+	if len(nodes)-start > fewSteps || !f.builder.canDropFrom(start) {
+		return spike{}, false
+	}
+
+	depth := f.from - f.to
+	firstRise := nodes[start].totalFloat() - nodes[start-1].totalFloat()
+	if depth > firstRise+noise(f.from) || depth < minShare*firstRise {
+		return spike{}, false
+	}
+
+	earliest := max(0, f.i-fewSteps)
+	offset := slices.IndexFunc(samples[earliest:f.i], func(s Sample) bool { return s.At == nodes[start].at })
+	if offset < 0 {
+		return spike{}, false
+	}
+	first := earliest + offset
+	if samples[first].Even && depth > f.limits.maxHiddenInClimb() {
+		return spike{}, false
+	}
+	return spike{firstNode: start, firstSample: first}, true
+}
+
+// takeBack books a spike as a glitch. The sample that fell is then classified again.
+func (f *fallingStep) takeBack(s spike) (next int) {
+	f.builder.dropFrom(s.firstNode)
+	return f.booker.glitch(s.firstSample, f.i)
 }

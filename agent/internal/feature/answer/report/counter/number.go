@@ -19,22 +19,11 @@ const (
 // aboutADay takes in a day that a change of the clocks has shortened.
 const aboutADay = float64(23 * hour)
 
-var notANumber = math.NaN()
-
 // minDecimals is the least number of decimals to which a share or a product is rounded.
 const minDecimals = 3
 
-// exact returns the shortest decimal that is read as f.
-func exact(f float64) decimal.Decimal {
-	// Most values have a few decimals, and this way takes a tenth of the time.
-	for decimals, power := int32(0), 1.0; decimals <= 6; decimals, power = decimals+1, power*10 {
-		whole := math.Round(f * power)
-		if math.Abs(whole) < 1e15 && whole/power == f {
-			return decimal.New(int64(whole), -decimals)
-		}
-	}
-	return decimal.RequireFromString(strconv.FormatFloat(f, 'f', -1, 64))
-}
+// maxExactDecimals is the most decimals with which a product is kept unrounded.
+const maxExactDecimals = 9
 
 // decimalsOf returns the number of decimals that d needs, and at least minDecimals.
 func decimalsOf(d decimal.Decimal) int32 {
@@ -47,7 +36,7 @@ func decimalsOf(d decimal.Decimal) int32 {
 
 // lastDigit returns the worth of the last decimal place that either value has.
 func lastDigit(a, b float64) float64 {
-	return math.Pow10(int(min(exact(a).Exponent(), exact(b).Exponent())))
+	return math.Pow10(int(min(ratio.ToDecimal(a).Exponent(), ratio.ToDecimal(b).Exponent())))
 }
 
 // fraction is an exact factor. Use [one] and not the zero fraction.
@@ -59,7 +48,11 @@ type fraction struct {
 var one = newFraction(decimal.New(1, 0), decimal.New(1, 0))
 
 func newFraction(numerator, denominator decimal.Decimal) fraction {
-	return fraction{numerator, denominator, numerator.InexactFloat64() / denominator.InexactFloat64()}
+	return fraction{
+		numerator:   numerator,
+		denominator: denominator,
+		float:       numerator.InexactFloat64() / denominator.InexactFloat64(),
+	}
 }
 
 func fractionOf(f ratio.Fraction) fraction { return newFraction(f.Numerator, f.Denominator) }
@@ -80,10 +73,15 @@ func (f fraction) of(d decimal.Decimal) decimal.Decimal {
 		return d
 	}
 	product := d.Mul(f.numerator)
-	if quotient, rest := product.QuoRem(f.denominator, 9); rest.IsZero() {
+	if quotient, rest := product.QuoRem(f.denominator, maxExactDecimals); rest.IsZero() {
 		return quotient
 	}
 	return product.DivRound(f.denominator, decimalsOf(d))
 }
 
 func (f fraction) String() string { return strconv.FormatFloat(f.float, 'g', 6, 64) }
+
+// shareOf returns amount × part / whole, to the amount's own decimals.
+func shareOf(amount decimal.Decimal, part, whole int64) decimal.Decimal {
+	return amount.Mul(decimal.NewFromInt(part)).DivRound(decimal.NewFromInt(whole), decimalsOf(amount))
+}

@@ -2,173 +2,225 @@ package counter
 
 import (
 	"fmt"
-	"math"
-	"slices"
 
 	"github.com/shopspring/decimal"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 )
 
-// judgeRise judges a step to sample i that does not fall.
-func (t *tracer) judgeRise(i int, l limits) (next int) {
-	rise, elapsed := t.levels[i]-t.top, t.elapsed(i)
-	facts := t.samples[i].Facts
-	dismissed := t.isDismissed(i)
-	if !dismissed && (rise == 0 || l.areKnown() && t.couldCount(i, rise, l)) {
-		if t.mayHideClear(i, l) {
-			return t.inferred(i, t.exactRise(i), "it may have been cleared between these two values, and then it counted more than they show")
-		}
-		return t.bookCounted(i, t.exactRise(i), l, "")
+// risingStep classifies a step that does not fall.
+type risingStep struct {
+	*pendingStep
+	size float64
+}
+
+// bookRise decides the kind of a step that does not fall, and books it. It returns the next sample to classify.
+func bookRise(p *pendingStep) (next int) {
+	r := risingStep{pendingStep: p, size: p.to - p.from}
+	isDismissed := r.series.isDismissed(r.i)
+	if !isDismissed && r.isWithinLimits() {
+		return r.bookWithinLimits()
 	}
 
-	mostAtAStretch := l.mostAtAStretch(elapsed)
-	if t.isUnseen(i) {
-		mostAtAStretch *= usualMargin / headroom // as in mostUnseen
-	}
-	found := t.followExcursion(i, l)
+	e := followExcursion(p)
 	switch {
-	case found.endsInClear && l.areKnown() && rise > absurd*l.usual(elapsed) && (found.end-i <= few || t.isFlat(i, found.end)):
-		return t.passOver(i, found.end)
-	case found.returns && !found.endsInClear:
-		return t.passOver(i, found.end)
-	case dismissed:
-		return t.unexplained(i, RemedyJump, "")
-	case !facts.Resets && t.entered == nil && !l.areKnown() && t.top == 0 && (found.endsInClear || l.batches > 1):
-		return t.unexplained(i, RemedyResets, "it rose from zero at once; that is a batch if the counter is cleared by design, and otherwise a wrong value")
-	case l.areTentative():
-		return t.judgeRiseWithoutHistory(i, l)
-	case l.declaredRate > 0:
-		return t.unexplained(i, RemedyJump, "it rose by more than max_per_hour allows")
-	case rise <= mostAtAStretch || t.hasAlikeNeighbour(i):
-		return t.inferred(i, t.exactRise(i), "it rose faster than it usually does")
+	case r.isSpike(&e):
+		return r.booker.glitch(r.i, e.end)
+	case isDismissed:
+		return r.booker.unexplained(r.i, RemedyJump, "")
+	case r.mayBeBatch(&e):
+		return r.booker.unexplained(r.i, RemedyResets,
+			"it rose from zero at once; that is a batch if the counter is cleared by design, and otherwise a wrong value")
+	case r.limits.areTentative():
+		return r.bookWithoutHistory()
+	default:
+		return r.bookBeyondLimits()
 	}
-	if start := t.findFreeze(i, l); start > 0 {
-		t.dropMarks(start)
-		return t.inferred(i, t.exactRise(i), "it stood still and then caught up, so the rise is shared out over that time")
+}
+
+// bookWithinLimits books a rise that the counter could have counted. It is ordinary, unless it may hide something.
+func (r *risingStep) bookWithinLimits() (next int) {
+	if r.mayHideClear() {
+		return r.booker.inferred(r.i, r.exactRise(),
+			"it may have been cleared between these two values, and then it counted more than they show")
 	}
+	if next, ok := bookHiddenWraps(r.pendingStep, r.exactRise()); ok {
+		return next
+	}
+	return r.bookAsCounted()
+}
+
+// bookWithoutHistory books a lasting rise of a counter whose history is too short to set limits.
+func (r *risingStep) bookWithoutHistory() (next int) {
+	switch {
+	case r.dwarfsOtherSteps() && !r.hasAlikeNeighbour():
+		return r.booker.unexplained(r.i, RemedyJump, "it jumped up by far more than in its other steps")
+	case r.entersFrame(), r.sample.Facts.Resets && r.limits.batches > 1 && !r.mayHideClear():
+		return r.bookAsCounted()
+	case areAlike(r.size, r.booker.lastGlitch, muchAlike):
+		return r.booker.unexplained(r.i, RemedyJump, "it jumped up by as much as in its last glitch")
+	default:
+		return r.booker.inferred(r.i, r.exactRise(),
+			"there is too little history to tell whether it could count so much; max_per_hour would settle that")
+	}
+}
+
+// bookBeyondLimits books a lasting rise that is more than the counter's limits allow.
+func (r *risingStep) bookBeyondLimits() (next int) {
+	if r.limits.declaredRate > 0 {
+		return r.booker.unexplained(r.i, RemedyJump, "it rose by more than max_per_hour allows")
+	}
+	if r.mayBeBurst() || r.hasAlikeNeighbour() {
+		return r.booker.inferred(r.i, r.exactRise(), "it rose faster than it usually does")
+	}
+	if firstRepeat, ok := r.findFreeze(); ok {
+		r.builder.dropFrom(firstRepeat)
+		return r.booker.inferred(r.i, r.exactRise(),
+			"it stood still and then caught up, so the rise is shared out over that time")
+	}
+
 	remedy := RemedyJump
-	if l.clears > 1 && !facts.Resets {
+	if r.limits.clears > 1 && !r.sample.Facts.Resets {
 		remedy = RemedyResets
 	}
-	return t.unexplained(i, remedy, fmt.Sprintf("it jumped up, where it counts no more than about %.4g in that time", l.usual(elapsed)))
+	text := fmt.Sprintf("it jumped up, where it counts no more than about %.4g in that time", r.limits.usual(r.elapsed))
+	return r.booker.unexplained(r.i, remedy, text)
 }
 
-// mayHideClear reports whether a counter with `resets` may have been cleared in step i, though it did not fall.
-func (t *tracer) mayHideClear(i int, l limits) bool {
-	if !t.samples[i].Facts.Resets || t.entered != nil {
-		return false
+// bookAsCounted books a rise that is taken as consumption, by one meter or by the two of an exchange.
+func (r *risingStep) bookAsCounted() (next int) {
+	if !r.entersFrame() || r.builder.entered.exchange == nil {
+		return r.booker.ordinary(r.i)
 	}
-	elapsed := t.elapsed(i)
-	// Daily values show nothing of a daily clear. They suffice only for a cycle that is seen to be much longer.
-	hasLongCycle := l.clears > 0 && l.span/float64(l.clears) > (few+1)*elapsed
-	if elapsed >= aboutADay && t.levels[i] > 0 && !hasLongCycle {
-		return true
+
+	last := r.builder.last()
+	amount := decimal.Max(r.exactRise(), decimal.Zero)
+	byOldMeter := last.leg.factor.of(r.builder.entered.exchange.Old.Sub(ratio.ToDecimal(last.value)))
+
+	usual := r.meanRateElsewhere() * r.elapsed
+	isLongGap := r.lacksValues() && r.elapsed > float64(day)
+	oldMeterHadDied := byOldMeter.IsZero() && isLongGap && amount.InexactFloat64() < usual/alike
+	if oldMeterHadDied {
+		text := fmt.Sprintf("at its mean rate it would have counted %.0f in this gap, so use may have gone unmeasured", usual)
+		return r.booker.declaredEstimate(r.i, amount, text)
 	}
-	if !t.skipsValues(i) {
-		return false
-	}
-	spansCycle := l.clears > 0 && l.span > 0 && elapsed > l.span/float64(l.clears)
-	return spansCycle || t.top > 0 && t.levels[i] <= l.usualOnAverage(elapsed)-l.usual(l.interval)
+	return r.booker.declaredExchange(r.i, amount, byOldMeter)
 }
 
-// couldCount reports whether known limits allow a rise from the last mark to sample i.
-func (t *tracer) couldCount(i int, rise float64, l limits) bool {
-	elapsed := t.elapsed(i)
-	most := l.most(elapsed)
-	if t.isUnseen(i) {
-		most = min(most, l.mostUnseen(elapsed))
-	}
-	if rise <= most {
+// isWithinLimits reports whether the counter is known to be able to count the rise.
+func (r *risingStep) isWithinLimits() bool {
+	l := &r.limits
+	if r.size == 0 {
 		return true
 	}
+	if !l.areKnown() {
+		return false
+	}
+
+	maxRise := l.maxRise(r.elapsed)
+	if r.lacksValues() {
+		maxRise = min(maxRise, l.maxRiseInGap(r.elapsed))
+	}
+	if r.size <= maxRise {
+		return true
+	}
+
 	// A register that moves in batches can count an hour's worth in a shorter interval.
-	standsAlone := t.rise(i-1) == 0 || t.rise(i+1) == 0
-	return l.declaredRate > 0 && standsAlone && rise <= l.most(float64(hour)) && (l.peak == 0 || rise <= l.mostByHistory(elapsed))
+	standsAlone := r.series.rise(r.i-1) == 0 || r.series.rise(r.i+1) == 0
+	fitsAnHour := l.declaredRate > 0 && r.size <= l.maxRise(float64(hour))
+	fitsHistory := l.peak == 0 || r.size <= l.maxRiseByHistory(r.elapsed)
+	return standsAlone && fitsAnHour && fitsHistory
 }
 
-// bookCounted books an amount that the counter could have counted. A text makes it a declared step.
-func (t *tracer) bookCounted(i int, amount decimal.Decimal, l limits, text string) (next int) {
-	// In a long gap, a narrow register can run over without a trace.
-	if sizes := t.rollovers(i); len(sizes) > 0 && t.samples[i].Gap && !t.samples[i].Facts.Resets && t.entered == nil {
-		size := slices.MinFunc(sizes, decimal.Decimal.Cmp)
-		lacking := t.meanBeside(i, l)*t.elapsed(i) - amount.InexactFloat64()
-		if wraps := math.Round(lacking / size.InexactFloat64()); wraps >= 1 {
-			return t.ask(i, amount, size.Mul(exact(wraps)), RemedyJump,
-				fmt.Sprintf("at its mean rate it would have run over at %s in this gap, %v more times than its values show", size, wraps))
-		}
+// isSpike reports whether the values return to the trend, or are far beyond any use and then cleared.
+func (r *risingStep) isSpike(e *excursion) bool {
+	if e.outcome != endsInClear {
+		return e.outcome == endsOnTrend
 	}
-	if text != "" {
-		return t.declared(i, amount, text)
-	}
-	if t.entered != nil && t.entered.exchange != nil {
-		return t.bookExchange(i, l)
-	}
-	return t.ordinary(i)
+	isAbsurd := r.limits.areKnown() && r.size > absurdFactor*r.limits.usual(r.elapsed)
+	return isAbsurd && (e.isShort() || e.isFlat())
 }
 
-// meanBeside returns the counter's mean rate outside step i.
-func (t *tracer) meanBeside(i int, l limits) float64 {
-	sum := l.sum
-	span := l.span
-	if t.rise(i) > 0 && !t.evidence.takenBack[i] {
-		sum -= t.rise(i)
-		span -= t.duration(i)
+// mayBeBatch reports whether the rise looks like a batch of a counter that lacks `resets`.
+func (r *risingStep) mayBeBatch(e *excursion) bool {
+	if r.sample.Facts.Resets || r.entersFrame() || r.limits.areKnown() {
+		return false
 	}
-	if span < l.interval {
-		return 0
-	}
-	return sum / span
+	return r.from == 0 && (e.outcome == endsInClear || r.limits.batches > 1)
 }
 
-func (t *tracer) judgeRiseWithoutHistory(i int, l limits) (next int) {
-	rise, elapsed := t.levels[i]-t.top, t.elapsed(i)
-	other := l.highest
-	if !t.evidence.takenBack[i] && t.entered == nil && t.rate(i)*slack >= l.highest {
-		other = l.second
+// mayBeBurst reports whether the rise is like the few highest that the counter has had.
+func (r *risingStep) mayBeBurst() bool {
+	maxRise := r.limits.maxRiseWithBursts(r.elapsed)
+	if r.lacksValues() {
+		maxRise *= usualMargin / headroom // The same margin as in maxRiseInGap.
 	}
-	room := float64(dwarfing)
-	if i == len(t.samples)-1 {
-		room = dwarfingAtTheEnd
-	}
-	dwarfs := other > 0 && rise > room*max(other*elapsed, lastDigit(t.last().value, t.samples[i].Value))
-	switch {
-	case dwarfs && !t.hasAlikeNeighbour(i):
-		return t.unexplained(i, RemedyJump, "it jumped up by far more than in its other steps")
-	case t.entered != nil && t.entered.exchange != nil:
-		return t.bookExchange(i, l)
-	case t.entered != nil || t.samples[i].Facts.Resets && l.batches > 1 && !t.mayHideClear(i, l):
-		return t.ordinary(i)
-	case areAlike(rise, t.lastGlitch, muchAlike):
-		return t.unexplained(i, RemedyJump, "it jumped up by as much as in its last glitch")
-	}
-	return t.inferred(i, t.exactRise(i), "there is too little history to tell whether it could count so much; max_per_hour would settle that")
+	return r.size <= maxRise
 }
 
-// hasAlikeNeighbour reports whether the step before or after step i has about its rate.
-func (t *tracer) hasAlikeNeighbour(i int) bool {
-	for _, other := range []int{i - 1, i + 1} {
-		if areAlike(t.rate(other), t.rate(i), alike) && !t.evidence.takenBack[other] && !t.isDismissed(other) {
+// mayHideClear reports whether a counter with `resets` may have been cleared in the step, though it did not fall.
+func (r *risingStep) mayHideClear() bool {
+	l := &r.limits
+	if !r.sample.Facts.Resets || r.entersFrame() {
+		return false
+	}
+
+	// Daily values show nothing of a daily clear. They suffice only for a cycle that is seen to be much longer.
+	hasLongCycle := l.clears > 0 && l.span/float64(l.clears) > (fewSteps+1)*r.elapsed
+	if r.elapsed >= aboutADay && r.to > 0 && !hasLongCycle {
+		return true
+	}
+	if !r.series.skipsValues(r.i) {
+		return false
+	}
+
+	spansCycle := l.clears > 0 && l.span > 0 && r.elapsed > l.span/float64(l.clears)
+	isInReachFromZero := r.from > 0 && r.to <= l.usualOnAverage(r.elapsed)-l.usual(l.interval)
+	return spansCycle || isInReachFromZero
+}
+
+// dwarfsOtherSteps reports whether the rise is far above the highest rate of all the other steps.
+func (r *risingStep) dwarfsOtherSteps() bool {
+	otherRate := r.limits.highest
+	isTheHighest := !r.history.takenBack[r.i] && !r.entersFrame() && r.series.rate(r.i)*slack >= r.limits.highest
+	if isTheHighest {
+		otherRate = r.limits.second
+	}
+
+	factor := float64(outlierFactor)
+	if r.i == len(r.series.samples)-1 {
+		factor = lastOutlierFactor
+	}
+	return otherRate > 0 && r.size > factor*max(otherRate*r.elapsed, r.lastDigit())
+}
+
+// hasAlikeNeighbour reports whether the step before or after this one has about its rate.
+func (r *risingStep) hasAlikeNeighbour() bool {
+	s := r.series
+	for _, other := range []int{r.i - 1, r.i + 1} {
+		if areAlike(s.rate(other), s.rate(r.i), alike) && !r.history.takenBack[other] && !s.isDismissed(other) {
 			return true
 		}
 	}
 	return false
 }
 
-// findFreeze returns the first of the last marks, if they repeat one value and step i
-// makes up for their time at the rate that the counter has on both sides. Otherwise it returns 0.
-func (t *tracer) findFreeze(i int, l limits) int {
-	start := len(t.marks) - 1
-	for start > 0 && t.marks[start-1].value == t.last().value {
+// findFreeze reports whether the last nodes repeat one value, and the rise makes up for their
+// time at the rate that the counter has on both sides. It returns the index of the first repeat.
+func (r *risingStep) findFreeze() (firstRepeat int, ok bool) {
+	nodes := r.builder.curve.nodes
+	start := len(nodes) - 1
+	for start > 0 && nodes[start-1].value == r.builder.last().value {
 		start--
 	}
-	if start == len(t.marks)-1 || start == 0 || !t.canDropFrom(start+1) {
-		return 0
+	if start == len(nodes)-1 || start == 0 || !r.builder.canDropFrom(start+1) {
+		return 0, false
 	}
-	before := &t.marks[start-1]
-	frozen := &t.marks[start]
+
+	before := &nodes[start-1]
+	frozen := &nodes[start]
 	rateBefore := (frozen.totalFloat() - before.totalFloat()) / float64(frozen.at-before.at)
-	rate := (t.levels[i] - t.top) / float64(t.samples[i].At-frozen.at)
-	if areAlike(rate, rateBefore, muchAlike) && areAlike(rate, t.rate(i+1), muchAlike) && areAlike(rate, t.meanBeside(i, l), alike) {
-		return start + 1
-	}
-	return 0
+	rate := r.size / float64(r.sample.At-frozen.at)
+	fitsBothSides := areAlike(rate, rateBefore, muchAlike) && areAlike(rate, r.series.rate(r.i+1), muchAlike)
+	return start + 1, fitsBothSides && areAlike(rate, r.meanRateElsewhere(), alike)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 )
 
 // series is a counter's samples with what has been declared about them.
@@ -28,19 +29,21 @@ type frame struct {
 	// It makes rates before a change of ratio comparable with those after it.
 	unit float64
 	// carry gives the level in this frame of a value of the frame before.
-	carry func(value decimal.Decimal) decimal.Decimal
+	carry carryFunc
 	// text says what was declared, and correction is the id of the correction that did, if any.
 	text, correction string
 	// exchange is set if the frame is a new meter's.
 	exchange *correction.Correction
 }
 
-// isJoin reports whether step i crosses into a new frame.
-func (s *series) isJoin(i int) bool { return s.frames[i] != s.frames[i-1] }
+type carryFunc func(value decimal.Decimal) decimal.Decimal
 
-// rise returns that of step i, or 0 for a step that does not exist or is a join.
+// beginsFrame reports whether step i crosses into a new frame.
+func (s *series) beginsFrame(i int) bool { return s.frames[i] != s.frames[i-1] }
+
+// rise returns the change in level of step i, or 0 for a step that does not exist or begins a frame.
 func (s *series) rise(i int) float64 {
-	if i < 1 || i >= len(s.samples) || s.isJoin(i) {
+	if i < 1 || i >= len(s.samples) || s.beginsFrame(i) {
 		return 0
 	}
 	return s.levels[i] - s.levels[i-1]
@@ -61,7 +64,7 @@ func (s *series) duration(i int) float64 { return float64(s.samples[i].At - s.sa
 // unless rows were imported at a wider spacing than the slots and so have a gap in every step.
 func (s *series) spacing(i int) float64 {
 	shortest := math.Inf(1)
-	for j := max(1, i-few); j <= min(len(s.samples)-1, i+few); j++ {
+	for j := max(1, i-fewSteps); j <= min(len(s.samples)-1, i+fewSteps); j++ {
 		if !s.samples[j].Gap {
 			return float64(s.samples[i].Interval)
 		}
@@ -75,7 +78,8 @@ func (s *series) skipsValues(i int) bool {
 	return s.samples[i].Gap && s.duration(i) > usualMargin*s.spacing(i)
 }
 
-// keepsSpacing reports whether step i is as long as the steps beside it, as in a logger's rows and unlike readings by hand.
+// keepsSpacing reports whether step i is as long as the steps beside it,
+// as in a logger's rows and unlike readings by hand.
 func (s *series) keepsSpacing(i int) bool {
 	isAsLong := func(other int) bool {
 		return other < 1 || other >= len(s.samples) || areAlike(s.duration(other), s.duration(i), usualMargin)
@@ -84,7 +88,7 @@ func (s *series) keepsSpacing(i int) bool {
 }
 
 func (s *series) exactLevel(i int) decimal.Decimal {
-	return s.frames[i].factor.of(exact(s.samples[i].Value))
+	return s.frames[i].factor.of(ratio.ToDecimal(s.samples[i].Value))
 }
 
 func (s *series) isDismissed(i int) bool {
@@ -95,17 +99,20 @@ func (s *series) isDismissed(i int) bool {
 	return decision != nil && decision.Kind == correction.Dismiss
 }
 
-// rollovers returns those of sample i, in levels.
+// rollovers returns the sizes at which the counter is declared to run over at sample i, in levels.
 func (s *series) rollovers(i int) []decimal.Decimal {
 	var sizes []decimal.Decimal
 	for _, size := range s.samples[i].Facts.Rollovers {
-		sizes = append(sizes, s.frames[i].factor.of(exact(size)).Abs())
+		sizes = append(sizes, s.frames[i].factor.of(ratio.ToDecimal(size)).Abs())
 	}
 	return sizes
 }
 
 // noise returns by how much a level can waver because a device keeps it in a float32.
-func noise(level float64) float64 { return math.Abs(level) * 0x1p-22 }
+func noise(level float64) float64 {
+	const float32Error = 0x1p-22
+	return math.Abs(level) * float32Error
+}
 
 // areAlike reports whether two positive numbers are within a factor of each other.
 func areAlike(a, b, factor float64) bool {

@@ -6,18 +6,21 @@ import (
 )
 
 const (
-	// pairingReach is how long a jump waits for the opposite one that takes it back.
-	pairingReach = reach * day
-	// detourReach is how many samples on each side of a fall are searched for the ends of a detour.
-	detourReach = 12
+	// maxPairDistance is how long a jump waits for the opposite one that takes it back.
+	maxPairDistance = historyDays * day
+	// maxDetourSamples is how many samples on each side of a fall are searched for the ends of a detour.
+	maxDetourSamples = 12
+	// sameSizeFactor is how much a clear and the rise that it takes back may differ.
+	sameSizeFactor = 1.1
 )
 
-// findTakenBack marks the rises that falls undo. Otherwise a fault that comes back
+// findTakenBack finds the rises that falls undo. Otherwise a fault that comes back
 // again and again would pass for the counter's habit.
-func (e *evidence) findTakenBack(s *series) {
+func (h *rateHistory) findTakenBack(s *series) {
 	n := len(s.samples)
-	e.takenBack = slices.Grow(e.takenBack[:0], n)[:n]
-	clear(e.takenBack)
+	h.takenBack = slices.Grow(h.takenBack[:0], n)[:n]
+	clear(h.takenBack)
+
 	hasFall := false
 	for i := 1; i < n && !hasFall; i++ {
 		hasFall = s.levels[i] < s.levels[i-1]
@@ -25,38 +28,39 @@ func (e *evidence) findTakenBack(s *series) {
 	if !hasFall {
 		return
 	}
-	e.markPairs(s)
+
+	h.findPairs(s)
 	for i := 1; i < n; i++ {
 		if s.rise(i) < 0 {
-			e.markDetour(s, i)
+			h.findDetour(s, i)
 		}
 	}
 }
 
-// markDetour marks the rises of a detour around a fall: a few wild values between two
+// findDetour flags the rises of a detour around a fall: a few wild values between two
 // calm steps at about one level. Its rises and falls need not match one by one.
-func (e *evidence) markDetour(s *series, fall int) {
-	calm := -s.rise(fall) / dwarfing
-	for from := fall - 1; from >= max(0, fall-detourReach); from-- {
+func (h *rateHistory) findDetour(s *series, fall int) {
+	calm := -s.rise(fall) / outlierFactor
+	for from := fall - 1; from >= max(0, fall-maxDetourSamples); from-- {
 		// From zero and back to it is what a counter does that is cleared.
 		if math.Abs(s.rise(from)) >= calm || s.levels[from] == 0 {
 			continue
 		}
-		for to := fall; to < min(len(s.levels), fall+detourReach); to++ {
+		for to := fall; to < min(len(s.levels), fall+maxDetourSamples); to++ {
 			drift := max(math.Abs(s.levels[to]-s.levels[from]), math.Abs(s.rise(from)), math.Abs(s.rise(to+1)))
 			if drift >= calm {
 				continue
 			}
 			for i := from + 1; i <= to; i++ {
-				e.takenBack[i] = e.takenBack[i] || s.rise(i) > dwarfing*drift
+				h.takenBack[i] = h.takenBack[i] || s.rise(i) > outlierFactor*drift
 			}
 			return
 		}
 	}
 }
 
-// markPairs pairs each fall with one rise of about its size, before or after it.
-func (e *evidence) markPairs(s *series) {
+// findPairs pairs each fall with one rise of about its size, before or after it.
+func (h *rateHistory) findPairs(s *series) {
 	rises := unpaired{}
 	falls := unpaired{}
 	lastRise := 0
@@ -64,18 +68,18 @@ func (e *evidence) markPairs(s *series) {
 		switch rise := s.rise(i); {
 		case rise > 0:
 			lastRise = i
-			e.takenBack[i] = falls.take(s, i) > 0
-			if !e.takenBack[i] {
+			h.takenBack[i] = falls.take(s, i) > 0
+			if !h.takenBack[i] {
 				rises.put(s, i)
 			}
 		case rise < 0 && s.samples[i].Facts.Resets && s.levels[i] < s.levels[i-1]/2:
 			// A clear takes nothing back, unless the value that it clears has only just appeared.
-			if lastRise > 0 && i-lastRise <= few && areAlike(s.rise(lastRise), -rise, 1.1) {
-				e.takenBack[lastRise] = true
+			if lastRise > 0 && i-lastRise <= fewSteps && areAlike(s.rise(lastRise), -rise, sameSizeFactor) {
+				h.takenBack[lastRise] = true
 			}
 		case rise < 0:
 			if partner := rises.take(s, i); partner > 0 {
-				e.takenBack[partner] = true
+				h.takenBack[partner] = true
 			} else {
 				falls.put(s, i)
 			}
@@ -98,20 +102,22 @@ func (u unpaired) take(s *series, i int) int {
 	if len(u) == 0 {
 		return 0
 	}
-	own := math.Ilogb(math.Abs(s.rise(i)))
+	wanted := math.Ilogb(math.Abs(s.rise(i)))
 	found := 0
 	foundUnder := 0
-	for exponent := own - 1; exponent <= own+1; exponent++ {
+	for exponent := wanted - 1; exponent <= wanted+1; exponent++ {
 		list := u[exponent]
 		if len(list) == 0 {
 			continue
 		}
 		last := list[len(list)-1]
-		if last > found && s.samples[i].At-s.samples[last].At <= pairingReach && areAlike(sizeOf(s, last), sizeOf(s, i), 2) {
+		isRecent := s.samples[i].At-s.samples[last].At <= maxPairDistance
+		if last > found && isRecent && areAlike(sizeOf(s, last), sizeOf(s, i), muchAlike) {
 			found = last
 			foundUnder = exponent
 		}
 	}
+
 	if found > 0 {
 		u[foundUnder] = u[foundUnder][:len(u[foundUnder])-1]
 	}
