@@ -25,11 +25,25 @@ func renamed(s *sdk.Source, name string) *sdk.Source {
 }
 
 func correcting(s *sdk.Source, kind correction.Kind, from, to int) correction.Correction {
-	return correction.Correction{Kind: kind, Site: s.Site, Input: s.Input, Device: s.Device, From: minute(from), To: minute(to)}
+	return correction.Correction{
+		Kind:   kind,
+		Site:   s.Site,
+		Input:  s.Input,
+		Device: s.Device,
+		From:   minute(from),
+		To:     minute(to),
+	}
 }
 
 func renaming(s *sdk.Source, name string, at time.Time) correction.Correction {
-	return correction.Correction{Kind: correction.Rename, Site: s.Site, Input: s.Input, Device: s.Device, NewName: name, At: at}
+	return correction.Correction{
+		Kind:    correction.Rename,
+		Site:    s.Site,
+		Input:   s.Input,
+		Device:  s.Device,
+		NewName: name,
+		At:      at,
+	}
 }
 
 func scaling(t *testing.T, s *sdk.Source, point string, from, to int, factor string) correction.Correction {
@@ -64,7 +78,12 @@ func (r *rig) expectCorrected(device string, corrections correction.List, want .
 func describeDay(s *subject, h *history, from int64) string {
 	whole := summary.Cell{Min: h.cells[0].Min, Max: h.cells[0].Max}
 	for _, c := range h.cells {
-		whole = summary.Cell{Count: whole.Count + c.Count, Min: min(whole.Min, c.Min), Max: max(whole.Max, c.Max), Sum: whole.Sum + c.Sum}
+		whole = summary.Cell{
+			Count: whole.Count + c.Count,
+			Min:   min(whole.Min, c.Min),
+			Max:   max(whole.Max, c.Max),
+			Sum:   whole.Sum + c.Sum,
+		}
 	}
 	if s.Counter {
 		use := h.curve.Use(from, from+day)
@@ -89,7 +108,9 @@ func (r *rig) forgetReadings(sources ...*sdk.Source) {
 	}
 	reader := r.store.Reader()
 	defer reader.Close()
-	must(r.t, reader.Readings.Query(store.Query{From: monday, To: minute(600), Source: func(*sdk.Source) bool { return true }}, func(record sdk.Record) error {
+	must(r.t, reader.Readings.Query(store.Query{From: monday, To: minute(600), Source: func(*sdk.Source) bool {
+		return true
+	}}, func(record sdk.Record) error {
 		if _, isReading := record.(*sdk.Reading); isReading {
 			r.t.Fatal("retention has left a reading")
 		}
@@ -118,7 +139,8 @@ func TestExcludedAndScaledValuesAreExactWhileTheReadingsLast(t *testing.T) {
 	r.expectCorrected("", twoSpikes, "t1: 20 to 20, sum 900 of 45 slots, estimated")
 	r.expectCorrected("", tenth, "t1: 20 to 20, sum 900 of 45 slots, estimated")
 	r.expectCorrected("", correction.List{correcting(s, correction.Exclude, 15, 35)}, "t1: 20 to 20, sum 800 of 40 slots")
-	r.expectCorrected("", correction.List{scaling(t, s, "temperature", 15, 30, "-1")}, "t1: -999 to 20, sum -1360 of 60 slots")
+	r.expectCorrected("", correction.List{scaling(t, s, "temperature", 15, 30, "-1")},
+		"t1: -999 to 20, sum -1360 of 60 slots")
 }
 
 func TestACounterGoesOnAcrossItsExcludedValues(t *testing.T) {
@@ -177,7 +199,9 @@ func TestReadingsThatAreLostUnderAnEarlierNameAreMissed(t *testing.T) {
 	r.start(s)
 	reader := r.store.Reader()
 	defer reader.Close()
-	q := Request{Corrections: correction.List{renaming(s, "m2", time.Time{})}, Select: func(k Series) bool { return k.Device == "m2" }}
+	q := Request{Corrections: correction.List{renaming(s, "m2", time.Time{})}, Select: func(k Series) bool {
+		return k.Device == "m2"
+	}}
 	if wholeFrom, err := WholeFrom(t.Context(), reader, q); err != nil || !wholeFrom.Equal(minute(60)) {
 		t.Errorf("the report is whole from %s, with the error %v", wholeFrom, err)
 	}

@@ -20,6 +20,7 @@ func CutsOf(corrections correction.List) []summary.Cut {
 			cuts = append(cuts, summary.Cut{Key: stored, At: t.UnixNano()})
 		}
 	}
+
 	for _, c := range corrections.Standing() {
 		switch c.Kind {
 		case correction.Rename:

@@ -6,7 +6,7 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report/counter"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
-	"github.com/shopspring/decimal"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 )
 
 // epoch is the facts from one slot on.
@@ -26,6 +26,7 @@ func counterFacts(f, present *summary.Facts) *counter.Facts {
 	if present == nil {
 		return c
 	}
+
 	scaleNow := cmp.Or(present.Scale, 1)
 	scaleThen := cmp.Or(f.Scale, scaleNow)
 	if present.Rollover > 0 {
@@ -39,9 +40,7 @@ func counterFacts(f, present *summary.Facts) *counter.Facts {
 	return c
 }
 
-func exact(f float64) decimal.Decimal { return decimal.NewFromFloat(f) }
-
 // product returns the size of a × b ÷ divisor, without the noise of floats.
 func product(a, b, divisor float64) float64 {
-	return exact(a).Mul(exact(b)).Div(exact(divisor)).Abs().InexactFloat64()
+	return ratio.ToDecimal(a).Mul(ratio.ToDecimal(b)).Div(ratio.ToDecimal(divisor)).Abs().InexactFloat64()
 }

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/zstd"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/codec"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/codec"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -28,7 +28,8 @@ func (p *plant) expectBooked(when, consumption string, questions int) {
 	p.t.Helper()
 	made := p.make(wholePeriod)
 	if got := total(made.Rows).String(); got != consumption || len(made.Questions) != questions {
-		p.t.Errorf("%s it books %s with %d open questions, want %s with %d", when, got, len(made.Questions), consumption, questions)
+		p.t.Errorf("%s it books %s with %d open questions, want %s with %d",
+			when, got, len(made.Questions), consumption, questions)
 	}
 }
 
@@ -101,7 +102,8 @@ func TestSummariesWithoutFactsAreComputedAgainFromTheReadings(t *testing.T) {
 		t.Helper()
 		row := r.report(wholePeriod)[0]
 		if row.Consumption.String() != consumption || row.Tags["shop"] != shop {
-			t.Errorf("%s it has %s in the shop %q, want %s in %q", when, row.Consumption, row.Tags["shop"], consumption, shop)
+			t.Errorf("%s it has %s in the shop %q, want %s in %q",
+				when, row.Consumption, row.Tags["shop"], consumption, shop)
 		}
 	}
 	expect("read as it is, as after retention,", "3007", "")

@@ -30,10 +30,16 @@ func TestAMeterThatMovesGivesEachGroupItsPart(t *testing.T) {
 	made = p.make(Request{By: ByMonth, From: monday, To: onDay(2), Tags: map[string]string{"shop": "paint"}})
 	expectFigures(t, made.Rows, "a 48", "b 300")
 	b := made.Rows[1]
-	if !b.To.Equal(moved) || b.Tags["shop"] != "paint" || b.Opening.String() != "100000" || b.Closing.String() != "100300" || b.Good != 120 {
+	if !b.To.Equal(moved) || b.Tags["shop"] != "paint" || b.Opening.String() != "100000" ||
+		b.Closing.String() != "100300" || b.Good != 120 {
 		t.Errorf("b's part is %+v", b)
 	}
-	expectFigures(t, p.make(Request{By: ByMonth, From: monday, To: onDay(2), Tags: map[string]string{"shop": "(no shop)"}}).Rows, "c 4800")
+	expectFigures(t, p.make(Request{
+		By:   ByMonth,
+		From: monday,
+		To:   onDay(2),
+		Tags: map[string]string{"shop": "(no shop)"},
+	}).Rows, "c 4800")
 }
 
 func TestAMoveWithinAQuarterHourSplitsItsPeak(t *testing.T) {
@@ -124,7 +130,14 @@ func TestAParentIsFollowedThroughARename(t *testing.T) {
 	p.steady(device("sub", "parent=main"), 1, monday, onDay(1))
 	p.retire("main")
 	p.declare(device("incomer"))
-	rename := correction.Correction{ID: "r", Kind: correction.Rename, Site: "s", Input: "meters", Device: "main", NewName: "incomer"}
+	rename := correction.Correction{
+		ID:      "r",
+		Kind:    correction.Rename,
+		Site:    "s",
+		Input:   "meters",
+		Device:  "main",
+		NewName: "incomer",
+	}
 	made := p.make(Request{By: ByDay, To: onDay(1), Full: true, Corrections: correction.List{rename}})
 	expectFigures(t, made.Totals, "240")
 	if made.Meters[1].Parent != "incomer" || len(made.Corrections) != 1 {
@@ -164,7 +177,14 @@ func TestAWrongParentCanBePutRight(t *testing.T) {
 func TestARenameCanComeBeforeThePipelineIsChanged(t *testing.T) {
 	p := newPlant(t)
 	p.steady(device("old", "shop=paint"), 10, monday, onDay(1))
-	rename := correction.Correction{ID: "r", Kind: correction.Rename, Site: "s", Input: "meters", Device: "old", NewName: "new"}
+	rename := correction.Correction{
+		ID:      "r",
+		Kind:    correction.Rename,
+		Site:    "s",
+		Input:   "meters",
+		Device:  "old",
+		NewName: "new",
+	}
 	made := p.make(Request{By: ByDay, To: onDay(1), GroupBy: "shop", Corrections: correction.List{rename}})
 	expectFigures(t, made.Rows, "paint 240")
 	if len(made.Missing) > 0 {
@@ -190,7 +210,8 @@ func TestAMemberWithNoFigureMakesTheSumUnknown(t *testing.T) {
 	p.steady(device("b", "shop=weld"), 1, monday, onDay(3))
 	p.declare(device("unread", "shop=weld"))
 	made := p.make(Request{By: ByDay, To: onDay(3), GroupBy: "shop"})
-	expectFigures(t, made.Rows, "paint 264", "paint 144 partial", "paint - lacks [died]", "weld - lacks [unread]", "weld - lacks [unread]", "weld - lacks [unread]")
+	expectFigures(t, made.Rows, "paint 264", "paint 144 partial", "paint - lacks [died]", "weld - lacks [unread]",
+		"weld - lacks [unread]", "weld - lacks [unread]")
 	expectNotices(t, made, "Some sums are partial…: died.")
 	if len(made.Missing) != 1 || made.Missing[0].Device != "unread" {
 		t.Errorf("missing: %v", made.Missing)
@@ -219,8 +240,17 @@ func TestATagsValueCanBeAGlob(t *testing.T) {
 	p.steady(device("main"), 100, monday, onDay(1))
 	p.steady(device("a", "shop=paint-1"), 1, monday, onDay(1))
 	p.steady(device("b", "shop=weld[2]"), 2, monday, onDay(1))
-	for value, want := range map[string][]string{"*": {"paint-1 24", "weld[2] 48"}, "paint-?": {"paint-1 24"}, "weld[2]": {"weld[2] 48"}} {
-		expectFigures(t, p.make(Request{By: ByDay, To: onDay(1), GroupBy: "shop", Tags: map[string]string{"shop": value}}).Rows, want...)
+	for value, want := range map[string][]string{
+		"*":       {"paint-1 24", "weld[2] 48"},
+		"paint-?": {"paint-1 24"},
+		"weld[2]": {"weld[2] 48"},
+	} {
+		expectFigures(t, p.make(Request{
+			By:      ByDay,
+			To:      onDay(1),
+			GroupBy: "shop",
+			Tags:    map[string]string{"shop": value},
+		}).Rows, want...)
 	}
 	if _, err := p.tryMake(Request{Tags: map[string]string{"shop": "x*"}}); !errors.Is(err, WrongRequest(`--tag: no device has shop = "x*"; there are paint-1, weld[2]`)) {
 		t.Errorf("a glob that matches nothing gives %v", err)
@@ -240,7 +270,11 @@ func TestMetersThatComeAndGoVoidNoOtherTime(t *testing.T) {
 	// One that failed for a while before it was taken out is missed for that while.
 	p.read(device("retired", "shop=paint"), onDay(1).Add(15*time.Minute), none, none)
 	p.retire("retired")
-	expectFigures(t, p.make(Request{By: ByDay, To: onDay(3), GroupBy: "shop"}).Rows, "paint 264", "paint - lacks [retired]", "paint 24")
+	expectFigures(t, p.make(Request{
+		By:      ByDay,
+		To:      onDay(3),
+		GroupBy: "shop",
+	}).Rows, "paint 264", "paint - lacks [retired]", "paint 24")
 }
 
 func TestAGroupKeepsUnitsApartAndAveragesOtherPoints(t *testing.T) {
@@ -270,13 +304,21 @@ func TestABillOfMetersWithDifferentTariffs(t *testing.T) {
 		}
 		return list, err
 	}
-	made := p.make(Request{By: calendar.By{Period: calendar.Month, Tariff: true}, From: monday, To: onDay(1), GroupBy: "shop", Windows: windows, Full: true})
+	made := p.make(Request{
+		By:      calendar.By{Period: calendar.Month, Tariff: true},
+		From:    monday,
+		To:      onDay(1),
+		GroupBy: "shop",
+		Windows: windows,
+		Full:    true,
+	})
 	want := []string{"paint peak 176 costs 52.8", "paint (no tariff) 8", "paint night 80 costs 8"}
 	expectFigures(t, made.Rows, want...)
 	expectFigures(t, made.Costs, want...)
 	expectFigures(t, made.Groups, "paint 264 costs 60.8")
 	expectFigures(t, made.Meters, "a 24 costs 4.8", "b 240 costs 56")
-	expectFigures(t, made.MeterCosts, "a peak 16 costs 4.8", "a (no tariff) 8", "b peak 160 costs 48", "b night 80 costs 8")
+	expectFigures(t, made.MeterCosts, "a peak 16 costs 4.8", "a (no tariff) 8", "b peak 160 costs 48",
+		"b night 80 costs 8")
 	expectFigures(t, made.TotalsByPeriod, "264")
 	expectNotices(t, made, "no price")
 	if peak := made.Rows[0].PeakDemand; peak.String() != "11" {

@@ -1,30 +1,12 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"math"
-	"slices"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report/counter"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 )
-
-// subject is a series under its present name.
-type subject struct {
-	Series
-	// entries has more than one if the device was renamed.
-	entries []*summary.Entry
-	// spans says, for each entry, when its name was this device's.
-	spans [][]correction.Span
-	// first and last are the slots of its readings, of any quality.
-	first, last int64
-	// corrections are the standing ones that apply to it.
-	corrections []correction.Correction
-	// present is what the pipeline declares of it now, or nil if it has left the pipeline.
-	present *summary.Facts
-}
 
 // history is what is known of a subject in and around a period. Loading
 // another subject into it reuses its memory.
@@ -43,9 +25,11 @@ type history struct {
 // Margins are counted in days with Good values.
 const (
 	narrowMargin = 16
-	// wideMargin settles any counter that rises on most days.
+	// wideMargin is enough for any counter that rises on most days.
 	wideMargin = counter.ContextDays + narrowMargin
-	allDays    = math.MaxInt32
+	// widestMargin is the last that is tried before all days.
+	widestMargin = 4 * wideMargin
+	allDays      = math.MaxInt32
 )
 
 // load fills h for the period [from, to). Of a counter it reads as many days around the
@@ -53,18 +37,23 @@ const (
 func (h *history) load(b *summary.Book, s *subject, from, to int64) error {
 	margin := 1
 	if s.Counter && (len(s.entries) > 1 || len(s.entries[0].Attached) > 0) {
-		margin = wideMargin // the days of one part say nothing of how far another's reach
+		margin = wideMargin // The days of one part say nothing of how far another's reach.
 	}
-	for ; ; margin = h.widerMargin(margin) {
+	for {
 		more, err := h.read(b, s, from, to, margin)
-		if err != nil || !s.Counter {
+		if err != nil {
 			return err
 		}
-		stableBefore := !more.Before || h.curve.IsStableFrom(from)
-		stableAfter := !more.After || h.curve.IsStableTo(to)
-		if stableBefore && stableAfter || margin == allDays {
+		if !s.Counter || margin == allDays {
 			return nil
 		}
+
+		stableBefore := !more.Before || h.curve.IsStableFrom(from)
+		stableAfter := !more.After || h.curve.IsStableTo(to)
+		if stableBefore && stableAfter {
+			return nil
+		}
+		margin = h.widerMargin(margin)
 	}
 }
 
@@ -75,41 +64,23 @@ func (h *history) widerMargin(margin int) int {
 	case margin < wideMargin:
 		return wideMargin
 	case margin == wideMargin:
-		return 4 * wideMargin
+		return widestMargin
 	}
 	return allDays
 }
 
 // read fills h with the period, and so many days with Good values on each side.
-func (h *history) read(b *summary.Book, s *subject, from, to int64, margin int) (more summary.Beyond, err error) {
-	h.cells = h.cells[:0]
-	h.unusable = h.unusable[:0]
-	parts := 0
-	for i, e := range s.entries {
-		start := len(h.cells)
-		var own summary.Beyond
-		h.cells, own, err = b.CellsAround(h.cells, e, from, to, margin)
-		if err != nil {
-			return summary.Beyond{}, err
-		}
-		more = summary.Beyond{Before: more.Before || own.Before, After: more.After || own.After}
-		for _, packed := range e.Attached {
-			h.cells, err = b.Unpack(h.cells, e.Series, packed)
-			if err != nil {
-				// The error is not wrapped, since it is no damage to this store.
-				return summary.Beyond{}, fmt.Errorf("reading another member's summary of %s of %s: %s", e.Point, e.Device, err.Error())
-			}
-		}
-		h.dropOtherDevices(s, i, start)
-		parts += 1 + len(e.Attached)
-	}
-	if parts > 1 {
-		h.cells = unite(h.cells)
+// It returns on which sides there are more.
+func (h *history) read(b *summary.Book, s *subject, from, to int64, margin int) (summary.Beyond, error) {
+	more, err := h.readCells(b, s, from, to, margin)
+	if err != nil {
+		return summary.Beyond{}, err
 	}
 	h.correctCells(s)
 	if err := h.findEpochs(s); err != nil {
 		return summary.Beyond{}, err
 	}
+
 	h.samples = h.samples[:0]
 	if s.Counter {
 		h.listSamples(s)
@@ -118,6 +89,41 @@ func (h *history) read(b *summary.Book, s *subject, from, to int64, margin int) 
 	return more, nil
 }
 
+// readCells reads and merges the subject's cells from under each of its names, and from each store.
+func (h *history) readCells(b *summary.Book, s *subject, from, to int64, margin int) (summary.Beyond, error) {
+	h.cells = h.cells[:0]
+	h.unusable = h.unusable[:0]
+	var more summary.Beyond
+	parts := 0
+	for i, e := range s.entries {
+		start := len(h.cells)
+		cells, beyond, err := b.CellsAround(h.cells, e, from, to, margin)
+		if err != nil {
+			return summary.Beyond{}, err
+		}
+		h.cells = cells
+		more.Before = more.Before || beyond.Before
+		more.After = more.After || beyond.After
+
+		for _, packed := range e.Attached {
+			h.cells, err = b.Unpack(h.cells, e.Series, packed)
+			if err != nil {
+				// The error is not wrapped, since it is no damage to this store.
+				return summary.Beyond{}, fmt.Errorf("reading another member's summary of %s of %s: %s",
+					e.Point, e.Device, err.Error())
+			}
+		}
+		h.dropOtherDevices(s, i, start)
+		parts += 1 + len(e.Attached)
+	}
+
+	if parts > 1 {
+		h.cells = mergeCells(h.cells)
+	}
+	return more, nil
+}
+
+// findEpochs begins an epoch wherever the cells' facts change.
 func (h *history) findEpochs(s *subject) error {
 	h.epochs = nil
 	for i := range h.cells {
@@ -125,6 +131,7 @@ func (h *history) findEpochs(s *subject) error {
 		if i > 0 && c.Facts == h.cells[i-1].Facts {
 			continue
 		}
+
 		// Summaries from before facts were kept have none. There were no ratios then.
 		f := &summary.Facts{Ratio: 1}
 		if s.present != nil {
@@ -137,19 +144,21 @@ func (h *history) findEpochs(s *subject) error {
 				return err
 			}
 		}
+
 		// A parent that was declared only later applies too, since the wiring is older than its description.
 		if f.Parent == "" && s.present != nil {
 			f.Parent = s.present.Parent
 			f.ParentInput = s.present.ParentInput
 		}
-		h.epochs = append(h.epochs, epoch{c.First, f})
+		h.epochs = append(h.epochs, epoch{from: c.First, Facts: f})
 	}
 	if len(h.epochs) == 0 && s.present != nil {
-		h.epochs = []epoch{{math.MinInt64, s.present}}
+		h.epochs = []epoch{{from: math.MinInt64, Facts: s.present}}
 	}
 	return nil
 }
 
+// listSamples lists a counter's samples for its curve.
 func (h *history) listSamples(s *subject) {
 	var declared *counter.Facts
 	epochs := h.epochs
@@ -159,35 +168,18 @@ func (h *history) listSamples(s *subject) {
 			declared = counterFacts(epochs[0].Facts, s.present)
 			epochs = epochs[1:]
 		}
+
 		afterGap := i > 0 && c.First-h.cells[i-1].Last() > max(c.Interval, h.cells[i-1].Interval)
 		for j, kept := range c.Samples {
 			h.samples = append(h.samples, counter.Sample{
-				At: kept.At, Value: kept.Value, Facts: declared, Interval: c.Interval,
-				Gap: j == 0 && afterGap,
+				At:       kept.At,
+				Value:    kept.Value,
+				Facts:    declared,
+				Interval: c.Interval,
+				Gap:      j == 0 && afterGap,
 				// Cells without facts were thinned by a rule that can hide a jump.
 				Even: kept.Climbed && c.Facts != "",
 			})
 		}
 	}
-}
-
-// subjects returns those that a request selects, in order.
-func subjects(b *summary.Book, q Request) []*subject {
-	present := map[Series]*summary.Facts{}
-	for _, source := range q.Present {
-		for i, p := range source.Points {
-			if k := summary.SeriesOf(source, p); p.Type.Numeric() && q.Select(k) {
-				present[k] = summary.FactsOf(source, i)
-			}
-		}
-	}
-	list := joinRenamed(b.Entries(func(e *summary.Entry) bool { return e.First <= e.Last }), q.Corrections)
-	list = slices.DeleteFunc(list, func(s *subject) bool { return !q.Select(s.Series) })
-	for _, s := range list {
-		s.present = present[s.Series]
-	}
-	slices.SortStableFunc(list, func(a, b *subject) int {
-		return cmp.Or(summary.CompareNames(a.Series, b.Series), cmp.Compare(a.first, b.first))
-	})
-	return list
 }

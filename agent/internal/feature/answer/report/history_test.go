@@ -61,7 +61,8 @@ func hasOpenQuestion(use counter.Use) bool {
 
 func describeSteps(m *simulatedMeter, steps []counter.Step) (lines []string) {
 	for _, s := range steps {
-		lines = append(lines, fmt.Sprintf("%s@%d %v→%v %s: %s\n", s.Kind, (s.To-monday.UnixNano())/int64(m.interval), s.Before, s.After, s.Amount, s.Text))
+		lines = append(lines, fmt.Sprintf("%s@%d %v→%v %s: %s\n",
+			s.Kind, (s.To-monday.UnixNano())/int64(m.interval), s.Before, s.After, s.Amount, s.Text))
 	}
 	return lines
 }
@@ -81,12 +82,14 @@ func TestUndeclaredEventsCostAnIntervalEachOrAreOpenQuestions(t *testing.T) {
 		// A jump that is rightly not booked is no excuse. Only real use that is listed as open is one.
 		difference := m.truth.Sub(*use.Consumption)
 		for _, step := range use.Steps {
-			if rest := difference.Sub(step.Amount); step.Kind == counter.Unexplained && rest.Abs().LessThan(difference.Abs()) {
+			rest := difference.Sub(step.Amount)
+			if step.Kind == counter.Unexplained && rest.Abs().LessThan(difference.Abs()) {
 				difference = rest
 			}
 		}
 		if difference.Abs().GreaterThan(allowed) {
-			t.Errorf("after %v it booked %s of %s, where an interval holds up to %s:\n%s", m.events, use.Consumption, m.truth, m.intervalUse, describeSteps(m, use.Steps))
+			t.Errorf("after %v it booked %s of %s, where an interval holds up to %s:\n%s",
+				m.events, use.Consumption, m.truth, m.intervalUse, describeSteps(m, use.Steps))
 		}
 	})
 }
@@ -94,7 +97,8 @@ func TestUndeclaredEventsCostAnIntervalEachOrAreOpenQuestions(t *testing.T) {
 func TestDeclaredEventsAreExact(t *testing.T) {
 	eachSimulatedMeter(t, 6, func(t *testing.T, m *simulatedMeter, _ *rand.Rand) {
 		if use := wholeUse(t, m, true); !use.Consumption.Equal(m.truth) || hasOpenQuestion(use) {
-			t.Errorf("after %v it booked %s of %s, where an interval holds up to %s:\n%s", m.events, use.Consumption, m.truth, m.intervalUse, describeSteps(m, use.Steps))
+			t.Errorf("after %v it booked %s of %s, where an interval holds up to %s:\n%s",
+				m.events, use.Consumption, m.truth, m.intervalUse, describeSteps(m, use.Steps))
 		}
 	})
 }
@@ -111,7 +115,8 @@ func TestAScaleCorrectionOfCleanValuesRaisesNoQuestion(t *testing.T) {
 		s.corrections = []correction.Correction{{Kind: correction.Scale, From: time.Unix(0, from), To: time.Unix(0, to),
 			Factor: ratio.Fraction{Numerator: factor, Denominator: decimal.NewFromInt(1)}}}
 		if use := useOf(t, b, s, s.first, s.last); !use.Consumption.Equal(want) || hasOpenQuestion(use) {
-			t.Errorf("with a factor of %s it booked %s of %s:\n%s", factor, use.Consumption, want, describeSteps(m, use.Steps))
+			t.Errorf("with a factor of %s it booked %s of %s:\n%s",
+				factor, use.Consumption, want, describeSteps(m, use.Steps))
 		}
 	})
 }
@@ -146,7 +151,8 @@ func TestPeriodsThatAreAskedForAloneAddUpToTheWhole(t *testing.T) {
 
 func TestAPeriodThatEndsInAGapHasItsOpenQuestion(t *testing.T) {
 	p := newPlant(t)
-	p.read(device("a"), monday, slices.Concat(counting(1000, 48), slices.Repeat([]float64{none}, 96), counting(90000, 48))...)
+	p.read(device("a"), monday,
+		slices.Concat(counting(1000, 48), slices.Repeat([]float64{none}, 96), counting(90000, 48))...)
 	made := p.make(Request{By: ByDay, To: onDay(1)})
 	if len(made.Questions) != 1 || made.Questions[0].After != 90000 {
 		t.Errorf("half of the day's use is missing, and the questions are %+v", made.Questions)

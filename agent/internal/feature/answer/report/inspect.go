@@ -14,11 +14,15 @@ import (
 )
 
 // Inspect returns what a correction is checked against: the points of each selected device, by its present name.
-func Inspect(ctx context.Context, reader *store.Reader, q Request, c correction.Correction) (devices map[ledger.Key][]correction.Point, err error) {
+func Inspect(
+	ctx context.Context, reader *store.Reader, q Request, c correction.Correction,
+) (map[ledger.Key][]correction.Point, error) {
 	// The store's own ends would overflow when they are widened.
 	from := max(q.From.UnixNano(), math.MinInt64+2*day)
 	to := min(q.To.UnixNano(), math.MaxInt64-2*day)
-	err = withBook(ctx, reader, q, func(b *summary.Book) error {
+
+	var devices map[ledger.Key][]correction.Point
+	err := withBook(ctx, reader, q, func(b *summary.Book) error {
 		attachExcerpts(b, q.Others)
 		devices = map[ledger.Key][]correction.Point{}
 		for _, s := range subjects(b, q.withPresentNames()) {
@@ -28,14 +32,16 @@ func Inspect(ctx context.Context, reader *store.Reader, q Request, c correction.
 					return err
 				}
 			}
-			devices[s.Key()] = addPoint(devices[s.Key()], h.inspect(s, from, to), s.first < to)
+			point := h.inspect(s, from, to)
+			devices[s.Key()] = addPoint(devices[s.Key()], point, s.first < to)
 		}
 		return ctx.Err()
 	})
 	return devices, err
 }
 
-// addPoint joins the series of a point whose unit has changed. They come in order, and the last that had begun stands for them.
+// addPoint joins the series of a point whose unit has changed. They come in order, and the last that had begun
+// stands for them.
 func addPoint(points []correction.Point, p correction.Point, hadBegun bool) []correction.Point {
 	last := len(points) - 1
 	if last < 0 || points[last].Name != p.Name {
@@ -53,12 +59,16 @@ func addPoint(points []correction.Point, p correction.Point, hadBegun bool) []co
 
 func (h *history) inspect(s *subject, from, to int64) correction.Point {
 	p := correction.Point{Name: s.Point, Numeric: true, Counter: s.Counter}
-	p.InPeriod = h.lacksValues(summary.Floor(from, quarter), to) || slices.ContainsFunc(h.cells, func(c summary.Cell) bool { return c.Overlaps(from, to-1) })
+	hasCell := slices.ContainsFunc(h.cells, func(c summary.Cell) bool { return c.Overlaps(from, to-1) })
+	p.InPeriod = hasCell || h.lacksValues(summary.Floor(from, quarter), to)
+
 	for _, sample := range h.samples {
 		p.Values = append(p.Values, correction.Value{At: time.Unix(0, sample.At), Value: sample.Value})
 	}
 	for i := 1; i < len(h.epochs); i++ {
-		if before, after := h.epochs[i-1], h.epochs[i]; before.Ratio != after.Ratio {
+		before := h.epochs[i-1]
+		after := h.epochs[i]
+		if before.Ratio != after.Ratio {
 			p.RatioChanges = append(p.RatioChanges, correction.RatioChange{
 				At:     time.Unix(0, after.from),
 				Before: before.Ratio,
@@ -67,11 +77,14 @@ func (h *history) inspect(s *subject, from, to int64) correction.Point {
 		}
 	}
 	p.ExchangeStep = func(c correction.Correction) int { return counter.FindExchange(h.samples, &c) }
-	if first, last, ok := h.curve.Span(); ok {
-		for _, step := range h.curve.Use(first, last).Steps {
-			if step.Kind == counter.Unexplained {
-				p.Open = append(p.Open, correction.OpenStep{Point: s.Point, End: time.Unix(0, step.To), Amount: step.Amount})
-			}
+
+	first, last, ok := h.curve.Span()
+	if !ok {
+		return p
+	}
+	for _, step := range h.curve.Use(first, last).Steps {
+		if step.Kind == counter.Unexplained {
+			p.Open = append(p.Open, correction.OpenStep{Point: s.Point, End: time.Unix(0, step.To), Amount: step.Amount})
 		}
 	}
 	return p

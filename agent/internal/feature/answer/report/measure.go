@@ -10,9 +10,10 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 )
 
-// gauge measures one meter at a time. It belongs to one goroutine, and reuses its memory.
-type gauge struct {
-	*reporter
+// worker loads one meter at a time, and measures it in the rows of a grid. It belongs to one goroutine, and
+// reuses its memory.
+type worker struct {
+	scope   *scope
 	meter   *realMeter
 	history history
 	// unmeasured is the time before a counter's first value, and that after its last if a later one is overdue.
@@ -44,48 +45,61 @@ type stats struct {
 }
 
 func (s *stats) add(other stats) {
-	switch {
-	case other.count == 0:
-	case s.count == 0:
-		*s = other
-	default:
-		s.count += other.count
-		s.min = min(s.min, other.min)
-		s.max = max(s.max, other.max)
-		s.sum += other.sum
-		s.estimated = s.estimated || other.estimated
+	if other.count == 0 {
+		return
 	}
+	if s.count == 0 {
+		*s = other
+		return
+	}
+	s.count += other.count
+	s.min = min(s.min, other.min)
+	s.max = max(s.max, other.max)
+	s.sum += other.sum
+	s.estimated = s.estimated || other.estimated
 }
 
 func (m *measure) hasFigure() bool { return m.use.Consumption != nil || m.stats.count > 0 }
 
-func (g *gauge) load(m *realMeter) error {
-	g.meter = m
-	g.measured = map[*grid][]measure{}
-	g.quarters.filled = false
-	g.unmeasured = [2]span{}
-	period := g.frame.whole
+// load unpacks a meter's history in place of the last one's.
+func (w *worker) load(m *realMeter) error {
+	w.meter = m
+	w.measured = map[*grid][]measure{}
+	w.quarters.filled = false
+	w.unmeasured = [2]span{}
+
+	period := w.scope.frame.whole
 	if !m.hasReadings() || isEmpty(period) {
-		g.history = history{}
+		w.history = history{}
 		m.loaded = true
 		return nil
 	}
+
 	// A share such as a third is counted from midnight.
-	if err := g.history.load(g.book, m.subject, summary.Floor(period.From, day), period.To); err != nil {
+	if err := w.history.load(w.scope.book, m.subject, summary.Floor(period.From, day), period.To); err != nil {
 		return err
 	}
-	g.findUnmeasured()
-	if m.loaded {
-		return nil
+	w.findUnmeasured()
+	if !m.loaded {
+		w.describeMeter()
 	}
+	return nil
+}
+
+// describeMeter keeps what the report needs to know of the loaded meter after its history is gone.
+func (w *worker) describeMeter() {
+	m := w.meter
+	period := w.scope.frame.whole
 	m.loaded = true
-	m.epochs = g.history.epochs
-	use := g.history.curve.Use(period.From, period.To)
+	m.epochs = w.history.epochs
+	use := w.history.curve.Use(period.From, period.To)
 	m.hasFigure = use.Consumption != nil
-	g.keepQuestions(use.Steps)
-	if step, ok := g.history.curve.QuestionAcross(period.To); ok {
-		g.keepQuestions([]counter.Step{step})
+
+	w.keepQuestions(use.Steps)
+	if step, ok := w.history.curve.QuestionAcross(period.To); ok {
+		w.keepQuestions([]counter.Step{step})
 	}
+
 	for _, step := range use.Steps {
 		if step.Correction == "" {
 			continue
@@ -95,83 +109,87 @@ func (g *gauge) load(m *realMeter) error {
 		}
 		m.explainedBy[step.Correction] = true
 	}
-	return nil
 }
 
-func (g *gauge) findUnmeasured() {
-	first, last, ok := g.history.curve.Span()
+func (w *worker) findUnmeasured() {
+	first, last, ok := w.history.curve.Span()
 	if !ok {
 		return
 	}
-	g.unmeasured[0] = span{From: allTime.From, To: first}
+	w.unmeasured[0] = span{From: allTime.From, To: first}
 	// Slots before the horizon are due. The present one may still be answered.
-	interval := g.history.cells[len(g.history.cells)-1].Interval
-	horizon := max(g.meter.last+1, g.Now.UnixNano()-interval)
+	interval := w.history.cells[len(w.history.cells)-1].Interval
+	horizon := max(w.meter.last+1, w.scope.Now.UnixNano()-interval)
 	if last+interval < horizon {
-		g.unmeasured[1] = span{From: last, To: horizon}
+		w.unmeasured[1] = span{From: last, To: horizon}
 	}
 }
 
 // due returns the time up to now for which the meter should have a figure.
-func (g *gauge) due() span {
-	return overlap(g.meter.life, span{From: allTime.From, To: max(g.Now.UnixNano(), g.meter.last)})
+func (w *worker) due() span {
+	return overlap(w.meter.lifetime, span{From: allTime.From, To: max(w.scope.Now.UnixNano(), w.meter.last)})
 }
 
 // measure returns the meter's share of each row of a grid that has some of these times.
-func (g *gauge) measure(c *grid, times spans) []measure {
-	if list, known := g.measured[c]; known && times.isAllTime() {
+func (w *worker) measure(rowGrid *grid, times spans) []measure {
+	if list, known := w.measured[rowGrid]; known && times.isAllTime() {
 		return list
 	}
-	m := g.meter
+
+	m := w.meter
 	var list []measure
-	for i, row := range c.rows {
+	for i, row := range rowGrid.rows {
 		period := span{From: row.From, To: row.To}
-		isNear := overlaps(period, m.life) || m.first < period.To && m.last >= period.From
-		if !overlaps(period, g.frame.active) || !isNear && !lacksSlots(m.count(spans{period})) {
+		isNear := overlaps(period, m.lifetime) || m.hasReadingsAround(period)
+		if !overlaps(period, w.scope.frame.active) || !isNear && !lacksSlots(m.count(spans{period})) {
 			continue
 		}
-		if own := c.times[i].intersect(times); len(own) > 0 {
-			list = append(list, g.measureRow(i, own, c.judged))
+		if shared := rowGrid.times[i].intersect(times); len(shared) > 0 {
+			list = append(list, w.measureRow(i, shared, rowGrid.dueTime))
 		}
 	}
 	if times.isAllTime() {
-		g.measured[c] = list
+		w.measured[rowGrid] = list
 	}
 	return list
 }
 
-func (g *gauge) measureRow(row int, times spans, judged span) measure {
-	result := measure{row: row, times: times, count: g.meter.count(times)}
-	if g.meter.Counter {
-		result.use = g.history.curve.Sum(times)
+func (w *worker) measureRow(row int, times spans, dueTime span) measure {
+	result := measure{row: row, times: times, count: w.meter.count(times)}
+	if w.meter.Counter {
+		result.use = w.history.curve.Sum(times)
 	} else {
-		result.stats = g.statsOf(times)
+		result.stats = w.statsOf(times)
 	}
+
 	if !result.hasFigure() {
-		result.missing = times.reach(overlap(g.due(), judged)) || lacksSlots(result.count)
+		result.missing = times.overlaps(overlap(w.due(), dueTime)) || lacksSlots(result.count)
 		return result
 	}
-	if !g.meter.Counter {
-		result.partial = slices.ContainsFunc(times.within(judged), func(s span) bool {
-			return g.meter.slots.Uncounted(time.Unix(0, s.From), time.Unix(0, s.To)) > 0
+
+	if !w.meter.Counter {
+		result.partial = slices.ContainsFunc(times.within(dueTime), func(s span) bool {
+			return w.meter.slots.Uncounted(time.Unix(0, s.From), time.Unix(0, s.To)) > 0
 		})
 	}
-	for _, unmeasured := range g.unmeasured {
-		result.partial = result.partial || times.reach(overlap(unmeasured, judged))
+	for _, unmeasured := range w.unmeasured {
+		result.partial = result.partial || times.overlaps(overlap(unmeasured, dueTime))
 	}
 	return result
 }
 
-func (g *gauge) statsOf(times spans) (result stats) {
-	cells := g.history.cells
+func (w *worker) statsOf(times spans) (result stats) {
+	cells := w.history.cells
 	lacksValues := false
 	for _, s := range times {
-		i, _ := slices.BinarySearchFunc(cells, s.From, func(c summary.Cell, at int64) int { return cmp.Compare(c.First, at) })
+		i, _ := slices.BinarySearchFunc(cells, s.From, func(c summary.Cell, at int64) int {
+			return cmp.Compare(c.First, at)
+		})
 		for ; i < len(cells) && cells[i].First < s.To; i++ {
 			c := &cells[i]
-			result.add(stats{c.Count, c.Min, c.Max, c.Sum, c.Apportioned})
+			result.add(stats{count: c.Count, min: c.Min, max: c.Max, sum: c.Sum, estimated: c.Apportioned})
 		}
-		lacksValues = lacksValues || g.history.lacksValues(s.From, s.To)
+		lacksValues = lacksValues || w.history.lacksValues(s.From, s.To)
 	}
 	result.estimated = result.estimated || lacksValues
 	return result

@@ -9,11 +9,11 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 )
 
-// Rows of several agents cannot be added up: a counter's step from one agent's
+// Rows of several stores cannot be added up: a counter's step from one store's
 // last slot to the next one's first is in neither's, and a slot that two have
-// polled is in both. So they merge their cells, and the rows are made of those.
+// is in both. So their cells are merged, and the rows are made of those.
 
-// Excerpt is what one agent has of a series, for another's report.
+// Excerpt is what one store has of a series, for a report that is made elsewhere.
 type Excerpt struct {
 	Series
 	First, Last int64
@@ -27,23 +27,28 @@ func Excerpts(ctx context.Context, reader *store.Reader, q Request) (excerpts []
 		period := q.period()
 		excerpts = nil
 		isNeeded := q.selectStored()
-		for _, e := range b.Entries(func(e *summary.Entry) bool { return isNeeded(e.Series) && e.First <= e.Last }) {
+		entries := b.Entries(func(e *summary.Entry) bool { return isNeeded(e.Series) && e.First <= e.Last })
+		for _, e := range entries {
 			margin := 1
 			if e.Counter {
 				margin = wideMargin
 			}
 			cells, _, err := b.CellsAround(nil, e, period.From, period.To, margin)
-			if err := cmp.Or(err, ctx.Err()); err != nil {
+			if err != nil {
 				return err
 			}
-			excerpts = append(excerpts, Excerpt{e.Series, e.First, e.Last, b.Pack(e.Series, cells)})
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			packed := b.Pack(e.Series, cells)
+			excerpts = append(excerpts, Excerpt{Series: e.Series, First: e.First, Last: e.Last, Cells: packed})
 		}
 		return nil
 	})
 	return excerpts, err
 }
 
-// attachExcerpts adds what other members have.
+// attachExcerpts adds what other stores have.
 func attachExcerpts(b *summary.Book, excerpts []Excerpt) {
 	for _, x := range excerpts {
 		b.Attach(x.Series, x.First, x.Last, x.Cells)
@@ -56,29 +61,29 @@ func withBook(ctx context.Context, reader *store.Reader, q Request, use func(*su
 	return summary.Read(ctx, reader, needed, use)
 }
 
-// unite puts several agents' cells in order, with each slot once. Where two
-// overlap the one that begins first stands, whichever agent is asking.
-func unite(cells []summary.Cell) []summary.Cell {
-	slices.SortFunc(cells, func(a, b summary.Cell) int {
-		return cmp.Or(cmp.Compare(a.First, b.First), cmp.Compare(b.Last(), a.Last()), cmp.Compare(a.Interval, b.Interval), cmp.Compare(a.Sum, b.Sum),
-			slices.CompareFunc(a.Samples, b.Samples, func(x, y summary.Sample) int { return cmp.Or(cmp.Compare(x.At, y.At), cmp.Compare(x.Value, y.Value)) }))
-	})
-	united := cells[:0]
+// mergeCells puts cells from several sources in order, with each slot once. Where two
+// overlap the one that begins first stands, whatever order they come in.
+func mergeCells(cells []summary.Cell) []summary.Cell {
+	slices.SortFunc(cells, compareCells)
+	merged := cells[:0]
 	for _, c := range cells {
-		if len(united) == 0 || c.First > united[len(united)-1].Last() {
-			united = append(united, c)
+		if len(merged) == 0 || c.First > merged[len(merged)-1].Last() {
+			merged = append(merged, c)
 			continue
 		}
-		before := &united[len(united)-1]
+		before := &merged[len(merged)-1]
 		if c.Last() <= before.Last() {
 			continue
 		}
-		rest := partAfter(c, before.Last())
-		if rest.Facts != before.Facts && !lacksFirstSample(rest) || rest.Interval != before.Interval || rest.First != before.Last()+before.Interval {
-			united = append(united, rest)
+
+		rest := cellAfter(c, before.Last())
+		follows := rest.Interval == before.Interval && rest.First == before.Last()+before.Interval
+		if !follows || rest.Facts != before.Facts && !lacksFirstSample(rest) {
+			merged = append(merged, rest)
 			continue
 		}
-		// One cell, since the rest may have no sample of its first slot, which would read as a gap.
+
+		// They become one cell, since the rest may have no sample of its first slot, which would read as a gap.
 		before.Count += rest.Count
 		before.Sum += rest.Sum
 		before.Apportioned = before.Apportioned || rest.Apportioned
@@ -86,14 +91,29 @@ func unite(cells []summary.Cell) []summary.Cell {
 		before.Max = max(before.Max, rest.Max)
 		before.Samples = slices.Concat(before.Samples, rest.Samples)
 	}
-	return united
+	return merged
+}
+
+// compareCells orders cells by their start, and the longer first. The other keys only make the order total.
+func compareCells(a, b summary.Cell) int {
+	return cmp.Or(
+		cmp.Compare(a.First, b.First),
+		cmp.Compare(b.Last(), a.Last()),
+		cmp.Compare(a.Interval, b.Interval),
+		cmp.Compare(a.Sum, b.Sum),
+		slices.CompareFunc(a.Samples, b.Samples, compareSamples),
+	)
+}
+
+func compareSamples(a, b summary.Sample) int {
+	return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Value, b.Value))
 }
 
 func lacksFirstSample(c summary.Cell) bool { return len(c.Samples) > 0 && c.Samples[0].At != c.First }
 
-// partAfter returns the part of a cell that is later than a time within it. Its
+// cellAfter returns the part of a cell that is later than a time within it. Its
 // extremes stay, as values that were measured, and its sum is a share of the whole.
-func partAfter(c summary.Cell, t int64) summary.Cell {
+func cellAfter(c summary.Cell, t int64) summary.Cell {
 	dropped := (t-c.First)/c.Interval + 1
 	c.Apportioned = c.Samples == nil && c.Min != c.Max
 	c.Sum = c.Sum * float64(c.Count-dropped) / float64(c.Count)

@@ -79,7 +79,11 @@ func TestAFleetReportsWhatOneAgentWouldHave(t *testing.T) {
 		}
 	}
 	members[1].update() // so that one answers from its summaries
-	for _, q := range []Request{{By: ByHour}, {By: ByDay}, {By: ByHour, From: monday.Add(2 * time.Hour), To: monday.Add(3 * time.Hour)}} {
+	for _, q := range []Request{
+		{By: ByHour},
+		{By: ByDay},
+		{By: ByHour, From: monday.Add(2 * time.Hour), To: monday.Add(3 * time.Hour)},
+	} {
 		want := lines(whole.report(q))
 		for m, member := range members {
 			q.Slots = member.slots(q, members[(m+1)%3], members[(m+2)%3])
@@ -98,7 +102,11 @@ func TestTwoValuesOfOneSlotAddNothing(t *testing.T) {
 	a.add(series(source, monday, 1, 100, 110, 120, 130))
 	b.add(series(source, monday.Add(2*time.Minute), 1, 121, 131, 140, 150)) // read a moment later
 	for _, pair := range [][2]*rig{{a, b}, {b, a}} {
-		row := pair[0].report(Request{By: ByHour, Others: pair[1].excerpts(Request{}), Slots: pair[0].slots(Request{}, pair[1])})[0]
+		row := pair[0].report(Request{
+			By:     ByHour,
+			Others: pair[1].excerpts(Request{}),
+			Slots:  pair[0].slots(Request{}, pair[1]),
+		})[0]
 		if row.Consumption.String() != "50" || row.Good != 6 {
 			t.Errorf("consumption %v in %d Good slots, want 50 in 6", row.Consumption, row.Good)
 		}
@@ -120,7 +128,8 @@ func TestAMeanIsEstimatedOnlyWhereTwoMembersOverlapInPart(t *testing.T) {
 		q.Slots = a.slots(q, b)
 		row := a.report(q)[0]
 		if math.Abs(*row.Mean-want.mean) > 1e-6 || row.Good != want.good || row.Estimated != want.estimated {
-			t.Errorf("the second from slot %d: mean %v of %d, estimated %v; want %+v", first, *row.Mean, row.Good, row.Estimated, want)
+			t.Errorf("the second from slot %d: mean %v of %d, estimated %v; want %+v",
+				first, *row.Mean, row.Good, row.Estimated, want)
 		}
 	}
 }

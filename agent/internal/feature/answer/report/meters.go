@@ -15,15 +15,16 @@ type realMeter struct {
 	*subject
 	// selected says that the request picks it by name. Otherwise only a virtual meter needs it.
 	selected bool
+	// inPeriod says that it can have a figure in the period, or be missed in it.
 	inPeriod bool
-	// life is the time for which a sum cannot do without it: from its first record on,
+	// lifetime is the time for which a sum cannot do without it: from its first record on,
 	// and to its last reading if it has left the pipeline.
-	life  span
-	slots *completeness.Slots
-	// hasTwin says that its point has had another unit too. The ledger cannot tell the two apart.
-	hasTwin bool
-	// isPattern says that it stands for a name in a virtual meter that matches no device.
-	isPattern bool
+	lifetime span
+	slots    *completeness.Slots
+	// hasOtherUnit says that its point has had another unit too. The ledger cannot tell the two apart.
+	hasOtherUnit bool
+	// isUnmatched says that it stands for a name in a virtual meter that matches no device.
+	isUnmatched bool
 
 	// The rest is known once it is loaded. Until then, epochs is the present facts.
 	loaded    bool
@@ -42,11 +43,11 @@ type family struct {
 	counter     bool
 }
 
-func familyOf(s Series) family { return family{s.Point, s.Unit, s.Counter} }
+func familyOf(s Series) family { return family{point: s.Point, unit: s.Unit, counter: s.Counter} }
 
 func (m *realMeter) hasReadings() bool { return m.first <= m.last }
 
-// noFacts is those of a meter of which nothing is known.
+// noFacts are the facts of a meter of which nothing is known.
 var noFacts = &summary.Facts{Ratio: 1}
 
 // factsIn returns the facts at a time. The first epoch also holds for all time before.
@@ -73,43 +74,48 @@ func subjectWithoutReadings(series Series, present *summary.Facts) *subject {
 
 // listMeters returns, in order, all the series that the request selects or its virtual meters
 // are made of: those that have ever had a reading, and those of the pipeline that have not.
-func (r *reporter) listMeters() []*realMeter {
-	needs := r.withIngredients()
-	list := subjects(r.book, needs)
-	known := make(map[Series]bool, len(list))
-	for _, s := range list {
-		known[s.Series] = true
-	}
-	for _, source := range r.Present {
-		for i, p := range source.Points {
-			series := summary.SeriesOf(source, p)
-			if p.Type.Numeric() && !known[series] && needs.Select(series) {
-				list = append(list, subjectWithoutReadings(series, summary.FactsOf(source, i)))
-			}
-		}
-	}
-	slices.SortStableFunc(list, func(a, b *subject) int { return summary.CompareNames(a.Series, b.Series) })
-
+func listMeters(b *summary.Book, q Request) []*realMeter {
+	list := subjectsWithUnread(b, q.withIngredients())
 	meters := make([]*realMeter, len(list))
 	for i, s := range list {
-		m := &realMeter{subject: s, selected: r.Select(s.Series)}
-		if r.Slots != nil {
-			m.slots = r.Slots(s.Key())
+		m := &realMeter{subject: s, selected: q.Select(s.Series)}
+		if q.Slots != nil {
+			m.slots = q.Slots(s.Key())
 		}
 		if s.present != nil {
 			m.epochs = []epoch{{from: math.MinInt64, Facts: s.present}}
 		}
 		if i > 0 && summary.CompareNames(s.Series, list[i-1].Series) == 0 {
-			m.hasTwin = true
-			meters[i-1].hasTwin = true
+			m.hasOtherUnit = true
+			meters[i-1].hasOtherUnit = true
 		}
-		m.life = m.findLife()
+		m.lifetime = m.findLifetime()
 		meters[i] = m
 	}
 	return meters
 }
 
-func (m *realMeter) findLife() span {
+// subjectsWithUnread is [subjects] with the selected series of the pipeline that have never had a reading.
+func subjectsWithUnread(b *summary.Book, q Request) []*subject {
+	list := subjects(b, q)
+	known := make(map[Series]bool, len(list))
+	for _, s := range list {
+		known[s.Series] = true
+	}
+
+	for _, source := range q.Present {
+		for i, p := range source.Points {
+			series := summary.SeriesOf(source, p)
+			if p.Type.Numeric() && !known[series] && q.Select(series) {
+				list = append(list, subjectWithoutReadings(series, summary.FactsOf(source, i)))
+			}
+		}
+	}
+	slices.SortStableFunc(list, func(a, b *subject) int { return summary.CompareNames(a.Series, b.Series) })
+	return list
+}
+
+func (m *realMeter) findLifetime() span {
 	switch {
 	case m.hasReadings() && m.present == nil:
 		return span{From: m.first, To: m.last}
@@ -128,13 +134,18 @@ func (m *realMeter) findLife() span {
 	return allTime
 }
 
-// bearsOn reports whether the meter can have a figure in a period, or be missed in it.
-func (m *realMeter) bearsOn(period span) bool {
-	return m.present != nil || m.first < period.To && m.last >= period.From || lacksSlots(m.count(spans{period}))
+// affects reports whether the meter can have a figure in a period, or be missed in it.
+func (m *realMeter) affects(period span) bool {
+	return m.present != nil || m.hasReadingsAround(period) || lacksSlots(m.count(spans{period}))
+}
+
+// hasReadingsAround reports whether a period overlaps the time from the meter's first reading to its last.
+func (m *realMeter) hasReadingsAround(period span) bool {
+	return m.first < period.To && m.last >= period.From
 }
 
 func (m *realMeter) count(times spans) (count completeness.Count) {
-	if m.hasTwin {
+	if m.hasOtherUnit {
 		times = times.within(span{From: m.first, To: m.last + 1})
 	}
 	for _, s := range times {
@@ -155,6 +166,7 @@ func placesOf(meters []*realMeter) map[family]Series {
 		if !m.selected {
 			continue
 		}
+
 		place, known := places[familyOf(m.Series)]
 		if !known {
 			place = m.Series

@@ -17,13 +17,13 @@ const (
 )
 
 // limitForEach shares a budget out among so many, within bounds.
-func limitForEach(budget, count, least, most int) int {
-	return min(most, max(least, budget/max(1, count)))
+func limitForEach(budget, count, lower, upper int) int {
+	return min(upper, max(lower, budget/max(1, count)))
 }
 
-func (r *reporter) noteOf(step counter.Step, device string) Note {
+func (sc *scope) noteOf(step counter.Step, device string) Note {
 	return Note{
-		Time:       r.timeOf(step.To),
+		Time:       sc.timeOf(step.To),
 		Kind:       string(step.Kind),
 		Amount:     step.Amount,
 		Text:       step.Text,
@@ -38,6 +38,7 @@ func joinFalling(steps []counter.Step) []counter.Step {
 	if !slices.ContainsFunc(steps, isFalling) {
 		return steps
 	}
+
 	var joined []counter.Step
 	for _, step := range steps {
 		last := len(joined) - 1
@@ -104,7 +105,8 @@ func (l *noteList) trim(limit int) {
 		return compareNotes(a, b)
 	})
 	for _, note := range l.kept[limit:] {
-		l.drop(droppedNotes{Note{Time: note.Time, Kind: note.Kind, Amount: note.Amount}, 1})
+		first := Note{Time: note.Time, Kind: note.Kind, Amount: note.Amount}
+		l.drop(droppedNotes{first: first, count: 1})
 	}
 	l.kept = l.kept[:limit]
 }
@@ -118,6 +120,7 @@ func (l *noteList) drop(more droppedNotes) {
 		l.dropped[more.first.Kind] = &more
 		return
 	}
+
 	dropped.count += more.count
 	dropped.first.Amount = dropped.first.Amount.Add(more.first.Amount)
 	if more.first.Time.Before(dropped.first.Time) {
@@ -133,9 +136,11 @@ func (l *noteList) list(limit int) []Note {
 	if len(l.dropped) == 0 {
 		return notes
 	}
+
 	for _, kind := range slices.Sorted(maps.Keys(l.dropped)) {
 		note := l.dropped[kind].first
-		note.Text = fmt.Sprintf("%d more of this kind from here on, with their amounts added up; a report of fewer devices or shorter rows lists them", l.dropped[kind].count)
+		note.Text = fmt.Sprintf("%d more of this kind from here on, with their amounts added up; a report of fewer devices or shorter rows lists them",
+			l.dropped[kind].count)
 		notes = append(notes, note)
 	}
 	return notes

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// someOf lists the first few of some names, and says how many more there are.
-func someOf(names []string) string {
+// abbreviateList lists the first few of some names, and says how many more there are.
+func abbreviateList(names []string) string {
 	const shown = 8
 	if len(names) <= shown {
 		return strings.Join(names, ", ")
@@ -16,49 +16,63 @@ func someOf(names []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }
 
-// noticesOf returns what a reader has to know of the report as a whole.
-func (r *reporter) noticesOf(p *plan) (notices []string) {
-	notify := func(format string, names []string) {
-		if len(names) > 0 {
-			notices = append(notices, strings.Replace(format, "NAMES", someOf(inOrderOnce(names)), 1))
-		}
-	}
-	notify("The groups overlap, since a parent or a virtual meter holds consumption that another group has too. These are counted more than once: NAMES.", p.overlapTexts())
-	notify("Tags apply as they were at the time of consumption, and these devices lacked a tag then that they have now: NAMES. "+
-		"Use --present-tags to take their present tags for all time.", r.taggedLater())
-	notify("Parents apply as they were at the time of consumption, and these devices had another one then: NAMES. "+
-		"If that was a mistake, use --present-tags to take their present parents for all time.", r.hadOtherParent(p))
-	notify("These devices have no record before some time in the period, and sums leave them out until then: NAMES.", r.addedLater(p))
-	notify("Some sums are partial, since these devices have values for only a part of a row: NAMES.", p.partialMembers())
-	notify("Completeness leaves out some time between the readings of these devices, since they were out of the pipeline or were read irregularly: NAMES.", r.notAlwaysExpected(p))
-	notify("These virtual meters are left out of their group, which would otherwise count some consumption twice: NAMES.", p.leftOutOf(groupSum))
-	notify("These virtual meters are left out of the total, since it has meters that they are made of: NAMES.", p.leftOutOf(totalSum))
-
-	var patterns []string
-	for _, m := range r.unmatched() {
-		patterns = append(patterns, m.Device)
-	}
-	notify("These names in virtual meters match no device with that counter, so those meters have no figure: NAMES.", patterns)
-
-	var withMoreQuestions []string
-	for _, m := range r.meters {
-		if m.moreQuestions && len(p.used[m]) > 0 {
-			withMoreQuestions = append(withMoreQuestions, m.Device)
-		}
-	}
-	notify("These devices have more open questions than are listed: NAMES. Report on fewer devices or a shorter period to see the rest.", withMoreQuestions)
-
-	if slices.ContainsFunc(p.sums, func(s *sum) bool { return s.hasUnpriced }) {
-		notices = append(notices, "Some consumption has no price, and the costs of the whole period leave it out.")
-	}
-	if slices.ContainsFunc(p.sums, func(s *sum) bool { return s.hidesPeak }) {
-		notices = append(notices, "Peak demand is the highest quarter hour that was measured. Some rows also have time between values that are further apart, in which it may have been higher.")
-	}
-	return notices
+// noticeList gathers what a reader has to know of a report as a whole.
+type noticeList struct {
+	scope   *scope
+	plan    *plan
+	notices []string
 }
 
-func (p *plan) leftOutOf(kind sumKind) (names []string) {
-	for left := range p.leftOut {
+func noticesOf(sc *scope, p *plan) []string {
+	n := noticeList{scope: sc, plan: p}
+	n.add(p.overlapTexts(), "The groups overlap, since a parent or a virtual meter holds consumption that another group has too. These are counted more than once: %s.")
+	n.add(n.taggedLater(), "Tags apply as they were at the time of consumption, and these devices lacked a tag then that they have now: %s. "+
+		"Use --present-tags to take their present tags for all time.")
+	n.add(n.hadOtherParent(), "Parents apply as they were at the time of consumption, and these devices had another one then: %s. "+
+		"If that was a mistake, use --present-tags to take their present parents for all time.")
+	n.add(n.addedLater(), "These devices have no record before some time in the period, and sums leave them out until then: %s.")
+	n.add(n.partialMeters(), "Some sums are partial, since these devices have values for only a part of a row: %s.")
+	n.add(n.notAlwaysExpected(), "Completeness leaves out some time between the readings of these devices, since they were out of the pipeline or were read irregularly: %s.")
+	n.add(n.leftOutOf(groupSum), "These virtual meters are left out of their group, which would otherwise count some consumption twice: %s.")
+	n.add(n.leftOutOf(totalSum), "These virtual meters are left out of the total, since it has meters that they are made of: %s.")
+	n.add(n.unmatchedNames(), "These names in virtual meters match no device with that counter, so those meters have no figure: %s.")
+	n.add(n.withMoreQuestions(), "These devices have more open questions than are listed: %s. Report on fewer devices or a shorter period to see the rest.")
+
+	if slices.ContainsFunc(p.sums, func(s *sum) bool { return s.hasUnpriced }) {
+		n.notices = append(n.notices, "Some consumption has no price, and the costs of the whole period leave it out.")
+	}
+	if slices.ContainsFunc(p.sums, func(s *sum) bool { return s.hidesPeak }) {
+		n.notices = append(n.notices, "Peak demand is the highest quarter hour that was measured. "+
+			"Some rows also have time between values that are further apart, in which it may have been higher.")
+	}
+	return n.notices
+}
+
+// add adds a notice with the names in place of its %s, unless there are no names.
+func (n *noticeList) add(names []string, format string) {
+	if len(names) > 0 {
+		n.notices = append(n.notices, fmt.Sprintf(format, abbreviateList(sortedUnique(names))))
+	}
+}
+
+func (n *noticeList) unmatchedNames() (names []string) {
+	for _, m := range n.scope.unmatched() {
+		names = append(names, m.Device)
+	}
+	return names
+}
+
+func (n *noticeList) withMoreQuestions() (names []string) {
+	for _, m := range n.scope.meters {
+		if m.moreQuestions && len(n.plan.used[m]) > 0 {
+			names = append(names, m.Device)
+		}
+	}
+	return names
+}
+
+func (n *noticeList) leftOutOf(kind sumKind) (names []string) {
+	for left := range n.plan.leftOut {
 		if left.kind == kind {
 			names = append(names, left.virtual)
 		}
@@ -66,9 +80,9 @@ func (p *plan) leftOutOf(kind sumKind) (names []string) {
 	return names
 }
 
-// partialMembers returns the counters whose values begin or end within a row of a sum.
-func (p *plan) partialMembers() (names []string) {
-	for _, s := range p.sums {
+// partialMeters returns the counters whose values begin or end within a row of a sum.
+func (n *noticeList) partialMeters() (names []string) {
+	for _, s := range n.plan.sums {
 		for _, t := range s.terms {
 			if t.isPartial && s.meter == nil && t.meter.Counter {
 				names = append(names, t.meter.Device)
@@ -79,17 +93,18 @@ func (p *plan) partialMembers() (names []string) {
 }
 
 // taggedLater returns the devices that --present-tags would select, or take out of the group without a tag.
-func (r *reporter) taggedLater() (names []string) {
-	if r.PresentTags || !r.usesTags() {
+func (n *noticeList) taggedLater() (names []string) {
+	sc := n.scope
+	if sc.PresentTags || !sc.usesTags() {
 		return nil
 	}
-	for _, m := range r.meters {
-		if !m.selected || m.present == nil || !r.matchesTags(m.present.Tags) {
+	for _, m := range sc.meters {
+		if !m.selected || m.present == nil || !sc.matchesTags(m.present.Tags) {
 			continue
 		}
 		for i, e := range m.epochs {
-			lackedGroup := r.GroupBy != "" && e.Tags[r.GroupBy] == "" && m.present.Tags[r.GroupBy] != ""
-			if overlaps(m.epochSpan(i), r.frame.whole) && (lackedGroup || !r.matchesTags(e.Tags)) {
+			lackedGroup := sc.GroupBy != "" && e.Tags[sc.GroupBy] == "" && m.present.Tags[sc.GroupBy] != ""
+			if overlaps(m.epochSpan(i), sc.frame.whole) && (lackedGroup || !sc.matchesTags(e.Tags)) {
 				names = append(names, m.Device)
 			}
 		}
@@ -98,17 +113,22 @@ func (r *reporter) taggedLater() (names []string) {
 }
 
 // hadOtherParent returns the counters of a report with sums whose parent --present-tags would change.
-func (r *reporter) hadOtherParent(p *plan) (names []string) {
-	if r.PresentTags || !r.addsUp() {
+func (n *noticeList) hadOtherParent() (names []string) {
+	sc := n.scope
+	if sc.PresentTags || !sc.addsUp() {
 		return nil
 	}
-	for _, m := range r.meters {
-		if !m.Counter || len(p.used[m]) == 0 {
+	for _, m := range sc.meters {
+		if !m.Counter || len(n.plan.used[m]) == 0 {
 			continue
 		}
 		for i, e := range m.epochs {
-			period := overlap(m.epochSpan(i), r.frame.whole)
-			if !isEmpty(period) && r.wiring.isReplaced(m.Key(), r.wiring.namedParent(m.Key(), e.Facts, period.From)) {
+			period := overlap(m.epochSpan(i), sc.frame.whole)
+			if isEmpty(period) {
+				continue
+			}
+			parent := sc.wiring.namedParent(m.Key(), e.Facts, period.From)
+			if sc.wiring.isReplaced(m.Key(), parent) {
 				names = append(names, m.Device)
 			}
 		}
@@ -118,10 +138,14 @@ func (r *reporter) hadOtherParent(p *plan) (names []string) {
 
 // notAlwaysExpected returns the counters of which nothing was expected for a while. Their
 // consumption goes on through that time, so their rows are not partial.
-func (r *reporter) notAlwaysExpected(p *plan) (names []string) {
-	for _, m := range r.meters {
-		between := overlap(span{From: m.first, To: m.last}, r.frame.whole)
-		if m.Counter && len(p.used[m]) > 0 && m.slots.Uncounted(time.Unix(0, between.From), time.Unix(0, between.To)) > 0 {
+func (n *noticeList) notAlwaysExpected() (names []string) {
+	sc := n.scope
+	for _, m := range sc.meters {
+		if !m.Counter || len(n.plan.used[m]) == 0 {
+			continue
+		}
+		between := overlap(span{From: m.first, To: m.last}, sc.frame.whole)
+		if m.slots.Uncounted(time.Unix(0, between.From), time.Unix(0, between.To)) > 0 {
 			names = append(names, m.Device)
 		}
 	}
@@ -129,18 +153,21 @@ func (r *reporter) notAlwaysExpected(p *plan) (names []string) {
 }
 
 // addedLater returns the counters that a sum lacks at first, because they were not there yet.
-func (r *reporter) addedLater(p *plan) (names []string) {
-	for _, s := range p.sums {
+func (n *noticeList) addedLater() (names []string) {
+	sc := n.scope
+	for _, s := range n.plan.sums {
 		if s.meter != nil || !s.series.Counter {
 			continue
 		}
-		// A sum whose members all begin late has no rows before that.
+		// A sum whose meters all begin late has no rows before that.
 		first := allTime.To
 		for _, t := range s.terms {
-			first = min(first, max(t.meter.life.From, r.frame.whole.From))
+			first = min(first, max(t.meter.lifetime.From, sc.frame.whole.From))
 		}
 		for _, t := range s.terms {
-			if !t.isForeign() && t.times.reach(overlap(span{From: first, To: t.meter.life.From}, r.frame.whole)) && t.meter.life.From-quarter > first {
+			start := t.meter.lifetime.From
+			beforeStart := overlap(span{From: first, To: start}, sc.frame.whole)
+			if !t.hasWrongUnit() && t.times.overlaps(beforeStart) && start-quarter > first {
 				names = append(names, t.meter.Device)
 			}
 		}

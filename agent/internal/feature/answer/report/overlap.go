@@ -12,12 +12,12 @@ import (
 // shares is how much of each meter's own figure is taken.
 type shares map[*realMeter]*big.Rat
 
-func (taken shares) add(weights ...weight) {
+func (s shares) add(weights ...weight) {
 	for _, w := range weights {
-		if before := taken[w.meter]; before != nil {
+		if before := s[w.meter]; before != nil {
 			w.factor = new(big.Rat).Add(before, w.factor)
 		}
-		taken[w.meter] = w.factor
+		s[w.meter] = w.factor
 	}
 }
 
@@ -46,20 +46,24 @@ func (s *segment) countedTwice(taken shares) (meters []*realMeter) {
 }
 
 // findOverlaps notes each meter whose consumption the groups count more than once, with the groups that do.
-func (p planner) findOverlaps(groups map[string]shares) {
-	rest := groups[untagged(p.GroupBy)]
-	delete(groups, untagged(p.GroupBy))
+func (p *planner) findOverlaps(groups map[string]shares) {
+	untaggedGroup := untagged(p.scope.GroupBy)
+	rest := groups[untaggedGroup]
+	delete(groups, untaggedGroup)
 	all := shares{}
 	for _, taken := range groups {
 		for m, share := range taken {
-			all.add(weight{m, share})
+			all.add(weight{meter: m, factor: share})
 		}
 	}
+
 	// A main meter with no tag is expected to hold the groups below it. So a meter
 	// with no tag matters only if it lies below a meter that a group has.
-	maps.DeleteFunc(rest, func(m *realMeter, _ *big.Rat) bool { return all[m] != nil || p.segment.shareOf(m, all).Sign() <= 0 })
+	maps.DeleteFunc(rest, func(m *realMeter, _ *big.Rat) bool {
+		return all[m] != nil || p.segment.shareOf(m, all).Sign() <= 0
+	})
 	maps.Copy(all, rest)
-	groups[untagged(p.GroupBy)] = rest
+	groups[untaggedGroup] = rest
 
 	for _, m := range p.segment.countedTwice(all) {
 		if p.plan.overlaps[m.Device] != nil {
@@ -76,7 +80,8 @@ func (p planner) findOverlaps(groups map[string]shares) {
 // overlapTexts returns one for each meter, such as "oven (in paint and press)".
 func (p *plan) overlapTexts() (texts []string) {
 	for _, device := range slices.Sorted(maps.Keys(p.overlaps)) {
-		texts = append(texts, fmt.Sprintf("%s (in %s)", device, english.OxfordWordSeries(inOrderOnce(p.overlaps[device]), "and")))
+		groups := english.OxfordWordSeries(sortedUnique(p.overlaps[device]), "and")
+		texts = append(texts, fmt.Sprintf("%s (in %s)", device, groups))
 	}
 	return texts
 }

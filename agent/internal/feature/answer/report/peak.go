@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 )
 
 // Quarter hours are added up as whole millionths. Floats hold those exactly, so the order in which
@@ -33,13 +34,19 @@ type sumQuarters struct {
 	states []quarterState
 }
 
+func newSumQuarters(count int) *sumQuarters {
+	return &sumQuarters{uses: make([]float64, count), states: make([]quarterState, count)}
+}
+
 // quartersIn returns the indices of the quarter hours of the frame's values that reach into a span.
 func (f frame) quartersIn(s span) (first, end int) {
 	s = overlap(s, f.values)
 	if isEmpty(s) {
 		return 0, 0
 	}
-	return int((summary.Floor(s.From, quarter) - f.values.From) / quarter), int((ceil(s.To, quarter) - f.values.From) / quarter)
+	first = int((summary.Floor(s.From, quarter) - f.values.From) / quarter)
+	end = int((ceil(s.To, quarter) - f.values.From) / quarter)
+	return first, end
 }
 
 func (f frame) quarterAt(i int) span {
@@ -47,20 +54,21 @@ func (f frame) quarterAt(i int) span {
 	return span{From: from, To: from + quarter}
 }
 
-func (g *gauge) fillQuarters() {
-	q := &g.quarters
+func (w *worker) fillQuarters() {
+	q := &w.quarters
 	if q.filled {
 		return
 	}
-	_, count := g.frame.quartersIn(allTime)
+	_, count := w.scope.frame.quartersIn(allTime)
 	q.uses = slices.Grow(q.uses[:0], count)[:count]
 	q.sharedOut = slices.Grow(q.sharedOut[:0], count)[:count]
-	g.history.curve.Quarters(g.frame.values.From, q.uses, q.sharedOut)
+	w.history.curve.Quarters(w.scope.frame.values.From, q.uses, q.sharedOut)
 	q.filled = true
 }
 
-func (s *sum) addQuarters(t *term, g *gauge) {
-	if t.isForeign() {
+// addQuarters adds the loaded meter's quarter hours, in the times of its term.
+func (s *sum) addQuarters(t *term, w *worker) {
+	if t.hasWrongUnit() {
 		return
 	}
 	if s.quarters == nil {
@@ -68,28 +76,30 @@ func (s *sum) addQuarters(t *term, g *gauge) {
 	}
 	sum := s.quarters[t.pricing]
 	if sum == nil {
-		sum = &sumQuarters{make([]float64, len(g.quarters.uses)), make([]quarterState, len(g.quarters.uses))}
+		sum = newSumQuarters(len(w.quarters.uses))
 		s.quarters[t.pricing] = sum
 	}
+
 	factor, _ := t.factor.Float64()
 	for _, period := range t.times {
-		first, end := g.frame.quartersIn(period)
+		first, end := w.scope.frame.quartersIn(period)
 		for i := first; i < end; i++ {
-			use := g.quarters.uses[i]
-			whole := g.frame.quarterAt(i)
-			own := overlap(whole, period)
+			use := w.quarters.uses[i]
+			whole := w.scope.frame.quarterAt(i)
+			part := overlap(whole, period)
 			if math.IsNaN(use) {
-				if overlaps(own, g.meter.life) {
+				if overlaps(part, w.meter.lifetime) {
 					sum.states[i] |= quarterLacking
 				}
 				continue
 			}
-			if own != whole {
-				use = g.useIn(own)
+
+			if part != whole {
+				use = w.useIn(part)
 			}
 			sum.uses[i] += math.Round(use * factor * millionths)
 			sum.states[i] |= quarterValued
-			if g.quarters.sharedOut[i] {
+			if w.quarters.sharedOut[i] {
 				sum.states[i] |= quarterSharedOut
 			}
 		}
@@ -97,8 +107,8 @@ func (s *sum) addQuarters(t *term, g *gauge) {
 }
 
 // useIn is for the part of a quarter hour in which a meter belonged to a sum.
-func (g *gauge) useIn(part span) float64 {
-	if use := g.history.curve.Use(part.From, part.To); use.Consumption != nil {
+func (w *worker) useIn(part span) float64 {
+	if use := w.history.curve.Use(part.From, part.To); use.Consumption != nil {
 		return use.Consumption.InexactFloat64()
 	}
 	return 0
@@ -109,16 +119,18 @@ type peakSearch struct {
 	found bool
 	peak  float64
 	at    int
-	// unshown is the most that is known of a quarter hour which the values do not show.
-	unshown   float64
-	sharedOut bool
+	// maxUnmeasured is the most that is known of a quarter hour which the values do not show.
+	maxUnmeasured float64
+	sharedOut     bool
 }
 
 func (p *peakSearch) consider(i int, use float64, state quarterState) {
+	if state&quarterValued == 0 {
+		return
+	}
 	switch {
-	case state&quarterValued == 0:
 	case state != quarterValued:
-		p.unshown = max(p.unshown, use)
+		p.maxUnmeasured = max(p.maxUnmeasured, use)
 		p.sharedOut = p.sharedOut || state&quarterSharedOut != 0
 	case !p.found || use > p.peak:
 		p.found = true
@@ -129,35 +141,44 @@ func (p *peakSearch) consider(i int, use float64, state quarterState) {
 
 // fillPeak leaves the peak unknown if no quarter hour shows it. That is also so if a gap
 // averages more than the highest one that was measured, since the peak then lies in the gap.
-func (s *sum) fillPeak(row *Row, lanes []laneTimes, r *reporter) {
-	search := peakSearch{unshown: math.Inf(-1)}
-	if len(lanes) == 1 {
-		s.eachQuarter(lanes[0], r.frame, search.consider)
-	} else {
-		first, end := r.frame.quartersIn(span{From: row.From.UnixNano(), To: row.To.UnixNano()})
-		joined := sumQuarters{make([]float64, end-first), make([]quarterState, end-first)}
-		for _, l := range lanes {
-			s.eachQuarter(l, r.frame, func(i int, use float64, state quarterState) {
-				joined.uses[i-first] += use
-				joined.states[i-first] |= state
-			})
-		}
-		for i, use := range joined.uses {
-			search.consider(first+i, use, joined.states[i])
-		}
-	}
+func (s *sum) fillPeak(row *Row, lanes []laneTimes, sc *scope) {
+	search := s.searchPeak(span{From: row.From.UnixNano(), To: row.To.UnixNano()}, lanes, sc.frame)
 	// Each term's share of a gap can be rounded up by a millionth.
-	if !search.found || search.unshown > search.peak+float64(len(s.terms)) {
+	if !search.found || search.maxUnmeasured > search.peak+float64(len(s.terms)) {
 		return
 	}
-	const quartersPerHour = 4
+
 	// The last of the millionths is the rounding of a quarter hour, and no longer holds for an hour.
-	row.PeakDemand = new(exact(math.Round(search.peak*quartersPerHour/10) / (millionths / 10)))
-	row.PeakAt = r.timeOf(r.frame.quarterAt(search.at).From)
+	const quartersPerHour = 4
+	perHour := math.Round(search.peak*quartersPerHour/10) / (millionths / 10)
+	row.PeakDemand = new(ratio.ToDecimal(perHour))
+	row.PeakAt = sc.timeOf(sc.frame.quarterAt(search.at).From)
 	s.hidesPeak = s.hidesPeak || search.sharedOut
 }
 
-func (s *sum) eachQuarter(l laneTimes, f frame, visit func(i int, use float64, state quarterState)) {
+// searchPeak goes through the quarter hours of a row, with its lanes added up.
+func (s *sum) searchPeak(period span, lanes []laneTimes, f frame) peakSearch {
+	search := peakSearch{maxUnmeasured: math.Inf(-1)}
+	if len(lanes) == 1 {
+		s.eachQuarter(lanes[0], f, search.consider)
+		return search
+	}
+
+	first, end := f.quartersIn(period)
+	joined := newSumQuarters(end - first)
+	for _, l := range lanes {
+		s.eachQuarter(l, f, func(i int, use float64, state quarterState) {
+			joined.uses[i-first] += use
+			joined.states[i-first] |= state
+		})
+	}
+	for i, use := range joined.uses {
+		search.consider(first+i, use, joined.states[i])
+	}
+	return search
+}
+
+func (s *sum) eachQuarter(l laneTimes, f frame, yield func(i int, use float64, state quarterState)) {
 	sum := s.quarters[l.pricing]
 	if sum == nil {
 		return
@@ -165,7 +186,7 @@ func (s *sum) eachQuarter(l laneTimes, f frame, visit func(i int, use float64, s
 	for _, period := range l.times {
 		first, end := f.quartersIn(period)
 		for i := first; i < end; i++ {
-			visit(i, sum.uses[i], sum.states[i])
+			yield(i, sum.uses[i], sum.states[i])
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 )
 
@@ -51,7 +52,12 @@ func TestAStepThatIsNotBookedMakesNoPeak(t *testing.T) {
 	p := newPlant(t)
 	p.steady(device("main"), 6, monday, onDay(2))
 	p.read(device("sub"), monday, append(counting(1000, 48), counting(91047, 145)...)...)
-	q := Request{By: ByDay, To: onDay(2), VirtualMeters: []config.VirtualMeter{virtualMeter("loss", "main", "sub")}, Select: only("loss")}
+	q := Request{
+		By:            ByDay,
+		To:            onDay(2),
+		VirtualMeters: []config.VirtualMeter{virtualMeter("loss", "main", "sub")},
+		Select:        only("loss"),
+	}
 	expectPeaks(t, p.make(q).Rows, "-", "2 at 00:00")
 
 	daily := device("daily")

@@ -83,7 +83,13 @@ func only(devices ...string) func(Series) bool {
 }
 
 func virtualMeter(name, add, subtract string) config.VirtualMeter {
-	return config.VirtualMeter{Name: name, Input: "meters", Point: "energy", Add: strings.Fields(add), Subtract: strings.Fields(subtract)}
+	return config.VirtualMeter{
+		Name:     name,
+		Input:    "meters",
+		Point:    "energy",
+		Add:      strings.Fields(add),
+		Subtract: strings.Fields(subtract),
+	}
 }
 
 func factor(t testing.TB, text string) ratio.Fraction {

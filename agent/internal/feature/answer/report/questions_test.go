@@ -65,7 +65,12 @@ func TestTwoJumpsOfOneRatioAreOfferedAScaleCorrection(t *testing.T) {
 		if len(questions) != 1 || !strings.Contains(questions[0].Commands[0], " --factor "+text+" ") {
 			t.Fatalf("for %s the questions are %+v", text, questions)
 		}
-		made := p.make(Request{By: ByDay, To: onDay(3), Corrections: asCorrection(t, questions[0].Commands[0]), Full: true})
+		made := p.make(Request{
+			By:          ByDay,
+			To:          onDay(3),
+			Corrections: asCorrection(t, questions[0].Commands[0]),
+			Full:        true,
+		})
 		expectFigures(t, made.Rows, "a 96", "a 96", "a 96")
 		if len(made.Questions) > 0 || len(made.Corrections) != 1 {
 			t.Errorf("the correction by %s leaves %+v, and lists %v", text, made.Questions, made.Corrections)
@@ -102,9 +107,16 @@ func TestACounterThatCountsDownIsOneQuestion(t *testing.T) {
 }
 
 func TestAFallThatMayBeAClearingNamesTheKey(t *testing.T) {
-	step := counter.Step{Kind: counter.Unexplained, Remedy: counter.RemedyResets, Before: 100, After: 40, Amount: decimal.NewFromInt(-60)}
-	commands := commandWriter{Series{Point: "parts\nreboot"}, time.UTC}.settle(step, nil)
-	if len(commands) != 3 || !strings.HasPrefix(commands[0], "# ") || !strings.HasSuffix(commands[0], "resets = true") || strings.Contains(commands[0], "\n") {
+	step := counter.Step{
+		Kind:   counter.Unexplained,
+		Remedy: counter.RemedyResets,
+		Before: 100,
+		After:  40,
+		Amount: decimal.NewFromInt(-60),
+	}
+	commands := commandWriter{series: Series{Point: "parts\nreboot"}, zone: time.UTC}.remedies(step, nil)
+	if len(commands) != 3 || !strings.HasPrefix(commands[0], "# ") ||
+		!strings.HasSuffix(commands[0], "resets = true") || strings.Contains(commands[0], "\n") {
 		t.Errorf("the commands are %q", commands)
 	}
 }
@@ -134,7 +146,11 @@ func TestNotesBeyondTheLimitAreSummedUp(t *testing.T) {
 	var forward, backward noteList
 	var notes []Note
 	for i := range 100 {
-		notes = append(notes, Note{Time: monday.Add(time.Duration(i) * time.Minute), Kind: "glitch", Amount: decimal.NewFromInt(2)})
+		notes = append(notes, Note{
+			Time:   monday.Add(time.Duration(i) * time.Minute),
+			Kind:   "glitch",
+			Amount: decimal.NewFromInt(2),
+		})
 	}
 	notes[99].Kind = "unexplained"
 	for i := range notes {
@@ -147,7 +163,8 @@ func TestNotesBeyondTheLimitAreSummedUp(t *testing.T) {
 		}
 	}
 	got := forward.list(5)
-	if len(got) != 6 || got[4].Kind != "unexplained" || got[5].Amount.String() != "190" || !strings.HasPrefix(got[5].Text, "95 more") {
+	if len(got) != 6 || got[4].Kind != "unexplained" || got[5].Amount.String() != "190" ||
+		!strings.HasPrefix(got[5].Text, "95 more") {
 		t.Errorf("the notes are %+v", got)
 	}
 	if diff := cmp.Diff(got, backward.list(5)); diff != "" {
@@ -167,7 +184,8 @@ func TestAJumpInTheLastValueIsFirstTakenForASlip(t *testing.T) {
 	p.read(device("a"), monday, append(counting(1000, 96), 91096)...)
 	questions := p.make(Request{By: ByDay}).Questions
 	if len(questions) != 1 || !strings.Contains(questions[0].Commands[0], "keep_last") ||
-		!strings.Contains(questions[0].Commands[1], "exclude --input meters --device a --point energy --from 2026-01-06T00:00:00Z --to 2026-01-06T00:00:01Z") {
+		!strings.Contains(questions[0].Commands[1],
+			"exclude --input meters --device a --point energy --from 2026-01-06T00:00:00Z --to 2026-01-06T00:00:01Z") {
 		t.Errorf("the questions are %+v", questions)
 	}
 }

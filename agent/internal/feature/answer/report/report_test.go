@@ -30,14 +30,18 @@ func TestSlotsThatStraddleABoundaryAreSharedOut(t *testing.T) {
 	m := meter(time.Hour)
 	r := newRig(t, m)
 	r.add(series(m, monday.Add(18*time.Hour), 1, 100, 104))
-	r.expect(Request{By: ByDay, Zone: zone(t, "Asia/Kathmandu")}, "01-05T00:00+05:45 1 1/1 estimated", "01-06T00:00+05:45 3 1/1 estimated")
+	r.expect(Request{
+		By:   ByDay,
+		Zone: zone(t, "Asia/Kathmandu"),
+	}, "01-05T00:00+05:45 1 1/1 estimated", "01-06T00:00+05:45 3 1/1 estimated")
 }
 
 func TestAGapIsSharedOutAndMarked(t *testing.T) {
 	m := meter(30 * time.Minute)
 	r := newRig(t, m)
 	r.add(series(m, monday, 1, 99, 99.5, 100, none, none, none, none, none, 110, 111, 112, none, none))
-	r.expect(Request{By: ByHour}, "01-05T00:00Z 1 2/2", "01-05T01:00Z 3.333 1/2 estimated", "01-05T02:00Z 3.334 0/2 estimated",
+	r.expect(Request{By: ByHour}, "01-05T00:00Z 1 2/2", "01-05T01:00Z 3.333 1/2 estimated",
+		"01-05T02:00Z 3.334 0/2 estimated",
 		"01-05T03:00Z 3.333 0/2 estimated", "01-05T04:00Z 2 2/2", "01-05T05:00Z - 1/2", "01-05T06:00Z - 0/1")
 	r.expect(Request{By: ByMonth}, "01-01T00:00Z 13 6/13 estimated")
 }
@@ -47,7 +51,11 @@ func TestAPeriodSeesTheFarEndsOfItsGap(t *testing.T) {
 	r := newRig(t, m)
 	r.add(slices.Concat(series(m, monday, 1, 1000), series(m, monday.AddDate(0, 0, 100), 1, 1200)))
 	r.update()
-	r.expect(Request{By: ByDay, From: monday.AddDate(0, 0, 50), To: monday.AddDate(0, 0, 51)}, "02-24T00:00Z 2 0/0 estimated")
+	r.expect(Request{
+		By:   ByDay,
+		From: monday.AddDate(0, 0, 50),
+		To:   monday.AddDate(0, 0, 51),
+	}, "02-24T00:00Z 2 0/0 estimated")
 }
 
 func TestOtherPointsAndTheirCompleteness(t *testing.T) {
@@ -76,7 +84,11 @@ func TestTariffsAndTheTimeThatNoneCovers(t *testing.T) {
 	m := meter(time.Hour)
 	r := newRig(t, m)
 	r.add(series(m, monday, 1, counting(1000, 7*24+1)...))
-	r.expect(Request{By: ByTariff, Windows: peakOnly, To: monday.AddDate(0, 0, 7)}, "peak 80 80/80 costs 24", "(no tariff) 88 88/88")
+	r.expect(Request{
+		By:      ByTariff,
+		Windows: peakOnly,
+		To:      monday.AddDate(0, 0, 7),
+	}, "peak 80 80/80 costs 24", "(no tariff) 88 88/88")
 	r.expect(Request{By: ByTariff, Windows: peakOnly, From: monday.AddDate(0, 0, -3), To: monday.Add(8 * time.Hour)},
 		"peak 1 1/1 costs 0.3 estimated", "(no tariff) 7 7/7 estimated")
 }
@@ -102,8 +114,10 @@ func TestARealCounterAddsUpHoweverItIsCut(t *testing.T) {
 		}
 	}
 	for _, month := range r.report(Request{By: ByMonth, Zone: amsterdam}) {
-		if alone := total(r.report(Request{By: ByDay, Zone: amsterdam, From: month.From, To: month.To})); !alone.Equal(*month.Consumption) {
-			t.Errorf("%s has %s when it is asked for alone, and otherwise %s", month.From.Month(), alone, month.Consumption)
+		alone := total(r.report(Request{By: ByDay, Zone: amsterdam, From: month.From, To: month.To}))
+		if !alone.Equal(*month.Consumption) {
+			t.Errorf("%s has %s when it is asked for alone, and otherwise %s",
+				month.From.Month(), alone, month.Consumption)
 		}
 	}
 }
@@ -112,8 +126,13 @@ func TestARowThatReachesBeyondTheValuesIsEstimated(t *testing.T) {
 	m := meter(time.Hour)
 	r := newRig(t, m)
 	r.add(series(m, monday.Add(12*time.Hour), 1, counting(1000, 48)...))
-	r.expect(Request{By: ByDay}, "01-05T00:00Z 12 12/12 estimated", "01-06T00:00Z 24 24/24", "01-07T00:00Z 11 12/12 estimated")
-	r.expect(Request{By: ByDay, From: monday.AddDate(0, 0, 2), Now: monday.Add(59*time.Hour + 30*time.Minute)}, "01-07T00:00Z 11 12/12")
+	r.expect(Request{By: ByDay}, "01-05T00:00Z 12 12/12 estimated", "01-06T00:00Z 24 24/24",
+		"01-07T00:00Z 11 12/12 estimated")
+	r.expect(Request{
+		By:   ByDay,
+		From: monday.AddDate(0, 0, 2),
+		Now:  monday.Add(59*time.Hour + 30*time.Minute),
+	}, "01-07T00:00Z 11 12/12")
 	r.expect(Request{By: ByTariff, Windows: peakOnly}, "peak 31 32/32 costs 9.3", "(no tariff) 16 16/16")
 }
 

@@ -47,18 +47,36 @@ func zone(t *testing.T, name string) *time.Location {
 }
 
 func meter(interval time.Duration) *sdk.Source {
-	return &sdk.Source{Site: "s", Input: "meters", Device: "m1", Interval: interval, Points: []sdk.Point{{Name: "energy", Type: sdk.Float, Unit: "kWh", Counter: true}}}
+	return &sdk.Source{
+		Site:     "s",
+		Input:    "meters",
+		Device:   "m1",
+		Interval: interval,
+		Points:   []sdk.Point{{Name: "energy", Type: sdk.Float, Unit: "kWh", Counter: true}},
+	}
 }
 
 func thermometer(interval time.Duration) *sdk.Source {
-	return &sdk.Source{Site: "s", Input: "env", Device: "t1", Interval: interval, Points: []sdk.Point{{Name: "temperature", Type: sdk.Float}}}
+	return &sdk.Source{
+		Site:     "s",
+		Input:    "env",
+		Device:   "t1",
+		Interval: interval,
+		Points:   []sdk.Point{{Name: "temperature", Type: sdk.Float}},
+	}
 }
 
 // series makes a reading for each value, in consecutive slots.
 func series(s *sdk.Source, from time.Time, revision int, values ...float64) (records []sdk.Record) {
 	for i, v := range values {
 		slot := from.Add(time.Duration(i) * s.Interval)
-		r := &sdk.Reading{Source: s, Slot: slot, CollectedAt: slot, Revision: revision, Values: make([]sdk.Value, len(s.Points))}
+		r := &sdk.Reading{
+			Source:      s,
+			Slot:        slot,
+			CollectedAt: slot,
+			Revision:    revision,
+			Values:      make([]sdk.Value, len(s.Points)),
+		}
 		if math.IsNaN(v) {
 			r.Problems = []sdk.Problem{{Point: sdk.AllPoints, Quality: sdk.BadTimeout}}
 		} else {
@@ -103,7 +121,11 @@ func (r *rig) start(sources ...*sdk.Source) {
 	r.stop()
 	log := slog.New(slog.DiscardHandler)
 	var err error
-	r.store, err = store.Open(r.dir, store.Options{Limits: store.Limits{Retention: r.retention, MaxDisk: 1 << 34, StreamDisk: 1 << 30}, Clock: r, Log: log})
+	r.store, err = store.Open(r.dir, store.Options{
+		Limits: store.Limits{Retention: r.retention, MaxDisk: 1 << 34, StreamDisk: 1 << 30},
+		Clock:  r,
+		Log:    log,
+	})
 	must(r.t, err)
 	r.summaries, err = summary.Open(r.store, r, log)
 	must(r.t, err)
@@ -137,7 +159,8 @@ func (r *rig) update() {
 func (r *rig) slots(q Request, others ...*rig) func(ledger.Key) *completeness.Slots {
 	r.t.Helper()
 	period := q.period()
-	count := completeness.Query{From: time.Unix(0, period.From), To: time.Unix(0, period.To), Now: cmp.Or(q.Now, longAfter),
+	count := completeness.Query{From: time.Unix(0, period.From), To: time.Unix(0, period.To),
+		Now:  cmp.Or(q.Now, longAfter),
 		Zone: cmp.Or(q.Zone, time.UTC), Corrections: completeness.CorrectionsOf(q.Corrections)}
 	var tracks []completeness.Track
 	for _, member := range append(others, r) {
@@ -234,5 +257,10 @@ func total(rows []Row) (sum decimal.Decimal) {
 
 // peakOnly prices 07:00 to 23:00 from Monday to Friday.
 func peakOnly(Series, []string) ([]tariff.Window, error) {
-	return []tariff.Window{{Name: "peak", Price: new(0.3), Hours: tariff.Spans{{First: 28, Last: 91}}, Days: tariff.Spans{{First: 1, Last: 5}}}}, nil
+	return []tariff.Window{{
+		Name:  "peak",
+		Price: new(0.3),
+		Hours: tariff.Spans{{First: 28, Last: 91}},
+		Days:  tariff.Spans{{First: 1, Last: 5}},
+	}}, nil
 }

@@ -67,7 +67,8 @@ type Row struct {
 	// These are of a counter.
 	Consumption, Cost *decimal.Decimal
 	Opening, Closing  *decimal.Decimal
-	// Unbooked is the sum of the unexplained steps. They can cancel out, so it is the Notes that tell whether there are any.
+	// Unbooked is the sum of the unexplained steps. They can cancel out, so it is the Notes that tell whether there
+	// are any.
 	Unbooked decimal.Decimal
 	Notes    []Note
 	// PeakDemand is the highest quarter hour's consumption as a rate for each hour, and PeakAt is its start.
@@ -84,7 +85,8 @@ type Row struct {
 	Good, Expected int64 // slots
 	Completeness   float64
 	Estimated      bool
-	// Partial says that some of the row's time, up to now, lies outside the values. A counter's row is then Estimated too.
+	// Partial says that some of the row's time, up to now, lies outside the values. A counter's row is then
+	// Estimated too.
 	Partial bool
 }
 

@@ -162,8 +162,9 @@ func (m *simulatedMeter) replace(random *rand.Rand, kind string, i int, register
 		newReading = max(0, oldReading-int64(logUniform(random, 1, float64(oldReading+1))))
 	}
 	m.noteJump(stored(newReading-oldReading, ratio), stored(peak, ratio))
-	m.declarations = append(m.declarations, correction.Correction{Kind: correction.Exchange, At: m.slot(i).Add(-m.interval / 2),
-		Old: new(stored(oldReading, ratio)), New: new(stored(newReading, ratio))})
+	m.declarations = append(m.declarations,
+		correction.Correction{Kind: correction.Exchange, At: m.slot(i).Add(-m.interval / 2),
+			Old: new(stored(oldReading, ratio)), New: new(stored(newReading, ratio))})
 	return newReading + use - before
 }
 

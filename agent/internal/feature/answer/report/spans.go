@@ -36,43 +36,44 @@ func hull(a, b span) span {
 type spans []span
 
 // with adds a span that begins no earlier than the last one.
-func (list spans) with(s span) spans {
-	if last := len(list) - 1; last >= 0 && list[last].To >= s.From {
-		list[last].To = max(list[last].To, s.To)
-		return list
+func (l spans) with(s span) spans {
+	if last := len(l) - 1; last >= 0 && l[last].To >= s.From {
+		l[last].To = max(l[last].To, s.To)
+		return l
 	}
-	return append(list, s)
+	return append(l, s)
 }
 
-func (list spans) isAllTime() bool { return len(list) == 1 && list[0] == allTime }
+func (l spans) isAllTime() bool { return len(l) == 1 && l[0] == allTime }
 
 // within returns the parts of the list that lie in s.
-func (list spans) within(s span) (parts spans) {
-	first := sort.Search(len(list), func(i int) bool { return list[i].To > s.From })
-	for _, own := range list[first:] {
-		if !overlaps(own, s) {
+func (l spans) within(s span) (parts spans) {
+	first := sort.Search(len(l), func(i int) bool { return l[i].To > s.From })
+	for _, part := range l[first:] {
+		if !overlaps(part, s) {
 			break
 		}
-		parts = append(parts, overlap(own, s))
+		parts = append(parts, overlap(part, s))
 	}
 	return parts
 }
 
 // intersect returns the time that both lists have.
-func (list spans) intersect(other spans) (parts spans) {
+func (l spans) intersect(other spans) (parts spans) {
 	if other.isAllTime() {
-		return list
+		return l
 	}
 	for _, s := range other {
-		parts = append(parts, list.within(s)...)
+		parts = append(parts, l.within(s)...)
 	}
 	return parts
 }
 
-func (list spans) reach(s span) bool {
-	first := sort.Search(len(list), func(i int) bool { return list[i].To > s.From })
-	return first < len(list) && overlaps(list[first], s)
+// overlaps reports whether any of the list lies in s.
+func (l spans) overlaps(s span) bool {
+	first := sort.Search(len(l), func(i int) bool { return l[i].To > s.From })
+	return first < len(l) && overlaps(l[first], s)
 }
 
 // hull must not be called on an empty list.
-func (list spans) hull() span { return span{From: list[0].From, To: list[len(list)-1].To} }
+func (l spans) hull() span { return span{From: l[0].From, To: l[len(l)-1].To} }

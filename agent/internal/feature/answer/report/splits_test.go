@@ -91,7 +91,8 @@ func TestAnySplitAddsUpToTheWhole(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		p := restlessPlant(t, random, days)
 		for _, groupBy := range []string{"", "shop"} {
-			q := Request{From: monday, To: onDay(days), GroupBy: groupBy, Zone: zone(t, "Asia/Kathmandu"), Windows: peakOnly, Full: true,
+			q := Request{From: monday, To: onDay(days), GroupBy: groupBy, Zone: zone(t, "Asia/Kathmandu"),
+				Windows: peakOnly, Full: true,
 				Calendar:      calendar.Calendar{DayStart: 8 * time.Hour, Shifts: []calendar.ShiftRule{nights}},
 				VirtualMeters: []config.VirtualMeter{third, loss}}
 			whole := p.make(q)
@@ -118,12 +119,14 @@ func TestAnySplitAddsUpToTheWhole(t *testing.T) {
 				alone := p.make(q)
 				want := slices.DeleteFunc(slices.Clone(long.Rows), func(r Row) bool { return !r.From.Equal(period.From) })
 				if diff := cmp.Diff(want, alone.Rows); diff != "" {
-					t.Fatalf("seed %d, grouped by %q, %v (-in a longer report +alone):\n%s", seed, groupBy, period.From, diff)
+					t.Fatalf("seed %d, grouped by %q, %v (-in a longer report +alone):\n%s",
+						seed, groupBy, period.From, diff)
 				}
 				questions = append(questions, alone.Questions...)
 			}
 			if len(questions) != len(long.Questions) {
-				t.Fatalf("seed %d: the days have %d questions, and the whole %d", seed, len(questions), len(long.Questions))
+				t.Fatalf("seed %d: the days have %d questions, and the whole %d",
+					seed, len(questions), len(long.Questions))
 			}
 		}
 	}

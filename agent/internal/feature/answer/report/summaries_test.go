@@ -198,9 +198,13 @@ func TestAFlippedBitCostsTheSummariesOneRowAtMost(t *testing.T) {
 	r.start()
 	reader := r.store.Reader()
 	defer reader.Close()
-	made, err := Make(t.Context(), reader, Request{By: ByDay, Slots: r.slots(Request{}), Now: longAfter, Select: func(Series) bool { return true }})
+	made, err := Make(t.Context(), reader,
+		Request{By: ByDay, Slots: r.slots(Request{}), Now: longAfter, Select: func(Series) bool {
+			return true
+		}})
 	must(t, err)
-	if got, losses := lines(made.Rows), r.store.Losses(); got[0] != want[0] || slices.Equal(got, want) || len(losses) != 1 || losses[0].File != summary.Schema.File {
+	got, losses := lines(made.Rows), r.store.Losses()
+	if got[0] != want[0] || slices.Equal(got, want) || len(losses) != 1 || losses[0].File != summary.Schema.File {
 		t.Errorf("before %q, after %q, losses %+v", want, got, losses)
 	}
 }
@@ -220,7 +224,8 @@ func (r *rig) collect(sources []*sdk.Source, period time.Duration) (readings int
 	var records []sdk.Record
 	for slot := range int(period / sources[0].Interval) {
 		for _, s := range sources {
-			reading := series(s, monday.Add(time.Duration(slot)*s.Interval), 1, float64(2200+random.IntN(200))/10)[0].(*sdk.Reading)
+			reading := series(s, monday.Add(time.Duration(slot)*s.Interval), 1,
+				float64(2200+random.IntN(200))/10)[0].(*sdk.Reading)
 			reading.SetFloat(0, float64(5_000_000+slot*10+random.IntN(10))/100)
 			records = append(records, reading)
 		}

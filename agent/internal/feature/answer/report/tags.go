@@ -42,8 +42,8 @@ func matchesValue(wanted, value string) bool {
 }
 
 // tagsAt returns the tags by which a meter is selected and grouped at a time.
-func (r *reporter) tagsAt(m *realMeter, at int64) map[string]string {
-	if r.PresentTags && m.present != nil {
+func (sc *scope) tagsAt(m *realMeter, at int64) map[string]string {
+	if sc.PresentTags && m.present != nil {
 		return m.present.Tags
 	}
 	return factsIn(m.epochs, at).Tags
@@ -60,9 +60,9 @@ func (q Request) tagNames() []string {
 }
 
 // tagChanges returns the times at which a tag that the request uses changes on some meter.
-func (r *reporter) tagChanges() (times []int64) {
-	names := r.tagNames()
-	for _, m := range r.meters {
+func (sc *scope) tagChanges() (times []int64) {
+	names := sc.tagNames()
+	for _, m := range sc.meters {
 		for i := 1; i < len(m.epochs); i++ {
 			before := m.epochs[i-1].Tags
 			after := m.epochs[i].Tags
@@ -76,51 +76,65 @@ func (r *reporter) tagChanges() (times []int64) {
 
 // checkTags refuses a tag or a value that no device has now, and none had in the period,
 // since a typo would otherwise give an empty report or one large group.
-func (r *reporter) checkTags() error {
-	if !r.usesTags() {
+func (sc *scope) checkTags() error {
+	if !sc.usesTags() {
 		return nil
 	}
-	known := map[string]map[string]bool{}
-	learn := func(tags map[string]string) {
-		for name, value := range tags {
-			if known[name] == nil {
-				known[name] = map[string]bool{}
-			}
-			known[name][value] = true
-		}
-	}
-	for _, source := range r.Present {
-		learn(source.Tags)
-	}
-	for _, v := range r.VirtualMeters {
-		learn(v.Tags)
-	}
-	for _, m := range r.meters {
-		for _, e := range m.epochs {
-			learn(e.Tags)
-		}
-	}
-	for _, name := range r.tagNames() {
-		value, selects := r.Tags[name]
+
+	known := sc.knownTags()
+	for _, name := range sc.tagNames() {
+		value, selects := sc.Tags[name]
 		flag := "--group-by"
 		if selects {
 			flag = "--tag"
 		}
 		if known[name] == nil {
-			return WrongRequest(fmt.Sprintf("%s: no device has the tag %q%s", flag, name, alternatives(name, slices.Sorted(maps.Keys(known)))))
+			hint := alternatives(name, slices.Sorted(maps.Keys(known)))
+			return WrongRequest(fmt.Sprintf("%s: no device has the tag %q%s", flag, name, hint))
 		}
+
 		values := slices.Sorted(maps.Keys(known[name]))
 		matches := func(other string) bool { return matchesValue(value, other) }
 		if value != "" && value != untagged(name) && !slices.ContainsFunc(values, matches) {
-			return WrongRequest(fmt.Sprintf("%s: no device has %s = %q%s", flag, name, value, alternatives(value, values)))
+			return WrongRequest(fmt.Sprintf("%s: no device has %s = %q%s",
+				flag, name, value, alternatives(value, values)))
 		}
 	}
 	return nil
+}
+
+// tagValues has the values of each tag, by its name.
+type tagValues map[string]map[string]bool
+
+func (t tagValues) add(tags map[string]string) {
+	for name, value := range tags {
+		if t[name] == nil {
+			t[name] = map[string]bool{}
+		}
+		t[name][value] = true
+	}
+}
+
+// knownTags returns the tags of the pipeline, and those that the loaded meters have had.
+func (sc *scope) knownTags() tagValues {
+	known := tagValues{}
+	for _, source := range sc.Present {
+		known.add(source.Tags)
+	}
+	for _, v := range sc.VirtualMeters {
+		known.add(v.Tags)
+	}
+	for _, m := range sc.meters {
+		for _, e := range m.epochs {
+			known.add(e.Tags)
+		}
+	}
+	return known
 }
 
 func alternatives(typed string, known []string) string {
 	if len(known) == 0 {
 		return "; give devices tags in the pipeline, as in tags = { workshop = \"paint\" }"
 	}
-	return cmp.Or(suggest.Hint(typed, known), "; there are "+someOf(known))
+	return cmp.Or(suggest.Hint(typed, known), "; there are "+abbreviateList(known))
 }

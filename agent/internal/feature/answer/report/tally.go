@@ -3,12 +3,15 @@ package report
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/shopspring/decimal"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 )
+
+// quotientDigits is how many significant digits a mean or a consumption per unit keeps.
+const quotientDigits = 10
 
 // tally is a row's figures, of one term or of several.
 type tally struct {
@@ -22,59 +25,60 @@ type tally struct {
 	members               int
 	estimated, partial    bool
 	notes                 noteList
-	// absent is the name of a term's member if that has no figure. A sum gathers these in its [absences].
+	// absent is the name of a term's meter if that has no figure. A sum gathers these in its [absences].
 	absent string
 }
 
 // talliesOf returns a term's share of each row in which it has one.
-func (g *gauge) talliesOf(t *term, c *grid) []tally {
-	measures := g.measure(c, t.times)
-	share := newShare(t.factor)
-	isAlone := t.sum.meter != nil
+func (w *worker) talliesOf(t *term, rowGrid *grid) []tally {
+	measures := w.measure(rowGrid, t.times)
+	factor := newMultiplier(t.factor)
 	tallies := make([]tally, 0, len(measures))
 	for i := range measures {
 		m := &measures[i]
-		isMember := m.hasFigure() || m.missing
-		switch {
-		case !t.sum.hasRow(c.rows[m.row]) || !isAlone && !isMember:
-		case t.isForeign():
-			tallies = append(tallies, tally{
-				row:     m.row,
-				members: 1,
-				absent:  fmt.Sprintf("%s (in %q)", g.nameIn(t.sum), g.meter.Unit),
-			})
-		default:
-			tallies = append(tallies, g.tallyOf(t, m, share))
+		// A meter's own rows are listed even where it neither has a figure nor should have one.
+		takesPart := t.sum.meter != nil || m.hasFigure() || m.missing
+		if !takesPart || !t.sum.hasRow(rowGrid.rows[m.row]) {
+			continue
 		}
+
+		if t.hasWrongUnit() {
+			name := fmt.Sprintf("%s (in %q)", w.nameIn(t.sum), w.meter.Unit)
+			tallies = append(tallies, tally{row: m.row, members: 1, absent: name})
+			continue
+		}
+		tallies = append(tallies, w.tallyOf(t, m, factor))
 	}
 	return tallies
 }
 
-func (g *gauge) tallyOf(t *term, m *measure, share share) tally {
+func (w *worker) tallyOf(t *term, m *measure, factor multiplier) tally {
 	result := tally{row: m.row, known: m.hasFigure(), stats: m.stats, opening: m.use.Opening, closing: m.use.Closing}
 	// A counter's last value can lie at the very start of a row, whose one slot is then complete.
-	hasLoneValue := g.meter.Counter && m.use.Opening == nil && m.count.Good > 0
+	hasLoneValue := w.meter.Counter && m.use.Opening == nil && m.count.Good > 0
 	result.partial = m.partial || hasLoneValue && t.sum.meter != nil
 	t.isPartial = t.isPartial || m.partial
 	result.estimated = m.use.Estimated || m.stats.estimated
 	if m.use.Consumption != nil {
-		result.consumption = share.ofUse(*m.use.Consumption, &g.history.curve, m.times)
+		result.consumption = factor.ofUse(*m.use.Consumption, &w.history.curve, m.times)
 	}
-	result.unbooked = share.ofUnbooked(m.use)
-	name := g.nameIn(t.sum)
+	result.unbooked = factor.ofUnbooked(m.use)
+
+	name := w.nameIn(t.sum)
 	if m.missing {
 		result.absent = name
 	}
 	if t.isRepeat {
 		return result
 	}
+
 	result.members = 1
 	result.count = m.count
 	for _, step := range joinFalling(m.use.Steps) {
-		note := g.noteOf(step, name)
+		note := w.scope.noteOf(step, name)
 		if t.sum.kind == divisorSum {
-			note.Input = g.meter.Input
-			note.Point = g.meter.Point
+			note.Input = w.meter.Input
+			note.Point = w.meter.Point
 		}
 		result.notes.add(note, t.sum.maxNotes)
 	}
@@ -82,14 +86,14 @@ func (g *gauge) tallyOf(t *term, m *measure, share share) tally {
 }
 
 // nameIn returns how a sum's rows name the meter. Its own rows do not.
-func (g *gauge) nameIn(s *sum) string {
+func (w *worker) nameIn(s *sum) string {
 	switch {
 	case s.meter != nil:
 		return ""
-	case s.series.Input == "" && s.virtual == nil && !g.meter.isPattern:
-		return g.meter.Input + "/" + g.meter.Device // the sum is of several inputs
+	case s.series.Input == "" && s.virtual == nil && !w.meter.isUnmatched:
+		return w.meter.Input + "/" + w.meter.Device // The sum is of several inputs.
 	}
-	return g.meter.Device
+	return w.meter.Device
 }
 
 func (t *tally) add(other *tally, maxNotes int) {
@@ -112,6 +116,7 @@ func (t *tally) fill(r *Row, maxNotes int) {
 	r.setCount(t.count)
 	r.Unbooked = t.unbooked
 	r.Notes = t.notes.list(maxNotes)
+
 	// Extremes and a mean can do without a member, and a sum cannot.
 	if !t.known || r.Counter && len(r.Missing) > 0 {
 		r.Partial = !t.known && t.partial
@@ -120,8 +125,9 @@ func (t *tally) fill(r *Row, maxNotes int) {
 	r.Partial = t.partial || len(r.Missing) > 0
 	// The extremes and the mean of a part are measured all the same.
 	r.Estimated = t.estimated || r.Partial && r.Counter
+
 	if !r.Counter {
-		mean := withoutNoise(t.stats.sum / float64(t.stats.count))
+		mean := ratio.Round(t.stats.sum/float64(t.stats.count), quotientDigits)
 		r.Min = new(t.stats.min)
 		r.Mean = new(min(t.stats.max, max(t.stats.min, mean)))
 		r.Max = new(t.stats.max)
@@ -129,7 +135,7 @@ func (t *tally) fill(r *Row, maxNotes int) {
 	}
 	r.Consumption = new(t.consumption)
 	if r.Price != nil {
-		r.Cost = new(t.consumption.Mul(exact(*r.Price)))
+		r.Cost = new(t.consumption.Mul(ratio.ToDecimal(*r.Price)))
 	}
 }
 
@@ -144,23 +150,20 @@ func (r *Row) setCount(count completeness.Count) {
 	r.Completeness, _ = count.Share()
 }
 
-// withoutNoise keeps ten significant digits of a quotient.
-func withoutNoise(f float64) float64 {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(f, 'g', 10, 64), 64)
-	return rounded
-}
-
 // divide returns the rows of a consumption for each unit produced.
 func divide(consumed, produced []Row, series Series) []Row {
 	type key struct {
 		from, to      int64
 		shift, tariff string
 	}
-	keyOf := func(r *Row) key { return key{r.From.UnixNano(), r.To.UnixNano(), r.Shift, r.Tariff} }
+	keyOf := func(r *Row) key {
+		return key{from: r.From.UnixNano(), to: r.To.UnixNano(), shift: r.Shift, tariff: r.Tariff}
+	}
 	divisors := make(map[key]Row, len(produced))
 	for i := range produced {
 		divisors[keyOf(&produced[i])] = produced[i]
 	}
+
 	rows := slices.Clone(consumed)
 	for i := range rows {
 		r := &rows[i]
@@ -172,7 +175,7 @@ func divide(consumed, produced []Row, series Series) []Row {
 		r.Cost = nil
 		r.Unbooked = decimal.Zero // it is in the members' units, as their notes are
 		r.Members += divisor.Members
-		r.Missing = inOrderOnce(slices.Concat(r.Missing, divisor.Missing))
+		r.Missing = sortedUnique(slices.Concat(r.Missing, divisor.Missing))
 		r.Notes = slices.Concat(r.Notes, divisor.Notes)
 		slices.SortStableFunc(r.Notes, compareNotes)
 		r.setCount(completeness.Count{Good: r.Good + divisor.Good, Expected: r.Expected + divisor.Expected})
@@ -181,7 +184,8 @@ func divide(consumed, produced []Row, series Series) []Row {
 		r.Partial = isKnown && (r.Partial || divisor.Partial)
 		r.Estimated = isKnown && (r.Estimated || divisor.Estimated)
 		if isKnown {
-			r.Consumption = new(exact(withoutNoise(dividend.InexactFloat64() / divisor.Consumption.InexactFloat64())))
+			quotient := dividend.InexactFloat64() / divisor.Consumption.InexactFloat64()
+			r.Consumption = new(ratio.ToDecimal(ratio.Round(quotient, quotientDigits)))
 		}
 	}
 	return rows

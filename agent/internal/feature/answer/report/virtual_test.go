@@ -62,7 +62,12 @@ func TestVirtualMetersAddSubtractAndShare(t *testing.T) {
 func TestAVirtualMeterNeverMixesUnits(t *testing.T) {
 	p := factory(t)
 	p.steady(device("ws-3", "unit=Wh"), 1000, monday, onDay(1))
-	q := Request{By: ByDay, To: onDay(1), VirtualMeters: []config.VirtualMeter{virtualMeter("loss", "main", "ws-*")}, Select: only("loss")}
+	q := Request{
+		By:            ByDay,
+		To:            onDay(1),
+		VirtualMeters: []config.VirtualMeter{virtualMeter("loss", "main", "ws-*")},
+		Select:        only("loss"),
+	}
 	expectFigures(t, p.make(q).Rows, `loss - lacks [ws-3 (in "Wh")]`)
 }
 
@@ -70,7 +75,12 @@ func TestNothingIsSubtractedBeforeThereIsSomethingToAdd(t *testing.T) {
 	p := newPlant(t)
 	p.steady(device("ws-1"), 1, monday, onDay(2))
 	p.steady(device("main"), 10, onDay(1), onDay(2))
-	q := Request{By: ByDay, To: onDay(2), VirtualMeters: []config.VirtualMeter{virtualMeter("loss", "main", "ws-*")}, Select: only("loss")}
+	q := Request{
+		By:            ByDay,
+		To:            onDay(2),
+		VirtualMeters: []config.VirtualMeter{virtualMeter("loss", "main", "ws-*")},
+		Select:        only("loss"),
+	}
 	expectFigures(t, p.make(q).Rows, "loss 216")
 	q.By = ByMonth
 	expectFigures(t, p.make(q).Rows, "loss 216 partial")
@@ -87,7 +97,14 @@ func TestConsumptionForEachUnitProduced(t *testing.T) {
 	v.PerInput = "meters"
 	v.PerPoint = "parts"
 	v.Tags = map[string]string{"shop": "paint"}
-	q := Request{By: ByHour, From: monday, To: monday.Add(4 * time.Hour), VirtualMeters: []config.VirtualMeter{v}, Select: only("specific"), Windows: peakOnly}
+	q := Request{
+		By:            ByHour,
+		From:          monday,
+		To:            monday.Add(4 * time.Hour),
+		VirtualMeters: []config.VirtualMeter{v},
+		Select:        only("specific"),
+		Windows:       peakOnly,
+	}
 	made := p.make(q)
 	expectFigures(t, made.Rows, "specific 0.25", "specific -", "specific 0.5", "specific - lacks [line]")
 	if r := made.Rows[0]; r.Unit != "kWh/pcs" || r.PeakDemand != nil {
@@ -112,7 +129,12 @@ func TestANoteOfTheProductionNamesItsPoint(t *testing.T) {
 	v.Per = []string{"line"}
 	v.PerInput = "meters"
 	v.PerPoint = "parts"
-	notes := p.make(Request{By: ByDay, To: onDay(1), VirtualMeters: []config.VirtualMeter{v}, Select: only("specific")}).Rows[0].Notes
+	notes := p.make(Request{
+		By:            ByDay,
+		To:            onDay(1),
+		VirtualMeters: []config.VirtualMeter{v},
+		Select:        only("specific"),
+	}).Rows[0].Notes
 	if len(notes) != 1 || notes[0].Device != "line" || notes[0].Point != "parts" {
 		t.Errorf("the notes are %+v", notes)
 	}
@@ -163,7 +185,12 @@ func TestAnOverlapNamesItsMetersAndGroups(t *testing.T) {
 	expectNotices(t, p.make(q), "more than once: air (in paint and weld), robot (in paint and weld).")
 
 	p.steady(device("lamp", "parent=ws-2"), 1, monday, onDay(1))
-	expectNotices(t, p.make(Request{By: ByDay, To: onDay(1), GroupBy: "shop", Select: only("ws-2", "lamp")}), "lamp (in (no shop) and weld).")
+	expectNotices(t, p.make(Request{
+		By:      ByDay,
+		To:      onDay(1),
+		GroupBy: "shop",
+		Select:  only("ws-2", "lamp"),
+	}), "lamp (in (no shop) and weld).")
 }
 
 func TestAVirtualMeterCountsOnlyOnItsDates(t *testing.T) {
@@ -175,7 +202,8 @@ func TestAVirtualMeterCountsOnlyOnItsDates(t *testing.T) {
 	before.To = tariff.DateOf(onDay(1))
 	after.Share = factor(t, "10%")
 	after.From = before.To
-	q := Request{By: ByDay, From: monday.Add(8 * time.Hour), To: onDay(2).Add(8 * time.Hour), Select: only("before", "after", "both"),
+	q := Request{By: ByDay, From: monday.Add(8 * time.Hour), To: onDay(2).Add(8 * time.Hour),
+		Select:        only("before", "after", "both"),
 		VirtualMeters: []config.VirtualMeter{before, after, virtualMeter("both", "before after", "")}}
 	q.Calendar.DayStart = 8 * time.Hour
 	expectFigures(t, p.make(q).Rows, "after 24", "before 120", "both 120", "both 24")
@@ -188,7 +216,8 @@ func TestAMembersQuestionIsTheVirtualMetersToo(t *testing.T) {
 	v.Share = factor(t, "1/2")
 	made := p.make(Request{By: ByDay, To: onDay(1), VirtualMeters: []config.VirtualMeter{v}, Select: only("half")})
 	row := made.Rows[0]
-	if len(made.Questions) != 1 || made.Questions[0].Device != "a" || len(row.Notes) != 1 || row.Notes[0].Device != "a" || row.Unbooked.String() != "45000" {
+	if len(made.Questions) != 1 || made.Questions[0].Device != "a" || len(row.Notes) != 1 ||
+		row.Notes[0].Device != "a" || row.Unbooked.String() != "45000" {
 		t.Errorf("the questions are %+v, and the row is %+v", made.Questions, row)
 	}
 }
@@ -200,7 +229,14 @@ func TestAThirdIsTidyAndAddsUpAcrossJumpsAndCorrections(t *testing.T) {
 	v.Share = factor(t, "1/3")
 	scale := correction.Correction{ID: "c", Kind: correction.Scale, Site: "s", Input: "meters", Device: "a",
 		From: onDay(1).Add(5 * time.Hour), To: onDay(2).Add(5 * time.Hour), Factor: factor(t, "2")}
-	q := Request{By: ByMonth, From: monday, To: onDay(3), VirtualMeters: []config.VirtualMeter{v}, Select: only("third"), Corrections: correction.List{scale}}
+	q := Request{
+		By:            ByMonth,
+		From:          monday,
+		To:            onDay(3),
+		VirtualMeters: []config.VirtualMeter{v},
+		Select:        only("third"),
+		Corrections:   correction.List{scale},
+	}
 	// The meter has booked 287 steps, of which 96 count twice, and has not booked one of 90,001.
 	whole := p.make(q).Rows[0]
 	if whole.Consumption.String() != "127.666668" || whole.Unbooked.String() != "30000.333333" {
@@ -217,13 +253,17 @@ func TestAThirdIsTidyAndAddsUpAcrossJumpsAndCorrections(t *testing.T) {
 			t.Errorf("from %s it has %s", r.From, r.Consumption)
 		}
 	}
-	if sum := sumsByName(t, parts)["third"]; !sum.Consumption.Equal(*whole.Consumption) || !sum.Unbooked.Equal(whole.Unbooked) {
+	sum := sumsByName(t, parts)["third"]
+	if !sum.Consumption.Equal(*whole.Consumption) || !sum.Unbooked.Equal(whole.Unbooked) {
 		t.Errorf("the parts add up to %v", sum)
 	}
 }
 
 func TestAVirtualMeterCannotTakeADevicesName(t *testing.T) {
-	_, err := factory(t).tryMake(Request{By: ByDay, VirtualMeters: []config.VirtualMeter{virtualMeter("main", "ws-*", "")}})
+	_, err := factory(t).tryMake(Request{
+		By:            ByDay,
+		VirtualMeters: []config.VirtualMeter{virtualMeter("main", "ws-*", "")},
+	})
 	if _, ok := errors.AsType[WrongRequest](err); !ok {
 		t.Errorf("got %v", err)
 	}

@@ -35,6 +35,7 @@ func newWiring(meters []*realMeter, q Request, names correction.Names) wiring {
 			w.meters[m.Key()] = append(w.meters[m.Key()], m)
 		}
 	}
+
 	for _, source := range q.Present {
 		device := ledger.KeyOf(source)
 		w.present[device] = ledger.Key{}
@@ -73,9 +74,9 @@ func (w wiring) isReplaced(child, parent ledger.Key) bool {
 }
 
 // find returns a device's meter of a family, or nil.
-func (w wiring) find(device ledger.Key, of family) *realMeter {
+func (w wiring) find(device ledger.Key, f family) *realMeter {
 	for _, m := range w.meters[device] {
-		if familyOf(m.Series) == of {
+		if familyOf(m.Series) == f {
 			return m
 		}
 	}
@@ -89,6 +90,7 @@ func (w wiring) ancestors(m *realMeter, at int64) (ancestors []*realMeter) {
 	if !ok || !m.Counter {
 		return nil
 	}
+
 	var passed []ledger.Key
 	for ok && !slices.Contains(passed, device) {
 		if device == m.Key() {
@@ -98,7 +100,7 @@ func (w wiring) ancestors(m *realMeter, at int64) (ancestors []*realMeter) {
 		epochs := w.others[device]
 		if above := w.find(device, familyOf(m.Series)); above != nil {
 			epochs = above.epochs
-			if holds(above.life, at) {
+			if holds(above.lifetime, at) {
 				ancestors = append(ancestors, above)
 			}
 		}
@@ -114,6 +116,7 @@ func breakLoop(m *realMeter, loop []*realMeter) []*realMeter {
 		isParent := func(other *realMeter) bool { return child.present != nil && child.present.Parent == other.Device }
 		return isParent(m) || slices.ContainsFunc(loop, isParent)
 	}
+
 	top := m
 	for _, other := range loop {
 		isHigher := hasParentInLoop(top) && !hasParentInLoop(other)
@@ -141,7 +144,7 @@ func (w wiring) parentsIn(child ledger.Key, epochs []epoch) (parents []ledger.Ke
 // changes returns the times at which the ancestors of some meter can change.
 func (w wiring) changes() (times []int64) {
 	parents := map[ledger.Key]bool{}
-	note := func(device ledger.Key, epochs []epoch) {
+	addDevice := func(device ledger.Key, epochs []epoch) {
 		for i := 1; i < len(epochs); i++ {
 			if epochs[i].Parent != epochs[i-1].Parent || epochs[i].ParentInput != epochs[i-1].ParentInput {
 				times = append(times, epochs[i].from)
@@ -151,68 +154,72 @@ func (w wiring) changes() (times []int64) {
 			parents[parent] = true
 		}
 	}
+
 	for device, epochs := range w.others {
-		note(device, epochs)
+		addDevice(device, epochs)
 	}
 	for device, meters := range w.meters {
 		for _, m := range meters {
-			note(device, m.epochs)
+			addDevice(device, m.epochs)
 		}
 	}
 	for parent := range parents {
 		for _, m := range w.meters[parent] {
-			times = append(times, m.life.From, m.life.To)
+			times = append(times, m.lifetime.From, m.lifetime.To)
 		}
 	}
 	return times
 }
 
-// loadAncestors reads whose children the parents were that the report does not otherwise need.
-func (r *reporter) loadAncestors() error {
-	if !r.addsUp() {
+// loadAncestors reads the facts of the parents, and of theirs in turn, that the report does not otherwise need.
+func (sc *scope) loadAncestors() error {
+	if !sc.addsUp() {
 		return nil
 	}
 	var parents []ledger.Key
-	for _, m := range r.meters {
-		parents = append(parents, r.wiring.parentsIn(m.Key(), m.epochs)...)
+	for _, m := range sc.meters {
+		parents = append(parents, sc.wiring.parentsIn(m.Key(), m.epochs)...)
 	}
+
 	seen := map[ledger.Key]bool{}
 	for len(parents) > 0 {
 		wanted := map[ledger.Key]bool{}
 		for _, parent := range parents {
-			if !seen[parent] && len(r.wiring.meters[parent]) == 0 {
+			if !seen[parent] && len(sc.wiring.meters[parent]) == 0 {
 				wanted[parent] = true
 			}
 			seen[parent] = true
 		}
-		if err := r.loadOthers(wanted); err != nil {
+		if err := sc.loadOthers(wanted); err != nil {
 			return err
 		}
+
 		parents = nil
 		for device := range wanted {
-			parents = append(parents, r.wiring.parentsIn(device, r.wiring.others[device])...)
+			parents = append(parents, sc.wiring.parentsIn(device, sc.wiring.others[device])...)
 		}
 	}
 	return nil
 }
 
-func (r *reporter) loadOthers(devices map[ledger.Key]bool) error {
-	if len(devices) == 0 || isEmpty(r.frame.whole) {
+// loadOthers gives the wiring the facts of some devices that are not among the report's meters.
+func (sc *scope) loadOthers(devices map[ledger.Key]bool) error {
+	if len(devices) == 0 || isEmpty(sc.frame.whole) {
 		return nil
 	}
-	q := r.Request
+	q := sc.Request
 	q.Select = func(s Series) bool { return devices[s.Key()] }
 	loaded := map[ledger.Key]bool{}
 	var h history
-	for _, s := range subjects(r.book, q) {
+	for _, s := range subjects(sc.book, q) {
 		if loaded[s.Key()] {
 			continue
 		}
-		if err := h.load(r.book, s, r.frame.whole.From, r.frame.whole.To); err != nil {
+		if err := h.load(sc.book, s, sc.frame.whole.From, sc.frame.whole.To); err != nil {
 			return err
 		}
 		if len(h.epochs) > 0 {
-			r.wiring.others[s.Key()] = h.epochs
+			sc.wiring.others[s.Key()] = h.epochs
 			loaded[s.Key()] = true
 		}
 	}

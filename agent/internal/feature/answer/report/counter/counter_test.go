@@ -150,7 +150,8 @@ func TestRowsAtAWiderSpacingThanTheSlotsHaveNoGaps(t *testing.T) {
 }
 
 func TestALowValueAmongReadingsByHandIsAnOpenQuestion(t *testing.T) {
-	values := join(list(70000), repeat(200, none), list(76000, none, 9), repeat(300, none), list(9009), repeat(20, none), list(9609))
+	values := join(list(70000), repeat(200, none), list(76000, none, 9), repeat(300, none), list(9009),
+		repeat(20, none), list(9609))
 	if got := describe(traceAll(hourly(Facts{}, values))); got != "15600~ 1×unexplained=-75991" {
 		t.Errorf("got %s, want 15600~ 1×unexplained=-75991", got)
 	}

@@ -101,7 +101,8 @@ func (r *risingStep) bookAsCounted() (next int) {
 	isLongGap := r.lacksValues() && r.elapsed > float64(day)
 	oldMeterHadDied := byOldMeter.IsZero() && isLongGap && amount.InexactFloat64() < usual/alike
 	if oldMeterHadDied {
-		text := fmt.Sprintf("at its mean rate it would have counted %.0f in this gap, so use may have gone unmeasured", usual)
+		text := fmt.Sprintf("at its mean rate it would have counted %.0f in this gap, so use may have gone unmeasured",
+			usual)
 		return r.booker.declaredEstimate(r.i, amount, text)
 	}
 	return r.booker.declaredExchange(r.i, amount, byOldMeter)

@@ -16,39 +16,39 @@ const (
 	shareDecimals = 6
 )
 
-// share multiplies consumption by a term's factor.
-type share struct {
+// multiplier multiplies consumption by a term's factor.
+type multiplier struct {
 	factor decimal.Decimal
 	// isWhole says that the factor is 1, and isExact that decimals can write it.
 	isWhole, isExact bool
 }
 
-func newShare(factor *big.Rat) share {
+func newMultiplier(factor *big.Rat) multiplier {
 	if factor == one || factor.Cmp(one) == 0 {
-		return share{isWhole: true, isExact: true}
+		return multiplier{isWhole: true, isExact: true}
 	}
 	places, isExact := factor.FloatPrec()
 	if !isExact {
 		places = factorDecimals
 	}
-	return share{factor: decimal.NewFromBigRat(factor, int32(places)), isExact: isExact}
+	return multiplier{factor: decimal.NewFromBigRat(factor, int32(places)), isExact: isExact}
 }
 
-func (s share) of(amount decimal.Decimal) decimal.Decimal {
+func (m multiplier) of(amount decimal.Decimal) decimal.Decimal {
 	switch {
-	case s.isWhole:
+	case m.isWhole:
 		return amount
-	case s.isExact:
-		return amount.Mul(s.factor)
+	case m.isExact:
+		return amount.Mul(m.factor)
 	}
-	return amount.Mul(s.factor).Round(shareDecimals)
+	return amount.Mul(m.factor).Round(shareDecimals)
 }
 
 // ofUnbooked rounds each step, so that the sum is the same however the steps are divided among rows.
-func (s share) ofUnbooked(use counter.Use) (unbooked decimal.Decimal) {
+func (m multiplier) ofUnbooked(use counter.Use) (unbooked decimal.Decimal) {
 	for _, step := range use.Steps {
 		if step.Kind == counter.Unexplained {
-			unbooked = unbooked.Add(s.of(step.Amount))
+			unbooked = unbooked.Add(m.of(step.Amount))
 		}
 	}
 	return unbooked
@@ -58,10 +58,11 @@ func (s share) ofUnbooked(use counter.Use) (unbooked decimal.Decimal) {
 //
 // Rounding each row's third would keep the days from adding up to the month. So it is a running total that is rounded,
 // as if a meter counted the share. The total starts from the counter's reading at each midnight UTC. It therefore
-// depends only on the time, and what is rounded off cancels out between one row and the next, in whichever report they are.
-func (s share) ofUse(use decimal.Decimal, curve *counter.Curve, times spans) (result decimal.Decimal) {
-	if s.isExact {
-		return s.of(use)
+// depends only on the time, and what is rounded off cancels out between one row and the next, in whichever
+// report they are.
+func (m multiplier) ofUse(use decimal.Decimal, curve *counter.Curve, times spans) (result decimal.Decimal) {
+	if m.isExact {
+		return m.of(use)
 	}
 	first, last, _ := curve.Span()
 	for _, period := range times.within(span{From: first, To: last}) {
@@ -75,7 +76,7 @@ func (s share) ofUse(use decimal.Decimal, curve *counter.Curve, times spans) (re
 			if toStart := curve.Use(midnight, period.From); toStart.Consumption != nil {
 				start = start.Add(*toStart.Consumption)
 			}
-			result = result.Add(s.of(end)).Sub(s.of(start))
+			result = result.Add(m.of(end)).Sub(m.of(start))
 		}
 	}
 	return result

@@ -27,28 +27,39 @@ func WholeFrom(ctx context.Context, reader *store.Reader, q Request) (wholeFrom 
 	if err != nil {
 		return time.Time{}, err
 	}
+
 	err = withBook(ctx, reader, q, func(b *summary.Book) error {
-		wholeFrom = time.Time{}
-		numeric := numericPoints(b, roll)
-		for key, runsOfDevice := range runs {
-			points, known := numeric[key]
-			for point, runsOfPoint := range runsByPoint(key, runsOfDevice, slices.Collect(maps.Keys(points)), q) {
-				entries, isNumeric := points[point]
-				if known && !isNumeric {
-					continue
-				}
-				end, err := endOfUncovered(b, entries, runsOfPoint)
-				if err != nil {
-					return err
-				}
-				if end.After(wholeFrom) {
-					wholeFrom = end
-				}
-			}
+		wholeFrom, err = endOfLastLoss(b, q, runs, roll)
+		if err != nil {
+			return err
 		}
 		return ctx.Err()
 	})
 	return wholeFrom, err
+}
+
+// endOfLastLoss returns the end of the last slot of the runs that the summaries lack, or the zero time.
+func endOfLastLoss(b *summary.Book, q Request, runs map[ledger.Key][]ledger.Run, roll []*sdk.Source) (time.Time, error) {
+	var last time.Time
+	numeric := numericPoints(b, roll)
+	for key, runsOfDevice := range runs {
+		points, isKnown := numeric[key]
+		names := slices.Collect(maps.Keys(points))
+		for point, runsOfPoint := range runsByPoint(key, runsOfDevice, names, q) {
+			entries, isNumeric := points[point]
+			if isKnown && !isNumeric {
+				continue
+			}
+			end, err := endOfUncovered(b, entries, runsOfPoint)
+			if err != nil {
+				return time.Time{}, err
+			}
+			if end.After(last) {
+				last = end
+			}
+		}
+	}
+	return last, nil
 }
 
 // runsAtRisk returns each device's runs, in order, for the parts of the period in which the summaries may lack readings.
@@ -65,6 +76,7 @@ func runsAtRisk(reader *store.Reader, q Request) (runs map[ledger.Key][]ledger.R
 	if len(periods) == 0 {
 		return nil, nil
 	}
+
 	err = reader.Readings.Ledger(func(l *ledger.Ledger) error {
 		runs = map[ledger.Key][]ledger.Run{}
 		for _, key := range l.Keys() {
@@ -120,6 +132,7 @@ func numericPoints(b *summary.Book, roll []*sdk.Source) map[ledger.Key]map[strin
 		}
 		devices[ledger.KeyOf(source)] = points
 	}
+
 	for _, e := range b.Entries(func(*summary.Entry) bool { return true }) {
 		key := ledger.Key{Site: e.Site, Input: e.Input, Device: e.Device}
 		if devices[key] == nil {
@@ -140,6 +153,7 @@ func endOfUncovered(b *summary.Book, entries []*summary.Entry, runs []ledger.Run
 		}
 	}
 	slices.SortFunc(cells, func(a, b summary.Cell) int { return cmp.Compare(a.First, b.First) })
+
 	for _, run := range slices.Backward(runs) {
 		slot := run.Last()
 		for !slot.Before(run.From) {
