@@ -32,10 +32,11 @@ func CorrectionsOf(list correction.List) Corrections {
 			}
 		}
 	}
-	for _, one := range list.Standing() {
-		if one.Kind == correction.Exclude {
-			device := c.names.Of(one)
-			c.exclusions[device] = append(c.exclusions[device], one)
+
+	for _, standing := range list.Standing() {
+		if standing.Kind == correction.Exclude {
+			device := c.names.Of(standing)
+			c.exclusions[device] = append(c.exclusions[device], standing)
 		}
 	}
 	return c
@@ -66,6 +67,7 @@ func (c Corrections) rename(t Track) []Track {
 	if len(spans) == 1 && spans[0].Present == t.Key {
 		return []Track{t}
 	}
+
 	parts := make([]Track, len(spans))
 	for i, span := range spans {
 		from := time.Unix(0, span.From)
@@ -83,7 +85,7 @@ func (c Corrections) rename(t Track) []Track {
 	return parts
 }
 
-// exclude takes the Good values of an exclusion's period and points for missing.
+// exclude makes the Good values in an exclusion's period and points count as missing.
 func exclude(parts []Part, c correction.Correction) []Part {
 	result := make([]Part, 0, len(parts)+2)
 	for _, part := range parts {
@@ -93,6 +95,7 @@ func exclude(parts []Part, c correction.Correction) []Part {
 			result = append(result, part)
 			continue
 		}
+
 		before := part
 		after := part
 		before.Run = part.Within(part.From, c.From)
@@ -106,7 +109,7 @@ func exclude(parts []Part, c correction.Correction) []Part {
 	return result
 }
 
-// excludePoints reports whether the part had a Good point that the correction covers.
+// excludePoints makes the Good points that a correction covers missing, and reports whether there were any.
 func (p *Part) excludePoints(c correction.Correction) bool {
 	problems := p.Problems()
 	known := len(problems)
@@ -118,7 +121,8 @@ func (p *Part) excludePoints(c correction.Correction) bool {
 	if len(problems) == known {
 		return false
 	}
-	p.Run = withProblems(p.Run, problems, "")
+
+	p.Run = withProblems(p.Run, problems)
 	p.Reason = fmt.Sprintf("excluded by correction %s: %s", c.ID, c.Reason)
 	p.Derived = true
 	return true

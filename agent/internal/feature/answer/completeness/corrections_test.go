@@ -23,11 +23,23 @@ func corrected(q Query, list ...correction.Correction) Query {
 
 func TestExcludedValuesAreMissing(t *testing.T) {
 	m := newMeter(t, time.Minute)
-	m.imports(every(time.Hour, june(1), june(11))...)
+	m.importRows(every(time.Hour, june(1), june(11))...)
 	q := corrected(period(june(1), june(11)),
 		correction.Correction{Kind: correction.Exclude, Device: "m1", From: june(2), To: june(3)},
-		correction.Correction{Kind: correction.Exclude, Device: "m1", Point: "power", From: june(2).Add(12 * time.Hour), To: june(4)},
-		correction.Correction{Kind: correction.Exclude, Device: "m1", From: june(5), To: june(6), Undone: &correction.Undoing{}},
+		correction.Correction{
+			Kind:   correction.Exclude,
+			Device: "m1",
+			Point:  "power",
+			From:   june(2).Add(12 * time.Hour),
+			To:     june(4),
+		},
+		correction.Correction{
+			Kind:   correction.Exclude,
+			Device: "m1",
+			From:   june(5),
+			To:     june(6),
+			Undone: &correction.Undoing{},
+		},
 		correction.Correction{Kind: correction.Exclude, Device: "m2", From: june(6), To: june(7)})
 	for point, good := range map[string]int64{"": 192, "power": 192, "energy": 216} {
 		if got := m.figures(q, point); got != (figures{240, good, 0}) {
@@ -41,9 +53,9 @@ func TestExcludedValuesAreMissing(t *testing.T) {
 func TestARenamedDeviceHasOneHistory(t *testing.T) {
 	old := newMeter(t, time.Hour)
 	renamed := old.named("main")
-	old.polls(june(1), june(3), sdk.Good)
-	renamed.polls(june(3), june(4), sdk.BadTimeout)
-	old.polls(june(5), june(6), sdk.Good) // another device has taken the name
+	old.poll(june(1), june(3), sdk.Good)
+	renamed.poll(june(3), june(4), sdk.BadTimeout)
+	old.poll(june(5), june(6), sdk.Good) // another device has taken the name
 	q := corrected(period(june(1), june(4)),
 		correction.Correction{Kind: correction.Exclude, Device: "m1", From: june(1), To: june(2)},
 		correction.Correction{Kind: correction.Rename, Device: "m1", NewName: "main", At: june(3)})

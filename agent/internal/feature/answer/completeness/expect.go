@@ -13,53 +13,66 @@ import (
 const MissingRows = "rows are missing from the imported history"
 
 // The ends of the store's time.
-var beginning, end = time.Unix(0, math.MinInt64), time.Unix(0, math.MaxInt64)
+var (
+	minTime = time.Unix(0, math.MinInt64)
+	maxTime = time.Unix(0, math.MaxInt64)
+)
 
-// expect returns the slots that are expected of a device that has these stretches, and the time in which none is.
+// expectedSlots returns the slots that are expected of a device that has these stretches, and the time in which none is.
 //
 // While a device is in the pipeline, each of its slots has a record. So time without a record lies either
 // next to polled slots, where nothing is expected, or between imported rows, where their spacing decides.
-func expect(stretches []Stretch, zone *time.Location) ([]Part, []blank) {
+func expectedSlots(stretches []Stretch, zone *time.Location) ([]Part, []uncountedSpan) {
 	e := expectation{zone: zone}
-	e.blanks = []blank{{from: beginning, to: stretches[0].From, schedule: stretches[0].Schedule()}}
+	e.uncounted = []uncountedSpan{{from: minTime, to: stretches[0].From, schedule: stretches[0].Schedule()}}
 	polled := findPolled(stretches)
 	for first := 0; first < len(stretches); {
 		last := first
 		for last+1 < len(stretches) && !polled[first] && !polled[last+1] {
 			last++
 		}
+
 		tail := stretches[last].Interval
 		if polled[first] {
 			e.add(Part{Stretch: stretches[first]})
 		} else {
 			tail = e.addRows(stretches[first : last+1])
 		}
+
 		first = last + 1
 		if first < len(stretches) {
-			e.leaveBlank(tail, stretches[first].From, stretches[first].Run)
+			e.leaveUncounted(tail, stretches[first].From, stretches[first].Run)
 		} else {
-			e.leaveBlank(tail, end, stretches[last].Run)
+			e.leaveUncounted(tail, maxTime, stretches[last].Run)
 		}
 	}
-	return e.parts, e.blanks
+	return e.parts, e.uncounted
 }
 
-// findPolled marks the stretches that are known to be from a time when the device was in the pipeline:
+// findPolled flags the stretches that are known to be from a time when the device was in the pipeline:
 // those that show it, and those that follow one of them without a break.
 func findPolled(stretches []Stretch) []bool {
 	polled := make([]bool, len(stretches))
-	reach := 0 // is limited, since a query reads only so many runs before its period
+	// remaining is how many more runs the last sign of polling holds for. It
+	// is limited, since a query reads only so many runs before its period.
+	remaining := 0
 	for i, s := range stretches {
-		switch {
-		case showsPolling(s.Run):
-			reach = neighbours
-		case reach == 0:
-		case s.From.After(stretches[i-1].To):
-			reach = 0
-		case !alike(stretches[i-1].Run, s.Run):
-			reach--
+		if showsPolling(s.Run) {
+			remaining = neighbours
+			polled[i] = true
+			continue
 		}
-		polled[i] = reach > 0
+		if remaining == 0 {
+			continue
+		}
+
+		switch {
+		case s.From.After(stretches[i-1].To):
+			remaining = 0
+		case !areAlike(stretches[i-1].Run, s.Run):
+			remaining--
+		}
+		polled[i] = remaining > 0
 	}
 	return polled
 }
@@ -69,23 +82,23 @@ func showsPolling(run ledger.Run) bool {
 	switch run.Quality {
 	case sdk.BadTimeout, sdk.BadNoCommunication, sdk.BadCommunicationError, sdk.BadConfigurationError, sdk.BadResourceUnavailable:
 		return true
-	case sdk.BadDataLost: // which can befall any reading
+	case sdk.BadDataLost: // It can happen to any reading.
 		return run.Joined
 	}
 	return run.Joined || run.Outage
 }
 
-// alike reports whether two runs could be pieces of one.
-func alike(a, b ledger.Run) bool {
+// areAlike reports whether two runs could be pieces of one.
+func areAlike(a, b ledger.Run) bool {
 	return a.Interval == b.Interval && a.Quality == b.Quality && a.Points == b.Points && a.Outage == b.Outage &&
 		(a.Layout == b.Layout || slices.Equal(a.Layout.Names, b.Layout.Names))
 }
 
-// expectation gathers the result of [expect].
+// expectation gathers the result of [expectedSlots].
 type expectation struct {
-	zone   *time.Location
-	parts  []Part
-	blanks []blank
+	zone      *time.Location
+	parts     []Part
+	uncounted []uncountedSpan
 }
 
 // add appends a part, and joins the two before it if they are Good and go on in one way. So rows
@@ -94,7 +107,7 @@ func (e *expectation) add(part Part) {
 	if n := len(e.parts); n >= 2 {
 		a := &e.parts[n-2]
 		b := &e.parts[n-1]
-		if a.Quality == sdk.Good && a.To.Equal(b.From) && alike(a.Run, b.Run) && b.From.Sub(a.From)%a.Interval == 0 {
+		if a.Quality == sdk.Good && a.To.Equal(b.From) && areAlike(a.Run, b.Run) && b.From.Sub(a.From)%a.Interval == 0 {
 			a.To = b.To
 			e.parts = e.parts[:n-1]
 		}
@@ -121,64 +134,75 @@ func (e *expectation) endAt(t time.Time) {
 	part.Interval = t.Sub(part.From)
 }
 
-// leaveBlank lets the last slot so far last for so long at most, and expects nothing from then until the next.
-// That time is measured in the slots of a run.
-func (e *expectation) leaveBlank(length time.Duration, next time.Time, measure ledger.Run) {
+// leaveUncounted extends the last slot so far to a length at most, and expects nothing from its end
+// until next. That time is measured in the slots of run.
+func (e *expectation) leaveUncounted(length time.Duration, next time.Time, run ledger.Run) {
 	part := e.last()
 	if length > part.Interval {
 		e.endAt(earlier(part.Last().Add(length), next))
 	}
 	part = e.last()
 	if part.To.Before(next) {
-		e.blanks = append(e.blanks, blank{from: part.To, to: next, schedule: measure.Schedule()})
+		e.uncounted = append(e.uncounted, uncountedSpan{from: part.To, to: next, schedule: run.Schedule()})
 	} else {
-		part.To = next // the last slot of a longer interval can reach past the first of a shorter
+		part.To = next // The last slot of a longer interval can reach past the first of a shorter.
 	}
 }
 
 // addRows adds imported rows, and those that are missing between them. It returns how long the last one lasts.
 func (e *expectation) addRows(stretches []Stretch) time.Duration {
-	// distances has the time from each row to the next. places says where in it each stretch is left for the next.
-	distances := make([]time.Duration, 0, len(stretches))
-	places := make([]int, len(stretches))
+	distances, indexAfter := distancesOf(stretches)
+	last := len(stretches) - 1
+	for i, s := range stretches[:last] {
+		e.add(Part{Stretch: s})
+		around := rowDistances{distances: distances, at: indexAfter[i], interval: s.Interval}
+		e.addBetween(s, stretches[i+1], around)
+	}
+
+	e.add(Part{Stretch: stretches[last]})
+	return rowDistances{distances: distances, at: len(distances), interval: stretches[last].Interval}.tail()
+}
+
+// distancesOf returns the time from each row to the next, and for each stretch the index of the
+// distance that follows it. Of a long stretch, it has only as many as can bear on a spacing.
+func distancesOf(stretches []Stretch) (distances []time.Duration, indexAfter []int) {
+	distances = make([]time.Duration, 0, len(stretches))
+	indexAfter = make([]int, len(stretches))
 	for i, s := range stretches {
 		for range min(s.Slots()-1, neighbours) {
 			distances = append(distances, s.Interval)
 		}
-		places[i] = len(distances)
+		indexAfter[i] = len(distances)
 		if i+1 < len(stretches) {
 			distances = append(distances, stretches[i+1].From.Sub(s.Last()))
 		}
 	}
+	return distances, indexAfter
+}
 
-	for i, s := range stretches[:len(stretches)-1] {
-		e.add(Part{Stretch: s})
-		next := stretches[i+1]
-		if !next.From.After(s.To) {
-			e.last().To = next.From
-			continue
-		}
-		around := rowsAround{distances: distances, at: places[i], interval: s.Interval}
-		spacing := around.spacing()
-		if spacing == 0 {
-			e.leaveBlank(around.tail(), next.From, next.Run)
-			continue
-		}
-		missing := missingRows(s.Last(), next.From, spacing, e.zone)
-		if len(missing) == 0 {
-			e.endAt(next.From)
-			continue
-		}
-		e.endAt(missing[0].From)
-		for _, run := range missing {
-			run.Quality = sdk.BadOutOfService
-			run.Reason = MissingRows
-			run.Layout = s.Layout
-			run.Outage = true
-			e.add(Part{Stretch: Stretch{Run: run}, Derived: true})
-		}
+// addBetween accounts for the time between two stretches of imported rows, of which the first has just been added.
+func (e *expectation) addBetween(s, next Stretch, around rowDistances) {
+	if !next.From.After(s.To) {
+		e.last().To = next.From
+		return
 	}
-	last := stretches[len(stretches)-1]
-	e.add(Part{Stretch: last})
-	return rowsAround{distances: distances, at: len(distances), interval: last.Interval}.tail()
+	spacing := around.spacing()
+	if spacing == 0 {
+		e.leaveUncounted(around.tail(), next.From, next.Run)
+		return
+	}
+	missing := missingRows(s.Last(), next.From, spacing, e.zone)
+	if len(missing) == 0 {
+		e.endAt(next.From)
+		return
+	}
+
+	e.endAt(missing[0].From)
+	for _, run := range missing {
+		run.Quality = sdk.BadOutOfService
+		run.Reason = MissingRows
+		run.Layout = s.Layout
+		run.Outage = true
+		e.add(Part{Stretch: Stretch{Run: run}, Derived: true})
+	}
 }

@@ -39,7 +39,7 @@ func TestImportedRowsAreExpectedAtTheirOwnSpacing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMeter(t, c.interval)
-			m.imports(c.rows...)
+			m.importRows(c.rows...)
 			m.expect(period(june(1), june(31)), c.want)
 		})
 	}
@@ -47,7 +47,7 @@ func TestImportedRowsAreExpectedAtTheirOwnSpacing(t *testing.T) {
 
 func TestAMissingDayIsMissingWhenItAloneIsAskedAbout(t *testing.T) {
 	m := newMeter(t, time.Minute)
-	m.imports(slices.Concat(every(quarter, june(1), june(10)), every(quarter, june(11), june(31)))...)
+	m.importRows(slices.Concat(every(quarter, june(1), june(10)), every(quarter, june(11), june(31)))...)
 	m.expect(period(june(9), june(10)), figures{96, 96, 0})
 	m.expect(period(june(10), june(11)), figures{96, 0, 0})
 	parts := slices.Collect(m.slots(period(june(1), june(31))).Parts())
@@ -55,7 +55,8 @@ func TestAMissingDayIsMissingWhenItAloneIsAskedAbout(t *testing.T) {
 		t.Errorf("rows at a steady spacing take up %d parts", len(parts))
 	}
 	parts = slices.DeleteFunc(parts, func(p Part) bool { return p.Worst == sdk.Good })
-	if len(parts) != 1 || !parts[0].From.Equal(june(10)) || !parts[0].To.Equal(june(11)) || parts[0].Reason != MissingRows {
+	if len(parts) != 1 || !parts[0].From.Equal(june(10)) || !parts[0].To.Equal(june(11)) ||
+		parts[0].Reason != MissingRows {
 		t.Errorf("what is missing is %+v", parts)
 	}
 }
@@ -73,7 +74,7 @@ func TestAMissingMonthIsDatedByTheCalendar(t *testing.T) {
 			missing := []time.Month{2, 10, 11, 14}
 			for month := time.January; month <= 24; month++ {
 				if !slices.Contains(missing, month) {
-					m.imports(rowOf(month))
+					m.importRows(rowOf(month))
 				}
 			}
 			for month := time.February; month < 24; month++ {
@@ -98,7 +99,9 @@ func TestDailyRowsAcrossDaylightSaving(t *testing.T) {
 			m := newMeter(t, interval)
 			for d := 1; d <= 365; d++ {
 				if !slices.Contains(missing, d) {
-					m.with(func(s *sdk.Source) { s.Offset = time.Duration(midnight(d).UnixNano()) % interval }).imports(midnight(d))
+					m.with(func(s *sdk.Source) {
+						s.Offset = time.Duration(midnight(d).UnixNano()) % interval
+					}).importRows(midnight(d))
 				}
 			}
 			for d := 1; d <= 365; d++ {
@@ -116,12 +119,12 @@ func TestIrregularReadingsLeaveTheTimeBetweenThemUncounted(t *testing.T) {
 	m := newMeter(t, time.Hour)
 	at := date(2026, 1, 1)
 	for _, hours := range []int{75, 260, 141, 480, 99, 215, 30, 340, 170, 0} {
-		m.imports(at)
+		m.importRows(at)
 		at = at.Add(time.Duration(hours) * time.Hour)
 	}
 	m.expect(period(date(2026, 1, 1), date(2026, 4, 1)), figures{10, 10, 90*24 - 10})
 
-	m.imports(every(time.Hour, date(2026, 4, 1), date(2026, 5, 1))...)
+	m.importRows(every(time.Hour, date(2026, 4, 1), date(2026, 5, 1))...)
 	m.expect(period(date(2026, 1, 1), date(2026, 4, 1)), figures{10, 10, 90*24 - 10})
 }
 
@@ -131,14 +134,14 @@ func TestRowsThatAreLostAtRandomAreFound(t *testing.T) {
 		m := newMeter(t, []time.Duration{time.Minute, quarter}[seed%2])
 		rows := every(quarter, june(1), june(11))
 		rows = slices.DeleteFunc(rows, func(row time.Time) bool { return row.Hour()%23 != 0 && random.IntN(5) == 0 })
-		m.imports(rows...)
+		m.importRows(rows...)
 		m.expect(period(june(1), june(11)), figures{960, int64(len(rows)), 0})
 	}
 }
 
 func TestTheYearBetweenTwoImportsIsMissing(t *testing.T) {
 	m := newMeter(t, time.Minute)
-	m.imports(slices.Concat(every(time.Hour, date(2025, 6, 1), date(2025, 7, 1)), every(time.Hour, june(1), june(31)))...)
+	m.importRows(slices.Concat(every(time.Hour, date(2025, 6, 1), date(2025, 7, 1)), every(time.Hour, june(1), june(31)))...)
 	m.expect(period(date(2025, 6, 1), date(2025, 7, 1)), figures{720, 720, 0})
 	m.expect(period(date(2026, 1, 1), date(2026, 1, 2)), figures{24, 0, 0})
 	m.expect(period(date(2025, 6, 1), june(31)), figures{395 * 24, 1440, 0})
@@ -147,20 +150,21 @@ func TestTheYearBetweenTwoImportsIsMissing(t *testing.T) {
 func TestTimeOutOfThePipelineIsNotMissing(t *testing.T) {
 	m := newMeter(t, time.Hour)
 	reload := m.onDisk()
-	m.imports(every(time.Hour, june(1), june(3))...)
+	m.importRows(every(time.Hour, june(1), june(3))...)
 	for _, first := range []int{5, 10, 15} {
-		m.polls(june(first), june(first+2), sdk.Good)
+		m.poll(june(first), june(first+2), sdk.Good)
 		reload()
 	}
-	m.imports(every(time.Hour, june(19), june(21))...)
-	m.with(func(s *sdk.Source) { s.Interval = 2 * time.Hour }).polls(june(25), june(27), sdk.Good)
+	m.importRows(every(time.Hour, june(19), june(21))...)
+	m.with(func(s *sdk.Source) { s.Interval = 2 * time.Hour }).poll(june(25), june(27), sdk.Good)
 	m.add(june(10), sdk.Backfilled, sdk.Good) // a revision of the first slot
 	reload()
 	m.expect(period(june(1), june(25)), figures{240, 240, 10*24 + 4*12})
 }
 
-// A ledger that has not marked its runs still knows of failures, outages and the last time that a device joined.
-func TestTimeOutOfThePipelineInALedgerWithoutMarks(t *testing.T) {
+// A ledger that has not flagged its runs as joined still knows of failures, outages and the last time that a
+// device joined.
+func TestTimeOutOfThePipelineInALedgerWithoutJoinFlags(t *testing.T) {
 	m := newMeter(t, time.Hour)
 	layout := &ledger.Layout{Names: []string{"energy", "power"}}
 	for _, run := range []ledger.Run{
@@ -181,14 +185,21 @@ func TestTimeOutOfThePipelineInALedgerWithoutMarks(t *testing.T) {
 func TestCoarserRowsFillOnlyTheirOwnSlotsOfAnOutage(t *testing.T) {
 	m := newMeter(t, time.Minute)
 	must(t, m.ledger.Add(&sdk.Outage{Source: m.source, From: june(1), To: june(2), Quality: sdk.BadOutOfService}))
-	m.imports(every(quarter, june(1), june(2))...)
+	m.importRows(every(quarter, june(1), june(2))...)
 	m.expect(period(june(1), june(2)), figures{1440, 96, 0})
 }
 
 func TestSlotsWhoseNamesWereLostCountForEveryPoint(t *testing.T) {
 	m := newMeter(t, time.Hour)
-	m.polls(june(1), june(2), sdk.Good)
-	lost := ledger.Run{From: june(2), To: june(3), Interval: time.Hour, Quality: sdk.BadDataLost, Outage: true, Layout: &ledger.Layout{Names: []string{""}}}
+	m.poll(june(1), june(2), sdk.Good)
+	lost := ledger.Run{
+		From:     june(2),
+		To:       june(3),
+		Interval: time.Hour,
+		Quality:  sdk.BadDataLost,
+		Outage:   true,
+		Layout:   &ledger.Layout{Names: []string{""}},
+	}
 	must(t, m.ledger.Put(m.key(), lost))
 	if got := m.figures(period(june(1), june(3)), "energy"); got != (figures{48, 24, 0}) {
 		t.Errorf("got %+v", got)

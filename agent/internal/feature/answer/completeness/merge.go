@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// merge makes one track of a device's several: those of a fleet's members, and those under its earlier names.
+// merge makes one track of a device's several: those of other ledgers, and those under its earlier names.
 // Each slot counts once, and each of its points has the best quality that any track has.
 func merge(tracks []Track) Track {
 	whole := tracks[0]
@@ -24,66 +24,86 @@ func merge(tracks []Track) Track {
 	return whole
 }
 
-// TrimTakenOver takes the time since its stop out of a stopped agent's tracks, for the devices that others have taken over.
+// TrimTakenOver takes the outage since a source stopped out of its tracks,
+// for the devices that other sources have recorded or polled since.
 func TrimTakenOver(stopped, others []Track) {
 	polled := map[ledger.Key]bool{}
 	until := map[ledger.Key]time.Time{}
 	for _, t := range others {
 		polled[t.Key] = polled[t.Key] || !t.Due.IsZero()
-		if n := len(t.Stretches); n > 0 && t.Stretches[n-1].To.After(until[t.Key]) {
-			until[t.Key] = t.Stretches[n-1].To
+		if n := len(t.Stretches); n > 0 {
+			until[t.Key] = later(until[t.Key], t.Stretches[n-1].To)
 		}
 	}
+
 	for i, t := range stopped {
 		if !t.Due.IsZero() && (polled[t.Key] || until[t.Key].After(t.Due)) {
-			stopped[i].Stretches = slices.DeleteFunc(t.Stretches, func(s Stretch) bool { return s.Outage && !s.From.Before(t.Due) })
+			stopped[i].Stretches = slices.DeleteFunc(t.Stretches, func(s Stretch) bool {
+				return s.Outage && !s.From.Before(t.Due)
+			})
 		}
 	}
 }
 
 // overlay merges two lists that are each in order, and free of overlaps.
-func overlay(a, b []Stretch) (out []Stretch) {
+func overlay(a, b []Stretch) []Stretch {
+	both := slices.Concat(a, b)
 	if len(a) == 0 || len(b) == 0 {
-		return slices.Concat(a, b)
+		return both
 	}
-	lists := [2][]Stretch{a, b}
+
+	var merged []Stretch
+	edges := edgesOf(both)
+	for i := 1; i < len(edges); i++ {
+		from := edges[i-1]
+		to := edges[i]
+		a = dropEnded(a, from)
+		b = dropEnded(b, from)
+		inA := len(a) > 0 && !a[0].From.After(from)
+		inB := len(b) > 0 && !b[0].From.After(from)
+
+		var best Stretch
+		switch {
+		case inA && inB:
+			best = betterOf(a[0], b[0])
+		case inA:
+			best = a[0]
+		case inB:
+			best = b[0]
+		default:
+			continue
+		}
+
+		best.Run = best.Within(from, to)
+		if best.Slots() > 0 {
+			best.To = earlier(best.To, to) // The next may be on another schedule.
+			merged = append(merged, best)
+		}
+	}
+	return merged
+}
+
+// edgesOf returns, in order, each time at which a stretch begins or ends.
+func edgesOf(stretches []Stretch) []time.Time {
 	var edges []time.Time
-	for _, s := range slices.Concat(a, b) {
+	for _, s := range stretches {
 		edges = append(edges, s.From, s.To)
 	}
 	slices.SortFunc(edges, time.Time.Compare)
-	edges = slices.CompactFunc(edges, time.Time.Equal)
-	for i := 1; i < len(edges); i++ {
-		var here []Stretch
-		for side := range lists {
-			for len(lists[side]) > 0 && !lists[side][0].To.After(edges[i-1]) {
-				lists[side] = lists[side][1:]
-			}
-			if len(lists[side]) > 0 && !lists[side][0].From.After(edges[i-1]) {
-				here = append(here, lists[side][0])
-			}
-		}
-		if len(here) == 0 {
-			continue
-		}
-		best := here[0]
-		if len(here) == 2 {
-			best = better(here[0], here[1])
-		}
-		best.Run = best.Within(edges[i-1], edges[i])
-		if best.Slots() > 0 {
-			if best.To.After(edges[i]) { // the next may be on another schedule
-				best.To = edges[i]
-			}
-			out = append(out, best)
-		}
-	}
-	return out
+	return slices.CompactFunc(edges, time.Time.Equal)
 }
 
-// better returns what two agents make of the same time. With other schedules
+// dropEnded returns the stretches from the first that has not ended by a time.
+func dropEnded(stretches []Stretch, by time.Time) []Stretch {
+	for len(stretches) > 0 && !stretches[0].To.After(by) {
+		stretches = stretches[1:]
+	}
+	return stretches
+}
+
+// betterOf merges what two tracks have of the same time. With other schedules
 // they have no slot in common, and the better one stands for both.
-func better(a, b Stretch) Stretch {
+func betterOf(a, b Stretch) Stretch {
 	if a.Quality.WorseThan(b.Quality) {
 		a, b = b, a
 	}
@@ -93,6 +113,7 @@ func better(a, b Stretch) Stretch {
 	if a.Quality == sdk.Good || a.Schedule() != b.Schedule() {
 		return a
 	}
+
 	problems := a.Problems()
 	others := b.Problems()
 	for point, q := range problems {
@@ -104,24 +125,26 @@ func better(a, b Stretch) Stretch {
 			delete(problems, point)
 		}
 	}
+
 	if b.Outlook == backfill.BeingFetched {
 		a.Outlook = b.Outlook
 	}
 	a.Outlook = cmp.Or(a.Outlook, b.Outlook)
-	a.Run = withProblems(a.Run, problems, "")
+	a.Run = withProblems(a.Run, problems)
 	return a
 }
 
-// withProblems returns a run with other qualities for its points. It takes the reason if its worst quality changes.
-func withProblems(run ledger.Run, problems map[string]sdk.Quality, reason string) ledger.Run {
+// withProblems returns a run with other qualities for its points. It drops the reason if its worst quality changes.
+func withProblems(run ledger.Run, problems map[string]sdk.Quality) ledger.Run {
 	worst := sdk.Good
 	for _, quality := range problems {
 		worst = sdk.WorseQuality(worst, quality)
 	}
 	if worst != run.Quality {
-		run.Reason = reason
+		run.Reason = ""
 	}
-	text, _ := json.Marshal(problems) // names and qualities always marshal
+
+	text, _ := json.Marshal(problems) // Names and qualities always marshal.
 	run.Quality = worst
 	run.Points = string(text)
 	return run

@@ -2,6 +2,7 @@ package completeness
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
@@ -10,20 +11,25 @@ import (
 const (
 	day       = 24 * time.Hour
 	meanMonth = 730*time.Hour + 30*time.Minute
+	// minGapTenths is the least distance, in tenths of the spacing, in which a row is missing.
+	// A row can be late without the next being missing.
+	minGapTenths = 17
 )
 
 // missingRows returns the times of the rows that a spacing calls for between two rows, as runs.
 func missingRows(last, next time.Time, spacing time.Duration, zone *time.Location) []ledger.Run {
 	distance := next.Sub(last)
 	steps := distance.Round(spacing) / spacing
-	if distance < spacing/10*17 { // a row can be late without the next being missing
+	if distance < spacing/10*minGapTenths {
 		return nil
 	}
+
 	dateOf := calendarSteps(last, next, spacing, int(steps), cmp.Or(zone, time.UTC))
 	if dateOf == nil {
 		interval := (distance-1)/steps + 1
 		return []ledger.Run{{From: last.Add(interval), To: next, Interval: interval}}
 	}
+
 	runs := make([]ledger.Run, steps-1)
 	for i := range runs {
 		from := dateOf(i + 1).UTC()
@@ -36,29 +42,42 @@ func missingRows(last, next time.Time, spacing time.Duration, zone *time.Locatio
 	return runs
 }
 
-// calendarSteps returns the way of counting days or months that leads from last most nearly to next, or nil
-// if none does. Even steps would date a missing 1 February in January, and a midnight in summer on the evening before.
-func calendarSteps(last, next time.Time, spacing time.Duration, steps int, zone *time.Location) func(step int) time.Time {
-	var ways []func(int) time.Time
-	for _, start := range []time.Time{last.In(zone), last.UTC()} {
-		if months := int(spacing.Round(meanMonth) / meanMonth); months > 0 && agree(spacing, time.Duration(months)*meanMonth, 0) {
-			if following := start.AddDate(0, 0, 1); following.Day() == 1 { // read on each month's last day
-				ways = append(ways, func(step int) time.Time { return following.AddDate(0, step*months, -1) })
-			} else {
-				ways = append(ways, func(step int) time.Time { return start.AddDate(0, step*months, 0) })
-			}
-		}
-		if days := int(spacing.Round(day) / day); days > 0 && agree(spacing, time.Duration(days)*day, 0) {
-			ways = append(ways, func(step int) time.Time { return start.AddDate(0, 0, step*days) })
-		}
-	}
-	var best func(int) time.Time
-	leastError := spacing / 4
-	for _, way := range ways {
-		if off := way(steps).Sub(next).Abs(); off < leastError {
-			best = way
-			leastError = off
+// dateFunc returns the time of the row that comes so many steps after a known one.
+type dateFunc func(step int) time.Time
+
+// calendarSteps returns the way of counting days or months that leads from last most nearly to next, or nil if
+// none does. Even steps would date a missing 1 February in January, and a midnight in summer on the evening before.
+func calendarSteps(last, next time.Time, spacing time.Duration, steps int, zone *time.Location) dateFunc {
+	candidates := slices.Concat(calendarsFrom(last.In(zone), spacing), calendarsFrom(last.UTC(), spacing))
+	var best dateFunc
+	minError := spacing / 4
+	for _, dateOf := range candidates {
+		if offset := dateOf(steps).Sub(next).Abs(); offset < minError {
+			best = dateOf
+			minError = offset
 		}
 	}
 	return best
+}
+
+// calendarsFrom returns the ways of counting whole months or days from start that fit a spacing.
+func calendarsFrom(start time.Time, spacing time.Duration) []dateFunc {
+	var calendars []dateFunc
+	months := int(spacing.Round(meanMonth) / meanMonth)
+	if months > 0 && agree(spacing, time.Duration(months)*meanMonth, 0) {
+		calendars = append(calendars, everyMonths(start, months))
+	}
+	days := int(spacing.Round(day) / day)
+	if days > 0 && agree(spacing, time.Duration(days)*day, 0) {
+		calendars = append(calendars, func(step int) time.Time { return start.AddDate(0, 0, step*days) })
+	}
+	return calendars
+}
+
+// everyMonths keeps to the day of the month, or to each month's last day if start is on one.
+func everyMonths(start time.Time, months int) dateFunc {
+	if nextDay := start.AddDate(0, 0, 1); nextDay.Day() == 1 {
+		return func(step int) time.Time { return nextDay.AddDate(0, step*months, -1) }
+	}
+	return func(step int) time.Time { return start.AddDate(0, step*months, 0) }
 }

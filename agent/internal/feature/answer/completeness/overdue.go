@@ -30,14 +30,16 @@ func (o Overdue) addTo(runs []ledger.Run, state *ledger.State) []ledger.Run {
 	if o.Begun {
 		end = state.Schedule.Next(o.Before)
 	}
+
 	// Later runs date from a clock that was wrong.
-	place := sort.Search(len(runs), func(i int) bool { return !runs[i].From.Before(state.Due) })
-	if place < len(runs) {
-		end = earlier(end, runs[place].From)
+	index := sort.Search(len(runs), func(i int) bool { return !runs[i].From.Before(state.Due) })
+	if index < len(runs) {
+		end = earlier(end, runs[index].From)
 	}
 	if !state.Due.Before(end) {
 		return runs
 	}
+
 	run := ledger.Run{
 		From:     state.Due,
 		To:       end,
@@ -51,5 +53,5 @@ func (o Overdue) addTo(runs []ledger.Run, state *ledger.State) []ledger.Run {
 	} else {
 		run.Layout = &ledger.Layout{Names: o.Points(state.Key)}
 	}
-	return slices.Insert(runs, place, run)
+	return slices.Insert(runs, index, run)
 }

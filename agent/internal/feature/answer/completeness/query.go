@@ -29,7 +29,7 @@ type Query struct {
 func (q Query) selects(key ledger.Key) bool { return q.Device == nil || q.Device(key) }
 
 // Concerns reports whether the records under a name can belong to a selected device. The name
-// itself counts too, since the member of a fleet that asks may know of other renames than this one.
+// itself counts too, since whoever merges the tracks may know of other renames.
 func (q Query) Concerns(stored ledger.Key) bool {
 	return q.selects(stored) || slices.ContainsFunc(q.Corrections.PresentNames(stored), q.selects)
 }
@@ -40,7 +40,7 @@ func (q Query) Of(l *ledger.Ledger, device ledger.Key) (*Slots, error) {
 }
 
 // Each yields the slots of the selected devices, in order. It joins the ledger's tracks with
-// others, such as those of a fleet's members. The ledger is nil if there are only those.
+// those that were read from other ledgers. The ledger is nil if there are only those.
 func (q Query) Each(l *ledger.Ledger, others []Track, yield func(*Slots)) error {
 	devices := map[ledger.Key][]Track{}
 	if l != nil {
@@ -55,6 +55,7 @@ func (q Query) Each(l *ledger.Ledger, others []Track, yield func(*Slots)) error 
 			devices[part.Key] = append(devices[part.Key], part)
 		}
 	}
+
 	for _, device := range slices.SortedFunc(maps.Keys(devices), ledger.Key.Compare) {
 		if !q.selects(device) {
 			continue
@@ -78,7 +79,7 @@ func (q Query) All(l *ledger.Ledger, others []Track) (map[ledger.Key]*Slots, err
 }
 
 // Tracks returns what a ledger has of the selected devices, under the names that it was stored with.
-// It is a member's share of [Query.Each].
+// They are that ledger's part, for [Query.Each].
 func (q Query) Tracks(l *ledger.Ledger) ([]Track, error) {
 	var tracks []Track
 	for _, key := range l.Keys() {
@@ -96,19 +97,22 @@ func (q Query) Tracks(l *ledger.Ledger) ([]Track, error) {
 
 // join makes a device's slots of the ledger's tracks, and of others that already have its present name.
 func (q Query) join(l *ledger.Ledger, device ledger.Key, tracks []Track) (*Slots, error) {
+	var storedNames []ledger.Key
 	if l != nil {
-		for _, key := range q.Corrections.storedNames(device) {
-			t, err := q.read(l, key)
-			if err != nil {
-				return nil, err
-			}
-			for _, part := range q.Corrections.rename(t) {
-				if part.Key == device {
-					tracks = append(tracks, part)
-				}
+		storedNames = q.Corrections.storedNames(device)
+	}
+	for _, key := range storedNames {
+		t, err := q.read(l, key)
+		if err != nil {
+			return nil, err
+		}
+		for _, part := range q.Corrections.rename(t) {
+			if part.Key == device {
+				tracks = append(tracks, part)
 			}
 		}
 	}
+
 	if len(tracks) == 0 {
 		return nil, nil
 	}

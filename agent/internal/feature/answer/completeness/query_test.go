@@ -20,15 +20,16 @@ func randomHistory(random *rand.Rand, from time.Time, next func() meter) time.Ti
 			at = at.Add(time.Duration(random.IntN(500)) * quarter)
 		case 1:
 			m := next()
-			m.polls(at, at.Add(quarter), sdk.Good)
+			m.poll(at, at.Add(quarter), sdk.Good)
 			for range random.IntN(40) {
 				at = at.Add(quarter)
-				m.add(at, 0, []sdk.Quality{sdk.Good, sdk.Good, sdk.Uncertain, sdk.UncertainSensorNotAccurate}[random.IntN(4)])
+				m.add(at, 0,
+					[]sdk.Quality{sdk.Good, sdk.Good, sdk.Uncertain, sdk.UncertainSensorNotAccurate}[random.IntN(4)])
 			}
 			at = at.Add(quarter)
 		case 2:
 			for range random.IntN(10) {
-				next().imports(at)
+				next().importRows(at)
 				at = at.Add(time.Duration(1+random.IntN(300)) * quarter)
 			}
 		default:
@@ -36,7 +37,7 @@ func randomHistory(random *rand.Rand, from time.Time, next func() meter) time.Ti
 			lossRate := random.Float64() / 2
 			for range random.IntN(90) {
 				if random.Float64() > lossRate {
-					next().imports(at)
+					next().importRows(at)
 				}
 				at = at.Add(spacing)
 			}
@@ -56,9 +57,15 @@ func TestAnySplitOfAPeriodAddsUpToTheWhole(t *testing.T) {
 		from := june(1)
 		to := randomHistory(random, june(2), func() meter { return m }).Add(2 * day)
 		reload()
+
 		anyTime := func() time.Time { return from.Add(time.Duration(random.Int64N(int64(to.Sub(from))))) }
 		excluded := anyTime()
-		q := corrected(period(from, to), correction.Correction{Kind: correction.Exclude, Device: "m1", From: excluded, To: excluded.Add(2 * day)})
+		q := corrected(period(from, to), correction.Correction{
+			Kind:   correction.Exclude,
+			Device: "m1",
+			From:   excluded,
+			To:     excluded.Add(2 * day),
+		})
 		whole := m.slots(q)
 		want := m.figures(q, "energy")
 
@@ -73,8 +80,10 @@ func TestAnySplitOfAPeriodAddsUpToTheWhole(t *testing.T) {
 			q.To = cuts[i]
 			alone := m.figures(q, "energy")
 			count := whole.Count("energy", q.From, q.To)
-			if ofWhole := (figures{count.Expected, count.Good, whole.Uncounted(q.From, q.To)}); alone != ofWhole {
-				t.Fatalf("seed %d: from %s to %s has %+v if asked about alone, and otherwise %+v", seed, q.From, q.To, alone, ofWhole)
+			ofWhole := figures{count.Expected, count.Good, whole.Uncounted(q.From, q.To)}
+			if alone != ofWhole {
+				t.Fatalf("seed %d: from %s to %s has %+v if asked about alone, and otherwise %+v",
+					seed, q.From, q.To, alone, ofWhole)
 			}
 			sum = figures{sum.expected + alone.expected, sum.good + alone.good, sum.uncounted + alone.uncounted}
 		}
@@ -84,25 +93,26 @@ func TestAnySplitOfAPeriodAddsUpToTheWhole(t *testing.T) {
 	}
 }
 
-func TestAFleetCountsAsOneAgentWithAllTheRecordsWould(t *testing.T) {
+func TestSeveralLedgersCountAsOneWithAllTheRecordsWould(t *testing.T) {
 	for seed := range uint64(40) {
 		alone := newMeter(t, quarter)
 		end := randomHistory(rand.New(rand.NewPCG(seed, 3)), june(1), func() meter { return alone })
-		members := []meter{newMeter(t, quarter), newMeter(t, quarter)}
+		sources := []meter{newMeter(t, quarter), newMeter(t, quarter)}
 		random := rand.New(rand.NewPCG(seed, 4))
 		holder := 0
 		randomHistory(rand.New(rand.NewPCG(seed, 3)), june(1), func() meter {
 			if random.IntN(20) == 0 {
 				holder = 1 - holder
 			}
-			return members[holder]
+			return sources[holder]
 		})
+
 		for range 10 {
 			from := june(1).Add(time.Duration(random.Int64N(int64(end.Sub(june(1))))))
 			q := Query{From: from, To: from.Add(3 * day), Now: now}
-			others, err := q.Tracks(members[1].ledger)
+			others, err := q.Tracks(sources[1].ledger)
 			must(t, err)
-			all, err := q.All(members[0].ledger, others)
+			all, err := q.All(sources[0].ledger, others)
 			must(t, err)
 			count := all[alone.key()].Count("", q.From, q.To)
 			alone.expect(q, figures{count.Expected, count.Good, all[alone.key()].Uncounted(q.From, q.To)})

@@ -45,7 +45,13 @@ type meter struct {
 }
 
 func newMeter(t testing.TB, interval time.Duration) meter {
-	source := &sdk.Source{Site: "s", Input: "meters", Device: "m1", Interval: interval, Points: []sdk.Point{{Name: "energy"}, {Name: "power"}}}
+	source := &sdk.Source{
+		Site:     "s",
+		Input:    "meters",
+		Device:   "m1",
+		Interval: interval,
+		Points:   []sdk.Point{{Name: "energy"}, {Name: "power"}},
+	}
 	return meter{t: t, ledger: ledger.New(), source: source}
 }
 
@@ -90,14 +96,14 @@ func (m meter) add(slot time.Time, flags sdk.Flags, quality sdk.Quality) {
 	must(m.t, m.ledger.Add(r))
 }
 
-func (m meter) imports(times ...time.Time) {
+func (m meter) importRows(times ...time.Time) {
 	for _, t := range times {
 		m.add(clock.Of(m.source).Nearest(t), sdk.Imported, sdk.Good)
 	}
 }
 
-// polls has the device in the pipeline for a period.
-func (m meter) polls(from, to time.Time, quality sdk.Quality) {
+// poll has the device in the pipeline for a period.
+func (m meter) poll(from, to time.Time, quality sdk.Quality) {
 	m.ledger.SetRoll([]ledger.Enrollment{{Source: m.source, First: from}})
 	for _, slot := range every(m.source.Interval, from, to) {
 		m.add(slot, 0, quality)

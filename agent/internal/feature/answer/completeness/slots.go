@@ -42,26 +42,27 @@ type Part struct {
 	Worst  sdk.Quality
 }
 
-// Slots is one device's, within the period of its query. It is safe for concurrent use.
+// Slots holds one device's expected slots, within the period of its query. It is safe for concurrent use.
 type Slots struct {
 	// Key is the device's present name.
 	Key ledger.Key
 	// Due is the first slot that is still to be polled, if the device is on the roll.
 	Due time.Time
 
-	parts  []Part
-	points []string
-	blanks []blank
+	parts     []Part
+	points    []string
+	uncounted []uncountedSpan
 	// recordedLater says that the device has a record after the period.
 	recordedLater bool
 }
 
-// blank is time in which nothing is expected, with the schedule on which the device would have had slots.
-type blank struct {
+// uncountedSpan is time in which nothing is expected, with the schedule on which the device would have had slots.
+type uncountedSpan struct {
 	from, to time.Time
 	schedule clock.Schedule
 }
 
+// slots works out what is expected of a device from its merged track.
 func (q Query) slots(t Track) *Slots {
 	s := &Slots{Key: t.Key, Due: t.Due, recordedLater: len(t.After) > 0}
 	stretches := t.Stretches
@@ -71,47 +72,58 @@ func (q Query) slots(t Track) *Slots {
 	if len(stretches) == 0 {
 		return s
 	}
-	parts, blanks := expect(stretches, q.Zone)
 
-	// The slots that are still to come are not left out of anything.
-	horizon := q.Now
-	if !t.Due.IsZero() {
-		horizon = t.Due
-	}
-	for _, b := range blanks {
-		b.from = later(b.from, q.From)
-		b.to = earlier(b.to, earlier(q.To, horizon))
-		if b.from.Before(b.to) {
-			s.blanks = append(s.blanks, b)
-		}
-	}
-
+	parts, uncounted := expectedSlots(stretches, q.Zone)
 	for _, c := range q.Corrections.exclusions[t.Key] {
 		parts = exclude(parts, c)
 	}
-	points := map[string]bool{}
+	s.parts, s.points = q.selectParts(parts)
+	s.uncounted = q.selectUncounted(uncounted, t.Due)
+	return s
+}
+
+// selectUncounted cuts spans to the period. The slots that are still to come are not left out of anything.
+func (q Query) selectUncounted(spans []uncountedSpan, due time.Time) []uncountedSpan {
+	horizon := q.Now
+	if !due.IsZero() {
+		horizon = due
+	}
+	var selected []uncountedSpan
+	for _, span := range spans {
+		span.from = later(span.from, q.From)
+		span.to = earlier(span.to, earlier(q.To, horizon))
+		if span.from.Before(span.to) {
+			selected = append(selected, span)
+		}
+	}
+	return selected
+}
+
+// selectParts cuts parts to the period and the selected points. It also returns those points' names, in order.
+func (q Query) selectParts(all []Part) (parts []Part, points []string) {
+	seen := map[string]bool{}
 	var layout *ledger.Layout
 	var selected []string
-	for _, part := range parts {
+	for _, part := range all {
 		part.Run = part.Within(q.From, q.To)
 		if part.Slots() == 0 {
 			continue
 		}
+
 		if part.Layout != layout {
 			layout = part.Layout
 			selected = q.selectPoints(layout)
 			for _, point := range selected {
-				points[point] = true
+				seen[point] = true
 			}
 		}
 		if len(selected) > 0 {
-			part.judge(selected)
-			s.parts = append(s.parts, part)
+			part.findFailed(selected)
+			parts = append(parts, part)
 		}
 	}
-	delete(points, anyPoint)
-	s.points = slices.Sorted(maps.Keys(points))
-	return s
+	delete(seen, anyPoint)
+	return parts, slices.Sorted(maps.Keys(seen))
 }
 
 // anyPoint is the name in the layout of a run whose points' names were lost to damage. The run is about all of them.
@@ -124,11 +136,13 @@ func (q Query) selectPoints(layout *ledger.Layout) []string {
 	if q.Point == nil {
 		return layout.Names
 	}
-	return slices.DeleteFunc(slices.Clone(layout.Names), func(name string) bool { return name != anyPoint && !q.Point(name) })
+	return slices.DeleteFunc(slices.Clone(layout.Names), func(name string) bool {
+		return name != anyPoint && !q.Point(name)
+	})
 }
 
-// judge sets Failed and Worst.
-func (p *Part) judge(selected []string) {
+// findFailed sets Failed and Worst, from the selected points.
+func (p *Part) findFailed(selected []string) {
 	p.Worst = p.Quality
 	if p.Quality == sdk.Good {
 		return
@@ -137,6 +151,7 @@ func (p *Part) judge(selected []string) {
 		p.Failed = selected
 		return
 	}
+
 	p.Worst = sdk.Good
 	qualities := p.Qualities()
 	for _, point := range selected {
@@ -147,13 +162,13 @@ func (p *Part) judge(selected []string) {
 	}
 }
 
-// lists reports whether some names stand for a point.
-func lists(names []string, point string) bool {
+// includesPoint reports whether some names stand for a point.
+func includesPoint(names []string, point string) bool {
 	return slices.Contains(names, point) || len(names) == 1 && names[0] == anyPoint
 }
 
-// reaching returns the parts that reach into [from, to).
-func (s *Slots) reaching(from, to time.Time) []Part {
+// overlapping returns the parts that reach into [from, to).
+func (s *Slots) overlapping(from, to time.Time) []Part {
 	if s == nil {
 		return nil
 	}
@@ -169,16 +184,17 @@ func (s *Slots) reaching(from, to time.Time) []Part {
 // A nil *Slots counts nothing.
 func (s *Slots) Count(point string, from, to time.Time) Count {
 	var count Count
-	parts := s.reaching(from, to)
+	parts := s.overlapping(from, to)
 	for i := range parts {
 		part := &parts[i]
 		good := part.Worst == sdk.Good
 		if point != "" {
-			if len(part.Layout.Names) > 0 && !lists(part.Layout.Names, point) {
+			if len(part.Layout.Names) > 0 && !includesPoint(part.Layout.Names, point) {
 				continue
 			}
-			good = !lists(part.Failed, point)
+			good = !includesPoint(part.Failed, point)
 		}
+
 		slots := part.slotsBefore(to) - part.slotsBefore(from)
 		count.Expected += slots
 		if good {
@@ -204,12 +220,12 @@ func (s *Slots) Uncounted(from, to time.Time) int64 {
 		return 0
 	}
 	var slots int64
-	first := sort.Search(len(s.blanks), func(i int) bool { return s.blanks[i].to.After(from) })
-	for _, b := range s.blanks[first:] {
-		if !b.from.Before(to) {
+	first := sort.Search(len(s.uncounted), func(i int) bool { return s.uncounted[i].to.After(from) })
+	for _, span := range s.uncounted[first:] {
+		if !span.from.Before(to) {
 			break
 		}
-		slots += b.schedule.Count(later(from, b.from), earlier(to, b.to))
+		slots += span.schedule.Count(later(from, span.from), earlier(to, span.to))
 	}
 	return slots
 }

@@ -16,45 +16,48 @@ const (
 	farCoarser = 4
 )
 
-// rowsAround is the distances from each imported row to the next, and the one among them that is to be judged.
-type rowsAround struct {
+// rowDistances is the distances from each imported row to the next, and the one among them whose spacing is wanted.
+type rowDistances struct {
 	distances []time.Duration
 	at        int
 	interval  time.Duration // of the slots that the rows were moved to
 }
 
 // before and after return the neighbouring distances, the nearest first.
-func (r rowsAround) before() []time.Duration {
+func (r rowDistances) before() []time.Duration {
 	distances := slices.Clone(r.distances[max(0, r.at-neighbours):r.at])
 	slices.Reverse(distances)
 	return distances
 }
 
-func (r rowsAround) after() []time.Duration {
+func (r rowDistances) after() []time.Duration {
 	return r.distances[r.at+1 : min(len(r.distances), r.at+1+neighbours)]
 }
 
 // spacing returns the spacing at which rows are expected over the distance, or 0 if its neighbours show none.
-func (r rowsAround) spacing() time.Duration {
-	own := r.distances[r.at]
+func (r rowDistances) spacing() time.Duration {
+	current := r.distances[r.at]
 	if r.streak(r.interval) >= steadyStreak {
-		return own
+		return current
 	}
+
 	streak := r.streak(0)
 	spacing := r.spacingOfNeighbours()
-	if spacing == 0 && streak >= 2 || streak >= nearest && own >= farCoarser*spacing {
-		return own
+	isOnlySign := spacing == 0 && streak >= 2
+	isFarCoarser := streak >= nearest && current >= farCoarser*spacing
+	if isOnlySign || isFarCoarser {
+		return current
 	}
 	return spacing
 }
 
 // streak counts the distance and the like ones next to it, up to steadyStreak. They may differ by the slack.
-func (r rowsAround) streak(slack time.Duration) int {
-	own := r.distances[r.at]
+func (r rowDistances) streak(slack time.Duration) int {
+	current := r.distances[r.at]
 	streak := 1
 	for _, direction := range []int{-1, 1} {
 		for i := r.at + direction; i >= 0 && i < len(r.distances) && streak < steadyStreak; i += direction {
-			if !agree(own, r.distances[i], slack) {
+			if !agree(current, r.distances[i], slack) {
 				break
 			}
 			streak++
@@ -63,26 +66,31 @@ func (r rowsAround) streak(slack time.Duration) int {
 	return streak
 }
 
-func (r rowsAround) spacingOfNeighbours() time.Duration {
-	own, before, after := r.distances[r.at], r.before(), r.after()
+// spacingOfNeighbours returns the spacing that the distances on both sides show, or 0.
+func (r rowDistances) spacingOfNeighbours() time.Duration {
+	current := r.distances[r.at]
+	before := r.before()
+	after := r.after()
 	if r.alternates(before) || r.alternates(after) {
 		return r.interval * 3 / 2
 	}
 	if grid := r.grid(before, after); grid > 0 {
 		return grid
 	}
+
 	all := slices.Concat(before, after)
 	left := r.nearby(before)
 	right := r.nearby(after)
-	if agree(own, left, r.interval) || agree(own, right, r.interval) {
-		return own
+	if agree(current, left, r.interval) || agree(current, right, r.interval) {
+		return current
 	}
 	if left > 0 && right > 0 {
 		if !agree(left, right, r.interval) {
-			return 0 // one history ends and another begins
+			return 0 // One history ends and another begins.
 		}
 		return r.typical(all, left)
 	}
+
 	// One side has too few rows, or irregular ones.
 	usual := r.usual(all)
 	if nearestAreCoarser(before, after, usual) {
@@ -93,28 +101,23 @@ func (r rowsAround) spacingOfNeighbours() time.Duration {
 
 // grid returns the spacing of which the distances are whole multiples, or 0. A machine's
 // log keeps to one however many rows it loses, and readings that were taken by hand do not.
-func (r rowsAround) grid(before, after []time.Duration) time.Duration {
+func (r rowDistances) grid(before, after []time.Duration) time.Duration {
 	all := slices.Concat(before, after)
 	for _, candidate := range slices.Compact(slices.Sorted(slices.Values(all))) {
 		likeBefore := r.countLike(before, candidate)
 		likeAfter := r.countLike(after, candidate)
-		if like := likeBefore + likeAfter; like < 2 || 4*like < len(all) || like <= nearest && 2*like < len(all) {
+		if !isCommon(likeBefore+likeAfter, len(all)) {
 			continue
 		}
 		if likeBefore == 0 && len(before) > nearest || likeAfter == 0 && len(after) > nearest {
-			return 0 // it is the spacing of one side only
+			return 0 // It is the spacing of one side only.
 		}
 		if min(likeBefore, likeAfter) == 0 && nearestAreCoarser(before, after, candidate) {
 			return 0
 		}
+
 		spacing := r.typical(all, candidate)
-		strays := 0
-		for _, distance := range all {
-			if !r.isMultiple(distance, spacing) {
-				strays++
-			}
-		}
-		if 10*strays > len(all) || !r.isMultiple(r.distances[r.at], spacing) {
+		if !r.areMostlyMultiples(all, spacing) || !r.isMultiple(r.distances[r.at], spacing) {
 			return 0
 		}
 		return spacing
@@ -122,17 +125,39 @@ func (r rowsAround) grid(before, after []time.Duration) time.Duration {
 	return 0
 }
 
-func (r rowsAround) isMultiple(distance, spacing time.Duration) bool {
+// isCommon reports whether so many like distances among all can be a grid's:
+// at least two and a quarter of all, or half of all if they are only a few.
+func isCommon(like, all int) bool {
+	if like <= nearest {
+		return like >= 2 && 2*like >= all
+	}
+	return 4*like >= all
+}
+
+// areMostlyMultiples reports whether at least nine in ten distances are multiples of a spacing.
+func (r rowDistances) areMostlyMultiples(distances []time.Duration, spacing time.Duration) bool {
+	strays := 0
+	for _, distance := range distances {
+		if !r.isMultiple(distance, spacing) {
+			strays++
+		}
+	}
+	return 10*strays <= len(distances)
+}
+
+// isMultiple allows for an error of a twentieth of the spacing, or of one slot.
+func (r rowDistances) isMultiple(distance, spacing time.Duration) bool {
 	off := (distance - distance.Round(spacing)).Abs()
 	return distance > spacing/2 && (off <= spacing/20 || spacing >= 2*r.interval && off <= r.interval)
 }
 
 // tail returns how long the row before the distance lasts if no other is expected after it.
-func (r rowsAround) tail() time.Duration {
+func (r rowDistances) tail() time.Duration {
 	before := r.before()
 	if r.alternates(before) {
 		return 2 * r.interval
 	}
+
 	spacing := r.nearby(before)
 	longest := spacing // as of a month with 31 days
 	for _, distance := range before {
@@ -144,7 +169,7 @@ func (r rowsAround) tail() time.Duration {
 }
 
 // usual returns the spacing that two thirds of some distances have, and at least three, or else 0.
-func (r rowsAround) usual(distances []time.Duration) time.Duration {
+func (r rowDistances) usual(distances []time.Duration) time.Duration {
 	if len(distances) == 0 {
 		return 0
 	}
@@ -157,7 +182,7 @@ func (r rowsAround) usual(distances []time.Duration) time.Duration {
 }
 
 // nearby returns the spacing that holds right next to the distance on one side, or 0.
-func (r rowsAround) nearby(side []time.Duration) time.Duration {
+func (r rowDistances) nearby(side []time.Duration) time.Duration {
 	usual := r.usual(side)
 	near := middleOfNearest(side)
 	if usual > 0 && near < farCoarser*usual && (near > usual || agree(near, usual, r.interval)) {
@@ -169,8 +194,9 @@ func (r rowsAround) nearby(side []time.Duration) time.Duration {
 	return 0
 }
 
-// alternates reports whether nearly all rows lie one and two slots apart in turn, as quarter hours do in slots of 10 minutes.
-func (r rowsAround) alternates(side []time.Duration) bool {
+// alternates reports whether nearly all rows lie one and two slots apart in turn, as quarter hours do in slots
+// of 10 minutes.
+func (r rowDistances) alternates(side []time.Duration) bool {
 	pairs := 0
 	for i := 1; i < len(side); i++ {
 		if side[i-1]+side[i] == 3*r.interval {
@@ -180,7 +206,7 @@ func (r rowsAround) alternates(side []time.Duration) bool {
 	return pairs >= steadyStreak && 6*pairs >= 5*len(side)
 }
 
-func (r rowsAround) countLike(distances []time.Duration, spacing time.Duration) int {
+func (r rowDistances) countLike(distances []time.Duration, spacing time.Duration) int {
 	like := 0
 	for _, distance := range distances {
 		if agree(distance, spacing, r.interval) {
@@ -192,15 +218,22 @@ func (r rowsAround) countLike(distances []time.Duration, spacing time.Duration) 
 
 // typical makes a spacing more exact, since its error adds up over many missing rows. It returns the
 // distance that nearly all the like ones have, or else their mean, as for months.
-func (r rowsAround) typical(distances []time.Duration, spacing time.Duration) time.Duration {
-	like := slices.DeleteFunc(slices.Clone(distances), func(d time.Duration) bool { return !agree(d, spacing, r.interval) })
+func (r rowDistances) typical(distances []time.Duration, spacing time.Duration) time.Duration {
+	like := slices.DeleteFunc(slices.Clone(distances), func(d time.Duration) bool {
+		return !agree(d, spacing, r.interval)
+	})
 	if len(like) == 0 {
 		return spacing
 	}
+
 	slices.Sort(like)
-	if low, high := like[len(like)/8], like[len(like)-1-len(like)/8]; low == high {
+	outliers := len(like) / 8 // on each side
+	low := like[outliers]
+	high := like[len(like)-1-outliers]
+	if low == high {
 		return low
 	}
+
 	var mean time.Duration
 	for _, distance := range like {
 		mean += distance / time.Duration(len(like))

@@ -28,6 +28,7 @@ type Stretch struct {
 	Outlook string `json:",omitempty"`
 }
 
+// read returns the track that a ledger has under a name.
 func (q Query) read(l *ledger.Ledger, key ledger.Key) (Track, error) {
 	state, err := l.State(key, q.Now)
 	if err != nil {
@@ -37,13 +38,19 @@ func (q Query) read(l *ledger.Ledger, key ledger.Key) (Track, error) {
 	if state != nil {
 		recordedTo = earlier(q.To, state.Due)
 	}
+
 	runs, err := l.RunsAround(key, q.From, q.To, 1)
-	if err == nil && !covers(runs, q.From, recordedTo) {
-		runs, err = q.addContext(l, key, runs)
-	}
 	if err != nil {
 		return Track{}, err
 	}
+	// Only time without a record makes the runs around the period matter.
+	if !covers(runs, q.From, recordedTo) {
+		runs, err = q.addContext(l, key, runs)
+		if err != nil {
+			return Track{}, err
+		}
+	}
+
 	t := q.TrackOf(key, q.Overdue.addTo(runs, state))
 	if state != nil {
 		t.Due = state.Due
@@ -61,12 +68,15 @@ func (q Query) TrackOf(key ledger.Key, runs []ledger.Run) Track {
 		if run.To.After(q.To) && !run.Last().Before(q.To) {
 			t.After = append(t.After, Stretch{Run: run.Within(q.To, run.To)})
 		}
-		switch within := run.Within(q.From, q.To); {
-		case within.Slots() == 0:
-		case within.Quality == sdk.Good || q.Outlooks == nil:
-			t.Stretches = append(t.Stretches, Stretch{Run: within})
-		default:
-			t.Stretches = append(t.Stretches, q.Outlooks(key, within)...)
+
+		inside := run.Within(q.From, q.To)
+		if inside.Slots() == 0 {
+			continue
+		}
+		if inside.Quality == sdk.Good || q.Outlooks == nil {
+			t.Stretches = append(t.Stretches, Stretch{Run: inside})
+		} else {
+			t.Stretches = append(t.Stretches, q.Outlooks(key, inside)...)
 		}
 	}
 	return t
@@ -88,6 +98,7 @@ func (q Query) addContext(l *ledger.Ledger, key ledger.Key, runs []ledger.Run) (
 	if len(runs) == 0 {
 		return nil, nil
 	}
+
 	var before, after []ledger.Run
 	var err error
 	if first := runs[0].From; first.Before(q.From) {

@@ -7,70 +7,82 @@ import (
 	"time"
 )
 
-func (k *checker) checkRename() error {
-	if err := k.checkEarlierRenames(); err != nil {
+func (c *checker) checkRename() error {
+	if err := c.checkEarlierRenames(); err != nil {
 		return err
 	}
-	if err := k.checkSuccessor(); err != nil {
+	if err := c.checkSuccessor(); err != nil {
 		return err
 	}
-	switch {
-	case !k.c.At.IsZero():
-	case k.Device.InPipeline:
-		k.notice("The pipeline still has %s, and its coming readings count as %s too. If that name is to go to another device, undo this and give --at.",
-			k.c.Device, k.c.NewName)
-	default:
-		// The device has left the pipeline, so whatever has this name later is another one.
-		k.c.At = k.c.Recorded
+	if !c.correction.At.IsZero() {
+		return nil
 	}
+
+	if c.Device.InPipeline {
+		c.feedback.addNotice("The pipeline still has %s, and its coming readings count as %s too. If that name is to go to another device, undo this and give --at.",
+			c.correction.Device, c.correction.NewName)
+		return nil
+	}
+	// The device has left the pipeline, so whatever has this name later is another one.
+	c.correction.At = c.correction.Recorded
 	return nil
 }
 
-func (k *checker) checkEarlierRenames() error {
-	old := k.c.Key()
+func (c *checker) checkEarlierRenames() error {
+	old := c.correction.Key()
 	successor := old
-	successor.Device = k.c.NewName
-	for _, other := range k.Earlier.Standing() {
-		if other.Kind == Rename && other.Key() == old && (other.At.IsZero() || other.At.Equal(k.c.At)) {
-			return fmt.Errorf("the correction %s has renamed %s to %s; rename that, or undo it", other.ID, old.Device, other.NewName)
+	successor.Device = c.correction.NewName
+	for _, other := range c.Earlier.Standing() {
+		if other.Kind == Rename && other.Key() == old && (other.At.IsZero() || other.At.Equal(c.correction.At)) {
+			return fmt.Errorf("the correction %s has renamed %s to %s; rename that, or undo it",
+				other.ID, old.Device, other.NewName)
 		}
 	}
-	names := k.Earlier.Names()
+
+	names := c.Earlier.Names()
 	// With --at, a name can come back, and two devices can trade names.
-	if k.c.At.IsZero() && k.Earlier.NameOf(successor) == old {
+	if c.correction.At.IsZero() && c.Earlier.NameOf(successor) == old {
 		return fmt.Errorf("%s has been renamed to %s, so this would go in a circle; undo that rename, or say with --at when the name came back",
 			successor.Device, old.Device)
 	}
-	if present := names.At(successor, math.MaxInt64-1); present != successor && k.c.At.IsZero() {
+	if present := names.At(successor, math.MaxInt64-1); present != successor && c.correction.At.IsZero() {
 		return fmt.Errorf("%s is now called %s; give that as --new-name", successor.Device, present.Device)
 	}
 	return nil
 }
 
-// checkSuccessor looks for signs that the new name is a slip, which would join two meters' histories.
-func (k *checker) checkSuccessor() error {
-	if len(k.Successor.Points) == 0 {
-		k.notice("Neither the store nor the pipeline has a device %s yet. Check the spelling, and give the device that name in the pipeline.", k.c.NewName)
+// checkSuccessor looks for signs that the new name is a mistake, which would join two meters' histories.
+func (c *checker) checkSuccessor() error {
+	if len(c.Successor.Points) == 0 {
+		c.feedback.addNotice("Neither the store nor the pipeline has a device %s yet. Check the spelling, and give the device that name in the pipeline.",
+			c.correction.NewName)
 		return nil
 	}
-	for _, p := range where(k.Device.Points, func(p Point) bool { return len(p.Values) > 0 }) {
-		own := p.Values
-		if !k.c.At.IsZero() {
-			own = own[:firstFrom(own, k.c.At)]
+
+	for _, p := range c.Device.Points {
+		if len(p.Values) == 0 {
+			continue
 		}
-		if len(own) == 0 {
-			return k.doubt("%s has no value of %s before %s; check --at", k.c.Device, p.Name, k.when(k.c.At))
+		values := p.Values
+		if !c.correction.At.IsZero() {
+			values = values[:firstFrom(values, c.correction.At)]
 		}
-		for _, successor := range where(k.Successor.Points, func(other Point) bool { return other.Name == p.Name }) {
-			if disagree(own, successor.Values) {
-				return k.doubt("%s and %s have different values of %s at the same times, so they seem to be two meters; check --new-name",
-					k.c.Device, k.c.NewName, p.Name)
+		if len(values) == 0 {
+			return c.feedback.refuseUnlessForced("%s has no value of %s before %s; check --at",
+				c.correction.Device, p.Name, c.formatTime(c.correction.At))
+		}
+
+		for _, successor := range c.Successor.Points {
+			if successor.Name == p.Name && disagree(values, successor.Values) {
+				return c.feedback.refuseUnlessForced("%s and %s have different values of %s at the same times, so they seem to be two meters; check --new-name",
+					c.correction.Device, c.correction.NewName, p.Name)
 			}
 		}
 	}
 	return nil
 }
 
+// firstFrom returns the index of the first value at a time or after it.
 func firstFrom(values []Value, at time.Time) int {
 	i, _ := slices.BinarySearchFunc(values, at, func(v Value, at time.Time) int { return v.At.Compare(at) })
 	return i

@@ -1,5 +1,8 @@
 // Package correction holds what users declare about the past of a device.
 // Readings stay as they were measured, and corrections apply when a report is made.
+//
+// A [Request] is parsed into a [Correction], which [Check] compares with the stored values. It is stored as
+// an event, and [Load] reads a store's [List] back. [Names] follows the renames in a list.
 package correction
 
 import (

@@ -10,7 +10,8 @@ func (c Correction) Describe(zone *time.Location) string {
 	when := func(t time.Time) string { return t.In(zone).Format(time.RFC3339) }
 	switch c.Kind {
 	case Exchange:
-		return fmt.Sprintf("exchanged at %s: the old meter ended at %s, and the new one began at %s", when(c.At), c.Old, c.New)
+		return fmt.Sprintf("exchanged at %s: the old meter ended at %s, and the new one began at %s",
+			when(c.At), c.Old, c.New)
 	case Scale:
 		return fmt.Sprintf("multiplied by %s from %s to %s", c.Factor, when(c.From), when(c.To))
 	case Exclude:

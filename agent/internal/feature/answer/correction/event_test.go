@@ -30,7 +30,11 @@ func record(t *testing.T, dir string, at time.Time, list ...Correction) {
 	must(t, err)
 	err = s.Begin(nil)
 	must(t, err)
-	must(t, s.Events.Record(nil, []*sdk.Event{{Type: "alert", ID: "correction/of a site with that name/" + at.String(), Time: at}}))
+	must(t, s.Events.Record(nil, []*sdk.Event{{
+		Type: "alert",
+		ID:   "correction/of a site with that name/" + at.String(),
+		Time: at,
+	}}))
 	for _, c := range list {
 		must(t, s.Events.RecordCorrections(c.Event()))
 	}
@@ -64,10 +68,10 @@ func undoneCopy(c Correction) Correction {
 
 func TestCorrectionsOutliveRetentionAndARestore(t *testing.T) {
 	dir := t.TempDir()
-	exchange := made(t, "a", Request{Kind: Exchange, Point: "电能", At: "90m", Old: "123456789012345.678", New: "0"})
+	exchange := mustParse(t, "a", Request{Kind: Exchange, Point: "电能", At: "90m", Old: "123456789012345.678", New: "0"})
 	exchange.Site = "plant/1"
 	exchange.By = "wang"
-	scale := made(t, "b", Request{Kind: Scale, From: "0h", To: "24h", Factor: "4/3"})
+	scale := mustParse(t, "b", Request{Kind: Scale, From: "0h", To: "24h", Factor: "4/3"})
 	want := List{exchange, undoneCopy(scale), renaming(t, "m1", "m2", "5h")}
 	record(t, dir, now, exchange, scale, want[1], want[2])
 	for year := range 4 {
@@ -99,7 +103,7 @@ func TestALostCorrectionIsAnErrorUntilItIsUndone(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			record(t, dir, now, made(t, "gone", Request{Kind: Scale, From: "0h", To: "24h", Factor: "4/3"}))
+			record(t, dir, now, mustParse(t, "gone", Request{Kind: Scale, From: "0h", To: "24h", Factor: "4/3"}))
 			damage(t, dir)
 			_, err := load(t, dir)
 			expectError(t, err, "gone, of m1 in meters")
@@ -124,7 +128,7 @@ func TestALostCorrectionIsAnErrorUntilItIsUndone(t *testing.T) {
 
 func TestALostUndoDoesNotBringItsCorrectionBack(t *testing.T) {
 	dir := t.TempDir()
-	c := made(t, "a", Request{Kind: Accept, At: "1h"})
+	c := mustParse(t, "a", Request{Kind: Accept, At: "1h"})
 	record(t, dir, now, c, undoneCopy(c))
 	edit(t, dir, "DELETE FROM events WHERE id LIKE '%/undo'")
 	record(t, dir, now.Add(time.Minute))
@@ -136,7 +140,7 @@ func TestALostUndoDoesNotBringItsCorrectionBack(t *testing.T) {
 
 func TestTheLossOfOtherEventsStopsNoReport(t *testing.T) {
 	dir := t.TempDir()
-	record(t, dir, now, made(t, "a", Request{Kind: Accept, At: "1h"}))
+	record(t, dir, now, mustParse(t, "a", Request{Kind: Accept, At: "1h"}))
 	edit(t, dir, "DELETE FROM events WHERE type = 'alert'")
 	record(t, dir, now.Add(time.Minute))
 	if list, err := load(t, dir); err != nil || len(list.Standing()) != 1 {

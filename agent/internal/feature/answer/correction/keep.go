@@ -9,7 +9,7 @@ import (
 )
 
 // Keep stores those of some corrections and undos that a store lacks, which includes any that damage has taken.
-// A copy is the same event as the original, so a database that gets it from several members keeps one.
+// A copy is the same event as the original, so a database that gets it from several stores keeps one.
 func Keep(s *store.Store, list List) error {
 	reader := s.Reader()
 	defer reader.Close()
@@ -21,9 +21,10 @@ func Keep(s *store.Store, list List) error {
 	for _, e := range stored {
 		isStored[e.ID] = true
 	}
+
 	var events []*sdk.Event
 	for _, c := range list {
-		if !c.isWhole() {
+		if !c.isComplete() {
 			return fmt.Errorf("the correction %.50q is incomplete", c.ID)
 		}
 		events = append(events, c.events()...)
@@ -35,8 +36,9 @@ func Keep(s *store.Store, list List) error {
 	return s.Events.RecordCorrections(events...)
 }
 
-// isWhole reports whether a report can apply the correction. One that another member sends has not been parsed here.
-func (c Correction) isWhole() bool {
+// isComplete reports whether a report can apply the correction. One that comes from another store has not been
+// parsed here.
+func (c Correction) isComplete() bool {
 	switch {
 	case c.ID == "":
 		return false

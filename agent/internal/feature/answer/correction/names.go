@@ -62,7 +62,8 @@ func (n Names) Of(c Correction) ledger.Key {
 	return n.follow(c.Key(), c.At.UnixNano(), c.Recorded)
 }
 
-// follow passes over renames that have an end and were recorded before since.
+// follow applies renames to the name of a slot's reading until none is left. It
+// skips renames that have an end and were recorded before since.
 func (n Names) follow(key ledger.Key, slot int64, since time.Time) ledger.Key {
 	var passed []ledger.Key // since the time last moved on
 	for {
@@ -73,9 +74,11 @@ func (n Names) follow(key ledger.Key, slot int64, since time.Time) ledger.Key {
 			return key
 		}
 		if first := slices.Index(passed, key); first >= 0 {
-			// Two members that could not reach each other have made a cycle. All its names lead to the same one.
+			// Renames that were made in two stores, each unaware of the other, form a cycle. All its names lead to the same
+			// one.
 			return slices.MinFunc(passed[first:], ledger.Key.Compare)
 		}
+
 		rename := n.renames[key][i]
 		passed = append(passed, key)
 		if !rename.At.IsZero() {
@@ -92,6 +95,7 @@ func (n Names) Spans(stored ledger.Key) []Span {
 	if len(n.renames[stored]) == 0 {
 		return []Span{{Stored: stored, Present: stored, From: math.MinInt64, To: math.MaxInt64}}
 	}
+
 	var spans []Span
 	from := int64(math.MinInt64)
 	for _, to := range slices.Concat(n.ends[stored.Input], []int64{math.MaxInt64}) {

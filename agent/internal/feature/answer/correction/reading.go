@@ -12,7 +12,8 @@ import (
 // groupedNumber has a comma between each three digits, as tables print a reading.
 var groupedNumber = regexp.MustCompile(`^[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?$`)
 
-// parseReading refuses a decimal comma where it can tell one. An exchange's check against the stored values doubts the rest.
+// parseReading refuses a decimal comma where it can tell one. An exchange's check against the stored values
+// catches the rest.
 func parseReading(text string) (number decimal.Decimal, ok bool) {
 	if groupedNumber.MatchString(strings.TrimSpace(text)) {
 		text = strings.ReplaceAll(text, ",", "")

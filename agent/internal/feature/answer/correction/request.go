@@ -1,7 +1,6 @@
 package correction
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,8 +16,12 @@ import (
 const (
 	maxReasonChars = 1000
 	maxNameChars   = 200
-	// idChars of base32 are 40 bits. Ids are random, so that neither a fleet nor a restored store needs a counter.
+	// idChars of base32 are 40 bits. Ids are random, so that no store has to share a counter with another, or with
+	// its backup.
 	idChars = 8
+	// Reports keep times as Unix nanoseconds, which have room for these years.
+	minYear = 1900
+	maxYear = 2189
 )
 
 // Request is a correction as it was typed.
@@ -59,14 +62,14 @@ type Receipt struct {
 	Notices []string `json:"notices,omitempty"`
 }
 
-// flags lists what each kind needs, and what else it takes.
-var flags = map[Kind]struct{ required, optional []string }{
-	Exchange: {[]string{"at", "old", "new"}, []string{"point"}},
-	Scale:    {[]string{"from", "to", "factor"}, []string{"point"}},
-	Exclude:  {[]string{"from", "to"}, []string{"point"}},
-	Accept:   {[]string{"at"}, []string{"point"}},
-	Dismiss:  {[]string{"at"}, []string{"point"}},
-	Rename:   {[]string{"new-name"}, []string{"at"}},
+// flagsOfKind lists what each kind needs, and what else it takes.
+var flagsOfKind = map[Kind]struct{ required, optional []string }{
+	Exchange: {required: []string{"at", "old", "new"}, optional: []string{"point"}},
+	Scale:    {required: []string{"from", "to", "factor"}, optional: []string{"point"}},
+	Exclude:  {required: []string{"from", "to"}, optional: []string{"point"}},
+	Accept:   {required: []string{"at"}, optional: []string{"point"}},
+	Dismiss:  {required: []string{"at"}, optional: []string{"point"}},
+	Rename:   {required: []string{"new-name"}, optional: []string{"at"}},
 }
 
 // TimeParser reads the time that was typed for a flag.
@@ -85,62 +88,83 @@ func (q Request) Parse(now time.Time, parseTime TimeParser) (Correction, error) 
 		Address:  q.Address,
 		Recorded: now.Round(0).UTC(),
 	}
+	// Both are reported at once.
 	if err := errors.Join(q.checkFlags(), q.checkLengths()); err != nil {
 		return c, err
 	}
-	var mistakes []error
-	readTime := func(flag, typed string) time.Time {
-		if typed == "" {
-			return time.Time{}
-		}
-		t, err := parseTime(flag, typed)
-		if err == nil && (t.Year() < 1900 || t.Year() > 2189) {
-			err = fmt.Errorf("%s: %q is not between the years 1900 and 2189", flag, typed)
-		}
-		mistakes = append(mistakes, err)
-		return t.Round(0).UTC()
-	}
-	readNumber := func(flag, typed string) *decimal.Decimal {
-		if typed == "" {
-			return nil
-		}
-		number, ok := parseReading(typed)
-		if !ok {
-			mistakes = append(mistakes, fmt.Errorf("%s: %.50q is not a number; write it as 182340.5 or 182,340.5, with no unit", flag, typed))
-		}
-		return &number
-	}
-	c.At = readTime("--at", q.At)
-	c.From = readTime("--from", q.From)
-	c.To = readTime("--to", q.To)
-	c.Old = readNumber("--old", q.Old)
-	c.New = readNumber("--new", q.New)
+
+	p := flagParser{parseTime: parseTime}
+	c.At = p.time("--at", q.At)
+	c.From = p.time("--from", q.From)
+	c.To = p.time("--to", q.To)
+	c.Old = p.reading("--old", q.Old)
+	c.New = p.reading("--new", q.New)
 	if err := c.Factor.UnmarshalText([]byte(q.Factor)); err != nil {
-		mistakes = append(mistakes, fmt.Errorf("--factor: %w", err))
+		p.errs = append(p.errs, fmt.Errorf("--factor: %w", err))
 	}
-	if err := errors.Join(mistakes...); err != nil {
-		return c, err
+	if len(p.errs) > 0 {
+		return c, errors.Join(p.errs...)
 	}
 	return c, c.checkValues()
 }
 
-func (q Request) checkFlags() error {
-	takes, known := flags[q.Kind]
-	if !known {
-		return fmt.Errorf("the kind must be exchange, scale, exclude, accept, dismiss or rename, not %.50q", q.Kind)
+// flagParser reads the values of flags and gathers the errors, so that all are reported at once.
+// A flag that was not given has the zero value.
+type flagParser struct {
+	parseTime TimeParser
+	errs      []error
+}
+
+func (p *flagParser) time(flag, typed string) time.Time {
+	if typed == "" {
+		return time.Time{}
 	}
+	t, err := p.parseTime(flag, typed)
+	if err != nil {
+		p.errs = append(p.errs, err)
+		return time.Time{}
+	}
+	if t.Year() < minYear || t.Year() > maxYear {
+		p.errs = append(p.errs, fmt.Errorf("%s: %q is not between the years %d and %d", flag, typed, minYear, maxYear))
+	}
+	return t.Round(0).UTC()
+}
+
+func (p *flagParser) reading(flag, typed string) *decimal.Decimal {
+	if typed == "" {
+		return nil
+	}
+	number, ok := parseReading(typed)
+	if !ok {
+		err := fmt.Errorf("%s: %.50q is not a number; write it as 182340.5 or 182,340.5, with no unit", flag, typed)
+		p.errs = append(p.errs, err)
+	}
+	return &number
+}
+
+func unknownKindError(kind Kind) error {
+	return fmt.Errorf("the kind must be exchange, scale, exclude, accept, dismiss or rename, not %.50q", kind)
+}
+
+// checkFlags checks that the request has the flags that its kind needs, and no others.
+func (q Request) checkFlags() error {
+	takes, known := flagsOfKind[q.Kind]
+	if !known {
+		return unknownKindError(q.Kind)
+	}
+
 	required := slices.Concat([]string{"input", "device", "reason"}, takes.required)
-	var missing []string
-	for _, flag := range []struct{ name, typed string }{
+	flags := []struct{ name, typed string }{
 		{"input", q.Input}, {"device", q.Device}, {"point", q.Point}, {"at", q.At}, {"from", q.From}, {"to", q.To},
 		{"old", q.Old}, {"new", q.New}, {"factor", q.Factor}, {"new-name", q.NewName}, {"reason", q.Reason},
-	} {
-		switch {
-		case slices.Contains(required, flag.name):
-			if strings.TrimSpace(flag.typed) == "" {
-				missing = append(missing, "--"+flag.name)
-			}
-		case flag.typed != "" && !slices.Contains(takes.optional, flag.name):
+	}
+	var missing []string
+	for _, flag := range flags {
+		isRequired := slices.Contains(required, flag.name)
+		if isRequired && strings.TrimSpace(flag.typed) == "" {
+			missing = append(missing, "--"+flag.name)
+		}
+		if !isRequired && flag.typed != "" && !slices.Contains(takes.optional, flag.name) {
 			return fmt.Errorf("%s takes no --%s", q.Kind, flag.name)
 		}
 	}
@@ -176,30 +200,4 @@ func (c Correction) checkValues() error {
 		return fmt.Errorf("--new-name can have %d characters, and no control character", maxNameChars)
 	}
 	return nil
-}
-
-// NewID returns an id that none in the list has.
-func (l List) NewID() string {
-	for {
-		id := strings.ToLower(rand.Text()[:idChars])
-		if _, taken := l.Find(id); !taken {
-			return id
-		}
-	}
-}
-
-// Undo returns the correction that a request names, as undone.
-func (l List) Undo(q UndoRequest, now time.Time) (Correction, error) {
-	if err := q.checkLengths(); err != nil {
-		return Correction{}, err
-	}
-	c, found := l.Find(strings.ToLower(strings.TrimSpace(q.ID)))
-	if !found {
-		return c, fmt.Errorf("there is no correction %.50q; `rollcall correct list` shows the ids", q.ID)
-	}
-	if c.Undone != nil {
-		return c, fmt.Errorf("%s is already undone; to have it again, make it anew", c.ID)
-	}
-	c.Undone = &Undoing{Reason: strings.TrimSpace(q.Reason), By: q.By, Address: q.Address, Recorded: now.Round(0).UTC()}
-	return c, nil
 }

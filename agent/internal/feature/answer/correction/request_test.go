@@ -38,8 +38,8 @@ func parse(q Request) (Correction, error) {
 	})
 }
 
-// made completes a request that must be well formed.
-func made(t *testing.T, id string, q Request) Correction {
+// mustParse completes a request that must be well formed.
+func mustParse(t *testing.T, id string, q Request) Correction {
 	t.Helper()
 	q.Input = "meters"
 	q.Reason = "a test"
@@ -92,12 +92,12 @@ func TestARequestThatIsWrongInItselfIsRefused(t *testing.T) {
 }
 
 func TestACorrectionIsUndoneOnce(t *testing.T) {
-	list := List{made(t, "abcd", Request{Kind: Accept, At: "1h"})}
+	list := List{mustParse(t, "abcd", Request{Kind: Accept, At: "1h"})}
 	undone, err := list.Undo(UndoRequest{ID: "ABCD"}, now)
 	must(t, err)
 	for _, joined := range []List{list.With(List{undone}), List{undone}.With(list)} {
 		if len(joined) != 1 || len(joined.Standing()) != 0 {
-			t.Errorf("two members' lists join to %+v", joined)
+			t.Errorf("two stores' lists join to %+v", joined)
 		}
 		_, err = joined.Undo(UndoRequest{ID: "abcd"}, now)
 		expectError(t, err, "already undone")

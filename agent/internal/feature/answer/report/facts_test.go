@@ -26,7 +26,7 @@ func metered(ct float64, m sdk.Metering) *sdk.Source {
 
 func (p *plant) expectBooked(when, consumption string, questions int) {
 	p.t.Helper()
-	made := p.make(wholePeriod)
+	made := p.makeReport(wholePeriod)
 	if got := total(made.Rows).String(); got != consumption || len(made.Questions) != questions {
 		p.t.Errorf("%s it books %s with %d open questions, want %s with %d",
 			when, got, len(made.Questions), consumption, questions)
@@ -68,7 +68,7 @@ func TestARatioAppliesFromWhenItWasChanged(t *testing.T) {
 	p.read(metered(40, energy), monday.Add(150*time.Minute), late...)
 	p.update()
 	p.expectBooked("with a wrap after the change", "670", 0)
-	if row := p.make(wholePeriod).Rows[0]; row.Estimated || len(row.Notes) != 2 {
+	if row := p.makeReport(wholePeriod).Rows[0]; row.Estimated || len(row.Notes) != 2 {
 		t.Errorf("the change and the wrap should be two exact steps: %+v", row)
 	}
 }
@@ -100,7 +100,7 @@ func TestSummariesWithoutFactsAreComputedAgainFromTheReadings(t *testing.T) {
 	r.exec("UPDATE days SET data = ?", releasedDay(t, summary.SeriesOf(m, m.Points[0]), 1e6, 1e6+3007))
 	expect := func(when, consumption, shop string) {
 		t.Helper()
-		row := r.report(wholePeriod)[0]
+		row := r.rows(wholePeriod)[0]
 		if row.Consumption.String() != consumption || row.Tags["shop"] != shop {
 			t.Errorf("%s it has %s in the shop %q, want %s in %q",
 				when, row.Consumption, row.Tags["shop"], consumption, shop)

@@ -18,24 +18,24 @@ func TestAMeterThatMovesGivesEachGroupItsPart(t *testing.T) {
 	p.steady(device("b", "shop=paint"), 10, monday, moved.Add(-15*time.Minute))
 	p.steady(device("b", "shop=weld"), 10, moved, onDay(2))
 	p.steady(device("c"), 100, monday, onDay(2))
-	q := Request{By: ByMonth, From: monday, To: onDay(2), GroupBy: "shop", Full: true}
-	made := p.make(q)
+	q := Request{By: byMonth, From: monday, To: onDay(2), GroupBy: "shop", Full: true}
+	made := p.makeReport(q)
 	expectFigures(t, made.Rows, "paint 348", "weld 180", "(no shop) 4800")
 	expectFigures(t, made.Totals, "5328")
 	expectNotices(t, made)
 
 	q.PresentTags = true
-	expectFigures(t, p.make(q).Rows, "paint 48", "weld 480", "(no shop) 4800")
+	expectFigures(t, p.makeReport(q).Rows, "paint 48", "weld 480", "(no shop) 4800")
 
-	made = p.make(Request{By: ByMonth, From: monday, To: onDay(2), Tags: map[string]string{"shop": "paint"}})
+	made = p.makeReport(Request{By: byMonth, From: monday, To: onDay(2), Tags: map[string]string{"shop": "paint"}})
 	expectFigures(t, made.Rows, "a 48", "b 300")
 	b := made.Rows[1]
 	if !b.To.Equal(moved) || b.Tags["shop"] != "paint" || b.Opening.String() != "100000" ||
 		b.Closing.String() != "100300" || b.Good != 120 {
 		t.Errorf("b's part is %+v", b)
 	}
-	expectFigures(t, p.make(Request{
-		By:   ByMonth,
+	expectFigures(t, p.makeReport(Request{
+		By:   byMonth,
 		From: monday,
 		To:   onDay(2),
 		Tags: map[string]string{"shop": "(no shop)"},
@@ -50,7 +50,7 @@ func TestAMoveWithinAQuarterHourSplitsItsPeak(t *testing.T) {
 	after.Interval = 5 * time.Minute
 	p.read(before, monday, 100)
 	p.read(after, monday.Add(5*time.Minute), 101, 102, 103)
-	rows := p.make(Request{By: ByHour, To: monday.Add(15 * time.Minute), GroupBy: "shop"}).Rows
+	rows := p.makeReport(Request{By: byHour, To: monday.Add(15 * time.Minute), GroupBy: "shop"}).Rows
 	expectFigures(t, rows, "paint 1", "weld 2")
 	if rows[0].PeakDemand.String() != "4" || rows[1].PeakDemand.String() != "8" {
 		t.Errorf("the peaks are %v and %v", rows[0].PeakDemand, rows[1].PeakDemand)
@@ -61,17 +61,17 @@ func TestTagsThatWereGivenLaterAreNoticed(t *testing.T) {
 	p := newPlant(t)
 	p.steady(device("a"), 1, monday, onDay(1))
 	p.declare(device("a", "shop=paint"))
-	q := Request{By: ByDay, To: onDay(1), GroupBy: "shop"}
-	made := p.make(q)
+	q := Request{By: byDay, To: onDay(1), GroupBy: "shop"}
+	made := p.makeReport(q)
 	expectFigures(t, made.Rows, "(no shop) 24")
 	expectNotices(t, made, ": a.…--present-tags")
 
-	made = p.make(Request{By: ByDay, To: onDay(1), Tags: map[string]string{"shop": "paint"}})
+	made = p.makeReport(Request{By: byDay, To: onDay(1), Tags: map[string]string{"shop": "paint"}})
 	expectFigures(t, made.Rows)
 	expectNotices(t, made, "--present-tags")
 
 	q.PresentTags = true
-	made = p.make(q)
+	made = p.makeReport(q)
 	expectFigures(t, made.Rows, "paint 24")
 	expectNotices(t, made)
 }
@@ -84,7 +84,7 @@ func TestAnUnknownTagIsRefused(t *testing.T) {
 		`--tag: no device has workshop = "pain"; did you mean "paint"?`:         {Tags: map[string]string{"workshop": "pain"}},
 		`--tag: no device has the tag "floor"; there are workshop`:              {Tags: map[string]string{"floor": "1"}},
 	} {
-		if _, err := p.tryMake(q); !errors.Is(err, WrongRequest(want)) {
+		if _, err := p.tryReport(q); !errors.Is(err, WrongRequest(want)) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -96,23 +96,23 @@ func TestASumCountsAParentsConsumptionOnce(t *testing.T) {
 	p.steady(device("hall", "shop=paint", "parent=main"), 10, monday, onDay(1))
 	p.steady(device("oven", "shop=paint", "parent=hall"), 4, monday, onDay(1))
 	p.steady(device("robot", "shop=weld", "parent=main"), 1, monday, onDay(1))
-	q := Request{By: ByDay, To: onDay(1), GroupBy: "shop", Full: true}
-	made := p.make(q)
+	q := Request{By: byDay, To: onDay(1), GroupBy: "shop", Full: true}
+	made := p.makeReport(q)
 	expectFigures(t, made.Rows, "paint 240", "site 2400", "weld 24")
 	expectFigures(t, made.Totals, "2400")
 	expectNotices(t, made, "The groups overlap…: hall (in paint and site), robot (in site and weld).")
 
 	q.Select = only("hall", "oven", "robot")
-	made = p.make(q)
+	made = p.makeReport(q)
 	expectFigures(t, made.Totals, "264")
 	expectNotices(t, made)
 
 	q.Select = only("main", "oven")
-	expectFigures(t, p.make(q).Totals, "2400")
+	expectFigures(t, p.makeReport(q).Totals, "2400")
 	// The one between is then known only from the summaries.
 	p.update()
 	p.retire("hall")
-	expectFigures(t, p.make(q).Totals, "2400")
+	expectFigures(t, p.makeReport(q).Totals, "2400")
 }
 
 func TestAParentCountsOnlyWhileItIsThere(t *testing.T) {
@@ -121,7 +121,7 @@ func TestAParentCountsOnlyWhileItIsThere(t *testing.T) {
 	p.declare(device("sub", "parent=main")) // the wiring is older than its description
 	p.steady(device("main"), 10, onDay(1), onDay(2))
 	p.retire("main")
-	expectFigures(t, p.make(Request{By: ByDay, To: onDay(3), Full: true}).TotalsByPeriod, "24", "240", "24")
+	expectFigures(t, p.makeReport(Request{By: byDay, To: onDay(3), Full: true}).TotalsByPeriod, "24", "240", "24")
 }
 
 func TestAParentIsFollowedThroughARename(t *testing.T) {
@@ -138,7 +138,7 @@ func TestAParentIsFollowedThroughARename(t *testing.T) {
 		Device:  "main",
 		NewName: "incomer",
 	}
-	made := p.make(Request{By: ByDay, To: onDay(1), Full: true, Corrections: correction.List{rename}})
+	made := p.makeReport(Request{By: byDay, To: onDay(1), Full: true, Corrections: correction.List{rename}})
 	expectFigures(t, made.Totals, "240")
 	if made.Meters[1].Parent != "incomer" || len(made.Corrections) != 1 {
 		t.Errorf("the parent is %q, and the corrections are %v", made.Meters[1].Parent, made.Corrections)
@@ -151,7 +151,7 @@ func TestParentsThatWereDeclaredTheWrongWayRoundStillGiveATotal(t *testing.T) {
 	p.steady(device("a"), 1, monday, onDay(1))
 	p.declare(device("main"))
 	p.declare(device("a", "parent=main"))
-	expectFigures(t, p.make(Request{By: ByDay, To: onDay(1), Full: true}).Totals, "240")
+	expectFigures(t, p.makeReport(Request{By: byDay, To: onDay(1), Full: true}).Totals, "240")
 }
 
 func TestAWrongParentCanBePutRight(t *testing.T) {
@@ -163,13 +163,13 @@ func TestAWrongParentCanBePutRight(t *testing.T) {
 	p.retire("gone")
 	p.declare(device("under-gone"))
 	p.declare(device("own-supply"))
-	q := Request{By: ByDay, To: onDay(1), Full: true}
-	made := p.make(q)
+	q := Request{By: byDay, To: onDay(1), Full: true}
+	made := p.makeReport(q)
 	expectFigures(t, made.Totals, "3600")
 	expectNotices(t, made, "another one then: own-supply.…--present-tags")
 
 	q.PresentTags = true
-	made = p.make(q)
+	made = p.makeReport(q)
 	expectFigures(t, made.Totals, "3624")
 	expectNotices(t, made)
 }
@@ -185,7 +185,7 @@ func TestARenameCanComeBeforeThePipelineIsChanged(t *testing.T) {
 		Device:  "old",
 		NewName: "new",
 	}
-	made := p.make(Request{By: ByDay, To: onDay(1), GroupBy: "shop", Corrections: correction.List{rename}})
+	made := p.makeReport(Request{By: byDay, To: onDay(1), GroupBy: "shop", Corrections: correction.List{rename}})
 	expectFigures(t, made.Rows, "paint 240")
 	if len(made.Missing) > 0 {
 		t.Errorf("missing: %v", made.Missing)
@@ -195,10 +195,11 @@ func TestARenameCanComeBeforeThePipelineIsChanged(t *testing.T) {
 func TestARowWithNoFigureDoesNotLookWhole(t *testing.T) {
 	p := newPlant(t)
 	p.steady(device("a", "shop=paint"), 1, monday, onDay(1))
-	expectFigures(t, p.make(Request{By: ByDay}).Rows, "a 24", "a - partial")
+	expectFigures(t, p.makeReport(Request{By: byDay}).Rows, "a 24", "a - partial")
 
 	p.declare(device("unread", "shop=paint"))
-	if r := p.make(Request{By: ByDay, To: onDay(1), GroupBy: "shop"}).Rows[0]; r.Completeness != 0 || r.Expected != 0 {
+	r := p.makeReport(Request{By: byDay, To: onDay(1), GroupBy: "shop"}).Rows[0]
+	if r.Completeness != 0 || r.Expected != 0 {
 		t.Errorf("with a member that was never polled, the row is %+v", r)
 	}
 }
@@ -209,7 +210,7 @@ func TestAMemberWithNoFigureMakesTheSumUnknown(t *testing.T) {
 	p.steady(device("died", "shop=paint"), 10, monday, onDay(1).Add(12*time.Hour))
 	p.steady(device("b", "shop=weld"), 1, monday, onDay(3))
 	p.declare(device("unread", "shop=weld"))
-	made := p.make(Request{By: ByDay, To: onDay(3), GroupBy: "shop"})
+	made := p.makeReport(Request{By: byDay, To: onDay(3), GroupBy: "shop"})
 	expectFigures(t, made.Rows, "paint 264", "paint 144 partial", "paint - lacks [died]", "weld - lacks [unread]",
 		"weld - lacks [unread]", "weld - lacks [unread]")
 	expectNotices(t, made, "Some sums are partial…: died.")
@@ -217,7 +218,7 @@ func TestAMemberWithNoFigureMakesTheSumUnknown(t *testing.T) {
 		t.Errorf("missing: %v", made.Missing)
 	}
 
-	made = p.make(Request{By: ByDay, From: onDay(2), To: onDay(3), GroupBy: "shop", Select: only("died")})
+	made = p.makeReport(Request{By: byDay, From: onDay(2), To: onDay(3), GroupBy: "shop", Select: only("died")})
 	expectFigures(t, made.Rows, "paint - lacks [died]")
 	if len(made.Missing) != 1 || made.Missing[0].Device != "died" {
 		t.Errorf("missing: %v", made.Missing)
@@ -228,7 +229,7 @@ func TestRowsThatLackTheSameMembersShareOneList(t *testing.T) {
 	p := newPlant(t)
 	p.steady(device("a", "shop=paint"), 1, monday, onDay(1))
 	p.steady(device("b", "shop=paint"), 1, monday, onDay(2))
-	rows := p.make(Request{By: ByDay, To: onDay(4), GroupBy: "shop"}).Rows
+	rows := p.makeReport(Request{By: byDay, To: onDay(4), GroupBy: "shop"}).Rows
 	expectFigures(t, rows, "paint 48", "paint - lacks [a]", "paint - lacks [a b]", "paint - lacks [a b]")
 	if !t.Failed() && &rows[2].Missing[0] != &rows[3].Missing[0] {
 		t.Error("each row has its own list, so memory grows with rows times members")
@@ -245,14 +246,14 @@ func TestATagsValueCanBeAGlob(t *testing.T) {
 		"paint-?": {"paint-1 24"},
 		"weld[2]": {"weld[2] 48"},
 	} {
-		expectFigures(t, p.make(Request{
-			By:      ByDay,
+		expectFigures(t, p.makeReport(Request{
+			By:      byDay,
 			To:      onDay(1),
 			GroupBy: "shop",
 			Tags:    map[string]string{"shop": value},
 		}).Rows, want...)
 	}
-	if _, err := p.tryMake(Request{Tags: map[string]string{"shop": "x*"}}); !errors.Is(err, WrongRequest(`--tag: no device has shop = "x*"; there are paint-1, weld[2]`)) {
+	if _, err := p.tryReport(Request{Tags: map[string]string{"shop": "x*"}}); !errors.Is(err, WrongRequest(`--tag: no device has shop = "x*"; there are paint-1, weld[2]`)) {
 		t.Errorf("a glob that matches nothing gives %v", err)
 	}
 }
@@ -263,15 +264,15 @@ func TestMetersThatComeAndGoVoidNoOtherTime(t *testing.T) {
 	p.steady(device("retired", "shop=paint"), 10, monday, onDay(1))
 	p.retire("retired")
 	p.steady(device("new", "shop=paint"), 100, onDay(3), onDay(4))
-	made := p.make(Request{By: ByDay, To: onDay(4), GroupBy: "shop"})
+	made := p.makeReport(Request{By: byDay, To: onDay(4), GroupBy: "shop"})
 	expectFigures(t, made.Rows, "paint 264", "paint 24", "paint 24", "paint 2424")
 	expectNotices(t, made, "no record before…: new.")
 
 	// One that failed for a while before it was taken out is missed for that while.
 	p.read(device("retired", "shop=paint"), onDay(1).Add(15*time.Minute), none, none)
 	p.retire("retired")
-	expectFigures(t, p.make(Request{
-		By:      ByDay,
+	expectFigures(t, p.makeReport(Request{
+		By:      byDay,
 		To:      onDay(3),
 		GroupBy: "shop",
 	}).Rows, "paint 264", "paint - lacks [retired]", "paint 24")
@@ -286,7 +287,7 @@ func TestAGroupKeepsUnitsApartAndAveragesOtherPoints(t *testing.T) {
 		sensor.Points[0].Counter = false
 		p.read(sensor, monday, values...)
 	}
-	rows := p.make(Request{By: ByDay, To: onDay(1), GroupBy: "shop"}).Rows
+	rows := p.makeReport(Request{By: byDay, To: onDay(1), GroupBy: "shop"}).Rows
 	expectFigures(t, rows, "paint 24000", "paint 24", "paint - partial")
 	if r := rows[2]; *r.Min != 10 || *r.Mean != 30 || *r.Max != 60 || r.Members != 2 || r.Estimated {
 		t.Errorf("the temperatures are %v, %v and %v; estimated: %v", *r.Min, *r.Mean, *r.Max, r.Estimated)
@@ -304,7 +305,7 @@ func TestABillOfMetersWithDifferentTariffs(t *testing.T) {
 		}
 		return list, err
 	}
-	made := p.make(Request{
+	made := p.makeReport(Request{
 		By:      calendar.By{Period: calendar.Month, Tariff: true},
 		From:    monday,
 		To:      onDay(1),
@@ -335,12 +336,12 @@ func TestALongReportIsRefused(t *testing.T) {
 		groupBy string
 		rows    int
 	}{{"", 72}, {"shop", 24}} {
-		q := Request{By: ByHour, To: onDay(1), GroupBy: c.groupBy, MaxRows: c.rows}
-		if rows := p.make(q).Rows; len(rows) != c.rows {
+		q := Request{By: byHour, To: onDay(1), GroupBy: c.groupBy, MaxRows: c.rows}
+		if rows := p.makeReport(q).Rows; len(rows) != c.rows {
 			t.Errorf("%d rows, want %d", len(rows), c.rows)
 		}
 		q.MaxRows--
-		if _, err := p.tryMake(q); !errors.Is(err, ErrTooLong) {
+		if _, err := p.tryReport(q); !errors.Is(err, ErrTooLong) {
 			t.Errorf("with room for %d of %d rows: %v", q.MaxRows, c.rows, err)
 		}
 	}

@@ -112,8 +112,12 @@ func TestAScaleCorrectionOfCleanValuesRaisesNoQuestion(t *testing.T) {
 		inside := *useOf(t, b, s, from, to).Consumption
 		want := m.truth.Sub(inside).Add(inside.Mul(factor))
 
-		s.corrections = []correction.Correction{{Kind: correction.Scale, From: time.Unix(0, from), To: time.Unix(0, to),
-			Factor: ratio.Fraction{Numerator: factor, Denominator: decimal.NewFromInt(1)}}}
+		s.corrections = []correction.Correction{{
+			Kind:   correction.Scale,
+			From:   time.Unix(0, from),
+			To:     time.Unix(0, to),
+			Factor: ratio.Fraction{Numerator: factor, Denominator: decimal.NewFromInt(1)},
+		}}
 		if use := useOf(t, b, s, s.first, s.last); !use.Consumption.Equal(want) || hasOpenQuestion(use) {
 			t.Errorf("with a factor of %s it booked %s of %s:\n%s",
 				factor, use.Consumption, want, describeSteps(m, use.Steps))
@@ -153,7 +157,7 @@ func TestAPeriodThatEndsInAGapHasItsOpenQuestion(t *testing.T) {
 	p := newPlant(t)
 	p.read(device("a"), monday,
 		slices.Concat(counting(1000, 48), slices.Repeat([]float64{none}, 96), counting(90000, 48))...)
-	made := p.make(Request{By: ByDay, To: onDay(1)})
+	made := p.makeReport(Request{By: byDay, To: onDay(1)})
 	if len(made.Questions) != 1 || made.Questions[0].After != 90000 {
 		t.Errorf("half of the day's use is missing, and the questions are %+v", made.Questions)
 	}

@@ -23,8 +23,8 @@ func (r *rig) excerpts(q Request) []Excerpt {
 	return excerpts
 }
 
-// restless is a counter that also dips, spikes, is reset, and goes unread.
-func restless(r *rand.Rand, n int) []float64 {
+// faultyCounter is a counter that also dips, spikes, is reset, and goes unread.
+func faultyCounter(r *rand.Rand, n int) []float64 {
 	values := make([]float64, n)
 	count := 5000.0
 	for i := range values {
@@ -46,50 +46,67 @@ func restless(r *rand.Rand, n int) []float64 {
 	return values
 }
 
-func TestAFleetReportsWhatOneAgentWouldHave(t *testing.T) {
-	const slots, meters = 300, 100
+// divideSlots returns which slots each of so many stores has. Some handovers are on
+// the hour, and after some the store that had the meter goes on recording for a while.
+func divideSlots(r *rand.Rand, stores, slots int) [][]bool {
+	has := make([][]bool, stores)
+	for i := range has {
+		has[i] = make([]bool, slots)
+	}
+	for from := 0; from < slots; {
+		to := min(slots, from+1+r.IntN(70))
+		if r.IntN(3) == 0 {
+			to = min(slots, (from/60+1)*60)
+		}
+		holder := r.IntN(stores)
+		for n := from; n < min(slots, to+max(0, r.IntN(50)-20)); n++ {
+			has[holder][n] = true
+		}
+		from = to
+	}
+	return has
+}
+
+func TestSeveralStoresReportWhatOneWouldHave(t *testing.T) {
+	const (
+		slots  = 300
+		meters = 100
+	)
 	whole := newRig(t)
-	members := []*rig{newRig(t), newRig(t), newRig(t)}
+	parts := []*rig{newRig(t), newRig(t), newRig(t)}
 	for seed := range meters {
 		r := rand.New(rand.NewPCG(uint64(seed), 0))
 		source := meter(time.Minute)
 		source.Device = string(rune('A' + seed))
-		values := restless(r, slots)
+		values := faultyCounter(r, slots)
 		whole.add(series(source, monday, 1, values...))
-		has := make([][slots]bool, len(members))
-		for from, to := 0, 0; from < slots; from = to {
-			// Some handovers are on the hour, and after some the last member polls on.
-			to = min(slots, from+1+r.IntN(70))
-			if r.IntN(3) == 0 {
-				to = min(slots, (from/60+1)*60)
-			}
-			m := r.IntN(len(members))
-			for n := from; n < min(slots, to+max(0, r.IntN(50)-20)); n++ {
-				has[m][n] = true
-			}
-		}
-		for m, member := range members {
+
+		has := divideSlots(r, len(parts), slots)
+		for m, part := range parts {
 			records := series(source, monday, 1, values...)
 			for n := slots - 1; n >= 0; n-- {
 				if !has[m][n] {
 					records = slices.Delete(records, n, n+1)
 				}
 			}
-			member.add(records)
+			part.add(records)
 		}
 	}
-	members[1].update() // so that one answers from its summaries
+
+	parts[1].update() // so that one answers from its summaries
 	for _, q := range []Request{
-		{By: ByHour},
-		{By: ByDay},
-		{By: ByHour, From: monday.Add(2 * time.Hour), To: monday.Add(3 * time.Hour)},
+		{By: byHour},
+		{By: byDay},
+		{By: byHour, From: monday.Add(2 * time.Hour), To: monday.Add(3 * time.Hour)},
 	} {
-		want := lines(whole.report(q))
-		for m, member := range members {
-			q.Slots = member.slots(q, members[(m+1)%3], members[(m+2)%3])
-			q.Others = slices.Concat(members[(m+1)%3].excerpts(q), members[(m+2)%3].excerpts(q))
-			if diff := cmp.Diff(want, lines(member.report(q))); diff != "" || len(want) < meters {
-				t.Fatalf("by %v from %v, on member %d (-want +got):\n%s", q.By, q.From, m, diff)
+		want := lines(whole.rows(q))
+		for m, part := range parts {
+			second := parts[(m+1)%3]
+			third := parts[(m+2)%3]
+			q.Slots = part.slots(q, second, third)
+			q.Others = slices.Concat(second.excerpts(q), third.excerpts(q))
+			if diff := cmp.Diff(want, lines(part.rows(q))); diff != "" || len(want) < meters {
+				t.Fatalf("by %v from %v, on store %d (-want +got):\n%s", q.By, q.From, m, diff)
 			}
 		}
 	}
@@ -102,8 +119,8 @@ func TestTwoValuesOfOneSlotAddNothing(t *testing.T) {
 	a.add(series(source, monday, 1, 100, 110, 120, 130))
 	b.add(series(source, monday.Add(2*time.Minute), 1, 121, 131, 140, 150)) // read a moment later
 	for _, pair := range [][2]*rig{{a, b}, {b, a}} {
-		row := pair[0].report(Request{
-			By:     ByHour,
+		row := pair[0].rows(Request{
+			By:     byHour,
 			Others: pair[1].excerpts(Request{}),
 			Slots:  pair[0].slots(Request{}, pair[1]),
 		})[0]
@@ -113,7 +130,7 @@ func TestTwoValuesOfOneSlotAddNothing(t *testing.T) {
 	}
 }
 
-func TestAMeanIsEstimatedOnlyWhereTwoMembersOverlapInPart(t *testing.T) {
+func TestAMeanIsEstimatedOnlyWhereTwoStoresOverlapInPart(t *testing.T) {
 	for first, want := range map[int]struct {
 		mean      float64
 		good      int64
@@ -124,9 +141,9 @@ func TestAMeanIsEstimatedOnlyWhereTwoMembersOverlapInPart(t *testing.T) {
 		source := thermometer(time.Minute)
 		a.add(series(source, monday, 1, 1, 2, 3, 4))
 		b.add(series(source, monday.Add(time.Duration(first)*time.Minute), 1, 5, 6, 7, 8))
-		q := Request{By: ByHour, Now: monday.Add(time.Duration(first+4) * time.Minute), Others: b.excerpts(Request{})}
+		q := Request{By: byHour, Now: monday.Add(time.Duration(first+4) * time.Minute), Others: b.excerpts(Request{})}
 		q.Slots = a.slots(q, b)
-		row := a.report(q)[0]
+		row := a.rows(q)[0]
 		if math.Abs(*row.Mean-want.mean) > 1e-6 || row.Good != want.good || row.Estimated != want.estimated {
 			t.Errorf("the second from slot %d: mean %v of %d, estimated %v; want %+v",
 				first, *row.Mean, row.Good, row.Estimated, want)

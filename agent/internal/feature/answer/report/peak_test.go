@@ -29,7 +29,7 @@ func TestThePeakOfASumIsThatOfItsQuarterHours(t *testing.T) {
 	p := newPlant(t)
 	p.read(device("a", "shop=paint"), monday, 100, 105.1, 106.1, 110.2, 111.2)
 	p.read(device("b", "shop=paint"), monday, 200, 201, 206, 210.1, 211.1)
-	made := p.make(Request{By: ByHour, To: monday.Add(time.Hour), GroupBy: "shop", Full: true})
+	made := p.makeReport(Request{By: byHour, To: monday.Add(time.Hour), GroupBy: "shop", Full: true})
 	expectPeaks(t, made.Meters, "20.4 at 00:00", "20 at 00:15")
 	expectPeaks(t, made.Rows, "32.8 at 00:30")
 }
@@ -41,8 +41,8 @@ func TestAPeakThatTheValuesCannotShowIsUnknown(t *testing.T) {
 	p.read(hourly, monday, 100, 104, 104)
 	p.read(device("in-gap", "shop=weld"), monday, 100, 101, 102, 103, none, none, 109, 110, 111)
 	p.read(device("measured", "shop=paint"), monday, 100, 101, 104, 105, none, none, 108, 109, 110)
-	q := Request{By: ByDay, To: monday.Add(2 * time.Hour), GroupBy: "shop", Full: true}
-	made := p.make(q)
+	q := Request{By: byDay, To: monday.Add(2 * time.Hour), GroupBy: "shop", Full: true}
+	made := p.makeReport(q)
 	expectPeaks(t, made.Meters, "-", "-", "12 at 00:15")
 	expectPeaks(t, made.Rows, "-", "-")
 	expectNotices(t, made, "Peak demand…may have been higher")
@@ -53,15 +53,15 @@ func TestAStepThatIsNotBookedMakesNoPeak(t *testing.T) {
 	p.steady(device("main"), 6, monday, onDay(2))
 	p.read(device("sub"), monday, append(counting(1000, 48), counting(91047, 145)...)...)
 	q := Request{
-		By:            ByDay,
+		By:            byDay,
 		To:            onDay(2),
 		VirtualMeters: []config.VirtualMeter{virtualMeter("loss", "main", "sub")},
 		Select:        only("loss"),
 	}
-	expectPeaks(t, p.make(q).Rows, "-", "2 at 00:00")
+	expectPeaks(t, p.makeReport(q).Rows, "-", "2 at 00:00")
 
 	daily := device("daily")
 	daily.Interval = 24 * time.Hour
 	p.read(daily, monday, 1000, 2000, 3100, 4000, 5050, 3000, 4000, 5000)
-	expectPeaks(t, p.make(Request{By: ByDay, From: onDay(4), To: onDay(5), Select: only("daily")}).Rows, "-")
+	expectPeaks(t, p.makeReport(Request{By: byDay, From: onDay(4), To: onDay(5), Select: only("daily")}).Rows, "-")
 }

@@ -29,7 +29,8 @@ func device(name string, facts ...string) *sdk.Source {
 	s := meter(15 * time.Minute)
 	s.Device = name
 	for _, fact := range facts {
-		switch key, value, _ := strings.Cut(fact, "="); key {
+		key, value, _ := strings.Cut(fact, "=")
+		switch key {
 		case "parent":
 			s.Meter = &sdk.Meter{Parent: value}
 		case "unit":
@@ -72,10 +73,10 @@ func (p *plant) read(s *sdk.Source, from time.Time, values ...float64) {
 	p.add(series(s, from, 1, values...))
 }
 
-func (p *plant) make(q Request) Report {
+func (p *plant) makeReport(q Request) Report {
 	p.t.Helper()
 	q.Present = p.present
-	return p.rig.make(q)
+	return p.rig.makeReport(q)
 }
 
 func only(devices ...string) func(Series) bool {
@@ -99,7 +100,7 @@ func factor(t testing.TB, text string) ratio.Fraction {
 	return f
 }
 
-// figures gives each row's name, consumption and what is amiss with it.
+// figures gives each row's name, consumption and what is wrong with it.
 func figures(rows []Row) (list []string) {
 	for _, r := range rows {
 		words := []string{r.Group + r.Device, r.Shift, r.Tariff, "-"}

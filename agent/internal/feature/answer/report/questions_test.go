@@ -18,7 +18,7 @@ import (
 func TestAJumpIsAQuestionWithItsCommands(t *testing.T) {
 	p := newPlant(t)
 	p.read(device("it's 1"), monday, slices.Concat(counting(1000, 48), counting(91047, 49))...)
-	made := p.make(Request{By: ByDay, To: onDay(1), Zone: zone(t, "Asia/Shanghai"), Full: true})
+	made := p.makeReport(Request{By: byDay, To: onDay(1), Zone: zone(t, "Asia/Shanghai"), Full: true})
 	if len(made.Questions) != 1 {
 		t.Fatalf("the questions are %+v", made.Questions)
 	}
@@ -34,7 +34,7 @@ func TestAJumpIsAQuestionWithItsCommands(t *testing.T) {
 	if r := made.Totals[0]; r.Unbooked.String() != "90000" || r.Consumption.String() != "95" {
 		t.Errorf("the total is %v, with %v unbooked", r.Consumption, r.Unbooked)
 	}
-	if later := p.make(Request{By: ByDay, From: monday.Add(12 * time.Hour)}); len(later.Questions) > 0 {
+	if later := p.makeReport(Request{By: byDay, From: monday.Add(12 * time.Hour)}); len(later.Questions) > 0 {
 		t.Errorf("a later period has the questions %+v", later.Questions)
 	}
 }
@@ -48,8 +48,17 @@ func asCorrection(t *testing.T, command string) correction.List {
 	must(t, err)
 	to, err := time.Parse(time.RFC3339, flag("--to"))
 	must(t, err)
-	return correction.List{{ID: "c", Kind: correction.Kind(words[2]), Site: "s", Input: flag("--input"), Device: flag("--device"),
-		Point: flag("--point"), From: from, To: to, Factor: factor(t, flag("--factor"))}}
+	return correction.List{{
+		ID:     "c",
+		Kind:   correction.Kind(words[2]),
+		Site:   "s",
+		Input:  flag("--input"),
+		Device: flag("--device"),
+		Point:  flag("--point"),
+		From:   from,
+		To:     to,
+		Factor: factor(t, flag("--factor")),
+	}}
 }
 
 func TestTwoJumpsOfOneRatioAreOfferedAScaleCorrection(t *testing.T) {
@@ -61,12 +70,12 @@ func TestTwoJumpsOfOneRatioAreOfferedAScaleCorrection(t *testing.T) {
 		}
 		p.read(device("a"), monday, values...)
 		// The jump back lies outside this period.
-		questions := p.make(Request{By: ByDay, To: onDay(2)}).Questions
+		questions := p.makeReport(Request{By: byDay, To: onDay(2)}).Questions
 		if len(questions) != 1 || !strings.Contains(questions[0].Commands[0], " --factor "+text+" ") {
 			t.Fatalf("for %s the questions are %+v", text, questions)
 		}
-		made := p.make(Request{
-			By:          ByDay,
+		made := p.makeReport(Request{
+			By:          byDay,
 			To:          onDay(3),
 			Corrections: asCorrection(t, questions[0].Commands[0]),
 			Full:        true,
@@ -81,7 +90,7 @@ func TestTwoJumpsOfOneRatioAreOfferedAScaleCorrection(t *testing.T) {
 func TestTwoUnrelatedJumpsAreOfferedNone(t *testing.T) {
 	p := newPlant(t)
 	p.read(device("a"), monday, slices.Concat(counting(100000, 100), counting(75000, 100), counting(130000, 100))...)
-	questions := p.make(Request{By: ByDay}).Questions
+	questions := p.makeReport(Request{By: byDay}).Questions
 	if len(questions) != 2 || strings.Contains(questions[0].Commands[0], "scale") {
 		t.Errorf("the questions are %+v", questions)
 	}
@@ -90,7 +99,7 @@ func TestTwoUnrelatedJumpsAreOfferedNone(t *testing.T) {
 func TestACounterThatCountsDownIsOneQuestion(t *testing.T) {
 	p := newPlant(t)
 	p.steady(device("a"), -4, monday, onDay(2))
-	made := p.make(Request{By: ByDay, To: onDay(2)})
+	made := p.makeReport(Request{By: byDay, To: onDay(2)})
 	expectFigures(t, made.Rows, "a -", "a -")
 	if len(made.Questions) != 1 || len(made.Rows[0].Notes) != 1 || made.Rows[0].Notes[0].Amount.String() != "-96" {
 		t.Fatalf("the questions are %+v, and the first day's notes %+v", made.Questions, made.Rows[0].Notes)
@@ -99,10 +108,11 @@ func TestACounterThatCountsDownIsOneQuestion(t *testing.T) {
 	if !strings.Contains(commands[1], "scale = -1") {
 		t.Errorf("the commands are %q", commands)
 	}
-	if ofOneDay := p.make(Request{By: ByDay, To: onDay(1)}).Questions[0].Commands; !slices.Equal(ofOneDay, commands) {
+	ofOneDay := p.makeReport(Request{By: byDay, To: onDay(1)}).Questions[0].Commands
+	if !slices.Equal(ofOneDay, commands) {
 		t.Errorf("a report of one day suggests %q", ofOneDay)
 	}
-	made = p.make(Request{By: ByDay, To: onDay(2), Corrections: asCorrection(t, commands[0])})
+	made = p.makeReport(Request{By: byDay, To: onDay(2), Corrections: asCorrection(t, commands[0])})
 	expectFigures(t, made.Rows, "a 96", "a 96")
 }
 
@@ -131,13 +141,13 @@ func TestARowHasTheFactsOfItsTime(t *testing.T) {
 	p.read(withRatio(10, "shop=paint"), monday, 1000, 1010, 1020, 1030, 1040, 1050)
 	p.read(withRatio(20, "shop=weld"), monday.Add(90*time.Minute), 2120, 2140, 2160)
 	var got []string
-	for _, r := range p.make(Request{By: ByHour, To: monday.Add(2 * time.Hour)}).Rows {
+	for _, r := range p.makeReport(Request{By: byHour, To: monday.Add(2 * time.Hour)}).Rows {
 		got = append(got, fmt.Sprint(r.Tags["shop"], " ", r.OpeningRatio, r.Ratio, r.Opening, r.Closing))
 	}
 	if diff := cmp.Diff([]string{"paint 10 10 1000 1040", "weld 10 20 1040 2160"}, got); diff != "" {
 		t.Error(diff)
 	}
-	if r := p.make(Request{By: ByTariff, Windows: peakOnly, To: onDay(1)}).Rows[1]; r.Opening != nil {
+	if r := p.makeReport(Request{By: byTariff, Windows: peakOnly, To: onDay(1)}).Rows[1]; r.Opening != nil {
 		t.Errorf("the row of %s opens at %v, though it is only a part of its period", r.Tariff, r.Opening)
 	}
 }
@@ -179,10 +189,10 @@ func TestANameThatBeginsLikeACommentIsQuoted(t *testing.T) {
 	}
 }
 
-func TestAJumpInTheLastValueIsFirstTakenForASlip(t *testing.T) {
+func TestAJumpInTheLastValueIsFirstTakenForATypo(t *testing.T) {
 	p := newPlant(t)
 	p.read(device("a"), monday, append(counting(1000, 96), 91096)...)
-	questions := p.make(Request{By: ByDay}).Questions
+	questions := p.makeReport(Request{By: byDay}).Questions
 	if len(questions) != 1 || !strings.Contains(questions[0].Commands[0], "keep_last") ||
 		!strings.Contains(questions[0].Commands[1],
 			"exclude --input meters --device a --point energy --from 2026-01-06T00:00:00Z --to 2026-01-06T00:00:01Z") {

@@ -26,10 +26,10 @@ var (
 	longAfter = monday.AddDate(5, 0, 0)
 	none      = math.NaN() // a poll that failed
 
-	ByHour   = calendar.By{Period: calendar.Hour}
-	ByDay    = calendar.By{Period: calendar.Day}
-	ByMonth  = calendar.By{Period: calendar.Month}
-	ByTariff = calendar.By{Tariff: true}
+	byHour   = calendar.By{Period: calendar.Hour}
+	byDay    = calendar.By{Period: calendar.Day}
+	byMonth  = calendar.By{Period: calendar.Month}
+	byTariff = calendar.By{Tariff: true}
 )
 
 func must(t testing.TB, err error) {
@@ -129,6 +129,7 @@ func (r *rig) start(sources ...*sdk.Source) {
 	must(r.t, err)
 	r.summaries, err = summary.Open(r.store, r, log)
 	must(r.t, err)
+
 	var roll []ledger.Enrollment
 	must(r.t, r.store.Readings.LockLedger(func(l *ledger.Ledger) (err error) {
 		roll, err = l.SkipTaken(ledger.NewRoll(sources, r.Now(), nil))
@@ -155,7 +156,7 @@ func (r *rig) update() {
 	must(r.t, r.summaries.Update())
 }
 
-// slots counts from the ledgers of the rig and of the other members of its fleet, as a view does.
+// slots counts from the ledgers of the rig and of others.
 func (r *rig) slots(q Request, others ...*rig) func(ledger.Key) *completeness.Slots {
 	r.t.Helper()
 	period := q.period()
@@ -163,12 +164,12 @@ func (r *rig) slots(q Request, others ...*rig) func(ledger.Key) *completeness.Sl
 		Now:  cmp.Or(q.Now, longAfter),
 		Zone: cmp.Or(q.Zone, time.UTC), Corrections: completeness.CorrectionsOf(q.Corrections)}
 	var tracks []completeness.Track
-	for _, member := range append(others, r) {
-		reader, err := store.OpenReader(member.dir)
+	for _, source := range append(others, r) {
+		reader, err := store.OpenReader(source.dir)
 		must(r.t, err)
 		must(r.t, reader.Readings.Ledger(func(l *ledger.Ledger) error {
-			own, err := count.Tracks(l)
-			tracks = append(tracks, own...)
+			found, err := count.Tracks(l)
+			tracks = append(tracks, found...)
 			return err
 		}))
 		reader.Close()
@@ -178,7 +179,7 @@ func (r *rig) slots(q Request, others ...*rig) func(ledger.Key) *completeness.Sl
 	return func(key ledger.Key) *completeness.Slots { return all[key] }
 }
 
-func (r *rig) tryMake(q Request) (Report, error) {
+func (r *rig) tryReport(q Request) (Report, error) {
 	r.t.Helper()
 	q.Now = cmp.Or(q.Now, longAfter)
 	if q.Select == nil {
@@ -193,29 +194,29 @@ func (r *rig) tryMake(q Request) (Report, error) {
 	return Make(r.t.Context(), reader, q)
 }
 
-func (r *rig) make(q Request) Report {
+func (r *rig) makeReport(q Request) Report {
 	r.t.Helper()
-	made, err := r.tryMake(q)
+	made, err := r.tryReport(q)
 	must(r.t, err)
 	return made
 }
 
-func (r *rig) tryReport(q Request) ([]Row, error) {
+func (r *rig) tryRows(q Request) ([]Row, error) {
 	r.t.Helper()
-	made, err := r.tryMake(q)
+	made, err := r.tryReport(q)
 	return made.Rows, err
 }
 
-func (r *rig) report(q Request) []Row {
+func (r *rig) rows(q Request) []Row {
 	r.t.Helper()
-	rows, err := r.tryReport(q)
+	rows, err := r.tryRows(q)
 	must(r.t, err)
 	return rows
 }
 
 func (r *rig) expect(q Request, want ...string) {
 	r.t.Helper()
-	if diff := gocmp.Diff(want, lines(r.report(q))); diff != "" {
+	if diff := gocmp.Diff(want, lines(r.rows(q))); diff != "" {
 		r.t.Errorf("by %v (-want +got):\n%s", q.By, diff)
 	}
 }

@@ -128,7 +128,7 @@ func newSimulatedMeter(random *rand.Rand, uses []int64, interval time.Duration, 
 		case "ratio":
 			ratio = []int64{ratio * 4 / 3, ratio * 2, ratio / 2, ratio + 7}[random.IntN(4)] + 1
 		case "spike", "dip", "gap":
-			wrongValues = append(wrongValues, func() { m.falsify(random, kind, i, peak) })
+			wrongValues = append(wrongValues, func() { m.corrupt(random, kind, i, peak) })
 		}
 		if kind != "reset" && kind != "exchange" {
 			register += uses[i]
@@ -145,8 +145,8 @@ func newSimulatedMeter(random *rand.Rand, uses []int64, interval time.Duration, 
 	for i := 1; i < len(m.ratios); i++ {
 		m.noteJump(stored(m.counts[i-1], m.ratios[i]-m.ratios[i-1]), m.intervalUse)
 	}
-	for _, falsify := range wrongValues {
-		falsify()
+	for _, corrupt := range wrongValues {
+		corrupt()
 	}
 	return m
 }
@@ -163,8 +163,12 @@ func (m *simulatedMeter) replace(random *rand.Rand, kind string, i int, register
 	}
 	m.noteJump(stored(newReading-oldReading, ratio), stored(peak, ratio))
 	m.declarations = append(m.declarations,
-		correction.Correction{Kind: correction.Exchange, At: m.slot(i).Add(-m.interval / 2),
-			Old: new(stored(oldReading, ratio)), New: new(stored(newReading, ratio))})
+		correction.Correction{
+			Kind: correction.Exchange,
+			At:   m.slot(i).Add(-m.interval / 2),
+			Old:  new(stored(oldReading, ratio)),
+			New:  new(stored(newReading, ratio)),
+		})
 	return newReading + use - before
 }
 
@@ -191,8 +195,8 @@ func (m *simulatedMeter) wrapAt(planned map[int]string) {
 	}
 }
 
-// falsify spoils the values from slot i on, and leaves the meter's counting as it is.
-func (m *simulatedMeter) falsify(random *rand.Rand, kind string, i int, peak int64) {
+// corrupt spoils the values from slot i on, and leaves the meter's counting as it is.
+func (m *simulatedMeter) corrupt(random *rand.Rand, kind string, i int, peak int64) {
 	if kind == "dip" && m.counts[i] < blindIntervals*peak {
 		return // from so low a value, a dip and a reset look the same
 	}

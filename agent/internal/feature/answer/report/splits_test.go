@@ -15,9 +15,9 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/tariff"
 )
 
-// restlessPlant has meters with uneven use, glitches, jumps and long gaps, which move between shops and parents.
+// randomPlant has meters with uneven use, glitches, jumps and long gaps, which move between shops and parents.
 // All of them are read from before the first day until after the last.
-func restlessPlant(t *testing.T, random *rand.Rand, days int) *plant {
+func randomPlant(t *testing.T, random *rand.Rand, days int) *plant {
 	p := newPlant(t)
 	for n := range 5 {
 		interval := []time.Duration{10 * time.Minute, 15 * time.Minute, 25 * time.Minute, time.Hour}[random.IntN(4)]
@@ -28,7 +28,8 @@ func restlessPlant(t *testing.T, random *rand.Rand, days int) *plant {
 		for i := range values {
 			hundredths += 100 + random.IntN(400)
 			values[i] = float64(hundredths) / 100
-			switch event := random.IntN(slots / 2); {
+			event := random.IntN(slots / 2)
+			switch {
 			case i < 20 || i > slots-20:
 			case i < gapUntil:
 				values[i] = none
@@ -40,6 +41,7 @@ func restlessPlant(t *testing.T, random *rand.Rand, days int) *plant {
 				gapUntil = i + random.IntN(slots/3)
 			}
 		}
+
 		start := time.Unix(0, ceil(onDay(-1).UnixNano(), int64(interval))).UTC()
 		for from := 0; from < slots; {
 			to := min(slots, from+1+random.IntN(slots))
@@ -84,18 +86,19 @@ func TestAnySplitAddsUpToTheWhole(t *testing.T) {
 	third.Tags = map[string]string{"shop": "s0"}
 	loss.Share = factor(t, "0.3")
 	splits := []calendar.By{
-		{Period: calendar.Quarter}, ByHour, ByDay, {Period: calendar.Week}, {Period: calendar.Year}, ByTariff,
+		{Period: calendar.Quarter}, byHour, byDay, {Period: calendar.Week}, {Period: calendar.Year}, byTariff,
 		{Period: calendar.Shift, Shift: true}, {Period: calendar.Day, Shift: true, Tariff: true},
 	}
 	for seed := range uint64(6) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		p := restlessPlant(t, random, days)
+		p := randomPlant(t, random, days)
 		for _, groupBy := range []string{"", "shop"} {
 			q := Request{From: monday, To: onDay(days), GroupBy: groupBy, Zone: zone(t, "Asia/Kathmandu"),
 				Windows: peakOnly, Full: true,
 				Calendar:      calendar.Calendar{DayStart: 8 * time.Hour, Shifts: []calendar.ShiftRule{nights}},
-				VirtualMeters: []config.VirtualMeter{third, loss}}
-			whole := p.make(q)
+				VirtualMeters: []config.VirtualMeter{third, loss},
+			}
+			whole := p.makeReport(q)
 			check := func(what string, want, got []Row) {
 				t.Helper()
 				if diff := cmp.Diff(sumsByName(t, want), sumsByName(t, got)); diff != "" || len(want) == 0 {
@@ -104,19 +107,20 @@ func TestAnySplitAddsUpToTheWhole(t *testing.T) {
 			}
 			check("costs", whole.Rows, whole.Costs)
 			check("totals by tariff", whole.Totals, whole.TotalsByTariff)
-			for _, q.By = range splits {
-				made := p.make(q)
+			for _, by := range splits {
+				q.By = by
+				made := p.makeReport(q)
 				check(fmt.Sprint("by ", q.By), whole.Rows, made.Rows)
 				check(fmt.Sprint("totals by ", q.By), whole.Totals, made.TotalsByPeriod)
 			}
 
-			q.By = ByDay
-			long := p.make(q)
+			q.By = byDay
+			long := p.makeReport(q)
 			var questions []Question
 			for _, period := range long.TotalsByPeriod {
 				q.From = period.From
 				q.To = period.To
-				alone := p.make(q)
+				alone := p.makeReport(q)
 				want := slices.DeleteFunc(slices.Clone(long.Rows), func(r Row) bool { return !r.From.Equal(period.From) })
 				if diff := cmp.Diff(want, alone.Rows); diff != "" {
 					t.Fatalf("seed %d, grouped by %q, %v (-in a longer report +alone):\n%s",

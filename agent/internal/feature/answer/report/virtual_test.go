@@ -43,11 +43,11 @@ func TestVirtualMetersAddSubtractAndShare(t *testing.T) {
 		if c.share != "" {
 			v.Share = factor(t, c.share)
 		}
-		q := Request{By: ByDay, To: onDay(1), VirtualMeters: []config.VirtualMeter{loss, v}, Select: only("v")}
+		q := Request{By: byDay, To: onDay(1), VirtualMeters: []config.VirtualMeter{loss, v}, Select: only("v")}
 		if c.add == "l*" {
 			q.Select = only("v", "main") // since a report of no readings has no rows
 		}
-		made := p.make(q)
+		made := p.makeReport(q)
 		if strings.Contains(c.want, "lacks") {
 			expectNotices(t, made, "match no device")
 		}
@@ -63,12 +63,12 @@ func TestAVirtualMeterNeverMixesUnits(t *testing.T) {
 	p := factory(t)
 	p.steady(device("ws-3", "unit=Wh"), 1000, monday, onDay(1))
 	q := Request{
-		By:            ByDay,
+		By:            byDay,
 		To:            onDay(1),
 		VirtualMeters: []config.VirtualMeter{virtualMeter("loss", "main", "ws-*")},
 		Select:        only("loss"),
 	}
-	expectFigures(t, p.make(q).Rows, `loss - lacks [ws-3 (in "Wh")]`)
+	expectFigures(t, p.makeReport(q).Rows, `loss - lacks [ws-3 (in "Wh")]`)
 }
 
 func TestNothingIsSubtractedBeforeThereIsSomethingToAdd(t *testing.T) {
@@ -76,14 +76,14 @@ func TestNothingIsSubtractedBeforeThereIsSomethingToAdd(t *testing.T) {
 	p.steady(device("ws-1"), 1, monday, onDay(2))
 	p.steady(device("main"), 10, onDay(1), onDay(2))
 	q := Request{
-		By:            ByDay,
+		By:            byDay,
 		To:            onDay(2),
 		VirtualMeters: []config.VirtualMeter{virtualMeter("loss", "main", "ws-*")},
 		Select:        only("loss"),
 	}
-	expectFigures(t, p.make(q).Rows, "loss 216")
-	q.By = ByMonth
-	expectFigures(t, p.make(q).Rows, "loss 216 partial")
+	expectFigures(t, p.makeReport(q).Rows, "loss 216")
+	q.By = byMonth
+	expectFigures(t, p.makeReport(q).Rows, "loss 216 partial")
 }
 
 func TestConsumptionForEachUnitProduced(t *testing.T) {
@@ -98,14 +98,14 @@ func TestConsumptionForEachUnitProduced(t *testing.T) {
 	v.PerPoint = "parts"
 	v.Tags = map[string]string{"shop": "paint"}
 	q := Request{
-		By:            ByHour,
+		By:            byHour,
 		From:          monday,
 		To:            monday.Add(4 * time.Hour),
 		VirtualMeters: []config.VirtualMeter{v},
 		Select:        only("specific"),
 		Windows:       peakOnly,
 	}
-	made := p.make(q)
+	made := p.makeReport(q)
 	expectFigures(t, made.Rows, "specific 0.25", "specific -", "specific 0.5", "specific - lacks [line]")
 	if r := made.Rows[0]; r.Unit != "kWh/pcs" || r.PeakDemand != nil {
 		t.Errorf("its unit is %q and its peak %v", r.Unit, r.PeakDemand)
@@ -115,7 +115,7 @@ func TestConsumptionForEachUnitProduced(t *testing.T) {
 	q.Select = only("specific", "ws-1")
 	q.GroupBy = "shop"
 	q.Full = true
-	made = p.make(q)
+	made = p.makeReport(q)
 	expectFigures(t, made.Meters, "specific 0.5", "ws-1 16")
 	expectFigures(t, made.Groups, "paint 16")
 	expectFigures(t, made.Totals, "16")
@@ -129,8 +129,8 @@ func TestANoteOfTheProductionNamesItsPoint(t *testing.T) {
 	v.Per = []string{"line"}
 	v.PerInput = "meters"
 	v.PerPoint = "parts"
-	notes := p.make(Request{
-		By:            ByDay,
+	notes := p.makeReport(Request{
+		By:            byDay,
 		To:            onDay(1),
 		VirtualMeters: []config.VirtualMeter{v},
 		Select:        only("specific"),
@@ -147,32 +147,32 @@ func TestAVirtualMeterIsNeverCountedTwice(t *testing.T) {
 		v.Share = factor(t, share)
 		return v
 	}
-	q := Request{By: ByDay, To: onDay(1), GroupBy: "shop", Full: true, VirtualMeters: []config.VirtualMeter{
+	q := Request{By: byDay, To: onDay(1), GroupBy: "shop", Full: true, VirtualMeters: []config.VirtualMeter{
 		virtualMeter("loss", "main", "ws-*"),
 		tagged(virtualMeter("paint-loss", "loss", ""), "paint", "1/3"),
 		tagged(virtualMeter("weld-loss", "loss", ""), "weld", "2/3"),
 		tagged(virtualMeter("oven-again", "ws-1-oven", ""), "paint", "1"),
 	}}
-	made := p.make(q)
+	made := p.makeReport(q)
 	expectFigures(t, made.Rows, "paint 1280", "weld 1120", "(no shop) 2400")
 	expectFigures(t, made.Totals, "2400")
 	expectNotices(t, made, "left out of their group…: oven-again.")
 
 	q.GroupBy = ""
 	q.Select = only("paint-loss", "weld-loss")
-	expectFigures(t, p.make(q).Totals, "240")
+	expectFigures(t, p.makeReport(q).Totals, "240")
 	q.Select = only("paint-loss", "loss")
-	expectFigures(t, p.make(q).Totals, "240")
+	expectFigures(t, p.makeReport(q).Totals, "240")
 	q.Select = only("paint-loss", "ws-1")
-	made = p.make(q)
+	made = p.makeReport(q)
 	expectFigures(t, made.Totals, "1200")
 	expectNotices(t, made, "left out of the total…paint-loss")
 }
 
 func TestAnOverlapNamesItsMetersAndGroups(t *testing.T) {
 	p := factory(t)
-	q := Request{By: ByDay, To: onDay(1), GroupBy: "shop"}
-	expectNotices(t, p.make(q))
+	q := Request{By: byDay, To: onDay(1), GroupBy: "shop"}
+	expectNotices(t, p.makeReport(q))
 
 	for _, shop := range []string{"paint", "weld"} {
 		v := virtualMeter("air-"+shop, "air", "")
@@ -182,11 +182,11 @@ func TestAnOverlapNamesItsMetersAndGroups(t *testing.T) {
 	}
 	p.steady(device("air", "parent=main"), 1, monday, onDay(1))
 	p.steady(device("robot", "shop=weld", "parent=ws-1"), 1, monday, onDay(1))
-	expectNotices(t, p.make(q), "more than once: air (in paint and weld), robot (in paint and weld).")
+	expectNotices(t, p.makeReport(q), "more than once: air (in paint and weld), robot (in paint and weld).")
 
 	p.steady(device("lamp", "parent=ws-2"), 1, monday, onDay(1))
-	expectNotices(t, p.make(Request{
-		By:      ByDay,
+	expectNotices(t, p.makeReport(Request{
+		By:      byDay,
 		To:      onDay(1),
 		GroupBy: "shop",
 		Select:  only("ws-2", "lamp"),
@@ -202,11 +202,11 @@ func TestAVirtualMeterCountsOnlyOnItsDates(t *testing.T) {
 	before.To = tariff.DateOf(onDay(1))
 	after.Share = factor(t, "10%")
 	after.From = before.To
-	q := Request{By: ByDay, From: monday.Add(8 * time.Hour), To: onDay(2).Add(8 * time.Hour),
+	q := Request{By: byDay, From: monday.Add(8 * time.Hour), To: onDay(2).Add(8 * time.Hour),
 		Select:        only("before", "after", "both"),
 		VirtualMeters: []config.VirtualMeter{before, after, virtualMeter("both", "before after", "")}}
 	q.Calendar.DayStart = 8 * time.Hour
-	expectFigures(t, p.make(q).Rows, "after 24", "before 120", "both 120", "both 24")
+	expectFigures(t, p.makeReport(q).Rows, "after 24", "before 120", "both 120", "both 24")
 }
 
 func TestAMembersQuestionIsTheVirtualMetersToo(t *testing.T) {
@@ -214,7 +214,7 @@ func TestAMembersQuestionIsTheVirtualMetersToo(t *testing.T) {
 	p.read(device("a"), monday, append(counting(1000, 48), counting(91047, 49)...)...)
 	v := virtualMeter("half", "a", "")
 	v.Share = factor(t, "1/2")
-	made := p.make(Request{By: ByDay, To: onDay(1), VirtualMeters: []config.VirtualMeter{v}, Select: only("half")})
+	made := p.makeReport(Request{By: byDay, To: onDay(1), VirtualMeters: []config.VirtualMeter{v}, Select: only("half")})
 	row := made.Rows[0]
 	if len(made.Questions) != 1 || made.Questions[0].Device != "a" || len(row.Notes) != 1 ||
 		row.Notes[0].Device != "a" || row.Unbooked.String() != "45000" {
@@ -227,10 +227,18 @@ func TestAThirdIsTidyAndAddsUpAcrossJumpsAndCorrections(t *testing.T) {
 	p.read(device("a"), monday, append(counting(1000, 50), counting(91050, 239)...)...)
 	v := virtualMeter("third", "a", "")
 	v.Share = factor(t, "1/3")
-	scale := correction.Correction{ID: "c", Kind: correction.Scale, Site: "s", Input: "meters", Device: "a",
-		From: onDay(1).Add(5 * time.Hour), To: onDay(2).Add(5 * time.Hour), Factor: factor(t, "2")}
+	scale := correction.Correction{
+		ID:     "c",
+		Kind:   correction.Scale,
+		Site:   "s",
+		Input:  "meters",
+		Device: "a",
+		From:   onDay(1).Add(5 * time.Hour),
+		To:     onDay(2).Add(5 * time.Hour),
+		Factor: factor(t, "2"),
+	}
 	q := Request{
-		By:            ByMonth,
+		By:            byMonth,
 		From:          monday,
 		To:            onDay(3),
 		VirtualMeters: []config.VirtualMeter{v},
@@ -238,7 +246,7 @@ func TestAThirdIsTidyAndAddsUpAcrossJumpsAndCorrections(t *testing.T) {
 		Corrections:   correction.List{scale},
 	}
 	// The meter has booked 287 steps, of which 96 count twice, and has not booked one of 90,001.
-	whole := p.make(q).Rows[0]
+	whole := p.makeReport(q).Rows[0]
 	if whole.Consumption.String() != "127.666668" || whole.Unbooked.String() != "30000.333333" {
 		t.Errorf("the whole is %s, with %s unbooked", whole.Consumption, whole.Unbooked)
 	}
@@ -246,7 +254,7 @@ func TestAThirdIsTidyAndAddsUpAcrossJumpsAndCorrections(t *testing.T) {
 	for from := monday; from.Before(onDay(3)); from = q.To {
 		q.From = from
 		q.To = from.Add(4*time.Hour + 30*time.Minute)
-		parts = append(parts, p.make(q).Rows...)
+		parts = append(parts, p.makeReport(q).Rows...)
 	}
 	for _, r := range parts {
 		if !r.Consumption.Equal(r.Consumption.Round(shareDecimals)) {
@@ -260,8 +268,8 @@ func TestAThirdIsTidyAndAddsUpAcrossJumpsAndCorrections(t *testing.T) {
 }
 
 func TestAVirtualMeterCannotTakeADevicesName(t *testing.T) {
-	_, err := factory(t).tryMake(Request{
-		By:            ByDay,
+	_, err := factory(t).tryReport(Request{
+		By:            byDay,
 		VirtualMeters: []config.VirtualMeter{virtualMeter("main", "ws-*", "")},
 	})
 	if _, ok := errors.AsType[WrongRequest](err); !ok {
