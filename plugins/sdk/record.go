@@ -53,6 +53,7 @@ const AllPoints = -1
 type Problem struct {
 	Point   int // index into the points, or AllPoints
 	Quality Quality
+	Flags   ProblemFlags
 	Reason  string
 	Suspect Value // the value that failed a check, if there was one
 }

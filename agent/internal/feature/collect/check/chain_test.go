@@ -77,7 +77,7 @@ func TestASuspectValueLeavesTheValuesAndLaterChecks(t *testing.T) {
 			{Point: 0, Quality: sdk.Uncertain, Reason: "not checked by rate: frozen", Suspect: sdk.IntValue(1)},
 			{Point: 1, Quality: sdk.UncertainEngineeringUnitsExceeded, Reason: "above 1", Suspect: sdk.IntValue(2)},
 		}
-		want[0] = want[0].WithFlags(sdk.Unchecked)
+		want[0].Flags = sdk.Unchecked
 		if !slices.Equal(r.Problems, want) || !slices.Equal(r.Values, []sdk.Value{{}, {}, sdk.IntValue(3)}) {
 			t.Errorf("got %+v", r)
 		}

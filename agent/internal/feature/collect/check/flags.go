@@ -19,7 +19,7 @@ func HasUnchecked(r *sdk.Reading) bool { return slices.ContainsFunc(r.Problems, 
 func FlagDeviceReported(r *sdk.Reading) {
 	for i, p := range r.Problems {
 		if p.Quality.IsUncertain() {
-			r.Problems[i] = p.WithFlags(sdk.DeviceReported)
+			r.Problems[i].Flags = sdk.DeviceReported
 		}
 	}
 }
@@ -28,5 +28,5 @@ func FlagDeviceReported(r *sdk.Reading) {
 func setUnchecked(r *sdk.Reading, point int, reason string) {
 	r.SetProblem(point, sdk.Uncertain, reason)
 	i, _ := slices.BinarySearchFunc(r.Problems, point, func(p sdk.Problem, point int) int { return p.Point - point })
-	r.Problems[i] = r.Problems[i].WithFlags(sdk.Unchecked)
+	r.Problems[i].Flags = sdk.Unchecked
 }

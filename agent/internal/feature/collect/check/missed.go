@@ -22,7 +22,7 @@ func (s *Step) keepMissed(reading *sdk.Reading) {
 		if missed == nil {
 			missed = blankCopy(reading)
 		}
-		missed.Values[p.Point] = p.PlainSuspect()
+		missed.Values[p.Point] = p.Suspect
 	}
 	if missed == nil {
 		return

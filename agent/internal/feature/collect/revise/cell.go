@@ -21,7 +21,7 @@ func cellsOf(r *sdk.Reading) []cell {
 		cells[point] = cell{quality: sdk.Good, value: value}
 	}
 	for _, p := range r.Problems {
-		c := cell{quality: p.Quality, flags: p.Flags(), value: p.PlainSuspect(), reason: p.Reason}
+		c := cell{quality: p.Quality, flags: p.Flags, value: p.Suspect, reason: p.Reason}
 		if p.Point == sdk.AllPoints {
 			cells = slices.Repeat([]cell{c}, len(cells))
 			continue
@@ -45,8 +45,7 @@ func (c cell) sameAs(other cell) bool {
 
 // problem returns a cell that is not Good as the problem of a point.
 func (c cell) problem(point int) sdk.Problem {
-	p := sdk.Problem{Point: point, Quality: c.quality, Reason: c.reason, Suspect: c.value}
-	return p.WithFlags(c.flags)
+	return sdk.Problem{Point: point, Quality: c.quality, Flags: c.flags, Reason: c.reason, Suspect: c.value}
 }
 
 // countValues counts the Good and the suspect values.

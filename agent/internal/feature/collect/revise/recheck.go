@@ -163,7 +163,7 @@ func uncheckedValues(reading *sdk.Reading) *sdk.Reading {
 	for _, p := range reading.Problems {
 		// A device of an earlier release can have given the reason of an unchecked value for a whole poll.
 		if check.IsUnchecked(p) && p.Point != sdk.AllPoints {
-			unchecked.Values[p.Point] = p.PlainSuspect()
+			unchecked.Values[p.Point] = p.Suspect
 		}
 	}
 	return &unchecked

@@ -163,7 +163,7 @@ func TestWhatADeviceReportsItselfIsNoSpike(t *testing.T) {
 	r := newRig(t, nil, "a")
 	observe := func(reported sdk.Quality, withSpike bool) {
 		reading := r.reading(0, reported)
-		reading.Problems[0] = reading.Problems[0].WithFlags(sdk.DeviceReported)
+		reading.Problems[0].Flags = sdk.DeviceReported
 		if withSpike {
 			reading.SetProblem(1, sdk.UncertainSensorNotAccurate, "fell by 9")
 		}

@@ -15,21 +15,18 @@ const legacyUncheckedPrefix = "not checked by "
 
 // QualityAndFlags returns the number that is stored for a problem's quality and flags.
 func QualityAndFlags(p sdk.Problem) int64 {
-	return int64(p.Flags())<<problemFlagsShift | int64(p.Quality)
+	return int64(p.Flags)<<problemFlagsShift | int64(p.Quality)
 }
 
-// WithQualityAndFlags returns a problem, which has its reason and suspect value
-// already, with the quality and flags of a stored number.
+// WithQualityAndFlags returns a problem, which has its reason already,
+// with the quality and flags of a stored number.
 func WithQualityAndFlags(p sdk.Problem, stored int64) sdk.Problem {
 	p.Quality = sdk.Quality(stored)
-	flags := sdk.ProblemFlags(stored >> problemFlagsShift)
-	if flags != 0 {
-		return p.WithFlags(flags)
-	}
+	p.Flags = sdk.ProblemFlags(stored >> problemFlagsShift)
 
-	// An Uncertain value that a device reports has a flag, so this one is from an earlier release.
-	if p.Quality == sdk.Uncertain && strings.HasPrefix(p.Reason, legacyUncheckedPrefix) {
-		return p.WithFlags(sdk.Unchecked)
+	// An Uncertain value that a device reports has a flag, so one with none is from an earlier release.
+	if p.Flags == 0 && p.Quality == sdk.Uncertain && strings.HasPrefix(p.Reason, legacyUncheckedPrefix) {
+		p.Flags = sdk.Unchecked
 	}
 	return p
 }

@@ -24,10 +24,13 @@ func TestAProblemsFlagsAreStoredWithItsQuality(t *testing.T) {
 		problem := bare
 		problem.Quality = c.quality
 
-		stored := QualityAndFlags(problem.WithFlags(c.written))
+		problem.Flags = c.written
+		stored := QualityAndFlags(problem)
 		got := WithQualityAndFlags(bare, stored)
-		if got != problem.WithFlags(c.read) {
-			t.Errorf("%s: read %+v with the flags %d, want %d", c.name, got, got.Flags(), c.read)
+		want := problem
+		want.Flags = c.read
+		if got != want {
+			t.Errorf("%s: read %+v with the flags %d, want %d", c.name, got, got.Flags, c.read)
 		}
 		if sdk.Quality(stored) != c.quality {
 			t.Errorf("%s: an earlier release reads %v", c.name, sdk.Quality(stored))
