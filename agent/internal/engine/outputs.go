@@ -42,6 +42,8 @@ type runningOutput struct {
 	flush context.CancelFunc
 	abort context.CancelFunc
 	done  chan struct{}
+	// timedOut says, once done is closed, that it was aborted.
+	timedOut bool
 }
 
 // openOutputs takes the outputs' cursors, and starts nothing.
@@ -88,7 +90,9 @@ func (o *Outputs) start() {
 }
 
 func (o *Outputs) stop(timeout time.Duration) {
-	stopOutputs(slices.Collect(maps.Values(*o.running.Load())), timeout)
+	outputs := slices.Collect(maps.Values(*o.running.Load()))
+	stopOutputs(outputs, timeout)
+	finishOutputs(outputs, timeout)
 }
 
 // change replaces some outputs by others. If it fails, the same outputs run as before.
@@ -97,6 +101,7 @@ func (o *Outputs) change(added, removed []pipeline.Output) error {
 	defer o.changing.Unlock()
 
 	// A removed output stops first, since an added one may go on from its cursor.
+	// Its plugin stays open until the cursors have changed, so that it can go on if they cannot.
 	next := maps.Clone(*o.running.Load())
 	var stopped []*runningOutput
 	for _, output := range removed {
@@ -113,6 +118,7 @@ func (o *Outputs) change(added, removed []pipeline.Output) error {
 		return err
 	}
 
+	finishOutputs(stopped, replaceTimeout)
 	for _, output := range removed {
 		output.Plugin.Close()
 	}
@@ -200,6 +206,7 @@ func (r *runningOutput) start() {
 	go func() {
 		defer close(r.done)
 		r.delivery.Run(ctx, flushing)
+		r.timedOut = ctx.Err() != nil
 	}()
 }
 
@@ -214,4 +221,20 @@ func stopOutputs(outputs []*runningOutput, timeout time.Duration) {
 		<-output.done
 		output.abort()
 	}
+}
+
+// finishOutputs closes outputs that have stopped, all at once. One that has used up its time gets no more.
+func finishOutputs(outputs []*runningOutput, timeout time.Duration) {
+	var finishing sync.WaitGroup
+	for _, output := range outputs {
+		finishing.Go(func() {
+			ctx, cancel := context.WithTimeout(context.Background(), timeout)
+			defer cancel()
+			if output.timedOut {
+				cancel()
+			}
+			output.delivery.Finish(ctx)
+		})
+	}
+	finishing.Wait()
 }

@@ -67,6 +67,8 @@ type Delivery struct {
 	size     batchSize
 	turn     seriesTurn
 	ahead    aheadAlerts
+	// interrupted says that Run ended during a batch, which the output may have stored all the same.
+	interrupted bool
 }
 
 // New returns a delivery that starts at its cursor.
@@ -85,7 +87,8 @@ func New(o Options) *Delivery {
 }
 
 // Run delivers until flush ends. It then goes on until the output has
-// everything or fails, or ctx ends. What is left waits in the store.
+// everything or fails, or ctx ends. What is left waits in the store. It can be
+// called again to go on from there, until [Delivery.Finish].
 //
 // A batch that fails is retried without limit, but is not kept. The cursor stays where it was, and
 // [consumer.Consumer.Run] calls step again after a growing pause. That first asks the output whether
@@ -96,7 +99,6 @@ func (d *Delivery) Run(ctx, flush context.Context) {
 	defer trial.Stop()
 
 	d.consumer.Run(ctx, flush, d.step)
-	d.finish(ctx)
 }
 
 // step sends one batch, and says when the next is due.
@@ -122,7 +124,8 @@ func (d *Delivery) sendNext(ctx context.Context) (scanned int, full bool, err er
 	d.sending.Lock()
 	defer d.sending.Unlock()
 
-	isRetry := d.health.isFailing()
+	isRetry := d.health.isFailing() || d.interrupted
+	defer func() { d.interrupted = ctx.Err() != nil }()
 	if isRetry || !d.output.IsOpen() {
 		if err := d.resume(ctx); err != nil {
 			return 0, false, err
@@ -218,7 +221,8 @@ func (d *Delivery) setLineage(lineage sdk.Lineage) {
 	}
 }
 
-func (d *Delivery) finish(ctx context.Context) {
+// Finish closes the output, after the last [Delivery.Run].
+func (d *Delivery) Finish(ctx context.Context) {
 	d.sending.Lock()
 	defer d.sending.Unlock()
 	d.consumer.Close()

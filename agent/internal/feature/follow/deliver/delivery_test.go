@@ -123,7 +123,10 @@ func (r *rig) delivery(name string, o *output) *Delivery {
 func (r *rig) start(d *Delivery) (stop func()) {
 	flush, cancel := context.WithCancel(r.t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { d.Run(r.t.Context(), flush) })
+	running.Go(func() {
+		d.Run(r.t.Context(), flush)
+		d.Finish(r.t.Context())
+	})
 	return func() {
 		cancel()
 		running.Wait()
@@ -197,5 +200,37 @@ func TestARefusedRecordIsADeadLetterAndUnselectedOnesAreSkipped(t *testing.T) {
 	}
 	if !slices.Equal(o.values, []int64{2, 6}) {
 		t.Errorf("the output has %v", o.values)
+	}
+}
+
+// interruptedOutput stores its first batch, and then ends the run before it has answered.
+type interruptedOutput struct {
+	*output
+	interrupt context.CancelFunc
+}
+
+func (o *interruptedOutput) Write(ctx context.Context, records []sdk.Record, mark string) (map[int]string, error) {
+	refused, err := o.output.Write(ctx, records, mark)
+	if len(o.batches) == 1 {
+		o.interrupt()
+		return nil, ctx.Err()
+	}
+	return refused, err
+}
+
+func TestADeliveryThatIsRunAgainDoublesNoInterruptedBatch(t *testing.T) {
+	r := newRig(t)
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	o := &interruptedOutput{output: &output{}, interrupt: interrupt}
+	d := r.delivery("out", o.output)
+	d.output = o
+	r.add(150)
+
+	d.Run(ctx, ctx)
+	r.start(d)()
+
+	if !slices.Equal(o.values, r.added) {
+		t.Errorf("the output has %d values of %d", len(o.values), len(r.added))
 	}
 }
