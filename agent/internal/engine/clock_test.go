@@ -12,15 +12,16 @@ import (
 
 const year = 365 * 24 * time.Hour
 
-// story tells, in seconds from the start, what the store has: runs of readings
+// timeline describes, in seconds from the start, what the store has: runs of readings
 // with the error of their clock, runs of anomalies, and outages.
-func (w *world) story(start time.Time) (parts []string) {
+func (w *world) timeline(start time.Time) (parts []string) {
 	seconds := func(t time.Time) string {
 		if d := t.Sub(start); d.Abs() > year {
 			return fmt.Sprintf("%+dy", d/year)
 		}
 		return fmt.Sprint(t.Sub(start).Seconds())
 	}
+
 	var anomalies int
 	var from, next time.Time
 	var skew time.Duration
@@ -55,30 +56,59 @@ func (w *world) story(start time.Time) (parts []string) {
 
 func TestAWrongClockOverwritesNothingAndBlocksNothing(t *testing.T) {
 	const unset = -10957 * 24 * time.Hour // from a bubble's 2000 to 1970
-	// Each life of the agent is a clock error for every 5 s, and 3 s follow it.
+	// A life is one run of the agent. It lists the clock's error for each 5 s, and is followed by 3 s of downtime.
 	for name, c := range map[string]struct {
 		lives [][]time.Duration
 		want  []string
 		gaps  int
 	}{
-		"a second ahead": {[][]time.Duration{{0, time.Second}}, []string{"0..5", "out 5..6", "6..11 wrong", "0 anomalies"}, 1},
-		"a second back":  {[][]time.Duration{{0, -time.Second}}, []string{"0..5", "5..9 wrong", "0 anomalies"}, 0},
-		"an hour ahead, or suspended": {[][]time.Duration{{0, time.Hour}},
-			[]string{"0..5", "out 5..3605", "3605..3610 wrong", "0 anomalies"}, 1},
-		"back over its own readings":        {[][]time.Duration{{0, 0, -8 * time.Second, 0}}, []string{"0..10", "out 10..15", "15..20", "4 anomalies"}, 1},
-		"a boot in 1970":                    {[][]time.Duration{{0}, {unset, 0}}, []string{"0..5", "out 5..13", "13..18", "5 anomalies"}, 1},
-		"the first boot in 1970, and again": {[][]time.Duration{{unset}, {unset, 0}}, []string{"13..18", "10 anomalies"}, 0},
-		"a boot just before the last shutdown": {[][]time.Duration{{0, 0}, {-12 * time.Second, 0}},
-			[]string{"0..10", "out 10..18", "18..23", "4 anomalies"}, 1},
-		"one time far in the future": {[][]time.Duration{{0, 70 * year, 0}, {0}},
-			[]string{"0..5", "out 5..+70y", "11..15", "out 15..18", "18..23", "+70y..+70y wrong", "0 anomalies"}, 2},
+		"a second ahead": {
+			lives: [][]time.Duration{{0, time.Second}},
+			want:  []string{"0..5", "out 5..6", "6..11 wrong", "0 anomalies"},
+			gaps:  1,
+		},
+		"a second back": {
+			lives: [][]time.Duration{{0, -time.Second}},
+			want:  []string{"0..5", "5..9 wrong", "0 anomalies"},
+			gaps:  0,
+		},
+		"an hour ahead, or suspended": {
+			lives: [][]time.Duration{{0, time.Hour}},
+			want:  []string{"0..5", "out 5..3605", "3605..3610 wrong", "0 anomalies"},
+			gaps:  1,
+		},
+		"back over its own readings": {
+			lives: [][]time.Duration{{0, 0, -8 * time.Second, 0}},
+			want:  []string{"0..10", "out 10..15", "15..20", "4 anomalies"},
+			gaps:  1,
+		},
+		"a boot in 1970": {
+			lives: [][]time.Duration{{0}, {unset, 0}},
+			want:  []string{"0..5", "out 5..13", "13..18", "5 anomalies"},
+			gaps:  1,
+		},
+		"the first boot in 1970, and again": {
+			lives: [][]time.Duration{{unset}, {unset, 0}},
+			want:  []string{"13..18", "10 anomalies"},
+			gaps:  0,
+		},
+		"a boot just before the last shutdown": {
+			lives: [][]time.Duration{{0, 0}, {-12 * time.Second, 0}},
+			want:  []string{"0..10", "out 10..18", "18..23", "4 anomalies"},
+			gaps:  1,
+		},
+		"one time far in the future": {
+			lives: [][]time.Duration{{0, 70 * year, 0}, {0}},
+			want:  []string{"0..5", "out 5..+70y", "11..15", "out 15..18", "18..23", "+70y..+70y wrong", "0 anomalies"},
+			gaps:  2,
+		},
 	} {
 		dir := t.TempDir()
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				w := newWorld(t, dir, time.Second, 0)
 				start := time.Now()
-				w.clock.watchful = true
+				w.clock.detectsSteps = true
 				w.earliest = start.Add(-year)
 				for i, skews := range c.lives {
 					if i > 0 {
@@ -93,7 +123,9 @@ func TestAWrongClockOverwritesNothingAndBlocksNothing(t *testing.T) {
 						}
 					})
 				}
-				if got, gaps := w.story(start), w.gaps().Devices[0].Gaps; !slices.Equal(got, c.want) || len(gaps) != c.gaps {
+				got := w.timeline(start)
+				gaps := w.gaps().Devices[0].Gaps
+				if !slices.Equal(got, c.want) || len(gaps) != c.gaps {
 					t.Errorf("\n got %q\nwant %q\ngaps %+v", got, c.want, gaps)
 				}
 			})

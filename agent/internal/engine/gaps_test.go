@@ -15,7 +15,8 @@ func TestOnlyThePartOfAGapWithinTheWindowIsBeingFetched(t *testing.T) {
 		w.collect(func(*testAgent) {
 			time.Sleep(30 * time.Second)
 			w.cutFor(3 * time.Hour)
-			if got := outlooks(w.gaps().Devices[0]); !slices.Equal(got, []string{"120 BadNoCommunication too old", "60 BadNoCommunication being fetched"}) {
+			got := outlooks(w.gaps().Devices[0])
+			if !slices.Equal(got, []string{"120 BadNoCommunication too old", "60 BadNoCommunication being fetched"}) {
 				t.Errorf("the gaps are %q", got)
 			}
 		})

@@ -30,9 +30,15 @@ func TestRowsAtTheirOwnTimeAreStoredOnceAndNeverAmongPolledSlots(t *testing.T) {
 				tolerance            time.Duration
 				added, kept, refused int
 			}{{0, 3, 0, 1}, {0, 0, 3, 1}, {20 * time.Minute, 0, 4, 0}} {
-				q := tableimport.Request{Input: "env", Name: "t.csv", Data: []byte(table.String()), Options: importer.Options{Tolerance: c.tolerance}}
-				result, err := service.Import(t.Context(), s.Service, q, nil)
-				if err != nil || result.Added != c.added || result.Kept != c.kept || len(result.RefusedRows) != c.refused || len(result.Refused) != 0 {
+				request := tableimport.Request{
+					Input:   "env",
+					Name:    "t.csv",
+					Data:    []byte(table.String()),
+					Options: importer.Options{Tolerance: c.tolerance},
+				}
+				result, err := service.Import(t.Context(), s.Service, request, nil)
+				if err != nil || result.Added != c.added || result.Kept != c.kept ||
+					len(result.RefusedRows) != c.refused || len(result.Refused) != 0 {
 					t.Errorf("got %+v, %v; want %+v", result, err, c)
 				}
 			}
@@ -49,19 +55,7 @@ func TestMidnightRowsInAnyPartsAndOrderEachGetOneSlot(t *testing.T) {
 		}
 		first := time.Date(1999, 3, 20, 0, 0, 0, 0, zone)
 		random := rand.New(rand.NewPCG(uint64(seed), 1))
-		var tables []string
-		for day := 0; day < days; {
-			// The parts are short around the changes, so that some begin or end there.
-			end := day + 1 + random.IntN(3)
-			if day > 20 && day < 190 {
-				end = day + 40
-			}
-			table := "time,device,v\n"
-			for ; day < min(end, days); day++ {
-				table += fmt.Sprintf("%s,d0,%d\n", first.AddDate(0, 0, day).Format(time.DateOnly), day)
-			}
-			tables = append(tables, table)
-		}
+		tables := dailyTables(random, first, days)
 		dir := t.TempDir()
 		synctest.Test(t, func(t *testing.T) {
 			w := newWorld(t, dir, 24*time.Hour, 0)
@@ -69,7 +63,8 @@ func TestMidnightRowsInAnyPartsAndOrderEachGetOneSlot(t *testing.T) {
 				for _, want := range []int{days, 0} {
 					added := 0
 					for _, i := range random.Perm(len(tables)) {
-						result, err := service.Import(t.Context(), s.Service, tableimport.Request{Input: "env", Name: "t.csv", Data: []byte(tables[i]), Timezone: name}, nil)
+						request := tableimport.Request{Input: "env", Name: "t.csv", Data: []byte(tables[i]), Timezone: name}
+						result, err := service.Import(t.Context(), s.Service, request, nil)
 						if err != nil || len(result.RefusedRows)+len(result.Refused) > 0 {
 							t.Fatalf("%s: %s gave %+v, %v", name, tables[i], result, err)
 						}
@@ -92,17 +87,43 @@ func TestMidnightRowsInAnyPartsAndOrderEachGetOneSlot(t *testing.T) {
 	}
 }
 
+// dailyTables returns a row for each day from the first on, split at random into several tables.
+func dailyTables(random *rand.Rand, first time.Time, days int) []string {
+	var tables []string
+	for day := 0; day < days; {
+		// The parts are short around the changes, so that some begin or end there.
+		end := day + 1 + random.IntN(3)
+		if day > 20 && day < 190 {
+			end = day + 40
+		}
+		table := "time,device,v\n"
+		for ; day < min(end, days); day++ {
+			table += fmt.Sprintf("%s,d0,%d\n", first.AddDate(0, 0, day).Format(time.DateOnly), day)
+		}
+		tables = append(tables, table)
+	}
+	return tables
+}
+
 func TestTheLastWinterRowLeavesRoomForTheFirstSummerRow(t *testing.T) {
 	// In London the input's slots fit the winter. The clocks changed on the 28th.
-	const winter, summer = "1999-03-27,d0,1\n1999-03-28,d0,2\n", "1999-03-29,d0,3\n1999-03-30,d0,4\n"
+	const (
+		winter = "1999-03-27,d0,1\n1999-03-28,d0,2\n"
+		summer = "1999-03-29,d0,3\n1999-03-30,d0,4\n"
+	)
 	for _, tables := range [][]string{{winter, summer}, {summer, winter}} {
 		dir := t.TempDir()
 		synctest.Test(t, func(t *testing.T) {
 			w := newWorld(t, dir, 24*time.Hour, 0)
 			w.runOffline(func(s *testAgent) {
 				for _, rows := range slices.Concat(tables, tables) {
-					q := tableimport.Request{Input: "env", Name: "t.csv", Data: []byte("time,device,v\n" + rows), Timezone: "Europe/London"}
-					result, err := service.Import(t.Context(), s.Service, q, nil)
+					request := tableimport.Request{
+						Input:    "env",
+						Name:     "t.csv",
+						Data:     []byte("time,device,v\n" + rows),
+						Timezone: "Europe/London",
+					}
+					result, err := service.Import(t.Context(), s.Service, request, nil)
 					if err != nil || len(result.RefusedRows)+len(result.Refused) > 0 {
 						t.Errorf("%q gave %+v, %v", rows, result, err)
 					}
@@ -120,9 +141,15 @@ func TestRowsAtMidnightUTCStayCompleteIfAFileEndsAsTheClocksChange(t *testing.T)
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, dir, 24*time.Hour, 0)
 		w.runOffline(func(s *testAgent) {
-			for _, rows := range []string{"1999-03-27T00:00Z,d0,1\n1999-03-28T00:00Z,d0,2\n", "1999-03-29T00:00Z,d0,3\n1999-03-30T00:00Z,d0,4\n"} {
-				q := tableimport.Request{Input: "env", Name: "t.csv", Data: []byte("time,device,v\n" + rows), Timezone: "Europe/London"}
-				result, err := service.Import(t.Context(), s.Service, q, nil)
+			for _, rows := range []string{"1999-03-27T00:00Z,d0,1\n1999-03-28T00:00Z,d0,2\n",
+				"1999-03-29T00:00Z,d0,3\n1999-03-30T00:00Z,d0,4\n"} {
+				request := tableimport.Request{
+					Input:    "env",
+					Name:     "t.csv",
+					Data:     []byte("time,device,v\n" + rows),
+					Timezone: "Europe/London",
+				}
+				result, err := service.Import(t.Context(), s.Service, request, nil)
 				if err != nil || result.Added != 2 {
 					t.Errorf("%q gave %+v, %v", rows, result, err)
 				}

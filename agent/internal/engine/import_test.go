@@ -22,19 +22,26 @@ func TestATableOfSeveralPiecesIsStoredWholeOrNotAtAll(t *testing.T) {
 		table.WriteString("time,device,v\n")
 		for value := range 3 {
 			for i := range slots {
-				fmt.Fprintf(&table, "%s,d0,%d\n", time.Now().Add(-time.Duration(i+1)*time.Minute).Format(time.RFC3339), value)
+				fmt.Fprintf(&table, "%s,d0,%d\n",
+					time.Now().Add(-time.Duration(i+1)*time.Minute).Format(time.RFC3339), value)
 			}
 		}
 		newWorld(t, dir, time.Minute, 3*time.Minute, 0).runOffline(func(s *testAgent) {
-			q := tableimport.Request{Input: "env", Name: "t.csv", Data: []byte(table.String() + "1999-01-01 00:00,d0,much\n"), Revising: api.Revising{Policy: revise.KeepLast}}
-			if _, err := service.Import(t.Context(), s.Service, q, nil); err == nil {
+			request := tableimport.Request{
+				Input:    "env",
+				Name:     "t.csv",
+				Data:     []byte(table.String() + "1999-01-01 00:00,d0,much\n"),
+				Revising: api.Revising{Policy: revise.KeepLast},
+			}
+			if _, err := service.Import(t.Context(), s.Service, request, nil); err == nil {
 				t.Error("a mistake in the last row was not found")
 			}
-			q.Data = []byte(table.String())
+			request.Data = []byte(table.String())
 			for _, added := range []int{slots, 0} {
 				pieces := 0
-				result, err := service.Import(t.Context(), s.Service, q, func(api.Update) { pieces++ })
-				if err != nil || pieces != 2 || result.Added != added || result.Replaced != 0 || result.Kept != 3*slots-added {
+				result, err := service.Import(t.Context(), s.Service, request, func(api.Update) { pieces++ })
+				if err != nil || pieces != 2 || result.Added != added || result.Replaced != 0 ||
+					result.Kept != 3*slots-added {
 					t.Errorf("%d pieces gave %+v, %v; want %d added", pieces, result.Tally, err, added)
 				}
 			}

@@ -41,8 +41,11 @@ func TestALogIsUsedOnlyIfItsClockIsRight(t *testing.T) {
 			w.collect(func(s *testAgent) {
 				time.Sleep(time.Minute)
 				// The first stretches of this period are hours from any polled value.
-				q := api.BackfillRequest{Period: api.Period{From: start.Add(-3 * time.Hour), To: time.Now()}, Revising: api.Revising{DryRun: c.outlook == ""}}
-				result, err := service.Backfill.Call(t.Context(), s.Service, q, nil)
+				request := api.BackfillRequest{
+					Period:   api.Period{From: start.Add(-3 * time.Hour), To: time.Now()},
+					Revising: api.Revising{DryRun: c.outlook == ""},
+				}
+				result, err := service.Backfill.Call(t.Context(), s.Service, request, nil)
 				must(t, err)
 				if fetched := result.Devices[0]; strings.Contains(fetched.Error, "history.clock") != (c.outlook != "") {
 					t.Errorf("%s: the command gives %+v", c.name, fetched)
@@ -83,7 +86,9 @@ func TestACounterThatRestsAtARoundValueHidesNoClockError(t *testing.T) {
 			time.Sleep(5 * time.Minute)
 			w.collect(func(s *testAgent) {
 				time.Sleep(12 * time.Minute)
-				request := api.BackfillRequest{Period: api.Period{From: start.Add(5 * time.Minute), To: start.Add(10 * time.Minute)}}
+				request := api.BackfillRequest{
+					Period: api.Period{From: start.Add(5 * time.Minute), To: start.Add(10 * time.Minute)},
+				}
 				_, err := service.Backfill.Call(t.Context(), s.Service, request, nil)
 				must(t, err)
 			})
@@ -118,8 +123,8 @@ func TestAFilledGapIsCheckedAsOneSeriesWithThePolls(t *testing.T) {
 	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, dir, 10*time.Second, 10*time.Second)
-		w.check = &follower{last: map[*sdk.Source]int64{}}
-		// The follower flags a seventh value only if it has seen the one before, so every join shows.
+		w.check = &seventhChecker{last: map[*sdk.Source]int64{}}
+		// The processor flags a seventh value only if it has seen the one before, so every join shows.
 		start := time.Now()
 		w.measure = func(at time.Time) int64 {
 			slot := int64(at.Sub(start) / (10 * time.Second))

@@ -45,7 +45,8 @@ func TestAGapIsFilledWithTheRatioThatItsSlotsHad(t *testing.T) {
 				factor = 40
 			}
 			if r.Values[0] != sdk.IntValue(factor*r.Slot.Unix()) || r.Source.Meter.Factor(0) != float64(factor) {
-				t.Fatalf("stored %s with the ratio %v, want it times %d", r.AppendJSON(nil), r.Source.Meter.Factor(0), factor)
+				t.Fatalf("stored %s with the ratio %v, want it times %d", r.AppendJSON(nil),
+					r.Source.Meter.Factor(0), factor)
 			}
 			if r.Flags&sdk.Backfilled != 0 {
 				filled++
@@ -57,9 +58,11 @@ func TestAGapIsFilledWithTheRatioThatItsSlotsHad(t *testing.T) {
 	})
 }
 
-// afterAnOutage imports a value for a slot of an outage, after the device has been
+// importIntoOutage imports a value for a slot of an outage, after the device has been
 // declared anew. It returns the stored reading, or nil.
-func afterAnOutage(t *testing.T, then, now func(*sdk.Source), applyRatio bool) (stored *sdk.Reading, result tableimport.Result) {
+func importIntoOutage(t *testing.T, then, now func(*sdk.Source), applyRatio bool) (*sdk.Reading, tableimport.Result) {
+	var stored *sdk.Reading
+	var result tableimport.Result
 	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, dir, time.Minute, 0)
@@ -73,8 +76,14 @@ func afterAnOutage(t *testing.T, then, now func(*sdk.Source), applyRatio bool) (
 		now(w.sources[0])
 		w.collect(func(s *testAgent) {
 			table := "time,device,v\n" + slot.Format(time.RFC3339) + ",d0,7\n"
+			request := tableimport.Request{
+				Input:   "env",
+				Name:    "t.csv",
+				Data:    []byte(table),
+				Options: importer.Options{ApplyRatio: applyRatio},
+			}
 			var err error
-			result, err = service.Import(t.Context(), s.Service, tableimport.Request{Input: "env", Name: "t.csv", Data: []byte(table), Options: importer.Options{ApplyRatio: applyRatio}}, nil)
+			result, err = service.Import(t.Context(), s.Service, request, nil)
 			must(t, err)
 		})
 		for _, record := range w.records() {
@@ -107,7 +116,7 @@ func TestAValueAsShownIsStoredInTheUnitsOfItsSlotOrNotAtAll(t *testing.T) {
 		"the script may apply the ratio now": {declare(0, both, 120), declare(0, "", 0), 0, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			stored, result := afterAnOutage(t, c.then, c.now, true)
+			stored, result := importIntoOutage(t, c.then, c.now, true)
 			if c.want == 0 {
 				if stored != nil || len(result.Refused) != 1 {
 					t.Errorf("stored %v, with the result %+v", stored, result)
@@ -135,8 +144,9 @@ func TestAFilledGapHasTheParentAndTagsOfItsTime(t *testing.T) {
 		s.Tags = map[string]string{"workshop": "weld"}
 		s.Meter = &sdk.Meter{CT: 2, Points: []sdk.Metering{{Ratio: sdk.RatioCT}}}
 	}
-	stored, _ := afterAnOutage(t, then, now, false)
-	if stored == nil || stored.Values[0] != sdk.FloatValue(7) || stored.Source.Meter.Parent != "main" || stored.Source.Tags["workshop"] != "paint" {
+	stored, _ := importIntoOutage(t, then, now, false)
+	if stored == nil || stored.Values[0] != sdk.FloatValue(7) || stored.Source.Meter.Parent != "main" ||
+		stored.Source.Tags["workshop"] != "paint" {
 		t.Errorf("stored %+v", stored)
 	}
 }
@@ -155,7 +165,13 @@ func TestRowsThatAreImportedLateHaveTheFactsOfTheirNeighbors(t *testing.T) {
 				table += first.Add(time.Duration(hour)*time.Hour).Format(time.RFC3339) + ",d0,1\n"
 			}
 			w.runOffline(func(s *testAgent) {
-				_, err := service.Import(t.Context(), s.Service, tableimport.Request{Input: "env", Name: "t.csv", Data: []byte(table), Options: importer.Options{ApplyRatio: true}}, nil)
+				request := tableimport.Request{
+					Input:   "env",
+					Name:    "t.csv",
+					Data:    []byte(table),
+					Options: importer.Options{ApplyRatio: true},
+				}
+				_, err := service.Import(t.Context(), s.Service, request, nil)
 				must(t, err)
 			})
 		}

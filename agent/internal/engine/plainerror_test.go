@@ -11,38 +11,39 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// erring answers as the SDK does for a plain error: always for one value, and for all until it is cured.
-type erring struct {
-	cured    atomic.Bool
-	hopeless int64
-	tries    atomic.Int64 // of the hopeless value
+// failingChecker is a processor that answers as the SDK does for a plain error.
+// It fails for every value until it is cured, and for the value alwaysFails even then.
+type failingChecker struct {
+	cured       atomic.Bool
+	alwaysFails int64
+	tries       atomic.Int64 // counts the checks of that value
 }
 
-func (e *erring) Check(_ context.Context, values []host.CheckValue, _ bool) (map[int]sdk.Problem, error) {
+func (c *failingChecker) Check(_ context.Context, values []host.CheckValue, _ bool) (map[int]sdk.Problem, error) {
 	problems := map[int]sdk.Problem{}
 	for i, v := range values {
-		hopeless := v.Reading.Values[0].Int() == e.hopeless
-		if hopeless {
-			e.tries.Add(1)
+		alwaysFails := v.Reading.Values[0].Int() == c.alwaysFails
+		if alwaysFails {
+			c.tries.Add(1)
 		}
-		if hopeless || !e.cured.Load() {
+		if alwaysFails || !c.cured.Load() {
 			problems[i] = sdk.Problem{Quality: sdk.Uncertain, Reason: "the table of limits cannot be read"}
 		}
 	}
 	return problems, nil
 }
 
-func (*erring) Forget(func(*sdk.Source) bool) {}
+func (*failingChecker) Forget(func(*sdk.Source) bool) {}
 
 func TestAValueOnWhichAProcessorFailedIsCheckedAgain(t *testing.T) {
 	for _, restart := range []bool{false, true} {
 		dir := t.TempDir()
 		synctest.Test(t, func(t *testing.T) {
-			e := &erring{hopeless: time.Now().Add(time.Minute).Unix()}
+			c := &failingChecker{alwaysFails: time.Now().Add(time.Minute).Unix()}
 			w := newWorld(t, dir, time.Minute, 0)
-			w.check = e
+			w.check = c
 			cure := func(*testAgent) {
-				e.cured.Store(true)
+				c.cured.Store(true)
 				time.Sleep(5 * time.Minute)
 			}
 			w.collect(func(s *testAgent) {
@@ -58,12 +59,14 @@ func TestAValueOnWhichAProcessorFailedIsCheckedAgain(t *testing.T) {
 			for _, record := range w.records() {
 				r := record.(*sdk.Reading)
 				revised += r.Revision - 1
-				if hopeless := r.Slot.Unix() == e.hopeless; hopeless != (r.Quality() == sdk.Uncertain) || hopeless && r.Revision != 1 {
+				alwaysFails := r.Slot.Unix() == c.alwaysFails
+				if alwaysFails != (r.Quality() == sdk.Uncertain) || alwaysFails && r.Revision != 1 {
 					t.Errorf("with a restart %v: %s", restart, r.AppendJSON(nil))
 				}
 			}
-			if revised < 2 || e.tries.Load() > 100 {
-				t.Errorf("with a restart %v: %d revisions, and %d tries of a value that always fails", restart, revised, e.tries.Load())
+			if revised < 2 || c.tries.Load() > 100 {
+				t.Errorf("with a restart %v: %d revisions, and %d tries of a value that always fails", restart, revised,
+					c.tries.Load())
 			}
 		})
 	}

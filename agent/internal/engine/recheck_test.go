@@ -13,29 +13,29 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// follower flags every seventh value, but only if it has seen the one before.
-type follower struct {
+// seventhChecker is a processor that flags every seventh value, but only if it has seen the one before.
+type seventhChecker struct {
 	down atomic.Bool
 	last map[*sdk.Source]int64
 }
 
-func (f *follower) Check(_ context.Context, values []host.CheckValue, _ bool) (map[int]sdk.Problem, error) {
-	if f.down.Load() {
+func (c *seventhChecker) Check(_ context.Context, values []host.CheckValue, _ bool) (map[int]sdk.Problem, error) {
+	if c.down.Load() {
 		return nil, errors.New("it is down")
 	}
 	problems := map[int]sdk.Problem{}
 	for i, v := range values {
 		n := v.Reading.Values[0].Int()
-		if n%7 == 0 && f.last[v.Reading.Source] == n-1 {
+		if n%7 == 0 && c.last[v.Reading.Source] == n-1 {
 			problems[i] = sdk.Problem{Quality: sdk.UncertainSensorNotAccurate, Reason: "a seventh"}
 		}
-		f.last[v.Reading.Source] = n
+		c.last[v.Reading.Source] = n
 	}
 	return problems, nil
 }
 
-func (f *follower) Forget(gone func(*sdk.Source) bool) {
-	maps.DeleteFunc(f.last, func(s *sdk.Source, _ int64) bool { return gone(s) })
+func (c *seventhChecker) Forget(gone func(*sdk.Source) bool) {
+	maps.DeleteFunc(c.last, func(s *sdk.Source, _ int64) bool { return gone(s) })
 }
 
 func TestValuesThatMissedAProcessorAreJudgedAsTheyWouldHaveBeen(t *testing.T) {
@@ -44,18 +44,18 @@ func TestValuesThatMissedAProcessorAreJudgedAsTheyWouldHaveBeen(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			time.Sleep(time.Duration(7-time.Now().Unix()%7+1) * time.Second)
 			w := newWorld(t, dir, time.Second, 0, 0)
-			f := &follower{last: map[*sdk.Source]int64{}}
-			w.check = f
+			c := &seventhChecker{last: map[*sdk.Source]int64{}}
+			w.check = c
 			w.collect(func(*testAgent) {
 				time.Sleep(5500 * time.Millisecond) // the next value is a seventh
-				f.down.Store(true)
+				c.down.Store(true)
 				time.Sleep(30 * time.Second)
 				if !restart {
-					f.down.Store(false)
+					c.down.Store(false)
 					time.Sleep(4 * time.Second)
 				}
 			})
-			f.down.Store(false)
+			c.down.Store(false)
 			if restart {
 				w.collect(func(*testAgent) { time.Sleep(4 * time.Second) })
 			}
@@ -72,8 +72,9 @@ func TestValuesThatMissedAProcessorAreJudgedAsTheyWouldHaveBeen(t *testing.T) {
 					t.Errorf("with a restart %v: %s", restart, r.AppendJSON(nil))
 				}
 			}
-			if revised != 60 || len(f.last) != 2 {
-				t.Errorf("with a restart %v: %d revisions, and the processor remembers %d devices", restart, revised, len(f.last))
+			if revised != 60 || len(c.last) != 2 {
+				t.Errorf("with a restart %v: %d revisions, and the processor remembers %d devices", restart, revised,
+					len(c.last))
 			}
 		})
 	}

@@ -14,29 +14,30 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// snag is a stage that hangs, whatever its context says, while its gate is shut.
-type snag struct {
+// stuckStage is an input or a processor that hangs, whatever its context says, from when it gets a gate until
+// that channel is closed.
+type stuckStage struct {
 	poll.Input
 	gate atomic.Pointer[chan struct{}]
 }
 
-func (s *snag) wait() {
+func (s *stuckStage) wait() {
 	if gate := s.gate.Load(); gate != nil {
 		<-*gate
 	}
 }
 
-func (s *snag) Poll(requests []host.PollRequest) error {
+func (s *stuckStage) Poll(requests []host.PollRequest) error {
 	s.wait()
 	return s.Input.Poll(requests)
 }
 
-func (s *snag) Check(context.Context, []host.CheckValue, bool) (map[int]sdk.Problem, error) {
+func (s *stuckStage) Check(context.Context, []host.CheckValue, bool) (map[int]sdk.Problem, error) {
 	s.wait()
 	return nil, nil
 }
 
-func (*snag) Forget(func(*sdk.Source) bool) {}
+func (*stuckStage) Forget(func(*sdk.Source) bool) {}
 
 func TestTheWatchdogIsFedUnlessAStageIsStuck(t *testing.T) {
 	for _, stage := range []string{"polling", "checking"} {
@@ -44,7 +45,7 @@ func TestTheWatchdogIsFedUnlessAStageIsStuck(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				const limit = 20 * time.Second
 				w := newWorld(t, t.TempDir(), 2*time.Second, 0)
-				stages := map[string]*snag{"polling": {Input: w}, "checking": {}}
+				stages := map[string]*stuckStage{"polling": {Input: w}, "checking": {}}
 				w.check = stages["checking"]
 				e := w.engine()
 				e.Pipeline.Devices[0].Input = stages["polling"]

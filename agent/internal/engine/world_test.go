@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
 	"strconv"
@@ -36,13 +37,15 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
-	s, err := store.Open(dir, store.Options{Limits: store.Limits{Retention: time.Hour, MaxDisk: 1 << 30}, Clock: clock.System{}, Log: quiet})
-	if err == nil {
-		err = s.Begin(nil)
-	}
+	limits := store.Limits{Retention: time.Hour, MaxDisk: 1 << 30}
+	s, err := store.Open(dir, store.Options{Limits: limits, Clock: clock.System{}, Log: quiet})
 	if err != nil {
 		panic(err)
 	}
+	if err := s.Begin(nil); err != nil {
+		panic(err)
+	}
+
 	reader := s.Reader()
 	if _, err := reader.Readings.LastRoll(); err != nil {
 		panic(err)
@@ -62,8 +65,8 @@ func must(t *testing.T, err error) {
 // lateClock is a bubble's clock, with timers that fire late, as real ones do.
 type lateClock struct {
 	skew atomic.Int64
-	// watchful looks every second for a step, as the machine's clock does.
-	watchful bool
+	// detectsSteps makes it wake every second to notice a step, as the machine's clock does.
+	detectsSteps bool
 }
 
 const lateness = 3 * time.Millisecond
@@ -71,13 +74,13 @@ const lateness = 3 * time.Millisecond
 func (c *lateClock) Now() time.Time { return time.Now().Add(time.Duration(c.skew.Load())) }
 
 func (c *lateClock) Nap(t time.Time) time.Duration {
-	if c.watchful {
+	if c.detectsSteps {
 		return min(t.Sub(c.Now()), time.Second) + lateness
 	}
 	return t.Sub(c.Now()) + lateness
 }
 
-// world is devices on one link, and a data folder for agents that come and go.
+// world simulates devices on one link, and has a data folder for agents that come and go.
 // A device's one value is the Unix time of the slot that it is asked in.
 type world struct {
 	t        *testing.T
@@ -86,7 +89,8 @@ type world struct {
 	sources  []*sdk.Source
 	// logEvery is, by device, the time between the records of its log, or 0.
 	logEvery []time.Duration
-	outputs  []string // that have cursors, and are not delivered to
+	// outputs names the outputs that have cursors, and to which nothing is delivered.
+	outputs  []string
 	answers  chan []host.PollAnswer
 	clock    lateClock
 	earliest time.Time
@@ -97,19 +101,39 @@ type world struct {
 	// measure, if set, replaces the value at a time.
 	measure func(time.Time) int64
 
-	mu        sync.Mutex
-	cut, busy bool
-	latest    time.Duration // that a poll has started after its slot
-	fetched   []time.Time   // when each log record was read
-	walks     int
+	mu sync.Mutex // guards the fields below
+	// cut makes the devices fail.
+	cut bool
+	// busy is set while a request holds the link.
+	busy bool
+	// maxPollDelay is the longest that a poll has started after its slot.
+	maxPollDelay time.Duration
+	// fetched has the time at which each log record was read.
+	fetched []time.Time
+	// logAttempts counts the attempts to read a log.
+	logAttempts int
 }
 
 const answerTime = 20 * time.Millisecond
 
+// newWorld has one device for each logEvery. They are named d0, d1 and so on.
 func newWorld(t *testing.T, dir string, interval time.Duration, logEvery ...time.Duration) *world {
-	w := &world{t: t, dir: dir, logEvery: logEvery, logAhead: time.Second, settings: config.Backfill{Window: 24 * time.Hour, Rate: 50, MaxAttempts: 3, OnConflict: "best_quality"}}
+	w := &world{
+		t:        t,
+		dir:      dir,
+		logEvery: logEvery,
+		logAhead: time.Second,
+		settings: config.Backfill{Window: 24 * time.Hour, Rate: 50, MaxAttempts: 3, OnConflict: "best_quality"},
+	}
+
 	for i := range logEvery {
-		w.sources = append(w.sources, &sdk.Source{Site: "s", Input: "env", Device: "d" + strconv.Itoa(i), Interval: interval, Points: []sdk.Point{{Name: "v", Type: sdk.Int}}})
+		w.sources = append(w.sources, &sdk.Source{
+			Site:     "s",
+			Input:    "env",
+			Device:   "d" + strconv.Itoa(i),
+			Interval: interval,
+			Points:   []sdk.Point{{Name: "v", Type: sdk.Int}},
+		})
 	}
 	return w
 }
@@ -120,8 +144,8 @@ func (w *world) locked(f func()) {
 	f()
 }
 
-// ask holds the link for one request, and reports whether it was answered.
-func (w *world) ask() (answered bool) {
+// useLink holds the link for one request, and reports whether it was answered.
+func (w *world) useLink() (answered bool) {
 	w.locked(func() {
 		if w.busy {
 			w.t.Error("two requests at once")
@@ -140,10 +164,10 @@ func (w *world) Poll(requests []host.PollRequest) error {
 	for _, r := range requests {
 		source := w.sources[r.Device]
 		slot := clock.Schedule{Interval: source.Interval, Offset: source.Offset}.Slot(time.Now())
-		w.locked(func() { w.latest = max(w.latest, time.Since(slot)) })
+		w.locked(func() { w.maxPollDelay = max(w.maxPollDelay, time.Since(slot)) })
 		go func() {
 			reading := host.FailedReading(1, sdk.BadNoCommunication, "cut off")
-			if w.ask() {
+			if w.useLink() {
 				reading = &sdk.Reading{Values: []sdk.Value{w.valueAt(slot)}}
 			}
 			w.answers <- []host.PollAnswer{{Device: r.Device, Reading: reading}}
@@ -165,39 +189,58 @@ func (w *world) valueAt(t time.Time) sdk.Value {
 }
 
 // History serves a log that reaches up to the present, and does not correct its clock.
-func (w *world) History(_ context.Context, device int, _ time.Duration, step host.LogRequest) (found host.LogPage, err error) {
-	if !w.ask() {
-		return found, os.ErrDeadlineExceeded
+func (w *world) History(_ context.Context, device int, _ time.Duration, request host.LogRequest) (host.LogPage, error) {
+	var page host.LogPage
+	if !w.useLink() {
+		return page, os.ErrDeadlineExceeded
 	}
-	at := clock.Schedule{Interval: w.logEvery[device]}.Ceil(step.From.Add(-w.logAhead))
-	if step.Cursor == "" {
-		// Each attempt looks once for records from the future.
-		if step.From.After(time.Now()) {
-			w.locked(func() { w.walks++ })
+
+	// Each attempt looks once for records from the future.
+	if request.Cursor == "" && request.From.After(time.Now()) {
+		w.locked(func() { w.logAttempts++ })
+	}
+	at := clock.Schedule{Interval: w.logEvery[device]}.Ceil(request.From.Add(-w.logAhead))
+	if request.Cursor != "" {
+		var err error
+		at, err = time.Parse(time.RFC3339, request.Cursor)
+		if err != nil {
+			return page, err
 		}
-	} else if at, err = time.Parse(time.RFC3339, step.Cursor); err != nil {
-		return found, err
 	}
-	holds := func(at time.Time) bool { return at.Add(w.logAhead).Before(step.To) && !at.After(time.Now()) }
-	for ; len(found.Records) < step.Limit && holds(at); at = at.Add(w.logEvery[device]) {
+
+	holds := func(at time.Time) bool { return at.Add(w.logAhead).Before(request.To) && !at.After(time.Now()) }
+	for ; len(page.Records) < request.Limit && holds(at); at = at.Add(w.logEvery[device]) {
 		stamp := at.Add(w.logAhead)
-		found.Records = append(found.Records, &sdk.Reading{Slot: stamp, DeviceTime: stamp, Values: []sdk.Value{w.valueAt(at)}})
+		page.Records = append(page.Records, &sdk.Reading{
+			Slot:       stamp,
+			DeviceTime: stamp,
+			Values:     []sdk.Value{w.valueAt(at)},
+		})
 		w.locked(func() { w.fetched = append(w.fetched, time.Now()) })
 	}
-	found.Cursor = at.Format(time.RFC3339)
-	found.Done = !holds(at)
-	return found, nil
+
+	page.Cursor = at.Format(time.RFC3339)
+	page.Done = !holds(at)
+	return page, nil
 }
 
 // engine returns an engine whose devices are the world's.
 func (w *world) engine() *engine.Engine {
 	w.answers = make(chan []host.PollAnswer, len(w.sources))
-	settings := config.Agent{DataDir: w.dir, Retention: 1e6 * time.Hour, MaxDisk: 1 << 30, Timezone: time.UTC, Backfill: w.settings}
+	settings := config.Agent{
+		DataDir:   w.dir,
+		Retention: 1e6 * time.Hour,
+		MaxDisk:   1 << 30,
+		Timezone:  time.UTC,
+		Backfill:  w.settings,
+	}
+
 	p := &pipeline.Pipeline{Config: &config.Config{Agent: settings}}
 	if w.check != nil {
 		p.Config.Inputs = []*config.Input{{Interval: w.sources[0].Interval}}
 		p.Steps = []*check.Step{{Name: "check", Checker: w.check, Selects: func(*sdk.Source) []int { return []int{0} }}}
 	}
+
 	for i, source := range w.sources {
 		d := &pipeline.Device{Plugin: w}
 		d.Device = poll.Device{ID: i, Source: source, Link: "gateway", Timeout: time.Second, DemoteAfter: 3, Input: w}
@@ -222,7 +265,7 @@ type testAgent struct {
 	agent *engine.Agent
 }
 
-// collect is one life of a running agent.
+// collect starts an agent, calls body while it runs, and stops it.
 func (w *world) collect(body func(*testAgent)) {
 	w.t.Helper()
 	w.collectWith(w.engine(), body)
@@ -240,7 +283,7 @@ func (w *world) collectWith(e *engine.Engine, body func(*testAgent)) {
 	must(w.t, st.Close())
 }
 
-// runOffline is one command while no agent is running.
+// runOffline calls body as a command runs while no agent is running.
 func (w *world) runOffline(body func(*testAgent)) {
 	w.t.Helper()
 	w.runOfflineWith(w.engine(), body)
@@ -271,9 +314,10 @@ func (w *world) reader() *store.Reader {
 	return reader
 }
 
+// always is the query for every record.
 var always = store.Query{From: time.Unix(-1e6, 0), To: time.Unix(1<<32, 0), Source: func(*sdk.Source) bool { return true }}
 
-// records returns what a query gives.
+// records returns all readings and outages, as a query gives them.
 func (w *world) records() (records []sdk.Record) {
 	reader := w.reader()
 	defer reader.Close()
@@ -284,16 +328,33 @@ func (w *world) records() (records []sdk.Record) {
 	return records
 }
 
+// gaps returns the gaps of all time, with their outlooks.
 func (w *world) gaps() (report gaps.Report) {
 	reader := w.reader()
-	prospects := &backfill.Progress{Window: w.settings.Window, MaxAttempts: w.settings.MaxAttempts}
 	defer reader.Close()
+	progress := &backfill.Progress{Window: w.settings.Window, MaxAttempts: w.settings.MaxAttempts}
 	attempts := w.reader()
 	defer attempts.Close()
-	must(w.t, prospects.Load(attempts))
+	must(w.t, progress.Load(attempts))
 	must(w.t, reader.Readings.Ledger(func(l *ledger.Ledger) (err error) {
-		report, err = gaps.Compute(l, nil, gaps.Query{Query: gaps.WithOutlooks(completeness.Query{From: always.From, To: always.To, Now: w.clock.Now()}, prospects)})
+		query := completeness.Query{From: always.From, To: always.To, Now: w.clock.Now()}
+		report, err = gaps.Compute(l, nil, gaps.Query{Query: gaps.WithOutlooks(query, progress)})
 		return err
 	}))
 	return report
+}
+
+// cutFor cuts the link to the devices, and restores it after d.
+func (w *world) cutFor(d time.Duration) {
+	w.locked(func() { w.cut = true })
+	time.Sleep(d)
+	w.locked(func() { w.cut = false })
+}
+
+// outlooks describes each of a device's gaps by its slots, quality and outlook.
+func outlooks(d gaps.Device) (all []string) {
+	for _, g := range d.Gaps {
+		all = append(all, fmt.Sprint(g.Slots, " ", g.Quality, " ", g.Outlook))
+	}
+	return all
 }

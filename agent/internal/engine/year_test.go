@@ -12,13 +12,17 @@ import (
 var daysInYear = 366
 
 func TestAYearOfSlotsWithRestartsShowsNoDrift(t *testing.T) {
-	const interval, offset = 5*time.Hour + 7*time.Second, 11 * time.Second
+	const (
+		interval = 5*time.Hour + 7*time.Second
+		offset   = 11 * time.Second
+	)
 	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
 		random := rand.New(rand.NewPCG(2026, 1))
 		start := time.Now()
 		w := newWorld(t, dir, interval, 0)
-		for w.sources[0].Offset = offset; time.Since(start) < time.Duration(daysInYear)*24*time.Hour; {
+		w.sources[0].Offset = offset
+		for time.Since(start) < time.Duration(daysInYear)*24*time.Hour {
 			time.Sleep(time.Duration(random.Int64N(int64(3 * interval))))
 			w.collect(func(*testAgent) { time.Sleep(time.Duration(random.Int64N(int64(30 * 24 * time.Hour)))) })
 		}
@@ -30,14 +34,16 @@ func TestAYearOfSlotsWithRestartsShowsNoDrift(t *testing.T) {
 			var from, to time.Time
 			switch r := record.(type) {
 			case *sdk.Reading:
-				from, to, readings = r.Slot, r.Slot.Add(interval), readings+1
+				from = r.Slot
+				to = r.Slot.Add(interval)
+				readings++
 				if r.CollectedAt.Sub(r.Slot) != lateness+answerTime {
 					offTime++
 				}
 			case *sdk.Outage:
 				from = r.From
 				to = r.To
-				outages = outages + 1
+				outages++
 			}
 			if from.UnixNano()%int64(interval) != int64(offset) || !next.IsZero() && !from.Equal(next) {
 				t.Fatalf("a record for %v, where %v is next", from, next)
@@ -45,7 +51,8 @@ func TestAYearOfSlotsWithRestartsShowsNoDrift(t *testing.T) {
 			next = to
 		}
 		// Only the poll at a start can be off the beginning of its slot.
-		if readings < 1600*daysInYear/366 || outages < 15*daysInYear/366 || offTime > 2*outages || time.Since(next).Abs() > interval {
+		if readings < 1600*daysInYear/366 || outages < 15*daysInYear/366 || offTime > 2*outages ||
+			time.Since(next).Abs() > interval {
 			t.Errorf("%d readings, %d off time, %d outages, up to %v", readings, offTime, outages, next)
 		}
 	})

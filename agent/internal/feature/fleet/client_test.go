@@ -31,20 +31,25 @@ func TestOnlyTheMembersOwnCertificateGetsTheToken(t *testing.T) {
 		_, _ = w.Write([]byte("7"))
 	}))
 	defer server.Close()
-	frozen, err := net.Listen("tcp", "127.0.0.1:0") // it accepts, and never answers
+	frozen, err := net.Listen("tcp", "127.0.0.1:0") // It accepts, and never answers.
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer frozen.Close()
 	members := fixedMembers{
-		"right":    contact{URL: server.URL, Certificate: peer.Fingerprint(server.Certificate().Raw)}.signed("right", "secret"),
+		"right": contact{
+			URL:         server.URL,
+			Certificate: peer.Fingerprint(server.Certificate().Raw),
+		}.signed("right", "secret"),
 		"impostor": contact{URL: server.URL, Certificate: peer.Fingerprint(nil)}.signed("impostor", "secret"),
 		"frozen":   contact{URL: "http://" + frozen.Addr().String()}.signed("frozen", "secret"),
 	}
+
 	group := client{members: members, token: func() string { return "secret" }}
 	asked := []peer.Peer{{Name: "right"}, {Name: "impostor"}, {Name: "frozen"}}
 	answers, absent := peer.AskEach[int](t.Context(), group, asked, "status", nil)
-	if answers["right"] != 7 || tokens.Load() != 1 || len(absent) != 2 || !strings.Contains(absent[0].Reason, "another certificate") || !strings.Contains(absent[1].Reason, "no answer") {
+	if answers["right"] != 7 || tokens.Load() != 1 || len(absent) != 2 || !strings.Contains(absent[0].Reason,
+		"another certificate") || !strings.Contains(absent[1].Reason, "no answer") {
 		t.Fatalf("answers %v, %d tokens sent, and %v", answers, tokens.Load(), absent)
 	}
 }

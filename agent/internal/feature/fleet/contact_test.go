@@ -8,6 +8,7 @@ func TestOnlyAContactThatWasSignedWithTheTokenGetsIt(t *testing.T) {
 	if got, err := signed.credential("north", token); got != token || err != nil {
 		t.Errorf("the member gets %q, %v", got, err)
 	}
+
 	for name, c := range map[string]contact{
 		"no signature":        {URL: signed.URL, Certificate: signed.Certificate, Key: "key"},
 		"another address":     {URL: "https://other:8470", Certificate: signed.Certificate, Signature: signed.Signature},

@@ -42,6 +42,7 @@ func TestMain(m *testing.M) {
 	if err := st.Begin(nil); err != nil {
 		panic(err)
 	}
+
 	st.Close()
 	if _, err := store.LastRollIn(dir); err != nil {
 		panic(err)
@@ -109,17 +110,30 @@ func runSite(t *testing.T, dir, linkName string, body func(*site)) []string {
 	must(t, err)
 	s.alerts, err = alert.Open(st, alert.Options{Clock: &s.clock, Guard: &clock.Guard{}, Log: quiet})
 	must(t, err)
-	s.local = newLocalLinks(Options{Fleet: &config.Fleet{Member: "a"}, Poller: s, Store: st, Alerts: s.alerts, Clock: &s.clock, Log: quiet})
+	s.local = newLocalLinks(Options{
+		Fleet:  &config.Fleet{Member: "a"},
+		Poller: s,
+		Store:  st,
+		Alerts: s.alerts,
+		Clock:  &s.clock,
+		Log:    quiet,
+	})
 
 	inputs := ownership.Inputs{LinksByName: map[string]string{linkName: testLink}}
 	var watched []alert.Device
 	for id := range 2 {
-		source := &sdk.Source{Input: "env", Device: fmt.Sprint("d", id), Interval: time.Second, Points: []sdk.Point{{Name: "v", Type: sdk.Int}}}
+		source := &sdk.Source{
+			Input:    "env",
+			Device:   fmt.Sprint("d", id),
+			Interval: time.Second,
+			Points:   []sdk.Point{{Name: "v", Type: sdk.Int}},
+		}
 		device := poll.Device{ID: id, Source: source, Link: testLink, Timeout: time.Second, DemoteAfter: 3, Input: s}
 		s.sources = append(s.sources, source)
 		inputs.Devices = append(inputs.Devices, ownership.Device{Device: device})
 		watched = append(watched, alert.Device{Source: source, Link: linkName, DownAfterPolls: device.DemoteAfter})
 	}
+
 	s.alerts.Configure(config.Alerting{}, watched, nil)
 	_, err = s.local.begin(inputs)
 	must(t, err)
@@ -132,6 +146,7 @@ func runSite(t *testing.T, dir, linkName string, body func(*site)) []string {
 		}
 		s.alerts.Observe(records)
 	}
+
 	s.poller = poll.New(nil, poll.Options{Clock: &s.clock, Answers: s.answers, Emit: emit, Log: quiet})
 	ctx, stop := context.WithCancel(t.Context())
 	var running sync.WaitGroup
@@ -141,6 +156,13 @@ func runSite(t *testing.T, dir, linkName string, body func(*site)) []string {
 	stop()
 	running.Wait()
 
+	gaps := storedGaps(t, st, s)
+	must(t, st.Close())
+	return gaps
+}
+
+// storedGaps describes the runs of the first device's slots that are not Good.
+func storedGaps(t *testing.T, st *store.Store, s *site) []string {
 	var gaps []string
 	must(t, st.Readings.LockLedger(func(l *ledger.Ledger) error {
 		runs, err := l.Runs(ledger.KeyOf(s.sources[0]), time.Unix(0, 0), s.clock.Now())
@@ -151,11 +173,10 @@ func runSite(t *testing.T, dir, linkName string, body func(*site)) []string {
 		}
 		return err
 	}))
-	must(t, st.Close())
 	return gaps
 }
 
-// take takes the link, whose first device has had no member since a time.
+// take gives the member the link, whose first device no member has polled since from.
 func (s *site) take(from time.Time) {
 	h := handover{
 		link:    testLink,
@@ -169,7 +190,7 @@ func (s *site) release() {
 	s.local.release(context.Background(), []string{testLink}, func(map[string]time.Time) {})
 }
 
-// confirm says whether another member has claimed the link.
+// confirm tells the member, as etcd would, whether another member has claimed the link.
 func (s *site) confirm(ceded bool) {
 	s.local.confirm(func(link string) bool { return ceded && link == testLink }, s.clock.Now())
 }
@@ -198,6 +219,7 @@ func TestAMemberThatWakesAnswersOnlyForTheSlotsThatNobodyCovered(t *testing.T) {
 			want: []string{"20 BadOutOfService"},
 		},
 	}
+
 	for name, c := range cases {
 		dir := t.TempDir()
 		synctest.Test(t, func(t *testing.T) {

@@ -3,7 +3,6 @@ package fleet
 import (
 	"bytes"
 	"context"
-	"errors"
 	"log/slog"
 	"maps"
 	"os"
@@ -27,11 +26,11 @@ type fakeAgent struct {
 	polled map[string]bool
 	firing []fleetAlert
 	taken  []handover
-	// stored is how far its store has come, unless that is broken.
+	// stored is the time up to which it has stored its slots. While broken is set, it reports no progress.
 	stored time.Time
 	broken bool
-	// asked counts the calls of dueSlots.
-	asked int
+	// dueSlotsCalls counts the calls of dueSlots.
+	dueSlotsCalls int
 }
 
 func (a *fakeAgent) locked(do func()) {
@@ -51,7 +50,7 @@ func (a *fakeAgent) setAlerts(firing []fleetAlert) {
 func (a *fakeAgent) dueSlots() map[string]time.Time {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.asked++
+	a.dueSlotsCalls++
 	if a.broken {
 		return nil
 	}
@@ -87,12 +86,12 @@ func (a *fakeAgent) release(_ context.Context, links []string, closed func(map[s
 	closed(from)
 }
 
-// start runs a member with so many links, and a clock that is so far ahead.
-func start(t *testing.T, c config.Fleet, name string, links int, ahead time.Duration) *fakeAgent {
-	return startWith(t, c, name, topologyOf("same", names("link", links)), ahead)
+// startMember runs a member with this number of links, whose clock is ahead by the given time.
+func startMember(t *testing.T, c config.Fleet, name string, links int, ahead time.Duration) *fakeAgent {
+	return startMemberWith(t, c, name, topologyOf("same", numberedNames("link", links)), ahead)
 }
 
-func startWith(t *testing.T, c config.Fleet, name string, top *topology, ahead time.Duration) *fakeAgent {
+func startMemberWith(t *testing.T, c config.Fleet, name string, top *topology, ahead time.Duration) *fakeAgent {
 	c.Member = name
 	c.Prefix = "/rollcall/"
 	a := &fakeAgent{top: top, polled: map[string]bool{}}
@@ -105,6 +104,7 @@ func startWith(t *testing.T, c config.Fleet, name string, top *topology, ahead t
 		now:     func() time.Time { return time.Now().Add(ahead) },
 		log:     slog.New(slog.DiscardHandler),
 	})
+
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { a.run(ctx) })
@@ -116,6 +116,7 @@ func startWith(t *testing.T, c config.Fleet, name string, top *topology, ahead t
 	return a
 }
 
+// waitForShares waits until each agent polls this number of links.
 func waitForShares(t *testing.T, links int, agents ...*fakeAgent) {
 	t.Helper()
 	testserver.Eventually(t, "the shares", func() bool {
@@ -123,6 +124,7 @@ func waitForShares(t *testing.T, links int, agents ...*fakeAgent) {
 	})
 }
 
+// waitForTrouble waits until the agent reports a trouble with this text. It must then poll nothing.
 func waitForTrouble(t *testing.T, a *fakeAgent, want string) {
 	t.Helper()
 	testserver.Eventually(t, want, func() bool { return strings.Contains(a.roster().Trouble, want) })
@@ -134,12 +136,13 @@ func waitForTrouble(t *testing.T, a *fakeAgent, want string) {
 func TestMoreLinksThanAPageOrATransactionAreShared(t *testing.T) {
 	t.Parallel()
 	c := config.Fleet{Endpoints: []string{testserver.Etcd(t).Address}}
-	a := start(t, c, "a", keysPerPage+2, 0)
+	a := startMember(t, c, "a", keysPerPage+2, 0)
 	waitForShares(t, keysPerPage+2, a)
-	b := start(t, c, "b", keysPerPage+2, 0)
+	b := startMember(t, c, "b", keysPerPage+2, 0)
 	waitForShares(t, keysPerPage/2+1, a, b)
 	polledByB := b.polledLinks()
-	if slices.ContainsFunc(slices.Collect(maps.Keys(a.polledLinks())), func(link string) bool { return polledByB[link] }) {
+	polledByA := slices.Collect(maps.Keys(a.polledLinks()))
+	if slices.ContainsFunc(polledByA, func(link string) bool { return polledByB[link] }) {
 		t.Error("both poll a link")
 	}
 }
@@ -147,10 +150,10 @@ func TestMoreLinksThanAPageOrATransactionAreShared(t *testing.T) {
 func TestANameIsOneAgentsUntilItIsForgotten(t *testing.T) {
 	t.Parallel()
 	c := config.Fleet{Endpoints: []string{testserver.Etcd(t).Address}}
-	a := start(t, c, "a", 4, 0)
-	b := start(t, c, "b", 4, 0)
+	a := startMember(t, c, "a", 4, 0)
+	b := startMember(t, c, "b", 4, 0)
 	waitForShares(t, 2, a, b)
-	twin := start(t, c, "a", 4, 0)
+	twin := startMember(t, c, "a", 4, 0)
 	waitForTrouble(t, twin, `another agent is running as "a"`)
 	twin.stop()
 	if err := Forget(a.fleet, "plant", "b"); err == nil || !strings.Contains(err.Error(), "b is running") {
@@ -165,22 +168,24 @@ func TestANameIsOneAgentsUntilItIsForgotten(t *testing.T) {
 func TestAMemberThatCannotStoreStandsBackUntilItCan(t *testing.T) {
 	t.Parallel()
 	c := config.Fleet{Endpoints: []string{testserver.Etcd(t).Address}}
-	a := start(t, c, "a", 4, 0)
-	b := start(t, c, "b", 4, 0)
+	a := startMember(t, c, "a", 4, 0)
+	b := startMember(t, c, "b", 4, 0)
 	waitForShares(t, 2, a, b)
 	var stored time.Time
 	b.locked(func() {
 		stored = time.Now()
 		b.stored = stored
-		b.asked = 0
+		b.dueSlotsCalls = 0
 	})
+
 	testserver.Eventually(t, "a beat", func() (broken bool) {
 		b.locked(func() {
-			b.broken = b.asked > 0
+			b.broken = b.dueSlotsCalls > 0
 			broken = b.broken
 		})
 		return broken
 	})
+
 	waitForShares(t, 4, a)
 	// What it has polled since is only in its memory, and what it had stored is no outage.
 	var last handover
@@ -191,8 +196,10 @@ func TestAMemberThatCannotStoreStandsBackUntilItCan(t *testing.T) {
 		return err
 	})
 	if err != nil || !last.absence.from.Equal(stored) || !written.Due["env"].Equal(stored) {
-		t.Errorf("b has stored up to %v; its links are taken from %v, and its progress is %+v (%v)", stored, last.absence.from, written, err)
+		t.Errorf("b has stored up to %v; its links are taken from %v, and its progress is %+v (%v)", stored,
+			last.absence.from, written, err)
 	}
+
 	b.locked(func() { b.broken = false })
 	waitForShares(t, 2, a, b)
 }
@@ -200,24 +207,27 @@ func TestAMemberThatCannotStoreStandsBackUntilItCan(t *testing.T) {
 func TestADeviceWithANewAddressHasMissedTheTimeSinceItsOldLinkWasClosed(t *testing.T) {
 	t.Parallel()
 	c := config.Fleet{Endpoints: []string{testserver.Etcd(t).Address}}
-	at := func(name, link string) *fakeAgent {
+	startOnLink := func(name, link string) *fakeAgent {
 		top := newTopology(link, time.Time{})
 		top.add(link, "env", "d")
-		a := startWith(t, c, name, top, 0)
+		a := startMemberWith(t, c, name, top, 0)
 		waitForShares(t, 1, a)
 		return a
 	}
-	a := at("a", "first")
-	b := at("b", "second")
+
+	a := startOnLink("a", "first")
+	b := startOnLink("b", "second")
 	a.stop()
 	stopping := time.Now()
 	b.stop()
-	last := at("c", "third")
+	last := startOnLink("c", "third")
 	last.stop()
 	if absence, moved := b.taken[0].moved[deviceHash("env", "d")]; !moved || !absence.from.IsZero() {
 		t.Errorf("while a polls it at its old address: %+v", b.taken)
 	}
-	if absence := last.taken[0].moved[deviceHash("env", "d")]; absence.from.Before(stopping) || !strings.Contains(absence.reason, "b had given") {
+
+	absence := last.taken[0].moved[deviceHash("env", "d")]
+	if absence.from.Before(stopping) || !strings.Contains(absence.reason, "b had given") {
 		t.Errorf("after b has stopped at %v: %+v", stopping, last.taken)
 	}
 }
@@ -225,20 +235,22 @@ func TestADeviceWithANewAddressHasMissedTheTimeSinceItsOldLinkWasClosed(t *testi
 func TestClocksThatDisagreeAreOneMembersAlert(t *testing.T) {
 	t.Parallel()
 	c := config.Fleet{Endpoints: []string{testserver.Etcd(t).Address}}
-	agents := []*fakeAgent{start(t, c, "a", 6, 0), start(t, c, "b", 6, 0)}
+	agents := []*fakeAgent{startMember(t, c, "a", 6, 0), startMember(t, c, "b", 6, 0)}
 	waitForShares(t, 3, agents...)
-	agents = append(agents, start(t, c, "c", 6, time.Minute))
+	agents = append(agents, startMember(t, c, "c", 6, time.Minute))
 	firing := func() (all []fleetAlert) {
 		for _, a := range agents {
 			a.locked(func() { all = append(all, a.firing...) })
 		}
 		return slices.DeleteFunc(all, func(c fleetAlert) bool { return c.Name != config.ClocksDiffer })
 	}
+
 	testserver.Eventually(t, "the alert", func() bool { return len(firing()) > 0 })
-	time.Sleep(2 * heartbeatInterval) // for any other member to raise it too
+	time.Sleep(2 * heartbeatInterval) // Any other member would raise it too in this time.
 	if all := firing(); len(all) != 1 || !strings.Contains(all[0].Summary, "behind c") {
 		t.Fatalf("%+v", all)
 	}
+
 	agents[2].stop()
 	agents = agents[:2]
 	testserver.Eventually(t, "the alert's end", func() bool { return len(firing()) == 0 })
@@ -249,37 +261,32 @@ func TestEtcdWithTLSAndAUser(t *testing.T) {
 	pem := testserver.InfluxCertificate(t).File
 	// etcd takes every block in a file of authorities for a certificate, so the key must go.
 	both, err := os.ReadFile(pem)
+	must(t, err)
 	authority, _, _ := bytes.Cut(both, []byte("-----BEGIN PRIVATE KEY"))
-	if err := errors.Join(err, os.WriteFile(pem+".ca", authority, 0o600)); err != nil {
-		t.Fatal(err)
-	}
-	server := testserver.Etcd(t, "--cert-file", pem, "--key-file", pem, "--trusted-ca-file", pem+".ca", "--client-cert-auth", "--bcrypt-cost", "4")
+	must(t, os.WriteFile(pem+".ca", authority, 0o600))
+	server := testserver.Etcd(t, "--cert-file", pem, "--key-file", pem, "--trusted-ca-file", pem+".ca",
+		"--client-cert-auth", "--bcrypt-cost", "4")
 	c := config.Fleet{Endpoints: []string{"https://" + server.Address}, TLS: config.EtcdTLS{CA: pem, Cert: pem, Key: pem}}
 	admin, err := dial(&c, "")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	defer admin.close()
-	must := func(_ any, err error) {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
+	mustSucceed := func(_ any, err error) { must(t, err) }
 	for _, user := range []string{"root", "rollcall"} {
-		must(admin.client.UserAdd(t.Context(), user, "right"))
-		must(admin.client.RoleAdd(t.Context(), user))
-		must(admin.client.UserGrantRole(t.Context(), user, user))
+		mustSucceed(admin.client.UserAdd(t.Context(), user, "right"))
+		mustSucceed(admin.client.RoleAdd(t.Context(), user))
+		mustSucceed(admin.client.UserGrantRole(t.Context(), user, user))
 	}
+
 	const readWrite = 2
-	must(admin.client.RoleGrantPermission(t.Context(), "rollcall", "/rollcall/", "/rollcall0", readWrite))
-	must(admin.client.AuthEnable(t.Context()))
+	mustSucceed(admin.client.RoleGrantPermission(t.Context(), "rollcall", "/rollcall/", "/rollcall0", readWrite))
+	mustSucceed(admin.client.AuthEnable(t.Context()))
 
 	c.Username = "rollcall"
 	c.Password = "wrong"
-	waitForTrouble(t, start(t, c, "guesser", 2, 0), "authentication failed")
+	waitForTrouble(t, startMember(t, c, "guesser", 2, 0), "authentication failed")
 	c.Password = "right"
 	stranger := c
 	stranger.TLS.CA = ""
-	waitForTrouble(t, start(t, stranger, "stranger", 2, 0), "certificate signed by unknown authority")
-	waitForShares(t, 1, start(t, c, "a", 2, 0), start(t, c, "b", 2, 0))
+	waitForTrouble(t, startMember(t, stranger, "stranger", 2, 0), "certificate signed by unknown authority")
+	waitForShares(t, 1, startMember(t, c, "a", 2, 0), startMember(t, c, "b", 2, 0))
 }

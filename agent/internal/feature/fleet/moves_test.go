@@ -9,7 +9,8 @@ import (
 	"time"
 )
 
-func names(prefix string, n int) []string {
+// numberedNames returns n numbered names, in sorted order.
+func numberedNames(prefix string, n int) []string {
 	list := make([]string, n)
 	for i := range list {
 		list[i] = fmt.Sprintf("%s%03d", prefix, i)
@@ -17,7 +18,8 @@ func names(prefix string, n int) []string {
 	return list
 }
 
-func counts(owners map[string]string, members []string) []int {
+// linksPerMember returns how many links each of the members owns.
+func linksPerMember(owners map[string]string, members []string) []int {
 	n := make([]int, len(members))
 	for _, owner := range owners {
 		if at := slices.Index(members, owner); at >= 0 {
@@ -43,15 +45,16 @@ func fewestMoves(held []int, links int) (moves int) {
 func TestSharesAreEvenAndMoveOnlyWhatMust(t *testing.T) {
 	for seed := range uint64(500) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		links := names("link", r.IntN(200))
-		members := names("member", 1+r.IntN(9))
+		links := numberedNames("link", r.IntN(200))
+		members := numberedNames("member", 1+r.IntN(9))
 		holders := map[string]string{}
-		for _, link := range links { // unevenly, and some by members that have gone
+		// The links are held unevenly, and some by members that have gone.
+		for _, link := range links {
 			holders[link] = fmt.Sprintf("member%03d", r.IntN(1+r.IntN(12)))
 		}
 		owners := assignLinks(links, members, holders)
 		moved := 0
-		if n := counts(owners, members); len(owners) != len(links) || slices.Max(n)-slices.Min(n) > 1 {
+		if n := linksPerMember(owners, members); len(owners) != len(links) || slices.Max(n)-slices.Min(n) > 1 {
 			t.Fatalf("seed %d: %d links are shared as %v", seed, len(links), n)
 		}
 		for link, holder := range holders {
@@ -59,10 +62,11 @@ func TestSharesAreEvenAndMoveOnlyWhatMust(t *testing.T) {
 				moved++
 			}
 		}
-		if want := fewestMoves(counts(holders, members), len(links)); moved != want {
+		if want := fewestMoves(linksPerMember(holders, members), len(links)); moved != want {
 			t.Fatalf("seed %d: %d links move, where %d must", seed, moved, want)
 		}
-		for _, link := range links { // some are released by now, and some taken
+		// Halfway through the moves, some links are released, and some are taken already.
+		for _, link := range links {
 			if owners[link] != holders[link] {
 				holders[link] = []string{holders[link], "", owners[link]}[r.IntN(3)]
 			}
@@ -73,7 +77,7 @@ func TestSharesAreEvenAndMoveOnlyWhatMust(t *testing.T) {
 	}
 }
 
-// world is members that act in any order, on one view.
+// world simulates members that share one view, and act in any order.
 type world struct {
 	*view
 	topologies map[string]*topology
@@ -82,11 +86,11 @@ type world struct {
 }
 
 func topologyOf(inputs string, links []string) *topology {
-	c := newTopology(inputs, time.Time{})
+	top := newTopology(inputs, time.Time{})
 	for _, link := range links {
-		c.add(link, "env", link)
+		top.add(link, "env", link)
 	}
-	return c
+	return top
 }
 
 func newWorld() *world {
@@ -109,12 +113,14 @@ func (w *world) act(name string) bool {
 		w.claims[link] = claim{Holder: name, Devices: top.links[link].devices}
 		polled[link] = true
 	}
+
 	for _, link := range slices.Concat(m.give, m.disown) {
 		w.claims[link] = claim{Holder: name, Released: true}
 	}
 	for _, link := range slices.Concat(m.give, m.drop, m.disown) {
 		delete(polled, link)
 	}
+
 	for _, link := range m.erase {
 		delete(w.claims, link)
 	}
@@ -122,9 +128,12 @@ func (w *world) act(name string) bool {
 	return len(slices.Concat(m.claim, m.resume, m.amend, m.give, m.drop, m.disown, m.erase)) > 0
 }
 
+// runUntilStable lets the members act in random order until none has a move left.
+// Each link must then be polled by exactly one of them.
 func (w *world) runUntilStable(t *testing.T, r *rand.Rand) {
 	t.Helper()
-	for round, busy := 0, true; busy; round++ {
+	busy := true
+	for round := 0; busy; round++ {
 		order := slices.Sorted(maps.Keys(w.alive))
 		r.Shuffle(len(order), func(i, j int) {
 			order[i], order[j] = order[j], order[i]
@@ -134,13 +143,18 @@ func (w *world) runUntilStable(t *testing.T, r *rand.Rand) {
 			t.Fatal("the members do not come to rest")
 		}
 		for _, name := range order {
-			busy = w.act(name) || busy
+			if w.act(name) {
+				busy = true
+			}
 		}
 	}
+
 	for name := range w.alive {
 		for link := range w.topologies[name].links {
-			if by := slices.DeleteFunc(slices.Collect(maps.Keys(w.alive)), func(m string) bool { return !w.polled[m][link] }); len(by) != 1 && !w.cards[name].Leaving {
-				t.Fatalf("%s is polled by %v", link, by)
+			members := slices.Collect(maps.Keys(w.alive))
+			pollers := slices.DeleteFunc(members, func(m string) bool { return !w.polled[m][link] })
+			if len(pollers) != 1 && !w.cards[name].Leaving {
+				t.Fatalf("%s is polled by %v", link, pollers)
 			}
 		}
 	}
@@ -150,27 +164,27 @@ func TestAJoinOrALeaveMovesOnlyThatMembersShare(t *testing.T) {
 	for seed := range uint64(50) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		w := newWorld()
-		top := topologyOf("same", names("link", 1+r.IntN(100)))
+		top := topologyOf("same", numberedNames("link", 1+r.IntN(100)))
 		for range 30 {
 			name := fmt.Sprint("member", r.IntN(6))
-			must := 0
+			wantMoved := 0
 			w.moved = 0
 			switch {
 			case !w.isAlive(name):
 				others := len(w.alive)
 				w.join(name, top)
 				if others > 0 {
-					must = len(top.links) / (others + 1)
+					wantMoved = len(top.links) / (others + 1)
 				}
 			case r.IntN(2) == 0:
 				delete(w.alive, name)
 			default:
 				w.cards[name] = card{Name: name, Inputs: "same", Leaving: true}
-				must = len(w.polled[name])
+				wantMoved = len(w.polled[name])
 			}
 			w.runUntilStable(t, r)
-			if w.moved != must {
-				t.Fatalf("seed %d: %d links moved, want %d", seed, w.moved, must)
+			if w.moved != wantMoved {
+				t.Fatalf("seed %d: %d links moved, want %d", seed, w.moved, wantMoved)
 			}
 			if w.cards[name].Leaving {
 				delete(w.alive, name)
@@ -183,19 +197,22 @@ func TestMembersWithOtherInputsLeaveNoLinkOut(t *testing.T) {
 	for seed := range uint64(50) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		w := newWorld()
-		links := names("link", 40)
-		members := names("member", 3)
+		links := numberedNames("link", 40)
+		members := numberedNames("member", 3)
 		next := topologyOf("new", links[10:])
 		for _, name := range members {
 			w.join(name, topologyOf("old", links[:30]))
 		}
 		w.runUntilStable(t, r)
-		for _, name := range members { // reloads, one by one
+		// The members reload, one by one.
+		for _, name := range members {
 			w.topologies[name] = next
 			w.cards[name] = card{Name: name, Inputs: next.inputs}
 			w.runUntilStable(t, r)
 		}
-		if len(w.claims) != 30 || slices.ContainsFunc(members, func(name string) bool { return len(w.polled[name]) != 10 }) {
+		if len(w.claims) != 30 || slices.ContainsFunc(members, func(name string) bool {
+			return len(w.polled[name]) != 10
+		}) {
 			t.Fatalf("seed %d: %d claims, and the members poll %v", seed, len(w.claims), w.polled)
 		}
 	}
@@ -219,7 +236,8 @@ func TestAMemberThatHasJustReachedEtcdWaitsForTheOthers(t *testing.T) {
 	w.claims["held"] = claim{Holder: "b"}
 	w.claims["released"] = claim{Holder: "b", Released: true}
 	for justJoined, want := range map[bool][]string{true: {"released"}, false: {"held", "released"}} {
-		if m := w.decideMoves(selfState{name: "a", topology: w.topologies["a"], justJoined: justJoined}); !slices.Equal(m.claim, want) {
+		m := w.decideMoves(selfState{name: "a", topology: w.topologies["a"], justJoined: justJoined})
+		if !slices.Equal(m.claim, want) {
 			t.Errorf("justJoined %v: claims %v, want %v", justJoined, m.claim, want)
 		}
 	}
