@@ -16,7 +16,9 @@ import (
 // Backfill fetches a period from devices' logs, whatever its age.
 var Backfill = NewHandler(Spec{Name: "backfill", Scope: Owner | Operator, Needs: NeedsStore}, fetchLogs)
 
-func fetchLogs(ctx context.Context, s *Service, request api.BackfillRequest, progress api.Progress) (api.BackfillResult, error) {
+func fetchLogs(
+	ctx context.Context, s *Service, request api.BackfillRequest, progress api.Progress,
+) (api.BackfillResult, error) {
 	offer, err := newOffer(s.agent, request.Revising, sdk.Backfilled)
 	if err != nil {
 		return api.BackfillResult{}, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -139,8 +138,12 @@ func (c *Command) sources(ctx context.Context) ([]*sdk.Source, error) {
 	}
 	// The store's roll has the devices that the agent polls, and is quicker to read than its answer.
 	roll, err := store.LastRollIn(c.Settings.DataDir)
-	if err != nil || liveErr != nil || len(roll) == live.Devices {
-		return roll, err
+	if err != nil {
+		return nil, err
+	}
+	isFrozen := liveErr != nil
+	if isFrozen || len(roll) == live.Devices {
+		return roll, nil
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, sourcesTimeout)
@@ -156,7 +159,7 @@ func (c *Command) sourcesInFiles() ([]*sdk.Source, error) {
 	sources, err := engine.Sources(c.ConfigPath)
 	if err != nil {
 		firstLine, _, _ := strings.Cut(err.Error(), "\n")
-		c.Notify(fmt.Sprintf("The devices are taken as the agent last ran them, since the pipeline's inputs cannot be loaded: %s", firstLine))
+		c.Notify("The devices are taken as the agent last ran them, since the pipeline's inputs cannot be loaded: " + firstLine)
 	}
 	if len(sources) == 0 {
 		return store.LastRollIn(c.Settings.DataDir)
@@ -170,8 +173,11 @@ func (c *Command) relay(ctx context.Context) (peer.Group, error) {
 	if errors.Is(err, api.ErrNotRunning) {
 		return nil, nil
 	}
-	if err != nil || live.Roster.Self == "" {
+	if err != nil {
 		return nil, err
+	}
+	if live.Roster.IsEmpty() {
+		return nil, nil
 	}
 	return relayedPeers{agent: c.running(), roster: live.Roster}, nil
 }

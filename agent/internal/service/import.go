@@ -26,7 +26,9 @@ var (
 
 // Import reads a table in this process, and stores it through caller. That gets several
 // calls, so a [Command] gives one with [Command.Use].
-func Import(ctx context.Context, caller Caller, request tableimport.Request, progress api.Progress) (tableimport.Result, error) {
+func Import(
+	ctx context.Context, caller Caller, request tableimport.Request, progress api.Progress,
+) (tableimport.Result, error) {
 	return tableimport.Run(ctx, importAgent{caller: caller}, request, progress)
 }
 
@@ -39,7 +41,9 @@ func (a importAgent) Begin(ctx context.Context, request tableimport.BeginRequest
 	return BeginImport.Call(ctx, a.caller, request, nil)
 }
 
-func (a importAgent) RecordedSlots(ctx context.Context, request tableimport.RecordedRequest) ([]importer.Stretch, error) {
+func (a importAgent) RecordedSlots(
+	ctx context.Context, request tableimport.RecordedRequest,
+) ([]importer.Stretch, error) {
 	return RecordedSlots.Call(ctx, a.caller, request, nil)
 }
 
@@ -47,7 +51,9 @@ func (a importAgent) StorePiece(ctx context.Context, piece tableimport.Piece) (r
 	return ImportPiece.Call(ctx, a.caller, piece, nil)
 }
 
-func beginImport(_ context.Context, s *Service, request tableimport.BeginRequest, _ api.Progress) (tableimport.Target, error) {
+func beginImport(
+	_ context.Context, s *Service, request tableimport.BeginRequest, _ api.Progress,
+) (tableimport.Target, error) {
 	if _, err := newOffer(s.agent, request.Revising, sdk.Imported); err != nil {
 		return tableimport.Target{}, err
 	}
@@ -102,7 +108,9 @@ func importPiece(_ context.Context, s *Service, piece tableimport.Piece, _ api.P
 	return tally, nil
 }
 
-func recordedSlots(_ context.Context, s *Service, request tableimport.RecordedRequest, _ api.Progress) ([]importer.Stretch, error) {
+func recordedSlots(
+	_ context.Context, s *Service, request tableimport.RecordedRequest, _ api.Progress,
+) ([]importer.Stretch, error) {
 	device := s.pipeline().Device(request.Input, request.Device)
 	if device == nil {
 		return nil, fmt.Errorf("a reload has removed the device %s since the table was read", request.Device)

@@ -25,7 +25,9 @@ var (
 	Discard = NewHandler(Spec{Name: "discard", Scope: Owner, Needs: NeedsStore}, discard)
 )
 
-func replay(ctx context.Context, s *Service, request api.ReplayRequest, progress api.Progress) (deliver.Replayed, error) {
+func replay(
+	ctx context.Context, s *Service, request api.ReplayRequest, progress api.Progress,
+) (deliver.Replayed, error) {
 	deliveries := s.agent.Outputs.Deliveries()
 	delivery := deliveries[request.Output]
 	if delivery == nil {

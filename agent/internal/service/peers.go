@@ -16,12 +16,15 @@ import (
 
 // The handlers by which a peer gets this agent's part of an answer. None of them asks a further peer.
 var (
-	PeerStatus         = NewHandler(peerCall(view.CallStatus, NeedsFolder), onFolder(noRequest(view.Folder.Status)))
-	PeerAlerts         = NewHandler(peerCall(view.CallAlerts, NeedsFolder), onFolder(view.Folder.Alerts))
-	PeerTracks         = NewHandler(peerCall(view.CallTracks, NeedsFolder), inTurn(onFolder(view.Folder.Tracks)))
-	PeerExcerpts       = NewHandler(peerCall(view.CallExcerpts, NeedsFolder), inTurn(onFolder(view.Folder.Excerpts)))
-	PeerDevice         = NewHandler(peerCall(view.CallDevice, NeedsFolder), inTurn(onFolder(view.Folder.DevicePart)))
-	PeerCorrections    = NewHandler(peerCall(view.CallCorrections, NeedsFolder), onFolder(noRequest(view.Folder.Corrections)))
+	PeerStatus      = NewHandler(peerCall(view.CallStatus, NeedsFolder), onFolder(noRequest(view.Folder.Status)))
+	PeerAlerts      = NewHandler(peerCall(view.CallAlerts, NeedsFolder), onFolder(view.Folder.Alerts))
+	PeerTracks      = NewHandler(peerCall(view.CallTracks, NeedsFolder), inTurn(onFolder(view.Folder.Tracks)))
+	PeerExcerpts    = NewHandler(peerCall(view.CallExcerpts, NeedsFolder), inTurn(onFolder(view.Folder.Excerpts)))
+	PeerDevice      = NewHandler(peerCall(view.CallDevice, NeedsFolder), inTurn(onFolder(view.Folder.DevicePart)))
+	PeerCorrections = NewHandler(
+		peerCall(view.CallCorrections, NeedsFolder),
+		onFolder(noRequest(view.Folder.Corrections)),
+	)
 	PeerKeepCorrection = NewHandler(peerCall(view.CallKeepCorrection, NeedsStore), onFolder(view.Folder.KeepCorrection))
 
 	// PeerLog reads a page of the log of a device on this agent's link.
@@ -73,9 +76,9 @@ func (t Table) PeerEndpoint(s *Service) api.Endpoint {
 	}
 }
 
-// checkAddressee refuses a call that is not for this agent. No call is for one that has no name among members.
+// checkAddressee refuses a call that is not for this agent. None is for an agent that is in no roster.
 func checkAddressee(call peer.Call, roster peer.Roster) error {
-	if roster.Self == "" {
+	if roster.IsEmpty() {
 		return view.ErrNoMembers
 	}
 	if call.Site != roster.Site || call.Member != roster.Self {
@@ -84,7 +87,9 @@ func checkAddressee(call peer.Call, roster peer.Roster) error {
 	return nil
 }
 
-func readLogForPeer(ctx context.Context, s *Service, request remote.LogRequest, _ api.Progress) (remote.LogAnswer, error) {
+func readLogForPeer(
+	ctx context.Context, s *Service, request remote.LogRequest, _ api.Progress,
+) (remote.LogAnswer, error) {
 	device := s.pipeline().Device(request.Input, request.Device)
 	if device == nil || !slices.Equal(device.Source.Points, request.Points) || len(device.Described.Logged) == 0 {
 		return remote.LogAnswer{}, api.WrongCall("its pipeline has the device in another way, or not at all")
@@ -116,11 +121,14 @@ func isDown(s *Service, source *sdk.Source) (bool, error) {
 // maxLockedDevices is about how many devices the writer's own ledger can be asked about without delaying a commit.
 const maxLockedDevices = 25
 
-func runsForPeer(_ context.Context, s *Service, request remote.RunsRequest, _ api.Progress) ([]remote.DeviceRuns, error) {
+func runsForPeer(
+	_ context.Context, s *Service, request remote.RunsRequest, _ api.Progress,
+) ([]remote.DeviceRuns, error) {
 	reader := s.agent.Store.Reader()
 	defer reader.Close()
 	withLedger := reader.Readings.Ledger
-	// Backfill and imports ask about one device after another, and a snapshot for each would cost far more than the answer.
+	// Backfill and imports ask about one device after another, and a snapshot
+	// for each would cost far more than the answer.
 	if len(request.Keys) > 0 && len(request.Keys) <= maxLockedDevices {
 		withLedger = s.agent.Store.Readings.LockLedger
 	}

@@ -64,7 +64,9 @@ func read(ctx context.Context, s *Service, request api.ReadRequest, _ api.Progre
 }
 
 // joinReadResults puts the results, given by holder, in the order of the routes.
-func joinReadResults(routes []deviceRoute, results map[string]api.ReadResult, unreachable peer.Unreachable) api.ReadResult {
+func joinReadResults(
+	routes []deviceRoute, results map[string]api.ReadResult, unreachable peer.Unreachable,
+) api.ReadResult {
 	var joined api.ReadResult
 	parts := map[string]map[api.Device]api.ReadResult{}
 	for _, holder := range slices.Sorted(maps.Keys(results)) {
@@ -120,7 +122,9 @@ func selectDevices(loaded *pipeline.Pipeline, selection api.Selection) []*pipeli
 	})
 }
 
-func readHere(ctx context.Context, devices *engine.Devices, selected []*pipeline.Device, withTrace bool) (api.ReadResult, error) {
+func readHere(
+	ctx context.Context, devices *engine.Devices, selected []*pipeline.Device, withTrace bool,
+) (api.ReadResult, error) {
 	answers, err := devices.Read(ctx, selected, withTrace)
 	var readings []*sdk.Reading
 	var trace strings.Builder

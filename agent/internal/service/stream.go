@@ -10,7 +10,9 @@ import (
 // StreamCommand starts or stops a stream's run.
 var StreamCommand = NewHandler(Spec{Name: "stream", Scope: Owner | Operator, Needs: NeedsAgent}, commandStream)
 
-func commandStream(ctx context.Context, s *Service, command api.StreamCommand, _ api.Progress) (api.StreamAnswer, error) {
+func commandStream(
+	ctx context.Context, s *Service, command api.StreamCommand, _ api.Progress,
+) (api.StreamAnswer, error) {
 	streams := s.pipeline().Streams
 	if len(streams) == 0 {
 		return api.StreamAnswer{}, api.WrongCall("the running pipeline has no stream input")

@@ -2,6 +2,8 @@ package service
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -53,5 +55,26 @@ func TestAHandlerIsNotRunWithoutWhatItNeeds(t *testing.T) {
 	}
 	if _, err := Read.Call(t.Context(), reader, api.ReadRequest{}, nil); !errors.Is(err, api.ErrNotRunning) {
 		t.Errorf("reading gives %v", err)
+	}
+}
+
+func TestEveryDeclaredHandlerIsInTheTable(t *testing.T) {
+	files, err := filepath.Glob("*.go")
+	if err != nil {
+		t.Fatal(err)
+	}
+	declared := 0
+	for _, file := range files {
+		if strings.HasSuffix(file, "_test.go") {
+			continue
+		}
+		source, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		declared += strings.Count(string(source), "= NewHandler(")
+	}
+	if listed := len(Handlers()); listed != declared {
+		t.Errorf("%d handlers are declared, and Handlers lists %d", declared, listed)
 	}
 }

@@ -26,7 +26,9 @@ func tool(ctx context.Context, s *Service, request api.ToolRequest, progress api
 }
 
 // RunTool runs an input's own command in a plugin that no agent polls with. It needs no pipeline.
-func RunTool(ctx context.Context, input *host.Input, request api.ToolRequest, links ownership.Links, stdout io.Writer) error {
+func RunTool(
+	ctx context.Context, input *host.Input, request api.ToolRequest, links ownership.Links, stdout io.Writer,
+) error {
 	atOnce := func(_ context.Context, _ string, want time.Duration, use func(time.Duration) error) error {
 		return use(want)
 	}
@@ -34,7 +36,9 @@ func RunTool(ctx context.Context, input *host.Input, request api.ToolRequest, li
 }
 
 // runTool makes a wrong call of the mistakes in the tool's flags.
-func runTool(ctx context.Context, input *host.Input, request api.ToolRequest, stdout io.Writer, borrow host.Borrow) error {
+func runTool(
+	ctx context.Context, input *host.Input, request api.ToolRequest, stdout io.Writer, borrow host.Borrow,
+) error {
 	toolInput := &wire.ToolInput{Name: request.Tool, Settings: request.Settings, Json: request.JSON}
 	mistakes, err := input.RunTool(ctx, toolInput, stdout, borrow)
 	if len(mistakes) == 0 {

@@ -25,7 +25,9 @@ func Ask[A any](ctx context.Context, group Group, member, name string, question 
 
 // AskEach sends a request to all of the members at once. It returns their
 // answers by name, and the members that gave none.
-func AskEach[A any](ctx context.Context, group Group, members []Peer, name string, question any) (map[string]A, Unreachable) {
+func AskEach[A any](
+	ctx context.Context, group Group, members []Peer, name string, question any,
+) (map[string]A, Unreachable) {
 	answers := make([]A, len(members))
 	errs := make([]error, len(members))
 	var wg sync.WaitGroup

@@ -39,6 +39,9 @@ type Roster struct {
 	Peers []Peer
 }
 
+// IsEmpty reports whether the roster names no member, not even this agent.
+func (r Roster) IsEmpty() bool { return r.Self == "" && len(r.Peers) == 0 }
+
 // Others returns the members other than this one.
 func (r Roster) Others() []Peer {
 	return slices.DeleteFunc(slices.Clone(r.Peers), func(p Peer) bool { return p.Name == r.Self })

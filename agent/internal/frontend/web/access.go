@@ -77,7 +77,10 @@ func (a accessRules) allowsHost(r *http.Request) bool {
 	}
 
 	listen, _, _ := net.SplitHostPort(settings.Listen) // it is empty if none is set
-	if slices.Contains(settings.Access.Hosts, host) || strings.EqualFold(host, a.hostname) || strings.EqualFold(host, listen) {
+	if strings.EqualFold(host, a.hostname) || strings.EqualFold(host, listen) {
+		return true
+	}
+	if slices.Contains(settings.Access.Hosts, host) {
 		return true
 	}
 	reached, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -66,7 +67,8 @@ func peerCall(name, question string) string {
 	return fmt.Sprintf(`{"site":"plant","member":"north","name":%q,"question":%s}`, name, question)
 }
 
-// routesByCaller has every route that is not a page, under the kind of caller that it is for.
+// routesByCaller has the routes under the kind of caller that each is for. An unknown
+// parameter, or an empty body, makes a request that is let in stop short of its handler.
 var routesByCaller = map[string][]string{
 	"anyone": {"GET /", "GET /healthz", "GET /api/v1/access"},
 	"reader": {
@@ -107,7 +109,8 @@ func TestWhoMayUseWhichRoute(t *testing.T) {
 		for caller, routes := range routesByCaller {
 			for _, route := range routes {
 				status := respond(handler, newRequest(route, token, "")).Code
-				if admitted := status != http.StatusUnauthorized; admitted != strings.Contains(test.want, caller) || status == http.StatusNotFound {
+				admitted := status != http.StatusUnauthorized
+				if admitted != strings.Contains(test.want, caller) || status == http.StatusNotFound {
 					t.Errorf("with the token %q, %s with %s gets %d", test.configured, route, test.presented, status)
 				}
 			}
@@ -115,7 +118,11 @@ func TestWhoMayUseWhichRoute(t *testing.T) {
 
 		var got map[string]bool
 		err := json.NewDecoder(respond(handler, newRequest("GET /api/v1/access", token, "")).Body).Decode(&got)
-		if err != nil || got["granted"] != strings.Contains(test.want, "reader") || got["may_act"] != strings.Contains(test.want, "operator") {
+		want := map[string]bool{
+			"granted": strings.Contains(test.want, "reader"),
+			"may_act": strings.Contains(test.want, "operator"),
+		}
+		if err != nil || !maps.Equal(got, want) {
 			t.Errorf("with the token %q, %s is said to give %v, %v", test.configured, test.presented, got, err)
 		}
 	}
@@ -156,7 +163,8 @@ func TestAnAgentTakesOnlyTheCallsThatAreAddressedToIt(t *testing.T) {
 		{peer.Alone{}, `{"name":"status","question":null}`, http.StatusNotFound},
 	} {
 		handler := newHandler(newTestAgent(t, settings, test.peers))
-		if response := respond(handler, newRequest("POST "+peer.Route, pipelineToken, test.call)); response.Code != test.want {
+		response := respond(handler, newRequest("POST "+peer.Route, pipelineToken, test.call))
+		if response.Code != test.want {
 			t.Errorf("%T answers %s with %d %s", test.peers, test.call, response.Code, response.Body)
 		}
 	}
@@ -188,7 +196,8 @@ func TestWhichHostsAreTheAgents(t *testing.T) {
 			}}
 			rules := accessRules{settings: func() config.Agent { return settings }, hostname: "gateway"}
 			reached := &net.TCPAddr{IP: net.ParseIP("192.0.2.1")}
-			request := newRequest("GET /", "", "").WithContext(context.WithValue(t.Context(), http.LocalAddrContextKey, reached))
+			ctx := context.WithValue(t.Context(), http.LocalAddrContextKey, reached)
+			request := newRequest("GET /", "", "").WithContext(ctx)
 			request.Host = test.host
 			if got := rules.allowsHost(request); got != want {
 				t.Errorf("with the token %q, the host %q is allowed: %v", token, test.host, got)

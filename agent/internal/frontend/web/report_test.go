@@ -36,7 +36,8 @@ func getReport(rawQuery string, result view.Report) (view.ReportQuery, *httptest
 }
 
 func TestTheReportTakesTheFlagsOfTheCommand(t *testing.T) {
-	got, response := getReport("by=month&by=tariff&tag=line=a%3Db&tag=floor=2&group_by=workshop&present_tags=true&full=1", oneRow(""))
+	const everyFlag = "by=month&by=tariff&tag=line=a%3Db&tag=floor=2&group_by=workshop&present_tags=true&full=1"
+	got, response := getReport(everyFlag, oneRow(""))
 	want := view.ReportQuery{
 		By:          []string{"month", "tariff"},
 		Tags:        map[string]string{"line": "a=b", "floor": "2"},

@@ -43,7 +43,9 @@ func (c Client) Invoke(ctx context.Context, name string, request, result any, pr
 	return c.roundTrip(ctx, http.MethodPost, routePrefix+name, body, result, progress)
 }
 
-func (c Client) roundTrip(ctx context.Context, method, route string, body []byte, result any, progress api.Progress) error {
+func (c Client) roundTrip(
+	ctx context.Context, method, route string, body []byte, result any, progress api.Progress,
+) error {
 	agent, err := c.findAgent()
 	if err != nil {
 		return err

@@ -57,7 +57,8 @@ func TestPiecesAreInOrderAndWithinWhatTheAgentTakes(t *testing.T) {
 			}
 
 			for i, r := range arrived {
-				if r.Slot.Unix() != int64(i+1) || r.Source != current || slices.Index(r.Values, text) != test.devicePoints-1 {
+				isInLastPoint := slices.Index(r.Values, text) == test.devicePoints-1
+				if r.Slot.Unix() != int64(i+1) || r.Source != current || !isInLastPoint {
 					t.Fatalf("reading %d is at %v", i+1, r.Slot)
 				}
 			}

@@ -69,7 +69,9 @@ func (c Corrector) parse(request correction.Request, now time.Time) (correction.
 }
 
 // CheckUndo returns the correction that a request names, as undone.
-func (c Corrector) CheckUndo(ctx context.Context, request correction.UndoRequest, now time.Time) (correction.Receipt, error) {
+func (c Corrector) CheckUndo(
+	ctx context.Context, request correction.UndoRequest, now time.Time,
+) (correction.Receipt, error) {
 	found, err := c.Site.Corrections(ctx)
 	// Undoing a correction that damage has taken is how its loss is acknowledged.
 	lost, isLost := errors.AsType[correction.Lost](err)

@@ -14,13 +14,13 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-func (a *testMember) corrector() Corrector {
+func (a *testAgent) corrector() Corrector {
 	a.now = a.now.Add(time.Second)
 	return Corrector{Site: a.site(), Pipeline: a.pipeline}
 }
 
 // check takes a request as the kind, the device, and pairs such as at=2026-03-02.
-func (a *testMember) check(typed string) (correction.Receipt, error) {
+func (a *testAgent) check(typed string) (correction.Receipt, error) {
 	words := strings.Fields(typed)
 	fields := map[string]any{"kind": words[0], "input": "meters", "device": words[1], "reason": "a test"}
 	for _, word := range words[2:] {
@@ -37,7 +37,7 @@ func (a *testMember) check(typed string) (correction.Receipt, error) {
 	return a.corrector().Check(a.t.Context(), q, a.now)
 }
 
-func (a *testMember) correct(typed string) correction.Receipt {
+func (a *testAgent) correct(typed string) correction.Receipt {
 	a.t.Helper()
 	receipt, err := a.check(typed)
 	a.must(err)
@@ -46,7 +46,7 @@ func (a *testMember) correct(typed string) correction.Receipt {
 	return receipt
 }
 
-func (a *testMember) undo(id string) {
+func (a *testAgent) undo(id string) {
 	a.t.Helper()
 	receipt, err := a.corrector().CheckUndo(a.t.Context(), correction.UndoRequest{ID: id}, a.now)
 	a.must(err)
@@ -55,7 +55,7 @@ func (a *testMember) undo(id string) {
 }
 
 // expectChecks looks for a text in each request's refusal, or in "recorded for POINT." and the notices.
-func (a *testMember) expectChecks(wants map[string]string) {
+func (a *testAgent) expectChecks(wants map[string]string) {
 	a.t.Helper()
 	for typed, want := range wants {
 		receipt, err := a.check(typed)
@@ -71,7 +71,7 @@ func (a *testMember) expectChecks(wants map[string]string) {
 
 func TestACorrectionNeedsAKnownDeviceAndPoint(t *testing.T) {
 	removed := hourlyMeter("removed", someKWh)
-	a := newTestMember(t, "a", removed)
+	a := newTestAgent(t, "a", removed)
 	a.store(removed, 0, 48, tenAnHourFrom(0))
 	a.pipeline = []*sdk.Source{hourlyMeter("unread[1]", someKWh)}
 	const day = " from=2026-03-01 to=2026-03-02"
@@ -93,7 +93,7 @@ func TestACorrectionNeedsAKnownDeviceAndPoint(t *testing.T) {
 func TestAnExchangeIsSetBesideTheStoredValues(t *testing.T) {
 	one := hourlyMeter("one", someKWh, someVolt)
 	two := hourlyMeter("two", someKWh, someVar)
-	a := newTestMember(t, "a", one, two)
+	a := newTestAgent(t, "a", one, two)
 	a.store(one, 0, 240, tenAnHourFrom(40000))   // 42390 at 23:00 on the 10th
 	a.store(one, 240, 400, tenAnHourFrom(-2000)) // 400 at midnight
 	const right = " at=2026-03-10T23:30 old=42395 new=396"
@@ -125,7 +125,7 @@ func TestAScaleWithNoPointLeavesVoltagesAlone(t *testing.T) {
 		withHours, hourlyMeter("one", someKWh, someVolt), hourlyMeter("two", someKWh, someVar, someVolt),
 		hourlyMeter("none", someVolt, someHz), hourlyMeter("volt", someVolt),
 	}
-	a := newTestMember(t, "a", pipeline...)
+	a := newTestAgent(t, "a", pipeline...)
 	for _, s := range pipeline {
 		a.store(s, 0, 96, tenAnHourFrom(0))
 	}
@@ -154,7 +154,7 @@ func TestAScaleWithNoPointLeavesVoltagesAlone(t *testing.T) {
 
 func TestOnlyAnOpenStepCanBeAcceptedOrDismissed(t *testing.T) {
 	m := hourlyMeter("m", someKWh)
-	a := newTestMember(t, "a", m)
+	a := newTestAgent(t, "a", m)
 	a.store(m, 0, 120, tenAnHourFrom(40000))
 	a.store(m, 120, 240, tenAnHourFrom(49000))
 	a.expectChecks(map[string]string{
@@ -170,7 +170,7 @@ func TestARenameDoesNotJoinTwoMetersOrGoInACircle(t *testing.T) {
 	old := hourlyMeter("old", someKWh)
 	next := hourlyMeter("next", someKWh)
 	other := hourlyMeter("other", someKWh)
-	a := newTestMember(t, "a", old, next, other)
+	a := newTestAgent(t, "a", old, next, other)
 	a.store(old, 0, 60, tenAnHourFrom(1000))
 	a.store(next, 50, 100, tenAnHourFrom(1000))
 	a.store(other, 0, 100, tenAnHourFrom(7000))
@@ -192,7 +192,7 @@ func TestARenameDoesNotJoinTwoMetersOrGoInACircle(t *testing.T) {
 	})
 }
 
-func (a *testMember) expectMarch(device, want string) {
+func (a *testAgent) expectMarch(device, want string) {
 	a.t.Helper()
 	q := ReportQuery{By: []string{"month"}}
 	q.Devices = []string{device}
@@ -210,7 +210,7 @@ func (a *testMember) expectMarch(device, want string) {
 func TestAMembersCorrectionsAreTheWholeFleets(t *testing.T) {
 	old := hourlyMeter("old", someKWh)
 	next := hourlyMeter("next", someKWh)
-	members := []*testMember{newTestMember(t, "a", old), newTestMember(t, "b", next), newTestMember(t, "c")}
+	members := []*testAgent{newTestAgent(t, "a", old), newTestAgent(t, "b", next), newTestAgent(t, "c")}
 	a := members[0]
 	b := members[1]
 	c := members[2]
@@ -243,7 +243,7 @@ func TestAMembersCorrectionsAreTheWholeFleets(t *testing.T) {
 
 func TestNoCorrectionIsLostWithAMember(t *testing.T) {
 	m := hourlyMeter("m", someKWh)
-	members := []*testMember{newTestMember(t, "a", m), newTestMember(t, "b", m), newTestMember(t, "c", m)}
+	members := []*testAgent{newTestAgent(t, "a", m), newTestAgent(t, "b", m), newTestAgent(t, "c", m)}
 	joinMembers(members...)
 	a := members[0]
 	b := members[1]
@@ -256,8 +256,11 @@ func TestNoCorrectionIsLostWithAMember(t *testing.T) {
 	a.undo(undone.ID)
 	a.expectChecks(map[string]string{second: "refused: without the readings of the member c, m energy has no value"})
 	made := a.correct(second + " force")
-	if notices := strings.Join(made.Notices, " "); !strings.Contains(notices, "checked without the readings of the member c") || !strings.Contains(notices, "c will fetch this") {
-		t.Errorf("the notices are %q", notices)
+	notices := strings.Join(made.Notices, " ")
+	for _, want := range []string{"checked without the readings of the member c", "c will fetch this"} {
+		if !strings.Contains(notices, want) {
+			t.Errorf("the notices %q lack %q", notices, want)
+		}
 	}
 	b.expectChecks(map[string]string{second + " force": made.ID + " already multiplies"})
 	if _, err := b.check("rename m new_name=n"); err == nil || !strings.Contains(err.Error(), "c: it is down") {
@@ -278,19 +281,23 @@ func TestNoCorrectionIsLostWithAMember(t *testing.T) {
 	}
 	c.peers = nil // the others are forgotten
 	c.expectMarch("m", "1240 with 101 slots")
-	if got, want := c.correctionEvents(), a.correctionEvents(); len(got) != 3 || !reflect.DeepEqual(got, want) {
+	got := c.correctionEvents()
+	want := a.correctionEvents()
+	if len(got) != 3 || !reflect.DeepEqual(got, want) {
 		t.Errorf("the copies are %+v, want %+v", got, want)
 	}
-	if _, err := c.folder.KeepCorrection(t.Context(), correction.Correction{ID: "x", Kind: correction.Exchange}); err == nil {
+	incomplete := correction.Correction{ID: "x", Kind: correction.Exchange}
+	if _, err := c.folder.KeepCorrection(t.Context(), incomplete); err == nil {
 		t.Error("an exchange with no readings was kept")
 	}
 }
 
-func (a *testMember) correctionEvents() (events []*sdk.Event) {
-	a.must(a.folder.Read(func(reader *store.Reader) (err error) {
-		events, _, err = reader.Events.Corrections()
-		return err
-	}))
+func (a *testAgent) correctionEvents() []*sdk.Event {
+	events, err := readResult(a.folder, func(reader *store.Reader) ([]*sdk.Event, error) {
+		events, _, err := reader.Events.Corrections()
+		return events, err
+	})
+	a.must(err)
 	return events
 }
 
@@ -298,7 +305,7 @@ func (a *testMember) correctionEvents() (events []*sdk.Event) {
 func TestAnExchangeCanBeDatedAnywhereInItsStep(t *testing.T) {
 	for _, shift := range []float64{-30000, -14, -10, -4, 3, 500} {
 		m := hourlyMeter("m", someKWh)
-		a := newTestMember(t, "a", m)
+		a := newTestAgent(t, "a", m)
 		a.store(m, 0, 100, tenAnHourFrom(40000)) // 40990 at 03:00 on the 5th
 		a.store(m, 100, 201, tenAnHourFrom(40000+shift))
 		for _, at := range []string{"03:00", "03:20", "04:00"} {
@@ -312,7 +319,7 @@ func TestAnExchangeCanBeDatedAnywhereInItsStep(t *testing.T) {
 func TestAScaleWithNoJumpLosesNothingToRounding(t *testing.T) {
 	for _, first := range []float64{500000, 500001, 500002} {
 		m := hourlyMeter("m", someKWh)
-		a := newTestMember(t, "a", m)
+		a := newTestAgent(t, "a", m)
 		a.store(m, 0, 101, tenAnHourFrom(first))
 		a.correct("scale m from=2026-03-02 to=2026-03-03 factor=4/3")
 		a.expectMarch("m", "1080 with 101 slots and 0 questions")
@@ -325,7 +332,7 @@ func TestAScaleThatRunsPastTheMendedRatioIsDoubted(t *testing.T) {
 		s.Meter = &sdk.Meter{CT: ratio, PT: 1, Points: []sdk.Metering{{Ratio: sdk.RatioCTPT}}}
 		return s
 	}
-	a := newTestMember(t, "a", withRatio(40))
+	a := newTestAgent(t, "a", withRatio(40))
 	a.store(withRatio(30), 0, 100, func(hour float64) float64 { return 30 * (1000 + hour) })
 	a.store(withRatio(40), 100, 200, func(hour float64) float64 { return 40 * (1000 + hour) })
 	a.expectChecks(map[string]string{
@@ -339,7 +346,7 @@ func TestAScaleThatRunsPastTheMendedRatioIsDoubted(t *testing.T) {
 
 func TestAnExchangesReadingsMayBeRounded(t *testing.T) {
 	m := hourlyMeter("m", someKWh)
-	a := newTestMember(t, "a", m)
+	a := newTestAgent(t, "a", m)
 	a.store(m, 0, 100, tenAnHourFrom(40000.46))
 	a.store(m, 100, 200, tenAnHourFrom(-987.5))
 	a.expectChecks(map[string]string{
@@ -354,19 +361,23 @@ func TestAnExchangesReadingsMayBeRounded(t *testing.T) {
 func TestAnExclusionIsExactInAnotherMembersReadings(t *testing.T) {
 	s := hourlyMeter("m", someVolt)
 	s.Interval = time.Minute
-	a := newTestMember(t, "a", s)
-	b := newTestMember(t, "b")
-	b.peers = []*testMember{a, b}
+	a := newTestAgent(t, "a", s)
+	b := newTestAgent(t, "b")
+	b.peers = []*testAgent{a, b}
 	var records []sdk.Record
 	for minute, value := range []float64{229, 999, 231} {
 		slot := firstDay.Add(time.Duration(minute) * time.Minute)
-		records = append(records, &sdk.Reading{Source: s, Slot: slot, CollectedAt: slot, Revision: 1, Values: []sdk.Value{sdk.FloatValue(value)}})
+		values := []sdk.Value{sdk.FloatValue(value)}
+		records = append(records, &sdk.Reading{Source: s, Slot: slot, CollectedAt: slot, Revision: 1, Values: values})
 	}
 	a.must(a.folder.Store.Readings.Append(records))
 	b.correct("exclude m from=2026-03-01T00:01 to=2026-03-01T00:02")
 	made, err := b.site().Report(t.Context(), ReportQuery{})
 	b.must(err)
-	if len(made.Rows) != 1 || made.Rows[0].Max == nil || *made.Rows[0].Max != 231 || *made.Rows[0].Mean != 230 || made.Rows[0].Good != 2 {
-		t.Errorf("got %+v", made.Rows)
+	if len(made.Rows) != 1 {
+		t.Fatalf("got %+v", made.Rows)
+	}
+	if row := made.Rows[0]; row.Max == nil || *row.Max != 231 || *row.Mean != 230 || row.Good != 2 {
+		t.Errorf("got %+v", row)
 	}
 }

@@ -231,7 +231,8 @@ func (d *Device) readReadings(ctx context.Context, reader *store.Reader, spans [
 		From: d.Polls.From,
 		To:   d.To,
 		Source: func(source *sdk.Source) bool {
-			return slices.ContainsFunc(spans, func(span correction.Span) bool { return span.Stored == ledger.KeyOf(source) })
+			key := ledger.KeyOf(source)
+			return slices.ContainsFunc(spans, func(span correction.Span) bool { return span.Stored == key })
 		},
 	}
 

@@ -106,7 +106,8 @@ func TestADeviceSaysFromWhenItsReadingsAreKept(t *testing.T) {
 	to := time.Unix(60, 0)
 	for second, want := range map[int64]time.Time{0: time.Unix(11, 0), 11: {}} {
 		from := time.Unix(second, 0)
-		part, err := folder.DevicePart(t.Context(), DevicePartRequest{Device: api.DeviceOf(source), From: from, To: to, Now: to})
+		request := DevicePartRequest{Device: api.DeviceOf(source), From: from, To: to, Now: to}
+		part, err := folder.DevicePart(t.Context(), request)
 		must(t, err)
 		joined := joinDeviceParts(source, from, to, map[string]DevicePart{"one": part, "other": {}})
 		if !part.Device.WholeFrom.Equal(want) || !joined.WholeFrom.Equal(want) {

@@ -50,7 +50,7 @@ func (s Site) Status(ctx context.Context) (Status, error) {
 		return status, err
 	}
 	roster := s.Peers.Roster()
-	if roster.Self == "" { // there are no members to list or to merge
+	if roster.IsEmpty() {
 		return status, nil
 	}
 

@@ -27,14 +27,18 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 		"2026-02-30T08:00:00+0100": "",
 	} {
 		got, err := parseTime("--from", typed, now, zone)
-		if want == "" && err == nil || want != "" && (err != nil || got.UTC().Format(time.RFC3339Nano) != want) {
+		text := ""
+		if err == nil {
+			text = got.UTC().Format(time.RFC3339Nano)
+		}
+		if text != want {
 			t.Errorf("%q: got %v, %v; want %q", typed, got, err, want)
 		}
 	}
 }
 
 func TestALocalTimeIsWhenTheClocksFirstShowOrSkipIt(t *testing.T) {
-	for _, c := range [][3]string{
+	for _, test := range []struct{ zone, typed, want string }{
 		{"America/Santiago", "2026-09-06", "2026-09-06T01:00:00-03:00"},
 		{"America/Havana", "2026-11-01", "2026-11-01T00:00:00-04:00"},
 		{"Europe/Berlin", "2026-10-25 02:30", "2026-10-25T02:30:00+02:00"},
@@ -42,25 +46,33 @@ func TestALocalTimeIsWhenTheClocksFirstShowOrSkipIt(t *testing.T) {
 		{"Europe/Berlin", "2026-03-29 02:30", "2026-03-29T03:00:00+02:00"},
 		{"Europe/Berlin", "2026-03-30", "2026-03-30T00:00:00+02:00"},
 	} {
-		zone, err := time.LoadLocation(c[0])
+		zone, err := time.LoadLocation(test.zone)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := parseTime("--from", c[1], time.Time{}, zone); err != nil || got.Format(time.RFC3339) != c[2] {
-			t.Errorf("%s in %s: got %v, %v; want %s", c[1], c[0], got, err, c[2])
+		got, err := parseTime("--from", test.typed, time.Time{}, zone)
+		if err != nil || got.Format(time.RFC3339) != test.want {
+			t.Errorf("%s in %s: got %v, %v; want %s", test.typed, test.zone, got, err, test.want)
 		}
 	}
 }
 
 func TestACorrectionsDatesAreTheSitesDays(t *testing.T) {
 	meter := hourlyMeter("m1", someKWh)
-	a := newTestMember(t, "a", meter)
+	a := newTestAgent(t, "a", meter)
 	a.store(meter, 0, 72, tenAnHourFrom(1000))
 	a.folder.Billing = func() (config.Billing, error) {
 		return config.Billing{Calendar: calendar.Calendar{DayStart: 8 * time.Hour}}, nil
 	}
-	request := correction.Request{Kind: "scale", Input: "meters", Device: "m1", From: "2026-03-01", To: "2026-03-02 06:00", Factor: "2",
-		Signature: correction.Signature{Reason: "a test", By: "the tester"}}
+	request := correction.Request{
+		Kind:      "scale",
+		Input:     "meters",
+		Device:    "m1",
+		From:      "2026-03-01",
+		To:        "2026-03-02 06:00",
+		Factor:    "2",
+		Signature: correction.Signature{Reason: "a test", By: "the tester"},
+	}
 	receipt, err := Corrector{Site: a.site(), Pipeline: a.pipeline}.Check(t.Context(), request, a.now)
 	a.must(err)
 	if !receipt.From.Equal(firstDay.Add(8*time.Hour)) || !receipt.To.Equal(firstDay.Add(30*time.Hour)) {

@@ -80,7 +80,7 @@ func (s Site) Pipeline(ctx context.Context) (Pipeline, error) {
 		Now:           map[sdk.Quality]int{},
 		Site:          settings.Site,
 		Time:          time.Now().UTC(),
-		HasMembers:    s.Peers.Roster().Self != "",
+		HasMembers:    !s.Peers.Roster().IsEmpty(),
 		Inputs:        inputsOf(sources),
 		Disk:          disk,
 	}

@@ -11,18 +11,27 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
+// lossOfMain declares the virtual meter loss, which is main less the meters that match a pattern.
+func lossOfMain(subtract string) func() (config.Billing, error) {
+	loss := config.VirtualMeter{
+		Name:     "loss",
+		Input:    "meters",
+		Point:    "energy",
+		Add:      []string{"main"},
+		Subtract: []string{subtract},
+	}
+	return func() (config.Billing, error) { return config.Billing{VirtualMeters: []config.VirtualMeter{loss}}, nil }
+}
+
 func TestAVirtualMeterIsMadeOfEveryMembersReadings(t *testing.T) {
 	main := hourlyMeter("main", someKWh)
 	hall := hourlyMeter("hall", someKWh)
-	a := newTestMember(t, "a", main)
-	b := newTestMember(t, "b", hall)
+	a := newTestAgent(t, "a", main)
+	b := newTestAgent(t, "b", hall)
 	joinMembers(a, b)
 	a.store(main, 0, 25, tenAnHourFrom(1000))
 	b.store(hall, 0, 25, func(hour float64) float64 { return 500 + 4*hour })
-	a.folder.Billing = func() (config.Billing, error) {
-		loss := config.VirtualMeter{Name: "loss", Input: "meters", Point: "energy", Add: []string{"main"}, Subtract: []string{"h*"}}
-		return config.Billing{VirtualMeters: []config.VirtualMeter{loss}}, nil
-	}
+	a.folder.Billing = lossOfMain("h*")
 	b.correct("scale hall from=2026-03-01 to=2026-03-03 factor=2")
 
 	var q ReportQuery
@@ -42,8 +51,8 @@ func TestAVirtualMeterFollowsItsMembersThroughRenames(t *testing.T) {
 	main := hourlyMeter("main", someKWh)
 	old := hourlyMeter("ws-1", someKWh)
 	next := hourlyMeter("paint", someKWh)
-	a := newTestMember(t, "a", main, old)
-	b := newTestMember(t, "b", next)
+	a := newTestAgent(t, "a", main, old)
+	b := newTestAgent(t, "b", next)
 	joinMembers(a, b)
 	fourAnHour := func(hour float64) float64 { return 500 + 4*hour }
 	a.store(main, 0, 25, tenAnHourFrom(1000))
@@ -53,10 +62,7 @@ func TestAVirtualMeterFollowsItsMembersThroughRenames(t *testing.T) {
 	a.correct("rename main new_name=incomer")
 	for _, subtract := range []string{"ws-*", "ws-1", "paint", "*"} {
 		for _, member := range a.peers {
-			member.folder.Billing = func() (config.Billing, error) {
-				loss := config.VirtualMeter{Name: "loss", Input: "meters", Point: "energy", Add: []string{"main"}, Subtract: []string{subtract}}
-				return config.Billing{VirtualMeters: []config.VirtualMeter{loss}}, nil
-			}
+			member.folder.Billing = lossOfMain(subtract)
 			member.folder.Sources = func(context.Context) ([]*sdk.Source, error) { return []*sdk.Source{main, next}, nil }
 			member.expectMarch("loss", "144 with 50 slots")
 		}
@@ -66,7 +72,7 @@ func TestAVirtualMeterFollowsItsMembersThroughRenames(t *testing.T) {
 func TestAReportKnowsThePipelinesNames(t *testing.T) {
 	read := hourlyMeter("read", someKWh)
 	unread := hourlyMeter("unread", someKWh)
-	a := newTestMember(t, "a", read)
+	a := newTestAgent(t, "a", read)
 	a.store(read, 0, 25, tenAnHourFrom(1000))
 	a.folder.Sources = func(context.Context) ([]*sdk.Source, error) { return []*sdk.Source{read, unread}, nil }
 	var q ReportQuery

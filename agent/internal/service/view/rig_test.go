@@ -27,28 +27,29 @@ var (
 	someHz   = sdk.Point{Name: "frequency", Type: sdk.Float, Unit: "Hz"}
 )
 
-// testMember is a member's store, and reaches its peers without a network.
-type testMember struct {
+// testAgent is an agent's store. It is also the store's clock, and reaches its peers without a network.
+type testAgent struct {
 	t        *testing.T
 	name     string
 	folder   Folder
 	pipeline []*sdk.Source
-	peers    []*testMember
+	peers    []*testAgent
 	down     bool
 	now      time.Time
 }
 
-func (a *testMember) Now() time.Time            { return a.now }
-func (*testMember) Nap(time.Time) time.Duration { return time.Hour }
+func (a *testAgent) Now() time.Time            { return a.now }
+func (*testAgent) Nap(time.Time) time.Duration { return time.Hour }
 
 func hourlyMeter(name string, points ...sdk.Point) *sdk.Source {
 	return &sdk.Source{Site: "s", Input: "meters", Device: name, Interval: time.Hour, Points: points}
 }
 
-func newTestMember(t *testing.T, name string, pipeline ...*sdk.Source) *testMember {
-	a := &testMember{t: t, name: name, pipeline: pipeline, now: firstDay}
+func newTestAgent(t *testing.T, name string, pipeline ...*sdk.Source) *testAgent {
+	a := &testAgent{t: t, name: name, pipeline: pipeline, now: firstDay}
 	limits := store.Limits{Retention: 1e5 * time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30}
-	s, err := store.Open(t.TempDir(), store.Options{Site: "s", Limits: limits, Clock: a, Log: slog.New(slog.DiscardHandler)})
+	options := store.Options{Site: "s", Limits: limits, Clock: a, Log: slog.New(slog.DiscardHandler)}
+	s, err := store.Open(t.TempDir(), options)
 	a.must(err)
 	t.Cleanup(func() { a.must(s.Close()) })
 	err = s.Begin(ledger.NewRoll(pipeline, a.now, nil))
@@ -64,7 +65,7 @@ func newTestMember(t *testing.T, name string, pipeline ...*sdk.Source) *testMemb
 	return a
 }
 
-func (a *testMember) must(err error) {
+func (a *testAgent) must(err error) {
 	a.t.Helper()
 	if err != nil {
 		a.t.Fatal(err)
@@ -72,7 +73,7 @@ func (a *testMember) must(err error) {
 }
 
 // store gives every point of a device the same value, in the hours [from, to) since the first day began.
-func (a *testMember) store(s *sdk.Source, from, to int, value func(hour float64) float64) {
+func (a *testAgent) store(s *sdk.Source, from, to int, value func(hour float64) float64) {
 	var records []sdk.Record
 	for hour := from; hour < to; hour++ {
 		slot := firstDay.Add(time.Duration(hour) * time.Hour)
@@ -89,10 +90,10 @@ func tenAnHourFrom(first float64) func(float64) float64 {
 	return func(hour float64) float64 { return first + 10*hour }
 }
 
-func (a *testMember) site() Site { return Site{Folder: a.folder, Peers: a} }
+func (a *testAgent) site() Site { return Site{Folder: a.folder, Peers: a} }
 
 // Roster implements [peer.Group].
-func (a *testMember) Roster() peer.Roster {
+func (a *testAgent) Roster() peer.Roster {
 	roster := peer.Roster{Self: a.name}
 	for _, member := range a.peers {
 		roster.Peers = append(roster.Peers, peer.Peer{Name: member.name})
@@ -101,8 +102,8 @@ func (a *testMember) Roster() peer.Roster {
 }
 
 // Call implements [peer.Group].
-func (a *testMember) Call(ctx context.Context, call peer.Call) (json.RawMessage, error) {
-	member := a.peers[slices.IndexFunc(a.peers, func(m *testMember) bool { return m.name == call.Member })]
+func (a *testAgent) Call(ctx context.Context, call peer.Call) (json.RawMessage, error) {
+	member := a.peers[slices.IndexFunc(a.peers, func(m *testAgent) bool { return m.name == call.Member })]
 	if member.down {
 		return nil, errors.New("it is down")
 	}
@@ -111,7 +112,9 @@ func (a *testMember) Call(ctx context.Context, call peer.Call) (json.RawMessage,
 	case CallKeepCorrection:
 		return answerCall(ctx, call, folder.KeepCorrection)
 	case CallCorrections:
-		return answerCall(ctx, call, func(ctx context.Context, _ any) (Corrections, error) { return folder.Corrections(ctx) })
+		return answerCall(ctx, call, func(ctx context.Context, _ any) (Corrections, error) {
+			return folder.Corrections(ctx)
+		})
 	case CallStatus:
 		return answerCall(ctx, call, func(ctx context.Context, _ any) (Status, error) { return folder.Status(ctx) })
 	case CallTracks:
@@ -135,7 +138,7 @@ func answerCall[Request, Result any](
 }
 
 // joinMembers makes them each other's peers.
-func joinMembers(members ...*testMember) {
+func joinMembers(members ...*testAgent) {
 	for _, member := range members {
 		member.peers = members
 	}
@@ -151,7 +154,8 @@ func must(t *testing.T, err error) {
 // openStore returns an empty store on the system's clock.
 func openStore(t *testing.T, limits store.Limits) *store.Store {
 	t.Helper()
-	st, err := store.Open(t.TempDir(), store.Options{Limits: limits, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
+	options := store.Options{Limits: limits, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)}
+	st, err := store.Open(t.TempDir(), options)
 	must(t, err)
 	t.Cleanup(func() { st.Close() })
 	return st

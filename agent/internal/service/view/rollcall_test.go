@@ -11,18 +11,19 @@ import (
 
 func TestTheRollCallAndGapsCountTheSameWhereverSlotsAreStored(t *testing.T) {
 	meter := hourlyMeter("m", someKWh)
-	lone := newTestMember(t, "", meter)
+	lone := newTestAgent(t, "", meter)
 	lone.store(meter, 0, 10, tenAnHourFrom(0))
 	lone.store(meter, 10, 24, tenAnHourFrom(0))
-	a := newTestMember(t, "a", meter)
-	b := newTestMember(t, "b", meter)
+	a := newTestAgent(t, "a", meter)
+	b := newTestAgent(t, "b", meter)
 	a.store(meter, 0, 10, tenAnHourFrom(0))
 	b.store(meter, 10, 24, tenAnHourFrom(0))
 	joinMembers(a, b)
 
 	query := Query{Period: Period{From: "2026-03-01", To: "2026-03-02"}}
 	want := completeness.Count{Expected: 24, Good: 24}
-	for name, site := range map[string]Site{"alone": {Folder: lone.folder, Peers: peer.Alone{}}, "a": a.site(), "b": b.site()} {
+	sites := map[string]Site{"alone": {Folder: lone.folder, Peers: peer.Alone{}}, "a": a.site(), "b": b.site()}
+	for name, site := range sites {
 		found, err := site.Gaps(t.Context(), query)
 		if err != nil || len(found.Devices) != 1 || found.Devices[0].Count != want {
 			t.Errorf("%s: the gaps are %+v, %v", name, found, err)

@@ -129,7 +129,9 @@ func (r Runs) List(_ context.Context, query RunListQuery) (*RunList, error) {
 		if err != nil {
 			return nil, err
 		}
-		selected := filterRuns(runs, func(run *store.Run) bool { return !run.Started.Before(from) && run.Started.Before(to) })
+		selected := filterRuns(runs, func(run *store.Run) bool {
+			return !run.Started.Before(from) && run.Started.Before(to)
+		})
 		if query.Page != nil {
 			slices.Reverse(selected)
 			selected = page(selected, query.Page.Offset, query.Page.Limit)

@@ -65,7 +65,9 @@ func (q CompareQuery) notAlignedError(run *inspection.Run) error {
 		"and nothing shows where it lies; align the runs with --shift-mm", run.ID)
 }
 
-func (q CompareQuery) loadExactPair(reader *store.Reader, runs []*store.Run) (earlier, later *inspection.Run, err error) {
+func (q CompareQuery) loadExactPair(
+	reader *store.Reader, runs []*store.Run,
+) (earlier, later *inspection.Run, err error) {
 	var pair []*inspection.Run
 	for _, id := range []string{q.First, q.Second} {
 		run, err := loadRun(reader, runs, RunQuery{ID: id, Exact: true})
@@ -83,7 +85,9 @@ func (q CompareQuery) loadExactPair(reader *store.Reader, runs []*store.Run) (ea
 	return pair[0], pair[1], nil
 }
 
-func (q CompareQuery) loadLoosePair(reader *store.Reader, runs []*store.Run) (earlier, later *inspection.Run, err error) {
+func (q CompareQuery) loadLoosePair(
+	reader *store.Reader, runs []*store.Run,
+) (earlier, later *inspection.Run, err error) {
 	first, err := loadComparable(reader, runs, q.First, isAnalyzed)
 	if err != nil {
 		return nil, nil, err

@@ -26,7 +26,9 @@ type slotCounter struct {
 	peers           Part
 }
 
-func (f Folder) newSlotCounter(agent agentState, reader *store.Reader, request PartRequest, peers Part) (*slotCounter, error) {
+func (f Folder) newSlotCounter(
+	agent agentState, reader *store.Reader, request PartRequest, peers Part,
+) (*slotCounter, error) {
 	counter := &slotCounter{agent: agent, peers: peers}
 	stored, err := correction.Load(reader)
 	if err != nil && !isLostCorrections(err) {
