@@ -80,7 +80,8 @@ func findPolled(stretches []Stretch) []bool {
 // showsPolling reports whether a run cannot have been brought in from a table or a log.
 func showsPolling(run ledger.Run) bool {
 	switch run.Quality {
-	case sdk.BadTimeout, sdk.BadNoCommunication, sdk.BadCommunicationError, sdk.BadConfigurationError, sdk.BadResourceUnavailable:
+	case sdk.BadTimeout, sdk.BadNoCommunication, sdk.BadCommunicationError,
+		sdk.BadConfigurationError, sdk.BadResourceUnavailable:
 		return true
 	case sdk.BadDataLost: // It can happen to any reading.
 		return run.Joined

@@ -54,6 +54,7 @@ func TestAMissingDayIsMissingWhenItAloneIsAskedAbout(t *testing.T) {
 	if len(parts) > 5 {
 		t.Errorf("rows at a steady spacing take up %d parts", len(parts))
 	}
+
 	parts = slices.DeleteFunc(parts, func(p Part) bool { return p.Worst == sdk.Good })
 	if len(parts) != 1 || !parts[0].From.Equal(june(10)) || !parts[0].To.Equal(june(11)) ||
 		parts[0].Reason != MissingRows {

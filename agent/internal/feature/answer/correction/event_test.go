@@ -77,6 +77,7 @@ func TestCorrectionsOutliveRetentionAndARestore(t *testing.T) {
 	for year := range 4 {
 		record(t, dir, now.AddDate(year+1, 0, 0))
 	}
+
 	restored := filepath.Join(t.TempDir(), "copy")
 	must(t, store.Backup(dir, restored))
 	record(t, restored, now.AddDate(5, 0, 0))

@@ -46,6 +46,7 @@ func mustParse(t *testing.T, id string, q Request) Correction {
 	if q.Device == "" {
 		q.Device = "m1"
 	}
+
 	c, err := parse(q)
 	must(t, err)
 	c.ID = id
@@ -102,6 +103,7 @@ func TestACorrectionIsUndoneOnce(t *testing.T) {
 		_, err = joined.Undo(UndoRequest{ID: "abcd"}, now)
 		expectError(t, err, "already undone")
 	}
+
 	_, err = list.Undo(UndoRequest{ID: "abce"}, now)
 	expectError(t, err, "there is no correction")
 }

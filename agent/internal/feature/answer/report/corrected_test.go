@@ -89,6 +89,7 @@ func describeDay(s *subject, h *history, from int64) string {
 		use := h.curve.Use(from, from+day)
 		return fmt.Sprintf("%s: %s from %d slots, with %d notes", s.Device, use.Consumption, whole.Count, len(use.Steps))
 	}
+
 	text := fmt.Sprintf("%s: %v to %v, sum %v of %d slots", s.Device, whole.Min, whole.Max, whole.Sum, whole.Count)
 	if h.lacksValues(from, from+day) {
 		text += ", estimated"
@@ -106,6 +107,7 @@ func (r *rig) forgetReadings(sources ...*sdk.Source) {
 		r.start(sources...)
 		r.update()
 	}
+
 	reader := r.store.Reader()
 	defer reader.Close()
 	must(r.t, reader.Readings.Query(store.Query{From: monday, To: minute(600), Source: func(*sdk.Source) bool {

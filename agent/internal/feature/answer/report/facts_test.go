@@ -79,6 +79,7 @@ func releasedDay(t *testing.T, k Series, first, last float64) []byte {
 	for _, n := range []int64{0, int64(time.Minute), 15, 2, 0} {
 		plain = binary.AppendVarint(plain, n)
 	}
+
 	plain = binary.LittleEndian.AppendUint64(plain, math.Float64bits(first))
 	plain = binary.AppendVarint(plain, 14)
 	plain = binary.LittleEndian.AppendUint64(plain, math.Float64bits(last))

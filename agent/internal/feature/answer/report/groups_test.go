@@ -138,6 +138,7 @@ func TestAParentIsFollowedThroughARename(t *testing.T) {
 		Device:  "main",
 		NewName: "incomer",
 	}
+
 	made := p.makeReport(Request{By: byDay, To: onDay(1), Full: true, Corrections: correction.List{rename}})
 	expectFigures(t, made.Totals, "240")
 	if made.Meters[1].Parent != "incomer" || len(made.Corrections) != 1 {
@@ -185,6 +186,7 @@ func TestARenameCanComeBeforeThePipelineIsChanged(t *testing.T) {
 		Device:  "old",
 		NewName: "new",
 	}
+
 	made := p.makeReport(Request{By: byDay, To: onDay(1), GroupBy: "shop", Corrections: correction.List{rename}})
 	expectFigures(t, made.Rows, "paint 240")
 	if len(made.Missing) > 0 {
@@ -200,11 +202,11 @@ func TestARowWithNoFigureDoesNotLookWhole(t *testing.T) {
 	p.declare(device("unread", "shop=paint"))
 	r := p.makeReport(Request{By: byDay, To: onDay(1), GroupBy: "shop"}).Rows[0]
 	if r.Completeness != 0 || r.Expected != 0 {
-		t.Errorf("with a member that was never polled, the row is %+v", r)
+		t.Errorf("with a meter that was never polled, the row is %+v", r)
 	}
 }
 
-func TestAMemberWithNoFigureMakesTheSumUnknown(t *testing.T) {
+func TestAMeterWithNoFigureMakesTheSumUnknown(t *testing.T) {
 	p := newPlant(t)
 	p.steady(device("a", "shop=paint"), 1, monday, onDay(3))
 	p.steady(device("died", "shop=paint"), 10, monday, onDay(1).Add(12*time.Hour))
@@ -225,14 +227,14 @@ func TestAMemberWithNoFigureMakesTheSumUnknown(t *testing.T) {
 	}
 }
 
-func TestRowsThatLackTheSameMembersShareOneList(t *testing.T) {
+func TestRowsThatLackTheSameMetersShareOneList(t *testing.T) {
 	p := newPlant(t)
 	p.steady(device("a", "shop=paint"), 1, monday, onDay(1))
 	p.steady(device("b", "shop=paint"), 1, monday, onDay(2))
 	rows := p.makeReport(Request{By: byDay, To: onDay(4), GroupBy: "shop"}).Rows
 	expectFigures(t, rows, "paint 48", "paint - lacks [a]", "paint - lacks [a b]", "paint - lacks [a b]")
 	if !t.Failed() && &rows[2].Missing[0] != &rows[3].Missing[0] {
-		t.Error("each row has its own list, so memory grows with rows times members")
+		t.Error("each row has its own list, so memory grows with rows times meters")
 	}
 }
 
@@ -253,7 +255,9 @@ func TestATagsValueCanBeAGlob(t *testing.T) {
 			Tags:    map[string]string{"shop": value},
 		}).Rows, want...)
 	}
-	if _, err := p.tryReport(Request{Tags: map[string]string{"shop": "x*"}}); !errors.Is(err, WrongRequest(`--tag: no device has shop = "x*"; there are paint-1, weld[2]`)) {
+
+	_, err := p.tryReport(Request{Tags: map[string]string{"shop": "x*"}})
+	if !errors.Is(err, WrongRequest(`--tag: no device has shop = "x*"; there are paint-1, weld[2]`)) {
 		t.Errorf("a glob that matches nothing gives %v", err)
 	}
 }
@@ -287,6 +291,7 @@ func TestAGroupKeepsUnitsApartAndAveragesOtherPoints(t *testing.T) {
 		sensor.Points[0].Counter = false
 		p.read(sensor, monday, values...)
 	}
+
 	rows := p.makeReport(Request{By: byDay, To: onDay(1), GroupBy: "shop"}).Rows
 	expectFigures(t, rows, "paint 24000", "paint 24", "paint - partial")
 	if r := rows[2]; *r.Min != 10 || *r.Mean != 30 || *r.Max != 60 || r.Members != 2 || r.Estimated {
@@ -305,6 +310,7 @@ func TestABillOfMetersWithDifferentTariffs(t *testing.T) {
 		}
 		return list, err
 	}
+
 	made := p.makeReport(Request{
 		By:      calendar.By{Period: calendar.Month, Tariff: true},
 		From:    monday,
@@ -332,6 +338,7 @@ func TestALongReportIsRefused(t *testing.T) {
 	for _, name := range strings.Fields("a b c") {
 		p.steady(device(name, "shop=paint"), 1, monday, onDay(1))
 	}
+
 	for _, c := range []struct {
 		groupBy string
 		rows    int

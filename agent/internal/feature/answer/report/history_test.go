@@ -21,7 +21,7 @@ import (
 var meterSeeds = flag.Uint64("meters", 36, "how many simulated meters the property tests try under each load")
 
 // eachSimulatedMeter tries meters under each load, with up to so many events.
-func eachSimulatedMeter(t *testing.T, maxEvents int, try func(t *testing.T, m *simulatedMeter, random *rand.Rand)) {
+func eachSimulatedMeter(t *testing.T, maxEvents int, check func(t *testing.T, m *simulatedMeter, random *rand.Rand)) {
 	for _, name := range slices.Sorted(maps.Keys(loads)) {
 		for seed := range *meterSeeds {
 			random := rand.New(rand.NewPCG(seed, uint64(name[1])))
@@ -32,7 +32,7 @@ func eachSimulatedMeter(t *testing.T, maxEvents int, try func(t *testing.T, m *s
 			}
 			events := min(maxEvents, 1+random.IntN(max(1, maxEvents)))
 			m := newSimulatedMeter(random, loads[name](random, interval, slots), interval, events)
-			t.Run(fmt.Sprint(name, "-", seed), func(t *testing.T) { try(t, m, random) })
+			t.Run(fmt.Sprint(name, "-", seed), func(t *testing.T) { check(t, m, random) })
 		}
 	}
 }

@@ -53,6 +53,7 @@ func divideSlots(r *rand.Rand, stores, slots int) [][]bool {
 	for i := range has {
 		has[i] = make([]bool, slots)
 	}
+
 	for from := 0; from < slots; {
 		to := min(slots, from+1+r.IntN(70))
 		if r.IntN(3) == 0 {

@@ -136,6 +136,7 @@ func expectNotices(t *testing.T, made Report, want ...string) {
 	if len(made.Notices) != len(want) {
 		t.Fatalf("the notices are %q, want %q", made.Notices, want)
 	}
+
 	for i, phrases := range want {
 		for phrase := range strings.SplitSeq(phrases, "…") {
 			if !strings.Contains(made.Notices[i], phrase) {

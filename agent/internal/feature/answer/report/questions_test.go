@@ -104,14 +104,17 @@ func TestACounterThatCountsDownIsOneQuestion(t *testing.T) {
 	if len(made.Questions) != 1 || len(made.Rows[0].Notes) != 1 || made.Rows[0].Notes[0].Amount.String() != "-96" {
 		t.Fatalf("the questions are %+v, and the first day's notes %+v", made.Questions, made.Rows[0].Notes)
 	}
+
 	commands := made.Questions[0].Commands
 	if !strings.Contains(commands[1], "scale = -1") {
 		t.Errorf("the commands are %q", commands)
 	}
+
 	ofOneDay := p.makeReport(Request{By: byDay, To: onDay(1)}).Questions[0].Commands
 	if !slices.Equal(ofOneDay, commands) {
 		t.Errorf("a report of one day suggests %q", ofOneDay)
 	}
+
 	made = p.makeReport(Request{By: byDay, To: onDay(2), Corrections: asCorrection(t, commands[0])})
 	expectFigures(t, made.Rows, "a 96", "a 96")
 }
@@ -124,6 +127,7 @@ func TestAFallThatMayBeAClearingNamesTheKey(t *testing.T) {
 		After:  40,
 		Amount: decimal.NewFromInt(-60),
 	}
+
 	commands := commandWriter{series: Series{Point: "parts\nreboot"}, zone: time.UTC}.remedies(step, nil)
 	if len(commands) != 3 || !strings.HasPrefix(commands[0], "# ") ||
 		!strings.HasSuffix(commands[0], "resets = true") || strings.Contains(commands[0], "\n") {
@@ -172,6 +176,7 @@ func TestNotesBeyondTheLimitAreSummedUp(t *testing.T) {
 			t.Fatalf("%d notes are kept", len(forward.kept))
 		}
 	}
+
 	got := forward.list(5)
 	if len(got) != 6 || got[4].Kind != "unexplained" || got[5].Amount.String() != "190" ||
 		!strings.HasPrefix(got[5].Text, "95 more") {

@@ -104,6 +104,7 @@ func TestARealCounterAddsUpHoweverItIsCut(t *testing.T) {
 		must(t, err)
 		records = append(records, series(m, time.Unix(seconds, 0).UTC(), 1, value)...)
 	}
+
 	r := newRig(t, m)
 	r.add(records)
 	r.update()
@@ -113,6 +114,7 @@ func TestARealCounterAddsUpHoweverItIsCut(t *testing.T) {
 			t.Errorf("by %v it adds up to %s, want 13746.523 - 10436.14", by, got)
 		}
 	}
+
 	for _, month := range r.rows(Request{By: byMonth, Zone: amsterdam}) {
 		alone := total(r.rows(Request{By: byDay, Zone: amsterdam, From: month.From, To: month.To}))
 		if !alone.Equal(*month.Consumption) {

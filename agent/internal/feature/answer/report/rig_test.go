@@ -160,12 +160,17 @@ func (r *rig) update() {
 func (r *rig) slots(q Request, others ...*rig) func(ledger.Key) *completeness.Slots {
 	r.t.Helper()
 	period := q.period()
-	count := completeness.Query{From: time.Unix(0, period.From), To: time.Unix(0, period.To),
-		Now:  cmp.Or(q.Now, longAfter),
-		Zone: cmp.Or(q.Zone, time.UTC), Corrections: completeness.CorrectionsOf(q.Corrections)}
+	count := completeness.Query{
+		From:        time.Unix(0, period.From),
+		To:          time.Unix(0, period.To),
+		Now:         cmp.Or(q.Now, longAfter),
+		Zone:        cmp.Or(q.Zone, time.UTC),
+		Corrections: completeness.CorrectionsOf(q.Corrections),
+	}
+
 	var tracks []completeness.Track
-	for _, source := range append(others, r) {
-		reader, err := store.OpenReader(source.dir)
+	for _, other := range append(others, r) {
+		reader, err := store.OpenReader(other.dir)
 		must(r.t, err)
 		must(r.t, reader.Readings.Ledger(func(l *ledger.Ledger) error {
 			found, err := count.Tracks(l)
@@ -174,6 +179,7 @@ func (r *rig) slots(q Request, others ...*rig) func(ledger.Key) *completeness.Sl
 		}))
 		reader.Close()
 	}
+
 	all, err := count.All(nil, tracks)
 	must(r.t, err)
 	return func(key ledger.Key) *completeness.Slots { return all[key] }
@@ -188,6 +194,7 @@ func (r *rig) tryReport(q Request) (Report, error) {
 	if q.Slots == nil {
 		q.Slots = r.slots(q)
 	}
+
 	reader, err := store.OpenReader(r.dir)
 	must(r.t, err)
 	defer reader.Close()
@@ -221,6 +228,7 @@ func (r *rig) expect(q Request, want ...string) {
 	}
 }
 
+// lines gives each row as its start or tariff, its figures, its Good and expected slots, and its cost.
 func lines(rows []Row) (list []string) {
 	for _, r := range rows {
 		words := []string{r.From.Format("01-02T15:04Z07:00")}

@@ -47,7 +47,7 @@ type Report struct {
 
 // Row is one series, or a sum of several, in one period. A figure that is not known is nil.
 type Row struct {
-	// A sum has no Device, and has a Site or an Input only if all its members share it.
+	// A sum has no Device, and has a Site or an Input only if all its meters share it.
 	Series
 	// Group is the tag's value, in a report that is grouped by a tag.
 	Group   string
@@ -97,9 +97,9 @@ type Note struct {
 	Kind   string
 	Amount decimal.Decimal
 	Text   string
-	// Device is the member that the note is about, in a sum or a virtual meter.
+	// Device is the meter that the note is about, in a sum or a virtual meter.
 	Device string
-	// Input and Point are the member's, in a note about what a virtual meter is divided by.
+	// Input and Point are that meter's, in a note about what a virtual meter is divided by.
 	Input, Point string
 	// Correction is the id of the correction that explains the step, if one does.
 	Correction string

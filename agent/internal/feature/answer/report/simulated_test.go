@@ -112,6 +112,7 @@ func newSimulatedMeter(random *rand.Rand, uses []int64, interval time.Duration, 
 	for _, place := range random.Perm(len(uses)/eventSpacing - 2)[:events] {
 		planned[(place+1)*eventSpacing+random.IntN(10)] = eventKinds[random.IntN(len(eventKinds))]
 	}
+
 	register := int64(logUniform(random, float64(1000*peak), 1<<31))
 	ratio := []int64{1, 30, 120}[random.IntN(3)]
 	m.counts = append(m.counts, register)
@@ -141,10 +142,12 @@ func newSimulatedMeter(random *rand.Rand, uses []int64, interval time.Duration, 
 		m.truth = m.truth.Add(stored(uses[i], ratio))
 		m.intervalUse = decimal.Max(m.intervalUse, stored(peak, ratio))
 	}
+
 	m.wrapAt(planned)
 	for i := 1; i < len(m.ratios); i++ {
 		m.noteJump(stored(m.counts[i-1], m.ratios[i]-m.ratios[i-1]), m.intervalUse)
 	}
+
 	for _, corrupt := range wrongValues {
 		corrupt()
 	}
@@ -156,9 +159,10 @@ func (m *simulatedMeter) replace(random *rand.Rand, kind string, i int, register
 	before := random.Int64N(use + 1)
 	oldReading := register + before
 	var newReading int64
-	if kind == "exchange" && random.IntN(2) == 0 {
+	switch {
+	case kind == "exchange" && random.IntN(2) == 0:
 		newReading = oldReading + int64(logUniform(random, 1, 1e8))
-	} else if kind == "exchange" {
+	case kind == "exchange":
 		newReading = max(0, oldReading-int64(logUniform(random, 1, float64(oldReading+1))))
 	}
 	m.noteJump(stored(newReading-oldReading, ratio), stored(peak, ratio))
@@ -200,12 +204,14 @@ func (m *simulatedMeter) corrupt(random *rand.Rand, kind string, i int, peak int
 	if kind == "dip" && m.counts[i] < blindIntervals*peak {
 		return // from so low a value, a dip and a reset look the same
 	}
+
 	length := 1 + random.IntN(3)
 	size := int64(logUniform(random, 1, 1<<31))
 	isZero := kind == "dip" && random.IntN(2) == 0
 	if isZero || kind == "gap" {
 		length = 1 + random.IntN(40)
 	}
+
 	for j := i; j < i+length; j++ {
 		switch {
 		case kind == "gap":
@@ -227,6 +233,7 @@ func (m *simulatedMeter) summarize(declared bool) (*summary.Book, *subject) {
 	e.First = m.slot(0).UnixNano()
 	e.Last = m.slot(len(m.counts) - 1).UnixNano()
 	s := joinRenamed([]*summary.Entry{e}, nil)[0]
+
 	texts := map[int64]string{}
 	for _, ratio := range slices.Compact(slices.Clone(m.ratios)) {
 		texts[ratio] = (&summary.Facts{Ratio: 1}).Encode()
@@ -237,16 +244,19 @@ func (m *simulatedMeter) summarize(declared bool) (*summary.Book, *subject) {
 	if declared {
 		s.corrections = m.declarations
 	}
+
 	maker := summary.CellMaker{Counter: true}
 	for i, count := range m.counts {
 		if count >= 0 {
 			maker.Add(m.slot(i).UnixNano(), int64(m.interval), float64(count*m.ratios[i])/100, texts[m.ratios[i]])
 		}
 	}
+
 	days := map[int64][]summary.Cell{}
 	for _, c := range maker.Finish() {
 		days[summary.Floor(c.First, day)] = append(days[summary.Floor(c.First, day)], c)
 	}
+
 	for start, cells := range days {
 		b.SetDay(e, start, cells)
 	}

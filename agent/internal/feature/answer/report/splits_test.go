@@ -15,6 +15,32 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/tariff"
 )
 
+// unevenValues makes a counter with glitches, jumps and long gaps, but none near its ends.
+func unevenValues(random *rand.Rand, slots int) []float64 {
+	values := make([]float64, slots)
+	hundredths := 5_000_000
+	gapUntil := 0
+	for i := range values {
+		hundredths += 100 + random.IntN(400)
+		values[i] = float64(hundredths) / 100
+		event := random.IntN(slots / 2)
+		if i < 20 || i > slots-20 {
+			continue
+		}
+		switch {
+		case i < gapUntil:
+			values[i] = none
+		case event == 0:
+			values[i] = 0
+		case event == 1:
+			hundredths += 7_000_001
+		case event == 2:
+			gapUntil = i + random.IntN(slots/3)
+		}
+	}
+	return values
+}
+
 // randomPlant has meters with uneven use, glitches, jumps and long gaps, which move between shops and parents.
 // All of them are read from before the first day until after the last.
 func randomPlant(t *testing.T, random *rand.Rand, days int) *plant {
@@ -22,25 +48,7 @@ func randomPlant(t *testing.T, random *rand.Rand, days int) *plant {
 	for n := range 5 {
 		interval := []time.Duration{10 * time.Minute, 15 * time.Minute, 25 * time.Minute, time.Hour}[random.IntN(4)]
 		slots := int(time.Duration(days+2) * 24 * time.Hour / interval)
-		values := make([]float64, slots)
-		hundredths := 5_000_000
-		gapUntil := 0
-		for i := range values {
-			hundredths += 100 + random.IntN(400)
-			values[i] = float64(hundredths) / 100
-			event := random.IntN(slots / 2)
-			switch {
-			case i < 20 || i > slots-20:
-			case i < gapUntil:
-				values[i] = none
-			case event == 0:
-				values[i] = 0
-			case event == 1:
-				hundredths += 7_000_001
-			case event == 2:
-				gapUntil = i + random.IntN(slots/3)
-			}
-		}
+		values := unevenValues(random, slots)
 
 		start := time.Unix(0, ceil(onDay(-1).UnixNano(), int64(interval))).UTC()
 		for from := 0; from < slots; {
@@ -61,7 +69,7 @@ func randomPlant(t *testing.T, random *rand.Rand, days int) *plant {
 
 type sums struct{ Consumption, Unbooked decimal.Decimal }
 
-func sumsByName(t *testing.T, rows []Row) map[string]sums {
+func sumsByName(t testing.TB, rows []Row) map[string]sums {
 	t.Helper()
 	byName := map[string]sums{}
 	for _, r := range rows {
@@ -89,49 +97,65 @@ func TestAnySplitAddsUpToTheWhole(t *testing.T) {
 		{Period: calendar.Quarter}, byHour, byDay, {Period: calendar.Week}, {Period: calendar.Year}, byTariff,
 		{Period: calendar.Shift, Shift: true}, {Period: calendar.Day, Shift: true, Tariff: true},
 	}
+
 	for seed := range uint64(6) {
-		random := rand.New(rand.NewPCG(seed, 1))
-		p := randomPlant(t, random, days)
+		p := randomPlant(t, rand.New(rand.NewPCG(seed, 1)), days)
 		for _, groupBy := range []string{"", "shop"} {
-			q := Request{From: monday, To: onDay(days), GroupBy: groupBy, Zone: zone(t, "Asia/Kathmandu"),
-				Windows: peakOnly, Full: true,
+			q := Request{
+				From:          monday,
+				To:            onDay(days),
+				GroupBy:       groupBy,
+				Zone:          zone(t, "Asia/Kathmandu"),
+				Windows:       peakOnly,
+				Full:          true,
 				Calendar:      calendar.Calendar{DayStart: 8 * time.Hour, Shifts: []calendar.ShiftRule{nights}},
 				VirtualMeters: []config.VirtualMeter{third, loss},
 			}
-			whole := p.makeReport(q)
-			check := func(what string, want, got []Row) {
-				t.Helper()
-				if diff := cmp.Diff(sumsByName(t, want), sumsByName(t, got)); diff != "" || len(want) == 0 {
-					t.Fatalf("seed %d, grouped by %q, %s (-whole +parts):\n%s", seed, groupBy, what, diff)
-				}
-			}
-			check("costs", whole.Rows, whole.Costs)
-			check("totals by tariff", whole.Totals, whole.TotalsByTariff)
-			for _, by := range splits {
-				q.By = by
-				made := p.makeReport(q)
-				check(fmt.Sprint("by ", q.By), whole.Rows, made.Rows)
-				check(fmt.Sprint("totals by ", q.By), whole.Totals, made.TotalsByPeriod)
-			}
-
-			q.By = byDay
-			long := p.makeReport(q)
-			var questions []Question
-			for _, period := range long.TotalsByPeriod {
-				q.From = period.From
-				q.To = period.To
-				alone := p.makeReport(q)
-				want := slices.DeleteFunc(slices.Clone(long.Rows), func(r Row) bool { return !r.From.Equal(period.From) })
-				if diff := cmp.Diff(want, alone.Rows); diff != "" {
-					t.Fatalf("seed %d, grouped by %q, %v (-in a longer report +alone):\n%s",
-						seed, groupBy, period.From, diff)
-				}
-				questions = append(questions, alone.Questions...)
-			}
-			if len(questions) != len(long.Questions) {
-				t.Fatalf("seed %d: the days have %d questions, and the whole %d",
-					seed, len(questions), len(long.Questions))
-			}
+			name := fmt.Sprintf("seed %d, grouped by %q", seed, groupBy)
+			p.expectSplitsAddUp(name, q, splits)
+			p.expectDaysStandAlone(name, q)
 		}
+	}
+}
+
+// expectSplitsAddUp compares the report of a whole period with the sums of its rows in each split.
+func (p *plant) expectSplitsAddUp(name string, q Request, splits []calendar.By) {
+	p.t.Helper()
+	check := func(what string, want, got []Row) {
+		p.t.Helper()
+		if diff := cmp.Diff(sumsByName(p.t, want), sumsByName(p.t, got)); diff != "" || len(want) == 0 {
+			p.t.Fatalf("%s, %s (-whole +parts):\n%s", name, what, diff)
+		}
+	}
+
+	whole := p.makeReport(q)
+	check("costs", whole.Rows, whole.Costs)
+	check("totals by tariff", whole.Totals, whole.TotalsByTariff)
+	for _, by := range splits {
+		q.By = by
+		split := p.makeReport(q)
+		check(fmt.Sprint("by ", by), whole.Rows, split.Rows)
+		check(fmt.Sprint("totals by ", by), whole.Totals, split.TotalsByPeriod)
+	}
+}
+
+// expectDaysStandAlone compares each day of a longer report with the report of that day alone.
+func (p *plant) expectDaysStandAlone(name string, q Request) {
+	p.t.Helper()
+	q.By = byDay
+	long := p.makeReport(q)
+	var questions []Question
+	for _, period := range long.TotalsByPeriod {
+		q.From = period.From
+		q.To = period.To
+		alone := p.makeReport(q)
+		want := slices.DeleteFunc(slices.Clone(long.Rows), func(r Row) bool { return !r.From.Equal(period.From) })
+		if diff := cmp.Diff(want, alone.Rows); diff != "" {
+			p.t.Fatalf("%s, %v (-in a longer report +alone):\n%s", name, period.From, diff)
+		}
+		questions = append(questions, alone.Questions...)
+	}
+	if len(questions) != len(long.Questions) {
+		p.t.Fatalf("%s: the days have %d questions, and the whole %d", name, len(questions), len(long.Questions))
 	}
 }

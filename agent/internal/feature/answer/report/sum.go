@@ -41,7 +41,7 @@ type sum struct {
 	// active is the time in which it has rows.
 	active span
 
-	// mu guards the rest, while the workers add the terms.
+	// mu guards the rest while the workers add the terms. Only the list of lanes is read without it.
 	mu         sync.Mutex
 	termsAdded int
 	tables     [layoutCount]table
@@ -93,9 +93,9 @@ func (s *sum) prepare(sc *scope, grids *gridCache) {
 		if !needed {
 			continue
 		}
+		t := &s.tables[layoutIndex]
 		for _, p := range pricings {
-			s.tables[layoutIndex].lanes = append(s.tables[layoutIndex].lanes,
-				&lane{pricing: p, grid: grids.gridOf(by, p)})
+			t.lanes = append(t.lanes, &lane{pricing: p, grid: grids.gridOf(by, p)})
 		}
 	}
 
@@ -190,12 +190,13 @@ func (s *sum) finish(sc *scope) {
 		}
 	}
 
-	if whole := s.tables[wholeLayout].rows; len(whole) > 0 && whole[0].Consumption != nil {
+	whole := s.tables[wholeLayout].rows
+	hasFigure := len(whole) > 0 && whole[0].Consumption != nil
+	if hasFigure {
 		whole[0].Cost = cost
-		s.hasUnpriced = s.hasUnpriced && cost != nil
-	} else {
-		s.hasUnpriced = false
 	}
+	// Consumption without a price needs a notice only beside a cost that leaves it out.
+	s.hasUnpriced = s.hasUnpriced && hasFigure && cost != nil
 	s.quarters = nil
 }
 

@@ -178,6 +178,7 @@ func TestAFlippedBitCostsTheSummariesOneRowAtMost(t *testing.T) {
 		r.now = r.now.AddDate(0, 0, 1)
 		r.start()
 	}
+
 	want := lines(r.rows(Request{By: byDay}))
 
 	path := filepath.Join(r.dir, summary.Schema.File)

@@ -51,7 +51,7 @@ type laneTimes struct {
 
 // join puts the lanes together, since meters with different tariffs can still share a row.
 func (t *table) join(maxNotes int) (joined []joinedRow) {
-	places := map[rowKey]int{}
+	indexOf := map[rowKey]int{}
 	for _, l := range t.lanes {
 		missing := l.absences.byRow(len(l.tallies))
 		for i, part := range l.tallies {
@@ -61,14 +61,14 @@ func (t *table) join(maxNotes int) (joined []joinedRow) {
 
 			row := l.grid.rows[i]
 			times := laneTimes{pricing: l.pricing, times: l.grid.times[i]}
-			if place, known := places[keyOfRow(row)]; known {
-				joined[place].add(part, maxNotes)
-				joined[place].times = append(joined[place].times, times)
-				joined[place].missing = sortedUnique(slices.Concat(joined[place].missing, missing[i]))
+			if index, known := indexOf[keyOfRow(row)]; known {
+				joined[index].add(part, maxNotes)
+				joined[index].times = append(joined[index].times, times)
+				joined[index].missing = sortedUnique(slices.Concat(joined[index].missing, missing[i]))
 				continue
 			}
 			if len(t.lanes) > 1 {
-				places[keyOfRow(row)] = len(joined)
+				indexOf[keyOfRow(row)] = len(joined)
 			}
 			joined = append(joined, joinedRow{Row: row, tally: part, times: []laneTimes{times}, missing: missing[i]})
 		}

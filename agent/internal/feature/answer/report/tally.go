@@ -22,7 +22,7 @@ type tally struct {
 	opening, closing      *decimal.Decimal // of the first term
 	stats                 stats
 	count                 completeness.Count
-	members               int
+	meters                int
 	estimated, partial    bool
 	notes                 noteList
 	// absent is the name of a term's meter if that has no figure. A sum gathers these in its [absences].
@@ -44,7 +44,7 @@ func (w *worker) talliesOf(t *term, rowGrid *grid) []tally {
 
 		if t.hasWrongUnit() {
 			name := fmt.Sprintf("%s (in %q)", w.nameIn(t.sum), w.meter.Unit)
-			tallies = append(tallies, tally{row: m.row, members: 1, absent: name})
+			tallies = append(tallies, tally{row: m.row, meters: 1, absent: name})
 			continue
 		}
 		tallies = append(tallies, w.tallyOf(t, m, factor))
@@ -72,7 +72,7 @@ func (w *worker) tallyOf(t *term, m *measure, factor multiplier) tally {
 		return result
 	}
 
-	result.members = 1
+	result.meters = 1
 	result.count = m.count
 	for _, step := range joinFalling(m.use.Steps) {
 		note := w.scope.noteOf(step, name)
@@ -104,20 +104,20 @@ func (t *tally) add(other *tally, maxNotes int) {
 	}
 	t.stats.add(other.stats)
 	t.count.Add(other.count)
-	t.members += other.members
+	t.meters += other.meters
 	t.estimated = t.estimated || other.estimated
 	t.partial = t.partial || other.partial
 	t.notes.join(&other.notes, maxNotes)
 }
 
-// fill puts the figures in a row, which has its series, its price and its missing members.
+// fill puts the figures in a row, which has its series, its price and its missing meters.
 func (t *tally) fill(r *Row, maxNotes int) {
-	r.Members = t.members
+	r.Members = t.meters
 	r.setCount(t.count)
 	r.Unbooked = t.unbooked
 	r.Notes = t.notes.list(maxNotes)
 
-	// Extremes and a mean can do without a member, and a sum cannot.
+	// Extremes and a mean can do without a meter, and a sum cannot.
 	if !t.known || r.Counter && len(r.Missing) > 0 {
 		r.Partial = !t.known && t.partial
 		return
@@ -139,7 +139,7 @@ func (t *tally) fill(r *Row, maxNotes int) {
 	}
 }
 
-// setCount gives a row its slots, after its missing members. One that was never polled has no
+// setCount gives a row its slots, after its missing meters. One that was never polled has no
 // slots to count, so if the others have all theirs, the row has no count rather than 100 %.
 func (r *Row) setCount(count completeness.Count) {
 	if len(r.Missing) > 0 && !lacksSlots(count) {
@@ -173,7 +173,7 @@ func divide(consumed, produced []Row, series Series) []Row {
 		r.Consumption = nil
 		r.Price = nil
 		r.Cost = nil
-		r.Unbooked = decimal.Zero // it is in the members' units, as their notes are
+		r.Unbooked = decimal.Zero // It is in the meters' own units, as their notes are.
 		r.Members += divisor.Members
 		r.Missing = sortedUnique(slices.Concat(r.Missing, divisor.Missing))
 		r.Notes = slices.Concat(r.Notes, divisor.Notes)

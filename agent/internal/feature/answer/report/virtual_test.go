@@ -105,6 +105,7 @@ func TestConsumptionForEachUnitProduced(t *testing.T) {
 		Select:        only("specific"),
 		Windows:       peakOnly,
 	}
+
 	made := p.makeReport(q)
 	expectFigures(t, made.Rows, "specific 0.25", "specific -", "specific 0.5", "specific - lacks [line]")
 	if r := made.Rows[0]; r.Unit != "kWh/pcs" || r.PeakDemand != nil {
@@ -147,6 +148,7 @@ func TestAVirtualMeterIsNeverCountedTwice(t *testing.T) {
 		v.Share = factor(t, share)
 		return v
 	}
+
 	q := Request{By: byDay, To: onDay(1), GroupBy: "shop", Full: true, VirtualMeters: []config.VirtualMeter{
 		virtualMeter("loss", "main", "ws-*"),
 		tagged(virtualMeter("paint-loss", "loss", ""), "paint", "1/3"),
@@ -209,7 +211,7 @@ func TestAVirtualMeterCountsOnlyOnItsDates(t *testing.T) {
 	expectFigures(t, p.makeReport(q).Rows, "after 24", "before 120", "both 120", "both 24")
 }
 
-func TestAMembersQuestionIsTheVirtualMetersToo(t *testing.T) {
+func TestAnAddedMetersQuestionIsTheVirtualMetersToo(t *testing.T) {
 	p := newPlant(t)
 	p.read(device("a"), monday, append(counting(1000, 48), counting(91047, 49)...)...)
 	v := virtualMeter("half", "a", "")
@@ -237,6 +239,7 @@ func TestAThirdIsTidyAndAddsUpAcrossJumpsAndCorrections(t *testing.T) {
 		To:     onDay(2).Add(5 * time.Hour),
 		Factor: factor(t, "2"),
 	}
+
 	q := Request{
 		By:            byMonth,
 		From:          monday,
@@ -250,17 +253,20 @@ func TestAThirdIsTidyAndAddsUpAcrossJumpsAndCorrections(t *testing.T) {
 	if whole.Consumption.String() != "127.666668" || whole.Unbooked.String() != "30000.333333" {
 		t.Errorf("the whole is %s, with %s unbooked", whole.Consumption, whole.Unbooked)
 	}
+
 	var parts []Row
 	for from := monday; from.Before(onDay(3)); from = q.To {
 		q.From = from
 		q.To = from.Add(4*time.Hour + 30*time.Minute)
 		parts = append(parts, p.makeReport(q).Rows...)
 	}
+
 	for _, r := range parts {
 		if !r.Consumption.Equal(r.Consumption.Round(shareDecimals)) {
 			t.Errorf("from %s it has %s", r.From, r.Consumption)
 		}
 	}
+
 	sum := sumsByName(t, parts)["third"]
 	if !sum.Consumption.Equal(*whole.Consumption) || !sum.Unbooked.Equal(whole.Unbooked) {
 		t.Errorf("the parts add up to %v", sum)

@@ -116,6 +116,7 @@ func TestDailyValuesCannotShowADailyClear(t *testing.T) {
 	if got := daily(repeat(4, 100)); got != "0~ 3×inferred=0" {
 		t.Errorf("equal values give %s, want 0~ 3×inferred=0", got)
 	}
+
 	monthly := join(counting(10, 0, 30), repeat(1, 290), counting(10, 0, 30))
 	if got := daily(monthly); got != "580 1×declared=0" {
 		t.Errorf("a counter that is cleared each month gives %s, want 580 1×declared=0", got)

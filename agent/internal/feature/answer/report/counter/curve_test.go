@@ -36,6 +36,7 @@ func TestAPeriodThatIsShorterThanAFewIntervalsIsEstimated(t *testing.T) {
 		samples[i].At = start.Add(time.Duration(i) * 10 * time.Minute).UnixNano()
 		samples[i].Interval = int64(10 * time.Minute)
 	}
+
 	var curve Curve
 	curve.Trace(samples, nil)
 	for to, want := range map[float64]string{0.25: "1.5~", 1.75: "10.5"} {
@@ -51,6 +52,7 @@ func TestAGapWithAnOpenQuestionHasNoFigure(t *testing.T) {
 	if got := describe(curve.Use(atHour(24).UnixNano(), atHour(48).UnixNano())); got != "unknown~" {
 		t.Errorf("a day in the gap has %s", got)
 	}
+
 	for at, want := range map[float64]bool{-1: false, 9: false, 24: true, 70: false, 99: false} {
 		if _, got := curve.QuestionAcross(atHour(at).UnixNano()); got != want {
 			t.Errorf("a question across hour %v: got %v, want %v", at, got, want)
@@ -64,6 +66,7 @@ func TestAQuarterHourWithAnUnbookedStepShowsNoPeak(t *testing.T) {
 		samples[i].At = start.UnixNano() + int64(i)*quarter
 		samples[i].Interval = quarter
 	}
+
 	var curve Curve
 	curve.Trace(samples, nil)
 	sharedOut := make([]bool, 8)

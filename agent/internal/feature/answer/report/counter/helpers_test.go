@@ -61,6 +61,7 @@ func describe(use Use) string {
 	if use.Estimated {
 		text += "~"
 	}
+
 	for _, kind := range []Kind{Declared, Glitch, Inferred, Unexplained} {
 		var sum decimal.Decimal
 		count := 0
