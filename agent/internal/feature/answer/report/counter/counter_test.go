@@ -157,3 +157,13 @@ func TestALowValueAmongReadingsByHandIsAnOpenQuestion(t *testing.T) {
 		t.Errorf("got %s, want 15600~ 1×unexplained=-75991", got)
 	}
 }
+
+func TestAGapBesideValuesNearTheLargestFloatIsAnOpenQuestion(t *testing.T) {
+	values := join(list(5), repeat(9, none), list(5, 4e307, 8e307, 12e307, 16e307))
+	var curve Curve
+	curve.Trace(hourly(Facts{Rollovers: []float64{65536}}, values), nil)
+	steps := curve.Use(start.UnixNano(), atHour(10).UnixNano()).Steps
+	if len(steps) != 1 || steps[0].Kind != Unexplained {
+		t.Errorf("the steps of the gap are %+v", steps)
+	}
+}

@@ -103,6 +103,8 @@ func bookHiddenWraps(p *pendingStep, amount decimal.Decimal) (next int, ok bool)
 		return 0, false
 	}
 
+	// Wild values can make the estimate overflow, and no decimal is infinite.
+	wraps = min(wraps, math.MaxFloat64)
 	text := fmt.Sprintf("at its mean rate it would have run over at %s in this gap, %v more times than its values show",
 		size, wraps)
 	return p.booker.unexplainedPart(p.i, amount, size.Mul(ratio.ToDecimal(wraps)), RemedyJump, text), true
