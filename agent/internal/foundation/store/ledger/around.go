@@ -34,7 +34,7 @@ func (l *Ledger) RunsBefore(key Key, t time.Time, limit int) ([]Run, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the ledger: %w", err)
 	}
-	err = scanRuns(rows, &l.layouts, func(_ int64, run Run, _ runRef) { runs = append(runs, run) })
+	err = scanRuns(rows, &l.layouts, func(_ int64, run Run, _ runRef) { runs = append(runs, d.cutAtLoaded(run)) })
 	if err != nil {
 		return nil, fmt.Errorf("reading the ledger: %w", err)
 	}
@@ -98,7 +98,7 @@ func (f *file) runsAround(d *device, p Period, margin int, layouts *layoutTable)
 		case previous != last:
 			broken = true
 		}
-		runs = append(runs, run)
+		runs = append(runs, d.cutAtLoaded(run))
 		last = refTo(run)
 	})
 	if err != nil {

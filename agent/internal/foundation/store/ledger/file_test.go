@@ -64,3 +64,36 @@ func TestUncertainFindsWholeReadingsAndSinglePoints(t *testing.T) {
 		t.Errorf("the periods are %v", periods)
 	}
 }
+
+func TestASaveUnderAReaderDoublesNoSlot(t *testing.T) {
+	questions := map[string]func(*Ledger) ([]Run, error){
+		"Runs":       func(l *Ledger) ([]Run, error) { return l.Runs(meter, second(0), second(30)) },
+		"RunsAround": func(l *Ledger) ([]Run, error) { return l.RunsAround(meter, second(0), second(30), 1) },
+		"RunsBefore": func(l *Ledger) ([]Run, error) {
+			runs, err := l.RunsBefore(meter, second(30), 5)
+			slices.Reverse(runs)
+			return runs, err
+		},
+	}
+	for name, ask := range questions {
+		t.Run(name, func(t *testing.T) {
+			db := newDatabase(t)
+			source := meterEvery(10)
+			writer := load(t, db)
+			addAll(t, writer, polled(source, 0, sdk.Good), outage(source, 10, 20))
+			must(t, writer.Save(1, 2))
+			reader := load(t, db)
+
+			// The first run keeps its start, and grows over the outage that the reader has in memory.
+			addAll(t, writer, backfilled(source, 10, sdk.Good))
+			must(t, writer.Save(1, 3))
+
+			runs, err := ask(reader)
+			must(t, err)
+			want := []string{"0-10/10 good", "10-20/10 outage"}
+			if got := describe(runs); !slices.Equal(got, want) {
+				t.Errorf("the runs are %q, want %q", got, want)
+			}
+		})
+	}
+}

@@ -121,6 +121,15 @@ func loadLastRuns(tx *sql.Tx, devices map[Key]*device, layouts *layoutTable) err
 	return nil
 }
 
+// cutAtLoaded ends a run from the file where the runs in memory begin. It reaches further if the agent has
+// joined it to them and saved since a reader loaded the ledger, and their slots must not count twice.
+func (d *device) cutAtLoaded(run Run) Run {
+	if run.To.After(d.loadedFrom) {
+		run.To = d.loadedFrom
+	}
+	return run
+}
+
 // loadBackTo brings a device's saved runs into memory, from the last one that starts before t on.
 func (l *Ledger) loadBackTo(d *device, t time.Time) error {
 	if t.After(d.loadedFrom) || d.allLoaded() {
@@ -149,7 +158,7 @@ func (f *file) loadBackTo(d *device, t time.Time, layouts *layoutTable) error {
 		if refTo(run) != expected {
 			broken = true
 		}
-		older = append(older, run)
+		older = append(older, d.cutAtLoaded(run))
 		expected = previous
 	})
 	if err != nil {
