@@ -131,3 +131,27 @@ func TestARollThatTheDiskRefusedIsStoredAfterTheNextCommit(t *testing.T) {
 	r.start(5, a, b)
 	r.expect("a 0 r1 Good", "a 1 r1 Good", "b out 1-5/1s", "a out 2-5/1s")
 }
+
+func TestTheLedgerIsStillSavedWhileTheDiskRefusesANewSegment(t *testing.T) {
+	r := newRig(t)
+	a := source("a", time.Second)
+	r.start(0, a)
+	next := catalog.Name{Series: Readings, ID: r.segment().ID + 1}
+	must(t, os.Mkdir(r.path(next.File()+sqlite.DraftSuffix), 0o700))
+	if err := r.Readings.Rotate(); err == nil {
+		t.Fatal("the segment was not refused")
+	}
+
+	const enoughForASave = 50_000
+	records := make([]sdk.Record, enoughForASave)
+	for slot := range records {
+		records[slot] = reading(a, slot, sdk.Good)
+	}
+	r.add(records...)
+
+	saved, err := r.Readings.LoadLedger()
+	must(t, err)
+	if saved.Sequence != enoughForASave {
+		t.Errorf("the ledger is saved up to %+v", saved)
+	}
+}

@@ -114,7 +114,9 @@ func (w *Writer) maintain() {
 	case segments.IsFull() || segments.Age(now) >= maxAge:
 		err := w.rotate()
 		w.folder.Report("begin a new segment", err)
-	case w.committer.isLedgerSaveDue():
+	}
+	// A new segment has saved the ledger. One that the disk keeps refusing must not put that off for good.
+	if w.committer.isLedgerSaveDue() {
 		err := w.committer.saveLedger()
 		w.folder.Report("save the ledger", err)
 	}
