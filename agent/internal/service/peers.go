@@ -118,26 +118,8 @@ func isDown(s *Service, source *sdk.Source) (bool, error) {
 	return down, err
 }
 
-// maxLockedDevices is about how many devices the writer's own ledger can be asked about without delaying a commit.
-const maxLockedDevices = 25
-
 func runsForPeer(
 	_ context.Context, s *Service, request remote.RunsRequest, _ api.Progress,
 ) ([]remote.DeviceRuns, error) {
-	reader := s.agent.Store.Reader()
-	defer reader.Close()
-	withLedger := reader.Readings.Ledger
-	// Backfill and imports ask about one device after another, and a snapshot
-	// for each would cost far more than the answer.
-	if len(request.Keys) > 0 && len(request.Keys) <= maxLockedDevices {
-		withLedger = s.agent.Store.Readings.LockLedger
-	}
-
-	var answer []remote.DeviceRuns
-	err := withLedger(func(l *ledger.Ledger) error {
-		var err error
-		answer, err = remote.AnswerRuns(l, request)
-		return err
-	})
-	return answer, err
+	return remote.AnswerRuns(s.agent.Store, request)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 )
 
@@ -15,6 +16,9 @@ const CallRuns = "runs"
 
 // maxKeys keeps a request within the size that the API takes. A request about more devices asks about all.
 const maxKeys = 50
+
+// devicesPerLock is about how many devices the ledger can be asked about at a time without delaying a commit.
+const devicesPerLock = 25
 
 // RunsRequest asks which slots of a period a member has records for. With no keys, it asks about every device.
 type RunsRequest struct {
@@ -55,21 +59,46 @@ func Runs(ctx context.Context, group peer.Group, request RunsRequest, requireAll
 	return runs, nil
 }
 
-// AnswerRuns answers a request from this agent's ledger.
-func AnswerRuns(l *ledger.Ledger, request RunsRequest) ([]DeviceRuns, error) {
+// AnswerRuns answers a request from the writer's own ledger. A snapshot would lack the readings that wait
+// for the disk, and the member that asks would then fill their slots a second time.
+func AnswerRuns(s *store.Store, request RunsRequest) ([]DeviceRuns, error) {
 	keys := request.Keys
 	if len(keys) == 0 {
-		keys = l.Keys()
+		err := s.Readings.LockLedger(func(l *ledger.Ledger) error {
+			keys = l.Keys()
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
 	}
+
 	var answer []DeviceRuns
+	for someKeys := range slices.Chunk(keys, devicesPerLock) {
+		var found []DeviceRuns
+		err := s.Readings.LockLedger(func(l *ledger.Ledger) (err error) {
+			found, err = runsOfDevices(l, someKeys, request.From, request.To)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		answer = append(answer, found...)
+	}
+	return answer, nil
+}
+
+// runsOfDevices leaves out the devices that have no runs in [from, to).
+func runsOfDevices(l *ledger.Ledger, keys []ledger.Key, from, to time.Time) ([]DeviceRuns, error) {
+	var found []DeviceRuns
 	for _, key := range keys {
-		runs, err := l.Runs(key, request.From, request.To)
+		runs, err := l.Runs(key, from, to)
 		if err != nil {
 			return nil, err
 		}
 		if len(runs) > 0 {
-			answer = append(answer, DeviceRuns{Key: key, Runs: slices.Clone(runs)})
+			found = append(found, DeviceRuns{Key: key, Runs: slices.Clone(runs)})
 		}
 	}
-	return answer, nil
+	return found, nil
 }

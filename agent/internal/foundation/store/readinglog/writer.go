@@ -164,7 +164,7 @@ func (w *Writer) rotate() error {
 
 // LockLedger calls use with the writer's own ledger, and again if that meets damage. That ledger also has the records
 // that still wait for the disk. Nothing is stored meanwhile, so use must be brief. LockLedger is for deciding
-// what to write next, and for asking about a few devices or about the roll, which is in memory.
+// what to write next, and for asking about a few devices at a time or about the roll, which is in memory.
 // For any other question use [Reader.Ledger], which holds up no commit.
 func (w *Writer) LockLedger(use func(*ledger.Ledger) error) error {
 	w.mu.Lock()
