@@ -15,7 +15,7 @@ const DraftSuffix = ".draft"
 
 // These end the names of the files that SQLite keeps beside a database.
 const (
-	walSuffix = "-wal"
+	WALSuffix = "-wal"
 	shmSuffix = "-shm"
 )
 
@@ -75,7 +75,7 @@ func Replace(path string, fill func(*sql.DB) error, beforeSwap func() error) err
 		if err := beforeSwap(); err != nil {
 			return err
 		}
-		return removeFiles(path+walSuffix, path+shmSuffix) // An old write-ahead log would be applied to the new file.
+		return removeFiles(path+WALSuffix, path+shmSuffix) // An old write-ahead log would be applied to the new file.
 	})
 	if err != nil {
 		return fmt.Errorf("creating %s: %w", path, err)
@@ -103,7 +103,7 @@ func closeAfter(db *sql.DB, err error) error {
 }
 
 // Remove removes a database, if it is there.
-func Remove(path string) error { return removeFiles(path, path+walSuffix, path+shmSuffix) }
+func Remove(path string) error { return removeFiles(path, path+WALSuffix, path+shmSuffix) }
 
 func removeFiles(paths ...string) error {
 	for _, path := range paths {

@@ -59,7 +59,7 @@ func openEvenIfFull(path string, pragmas ...string) (*sql.DB, error) {
 	}
 	_, err = db.Exec("PRAGMA schema_version")
 	refused := IsFull(err) || cannotCreate(err)
-	if refused && isSmaller(path+walSuffix, 1) && isSmaller(path+shmSuffix, minShmBytes) {
+	if refused && isSmaller(path+WALSuffix, 1) && isSmaller(path+shmSuffix, minShmBytes) {
 		db.Close()
 		return openWith(url.Values{"mode": {"ro"}, "immutable": {"1"}}, path, pragmas)
 	}

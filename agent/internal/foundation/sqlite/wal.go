@@ -22,7 +22,7 @@ const (
 // ReadWAL returns a database's write-ahead log, for Carve. SQLite discards all
 // that follows a damaged frame, so call this before the database is opened.
 func ReadWAL(path string) []byte {
-	wal, _ := os.ReadFile(path + walSuffix) // What cannot be read cannot be salvaged.
+	wal, _ := os.ReadFile(path + WALSuffix) // What cannot be read cannot be salvaged.
 	return wal
 }
 

@@ -126,7 +126,7 @@ func (b backup) copyDatabase(file string) error {
 	}
 
 	b.from.files.Damage.Add(file, err)
-	for _, name := range []string{file, file + "-wal"} {
+	for _, name := range []string{file, file + sqlite.WALSuffix} {
 		if err := copyBytes(from.Path(name), b.to.Path(name)); ignoreNotExist(err) != nil {
 			return err
 		}

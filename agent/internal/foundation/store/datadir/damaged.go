@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
 )
 
 // Suspect asks the agent to check a file. Any process can call it. If the
@@ -46,7 +48,7 @@ func (d Dir) SetAside(file string, now time.Time) string {
 	if err := os.Link(d.Path(file), d.Path(kept)); err != nil {
 		return ""
 	}
-	_ = os.Link(d.Path(file)+"-wal", d.Path(kept)+"-wal") // There may be none.
+	_ = os.Link(d.Path(file)+sqlite.WALSuffix, d.Path(kept)+sqlite.WALSuffix) // There may be none.
 	return filepath.ToSlash(kept)
 }
 

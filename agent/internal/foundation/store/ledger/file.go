@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/sqlite"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // Schema is the ledger's tables. Times and intervals are in nanoseconds. A device
 // names its last run, and a run the one before it, so that a missing one shows.
 var Schema = &sqlite.Schema{
-	File: "ledger.db",
+	File: datadir.LedgerFile,
 	Tables: []sqlite.Table{
 		{
 			Name: "devices",
