@@ -1,74 +1,84 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
+	"io"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/frontend/cli/text"
 	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
 
-func (s *session) backfillCommand() *cobra.Command {
-	var q api.BackfillRequest
-	var p period
+type backfillOptions struct {
+	*app
+	request api.BackfillRequest
+	period  view.Period
+	json    bool
+}
+
+func newBackfillCommand(a *app) *cobra.Command {
+	o := &backfillOptions{app: a}
 	cmd := &cobra.Command{
 		Use:   "backfill --from TIME",
 		Short: "Fetch a period from devices' logs, whatever its age",
 		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			agent, err := s.agent()
-			if err != nil {
-				return err
-			}
-			if p.From == "" {
-				return wrong("say how far back to fetch with --from, such as --from -7d")
-			}
-			q.Period, err = p.request(agent)
-			if err != nil {
-				return err
-			}
-			result, err := act(s, "fetching", service.Backfill, q)
-			if err == nil {
-				err = s.printBackfill(result)
-			}
-			if err == nil && slices.ContainsFunc(result.Devices, func(d api.DeviceFetched) bool { return d.Error != "" }) {
-				return errNotFine
-			}
-			return cmp.Or(err, unfetched(q.Selection, result))
-		},
+		RunE:  func(*cobra.Command, []string) error { return o.run() },
 	}
-	p.flags(cmd)
-	selectionFlags(cmd, &q.Selection)
-	revisingFlags(cmd, &q.Revising)
+	addPeriodFlags(cmd, &o.period)
+	addSelectionFlags(cmd, &o.request.Selection)
+	addRevisingFlags(cmd, &o.request.Revising)
+	addJSONFlag(cmd, &o.json)
 	return cmd
 }
 
-// unfetched names a pattern that has selected nothing, while others have.
-func unfetched(q api.Selection, result api.BackfillResult) error {
-	var inputs, devices []string
-	for _, d := range result.Devices {
-		inputs = append(inputs, d.Input)
-		devices = append(devices, d.Device.Device)
+func (o *backfillOptions) run() error {
+	settings, err := o.loadSettings()
+	if err != nil {
+		return err
 	}
-	return cmp.Or(view.AllMatch("--input", "selected input that has a log", config.Select(q.Inputs...), inputs),
-		view.AllMatch("--device", "selected device that keeps a log", config.Select(q.Devices...), devices))
+	if o.period.From == "" {
+		return api.WrongCall("say how far back to fetch with --from, such as --from -7d")
+	}
+	o.request.Period, err = o.period.ResolveUTC(time.Now(), settings.Timezone)
+	if err != nil {
+		return err
+	}
+
+	result, err := act(o.app, "fetching", service.Backfill, o.request)
+	if err != nil {
+		return err
+	}
+	if err := o.print(result); err != nil {
+		return err
+	}
+
+	if slices.ContainsFunc(result.Devices, func(d api.DeviceFetched) bool { return d.Error != "" }) {
+		return errReported
+	}
+	return view.CheckFetched(o.request.Selection, result)
 }
 
-func (s *session) printBackfill(result api.BackfillResult) error {
-	if s.json {
-		return s.printJSON(result)
+func (o *backfillOptions) print(result api.BackfillResult) error {
+	if o.json {
+		return printJSON(o.stdout, result)
 	}
-	for _, d := range result.Devices {
-		fmt.Fprintf(s.stdout, "%s %s: %s\n", d.Input, d.Device.Device, describeTally(d.Tally))
-		if d.Error != "" {
-			fmt.Fprintf(s.stdout, "  and then it failed: %s\n", printable(d.Error))
+	printBackfill(o.stdout, result)
+	return nil
+}
+
+func printBackfill(w io.Writer, result api.BackfillResult) {
+	for _, fetched := range result.Devices {
+		fmt.Fprintf(w, "%s %s: %s\n", fetched.Input, fetched.Device.Device, describeTally(fetched.Tally))
+		if fetched.Error != "" {
+			fmt.Fprintf(w, "  and then it failed: %s\n", text.Printable(fetched.Error))
 		}
 	}
-	s.noteDryRun(result.DryRun)
-	return nil
+	if result.DryRun {
+		fmt.Fprintln(w, dryRunNotice)
+	}
 }

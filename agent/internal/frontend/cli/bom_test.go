@@ -10,26 +10,27 @@ import (
 )
 
 func TestAReportHasAByteOrderMarkOnlyIfExcelNeedsIt(t *testing.T) {
-	for _, c := range []struct {
+	tests := []struct {
 		device, flag string
-		marked       bool
+		hasBOM       bool
 	}{
 		{"m1", "--csv", false},
 		{"m1", "--bom", true},
 		{"一号表", "--csv", true},
 		{"一号表", "--bom=false", false},
-	} {
-		_, stdout, stderr := runOn(meterPipeline(t, c.device), "report", "--csv", c.flag)
-		text, marked := strings.CutPrefix(stdout, format.BOM)
-		if marked != c.marked || !strings.HasPrefix(text, "site,") || !strings.Contains(text, c.device) {
-			t.Errorf("%s with %s: %q, %s", c.device, c.flag, stdout, stderr)
+	}
+	for _, test := range tests {
+		_, stdout, stderr := runOn(meterPipeline(t, test.device), "report", "--csv", test.flag)
+		rows, hasBOM := strings.CutPrefix(stdout, format.BOM)
+		if hasBOM != test.hasBOM || !strings.HasPrefix(rows, "site,") || !strings.Contains(rows, test.device) {
+			t.Errorf("%s with %s: %q, %s", test.device, test.flag, stdout, stderr)
 		}
 	}
 }
 
 func TestAQueryHasAByteOrderMarkOnlyAtTheStartOfAFile(t *testing.T) {
-	pipeline := meterPipeline(t, "一号表")
-	if _, stdout, _ := runOn(pipeline, "query", "--csv"); !strings.HasPrefix(stdout, "kind,") {
+	configPath := meterPipeline(t, "一号表")
+	if _, stdout, _ := runOn(configPath, "query", "--csv"); !strings.HasPrefix(stdout, "kind,") {
 		t.Errorf("a program reads %.20q", stdout)
 	}
 	file, err := os.Create(filepath.Join(t.TempDir(), "readings.csv"))
@@ -38,7 +39,7 @@ func TestAQueryHasAByteOrderMarkOnlyAtTheStartOfAFile(t *testing.T) {
 	}
 	defer file.Close()
 	for range 2 {
-		if status := Run([]string{"-c", pipeline, "query", "--csv"}, file, t.Output()); status != exitFine {
+		if status := Run([]string{"-c", configPath, "query", "--csv"}, file, t.Output()); status != exitOK {
 			t.Fatalf("status %d", status)
 		}
 	}
@@ -46,7 +47,8 @@ func TestAQueryHasAByteOrderMarkOnlyAtTheStartOfAFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if text := string(saved); !strings.HasPrefix(text, format.BOM+"kind,") || strings.Count(text, format.BOM) != 1 {
-		t.Errorf("the file has %d marks, and begins %.20q", strings.Count(text, format.BOM), text)
+	got := string(saved)
+	if !strings.HasPrefix(got, format.BOM+"kind,") || strings.Count(got, format.BOM) != 1 {
+		t.Errorf("the file has %d marks, and begins %.20q", strings.Count(got, format.BOM), got)
 	}
 }

@@ -8,39 +8,51 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/engine"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/frontend/cli/text"
 	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 )
 
 // newCaller returns the way to run the handlers of package service for the pipeline.
-func (s *session) newCaller() (*service.Command, error) {
-	settings, err := s.agent()
+func (a *app) newCaller() (*service.Command, error) {
+	settings, err := a.loadSettings()
 	if err != nil {
 		return nil, err
 	}
 	return &service.Command{
-		ConfigPath: s.configPath,
+		ConfigPath: a.configPath,
 		Settings:   settings,
-		Load:       s.loadToStandIn,
-		Notify:     func(text string) { fmt.Fprintln(s.stderr, printableLines(text)) },
+		Load:       a.loadToStandIn,
+		Notify:     func(notice string) { fmt.Fprintln(a.stderr, text.PrintableLines(notice)) },
 	}, nil
 }
 
 // loadToStandIn loads the pipeline for a command that finds no agent running.
-func (s *session) loadToStandIn(writes bool) (*engine.Engine, error) {
+func (a *app) loadToStandIn(writes bool) (*engine.Engine, error) {
 	if !writes {
-		return s.load()
+		return a.loadPipeline()
 	}
 	// What an agent logs as it starts and stops is not a command's output.
-	s.log = slog.New(slog.NewTextHandler(s.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	return s.loadToWrite()
+	a.log = newLogger(a.stderr, slog.LevelWarn)
+	return a.loadPipelineToWrite()
+}
+
+// readStore calls use with a reader of the store, whether or not an agent is running.
+// Damage that the reader passed over is an error.
+func (a *app) readStore(use func(*store.Reader, config.Agent) error) error {
+	caller, err := a.newCaller()
+	if err != nil {
+		return err
+	}
+	return caller.Folder().Read(func(reader *store.Reader) error { return use(reader, caller.Settings) })
 }
 
 // ask runs a handler that reports no progress. It also returns the pipeline's [agent] table, for printing.
 func ask[Request, Result any](
-	ctx context.Context, s *session, handler *service.Handler[Request, Result], request Request,
+	ctx context.Context, a *app, handler *service.Handler[Request, Result], request Request,
 ) (Result, config.Agent, error) {
-	caller, err := s.newCaller()
+	caller, err := a.newCaller()
 	if err != nil {
 		var none Result
 		return none, config.Agent{}, err
@@ -51,10 +63,10 @@ func ask[Request, Result any](
 
 // act runs a handler that changes something, until a signal. It shows the progress under the name activity.
 func act[Request, Result any](
-	s *session, activity string, handler *service.Handler[Request, Result], request Request,
+	a *app, activity string, handler *service.Handler[Request, Result], request Request,
 ) (Result, error) {
 	var result Result
-	err := s.withProgress(activity, func(ctx context.Context, caller *service.Command, progress api.Progress) error {
+	err := a.withProgress(activity, func(ctx context.Context, caller *service.Command, progress api.Progress) error {
 		var err error
 		result, err = handler.Call(ctx, caller, request, progress)
 		return err
@@ -62,16 +74,17 @@ func act[Request, Result any](
 	return result, err
 }
 
-func (s *session) withProgress(activity string, work func(context.Context, *service.Command, api.Progress) error) error {
-	caller, err := s.newCaller()
+// withProgress is act for work that takes several calls.
+func (a *app) withProgress(activity string, work func(context.Context, *service.Command, api.Progress) error) error {
+	caller, err := a.newCaller()
 	if err != nil {
 		return err
 	}
-	ctx, stop := untilSignal()
+	ctx, stop := signalContext()
 	defer stop()
-	bar := s.progress(activity)
-	defer bar.end()
-	return work(ctx, caller, func(update api.Update) { bar.set(update.Done, update.Total) })
+	bar := text.NewProgress(a.stderr, activity)
+	defer bar.Clear()
+	return work(ctx, caller, func(update api.Update) { bar.Set(update.Done, update.Total) })
 }
 
 // withDamage returns the error of a command that has printed a result, beside which
@@ -80,8 +93,8 @@ func withDamage(printErr, damage error) error {
 	if damage == nil {
 		return printErr
 	}
-	if errors.Is(printErr, errNotFine) {
-		return damage // which then is all that there is to say
+	if errors.Is(printErr, errReported) {
+		return damage // Joined with errReported, it would not be printed.
 	}
 	return errors.Join(printErr, damage)
 }

@@ -8,144 +8,146 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/scaffold"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 	"github.com/rollcall-agent/rollcall/internal/wire"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
-
-// completing reports whether a shell is asking what can come next.
-func completing(args []string) bool {
-	return len(args) > 0 && (args[0] == cobra.ShellCompRequestCmd || args[0] == cobra.ShellCompNoDescRequestCmd)
-}
-
-// addCompletions tells the shell what each flag and argument takes. A press of Tab
-// starts only a plugin beside this program, and none that a pipeline in the folder names.
-func (s *session) addCompletions(root *cobra.Command, args []string) {
-	h := host.New(config.Plugins{}, s.log)
-	defer h.Close()
-	for _, name := range h.Names(wire.KindInput) {
-		// The first word may become an input's name, or be one.
-		named := slices.Contains(args, name) || len(args) == 2 && strings.HasPrefix(name, args[1])
-		if named && !slices.ContainsFunc(root.Commands(), func(c *cobra.Command) bool { return c.Name() == name }) {
-			s.addToolsOf(root, h, name)
-		}
-	}
-
-	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
-	files := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
-	folders := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
-	// A flag is named with its command where others have one of that name.
-	flags := map[string]cobra.CompletionFunc{
-		"config":        files,
-		"xlsx":          files,
-		"export output": files,
-		"dir":           folders,
-		"sdk":           folders,
-		"on-conflict":   words("best_quality", "keep_first", "keep_last"),
-		"gaps by":       words("site", "input", "device", "point"),
-		"report by":     words("15m", "hour", "shift", "day", "week", "month", "year", "tariff"),
-		"input":         s.stored(inputNames),
-		"device":        s.stored(deviceNames),
-		"point":         s.stored(pointNames),
-		"output":        s.stored(outputNames),
-	}
-	firstArguments := map[string]cobra.CompletionFunc{
-		"conform":  files,
-		"convert":  files,
-		"import":   files,
-		"backup":   folders,
-		"scaffold": words(scaffold.Kinds...),
-		"plugins":  s.pluginNames,
-	}
-	var visit func(*cobra.Command)
-	visit = func(cmd *cobra.Command) {
-		for key, complete := range flags {
-			if flag := strings.TrimPrefix(key, cmd.Name()+" "); flag != key || flags[cmd.Name()+" "+key] == nil {
-				_ = cmd.RegisterFlagCompletionFunc(flag, complete) // which fails for a flag that the command lacks
-			}
-		}
-		if complete := firstArguments[cmd.Name()]; complete != nil {
-			cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-				if len(args) > 0 && !cmd.DisableFlagParsing {
-					return nil, cobra.ShellCompDirectiveNoFileComp
-				}
-				return complete(cmd, args, typed)
-			}
-		}
-		for _, child := range cmd.Commands() {
-			visit(child)
-		}
-	}
-	visit(root)
-}
 
 // plainWord leaves out the names that a shell could take for something else.
 var plainWord = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
 
-func words(all ...string) cobra.CompletionFunc {
-	return func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-		return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(all))), func(word string) bool {
-			return !strings.HasPrefix(word, typed) || !plainWord.MatchString(word)
-		}), cobra.ShellCompDirectiveNoFileComp
+// isCompletionRequest reports whether a shell is asking what can come next.
+func isCompletionRequest(args []string) bool {
+	return len(args) > 0 && (args[0] == cobra.ShellCompRequestCmd || args[0] == cobra.ShellCompNoDescRequestCmd)
+}
+
+// addCompletions tells the shell what each command, flag and argument takes.
+func addCompletions(a *app, root *cobra.Command, args []string) {
+	addTypedInputs(a, root, args)
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
+	newCompletions(a).register(root)
+}
+
+// addTypedInputs adds the commands of the inputs that the arguments name, or that the first word may become.
+// A press of Tab starts only a plugin next to this program, and none that a pipeline in the folder names.
+func addTypedInputs(a *app, root *cobra.Command, args []string) {
+	plugins := a.newBundledHost()
+	defer plugins.Close()
+
+	for _, name := range plugins.Names(wire.KindInput) {
+		isBegun := len(args) == 2 && strings.HasPrefix(name, args[1])
+		isTaken := slices.ContainsFunc(root.Commands(), func(cmd *cobra.Command) bool { return cmd.Name() == name })
+		if (isBegun || slices.Contains(args, name)) && !isTaken {
+			addInputCommands(a, root, plugins, name)
+		}
 	}
 }
 
-func (s *session) pluginNames(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	h, _ := s.pluginHost(false) // with a mistake in [agent], it finds those beside this program
-	defer h.Close()
-	return words(slices.Concat(h.Names(wire.KindInput), h.Names(wire.KindProcessor), h.Names(wire.KindOutput))...)(cmd, args, typed)
+// completions says what the shell offers for flags and arguments.
+type completions struct {
+	// flags is keyed by a flag's name, or by "COMMAND FLAG" where a command's flag differs from others of that name.
+	flags map[string]cobra.CompletionFunc
+	// firstArguments is keyed by a command's name.
+	firstArguments map[string]cobra.CompletionFunc
 }
 
-// stored offers names from the store, which takes no plugin and no secret. With no store, it offers none.
-func (s *session) stored(list func(*store.Reader) []string) cobra.CompletionFunc {
+func newCompletions(a *app) completions {
+	files := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
+	folders := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
+	return completions{
+		flags: map[string]cobra.CompletionFunc{
+			"config":        files,
+			"xlsx":          files,
+			"export output": files,
+			"dir":           folders,
+			"sdk":           folders,
+			"on-conflict":   completeWords("best_quality", "keep_first", "keep_last"),
+			"gaps by":       completeWords(gapLevels...),
+			"report by":     completeWords("15m", "hour", "shift", "day", "week", "month", "year", "tariff"),
+			"input":         completeFromStore(a, view.KnownInputs),
+			"device":        completeFromStore(a, view.KnownDevices),
+			"point":         completeFromStore(a, view.KnownPoints),
+			"output":        completeFromStore(a, view.KnownOutputs),
+		},
+		firstArguments: map[string]cobra.CompletionFunc{
+			"conform":  files,
+			"convert":  files,
+			"import":   files,
+			"backup":   folders,
+			"scaffold": completeWords(scaffold.Kinds...),
+			"plugins":  completePlugins(a),
+		},
+	}
+}
+
+// register gives a command, and all below it, their completions.
+func (c completions) register(cmd *cobra.Command) {
+	prefix := cmd.Name() + " "
+	for key, complete := range c.flags {
+		if c.flags[prefix+key] != nil {
+			continue // The command's own entry wins.
+		}
+		// This fails for a flag that the command lacks, which needs no completion.
+		_ = cmd.RegisterFlagCompletionFunc(strings.TrimPrefix(key, prefix), complete)
+	}
+	if complete := c.firstArguments[cmd.Name()]; complete != nil {
+		cmd.ValidArgsFunction = onlyFirstArgument(complete)
+	}
+	for _, child := range cmd.Commands() {
+		c.register(child)
+	}
+}
+
+// onlyFirstArgument offers nothing after the first argument, unless the command passes its flags on as arguments.
+func onlyFirstArgument(complete cobra.CompletionFunc) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 && !cmd.DisableFlagParsing {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return complete(cmd, args, typed)
+	}
+}
+
+func completeWords(words ...string) cobra.CompletionFunc {
+	return func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		return matchingWords(words, typed), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func completePlugins(a *app) cobra.CompletionFunc {
+	return func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		plugins, _ := a.newPluginHost(false) // With a mistake in [agent], it finds those next to this program.
+		defer plugins.Close()
+
 		var names []string
-		_ = s.withStore(func(_ config.Agent, reader *store.Reader) error {
+		for _, kind := range pluginKinds {
+			names = append(names, plugins.Names(kind)...)
+		}
+		return matchingWords(names, typed), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// completeFromStore offers names from the store, which takes no plugin and no secret. With no store, it offers none.
+func completeFromStore(a *app, list func(*store.Reader) []string) cobra.CompletionFunc {
+	return func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		var names []string
+		_ = a.readStore(func(reader *store.Reader, _ config.Agent) error {
 			names = list(reader)
 			return nil
 		})
-		return words(names...)(cmd, args, typed)
+		return matchingWords(names, typed), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
-func roll(reader *store.Reader) []*sdk.Source {
-	sources, _ := reader.Readings.LastRoll()
-	return sources
-}
-
-func inputNames(reader *store.Reader) (names []string) {
-	for _, source := range roll(reader) {
-		names = append(names, source.Input)
-	}
-	runs, _ := reader.Events.Runs()
-	for _, run := range runs {
-		names = append(names, run.Input)
-	}
-	return names
-}
-
-func deviceNames(reader *store.Reader) (names []string) {
-	for _, source := range roll(reader) {
-		names = append(names, source.Device)
-	}
-	return names
-}
-
-func pointNames(reader *store.Reader) (names []string) {
-	for _, source := range roll(reader) {
-		for _, point := range source.Points {
-			names = append(names, point.Name)
+// matchingWords returns the plain words that begin with what was typed, sorted and each once.
+func matchingWords(words []string, typed string) []string {
+	var matches []string
+	for _, word := range words {
+		if strings.HasPrefix(word, typed) && plainWord.MatchString(word) {
+			matches = append(matches, word)
 		}
 	}
-	return names
-}
-
-func outputNames(reader *store.Reader) (names []string) {
-	outputs, _ := reader.Outputs.Progress()
-	for _, output := range outputs {
-		names = append(names, output.Output)
-	}
-	return names
+	slices.Sort(matches)
+	return slices.Compact(matches)
 }

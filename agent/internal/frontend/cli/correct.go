@@ -1,108 +1,113 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/user"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/frontend/cli/text"
 	"github.com/rollcall-agent/rollcall/agent/internal/service"
 )
 
-func (s *session) correctCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "correct",
-		Short: "Record what really happened to a meter, so that reports are right",
-		Long: "Record what really happened to a meter, so that reports are right.\n" +
-			"Readings stay as they were measured. Each correction prints its id, and can be undone.",
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	s.addWithJSON(cmd,
-		s.correctionCommand(correction.Exchange, "--at TIME --old N --new N", "Record that a meter was replaced"),
-		s.correctionCommand(correction.Scale, "--from TIME --to TIME --factor F", "Multiply a period's consumption, or another point's values"),
-		s.correctionCommand(correction.Exclude, "--from TIME --to TIME", "Have a period's wrong values count as missing"),
-		s.correctionCommand(correction.Accept, "--at TIME", "Book an unbooked step as consumption"),
-		s.correctionCommand(correction.Dismiss, "--at TIME", "Settle an unbooked step as no consumption"),
-		s.correctionCommand(correction.Rename, "--new-name NAME", "Continue a device's history under another name"),
-		s.listCorrectionsCommand(), s.undoCorrectionCommand())
+func newCorrectCommand(a *app) *cobra.Command {
+	cmd := newGroupCommand("correct", "Record what really happened to a meter, so that reports are right",
+		newCorrectionCommand(a, correction.Exchange, "--at TIME --old N --new N", "Record that a meter was replaced"),
+		newCorrectionCommand(a, correction.Scale, "--from TIME --to TIME --factor F",
+			"Multiply a period's consumption, or another point's values"),
+		newCorrectionCommand(a, correction.Exclude, "--from TIME --to TIME", "Have a period's wrong values count as missing"),
+		newCorrectionCommand(a, correction.Accept, "--at TIME", "Book an unbooked step as consumption"),
+		newCorrectionCommand(a, correction.Dismiss, "--at TIME", "Settle an unbooked step as no consumption"),
+		newCorrectionCommand(a, correction.Rename, "--new-name NAME", "Continue a device's history under another name"),
+		newCorrectListCommand(a),
+		newCorrectUndoCommand(a),
+	)
+	cmd.Long = "Record what really happened to a meter, so that reports are right.\n" +
+		"Readings stay as they were measured. Each correction prints its id, and can be undone."
 	return cmd
 }
 
-func (s *session) correctionCommand(kind correction.Kind, usage, short string) *cobra.Command {
-	q := correction.Request{Kind: kind}
+type correctionOptions struct {
+	*app
+	request correction.Request
+	json    bool
+}
+
+// newCorrectionCommand returns the command that records one kind of correction.
+func newCorrectionCommand(a *app, kind correction.Kind, usage, short string) *cobra.Command {
+	o := &correctionOptions{app: a, request: correction.Request{Kind: kind}}
 	cmd := &cobra.Command{
 		Use:   fmt.Sprintf("%s --input NAME --device NAME %s --reason TEXT", kind, usage),
 		Short: short,
 		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			q.By = cmp.Or(strings.TrimSpace(q.By), userName())
-			receipt, err := act(s, "checking", service.Correct, q)
-			return s.printReceipt(receipt, err)
-		},
+		RunE:  func(*cobra.Command, []string) error { return o.run() },
 	}
-	flags := cmd.Flags()
-	flags.StringVar(&q.Input, "input", "", "the input's `NAME`")
-	flags.StringVar(&q.Device, "device", "", "the device's `NAME`")
-	signatureFlags(cmd, &q.Signature)
+	addCorrectionFlags(cmd.Flags(), &o.request)
+	addSignatureFlags(cmd, &o.request.Signature)
+	addJSONFlag(cmd, &o.json)
+	return cmd
+}
+
+// addCorrectionFlags adds the flags that the request's kind takes.
+func addCorrectionFlags(flags *pflag.FlagSet, request *correction.Request) {
+	flags.StringVar(&request.Input, "input", "", "the input's `NAME`")
+	flags.StringVar(&request.Device, "device", "", "the device's `NAME`")
+
+	kind := request.Kind
 	switch kind {
 	case correction.Exchange:
-		flags.StringVar(&q.Point, "point", "", "the counter's `NAME`, if the device has several")
-		flags.StringVar(&q.At, "at", "", "the `TIME` of the exchange: RFC 3339, or a date and time in the site's zone")
-		flags.StringVar(&q.Old, "old", "", "the old meter's last `READING`, in stored units")
-		flags.StringVar(&q.New, "new", "", "the new meter's first `READING`, in stored units")
+		flags.StringVar(&request.Point, "point", "", "the counter's `NAME`, if the device has several")
+		flags.StringVar(&request.At, "at", "", "the `TIME` of the exchange: RFC 3339, or a date and time in the site's zone")
+		flags.StringVar(&request.Old, "old", "", "the old meter's last `READING`, in stored units")
+		flags.StringVar(&request.New, "new", "", "the new meter's first `READING`, in stored units")
 	case correction.Scale:
-		flags.StringVar(&q.Point, "point", "", "the point's `NAME`; by default the device's counters")
-		flags.StringVar(&q.Factor, "factor", "", "the `FACTOR`, such as 1.25, 4/3 or -1")
+		flags.StringVar(&request.Point, "point", "", "the point's `NAME`; by default the device's counters")
+		flags.StringVar(&request.Factor, "factor", "", "the `FACTOR`, such as 1.25, 4/3 or -1")
 	case correction.Exclude:
-		flags.StringVar(&q.Point, "point", "", "the point's `NAME`; by default all of the device's")
+		flags.StringVar(&request.Point, "point", "", "the point's `NAME`; by default all of the device's")
 	case correction.Accept, correction.Dismiss:
-		flags.StringVar(&q.Point, "point", "", "the counter's `NAME`")
-		flags.StringVar(&q.At, "at", "", "the `TIME` at which the step ends, as the report gives it")
+		flags.StringVar(&request.Point, "point", "", "the counter's `NAME`")
+		flags.StringVar(&request.At, "at", "", "the `TIME` at which the step ends, as the report gives it")
 	case correction.Rename:
-		flags.StringVar(&q.NewName, "new-name", "", "the `NAME` under which its history continues")
-		flags.StringVar(&q.At, "at", "", "the `TIME` from which the old name is another device's")
+		flags.StringVar(&request.NewName, "new-name", "", "the `NAME` under which its history continues")
+		flags.StringVar(&request.At, "at", "", "the `TIME` from which the old name is another device's")
 	}
+
 	if kind == correction.Scale || kind == correction.Exclude {
-		flags.StringVar(&q.From, "from", "", "the first `TIME`: RFC 3339, a date, a date and time, or -24h")
-		flags.StringVar(&q.To, "to", "", "the `TIME` before which to stop")
+		flags.StringVar(&request.From, "from", "", "the first `TIME`: RFC 3339, a date, a date and time, or -24h")
+		flags.StringVar(&request.To, "to", "", "the `TIME` before which to stop")
 	}
 	if kind != correction.Accept && kind != correction.Dismiss {
-		flags.BoolVar(&q.Force, "force", false, "record it although the stored values speak against it")
+		flags.BoolVar(&request.Force, "force", false, "record it although the stored values speak against it")
 	}
-	return cmd
 }
 
-func (s *session) undoCorrectionCommand() *cobra.Command {
-	var q correction.UndoRequest
-	cmd := &cobra.Command{
-		Use:   "undo ID",
-		Short: "Take a correction back; both stay on record",
-		Args:  cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			q.ID = args[0]
-			q.By = cmp.Or(strings.TrimSpace(q.By), userName())
-			receipt, err := act(s, "checking", service.UndoCorrection, q)
-			return s.printReceipt(receipt, err)
-		},
-	}
-	signatureFlags(cmd, &q.Signature)
-	return cmd
+func (o *correctionOptions) run() error {
+	o.request.By = signerName(o.request.By)
+	receipt, err := act(o.app, "checking", service.Correct, o.request)
+	printErr := showReceipt(o.app, receipt, o.json)
+	return errors.Join(err, printErr)
 }
 
-func signatureFlags(cmd *cobra.Command, signature *correction.Signature) {
+func addSignatureFlags(cmd *cobra.Command, signature *correction.Signature) {
 	cmd.Flags().StringVar(&signature.Reason, "reason", "", "a `TEXT` that says why, for whoever checks the bill")
 	cmd.Flags().StringVar(&signature.By, "who", "", "your `NAME`; by default that of the system's user")
 }
 
-// userName names the person behind sudo too, since a service's folder is reached as its own user.
-func userName() string {
+// signerName returns the name that was typed, or else the system's user. It names the
+// person behind sudo too, since a service's folder is reached as the service's own user.
+func signerName(typed string) string {
+	if name := strings.TrimSpace(typed); name != "" {
+		return name
+	}
 	name := "user " + strconv.Itoa(os.Getuid())
 	if current, err := user.Current(); err == nil {
 		name = current.Username
@@ -113,28 +118,31 @@ func userName() string {
 	return name
 }
 
-// printReceipt puts only the id on standard output, for scripts. It does so even if the
-// command failed after the correction was stored, since the correction then stands.
-func (s *session) printReceipt(receipt correction.Receipt, failure error) error {
+// showReceipt puts only the id on standard output, for scripts. It is called even if the
+// handler has failed, since a correction that was stored before the failure stands.
+func showReceipt(a *app, receipt correction.Receipt, asJSON bool) error {
 	if receipt.ID == "" {
-		return failure
+		return nil
 	}
-	if s.json {
-		return errors.Join(failure, s.printJSON(receipt))
+	if asJSON {
+		return printJSON(a.stdout, receipt)
 	}
-	fmt.Fprintln(s.stdout, receipt.ID)
-	agent, err := s.agent()
+
+	fmt.Fprintln(a.stdout, receipt.ID)
+	settings, err := a.loadSettings()
 	if err != nil {
-		return errors.Join(failure, err)
+		return err
 	}
+	printReceipt(a.stderr, receipt, settings.Timezone)
+	return nil
+}
+
+func printReceipt(w io.Writer, receipt correction.Receipt, zone *time.Location) {
 	verb := "Recorded"
 	if receipt.Undone != nil {
 		verb = "Undone"
 	}
 	subject := strings.TrimSpace(receipt.Device + " " + receipt.Point)
-	fmt.Fprintf(s.stderr, "%s for %s: %s.\n", verb, printable(subject), printable(receipt.Describe(agent.Timezone)))
-	for _, notice := range receipt.Notices {
-		fmt.Fprintln(s.stderr, printable(notice))
-	}
-	return failure
+	fmt.Fprintf(w, "%s for %s: %s.\n", verb, text.Printable(subject), text.Printable(receipt.Describe(zone)))
+	text.PrintLines(w, receipt.Notices)
 }

@@ -5,76 +5,90 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
+	"github.com/rollcall-agent/rollcall/agent/internal/frontend/cli/text"
 	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
-	"github.com/rollcall-agent/rollcall/plugins/sdk"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
 
-func (s *session) listCorrectionsCommand() *cobra.Command {
-	var selection api.Selection
+type correctListOptions struct {
+	*app
+	selection api.Selection
+	json      bool
+}
+
+func newCorrectListCommand(a *app) *cobra.Command {
+	o := &correctListOptions{app: a}
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List the corrections, undone ones too, oldest first",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return s.listCorrections(cmd.Context(), selection) },
+		RunE:  func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
-	selectionFlags(cmd, &selection)
+	addSelectionFlags(cmd, &o.selection)
+	addJSONFlag(cmd, &o.json)
 	return cmd
 }
 
-func (s *session) listCorrections(ctx context.Context, selection api.Selection) error {
-	// What damage has left is printed beside the error.
-	found, agent, err := ask(ctx, s, service.Corrections, struct{}{})
+func (o *correctListOptions) run(ctx context.Context) error {
+	// The corrections that damage has left are printed beside the error.
+	found, settings, err := ask(ctx, o.app, service.Corrections, struct{}{})
 	if err != nil && len(found.Corrections) == 0 {
 		return err
 	}
 	if found.Unreachable != nil {
 		err = errors.Join(err, found.Unreachable)
 	}
-	selects := selection.Matcher()
-	names := found.Corrections.Names()
-	found.Corrections = slices.DeleteFunc(found.Corrections, func(c correction.Correction) bool {
-		return !selects(&sdk.Source{Input: c.Input, Device: c.Device}) && !selects(&sdk.Source{Input: c.Input, Device: names.Of(c).Device})
-	})
-	if s.json {
-		return errors.Join(s.printJSON(found), err)
-	}
-	return errors.Join(s.printCorrections(found.Corrections, agent.Timezone), err)
+
+	printErr := o.print(found.Select(o.selection), settings.Timezone)
+	return errors.Join(printErr, err)
 }
 
-func (s *session) printCorrections(list correction.List, zone *time.Location) error {
+func (o *correctListOptions) print(found view.Corrections, zone *time.Location) error {
+	if o.json {
+		return printJSON(o.stdout, found)
+	}
+	return printCorrections(o.stdout, found.Corrections, zone)
+}
+
+func printCorrections(w io.Writer, list correction.List, zone *time.Location) error {
 	if len(list) == 0 {
-		_, err := fmt.Fprintln(s.stdout, "There are no corrections.")
+		_, err := fmt.Fprintln(w, "There are no corrections.")
 		return err
 	}
-	when := func(t time.Time) string {
-		if t.IsZero() {
-			return "-"
-		}
-		return local(t.Truncate(time.Second), zone)
-	}
-	who := func(by, address string) string {
-		if address != "" {
-			return by + " at " + address
-		}
-		return cmp.Or(by, "-")
-	}
-	t := newTable(s.stdout, "ID", "KIND", "RECORDED", "BY", "INPUT", "DEVICE", "POINT", "WHAT", "REASON")
+
+	t := text.NewTable(w, "ID", "KIND", "RECORDED", "BY", "INPUT", "DEVICE", "POINT", "WHAT", "REASON")
 	for _, c := range list {
 		kind := cmp.Or(string(c.Kind), "-")
 		if c.Undone != nil {
 			kind += " (undone)"
 		}
-		t.row(c.ID, kind, when(c.Recorded), who(c.By, c.Address), c.Input, c.Device, cmp.Or(c.Point, "-"), c.Describe(zone), cmp.Or(c.Reason, "-"))
-		if u := c.Undone; u != nil {
-			t.row(c.ID, "undo", when(u.Recorded), who(u.By, u.Address), "", "", "", "", cmp.Or(u.Reason, "-"))
+		t.Row(c.ID, kind, recordedText(c.Recorded, zone), signerText(c.By, c.Address),
+			c.Input, c.Device, cmp.Or(c.Point, "-"), c.Describe(zone), cmp.Or(c.Reason, "-"))
+		if undo := c.Undone; undo != nil {
+			t.Row(c.ID, "undo", recordedText(undo.Recorded, zone), signerText(undo.By, undo.Address),
+				"", "", "", "", cmp.Or(undo.Reason, "-"))
 		}
 	}
-	return t.end()
+	return t.Flush()
+}
+
+func recordedText(recorded time.Time, zone *time.Location) string {
+	if recorded.IsZero() {
+		return "-"
+	}
+	return text.TimeToSecond(recorded, zone)
+}
+
+func signerText(name, address string) string {
+	if address != "" {
+		return name + " at " + address
+	}
+	return cmp.Or(name, "-")
 }

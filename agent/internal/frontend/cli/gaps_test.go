@@ -3,9 +3,13 @@ package cli
 import (
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/completeness"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 func TestSlotsThatAnAbsentMemberMayHaveAreNotCalledUnpolled(t *testing.T) {
@@ -13,11 +17,48 @@ func TestSlotsThatAnAbsentMemberMayHaveAreNotCalledUnpolled(t *testing.T) {
 		"22 slots of env th-004, from when it was not polled":                       nil,
 		"22 slots of env th-004, which a member that could not be reached may have": {{Member: "b"}},
 	} {
-		var said strings.Builder
-		s := &session{stderr: &said}
-		s.noteUncounted(gaps.Report{Devices: []gaps.Device{{Input: "env", Device: "th-004", Uncounted: 22}}, Unreachable: absent}, false)
-		if !strings.Contains(said.String(), want) {
-			t.Errorf("said %q, want %q", said.String(), want)
+		var out strings.Builder
+		devices := []gaps.Device{{Input: "env", Device: "th-004", Uncounted: 22}}
+		printUncounted(&out, view.Gaps{Report: gaps.Report{Devices: devices, Unreachable: absent}})
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("got %q, want %q", out.String(), want)
+		}
+	}
+}
+
+// gapsText prints the gaps of one device under each of the sites.
+func gapsText(t *testing.T, by string, sites ...string) string {
+	t.Helper()
+	var found gaps.Report
+	count := completeness.Count{Expected: 2, Good: 1}
+	for _, site := range sites {
+		found.Sites = append(found.Sites, gaps.Total{Site: site, Count: count})
+		found.Inputs = append(found.Inputs, gaps.Total{Site: site, Input: "env", Count: count})
+		found.Devices = append(found.Devices, gaps.Device{
+			Site:   site,
+			Input:  "env",
+			Device: "th-1",
+			Count:  count,
+			Points: []gaps.Point{{Point: "level", Count: count}},
+			Gaps:   []gaps.Gap{{Slots: 1, Quality: sdk.BadTimeout}},
+		})
+	}
+	var out strings.Builder
+	must(t, printGaps(&out, found, by, time.UTC))
+	return out.String()
+}
+
+// After `site` has changed, the store has each device twice.
+func TestGapsNamesTheSiteWhenThereAreSeveral(t *testing.T) {
+	for _, by := range []string{"input", "device", "point"} {
+		// Each site has a row of totals and a gap.
+		got := gapsText(t, by, "north", "south")
+		if strings.Count(got, "\nnorth env") != 2 || strings.Count(got, "\nsouth env") != 2 {
+			t.Errorf("two sites by %s:\n%s", by, got)
+		}
+		got = gapsText(t, by, "north")
+		if strings.Count(got, "\nenv") != 2 {
+			t.Errorf("one site by %s:\n%s", by, got)
 		}
 	}
 }

@@ -9,96 +9,136 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/frontend/cli/text"
 	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/tableimport"
-	tables "github.com/rollcall-agent/rollcall/plugins/sdk/table"
+	"github.com/rollcall-agent/rollcall/plugins/sdk/table"
 )
 
-func (s *session) importCommand() *cobra.Command {
-	var q tableimport.Request
+// maxRefusedRowsShown is how many refused rows the text lists. JSON has them all.
+const maxRefusedRowsShown = 20
+
+type importOptions struct {
+	*app
+	request tableimport.Request
+	json    bool
+}
+
+func newImportCommand(a *app) *cobra.Command {
+	o := &importOptions{app: a}
 	cmd := &cobra.Command{
 		Use:   "import FILE --input NAME",
 		Short: "Load readings from a table with the columns time, device and one for each point",
-		Long:  "Load readings from a table with the columns time, device and one for each point.\nA bad file changes nothing and exits 2. Exits 1 if some rows or values were refused.",
-		Args:  cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			file, err := os.Open(args[0])
-			if err == nil {
-				defer file.Close()
-				q.Data, err = io.ReadAll(io.LimitReader(file, tables.MaxBytes+1))
-			}
-			q.Name = args[0]
-			if err != nil {
-				return wrong("%w", err)
-			} else if len(q.Data) > tables.MaxBytes {
-				return wrong("%s is larger than the limit of %s; import it in parts", q.Name, humanize.IBytes(tables.MaxBytes))
-			}
-			result, err := s.importTable(q)
-			if err == nil {
-				err = s.printImport(q.Name, result)
-			}
-			if err == nil && len(result.RefusedRows)+len(result.Refused) > 0 {
-				return errNotFine
-			}
-			return err
-		},
+		Long: "Load readings from a table with the columns time, device and one for each point.\n" +
+			"A bad file changes nothing and exits 2. Exits 1 if some rows or values were refused.",
+		Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error { return o.run(args[0]) },
 	}
+
 	flags := cmd.Flags()
-	o := &q.Options
-	flags.StringVar(&q.Input, "input", "", "the input's `NAME`, if there are several")
-	flags.StringVar(&o.Device, "device", "", "the device's `NAME`, for a table with no device column")
-	flags.StringVar(&q.Timezone, "timezone", "", "the `ZONE` or offset of times that name none; by default the pipeline's")
-	flags.StringVar(&o.DateOrder, "date-order", "", "dmy, mdy or ymd, where the dates leave it open")
-	flags.StringVar(&o.TimeFormat, "time-format", "", "for times that are plain numbers: unix, unix_ms or excel")
-	flags.DurationVar(&o.Tolerance, "tolerance", 0, "how far a row may lie from its slot; by default half the interval")
-	flags.BoolVar(&o.ApplyRatio, "apply-ratio", false, "the values are as the meters show them; multiply them by the transformer ratios")
-	flags.StringVar(&o.Encoding, "encoding", "", "such as gbk or windows-1252, if the file is not UTF-8")
-	flags.StringArrayVar(&o.Ignore, "ignore", nil, "a `COLUMN` to leave out; can be repeated")
-	revisingFlags(cmd, &q.Revising)
+	options := &o.request.Options
+	flags.StringVar(&o.request.Input, "input", "", "the input's `NAME`, if there are several")
+	flags.StringVar(&options.Device, "device", "", "the device's `NAME`, for a table with no device column")
+	flags.StringVar(&o.request.Timezone, "timezone", "",
+		"the `ZONE` or offset of times that name none; by default the pipeline's")
+	flags.StringVar(&options.DateOrder, "date-order", "", "dmy, mdy or ymd, where the dates leave it open")
+	flags.StringVar(&options.TimeFormat, "time-format", "", "for times that are plain numbers: unix, unix_ms or excel")
+	flags.DurationVar(&options.Tolerance, "tolerance", 0,
+		"how far a row may lie from its slot; by default half the interval")
+	flags.BoolVar(&options.ApplyRatio, "apply-ratio", false,
+		"the values are as the meters show them; multiply them by the transformer ratios")
+	flags.StringVar(&options.Encoding, "encoding", "", "such as gbk or windows-1252, if the file is not UTF-8")
+	flags.StringArrayVar(&options.Ignore, "ignore", nil, "a `COLUMN` to leave out; can be repeated")
+	addRevisingFlags(cmd, &o.request.Revising)
+	addJSONFlag(cmd, &o.json)
 	return cmd
 }
 
-func (s *session) importTable(request tableimport.Request) (tableimport.Result, error) {
+func (o *importOptions) run(path string) error {
+	data, err := readTableFile(path)
+	if err != nil {
+		return api.WrongCall(err.Error())
+	}
+	o.request.Name = path
+	o.request.Data = data
+
+	result, err := o.importTable()
+	if err != nil {
+		return err
+	}
+	if err := o.print(result); err != nil {
+		return err
+	}
+	if len(result.RefusedRows)+len(result.Refused) > 0 {
+		return errReported
+	}
+	return nil
+}
+
+func readTableFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+
+	data, err := io.ReadAll(io.LimitReader(file, table.MaxBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > table.MaxBytes {
+		return nil, fmt.Errorf("%s is larger than the limit of %s; import it in parts", path, humanize.IBytes(table.MaxBytes))
+	}
+	return data, nil
+}
+
+func (o *importOptions) importTable() (tableimport.Result, error) {
 	var result tableimport.Result
-	err := s.withProgress("importing", func(ctx context.Context, command *service.Command, progress api.Progress) error {
+	err := o.withProgress("importing", func(ctx context.Context, command *service.Command, progress api.Progress) error {
 		return command.Use(ctx, service.NeedsStore, func(caller service.Caller) error {
 			var err error
-			result, err = service.Import(ctx, caller, request, progress)
+			result, err = service.Import(ctx, caller, o.request, progress)
 			return err
 		})
 	})
 	return result, err
 }
 
-func (s *session) printImport(name string, result tableimport.Result) error {
-	const shown = 20
-	if s.json {
-		return s.printJSON(result)
+func (o *importOptions) print(result tableimport.Result) error {
+	if o.json {
+		return printJSON(o.stdout, result)
 	}
-	fmt.Fprintf(s.stdout, "%s: %s\n", count(result.Rows, "row"), describeTally(result.Tally))
+	printImport(o.stdout, o.request.Name, result)
+	return nil
+}
+
+func printImport(w io.Writer, path string, result tableimport.Result) {
+	fmt.Fprintf(w, "%s: %s\n", text.Count(result.Rows, "row"), describeTally(result.Tally))
+
 	if len(result.RefusedRows) > 0 {
-		fmt.Fprintf(s.stdout, "%s refused:\n", count(len(result.RefusedRows), "row"))
+		fmt.Fprintf(w, "%s refused:\n", text.Count(len(result.RefusedRows), "row"))
 	}
 	for i, note := range result.RefusedRows {
-		if i == shown {
-			fmt.Fprintln(s.stdout, "  and more, which --json lists")
+		if i == maxRefusedRowsShown {
+			fmt.Fprintln(w, "  and more, which --json lists")
 			break
 		}
-		fmt.Fprintf(s.stdout, "  %s:%d: %s\n", name, note.Line, printable(note.Message))
+		fmt.Fprintf(w, "  %s:%d: %s\n", path, note.Line, text.Printable(note.Message))
 	}
+
 	if result.Markers > 0 {
-		fmt.Fprintf(s.stdout, "%s left out:\n", count(result.Markers, "no-value marker"))
+		fmt.Fprintf(w, "%s left out:\n", text.Count(result.Markers, "no-value marker"))
 	}
 	for _, note := range result.FirstMarkers {
-		fmt.Fprintf(s.stdout, "  %s:%d: %s\n", name, note.Line, printable(note.Message))
+		fmt.Fprintf(w, "  %s:%d: %s\n", path, note.Line, text.Printable(note.Message))
 	}
 	if result.Markers > len(result.FirstMarkers) {
-		fmt.Fprintln(s.stdout, "  and more")
+		fmt.Fprintln(w, "  and more")
 	}
-	for _, notice := range result.Notices {
-		fmt.Fprintln(s.stdout, printable(notice))
+
+	text.PrintLines(w, result.Notices)
+	if result.DryRun {
+		fmt.Fprintln(w, dryRunNotice)
 	}
-	s.noteDryRun(result.DryRun)
-	return nil
 }

@@ -2,4 +2,5 @@
 
 package cli
 
-func mayWrite(string, string) error { return nil }
+// checkMayWrite has nothing to check on a system that has no root.
+func checkMayWrite(string, string) error { return nil }

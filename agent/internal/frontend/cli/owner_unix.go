@@ -8,21 +8,36 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 )
 
-// mayWrite keeps root out of a data folder that is, or would be made in, one of
-// the user who runs the service. One file of root's there keeps that from starting.
-func mayWrite(dir, service string) error {
-	if os.Geteuid() != 0 {
+// checkMayWrite keeps root out of a data folder that belongs to the user who runs the service, or
+// that would be made in a folder of that user's. One file of root's there keeps the service from starting.
+func checkMayWrite(dir, userName string) error {
+	if os.Geteuid() != 0 || !belongsToUser(dir, userName) {
 		return nil
 	}
-	info, err := os.Stat(dir)
-	for above := dir; err != nil && above != filepath.Dir(above); info, err = os.Stat(above) {
-		above = filepath.Dir(above)
+	return api.WrongCallf(
+		"%s is the user %s's, who could not open what root writes there; run this with `sudo -u %[2]s`", dir, userName)
+}
+
+// belongsToUser reports whether a folder, or the nearest one above it that exists, is that of a user other than root.
+func belongsToUser(dir, userName string) bool {
+	account, err := user.Lookup(userName)
+	if err != nil || account.Uid == "0" {
+		return false
 	}
-	owner, unknown := user.Lookup(service)
-	if err == nil && unknown == nil && owner.Uid != "0" && owner.Uid == strconv.Itoa(int(info.Sys().(*syscall.Stat_t).Uid)) {
-		return wrong("%s is the user %s's, who could not open what root writes there; run this with `sudo -u %[2]s`", dir, service)
+	for {
+		info, err := os.Stat(dir)
+		if err == nil {
+			owner := info.Sys().(*syscall.Stat_t).Uid
+			return account.Uid == strconv.Itoa(int(owner))
+		}
+		parent := filepath.Dir(dir)
+		if parent == dir {
+			return false
+		}
+		dir = parent
 	}
-	return nil
 }

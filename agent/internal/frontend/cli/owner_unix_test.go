@@ -17,22 +17,27 @@ func TestRootIsKeptOutOfTheServicesFolder(t *testing.T) {
 	}
 	home := t.TempDir()
 	other := t.TempDir()
-	uid, _ := strconv.Atoi(nobody.Uid)
+	uid, err := strconv.Atoi(nobody.Uid)
+	must(t, err)
 	if err := os.Chown(home, uid, -1); err != nil {
 		t.Fatal(err)
 	}
-	for _, c := range []struct {
-		dir, service string
-		refused      bool
+
+	tests := []struct {
+		dir, userName string
+		refused       bool
 	}{
 		{home, "nobody", true},
 		{filepath.Join(home, "not/yet/made"), "nobody", true},
 		{filepath.Join(other, "data"), "nobody", false},
 		{home, "no-such-user", false},
 		{other, "root", false},
-	} {
-		if err := mayWrite(c.dir, c.service); (err != nil) != c.refused {
-			t.Errorf("%+v gives %v", c, err)
+	}
+	for _, test := range tests {
+		err := checkMayWrite(test.dir, test.userName)
+		refused := err != nil
+		if refused != test.refused {
+			t.Errorf("%+v gives %v", test, err)
 		}
 	}
 }

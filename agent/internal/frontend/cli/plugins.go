@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -13,92 +14,119 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/engine/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/host"
+	"github.com/rollcall-agent/rollcall/agent/internal/frontend/cli/text"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/internal/wire"
 	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 )
 
-func (s *session) pluginsCommand() *cobra.Command {
-	var markdown bool
+var pluginKinds = []string{wire.KindInput, wire.KindProcessor, wire.KindOutput}
+
+type pluginsOptions struct {
+	*app
+	// names is empty for all plugins.
+	names    []string
+	markdown bool
+	json     bool
+}
+
+func newPluginsCommand(a *app) *cobra.Command {
+	o := &pluginsOptions{app: a}
 	cmd := &cobra.Command{
 		Use:   "plugins [NAME]",
 		Short: "List the plugins, or print one's settings as sample TOML",
-		Long:  "List the plugins, or print one's settings as sample TOML.\nNAME is a plugin's name, or its table in a pipeline, such as outputs.file.",
-		Args:  cobra.MaximumNArgs(1),
+		Long: "List the plugins, or print one's settings as sample TOML.\n" +
+			"NAME is a plugin's name, or its table in a pipeline, such as outputs.file.",
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			h, err := s.pluginHost(cmd.Flags().Changed("config"))
-			if err != nil {
-				return err
-			}
-			defer h.Close()
-			found, err := describePlugins(h, args)
-			switch {
-			case len(found) == 0:
-				return err
-			case s.json:
-				return errors.Join(err, s.printDescriptions(found))
-			case markdown:
-				fmt.Fprint(s.stdout, config.Reference(found, pipeline.Vocabulary))
-			case len(args) > 0:
-				for _, d := range found {
-					fmt.Fprint(s.stdout, config.Sample(d))
-				}
-			default:
-				t := newTable(s.stdout, "KIND", "NAME", "SUMMARY")
-				for _, d := range found {
-					t.row(d.Kind, d.Name, d.Summary)
-				}
-				return errors.Join(err, t.end())
-			}
-			return err
+			o.names = args
+			return o.run(cmd)
 		},
 	}
-	cmd.Flags().BoolVar(&markdown, "markdown", false, "print every setting as a Markdown page")
+	cmd.Flags().BoolVar(&o.markdown, "markdown", false, "print every setting as a Markdown page")
+	addJSONFlag(cmd, &o.json)
 	return cmd
 }
 
-// pluginHost finds plugins with or without a pipeline, unless one was named.
-func (s *session) pluginHost(named bool) (*host.Host, error) {
-	if exists := s.configExists() == nil; !named && !exists {
-		return host.New(config.Plugins{}, s.log), nil
+func (o *pluginsOptions) run(cmd *cobra.Command) error {
+	plugins, err := o.newPluginHost(namesPipeline(cmd))
+	if err != nil {
+		return err
 	}
-	agent, err := s.agent()
-	return host.New(agent.Plugins, s.log), err
+	defer plugins.Close()
+
+	found, err := describePlugins(plugins, o.names)
+	if len(found) == 0 {
+		return err
+	}
+	printErr := o.print(found)
+	return errors.Join(err, printErr)
 }
 
-// describePlugins returns the plugins that are named, or all, and the errors of
-// those that do not start.
-func describePlugins(h *host.Host, wanted []string) (found []*wire.Description, err error) {
-	var names []string
-	for _, kind := range []string{wire.KindInput, wire.KindProcessor, wire.KindOutput} {
-		for _, name := range h.Names(kind) {
-			names = append(names, name)
-			if len(wanted) > 0 && !slices.Contains(wanted, name) && !slices.Contains(wanted, kind+"s."+name) {
+// describePlugins returns the plugins that are named, or all, and the errors of those that do not start.
+func describePlugins(plugins *host.Host, wanted []string) ([]*wire.Description, error) {
+	var installed []string
+	var found []*wire.Description
+	var failures []error
+	for _, kind := range pluginKinds {
+		for _, name := range plugins.Names(kind) {
+			installed = append(installed, name)
+			isWanted := len(wanted) == 0 || slices.Contains(wanted, name) || slices.Contains(wanted, kind+"s."+name)
+			if !isWanted {
 				continue
 			}
-			if d, failure := h.Describe(kind, name); failure != nil {
-				err = errors.Join(err, failure)
-			} else {
-				found = append(found, d)
+			description, err := plugins.Describe(kind, name)
+			if err != nil {
+				failures = append(failures, err)
+				continue
 			}
+			found = append(found, description)
 		}
 	}
-	switch {
-	case len(names) == 0:
+
+	if len(installed) == 0 {
 		return nil, errors.New("no plugin is installed; plugins stand beside the rollcall program, or in plugin_dirs")
-	case len(found) == 0 && err == nil:
-		return nil, wrong("there is no plugin %q among %s%s", wanted[0], strings.Join(names, ", "), suggest.Hint(wanted[0], names))
 	}
-	return found, err
+	if len(found) == 0 && len(failures) == 0 {
+		return nil, api.WrongCallf("there is no plugin %q among %s%s",
+			wanted[0], strings.Join(installed, ", "), suggest.Hint(wanted[0], installed))
+	}
+	return found, errors.Join(failures...)
 }
 
-func (s *session) printDescriptions(found []*wire.Description) error {
-	plugins := make([]json.RawMessage, len(found))
-	for i, d := range found {
-		var err error
-		plugins[i], err = (protojson.MarshalOptions{UseProtoNames: true}).Marshal(d)
+func (o *pluginsOptions) print(found []*wire.Description) error {
+	switch {
+	case o.json:
+		return printPluginsJSON(o.stdout, found)
+	case o.markdown:
+		fmt.Fprint(o.stdout, config.Reference(found, pipeline.Vocabulary))
+		return nil
+	case len(o.names) > 0:
+		for _, description := range found {
+			fmt.Fprint(o.stdout, config.Sample(description))
+		}
+		return nil
+	}
+	return printPluginList(o.stdout, found)
+}
+
+func printPluginList(w io.Writer, found []*wire.Description) error {
+	t := text.NewTable(w, "KIND", "NAME", "SUMMARY")
+	for _, description := range found {
+		t.Row(description.Kind, description.Name, description.Summary)
+	}
+	return t.Flush()
+}
+
+func printPluginsJSON(w io.Writer, found []*wire.Description) error {
+	options := protojson.MarshalOptions{UseProtoNames: true}
+	var plugins []json.RawMessage
+	for _, description := range found {
+		encoded, err := options.Marshal(description)
 		if err != nil {
 			return err
 		}
+		plugins = append(plugins, encoded)
 	}
-	return s.printJSON(map[string]any{"plugins": plugins})
+	return printJSON(w, map[string]any{"plugins": plugins})
 }

@@ -2,104 +2,101 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/frontend/cli/text"
 	"github.com/rollcall-agent/rollcall/agent/internal/service"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-func (s *session) readCommand() *cobra.Command {
-	var q api.ReadRequest
+type readOptions struct {
+	*app
+	request api.ReadRequest
+	json    bool
+}
+
+func newReadCommand(a *app) *cobra.Command {
+	o := &readOptions{app: a}
 	cmd := &cobra.Command{
 		Use:   "read",
 		Short: "Poll once and print; stores nothing, and exits 1 unless all is Good",
 		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			ctx, stop := untilSignal()
-			defer stop()
-			result, err := s.read(ctx, q)
-			if err != nil {
-				return err
-			}
-			if len(result.Readings) == 0 {
-				return wrong("no device matches %s", strings.Join(slices.Concat(q.Inputs, q.Devices), ", "))
-			}
-			fmt.Fprint(s.stderr, printableLines(result.Trace))
-			if err := s.printRead(result); err != nil {
-				return err
-			}
-			if slices.ContainsFunc(result.Points, func(p api.PointResult) bool { return p.Quality != sdk.Good }) {
-				return errNotFine
-			}
-			return nil
-		},
+		RunE:  func(*cobra.Command, []string) error { return o.run() },
 	}
-	selectionFlags(cmd, &q.Selection)
-	cmd.Flags().BoolVar(&q.Trace, "trace", false, "also print the frames, on standard error")
+	addSelectionFlags(cmd, &o.request.Selection)
+	cmd.Flags().BoolVar(&o.request.Trace, "trace", false, "also print the frames, on standard error")
+	addJSONFlag(cmd, &o.json)
 	return cmd
 }
 
-func selectionFlags(cmd *cobra.Command, q *api.Selection) {
-	cmd.Flags().StringArrayVar(&q.Inputs, "input", nil, "only inputs with this `NAME` or glob; can be repeated")
-	cmd.Flags().StringArrayVar(&q.Devices, "device", nil, "only devices with this `NAME` or glob; can be repeated")
-}
-
-func (s *session) read(ctx context.Context, q api.ReadRequest) (api.ReadResult, error) {
-	caller, err := s.newCaller()
+func (o *readOptions) run() error {
+	ctx, stop := signalContext()
+	defer stop()
+	caller, err := o.newCaller()
 	if err != nil {
-		return api.ReadResult{}, s.withAllMistakes(err)
+		return o.withAllMistakes(err)
 	}
-	result, err := service.Read.Call(ctx, caller, q, nil)
-	if err == nil && !caller.StoodIn {
-		fmt.Fprintln(s.stderr, "Read through the running agent, with the pipeline that it last loaded.")
-	}
-	return result, err
-}
 
-// withAllMistakes returns the mistakes of the whole pipeline in place of those of its [agent] table.
-func (s *session) withAllMistakes(agentErr error) error {
-	e, err := s.load()
+	result, err := service.Read.Call(ctx, caller, o.request, nil)
 	if err != nil {
 		return err
 	}
-	e.Close()
-	return agentErr
+	if !caller.StoodIn {
+		fmt.Fprintln(o.stderr, "Read through the running agent, with the pipeline that it last loaded.")
+	}
+	if len(result.Readings) == 0 {
+		patterns := slices.Concat(o.request.Inputs, o.request.Devices)
+		return api.WrongCallf("no device matches %s", strings.Join(patterns, ", "))
+	}
+
+	fmt.Fprint(o.stderr, text.PrintableLines(result.Trace))
+	if err := o.print(result); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(result.Points, func(p api.PointResult) bool { return p.Quality != sdk.Good }) {
+		return errReported
+	}
+	return nil
 }
 
-func (s *session) printRead(result api.ReadResult) error {
-	if s.json {
-		for _, line := range result.Readings {
-			if _, err := fmt.Fprintf(s.stdout, "%s\n", line); err != nil {
-				return err
-			}
-		}
-		return nil
+// withAllMistakes returns the mistakes of the whole pipeline in place of those of its [agent] table.
+func (o *readOptions) withAllMistakes(settingsErr error) error {
+	loaded, err := o.loadPipeline()
+	if err != nil {
+		return err
 	}
-	t := newTable(s.stdout, "INPUT", "DEVICE", "POINT", "VALUE", "QUALITY")
-	for _, p := range result.Points {
-		value := measure(p)
-		verdict := p.Quality.String()
-		if p.Quality != sdk.Good {
+	loaded.Close()
+	return settingsErr
+}
+
+func (o *readOptions) print(result api.ReadResult) error {
+	if !o.json {
+		return printPoints(o.stdout, result.Points)
+	}
+	for _, line := range result.Readings {
+		if _, err := fmt.Fprintf(o.stdout, "%s\n", line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func printPoints(w io.Writer, points []api.PointResult) error {
+	t := text.NewTable(w, "INPUT", "DEVICE", "POINT", "VALUE", "QUALITY")
+	for _, point := range points {
+		value := valueText(point)
+		quality := point.Quality.String()
+		if point.Quality != sdk.Good {
 			value = "-"
-			verdict = problem(p)
+			quality = problemText(point)
 		}
-		t.row(p.Input, p.Device.Device, cmp.Or(p.Point, "(all)"), value, verdict)
+		t.Row(point.Input, point.Device.Device, cmp.Or(point.Point, "(all)"), value, quality)
 	}
-	return t.end()
-}
-
-func measure(p api.PointResult) string { return strings.TrimSpace(p.Value + " " + p.Unit) }
-
-// problem keeps a suspect value inside the explanation, where nobody takes it for data.
-func problem(p api.PointResult) string {
-	if p.Value != "" {
-		return fmt.Sprintf("%v (%s: %s)", p.Quality, measure(p), p.Reason)
-	}
-	return fmt.Sprintf("%v (%s)", p.Quality, p.Reason)
+	return t.Flush()
 }

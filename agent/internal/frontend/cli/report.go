@@ -2,11 +2,9 @@ package cli
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,153 +12,162 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/frontend/cli/text"
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/format"
 	"github.com/rollcall-agent/rollcall/agent/internal/service"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
 
-type reportFlags struct {
-	view.ReportQuery
-	tags []string
-	xlsx string
-	csv  bool
-	bom  bomFlag
-	// namesPipeline says that -c was given, and so must be in the commands that the report suggests.
-	namesPipeline bool
+type reportOptions struct {
+	*app
+	query view.ReportQuery
+	tags  []string
+	xlsx  string
+	csv   bool
+	json  bool
+	bom   bomFlag
 }
 
-func (s *session) reportCommand() *cobra.Command {
-	var f reportFlags
-	var typed period
+func newReportCommand(a *app) *cobra.Command {
+	o := &reportOptions{app: a}
 	cmd := &cobra.Command{
 		Use:   "report",
 		Short: "Print consumption and cost, or minimum, mean and maximum, by period, shift, tariff or group",
 		Example: "  rollcall report --by month --from 2026-01-01\n" +
 			"  rollcall report --from 2026-01-01 --to 2026-02-01 --group-by workshop --by tariff --xlsx january.xlsx",
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			f.Period = typed.Period
-			f.namesPipeline = cmd.Flags().Changed("config")
-			return s.printReport(cmd.Context(), f)
-		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
-	typed.flags(cmd)
-	selectionFlags(cmd, &f.Selection)
+
+	addQueryFlags(cmd, &o.query.Query)
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.Points, "point", nil, "only points with this `NAME` or glob; can be repeated")
-	flags.StringArrayVar(&f.By, "by", nil, "the `PERIOD` of a row: 15m, hour, shift, day (the default), week, month, year or tariff; repeat it to split a period by shift or tariff")
-	flags.StringArrayVar(&f.tags, "tag", nil, "only devices with the tag `NAME=VALUE`; can be repeated")
-	flags.StringVar(&f.GroupBy, "group-by", "", "add devices up by the tag with this `NAME`")
-	flags.BoolVar(&f.PresentTags, "present-tags", false, "take the pipeline's present tags and parents for all time, and not those at the time of consumption")
-	flags.BoolVar(&f.Full, "full", false, "with --json, add the totals, meters, groups, costs and corrections")
-	flags.BoolVar(&f.csv, "csv", false, "print CSV")
-	f.bom.add(cmd, "if it has text that is not ASCII")
-	flags.StringVar(&f.xlsx, "xlsx", "", "write a workbook to this `FILE`")
+	flags.StringArrayVar(&o.query.By, "by", nil,
+		"the `PERIOD` of a row: 15m, hour, shift, day (the default), week, month, year or tariff; "+
+			"repeat it to split a period by shift or tariff")
+	flags.StringArrayVar(&o.tags, "tag", nil, "only devices with the tag `NAME=VALUE`; can be repeated")
+	flags.StringVar(&o.query.GroupBy, "group-by", "", "add devices up by the tag with this `NAME`")
+	flags.BoolVar(&o.query.PresentTags, "present-tags", false,
+		"take the pipeline's present tags and parents for all time, and not those at the time of consumption")
+	flags.BoolVar(&o.query.Full, "full", false, "with --json, add the totals, meters, groups, costs and corrections")
+	flags.BoolVar(&o.csv, "csv", false, "print CSV")
+	flags.StringVar(&o.xlsx, "xlsx", "", "write a workbook to this `FILE`")
+	addBOMFlag(cmd, &o.bom, "if it has text that is not ASCII")
+	addJSONFlag(cmd, &o.json)
 	return cmd
 }
 
-func (s *session) printReport(ctx context.Context, f reportFlags) error {
-	if f.csv && s.json || f.xlsx != "" && (f.csv || s.json) {
-		return wrong("choose one of --csv, --json and --xlsx")
-	}
-	if f.Full && !s.json {
-		return wrong("--full goes with --json; a workbook always has the totals")
-	}
-	tags, err := view.ParseTags(f.tags)
-	if err != nil {
+func (o *reportOptions) run(cmd *cobra.Command) error {
+	if err := o.completeQuery(); err != nil {
 		return err
 	}
-	f.Tags = tags
-	f.Full = f.Full || f.xlsx != ""
 
 	// Nothing is printed until all is known, since half a report looks like a whole one.
-	made, agent, err := ask(ctx, s, service.Report, f.ReportQuery)
+	made, settings, err := ask(cmd.Context(), o.app, service.Report, o.query)
 	if err != nil {
 		return err
 	}
-	var unreachable error
+	document := format.NewDocument(made, o.query, settings, time.Now())
+	if namesPipeline(cmd) {
+		addConfigToCommands(document.Questions, o.configPath)
+	}
+
+	if o.query.IsWidened(document.Made, settings.Timezone) {
+		fmt.Fprintln(o.stderr, "The period is widened to whole quarter hours.")
+	}
+	printReportNotices(o.stderr, document)
+	lossErr := o.checkWhole(document.WholeFrom, settings.Timezone)
+
+	err = o.write(document)
+	if open := len(document.Questions); err == nil && open > 0 {
+		err = fmt.Errorf("the report is not final, since it has %s", text.Count(open, "open question"))
+	}
 	if made.Unreachable != nil {
-		unreachable = made.Unreachable
+		err = errors.Join(err, made.Unreachable)
 	}
-	d := format.NewDocument(made, f.ReportQuery, agent, time.Now())
-	if f.namesPipeline {
-		namePipeline(d.Questions, s.configPath)
-	}
-	s.printReportNotices(d, f, agent)
-	lost := s.checkSummarized(d.WholeFrom, agent, f.Query)
-	if err := s.writeReport(d, f); err != nil {
-		return errors.Join(err, unreachable, lost)
-	}
-	return errors.Join(openQuestionsError(d.Questions), unreachable, lost)
+	return errors.Join(err, lossErr)
 }
 
-// namePipeline adds -c to the commands that would settle the questions.
-func namePipeline(questions []report.Question, path string) {
-	for _, q := range questions {
-		for i, command := range q.Commands {
+// completeQuery checks the flags against each other, and fills in what the query takes from them.
+func (o *reportOptions) completeQuery() error {
+	workbook := o.xlsx != ""
+	if (o.csv && o.json) || (workbook && (o.csv || o.json)) {
+		return api.WrongCall("choose one of --csv, --json and --xlsx")
+	}
+	if o.query.Full && !o.json {
+		return api.WrongCall("--full goes with --json; a workbook always has the totals")
+	}
+	tags, err := view.ParseTags(o.tags)
+	if err != nil {
+		return err
+	}
+	o.query.Tags = tags
+	o.query.Full = o.query.Full || workbook
+	return nil
+}
+
+// addConfigToCommands adds -c to the commands that would answer the questions, so that they can be pasted.
+func addConfigToCommands(questions []report.Question, configPath string) {
+	for _, question := range questions {
+		for i, command := range question.Commands {
 			if rest, ok := strings.CutPrefix(command, "rollcall "); ok {
-				q.Commands[i] = "rollcall -c " + shellquote.Join(path) + " " + rest
+				question.Commands[i] = "rollcall -c " + shellquote.Join(configPath) + " " + rest
 			}
 		}
 	}
 }
 
-func (s *session) printReportNotices(d *format.Document, f reportFlags, agent config.Agent) {
-	from, to, _ := f.Resolve(d.Made, agent.Timezone) // the report has done so
-	isWidened := func(typed string, t time.Time) bool { return typed != "" && !t.Equal(t.Truncate(15*time.Minute)) }
-	if isWidened(f.From, from) || isWidened(f.To, to) {
-		fmt.Fprintln(s.stderr, "The period is widened to whole quarter hours.")
+// checkWhole returns an error if the report lacks readings that the store once had. With no --from it only says so.
+func (o *reportOptions) checkWhole(wholeFrom time.Time, zone *time.Location) error {
+	if wholeFrom.IsZero() {
+		return nil
 	}
-	if len(d.Rows) == 0 {
-		fmt.Fprintln(s.stderr, "No stored reading of a numeric point matches.")
+	const lacking = "readings that the store has lost or removed, and that the summaries do not have"
+	from := text.Time(wholeFrom, zone)
+	if o.query.From == "" {
+		fmt.Fprintf(o.stderr, "The report lacks %s. It is whole from %s.\n", lacking, from)
+		return nil
 	}
-	if slices.ContainsFunc(d.Rows, func(r report.Row) bool { return r.Counter && r.Tariff == calendar.NoTariff }) {
-		fmt.Fprintf(s.stderr, "No tariff covers some of the time. Its consumption has no cost, and is in the rows named %s.\n", calendar.NoTariff)
-	}
-	for _, notice := range d.Notices {
-		fmt.Fprintln(s.stderr, printableLines(notice))
-	}
+	return fmt.Errorf("the report lacks %s; it is whole from %s. `rollcall status` lists the losses", lacking, from)
 }
 
-// writeReport keeps what is for people out of the way of a program that reads the output.
-func (s *session) writeReport(d *format.Document, f reportFlags) error {
+// write puts out the report in the chosen format. The warnings go to standard
+// error unless that is the table, to be out of the way of a program that reads the output.
+func (o *reportOptions) write(document *format.Document) error {
 	var err error
-	doubts := s.stderr
+	warnings := o.stderr
 	switch {
-	case s.json:
-		err = format.WriteJSON(s.stdout, d)
-	case f.csv:
-		table := format.CSV(d)
-		f.bom.write(s.stdout, format.NeedsBOM(table))
-		_, err = s.stdout.Write(table)
-	case f.xlsx != "":
-		err = s.writeWorkbook(f.xlsx, d)
+	case o.json:
+		err = format.WriteJSON(o.stdout, document)
+	case o.csv:
+		err = o.writeCSV(document)
+	case o.xlsx != "":
+		err = o.writeWorkbook(document)
 	default:
-		err = errors.Join(printReportTable(s.stdout, d), printNotes(s.stdout, d))
-		doubts = s.stdout
+		err = printReport(o.stdout, document)
+		warnings = o.stdout
 	}
-	printMissing(doubts, d)
-	printQuestions(doubts, d.Questions)
+	printMissing(warnings, document)
+	printQuestions(warnings, document.Questions)
 	return err
 }
 
-func (s *session) writeWorkbook(path string, d *format.Document) error {
-	var book bytes.Buffer // so that a report that is refused leaves the file as it was
-	if err := format.WriteWorkbook(&book, d); err != nil {
-		return err
-	}
-	if err := os.WriteFile(path, book.Bytes(), 0o666); err != nil {
-		return err
-	}
-	fmt.Fprintf(s.stderr, "Wrote %s to %s.\n", count(len(d.Rows), "row"), path)
-	return nil
+func (o *reportOptions) writeCSV(document *format.Document) error {
+	data := format.CSV(document)
+	o.bom.write(o.stdout, format.NeedsBOM(data))
+	_, err := o.stdout.Write(data)
+	return err
 }
 
-func openQuestionsError(questions []report.Question) error {
-	if len(questions) == 0 {
-		return nil
+func (o *reportOptions) writeWorkbook(document *format.Document) error {
+	// The workbook is made in memory, so that a report that is refused leaves the file as it was.
+	var book bytes.Buffer
+	if err := format.WriteWorkbook(&book, document); err != nil {
+		return err
 	}
-	return fmt.Errorf("the report is not final, since it has %s", count(len(questions), "open question"))
+	if err := os.WriteFile(o.xlsx, book.Bytes(), 0o666); err != nil {
+		return err
+	}
+	fmt.Fprintf(o.stderr, "Wrote %s to %s.\n", text.Count(len(document.Rows), "row"), o.xlsx)
+	return nil
 }

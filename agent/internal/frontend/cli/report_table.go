@@ -11,159 +11,213 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
+	"github.com/rollcall-agent/rollcall/agent/internal/frontend/cli/text"
 	"github.com/rollcall-agent/rollcall/agent/internal/frontend/format"
 )
 
-// unknown stands in a table for a figure that is not known. A cell is empty where there is no such figure.
-const unknown = "-"
+// unknownFigure stands in a table for a figure that is not known. A cell is empty where there is no such figure.
+const unknownFigure = "-"
 
 type reportColumn struct {
 	title string
-	shown bool
-	text  func(*report.Row) string
+	cell  func(*report.Row) string
 }
 
-func printReportTable(w io.Writer, d *format.Document) error {
-	if len(d.Rows) == 0 {
+// reportColumns is a table's columns from left to right.
+type reportColumns []reportColumn
+
+func (c *reportColumns) add(title string, cell func(*report.Row) string) {
+	*c = append(*c, reportColumn{title: title, cell: cell})
+}
+
+// printReportTable shows a column only where it says something, so that the table fits a terminal.
+func printReportTable(w io.Writer, document *format.Document) error {
+	if len(document.Rows) == 0 {
 		return nil
 	}
-	columns := slices.DeleteFunc(reportColumns(d), func(c reportColumn) bool { return !c.shown })
+	columns := slices.Concat(labelColumns(document), counterColumns(document), statisticColumns(document.Rows))
+
 	cells := make([]any, len(columns))
-	for i, c := range columns {
-		cells[i] = c.title
+	for i, column := range columns {
+		cells[i] = column.title
 	}
-	t := newTable(w, cells...)
-	for row := range d.Rows {
-		for i, c := range columns {
-			cells[i] = c.text(&d.Rows[row])
+	t := text.NewTable(w, cells...)
+	for row := range document.Rows {
+		for i, column := range columns {
+			cells[i] = column.cell(&document.Rows[row])
 		}
-		t.row(cells...)
+		t.Row(cells...)
 	}
-	return t.end()
+	return t.Flush()
 }
 
-// reportColumns shows a column only where it says something, so that the table fits a terminal.
-func reportColumns(d *format.Document) []reportColumn {
-	type row = *report.Row
-	some := func(matches func(row) bool) bool {
-		for i := range d.Rows {
-			if matches(&d.Rows[i]) {
-				return true
-			}
-		}
-		return false
+// labelColumns say which series and which time a row is about.
+func labelColumns(document *format.Document) reportColumns {
+	rows := document.Rows
+	var columns reportColumns
+	if anyRow(rows, func(r *report.Row) bool { return r.Site != rows[0].Site }) {
+		columns.add("SITE", func(r *report.Row) string { return r.Site })
 	}
-	counters := some(func(r row) bool { return r.Counter })
-	others := some(func(r row) bool { return !r.Counter })
+	if anyRow(rows, func(r *report.Row) bool { return r.Input != "" }) {
+		columns.add("INPUT", func(r *report.Row) string { return r.Input })
+	}
+	if document.GroupBy == "" {
+		columns.add("DEVICE", func(r *report.Row) string { return r.Device })
+	} else {
+		columns.add("GROUP", func(r *report.Row) string { return r.Group })
+	}
+	columns.add("POINT", func(r *report.Row) string { return r.Point })
+	if anyRow(rows, func(r *report.Row) bool { return r.Unit != "" }) {
+		columns.add("UNIT", func(r *report.Row) string { return r.Unit })
+	}
+
+	times := formatRowTimes(rows)
+	columns.add("FROM", func(r *report.Row) string { return times[r.From] })
+	columns.add("TO", func(r *report.Row) string { return times[r.To] })
+	if document.By.Shift {
+		columns.add("SHIFT", func(r *report.Row) string { return r.Shift })
+	}
+	if document.By.Tariff {
+		columns.add("TARIFF", func(r *report.Row) string { return r.Tariff })
+	}
+	return columns
+}
+
+// counterColumns have the figures of counters.
+func counterColumns(document *format.Document) reportColumns {
+	rows := document.Rows
+	by := document.By
+	hasCounters := anyRow(rows, func(r *report.Row) bool { return r.Counter })
 	// Readings are checked against the meter when it is billed, and the peak is then billed too.
-	billed := slices.Contains([]calendar.Period{calendar.Week, calendar.Month, calendar.Year}, d.By.Period) && !d.By.Tariff && !d.By.Shift
-	readings := billed && some(func(r row) bool { return r.Opening != nil })
-	peaks := (billed || d.GroupBy != "" && d.By.Period == calendar.Day) && some(func(r row) bool { return r.PeakDemand != nil })
-	timeText := rowTimes(d.Rows)
+	billingPeriods := []calendar.Period{calendar.Week, calendar.Month, calendar.Year}
+	isBill := slices.Contains(billingPeriods, by.Period) && !by.Tariff && !by.Shift
+	isGroupsByDay := document.GroupBy != "" && by.Period == calendar.Day
 
-	return []reportColumn{
-		{"SITE", some(func(r row) bool { return r.Site != d.Rows[0].Site }), func(r row) string { return r.Site }},
-		{"INPUT", some(func(r row) bool { return r.Input != "" }), func(r row) string { return r.Input }},
-		{"DEVICE", d.GroupBy == "", func(r row) string { return r.Device }},
-		{"GROUP", d.GroupBy != "", func(r row) string { return r.Group }},
-		{"POINT", true, func(r row) string { return r.Point }},
-		{"UNIT", some(func(r row) bool { return r.Unit != "" }), func(r row) string { return r.Unit }},
-		{"FROM", true, func(r row) string { return timeText(r.From) }},
-		{"TO", true, func(r row) string { return timeText(r.To) }},
-		{"SHIFT", d.By.Shift, func(r row) string { return r.Shift }},
-		{"TARIFF", d.By.Tariff, func(r row) string { return r.Tariff }},
-		{"OPENING", readings, func(r row) string { return readingText(r, r.Opening) }},
-		{"CLOSING", readings, func(r row) string { return readingText(r, r.Closing) }},
-		{"CONSUMPTION", counters, func(r row) string { return decimalText(r.Counter, r.Consumption) }},
-		{"UNBOOKED", some(func(r row) bool { return format.OpenQuestions(r) > 0 }), unbookedText},
-		{"PRICE", counters && d.By.Tariff, func(r row) string { return floatText(r.Counter, r.Price) }},
-		{"COST", counters && d.By.Tariff, func(r row) string { return decimalText(r.Counter, r.Cost) }},
-		{"PEAK", peaks, func(r row) string { return decimalText(r.Counter, r.PeakDemand) }},
-		{"MIN", others, func(r row) string { return floatText(!r.Counter, r.Min) }},
-		{"MEAN", others, func(r row) string { return floatText(!r.Counter, r.Mean) }},
-		{"MAX", others, func(r row) string { return floatText(!r.Counter, r.Max) }},
-		{"COMPLETENESS", true, completenessText},
-		{"ESTIMATED", counters || some(func(r row) bool { return r.Estimated }), estimatedText},
+	var columns reportColumns
+	if isBill && anyRow(rows, func(r *report.Row) bool { return r.Opening != nil }) {
+		columns.add("OPENING", func(r *report.Row) string { return meterReadingCell(r, r.Opening) })
+		columns.add("CLOSING", func(r *report.Row) string { return meterReadingCell(r, r.Closing) })
 	}
+	if hasCounters {
+		columns.add("CONSUMPTION", func(r *report.Row) string { return decimalCell(r.Counter, r.Consumption) })
+	}
+	if anyRow(rows, func(r *report.Row) bool { return format.OpenQuestions(r) > 0 }) {
+		columns.add("UNBOOKED", unbookedCell)
+	}
+	if hasCounters && by.Tariff {
+		columns.add("PRICE", func(r *report.Row) string { return floatCell(r.Counter, r.Price) })
+		columns.add("COST", func(r *report.Row) string { return decimalCell(r.Counter, r.Cost) })
+	}
+	if (isBill || isGroupsByDay) && anyRow(rows, func(r *report.Row) bool { return r.PeakDemand != nil }) {
+		columns.add("PEAK", func(r *report.Row) string { return decimalCell(r.Counter, r.PeakDemand) })
+	}
+	return columns
 }
 
-// rowTimes returns the shortest way of writing the rows' ends that --from reads back as the same times.
-func rowTimes(rows []report.Row) func(time.Time) string {
-	layout := time.DateOnly
-	texts := map[time.Time]string{} // every series has the same ones
-	for i := range rows {
-		texts[rows[i].From] = ""
-		texts[rows[i].To] = ""
+// statisticColumns have the figures of the points that are no counters, and say how far a row can be trusted.
+func statisticColumns(rows []report.Row) reportColumns {
+	var columns reportColumns
+	if anyRow(rows, func(r *report.Row) bool { return !r.Counter }) {
+		columns.add("MIN", func(r *report.Row) string { return floatCell(!r.Counter, r.Min) })
+		columns.add("MEAN", func(r *report.Row) string { return floatCell(!r.Counter, r.Mean) })
+		columns.add("MAX", func(r *report.Row) string { return floatCell(!r.Counter, r.Max) })
 	}
+	columns.add("COMPLETENESS", completenessCell)
+	if anyRow(rows, func(r *report.Row) bool { return r.Counter || r.Estimated }) {
+		columns.add("ESTIMATED", estimatedCell)
+	}
+	return columns
+}
+
+// anyRow is [slices.ContainsFunc] without a copy of each row.
+func anyRow(rows []report.Row, matches func(*report.Row) bool) bool {
+	for i := range rows {
+		if matches(&rows[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+// formatRowTimes writes the rows' ends in the shortest way that --from reads back as the same times.
+// Each is formatted only once, since every series has the same ones.
+func formatRowTimes(rows []report.Row) map[time.Time]string {
+	formatted := map[time.Time]string{}
+	for i := range rows {
+		formatted[rows[i].From] = ""
+		formatted[rows[i].To] = ""
+	}
+
+	layout := time.DateOnly
 	offsets := map[int]bool{}
-	for t := range texts {
+	for t := range formatted {
 		_, offset := t.Zone()
 		offsets[offset] = true
 		if t.Hour() != 0 || t.Minute() != 0 {
 			layout = "2006-01-02T15:04"
 		}
 	}
-	if layout != time.DateOnly && len(offsets) > 1 { // one hour of the year comes twice
-		layout += "Z07:00"
+	if layout != time.DateOnly && len(offsets) > 1 {
+		layout += "Z07:00" // When the clocks go back, one hour comes twice.
 	}
-	for t := range texts {
-		texts[t] = t.Format(layout)
+
+	for t := range formatted {
+		formatted[t] = t.Format(layout)
 	}
-	return func(t time.Time) string { return texts[t] }
+	return formatted
 }
 
-func decimalText(applies bool, n *decimal.Decimal) string {
+func decimalCell(applies bool, value *decimal.Decimal) string {
 	switch {
 	case !applies:
 		return ""
-	case n == nil:
-		return unknown
+	case value == nil:
+		return unknownFigure
 	}
-	return n.String()
+	return value.String()
 }
 
-func floatText(applies bool, f *float64) string {
+func floatCell(applies bool, value *float64) string {
 	switch {
 	case !applies:
 		return ""
-	case f == nil:
-		return unknown
+	case value == nil:
+		return unknownFigure
 	}
-	return strconv.FormatFloat(*f, 'f', -1, 64)
+	return strconv.FormatFloat(*value, 'f', -1, 64)
 }
 
-func readingText(r *report.Row, reading *decimal.Decimal) string {
-	return decimalText(r.Counter && !r.Virtual, reading)
+func meterReadingCell(row *report.Row, reading *decimal.Decimal) string {
+	return decimalCell(row.Counter && !row.Virtual, reading)
 }
 
-// unbookedText counts the steps if there are several, since they can cancel out.
-func unbookedText(r *report.Row) string {
-	switch open := format.OpenQuestions(r); open {
+// unbookedCell counts the steps if there are several, since they can cancel out.
+func unbookedCell(row *report.Row) string {
+	steps := format.OpenQuestions(row)
+	switch steps {
 	case 0:
 		return ""
 	case 1:
-		return r.Unbooked.String()
-	default:
-		return fmt.Sprintf("%s (%d steps)", r.Unbooked, open)
+		return row.Unbooked.String()
 	}
+	return fmt.Sprintf("%s (%d steps)", row.Unbooked, steps)
 }
 
-func completenessText(r *report.Row) string {
-	share, known := format.Completeness(r)
-	if !known {
-		return unknown
+func completenessCell(row *report.Row) string {
+	share, ok := format.Completeness(row)
+	if !ok {
+		return unknownFigure
 	}
 	return fmt.Sprintf("%.2f%%", share*100)
 }
 
-func estimatedText(r *report.Row) string {
-	switch {
-	case r.Estimated && r.Partial:
-		return "yes, partial"
-	case r.Estimated:
-		return "yes"
-	case r.Partial:
-		return "no, partial"
+func estimatedCell(row *report.Row) string {
+	cell := "no"
+	if row.Estimated {
+		cell = "yes"
 	}
-	return "no"
+	if row.Partial {
+		cell += ", partial"
+	}
+	return cell
 }

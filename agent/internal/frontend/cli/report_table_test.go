@@ -16,29 +16,44 @@ import (
 
 var firstOfMay = time.Date(2026, 5, 1, 0, 0, 0, 0, time.UTC)
 
-func mayOf(device string) report.Row {
+func rowOfMay(device string) report.Row {
 	return report.Row{
-		Series: report.Series{Input: "in", Device: device, Point: "e", Counter: true},
-		From:   firstOfMay, To: firstOfMay.AddDate(0, 1, 0), Expected: 1, Completeness: 1,
-		Consumption: new(decimal.New(30, 0)), Opening: new(decimal.New(70, 0)), Closing: new(decimal.New(100, 0)), PeakDemand: new(decimal.New(2, 0)),
+		Series:       report.Series{Input: "in", Device: device, Point: "e", Counter: true},
+		From:         firstOfMay,
+		To:           firstOfMay.AddDate(0, 1, 0),
+		Expected:     1,
+		Completeness: 1,
+		Consumption:  new(decimal.New(30, 0)),
+		Opening:      new(decimal.New(70, 0)),
+		Closing:      new(decimal.New(100, 0)),
+		PeakDemand:   new(decimal.New(2, 0)),
 	}
 }
 
-func printed(t *testing.T, made report.Report) string {
+func reportText(t *testing.T, made report.Report) string {
 	t.Helper()
 	var out strings.Builder
-	if err := (&session{stdout: &out}).writeReport(&format.Document{Report: made}, reportFlags{}); err != nil {
-		t.Fatal(err)
-	}
+	options := reportOptions{app: &app{stdout: &out}}
+	must(t, options.write(&format.Document{Report: made}))
 	return out.String()
 }
 
 func TestTheTableSumsUpLikeSteps(t *testing.T) {
-	row := mayOf("m1")
+	row := rowOfMay("m1")
 	for day := range 30 {
-		row.Notes = append(row.Notes, report.Note{Time: firstOfMay.AddDate(0, 0, day+1), Kind: "declared", Amount: decimal.New(1, 0), Text: fmt.Sprintf("cleared at %d", 90+day)})
+		row.Notes = append(row.Notes, report.Note{
+			Time:   firstOfMay.AddDate(0, 0, day+1),
+			Kind:   "declared",
+			Amount: decimal.New(1, 0),
+			Text:   fmt.Sprintf("cleared at %d", 90+day),
+		})
 	}
-	row.Notes = append(row.Notes, report.Note{Time: firstOfMay.AddDate(0, 0, 9), Kind: "glitch", Amount: decimal.New(500, 0), Text: "a spike"})
+	row.Notes = append(row.Notes, report.Note{
+		Time:   firstOfMay.AddDate(0, 0, 9),
+		Kind:   "glitch",
+		Amount: decimal.New(500, 0),
+		Text:   "a spike",
+	})
 	want := `INPUT  DEVICE  POINT  FROM        TO          OPENING  CLOSING  CONSUMPTION  PEAK  COMPLETENESS  ESTIMATED
 in     m1      e      2026-05-01  2026-06-01  70       100      30           2     100.00%       no
 
@@ -48,17 +63,22 @@ TIME                  DEVICE  POINT  KIND      AMOUNT  NOTE
 2026-05-10T00:00:00Z  m1      e      glitch    500     a spike
 Like steps are summed up; --json and --xlsx list them.
 `
-	if diff := cmp.Diff(want, printed(t, report.Report{By: calendar.By{Period: calendar.Month}, Rows: []report.Row{row}})); diff != "" {
+	got := reportText(t, report.Report{By: calendar.By{Period: calendar.Month}, Rows: []report.Row{row}})
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 }
 
-func TestTheTableNamesMembersWithNoFigure(t *testing.T) {
-	row := mayOf("")
+func TestTheTableNamesMetersWithNoFigure(t *testing.T) {
+	row := rowOfMay("")
 	row.Group = "paint"
 	row.Consumption = nil
 	row.Missing = []string{"m7"}
-	got := printed(t, report.Report{GroupBy: "workshop", Rows: []report.Row{row}, Missing: []report.Series{mayOf("m7").Series}})
+	got := reportText(t, report.Report{
+		GroupBy: "workshop",
+		Rows:    []report.Row{row},
+		Missing: []report.Series{rowOfMay("m7").Series},
+	})
 	want := `INPUT  GROUP  POINT  FROM        TO          CONSUMPTION  COMPLETENESS  ESTIMATED
 in     paint  e      2026-05-01  2026-06-01  -            -             no
 
@@ -73,10 +93,14 @@ paint (e) is unknown in 1 row, with no figure for m7.
 func TestManyQuestionsOfOneMeterHideNoneOfAnother(t *testing.T) {
 	var questions []report.Question
 	for day := range 1001 {
-		meter := mayOf([]string{"m1", "m2"}[day/1000]).Series
-		questions = append(questions, report.Question{Series: meter, Note: report.Note{Time: firstOfMay.AddDate(0, 0, day), Amount: decimal.New(2, 0)}})
+		device := "m1"
+		if day == 1000 {
+			device = "m2"
+		}
+		note := report.Note{Time: firstOfMay.AddDate(0, 0, day), Amount: decimal.New(2, 0)}
+		questions = append(questions, report.Question{Series: rowOfMay(device).Series, Note: note})
 	}
-	got := printed(t, report.Report{Questions: questions})
+	got := reportText(t, report.Report{Questions: questions})
 	for _, want := range []string{"1,001 OPEN QUESTIONS", "It has 999 more", "of 1998 in all", "in/m2 (e) at "} {
 		if !strings.Contains(got, want) || strings.Count(got, "\n") > 50 {
 			t.Errorf("want %q in a short text:\n%s", want, got)
@@ -91,8 +115,28 @@ func TestTheTableTellsTheTwoHoursOfAnAutumnNightApart(t *testing.T) {
 	}
 	first := time.Date(2026, 10, 25, 0, 0, 0, 0, time.UTC).In(berlin)
 	second := first.Add(time.Hour)
-	text := rowTimes([]report.Row{{From: first, To: second}})
-	if got := text(first) + " " + text(second); got != "2026-10-25T02:00+02:00 2026-10-25T02:00+01:00" {
+	times := formatRowTimes([]report.Row{{From: first, To: second}})
+	if got := times[first] + " " + times[second]; got != "2026-10-25T02:00+02:00 2026-10-25T02:00+01:00" {
 		t.Error(got)
+	}
+}
+
+func TestReportNamesTheSiteWhenThereAreSeveral(t *testing.T) {
+	tableOf := func(sites ...string) string {
+		var rows []report.Row
+		for _, site := range sites {
+			rows = append(rows, report.Row{Series: report.Series{Site: site, Input: "env", Device: "th-1", Point: "level"}})
+		}
+		var out strings.Builder
+		if err := printReportTable(&out, &format.Document{Report: report.Report{Rows: rows}}); err != nil {
+			t.Fatal(err)
+		}
+		return out.String()
+	}
+	if got := tableOf("north", "south"); !strings.Contains(got, "\nnorth ") || !strings.Contains(got, "\nsouth ") {
+		t.Errorf("two sites:\n%s", got)
+	}
+	if got := tableOf("north", "north"); strings.Contains(got, "north") {
+		t.Errorf("one site:\n%s", got)
 	}
 }

@@ -13,30 +13,30 @@ import (
 )
 
 // serve runs an agent and its two listeners until ctx ends. It reloads the pipeline for each signal.
-func serve(ctx context.Context, e *engine.Engine, reloads <-chan os.Signal) (err error) {
-	settings := e.Pipeline.Config.Agent
-	for _, warning := range e.Pipeline.Warnings {
-		e.Log.Warn(warning)
+func serve(ctx context.Context, loaded *engine.Engine, reloads <-chan os.Signal) (err error) {
+	settings := loaded.Pipeline.Config.Agent
+	for _, warning := range loaded.Pipeline.Warnings {
+		loaded.Log.Warn(warning)
 	}
-	st, err := e.OpenStore()
+	dataStore, err := loaded.OpenStore()
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, st.Close()) }()
+	defer func() { err = errors.Join(err, dataStore.Close()) }()
 
 	// Both listen before anything is stored, so that an address in use changes nothing.
-	local, err := socket.Listen(settings.DataDir, e.Log)
+	local, err := socket.Listen(settings.DataDir, loaded.Log)
 	if err != nil {
 		return err
 	}
 	defer local.Close()
-	console, err := web.Listen(settings, e.Log)
+	console, err := web.Listen(settings, loaded.Log)
 	if err != nil {
 		return err
 	}
 	defer console.Close()
 
-	daemon, err := e.Start(st, console.URL())
+	daemon, err := loaded.Start(dataStore, console.URL())
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/spf13/cobra"
 
@@ -13,98 +12,101 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-func (s *session) streamCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "stream",
-		Short: "Start, stop, list, export and compare the runs of a stream",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(s.exportCommand())
-	s.addWithJSON(cmd, s.startCommand(), s.stopCommand(), s.runsCommand(), s.showCommand(), s.compareCommand(), s.growthCommand())
-	return cmd
+func newStreamCommand(a *app) *cobra.Command {
+	return newGroupCommand("stream", "Start, stop, list, export and compare the runs of a stream",
+		newStreamExportCommand(a),
+		newStreamStartCommand(a),
+		newStreamStopCommand(a),
+		newStreamRunsCommand(a),
+		newStreamShowCommand(a),
+		newStreamCompareCommand(a),
+		newStreamGrowthCommand(a),
+	)
 }
 
-func streamFlag(cmd *cobra.Command, input *string) {
-	cmd.Flags().StringVar(input, "input", "", "the stream's `NAME`, if there are several")
+// streamControlOptions are those of `stream start` and `stream stop`.
+type streamControlOptions struct {
+	*app
+	input string
+	json  bool
 }
 
-// number returns a flag's value if it was given.
-func number(cmd *cobra.Command, flag string) (*float64, error) {
-	if !cmd.Flags().Changed(flag) {
-		return nil, nil
-	}
-	n, err := cmd.Flags().GetFloat64(flag)
-	if math.IsNaN(n) || math.IsInf(n, 0) {
-		err = wrong("--%s must be a number", flag)
-	}
-	return &n, err
-}
-
-func (s *session) startCommand() *cobra.Command {
-	var input string
+func newStreamStartCommand(a *app) *cobra.Command {
+	o := &streamControlOptions{app: a}
 	cmd := &cobra.Command{
 		Use:   "start",
 		Short: "Begin a run, and tell the sensor to send",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			start, err := startFlags(cmd)
+			start, err := parseStartFlags(cmd)
 			if err != nil {
 				return err
 			}
-			return s.command(api.StreamCommand{Input: input, Start: start}, "started")
+			return o.run(start, "started")
 		},
 	}
-	streamFlag(cmd, &input)
-	cmd.Flags().Float64("start-mm", 0, "the distance of the first sample, for this run only")
-	cmd.Flags().Float64("spacing-mm", 0, "the travel between two samples, for this run only; negative for a run backwards")
-	cmd.Flags().Float64("length-mm", 0, "the length that the pass must cover, for this run only")
+	addStreamFlag(cmd, &o.input)
+	flags := cmd.Flags()
+	flags.Float64("start-mm", 0, "the distance of the first sample, for this run only")
+	flags.Float64("spacing-mm", 0, "the travel between two samples, for this run only; negative for a run backwards")
+	flags.Float64("length-mm", 0, "the length that the pass must cover, for this run only")
+	addJSONFlag(cmd, &o.json)
 	return cmd
 }
 
-func startFlags(cmd *cobra.Command) (*host.StreamStart, error) {
-	first, badFirst := number(cmd, "start-mm")
-	step, badStep := number(cmd, "spacing-mm")
-	if step != nil && *step == 0 {
-		badStep = wrong("--spacing-mm cannot be 0")
+// parseStartFlags reports the mistakes of all flags at once.
+func parseStartFlags(cmd *cobra.Command) (*host.StreamStart, error) {
+	first, firstErr := optionalNumber(cmd, "start-mm")
+	spacing, spacingErr := optionalNumber(cmd, "spacing-mm")
+	if spacing != nil && *spacing == 0 {
+		spacingErr = api.WrongCall("--spacing-mm cannot be 0")
 	}
-	start := &host.StreamStart{StartOptions: sdk.StartOptions{Start: first, Step: step}}
-	length, badLength := number(cmd, "length-mm")
+	length, lengthErr := optionalNumber(cmd, "length-mm")
+	if length != nil && *length <= 0 {
+		lengthErr = api.WrongCall("--length-mm must be above 0")
+	}
+	if err := errors.Join(firstErr, spacingErr, lengthErr); err != nil {
+		return nil, err
+	}
+
+	start := &host.StreamStart{StartOptions: sdk.StartOptions{Start: first, Step: spacing}}
 	if length != nil {
 		start.Length = *length
-		if *length <= 0 {
-			badLength = wrong("--length-mm must be above 0")
-		}
 	}
-	return start, errors.Join(badFirst, badStep, badLength)
+	return start, nil
 }
 
-func (s *session) stopCommand() *cobra.Command {
-	var input string
+func newStreamStopCommand(a *app) *cobra.Command {
+	o := &streamControlOptions{app: a}
 	cmd := &cobra.Command{
 		Use:   "stop",
 		Short: "End the run, and tell the sensor to stop",
 		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return s.command(api.StreamCommand{Input: input}, "stopped") },
+		RunE:  func(*cobra.Command, []string) error { return o.run(nil, "stopped") },
 	}
-	streamFlag(cmd, &input)
+	addStreamFlag(cmd, &o.input)
+	addJSONFlag(cmd, &o.json)
 	return cmd
 }
 
-func (s *session) command(c api.StreamCommand, done string) error {
-	ctx, stop := untilSignal()
+// run starts a run or, if start is nil, stops it. It prints outcome when that is done.
+func (o *streamControlOptions) run(start *host.StreamStart, outcome string) error {
+	ctx, stop := signalContext()
 	defer stop()
-	answer, _, err := ask(ctx, s, service.StreamCommand, c)
-	switch {
-	case errors.Is(err, api.ErrNotRunning):
+	answer, _, err := ask(ctx, o.app, service.StreamCommand, api.StreamCommand{Input: o.input, Start: start})
+	if errors.Is(err, api.ErrNotRunning) {
 		return fmt.Errorf("%w, so nothing would receive the samples; start it with `rollcall run`", err)
-	case err != nil:
-		return err
-	case s.json:
-		return s.printJSON(answer)
-	case answer.Run != "":
-		done += " run " + answer.Run
 	}
-	_, err = fmt.Fprintf(s.stdout, "%s: %s\n", answer.Input, done)
+	if err != nil {
+		return err
+	}
+
+	if o.json {
+		return printJSON(o.stdout, answer)
+	}
+	if answer.Run != "" {
+		outcome += " run " + answer.Run
+	}
+	_, err = fmt.Fprintf(o.stdout, "%s: %s\n", answer.Input, outcome)
 	return err
 }

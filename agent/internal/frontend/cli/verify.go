@@ -1,103 +1,97 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"time"
+	"io"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/follow/summary"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
-	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
+	"github.com/rollcall-agent/rollcall/agent/internal/frontend/cli/text"
+	"github.com/rollcall-agent/rollcall/agent/internal/service"
 )
 
-// lossesShown is how many losses a table lists. JSON has all that the store keeps.
-const lossesShown = 10
+// verifyOptions are those of `verify` and of `backup`, which verifies its copy.
+type verifyOptions struct {
+	*app
+	json bool
+}
 
-func (s *session) verifyCommand() *cobra.Command {
-	return &cobra.Command{
+func newVerifyCommand(a *app) *cobra.Command {
+	o := &verifyOptions{app: a}
+	cmd := &cobra.Command{
 		Use:   "verify",
 		Short: "Check every row of the store; exits 1 if there is damage",
 		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			agent, err := s.agent()
-			if err != nil {
-				return err
-			}
-			return s.verify(agent.DataDir)
-		},
+		RunE:  func(*cobra.Command, []string) error { return o.runVerify() },
 	}
+	addJSONFlag(cmd, &o.json)
+	return cmd
 }
 
-func (s *session) verify(dir string) error {
-	verdict, err := store.Verify(dir, summary.Schema, backfill.Schema)
-	if err != nil {
-		return err
-	}
-	if s.json {
-		err = s.printJSON(verdict)
-	} else {
-		err = s.printVerdict(dir, verdict)
-	}
-	if err == nil && len(verdict.Damage) > 0 {
-		return errNotFine
-	}
-	return err
-}
-
-func (s *session) printVerdict(dir string, v store.Verdict) error {
-	if len(v.Damage) == 0 {
-		_, err := fmt.Fprintf(s.stdout, "The store in %s is whole: %s in %s.\n", dir, count(int(v.Records), "record"), count(v.Segments, "segment"))
-		return err
-	}
-	fmt.Fprintf(s.stdout, "The store in %s is damaged. The agent repairs it while it runs, and `rollcall status` then shows what is lost.\n\n", dir)
-	t := newTable(s.stdout, "FILE", "DAMAGE")
-	for _, d := range v.Damage {
-		t.row(d.File, d.Reason)
-	}
-	return t.end()
-}
-
-func (s *session) backupCommand() *cobra.Command {
-	return &cobra.Command{
+func newBackupCommand(a *app) *cobra.Command {
+	o := &verifyOptions{app: a}
+	cmd := &cobra.Command{
 		Use:   "backup DIR",
 		Short: "Copy the store to a new folder, even while the agent runs; exits 1 if the copy has damage",
 		Args:  cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			agent, err := s.agent()
-			if err != nil {
-				return err
-			}
-			to := args[0]
-			err = store.Backup(agent.DataDir, to, summary.Schema, backfill.Schema)
-			if errors.Is(err, fs.ErrExist) {
-				return wrong("%s is already there, and a backup overwrites nothing; name a new or empty folder", to)
-			} else if err != nil {
-				return fmt.Errorf("copying the store to %s: %w", to, err)
-			}
-			return s.verify(to)
-		},
+		RunE:  func(_ *cobra.Command, args []string) error { return o.runBackup(args[0]) },
 	}
+	addJSONFlag(cmd, &o.json)
+	return cmd
 }
 
-func (s *session) printStore(r view.StoreStatus, zone *time.Location) error {
-	if r.Failure != "" {
-		fmt.Fprintf(s.stdout, "It cannot be written, so records wait in memory: %s\n", printable(r.Failure))
+func (o *verifyOptions) runVerify() error {
+	settings, err := o.loadSettings()
+	if err != nil {
+		return err
 	}
-	for _, file := range r.Damaged {
-		fmt.Fprintf(s.stdout, "%s is damaged, and waits for the agent to repair it.\n", printable(file))
+	return o.verify(settings.DataDir)
+}
+
+func (o *verifyOptions) runBackup(to string) error {
+	settings, err := o.loadSettings()
+	if err != nil {
+		return err
 	}
-	if len(r.Losses) == 0 {
-		return nil
+	if err := service.BackUpStore(settings.DataDir, to); err != nil {
+		return err
 	}
-	fmt.Fprintln(s.stdout)
-	t := newTable(s.stdout, "LOSS OR REPAIR", "FILE", "RECORDS LOST", "REASON")
-	for _, l := range r.Losses[max(0, len(r.Losses)-lossesShown):] {
-		t.row(local(l.Time.Truncate(time.Second), zone), l.File, humanize.Comma(l.Records), l.Reason)
+	return o.verify(to)
+}
+
+func (o *verifyOptions) verify(dir string) error {
+	verdict, err := service.VerifyStore(dir)
+	if err != nil {
+		return err
 	}
-	return t.end()
+
+	if o.json {
+		err = printJSON(o.stdout, verdict)
+	} else {
+		err = printVerdict(o.stdout, dir, verdict)
+	}
+	if err != nil {
+		return err
+	}
+	if len(verdict.Damage) > 0 {
+		return errReported
+	}
+	return nil
+}
+
+func printVerdict(w io.Writer, dir string, verdict store.Verdict) error {
+	if len(verdict.Damage) == 0 {
+		_, err := fmt.Fprintf(w, "The store in %s is whole: %s in %s.\n",
+			dir, text.Count(int(verdict.Records), "record"), text.Count(verdict.Segments, "segment"))
+		return err
+	}
+
+	fmt.Fprintf(w, "The store in %s is damaged. "+
+		"The agent repairs it while it runs, and `rollcall status` then shows what is lost.\n\n", dir)
+	t := text.NewTable(w, "FILE", "DAMAGE")
+	for _, damage := range verdict.Damage {
+		t.Row(damage.File, damage.Reason)
+	}
+	return t.Flush()
 }

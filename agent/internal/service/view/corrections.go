@@ -7,6 +7,8 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
 // Every member keeps every correction, so that losing a member changes no bill. The member
@@ -47,4 +49,16 @@ func (s Site) FetchCorrections(ctx context.Context, member string) error {
 		return err
 	}
 	return correction.Keep(s.Folder.Store, found.Corrections)
+}
+
+// Select keeps the corrections of the selected devices, by the name that they had then or have now.
+func (c Corrections) Select(selection api.Selection) Corrections {
+	selects := selection.Matcher()
+	names := c.Corrections.Names()
+	c.Corrections = slices.DeleteFunc(slices.Clone(c.Corrections), func(made correction.Correction) bool {
+		earlier := &sdk.Source{Input: made.Input, Device: made.Device}
+		present := &sdk.Source{Input: made.Input, Device: names.Of(made).Device}
+		return !selects(earlier) && !selects(present)
+	})
+	return c
 }

@@ -3,6 +3,7 @@ package view
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/gaps"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
@@ -69,4 +70,9 @@ func computeGaps(reader *store.Reader, l *ledger.Ledger, counter *slotCounter, q
 		return gaps.Report{}, err
 	}
 	return result, nil
+}
+
+// Complete reports whether every slot that was counted is Good.
+func (g Gaps) Complete() bool {
+	return !slices.ContainsFunc(g.Sites, func(total gaps.Total) bool { return total.Good < total.Expected })
 }

@@ -162,3 +162,16 @@ func findSource(sources []*sdk.Source, name api.Device) *sdk.Source {
 	}
 	return nil
 }
+
+// CheckFetched refuses a pattern of a backfill that has selected no device, while others have.
+func CheckFetched(selection api.Selection, result api.BackfillResult) error {
+	var inputs, devices []string
+	for _, fetched := range result.Devices {
+		inputs = append(inputs, fetched.Input)
+		devices = append(devices, fetched.Device.Device)
+	}
+	if err := AllMatch("--input", "selected input that has a log", config.Select(selection.Inputs...), inputs); err != nil {
+		return err
+	}
+	return AllMatch("--device", "selected device that keeps a log", config.Select(selection.Devices...), devices)
+}

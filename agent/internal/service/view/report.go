@@ -163,3 +163,12 @@ func reportWholeFrom(ctx context.Context, reader *store.Reader, request report.R
 	request.Corrections = corrections
 	return report.WholeFrom(ctx, reader, request)
 }
+
+// IsWidened reports whether the report covers more than the typed period, since it counts whole quarter hours.
+func (q ReportQuery) IsWidened(now time.Time, zone *time.Location) bool {
+	const quarterHour = 15 * time.Minute
+	from, to, _ := q.Resolve(now, zone) // A period that cannot be resolved gives no report.
+	widensFrom := q.From != "" && !from.Equal(from.Truncate(quarterHour))
+	widensTo := q.To != "" && !to.Equal(to.Truncate(quarterHour))
+	return widensFrom || widensTo
+}

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/frontend/cli/text"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
+)
+
+// printFleet prints the members that a status lists. That of a lone agent has none.
+func printFleet(w io.Writer, fleet *view.FleetStatus) error {
+	if fleet == nil {
+		return nil
+	}
+	scope := "the whole fleet's"
+	if slices.ContainsFunc(fleet.Members, func(m view.MemberStatus) bool { return m.Unreachable != "" }) {
+		scope = "only those of the members that answer"
+	}
+	fmt.Fprintf(w, "\nThis is the member %s of a fleet. The devices below are %s.\n", fleet.Member, scope)
+	if fleet.EtcdFailure != "" {
+		fmt.Fprintf(w, "It cannot use etcd, so no link changes hands: %s\n", text.Printable(fleet.EtcdFailure))
+	}
+	if len(fleet.Members) == 0 {
+		return nil
+	}
+
+	t := text.NewTable(w, "MEMBER", "ADDRESS", "IN ETCD", "LINKS", "INPUTS", "NOTE")
+	for _, member := range fleet.Members {
+		if fleet.EtcdFailure != "" {
+			t.Row(member.Name, member.URL, "-", "-", "-", memberNote(member))
+			continue
+		}
+		presence := "gone"
+		if member.Alive {
+			presence = "alive"
+		}
+		t.Row(member.Name, member.URL, presence, member.Links, member.Inputs, memberNote(member))
+	}
+	return t.Flush()
+}
+
+// memberNote says what is wrong with another member, if anything is.
+func memberNote(member view.MemberStatus) string {
+	if member.Unreachable != "" {
+		return "cannot be reached: " + member.Unreachable
+	}
+	if member.Status == nil {
+		return ""
+	}
+	for _, output := range member.Status.Outputs {
+		if output.Failure != "" {
+			return fmt.Sprintf("its output %s is failing: %s", output.Name, output.Failure)
+		}
+	}
+	if !member.Status.Fine() {
+		return "not all is well; run `rollcall status` there"
+	}
+	return ""
+}
