@@ -20,31 +20,51 @@ type bug struct {
 	declares string
 }
 
+// bugs can be planted with --plant, to show that the storm finds them.
 var bugs = map[string]bug{
-	"early-cursor": {file: "agent/internal/feature/follow/deliver/delivery.go", at: "refused, err := d.output.Write(",
-		code: "_ = d.cursor.Advance(b.end, 0, nil)\n"},
-	"no-resume": {file: "agent/internal/feature/follow/deliver/delivery.go", at: "stored := d.cursor.Resume(mark)",
-		code: "mark = \"\"\n"},
-	"no-outage": {file: "agent/internal/foundation/store/ledger/roll.go", at: "if !from.Before(to) {",
-		code: "to = from\n"},
+	"early-cursor": {
+		file: "agent/internal/feature/follow/deliver/delivery.go",
+		at:   "refused, err := d.output.Write(",
+		code: "_ = d.cursor.Advance(b.end, 0, nil)\n",
+	},
+	"no-resume": {
+		file: "agent/internal/feature/follow/deliver/delivery.go",
+		at:   "stored := d.cursor.Resume(mark)",
+		code: "mark = \"\"\n",
+	},
+	"no-outage": {
+		file: "agent/internal/foundation/store/ledger/roll.go",
+		at:   "if !from.Before(to) {",
+		code: "to = from\n",
+	},
 	// One Good reading in fifty gets the values of its device's poll before.
-	"wrong-slot": {file: "agent/internal/feature/collect/poll/polls.go", at: "d.flagRepeat(reading)", declares: "var planted int\n", code: `
+	"wrong-slot": {
+		file:     "agent/internal/feature/collect/poll/polls.go",
+		at:       "d.flagRepeat(reading)",
+		declares: "var planted int\n",
+		code: `
 		if last := d.measured; len(reading.Problems) == 0 {
 			d.measured = append([]sdk.Value(nil), reading.Values...)
 			if planted++; planted%50 == 0 && last != nil {
 				reading.Values = last
 			}
 		}
-		`},
+		`,
+	},
 	// One in fifty gets those of the device of its input that answered before it, in the same slot.
-	"wrong-device": {file: "agent/internal/feature/collect/poll/polls.go", at: "d.flagRepeat(reading)", declares: "var planted int\nvar other sdk.Reading\n", code: `
+	"wrong-device": {
+		file:     "agent/internal/feature/collect/poll/polls.go",
+		at:       "d.flagRepeat(reading)",
+		declares: "var planted int\nvar other sdk.Reading\n",
+		code: `
 		if len(reading.Problems) == 0 {
 			if planted++; planted%50 == 0 && other.Slot.Equal(j.slot) && other.Source.Input == d.Source.Input {
 				reading.Values = other.Values
 			}
 			other = sdk.Reading{Source: d.Source, Slot: j.slot, Values: append([]sdk.Value(nil), reading.Values...)}
 		}
-		`},
+		`,
+	},
 }
 
 func moduleRoot() (string, error) {

@@ -119,7 +119,8 @@ https-certificate = %q
 // Start starts a stopped server on the same port with the same data, and waits until it answers.
 func (s *Influxd) Start() error {
 	inDir := func(name string) string { return filepath.Join(s.dir, name) }
-	config := fmt.Appendf(nil, influxConfig, inDir("meta"), inDir("data"), inDir("wal"), s.address, s.user != "", s.tls, s.CertFile)
+	config := fmt.Appendf(nil, influxConfig,
+		inDir("meta"), inDir("data"), inDir("wal"), s.address, s.user != "", s.tls, s.CertFile)
 	if err := os.WriteFile(inDir("influxdb.conf"), config, 0o600); err != nil {
 		return err
 	}

@@ -41,7 +41,8 @@ func StartMongod(dir string, args ...string) (*Mongod, error) {
 		dir: dir,
 		args: slices.Concat([]string{
 			"--dbpath", filepath.Join(dir, "data"), "--bind_ip", "127.0.0.1", "--port", strconv.Itoa(address.Port),
-			"--nounixsocket", "--wiredTigerCacheSizeGB", "0.25", "--quiet", "--setParameter", "diagnosticDataCollectionEnabled=false",
+			"--nounixsocket", "--wiredTigerCacheSizeGB", "0.25", "--quiet",
+			"--setParameter", "diagnosticDataCollectionEnabled=false",
 		}, args),
 	}
 	m.client, err = mongo.Connect(options.Client().ApplyURI(m.URI).SetDirect(true))

@@ -78,7 +78,8 @@ func measurements(line rig.Line) map[string]any {
 func (r *Report) checkRevision(e Evidence, before, line rig.Line) {
 	for point, v := range before.Values {
 		if line.Values[point] != v {
-			r.breach(Wrong, "revision %d of %v changes the Good %s from %v to %v", line.Revision, keyOf(line), point, v, line.Values[point])
+			r.breach(Wrong, "revision %d of %v changes the Good %s from %v to %v",
+				line.Revision, keyOf(line), point, v, line.Values[point])
 		}
 	}
 	if line.Quality == "Good" && (len(line.Values) == 0 || len(line.Problems) > 0) {
@@ -140,6 +141,7 @@ func (r *Report) checkOrder(device Device, stamps map[int64]int64) {
 
 	const maxLateByChance = 10
 	if late > maxLateByChance && late > len(slots)/2 {
-		r.breach(Wrong, "%d of the %d values of %s/%s were measured in a later slot", late, len(slots), device.Input, device.Name)
+		r.breach(Wrong, "%d of the %d values of %s/%s were measured in a later slot",
+			late, len(slots), device.Input, device.Name)
 	}
 }

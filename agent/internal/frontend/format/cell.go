@@ -65,8 +65,9 @@ func (s cellStyle) toExcelize() *excelize.Style {
 		thinLine          = 1
 	)
 	colors := toneColors[s.tone]
+	size := cmp.Or(s.fontSize, defaultFontSize)
 	style := &excelize.Style{
-		Font:      &excelize.Font{Family: "Calibri", Size: cmp.Or(s.fontSize, defaultFontSize), Bold: s.bold, Color: colors.font},
+		Font:      &excelize.Font{Family: "Calibri", Size: size, Bold: s.bold, Color: colors.font},
 		Alignment: &excelize.Alignment{Horizontal: s.align, Vertical: "top", WrapText: s.wrap},
 	}
 
