@@ -35,10 +35,12 @@ func RunToolWithoutPipeline(ctx context.Context, plugins *host.Host, request api
 	return startTool(ctx, plugins, request, ownership.AllLinks{}, stdout)
 }
 
-func startTool(ctx context.Context, plugins *host.Host, request api.ToolRequest, links ownership.Links, stdout io.Writer) error {
+func startTool(
+	ctx context.Context, plugins *host.Host, request api.ToolRequest, links ownership.Links, stdout io.Writer,
+) error {
 	input, err := plugins.Input(request.Input, nil)
 	if err != nil {
 		return err
 	}
-	return RunTool(ctx, input, request, links, stdout)
+	return runToolAlone(ctx, input, request, links, stdout)
 }

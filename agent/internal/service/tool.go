@@ -14,7 +14,7 @@ import (
 )
 
 // Tool runs an input's own command between the agent's polls, and sends what it prints as progress.
-// Its result is false if the pipeline has no input of that type. The caller then uses [RunTool].
+// Its result is false if the pipeline has no input of that type. The caller then starts a plugin itself.
 var Tool = NewHandler(Spec{Name: "tool", Scope: Owner, Needs: NeedsAgent}, tool)
 
 func tool(ctx context.Context, s *Service, request api.ToolRequest, progress api.Progress) (bool, error) {
@@ -25,8 +25,8 @@ func tool(ctx context.Context, s *Service, request api.ToolRequest, progress api
 	return true, runTool(ctx, input, request, progress, guardLinks(s.devices.Links, s.devices.Borrow))
 }
 
-// RunTool runs an input's own command in a plugin that no agent polls with. It needs no pipeline.
-func RunTool(
+// runToolAlone runs an input's own command in a plugin that no agent polls with. It needs no pipeline.
+func runToolAlone(
 	ctx context.Context, input *host.Input, request api.ToolRequest, links ownership.Links, stdout io.Writer,
 ) error {
 	atOnce := func(_ context.Context, _ string, want time.Duration, use func(time.Duration) error) error {

@@ -112,7 +112,8 @@ func growthLines(growth inspection.Growth) []string {
 	for _, track := range growth.Flaws {
 		counts[track.Change]++
 	}
-	lines = append(lines, fmt.Sprintf("%s, over %s: %s", name, text.Count(len(growth.Runs), "run"), changeCountsText(counts)))
+	runs := text.Count(len(growth.Runs), "run")
+	lines = append(lines, fmt.Sprintf("%s, over %s: %s", name, runs, changeCountsText(counts)))
 
 	unaligned := 0
 	channelsDiffer := false
@@ -126,7 +127,8 @@ func growthLines(growth inspection.Growth) []string {
 	}
 	if unaligned > 0 && len(growth.Flaws) > 0 {
 		lines = append(lines, fmt.Sprintf(
-			"Note: %s could not be aligned, so one flaw can be listed twice, or two taken for one", text.Count(unaligned, "run")))
+			"Note: %s could not be aligned, so one flaw can be listed twice, or two taken for one",
+			text.Count(unaligned, "run")))
 	}
 	if channelsDiffer {
 		lines = append(lines, channelsDifferNote)

@@ -63,7 +63,8 @@ func sizeNote(clipped, partial bool) string {
 
 // changeCountsText sums up the number of flaws with each kind of change.
 func changeCountsText(counts map[string]int) string {
-	line := fmt.Sprintf("%d new, %d grew, %d the same", counts[inspection.New], counts[inspection.Grew], counts[inspection.Same])
+	line := fmt.Sprintf("%d new, %d grew, %d the same",
+		counts[inspection.New], counts[inspection.Grew], counts[inspection.Same])
 	for _, change := range []string{inspection.Unclear, inspection.NotBefore, inspection.NotAgain, inspection.Gone} {
 		if counts[change] > 0 {
 			line += fmt.Sprintf(", %d %s", counts[change], change)

@@ -24,8 +24,8 @@ func CheckNames(reader *store.Reader, selection api.Selection, points []string) 
 	return names.check(selection, points)
 }
 
-// AllMatch refuses a flag's pattern that matches none of the names.
-func AllMatch(flag, noun string, selector config.Selector, names []string) error {
+// checkAllMatch refuses a flag's pattern that matches none of the names.
+func checkAllMatch(flag, noun string, selector config.Selector, names []string) error {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	if misses := selector.Misses(noun, names); len(misses) > 0 {
 		return api.WrongCallf("%s %s", flag, misses[0].Message)
@@ -63,7 +63,7 @@ func (n Names) check(selection api.Selection, points []string) error {
 		if len(level.patterns) == 0 {
 			continue
 		}
-		if err := AllMatch(level.flag, level.noun+" "+scope, config.Select(level.patterns...), level.names); err != nil {
+		if err := checkAllMatch(level.flag, level.noun+" "+scope, config.Select(level.patterns...), level.names); err != nil {
 			return err
 		}
 		scope = "of " + strings.Join(level.patterns, " or ")
@@ -170,8 +170,8 @@ func CheckFetched(selection api.Selection, result api.BackfillResult) error {
 		inputs = append(inputs, fetched.Input)
 		devices = append(devices, fetched.Device.Device)
 	}
-	if err := AllMatch("--input", "selected input that has a log", config.Select(selection.Inputs...), inputs); err != nil {
+	if err := checkAllMatch("--input", "selected input that has a log", config.Select(selection.Inputs...), inputs); err != nil {
 		return err
 	}
-	return AllMatch("--device", "selected device that keeps a log", config.Select(selection.Devices...), devices)
+	return checkAllMatch("--device", "selected device that keeps a log", config.Select(selection.Devices...), devices)
 }

@@ -71,7 +71,7 @@ func selectFollowingRenames(reader *store.Reader, selection api.Selection, notif
 		}
 	}
 
-	for _, notice := range RenameNotices(selection, corrections) {
+	for _, notice := range renameNotices(selection, corrections) {
 		notify(notice)
 	}
 	return SelectStored(reader, selection, nil, corrections)

@@ -80,8 +80,8 @@ func checkRenamedNames(reader *store.Reader, query Query, corrections correction
 	return names.check(query.Selection, query.Points)
 }
 
-// RenameNotices says what each device that a selection gives by an old name is called now.
-func RenameNotices(selection api.Selection, corrections correction.List) []string {
+// renameNotices says what each device that a selection gives by an old name is called now.
+func renameNotices(selection api.Selection, corrections correction.List) []string {
 	inputs := config.Select(selection.Inputs...)
 	names := corrections.Names()
 	var notices []string

@@ -116,7 +116,7 @@ func (j reportJob) run(ctx context.Context, reader *store.Reader) (report.Report
 		return report.Report{}, err
 	}
 
-	renamed := RenameNotices(j.query.Selection, corrections)
+	renamed := renameNotices(j.query.Selection, corrections)
 	if len(renamed) > 0 && len(result.Rows) == 0 {
 		return report.Report{}, api.WrongCall(strings.Join(renamed, " "))
 	}

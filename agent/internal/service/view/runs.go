@@ -22,7 +22,7 @@ type Runs struct {
 // withRuns calls use with the stored runs, of one input or of all, oldest first.
 func withRuns[T any](folder Folder, input string, use func(*store.Reader, []*store.Run) (T, error)) (T, error) {
 	return readResult(folder, func(reader *store.Reader) (T, error) {
-		runs, err := StoredRuns(reader, input)
+		runs, err := storedRuns(reader, input)
 		if err != nil {
 			var none T
 			return none, err
@@ -31,8 +31,8 @@ func withRuns[T any](folder Folder, input string, use func(*store.Reader, []*sto
 	})
 }
 
-// StoredRuns returns the runs of one input or, with no name, of all, oldest first.
-func StoredRuns(reader *store.Reader, input string) ([]*store.Run, error) {
+// storedRuns returns the runs of one input or, with no name, of all, oldest first.
+func storedRuns(reader *store.Reader, input string) ([]*store.Run, error) {
 	runs, err := reader.Events.Runs()
 	if err != nil || input == "" {
 		return runs, err

@@ -24,7 +24,7 @@ func TestRunsThatAreNotNamedAreOfOneRope(t *testing.T) {
 	}
 	reader := st.Reader()
 	defer reader.Close()
-	runs, err := StoredRuns(reader, "")
+	runs, err := storedRuns(reader, "")
 	must(t, err)
 
 	for query, want := range map[CompareQuery]string{

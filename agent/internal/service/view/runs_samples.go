@@ -29,7 +29,7 @@ type Samples struct {
 
 // SelectSamples finds the run and the samples that a query names.
 func SelectSamples(reader *store.Reader, query SampleQuery) (*Samples, error) {
-	runs, err := StoredRuns(reader, query.Input)
+	runs, err := storedRuns(reader, query.Input)
 	if err != nil {
 		return nil, err
 	}
