@@ -103,12 +103,9 @@ func TestTheFactorysBillIsWhatTheSimulatorUsed(t *testing.T) {
 		t.Helper()
 		return s.expect(status, append([]string{
 			"report",
-			"--from",
-			from.Format(time.DateOnly),
-			"--to",
-			to.Format(time.DateOnly),
-			"--by",
-			"month",
+			"--from", from.Format(time.DateOnly),
+			"--to", to.Format(time.DateOnly),
+			"--by", "month",
 		}, flags...)...).Stdout
 	}
 
@@ -178,8 +175,8 @@ func checkWorkshopBills(t *testing.T, rows []factoryRow, from, to time.Time) {
 
 // checkMainMeterReading compares a poll of the main meter with what the simulator has counted.
 func checkMainMeterReading(t *testing.T, s *site) {
-	polled := regexp.MustCompile(`([\d.]+) kWh`).FindStringSubmatch(s.expect(0, "read", "--input", "meters", "--device",
-		"main").Stdout)
+	result := s.expect(0, "read", "--input", "meters", "--device", "main")
+	polled := regexp.MustCompile(`([\d.]+) kWh`).FindStringSubmatch(result.Stdout)
 	value, err := strconv.ParseFloat(polled[1], 64)
 	must(t, err)
 	if counted := plant.FactoryTruth("main", time.Time{}, time.Now()); math.Abs(value-counted) > 10 {

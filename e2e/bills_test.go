@@ -154,8 +154,8 @@ func billStepBack(t *testing.T) {
 	if got := b.Rows[1].Unbooked.String(); got != "-79" {
 		t.Errorf("%s is unbooked", got)
 	}
-	s.expect(0, "correct", "dismiss", "--input", "meters", "--device", "m1", "--at", "2026-06-02 06:00", "--reason",
-		"power cut")
+	s.expect(0, "correct", "dismiss", "--input", "meters", "--device", "m1", "--at", "2026-06-02 06:00",
+		"--reason", "power cut")
 	assertConsumption(t, s.bill(0, "--to 2026-06-05").Rows, "24 ~23 24 24")
 }
 

@@ -77,10 +77,10 @@ func TestCommandsAndTheAPIStateTheSameCompleteness(t *testing.T) {
 		t.Errorf("of a whole month, gaps notes: %s", result.Stderr)
 	}
 
-	s.expect(0, "correct", "exclude", "--input", "meters", "--device", "m1", "--from", "2026-06-20", "--to",
-		"2026-06-22", "--reason", "a loose clamp")
-	s.expect(0, "correct", "rename", "--input", "meters", "--device", "m1", "--new-name", "main", "--reason",
-		"a better name", "--force")
+	s.expect(0, "correct", "exclude", "--input", "meters", "--device", "m1", "--from", "2026-06-20",
+		"--to", "2026-06-22", "--reason", "a loose clamp")
+	s.expect(0, "correct", "rename", "--input", "meters", "--device", "m1", "--new-name", "main",
+		"--reason", "a better name", "--force")
 	must(t, s.Write("rollcall.toml", strings.Replace(s.readFile("rollcall.toml"), `"m1"`, `"main"`, 1)))
 	s.expect(0, "reload")
 	expectEverywhere("main", slotCount{Expected: 2880, Good: 2688})

@@ -51,8 +51,8 @@ func troubledApril() string {
 // expectApril checks a device's consumption, unless that is empty, and the number of its open questions.
 func (s *aprilSite) expectApril(device, consumption string, questions int) {
 	s.t.Helper()
-	result := s.expect(min(questions, 1), "report", "--device", device, "--by", "month", "--from", "2025-04-01", "--to",
-		"2025-05-01", "--json")
+	result := s.expect(min(questions, 1), "report", "--device", device, "--by", "month", "--from", "2025-04-01",
+		"--to", "2025-05-01", "--json")
 	var report struct {
 		Rows []struct {
 			Consumption json.Number

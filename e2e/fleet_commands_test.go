@@ -34,6 +34,7 @@ func (f *fleet) deviceWithLog(m *member) *plant.Device {
 	return nil
 }
 
+// checkCommandsUseLinkOwner runs commands on one member for another's device. None may open a second connection.
 func (f *fleet) checkCommandsUseLinkOwner(began time.Time) {
 	a := f.members[0]
 	remote := f.deviceWithLog(f.members[1])
@@ -46,6 +47,7 @@ func (f *fleet) checkCommandsUseLinkOwner(began time.Time) {
 	if out.Status == 0 || !strings.Contains(out.Stderr, "the member b has") {
 		f.t.Errorf("a tool on another member's link: %+v", out)
 	}
+
 	// Three slots from before the fleet began are new. The rest of the period is some member's.
 	var fetched struct{ Devices []struct{ Added int } }
 	periods := [][2]time.Time{
@@ -58,8 +60,8 @@ func (f *fleet) checkCommandsUseLinkOwner(began time.Time) {
 		if period[0].Before(began) {
 			want = 3
 		}
-		status := a.runJSON(&fetched, "backfill", "--device", remote.Name, "--from", formatTime(period[0]), "--to",
-			formatTime(period[1]))
+		status := a.runJSON(&fetched, "backfill", "--device", remote.Name, "--from", formatTime(period[0]),
+			"--to", formatTime(period[1]))
 		if status != 0 || fetched.Devices[0].Added != want {
 			f.t.Errorf("backfill of %v: %+v, want %d added", period, fetched, want)
 		}
@@ -165,6 +167,7 @@ func (f *fleet) compareReport(to time.Time) {
 	}
 }
 
+// changeOneMembersInputs adds a point on one member and removes it again, which must raise and resolve one alert.
 func (f *fleet) changeOneMembersInputs() {
 	c := f.members[2]
 	from := f.nextSlot().Add(-f.interval)
@@ -180,6 +183,7 @@ func (f *fleet) changeOneMembersInputs() {
 	f.db.assertAlertSentOnce("inputs_differ", 0)
 }
 
+// startWithoutEtcd kills and restarts a member while etcd is down. No answer may pass for complete meanwhile.
 func (f *fleet) startWithoutEtcd() {
 	a := f.members[0]
 	b := f.members[1]

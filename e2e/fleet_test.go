@@ -62,6 +62,7 @@ func TestFleet(t *testing.T) {
 	})
 }
 
+// rollingRestart stops and starts each member in turn, which must cost no slot.
 func (f *fleet) rollingRestart() {
 	from := f.nextSlot().Add(-f.interval)
 	for _, m := range f.members {
@@ -82,6 +83,7 @@ func (f *fleet) rollingRestart() {
 	f.t.Logf("a rolling restart: none of %d slots missed", f.slotsSince(from))
 }
 
+// killOne kills a member. Each slot that is then missed must be filled from a log, or lie in an outage that names it.
 func (f *fleet) killOne() {
 	victim := f.members[1]
 	from := f.nextSlot().Add(-3 * f.interval)
@@ -126,6 +128,7 @@ func (f *fleet) killOne() {
 	f.awaitDatabases(from, check)
 }
 
+// stopEtcd stops etcd for a while, which must cost no slot and move no link.
 func (f *fleet) stopEtcd(length time.Duration) {
 	from := f.nextSlot().Add(-f.interval)
 	connections := f.countNewConnections()
@@ -152,6 +155,7 @@ func (f *fleet) stopEtcd(length time.Duration) {
 	f.t.Logf("etcd stopped for %v: none of %d slots missed, and no link moved", length, f.slotsSince(from))
 }
 
+// cutOneOff cuts one member off from etcd while it goes on polling. Each slot must still be Good, and there once.
 func (f *fleet) cutOneOff(length time.Duration) {
 	victim := f.members[2]
 	from := f.nextSlot().Add(-f.interval)

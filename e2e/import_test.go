@@ -148,8 +148,8 @@ points = [{ name = "energy", register = "holding:0", type = "uint16", scale = 0.
 		}
 	}
 
-	must(t, json.Unmarshal([]byte(s.expect(0, "report", "--json", "--from", "2026-03-28", "--to", "2026-03-31").Stdout),
-		&report))
+	result := s.expect(0, "report", "--json", "--from", "2026-03-28", "--to", "2026-03-31")
+	must(t, json.Unmarshal([]byte(result.Stdout), &report))
 	if got := fmt.Sprint(report.Rows); got != "[{40 false} {20 false} {50 false}]" {
 		t.Errorf("the days are %s", got)
 	}

@@ -24,6 +24,8 @@ func TestGapsAreFilledFromEachKindOfLogAndReachTheDatabases(t *testing.T) {
 	p, err := plant.Start(plant.Config{Transmitters: 4})
 	must(t, err)
 	defer p.Close()
+	methods := []string{"ring", "file", "window", "none"}
+	inputs, logs := inputsWithLogs(p, methods)
 	pipeline := fmt.Sprintf(`[[outputs.influxdb]]
 url = %q
 database = 'plant'
@@ -31,29 +33,8 @@ database = 'plant'
 uri = %q
 database = 'plant'
 `, influx.URL, mongo.URI)
-	methods := []string{"ring", "file", "window", "none"}
-	logs := map[string]*plant.Log{}
-	for i, d := range p.Devices() {
-		pipeline += fmt.Sprintf(`[[inputs.modbus]]
-name = %q
-interval = '1s'
-devices = [{ name = %q, address = %q }]
-%s
-`,
-			methods[i], d.Name, d.Address, plant.Transmitter.PointsTOML("temperature"))
-		if methods[i] != "none" {
-			logs[methods[i]] = d.KeepLog(plant.LogConfig{
-				Method:   methods[i],
-				Points:   []string{"temperature"},
-				Interval: time.Second,
-				Capacity: 300,
-				Shows:    4,
-			})
-			pipeline += logs[methods[i]].TOML() + "\n"
-		}
-	}
 
-	s := newSite(t, pipeline)
+	s := newSite(t, pipeline+inputs)
 	agent := s.start()
 	s.collect(time.Second)
 	for _, d := range p.Devices() {
@@ -82,8 +63,8 @@ devices = [{ name = %q, address = %q }]
 	for i, d := range p.Devices()[:3] {
 		stored := requireAccounted(t, s.jsonLines("query", "--device", d.Name), 1, time.Second)[d.Name]
 		rows := influx.Query("plant", fmt.Sprintf("SELECT temperature FROM %q", methods[i]))
-		documents, err := mongo.Client().Database("plant").Collection("readings").CountDocuments(t.Context(),
-			bson.M{"device": d.Name, "quality": "Good"})
+		readings := mongo.Client().Database("plant").Collection("readings")
+		documents, err := readings.CountDocuments(t.Context(), bson.M{"device": d.Name, "quality": "Good"})
 		must(t, err)
 		if len(rows) != len(stored) || int(documents) != len(stored) {
 			t.Fatalf("%s: %d slots in the store, %d in InfluxDB and %d in MongoDB", methods[i], len(stored), len(rows),
@@ -106,20 +87,43 @@ devices = [{ name = %q, address = %q }]
 		}
 	}
 
-	// Slots from before the device was configured come only by command.
 	checkBackfillByCommand(t, s, influx)
 }
 
+// inputsWithLogs gives each device a log of the matching method, unless that is "none", and an input named after it.
+func inputsWithLogs(p *plant.Plant, methods []string) (string, map[string]*plant.Log) {
+	var pipeline string
+	logs := map[string]*plant.Log{}
+	for i, d := range p.Devices() {
+		pipeline += fmt.Sprintf(`[[inputs.modbus]]
+name = %q
+interval = '1s'
+devices = [{ name = %q, address = %q }]
+%s
+`,
+			methods[i], d.Name, d.Address, plant.Transmitter.PointsTOML("temperature"))
+		if methods[i] != "none" {
+			logs[methods[i]] = d.KeepLog(plant.LogConfig{
+				Method:   methods[i],
+				Points:   []string{"temperature"},
+				Interval: time.Second,
+				Capacity: 300,
+				Shows:    4,
+			})
+			pipeline += logs[methods[i]].TOML() + "\n"
+		}
+	}
+	return pipeline, logs
+}
+
 // checkBackfillByCommand fetches the ten slots before the first one of the input "ring".
+// Slots from before a device was configured come only by command.
 func checkBackfillByCommand(t *testing.T, s *site, influx *testserver.InfluxServer) {
 	first := s.jsonLines("query", "--input", "ring")[0].Slot
 	before := []string{
-		"--input",
-		"ring",
-		"--from",
-		first.Add(-10 * time.Second).Format(time.RFC3339),
-		"--to",
-		first.Format(time.RFC3339),
+		"--input", "ring",
+		"--from", first.Add(-10 * time.Second).Format(time.RFC3339),
+		"--to", first.Format(time.RFC3339),
 	}
 
 	assertMatches(t, s.expect(0, append([]string{"backfill", "--dry-run"}, before...)...).Stdout, "10 values added",
@@ -221,8 +225,8 @@ price = 0.2
 		var report struct {
 			Rows []struct{ Consumption decimal.Decimal }
 		}
-		must(t, json.Unmarshal([]byte(s.expect(0, "report", "--input", "meters", "--point", "energy", "--by", by,
-			"--json").Stdout), &report))
+		result := s.expect(0, "report", "--input", "meters", "--point", "energy", "--by", by, "--json")
+		must(t, json.Unmarshal([]byte(result.Stdout), &report))
 		var sum decimal.Decimal
 		for _, row := range report.Rows {
 			sum = sum.Add(row.Consumption)

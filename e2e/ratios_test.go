@@ -124,8 +124,8 @@ devices = [
 
 	for _, c := range []struct{ from, to, total string }{{"01", "11", "1000"}, {"11", "21", "1000"},
 		{"21", "31", "110"}, {"01", "31", "2110"}} {
-		result := s.Do("report", "--group-by", "plant", "--by", "month", "--from", "2026-05-"+c.from, "--to",
-			"2026-05-"+c.to, "--json")
+		result := s.Do("report", "--group-by", "plant", "--by", "month", "--from", "2026-05-"+c.from,
+			"--to", "2026-05-"+c.to, "--json")
 		assertMatches(t, result.Stdout, `"consumption":`+c.total+`,`)
 	}
 }

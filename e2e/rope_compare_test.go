@@ -184,7 +184,8 @@ buffer = '500kB'
 	var worstMiss float64
 	for _, r := range ropes {
 		var comparison ropeComparison
-		must(t, json.Unmarshal([]byte(s.expect(1, "stream", "compare", "--input", r.input, "--json").Stdout), &comparison))
+		result := s.expect(1, "stream", "compare", "--input", r.input, "--json")
+		must(t, json.Unmarshal([]byte(result.Stdout), &comparison))
 		tally["aligned by "+comparison.Alignment.Method]++
 		if len(comparison.Flaws) != 7 || comparison.Alignment.Reversed != (r.passes[1].SpacingMM < 0) {
 			t.Errorf("%s: %+v", r.input, comparison)

@@ -87,7 +87,8 @@ func checkHaltAndFlaws(t *testing.T, s *site, config plant.RopeConfig, haltAtMM 
 		MM float64 `json:"position_mm"`
 	}
 	var run struct{ Flaws, Halts []place }
-	must(t, json.Unmarshal([]byte(s.expect(0, "stream", "show", "--json").Stdout), &run))
+	result := s.expect(0, "stream", "show", "--json")
+	must(t, json.Unmarshal([]byte(result.Stdout), &run))
 	// The last frame before a halt can still be waiting for the encoder's next count.
 	const frameMM = 90
 	if len(run.Halts) != 1 || math.Abs(run.Halts[0].MM-haltAtMM) > frameMM {

@@ -132,8 +132,8 @@ func TestAKillInMidRunLeavesAReadableRunWithAHole(t *testing.T) {
 
 	assertMatches(t, s.expect(0, "stream", "show", "--run", s.runs()[0].Run).Stdout, `^Incomplete\.`,
 		"NOT INSPECTED FROM", "the agent ended during the run")
-	assertMatches(t, s.expect(0, "stream", "export", "--run", s.runs()[1].Run, "--from-mm", "5000000", "--to-mm",
-		"9000000").Stdout, `\n8\d{6}\.5,`)
+	result := s.expect(0, "stream", "export", "--run", s.runs()[1].Run, "--from-mm", "5000000", "--to-mm", "9000000")
+	assertMatches(t, result.Stdout, `\n8\d{6}\.5,`)
 	seen := map[string]bool{}
 	for line := range strings.Lines(s.readFile("out.jsonl")) {
 		var record struct{ Kind, ID string }
@@ -173,7 +173,8 @@ func TestTwoInspectionsShowWhatIsNewAndWhatGrew(t *testing.T) {
 		}
 	}
 
-	must(t, json.Unmarshal([]byte(s.expect(1, "stream", "compare", "--json").Stdout), &comparison))
+	result := s.expect(1, "stream", "compare", "--json")
+	must(t, json.Unmarshal([]byte(result.Stdout), &comparison))
 	for i, want := range []string{"grew", "same", "same", "same", "new"} {
 		got := comparison.Flaws[i]
 		if got.Change != want || math.Abs(got.After.Position-s.sensor.Rope(1).Breaks[i].PositionMM) > 10 {

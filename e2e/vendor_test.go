@@ -142,9 +142,8 @@ func pythonExample(t *testing.T) string {
 	}
 	dir := t.TempDir()
 	must(t, os.CopyFS(dir, os.DirFS("../examples/python")))
-	out, err := exec.Command(testserver.Need(t, "protoc"), "-I../plugins/sdk", "--python_out="+dir,
-		"rollcall.proto").CombinedOutput()
-	if err != nil {
+	protoc := exec.Command(testserver.Need(t, "protoc"), "-I../plugins/sdk", "--python_out="+dir, "rollcall.proto")
+	if out, err := protoc.CombinedOutput(); err != nil {
 		t.Fatalf("protoc: %v\n%s", err, out)
 	}
 	program := filepath.Join(dir, "rollcall-input-pyscale")
@@ -172,12 +171,12 @@ func TestConformReportsEachCheckAndExitsByTheResult(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "")
 	program := filepath.Join(bin, "rollcall-output-file")
-	assertMatches(t, s.expect(0, "conform", program, "--set", "path = 'out.jsonl'", "--stored",
-		"cat *.jsonl || true").Stdout,
+	result := s.expect(0, "conform", program, "--set", "path = 'out.jsonl'", "--stored", "cat *.jsonl || true")
+	assertMatches(t, result.Stdout,
 		`passed +replay`, `skipped +outage .*\n +it needs the peer's address`,
 		`The output "file": 7 passed, 0 failed, 2 skipped`)
-	assertMatches(t, s.expect(1, "conform", program, "--set", "path = 'other.csv'", "--invalid", "format = 'csv'",
-		"--json").Stdout,
+	result = s.expect(1, "conform", program, "--set", "path = 'other.csv'", "--invalid", "format = 'csv'", "--json")
+	assertMatches(t, result.Stdout,
 		`"check":"bad-settings"[^}]*"result":"failed","reason":"with format = 'csv': it reports no mistake"`)
 	assertMatches(t, s.expect(2, "conform", program).Stderr, "the settings lack path")
 }
