@@ -78,6 +78,9 @@ func (l *Loader) Discard(unused, previous *Pipeline) {
 		plugin.Remove(ids...)
 	}
 	unused.CloseInstances(previous)
+	if unused.restoreLinkKeys != nil {
+		unused.restoreLinkKeys()
+	}
 	if previous.Config != nil {
 		l.Host.SetPluginConfig(previous.Config.Agent.Plugins)
 	}
@@ -136,7 +139,8 @@ func (b *builder) catalog(where config.Plugins) config.Catalog {
 
 func (b *builder) hideSecrets() {
 	c := b.pipeline.Config
-	b.loader.Host.AddSecrets(host.Secrets{Values: c.Secrets, FileTexts: c.FileTexts(), CommandWords: c.CommandWords()})
+	secrets := host.Secrets{Values: c.Secrets, FileTexts: c.FileTexts(), CommandWords: c.CommandWords()}
+	b.pipeline.restoreLinkKeys = b.loader.Host.AddSecrets(secrets)
 }
 
 // addFailure records that the plugin for some settings could not be asked, unless err is nil.

@@ -40,6 +40,8 @@ type Pipeline struct {
 	linkNames map[string]string
 	// disabledParents has the nearest parent of each device whose parent is disabled.
 	disabledParents map[ledger.Key]*config.DisabledParent
+	// restoreLinkKeys undoes what its secrets do to the keys of links. It is nil until the host has them.
+	restoreLinkKeys func()
 }
 
 // instance is a stream, processor or output that has been configured in its plugin.

@@ -63,8 +63,11 @@ func (h *Host) Names(kind string) []string {
 }
 
 // AddSecrets adds to what is masked. Earlier texts stay, since the plugins that had them may stay too.
-func (h *Host) AddSecrets(secrets Secrets) {
-	h.secrets.add(secrets)
+//
+// A secret is also masked in the keys of links, so it can change a key. If the pipeline with these
+// secrets is discarded, restoreLinkKeys undoes that. They stay masked in all that is shown.
+func (h *Host) AddSecrets(secrets Secrets) (restoreLinkKeys func()) {
+	return h.secrets.add(secrets)
 }
 
 // MaskLink returns the part of a link that may be shown. Two links can have the same.

@@ -28,6 +28,8 @@ type secretRegistry struct {
 
 	mu    sync.Mutex
 	known Secrets
+	// linkValues are masked in the keys of links. They are the known values, less those of discarded pipelines.
+	linkValues []string
 	// inputs has a redactor for each type of input, which also masks that type's command words.
 	inputs map[string]*redactor
 }
@@ -40,7 +42,7 @@ func newSecretRegistry() *secretRegistry {
 	}
 }
 
-func (s *secretRegistry) add(secrets Secrets) {
+func (s *secretRegistry) add(secrets Secrets) (restoreLinkKeys func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.known.Values = union(s.known.Values, secrets.Values)
@@ -49,7 +51,20 @@ func (s *secretRegistry) add(secrets Secrets) {
 		s.known.CommandWords[inputType] = union(s.known.CommandWords[inputType], words)
 	}
 
-	s.common.valuesOnly.Store(secret.NewRedactor(s.known.Values, nil))
+	previous := s.linkValues
+	s.linkValues = union(previous, secrets.Values)
+	s.updateLocked()
+
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.linkValues = previous
+		s.updateLocked()
+	}
+}
+
+func (s *secretRegistry) updateLocked() {
+	s.common.valuesOnly.Store(secret.NewRedactor(s.linkValues, nil))
 	s.common.all.Store(secret.NewRedactor(s.known.Values, s.known.FileTexts))
 	for inputType := range s.inputs {
 		s.updateInputLocked(inputType)
@@ -89,7 +104,7 @@ func union(a, b []string) []string {
 // concurrent use, and its zero value knows no secret.
 type redactor struct {
 	all atomic.Pointer[secret.Redactor]
-	// valuesOnly leaves the texts of files as they are.
+	// valuesOnly is for the keys of links. It leaves the texts of files as they are.
 	valuesOnly atomic.Pointer[secret.Redactor]
 }
 
