@@ -55,7 +55,8 @@ type Agent struct {
 	// summarizing ends with the followers, but is waited for only after the outputs, which need not wait for it.
 	summarizing *stage
 	// flushing ends when a stop has waited long enough for the disk.
-	flushing context.Context
+	flushing    context.Context
+	endFlushing context.CancelFunc
 	// outputTimeout is how long a stop waits for the outputs.
 	outputTimeout time.Duration
 	// writeErr is why readings could not be stored at the stop.
@@ -100,7 +101,7 @@ func (e *Engine) newAgent(st *store.Store) (*Agent, error) {
 	a.writers = newStage(context.Background())
 	a.followers = newStage(context.Background())
 	a.summarizing = newStage(a.followers.ctx)
-	a.flushing = endsLater(a.writers.ctx, flushTimeout)
+	a.flushing, a.endFlushing = context.WithCancel(context.Background())
 	a.Devices.queue = a.Devices.chain.NewQueue(a.storePolled, e.Log)
 	a.Reviser = &revise.Reviser{
 		Store:           st,
@@ -150,6 +151,7 @@ func (a *Agent) startPolling(polled []poll.Device, emit func([]sdk.Record)) {
 
 // Stop stores and delivers what the agent holds. Each stage ends after the one that feeds it.
 func (a *Agent) Stop() error {
+	a.startFlushTimeout()
 	a.writers.stop()
 	a.followers.stop()
 	a.Outputs.stop(a.outputTimeout)
@@ -157,6 +159,11 @@ func (a *Agent) Stop() error {
 	a.Summaries.Close()
 	a.Log.Info("stopped")
 	return a.writeErr
+}
+
+// startFlushTimeout gives a failing disk flushTimeout from now. Of several calls, the first one counts.
+func (a *Agent) startFlushTimeout() {
+	time.AfterFunc(flushTimeout, a.endFlushing)
 }
 
 // newBackfill makes the backfill for the devices of a pipeline that keep logs.

@@ -106,6 +106,10 @@ func (d *Daemon) Run(ctx context.Context, reloads <-chan os.Signal) {
 
 // Stop hands the links over, and then stores and delivers what the agent holds.
 func (d *Daemon) Stop() error {
+	// A handover needs the poller, which may be waiting for a full disk. That wait must end first.
+	if err := d.Agent.Store.Readings.Append(nil); err != nil {
+		d.Agent.startFlushTimeout()
+	}
 	d.owning.stop()
 	err := d.Agent.Stop()
 	return errors.Join(err, d.streamErr)

@@ -37,10 +37,3 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 	return ctx.Err() == nil
 }
-
-// endsLater returns a context that ends some time after another one.
-func endsLater(first context.Context, delay time.Duration) context.Context {
-	ctx, cancel := context.WithCancel(context.Background())
-	context.AfterFunc(first, func() { time.AfterFunc(delay, cancel) })
-	return ctx
-}
