@@ -42,8 +42,8 @@ type runningOutput struct {
 	flush context.CancelFunc
 	abort context.CancelFunc
 	done  chan struct{}
-	// timedOut says, once done is closed, that it was aborted.
-	timedOut bool
+	// timeLeft is what its last stop has left of the timeout.
+	timeLeft time.Duration
 }
 
 // openOutputs takes the outputs' cursors, and starts nothing.
@@ -91,8 +91,10 @@ func (o *Outputs) start() {
 
 func (o *Outputs) stop(timeout time.Duration) {
 	outputs := slices.Collect(maps.Values(*o.running.Load()))
-	stopOutputs(outputs, timeout)
-	finishOutputs(outputs, timeout)
+	inParallel(outputs, func(output *runningOutput) {
+		output.stop(timeout)
+		output.finish()
+	})
 }
 
 // change replaces some outputs by others. If it fails, the same outputs run as before.
@@ -108,7 +110,7 @@ func (o *Outputs) change(added, removed []pipeline.Output) error {
 		stopped = append(stopped, next[output.Config.Name])
 		delete(next, output.Config.Name)
 	}
-	stopOutputs(stopped, replaceTimeout)
+	inParallel(stopped, func(output *runningOutput) { output.stop(replaceTimeout) })
 
 	opened, err := o.open(added, next)
 	if err != nil {
@@ -118,7 +120,7 @@ func (o *Outputs) change(added, removed []pipeline.Output) error {
 		return err
 	}
 
-	finishOutputs(stopped, replaceTimeout)
+	inParallel(stopped, (*runningOutput).finish)
 	for _, output := range removed {
 		output.Plugin.Close()
 	}
@@ -206,35 +208,32 @@ func (r *runningOutput) start() {
 	go func() {
 		defer close(r.done)
 		r.delivery.Run(ctx, flushing)
-		r.timedOut = ctx.Err() != nil
 	}()
 }
 
-// stopOutputs gives the outputs some time, together, to take what is waiting.
-func stopOutputs(outputs []*runningOutput, timeout time.Duration) {
-	for _, output := range outputs {
-		output.flush()
-		timer := time.AfterFunc(timeout, output.abort)
-		defer timer.Stop()
-	}
-	for _, output := range outputs {
-		<-output.done
-		output.abort()
-	}
+// stop gives the output some time to take what is waiting. It can then be started again, or finished.
+func (r *runningOutput) stop(timeout time.Duration) {
+	deadline := time.Now().Add(timeout)
+	timer := time.AfterFunc(timeout, r.abort)
+	defer timer.Stop()
+	r.flush()
+	<-r.done
+	r.abort()
+	r.timeLeft = time.Until(deadline)
 }
 
-// finishOutputs closes outputs that have stopped, all at once. One that has used up its time gets no more.
-func finishOutputs(outputs []*runningOutput, timeout time.Duration) {
-	var finishing sync.WaitGroup
+// finish closes an output that has stopped, in the time that it has left.
+func (r *runningOutput) finish() {
+	ctx, cancel := context.WithTimeout(context.Background(), r.timeLeft)
+	defer cancel()
+	r.delivery.Finish(ctx)
+}
+
+// inParallel calls f for all outputs at once, so that a slow one holds up no other, and waits for them.
+func inParallel(outputs []*runningOutput, f func(*runningOutput)) {
+	var calls sync.WaitGroup
 	for _, output := range outputs {
-		finishing.Go(func() {
-			ctx, cancel := context.WithTimeout(context.Background(), timeout)
-			defer cancel()
-			if output.timedOut {
-				cancel()
-			}
-			output.delivery.Finish(ctx)
-		})
+		calls.Go(func() { f(output) })
 	}
-	finishing.Wait()
+	calls.Wait()
 }
