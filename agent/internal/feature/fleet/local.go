@@ -29,8 +29,8 @@ type localLinks struct {
 
 	// changing is held for the whole of a change of links, or of a reload. It guards the fields down to mu.
 	changing sync.Mutex
-	// devices has every device of the pipeline, by link.
-	devices map[string][]ownership.Device
+	// devices has every device of the pipeline, by link. They are pointers, since each heartbeat lists them.
+	devices map[string][]*ownership.Device
 	// firstSlots has the slot from which each device was last polled here, by its ID.
 	firstSlots map[int]time.Time
 	// linksByName has the links that alerts know by another name.
@@ -89,9 +89,10 @@ func (l *localLinks) begin(inputs ownership.Inputs) ([]string, error) {
 // setInputs makes a pipeline the one that is shared, and forgets the links that have left it.
 func (l *localLinks) setInputs(inputs ownership.Inputs, now time.Time) {
 	next := newTopology(inputs.Digest, now)
-	l.devices = map[string][]ownership.Device{}
+	l.devices = map[string][]*ownership.Device{}
 	l.linksByName = inputs.LinksByName
-	for _, d := range inputs.Devices {
+	for i := range inputs.Devices {
+		d := &inputs.Devices[i]
 		link := ownership.LinkOf(d.Device)
 		next.add(link, d.Source.Input, d.Source.Device)
 		l.devices[link] = append(l.devices[link], d)
@@ -243,18 +244,18 @@ func (l *localLinks) dueSlots() map[string]time.Time {
 	l.changing.Lock()
 	defer l.changing.Unlock()
 	devices := l.devicesOn(slices.Collect(maps.Keys(l.polled)))
-	return l.firstUnstored(devices, func(d ownership.Device) string { return d.Source.Input })
+	return l.firstUnstored(devices, func(d *ownership.Device) string { return d.Source.Input })
 }
 
 // firstUnstored returns, for each group of devices, the first slot that one of them has no
 // record on disk for. It returns nil if the store cannot tell.
-func (l *localLinks) firstUnstored(devices []ownership.Device, groupOf func(ownership.Device) string) map[string]time.Time {
+func (l *localLinks) firstUnstored(devices []*ownership.Device, groupOf func(*ownership.Device) string) map[string]time.Time {
 	// While records wait for the disk, the ledger has more than is stored.
 	if err := l.store.Readings.Append(nil); err != nil {
 		return nil
 	}
 	first := map[string]time.Time{}
-	include := func(d ownership.Device, slot time.Time) {
+	include := func(d *ownership.Device, slot time.Time) {
 		group := groupOf(d)
 		if earliest, ok := first[group]; !ok || slot.Before(earliest) {
 			first[group] = slot
@@ -285,8 +286,8 @@ func (l *localLinks) firstUnstored(devices []ownership.Device, groupOf func(owne
 	return first
 }
 
-func (l *localLinks) devicesOn(links []string) []ownership.Device {
-	var devices []ownership.Device
+func (l *localLinks) devicesOn(links []string) []*ownership.Device {
+	var devices []*ownership.Device
 	for _, link := range links {
 		devices = append(devices, l.devices[link]...)
 	}

@@ -66,8 +66,8 @@ func (l *localLinks) release(ctx context.Context, links []string, closed func(fr
 }
 
 // waitForTightSlot waits for the next slot of the quickest device, if its interval is tight.
-func waitForTightSlot(devices []ownership.Device, now time.Time) {
-	quickest := slices.MinFunc(devices, func(a, b ownership.Device) int {
+func waitForTightSlot(devices []*ownership.Device, now time.Time) {
+	quickest := slices.MinFunc(devices, func(a, b *ownership.Device) int {
 		return cmp.Compare(a.Source.Interval, b.Source.Interval)
 	})
 	if quickest.Source.Interval <= tightInterval {
@@ -117,7 +117,7 @@ func (l *localLinks) closeLinks(links []string, instant time.Time) map[string]ti
 	timedOut := false
 	for {
 		_, moreStored := l.store.Ends()
-		due := l.firstUnstored(devices, func(d ownership.Device) string { return ownership.LinkOf(d.Device) })
+		due := l.firstUnstored(devices, func(d *ownership.Device) string { return ownership.LinkOf(d.Device) })
 		from, allStored := releaseTimes(links, due, instant)
 		if allStored || timedOut {
 			return from
@@ -155,7 +155,7 @@ func releaseTimes(links []string, due map[string]time.Time, instant time.Time) (
 type connectedInput interface{ Disconnect(devices ...int) }
 
 // hangUp closes the connections to some devices, so that the next member can open its own.
-func hangUp(devices []ownership.Device) {
+func hangUp(devices []*ownership.Device) {
 	byInput := map[connectedInput][]int{}
 	for _, d := range devices {
 		input := d.Input.(connectedInput)

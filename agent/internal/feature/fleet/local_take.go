@@ -51,7 +51,7 @@ func (l *localLinks) take(ctx context.Context, handovers []handover) {
 }
 
 // absenceOf says since when one device of a link has had no member.
-func (l *localLinks) absenceOf(d ownership.Device, h handover) absence {
+func (l *localLinks) absenceOf(d *ownership.Device, h handover) absence {
 	device := deviceHash(d.Source.Input, d.Source.Device)
 	if missed, ok := h.moved[device]; ok {
 		return missed
@@ -66,7 +66,7 @@ func (l *localLinks) absenceOf(d ownership.Device, h handover) absence {
 }
 
 // schedule picks the first slot of a device that has had no member since a time.
-func (l *localLinks) schedule(d ownership.Device, absentSince, now time.Time) poll.Device {
+func (l *localLinks) schedule(d *ownership.Device, absentSince, now time.Time) poll.Device {
 	schedule := clock.Of(d.Source)
 	first := firstSlot(schedule, absentSince, now.Add(d.Lead))
 	err := l.store.Readings.LockLedger(func(led *ledger.Ledger) error {
@@ -112,7 +112,7 @@ func firstSlot(schedule clock.Schedule, absentSince, now time.Time) time.Time {
 }
 
 // outageBeforeFirstSlot returns the slots of an absence that lie before this member's first, or nil.
-func (l *localLinks) outageBeforeFirstSlot(d ownership.Device, missed absence) *sdk.Outage {
+func (l *localLinks) outageBeforeFirstSlot(d *ownership.Device, missed absence) *sdk.Outage {
 	if missed.from.IsZero() {
 		return nil
 	}
