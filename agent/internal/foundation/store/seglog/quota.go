@@ -9,9 +9,10 @@ import (
 )
 
 const (
-	// MaxSegmentBytes and MaxSegmentAge say when a segment ends at the latest.
+	// MaxSegmentBytes is the size at which a segment ends at the latest.
 	MaxSegmentBytes = 64 << 20
-	MaxSegmentAge   = 24 * time.Hour
+	// MaxSegmentAge is the age at which it does.
+	MaxSegmentAge = 24 * time.Hour
 	// SegmentsPerShare is the least number of segments that a series' share of the disk holds.
 	SegmentsPerShare = 16
 	// minShareBytes keeps segments from getting too small on a crowded disk, since an empty one takes a few pages.
