@@ -63,8 +63,21 @@ func startInput(t *testing.T, h *Host, behaviours ...string) func(device int, ti
 			return err.Error()
 		}
 		r := (<-answers)[0].Reading
-		return fmt.Sprint(r.Values, r.Problems)
+		return describeReading(r)
 	}
+}
+
+// describeReading prints the values and the problems. It shows flags only where there are any.
+func describeReading(r *sdk.Reading) string {
+	var problems []string
+	for _, p := range r.Problems {
+		text := fmt.Sprintf("{%d %v %s %v}", p.Point, p.Quality, p.Reason, p.Suspect)
+		if p.Flags != 0 {
+			text += fmt.Sprintf(" with flags %d", p.Flags)
+		}
+		problems = append(problems, text)
+	}
+	return fmt.Sprint(r.Values, problems)
 }
 
 // goodAnswer is how a poll of a sound device is printed.

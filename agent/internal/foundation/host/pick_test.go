@@ -34,7 +34,7 @@ func pollOnce(in *Input, answers <-chan []PollAnswer, device int) string {
 		return err.Error()
 	}
 	r := (<-answers)[0].Reading
-	return fmt.Sprint(len(r.Values), r.Values, r.Problems)
+	return fmt.Sprintf("%d %s", len(r.Values), describeReading(r))
 }
 
 func TestTheAgentPicksForAPluginThatCannot(t *testing.T) {
