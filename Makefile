@@ -52,6 +52,7 @@ lint: $(WEB)/node_modules
 		test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
 	go vet ./...
 	golangci-lint run
+	@go run ./tools/plaingo -- $$(git ls-files -co --exclude-standard '*.go')
 	GOFLAGS= go run ./tools/crosscheck linux/arm windows/amd64
 	ruff check --no-cache . && ruff format --no-cache --check .
 	@stubs=$$(mktemp -d); trap 'rm -r "$$stubs"' EXIT; set -x; protoc -I plugins/sdk --pyi_out="$$stubs" rollcall.proto && \

@@ -27,7 +27,7 @@ done
 
 doc=$root/share/doc/rollcall
 {
-	printf '%s\n' README.md CHANGELOG.md LICENSE plugins/sdk/rollcall.proto
+	printf '%s\n' README.md CHANGELOG.md CONTRIBUTING.md LICENSE plugins/sdk/rollcall.proto
 	find docs conf examples \( -name data -o -name __pycache__ \) -prune -o -type f ! -name '*.jsonl' -print
 } | copy "$doc"
 packaging/licenses.sh >"$doc/THIRD-PARTY-LICENSES"

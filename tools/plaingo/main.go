@@ -3,6 +3,7 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 	"go/ast"
 	"go/parser"
@@ -11,9 +12,10 @@ import (
 )
 
 func main() {
+	flag.Parse()
 	files := token.NewFileSet()
 	var parsed []*ast.File
-	for _, path := range os.Args[1:] {
+	for _, path := range flag.Args() {
 		file, err := parser.ParseFile(files, path, nil, parser.ParseComments|parser.SkipObjectResolution)
 		if err != nil {
 			fmt.Fprintln(os.Stderr, err)
