@@ -34,8 +34,7 @@ type accessRules struct {
 	// generatedToken returns the agent's own token, which counts only while the pipeline sets none.
 	generatedToken func() string
 	// hostname is the machine's, or "" if it has none.
-	hostname    string
-	crossOrigin *http.CrossOriginProtection
+	hostname string
 }
 
 // guard refuses what another site's page makes a browser send, whatever the route.
@@ -50,7 +49,7 @@ func (a accessRules) guard(next http.Handler) http.Handler {
 		case !a.allowsHost(r):
 			writeError(w, http.StatusForbidden, "the agent does not go by that name; add it to `allowed_hosts` in [agent]")
 			return
-		case !a.allowsOrigin(r):
+		case !allowsOrigin(r):
 			writeError(w, http.StatusForbidden, "requests from other sites' pages are refused")
 			return
 		case len(r.RequestURI) > maxHeaderBytes:
@@ -92,15 +91,20 @@ func (a accessRules) allowsHost(r *http.Request) bool {
 }
 
 // allowsOrigin lets through programs, the console's own requests, and a link to the console.
-func (a accessRules) allowsOrigin(r *http.Request) bool {
-	if r.Method == http.MethodGet && r.URL.Path == "/" && r.Header.Get("Origin") == "" {
+//
+// [http.CrossOriginProtection] allows too much for this. It lets every GET through, though here one
+// can cost much work and needs no token on loopback. It also ignores a foreign Origin, such as that of
+// a browser's extension, if Sec-Fetch-Site is "none" or "same-origin".
+func allowsOrigin(r *http.Request) bool {
+	if origin := r.Header.Get("Origin"); origin != "" {
+		parsed, err := url.Parse(origin)
+		return err == nil && strings.EqualFold(parsed.Host, r.Host)
+	}
+	switch r.Header.Get("Sec-Fetch-Site") {
+	case "", "same-origin", "none":
 		return true
 	}
-	// CrossOriginProtection lets every GET through. Here a GET can cost much work
-	// and needs no token on loopback, so each request is checked as if it were a POST.
-	asPost := *r
-	asPost.Method = http.MethodPost
-	return a.crossOrigin.Check(&asPost) == nil
+	return r.Method == http.MethodGet && r.URL.Path == "/"
 }
 
 // callerOf returns all that a request's token, or its lack of one, makes it. It is never [service.Owner].

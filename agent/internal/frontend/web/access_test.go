@@ -225,6 +225,9 @@ func TestOtherSitesPagesMayOnlyLinkToTheConsole(t *testing.T) {
 		{"GET /api/v1/access", "http://localhost:9000", "", false},
 		{"POST /api/v1/backfill", "https://other.example", "", false},
 		{"POST /api/v1/backfill", "null", "", false},
+		{"POST /api/v1/backfill", "http://LOCALHOST:8470", "", true},
+		{"POST /api/v1/backfill", "https://other.example", "same-origin", false},
+		{"GET /api/v1/access", "chrome-extension://abcdef", "none", false},
 	} {
 		request := newRequest(test.route, "", "")
 		request.Header.Set("Origin", test.origin)

@@ -24,7 +24,6 @@ func newHandler(agent Agent) http.Handler {
 			settings:       agent.Service.Settings,
 			generatedToken: agent.Credentials.Token,
 			hostname:       hostname,
-			crossOrigin:    http.NewCrossOriginProtection(),
 		},
 	}
 	turns := semaphore.NewWeighted(maxQuestions)
