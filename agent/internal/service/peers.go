@@ -51,7 +51,12 @@ func inTurn[Request, Result any](run Func[Request, Result]) Func[Request, Result
 }
 
 // PeerEndpoint returns the endpoint that takes a [peer.Call], and passes it to a handler for members.
+// It returns nil for an agent that is in no roster, since no call can be addressed to that.
 func (t Table) PeerEndpoint(s *Service) api.Endpoint {
+	if s.site.Peers.Roster().IsEmpty() {
+		return nil
+	}
+
 	endpoints := t.Endpoints(s, Member)
 	return func(ctx context.Context, decode func(any) error, progress api.Progress) (any, error) {
 		var call peer.Call
@@ -76,11 +81,8 @@ func (t Table) PeerEndpoint(s *Service) api.Endpoint {
 	}
 }
 
-// checkAddressee refuses a call that is not for this agent. None is for an agent that is in no roster.
+// checkAddressee refuses a call that is not for this agent.
 func checkAddressee(call peer.Call, roster peer.Roster) error {
-	if roster.IsEmpty() {
-		return view.ErrNoMembers
-	}
 	if call.Site != roster.Site || call.Member != roster.Self {
 		return api.WrongCallf("its address leads to %s; set its `listen` in [agent] to one that the other machines reach", roster.Self)
 	}

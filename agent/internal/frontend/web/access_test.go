@@ -170,6 +170,16 @@ func TestAnAgentTakesOnlyTheCallsThatAreAddressedToIt(t *testing.T) {
 	}
 }
 
+func TestALoneAgentHasNoRouteForPeers(t *testing.T) {
+	handler := newHandler(newTestAgent(t, config.Agent{}, peer.Alone{}))
+	for _, method := range []string{http.MethodGet, http.MethodPost} {
+		response := respond(handler, newRequest(method+" "+peer.Route, "", ""))
+		if response.Code != http.StatusNotFound {
+			t.Errorf("%s gets %d %s", method, response.Code, response.Body)
+		}
+	}
+}
+
 func TestWhichHostsAreTheAgents(t *testing.T) {
 	for _, test := range []struct {
 		host                    string

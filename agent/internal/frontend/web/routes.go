@@ -83,6 +83,9 @@ func (r *router) addMonitoring() {
 
 func (r *router) addPeerRoute(handlers service.Table) {
 	endpoint := handlers.PeerEndpoint(r.service)
+	if endpoint == nil {
+		return
+	}
 	call := func(req *http.Request, decode func(any) error) (any, error) {
 		return endpoint(req.Context(), decode, nil)
 	}
