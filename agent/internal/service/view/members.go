@@ -68,17 +68,14 @@ type Members struct {
 	Fleet  *FleetStatus  `json:"fleet"`
 }
 
-// ErrNoMembers is the answer to a question about the members when the roster has none.
-const ErrNoMembers = api.NotFound("the agent is in no fleet")
-
 // Members is apart from [Site.Pipeline], since it waits for members that may not answer.
 func (s Site) Members(ctx context.Context) (Members, error) {
+	if s.Peers.Roster().IsEmpty() {
+		return Members{}, api.NotFound("the agent is in no fleet")
+	}
 	status, err := s.Status(ctx)
 	if err != nil {
 		return Members{}, err
-	}
-	if status.Fleet == nil {
-		return Members{}, ErrNoMembers
 	}
 	return Members{Alerts: status.Alerts, Fleet: status.Fleet}, nil
 }
