@@ -27,7 +27,9 @@ func (s Site) Gaps(ctx context.Context, query Query) (Gaps, error) {
 	peers, unreachable := s.gather(ctx, CallTracks, request)
 	agent := s.Folder.askAgent(ctx)
 
-	result := Gaps{EndsAtStop: agent.stopped() && query.Period == Period{} && len(s.Peers.Roster().Others()) == 0}
+	// A roster with no other member is not enough, since without etcd it may lack those that have taken over.
+	isAlone := s.Peers.Roster().IsEmpty()
+	result := Gaps{EndsAtStop: isAlone && agent.stopped() && query.Period == Period{}}
 	err = s.Folder.Read(func(reader *store.Reader) error {
 		counter, err := s.Folder.newSlotCounter(agent, reader, request, peers)
 		if err != nil {
