@@ -107,7 +107,7 @@ func (d *Daemon) Run(ctx context.Context, reloads <-chan os.Signal) {
 // Stop hands the links over, and then stores and delivers what the agent holds.
 func (d *Daemon) Stop() error {
 	// A handover needs the poller, which may be waiting for a full disk. That wait must end first.
-	if err := d.Agent.Store.Readings.Append(nil); err != nil {
+	if err := d.Agent.Store.Readings.Flush(); err != nil {
 		d.Agent.startFlushTimeout()
 	}
 	d.owning.stop()

@@ -67,7 +67,7 @@ func (d *Daemon) prepare(running *pipeline.Pipeline) (*pipeline.Pipeline, plan.P
 	next.Compact()
 	changes := plan.New(running, next, a.Clock.Now())
 
-	if err := a.Store.Readings.Append(nil); err != nil {
+	if err := a.Store.Readings.Flush(); err != nil {
 		d.loader.Discard(next, running)
 		return nil, plan.Plan{}, fmt.Errorf("the store cannot be written: %w", err)
 	}

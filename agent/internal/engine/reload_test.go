@@ -188,7 +188,7 @@ func (s *reloadSite) refuseReadings() func() {
 	segments, err := filepath.Glob(s.path("data/readings/*.db"))
 	must(s.t, err)
 	allow := s.refuse(slices.Max(segments), "INSERT ON batches")
-	testserver.Eventually(s.t, "a commit to fail", func() bool { return s.daemon.Agent.Store.Readings.Append(nil) != nil })
+	testserver.Eventually(s.t, "a commit to fail", func() bool { return s.daemon.Agent.Store.Readings.Flush() != nil })
 	return allow
 }
 

@@ -67,7 +67,7 @@ func feedWatchdog(ctx context.Context, a *Agent, limit time.Duration, feed func(
 // one is stuck. Devices, plugins and outputs that are down are no reason for a restart.
 func checkAlive(ctx context.Context, a *Agent, timeout time.Duration) error {
 	// A restart frees no disk, and would lose the records that wait for it in memory.
-	diskRefuses := a.Store.Readings.Append(nil) != nil
+	diskRefuses := a.Store.Readings.Flush() != nil
 	if diskRefuses {
 		return nil
 	}

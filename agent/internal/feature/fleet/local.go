@@ -251,7 +251,7 @@ func (l *localLinks) dueSlots() map[string]time.Time {
 // record on disk for. It returns nil if the store cannot tell.
 func (l *localLinks) firstUnstored(devices []*ownership.Device, groupOf func(*ownership.Device) string) map[string]time.Time {
 	// While records wait for the disk, the ledger has more than is stored.
-	if err := l.store.Readings.Append(nil); err != nil {
+	if err := l.store.Readings.Flush(); err != nil {
 		return nil
 	}
 	first := map[string]time.Time{}

@@ -18,7 +18,7 @@ func (r *Reviser) commit(slots []slotOffers, offer Offer, tally *Tally) error {
 	defer r.mu.Unlock()
 
 	// A revision that still waits for the disk would not be found below, and be made twice.
-	if err := r.Store.Readings.Append(nil); err != nil {
+	if err := r.Store.Readings.Flush(); err != nil {
 		return err
 	}
 	histories, err := r.historiesOf(slots)

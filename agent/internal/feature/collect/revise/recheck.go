@@ -104,7 +104,7 @@ type periodRecheck struct {
 
 func (p *periodRecheck) run(ctx context.Context) error {
 	// The readings that were queued may still wait for the disk.
-	if err := p.reviser.Store.Readings.Append(nil); err != nil {
+	if err := p.reviser.Store.Readings.Flush(); err != nil {
 		return err
 	}
 

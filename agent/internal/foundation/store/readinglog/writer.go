@@ -75,7 +75,7 @@ func (w *Writer) LoadLedger() (catalog.Position, error) {
 }
 
 // Append stores records and returns when they are synced. After an error the
-// writer still holds them, and Append(nil) tries again.
+// writer still holds them, and [Writer.Flush] tries again.
 func (w *Writer) Append(records []sdk.Record) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -92,6 +92,12 @@ func (w *Writer) Append(records []sdk.Record) error {
 	}
 	w.maintain()
 	return nil
+}
+
+// Flush stores the records that the writer still holds, and returns when they are synced. Those are
+// the records of an Append that failed, and outages that the store has queued by itself.
+func (w *Writer) Flush() error {
+	return w.Append(nil)
 }
 
 func (w *Writer) admitAndFlush() error {
