@@ -60,7 +60,7 @@ func (c *Command) Use(ctx context.Context, needs Needs, use func(Caller) error) 
 		if err != nil {
 			return err
 		}
-		return use(NewReader(view.Site{Folder: c.Folder(), Peers: peers}))
+		return use(NewReader(view.Site{Folder: c.folderAmong(peers), Peers: peers}))
 	}
 
 	err := use(c.running())
@@ -109,12 +109,15 @@ func standIn(loaded *engine.Engine, use func(Caller) error) (err error) {
 }
 
 // Folder returns the data folder as it is seen from outside the agent.
-func (c *Command) Folder() view.Folder {
+func (c *Command) Folder() view.Folder { return c.folderAmong(peer.Alone{}) }
+
+// folderAmong is [Command.Folder] for an agent that shares the pipeline's devices with its peers.
+func (c *Command) folderAmong(peers peer.Group) view.Folder {
 	return view.Folder{
 		Settings: func() config.Agent { return c.Settings },
 		Billing:  c.loadBilling,
 		Live:     c.liveStatus,
-		Sources:  c.sources,
+		Sources:  func(ctx context.Context) ([]*sdk.Source, error) { return c.sources(ctx, peers) },
 	}
 }
 
@@ -131,7 +134,7 @@ func (c *Command) liveStatus(ctx context.Context) (api.Status, error) {
 }
 
 // sources returns the devices of the running agent, or else of the pipeline's files, or else of the last run.
-func (c *Command) sources(ctx context.Context) ([]*sdk.Source, error) {
+func (c *Command) sources(ctx context.Context, peers peer.Group) ([]*sdk.Source, error) {
 	live, liveErr := c.liveStatus(ctx)
 	if errors.Is(liveErr, api.ErrNotRunning) {
 		return c.sourcesInFiles()
@@ -141,8 +144,11 @@ func (c *Command) sources(ctx context.Context) ([]*sdk.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	isFrozen := liveErr != nil
-	if isFrozen || len(roll) == live.Devices {
+	rollIsWhole := len(roll) == live.Devices
+	if liveErr != nil { // The agent has not said how many there are, and its peers may poll some.
+		rollIsWhole = peers.Roster().IsEmpty()
+	}
+	if rollIsWhole {
 		return roll, nil
 	}
 

@@ -1,0 +1,62 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
+	"github.com/rollcall-agent/rollcall/agent/internal/service/socket"
+	"github.com/rollcall-agent/rollcall/plugins/sdk"
+)
+
+// northMember is the group of an agent that has a roster.
+type northMember struct{ peer.Alone }
+
+func (northMember) Roster() peer.Roster { return peer.Roster{Self: "north"} }
+
+func TestAMembersRollIsNotTakenForThePipelineWhenItsStatusFails(t *testing.T) {
+	points := []sdk.Point{{Name: "energy", Type: sdk.Float}}
+	all := []*sdk.Source{
+		{Input: "meters", Device: "main", Interval: time.Hour, Points: points},
+		{Input: "meters", Device: "hall", Interval: time.Hour, Points: points},
+	}
+	dataDir := t.TempDir()
+	log := slog.New(slog.DiscardHandler)
+	limits := store.Limits{Retention: time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30}
+	st, err := store.Open(dataDir, store.Options{Limits: limits, Clock: clock.System{}, Log: log})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer st.Close()
+	if err := st.Begin(ledger.NewRoll(all[:1], time.Now(), nil)); err != nil {
+		t.Fatal(err)
+	}
+
+	listener, err := socket.Listen(dataDir, log)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	listener.Serve(map[string]api.Endpoint{
+		LiveStatus.Name: func(context.Context, func(any) error, api.Progress) (any, error) {
+			return nil, errors.New("the poller is held up")
+		},
+		Sources.Name: func(context.Context, func(any) error, api.Progress) (any, error) { return all, nil },
+	})
+
+	command := &Command{Settings: config.Agent{DataDir: dataDir}}
+	for peers, want := range map[peer.Group]int{peer.Alone{}: 1, northMember{}: 2} {
+		sources, err := command.folderAmong(peers).Sources(t.Context())
+		if err != nil || len(sources) != want {
+			t.Errorf("%T has %d devices and the error %v, want %d devices", peers, len(sources), err, want)
+		}
+	}
+}
