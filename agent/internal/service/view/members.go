@@ -144,10 +144,10 @@ func mergeDevices(statuses map[string]Status) map[api.Device]DeviceStatus {
 
 // isPreferredTo chooses between two members that poll one device: by quality, and then by name.
 func (d DeviceStatus) isPreferredTo(other DeviceStatus) bool {
-	switch {
-	case d.Quality == other.Quality:
+	if d.Quality == other.Quality {
 		return d.Member < other.Member
-	case d.Quality == 0:
+	}
+	if d.Quality == 0 { // it has had no slot yet
 		return false
 	}
 	return other.Quality == 0 || other.Quality.WorseThan(d.Quality)
