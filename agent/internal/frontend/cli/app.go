@@ -75,7 +75,8 @@ func (a *app) loadPipelineToWrite() (*engine.Engine, error) {
 // newPluginHost finds plugins with or without a pipeline, unless needsPipeline is set.
 // It returns a usable host even beside an error, which finds the plugins next to this program.
 func (a *app) newPluginHost(needsPipeline bool) (*host.Host, error) {
-	if !needsPipeline && a.checkConfigExists() != nil {
+	hasPipeline := a.checkConfigExists() == nil
+	if !needsPipeline && !hasPipeline {
 		return a.newBundledHost(), nil
 	}
 	settings, err := a.loadSettings()
