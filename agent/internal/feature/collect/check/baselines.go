@@ -76,7 +76,7 @@ func (c *Chain) Prefetch(sources []*sdk.Source, now time.Time) {
 
 	for _, source := range sources {
 		lookup := Lookup{Source: source, Before: now, Shallow: true}
-		for _, step := range c.steps {
+		for _, step := range c.loadSteps().current {
 			for _, point := range step.points(source) {
 				b.findOrAdd(source).request(point, &lookup)
 			}

@@ -50,7 +50,7 @@ func (c *rateCheck) Forget(gone func(*sdk.Source) bool) {
 
 func newRateChain() (*Chain, *rateCheck) {
 	c := &rateCheck{last: map[*sdk.Source]host.SlotValue{}}
-	return &Chain{steps: []*Step{newStep("rate", c, 0)}}, c
+	return &Chain{steps: stepSet{current: []*Step{newStep("rate", c, 0)}}}, c
 }
 
 var gauge = &sdk.Source{Device: "gauge", Points: []sdk.Point{{Name: "level", Type: sdk.Float, Unit: "m"}}}

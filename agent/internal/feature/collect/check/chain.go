@@ -26,13 +26,29 @@ const (
 // Chain is the processors, in the order of the pipeline. The zero value has none.
 // It is safe for concurrent use.
 type Chain struct {
-	mu    sync.Mutex // taken before the baselines' own
-	steps []*Step
-	// formerSteps check the polls that were under way at the last change.
-	formerSteps []*Step
-	changedAt   time.Time
+	// mu admits one check at a time. It is held while the processors answer, and taken before the baselines' own lock.
+	mu sync.Mutex
+
+	// stepsMu guards steps, and is held only briefly. A reload changes the steps on
+	// the poller's goroutine, which must not wait for a slow processor.
+	stepsMu sync.Mutex
+	steps   stepSet
 
 	baselines baselines
+}
+
+// stepSet is the steps that apply to each slot.
+type stepSet struct {
+	current []*Step
+	// former check the slots up to changedAt, whose polls were under way at the last change.
+	former    []*Step
+	changedAt time.Time
+}
+
+func (c *Chain) loadSteps() stepSet {
+	c.stepsMu.Lock()
+	defer c.stepsMu.Unlock()
+	return c.steps
 }
 
 // NewQueue returns the queue that checks live records and then stores them.
@@ -47,22 +63,22 @@ func (c *Chain) NewQueue(store func([]sdk.Record) error, log *slog.Logger) *comm
 // Change makes these the steps for the slots after a time. Earlier slots keep the
 // steps that they were polled under, until EndChange.
 func (c *Chain) Change(steps []*Step, at time.Time) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.stepsMu.Lock()
+	defer c.stepsMu.Unlock()
 
-	c.formerSteps = c.steps
-	c.steps = steps
-	c.changedAt = at
+	c.steps = stepSet{current: steps, former: c.steps.current, changedAt: at}
 }
 
 // EndChange drops the steps from before the change at that time, unless another change has followed.
+// It waits for the check that is under way, so that the caller can then close those steps' processors.
 func (c *Chain) EndChange(at time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.stepsMu.Lock()
+	defer c.stepsMu.Unlock()
 
-	if c.changedAt.Equal(at) {
-		c.formerSteps = nil
-		c.changedAt = time.Time{}
+	if c.steps.changedAt.Equal(at) {
+		c.steps = stepSet{current: c.steps.current}
 	}
 }
 
@@ -72,7 +88,7 @@ func (c *Chain) Forget(gone func(*sdk.Source) bool) {
 	defer c.mu.Unlock()
 
 	c.baselines.forget(gone)
-	for _, step := range c.steps {
+	for _, step := range c.loadSteps().current {
 		step.forget(gone)
 	}
 }
@@ -84,6 +100,7 @@ func (c *Chain) Check(records []sdk.Record, live bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
+	steps := c.loadSteps()
 	var beforeChange, current []*sdk.Reading
 	for _, record := range records {
 		reading, ok := record.(*sdk.Reading)
@@ -91,15 +108,15 @@ func (c *Chain) Check(records []sdk.Record, live bool) {
 			continue
 		}
 		FlagDeviceReported(reading)
-		if live && !c.changedAt.IsZero() && !reading.Slot.After(c.changedAt) {
+		if live && !steps.changedAt.IsZero() && !reading.Slot.After(steps.changedAt) {
 			beforeChange = append(beforeChange, reading)
 		} else {
 			current = append(current, reading)
 		}
 	}
 
-	c.checkPolled(c.formerSteps, beforeChange, live)
-	c.checkPolled(c.steps, current, live)
+	c.checkPolled(steps.former, beforeChange, live)
+	c.checkPolled(steps.current, current, live)
 }
 
 // checkPolled checks values that were just read, starting from the baselines.

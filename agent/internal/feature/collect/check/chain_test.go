@@ -70,7 +70,7 @@ func (d *disk) Append(records []sdk.Record) error {
 
 func TestASuspectValueLeavesTheValuesAndLaterChecks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		chain := Chain{steps: []*Step{newStep("range", above(1), 1), newStep("rate", checkFunc(frozen), 0, 1)}}
+		chain := Chain{steps: stepSet{current: []*Step{newStep("range", above(1), 1), newStep("rate", checkFunc(frozen), 0, 1)}}}
 		r := threeValues()
 		chain.Check([]sdk.Record{&sdk.Outage{Source: threePoints}, r}, true)
 		want := []sdk.Problem{
@@ -86,7 +86,7 @@ func TestASuspectValueLeavesTheValuesAndLaterChecks(t *testing.T) {
 
 func TestAPollUnderWayAtAChangeKeepsItsChecks(t *testing.T) {
 	at := time.Unix(100, 0)
-	chain := Chain{steps: []*Step{newStep("old", above(2), 0, 1, 2)}}
+	chain := Chain{steps: stepSet{current: []*Step{newStep("old", above(2), 0, 1, 2)}}}
 	flagged := func(slot time.Time, live bool) int {
 		r := threeValues()
 		r.Slot = slot
@@ -117,7 +117,7 @@ func TestRecordsShareACommitWithinASecondThoughTheProcessorsAreFrozen(t *testing
 	synctest.Test(t, func(t *testing.T) {
 		d := &disk{}
 		start := time.Now()
-		chain := &Chain{steps: []*Step{newStep("range", checkFunc(frozen), 1), newStep("rate", checkFunc(frozen), 0)}}
+		chain := &Chain{steps: stepSet{current: []*Step{newStep("range", checkFunc(frozen), 1), newStep("rate", checkFunc(frozen), 0)}}}
 		err := runQueue(t.Context(), chain, d, func(q *commit.Queue[sdk.Record]) {
 			q.Add([]sdk.Record{threeValues()})
 			time.Sleep(100 * time.Millisecond)

@@ -32,7 +32,7 @@ func TestASpikeIsFlaggedJustAfterAProcessorWasDown(t *testing.T) {
 		}
 		chain := &Chain{}
 		for _, name := range []string{"range", "rate"} {
-			chain.steps = append(chain.steps, newStep(name, processors[name], 0))
+			chain.steps.current = append(chain.steps.current, newStep(name, processors[name], 0))
 		}
 
 		for second := range 13 {

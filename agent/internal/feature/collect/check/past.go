@@ -25,7 +25,7 @@ func (c *Chain) Selected(source *sdk.Source) []int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var points []int
-	for _, step := range c.steps {
+	for _, step := range c.loadSteps().current {
 		points = append(points, step.Selects(source)...)
 	}
 	slices.Sort(points)
@@ -92,7 +92,7 @@ func (s *scratchRun) checkChunk(readings []*sdk.Reading, remember bool) {
 	s.chain.mu.Lock()
 	defer s.chain.mu.Unlock()
 	lastGood := func(source *sdk.Source) []host.SlotValue { return s.lastGood[source] }
-	answered := runSteps(s.chain.steps, readings, remember, lastGood, checkTimeout)
+	answered := runSteps(s.chain.loadSteps().current, readings, remember, lastGood, checkTimeout)
 	if !answered {
 		s.failed = true
 	}

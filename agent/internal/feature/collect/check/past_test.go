@@ -19,7 +19,7 @@ func (panickingCheck) Forget(func(*sdk.Source) bool) {}
 // The agent survives a command that panics, so the live polls must still get the chain.
 func TestAPanicInACheckOfThePastLeavesTheChainFree(t *testing.T) {
 	chain, _ := newRateChain()
-	chain.steps[0].Checker = panickingCheck{}
+	chain.steps.current[0].Checker = panickingCheck{}
 	defer func() {
 		if recover() == nil {
 			t.Error("the check did not panic")
