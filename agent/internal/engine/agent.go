@@ -54,9 +54,9 @@ type Agent struct {
 	followers *stage
 	// summarizing ends with the followers, but is waited for only after the outputs, which need not wait for it.
 	summarizing *stage
-	// flushing ends when a stop has waited long enough for the disk.
-	flushing    context.Context
-	endFlushing context.CancelFunc
+	// diskDeadline ends when a stop has waited long enough for a failing disk. Writers then give up their records.
+	diskDeadline       context.Context
+	expireDiskDeadline context.CancelFunc
 	// outputTimeout is how long a stop waits for the outputs.
 	outputTimeout time.Duration
 	// writeErr is why readings could not be stored at the stop.
@@ -101,7 +101,7 @@ func (e *Engine) newAgent(st *store.Store) (*Agent, error) {
 	a.writers = newStage(context.Background())
 	a.followers = newStage(context.Background())
 	a.summarizing = newStage(a.followers.ctx)
-	a.flushing, a.endFlushing = context.WithCancel(context.Background())
+	a.diskDeadline, a.expireDiskDeadline = context.WithCancel(context.Background())
 	a.Devices.queue = a.Devices.chain.NewQueue(a.storePolled, e.Log)
 	a.Reviser = &revise.Reviser{
 		Store:           st,
@@ -145,13 +145,13 @@ func (a *Agent) startPolling(polled []poll.Device, emit func([]sdk.Record)) {
 		poller.Run(ctx)
 	})
 	a.writers.start(func(context.Context) {
-		a.writeErr = a.Devices.queue.Run(a.flushing, pollerDone)
+		a.writeErr = a.Devices.queue.Run(a.diskDeadline, pollerDone)
 	})
 }
 
 // Stop stores and delivers what the agent holds. Each stage ends after the one that feeds it.
 func (a *Agent) Stop() error {
-	a.startFlushTimeout()
+	a.startDiskDeadline()
 	a.writers.stop()
 	a.followers.stop()
 	a.Outputs.stop(a.outputTimeout)
@@ -161,9 +161,9 @@ func (a *Agent) Stop() error {
 	return a.writeErr
 }
 
-// startFlushTimeout gives a failing disk flushTimeout from now. Of several calls, the first one counts.
-func (a *Agent) startFlushTimeout() {
-	time.AfterFunc(flushTimeout, a.endFlushing)
+// startDiskDeadline gives a failing disk flushTimeout from now. Of several calls, the first one counts.
+func (a *Agent) startDiskDeadline() {
+	time.AfterFunc(flushTimeout, a.expireDiskDeadline)
 }
 
 // newBackfill makes the backfill for the devices of a pipeline that keep logs.

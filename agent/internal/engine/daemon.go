@@ -79,7 +79,9 @@ func (e *Engine) Start(st *store.Store, consoleURL string) (*Daemon, error) {
 	}
 	d.startJobs(p, firstSlots)
 	a.writers.start(func(ctx context.Context) { a.Reviser.Recheck(ctx, a.Log) })
-	a.writers.start(func(ctx context.Context) { d.streamErr = stream.Run(ctx, a.flushing, d.streams, st, a.Clock, a.Log) })
+	a.writers.start(func(ctx context.Context) {
+		d.streamErr = stream.Run(ctx, a.diskDeadline, d.streams, st, a.Clock, a.Log)
+	})
 	d.streams <- wiringsOf(p)
 	return d, nil
 }
@@ -108,7 +110,7 @@ func (d *Daemon) Run(ctx context.Context, reloads <-chan os.Signal) {
 func (d *Daemon) Stop() error {
 	// A handover needs the poller, which may be waiting for a full disk. That wait must end first.
 	if err := d.Agent.Store.Readings.Flush(); err != nil {
-		d.Agent.startFlushTimeout()
+		d.Agent.startDiskDeadline()
 	}
 	d.owning.stop()
 	err := d.Agent.Stop()

@@ -38,8 +38,8 @@ type Outputs struct {
 type runningOutput struct {
 	delivery *deliver.Delivery
 	cursor   *store.Cursor
-	// flush has it deliver what is waiting and then end. abort ends it at once.
-	flush context.CancelFunc
+	// drain has it deliver what is waiting and then end. abort ends it at once.
+	drain context.CancelFunc
 	abort context.CancelFunc
 	done  chan struct{}
 	// timeLeft is what its last stop has left of the timeout.
@@ -201,13 +201,13 @@ func takesRecord(settings *config.Output, record sdk.Record) bool {
 
 func (r *runningOutput) start() {
 	ctx, abort := context.WithCancel(context.Background())
-	flushing, flush := context.WithCancel(ctx)
-	r.flush = flush
+	draining, drain := context.WithCancel(ctx)
+	r.drain = drain
 	r.abort = abort
 	r.done = make(chan struct{})
 	go func() {
 		defer close(r.done)
-		r.delivery.Run(ctx, flushing)
+		r.delivery.Run(ctx, draining)
 	}()
 }
 
@@ -216,7 +216,7 @@ func (r *runningOutput) stop(timeout time.Duration) {
 	deadline := time.Now().Add(timeout)
 	timer := time.AfterFunc(timeout, r.abort)
 	defer timer.Stop()
-	r.flush()
+	r.drain()
 	<-r.done
 	r.abort()
 	r.timeLeft = time.Until(deadline)

@@ -3,15 +3,10 @@ package engine
 import (
 	"context"
 	"fmt"
-	"maps"
-	"sync"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/engine/pipeline"
 	"github.com/rollcall-agent/rollcall/agent/internal/engine/plan"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
-	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
@@ -21,8 +16,8 @@ const lateAnswerMargin = 5 * time.Second
 // Reload reads the pipeline again and changes over to it, wholly or not at all.
 // If the error is [config.Mistakes], the pipeline was not valid.
 //
-// Everything that can fail happens in prepare, which leaves the running pipeline
-// as it was if it does. The rest happens in commit, which nothing can refuse.
+// Everything that can fail happens in loadAndChangeOutputs, which then leaves the running
+// pipeline as it was. The rest happens in commit, which nothing can refuse.
 func (d *Daemon) Reload() (plan.Summary, error) {
 	d.reloading.Lock()
 	defer d.reloading.Unlock()
@@ -30,7 +25,7 @@ func (d *Daemon) Reload() (plan.Summary, error) {
 	defer a.Host.StopIdle()
 
 	running := a.Pipeline()
-	next, changes, err := d.prepare(running)
+	next, changes, err := d.loadAndChangeOutputs(running)
 	if err != nil {
 		d.reloadFailure.Store(new(err.Error()))
 		a.Log.Error("the reload changed nothing, and the running pipeline goes on", "mistakes", err)
@@ -55,9 +50,9 @@ func (d *Daemon) ReloadFailure() string {
 	return ""
 }
 
-// prepare loads the next pipeline and changes the outputs over to it. That is its last step,
-// so nothing after it can fail, and a new output gets the first reading of a new device.
-func (d *Daemon) prepare(running *pipeline.Pipeline) (*pipeline.Pipeline, plan.Plan, error) {
+// loadAndChangeOutputs loads the next pipeline, and as its last step changes the outputs over to it.
+// They change before the devices do, so that a new output gets the first reading of a new device.
+func (d *Daemon) loadAndChangeOutputs(running *pipeline.Pipeline) (*pipeline.Pipeline, plan.Plan, error) {
 	a := d.Agent
 	next, mistakes := d.loader.Load(running)
 	if len(mistakes) > 0 {
@@ -100,82 +95,18 @@ func (d *Daemon) commit(running, next *pipeline.Pipeline, changes plan.Plan) {
 }
 
 // changeDevices changes the devices that this agent polls, and returns the added ones' first slots.
+// The running pipeline's parts are retired in the background.
 func (d *Daemon) changeDevices(running, next *pipeline.Pipeline, changes plan.Plan) map[int]time.Time {
-	removed := map[int]*pipeline.Device{}
-	for _, device := range changes.RemovedDevices {
-		removed[device.ID] = device
-	}
-	notPolled := maps.Clone(removed)
-
-	var applied ownership.Applied
-	var draining sync.WaitGroup
-	all := ownership.Change{Added: ownable(changes.AddedDevices), Removed: ownable(changes.RemovedDevices)}
-	err := d.Owner.Reload(inputsOf(next), all, func(polled ownership.Change) (ownership.Applied, error) {
-		var drains []drain
-		var err error
-		applied, drains, err = d.changePoller(next, changes.Concurrency, polled)
-		for i, drain := range drains {
-			device := removed[polled.Removed[i].ID]
-			delete(notPolled, device.ID)
-			draining.Go(func() { removeAfterLastPoll(d.Agent.writers.ctx, device, drain) })
-		}
-		return applied, err
-	})
-	if err != nil {
+	change := &deviceChange{agent: d.Agent, next: next, changes: changes}
+	if err := change.apply(d.Owner); err != nil {
 		// The poller refuses a change only when the agent is stopping.
 		return nil
 	}
-	for _, device := range notPolled {
-		device.Plugin.Remove(device.ID)
-	}
 	d.Agent.writers.start(func(ctx context.Context) {
-		draining.Wait()
-		d.retire(ctx, running, next, changes.RemovedSources, applied.Instant)
+		change.draining.Wait()
+		d.retire(ctx, running, next, changes.RemovedSources, change.applied.Instant)
 	})
-	return applied.FirstSlots
-}
-
-// drain waits for a removed device's last poll, and then calls use while it holds the link.
-type drain = func(ctx context.Context, use func(timeout time.Duration) error) error
-
-// changePoller changes the devices and the processors at one instant. It returns a drain for each removed device.
-func (d *Daemon) changePoller(next *pipeline.Pipeline, concurrency *int, polled ownership.Change) (ownership.Applied, []drain, error) {
-	a := d.Agent
-	applied := ownership.Applied{FirstSlots: map[int]time.Time{}}
-	change := poll.Change{
-		Concurrency: concurrency,
-		Before: func(at time.Time) {
-			applied.Instant = at
-			a.Devices.chain.Change(next.Steps, at)
-		},
-	}
-	for _, device := range polled.Added {
-		if device.Lead > 0 {
-			device.First = clock.Of(device.Source).Ceil(a.Clock.Now().Add(device.Lead))
-		}
-		change.Added = append(change.Added, device.Device)
-	}
-	for _, device := range polled.Removed {
-		change.Removed = append(change.Removed, device.ID)
-	}
-
-	changed, err := a.Devices.poller.Change(a.writers.ctx, change)
-	if err != nil {
-		return ownership.Applied{}, nil, err
-	}
-	for i, device := range polled.Added {
-		applied.FirstSlots[device.ID] = changed.First[i]
-	}
-	return applied, changed.Drains, nil
-}
-
-// removeAfterLastPoll takes a device out of its plugin, which closes its connection.
-func removeAfterLastPoll(ctx context.Context, device *pipeline.Device, drain drain) {
-	// A drain fails only when the agent is stopping, which ends the plugin anyway.
-	_ = drain(ctx, func(time.Duration) error {
-		device.Plugin.Remove(device.ID)
-		return nil
-	})
+	return change.applied.FirstSlots
 }
 
 // retire frees what only the previous pipeline needed, once its last polls have been checked.

@@ -6,7 +6,7 @@
 //  1. Every member watches etcd and works out the same even shares (assign.go), and
 //     from them its own moves (moves.go). These decisions are pure.
 //  2. The old owner stops polling the link, closes it, and marks its claim in etcd as
-//     released. The new owner then writes its own claim (handover.go).
+//     released. The new owner then writes its own claim (rebalance.go).
 //  3. The new owner starts polling, and records an outage for the slots that nobody
 //     polled in between (local_take.go; local_release.go is the old owner's side).
 //

@@ -106,12 +106,12 @@ func (i idleLinks) nextBatch() []string {
 	return batch
 }
 
-// closeLinks hangs up on links whose last slots began by an instant. It waits
+// closeLinks disconnects links whose last slots began by an instant. It waits
 // briefly for their readings to be stored, and returns from when each has no record.
 func (l *localLinks) closeLinks(links []string, instant time.Time) map[string]time.Time {
 	l.poller.Flush()
 	devices := l.devicesOn(links)
-	hangUp(devices)
+	disconnect(devices)
 
 	timeout := time.After(storeTimeout)
 	timedOut := false
@@ -151,15 +151,11 @@ func releaseTimes(links []string, due map[string]time.Time, instant time.Time) (
 	return from, allStored
 }
 
-// connectedInput is an input that keeps connections to its devices.
-type connectedInput interface{ Disconnect(devices ...int) }
-
-// hangUp closes the connections to some devices, so that the next member can open its own.
-func hangUp(devices []*ownership.Device) {
-	byInput := map[connectedInput][]int{}
+// disconnect closes the connections to some devices, so that the next member can open its own.
+func disconnect(devices []*ownership.Device) {
+	byInput := map[poll.Input][]int{}
 	for _, d := range devices {
-		input := d.Input.(connectedInput)
-		byInput[input] = append(byInput[input], d.ID)
+		byInput[d.Input] = append(byInput[d.Input], d.ID)
 	}
 	for input, ids := range byInput {
 		input.Disconnect(ids...)

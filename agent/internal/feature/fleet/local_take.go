@@ -12,7 +12,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// lateStart is how far into a slot a link that has just been taken is still polled for that slot, at least.
+// lateStart is how long after a slot has begun a member that takes a link still polls for that slot.
+// A long interval allows more; see [clock.Schedule.FirstToPoll].
 const lateStart = 10 * time.Second
 
 // take starts to poll the links that it does not poll yet, and stores an outage
@@ -27,7 +28,8 @@ func (l *localLinks) take(ctx context.Context, handovers []handover) {
 	for _, h := range handovers {
 		for _, d := range l.devices[h.link] {
 			missed := l.absenceOf(d, h)
-			// Only etcd gives a reason, and then it knows better than the store.
+			// A handover has a reason only if it was made through etcd. The link's claim
+			// then says when the device was last polled, so the store's own guess can go.
 			if h.absence.reason != "" {
 				delete(l.unrecordedSince, ledger.KeyOf(d.Source))
 			}
@@ -134,7 +136,7 @@ func (l *localLinks) startPolling(ctx context.Context, handovers []handover, add
 	}
 	l.poller.Forget(func(source *sdk.Source) bool { return isAdded[source] })
 
-	change := poll.Change{Added: added, JoinCurrentSlot: true, Before: func(time.Time) {}}
+	change := poll.Change{Added: added, JoinCurrentSlot: true}
 	if _, err := l.poller.Change(ctx, change); err != nil {
 		return err
 	}

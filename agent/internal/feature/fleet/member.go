@@ -84,9 +84,9 @@ type member struct {
 	progress progress
 	// failedHeartbeats counts the heartbeats since then.
 	failedHeartbeats int
-	// unowned has the links that it polls if it loses etcd, since nobody else may be polling
+	// fallbackLinks are the links that it polls if it loses etcd, since nobody else may be polling
 	// them: those that it last held, has released, or has tried to claim.
-	unowned map[string]bool
+	fallbackLinks map[string]bool
 
 	// mu guards the next two. Only run's goroutine writes them, so that one reads without the lock.
 	mu   sync.RWMutex
@@ -110,12 +110,12 @@ func newMember(options memberOptions) *member {
 		runID:         rand.Text(),
 		wakeUp:        make(chan struct{}, 1),
 		saved:         saved,
-		unowned:       map[string]bool{},
+		fallbackLinks: map[string]bool{},
 		view:          saved.view(),
 		trouble:       notReachedYet,
 	}
 	for _, link := range saved.Held {
-		m.unowned[link] = true
+		m.fallbackLinks[link] = true
 	}
 	m.writeSavedState()
 	return m
@@ -135,7 +135,7 @@ func (m *member) run(ctx context.Context) {
 			return
 		}
 
-		m.resumeUnowned(context.WithoutCancel(ctx))
+		m.resumeFallbackLinks(context.WithoutCancel(ctx))
 		previous := m.setTrouble(err.Error())
 		if previous == "" || previous == notReachedYet {
 			lostAt = time.Now()
@@ -153,14 +153,14 @@ func (m *member) run(ctx context.Context) {
 	}
 }
 
-// resumeUnowned polls the links that may have no other member while etcd cannot be used.
-func (m *member) resumeUnowned(ctx context.Context) {
+// resumeFallbackLinks polls the links that may have no other member while etcd cannot be used.
+func (m *member) resumeFallbackLinks(ctx context.Context) {
 	var resumed []handover
-	for link := range m.unowned {
+	for link := range m.fallbackLinks {
 		resumed = append(resumed, handover{link: link})
 	}
 	m.local.take(ctx, resumed)
-	clear(m.unowned)
+	clear(m.fallbackLinks)
 	m.saveState()
 }
 

@@ -17,13 +17,13 @@ type selfState struct {
 
 // moves lists the links for each thing that a member does next.
 type moves struct {
-	resume []string // poll these, which are its own by their claims
-	claim  []string // claim these free links, and poll them
-	give   []string // close these, and then release their claims
-	drop   []string // close these, since another member has claimed them
-	amend  []string // rewrite the claims of these, whose devices have changed
-	disown []string // release these, since they have left its pipeline
-	erase  []string // delete the claims of these, which are in nobody's pipeline
+	resume         []string // poll these, which are its own by their claims
+	claim          []string // claim these free links, and poll them
+	handOver       []string // close these, and then release their claims
+	closeTaken     []string // close these, since another member has claimed them
+	updateDevices  []string // rewrite the claims of these, whose devices have changed
+	releaseRemoved []string // release these, since they have left its pipeline
+	deleteClaim    []string // delete the claims of these, which are in nobody's pipeline
 }
 
 // decideMoves says what one member does about what etcd holds.
@@ -41,17 +41,17 @@ func (v *view) decideMoves(self selfState) moves {
 			m.claim = append(m.claim, link)
 		case holder != self.name:
 			if polled && (v.isAlive(holder) || leaving) {
-				m.drop = append(m.drop, link)
+				m.closeTaken = append(m.closeTaken, link)
 			}
 		case !polled:
 			m.resume = append(m.resume, link)
 		case owners[link] != self.name:
-			m.give = append(m.give, link)
+			m.handOver = append(m.handOver, link)
 		case !slices.Equal(v.claims[link].Devices, self.topology.links[link].devices):
-			m.amend = append(m.amend, link)
+			m.updateDevices = append(m.updateDevices, link)
 		}
 	}
-	m.disown, m.erase = v.obsoleteClaims(links, self)
+	m.releaseRemoved, m.deleteClaim = v.obsoleteClaims(links, self)
 	return m
 }
 

@@ -109,23 +109,23 @@ func (w *world) act(name string) bool {
 	top := w.topologies[name]
 	polled := w.polled[name]
 	m := w.decideMoves(selfState{name: name, topology: top, polled: polled})
-	for _, link := range slices.Concat(m.claim, m.resume, m.amend) {
+	for _, link := range slices.Concat(m.claim, m.resume, m.updateDevices) {
 		w.claims[link] = claim{Holder: name, Devices: top.links[link].devices}
 		polled[link] = true
 	}
 
-	for _, link := range slices.Concat(m.give, m.disown) {
+	for _, link := range slices.Concat(m.handOver, m.releaseRemoved) {
 		w.claims[link] = claim{Holder: name, Released: true}
 	}
-	for _, link := range slices.Concat(m.give, m.drop, m.disown) {
+	for _, link := range slices.Concat(m.handOver, m.closeTaken, m.releaseRemoved) {
 		delete(polled, link)
 	}
 
-	for _, link := range m.erase {
+	for _, link := range m.deleteClaim {
 		delete(w.claims, link)
 	}
-	w.moved += len(m.give)
-	return len(slices.Concat(m.claim, m.resume, m.amend, m.give, m.drop, m.disown, m.erase)) > 0
+	w.moved += len(m.handOver)
+	return len(slices.Concat(m.claim, m.resume, m.updateDevices, m.handOver, m.closeTaken, m.releaseRemoved, m.deleteClaim)) > 0
 }
 
 // runUntilStable lets the members act in random order until none has a move left.

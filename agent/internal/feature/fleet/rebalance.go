@@ -34,16 +34,16 @@ func (r *rebalancer) rebalance() error {
 	}
 	if !r.reconciled {
 		r.reconciled = true
-		maps.DeleteFunc(m.unowned, func(link string, _ bool) bool { return m.view.claims[link].Holder != m.name() })
+		maps.DeleteFunc(m.fallbackLinks, func(link string, _ bool) bool { return m.view.claims[link].Holder != m.name() })
 	}
-	if len(next.drop) > 0 {
-		m.local.release(r.localContext(), next.drop, func(map[string]time.Time) {})
-		m.log.Warn("closed links that other members have taken", "links", len(next.drop))
+	if len(next.closeTaken) > 0 {
+		m.local.release(r.localContext(), next.closeTaken, func(map[string]time.Time) {})
+		m.log.Warn("closed links that other members have taken", "links", len(next.closeTaken))
 	}
-	giveErr := r.giveLinks(next.give)
+	handOverErr := r.handOverLinks(next.handOver)
 	updateErr := r.updateClaims(next)
-	if giveErr != nil || updateErr != nil {
-		return cmp.Or(giveErr, updateErr)
+	if handOverErr != nil || updateErr != nil {
+		return cmp.Or(handOverErr, updateErr)
 	}
 
 	if len(next.resume) > 0 {
@@ -88,7 +88,7 @@ func (r *rebalancer) takeLinks(owned, free []string) error {
 			from = m.now().UTC()
 		}
 		claims = append(claims, r.newClaim(link, from))
-		m.unowned[link] = true
+		m.fallbackLinks[link] = true
 	}
 
 	// Some claims may have been made in spite of an error, and those links must be polled.
@@ -96,7 +96,7 @@ func (r *rebalancer) takeLinks(owned, free []string) error {
 	var taken []handover
 	for _, link := range slices.Concat(owned, claimed) {
 		taken = append(taken, handovers[link])
-		delete(m.unowned, link)
+		delete(m.fallbackLinks, link)
 	}
 	if len(taken) > 0 {
 		m.local.take(r.localContext(), taken)
@@ -152,19 +152,22 @@ func (r *rebalancer) absenceAfter(c claim, link string, progresses map[string]pr
 		progresses[c.Holder] = p
 	}
 
-	reason := "the member %s was lost, and no other had taken the link yet"
-	switch {
-	case c.Released:
-		reason = "the member %s had given the link up, and no other had taken it yet"
-	case c.Holder == r.member.name():
-		reason = "the member %s was not running"
-	}
 	from := c.unrecordedFrom(r.session.topology.links[link].inputs, p)
-	return absence{from: from, reason: fmt.Sprintf(reason, c.Holder)}, nil
+	return absence{from: from, reason: r.absenceReason(c)}, nil
 }
 
-// giveLinks releases each link as soon as it is closed, so that a slow one delays no other.
-func (r *rebalancer) giveLinks(links []string) error {
+func (r *rebalancer) absenceReason(c claim) string {
+	switch {
+	case c.Released:
+		return fmt.Sprintf("the member %s had given the link up, and no other had taken it yet", c.Holder)
+	case c.Holder == r.member.name():
+		return fmt.Sprintf("the member %s was not running", c.Holder)
+	}
+	return fmt.Sprintf("the member %s was lost, and no other had taken the link yet", c.Holder)
+}
+
+// handOverLinks releases each link as soon as it is closed, so that a slow one delays no other.
+func (r *rebalancer) handOverLinks(links []string) error {
 	if len(links) == 0 {
 		return nil
 	}
@@ -177,7 +180,7 @@ func (r *rebalancer) giveLinks(links []string) error {
 				from = r.ownUnrecordedFrom(link)
 			}
 			releases = append(releases, r.newRelease(link, from))
-			m.unowned[link] = true
+			m.fallbackLinks[link] = true
 		}
 		// After a failure the other links are still closed, and the next session resumes them.
 		if err == nil {
@@ -194,13 +197,13 @@ func (r *rebalancer) giveLinks(links []string) error {
 // updateClaims brings the claims in line with the pipeline.
 func (r *rebalancer) updateClaims(next moves) error {
 	var changes []claimChange
-	for _, link := range next.amend {
+	for _, link := range next.updateDevices {
 		changes = append(changes, r.newClaim(link, r.ownUnrecordedFrom(link)))
 	}
-	for _, link := range next.disown {
+	for _, link := range next.releaseRemoved {
 		changes = append(changes, r.newRelease(link, r.session.topology.since.UTC()))
 	}
-	for _, link := range next.erase {
+	for _, link := range next.deleteClaim {
 		changes = append(changes, claimChange{link: link, claim: claim{revision: r.member.view.claims[link].revision}})
 	}
 	_, err := r.writeClaims(changes)

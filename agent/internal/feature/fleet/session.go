@@ -213,7 +213,7 @@ func (s *session) hasHandedOver() bool {
 	if len(m.local.polledLinks()) > 0 {
 		return false
 	}
-	return len(m.unowned) == 0 || len(m.view.staying()) == 0
+	return len(m.fallbackLinks) == 0 || len(m.view.staying()) == 0
 }
 
 // applyChanges updates the view, and reports whether that can change what the member should do.
@@ -332,6 +332,6 @@ func (s *session) confirmLinks() {
 		holder := m.view.claims[link].Holder
 		return holder != "" && holder != m.name()
 	}
-	maps.DeleteFunc(m.unowned, func(link string, _ bool) bool { return isCeded(link) })
+	maps.DeleteFunc(m.fallbackLinks, func(link string, _ bool) bool { return isCeded(link) })
 	m.local.confirm(isCeded, *s.confirmedAt.Load())
 }

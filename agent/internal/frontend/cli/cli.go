@@ -2,7 +2,7 @@
 //
 // Each command is a file with an options struct, a constructor that binds the flags to it, a run
 // method, and functions that print plain data to an [io.Writer]. A long printout has a file
-// NAME_print.go. To add a command, copy reload.go and list the constructor in newRootCommand.
+// NAME_print.go. To add a command, copy discard.go and list the constructor in newRootCommand.
 //
 // What all commands share is in app.go (streams and the pipeline), call.go (running
 // a handler) and flags.go. Package text lays out tables, times and counts.

@@ -20,7 +20,7 @@ type Change struct {
 	JoinCurrentSlot bool
 	// Concurrency, if not nil, replaces the limit.
 	Concurrency *int
-	// Before is told the instant, before any later slot is scheduled. It must be brief.
+	// Before, if set, is told the instant, before any later slot is scheduled. It must be brief.
 	Before func(at time.Time)
 }
 
@@ -52,7 +52,9 @@ func (p *Poller) Change(ctx context.Context, change Change) (Changed, error) {
 // apply makes a change. It returns the first slot of each added device, and the drain of each removed one.
 func (s *scheduler) apply(now time.Time, change Change) (firstSlots []time.Time, drains []*job) {
 	s.tick(now)
-	change.Before(now)
+	if change.Before != nil {
+		change.Before(now)
+	}
 
 	removed := map[deviceName]*device{}
 	for _, id := range change.Removed {

@@ -80,6 +80,8 @@ func (p *plant) add(n int, link string, interval, timeout time.Duration) {
 	}
 }
 
+func (*plant) Disconnect(...int) {}
+
 func (p *plant) Poll(requests []host.PollRequest) error {
 	if p.down.Load() {
 		return errors.New("the plugin is down")

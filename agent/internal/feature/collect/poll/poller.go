@@ -46,6 +46,8 @@ type Input interface {
 	// Poll starts the requests and does not wait. Unless it returns an error,
 	// each gets exactly one answer on the poller's channel.
 	Poll(requests []host.PollRequest) error
+	// Disconnect closes the connections to devices that are no longer polled.
+	Disconnect(devices ...int)
 }
 
 // Options is what a poller works with.

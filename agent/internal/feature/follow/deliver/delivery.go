@@ -86,7 +86,7 @@ func New(o Options) *Delivery {
 	}
 }
 
-// Run delivers until flush ends. It then goes on until the output has
+// Run delivers until drain ends. It then goes on until the output has
 // everything or fails, or ctx ends. What is left waits in the store. It can be
 // called again to go on from there, until [Delivery.Finish].
 //
@@ -94,11 +94,11 @@ func New(o Options) *Delivery {
 // [consumer.Consumer.Run] calls step again after a growing pause. That first asks the output whether
 // it has the batch after all, and then gathers a new batch from the cursor. Records that the output
 // refuses for good are not retried: they become dead letters.
-func (d *Delivery) Run(ctx, flush context.Context) {
+func (d *Delivery) Run(ctx, drain context.Context) {
 	trial := time.AfterFunc(trialPeriod, d.health.endTrial)
 	defer trial.Stop()
 
-	d.consumer.Run(ctx, flush, d.step)
+	d.consumer.Run(ctx, drain, d.step)
 }
 
 // step sends one batch, and says when the next is due.
