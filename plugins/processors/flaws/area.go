@@ -9,24 +9,25 @@ import (
 const (
 	// The noise of a dip with fewer blocks than this is measured in its middle, away from its edges.
 	shortDipBlocks = 4
-	// The noise of a step with fewer samples than this is measured over its whole part.
+	// If a step has fewer samples than this, its noise is measured over the whole part that contains the step.
 	minNoiseSamples = 200
-	// A clipped cell is a deep loss if the value before it had come this share of the way.
+	// A clipped cell counts as a deep loss of area if the last unclipped cell already showed this share of its
+	// loss.
 	deepLossShare = 0.75
 )
 
-// areaFinder checks the health of the loss-of-area channel, and hands the cells
-// that can be trusted to the windows. A sound rope shows only noise here, so the
-// noise is the sign of life.
+// areaFinder checks the health of the loss-of-area channel, and passes the cells that can be trusted to the
+// windows. Undamaged rope shows only noise on this channel, so noise is the only evidence that the channel
+// works.
 type areaFinder struct {
 	view
 	history    *history
 	windows    windows
 	noiseMeter noiseMeter
 
-	faults    *history // of a local-fault channel, if there is one
-	loudest   float64  // the highest noise so far
-	lastValue float64  // of the last cell that was handed on and not clipped
+	faults    *history // the history of the first local-fault channel, or nil
+	maxNoise  float64  // the highest noise so far
+	lastValue float64  // of the last unclipped cell that was passed to the windows
 }
 
 func newAreaFinder(a *analyzer, g grid, faults *history) *areaFinder {
@@ -64,17 +65,17 @@ func (f *areaFinder) halt() {
 	f.windows.halt()
 }
 
-// conclude must follow that of the local-fault channel.
+// conclude must be called after the local-fault channel's conclude, because it uses that channel's results.
 func (f *areaFinder) conclude() {
 	if f.faults != nil {
 		f.history.copyAmbientNoise(f.faults)
 	}
 	f.history.sections = f.history.sections.withReason(f.windows.zero.ranges, findings.OffZero)
-	f.history.markLoud(f.windows.hidingNoise())
+	f.history.markNoisy(f.windows.hidingNoise())
 	f.history.conclude()
 }
 
-// search checks cells[searched:end], and hands them on.
+// search checks cells[searched:end], and passes them to the windows.
 func (f *areaFinder) search(end int) {
 	f.load()
 	for _, flat := range f.findFlats() {
@@ -91,7 +92,8 @@ func (f *areaFinder) search(end int) {
 	}
 }
 
-// searchPart hands the step of a part to the windows, and adds its searched stretches to the history.
+// searchPart passes step, the cells of p that are due now, to the windows. It adds the stretches that could be
+// searched to the history.
 func (f *areaFinder) searchPart(p part, step span) {
 	sec := section{noise: f.noiseOf(p, step)}
 	if f.isDead(p, sec.noise) {
@@ -100,9 +102,9 @@ func (f *areaFinder) searchPart(p part, step span) {
 		f.hide(step)
 	}
 
-	weak := p.dip && sec.noise < weakNoiseShare*max(f.loudest, f.history.baseline.level)
+	weak := p.dip && sec.noise < weakNoiseShare*max(f.maxNoise, f.history.baseline.level)
 	if p.length() >= f.cellsIn(referenceMM) {
-		f.loudest = max(f.loudest, sec.noise)
+		f.maxNoise = max(f.maxNoise, sec.noise)
 	}
 
 	for i := step.from; i < step.to; i++ {
@@ -122,7 +124,8 @@ func (f *areaFinder) searchPart(p part, step span) {
 	}
 }
 
-// noiseOf returns the noise of a step, measured over enough of its part to be sure.
+// noiseOf returns the noise of a step. A short step is measured over its whole part, and a short dip in its
+// middle.
 func (f *areaFinder) noiseOf(p part, step span) float64 {
 	if p.dip && p.length() < shortDipBlocks*f.noiseBlock() {
 		middle := p.middleHalf()
@@ -136,11 +139,12 @@ func (f *areaFinder) noiseOf(p part, step span) float64 {
 	return f.noiseMeter.medianOver(step)
 }
 
-// isDead reports whether a part that has this noise shows nothing but the converter's, where the channel has had more.
+// isDead reports whether a part with the given noise shows only the converter's own noise, although the
+// channel has had much more noise before.
 func (f *areaFinder) isDead(p part, noise float64) bool {
 	usual := f.history.baseline.level
 	if usual == 0 {
-		usual = max(f.loudest, f.noiseMeter.maxLevel(f.all(), f.cellsIn(referenceMM)))
+		usual = max(f.maxNoise, f.noiseMeter.maxLevel(f.all(), f.cellsIn(referenceMM)))
 	}
 	if !f.history.gauge.canBeDead(noise) || max(noise, 1) >= weakNoiseShare*usual {
 		return false
@@ -150,7 +154,8 @@ func (f *areaFinder) isDead(p part, noise float64) bool {
 	return variance(f.values[inner.from:inner.to]) <= deadSteps*deadSteps
 }
 
-// trusted returns a cell as the windows are to take it.
+// trusted returns cell i for the windows, with its reason, and with a value of NaN if the value cannot be
+// trusted.
 func (f *areaFinder) trusted(i int) cell {
 	c := f.cells[i]
 	c.reason = f.reasons[i]

@@ -8,13 +8,13 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
-// baseline is the level that a channel has had on this rope. It is handed from run
-// to run and never falls, so that a slow fade shows too. It is in the converter's
-// own units, so that a change of scale neither hides a weak signal nor makes one.
+// baseline is the level that a channel has had on this rope. It is passed from run to run and never falls, so
+// that a signal that weakens slowly is detected too. It is in the converter's own units, so that changing the
+// channel's scale neither hides a weak signal nor makes a healthy one look weak.
 type baseline struct {
 	reference         // its level is 0 if no run has had a signal
-	last      float64 // the level of the last run that had one
-	// These are 0 on the loss-of-area channel. The first two go with the level.
+	last      float64 // the level of the last run that had a signal
+	// These are 0 on the loss-of-area channel. background and noise are updated whenever the level is.
 	background, noise float64
 	periods           periods
 }
@@ -24,7 +24,7 @@ func (h *history) hasLiveBaseline() bool {
 	return h.baseline.level > 0 && !h.gauge.canBeDead(h.baseline.level)
 }
 
-// baselineKey says what a baseline is of. One with another key does not count.
+// baselineKey identifies what a baseline measures. A stored baseline with a different key is ignored.
 type baselineKey struct {
 	channel string
 	measure string
@@ -92,14 +92,16 @@ func positiveOrZero(v sdk.Value) float64 {
 func (h *history) nextBaseline() baseline {
 	next := h.baseline
 	live := h.gauge.longSections(h.sections.live())
-	// A short live part can be a burst of interference, unless the rest was dead.
+	// A short live part can be a burst of interference, so it sets no baseline unless the rest of the run was
+	// dead.
 	died := slices.ContainsFunc(h.sections, func(s section) bool { return s.reason == findings.Dead })
 	underAQuarter := 4*live.samples() < h.sections.samples()
 	if len(live) == 0 || underAQuarter && !died {
 		return next
 	}
 
-	// Of two waves in a run, the wrong one can have been taken for the rope's.
+	// If the run had two different periods and none is known from earlier runs, the wrong period may have been
+	// taken for the rope's.
 	twoWaves := slices.ContainsFunc(h.sections, func(s section) bool { return s.reason == findings.WrongPeriod })
 	if twoWaves && next.periods.first == 0 {
 		return next
@@ -110,7 +112,8 @@ func (h *history) nextBaseline() baseline {
 
 	middle := live.quantile(medianQuantile, h.gauge.level)
 	now := h.gauge.referenceOf(middle)
-	// It takes two runs to raise the baseline, so that one with a fault does not.
+	// It takes two runs in a row to raise the baseline, so that a single run with a sensor fault cannot raise
+	// it.
 	level := min(now.level, next.last)
 	if next.level == 0 || h.gauge.canBeDead(next.level) && !h.gauge.canBeDead(now.level) {
 		level = now.level

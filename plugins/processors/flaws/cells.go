@@ -7,12 +7,12 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
-// grid lays cells of equal length over one channel of a run.
+// grid divides one channel of a run into cells of equal length.
 type grid struct {
 	sdk.Channel
 	run          *sdk.Run
 	channelIndex int
-	cellSamples  int64   // in a cell
+	cellSamples  int64   // the number of samples in a cell
 	cellMM       float64 // the length of a cell
 }
 
@@ -31,10 +31,10 @@ func newGrid(run *sdk.Run, channel int, targetMM float64) grid {
 // cellsIn returns how many cells make a length, and at least 1.
 func (g grid) cellsIn(mm float64) int { return max(1, int(math.Round(mm/g.cellMM))) }
 
-// sample returns the sample at a cell's middle, or between the middles of two.
+// sample returns the number of the sample at a cell's middle. A fractional cell lies between two middles.
 func (g grid) sample(cell float64) int64 { return int64((cell + 0.5) * float64(g.cellSamples)) }
 
-// place returns a stretch of this channel, by the cell at its centre.
+// place returns the location of a finding on this channel, given the cell at its centre and its width.
 func (g grid) place(centre, widthMM float64) findings.Place {
 	sample := g.sample(centre)
 	return findings.Place{Channel: g.Name, Sample: sample, Position: g.run.Axis.Position(sample), Width: widthMM}
@@ -57,26 +57,27 @@ func (g grid) quantum(x []float64) float64 {
 	return 1
 }
 
-// cell sums up some consecutive samples, before scaling.
+// cell summarizes some consecutive samples, before scaling.
 type cell struct {
 	value   float64 // their mean; NaN if too few were usable
 	noise   float64 // the standard deviation of one sample's noise; NaN if unknown
 	samples int64   // how many were usable
-	clipped bool    // one is at an end of the converter's range
-	flat    bool    // each equals the sample before it
-	// reason says why it has no value. It is empty if the cell lies wholly in a hole.
+	clipped bool    // a sample is at an end of the converter's range
+	flat    bool    // every sample equals the sample before it
+	// reason says why the cell has no value. It is empty if the cell lies wholly in a hole.
 	reason findings.Reason
 }
 
 // finder looks for one kind of flaw in a channel's cells.
 type finder interface {
 	push(cell)
-	// restart reports all that is pending. The next cell has this number.
+	// restart reports all pending findings, and continues at the cell numbered next.
 	restart(next int64)
 }
 
 const (
-	// A hole this long is jumped over, so that its length costs no time. No finder looks so far.
+	// A hole of more cells than this is skipped in one jump, so that its length costs no time. No finder looks
+	// at cells that are so far apart.
 	longHoleCells = 1 << 15
 	// bytesPerValue is the size of one channel in a sample.
 	bytesPerValue = 2
@@ -89,17 +90,18 @@ type cellBuilder struct {
 	minSamples int64 // the fewest samples that make a cell
 
 	cellNumber     int64    // the cell being filled
-	open, previous cellSums // its samples, and those of the cell before
+	open, previous cellSums // the samples of that cell, and of the cell before it
 	trail          trail
 	next           int64 // the sample that continues the trail
 }
 
-// newCellBuilder returns a builder whose cells have a value only with this share of their samples.
+// newCellBuilder returns a builder whose cells have a value only if the given share of their samples is
+// usable.
 func newCellBuilder(g grid, share float64, f finder) *cellBuilder {
 	return &cellBuilder{grid: g, finder: f, minSamples: max(1, int64(math.Ceil(share*float64(g.cellSamples))))}
 }
 
-// add takes whole samples, from the one numbered first.
+// add adds the whole samples in data, of which the first has the number first.
 func (b *cellBuilder) add(first int64, data []byte, usable bool) {
 	if first != b.next || !usable {
 		b.trail = trail{}
@@ -123,7 +125,7 @@ func (b *cellBuilder) add(first int64, data []byte, usable bool) {
 	}
 }
 
-// advance hands on every cell that ends before a sample.
+// advance passes every cell that ends before the given sample to the finder.
 func (b *cellBuilder) advance(sample int64) {
 	to := sample / b.cellSamples
 	for b.cellNumber < to {
@@ -144,8 +146,8 @@ func (b *cellBuilder) closeCell() {
 	b.cellNumber++
 }
 
-// finish ends the run before a sample. The last cell is seldom full, so it
-// borrows the samples of the one before.
+// finish ends the run before the sample numbered end. The last cell is seldom full, so it is averaged together
+// with the samples of the cell before it.
 func (b *cellBuilder) finish(end int64) {
 	b.advance(end)
 	if b.open.stored > 0 {

@@ -3,17 +3,17 @@ package flaws
 // A dip is a stretch whose signal is much lower than that of the rope in view
 // around it. Dips divide the rope into parts that are searched and checked apart.
 const (
-	// A dip is compared with the liveliest part of this length.
+	// A dip is compared with the stretch of this length that has the strongest signal.
 	referenceMM = 300
-	// Dips that are this close are one, since a break in a dip interrupts it.
-	islandMM = 100
-	// A dip takes this many more cells at each end, where the signal can jump.
+	// Dips that are this close are joined, since a broken wire inside a dip splits the dip in two.
+	dipJoinMM = 100
+	// A dip is widened by this many cells at each end, where the signal can jump.
 	dipPadCells = 2
 	// A channel that has no more noise than this, in steps of the converter, can be dead.
 	deadSteps = 3
 	// A level that others are compared with is measured over at least this many blocks.
 	minBlocks = 3
-	// A window that looks for a dip moves on by this part of its length.
+	// A window that looks for a dip advances by its length divided by this.
 	stepsPerWindow = 4
 )
 
@@ -24,7 +24,8 @@ type profile struct {
 	scratch      []float64
 }
 
-// measure fills the profile from the values of some cells, of which the first has this number.
+// measure fills the profile by applying a function to each block of cells. first is the index of cells[0] in
+// the view.
 func (p *profile) measure(cells []float64, first, block int, measure func([]float64) float64) {
 	p.first = first
 	p.block = block
@@ -36,7 +37,8 @@ func (p *profile) measure(cells []float64, first, block int, measure func([]floa
 	p.values = append(p.values, measure(cells[(blocks-1)*block:]))
 }
 
-// medianOver returns the median over the blocks of some cells, which flaws do not move.
+// medianOver returns the median of the blocks that cover s. Unlike a mean, the median is not affected by
+// flaws.
 func (p *profile) medianOver(s span) float64 {
 	from := min(max(s.from-p.first, 0)/p.block, len(p.values)-1)
 	to := min((s.to-p.first+p.block-1)/p.block, len(p.values))
@@ -71,9 +73,8 @@ func lowWindows(s span, shortest, longest int, isLow func(window span) bool) []s
 	return joinSpans(low, 0)
 }
 
-// likeliestEdge walks from a cell inside a dip toward a limit, and returns the dip's
-// last cell. The evidence is how much likelier a cell is to belong to the dip than
-// not, as a logarithm.
+// likeliestEdge walks from a cell inside a dip toward limit, and returns the dip's last cell in that
+// direction. evidence returns the log-likelihood ratio that a cell belongs to the dip.
 func likeliestEdge(inside, limit int, evidence func(i int) float64) int {
 	direction := 1
 	if limit < inside {
@@ -105,9 +106,9 @@ type part struct {
 func (v *view) divide(s span, dips []span) []part {
 	var parts []part
 	at := s.from
-	for _, dip := range joinSpans(dips, v.cellsIn(islandMM)) {
+	for _, dip := range joinSpans(dips, v.cellsIn(dipJoinMM)) {
 		dip = dip.widened(dipPadCells).within(s)
-		// A few cells between a dip and an end say nothing of the signal.
+		// A few cells between a dip and an end of s are too few to measure, so they join the dip.
 		if dip.from-s.from < v.cellsIn(jumpMM) {
 			dip.from = s.from
 		}

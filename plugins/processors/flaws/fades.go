@@ -6,24 +6,26 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
-// A fade is a dip that a sound rope's wave makes by itself. It has gentle edges, and
-// the noise goes on. It is searched apart, so that it has a threshold of its own.
+// A fade is a dip that occurs naturally in the wave of an undamaged rope. Its edges are gradual, and the noise
+// does not fall with the wave. A fade is searched separately, so that it has a threshold of its own.
 const (
 	// The wave's height changes by less than this ratio from one block to the next.
+	// In a fade, the wave's height changes by less than this ratio from one block to the next.
 	abruptRatio = 2
 	// A fade is no longer than this, and no lower than this share of the usual wave.
 	maxFadeMM    = 3000
 	minFadeShare = 0.3
-	// Its noise is at least this share of the usual noise.
+	// A fade's noise is at least this share of the usual noise.
 	fadeNoiseShare = 0.75
-	// The wave of a rope that has fades varies by this ratio outside them too.
+	// Weak stretches count as fades only if the wave also varies by at least this ratio in the rest of the
+	// run.
 	swellRatio = 1.15
 )
 
 // isFade reports whether the wave neither falls nor rises abruptly in or beside a dip.
 func (m *waveMeter) isFade(dip, piece span) bool {
 	power := func(from int) float64 { return m.fit(span{from: from, to: from + m.block}).variance - m.variance }
-	// A break raises one block, and a healthy wave raises the next too.
+	// A broken wire raises the power of one block only, whereas a healthy wave is high in the next block too.
 	isAbrupt := func(low, high, next int) bool {
 		outside := power(high)
 		if next >= piece.from && next+m.block <= piece.to {
@@ -58,7 +60,7 @@ func (v *view) divideAtFades(piece span, fades []span) []part {
 	return append(parts, part{span: span{from: at, to: piece.to}})
 }
 
-// clearFades takes back the reason of each weak stretch that is only a fade.
+// clearFades clears the reason Weak from each stretch that is only a fade, so that it counts as searched.
 func (h *history) clearFades() {
 	live := h.gauge.longSections(h.sections.live())
 	if !h.gauge.byWave || len(live) == 0 {
@@ -70,7 +72,7 @@ func (h *history) clearFades() {
 		return
 	}
 
-	// Where most of the run is weak, the rest shows what the wave should be.
+	// If most of the run is weak, the weak stretches are a fault, and the rest shows what the wave should be.
 	middle := h.sections.quantile(medianQuantile, h.gauge.level)
 	usual := max(middle.wave, h.baseline.level)
 	if !middle.isLive() {

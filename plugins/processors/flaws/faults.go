@@ -7,20 +7,21 @@ import (
 )
 
 const (
-	// The drift is fitted across a hole up to this long. A longer one divides the rope into pieces.
+	// The drift is fitted across a hole up to this long. A longer hole divides the rope into pieces.
 	bridgeMM = 100
 	// In a shorter piece a flaw cannot be told from drift or from the wave.
 	minPieceMM = 150
-	// A piece is divided at its dips, and its parts at theirs, up to this many times.
+	// A piece is divided at its dips, and the resulting parts are divided again, up to this depth.
 	maxDivisions = 3
 
-	// The background is the highest of the strand wave and these.
+	// The background is the highest of the strand wave and of the noise, the quantum and the drift, each
+	// multiplied by its factor below.
 	backgroundPerNoise   = 2.8  // 6.4 standard deviations of normal noise
 	backgroundPerQuantum = 4    // of the converter's smallest step
 	backgroundPerDrift   = 0.04 // what fitting lines to a curve can leave
 
-	// A break of this many times the wave must be found.
-	// On a rope with no wave, it is also this many times the background.
+	// The lowest break that must be found is minBreakPerWave times as high as the wave. On a rope with no
+	// wave, it is also at least minBreakPerBackground times as high as the background.
 	minBreakPerWave       = 3
 	minBreakPerBackground = 2
 )
@@ -38,8 +39,8 @@ type faultFinder struct {
 	unsearched unsearchedJoiner
 
 	step      span          // the cells of the view that are still to be searched now
-	gaps      []span        // those that short holes have left in view
-	peaks     []flatStretch // those in view that can be the tops of breaks
+	gaps      []span        // the stretches in view that short holes have left without values
+	peaks     []flatStretch // the flat stretches in view that can be the clipped tops of breaks
 	flatCells int64
 	usual     float64 // the lowest level so far of a signal that had not failed; 0 if there was none
 }
@@ -55,7 +56,7 @@ func newFaultFinder(a *analyzer, g grid) *faultFinder {
 	}
 	if a.StrandPeriodMM != nil {
 		f.filter.periodMM = *a.StrandPeriodMM
-		// Cells that are too long for the wave show another period.
+		// If a period is shorter than two cells, the cells show an alias with a different period.
 		if *a.StrandPeriodMM >= 2*g.cellMM {
 			f.history.periodMM = *a.StrandPeriodMM
 		}
@@ -84,7 +85,7 @@ func (f *faultFinder) restart(next int64) {
 func (f *faultFinder) halt() {
 	end := len(f.cells) - f.cellsIn(haltMarginMM)
 	f.load()
-	// A last piece that is too short for the longest wave waits for the rest of it.
+	// If the last piece is too short to measure the longest wave, it is not searched until more rope arrives.
 	piece := f.nextPiece(f.all())
 	for piece.length() > 0 {
 		if piece.length() < f.cellsIn(minLagsInPiece*maxLagMM) && len(f.cells)-piece.to <= f.cellsIn(bridgeMM) {
@@ -117,7 +118,7 @@ func (f *faultFinder) search(end int) {
 	f.skipTo(end)
 }
 
-// searchPieces searches each piece of a part, which is the result of a number of divisions.
+// searchPieces searches each piece of a part. divisions counts how often the rope was divided to get the part.
 func (f *faultFinder) searchPieces(p part, divisions int) {
 	piece := f.nextPiece(p.span)
 	for piece.length() > 0 {
@@ -128,7 +129,7 @@ func (f *faultFinder) searchPieces(p part, divisions int) {
 	}
 }
 
-// searchPiece filters and measures a piece. If that has dips or fades, its parts are searched apart.
+// searchPiece filters and measures a piece. If the piece has dips or fades, its parts are searched separately.
 func (f *faultFinder) searchPiece(piece part, divisions int) {
 	values := f.values[piece.from:piece.to]
 	f.filter.apply(values)
@@ -184,16 +185,16 @@ func (f *faultFinder) searchFiltered(piece part, floor float64) {
 	}
 	f.clearGaps(piece.span, lowestBreak, threshold)
 
-	// A wave that is taken out in the wrong place doubles, so a flaw must also
-	// stand out with the wave left in.
+	// Subtracting the wave out of phase doubles it, so a flaw must also stand out in the signal that still has
+	// the wave.
 	gate := (wave + f.filter.noise) * min(threshold/background, 1)
 	trusted := f.trustedPart(piece, sec, dead)
 	for i := step.from; i < step.to; i++ {
 		rest := f.filter.rest[i-piece.from]
 		p := point{height: math.Abs(rest), threshold: threshold, background: background, clipped: f.cells[i].clipped}
-		p.over = p.height > threshold && math.Abs(rest+f.filter.wave[i-piece.from]) > gate
+		p.isFlaw = p.height > threshold && math.Abs(rest+f.filter.wave[i-piece.from]) > gate
 		switch {
-		case !p.over:
+		case !p.isFlaw:
 			f.markUnlessSearched(i, p)
 		case !trusted.contains(i):
 			sec.jumps = true
@@ -206,7 +207,8 @@ func (f *faultFinder) searchFiltered(piece part, floor float64) {
 	f.addSections(sec, step, piece.span)
 }
 
-// addSections adds a searched step to the history with these levels, in blocks that each have their own periods.
+// addSections adds a searched step to the history, as one section for each block. The sections share the given
+// levels, but the periods of each are measured separately.
 func (f *faultFinder) addSections(levels section, step, piece span) {
 	blocks := max(1, int(math.Round(float64(step.length())*f.cellMM/periodBlockMM)))
 	for n := range blocks {

@@ -5,17 +5,19 @@ import "math"
 const (
 	// The drift is a line fitted to this much rope, of which a break is a small part.
 	driftMM = 300
-	// The strand wave is compared with itself a lag away: a whole number of
-	// periods, and longer than a break.
+	// The strand wave is compared with itself at a distance called the lag, which is a whole number of periods
+	// and is longer than a break.
 	minLagMM = 45
 	maxLagMM = 260
 	// A piece must be this many lags long for the lag to be found.
 	minLagsInPiece = 3
-	// The comb needs this many teeth to outvote a flaw.
+	// The comb filter takes the median of cells that are a lag apart, called its teeth. It needs this many
+	// teeth for a flaw in one of them not to affect the median.
 	minCombTeeth = 3
 	// The lag is measured anew after this many lags.
 	lagsPerPart = 2
-	// A drift is fitted at this many points in each window, each time to about driftFitCells of its cells.
+	// The drift is fitted at driftFitsPerWindow points in each window. Each fit uses about driftFitCells
+	// cells.
 	driftFitsPerWindow = 6
 	driftFitCells      = 128
 	// Values are cut off at this many times their median magnitude where breaks must not outweigh the wave.
@@ -25,31 +27,31 @@ const (
 	// No wave is higher than this many times its median magnitude. Without that
 	// bound, evenly spaced breaks would pass for a wave.
 	maxCrestFactor = 4
-	// The noise is the usual highest magnitude among this many cells.
+	// The noise is the typical highest magnitude in a group of this many cells.
 	noiseCells = 32
-	// On sound rope, the wave and the noise stay within this many times the quantiles that bound them.
+	// On undamaged rope, the wave and the noise stay within quantileAllowance times their quantiles below.
 	quantileAllowance = 1.5
 	noiseQuantile     = 0.2
 	waveQuantile      = 0.9
 )
 
-// filter takes the drift and the strand wave out of a stretch of cells, where
-// NaN stands for an unseen one. Its estimates are medians, so that a flaw
-// neither moves them nor leaves an echo.
+// filter removes the drift and the strand wave from a stretch of cells, in which NaN stands for an unseen
+// cell. Its estimates are medians, so that a flaw neither shifts them nor leaves a false copy of itself a lag
+// away.
 type filter struct {
 	grid
 	periodMM float64 // 0 if it is to be measured
 
 	// The results of apply.
-	rest  []float64 // what is left
+	rest  []float64 // the cells without drift and wave
 	wave  []float64
 	usual float64 // the median magnitude with the wave left in
 	noise float64
-	drift float64 // from its lowest to its highest
+	drift float64 // the drift's range, from its lowest to its highest value
 	lag   float64 // in cells
 
 	level          []float64 // the cells without their drift
-	smooth         []float64 // those, smoothed for the search for the lag
+	smooth         []float64 // level, smoothed for the search for the lag
 	costs, scratch []float64
 	seen           []int // the indexes of the seen cells
 }
@@ -76,7 +78,8 @@ func (f *filter) apply(x []float64) {
 
 	f.usual = f.usualMagnitude(f.level)
 	f.subtractWave()
-	// With the wave gone, a second fit over a shorter window takes out what a bend in the drift has left.
+	// With the wave gone, a second fit over a shorter window removes what the first fit left where the drift
+	// curves.
 	f.detrend(f.rest, f.level, int(window*2/3), int(window/6))
 	f.noise = f.measureNoise()
 }
@@ -97,10 +100,10 @@ func (f *filter) subtractWave() {
 	}
 }
 
-// measureNoise returns the usual highest magnitude in a group of the cells that are left.
+// measureNoise returns the typical highest magnitude in a group of cells, once drift and wave are removed.
 func (f *filter) measureNoise() float64 {
 	f.scratch = f.scratch[:0]
-	// A piece with too few cells for a group counts as one.
+	// A piece with fewer than noiseCells cells counts as one group.
 	for at := 0; at+noiseCells <= len(f.seen) || at == 0; at += noiseCells {
 		group := f.seen[at:min(at+noiseCells, len(f.seen))]
 		first := group[0]
@@ -113,8 +116,9 @@ func (f *filter) measureNoise() float64 {
 	return min(usual, quantileAllowance*quiet)
 }
 
-// waveHeight returns how high the wave gets in some cells. Where close breaks
-// outvote the wave at a few of them, those do not set the threshold for all.
+// waveHeight returns how high the wave gets in the cells [from, to). Breaks that lie close together can be
+// taken for the wave at a few cells, so a quantile limits the result. Otherwise those cells would raise the
+// threshold for all.
 func (f *filter) waveHeight(from, to int) float64 {
 	f.scratch = f.scratch[:0]
 	for _, v := range f.wave[from:to] {
@@ -163,7 +167,7 @@ func (f *filter) driftAt(x []float64, k, window, lag int) float64 {
 	}
 
 	slope := median(v) / float64(lag)
-	// Among holes the pairs can be too few to trust.
+	// Among holes, there can be too few pairs of cells to trust the slope, so it is scaled down.
 	slope *= min(1, 2*float64(len(v)*stride)/float64(window))
 	v = v[:0]
 	for j := 0; j < window; j += stride {
@@ -183,14 +187,14 @@ func (f *filter) usualMagnitude(x []float64) float64 {
 	return median(f.scratch)
 }
 
-// comb returns the median of x at i and at the nearest whole lags from it. It
-// is NaN if there are too few to outvote a flaw.
+// comb returns the median of x at i and at the nearest whole lags from i. The result is NaN if fewer than
+// minCombTeeth of those cells are seen.
 func comb(x []float64, i int, lag float64) float64 {
 	if !isKnown(x[i]) {
 		return x[i]
 	}
-	var room [combTeeth + 1]float64
-	v := append(room[:0], x[i])
+	var teeth [combTeeth + 1]float64
+	v := append(teeth[:0], x[i])
 	for away := lag; len(v) < combTeeth && away < float64(len(x)); away += lag {
 		for _, at := range [2]float64{float64(i) - away, float64(i) + away} {
 			if j := int(at); at >= 0 && j+1 < len(x) {

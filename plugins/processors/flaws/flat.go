@@ -9,16 +9,18 @@ import (
 const (
 	// A signal that keeps exactly one value for this long is stuck or saturated.
 	flatMM = 100
-	// On a noisy channel this is long enough, unless it can be chance.
+	// On a noisy channel a flat stretch of this length is enough, unless it can have occurred by chance.
 	minFlatMM = 2
 	// Chance is ruled out below this probability.
 	flatChance = 1e-11
 	// The noise beside a flat stretch is measured over this many cells on each side.
 	flatNeighbours = 16
-	// Noise repeats a value with a probability of at most 0.4 steps of the converter
-	// over its deviation. The rest of this allows for an error in that deviation.
+	// Noise repeats a value with a probability of at most 0.4 times the converter's step divided by the
+	// noise's standard deviation. The factor is higher than 0.4 to allow for an error in the measured
+	// deviation.
 	repeatChancePerStep = 0.6
-	// A cell beside a flat stretch is a flank if it has risen by more than this share of the way to it.
+	// A cell beside a flat stretch is a flank if it has risen by more than this share of the way from the
+	// surrounding level to the flat value.
 	minFlankShare = 0.2
 )
 
@@ -106,8 +108,8 @@ func (v *view) isClippedPeak(flat flatStretch) bool {
 		}
 		return i >= 0 && i < len(v.cells) && (v.cells[i].value-level)/(flat.value-level) > minFlankShare
 	}
-	// The stretch has a cell at each end that is not flat.
-	// A jump that is no longer than the shortest break is as likely to be one.
+	// The 2 is for the cell at each end of the stretch, which is not flat. A saturated stretch that is no
+	// longer than the shortest break needs no flanks, since it is as likely to be a break as a failure.
 	short := float64(flat.length()-2)*v.cellMM <= minFlawLength(v.run) && flat.reason == findings.Saturated
 	return short || hasFlank(flat.from, -1) && hasFlank(flat.to-1, 1)
 }

@@ -12,11 +12,12 @@
 // Each finder also keeps a history of its levels, from which weak and rough rope
 // is found when the run ends.
 //
-// These words name stretches of cells:
+// A break is a broken wire. A hole is rope whose samples are missing, and a cell is seen if it has a value. A
+// reason says why some rope does not count as searched. These words name stretches of cells:
 //
 //   - A step is the cells of a view that are searched now. The rest are its margins.
 //   - A piece has no long hole, and is filtered as one.
-//   - A dip has a much lower signal than the rope around it. A fade is a gentle dip on sound rope.
+//   - A dip has a much lower signal than the rope around it. A fade is a gradual dip on undamaged rope.
 //   - A part is what is left when a piece is cut at the edges of its dips.
 //   - A section is a searched stretch in the history, with its levels.
 //   - A lobe stands out from the background. A local fault is one or more lobes.
@@ -59,15 +60,15 @@ type search interface {
 	finder
 	// levels returns the history of the channel's levels.
 	levels() *history
-	// halt reports what it can without the rope that is still to come.
+	// halt is called when the rope stops. It reports the flaws that can be decided without more rope.
 	halt()
-	// conclude reports what takes the whole run to decide, and adds to the summary.
+	// conclude reports the findings that depend on the whole run, and adds to the summary.
 	conclude()
 }
 
 const (
-	// A cell of a local-fault channel needs this share of its samples.
-	// A thinner one is noisier than its neighbours, and would pass for a flaw.
+	// A cell of a local-fault channel needs this share of its samples. A cell with fewer is noisier than its
+	// neighbours, and would be mistaken for a flaw.
 	minFaultCellShare = 0.75
 	// The spacing of the samples must lie between these.
 	minSpacingMM = 1e-6

@@ -19,7 +19,7 @@ type gauge struct {
 	byWave  bool // the signal's level is that of its wave, and not of its noise
 }
 
-// name says what the level is a level of.
+// name returns what the level measures: the wave or the noise.
 func (g *gauge) name() string {
 	if g.byWave {
 		return "wave"

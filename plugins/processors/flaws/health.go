@@ -15,7 +15,7 @@ const (
 	jumpMM = 10
 	// On a channel with no noise of its own, a wave below this root mean square, in steps of the converter, is hum.
 	deadWaveSteps = 5
-	// Where there is a wave to go by, only noise below this share of its usual level is a dip.
+	// On a rope with a strand wave, noise is a dip only if it is below this share of its usual level.
 	noiseDipShareWithWave = 0.45
 	// A short dip has no signal if its variance is at most this many times that of the noise.
 	noSignalVarianceRatio = 2
@@ -23,12 +23,12 @@ const (
 	excessVarianceRatio = 9
 )
 
-// markFlats marks the stuck and saturated stretches. Beside a lively signal they are
-// hidden, or else they would pull the threshold down to nothing. Where there are
-// only pulses on a flat line, the line is their baseline.
+// markFlats marks the stuck and saturated stretches. Beside a varying signal they are also hidden from the
+// filter, because they would pull the threshold down to zero. If the signal is only pulses on a flat line, a
+// stuck line stays visible, as the level that the pulses are measured from.
 func (f *faultFinder) markFlats() {
 	flats := f.findFlats()
-	lively := f.isLively(flats)
+	varying := f.keepsVarying(flats)
 	f.peaks = f.peaks[:0]
 	for _, flat := range flats {
 		if f.isClippedPeak(flat) {
@@ -37,14 +37,14 @@ func (f *faultFinder) markFlats() {
 		}
 		f.markUnsearched(flat.span, flat.reason)
 		f.flatCells += int64(max(0, flat.within(f.step).length()))
-		if lively || flat.reason == findings.Saturated {
+		if varying || flat.reason == findings.Saturated {
 			f.hide(flat.span)
 		}
 	}
 }
 
-// isLively reports whether the signal keeps changing for longer than a few breaks would make it.
-func (f *faultFinder) isLively(flats []flatStretch) bool {
+// keepsVarying reports whether the signal keeps changing for longer than a few breaks would make it.
+func (f *faultFinder) keepsVarying(flats []flatStretch) bool {
 	longest := 0
 	from := 0
 	for _, flat := range flats {
@@ -56,8 +56,8 @@ func (f *faultFinder) isLively(flats []flatStretch) bool {
 	return max(longest, len(f.cells)-from) >= f.cellsIn(minPieceMM)
 }
 
-// dips returns the stretches of a measured piece that are much weaker than the rest of it.
-// Those that can be the rope's own doing are fades.
+// dips returns the stretches of a measured piece that are much weaker than the rest of it. Those that can
+// occur naturally in the rope's wave are returned as fades.
 func (f *faultFinder) dips(piece span) (dips, fades []span) {
 	if f.settings.StrandWave {
 		dips = f.noiseMeter.dips(&f.view, piece, noiseDipShareWithWave)
@@ -80,7 +80,7 @@ func (f *faultFinder) dips(piece span) (dips, fades []span) {
 	return dips, fades
 }
 
-// markShortDips gives their reasons to the dips that are too short to be searched.
+// markShortDips marks each dip that is too short to be searched as dead, without signal, or weak.
 func (f *faultFinder) markShortDips(parts []part) {
 	for _, p := range parts {
 		if !p.dip || float64(p.length())*f.cellMM >= minPieceMM {
@@ -101,11 +101,11 @@ func (f *faultFinder) markShortDips(parts []part) {
 	}
 }
 
-// trustedPart returns the cells of a filtered piece in which a peak is taken for a
-// flaw. A channel that fails or recovers jumps, which must not pass for one.
+// trustedPart returns the cells of a filtered piece in which a peak counts as a flaw. The signal jumps when a
+// channel fails or recovers, and such a jump must not be reported as a flaw.
 func (f *faultFinder) trustedPart(piece part, sec section, dead bool) span {
 	fallen := f.hasFallen(piece, sec, dead)
-	// A line that has never had any noise is no dead converter, and pulses on it are flaws.
+	// A channel that has never had any noise is not a failed converter, so pulses on it are flaws.
 	failed := dead && (f.usual > 0 || sec.noise >= 1)
 	if fallen && failed {
 		return span{}
@@ -120,8 +120,8 @@ func (f *faultFinder) trustedPart(piece part, sec section, dead bool) span {
 	return piece.span
 }
 
-// hasFallen reports whether a section of a piece is much weaker than the rope beside it, or than all before it.
-// If it is not, it notes its level.
+// hasFallen reports whether a section is much weaker than the rope beside it, or than all the rope before it.
+// If the section is not, and is live, hasFallen lowers f.usual to the section's level.
 func (f *faultFinder) hasFallen(piece part, sec section, dead bool) bool {
 	level := f.history.gauge.level(sec)
 	usual := cmp.Or(f.usual, f.history.baseline.level)
@@ -135,8 +135,8 @@ func (f *faultFinder) hasFallen(piece part, sec section, dead bool) bool {
 	return false
 }
 
-// withoutJumps returns a filtered piece without the lobes that reach its ends. They
-// can be what is left of a healthy signal, where that is too short to be told apart.
+// withoutJumps returns a filtered piece without the lobes that reach its ends. Such a lobe can be the edge of
+// the neighbouring healthy signal, too short to have become a part of its own.
 func (f *faultFinder) withoutJumps(piece span, threshold float64) span {
 	rest := f.filter.rest
 	lobesFrom := func(end, inward int) (cells int) {
@@ -167,8 +167,8 @@ func (f *faultFinder) checkSignal(step, measured span) (sec section, dead bool) 
 		return sec, false
 	}
 	if f.waveMeter.variance > excessVarianceRatio*sec.noise*sec.noise/float64(f.cellSamples) {
-		// The cells vary far more than their samples' noise explains. That can be
-		// dense damage, which shows only at the run's end.
+		// The cells vary far more than their samples' noise explains. That can be dense damage, which is
+		// decided only at the run's end, so the cells are not marked yet.
 		sec.reason = findings.NoSignal
 	} else {
 		f.markUnsearched(step, findings.NoSignal)

@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	// The shortest break that is surely found.
+	// minFlawMM is the length of the shortest break that is always found.
 	minFlawMM = 5
-	// A hole up to this long is shorter than any break, which must show beside it.
-	// It covers one lost frame of 360 samples at 0.006 mm.
+	// A hole up to this long is shorter than any break, so a break in the hole also shows beside it. The
+	// length covers one lost frame of 360 samples at 0.006 mm.
 	bridgedMM = 2.2
 	// The shortest break is a bell that is this many standard deviations long.
 	breakDeviations = 6
@@ -26,7 +26,7 @@ func minFlawLength(run *sdk.Run) float64 {
 // findGaps returns the stretches that short holes have left without values, and
 // marks each as a place where a break can hide until clearGaps shows that none does.
 func (v *view) findGaps() []span {
-	// A hole also takes the thin cell at each of its ends.
+	// The cell at each end of a hole can have too few samples for a value, which lengthens the gap.
 	const thinCells = 1.5
 	longest := int(bridgedMM/v.cellMM + thinCells)
 	var short []span
@@ -47,8 +47,8 @@ func (v *view) isInHole(i int) bool {
 	return !isKnown(c.value) && (c.reason == "" || c.reason == findings.BesideHole)
 }
 
-// clearGaps looks beside each gap in a filtered piece for the flanks of a break of
-// this height, which is the lowest that must be found.
+// clearGaps counts each gap in a filtered piece as searched if the rope beside it shows no flank of a break.
+// height is that of the lowest break that must be found.
 func (f *faultFinder) clearGaps(piece span, height, threshold float64) {
 	shortest := minFlawLength(f.run)
 	for _, gap := range f.gaps {
@@ -56,7 +56,7 @@ func (f *faultFinder) clearGaps(piece span, height, threshold float64) {
 		if around.within(piece) != around {
 			continue
 		}
-		// The break that shows least is the shortest, shaped as a bell, in the middle of the gap.
+		// The break that is hardest to see is the shortest one, shaped as a bell, in the middle of the gap.
 		deviations := float64(gap.length()+1) * f.cellMM / 2 / (shortest / breakDeviations)
 		flank := height * math.Exp(-deviations*deviations/2)
 		// The rope beside the gap must stay well below both that flank and the threshold.

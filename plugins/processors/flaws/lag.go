@@ -6,17 +6,18 @@ import (
 )
 
 const (
-	// A rope stretches, so a period that is given is right only to between these shares.
+	// A rope stretches, so the true period can lie anywhere between these shares of the configured period.
 	minPeriodShare = 0.97
 	maxPeriodShare = 1.03
-	// A lag is good if its cost is in the lowest of this many parts from the best cost to the mean.
+	// A lag is good if its cost is within 1/goodCostParts of the way from the best cost to the mean cost.
 	goodCostParts = 10
-	// A lag is measured over up to maxLagMultiple of itself, and over up to this share of the cells.
+	// A lag is measured over a multiple of itself, up to maxLagMultiple, that covers at most maxLagShare of
+	// the cells.
 	maxLagMultiple = 4
 	maxLagShare    = 0.6
-	// A lag is refined by up to one of this many parts of itself.
+	// Refining a lag moves it by at most about 1/refineParts of its length.
 	refineParts = 10
-	// The search for the period moves on by one of this many parts of the shift.
+	// The search for the period increases the shift by 1/shiftParts at a time.
 	shiftParts = 8
 	// The cells are smoothed over this distance on each side.
 	smoothingMM = 1
@@ -44,7 +45,7 @@ func (f *filter) findLag(x []float64) float64 {
 		mean += cost / float64(high-low+1)
 	}
 
-	// The shortest good lag follows a changing wave best.
+	// The shortest good lag follows a changing wave best. There is always one, since the best cost is good.
 	best := slices.Min(f.costs)
 	good := best + max(mean-best, 0)/goodCostParts
 	shortest := low + slices.IndexFunc(f.costs, func(cost float64) bool { return cost <= good })
@@ -59,8 +60,8 @@ func (f *filter) lagAround(cell int, lag float64) float64 {
 	return sharpenLag(f.smooth[from:from+length], lag)
 }
 
-// sharpenLag measures a lag over several of itself, since an error in it adds up
-// from tooth to tooth.
+// sharpenLag makes a lag more precise by measuring multiples of it, since an error in the lag adds up from one
+// tooth of the comb to the next.
 func sharpenLag(x []float64, lag float64) float64 {
 	for times := 1.0; times <= maxLagMultiple && times*lag < float64(len(x))*maxLagShare; times *= 2 {
 		lag = refineLag(x, times*lag) / times

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// Damage that goes on is reported in lengths of this.
+	// Continuous damage is reported as several flaws of this length.
 	maxFaultMM = 1000
 	// Without grade levels, a peak is graded by how many times the background it is.
 	moderateFactor = 4
@@ -18,27 +18,26 @@ const (
 
 // point is a cell without drift and strand wave, before scaling.
 type point struct {
-	height                float64 // a magnitude; NaN if unseen
+	height                float64 // a magnitude; NaN if the cell is unseen
 	threshold, background float64
-	over                  bool // it is enough to make a flaw
+	isFlaw                bool // the point is high enough to be a flaw
 	clipped               bool
 }
 
-// lobes gathers neighbouring points that stand out into flaws. A lobe reaches
-// as far as the signal is above half the threshold, and a flaw needs one point
-// above the whole of it.
+// lobes gathers neighbouring points that stand out into flaws. A lobe extends as far as the signal is above
+// half the threshold, and a flaw needs at least one point above the full threshold.
 type lobes struct {
 	grid
 	report *report
 	grades *gradeLevels
-	merge  int // the most quiet cells inside a flaw
+	merge  int // the most quiet cells in a row that a flaw may contain
 
 	points []point // of the open flaw
 	first  int64   // the cell of points[0]
 	quiet  int     // seen cells since the last lobe
 	hole   int     // unseen cells since then
 	seen   bool    // the cell before this one was seen
-	cut    bool    // the cell before points[0] was not
+	cut    bool    // the cell before points[0] was unseen
 }
 
 func (l *lobes) push(cell int64, p point) {
@@ -62,7 +61,8 @@ func (l *lobes) push(cell int64, p point) {
 	}
 
 	l.points = append(l.points, p)
-	// A hole shorter than a break can lie in the middle of one.
+	// A hole that is shorter than a break can lie in the middle of a break, so only a longer hole ends the
+	// flaw.
 	if l.quiet > l.merge || float64(l.hole)*l.cellMM > minLagMM || float64(len(l.points))*l.cellMM >= maxFaultMM {
 		l.close()
 	}
@@ -88,7 +88,7 @@ func (l *lobes) close() {
 		if p.height > top.height {
 			top = p
 		}
-		found = found || p.over
+		found = found || p.isFlaw
 		clipped = clipped || p.clipped
 		partial = partial || !isKnown(p.height)
 	}

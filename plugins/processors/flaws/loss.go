@@ -7,16 +7,17 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
-// At a halt, the rope ends sound if it does so over one of this many parts of the shortest window.
-const soundEndParts = 8
+// At a halt, the last 1/undamagedEndParts of the shortest window decides whether the rope under the sensor is
+// undamaged.
+const undamagedEndParts = 8
 
 // loss is a stretch of window centres at which a limit is nearly reached.
 type loss struct {
 	from, bins       int64
 	weight, moment   float64 // the sums that give its centre
 	peak             float64
-	exceeded         *limit  // the one that decides the grade; nil while none is reached
-	exceededBy       float64 // the mean that reached it
+	exceeded         *limit  // the limit that decides the grade; nil while none is reached
+	exceededBy       float64 // the mean loss of the window that reached that limit
 	lastExceeded     int64   // the last centre at which a limit is reached
 	clipped, partial bool
 }
@@ -39,16 +40,16 @@ func (l *loss) isLessSevereThan(other *limit, mean float64) bool {
 	return mean/other.Percent > l.exceededBy/l.exceeded.Percent
 }
 
-// extend adds the windows around a bin to a loss, and reports whether the loss is over.
-// At a halt, the rope that is still to come does not make it partial.
-func (w *windows) extend(open *loss, centre int64, halted bool) (over bool) {
+// extend adds the windows around the bin centre to the open loss, and reports whether the loss has ended. If
+// the rope has halted, bins that have not yet passed the sensor do not make the loss partial.
+func (w *windows) extend(open *loss, centre int64, halted bool) (ended bool) {
 	var peak, weight float64
 	for i, width := range w.widths {
 		l := &w.settings.Limits[i]
 		start := centre - width/2
 		from := w.sumsBefore(start)
 		to := w.sumsBefore(start + width)
-		// Unseen rope counts as sound here, so that a hole cannot make a flaw.
+		// Unseen rope counts as undamaged here, so that a hole cannot cause a flaw.
 		mean := (to.percent - from.percent) / float64(width)
 		peak = max(peak, mean)
 		if mean <= releaseShare*l.Percent {
@@ -95,18 +96,18 @@ func (w *windows) closeLoss() {
 	w.open = loss{}
 }
 
-// halt reports the losses that have passed the sensor, as they will be if sound rope
-// follows. The windows are checked again when the rope goes on.
+// halt reports the losses that have passed the sensor, assuming that undamaged rope follows them. The windows
+// are checked again when the rope moves on.
 func (w *windows) halt() {
 	shortest := slices.Min(w.widths)
 	end := w.next - shortest
-	if w.endsSound(max(1, shortest/soundEndParts)) {
+	if w.endsUndamaged(max(1, shortest/undamagedEndParts)) {
 		end = w.next + w.reach + 1
 	}
 	open := w.open
 	for centre := w.firstUnchecked(); centre < end; centre++ {
-		over := w.extend(&open, centre, true)
-		if !over {
+		ended := w.extend(&open, centre, true)
+		if !ended {
 			continue
 		}
 		reported := w.reportLoss(open)
@@ -117,8 +118,8 @@ func (w *windows) halt() {
 	}
 }
 
-// endsSound reports whether the last bins are seen, and far from every limit.
-func (w *windows) endsSound(bins int64) bool {
+// endsUndamaged reports whether the last bins are seen, and far from every limit.
+func (w *windows) endsUndamaged(bins int64) bool {
 	lowest := math.Inf(1)
 	for _, l := range w.settings.Limits {
 		lowest = min(lowest, l.Percent)
@@ -128,8 +129,8 @@ func (w *windows) endsSound(bins int64) bool {
 	return to.seen-from.seen == bins && (to.percent-from.percent)/float64(bins) < lowest/2
 }
 
-// reportLoss reports a loss that reaches a limit. One that was reported at a halt
-// is reported again only if the rope after the halt made it worse, or reaches a limit itself.
+// reportLoss reports a loss if it reaches a limit. A loss that was already reported at a halt is reported
+// again only if the rope after the halt raised its grade, or reaches a limit itself.
 func (w *windows) reportLoss(found loss) (reported bool) {
 	if found.exceeded == nil {
 		return false
@@ -142,7 +143,7 @@ func (w *windows) reportLoss(found loss) (reported bool) {
 		if found.exceeded.rank() <= early.exceeded.rank() && found.lastExceeded < early.end()+slices.Min(w.widths)/2 {
 			return false
 		}
-		// Flaws are told apart by their centres.
+		// Flaws are identified by their centres, so the second report needs a different centre.
 		if w.sample(centre) == w.sample(early.centre()) {
 			centre++
 		}

@@ -9,7 +9,8 @@ const (
 	// A window that looks for a dip has up to this many blocks, and at least this many samples.
 	maxDipWindowBlocks = 32
 	minDipSamples      = 8
-	// Chance can lower the logarithm of a mean noise by this, over the square root of its samples.
+	// Chance can lower the logarithm of a mean noise by this factor divided by the square root of the sample
+	// count.
 	noiseChanceFactor = 8
 	// The search for a dip's edge begins up to edgeInsideBlocks inside it,
 	// and reaches at least edgeOutsideBlocks outside.
@@ -22,7 +23,7 @@ const (
 // noiseMeter measures the noise of a view's samples.
 type noiseMeter struct {
 	profile
-	sums, counts []float64 // over the samples before each cell
+	sums, counts []float64 // running totals of the noise and of the samples before each cell
 }
 
 // noiseBlock returns the fewest cells over which noise is measured.
@@ -49,7 +50,7 @@ func (m *noiseMeter) load(v *view, s span) {
 	m.counts[s.to] = count
 }
 
-// dips returns the stretches of s whose noise is below a share of that around them.
+// dips returns the stretches of s whose noise is below the given share of the noise around them.
 func (m *noiseMeter) dips(v *view, s span, share float64) []span {
 	usual := m.maxLevel(s, v.cellsIn(referenceMM))
 	floor := v.quantum(v.values[s.from:s.to])

@@ -22,7 +22,8 @@ const (
 // is nearly as high as the fundamental, either can come first.
 type periods struct{ first, second float64 }
 
-// samePeriod also allows for what a block cannot resolve, which is one wave more or less.
+// samePeriod reports whether two periods can belong to the same wave. A block cannot resolve a difference of
+// one cycle in its length, so such periods count as the same too.
 func samePeriod(a, b float64) bool {
 	if a == 0 || b == 0 {
 		return false
@@ -67,8 +68,8 @@ func (l sectionList) withPeriod() sectionList {
 	return slices.DeleteFunc(l, func(sec section) bool { return sec.periods.first == 0 })
 }
 
-// ropePeriods returns those that the rope's wave must have. They are 0 if
-// the run has several, and nothing tells which is the rope's.
+// ropePeriods returns the periods that the rope's strand wave is expected to have. They are 0 if the run has
+// several waves, and nothing shows which is the rope's.
 func (h *history) ropePeriods() periods {
 	if h.periodMM > 0 {
 		return periods{first: h.periodMM}
@@ -88,13 +89,14 @@ func (h *history) ropePeriods() periods {
 	return early.quantile(medianQuantile, periodOf).periods
 }
 
-// markWrongPeriods gives a reason to the sections whose wave is not the rope's.
+// markWrongPeriods marks the sections whose wave does not have the rope's period.
 func (h *history) markWrongPeriods() {
 	rope := h.ropePeriods()
 	var wrong []cellRange
 	for _, sec := range h.sections.live().withPeriod() {
 		if !sec.periods.matches(rope) {
-			// The wrong wave can fill much of the next block before it outweighs the right one.
+			// A wrong wave can fill much of a neighbouring block without being its strongest period, so a
+			// block on each side is marked too.
 			margin := int64(h.gauge.channel.cellsIn(periodBlockMM))
 			wrong = append(wrong, cellRange{from: sec.from - margin, to: sec.to + margin})
 		}

@@ -49,8 +49,9 @@ func (v *view) copyAt(probe int) span {
 	return span{}
 }
 
-// isNoisy reports whether some cells have more noise than rounding makes. At a coarse
-// spacing a wave shows in the bends too, but much less in the fourth differences.
+// isNoisy reports whether some cells have more noise than rounding causes. At a coarse spacing, the wave
+// inflates the cells' noise, which is measured from second differences. So the fourth differences, in which
+// the wave shows much less, must be noisy too.
 func (v *view) isNoisy(s span) bool {
 	x := v.values[s.from:s.to]
 	v.scratch = v.scratch[:0]

@@ -46,8 +46,8 @@ func (r *report) addUnsearched(stretch findings.Unsearched) {
 	r.summary.Stretches++
 }
 
-// addUnsearchedAtEnd reports a stretch that was found at the run's end. It has
-// a key of its own kind, since it can share its centre with one that was reported before.
+// addUnsearchedAtEnd reports a stretch that was found at the run's end. The reason is added to its key,
+// because the stretch can have the same centre, and so the same key, as a stretch that was reported earlier.
 func (r *report) addUnsearchedAtEnd(stretch findings.Unsearched) {
 	finding := stretch.Finding()
 	finding.Key += "-" + string(stretch.Reason)
@@ -55,8 +55,8 @@ func (r *report) addUnsearchedAtEnd(stretch findings.Unsearched) {
 	r.summary.Stretches++
 }
 
-// compareWorstFirst orders flaws, the worst first. Peaks of the two kinds cannot be
-// compared, so within a grade a broken limit on loss of area comes first.
+// compareWorstFirst orders flaws, the worst first. The peaks of local faults and of losses of area cannot be
+// compared, so within a grade a loss of area comes first.
 func compareWorstFirst(a, b findings.Flaw) int {
 	return cmp.Or(
 		cmp.Compare(b.Grade.Rank(), a.Grade.Rank()),

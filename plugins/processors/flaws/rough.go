@@ -10,11 +10,14 @@ import (
 const (
 	// Rope is rough where its background is more than this many times that of the run's quietest tenth.
 	roughRatio = 2
-	// Drift comes and goes on sound rope, so a background that it sets must be this many times the median.
+	// Drift varies widely on undamaged rope. Where the drift sets the background, rope is rough only above
+	// this many times the run's median background.
 	roughDriftRatio = 8
-	// It is also rough at more than this many times the background, or the noise, that is normal for the rope.
-	loudRatio = 3
-	// A wave and a noise that have risen alike, within this ratio, are the work of an amplifier.
+	// Rope is also rough where its background or its noise is more than this many times what is normal for the
+	// rope.
+	aboveNormalRatio = 3
+	// If the wave and the noise have risen by the same factor, within this ratio, the amplifier's gain was
+	// raised.
 	gainRatio = 1.3
 )
 
@@ -23,8 +26,8 @@ func (sec *section) canBeRough() bool {
 	return sec.reason == "" || sec.reason == findings.NoSignal || sec.reason == findings.WrongPeriod
 }
 
-// setRough marks a section as rough, given the background that it should have.
-// In a short one, a single break can have raised the background.
+// setRough marks a section as rough. usual is the background that the section should have. A short section is
+// marked as too short instead, because a single break can have raised its background.
 func (sec *section) setRough(usual float64) {
 	if sec.short {
 		sec.reason = findings.TooShort
@@ -35,8 +38,8 @@ func (sec *section) setRough(usual float64) {
 	sec.reason = ""
 }
 
-// markRough marks where the background is high for this run. Damage that goes on
-// for long becomes the background, and hides under its own threshold.
+// markRough marks the sections whose background is high for this run. Damage over a long stretch raises the
+// background, and with it the threshold, so it would not be reported as flaws.
 func (h *history) markRough() {
 	live := slices.DeleteFunc(h.sections.live(), func(sec section) bool { return sec.faded })
 	quiet := live.quantile(lowQuantile, backgroundOf).background
@@ -45,16 +48,17 @@ func (h *history) markRough() {
 	}
 
 	middle := live.quantile(medianQuantile, backgroundOf).background
-	gentle := !slices.ContainsFunc(h.sections, func(sec section) bool { return sec.dip })
+	noDips := !slices.ContainsFunc(h.sections, func(sec section) bool { return sec.dip })
 	for i := range h.sections {
 		sec := &h.sections[i]
 		limit := roughRatio * quiet
 		switch {
 		case sec.drifting:
 			limit = roughDriftRatio * middle
-		case gentle && h.gauge.byWave && sec.periodic && sec.reason == "":
-			// A sound wave swells as much as it fades.
-			limit = min(roughRatio*middle, loudRatio*quiet)
+		case noDips && h.gauge.byWave && sec.periodic && sec.reason == "":
+			// The wave of an undamaged rope rises above its median as far as it falls below, so the limit
+			// follows the median and not only the quietest tenth.
+			limit = min(roughRatio*middle, aboveNormalRatio*quiet)
 		}
 		if sec.background > limit && sec.canBeRough() {
 			sec.setRough(quiet)
@@ -71,11 +75,12 @@ func (h *history) markAboveBaseline() {
 
 	for i := range h.sections {
 		sec := &h.sections[i]
-		limit := loudRatio * usual.background
+		limit := aboveNormalRatio * usual.background
 		if sec.drifting {
 			limit = roughDriftRatio * usual.background
 		}
-		// A higher gain raises the breaks too, and hides none.
+		// A higher gain raises the breaks as much as the background and hides none, so the limit rises with
+		// it.
 		waveRise := sec.wave / usual.level
 		noiseRise := sec.noise / usual.noise
 		if h.gauge.byWave && max(waveRise, noiseRise) <= gainRatio*min(waveRise, noiseRise) {
@@ -87,25 +92,26 @@ func (h *history) markAboveBaseline() {
 	}
 }
 
-// markLoud marks where the loss-of-area channel's noise is far above normal, as that
-// of an open input is, or so high that it can hide a loss.
-func (h *history) markLoud(hidingNoise float64) {
+// markNoisy marks as rough the sections of the loss-of-area channel whose noise is far above normal, as it is
+// when the input is disconnected, or is so high that it can hide a loss.
+func (h *history) markNoisy(hidingNoise float64) {
 	normal := h.normalNoise()
 	for i := range h.sections {
 		sec := &h.sections[i]
-		usual := hidingNoise / loudRatio
+		usual := hidingNoise / aboveNormalRatio
 		if normal.level > 0 {
 			usual = min(usual, normal.allowedAt(*sec))
 		}
-		if sec.reason == "" && sec.noise > loudRatio*usual {
+		if sec.reason == "" && sec.noise > aboveNormalRatio*usual {
 			sec.background = sec.noise
 			sec.setRough(usual)
 		}
 	}
 }
 
-// normalNoise returns the noise of a healthy channel, or 0 if nothing tells. On a rope's
-// first run, loud noise that reaches an end can be all that is left of a healthy signal.
+// normalNoise returns the noise of the channel when it is healthy, or 0 if that is unknown. On a rope's first
+// run, much higher noise at the start or the end may be the only healthy signal, so the median is then not
+// trusted.
 func (h *history) normalNoise() reference {
 	if h.hasLiveBaseline() {
 		return h.baseline.reference

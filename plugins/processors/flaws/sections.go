@@ -13,7 +13,7 @@ const alikeRatio = 1.1
 // section holds the levels of a searched stretch, before scaling.
 type section struct {
 	from, to int64 // cells
-	samples  int64 // those that were searched
+	samples  int64 // how many of its samples were searched
 	// The root mean square of the strand wave, and of the noise of one sample.
 	wave, noise float64
 	// On the loss-of-area channel these are 0.
@@ -23,9 +23,9 @@ type section struct {
 	periods periods // of the wave
 
 	periodic bool // the wave sets the background
-	drifting bool // the drift does
+	drifting bool // the drift sets the background
 	dip      bool // its signal fell or rose abruptly
-	faded    bool // its wave is low, but sound
+	faded    bool // its wave is low, but only because of a fade
 	jumps    bool // it is a dip that begins or ends with a jump
 	short    bool // its piece is so short that one break can raise its background
 	rough    bool
@@ -33,7 +33,7 @@ type section struct {
 	reason   findings.Reason // why it does not count as searched after all
 }
 
-// merge extends a section by the next, if that is much the same.
+// merge extends a section by the next, if the next adjoins it and has the same flags and similar levels.
 func (sec *section) merge(next section) (merged bool) {
 	sameKind := sec.reason == next.reason && sec.drifting == next.drifting && sec.short == next.short &&
 		sec.dip == next.dip && sec.jumps == next.jumps
@@ -67,8 +67,8 @@ type sectionList []section
 // cellRange is the cells [from, to) of a run.
 type cellRange struct{ from, to int64 }
 
-// withReason returns the sections with a reason given to the rope in some rising ranges that has none.
-// It cuts sections at the ends of the ranges.
+// withReason returns a copy of the sections in which the rope within the ranges has the given reason, unless
+// it already had one. The ranges must be in ascending order. Sections are cut at the ends of the ranges.
 func (l sectionList) withReason(ranges []cellRange, reason findings.Reason) sectionList {
 	var marked sectionList
 	for _, sec := range l {
@@ -98,7 +98,8 @@ func (l sectionList) withReason(ranges []cellRange, reason findings.Reason) sect
 	return marked
 }
 
-// joined joins the neighbouring sections that are the same in some way. Each result has their highest background.
+// joined joins the adjoining sections for which same is true. A joined section has the highest background of
+// its parts.
 func (l sectionList) joined(same func(a, b *section) bool) sectionList {
 	var joined sectionList
 	for _, sec := range l {
@@ -140,7 +141,7 @@ const (
 	highQuantile   = 0.9
 )
 
-// quantile returns the section below which a share of the rope lies, by some measure.
+// quantile sorts the sections by a measure, and returns the one at the given quantile of their samples.
 func (l sectionList) quantile(share float64, measure func(section) float64) section {
 	sorted := slices.SortedStableFunc(slices.Values(l), func(a, b section) int {
 		return cmp.Compare(measure(a), measure(b))

@@ -89,7 +89,7 @@ func (a *analyzer) pickChannels(channels []sdk.Channel) (faults []int, area int,
 	return faults, area, errors.Join(errs...)
 }
 
-// noChannel is the index of a channel that there is not.
+// noChannel stands for the index of a channel that is absent.
 const noChannel = -1
 
 // findChannel returns the index of the channel that the setting at a path names.
@@ -124,8 +124,8 @@ func channelNames(channels []sdk.Channel) []string {
 	return names
 }
 
-// initialSummary returns the part of a summary that says what is searched for. Without it,
-// a channel that nobody searched would pass for one with no flaw.
+// initialSummary returns the part of a summary that says what is searched for. Without that part, a channel
+// that was never searched would look like a channel with no flaw.
 func (a *analyzer) initialSummary(run *sdk.Run, faults []int) findings.Summary {
 	summary := findings.Summary{
 		ShortestFlaw:   minFlawLength(run),

@@ -2,7 +2,8 @@ package flaws
 
 import "github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 
-// signatureRecorder reports the signature of a channel's cells, by which runs are aligned, on their way to a finder.
+// signatureRecorder passes a channel's cells on to a finder, and reports their signature, by which runs are
+// aligned.
 type signatureRecorder struct {
 	finder
 	meter  *findings.SignatureMeter

@@ -8,19 +8,19 @@ import (
 
 // spectrum finds the strongest periods of a signal.
 type spectrum struct {
-	bins   []complex128
-	turns  []complex128 // once around the unit circle, in len(bins) steps
-	powers []float64
+	bins     []complex128
+	twiddles []complex128 // the FFT's twiddle factors: len(bins) points around the unit circle
+	powers   []float64
 }
 
 // measure takes the spectrum of x, in which NaN counts as 0.
 func (s *spectrum) measure(x []float64) {
 	order := bits.Len(uint(len(x) - 1))
 	n := 1 << order
-	if len(s.turns) != n {
-		s.turns = resize(s.turns, n)
-		for i := range s.turns {
-			s.turns[i] = cmplx.Rect(1, -2*math.Pi*float64(i)/float64(n))
+	if len(s.twiddles) != n {
+		s.twiddles = resize(s.twiddles, n)
+		for i := range s.twiddles {
+			s.twiddles[i] = cmplx.Rect(1, -2*math.Pi*float64(i)/float64(n))
 		}
 	}
 
@@ -47,10 +47,10 @@ func (s *spectrum) transform() {
 	for half := 1; half < n; half *= 2 {
 		stride := n / (2 * half)
 		for k := range half {
-			turn := s.turns[k*stride]
+			twiddle := s.twiddles[k*stride]
 			for i := k; i < n; i += 2 * half {
 				even := s.bins[i]
-				odd := s.bins[i+half] * turn
+				odd := s.bins[i+half] * twiddle
 				s.bins[i] = even + odd
 				s.bins[i+half] = even - odd
 			}

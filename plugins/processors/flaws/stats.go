@@ -12,7 +12,7 @@ func resize[T any](s []T, n int) []T {
 	return s[:n]
 }
 
-// median reorders v, which holds no NaN. The median of nothing is 0.
+// median returns the median of v, or 0 if v is empty. It reorders v, which must hold no NaN.
 func median(v []float64) float64 {
 	if len(v) == 0 {
 		return 0
@@ -31,7 +31,7 @@ func median(v []float64) float64 {
 	return (lower + upper) / 2
 }
 
-// quantile reorders v, which holds no NaN. That of nothing is 0.
+// quantile returns a quantile of v, or 0 if v is empty. It reorders v, which must hold no NaN.
 func quantile(v []float64, share float64) float64 {
 	if len(v) == 0 {
 		return 0
@@ -45,7 +45,8 @@ func selectNth(v []float64, n int) float64 {
 		pivot := v[len(v)/2]
 		below := partition(v, pivot)
 		if below == 0 {
-			// The pivot is the lowest value, so this gathers its equals.
+			// The pivot is the lowest value, so partitioning just above it moves all values that equal it to
+			// the front.
 			below = partition(v, math.Nextafter(pivot, math.Inf(1)))
 			if n < below || below == 0 {
 				return pivot
@@ -76,8 +77,8 @@ func partition(v []float64, pivot float64) (below int) {
 	return below
 }
 
-// medianOfSeven is median for the filter's comb, which takes one for every cell.
-// It compares the values as whole numbers, which needs no branches.
+// medianOfSeven is a faster median for the comb filter, which computes one for every cell. It compares the
+// values as integers, which needs no branches.
 func medianOfSeven(v *[7]float64) float64 {
 	// Flipping the magnitude of a negative float makes its bits sort as it does.
 	flip := func(bits int64) int64 { return bits ^ (bits>>63)&math.MaxInt64 }

@@ -14,7 +14,8 @@ import (
 // shows. Normal noise has a mean bend of this many standard deviations.
 const bendPerDeviation = 1.954
 
-// maxBends are enough to measure a cell's noise. Its other samples cost much less.
+// maxBends is how many bends are enough to measure a cell's noise. The cell's other samples are only summed,
+// which is much faster.
 const maxBends = 16
 
 const int16SignBit = 0x8000
@@ -31,7 +32,8 @@ type cellSums struct {
 	faulty  bool // the sensor's status was not 0
 }
 
-// trail is the last of some consecutive samples, from which the next bend is measured.
+// trail is the end of a series of consecutive samples: the last value and slope, from which the next bend is
+// measured.
 type trail struct {
 	value, slope float64
 	length       int // counted up to 2

@@ -2,18 +2,18 @@ package flaws
 
 import "github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 
-// joinMM is the most rope between two unsearched stretches that are reported as
-// one, which bounds the events of a sensor that flickers.
+// Unsearched stretches that are at most joinMM apart are reported as one. That bounds the number of events
+// from a sensor that keeps failing and recovering.
 const joinMM = 100
 
-// unsearchedJoiner reports the rope that is stored but could not be searched. No hole marks
-// it, so it would otherwise pass for sound.
+// unsearchedJoiner reports the rope that is stored but could not be searched. The store has no hole there, so
+// without this report the rope would look undamaged.
 type unsearchedJoiner struct {
 	grid
 	report   *report
 	from, to int64 // the cells of the open stretch, if from < to
 	reason   findings.Reason
-	majority int64 // how many more of its cells have that reason than another
+	majority int64 // the lead of reason over other reasons, as in a majority vote
 }
 
 // push notes a cell, which was searched if it has no reason.
@@ -24,7 +24,8 @@ func (u *unsearchedJoiner) push(cell int64, reason findings.Reason) {
 	if reason == "" {
 		return
 	}
-	// A short stretch goes on through a change of reason, and keeps that of most of its cells.
+	// A short stretch continues when the reason changes, and is reported with the reason that most of its
+	// cells have.
 	if reason != u.reason && float64(u.to-u.from)*u.cellMM >= joinMM {
 		u.close()
 	}

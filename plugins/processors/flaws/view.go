@@ -12,7 +12,8 @@ const (
 	// Rope is searched a step at a time, with a margin on each side in view.
 	stepMM   = 1000
 	marginMM = 500
-	// At a halt this much stays held back, since a fault that has only begun cannot be measured.
+	// At a halt, this much rope is left unsearched for now, since a fault that has only begun cannot be
+	// measured.
 	haltMarginMM = 25
 )
 
@@ -21,7 +22,7 @@ type view struct {
 	grid
 	cells    []cell
 	start    int64 // the number of cells[0]
-	searched int   // how many of them are searched, and kept as a margin
+	searched int   // how many cells at the front are already searched, and kept as a margin
 
 	// These are filled by load, for each cell. A value is NaN where it is not to be
 	// trusted, and a reason is empty while nothing has been found wrong with the cell.
@@ -33,7 +34,7 @@ type view struct {
 
 func (v *view) all() span { return span{from: 0, to: len(v.cells)} }
 
-// add takes a cell. Once a whole step is in view, it returns where that ends.
+// add appends a cell. Once a whole step and its margin are in view, it returns the step's end and true.
 func (v *view) add(c cell) (end int, full bool) {
 	v.cells = append(v.cells, c)
 	if float64(len(v.cells)-v.searched)*v.cellMM < stepMM+marginMM {
@@ -50,7 +51,7 @@ func (v *view) slide(end int) {
 	v.searched = end - drop
 }
 
-// reset empties the view. The next cell has this number.
+// reset empties the view, which continues at the cell numbered next.
 func (v *view) reset(next int64) {
 	v.cells = v.cells[:0]
 	v.start = next
@@ -79,7 +80,7 @@ func (v *view) markUnsearched(s span, reason findings.Reason) {
 	}
 }
 
-// hide takes some cells for unseen.
+// hide makes the cells of s count as unseen.
 func (v *view) hide(s span) {
 	for i := s.from; i < s.to; i++ {
 		v.values[i] = math.NaN()

@@ -5,6 +5,8 @@ import (
 	"slices"
 )
 
+// A wave is too weak to count as a signal if the background without the wave is more than this many times the
+// wave's root mean square. A break of three times the wave's height would then go undetected.
 const (
 	// A wave is no signal if the background without it is more than this many times
 	// its root mean square. A break of three times its height would be missed.
@@ -16,17 +18,17 @@ const (
 	// The wave is measured over this many periods, and over at least this length.
 	wavePeriods = 2.5
 	minWaveMM   = 20
-	// It is also measured over at least this many cells, which make a block.
+	// The wave is also measured over at least this many cells. The resulting length is called a block.
 	minWaveCells = 16
 	// A window counts only if it has seen cells for this share of a block.
 	minSeenShare = 0.9
-	// A window that looks for an edge moves on by this part of a block.
+	// A window that looks for an edge advances by the length of a block divided by this.
 	stepsPerBlock = 8
-	// The filter's noise is this many standard deviations of a cell's.
+	// The noise that the filter measures is this many standard deviations of a cell's noise.
 	noisePerDeviation = 2.28
 	// The filter's wave keeps this share of the noise's variance.
 	noiseInWave = 0.2
-	// A bend in the drift can leave this share of the drift in it.
+	// Where the drift curves, this share of the drift can remain in the filter's wave.
 	driftInWave = 0.016
 )
 
@@ -101,14 +103,16 @@ func (m *waveMeter) fit(s span) line {
 // dips returns the stretches of s in which the wave is much lower than around them, or is lost in the noise.
 func (m *waveMeter) dips(v *view, s span) []span {
 	usual := m.withoutNoise(m.maxLevel(s, v.cellsIn(referenceMM)))
-	// Where most of the piece is silent, the bound is low, and the wave of the rest is cut off at it.
+	// If most of the piece is silent, the filter's bound is low and clips the wave in the rest of the piece. A
+	// wave near that bound may really be much higher, so it is still searched for dips.
 	if usual < min(m.minLevel, m.bound/2) {
 		return nil
 	}
 
 	dips := lowWindows(s, m.block, max(m.block, v.cellsIn(marginMM)), func(w span) bool {
 		limit := waveDipShare * usual
-		// On a noisy rope, a sound wave that beats is lost in the noise too, but not for long.
+		// On a noisy rope, a healthy wave whose height beats also sinks into the noise, but only briefly. So
+		// only long windows are compared with minLevel.
 		if w.length() >= v.cellsIn(minPieceMM) {
 			limit = max(limit, min(m.minLevel, usual))
 		}
@@ -119,8 +123,8 @@ func (m *waveMeter) dips(v *view, s span) []span {
 		return fit.cells >= minSeenShare*float64(m.block) &&
 			fit.variance < m.variance+power-standardErrors*uncertainty/math.Sqrt(fit.cells)
 	})
-	// Breaks add to a window's variance, and can hide a dip from that test. They do not
-	// add to the filter's wave, but that shows a dip's ends less well.
+	// Breaks add to a window's variance, and can hide a dip from the test above. They do not add to the
+	// filter's wave, so that is tested too, although it locates a dip's ends less precisely.
 	long := max(2*m.block, v.cellsIn(referenceMM))
 	for _, dip := range lowWindows(s, long, long, func(w span) bool { return m.level(w) < waveDipShare*usual }) {
 		if !slices.ContainsFunc(dips, dip.overlaps) {
@@ -134,12 +138,14 @@ func (m *waveMeter) dips(v *view, s span) []span {
 	return dips
 }
 
-// sharpenDip moves a dip's ends to where the signal stops fitting it. Outside the dip, the signal has this variance.
+// sharpenDip moves a dip's ends to where the signal stops resembling the dip. outside is the signal's variance
+// outside the dip.
 func (m *waveMeter) sharpenDip(v *view, dip, piece span, outside float64) span {
 	reach := max(2*m.block, min(dip.length()/2, v.cellsIn(maxEdgeReachMM)))
 	outer := dip.widened(m.block).within(piece)
 
-	// A long window can be low though its ends are not, so each end begins at a block that is low itself.
+	// A long window can be low although its ends are not, so the search for each edge starts at the quietest
+	// block near that end.
 	first := m.quietestBlock(span{from: dip.from, to: dip.from + reach}.within(dip))
 	last := m.quietestBlock(span{from: dip.to - reach, to: dip.to}.within(dip))
 	from := m.findEdge(v, first, outer.from, outside)
@@ -168,9 +174,10 @@ const (
 	maxEdgeReachMM = marginMM / 3
 	// The variance inside a dip is taken to be this many times that of its quietest block.
 	insideVarianceRatio = 1.3
-	// It is at least the noise's, but that counts only up to the variance outside divided by this.
+	// The variance inside is at least the noise's variance, or the variance outside divided by this if that is
+	// lower.
 	minNoiseContrast = 16
-	// It is never less than the variance outside divided by this.
+	// The variance inside is never less than the variance outside divided by this.
 	maxContrast = 1e6
 	// One cell counts against a dip by at most this many times what a cell can count for it.
 	maxEvidenceRatio = 4

@@ -6,6 +6,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
+// A signal is weak below these shares of its usual level. The wave of an undamaged rope fades here and there,
+// so the wave may fall further than the noise.
 const (
 	// A signal is weak below these shares of its usual level. A sound rope's wave
 	// fades here and there, so it is given more room than noise is.
@@ -15,7 +17,7 @@ const (
 	strongWaveRatio = 1.1
 	// A weak stretch goes on while the signal is below this many times its limit.
 	weakReleaseRatio = 1.25
-	// It ends at a section that is this many times as strong as its weak neighbour.
+	// A weak stretch ends at a section that is this many times as strong as its weak neighbour.
 	weakEdgeRatio = 1.5
 )
 
@@ -25,8 +27,8 @@ type reference struct {
 	ambient float64 // the ambient noise where the level was measured; 0 if unknown
 }
 
-// expectedAt returns the level that a section should have. Noise that has fallen
-// on a live local-fault channel too was interference, and not the channel's own.
+// expectedAt returns the level that a section should have at least. If the noise has also fallen on a live
+// local-fault channel, the earlier noise was interference, so less is expected.
 func (ref reference) expectedAt(sec section) float64 {
 	if sec.ambient > 0 && sec.ambient < ref.ambient {
 		return ref.level * sec.ambient / ref.ambient
@@ -34,8 +36,8 @@ func (ref reference) expectedAt(sec section) float64 {
 	return ref.level
 }
 
-// allowedAt returns the level that a section may have. Noise that has risen on a
-// live local-fault channel too is interference or a higher gain.
+// allowedAt returns the level that a section may have at most. If the noise has also risen on a live
+// local-fault channel, the cause is interference or a higher gain, so more is allowed.
 func (ref reference) allowedAt(sec section) float64 {
 	if ref.ambient > 0 && sec.ambient > ref.ambient {
 		return ref.level * sec.ambient / ref.ambient
@@ -43,8 +45,8 @@ func (ref reference) allowedAt(sec section) float64 {
 	return ref.level
 }
 
-// copyAmbientNoise notes beside each section the noise of another channel, which has
-// been concluded, where that was live.
+// copyAmbientNoise sets each section's ambient noise to the noise of another channel at the same position, if
+// that channel was live there. The other channel must have been concluded.
 func (h *history) copyAmbientNoise(other *history) {
 	beside := other.sections
 	for i := range h.sections {
@@ -64,7 +66,8 @@ func (h *history) markWeak() {
 	h.markBelow(h.baseline.reference)
 	h.markBelow(h.strongest())
 
-	// However short the live part of a run is, it shows that the converter's noise is not all there is.
+	// A live part of the run, even a small share of it, shows that the channel should have more than the
+	// converter's own noise.
 	var maxLevel float64
 	for _, sec := range h.gauge.longSections(h.sections) {
 		maxLevel = max(maxLevel, h.gauge.level(sec))
@@ -92,7 +95,7 @@ func (h *history) markBelow(ref reference) {
 	}
 }
 
-// markIfBelow marks section i if it is weak. Its limit is higher if it goes on from a weak neighbour.
+// markIfBelow marks section i if it is weak. The limit is higher if the section continues a weak neighbour.
 func (h *history) markIfBelow(ref reference, i, neighbour int) {
 	sec := &h.sections[i]
 	level := h.gauge.level(*sec)
@@ -117,7 +120,8 @@ func (h *history) strongest() reference {
 
 	best := sections.quantile(highQuantile, h.gauge.level)
 	if h.baseline.level == 0 {
-		// Only the ends show a channel that failed early, or came to life late.
+		// If a channel failed early or began to work late, only the first or the last section shows its
+		// healthy level.
 		for _, end := range []section{sections[0], sections[len(sections)-1]} {
 			if h.gauge.level(end) > h.gauge.level(best) {
 				best = end
@@ -136,27 +140,28 @@ func (h *history) strongest() reference {
 	return ref
 }
 
-// withoutDamage leaves out the sections that are strong because the rope is damaged.
-// Damage raises the background, and an amplifier raises the noise with it.
+// withoutDamage leaves out the sections whose signal is strong because the rope is damaged. Damage raises only
+// the background, whereas a higher gain raises the noise too.
 func (h *history) withoutDamage(sections sectionList) sectionList {
 	quiet := sections.quantile(lowQuantile, backgroundOf)
-	var sound, periodic sectionList
+	var undamaged, periodic sectionList
 	for _, sec := range sections {
 		rise := sec.background / quiet.background
 		damaged := rise > roughRatio && sec.noise < quiet.noise*math.Sqrt(rise)
 		switch {
 		case !damaged:
-			sound = append(sound, sec)
+			undamaged = append(undamaged, sec)
 		case sec.periodic:
 			periodic = append(periodic, sec)
 		}
 	}
 
-	// Damage on every strand looks like a stronger wave. If nearly half the rope has
-	// it, and no earlier run says otherwise, the sensor more likely stood off the rest.
+	// Damage on every strand looks like a stronger wave. If nearly half the rope has the stronger wave, and
+	// there is no baseline to say otherwise, it is more likely that the sensor was too far from the rest of
+	// the rope.
 	atLeastTwoFifths := 5*periodic.samples() >= 2*sections.samples()
 	if h.baseline.level == 0 && atLeastTwoFifths {
 		return sections
 	}
-	return sound
+	return undamaged
 }

@@ -9,14 +9,15 @@ import (
 )
 
 const (
-	// A flaw goes on while a loss is above this share of its limit, so that one
-	// that hovers at the limit is reported once.
+	// A flaw continues while the loss is above this share of its limit, so that a loss that hovers at the
+	// limit is reported once.
 	releaseShare = 0.8
-	// A loss that goes on is reported in lengths of this, or of the longest window.
+	// A continuous loss is reported as several flaws of this length, or of the longest window's if that is
+	// longer.
 	maxLossMM = 10_000
 	// The shortest window has this many bins, so that a lost frame is seldom a lost bin.
 	minWindowBins = 20
-	// A bin is seen if it has one of this many parts of its samples.
+	// A bin is seen if it has at least 1/seenBinParts of its samples.
 	seenBinParts = 4
 )
 
@@ -29,15 +30,15 @@ func (s *areaSettings) binMM() float64 {
 	return shortest * s.DiameterMM / minWindowBins
 }
 
-// windows applies the limits on loss of area, to bins of several cells. All windows
-// are centred on the same bin, so a loss that breaks several limits is one flaw. It
-// follows no drift, because slow wear looks just like it.
+// windows applies the limits on loss of area to bins of several cells. All windows are centred on the same
+// bin, so a loss that exceeds several limits is one flaw. No drift is removed, because slow wear looks just
+// like drift.
 type windows struct {
 	grid       // of bins
 	settings   *areaSettings
 	report     *report
 	unsearched unsearchedJoiner // on the grid of cells
-	perBin     int64            // cells
+	perBin     int64            // the number of cells in a bin
 	widths     []int64          // of each limit's window, in bins
 	reach      int64            // the most that a window extends from its centre
 
@@ -46,7 +47,7 @@ type windows struct {
 	filling     bin
 	zero        zeroCheck
 	open        loss
-	early       []loss // those that were reported at a halt, and are not passed yet
+	early       []loss // losses reported at a halt, which the windows have not passed yet
 }
 
 // bin sums up some consecutive cells.
@@ -89,7 +90,8 @@ func (w *windows) percent(value float64) float64 {
 	return (value*w.Scale + w.Offset - w.settings.Zero) / w.settings.PerPercent
 }
 
-// hidingNoise returns the noise of one sample at which chance can take half of a limit off a window's average.
+// hidingNoise returns the noise of one sample that is high enough to lower a window's average by half of a
+// limit, by chance.
 func (w *windows) hidingNoise() float64 {
 	lowest := math.Inf(1)
 	for i, l := range w.settings.Limits {
@@ -99,7 +101,7 @@ func (w *windows) hidingNoise() float64 {
 	return lowest
 }
 
-// sumsBefore returns the sums over the bins before one.
+// sumsBefore returns the sums over the bins before bin n.
 func (w *windows) sumsBefore(n int64) binSums {
 	n = min(n, w.next)
 	if n <= w.first {
@@ -108,7 +110,7 @@ func (w *windows) sumsBefore(n int64) binSums {
 	return w.bins[n%int64(len(w.bins))].running
 }
 
-// push takes the cell with this number. A weak one is searched, but can hide a loss.
+// push adds the cell with the given number. A weak cell is searched, but can hide a loss.
 func (w *windows) push(number int64, c cell, weak bool) {
 	b := &w.filling
 	if isKnown(c.value) {
@@ -160,7 +162,7 @@ func (w *windows) closeBin(minSamples int64) {
 	}
 }
 
-// restart reports all that is pending. The next cell has this number.
+// restart reports all pending findings, and continues at the cell numbered nextCell.
 func (w *windows) restart(nextCell int64) {
 	if w.filling != (bin{}) {
 		w.closeBin(1)
@@ -179,8 +181,8 @@ func (w *windows) firstUnchecked() int64 { return max(w.first, w.next-w.reach+1)
 
 // checkWindows applies the limits to the windows around a bin, and passes on its unsearched cells.
 func (w *windows) checkWindows(centre int64) {
-	over := w.extend(&w.open, centre, false)
-	if over {
+	ended := w.extend(&w.open, centre, false)
+	if ended {
 		w.closeLoss()
 	}
 	w.checkZero(centre)

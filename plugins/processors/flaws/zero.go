@@ -8,12 +8,12 @@ const (
 	onZeroShare = 1.0 / 3
 )
 
-// zeroCheck finds the rope on which the loss-of-area channel's zero is off. A loss
-// makes such a channel read about right, so a stretch reaches on each side to
-// where the zero is shown to be right.
+// zeroCheck finds the rope on which the loss-of-area channel's zero is off. If the zero is off, a real loss
+// can cancel the error and read as about zero. So each range extends on both sides to where the zero is shown
+// to be right.
 type zeroCheck struct {
 	ranges []cellRange
-	open   bool  // the last of them goes on
+	open   bool  // the last range has not ended yet
 	right  int64 // the cell after the last at which the zero was shown to be right
 	steady int64 // how many cells in a row have read about zero
 }

@@ -22,9 +22,9 @@ type check struct {
 	Settle    int            `help:"a new level passes once it has held for this many readings in a row" default:"5" example:"5" min:"2"`
 
 	baseline sample // the last Good value
-	// level is the last of a run of flagged values that agree with each other.
+	// level is the last of a series of flagged values that agree with each other.
 	level       sample
-	levelLength int // the length of that run
+	levelLength int // the length of that series
 }
 
 type sample struct {
@@ -81,7 +81,8 @@ func (c *check) compareWithBaseline(o sdk.Observation) error {
 	return sdk.Errorf(sdk.UncertainSensorNotAccurate, "%s", s)
 }
 
-// extendLevel adds a flagged value to the level, or begins a new level if it does not agree with that one.
+// extendLevel adds a flagged value to the level, or begins a new level if the value is too far from the
+// current level.
 func (c *check) extendLevel(o sdk.Observation) {
 	if c.levelLength > 0 && !c.newStep(c.level, o).allowed() {
 		c.levelLength = 0
@@ -90,8 +91,8 @@ func (c *check) extendLevel(o sdk.Observation) {
 	c.levelLength++
 }
 
-// hasSlotOf reports whether next is for the slot that s has filled. A slot keeps
-// its first reading, so a second one is no evidence of anything.
+// hasSlotOf reports whether next is a second reading for the slot of s. A slot keeps its first reading, so the
+// second must not change the baseline or the level.
 func (s sample) hasSlotOf(next sample) bool { return !s.value.IsZero() && s.slot.Equal(next.slot) }
 
 func (c *check) newStep(from sample, to sdk.Observation) step {
@@ -102,7 +103,7 @@ func (c *check) newStep(from sample, to sdk.Observation) step {
 
 	s.elapsed = to.Slot.Sub(from.slot)
 	if !to.Live {
-		// A value from the past really is that much older.
+		// A backfilled value can be older than the sample that it is compared with.
 		s.backwards = s.elapsed < 0
 		s.elapsed = s.elapsed.Abs()
 	}

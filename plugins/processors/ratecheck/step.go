@@ -18,14 +18,15 @@ type step struct {
 	backwards           bool // to is the earlier value
 }
 
-// roundingMargin is far more, relative to the numbers in it, than a few float64 operations can be off by.
+// roundingMargin is a relative error that is far larger than a few float64 operations can cause.
 const roundingMargin = 1e-12
 
-// extraLimitPlaces is how many more decimal places than the change a reason gives the limit.
+// extraLimitPlaces is how many more decimal places a reason prints for the limit than for the change.
 const extraLimitPlaces = 3
 
-// allowed decides in the decimals that people read, where 0.4 - 0.1 is 0.3.
-// Floats pass only what is clearly within the limit, which is nearly everything.
+// allowed reports whether the change is within the limits. It decides in decimal arithmetic, where 0.4 - 0.1
+// is exactly 0.3. Floats are only a fast path for changes that are clearly within the limit, which nearly all
+// are.
 func (s step) allowed() bool {
 	from := s.from.Float()
 	to := s.to.Float()
@@ -42,7 +43,7 @@ func (s step) allowed() bool {
 
 func (s step) change() decimal.Decimal { return toDecimal(s.to).Sub(toDecimal(s.from)) }
 
-// budget is the allowed change times per, which spares an inexact division.
+// budget returns the allowed change multiplied by per. Comparing products avoids an inexact division.
 func (s step) budget() decimal.Decimal {
 	return decimal.NewFromFloat(s.maxChange).Mul(decimal.NewFromInt(int64(s.elapsed)))
 }
