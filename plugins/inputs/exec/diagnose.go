@@ -10,8 +10,8 @@ import (
 	"runtime"
 )
 
-// diagnose says what keeps the program from starting, or returns "" if it finds nothing.
-// The system's own error is "no such file" for several mistakes in which the file is there.
+// diagnose says what keeps the program from starting, or returns "" if it finds nothing. The operating system
+// reports "no such file" for several mistakes in which the file exists, such as a missing interpreter.
 func (p *program) diagnose() string {
 	name := p.argv[0]
 	dir, _ := filepath.Abs(p.dir) // Without a working folder, the next step fails.
@@ -33,7 +33,7 @@ func (p *program) diagnose() string {
 		return name + " is not on the PATH"
 	}
 	if runtime.GOOS == "windows" {
-		return "" // Windows adds an extension, and reads no first line.
+		return "" // Windows adds an extension to the name, and ignores #! lines.
 	}
 	return diagnoseFile(path)
 }

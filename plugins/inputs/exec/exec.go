@@ -116,7 +116,7 @@ func variables(key string, table map[string]string) ([]string, error) {
 	return entries, errors.Join(errs...)
 }
 
-// describePoints also sets each point's selector and metering.
+// describePoints returns the device's points, and also sets each point's selector and metering.
 func (d *device) describePoints() ([]sdk.Point, error) {
 	var points []sdk.Point
 	var errs []error
@@ -132,14 +132,15 @@ func (d *device) describePoints() ([]sdk.Point, error) {
 	return points, errors.Join(errs...)
 }
 
-// warnings takes the words of the setting command, without those of args.
+// warnings returns the warnings about the command. words are those of the setting command, without args.
 func (d *device) warnings(words []string) []string {
 	var warnings []string
 	if i := slices.IndexFunc(words, func(word string) bool { return slices.Contains(shellWords, word) }); i >= 0 {
 		warning := fmt.Sprintf("no shell is run, so the program gets %q as an argument; to have one, write sh -c '…'", words[i])
 		warnings = append(warnings, warning)
 	}
-	// This is no mistake, since the program may yet be installed, and the other devices need not wait for that.
+	// A program that cannot start is only a warning. It may be installed later, and the other devices should
+	// not have to wait for that.
 	if problem := d.program.diagnose(); problem != "" {
 		warnings = append(warnings, cannotStart+problem)
 	}
@@ -152,14 +153,15 @@ func (d *device) DescribeMetering() []sdk.Metering { return d.metering }
 // shellWords mean something to a shell, so a command that has one was probably written for it.
 var shellWords = []string{"|", "||", "&&", ";", "<", ">", ">>", "2>&1", "2>/dev/null"}
 
-// link keeps a script from running beside itself, which one with a lock file or a port cannot bear.
+// link returns the name of the device's link. Devices with the same command share a link, so that a script
+// never runs twice at once, which would break a script that uses a lock file or a port.
 func (d *device) link() string {
 	if d.Link != "" {
 		return d.Link
 	}
-	// Without the folder, the name is the same on every member of a fleet.
-	same := fmt.Appendf(nil, "%q %q", d.program.argv, d.Environment)
-	return fmt.Sprintf("%s#%08x", filepath.Base(d.program.argv[0]), crc32.ChecksumIEEE(same))
+	// The working folder is left out, so that the name is the same on every member of a fleet.
+	identity := fmt.Appendf(nil, "%q %q", d.program.argv, d.Environment)
+	return fmt.Sprintf("%s#%08x", filepath.Base(d.program.argv[0]), crc32.ChecksumIEEE(identity))
 }
 
 func (d *device) selectorFor(p point) selector {
@@ -182,8 +184,8 @@ func (d *device) Read(ctx context.Context, r *sdk.Reading) error {
 	return d.fill(r, printed, time.Now())
 }
 
-// endOf1970 is the Unix time before which a timestamp falls when it is read in too fine a unit,
-// and so does the end of a number that has a space between its thousands.
+// endOf1970 is the lowest Unix time that is accepted. A timestamp falls before it when it is read in too fine
+// a unit. So does the "234" of a value printed as "1 234", which is parsed as a timestamp.
 const endOf1970 = 365 * 24 * 60 * 60
 
 // fill gives each point its value or its problem. The device's time is that of the oldest value.
@@ -204,7 +206,7 @@ func (d *device) fill(r *sdk.Reading, printed []byte, now time.Time) error {
 		}
 		value := found.fields[s.field]
 		if value.Type() != s.typ {
-			// The value is not kept as the suspect, since a suspect has the point's type too.
+			// The value is not kept as the problem's suspect value, since that must have the point's type too.
 			const format = "the field %q has the type %s, and the point %s; if that is meant, set type = %[2]q"
 			r.SetProblem(i, sdk.BadConfigurationError, fmt.Sprintf(format, s.field, value.Type(), s.typ))
 			continue

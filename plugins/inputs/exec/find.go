@@ -26,8 +26,8 @@ func (s selector) selects(l *line) bool {
 	return s.measurement == "" || s.measurement == l.measurement
 }
 
-// find returns the line with the point's field. Of one series' lines that is
-// the newest, and then the last. It never chooses between two series.
+// find returns the line with the point's field. If one series has several such lines, it returns the newest,
+// or the last of those that are equally new. If two series have the field, that is an error.
 func (s selector) find(lines []*line, parseErr error) (*line, error) {
 	var found, lastSelected *line
 	for _, l := range lines {

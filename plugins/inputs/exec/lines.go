@@ -18,7 +18,7 @@ type line struct {
 	time        time.Time // zero if it has none
 }
 
-// before takes a line without a timestamp to be from now.
+// before reports whether l is older than other. A line without a timestamp counts as the newest.
 func (l *line) before(other *line) bool {
 	return !l.time.IsZero() && (other.time.IsZero() || l.time.Before(other.time))
 }
@@ -30,7 +30,7 @@ var precisions = map[string]lineprotocol.Precision{
 	"s":  lineprotocol.Second,
 }
 
-// parse returns the lines that are valid throughout, and what is wrong with the first that is not.
+// parse returns the valid lines, and the error of the first invalid line.
 func parse(printed []byte, precision string) (lines []*line, firstErr error) {
 	printed = bytes.TrimPrefix(printed, []byte("\uFEFF"))
 	lineNumber := 1
@@ -65,10 +65,9 @@ func parseEntry(entry []byte, precision lineprotocol.Precision) (*line, error) {
 	return l, nil
 }
 
-// cutEntry returns the first entry of text and how many bytes it took. It turns the
-// grammar of Telegraf's own parser into the library's: there a tab separates as
-// a space does, and a backslash in a string escapes only a quote or a
-// backslash, so that "C:\temp" holds no tab.
+// cutEntry returns the first entry of text, and how many bytes of text it used. It translates the grammar that
+// Telegraf's parser accepts into the library's. In Telegraf's, a tab separates as a space does, and a
+// backslash in a string escapes only a quote or a backslash, so "C:\temp" holds no tab.
 func cutEntry(text []byte) (entry []byte, length int) {
 	const blanks = " \t\v\f"
 	rest := bytes.TrimLeft(text, blanks)

@@ -44,8 +44,8 @@ func (p *program) String() string {
 	return p.argv[0]
 }
 
-// run returns what the program printed, once it has exited and nothing that it
-// started can print more.
+// run runs the program and returns what it printed. It waits until the program has exited and its child
+// processes have closed the output pipes.
 func (p *program) run(ctx context.Context) ([]byte, error) {
 	cmd := exec.Command(p.argv[0], p.argv[1:]...)
 	cmd.Dir = p.dir
@@ -96,8 +96,8 @@ func (p *program) run(ctx context.Context) ([]byte, error) {
 	return printed, p.exitError(waitErr, stderrText)
 }
 
-// terminate ends the group, first gently. It closes the pipes as well, which a process that has
-// left the group may still hold.
+// terminate asks the process group to end, and kills it after the grace period. It also closes the pipes,
+// because a process that has left the group may still hold them open.
 func (p *program) terminate(group *procgroup.Group, done <-chan struct{}, pipes ...io.Closer) {
 	group.Terminate()
 	select {
@@ -111,7 +111,8 @@ func (p *program) terminate(group *procgroup.Group, done <-chan struct{}, pipes 
 	<-done
 }
 
-// readLimited reads to the end, and returns the start. It calls onOverflow as soon as there is more than the limit.
+// readLimited reads r to its end, and returns the first limit+1 bytes at most. It calls onOverflow as soon as
+// there are more than limit bytes.
 func readLimited(r io.Reader, limit int, onOverflow func()) []byte {
 	start, _ := io.ReadAll(io.LimitReader(r, int64(limit)+1)) // A pipe fails only when terminate closes it.
 	if len(start) > limit {
@@ -121,7 +122,8 @@ func readLimited(r io.Reader, limit int, onOverflow func()) []byte {
 	return start
 }
 
-// exitError explains an exit that is a failure. It never ignores a signal, which can cut a number short.
+// exitError returns an error if the program failed. Even with ignore_error, an exit by a signal is a failure,
+// because the signal can cut off a number in the middle of its digits.
 func (p *program) exitError(waitErr error, stderrText []byte) error {
 	status, _ := errors.AsType[*exec.ExitError](waitErr)
 	if waitErr == nil || (p.ignoreError && status != nil && status.Exited()) {

@@ -9,26 +9,26 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// claimTable records which devices use each place, which is a network address or a
-// serial port, so that a device or a tool can be checked against the others there.
+// claimTable records which devices use each target, which is a network address or a serial port, so that the
+// settings of a device or a tool can be checked against those of the other devices there.
 type claimTable struct {
 	mu sync.Mutex
-	// byPlace has the claims on each place, in the order in which they came.
-	byPlace map[string][]*claim
+	// byTarget has the claims on each target, oldest first.
+	byTarget map[string][]*claim
 }
 
-// claim is one device's use of a place.
+// claim is one device's use of a target.
 type claim struct {
-	place   string
+	target  string
 	address string
 	line    link.Line
-	// running is set once its place has been polled with its line. Whatever
-	// claims the place after that comes from a reload, and may replace it.
+	// running is set once the target has been polled with this claim's line settings. A claim that is added
+	// after that comes from a reload, and may be about to replace this one.
 	running bool
 }
 
-// placeOf returns what an address leads to, as far as is known without a name server.
-func placeOf(address string) string {
+// targetOf returns the serial port's real path or the network address's link name, without a DNS lookup.
+func targetOf(address string) string {
 	if link.IsSerial(address) {
 		return link.RealPath(address)
 	}
@@ -36,32 +36,33 @@ func placeOf(address string) string {
 }
 
 func newClaim(address string, line link.Line) *claim {
-	return &claim{place: placeOf(address), address: address, line: line}
+	return &claim{target: targetOf(address), address: address, line: line}
 }
 
-// add records a new claim. It returns the first claim on its place and the first
-// that is not running, either of which may be the new one.
+// add records a new claim. It returns the oldest claim on the same target, and the oldest there that is not
+// running. Either of them may be the new claim.
 func (t *claimTable) add(added *claim) (first, firstNew claim) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.byPlace == nil {
-		t.byPlace = map[string][]*claim{}
+	if t.byTarget == nil {
+		t.byTarget = map[string][]*claim{}
 	}
-	t.byPlace[added.place] = append(t.byPlace[added.place], added)
+	t.byTarget[added.target] = append(t.byTarget[added.target], added)
 
-	claims := t.byPlace[added.place]
+	claims := t.byTarget[added.target]
+	// The claim that was just added is not running, so the search always finds one.
 	i := slices.IndexFunc(claims, func(c *claim) bool { return !c.running })
 	return *claims[0], *claims[i]
 }
 
-// markRunning notes that a claim's device is polled.
+// markRunning notes that a claim's device is being polled. It marks every claim with the same target and line.
 func (t *claimTable) markRunning(polled *claim) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if polled.running {
 		return
 	}
-	for _, c := range t.byPlace[polled.place] {
+	for _, c := range t.byTarget[polled.target] {
 		c.running = c.running || c.line == polled.line
 	}
 }
@@ -70,24 +71,25 @@ func (t *claimTable) markRunning(polled *claim) {
 func (t *claimTable) remove(removed *claim) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.byPlace[removed.place] = slices.DeleteFunc(t.byPlace[removed.place], func(c *claim) bool { return c == removed })
-	if len(t.byPlace[removed.place]) == 0 {
-		delete(t.byPlace, removed.place)
+	t.byTarget[removed.target] = slices.DeleteFunc(t.byTarget[removed.target], func(c *claim) bool { return c == removed })
+	if len(t.byTarget[removed.target]) == 0 {
+		delete(t.byTarget, removed.target)
 	}
 }
 
-// first returns the first claim on what an address leads to, if there is one.
+// first returns the oldest claim on an address's target, if there is one.
 func (t *claimTable) first(address string) (claim, bool) {
-	place := placeOf(address)
+	target := targetOf(address)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if claims := t.byPlace[place]; len(claims) > 0 {
+	if claims := t.byTarget[target]; len(claims) > 0 {
 		return *claims[0], true
 	}
 	return claim{}, false
 }
 
-// checkLine refuses to use a serial port in another way than a device does.
+// checkLine returns an error if the settings for a serial port differ from those of another device on the
+// port.
 func checkLine(line link.Line, other claim) error {
 	key := "baud"
 	switch {
@@ -101,7 +103,7 @@ func checkLine(line link.Line, other claim) error {
 	return sdk.Invalid(key, "%s is already used with %v; all on one port must agree", other.address, other.line)
 }
 
-// portWarnings says how a device differs from the first on its serial port.
+// portWarnings says how a device's settings differ from those of the first device on its serial port.
 func portWarnings(address string, line link.Line, first claim) []string {
 	var warnings []string
 	if address != first.address {

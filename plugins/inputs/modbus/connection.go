@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// connectionSettings say how a unit is spoken to. Devices and tools share them.
+// connectionSettings say how to communicate with a unit. Devices and tools share them.
 type connectionSettings struct {
 	Framing            string        `help:"rtu for a gateway that passes serial frames on as they are; by default tcp, and rtu on a serial port" choices:"tcp,rtu"`
 	Baud               int           `help:"a serial port's speed" default:"9600" aliases:"baud rate,baudrate,波特率"`

@@ -24,14 +24,14 @@ type device struct {
 	logSettings
 
 	plugin  *plugin
-	claim   *claim // nil until its settings for the link are known to be right
+	claim   *claim // nil until the connection settings have been validated
 	polled  bool
 	link    *link.Link
 	options link.Options
 	layout  *layout
 	// planned is the layout's requests, or those for the points that are picked.
 	planned []plan.Request
-	// requests starts as planned, and is replaced as this device refuses some.
+	// requests starts as planned. Requests that this device refuses are replaced by smaller ones.
 	requests []plan.Request
 	refused  map[register.Span]bool // refused, and too small to split
 
@@ -64,7 +64,7 @@ func (d *device) busyTime() time.Duration {
 	return sum
 }
 
-// dialAllowance is the time that connecting gets ahead of a connect delay.
+// dialAllowance is the time that is allowed for connecting, before the connect delay begins.
 const dialAllowance = 250 * time.Millisecond
 
 // describeLink checks the connection settings, and opens the link to the address.
@@ -99,7 +99,7 @@ func (d *device) describeLink(described *sdk.Device) error {
 	return nil
 }
 
-// networkWarnings lists the settings that are unwise or idle at a network address.
+// networkWarnings lists the settings that are inefficient or have no effect at a network address.
 func (d *device) networkWarnings(address string, first claim) []string {
 	var warnings []string
 	if first.line != d.options.Line {
@@ -113,7 +113,7 @@ func (d *device) networkWarnings(address string, first claim) []string {
 
 // Prepare connects ahead of the slot, so that the connect delay is over when it starts.
 func (d *device) Prepare(ctx context.Context) {
-	_ = d.link.Connect(ctx, d.options) // the Read that follows tries again, and reports
+	_ = d.link.Connect(ctx, d.options) // the next Read tries again, and reports the error
 }
 
 // DescribeLimits gives the range and the markers of each point.
@@ -122,7 +122,7 @@ func (d *device) DescribeLimits() []sdk.Limits { return d.layout.limits }
 // DescribeMetering gives what is declared of each point, its scale, and a counter's rollover.
 func (d *device) DescribeMetering() []sdk.Metering { return d.layout.metering }
 
-// Close leaves the connection to the other devices at the address, if there are any.
+// Close releases the device's link and layout. The connection stays open if other devices use the address.
 func (d *device) Close() error {
 	if d.claim != nil {
 		d.plugin.claims.remove(d.claim)

@@ -16,7 +16,7 @@ type logSettings struct {
 	Log *historySettings `toml:"history" help:"the device's own log, from which gaps are filled"`
 
 	log     *devicelog.Log
-	logged  []int // the points that it holds
+	logged  []int // the indexes of the points that the log holds
 	logPlan []string
 }
 
@@ -41,8 +41,8 @@ type historySettings struct {
 	Settle        time.Duration  `help:"the pause before records are read again to confirm them, and after a write; longer than the device takes to write a record" default:"100ms"`
 }
 
-// logBuilder turns one device's history settings into a log, a plan and warnings. It
-// goes on after a mistake, to report all that do not follow from it.
+// logBuilder turns one device's history settings into a log, a plan and warnings. It continues after a
+// mistake, so that all independent mistakes are reported at once.
 type logBuilder struct {
 	*historySettings
 	device   *device

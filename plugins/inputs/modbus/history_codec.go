@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// logCodec returns the codec of a logged value, and says in the plan how it came about.
+// logCodec returns the codec of a logged value, and says in the plan which settings were inherited or assumed.
 func (b *logBuilder) logCodec(s logPointSettings, live *point, invalid reportFunc) codec.Codec {
 	c := logCodecBuilder{settings: s, live: live, invalid: invalid, codec: codec.Codec{Type: s.codecType()}}
 	c.setOrder(b.log.Stamp, cmp.Or(b.Time.Order, "ABCD"))
@@ -30,9 +30,9 @@ func (b *logBuilder) logCodec(s logPointSettings, live *point, invalid reportFun
 	return c.codec
 }
 
-// logCodecBuilder takes what a logged value's settings leave out from the live
-// point, if both have one type. Another type is another encoding, so nothing is
-// handed down, and whatever the live point needs has to be said again.
+// logCodecBuilder builds the codec of a logged value. Settings that the value leaves out are inherited from
+// the live point, if both have the same type. With different types nothing is inherited, and each setting that
+// the live point has must be given again for the log.
 type logCodecBuilder struct {
 	settings logPointSettings
 	live     *point
@@ -40,15 +40,15 @@ type logCodecBuilder struct {
 
 	codec     codec.Codec
 	inherited []string // the keys that were taken from the live point
-	assumed   []string // the settings that neither gives, as the user would write them
+	assumed   []string // the settings that had to be assumed, as the user would write them
 }
 
 func (c *logCodecBuilder) sameType() bool {
 	return c.codec.Type == c.live.codec.Type
 }
 
-// inherit handles a key that the settings lack and the live point has. It calls
-// take if the types agree. Otherwise it asks for the key, and names its neutral value.
+// inherit handles a key that the logged value lacks and the live point has. It calls take if the types agree.
+// Otherwise it reports the key as missing, and suggests neutral, the value that has no effect.
 func (c *logCodecBuilder) inherit(key, neutral string, take func()) {
 	if !c.sameType() {
 		c.invalid(key, "the live point has another type, so its `%s` may not hold for the log; give it here, as %s = %s if there is none", key, key, neutral)
@@ -64,7 +64,7 @@ func (c *logCodecBuilder) setOrder(stamp devicelog.Stamp, stampOrder string) {
 	case c.settings.Order != "":
 		c.codec.Order = codec.Orders[c.settings.Order]
 	case !c.sameType() && stamp.Form == devicelog.Seconds:
-		// A record whose count of seconds is valid has proved the order of its bytes.
+		// If a record's time decodes to a valid count of seconds, that confirms the byte order of the record.
 		c.codec.Order = stamp.Order
 		if stamp.Order != liveOrder {
 			c.assumed = append(c.assumed, fmt.Sprintf("order = %q, like the record's time", stampOrder))
@@ -120,7 +120,8 @@ func (s logPointSettings) mask(t codec.Type, invalid reportFunc) uint64 {
 	return 0
 }
 
-// scale never mixes half of the log's formula with half of the live point's.
+// scale returns the scale and offset of a logged value. It never combines the log's scale with the live
+// point's offset, or the reverse: if the live point has the part that the log lacks, that is a mistake.
 func (s logPointSettings) scale(live codec.Codec, invalid reportFunc) *codec.Scale {
 	scale := 1.0
 	if s.Scale != nil {

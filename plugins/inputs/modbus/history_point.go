@@ -20,7 +20,7 @@ type logPointSettings struct {
 	Invalid []literal `help:"raw values that mean none; the live point's, if the type is the same"`
 }
 
-// codecType has no words if the type is not one that a log can hold.
+// codecType returns the value's type, whose Words is 0 if a log cannot hold that type.
 func (s logPointSettings) codecType() codec.Type {
 	return codec.TypeNamed(s.Type)
 }
@@ -51,7 +51,7 @@ func (b *logBuilder) checkPoints() []int {
 		}
 		logged = append(logged, index)
 
-		// What a live point with a mistake would hand down is not known.
+		// If the live points have a mistake, the settings to inherit from them are not known.
 		words := settings.codecType().Words
 		if words == 0 || live.mistakes != nil {
 			continue
@@ -125,7 +125,8 @@ func (p *logPoint) decode(record []byte, r *sdk.Reading) {
 	r.Values[p.point] = v
 }
 
-// asType converts a number, since a point keeps one type. It never rounds to an integer.
+// asType converts a number to type t, because a point must have the same type in the log as it has live. It
+// reports false if an integer type cannot hold the number exactly.
 func asType(v sdk.Value, t sdk.Type) (sdk.Value, bool) {
 	const maxExactInteger = 1 << 53 // beyond it, a float has lost digits
 	f := v.Float()

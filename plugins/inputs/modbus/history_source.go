@@ -42,7 +42,7 @@ const maxWord = 0xFFFF
 
 func (b *logBuilder) checkSource() {
 	if b.Method == "" {
-		return // the agent has reported it, and the rest depends on it
+		return // the agent has reported the missing method, and the other checks depend on it
 	}
 	requireMethod := func(key, method string, given bool) {
 		if given && b.Method != method {
@@ -73,7 +73,7 @@ var sortOrders = map[string]devicelog.Sorted{
 	"newest_first": devicelog.NewestFirst,
 }
 
-// checkOrder checks the settings that let a walk seek, and not read every record.
+// checkOrder checks head and sorted, the settings that allow a binary search instead of reading every record.
 func (b *logBuilder) checkOrder() {
 	b.log.Sorted = sortOrders[b.Sorted]
 	switch {
@@ -126,7 +126,7 @@ func (b *logBuilder) checkFile() {
 		}
 	}
 
-	// The standard stops at 9999, but devices go on.
+	// The standard's record numbers end at 9999, but real devices use all 16 bits.
 	if file.First+numbers-1 > maxWord {
 		b.invalid("records", "%d %s from record %d run past the last record number, 65535", numbers, b.File.Counts, file.First)
 	}

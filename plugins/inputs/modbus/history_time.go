@@ -30,7 +30,7 @@ type clockSettings struct {
 	timeSettings
 }
 
-// defaultMaxClockError is below the hour by which a wrong zone is mostly off.
+// defaultMaxClockError is less than an hour, which is the usual error that a wrong time zone causes.
 const defaultMaxClockError = 30 * time.Minute
 
 const (
@@ -45,7 +45,7 @@ var stampForms = map[string]devicelog.Form{
 	"registers": devicelog.Registers,
 }
 
-// stamp returns a time of no registers if the type is not known.
+// stamp checks the settings and returns the time's format, which takes 0 registers if the type is unknown.
 func (s timeSettings) stamp(invalid reportFunc) devicelog.Stamp {
 	stamp := devicelog.Stamp{Form: stampForms[s.Type]}
 	refuse := func(key string, given bool) {
@@ -84,7 +84,7 @@ func (s timeSettings) stamp(invalid reportFunc) devicelog.Stamp {
 	return stamp
 }
 
-// reporterFor returns the way to report mistakes in the keys of one table of the history settings.
+// reporterFor returns a function that reports mistakes in the keys of one table of the history settings.
 func (b *logBuilder) reporterFor(table string) reportFunc {
 	return func(key, format string, args ...any) { b.invalid(table+"."+key, format, args...) }
 }

@@ -38,7 +38,7 @@ type sourcedPoint struct {
 	index int      // in the file's entries, or in the pipeline's points
 }
 
-// locate adds to a mistake in one of the point's keys where that is written.
+// locate wraps a mistake in one of the point's keys with the location of that key.
 func (p sourcedPoint) locate(key string, err error) error {
 	if p.file == nil {
 		return sdk.Invalid(fmt.Sprintf("points[%d].%s", p.index, key), "%w", err)
@@ -47,9 +47,9 @@ func (p sourcedPoint) locate(key string, err error) error {
 	return sdk.InvalidAt(p.file.key, p.file.path, entry.Line, "%s: %w", entry.Where(key), err)
 }
 
-// gatherPoints lists a file's points and then the pipeline's. One of those that
-// has the name of one of the file's takes its place. It keeps that one's ratio
-// unless it names its own, or a transformer would apply to the other points only.
+// gatherPoints lists a file's points and then the pipeline's. A pipeline point replaces the file's point of
+// the same name. It inherits that point's ratio unless it sets its own, because otherwise a transformer's
+// ratio would apply to every point but the replaced one.
 func gatherPoints(file *mapFile, inline []pointSettings) []sourcedPoint {
 	var points []sourcedPoint
 	replaceable := map[string]int{}
@@ -166,8 +166,8 @@ func (l *layout) describeRequests(requests []plan.Request) []string {
 	return lines
 }
 
-// warnOfOverlap finds the first two wide numbers of which one starts inside the
-// other. Half of a float with half of its neighbor is often a plausible value.
+// warnOfOverlap warns of the first two multi-register numbers of which one starts inside the other. Half of a
+// float joined with half of its neighbor is often a plausible value, so the mistake would go unnoticed.
 func (l *layout) warnOfOverlap() {
 	wide := map[register.Span]int{} // by the first register
 	for i, p := range l.points {

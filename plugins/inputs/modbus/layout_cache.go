@@ -15,8 +15,8 @@ type layoutCache struct {
 	files   map[mapSource]*mapFile
 	layouts map[layoutKey]*layout
 	uses    map[*layout]*layoutUse
-	// The devices of one input come in a row and mostly hold the very same
-	// slice, which is then encoded only once.
+	// The devices of one input arrive one after another and usually share the same slice of points, which is
+	// then encoded only once.
 	lastPoints  []pointSettings
 	lastEncoded string
 }
@@ -114,8 +114,8 @@ func (c *layoutCache) file(source mapSource) *mapFile {
 	return c.files[source]
 }
 
-// encodePoints returns a text that only equal lists of points have in common.
+// encodePoints returns a cache key that is the same only for equal lists of points.
 func encodePoints(points []pointSettings) string {
-	text, _ := json.Marshal(points) // settings come from JSON, so they fit it
+	text, _ := json.Marshal(points) // the settings were decoded from JSON, so this cannot fail
 	return string(text)
 }

@@ -22,7 +22,8 @@ type mapSettings struct {
 	MaxGap        int             `help:"the most unwanted addresses that a request reads to join two points" default:"0" min:"0" max:"2000"`
 }
 
-// namesMap reports whether a setting is neither empty nor "none", of which the agent has made a path.
+// namesMap reports whether a setting is neither empty nor "none". The agent turns every value of the setting
+// into a path, so only the last element is compared.
 func namesMap(path string) bool {
 	return path != "" && !strings.EqualFold(filepath.Base(path), "none")
 }
@@ -35,8 +36,8 @@ func (d *device) describeMap() *layout {
 		Table:     d.RegisterTable,
 	}}
 	switch {
-	// One is mostly the input's and the other the device's, and another model's
-	// registers would give values that look right.
+	// Usually one of the two is set on the input and the other on the device. Choosing one could read another
+	// model's registers, and give wrong values that look right.
 	case namesMap(d.Profile) && namesMap(d.PointsFile):
 		return &layout{mistakes: sdk.Invalid("profile", `a device has one map, but this one has a profile and a points_file; set one of them to "none", or use profile for both, since it takes a register list too`)}
 	case namesMap(d.Profile):

@@ -34,9 +34,8 @@ type mapSource struct {
 	options pointfile.Options
 }
 
-// builtIn returns the name of the built-in profile that is meant, or "". The
-// agent has made a path of every name, so only the last part counts, and a
-// file's extension keeps it apart.
+// builtIn returns the name of the built-in profile that the source names, or "". The agent turns every name
+// into a path, so only the last element is compared. A real file has an extension, and so never matches.
 func (s mapSource) builtIn() string {
 	for _, name := range profileNames() {
 		if s.key == "profile" && suggest.Fold(name) == suggest.Fold(filepath.Base(s.path)) {

@@ -31,9 +31,8 @@ type pointSettings struct {
 	sdk.MeteringSettings
 }
 
-// literal is a setting that is typed as a number or as a string. TOML has no
-// number as large as 0xFFFFFFFFFFFFFFFF, and a bare 40001 deserves a better
-// answer than that it is not a string.
+// literal is a setting that may be written as a number or as a string. TOML has no number as large as
+// 0xFFFFFFFFFFFFFFFF, and a bare 40001 should get a more helpful error than "not a string".
 type literal string
 
 func (l *literal) UnmarshalText(text []byte) error {
@@ -51,8 +50,8 @@ type point struct {
 	metering sdk.Metering
 }
 
-// extent is what must come from one request. A factor from another instant
-// than its value makes that ten times too large or too small.
+// extent returns the registers that must come from one request. If the scale factor were read at another
+// instant than the value, the result could be ten times too large or too small.
 func (p *point) extent() register.Span {
 	if p.factor.Count == 0 {
 		return p.span
@@ -84,11 +83,11 @@ func (p *point) limits() sdk.Limits {
 // reportFunc reports a mistake in one of a point's keys.
 type reportFunc func(key, format string, args ...any)
 
-// ignoreMistakes is for a second look at settings whose mistakes are reported elsewhere.
+// ignoreMistakes is the reportFunc for settings whose mistakes are reported elsewhere.
 func ignoreMistakes(string, string, ...any) {}
 
-// compile checks the settings, and turns them into a point. It goes on after a
-// mistake, to report all that do not follow from it.
+// compile checks the settings, and turns them into a point. It continues after a mistake, so that all
+// independent mistakes are reported at once.
 func (s pointSettings) compile(modicon bool, invalid reportFunc) point {
 	span, err := register.Parse(string(s.Register), modicon)
 	if err != nil {
@@ -179,7 +178,7 @@ func (s pointSettings) namedType(invalid reportFunc) (codec.Type, bool) {
 	case s.Type == "bool":
 		invalid("type", "a register has 16 bits; say which is meant with `bit`")
 	default:
-		// No default is safe: uint16 in place of int16 reads right until the value goes negative.
+		// No default is safe: reading an int16 as uint16 looks right until the value goes negative.
 		invalid("type", `a register needs a type, such as "int16", "uint16" or "float32"`)
 	}
 	return codec.Type{}, false

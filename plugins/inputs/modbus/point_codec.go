@@ -8,7 +8,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/codec"
 )
 
-// codec says what the point's bytes mean, wherever they are.
+// codec returns the codec that decodes the point's bytes.
 func (s pointSettings) codec(t codec.Type, invalid reportFunc) codec.Codec {
 	order, ok := codec.Orders[s.Order]
 	if !ok {

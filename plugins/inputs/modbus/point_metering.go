@@ -6,8 +6,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// metering returns what the keys declare of a point, a number's scale, and the
-// rollover that a counter's registers imply.
+// metering returns the point's declared metering settings, with its scale and offset if it is a number. For a
+// counter that declares no rollover, it adds the rollover that the registers imply.
 func (s pointSettings) metering(p *point, invalid reportFunc) sdk.Metering {
 	described := sdk.Point{Type: p.codec.Yields(), Counter: s.Counter}
 	m := s.Metering(described, invalid)

@@ -13,15 +13,15 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Some meters answer 0 for a quantity that their model or wiring lacks. A dead
-// phase and a site that never exports read 0 as well, so a marker would not do.
-// When such a point of a built-in profile reads 0, the meter is asked what it is.
+// Some meters answer 0 for a quantity that their model or wiring lacks. A dead phase and a site that never
+// exports also read 0, so 0 cannot be a no-value marker. When such a point of a built-in profile reads 0, the
+// meter's model or wiring is read to decide.
 
 // zeroRule says how to learn whether a point's 0 is a measurement.
 type zeroRule struct {
 	points []string
-	setup  register.Span // where the meter says what it is
-	// measures is given the bytes of setup, or nil if the meter has not told.
+	setup  register.Span // the registers that hold the meter's wiring or model
+	// measures reports whether the meter measures a point. setup is nil if the meter has not supplied it.
 	measures func(point string, setup []byte) bool
 	reason   string
 }
@@ -55,8 +55,8 @@ var zeroRules = map[string][]zeroRule{
 	},
 }
 
-// wiringMeasures goes by the numbers of phases and wires, which are 0 if unknown.
-// A current needs no neutral, and 0 A is usual, so only a single phase rules it out.
+// wiringMeasures reports whether a wiring has a point's quantity. phases and wires are 0 if unknown. A current
+// needs no neutral, and 0 A is usual, so only single-phase wiring rules a current out.
 func wiringMeasures(point string, phases, wires int) bool {
 	switch point {
 	case "voltage_l1":
@@ -90,17 +90,18 @@ func iem3000Measures(point string, setup []byte) bool {
 	return wiringMeasures(point, phases, wires)
 }
 
-// iem3000Exports tells the iEM3155 and its like from the iEM3150, 3250 and 3350.
+// iem3000Exports reports whether the model counts exported energy. The iEM3155 and the other x55 models do,
+// and the iEM3150, 3250 and 3350 do not.
 func iem3000Exports(_ string, model []byte) bool { return bytes.Contains(model, []byte("55")) }
 
 const (
 	// setupLifetime is how long a meter's answer about its setup, or its refusal, is kept.
 	setupLifetime = 10 * time.Minute
-	// setupRetryPause is the pause after the request for it went unanswered.
+	// setupRetryPause is the pause before the setup is requested again, if the meter did not answer.
 	setupRetryPause = 10 * time.Second
 )
 
-// zeroCheck is a rule, with what one device has said.
+// zeroCheck is a rule, with the setup that one device has reported.
 type zeroCheck struct {
 	*zeroRule
 	indexes   []int // of its points in the layout
@@ -156,7 +157,7 @@ func (c *zeroCheck) refresh(ctx context.Context, l *link.Link) {
 	c.refreshAt = time.Now().Add(setupLifetime)
 }
 
-// forgetSetup drops what the device has said of itself.
+// forgetSetup discards the setup that the device has reported.
 func (d *device) forgetSetup() {
 	for i := range d.zeroChecks {
 		d.zeroChecks[i].setupData = nil

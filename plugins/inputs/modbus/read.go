@@ -11,8 +11,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Read polls the device. Where another master is on the bus, any of the poll's
-// answers may have been meant for it, so none is kept.
+// Read polls the device. If another master is on the bus, any of the poll's answers may have been meant for
+// that master, so all are discarded.
 func (d *device) Read(ctx context.Context, r *sdk.Reading) error {
 	if !d.polled {
 		d.polled = true
@@ -75,8 +75,8 @@ func (d *device) readRequests(ctx context.Context, r *sdk.Reading) error {
 		}
 	}
 
-	// A device that refuses everything while it boots would otherwise be read a
-	// point at a time for good.
+	// The splits are undone when a refused request works again. Otherwise a device that refuses everything
+	// while it boots would be read one point at a time forever.
 	if recovered {
 		d.requests = d.planned
 		d.refused = nil
@@ -97,8 +97,8 @@ func haveOneReason(problems []sdk.Problem) bool {
 	return true
 }
 
-// split replaces request i with two smaller ones, now and in later polls, if
-// its refusal may be due to a hole in it or to its size. It reports whether it did.
+// split replaces request i with two smaller ones, now and in later polls, if it may have been refused for its
+// size or for an address that the device lacks. It reports whether it did.
 func (d *device) split(i int, err error) bool {
 	hole := errors.Is(err, link.IllegalAddress)
 	if !hole && !errors.Is(err, link.IllegalValue) {

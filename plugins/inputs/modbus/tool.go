@@ -45,8 +45,8 @@ func sleep(ctx context.Context, duration time.Duration) error {
 	return ctx.Err()
 }
 
-// newToolSession checks a tool's settings for an address against those of the
-// devices there, whose connection it must not disturb.
+// newToolSession returns a tool's session for an address. It checks the tool's settings against those of the
+// devices at that address, whose connection the tool must not disturb.
 func (p *plugin) newToolSession(
 	env sdk.ToolEnv, address string, settings connectionSettings, timeout time.Duration, limiter *rateLimiter,
 ) (*toolSession, error) {
@@ -70,7 +70,7 @@ func (p *plugin) newToolSession(
 		if err := checkLine(options.Line, existing); err != nil {
 			return nil, err
 		}
-		address = existing.address // the name under which the agent lends the port
+		address = existing.address // the agent knows the link by the device's spelling
 	}
 	if polled && options.Line != existing.line {
 		return nil, sdk.Invalid("framing", "the pipeline polls %s with %v", address, existing.line)
@@ -102,8 +102,8 @@ func (s *toolSession) ask(ctx context.Context, request func(context.Context) ([]
 	return data, err
 }
 
-// open connects and sits out the connect delay, which a request's timeout has no room for.
-// The caller must call close, even after an error.
+// open connects and waits out the connect delay, which would not fit in a request's timeout. The caller must
+// call close, even after an error.
 func (s *toolSession) open(ctx context.Context) error {
 	s.link = s.links.Open(s.address)
 	timeout := max(s.options.ConnectTimeout, s.timeout)
@@ -116,7 +116,7 @@ func (s *toolSession) open(ctx context.Context) error {
 	return sleep(ctx, s.options.ConnectDelay)
 }
 
-// close frees a connection that nothing else needs, since it may be the device's only one.
+// close closes the connection unless the pipeline polls the address, since the device may accept only one.
 func (s *toolSession) close() {
 	defer s.link.Release()
 	if s.polled {

@@ -49,8 +49,8 @@ func (p *plugin) probe(ctx context.Context, flags *probeFlags, env sdk.ToolEnv) 
 		return err
 	}
 
-	// What was read is shown even if the rest fails: some devices meet a
-	// register that they lack with silence.
+	// What was read is shown even if the rest fails, because some devices do not answer at all for a register
+	// that they lack.
 	var result survey
 	var readErr error
 	for _, span := range spans {
@@ -81,7 +81,8 @@ func (f *probeFlags) spans() ([]register.Span, error) {
 	if f.Register == "" {
 		return []register.Span{{Table: register.Holding, Count: f.Count}, {Table: register.Input, Count: f.Count}}, nil
 	}
-	// The output spells each register out, and a manual's number is what the user has.
+	// Modicon numbers are accepted, since the user copies them from a manual, and the output shows the wire
+	// address of each register.
 	span, err := register.Parse(f.Register, true)
 	if err != nil {
 		return nil, sdk.Invalid("register", "%w", err)

@@ -92,8 +92,8 @@ func (p *plugin) planScan(flags *scanFlags, env sdk.ToolEnv) (units []int, sessi
 		if err != nil {
 			return nil, nil, err
 		}
-		if place := placeOf(session.address); !planned[place] {
-			planned[place] = true
+		if target := targetOf(session.address); !planned[target] {
+			planned[target] = true
 			sessions = append(sessions, session)
 		}
 	}
@@ -120,7 +120,7 @@ func parseUnits(list string) ([]int, error) {
 	return slices.Compact(units), nil
 }
 
-// scan asks each unit for one register. A refusal shows the unit as well as a value does.
+// scan asks each unit for one register. An exception proves that a unit exists, just as a value does.
 func (s *toolSession) scan(ctx context.Context, units []int, report func(scannedUnit)) error {
 	defer s.close()
 	if err := s.open(ctx); err != nil {

@@ -83,8 +83,8 @@ func (s *session) startRun(ctx context.Context, shape sdk.Shape, pass sdk.Pass) 
 	return sendErr
 }
 
-// Stop ends the run, even if the sensor does not answer. With no run it still
-// stops the sensor, which may be sending unheard.
+// Stop ends the run, even if the sensor does not answer. If there is no run it still sends the stop command,
+// since the sensor may be sending frames that are not recorded.
 func (in *input) Stop(ctx context.Context) error {
 	return in.runCommand(func(s *session) error { return s.stopRun(ctx) })
 }
@@ -152,6 +152,7 @@ func (s *session) resolveSensor(ctx context.Context) (netip.AddrPort, error) {
 	if err != nil {
 		return netip.AddrPort{}, err
 	}
+	// A lookup that succeeds returns at least one address.
 	return netip.AddrPortFrom(ips[0].Unmap(), port), nil
 }
 

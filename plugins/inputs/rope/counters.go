@@ -31,20 +31,22 @@ func declareCounters(sink sdk.Sink, hasEncoder bool) {
 	}
 }
 
-// leadTime is how long before a run a damaged datagram can have been one of its first frames.
+// leadTime is how long before a run begins a damaged datagram can still have been one of its first frames.
 const leadTime = 500 * time.Millisecond
 
 // lossCounter counts the datagrams that were damaged or dropped.
 type lossCounter struct {
 	sink sdk.Sink
-	// sinceLastFrame is how many were lost after the last frame. No index has shown yet how much they held.
+	// sinceLastFrame is how many datagrams were lost after the last frame. How many samples they held is
+	// unknown until the next frame's index arrives.
 	sinceLastFrame int64
-	// Damaged ones outside a run are counted late, so that a run that begins with a hole can have them among its own.
+	// Damaged datagrams outside a run are counted after a delay, so that they are attributed to the next run
+	// if that begins with a hole.
 	uncounted        int64
 	firstUncountedAt time.Time
 }
 
-// addDamaged notes a datagram that is no frame. The sink hears of it at the next flush.
+// addDamaged notes a datagram that is not a valid frame. It is counted in the sink at the next flush.
 func (c *lossCounter) addDamaged(at time.Time) {
 	if c.uncounted == 0 {
 		c.firstUncountedAt = at

@@ -9,10 +9,10 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// maxCountMM is the coarsest encoder that can place a broken wire.
+// maxCountMM is the largest travel for each count at which an encoder can still locate a broken wire.
 const maxCountMM = 10
 
-// compileEncoder checks the encoder's settings. The rules have no bits if there is none.
+// compileEncoder checks the encoder's settings, and sets in.encoder. Its Bits is 0 if there is no encoder.
 func (in *input) compileEncoder(invalid invalidFunc) {
 	f := &in.Frame
 	in.encoder = encoder.Rules{
@@ -38,10 +38,10 @@ func (in *input) compileEncoder(invalid invalidFunc) {
 		samples = (f.MaxSize - f.SamplesAt) / in.shape.SampleSize()
 	}
 	frameMM := float64(samples) * math.Abs(in.shape.Axis.Step)
-	turnMM := math.Ldexp(countMM, in.encoder.Bits)
-	if turnMM <= 2*frameMM {
+	wrapMM := math.Ldexp(countMM, in.encoder.Bits)
+	if wrapMM <= 2*frameMM {
 		invalid("frame.position_size",
-			"the count wraps every %.6g mm, which is too soon for frames of up to %.6g mm; if they are shorter, lower frame.max_size", turnMM, frameMM)
+			"the count wraps every %.6g mm, which is too soon for frames of up to %.6g mm; if they are shorter, lower frame.max_size", wrapMM, frameMM)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 // maxHeldFrames bounds the frames that wait for a second one to confirm them.
 const maxHeldFrames = 16
 
-// heldFrame came during a silence, and is not believed until another agrees with it.
+// heldFrame is a frame that came during a silence. It is not used until a second frame confirms it.
 type heldFrame struct {
 	sequence.Arrival
 	from         sender
@@ -39,8 +39,8 @@ func (h *heldFrames) add(frame heldFrame) {
 	h.frames = append(h.frames, frame)
 }
 
-// classify says what a frame after a silence means. The second frame of a new pass
-// can look like more of the old one, so a held first frame overrules the sequencer.
+// classify says what a frame after a silence means. The second frame of a new pass can look like a
+// continuation of the old pass, so if the first frame of a new pass is held, that overrules the sequencer.
 func (h *heldFrames) classify(s *sequence.Sequencer, from sender, a sequence.Arrival) sequence.Continuation {
 	for _, held := range h.frames {
 		if held.from == from && s.AreFirstOfPass(held.Arrival, a) {
@@ -50,7 +50,8 @@ func (h *heldFrames) classify(s *sequence.Sequencer, from sender, a sequence.Arr
 	return s.Classify(a)
 }
 
-// agreeingWith returns the held frames that confirm a new one, and the best fit to the run among them and it.
+// agreeingWith returns the held frames that confirm a new frame, and the continuation among all of them that
+// fits the run best.
 func (h *heldFrames) agreeingWith(s *sequence.Sequencer, frame heldFrame) ([]sequence.Arrival, sequence.Continuation) {
 	var agreeing []sequence.Arrival
 	best := frame.continuation
@@ -64,7 +65,7 @@ func (h *heldFrames) agreeingWith(s *sequence.Sequencer, frame heldFrame) ([]seq
 	return agreeing, best
 }
 
-// release drops all the frames, given how many of them are being used.
+// release empties the list. used is how many frames the caller keeps, and the rest are counted as ignored.
 func (h *heldFrames) release(used int) {
 	h.sink.Count(counterIgnored, int64(len(h.frames)-used))
 	h.frames = nil

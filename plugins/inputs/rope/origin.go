@@ -2,15 +2,15 @@ package rope
 
 import "math"
 
-// A sensor that reboots during a halt sends the same frames as one that begins the
-// next pass. This file tells by the lengths of the runs whether a run began at the
-// rope's end. If it may not have, it gets the counter restarts.
+// A sensor that reboots during a halt sends the same frames as a sensor that begins the next pass. This file
+// uses the lengths of the runs to decide whether a run began at the rope's end. If it may not have, the run is
+// unplaced, and its counter "restarts" is increased.
 
-// maxGuessedMM is the longest hole at a run's start that needs no encoder's count
-// to measure it. The starts of two passes differ by this much anyway.
+// maxGuessedMM is the longest hole at a run's start whose length may be guessed without an encoder's count.
+// The starts of two passes differ by this much anyway.
 const maxGuessedMM = 300
 
-// unfinishedPass is what a run that fell short leaves for the next one.
+// unfinishedPass describes the rope that remains after a run that fell short of its length.
 type unfinishedPass struct {
 	// leftMM is the rope that had not passed. It is 0 if the hoist is not expected to go on.
 	leftMM float64
@@ -19,7 +19,7 @@ type unfinishedPass struct {
 // travelledMM returns the length of the latest run, with its holes.
 func (r *run) travelledMM() float64 { return float64(r.extent) * math.Abs(r.axis.Step) }
 
-// markUnplaced says that the open run's distances may not be those of the rope.
+// markUnplaced records that the open run's distances may not be measured from the rope's end.
 func (r *run) markUnplaced() {
 	if !r.unplaced {
 		r.unplaced = true
@@ -27,8 +27,8 @@ func (r *run) markUnplaced() {
 	}
 }
 
-// checkOriginAtEnd marks a run as unplaced if it falls short and it may be the rest of
-// the pass before, or its encoder may have been reset.
+// checkOriginAtEnd marks a run that falls short as unplaced, if it may be the rest of the previous pass or its
+// encoder may have been reset.
 func (r *run) checkOriginAtEnd() {
 	if r.extent == 0 || r.covered() {
 		return
@@ -38,8 +38,9 @@ func (r *run) checkOriginAtEnd() {
 	}
 }
 
-// checkOriginAtHalt checks a run that halts where the rope of an unfinished pass can have
-// ended. With no encoder, the way back from there would be counted as the rest of its length.
+// checkOriginAtHalt checks a run that halts at about the length that an unfinished pass had left, since it may
+// have reached the rope's end. Without an encoder, the return trip would then be counted toward the run's
+// length, and make it look complete.
 func (r *run) checkOriginAtHalt() {
 	if r.unfinished == nil || r.unfinished.leftMM == 0 || r.resampler != nil {
 		return
@@ -57,7 +58,7 @@ func (r *run) checkOriginAtHole(samples int64) {
 	}
 }
 
-// noteUnfinished remembers what the latest run, which has ended, has left of its pass.
+// noteUnfinished remembers how much of its pass the latest run, which has ended, did not cover.
 func (r *run) noteUnfinished() {
 	if r.extent == 0 {
 		return
@@ -70,7 +71,8 @@ func (r *run) noteUnfinished() {
 	if r.unfinished != nil && r.travelledMM() <= r.unfinished.leftMM+r.toleranceMM() {
 		leftMM = r.unfinished.leftMM - r.travelledMM()
 	}
-	// Neither a stray frame nor the last few mm of a pass are a reason to suspect every halt of the next.
+	// If the run covered almost none of its pass, as with a stray frame, or almost all of it, the halts of the
+	// next run are not checked.
 	if min(leftMM, r.pass.Length-leftMM) <= r.toleranceMM() {
 		leftMM = 0
 	}

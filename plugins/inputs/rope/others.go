@@ -16,7 +16,7 @@ type burst struct {
 	first, last time.Time
 }
 
-// note takes a frame of a sensor, and returns since when that sensor has been sending.
+// note records a frame of a sensor, and returns when that sensor's current burst began.
 func (o *otherSensors) note(from sender, at time.Time) (since time.Time) {
 	current, known := o.bursts[from]
 	if !known || at.Sub(current.last) >= o.quietTime {

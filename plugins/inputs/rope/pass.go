@@ -11,13 +11,14 @@ import (
 const (
 	defaultIdleTimeout = 2 * time.Second
 	defaultHaltLimit   = 30 * time.Minute
-	// maxQuietTime is the silence that makes a halt. It also ends the trail of a stopped run.
+	// maxQuietTime is the silence that always counts as a halt. Such a silence also ends the trailing frames
+	// of a stopped run.
 	maxQuietTime = 2 * time.Second
 	// maxTolerance also refuses a percentage that was written where a share belongs.
 	maxTolerance = 0.1
 )
 
-// timeouts say how long a run outlasts a rope that does not move.
+// timeouts say how long a run stays open while the rope does not move.
 type timeouts struct {
 	covered       time.Duration // once the run has covered its length
 	halt          time.Duration // before that

@@ -28,7 +28,8 @@ type recorder struct {
 	sink sdk.PassSink
 	run  *run
 
-	shape       sdk.Shape
+	shape sdk.Shape
+	// the frames' encoder; its Bits is 0 if there is none
 	defaultPass sdk.Pass
 	encoder     encoder.Rules
 	auto        bool // runs begin without a command
@@ -41,8 +42,8 @@ type recorder struct {
 	wayBack   *encoder.WayBack // watches the frames after a stop, if passes begin by themselves
 }
 
-// Append takes the sequencer's samples. The first that are believed begin the run,
-// so that one stray frame does not.
+// Append takes the sequencer's samples. A run begins only with samples that the sequencer has accepted, so a
+// single stray frame does not begin one.
 func (r *recorder) Append(status, position uint32, samples []byte) {
 	if r.muted {
 		r.sink.Count(counterIgnored, 1)
@@ -99,7 +100,7 @@ func (r *recorder) ensureOpen(missingSamples int64) {
 		return
 	}
 	if missingSamples == 0 {
-		// The run lacks nothing, so earlier damaged datagrams were not its own.
+		// The run has no hole at its start, so earlier damaged datagrams were not its frames.
 		r.run.losses.flush()
 	}
 
@@ -112,7 +113,7 @@ func (r *recorder) ensureOpen(missingSamples int64) {
 		r.run.requestedAt = request.at
 		r.openRun(request.shape)
 	case r.restarted:
-		// The rope moves as it did.
+		// The sensor restarted in mid-pass, so the rope keeps its direction and spacing.
 		shape := r.shape
 		shape.Axis.Step = r.run.axis.Step
 		r.openRun(shape)
@@ -126,13 +127,14 @@ func (r *recorder) ensureOpen(missingSamples int64) {
 	r.resetResampler()
 }
 
-// openRest begins a run for the rest of the latest run's pass, with distances as good as that one's.
+// openRest begins a run for the rest of the latest run's pass. The new run is unplaced if the latest run was.
 func (r *recorder) openRest() {
 	shape := r.shape
 	shape.Axis = r.run.axis
 	unplaced := r.run.unplaced
 	if r.run.extent > 0 {
-		// The origin of the run before has been checked against it already.
+		// The latest run has already been checked against the unfinished pass, and the new run inherits the
+		// result.
 		r.run.unfinished = nil
 	}
 
@@ -160,7 +162,8 @@ func (r *recorder) closeRun(reason string) {
 	r.run.end(reason)
 }
 
-// flush stores or counts all that waits, when the input stops. It leaves the run open for the agent to end.
+// flush stores or counts everything that is waiting, when the input stops. It leaves the run open for the
+// agent to end.
 func (r *recorder) flush() {
 	r.flushResampler()
 	r.run.losses.flush()
@@ -169,8 +172,8 @@ func (r *recorder) flush() {
 	}
 
 	r.run.checkOriginAtEnd()
-	if doubt := r.run.endDoubt(); doubt != "" {
+	if warning := r.run.endWarning(); warning != "" {
 		// The agent puts this in the reason for the run's end.
-		r.sink.Halted(doubt)
+		r.sink.Halted(warning)
 	}
 }

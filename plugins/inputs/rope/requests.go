@@ -6,8 +6,8 @@ import "github.com/rollcall-agent/rollcall/plugins/inputs/rope/internal/sequence
 
 const startedDuringHaltReason = "a new run was started during a halt"
 
-// requestRun makes the sensor's next fresh frames begin a run. A halted run stays open
-// until then, so a start that fails costs it nothing.
+// requestRun makes the sensor's next new frames begin a run. A halted run stays open until then, so a start
+// that fails does not end it.
 func (t *tracker) requestRun(request runRequest) {
 	t.recorder.requested = &request
 	// Without an index that starts again, only silence shows that the last run is over.
@@ -38,7 +38,7 @@ func (t *tracker) beginRequested() {
 	t.replay(early)
 }
 
-// cancelRequest withdraws a start that has led to nothing.
+// cancelRequest withdraws a start command that has not begun a run.
 func (t *tracker) cancelRequest() {
 	t.recorder.requested = nil
 	passMayGoOn := t.run.open || t.silent || t.recorder.parked
@@ -47,7 +47,7 @@ func (t *tracker) cancelRequest() {
 	}
 }
 
-// stop ends the run, if one is open, and mutes the frames that go on from it.
+// stop ends the run, if one is open, and ignores the further frames that continue it.
 func (t *tracker) stop(reason string) {
 	if t.recorder.parked && t.recorder.auto {
 		// There is no run to stop, and the next pass is still wanted.

@@ -9,7 +9,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// run is the latest run. It outlasts its end, since the next run may go on from it.
+// run is the state of the latest run. It is kept after the run ends, since the next run may continue the same
+// pass.
 type run struct {
 	sink       sdk.PassSink
 	logf       logFunc
@@ -29,12 +30,12 @@ type run struct {
 	resampler  *encoder.Resampler // nil without an encoder
 	advancedAt time.Time          // when the encoder last showed new rope in the open run
 
-	unplaced   bool            // it has the counter restarts
+	unplaced   bool            // its distances may not be measured from the rope's end; see origin.go
 	unfinished *unfinishedPass // the pass of which a new run may be the rest, or nil
 }
 
-// restore makes a run that the end of the agent or the input interrupted the latest one.
-// The axis is the configured one.
+// restore sets the latest run to one that was interrupted when the agent or the input stopped. axis is the
+// configured axis.
 func (r *run) restore(axis sdk.Axis, last sdk.Interruption) {
 	r.axis = axis
 	r.axis.Start = last.Start
@@ -60,8 +61,8 @@ func (r *run) end(reason string) {
 	if r.resampler != nil && r.hasFrames && r.resampler.Behind() && !r.covered() && reason != backwardsReason {
 		reason += ": the encoder showed no new rope in its last frames"
 	}
-	if doubt := r.endDoubt(); doubt != "" {
-		reason += ": " + doubt
+	if warning := r.endWarning(); warning != "" {
+		reason += ": " + warning
 	}
 
 	r.checkOriginAtEnd()
@@ -89,19 +90,19 @@ func (r *run) halt() {
 	r.halted = true
 	r.checkOriginAtHalt()
 
-	doubt := r.endDoubt()
-	r.sink.Halted(doubt)
-	if doubt != "" {
-		// The reason for the run's end says so too, but that can be half an hour away.
+	warning := r.endWarning()
+	r.sink.Halted(warning)
+	if warning != "" {
+		// The reason for the run's end will say this too, but the run may stay open for another half hour.
 		r.logf(
 			"the run looks halted, but rope may be passing unseen: damaged or dropped datagrams (%d) followed its last frame",
 			r.losses.sinceLastFrame)
 	}
 }
 
-// endDoubt describes the datagrams that were lost after the open run's last frame, or
-// returns "". No later index shows how much they held, so they leave no hole.
-func (r *run) endDoubt() string {
+// endWarning describes the datagrams that were lost after the open run's last frame, or returns "". No later
+// index shows how many samples they held, so they leave no hole.
+func (r *run) endWarning() string {
 	lost := r.losses.sinceLastFrame
 	if lost == 0 || !r.hasFrames {
 		return ""
@@ -126,7 +127,7 @@ func (r *run) covered() bool { return r.reached(r.pass.Tolerance) }
 // whole reports whether no rope is left to come, not even within the tolerance.
 func (r *run) whole() bool { return r.reached(0) }
 
-// haltLimit returns how long a halt the open run outlasts.
+// haltLimit returns how long the rope may halt before the open run ends.
 func (r *run) haltLimit() time.Duration {
 	switch {
 	case r.pass.Length == 0:

@@ -103,7 +103,7 @@ func newSession(in *input, socket *udp.Socket, sink sdk.PassSink) *session {
 	return s
 }
 
-// drainLoop drains the buffer until the socket closes, and sleeps while the sensor does.
+// drainLoop drains the buffer until the socket closes. It sleeps while no frames are coming.
 func (s *session) drainLoop() {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -176,7 +176,7 @@ func (s *session) drain() {
 	s.tracker.tick(batch.Until)
 
 	if s.pending != nil && s.pending.exchange == &s.start && s.tracker.recorder.requested == nil {
-		// Its frames show that the sensor has started.
+		// Frames have begun the run, which shows that the sensor has started even without an acknowledgement.
 		s.acknowledge()
 	}
 }
@@ -207,7 +207,7 @@ func (in *input) allows(ip netip.Addr) bool {
 }
 
 func (s *session) handleFrame(d *udp.Datagram) {
-	// Parsing turns the samples' bytes round, and the log shows them as they came.
+	// Parse swaps the samples' bytes in place, so a copy is kept to log them as they arrived.
 	var head [loggedBytes]byte
 	n := copy(head[:], d.Data)
 	original := udp.Datagram{From: d.From, Data: head[:n]}
@@ -247,7 +247,7 @@ func (s *session) handleFrame(d *udp.Datagram) {
 	}
 }
 
-// logRefusal explains the first refusal of each kind, which is what setting up a new sensor needs.
+// logRefusal logs the first refused datagram for each reason, which helps when a new sensor is being set up.
 func (s *session) logRefusal(d *udp.Datagram, reason string) {
 	if s.logged[reason] {
 		return

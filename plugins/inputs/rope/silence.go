@@ -8,7 +8,7 @@ import (
 
 // This file has what the tracker does when its sensor falls silent, and when frames come again.
 
-// deadline returns when time alone next changes a run whose sensor is silent.
+// deadline returns when the run next halts or ends if no more frames arrive.
 func (t *tracker) deadline() (at time.Time, ok bool) {
 	switch {
 	case !t.run.open:
@@ -33,7 +33,7 @@ func (t *tracker) checkSilence(now time.Time) {
 	overdue := ok && !now.Before(deadline)
 	switch {
 	case overdue && !t.run.hasFrames:
-		// Ending it would throw away the pass that it was started for.
+		// The run stays open, because ending it would lose the pass that it was started for.
 		t.run.logf("the run has had no frame for %v; it waits until frames come, or until `rollcall stream stop`",
 			t.run.timeouts.halt)
 		t.run.halt()
@@ -44,7 +44,7 @@ func (t *tracker) checkSilence(now time.Time) {
 	}
 }
 
-// beginSilence stores all that waits for more frames, and keeps the sequencer if its pass can go on.
+// beginSilence stores all frames that are waiting, and keeps the sequencer if its pass can continue.
 func (t *tracker) beginSilence() {
 	t.sequencer.Close()
 	switch {
@@ -76,7 +76,8 @@ func (t *tracker) noteFreeze(now time.Time) {
 // it are recorded as the rest of the pass, at their own distances.
 func (t *tracker) endAfterSilence() {
 	reason := t.run.haltReason("no frame")
-	// Where the index cannot show that a pass is new, only the end of the last one can.
+	// If the index cannot show that a pass is new, the next frames count as a new pass only if this run
+	// covered its length, or has no known length.
 	nextIsNew := t.recorder.auto && !t.rules.IndexRestarts() && (t.run.covered() || t.run.pass.Length == 0)
 	switch {
 	case nextIsNew:
@@ -89,8 +90,8 @@ func (t *tracker) endAfterSilence() {
 	t.run.giveUpOnRest()
 }
 
-// pushAfterSilence decides whether the pass goes on or another begins. Only the
-// frame that the run awaits is believed by itself, so a stray one changes nothing.
+// pushAfterSilence decides whether the pass continues or another begins. Only the frame that the run awaits is
+// trusted by itself, so a stray frame changes nothing.
 func (t *tracker) pushAfterSilence(from sender, a sequence.Arrival) {
 	frame := heldFrame{Arrival: a, from: from, continuation: t.held.classify(t.sequencer, from, a)}
 	if frame.continuation == sequence.Repeat && from == t.sensor {
@@ -98,7 +99,8 @@ func (t *tracker) pushAfterSilence(from sender, a sequence.Arrival) {
 		return
 	}
 	if from != t.sensor && t.run.open {
-		// A sensor that has been sending ever since the run's own was does not take over at a halt.
+		// Another sensor does not take over at a halt if it was already sending before the run's own sensor
+		// fell silent.
 		sendingSince := t.others.note(from, a.At)
 		if sendingSince.Before(t.lastHeard) {
 			t.sink.Count(counterIgnored, 1)
@@ -134,7 +136,7 @@ func (t *tracker) pushAfterSilence(from sender, a sequence.Arrival) {
 	t.lastHeard = a.At
 }
 
-// resume goes on with the pass, in a further run if the silence has ended the first.
+// resume continues the pass, in a new run if the silence has ended the previous run.
 func (t *tracker) resume(from sender, at time.Time) {
 	t.sensor = from
 	t.silent = false

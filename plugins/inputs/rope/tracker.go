@@ -21,8 +21,8 @@ type logFunc func(format string, args ...any)
 // at a restart (this file), after a silence (silence.go), and by command (requests.go).
 // It does no I/O and reads no clock.
 //
-// Frames outside a run pass through a sequencer too, with the recorder muted. That is what tells
-// the trail of a stopped run, which is the frames that go on from it, from a sensor that has started afresh.
+// Frames outside a run pass through a sequencer too, with the recorder muted. That distinguishes the trailing
+// frames of a stopped run, which continue its index, from those of a sensor that has started afresh.
 type tracker struct {
 	sink     sdk.PassSink
 	rules    sequence.Rules
@@ -70,7 +70,7 @@ func newTracker(in *input, sink sdk.PassSink, logf logFunc) *tracker {
 	}
 }
 
-// push takes a sound frame.
+// push takes a valid frame.
 func (t *tracker) push(from sender, a sequence.Arrival) {
 	if t.recorder.requested != nil && (t.silent || t.run.halted && !t.run.hasFrames) {
 		t.endAndUnfollow(startedDuringHaltReason)
@@ -113,7 +113,7 @@ func (t *tracker) addDropped(counter string, n int64) {
 	}
 }
 
-// addDamaged takes a datagram that is no frame.
+// addDamaged takes a datagram that is not a valid frame.
 func (t *tracker) addDamaged(at time.Time) {
 	t.losses.addDamaged(at)
 	if t.run.open {
@@ -124,7 +124,7 @@ func (t *tracker) addDamaged(at time.Time) {
 // busy reports whether frames are coming, or wait to be stored or counted.
 func (t *tracker) busy() bool { return t.sequencer != nil && !t.silent || t.losses.uncounted > 0 }
 
-// tick lets time pass.
+// tick does what is due by now: it counts losses, gives up on missing frames, and detects silence.
 func (t *tracker) tick(now time.Time) {
 	runMayBegin := t.sequencer != nil && !t.recorder.muted && !t.silent
 	if !runMayBegin && now.Sub(t.losses.firstUncountedAt) >= leadTime {
@@ -196,7 +196,7 @@ func (t *tracker) breakOff(reason string, midPass bool) {
 		return
 	}
 	if t.recorder.muted {
-		// No run follows to count it in.
+		// No run follows that could count the restart, so it is counted now.
 		t.sink.Count(counterRestarts, 1)
 		return
 	}

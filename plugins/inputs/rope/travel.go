@@ -51,8 +51,8 @@ func (r *recorder) checkTravel(now time.Time) (mustStop bool) {
 	return false
 }
 
-// park ends the run and keeps watching the encoder. A sensor that sends all the
-// time has no other way to show the rest of this pass, or the start of the next.
+// park ends the run but keeps watching the encoder. With a sensor that sends all the time, only the encoder
+// shows when this pass continues or the next begins.
 func (r *recorder) park(reason string) {
 	r.closeRun(reason)
 	r.parked = true
@@ -86,8 +86,8 @@ func (r *recorder) unpark() (open bool) {
 	return true
 }
 
-// watchWayBack lets the rope's return end the trail of a stopped run, since a
-// sensor that sends all the time has no silence to do so.
+// watchWayBack starts to watch for the rope's return after a stop, which allows the next pass to be recorded.
+// A sensor that sends all the time has no silence to show that the stopped pass is over.
 func (r *recorder) watchWayBack() {
 	if !r.auto || r.encoder.Bits == 0 {
 		return

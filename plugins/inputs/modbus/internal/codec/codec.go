@@ -50,7 +50,7 @@ var Types = map[string]Type{
 	"float64": {Kind: Float, Words: 4},
 }
 
-// OtherTypes holds the digits and text. Where Words is 0, the point gives it.
+// OtherTypes holds the decimal and the text types. Where Words is 0, the point's length supplies it.
 var OtherTypes = map[string]Type{
 	"bcd16":            {Kind: BCD, Words: 1},
 	"bcd32":            {Kind: BCD, Words: 2},
@@ -132,8 +132,8 @@ var (
 	ErrLayout   = errors.New("the text is not laid out as the point says; check order and chars_per_register")
 )
 
-// Yields returns the type of the values. Every integer that fits an Int is one,
-// so correcting uint16 to int16 causes no type conflict in a database.
+// Yields returns the type of the decoded values. Every integer type that fits an Int yields Int, so correcting
+// uint16 to int16 causes no type conflict in a database.
 func (c *Codec) Yields() sdk.Type {
 	switch {
 	case c.Mask != 0:
@@ -167,8 +167,8 @@ func (c *Codec) DecodeWithFactor(data, factor []byte) (sdk.Value, error) {
 	return c.decode(data, int(power))
 }
 
-// decode is one function, since it runs for every value of every poll.
-// It multiplies the raw number by ten to the given power before it scales it.
+// decode multiplies the raw number by ten to the given power, and then scales it. It is kept as one long
+// function for speed, since it runs for every value of every poll.
 func (c *Codec) decode(data []byte, power int) (sdk.Value, error) {
 	data = data[:2*c.Type.Words]
 	if c.Type.IsText() {

@@ -22,13 +22,14 @@ func (c *Codec) Limits() sdk.Limits {
 	return limits
 }
 
-// LimitsWithFactor is Limits for DecodeWithFactor. A table does not say which
-// factor held, so each marker is listed at every factor that could have.
+// LimitsWithFactor is Limits for DecodeWithFactor. An imported table does not say which scale factor applied
+// to a value, so each marker is listed once for every possible factor.
 func (c *Codec) LimitsWithFactor() sdk.Limits {
 	limits := c.scaledRange(maxFactor)
 	low, high := c.rawRange()
 	for _, raw := range c.rawMarkers() {
-		// A marker such as -1 also gives -10 and -0.1, which other raw numbers do too.
+		// With other factors, a marker such as -1 gives -10 and -0.1, which ordinary raw numbers also give.
+		// Such a marker is listed only without a factor.
 		tenfold := 10 * raw.float()
 		if tenfold >= low.float() && tenfold <= high.float() {
 			limits.Markers = append(limits.Markers, c.scaledMarker(raw, 0)...)
@@ -74,8 +75,8 @@ func (c *Codec) rawRange() (low, high decimal) {
 	return low, high
 }
 
-// rawMarkers returns the markers that are numbers of the type. A marker that is
-// wider than the field is not among them, since the field's share of it is a true value too.
+// rawMarkers returns the markers that are valid numbers of the type. For a bit field it leaves out the markers
+// of the whole register, since the bits that the field has in them can also be a real value.
 func (c *Codec) rawMarkers() []decimal {
 	patterns := c.Markers
 	if c.Field != nil {
@@ -116,7 +117,8 @@ func (c *Codec) scaledRange(power int) sdk.Limits {
 	return sdk.Limits{Min: max(min(atLow, atHigh), -math.MaxFloat64), Max: min(max(atLow, atHigh), math.MaxFloat64)}
 }
 
-// scaledMarker returns the marker as a value, or nothing if no table can show it apart from a true one.
+// scaledMarker returns the marker as a scaled value. It returns nothing if scaling overflows, or gives the
+// same value as a raw 0, because an imported table could then not tell the marker from a real value.
 func (c *Codec) scaledMarker(raw decimal, power int) []sdk.Marker {
 	value := c.scaled(raw, power)
 	zero := c.scaled(decimal{}, power)

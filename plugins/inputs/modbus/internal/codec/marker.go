@@ -51,15 +51,16 @@ func (t Type) markers(text string, width int) ([]uint64, error) {
 	return []uint64{uint64(n) & ones(width)}, nil
 }
 
-// floatMarkers matches a decimal marker as a value, and as bits too if isBits says that it can be.
+// floatMarkers returns the bit patterns for a marker of a float that is written in decimal: the pattern of
+// that value, and also the number itself as raw bits if isBits is set.
 func floatMarkers(text string, width int, bits uint64, isBits bool) ([]uint64, error) {
 	f, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
 	value := bitsOf(f, width)
 	rounded := floatOf(value, width)
 	fits := err == nil && !math.IsNaN(rounded) && !math.IsInf(rounded, 0) && (rounded == 0) == (f == 0)
 	switch {
-	// TOML does not keep the difference between 0x7F7FFFFF, meant as bits, and
-	// 9999, meant as a value. To match either never lets a marker pass as Good.
+	// TOML does not keep the difference between 0x7F7FFFFF, meant as bits, and 9999, meant as a value.
+	// Matching both ensures that a marker is never stored as a Good value.
 	case isBits && fits:
 		return []uint64{bits, value}, nil
 	case isBits:

@@ -5,7 +5,7 @@ import (
 	"math/big"
 )
 
-// Line returns the scale and the offset that make a value of the raw number.
+// Line returns the scale and the offset that turn the raw number into the value.
 func (c *Codec) Line() (scale, offset float64) {
 	slope, intercept := c.Scale.line()
 	scale, _ = slope.Float64()
@@ -13,11 +13,10 @@ func (c *Codec) Line() (scale, offset float64) {
 	return scale, offset
 }
 
-// Rollover returns by how much the value falls when the raw number runs over, or
-// 0 for a type that does not run over. A signed binary number goes from its
-// greatest to its least, and decimal digits go to 0.
+// Rollover returns by how much the value falls when the raw number wraps around, or 0 for a type that does not
+// wrap. A signed binary number wraps from its greatest value to its least, and decimal digits wrap to 0.
 func (c *Codec) Rollover() float64 {
-	var count *big.Int // of the raw numbers in one round
+	var count *big.Int // how many different raw numbers there are
 	switch c.Type.Kind {
 	case Signed, Unsigned:
 		count = new(big.Int).Lsh(big.NewInt(1), uint(c.valueWidth()))
@@ -34,7 +33,7 @@ func (c *Codec) Rollover() float64 {
 	return math.Abs(fall)
 }
 
-// line returns numbers that must not be changed. s may be nil.
+// line returns the slope and the intercept, which the caller must not modify. s may be nil.
 func (s *Scale) line() (slope, intercept *big.Rat) {
 	switch {
 	case s == nil:

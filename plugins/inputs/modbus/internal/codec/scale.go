@@ -13,12 +13,11 @@ import (
 // 21.9, where binary floats give 21.900000000000002.
 type Scale struct {
 	factor, offset decimal
-	// A line through two points has these instead, since a slope such as
-	// 100/27648 is no decimal.
+	// Two-point scaling uses these instead, since a slope such as 100/27648 has no finite decimal form.
 	slope, intercept *big.Rat
 }
 
-// NewScale takes finite numbers, and returns nil for those that change nothing.
+// NewScale returns a Scale for a finite factor and offset, or nil if they are 1 and 0.
 func NewScale(factor, offset float64) *Scale {
 	if factor == 1 && offset == 0 {
 		return nil
@@ -125,8 +124,7 @@ func shortestDecimal(f float64, width int) decimal {
 	if width > 16 {
 		return parseScientific(strconv.AppendFloat(buffer[:0], f, 'e', -1, width))
 	}
-	// The shortest form of a large float16 drops digits that are true: 65504
-	// would become 65500.
+	// The shortest form of a large float16 drops digits that are exact: 65504 would become 65500.
 	if f == math.Trunc(f) {
 		return wholeDecimal(int64(f))
 	}

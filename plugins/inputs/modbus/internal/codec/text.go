@@ -24,7 +24,8 @@ func (c *Codec) text(data []byte) (sdk.Value, error) {
 		}
 	}
 	text, rest, _ := bytes.Cut(chars, []byte{0})
-	// One character in each word would pass for an empty text, or for its first letter.
+	// A device that sends one character in each word would otherwise seem to send an empty text, or one
+	// letter.
 	if len(text) < 2 && len(bytes.Trim(rest, "\x00 ")) > 0 {
 		return sdk.Value{}, ErrLayout
 	}

@@ -9,20 +9,20 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Clock is where a device tells its time.
+// Clock describes the registers that hold a device's current time.
 type Clock struct {
 	Span register.Span
 	// Times returns each instant that the registers may mean.
 	Times      func(data []byte, zone *time.Location) []time.Time
 	Resolution time.Duration
-	// MaxError is the most that is corrected. More is likely a wrong zone or a
-	// clock that was reset, and says nothing of the time when a record was written.
+	// MaxError is the largest clock error that is corrected. A larger error is probably a wrong zone or a
+	// clock that was reset, and does not show what the error was when a record was written.
 	MaxError time.Duration
 	Now      func() time.Time
 }
 
-// An answer is from some moment between the request and its arrival. The first
-// may have waited for a connection, so a slow one is asked for once more.
+// The device read its clock at some moment between the request and the answer, so a slow answer is imprecise.
+// The first request may have waited for a connection, so it is repeated once if it was slow.
 const (
 	promptAnswerTime = 500 * time.Millisecond
 	maxAnswerTime    = 2 * time.Second
@@ -52,7 +52,7 @@ func (c *Clock) measure(ctx context.Context, port Port, zone *time.Location) (ti
 		return 0, sdk.Errorf(sdk.BadConfigurationError, "%v does not hold a valid time", c.Span)
 	}
 
-	// The device cuts off what is below its resolution, and so must we.
+	// The device truncates its time to its resolution, so our time is truncated too.
 	now := asked.Add(answered.Sub(asked) / 2).Truncate(c.Resolution)
 	near := slices.DeleteFunc(slices.Clone(instants), func(t time.Time) bool { return t.Sub(now).Abs() > c.MaxError })
 	switch {
@@ -62,7 +62,7 @@ func (c *Clock) measure(ctx context.Context, port Port, zone *time.Location) (ti
 	case len(near) > 1:
 		return 0, sdk.Errorf(sdk.BadSensorFailure, "it is in the hour that comes twice at the end of daylight-saving time")
 	case !near[0].Before(asked.Truncate(c.Resolution)) && !near[0].After(answered):
-		return 0, nil // a right clock could have said this
+		return 0, nil // a correct clock could have given this answer
 	}
 	return near[0].Sub(now), nil
 }

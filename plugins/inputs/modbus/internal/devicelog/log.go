@@ -1,11 +1,11 @@
 // Package devicelog walks through the log that a Modbus device keeps.
 //
-// A walk is cut into steps of one or two requests, between which live polls
-// run. All that it knows is in the step's cursor, so a [Log] never changes.
+// A walk is one pass through the log, for one period. It is divided into steps of one or two requests, between
+// which live polls run. All of a walk's state is in the step's cursor, so a [Log] never changes.
 //
-// An entry is a place in the log, counted from 0, and a record is what an entry
-// holds. A record is believed only for its own time, never for its place, so a
-// wrong pointer or a stale window can hide records but cannot misplace them.
+// An entry is a storage location in the log, counted from 0, and a record is what an entry holds. A record's
+// time is always read from the record, and never derived from its entry. So a wrong pointer or a stale window
+// can hide records, but cannot put them in the wrong slot.
 //
 // Start with [Log.Step]. seek.go finds the wanted records, source.go and window.go
 // fetch them, and record.go decides which are kept.
@@ -27,7 +27,7 @@ import (
 type Port interface {
 	// Read may send its request again.
 	Read(ctx context.Context, span register.Span) ([]byte, error)
-	// Exchange never does. It takes and returns what follows the function code.
+	// Exchange never sends its request twice. It takes and returns the bytes that follow the function code.
 	Exchange(ctx context.Context, function byte, data []byte) ([]byte, error)
 }
 
@@ -40,7 +40,7 @@ type Log struct {
 	// Settle is longer than the device takes to write a record or to notice a write.
 	Settle time.Duration
 
-	// With a Head or an order, a walk seeks. Otherwise it reads every entry.
+	// With a Head or a sort order, a walk uses a binary search. Otherwise it reads every entry.
 	Head   *Head
 	Sorted Sorted
 
@@ -86,22 +86,22 @@ type cursor struct {
 	Phase      phase
 	ClockError time.Duration // how far the device's clock is ahead
 
-	// Places count from the entry Origin, and wrap at the end of the log.
+	// A position counts entries from the entry Origin, and wraps at the end of the log.
 	Origin    int
-	Low, High int       // the places that are left to search or scan
-	Newest    time.Time // in a log with a head, as the walk began
+	Low, High int       // the positions that are left to search or scan
+	Newest    time.Time // the newest record's time when the walk began, in a log with a head
 	Batch     int       // the most records to ask for at once
 
 	Partial []byte `json:",omitempty"` // the start of a record that takes several requests
-	Unsure  []byte `json:",omitempty"` // records that have been read once
-	Pending []byte `json:",omitempty"` // records to add
+	Unsure  []byte `json:",omitempty"` // records that have been read once, and await a second read
+	Pending []byte `json:",omitempty"` // confirmed records that are yet to be added to a step
 
 	Aim    time.Time     // the wall time to write to a window
 	Shown  []byte        `json:",omitempty"` // the index or time that the window is set to
 	Waited time.Duration // for a device that is busy or not ready
 
 	SawTime bool // a record had a valid time
-	SawJunk bool // a record that is not empty had none
+	SawJunk bool // a record that is not empty had no valid time
 }
 
 // walk is one step under way.
@@ -189,7 +189,7 @@ func (w *walk) start(ctx context.Context) error {
 		w.Phase = scanning
 	}
 	if w.Clock != nil {
-		return nil // the clock has had this step's requests
+		return nil // reading the clock has used up this step's requests
 	}
 	return w.advance(ctx)
 }
@@ -203,8 +203,8 @@ const (
 
 var errNotReady = sdk.Errorf(sdk.BadTimeout, "the log's window is not ready within history.window.timeout")
 
-// retryIfBusy turns a device's "not yet" into a pause. A request that is refused
-// as busy has had no effect, so even a write or an advancing read is safe to repeat.
+// retryIfBusy turns a "busy" or "not ready" error into a pause before the next step. A request that is refused
+// as busy has had no effect, so even a write, or a read that advances a window, is safe to repeat.
 func (w *walk) retryIfBusy(err error) error {
 	if !errors.Is(err, link.DeviceBusy) && !errors.Is(err, errNotReady) {
 		w.Waited = 0

@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// record is an entry's content, and the true times that it may be from.
+// record is an entry's content, and the instants at which it may have been written, corrected for the device's
+// clock error.
 type record struct {
 	data  []byte
 	empty bool
@@ -42,16 +43,16 @@ func (r record) before(t time.Time) bool {
 // since reports whether the record is certainly from t or later.
 func (r record) since(t time.Time) bool { return len(r.times) > 0 && !r.times[0].Before(t) }
 
-// wanted leaves out a record from the hour that comes twice: a slot that stays
-// missing says so, and a value in the wrong slot does not.
+// wanted reports whether a record is in the step's period. It leaves out a record from the hour that is
+// repeated when daylight saving ends: a slot that stays missing is visible, but a value in the wrong slot is
+// not.
 func (w *walk) wanted(r record) bool {
 	return len(r.times) == 1 && r.since(w.step.From) && r.before(w.step.To)
 }
 
-// accept queues the wanted records, or reports false if they must be read again
-// first. A record that is overwritten while it is read can have one time and
-// another's values, so only what two reads agree on is taken. They need not
-// agree on its place, since some logs shift as they grow.
+// accept queues the wanted records, or reports false if they must be read again first. A record that is
+// overwritten while it is read can have the old time and the new values, so a record is accepted only if two
+// reads return the same bytes. Its position may differ between the reads, since some logs shift as they grow.
 func (w *walk) accept(data []byte, records []record) bool {
 	window, _ := w.Source.(*Window)
 	readOnce := window != nil && window.Advances

@@ -7,9 +7,9 @@ import (
 	"time"
 )
 
-// findHead makes the head's entry place 0, which is also place Records. Makers
-// differ on whether it holds the newest record or the oldest, and either way
-// the places between are in order.
+// findHead reads the head, and makes its entry position 0, which is also position Records. On some devices
+// that entry holds the newest record and on others the oldest. Either way, the positions in between are in
+// order.
 func (w *walk) findHead(ctx context.Context) error {
 	data, err := w.port.Read(ctx, w.Head.Span)
 	if err != nil {
@@ -21,8 +21,8 @@ func (w *walk) findHead(ctx context.Context) error {
 	return nil
 }
 
-// findNewest notes the time at the last place. A later time at another place is
-// one that has overwritten an old record since, and must not mislead the search.
+// findNewest notes the time of the record at the last position. Any record with a later time has overwritten
+// an old record since the walk began, and must not mislead the search.
 func (w *walk) findNewest(ctx context.Context) error {
 	data, err := w.read(ctx, w.Records-1, 1)
 	if data == nil {
@@ -39,7 +39,7 @@ func (w *walk) findNewest(ctx context.Context) error {
 	return nil
 }
 
-// search halves the places in which the period can start.
+// search takes one step of a binary search for the position at which the period starts.
 func (w *walk) search(ctx context.Context) error {
 	if w.High-w.Low > w.Batch {
 		middle := (w.Low + w.High) / 2
@@ -56,8 +56,8 @@ func (w *walk) search(ctx context.Context) error {
 		return nil
 	}
 
-	// The head's entry is both place 0 and place Records. It is read at the start
-	// if the period begins there, and otherwise at the end.
+	// The head's entry is both position 0 and position Records. It is read first if the period begins there,
+	// and otherwise last.
 	w.Phase = scanning
 	w.High = w.Records
 	switch {
@@ -71,7 +71,7 @@ func (w *walk) search(ctx context.Context) error {
 	return w.scan(ctx)
 }
 
-// beforePeriod reports whether the period lies wholly at places after this record's.
+// beforePeriod reports whether the period lies wholly at positions after this record's.
 func (w *walk) beforePeriod(r record) bool {
 	switch {
 	case w.Head != nil:
@@ -82,7 +82,7 @@ func (w *walk) beforePeriod(r record) bool {
 	return r.before(w.step.From)
 }
 
-// afterPeriod reports whether the period lies wholly at places before this record's.
+// afterPeriod reports whether the period lies wholly at positions before this record's.
 func (w *walk) afterPeriod(r record) bool {
 	switch {
 	case w.Head != nil:
@@ -97,8 +97,8 @@ func (w *walk) afterPeriod(r record) bool {
 
 func (w *walk) writtenSinceStart(r record) bool { return r.since(w.Newest.Add(time.Nanosecond)) }
 
-// scan reads the next places. Only the last of them can end the walk, so that
-// one record with a wild time rarely does.
+// scan reads the next batch of records. Only the last record of a batch can end the walk, so that a single
+// record with a corrupt time rarely ends it early.
 func (w *walk) scan(ctx context.Context) error {
 	count := min(w.Batch, w.High-w.Low, w.Records-w.entry(w.Low))
 	data, err := w.read(ctx, w.Low, count)
@@ -117,11 +117,11 @@ func (w *walk) scan(ctx context.Context) error {
 	return nil
 }
 
-func (w *walk) entry(place int) int { return (w.Origin + place) % w.Records }
+func (w *walk) entry(position int) int { return (w.Origin + position) % w.Records }
 
-// read returns count records from a place, or nil if that takes another step.
-func (w *walk) read(ctx context.Context, place, count int) ([]byte, error) {
-	data, err := w.Source.fetch(ctx, w, w.entry(place), count)
+// read returns count records from a position, or nil if that takes another step.
+func (w *walk) read(ctx context.Context, position, count int) ([]byte, error) {
+	data, err := w.Source.fetch(ctx, w, w.entry(position), count)
 	if err != nil {
 		return nil, fmt.Errorf("reading the log: %w", err)
 	}

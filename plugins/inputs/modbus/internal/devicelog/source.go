@@ -33,8 +33,8 @@ func (r Ring) fetch(ctx context.Context, w *walk, entry, count int) ([]byte, err
 	})
 }
 
-// readRecords asks for count records, or for the next part of one that is longer than
-// a request. A refusal of several may be for their number, so fewer are tried.
+// readRecords asks for count records, or for the next part of a record that is longer than a request. If the
+// device refuses several records, the request may be too large, so the batch is halved.
 func (w *walk) readRecords(count, maxWords int, readWords func(offset, words int) ([]byte, error)) ([]byte, error) {
 	have := len(w.Partial) / 2
 	need := count * w.Length
@@ -76,8 +76,8 @@ var (
 	errNoFiles    = sdk.Errorf(sdk.BadConfigurationError, "exception 01: the device does not have function 20")
 )
 
-// batch is 1 where numbers count entries, since nothing says what such a device
-// sends beyond the end of one.
+// batch is 1 if record numbers count entries, since it is unspecified what such a device sends for a read past
+// the end of an entry.
 func (f File) batch(l *Log) int {
 	if f.ByEntry {
 		return 1
@@ -93,7 +93,7 @@ func (f File) fetch(ctx context.Context, w *walk, entry, count int) ([]byte, err
 	data, err := w.readRecords(count, min(w.MaxRegisters, MaxFileRegisters), func(offset, words int) ([]byte, error) {
 		return f.readWords(ctx, w.port, number+offset, words)
 	})
-	// A file that is still growing ends before its last entry.
+	// A file that is still growing refuses the entries that are not written yet, so they count as empty.
 	if entry > 0 && errors.Is(err, link.IllegalAddress) {
 		w.Partial = nil
 		return make([]byte, 2*w.Length), nil
@@ -107,7 +107,7 @@ func (f File) readWords(ctx context.Context, port Port, number, words int) ([]by
 		request = binary.BigEndian.AppendUint16(request, uint16(n))
 	}
 	answer, err := port.Exchange(ctx, readFileRecord, request)
-	// The device may have closed an idle connection, and this read changes nothing.
+	// The device may have closed an idle connection. This read has no side effect, so it is safe to repeat.
 	if err != nil && !link.Answered(err) && sdk.QualityOf(err) == sdk.BadNoCommunication {
 		answer, err = port.Exchange(ctx, readFileRecord, request)
 	}

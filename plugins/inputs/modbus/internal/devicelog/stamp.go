@@ -27,8 +27,8 @@ const parts = "YMDhms"
 
 // Stamp says how a device writes a time.
 //
-// What it reads and writes is a wall time: the digits on the device's display,
-// held in a [time.Time] in UTC. [Stamp.Instants] says when that was.
+// A Stamp reads and writes wall times: the digits on the device's display, held in a [time.Time] in UTC.
+// [Stamp.Instants] converts a wall time to real instants.
 type Stamp struct {
 	Form   Form
 	Order  codec.Order // of Seconds
@@ -106,9 +106,11 @@ func (s Stamp) Decode(data []byte) (time.Time, bool) {
 		values[0] += 2000
 	}
 
-	// Date turns 31 April into 1 May, so the parts have to come back the same.
+	// time.Date turns 31 April into 1 May, so a date is valid only if its parts are unchanged.
 	wall := time.Date(values[0], time.Month(values[1]), values[2], values[3], values[4], values[5], 0, time.UTC)
-	return wall, splitTime(wall) == values && values[0] >= 1970 && values[0] < 2200
+	exists := splitTime(wall) == values
+	plausibleYear := values[0] >= 1970 && values[0] < 2200
+	return wall, exists && plausibleYear
 }
 
 // Encode returns the registers that hold a wall time, with a year of two digits
@@ -140,7 +142,7 @@ func splitTime(t time.Time) [len(parts)]int {
 	return [...]int{t.Year(), int(t.Month()), t.Day(), t.Hour(), t.Minute(), t.Second()}
 }
 
-// reorder returns a copy of data in this order, which is also the way back.
+// reorder returns a copy of data converted between big-endian and order o. The conversion is its own inverse.
 func reorder(data []byte, o codec.Order) []byte {
 	data = slices.Clone(data)
 	if o.LowWordFirst {

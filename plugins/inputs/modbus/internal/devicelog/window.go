@@ -53,14 +53,14 @@ func (win *Window) fetch(ctx context.Context, w *walk, entry, count int) ([]byte
 	return data[:2*count*w.Length], nil
 }
 
-// show returns the window as it is for this index or time, or nil if it has had
-// to write that first.
+// show returns the window's content for the given index or time. If that has to be written to the device
+// first, show writes it and returns nil.
 func (win *Window) show(ctx context.Context, w *walk, choice []byte) ([]byte, error) {
 	if !bytes.Equal(w.Shown, choice) {
 		if err := win.write(ctx, w.port, choice); err != nil {
 			return nil, fmt.Errorf("writing holding:%d: %w", win.Select, err)
 		}
-		// Until the device notices the write, it is still ready from the last one.
+		// Until the device notices the write, it still reports ready for the previous one, so the walk pauses.
 		w.Shown = choice
 		w.step.Wait = w.Settle
 		return nil, nil
@@ -78,8 +78,8 @@ func (win *Window) show(ctx context.Context, w *walk, choice []byte) ([]byte, er
 		return w.port.Read(ctx, win.Span)
 	}
 
-	// A read whose answer is lost has moved the window all the same. Asking again
-	// would skip records, so the error ends the walk and the next one writes anew.
+	// A read moves the window even if its answer is lost. A retry would skip records, so the error ends the
+	// walk, and the next walk sets the window again.
 	answer, err := w.port.Exchange(ctx, byte(win.Span.Table), twoWords(win.Span.Start, win.Span.Count))
 	switch {
 	case err != nil:
@@ -108,9 +108,10 @@ func (win *Window) write(ctx context.Context, port Port, data []byte) error {
 
 func twoWords(a, b int) []byte { return []byte{byte(a >> 8), byte(a), byte(b >> 8), byte(b)} }
 
-// follow reads on through a window that is chosen by time. Low counts the
-// records, so that a device that never says "no more" cannot hold the walk.
+// follow reads the next records from a window that is chosen by time. Low counts the records, so that the walk
+// ends even if the device never signals the end of its log.
 func (w *walk) follow(ctx context.Context) error {
+	// start enters this phase only for a *Window.
 	win := w.Source.(*Window)
 	data, err := win.show(ctx, w, w.Stamp.Encode(w.Aim))
 	if err != nil {

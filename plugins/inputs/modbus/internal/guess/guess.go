@@ -28,8 +28,8 @@ type Reading struct {
 	rarity      int // how unusual such a point is
 }
 
-// The types and orders, each with how unusual it is. Signed comes before unsigned,
-// since the wrong one of those reads right until the value goes negative.
+// The types and orders, each with how unusual it is. Signed comes before unsigned, since the two agree on
+// small positive values, and unsigned would go wrong as soon as the value is negative.
 var (
 	types = []choice{
 		{name: "int16", rarity: 0},
@@ -121,9 +121,9 @@ func (r Reading) plausible() bool {
 	return size < maxPlausibleInteger
 }
 
-// Find returns the readings that lie within the tolerance of a value, the most
-// likely first. That is the most usual kind of point before the nearest value: a
-// live value drifts, and a float that is read one register off is nearly right too.
+// Find returns the readings that lie within the tolerance of a value, the most likely first. It sorts by how
+// usual the kind of point is, and only then by closeness, because a live value drifts, and a float that is
+// read one register off is often close too.
 func Find(runs []Run, value, tolerance float64) []Reading {
 	var found []Reading
 	for _, run := range runs {
@@ -156,7 +156,7 @@ func (r Run) matchingScales(reading Reading, value, tolerance float64) []Reading
 	for _, scale := range scales {
 		match, ok := r.scaled(reading, scale)
 		if ok && math.Abs(match.number-value) <= tolerance {
-			// Only an integer's fractional scales are as usual as no scale.
+			// A fractional scale on an integer is as usual as no scale. Every other scale is rarer.
 			if scale > 1 || scale != 1 && match.IsFloat() {
 				match.rarity++
 			}

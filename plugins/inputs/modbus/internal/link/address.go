@@ -12,8 +12,8 @@ import (
 	"strings"
 )
 
-// hostName wants a letter in the last label, so that a mistyped IP address is
-// not handed to a resolver, some of which read 010 as eight.
+// hostName requires a letter in the last label, so that a mistyped IP address is not passed to a resolver.
+// Some resolvers read 010 as octal.
 var hostName = regexp.MustCompile(`^([a-z0-9_-]+\.)*[a-z0-9_-]*[a-z][a-z0-9_-]*\.?$`)
 
 var windowsPort = regexp.MustCompile(`^(?i)(?:\\\\\.\\)?(COM\d+)$`)

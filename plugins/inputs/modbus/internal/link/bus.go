@@ -20,13 +20,13 @@ type connection interface {
 // minListenTime is how long to listen for bytes that have already arrived.
 const minListenTime = 2 * time.Millisecond
 
-// bus is the connection to one endpoint, and all that is known of the units there.
+// bus is the connection to one endpoint, and the state of the units there.
 type bus struct {
 	// These change under the pool's lock.
 	links atomic.Int32 // how many links are on the bus
 	keys  []string     // its endpoints in the pool
 
-	// turn holds a token while a link uses the bus, and guards the rest.
+	// turn holds a token while a link uses the bus, and guards the fields below.
 	turn  chan struct{}
 	route *route // of the link that has the turn
 
@@ -42,8 +42,8 @@ type bus struct {
 	deadSocket   deadSocketDetector
 	everAnswered bool // something has answered on this line
 
-	lastEnded time.Time     // when the last request was answered or given up
-	lastGap   time.Duration // the pause that its device wants after it
+	lastEnded time.Time     // when the last request was answered or timed out
+	lastGap   time.Duration // the request gap of the device that made that request
 
 	// reader is kept here so that a request does not allocate one.
 	reader contextReader
@@ -58,7 +58,8 @@ func (b *bus) disconnect() {
 	b.closedAt = time.Now()
 }
 
-// useLine gives the bus these line settings, and starts afresh if it had others.
+// useLine gives the bus these line settings. If it had different ones, it closes the connection and resets the
+// framing.
 func (b *bus) useLine(line Line) {
 	if b.framing != nil && line == b.line {
 		return
@@ -82,10 +83,11 @@ func (b *bus) useLine(line Line) {
 	}
 }
 
-// ask sends q once no earlier request's answer can be taken for its own. Any
-// fence that this needs is read from the start of near.
+// ask sends q as soon as a late answer to an earlier request can no longer be mistaken for the answer to q.
+// That may take a fence (see [pendingRequests]), which is read from the start of near.
 func (b *bus) ask(ctx context.Context, o *Options, q request, near register.Span) ([]byte, error) {
-	// The late answer may be here already. A fence could cost this poll its time, and so every later one.
+	// The late answer may have arrived already, which makes the fence unnecessary. A needless fence could make
+	// this poll time out, so that the next poll needs a fence again, and so on.
 	if _, needed := b.framing.fence(q, near); needed && b.conn != nil {
 		b.listenFor(ctx, o, minListenTime)
 		if b.conn == nil {
@@ -105,17 +107,17 @@ func (b *bus) ask(ctx context.Context, o *Options, q request, near register.Span
 	}
 }
 
-// send returns the data of the answer to q, or an error that is fit to be a reason.
+// send returns the data of the answer to q, or an error whose text can be stored as a reason.
 func (b *bus) send(ctx context.Context, o *Options, q request) ([]byte, error) {
-	// The agent gives a dead unit all the time that its own link has left, and
-	// does not know that another link waits for the same bus.
+	// The agent gives a dead unit all the time that its own link has left, and does not know that another link
+	// waits for the same bus. So a quarter of the time is kept for the other links.
 	wasSilent := b.deadSocket.silent.has(o.Unit)
 	if wasSilent && b.links.Load() > 1 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeLeft(ctx)/4*3)
 		defer cancel()
 	}
-	if err := b.prepare(ctx, o, q); err != nil {
+	if err := b.awaitReady(ctx, o, q); err != nil {
 		return nil, err
 	}
 
@@ -134,7 +136,7 @@ func (b *bus) send(ctx context.Context, o *Options, q request) ([]byte, error) {
 	return b.finish(q, pdu, err)
 }
 
-// finish records what has become of a request, and returns the result for send.
+// finish records the outcome of a request, and returns the result for send.
 func (b *bus) finish(q request, pdu []byte, err error) ([]byte, error) {
 	switch {
 	case err == nil:
@@ -154,9 +156,9 @@ func (b *bus) finish(q request, pdu []byte, err error) ([]byte, error) {
 	return nil, errBroken
 }
 
-// prepare connects, and waits until the device will take a request.
-func (b *bus) prepare(ctx context.Context, o *Options, q request) error {
-	// A request that has no time to be answered would count against the socket.
+// awaitReady connects if necessary, and waits until the device can take a request.
+func (b *bus) awaitReady(ctx context.Context, o *Options, q request) error {
+	// A request that has no time to be answered would time out, and count as evidence of a dead socket.
 	if timeLeft(ctx) <= 0 {
 		return errNoTime
 	}
@@ -178,12 +180,12 @@ func (b *bus) prepare(ctx context.Context, o *Options, q request) error {
 		return errRequestGap
 	}
 	if !o.RTU && !o.AnyID {
-		return nil // the id sorts out whatever has come meanwhile
+		return nil // the transaction id identifies the answer among anything that has arrived meanwhile
 	}
 	return b.awaitQuiet(ctx, o, q)
 }
 
-// awaitQuiet drains the line before a request whose answer has no id to tell it by.
+// awaitQuiet drains the line before a request whose answer has no transaction id to identify it.
 func (b *bus) awaitQuiet(ctx context.Context, o *Options, q request) error {
 	knewOfMaster := o.RTU && (b.guard.masters.contested() || b.guard.masters.suspect())
 	quietTime := b.framing.quietTime(o, timeLeft(ctx))
@@ -225,9 +227,9 @@ func (b *bus) connect(ctx context.Context, o *Options) error {
 // closes it if it has ended. It reports whether anything came.
 func (b *bus) listen(ctx context.Context, o *Options, silence time.Duration) bool {
 	in := &burstReader{ctx: ctx, conn: b.conn, silence: silence}
-	r, flush := traced(o.Trace, in, " (dropped)")
+	r, writeTrace := traced(o.Trace, in, " (dropped)")
 	err := b.framing.drain(r)
-	flush()
+	writeTrace()
 	b.noteForeignFrame()
 
 	if !errors.Is(err, os.ErrDeadlineExceeded) {
@@ -271,18 +273,17 @@ func (b *bus) roundTrip(ctx context.Context, o *Options, frame []byte) ([]byte, 
 	traceSent(o.Trace, frame)
 	if n, err := conn.Write(frame); err != nil {
 		if n > 0 {
-			b.disconnect() // the device would join the next request to this piece
+			b.disconnect() // the device would read the next request as the rest of this partial frame
 		}
 		return nil, err
 	}
-	r, flush := traced(o.Trace, &b.reader, "")
-	defer flush()
+	r, writeTrace := traced(o.Trace, &b.reader, "")
+	defer writeTrace()
 	return b.framing.answer(r)
 }
 
-// handleTimeout says why the time ran out, and decides whether to keep the socket.
-// It is kept where that is safe: many gateways take one connection, and are
-// slow to free it.
+// handleTimeout returns the reason for a timeout, and decides whether to keep the socket. The socket is kept
+// whenever that is safe, because many gateways accept only one connection, and are slow to free it.
 func (b *bus) handleTimeout(unit byte) error {
 	outcome := b.framing.giveUp()
 	b.everAnswered = b.everAnswered || outcome.heard

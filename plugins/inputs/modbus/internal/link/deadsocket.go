@@ -10,11 +10,11 @@ func (s *unitSet) has(unit byte) bool { return s[unit/64]&(1<<(unit%64)) != 0 }
 func (s *unitSet) add(unit byte)      { s[unit/64] |= 1 << (unit % 64) }
 func (s *unitSet) remove(unit byte)   { s[unit/64] &^= 1 << (unit % 64) }
 
-// deadSocketDetector tells a dead socket, as a gateway leaves behind when it reboots,
-// from dead units behind a live one. A plain count of timeouts cannot: three
-// dead units in a row would cost their neighbours the connection in every slot.
+// deadSocketDetector distinguishes a dead socket, such as a gateway leaves when it reboots, from dead units
+// behind a working socket. Counting timeouts is not enough: three dead units in a row would close the
+// connection that the other units share, in every slot.
 type deadSocketDetector struct {
-	// The units by what became of their last request. One that was never asked is in neither.
+	// The units that did and did not answer their last request. A unit that was never asked is in neither set.
 	answering, silent unitSet
 	// Since the last frame from any unit:
 	misses       map[byte]int // unanswered requests, by unit

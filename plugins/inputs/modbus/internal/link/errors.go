@@ -65,7 +65,7 @@ func RefusedByUnit(err error) bool {
 	return ok && exceptions[exception].quality != sdk.BadNoCommunication
 }
 
-// badAnswerError is a whole frame that comes in the answer's place and is not fit to be it.
+// badAnswerError reports a complete frame that arrived instead of the answer, but does not match the request.
 type badAnswerError string
 
 func (e badAnswerError) Error() string { return string(e) }
@@ -117,8 +117,8 @@ func Unreachable(err error) bool {
 	return ok
 }
 
-// Answered reports whether err concerns one request alone: something answered,
-// and the link is ready for the next.
+// Answered reports whether err affects only one request: something answered, and the link is ready for the
+// next request.
 func Answered(err error) bool {
 	_, refused := errors.AsType[Exception](err)
 	_, isBad := errors.AsType[badAnswerError](err)

@@ -7,7 +7,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/inputs/modbus/internal/register"
 )
 
-// framing is how requests and answers lie in the bytes of a connection.
+// framing encodes requests, and finds their answers in the bytes of a connection.
 type framing interface {
 	// opened says that the bytes from now on are those of a new connection.
 	opened()
@@ -18,11 +18,11 @@ type framing interface {
 	needsNewConnection(o *Options) bool
 	// quietTime returns how long to listen before such a request, given the time that is left.
 	quietTime(o *Options, left time.Duration) time.Duration
-	// drain reads what nobody waits for, until r fails.
+	// drain reads and discards frames that no request is waiting for, until r fails.
 	drain(r io.Reader) error
 	// begin returns the frame of a request that is about to be sent.
 	begin(o *Options, q request) ([]byte, error)
-	// answer returns the PDU that answers it, which is valid until the next call.
+	// answer returns the PDU that answers the request from begin. The PDU is valid until the next call.
 	answer(r io.Reader) ([]byte, error)
 	// giveUp ends the wait for the answer.
 	giveUp() timeoutOutcome

@@ -43,7 +43,7 @@ func Identify(exchange func(function byte, data []byte) ([]byte, error)) Identit
 	return id
 }
 
-// printable drops padding, and whatever could steer a terminal.
+// printable removes padding, and control characters that a terminal would interpret.
 func printable(text []byte) string {
 	return strings.TrimSpace(strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {

@@ -1,9 +1,9 @@
 // Package link carries requests to the units behind one address, over one
 // socket or serial port.
 //
-// goburrow/modbus makes the frames. The connection and the reading of answers
-// are ours, since the library's own have no context, never redial, and stay one
-// transaction behind for good after a late answer.
+// goburrow/modbus encodes the frames. This package has its own connections and reads the answers itself,
+// because the library's take no context, never redial, and stay one transaction behind forever after a late
+// answer.
 //
 // Start with [Link] in link.go. It orders the requests of one address, and retries
 // them. The other jobs each have a type:
@@ -60,9 +60,9 @@ const (
 	reconnectGracePeriod = time.Second
 )
 
-// Sequence runs f, whose requests no other link's come between. If the error is
-// [ErrOtherMaster], then none of the answers that f has had can be trusted.
-// f makes its requests with [Link.ReadInSequence].
+// Sequence runs f with exclusive use of the bus, so that no other link's request comes between those of f. f
+// makes its requests with [Link.ReadInSequence]. If the error is [ErrOtherMaster], none of the answers that f
+// received can be trusted.
 //
 // Thousands of polls can be under way, each on a goroutine. Their stacks stay at
 // 4 KB only while the calls from here to the socket are few, and pass no Options by value.
@@ -100,8 +100,8 @@ func (l *Link) Read(ctx context.Context, o Options, span register.Span) ([]byte,
 	return l.runAlone(ctx, &o, func() ([]byte, error) { return l.ReadInSequence(ctx, span) })
 }
 
-// ReadInSequence is [Link.Read] inside a sequence, with that one's options. The
-// bytes are valid until the next request.
+// ReadInSequence is [Link.Read] inside a sequence, with the sequence's options. The bytes are valid until the
+// next request.
 func (l *Link) ReadInSequence(ctx context.Context, span register.Span) ([]byte, error) {
 	o := &l.options
 	q := readRequest(o.Unit, span)
@@ -114,9 +114,9 @@ func (l *Link) ReadInSequence(ctx context.Context, span register.Span) ([]byte, 
 		data, err := l.bus.ask(ctx, o, q, span)
 		switch {
 		case err == nil:
-			return data[1:], nil // the first byte counts the others
+			return data[1:], nil // the first byte is the byte count
 		case wasOpen && errors.Is(err, errBroken):
-			continue // closing an idle connection is no fault, and costs no retry
+			continue // the device closed an idle connection, which does not count as a retry
 		case retries >= o.Retries || !l.isTransient(err):
 			return nil, l.withAdvice(err)
 		}
@@ -143,12 +143,12 @@ func retryTime(ctx context.Context, retry int) time.Time {
 // twice, since the device may have acted on it.
 func (l *Link) Exchange(ctx context.Context, o Options, function byte, data []byte) ([]byte, error) {
 	return l.runAlone(ctx, &o, func() ([]byte, error) {
-		// A connection that was closed while idle has to be found before the one try.
+		// The request is sent only once, so a connection that was closed while idle must be detected first.
 		if err := l.open(ctx, &o); err != nil {
 			return nil, err
 		}
 		q := request{unit: o.Unit, function: function, data: data}
-		// Even a read may move a log's window, so a fence keeps away from its address.
+		// Even a read may advance a log's window, so a fence reads holding:0 and not this request's address.
 		answer, err := l.bus.ask(ctx, &o, q, register.Span{Table: register.Holding})
 		return answer, l.withAdvice(err)
 	})
@@ -205,14 +205,15 @@ func (l *Link) isTransient(err error) bool {
 		// If the port was ours before, then two programs are taking turns on it.
 		return !l.bus.closedAt.IsZero()
 	case errors.Is(err, syscall.ECONNREFUSED):
-		// A refusal counts only just after a close, so that a device that is off takes no time.
+		// A refusal is retried only just after we closed a connection, so that a device that is off fails at
+		// once.
 		return time.Since(l.bus.closedAt) < reconnectGracePeriod
 	}
 	return false
 }
 
-// withAdvice adds to err what to try, while nothing has ever answered on the link.
-// A device that is spoken to in the wrong way keeps silent, hangs up or sends junk.
+// withAdvice adds troubleshooting advice to err, if nothing has ever answered on the link. With wrong
+// connection settings, a device stays silent, closes the connection or sends junk.
 func (l *Link) withAdvice(err error) error {
 	if l.bus.everAnswered {
 		return err

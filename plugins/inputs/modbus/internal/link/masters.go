@@ -6,11 +6,10 @@ import (
 	"time"
 )
 
-// A transparent gateway passes every answer on its bus to all its clients, and
-// another master's answer can look just like ours. What gives it away is a frame
-// too many: our own answer, which follows within one answer time. So the answers
-// of a sequence count only if no such frame has come by its end, and where it is
-// needed or costs nothing, the link listens on for that long.
+// A transparent gateway passes every answer on its bus to all its clients, and another master's answer can
+// look just like ours. It is revealed by an extra frame: our own answer, which follows within one answer time.
+// So the answers of a sequence count only if no extra frame has arrived by its end. If another master is
+// suspected, or the bus is idle anyway, the link listens for one more answer time before it ends the sequence.
 
 const (
 	// cleanTime is how long a bus must carry no foreign frame before it is used again.
@@ -23,22 +22,24 @@ const (
 	// listenMargin allows for a network's delays, and spareMargin is added where the bus has the time.
 	listenMargin = 20 * time.Millisecond
 	spareMargin  = 30 * time.Millisecond
-	// maxBlindListen bounds the listening that no answer time calls for.
+	// maxBlindListen bounds the extra listening, beyond the measured answer time, on a new or suspect bus.
 	maxBlindListen = 500 * time.Millisecond
-	// That listening is divided by the number of a link's groups of devicesPerShare devices.
+	// The extra listening is divided by the link's number of devices over devicesPerShare, rounded up.
 	devicesPerShare = 4
-	// maxStaggeredSequences is how many sequences are held back, on a new bus and after a foreign frame.
+	// maxStaggeredSequences is how many sequences are delayed by stagger, on a new bus and after a foreign
+	// frame.
 	maxStaggeredSequences = 5
 )
 
-// masterWatch is what is known of other masters on a bus, and of how long to listen for one.
+// masterWatch tracks other masters on a bus, and the timings that say how long to listen for them. A foreign
+// frame is a frame that only another master can have caused.
 type masterWatch struct {
 	foreignAt       time.Time // when a foreign frame was last found
 	suspectUntil    time.Time
 	answerTimes     map[byte]time.Duration // by unit, the longest recent one
 	busyUntil       time.Time              // when the bus last worked for a live unit
 	longestSequence time.Duration          // the most time that a sequence's requests have taken
-	staggered       int                    // how many sequences have been held back
+	staggered       int                    // how many sequences stagger has delayed
 	// The latest listening at the end of a sequence:
 	listenedFor   time.Duration
 	listenedAfter byte // the unit
@@ -61,10 +62,9 @@ func (w *masterWatch) beginSequence() {
 	w.metForeignFrame = false
 }
 
-// spare returns how long a sequence can listen without keeping a poll from its
-// slot. The link knows no slots, but a bus that was idle before this sequence
-// will be idle before the next round. What the last round spent on listening
-// here was spare too.
+// spare returns how long a sequence can listen without making a later poll late for its slot. The link does
+// not know the slots, but a bus that was idle before this sequence will probably be idle before the next round
+// of polls. The time that the last round spent listening after this unit counts as idle too.
 func (w *masterWatch) spare(unit byte) time.Duration {
 	idle := w.idle
 	if unit == w.listenedAfter && idle >= listenMargin {
@@ -96,8 +96,8 @@ func (w *masterWatch) contested() bool {
 // suspect reports whether another master was on the bus lately, and may come back.
 func (w *masterWatch) suspect() bool { return time.Now().Before(w.suspectUntil) }
 
-// noteAnswer lets a long answer time fade slowly, since a foreign answer may
-// come at once, and says nothing of how long ours takes.
+// noteAnswer records a unit's answer time. A long time is forgotten only slowly, since another master's answer
+// can arrive at once, and says nothing about how long ours takes.
 func (w *masterWatch) noteAnswer(unit byte, took time.Duration) {
 	if w.answerTimes == nil {
 		w.answerTimes = map[byte]time.Duration{}
@@ -114,10 +114,10 @@ func (w *masterWatch) window(unit byte) time.Duration {
 	return w.answerTimes[unit]/2*3 + listenMargin
 }
 
-// stagger returns how long to hold a sequence back. Where two masters always ask
-// at once and the bus loses one request, both get one answer and no frame too
-// many. Asking at another time shows them to each other. The delay depends on
-// the request, since two masters that ask the same get the right values.
+// stagger returns how long to delay a sequence. If two masters always ask at the same moment and the bus loses
+// one request, both get one answer and see no extra frame. Asking at a different time reveals them to each
+// other. The delay is derived from the request: two masters with the same request then stay in step, which is
+// harmless, since both get the right values.
 func (w *masterWatch) stagger(q request, left time.Duration) time.Duration {
 	step := w.answerTimes[q.unit] + listenMargin
 	choices := min(w.spare(q.unit)/2, (left-w.longestSequence)/2, maxBlindListen) / step

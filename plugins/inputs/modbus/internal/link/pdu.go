@@ -19,7 +19,7 @@ const (
 	encapsulated   = 43
 	// identification is the kind of encapsulated request that reads a device's names.
 	identification = 14
-	// objectsAt is where they start in the answer, just after their number.
+	// objectsAt is the offset of the names in the answer, just after their count.
 	objectsAt = 7
 
 	// fixedPDUSize is the size of a function with an address and a count or a value.
@@ -90,7 +90,8 @@ func readRequest(unit byte, span register.Span) request {
 	return request{unit: unit, function: byte(span.Table), data: binary.BigEndian.AppendUint32(nil, startAndCount)}
 }
 
-// shape is all that an answer tells of its request when there is no transaction id.
+// shape is the function and the size of an answer. Without a transaction id, nothing else links an answer to
+// its request.
 type shape struct {
 	function byte
 	bytes    int // of a read's values; 0 for another function

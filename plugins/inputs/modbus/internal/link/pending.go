@@ -21,11 +21,10 @@ type pendingRequest struct {
 
 // pendingRequests holds each unit's unanswered requests, oldest first.
 //
-// An RTU answer names neither its request nor its registers, so no wait is long
-// enough to tell a late answer from the next. But a unit answers in order. So
-// while an answer is pending, the unit is not asked for another of the same shape.
-// It is first sent a fence: a read of another size. Once that is answered, all before
-// it has come or never will.
+// An RTU answer names neither its request nor its registers, so no wait is long enough to tell a late answer
+// from the next. But a unit answers in order. So while an answer is pending, the unit is not sent another
+// request of the same shape. It is first sent a fence: a read of a different size. Once the fence is answered,
+// every earlier answer has either arrived or never will.
 type pendingRequests map[byte][]pendingRequest
 
 func (p *pendingRequests) add(q request) {
@@ -52,9 +51,8 @@ func (p pendingRequests) contains(unit byte, pdu []byte) bool {
 	})
 }
 
-// markAnswered matches an answer with the oldest request that it fits, which is
-// the least that it proves, and forgets that request and those before it.
-// It reports whether there is one.
+// markAnswered matches an answer with the oldest request that it fits, since it may not belong to any later
+// one, and forgets that request and those before it. It reports whether a request matched.
 func (p pendingRequests) markAnswered(unit byte, pdu []byte) bool {
 	i := p.first(unit, pdu)
 	if i >= 0 {
@@ -97,7 +95,7 @@ func (p pendingRequests) fence(q request, near register.Span) (request, bool) {
 			return fence, true
 		}
 		if fence.shape() != wanted {
-			fallback = fence // each of its answers still accounts for a pending request
+			fallback = fence // its shape is pending too, but each answer to it clears a pending request
 		}
 	}
 	return fallback, true

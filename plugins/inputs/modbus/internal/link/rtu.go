@@ -21,7 +21,7 @@ type rtuFraming struct {
 	gaveUpAt time.Time
 }
 
-// A gateway hands a late answer to whoever is connected, so pending requests outlive a socket.
+// opened keeps the pending requests, because a gateway passes a late answer to whichever client is connected.
 func (r *rtuFraming) opened() { r.frames.size = 0 }
 
 func (r *rtuFraming) fence(q request, near register.Span) (request, bool) {
@@ -30,7 +30,8 @@ func (r *rtuFraming) fence(q request, near register.Span) (request, bool) {
 
 func (*rtuFraming) needsNewConnection(*Options) bool { return false }
 
-// A dead unit's neighbor keeps most of its time, however short that is.
+// quietTime uses at most a quarter of the time that is left for the pause after a timeout, so that the unit
+// after a dead one keeps most of its time.
 func (r *rtuFraming) quietTime(_ *Options, left time.Duration) time.Duration {
 	return max(r.silence, min(quietAfterTimeout-time.Since(r.gaveUpAt), left/4))
 }

@@ -23,8 +23,8 @@ func hasValidCRC(frame []byte) bool {
 	return crc16.Checksum(frame[:body], crcTable) == binary.LittleEndian.Uint16(frame[body:])
 }
 
-// rtuFrames finds answers by their length and CRC. The silences that part frames
-// on a wire do not survive a gateway or a USB adapter.
+// rtuFrames finds answers by their length and CRC. The silences that separate frames on a wire do not survive
+// a gateway or a USB adapter.
 type rtuFrames struct {
 	buffer  [2 * maxRTUFrame]byte
 	size    int
@@ -36,7 +36,7 @@ type rtuFrames struct {
 	unit     byte
 	shape    shape
 	sent     []byte // its frame
-	echo     []byte // the same, while a two-wire adapter may still hand it back
+	echo     []byte // the same frame, while a two-wire adapter may still echo it
 	awaiting bool
 
 	// What has come since:
@@ -114,9 +114,9 @@ func (f *rtuFrames) classifyBuffered() {
 	}
 }
 
-// classify finds what explains an answer: a pending request, a gateway's copy, a
-// faulty unit, or else another master. One that does not fit the latest request
-// may be a faulty unit's, but not if the right one comes as well.
+// classify decides where an answer comes from: a pending request, a gateway's copy, a faulty unit, or else
+// another master. An answer that does not fit the latest request is blamed on a faulty unit, unless the right
+// answer arrives as well.
 func (f *rtuFrames) classify(frame []byte) {
 	unit := frame[0]
 	pdu := frame[1:]
@@ -153,7 +153,7 @@ func (f *rtuFrames) classify(frame []byte) {
 }
 
 func (f *rtuFrames) fill(r io.Reader) error {
-	f.drop(max(0, f.size-maxRTUFrame)) // no frame that is still to end starts further back
+	f.drop(max(0, f.size-maxRTUFrame)) // an incomplete frame cannot start further back than this
 	began := time.Now()
 	n, err := r.Read(f.buffer[f.size:])
 	f.copies.listened += time.Since(began)
@@ -167,8 +167,8 @@ func (f *rtuFrames) fill(r io.Reader) error {
 
 func (f *rtuFrames) drop(n int) { f.size = copy(f.buffer[:], f.buffer[n:f.size]) }
 
-// next takes the first whole answer out of the buffer, with all before it. If
-// there is none, it reports whether the awaited one has come with a wrong CRC.
+// next takes the first complete answer out of the buffer, and drops the bytes before it. If there is none, it
+// reports whether the awaited answer has come with a wrong CRC.
 func (f *rtuFrames) next() (frame []byte, damaged bool) {
 	if len(f.echo) > 0 && bytes.HasPrefix(f.buffer[:f.size], f.echo) {
 		f.drop(len(f.echo))
@@ -191,7 +191,8 @@ func (f *rtuFrames) next() (frame []byte, damaged bool) {
 			f.drop(at + answerLen)
 			return frame, false
 		case ours, expected && answerLen > len(b):
-			// A part of a frame may spell another, so one that is due is not searched inside.
+			// The data inside a frame can look like another frame, so the search waits for the rest of an
+			// expected frame.
 			f.drop(at)
 			return nil, false
 		case startsWithFrame(b, requestLen):

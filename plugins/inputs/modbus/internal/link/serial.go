@@ -12,7 +12,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Line is how a link is spoken. All but RTU is zero unless it is a serial port.
+// Line is a link's framing and serial settings. All fields but RTU are zero unless the link is a serial port.
 type Line struct {
 	RTU      bool
 	Baud     int
@@ -74,7 +74,7 @@ func (l Line) mode() *serial.Mode {
 	return mode
 }
 
-// portError makes a reason of the failure to open a port.
+// portError turns the failure to open a port into an error that can be stored as a reason.
 func portError(address string, err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err

@@ -8,9 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// openPort opens a serial port for this process alone. The library only sets
-// the line up. It takes no lock that holds for root, and it reads with select(2),
-// which cannot wait on a descriptor above 1023.
+// openPort opens a serial port for this process alone. The serial library is used only to configure the line:
+// its lock does not keep root out, and it reads with select(2), which cannot wait on a descriptor above 1023.
 func openPort(path string, line Line) (connection, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|unix.O_NOCTTY|unix.O_NONBLOCK, 0)
 	if err != nil {
@@ -67,7 +66,7 @@ func isPseudoTerminal(fd int) bool {
 	return err == nil && fs.Type == unix.DEVPTS_SUPER_MAGIC
 }
 
-// control uses a file's descriptor. [os.File.Fd] might end its deadlines.
+// control calls use with a file's descriptor. It avoids [os.File.Fd], which can disable the file's deadlines.
 func control(file *os.File, use func(fd int) error) error {
 	raw, err := file.SyscallConn()
 	if err != nil {

@@ -22,7 +22,7 @@ type tcpFraming struct {
 	latest  request
 }
 
-// gatewayPendingLifetime is how long such an answer may still come.
+// gatewayPendingLifetime is how long a gateway may still pass on such a late answer.
 const gatewayPendingLifetime = 5 * time.Second
 
 func (t *tcpFraming) opened() {
@@ -35,7 +35,7 @@ func (t *tcpFraming) fence(q request, near register.Span) (request, bool) {
 	return t.pending.fence(q, near)
 }
 
-// Where the id is not checked, only a new socket is rid of a late answer.
+// If the id is not checked, only a new socket ensures that a late answer is not mistaken for the next.
 func (t *tcpFraming) needsNewConnection(o *Options) bool {
 	return o.AnyID && (t.late[o.Unit] || o.AnyUnit && len(t.late) > 0)
 }
@@ -90,7 +90,7 @@ func (t *tcpFraming) giveUp() timeoutOutcome {
 		t.late = map[byte]bool{}
 	}
 	t.late[f.unit] = true
-	// A late answer with a wrong id could pass for that of any later request.
+	// Without the id check, a late answer could be mistaken for that of any later request.
 	outcome := timeoutOutcome{reason: errSilent, heard: f.heard, mustClose: f.anyID}
 	switch {
 	case f.midFrame():

@@ -22,16 +22,16 @@ const (
 	minAnswerSize = 5
 )
 
-// tcpFrames finds the answer to the latest request in the bytes of one socket.
-// Frames for other requests are dropped whole, so that data inside them is
-// never taken for a header, and anything else a byte at a time.
+// tcpFrames finds the answer to the latest request in the bytes of one socket. Frames for other requests are
+// dropped whole, so that data inside them is never mistaken for a header. Other bytes are dropped one at a
+// time.
 type tcpFrames struct {
 	buffer     [2 * maxTCPFrame]byte
 	start, end int
 
 	id             uint16 // of the latest request
 	unit           byte   // of the latest request
-	anyID, anyUnit bool   // its answer may have another
+	anyID, anyUnit bool   // its answer may have a different id, or unit
 	idle           bool   // its answer is no longer awaited
 	taken          uint16 // the id of the latest answer
 	anyTaken       bool
@@ -40,7 +40,7 @@ type tcpFrames struct {
 
 	// What has come since the latest request:
 	heard   bool // a whole frame, for whichever request
-	foreign bool // a frame with an id that was never sent, or is used up
+	foreign bool // a frame with an id that was never sent, or was already answered
 	stray   int  // bytes outside whole frames
 }
 
@@ -129,8 +129,8 @@ func (f *tcpFrames) head() (size int, awaited bool) {
 		return 0, false
 	case awaited && f.id != 0 && !f.anyID:
 		return size, true
-	// With no id to go by, or one that any run of zeros spells, the frame has to
-	// agree with itself. Otherwise junk would swallow the answer behind it.
+	// If the id is not checked, or is 0 and so matches any run of zeros, the frame's length must agree with
+	// its content. Otherwise junk could be taken for a header, and the real answer dropped as its data.
 	case len(b) == dataAt || b[dataAt] == 0 && !isWrite(b[functionAt]):
 		return 0, false
 	case b[functionAt] == encapsulated && b[dataAt] == identification,

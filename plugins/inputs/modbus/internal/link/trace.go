@@ -14,8 +14,8 @@ func traceSent(trace io.Writer, frame []byte) {
 	}
 }
 
-// traced returns a reader of r, and a function that writes all that it has read
-// as one line. Without a trace they are r itself, and nothing.
+// traced returns a reader of r, and a function that writes all that was read as one line of the trace. If
+// trace is nil, it returns r itself and a function that does nothing.
 func traced(trace io.Writer, r io.Reader, note string) (io.Reader, func()) {
 	if trace == nil {
 		return r, func() {}

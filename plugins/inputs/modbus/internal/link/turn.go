@@ -8,8 +8,8 @@ import (
 // Links that lead to one endpoint share its bus, and only the link that has the
 // turn may use it. A link keeps the turn until the end of its sequence.
 
-// takeTurn waits until the link has the bus that its address leads to. If that
-// has a connection, the link may use it.
+// takeTurn waits until the link has exclusive use of the bus that its address leads to. If the bus still has a
+// connection afterwards, that leads to one of the link's endpoints.
 func (l *Link) takeTurn(ctx context.Context, o *Options) error {
 	if l.bus != nil {
 		if err := l.awaitTurn(ctx); err != nil {
@@ -38,7 +38,7 @@ func (l *Link) updateRoute(ctx context.Context, o *Options) error {
 	endpoints, err := l.route.resolve(ctx, o)
 	if err != nil {
 		if l.bus != nil && l.bus.conn != nil {
-			return nil // an open connection is not given up for a name server that is down
+			return nil // an open connection stays in use while the name server is down
 		}
 		return err
 	}

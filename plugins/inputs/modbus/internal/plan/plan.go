@@ -77,10 +77,9 @@ func cover(items []Item) Request {
 	return r
 }
 
-// Split returns two requests that together cover the items of r, or nil if all
-// of them have the same span. It cuts near the middle; but when it is looking
-// for a hole, it cuts at the widest run of addresses that no item wants, since
-// a hole is most likely there.
+// Split returns two requests that together cover the items of r, or nil if all the items have the same span.
+// It cuts near the middle. With seekHole, it cuts at the widest run of addresses that no item uses, since an
+// address that the device lacks is most likely there.
 func (r Request) Split(seekHole bool) []Request {
 	offMiddle := func(i int) int { return max(2*i-len(r.Items), len(r.Items)-2*i) }
 	cut := 0

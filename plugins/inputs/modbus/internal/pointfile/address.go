@@ -16,6 +16,7 @@ var (
 	// addressRange is an address with the last of its registers after it.
 	addressRange = regexp.MustCompile(`^\w*\d\w*\s*(?:[-–~/]|\.\.+)\s*\w+$`)
 	// formattedAddress is an address that a spreadsheet has shown as a quantity, and perhaps rounded.
+	// formattedAddress is an address that a spreadsheet has formatted as a number, and perhaps rounded.
 	formattedAddress = regexp.MustCompile(`^\d{1,3}[.,\pZ'’]\d{3}([.,]\d+)?$|^\d([.,]\d+)?[eE]\+\d+$`)
 )
 
@@ -25,7 +26,7 @@ type addressParser struct {
 	hex     bool // the header says that addresses are in hex
 
 	assumedZeroBased bool // a plain number was taken as counted from 0
-	sawZero          bool // one such number was 0, which proves it
+	sawZero          bool // one such number was 0, which proves that the list counts from 0
 }
 
 // parse reads an address cell. rowTable is the table that the row names, or 0.
@@ -60,7 +61,8 @@ func (p *addressParser) parseInDefaultTable(cell string) (register.Listed, error
 	return register.ParseListed(cell, defaultTable, p.options.Numbering)
 }
 
-// normalize refuses the cells that only look like one address, and marks hex as such.
+// normalize refuses a cell that is a range or a formatted number, and adds 0x to the addresses of a hex
+// column.
 func (p *addressParser) normalize(cell string) (string, error) {
 	cell = width.Fold.String(cell)
 	switch {

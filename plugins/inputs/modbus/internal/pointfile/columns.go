@@ -55,7 +55,7 @@ var (
 	keyByHeader  = indexSpellings(headerAliases)
 	knownHeaders = slices.Sorted(maps.Keys(keyByHeader))
 
-	// remarkHeader is a column for people, which needs no mention.
+	// remarkHeader matches a column of comments, which is ignored without a warning.
 	remarkHeader = regexp.MustCompile(`^(#|note|comment|remark|description|备注|说明|描述)`)
 	// harmlessHeaders are columns of other tools that only look as if they changed values.
 	harmlessHeaders = []string{"scaleddatatype", "respectdatatype", "register#"}
@@ -64,7 +64,8 @@ var (
 		`resolution|precision|decimal|exponent|^sf$|slope|intercept|offset|mask|shift|swap|endian|byteorder|wordorder|signed|^sign$|negat|invert|clamp|` +
 		`faktor|skal|teiler|facteur|[ée]chelle|escala|fattore|^[cpv]t$|` +
 		`公式|表达式|换算|转换|倍|系数|比例|变比|增益|除数|精度|分辨率|小数|偏移|掩码|符号|取反`)
-	// multiplyingHeader finds those of them in which 1 changes nothing. In others it is a yes, or one decimal place.
+	// multiplyingHeader matches the value-changing columns in which 1 has no effect. In the others, 1 means
+	// yes, or one decimal place.
 	multiplyingHeader = regexp.MustCompile(`gain|divi|multipl|ratio|resolution|faktor|teiler|facteur|fattore|^[cpv]t$|增益|除数|变比|分辨率`)
 	// neutralCells leave a value as it is, whatever their column does.
 	neutralCells = []string{"0", "false", "no", "none", "off", "否", "无"}
@@ -184,7 +185,7 @@ func changesValue(header, cell, typeCell string) bool {
 	return true
 }
 
-// isBlank reports whether a cell is one of the ways to write nothing.
+// isBlank reports whether a cell is empty, or holds a placeholder such as "-" or "n/a".
 func isBlank(cell string) bool {
 	return slices.Contains([]string{"", "-", "--", "–", "—", "/", "n/a"}, strings.ToLower(cell))
 }

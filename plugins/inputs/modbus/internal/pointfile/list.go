@@ -28,7 +28,8 @@ type list struct {
 
 	addresses  addressParser
 	placements []placement // one for each entry
-	// reportedNumbering is set once a row has been refused for want of a setting. That is said only once.
+	// reportedNumbering is set once a row has been refused because addressing or register_table is missing.
+	// That mistake is reported only once.
 	reportedNumbering bool
 }
 
@@ -93,7 +94,7 @@ func (l *list) readRows() {
 	}
 }
 
-// readRow adds an entry, unless the row has a mistake from which others would follow.
+// readRow adds an entry for a row. A row with a mistake is left out, since it would cause further errors.
 func (l *list) readRow(row table.Row) {
 	reader := rowReader{
 		list:  l,

@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/table"
 )
 
-// check finds the lists in which every row is valid, and which as a whole may mean something else.
+// check looks for signs that a list whose rows are all valid means something other than what was read.
 func (l *list) check() {
 	if l.addresses.assumedZeroBased && !l.addresses.sawZero {
 		l.warn(`addresses are taken as counted from 0; set addressing = "wire" if that is so, or "one_based" if the manual counts from 1`)
@@ -25,7 +25,7 @@ func (l *list) check() {
 	}
 }
 
-// checkOffsets finds a column Offset that is the address again, from another base.
+// checkOffsets refuses a column Offset that repeats the address, counted from another base.
 func (l *list) checkOffsets() {
 	bases := map[int]bool{}
 	starts := map[int]bool{}
@@ -68,8 +68,8 @@ func (l *list) checkBitTen() {
 	}
 }
 
-// checkLengths finds a column of bytes that was taken for registers, which
-// makes an Int twice as wide as it is, with its neighbor for a low half.
+// checkLengths refuses a length column that counts bytes but was read as registers. That would make an Int
+// twice as wide as it is, with the next point as its low half.
 func (l *list) checkLengths() {
 	if l.headers[keyBytes] != "" {
 		return

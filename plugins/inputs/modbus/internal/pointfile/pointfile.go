@@ -1,6 +1,5 @@
-// Package pointfile reads points from files: register lists as people save
-// them, and profiles in TOML. It settles their spellings, and leaves it to the
-// caller to say whether a point makes sense.
+// Package pointfile reads points from files: register lists as people save them, and profiles in TOML. It
+// normalizes their spellings, and leaves it to the caller to check whether a point makes sense.
 //
 // Start with [ReadList] in list.go, which sorts the columns, hands each row to a
 // rowReader, and then checks the list as a whole. [ReadProfile] is in profile.go.
@@ -31,7 +30,7 @@ type Entry struct {
 	headers map[string]string // by key; nil in TOML
 }
 
-// Where names the place of a key within the entry's line.
+// Where returns what to call a key in a message: its column in a list, or the key itself in a profile.
 func (e Entry) Where(key string) string {
 	key, _, _ = strings.Cut(key, "[")
 	if header := e.headers[key]; header != "" {

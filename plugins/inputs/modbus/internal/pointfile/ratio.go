@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// ratioSigns are what manuals put between the two ratios, as in CT×PT.
+// ratioSigns removes the signs that manuals put between the two ratios, as in CT×PT, and respells VT as PT.
 var ratioSigns = strings.NewReplacer("*", "", "×", "", "x", "", "·", "", "/", "", "+", "", "&", "", ",", "", "vt", "pt")
 
 // parseRatio reads a cell that says which transformer ratios multiply a point.

@@ -41,8 +41,8 @@ func (r *rowReader) refuse(key string, err error) {
 	r.list.Refuse(r.row.Line, "%s: %v", r.entry.Where(key), err)
 }
 
-// readCells reads the cells whose meaning does not wait for the type or the table.
-// It goes in the order of the keys, so raw_high is known when scale is read.
+// readCells reads the cells whose meaning does not depend on the type or the table. It goes in the
+// alphabetical order of the keys, so raw_high is known when scale is read.
 func (r *rowReader) readCells() {
 	for _, key := range slices.Sorted(maps.Keys(r.list.columns)) {
 		cell := r.cell(key)
@@ -90,7 +90,8 @@ func (r *rowReader) readCell(key, cell string) error {
 	return err
 }
 
-// unitWithFactor is how many manuals give the scale, as in 0.1 V or °C/10. A range such as 0.5-4.5 V is none.
+// unitWithFactor matches a unit that includes a scale, as in 0.1 V or °C/10, which many manuals write. It does
+// not match a range such as 0.5-4.5 V.
 var unitWithFactor = regexp.MustCompile(`(?i)^[x×*(]?\s*(?:0?[.,]0*[125]|10+|1/10+)\s*(?:[^\d\s=:.,~…–-]\D*\d?\D*)?$|` +
 	`(?:[/×*]|\sx)\s*(?:0[.,]0*1|10+)\)?$`)
 
@@ -125,7 +126,7 @@ func (r *rowReader) readScale(cell string) error {
 			return errors.New("the row has no scaling and yet a Raw High; empty the cells of two-point scaling, or write Linear")
 		}
 		return nil
-	case "linear": // the columns of two-point scaling say how
+	case "linear": // the columns of two-point scaling give the numbers
 		if values["raw_high"] == "" {
 			return errors.New("linear scaling needs the columns Raw Low, Raw High, Scaled Low and Scaled High")
 		}
@@ -239,7 +240,7 @@ func (r *rowReader) readRegister(rowTable register.Table) error {
 		return errors.New("the point has no address")
 	}
 	values := r.entry.Values
-	// On a number, 40001.0 is a whole address from a column with decimals.
+	// For a numeric point, 40001.0 is a whole address that a spreadsheet printed with decimals, and not bit 0.
 	isNumber := values["type"] != "" && values["type"] != "bool" && values["bits"] == ""
 	if isNumber {
 		cell = table.Whole(cell)

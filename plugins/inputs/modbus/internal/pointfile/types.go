@@ -30,7 +30,7 @@ var typeNames = map[string]string{
 	"bcd64":            "",
 	"base10000":        "",
 	"base10000_signed": "",
-	// These have no width of their own, and the next two no whole register.
+	// The first three of these do not say their width, and the last two are half a register.
 	"int":      "integer long signed signedint signedlong 整型 整数 长整型 有符号整数",
 	"unsigned": "ulong unsignedint unsignedlong unsignedinteger 无符号整型 无符号整数",
 	"bcd":      "",
@@ -87,7 +87,7 @@ func applyType(cell string, values map[string]string) error {
 		}
 		name = stem + bits
 	case "int8", "uint8":
-		// With the suffix, it is the byte that a 16-bit number of that order has last.
+		// With an order suffix, the value is the low byte of a 16-bit number in that order.
 		if order == "" && values["bit"] == "" {
 			return fmt.Errorf("%q is half a register; give 0 for the low byte or 8 for the high one in a column Bit", cell)
 		}
@@ -111,7 +111,7 @@ func hasNoWidth(cell string) bool {
 	return name == "int" || name == "unsigned" || name == "bcd"
 }
 
-// checkBytes refuses a number of bytes that is not the length which settles a type's width.
+// checkBytes refuses a byte count that disagrees with the length, if the length decides the type's width.
 func checkBytes(cell, typeName, length string) error {
 	if cell == "" || !hasNoWidth(typeName) {
 		return nil
@@ -158,8 +158,8 @@ var tableNames = map[register.Table][]string{
 // withWrites is a read function with those that write the same table, as in 03/06/16.
 var withWrites = regexp.MustCompile(`^(\w+)(?:[/,;、](?:0x|fc)?(?:0?[56f]|1[056])h?)+$`)
 
-// parseTable reads a table's name, or the function that reads it. A bare number
-// under a header such as Register Type may as well be the 4 of 40001.
+// parseTable reads a table's name, or the function that reads it. A single digit is accepted only in a
+// function column: under a header such as Register Type, 4 could also be the first digit of 40001.
 func parseTable(cell string, isFunction bool) (register.Table, error) {
 	folded := fold(cell)
 	if m := withWrites.FindStringSubmatch(folded); isFunction && m != nil {

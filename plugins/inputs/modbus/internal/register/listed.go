@@ -27,7 +27,7 @@ type Listed struct {
 	Assumed bool
 }
 
-// ErrAmbiguousNumbering marks a refusal that one setting cures for a whole list.
+// ErrAmbiguousNumbering marks an error that one setting fixes for the whole list.
 var ErrAmbiguousNumbering = errors.New("the list's numbering is not settled")
 
 type ambiguousError struct{ error }

@@ -1,4 +1,4 @@
-// Package register names places in a device, and reads the ways people write them.
+// Package register identifies the addresses of a device, and parses the notations that people use for them.
 // Start with [Span], and with [Parse] for the notations.
 package register
 

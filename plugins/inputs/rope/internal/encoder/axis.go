@@ -3,9 +3,10 @@ package encoder
 import "bytes"
 
 const (
-	// reversalMM is how far rope must go back to be on its way back, and not just to sag or swing.
+	// reversalMM is how far the rope must move back to count as returning, and not just as sagging or
+	// swinging.
 	reversalMM = 500
-	// startMM is how far it must go forward to begin a run, where no rope was left to come.
+	// startMM is how far the rope must move forward to begin a run, after the previous pass was complete.
 	startMM = 100
 	// sagMM is how far rope may settle back during a halt.
 	sagMM = 100
@@ -19,10 +20,10 @@ type axis struct {
 
 	position float64 // where the rope is
 	next     int64   // the first slot that is neither filled nor a hole
-	reported int64   // next, when the rope was last said to have advanced
+	reported int64   // the value of next when Advanced last returned true
 
 	mayBeReset bool  // the count has gone well back during a silence
-	resetAt    int64 // next, when it first did
+	resetAt    int64 // the value of next when that first happened
 
 	hole       int64 // slots before next that the output has not been told of
 	holeReason string
@@ -44,7 +45,7 @@ type chunk struct {
 
 func (a *axis) backwards() bool { return a.position*a.spacingMM < -reversalMM }
 
-// noteSilence takes the travel of a segment that ended in a silence.
+// noteSilence notes whether the count fell so far during a silence that the encoder may have been reset.
 func (a *axis) noteSilence(travel float64) {
 	if !a.mayBeReset && travel*a.spacingMM < -sagMM {
 		a.mayBeReset = true
@@ -52,8 +53,7 @@ func (a *axis) noteSilence(travel float64) {
 	}
 }
 
-// watchForStart lets the held output go once the rope has started, and drops it
-// if the rope turns back first.
+// watchForStart releases the held output once the rope has started, and drops it if the rope turns back first.
 func (a *axis) watchForStart() {
 	if !a.holding {
 		return
@@ -137,8 +137,8 @@ func (a *axis) skip(travel float64, reason string) {
 	a.next = end
 }
 
-// skipUnknown is skip for travel that is only a guess. It leaves a hole even on
-// rope that is stored already, since every later place is in doubt.
+// skipUnknown is skip for travel that is only a guess. It leaves a hole even if the rope seems to be on a
+// stretch that is stored already, since every later position is uncertain.
 func (a *axis) skipUnknown(travel float64, reason string) {
 	if travel <= 0 {
 		return

@@ -1,9 +1,9 @@
-// Package encoder moves a sensor's samples to the places that its encoder shows,
-// on an axis of even spacing. It does no I/O and reads no clock.
+// Package encoder moves a sensor's samples to the positions that its encoder shows, on an axis of even
+// spacing. It does no I/O and reads no clock.
 //
-// A frame tells only where its first sample was taken, so its samples wait for
-// the next count. They wait for one more, because the speeds before and after
-// tell a wrong count from a true one, and show where in a frame the rope stopped.
+// A frame's encoder count gives the position of its first sample only, so its samples wait for the next count.
+// They then wait for one more, because the speeds before and after reveal a wrong count, and show where in a
+// frame the rope stopped.
 //
 // Lengths in this package are in slots of the axis, unless their name says mm.
 // A speed is in slots for each sample, so the nominal speed is 1.
@@ -21,13 +21,14 @@ const Standing = "standing"
 const (
 	// safeGapMM is how far apart two samples may lie without hiding a broken wire.
 	safeGapMM = 1
-	// slipAllowance keeps a little slip from making holes where the spacing is wider than that.
+	// slipAllowance is the smallest safe gap, in slots. It keeps slight slip from making holes when the
+	// spacing is wider than safeGapMM.
 	slipAllowance = 1.25
 	// jitterCounts is how far the count of a standing rope can move.
 	jitterCounts = 2
-	// maxSpeedChange is the most by which a segment can be faster than both its neighbours.
+	// maxSpeedChange is the largest factor by which a segment can be faster than both its neighbours.
 	maxSpeedChange = 1.5
-	// slowestSpeed is the least at which one unchanged count is taken for travel.
+	// slowestSpeed is the lowest speed at which rope counts as moving while the count does not change.
 	slowestSpeed = 1.0 / 16
 	// maxWaitingBytes bounds the samples that wait for the count to change.
 	maxWaitingBytes = 4 << 20
@@ -59,11 +60,11 @@ type Rules struct {
 	Value func(word uint16) float64
 }
 
-// countsBetween returns the step from one count to another. Of all the steps
-// that wrap to it, that is the one nearest to the expected one.
+// countsBetween returns the change from one count to another. The count wraps, so several changes are
+// possible, and it returns the one nearest to expected.
 func (r Rules) countsBetween(from, to uint32, expected int64) int64 {
-	turn := int64(1) << r.Bits
-	return expected + (int64(to)-int64(from)-expected+turn/2)&(turn-1) - turn/2
+	countRange := int64(1) << r.Bits
+	return expected + (int64(to)-int64(from)-expected+countRange/2)&(countRange-1) - countRange/2
 }
 
 // Resampler places the samples of one pass.
@@ -72,7 +73,7 @@ type Resampler struct {
 	perCount float64 // the travel for each count, positive in the run's direction
 	placer   placer
 
-	anchored bool    // a count has come
+	anchored bool    // the first count has arrived
 	count    uint32  // at the start of open
 	open     segment // still gathers samples
 	closed   segment // waits for the speed after it
@@ -105,7 +106,7 @@ func (r *Resampler) withinOneCount(count uint32) bool {
 		float64(r.open.sampleCount())*slowestSpeed < r.placer.resolution && len(r.open.samples) < maxWaitingBytes
 }
 
-// Skip tells of samples that were lost after the last frame.
+// Skip notes samples that were lost after the last frame.
 func (r *Resampler) Skip(samples int64, reason string) {
 	if !r.anchored {
 		// No count shows their travel, so they get the nominal spacing.
@@ -117,7 +118,7 @@ func (r *Resampler) Skip(samples int64, reason string) {
 	r.open.reason = reason
 }
 
-// Pause tells that the sensor has fallen silent. Its last frame waits for the next count.
+// Pause notes that the sensor has fallen silent. Its last frame waits for the next count.
 func (r *Resampler) Pause() {
 	if r.waiting {
 		r.placer.place(&r.closed, r.placer.speed)
@@ -127,8 +128,8 @@ func (r *Resampler) Pause() {
 	r.placer.axis.flushHole()
 }
 
-// Flush places all that waits, at the end of a run. No count follows the last
-// frame, so its travel is a guess.
+// Flush places all waiting samples, at the end of a run. No count follows the last frame, so its travel is a
+// guess.
 func (r *Resampler) Flush() {
 	wasPaused := r.open.paused
 	r.Pause()
@@ -147,7 +148,7 @@ func (r *Resampler) Pending() int64 {
 	return a.hole + max(0, end-a.next)
 }
 
-// Advanced reports whether new rope has come since it last said so. Jitter does not count.
+// Advanced reports whether new rope has passed since it last returned true. Jitter does not count.
 func (r *Resampler) Advanced() bool {
 	if float64(r.placer.axis.next-r.placer.axis.reported) < r.placer.margin {
 		return false
@@ -183,10 +184,11 @@ func (r *Resampler) measure(count uint32) float64 {
 	counts := r.rules.countsBetween(r.count, count, expected)
 	travel := float64(counts)*r.perCount + r.carry
 	r.carry = 0
-	turnTravel := math.Ldexp(r.placer.resolution, r.rules.Bits)
-	if travel < -r.placer.margin && r.placer.speed >= 0 && float64(r.open.lost) >= turnTravel/2 {
-		// The rope may have started during the loss, and a needless hole does less harm than rope that is passed over.
-		travel += turnTravel
+	wrapTravel := math.Ldexp(r.placer.resolution, r.rules.Bits)
+	if travel < -r.placer.margin && r.placer.speed >= 0 && float64(r.open.lost) >= wrapTravel/2 {
+		// The rope may have started during the loss and wrapped the count. A needless hole does less harm than
+		// new rope that is discarded as already stored.
+		travel += wrapTravel
 	}
 
 	// Rope at the nominal speed is copied as it came, however its counts were rounded.
@@ -198,17 +200,17 @@ func (r *Resampler) measure(count uint32) float64 {
 	return travel
 }
 
-// isSpike reports whether the count between the closed and the open segment is wild.
+// isSpike reports whether the count between the closed and the open segment is an outlier.
 func (r *Resampler) isSpike() bool {
 	first := &r.closed
 	second := &r.open
 	if first.travel*second.travel >= 0 || first.lost > 0 || first.paused {
 		return false
 	}
-	wild := r.placer.isJump(first.travel, first.duration(), r.placer.speed) ||
+	hasJump := r.placer.isJump(first.travel, first.duration(), r.placer.speed) ||
 		r.placer.isJump(second.travel, second.duration(), r.placer.speed)
-	// The bound ends a series of wild counts, which would otherwise gather without limit.
-	if !wild || len(first.samples) >= maxWaitingBytes {
+	// The size bound ends a series of outliers, whose samples would otherwise accumulate without limit.
+	if !hasJump || len(first.samples) >= maxWaitingBytes {
 		return false
 	}
 	// Without that count, the rope must have kept its speed.
@@ -235,8 +237,11 @@ func nearest(x float64) int64 { return int64(math.Floor(x + 0.5)) }
 // Backwards reports whether the rope has gone well back behind the axis's first sample.
 func (r *Resampler) Backwards() bool { return r.placer.axis.backwards() }
 
-// Behind reports whether the rope stands, or is on rope that is stored already.
+// Behind reports whether the rope stands still, or the sensor is over rope that is stored already.
 func (r *Resampler) Behind() bool {
+	// MayBeShifted reports whether rope has been stored since the count fell far back during a silence. If the
+	// encoder was reset and the rope did not roll back, then new rope was discarded as already stored, and all
+	// later distances are too small.
 	return r.placer.speed <= 0 || float64(r.placer.axis.next)-r.placer.axis.position > r.placer.margin
 }
 
@@ -246,9 +251,9 @@ func (r *Resampler) MayBeShifted() bool {
 	return r.placer.axis.mayBeReset && float64(r.placer.axis.next-r.placer.axis.resetAt) > r.placer.margin
 }
 
-// AwaitRest begins the axis anew where it has ended, after a Flush. Nothing is put
-// out until the rope goes on from there, or goes back and then comes forward again.
-// After a whole pass it must go further than a swing takes it.
+// AwaitRest starts a new axis where the last one ended, after a Flush. Nothing is output until the rope moves
+// on from there, or goes back and then forward again. whole says that the pass was complete, in which case the
+// rope must move further than it can swing.
 func (r *Resampler) AwaitRest(whole bool) {
 	a := &r.placer.axis
 	a.startAt = r.placer.margin
@@ -263,7 +268,7 @@ func (r *Resampler) AwaitRest(whole bool) {
 	a.mayBeReset = false
 }
 
-// AwaitPass puts nothing out until the rope goes forward. The axis begins where it does so.
+// AwaitPass outputs nothing until the rope moves forward. The new axis begins where it does so.
 func (r *Resampler) AwaitPass() {
 	r.AwaitRest(true)
 	r.placer.axis.returned = true

@@ -17,7 +17,7 @@ type placer struct {
 	margin     float64 // travel that may be no more than jitter
 
 	speed   float64 // at the end of the last segment that was placed
-	braking float64 // the speed that it lost against the one before
+	braking float64 // how much slower that segment was than the one before it
 	axis    axis
 	stuck   stuckDetector
 }
@@ -37,7 +37,7 @@ func newPlacer(rules Rules, out Output) placer {
 	}
 }
 
-// place puts a segment on the axis. After is the speed of the segment that follows.
+// place puts a segment on the axis. after is the speed of the segment that follows.
 func (p *placer) place(s *segment, after float64) {
 	fastest := max(math.Abs(p.speed), math.Abs(after))
 	jump := !s.paused && s.sampleCount() > 0 && p.isJump(s.travel, s.duration(), fastest)
@@ -67,8 +67,8 @@ func (p *placer) place(s *segment, after float64) {
 	p.axis.watchForStart()
 }
 
-// placeJumpBack leaves a hole for a segment in which the count was reset. To believe
-// the count would pass over new rope as if it were stored already.
+// placeJumpBack leaves a hole for a segment in which the count was reset. Trusting the count would discard new
+// rope as if it were stored already.
 func (p *placer) placeJumpBack(s *segment, after float64) {
 	missed := p.stuck.interrupt()
 	p.axis.skipUnknown(missed, reasonStuck)
@@ -87,8 +87,8 @@ func (p *placer) placeStanding(s *segment) {
 	p.speed = s.speed()
 }
 
-// placeBeforeHole places a segment whose travel is more than its samples show.
-// They keep the speed that the rope had. It returns the rest, which is a hole.
+// placeBeforeHole places a segment that travelled further than its samples cover. The samples are spaced at
+// the rope's previous speed. It returns the remaining travel, which is a hole.
 func (p *placer) placeBeforeHole(s *segment) (rest float64) {
 	var missed float64
 	if s.travel > p.margin {
@@ -155,7 +155,7 @@ func (p *placer) lastSpeedOver(samples int) float64 {
 	return p.speed * float64(samples)
 }
 
-// isJump reports whether rope near this speed cannot cover the travel in the duration, which is in samples.
+// isJump reports whether the travel is too long for rope near this speed. The duration is in samples.
 func (p *placer) isJump(travel, duration, speed float64) bool {
 	return math.Abs(travel) > maxSpeedChange*math.Abs(speed)*duration+p.margin
 }

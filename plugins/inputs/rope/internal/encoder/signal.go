@@ -17,7 +17,7 @@ const (
 	channelBytes = 2
 )
 
-// signal sums up some samples, channel by channel.
+// signal summarizes some samples, channel by channel.
 type signal struct {
 	channels []moments
 	points   int
@@ -67,8 +67,8 @@ func (s *signal) hasWave() bool {
 	return false
 }
 
-// quieterThan reports whether some channel is much quieter than in each of these windows.
-// It takes all of them, so that a flaw in one does not set the level.
+// quieterThan reports whether some channel is much quieter than in every one of these windows. The quietest
+// window is the reference, so that a flaw in one window does not raise it.
 func (s *signal) quieterThan(windows [][]float64) bool {
 	for i, variance := range s.variances() {
 		quietest := math.Inf(1)

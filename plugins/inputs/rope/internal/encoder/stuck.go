@@ -10,9 +10,9 @@ const (
 	windowMM = 100
 	// recentWindows of moving rope are remembered.
 	recentWindows = 3
-	// A dip of at most shortDipSteps is short however long its frames are.
+	// A dip of at most shortDipSteps steps counts as short, however long its frames are.
 	shortDipSteps = 3
-	// creepShare is the share of the margin by which rope can move and leave its signal as it is.
+	// creepShare is the share of the margin by which the rope can move without changing its signal.
 	creepShare = 0.25
 )
 
@@ -32,7 +32,7 @@ type stuckDetector struct {
 
 	cruise     float64     // the mean speed over the last window of moving rope
 	moving     stretch     // the next such window, so far
-	recent     [][]float64 // each channel's variance in the last ones
+	recent     [][]float64 // each channel's variance in the last few windows
 	cruises    []float64   // the mean speed in each of those
 	lastSpeeds [2]float64  // of the last steps
 
@@ -40,8 +40,8 @@ type stuckDetector struct {
 	standstill standstill
 	dip        dip
 
-	// signalShowsMotion is whether a lively signal is known to mean moving rope. With no
-	// strand wave and filtered noise, a standing rope can look just the same.
+	// signalShowsMotion is whether a varying signal is known to mean moving rope. With no strand wave and with
+	// filtered noise, a standing rope can look just the same.
 	signalShowsMotion bool
 }
 
@@ -59,13 +59,13 @@ func (s *stretch) reset() {
 
 // standstill is what is known of a step while the count stays within its jitter.
 type standstill struct {
-	checked bool    // it has lasted for a window
-	lively  bool    // its last window was that of moving rope
-	missed  float64 // the travel in such windows
-	crept   float64 // the furthest that the count has been from the step's start
+	checked     bool    // it has lasted for a window
+	looksMoving bool    // the signal of its last window looked like moving rope
+	missed      float64 // the travel in such windows
+	crept       float64 // the furthest that the count has been from the step's start
 }
 
-// dip is the steps since the speed fell at once to a fraction of what it was.
+// dip covers the steps since the speed fell abruptly to a fraction of what it was.
 type dip struct {
 	from             float64 // that speed, or 0 outside a dip
 	travel, duration float64
@@ -109,7 +109,7 @@ func (d *stuckDetector) add(s *segment) (missed float64) {
 	return missed
 }
 
-// interrupt tells of a segment whose travel is in doubt, and returns what was missed before it.
+// interrupt notes a segment whose travel is uncertain, and returns the travel that was missed before it.
 func (d *stuckDetector) interrupt() (missed float64) {
 	d.dip = dip{}
 	missed = d.endStandstill()
@@ -124,8 +124,8 @@ func (d *stuckDetector) stands() bool {
 	return d.standstill.checked || d.moved(stillShare*d.cruise*d.step.duration)
 }
 
-// excludeCreep keeps the signal of rope that creeps out of a standstill's. On the
-// flank of a flaw, a fraction of a millimetre would look like moving rope.
+// excludeCreep discards the signal that was measured while nearly standing rope crept. On the flank of a flaw,
+// a fraction of a millimetre changes the signal enough to look like moving rope.
 func (d *stuckDetector) excludeCreep() {
 	crept := math.Abs(d.step.travel)
 	if d.moved(crept) || crept < d.standstill.crept+creepShare*d.margin {
@@ -144,16 +144,16 @@ func (d *stuckDetector) excludeCreep() {
 // isNear reports whether a speed is not much less than another.
 func isNear(speed, full float64) bool { return speed*maxSpeedChange >= full }
 
-// checkWindow asks whether the rope has moved during a window in which the count has not.
+// checkWindow decides from the signal whether the rope has moved during a window in which the count has not.
 func (d *stuckDetector) checkWindow() {
 	d.standstill.checked = true
 	if len(d.recent) > 0 {
 		still := d.step.signal.quieterThan(d.recent) || !d.step.signal.hasWave()
 		abrupt := isNear(max(math.Abs(d.lastSpeeds[0]), math.Abs(d.lastSpeeds[1])), d.cruise)
 		d.signalShowsMotion = d.signalShowsMotion || still
-		d.standstill.lively = !still && (abrupt || d.signalShowsMotion)
+		d.standstill.looksMoving = !still && (abrupt || d.signalShowsMotion)
 	}
-	if d.standstill.lively {
+	if d.standstill.looksMoving {
 		d.standstill.missed += d.step.duration * d.cruise
 	}
 	d.step.duration = 0
@@ -163,7 +163,7 @@ func (d *stuckDetector) checkWindow() {
 // endStandstill returns the travel that was missed while the count stood.
 func (d *stuckDetector) endStandstill() (missed float64) {
 	missed = d.standstill.missed
-	if d.standstill.lively {
+	if d.standstill.looksMoving {
 		missed += d.step.duration * d.cruise
 	}
 	d.standstill = standstill{}
@@ -214,7 +214,7 @@ func (d *stuckDetector) followDip(speed float64) (missed float64) {
 	if d.step.travel < -d.margin {
 		current.backwards++
 	}
-	// One step back is a jump of the count, and more are rope that rolls back.
+	// One step back is a jump of the count. Several steps back mean that the rope rolls back.
 	current.explained = current.explained || current.backwards > 1
 	if current.steps > shortDipSteps && current.from*current.duration > d.window {
 		*current = dip{}

@@ -7,7 +7,7 @@ type WayBack struct {
 	rules    Rules
 	anchored bool
 	count    uint32
-	backMM   float64 // from the furthest place that the rope has reached
+	backMM   float64 // how far the rope is behind the furthest position that it has reached
 }
 
 // NewWayBack returns a watch that begins at the next count.

@@ -6,8 +6,9 @@ import (
 	"github.com/sigurn/crc16"
 )
 
-// slicedCRC16 returns a CRC function that takes eight bytes in a step. The library takes one, which cost a
-// quarter of this plugin's time, so it is used only to make the tables. RefIn and RefOut must be equal.
+// slicedCRC16 returns a CRC function that processes eight bytes at a time. The library processes one byte at a
+// time, which took a quarter of this plugin's CPU time, so it is used only to build the tables. RefIn and
+// RefOut must be equal.
 func slicedCRC16(params crc16.Params) func([]byte) uint64 {
 	// The register is kept with the byte that meets the data first in its low half.
 	start := bits.ReverseBytes16(params.Init)

@@ -33,7 +33,7 @@ func (f Field) shift(i int) int {
 	return 8 * (f.Size - 1 - i)
 }
 
-// Layout is where a frame keeps what. Every field ends at or before SamplesAt.
+// Layout says where a frame's fields and samples are. Every field ends at or before SamplesAt.
 type Layout struct {
 	Address, Function, Status, Index, Count, Position Field
 
@@ -49,7 +49,7 @@ type Layout struct {
 	LittleChecksum bool
 }
 
-// Frame is a sound frame of data.
+// Frame is a valid frame of samples.
 type Frame struct {
 	Address, Index uint64
 	Status         uint32
@@ -65,8 +65,8 @@ var (
 	ErrNotData  = errors.New("it is not a frame of samples")
 )
 
-// Parse reads a datagram. The frame's samples are part of it, and are made
-// little-endian in place.
+// Parse reads a datagram. The frame's samples share the datagram's memory, and are converted to little-endian
+// in place.
 func (l *Layout) Parse(datagram []byte) (Frame, error) {
 	end := len(datagram) - l.Checksum.Size
 	if end <= l.ChecksumFrom {

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// pushAhead keeps a frame whose turn has not come.
+// pushAhead keeps a frame that lies ahead of the next expected one.
 func (s *Sequencer) pushAhead(f placedFrame) {
 	i := len(s.ahead)
 	for i > 0 && s.ahead[i-1].to > f.from {
@@ -18,16 +18,16 @@ func (s *Sequencer) pushAhead(f placedFrame) {
 	case s.ahead[i].span == f.span:
 		s.out.Count(Repeated, 1)
 	default:
-		// Two frames claim one place, and nothing says which is right.
+		// Two different frames overlap, and nothing says which is right, so both are dropped.
 		s.out.Count(Bad, 1)
 		s.discard(s.ahead[i], Bad)
 		s.removeAhead(i)
 	}
 }
 
-// releaseAhead stores the waiting frames whose turn or time has come. One that is
-// alone waits for a second or for the end of the run, unless it came right
-// after the frame that it adjoins.
+// releaseAhead stores the waiting frames that are next in order, or have waited long enough. A lone frame
+// waits for a second frame or for the end of the run, unless it adjoins the frame just stored and arrived
+// after it.
 func (s *Sequencer) releaseAhead(now time.Time, closing bool) {
 	var last placedFrame
 	for len(s.ahead) > 0 {
@@ -63,7 +63,7 @@ func (s *Sequencer) releaseAhead(now time.Time, closing bool) {
 	}
 }
 
-// skipTo puts out the hole between the run's end and a frame, if there is one.
+// skipTo outputs the hole between the run's end and a frame, if there is one.
 func (s *Sequencer) skipTo(f placedFrame) {
 	samples := (f.from - s.progress.next) * int64(max(s.rules.PerFrame, 1))
 	if samples == 0 || !s.progress.anchored && s.rules.FreeRunning {

@@ -13,8 +13,8 @@ const (
 	maxStreak = 1024
 )
 
-// pushBehind keeps a frame whose place has passed, since it may turn out to be
-// among the first of a sensor that restarted.
+// pushBehind keeps a frame that lies before the run's end, since it may turn out to be among the first frames
+// of a sensor that restarted.
 func (s *Sequencer) pushBehind(f placedFrame) {
 	f.comparison = s.progress.history.compare(f.span)
 	// Two neighbours that both differ from what is stored show a restart.
@@ -28,8 +28,9 @@ func (s *Sequencer) pushBehind(f placedFrame) {
 	}
 }
 
-// followsNewStart reports whether f adjoins the last of the frames behind, and that is a new first frame.
-// This catches a restart after one frame, where there is no second to differ.
+// followsNewStart reports whether f adjoins the last frame in behind, and that frame is at place 0 and differs
+// from what was stored there. This detects a restart when the run had only one frame, so that no second frame
+// can differ.
 func followsNewStart(f placedFrame, behind []placedFrame) bool {
 	if len(behind) == 0 {
 		return false
@@ -38,8 +39,8 @@ func followsNewStart(f placedFrame, behind []placedFrame) bool {
 	return last.comparison == differsFromStored && last.from == 0 && last.to == f.from
 }
 
-// restart ends the run on the evidence of frames that differ from what it
-// stored. What came before the first of them may still be the old run's.
+// restart ends the run because some frames differ from what it stored. Frames that arrived before the first
+// differing one may still belong to the old run.
 func (s *Sequencer) restart(frames []placedFrame) {
 	var successors []placedFrame
 	s.behind = nil
@@ -85,7 +86,7 @@ func countRising(frames []placedFrame) int {
 	return rising
 }
 
-// discardBehind counts the old frames, now that they have led to nothing.
+// discardBehind counts and drops the frames in behind, which have turned out not to be a restart.
 func (s *Sequencer) discardBehind() {
 	for _, f := range s.behind {
 		s.discard(f, f.comparison.counter())

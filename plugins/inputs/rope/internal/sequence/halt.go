@@ -3,18 +3,18 @@ package sequence
 import "time"
 
 const (
-	// maxHaltLoss is how many frames a halt can cost, where the index is so narrow
-	// that it may have gone round. A wider gap is more likely a long loss.
+	// maxHaltLoss is how many frames may be lost at a halt, if the index is so narrow that it may have
+	// wrapped. A wider gap is more likely a long loss.
 	maxHaltLoss = 2
-	// backlogTime is how long after a silence frames may still be old ones. A machine
-	// that was frozen first reads what its socket kept, and only then meets the gap.
+	// backlogTime is how long after a silence the frames may still be from before it. A machine that was
+	// frozen first reads the frames that its socket kept, and reaches the gap only after them.
 	backlogTime = 500 * time.Millisecond
 )
 
 // Continuation is what a frame that comes after a silence says about the run.
 type Continuation int
 
-// The continuations. The lower one is, the better the frame fits the run.
+// The continuations, from the best fit to the run to the worst.
 const (
 	// InTurn is the very frame that the run awaits.
 	InTurn Continuation = iota
@@ -22,13 +22,13 @@ const (
 	AfterLoss
 	// StartsAgain belongs to a new pass.
 	StartsAgain
-	// Lapped has an index that may have gone round unseen.
+	// Lapped has an index that may have wrapped around unnoticed.
 	Lapped
 	// Repeat is a frame that the run has stored already.
 	Repeat
 )
 
-// LappedReason is why a run ends whose index may have gone round unseen.
+// LappedReason is the reason for ending a run whose index may have wrapped around unnoticed.
 const LappedReason = "more frames may be missing than the sensor's index can count"
 
 // Classify says what a frame after a silence means, and changes nothing.
@@ -39,15 +39,15 @@ func (s *Sequencer) Classify(a Arrival) Continuation {
 	}
 	f := s.place(a)
 	gap := f.from - s.progress.next
-	sinceStart := f.from & (s.progress.turn - 1)
+	sinceStart := f.from & (s.progress.indexRange - 1)
 	if s.rules.FreeRunning {
-		sinceStart = int64(a.Index) & (s.progress.turn - 1)
+		sinceStart = int64(a.Index) & (s.progress.indexRange - 1)
 	}
 	smallLoss := maxHaltLoss * s.progress.width
 
 	switch {
 	case sinceStart == 0 && !s.rules.FreeRunning:
-		// A narrow index may only have wrapped, but to join two passes is worse than to split one.
+		// A narrow index may only have wrapped, but joining two passes is worse than splitting one.
 		return StartsAgain
 	case gap == 0:
 		return InTurn
@@ -60,7 +60,7 @@ func (s *Sequencer) Classify(a Arrival) Continuation {
 		}
 		return Lapped
 	case gap > 0 && sinceStart < gap && sinceStart <= s.progress.reach(f) && gap > s.progress.reach(f):
-		// Late in the index's turn, a return to its start looks like a step forward.
+		// Near the end of the index's range, a restart at 0 looks like a step forward.
 		return StartsAgain
 	case gap > 0:
 		return AfterLoss
@@ -70,13 +70,13 @@ func (s *Sequencer) Classify(a Arrival) Continuation {
 	return StartsAgain
 }
 
-// Neighbours reports whether two frames are different ones of the same stretch of rope.
+// Neighbours reports whether two frames have different indexes that lie close together.
 func (s *Sequencer) Neighbours(a, b Arrival) bool {
 	if s.rules.Bits == 0 {
 		return true
 	}
-	apart := int64(a.Index-b.Index) & (s.progress.turn - 1)
-	apart = min(apart, s.progress.turn-apart)
+	apart := int64(a.Index-b.Index) & (s.progress.indexRange - 1)
+	apart = min(apart, s.progress.indexRange-apart)
 	return apart > 0 && apart <= s.progress.reach(s.place(a))
 }
 
@@ -86,9 +86,9 @@ func (s *Sequencer) AreFirstOfPass(first, second Arrival) bool {
 		return false
 	}
 	gap := s.place(second).from - s.place(first).to
-	return gap&(s.progress.turn-1) == 0
+	return gap&(s.progress.indexRange-1) == 0
 }
 
-// Resume tells that the run goes on after a silence. The silence is left out of
-// the sensor's pace, which a long halt would otherwise bring close to 0.
+// Resume notes that the run continues after a silence. The silence is left out of the sensor's pace, which a
+// long halt would otherwise bring close to 0.
 func (s *Sequencer) Resume(at time.Time) { s.progress.resume(at) }

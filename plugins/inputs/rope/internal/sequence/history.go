@@ -6,7 +6,8 @@ import (
 )
 
 const (
-	// The history keeps both ends of a run: a restart lands among its first frames, and a repeat among its last.
+	// The history keeps both ends of a run: a restarted sensor's frames are compared with the first frames,
+	// and repeated frames with the last.
 	keptFirstFrames = 1024
 	keptLastFrames  = 4096
 )
@@ -28,7 +29,7 @@ const (
 	differsFromStored
 )
 
-// counter returns the counter for an old frame that compares so, and is discarded.
+// counter returns the counter under which a discarded old frame with this comparison is counted.
 func (c comparison) counter() string {
 	switch c {
 	case sameAsStored:

@@ -1,8 +1,8 @@
 // Package sequence puts the frames of one run in their places, and notices when
 // the sensor's numbers no longer belong to that run. It does no I/O and reads no clock.
 //
-// A place is an index that does not wrap. No single frame is believed unless it
-// comes in its turn: it takes two to open a hole, and two to end the run.
+// A place is a sensor's index after unwrapping. A frame is in its turn if it is at the next expected place.
+// Only such a frame is trusted by itself: it takes two frames to open a hole, and two to end the run.
 //
 // Start with [Sequencer.Push]. A frame that is not in its turn waits either ahead of the
 // run's end (ahead.go) or behind it (behind.go). The first frames after a silence are in halt.go.
@@ -74,17 +74,17 @@ func New(rules Rules, out Output) *Sequencer {
 	return &Sequencer{
 		rules:    rules,
 		out:      out,
-		progress: progress{rules: rules, turn: 1 << min(rules.Bits, maxIndexBits), base: rules.First},
+		progress: progress{rules: rules, indexRange: 1 << min(rules.Bits, maxIndexBits), base: rules.First},
 	}
 }
 
-// Broken returns why the run cannot go on, or "", and the frames that belong to
-// what follows it. A broken sequencer takes nothing more.
+// Broken returns why the run cannot continue, or "" if it can, and the frames that belong to the next run. A
+// broken sequencer must not be given any more frames.
 func (s *Sequencer) Broken() (reason string, successors []Arrival) {
 	return s.brokenReason, s.successors
 }
 
-// Missed tells of datagrams that this machine has just dropped.
+// Missed notes datagrams that this machine has just dropped.
 func (s *Sequencer) Missed(datagrams int64) { s.progress.missed += datagrams }
 
 // Push takes a frame, and copies what it keeps of it.
@@ -129,7 +129,7 @@ func (s *Sequencer) Close() {
 	s.releaseAhead(s.progress.lastHeardAt, true)
 }
 
-// TakeStrays removes and returns the frames that came since a time and do not fit the run.
+// TakeStrays removes and returns the waiting frames that arrived since the given time and do not fit the run.
 func (s *Sequencer) TakeStrays(since time.Time) []Arrival {
 	var strays []Arrival
 	take := func(f placedFrame) bool {
@@ -154,7 +154,8 @@ func (s *Sequencer) place(a Arrival) placedFrame {
 	return s.progress.place(a)
 }
 
-// pushInTurn stores the frame that the run awaits, and discards the waiting frames that it shows to be wild.
+// pushInTurn stores the frame that the run awaits, and discards the waiting frames whose index it shows to be
+// wrong.
 func (s *Sequencer) pushInTurn(f placedFrame) {
 	s.store(f)
 
@@ -162,7 +163,7 @@ func (s *Sequencer) pushInTurn(f placedFrame) {
 	s.ahead = slices.DeleteFunc(s.ahead, func(waiting placedFrame) bool {
 		gap := waiting.from - s.progress.next
 		overtaken := gap < 0
-		// The run goes on without coming near it.
+		// A frame is stale if the run has continued for a while without coming near it.
 		stale := f.At.Sub(waiting.At) > s.rules.Wait && (gap > s.progress.reach(waiting) || alone && gap > 0)
 		if !overtaken && !stale {
 			return false
@@ -184,7 +185,7 @@ func (s *Sequencer) store(f placedFrame) {
 	s.out.Append(f.Status, f.Position, f.Samples)
 }
 
-// breakOff ends the run. The successors belong to what follows it.
+// breakOff ends the run. The successors are the frames that belong to the next run.
 func (s *Sequencer) breakOff(reason string, successors []placedFrame) {
 	s.Close()
 	s.brokenReason = reason

@@ -52,7 +52,7 @@ func (s *Socket) Receive() error {
 	var n uintptr
 	var errno unix.Errno
 	read := func(fd uintptr) bool {
-		// The call never blocks, so the scheduler need not hear of it.
+		// The call never blocks, so it can bypass the Go scheduler.
 		n, _, errno = unix.RawSyscall6(unix.SYS_RECVMMSG, fd, uintptr(unsafe.Pointer(&r.headers)), batchSize,
 			unix.MSG_DONTWAIT, 0, 0)
 		return errno != unix.EAGAIN

@@ -15,8 +15,9 @@ import (
 // ones are bounded too.
 const datagramOverhead = 96
 
-// pageSize is well above the largest datagram. The queue grows by pages: one slice would be copied while the
-// socket waits or, if made at its full size, would let as much garbage gather before each collection.
+// pageSize is well above the largest datagram. The queue grows by pages. A single growing slice would be
+// copied while the socket waits, and a slice allocated at its full size would raise the garbage collector's
+// target by that size.
 const pageSize = 256 << 10
 
 // Datagram is one that was received.
@@ -25,15 +26,15 @@ type Datagram struct {
 	From     netip.Addr
 	At       time.Time
 	Oversize bool // Data is only its beginning
-	// KernelDrops is how many the kernel dropped just before it, where the system tells.
+	// KernelDrops is how many datagrams the kernel dropped just before this one, on systems that report it.
 	KernelDrops int64
 }
 
 // Batch is what was received between two calls of [Socket.Take].
 type Batch struct {
 	Datagrams []Datagram
-	// BufferDrops is how many came after those and found the queue full, and
-	// KernelDrops how many the kernel dropped among them.
+	// BufferDrops is how many datagrams came after those and found the queue full. KernelDrops is how many the
+	// kernel dropped during that time.
 	BufferDrops, KernelDrops int64
 	// Until is the time up to which the batch is complete.
 	Until time.Time
@@ -81,6 +82,7 @@ func Listen(address string, options Options) (s *Socket, warning string, err err
 		return nil, "", err
 	}
 	s = &Socket{
+		// a listener for "udp" is always a *net.UDPConn
 		conn:    conn.(*net.UDPConn),
 		options: options,
 		ready:   make(chan struct{}, 1),
@@ -149,8 +151,8 @@ func (s *Socket) Take() *Batch {
 	return s.taken
 }
 
-// put copies datagrams into the queue. Once one does not fit, all are dropped
-// until the next Take, which keeps the drops in one known place.
+// put copies datagrams into the queue. Once one does not fit, all are dropped until the next Take, so that the
+// drops are always at the end of a batch.
 func (s *Socket) put(datagrams []Datagram) {
 	s.mu.Lock()
 	b := s.filling
