@@ -14,7 +14,7 @@ import (
 
 type keys = map[string]any
 
-// describe gives the point v, unless k says otherwise.
+// describe describes a device with the keys k. Unless k gives points, the device has one point, v.
 func describe(k keys) (*device, sdk.Device, error) {
 	all := keys{"command": "probe", "points": []keys{{"name": "v"}}}
 	maps.Copy(all, k)
@@ -58,7 +58,7 @@ func outcome(d *device, read func(*sdk.Reading) error) string {
 	return strings.Join(parts, " | ")
 }
 
-// matches takes a final … for anything.
+// matches treats a final … in the expected text as a wildcard.
 func matches(got, want string) bool {
 	start, open := strings.CutSuffix(want, "…")
 	return got == want || open && strings.HasPrefix(got, start)
@@ -101,7 +101,8 @@ func TestWhatIsPrintedBecomesAValueOrAProblem(t *testing.T) {
 		{disks, keys{"match": keys{"path": "/my data"}}, "2.0"},
 		{disks, keys{"match": keys{"path": ""}}, "3.0"},
 		{disks, keys{"measurement": "disk", "match": keys{"path": "/"}, "points": []keys{{"name": "v"},
-			{"name": "data", "field": "v", "match": keys{"path": "/my data"}}, {"name": "mem", "field": "v", "measurement": "mem", "match": keys{"path": ""}}}}, "1.0 | 2.0 | 3.0"},
+			{"name": "data", "field": "v", "match": keys{"path": "/my data"}},
+			{"name": "mem", "field": "v", "measurement": "mem", "match": keys{"path": ""}}}}, "1.0 | 2.0 | 3.0"},
 		{disks, keys{"measurement": "cpu"}, "BadConfigurationError: no line matches cpu; the first is disk,fs=ext4,path=/"},
 
 		{"m v=1\nm v=2", nil, "2.0"},

@@ -66,7 +66,11 @@ func TestRunning(t *testing.T) {
 func TestCheckAndEachPollSayWhyAProgramCannotStart(t *testing.T) {
 	dir := t.TempDir()
 	for name, text := range map[string]string{
-		"good": "#! /bin/sh -e\necho m v=1", "plain": "#!/bin/sh\n", "bare": "echo m v=1", "crlf": "#!/bin/sh\r\necho m v=1\r\n", "orphan": "#!/no/python -u\n",
+		"good":   "#! /bin/sh -e\necho m v=1",
+		"plain":  "#!/bin/sh\n",
+		"bare":   "echo m v=1",
+		"crlf":   "#!/bin/sh\r\necho m v=1\r\n",
+		"orphan": "#!/no/python -u\n",
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o755); err != nil {
 			t.Fatal(err)
@@ -163,7 +167,7 @@ func TestADaemonOutlivesAScriptThatEndsWell(t *testing.T) {
 func TestNoScriptOutlivesAKilledPlugin(t *testing.T) {
 	const variable = "ROLLCALL_TEST_SCRIPT_DIR"
 	if dir := os.Getenv(variable); dir != "" {
-		// The pipe is full only once the plugin reads it, by when it has tethered the script.
+		// The script gets past the full pipe only once the plugin reads it, and the plugin has tethered the script by then.
 		poll(t.Context(), newDevice(t, keys{"command": "sh -c 'head -c 200000 /dev/zero; sleep 600 & echo $! >pid; wait'", "dir": dir}))
 		return
 	}

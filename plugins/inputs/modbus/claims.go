@@ -107,10 +107,14 @@ func checkLine(line link.Line, other claim) error {
 func portWarnings(address string, line link.Line, first claim) []string {
 	var warnings []string
 	if address != first.address {
-		warnings = append(warnings, fmt.Sprintf("%s is the port that a device calls %s; use one name, so that their polls are planned together", address, first.address))
+		warnings = append(warnings, fmt.Sprintf(
+			"%s is the port that a device calls %s; use one name, so that their polls are planned together",
+			address, first.address))
 	}
 	if first.running && line != first.line {
-		warnings = append(warnings, fmt.Sprintf("%s was used with %v; change every device on it, or the next start will refuse the pipeline", address, first.line))
+		warnings = append(warnings, fmt.Sprintf(
+			"%s was used with %v; change every device on it, or the next start will refuse the pipeline",
+			address, first.line))
 	}
 	return warnings
 }

@@ -50,7 +50,8 @@ func (s *connectionSettings) linkOptions(address string) (link.Options, error) {
 		mistakes = s.checkSerial()
 	}
 	if options.RTU && options.AnyUnit {
-		mistakes = append(mistakes, sdk.Invalid("check_unit_id", "in RTU only the unit id tells one device's answer from another's; set unit_id to the one that the device answers with"))
+		mistakes = append(mistakes, sdk.Invalid("check_unit_id",
+			"in RTU only the unit id tells one device's answer from another's; set unit_id to the one that the device answers with"))
 	}
 	if options.RTU && options.AnyID {
 		mistakes = append(mistakes, sdk.Invalid("check_transaction_id", "RTU has no transaction id"))
@@ -71,7 +72,8 @@ func (s *connectionSettings) checkSerial() []error {
 		mistakes = append(mistakes, sdk.Invalid("parity", "%q is not none, even or odd", s.Parity))
 	}
 	if s.DataBits != link.DataBits {
-		mistakes = append(mistakes, sdk.Invalid("data_bits", "RTU has 8 data bits; a device with 7 speaks Modbus ASCII, and must be set to RTU"))
+		mistakes = append(mistakes, sdk.Invalid("data_bits",
+			"RTU has 8 data bits; a device with 7 speaks Modbus ASCII, and must be set to RTU"))
 	}
 	return mistakes
 }

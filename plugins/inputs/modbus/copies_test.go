@@ -184,7 +184,9 @@ func TestCopiesThatStayAwayCostNothing(t *testing.T) {
 	erratic := base
 	erratic.copyDelay = 0
 	erratic.skips = func(answer int) bool { return answer%5 > 2 }
-	for name, g := range map[string]doublingGateway{"the socket closes first": closing, "some are lost": lossy, "many are never sent": erratic} {
+	for name, g := range map[string]doublingGateway{
+		"the socket closes first": closing, "some are lost": lossy, "many are never sent": erratic,
+	} {
 		if lost := g.run(t, 20); len(lost) > 0 {
 			t.Errorf("%s: slots %v are lost", name, lost)
 		}

@@ -103,7 +103,9 @@ func (d *device) describeLink(described *sdk.Device) error {
 func (d *device) networkWarnings(address string, first claim) []string {
 	var warnings []string
 	if first.line != d.options.Line {
-		warnings = append(warnings, fmt.Sprintf("devices at %s differ in framing, and each change between them takes a new connection", address))
+		warnings = append(warnings, fmt.Sprintf(
+			"devices at %s differ in framing, and each change between them takes a new connection",
+			address))
 	}
 	if d.serialLine() != defaultLine || d.DataBits != link.DataBits {
 		warnings = append(warnings, "baud, parity, data_bits and stop_bits have no effect on a network address; set them in the gateway")

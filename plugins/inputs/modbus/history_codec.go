@@ -24,7 +24,9 @@ func (b *logBuilder) logCodec(s logPointSettings, live *point, invalid reportFun
 	if len(c.assumed) > 0 {
 		assumed := strings.Join(c.assumed, " and ")
 		line += ", taken to have " + assumed
-		b.warnings = append(b.warnings, fmt.Sprintf("%q has another type in the log than live, and is taken to have %s; check the manual and write it in history.points", s.Name, assumed))
+		b.warnings = append(b.warnings, fmt.Sprintf(
+			"%q has another type in the log than live, and is taken to have %s; check the manual and write it in history.points",
+			s.Name, assumed))
 	}
 	b.addPlan("%s", line)
 	return c.codec
@@ -51,7 +53,8 @@ func (c *logCodecBuilder) sameType() bool {
 // Otherwise it reports the key as missing, and suggests neutral, the value that has no effect.
 func (c *logCodecBuilder) inherit(key, neutral string, take func()) {
 	if !c.sameType() {
-		c.invalid(key, "the live point has another type, so its `%s` may not hold for the log; give it here, as %s = %s if there is none", key, key, neutral)
+		c.invalid(key, "the live point has another type, so its `%s` may not hold for the log; give it here, as %s = %s if there is none",
+			key, key, neutral)
 		return
 	}
 	c.inherited = append(c.inherited, key)

@@ -72,7 +72,8 @@ func TestWhatALogPointTakesFromTheLivePoint(t *testing.T) {
 		{`type = "uint16"`, `type = "uint16", bit = 0`, "", "points[0].bit"},
 	} {
 		d, described, got := describeLogged(t, `{ name = "p", register = "holding:0", `+tc.live+` }`,
-			`method = "ring"; register = "holding:100"; records = 9; record_length = 7; time = { at = 4, type = "bcd" }; points = [{ name = "p", at = 0, `+tc.logged+` }]`)
+			`method = "ring"; register = "holding:100"; records = 9; record_length = 7; `+
+				`time = { at = 4, type = "bcd" }; points = [{ name = "p", at = 0, `+tc.logged+` }]`)
 		if got == "" {
 			data, _ := hex.DecodeString(tc.data)
 			r := &sdk.Reading{Values: make([]sdk.Value, 1)}
@@ -97,11 +98,17 @@ func TestMistakesInTheHistorySettings(t *testing.T) {
 	for _, tc := range []struct{ keys, want string }{
 		{ring + unix, ""},
 		{`method = "ring"` + unix, "register"},
-		{`method = "ring"; register = "holding:65500"; head = { register = "coil:1" }; sorted = "oldest_first"` + unix, "register sorted head.register"},
+		{
+			`method = "ring"; register = "holding:65500"; head = { register = "coil:1" }; sorted = "oldest_first"` + unix,
+			"register sorted head.register",
+		},
 		{ring + `allow_writes = true; file = { number = 1 }; max_clock_error = 5` + unix, "file allow_writes max_clock_error"},
 		{ring + `timezone = "Europe/Berlin"` + unix, "timezone"},
 		{ring + `timezone = "+05:30"; time = { at = 0, type = "unix32", epoch = "2000-01-01", local = true }`, ""},
-		{ring + `timezone = "Local"; time = { at = 0, type = "bcd", order = "CDAB", fields = "YMDhMs" }`, "time.order time.fields timezone"},
+		{
+			ring + `timezone = "Local"; time = { at = 0, type = "bcd", order = "CDAB", fields = "YMDhMs" }`,
+			"time.order time.fields timezone",
+		},
 		{ring + `time = { at = 0, type = "unix32", epoch = "2000-01-01" }`, "time.epoch"},
 		{ring + `time = { at = 3, type = "registers" }`, "time.at points[0].at"},
 		{ring + `clock = { register = "holding:5", type = "bytes", fields = "YMDhm" }` + unix, "clock.fields"},
@@ -109,7 +116,10 @@ func TestMistakesInTheHistorySettings(t *testing.T) {
 		{`method = "file"; file = { number = 1, first_record = 65500 }` + unix, "records"},
 		{`method = "window"; register = "holding:100"; window = { by = "index", select = { register = "holding:9" } }` + unix, "method"},
 		{window + unix, "window"},
-		{window + `window = { by = "time", function = 6, records = 20, select = { register = "input:9", first = 1 } }` + unix, "register window.select window.select.register window.function"},
+		{
+			window + `window = { by = "time", function = 6, records = 20, select = { register = "input:9", first = 1 } }` + unix,
+			"register window.select window.select.register window.function",
+		},
 	} {
 		_, _, got := describeLogged(t, `{ name = "p", register = "holding:0", type = "uint16" }`,
 			fmt.Sprintf(`records = 96; record_length = 8; points = [{ name = "p", at = 7, type = "uint16" }]; %s`, tc.keys))
@@ -118,7 +128,8 @@ func TestMistakesInTheHistorySettings(t *testing.T) {
 		}
 	}
 	_, _, got := describeLogged(t, `{ name = "p", register = "holding:0", type = "uint16" }`, ring+`records = 9; record_length = 4`+unix+`
-		points = [{ name = "q", at = 2, type = "uint16" }, { name = "p", at = 3, type = "uint32" }, { name = "p", at = 2, type = "string" }]`)
+		points = [{ name = "q", at = 2, type = "uint16" }, { name = "p", at = 3, type = "uint32" },
+			{ name = "p", at = 2, type = "string" }]`)
 	if want := "points[0].name points[1].at points[2].type points[2].name"; got != want {
 		t.Errorf("mistakes in %q, want %q", got, want)
 	}

@@ -147,20 +147,26 @@ func TestEachKindOfLogGivesBackAPeriod(t *testing.T) {
 		plant.LogConfig
 		keys string
 	}{
-		"ring":                      {},
-		"ring without a head":       {LogConfig: plant.LogConfig{NoHead: true}},
-		"ring in small requests":    {keys: "max_registers = 4"},
-		"ring, a socket each step":  {keys: "keep_open = false"},
-		"local seconds":             {LogConfig: plant.LogConfig{Zone: shanghai}},
-		"bytes, a slow clock":       {LogConfig: plant.LogConfig{Time: "bytes", Zone: shanghai, ClockError: -437 * time.Second, ReadClock: true}},
+		"ring":                     {},
+		"ring without a head":      {LogConfig: plant.LogConfig{NoHead: true}},
+		"ring in small requests":   {keys: "max_registers = 4"},
+		"ring, a socket each step": {keys: "keep_open = false"},
+		"local seconds":            {LogConfig: plant.LogConfig{Zone: shanghai}},
+		"bytes, a slow clock": {LogConfig: plant.LogConfig{
+			Time: "bytes", Zone: shanghai, ClockError: -437 * time.Second, ReadClock: true,
+		}},
 		"registers, a fast clock":   {LogConfig: plant.LogConfig{Time: "registers", ClockError: 94 * time.Second, ReadClock: true}},
 		"file":                      {LogConfig: plant.LogConfig{Method: "file", Time: "bcd"}},
 		"file in small requests":    {LogConfig: plant.LogConfig{Method: "file"}, keys: "max_registers = 5"},
 		"file by entry":             {LogConfig: plant.LogConfig{Method: "file", ByEntry: true}},
 		"window by index":           {LogConfig: plant.LogConfig{Method: "window", Shows: 3, SeekPolls: 2}},
 		"advancing window by index": {LogConfig: plant.LogConfig{Method: "window", Shows: 7, Advances: true}},
-		"window by time":            {LogConfig: plant.LogConfig{Method: "window", ByTime: true, Shows: 9, Time: "bcd", Zone: shanghai, ClockError: time.Minute, ReadClock: true}},
-		"advancing window by time":  {LogConfig: plant.LogConfig{Method: "window", ByTime: true, Shows: 6, Advances: true, SeekPolls: 3, Time: "bytes"}},
+		"window by time": {LogConfig: plant.LogConfig{
+			Method: "window", ByTime: true, Shows: 9, Time: "bcd", Zone: shanghai, ClockError: time.Minute, ReadClock: true,
+		}},
+		"advancing window by time": {LogConfig: plant.LogConfig{
+			Method: "window", ByTime: true, Shows: 6, Advances: true, SeekPolls: 3, Time: "bytes",
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -244,8 +250,10 @@ func TestThePointWithDeviceTimeCorrectsTheLog(t *testing.T) {
 	clock := logNow.Unix() + 90
 	p.Devices()[0].Pin(plant.Holding, 0, uint16(clock>>16), uint16(clock), uint16((clock-600)>>16), uint16(clock-600), 219)
 	d := newDevice(t, newRealPlugin(), addressField(p.Devices()[0].Address), tomlToFields(t, `
-		points = [{ name = "clock", register = "holding:0", type = "uint32", device_time = "unix" }, { name = "t", register = "holding:4", type = "int16", scale = 0.1 }]
-		history = { method = "ring", register = "holding:2", records = 1, record_length = 3, time = { at = 0, type = "unix32" }, points = [{ name = "t", at = 2, type = "int16" }] }`))
+		points = [{ name = "clock", register = "holding:0", type = "uint32", device_time = "unix" },
+			{ name = "t", register = "holding:4", type = "int16", scale = 0.1 }]
+		history = { method = "ring", register = "holding:2", records = 1, record_length = 3, `+
+		`time = { at = 0, type = "unix32" }, points = [{ name = "t", at = 2, type = "int16" }] }`))
 	d.log.Clock.Now = func() time.Time { return logNow }
 	got, err := logRecords(t, d)
 	if want := "07:50:03 07:51:33 [ 21.9]"; got != want || err != nil {
@@ -275,7 +283,8 @@ func logRecords(t *testing.T, d *device) (string, error) {
 func TestFunction20AgainstPymodbus(t *testing.T) {
 	address := addressField(testserver.Pymodbus(t))
 	const input = `points = [{ name = "n", register = "holding:0", type = "uint16" }]
-		history = { method = "file", file = { number = 4 }, records = 1, record_length = %d, time = { at = 0, type = "unix32" }, points = [{ name = "n", at = 8, type = "uint16" }] }`
+		history = { method = "file", file = { number = 4 }, records = 1, record_length = %d, ` +
+		`time = { at = 0, type = "unix32" }, points = [{ name = "n", at = 8, type = "uint16" }] }`
 	got, err := logRecords(t, newDevice(t, newRealPlugin(), address, tomlToFields(t, fmt.Sprintf(input, 10))))
 	at := time.Unix('S'<<24|'E'<<16|'R'<<8|'V', 0).UTC().Format(time.TimeOnly)
 	if want := fmt.Sprintf("%s %[1]s [%d]", at, 'O'<<8|'R'); got != want || err != nil {

@@ -215,7 +215,9 @@ func setDeviceTime(r *sdk.Reading, point int, clock codec.Clock) {
 	case !ok:
 		r.SetProblem(point, sdk.BadSensorFailure, "the device's time is not between 1970 and 2200")
 	case time.Until(at) > sdk.MaxClockLead:
-		r.SetProblem(point, sdk.BadSensorFailure, fmt.Sprintf("the device's time, %s, is more than a day in the future", at.Format(time.RFC3339)))
+		r.SetProblem(point, sdk.BadSensorFailure, fmt.Sprintf(
+			"the device's time, %s, is more than a day in the future",
+			at.Format(time.RFC3339)))
 	default:
 		r.DeviceTime = at
 	}

@@ -63,7 +63,8 @@ func (c *layoutCache) acquire(source mapSource, points []pointSettings, unit int
 	if l == nil {
 		l = newLayout(file, points, options)
 		if key.otherUnit {
-			l.warnings = append(l.warnings, fmt.Sprintf("%s is a list for unit %s, but another is read; set unit_id = %[2]s if that unit is meant, or else put # before the column's header",
+			l.warnings = append(l.warnings, fmt.Sprintf(
+				"%s is a list for unit %s, but another is read; set unit_id = %[2]s if that unit is meant, or else put # before the column's header",
 				filepath.Base(source.path), file.unit))
 		}
 		c.layouts[key] = l

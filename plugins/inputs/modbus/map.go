@@ -39,7 +39,8 @@ func (d *device) describeMap() *layout {
 	// Usually one of the two is set on the input and the other on the device. Choosing one could read another
 	// model's registers, and give wrong values that look right.
 	case namesMap(d.Profile) && namesMap(d.PointsFile):
-		return &layout{mistakes: sdk.Invalid("profile", `a device has one map, but this one has a profile and a points_file; set one of them to "none", or use profile for both, since it takes a register list too`)}
+		return &layout{mistakes: sdk.Invalid("profile",
+			`a device has one map, but this one has a profile and a points_file; set one of them to "none", or use profile for both, since it takes a register list too`)}
 	case namesMap(d.Profile):
 		source.key = "profile"
 		source.path = d.Profile

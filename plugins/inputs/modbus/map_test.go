@@ -111,7 +111,8 @@ func TestPointsAddToAMapOrReplaceByName(t *testing.T) {
 func TestAProfileFile(t *testing.T) {
 	const want = `{"name":"a","register":"holding:0","type":"int16","scale":0.1,"invalid":["0x8000","-1"],"counter":true}`
 	for _, text := range []string{
-		"\ufeffaddressing = 'modicon'\r\npoints = [{ name = 'a', register = 40001, type = 'int16', scale = 0.1, invalid = [0x8000, -1], counter = true }]",
+		"\ufeffaddressing = 'modicon'\r\n" +
+			"points = [{ name = 'a', register = 40001, type = 'int16', scale = 0.1, invalid = [0x8000, -1], counter = true }]",
 		"[[points]]\nname = 'a'\nregister = 'holding:0'\ntype = 'int16'\nscale = 1e-1\ninvalid = ['0x8000', -1]\ncounter = true",
 	} {
 		expectSameMap(t, want, saveMap(t, "profile", "m.toml", text))
@@ -120,22 +121,37 @@ func TestAProfileFile(t *testing.T) {
 
 func TestMistakesInTheChoiceOfAMap(t *testing.T) {
 	profile := func(text string) string { return saveMap(t, "profile", "m.toml", text) }
-	for fields, want := range map[string]string{
-		`"profile":"/etc/eastron-sdm360"`:           `0: "eastron-sdm360" is neither a file nor a built-in profile (eastron-sdm630, generic-poe-th, schneider-iem3000, xy-md02); did you mean "eastron-sdm630"?`,
-		`"profile":"xy-md02","points_file":"a.csv"`: "0: a device has one map",
-		`"points_file":"a.csv"`:                     "0: cannot read a.csv: ",
-		`"points_file":"a.csv","encoding":"ansi"`:   `0: "ansi" is not a known encoding`,
-		`"profile":"none"`:                          "0: there is no point to read",
+	for _, tc := range []struct{ fields, want string }{
+		{
+			fields: `"profile":"/etc/eastron-sdm360"`,
+			want:   `0: "eastron-sdm360" is neither a file nor a built-in profile (eastron-sdm630, generic-poe-th, schneider-iem3000, xy-md02); did you mean "eastron-sdm630"?`,
+		},
+		{fields: `"profile":"xy-md02","points_file":"a.csv"`, want: "0: a device has one map"},
+		{fields: `"points_file":"a.csv"`, want: "0: cannot read a.csv: "},
+		{fields: `"points_file":"a.csv","encoding":"ansi"`, want: `0: "ansi" is not a known encoding`},
+		{fields: `"profile":"none"`, want: "0: there is no point to read"},
 
-		profile("# x\npoints = [{ name = }]"):                                                       "2: ",
-		profile("# x\npoints = 3"):                                                                  "2: a profile needs a list of points",
-		profile("\npoints = [\n\n{ name = 'a', register = 'coil:0', scael = 2 }]"):                  `4: scael: a point has no such key; did you mean "scale"?`,
-		profile("[[points]]\nname = 'a'\nregister = 'coil:0'\n[[points]]\nregister = 'coil:1'"):     "4: name: the point has no name",
-		profile("unit_id = 2\npoints = [{ name = 'a', register = 'coil:0' }]"):                      `1: unknown key "unit_id"`,
-		profile("points = [{ name = 'a', register = 40001, bit = 0 }]") + `,"addressing":"modicon"`: `1: register: "40001" is "holding:0" to makers`,
+		{fields: profile("# x\npoints = [{ name = }]"), want: "2: "},
+		{fields: profile("# x\npoints = 3"), want: "2: a profile needs a list of points"},
+		{
+			fields: profile("\npoints = [\n\n{ name = 'a', register = 'coil:0', scael = 2 }]"),
+			want:   `4: scael: a point has no such key; did you mean "scale"?`,
+		},
+		{
+			fields: profile("[[points]]\nname = 'a'\nregister = 'coil:0'\n[[points]]\nregister = 'coil:1'"),
+			want:   "4: name: the point has no name",
+		},
+		{
+			fields: profile("unit_id = 2\npoints = [{ name = 'a', register = 'coil:0' }]"),
+			want:   `1: unknown key "unit_id"`,
+		},
+		{
+			fields: profile("points = [{ name = 'a', register = 40001, bit = 0 }]") + `,"addressing":"modicon"`,
+			want:   `1: register: "40001" is "holding:0" to makers`,
+		},
 	} {
-		_, mistakes := loadMap(t, fields)
-		expectMapMistakes(t, mistakes, want)
+		_, mistakes := loadMap(t, tc.fields)
+		expectMapMistakes(t, mistakes, tc.want)
 	}
 }
 

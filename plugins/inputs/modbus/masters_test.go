@@ -60,7 +60,7 @@ func TestASlowUnitIsSafeFromAMasterThatStartsLater(t *testing.T) {
 	}
 }
 
-// With one answer for two requests there is no frame too many, so only asking at another time shows the other master.
+// With one answer for two requests there is no extra frame, so only asking at another time reveals the other master.
 func TestMastersInStepAreFoundOnABusThatLosesRequests(t *testing.T) {
 	const maxWrong = 3 // the first poll, and those that both masters hold back alike
 	for _, start := range []time.Duration{time.Millisecond, 9*time.Second + time.Millisecond} {
@@ -260,7 +260,9 @@ func TestListeningCostsAHealthyLinkNoSlot(t *testing.T) {
 }
 
 func TestAUnitThatAnswersWronglyCostsItsNeighborNothing(t *testing.T) {
-	for _, fault := range []string{"wrong-unit", "wrong-function", "short", "cut", "noise", "delay:700ms", "doubled", "keep-alive", "busy:1"} {
+	for _, fault := range []string{
+		"wrong-unit", "wrong-function", "short", "cut", "noise", "delay:700ms", "doubled", "keep-alive", "busy:1",
+	} {
 		t.Run(fault, func(t *testing.T) {
 			withSimulation(t, plant.Config{Blanks: 3, RTU: true, Delay: 10 * time.Millisecond}, func(t *testing.T, s *simulation) {
 				s.follow(t, "dev-002="+fault)

@@ -193,7 +193,9 @@ func (s pointSettings) factor(value register.Span, modicon bool, invalid reportF
 	case err != nil:
 		invalid("scale_register", "%w", err)
 	case factor.Table != value.Table || extent.Count > plan.MaxRegisters:
-		invalid("scale_register", "%v and %v must come in one request, so in one table and within %d registers", value, factor, plan.MaxRegisters)
+		invalid("scale_register",
+			"%v and %v must come in one request, so in one table and within %d registers",
+			value, factor, plan.MaxRegisters)
 	case extent == value:
 		invalid("scale_register", "%v is part of the value itself", factor)
 	default:

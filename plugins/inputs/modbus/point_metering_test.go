@@ -67,14 +67,14 @@ func TestListsAndProfilesHaveTheMeteringKeys(t *testing.T) {
 		{Scale: 1, Rollover: 65536, Resets: true},
 		{Ratio: sdk.RatioPT, Scale: 1},
 	}
-	expectMetering(t, want, saveMap(t, "points_file", "a.csv", "Name;Address;Type;Counter;Ratio;Rollover;Resets;Max per hour;Reset\n"+
+	expectMetering(t, want, saveList(t, "Name;Address;Type;Counter;Ratio;Rollover;Resets;Max per hour;Reset\n"+
 		"energy;input:0;u32;yes;CT×PT;100 000;no;12,5;0\nparts;input:2;u16;x;1;0;是;-;0\nvolts;input:3;u16;;VT;0;0;0;230"))
 	expectMetering(t, want, saveMap(t, "profile", "a.toml", `points = [
 		{ name = "energy", register = "input:0", type = "uint32", counter = true, ratio = "ct_pt", rollover = 100000, max_per_hour = 12.5 },
 		{ name = "parts", register = "input:2", type = "uint16", counter = true, resets = true },
 		{ name = "volts", register = "input:3", type = "uint16", ratio = "pt" }]`))
 
-	_, mistakes := loadMap(t, saveMap(t, "points_file", "a.csv", "Name,Address,Type,Ratio,Rollover\na,input:0,u16,40,\nb,input:1,u16,,1000"))
+	_, mistakes := loadMap(t, saveList(t, "Name,Address,Type,Ratio,Rollover\na,input:0,u16,40,\nb,input:1,u16,,1000"))
 	expectMapMistakes(t, mistakes, `2: column "Ratio": "40" is not ct, pt or ct_pt`, `3: column "Rollover": is only for a counter`)
 }
 

@@ -128,7 +128,8 @@ func TestWhatRegistersMean(t *testing.T) {
 func TestAValueAndItsFactorComeFromOneRequest(t *testing.T) {
 	sim := startDevice(t, plant.Config{Blanks: 1})
 	sim.Pin(plant.Holding, 0, 1, 2, 5000, 3, 4, 0xFFFF, 5, 6)
-	points := strings.Replace(uint16Points(0, 1, 3, 4, 6, 7), "[", `[{"name":"power","register":"holding:2","type":"uint16","scale_register":"holding:5"},`, 1)
+	const power = `{"name":"power","register":"holding:2","type":"uint16","scale_register":"holding:5"}`
+	points := strings.Replace(uint16Points(0, 1, 3, 4, 6, 7), "[", "["+power+",", 1)
 	d := newDevice(t, newRealPlugin(), addressField(sim.Address), points)
 	if err := sim.Set(plant.Limit(4)); err != nil {
 		t.Fatal(err)
@@ -153,7 +154,8 @@ func TestAFactorThatChangesBetweenRequestsNeverShows(t *testing.T) {
 		registers := [][]byte{{0, 7, 0x13, 0x88, 0xFF, 0xFF, 0, 8}, {0, 7, 0x01, 0xF4, 0, 0, 0, 8}}[c.n%2]
 		c.send(c.framed(slices.Concat([]byte{3, byte(2 * c.count)}, registers[2*c.start:2*(c.start+c.count)])...))
 	}, func(t *testing.T, m *mock) {
-		d := m.device(t, strings.Replace(uint16Points(0, 3), "[", `[{"name":"power","register":"holding:1","type":"uint16","scale_register":"holding:2"},`, 1))
+		const power = `{"name":"power","register":"holding:1","type":"uint16","scale_register":"holding:2"}`
+		d := m.device(t, strings.Replace(uint16Points(0, 3), "[", "["+power+",", 1))
 		expectPolls(t, d, time.Second, slices.Repeat([]string{"500.0 7 8"}, 4)...)
 	})
 }

@@ -158,7 +158,8 @@ func TestProbeFindsTheDisplayedValue(t *testing.T) {
 	} {
 		withSimulation(t, plant.Config{Blanks: 1}, func(t *testing.T, s *simulation) {
 			s.Devices()[0].Pin(plant.Input, 0, tc.words...)
-			got, err := runTool(t, s, s.plugin.probe, false, probeGateway, `"register":"input:0","name":"x"`, fmt.Sprintf(`"value":%q`, tc.value))
+			got, err := runTool(t, s, s.plugin.probe, false, probeGateway, `"register":"input:0","name":"x"`,
+				fmt.Sprintf(`"value":%q`, tc.value))
 			if want := `{ name = "x", ` + tc.want + ` },  # reads `; err != nil || !strings.HasPrefix(got, want) {
 				t.Errorf("%s: got %v and\n%swant %s", tc.value, err, got, want)
 			}
@@ -172,7 +173,9 @@ func TestProbeFindsTheDisplayedValue(t *testing.T) {
 func TestProbeSaysWhenItFindsNothing(t *testing.T) {
 	withSimulation(t, plant.Config{Blanks: 1}, func(t *testing.T, s *simulation) {
 		for fields, want := range map[string]string{
-			`"value":"-77.7"`: "no register that was read gives -77.7", `"register":"input:5"`: "refuses input:5..24", `"unit_id":9`: "exception 0B",
+			`"value":"-77.7"`:      "no register that was read gives -77.7",
+			`"register":"input:5"`: "refuses input:5..24",
+			`"unit_id":9`:          "exception 0B",
 		} {
 			_, err := runTool(t, s, s.plugin.probe, false, probeGateway, fields)
 			if err == nil || !strings.Contains(err.Error(), want) {

@@ -41,7 +41,8 @@ func (in *input) compileEncoder(invalid invalidFunc) {
 	wrapMM := math.Ldexp(countMM, in.encoder.Bits)
 	if wrapMM <= 2*frameMM {
 		invalid("frame.position_size",
-			"the count wraps every %.6g mm, which is too soon for frames of up to %.6g mm; if they are shorter, lower frame.max_size", wrapMM, frameMM)
+			"the count wraps every %.6g mm, which is too soon for frames of up to %.6g mm; if they are shorter, lower frame.max_size",
+			wrapMM, frameMM)
 	}
 }
 

@@ -42,8 +42,10 @@ func TestASenderThatIsNotAllowedIsForeign(t *testing.T) {
 }
 
 func TestAVendorsFrameNeedsOnlySettings(t *testing.T) {
-	_, sink, to := receive(t, `"idle_timeout":200000000,"channels":[{"name":"a"}],"frame":{"byte_order":"little","encoding":"float16","checksum":"none",
-		"address_size":0,"function_size":0,"count_size":0,"index":"frames","first_index":1,"index_at":0,"index_size":2,"samples_at":3,"samples_per_frame":2}`)
+	_, sink, to := receive(t, `"idle_timeout":200000000,"channels":[{"name":"a"}],
+		"frame":{"byte_order":"little","encoding":"float16","checksum":"none",
+		"address_size":0,"function_size":0,"count_size":0,"index":"frames","first_index":1,
+		"index_at":0,"index_size":2,"samples_at":3,"samples_per_frame":2}`)
 	send(t, openSocket(t), to, []byte{1, 0, 5, 1, 2, 3, 4})
 	sink.waitFor(t, "0/0.5 2-0 (no frame for 200ms)")
 	if r := sink.runs[0]; r.shape.Encoding != sdk.Float16 || r.status[0] != 5 ||
@@ -106,7 +108,8 @@ func TestABusyPortIsAnError(t *testing.T) {
 func TestAFaultySensorsSamplesAreStoredInPlaceOrLost(t *testing.T) {
 	// Few enough datagrams for any socket buffer, however long the receiver stalls.
 	const samples, restartAt = 1200, 800
-	in, sink, to := receive(t, `"sensor":"127.0.0.1:1","commands":{"retries":20},"frame":{"first_index":4294967000},"reorder_time":1000000000`)
+	in, sink, to := receive(t, `"sensor":"127.0.0.1:1","commands":{"retries":20},
+		"frame":{"first_index":4294967000},"reorder_time":1000000000`)
 	sensor, err := plant.StartRope(plant.RopeConfig{
 		To: to.String(), OnCommand: true, Samples: samples, FrameSamples: 8, Rate: 20_000,
 		Rope: ropemodel.Random(1, ropemodel.Plan{LengthMM: 600, SpacingMM: 0.5}),

@@ -99,7 +99,8 @@ func TestAWaveWithAnotherPeriodIsNotTheRopes(t *testing.T) {
 func TestHumOnAFirstRun(t *testing.T) {
 	hum := sineRope{lf: sine(150, 20)}.record(1)
 	inspect(t, `{"strand_period_mm":20.5}`, hum, hum.blocks()).expectStretches(t, 0)
-	inspect(t, `{"strand_period_mm":40}`, hum, hum.blocks()).expectStretches(t, 1, stretch{channel: "lf", reason: "wrong_period", from: 0, to: 10_000})
+	inspect(t, `{"strand_period_mm":40}`, hum, hum.blocks()).
+		expectStretches(t, 1, stretch{channel: "lf", reason: "wrong_period", from: 0, to: 10_000})
 
 	sineRope{lf: sine(5, 20), lfNoise: constant(2)}.inspect(t, 1).expectStretches(t, 1,
 		stretch{channel: "lf", reason: "dead", from: 0, to: 10_000})

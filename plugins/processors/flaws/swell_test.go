@@ -65,7 +65,7 @@ func TestALiftedStretchOfAWaveThatSwellsIsNoticed(t *testing.T) {
 		to := from + 400 + 2000*rng.Float64()
 		gain := constant(1).between(from, to, constant(0.3))
 		got := sineRope{lf: strands.times(swelling(seed)).times(gain)}.inspect(t, seed)
-		// Where the wave swells, a part of the lifted stretch can be as high as sound rope.
+		// Where the wave swells, a part of the lifted stretch can be as high as on undamaged rope.
 		if middle := (from + to) / 2; !got.covers("lf", middle, (to-from)/4) {
 			t.Errorf("seed %d, lifted from %.0f to %.0f: %v", seed, from, to, got.stretches())
 		}

@@ -46,7 +46,8 @@ func (t Type) markers(text string, width int) ([]uint64, error) {
 
 	n, err := strconv.ParseInt(clean, 10, width)
 	if err != nil {
-		return nil, fmt.Errorf("%q is not a whole number that fits in %d bits; a marker is what the device sends, before scaling", text, width)
+		return nil, fmt.Errorf("%q is not a whole number that fits in %d bits; a marker is what the device sends, before scaling",
+			text, width)
 	}
 	return []uint64{uint64(n) & ones(width)}, nil
 }

@@ -57,7 +57,8 @@ func (c *Clock) measure(ctx context.Context, port Port, zone *time.Location) (ti
 	near := slices.DeleteFunc(slices.Clone(instants), func(t time.Time) bool { return t.Sub(now).Abs() > c.MaxError })
 	switch {
 	case len(near) == 0:
-		return 0, sdk.Errorf(sdk.BadConfigurationError, "it is off by about %v, which is more than history.max_clock_error; check history.timezone, or raise the limit if the clock has been this far off all along",
+		return 0, sdk.Errorf(sdk.BadConfigurationError,
+			"it is off by about %v, which is more than history.max_clock_error; check history.timezone, or raise the limit if the clock has been this far off all along",
 			instants[0].Sub(now).Abs().Round(time.Minute))
 	case len(near) > 1:
 		return 0, sdk.Errorf(sdk.BadSensorFailure, "it is in the hour that comes twice at the end of daylight-saving time")

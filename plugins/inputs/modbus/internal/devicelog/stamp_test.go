@@ -74,7 +74,9 @@ func FuzzDecodeInventsNoTime(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		data = append(slices.Clone(data), make([]byte, 12)...)
-		for _, s := range []Stamp{unixStamp, {Form: Bytes, Fields: "YMDhms"}, {Form: BCD, Fields: "smhDMY"}, {Form: Registers, Fields: "YMDhms"}} {
+		for _, s := range []Stamp{
+			unixStamp, {Form: Bytes, Fields: "YMDhms"}, {Form: BCD, Fields: "smhDMY"}, {Form: Registers, Fields: "YMDhms"},
+		} {
 			wall, ok := s.Decode(data)
 			want := data[:2*s.Words()]
 			got := s.Encode(wall)
@@ -92,7 +94,9 @@ func FuzzDecodeInventsNoTime(f *testing.F) {
 func TestALocalTimeAlwaysIncludesItsTrueInstant(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	s := Stamp{Form: BCD, Fields: "YMDhms", Local: true}
-	for _, name := range []string{"Europe/Berlin", "America/St_Johns", "Australia/Lord_Howe", "America/Santiago", "Pacific/Apia", "Africa/Casablanca"} {
+	for _, name := range []string{
+		"Europe/Berlin", "America/St_Johns", "Australia/Lord_Howe", "America/Santiago", "Pacific/Apia", "Africa/Casablanca",
+	} {
 		zone := zoneOf(t, name)
 		doubled := 0
 		for range 3000 {

@@ -48,7 +48,8 @@ func Normalize(address string, portSetting int) (string, error) {
 	} else {
 		host = strings.ToLower(host)
 		if !hostName.MatchString(host) || strings.Contains(text, "/") {
-			return "", fmt.Errorf(`%q is not an address; write host, host:port such as "192.168.1.20:502", or a serial port such as "/dev/ttyUSB0"`, address)
+			return "", fmt.Errorf(`%q is not an address; write host, host:port such as "192.168.1.20:502", or a serial port such as "/dev/ttyUSB0"`,
+				address)
 		}
 	}
 

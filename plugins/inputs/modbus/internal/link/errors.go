@@ -75,7 +75,8 @@ func newBadAnswer(reason string) error {
 }
 
 // ErrOtherMaster says that an RTU bus has carried a frame that was not ours.
-var ErrOtherMaster = sdk.Errorf(sdk.BadCommunicationError, "another master is on the bus, and its answers cannot be told from ours; stop it, or have the gateway speak Modbus TCP")
+var ErrOtherMaster = sdk.Errorf(sdk.BadCommunicationError,
+	"another master is on the bus, and its answers cannot be told from ours; stop it, or have the gateway speak Modbus TCP")
 
 var errPortLocked = errors.New("another program has the port, and there cannot be another master on its bus")
 
@@ -85,16 +86,18 @@ var (
 	errWrongSize     = newBadAnswer("the answer does not have the size that was asked for")
 	errChecksum      = newBadAnswer("the answer has a wrong CRC")
 
-	errCutShort   = sdk.Errorf(sdk.BadCommunicationError, "the answer broke off")
-	errWrongID    = sdk.Errorf(sdk.BadCommunicationError, "the answer has a wrong transaction id; if the device always gives one, set check_transaction_id = false for it")
+	errCutShort = sdk.Errorf(sdk.BadCommunicationError, "the answer broke off")
+	errWrongID  = sdk.Errorf(sdk.BadCommunicationError,
+		"the answer has a wrong transaction id; if the device always gives one, set check_transaction_id = false for it")
 	errOtherUnit  = sdk.Errorf(sdk.BadCommunicationError, "another unit answered; check unit_id, and that the line has no second master")
 	errJunk       = sdk.Errorf(sdk.BadCommunicationError, "the device sent bytes that are not an answer")
 	errNeverQuiet = sdk.Errorf(sdk.BadCommunicationError, "the line is never quiet; look for noise or a second master")
 
 	errBroken       = sdk.Errorf(sdk.BadNoCommunication, "the connection was closed or lost before the answer")
 	errConnectDelay = sdk.Errorf(sdk.BadNoCommunication, "connected, but connect_delay ends after the timeout")
-	errNoTurn       = sdk.Errorf(sdk.BadResourceUnavailable, "devices with another address for the same gateway or port left no time; write its address one way")
-	errRequestGap   = sdk.Errorf(sdk.BadTimeout, "request_gap leaves no time for the request")
+	errNoTurn       = sdk.Errorf(sdk.BadResourceUnavailable,
+		"devices with another address for the same gateway or port left no time; write its address one way")
+	errRequestGap = sdk.Errorf(sdk.BadTimeout, "request_gap leaves no time for the request")
 
 	// These carry no quality, so that the SDK words them with the poll's timeout.
 	errSilent error = timeoutError("no answer in time")

@@ -60,8 +60,9 @@ var (
 	// harmlessHeaders are columns of other tools that only look as if they changed values.
 	harmlessHeaders = []string{"scaleddatatype", "respectdatatype", "register#"}
 	// valueChangingHeader finds a column by which another tool would work out a different value.
-	valueChangingHeader = regexp.MustCompile(`formula|expression|equation|calc|conver|transform|scal|factor|multipl|divi|gain|^ratio|ratio$|` +
-		`resolution|precision|decimal|exponent|^sf$|slope|intercept|offset|mask|shift|swap|endian|byteorder|wordorder|signed|^sign$|negat|invert|clamp|` +
+	valueChangingHeader = regexp.MustCompile(`formula|expression|equation|calc|conver|transform|scal|factor|multipl|divi|` +
+		`gain|^ratio|ratio$|resolution|precision|decimal|exponent|^sf$|slope|intercept|offset|mask|shift|swap|` +
+		`endian|byteorder|wordorder|signed|^sign$|negat|invert|clamp|` +
 		`faktor|skal|teiler|facteur|[ée]chelle|escala|fattore|^[cpv]t$|` +
 		`公式|表达式|换算|转换|倍|系数|比例|变比|增益|除数|精度|分辨率|小数|偏移|掩码|符号|取反`)
 	// multiplyingHeader matches the value-changing columns in which 1 has no effect. In the others, 1 means
@@ -102,7 +103,8 @@ func (l *list) assignColumns() bool {
 		}
 		switch {
 		case key != "" && l.headers[key] != "":
-			l.Refuse(header.Line, "the columns %q and %q both give the %s; remove one, or put # before its header", l.headers[key], title, key)
+			l.Refuse(header.Line, "the columns %q and %q both give the %s; remove one, or put # before its header",
+				l.headers[key], title, key)
 			return false
 		case key != "":
 			l.columns[key] = i
@@ -157,7 +159,8 @@ func (l *list) refuseValueChanges(column int) {
 	for _, row := range l.table.Rows {
 		cell := row.Cells[column]
 		if changesValue(folded, cell, l.cell(row, "type")) {
-			l.Refuse(row.Line, "%s: %q would change the value, and Rollcall does not apply this column; say it with Type, Scale, Offset, Order or Bit and empty the cell, or put # before the header", formatColumn(header), cell)
+			l.Refuse(row.Line, "%s: %q would change the value, and Rollcall does not apply this column; say it with Type, Scale, Offset, Order or Bit and empty the cell, or put # before the header",
+				formatColumn(header), cell)
 		}
 	}
 }

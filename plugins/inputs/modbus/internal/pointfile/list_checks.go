@@ -42,7 +42,9 @@ func (l *list) checkOffsets() {
 		starts[start] = true
 	}
 	if len(bases) == 1 && len(starts) > 1 {
-		l.Refuse(l.table.Header.Line, "%s rises with the address, so it seems to be a part of it, but an offset is added to the value; put # before the header", formatColumn(l.headers["offset"]))
+		l.Refuse(l.table.Header.Line,
+			"%s rises with the address, so it seems to be a part of it, but an offset is added to the value; put # before the header",
+			formatColumn(l.headers["offset"]))
 	}
 }
 
@@ -85,7 +87,8 @@ func (l *list) checkLengths() {
 		half.Start += length / 2
 		other := lineAt[half]
 		if p.widthFromLength && length > 1 && other != 0 {
-			l.Refuse(e.Line, `%s: %d registers would take in the point on line %d; if the column counts bytes, call it "Bytes", or else write the type with its width, as in int32`, e.Where("length"), length, other)
+			l.Refuse(e.Line, `%s: %d registers would take in the point on line %d; if the column counts bytes, call it "Bytes", or else write the type with its width, as in int32`,
+				e.Where("length"), length, other)
 			return
 		}
 	}
@@ -100,7 +103,8 @@ func (l *list) checkPadding() {
 	}
 	for _, row := range l.table.Rows {
 		if cell := l.cell(row, "register"); paddedAddress.MatchString(cell) && cell > "0009" {
-			l.warn(`%s on line %d is taken as decimal; call the column "Address (hex)" or "Address (dec)" to say which it is`, cell, row.Line)
+			l.warn(`%s on line %d is taken as decimal; call the column "Address (hex)" or "Address (dec)" to say which it is`,
+				cell, row.Line)
 			return
 		}
 	}
@@ -119,6 +123,7 @@ func (l *list) checkHeading(heading table.Row, under []placement) {
 	}
 	meant, _ := parseTable(named[0], false) // the pattern admits only tables' names
 	if slices.ContainsFunc(under, func(p placement) bool { return p.tableFromSetting && p.Table != meant }) {
-		l.Refuse(heading.Line, "the heading says %q, but register_table is %q; give each row its table in a column Table", heading.Cells[0], l.options.Table)
+		l.Refuse(heading.Line, "the heading says %q, but register_table is %q; give each row its table in a column Table",
+			heading.Cells[0], l.options.Table)
 	}
 }

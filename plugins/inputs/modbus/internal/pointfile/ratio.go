@@ -26,5 +26,6 @@ func parseRatio(cell string) (string, error) {
 	case "ctpt", "ptct":
 		return "ct_pt", nil
 	}
-	return "", fmt.Errorf("%q is not ct, pt or ct_pt, which say which of the device's ratios multiplies the point; give a transformer's ratio as the device's ct_ratio or pt_ratio, and any other factor in a column Scale", cell)
+	return "", fmt.Errorf("%q is not ct, pt or ct_pt, which say which of the device's ratios multiplies the point; give a transformer's ratio as the device's ct_ratio or pt_ratio, and any other factor in a column Scale",
+		cell)
 }

@@ -97,7 +97,8 @@ var unitWithFactor = regexp.MustCompile(`(?i)^[x×*(]?\s*(?:0?[.,]0*[125]|10+|1/
 
 func checkUnit(cell string) error {
 	if unitWithFactor.MatchString(width.Fold.String(cell)) {
-		return fmt.Errorf("%q holds a factor, which a unit does not apply; put the factor in a column Scale, and leave only the unit here", cell)
+		return fmt.Errorf("%q holds a factor, which a unit does not apply; put the factor in a column Scale, and leave only the unit here",
+			cell)
 	}
 	return nil
 }
@@ -147,7 +148,8 @@ func (r *rowReader) readScale(cell string) error {
 	case scale == 0:
 		return errors.New("a scale of 0 makes every value 0; write 1 or nothing for no scaling, or all the digits if it was rounded")
 	case isNegativeWhole && !slices.Contains(multiplierHeaders, fold(r.list.headers["scale"])):
-		return fmt.Errorf(`%q may be a power of ten; write the multiplier, such as 0.1 for -1, or call the column "Scale" if it is one`, cell)
+		return fmt.Errorf(`%q may be a power of ten; write the multiplier, such as 0.1 for -1, or call the column "Scale" if it is one`,
+			cell)
 	}
 	values["scale"] = text
 	return nil
@@ -181,7 +183,8 @@ func (r *rowReader) readBytes(cell string) error {
 func (r *rowReader) readUnitID(cell string) error {
 	unit := table.Whole(cell)
 	if r.list.Unit != "" && r.list.Unit != unit {
-		return fmt.Errorf("the list has points of units %s and %s, but is read from one device; give each unit its own list", r.list.Unit, unit)
+		return fmt.Errorf("the list has points of units %s and %s, but is read from one device; give each unit its own list",
+			r.list.Unit, unit)
 	}
 	r.list.Unit = unit
 	return nil
@@ -256,7 +259,8 @@ func (r *rowReader) readRegister(rowTable register.Table) error {
 	if namesBit {
 		bit := strconv.Itoa(at.Bit)
 		if isNumber {
-			return fmt.Errorf("%q names one bit, but the type is %s; make it bool, or give a field's width in a column Bits", cell, values["type"])
+			return fmt.Errorf("%q names one bit, but the type is %s; make it bool, or give a field's width in a column Bits",
+				cell, values["type"])
 		}
 		if values["bit"] != "" && values["bit"] != bit {
 			return fmt.Errorf("%q names another bit than the column %s", cell, r.list.headers["bit"])

@@ -83,7 +83,8 @@ func applyType(cell string, values map[string]string) error {
 		stem := strings.Replace(name, "unsigned", "uint", 1)
 		bits := bitsByLength[values["length"]]
 		if bits == "" {
-			return fmt.Errorf("%q has 16 bits for some makers and 32 or 64 for others; write %[2]s16, %[2]s32 or %[2]s64, or give 1, 2 or 4 registers in a column Length", cell, stem)
+			return fmt.Errorf("%q has 16 bits for some makers and 32 or 64 for others; write %[2]s16, %[2]s32 or %[2]s64, or give 1, 2 or 4 registers in a column Length",
+				cell, stem)
 		}
 		name = stem + bits
 	case "int8", "uint8":
@@ -118,7 +119,8 @@ func checkBytes(cell, typeName, length string) error {
 	}
 	registers, err := strconv.Atoi(length)
 	if err == nil && table.Whole(cell) != strconv.Itoa(2*registers) {
-		return fmt.Errorf("%s bytes are not the %d of the point's registers; write the type with its width, as in int16 or int8", cell, 2*registers)
+		return fmt.Errorf("%s bytes are not the %d of the point's registers; write the type with its width, as in int16 or int8",
+			cell, 2*registers)
 	}
 	return nil
 }
@@ -126,7 +128,8 @@ func checkBytes(cell, typeName, length string) error {
 // checkOrder refuses two letters for a number of four bytes or more, where they may stand for words.
 func checkOrder(cell, typeName string) error {
 	if fold(cell) == "ba" && (strings.HasSuffix(typeName, "32") || strings.HasSuffix(typeName, "64")) {
-		return fmt.Errorf("%q does not settle the order of a %s; write CDAB (words swapped), BADC (bytes swapped) or DCBA (both)", cell, typeName)
+		return fmt.Errorf("%q does not settle the order of a %s; write CDAB (words swapped), BADC (bytes swapped) or DCBA (both)",
+			cell, typeName)
 	}
 	return nil
 }

@@ -101,7 +101,9 @@ func parsePlain(text, decimal, hex string, table Table, numbering Numbering) (Sp
 		if table != 0 {
 			wire.Table = table
 		}
-		return Span{}, ambiguousError{fmt.Errorf(`%q is %q to makers who number the Modicon way and %q to others; set addressing = "modicon" for the first, or addressing = "wire" and register_table = %q for the second`, text, modicon, wire, wire.Table)}
+		return Span{}, ambiguousError{fmt.Errorf(
+			`%q is %q to makers who number the Modicon way and %q to others; set addressing = "modicon" for the first, or addressing = "wire" and register_table = %q for the second`,
+			text, modicon, wire, wire.Table)}
 	case table == 0:
 		return Span{}, ambiguousError{fmt.Errorf("%q does not say which table it is in; %s", text, nameTheTable)}
 	}

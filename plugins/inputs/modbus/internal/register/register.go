@@ -101,7 +101,9 @@ func parseModicon(text, clean string, allowed bool) (Span, error) {
 	if other.Start == TableSize {
 		return Span{}, fmt.Errorf(`%q is a Modicon number; write %q, or set addressing = "modicon"`, text, span)
 	}
-	return Span{}, fmt.Errorf(`%q is %q to makers who number the Modicon way and %q to others; write the one that the manual means, or set addressing = "modicon" for the first`, text, span, other)
+	return Span{}, fmt.Errorf(
+		`%q is %q to makers who number the Modicon way and %q to others; write the one that the manual means, or set addressing = "modicon" for the first`,
+		text, span, other)
 }
 
 var (
