@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall-agent/rollcall/sim/plant"
 )
 
-// demoPast is what the demo's devices of one model measured before it began, for `rollcall demo` to import.
+// demoPast describes the history that is generated for the demo's devices of one model, for `rollcall demo` to import.
 type demoPast struct{ interval, length time.Duration }
 
 var demoPasts = map[*plant.Model]demoPast{
@@ -65,8 +65,8 @@ func (p demoPast) table(devices []*plant.Device, points []string, now time.Time)
 	return csv
 }
 
-// keepLogs gives each transmitter a log from now on, so that its gaps are backfilled and
-// those of the past stay. It returns the table that reads the logs.
+// keepLogs gives each transmitter a log that starts now, so that new gaps are backfilled while the gaps in the imported
+// history remain. It returns the TOML table that reads the logs.
 func keepLogs(devices []*plant.Device) string {
 	var toml string
 	for _, d := range devices {

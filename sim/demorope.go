@@ -46,7 +46,8 @@ func (r *ropeOptions) useDemo(seed uint64) {
 	}
 }
 
-// wearRope makes one break grow, short of the converter's limit, and adds another from the third run on.
+// wearRope makes one break grow with each run, staying below the converter's limit, and adds another break from the
+// third run on.
 func wearRope(run int, r ropemodel.Rope) ropemodel.Rope {
 	for range min(run, 6) {
 		r.Breaks[growingBreak].Height *= 1.4

@@ -26,8 +26,8 @@ Old meter's last reading:  %.3f x %d = %.2f kWh
 New meter's first reading: %.3f x %[4]d = %.2[7]f kWh
 `
 
-// writeFactoryPast writes what the factory's devices showed every quarter hour
-// since the start of last month, which it returns, and the note of the exchange.
+// writeFactoryPast writes what the factory's devices showed every quarter hour since the start of last month, and the
+// work order for the exchanged meter. It returns the time at which that history starts.
 func writeFactoryPast(dir string, now time.Time) (time.Time, error) {
 	year, month, _ := now.In(plant.FactoryZone).Date()
 	since := time.Date(year, month-1, 1, 0, 0, 0, 0, plant.FactoryZone)

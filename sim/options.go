@@ -161,8 +161,8 @@ func (o *options) useDemo(keepPort bool) {
 	if !keepPort {
 		o.plant.Port = 0
 	}
-	// Each starts late enough for the rate check to have a baseline, and the
-	// spike is too short to be adopted as a level.
+	// Each fault starts late enough for the rate check to have a baseline, and the spike is too short for that check to
+	// accept it as the new normal value.
 	o.faults = append([]string{
 		"th-003=silent for 4s every 45s after 1s",
 		"em-002=refuse for 25s every 3m after 1s",

@@ -121,7 +121,7 @@ func (r *ropeOptions) checkValues(flags *pflag.FlagSet) error {
 	return nil
 }
 
-// planRuns makes the rope for a seed, and says what each run makes of it.
+// planRuns generates the rope for a seed, and sets up the noise and the faults of each run.
 func (r *ropeOptions) planRuns(seed uint64) error {
 	c := &r.config
 	plan := ropemodel.Plan{LengthMM: 1000 * r.metres, SpacingMM: r.spacing, Breaks: r.breaks, Losses: 1}
@@ -223,7 +223,7 @@ func (r *ropeOptions) tables() string {
 	return toml + fmt.Sprintf(ropeChecks, ropemodel.CountsPerPercent)
 }
 
-// logPlanted lists the rope's damage by its true place, whatever the passes make of it.
+// logPlanted logs the rope's damage by its true position, which slip, an offset or a reversal does not change.
 func (r *ropeOptions) logPlanted(log *slog.Logger) {
 	for _, b := range r.config.Rope.Breaks {
 		log.Debug("planted a break", "true_position_mm", math.Round(b.PositionMM), "length_mm", math.Round(b.LengthMM))

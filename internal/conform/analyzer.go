@@ -37,7 +37,7 @@ const (
 	sampleHoleStart = 6 * sampleBlockSize
 )
 
-// analyze feeds a run, with so many blocks in each message, and returns its findings.
+// analyze feeds the sample run to the plugin, in messages of blocksPerMessage blocks, and returns its findings.
 func (p *process) analyze(blocksPerMessage int) []string {
 	var blocks []*wire.Block
 	for first := int64(0); first < sampleRunExtent; first += sampleBlockSize {

@@ -41,8 +41,8 @@ func (a answer) hasProblem(point int) bool {
 	})
 }
 
-// unpackAnswers takes only what the agent would not have to repair. points returns nil for a device
-// that was not asked. whole is false for a log's records, which need not have every point.
+// unpackAnswers unpacks a message, and fails on anything that the agent would have to repair. points returns nil for a
+// device that was not polled. whole is false for a log's records, which need not have every point.
 func unpackAnswers(m *wire.Answers, points func(device uint32) []*wire.Point, whole bool) ([]answer, error) {
 	answers, err := splitValues(m, points)
 	if err != nil {

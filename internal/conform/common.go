@@ -64,7 +64,7 @@ func checkDescribed(list []*wire.Setting, prefix string) error {
 	return errors.Join(errs...)
 }
 
-// checkSetting takes the settings that come earlier in the same table.
+// checkSetting checks one setting's description. earlier has the settings before it in the same table.
 func checkSetting(s *wire.Setting, path string, earlier []*wire.Setting) error {
 	switch {
 	case s.Name == "" || hasSetting(earlier, s.Name):
@@ -181,10 +181,10 @@ func (t *checkRun) checkMistake(m *wire.Mistake) error {
 
 func checkLifeline(t *checkRun) error {
 	p := t.start()
-	_, err := await(t, p.beats.Recv)
+	_, err := await(t, p.heartbeats.Recv)
 	t.must("the first beat", err)
 	err = checkDuration(3*wire.BeatInterval, func() {
-		_, err := await(t, p.beats.Recv)
+		_, err := await(t, p.heartbeats.Recv)
 		t.must("the next beat", err)
 	})
 	t.must("the time between two beats", err)

@@ -87,7 +87,7 @@ func New(ctx context.Context, p Plugin) (*Suite, error) {
 	return s, nil
 }
 
-// describe asks the plugin what it is, and sees that all the settings that were given can be read.
+// describe asks the plugin for its description, and checks that all the settings that the caller gave can be parsed.
 func (s *Suite) describe(t *checkRun) error {
 	s.Description = t.start().description
 	t.settings(t.Silent)

@@ -104,7 +104,7 @@ func checkCancelledPoll(t *checkRun) error {
 		t.must("after a poll had timed out, and the device spoke again", in.read(d))
 		return nil
 	}
-	// This device never speaks, so only the Go SDK's own words tell that a read has stuck.
+	// This device never answers, so a stuck read shows only in the reason that the Go SDK gives for the next poll.
 	d = in.add(2, t.settings(t.Silent), object{})
 	in.poll(d, shortTimeout)
 	return t.eventually(func() error {

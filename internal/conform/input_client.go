@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/wireconv"
 )
 
-// device is one that a plugin has described.
+// device is a device that the plugin has described.
 type device struct {
 	*wire.InputConfigured_Device
 	id     uint32
@@ -75,7 +75,7 @@ func (in *input) add(id uint32, inputSettings, deviceSettings object) device {
 	return d
 }
 
-// checkPoint takes the points that come earlier in the same device.
+// checkPoint checks one point's description. earlier has the points before it in the same device.
 func checkPoint(p *wire.Point, earlier []*wire.Point) error {
 	if p.Name == "" || slices.ContainsFunc(earlier, func(other *wire.Point) bool { return other.Name == p.Name }) {
 		return fmt.Errorf("the point %q has no name of its own", p.Name)
@@ -100,7 +100,7 @@ func checkMetering(p *wire.Point) error {
 
 func (in *input) sendPoll(d device, timeout time.Duration) {
 	in.pending[d.id] = d.points
-	// If this fails, the answer that is waited for next says why.
+	// If this fails, the next wait for an answer reports the cause.
 	_ = in.polls.Send(&wire.Polls{Devices: []uint32{d.id}, Timeouts: []int64{int64(timeout)}})
 }
 

@@ -91,7 +91,7 @@ func (o *output) openAndWrite(b *wire.Batch) (*wire.Written, error) {
 	return call(o.checkRun, o.rpc.Write, b)
 }
 
-// lastMark returns the output's own, which is "" unless it resumes.
+// lastMark returns the mark that the output reports, which is "" unless it is a Resumer.
 func (o *output) lastMark() string {
 	opened, err := call(o.checkRun, o.rpc.Open, o.openRequest)
 	o.must("Open", err)
@@ -107,7 +107,7 @@ func (t *checkRun) stored() string {
 	return all
 }
 
-// checkStoredMore fails if what is stored is known, and is as it was.
+// checkStoredMore fails if the stored contents can be listed and are still the same as before.
 func (t *checkRun) checkStoredMore(before string) error {
 	if t.Stored != nil && t.stored() == before {
 		return errors.New("it acknowledged a batch, and nothing more is stored")

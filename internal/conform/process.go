@@ -28,7 +28,7 @@ type process struct {
 	client      *plugin.Client
 	conn        *grpc.ClientConn
 	description *wire.Description
-	beats       grpc.ServerStreamingClient[wire.Empty]
+	heartbeats  grpc.ServerStreamingClient[wire.Empty]
 	// breakWatch breaks the Watch stream, as the agent's death does.
 	breakWatch context.CancelFunc
 	// kill is kill -9, and waits.
@@ -66,7 +66,7 @@ func (t *checkRun) start() *process {
 	p.conn = conn.(*grpc.ClientConn)
 	p.description, err = call(t, wire.NewPluginClient(p.conn).Describe, &wire.Empty{})
 	t.must("Describe", err)
-	p.beats, err = wire.NewPluginClient(p.conn).Watch(watching, &wire.Empty{})
+	p.heartbeats, err = wire.NewPluginClient(p.conn).Watch(watching, &wire.Empty{})
 	t.must("Watch", err)
 	return p
 }
@@ -87,7 +87,7 @@ func (p *process) killAndWait(cmd *exec.Cmd) {
 	}
 }
 
-// remove gives up an id, beside one that was never used.
+// remove asks the plugin to remove an id, together with an id that was never configured, which it must tolerate.
 func (p *process) remove(id uint32) {
 	_, err := call(p.checkRun, wire.NewPluginClient(p.conn).Remove, &wire.Removal{Ids: []uint32{id, 1 << 30}})
 	p.must("Remove", err)
@@ -95,15 +95,14 @@ func (p *process) remove(id uint32) {
 
 var errDied = errors.New("the plugin died")
 
-// call makes one call, which may take the plugin's Patience. The plugin is told of no
-// deadline, as it is not by the agent.
+// call makes one call, and waits for at most Patience. Like the agent, it sends the plugin no deadline.
 func call[Q, A any](t *checkRun, method func(context.Context, Q, ...grpc.CallOption) (A, error), request Q) (A, error) {
 	ctx, cancel := context.WithCancel(t.ctx)
 	defer cancel()
 	return await(t, func() (A, error) { return method(ctx, request) })
 }
 
-// await waits for a call or a message. One that it gives up on ends with the check.
+// await waits at most Patience for a call or a message. After a timeout, f keeps running until the check ends.
 func await[A any](t *checkRun, f func() (A, error)) (A, error) {
 	var answer A
 	done := make(chan error, 1)

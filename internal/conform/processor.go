@@ -41,7 +41,7 @@ func processorChecks() []Check {
 	}
 }
 
-// series is steady, jumps, sticks, and goes to extremes.
+// series is the test signal for processors. It starts steady, sticks at one value, jumps, and goes to extremes.
 var series = []float64{20, 20.5, 21, 21, 21, 21, 60, 21.5, 0, -5, 1e15, -1e15, 22, 22.5}
 
 // check returns the verdicts on one reading, whose values are about x.

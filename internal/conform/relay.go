@@ -15,7 +15,8 @@ const (
 	modeDown              // connections are cut
 )
 
-// relay stands between the plugin and its device or server, to take that away.
+// relay is a TCP proxy between the plugin and its device or server, so that a check can make that peer fall silent or
+// go down.
 type relay struct {
 	address string
 	mode    atomic.Int32
@@ -27,7 +28,7 @@ type relay struct {
 	cut   context.CancelFunc
 }
 
-// newRelay with no target is a peer that never says anything.
+// newRelay starts a relay to target. With no target, it is a peer that accepts connections and never answers.
 func (t *checkRun) newRelay(target string) *relay {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	t.must("starting the relay", err)

@@ -11,12 +11,13 @@ const (
 	retryInterval = 50 * time.Millisecond
 	// timedTries is how often [checkDuration] tries.
 	timedTries = 4
-	// backgroundWorkTime lets the plugin begin what it does in the background, where nothing shows that it has.
+	// backgroundWorkTime is a pause for the plugin to start any background work, such as connecting, for which there is
+	// no event to wait on.
 	backgroundWorkTime = 100 * time.Millisecond
 )
 
-// checkRun is one run of a check. A step that the check builds on ends it through
-// [checkRun.must], as in a Go test, so only the check's own goroutine takes such steps.
+// checkRun is one run of a check. If a step that the check depends on fails, [checkRun.must] ends the check, like
+// t.Fatal in a Go test. So must may be called only from the check's own goroutine.
 type checkRun struct {
 	*Suite
 	Plugin
@@ -74,7 +75,8 @@ func (t *checkRun) eventually(try func() error) error {
 	}
 }
 
-// checkDuration fails only if each of several tries is slow, since one may meet a busy machine.
+// checkDuration fails only if several tries in a row exceed the limit, since a single try may be slowed by a busy
+// machine.
 func checkDuration(limit time.Duration, try func()) error {
 	var took time.Duration
 	for range timedTries {

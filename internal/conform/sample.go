@@ -36,7 +36,7 @@ func sampleSources() *wire.Sources {
 	return m
 }
 
-// sampleValues has one for each point, about as large as x.
+// sampleValues returns a value for each point of sampleSources, derived from x.
 func sampleValues(x float64) []sdk.Value {
 	return []sdk.Value{
 		sdk.FloatValue(x),

@@ -23,7 +23,7 @@ func encode(o object) []byte {
 	return text
 }
 
-// settings returns those under which the plugin works, with some keys replaced.
+// settings returns the plugin's working settings, with the keys in changes replaced.
 func (t *checkRun) settings(changes ...string) object { return t.settingsVia(t.relay, changes...) }
 
 func (t *checkRun) settingsVia(r *relay, changes ...string) object {

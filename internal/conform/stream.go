@@ -74,7 +74,7 @@ func (p *process) receive(id uint32) (halt func()) {
 		p.must("Halt", err)
 		select {
 		case err := <-ended:
-			// The agent takes any error of the plugin's own for the end.
+			// The agent treats any error that the plugin returns as a normal end of the stream.
 			err = plainError(err)
 			_, isBadItem := errors.AsType[badItem](err)
 			if isBadItem || errors.Is(err, errDied) {

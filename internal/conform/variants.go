@@ -17,8 +17,8 @@ type variant struct {
 	settings object
 }
 
-// variants leaves out each setting in turn, as the agent does one that it has
-// refused, and gives each the strangest values that its description lets through.
+// variants returns settings to test a plugin with. They leave out each setting in turn, as the agent does with a
+// setting that it has refused, and give each setting the most extreme values that its description allows.
 func variants(base object, described []*wire.Setting, dir string) (all []variant) {
 	for _, s := range described {
 		add := func(change string, value any) {

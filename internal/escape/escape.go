@@ -1,5 +1,5 @@
-// Package escape keeps the text of a device or a user from steering a terminal
-// or upsetting a spreadsheet. It is for what people read; JSON keeps the text as it is.
+// Package escape keeps text from a device or a user from controlling a terminal or corrupting a spreadsheet. It is for
+// what people read; JSON keeps the text as it is.
 package escape
 
 import (

@@ -113,7 +113,7 @@ func decodeText(raw json.RawMessage, v reflect.Value, path string) error {
 	if err := json.Unmarshal(raw, &text); err != nil {
 		return &Mistake{Path: path, Err: err}
 	}
-	target := v.Addr().Interface().(encoding.TextUnmarshaler)
+	target := v.Addr().Interface().(encoding.TextUnmarshaler) // The caller has checked isText.
 	if err := target.UnmarshalText([]byte(text)); err != nil {
 		return &Mistake{Path: path, Err: err}
 	}

@@ -20,7 +20,8 @@ const (
 const (
 	// BeatInterval is the time between two messages of Plugin.Watch.
 	BeatInterval = 2 * time.Second
-	// Window is gRPC's flow control. Unless it is fixed, gRPC probes for it with a ping after most messages.
+	// Window is the size of gRPC's flow-control window. Unless the size is fixed, gRPC estimates it by sending a ping
+	// after most messages.
 	Window = 1 << 20
 	// MaxMessage bounds one message in either direction, in bytes.
 	MaxMessage = 64 << 20

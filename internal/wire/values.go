@@ -85,8 +85,8 @@ func Fields[V any](e *Event, unpack func(*Values) ([]V, error)) (map[string]V, e
 	return fields, nil
 }
 
-// Nanos is a time as it crosses the wire. One that does not fit becomes the
-// first or the last that does, since wrapping round could make it look recent.
+// Nanos encodes a time for the wire. A time that does not fit is clamped to the first or the last that does, since an
+// overflow could make it look recent.
 func Nanos(t time.Time) int64 {
 	const lastSecond = math.MaxInt64 / int64(time.Second)
 	switch {
@@ -108,5 +108,5 @@ func OptionalTime(nanos int64) time.Time {
 	return Time(nanos)
 }
 
-// Time reads a time that is always there, so that 0 is the epoch.
+// Time decodes a time that is never absent, so 0 means the Unix epoch.
 func Time(nanos int64) time.Time { return time.Unix(0, nanos).UTC() }

@@ -14,7 +14,7 @@ import (
 // be the same, and the agent stores each one once. An error ends the analysis
 // of the run and is stored as an event.
 //
-// It may also be a [Validator], a [HaltAnalyzer] and a [Recaller].
+// An Analyzer may also implement [Validator], [HaltAnalyzer] and [Recaller].
 type Analyzer interface {
 	// Begin is also called at start-up for each stream that is selected, so that
 	// an error from [Invalid] shows in `rollcall check`.
@@ -45,7 +45,7 @@ type Recaller interface {
 // Finding becomes an [Event]. Package findings has those that the agent understands.
 type Finding struct {
 	Type string
-	// Key tells it from the run's other findings of its type.
+	// Key distinguishes the finding from the run's other findings of the same type.
 	Key    string
 	Fields map[string]Value
 }
@@ -54,7 +54,7 @@ type Finding struct {
 type RunEnd struct {
 	// Extent is the number after the run's last sample, stored or lost.
 	Extent int64
-	// Interrupted means that an unknown stretch after that was not seen.
+	// Interrupted means that the run was cut short, so an unknown stretch after Extent was not seen.
 	Interrupted bool
 }
 

@@ -58,7 +58,8 @@ func (s *analyzerServer) remove(id uint32) {
 	maps.DeleteFunc(s.running, func(key analysisKey, _ *analysis) bool { return key.processor == id })
 }
 
-// analysisFor returns the analysis that a message belongs to, or nil. It starts and forgets them as the message says.
+// analysisFor returns the analysis that a message belongs to, or nil. A message that begins a run creates the analysis,
+// and one that ends the run removes it from the map.
 func (s *analyzerServer) analysisFor(m *wire.Analysis) *analysis {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -11,15 +11,16 @@ import (
 )
 
 const (
-	// maxMessageBytes keeps a message far below what the agent takes.
+	// maxMessageBytes keeps a message far below the largest that the agent accepts.
 	maxMessageBytes = 1 << 20
-	// problemBytes and valueBytes estimate what each takes in a message, besides a value's text.
+	// problemBytes and valueBytes estimate the encoded size of one problem and of one value, not counting a value's
+	// text.
 	problemBytes = 200
 	valueBytes   = 10
 	// maxPreallocatedAnswers bounds the room that a new message starts with.
 	maxPreallocatedAnswers = 128
-	// lingerTime is how long an answer waits for the rest of its group. A message
-	// costs as much as ten polls.
+	// lingerTime is how long an answer waits for the rest of its poll group, so that they can share a message. Sending
+	// one message costs as much CPU time as ten polls.
 	lingerTime = 2 * time.Millisecond
 )
 
@@ -79,7 +80,7 @@ func (q *answerQueue) add(p *poll, r *Reading, trace string) {
 	}
 }
 
-// newAnswers has room for n readings like this one.
+// newAnswers returns an empty message with capacity for n readings of the same shape as like.
 func newAnswers(n int, like *Reading) *wire.Answers {
 	return &wire.Answers{Devices: make([]uint32, 0, n), DeviceTimes: make([]int64, 0, n), Values: wire.Room(n, like.Values)}
 }

@@ -79,7 +79,7 @@ type Block struct {
 	Run    *Run
 	First  int64
 	Time   time.Time // when it reached the agent
-	Status uint32    // the sensor's, for all these samples; 0 when well
+	Status uint32    // the sensor's status for all these samples; 0 means healthy
 	// Data holds, for each sample, a word for each channel.
 	Data []byte
 }

@@ -99,7 +99,7 @@ func packMetering(m Metering) *wire.Metering {
 	}
 }
 
-// unpackMetering returns an entry for each point, or nil if none declares anything.
+// unpackMetering returns an entry for each point, or nil if no point declares any metering.
 func unpackMetering(layout *wire.Layout) []Metering {
 	var all []Metering
 	for i, point := range layout.Points {

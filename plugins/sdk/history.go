@@ -17,11 +17,11 @@ type Historian interface {
 
 // HistoryStep is one step of a walk through a device's log.
 type HistoryStep struct {
-	// The records in [From, To), in true time, are wanted. Others are harmless.
+	// The plugin should add the records in [From, To), by the agent's clock. Adding others is harmless.
 	From, To time.Time
 	// Limit is the most records to add in this step, and at least 1.
 	Limit int
-	// Zone is the site's, for a device whose settings name none.
+	// Zone is the site's time zone, for a device whose settings name none.
 	Zone *time.Location
 	// Cursor is "" at the first step, and then what the last step left in it.
 	Cursor string
@@ -34,14 +34,14 @@ type HistoryStep struct {
 	records []*Reading
 }
 
-// NewHistoryStep returns a first step for a device with so many points, for tests.
+// NewHistoryStep returns a first step for a device with the given number of points, for tests.
 func NewHistoryStep(points int) *HistoryStep {
 	return &HistoryStep{points: points, Limit: 1, Zone: time.UTC}
 }
 
-// Add adds a log record, and returns the reading in which to set its values or
-// problems. at is its time corrected for the device's clock error, and stands in
-// Slot until the agent has picked the nearest one. deviceTime is uncorrected.
+// Add adds a log record, and returns the reading in which to set its values or problems. at is the record's time
+// corrected for the device's clock error, and is kept in Slot until the agent has picked the nearest slot. deviceTime
+// is uncorrected.
 func (s *HistoryStep) Add(at, deviceTime time.Time) *Reading {
 	r := &Reading{Slot: at, DeviceTime: deviceTime, Values: make([]Value, s.points)}
 	s.records = append(s.records, r)

@@ -16,10 +16,9 @@ import (
 // Slots, timeouts, demotion, device lists and the buffer come from the agent.
 // It may also be a [Historian], a [Preparer], a [Picker], a [LimitDescriber] and a [MeteringDescriber].
 //
-// One that keeps a connection should be an [io.Closer]. When a reload changes or
-// removes the device, Close follows its last Read, and comes before the first
-// Read of the Input that replaces it on the link. Close is also called after a
-// Describe that failed. It is not called when the process ends.
+// An Input that keeps a connection should implement [io.Closer]. When a reload changes or removes the device, Close
+// follows its last Read, and comes before the first Read of the Input that replaces it on the link. Close is also
+// called after a Describe that failed. It is not called when the process ends.
 type Input interface {
 	// Describe checks the settings and says what the device is. It is called
 	// once, before any Read, and must not touch the device.
@@ -43,8 +42,7 @@ type Device struct {
 	Points []Point
 	// Plan lists the requests of one poll, for `rollcall check` to print.
 	Plan []string
-	// Warnings are shown by `rollcall check` and at the start, once for all the
-	// devices that have the same.
+	// Warnings are shown by `rollcall check` and at the start. A warning that several devices share is shown once.
 	Warnings []string
 	// Busy is the least time for which one poll holds the link, if known. With
 	// it the agent warns of a link whose polls cannot fit their slots.

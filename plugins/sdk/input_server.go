@@ -81,7 +81,8 @@ func (s *inputServer) Configure(_ context.Context, c *wire.InputConfig) (*wire.I
 	return out, nil
 }
 
-// describeInput asks an input all that it can say of its device. Beside an error, it returns what it has learned.
+// describeInput calls Describe and the optional describers of an input. With an error, it also returns what it had
+// gathered until then.
 func describeInput(input Input) (Device, pointLayout, error) {
 	var described Device
 	var layout pointLayout
@@ -176,7 +177,7 @@ func (s *inputServer) device(id uint32) *device {
 	return s.devices[id]
 }
 
-// onLink runs f with a device's link, outside the stream of polls.
+// onLink runs f while holding a device's link. It is for calls other than polls, such as Prepare and History.
 func (s *inputServer) onLink(
 	ctx context.Context,
 	id uint32,

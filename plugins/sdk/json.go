@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// Records are written by hand because their keys have a fixed order, their
-// points come from the source, and a file output writes one for every poll.
+// The JSON is written without package json because the keys have a fixed order, the names of the points come from the
+// source, and speed matters: a file output writes a line for every poll.
 
 // AppendJSON appends the reading's JSON line. One that is flagged ClockSuspect
 // has the kind "anomaly", so that a slot never has two lines of kind "reading"

@@ -33,8 +33,8 @@ type Marker struct {
 	// Tolerance is how far a number may be from Value and still be the marker,
 	// as when a float32 is written with more digits than it has.
 	Tolerance float64
-	// Exact is set if the marker, once rounded, would be an everyday value of the
-	// point. Otherwise a table that shows fewer digits still matches it.
+	// Exact restricts matching to Value and Tolerance. Set it if the marker, once rounded, would be a normal value of
+	// the point. Without it, an imported table that shows the marker with fewer digits also matches.
 	Exact bool
 }
 

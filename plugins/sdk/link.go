@@ -9,8 +9,8 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
-// link is held for the length of a Read. The agent never polls a busy link, so
-// it is found held only behind a Read that ignores its context.
+// link is a non-blocking lock that is held for the length of a Read. The agent never polls a busy link, so a link is
+// found locked only when an earlier Read has ignored its context and is still running.
 type link struct {
 	held  atomic.Bool
 	name  string

@@ -29,11 +29,11 @@ const (
 type Metering struct {
 	// Ratio is applied by the agent. The input gives the value as the meter shows it.
 	Ratio Ratio
-	// Scale and Offset are how the input makes a value of the device's number. When those of a counter
-	// change, the agent knows that the jump is no consumption. They are recorded for a point with a Ratio
-	// too, and otherwise only shown by `rollcall check`. A Scale of 0 declares nothing.
+	// Scale and Offset are how the input converts the device's raw number to a value. When a counter's scale or offset
+	// changes, the agent knows that the resulting jump is not consumption. They are also recorded for a point with a
+	// Ratio, and otherwise only shown by `rollcall check`. A Scale of 0 declares nothing.
 	Scale, Offset float64
-	// Rollover is by how much a counter falls when it runs over, as the meter shows it.
+	// Rollover is the amount by which a counter drops when it wraps around, as the meter shows it.
 	Rollover float64
 	// Resets says that a counter is cleared by design, as after each day or order.
 	Resets bool
@@ -41,7 +41,7 @@ type Metering struct {
 	MaxPerHour float64
 }
 
-// Check returns what is wrong with declaring m of a point, or nil. The agent refuses the same.
+// Check returns what is wrong with declaring m for the point p, or nil. The agent applies the same rules.
 func (m Metering) Check(p Point) error {
 	var errs []error
 	m.findMistakes(p, func(key, format string, args ...any) {
@@ -96,8 +96,8 @@ func checkMetering(points []Point, metering []Metering) error {
 
 // Meter is what the pipeline and the input declare of a device as a meter.
 type Meter struct {
-	// CT and PT are the transformers' ratios, and Multiplier is their product where
-	// only that is given, or where CT * PT would have binary noise. Each is 0 if it is not set.
+	// CT and PT are the transformers' ratios. Multiplier is their product, and is set only where the user gave just the
+	// product, or where CT * PT would have a floating-point rounding error. Each is 0 if it is not set.
 	CT, PT, Multiplier float64
 	// Parent is the device that already counts this one's consumption. It is of
 	// the same input, unless ParentInput names another.
@@ -140,8 +140,8 @@ func (m *Meter) Equal(other *Meter) bool {
 		slices.Equal(m.Points, other.Points)
 }
 
-// WithPoints returns a copy of the source that has these points. Each keeps what
-// is declared of the source's point of the same name.
+// WithPoints returns a copy of the source that has these points. Each point keeps the metering of the source's point of
+// the same name.
 func (s *Source) WithPoints(points []Point) *Source {
 	changed := *s
 	changed.Points = points

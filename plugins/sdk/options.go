@@ -44,9 +44,9 @@ func KindsOnRequest(kinds ...Kind) Option { return func(o *options) { o.onReques
 // unless the pipeline's `event_types` names others. Without it, it is sent all.
 func EventTypes(types ...string) Option { return func(o *options) { o.events = types } }
 
-// OneThread runs the plugin's Go code on one thread at a time, unless GOMAXPROCS is set. It suits
-// a plugin that mostly waits, or that is called once at a time: waking other threads for short
-// bursts of work costs more CPU time than they take over.
+// OneThread runs the plugin's Go code on one thread at a time, unless GOMAXPROCS is set. It suits a plugin that mostly
+// waits, or whose calls never overlap: waking other threads for short bursts of work costs more CPU time than the work
+// itself.
 func OneThread() Option { return func(o *options) { o.oneThread = true } }
 
 // CompactHeap collects garbage more often once the heap is large, unless GOGC is set. It suits an

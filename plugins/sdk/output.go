@@ -16,7 +16,7 @@ import (
 // twice must be harmless; an output that cannot make it so is a [Resumer].
 // Calls come one at a time.
 //
-// It may also be a [Validator].
+// An Output may also implement [Validator].
 type Output interface {
 	// Open is called before the first Write, and again later if it fails.
 	Open(ctx context.Context, env OutputEnv) error
@@ -28,9 +28,9 @@ type Output interface {
 	Close() error
 }
 
-// Resumer is an output that keeps [Batch.Mark] with what it stores, so that it
-// gets each record once whatever crashes. It calls [Batch.Refuse] before it
-// stores the mark, and the SDK then sees that no crash loses a dead letter.
+// Resumer is an output that saves [Batch.Mark] with what it stores, so that it gets each record exactly once, even
+// across crashes. It must call [Batch.Refuse] before it stores the mark. The SDK then ensures that no crash loses a
+// dead letter.
 type Resumer interface {
 	// LastMark returns the mark of the last batch that is stored, or "". It is
 	// called after Open and after a failed Write, and the agent goes on after
@@ -54,7 +54,7 @@ type Batch struct {
 	Records []Record
 	// Mark names the end of the batch in the agent's store. It is opaque.
 	Mark string
-	// Lineage is that of the batch's readings.
+	// Lineage identifies the store and the generation that the batch's readings come from.
 	Lineage Lineage
 
 	refused map[int]string

@@ -16,9 +16,9 @@ type PassSink interface {
 	Sink
 	// BeginPass starts a run as Begin does, and stores its length with it.
 	BeginPass(shape Shape, pass Pass)
-	// Halted records that the source has stopped moving, and keeps the run open.
-	// The next samples go on from the same place. A reason that is not "" says why the source
-	// may be going on unseen, and is added to the run's own reason if the run is interrupted now.
+	// Halted records that the source has stopped moving, and keeps the run open. The next samples continue from the
+	// same position. Give a reason if the source may in fact still be moving without being sampled. It is added to the
+	// run's own reason if the run is interrupted during the halt.
 	Halted(reason string)
 }
 

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// readGrace is how long past its deadline a Read may run before the SDK answers in its place.
+	// readGrace is how long past its deadline a Read may run before the SDK reports a timeout for it.
 	readGrace = 100 * time.Millisecond
 	// stuckTimeout is how long a Read may hold its link past its deadline before
 	// the process exits, which is the only way to be rid of it.
@@ -100,7 +100,7 @@ func runWorker(first *poll, more <-chan *poll, queue *answerQueue) {
 	}
 }
 
-// takeGroup takes the first polls off a message, and starts their time.
+// takeGroup removes from a message the leading polls that have the same timeout, and starts their deadline.
 func (s *inputServer) takeGroup(m *wire.Polls, queue *answerQueue) (*pollGroup, error) {
 	n := 1
 	for n < len(m.Devices) && m.Timeouts[n] == m.Timeouts[0] {
@@ -115,7 +115,8 @@ func (s *inputServer) takeGroup(m *wire.Polls, queue *answerQueue) (*pollGroup, 
 		}
 		points += g.polls[i].device.points
 	}
-	// Values are never used again, so that a goroutine which outlives its Read cannot change another's.
+	// The values are allocated anew for each group, so that a goroutine which outlives its Read cannot change the
+	// reading of a later poll.
 	values := make([]Value, points)
 	for i := range g.polls {
 		points := g.polls[i].device.points
@@ -131,7 +132,7 @@ func (s *inputServer) takeGroup(m *wire.Polls, queue *answerQueue) (*pollGroup, 
 	return g, nil
 }
 
-// answerOverdue answers for the reads that ignore their deadline.
+// answerOverdue reports a timeout for each Read that is ignoring its deadline.
 func (g *pollGroup) answerOverdue(queue *answerQueue) {
 	queue.mu.Lock()
 	defer queue.mu.Unlock()

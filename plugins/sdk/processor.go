@@ -8,17 +8,16 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
-// Processor checks the values of one point of one device. Each such point gets
-// its own shallow copy of the configured struct, so unexported fields can hold
-// what the check remembers. After a restart or a reload, a new copy is first
-// given the point's last Good value, and the verdict on that is ignored. So is
-// the verdict on a value that is given late because this processor or an earlier one was down.
+// Processor checks the values of one point of one device. Each such point gets its own shallow copy of the configured
+// struct, so unexported fields can hold what the check remembers. After a restart or a reload, a new copy is first
+// given the point's last Good value, and the verdict on that value is ignored. The verdict is also ignored for a value
+// that is given late because this processor or an earlier one was down.
 //
 // A series from the past, such as an import, is checked in the order of its
 // slots by further copies, which are then dropped. It never reaches the copy
 // that checks the polls.
 //
-// It may also be a [Validator].
+// A Processor may also implement [Validator].
 type Processor interface {
 	// Check passes a value by returning nil. An error from [Errorf] makes the
 	// value suspect, with that quality and reason. Any other error, a panic or
@@ -27,7 +26,7 @@ type Processor interface {
 	Check(o Observation) error
 }
 
-// Observation is a value that has been Good so far.
+// Observation is a value to check, which has passed all earlier checks.
 type Observation struct {
 	Source *Source
 	Point  Point

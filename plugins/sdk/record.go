@@ -69,9 +69,8 @@ type Reading struct {
 	// DeviceTime is the device's own time, if it gave one. An input may set it;
 	// see [MaxClockLead].
 	DeviceTime time.Time
-	// Revision counts from 1, and the highest one stands. A reading flagged
-	// ClockSuspect has revision 0: it is an anomaly, has no Good value, and
-	// must not replace what is stored for its slot.
+	// Revision counts from 1, and the highest revision of a slot is the valid one. A reading flagged ClockSuspect has
+	// revision 0: it is an anomaly, has no Good value, and must not replace what is stored for its slot.
 	Revision int
 	Flags    Flags
 	// Values has one entry for each point: a Good value, or the zero Value.
@@ -108,9 +107,9 @@ func (r *Reading) SetBool(point int, v bool) { r.Values[point] = BoolValue(v) }
 // SetString gives a value to the point with this index.
 func (r *Reading) SetString(point int, v string) { r.Values[point] = StringValue(v) }
 
-// SetProblem says why one point has no Good value. A value that the point
-// already has moves into the problem as its suspect. One that is set afterwards
-// is dropped, so an input that tries twice sets the problem last.
+// SetProblem says why one point has no Good value. A value that the point already has moves into the problem as its
+// suspect. A value that is set afterwards is dropped, so an input that retries should set the problem only after its
+// last attempt.
 func (r *Reading) SetProblem(point int, q Quality, reason string) {
 	p := Problem{Point: point, Quality: q, Reason: reason, Suspect: r.Values[point]}
 	r.Values[point] = Value{}

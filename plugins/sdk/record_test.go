@@ -31,28 +31,53 @@ func TestRecordsAsJSONLines(t *testing.T) {
 		change(r)
 		return r
 	}
-	const head = `{"kind":"reading","site":"plant-1","input":"env","device":"th-001","slot":"2026-01-05T08:00:00Z","collected_at":"2026-01-05T08:00:00.031Z","revision":1,`
-	for want, record := range map[string]Record{
-		head + `"quality":"Good","flags":["collector_time"],"tags":{"room":"A"},"values":{"temperature":30.0,"humidity":53.8}}`: reading(30, func(*Reading) {}),
-		head + `"quality":"UncertainEngineeringUnitsExceeded","flags":["collector_time"],"tags":{"room":"A"},"values":{"humidity":53.8},` +
-			`"problems":{"temperature":{"quality":"UncertainEngineeringUnitsExceeded","value":120.5,"reason":"above 85"}}}`: reading(120.5, func(r *Reading) {
-			r.SetProblem(0, UncertainEngineeringUnitsExceeded, "above 85")
-		}),
-		head + `"quality":"BadTimeout","reason":"no answer in 2s","flags":["collector_time"],"tags":{"room":"A"},"values":{}}`: reading(0, func(r *Reading) {
-			clear(r.Values)
-			r.failRemaining(Errorf(BadTimeout, "no answer in 2s"))
-		}),
-		`{"kind":"outage","site":"plant-1","input":"env","device":"th-001","from":"2026-01-05T08:00:00Z","to":"2026-01-05T08:01:00Z",` +
-			`"quality":"BadOutOfService","reason":"the agent was not running"}`: &Outage{
-			Source:  source,
-			From:    slot,
-			To:      slot.Add(time.Minute),
-			Quality: BadOutOfService,
-			Reason:  "the agent was not running",
+	const head = `{"kind":"reading","site":"plant-1","input":"env","device":"th-001",` +
+		`"slot":"2026-01-05T08:00:00Z","collected_at":"2026-01-05T08:00:00.031Z","revision":1,`
+	tests := []struct {
+		name   string
+		record Record
+		want   string
+	}{
+		{
+			name:   "a Good reading",
+			record: reading(30, func(*Reading) {}),
+			want: head + `"quality":"Good","flags":["collector_time"],"tags":{"room":"A"},` +
+				`"values":{"temperature":30.0,"humidity":53.8}}`,
 		},
-	} {
-		if got := string(record.AppendJSON(nil)); got != want {
-			t.Errorf("\n got %s\nwant %s", got, want)
+		{
+			name:   "a suspect value",
+			record: reading(120.5, func(r *Reading) { r.SetProblem(0, UncertainEngineeringUnitsExceeded, "above 85") }),
+			want: head + `"quality":"UncertainEngineeringUnitsExceeded","flags":["collector_time"],"tags":{"room":"A"},` +
+				`"values":{"humidity":53.8},` +
+				`"problems":{"temperature":{"quality":"UncertainEngineeringUnitsExceeded","value":120.5,"reason":"above 85"}}}`,
+		},
+		{
+			name: "a failed poll",
+			record: reading(0, func(r *Reading) {
+				clear(r.Values)
+				r.failRemaining(Errorf(BadTimeout, "no answer in 2s"))
+			}),
+			want: head + `"quality":"BadTimeout","reason":"no answer in 2s","flags":["collector_time"],"tags":{"room":"A"},` +
+				`"values":{}}`,
+		},
+		{
+			name: "an outage",
+			record: &Outage{
+				Source:  source,
+				From:    slot,
+				To:      slot.Add(time.Minute),
+				Quality: BadOutOfService,
+				Reason:  "the agent was not running",
+			},
+			want: `{"kind":"outage","site":"plant-1","input":"env","device":"th-001",` +
+				`"from":"2026-01-05T08:00:00Z","to":"2026-01-05T08:01:00Z",` +
+				`"quality":"BadOutOfService","reason":"the agent was not running"}`,
+		},
+	}
+
+	for _, test := range tests {
+		if got := string(test.record.AppendJSON(nil)); got != test.want {
+			t.Errorf("%s:\n got %s\nwant %s", test.name, got, test.want)
 		}
 	}
 }

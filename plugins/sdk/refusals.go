@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
-// RecordKey returns a text that tells a record from all others, its other revisions included.
+// RecordKey returns a text that identifies a record uniquely. Two revisions of a reading have different keys.
 func RecordKey(record Record) string {
 	switch r := record.(type) {
 	case *Reading:
@@ -31,8 +31,8 @@ func RecordKey(record Record) string {
 
 const (
 	refusalsFile = ".refusals.jsonl"
-	// maxSyncedRefusals bounds the time that a batch spends in syncs. Its later
-	// refusals outlast a crash of the plugin, but perhaps not a power cut.
+	// maxSyncedRefusals bounds the time that a batch spends in syncs. A batch's further refusals are written without a
+	// sync, so they survive a crash of the plugin, but perhaps not a power cut.
 	maxSyncedRefusals = 100
 )
 
@@ -67,7 +67,8 @@ func openRefusalLog(stateDir string) (*refusalLog, error) {
 	return l, nil
 }
 
-// begin forgets the last batch's refusals. The agent has them, since it sends nothing until it does.
+// begin forgets the last batch's refusals. That is safe because the agent sends no new batch until it has received
+// them.
 func (l *refusalLog) begin() {
 	if len(l.refusals) == 0 {
 		return
@@ -109,7 +110,8 @@ func (l *refusalLog) end() {
 	}
 }
 
-// logFailure logs a failure once. It does not stop the output, since only delivery can free a full disk.
+// logFailure logs the first of a series of failures. The output keeps working, since a full disk can be freed only by
+// delivering records.
 func (l *refusalLog) logFailure(err error) {
 	if err != nil && !l.failing {
 		log.Printf("refusals are kept in memory only: %v", err)

@@ -58,8 +58,8 @@ func packMistakes(err error) []*wire.Mistake {
 	return out
 }
 
-// catchPanic turns a panic into an error, so that one device or setting does not
-// take its neighbours down with the process.
+// catchPanic turns a panic into an error, so that one faulty device or setting does not end the process for all the
+// others.
 func catchPanic(f func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
@@ -158,13 +158,13 @@ func (s *baseServer) Describe(context.Context, *wire.Empty) (*wire.Description, 
 // Watch ends the process when the agent is gone, however it went.
 func (s *baseServer) Watch(_ *wire.Empty, stream grpc.ServerStreamingServer[wire.Empty]) error {
 	s.orphanTimer.Stop()
-	sendBeats(stream)
+	sendHeartbeats(stream)
 	os.Exit(0)
 	return nil
 }
 
-// sendBeats sends signs of life until the stream breaks.
-func sendBeats(stream grpc.ServerStreamingServer[wire.Empty]) {
+// sendHeartbeats sends an empty message at intervals, until the stream breaks.
+func sendHeartbeats(stream grpc.ServerStreamingServer[wire.Empty]) {
 	ticker := time.NewTicker(wire.BeatInterval)
 	defer ticker.Stop()
 	for {

@@ -99,7 +99,7 @@ func (s *sink) Count(name string, n int64) {
 	s.counts[name] += n
 }
 
-// scheduleFlush sees that what now waits is sent within flushInterval. The caller holds s.mu.
+// scheduleFlush ensures that the buffered samples and counts are sent within flushInterval. The caller holds s.mu.
 func (s *sink) scheduleFlush() {
 	if s.timer != nil {
 		return
@@ -111,7 +111,7 @@ func (s *sink) scheduleFlush() {
 	})
 }
 
-// flush sends what waits, and then the item if there is one. The caller holds s.mu.
+// flush sends the buffered samples and counts, and then item unless it is nil. The caller holds s.mu.
 func (s *sink) flush(item *wire.StreamItem) {
 	if s.timer != nil {
 		s.timer.Stop()

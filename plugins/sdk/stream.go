@@ -10,7 +10,7 @@ import (
 
 // Stream is an input that is not polled: it sends runs of fast samples as they come.
 //
-// It may also be a [Controller].
+// A Stream may also implement [Controller].
 type Stream interface {
 	// Describe checks the settings. It returns the shape of a run, and lines for
 	// `rollcall check` to print. It must not touch the sensor or open a socket.
@@ -20,16 +20,16 @@ type Stream interface {
 	Receive(ctx context.Context, sink Sink) error
 }
 
-// Sink takes a stream's runs. It is safe for concurrent use. Its methods block
-// while the agent is behind, so what must never wait needs a buffer before it.
+// Sink takes a stream's runs. It is safe for concurrent use. Its methods block while the agent is behind, so code that
+// must never wait, such as a socket's reader, needs its own buffer.
 //
-// The agent's is also a [PassSink].
+// The sink that the agent provides is also a [PassSink].
 type Sink interface {
 	// Begin starts a run, at sample 0. The last one must have ended.
 	Begin(shape Shape)
 	// Append adds whole samples, packed as in [Block.Data], and copies them.
 	Append(status uint32, samples []byte)
-	// Skip records a hole of so many samples, so that later ones keep their place.
+	// Skip records a hole of the given number of samples, so that later samples keep their positions.
 	Skip(samples int64, reason string)
 	// End ends the run.
 	End(reason string)
@@ -46,8 +46,8 @@ type Interruption struct {
 
 type interruptionKey struct{}
 
-// Interrupted tells Receive of the input's last run, if that was interrupted. A
-// sensor that has gone on meanwhile is still on that run's axis.
+// Interrupted tells Receive about the input's last run, if that run was interrupted. A sensor that kept running in the
+// meantime is still reporting positions on that run's axis.
 func Interrupted(ctx context.Context) (last Interruption, ok bool) {
 	last, _ = ctx.Value(interruptionKey{}).(Interruption)
 	return last, last.Extent > 0

@@ -22,8 +22,8 @@ type streamServer struct {
 
 type stream struct {
 	Stream
-	halted context.Context
-	halt   context.CancelFunc
+	stopped context.Context
+	stop    context.CancelFunc
 }
 
 func (s *streamServer) Configure(_ context.Context, c *wire.StreamConfig) (*wire.StreamConfigured, error) {
@@ -40,10 +40,10 @@ func (s *streamServer) Configure(_ context.Context, c *wire.StreamConfig) (*wire
 		return out, nil
 	}
 
-	halted, halt := context.WithCancel(context.Background())
+	stopped, stop := context.WithCancel(context.Background())
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.streams[c.Id] = &stream{Stream: input, halted: halted, halt: halt}
+	s.streams[c.Id] = &stream{Stream: input, stopped: stopped, stop: stop}
 	return out, nil
 }
 
@@ -51,7 +51,7 @@ func (s *streamServer) remove(id uint32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if in := s.streams[id]; in != nil {
-		in.halt()
+		in.stop()
 	}
 	delete(s.streams, id)
 }
@@ -74,8 +74,8 @@ func (s *streamServer) Receive(m *wire.StreamID, rpc grpc.ServerStreamingServer[
 	ctx := context.WithValue(rpc.Context(), interruptionKey{}, interruption)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stop := context.AfterFunc(in.halted, cancel)
-	defer stop()
+	unregister := context.AfterFunc(in.stopped, cancel)
+	defer unregister()
 
 	// A send fails only when the agent has gone, and that ends ctx too.
 	out := &sink{send: func(item *wire.StreamItem) { _ = rpc.Send(item) }}
@@ -88,7 +88,7 @@ func (s *streamServer) Halt(_ context.Context, m *wire.StreamID) (*wire.Empty, e
 	if err != nil {
 		return nil, err
 	}
-	in.halt()
+	in.stop()
 	return &wire.Empty{}, nil
 }
 

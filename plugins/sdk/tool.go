@@ -19,17 +19,15 @@ type ToolEnv struct {
 	Stdout io.Writer
 	// JSON is set by --json.
 	JSON bool
-	// OnLink runs f when the link is idle, with a context that ends after the
-	// timeout or in time for the link's next poll. A tool that runs beside a
-	// collecting agent makes each request inside it, and so delays nothing.
+	// OnLink runs f when the link is idle, with a context that ends after the timeout or in time for the link's next
+	// poll. A tool should make each request inside OnLink, so that it delays no poll of a running agent.
 	OnLink func(link string, timeout time.Duration, f func(context.Context) error) error
 }
 
-// Tool gives an input the command `rollcall <input> <name>`. The fields of F are
-// its flags, tagged as settings are, with "-" for "_". It runs in the input's
-// process, which is the running agent's if there is one, so it can share that
-// one's connections. An error from [Invalid] is a wrong call, and any other
-// reports a fault in the thing that was asked about.
+// Tool gives an input the command `rollcall <input> <name>`. The fields of F are its flags, tagged as settings are,
+// with "-" for "_". The tool runs in the input's process. If an agent is running, that is the agent's plugin process,
+// so the tool can share its connections. An error from [Invalid] is a usage error, and any other reports a fault in the
+// thing that was asked about.
 func Tool[F any](name, summary string, run func(ctx context.Context, flags *F, env ToolEnv) error) Option {
 	t := tool{
 		description: &wire.Tool{Name: name, Summary: summary, Settings: settings.Describe[F]()},
@@ -68,7 +66,7 @@ func (s *inputServer) RunTool(rpc grpc.BidiStreamingServer[wire.ToolInput, wire.
 	env := ToolEnv{Stdout: call, JSON: m.Json, OnLink: call.onLink}
 	err = catchPanic(func() error { return s.tools[i].run(rpc.Context(), m.Settings, env) })
 
-	// An error that names a flag is a wrong call.
+	// An error that names a flag is a usage error.
 	mistakes := packMistakes(err)
 	if len(mistakes) == 0 || mistakes[0].Path == "" {
 		return err

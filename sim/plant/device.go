@@ -71,7 +71,7 @@ func (d *Device) Pin(table Table, first uint16, words ...uint16) {
 	}
 }
 
-// Unpin gives every register back to the model.
+// Unpin removes all pins, so that every register comes from the model again.
 func (d *Device) Unpin() {
 	d.mu.Lock()
 	defer d.mu.Unlock()

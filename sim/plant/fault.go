@@ -55,9 +55,9 @@ func Refuse() Fault { return Fault{kind: faultRefuse} }
 // Silent takes connections and requests, and answers nothing.
 func Silent() Fault { return Fault{kind: faultSilent} }
 
-// Delay holds answers back by these times, taken by turns, in place of [Config.Delay].
-func Delay(turns ...time.Duration) Fault {
-	return Fault{kind: faultDelay, delays: slices.Clone(turns)}
+// Delay delays answers by each of these times in rotation, in place of [Config.Delay].
+func Delay(delays ...time.Duration) Fault {
+	return Fault{kind: faultDelay, delays: slices.Clone(delays)}
 }
 
 // Exception answers every request with this Modbus exception.
@@ -98,7 +98,7 @@ func (d *Device) Clear(f Fault) error {
 // Heal clears every fault.
 func (d *Device) Heal() error { return d.Clear(Fault{kind: ^faultKind(0)}) }
 
-// addFaultsTo switches on in all each fault that is on in the device.
+// addFaultsTo adds the device's active faults to all.
 func (d *Device) addFaultsTo(all *faults) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -115,7 +115,7 @@ type faults struct {
 	active      faultKind
 	code        byte
 	delays      []time.Duration
-	turn        int
+	delayIndex  int
 	amounts     map[faultKind]int64
 	busyAnswers int64 // busy answers since the last true one
 }
@@ -129,7 +129,7 @@ func (f *faults) set(fault Fault) {
 		f.code = fault.code
 	case faultDelay:
 		f.delays = fault.delays
-		f.turn = 0
+		f.delayIndex = 0
 	default:
 		if f.amounts == nil {
 			f.amounts = map[faultKind]int64{}
@@ -138,13 +138,14 @@ func (f *faults) set(fault Fault) {
 	}
 }
 
-// nextDelay returns how long the next answer takes, which is healthy unless the device has a delay fault.
+// nextDelay returns how long the next answer takes: the next time of the delay fault if that is on, and otherwise the
+// healthy delay.
 func (f *faults) nextDelay(healthy time.Duration) time.Duration {
 	if !f.has(faultDelay) || len(f.delays) == 0 {
 		return healthy
 	}
-	delay := f.delays[f.turn]
-	f.turn = (f.turn + 1) % len(f.delays)
+	delay := f.delays[f.delayIndex]
+	f.delayIndex = (f.delayIndex + 1) % len(f.delays)
 	return delay
 }
 
@@ -156,7 +157,7 @@ func (f *faults) duration(k faultKind) time.Duration {
 	return time.Duration(f.amounts[k])
 }
 
-// nextIsBusy counts a request, and reports whether it is told that the device is busy.
+// nextIsBusy counts a request, and reports whether it is to be answered with the exception "device busy".
 func (f *faults) nextIsBusy() bool {
 	if f.has(faultBusy) && f.busyAnswers < f.amounts[faultBusy] {
 		f.busyAnswers++

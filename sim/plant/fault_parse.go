@@ -89,15 +89,15 @@ func parseDelay(list string) (Fault, error) {
 	if list == "" {
 		return Fault{}, errors.New("delay needs its times, as in delay:400ms,600ms")
 	}
-	var turns []time.Duration
+	var delays []time.Duration
 	for text := range strings.SplitSeq(list, ",") {
-		turn, err := settings.ParseDuration(text)
+		delay, err := settings.ParseDuration(text)
 		if err != nil {
 			return Fault{}, err
 		}
-		turns = append(turns, turn)
+		delays = append(delays, delay)
 	}
-	return Delay(turns...), nil
+	return Delay(delays...), nil
 }
 
 func parseException(text string) (Fault, error) {

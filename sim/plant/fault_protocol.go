@@ -70,5 +70,5 @@ func OneConnection(freeing time.Duration) Fault {
 	return Fault{kind: faultOneConnection, amount: int64(freeing)}
 }
 
-// Reboot leaves the connections that are open mute for good. New ones work.
+// Reboot makes the connections that are open now stop answering for ever. New connections work.
 func Reboot() Fault { return Fault{kind: faultReboot} }

@@ -62,7 +62,7 @@ func readRTUFrame(in *bufio.Reader) ([]byte, error) {
 			_, err = in.Discard(len(frame))
 			return append([]byte{0, 0, 0, 0, 0, byte(len(body))}, body...), err
 		}
-		_, _ = in.Discard(in.Buffered()) // they are there, so it cannot fail
+		_, _ = in.Discard(in.Buffered()) // the bytes are buffered, so this cannot fail
 	}
 }
 

@@ -23,7 +23,7 @@ type link struct {
 	accepted atomic.Int64
 
 	faults     atomic.Pointer[faults] // of all its units
-	boots      atomic.Int64           // a connection from before the latest boot is mute
+	reboots    atomic.Int64           // counts Reboot faults; a connection opened before the latest gets no answers
 	answeredAt atomic.Int64           // in Unix nanoseconds
 
 	mu       sync.Mutex
@@ -140,7 +140,7 @@ func (l *link) update() error {
 	}
 	before := l.faults.Swap(all)
 	if all.has(faultReboot) && !before.has(faultReboot) {
-		l.boots.Add(1)
+		l.reboots.Add(1)
 	}
 	if l.plant.ctx.Err() != nil {
 		return nil // the plant has closed, so its ports stay closed

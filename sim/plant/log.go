@@ -16,7 +16,7 @@ type LogConfig struct {
 	Points   []string // by default, all that are in registers
 	Interval time.Duration
 	Capacity int
-	// Since is when logging began. Before the zero time, the log is always full.
+	// Since is when logging began. With the zero time, the log is always full.
 	Since time.Time
 	// Erased fills the entries that are not yet written with ones, not zeros.
 	Erased bool
@@ -25,11 +25,11 @@ type LogConfig struct {
 
 	Time string         // "unix32" (the default), "bytes", "bcd" or "registers"
 	Zone *time.Location // of the device's clock, by default UTC
-	// ClockError is how far ahead the device's clock is. Records are taken at
-	// multiples of Interval in true time, and bear the clock's.
+	// ClockError is how far ahead the device's clock is. Records are taken at multiples of Interval in true time, and
+	// are stamped with the device's time.
 	ClockError time.Duration
-	// ReadClock names the device's clock in [Log.TOML]. The input compares that
-	// with its own, so it suits a plant whose Now is the input's too.
+	// ReadClock adds the device's clock register to [Log.TOML]. The input compares that clock with its own, so use it
+	// only if [Config.Now] is the input's clock too.
 	ReadClock bool
 
 	ByEntry bool // a file's record numbers count entries, not registers
@@ -95,8 +95,7 @@ func (d *Device) KeepLog(c LogConfig) *Log {
 	return l
 }
 
-// Writes counts the requests to write anything that the device has taken up
-// since it has had the log, refused ones included.
+// Writes counts the write requests that the device has handled since it got the log, including refused ones.
 func (l *Log) Writes() int { return int(l.writes.Load()) }
 
 // TOML returns the table [inputs.modbus.history] that reads the log. It goes
@@ -206,8 +205,7 @@ func (l *Log) record(n int64, now time.Time) []byte {
 
 var logTimeWords = map[string]int{"unix32": 2, "bytes": 3, "bcd": 3, "registers": 6}
 
-// stamp returns what the device's clock shows at t. In every form, a later
-// display sorts after an earlier one.
+// stamp encodes what the device's clock shows at t. In every format, a later time compares greater as bytes.
 func (l *Log) stamp(t time.Time) []byte {
 	t = t.Add(l.config.ClockError).In(l.config.Zone)
 	if l.config.Time == "unix32" {

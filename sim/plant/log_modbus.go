@@ -44,7 +44,8 @@ func (l *Log) answer(request []byte, now time.Time) []byte {
 
 func wordAt(b []byte, i int) int { return int(binary.BigEndian.Uint16(b[i:])) }
 
-// registers returns what a read gets. Any other size than was asked for is a refusal.
+// registers returns the data for a read. A result of another size than was requested means that the log does not serve
+// this read.
 func (l *Log) registers(first, count int, now time.Time) []byte {
 	c := l.config
 	switch {

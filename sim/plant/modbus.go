@@ -31,7 +31,7 @@ const (
 	noSuchUnit      = 0x0B
 )
 
-// beginRequest takes up a request, and returns its answer, if any, and when that is due.
+// beginRequest counts a request as in progress, and returns its answer, if any, and the delay before that is sent.
 func (d *Device) beginRequest(buffer, request []byte) ([]byte, time.Duration) {
 	p := d.link.plant
 	d.received.Add(1)

@@ -48,8 +48,8 @@ func (p *point) toml() string {
 	return s
 }
 
-// DevicesCSV returns a `devices_file` with the columns name, address, unit_id
-// if any is not the default, and the tag area, which is A to D by turns.
+// DevicesCSV returns a `devices_file` with the columns name, address, unit_id if any is not the default, and the tag
+// area, which cycles from A to D.
 func DevicesCSV(devices []*Device) []byte {
 	hasUnits := slices.ContainsFunc(devices, func(d *Device) bool { return d.Unit != 1 })
 	out := []byte("name,address,area\n")

@@ -19,8 +19,8 @@ const (
 	defaultFrameSamples = 360
 
 	maxFrameSamples = 16_000 // what a datagram holds
-	// maxBurst bounds how many frames a sensor that was held up sends at once. A
-	// real one is never held up, and a burst would overflow the receiver's socket.
+	// maxBurst bounds how many frames the simulator sends at once after it has fallen behind. A real sensor never falls
+	// behind, and a burst would overflow the receiver's socket.
 	maxBurst = 32
 )
 

@@ -25,7 +25,7 @@ type RopeFaults struct {
 	FirstIndex uint32
 	// RestartAt, if not 0, is the sample at which the index returns to FirstIndex while the rope goes on.
 	RestartAt int64
-	// DeafTo is how many commands the sensor misses before it hears one.
+	// DeafTo is how many commands the sensor ignores before it obeys one.
 	DeafTo int
 	// Halts are the times when the rope stands and the sensor is silent. For a
 	// halt during which it keeps sending, see [ropemodel.Standstill].
@@ -235,7 +235,7 @@ func drawFrameFault(f RopeFaults, random float64) frameFault {
 	return frameIntact
 }
 
-// transmit sends the frame, of so many samples, with the fault that is drawn for it.
+// transmit draws a random fault, and sends the current frame with it. samples is the frame's number of samples.
 func (r *ropeRun) transmit(f RopeFaults, samples int64) {
 	fault := drawFrameFault(f, r.rng.Float64())
 	switch fault {

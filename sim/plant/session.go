@@ -17,24 +17,24 @@ const maxDelayed = 16
 // session is one connection to a link. Inside it, RTU frames too have the form of Modbus TCP.
 type session struct {
 	*link
-	conn        net.Conn
-	in          *bufio.Reader
-	rtu         bool
-	began       time.Time
-	boot        int64
-	hasDeadline bool // the connection has a read deadline
-	delayed     chan struct{}
+	conn          net.Conn
+	in            *bufio.Reader
+	rtu           bool
+	began         time.Time
+	rebootsAtOpen int64 // link.reboots when the connection was opened
+	hasDeadline   bool  // the connection has a read deadline
+	delayed       chan struct{}
 }
 
 func (l *link) newSession(conn net.Conn) *session {
 	return &session{
-		link:    l,
-		conn:    conn,
-		in:      bufio.NewReaderSize(conn, maxFrame),
-		rtu:     l.plant.config.RTU || l.faults.Load().has(faultRTU),
-		began:   time.Now(),
-		boot:    l.boots.Load(),
-		delayed: make(chan struct{}, maxDelayed),
+		link:          l,
+		conn:          conn,
+		in:            bufio.NewReaderSize(conn, maxFrame),
+		rtu:           l.plant.config.RTU || l.faults.Load().has(faultRTU),
+		began:         time.Now(),
+		rebootsAtOpen: l.reboots.Load(),
+		delayed:       make(chan struct{}, maxDelayed),
 	}
 }
 
@@ -57,7 +57,7 @@ func (s *session) serve() {
 		switch {
 		case d != nil:
 			s.handle(ctx, d, buffer, request)
-		case !s.rtu && !f.has(faultOnlyUnit): // on a serial line, nobody speaks for a missing unit
+		case !s.rtu && !f.has(faultOnlyUnit): // on a serial line, a missing unit gives no answer at all
 			s.write(exception(buffer, request, noSuchUnit))
 		}
 	}
@@ -100,7 +100,7 @@ func (s *session) unit(id byte, f *faults) *Device {
 
 // ignoresRequest reports whether a fault makes the address miss a request that has just come.
 func (s *session) ignoresRequest(f *faults) bool {
-	if s.boot != s.boots.Load() {
+	if s.rebootsAtOpen != s.reboots.Load() {
 		return true
 	}
 	if f.has(faultWake) && time.Since(s.began) < f.duration(faultWake) {
@@ -118,8 +118,8 @@ func (s *session) handle(ctx context.Context, d *Device, buffer, request []byte)
 		return
 	}
 
-	// Reading goes on meanwhile, or the counters could not show a client
-	// that asks again before it has its answer.
+	// The answer is sent in the background and reading continues. Otherwise the counters could not show a client that
+	// sends a request before it has the previous answer.
 	s.delayed <- struct{}{}
 	late := slices.Clone(answer)
 	s.plant.workers.Go(func() {

@@ -8,7 +8,7 @@ import (
 // signal is what a device measures in one second of Unix time.
 type signal func(id identity, second int64) float64
 
-// identity is the source of all that differs between two devices.
+// identity is a device's random seed, from which all differences between devices derive.
 type identity uint64
 
 func newIdentity(seed uint64, name string) identity {
@@ -29,7 +29,7 @@ func (id identity) derive(n uint64) identity {
 // spread returns a number from -1 up to 1 that is fixed for this identity.
 func (id identity) spread() float64 { return float64(id>>11)/(1<<52) - 1 }
 
-// angle returns how far a cycle of this many seconds has turned, from a phase of the identity's own.
+// angle returns the phase, in radians, of a cycle with this period in seconds. Each identity has its own phase offset.
 func (id identity) angle(second, period int64) float64 {
 	return 2*math.Pi*float64(second%period)/float64(period) + math.Pi*id.spread()
 }

@@ -47,8 +47,8 @@ func (r *Rope) stoodBefore(sample int64) int64 {
 	return stood
 }
 
-// stretchAt reports whether the rope stands at a sample, and for how many
-// samples from there it keeps standing or moving.
+// stretchAt reports whether the rope is standing still at a sample, and for how many samples from there it keeps
+// standing or moving.
 func (r *Rope) stretchAt(sample int64) (count int64, standing bool) {
 	count = math.MaxInt64
 	for _, s := range r.Standstills {

@@ -26,7 +26,7 @@ func (p Plan) Samples() int64 { return int64(math.Round(p.LengthMM / math.Abs(p.
 func Random(seed uint64, p Plan) Rope {
 	rng := rand.New(rand.NewPCG(seed, splitMixIncrement))
 	between := func(low, high float64) float64 { return low + (high-low)*rng.Float64() }
-	// Small values are the hard cases, so a ratio is drawn evenly and not a difference.
+	// Small values are the hard cases, so some values are drawn log-uniformly, which favours small ones.
 	logBetween := func(low, high float64) float64 { return low * math.Pow(high/low, rng.Float64()) }
 
 	height := between(200, 1000)
@@ -47,7 +47,7 @@ func Random(seed uint64, p Plan) Rope {
 	if p.SpacingMM < 0 {
 		r.StartMM = p.LengthMM
 	}
-	// Each one has its own share of the rope and keeps off the ends of it, so none overlap.
+	// Each break or loss lies in its own section of the rope, away from the section's ends, so none overlap.
 	for i := range p.Breaks {
 		r.Breaks = append(r.Breaks, Break{
 			PositionMM: p.LengthMM * (float64(i) + between(0.2, 0.8)) / float64(p.Breaks),

@@ -16,8 +16,8 @@ const (
 	AreaChannel  = 1
 )
 
-// CountsPerPercent is how far the loss-of-area channel rises for each percent
-// of area lost. It reads 0 on sound rope.
+// CountsPerPercent is how far the loss-of-area channel rises for each percent of area lost. It reads 0 on undamaged
+// rope.
 const CountsPerPercent = 500
 
 // Rope is one inspection of a rope. Heights are in counts of the converter. A
@@ -30,12 +30,12 @@ type Rope struct {
 	// travels SpacingMM × (1 + Slip) for each sample. It is more than -1.
 	Slip float64
 
-	Seed      uint64 // the course of the strand wave
-	NoiseSeed uint64 // the noise and the course of the drift
+	Seed      uint64 // decides the phase and the fading of the strand wave
+	NoiseSeed uint64 // decides the noise and the drift
 
 	Noise         float64 // standard deviation, on both channels
 	Drift         float64 // the furthest that the local-fault baseline strays from 0
-	DriftLengthMM float64 // the distance between its turns
+	DriftLengthMM float64 // the typical distance over which the drift changes direction
 	Strand        Strand
 
 	// The damage is listed by its true place on the rope. A receiver that is not told of
@@ -47,7 +47,7 @@ type Rope struct {
 	Faults      []ChannelFault // where two overlap, the later one counts
 }
 
-// Strand is the wave that the lay of the strands leaves in a sound rope's signal.
+// Strand is the periodic wave that the lay of the strands causes in the signal of an undamaged rope.
 type Strand struct {
 	PeriodMM float64
 	Height   float64 // the wave never exceeds it
@@ -79,7 +79,7 @@ const (
 	maxKnotSamples = 1024
 	// The loss-of-area coil sees this share of the drift and of the strand wave.
 	areaShare = 0.03
-	// The strand wave's height turns once in this many periods.
+	// The strand wave's height moves to a new random level once in this many periods.
 	fadePeriods = 40
 )
 

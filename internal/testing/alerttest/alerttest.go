@@ -38,7 +38,7 @@ func Alert(n int, state, summary string) *sdk.Event {
 	return e
 }
 
-// Alerts returns so many that are firing, whose summaries are "number 0." and so on.
+// Alerts returns count firing alerts, whose summaries are "number 0." and so on.
 func Alerts(count int) (records []sdk.Record) {
 	for n := range count {
 		records = append(records, Alert(n, "firing", fmt.Sprintf("number %d.", n)))

@@ -8,7 +8,8 @@ import (
 	"testing"
 )
 
-// These lie below the ports that the kernel hands out, so no connection takes one while its server is stopped.
+// These ports lie below the kernel's ephemeral range, so no outgoing connection takes a port while its server is
+// stopped.
 const (
 	firstPort = 12000
 	portCount = 20000
@@ -17,7 +18,7 @@ const (
 // maxPortTries is how many ports are tried in search of a free one.
 const maxPortTries = 100
 
-// Each process counts from a place of its own, since packages are tested side by side.
+// Each process starts at a random port, since packages are tested in parallel.
 var (
 	portOffset = rand.Int64N(portCount)
 	portsTried atomic.Int64

@@ -49,7 +49,7 @@ func (s *MongoSet) Elect(member int) {
 	s.t.Helper()
 	m := s.Members[member]
 	Eventually(s.t, "the election", func() bool {
-		_ = m.Admin("replSetStepUp", 1) // it loses until it has caught up
+		_ = m.Admin("replSetStepUp", 1) // it loses the election until it has caught up
 		return m.hasRole("isWritablePrimary")
 	})
 }

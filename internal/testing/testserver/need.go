@@ -35,7 +35,7 @@ func Eventually(t testing.TB, what string, done func() bool) {
 	Within(t, time.Minute, what, done)
 }
 
-// Within is [Eventually] with another limit, for what the product itself may put off for a minute.
+// Within is [Eventually] with another limit, for conditions that the product itself may delay by a minute.
 func Within(t testing.TB, limit time.Duration, what string, done func() bool) {
 	t.Helper()
 	deadline := time.Now().Add(limit)

@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// Clients take turns on one server connection, so each meets what the others left on it.
+// All clients share one server connection, so each sees any state that the others left on it.
 const pgBouncerSettings = `[databases]
 postgres = host=%s port=%s user=postgres
 

@@ -84,7 +84,7 @@ func (s *SMTP) Mails() []Mail {
 	return slices.Clone(s.mails)
 }
 
-// Refuse has the server ask for the reply code to each recipient and each body. With 0 it accepts.
+// Refuse sets the function that gives the server's reply code for each recipient and each body. The code 0 accepts.
 func (s *SMTP) Refuse(code func(recipientOrBody string) int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

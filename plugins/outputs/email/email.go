@@ -61,7 +61,7 @@ func (o *output) Write(ctx context.Context, b *sdk.Batch) error {
 	return nil
 }
 
-// compose makes plain text, in which nothing can be markup.
+// compose builds the mail as plain text, so that no text from a device can act as markup.
 func (o *output) compose(m notify.Message) (*mail.Msg, error) {
 	msg := mail.NewMsg(mail.WithNoDefaultUserAgent())
 	if err := errors.Join(msg.From(o.From), msg.To(o.To...)); err != nil {
@@ -86,7 +86,7 @@ func (o *output) compose(m notify.Message) (*mail.Msg, error) {
 	return msg, nil
 }
 
-// messageID is the same when a mail is sent again, so that a mailbox can tell.
+// messageID depends only on the events, so that a mailbox can recognize a mail that is sent again.
 func (o *output) messageID(events ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", events))
 	return fmt.Sprintf("%x@%s", sum[:16], o.domain)

@@ -53,9 +53,9 @@ func (r reply) String() string {
 // permissionWords are how a server that gives no status says that it will not relay for this account.
 var permissionWords = regexp.MustCompile(`(?i)relay|authenticat|rcpthosts`)
 
-// rejectsRecipient reports whether an answer to RCPT is final. Despite their 5xx, a
-// full mailbox (2.2), too many recipients (5.3, or the code 552 by RFC 5321,
-// 4.5.3.1.10) and a missing permission such as that to relay (7.x) can all pass.
+// rejectsRecipient reports whether an answer to RCPT is final. Some failures are temporary despite their 5xx code: a
+// full mailbox (2.2), too many recipients (5.3, or the code 552 by RFC 5321, 4.5.3.1.10) and a missing permission such
+// as that to relay (7.x).
 func (r reply) rejectsRecipient() bool {
 	if r.code < minPermanentCode || r.code == codeStorageExceeded {
 		return false
@@ -71,8 +71,8 @@ var (
 	accountWords = regexp.MustCompile(`(?i)sender|send ?as|from address|verified|authenticat|authori[sz]|permission|account|quota|limit|relay|starttls`)
 )
 
-// blamesAccount reports whether a 5xx to the finished mail is about the account or
-// the server, and so would meet every mail. Some servers check the sender only then.
+// blamesAccount reports whether a 5xx reply to the finished mail is about the account or the server, so that every
+// other mail would get it too. Some servers check the sender only at that step.
 func (r reply) blamesAccount() bool {
 	tooLarge := r.status == "2.3" || r.status == "3.4"
 	badContent := strings.HasPrefix(r.status, "6.")

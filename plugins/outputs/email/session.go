@@ -45,7 +45,7 @@ func (o *output) deliver(ctx context.Context, msg *mail.Msg, to []string) (notif
 	if err != nil {
 		return notify.Receipt{}, err
 	}
-	// The library's own connections outlive both a cancel and a failed login.
+	// The socket is closed here, because the library leaves it open after a cancellation or a failed login.
 	defer socket.Close()
 	stop := context.AfterFunc(ctx, func() { socket.Close() })
 	defer stop()
@@ -74,7 +74,7 @@ func (o *output) runSession(ctx context.Context, conn net.Conn, msg *mail.Msg, t
 func (o *output) logIn(ctx context.Context, conn net.Conn) (*smtp.Client, error) {
 	name := o.EHLOName
 	if name == "" {
-		host, _ := os.Hostname() // Without one, the address must do.
+		host, _ := os.Hostname() // Without a host name, the local address is used.
 		name = defaultEHLOName(host, conn.LocalAddr().(*net.TCPAddr).AddrPort().Addr())
 	}
 	policy := mail.NoTLS
@@ -119,8 +119,8 @@ func defaultEHLOName(host string, local netip.Addr) string {
 	return "[" + local.String() + "]"
 }
 
-// transact sends a mail to those that the server accepts. The library's own way sends it
-// to nobody if one address fails, and one full mailbox must not silence the alerts of all.
+// transact sends a mail to the recipients that the server accepts. The library's Send delivers to nobody if one address
+// fails, and one full mailbox must not keep the alerts from everyone else.
 func transact(session *smtp.Client, msg *mail.Msg, to []string) (notify.Receipt, error) {
 	if err := sendSender(session, msg); err != nil {
 		return notify.Receipt{}, fmt.Errorf("the sender: %w", err)

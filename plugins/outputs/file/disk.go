@@ -19,7 +19,7 @@ const (
 	journalFolderPermissions = 0o700
 )
 
-// disk is every step between which the power can fail, so that tests can fail each.
+// disk has the file operations that a power cut can interrupt, so that tests can make each of them fail.
 type disk interface {
 	write(f *os.File, data []byte) error
 	sync(f *os.File) error

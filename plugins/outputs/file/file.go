@@ -122,7 +122,8 @@ func (o *output) Write(_ context.Context, b *sdk.Batch) error {
 	return nil
 }
 
-// print keeps no mark, because the agent prints only after Write has returned.
+// print writes a batch to standard output. It saves no mark, because the agent prints the text only after Write has
+// returned, so the batch may yet be lost.
 func (o *output) print(b *sdk.Batch) error {
 	if o.state.Mark != "" { // left from a time when the output had a file
 		if err := o.save(state{}); err != nil {
@@ -198,9 +199,9 @@ func (o *output) writeDurably(f *os.File, text []byte, isNew bool) error {
 	return o.disk.syncFolder(filepath.Dir(o.lock.path))
 }
 
-// finishPending ends the pending batch, and notes in the journal whether it is stored. The note
-// matters only if the file is later taken away, since the file itself shows the same. So a failure
-// to save it need not stop the output.
+// finishPending ends the pending batch, and records in the journal whether it is stored. Recovery can tell that from
+// the output file itself, so the record matters only if the file is later moved or deleted. A failure to save it
+// therefore does not stop the output.
 func (o *output) finishPending(stored bool) {
 	if stored {
 		o.state.Mark = cmp.Or(o.state.Pending.Mark, o.state.Mark)

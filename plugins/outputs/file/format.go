@@ -75,7 +75,7 @@ func (e *encoder) appendLineProtocol(b *sdk.Batch) {
 	}
 }
 
-// refuseBlock is for the formats that file everything under a time, which a block's samples do not have.
+// refuseBlock refuses a block in the formats that key every row by time, which a block's samples do not have.
 func (e *encoder) refuseBlock(b *sdk.Batch, i int) {
 	b.Refuse(i, fmt.Sprintf(`the format %q cannot hold a block; use format = "jsonl", or take "block" out of kinds`, e.format))
 }

@@ -25,10 +25,9 @@ type state struct {
 	Pending *pendingBatch `json:"pending,omitempty"`
 }
 
-// journal keeps the state in two files that it overwrites by turns, so a torn
-// save leaves the one before it whole. Each starts with a line of a checksum
-// and an entry. What follows is left from longer entries: the files never
-// shrink, so that a full disk seldom stops a save.
+// journal keeps the state in two files that it overwrites alternately, so an interrupted save leaves the previous state
+// intact. Each file starts with a line that holds a checksum and an entry. Anything after that line is left over from
+// longer entries: the files are never truncated, so that a save seldom needs new space on a full disk.
 type journal struct {
 	disk   disk
 	folder string

@@ -33,7 +33,8 @@ func acquireLock(path string) (*lock, error) {
 	return &lock{path: path, file: file}, nil
 }
 
-// holds is false once the user has removed the lock's file, as by emptying the folder.
+// holds reports whether l is a valid lock on path. It is not once the user has removed the lock file, as by emptying
+// the folder. l may be nil.
 func (l *lock) holds(path string) bool {
 	if l == nil || l.path != path {
 		return false

@@ -12,11 +12,11 @@ import (
 	"github.com/klauspost/compress/s2"
 )
 
-// anchorBytes is how much of the text before a batch must be as it was.
+// anchorBytes is how many bytes before a pending batch are saved. They must be unchanged for the file to be recognized.
 const anchorBytes = 64
 
-// pendingBatch is a batch that is about to be appended. It holds the text itself,
-// because a checksum cannot show that a part of it is ours to cut off.
+// pendingBatch is a batch that is about to be appended. It holds the text itself, because a checksum could not show
+// that a partial write at the end of the file is this batch's, and so safe to cut off.
 type pendingBatch struct {
 	Mark   string `json:"mark"`
 	Start  int64  `json:"start"`  // the offset at which it begins
@@ -48,8 +48,8 @@ func (p *pendingBatch) match(f *os.File, text []byte) (batchMatch, error) {
 	return batchMatch{whole: bytes.HasPrefix(found, text), atEnd: isPartialWrite(found, text)}, nil
 }
 
-// isPartialWrite reports whether an interrupted write of text can have left found.
-// A power cut leaves zeros for what it did not write.
+// isPartialWrite reports whether found could be the result of an interrupted write of text. A power cut leaves zeros in
+// place of the bytes that were not written.
 func isPartialWrite(found, text []byte) bool {
 	if len(found) > len(text) {
 		return false
@@ -86,14 +86,14 @@ func (o *output) resolvePending(mode repairMode) error {
 	return nil
 }
 
-// repair leaves all or nothing of the pending batch in its file, and reports which.
+// repair leaves either all or nothing of the pending batch in its file, and reports whether the batch is stored.
 func (o *output) repair(s state, mode repairMode) (stored bool, err error) {
 	text, err := s2.Decode(nil, s.Pending.Packed)
 	if err != nil {
 		return false, err
 	}
 
-	// The path may have changed since, and the old one may have a new owner.
+	// The configured path may have changed since the batch was written, and another output may now own the old file.
 	mayCut := true
 	if !o.lock.holds(s.Path) {
 		oldLock, err := acquireLock(s.Path)

@@ -73,8 +73,8 @@ func (o *output) rotate() error {
 	if err != nil {
 		return err
 	}
-	// Names only go forward, whatever the clock does. So no file is overwritten,
-	// and the newest is never the one to be removed.
+	// Each stamp is later than the last, even if the clock has stepped back. So no file is overwritten, and the newest
+	// is never the one to be removed.
 	stamp := o.now().UTC().Truncate(time.Millisecond)
 	if n := len(stamps); n > 0 && !stamp.After(stamps[n-1]) {
 		stamp = stamps[n-1].Add(time.Millisecond)

@@ -54,7 +54,8 @@ func (o *output) adapt(j *job, lines []line) []line {
 	return adapted
 }
 
-// adaptField returns a field as it is to be sent, or why it cannot be. The others are the fields of its line.
+// adaptField returns a field as it is to be sent, or the reason why it cannot be. others are the other fields of its
+// line, whose names it must not take.
 func (o *output) adaptField(measurement string, f field, others ...[]field) (field, error) {
 	f, err := o.renamed(measurement, f, others...)
 	if err != nil {

@@ -124,7 +124,7 @@ func isQuoted(quoted, name string) bool {
 	return quoted == `"`+name+`"` || quoted == strconv.Quote(name)
 }
 
-// setAsideQueued covers the whole queue, so that no revision of a field overtakes an earlier one.
+// setAsideQueued applies setAside to the whole queue, so that no revision of a field overtakes an earlier one.
 func (o *output) setAsideQueued(j *job) {
 	groups := j.queue
 	j.queue = nil
@@ -149,7 +149,8 @@ func (o *output) setAside(j *job, lines []line) []line {
 		parts := splitLine(l.text)
 		kept := slices.DeleteFunc(slices.Clone(parts.fields), func(f field) bool { return conflictOf(f) != nil })
 
-		// A reading's quality goes with its values, so that no slot is Good without one.
+		// If no value is left, the reading's quality moves to the set-aside lines, so that the database never shows a
+		// Good slot without a value.
 		var beside []field
 		if hasContent(origin.Line, kept) {
 			rest = append(rest, line{text: parts.withFields(kept), origin: l.origin})
@@ -175,8 +176,8 @@ func hasContent(l lineproto.Line, fields []field) bool {
 	return slices.ContainsFunc(fields, func(f field) bool { return !lineproto.DescribesReading(f.name) })
 }
 
-// refuseConflict refuses a field that was set aside. TDengine does not count the
-// lines that it refuses, but a type holds for its whole table, so one stands for all.
+// refuseConflict refuses a field that was set aside. TDengine does not say how many lines it refused, but a type holds
+// for its whole table, so all queued lines with the same conflict are refused too.
 func (o *output) refuseConflict(j *job, refused line) {
 	j.refuse(refused, refused.conflict.reason)
 	if o.server != tdengine {
@@ -197,7 +198,8 @@ func (o *output) refuseConflict(j *job, refused line) {
 	}
 }
 
-// noteAccepted notes the conflicts that these stored lines no longer had.
+// noteAccepted records that the database has stored these lines, so that any conflicts they were set aside for can be
+// forgotten.
 func (j *job) noteAccepted(lines []line) {
 	for _, l := range lines {
 		if l.conflict != nil && !slices.Contains(j.accepted, l.conflict.conflictKey) {

@@ -43,7 +43,7 @@ func splitLine(line []byte) lineParts {
 	return parts
 }
 
-// indexUnescaped returns len(text) if every c in it follows a backslash.
+// indexUnescaped returns the index of the first c that no backslash escapes, or len(text) if there is none.
 func indexUnescaped(text []byte, c byte) int {
 	for i := 0; i < len(text); i++ {
 		switch text[i] {

@@ -37,7 +37,7 @@ type output struct {
 	unfinished *progress
 }
 
-// Open makes no request: a write finds out all that one could.
+// Open makes no request, since the first write reveals any problem that a request here could.
 func (o *output) Open(context.Context, sdk.OutputEnv) error {
 	o.encoder.Unsigned = o.Unsigned
 	o.conflicts = conflicts{}
@@ -112,7 +112,7 @@ func (o *output) encodeRecord(record sdk.Record) error {
 	if !ok {
 		return err
 	}
-	rest := *record.(*sdk.Reading)
+	rest := *record.(*sdk.Reading) // Only a reading gives a ValueError.
 	rest.Values = slices.Clone(rest.Values)
 	rest.Values[bad.Point] = sdk.Value{}
 	_ = o.encodeRecord(&rest) // The first reason is enough.

@@ -52,7 +52,8 @@ func (j *job) push(group []line) {
 	}
 }
 
-// pop removes the next lines to send, or returns none if the job is done. Only a single line can pass maxBytes.
+// pop removes and returns the next lines to send, or none if the job is done. They exceed maxBytes only if a single
+// line does.
 func (j *job) pop(maxBytes int) []line {
 	if len(j.queue) == 0 {
 		j.push(j.aside)
@@ -105,7 +106,8 @@ func (j *job) textOf(origin int) []byte {
 	return j.text[j.origins[origin].Start:j.origins[origin].End]
 }
 
-// resume takes over what an earlier try did with the same lines, and returns the lines that are new.
+// resume carries over an earlier attempt's progress on the lines that it shares with this job, and returns the lines
+// that are new.
 func (j *job) resume(earlier *progress) []line {
 	if earlier == nil || time.Since(earlier.saved) > progressTTL {
 		fresh := make([]line, len(j.origins))

@@ -168,7 +168,7 @@ func (o *output) refuseExpired(j *job, lines []line, resp response) bool {
 	byTime := func(x, y line) int { return cmp.Compare(j.origins[x.origin].Time, j.origins[y.origin].Time) }
 	slices.SortStableFunc(lines, byTime)
 	if byTime(lines[expired-1], lines[expired]) == 0 {
-		return false // Their age cannot have told these two apart.
+		return false // The two lines have the same time, so age cannot explain why only one was dropped.
 	}
 	o.refuse(j, lines[:expired], resp)
 	j.push(lines[expired:])

@@ -48,7 +48,8 @@ var tdengineBadData = regexp.MustCompile(`^\[0x(` + strings.Join([]string{
 var errVictoriaMetrics = errors.New("the server is VictoriaMetrics, which confirms lines that it drops, stores text such as each quality as 0, " +
 	"and doubles a value that is sent again; use another database, or accept that with allow_victoriametrics = true")
 
-// identifyServer asks with a write that has no data, until it has an answer from the database itself.
+// identifyServer finds out which database this is, by sending a write with no data. It is retried at each batch until
+// the database itself, and not a proxy, has answered.
 func (o *output) identifyServer(ctx context.Context) error {
 	if o.server != unidentified {
 		return nil
@@ -76,7 +77,8 @@ func (o *output) identifyServer(ctx context.Context) error {
 	return nil
 }
 
-// request writes a body. It checks who has responded every time, since another server can take over the address.
+// request sends one write. It checks every response for VictoriaMetrics, since another server can take over the
+// address.
 func (o *output) request(ctx context.Context, body []byte) (response, error) {
 	resp, err := o.client.write(ctx, body)
 	if err != nil {

@@ -21,7 +21,7 @@ type blockEncoder struct {
 
 func (e *blockEncoder) reset() { e.buffer = e.buffer[:0] }
 
-// encode returns the block's document, which is good until the next reset.
+// encode returns the block's document, which is valid until the next reset.
 func (e *blockEncoder) encode(block *sdk.Block, packed bool) (bson.Raw, error) {
 	fields, err := bson.Marshal(blockFields(block, packed))
 	if err != nil {

@@ -108,7 +108,7 @@ func anomalyDocument(r *sdk.Reading, p sdk.Problem) bson.D {
 	}
 	parts := []string{s.Site, s.Input, s.Device, idTime(r.Slot), point, p.Quality.String(), p.Suspect.String()}
 	if r.Flags&sdk.ClockSuspect != 0 {
-		// A board without a clock passes the same slots at every boot.
+		// A board without a battery-backed clock repeats the same slots after every boot, so the slot is no unique key.
 		parts = append(parts, idTime(r.CollectedAt))
 	}
 	d := newDocument(documentID(parts...), s.Site, s.Input)

@@ -24,7 +24,7 @@ type indexes struct {
 func newIndexes(client *mongo.Client, c *config) *indexes {
 	return &indexes{
 		config: c,
-		// An index that a crash takes back is made again, so it need not wait for the journal.
+		// An index that is lost in a crash is created again, so creating one need not wait for the journal.
 		db: client.Database(c.Database, options.Database().SetWriteConcern(writeconcern.W1())),
 		keys: map[string][][]string{
 			readings:  {{"device", "slot"}},
@@ -45,8 +45,8 @@ func (i *indexes) addUnit(unit string) {
 	}
 }
 
-// ensure creates the indexes of a collection. It follows every write, because an insert silently
-// brings a dropped collection back without them. Asking for an index that exists costs one round trip.
+// ensure creates the indexes of a collection. It is called after every write, because an insert silently recreates a
+// dropped collection without them. Asking for an index that exists costs one round trip.
 func (i *indexes) ensure(parent context.Context, collection string) {
 	// The driver would hand a deadline to the server, which could then give up
 	// a long build at every attempt.

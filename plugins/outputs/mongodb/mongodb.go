@@ -35,8 +35,8 @@ const (
 	blocks    = "blocks"
 )
 
-// flushBytes bounds what is encoded at once, since rows are ten times the size
-// of their blocks. It also makes one timeout fit a batch of any length.
+// flushBytes bounds what is encoded at once, since the rows layout makes a block ten times larger. It also bounds each
+// request, so that one timeout suits a batch of any length.
 const flushBytes = 4 << 20
 
 type output struct {
@@ -69,8 +69,8 @@ func (o *output) Open(ctx context.Context, _ sdk.OutputEnv) error {
 
 func collections() []string { return []string{readings, anomalies, outages, events, blocks} }
 
-// checkCollections guards the unique _id, on which all replay rests. A
-// time-series collection takes the same one twice.
+// checkCollections refuses a view or a time-series collection. Replays are harmless only because _id is unique, and a
+// time-series collection accepts the same _id twice.
 func (o *output) checkCollections(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, o.Timeout)
 	defer cancel()

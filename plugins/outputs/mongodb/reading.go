@@ -32,7 +32,7 @@ type reading struct {
 	// CarriedFrom has the lineage of each carried value that has one.
 	CarriedFrom map[string]lineage `bson:"carried_from,omitempty"`
 	Lineage     lineage            `bson:",inline"`
-	// Merges counts the replacements, so that a writer notices another's.
+	// Merges counts how often the document was replaced. A writer uses it to detect a concurrent replacement.
 	Merges int `bson:"merges,omitempty"`
 }
 
@@ -72,10 +72,9 @@ func newReading(r *sdk.Reading) *reading {
 
 // merge merges a new reading of the same slot into r, and reports whether r changed.
 //
-// One agent resolves its own conflicts, and its higher revision holds all that is Good in the lower.
-// Two agents each count from 1 and know nothing of each other, and nor do a store and its restored
-// backup. So each point keeps the Good value of the newest version that has one. Between equals,
-// what is stored stays.
+// Within one agent, a higher revision holds every Good value of a lower one. But two agents number their revisions
+// independently, and so do a store and its restored backup. So the merge goes point by point: each point keeps the Good
+// value of the newest version that has one. On a tie, the stored value stays.
 func (r *reading) merge(incoming reading) bool {
 	if r.sameContent(incoming) {
 		return false
@@ -118,7 +117,8 @@ func (r *reading) losesTo(other reading) bool {
 	return onlyCarried && len(other.Values) > 0
 }
 
-// sameContent keeps a replay, which has a later generation, from rewriting what is stored.
+// sameContent reports whether two readings are equal apart from their lineage. A replay has a later generation, and
+// without this check it would rewrite what is stored.
 func (r *reading) sameContent(other reading) bool {
 	return r.Revision == other.Revision &&
 		r.CollectedAt.Equal(other.CollectedAt) &&

@@ -93,7 +93,7 @@ func parseOffline(uri string) (*connstring.ConnString, error) {
 
 func (c *config) connect() (client *mongo.Client, majority bool, err error) {
 	opts := options.Client().SetAppName("rollcall").SetServerSelectionTimeout(serverSelectionTimeout).ApplyURI(c.URI)
-	// Short of a majority, a change of primary can take back what was acknowledged.
+	// Without a majority, a change of primary can roll back a write that was acknowledged.
 	concern := &writeconcern.WriteConcern{W: writeconcern.WCMajority, Journal: new(true)}
 	if opts.WriteConcern != nil && opts.WriteConcern.W != nil {
 		concern.W = opts.WriteConcern.W

@@ -20,12 +20,12 @@ const (
 	codeDuplicateKey     = 11000
 )
 
-// maxMergeRounds bounds how often a write starts over because another writer came between.
+// maxMergeRounds bounds how often a merge is retried because another writer changed the same slots.
 const maxMergeRounds = 8
 
-// adjustWriteConcern asks a standalone server for one journaled copy. Asked for a majority, it
-// leaves the wait for its journal to replication, which it has none of, and answers at once.
-// A server can join a replica set at any restart, so this comes before each flush.
+// adjustWriteConcern asks a standalone server for one journaled copy in place of a majority. With a majority, the
+// server relies on replication to wait for the journal, and since a standalone server has no replication, it answers
+// before the write is durable. A server can join a replica set at any restart, so this is checked before each flush.
 func (o *output) adjustWriteConcern(ctx context.Context) error {
 	if !o.majority {
 		return nil
@@ -182,7 +182,8 @@ func (o *output) revise(ctx context.Context, b *sdk.Batch, documents []document)
 		return nil, err
 	}
 	if raced {
-		// The server does not say which write lost. Those that are stored change nothing the next time.
+		// The server does not say which write lost the race, so all are retried. Merging a stored one again changes
+		// nothing.
 		return documents, nil
 	}
 	return retry, nil

@@ -163,7 +163,8 @@ func (c *client311) register() (uint16, receipt, error) {
 	if c.waiting == nil {
 		return 0, nil, net.ErrClosed
 	}
-	// An id is never 0, and the window is far too small for one to come round while in use.
+	// An id is never 0. The ids wrap around, but far too few messages are in flight for one to be reused while it is
+	// waiting.
 	c.lastID = c.lastID%math.MaxUint16 + 1
 	r := make(chan packets.ControlPacket, 1)
 	c.waiting[c.lastID] = r

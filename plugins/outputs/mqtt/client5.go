@@ -20,11 +20,12 @@ type client5 struct {
 	session *watchedSession
 }
 
-// watchedSession keeps what Paho tells only its session in good time.
+// watchedSession wraps Paho's session to capture two things that Paho's client does not report, or reports too late.
 type watchedSession struct {
 	*state.State
-	// last is the last message's receipt. Paho can wait for each message, which costs a
-	// round trip or the order of the messages, or send without waiting, which drops the receipt.
+	// last is the receipt of the message that was sent last. Paho's client offers two ways to publish, and neither will
+	// do. Waiting for each message costs a round trip or, with several goroutines, the order of the messages. Sending
+	// without waiting discards the receipt.
 	last receipt
 	// disconnectReply is set before the receipts are cancelled, unlike a call of OnServerDisconnect.
 	disconnectReply atomic.Pointer[brokerReply]

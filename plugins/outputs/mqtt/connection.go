@@ -22,8 +22,8 @@ const (
 	maxPacketBytes = 1<<28 - 1
 )
 
-// client speaks one version of MQTT, in one clean session. The agent's store is
-// the only queue, so a client keeps nothing for the next.
+// client speaks one version of MQTT, in one clean session. The agent's store is the only queue, so a client keeps no
+// messages for the next session.
 type client interface {
 	// send publishes with QoS 1, and does not wait for the answer.
 	send(ctx context.Context, topic string, payload []byte, retain bool) (receipt, error)

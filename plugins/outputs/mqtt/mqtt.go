@@ -30,8 +30,9 @@ type output struct {
 	template template
 	pacer    *pacer
 	conn     *connection // nil after a failure
-	// outcomes has what the broker has taken or refused since a batch was last stored whole, so
-	// that one forbidden topic does not repeat all the others, and a long batch comes to an end.
+	// outcomes has, by the hash of the payload, the messages that the broker has accepted or refused since a batch last
+	// succeeded. A retry skips them, so that one forbidden topic does not cause the others to be sent again, and so
+	// that a long batch makes progress.
 	outcomes map[[sha256.Size]byte]outcome
 }
 
@@ -108,7 +109,8 @@ func (o *output) Write(ctx context.Context, b *sdk.Batch) error {
 	return nil
 }
 
-// remember adds to what earlier attempts left, since the agent may lead each with other records.
+// remember adds the final outcomes of a failed attempt to those of earlier attempts. The earlier ones are kept because
+// the agent may start each attempt with different records.
 func (o *output) remember(messages []*message) {
 	if o.outcomes == nil || len(o.outcomes) > maxOutcomes {
 		o.outcomes = map[[sha256.Size]byte]outcome{}

@@ -7,9 +7,9 @@ import (
 )
 
 const (
-	// No broker states its quota, so the pace starts at initialRate messages a second at the
-	// first refusal. It falls by slowDownFactor at each, and rises by rateStep with each
-	// message that is taken, which makes a tenth in a second. Above maxPacedRate it ends.
+	// Brokers do not state their quota, so the pacer searches for it. At the first refusal the rate is set to
+	// initialRate messages a second. Each further refusal multiplies it by slowDownFactor, and each accepted message
+	// adds rateStep, which comes to 10 % a second. Above maxPacedRate, only the user's limit applies again.
 	initialRate    = 1000
 	slowDownFactor = 0.7
 	rateStep       = 0.1
@@ -21,8 +21,8 @@ const (
 
 // pacer decides how soon a message may follow the last. It outlasts batches and connections.
 //
-// A broker of MQTT 5 can turn one message down and take the next, so a topic
-// keeps its order for certain only with one message in flight.
+// An MQTT 5 broker can reject one message and accept the next, so a topic's order is guaranteed only while it has a
+// single message in flight.
 type pacer struct {
 	limiter *rate.Limiter
 	// maxRate is the user's limit, or rate.Inf.
@@ -83,8 +83,9 @@ func (p *pacer) slowDown() {
 	p.setRate(max(1, limit*slowDownFactor))
 }
 
-// onTooSlow notes that a round trip for each message does not keep up. Falling behind for
-// good would be worse than a repeated message, so topics overlap unless that is likely.
+// onTooSlow notes that waiting a round trip for each message of a topic cannot keep up. Falling behind for ever would
+// be worse than a repeated message, so it allows several in flight for each topic, unless a recent refusal makes
+// repeats likely.
 func (p *pacer) onTooSlow() {
 	if !p.overlap && time.Since(p.lastRefusal) > overlapCooldown {
 		p.overlap = true

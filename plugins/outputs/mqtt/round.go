@@ -16,7 +16,7 @@ type round struct {
 	stallTimer *time.Timer
 
 	inFlight []sentMessage
-	perTopic map[string]int // how many of them each topic has
+	perTopic map[string]int // the number of messages in flight, by topic
 	// interrupted topics had a message turned down in this round.
 	interrupted map[string]bool
 	// throttled is the broker's request to slow down.
@@ -146,7 +146,7 @@ func (r *round) collect() bool {
 
 func (r *round) handleReply(m *message, reply brokerReply) {
 	if r.interrupted[m.topic] {
-		// It may have overtaken another, and so comes again behind that one.
+		// An earlier message of this topic was rejected. This one is sent again after it, to keep the order.
 		return
 	}
 	if reply.isSuccess() {
@@ -192,8 +192,8 @@ func (r *round) handleDisconnect(ctx context.Context) error {
 	case !reply.blamesMessage():
 		return reason
 	case r.conn.sent == 1:
-		// A DISCONNECT names no message, so it blames one only if there was no other.
-		// Otherwise the next connection tells, since it starts with one alone.
+		// A DISCONNECT does not say which message caused it, so a message is refused only if it was the only one on
+		// this connection. Otherwise the next connection finds the culprit, since it starts with a window of one.
 		r.refuse(m, *reply, reason)
 	}
 	return nil

@@ -115,7 +115,7 @@ func validateLength(key, value string) error {
 func defaultClientID(env sdk.OutputEnv) string {
 	// Every broker must take an id of this many letters and digits.
 	const portableLength = 23
-	host, _ := os.Hostname() // Without one, the folder must do.
+	host, _ := os.Hostname() // Without a host name, the folder alone makes the id.
 	sum := sha256.Sum256([]byte(host + "\x00" + env.StateDir))
 	return fmt.Sprintf("rollcall%x", sum)[:portableLength]
 }

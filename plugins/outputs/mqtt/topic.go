@@ -110,7 +110,8 @@ func describeRecord(record sdk.Record) (source sdk.Source, kind string) {
 	return source, kind
 }
 
-// appendName escapes as a URL does whatever would add a level, be a wildcard or reach the broker's own topics.
+// appendName appends a name, and percent-encodes each character that would add a topic level, act as a wildcard or
+// address the broker's own topics.
 func appendName(topic []byte, name string) []byte {
 	if name == "" {
 		return append(topic, missingName...)

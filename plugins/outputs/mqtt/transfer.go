@@ -45,7 +45,7 @@ type transfer struct {
 	pause  time.Duration
 	// held topics have a message that must wait, and so the later ones must too.
 	held map[string]bool
-	// heldErr is the reason for the first of them.
+	// heldErr is the reason why the first topic was held.
 	heldErr error
 	// invalid has the broker's reasons for the topics that it will never take.
 	invalid map[string]string

@@ -37,7 +37,7 @@ func isTimeout(err error) bool {
 	return pgconn.Timeout(err) || errors.Is(err, context.DeadlineExceeded)
 }
 
-// blamesRow tells an error that one row causes from one that any row would meet.
+// blamesRow reports whether an error is caused by one particular row. Other errors would occur with any row.
 func blamesRow(err error) bool {
 	e, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {
@@ -45,7 +45,7 @@ func blamesRow(err error) bool {
 	}
 	switch e.Code {
 	case codeNotNullViolation:
-		// No record can fill a column that the user has added.
+		// A NOT NULL column that the user has added would fail every row, so only our own columns count.
 		return hasColumn(e.ColumnName)
 	case codeCheckViolation:
 		// Without a constraint's name, it is about a partition that is yet to be made.

@@ -15,9 +15,9 @@ import (
 
 var lineageColumns = []column{{"store_id", "text"}, {"store_generation", "bigint"}}
 
-// readingsWithLineage puts one store's generations before its revisions, which it
-// uses again after a restore. A replay has a later generation, so a row that is
-// the same in all else is left alone.
+// readingsWithLineage is the table of readings with the columns of [sdk.Lineage]. A store that is restored from a
+// backup reuses revision numbers, so between two rows from one store the generation decides before the revision. A
+// replay has a later generation too, so a row that differs only in its lineage is not replaced.
 var readingsWithLineage = &table{
 	name: readings.name,
 	key:  readings.key,
@@ -45,8 +45,9 @@ func addLineageCells(rows []row, lineage sdk.Lineage) {
 	}
 }
 
-// addLineage adds the columns to a table of readings that lacks them, and reports whether
-// it then has them. Only the table's owner may, and another user's readings must still arrive.
+// addLineage adds the lineage columns to a table of readings that lacks them, and reports whether the table then has
+// them. Only the table's owner may add columns. For another user that is logged and is no error, so that readings are
+// still stored.
 func addLineage(ctx context.Context, conn *pgx.Conn, schema string) (bool, error) {
 	var present int
 	err := conn.QueryRow(ctx, `SELECT count(*) FROM pg_attribute

@@ -26,13 +26,14 @@ const (
 	closeTimeout       = time.Second
 )
 
-// synchronousCommit keeps a server that is set to acknowledge early from losing what the
-// agent then forgets. Any other level waits for the disk, and is left alone.
+// synchronousCommit turns synchronous commits on for one transaction if the server has them off. Otherwise a crash
+// could lose rows that the agent has already counted as delivered. Every other level waits for the disk, and is left
+// alone.
 const synchronousCommit = `SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
 
-// unlimitedDecompression lets TimescaleDB revise rows in a compressed chunk. It decompresses
-// about a thousand rows for each, and by default gives up at 100,000, at every retry.
-// Without the extension the setting does nothing.
+// unlimitedDecompression lets TimescaleDB revise rows in a compressed chunk. It decompresses about a thousand rows for
+// each revised row, and by default fails a transaction at 100,000, so every retry would fail too. Without the extension
+// the setting does nothing.
 const unlimitedDecompression = `SELECT set_config('timescaledb.max_tuples_decompressed_per_dml_transaction', '0', true)`
 
 type output struct {
@@ -57,7 +58,8 @@ func (o *output) Open(ctx context.Context, _ sdk.OutputEnv) error {
 	return o.failure("opening", err)
 }
 
-// connect also makes the tables, so one that was dropped is back after the write that missed it.
+// connect opens a connection if there is none, and creates any missing tables. So a table that was dropped is recreated
+// after the first write that fails on it.
 func (o *output) connect(ctx context.Context) error {
 	if o.conn != nil {
 		return nil
@@ -137,7 +139,7 @@ func (o *output) Write(ctx context.Context, b *sdk.Batch) error {
 	return nil
 }
 
-// flush stores entries that have so many rows together, and disconnects if that fails.
+// flush stores entries that hold rowCount rows in total, and disconnects if that fails.
 func (o *output) flush(ctx context.Context, b *sdk.Batch, entries []entry, rowCount int) error {
 	err := o.store(ctx, b, entries)
 	if err == nil {

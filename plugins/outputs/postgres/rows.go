@@ -35,9 +35,8 @@ func (k rowKey) compare(other rowKey) int {
 	)
 }
 
-// bestRows keeps the best row of each key, or the first among equals, since an
-// upsert cannot meet a key twice. It sorts them, so that all writers take their
-// locks in one order and cannot deadlock.
+// bestRows keeps the best row of each key, or the first among equals, since one upsert cannot contain a key twice. It
+// sorts the rows, so that all writers take their locks in the same order and cannot deadlock.
 func bestRows(rows []row) []row {
 	sorted := make([]*row, len(rows))
 	for i := range rows {
@@ -71,7 +70,7 @@ func rowsOf(record sdk.Record) ([]row, error) {
 
 	for _, r := range rows {
 		for _, name := range r.key.names {
-			// Replacing a character, as in other text, could make two keys one.
+			// Replacing a character, as is done in other text, could make two different keys equal.
 			if name != storableText(name) {
 				return nil, fmt.Errorf("PostgreSQL cannot hold the name %q, which has a NUL or is not UTF-8; rename it", name)
 			}
@@ -154,13 +153,12 @@ func newPointRow(t *table, r *sdk.Reading, point, digest string) row {
 	return row{table: t, key: key, cells: cells}
 }
 
-// digest keys an anomaly by what was wrong, so that a problem that outlasts a
-// revision, or that two agents share, counts once. A suspect text can be too
-// long for an index.
+// digest is the part of an anomaly's key that says what was wrong, so that a problem that outlasts a revision, or that
+// two agents share, is stored once. It is a hash because a suspect text can be too long for an index.
 func digest(r *sdk.Reading, p sdk.Problem) string {
 	var collectedAt int64
 	if r.Flags&sdk.ClockSuspect != 0 {
-		// A board without a clock passes the same slots at every boot.
+		// A board without a battery-backed clock repeats the same slots after every boot, so the slot is no unique key.
 		collectedAt = r.CollectedAt.UnixMilli()
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %s", p.Quality, collectedAt, p.Suspect))

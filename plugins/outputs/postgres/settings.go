@@ -65,13 +65,14 @@ func (c *config) parse() (*pgx.ConnConfig, error) {
 		return nil, err
 	}
 	settings.Password = cmp.Or(c.Password, settings.Password)
-	// A named statement stays on a server's connection, which PgBouncer gives to another client after each
-	// transaction. The modes that ask for no description cannot send our arrays, so url has no say in this.
+	// Named statements cannot be used: they stay on a server connection, which PgBouncer gives to another client after
+	// each transaction. The modes that skip the statement's description cannot send our arrays. So this mode overrides
+	// any in the URL.
 	settings.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	settings.DescriptionCacheCapacity = cachedDescriptions
 	params := settings.RuntimeParams
 	params["application_name"] = cmp.Or(params["application_name"], "rollcall")
-	// Without this, a database in another encoding takes our bytes for its own.
+	// Without this, a database in another encoding would read our UTF-8 as that encoding.
 	params["client_encoding"] = "UTF8"
 	return settings, nil
 }

@@ -33,8 +33,8 @@ var (
 		{"revision", "integer"}, {"flags", "text[]"}, {"tags", "jsonb"},
 	}
 
-	// One agent's higher revision holds all that is Good in its lower. Two agents
-	// each count from 1 and know nothing of each other, so Good comes first.
+	// Within one agent, a higher revision holds every Good value of a lower one. But two agents number their revisions
+	// independently, so being Good counts before the revision.
 	readings = &table{
 		name:     "readings",
 		key:      pointKey,

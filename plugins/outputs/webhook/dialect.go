@@ -72,7 +72,7 @@ var dialects = map[string]dialect{
 	"feishu": {
 		envelope:     feishuText,
 		sanitizer:    tagSanitizer,
-		digestBytes:  3000, // JSON takes up to six bytes for one, and that still fits the body.
+		digestBytes:  3000, // Escaping in JSON turns a byte into at most six, which still fits maxBodyBytes.
 		maxBodyBytes: 20_000,
 		interval:     650 * time.Millisecond, // It allows 5 a second and 100 a minute.
 		burst:        3,
@@ -99,7 +99,7 @@ func (d dialect) body(m notify.Message) ([]byte, error) {
 	}
 	text := d.sanitizer.Replace(notify.Clip(m.Text(), d.digestBytes))
 	if d.maxTextBytes > 0 && len(text) > d.maxTextBytes {
-		// Cutting a digest would drop whole alerts. Once refused, they go one by one.
+		// Clipping a digest would drop whole alerts. Refusing it makes the outbox send them one by one.
 		if len(m) > 1 {
 			return nil, errors.New("the digest is too long")
 		}

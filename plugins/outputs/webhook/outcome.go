@@ -133,7 +133,7 @@ func parseCode(raw json.RawMessage) (int, bool) {
 type robot struct {
 	// result picks the service's code and message.
 	result func(serviceReply) (code json.RawMessage, message string)
-	// codes says what a failure leads to. The message waits after one that is not listed.
+	// codes has the outcome for each known error code. After any other code, the message is retried later.
 	codes map[int]outcome
 }
 
@@ -178,7 +178,7 @@ var feishu = robot{result: feishuResult, codes: map[int]outcome{
 	19036: {permanent: true}, // The message is too large.
 }}
 
-// isFeishuFailure reports whether a code lies where those of Feishu's robots do.
+// isFeishuFailure reports whether a code is in the ranges that Feishu's robots use for errors.
 func isFeishuFailure(code int) bool {
 	return code == 9499 || code == 10002 || (code >= 11200 && code < 11400) || (code >= 19000 && code < 20000)
 }

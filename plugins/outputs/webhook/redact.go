@@ -10,8 +10,8 @@ import (
 // minSecretBytes is the shortest part that is redacted. A shorter one is no token, and occurs in ordinary words.
 const minSecretBytes = 6
 
-// redact takes the parts of the secrets out of a text. The agent knows the secrets only whole, and
-// a server's error page often repeats the path that it was asked for.
+// redact removes from a text every part of the secrets, such as a segment of the URL's path. The agent masks only whole
+// secrets, and a server's error page often repeats the path that it was asked for.
 func (c *config) redact(text string) string {
 	if whole := c.target.RequestURI(); whole != "/" {
 		text = strings.ReplaceAll(text, whole, "(secret)")

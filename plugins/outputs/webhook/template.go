@@ -15,7 +15,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/notify"
 )
 
-// bodyTemplate is given only text that is escaped already, so that its author cannot forget to.
+// bodyTemplate renders the user's template. All its data is escaped beforehand, so that the template's author cannot
+// forget to.
 type bodyTemplate struct {
 	template *template.Template
 	escape   func(string) string

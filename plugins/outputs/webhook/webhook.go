@@ -49,7 +49,7 @@ type output struct {
 
 func (o *output) Validate() error { return errors.Join(o.validate(), o.Outbox.Validate()) }
 
-// Open makes no request, since any would be a message.
+// Open makes no request, since any request would post a message.
 func (o *output) Open(_ context.Context, env sdk.OutputEnv) error {
 	tlsConfig, err := o.TLS.Load()
 	if err != nil {
@@ -77,7 +77,7 @@ func (o *output) send(ctx context.Context, m notify.Message) error {
 	if err != nil {
 		return notify.Refusal(err.Error())
 	}
-	if err := o.waitForTurn(ctx); err != nil {
+	if err := o.waitForRateLimit(ctx); err != nil {
 		return err
 	}
 	resp, err := o.post(ctx, m, body)
@@ -99,8 +99,8 @@ func (o *output) send(ctx context.Context, m notify.Message) error {
 	return errors.New(problem)
 }
 
-// waitForTurn keeps to the service's rate, and to the pause that it has asked for.
-func (o *output) waitForTurn(ctx context.Context) error {
+// waitForRateLimit waits until the service's rate limit, and any pause that it has asked for, allow a request.
+func (o *output) waitForRateLimit(ctx context.Context) error {
 	pause := time.Until(o.notBefore)
 	if pause > maxInlinePause {
 		return fmt.Errorf("%s has asked for a pause until %s", o.target.Host, o.notBefore.UTC().Format(time.RFC3339))
@@ -142,7 +142,8 @@ func (o *output) post(ctx context.Context, m notify.Message, body []byte) (respo
 		return response{}, err
 	}
 	defer resp.Body.Close()
-	// The status counts even if the body is cut off. A service's own code is then seen to be missing.
+	// The status still counts if the body is cut off. For a service that reports in the body, the missing code is then
+	// treated as a failure.
 	text, _ := io.ReadAll(io.LimitReader(resp.Body, maxResponseBytes))
 	return response{
 		status:     resp.StatusCode,

@@ -81,8 +81,8 @@ func Rows(r sdk.Record) [][]string {
 	return nil
 }
 
-// eventRows puts what names the event among the tags, since new columns would
-// not fit the files that are already being appended to.
+// eventRows returns a row for each field of an event. The event's type, ID and run go in the tags column, since new
+// columns would not match the header of files that are already being appended to.
 func eventRows(e *sdk.Event) [][]string {
 	names := map[string]string{"type": e.Type, "id": e.ID}
 	if e.Run != "" {

@@ -72,7 +72,7 @@ func (f Flaw) Finding() sdk.Finding {
 	return found
 }
 
-// ParseFlaw reads the fields of a flaw. One that is absent reads as zero.
+// ParseFlaw reads the fields of a flaw. A missing field reads as zero.
 func ParseFlaw(fields map[string]sdk.Value) Flaw {
 	return Flaw{
 		Place:         parsePlace(fields),

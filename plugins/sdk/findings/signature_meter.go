@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// Values are averaged into points of about this length, which keeps the strand wave and little of the noise.
+	// Values are averaged into points of about this length, which keeps the strand wave and removes most of the noise.
 	pointMM = 2
 	// A level is measured over a window of points. It spans several strand periods,
 	// so that the level does not depend on where in the wave it begins.
@@ -21,10 +21,10 @@ const (
 // SignatureMeter makes the signature of a local-fault channel from its evenly spaced values.
 type SignatureMeter struct {
 	channel        string
-	start, step    float64 // of the values
+	start, step    float64 // the position of the first value, and the distance between values
 	valuesPerPoint int     // the values in a point
 
-	taken int64   // values, including those that were skipped
+	taken int64   // the number of values so far, including skipped ones
 	sum   float64 // of the known values of the open point
 	known int     // the known values in the open point
 	open  int     // all the values in the open point
@@ -44,7 +44,8 @@ func NewSignatureMeter(channel string, start, step float64) *SignatureMeter {
 	}
 }
 
-// Add takes the next value, which is NaN if it was not seen. Now and then that completes a part.
+// Add takes the next value, which is NaN if it was not seen. It returns a part of the signature if the value completes
+// one, and otherwise nil.
 func (m *SignatureMeter) Add(value float64) []Signature {
 	m.taken++
 	m.open++
@@ -77,8 +78,8 @@ func (m *SignatureMeter) Add(value float64) []Signature {
 	return m.takePart()
 }
 
-// Flush returns the part that is open. Call it at the end of the run, and to jump
-// over a long hole. The next value has this number, counted from 0.
+// Flush ends the part in progress and returns it. Call it at the end of the run, and to jump over a long hole. next is
+// the index, counted from 0, of the value that Add will be given next.
 func (m *SignatureMeter) Flush(next int64) []Signature {
 	m.taken = next
 	m.resetPoint()
@@ -102,8 +103,8 @@ func (m *SignatureMeter) takePart() []Signature {
 	return []Signature{part}
 }
 
-// windowTerm is one point of a Hann window, with a line and a parabola. Under the
-// weights, which add up to 1, those are orthonormal and have a mean of 0.
+// windowTerm is one point of a Hann window, with the values there of the two polynomials that model drift. Under the
+// window's weights, which add up to 1, the line and the parabola are orthonormal and have a mean of 0.
 type windowTerm struct{ weight, line, parabola float64 }
 
 var window = makeWindow()
@@ -135,7 +136,7 @@ func levelOf(points []float64) float64 {
 	for i, point := range points {
 		switch {
 		case math.IsNaN(point):
-			// The value before stands in for it.
+			// The previous value is used in place of the unseen point.
 			unseen++
 		case math.IsNaN(origin):
 			origin = point

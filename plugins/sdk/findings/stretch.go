@@ -5,7 +5,8 @@ import "github.com/rollcall-agent/rollcall/plugins/sdk"
 // Rough is rope whose background is high enough to hide flaws.
 type Rough struct {
 	Place
-	// Background is its highest, and Usual that of the run's quiet rope, in scaled units.
+	// Background is the highest background level in the stretch, and Usual is the level of the run's quiet rope. Both
+	// are in scaled units.
 	Background, Usual float64
 }
 

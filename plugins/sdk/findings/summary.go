@@ -18,20 +18,20 @@ type Summary struct {
 	// ShortestFlaw is the length of the shortest local fault that is surely found.
 	ShortestFlaw float64
 
-	// Length is the run's, with its holes.
+	// Length is the length of the whole run, including its holes.
 	Length float64
-	// Samples counts those that the analyzer was given.
+	// Samples is the number of samples that the analyzer was given.
 	Samples int64
 	// Coverage is the share of the run that was searched, on its worst channel.
 	Coverage float64
-	// RoughLength is rough rope, and FlatLength rope on which a channel kept one value.
+	// RoughLength is the length of [Rough] rope, and FlatLength the length over which a channel kept one value.
 	RoughLength, FlatLength     float64
 	Interrupted, LossDetectable bool
 
 	// SignalChecked promises that all rope on which a searched channel had no live
 	// signal was reported as [Unsearched]. Without it no run is complete.
 	SignalChecked bool
-	// MotionChecked promises that rope which stood still was reported so too.
+	// MotionChecked promises that samples taken while the rope stood still were also reported as [Unsearched].
 	MotionChecked bool
 	// Bridged promises that a hole up to this long either hides no flaw, or was
 	// reported as [Unsearched].
@@ -83,8 +83,8 @@ func (s Summary) Finding() sdk.Finding {
 	return sdk.Finding{Type: TypeSummary, Key: "run", Fields: fields}
 }
 
-// ParseSummary reads the fields of a summary. One that is absent reads as zero,
-// except that a summary with no coverage takes none away, and so reads as 1.
+// ParseSummary reads the fields of a summary. A missing field reads as zero, except that a missing coverage reads as 1,
+// so that it does not reduce the run's coverage.
 func ParseSummary(fields map[string]sdk.Value) Summary {
 	s := Summary{
 		LocalFaultChannels: parseList(fields["local_fault_channels"]),

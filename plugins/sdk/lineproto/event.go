@@ -46,7 +46,7 @@ func (e *Encoder) appendEventFields(b []byte, fields map[string]sdk.Value) ([]by
 		v := fields[name]
 		notFinite := v.Type() == sdk.Float && (math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0))
 		if v.IsZero() || notFinite {
-			continue // It is null in the JSON line, and no reason to keep a flaw from the database.
+			continue // The JSON line has null here. Leaving the field out is better than refusing the event.
 		}
 		key := escapeKey("field", e.eventField(name))
 		if key.err != nil {
@@ -63,8 +63,8 @@ func (e *Encoder) appendEventFields(b []byte, fields map[string]sdk.Value) ([]by
 	return b, nil
 }
 
-// eventField moves an event's own field away from the names that its line
-// already has. A name with the prefix moves too, so that no two meet.
+// eventField returns the name under which an event's field is written. A name that the line already uses gets a prefix.
+// So does a name that starts with the prefix, so that two fields never collide.
 func (e *Encoder) eventField(name string) string {
 	const prefix = "field_"
 	taken := slices.Contains([]string{"id", "run", "device", "time", "site", "input", "type"}, name)

@@ -53,7 +53,7 @@ type Encoder struct {
 	Text  []byte
 	Lines []Line
 
-	// These are caches. latest is the source that was added last, whose points the next may share.
+	// These are caches. latest is the source that was cached last, whose escaped point names the next source may share.
 	sources map[*sdk.Source]*sourceNames
 	latest  *sourceNames
 	flags   map[sdk.Flags]string
@@ -65,7 +65,7 @@ func (e *Encoder) Reset() {
 	e.Lines = e.Lines[:0]
 }
 
-// Add adds all of a record's lines, or none and the reason why it can never be written.
+// Add adds all of a record's lines. If the record can never be written, Add adds none and returns the reason.
 func (e *Encoder) Add(r sdk.Record) error {
 	textLen := len(e.Text)
 	lineCount := len(e.Lines)
@@ -130,7 +130,8 @@ func (e *Encoder) addValues(r *sdk.Reading, names *sourceNames) error {
 	}
 
 	b = appendTextField(b, "quality=", r.Quality().String())
-	// The flags are written even when there are none. Fields merge, so an earlier revision's would stay.
+	// The flags are written even when empty. InfluxDB merges the fields of lines with the same key, so an earlier
+	// revision's flags would otherwise remain.
 	b = appendTextField(b, ",flags=", e.flagNames(r.Flags))
 	b = appendMillis(b, ",collected_at=", r.CollectedAt)
 	b = appendMillis(b, ",device_time=", r.DeviceTime)
@@ -149,7 +150,7 @@ func (e *Encoder) addAnomaly(r *sdk.Reading, p sdk.Problem, names *sourceNames) 
 
 	at := r.Slot
 	if clockSuspect && !r.CollectedAt.IsZero() {
-		// A board without a clock passes the same slots at every boot.
+		// A board without a battery-backed clock repeats the same slots after every boot, so the slot is no unique key.
 		b = appendMillis(b, ",slot=", r.Slot)
 		at = r.CollectedAt
 	}
@@ -167,7 +168,8 @@ func (e *Encoder) addOutage(o *sdk.Outage) error {
 	return e.endLine(b, outages, o.From)
 }
 
-// beginLine returns the text with the start of a new line. The encoder keeps it only at endLine.
+// beginLine returns e.Text followed by the start of a new line. e.Text itself is not updated until endLine, so a line
+// can be abandoned.
 func (e *Encoder) beginLine(head fragment) []byte { return append(e.Text, head.text...) }
 
 // endLine ends the line that b holds beyond e.Text.
@@ -232,7 +234,7 @@ func appendSuspect(b []byte, v sdk.Value) []byte {
 	return f.AppendBytes(b)
 }
 
-// appendTextField takes the key with its "=" and any comma before it.
+// appendTextField appends a string field. key must include the "=" and any comma before it.
 func appendTextField(b []byte, key, text string) []byte {
 	b = append(b, key...)
 	return appendText(b, text)
@@ -251,7 +253,7 @@ func appendText(b []byte, s string) []byte {
 	return append(b, '"')
 }
 
-// appendMillis takes its key as appendTextField does, and leaves out the zero time.
+// appendMillis appends a time as Unix milliseconds, or nothing for the zero time. key is as for appendTextField.
 func appendMillis(b []byte, key string, t time.Time) []byte {
 	if t.IsZero() {
 		return b

@@ -66,7 +66,8 @@ func keyTags(s *sdk.Source) map[string]string {
 	return map[string]string{"site": s.Site, "input": s.Input, "device": s.Device}
 }
 
-// anomalyHead makes its heads on demand, since most points never need one.
+// anomalyHead returns the measurement and tags of an anomaly's line. They are built on first use, since most points
+// never have an anomaly.
 func (n *sourceNames) anomalyHead(key anomalyKey) fragment {
 	p, ok := n.anomalies[key]
 	if ok {
@@ -125,7 +126,7 @@ func escapeKey(what, name string) fragment {
 	return fragment{text: key, err: cmp.Or(checkName(what, name), e.Err())}
 }
 
-// checkName refuses a name that would not come back as it went.
+// checkName refuses a name that a database would reject, or would return altered.
 func checkName(what, name string) error {
 	var fault string
 	switch {

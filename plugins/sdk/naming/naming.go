@@ -62,7 +62,7 @@ func CheckText(text string) error {
 	return nil
 }
 
-// Check applies the rules that hold for every name. Those of a device or a site need no others.
+// Check applies the rules that hold for every name. No further rules apply to the name of a device or a site.
 func Check(name string) error {
 	if strings.TrimSpace(name) == "" {
 		return errors.New("the name is empty")

@@ -17,11 +17,11 @@ const (
 	// maxWriteTime keeps a long backlog from looking like a hung plugin.
 	maxWriteTime = 3 * time.Minute
 
-	// maxDeferral is how long events wait for a recipient once the others have them.
-	// RFC 5321, 4.5.4.1, suggests four to five days.
+	// maxDeferral is how long events wait for a deferred recipient once the other recipients have them. RFC 5321,
+	// 4.5.4.1, suggests four to five days.
 	maxDeferral = 4 * 24 * time.Hour
-	// A batch that is full takes in no new event, which would silence the other recipients
-	// too. So manyHeldEvents or more wait only for as long as greylisting usually takes.
+	// The agent adds no new event to a full batch, so one deferred recipient could then keep alerts from all the
+	// others. When manyHeldEvents or more are waiting, they wait only as long as greylisting usually takes.
 	manyHeldEvents    = 1000
 	maxDeferralOfMany = 15 * time.Minute
 )
@@ -31,9 +31,9 @@ type SendFunc func(ctx context.Context, m Message, to []string) (Receipt, error)
 
 // Receipt has the recipients that did not get a message, each with the reason. The others got it.
 type Receipt struct {
-	// Deferred are those that may get it later.
+	// Deferred are the recipients that may get the message later.
 	Deferred map[string]error
-	// Rejected are those that never will.
+	// Rejected are the recipients that will never get it.
 	Rejected map[string]error
 }
 
@@ -44,7 +44,8 @@ type attempt struct {
 	recipients []string
 	send       SendFunc
 	start      time.Time
-	// blocked recipients lack a message, and get no later one in this attempt, which keeps their order.
+	// blocked has the recipients that missed a message, with the reason. They are sent no later message in this
+	// attempt, so that they receive messages in order.
 	blocked map[string]error
 	// held are the notices that a blocked recipient lacks.
 	held Message
@@ -87,7 +88,7 @@ func (a *attempt) sendGroup(ctx context.Context, waiting Message, digestBytes in
 		err := a.sendMessage(ctx, m)
 		_, refused := errors.AsType[Refusal](err)
 		switch {
-		case refused && len(m) > 1: // Most likely one of them is at fault.
+		case refused && len(m) > 1: // Probably just one notice is at fault, so each is sent on its own.
 			singles = len(m)
 			continue
 		case refused:
@@ -101,8 +102,8 @@ func (a *attempt) sendGroup(ctx context.Context, waiting Message, digestBytes in
 	return nil
 }
 
-// sendMessage goes on for as long as more recipients take the message, since a
-// server defers those beyond the number that it allows for one mail.
+// sendMessage sends a message repeatedly, to the remaining recipients, for as long as some accept it. A server defers
+// the recipients beyond the number that it allows for one mail.
 func (a *attempt) sendMessage(ctx context.Context, m Message) error {
 	journal := a.outbox.journal
 	done := slices.Clone(journal.reached[m[0].ID])
@@ -134,7 +135,8 @@ func (a *attempt) recipientsExcept(list []string) []string {
 	return slices.DeleteFunc(slices.Clone(a.recipients), func(r string) bool { return slices.Contains(list, r) })
 }
 
-// applyReceipt returns the recipients that need a message no more, and blocks the rest if nobody took it.
+// applyReceipt returns the recipients that are done with a message, because they got it or rejected it for good. If no
+// recipient accepted the message, it blocks those that still need it.
 func (a *attempt) applyReceipt(to []string, receipt Receipt, sentBefore bool) []string {
 	taken := len(receipt.Deferred)+len(receipt.Rejected) < len(to)
 	var finished []string
@@ -160,8 +162,8 @@ func (a *attempt) applyReceipt(to []string, receipt Receipt, sentBefore bool) []
 	return finished
 }
 
-// waitOrGiveUp returns why the held notices wait. If other recipients have them
-// all and they have waited too long, it makes dead letters of them instead.
+// waitOrGiveUp returns the reason why the held notices must wait. If each of them has reached another recipient and
+// they have waited too long, it refuses them instead, which makes them dead letters.
 func (a *attempt) waitOrGiveUp() error {
 	o := a.outbox
 	limit := maxDeferral
@@ -190,7 +192,7 @@ func (a *attempt) waitOrGiveUp() error {
 
 	if !giveUp {
 		for i, refusal := range a.batch.Refused() {
-			event := a.batch.Records[i].(*sdk.Event)
+			event := a.batch.Records[i].(*sdk.Event) // WriteTo has checked that all are events.
 			o.refused[event.ID] = refusal
 		}
 		return reason

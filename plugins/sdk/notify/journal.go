@@ -14,14 +14,14 @@ import (
 	"slices"
 )
 
-// journal remembers the last batch that is done, and the events that were sent after it. Its file
-// has a JSON line for each step, which is synced after the message has gone: a crash
-// between the two sends that one message again, where the other order would lose it.
+// journal remembers the last finished batch, and the events that were sent after it. Its file has a JSON line for each
+// step, which is synced after the message is sent. A crash between the two sends that one message again, whereas the
+// opposite order would lose it.
 type journal struct {
 	path string
 	mark string
 	sent map[string]bool
-	// reached has, for an event that not all recipients have yet, those that need it no more.
+	// reached lists, for each event that some recipients still lack, the recipients that are done with it.
 	reached map[string][]string
 	failing bool
 }
@@ -42,7 +42,7 @@ func openJournal(dir string) (*journal, error) {
 	for line := range bytes.Lines(text) {
 		var entry journalEntry
 		if err := json.Unmarshal(line, &entry); err != nil {
-			continue // A torn line is a step that was not taken.
+			continue // A line that a crash cut short counts as never written.
 		}
 		j.apply(entry)
 	}
@@ -82,7 +82,8 @@ func (j *journal) addPartial(m Message, recipients []string) {
 	j.record(entry)
 }
 
-// finish keeps the events of other batches, since a replay can come between two tries of one.
+// finish records that a batch is done, and forgets its events. It keeps the events of other batches, since a replay can
+// come between two attempts at the same batch.
 func (j *journal) finish(mark string, ids []string) {
 	j.mark = mark
 	for _, id := range ids {
@@ -103,7 +104,8 @@ func (j *journal) rewrite() error {
 	return os.Rename(draft, j.path)
 }
 
-// logFailure logs a failure once. It holds no message back, since a full disk is just when messages are needed.
+// logFailure logs the first of a series of failures. Sending goes on without the journal, since a full disk is just
+// when alerts are needed.
 func (j *journal) logFailure(err error) {
 	if err != nil && !j.failing {
 		log.Printf("a crash would send the last messages again: %v", err)
@@ -111,7 +113,7 @@ func (j *journal) logFailure(err error) {
 	j.failing = err != nil
 }
 
-// writeEntry begins with a line break, which ends a torn line.
+// writeEntry writes and syncs an entry. It starts with a line break, which ends any line that a crash left unfinished.
 func writeEntry(path string, flag int, entry journalEntry) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|flag, 0o600)
 	if err != nil {

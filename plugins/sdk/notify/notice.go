@@ -131,7 +131,8 @@ func (m Message) Text() string {
 	return strings.Join(lines, "\n")
 }
 
-// sanitizeLine keeps foreign text from beginning a line of its own, or from reversing the direction of the rest.
+// sanitizeLine replaces control characters and clips the text, so that text from a device or a plugin cannot start a
+// new line or reverse the writing direction.
 func sanitizeLine(text string) string {
 	text = strings.Map(func(r rune) rune {
 		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {

@@ -26,10 +26,10 @@ type Outbox struct {
 
 	zone    *time.Location
 	journal *journal
-	// refused has the reasons of a batch that waits for a recipient, by event, so
-	// that a server is not offered what it has refused at every attempt.
+	// refused has, by event ID, the reasons for the refusals in a batch that is still waiting for a recipient, so that
+	// a refused event is not offered to the server again at every attempt.
 	refused map[string]string
-	// deferredSince is when each recipient that is being deferred first was.
+	// deferredSince has, for each recipient that the server is deferring, the time of the first deferral.
 	deferredSince map[string]time.Time
 }
 
@@ -89,8 +89,8 @@ func (o *Outbox) Write(
 	return o.WriteTo(ctx, b, digestBytes, []string{"the receiver"}, sendToAll)
 }
 
-// WriteTo sends a batch's events, in order, to the recipients that do not have them yet. Many
-// at once go in digests whose text has at most so many bytes; with 0, each has its own message.
+// WriteTo sends a batch's events, in order, to the recipients that do not have them yet. When many are waiting, they go
+// in digests of at most digestBytes of text. With 0, each event has its own message.
 //
 // A recipient that is deferred makes the batch wait. The others still get each
 // new event, since the agent adds it to the batch at the next attempt.

@@ -94,8 +94,8 @@ func (s Suite) Run(t *testing.T) {
 	if !s.LastWriteWins {
 		cases["a restored store wins"] = restoredStore
 	}
-	for place := range places {
-		cases["awkward words as "+place] = func(c caseEnv) { awkwardWords(c, place) }
+	for position := range wordSetters {
+		cases["awkward words as "+position] = func(c caseEnv) { awkwardWords(c, position) }
 	}
 	for _, name := range slices.Sorted(maps.Keys(cases)) {
 		t.Run(name, func(t *testing.T) {
@@ -107,7 +107,7 @@ func (s Suite) Run(t *testing.T) {
 
 func expect[T any](c caseEnv, got, want []T) {
 	c.t.Helper()
-	// By their text, so that the order does not count and a double does.
+	// Items are grouped by their text, so that the order is ignored but a duplicate is detected.
 	index := func(list []T) map[string][]T {
 		byText := map[string][]T{}
 		for _, item := range list {

@@ -86,7 +86,8 @@ func outageOverReadings(c caseEnv) {
 	c.expectContents(want)
 }
 
-// racingAgents each have one point of every slot, and go through the slots in opposite directions.
+// racingAgents has several agents write at once. Each has a Good value for a different point of every slot, and half of
+// them write the slots in reverse order.
 func racingAgents(c caseEnv) {
 	const agents, slots = 4, 200
 	var all []sdk.Record

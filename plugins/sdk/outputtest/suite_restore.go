@@ -2,7 +2,8 @@ package outputtest
 
 import "github.com/rollcall-agent/rollcall/plugins/sdk"
 
-// restoredStore has a slot for each case. A store is restored between the generations lost and restored.
+// restoredStore checks which write wins when a store is restored from a backup. Each case has its own slot. "lost" is
+// the store's generation before the restore, and "restored" its generation afterwards.
 func restoredStore(c caseEnv) {
 	lost := sdk.Lineage{StoreID: "ours", Generation: 100}
 	restored := sdk.Lineage{StoreID: "ours", Generation: 200}

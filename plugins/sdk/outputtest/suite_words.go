@@ -6,8 +6,9 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// places are where a user's or a device's words can stand in a reading.
-var places = map[string]func(*sdk.Reading, string){
+// wordSetters has, for each position in a reading where text from a user or a device can appear, a function that puts a
+// word there.
+var wordSetters = map[string]func(*sdk.Reading, string){
 	"an input":      func(r *sdk.Reading, w string) { r.Source.Input = w },
 	"a device":      func(r *sdk.Reading, w string) { r.Source.Device = w },
 	"a tag":         func(r *sdk.Reading, w string) { r.Source.Tags = map[string]string{w: "v"} },
@@ -16,7 +17,7 @@ var places = map[string]func(*sdk.Reading, string){
 	"text":          func(r *sdk.Reading, w string) { r.SetString(0, w) },
 }
 
-// words mean something to SQL, an array's literal, a MongoDB path or line protocol.
+// words returns texts that have a special meaning in SQL, an array literal, a MongoDB path or line protocol.
 func words() []string {
 	list := []string{
 		"'); DROP TABLE readings; --", "NULL", "{a,b}", "$1", "%s",
@@ -33,13 +34,13 @@ func words() []string {
 }
 
 // awkwardWords sends three revisions, since an insert, a replacement and a merge can each have their own rules.
-func awkwardWords(c caseEnv, place string) {
+func awkwardWords(c caseEnv, position string) {
 	var want []Value
 	for revision := 1; revision <= 3; revision++ {
 		var records []sdk.Record
 		for n, w := range words() {
 			r := Poll(n, sdk.StringValue("two\nlines"), sdk.StringValue(`"end\`))
-			places[place](r, w)
+			wordSetters[position](r, w)
 			r.Revision = revision
 			if revision != 2 {
 				r.SetProblem(0, sdk.Uncertain, w)
@@ -55,7 +56,7 @@ func awkwardWords(c caseEnv, place string) {
 				}
 				continue
 			}
-			mayRefuse := place != "text" && c.MayRefuse != nil && c.MayRefuse(w)
+			mayRefuse := position != "text" && c.MayRefuse != nil && c.MayRefuse(w)
 			if !mayRefuse || !strings.Contains(reason, "rename it") {
 				c.t.Errorf("%q was refused: %s", w, reason)
 			}

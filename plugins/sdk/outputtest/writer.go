@@ -20,7 +20,7 @@ import (
 // Keys are an output's settings.
 type Keys = map[string]any
 
-// Configure gives an output its settings, of which the later stand, and returns their mistakes.
+// Configure gives an output its settings, and returns their mistakes. A later layer overrides an earlier one.
 func Configure(o sdk.Validator, layers ...Keys) error {
 	all := Keys{}
 	for _, k := range layers {
@@ -36,7 +36,7 @@ func Configure(o sdk.Validator, layers ...Keys) error {
 	return errors.Join(decodeErr, validateErr)
 }
 
-// Writer is an open output whose methods fail the test unless it answers as they say.
+// Writer is an open output. Its methods fail the test if the output does not answer as the method expects.
 type Writer struct {
 	t      testing.TB
 	output sdk.Output

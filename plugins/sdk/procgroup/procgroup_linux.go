@@ -11,9 +11,9 @@ import (
 // Lead makes cmd start a group of its own.
 func Lead(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} }
 
-// Tether has the kernel kill the group that p leads when this process ends in
-// any way, which Pdeathsig does for p alone. This process holds both ends of a
-// pipe, and the closing of either signals the owner of the other.
+// Tether makes the kernel kill the whole group that p leads when this process ends in any way. Pdeathsig would kill
+// only p. This process holds both ends of a pipe, and each end is set to send SIGKILL to the group when the other end
+// closes, as happens on exit.
 func Tether(p *os.Process) *Group {
 	ends := make([]int, 2)
 	if err := unix.Pipe2(ends, unix.O_CLOEXEC); err != nil {
@@ -39,7 +39,7 @@ func (g *Group) Kill() {
 	g.Release()
 }
 
-// Release lets what is left of the group live on.
+// Release removes the tether, so that the group's remaining processes can outlive this one.
 func (g *Group) Release() {
 	// Both ends must stop signalling before either is closed.
 	for _, end := range g.tether {

@@ -14,8 +14,8 @@ import (
 // maxNameBytes bounds the work of a comparison, which is quadratic.
 const maxNameBytes = 256
 
-// Fold reduces a name to what people agree on when they spell it: "Unit ID",
-// "unit-id" and "unit_id" all become "unitid".
+// Fold removes the differences in case and separators from a name: "Unit ID", "unit-id" and "unit_id" all become
+// "unitid".
 func Fold(name string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '_' || r == '-' || unicode.IsSpace(r) {
@@ -93,7 +93,8 @@ func abbreviates(short, long string) bool {
 	return length(short) >= 3 && (strings.HasPrefix(long, short) || strings.HasSuffix(long, short))
 }
 
-// distance counts two swapped neighbours as one slip, where Levenshtein counts two.
+// distance is the Levenshtein distance, except that a single swap of neighbouring letters counts as one edit and not
+// two.
 func distance(a, b string) int {
 	if isTransposition(a, b) {
 		return 1

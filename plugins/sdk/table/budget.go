@@ -9,13 +9,13 @@ const maxHeaderBytes = 4096
 // a few bytes of a workbook can stand for many cells or for much text.
 type limits struct {
 	unpackedBytes int
-	textBytes     int // in a sheet's cells, a shared or merged text counting for each
+	textBytes     int // the text in a sheet's cells; a shared or merged text counts once for each cell
 	sheetCells    int
 	csvCells      int
 }
 
 var (
-	// Every cell of a CSV file takes a byte of it, so MaxBytes bounds those.
+	// csvCells needs no limit: every cell of a CSV file takes at least a byte, so MaxBytes bounds their number.
 	ordinaryLimits = limits{
 		unpackedBytes: maxUnpackedBytes,
 		textBytes:     64 << 20,

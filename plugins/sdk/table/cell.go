@@ -17,9 +17,9 @@ import (
 	"github.com/xuri/excelize/v2"
 )
 
-// sheet converts a sheet's stored cells into what they mean. The library tells a cell's
-// kind, and what is merged, only from a model of the whole sheet, whose size no
-// limit here would bound. So those come from one more pass over the XML.
+// sheet converts a sheet's raw cells into the values that they stand for. The library reports a cell's type and the
+// merged ranges only by loading the whole sheet, with no bound on memory. So sheet reads them in one more pass over the
+// XML.
 type sheet struct {
 	file       *excelize.File
 	rows       []Row
@@ -253,7 +253,7 @@ func (s *sheet) fillDown(ref string) error {
 	}
 	text := s.rows[first].Cells[column-1]
 	for i := first + 1; i < len(s.rows) && s.rows[i].Line <= bottom; i++ {
-		// An empty text counts too, or ranges that overlap could take for ever.
+		// An empty text counts as one byte. Otherwise many overlapping ranges could take unbounded time.
 		if err := s.cellBudget.spend(s.rows[i].Line, 0, max(len(text), 1)); err != nil {
 			return err
 		}

@@ -17,7 +17,8 @@ func isComment(cell string) bool {
 	return strings.HasPrefix(cell, "#") && !numbered.MatchString(cell) && !spreadsheetError.MatchString(cell)
 }
 
-// blankComments empties the comment lines under the header, since prose keeps to no rule about quotes.
+// blankComments empties the comment lines under the header, since an unmatched quote in a comment would break the CSV
+// parser.
 func blankComments(text string, s start) string {
 	var b strings.Builder
 	b.WriteString(text[:s.offset])
@@ -35,8 +36,8 @@ func blankComments(text string, s start) string {
 	return b.String()
 }
 
-// dropComments takes out the rows whose first cell under a header is a comment,
-// and reports those that may or may not be one.
+// dropComments removes the rows whose first cell under a header is a comment. It reports as problems the rows that
+// could be either a comment or data.
 func dropComments(header Row, rows []Row) (kept []Row, problems []*Error) {
 	column := slices.IndexFunc(header.Cells, func(cell string) bool { return cell != "" })
 	first := func(r Row) string {

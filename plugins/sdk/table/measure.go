@@ -74,7 +74,8 @@ func (c *partChecker) copyIfNeeded(part *zip.File, out *zip.Writer) error {
 	return out.Copy(part)
 }
 
-// checkDirectory can trust the sizes, since package zip fails a part that is larger than it says.
+// checkDirectory checks the archive's total unpacked size, and that it has at most one list of shared texts. The
+// declared sizes can be trusted, since package zip fails to read a part that is larger than declared.
 func checkDirectory(parts []*zip.File, l limits) error {
 	left := uint64(l.unpackedBytes)
 	sharedLists := 0
@@ -102,7 +103,8 @@ func notAWorkbookError(err error) error {
 	return errorAt(0, "the file is not a whole .xlsx workbook: %.300s", err.Error())
 }
 
-// measure reports whether a table needs the part. Pictures, charts and the like it does not.
+// measure checks a part against the limits, and reports whether a table needs it. Pictures, charts and the like are not
+// needed.
 func (c *partChecker) measure(part *zip.File) (needed bool, err error) {
 	content, err := part.Open()
 	if err != nil {
@@ -153,7 +155,7 @@ func (c *partChecker) sharedTexts(tokens *tokenReader) error {
 			if t.Name.Local == "si" && tokens.depth == 2 {
 				c.sharedLengths = append(c.sharedLengths, 0)
 			}
-			// Each run in a font of its own takes as much memory as a text does.
+			// Each separately formatted run within a text takes as much memory as a whole text, so it counts as a cell.
 			if tokens.depth == 2 || (tokens.depth == 3 && t.Name.Local != "t") {
 				err = texts.spend(0, 1, 0)
 			}
@@ -170,7 +172,8 @@ func (c *partChecker) sharedTexts(tokens *tokenReader) error {
 	return nil
 }
 
-// sheet reads to the end of the part, as the library may.
+// sheet counts a sheet's cells and text. It reads to the end of the part, past the root element, because the library
+// may do so too.
 func (c *partChecker) sheet(tokens *tokenReader) error {
 	cells := c.forSheet()
 	for {

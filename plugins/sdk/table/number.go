@@ -10,30 +10,29 @@ import (
 )
 
 var (
-	// decimal is a number with one mark in it, and perhaps an exponent or a unit.
+	// decimal matches a number with one point or comma in it, and perhaps an exponent or a unit.
 	decimal = regexp.MustCompile(`^([-+]?\d*)([.,])(\d+)([^.,]*)$`)
-	// ambiguous is what a number with one thousands separator looks like too.
+	// ambiguous matches a number such as 1,234, whose separator could be for decimals or for thousands.
 	ambiguous = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}([^\deE]|$)`)
-	// grouped has thousands separators beyond doubt: a different mark follows
+	// grouped matches a number that certainly has thousands separators: either a different decimal separator follows
 	// them, or they are spaces or apostrophes.
-	grouped = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(?:(?:,\d{3})+(\.\d+)|(?:\.\d{3})+(,\d+)|(?:[\pZ'’]\d{3})+([.,]\d+)?)$`)
-	marks   = regexp.MustCompile(`[.,\pZ'’]`)
+	grouped    = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(?:(?:,\d{3})+(\.\d+)|(?:\.\d{3})+(,\d+)|(?:[\pZ'’]\d{3})+([.,]\d+)?)$`)
+	separators = regexp.MustCompile(`[.,\pZ'’]`)
 	// zeroFraction is a whole number from a column that was formatted with decimals.
 	zeroFraction = regexp.MustCompile(`^([-+]?\d+)[.,]0+$`)
 	dottedDate   = regexp.MustCompile(`^\d\d?\. ?\d\d?\. ?(\d\d){1,2}(\s|,|$)`)
 )
 
-// Decimal respells a cell that holds a number, with or without a unit, so that
-// it has a decimal point: "0,1" becomes "0.1", and "1.250,5" becomes "1250.5".
-// It refuses a mark that could as well separate thousands: "1,234" anywhere, and
-// "1.234" among semicolons, or among tabs and dates such as 31.12.2026, which is how
-// spreadsheets save where the comma is the decimal mark.
-// What is no number is left for the caller to refuse.
+// Decimal respells a cell that holds a number, with or without a unit, so that it has a decimal point: "0,1" becomes
+// "0.1", and "1.250,5" becomes "1250.5". It refuses a number whose separator could also be for thousands. That is
+// always so for "1,234". It is so for "1.234" in a file that looks as if it was saved in a locale with a decimal comma:
+// one separated by semicolons, or by tabs with dates such as 31.12.2026. A cell that is not a number is left for the
+// caller to refuse.
 func (t *Table) Decimal(cell string) (string, error) {
 	cell = toASCII(cell)
 	if m := grouped.FindStringSubmatch(cell); m != nil {
 		fraction := m[1] + m[2] + m[3]
-		whole := marks.ReplaceAllString(strings.TrimSuffix(cell, fraction), "")
+		whole := separators.ReplaceAllString(strings.TrimSuffix(cell, fraction), "")
 		return whole + strings.Replace(fraction, ",", ".", 1), nil
 	}
 	m := decimal.FindStringSubmatch(cell)
@@ -41,12 +40,12 @@ func (t *Table) Decimal(cell string) (string, error) {
 		return cell, nil
 	}
 	whole := m[1]
-	mark := m[2]
+	separator := m[2]
 	fraction := m[3]
 	rest := m[4]
-	if ambiguous.MatchString(cell) && (mark == "," || t.mayGroupWithDots()) {
+	if ambiguous.MatchString(cell) && (separator == "," || t.mayGroupWithDots()) {
 		asThousands := whole + fraction + rest
-		asDecimal := whole + mark + fraction + "0" + rest
+		asDecimal := whole + separator + fraction + "0" + rest
 		return "", fmt.Errorf("%q can be read in two ways; write %s or %s", cell, asThousands, asDecimal)
 	}
 	return whole + "." + fraction + rest, nil

@@ -69,14 +69,15 @@ func findHeader(text string, known []string) (start, error) {
 	return best, earlier.err
 }
 
-// earlierTable finds a header with rows under it that would pass for titles,
-// because a later header has more of the known columns.
+// earlierTable detects a file with two tables. If the second header has more of the known columns, the first table
+// would otherwise be skipped as title lines.
 type earlierTable struct {
 	line, nth int
 	err       error
 }
 
-// note takes each header that is better than those before it. It is the nth line that holds something.
+// note is called for each candidate header that scores higher than all before it. nth is the candidate's position among
+// the lines that are not empty.
 func (e *earlierTable) note(line, nth int, cells []string, score int) {
 	if e.line != 0 && nth > e.nth+1 && e.err == nil {
 		e.err = errorAt(line, "this header starts a second table, under that on line %d; join them under one header, or remove one", e.line)
@@ -134,8 +135,8 @@ func newReader(text string, separator rune) *csv.Reader {
 	return r
 }
 
-// split returns the header and the rows under it that hold something. Quotes
-// are strict, because a lenient reader takes the rows after a stray one for a cell.
+// split returns the header and the non-empty rows under it. Quotes are parsed strictly, because a lenient reader would
+// swallow the rows after a stray quote into one cell.
 func split(text string, s start, cellBudget *budget) ([]Row, error) {
 	r := newReader(text[s.offset:], s.separator)
 	r.ReuseRecord = true
