@@ -78,7 +78,7 @@ func liveStatus(ctx context.Context, s *Service, _ struct{}, _ api.Progress) (ap
 // pollerStatus does without the poller while that waits for a store that cannot
 // be written, so that the status can say so.
 func pollerStatus(ctx context.Context, agent *engine.Agent) (poll.Status, error) {
-	if failure, _ := agent.Store.Room(); failure == "" {
+	if failure, _ := agent.Store.DiskState(); failure == "" {
 		return agent.Devices.Status(ctx)
 	}
 	ctx, cancel := context.WithTimeout(ctx, blockedPollerTimeout)

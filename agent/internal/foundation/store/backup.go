@@ -13,8 +13,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 )
 
-// Backup copies a store to a new folder, as a crash would have left it, though an agent is writing.
-// others names the databases that are not the store's own. It copies a damaged file as it is.
+// Backup copies a store to a new folder, even while an agent is writing. The copy is in a state that a crash could have
+// left. others names the databases that are not the store's own. A damaged file is copied byte for byte.
 func Backup(dir, to string, others ...*sqlite.Schema) error {
 	r, err := OpenReader(dir)
 	if err != nil {
@@ -59,7 +59,8 @@ type backup struct {
 	to   datadir.Dir
 }
 
-// copyAll copies what holds positions before what they point into, so that no position is ahead of its records.
+// copyAll copies the files that hold positions (such as cursors) before the segments that those positions point into,
+// so that no position in the copy is ahead of the copied records.
 func (b backup) copyAll(schemas []*sqlite.Schema) error {
 	for _, subfolder := range []string{datadir.ReadingsDir, datadir.StreamsDir} {
 		if err := os.Mkdir(b.to.Path(subfolder), datadir.DirMode); err != nil {
@@ -67,7 +68,8 @@ func (b backup) copyAll(schemas []*sqlite.Schema) error {
 		}
 	}
 	files := b.from.files
-	mark, _ := catalog.ReadMark(files.Dir) // Without it, the copy's mark is merely behind.
+	// If mark.json is unreadable, the copy's high-water mark is merely behind, which is allowed.
+	highWater, _ := catalog.ReadHighWater(files.Dir)
 	corrections := b.from.Events.ListedCorrections()
 	for _, schema := range schemas {
 		if err := b.copyDatabase(schema.File); ignoreNotExist(err) != nil {
@@ -79,17 +81,19 @@ func (b backup) copyAll(schemas []*sqlite.Schema) error {
 	var contents catalog.Contents
 	files.Refresh()
 	files.WithCatalog(func(c *catalog.Contents) { contents = *c })
-	contents.Corrections = corrections // One that was made meanwhile is not in the copy, and is not lost.
+	// This list was read before events.db was copied. A later correction must not count as lost in the copy.
+	contents.Corrections = corrections
 	if err := b.copySegments(&contents); err != nil {
 		return err
 	}
 
-	// The copy goes on with other records at the same positions, so the marks that outputs keep must not fit it.
+	// A restored copy will store other records at the same positions. It gets a new id, so that it ignores the marks
+	// (saved positions) that outputs keep of the original.
 	contents.ID = datadir.NewID()
 	if err := datadir.WriteAtomically(b.to.Path(datadir.CatalogFile), datadir.EncodeJSON(contents)); err != nil {
 		return err
 	}
-	if err := datadir.WriteAtomically(b.to.Path(datadir.MarkFile), catalog.Mark{Events: mark.Events}.Encode()); err != nil {
+	if err := datadir.WriteAtomically(b.to.Path(datadir.HighWaterFile), catalog.HighWater{Events: highWater.Events}.Encode()); err != nil {
 		return err
 	}
 	return b.to.WriteID(contents.ID)

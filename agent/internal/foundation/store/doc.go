@@ -30,7 +30,7 @@
 //  1. seglog.File.mu of a database from [Store.OpenFile]
 //  2. lossReporter.mu or seglog.Repairer.mu
 //  3. a write lock: readinglog.Writer.mu or blocklog.Writer.mu
-//  4. outputdb's inFlight.mu, which keeps the cursors still
+//  4. outputdb's inFlight.mu, which keeps the cursors from moving
 //  5. lowSpace.mu or eventlog.Writer.mu
 //  6. seglog.File.mu of ledger.db, events.db or outputs.db
 //  7. repairs.mu or catalog.Catalog.saveMu

@@ -12,15 +12,16 @@ import (
 )
 
 const (
-	// The ballast is spare room for a full disk. It has maxBallastBytes, or this fraction of max_disk if that is less.
+	// The ballast is a file that reserves space, and is deleted when the disk is full. Its size is maxBallastBytes, or
+	// max_disk divided by ballastDivisor if that is less.
 	maxBallastBytes = 8 << 20
 	ballastDivisor  = 32
-	// The ballast is made only on a disk that has so many times its size free.
+	// The ballast is made only if the free space is at least ballastHeadroom times its size.
 	ballastHeadroom = 4
 )
 
-// fullDisk makes room when a write has met a full disk. That can be
-// under any of the store's locks, so it holds its own only briefly.
+// fullDisk makes room when a write fails on a full disk. The writer may hold any of the store's locks at that time, so
+// fullDisk holds its own lock only briefly.
 type fullDisk struct {
 	folder  *seglog.Folder
 	outputs *outputdb.DB
@@ -30,8 +31,9 @@ type fullDisk struct {
 	peak int64
 }
 
-// makeRoom frees the ballast, or else one file that everyone has. It never takes a backlog,
-// and leaves half of the store: whatever has filled the disk may take all that is freed.
+// makeRoom deletes one file: the ballast, a damaged file that was set aside, or a segment that no output or hold needs.
+// It never deletes a backlog. It keeps at least half of the store's peak size, since the program that filled the disk
+// may also use up all the space that is freed.
 func (f *fullDisk) makeRoom() bool {
 	dir := f.folder.Dir
 	if err := os.Remove(dir.Path(datadir.BallastFile)); err == nil {

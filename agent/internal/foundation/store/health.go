@@ -30,11 +30,11 @@ func (r *Reader) WriteFailure() string {
 	if folder := r.files.Folder(); folder != nil {
 		return folder.Catalog.WriteFailure()
 	}
-	mark, err := catalog.ReadMark(r.files.Dir)
+	highWater, err := catalog.ReadHighWater(r.files.Dir)
 	if err != nil {
 		return ""
 	}
-	return mark.Failure
+	return highWater.Failure
 }
 
 // Health returns the state of the store's disk.
@@ -48,8 +48,8 @@ func (s *Store) Health() Health {
 	return health
 }
 
-// Room returns the Failure and the Free of Health, and costs next to nothing.
-func (s *Store) Room() (failure string, free int64) {
+// DiskState returns the Failure and the Free of Health. Unlike Health, it does not measure the store, so it is cheap.
+func (s *Store) DiskState() (failure string, free int64) {
 	return s.folder.Catalog.WriteFailure(), datadir.FreeSpace(s.folder.Dir.Path())
 }
 

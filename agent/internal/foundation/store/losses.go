@@ -27,17 +27,18 @@ type lossReporter struct {
 	mu sync.Mutex // lets one goroutine work on the losses at a time
 }
 
-// enterAtStart enters the losses that a start has found. Their outages wait for the first commit.
-func (r *lossReporter) enterAtStart() error {
+// applyAtStart applies to the ledger the losses that were found while the store opened. Their outages are stored by the
+// first commit.
+func (r *lossReporter) applyAtStart() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.enter(context.Background(), true)
+	return r.applyToLedger(context.Background(), true)
 }
 
-// enter brings the ledger to agree with the segments, and queues the outages.
-func (r *lossReporter) enter(ctx context.Context, atStart bool) error {
+// applyToLedger corrects the ledger for each new loss, so that it agrees with the segments, and queues the outages.
+func (r *lossReporter) applyToLedger(ctx context.Context, atStart bool) error {
 	for _, loss := range r.folder.Losses.Unreported() {
-		if loss.Entered {
+		if loss.InLedger {
 			continue
 		}
 		if loss.IsDamageTo(Readings) {
@@ -46,22 +47,22 @@ func (r *lossReporter) enter(ctx context.Context, atStart bool) error {
 			}
 		}
 		r.folder.Catalog.With(func(c *catalog.Contents) {
-			c.ChangeLoss(loss.ID, func(listed *catalog.LossEntry) { listed.Entered = true })
+			c.ChangeLoss(loss.ID, func(listed *catalog.LossEntry) { listed.InLedger = true })
 		})
 	}
 	return nil
 }
 
-// report stores the outages and events of the losses that have none yet.
-// When ctx has ended, it still finishes those that need no long read.
+// report stores the outages and events of the losses that have none yet. Once ctx is cancelled it gives up reading
+// segments, but still reports losses that need no such read.
 func (r *lossReporter) report(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err := r.enter(ctx, false); err != nil {
+	if err := r.applyToLedger(ctx, false); err != nil {
 		return err
 	}
-	entered := slices.DeleteFunc(r.folder.Losses.Unreported(), func(l catalog.LossEntry) bool { return !l.Entered })
-	if len(entered) == 0 {
+	inLedger := slices.DeleteFunc(r.folder.Losses.Unreported(), func(l catalog.LossEntry) bool { return !l.InLedger })
+	if len(inLedger) == 0 {
 		return nil
 	}
 
@@ -69,7 +70,7 @@ func (r *lossReporter) report(ctx context.Context) error {
 	if err := r.readings.SaveLedger(); err != nil {
 		return err
 	}
-	for _, loss := range entered {
+	for _, loss := range inLedger {
 		if err := r.recordEvents(loss); err != nil {
 			return err
 		}
@@ -96,7 +97,7 @@ func (r *lossReporter) recordEvents(loss catalog.LossEntry) error {
 	return r.events.Record(nil, events)
 }
 
-// lossEvent has the loss's id in its own, so recording it again adds nothing.
+// lossEvent returns the event that reports a loss. Its id contains the loss's id, so recording it twice stores it once.
 func lossEvent(loss catalog.LossEntry, site string) *sdk.Event {
 	event := &sdk.Event{
 		Type:   EventRepaired,

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// With plentyOfSpace beyond the reserve, segments can have their full size.
+	// plentyOfSpace is the free space, beyond the reserve, at which segments can have their full size.
 	plentyOfSpace = seglog.SegmentsPerShare * seglog.MaxSegmentBytes
 	// sizeCheckInterval limits how often the store is measured, since a stream asks at every commit.
 	sizeCheckInterval = time.Second
@@ -32,9 +32,9 @@ type lowSpace struct {
 	checked time.Time
 }
 
-// allowedSize returns how large a store may be on a disk that it shares with others. It leaves
-// the reserve free, but takes a quarter of a disk that is too small for that. Whatever else fills
-// the disk may take all that is freed, so the store never shrinks to less than half of its peak.
+// allowedSize returns how large a store may be on a disk that it shares with other programs. The store leaves the
+// reserve free, but may always use a quarter of the space (its own size plus the free bytes). Another program may use
+// up all that is freed, so the store never shrinks to less than half of its peak.
 func allowedSize(size, free, reserve, peak int64) int64 {
 	space := size + free
 	return max(space-reserve, space/4, peak/2)
@@ -51,12 +51,13 @@ func (l *lowSpace) keepDiskFree() {
 }
 
 func (l *lowSpace) check() error {
-	// The margin lets the store act before the alert fires, and lets an alert resolve.
+	// The reserve is half as much again as the threshold of the disk alert. So the store acts before that alert fires,
+	// and frees enough for it to resolve.
 	minFree := l.folder.Quota.Limits().MinFree
 	reserve := minFree + minFree/2
 	free := measureFree(l.folder.Dir.Path())
 	if free/2 >= reserve {
-		l.folder.Catalog.With(func(c *catalog.Contents) { c.CrowdedPeak = 0 })
+		l.folder.Catalog.With(func(c *catalog.Contents) { c.LowSpacePeak = 0 })
 	}
 	if minFree == 0 || free < 0 || free-reserve >= plentyOfSpace {
 		l.folder.Quota.SetAllowed(0)
@@ -82,16 +83,17 @@ func (l *lowSpace) check() error {
 
 // updateAllowed returns the size that the store is held to from now on.
 func (l *lowSpace) updateAllowed(size, free, reserve int64) int64 {
-	crowded := free < reserve
+	isLow := free < reserve
 	var allowed int64
 	l.folder.Catalog.With(func(c *catalog.Contents) {
-		if crowded && c.CrowdedPeak == 0 {
-			c.CrowdedPeak = size
+		if isLow && c.LowSpacePeak == 0 {
+			c.LowSpacePeak = size
 		}
-		allowed = allowedSize(size, free, reserve, c.CrowdedPeak)
-		if crowded {
-			// A backlog can take the store beyond what it is allowed, and that is no size to defend.
-			c.CrowdedPeak = max(c.CrowdedPeak, min(size, allowed))
+		allowed = allowedSize(size, free, reserve, c.LowSpacePeak)
+		if isLow {
+			// A backlog can make the store larger than allowed. That excess must not raise the peak, half of which is
+			// always kept.
+			c.LowSpacePeak = max(c.LowSpacePeak, min(size, allowed))
 		}
 	})
 	l.folder.Quota.SetAllowed(allowed)
@@ -126,7 +128,7 @@ func (l *lowSpace) shrinkTo(allowed int64) error {
 	sizes[Readings] = total - sizes[Blocks]
 	shares := divide(allowed, l.folder.Quota.Limits())
 	var minTotal int64
-	l.folder.Catalog.With(func(c *catalog.Contents) { minTotal = c.CrowdedPeak / 2 })
+	l.folder.Catalog.With(func(c *catalog.Contents) { minTotal = c.LowSpacePeak / 2 })
 
 	for _, series := range []Series{Blocks, Readings} {
 		for _, candidate := range l.folder.Trimmer.Candidates(series, backlogs) {

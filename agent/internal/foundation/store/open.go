@@ -11,8 +11,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
 )
 
-// Open takes a data folder, making it if need be, and repairs what it finds damaged. It reads
-// in full only the segments that a crash left open, and those whose size has changed.
+// Open locks a data folder, creating it if need be, and repairs what it finds damaged. It reads in full only the
+// segments that a crash left open, and those whose size has changed.
 func Open(dir string, o Options) (*Store, error) {
 	s := newStore(datadir.Dir(dir), o)
 	err := s.open()
@@ -54,8 +54,9 @@ func (s *Store) open() error {
 	}
 
 	s.repairs.repairSuspects()
-	// The outages must be in the ledger before Begin takes their slots for downtime.
-	if err := s.losses.enterAtStart(); err != nil {
+	// The outages for lost records must be in the ledger before Begin, which would otherwise record their slots as
+	// downtime.
+	if err := s.losses.applyAtStart(); err != nil {
 		folder.Log.Error("the store cannot yet work out what it has lost", "error", err)
 	}
 	err = s.Events.RecordPostponed()
@@ -64,11 +65,11 @@ func (s *Store) open() error {
 	return nil
 }
 
-// loadCatalog reads the catalog, the mark and store.json, and makes each anew from the others if need be.
+// loadCatalog reads catalog.json, mark.json and store.json, and rebuilds any that is damaged from the others.
 func loadCatalog(folder *seglog.Folder) error {
 	dir := folder.Dir
 	id, idErr := dir.ReadID()
-	mark, markErr := catalog.ReadMark(dir)
+	highWater, highWaterErr := catalog.ReadHighWater(dir)
 	contents, catalogErr := catalog.Read(dir)
 	if catalogErr != nil && !sqlite.IsDamage(catalogErr) {
 		return fmt.Errorf("reading %s: %w", dir.Path(datadir.CatalogFile), catalogErr)
@@ -77,20 +78,21 @@ func loadCatalog(folder *seglog.Folder) error {
 		return err
 	}
 	if catalogErr != nil {
-		// Without the catalog a position could come twice, so the marks that outputs keep must no longer fit.
+		// Without the catalog, a position could be used a second time. A new id makes the store ignore the marks (saved
+		// positions) that outputs keep.
 		contents.ID = datadir.NewID()
 		contents.Outputs = outputdb.GuessFromFolders(dir)
 	}
-	folder.Catalog.Load(contents, mark)
+	folder.Catalog.Load(contents, highWater)
 
 	if !errors.Is(idErr, datadir.ErrNoStore) {
 		noteRemade(folder, datadir.IdentityFile, idErr)
 		noteRemade(folder, datadir.CatalogFile, catalogErr)
-		noteRemade(folder, datadir.MarkFile, markErr)
+		noteRemade(folder, datadir.HighWaterFile, highWaterErr)
 	}
 	return folder.WithRoom(func() error {
-		if markErr != nil {
-			if err := datadir.WriteAtomically(dir.Path(datadir.MarkFile), catalog.Mark{}.Encode()); err != nil {
+		if highWaterErr != nil {
+			if err := datadir.WriteAtomically(dir.Path(datadir.HighWaterFile), catalog.HighWater{}.Encode()); err != nil {
 				return err
 			}
 		}
@@ -121,7 +123,7 @@ func (s *Store) resume(ledgerEnd Position) error {
 		return err
 	}
 
-	ends, _ := s.Ends() // So far it has only the mark's end of the events.
+	ends, _ := s.Ends() // Only the end of the events is set so far, from mark.json.
 	s.folder.Catalog.With(func(c *catalog.Contents) {
 		ends[Readings] = Position{Segment: c.Highest[Readings]}
 		if last := c.Find(catalog.Name{Series: Readings, ID: c.Highest[Readings]}); last != nil {

@@ -17,8 +17,8 @@ import (
 // Reader reads a store, whether or not an agent is writing to it. It holds up no commit. It sees only what
 // is synced, and never yields what is damaged. Neither it nor its parts are safe for concurrent use.
 //
-// A reader of a Store has damage repaired, and goes on. One from OpenReader passes
-// over damage, and its caller must ask Damage before it calls a result whole.
+// When a reader from [Store.Reader] meets damage, it has the file repaired and continues. A reader from [OpenReader]
+// skips damage, so its caller must check [Reader.Damage] before it treats a result as complete.
 type Reader struct {
 	Readings *readinglog.Reader
 	Blocks   *blocklog.Reader
@@ -91,7 +91,7 @@ func (r *Reader) ReadFile(schema *sqlite.Schema, use func(*sql.DB) error) error 
 	return r.files.ReadFile(schema, use)
 }
 
-// Damage returns an error if the reader has passed over damage, so that what it gave is not whole.
+// Damage returns an error if the reader has skipped damage, in which case its results are incomplete.
 func (r *Reader) Damage() error { return r.files.Damage.Err() }
 
 // Suspects returns the files in which damage has been met, and which the agent has yet to check.

@@ -127,7 +127,7 @@ func (r *repairs) repairFile(file string) (known bool, err error) {
 		return true, r.readings.RepairLedger()
 	case database != nil:
 		return true, database.CheckAndRepair()
-	case file == datadir.CatalogFile || file == datadir.IdentityFile || file == datadir.MarkFile:
+	case file == datadir.CatalogFile || file == datadir.IdentityFile || file == datadir.HighWaterFile:
 		return true, r.rewriteSmallFiles()
 	default:
 		return false, nil
@@ -149,7 +149,7 @@ func (r *repairs) segmentOf(file string) (name catalog.Name, ok bool) {
 
 // rewriteSmallFiles writes the mark, the catalog and store.json from memory.
 func (r *repairs) rewriteSmallFiles() error {
-	r.folder.Catalog.WriteMark()
+	r.folder.Catalog.WriteHighWater()
 	catalogErr := r.folder.Catalog.Save()
 	idErr := r.folder.Dir.WriteID(r.folder.Catalog.StoreID())
 	return errors.Join(catalogErr, idErr)

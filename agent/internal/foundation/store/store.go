@@ -111,8 +111,8 @@ func (s *Store) release() {
 	s.folder.Close()
 }
 
-// SetLimits changes the limits, and frees what the readings no longer may take. Streams follow with
-// their next segment. If it returns an error the limits still stand, and space is freed after a later commit.
+// SetLimits changes the limits, and removes the readings that exceed them. Streams are trimmed with their next segment.
+// If it returns an error the new limits still apply, and space is freed after a later commit.
 func (s *Store) SetLimits(limits Limits) error {
 	changed := s.folder.Quota.SetLimits(limits)
 	if !changed {
@@ -151,9 +151,9 @@ func (s *Store) Ends() (Positions, <-chan struct{}) { return s.folder.Catalog.En
 // Hold keeps the readings from a position on past their retention, until the next call with the same name.
 // At max_disk they go after the readings that nobody needs, and before those that an output lacks.
 //
-// The channel is the same for each call with a name. It receives when the held readings
-// take so much of the store's room that their reader should not wait for its usual time.
-func (s *Store) Hold(name string, from Position) (crowded <-chan struct{}) {
+// The channel is the same for each call with a name. It receives when the held readings take so much of the store's
+// space that their reader should consume them now, and not wait for its next scheduled run.
+func (s *Store) Hold(name string, from Position) (tooLarge <-chan struct{}) {
 	return s.folder.Holds.Set(name, Readings, from)
 }
 
@@ -163,7 +163,7 @@ func (s *Store) LineageAt(at Position) (lineage sdk.Lineage, until Position) {
 	return lineage, until
 }
 
-// Lineage returns the lineage of what the store says today.
+// Lineage returns the lineage of the current generation.
 func (s *Store) Lineage() sdk.Lineage {
 	lineage, _ := s.LineageAt(Position{Segment: math.MaxInt64})
 	return lineage

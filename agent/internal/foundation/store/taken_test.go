@@ -151,7 +151,7 @@ func TestNoOutputIsSparedASlotThatItLacks(t *testing.T) {
 			site.commit(records)
 			if now == slots-4 {
 				var err error
-				staleMark, err = os.ReadFile(r.path(datadir.MarkFile))
+				staleMark, err = os.ReadFile(r.path(datadir.HighWaterFile))
 				must(t, err)
 			}
 		}
@@ -164,7 +164,7 @@ func TestNoOutputIsSparedASlotThatItLacks(t *testing.T) {
 		r.crash()
 		must(t, os.Remove(damaged))
 		if seed%4 < 2 {
-			must(t, os.WriteFile(r.path(datadir.MarkFile), staleMark, 0o600))
+			must(t, os.WriteFile(r.path(datadir.HighWaterFile), staleMark, 0o600))
 		}
 
 		for name, output := range r.startWithOutputs(2*slots, sources, names...) {

@@ -22,12 +22,12 @@ var ownSchemas = []*sqlite.Schema{outputdb.Schema, ledger.Schema, eventlog.Schem
 // Verdict is what Verify has found.
 type Verdict struct {
 	Segments int      `json:"segments"`
-	Records  int64    `json:"records"` // in the segments that are whole
+	Records  int64    `json:"records"` // in the undamaged segments
 	Damage   []Damage `json:"damage"`
 }
 
-// Verify reads every row of the segments and of the databases, of which others names those
-// that are not the store's own. It repairs nothing, and leaves word of damage for the agent.
+// Verify reads every row of the segments and of the databases. others names the databases that are not the store's own.
+// Verify repairs nothing, but leaves a note for the agent about each damaged file.
 func Verify(dir string, others ...*sqlite.Schema) (Verdict, error) {
 	r, err := OpenReader(dir)
 	if err != nil {
@@ -35,9 +35,9 @@ func Verify(dir string, others ...*sqlite.Schema) (Verdict, error) {
 	}
 	defer r.Close()
 
-	mark, err := catalog.ReadMark(r.files.Dir)
+	highWater, err := catalog.ReadHighWater(r.files.Dir)
 	if err != nil {
-		r.files.Damage.Add(datadir.MarkFile, err)
+		r.files.Damage.Add(datadir.HighWaterFile, err)
 	}
 	for _, schema := range slices.Concat(ownSchemas, others) {
 		err := r.ReadFile(schema, schema.Check)
@@ -45,7 +45,7 @@ func Verify(dir string, others ...*sqlite.Schema) (Verdict, error) {
 			return Verdict{}, err
 		}
 	}
-	if err := r.Events.CheckCount(mark.Events); err != nil {
+	if err := r.Events.CheckCount(highWater.Events); err != nil {
 		return Verdict{}, err
 	}
 

@@ -1,5 +1,5 @@
-// Package alert tells when something breaks, and when it is whole again. An alert
-// is two events, "firing" and "resolved", and the store's events are all its state.
+// Package alert reports when something breaks, and when it works again. An alert is two events, "firing" and
+// "resolved". The package keeps no other state on disk than those events.
 //
 // Start with [Monitor], which decides what to raise from live readings (devices.go, rules.go), the ledger
 // (completeness.go), the agent's own state (health.go) and the store's other events (events.go).
@@ -52,7 +52,8 @@ type Alert struct {
 	Input  string    `json:"input,omitempty"`
 	Device string    `json:"device,omitempty"`
 	Run    string    `json:"run,omitempty"`
-	// OverSince is set while the trouble is over, and an alert that has relapsed waits to see whether it stays so.
+	// OverSince is when the trouble ended, for an alert that has come back repeatedly and so resolves only after a
+	// delay.
 	OverSince time.Time `json:"over_since,omitzero"`
 	// Grouped counts the alerts that this one stands for in a storm.
 	Grouped int `json:"members,omitempty"`
@@ -65,7 +66,7 @@ type Alert struct {
 // IsAlert reports whether an event is an alert's, grouped or not.
 func IsAlert(event *sdk.Event) bool { return event.Type == EventType || event.Type == GroupedType }
 
-// Stored returns the alerts that are firing as far as a store knows, as [Board.Firing] does.
+// Stored returns the alerts that are firing according to a store's events, in the same form as [Board.Firing].
 func Stored(r *store.Reader) ([]Alert, error) {
 	firing, err := loadFiring(r)
 	return firing.alerts(), err

@@ -23,7 +23,7 @@ type Board struct {
 	journal journal
 }
 
-// openBoard goes on with the alerts that a store has as firing, and with the history of those since a time.
+// openBoard restores the firing alerts from a store, and the history of the alerts since a time.
 func openBoard(s *store.Store, r *store.Reader, since time.Time, o Options) (*Board, error) {
 	firing, err := loadFiring(r)
 	if err != nil {
@@ -65,8 +65,8 @@ func (b *Board) Raise(a Alert) {
 	}
 }
 
-// Resolve ends an alert, if it is firing. The summary says what is well again.
-// An alert that keeps coming back ends only after a delay in which it is not raised again.
+// Resolve ends an alert, if it is firing. The summary says what works again. An alert that keeps coming back ends only
+// after a delay in which it is not raised again.
 func (b *Board) Resolve(key Key, summary string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -105,7 +105,8 @@ func (b *Board) Firing() []Alert {
 // order, and a channel that is closed when it has failed to take them again.
 func (b *Board) Unstorable() ([]*sdk.Event, <-chan struct{}) { return b.outbox.unstorable() }
 
-// withdraw ends at once the alerts that nothing watches any more. Each summary is the subject and then the reason.
+// withdraw ends, without any delay, the matching alerts, whose subjects are no longer watched. The summary of each is
+// its subject followed by the reason.
 func (b *Board) withdraw(reason string, matches func(Alert) bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -115,7 +116,8 @@ func (b *Board) withdraw(reason string, matches func(Alert) bool) {
 	}
 }
 
-// supersede ends at once the alerts whose trouble goes on, under the alert of the same name with another subject.
+// supersede ends the matching alerts without any delay. Their trouble is not over: the alert of the same name with the
+// given subject now reports it.
 func (b *Board) supersede(summary, subject string, matches func(Alert) bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -145,7 +147,8 @@ func (b *Board) switchOff(names []string) {
 	b.withdraw("is no longer watched: the alert is switched off", isOff)
 }
 
-// adopt reports whether an alert is firing. The caller is then to resolve it, so any delay begins anew.
+// adopt reports whether an alert is firing, and makes the caller responsible for resolving it. It cancels a delayed
+// resolve.
 func (b *Board) adopt(key Key) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -170,10 +173,10 @@ func (b *Board) resolvedAt(key Key) time.Time {
 	return b.journal.history.byKey[key].resolved
 }
 
-// flush ends the delays and the storms that are over, and stores the events.
-func (b *Board) flush() error {
+// storeEvents resolves the alerts whose delay has passed and the storms that are over, and stores the queued events.
+func (b *Board) storeEvents() error {
 	b.endWhatIsOver()
-	return b.outbox.flush()
+	return b.outbox.storeEvents()
 }
 
 func (b *Board) endWhatIsOver() {

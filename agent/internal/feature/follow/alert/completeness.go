@@ -16,7 +16,8 @@ const (
 	// rule's window, and at least every maxIncompleteInterval.
 	measuresPerWindow     = 60
 	maxIncompleteInterval = time.Minute
-	// completeInterval applies otherwise, since an import or a correction can lower it with no failed poll.
+	// completeInterval applies while no slot is known to be missing, since an import or a correction can lower
+	// completeness without any failed poll.
 	completeInterval = 10 * time.Minute
 	// correctionsInterval is how often the corrections are read.
 	correctionsInterval = time.Minute
@@ -45,7 +46,8 @@ func (c *completenessChecker) check(now time.Time) error {
 	if len(due) == 0 {
 		return nil
 	}
-	// Damage to the corrections must not silence the alert, so it goes on with those that it has.
+	// Damage to the corrections must not silence the alert, so after an error the check uses the corrections that it
+	// read last.
 	correctionsErr := c.refreshCorrections(now)
 	for _, m := range due {
 		count, err := c.count(m, now)
@@ -88,7 +90,7 @@ func (c *completenessChecker) refreshCorrections(now time.Time) error {
 	return nil
 }
 
-// measurementsOf returns one for each of a device's watches of completeness, and makes it due soon.
+// measurementsOf returns a measurement for each of a device's completeness rules, and makes it due soon.
 func measurementsOf(d *deviceState) []measurement {
 	var list []measurement
 	for _, w := range d.watches {
@@ -127,7 +129,8 @@ func (c *deviceChecker) applyMeasurement(m measurement, count completeness.Count
 	w.measured = now
 	w.mayBeIncomplete = missing > 0 || d.badRecords != m.badRecords
 
-	// A new device's first failures are most of its slots. They count once they are too many for a whole window too.
+	// A new device has few slots, so its first failures would be a large share of them. They fire the alert only once
+	// they would also break the limit as a share of a full window.
 	windowSlots := max(count.Expected, int64(m.window/d.source.Interval))
 	tooEarly := float64(windowSlots-missing)/float64(windowSlots) >= w.Below
 	mustNotFire := !w.firing && (tooEarly || d.isUnreachable())

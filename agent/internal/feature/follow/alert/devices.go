@@ -19,7 +19,7 @@ type Device struct {
 	DownAfterPolls int
 }
 
-// deviceChecker checks live readings. One that changes nothing costs a look-up by pointer and a few comparisons.
+// deviceChecker checks live readings. A reading that changes no alert costs only a map look-up and a few comparisons.
 type deviceChecker struct {
 	board *Board
 
@@ -45,7 +45,7 @@ type deviceState struct {
 	failures int // in a row
 	// graceFailures is how many further failures do not count, because its link has only just come back.
 	graceFailures int
-	// These are the number and the slot of the first reading that failed.
+	// firstFailure and failingSince are the readingNumber and the slot of the first of the failed readings.
 	firstFailure uint64
 	failingSince time.Time
 	down         bool // with an alert of its own
@@ -75,7 +75,7 @@ func (d *deviceState) countBadRecord() {
 	}
 }
 
-// isUnreachable reports whether another alert tells, or may be about to tell, that the device gives nothing.
+// isUnreachable reports whether the device is failing or released. Another alert then reports it, or may be about to.
 func (d *deviceState) isUnreachable() bool {
 	return d.failures > 0 || d.down || d.link.down || d.released
 }
@@ -167,7 +167,7 @@ func (s *setup) addDevice(d *deviceState, device Device) {
 	}
 }
 
-// link returns the link with a name. A device has one to itself if it names none, or link_down is off.
+// link returns the link with a name. A device gets a link of its own if it names none, or if link_down is switched off.
 func (s *setup) link(name string) *linkState {
 	if l := s.links[name]; l != nil {
 		return l

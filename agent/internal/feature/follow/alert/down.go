@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// maxLinkWait bounds how long a silent device waits to learn whether the others on its link are too.
+	// maxLinkWait bounds how long the alert for a silent device is held back to see whether its whole link is down.
 	maxLinkWait = time.Minute
 	// maxNamedDevices is how many of its devices the alert of a link names.
 	maxNamedDevices = 5
@@ -64,8 +64,8 @@ func (l *linkState) downAlert(since time.Time, failure *sdk.Problem) Alert {
 	}
 }
 
-// pollFailure returns why a poll with problems brought nothing at all, or nil.
-// A value that failed a check, or a device's marker for a broken sensor, is an answer.
+// pollFailure returns the problem that explains why a poll brought no value at all, or nil. The reading must have at
+// least one problem. A value that failed a check, or a device's marker for a broken sensor, counts as an answer.
 func pollFailure(reading *sdk.Reading) *sdk.Problem {
 	problems := reading.Problems
 	if problems[0].Point != sdk.AllPoints && len(problems) < len(reading.Values) {
@@ -87,7 +87,7 @@ func (c *deviceChecker) linkAnswered(l *linkState) {
 	l.down = false
 	c.board.Resolve(l.key(), fmt.Sprintf("link %s answers again", l.name))
 
-	// Each device gets its number of polls anew, before it is down on its own account.
+	// A device that is still failing gets downAfterPolls more polls before it has an alert of its own.
 	for _, d := range l.devices {
 		if d.failures > 0 {
 			d.graceFailures = d.downAfterPolls

@@ -17,13 +17,13 @@ type episode struct {
 	id      string
 	site    string // under which it fired
 	inStorm bool
-	// pending is set while the trouble is over, and the alert waits to see whether it stays so.
+	// pending is set while the trouble is over but resolving is delayed, in case the trouble comes back.
 	pending *pendingResolve
 }
 
 type pendingResolve struct {
 	summary string
-	// The trouble has been over since one time, and the alert resolves at the other.
+	// since is when the trouble ended, and due is when the alert resolves.
 	since, due time.Time
 }
 
@@ -98,12 +98,12 @@ func episodeOf(event *sdk.Event) *episode {
 	}
 }
 
-// episodes holds those that are firing.
+// episodes holds the episodes that are firing.
 type episodes map[Key]*episode
 
 // loadFiring returns the episodes that have fired and not resolved. After an error it returns those that it has found.
 func loadFiring(r *store.Reader) (episodes, error) {
-	events, err := r.Events.Unanswered("/"+Firing, "/"+Resolved)
+	events, err := r.Events.WithoutCounterpart("/"+Firing, "/"+Resolved)
 	firing := episodes{}
 	for _, event := range events {
 		if IsAlert(event) {
@@ -126,12 +126,14 @@ func (all episodes) where(matches func(*episode) bool) []*episode {
 	return found
 }
 
-// whereAlert is like where, but leaves out those that stand for storms, which end only with their storms.
+// whereAlert is like where, but leaves out the episodes that represent a storm, since those end only when the storm
+// does.
 func (all episodes) whereAlert(matches func(Alert) bool) []*episode {
 	return all.where(func(e *episode) bool { return !e.standsForStorm() && matches(e.Alert) })
 }
 
-// alerts lists them with the worst first. Those in a storm are only counted.
+// alerts lists the firing alerts with the worst first. Alerts in a storm are not listed, but counted in the storm's
+// alert.
 func (all episodes) alerts() []Alert {
 	alerts := []Alert{}
 	grouped := map[Key]int{}

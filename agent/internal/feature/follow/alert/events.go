@@ -29,7 +29,7 @@ func newEventChecker(board *Board, s *store.Store, from store.Positions) eventCh
 
 // recover goes over the events since a time, which a crash may have kept from raising their alerts.
 func (c *eventChecker) recover(since time.Time) error {
-	// They are collected first, because handling one can need the reader.
+	// The events are collected before any is handled, because handling an event can need the same reader.
 	var events []sdk.Record
 	types := append([]string{store.EventLost}, inspection.AlertEventTypes...)
 	readErr := c.consumer.Reader().Events.Between(since, endOfTime, types, func(event *sdk.Event) error {
@@ -65,6 +65,7 @@ func (c *eventChecker) handleAll(events []sdk.Record) error {
 	arbiter := inspection.NewArbiter(c.consumer.Reader())
 	var firstErr error
 	for _, record := range events {
+		// The series of events holds no other kind of record.
 		err := c.handle(record.(*sdk.Event), arbiter)
 		if firstErr == nil {
 			firstErr = err

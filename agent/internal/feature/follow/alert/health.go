@@ -37,7 +37,7 @@ type Output struct {
 	Name string
 	// Failure is why it is failing or refusing records.
 	Failure string
-	// Proven is set once it has shown that it works. Until then, an empty Failure means nothing.
+	// Proven is set once the output has shown that it works. Until then, an empty Failure does not resolve its alert.
 	Proven bool
 }
 
@@ -136,7 +136,8 @@ func (h *healthChecker) checkClock(suspicion string, trusted bool) {
 	}
 }
 
-// checkDisk takes why the store cannot be written, if so, and the free bytes, which are negative if unknown.
+// checkDisk raises or resolves the alerts about the disk. failure is why the store cannot be written, or "". free is
+// the number of free bytes, or negative if that is unknown.
 func (h *healthChecker) checkDisk(failure string, free int64) {
 	if failure != "" {
 		h.board.Raise(Alert{Key: storeKey, Severity: Critical, Summary: "the store cannot be written: " + failure})
@@ -155,7 +156,8 @@ func (h *healthChecker) checkDisk(failure string, free int64) {
 	}
 }
 
-// checkBacklog warns before max_disk takes what an output still lacks. A store that is merely at its limit is well.
+// checkBacklog warns before max_disk removes records that an output still lacks. A store that is at its limit with no
+// large backlog raises no alert.
 func (h *healthChecker) checkBacklog(s *store.Store, now time.Time) error {
 	if now.Sub(h.backlogChecked).Abs() < backlogCheckInterval {
 		return nil

@@ -74,7 +74,8 @@ func (h *history) resolveDelay(key Key) time.Duration {
 	return min(minResolveDelay<<min(excess-1, maxDoublings), maxResolveDelay)
 }
 
-// distinctSince moves a new episode's start on if it would give the id of the last one, which the store would pass over.
+// distinctSince moves a new episode's start later if it would otherwise get the id of the previous episode. The store
+// would drop its events as duplicates.
 func (h *history) distinctSince(key Key, since time.Time) time.Time {
 	last := h.byKey[key].since
 	if !since.After(last) && last.Sub(since) < time.Microsecond {

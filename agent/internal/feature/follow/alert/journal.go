@@ -47,7 +47,8 @@ func (j *journal) supersede(e *episode, summary, subject string, now time.Time) 
 	j.end(e, summary, now, now)
 }
 
-// refire calls end, which must end the episode, and then begins another for the same trouble. That is no relapse.
+// refire calls end, which must end the episode, and then begins another for the same trouble. This does not count as a
+// relapse.
 func (j *journal) refire(e *episode, inStorm bool, now time.Time, end func()) {
 	a := e.Alert
 	past := j.history.byKey[e.Key]

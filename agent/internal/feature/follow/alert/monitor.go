@@ -49,7 +49,7 @@ type Monitor struct {
 	failing bool // belongs to Run, once that has started
 }
 
-// Open goes on with the alerts that were firing when the store was last written.
+// Open returns a monitor that resumes the alerts which were firing when the store was last written.
 func Open(s *store.Store, o Options) (*Monitor, error) {
 	m, err := open(s, o)
 	if err != nil {
@@ -87,7 +87,8 @@ func open(s *store.Store, o Options) (*Monitor, error) {
 		health:       healthChecker{board: board},
 		completeness: completenessChecker{store: s, devices: devices},
 		events:       newEventChecker(board, s, ends),
-		// It is half the history, so that the board knows of every alert that those events have raised.
+		// Recovery looks back half as far as the history, so the history has every alert that the recovered events have
+		// already raised.
 		recoverFrom: lastRan.Add(-historyLength / 2),
 	}, nil
 }
@@ -119,8 +120,8 @@ func (m *Monitor) Release(reason string, isReleased func(link string) bool) {
 	m.devices.release(reason, isReleased)
 }
 
-// Run stores alerts as they change, and checks the agent's health at an interval, or with 0 never.
-// Call Configure first. When ctx ends it checks the last events, and stores what is left.
+// Run stores alerts as they change, and checks the agent's health at an interval, or never if the interval is 0. Call
+// Configure first. When ctx is cancelled, Run checks the last events and stores the remaining alerts.
 func (m *Monitor) Run(ctx context.Context, interval time.Duration, vitals Vitals) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -137,8 +138,8 @@ func (m *Monitor) Run(ctx context.Context, interval time.Duration, vitals Vitals
 				timer.Reset(time.Until(next))
 			}
 		}
-		flushErr := m.flush()
-		m.logFailure(errors.Join(checkErr, flushErr))
+		storeErr := m.storeEvents()
+		m.logFailure(errors.Join(checkErr, storeErr))
 	}
 	m.stop()
 }
@@ -148,11 +149,12 @@ func (m *Monitor) stop() {
 	defer m.mu.Unlock()
 	defer m.events.consumer.Close()
 	checkErr := m.events.check(m.clock.Now())
-	flushErr := m.flush()
-	m.logFailure(errors.Join(checkErr, flushErr))
+	storeErr := m.storeEvents()
+	m.logFailure(errors.Join(checkErr, storeErr))
 }
 
-// check goes over all that is not checked as it comes. One part that fails does not stop the others.
+// check runs the periodic checks, which cover everything but live readings. A check that fails does not stop the
+// others.
 func (m *Monitor) check(vitals Vitals) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -162,7 +164,7 @@ func (m *Monitor) check(vitals Vitals) error {
 	m.health.checkOutputs(outputs, now)
 	m.health.checkPlugins(plugins, now)
 	m.health.checkClock(m.guard.Suspicion(), m.devices.isClockTrusted())
-	failure, free := m.store.Room()
+	failure, free := m.store.DiskState()
 	m.health.checkDisk(failure, free)
 	backlogErr := m.health.checkBacklog(m.store, now)
 	eventsErr := m.events.check(now)

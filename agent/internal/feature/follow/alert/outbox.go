@@ -18,7 +18,7 @@ type outbox struct {
 
 	mu     sync.Mutex
 	events []*sdk.Event
-	// refused counts the first of the events that the store has just failed to take.
+	// refused is how many events, from the start of events, the store failed to take at the last attempt.
 	refused int
 	// refusedAgain is closed at the next such failure.
 	refusedAgain chan struct{}
@@ -47,14 +47,15 @@ func (o *outbox) add(event *sdk.Event) {
 	}
 }
 
-// flush stores the events. After an error they wait for the next call. Only one goroutine may call it.
-func (o *outbox) flush() error {
-	events := o.beginFlush()
+// storeEvents stores the events. After an error they wait for the next call. Only one goroutine may call it.
+func (o *outbox) storeEvents() error {
+	events := o.beginStore()
 	if len(events) == 0 {
 		return nil
 	}
 	if err := o.store.Events.Record(nil, events); err != nil {
-		// Outputs get them from memory, so a restart must know of them in order to resolve them.
+		// Outputs are sent these events from memory, so the next start must know of them in order to resolve their
+		// alerts.
 		postponeErr := o.store.Events.Postpone(events)
 		o.markRefused(len(events))
 		return errors.Join(err, postponeErr)
@@ -63,8 +64,8 @@ func (o *outbox) flush() error {
 	return nil
 }
 
-// beginFlush returns the events. They no longer count as refused, since from here on they may be in the store.
-func (o *outbox) beginFlush() []*sdk.Event {
+// beginStore returns the events. They no longer count as refused, since from here on they may be in the store.
+func (o *outbox) beginStore() []*sdk.Event {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.refused = 0

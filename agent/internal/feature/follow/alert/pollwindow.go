@@ -7,7 +7,7 @@ type pollWindow struct {
 	words []uint64
 	size  int
 	next  int // the index for the next poll
-	// The ring holds so many polls, of which so many have failed.
+	// polls is how many polls the ring holds, and failures how many of those have failed.
 	polls, failures int
 }
 
@@ -41,7 +41,7 @@ func (w *pollWindow) removeLastFailures(limit int) {
 
 func (w *pollWindow) hasFailed(i int) bool { return w.words[i/wordBits]&(1<<(i%wordBits)) != 0 }
 
-// flip changes a bit that has the other value.
+// flip sets bit i to failed, and updates the count. The bit must have the opposite value.
 func (w *pollWindow) flip(i int, failed bool) {
 	w.words[i/wordBits] ^= 1 << (i % wordBits)
 	if failed {

@@ -98,7 +98,7 @@ func (r *rig) reload() { r.Configure(r.settings, r.polled, []string{"hoist"}) }
 func (r *rig) advance(d time.Duration) {
 	r.now = r.now.Add(d)
 	must(r.t, r.check(func() ([]Output, []host.Status) { return r.outputs, r.plugins }))
-	must(r.t, r.flush())
+	must(r.t, r.storeEvents())
 }
 
 func (r *rig) reading(device int, answer any) *sdk.Reading {
@@ -137,7 +137,7 @@ func (r *rig) slots(n int, answers ...any) {
 
 // newEvents returns the events of type alert that have been stored since the last call.
 func (r *rig) newEvents() (events []*sdk.Event) {
-	must(r.t, r.flush())
+	must(r.t, r.storeEvents())
 	reader := r.store.Reader()
 	defer reader.Close()
 	for {

@@ -28,7 +28,7 @@ type watch struct {
 	point  int // or sdk.AllPoints
 	firing bool
 
-	// While the limit is exceeded, these say since when and for how long.
+	// While the limit is exceeded, exceededSince and exceededFor say since when and for how long.
 	exceeded      bool
 	exceededSince time.Time
 	exceededFor   time.Duration
@@ -115,7 +115,7 @@ func (w *watch) checkFailureRate(b *Board, slot time.Time, pollFailed bool) {
 	}
 }
 
-// update takes the next value, which has come so long after the last, and fires or resolves the alert.
+// update takes the next value, and fires or resolves the alert. elapsed is the time since the previous value.
 func (w *watch) update(b *Board, value float64, at time.Time, elapsed time.Duration) {
 	if w.firing {
 		if w.isPastHysteresis(value) {

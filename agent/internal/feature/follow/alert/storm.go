@@ -9,9 +9,9 @@ const (
 	// A storm is more than stormThreshold alerts of one name within stormWindow.
 	stormThreshold = 10
 	stormWindow    = 5 * time.Minute
-	// stormSubject is that of the alert that stands for a storm's further alerts.
+	// stormSubject is the subject of the one alert that represents all the grouped alerts of a storm.
 	stormSubject = "*"
-	// When a storm has calmed and at most maxStragglers of those are left, they are reported one by one after all.
+	// When a storm has calmed and at most maxStragglers of its grouped alerts still fire, each is reported on its own.
 	maxStragglers = 5
 )
 
@@ -29,7 +29,7 @@ func (j *journal) fireOrGroup(a Alert, now time.Time) {
 	j.fire(a, inStorm, now)
 }
 
-// endStormIfOver resolves a storm that has no alerts left, or so few that they would only be hidden.
+// endStormIfOver resolves a storm that has no alerts left, or so few that grouping them would only hide them.
 func (j *journal) endStormIfOver(storm *episode, now time.Time) {
 	isInStorm := func(e *episode) bool { return e.inStorm && e.Name == storm.Name }
 	left := 0

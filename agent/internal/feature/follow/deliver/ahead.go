@@ -17,8 +17,8 @@ type Alerts interface {
 // aheadAlerts remembers which alerts went out before they were stored, so that none goes out twice.
 type aheadAlerts struct {
 	source Alerts // may be nil
-	// taken has the id of each event that was sent, and whether the output took it. One
-	// that it refused is sent again from the store, and so becomes a dead letter.
+	// taken has the id of each event that was sent, and whether the output accepted it. A refused event is sent again
+	// once it is in the store, and only then can become a dead letter.
 	taken map[string]bool
 }
 
@@ -41,8 +41,8 @@ func (a *aheadAlerts) forget(b *batch) {
 	}
 }
 
-// sendAhead sends the alerts that the store cannot take, once the output has all the
-// events before them. It needs d.sending, and an output that is open.
+// sendAhead sends the alerts that the store cannot take, once the output has all the events before them. The caller
+// holds d.sending, and the output must be open.
 func (d *Delivery) sendAhead(ctx context.Context) error {
 	events, _ := d.ahead.unstorable()
 	if len(events) == 0 || d.consumer.Behind(store.Events) {
@@ -61,7 +61,7 @@ func (d *Delivery) sendAhead(ctx context.Context) error {
 		return nil
 	}
 
-	// The mark is the cursor's own, since these records have no position yet.
+	// Send the cursor's present mark, since these records have no position in the store yet.
 	refused, err := d.output.Write(ctx, records, d.cursor.Mark(d.cursor.At))
 	if err != nil {
 		return err

@@ -17,13 +17,13 @@ const (
 type batch struct {
 	records   []sdk.Record
 	positions []store.Position
-	// sentAhead has the ids of the events that it leaves out, since the output has them.
+	// sentAhead has the ids of the events that the batch leaves out, because they were sent before they were stored.
 	sentAhead []string
 	end       store.Positions
 	bytes     int
-	// scanned counts the records that it spans, selected or not.
+	// scanned counts the records that the batch spans, selected or not.
 	scanned int
-	// full is set if it ends before the store does.
+	// full is set if the batch has reached a limit, so that more records are waiting in the store.
 	full bool
 }
 
@@ -61,7 +61,7 @@ func (d *Delivery) gather(isFull batchLimit) (*batch, error) {
 	ends, _ := d.store.Ends()
 	all := d.cursor.Series
 	for i := range all {
-		series := all[(d.turn.first+i)%len(all)]
+		series := all[(d.order.first+i)%len(all)]
 		visit := func(at store.Position, records []sdk.Record) (int, error) {
 			b.end[series] = at
 			return d.fill(b, series, records, isFull), nil
@@ -102,11 +102,11 @@ const (
 	recordBytes  = 64
 	valueBytes   = 10
 	problemBytes = 32
-	// An output may spell out a block's samples as text, which makes them so many times larger.
+	// An output may write a block's samples as text, which makes them about sampleExpansion times larger.
 	sampleExpansion = 4
 )
 
-// estimateBytes returns about the bytes that a record takes on its way.
+// estimateBytes returns the approximate size of a record as it is sent to an output.
 func estimateBytes(record sdk.Record) int {
 	bytes := recordBytes
 	switch r := record.(type) {

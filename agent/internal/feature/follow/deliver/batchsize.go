@@ -21,7 +21,7 @@ const (
 type batchSize struct {
 	configured int // It never changes, and so may be read without a lock.
 	grows      bool
-	grown      int // or 0
+	grown      int // the grown size, or 0 if batches have the configured size
 }
 
 // limit returns the most records that the next batch may hold.

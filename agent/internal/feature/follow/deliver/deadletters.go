@@ -20,7 +20,7 @@ func (d *Delivery) ReplayDeadLetters(ctx context.Context) (Replayed, error) {
 	if err != nil {
 		return r.result, err
 	}
-	err = r.flush(ctx)
+	err = r.sendPending(ctx)
 	return r.result, err
 }
 

@@ -65,7 +65,7 @@ type Delivery struct {
 	cursor   *store.Cursor
 	consumer *consumer.Consumer
 	size     batchSize
-	turn     seriesTurn
+	order    seriesOrder
 	ahead    aheadAlerts
 	// interrupted says that Run ended during a batch, which the output may have stored all the same.
 	interrupted bool
@@ -86,14 +86,14 @@ func New(o Options) *Delivery {
 	}
 }
 
-// Run delivers until drain ends. It then goes on until the output has
-// everything or fails, or ctx ends. What is left waits in the store. It can be
-// called again to go on from there, until [Delivery.Finish].
+// Run delivers records until drain is cancelled. It then continues until the output has everything or fails, or until
+// ctx is cancelled. Undelivered records stay in the store. Run can be called again to continue, until
+// [Delivery.Finish].
 //
-// A batch that fails is retried without limit, but is not kept. The cursor stays where it was, and
-// [consumer.Consumer.Run] calls step again after a growing pause. That first asks the output whether
-// it has the batch after all, and then gathers a new batch from the cursor. Records that the output
-// refuses for good are not retried: they become dead letters.
+// A batch that fails is retried without limit, but is not kept in memory. The cursor stays where it was, and
+// [consumer.Consumer.Run] calls step again after a growing pause. step first asks the output whether it stored the
+// batch after all, and then gathers a new batch from the cursor. Records that the output refuses for good are not
+// retried: they become dead letters.
 func (d *Delivery) Run(ctx, drain context.Context) {
 	trial := time.AfterFunc(trialPeriod, d.health.endTrial)
 	defer trial.Stop()
@@ -103,7 +103,7 @@ func (d *Delivery) Run(ctx, drain context.Context) {
 
 // step sends one batch, and says when the next is due.
 func (d *Delivery) step(ctx context.Context) (consumer.Result, error) {
-	// These are read first, so that no alert that comes during the batch goes unnoticed.
+	// The channel is taken before the batch is sent, so that an alert during the batch wakes the next step.
 	_, moreAlerts := d.ahead.unstorable()
 	start := time.Now()
 
@@ -132,18 +132,18 @@ func (d *Delivery) sendNext(ctx context.Context) (scanned int, full bool, err er
 		}
 	}
 
-	d.turn.next()
+	d.order.rotate()
 	b, err := d.nextBatch()
 	if err != nil {
 		return 0, false, err
 	}
 	if err := d.send(ctx, b); err != nil {
 		if b.full {
-			d.turn.failedTries++
+			d.order.failedTries++
 		}
 		return 0, false, err
 	}
-	d.turn.failedTries = 0
+	d.order.failedTries = 0
 	return b.scanned, b.full, d.sendAhead(ctx)
 }
 

@@ -20,8 +20,8 @@ func (d *Delivery) Failure() string {
 	return ""
 }
 
-// Proven reports whether the output has stored a batch whole since it was started, or
-// has had nothing to store for a while.
+// Proven reports whether the output has stored a batch without refusing any record since it was started, or has run for
+// trialPeriod.
 func (d *Delivery) Proven() bool {
 	h := &d.health
 	return h.storedBatch.Load() || (h.stepEnded.Load() && h.trialEnded.Load())
@@ -41,7 +41,8 @@ func (h *health) isFailing() bool { return h.failure.Load() != nil }
 
 func (h *health) endTrial() { h.trialEnded.Store(true) }
 
-// recordStep notes the step's end last, so that Proven is not true before its failure shows.
+// recordStep records the result of a step. It sets stepEnded last, so that Proven is never true while a failure is yet
+// to be recorded.
 func (h *health) recordStep(err error) {
 	defer h.stepEnded.Store(true)
 	if err == nil {

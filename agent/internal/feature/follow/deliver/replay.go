@@ -21,8 +21,9 @@ type Replayed struct {
 	WholeFrom time.Time `json:"whole_from,omitzero"`
 }
 
-// Replay sends the stored records of a period again: readings at their latest revision, outages and, of the
-// inputs that streams accepts, events and blocks. streams may be nil. reached is called with each reading's slot.
+// Replay sends the stored records of a period again: readings at their latest revision, and outages. It also sends the
+// events and blocks of each input for which streams returns true. streams may be nil. reached is called with each
+// reading's slot, to report progress.
 func (d *Delivery) Replay(
 	ctx context.Context, q store.Query, streams func(input string) bool, reached func(time.Time),
 ) (Replayed, error) {
@@ -40,7 +41,7 @@ func (d *Delivery) Replay(
 			return r.result, err
 		}
 	}
-	if err := r.flush(ctx); err != nil {
+	if err := r.sendPending(ctx); err != nil {
 		return r.result, err
 	}
 
@@ -93,6 +94,7 @@ func Origin(record sdk.Record) (input string, at time.Time) {
 	case *sdk.Event:
 		return r.Input, r.Time
 	}
+	// A block is the only other kind of record.
 	block := record.(*sdk.Block)
 	return block.Run.Input, block.Time
 }
@@ -155,10 +157,10 @@ func (r *replay) add(ctx context.Context, item store.DeadLetter) error {
 	if len(r.pending) < r.delivery.size.configured && r.bytes < maxBatchBytes {
 		return nil
 	}
-	return r.flush(ctx)
+	return r.sendPending(ctx)
 }
 
-func (r *replay) flush(ctx context.Context) error {
+func (r *replay) sendPending(ctx context.Context) error {
 	items := r.pending
 	r.pending = nil
 	r.bytes = 0
@@ -187,9 +189,9 @@ func (r *replay) send(ctx context.Context, items []store.DeadLetter, records []s
 		return err
 	}
 
-	// The latest revisions are what the store says today, whenever they were stored.
+	// A replay sends each slot's latest revision, so it uses the current lineage, whenever that revision was stored.
 	d.setLineage(d.store.Lineage())
-	// The mark is the cursor's own, since a replay does not move it.
+	// Send the cursor's present mark, since a replay does not move the cursor.
 	refused, err := d.output.Write(ctx, records, d.cursor.Mark(d.cursor.At))
 	if err != nil {
 		return err

@@ -13,11 +13,22 @@ import (
 )
 
 func TestAReplayGivesTheTimeFromWhichItsRecordsAreWhole(t *testing.T) {
+	// The blocks are incompressible and nearly fill the streams' share, so the store removes the oldest.
+	const (
+		streamDisk      = 512 << 10
+		blocks          = 20
+		samplesPerBlock = 10_000
+		bytesPerSample  = 2
+	)
 	r := newRig(t)
 	r.add(10)
-	for _, retention := range []time.Duration{time.Hour + 1, 1, time.Hour} { // each change begins a segment
-		must(t, r.store.SetLimits(store.Limits{Retention: retention, MaxDisk: 1 << 30, StreamDisk: 1 << 19}))
-	}
+
+	// Remove those ten readings: close their segment, and let a tiny retention expire it.
+	limits := store.Limits{Retention: time.Nanosecond, MaxDisk: 1 << 30, StreamDisk: streamDisk}
+	must(t, r.store.Readings.Rotate())
+	must(t, r.store.SetLimits(limits))
+	limits.Retention = time.Hour
+	must(t, r.store.SetLimits(limits))
 	r.add(5)
 
 	began := time.Unix(1000, 0)
@@ -25,8 +36,13 @@ func TestAReplayGivesTheTimeFromWhichItsRecordsAreWhole(t *testing.T) {
 	run := &store.Run{Run: &sdk.Run{Input: "rope", ID: "1", Shape: shape}, Started: began, Start: r.store.Blocks.End()}
 	must(t, r.store.Events.Record([]*store.Run{run}, nil))
 	noise := rand.NewChaCha8([32]byte{})
-	for i := range int64(20) {
-		b := &sdk.Block{Run: run.Run, First: i * 10_000, Time: time.Unix(1000+i, 0), Data: make([]byte, 20_000)}
+	for i := range int64(blocks) {
+		b := &sdk.Block{
+			Run:   run.Run,
+			First: i * samplesPerBlock,
+			Time:  time.Unix(began.Unix()+i, 0),
+			Data:  make([]byte, samplesPerBlock*bytesPerSample),
+		}
 		_, _ = noise.Read(b.Data)
 		must(t, r.store.Blocks.Append([]*sdk.Block{b}))
 	}
@@ -34,7 +50,7 @@ func TestAReplayGivesTheTimeFromWhichItsRecordsAreWhole(t *testing.T) {
 	defer reader.Close()
 	kept, err := reader.Blocks.Stretches(run)
 	must(t, err)
-	firstBlock := time.Unix(1000+kept[0].First/10_000, 0)
+	firstBlock := time.Unix(began.Unix()+kept[0].First/samplesPerBlock, 0)
 
 	for name, c := range map[string]struct {
 		series     store.Series

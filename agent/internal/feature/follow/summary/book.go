@@ -26,8 +26,8 @@ type Entry struct {
 	changed bool
 }
 
-// Book is the summaries on disk, under the changes that are not saved. A [Writer] saves its changes,
-// and [Read] never does. Several goroutines may read its cells at once.
+// Book is the summaries on disk, overlaid with the changes that are not saved yet. A [Writer] saves its changes, and
+// [Read] never does. Several goroutines may read its cells at once.
 type Book struct {
 	codec   dayCodec
 	path    string
@@ -55,7 +55,7 @@ func (b *Book) Entry(s Series) *Entry {
 	return e
 }
 
-// Entries returns those that keep accepts, in the order of their names and then of their first slots.
+// Entries returns the entries that keep accepts, in the order of their names and then of their first slots.
 func (b *Book) Entries(keep func(*Entry) bool) []*Entry {
 	var list []*Entry
 	for _, e := range b.entries {

@@ -109,7 +109,7 @@ func (w *Writer) waitForQuarter(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-w.consumer.Crowded():
+		case <-w.consumer.HoldTooLarge():
 			return
 		case <-time.After(w.clock.Nap(due)):
 		}

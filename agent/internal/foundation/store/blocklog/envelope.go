@@ -72,7 +72,7 @@ type envelope struct {
 	binWidth    int64 // 1 for the samples themselves
 	bucketWidth int64 // a whole number of bins
 	buckets     []Bucket
-	values      []float64 // kept for its memory
+	values      []float64 // a buffer that is reused between blocks
 }
 
 // newEnvelope chooses the coarsest level that is fine enough. The stretch must not be empty.
@@ -101,7 +101,7 @@ func newEnvelope(within Stretch, maxBuckets int64, channels int) *envelope {
 
 func divideUp(a, b int64) int64 { return (a + b - 1) / b }
 
-// add takes a stretch of samples, of which b has valuesPerBin for each bin.
+// add merges a stretch of samples into the buckets. b holds valuesPerBin values for each bin of that stretch.
 func (e *envelope) add(b *sdk.Block, samples Stretch, valuesPerBin int) {
 	start := e.buckets[0].First
 	end := e.buckets[len(e.buckets)-1].End

@@ -10,7 +10,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
 )
 
-// LongStretch is about the samples in one segment. For a longer stretch, the indexes of two segments are read at a time.
+// LongStretch is roughly the number of samples in one segment. For a longer stretch, the indexes of two segments are
+// read in parallel.
 const LongStretch = 1 << 25
 
 // eachIndex calls use with each segment that has blocks within a stretch of a run, and the index of those blocks.
@@ -73,8 +74,8 @@ func (q indexQuery) read(s *seglog.Segment, want catalog.Entry) ([]peaks, error)
 	return readIndex(s, want)
 }
 
-// indexPrefetch reads a segment's index on a goroutine and a connection of its own.
-// It leaves any failure for the reader to meet again.
+// indexPrefetch reads a segment's index on its own goroutine and connection. It drops any error, because the reader
+// then reads the segment itself and handles the error there.
 type indexPrefetch struct {
 	done  sync.WaitGroup
 	index []peaks

@@ -9,7 +9,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// These are about the bytes that a row takes besides its data.
+// The approximate size of a row without its data, in bytes.
 const (
 	blockRowOverhead = 128
 	peaksRowOverhead = 64
@@ -23,7 +23,7 @@ type inserter struct {
 	insertBlock *sql.Stmt
 	insertPeaks *sql.Stmt
 	described   map[*sdk.Run]bool
-	// bytes is about how much has been added.
+	// bytes is the approximate size of the rows that have been added.
 	bytes int64
 }
 

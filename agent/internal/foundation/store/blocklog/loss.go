@@ -18,10 +18,10 @@ const trimReason = "removed at the disk limit before the output had taken them"
 type lostSamples struct {
 	run    *sdk.Run
 	within Stretch
-	count  int64 // less than the stretch has, if there are holes in it
+	count  int64 // less than the length of the stretch, if the stretch has holes
 }
 
-// event tells of the loss to one output, or with "" to all.
+// event returns the event that reports the loss to one output, or to all outputs if output is "".
 func (l lostSamples) event(output, reason string, at time.Time) *sdk.Event {
 	axis := l.run.Axis
 	key := fmt.Sprint(l.within.First)
@@ -57,7 +57,8 @@ func (w *Writer) loseBacklog(candidate seglog.Candidate) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	// The reader has asked for a repair, which accounts for the damaged blocks. The next trim follows it.
+	// The reader has requested a repair, which will account for the damaged blocks. The segment stays until a trim
+	// after that repair.
 	if err := files.Damage.Err(); err != nil {
 		return false, err
 	}

@@ -20,8 +20,9 @@ func (r *Reader) Missing(run *eventlog.Run, within Stretch) ([]Stretch, error) {
 		return nil, err
 	}
 
-	// A hole is recorded after the blocks that follow it. So beyond the saved extent
-	// of an open run, only a beginning that is gone can be told from a hole.
+	// A hole's event is stored later than the blocks that follow the hole. So beyond the saved extent of an open run,
+	// absent samples may be a hole whose event is yet to come. There they count as missing only if the segment with the
+	// run's beginning is gone.
 	knownEnd := run.Extent
 	if len(stored) > 0 && r.LacksBeginning(run) {
 		knownEnd = max(knownEnd, stored[0].First)

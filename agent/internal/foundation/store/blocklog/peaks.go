@@ -61,7 +61,7 @@ func peaksOf(b *sdk.Block) [2]peaks {
 	return [2]peaks{fine, coarse}
 }
 
-// readPeaks returns rows of peaks. With an error, it returns those that are whole.
+// readPeaks returns rows of peaks. With an error, it still returns the undamaged rows.
 func readPeaks(s *seglog.Segment, where string, args ...any) ([]peaks, error) {
 	rows, err := sqlite.Collect(s.DB, (*peaks).fields, "SELECT "+peaksColumns+" FROM peaks WHERE "+where, args...)
 	read := len(rows)
@@ -72,7 +72,7 @@ func readPeaks(s *seglog.Segment, where string, args ...any) ([]peaks, error) {
 	return rows, err
 }
 
-// readLevel returns one level's peaks of every block, in order. With an error, it returns those that are whole.
+// readLevel returns one level's peaks of every block, in order. With an error, it still returns the undamaged rows.
 func readLevel(s *seglog.Segment, width int64, want catalog.Entry) ([]peaks, error) {
 	rows, err := readPeaks(s, "width = ? ORDER BY sequence", width)
 	count := int64(len(rows))
@@ -91,7 +91,8 @@ func readIndex(s *seglog.Segment, want catalog.Entry) ([]peaks, error) {
 	return readLevel(s, coarseWidth, want)
 }
 
-// Reduce returns the peaks of bins of width samples. The first bin lacks skip of them.
+// Reduce returns the lowest and highest values in each bin of width samples. The samples begin skip samples into the
+// first bin.
 func Reduce(shape sdk.Shape, samples []byte, skip, width int64) []byte {
 	var out []byte
 	sampleSize := shape.SampleSize()

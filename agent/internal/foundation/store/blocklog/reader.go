@@ -62,7 +62,8 @@ func (r *Reader) blocksAt(at catalog.Position, run string) (blocks []*sdk.Block,
 	return blocks, next, err
 }
 
-// blocksAt passes over a filler, a block of another run or a damaged block, if that comes first.
+// blocksAt reads consecutive blocks. If the first row is a filler, a block of another run or a damaged block, it
+// returns no blocks and the sequence number after that row.
 func (s *segmentReader) blocksAt(from int64, run string, want catalog.Entry, cache *Cache) ([]*sdk.Block, int64, error) {
 	rows, err := readBlockRows(s.Segment, from, want)
 	if err != nil {

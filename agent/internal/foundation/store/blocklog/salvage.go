@@ -9,7 +9,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// salvageSegment copies the whole blocks of a damaged segment, and makes their peaks anew.
+// salvageSegment copies the undamaged blocks of a damaged segment, and recomputes their peaks.
 func salvageSegment(into *sql.DB, want catalog.Entry, rows seglog.Rows) (seglog.Salvaged, error) {
 	s := salvage{want: want, runs: salvageRuns(rows), kept: map[int64]bool{}, result: seglog.Salvaged{Found: want}}
 	if len(s.runs) == 0 {
@@ -34,7 +34,7 @@ func salvageSegment(into *sql.DB, want catalog.Entry, rows seglog.Rows) (seglog.
 	return s.result, err
 }
 
-// salvageRuns returns the whole descriptions of runs, by their keys.
+// salvageRuns returns the undamaged descriptions of runs, by their keys.
 func salvageRuns(rows seglog.Rows) map[string]*sdk.Run {
 	runs := map[string]*sdk.Run{}
 	for rowid, values := range rows {
@@ -56,7 +56,7 @@ type salvage struct {
 	result seglog.Salvaged
 }
 
-// copyBlock does nothing unless the row is a whole block that has not been copied yet.
+// copyBlock does nothing unless the row is an undamaged block that has not been copied yet.
 func (s *salvage) copyBlock(in *inserter, rowid int64, values []any) error {
 	var row blockRow
 	if !sqlite.Assign(rowid, values, row.fields()...) {

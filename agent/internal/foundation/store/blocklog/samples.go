@@ -15,8 +15,8 @@ const wordBytes = 2
 // compressor is not shared with the readings, so that they never wait for it.
 var compressor = sync.OnceValue(codec.NewCompressor)
 
-// packSamples compresses each plane apart, since each has its own statistics.
-// Frames that follow each other decompress as one.
+// packSamples compresses each byte plane (see toPlanes) separately, since each has its own statistics. zstd
+// decompresses the concatenated frames as one stream.
 func packSamples(b *sdk.Block) []byte {
 	var packed []byte
 	planes := toPlanes(b.Data, b.Run.SampleSize())

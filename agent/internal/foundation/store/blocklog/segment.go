@@ -16,8 +16,9 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// The table peaks is small, so it is also the index of blocks. A block of no run is a filler, which stands for one
-// that damage has taken. No block can be read without its run, so that has a spare on other pages.
+// The table peaks is small, so it also serves as the index of blocks. A block with an empty run is a filler: a
+// placeholder for a block that was lost to damage. No block can be read without the description of its run, so
+// spare_runs keeps a second copy on other pages of the file.
 const (
 	pageSize = 16384
 	schema   = `
@@ -32,7 +33,7 @@ CREATE TABLE peaks (
 	checksum INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (width, sequence)) WITHOUT ROWID;`
 )
 
-// fillerRun is the run of a filler.
+// fillerRun is the value of the column "run" in a filler.
 const fillerRun = ""
 
 // blocksPerRead keeps a read short, since the write-ahead log cannot be emptied under it.
@@ -112,8 +113,8 @@ func readRun(s *seglog.Segment, table, key string) (*sdk.Run, error) {
 	return run, nil
 }
 
-// readBlockRows returns a few consecutive rows from a sequence number on. It stops
-// before damage, and reports it only when that comes first.
+// readBlockRows returns a few consecutive rows from a sequence number on. It stops before a damaged row, and returns an
+// error only if the very first row is damaged or missing.
 func readBlockRows(s *seglog.Segment, from int64, want catalog.Entry) ([]blockRow, error) {
 	limit := int64(blocksPerRead)
 	if !want.Open {

@@ -11,8 +11,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Writer stores blocks. It shares no write lock with the readings, so a stream never delays
-// one. Append and Trim belong to one goroutine, and the other methods are safe from any.
+// Writer stores blocks. It shares no write lock with the readings, so a stream never delays a reading. Append and Trim
+// must be called from a single goroutine. The other methods are safe to call from any.
 type Writer struct {
 	folder  *seglog.Folder
 	events  *eventlog.Writer
@@ -56,11 +56,11 @@ func (w *Writer) write(blocks []*sdk.Block) (full bool, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	commit := func() error { return w.commit(blocks) }
-	leaveSegment := func() error {
+	abandonSegment := func() error {
 		w.segments.EndSegment()
 		return nil
 	}
-	err = w.segments.RetryAfterDamage(commit, leaveSegment)
+	err = w.segments.RetryAfterDamage(commit, abandonSegment)
 	return w.segments.IsFull(), err
 }
 
@@ -88,7 +88,7 @@ func (w *Writer) commit(blocks []*sdk.Block) error {
 	return nil
 }
 
-// insertBlocks returns about the bytes that the blocks take.
+// insertBlocks returns the approximate size of the inserted rows, in bytes.
 func (w *Writer) insertBlocks(tx *sql.Tx, from catalog.Position, blocks []*sdk.Block) (int64, error) {
 	in, err := newInserter(tx, from.Segment, &w.cache)
 	if err != nil {
@@ -102,9 +102,9 @@ func (w *Writer) insertBlocks(tx *sql.Tx, from catalog.Position, blocks []*sdk.B
 	return in.bytes, nil
 }
 
-// Trim ends a segment that is full or old. It then removes those past the retention that every output
-// has, and any that are over the streams' share: a rope can fill a disk in hours, and that would stop
-// the readings too. A failure is only logged, and the next call tries again.
+// Trim ends the open segment if it is full or old. It then removes the segments that are past the retention and
+// delivered to every output, and as many more as it takes to stay within the streams' share of the disk: a rope can
+// fill a disk in hours, and that would stop the readings too. A failure is only logged, and the next call tries again.
 func (w *Writer) Trim() {
 	w.endSegmentIfDue()
 
@@ -139,10 +139,10 @@ func (w *Writer) EndSegment() {
 
 // RepairSegment reads a whole segment, and repairs it if it is damaged.
 func (w *Writer) RepairSegment(name catalog.Name) error {
-	return w.folder.Repairer.Repair(name, Format, w.leaveSegment)
+	return w.folder.Repairer.Repair(name, Format, w.abandonSegment)
 }
 
-func (w *Writer) leaveSegment(name catalog.Name) error {
+func (w *Writer) abandonSegment(name catalog.Name) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.segments.IsWriting(name) {

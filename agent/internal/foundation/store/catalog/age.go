@@ -6,7 +6,8 @@ import "time"
 type age struct {
 	Age   time.Duration `json:"age"`
 	Clock time.Time     `json:"clock"` // at the last tick
-	// Back is how far the clock has stepped back, which its next jump ahead only makes up for.
+	// Back is how far the clock has stepped back. That much of its next jump ahead is a correction, and does not count
+	// as age.
 	Back time.Duration `json:"back,omitempty"`
 }
 
@@ -28,8 +29,8 @@ func (a *age) tick(now time.Time, maxStep time.Duration) {
 	a.Clock = now
 }
 
-// PastRetention reports whether a segment was closed longer ago than the retention. The clock must
-// agree with the store's age on that, unless it shows a time before the segment was closed.
+// PastRetention reports whether a segment was closed longer ago than the retention. Both the store's age and the clock
+// must say so. If the clock shows a time before the segment was closed, it is wrong, and the age decides alone.
 func (a *age) PastRetention(e Entry, retention time.Duration) bool {
 	if a.Age-e.Closed <= retention {
 		return false

@@ -15,9 +15,9 @@ const (
 	ancestryIDLength = 8
 )
 
-// Ancestry lets a database tell what a restored store says from what the store
-// said before the restore. A backup copies it with the catalog. Each opening
-// begins a generation, since a store cannot tell that it is a copy.
+// Ancestry lets an output's database tell the readings of a restored store from those that the store sent before the
+// restore. A backup copies it with the catalog. Every opening of the store begins a generation, since a store cannot
+// detect that it is a restored copy.
 type Ancestry struct {
 	ID          string       `json:"id"`
 	Generations []Generation `json:"generations"` // oldest first
@@ -40,7 +40,7 @@ func (a *Ancestry) Begin(from Position, nowMillis int64) {
 	var kept []Generation
 	for _, generation := range a.Generations {
 		next.Number = max(next.Number, generation.Number+1)
-		if generation.From.Before(from) { // The others have no readings.
+		if generation.From.Before(from) { // A generation that begins at from or later has no readings, and is dropped.
 			kept = append(kept, generation)
 		}
 	}

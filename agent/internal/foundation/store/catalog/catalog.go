@@ -36,16 +36,17 @@ func New(dir datadir.Dir, clock clock.Clock, maxAgeStep func() time.Duration) *C
 }
 
 // Load sets the catalog to what was read from the disk. It comes before any concurrent use.
-func (c *Catalog) Load(contents Contents, mark Mark) {
+func (c *Catalog) Load(contents Contents, highWater HighWater) {
 	c.contents = contents
 	c.id = contents.ID
-	c.ends[Events].Sequence = mark.Events
+	c.ends[Events].Sequence = highWater.Events
 }
 
 // StoreID returns the store's id.
 func (c *Catalog) StoreID() string { return c.id }
 
-// Start notes that this agent has begun its first segment. Until then the last agent's mark is left alone.
+// Start notes that this agent has begun its first segment. Until then, Advance does not overwrite the high-water mark
+// that the previous agent left.
 func (c *Catalog) Start() { c.started.Store(true) }
 
 // Started reports whether Start has been called.
@@ -127,8 +128,8 @@ func (c *Catalog) NoteCommit(added Entry) {
 	c.Advance(added.Series, added.End())
 }
 
-// Advance moves the end of a series, wakes those who wait for that, and writes the mark.
-// The records before the end must be synced, since the mark may never be ahead of them.
+// Advance moves the end of a series, wakes the goroutines that wait on the channel from Ends, and writes the high-water
+// mark. The records before the end must be synced, since the mark must never be ahead of the disk.
 func (c *Catalog) Advance(series Series, end Position) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -136,7 +137,7 @@ func (c *Catalog) Advance(series Series, end Position) {
 	close(c.advanced)
 	c.advanced = make(chan struct{})
 	if c.Started() {
-		c.writeMarkLocked()
+		c.writeHighWaterLocked()
 	}
 }
 
@@ -147,13 +148,14 @@ func (c *Catalog) Ends() (Positions, <-chan struct{}) {
 	return c.ends, c.advanced
 }
 
-// NoteWrite notes how a write to a series went. A failure goes into the mark, where other processes can read it.
+// NoteWrite records the result of a write to a series. A failure goes into mark.json, where other processes can read
+// it.
 func (c *Catalog) NoteWrite(series Series, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err != nil || c.writeErrors[series] != nil {
 		c.writeErrors[series] = err
-		c.writeMarkLocked()
+		c.writeHighWaterLocked()
 	}
 }
 
@@ -173,19 +175,19 @@ func (c *Catalog) writeFailureLocked() string {
 	return ""
 }
 
-// WriteMark writes the mark anew.
-func (c *Catalog) WriteMark() {
+// WriteHighWater rewrites mark.json from memory.
+func (c *Catalog) WriteHighWater() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.writeMarkLocked()
+	c.writeHighWaterLocked()
 }
 
-func (c *Catalog) writeMarkLocked() {
-	mark := Mark{Events: c.ends[Events].Sequence, Failure: c.writeFailureLocked()}
+func (c *Catalog) writeHighWaterLocked() {
+	highWater := HighWater{Events: c.ends[Events].Sequence, Failure: c.writeFailureLocked()}
 	for _, e := range c.contents.Segments {
-		if e.Open && len(mark.Open) < maxMarkedSegments {
-			mark.Open = append(mark.Open, e)
+		if e.Open && len(highWater.Open) < maxHighWaterSegments {
+			highWater.Open = append(highWater.Open, e)
 		}
 	}
-	mark.overwrite(c.dir)
+	highWater.overwrite(c.dir)
 }

@@ -23,34 +23,35 @@ type Contents struct {
 	Expired []Span `json:"expired"`
 	// Unsummarized holds the slots whose readings may be gone without the summaries having them.
 	Unsummarized []Span `json:"unsummarized,omitempty"`
-	// Notices holds the audiences of the outages that are not for every output.
-	Notices    []Notice    `json:"notices,omitempty"`
-	Forgotten  Forgotten   `json:"forgotten"`
-	Losses     []LossEntry `json:"losses"`
-	LostEvents int64       `json:"lost_events"`
+	// FilteredRanges lists the outages that some outputs skip.
+	FilteredRanges []FilteredRange `json:"notices,omitempty"`
+	LostRevisions  LostRevisions   `json:"forgotten"`
+	Losses         []LossEntry     `json:"losses"`
+	LostEvents     int64           `json:"lost_events"`
 	// Corrections lists the events of corrections by their ids.
 	Corrections map[string]Correction `json:"corrections,omitempty"`
-	// CrowdedPeak is the store's size when the disk's free space ran low, and 0 while there is plenty.
-	CrowdedPeak int64 `json:"crowded_peak,omitempty"`
-	// Ancestry outlasts a restore, which ID does not.
+	// LowSpacePeak is the store's size when the disk's free space ran low, and 0 while there is plenty.
+	LowSpacePeak int64 `json:"crowded_peak,omitempty"`
+	// Ancestry stays the same when the store is restored from a backup, whereas ID changes.
 	Ancestry Ancestry `json:"ancestry"`
 	age
 }
 
-// Forgotten is the slots that may have had revisions which the store has lost, and the highest of those.
-type Forgotten struct {
+// LostRevisions is the span of slots for which the store may have lost revisions, and the highest revision number among
+// them. A new revision of such a slot must be numbered higher, since an output may still have the lost one.
+type LostRevisions struct {
 	Span
 	Revision int `json:"revision"`
 }
 
 // Add notes that revisions of some slots are lost.
-func (f *Forgotten) Add(slots Span, revision int) {
+func (f *LostRevisions) Add(slots Span, revision int) {
 	f.Span = f.Join(slots)
 	f.Revision = max(f.Revision, revision)
 }
 
-// Correction is what the catalog keeps of a correction's event. A report that
-// lacked one would look right, so the loss must show even if events.db is gone.
+// Correction is what the catalog keeps of a correction's event. A report that lacked a correction would look right, so
+// the loss of one must be detectable even if events.db is gone.
 type Correction struct {
 	Input  string `json:"input"`
 	Device string `json:"device"`
@@ -58,13 +59,14 @@ type Correction struct {
 	Lost bool `json:"lost,omitempty"`
 }
 
-// Read returns a folder's catalog, brought up to its mark. With an error, it has only what the mark knows.
+// Read returns a folder's catalog, updated with the high-water mark. With an error, the result has only the segments
+// that mark.json lists.
 func Read(dir datadir.Dir) (Contents, error) {
-	c := Contents{Forgotten: Forgotten{Span: NoSlots}}
+	c := Contents{LostRevisions: LostRevisions{Span: NoSlots}}
 	err := datadir.ReadJSON(dir.Path(datadir.CatalogFile), &c)
 
-	mark, _ := ReadMark(dir) // Without it, the catalog is merely behind.
-	for _, open := range mark.Open {
+	highWater, _ := ReadHighWater(dir) // Without mark.json, the catalog is merely behind.
+	for _, open := range highWater.Open {
 		listed := c.Find(open.Name)
 		switch {
 		case listed != nil && listed.Open:
@@ -119,15 +121,16 @@ func (c *Contents) AddUnlisted(dir datadir.Dir) error {
 	return nil
 }
 
-// Remove takes a segment off the list, together with the notices about its records.
+// Remove takes a segment off the list, together with the filters of its outages.
 func (c *Contents) Remove(name Name) {
 	c.Segments = slices.DeleteFunc(c.Segments, func(e Entry) bool { return e.Name == name })
 	if name.Series == Readings {
-		c.Notices = slices.DeleteFunc(c.Notices, func(n Notice) bool { return n.From.Segment == name.ID })
+		c.FilteredRanges = slices.DeleteFunc(c.FilteredRanges, func(n FilteredRange) bool { return n.From.Segment == name.ID })
 	}
 }
 
-// Expire removes a segment on purpose, and notes its slots. Spans with no segment between them become one.
+// Expire takes off the list a segment that is removed on purpose, and adds its slots to Expired. Two expired spans are
+// merged if no remaining segment has slots between them.
 func (c *Contents) Expire(e Entry) {
 	c.Remove(e.Name)
 	if e.Empty() {

@@ -37,7 +37,7 @@ func NewEntry(name Name) Entry { return Entry{Name: name, Span: NoSlots} }
 // End returns the position after the segment's last record.
 func (e *Entry) End() Position { return Position{Segment: e.ID, Sequence: e.Count} }
 
-// Include adds what another account of the same segment knows.
+// Include merges in another entry for the same segment, keeping the higher count and revision and the wider span.
 func (e *Entry) Include(other Entry) {
 	if other.Count > e.Count {
 		e.Count = other.Count

@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// maxLosses bounds the list of losses. Their events stay.
+	// maxLosses bounds the list of losses. A loss that is dropped from the list still has its event.
 	maxLosses = 50
 	// maxUnsummarized bounds the list of unsummarized spans. Beyond it, the two oldest become one.
 	maxUnsummarized = 50
@@ -23,27 +23,27 @@ type Loss struct {
 	Kept string `json:"kept,omitempty"`
 }
 
-// LossEntry is a Loss on its way to the outages and events that tell of it. It is first listed, then entered
-// in the ledger, and then reported. Each step can be done again, so a crash on the way loses nothing.
+// LossEntry is a Loss with the state of its processing. A loss is first listed in the catalog, then applied to the
+// ledger, and then reported as outages and events. Each step can be repeated, so a crash in between loses nothing.
 type LossEntry struct {
 	Loss
 	ID      string `json:"id"`
 	Segment *Name  `json:"segment,omitempty"` // the damaged one, whose records may be missing
 	Slots   Span   `json:"slots"`
-	// Entered says that the ledger in memory has the loss, and Reported that its outages and events are stored.
-	Entered  bool `json:"-"`
+	// InLedger says that the ledger in memory has the loss, and Reported that its outages and events are stored.
+	InLedger bool `json:"-"`
 	Reported bool `json:"settled,omitempty"`
 
 	// The rest is for a damaged segment of readings. End is the sequence number after its last lost record.
 	Taken TakenBefore `json:"taken,omitempty"`
 	End   int64       `json:"end,omitempty"`
-	// Due and Milestones are from the segment's entry. They are kept here because,
-	// at a start, the summaries say only later how far they had come.
+	// Due and Milestones are copied from the segment's entry. A loss can be found while the store opens, and they are
+	// needed later, when the summaries report the position that they had reached.
 	Due        int64      `json:"due,omitempty"`
 	Milestones Milestones `json:"milestones,omitempty"`
 }
 
-// NewLossEntry returns the entry of a loss that leaves no slots to be worked out.
+// NewLossEntry returns the entry of a loss for which no outages have to be worked out.
 func NewLossEntry(loss Loss) LossEntry { return LossEntry{Loss: loss, Slots: NoSlots} }
 
 // IsDamageTo reports whether the loss is damage to a segment of a series.
@@ -59,16 +59,16 @@ func (l LossEntry) slotsFrom(at Position) Span {
 	slots := l.Slots
 	first, ok := l.Milestones.FirstSlotFrom(at.Sequence)
 	if ok && at.Segment == l.Segment.ID {
-		// Polls that the milestones do not tell of may have been lost with the tail.
+		// The lost end of the segment may have had commits that no milestone covers. Their slots begin at Due or later.
 		slots.First = max(slots.First, min(first, l.Due))
 	}
 	return slots
 }
 
-// AddLoss lists a loss. It reports false if that is already waiting there, from an earlier attempt.
+// AddLoss lists a loss. It reports false if an earlier attempt has listed the same loss, and that is still unprocessed.
 func (c *Contents) AddLoss(loss LossEntry) bool {
 	listed := slices.ContainsFunc(c.Losses, func(old LossEntry) bool {
-		waiting := !old.Reported && !old.Entered
+		waiting := !old.Reported && !old.InLedger
 		return waiting && old.File == loss.File && old.Records == loss.Records && old.Reason == loss.Reason
 	})
 	if !listed {
@@ -90,8 +90,8 @@ func (c *Contents) ChangeLoss(id string, change func(*LossEntry)) {
 	}
 }
 
-// NoteUnsummarized notes what is gone and is not in summaries that have reached a position.
-// It reports whether that has changed the catalog.
+// NoteUnsummarized takes the position that the summaries have reached, and adds to Unsummarized the slots of the
+// readings after it that are gone. It reports whether the catalog has changed.
 func (c *Contents) NoteUnsummarized(reached Position) bool {
 	before := c.Unsummarized
 	for _, loss := range c.Losses {
@@ -103,7 +103,7 @@ func (c *Contents) NoteUnsummarized(reached Position) bool {
 		}
 	}
 	if reached == (Position{}) { // The summaries are being made anew.
-		c.AddUnsummarized(c.Forgotten.Span)
+		c.AddUnsummarized(c.LostRevisions.Span)
 		for _, span := range c.Expired {
 			c.AddUnsummarized(span)
 		}

@@ -2,12 +2,12 @@ package catalog
 
 import "slices"
 
-// A cursor is a position, and an outage is about slots. Damage takes the records that link
-// the two, so the catalog and the mark keep a few milestones for each segment. They say
-// from which slot on an output that was partway through the segment lacks anything.
+// An output's cursor is a position, whereas an outage covers slots. Only the records say which slot a position has, and
+// damage can destroy them. So catalog.json and mark.json keep a few milestones for each segment. After damage, they
+// give the earliest slot that an output may lack if its cursor was partway through the segment.
 
-// maxMilestones keeps the mark within its fixed size. It leaves room for a few outputs
-// that are down, and for the commits that a healthy output is behind.
+// maxMilestones keeps mark.json within its fixed size. It leaves room for a few outputs that are down, and for the
+// commits that a healthy output is behind.
 const maxMilestones = 12
 
 // Milestone says that no record of a segment, from a sequence number on, is for a slot before First.
@@ -16,10 +16,10 @@ type Milestone struct {
 	First    int64 `json:"first"`
 }
 
-// Milestones is those of one segment, in order.
+// Milestones is the milestones of one segment, in order.
 type Milestones []Milestone
 
-// index returns that of the last milestone at or before a sequence number, or -1.
+// index returns the index of the last milestone at or before a sequence number, or -1.
 func (m Milestones) index(sequence int64) int {
 	i := len(m) - 1
 	for i >= 0 && m[i].Sequence > sequence {
@@ -28,7 +28,7 @@ func (m Milestones) index(sequence int64) int {
 	return i
 }
 
-// FirstSlotFrom returns a slot before which the segment has no record from a sequence number on, if that is known.
+// FirstSlotFrom returns a lower bound for the slots of the records from a sequence number on, if one is known.
 func (m Milestones) FirstSlotFrom(sequence int64) (slot int64, ok bool) {
 	i := m.index(sequence)
 	if i < 0 {

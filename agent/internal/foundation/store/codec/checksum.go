@@ -11,8 +11,8 @@ var ErrChecksum = errors.New("its checksum is wrong")
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// CRC returns the CRC-32C of key followed by data. Covering the key keeps
-// bytes that are whole, but in the wrong place, from passing.
+// CRC returns the CRC-32C of key followed by data. Including the key makes the check fail for undamaged bytes that are
+// in the wrong place.
 func CRC(key, data []byte) uint32 {
 	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, data)
 }

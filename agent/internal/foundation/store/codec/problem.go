@@ -10,7 +10,7 @@ import (
 // knew no flags read only those eight, so the format is the same in both directions.
 const problemFlagsShift = 8
 
-// legacyUncheckedPrefix begins the reason by which those releases told an unchecked value.
+// legacyUncheckedPrefix begins the reason that releases without flags gave for an unchecked value.
 const legacyUncheckedPrefix = "not checked by "
 
 // QualityAndFlags returns the number that is stored for a problem's quality and flags.

@@ -24,7 +24,7 @@ type Options struct {
 	Name string
 	// From is where the cursor starts in each series.
 	From store.Positions
-	// HoldReadings keeps the readings after the cursor past their retention. See [store.Store.Hold].
+	// HoldReadings keeps the readings after the cursor from being removed by retention. See [store.Store.Hold].
 	HoldReadings bool
 }
 
@@ -35,7 +35,7 @@ type Consumer struct {
 	reader       *store.Reader
 	name         string
 	holdReadings bool
-	crowded      <-chan struct{}
+	tooLarge     <-chan struct{}
 
 	mu     sync.Mutex
 	cursor *store.Positions
@@ -45,13 +45,13 @@ type Consumer struct {
 func New(s *store.Store, o Options) *Consumer {
 	c := &Consumer{store: s, reader: s.Reader(), name: o.Name, holdReadings: o.HoldReadings, cursor: &o.From}
 	if o.HoldReadings {
-		c.crowded = s.Hold(o.Name, o.From[store.Readings])
+		c.tooLarge = s.Hold(o.Name, o.From[store.Readings])
 	}
 	return c
 }
 
-// ForOutput returns a consumer that stands wherever an output's cursor does. That cursor holds the
-// output's backlog by itself, and is moved with [store.Cursor.Advance] by whoever uses the reader.
+// ForOutput returns a consumer that shares an output's cursor. It needs no hold, since that cursor already keeps the
+// output's backlog. Move it with [store.Cursor.Advance], on the goroutine that uses the reader.
 func ForOutput(s *store.Store, cursor *store.Cursor) *Consumer {
 	return &Consumer{store: s, reader: s.ReaderFor(cursor), cursor: &cursor.At}
 }
@@ -94,9 +94,9 @@ func (c *Consumer) CatchUp(series store.Series, visit Visitor) error {
 	return err
 }
 
-// Crowded receives when the held readings take so much of the store's
-// room that the owner should not wait for its usual time. It is nil without a hold.
-func (c *Consumer) Crowded() <-chan struct{} { return c.crowded }
+// HoldTooLarge receives when the held readings take so much of the store's space that the owner should consume them
+// now, and not wait for its next scheduled run. It is nil without a hold.
+func (c *Consumer) HoldTooLarge() <-chan struct{} { return c.tooLarge }
 
 // Changed returns a channel that is closed when the store next writes to any series.
 // Call it before looking for work, so that nothing which is stored meanwhile goes unnoticed.

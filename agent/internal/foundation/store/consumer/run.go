@@ -27,12 +27,12 @@ type Result struct {
 
 // Run calls step whenever there may be work, and retries a step that fails after a growing pause.
 //
-// Once drain has ended it waits for nothing, and returns as soon as a step has caught
-// up or failed. When ctx ends it returns without that. The two may be the same.
+// Once drain is cancelled, Run no longer waits between steps, and returns as soon as a step has caught up or failed.
+// Once ctx is cancelled, Run returns without catching up. The two may be the same context.
 func (c *Consumer) Run(ctx, drain context.Context, step Step) {
 	retry := backoff.Backoff{Max: maxRetryDelay}
 	for ctx.Err() == nil {
-		// These are read first, so that the step sees all that came before them.
+		// Both are read before the step, so that a change during the step causes another step.
 		draining := drain.Err() != nil
 		changed := c.Changed()
 

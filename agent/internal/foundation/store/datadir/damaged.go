@@ -35,8 +35,8 @@ func (d Dir) Suspects() []string {
 	return files
 }
 
-// SetAside keeps a damaged database for whoever wants to look into it. It returns
-// the copy's name, or "" if there is no such file or the file system cannot link it.
+// SetAside keeps a damaged database for later examination, as a hard link in the folder "damaged". It returns the
+// link's name, or "" if there is no such file or the file system cannot link it.
 func (d Dir) SetAside(file string, now time.Time) string {
 	if !Exists(d.Path(file)) {
 		return ""

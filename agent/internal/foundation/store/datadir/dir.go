@@ -20,7 +20,7 @@ import (
 const (
 	IdentityFile  = "store.json"
 	CatalogFile   = "catalog.json"
-	MarkFile      = "mark.json"
+	HighWaterFile = "mark.json"
 	PostponedFile = "postponed.json"
 	LockFile      = "lock"
 	BallastFile   = "ballast"

@@ -15,7 +15,7 @@ func FreeSpace(dir string) int64 {
 	return int64(stat.Bavail) * int64(stat.Bsize) //nolint:unconvert // its type depends on the processor
 }
 
-// Allocate gives a file so many bytes of the disk, without wearing it where the file system can.
+// Allocate reserves disk space for a file. Where the file system supports it, nothing is written, which saves wear.
 func Allocate(file *os.File, bytes int64) error {
 	if unix.Fallocate(int(file.Fd()), 0, 0, bytes) == nil {
 		return nil

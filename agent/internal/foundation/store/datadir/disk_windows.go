@@ -8,7 +8,7 @@ import (
 
 // FreeSpace returns the free bytes on a folder's disk, or -1 if it cannot tell.
 func FreeSpace(dir string) int64 {
-	path, err := windows.UTF16PtrFromString(dir + `\`) // a network path must end so
+	path, err := windows.UTF16PtrFromString(dir + `\`) // a network path must end in a backslash
 	if err != nil {
 		return -1
 	}
@@ -19,7 +19,7 @@ func FreeSpace(dir string) int64 {
 	return int64(free)
 }
 
-// Allocate gives a file so many bytes of the disk.
+// Allocate reserves disk space for a file by writing zeros.
 func Allocate(file *os.File, bytes int64) error {
 	_, err := file.Write(make([]byte, bytes))
 	return err

@@ -41,7 +41,8 @@ func (d Dir) ReadID() (string, error) {
 	var found identity
 	err := ReadJSON(path, &found)
 	if errors.Is(err, codec.ErrChecksum) {
-		// A later format may do without the checksum. With a wrong one, the format's number means nothing.
+		// A later format may have no checksum, so such a file is still parsed. If the checksum is present and wrong,
+		// the format number cannot be trusted.
 		text, _ := os.ReadFile(path)
 		if !bytes.Contains(text, []byte("checksum")) {
 			_ = json.Unmarshal(text, &found)

@@ -15,7 +15,7 @@ const checksumMember = `,"checksum":`
 
 // EncodeJSON returns the content of such a file. v must be a struct of numbers, strings and times.
 func EncodeJSON(v any) []byte {
-	text, _ := json.Marshal(v) // Those always marshal.
+	text, _ := json.Marshal(v) // Such a struct always marshals.
 	return appendChecksum(bytes.TrimSuffix(text, []byte("}")))
 }
 

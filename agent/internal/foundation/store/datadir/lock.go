@@ -16,7 +16,7 @@ type Lock struct {
 	folder pathLock
 }
 
-// Acquire makes the folder and locks it. A later call does so again for whatever has been deleted since.
+// Acquire creates the folder and locks it. A later call recreates and relocks whatever has been deleted since.
 func (l *Lock) Acquire(dir Dir) error {
 	for _, subfolder := range []string{ReadingsDir, StreamsDir, SuspectsDir} {
 		if err := os.MkdirAll(dir.Path(subfolder), DirMode); err != nil {
@@ -51,7 +51,8 @@ func (l *Lock) Release() {
 // pathLock is a lock on a file or folder that may be replaced while it is held.
 type pathLock struct{ held *flock.Flock }
 
-// tryLock locks what is now at a path, unless it holds that already. It reports false if another process does.
+// tryLock locks the file that is now at a path, unless p already holds it. It reports false if another process holds
+// it.
 func (p *pathLock) tryLock(path string, options ...flock.Option) (bool, error) {
 	if p.holds(path) {
 		return true, nil

@@ -36,7 +36,7 @@ func listCorrections(c *catalog.Contents, events []*sdk.Event) {
 	}
 }
 
-// relistCorrections brings the catalog's list to agree with a file that was just opened or repaired.
+// relistCorrections updates the catalog's list of corrections from events.db, after that file is opened or repaired.
 func (w *Writer) relistCorrections(db *sql.DB) error {
 	events, err := loadCorrections(db)
 	if err != nil {
@@ -71,8 +71,8 @@ func (r *Reader) Corrections() (events []*sdk.Event, lost map[string]catalog.Cor
 	// The list is read first, since an event is stored before it is listed.
 	search := correctionSearch{listed: r.ListedCorrections()}
 
-	// ReadFile checks every row of the file, which takes seconds for a million events.
-	// The rows' checksums and the list are proof enough for these few.
+	// ReadFile checks every row of the file, which takes seconds for a million events. Corrections are few, and their
+	// rows' checksums together with the catalog's list show whether any is damaged or missing.
 	err = search.readUnchecked(r.files.Dir.Path(Schema.File))
 	if err == nil && !search.hasNewLoss() {
 		return search.events, search.lost, nil

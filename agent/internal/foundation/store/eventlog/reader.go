@@ -42,7 +42,7 @@ func (r *Reader) Next(from catalog.Position) (at catalog.Position, records []sdk
 			}
 			records = append(records, decodeEvent(row.data, row.time))
 		}
-		if at != from { // The events that were passed over may be hidden by new damage.
+		if at != from { // Some sequence numbers were skipped. New damage could be hiding their events.
 			return Schema.Check(db)
 		}
 		return nil
@@ -76,12 +76,12 @@ func (r *Reader) OfRun(run *Run, eventType string) ([]*sdk.Event, error) {
 	return r.loadEvents("run = ? AND type = ? ORDER BY sequence", RunKey(run.Input, run.ID), eventType)
 }
 
-// Unanswered returns, as they were stored, the events whose id has one suffix
-// and that have no counterpart with the other.
-func (r *Reader) Unanswered(suffix, answerSuffix string) ([]*sdk.Event, error) {
+// WithoutCounterpart returns, in the order of storing, the events whose id ends in suffix and for which no event has
+// the same id with counterpartSuffix instead. For example, it finds the alerts that have fired and not resolved.
+func (r *Reader) WithoutCounterpart(suffix, counterpartSuffix string) ([]*sdk.Event, error) {
 	const where = `sequence IN (SELECT sequence FROM events AS own WHERE substr(id, -length(?1)) = ?1 AND NOT EXISTS
 		(SELECT 1 FROM events WHERE id = substr(own.id, 1, length(own.id) - length(?1)) || ?2)) ORDER BY sequence`
-	return r.loadEvents(where, suffix, answerSuffix)
+	return r.loadEvents(where, suffix, counterpartSuffix)
 }
 
 // Last returns the event that was stored last, or nil.
@@ -95,7 +95,8 @@ func (r *Reader) Last() (*sdk.Event, error) {
 
 // Latest returns up to limit events of one type, the latest first.
 func (r *Reader) Latest(eventType string, limit int) ([]*sdk.Event, error) {
-	// With a plain "type = ?", SQLite puts that constant into the checksum of every row that it scans.
+	// The subquery is needed: with a plain "type = ?", SQLite substitutes that constant for the column when it computes
+	// the checksum of each row that it scans, so rows of other types would look damaged.
 	const where = `sequence IN (SELECT sequence FROM events WHERE type = ? ORDER BY sequence DESC LIMIT ?)
 		ORDER BY sequence DESC`
 	return r.loadEvents(where, eventType, limit)

@@ -16,8 +16,8 @@ import (
 type Run struct {
 	*sdk.Run `json:"-"`
 	Started  time.Time `json:"started"`
-	// Length is how much of its axis the run must cover, or 0 if that is not known.
-	// A whole run can fall short of it by the share Tolerance.
+	// Length is how much of its axis the run must cover, or 0 if that is not known. A run still counts as complete if
+	// it falls short of Length by no more than the fraction Tolerance.
 	Length    float64 `json:"length,omitempty"`
 	Tolerance float64 `json:"tolerance,omitempty"`
 	// Extent is the number after the last sample, stored or lost. Until the run

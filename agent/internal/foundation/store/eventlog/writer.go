@@ -35,7 +35,8 @@ func NewWriter(folder *seglog.Folder) *Writer {
 	return w
 }
 
-// Resume goes on after end, or after the last event if that is later. It records any events before that as lost.
+// Resume sets the next sequence number to end, or to the one after the last stored event if that is later. Events that
+// are missing before that number are recorded as lost.
 func (w *Writer) Resume(end catalog.Position) error {
 	var stored int64
 	err := w.file.Do(func(db *sql.DB) error { return db.QueryRow(selectEnd).Scan(&stored) })
@@ -79,8 +80,8 @@ func (w *Writer) recordMissing(db *sql.DB) error {
 	return w.folder.Losses.Save(catalog.NewLossEntry(loss))
 }
 
-// Record saves the state of runs and adds events, in one commit. It passes over
-// an event whose id it has, and moves an event's time on until it is unique.
+// Record saves the state of runs and adds events, in one commit. It skips an event whose id is already stored, and
+// increases an event's time until no other event has the same time.
 func (w *Writer) Record(runs []*Run, events []*sdk.Event) error {
 	return w.commit(change{events: events, saved: runs})
 }
@@ -135,7 +136,7 @@ func (c change) updateRuns(tx *sql.Tx) error {
 
 // insertEvents returns the sequence number after the events.
 func (w *Writer) insertEvents(tx *sql.Tx, events []*sdk.Event) (int64, error) {
-	// The file is asked, since a commit that reported failure may have happened.
+	// The end is read from the file, since a commit that reported failure may have succeeded.
 	var next int64
 	if err := tx.QueryRow(selectEnd).Scan(&next); err != nil {
 		return 0, err
@@ -158,8 +159,8 @@ func (w *Writer) insertEvents(tx *sql.Tx, events []*sdk.Event) (int64, error) {
 	return next, nil
 }
 
-// uniqueTime returns a time that no event has, at or just after this one. An event is moved
-// behind the one before it only if that is close, so that one wrong time moves no other.
+// uniqueTime returns a time that no event has, at or just after at. An event is moved to after the previous event only
+// if the two are less than a second apart, so that one event with a wrong time does not shift all later ones.
 func (w *Writer) uniqueTime(tx *sql.Tx, at int64) (int64, error) {
 	if at <= w.lastTime && w.lastTime < at+int64(time.Second) {
 		at = w.lastTime + 1
@@ -177,8 +178,8 @@ func (w *Writer) uniqueTime(tx *sql.Tx, at int64) (int64, error) {
 	}
 }
 
-// Saves counts the times that a run of an input was saved since the store was opened.
-// The count rises before the end of the series tells of the change.
+// Saves counts the times that a run of an input was saved since the store was opened. The count rises before the
+// catalog wakes its readers, so a reader that is woken sees the new count.
 func (w *Writer) Saves(input string) int64 {
 	w.savesMu.Lock()
 	defer w.savesMu.Unlock()

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Unlike [Ledger.Runs], the questions in this file read only the runs
-// that they return, and keep none in memory. So they suit a look far back.
+// Unlike [Ledger.Runs], the queries in this file read only the runs that they return, and cache none. So they suit
+// questions about the distant past.
 
 // RunsBefore returns at most limit of a device's runs that start before a time, the latest first.
 func (l *Ledger) RunsBefore(key Key, t time.Time, limit int) ([]Run, error) {
@@ -63,7 +63,8 @@ func (l *Ledger) RunsAround(key Key, from, to time.Time, margin int) ([]Run, err
 	end := min(len(runs), countBefore(runs, to)+margin)
 	runs = slices.Clone(runs[first:end])
 
-	// Not every store has marked its runs as Joined, but each knows when a device joined last.
+	// Runs that an earlier release saved have no Joined flag, but the device's row has the slot at which it last
+	// joined.
 	joined := countBefore(runs, d.since)
 	if joined < len(runs) && runs[joined].From.Equal(d.since) {
 		runs[joined].Joined = true
@@ -71,8 +72,8 @@ func (l *Ledger) RunsAround(key Key, from, to time.Time, margin int) ([]Run, err
 	return runs, nil
 }
 
-// runsAround is [Ledger.RunsAround] for the runs that are not in memory. It
-// follows their references, so that a missing row shows. The result is in f.buffer.
+// runsAround is [Ledger.RunsAround] for the runs that are not in memory. It checks each run's reference to the previous
+// run, in order to detect a missing row. The result is in f.buffer.
 func (f *file) runsAround(d *device, p Period, margin int, layouts *layoutTable) ([]Run, error) {
 	// The parameters are the device, from, to, the start of what is in memory, the margin and the least time.
 	const query = selectRuns + ` FROM runs r WHERE device = ?1

@@ -11,8 +11,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Schema is the ledger's tables. Times and intervals are in nanoseconds. A device
-// names its last run, and a run the one before it, so that a missing one shows.
+// Schema is the ledger's tables. Times and intervals are in nanoseconds. A device refers to its last run, and each run
+// to the previous one, so that a missing row can be detected.
 var Schema = &sqlite.Schema{
 	File: datadir.LedgerFile,
 	Tables: []sqlite.Table{
@@ -89,8 +89,9 @@ const (
 // joinedOutage is in the column "outage" of an outage that is Joined.
 const joinedOutage = 2
 
-// outageColumn also says whether a run is Joined, since the store's format has no column for that.
-// Readings have 0, or NULL if they are Joined. So any number but 0 still means an outage.
+// outageColumn returns the value of the column "outage". It also encodes whether the run is Joined, since the store's
+// format has no column for that. A run of readings has 0, or NULL if it is Joined. An outage has 1, or 2 if it is
+// Joined. So any number but 0 still means an outage.
 func outageColumn(r Run) any {
 	switch {
 	case !r.Joined:

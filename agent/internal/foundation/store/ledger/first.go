@@ -38,8 +38,8 @@ func (l *Ledger) SkipTaken(roll []Enrollment) ([]Enrollment, error) {
 	return moved, nil
 }
 
-// WithoutNewDevices takes the first slot from each device that is not on the roll already.
-// It is for a command that collects nothing, and so must not make any device answer for slots.
+// WithoutNewDevices clears the first slot of each device that is not on the roll already, which keeps it off the roll.
+// It is for a command that collects nothing: slots would otherwise be expected of a device that is never polled.
 func (l *Ledger) WithoutNewDevices(roll []Enrollment) []Enrollment {
 	known := make([]Enrollment, len(roll))
 	for i, e := range roll {

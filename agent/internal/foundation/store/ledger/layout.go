@@ -15,7 +15,7 @@ type Layout struct {
 // layoutTable has each layout once, so that runs can compare theirs by pointer.
 type layoutTable struct {
 	all []*Layout // in the order of their ids
-	// saved counts the first of them, which are in the file.
+	// saved is how many layouts, from the start of all, are in the file.
 	saved int
 }
 

@@ -5,8 +5,8 @@
 // now and then with the position that it has reached, and whoever opens it
 // applies the records after that.
 //
-// Start with [Run] and [Ledger.Add]. roll.go has the devices that must answer
-// for their slots, and file.go, load.go and save.go have ledger.db.
+// Start with [Run] and [Ledger.Add]. roll.go has the devices that must have a record for each slot, and file.go,
+// load.go and save.go have ledger.db.
 package ledger
 
 import (
@@ -57,14 +57,14 @@ type device struct {
 	// runs holds every run that starts at loadedFrom or later, and always the last one.
 	runs       []Run
 	loadedFrom time.Time
-	// These are the saved run just before those, and the last run that is saved.
+	// beforeLoaded is the saved run just before the runs in memory, and lastSaved is the last run in the file.
 	beforeLoaded, lastSaved runRef
 
-	// These spare most records a search for their layout.
+	// lastLayout caches the layout of lastSource, so that most records need no search for theirs.
 	lastSource *sdk.Source
 	lastLayout *Layout
 
-	// These say whether its row, and the rows of its runs, have yet to be saved.
+	// changed and runsChanged say whether the device's row, and the rows of its runs, have yet to be saved.
 	changed, runsChanged bool
 }
 
@@ -126,8 +126,8 @@ func (l *Ledger) Add(record sdk.Record) error {
 	return nil
 }
 
-// endOutageWith takes back the rest of an outage in which a slot has now
-// been polled. That happens when the clock had jumped ahead, and has come back.
+// endOutageWith shortens an outage in which a slot has now been polled, so that it ends with that slot. This happens
+// when the clock had jumped ahead, which recorded the skipped slots as an outage, and has since been set back.
 func (d *device) endOutageWith(polled Run) {
 	first, end := overlapping(d.runs, polled.From, polled.To)
 	if first == end {
@@ -193,7 +193,8 @@ func (l *Ledger) Clip(o *sdk.Outage) ([]*sdk.Outage, error) {
 	schedule := runOfOutage(o).Schedule()
 	from := o.From
 	for _, run := range runs {
-		// The last slot of a longer interval can reach into the outage without standing for any of its slots.
+		// After a change of interval, a run's last slot can begin before the outage and end inside it, as an hourly
+		// slot at 10:00 does for an outage of minutes from 10:05. That slot is no record for any slot of the outage.
 		if run.Last().Before(o.From) {
 			continue
 		}

@@ -121,8 +121,8 @@ func loadLastRuns(tx *sql.Tx, devices map[Key]*device, layouts *layoutTable) err
 	return nil
 }
 
-// cutAtLoaded ends a run from the file where the runs in memory begin. It reaches further if the agent has
-// joined it to them and saved since a reader loaded the ledger, and their slots must not count twice.
+// cutAtLoaded cuts a run from the file off where the runs in memory begin, so that no slot counts twice. The saved run
+// can reach further if, since a reader loaded the ledger, the agent has merged it with later runs and saved.
 func (d *device) cutAtLoaded(run Run) Run {
 	if run.To.After(d.loadedFrom) {
 		run.To = d.loadedFrom
@@ -141,7 +141,7 @@ func (l *Ledger) loadBackTo(d *device, t time.Time) error {
 	return nil
 }
 
-// loadBackTo follows the runs' references from the latest backwards, so that a missing row shows.
+// loadBackTo follows the runs' references from the latest backwards, in order to detect a missing row.
 func (f *file) loadBackTo(d *device, t time.Time, layouts *layoutTable) error {
 	const query = selectRuns + ` FROM runs r WHERE device = ?1 AND start < ?2
 		AND start >= coalesce((SELECT max(start) FROM runs WHERE device = ?1 AND start < ?3), ?3)

@@ -18,11 +18,12 @@ const maxLead = 10 * time.Minute
 // Enrollment puts a device on the roll, which lists the devices that must have a record for each of their slots.
 type Enrollment struct {
 	Source *sdk.Source
-	// First is the first slot that it must have a record for. If that is zero, the device is not on the roll,
-	// and is listed only because it has records.
+	// First is the first slot that the device must have a record for. If it is zero, the device is not on the roll, and
+	// is listed only because it has records.
 	First time.Time
-	// Owed is for a device that a reload has taken off the roll: its last slots, which had no record yet.
-	Owed Period
+	// Pending is set for a device that a reload has taken off the roll. It covers the device's last slots, which had
+	// begun but had no record yet.
+	Pending Period
 }
 
 // SetRoll says which devices are configured from now on.
@@ -54,9 +55,9 @@ func (l *Ledger) SetRoll(roll []Enrollment) {
 type State struct {
 	Key
 	Schedule clock.Schedule
-	// Due is the first slot that it has yet to answer for.
+	// Due is the first slot for which the device still needs a record.
 	Due time.Time
-	// Last is its latest run that has begun, or nil before its first record.
+	// Last is the device's latest run that has begun, or nil before its first record.
 	Last *Run
 }
 
@@ -74,9 +75,11 @@ func (l *Ledger) State(key Key, now time.Time) (*State, error) {
 		return state, nil
 	}
 
-	// The last slot of a longer interval can reach past the first ones of a shorter, which are due all the same.
+	// The last run decides what is due only if it has a slot since the device got its present schedule. Suppose that
+	// the interval changed from an hour to a minute at 10:05. The run with the 10:00 slot ends at 11:00, yet the slots
+	// from 10:05 on are due.
 	hasRecordOnRoll := !state.Last.Last().Before(d.since)
-	// A first slot that is so far ahead was picked by a clock that was wrong.
+	// A first slot this far in the future was chosen while the clock was wrong, so it is ignored.
 	joinsTooLate := d.since.After(now.Add(d.schedule.Interval + maxLead))
 	if hasRecordOnRoll || joinsTooLate {
 		state.Due = d.schedule.Ceil(state.Last.To)
@@ -84,8 +87,8 @@ func (l *Ledger) State(key Key, now time.Time) (*State, error) {
 	return state, nil
 }
 
-// lastRunBy returns a copy of the latest run that has begun by now, or nil.
-// Later ones date from a clock that was wrong, then or now.
+// lastRunBy returns a copy of the latest run that has begun by now, or nil. A run that begins later means that the
+// clock was wrong when it was recorded, or is wrong now.
 func (d *device) lastRunBy(now time.Time) *Run {
 	_, end := overlapping(d.runs, now, now.Add(time.Nanosecond))
 	if end == 0 {
@@ -131,19 +134,22 @@ func (l *Ledger) EarliestDue(now time.Time) (time.Time, error) {
 	return earliest, nil
 }
 
-// dueAfterLastRun answers for a device that is being polled as usual. It spares
-// the allocations of [Ledger.State], since each commit asks about every device.
+// dueAfterLastRun is a fast path for [State.Due], for a device that is being polled as usual. It reports false in any
+// other case. It avoids the allocations of [Ledger.State], since each commit asks about every device.
 func (d *device) dueAfterLastRun(now time.Time) (due time.Time, ok bool) {
 	if len(d.runs) == 0 {
 		return time.Time{}, false
 	}
 	last := &d.runs[len(d.runs)-1]
-	return last.To, !last.From.After(now) && last.To.Sub(d.since) >= last.Interval
+	hasBegun := !last.From.After(now)
+	// The run's last slot is at or after the device's first slot on its present schedule.
+	hasRecordOnRoll := last.To.Sub(d.since) >= last.Interval
+	return last.To, hasBegun && hasRecordOnRoll
 }
 
-// Downtime returns the outage between the device's last record and e.First, or nil. It counts
-// slots as they were configured, and of a schedule that has changed only those that have begun.
-// A device that was not on the last roll has missed nothing.
+// Downtime returns the outage between the device's last record and e.First, or nil. The outage has the schedule that
+// the device had at the time. If the schedule has changed since, it covers only the old slots that have begun by now. A
+// device that was not on the last roll has missed nothing.
 func (l *Ledger) Downtime(e Enrollment, now time.Time) (*sdk.Outage, error) {
 	state, err := l.State(KeyOf(e.Source), now)
 	if err != nil {

@@ -22,8 +22,8 @@ type Run struct {
 	Layout *Layout
 	Reason string // of the first slot
 	Outage bool   // the slots have no readings
-	// Joined says that the first slot is the one from which the device was to be polled, when it was put on
-	// the roll or given another schedule. So any time without a record just before it is no loss.
+	// Joined says that the run begins at the device's first slot after it was put on the roll or given another
+	// schedule. The device was not expected to have records just before that, so their absence is not a gap.
 	Joined bool `json:",omitempty"`
 }
 
@@ -57,7 +57,7 @@ func (r Run) Problems() map[string]sdk.Quality {
 	return problems
 }
 
-// Qualities has the quality of each of a run's points. It costs nothing where they are all alike.
+// Qualities has the quality of each of a run's points. It allocates nothing if all points have the same quality.
 type Qualities struct {
 	problems map[string]sdk.Quality
 	rest     sdk.Quality

@@ -54,7 +54,7 @@ func (d *device) updateLastSaved() {
 	}
 }
 
-// markSaved also drops all but the last run from memory.
+// markSaved clears the device's change flags, and drops all but its last run from memory.
 func (d *device) markSaved() {
 	d.changed = false
 	d.runsChanged = false

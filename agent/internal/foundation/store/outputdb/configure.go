@@ -14,19 +14,19 @@ import (
 // Spec describes an output of the pipeline.
 type Spec struct {
 	Name string
-	// Series is what the output takes. In a series that is new to it, it starts
-	// at the present. It gives up its place in the series that are not named.
+	// Series is what the output takes. In a series that is new to the output, its cursor starts at the present end. Its
+	// cursors in series that are not listed are deleted.
 	Series []catalog.Series
-	// TakesOver, if set, names an output that has left the pipeline. This one gets its
-	// backlog and its dead letters. Once that is done there is no such output, and it does nothing.
+	// TakesOver, if set, names an output that has left the pipeline. The output Name gets that output's backlog and
+	// dead letters. The old output is then deleted, so TakesOver has no effect the next time.
 	TakesOver string
 	// Cursor is set for an output that runs on unchanged. Its cursor is then left alone.
 	Cursor *Cursor
 }
 
-// Configure makes these the outputs of the pipeline, and returns their cursors in the same order. The cursors
-// of all other outputs get an end. It is one transaction: after an error, every cursor is as it was.
-// Nothing may advance an earlier cursor of an output whose cursor is opened here.
+// Configure makes specs the outputs of the pipeline, and returns their cursors in the same order. The cursors of all
+// other outputs get an end, so that their backlogs stop growing. It is one transaction: after an error, every cursor is
+// as it was. If an output gets a new Cursor here, the caller must have stopped using its previous one.
 func (d *DB) Configure(specs []Spec) ([]*Cursor, error) {
 	names := make([]string, len(specs))
 	for i, spec := range specs {
@@ -40,7 +40,7 @@ func (d *DB) Configure(specs []Spec) ([]*Cursor, error) {
 	}
 	d.live.keepOnly(names)
 
-	// The cursors stand, so this is no failure of the caller's.
+	// The cursors are committed, so a failure to list them is only logged.
 	err = d.listInCatalog()
 	d.folder.ReportCatalogSave(err)
 	return cursors, nil
@@ -124,7 +124,8 @@ func (d *DB) makeFolders(specs []Spec) (made []string, err error) {
 	return made, nil
 }
 
-// removeFolders keeps an output that never had a cursor from being taken for one whose cursor is lost.
+// removeFolders removes the folders of outputs whose cursors could not be opened. If the catalog were rebuilt, such a
+// folder would be mistaken for an output whose cursor is lost.
 func removeFolders(paths []string) {
 	for _, path := range paths {
 		_ = os.Remove(path) // An empty folder that stays does no other harm.
@@ -151,7 +152,7 @@ func (d *DB) openCursor(tx *sql.Tx, spec Spec, ends catalog.Positions) (*Cursor,
 
 // takeOver reports whether there was such an old output.
 func takeOver(tx *sql.Tx, output, old string) (bool, error) {
-	// Of two cursors in one series the earlier stands, since writing twice is harmless.
+	// If both outputs have a cursor in a series, the earlier one is kept, since sending a record twice is harmless.
 	const moveCursors = `INSERT INTO cursors
 		SELECT ?1, series, segment, sequence, NULL, NULL FROM checked_cursors WHERE output = ?2
 		ON CONFLICT DO UPDATE SET segment = excluded.segment, sequence = excluded.sequence

@@ -28,7 +28,7 @@ type Cursor struct {
 	savedVersion int64
 	// removalsSeen is the count of removed backlogs at the last call to Sending.
 	removalsSeen int
-	// unsaved is what a full disk has kept from being saved.
+	// unsaved holds the results that could not be saved because the disk was full.
 	unsaved results
 }
 
@@ -67,13 +67,13 @@ func (c *Cursor) Output() string { return c.output }
 // StateDir returns the output's own folder.
 func (c *Cursor) StateDir() string { return c.db.folder.Dir.Path(datadir.OutputsDir, c.output) }
 
-// Select tells the store which records the output takes. It is not said to lose any others.
+// Select tells the store which records the output takes. The loss of other records is not reported for this output.
 func (c *Cursor) Select(selects func(sdk.Record) bool) {
 	c.db.live.update(c.output, func(output *liveOutput) { output.selects = selects })
 }
 
-// Advance moves the cursor past records that the output has stored or refused. On a full
-// disk it moves in memory, since only its moving on can free the backlog that fills the disk.
+// Advance moves the cursor past records that the output has stored or refused. On a full disk the cursor moves in
+// memory only. It must move, or the backlog that fills the disk could never be removed.
 func (c *Cursor) Advance(to catalog.Positions, delivered int, refused []DeadLetter) error {
 	flight := &c.db.inFlight
 	flight.mu.Lock()
@@ -137,14 +137,15 @@ func (c *Cursor) save(tx *sql.Tx, to catalog.Positions, total results) error {
 // markLayout has a position in each series, and the store's id.
 const markLayout = "%d.%d,%d.%d,%d.%d@%s"
 
-// Mark names positions for an output to keep. It holds the store's id, so that
-// it means nothing to a store that was made anew.
+// Mark encodes positions as a string that an output stores with its batch and returns when it is opened. The mark
+// includes the store's id, so that a store which was rebuilt or restored ignores it.
 func (c *Cursor) Mark(p catalog.Positions) string {
 	return fmt.Sprintf(markLayout,
 		p[0].Segment, p[0].Sequence, p[1].Segment, p[1].Sequence, p[2].Segment, p[2].Sequence, c.db.folder.Catalog.StoreID())
 }
 
-// Resume returns the cursor's positions, moved on to the mark's where the mark is this store's and is further.
+// Resume returns the positions from which to go on after an output has returned a mark. Those are the cursor's, except
+// in a series where the mark is further and within the store. Another store's mark is ignored.
 func (c *Cursor) Resume(mark string) catalog.Positions {
 	var p catalog.Positions
 	var storeID string

@@ -72,7 +72,8 @@ func (d *DB) restoreLostCursors(db *sql.DB) error {
 		INSERT OR IGNORE INTO cursors VALUES (?1, ?2, 0, 0, NULL, NULL)`
 	return sqlite.Transact(db, func(tx *sql.Tx) error {
 		for output, taken := range listed {
-			// Of an output that is known only by its folder, any series can be lost, unless the file is whole.
+			// After the catalog was rebuilt, an output is known only by its folder, and its series are unknown. If
+			// outputs.db was damaged too, any of its cursors may be lost, so all are restored.
 			if taken == nil && repaired {
 				taken = []catalog.Series{catalog.Readings, catalog.Events, catalog.Blocks}
 			}
@@ -96,7 +97,7 @@ func GuessFromFolders(dir datadir.Dir) map[string][]catalog.Series {
 	return outputs
 }
 
-// listInCatalog copies the names and series of the cursors to the catalog, so that their loss would show.
+// listInCatalog copies the names and series of the cursors to the catalog, so that a lost cursor can be detected.
 func (d *DB) listInCatalog() error {
 	return d.file.Do(func(db *sql.DB) error {
 		backlogs, err := loadBacklogs(db)

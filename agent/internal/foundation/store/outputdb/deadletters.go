@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// An output keeps maxDeadLettersBytes of dead letters, or this fraction of max_disk if that is less.
+	// An output keeps maxDeadLettersBytes of dead letters, or max_disk divided by deadLettersDivisor if that is less.
 	maxDeadLettersBytes = 8 << 20
 	deadLettersDivisor  = 64
 	// A record that is longer than maxRecordBytes is kept only in its segment.
@@ -19,7 +19,8 @@ const (
 	maxReasonRunes = 1000
 )
 
-// dropOldestLetters keeps an output's dead letters within so many bytes, of which 100 for each are its other columns.
+// dropOldestLetters keeps the dead letters of output ?1 within ?2 bytes. It counts 100 bytes for the other columns of a
+// row.
 const dropOldestLetters = `DELETE FROM dead_letters WHERE id IN (SELECT id FROM (
 		SELECT id, sum(octet_length(record) + octet_length(reason) + 100) OVER (ORDER BY id DESC) AS bytes
 		FROM dead_letters WHERE output = ?1) WHERE bytes > ?2);
@@ -67,27 +68,27 @@ type RecordReader interface {
 	Next(series catalog.Series, from catalog.Position) (catalog.Position, []sdk.Record, error)
 }
 
-// place is a position in a series.
-type place struct {
+// seriesPosition is a position in a series.
+type seriesPosition struct {
 	series catalog.Series
 	catalog.Position
 }
 
-func (p *place) fields() []any { return []any{&p.series, &p.Segment, &p.Sequence} }
+func (p *seriesPosition) fields() []any { return []any{&p.series, &p.Segment, &p.Sequence} }
 
 // recordWindow is consecutive records that were read together.
 type recordWindow struct {
-	first   place
+	first   seriesPosition
 	records []sdk.Record
 }
 
-// endsBefore reports whether the window must move on to reach a place.
-func (w recordWindow) endsBefore(p place) bool {
+// endsBefore reports whether the window must move on to reach a position.
+func (w recordWindow) endsBefore(p seriesPosition) bool {
 	return p.series != w.first.series || p.Segment != w.first.Segment || !p.Before(w.first.Add(len(w.records)))
 }
 
-// at returns nil for a place that is not in the window.
-func (w recordWindow) at(p place) sdk.Record {
+// at returns the record at a position, or nil if that is not in the window.
+func (w recordWindow) at(p seriesPosition) sdk.Record {
 	if w.endsBefore(p) || p.Before(w.first.Position) {
 		return nil
 	}
@@ -96,10 +97,10 @@ func (w recordWindow) at(p place) sdk.Record {
 
 // DeadLetters yields the output's dead letters that are still in the store, and returns how many are not.
 func (c *Cursor) DeadLetters(reader RecordReader, yield func(DeadLetter) error) (gone int, err error) {
-	var places []place
+	var positions []seriesPosition
 	err = c.db.file.Do(func(db *sql.DB) (err error) {
 		const query = "SELECT series, segment, sequence FROM checked_dead_letters WHERE output = ? ORDER BY 1, 2, 3"
-		places, err = sqlite.Collect(db, (*place).fields, query, c.output)
+		positions, err = sqlite.Collect(db, (*seriesPosition).fields, query, c.output)
 		return err
 	})
 	if err != nil {
@@ -107,13 +108,13 @@ func (c *Cursor) DeadLetters(reader RecordReader, yield func(DeadLetter) error) 
 	}
 
 	var window recordWindow
-	for _, p := range places {
+	for _, p := range positions {
 		if window.endsBefore(p) {
 			first, records, err := reader.Next(p.series, p.Position)
 			if err != nil {
 				return gone, err
 			}
-			window = recordWindow{first: place{series: p.series, Position: first}, records: records}
+			window = recordWindow{first: seriesPosition{series: p.series, Position: first}, records: records}
 		}
 		record := window.at(p)
 		if record == nil {

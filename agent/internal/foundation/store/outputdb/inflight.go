@@ -9,14 +9,14 @@ import (
 // inFlight knows which readings are on their way to an output. If the disk limit
 // removes those meanwhile, they are lost only if the output then fails.
 type inFlight struct {
-	// mu also keeps the cursors still while readings are removed.
+	// mu also keeps the cursors from moving while readings are removed.
 	mu   sync.Mutex
 	ends map[string]catalog.Position // by output, the end of the readings that are under way
 	// removals counts the backlogs that have been removed.
 	removals int
 }
 
-// Frozen is the outputs while none of them can advance or begin to send.
+// Frozen gives access to the outputs' state during [DB.Freeze], when no output can advance or begin to send.
 type Frozen struct{ inFlight *inFlight }
 
 // Freeze calls use while the cursors stand still.
@@ -50,13 +50,14 @@ func (c *Cursor) Sending(to catalog.Positions) bool {
 	return true
 }
 
-// endSending decides whether the output hears of a loss of the batch that was under way. The caller holds inFlight.mu.
+// endSending ends the batch that was in flight. If its records were removed meanwhile, the output is sent the outage
+// for them unless it has stored the batch. The caller holds inFlight.mu.
 func (c *Cursor) endSending(stored bool) {
 	delete(c.db.inFlight.ends, c.output)
 
 	folder := c.db.folder
 	changed := false
-	folder.Catalog.With(func(contents *catalog.Contents) { changed = contents.StopAwaiting(c.output, stored) })
+	folder.Catalog.With(func(contents *catalog.Contents) { changed = contents.EndInFlight(c.output, stored) })
 	if changed {
 		err := folder.Catalog.Save()
 		folder.ReportCatalogSave(err)

@@ -75,7 +75,8 @@ func (d *DB) CursorsIn(segment int64) []int64 {
 	return sequences
 }
 
-// Selection returns the function that says which records an output takes. Unless it has said otherwise, that is all.
+// Selection returns the function that says which records an output takes. Until [Cursor.Select] is called, it takes
+// all.
 func (d *DB) Selection(output string) func(sdk.Record) bool {
 	if selects := d.live.get(output).selects; selects != nil {
 		return selects

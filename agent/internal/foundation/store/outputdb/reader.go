@@ -30,7 +30,8 @@ type Progress struct {
 	Delivered int64
 	// Backlog counts the records after the cursor, selected by the output or not.
 	Backlog int64
-	// DeadLetters counts those that are kept, and Dropped those that had to make room.
+	// DeadLetters counts the dead letters that are kept, and Dropped those that were deleted to make room for newer
+	// ones.
 	DeadLetters, Dropped int64
 	LastRefusal          string
 	Removed              bool // from the pipeline

@@ -9,8 +9,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// admitter checks new records against the ledger, so that no slot is accounted
-// for twice, or at a time that cannot be, when the clock is wrong.
+// admitter checks new records against the ledger, so that a wrong clock cannot account for a slot twice, or for a slot
+// at an impossible time.
 type admitter struct {
 	guard     *clock.Guard
 	onReading func(*sdk.Reading)
@@ -37,7 +37,7 @@ func (a *admitter) admit(l *ledger.Ledger, q *queue, record sdk.Record) error {
 		if err != nil {
 			return err
 		}
-		return q.addOutages(l, parts, catalog.Audience{})
+		return q.addOutages(l, parts, catalog.OutageFilter{})
 	case *sdk.Reading:
 		if err := a.checkReading(l, r); err != nil {
 			return err
@@ -80,9 +80,10 @@ func (a *admitter) clip(l *ledger.Ledger, outage *sdk.Outage) ([]*sdk.Outage, er
 	return l.Clip(outage)
 }
 
-// raiseRevisions lifts each revision above any that its slot may have had before a loss, since the databases may have those.
-func raiseRevisions(records []sdk.Record, forgotten catalog.Forgotten) {
-	if forgotten.Revision == 0 {
+// raiseRevisions numbers each new revision higher than any that its slot may have had before a loss, since the outputs'
+// databases may still have the lost revisions.
+func raiseRevisions(records []sdk.Record, lost catalog.LostRevisions) {
+	if lost.Revision == 0 {
 		return
 	}
 	for _, record := range records {
@@ -91,8 +92,8 @@ func raiseRevisions(records []sdk.Record, forgotten catalog.Forgotten) {
 			continue
 		}
 		revised := r.Revision > 1 || r.Revision == 1 && r.Flags&(sdk.Backfilled|sdk.Imported) != 0
-		if revised && forgotten.Reaches(r.Slot, r.Slot.Add(time.Nanosecond)) {
-			r.Revision = max(r.Revision, forgotten.Revision+1)
+		if revised && lost.Reaches(r.Slot, r.Slot.Add(time.Nanosecond)) {
+			r.Revision = max(r.Revision, lost.Revision+1)
 		}
 	}
 }

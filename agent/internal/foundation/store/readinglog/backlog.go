@@ -10,19 +10,20 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// delivery says how far one record has come to one output. It is a byte, so that a string can hold one for each output.
+// delivery says whether one output has one record. It is a byte, so that the states of all outputs form a string that
+// can be a map key.
 type delivery = byte
 
 const (
 	delivered delivery = '-' // or the output does not take it
 	lacking   delivery = 'L'
-	underWay  delivery = 'U'
+	inFlight  delivery = 'U'
 )
 
 // backlogPart is the records of a segment that the same outputs lack.
 type backlogPart struct {
 	deliveries string // one for each output
-	// lost has an outage for each of the part's readings. old has its outages.
+	// lost has a new outage for each of the part's readings. old has the outages that were among the part's records.
 	lost, old *ledger.Ledger
 }
 
@@ -104,7 +105,8 @@ func (b *lostBacklog) add(record sdk.Record, deliveries []delivery) error {
 	})
 }
 
-// supersede keeps the outputs that hear of a slot through this revision from hearing of it for an earlier one too.
+// supersede avoids reporting a slot as lost twice. The outputs that lack this revision get an outage for its slot. So
+// the slot is taken out of each other part that only those outputs lack, where an earlier revision may have put it.
 func (b *lostBacklog) supersede(revision *sdk.Reading, part *backlogPart) error {
 	for _, other := range b.parts {
 		if other == part || !part.covers(other) {
@@ -139,8 +141,8 @@ func (b *lostBacklog) dropRevised(r *Reader, segment int64) error {
 
 // enqueue queues an outage for the lost readings, and the old outages once more, each for the outputs that lack it.
 func (b *lostBacklog) enqueue(l *ledger.Ledger, q *queue) error {
-	// Of an old outage, only the slots that have not been filled since are told again. The
-	// ledger is asked about them all before it has any of the new outages.
+	// An old outage is stored again only for the slots that have not been filled since. All parts are looked up in the
+	// ledger first, because queueing an outage changes the ledger.
 	parts := b.sortedParts()
 	outages := make([][]*sdk.Outage, len(parts))
 	for i, part := range parts {
@@ -160,8 +162,8 @@ func (b *lostBacklog) enqueue(l *ledger.Ledger, q *queue) error {
 	}
 
 	for i, part := range parts {
-		audience := catalog.Audience{Spared: b.outputsWith(delivered, part), Awaited: b.outputsWith(underWay, part)}
-		if err := q.addOutages(l, outages[i], audience); err != nil {
+		filter := catalog.OutageFilter{SkippedBy: b.outputsWith(delivered, part), InFlightTo: b.outputsWith(inFlight, part)}
+		if err := q.addOutages(l, outages[i], filter); err != nil {
 			return err
 		}
 	}

@@ -22,7 +22,7 @@ const (
 const (
 	kindReadings = 1
 	kindOutages  = 2
-	kindFiller   = 3 // stands for records that damage has taken
+	kindFiller   = 3 // a placeholder for records that were lost to damage
 )
 
 var errUnknownDevice = errors.New("it names a device that the segment does not have")
@@ -55,7 +55,7 @@ func (b *batch) fields() []any {
 const headSumSQL = "seq_end + 3 * count + first_slot % 2147483647 + 3 * (last_slot % 2147483647)" +
 	" + 5 * (first_source % 2147483647) + 7 * last_source"
 
-// headSum guards the columns that a query chooses batches by. Unlike a CRC, it is cheap in SQL.
+// headSum is a checksum of the columns by which a query selects batches. Unlike a CRC, it is cheap to compute in SQL.
 func (b *batch) headSum() int64 {
 	const prime = math.MaxInt32
 	return b.end + 3*b.count + b.firstSlot%prime + 3*(b.lastSlot%prime) + 5*(b.firstSource%prime) + 7*b.lastSource
@@ -66,8 +66,8 @@ func (b *batch) sum(segment int64) int64 {
 		segment, b.end, b.count, b.kind, b.firstSlot, b.lastSlot, b.firstSource, b.lastSource, b.revision)
 }
 
-// place gives the batch its position, and with that its checksums.
-func (b *batch) place(segment, sequence int64) {
+// setPosition gives the batch its position, and computes the checksums, which cover the position.
+func (b *batch) setPosition(segment, sequence int64) {
 	b.end = sequence + b.count
 	b.head = b.headSum()
 	b.checksum = b.sum(segment)
@@ -148,8 +148,8 @@ func packReadings(readings []numbered[*sdk.Reading]) batch {
 	return b
 }
 
-// unpack returns the batch's records. Unless wanted is nil, it leaves out
-// the readings of the sources that are false there, but never an outage.
+// unpack returns the batch's records. wanted, unless it is nil, has an element for each source, and the readings of a
+// source whose element is false are left out. Outages are never left out.
 func (b *batch) unpack(sources []*sdk.Source, wanted []bool) ([]sdk.Record, error) {
 	if b.lastSource >= int64(len(sources)) {
 		return nil, errUnknownDevice

@@ -87,7 +87,7 @@ func TestBatchesGiveBackEveryBit(t *testing.T) {
 	batches := pack(want, func(s *sdk.Source) int64 { return int64(slices.Index(sources, s)) })
 	var got []sdk.Record
 	for _, b := range batches {
-		b.place(1, 0)
+		b.setPosition(1, 0)
 		records, err := b.unpack(sources, nil)
 		must(t, err)
 		got = append(got, records...)

@@ -91,8 +91,8 @@ type readingRow struct {
 	points  int
 }
 
-// decodeReadings builds only the readings whose sources are wanted, or with nil
-// all. Building them costs more than reading past them.
+// decodeReadings builds only the readings whose sources are wanted, or all if wanted is nil. Skipping a reading is
+// cheaper than building it.
 func decodeReadings(d *codec.Decoder, count int, sources []*sdk.Source, wanted []bool) []sdk.Record {
 	// With a constant capacity, these two stay on the stack.
 	rows := slices.Grow(make([]readingRow, 0, maxBatchRecords), count)[:count]

@@ -12,21 +12,21 @@ import (
 )
 
 const (
-	// The ledger is saved after so many records, or after so many for each device if
-	// that is more. That bounds both the work of opening it and the wear of saving it.
+	// The ledger is saved after recordsPerLedgerSave records, or after slotsPerLedgerSave records for each device if
+	// that is more. This bounds both the records to replay when the ledger is loaded and the disk wear from saving it.
 	recordsPerLedgerSave = 50_000
 	slotsPerLedgerSave   = 30
-	// batchRowOverhead is about the bytes that a batch takes besides its data.
+	// batchRowOverhead is the approximate size of a batch's row without its data, in bytes.
 	batchRowOverhead = 48
 )
 
-// committer brings the queue to the open segment, and keeps the ledger in step with both.
-// It is not safe for concurrent use: the Writer's lock guards it.
+// committer writes the queued records to the open segment, and keeps the ledger in step with the queue and the
+// segments. It is not safe for concurrent use: the Writer's lock guards it.
 type committer struct {
 	folder  *seglog.Folder
 	outputs *outputdb.DB
 
-	roll     []ledger.Enrollment // that the next segment begins with
+	roll     []ledger.Enrollment // the roll that the next segment begins with
 	queue    queue
 	segments *seglog.Writer
 	devices  *deviceTable // of the open segment
@@ -38,7 +38,8 @@ type committer struct {
 	unsaved    int              // the number of records since then
 }
 
-// withLedger calls use with the ledger, and again if that meets damage. After a repair it loads the ledger anew.
+// withLedger calls use with the ledger. If use fails because ledger.db is damaged, the file is repaired, the ledger is
+// reloaded, and use is called again.
 func (c *committer) withLedger(use func(*ledger.Ledger) error) error {
 	return c.ledgerFile.Do(func(db *sql.DB) error {
 		if db != c.ledgerDB {
@@ -67,7 +68,7 @@ func (c *committer) loadLedger(db *sql.DB) error {
 			return err
 		}
 	}
-	if c.segments.Segment() != nil { // The segment's own roll may be lost.
+	if c.segments.Segment() != nil { // The open segment's copy of the roll may be damaged, so use the one in memory.
 		l.SetRoll(c.roll)
 	}
 
@@ -77,7 +78,8 @@ func (c *committer) loadLedger(db *sql.DB) error {
 	return nil
 }
 
-// setSaved keeps the segments that the saved ledger has not seen, since a start must apply them to it.
+// setSaved records how far the saved ledger reaches. It pins the segments from there on, since the next start must
+// replay their records into the ledger.
 func (c *committer) setSaved(saved catalog.Position) {
 	c.saved = saved
 	c.folder.Holds.Pin(catalog.Readings, saved)
@@ -87,15 +89,17 @@ func (c *committer) isLedgerSaveDue() bool {
 	return c.unsaved >= max(recordsPerLedgerSave, slotsPerLedgerSave*len(c.roll))
 }
 
-// saveLedger flushes first, since the ledger must not claim what a crash would take.
+// saveLedger commits the queue and then saves the ledger. The saved ledger must not account for records that a crash
+// could still lose.
 func (c *committer) saveLedger() error {
-	if err := c.flush(); err != nil {
+	if err := c.commitQueue(); err != nil {
 		return fmt.Errorf("saving the ledger in %s: %w", c.folder.Dir, err)
 	}
 	end := c.segments.End()
 	if end.Sequence > 0 {
-		// A power cut can leave the mark behind. Slots that only the ledger knew
-		// of would not be missed if their segment were then damaged.
+		// mark.json is not synced, so after a power cut it can list fewer records than the segment had. Saving the
+		// catalog records the segment's extent durably. Otherwise, if the segment were then damaged, the loss of its
+		// last records would go undetected while the ledger still counted their slots as stored.
 		err := c.folder.Catalog.Save()
 		c.folder.ReportCatalogSave(err)
 	}
@@ -108,8 +112,9 @@ func (c *committer) saveLedger() error {
 	return nil
 }
 
-// flush commits the queue. It makes room on a full disk, and leaves a segment that is damaged.
-func (c *committer) flush() error {
+// commitQueue commits the queued records. On a full disk it frees space and retries. If the open segment is damaged, it
+// abandons that segment and retries in a new one.
+func (c *committer) commitQueue() error {
 	if len(c.queue.records) == 0 {
 		return nil
 	}
@@ -117,10 +122,11 @@ func (c *committer) flush() error {
 	return c.segments.RetryAfterDamage(commit, c.startSegment)
 }
 
-// commit writes the queue in one transaction. Only when that is synced do the catalog, the mark and the readers learn of it.
+// commit writes the queue in one transaction. The catalog, mark.json and the readers learn of the records only after
+// the transaction is synced.
 func (c *committer) commit() error {
 	from := c.segments.End()
-	if err := c.saveNotices(from); err != nil {
+	if err := c.saveOutageFilters(from); err != nil {
 		return err
 	}
 
@@ -154,21 +160,22 @@ func (c *committer) commit() error {
 	return nil
 }
 
-// saveNotices notes the audiences of the outages that the next commit stores. It comes
-// before the commit, so that no crash leaves an outage without its notice.
-func (c *committer) saveNotices(from catalog.Position) error {
-	if len(c.queue.audiences) == 0 {
+// saveOutageFilters saves in the catalog which outputs skip the outages that the next commit stores. It must come
+// before the commit, or after a crash those outages would be sent to every output.
+func (c *committer) saveOutageFilters(from catalog.Position) error {
+	if len(c.queue.filters) == 0 {
 		return nil
 	}
-	notices := c.queue.notices(from)
+	filteredRanges := c.queue.filteredRanges(from)
 	return c.folder.Catalog.Update(func(contents *catalog.Contents) {
-		// A commit that failed has left its notices.
-		contents.Notices = slices.DeleteFunc(contents.Notices, func(n catalog.Notice) bool { return !n.From.Before(from) })
-		contents.Notices = append(contents.Notices, notices...)
+		// Drop the ranges that a failed commit has left at these positions.
+		contents.FilteredRanges = slices.DeleteFunc(contents.FilteredRanges, func(n catalog.FilteredRange) bool { return !n.From.Before(from) })
+		contents.FilteredRanges = append(contents.FilteredRanges, filteredRanges...)
 	})
 }
 
-// milestonesWith returns a segment's milestones after one more commit. It keeps those at which an output or a hold stands.
+// milestonesWith returns a segment's milestones after one more commit. If one must be dropped, it keeps the milestones
+// that the cursors of outputs and holds depend on.
 func (c *committer) milestonesWith(segment catalog.Name, commit catalog.Milestone) catalog.Milestones {
 	e, ok := c.folder.Catalog.Entry(segment)
 	if !ok {
@@ -182,11 +189,11 @@ func (c *committer) milestonesWith(segment catalog.Name, commit catalog.Mileston
 func (c *committer) dropPassedMilestones() {
 	backlogs, err := c.outputs.Backlogs()
 	if err != nil {
-		return // They do no harm, and the next segment tries again.
+		return // Extra milestones do no harm, and the next rotation tries again.
 	}
 	c.folder.Catalog.With(func(contents *catalog.Contents) {
 		for i, e := range contents.Segments {
-			held, _ := c.folder.Holds.Keep(e)
+			held, _ := c.folder.Holds.Needs(e)
 			if !e.Open && !held && len(seglog.Lacking(backlogs, e)) == 0 {
 				contents.Segments[i].Milestones = nil
 			}
@@ -194,7 +201,7 @@ func (c *committer) dropPassedMilestones() {
 	})
 }
 
-// startSegment goes on in a new segment, which begins with the roll.
+// startSegment closes the open segment, if there is one, and starts a new segment that begins with the roll.
 func (c *committer) startSegment() error {
 	id := c.segments.End().Segment + 1
 	row, err := newRollRow(id, 0, c.roll)

@@ -11,8 +11,8 @@ import (
 
 // deviceTable numbers the sources of the segment that is being written.
 //
-// A segment begins with the roll as it then was, so it needs no other file to be read. Other sources are added
-// behind that: devices as they were configured at another time, for a revision or an outage that dates from then.
+// A segment begins with the roll as it was at that time, so it can be read without any other file. Further sources are
+// appended to that list when a revision or an outage refers to a device as it was configured at another time.
 type deviceTable struct {
 	devices []ledger.Enrollment
 	byKey   map[ledger.Key][]int64

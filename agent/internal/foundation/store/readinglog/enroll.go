@@ -58,8 +58,8 @@ func (w *Writer) Enroll(roll []ledger.Enrollment) error {
 	return w.applyRoll()
 }
 
-// Reenroll is Enroll for a reload. A device that leaves the roll, or changes its schedule,
-// still answers for the slots that had begun by the instant, even if a crash comes first.
+// Reenroll is Enroll for a reload. A device that leaves the roll, or changes its schedule, still gets a record for each
+// slot that had begun by instant. If the agent crashes first, the next start records those slots as an outage.
 func (w *Writer) Reenroll(roll []ledger.Enrollment, instant time.Time) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -69,7 +69,7 @@ func (w *Writer) Reenroll(roll []ledger.Enrollment, instant time.Time) error {
 		retired, err = retire(l, w.committer.roll, roll, instant)
 		return err
 	})
-	// The new roll applies even if the ledger could not say what the old one left open.
+	// The new roll applies even if the ledger could not say which slots of the old roll are pending.
 	w.committer.roll = slices.Concat(roll, retired)
 	applyErr := w.applyRoll()
 	return errors.Join(retireErr, applyErr)
@@ -94,7 +94,7 @@ func (w *Writer) dropFinishedDevices() {
 	if len(c.queue.records) > 0 || !slices.ContainsFunc(c.roll, hasPendingSlots) {
 		return
 	}
-	// A device about which the ledger cannot be asked stays for another segment.
+	// If the ledger cannot be read, the device stays listed until the next rotation.
 	_ = c.withLedger(func(l *ledger.Ledger) error {
 		c.roll = slices.DeleteFunc(slices.Clone(c.roll), func(e ledger.Enrollment) bool {
 			if !hasPendingSlots(e) {

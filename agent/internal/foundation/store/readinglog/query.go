@@ -43,19 +43,19 @@ func (r *Reader) Query(q Query, yield func(sdk.Record) error) error {
 	return r.files.Damage.Err()
 }
 
-// query reads only the segments that include selects, or with nil all.
+// query reads only the segments for which include returns true, or all if include is nil.
 func (r *Reader) query(q Query, include func(catalog.Entry) bool, yield func(sdk.Record) error) error {
 	hits, err := r.plan(q, include)
 	if err != nil {
 		return err
 	}
-	// Batches are read by their first slot, so all that is earlier than the next
-	// one's is complete and can go. That keeps memory flat over any period.
+	// Batches are read in the order of their first slots. So every record before the next batch's first slot has been
+	// read, and can be yielded. That keeps memory use flat over any period.
 	var waiting []sdk.Record
 	return r.eachHit(hits, func(i int, records []sdk.Record) (err error) {
 		for offset, record := range records {
-			// Only outages are spared. A batch of them comes whole, so the offset gives the position.
-			if q.selects(record) && !r.isSpared(hits[i].at.Add(offset), record) {
+			// Only outages are ever skipped. A batch of outages is unpacked in full, so the offset gives the position.
+			if q.selects(record) && !r.skips(hits[i].at.Add(offset), record) {
 				waiting = append(waiting, record)
 			}
 		}
@@ -171,7 +171,7 @@ func (r *Reader) eachHit(hits []hit, yield func(i int, records []sdk.Record) err
 
 		for i, h := range group.hits {
 			records := group.records[i]
-			if !group.ok[i] { // It is read again, in the way that deals with damage.
+			if !group.ok[i] { // Read it again with readBatch, which repairs or reports damage.
 				var err error
 				records, _, err = r.readBatch(h.at, h.wanted)
 				if err != nil {

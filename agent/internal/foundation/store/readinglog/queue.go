@@ -11,14 +11,14 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// queue is the records that the ledger has and the disk has not. They wait here for as long as commits fail.
+// queue holds the records that are in the ledger but not yet on disk. They wait here for as long as commits fail.
 type queue struct {
 	records []sdk.Record
-	// audiences has those of the outages that are not for every output.
-	audiences map[*sdk.Outage]catalog.Audience
+	// filters has an entry for each queued outage that some outputs skip.
+	filters map[*sdk.Outage]catalog.OutageFilter
 }
 
-// add enters a record in the ledger, in the place of what that has for its slots, and queues it.
+// add enters a record in the ledger, replacing whatever the ledger had for its slots, and queues the record.
 func (q *queue) add(l *ledger.Ledger, record sdk.Record) error {
 	if err := l.Add(record); err != nil {
 		return err
@@ -27,37 +27,37 @@ func (q *queue) add(l *ledger.Ledger, record sdk.Record) error {
 	return nil
 }
 
-// addOutages is add for outages that only some outputs may hear of.
-func (q *queue) addOutages(l *ledger.Ledger, outages []*sdk.Outage, audience catalog.Audience) error {
+// addOutages is add for outages that some outputs may have to skip.
+func (q *queue) addOutages(l *ledger.Ledger, outages []*sdk.Outage, filter catalog.OutageFilter) error {
 	for _, outage := range outages {
 		if err := q.add(l, outage); err != nil {
 			return err
 		}
-		if !audience.Equal(catalog.Audience{}) {
-			q.audiences[outage] = audience
+		if !filter.Equal(catalog.OutageFilter{}) {
+			q.filters[outage] = filter
 		}
 	}
 	return nil
 }
 
-// addForLacking queues outages, cut so that each output hears only of the slots that it may lack.
+// addForLacking queues outages, split so that each output is sent only the slots whose records it may lack.
 func (q *queue) addForLacking(l *ledger.Ledger, outages []*sdk.Outage, taken catalog.TakenBefore) error {
 	outputs := slices.Sorted(maps.Keys(taken))
 	edges := slices.Compact(slices.Sorted(maps.Values(taken)))
 	for _, edge := range edges {
-		var spared []string
+		var skipped []string
 		for _, output := range outputs {
 			if taken[output] >= edge {
-				spared = append(spared, output)
+				skipped = append(skipped, output)
 			}
 		}
 		earlier, later := splitOutages(outages, time.Unix(0, edge))
-		if err := q.addOutages(l, earlier, catalog.Audience{Spared: spared}); err != nil {
+		if err := q.addOutages(l, earlier, catalog.OutageFilter{SkippedBy: skipped}); err != nil {
 			return err
 		}
 		outages = later
 	}
-	return q.addOutages(l, outages, catalog.Audience{})
+	return q.addOutages(l, outages, catalog.OutageFilter{})
 }
 
 // splitOutages divides outages into their slots that start before a time, and the rest.
@@ -81,9 +81,9 @@ func splitOutages(outages []*sdk.Outage, edge time.Time) (earlier, later []*sdk.
 	return earlier, later
 }
 
-// notices returns the audiences of the queued outages, for a commit that begins at a position.
-func (q *queue) notices(from catalog.Position) []catalog.Notice {
-	var notices []catalog.Notice
+// filteredRanges returns the positions and filters of the queued outages, for a commit that begins at from.
+func (q *queue) filteredRanges(from catalog.Position) []catalog.FilteredRange {
+	var filteredRanges []catalog.FilteredRange
 	next := from
 	for _, record := range q.records {
 		outage, ok := record.(*sdk.Outage)
@@ -92,22 +92,22 @@ func (q *queue) notices(from catalog.Position) []catalog.Notice {
 		}
 		at := next
 		next = next.Add(1)
-		audience, ok := q.audiences[outage]
+		filter, ok := q.filters[outage]
 		if !ok {
 			continue
 		}
 
-		last := len(notices) - 1
-		if last >= 0 && notices[last].End() == at && notices[last].Equal(audience) {
-			notices[last].Count++
+		last := len(filteredRanges) - 1
+		if last >= 0 && filteredRanges[last].End() == at && filteredRanges[last].Equal(filter) {
+			filteredRanges[last].Count++
 		} else {
-			notices = append(notices, catalog.Notice{From: at, Count: 1, Audience: audience})
+			filteredRanges = append(filteredRanges, catalog.FilteredRange{From: at, Count: 1, OutageFilter: filter})
 		}
 	}
-	return notices
+	return filteredRanges
 }
 
 func (q *queue) clear() {
 	q.records = nil
-	clear(q.audiences)
+	clear(q.filters)
 }

@@ -16,18 +16,19 @@ import (
 // Reader reads readings and outages. It is not safe for concurrent use.
 type Reader struct {
 	files *seglog.Reader
-	// output, if set, names the output that the reader reads for. It passes over the outages that this is spared.
+	// output, if set, is the name of the output that this reader serves. The reader then skips the outages for lost
+	// records that this output had already received. See [catalog.OutageFilter].
 	output  string
 	current *segmentReader
-	// lastSources is those of the roll that was read last.
+	// lastSources holds the sources of the roll that was read last.
 	lastSources []*sdk.Source
 }
 
 // NewReader returns a reader that shares its connections and its list of damage with files.
 func NewReader(files *seglog.Reader) *Reader { return &Reader{files: files} }
 
-// NewOutputReader returns a reader that passes over the outages which do not concern an output.
-// files must come from the agent's own folder.
+// NewOutputReader returns a reader that skips the outages which must not be sent to an output. files must come from a
+// [seglog.Folder], and not from [seglog.OpenReader].
 func NewOutputReader(files *seglog.Reader, output string) *Reader {
 	return &Reader{files: files, output: output}
 }
@@ -42,7 +43,8 @@ func (r *Reader) readSegment(id int64, read func(*segmentReader, catalog.Entry) 
 	})
 }
 
-// loadRoll reads a segment's roll, unless that has been done and gave at least minDevices.
+// loadRoll reads a segment's roll, unless it is already loaded with at least minDevices devices. The roll of an open
+// segment can grow.
 func (r *Reader) loadRoll(s *segmentReader, minDevices int64) error {
 	if s.sources != nil && int64(len(s.sources)) >= minDevices {
 		return nil
@@ -61,8 +63,8 @@ func (r *Reader) loadRoll(s *segmentReader, minDevices int64) error {
 	return nil
 }
 
-// reuseSources gives each device that has not changed its earlier *sdk.Source, so
-// that it is described to a plugin only once. It returns the roll's sources.
+// reuseSources returns the roll's sources. A device whose description has not changed keeps its *sdk.Source from
+// earlier, because a plugin is sent the description again for each new pointer.
 func reuseSources(roll []ledger.Enrollment, earlier []*sdk.Source) []*sdk.Source {
 	known := make(map[ledger.Key]*sdk.Source, len(earlier))
 	for _, source := range slices.Backward(earlier) { // The first of a device's sources is the current one.
@@ -112,7 +114,7 @@ func (r *Reader) Next(from catalog.Position) (catalog.Position, []sdk.Record, er
 	return walk.Next(from)
 }
 
-// each yields the records from a position on. It calls onSegment, if that is not nil, with each later segment.
+// each yields the records from a position on. If onSegment is not nil, it is called on entering each later segment.
 func (r *Reader) each(from catalog.Position, onSegment func(id int64), yield func(sdk.Record) error) error {
 	walk := seglog.Walk[sdk.Record]{Reader: r.files, Series: catalog.Readings, Read: r.recordsAt, OnSegment: onSegment}
 	for {
@@ -129,47 +131,49 @@ func (r *Reader) each(from catalog.Position, onSegment func(id int64), yield fun
 	}
 }
 
-// recordsAt returns the records from a position to the end of its batch, and the sequence number to go on from.
-// It stops at an outage that the reader's output is spared. If that comes first, it passes over it and returns none.
+// recordsAt returns the records from a position to the end of its batch, and the sequence number to continue from. It
+// stops before an outage that the reader's output skips. If such outages come first, it returns no records and the
+// sequence number after them.
 func (r *Reader) recordsAt(from catalog.Position) ([]sdk.Record, int64, error) {
 	records, next, err := r.readBatch(from, nil)
 	if r.output == "" {
 		return records, next, err
 	}
 
-	spared := 0
-	for spared < len(records) && r.isSpared(from.Add(spared), records[spared]) {
-		spared++
+	skipped := 0
+	for skipped < len(records) && r.skips(from.Add(skipped), records[skipped]) {
+		skipped++
 	}
-	if spared > 0 {
-		return nil, from.Add(spared).Sequence, err
+	if skipped > 0 {
+		return nil, from.Add(skipped).Sequence, err
 	}
 	for i, record := range records {
-		if r.isSpared(from.Add(i), record) {
+		if r.skips(from.Add(i), record) {
 			return records[:i], from.Add(i).Sequence, err
 		}
 	}
 	return records, next, err
 }
 
-// isSpared reports whether the reader's output, if it has one, passes over a record.
-func (r *Reader) isSpared(at catalog.Position, record sdk.Record) bool {
-	return r.output != "" && slices.Contains(audienceAt(r.files.Folder(), at, record).Spared, r.output)
+// skips reports whether a record is an outage that must not be sent to the reader's output.
+func (r *Reader) skips(at catalog.Position, record sdk.Record) bool {
+	return r.output != "" && slices.Contains(filterAt(r.files.Folder(), at, record).SkippedBy, r.output)
 }
 
-// audienceAt returns who hears of the record at a position.
-func audienceAt(folder *seglog.Folder, at catalog.Position, record sdk.Record) catalog.Audience {
-	var audience catalog.Audience
+// filterAt returns the filter of the record at a position. Only an outage can have one.
+func filterAt(folder *seglog.Folder, at catalog.Position, record sdk.Record) catalog.OutageFilter {
+	var filter catalog.OutageFilter
 	if record.Kind() == sdk.KindOutage {
-		folder.Catalog.With(func(c *catalog.Contents) { audience = c.AudienceAt(at) })
+		folder.Catalog.With(func(c *catalog.Contents) { filter = c.FilterAt(at) })
 	}
-	return audience
+	return filter
 }
 
-// readBatch returns the records from a position to the end of its batch, and the sequence number
-// after them. With wanted, which is by the index of a source, from must begin a batch.
+// readBatch returns the records from a position to the end of its batch, and the sequence number after them. wanted,
+// unless it is nil, says for each source of the segment whether to decode its readings. In that case from must be the
+// first position of a batch, since records cannot be skipped by count once some are left out.
 func (r *Reader) readBatch(from catalog.Position, wanted []bool) (records []sdk.Record, next int64, err error) {
-	// The unpacking happens within the read, so that its failure counts as damage.
+	// Unpack inside the read, so that a batch which does not decode is handled as damage to the segment.
 	next, err = r.readPacked(from, wanted, func(p packedBatch) (err error) {
 		records, err = p.unpack()
 		return err
@@ -182,7 +186,7 @@ type packedBatch struct {
 	batch   *batch
 	sources []*sdk.Source
 	wanted  []bool
-	skip    int64 // records at its start
+	skip    int64 // how many records to drop from the start of the batch
 }
 
 func (p packedBatch) unpack() ([]sdk.Record, error) {
@@ -190,7 +194,8 @@ func (p packedBatch) unpack() ([]sdk.Record, error) {
 	return records[min(int64(len(records)), p.skip):], err
 }
 
-// readPacked reads what readBatch returns, and leaves the unpacking to use. It does not call use if there are no records.
+// readPacked is readBatch without the unpacking: it passes the packed batch to use. It does not call use if there are
+// no records at that position.
 func (r *Reader) readPacked(from catalog.Position, wanted []bool, use func(packedBatch) error) (next int64, err error) {
 	err = r.readSegment(from.Segment, func(s *segmentReader, want catalog.Entry) error {
 		next = 0
@@ -200,7 +205,8 @@ func (r *Reader) readPacked(from catalog.Position, wanted []bool, use func(packe
 		}
 		next = b.end
 		if err != nil {
-			if b.intact(s.ID) { // Records before it are missing, and it can be read next.
+			// This batch is undamaged and the records before it are missing, so continue at its start.
+			if b.intact(s.ID) {
 				next = b.start()
 			}
 			return err
@@ -220,7 +226,7 @@ func (r *Reader) readPacked(from catalog.Position, wanted []bool, use func(packe
 	return next, err
 }
 
-// maxLedgerAttempts bounds how often a reader starts again because the agent has saved the ledger under it.
+// maxLedgerAttempts bounds how often a reader starts again because the agent saved the ledger during the read.
 const maxLedgerAttempts = 3
 
 // Ledger calls use with a snapshot of the ledger, which has every record that is synced. It takes no lock, so use may
@@ -248,7 +254,8 @@ func (r *Reader) useSnapshot(db *sql.DB, use func(*ledger.Ledger) error) error {
 	return use(l)
 }
 
-// loadLedger loads the ledger and applies the records that it has not seen. It also returns where it was saved.
+// loadLedger loads the saved ledger and applies the records that were stored after the save. It also returns the
+// position that the saved ledger had reached.
 func (r *Reader) loadLedger(db *sql.DB) (*ledger.Ledger, catalog.Position, error) {
 	l, segment, sequence, err := ledger.Load(db)
 	if err != nil {

@@ -9,9 +9,9 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Reconcile makes the ledger say of a damaged segment's slots what a query now gives, and queues an outage for each
-// slot that has lost its record. The next commit stores those. atStart says that no poll can be under way.
-// Reconcile gives up when ctx ends.
+// Reconcile corrects the ledger for the slots of a damaged segment, so that it agrees with the records that are left.
+// It queues an outage for each slot that has lost its record, and the next commit stores those outages. atStart says
+// that the store is being opened, so that no poll is in flight. Reconcile gives up when ctx is cancelled.
 func (w *Writer) Reconcile(ctx context.Context, loss catalog.LossEntry, atStart bool) error {
 	var spans []catalog.Span
 	w.folder.Catalog.With(func(c *catalog.Contents) { spans = c.Unexpired(loss.Slots) })
@@ -32,7 +32,8 @@ func (w *Writer) reconcileSpan(ctx context.Context, loss catalog.LossEntry, span
 		return err
 	}
 
-	// The long read holds up no commit. What is committed meanwhile is added under the lock.
+	// The slow read happens without the write lock. Records that are committed meanwhile are added below, under the
+	// lock.
 	ends, _ := w.folder.Catalog.Ends()
 	err := reader.query(Query{From: s.from, To: s.to, Source: anySource}, nil, func(record sdk.Record) error {
 		if err := ctx.Err(); err != nil {
@@ -60,15 +61,16 @@ func (w *Writer) reconcileSpan(ctx context.Context, loss catalog.LossEntry, span
 	})
 }
 
-// takenOfLoss returns what the outputs have of the records that a reader has found missing among the slots
-// of a loss. Some of them can be another damaged segment's, of which an output may lack more.
+// takenOfLoss returns how much each output had received of the records that are missing from a loss's slots. Some of
+// those records may belong to another damaged segment, of which an output may have received less, so overlapping losses
+// are combined. If the reader has met new damage, no output is assumed to have any.
 func takenOfLoss(loss catalog.LossEntry, files *seglog.Reader) catalog.TakenBefore {
 	if files.Damage.Err() != nil {
 		return nil
 	}
 	taken := loss.Taken
 	for _, other := range files.Folder().Losses.Unreported() {
-		if !other.Entered && other.TookReadings() && other.Slots.Overlaps(loss.Slots) {
+		if !other.InLedger && other.TookReadings() && other.Slots.Overlaps(loss.Slots) {
 			taken = taken.Intersect(other.Taken)
 		}
 	}

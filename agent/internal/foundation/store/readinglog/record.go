@@ -11,7 +11,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// SourceOf returns the device that a reading or an outage is about.
+// SourceOf returns the device that a reading or an outage is about. It panics for any other record: this series holds
+// only those two kinds.
 func SourceOf(record sdk.Record) *sdk.Source {
 	if outage, ok := record.(*sdk.Outage); ok {
 		return outage.Source

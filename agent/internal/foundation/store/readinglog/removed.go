@@ -72,7 +72,7 @@ func removedSpans(c *catalog.Contents) []catalog.Span {
 		}
 	}
 
-	// A catalog that was made anew has forgotten what went before its segments.
+	// A rebuilt catalog has no list of expired spans, so anything before its oldest segment may have been removed.
 	entries := c.Entries(catalog.Readings)
 	if len(entries) > 0 && entries[0].ID > 1 {
 		kept := catalog.NoSlots
@@ -123,9 +123,9 @@ func lostPeriods(l *ledger.Ledger, q Query) ([]ledger.Period, error) {
 	return lost, err
 }
 
-// hasForgotten reports whether the ledger knows nothing of a removed span's first slot, as when
-// it was rebuilt from the segments that were left. It cannot then say whose records were there.
-func hasForgotten(l *ledger.Ledger, span catalog.Span) (bool, error) {
+// isUnknownToLedger reports whether the ledger has no run for a removed span's first slot, as when the ledger was
+// rebuilt from the remaining segments. It then cannot say which devices had records in the span.
+func isUnknownToLedger(l *ledger.Ledger, span catalog.Span) (bool, error) {
 	if span.First == math.MinInt64 { // No record is known to have been there.
 		return false, nil
 	}
@@ -152,11 +152,11 @@ func (r *Reader) removedWithin(l *ledger.Ledger, span catalog.Span, q Query) ([]
 	if !from.Before(to) {
 		return nil, nil
 	}
-	forgotten, err := hasForgotten(l, span)
+	unknown, err := isUnknownToLedger(l, span)
 	if err != nil {
 		return nil, err
 	}
-	if forgotten {
+	if unknown {
 		nextSecond := to.Add(time.Second - 1).Truncate(time.Second)
 		return []ledger.Period{{From: from, To: nextSecond}}, nil
 	}

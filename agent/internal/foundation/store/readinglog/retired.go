@@ -12,14 +12,15 @@ import (
 // A reload can take a device off the roll while its last poll is under way. The device is then retired:
 // each new segment still lists it, with its pending slots, until those have their records.
 
-func hasPendingSlots(e ledger.Enrollment) bool { return e.Owed.From.Before(e.Owed.To) }
+func hasPendingSlots(e ledger.Enrollment) bool { return e.Pending.From.Before(e.Pending.To) }
 
-// pendingOutage returns what stands for a retired device's pending slots if the agent ends first.
+// pendingOutage returns the outage that covers a retired device's pending slots if the agent stops before they have
+// records.
 func pendingOutage(e ledger.Enrollment) *sdk.Outage {
 	return &sdk.Outage{
 		Source:  e.Source,
-		From:    e.Owed.From,
-		To:      e.Owed.To,
+		From:    e.Pending.From,
+		To:      e.Pending.To,
 		Quality: sdk.BadOutOfService,
 		Reason:  ledger.NotRunning,
 	}
@@ -42,7 +43,7 @@ func retire(l *ledger.Ledger, old, next []ledger.Enrollment, instant time.Time) 
 				return nil, err
 			}
 			if state != nil {
-				e = ledger.Enrollment{Source: e.Source, Owed: ledger.Period{From: state.Due, To: schedule.Next(instant)}}
+				e = ledger.Enrollment{Source: e.Source, Pending: ledger.Period{From: state.Due, To: schedule.Next(instant)}}
 			}
 		}
 		if hasPendingSlots(e) {
@@ -52,8 +53,8 @@ func retire(l *ledger.Ledger, old, next []ledger.Enrollment, instant time.Time) 
 	return retired, nil
 }
 
-// retiredAtStop returns the devices that had pending slots in the last agent's last segment.
-// For one that is back on the roll, that leaves out the slots that it is about to be polled for.
+// retiredAtStop returns the devices that had pending slots in the previous agent's last segment. For a device that is
+// back on the roll, the pending slots end where polling is about to resume.
 func retiredAtStop(folder *seglog.Folder, lastSegment int64, roll []ledger.Enrollment) ([]ledger.Enrollment, error) {
 	files := folder.NewPassiveReader()
 	defer files.Close()
@@ -69,8 +70,8 @@ func retiredAtStop(folder *seglog.Folder, lastSegment int64, roll []ledger.Enrol
 	var retired []ledger.Enrollment
 	for _, e := range lastRoll {
 		first := firstSlots[ledger.KeyOf(e.Source)]
-		if !first.IsZero() && first.Before(e.Owed.To) {
-			e.Owed.To = first
+		if !first.IsZero() && first.Before(e.Pending.To) {
+			e.Pending.To = first
 		}
 		if hasPendingSlots(e) {
 			retired = append(retired, e)

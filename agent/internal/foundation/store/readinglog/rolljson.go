@@ -19,17 +19,17 @@ type rollJSON struct {
 }
 
 type deviceJSON struct {
-	Site     string            `json:"site"`
-	Input    string            `json:"input"`
-	Device   string            `json:"device"`
-	Tags     map[string]string `json:"tags,omitempty"`
-	Layout   int               `json:"layout"` // index into the roll's layouts
-	Interval time.Duration     `json:"interval"`
-	Offset   time.Duration     `json:"offset,omitempty"`
-	First    time.Time         `json:"first,omitzero"`
-	OwedFrom time.Time         `json:"owed_from,omitzero"`
-	OwedTo   time.Time         `json:"owed_to,omitzero"`
-	Meter    *meterJSON        `json:"meter,omitempty"`
+	Site        string            `json:"site"`
+	Input       string            `json:"input"`
+	Device      string            `json:"device"`
+	Tags        map[string]string `json:"tags,omitempty"`
+	Layout      int               `json:"layout"` // index into the roll's layouts
+	Interval    time.Duration     `json:"interval"`
+	Offset      time.Duration     `json:"offset,omitempty"`
+	First       time.Time         `json:"first,omitzero"`
+	PendingFrom time.Time         `json:"owed_from,omitzero"`
+	PendingTo   time.Time         `json:"owed_to,omitzero"`
+	Meter       *meterJSON        `json:"meter,omitempty"`
 }
 
 type pointJSON struct {
@@ -86,17 +86,17 @@ func encodeRoll(roll []ledger.Enrollment) ([]byte, error) {
 	var metering [][]sdk.Metering
 	for _, e := range roll {
 		encoded.Devices = append(encoded.Devices, deviceJSON{
-			Site:     e.Source.Site,
-			Input:    e.Source.Input,
-			Device:   e.Source.Device,
-			Tags:     e.Source.Tags,
-			Layout:   intern(&layouts, e.Source.Points),
-			Interval: e.Source.Interval,
-			Offset:   e.Source.Offset,
-			First:    e.First,
-			OwedFrom: e.Owed.From,
-			OwedTo:   e.Owed.To,
-			Meter:    encodeMeter(e.Source.Meter, &metering),
+			Site:        e.Source.Site,
+			Input:       e.Source.Input,
+			Device:      e.Source.Device,
+			Tags:        e.Source.Tags,
+			Layout:      intern(&layouts, e.Source.Points),
+			Interval:    e.Source.Interval,
+			Offset:      e.Source.Offset,
+			First:       e.First,
+			PendingFrom: e.Pending.From,
+			PendingTo:   e.Pending.To,
+			Meter:       encodeMeter(e.Source.Meter, &metering),
 		})
 	}
 	encoded.Layouts = convertLists(layouts, func(p sdk.Point) pointJSON { return pointJSON(p) })
@@ -145,13 +145,14 @@ func decodeRoll(data []byte) ([]ledger.Enrollment, error) {
 			meter = roll[i-1].Source.Meter // Devices that are alike share one.
 		}
 		roll[i] = ledger.Enrollment{
-			First: device.First,
-			Owed:  ledger.Period{From: device.OwedFrom, To: device.OwedTo},
+			First:   device.First,
+			Pending: ledger.Period{From: device.PendingFrom, To: device.PendingTo},
 			Source: &sdk.Source{
-				Site:     device.Site,
-				Input:    device.Input,
-				Device:   device.Device,
-				Tags:     device.Tags,
+				Site:   device.Site,
+				Input:  device.Input,
+				Device: device.Device,
+				Tags:   device.Tags,
+				// encodeRoll wrote this index, and the row's checksum has been verified.
 				Points:   layouts[device.Layout],
 				Interval: device.Interval,
 				Offset:   device.Offset,

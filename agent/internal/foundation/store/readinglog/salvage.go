@@ -12,7 +12,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/seglog"
 )
 
-// salvageSegment copies the roll and the whole batches of a damaged segment.
+// salvageSegment copies the roll and the undamaged batches of a damaged segment.
 func salvageSegment(into *sql.DB, want catalog.Entry, rows seglog.Rows) (seglog.Salvaged, error) {
 	s := salvage{want: want, starts: map[int64]int64{}, result: seglog.Salvaged{Found: want}}
 	roll, ok := salvageRoll(want.ID, rows)
@@ -41,7 +41,7 @@ func salvageSegment(into *sql.DB, want catalog.Entry, rows seglog.Rows) (seglog.
 	return s.result, err
 }
 
-// salvageRoll returns as much of the roll as is whole from its beginning on. It reports false if the beginning is lost.
+// salvageRoll returns the roll up to its first damaged part. It reports false if the very first part is lost.
 func salvageRoll(segment int64, rows seglog.Rows) ([]ledger.Enrollment, bool) {
 	parts := map[int64][]ledger.Enrollment{} // by the index of their first device
 	for rowid, values := range rows {
@@ -125,26 +125,26 @@ func (s *salvage) fill(insert *sql.Stmt, from, end int64) error {
 	filler := newBatch(kindFiller)
 	filler.count = end - from
 	filler.data = []byte{0}
-	filler.place(s.want.ID, from)
+	filler.setPosition(s.want.ID, from)
 	_, err := insert.Exec(filler.fields()...)
 	return err
 }
 
-// describeLoss adds what is needed to work out later who must hear of the lost readings.
+// describeLoss adds to a loss what is needed to work out later which outputs must be sent outages for it.
 func describeLoss(
 	folder *seglog.Folder, loss *catalog.LossEntry, want catalog.Entry, salvaged seglog.Salvaged, backlogs []seglog.Backlog,
 ) {
 	loss.Taken = takenOf(backlogs, want, salvaged)
 	loss.End = salvaged.LostEnd
 	loss.Due = want.Due
-	loss.Milestones = salvaged.Found.Milestones // There are none if the mark was behind.
-	folder.Catalog.With(func(c *catalog.Contents) { c.Forgotten.Add(salvaged.Found.Span, salvaged.Found.Revision) })
+	loss.Milestones = salvaged.Found.Milestones // There are none if mark.json was behind the segment.
+	folder.Catalog.With(func(c *catalog.Contents) { c.LostRevisions.Add(salvaged.Found.Span, salvaged.Found.Revision) })
 }
 
 // takenOf works out what each output has of a damaged segment, from what that should have held and what was found in it.
 func takenOf(backlogs []seglog.Backlog, want catalog.Entry, salvaged seglog.Salvaged) catalog.TakenBefore {
-	// After a power cut the mark can be behind, and then its milestones miss some records.
-	markIsCurrent := salvaged.Found.Count <= want.Count
+	// After a power cut mark.json can be behind the segment, and its milestones then do not cover the last records.
+	highWaterIsCurrent := salvaged.Found.Count <= want.Count
 	lostEnd := catalog.Position{Segment: want.ID, Sequence: salvaged.LostEnd}
 
 	taken := catalog.TakenBefore{}
@@ -157,11 +157,12 @@ func takenOf(backlogs []seglog.Backlog, want catalog.Entry, salvaged seglog.Salv
 		switch {
 		case !backlog.From.Before(lostEnd):
 			before = math.MaxInt64
-		case backlog.From.Segment == want.ID && hasMilestone && markIsCurrent:
+		case backlog.From.Segment == want.ID && hasMilestone && highWaterIsCurrent:
 			before = milestone
 		}
-		// Polls that the mark does not tell of may have been lost with the tail.
-		if want.Open && want.Due != 0 && markIsCurrent {
+		// The lost end of the segment may have had commits that mark.json does not list. Their slots begin at Due or
+		// later.
+		if want.Open && want.Due != 0 && highWaterIsCurrent {
 			before = min(before, want.Due)
 		}
 		taken[backlog.Output] = before

@@ -14,7 +14,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// No batch can be read without the roll, so that has a spare on other pages.
+// No batch can be read without the roll, so spare_roll keeps a second copy on other pages of the file.
 const (
 	schema = `
 CREATE TABLE roll (first INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT NULL);
@@ -76,7 +76,7 @@ func insertBatches(tx *sql.Tx, from catalog.Position, batches []batch) (catalog.
 		return added, err
 	}
 	for _, b := range batches {
-		b.place(from.Segment, added.Count)
+		b.setPosition(from.Segment, added.Count)
 		if _, err := insert.Exec(b.fields()...); err != nil {
 			return added, err
 		}
@@ -173,7 +173,8 @@ const selectStarts = `SELECT coalesce(sum(count), 0), coalesce(max(seq_end), 0),
 		FILTER (WHERE last_slot >= ? AND first_slot < ? AND last_source >= ? AND first_source <= ?)
 	FROM batches`
 
-// findBatches checks the columns that it goes by. If they show damage, it still returns what it has found.
+// findBatches lists the batches that a filter selects, and verifies the columns that it selects by. If those are
+// damaged, it returns an error together with the batches that it has found.
 func (s *segmentReader) findBatches(want catalog.Entry, filter batchFilter) ([]batchStart, error) {
 	var records, end, wrongHeads int64
 	var list []byte

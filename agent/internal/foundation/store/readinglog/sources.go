@@ -14,7 +14,7 @@ type knownSources map[ledger.Key]*sdk.Source
 
 func (k knownSources) add(source *sdk.Source) { k[ledger.KeyOf(source)] = source }
 
-// outage returns a run as an outage. Where a device's description is lost, the ledger knows enough.
+// outage returns a run as an outage. If no known source matches the run, it builds one from the ledger's data.
 func (k knownSources) outage(key ledger.Key, run ledger.Run) *sdk.Outage {
 	if !describes(k[key], run) {
 		k[key] = sourceFor(key, run, k[key])
@@ -70,7 +70,8 @@ func (k knownSources) outagesWithin(l, within *ledger.Ledger) ([]*sdk.Outage, er
 					continue
 				}
 				if part.Quality == run.Quality {
-					part.Reason = run.Reason // l joins neighbours, whose reasons can name other outputs.
+					// l merges adjacent runs and keeps the first reason, which may name other outputs.
+					part.Reason = run.Reason
 				}
 				outages = append(outages, k.outage(key, part))
 			}

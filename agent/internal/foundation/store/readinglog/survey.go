@@ -67,8 +67,8 @@ func (s *survey) add(record sdk.Record) error {
 	return s.readings.Add(record)
 }
 
-// enqueueOutages corrects the ledger, and queues outages for the slots that have no record.
-// due is the slot before which every device had its records at the segment's last commit.
+// enqueueOutages corrects the ledger, and queues outages for the slots that have no record. due is the slot before
+// which every device had its records at the segment's last commit.
 func (s *survey) enqueueOutages(l *ledger.Ledger, q *queue, taken catalog.TakenBefore, due int64, now time.Time) error {
 	if err := s.restoreReadings(l); err != nil {
 		return err
@@ -88,7 +88,7 @@ func (s *survey) enqueueOutages(l *ledger.Ledger, q *queue, taken catalog.TakenB
 	return q.addForLacking(l, unknown, taken.UpTo(due))
 }
 
-// restoreReadings gives the ledger the readings that stand, which can be earlier revisions than it had.
+// restoreReadings enters the surviving readings in the ledger. They can be earlier revisions than the ledger had.
 func (s *survey) restoreReadings(l *ledger.Ledger) error {
 	for _, key := range s.readings.Keys() {
 		runs, err := s.readings.Runs(key, s.from, s.to)
@@ -108,7 +108,7 @@ func (s *survey) restoreReadings(l *ledger.Ledger) error {
 func (s *survey) knownSlotsWithoutRecord(l *ledger.Ledger) ([]*sdk.Outage, error) {
 	var outages []*sdk.Outage
 	err := eachSelectedRun(l, Query{Source: anySource}, s.from, s.to, func(key ledger.Key, run ledger.Run) error {
-		// An outage that has lost its record is told again, as it was.
+		// If the lost record was an outage, it is stored again with its original quality and reason.
 		found := s.outages
 		if !run.Outage {
 			found = s.readings
@@ -122,7 +122,8 @@ func (s *survey) knownSlotsWithoutRecord(l *ledger.Ledger) ([]*sdk.Outage, error
 	return outages, err
 }
 
-// unknownSlots returns outages for the slots that devices on the roll answered for, and of which the ledger knows nothing.
+// unknownSlots returns outages for the slots that should have a record according to the roll, but are not in the
+// ledger.
 func (s *survey) unknownSlots(l *ledger.Ledger, now time.Time) ([]*sdk.Outage, error) {
 	starts, err := s.firstSlots(l, now)
 	if err != nil {
@@ -151,8 +152,9 @@ func (s *survey) unknownSlots(l *ledger.Ledger, now time.Time) ([]*sdk.Outage, e
 	return outages, nil
 }
 
-// firstSlots returns, for each device on the roll, a run with its interval and the first slot that it answered for.
-// A roll that is not the segment's own counts only where the ledger's roll bears it out.
+// firstSlots returns, for each device on the roll, a run with its interval and the first slot that needed a record. If
+// the damaged segment's own roll is lost, a neighbour's roll is used only where the ledger has the device on its roll
+// with the same schedule.
 func (s *survey) firstSlots(l *ledger.Ledger, now time.Time) (map[ledger.Key]ledger.Run, error) {
 	fromSegment := map[ledger.Key]ledger.Run{}
 	for _, e := range s.roll {
@@ -179,11 +181,12 @@ func (s *survey) firstSlots(l *ledger.Ledger, now time.Time) (map[ledger.Key]led
 	return fromLedger, nil
 }
 
-// expectedRun widens a device's first slot to all the slots of the period that should have a record. Only a start counts
-// the slots from the device's last record until now: at other times no tail is lost, and polls may be under way.
+// expectedRun extends a run from a device's first slot to all the slots of the period that should have a record. The
+// slots between the device's last record and now count only while the store is being opened. At other times the ledger
+// in memory knows every stored record, and those slots may have polls in flight.
 func (s *survey) expectedRun(l *ledger.Ledger, key ledger.Key, run ledger.Run, now time.Time) (ledger.Run, error) {
 	schedule := run.Schedule()
-	// The segment may have told of the downtime before the device's first slot.
+	// The damaged segment may also have held the outage for the downtime before the device's first slot.
 	earlier, err := l.Runs(key, s.from.Add(-run.Interval), run.From)
 	if err != nil {
 		return run, err

@@ -17,9 +17,10 @@ type backlogTrim struct {
 	frozen    outputdb.Frozen
 }
 
-// lose stores an outage for the readings of a segment that outputs lack, and stores again the outages
-// that they lack. Only those outputs hear of either. It reports whether any output lacked anything.
-func (t backlogTrim) lose(candidate seglog.Candidate) (bool, error) {
+// recordLoss prepares for the removal of a segment. It stores outages in place of the readings that outputs lack, and
+// stores again the outages that they lack. Only the outputs that lack a record are sent its replacement. recordLoss
+// reports whether any output lacked anything.
+func (t backlogTrim) recordLoss(candidate seglog.Candidate) (bool, error) {
 	c := t.committer
 	files := c.folder.NewPassiveReader()
 	defer files.Close()
@@ -30,7 +31,8 @@ func (t backlogTrim) lose(candidate seglog.Candidate) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	// The reader has asked for a repair, which accounts for the damaged records. The next trim follows it.
+	// The reader has requested a repair, which will account for the damaged records. The segment stays until a trim
+	// after that repair.
 	if err := files.Damage.Err(); err != nil {
 		return false, err
 	}
@@ -45,10 +47,10 @@ func (t backlogTrim) lose(candidate seglog.Candidate) (bool, error) {
 	if err := c.withLedger(func(l *ledger.Ledger) error { return lost.enqueue(l, &c.queue) }); err != nil {
 		return false, err
 	}
-	if err := c.flush(); err != nil {
+	if err := c.commitQueue(); err != nil {
 		return false, err
 	}
-	c.folder.Catalog.With(func(contents *catalog.Contents) { contents.Forgotten.Add(lost.slots, candidate.Revision) })
+	c.folder.Catalog.With(func(contents *catalog.Contents) { contents.LostRevisions.Add(lost.slots, candidate.Revision) })
 	c.folder.Losses.Add(catalog.NewLossEntry(catalog.Loss{
 		File:    candidate.File(),
 		Records: lost.records,
@@ -104,9 +106,9 @@ func (t backlogTrim) readBacklog(r *Reader, e catalog.Entry) (*lostBacklog, erro
 		}
 		for offset, record := range records {
 			at := from.Add(offset)
-			audience := audienceAt(t.committer.folder, at, record)
+			filter := filterAt(t.committer.folder, at, record)
 			for i, output := range outputs {
-				deliveries[i] = t.deliveryOf(output, at, record, audience)
+				deliveries[i] = t.deliveryOf(output, at, record, filter)
 			}
 			if !slices.ContainsFunc(deliveries, func(d delivery) bool { return d != delivered }) {
 				continue
@@ -121,14 +123,14 @@ func (t backlogTrim) readBacklog(r *Reader, e catalog.Entry) (*lostBacklog, erro
 }
 
 func (t backlogTrim) deliveryOf(
-	output outputView, at catalog.Position, record sdk.Record, audience catalog.Audience,
+	output outputView, at catalog.Position, record sdk.Record, filter catalog.OutageFilter,
 ) delivery {
 	inBacklog := at.Sequence >= output.from && at.Sequence < output.end
 	switch {
-	case !inBacklog || !output.selects(record) || slices.Contains(audience.Spared, output.name):
+	case !inBacklog || !output.selects(record) || slices.Contains(filter.SkippedBy, output.name):
 		return delivered
-	case t.frozen.IsSending(output.name, at) || slices.Contains(audience.Awaited, output.name):
-		return underWay
+	case t.frozen.IsSending(output.name, at) || slices.Contains(filter.InFlightTo, output.name):
+		return inFlight
 	default:
 		return lacking
 	}

@@ -18,7 +18,8 @@ import (
 const (
 	// maintenanceInterval is how often the writer checks the folder, the disk, and the damage that others have met.
 	maintenanceInterval = 2 * time.Second
-	// segmentsPerRetention keeps a segment short beside the retention, since records go a segment at a time.
+	// segmentsPerRetention limits a segment's age to a fraction of the retention, since records are removed a segment
+	// at a time.
 	segmentsPerRetention = 4
 )
 
@@ -43,7 +44,7 @@ type Writer struct {
 	mu        sync.Mutex
 	admitter  admitter
 	committer committer
-	// rotationDue is set while a new roll or new limits wait for a segment that the disk has refused.
+	// rotationDue is set while a new roll or new limits need a new segment that could not be created yet.
 	rotationDue bool
 	maintained  time.Time
 }
@@ -57,7 +58,7 @@ func NewWriter(folder *seglog.Folder, outputs *outputdb.DB, options Options) *Wr
 		committer: committer{
 			folder:     folder,
 			outputs:    outputs,
-			queue:      queue{audiences: map[*sdk.Outage]catalog.Audience{}},
+			queue:      queue{filters: map[*sdk.Outage]catalog.OutageFilter{}},
 			segments:   folder.Writer(catalog.Readings),
 			ledgerFile: folder.NewFile(ledger.Schema, nil),
 		},
@@ -80,12 +81,12 @@ func (w *Writer) Append(records []sdk.Record) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 
-	var forgotten catalog.Forgotten
-	w.folder.Catalog.With(func(c *catalog.Contents) { forgotten = c.Forgotten })
-	raiseRevisions(records, forgotten)
+	var lost catalog.LostRevisions
+	w.folder.Catalog.With(func(c *catalog.Contents) { lost = c.LostRevisions })
+	raiseRevisions(records, lost)
 	w.admitter.waiting = append(w.admitter.waiting, records...)
 
-	err := w.admitAndFlush()
+	err := w.admitAndCommit()
 	w.folder.Catalog.NoteWrite(catalog.Readings, err)
 	if err != nil {
 		return err
@@ -100,15 +101,16 @@ func (w *Writer) Flush() error {
 	return w.Append(nil)
 }
 
-func (w *Writer) admitAndFlush() error {
+func (w *Writer) admitAndCommit() error {
 	err := w.committer.withLedger(func(l *ledger.Ledger) error { return w.admitter.admitWaiting(l, &w.committer.queue) })
 	if err != nil {
 		return err
 	}
-	return w.committer.flush()
+	return w.committer.commitQueue()
 }
 
-// maintain does what can wait. The records are safe, so a failure is only logged, and the next commit tries again.
+// maintain does the work that follows a commit: rotation, saving the ledger and periodic checks. The records are
+// already stored, so a failure is only logged, and the next commit tries again.
 func (w *Writer) maintain() {
 	now := w.folder.Clock.Now()
 	segments := w.committer.segments
@@ -121,7 +123,7 @@ func (w *Writer) maintain() {
 		err := w.rotate()
 		w.folder.Report("begin a new segment", err)
 	}
-	// A new segment has saved the ledger. One that the disk keeps refusing must not put that off for good.
+	// A rotation saves the ledger too. This check makes sure that it is saved even if rotations keep failing.
 	if w.committer.isLedgerSaveDue() {
 		err := w.committer.saveLedger()
 		w.folder.Report("save the ledger", err)
@@ -138,8 +140,8 @@ func (w *Writer) maintain() {
 	w.folder.Hooks.StartRepairs()
 }
 
-// Rotate begins a new segment, and frees what the readings no longer may take.
-// If the disk refuses, the writer tries again after each commit.
+// Rotate begins a new segment, and removes the segments that exceed the retention or max_disk. If that fails, the
+// writer tries again after each commit.
 func (w *Writer) Rotate() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -159,11 +161,11 @@ func (w *Writer) rotate() error {
 	w.folder.Report("save the ledger", err)
 	err = w.outputs.Freeze(func(frozen outputdb.Frozen) error {
 		trim := backlogTrim{committer: &w.committer, frozen: frozen}
-		return w.folder.Trimmer.Trim(catalog.Readings, trim.lose)
+		return w.folder.Trimmer.Trim(catalog.Readings, trim.recordLoss)
 	})
 	w.folder.Report("free space", err)
 
-	w.folder.Holds.SignalCrowded(catalog.Readings)
+	w.folder.Holds.SignalTooLarge(catalog.Readings)
 	w.folder.Hooks.StartRepairs()
 	return nil
 }
@@ -200,10 +202,10 @@ func (w *Writer) RepairLedger() error {
 
 // RepairSegment reads a whole segment, and repairs it if it is damaged.
 func (w *Writer) RepairSegment(name catalog.Name) error {
-	return w.folder.Repairer.Repair(name, Format, w.leaveSegment)
+	return w.folder.Repairer.Repair(name, Format, w.abandonSegment)
 }
 
-func (w *Writer) leaveSegment(name catalog.Name) error {
+func (w *Writer) abandonSegment(name catalog.Name) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !w.committer.segments.IsWriting(name) {
@@ -212,9 +214,9 @@ func (w *Writer) leaveSegment(name catalog.Name) error {
 	return w.committer.startSegment()
 }
 
-// PrepareTakeOver gives an output the place of one whose backlog it is about to take over, in the audience of every
-// outage. It must come before the cursors change, or a crash in between could spare the output an outage that it lacks.
-// If the take-over then fails, the output at worst hears of a loss that it need not hear of.
+// PrepareTakeOver updates every outage filter for an output that is about to take over another's backlog. It must come
+// before the cursors change, or a crash in between could make the output skip an outage that it needs. If the take-over
+// then fails, the output is at worst sent an outage for records that it already has.
 func (w *Writer) PrepareTakeOver(from, to string) error {
 	takeOver := catalog.TakeOver{From: from, To: to}
 	hasBacklog := false
@@ -228,9 +230,9 @@ func (w *Writer) PrepareTakeOver(from, to string) error {
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	audiences := w.committer.queue.audiences
-	for outage, audience := range audiences {
-		audiences[outage] = audience.After(takeOver)
+	filters := w.committer.queue.filters
+	for outage, filter := range filters {
+		filters[outage] = filter.After(takeOver)
 	}
 	return w.folder.Catalog.Update(func(c *catalog.Contents) { c.ApplyTakeOver(takeOver) })
 }

@@ -13,14 +13,14 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 )
 
-// A File's write-ahead log is emptied at maxFileWALBytes, or at this fraction of max_disk if that is less.
+// A File's write-ahead log is emptied at maxFileWALBytes, or at max_disk divided by fileWALDivisor if that is less.
 const (
 	maxFileWALBytes = 1 << 20
 	fileWALDivisor  = 256
 )
 
-// File is one of the folder's databases other than a segment. It repairs itself: its whole
-// rows go to a new file, and the damaged one is set aside. It is safe for concurrent use.
+// File is one of the folder's databases other than a segment. It repairs itself: its undamaged rows are copied to a new
+// file, and the damaged file is set aside. It is safe for concurrent use.
 type File struct {
 	folder *Folder
 	schema *sqlite.Schema
@@ -46,7 +46,7 @@ func (f *Folder) File(name string) *File {
 	if !ok {
 		return nil
 	}
-	return file.(*File)
+	return file.(*File) // Only NewFile adds to the map.
 }
 
 // Path returns the file's path.
@@ -111,12 +111,12 @@ func (f *File) connect() error {
 	if err != nil {
 		return err
 	}
-	if err := f.prepare(db); err != nil {
+	if err := f.initConnection(db); err != nil {
 		db.Close()
 		return err
 	}
 	f.db = db
-	f.folder.version.Add(1) // A reader that opened the file on a full disk would not see it change.
+	f.folder.version.Add(1) // Make readers reopen the file. One that opened it on a full disk would not see changes.
 	return nil
 }
 
@@ -134,7 +134,7 @@ func (f *File) createIfNew() error {
 	return f.folder.Catalog.Update(func(c *catalog.Contents) { c.Files = append(c.Files, f.schema.File) })
 }
 
-func (f *File) prepare(db *sql.DB) error {
+func (f *File) initConnection(db *sql.DB) error {
 	if err := f.schema.QuickCheck(db); err != nil {
 		return err
 	}

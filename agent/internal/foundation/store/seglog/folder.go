@@ -19,8 +19,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 )
 
-// roomyDiskBytes is the free space above which a "disk full" error has another cause, such as a quota.
-const roomyDiskBytes = 2 * MaxSegmentBytes
+// maxFreeBytesWhenFull is the free space above which a "disk full" error must have another cause, such as a quota.
+const maxFreeBytesWhenFull = 2 * MaxSegmentBytes
 
 // Hooks is the work that needs more than one part of the store. The store sets them all before the folder is used.
 type Hooks struct {
@@ -74,7 +74,7 @@ func NewFolder(dir datadir.Dir, limits Limits, clock clock.Clock, log *slog.Logg
 	return f
 }
 
-// Lock makes the folder and locks it. A later call does so again for whatever has been deleted since.
+// Lock creates the folder and locks it. A later call recreates and relocks whatever has been deleted since.
 func (f *Folder) Lock() error { return f.lock.Acquire(f.Dir) }
 
 // Close closes every file and gives up the folder. It saves nothing.
@@ -100,7 +100,7 @@ func (f *Folder) Version() int64 { return f.version.Load() }
 func (f *Folder) WithRoom(write func() error) error {
 	for {
 		err := write()
-		if !sqlite.IsFull(err) || datadir.FreeSpace(f.Dir.Path()) > roomyDiskBytes {
+		if !sqlite.IsFull(err) || datadir.FreeSpace(f.Dir.Path()) > maxFreeBytesWhenFull {
 			return err
 		}
 		if !f.Hooks.MakeRoom() {

@@ -7,19 +7,19 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/catalog"
 )
 
-// SummariesHold names the hold of the summaries. If its records go all the
-// same, that is a loss, and the catalog lists their slots as unsummarized.
+// SummariesHold names the hold of the summaries. If max_disk removes readings despite this hold, that counts as a loss,
+// and the catalog lists their slots as unsummarized.
 const SummariesHold = "summaries"
 
-// crowdedSegments is how many whole segments a hold may keep before its owner is asked to move on.
-// That is a quarter of the series' share.
-const crowdedSegments = SegmentsPerShare / 4
+// maxHeldSegments is how many full segments a hold may keep before its owner is asked to catch up. That is a quarter of
+// the series' share.
+const maxHeldSegments = SegmentsPerShare / 4
 
 // hold keeps records past their retention for someone who has yet to read them.
 type hold struct {
-	series  catalog.Series
-	from    catalog.Position
-	crowded chan struct{}
+	series   catalog.Series
+	from     catalog.Position
+	tooLarge chan struct{}
 }
 
 func (h hold) keeps(e catalog.Entry) bool {
@@ -39,21 +39,21 @@ func newHolds(folder *Folder) *Holds {
 	return &Holds{folder: folder, byName: map[string]hold{}, pins: map[catalog.Series]catalog.Position{}}
 }
 
-// Set keeps the records from a position on past their retention, until the next call with the same name.
-// It returns a channel that receives when they take too much room. That is the same for each call with a name.
+// Set keeps the records from a position on past their retention, until the next call with the same name. It returns a
+// channel that receives when the held records take too much space. Every call with one name returns the same channel.
 func (h *Holds) Set(name string, series catalog.Series, from catalog.Position) <-chan struct{} {
 	h.mu.Lock()
-	crowded := h.byName[name].crowded
-	if crowded == nil {
-		crowded = make(chan struct{}, 1)
+	tooLarge := h.byName[name].tooLarge
+	if tooLarge == nil {
+		tooLarge = make(chan struct{}, 1)
 	}
-	h.byName[name] = hold{series: series, from: from, crowded: crowded}
+	h.byName[name] = hold{series: series, from: from, tooLarge: tooLarge}
 	h.mu.Unlock()
 
 	if name == SummariesHold {
 		h.noteUnsummarized(from)
 	}
-	return crowded
+	return tooLarge
 }
 
 func (h *Holds) noteUnsummarized(reached catalog.Position) {
@@ -104,8 +104,8 @@ func (h *Holds) CursorsIn(segment catalog.Name) []int64 {
 	return sequences
 }
 
-// Keep reports whether any hold needs a segment, and whether that of the summaries does.
-func (h *Holds) Keep(e catalog.Entry) (held, unsummarized bool) {
+// Needs reports whether any hold needs a segment, and whether the hold of the summaries does.
+func (h *Holds) Needs(e catalog.Entry) (held, unsummarized bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for name, hold := range h.byName {
@@ -117,9 +117,9 @@ func (h *Holds) Keep(e catalog.Entry) (held, unsummarized bool) {
 	return held, unsummarized
 }
 
-// SignalCrowded wakes the owner of each hold that keeps too much of a series.
-func (h *Holds) SignalCrowded(series catalog.Series) {
-	limit := crowdedSegments * h.folder.Quota.SegmentBytes(series)
+// SignalTooLarge wakes the owner of each hold that keeps too much of a series.
+func (h *Holds) SignalTooLarge(series catalog.Series) {
+	limit := maxHeldSegments * h.folder.Quota.SegmentBytes(series)
 	entries := h.folder.Catalog.Entries(series)
 
 	h.mu.Lock()
@@ -135,7 +135,7 @@ func (h *Holds) SignalCrowded(series catalog.Series) {
 			continue
 		}
 		select {
-		case hold.crowded <- struct{}{}:
+		case hold.tooLarge <- struct{}{}:
 		default:
 		}
 	}

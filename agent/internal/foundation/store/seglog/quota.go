@@ -11,11 +11,12 @@ import (
 const (
 	// MaxSegmentBytes is the size at which a segment ends at the latest.
 	MaxSegmentBytes = 64 << 20
-	// MaxSegmentAge is the age at which it does.
+	// MaxSegmentAge is the age at which a segment ends at the latest.
 	MaxSegmentAge = 24 * time.Hour
 	// SegmentsPerShare is the least number of segments that a series' share of the disk holds.
 	SegmentsPerShare = 16
-	// minShareBytes keeps segments from getting too small on a crowded disk, since an empty one takes a few pages.
+	// minShareBytes keeps segments from getting too small on a nearly full disk, since even an empty segment takes a
+	// few pages.
 	minShareBytes = 1 << 20
 )
 
@@ -24,10 +25,11 @@ type Limits struct {
 	Retention time.Duration
 	// MaxDisk is the share of readings, and StreamDisk that of streams.
 	MaxDisk, StreamDisk int64
-	// NoStreams makes MaxDisk the whole, which then holds what earlier streams have left too.
+	// NoStreams says that the pipeline has no streams. MaxDisk then covers the whole store, including blocks of earlier
+	// streams.
 	NoStreams bool
-	// MinFree is the free space below which the disk is nearly full. To stay above
-	// it, the store gives up what every output has.
+	// MinFree is the free space below which the disk counts as nearly full. To stay above it, the store removes records
+	// that every output has.
 	MinFree int64
 }
 

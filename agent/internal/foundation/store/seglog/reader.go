@@ -16,8 +16,8 @@ import (
 // connections of its own and takes no writer's lock. It sees only what is synced, and never yields what is
 // damaged. It is not safe for concurrent use.
 //
-// A reader from [Folder.NewReader] has damage repaired, and goes on. Any other passes
-// over damage, and its caller must ask Damage before it calls a result whole.
+// When a reader from [Folder.NewReader] meets damage, it has the file repaired and continues. Any other reader skips
+// damage, so its caller must check Damage before it treats a result as complete.
 type Reader struct {
 	Dir    datadir.Dir
 	Damage DamageList
@@ -198,9 +198,9 @@ func (r *Reader) openSegment(name catalog.Name) (*Segment, error) {
 	return segment, err
 }
 
-// ReadFile calls use with one of the folder's databases. If that is damaged, it calls use again: with
-// the file repaired or, in a reader that cannot repair, with a copy of its whole rows in memory.
-// It returns fs.ErrNotExist for a file that was never made.
+// ReadFile calls use with one of the folder's databases. If the file is damaged, use is called again with the repaired
+// file or, if the reader cannot repair, with an in-memory copy of the undamaged rows. ReadFile returns fs.ErrNotExist
+// for a file that was never created.
 func (r *Reader) ReadFile(schema *sqlite.Schema, use func(*sql.DB) error) error {
 	if version := r.version(); version != r.filesVersion {
 		r.filesVersion = version

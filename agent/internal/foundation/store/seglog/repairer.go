@@ -19,8 +19,8 @@ type Format struct {
 	PageSize int
 	// Check reads every record, and returns what the segment holds. want is what it should hold.
 	Check func(s *Segment, want catalog.Entry) (catalog.Entry, error)
-	// Salvage fills an empty database with the whole rows of a damaged segment, at the same positions.
-	// Fillers stand for what is lost, so that a reader can tell it from new damage.
+	// Salvage fills an empty database with the undamaged rows of a damaged segment, at the same positions. It puts
+	// placeholder rows (fillers) where records are lost, so that a reader can tell a known loss from new damage.
 	Salvage func(into *sql.DB, want catalog.Entry, rows Rows) (Salvaged, error)
 	// DescribeLoss, if set, adds to the entry of a loss of records, before that is saved.
 	// The backlogs are from before the repair.
@@ -50,9 +50,9 @@ type Repairer struct {
 	mu     sync.Mutex
 }
 
-// Repair reads a whole segment, and repairs it if it is damaged. A segment that a crash left open is closed.
-// If a damaged segment is still being written, Repair first calls leaveSegment, which makes the writer go on in another.
-func (r *Repairer) Repair(name catalog.Name, format Format, leaveSegment func(catalog.Name) error) error {
+// Repair reads a whole segment, and repairs it if it is damaged. A segment that a crash left open is closed. If a
+// damaged segment is still being written, Repair first calls abandonSegment, which must switch the writer to a new one.
+func (r *Repairer) Repair(name catalog.Name, format Format, abandonSegment func(catalog.Name) error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	list := r.folder.Catalog
@@ -68,7 +68,7 @@ func (r *Repairer) Repair(name catalog.Name, format Format, leaveSegment func(ca
 		if cause == nil {
 			return nil
 		}
-		if err := leaveSegment(name); err != nil {
+		if err := abandonSegment(name); err != nil {
 			return err
 		}
 		want, _ = list.Entry(name)
@@ -109,7 +109,7 @@ type damagedSegment struct {
 
 func (d damagedSegment) path() string { return d.folder.Dir.Path(d.want.File()) }
 
-// rows reads the file without its write-ahead log and with it, since a page can be whole in one and damaged in the other.
+// rows reads the file both without and with its write-ahead log, since a page can be damaged in only one of the two.
 func (d damagedSegment) rows(yield func(int64, []any) bool) {
 	wals := [][]byte{nil}
 	if len(d.wal) > 0 {
@@ -124,7 +124,7 @@ func (d damagedSegment) rows(yield func(int64, []any) bool) {
 	}
 }
 
-// salvage replaces the segment with its whole rows. The loss is on disk before the damaged file goes.
+// salvage replaces the segment with its undamaged rows. The loss is saved before the damaged file is replaced.
 func (d damagedSegment) salvage() error {
 	// The cursors are read before the repair, after which an output passes over what is lost.
 	backlogs, err := d.folder.Hooks.Backlogs()

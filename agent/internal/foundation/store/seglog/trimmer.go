@@ -11,7 +11,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 )
 
-// Cost is what removing a segment would cost. Segments go in this order.
+// Cost is what removing a segment would cost. Segments with a lower cost are removed first.
 type Cost int
 
 // The costs.
@@ -43,7 +43,8 @@ type Trimmer struct {
 	RemoveFile func(path string) error
 
 	folder *Folder
-	// inUse has the names of the segments that have left the catalog, and whose files could not yet be removed.
+	// inUse has, as its keys, the catalog.Name of each segment that has left the catalog but whose files could not be
+	// removed yet.
 	inUse sync.Map
 }
 
@@ -63,7 +64,7 @@ func (t *Trimmer) Candidates(series catalog.Series, backlogs []Backlog) []Candid
 
 	for i := range candidates {
 		candidate := &candidates[i]
-		held, unsummarized := t.folder.Holds.Keep(candidate.Entry)
+		held, unsummarized := t.folder.Holds.Needs(candidate.Entry)
 		candidate.unsummarized = unsummarized
 		candidate.Lacking = Lacking(backlogs, candidate.Entry)
 		switch {
@@ -123,7 +124,8 @@ func (t *Trimmer) Trim(series catalog.Series, loseBacklog BacklogLoser) error {
 func (t *Trimmer) isOverShare(series catalog.Series) bool {
 	quota := t.folder.Quota
 	used := quota.used(t.folder.Dir, series)
-	// What is as good as gone must not cost another segment, which an output may still lack.
+	// A file that only waits to be deleted does not count. Otherwise another segment would be removed in its place, and
+	// an output may still lack that one.
 	for key := range t.inUse.Range {
 		name := key.(catalog.Name)
 		if name.Series == series {
@@ -172,7 +174,8 @@ func (t *Trimmer) Remove(e catalog.Entry) error {
 	return nil
 }
 
-// removeFiles leaves a segment for the next trim if it is in use, as on Windows it is by any reader.
+// removeFiles deletes a segment's files. If they are in use, it leaves them for the next trim. On Windows that happens
+// whenever a reader has them open.
 func (t *Trimmer) removeFiles(name catalog.Name) error {
 	err := t.RemoveFile(t.folder.Dir.Path(name.File()))
 	if sqlite.IsInUse(err) {

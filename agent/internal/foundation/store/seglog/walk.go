@@ -10,8 +10,8 @@ import (
 type Walk[T any] struct {
 	Reader *Reader
 	Series catalog.Series
-	// Read returns the records that begin at a position. Where none does, it returns
-	// a later sequence number if the segment may have more.
+	// Read returns the records that begin at a position. If there are none but the segment may have more further on, it
+	// returns a later sequence number as next.
 	Read func(catalog.Position) (records []T, next int64, err error)
 	// OnSegment, if set, is called with each later segment that the walk enters.
 	OnSegment func(id int64)

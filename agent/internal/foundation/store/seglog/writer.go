@@ -19,7 +19,7 @@ type Writer struct {
 
 	segment *Segment // nil if none is open
 	end     catalog.Position
-	started time.Time // when the segment was
+	started time.Time // when the open segment was started
 	bytes   int64     // in the segment, roughly
 }
 
@@ -106,7 +106,7 @@ func (w *Writer) EndSegment() {
 	w.bytes = 0
 }
 
-// NoteCommit moves the end past records that are synced and take so many bytes, and lets readers know.
+// NoteCommit moves the end past records that have been synced, adds their size to the segment's, and wakes the readers.
 func (w *Writer) NoteCommit(added catalog.Entry, bytes int64) {
 	w.end = added.End()
 	w.bytes += bytes
@@ -114,14 +114,14 @@ func (w *Writer) NoteCommit(added catalog.Entry, bytes int64) {
 }
 
 // RetryAfterDamage calls commit. If that finds the open segment damaged, it calls
-// leaveSegment, has the damaged one repaired in the background, and calls commit again.
-func (w *Writer) RetryAfterDamage(commit, leaveSegment func() error) error {
+// abandonSegment, has the damaged one repaired in the background, and calls commit again.
+func (w *Writer) RetryAfterDamage(commit, abandonSegment func() error) error {
 	err := commit()
 	if !sqlite.IsDamage(err) || w.segment == nil {
 		return err
 	}
 	damaged := w.segment.File()
-	if err := leaveSegment(); err != nil {
+	if err := abandonSegment(); err != nil {
 		return err
 	}
 	w.folder.Dir.Suspect(damaged)

@@ -97,7 +97,7 @@ func TestReadingsPassEventsThatAlwaysFail(t *testing.T) {
 }
 
 func TestALongOutageDoesNotKeepReadingsBehindEventsThatAlwaysFail(t *testing.T) {
-	// One of the two outages ends in the events' turn.
+	// One of the two outages ends while the events are the first series.
 	for _, failedTries := range []int{150, 300} {
 		r := newRig(t)
 		down := true
@@ -112,7 +112,7 @@ func TestALongOutageDoesNotKeepReadingsBehindEventsThatAlwaysFail(t *testing.T) 
 		r.add(250)
 		drain(t, d, failedTries)
 		down = false
-		drain(t, d, maxTriesPerTurn+1)
+		drain(t, d, maxTriesPerOrder+1)
 		if r.progress().Delivered == 0 {
 			t.Errorf("after %d failed tries, no reading is delivered", failedTries)
 		}
