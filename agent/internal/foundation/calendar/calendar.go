@@ -27,8 +27,8 @@ type Calendar struct {
 	Shifts             []ShiftRule
 }
 
-// Day returns what a date counts as. A holiday is a Sunday to the tables that
-// do not name holidays, and a workday that was moved to a weekend is a Monday.
+// Day returns what a date counts as. A holiday counts as a Sunday for the tariffs and shifts that do not name holidays.
+// A workday that was moved to a weekend counts as a Monday.
 func (c Calendar) Day(date tariff.Date) tariff.Day {
 	day := tariff.OrdinaryDay(date)
 	weekend := day.Weekday == time.Saturday || day.Weekday == time.Sunday

@@ -12,11 +12,10 @@ type Part struct {
 	Row      int
 }
 
-// Row is one period, or what one shift or one price has of it.
+// Row is one period, or the part of a period that belongs to one shift or has one price.
 type Row struct {
-	// From and To are the period's, cut by the report's ends and by the dates of
-	// the price. A period that is split by shift lasts until its last shift ends,
-	// and the next begins there.
+	// From and To are the period's bounds, clipped to the report's range and to the dates of the price. A period that
+	// is split by shift lasts until its last shift ends, and the next period begins there.
 	From, To      int64
 	Shift, Tariff string
 	Price         *float64
@@ -51,7 +50,8 @@ func (c Calendar) Cut(from, to int64, by By, windows []tariff.Window) ([]Row, []
 	return rows, parts
 }
 
-// expectedRows sizes the lists of a report by quarter hours, which are long. Other lists may as well grow.
+// expectedRows returns a capacity for the lists of a report by quarter hours, which are long. For other reports it
+// returns 0.
 func expectedRows(from, to int64, by By) int64 {
 	if by.Period != Quarter {
 		return 0

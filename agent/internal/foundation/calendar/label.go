@@ -32,12 +32,12 @@ type labeller struct {
 	dateStarts []int64
 
 	day    tariff.Day                         // the date that the clock shows
-	shifts [tariff.QuartersPerDay]workedShift // those of the date that it has reached
-	// The quarter hour before this one was in this shift, and in this hour.
+	shifts [tariff.QuartersPerDay]workedShift // by quarter hour, for the latest date that the clock has reached
+	// lastShift, lastHour and lastOffset are the shift, the hour and the zone offset of the previous quarter hour.
 	lastShift  workedShift
 	lastHour   wallTime
 	lastOffset int
-	// hours counts the hours so far, and so labels them.
+	// hours counts the hours so far. The count serves as the label of the present hour.
 	hours int64
 }
 
@@ -113,7 +113,8 @@ func (l *labeller) startOf(date tariff.Date, end int64) int64 {
 	return l.dateStarts[i]
 }
 
-// shift returns the present shift. In rows of single shifts, each stretch between them counts as one of its own.
+// shift returns the present shift. When each row is a single shift, each stretch between two shifts gets a row of its
+// own.
 func (l *labeller) shift() workedShift {
 	shift := l.shifts[l.clock.reached.quarter()]
 	if shift.rule == len(l.Shifts) && l.by.Period == Shift {

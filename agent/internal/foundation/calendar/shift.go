@@ -45,7 +45,7 @@ func NewShiftRule(name string, hours, days tariff.Spans) (ShiftRule, error) {
 // workedShift is one shift on one date.
 type workedShift struct {
 	rule int // its index in Calendar.Shifts, or their number for the time outside shifts
-	// began is when the shift did, also in its breaks. It is 0 at other times outside shifts.
+	// began is when the shift began, and is set during its breaks too. It is 0 at other times outside shifts.
 	began wallTime
 }
 

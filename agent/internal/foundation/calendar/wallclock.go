@@ -27,15 +27,15 @@ type wallClock struct {
 
 	// shown is what the clock shows now.
 	shown wallTime
-	// reached is the latest that it has shown. Periods and shifts follow it, so
-	// that one which has ended does not begin again when the clock is set back.
+	// reached is the latest time that the clock has shown. Periods and shifts follow reached, so that a period or shift
+	// which has ended does not begin again when the clock is set back.
 	reached wallTime
 }
 
 // newWallClock returns a clock that is ready for this instant, in Unix nanoseconds.
 func newWallClock(zone *time.Location, start int64) *wallClock {
 	c := &wallClock{zone: cmp.Or(zone, time.UTC), offsetUntil: math.MinInt64}
-	// The start may lie in time that the clock shows for the second time.
+	// Run through the day before, since start may lie in the hour that is repeated when daylight saving ends.
 	for t := start - int64(24*time.Hour); t < start; t += int64(quarterHour) {
 		c.advance(t)
 	}

@@ -24,8 +24,9 @@ type Guard struct {
 // TooEarly reports whether a clock that shows t cannot have been set.
 func (g *Guard) TooEarly(t time.Time) bool { return t.Before(g.Earliest) }
 
-// Check takes the first revision of a slot's reading. If the slot cannot be right, or already has a reading,
-// it makes the reading an anomaly: flagged clock_suspect, with Uncertain values, and in no slot.
+// Check examines the first revision of a slot's reading. If the slot's time is impossible, or the slot already has a
+// reading, Check turns the reading into an anomaly: it is flagged clock_suspect, its values become Uncertain, and it
+// occupies no slot.
 func (g *Guard) Check(r *sdk.Reading, slotTaken bool) {
 	polled := r.Flags&(sdk.Backfilled|sdk.Imported) == 0
 	switch {

@@ -20,7 +20,7 @@ const (
 
 // Access says who may use the console and the API.
 type Access struct {
-	// Token may be empty. Anyone on this machine may then read, and actions need the agent's own token.
+	// Token may be empty. Anyone on this machine may then read, and actions need the token that the agent generates.
 	Token       string
 	TLS         bool             // whether the console speaks HTTPS
 	Certificate *tls.Certificate // nil unless the pipeline gives one

@@ -17,7 +17,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 )
 
-// readAgent reads [agent], whose checker it is given, and [backfill].
+// readAgent reads the tables [agent] and [backfill]. c is the checker of [agent].
 func readAgent(c checker, mode accessMode) Agent {
 	if mode == withoutAccess {
 		delete(c.node.fields, "token")

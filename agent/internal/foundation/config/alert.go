@@ -185,7 +185,8 @@ func readRule(c checker, names usedNames, builtIn []string) *Rule {
 	return r
 }
 
-// ruleKind goes by the keys that are given, even with a value that is refused. It returns "" after a mistake.
+// ruleKind derives the kind of a rule from the limit keys that are given, even if their values are refused. It returns
+// "" after a mistake.
 func ruleKind(c checker) string {
 	var kind, firstKey string
 	for _, limit := range limitKeys {

@@ -31,7 +31,8 @@ func readBilling(doc *document, inputs []*Input) Billing {
 	}
 }
 
-// withVirtualMeters returns all that a tariff can price.
+// withVirtualMeters returns the sources plus one for each virtual meter, which together are all that a tariff can
+// price.
 func (b Billing) withVirtualMeters(sources []*sdk.Source) []*sdk.Source {
 	sources = slices.Clone(sources)
 	for _, v := range b.VirtualMeters {

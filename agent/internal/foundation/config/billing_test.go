@@ -29,7 +29,7 @@ func mustLoadBilling(t *testing.T, text string) Billing {
 	return billing
 }
 
-// expectBillingMistakes takes texts with a part of their one mistake, or with "" if they have none.
+// expectBillingMistakes takes a map from a pipeline's text to a part of its only mistake, or to "" if it is valid.
 func expectBillingMistakes(t *testing.T, cases map[string]string) {
 	t.Helper()
 	for text, want := range cases {

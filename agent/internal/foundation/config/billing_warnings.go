@@ -14,8 +14,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Warnings names what is probably not meant, given the pipeline's devices and inputs. These
-// are no mistakes, since a meter that has left the pipeline still gets its last bill.
+// Warnings lists the settings that are probably unintended, given the pipeline's devices and inputs. They are not
+// treated as mistakes, since a meter that has left the pipeline still needs its last bill.
 func (b Billing) Warnings(sources []*sdk.Source, inputs []*Input) []string {
 	var warnings []string
 	priceable := b.withVirtualMeters(sources)
@@ -51,7 +51,8 @@ func (t Tariff) warnings(sources []*sdk.Source, c calendar.Calendar) []string {
 	return messages
 }
 
-// unmatchedPatterns has a message for each pattern that leads to no counter, of the first selector that has any.
+// unmatchedPatterns returns a message for each pattern that matches nothing. It checks inputs, devices and points in
+// that order, and stops at the first of the three that has such patterns.
 func (t Tariff) unmatchedPatterns(sources []*sdk.Source) []string {
 	inputs := map[string]bool{}
 	devices := map[string]bool{}
@@ -114,7 +115,7 @@ func (v VirtualMeter) cancelledDevice(sources []*sdk.Source) (string, bool) {
 	added := Select(v.Add...)
 	subtracted := Select(v.Subtract...)
 	for _, name := range devicesWithCounter(sources, v.Input, v.Point) {
-		// A glob passes over a device that the other list names.
+		// A glob skips a device that the other list names exactly, so that device does not cancel out.
 		namedByOneList := slices.Contains(v.Add, name) != slices.Contains(v.Subtract, name)
 		if added.Match(name) && subtracted.Match(name) && !namedByOneList {
 			return name, true
@@ -192,7 +193,8 @@ func excessShareWarnings(all []VirtualMeter) []string {
 	return warnings
 }
 
-// excessShareWarning takes meters that share one whole, and returns "" if they never take more than that.
+// excessShareWarning takes meters that have shares of the same consumption. It returns "" unless the shares add up to
+// more than 1 on some date.
 func excessShareWarning(meters []VirtualMeter) string {
 	// The sum can rise only on a date on which one of them begins.
 	for _, v := range meters {

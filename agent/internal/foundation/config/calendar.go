@@ -53,7 +53,7 @@ func readCalendar(doc *document) calendar.Calendar {
 		extended := result
 		extended.Shifts = append(extended.Shifts, rule)
 		if err := extended.CheckShifts(); err != nil {
-			doc.addf(n.place, "%v", err)
+			doc.addf(n.location, "%v", err)
 			continue
 		}
 		result = extended
@@ -177,7 +177,7 @@ func timesAsText(table *node, keys ...string) {
 	}
 }
 
-// tomlTimeText tells the kinds apart by the zones that BurntSushi/toml gives them.
+// tomlTimeText formats a TOML date, time or date-time. BurntSushi/toml shows which it is by the name of its zone.
 func tomlTimeText(t time.Time) string {
 	switch t.Location().String() {
 	case "date-local":

@@ -15,7 +15,7 @@ import (
 // checker compares one table with a description of its keys, fills in the
 // table's Settings, and adds the mistakes that it finds to the document.
 //
-// A value is refused at most once, so that one slip gives one mistake.
+// A value is refused at most once, so that one error in the file gives one message.
 type checker struct {
 	*Settings
 	doc *document
@@ -80,14 +80,14 @@ func (c checker) read(keys []*wire.Setting, target any) {
 	c.decode(values, target)
 }
 
-// split checks the table, keeps the plugin's settings and returns the core's.
-// With no plugin to ask, it passes over the keys that are not the core's.
+// split checks the table. It keeps the plugin's settings in c, and returns the values of the core's keys. If plugin is
+// nil, it ignores the keys that are not the core's.
 func (c checker) split(core []*wire.Setting, plugin *wire.Description) map[string]any {
 	pluginKeys := plugin.GetSettings()
 	ignoreUnknown := plugin == nil
 	c.values = c.checkFields(c.node, slices.Concat(core, pluginKeys), "", ignoreUnknown)
 	c.hasRefusedKey = slices.ContainsFunc(pluginKeys, func(s *wire.Setting) bool { return c.node.isRefused(s.Name) })
-	if c.input == nil { // A device inherits its input's.
+	if c.input == nil { // A device inherits the default paths of its input.
 		c.addDefaultPaths(pluginKeys)
 	}
 

@@ -100,7 +100,7 @@ type Device struct {
 	// Pick selects the points that are stored.
 	Pick Selector
 
-	// parent is as it was typed.
+	// parent is the device's parent as the user typed it.
 	parent string
 	// mayHaveOwnPoints is set for a disabled device that may have other points than its input's other devices.
 	mayHaveOwnPoints bool

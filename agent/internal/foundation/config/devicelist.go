@@ -36,7 +36,7 @@ func addListedDevices(b *inputBuilder, path, encoding string) {
 	}
 }
 
-// addDevices reports false if a mistake may have kept it from some device.
+// addDevices reports false if a mistake may have kept some device from being added.
 func (l *deviceList) addDevices(path, encoding string) bool {
 	l.table = l.readTable(path, encoding)
 	if l.table == nil {
@@ -49,7 +49,7 @@ func (l *deviceList) addDevices(path, encoding string) bool {
 		return false
 	}
 	if err := l.checkSize(); err != nil {
-		l.doc.addf(place{file: l.file}, "%v", err)
+		l.doc.addf(location{file: l.file}, "%v", err)
 		return false
 	}
 
@@ -64,7 +64,7 @@ func (l *deviceList) addDevices(path, encoding string) bool {
 	return len(l.table.Problems) == 0 && l.builder.hasDevices()
 }
 
-func (l *deviceList) at(line int) place { return place{file: l.file, line: line} }
+func (l *deviceList) at(line int) location { return location{file: l.file, line: line} }
 
 // readTable returns nil once it has reported why the file cannot be read.
 func (l *deviceList) readTable(path, encoding string) *table.Table {
@@ -98,11 +98,12 @@ func readSmallTable(path string, options table.Options) (*table.Table, error) {
 	return table.ReadSmall(file, options)
 }
 
-// readHeader finds out what each column holds. It reports false if the rows cannot be read without names.
+// readHeader finds out what each column holds. It reports false if no column gives the devices' names, without which
+// the rows cannot be read.
 func (l *deviceList) readHeader() bool {
 	at := l.at(l.table.Header.Line)
 	if !l.hasHeader() {
-		// This may be no header but a row, with a password in it, so its cells are not shown.
+		// The first line may be a data row with a password in it, so the message does not show its cells.
 		l.doc.addf(at, `no column is called "name"; the header needs one for the devices' names, with commas, semicolons or tabs between the columns`)
 		return false
 	}
@@ -127,8 +128,8 @@ func (l *deviceList) addRow(row table.Row) {
 // rowNode returns a table with a row's settings and tags.
 func (l *deviceList) rowNode(row table.Row) *node {
 	at := l.at(row.Line)
-	tags := &node{place: at, offset: -1, fields: map[string]*node{}}
-	device := &node{place: at, fields: map[string]*node{"tags": tags}, reportedMissing: slices.Clone(l.missingKeys)}
+	tags := &node{location: at, offset: -1, fields: map[string]*node{}}
+	device := &node{location: at, fields: map[string]*node{"tags": tags}, reportedMissing: slices.Clone(l.missingKeys)}
 	for i, column := range l.columns {
 		if column.intendedKey != "" {
 			device.markReportedMissing(column.intendedKey)
@@ -147,8 +148,8 @@ func (l *deviceList) rowNode(row table.Row) *node {
 	return device
 }
 
-func (l *deviceList) cellNode(at place, column int, text string) *node {
-	return &node{place: at, offset: column, column: l.columns[column].header, scalar: text}
+func (l *deviceList) cellNode(at location, column int, text string) *node {
+	return &node{location: at, offset: column, column: l.columns[column].header, scalar: text}
 }
 
 // respellNumbers turns a row's numbers as a spreadsheet shows them into numbers as TOML has them.

@@ -82,7 +82,7 @@ func (l *deviceList) settingFor(header string) *wire.Setting {
 	return found
 }
 
-// hasHeader reports whether the table's first line names any key, and so is no row.
+// hasHeader reports whether the table's first line names any key, and so is a header and not a data row.
 func (l *deviceList) hasHeader() bool {
 	return slices.ContainsFunc(l.table.Header.Cells, func(header string) bool {
 		return l.settingFor(header) != nil || suggest.Typo(header, []string{"name"}) != ""
@@ -199,7 +199,8 @@ func findTypo(header string, keys []*wire.Setting) (key, spelling string) {
 		return name, name
 	}
 	for _, s := range keys {
-		// Single words are left out, since "station" is as near to "section".
+		// One-word aliases are left out, since an unrelated header such as "section" would pass for a typo of
+		// "station".
 		isOneWord := func(alias string) bool { return !strings.Contains(alias, " ") }
 		phrases := slices.DeleteFunc(slices.Clone(s.Aliases), isOneWord)
 		if alias := suggest.Typo(header, phrases); alias != "" {

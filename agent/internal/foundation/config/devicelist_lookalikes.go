@@ -16,11 +16,13 @@ import (
 var (
 	// numberSuffix is the end of a header such as "Port No".
 	numberSuffix = regexp.MustCompile(`(#|no\.?|nr\.?|number|addr\.?|address|adresse)$`)
-	// conversionHeader stands over what is meant to be done to each device's values.
-	conversionHeader = regexp.MustCompile(`^(scal(e|ing)|gain|offset|formula|[cpv]t(primary|secondary|rating|size)?)$|(fa[ck]tor|multiplier|divisor|ratio|(byte|word)(order|swap)|endian(ness)?)$|倍率|变比|系数|字节序`)
+	// conversionHeader matches the header of a column that seems meant to convert each device's values, such as
+	// "Scale".
+	conversionHeader = regexp.MustCompile(`^(scal(e|ing)|gain|offset|formula|[cpv]t(primary|secondary|rating|size)?)$` +
+		`|(fa[ck]tor|multiplier|divisor|ratio|(byte|word)(order|swap)|endian(ness)?)$|倍率|变比|系数|字节序`)
 )
 
-// checkLookalike asks about a column that would give wrong values if it were only a tag.
+// checkLookalike refuses a column that looks like a setting, and would cause wrong values if it silently became a tag.
 // With its error it returns the key that may be meant, if there is one.
 func (l *deviceList) checkLookalike(column int) (intendedKey string, err error) {
 	header := l.table.Header.Cells[column]
@@ -42,8 +44,9 @@ func (l *deviceList) checkLookalike(column int) (intendedKey string, err error) 
 	return "", nil
 }
 
-// declaredLookalike returns the setting of which its plugin says that a column with this header may be
-// meant for it. As a tag, such a column could leave every device at a default, reading its neighbor's values.
+// declaredLookalike returns the setting whose Lookalikes pattern, which the plugin declares, matches a header. If a
+// column of unit ids became a tag, for example, every device would keep the default id and read another device's
+// values.
 func (l *deviceList) declaredLookalike(foldedHeader string) *wire.Setting {
 	for _, s := range l.keys {
 		if s.Lookalikes == "" || !l.isIntegerWithoutColumn(s) {

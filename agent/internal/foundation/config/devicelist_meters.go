@@ -18,10 +18,10 @@ import (
 // meterColumn is a column of a device list that gives one of the keys of meters.
 type meterColumn struct {
 	key string
-	// anyRatio is set if the header names no one transformer, so that each cell must tell.
-	// The key is then that of a plain number.
+	// anyRatio is set if the header does not say which transformer is meant, so that each cell must. key then applies
+	// to a cell with a plain number.
 	anyRatio bool
-	// needsBothSides is set by a unit in the header, under which a plain number is a rating and no ratio.
+	// needsBothSides is set if the header has a unit, as in "CT (A)". A plain number is then a rating and not a ratio.
 	needsBothSides bool
 }
 
@@ -39,11 +39,14 @@ var meterHeaders = []struct {
 }{
 	{meterColumn{key: "ct_ratio"}, []string{"ct_ratio", "CT", "CTR", "current transformer", "current transformer ratio",
 		"电流比", "电流变比", "电流倍率", "CT比", "CT变比", "CT倍率", "TA变比", "电流互感器", "电流互感器变比", "电流互感器倍率"}},
-	{meterColumn{key: "pt_ratio"}, []string{"pt_ratio", "PT", "VT", "PTR", "VT ratio", "voltage transformer", "voltage transformer ratio",
+	{meterColumn{key: "pt_ratio"}, []string{"pt_ratio", "PT", "VT", "PTR", "VT ratio",
+		"voltage transformer", "voltage transformer ratio",
 		"电压比", "电压变比", "电压倍率", "PT比", "PT变比", "PT倍率", "TV变比", "电压互感器", "电压互感器变比", "电压互感器倍率"}},
-	{meterColumn{key: "multiplier"}, []string{"multiplier", "meter multiplier", "billing multiplier", "multiplying factor", "multiplication factor",
+	{meterColumn{key: "multiplier"}, []string{"multiplier", "meter multiplier", "billing multiplier",
+		"multiplying factor", "multiplication factor",
 		"倍率", "乘率", "综合倍率", "总倍率", "电表倍率", "计量倍率"}},
-	{meterColumn{key: "multiplier", anyRatio: true}, []string{"CT/PT", "PT/CT", "CT/VT", "CT/PT ratio", "CT/VT ratio", "CT×PT", "CT*PT", "CT/PT变比", "互感器倍率"}},
+	{meterColumn{key: "multiplier", anyRatio: true}, []string{"CT/PT", "PT/CT", "CT/VT", "CT/PT ratio",
+		"CT/VT ratio", "CT×PT", "CT*PT", "CT/PT变比", "互感器倍率"}},
 	// Most meters have only a current transformer, and their lists do not name its kind.
 	{meterColumn{key: "ct_ratio", anyRatio: true}, []string{"transformer ratio", "互感器", "变比", "互感器变比", "互感器比"}},
 	{meterColumn{key: "parent"}, []string{"parent", "parent meter", "parent device", "upstream meter",
@@ -65,8 +68,8 @@ var (
 	ratingUnit   = regexp.MustCompile(`^k?[av]$|primary|secondary|一次|二次`)
 )
 
-// findMeterColumn returns what a header gives, or nil. It finds only the core's
-// keys of a device, since a key that the plugin keeps has no such headers.
+// findMeterColumn returns the column that a header names, or nil. It finds only keys that are among coreKeys: if the
+// plugin declares a key itself, the headers in meterHeaders do not apply to it.
 func findMeterColumn(header string, coreKeys []*wire.Setting) *meterColumn {
 	folded := suggest.Fold(width.Fold.String(header))
 	remark := headerRemark.FindStringSubmatch(folded)
@@ -102,7 +105,7 @@ func (l *deviceList) addMeterCells(c checker, cells []string) {
 		}
 		texts, err := column.meter.read(cells[i], l.columns)
 		if err != nil {
-			c.node.fields[column.meter.key] = l.cellNode(c.node.place, i, cells[i])
+			c.node.fields[column.meter.key] = l.cellNode(c.node.location, i, cells[i])
 			c.refuseKey(column.meter.key, "%v", err)
 			continue
 		}
@@ -110,9 +113,10 @@ func (l *deviceList) addMeterCells(c checker, cells []string) {
 		for key, text := range texts {
 			earlier := c.node.fields[key]
 			if earlier == nil {
-				c.node.fields[key] = l.cellNode(c.node.place, i, text)
+				c.node.fields[key] = l.cellNode(c.node.location, i, text)
 				continue
 			}
+			// The assertion holds because cellNode made this node, and a cell of a meter's column stays a string.
 			if !earlier.refused && !isSameValue(key, earlier.scalar.(string), text, l.table.Decimal) {
 				c.refuseKey(key, "the column %q gives another %s; correct one, or %s", column.header, key, tagAdvice(column.header))
 			}

@@ -53,11 +53,12 @@ func (d *document) add(mistakes Mistakes) {
 	d.mistakes = append(d.mistakes, mistakes...)
 }
 
-func (d *document) addf(at place, format string, args ...any) {
+func (d *document) addf(at location, format string, args ...any) {
 	d.mistakes = append(d.mistakes, at.mistake(fmt.Sprintf(format, args...)))
 }
 
-// finalMistakes is called once all settings are read, since only then is all known that a message must not show.
+// finalMistakes returns the mistakes, sorted and redacted. Call it once all settings are read, since only then are all
+// the texts known that must be masked.
 func (d *document) finalMistakes() Mistakes {
 	mistakes := d.mistakes.Sorted()
 	for i, m := range mistakes {
@@ -73,11 +74,11 @@ func (d *document) checkSections(root *node) {
 		}
 		switch {
 		case lookup(agentKeys, key) != nil:
-			d.addf(n.place, "%q belongs under [agent]", key)
+			d.addf(n.location, "%q belongs under [agent]", key)
 		case n.scalar != nil:
-			d.addf(n.place, "%q stands above the first table%s", key, sectionsHint)
+			d.addf(n.location, "%q stands above the first table%s", key, sectionsHint)
 		default:
-			d.addf(n.place, "unknown table %q%s", key, cmp.Or(suggest.Hint(key, sections), sectionsHint))
+			d.addf(n.location, "unknown table %q%s", key, cmp.Or(suggest.Hint(key, sections), sectionsHint))
 		}
 	}
 }
@@ -95,13 +96,13 @@ func (d *document) singleTable(name string) checker {
 			continue
 		}
 		if !n.isTable() {
-			d.addf(n.place, "write [%s], with single brackets, and its keys under it", name)
+			d.addf(n.location, "write [%s], with single brackets, and its keys under it", name)
 			if len(n.items) > 0 {
 				n = n.items[0]
 			}
 		}
 		if table != nil {
-			d.addf(n.place, "[%s] is already at %s; keep it in one file", name, table.place)
+			d.addf(n.location, "[%s] is already at %s; keep it in one file", name, table.location)
 			continue
 		}
 		table = n
@@ -121,7 +122,7 @@ func (d *document) tableList(name, noun string) []*node {
 			continue
 		}
 		if !section.isListOfTables() {
-			d.addf(section.place, "write [[%s]], with double brackets, above each %s's keys", name, noun)
+			d.addf(section.location, "write [[%s]], with double brackets, above each %s's keys", name, noun)
 			continue
 		}
 		tables = append(tables, section.items...)
@@ -129,7 +130,7 @@ func (d *document) tableList(name, noun string) []*node {
 	return tables
 }
 
-// checksum tells one content of a file from another. It is "" for what is no file.
+// checksum returns the SHA-256 of a file's content, or "" if the path is not a readable file.
 func (d *document) checksum(path string) string {
 	sum, ok := d.checksums[path]
 	if !ok {

@@ -57,7 +57,8 @@ func (c *Config) CommandWords() map[string][]string {
 var commandKey = regexp.MustCompile(`^(command|args\[\d+\])$`)
 
 // shownSetting matches the path of a name, a tag or a unit, and of a list that selects by name.
-var shownSetting = regexp.MustCompile(`^(site|member|timezone|takes_over|tags\..*|parent|(inputs|devices|points|pick|alerts|ignore_devices)\[\d+\]|(points\[\d+\]\.)?(name|unit))$`)
+var shownSetting = regexp.MustCompile(`^(site|member|timezone|takes_over|tags\..*|parent` +
+	`|(inputs|devices|points|pick|alerts|ignore_devices)\[\d+\]|(points\[\d+\]\.)?(name|unit))$`)
 
 // noteFileTexts remembers the texts that files have given to a setting, whose whole text is expanded.
 func (s *Settings) noteFileTexts(key *wire.Setting, path, expanded string, texts []string) {
@@ -71,7 +72,7 @@ func (s *Settings) noteFileTexts(key *wire.Setting, path, expanded string, texts
 		s.fileTexts.add(text)
 		s.fileTexts.add(secret.WordAround(expanded, text))
 		if addressKey.MatchString(path) {
-			s.fileTexts.add(strings.ToLower(text)) // A plugin may spell a host name so.
+			s.fileTexts.add(strings.ToLower(text)) // A plugin may print a host name in lower case.
 		}
 		if commandKey.MatchString(path) {
 			for _, word := range secret.CommandWords(text) {
@@ -81,8 +82,8 @@ func (s *Settings) noteFileTexts(key *wire.Setting, path, expanded string, texts
 	}
 }
 
-// isShown reports whether a setting is no secret by its nature. A text that
-// cannot be a name, such as one of several lines, may be from the wrong file.
+// isShown reports whether a setting is of a kind that is never secret, such as a name or a duration. A text that is not
+// a valid name, for example because it has several lines, may be from the wrong file, and so stays masked.
 func isShown(s *wire.Setting, path, expanded string) bool {
 	hasFixedForm := s.Type == wire.Setting_BOOLEAN || s.Type == wire.Setting_DURATION || s.Type == wire.Setting_SIZE
 	if hasFixedForm || len(s.Choices) > 0 {
@@ -97,7 +98,8 @@ var (
 	addressKey = regexp.MustCompile(`(?i)(address|host|server|listen|advertise|endpoints?(\[\d+\])?)$`)
 )
 
-// isPort tells a port from a PIN by where it stands. Masking a port would garble every error that names its address.
+// isPort reports whether a number from a file is a port, and not a PIN, judging by its setting. Masking a port would
+// garble every error that names its address.
 func isPort(path, expanded, text string) bool {
 	if _, err := strconv.ParseUint(text, 10, 16); err != nil {
 		return false

@@ -64,8 +64,8 @@ func TestMistakesShowNoFilesText(t *testing.T) {
 func TestMistakesThatAreLeftOutStayCounted(t *testing.T) {
 	var mistakes Mistakes
 	for line := range 2*maxMistakes + 50 {
-		mistakes = append(mistakes, place{file: "list.csv", line: line + 1}.mistake("wrong"))
-		if line == maxMistakes+20 { // the core's own are bounded before the plugins add theirs
+		mistakes = append(mistakes, location{file: "list.csv", line: line + 1}.mistake("wrong"))
+		if line == maxMistakes+20 { // the core's mistakes are cut to their limit before the plugins add theirs
 			mistakes = mistakes.Sorted()
 		}
 	}

@@ -176,8 +176,8 @@ func isLoopbackAddress(address string) bool {
 // serialPort matches the names that a link on a machine's own port has.
 var serialPort = regexp.MustCompile(`^/dev/|^(?i)(\\\\\.\\)?COM\d+$`)
 
-// Warnings returns what works for an agent alone, and probably
-// not for a member that listens at this address and has these links.
+// Warnings lists the settings that work for an agent alone, but probably not for a member that listens at this address
+// and has these links.
 func (f *Fleet) Warnings(listen string, links []string) []string {
 	var warnings []string
 	if slices.ContainsFunc(f.Endpoints, isRemoteAddress) && f.Advertise == "" && !isRemoteAddress(listen) {

@@ -141,8 +141,8 @@ func (b *inputBuilder) addInlineDevices() {
 	}
 }
 
-// addDevice checks a device's table and adds the device. Its file spells numbers as decimal reads
-// them. mistakesBefore is how many mistakes the pipeline had before any were found in this device.
+// addDevice checks a device's table and adds the device. decimal interprets numbers as the device's file writes them.
+// mistakesBefore is how many mistakes the pipeline had before any were found in this device.
 func (b *inputBuilder) addDevice(c checker, decimal ratio.Decimal, mistakesBefore int) {
 	c.input = b.input.Settings
 	values := c.split(b.deviceKeys, b.plugin)
@@ -151,7 +151,8 @@ func (b *inputBuilder) addDevice(c checker, decimal ratio.Decimal, mistakesBefor
 	d := &Device{Name: name, Settings: c.Settings, Meter: meter.ratios, Pick: meter.pick, parent: meter.parent}
 
 	if !meter.enabled && !c.node.isRefused("enabled") {
-		// Its mistakes do not count: a spare's row is often unfinished, and a retired meter's can have its successor's name.
+		// A disabled device's mistakes are dropped: the row of a spare is often unfinished, and the row of a retired
+		// meter can have the name of its successor.
 		b.doc.mistakes = b.doc.mistakes[:mistakesBefore]
 		d.mayHaveOwnPoints = b.mayChangePoints(c.node)
 		b.input.Disabled = append(b.input.Disabled, d)
@@ -214,8 +215,8 @@ func (b *inputBuilder) requireSettings() {
 	}
 }
 
-// inputOnlyKeys returns what is the input's to give, so that a lack of points is
-// one mistake, however many devices there are.
+// inputOnlyKeys returns the keys of lists and tables that no device sets. Mistakes about them are reported at the
+// input, so that missing points are one mistake, however many devices there are.
 func (b *inputBuilder) inputOnlyKeys() []string {
 	keys := []string{"points"}
 	for _, s := range b.plugin.Settings {

@@ -97,7 +97,7 @@ var (
 	analyzerKeys = []*wire.Setting{lookup(processorKeys, "inputs")}
 )
 
-// sharedKey is the core's, and is also given to a plugin that declares it.
+// sharedKey is a key of the core whose value is also given to a plugin that declares it.
 const sharedKey = "encoding"
 
 // kinds lists the kinds of plugin in the order in which data passes them.

@@ -102,7 +102,7 @@ func (l *loader) requireInput(path string) {
 		return
 	}
 	installed := l.plugins.installedHint(wire.KindInput)
-	l.doc.addf(place{file: path}, "the pipeline has no input; add an [[inputs.<type>]] table%s", installed)
+	l.doc.addf(location{file: path}, "the pipeline has no input; add an [[inputs.<type>]] table%s", installed)
 	l.config.incomplete = true
 }
 

@@ -110,7 +110,7 @@ func (d *Device) hasRefusedRatio() bool {
 	return false
 }
 
-// reconcileMultiplier compares the multiplier with the ratios, which then stand for it.
+// reconcileMultiplier checks that a given multiplier equals the product of the two ratios. The ratios then replace it.
 func (d *Device) reconcileMultiplier() Mistakes {
 	m := &d.Meter
 	if (m.CT == 0 && m.PT == 0) || d.hasRefusedRatio() {
@@ -133,8 +133,8 @@ func (d *Device) reconcileMultiplier() Mistakes {
 	return d.mistakesOnDevice("multiplier", message)
 }
 
-// mistakesOnDevice places a mistake on the device's own key, or else on the device, which
-// an inherited value does not fit.
+// mistakesOnDevice places a mistake on the device's own key. If the device inherits the value from its input, the
+// mistake is placed on the device as a whole, since the value is wrong only for this device.
 func (d *Device) mistakesOnDevice(key, message string) Mistakes {
 	if !d.Settings.node.has(key) {
 		return Mistakes{d.Settings.mistake(d.Settings.node, "", d.Settings.redact(message))}

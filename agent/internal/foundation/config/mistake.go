@@ -17,8 +17,8 @@ const (
 	maxMistakeBytes = 1000
 )
 
-// restUnreadMessage ends the mistakes of a list that was given up.
-// It is never left out, since the count lacks those of the rest.
+// restUnreadMessage ends the mistakes of a device list that had too many to read on. It is always shown, since the
+// count of omitted mistakes does not include those in the unread rows.
 const restUnreadMessage = "the rest of the list is read once the mistakes above are mended"
 
 // Mistake is one thing wrong with a pipeline, and where it stands.
@@ -28,7 +28,7 @@ type Mistake struct {
 	Message string `json:"message"`
 }
 
-// omittedCount returns the count in the last entry of a long list, which has no file, or 0 for any other.
+// omittedCount returns N if m is the entry "and N more mistakes" that ends a long list, and otherwise 0.
 func (m Mistake) omittedCount() int {
 	var count int
 	if m.File == "" {
@@ -41,7 +41,7 @@ func (m Mistake) String() string {
 	if m.omittedCount() > 0 {
 		return m.Message
 	}
-	at := place{file: m.File, line: m.Line}
+	at := location{file: m.File, line: m.Line}
 	return escape.Lines(at.String() + ": " + m.Message)
 }
 
@@ -89,24 +89,25 @@ func (ms Mistakes) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// place is a line of a file, or with the line 0 the whole file.
-type place struct {
+// location is a line of a file, or the whole file if line is 0.
+type location struct {
 	file string
 	line int
 }
 
-func (p place) String() string {
+func (p location) String() string {
 	if p.line == 0 {
 		return p.file
 	}
 	return fmt.Sprintf("%s:%d", p.file, p.line)
 }
 
-func (p place) mistake(message string) Mistake {
+func (p location) mistake(message string) Mistake {
 	return Mistake{File: truncate(p.file), Line: p.line, Message: truncate(message)}
 }
 
-// truncate marks its cut, by which the start of a secret is still recognized and masked.
+// truncate shortens a long text and ends it with an ellipsis. The redactor relies on the ellipsis to recognize and mask
+// a secret that was cut off.
 func truncate(text string) string {
 	if len(text) <= maxMistakeBytes {
 		return text

@@ -1,10 +1,10 @@
 package config
 
 // usedNames remembers where each name was first used.
-type usedNames map[string]place
+type usedNames map[string]location
 
-// claim refuses the table's name if it is taken, or if invalid says what is wrong
-// with it. It reports whether the name is the one that the user meant.
+// claim records the table's name. It refuses the name if it is taken, or if invalid, the result of validating it, is
+// not nil. It reports whether the name was accepted.
 func (u usedNames) claim(c checker, name string, invalid error) bool {
 	if invalid != nil {
 		c.refuseKey("name", "%v", invalid)
@@ -17,9 +17,9 @@ func (u usedNames) claim(c checker, name string, invalid error) bool {
 		return false
 	}
 
-	u[name] = c.node.place
+	u[name] = c.node.location
 	if field := c.node.fields["name"]; field != nil {
-		u[name] = field.place
+		u[name] = field.location
 	}
 	return true
 }

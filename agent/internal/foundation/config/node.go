@@ -9,7 +9,7 @@ import (
 
 // node is a value as the user wrote it, in TOML or in a device list, with its place.
 type node struct {
-	place
+	location
 	offset int    // orders the nodes of one file
 	column string // the header above a cell of a device list
 
@@ -44,7 +44,7 @@ func (n *node) keys() []string {
 	})
 }
 
-// mentions reports whether the user gave the key, or has been told about it.
+// mentions reports whether the user gave the key, or a mistake has already reported it as missing or misspelled.
 func (n *node) mentions(key string) bool {
 	return n.has(key) || slices.Contains(n.reportedMissing, key)
 }

@@ -149,7 +149,7 @@ func (t *meterTree) parentOf(n *meterNode) *meterNode {
 		return nil
 	}
 	if candidates[0] == n && !n.Settings.node.mentions("parent") {
-		return nil // The parent that the input gives all its devices is this one of them.
+		return nil // The input names this device as the parent of all its devices, so this device itself has none.
 	}
 	return candidates[0]
 }

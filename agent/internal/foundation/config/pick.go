@@ -47,8 +47,8 @@ type pickCheck struct {
 	mistakes Mistakes
 	warnings []string
 
-	// inherited is the input's own pick, and inheritorPoints are the points of the devices that have it.
-	// A list can mix models, so each of its patterns need only match on one of them.
+	// inherited is the input's own pick, and inheritorPoints are the points of the devices that inherit it. A device
+	// list can mix models, so each pattern needs to match a point of only one device.
 	inherited       Selector
 	inheritorPoints map[string]bool
 	knowsAllPoints  bool

@@ -33,7 +33,7 @@ func (p pluginTables) tables(kind string) []pluginTable {
 			continue
 		}
 		if !section.isTable() {
-			p.doc.addf(section.place, "each %s needs its type, as in [[%ss.<type>]]%s", kind, kind, p.installedHint(kind))
+			p.doc.addf(section.location, "each %s needs its type, as in [[%ss.<type>]]%s", kind, kind, p.installedHint(kind))
 		}
 
 		var inFile []pluginTable
@@ -50,16 +50,16 @@ func (p pluginTables) tablesOfType(kind, typ string, n *node) []pluginTable {
 	items := n.items
 	switch {
 	case n.isTable():
-		p.doc.addf(n.place, "write [[%ss.%s]], with double brackets, since a pipeline can have several", kind, typ)
+		p.doc.addf(n.location, "write [[%ss.%s]], with double brackets, since a pipeline can have several", kind, typ)
 		items = []*node{n}
 	case !n.isListOfTables():
-		p.doc.addf(n.place, "%q must stand in a table that names the %s's type, as in [[%ss.<type>]]", typ, kind, kind)
+		p.doc.addf(n.location, "%q must stand in a table that names the %s's type, as in [[%ss.<type>]]", typ, kind, kind)
 		return nil
 	}
 
 	plugin, err := p.describe(kind, typ)
 	if err != nil {
-		p.doc.addf(n.place, "%v", err)
+		p.doc.addf(n.location, "%v", err)
 	}
 	var tables []pluginTable
 	for _, item := range items {

@@ -32,8 +32,9 @@ func (l *loader) loadProcessor(p pluginTable) {
 	l.config.Processors = append(l.config.Processors, processor)
 }
 
-// checkSelectors reports patterns that select nothing, since a typo there would leave values unchecked
-// in silence. Each selector chooses among what the one before it left, so the check ends where that is not known.
+// checkSelectors reports patterns that select nothing, since a typo there would silently leave values unchecked.
+// Devices are selected among the selected inputs, and points among the selected devices. So the check stops at the
+// first level at which a mistake has left the selection unknown.
 func (c *Config) checkSelectors(p *Processor, layouts deviceLayouts) Mistakes {
 	if c.incomplete {
 		return nil

@@ -12,8 +12,8 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
-// Settings is a plugin's share of one table, or of one row of a device list.
-// It does not change after [Load].
+// Settings is the part of one table, or of one row of a device list, that belongs to a plugin. It does not change after
+// [Load].
 type Settings struct {
 	subject string // such as `input "env"`
 	node    *node
@@ -58,13 +58,12 @@ func (c *Config) PortableFingerprint(s *Settings) string {
 	return strings.ReplaceAll(s.Fingerprint(), startOfPath, `"`)
 }
 
-// MistakesAt places a mistake in the setting at path, such as "points[2].register",
-// or in the whole table if path is empty. For a setting that is absent, it stands at
-// the nearest table around it. For a device's setting that stands on its input, it
-// stands there, in the same words for every device.
+// MistakesAt returns a mistake that is located at the setting with this path, such as "points[2].register", or at the
+// whole table if path is empty. If the setting is absent, the mistake is at the nearest table around it. If a device
+// inherits the setting, the mistake is at the input, and has the same words for every device.
 //
-// It returns nothing if [Load] has refused the path or one around it, nor for a
-// whole table that the plugin saw without a setting that the user meant to give.
+// It returns nothing if [Load] has already refused the path or a table around it. For an empty path it also returns
+// nothing if any of the plugin's keys was refused, since the plugin then saw an incomplete table.
 func (s *Settings) MistakesAt(path, message string) Mistakes {
 	if path == "" && s.hasRefusedKey {
 		return nil
@@ -83,11 +82,11 @@ func (s *Settings) MistakesAt(path, message string) Mistakes {
 
 // MistakeInFile places a mistake on a line of a file that a setting names.
 func (c *Config) MistakeInFile(file string, line int, message string) Mistake {
-	at := place{file: c.folder.displayPath(file), line: line}
+	at := location{file: c.folder.displayPath(file), line: line}
 	return at.mistake(c.fileTexts.redact(message))
 }
 
-// ownerOf returns the settings on which the key stands, or belongs: a device's own, or its input's.
+// ownerOf returns the settings in which a device's key is given, or should be: the device's own, or its input's.
 func (s *Settings) ownerOf(key string) *Settings {
 	if s.input == nil || s.node.mentions(key) {
 		return s

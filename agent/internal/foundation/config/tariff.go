@@ -38,7 +38,7 @@ func readTariffs(doc *document) []Tariff {
 			continue
 		}
 		if err := t.checkClashes(tariffs); err != nil {
-			doc.addf(n.place, "%v", err)
+			doc.addf(n.location, "%v", err)
 			continue
 		}
 		tariffs = append(tariffs, t)

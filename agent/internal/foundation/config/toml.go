@@ -15,9 +15,9 @@ import (
 // maxDepth is far above real use, and keeps the parsers' work small.
 const maxDepth = 32
 
-// parseTOML returns the file's top table, or nil and the reason. The values
-// come from BurntSushi/toml. It tells no positions, so a second parser lays out
-// the tree, and reports parseErr syntax without quoting what may be a secret.
+// parseTOML returns the file's top table, or nil and the reason. The values come from BurntSushi/toml, which gives no
+// positions. So a second parser builds the tree of nodes with their lines. That parser also reports syntax errors,
+// without quoting text that may be a secret.
 func parseTOML(file string, text []byte) (*node, Mistakes) {
 	o := &outliner{file: file, text: text}
 	for i, b := range text {
@@ -85,7 +85,7 @@ func (o *outliner) outline() *node {
 		}
 	}
 	if parseErr, ok := errors.AsType[*unstable.ParserError](p.Error()); ok {
-		// The highlight is a part of the text, so their capacities give its offset.
+		// Highlight is a subslice of the text, so the difference of their capacities is its offset.
 		offset := min(cap(o.text)-cap(parseErr.Highlight), len(o.text))
 		o.reportSyntax(offset, parseErr.Message)
 	}
@@ -94,7 +94,7 @@ func (o *outliner) outline() *node {
 
 func (o *outliner) newNode(offset int) *node {
 	linesBefore, _ := slices.BinarySearch(o.newlines, offset)
-	return &node{place: place{file: o.file, line: linesBefore + 1}, offset: offset}
+	return &node{location: location{file: o.file, line: linesBefore + 1}, offset: offset}
 }
 
 func (o *outliner) newTable(offset int) *node {
@@ -160,7 +160,7 @@ func (o *outliner) addHeader(root *node, e *unstable.Node) *node {
 	table := o.newTable(offset)
 	switch list := parent.fields[key]; {
 	case list == nil:
-		parent.fields[key] = &node{place: table.place, offset: offset, items: []*node{table}}
+		parent.fields[key] = &node{location: table.location, offset: offset, items: []*node{table}}
 	case list.isList():
 		list.items = append(list.items, table)
 	case list.isTable():

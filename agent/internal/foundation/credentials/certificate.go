@@ -60,7 +60,7 @@ func isUsable(c *x509.Certificate, hosts []string, now time.Time) bool {
 	return !slices.ContainsFunc(hosts, func(host string) bool { return c.VerifyHostname(host) != nil })
 }
 
-// loadAuthority reads the files of an earlier run, and makes a new authority if that one's are missing or damaged.
+// loadAuthority reads the authority that an earlier run saved, and makes a new one if its files are missing or damaged.
 func (k *Keeper) loadAuthority() error {
 	authority, err := tls.LoadX509KeyPair(k.path(authorityFile), k.path(authorityKeyFile))
 	if err != nil {

@@ -1,6 +1,6 @@
-// Package credentials makes and keeps what a pipeline need not give: a token for
-// actions, and a certificate for the console. They are private files in the data
-// folder, which no backup includes. Start with [Keeper].
+// Package credentials generates and keeps the credentials that a pipeline does not have to configure: a token for
+// actions, and a certificate for the console. They are private files in the data folder, which no backup includes.
+// Start with [Keeper].
 package credentials
 
 import (

@@ -37,8 +37,8 @@ func newChild(path string, stderr io.Writer) *child {
 	return &child{cmd: cmd, kill: func() {}}
 }
 
-// prepare is called by go-plugin, with the environment that the handshake needs.
-func (c *child) prepare(_ hclog.Logger, spec *exec.Cmd, socketDir string) (runner.Runner, error) {
+// asRunner is go-plugin's RunnerFunc. It is called with the environment that the handshake needs.
+func (c *child) asRunner(_ hclog.Logger, spec *exec.Cmd, socketDir string) (runner.Runner, error) {
 	c.cmd.Env = append(wire.Environment(), spec.Env...)
 	c.socketDir = socketDir
 	return c, nil
@@ -65,8 +65,8 @@ func (c *child) Start(context.Context) error {
 	return nil
 }
 
-// removeSocketDir is called once the agent has connected. The socket
-// needs no name from then on, and so no crash leaves one behind.
+// removeSocketDir is called once the agent has connected. The open connection does not need the socket's file, and
+// removing it now means that a crash cannot leave it behind.
 func (c *child) removeSocketDir() {
 	os.RemoveAll(c.socketDir)
 }

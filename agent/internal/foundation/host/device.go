@@ -57,7 +57,8 @@ func (p *process) configureDevices(request *wire.InputConfig) ([]Device, error) 
 		if err != nil {
 			return nil, err
 		}
-		// A plan names every point, and most devices have that of the one before, so they share it.
+		// A plan is long, since it names every point. Most devices have the same plan as the previous device, so share
+		// its memory.
 		if i > 0 && slices.Equal(devices[i].Plan, devices[i-1].Plan) {
 			devices[i].Plan = devices[i-1].Plan
 		}

@@ -51,13 +51,14 @@ func isAlive(pid int) bool {
 	return err == nil && !strings.Contains(string(stat), ") Z ")
 }
 
-// forkedPID returns the process id in a printed answer, and kills that process when the test ends.
-func forkedPID(t *testing.T, answer string) int {
+// forkedPID returns the process id with which a text or a described reading begins.
+// It kills that process when the test ends.
+func forkedPID(t *testing.T, text string) int {
 	if runtime.GOOS != "linux" {
 		t.Skip("process groups are followed on Linux only")
 	}
 	var value float64
-	_, err := fmt.Sscanf(answer, "[%g", &value)
+	_, err := fmt.Sscanf(strings.TrimPrefix(text, "values: "), "%g", &value)
 	must(t, err)
 	pid := int(value)
 	t.Cleanup(func() {
@@ -95,7 +96,7 @@ func runAgentThatIsKilled() {
 	}
 	child := (<-answers)[0].Reading.Values[0].Float()
 	_ = syscall.Kill(h.Status()[0].PID, syscall.SIGSTOP)
-	fmt.Printf("[%d [%.0f", h.Status()[0].PID, child)
+	fmt.Printf("%d %.0f", h.Status()[0].PID, child)
 	_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 }
 

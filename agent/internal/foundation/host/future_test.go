@@ -11,7 +11,7 @@ import (
 func TestValuesThatAnyPluginDatesFarAheadAreNotGood(t *testing.T) {
 	read := startInput(t, newHost(t), "live in 2255", "live in 2600", "live in UTC+14")
 	for device, year := range []string{"2255", "2262"} {
-		want := "[ ] [{0 BadSensorFailure the device's time, " + year
+		want := "values: none, none; point 0 BadSensorFailure: the device's time, " + year
 		if got := read(device, time.Minute); !strings.HasPrefix(got, want) {
 			t.Errorf("got %s, want %s…", got, want)
 		}

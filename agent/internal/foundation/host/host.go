@@ -23,9 +23,9 @@ type Host struct {
 	cancel     context.CancelFunc
 	goroutines sync.WaitGroup
 
-	// These maps are keyed by the program's name. A spare process was started
-	// for its description, and has no work yet.
-	spare  map[string]*process
+	// These maps are keyed by the program's name. An idle process was started only to describe its plugin, and has no
+	// work yet.
+	idle   map[string]*process
 	inputs map[string]*Input
 	shared map[string]*sharedPlugin
 
@@ -38,7 +38,7 @@ func New(plugins config.Plugins, log *slog.Logger) *Host {
 	h := &Host{
 		log:     log,
 		secrets: newSecretRegistry(),
-		spare:   map[string]*process{},
+		idle:    map[string]*process{},
 		inputs:  map[string]*Input{},
 		shared:  map[string]*sharedPlugin{},
 	}
@@ -62,15 +62,17 @@ func (h *Host) Names(kind string) []string {
 	return h.programs.list(kind)
 }
 
-// AddSecrets adds to what is masked. Earlier texts stay, since the plugins that had them may stay too.
+// AddSecrets adds to the texts that are masked. Earlier secrets stay masked, since plugins that know them may still be
+// running.
 //
-// A secret is also masked in the keys of links, so it can change a key. If the pipeline with these
-// secrets is discarded, restoreLinkKeys undoes that. They stay masked in all that is shown.
+// A secret is also masked in the keys that identify links, so a new secret can change a key. If the pipeline with these
+// secrets is discarded, restoreLinkKeys restores the previous keys. The secrets stay masked in everything that is
+// shown.
 func (h *Host) AddSecrets(secrets Secrets) (restoreLinkKeys func()) {
 	return h.secrets.add(secrets)
 }
 
-// MaskLink returns the part of a link that may be shown. Two links can have the same.
+// MaskLink returns the form of a link that may be shown. Two different links can have the same masked form.
 func (h *Host) MaskLink(inputType, link string) string {
 	return h.secrets.redactorFor(wire.KindInput, inputType).maskLink(link)
 }
@@ -84,14 +86,14 @@ func (h *Host) Describe(kind, name string) (*wire.Description, error) {
 		return s.description(), err
 	}
 
-	if h.spare[program] == nil {
+	if h.idle[program] == nil {
 		p, err := h.launch(kind, name)
 		if err != nil {
 			return nil, err
 		}
-		h.spare[program] = p
+		h.idle[program] = p
 	}
-	return h.spare[program].description, nil
+	return h.idle[program].description, nil
 }
 
 // sharedSupervisor returns the supervisor of the process that all instances of a program share, or nil.
@@ -127,10 +129,10 @@ func (h *Host) launch(kind, name string) (*process, error) {
 	return p, nil
 }
 
-func (h *Host) takeSpareOrLaunch(kind, name string) (*process, error) {
+func (h *Host) takeIdleOrLaunch(kind, name string) (*process, error) {
 	program := config.ProgramName(kind, name)
-	if p := h.spare[program]; p != nil {
-		delete(h.spare, program)
+	if p := h.idle[program]; p != nil {
+		delete(h.idle, program)
 		return p, nil
 	}
 	return h.launch(kind, name)
@@ -138,7 +140,7 @@ func (h *Host) takeSpareOrLaunch(kind, name string) (*process, error) {
 
 // supervise returns a running plugin that is restarted when it ends. Each new process is passed to restore.
 func (h *Host) supervise(kind, name, instance string, restore func(*process) error) (*supervisor, error) {
-	p, err := h.takeSpareOrLaunch(kind, name)
+	p, err := h.takeIdleOrLaunch(kind, name)
 	if err != nil {
 		return nil, err
 	}
@@ -172,10 +174,10 @@ func (h *Host) stopPlugin(s *supervisor) {
 
 // StopIdle ends the processes that have no work.
 func (h *Host) StopIdle() {
-	for _, p := range h.spare {
+	for _, p := range h.idle {
 		p.kill(errLeftPipeline)
 	}
-	clear(h.spare)
+	clear(h.idle)
 
 	for program, in := range h.inputs {
 		if in.deviceCount() == 0 {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -67,31 +68,71 @@ func startInput(t *testing.T, h *Host, behaviours ...string) func(device int, ti
 	}
 }
 
-// describeReading prints the values and the problems. It shows flags only where there are any.
+// describeReading lists a reading's values and problems, as in `values: 2.5, none; point 1 BadTimeout: too slow`.
 func describeReading(r *sdk.Reading) string {
-	var problems []string
-	for _, p := range r.Problems {
-		text := fmt.Sprintf("{%d %v %s %v}", p.Point, p.Quality, p.Reason, p.Suspect)
-		if p.Flags != 0 {
-			text += fmt.Sprintf(" with flags %d", p.Flags)
-		}
-		problems = append(problems, text)
+	var values []string
+	for _, v := range r.Values {
+		values = append(values, describeValue(v))
 	}
-	return fmt.Sprint(r.Values, problems)
+
+	text := "values: " + strings.Join(values, ", ")
+	for _, p := range r.Problems {
+		subject := fmt.Sprint("point ", p.Point)
+		if p.Point == sdk.AllPoints {
+			subject = "all points"
+		}
+		text += fmt.Sprintf("; %s %v: %s", subject, p.Quality, p.Reason)
+		if !p.Suspect.IsZero() {
+			text += ", with suspect " + describeValue(p.Suspect)
+		}
+		if p.Flags != 0 {
+			text += fmt.Sprintf(", with flags %d", p.Flags)
+		}
+	}
+	return text
 }
 
-// goodAnswer is how a poll of a sound device is printed.
-const goodAnswer = "[2.5 ] []"
+func describeValue(v sdk.Value) string {
+	switch {
+	case v.IsZero():
+		return "none"
+	case v.Type() == sdk.String:
+		return strconv.Quote(v.String())
+	}
+	return v.String()
+}
+
+// goodAnswer describes a successful poll of the test plugin: its weight, and an empty note.
+const goodAnswer = `values: 2.5, ""`
+
+func TestAPluginDoesNotInheritTheAgentsEnvironment(t *testing.T) {
+	// The test plugin copies this variable into its second point, the note.
+	const secret = "not for plugins"
+	t.Setenv("A_SECRET", secret)
+	read := startInput(t, newHost(t), "answer")
+
+	got := read(0, time.Minute)
+	if strings.Contains(got, secret) {
+		t.Fatalf("the plugin can read the agent's variable: %s", got)
+	}
+	if got != goodAnswer {
+		t.Errorf("got %s, want %s", got, goodAnswer)
+	}
+}
 
 func TestWhateverAnInputDoesEachPointHasAValueOrAReason(t *testing.T) {
-	t.Setenv("A_SECRET", "not for plugins")
+	const noValues = "values: none, none"
 	cases := []struct{ behaviour, want string }{
 		{"answer", goodAnswer},
-		{"fail halfway", "[2.5 ] [{1 BadDeviceFailure jammed }]"},
-		{"panic", "[ ] [{-1 BadResourceUnavailable the plugin panicked: oops }]"},
-		{"give nothing", "[ ] [{0 BadConfigurationError the plugin gave no value } {1 BadConfigurationError the plugin gave no value }]"},
-		{"give nonsense", "[ ] [{0 BadSensorFailure the value is NaN } {1 BadConfigurationError the plugin gave a value of type int for a point of type string }]"},
-		{"claim Good", "[ ] [{0 BadCommunicationError trust me } {1 BadCommunicationError really }]"},
+		{"fail halfway", "values: 2.5, none; point 1 BadDeviceFailure: jammed"},
+		{"panic", noValues + "; all points BadResourceUnavailable: the plugin panicked: oops"},
+		{"give nothing", noValues +
+			"; point 0 BadConfigurationError: the plugin gave no value" +
+			"; point 1 BadConfigurationError: the plugin gave no value"},
+		{"give nonsense", noValues +
+			"; point 0 BadSensorFailure: the value is NaN" +
+			"; point 1 BadConfigurationError: the plugin gave a value of type int for a point of type string"},
+		{"claim Good", noValues + "; point 0 BadCommunicationError: trust me; point 1 BadCommunicationError: really"},
 	}
 	behaviours := []string{"wait", "ignore the deadline"}
 	for _, c := range cases {
@@ -99,7 +140,7 @@ func TestWhateverAnInputDoesEachPointHasAValueOrAReason(t *testing.T) {
 	}
 	read := startInput(t, newHost(t), behaviours...)
 	for device := range 2 {
-		if got := read(device, 20*time.Millisecond); got != "[ ] [{-1 BadTimeout no answer in 20ms }]" {
+		if got := read(device, 20*time.Millisecond); got != noValues+"; all points BadTimeout: no answer in 20ms" {
 			t.Errorf("%s: got %s", behaviours[device], got)
 		}
 	}
@@ -118,7 +159,7 @@ func TestAPluginThatExitsOrFreezesIsReplaced(t *testing.T) {
 	h := newHost(t)
 	read := startInput(t, h, "answer", "exit")
 	recovered := func() bool { return read(0, time.Minute) == goodAnswer }
-	if got := read(1, time.Minute); !strings.Contains(got, "BadResourceUnavailable the plugin is down: it exited") {
+	if got := read(1, time.Minute); !strings.Contains(got, "BadResourceUnavailable: the plugin is down: it exited") {
 		t.Errorf("got %s", got)
 	}
 	testserver.Eventually(t, "the restart", recovered)

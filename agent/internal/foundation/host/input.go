@@ -46,9 +46,9 @@ type deviceConfig struct {
 	// picked has the indexes of the points that are stored, or is nil for all.
 	picked []int
 
-	// restored is set once the device has been configured again, for which the plugin has read any files anew.
+	// restored is set once the device has been configured a second time, which makes the plugin read its files again.
 	restored bool
-	// fault is why the plugin must not be asked for the device since then.
+	// fault, if set, is why the device must not be polled: the plugin then described it differently.
 	fault string
 }
 
@@ -78,8 +78,8 @@ func (h *Host) Input(name string, answers chan<- []PollAnswer) (*Input, error) {
 	return in, nil
 }
 
-// Configure adds those of an input's devices that have no mistakes, with ids from firstID on.
-// With an error, it still returns the devices that were described before it.
+// Configure adds an input's devices, with ids from firstID on, except for devices that have mistakes. With an error, it
+// still returns the devices that were described before the error.
 func (in *Input) Configure(settings []byte, firstID int, deviceSettings [][]byte) ([]Device, error) {
 	var devices []Device
 	mistakes := 0
@@ -140,8 +140,9 @@ func (in *Input) restore(p *process) error {
 	return in.reconfigure(p, configs)
 }
 
-// reconfigure configures devices again. It sets aside one that is now described in another way, as after an
-// edit of its file or an upgrade, since its values would be filed under the wrong names or scale.
+// reconfigure configures devices again. A device that the plugin now describes differently, as after an edit of its
+// file or an upgrade, gets a fault and is no longer polled. Its values would otherwise be stored under the wrong names
+// or scale.
 func (in *Input) reconfigure(p *process, configs map[uint32]*deviceConfig) error {
 	for _, request := range configRequests(configs) {
 		devices, err := p.configureDevices(request)
@@ -195,7 +196,7 @@ func (in *Input) Restored(device int) bool {
 	return in.devices[uint32(device)].restored
 }
 
-// Remove gives up devices. If one has been polled, the caller holds its link.
+// Remove takes devices out of the plugin. If a device has been polled, the caller must hold its link.
 func (in *Input) Remove(devices ...int) {
 	ids := wireIDs(devices)
 	in.supervisor.remove(ids, func() {

@@ -15,7 +15,7 @@ type layout struct {
 	points   []sdk.Point
 	limits   []sdk.Limits
 	metering []sdk.Metering
-	// err says why the layout cannot be used. That is no fault if its devices have mistakes in their settings.
+	// err says why the layout cannot be used. It is ignored for a device that has mistakes in its settings.
 	err error
 }
 

@@ -83,7 +83,8 @@ type StreamItem struct {
 
 	// Pass goes with Begin.
 	Pass sdk.Pass
-	// HaltDoubt goes with Halted, and says why the source may be going on unseen.
+	// HaltDoubt goes with Halted. If it is set, it says why the source may not really have halted, but be moving
+	// unobserved.
 	HaltDoubt string
 }
 
@@ -102,7 +103,7 @@ type StreamHole struct {
 // StreamEnd ends the open run, if there is one.
 type StreamEnd struct {
 	Reason string
-	// Interrupted means that the sensor may have gone on unseen.
+	// Interrupted means that the sensor may have continued while the agent received nothing.
 	Interrupted bool
 }
 

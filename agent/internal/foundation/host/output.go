@@ -12,7 +12,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// writeTimeout is far above any output's own timeout. It catches one that has none.
+// writeTimeout is far above any output's own timeout. It only catches an output that has no timeout.
 const writeTimeout = 5 * time.Minute
 
 // largeResponse has room for a reason for every record of a batch, and for what an output prints.

@@ -20,8 +20,9 @@ type Plan struct {
 	Busy     time.Duration
 }
 
-// Pick narrows devices, which have not been polled yet, to the points with these rising indexes.
-// Their readings then have only those. It returns a plan for each device whose plugin skips the rest.
+// Pick restricts devices to some of their points, given for each device as indexes in ascending order. The devices must
+// not have been polled yet. Their readings then have only the picked points. Pick returns a plan for each device whose
+// plugin can skip reading the other points.
 func (in *Input) Pick(picks map[int][]int) (map[int]Plan, error) {
 	plans := map[int]Plan{}
 	devices := slices.Sorted(maps.Keys(picks))
@@ -56,7 +57,7 @@ func (in *Input) recordPicks(devices []int, picks map[int][]int) *wire.Picks {
 }
 
 func addPlans(plans map[int]Plan, response *wire.Picked, r *redactor) {
-	var shared []string // Most devices have the plan of the one before, and then share it.
+	var shared []string // Most devices have the same plan as the previous device, and share its memory.
 	for _, device := range response.Devices {
 		if requests := r.cleanLines(device.Plan); !slices.Equal(requests, shared) {
 			shared = requests
@@ -91,7 +92,7 @@ func (p *process) pickIfImplemented(
 	return response, err
 }
 
-// keepPicked leaves a reading only the picked points, under their new indexes. With nil it keeps all.
+// keepPicked removes all but the picked points from a reading, and renumbers them. If picked is nil, it keeps all.
 func keepPicked(r *sdk.Reading, picked []int) {
 	if picked == nil {
 		return

@@ -34,7 +34,7 @@ func pollOnce(in *Input, answers <-chan []PollAnswer, device int) string {
 		return err.Error()
 	}
 	r := (<-answers)[0].Reading
-	return fmt.Sprintf("%d %s", len(r.Values), describeReading(r))
+	return describeReading(r)
 }
 
 func TestTheAgentPicksForAPluginThatCannot(t *testing.T) {
@@ -50,9 +50,9 @@ func TestTheAgentPicksForAPluginThatCannot(t *testing.T) {
 		t.Errorf("the plans are %v (%v)", plans, err)
 	}
 	for device, want := range []string{
-		"1 [2.5] []",
-		"1 [] [{0 BadDeviceFailure jammed }]",
-		"1 [] [{-1 BadResourceUnavailable the plugin panicked: oops }]",
+		"values: 2.5",
+		"values: none; point 0 BadDeviceFailure: jammed",
+		"values: none; all points BadResourceUnavailable: the plugin panicked: oops",
 	} {
 		if got := pollOnce(in, answers, device); got != want {
 			t.Errorf("device %d: got %s, want %s", device, got, want)
@@ -76,7 +76,7 @@ func TestAPluginIsToldThePickAgainAfterARestart(t *testing.T) {
 	must(t, err)
 	plans, err := in.Pick(map[int][]int{0: {1}})
 	must(t, err)
-	const want = "1 [picked [1]] []"
+	const want = `values: "picked [1]"`
 	if got := pollOnce(in, answers, 0); got != want || fmt.Sprint(plans) != "map[0:{[read less] 1s}]" {
 		t.Errorf("got %s, with the plans %v", got, plans)
 	}

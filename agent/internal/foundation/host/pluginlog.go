@@ -14,7 +14,8 @@ const (
 	logBurstLines = 200
 	// floodWarningInterval is the least time between two warnings of dropped lines.
 	floodWarningInterval = time.Minute
-	// maxBufferedLineBytes is more than is logged, so that a secret at the cut is still whole, and is masked.
+	// maxBufferedLineBytes is more than is logged, so that a secret which straddles the point of truncation is still
+	// recognized and masked.
 	maxBufferedLineBytes = 2 * maxLineBytes
 )
 

@@ -104,7 +104,7 @@ func (in *testInput) Read(ctx context.Context, r *sdk.Reading) error {
 	if in.Does == "fail halfway" {
 		return sdk.Errorf(sdk.BadDeviceFailure, "jammed")
 	}
-	r.SetString(1, os.Getenv("A_SECRET"))
+	r.SetString(1, os.Getenv("A_SECRET")) // It is empty unless the agent leaks its environment.
 	return nil
 }
 

@@ -26,13 +26,14 @@ type pollStream struct {
 	process *process
 	// ready tells the sender that there is a queued message.
 	ready chan struct{}
-	// delivering is set while the agent, and not the plugin, keeps further answers from being read.
+	// delivering is set while the receiver waits for the agent to take answers. Polls that become overdue meanwhile are
+	// not the plugin's fault.
 	delivering atomic.Bool
 
 	mu      sync.Mutex // It is taken before the input's.
 	queued  *wire.Polls
 	pending map[uint32]pendingPoll // by device; nil once the stream has ended
-	// faulty has the answers for pending polls of devices for which the plugin must not be asked.
+	// faulty has the ready-made answers for polls of devices that have a fault, and so are not sent to the plugin.
 	faulty []PollAnswer
 }
 
@@ -41,8 +42,8 @@ type pendingPoll struct {
 	deadline time.Time
 	points   []sdk.Point
 	picked   []int
-	// overdueChecks counts the checks that have found it overdue. Unlike
-	// the clock, they do not go on while the agent is stopped.
+	// overdueChecks counts the checks that have found the poll overdue. Unlike elapsed time, the count does not grow
+	// while the agent's process is suspended.
 	overdueChecks int
 }
 
@@ -140,7 +141,7 @@ func (s *pollStream) sendQueued(rpc pollRPC) error {
 	return rpc.Send(message)
 }
 
-// checkOverdue kills a plugin that still beats but has stopped answering.
+// checkOverdue kills a plugin that still sends heartbeats but has stopped answering polls.
 func (s *pollStream) checkOverdue() {
 	if s.delivering.Load() {
 		return

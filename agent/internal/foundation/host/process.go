@@ -21,7 +21,7 @@ import (
 const (
 	// startTimeout bounds a plugin's start, and each call that configures it.
 	startTimeout = 20 * time.Second
-	// freezeTimeout is how long a plugin may go without a beat, or be late with an answer.
+	// freezeTimeout is how long a plugin may go without a heartbeat, or be late with an answer.
 	freezeTimeout = 3 * wire.BeatInterval
 )
 
@@ -62,7 +62,7 @@ func newClient(program *child, output *pluginLog) *plugin.Client {
 		HandshakeConfig:  wire.Handshake(),
 		Plugins:          wire.Plugins(nil),
 		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
-		RunnerFunc:       program.prepare,
+		RunnerFunc:       program.asRunner,
 		// A socket's path must be short, so it cannot be in the data folder.
 		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: wire.SocketRoot()},
 		SkipHostEnv:      true,
@@ -110,12 +110,13 @@ func (p *process) connect(client *plugin.Client) error {
 	if err != nil {
 		return err
 	}
+	// wire.Plugins registers a client that always dispenses its connection.
 	p.conn = conn.(*grpc.ClientConn)
 	p.description, err = call(p.ctx, p, startTimeout, wire.NewPluginClient(p.conn).Describe, &wire.Empty{})
 	return err
 }
 
-// watchBeats returns when the plugin's beats stop.
+// watchBeats returns when the plugin's heartbeats stop.
 func (p *process) watchBeats() {
 	silence := startWatchdog(freezeTimeout, func() {
 		p.kill(fmt.Errorf("it gave no sign of life for %v", freezeTimeout))

@@ -29,8 +29,8 @@ func (h *Host) Processor(name string, settings []byte) (*Processor, []*wire.Mist
 	return &Processor{instance: added}, response.GetMistakes(), err
 }
 
-// Check returns the problems that the processor finds, by index into values. When ctx
-// ends the call goes on without its caller, and until it is over further calls fail at once.
+// Check returns the problems that the processor finds, by index into values. If ctx is cancelled, Check returns but the
+// call to the plugin continues in the background. Until that call ends, further calls fail at once.
 func (pr *Processor) Check(ctx context.Context, values []CheckValue, live bool) (map[int]sdk.Problem, error) {
 	p, err := pr.supervisor.current()
 	if err != nil {
@@ -84,9 +84,9 @@ func (p *process) sendChecks(requests []*wire.Checks) (*wire.Verdicts, error) {
 	return verdicts, nil
 }
 
-// packChecks returns the messages for a check, of which only the last one's verdicts
-// count. One before it gives the previous values of the points that the process
-// has not seen, so that a restart or a reload does not leave it without a baseline.
+// packChecks returns one or two messages for a check. Only the verdicts on the last one count. The optional first
+// message gives the previous values of the points that the process has not seen yet, so that a processor has a baseline
+// after a restart or a reload.
 func (pr *Processor) packChecks(p *process, values []CheckValue, live bool) []*wire.Checks {
 	if pr.sources.process != p {
 		pr.hasBaseline = map[*sdk.Source][]bool{}

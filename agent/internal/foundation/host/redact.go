@@ -16,7 +16,8 @@ type Secrets struct {
 	Values []string
 	// FileTexts are what ${file:PATH} has put into settings.
 	FileTexts []string
-	// CommandWords holds, by type of input, the pieces of files' texts that only that plugin has.
+	// CommandWords holds, by type of input, the command-line arguments that come from FileTexts. They are masked only
+	// in the messages of that input's plugin.
 	CommandWords map[string][]string
 }
 
@@ -130,15 +131,15 @@ func (r *redactor) cleanLines(lines []string) []string {
 	return lines
 }
 
-// linkKey returns what tells a link from others, in this agent and in any other. It keeps the
-// texts of files, since which of those are masked differs between agents and across reloads.
-// So it must not be shown without [Host.MaskLink].
+// linkKey returns the key that identifies a link, in this agent and in any other. It does not mask texts from files,
+// since the set of those differs between agents and across reloads. So a key must go through [Host.MaskLink] before it
+// is shown.
 func (r *redactor) linkKey(link string) string {
 	return r.valuesOnly.Load().Redact(link)
 }
 
-// linkChecksum matches the end of a link that a plugin has summed from
-// its settings. A short password in those could be worked out from it.
+// linkChecksum matches the checksum of its settings that a plugin may append to a link. The checksum is not shown,
+// since a short password among the settings could be worked out from it.
 var linkChecksum = regexp.MustCompile(`#[0-9a-f]{8}$`)
 
 func (r *redactor) maskLink(link string) string {

@@ -51,8 +51,9 @@ func (h *Host) Stream(name string, settings []byte) (*Stream, []*wire.Mistake, e
 	return &Stream{instance: added, Shape: shape, Plan: h.secrets.common.cleanLines(response.Plan)}, nil, nil
 }
 
-// Receive hands over the stream's items, each valid where it stands, until the
-// plugin fails. When ctx ends, it first lets the plugin send what it holds.
+// Receive calls handle with the stream's items until the plugin fails. It checks that each item is valid at its
+// position, for example that samples come only within a run. When ctx is cancelled, it first lets the plugin send what
+// it has buffered.
 func (s *Stream) Receive(ctx context.Context, last sdk.Interruption, handle func(StreamItem)) error {
 	p, err := s.supervisor.current()
 	if err != nil {
@@ -70,8 +71,8 @@ func (s *Stream) Receive(ctx context.Context, last sdk.Interruption, handle func
 
 	returned := make(chan struct{})
 	defer close(returned)
-	cancelHalt := context.AfterFunc(ctx, func() { s.halt(p, returned) })
-	defer cancelHalt()
+	cancelStop := context.AfterFunc(ctx, func() { s.stopReceiving(p, returned) })
+	defer cancelStop()
 
 	unpacker := itemUnpacker{redactor: p.redactor}
 	for {
@@ -91,9 +92,10 @@ func (s *Stream) Receive(ctx context.Context, last sdk.Interruption, handle func
 	}
 }
 
-// halt asks the plugin to send what it holds and end the stream. It kills the plugin unless Receive returns soon.
-func (s *Stream) halt(p *process, returned <-chan struct{}) {
-	// If the call fails, the wait below does too.
+// stopReceiving asks the plugin to send what it has buffered and end the stream. It kills the plugin unless Receive
+// returns soon.
+func (s *Stream) stopReceiving(p *process, returned <-chan struct{}) {
+	// The error is ignored: if the call fails, Receive does not return, and the watchdog below kills the plugin.
 	_, _ = call(p.ctx, p, freezeTimeout, wire.NewStreamClient(p.conn).Halt, &wire.StreamID{Id: s.id})
 
 	deadline := startWatchdog(freezeTimeout, func() { p.kill(errors.New("it did not stop when told to")) })
@@ -117,7 +119,7 @@ func (s *Stream) Command(ctx context.Context, start *StreamStart) error {
 	return err
 }
 
-// itemUnpacker unpacks a stream's items in their order, and refuses one that cannot stand where it does.
+// itemUnpacker unpacks a stream's items in order, and refuses an item that is out of sequence.
 type itemUnpacker struct {
 	redactor *redactor
 	// sampleSize is that of the open run, and 0 between runs.

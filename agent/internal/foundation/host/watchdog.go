@@ -7,8 +7,8 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
-// watchdogStep is the most that a watchdog counts for a time in which the agent did not run.
-// It is longer than the time between two beats, so that an idle agent is not woken for it.
+// watchdogStep is the longest single wait of a watchdog, and so the most that it counts of a time in which the agent
+// did not run. It is longer than the time between two heartbeats, so that it does not wake an idle agent.
 const watchdogStep = wire.BeatInterval * 5 / 4
 
 // watchdog is a timer that counts only the time in which the agent runs. While the agent is

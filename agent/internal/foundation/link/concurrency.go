@@ -8,8 +8,8 @@ const (
 	// An automatic limit begins at autoStart, which is low because plant networks are weak.
 	autoStart = 8
 	autoMax   = 4096
-	// Up to eagerLimit the limit grows as soon as polls wait, which makes each poll cheaper.
-	// Above it more care is needed, since all that a step overshoots a weak network by is lost.
+	// Up to eagerLimit the limit grows as soon as polls wait, which makes each poll cheaper. Above it the limit grows
+	// more carefully, since every poll beyond what a weak network can carry is lost.
 	eagerLimit = 90
 	// growthInterval is how long polls wait without a break before the limit grows with no answers.
 	growthInterval = 50 * time.Millisecond
@@ -32,7 +32,7 @@ const (
 type Concurrency struct {
 	limit int
 	auto  bool
-	// ceiling is just below where healthy devices last began to fail.
+	// ceiling caps the limit. It is just below the level at which healthy devices last began to fail.
 	ceiling         int
 	ceilingInterval time.Duration
 
@@ -152,7 +152,7 @@ func (c *Concurrency) ReportLoss(now, started time.Time, busyLinks int) {
 	}
 
 	o := &c.overload
-	// A poll that started before the last shrink was lost to the overload that has been acted on.
+	// A poll that started before the last shrink belongs to the overload that caused that shrink.
 	actedOn := started.Before(c.lastShrink)
 	if actedOn && o.losses < lossesToShrink {
 		return // a newer overload is being counted, and this poll is no part of it

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// Class says when a request has its turn.
+// Class is the priority of a request.
 type Class int
 
 // The classes, in the order in which they are served.
@@ -18,24 +18,24 @@ const (
 	// Overdue is a failing device that has gone unprobed for too long.
 	Overdue Class = iota
 	Healthy
-	// The rest wait until no healthy request needs the link. Idle is work other
-	// than a poll. It comes first, since a probe takes all the time that is left.
+	// Idle and Failing requests wait until no healthy request needs the link. Idle is work other than a poll. It comes
+	// before Failing, since probing a failing device takes all the time that is left.
 	Idle
 	Failing
 
 	numClasses
 )
 
-// All but healthy polls share one part in probeShare of the limit.
+// Requests other than healthy polls together get at most the limit divided by probeShare.
 const probeShare = 4
 
 // Request asks for the use of a link.
 type Request[T any] struct {
 	Link  int
 	Class Class
-	// The earliest deadline goes first, and of equal ones the lowest turn.
+	// The earliest deadline goes first. Among equal deadlines, the lowest Order does.
 	Deadline time.Time
-	Turn     uint64
+	Order    uint64
 	// Job is the caller's own, and is not looked at.
 	Job T
 }
@@ -44,7 +44,7 @@ func (r *Request[T]) before(other *Request[T]) bool {
 	if c := r.Deadline.Compare(other.Deadline); c != 0 {
 		return c < 0
 	}
-	return r.Turn < other.Turn
+	return r.Order < other.Order
 }
 
 // Queue holds the requests that wait. Its user bounds it, by adding no more
@@ -139,11 +139,11 @@ func (q *Queue[T]) Next(limit int) *Request[T] {
 	return r
 }
 
-// nextClass returns the class whose turn it is, if any request can start.
+// nextClass returns the class to serve next, if any request can start.
 func (q *Queue[T]) nextClass(limit int) (Class, bool) {
 	mayProbe := q.probing < max(1, limit/probeShare)
 	healthyReady := q.ready[Healthy].Len() > 0
-	// An overdue probe does not take the only place from a healthy poll on another link.
+	// With a limit of 1, an overdue probe must not keep a healthy poll on another link waiting.
 	overdueFirst := limit > 1 || !healthyReady
 
 	switch {

@@ -6,8 +6,9 @@ import (
 	"encoding/hex"
 )
 
-// Key returns what peers present at [Route] to an agent whose pipeline sets no token.
-// The key is published, so it opens no other route and does not reveal the agent's own token.
+// Key returns the credential that peers present at [Route] to an agent whose pipeline sets no token. The key is
+// published to the other members, so it gives access to no other route, and the agent's own token cannot be derived
+// from it.
 func Key(ownToken string) string {
 	return Sign(ownToken, "rollcall member key")
 }

@@ -51,7 +51,7 @@ func (r Roster) Others() []Peer {
 type Peer struct {
 	Name string `json:"name"`
 	URL  string `json:"url"`
-	// Inputs is equal among members whose polled inputs are equal.
+	// Inputs is a fingerprint of the member's polled inputs, for comparing their configurations.
 	Inputs string `json:"inputs"`
 	Alive  bool   `json:"alive"`
 	// Links counts the links that it holds.

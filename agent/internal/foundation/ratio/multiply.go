@@ -55,8 +55,8 @@ func StoredType(t sdk.Type, factor float64) sdk.Type {
 	return t
 }
 
-// Multiply returns a value times a positive factor, for a point that is stored in
-// this type. What is no number is returned as it is. It fails if the product does not fit.
+// Multiply returns a value times a positive factor, for a point that is stored in the given type. A value that is not a
+// number is returned unchanged. Multiply fails if the product does not fit the type.
 func Multiply(v sdk.Value, factor float64, stored sdk.Type) (sdk.Value, error) {
 	if !v.Type().Numeric() {
 		return v, nil

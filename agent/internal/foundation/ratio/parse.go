@@ -130,13 +130,15 @@ func spreadsheetError(kind sdk.Ratio) error {
 	return fmt.Errorf("looks like a date or a time that a spreadsheet has made of a ratio; format the column as text, and type it again as in %s", example(kind))
 }
 
-// isSerialDate finds a spreadsheet's count of days for a date from 2000 to 2049. True ratios of that size are round.
+// isSerialDate reports whether n looks like a spreadsheet's day number for a date from 2000 to 2049. Real ratios of
+// that size are round numbers.
 func isSerialDate(n float64) bool {
 	const roundStep = 50
 	return n >= serialDate2000 && n < serialDate2050 && n == math.Trunc(n) && math.Mod(n, roundStep) != 0
 }
 
-// isSerialTime finds 600:5 or 600:1 that was taken for hours and minutes, and is shown in days.
+// isSerialTime reports whether a number looks like a ratio such as 600:5 or 600:1 that a spreadsheet took for hours and
+// minutes, and then exported as a number of days.
 func isSerialTime(days float64) bool {
 	const toleranceMinutes = 0.001
 	minutes := math.Round(days * 24 * 60)
@@ -223,8 +225,8 @@ func divide(primary, secondary side, kind sdk.Ratio, decimal Decimal) (float64, 
 	return Quotient(high, low), nil
 }
 
-// Split tells which ratios a cell gives whose header names no one kind, such as
-// CT/PT. It returns the text for each. A plain number is of the kind given.
+// Split works out which ratios a cell holds when its header, such as CT/PT, does not name a single kind. It returns the
+// text of each ratio by its kind. A plain number is taken to be of kindOfNumber.
 func Split(text string, kindOfNumber sdk.Ratio) (map[sdk.Ratio]string, error) {
 	normalized := normalize(text)
 	if match := twoTransformers.FindStringSubmatch(normalized); match != nil {

@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	// minSecretBytes leaves out a text that turns up inside ordinary words, where the holes would spell it out.
+	// minSecretBytes is the length below which a secret is masked only in quotes. A shorter text occurs inside ordinary
+	// words, and masking it there would reveal it.
 	minSecretBytes = 4
 	// minDistinctBytes is the length from which a word or a number is unlikely to turn up by chance.
 	minDistinctBytes = 8
@@ -26,11 +27,13 @@ type Redactor struct {
 // spelling is one way in which a secret can stand in a message.
 type spelling struct {
 	text string
-	// wholeWord spares a longer word or number that happens to hold the text.
+	// wholeWord says that the text is not masked inside a longer word or number.
 	wholeWord bool
-	// common spares the word in a phrase such as "ended with exit status", where the hole would give it away.
+	// common says that the text is a common word, which is not masked in a phrase such as "ended with exit status". A
+	// mask there would reveal the word.
 	common bool
-	// schemeBytes is the length of a URL's scheme. Many URLs begin alike, so that much is no sign of a secret.
+	// schemeBytes is the length of a URL's scheme. Many URLs begin alike, so a match of only that many bytes is not
+	// masked.
 	schemeBytes int
 }
 
@@ -121,7 +124,7 @@ func (r *Redactor) Redact(message string) string {
 	return out.String()
 }
 
-// match returns how many bytes at the start of rest are the secret, or what a cut has left of it.
+// match returns how many bytes at the start of rest are the secret, or the beginning of a truncated secret.
 func (s spelling) match(before, rest string) int {
 	n := commonPrefixBytes(s.text, rest)
 	after := rest[n:]
@@ -150,14 +153,14 @@ func commonPrefixBytes(text, other string) int {
 	return n
 }
 
-// wasCut reports whether the secret's first n bytes, followed by after, are
-// what a cut has left of it, and not another text that begins alike.
+// wasCut reports whether the secret's first n bytes, followed by after, are the secret in truncated form, and not
+// another text that begins alike.
 func (s spelling) wasCut(n int, after string) bool {
 	if n <= s.schemeBytes {
 		return false
 	}
 	hasEllipsis := strings.HasPrefix(after, "…") || strings.HasPrefix(after, "...")
-	// A parser of line protocol quotes a key, which it ends at one of these characters.
+	// An error from a parser of line protocol quotes a key, and a key ends at a space, tab, comma or equals sign.
 	isQuotedKey := strings.HasPrefix(after, `"`) && strings.IndexAny(s.text[n:], " \t,=") == 0
 	if hasEllipsis || isQuotedKey {
 		return n >= minSecretBytes

@@ -27,9 +27,9 @@ const (
 	maxPayloadBytes     = 1 << 30
 )
 
-// Carve yields the rowid and the values of whatever looks like a row, of any table or index, so
-// the caller must go by checksums. The values are nil, int64, string or []byte. wal may be nil.
-// Closing the file drops this process's locks on it, so Carve is for one that is about to be replaced.
+// Carve yields the rowid and the values of whatever looks like a row, of any table or index, so the caller must verify
+// checksums. The values are nil, int64, string or []byte. wal may be nil. Carve opens and closes the file, which drops
+// all of this process's POSIX locks on it. So use it only on a file that is about to be replaced.
 func Carve(path string, pageSize int, wal []byte) iter.Seq2[int64, []any] {
 	return func(yield func(int64, []any) bool) {
 		c := carver{pageSize: pageSize, walPages: committedPages(wal, pageSize)}
@@ -132,7 +132,7 @@ func (c *carver) rows(page []byte) iter.Seq2[int64, []any] {
 func (c *carver) rowAt(page []byte, offset int) (rowid int64, row []any) {
 	kind := page[0]
 	if kind == indexInterior {
-		offset += pageNumberBytes // The cell begins with that of its child.
+		offset += pageNumberBytes // The cell begins with the page number of its child.
 	}
 	if offset >= c.pageSize {
 		return 0, nil

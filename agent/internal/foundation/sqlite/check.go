@@ -57,8 +57,10 @@ func (s *Schema) QuickCheck(db *sql.DB) error {
 	return nil
 }
 
-// Confirms reports whether an error from using the database looks like damage, and a check bears that out.
-func (s *Schema) Confirms(db *sql.DB, err error) bool { return IsDamage(err) && s.Check(db) != nil }
+// ConfirmsDamage reports whether an error from using the database looks like damage, and a full check finds damage too.
+func (s *Schema) ConfirmsDamage(db *sql.DB, err error) bool {
+	return IsDamage(err) && s.Check(db) != nil
+}
 
 // checkDefinition is needed because a damaged definition can still be valid, and mean something else.
 func (s *Schema) checkDefinition(db *sql.DB) error {

@@ -34,8 +34,8 @@ func extendedCode(err error) int {
 
 func primaryCode(err error) int { return extendedCode(err) & 0xFF }
 
-// IsFull reports an error that free space can cure. SQLite reports a full disk
-// in other words when it meets one at a sync, or while it grows its -shm file.
+// IsFull reports whether an error can be cured by freeing disk space. SQLite uses other codes than SQLITE_FULL when it
+// meets a full disk during a sync, or while it grows its -shm file.
 func IsFull(err error) bool {
 	switch extendedCode(err) {
 	case lib.SQLITE_FULL, lib.SQLITE_IOERR_SHMSIZE, lib.SQLITE_IOERR_SHMOPEN, lib.SQLITE_IOERR_FSYNC:
@@ -71,8 +71,8 @@ func IsDamage(err error) bool {
 	return !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
 }
 
-// IsInUse reports the error with which Windows refuses to replace or remove a file that
-// somebody has open, or to open one that is being replaced. EBUSY is its like elsewhere.
+// IsInUse reports whether an error is the one with which Windows refuses to replace or remove a file that somebody has
+// open, or to open a file that is being replaced. EBUSY is the equivalent on other systems.
 func IsInUse(err error) bool {
 	return errors.Is(err, syscall.EBUSY) || isOnWindows(err, windowsAccessDenied) || isOnWindows(err, windowsSharingViolation)
 }

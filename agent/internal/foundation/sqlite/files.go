@@ -65,8 +65,8 @@ func Create(path, schema string, args ...any) error {
 	return Replace(path, fill, func() error { return nil })
 }
 
-// Replace makes a database in the place of any that is there. It calls beforeSwap
-// when the new one is whole and the old one is still in its place.
+// Replace creates a database, replacing any that is at path. It calls beforeSwap when the new database is complete and
+// the old one has not been replaced yet.
 func Replace(path string, fill func(*sql.DB) error, beforeSwap func() error) error {
 	err := CreateAtomically(path, func(draft *os.File) error {
 		if err := fillDraft(draft.Name(), fill); err != nil {
@@ -114,7 +114,7 @@ func removeFiles(paths ...string) error {
 	return nil
 }
 
-// Copy writes one committed state of a database to a new file, though it is being written to.
+// Copy writes one committed state of a database to a new file, even while the database is being written to.
 func Copy(from, to string) error {
 	db, err := openEvenIfFull(from)
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Salvage fills an empty database with the whole rows of a damaged one.
+// Salvage fills an empty database with the undamaged rows of a damaged one.
 func (s *Schema) Salvage(into *sql.DB, damagedPath string) error {
 	wal := ReadWAL(damagedPath)
 	return Transact(into, func(tx *sql.Tx) error {
@@ -22,7 +22,7 @@ func (s *Schema) Salvage(into *sql.DB, damagedPath string) error {
 				row[0] = rowid
 			}
 			for _, inserter := range inserters {
-				if err := inserter.insertIfOwn(row); err != nil {
+				if err := inserter.insertIfValid(row); err != nil {
 					return err
 				}
 			}
@@ -69,8 +69,8 @@ func (s *Schema) prepareInserts(tx *sql.Tx) ([]rowInserter, error) {
 	return inserters, nil
 }
 
-// insertIfOwn inserts a row if its checksum shows that it is whole, and is of this table.
-func (r rowInserter) insertIfOwn(row []any) error {
+// insertIfValid inserts a row if its checksum shows that it is undamaged and belongs to this table.
+func (r rowInserter) insertIfValid(row []any) error {
 	if len(row) != r.columns+1 {
 		return nil
 	}

@@ -14,7 +14,7 @@ type Schema struct {
 	Extra  string // SQL that makes indexes and triggers
 	// Tidy is SQL that makes the tables agree with each other, when they are new or salvaged.
 	Tidy string
-	// Disagreements, if set, is a query that counts the places where they do not.
+	// Disagreements, if set, is a query that counts the inconsistencies between the tables.
 	Disagreements string
 	// Consequence tells the user what damage to the file means.
 	Consequence string

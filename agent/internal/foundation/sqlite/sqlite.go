@@ -50,8 +50,9 @@ func prepareWriting(db *sql.DB, walBytes int64) error {
 // connection leaves SQLite's -wal and -shm files behind.
 func OpenForReading(path string) (*sql.DB, error) { return openEvenIfFull(path, "query_only(ON)") }
 
-// openEvenIfFull is for reading. SQLite needs to make a -shm file for that, which a full or read-only
-// disk refuses. A database that nobody has open, and that has no write-ahead log, can do without.
+// openEvenIfFull opens a database for reading. SQLite normally creates a -shm file even to read, which fails on a full
+// or read-only disk. In that case a database that nobody has open, and that has no write-ahead log, is opened as
+// immutable, which needs no -shm file.
 func openEvenIfFull(path string, pragmas ...string) (*sql.DB, error) {
 	db, err := open(path, pragmas...)
 	if err != nil {

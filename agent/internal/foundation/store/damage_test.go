@@ -123,7 +123,7 @@ func newSite(t *testing.T) *site {
 	return s
 }
 
-// harms return nil to delete the file.
+// harms are the ways to damage a file. Each returns the new content, or nil to delete the file.
 var harms = map[string]func(*rand.Rand, []byte) []byte{
 	"cut":     func(r *rand.Rand, b []byte) []byte { return b[:r.IntN(len(b))] },
 	"short":   func(_ *rand.Rand, b []byte) []byte { return b[:len(b)-7] },
@@ -172,7 +172,7 @@ func (s *site) damaged(file, harm string, random *rand.Rand) map[string][]byte {
 	return files
 }
 
-// ROLLCALL_DAMAGE_ROUNDS asks for so many rounds of every harm to every file.
+// ROLLCALL_DAMAGE_ROUNDS sets a number of rounds in which every harm is done to every file.
 func TestDamageToAnyFileStopsNothingServesNothingWrongAndIsReported(t *testing.T) {
 	s := newSite(t)
 	rounds, _ := strconv.Atoi(os.Getenv("ROLLCALL_DAMAGE_ROUNDS"))

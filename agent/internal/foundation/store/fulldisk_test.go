@@ -63,7 +63,7 @@ func TestAFullDiskSparesTheBacklogAndTheStoreRecoversByItself(t *testing.T) {
 	}
 	must(t, r.Close())
 	filler := fill()
-	r.start(slot, a) // on the ballast
+	r.start(slot, a) // in the space that the ballast frees
 	for ; err == nil; slot++ {
 		fill()
 		err = r.Readings.Append([]sdk.Record{bulkyReading(a, slot)})

@@ -11,7 +11,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// The mark shares a column with another field. Without it, the time between a device's stays could pass for missing rows.
+// The flag Joined shares a column with another field. Without the flag, the time in which a device was off the roll
+// could be mistaken for missing rows.
 func TestTheLedgerKeepsWhenADeviceJoined(t *testing.T) {
 	cases := map[string]func(r *rig){
 		"nothing": func(*rig) {},
@@ -21,7 +22,7 @@ func TestTheLedgerKeepsWhenADeviceJoined(t *testing.T) {
 			r.dir = restored
 		},
 		"the ledger's loss": func(r *rig) { must(r.t, sqlite.Remove(r.path(ledger.Schema.File))) },
-		// With the segments gone, only the salvaged rows can have the marks.
+		// With the segments gone, only the salvaged rows can have the flags.
 		"damage": func(r *rig) {
 			r.flipBit(ledger.Schema.File, []byte("CREATE TABLE runs"))
 			must(r.t, os.RemoveAll(r.path("readings")))

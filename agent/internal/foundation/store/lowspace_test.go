@@ -83,7 +83,8 @@ func TestDeliveredHistoryGoesBeforeTheDiskIsNearlyFull(t *testing.T) {
 		t.Fatalf("%d readings are kept, with the losses %+v", kept, r.Losses())
 	}
 
-	// A program that takes all that is freed gets half of the store, however often the agent starts.
+	// If another program uses up all the space that is freed, the store keeps half of its size, however often the agent
+	// starts.
 	before := r.Reader().Size()
 	others.Store(testDiskBytes)
 	for slot := 110; slot < 114; slot++ {

@@ -52,7 +52,7 @@ func TestASlotWhoseTwoRevisionsAreForcedOutIsToldOnce(t *testing.T) {
 		r.add(bulkyReading(a, slot))
 	}
 	for _, c := range []testOutput{down, later} {
-		if times, lost := c.hears(slots); lost == 0 || slices.Min(times) != 1 || slices.Max(times) != 1 {
+		if times, lost := c.countRecords(slots); lost == 0 || slices.Min(times) != 1 || slices.Max(times) != 1 {
 			t.Errorf("%s hears of the slots %v times, and of %d as lost", c.Output(), times, lost)
 		}
 	}
@@ -74,7 +74,7 @@ func TestABacklogThatIsDamagedIsRepairedBeforeItIsForcedOut(t *testing.T) {
 		r.add(bulkyReading(a, slot))
 		r.awaitRepairs()
 	}
-	if times, _ := down.hears(slots); datadir.Exists(r.path(file)) || slices.Min(times) != 1 || slices.Max(times) != 1 {
+	if times, _ := down.countRecords(slots); datadir.Exists(r.path(file)) || slices.Min(times) != 1 || slices.Max(times) != 1 {
 		t.Errorf("the output hears of the slots %v times", times)
 	}
 }
@@ -101,10 +101,10 @@ func TestAfterACrashAndDamageAnOutputHearsOnlyOfTheLastSlotsThatItHas(t *testing
 	healthy = r.output("healthy", Readings)
 	down := r.output("down", Readings)
 	r.begin([]*sdk.Source{a, b})
-	if times, lost := down.hears(slots); lost != 2*slots {
+	if times, lost := down.countRecords(slots); lost != 2*slots {
 		t.Errorf("the output that has nothing hears of the slots %v times", times)
 	}
-	if times, _ := healthy.hears(slots); slices.Max(times[:80]) != 0 || times[slots-1] != 2 {
+	if times, _ := healthy.countRecords(slots); slices.Max(times[:80]) != 0 || times[slots-1] != 2 {
 		t.Errorf("the output that has all that was stored hears of the slots %v times", times)
 	}
 	for _, record := range r.query(0, slots, "") {

@@ -271,8 +271,9 @@ func (o testOutput) eachAhead(yield func(sdk.Record)) {
 	must(o.rig.t, err)
 }
 
-// hears returns how often the output would hear of each of the first slots, and of how many as lost.
-func (o testOutput) hears(slots int) (times []int, lost int) {
+// countRecords returns how many records the output would be sent for each of the first slots, and how many of those
+// slots would be reported as lost.
+func (o testOutput) countRecords(slots int) (times []int, lost int) {
 	o.rig.t.Helper()
 	times = make([]int, slots)
 	o.eachAhead(func(record sdk.Record) {

@@ -40,7 +40,7 @@ func TestAnOutputHearsOfADamagedSegmentOnlyFromTheFirstSlotThatItLacks(t *testin
 			must(t, os.Remove(r.path(damaged.File())))
 
 			for output, c := range r.startWithOutputs(slots, []*sdk.Source{a}, outputs...) {
-				times, lost := c.hears(slots)
+				times, lost := c.countRecords(slots)
 				if lost != slots-taken[output] || lost > 0 && times[taken[output]] != 1 {
 					t.Errorf("%q has %d slots, and hears of the slots %v times", output, taken[output], times)
 				}
@@ -94,7 +94,7 @@ func (s *unevenSite) answers(now int) []sdk.Record {
 	return records
 }
 
-// commit stores records, and moves some cursors to a place among them. The later an output, the more seldom it moves.
+// commit stores records, and moves some cursors to a position among them. Later outputs move less often.
 func (s *unevenSite) commit(records []sdk.Record) {
 	before, _ := s.rig.Ends()
 	s.rig.add(records...)
@@ -126,7 +126,7 @@ func (s *unevenSite) lacks(end int) map[string]map[deviceSlot]bool {
 	return lacks
 }
 
-// Devices answer late, old slots are revised, outputs stop anywhere, and the mark can be behind.
+// Devices answer late, old slots are revised, outputs stop anywhere, and mark.json can be behind.
 func TestNoOutputIsSparedASlotThatItLacks(t *testing.T) {
 	const slots = 24
 	names := []string{"x", "y", "z"}

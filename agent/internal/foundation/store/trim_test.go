@@ -169,7 +169,7 @@ func TestAWrongClockNeitherWipesTheArchiveNorBlocksRetention(t *testing.T) {
 			}
 		}
 		collect(0, 8)
-		for range 3 { // as a board with no clock does at each boot
+		for range 3 { // as a computer without a real-time clock does at each boot
 			must(t, r.Close())
 			r.start(wrong)
 			must(t, r.Close())

@@ -70,7 +70,7 @@ func (t *linkTable) removeUser(number int) {
 
 // enqueuePoll queues a poll on its device's link.
 func (t *linkTable) enqueuePoll(j *job, class link.Class, deadline time.Time) {
-	j.Request = link.Request[*job]{Link: j.device.link, Class: class, Deadline: deadline, Turn: j.device.turn, Job: j}
+	j.Request = link.Request[*job]{Link: j.device.link, Class: class, Deadline: deadline, Order: j.device.turn, Job: j}
 	t.enqueue(j)
 }
 

@@ -50,7 +50,7 @@ func TestADeadGatewayIsOneAlert(t *testing.T) {
 	r.crash()
 	r.slots(10, dead)
 	r.reload()
-	r.slots(1, good, dead) // and comes back bit by bit, but for one unit
+	r.slots(1, good, dead) // and its devices come back one by one, except for one
 	r.slots(1, good, dead, good, dead)
 	r.slots(9, good, dead, good)
 	r.expect("resolved link_down gw", "firing device_down env/d1")

@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
-// fields is those of an event.
+// fields holds the fields of an event.
 type fields = map[string]sdk.Value
 
 // record stores an event of one of the hoist's runs.
@@ -38,7 +38,7 @@ func (r *rig) flaw(run, grade string, position float64) {
 	r.record(run, findings.TypeFlaw, flawFields(grade, position, 10))
 }
 
-// analyzed ends a run of so many samples, each a millimetre.
+// analyzed ends a run with the given number of samples, one for each millimetre.
 func (r *rig) analyzed(id string, extent, restarts int64) {
 	r.searched(id, extent, restarts, "local_fault", "lf")
 }

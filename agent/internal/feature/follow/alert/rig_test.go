@@ -120,7 +120,8 @@ func (r *rig) reading(device int, answer any) *sdk.Reading {
 	return reading
 }
 
-// slots has each device give an answer, a value or a quality, so many times. The last answer is for all the rest.
+// slots feeds the given number of slots, in which each device gives its answer: a value or a quality. Devices beyond
+// the last answer give that last answer.
 func (r *rig) slots(n int, answers ...any) {
 	for range n {
 		var records []sdk.Record

@@ -37,7 +37,7 @@ func TestAThresholdHoldsAndHasHysteresis(t *testing.T) {
 	r.slots(3, 31.0)
 	r.slots(9, 30.3)
 	r.slots(2, 31.0)
-	r.slots(2, dead) // no value is evidence of nothing
+	r.slots(2, dead) // a missing value neither fires nor resolves the alert
 	r.slots(9, sdk.UncertainEngineeringUnitsExceeded)
 	r.reload()
 	r.slots(1, 31.0)

@@ -23,7 +23,7 @@ type output struct {
 	batches []int
 	mark    string
 	open    bool
-	// down refuses every write, and losesAnswers fails this many after storing them.
+	// down makes every write fail. losesAnswers is how many writes store their batch and then report a failure.
 	down         bool
 	losesAnswers int
 	refuses      int64

@@ -16,7 +16,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// slotCounter is an output that counts what it hears of each slot.
+// slotCounter is an output that counts the records that it is sent for each slot.
 type slotCounter struct {
 	output
 	readings, lost, otherOutages map[int]int
@@ -111,7 +111,7 @@ func (p *plant) stop() {
 	must(p.t, p.store.Close())
 }
 
-// collect stores so many readings, and has these outputs take each at once.
+// collect stores a number of readings, and delivers each to the named outputs at once.
 func (p *plant) collect(slots int, healthy ...string) {
 	for range slots {
 		text := make([]byte, 15_000)
@@ -134,8 +134,8 @@ func (p *plant) drain(outputs ...string) {
 	}
 }
 
-// expectEachSlotOnce fails unless an output has heard of each slot from one on exactly
-// once. It returns how many of them were told as lost.
+// expectEachSlotOnce fails unless an output was sent exactly one record for each slot, from a given slot on. It returns
+// how many of those slots were reported as lost.
 func (p *plant) expectEachSlotOnce(name string, from int) (lost int) {
 	p.t.Helper()
 	o := p.outputs[name]
@@ -175,7 +175,7 @@ func (p *plant) lostInLedger() (slots int) {
 func TestABacklogThatMaxDiskForcesOutIsToldOnlyToTheOutputsThatLackIt(t *testing.T) {
 	p := newPlant(t, "healthy", "down", "down later")
 	p.collect(3, "healthy", "down later")
-	// An old outage is told again only to those that have not heard of it.
+	// An old outage is sent again only to the outputs that have not received it.
 	outage := &sdk.Outage{Source: p.source, From: p.Now(), To: p.Now().Add(2 * time.Minute), Quality: sdk.BadOutOfService}
 	must(p.t, p.store.Readings.Append([]sdk.Record{outage}))
 	p.slots += 2
@@ -185,7 +185,7 @@ func TestABacklogThatMaxDiskForcesOutIsToldOnlyToTheOutputsThatLackIt(t *testing
 	added := p.slots
 	p.collect(45, "healthy", "added")
 
-	// The losses that these two have yet to pass are still not theirs after a restart.
+	// After a restart, these two outputs must still skip the outages for records that they already have.
 	p.collect(10)
 	p.stop()
 	p.start("healthy", "down", "down later", "added")

@@ -91,7 +91,7 @@ func TestAReplayOverReadingsThatDamageTookGivesTheTimeFromWhichItIsWhole(t *test
 	p.start("healthy", "down")
 	p.collect(1)
 
-	// The replay lacks the readings, whether or not the output hears of their loss.
+	// The replay lacks the readings, whether or not the output is sent an outage for them.
 	for _, output := range []string{"healthy", "down"} {
 		if result := p.replay(output); !result.WholeFrom.Equal(whole) {
 			t.Errorf("the replay to %s gives %+v, and is whole from %v", output, result, whole)

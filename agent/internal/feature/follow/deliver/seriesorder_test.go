@@ -29,7 +29,7 @@ func (r *rig) addEvents(n int) {
 	must(r.t, r.store.Events.Record(nil, events))
 }
 
-// drain makes at most so many tries, and stops when nothing is left.
+// drain sends batches until nothing is left, or until it has made the given number of tries.
 func drain(t *testing.T, d *Delivery, tries int) {
 	t.Cleanup(func() { d.consumer.Close() })
 	for range tries {

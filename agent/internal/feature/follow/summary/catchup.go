@@ -35,7 +35,7 @@ type summarizer struct {
 
 type deviceSet map[ledger.Key]bool
 
-// pass is a part of one day, and the devices whose cells are to be computed for it.
+// pass describes one query of the store: a part of one day, and the devices whose cells are to be computed for it.
 type pass struct {
 	from, to int64
 	devices  deviceSet
@@ -109,7 +109,7 @@ func (s *summarizer) recompute(ctx context.Context, p pass) error {
 	}
 
 	var old []Cell
-	// In this order, the days that are saved together lie on the same pages.
+	// Sorted by name, the days that are saved together land on the same pages of the file.
 	entries := s.book.Entries(func(e *Entry) bool { return len(fresh[e]) > 0 })
 	for batch := range slices.Chunk(entries, maxUnsavedDays) {
 		for _, e := range batch {
@@ -139,7 +139,8 @@ func (s *summarizer) renewDay(ctx context.Context, p pass, e *Entry, old, fresh 
 	kept := notReplaced(old, fresh)
 	overlapsKept := func(c Cell) bool { return anyOverlaps(kept, c.First, c.Last()) }
 	if slices.ContainsFunc(fresh, overlapsKept) {
-		// Retention has taken some of an old cell's readings. That cell stands, and only the slots around it are new.
+		// Retention has removed some of an old cell's readings, so it cannot be recomputed. Keep that cell, and make
+		// new cells only of the slots around it.
 		p.devices = deviceSet{e.Key(): true}
 		around, err := s.makeCells(ctx, p, kept)
 		if err != nil {

@@ -15,8 +15,8 @@ const (
 // Floor rounds t down to a multiple of step, also if t is negative.
 func Floor(t, step int64) int64 { return t - (t%step+step)%step }
 
-// Cell sums up one point's consecutive Good slots within one quarter hour. Since it says just
-// which slots it stands for, it can be set beside readings that arrive when its own are gone.
+// Cell summarizes one point's consecutive Good slots within one quarter hour. It records exactly which slots it covers,
+// so readings that arrive later can be added beside it even after its own readings have been removed.
 type Cell struct {
 	// The slots are Count in number, Interval apart, from First on.
 	First, Interval, Count int64
@@ -26,8 +26,8 @@ type Cell struct {
 	Samples []Sample
 	// Facts is the point's [Facts], encoded. It is empty in a cell from before facts were kept.
 	Facts string
-	// Apportioned says that Sum is an estimate, since the cell has given up some of its slots
-	// to another. It is set by those who combine cells, and is never stored.
+	// Apportioned says that Sum is an estimate, because some of the cell's slots were assigned to another cell. It is
+	// set by code that combines overlapping cells, and is never stored.
 	Apportioned bool
 }
 
@@ -35,7 +35,8 @@ type Cell struct {
 type Sample struct {
 	At    int64
 	Value float64
-	// Climbed says that samples before this one are left out. None of their steps fell or stood out.
+	// Climbed says that samples just before this one were left out. The counter neither fell nor rose unusually among
+	// them.
 	Climbed bool
 }
 

@@ -1,16 +1,16 @@
 package summary
 
-// outlierFactor is how many times its cell's usual rise a step must be, to be kept.
+// outlierFactor defines an unusual rise: one that is more than this many times the cell's average rise.
 const outlierFactor = 3
 
-// minRises is how many rises a cell needs before it has a usual one.
+// minRises is how many rises a cell needs before their average means anything. With fewer, every rise is kept.
 const minRises = 4
 
 // CellMaker sums up a point's Good values, which come in order.
 //
-// Of a counter it keeps the first and the last value of each cell, and both sides
-// of each step that could be a fault: a fall, the first rise after it, and a rise that
-// stands out. That is why summaries give the report that the readings would give.
+// For a counter it keeps the first and the last value of each cell, and the values on both sides of each step that
+// could be a fault: a fall, the first rise after a fall, and an unusually large rise. That is why a report from the
+// summaries equals a report from the readings.
 type CellMaker struct {
 	Counter bool
 
@@ -52,7 +52,7 @@ func (m *CellMaker) continuesCell(at, interval int64, facts string) bool {
 	return isNextSlot && at < Floor(c.First, Quarter)+Quarter && c.Facts == facts
 }
 
-// addSample puts the sample in the place of the last one if the steps on both sides of that one are ordinary.
+// addSample appends a sample. It drops the previous sample if the steps on both sides of that sample are ordinary.
 func (m *CellMaker) addSample(c *Cell, s Sample) {
 	count := len(c.Samples)
 	if count == 0 {
@@ -118,7 +118,8 @@ func (s *stepStats) add(rise float64) {
 	}
 }
 
-// couldBeFault must be called for the steps in order, since the first rise after a fall could always be one.
+// couldBeFault reports whether a step could be a fault. It must be called for the steps in order, since it remembers a
+// fall in order to flag the first rise after it.
 func (s *stepStats) couldBeFault(rise float64) bool {
 	switch {
 	case rise == 0:

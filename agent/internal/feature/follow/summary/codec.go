@@ -18,11 +18,12 @@ const (
 	maxDayBytes        = 256 << 20
 	decoderConcurrency = 4
 
-	// factsMarker begins a day that has facts. A day without them begins with a time, which is never negative.
+	// factsMarker is the first number of an encoded day that has facts. An older day without facts begins with a time,
+	// which is never negative.
 	factsMarker = -1
-	// endOfFacts stands in the place of a cell's index.
+	// endOfFacts ends the list of facts. It is written where the next cell's index would be.
 	endOfFacts = -1
-	// minSampleBytes is a slot's number and a float.
+	// minSampleBytes is the least encoded size of a sample: one byte for the slot's number, and eight for the value.
 	minSampleBytes = 9
 )
 
@@ -45,7 +46,7 @@ func newDayCodec() dayCodec {
 	return dayCodec{compressor: compressor, decompressor: decompressor}
 }
 
-// checksum covers the series and the day too, so that bytes in the wrong place do not pass.
+// checksum covers the series and the day too, so that it fails for undamaged bytes in the wrong row.
 func checksum(s Series, start int64, data []byte) uint32 {
 	key := []byte(s.Site + "\x00" + s.Input + "\x00" + s.Device + "\x00" + s.Point)
 	key = binary.LittleEndian.AppendUint64(key, uint64(start))

@@ -9,12 +9,12 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 )
 
-// cellVersion is the file's user_version. Cells from before version 1 have no facts, and keep too few
-// samples to place a small jump. So a file of that time is brought up to date from all the readings that remain.
+// cellVersion is the file's user_version. Cells from before version 1 have no facts, and keep too few samples to locate
+// a small jump of a counter. So such a file is recomputed from all the readings that remain.
 const cellVersion = 1
 
-// Schema is the summaries' tables. days keeps its rowid, so that today's rows, which change,
-// share few pages. A series has a sum over the starts of its days, so that a missing one shows.
+// Schema is the summaries' tables. The table days keeps its rowid, so that today's rows, which change often, lie
+// together on few pages. Each series has a sum over the starts of its days, so that a missing day can be detected.
 var Schema = &sqlite.Schema{
 	File: "summaries.db",
 	Tables: []sqlite.Table{
@@ -157,7 +157,7 @@ func (b *Book) save() error {
 	return nil
 }
 
-// saveEntries returns the ids of the entries that it has written. They hold only if the transaction commits.
+// saveEntries returns the ids of the entries that it has written. The ids are valid only if the transaction commits.
 func (b *Book) saveEntries(tx *sql.Tx) (map[*Entry]int64, error) {
 	saveSeries, err := tx.Prepare(`INSERT INTO series VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, 0)
 		ON CONFLICT DO UPDATE SET first_slot = excluded.first_slot, last_slot = excluded.last_slot RETURNING id`)

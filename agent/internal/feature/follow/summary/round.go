@@ -11,8 +11,9 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// A round ends once it has both so many records and so many dirty quarter hours, which bounds the work
-// that a stop can waste. Ending sooner in a large plant would compute one quarter hour again in every round.
+// A round ends once it has both minRoundRecords records and minRoundQuarters dirty quarter hours, which bounds the work
+// that is wasted if the agent stops. With a limit on records alone, a large plant would recompute the same quarter hour
+// in every round.
 const (
 	minRoundRecords  = 1 << 20
 	minRoundQuarters = 3
@@ -25,7 +26,7 @@ type round struct {
 	sources map[*sdk.Source]*sourceSpan
 	records int
 	end     store.Position
-	// full is set if the round has ended before the store does.
+	// full is set if the round has reached its limit, so that more records are waiting in the store.
 	full bool
 }
 
@@ -33,7 +34,7 @@ type round struct {
 type sourceSpan struct {
 	entries     []*Entry
 	first, last int64
-	// quarter is that of the last reading. It spares most readings a look-up in round.dirty.
+	// quarter is the quarter hour of the last reading. It saves most readings a look-up in round.dirty.
 	quarter int64
 }
 

@@ -15,8 +15,8 @@ type Cut struct {
 	At int64
 }
 
-// splitCells makes the cells that hold a cut anew from their readings, as one cell on each side of it.
-// A cell stays as it is if retention has taken any of them. The book must not be saved afterwards.
+// splitCells replaces each cell that contains a cut with one cell on each side of the cut, computed from the readings.
+// A cell stays as it is if retention has removed any of its readings. The book must not be saved afterwards.
 func (s *summarizer) splitCells(ctx context.Context, cuts []Cut) error {
 	if len(cuts) == 0 {
 		return nil
@@ -59,7 +59,7 @@ type splitter struct {
 	summarizer *summarizer
 	at         int64
 	devices    deviceSet
-	// halves has what has been read for a cell's first and last slot, which most series share.
+	// halves caches the cells computed for a range of slots, since most series have cells with the same range.
 	halves map[slotRange]halves
 }
 

@@ -32,8 +32,8 @@ type Writer struct {
 	consumer *consumer.Consumer // Its reader is used only within file.Do, which takes one caller at a time.
 }
 
-// Open opens a store's summaries, making them if need be, and keeps retention
-// from the readings that they lack. Call it before [store.Store.Begin].
+// Open opens a store's summaries, creating them if need be. It places a hold, so that retention does not remove
+// readings that are not summarized yet. Call it before [store.Store.Begin].
 func Open(s *store.Store, c clock.Clock, log *slog.Logger) (*Writer, error) {
 	file, err := s.OpenFile(Schema)
 	if err != nil {
@@ -59,7 +59,8 @@ func (w *Writer) follow(s *store.Store, db *sql.DB) error {
 		HoldReadings: true,
 	})
 
-	// A store that has lost all memory of its positions numbers its records anew.
+	// A store that was rebuilt from nothing numbers its records from the start again, so the saved position can be
+	// beyond its end.
 	end := w.consumer.End(store.Readings)
 	if b.position.Compare(end) <= 0 {
 		return nil
@@ -69,7 +70,8 @@ func (w *Writer) follow(s *store.Store, db *sql.DB) error {
 	return b.save()
 }
 
-// Run catches up at once, after every quarter hour, and briefly when ctx ends.
+// Run updates the summaries at once, after every quarter hour, and one last time, within stopTimeout, when ctx is
+// cancelled.
 func (w *Writer) Run(ctx context.Context) {
 	failing := false
 	for ctx.Err() == nil {
@@ -103,7 +105,7 @@ func (w *Writer) logChange(wasFailing bool, err error) {
 // waitForQuarter returns just after the present quarter hour. It returns early
 // if the clock steps back, or if the store needs the room that the readings take.
 func (w *Writer) waitForQuarter(ctx context.Context) {
-	start := w.clock.Now().Round(0) // Without its monotonic reading, a time shows a step of the clock.
+	start := w.clock.Now().Round(0) // Round(0) drops the monotonic reading, which would hide a step of the wall clock.
 	due := time.Unix(0, Floor(start.UnixNano(), Quarter)+Quarter).Add(updateDelay)
 	for now := start; now.Before(due) && !now.Before(start); now = w.clock.Now() {
 		select {

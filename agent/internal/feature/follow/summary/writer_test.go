@@ -20,7 +20,7 @@ import (
 )
 
 func TestRunCatchesUpEveryQuarterHourAndWhenItEnds(t *testing.T) {
-	// The store makes its compressors once, and they hold channels, so that must not happen inside the bubble.
+	// The store makes its compressors once, and they hold channels, so they must be made outside the synctest bubble.
 	warmUp := newRig(t, newStoppedClock(), ampleDisk)
 	warmUp.add(meter(time.Hour), monday, 1)
 	warmUp.mondaysCells()

@@ -190,7 +190,7 @@ func (tr *trial) checkClip(from, to int64) {
 	}
 }
 
-// askOneQuestion asks only one, since a question can bring saved runs into memory and so hide a fault from the next.
+// askOneQuestion makes only one query, since a query can load saved runs into memory and so hide a bug from the next.
 func (tr *trial) askOneQuestion() {
 	from, to := tr.randomPeriod()
 	count := 1 + tr.random.IntN(3)

@@ -103,7 +103,8 @@ func TestBatchesGiveBackEveryBit(t *testing.T) {
 	}
 }
 
-// checkPartialUnpacking unpacks ever fewer of the devices of a batch whose records are all.
+// checkPartialUnpacking unpacks a batch again and again with fewer devices wanted. all is the batch's full list of
+// records.
 func checkPartialUnpacking(t *testing.T, b *batch, sources []*sdk.Source, all []sdk.Record, random *rand.Rand) {
 	t.Helper()
 	for oneIn := 1; oneIn < 500; oneIn *= 3 {

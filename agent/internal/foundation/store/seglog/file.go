@@ -83,7 +83,7 @@ func (f *File) doAndRepair(use func(*sql.DB) error) error {
 	err := f.connect()
 	if err == nil {
 		err = use(f.db)
-		if !f.schema.Confirms(f.db, err) {
+		if !f.schema.ConfirmsDamage(f.db, err) {
 			return err
 		}
 	}

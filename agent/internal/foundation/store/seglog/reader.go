@@ -209,7 +209,7 @@ func (r *Reader) ReadFile(schema *sqlite.Schema, use func(*sql.DB) error) error 
 	db, err := r.openFile(schema)
 	if err == nil {
 		err = use(db)
-		if !schema.Confirms(db, err) {
+		if !schema.ConfirmsDamage(db, err) {
 			return err
 		}
 	}
