@@ -7,7 +7,8 @@ import (
 )
 
 // StampPoints are the two points of [Device.KeepStamp], as entries of a Modbus input's `points`.
-const StampPoints = `{ name = "stamp", register = "holding:500", type = "int64" }, { name = "seal", register = "holding:504", type = "uint32" }`
+const StampPoints = `{ name = "stamp", register = "holding:500", type = "int64" }, ` +
+	`{ name = "seal", register = "holding:504", type = "uint32" }`
 
 const (
 	stampAt    = 500

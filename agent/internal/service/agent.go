@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// healthTimeout is how long the poller has to show that it lives.
+	// healthTimeout is how long a health check waits for the poller to answer.
 	healthTimeout = 5 * time.Second
 	// blockedPollerTimeout is how long a status waits for the poller while the store cannot be written.
 	blockedPollerTimeout = time.Second
@@ -75,8 +75,8 @@ func liveStatus(ctx context.Context, s *Service, _ struct{}, _ api.Progress) (ap
 	return status, err
 }
 
-// pollerStatus does without the poller while that waits for a store that cannot
-// be written, so that the status can say so.
+// pollerStatus returns the poller's status. While the store cannot be written the poller may be blocked, so it then
+// waits only briefly and returns an empty status, which lets the caller still report the store's failure.
 func pollerStatus(ctx context.Context, agent *engine.Agent) (poll.Status, error) {
 	if failure, _ := agent.Store.DiskState(); failure == "" {
 		return agent.Devices.Status(ctx)
@@ -102,7 +102,8 @@ func vitals(s *Service) api.Vitals {
 	return vitals
 }
 
-// describeAccess adds to the vitals how clients get in, and makes the files that it names.
+// describeAccess adds to the vitals how clients reach the console. It creates the token file and the certificate if
+// they do not exist yet.
 func describeAccess(s *Service, vitals *api.Vitals) {
 	vitals.Console = s.daemon.ConsoleURL
 	if vitals.Console == "" {
@@ -134,7 +135,7 @@ type Healthy struct {
 	OK bool `json:"ok"`
 }
 
-// health has errors that say little, since anyone may read them.
+// health returns errors without details, since anyone may read them.
 func health(ctx context.Context, s *Service, _ struct{}, _ api.Progress) (Healthy, error) {
 	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
 	defer cancel()
@@ -151,7 +152,7 @@ func sources(_ context.Context, s *Service, _ struct{}, _ api.Progress) ([]*sdk.
 	return s.pipeline().Sources(), nil
 }
 
-// Reloaded says what a reload changed. With mistakes it changed nothing.
+// Reloaded says what a reload changed. If it has mistakes, nothing changed.
 type Reloaded struct {
 	Mistakes config.Mistakes `json:"mistakes,omitempty"`
 	plan.Summary

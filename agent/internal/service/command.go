@@ -41,16 +41,17 @@ type Command struct {
 	// Notify shows the user a sentence that is not a part of the result.
 	Notify func(text string)
 
-	// StoodIn is set once a handler has run here because no agent was running.
-	StoodIn bool
+	// RanOffline is set once a handler has run in this process because no agent was running.
+	RanOffline bool
 }
 
 func (c *Command) call(ctx context.Context, call invocation) error {
 	return c.Use(ctx, call.Needs, func(caller Caller) error { return caller.call(ctx, call) })
 }
 
-// Use calls use with a caller that has what is needed, so that several calls can share one
-// stand-in for the agent. It calls use a second time if that returns [api.ErrNotRunning].
+// Use calls use with a caller that provides needs, so that several calls can share one offline agent. It first tries
+// the running agent. If use returns [api.ErrNotRunning] and the need can be met offline, it loads the pipeline and
+// calls use a second time.
 func (c *Command) Use(ctx context.Context, needs Needs, use func(Caller) error) error {
 	switch needs {
 	case NeedsFolder:
@@ -60,7 +61,7 @@ func (c *Command) Use(ctx context.Context, needs Needs, use func(Caller) error) 
 		if err != nil {
 			return err
 		}
-		return use(NewReader(view.Site{Folder: c.folderAmong(peers), Peers: peers}))
+		return use(NewReader(view.Site{Folder: c.folderWithPeers(peers), Peers: peers}))
 	}
 
 	err := use(c.running())
@@ -68,14 +69,14 @@ func (c *Command) Use(ctx context.Context, needs Needs, use func(Caller) error) 
 		return err
 	}
 
-	c.StoodIn = true
+	c.RanOffline = true
 	loaded, err := c.Load(needs == NeedsStore)
 	if err != nil {
 		return err
 	}
 	defer loaded.Close()
 	if needs == NeedsStore {
-		return standIn(loaded, use)
+		return runOffline(loaded, use)
 	}
 	probe := loaded.StartProbe()
 	defer probe.Stop()
@@ -84,8 +85,9 @@ func (c *Command) Use(ctx context.Context, needs Needs, use func(Caller) error) 
 
 func (c *Command) running() Running { return Running{DataDir: c.Settings.DataDir} }
 
-// standIn holds the data folder until use returns. Meanwhile it answers other commands, as a running agent would.
-func standIn(loaded *engine.Engine, use func(Caller) error) (err error) {
+// runOffline starts an agent that does not poll, and holds the data folder until use returns. Meanwhile it answers
+// other commands, as a running agent would.
+func runOffline(loaded *engine.Engine, use func(Caller) error) (err error) {
 	st, err := loaded.OpenStore()
 	if err != nil {
 		return err
@@ -109,10 +111,10 @@ func standIn(loaded *engine.Engine, use func(Caller) error) (err error) {
 }
 
 // Folder returns the data folder as it is seen from outside the agent.
-func (c *Command) Folder() view.Folder { return c.folderAmong(peer.Alone{}) }
+func (c *Command) Folder() view.Folder { return c.folderWithPeers(peer.Alone{}) }
 
-// folderAmong is [Command.Folder] for an agent that shares the pipeline's devices with its peers.
-func (c *Command) folderAmong(peers peer.Group) view.Folder {
+// folderWithPeers is [Command.Folder] for an agent that shares the pipeline's devices with its peers.
+func (c *Command) folderWithPeers(peers peer.Group) view.Folder {
 	return view.Folder{
 		Settings: func() config.Agent { return c.Settings },
 		Billing:  c.loadBilling,
@@ -139,7 +141,7 @@ func (c *Command) sources(ctx context.Context, peers peer.Group) ([]*sdk.Source,
 	if errors.Is(liveErr, api.ErrNotRunning) {
 		return c.sourcesInFiles()
 	}
-	// The store's roll has the devices that the agent polls, and is quicker to read than its answer.
+	// The store's roll lists the devices that this agent polls, and is quicker to read than asking the agent.
 	roll, err := store.LastRollIn(c.Settings.DataDir)
 	if err != nil {
 		return nil, err
@@ -173,7 +175,8 @@ func (c *Command) sourcesInFiles() ([]*sdk.Source, error) {
 	return sources, nil
 }
 
-// relay returns the way to the peers through the running agent, or nil if there is none that has joined them.
+// relay returns a group that reaches the peers through the running agent. It returns nil if no agent is running, or if
+// the agent has not joined a fleet.
 func (c *Command) relay(ctx context.Context) (peer.Group, error) {
 	live, err := c.liveStatus(ctx)
 	if errors.Is(err, api.ErrNotRunning) {
@@ -188,7 +191,7 @@ func (c *Command) relay(ctx context.Context) (peer.Group, error) {
 	return relayedPeers{agent: c.running(), roster: live.Roster}, nil
 }
 
-// relayedPeers has the running agent make a command's calls, since it has the pipeline's secrets.
+// relayedPeers sends a command's calls to peers through the running agent, which has the pipeline's secrets.
 type relayedPeers struct {
 	agent  Running
 	roster peer.Roster

@@ -54,7 +54,7 @@ func TestAMembersRollIsNotTakenForThePipelineWhenItsStatusFails(t *testing.T) {
 
 	command := &Command{Settings: config.Agent{DataDir: dataDir}}
 	for peers, want := range map[peer.Group]int{peer.Alone{}: 1, northMember{}: 2} {
-		sources, err := command.folderAmong(peers).Sources(t.Context())
+		sources, err := command.folderWithPeers(peers).Sources(t.Context())
 		if err != nil || len(sources) != want {
 			t.Errorf("%T has %d devices and the error %v, want %d devices", peers, len(sources), err, want)
 		}

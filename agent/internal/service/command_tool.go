@@ -11,8 +11,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 )
 
-// RunTool runs an input's own command. It goes through the agent if that polls with such an input, so
-// that the tool shares its connections and delays none of its polls. Otherwise it starts one of plugins.
+// RunTool runs an input's own command. If the running agent has an input of that type, the tool runs there, so that it
+// shares the agent's connections and delays none of its polls. Otherwise RunTool starts the input from plugins.
 func (c *Command) RunTool(ctx context.Context, plugins *host.Host, request api.ToolRequest, stdout io.Writer) error {
 	forward := func(update api.Update) { _, _ = stdout.Write(update.Stdout) }
 	ran, err := Tool.Call(ctx, c, request, forward)

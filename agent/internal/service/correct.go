@@ -12,7 +12,8 @@ import (
 const (
 	// rosterCheckInterval is how soon a member that has joined or come back is asked for its corrections.
 	rosterCheckInterval = 2 * time.Second
-	// correctionFetchInterval is how often every other one is, in case a correction did not reach this agent.
+	// correctionFetchInterval is how often the other members are asked again, in case a correction did not reach this
+	// agent.
 	correctionFetchInterval = time.Minute
 )
 
@@ -63,7 +64,7 @@ func (s *Service) FollowCorrections(ctx context.Context) {
 func (s *Service) fetchCorrections(ctx context.Context, lastFetch map[string]time.Time) {
 	roster := s.site.Peers.Roster()
 	for _, member := range roster.Others() {
-		// A roster that is in trouble cannot say who runs, so then all are tried.
+		// While etcd cannot be reached, the roster does not know who is alive, so every member is tried.
 		if !member.Alive && roster.Trouble == "" {
 			delete(lastFetch, member.Name)
 			continue
@@ -72,8 +73,8 @@ func (s *Service) fetchCorrections(ctx context.Context, lastFetch map[string]tim
 			continue
 		}
 		if err := s.site.FetchCorrections(ctx, member.Name); err != nil {
-			// This is no warning, since `status` names a member that does not answer,
-			// and the store reports its own failures.
+			// This is not logged as a warning, since `status` names a member that does not answer, and the store
+			// reports its own failures.
 			s.agent.Log.Debug("cannot fetch a member's corrections", "member", member.Name, "error", err)
 			continue
 		}

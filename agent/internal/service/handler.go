@@ -16,7 +16,7 @@ const (
 	Owner Scope = 1 << iota
 	// Anyone is whoever reaches the public API, with or without a token.
 	Anyone
-	// Reader is a client of the public API that may read. Such a handler must change nothing.
+	// Reader is a client of the public API that may read. A handler in this scope must change nothing.
 	Reader
 	// Operator is a client of the public API that has the token for actions.
 	Operator
@@ -43,15 +43,15 @@ type Needs uint8
 const (
 	// NeedsAgent is for a handler that only makes sense in an agent that is already running.
 	NeedsAgent Needs = iota
-	// NeedsStore is for one that writes. With no agent running, a command stands in for it.
+	// NeedsStore is for a handler that writes to the store. With no agent running, the command starts an offline agent.
 	NeedsStore
-	// NeedsDevices is for one that reaches devices and stores nothing. It goes through the agent
-	// if that runs, since many devices take only one connection.
+	// NeedsDevices is for a handler that reaches devices and stores nothing. It goes through the agent if one is
+	// running, since many devices accept only one connection.
 	NeedsDevices
-	// NeedsFolder is for one that only reads the data folder. A command does that in its own process,
-	// so that it works while the agent is frozen, and a large answer costs the agent no memory.
+	// NeedsFolder is for a handler that only reads the data folder. A command does that in its own process, so that it
+	// works while the agent is frozen, and a large answer costs the agent no memory.
 	NeedsFolder
-	// NeedsPeers is NeedsFolder for one that also asks the other agents.
+	// NeedsPeers is NeedsFolder for a handler that also asks the other agents.
 	NeedsPeers
 )
 

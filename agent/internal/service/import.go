@@ -24,8 +24,8 @@ var (
 	ImportPiece = NewHandler(Spec{Name: "import/piece", Scope: Owner, Needs: NeedsStore}, importPiece)
 )
 
-// Import reads a table in this process, and stores it through caller. That gets several
-// calls, so a [Command] gives one with [Command.Use].
+// Import reads a table in this process, and stores it through caller. It makes several calls, so the command line
+// should get caller from [Command.Use], which loads the pipeline only once.
 func Import(
 	ctx context.Context, caller Caller, request tableimport.Request, progress api.Progress,
 ) (tableimport.Result, error) {
@@ -103,7 +103,7 @@ func importPiece(_ context.Context, s *Service, piece tableimport.Piece, _ api.P
 		return tally, err
 	}
 	if piece.Last {
-		return tally, s.agent.Summaries.Update() // so that the first report need not
+		return tally, s.agent.Summaries.Update() // so that the first report does not have to
 	}
 	return tally, nil
 }
@@ -134,7 +134,7 @@ func recordedSlots(
 	return joinRuns(append(runs, onPeers[key]...)), nil
 }
 
-// joinRuns makes one stretch of runs that meet or overlap on the same slots.
+// joinRuns merges the runs that touch or overlap, and have the same slot times, into stretches.
 func joinRuns(runs []ledger.Run) []importer.Stretch {
 	slices.SortFunc(runs, func(a, b ledger.Run) int { return a.From.Compare(b.From) })
 	var stretches []importer.Stretch

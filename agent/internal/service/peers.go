@@ -18,9 +18,9 @@ import (
 var (
 	PeerStatus      = NewHandler(peerCall(view.CallStatus, NeedsFolder), onFolder(noRequest(view.Folder.Status)))
 	PeerAlerts      = NewHandler(peerCall(view.CallAlerts, NeedsFolder), onFolder(view.Folder.Alerts))
-	PeerTracks      = NewHandler(peerCall(view.CallTracks, NeedsFolder), inTurn(onFolder(view.Folder.Tracks)))
-	PeerExcerpts    = NewHandler(peerCall(view.CallExcerpts, NeedsFolder), inTurn(onFolder(view.Folder.Excerpts)))
-	PeerDevice      = NewHandler(peerCall(view.CallDevice, NeedsFolder), inTurn(onFolder(view.Folder.DevicePart)))
+	PeerTracks      = NewHandler(peerCall(view.CallTracks, NeedsFolder), limitPeerReads(onFolder(view.Folder.Tracks)))
+	PeerExcerpts    = NewHandler(peerCall(view.CallExcerpts, NeedsFolder), limitPeerReads(onFolder(view.Folder.Excerpts)))
+	PeerDevice      = NewHandler(peerCall(view.CallDevice, NeedsFolder), limitPeerReads(onFolder(view.Folder.DevicePart)))
 	PeerCorrections = NewHandler(
 		peerCall(view.CallCorrections, NeedsFolder),
 		onFolder(noRequest(view.Folder.Corrections)),
@@ -33,13 +33,13 @@ var (
 	PeerRuns = NewHandler(peerCall(remote.CallRuns, NeedsAgent), runsForPeer)
 )
 
-// peerCall returns the spec of a handler that only peers call, and by that name.
+// peerCall returns the spec of a handler that only peers may call. name is the name that they call it by.
 func peerCall(name string, needs Needs) Spec {
 	return Spec{Name: peerPrefix + name, Scope: Member, Needs: needs}
 }
 
-// inTurn has a handler wait while [maxPeerReads] others run.
-func inTurn[Request, Result any](run Func[Request, Result]) Func[Request, Result] {
+// limitPeerReads makes a handler wait while [maxPeerReads] others are running.
+func limitPeerReads[Request, Result any](run Func[Request, Result]) Func[Request, Result] {
 	return func(ctx context.Context, s *Service, request Request, progress api.Progress) (Result, error) {
 		if err := s.peerReads.Acquire(ctx, 1); err != nil {
 			var none Result
@@ -50,8 +50,8 @@ func inTurn[Request, Result any](run Func[Request, Result]) Func[Request, Result
 	}
 }
 
-// PeerEndpoint returns the endpoint that takes a [peer.Call], and passes it to a handler for members.
-// It returns nil for an agent that is in no roster, since no call can be addressed to that.
+// PeerEndpoint returns the endpoint that takes a [peer.Call], and passes it to a handler for members. It returns nil
+// for an agent that is in no fleet, since no peer can call such an agent.
 func (t Table) PeerEndpoint(s *Service) api.Endpoint {
 	if s.site.Peers.Roster().IsEmpty() {
 		return nil
@@ -101,7 +101,7 @@ func readLogForPeer(
 		return remote.LogAnswer{}, api.WrongCall(err.Error())
 	}
 
-	// The peer cannot see that the device is down, and would use up its attempts.
+	// The peer cannot see that the device is down, and would waste its backfill attempts on it.
 	down, err := isDown(s, device.Source)
 	if err != nil || down {
 		return remote.LogAnswer{Down: down}, err

@@ -28,7 +28,7 @@ var (
 	Growth  = NewHandler(question("stream/growth", NeedsFolder), onRuns(view.Runs.Growth))
 )
 
-// question returns the spec of a handler that changes nothing, and that whoever may read may call.
+// question returns the spec of a handler that changes nothing, and is open to every caller that may read.
 func question(name string, needs Needs) Spec {
 	return Spec{Name: name, Scope: Owner | Reader, Needs: needs}
 }

@@ -22,8 +22,8 @@ import (
 const callRead = "read"
 
 var (
-	// Read polls devices once, and stores nothing. Each is read by the agent that
-	// holds its link, so that none sees a second connection.
+	// Read polls devices once, and stores nothing. Each device is read by the agent that holds its link, so that no
+	// device gets a second connection.
 	Read = NewHandler(Spec{Name: "read", Scope: Owner, Needs: NeedsDevices}, read)
 	// PeerRead reads those of the selected devices that are on this agent's links.
 	PeerRead = NewHandler(peerCall(callRead, NeedsDevices), readForPeer)

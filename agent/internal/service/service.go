@@ -30,8 +30,8 @@ const (
 	maxPeerReads = 3
 )
 
-// Service is what handlers work with in one process. Which fields are set depends
-// on its constructor, and a handler is run only if those that it [Needs] are.
+// Service is what handlers work with in one process. Which fields are set depends on the constructor, and a handler
+// runs only if the fields for its [Needs] are set.
 type Service struct {
 	// site is set for NeedsFolder and NeedsPeers.
 	site view.Site
@@ -40,7 +40,7 @@ type Service struct {
 	devices  *engine.Devices
 	// agent is set for NeedsStore and NeedsAgent.
 	agent *engine.Agent
-	// daemon is set if the agent collects, and nil if it only stands in during a command.
+	// daemon is set if the agent collects, and is nil for the offline agent of a command.
 	daemon *engine.Daemon
 
 	// correcting is held from a correction's check until it is stored.
@@ -52,7 +52,7 @@ type Service struct {
 func New(daemon *engine.Daemon) *Service {
 	s := NewOffline(daemon.Agent)
 	s.daemon = daemon
-	describeAccess(s, &api.Vitals{}) // so that its files are there before a client looks for them
+	describeAccess(s, &api.Vitals{}) // This creates the token and certificate files before a client looks for them.
 	return s
 }
 

@@ -35,8 +35,8 @@ func Handlers() Table {
 	}
 }
 
-// peerPrefix begins the name of a handler that answers for one agent only. A peer calls it by the
-// rest of the name, which can then be that of the handler that gathers from all agents too.
+// peerPrefix begins the name of a handler that answers for one agent only. A peer calls it without the prefix. The
+// prefix lets "peer/status", for example, exist beside "status", which gathers from all agents.
 const peerPrefix = "peer/"
 
 // Endpoints returns the handlers that a caller may use, by the names under which it calls them.

@@ -25,7 +25,7 @@ func tool(ctx context.Context, s *Service, request api.ToolRequest, progress api
 	return true, runTool(ctx, input, request, progress, guardLinks(s.devices.Links, s.devices.Borrow))
 }
 
-// runToolAlone runs an input's own command in a plugin that no agent polls with. It needs no pipeline.
+// runToolAlone runs an input's own command in a plugin process that no agent uses for polling. It needs no pipeline.
 func runToolAlone(
 	ctx context.Context, input *host.Input, request api.ToolRequest, links ownership.Links, stdout io.Writer,
 ) error {
@@ -35,7 +35,7 @@ func runToolAlone(
 	return runTool(ctx, input, request, stdout, guardLinks(links, atOnce))
 }
 
-// runTool makes a wrong call of the mistakes in the tool's flags.
+// runTool runs the tool, and returns any mistakes in its flags as an [api.WrongCall].
 func runTool(
 	ctx context.Context, input *host.Input, request api.ToolRequest, stdout io.Writer, borrow host.Borrow,
 ) error {
@@ -53,7 +53,7 @@ func runTool(
 	return api.WrongCall(strings.Join(lines, "\n"))
 }
 
-// guardLinks keeps a tool from the links that another agent holds.
+// guardLinks keeps a tool from using a link that another agent holds.
 func guardLinks(links ownership.Links, borrow host.Borrow) host.Borrow {
 	return func(ctx context.Context, link string, want time.Duration, use func(time.Duration) error) error {
 		return borrow(ctx, link, want, func(timeout time.Duration) error {

@@ -11,8 +11,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 )
 
-// VerifyStore checks every row in a data folder, also those that features keep there.
-// It is no handler, since the folder can be a backup that no agent or pipeline belongs to.
+// VerifyStore checks every row in a data folder, including the summaries and the backfill progress. It is not a
+// handler, since the folder can be a backup that has no agent and no pipeline.
 func VerifyStore(dir string) (store.Verdict, error) {
 	return store.Verify(dir, summary.Schema, backfill.Schema)
 }

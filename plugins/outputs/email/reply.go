@@ -68,7 +68,8 @@ func (r reply) rejectsRecipient() bool {
 
 var (
 	contentWords = regexp.MustCompile(`(?i)\b(spam|virus|content|size|too (large|big|long))\b`)
-	accountWords = regexp.MustCompile(`(?i)sender|send ?as|from address|verified|authenticat|authori[sz]|permission|account|quota|limit|relay|starttls`)
+	accountWords = regexp.MustCompile(`(?i)sender|send ?as|from address|verified|authenticat|authori[sz]|permission|` +
+		`account|quota|limit|relay|starttls`)
 )
 
 // blamesAccount reports whether a 5xx reply to the finished mail is about the account or the server, so that every

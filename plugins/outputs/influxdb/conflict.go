@@ -60,7 +60,8 @@ func (c conflicts) forget(key conflictKey) {
 
 var (
 	conflictPattern    = regexp.MustCompile(`field type conflict|invalid column type|type mismatch`)
-	conflictOfVersion1 = regexp.MustCompile(`field type conflict: input field (".*") on measurement (".*") is type (\w+), already exists as type (\w+)`)
+	conflictOfVersion1 = regexp.MustCompile(`field type conflict: input field (".*") on measurement (".*") ` +
+		`is type (\w+), already exists as type (\w+)`)
 	conflictOfVersion3 = regexp.MustCompile(`invalid column type for column '(.*)', expected (?:\w+::)*(\w+), got`)
 	// TDengine quotes the line from the field on.
 	conflictOfTDengine = regexp.MustCompile(`point type and db type mismatch.*? key: ?(.*)`)

@@ -72,8 +72,8 @@ func (a *app) loadPipelineToWrite() (*engine.Engine, error) {
 	return loaded, nil
 }
 
-// newPluginHost finds plugins with or without a pipeline, unless needsPipeline is set.
-// It returns a usable host even beside an error, which finds the plugins next to this program.
+// newPluginHost returns a host that finds the pipeline's plugins. Unless needsPipeline is set, the pipeline may be
+// missing. Even with an error, the host is usable and finds the plugins next to this program.
 func (a *app) newPluginHost(needsPipeline bool) (*host.Host, error) {
 	hasPipeline := a.checkConfigExists() == nil
 	if !needsPipeline && !hasPipeline {

@@ -23,13 +23,13 @@ func (a *app) newCaller() (*service.Command, error) {
 	return &service.Command{
 		ConfigPath: a.configPath,
 		Settings:   settings,
-		Load:       a.loadToStandIn,
+		Load:       a.loadOffline,
 		Notify:     func(notice string) { fmt.Fprintln(a.stderr, text.PrintableLines(notice)) },
 	}, nil
 }
 
-// loadToStandIn loads the pipeline for a command that finds no agent running.
-func (a *app) loadToStandIn(writes bool) (*engine.Engine, error) {
+// loadOffline loads the pipeline for a command that finds no agent running.
+func (a *app) loadOffline(writes bool) (*engine.Engine, error) {
 	if !writes {
 		return a.loadPipeline()
 	}
@@ -87,8 +87,8 @@ func (a *app) withProgress(activity string, work func(context.Context, *service.
 	return work(ctx, caller, func(update api.Update) { bar.Set(update.Done, update.Total) })
 }
 
-// withDamage returns the error of a command that has printed a result, beside which
-// its handler may have returned an error for damage in the store.
+// withDamage returns the error of a command that has printed a result, although its handler may also have reported
+// damage in the store.
 func withDamage(printErr, damage error) error {
 	if damage == nil {
 		return printErr

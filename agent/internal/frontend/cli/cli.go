@@ -43,7 +43,8 @@ func Run(args []string, stdout, stderr io.Writer) int {
 	}
 	root.SetArgs(args)
 
-	// Cobra's errors for wrong arguments have no type of their own, but they all come before this hook has passed.
+	// Cobra's errors for wrong arguments have no type of their own. They are recognized by occurring before this hook
+	// has succeeded.
 	parsed := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := cmd.ValidateFlagGroups()

@@ -14,7 +14,7 @@ import (
 	"github.com/rollcall-agent/rollcall/internal/wire"
 )
 
-// plainWord leaves out the names that a shell could take for something else.
+// plainWord matches the names that are safe to offer, since they have no character that is special to a shell.
 var plainWord = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
 
 // isCompletionRequest reports whether a shell is asking what can come next.
@@ -29,8 +29,8 @@ func addCompletions(a *app, root *cobra.Command, args []string) {
 	newCompletions(a).register(root)
 }
 
-// addTypedInputs adds the commands of the inputs that the arguments name, or that the first word may become.
-// A press of Tab starts only a plugin next to this program, and none that a pipeline in the folder names.
+// addTypedInputs adds the commands of the inputs that the arguments name, or that the first word is a prefix of.
+// Pressing Tab starts only plugins next to this program, and never one that a pipeline in the folder names.
 func addTypedInputs(a *app, root *cobra.Command, args []string) {
 	plugins := a.newBundledHost()
 	defer plugins.Close()
@@ -128,7 +128,8 @@ func completePlugins(a *app) cobra.CompletionFunc {
 	}
 }
 
-// completeFromStore offers names from the store, which takes no plugin and no secret. With no store, it offers none.
+// completeFromStore offers names from the store, which can be read without plugins or secrets. With no store, it offers
+// none.
 func completeFromStore(a *app, list func(*store.Reader) []string) cobra.CompletionFunc {
 	return func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		var names []string

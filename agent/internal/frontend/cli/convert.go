@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// newConvertCommand hands its arguments to another program, so that the agent knows no device protocol.
+// newConvertCommand hands its arguments to another program, so that the agent needs to link no device protocol.
 func newConvertCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:                "convert FILE",

@@ -118,8 +118,8 @@ func signerName(typed string) string {
 	return name
 }
 
-// showReceipt puts only the id on standard output, for scripts. It is called even if the
-// handler has failed, since a correction that was stored before the failure stands.
+// showReceipt prints only the id on standard output, for scripts. It is called even if the handler has failed, since a
+// correction that was stored before the failure still applies.
 func showReceipt(a *app, receipt correction.Receipt, asJSON bool) error {
 	if receipt.ID == "" {
 		return nil

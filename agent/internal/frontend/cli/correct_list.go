@@ -37,7 +37,7 @@ func newCorrectListCommand(a *app) *cobra.Command {
 }
 
 func (o *correctListOptions) run(ctx context.Context) error {
-	// The corrections that damage has left are printed beside the error.
+	// If the store is damaged, the corrections that are still readable are printed along with the error.
 	found, settings, err := ask(ctx, o.app, service.Corrections, struct{}{})
 	if err != nil && len(found.Corrections) == 0 {
 		return err

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// demoSlotDelay is how long a slot of the demo takes to be whole: its last timeout must run out and be stored.
+	// demoSlotDelay is how long it takes until all of a slot's readings are stored, including those that time out.
 	demoSlotDelay = 1200 * time.Millisecond
 	// agentPollInterval is how often the demo asks whether its agent has started.
 	agentPollInterval = 20 * time.Millisecond

@@ -94,6 +94,7 @@ func (f *demoFeed) printSlot(readings []*sdk.Reading) {
 func (f *demoFeed) printEvents(reader *store.Reader) error {
 	_, events, err := reader.Next(store.Events, f.nextEvent)
 	for _, record := range events {
+		// The series store.Events holds only events.
 		if line := inspection.Headline(record.(*sdk.Event)); line != "" {
 			fmt.Fprintln(f.out, demoIndent+line)
 		}

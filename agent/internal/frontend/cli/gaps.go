@@ -42,7 +42,7 @@ func (o *gapsOptions) run(ctx context.Context) error {
 		return api.WrongCallf("--by must be site, input, device or point, not %q", o.by)
 	}
 
-	// What damage has left is printed beside the error.
+	// If the store is damaged, what is still readable is printed along with the error.
 	found, settings, err := ask(ctx, o.app, service.Gaps, o.query)
 	if err != nil && len(found.Devices) == 0 {
 		return err

@@ -84,7 +84,7 @@ func gapReason(gap gaps.Gap) string {
 	return strings.TrimSuffix(strings.Join(gap.Points, ", ")+": "+gap.Reason, ": ")
 }
 
-// printUncounted keeps time that is not counted from passing for time with no gap.
+// printUncounted says which time was not counted, so that it is not mistaken for time without a gap.
 func printUncounted(w io.Writer, found view.Gaps) {
 	if found.EndsAtStop {
 		fmt.Fprintln(w, "The agent is not running. The slots since it stopped are counted only with --from or --to.")

@@ -12,8 +12,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 )
 
-// checkMayWrite keeps root out of a data folder that belongs to the user who runs the service, or
-// that would be made in a folder of that user's. One file of root's there keeps the service from starting.
+// checkMayWrite refuses to let root write to a data folder that belongs to the service's user, or that would be created
+// in a folder of that user. A single file owned by root there would keep the service from starting.
 func checkMayWrite(dir, userName string) error {
 	if os.Geteuid() != 0 || !belongsToUser(dir, userName) {
 		return nil

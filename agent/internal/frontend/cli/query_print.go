@@ -101,7 +101,7 @@ func valueText(point api.PointResult) string {
 	return strings.TrimSpace(point.Value + " " + point.Unit)
 }
 
-// problemText keeps a suspect value inside the explanation, where nobody takes it for data.
+// problemText puts a suspect value inside the explanation, so that nobody mistakes it for a valid value.
 func problemText(point api.PointResult) string {
 	if point.Value != "" {
 		return fmt.Sprintf("%v (%s: %s)", point.Quality, valueText(point), point.Reason)

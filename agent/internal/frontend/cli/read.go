@@ -47,7 +47,7 @@ func (o *readOptions) run() error {
 	if err != nil {
 		return err
 	}
-	if !caller.StoodIn {
+	if !caller.RanOffline {
 		fmt.Fprintln(o.stderr, "Read through the running agent, with the pipeline that it last loaded.")
 	}
 	if len(result.Readings) == 0 {

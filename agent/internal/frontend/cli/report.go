@@ -131,8 +131,8 @@ func (o *reportOptions) checkWhole(wholeFrom time.Time, zone *time.Location) err
 	return fmt.Errorf("the report lacks %s; it is whole from %s. `rollcall status` lists the losses", lacking, from)
 }
 
-// write puts out the report in the chosen format. The warnings go to standard
-// error unless that is the table, to be out of the way of a program that reads the output.
+// write writes the report in the chosen format. For the table, the warnings follow on standard output. For the other
+// formats they go to standard error, so that they do not disturb a program that reads the output.
 func (o *reportOptions) write(document *format.Document) error {
 	var err error
 	warnings := o.stderr

@@ -105,7 +105,7 @@ func printMissing(w io.Writer, document *format.Document) {
 		for _, meter := range document.Missing {
 			names = append(names, format.MeterName(meter))
 		}
-		lines = append(lines, "No figure in the whole period: "+format.Some(names)+".")
+		lines = append(lines, "No figure in the whole period: "+format.JoinNames(names)+".")
 	}
 	lines = append(lines, unknownSumLines(document.Rows)...)
 
@@ -141,7 +141,7 @@ func unknownSumLines(rows []report.Row) []string {
 
 		first := group[0]
 		lines = append(lines, fmt.Sprintf("%s (%s) is unknown in %s, with no figure for %s.",
-			cmp.Or(first.Group, first.Device), first.Point, text.Count(len(group), "row"), format.Some(meters)))
+			cmp.Or(first.Group, first.Device), first.Point, text.Count(len(group), "row"), format.JoinNames(meters)))
 	}
 	return lines
 }

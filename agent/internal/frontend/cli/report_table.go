@@ -88,7 +88,8 @@ func counterColumns(document *format.Document) reportColumns {
 	rows := document.Rows
 	by := document.By
 	hasCounters := anyRow(rows, func(r *report.Row) bool { return r.Counter })
-	// Readings are checked against the meter when it is billed, and the peak is then billed too.
+	// Weeks, months and years are billing periods. A bill is checked against the meter's readings, and charges for the
+	// peak too.
 	billingPeriods := []calendar.Period{calendar.Week, calendar.Month, calendar.Year}
 	isBill := slices.Contains(billingPeriods, by.Period) && !by.Tariff && !by.Shift
 	isGroupsByDay := document.GroupBy != "" && by.Period == calendar.Day

@@ -24,7 +24,7 @@ func serve(ctx context.Context, loaded *engine.Engine, reloads <-chan os.Signal)
 	}
 	defer func() { err = errors.Join(err, dataStore.Close()) }()
 
-	// Both listen before anything is stored, so that an address in use changes nothing.
+	// Both listeners are opened before anything is stored, so that an address in use leaves the store unchanged.
 	local, err := socket.Listen(settings.DataDir, loaded.Log)
 	if err != nil {
 		return err
@@ -49,7 +49,7 @@ func serve(ctx context.Context, loaded *engine.Engine, reloads <-chan os.Signal)
 
 	daemon.Run(ctx, reloads)
 
-	// Requests end while what they use is still there.
+	// Requests must end before the agent that they use is stopped.
 	following.Wait()
 	console.Close()
 	local.Drain()

@@ -37,9 +37,8 @@ func printConsoleAddress(w io.Writer, vitals api.Vitals) {
 	fmt.Fprintf(w, "Its console is at %s\nThat link signs a browser in, so keep it to yourself.\n", link)
 }
 
-// signInLink returns an address of the console that signs a browser in. The token is in
-// the fragment, which a browser sends to nobody. It is read from its file, so only a
-// user who can read that gets the link.
+// signInLink returns an address of the console that signs a browser in. The token is in the URL's fragment, which a
+// browser never sends. It is read from the token file, so only a user who can read that file gets the link.
 func signInLink(vitals api.Vitals) (string, error) {
 	token, err := credentials.ReadToken(vitals.TokenFile)
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/service/view"
 )
 
-// printFleet prints the members that a status lists. That of a lone agent has none.
+// printFleet prints the members that a status lists. It prints nothing for an agent that is in no fleet.
 func printFleet(w io.Writer, fleet *view.FleetStatus) error {
 	if fleet == nil {
 		return nil

@@ -98,7 +98,7 @@ func sightingCells(kind findings.Kind, sighting inspection.Sighting) []any {
 // growthLines sum up the growth, and begin with what limits it.
 func growthLines(growth inspection.Growth) []string {
 	var lines []string
-	latest := growth.Runs[len(growth.Runs)-1]
+	latest := growth.Runs[len(growth.Runs)-1] // There is always the reference run.
 	if !latest.Complete() {
 		lines = append(lines, "Incomplete. The latest run does not vouch for the rope, "+
 			"so more flaws may be new or have grown than are counted here.")

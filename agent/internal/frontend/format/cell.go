@@ -27,23 +27,23 @@ const (
 	preciseFormat = "#,##0.000###"
 )
 
-// tone is a cell's colour. A word nearby always says the same, since a printout may have no colours.
-// Of good, doubtful and bad, the greater is the worse.
+// tone is a cell's colour. A word nearby always gives the same information, since a printout may have no colours. The
+// tones good, warning and bad are in rising order of severity, so max picks the worse.
 type tone int
 
 const (
 	plain tone = iota
 	heading
 	good
-	doubtful
+	warning
 	bad
 )
 
 var toneColors = map[tone]struct{ fill, font string }{
-	heading:  {"1F3864", "FFFFFF"},
-	good:     {"E2EFDA", "215E1F"},
-	doubtful: {"FFF2CC", "7F5F00"},
-	bad:      {"FADBD8", "9C0006"},
+	heading: {"1F3864", "FFFFFF"},
+	good:    {"E2EFDA", "215E1F"},
+	warning: {"FFF2CC", "7F5F00"},
+	bad:     {"FADBD8", "9C0006"},
 }
 
 // cellStyle is how a cell looks. It is comparable, so that equal styles are stored once.
@@ -129,7 +129,7 @@ func numberCell(n *decimal.Decimal, format string) cell {
 	return cell{value: n.InexactFloat64(), cellStyle: cellStyle{format: format}}
 }
 
-// unknownCell stands where an empty cell would be taken for 0.
+// unknownCell is for an unknown figure, where an empty cell would be mistaken for 0.
 func unknownCell() cell {
 	return cell{value: "unknown", cellStyle: cellStyle{format: textFormat, align: "right", tone: bad}}
 }
@@ -142,9 +142,9 @@ func completenessCell(r *report.Row) cell {
 	return cell{value: share, cellStyle: cellStyle{format: percentFormat}}
 }
 
-// Completeness returns a row's completeness in hundredths of a percent, rounded
-// down so that 100 % means all. It is not known for a row that expects nothing,
-// nor for a sum that would look complete only because one of its meters has no slots at all.
+// Completeness returns a row's completeness as a share from 0 to 1. It is rounded down to a hundredth of a percent, so
+// that 100 % means that nothing is missing. It is not known for a row that expects nothing, nor for a sum that would
+// look complete only because one of its meters has no slots at all.
 func Completeness(r *report.Row) (share float64, known bool) {
 	if len(r.Missing) > 0 && r.Completeness == 1 {
 		return 0, false
@@ -193,7 +193,7 @@ func (a amounts) cell(n *decimal.Decimal) cell {
 	return numberCell(n, format)
 }
 
-// consumption is coloured unless it is the whole and exact figure.
+// consumption returns the cell of a row's consumption, which is coloured unless the figure is complete and exact.
 func (a amounts) consumption(r *report.Row) cell {
 	if r.Consumption == nil {
 		return unknownCell()

@@ -62,11 +62,11 @@ func (c *charges) ofTotal(r *report.Row) charge { return sumLines(r, c.tariffLin
 // charge is what a row costs, to two decimals.
 type charge struct {
 	amount *decimal.Decimal
-	// priced says that a price applies, so that an amount of nil is not known.
+	// priced says that a price applies. A nil amount then means that the cost is unknown.
 	priced bool
 	// partial says that some of the consumption has no price, and is not in the amount.
 	partial bool
-	// estimated says that the split between tariffs is an estimate, which it can be though the consumption is exact.
+	// estimated says that the split between tariffs is an estimate. That is possible even if the consumption is exact.
 	estimated bool
 }
 
@@ -117,7 +117,7 @@ func sumLines(r *report.Row, lines []*report.Row) charge {
 	return total
 }
 
-// cell has the colour of the consumption that it is the cost of.
+// cell returns the cell of the charge, in the colour of the row's consumption or a worse one.
 func (c charge) cell(r *report.Row) cell {
 	if c.amount == nil && c.priced {
 		return unknownCell()
@@ -129,7 +129,7 @@ func (c charge) cell(r *report.Row) cell {
 	result := numberCell(c.amount, moneyFormat)
 	_, result.tone = status(r)
 	if c.partial || c.estimated {
-		result.tone = max(result.tone, doubtful)
+		result.tone = max(result.tone, warning)
 	}
 	return result
 }

@@ -53,7 +53,7 @@ func (s shape) lacks(c column) bool {
 	return false
 }
 
-// columns returns those of the lists that rows of this shape have.
+// columns joins the lists, and leaves out the columns that rows of this shape do not have.
 func (s shape) columns(lists ...[]column) []column {
 	return slices.DeleteFunc(slices.Concat(lists...), s.lacks)
 }

@@ -10,8 +10,8 @@ import (
 // maxNames is how many names a sentence lists.
 const maxNames = 10
 
-// Some lists the first names, and counts the rest.
-func Some(names []string) string {
+// JoinNames lists the first names, and counts the rest.
+func JoinNames(names []string) string {
 	if len(names) <= maxNames {
 		return strings.Join(names, ", ")
 	}

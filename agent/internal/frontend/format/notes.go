@@ -11,7 +11,8 @@ import (
 // IsOpen reports whether a note is of a step that is not booked.
 func IsOpen(n report.Note) bool { return n.Kind == string(counter.Unexplained) }
 
-// OpenQuestions counts a row's unexplained steps. Its Unbooked does not show whether there are any, since steps can cancel out.
+// OpenQuestions counts a row's unexplained steps. The row's Unbooked does not show whether there are any, since steps
+// can cancel out.
 func OpenQuestions(r *report.Row) int {
 	open := 0
 	for _, n := range r.Notes {
@@ -47,7 +48,7 @@ func Notes(rows []report.Row) []MeterNote {
 	return list.notes
 }
 
-// step identifies a note by what a virtual meter's copy of it always has.
+// step identifies a note by the fields that are the same in a virtual meter's copy of it.
 type step struct {
 	device, kind, text string
 	time               int64

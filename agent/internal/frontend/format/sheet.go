@@ -41,7 +41,7 @@ type line struct {
 
 func lineOf(cells ...cell) line { return line{cells: cells} }
 
-// headerLine puts a title that begins with ">" on the right, above numbers.
+// headerLine returns a line of column titles. A title that begins with ">" is right-aligned, for a column of numbers.
 func headerLine(titles ...string) line { return line{cells: mapSlice(titles, headerCell)} }
 
 func headerCell(title string) cell {
@@ -69,7 +69,7 @@ func sentenceLine(t tone, format string, args ...any) line {
 	return line{cells: []cell{c}, spans: true}
 }
 
-// asTotal sets a line off from those that it adds up.
+// asTotal makes a line bold, with a rule above it, to set it off from the lines that it adds up.
 func (l line) asTotal() line {
 	for i := range l.cells {
 		l.cells[i].bold = true

@@ -43,7 +43,8 @@ func notesSheet(d *Document, amounts amounts) sheet {
 	}
 }
 
-// rowsWithNotes returns the shortest rows that each meter has, since a row lists only so many notes.
+// rowsWithNotes returns the rows with the shortest periods that each meter has, since one row holds a limited number of
+// notes.
 func rowsWithNotes(d *Document) []report.Row {
 	if d.GroupBy == "" {
 		return d.Rows

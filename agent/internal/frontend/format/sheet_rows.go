@@ -7,7 +7,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
 )
 
-// utcOffsetColumn is there because a spreadsheet's times have no zone, and one hour of the year comes twice.
+// utcOffsetColumn is needed because a spreadsheet's times have no zone, and an hour repeats when daylight saving ends.
 var utcOffsetColumn = column{name: "utc_offset", value: func(r *report.Row) any { return r.From.Format("-07:00") }}
 
 // rowsSheet has the rows as CSV has them, for further sums. Its values are not rounded.

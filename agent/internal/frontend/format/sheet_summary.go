@@ -11,7 +11,7 @@ const (
 	sectionFontSize = 13
 )
 
-// summarySheet is the page that is handed in. What is in doubt comes before any figure.
+// summarySheet is the first page, for whoever receives the report. Its warnings come before any figure.
 func summarySheet(d *Document, b *bill) sheet {
 	tables := summaryTables{amounts: b.amounts, charges: b.charges, totals: b.totals}
 	blank := []line{{}}

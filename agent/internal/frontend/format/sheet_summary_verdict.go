@@ -21,14 +21,14 @@ func verdictLines(d *Document, b *bill) []line {
 	v.addEstimatedMeters(b.meters)
 	v.addEstimatedRows(d, b.charges.priced)
 	if d.To.After(d.Made) {
-		v.add(doubtful, "INCOMPLETE: the period is not over. The figures reach to the last reading before this report was made.")
+		v.add(warning, "INCOMPLETE: the period is not over. The figures reach to the last reading before this report was made.")
 	}
 
 	if len(v.lines) == 0 {
 		v.add(good, "No open questions, no missing meters and no estimates.")
 	}
 	for _, notice := range d.Notices {
-		v.add(doubtful, "%s", notice)
+		v.add(warning, "%s", notice)
 	}
 	return v.lines
 }
@@ -42,7 +42,7 @@ func (v *verdict) addNotFinal(d *Document) {
 		names := mapSlice(d.Questions, func(q report.Question) string { return MeterName(q.Series) })
 		names = slices.Compact(names)
 		v.add(bad, "NOT FINAL: %s, on %s. A step that nothing explains is not booked, so consumption and cost may be wrong. The sheet %s says how to settle each.",
-			english.Plural(len(d.Questions), "open question", ""), Some(names), notesSheetName)
+			english.Plural(len(d.Questions), "open question", ""), JoinNames(names), notesSheetName)
 	}
 	for _, absent := range d.Unreachable {
 		v.add(bad, "NOT FINAL: this lacks the records of the fleet's member %s, which could not be reached: %s",
@@ -58,7 +58,7 @@ func (v *verdict) addMissing(d *Document, meters []report.Row) {
 	names := meterNames(meters, func(r *report.Row) bool { return r.Consumption == nil })
 	if len(names) > 0 {
 		v.add(bad, "MISSING: no figure for %s: %s. A sum that needs such a figure is unknown.",
-			english.Plural(len(names), "meter", ""), Some(names))
+			english.Plural(len(names), "meter", ""), JoinNames(names))
 	}
 	if len(d.Rows) == 0 {
 		v.add(bad, "MISSING: no stored reading of a numeric point matches.")
@@ -68,13 +68,13 @@ func (v *verdict) addMissing(d *Document, meters []report.Row) {
 func (v *verdict) addEstimatedMeters(meters []report.Row) {
 	partial := meterNames(meters, func(r *report.Row) bool { return r.Consumption != nil && r.Partial })
 	if len(partial) > 0 {
-		v.add(doubtful, "INCOMPLETE: the readings of %s cover only part of the period: %s.",
-			english.Plural(len(partial), "meter", ""), Some(partial))
+		v.add(warning, "INCOMPLETE: the readings of %s cover only part of the period: %s.",
+			english.Plural(len(partial), "meter", ""), JoinNames(partial))
 	}
 	estimated := meterNames(meters, func(r *report.Row) bool { return r.Consumption != nil && r.Estimated && !r.Partial })
 	if len(estimated) > 0 {
-		v.add(doubtful, "ESTIMATED: the consumption of %s rests on an estimate: %s.",
-			english.Plural(len(estimated), "meter", ""), Some(estimated))
+		v.add(warning, "ESTIMATED: the consumption of %s rests on an estimate: %s.",
+			english.Plural(len(estimated), "meter", ""), JoinNames(estimated))
 	}
 }
 
@@ -87,7 +87,7 @@ func (v *verdict) addEstimatedRows(d *Document, hasCostSheet bool) {
 		parts = append(parts, english.Plural(n, "row", "")+" of the sheet "+rowsSheetName)
 	}
 	if len(parts) > 0 {
-		v.add(doubtful, "ESTIMATED or without a figure: %s.", strings.Join(parts, ", and "))
+		v.add(warning, "ESTIMATED or without a figure: %s.", strings.Join(parts, ", and "))
 	}
 }
 

@@ -13,7 +13,7 @@ func status(r *report.Row) ([]string, tone) {
 	var words []string
 	switch {
 	case len(r.Missing) > 0:
-		words = append(words, "no figure for "+Some(r.Missing))
+		words = append(words, "no figure for "+JoinNames(r.Missing))
 	case r.Consumption == nil:
 		words = append(words, "no figure")
 	}
@@ -29,9 +29,9 @@ func status(r *report.Row) ([]string, tone) {
 		return words, t
 	}
 	if r.Partial {
-		return append(words, "only part of the period"), max(t, doubtful)
+		return append(words, "only part of the period"), max(t, warning)
 	}
-	return append(words, "estimated"), max(t, doubtful)
+	return append(words, "estimated"), max(t, warning)
 }
 
 // statusCell describes both a row's consumption and its charge.
@@ -39,11 +39,11 @@ func statusCell(r *report.Row, c charge) cell {
 	words, t := status(r)
 	if c.estimated && c.amount != nil && !r.Estimated {
 		words = append(words, "cost estimated")
-		t = max(t, doubtful)
+		t = max(t, warning)
 	}
 	if c.partial {
 		words = append(words, "some of it has no price")
-		t = max(t, doubtful)
+		t = max(t, warning)
 	}
 	if len(words) == 0 {
 		return textCell("exact")

@@ -22,10 +22,48 @@ func TestCSVHasNewColumnsAfterTheMainOnes(t *testing.T) {
 	row.Missing = []string{"=m7", "m8"}
 	row.Tags = map[string]string{"=b": "2", "a": "1"}
 	d.Rows = []report.Row{row}
-	want := "site,input,group,point,unit,from,to,tariff,consumption,price,cost,min,mean,max,good,expected,completeness,estimated," +
-		"shift,partial,opening,closing,unbooked,open_questions,peak_demand,peak_at,ratio,parent,virtual,missing,tags,notes\n" +
-		"plant,meters,'=A1,energy,kWh,2026-11-01T00:00:00+08:00,2026-12-01T00:00:00+08:00,'-peak,142.02,2,284.04,,,,720,720,1,false," +
-		"'+night,false,,,0,2,,,,'@main,false,'=m7; m8,'=b=2; a=1,unexplained -500 at 2026-11-04T00:00:00+08:00; unexplained 500 at 2026-11-05T00:00:00+08:00\n"
+
+	columns := []struct{ name, cell string }{
+		{"site", "plant"},
+		{"input", "meters"},
+		{"group", "'=A1"},
+		{"point", "energy"},
+		{"unit", "kWh"},
+		{"from", "2026-11-01T00:00:00+08:00"},
+		{"to", "2026-12-01T00:00:00+08:00"},
+		{"tariff", "'-peak"},
+		{"consumption", "142.02"},
+		{"price", "2"},
+		{"cost", "284.04"},
+		{"min", ""},
+		{"mean", ""},
+		{"max", ""},
+		{"good", "720"},
+		{"expected", "720"},
+		{"completeness", "1"},
+		{"estimated", "false"},
+		{"shift", "'+night"},
+		{"partial", "false"},
+		{"opening", ""},
+		{"closing", ""},
+		{"unbooked", "0"},
+		{"open_questions", "2"},
+		{"peak_demand", ""},
+		{"peak_at", ""},
+		{"ratio", ""},
+		{"parent", "'@main"},
+		{"virtual", "false"},
+		{"missing", "'=m7; m8"},
+		{"tags", "'=b=2; a=1"},
+		{"notes", "unexplained -500 at 2026-11-04T00:00:00+08:00; unexplained 500 at 2026-11-05T00:00:00+08:00"},
+	}
+	var names, cells []string
+	for _, column := range columns {
+		names = append(names, column.name)
+		cells = append(cells, column.cell)
+	}
+
+	want := strings.Join(names, ",") + "\n" + strings.Join(cells, ",") + "\n"
 	if diff := cmp.Diff(want, string(CSV(d))); diff != "" {
 		t.Error(diff)
 	}

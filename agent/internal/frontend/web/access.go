@@ -37,7 +37,8 @@ type accessRules struct {
 	hostname string
 }
 
-// guard refuses what another site's page makes a browser send, whatever the route.
+// guard sets the security headers, and refuses on every route the requests that another site's page makes a browser
+// send.
 func (a accessRules) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for name, value := range securityHeaders {
@@ -64,7 +65,8 @@ func (a accessRules) guard(next http.Handler) http.Handler {
 	})
 }
 
-// allowsHost stops DNS rebinding, by which a foreign name comes to stand for this machine.
+// allowsHost reports whether the request names this agent as its host. That stops DNS rebinding, in which an attacker's
+// domain name is made to resolve to this machine.
 func (a accessRules) allowsHost(r *http.Request) bool {
 	host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
 	if config.IsLoopback(host) {
@@ -107,7 +109,7 @@ func allowsOrigin(r *http.Request) bool {
 	return r.Method == http.MethodGet && r.URL.Path == "/"
 }
 
-// callerOf returns all that a request's token, or its lack of one, makes it. It is never [service.Owner].
+// callerOf returns the scopes that a request has with its token, or without one. They never include [service.Owner].
 func (a accessRules) callerOf(r *http.Request) service.Scope {
 	if token := a.settings().Access.Token; token != "" {
 		if hasToken(r, token) {

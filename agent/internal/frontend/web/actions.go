@@ -43,7 +43,7 @@ func convertUndo(request correction.UndoRequest, r *http.Request) (correction.Un
 	return request, nil
 }
 
-// sign adds the address of the connection, since the name is only the caller's word.
+// sign adds the address of the connection, since the caller can claim any name.
 func sign(signature *correction.Signature, r *http.Request) {
 	signature.Address, _, _ = net.SplitHostPort(r.RemoteAddr) // a TCP connection has a host and a port
 	signature.By = cmp.Or(strings.TrimSpace(signature.By), "API")

@@ -14,11 +14,12 @@ import (
 )
 
 const (
-	// maxLiveCurves bounds those that are open at once.
+	// maxLiveCurves is the most live curves that can be open at once.
 	maxLiveCurves = 32
 	// minLiveInterval is the least time between two lines of a live curve.
 	minLiveInterval = 15 * time.Millisecond
-	// maxLiveInterval is after how long a client is told that nothing has happened.
+	// maxLiveInterval is the longest time between two lines. If nothing has changed by then, a line without samples is
+	// sent.
 	maxLiveInterval = 2 * time.Second
 )
 

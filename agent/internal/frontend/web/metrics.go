@@ -41,7 +41,7 @@ type pipelineCollector struct {
 	service *service.Service
 }
 
-// Describe says nothing, which lets Collect describe each metric where it measures it.
+// Describe sends no descriptions. That makes the collector unchecked, so Collect can describe each metric as it goes.
 func (pipelineCollector) Describe(chan<- *prometheus.Desc) {}
 
 func (c pipelineCollector) Collect(out chan<- prometheus.Metric) {

@@ -13,7 +13,8 @@ import (
 //go:embed console
 var embedded embed.FS
 
-// pageTypes does not follow the machine's own table, since a browser runs no module of another type.
+// pageTypes is used in place of the machine's MIME table, which can be wrong. A browser refuses to run a module that is
+// served with another type.
 var pageTypes = map[string]string{
 	".html": "text/html; charset=utf-8",
 	".js":   "text/javascript; charset=utf-8",

@@ -19,8 +19,8 @@ const (
 	maxValueBytes = 300
 )
 
-// params reads a URL's query, and keeps the first mistake for check. It refuses a name that
-// nobody asks for, since a filter that is misspelled would otherwise select everything.
+// params reads a URL's query, and keeps the first mistake for check. It refuses a parameter that the route never reads,
+// since a misspelled filter would otherwise select everything.
 type params struct {
 	values url.Values
 	known  []string

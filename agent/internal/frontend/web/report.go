@@ -70,7 +70,8 @@ func parseReport(p *params) (view.ReportQuery, reportFormat) {
 }
 
 func (f reportFormat) render(document *format.Document) (any, error) {
-	// A download that lacks a member would be taken for the whole, so only JSON is sent then.
+	// A download has no place to say that a member's records are missing, and would look complete. Only JSON is sent
+	// then.
 	if document.Unreachable != nil && f.fileName != "" {
 		return nil, document.Unreachable
 	}

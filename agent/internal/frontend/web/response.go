@@ -15,10 +15,10 @@ import (
 
 const jsonType = "application/json"
 
-// file is a result that writes itself, where any other is marshaled as JSON.
+// file is a result that writes its own body. Any other result is marshaled as JSON.
 type file struct {
 	contentType string
-	// name is that under which a browser saves it, if it should.
+	// name is the file name under which a browser saves the download. It is empty for a response that is no download.
 	name  string
 	write func(io.Writer) error
 }
@@ -38,7 +38,7 @@ type statusError struct {
 
 func (e statusError) Error() string { return e.message }
 
-// extendWriteDeadline gives the client its time, from now, to take what is written next.
+// extendWriteDeadline gives the client transferTimeout, from now, to receive what is written next.
 func extendWriteDeadline(w http.ResponseWriter) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTimeout)) // every connection has deadlines
 }

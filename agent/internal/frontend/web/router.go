@@ -36,12 +36,13 @@ func (r *router) adapt(pattern string, spec service.Spec, adapter http.Handler) 
 	r.mux.Handle(pattern, r.access.require(spec.Scope, adapter))
 }
 
-// get adds a GET route whose parameters parse turns into a handler's request. The response is the result's JSON.
+// get adds a GET route. parse turns the URL's parameters into the handler's request, and the response is the result's
+// JSON. limiter bounds how many requests run at once.
 func get[Request, Result any](
-	r *router, path string, handler *service.Handler[Request, Result], turns *semaphore.Weighted,
+	r *router, path string, handler *service.Handler[Request, Result], limiter *semaphore.Weighted,
 	parse func(*params) Request,
 ) {
-	getAndRender(r, path, handler, turns, func(p *params) (Request, renderer[Result]) {
+	getAndRender(r, path, handler, limiter, func(p *params) (Request, renderer[Result]) {
 		return parse(p), func(result Result) (any, error) { return result, nil }
 	})
 }
@@ -51,7 +52,7 @@ type renderer[Result any] = func(Result) (any, error)
 
 // getAndRender is [get] for a route whose parameters also choose the form of the response.
 func getAndRender[Request, Result any](
-	r *router, path string, handler *service.Handler[Request, Result], turns *semaphore.Weighted,
+	r *router, path string, handler *service.Handler[Request, Result], limiter *semaphore.Weighted,
 	parse func(*params) (Request, renderer[Result]),
 ) {
 	r.adapt("GET "+path, handler.Spec, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
@@ -61,7 +62,7 @@ func getAndRender[Request, Result any](
 			writeFailure(w, err)
 			return
 		}
-		response, err := inTurn(req.Context(), turns, func() (any, error) {
+		response, err := withLimiter(req.Context(), limiter, func() (any, error) {
 			result, err := handler.Call(req.Context(), r.service, request, nil)
 			if err != nil {
 				return nil, err
@@ -72,15 +73,15 @@ func getAndRender[Request, Result any](
 	}))
 }
 
-func inTurn(ctx context.Context, turns *semaphore.Weighted, work func() (any, error)) (any, error) {
-	if err := turns.Acquire(ctx, 1); err != nil {
+func withLimiter(ctx context.Context, limiter *semaphore.Weighted, work func() (any, error)) (any, error) {
+	if err := limiter.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer turns.Release(1)
+	defer limiter.Release(1)
 	return work()
 }
 
-// post adds a POST route whose JSON body convert turns into a handler's request.
+// post adds a POST route. convert turns the JSON body into the handler's request.
 func post[Body, Request, Result any](
 	r *router, path string, handler *service.Handler[Request, Result],
 	convert func(Body, *http.Request) (Request, error),
@@ -98,9 +99,9 @@ func post[Body, Request, Result any](
 	}))
 }
 
-// addGenericRoutes offers each handler that has no adapter and that a client of the API may call.
-// One that readers may call waits for one of the turns.
-func (r *router) addGenericRoutes(handlers service.Table, turns *semaphore.Weighted) {
+// addGenericRoutes offers each handler that has no route of its own and that a client of the API may call. The handlers
+// that readers may call share the limiter.
+func (r *router) addGenericRoutes(handlers service.Table, limiter *semaphore.Weighted) {
 	for _, entry := range handlers {
 		spec := entry.Describe()
 		scope := spec.Scope & (service.Anyone | service.Reader | service.Operator)
@@ -112,7 +113,7 @@ func (r *router) addGenericRoutes(handlers service.Table, turns *semaphore.Weigh
 		call := func(req *http.Request, decode func(any) error) (any, error) {
 			work := func() (any, error) { return endpoint(req.Context(), decode, nil) }
 			if scope.Includes(service.Anyone | service.Reader) {
-				return inTurn(req.Context(), turns, work)
+				return withLimiter(req.Context(), limiter, work)
 			}
 			return work()
 		}

@@ -15,7 +15,7 @@ const maxQuestions = 3
 
 // newHandler returns all routes, behind the access rules. docs/api.md describes them.
 func newHandler(agent Agent) http.Handler {
-	hostname, _ := os.Hostname() // without it, the agent goes by one name fewer
+	hostname, _ := os.Hostname() // without it, the machine's name is not an allowed host
 	r := &router{
 		mux:     http.NewServeMux(),
 		service: agent.Service,
@@ -26,37 +26,38 @@ func newHandler(agent Agent) http.Handler {
 			hostname:       hostname,
 		},
 	}
-	turns := semaphore.NewWeighted(maxQuestions)
-	r.addQuestions(turns)
+	limiter := semaphore.NewWeighted(maxQuestions)
+	r.addQuestions(limiter)
 	r.addActions()
 	r.addMonitoring()
-	r.addGenericRoutes(agent.Handlers, turns)
+	r.addGenericRoutes(agent.Handlers, limiter)
 	r.addPeerRoute(agent.Handlers)
 	r.mux.HandleFunc("GET /api/v1/access", r.access.describe)
 	addPages(r.mux)
 	return r.access.guard(r.mux)
 }
 
-func (r *router) addQuestions(turns *semaphore.Weighted) {
-	get(r, "/api/v1/status", service.Status, turns, noParams)
-	get(r, "/api/v1/gaps", service.Gaps, turns, (*params).query)
-	get(r, "/api/v1/roll-call", service.RollCall, turns, parseRollCall)
-	get(r, "/api/v1/device", service.Device, turns, parseDevice)
-	get(r, "/api/v1/alerts", service.Alerts, turns, parseAlerts)
-	get(r, "/api/v1/corrections", service.Corrections, turns, noParams)
-	getAndRender(r, "/api/v1/report", service.Report, turns, reportParser(r.service.Settings))
-	getAndRender(r, "/api/v1/dead-letters", service.DeadLetters, turns, parseDeadLetters)
+func (r *router) addQuestions(limiter *semaphore.Weighted) {
+	get(r, "/api/v1/status", service.Status, limiter, noParams)
+	get(r, "/api/v1/gaps", service.Gaps, limiter, (*params).query)
+	get(r, "/api/v1/roll-call", service.RollCall, limiter, parseRollCall)
+	get(r, "/api/v1/device", service.Device, limiter, parseDevice)
+	get(r, "/api/v1/alerts", service.Alerts, limiter, parseAlerts)
+	get(r, "/api/v1/corrections", service.Corrections, limiter, noParams)
+	getAndRender(r, "/api/v1/report", service.Report, limiter, reportParser(r.service.Settings))
+	getAndRender(r, "/api/v1/dead-letters", service.DeadLetters, limiter, parseDeadLetters)
 
-	get(r, "/api/v1/stream/runs", service.Runs, turns, parseRuns)
-	get(r, "/api/v1/stream/run-ids", service.RunIDs, turns, parseInput)
-	get(r, "/api/v1/stream/run", service.Run, turns, parseRun)
-	get(r, "/api/v1/stream/curve", service.Curve, turns, parseCurve)
-	get(r, "/api/v1/stream/compare", service.Compare, turns, parseCompare)
-	get(r, "/api/v1/stream/growth", service.Growth, turns, parseRun)
+	get(r, "/api/v1/stream/runs", service.Runs, limiter, parseRuns)
+	get(r, "/api/v1/stream/run-ids", service.RunIDs, limiter, parseInput)
+	get(r, "/api/v1/stream/run", service.Run, limiter, parseRun)
+	get(r, "/api/v1/stream/curve", service.Curve, limiter, parseCurve)
+	get(r, "/api/v1/stream/compare", service.Compare, limiter, parseCompare)
+	get(r, "/api/v1/stream/growth", service.Growth, limiter, parseRun)
 	r.mux.Handle("GET /api/v1/stream/live", r.access.require(service.Reader, newLiveCurves(r.service)))
 
-	// These have turns of their own. By the first a console tells whether the agent lives, so
-	// it must not wait for long reports. The second waits for members that may not answer.
+	// These two routes have their own limiters. A console uses the first to tell whether the agent is alive, so it must
+	// not wait behind long reports. The second waits for members that may not answer, and must not hold up other
+	// routes.
 	get(r, "/api/v1/pipeline", service.Pipeline, semaphore.NewWeighted(1), noParams)
 	get(r, "/api/v1/members", service.Members, semaphore.NewWeighted(maxQuestions), noParams)
 }

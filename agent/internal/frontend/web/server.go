@@ -81,7 +81,8 @@ func Listen(settings config.Agent, log *slog.Logger) (*Server, error) {
 			ReadHeaderTimeout: readHeaderTimeout,
 			IdleTimeout:       idleTimeout,
 			MaxHeaderBytes:    maxHeaderBytes,
-			// What it logs is clients' failures, with which a stranger could fill the log.
+			// The server logs only clients' failures, with which a stranger could fill the log, so they go to the debug
+			// level.
 			ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 			BaseContext: func(net.Listener) context.Context { return ctx },
 		},

@@ -16,14 +16,14 @@ type Status struct {
 	PID         int       `json:"pid"`
 	Started     time.Time `json:"started"`
 	Concurrency int       `json:"concurrency"`
-	// Devices counts those of the pipeline, whichever agent polls them.
+	// Devices is the number of devices in the pipeline, whichever agent polls them.
 	Devices int             `json:"devices"`
 	Demoted []Device        `json:"demoted"`
 	Plugins []host.Status   `json:"plugins"`
 	Streams []stream.Status `json:"streams"`
 	// Failures says, by output, why it is failing or refused its last records.
 	Failures map[string]string `json:"failures"`
-	// Alerts are those that are firing, the critical and then the newest first.
+	// Alerts are the alerts that are firing: critical ones first, and then the newest first.
 	Alerts    []alert.Alert     `json:"alerts"`
 	Backfills []backfill.Filled `json:"backfills"`
 	// Roster lists the agents that share the pipeline.

@@ -92,7 +92,7 @@ func (c Client) findAgent() (announcement, error) {
 func errorOf(response *http.Response) error {
 	switch response.StatusCode {
 	case http.StatusUnauthorized:
-		return api.ErrNotRunning // another agent has the port of one that was killed
+		return api.ErrNotRunning // the agent was killed, and another one now has its port
 	case http.StatusNotFound:
 		return errors.New("the running agent is of another version, and does not know this command; restart it")
 	}

@@ -120,7 +120,7 @@ func (s *Server) statusHandler(endpoint api.Endpoint) http.HandlerFunc {
 	}
 }
 
-// callHandler reads a request only when it has its turn, so that waiting calls take no memory.
+// callHandler reads the request body only once fewer than maxCalls are running, so that waiting calls take no memory.
 func (s *Server) callHandler(endpoint api.Endpoint) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		s.respond(w, r, func(progress api.Progress) (any, error) {
@@ -189,8 +189,8 @@ func lastMessage(result any, err error) message {
 	return message{Answer: answer}
 }
 
-// Drain ends the requests in progress and waits for them. Until Close, later
-// ones are told that the agent is stopping, so that none takes it for stopped.
+// Drain cancels the requests in progress and waits for them. Until Close, later requests are told that the agent is
+// stopping, so that no command concludes that it has stopped while it still holds the data folder.
 func (s *Server) Drain() {
 	s.cancelRequests()
 	s.requests.Lock()

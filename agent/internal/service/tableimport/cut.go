@@ -7,7 +7,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// The limits of a piece, which only a single reading may pass.
+// The limits of a piece. Only a piece with a single reading may exceed them.
 const (
 	maxPieceReadings = 10_000
 	// maxPieceValues counts every point of a reading's device, since the agent has a value for each.
@@ -15,7 +15,7 @@ const (
 	maxPieceBytes  = 2 << 20
 )
 
-// These are about what each part of a piece takes in a request.
+// These estimate the encoded size of each part of a piece.
 const (
 	readingBytes  = 100
 	valueBytes    = 12

@@ -64,7 +64,7 @@ type Result struct {
 	Notices []string `json:"notices,omitempty"`
 }
 
-// Run imports a table. It sends the first reading only when the whole file is known to be sound.
+// Run imports a table. It sends no reading until the whole file has been parsed without error.
 func Run(ctx context.Context, agent Agent, request Request, progress api.Progress) (Result, error) {
 	target, err := agent.Begin(ctx, BeginRequest{Revising: request.Revising, Input: request.Input})
 	if err != nil {
@@ -158,7 +158,7 @@ func (j importJob) send(ctx context.Context, readings []*sdk.Reading, progress a
 		}
 		tally, err := j.sendPiece(ctx, piece, part)
 		if err != nil && sent > 0 && !j.request.DryRun {
-			// The error is not wrapped, since it must not pass for that of an import that has not begun.
+			// The error is not wrapped. As a wrong call, for example, it would suggest that nothing was imported.
 			return total, fmt.Errorf("the import stopped after %d of %d readings; run it again for the rest: %s",
 				sent, len(readings), err.Error())
 		}

@@ -24,8 +24,8 @@ type Piece struct {
 	Last  bool   `json:"last"`
 	// AsShown says that the values are as the meters show them, and are still to be multiplied.
 	AsShown bool `json:"as_shown,omitempty"`
-	// Refiled has the schedule of each device that has a source with another one,
-	// for rows that are filed at their own time.
+	// Refiled has the configured schedule of each device that has rows filed at their own time, and not on the device's
+	// slots. The source of such rows has a different schedule.
 	Refiled map[string]clock.Schedule `json:"refiled,omitempty"`
 	// Sources have only the points that the table has columns for.
 	Sources  []*sdk.Source  `json:"sources"`
@@ -138,7 +138,8 @@ type sourceMapping struct {
 	points []int
 }
 
-// mapSource matches a source for which the table was read with the device as it is now, which may be nil.
+// mapSource matches read, the source for which the table was parsed, with current, the same device as it is configured
+// now. current is nil if the device has been removed.
 func (p *Piece) mapSource(read, current *sdk.Source) (sourceMapping, error) {
 	schedule, ok := p.Refiled[read.Device]
 	if !ok {
@@ -173,7 +174,7 @@ func deviceChangedError(source *sdk.Source) error {
 	return fmt.Errorf("a reload has changed the device %s since the table was read", source.Device)
 }
 
-// newReading takes one of the first values for each column.
+// newReading builds a reading from the start of values, which has one value for each column.
 func (m sourceMapping) newReading(packed PieceReading, values []sdk.Value) (*sdk.Reading, error) {
 	reading := &sdk.Reading{
 		Source:     m.source,

@@ -12,8 +12,8 @@ const (
 	lastZoneYear  = 2201
 )
 
-// Zone is a time zone by its offsets. Its name would not do: "Local" is another
-// zone in a command whose TZ differs from the agent's.
+// Zone describes a time zone by its offsets from UTC. Sending its name would not work: "Local" means another zone in a
+// command whose TZ differs from the agent's.
 type Zone struct {
 	Name    string       `json:"name"`
 	Periods []ZonePeriod `json:"periods"`
@@ -37,7 +37,8 @@ func NewZone(location *time.Location) Zone {
 		if end.IsZero() {
 			break
 		}
-		// Where rules follow the listed changes, ZoneBounds ends a leap year's last period a day early.
+		// After a zone's last listed transition, ZoneBounds ends a leap year's last period a day early, and so would
+		// not advance.
 		if !end.After(start) {
 			end = start.Add(24 * time.Hour)
 		}

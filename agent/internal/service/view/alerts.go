@@ -51,7 +51,7 @@ func (s Site) Alerts(ctx context.Context, limit int) (PastAlerts, error) {
 	return past, err
 }
 
-// mergeEvents returns the latest events first. Of one that several members have, it keeps the earliest copy.
+// mergeEvents returns the latest events first. If several members have the same event, it keeps the earliest copy.
 func mergeEvents(lines []json.RawMessage, limit int) ([]json.RawMessage, error) {
 	type event struct {
 		ID   string

@@ -73,7 +73,7 @@ func (c Corrector) CheckUndo(
 	ctx context.Context, request correction.UndoRequest, now time.Time,
 ) (correction.Receipt, error) {
 	found, err := c.Site.Corrections(ctx)
-	// Undoing a correction that damage has taken is how its loss is acknowledged.
+	// A correction that was lost to damage can be undone too, which is how the user acknowledges the loss.
 	lost, isLost := errors.AsType[correction.Lost](err)
 	if err != nil && !isLost {
 		return correction.Receipt{}, err
@@ -86,7 +86,7 @@ func (c Corrector) CheckUndo(
 	return correction.Receipt{Correction: undone, Notices: undoNotices(undone, found.Corrections)}, nil
 }
 
-// undoNotices names the corrections that were made under a name that an undone rename had given.
+// undoNotices warns, when a rename is undone, about each later correction that was made under the new name.
 func undoNotices(undone correction.Correction, all correction.List) []string {
 	if undone.Kind != correction.Rename {
 		return nil
@@ -189,12 +189,13 @@ func (c Corrector) checkQuorum(kind correction.Kind, unreachable peer.Unreachabl
 	if len(unreachable) == 0 {
 		return nil
 	}
-	// Where a member's readings are missing, steps end elsewhere, and two meters can pass for one.
+	// Without a member's readings, a counter's steps can end at other times, and two different meters can look like
+	// one.
 	if kind == correction.Accept || kind == correction.Dismiss || kind == correction.Rename {
 		return fmt.Errorf("nothing was recorded, since `%s` is checked against every member's readings, and %s",
 			kind, unreachable.Error())
 	}
-	// Two groups of members that cannot reach each other could otherwise each multiply one period.
+	// Without a majority, two groups of members that cannot reach each other could each scale the same period.
 	members := 1 + len(c.Site.Peers.Roster().Others())
 	if 2*len(unreachable) >= members {
 		return fmt.Errorf("nothing was recorded, since more than half of the members must answer for a correction, and %s",

@@ -11,8 +11,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Every member keeps every correction, so that losing a member changes no bill. The member
-// that makes one sends it to the others, and one that has missed it fetches it later.
+// Every member keeps every correction, so that losing a member changes no bill. The member that makes a correction
+// sends it to the others, and a member that missed it fetches it later.
 
 // Corrections is every correction, undone ones too, oldest first.
 type Corrections struct {
@@ -31,7 +31,8 @@ func (f Folder) KeepCorrection(_ context.Context, made correction.Correction) (s
 	return struct{}{}, correction.Keep(f.Store, correction.List{made})
 }
 
-// Corrections returns those of all members. It can return an error beside those that damage has left.
+// Corrections returns the corrections of all members. If the store is damaged, it returns those that are still readable
+// together with an error.
 func (s Site) Corrections(ctx context.Context) (Corrections, error) {
 	parts, unreachable := peer.AskEach[Corrections](ctx, s.Peers, s.Peers.Roster().Others(), CallCorrections, nil)
 	all, err := s.Folder.Corrections(ctx)

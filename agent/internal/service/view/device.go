@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// maxDrawnSlots is how many readings of one device are read for a drawing. A longer
-	// period has its trends from the hourly summaries, and its figures from its end.
+	// maxDrawnSlots is the most readings of one device that are read for a chart. For a longer period the trends come
+	// from the hourly summaries, and the poll statistics from the end of the period.
 	maxDrawnSlots = 90_000
-	// hourlyPollSlots is how many of a longer period's last slots its figures are from.
+	// hourlyPollSlots is how many slots at the end of such a period the poll statistics cover.
 	hourlyPollSlots = 9_000
 )
 
@@ -43,12 +43,12 @@ type Device struct {
 	// Times are those of the trends' columns, in Unix milliseconds.
 	Times  []int64  `json:"times_ms"`
 	Trends []*Trend `json:"trends"`
-	// LatestSlot is that of the trends' Latest.
+	// LatestSlot is the slot of the reading in each trend's Latest.
 	LatestSlot time.Time `json:"latest_slot,omitzero"`
-	// WholeFrom is set if the store has removed or lost readings that the trends or
-	// polls would show. It has them all from then on.
+	// WholeFrom is set if the store has removed or lost readings that the trends or polls would show. The store has all
+	// readings from that time on.
 	WholeFrom time.Time `json:"whole_from,omitzero"`
-	// Unreachable is the members whose slots it lacks.
+	// Unreachable lists the members that did not answer, whose slots are missing here.
 	Unreachable peer.Unreachable `json:"unreachable,omitempty"`
 }
 
@@ -90,7 +90,7 @@ func (s Site) Device(ctx context.Context, query DeviceQuery) (Device, error) {
 		return Device{}, err
 	}
 
-	found, _ := s.Corrections(ctx) // the trends can do without those that are lost, and other damage shows below
+	found, _ := s.Corrections(ctx) // The trends work without lost corrections, and other damage is reported below.
 	request := DevicePartRequest{
 		Device: query.Device,
 		From:   from.UTC(),
@@ -106,7 +106,8 @@ func (s Site) Device(ctx context.Context, query DeviceQuery) (Device, error) {
 	return device, err
 }
 
-// gatherDevice returns all of a device but its hourly trends. It does not ask the members that are unreachable.
+// gatherDevice collects everything about a device except its hourly trends. It skips the members that are already known
+// to be unreachable.
 func (s Site) gatherDevice(
 	ctx context.Context, source *sdk.Source, request DevicePartRequest, unreachable peer.Unreachable,
 ) (Device, error) {
@@ -204,7 +205,7 @@ func (d *Device) readStatus(l *ledger.Ledger, key ledger.Key, now time.Time) err
 		d.DeviceStatus = statusOf(*state)
 	}
 
-	// It looks further back only as it must, since a long history is many runs.
+	// The search goes further back only if it must, since a long history has many runs to read.
 	for _, since := range []time.Time{now.Add(-time.Hour), now.AddDate(0, 0, -7), earliest} {
 		runs, err := l.Runs(key, since, now)
 		if err != nil {

@@ -35,7 +35,7 @@ func joinDeviceParts(source *sdk.Source, from, to time.Time, parts map[string]De
 	return device
 }
 
-// addFigures takes all but the columns from a member's part.
+// addFigures merges a member's part into d, except for the trends' columns.
 func (d *Device) addFigures(member string, part *DevicePart) {
 	other := &part.Device
 	// The status is that of the member with the latest slot, and then with the best quality.
@@ -80,7 +80,8 @@ func (d *Device) overlay(columns []partColumn, interval time.Duration) {
 	widthMS := d.columnWidthMS()
 	intervalMS := interval.Milliseconds()
 	for i, column := range columns {
-		// A part has its own breaks, so only a change of part can share a column or need a break.
+		// Each part already has its own breaks. So only where one part follows another can two entries share a column,
+		// or need a new break between them.
 		previous := columns[max(0, i-1)]
 		changesPart := column.part != previous.part
 		if changesPart && column.ms-previous.ms >= intervalMS+widthMS {

@@ -12,9 +12,9 @@ import (
 type Polls struct {
 	From  time.Time `json:"from"`
 	Count int       `json:"count"`
-	// Failed counts those with a Bad point, even if backfill has made up for it.
+	// Failed counts the polls with a Bad point, even if backfill has since filled the slot.
 	Failed int `json:"failed"`
-	// These run from the slot to the answer, so they include the wait for the link.
+	// These times run from the slot to the answer, so they include the wait for the link.
 	MedianMS *int64 `json:"median_ms"`
 	P99MS    *int64 `json:"p99_ms"`
 
@@ -41,7 +41,7 @@ func (p *Polls) add(reading *sdk.Reading) {
 
 func isPollFailure(problem sdk.Problem) bool { return problem.Quality.IsPollFailure() }
 
-// computePercentiles sets each to the least time within which that share of the polls was answered.
+// computePercentiles sets MedianMS and P99MS to the least times within which 50 % and 99 % of the answers came.
 func (p *Polls) computePercentiles() {
 	total := 0
 	for _, count := range p.answers {

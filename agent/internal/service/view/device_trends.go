@@ -18,7 +18,7 @@ import (
 // trendColumns is about how many columns a trend has at most.
 const trendColumns = 1200
 
-// Trend is one point, with an entry for each column. A column with no slots stands in each break.
+// Trend is the chart of one point, with an entry for each column. A break in the data is one column of NaNs.
 type Trend struct {
 	Point   string `json:"point"`
 	Unit    string `json:"unit"`
@@ -28,7 +28,8 @@ type Trend struct {
 	// Min and Max are of Good values. For a counter's hour, both are its consumption.
 	Min Numbers `json:"min"`
 	Max Numbers `json:"max"`
-	// Suspect is the column's last suspect value, and Backfilled and Imported its last Good one that came so.
+	// Suspect is the column's last suspect value. Backfilled and Imported are its last Good value that was backfilled
+	// or imported.
 	Suspect    Numbers `json:"suspect"`
 	Backfilled Numbers `json:"backfilled"`
 	Imported   Numbers `json:"imported"`
@@ -72,8 +73,8 @@ func (d *Device) draw(previous, reading *sdk.Reading, widthMS int64) {
 	}
 }
 
-// advanceColumn begins the reading's column if that is a new one. The slots
-// without a reading before it get an empty column, if they fill one.
+// advanceColumn starts a new column if the reading is not in the previous reading's column. If missing slots span at
+// least a whole column in between, it first adds an empty column, which shows as a break.
 func (d *Device) advanceColumn(previous, reading *sdk.Reading, widthMS int64) {
 	if previous == nil {
 		d.addColumn(reading.Slot)
@@ -185,7 +186,7 @@ func (d *Device) drawRows(rows []report.Row, now time.Time) {
 			continue
 		}
 		column := len(d.Times) - 1
-		// The consumption of a part of an hour would look like a fall.
+		// The consumption of a partial hour would look like a drop in the chart.
 		isWholeHour := row.To.Sub(row.From) >= time.Hour && !row.To.After(now)
 		switch {
 		case row.Consumption != nil && !row.Estimated && isWholeHour:

@@ -33,15 +33,15 @@ const (
 // maxCuts keeps a request within the 64 KiB of a call between members.
 const maxCuts = 100
 
-// PartRequest is a [Query] with its period resolved. A member is sent the caller's
-// times and not the typed ones, since its time zone may be another.
+// PartRequest is a [Query] with its period resolved. A member is sent absolute times and not the text that the user
+// typed, since its time zone may differ.
 type PartRequest struct {
 	api.Selection
 	Points []string
 	From   time.Time
 	To     time.Time
 	Now    time.Time
-	// Cuts are those of the other members' corrections.
+	// Cuts are the times at which the corrections of any member split a device's summaries.
 	Cuts []summary.Cut
 }
 
@@ -67,7 +67,7 @@ func (f Folder) newPartRequest(query Query) (PartRequest, error) {
 	if err != nil {
 		return PartRequest{}, err
 	}
-	// The times are in UTC because an old local offset has seconds, which JSON drops.
+	// The times are in UTC because a historical local offset can have seconds, which JSON drops.
 	return PartRequest{Selection: query.Selection, Points: query.Points, From: from.UTC(), To: to.UTC(), Now: now}, nil
 }
 
@@ -150,7 +150,7 @@ func (s Site) gather(ctx context.Context, call string, request PartRequest) (Par
 
 	var unreachable peer.Unreachable
 	if call == CallExcerpts || len(request.Devices) > 0 {
-		found, _ := s.Corrections(ctx) // the caller meets an error in its own store by itself
+		found, _ := s.Corrections(ctx) // An error in the local store is ignored here, since the caller reads it too.
 		request = request.withCorrections(call, found.Corrections)
 		unreachable = found.Unreachable
 	}
@@ -174,8 +174,8 @@ func (s Site) gather(ctx context.Context, call string, request PartRequest) (Par
 	return joined, unreachable
 }
 
-// withCorrections adds what the members must know of each other's corrections, since
-// one can have the readings of a device that another has renamed.
+// withCorrections widens the request by what follows from the corrections of all members, since one member can have the
+// readings of a device that another member has renamed.
 func (r PartRequest) withCorrections(call string, corrections correction.List) PartRequest {
 	if call == CallExcerpts {
 		r.Selection = withLaterNames(r.Selection, corrections)
@@ -208,7 +208,7 @@ func reachable(members []peer.Peer, unreachable peer.Unreachable) []peer.Peer {
 	})
 }
 
-// withUnreachable adds the unreachable members to err, since it may be for lack of what they have.
+// withUnreachable adds the unreachable members to err, since their missing data may be its cause.
 func withUnreachable(err error, unreachable peer.Unreachable) error {
 	if err == nil || unreachable == nil {
 		return err

@@ -13,9 +13,10 @@ import (
 
 // FleetStatus is the part of `status` that lists the members.
 type FleetStatus struct {
-	// Member is the one that was asked. The rest of the status is about it, but for the devices and alerts.
+	// Member is the member that was asked. The rest of the status is about that member, except for the devices and
+	// alerts, which cover the fleet.
 	Member string `json:"member"`
-	// EtcdFailure is why it cannot use etcd. Alive and Links are then as old as that.
+	// EtcdFailure is why that member cannot use etcd. Each member's Alive and Links then date from before the failure.
 	EtcdFailure string         `json:"etcd_failure,omitempty"`
 	Members     []MemberStatus `json:"members"`
 }
@@ -27,7 +28,8 @@ type MemberStatus struct {
 	// Alive says that it holds its lease in etcd.
 	Alive bool `json:"alive"`
 	Links int  `json:"links"`
-	// Inputs is equal among members whose polled inputs are.
+	// Inputs is a fingerprint of the member's polled inputs, so that members with different pipelines can be told
+	// apart.
 	Inputs string `json:"inputs"`
 	// Unreachable is why it did not answer, if so.
 	Unreachable string `json:"unreachable,omitempty"`
@@ -62,13 +64,14 @@ func (s Site) Status(ctx context.Context) (Status, error) {
 	return status, nil
 }
 
-// Members is the part of a [Status] that takes asking the members.
+// Members is the part of a [Status] that requires asking the other members.
 type Members struct {
 	Alerts []alert.Alert `json:"alerts"`
 	Fleet  *FleetStatus  `json:"fleet"`
 }
 
-// Members is apart from [Site.Pipeline], since it waits for members that may not answer.
+// Members returns the fleet's members and alerts. It is separate from [Site.Pipeline], since it waits for members that
+// may not answer.
 func (s Site) Members(ctx context.Context) (Members, error) {
 	if s.Peers.Roster().IsEmpty() {
 		return Members{}, api.NotFound("the agent is in no fleet")
@@ -110,7 +113,7 @@ func listMembers(roster peer.Roster, statuses map[string]Status, unreachable pee
 	return list
 }
 
-// mergeAlerts names the member of each alert that self does not have too.
+// mergeAlerts returns the alerts of all members. An alert that self does not have gets its member as Origin.
 func mergeAlerts(statuses map[string]Status, self string) []alert.Alert {
 	merged := slices.Clone(statuses[self].Alerts)
 	for _, member := range slices.Sorted(maps.Keys(statuses)) {
@@ -126,7 +129,8 @@ func mergeAlerts(statuses map[string]Status, self string) []alert.Alert {
 	return merged
 }
 
-// mergeDevices has each device once. A member that is not running only has it if no other does.
+// mergeDevices returns one status for each device. The status from a member that is not running is used only if no
+// running member has the device.
 func mergeDevices(statuses map[string]Status) map[api.Device]DeviceStatus {
 	merged := map[api.Device]DeviceStatus{}
 	for _, member := range slices.Sorted(maps.Keys(statuses)) {

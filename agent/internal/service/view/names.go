@@ -14,8 +14,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// CheckNames refuses a name or glob that matches nothing the store has ever
-// had, since a typo among several would leave a meter out of a total in silence.
+// CheckNames refuses a name or glob that matches nothing the store has ever had. Otherwise a typo in one of several
+// names would silently leave a meter out of a total.
 func CheckNames(reader *store.Reader, selection api.Selection, points []string) error {
 	names, err := storedNames(reader, selection, points)
 	if err != nil {
@@ -113,8 +113,8 @@ func narrowKeys(keys []ledger.Key, patterns []string, nameOf func(ledger.Key) st
 	return slices.Compact(names), selected
 }
 
-// pointNames returns points of the devices with these sorted keys. If those that they have
-// now match all of the patterns, it returns only them, which spares reading the whole ledger.
+// pointNames returns the point names of the devices with these sorted keys. If the devices' current points match every
+// pattern, it returns only those, which avoids reading the whole ledger.
 func pointNames(reader *store.Reader, l *ledger.Ledger, keys []ledger.Key, patterns []string) ([]string, error) {
 	roll, err := reader.Readings.LastRoll()
 	if err != nil {
@@ -163,7 +163,8 @@ func findSource(sources []*sdk.Source, name api.Device) *sdk.Source {
 	return nil
 }
 
-// CheckFetched refuses a pattern of a backfill that has selected no device, while others have.
+// CheckFetched refuses a pattern of a backfill that matched no device. The backfill itself fails only if no pattern
+// did.
 func CheckFetched(selection api.Selection, result api.BackfillResult) error {
 	var inputs, devices []string
 	for _, fetched := range result.Devices {

@@ -34,8 +34,8 @@ func (f Folder) askAgent(ctx context.Context) agentState {
 
 func (s agentState) stopped() bool { return errors.Is(s.err, api.ErrNotRunning) }
 
-// overdue returns the slots that should have a record by now, with the reason if they have none.
-// Those of a stopped agent count only with sinceStop, as the outage that its next start will record.
+// overdue returns the slots that should have a record by now, with the reason to give if they have none. If the agent
+// is stopped, the slots since then count only if sinceStop is set. They are the outage that its next start will record.
 func (s agentState) overdue(reader *store.Reader, now time.Time, sinceStop bool) completeness.Overdue {
 	if s.stopped() && !sinceStop {
 		return completeness.Overdue{}

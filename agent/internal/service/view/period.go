@@ -35,7 +35,7 @@ var (
 	localLayouts  = []string{"2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
 )
 
-// Resolve returns the period's ends. One that is not given is the store's.
+// Resolve returns the period's ends. An end that is not given is the earliest or latest time that the store can hold.
 func (p Period) Resolve(now time.Time, zone *time.Location) (from, to time.Time, err error) {
 	from = earliest
 	to = latest
@@ -136,8 +136,9 @@ func clampToStore(t time.Time) time.Time {
 	return t
 }
 
-// firstShown returns when the zone's clocks first show a time, which is given as if in UTC, or skip it.
-// [time.Date] promises neither, and can put a day's start in the day before.
+// firstShown returns the first instant at which the zone's clocks show a wall time, which is given as if in UTC. If a
+// change of offset skips that time, it returns the instant of the change. [time.Date] guarantees neither, and can put
+// the start of a day in the day before.
 func firstShown(wall time.Time, zone *time.Location) time.Time {
 	dayBefore := wall.Add(-24 * time.Hour).In(zone)
 	_, oldOffset := dayBefore.Zone()

@@ -9,7 +9,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// minForecastReadings is how many readings it takes for their size to mean something.
+// minForecastReadings is how many readings must be stored before their average size is used for a forecast.
 const minForecastReadings = 200
 
 // Pipeline is a running agent's status without the list of its devices, and its disk.
@@ -140,8 +140,8 @@ func (i *Input) addPoints(points []sdk.Point) {
 	}
 }
 
-// forecast sets how fast the disk fills, and how long an outage it would last. Readings
-// that every output has taken count as room, since they go first at the limit.
+// forecast sets how fast the disk fills, and how long an outage of the outputs the disk could buffer. Readings that
+// every output has stored count as free space, since they are removed first at the limit.
 func (p *Pipeline) forecast() {
 	usage := p.Disk.Readings
 	perSecond := p.readingsPerSecond()

@@ -20,7 +20,7 @@ import (
 // maxAddedNames keeps a request within the 64 KiB of a call between members.
 const maxAddedNames = 100
 
-// withDevices widens a selection by some names or, if they are too many, to all devices.
+// withDevices widens a selection by some names or, if there are too many, to all devices.
 func withDevices(selection api.Selection, patterns []string) api.Selection {
 	if len(patterns) > maxAddedNames {
 		patterns = []string{"*"}
@@ -59,7 +59,7 @@ func withLaterNames(selection api.Selection, corrections correction.List) api.Se
 	return withDevices(selection, later)
 }
 
-// withNewNames adds the names that renames have given, which need have no reading yet.
+// withNewNames adds the new names of renamed devices, which may have no reading yet.
 func (n Names) withNewNames(selection api.Selection, corrections correction.List) Names {
 	inputs := config.Select(selection.Inputs...)
 	for _, standing := range corrections.Standing() {

@@ -144,7 +144,7 @@ func (j reportJob) countSlots(
 	return slots, err
 }
 
-// explain makes a wrong call of the errors that the caller can avoid by asking otherwise.
+// explain turns the errors that the caller can avoid by changing the request into an [api.WrongCall].
 func (j reportJob) explain(err error) error {
 	if errors.Is(err, report.ErrTooLong) {
 		return api.WrongCallf("that report has more than %d rows; choose fewer devices or a shorter period, or use `rollcall report`", j.folder.MaxRows)

@@ -71,7 +71,7 @@ func rowStarts(c calendar.Calendar, period calendar.Period) []string {
 	if len(c.Shifts) == 0 {
 		return []string{}
 	}
-	// Shifts differ only by weekday and holiday. So any week with a holiday after it has them all.
+	// Shifts differ only by weekday and holiday, so a sample of a week followed by a holiday covers every case.
 	from := time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)
 	holiday := from.AddDate(0, 0, 9)
 	sample := calendar.Calendar{

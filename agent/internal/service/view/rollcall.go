@@ -27,23 +27,23 @@ const (
 // RollQuery asks for one page of the roll call. The period is by default the last hour.
 type RollQuery struct {
 	Query
-	// Search is words that must each be in a device's name, input or a tag's value.
+	// Search has words that must each occur in a device's name, its input or the value of one of its tags.
 	Search string
 	// Tags are those that a device must have.
 	Tags map[string]string
-	// Columns is into how many parts the period is cut, at most.
+	// Columns is the most columns that the period is divided into.
 	Columns int
 	Offset  int
 	Limit   int
 }
 
-// RollCall is devices by time. All but Devices is about every device that matches.
+// RollCall is a grid of devices by time. Devices is one page, and the other fields cover every device that matches.
 type RollCall struct {
 	// From and To are the period, widened to whole columns.
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
 	completeness.Count
-	// Uncounted is the slots that the devices would have had in the time in which nothing is expected of them.
+	// Uncounted is the number of slots in the times when nothing is expected of a device, such as before it was added.
 	Uncounted int64                `json:"uncounted"`
 	Columns   []completeness.Count `json:"columns"`
 	Total     int                  `json:"total"`
@@ -52,7 +52,7 @@ type RollCall struct {
 	// Tags has the values to filter by, of all of the pipeline's devices.
 	Tags    map[string][]string `json:"tags"`
 	Devices []RollRow           `json:"devices"`
-	// Unreachable is the members whose slots it lacks.
+	// Unreachable lists the members that did not answer, whose slots are missing here.
 	Unreachable peer.Unreachable `json:"unreachable,omitempty"`
 }
 

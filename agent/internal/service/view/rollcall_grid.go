@@ -7,7 +7,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Span is columns whose worst slots have one quality. A column in no span has no slot.
+// Span is a range of consecutive columns whose worst slots have the same quality. A column in no span has no slot.
 type Span struct {
 	First   int         `json:"first"`
 	Count   int         `json:"count"`

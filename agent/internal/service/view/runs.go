@@ -13,8 +13,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 )
 
-// Runs answers the questions about the runs of streams. A stream belongs to one agent, so
-// no peer is asked. A result that is a pointer can come beside an error for damage.
+// Runs answers the questions about the runs of streams. A stream belongs to one agent, so no peer is asked. If the
+// store is damaged, a method with a pointer result can return both a result and an error.
 type Runs struct {
 	Folder Folder
 }

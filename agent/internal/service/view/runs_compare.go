@@ -14,8 +14,8 @@ import (
 // CompareQuery asks which flaws are new and which grew between two runs.
 type CompareQuery struct {
 	Input string
-	// First and Second are ids, as in a [RunQuery]. With Exact they must be in the order of time.
-	// Otherwise they can be in any, and one that is empty is the latest other analyzed run of the same rope.
+	// First and Second are ids, as in a [RunQuery]. With Exact, First must be the earlier run. Otherwise they can be in
+	// either order, and an empty id means the latest other analyzed run of the same rope.
 	First  string
 	Second string
 	Exact  bool

@@ -18,7 +18,8 @@ type SampleQuery struct {
 
 // Samples is the answer to a [SampleQuery]. It can be used while its reader is open.
 type Samples struct {
-	// Run has the extent of the blocks that are stored now, which is ahead of the recorded one while the run goes on.
+	// Run.Extent is that of the blocks that are stored now. While the run goes on, this is ahead of the extent in the
+	// run's own record.
 	Run *store.Run
 	// Stretch is empty if no sample lies between the query's positions.
 	Stretch store.Stretch

@@ -20,7 +20,7 @@ import (
 type slotCounter struct {
 	query       completeness.Query
 	corrections correction.List
-	// lostCorrections is set if damage has taken some.
+	// lostCorrections is the error that reports corrections lost to damage, or nil.
 	lostCorrections error
 	agent           agentState
 	peers           Part

@@ -15,7 +15,7 @@ const (
 	columnGap = 2
 )
 
-// Table prints aligned columns. Unlike text/tabwriter, it knows that a Chinese character takes two places.
+// Table prints aligned columns. Unlike text/tabwriter, it knows that a Chinese character is two columns wide.
 type Table struct {
 	out  *bufio.Writer
 	held [][]string
