@@ -10,7 +10,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Corrections is the renames and exclusions that stand. The zero value has none.
+// Corrections holds the renames and exclusions that have not been undone. The zero value has none.
 type Corrections struct {
 	names correction.Names
 	// Both maps are by a device's present name.
@@ -18,7 +18,7 @@ type Corrections struct {
 	exclusions   map[ledger.Key][]correction.Correction
 }
 
-// CorrectionsOf picks from a list what bears on completeness.
+// CorrectionsOf picks from a list the corrections that affect completeness.
 func CorrectionsOf(list correction.List) Corrections {
 	c := Corrections{
 		names:        list.Names(),
@@ -42,7 +42,8 @@ func CorrectionsOf(list correction.List) Corrections {
 	return c
 }
 
-// PresentNames returns the devices to which the records that were stored under a name belong now.
+// PresentNames returns the present names of the devices whose records were stored under one name. There are several if
+// the name has passed from one device to another.
 func (c Corrections) PresentNames(stored ledger.Key) []ledger.Key {
 	var names []ledger.Key
 	for _, span := range c.names.Spans(stored) {

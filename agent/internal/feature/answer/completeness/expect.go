@@ -18,7 +18,8 @@ var (
 	maxTime = time.Unix(0, math.MaxInt64)
 )
 
-// expectedSlots returns the slots that are expected of a device that has these stretches, and the time in which none is.
+// expectedSlots returns the slots that are expected of a device with these stretches, and the time in which no slot is
+// expected. There must be at least one stretch.
 //
 // While a device is in the pipeline, each of its slots has a record. So time without a record lies either
 // next to polled slots, where nothing is expected, or between imported rows, where their spacing decides.
@@ -49,12 +50,12 @@ func expectedSlots(stretches []Stretch, zone *time.Location) ([]Part, []uncounte
 	return e.parts, e.uncounted
 }
 
-// findPolled flags the stretches that are known to be from a time when the device was in the pipeline:
-// those that show it, and those that follow one of them without a break.
+// findPolled flags the stretches that are known to be from a time when the device was in the pipeline: those that only
+// polling can produce (see showsPolling), and those that follow such a stretch without a break.
 func findPolled(stretches []Stretch) []bool {
 	polled := make([]bool, len(stretches))
-	// remaining is how many more runs the last sign of polling holds for. It
-	// is limited, since a query reads only so many runs before its period.
+	// remaining is how many more runs count as polled after the last run that showed polling. It is limited because a
+	// query reads only contextRuns runs before its period, and the result must not depend on the period.
 	remaining := 0
 	for i, s := range stretches {
 		if showsPolling(s.Run) {
@@ -77,13 +78,13 @@ func findPolled(stretches []Stretch) []bool {
 	return polled
 }
 
-// showsPolling reports whether a run cannot have been brought in from a table or a log.
+// showsPolling reports whether a run must come from polling, and not from an imported table or a device's log.
 func showsPolling(run ledger.Run) bool {
 	switch run.Quality {
 	case sdk.BadTimeout, sdk.BadNoCommunication, sdk.BadCommunicationError,
 		sdk.BadConfigurationError, sdk.BadResourceUnavailable:
 		return true
-	case sdk.BadDataLost: // It can happen to any reading.
+	case sdk.BadDataLost: // Damage can hit an imported reading too.
 		return run.Joined
 	}
 	return run.Joined || run.Outage
@@ -102,8 +103,8 @@ type expectation struct {
 	uncounted []uncountedSpan
 }
 
-// add appends a part, and joins the two before it if they are Good and go on in one way. So rows
-// at a steady spacing take up one part. The last part stays apart, since its end can still change.
+// add appends a part. It first joins the previous two parts if they are Good and the second continues the first, so
+// that rows at a steady spacing take up one part. The newest part is not joined yet, since its end can still change.
 func (e *expectation) add(part Part) {
 	if n := len(e.parts); n >= 2 {
 		a := &e.parts[n-2]
@@ -118,7 +119,7 @@ func (e *expectation) add(part Part) {
 
 func (e *expectation) last() *Part { return &e.parts[len(e.parts)-1] }
 
-// endAt makes the last slot so far last until a time.
+// endAt makes the latest slot end at t. If the latest part has several slots, that slot becomes a part of its own.
 func (e *expectation) endAt(t time.Time) {
 	part := e.last()
 	if part.To.Equal(t) {
@@ -135,8 +136,8 @@ func (e *expectation) endAt(t time.Time) {
 	part.Interval = t.Sub(part.From)
 }
 
-// leaveUncounted extends the last slot so far to a length at most, and expects nothing from its end
-// until next. That time is measured in the slots of run.
+// leaveUncounted extends the latest slot to at most length, and expects no slot from its end until next. That uncounted
+// time is measured in slots of run's schedule.
 func (e *expectation) leaveUncounted(length time.Duration, next time.Time, run ledger.Run) {
 	part := e.last()
 	if length > part.Interval {
@@ -146,11 +147,11 @@ func (e *expectation) leaveUncounted(length time.Duration, next time.Time, run l
 	if part.To.Before(next) {
 		e.uncounted = append(e.uncounted, uncountedSpan{from: part.To, to: next, schedule: run.Schedule()})
 	} else {
-		part.To = next // The last slot of a longer interval can reach past the first of a shorter.
+		part.To = next // After a change to a shorter interval, the last long slot can overlap the first short ones, so it is cut
 	}
 }
 
-// addRows adds imported rows, and those that are missing between them. It returns how long the last one lasts.
+// addRows adds imported rows, and the rows that are missing between them. It returns the length of the last row's slot.
 func (e *expectation) addRows(stretches []Stretch) time.Duration {
 	distances, indexAfter := distancesOf(stretches)
 	last := len(stretches) - 1
@@ -164,8 +165,8 @@ func (e *expectation) addRows(stretches []Stretch) time.Duration {
 	return rowDistances{distances: distances, at: len(distances), interval: stretches[last].Interval}.tail()
 }
 
-// distancesOf returns the time from each row to the next, and for each stretch the index of the
-// distance that follows it. Of a long stretch, it has only as many as can bear on a spacing.
+// distancesOf returns the time from each row to the next, and for each stretch the index of the distance that follows
+// it. A long stretch adds only as many distances as the search for a spacing looks at.
 func distancesOf(stretches []Stretch) (distances []time.Duration, indexAfter []int) {
 	distances = make([]time.Duration, 0, len(stretches))
 	indexAfter = make([]int, len(stretches))

@@ -11,8 +11,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// merge makes one track of a device's several: those of other ledgers, and those under its earlier names.
-// Each slot counts once, and each of its points has the best quality that any track has.
+// merge combines a device's tracks, which come from different ledgers or from its earlier names. There must be at least
+// one. Each slot counts once, and each of its points has the best quality that any track has.
 func merge(tracks []Track) Track {
 	whole := tracks[0]
 	for _, t := range tracks[1:] {
@@ -24,8 +24,8 @@ func merge(tracks []Track) Track {
 	return whole
 }
 
-// TrimTakenOver takes the outage since a source stopped out of its tracks,
-// for the devices that other sources have recorded or polled since.
+// TrimTakenOver edits the tracks of a stopped agent. It removes the outage since the stop for each device that another
+// agent polls now or has recorded since, because those slots were no longer the stopped agent's to poll.
 func TrimTakenOver(stopped, others []Track) {
 	polled := map[ledger.Key]bool{}
 	until := map[ledger.Key]time.Time{}
@@ -76,7 +76,7 @@ func overlay(a, b []Stretch) []Stretch {
 
 		best.Run = best.Within(from, to)
 		if best.Slots() > 0 {
-			best.To = earlier(best.To, to) // The next may be on another schedule.
+			best.To = earlier(best.To, to) // The next stretch may be on another schedule.
 			merged = append(merged, best)
 		}
 	}
@@ -93,7 +93,7 @@ func edgesOf(stretches []Stretch) []time.Time {
 	return slices.CompactFunc(edges, time.Time.Equal)
 }
 
-// dropEnded returns the stretches from the first that has not ended by a time.
+// dropEnded drops the leading stretches that have ended by a time.
 func dropEnded(stretches []Stretch, by time.Time) []Stretch {
 	for len(stretches) > 0 && !stretches[0].To.After(by) {
 		stretches = stretches[1:]
@@ -101,8 +101,8 @@ func dropEnded(stretches []Stretch, by time.Time) []Stretch {
 	return stretches
 }
 
-// betterOf merges what two tracks have of the same time. With other schedules
-// they have no slot in common, and the better one stands for both.
+// betterOf merges two stretches that cover the same time, and gives each point the better quality. If their schedules
+// differ they have no slot in common, and the stretch with the better quality is used whole.
 func betterOf(a, b Stretch) Stretch {
 	if a.Quality.WorseThan(b.Quality) {
 		a, b = b, a

@@ -11,8 +11,8 @@ import (
 const (
 	day       = 24 * time.Hour
 	meanMonth = 730*time.Hour + 30*time.Minute
-	// minGapTenths is the least distance, in tenths of the spacing, in which a row is missing.
-	// A row can be late without the next being missing.
+	// minGapTenths is the distance between two rows, in tenths of the spacing, from which a row counts as missing. A
+	// shorter distance is taken for a row that came late.
 	minGapTenths = 17
 )
 
@@ -45,8 +45,9 @@ func missingRows(last, next time.Time, spacing time.Duration, zone *time.Locatio
 // dateFunc returns the time of the row that comes so many steps after a known one.
 type dateFunc func(step int) time.Time
 
-// calendarSteps returns the way of counting days or months that leads from last most nearly to next, or nil if
-// none does. Even steps would date a missing 1 February in January, and a midnight in summer on the evening before.
+// calendarSteps returns the way of counting days or months that leads from last most nearly to next, or nil if none
+// does. Steps of equal length would date a missing row of 1 February in January, and a missing midnight in summer time
+// on the evening before.
 func calendarSteps(last, next time.Time, spacing time.Duration, steps int, zone *time.Location) dateFunc {
 	candidates := slices.Concat(calendarsFrom(last.In(zone), spacing), calendarsFrom(last.UTC(), spacing))
 	var best dateFunc

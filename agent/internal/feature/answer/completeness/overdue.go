@@ -9,15 +9,15 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Overdue says which of the slots after a device's last record are missing, and not merely
-// still to come. The ledger knows nothing of them, so without it they would count as no gap.
+// Overdue says which of the slots after a device's last record are missing, and not merely still to come. The ledger
+// has no record of those slots, so without Overdue they would not show as a gap.
 type Overdue struct {
-	// Before is the time by which such a slot has ended. With the zero time none is missing.
+	// Before is the cut-off: an unrecorded slot that has ended by then is missing. With the zero time none is.
 	Before time.Time
-	// Begun counts the slot that is under way at that time too.
+	// Begun also counts the slot that is under way at Before.
 	Begun  bool
 	Reason string
-	// Points returns those of a device that has no record yet.
+	// Points returns the point names of a device that has no record yet.
 	Points func(ledger.Key) []string
 }
 
@@ -31,7 +31,7 @@ func (o Overdue) addTo(runs []ledger.Run, state *ledger.State) []ledger.Run {
 		end = state.Schedule.Next(o.Before)
 	}
 
-	// Later runs date from a clock that was wrong.
+	// Runs after the due slot were recorded while the clock was ahead. The outage ends where they begin.
 	index := sort.Search(len(runs), func(i int) bool { return !runs[i].From.Before(state.Due) })
 	if index < len(runs) {
 		end = earlier(end, runs[index].From)

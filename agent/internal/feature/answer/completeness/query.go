@@ -15,14 +15,14 @@ import (
 // Query selects slots. What is counted at any time does not depend on the period that is selected.
 type Query struct {
 	From, To, Now time.Time
-	// Device selects by present names. Both it and Point select all if they are nil.
+	// Device selects by present names. A nil Device or Point selects all.
 	Device      func(ledger.Key) bool
 	Point       func(name string) bool
 	Overdue     Overdue
 	Corrections Corrections
 	// Zone is the calendar by which missing daily and monthly rows are dated. Nil means UTC.
 	Zone *time.Location
-	// Outlooks, unless it is nil, divides a run that is not Good by what will become of it.
+	// Outlooks, unless it is nil, splits a run that is not Good by whether backfill can still fill its slots.
 	Outlooks func(ledger.Key, ledger.Run) []Stretch
 }
 
@@ -39,8 +39,8 @@ func (q Query) Of(l *ledger.Ledger, device ledger.Key) (*Slots, error) {
 	return q.join(l, device, nil)
 }
 
-// Each yields the slots of the selected devices, in order. It joins the ledger's tracks with
-// those that were read from other ledgers. The ledger is nil if there are only those.
+// Each yields the slots of the selected devices, in order. It merges the tracks of l with others, which were read from
+// other ledgers. l may be nil.
 func (q Query) Each(l *ledger.Ledger, others []Track, yield func(*Slots)) error {
 	devices := map[ledger.Key][]Track{}
 	if l != nil {
@@ -78,8 +78,8 @@ func (q Query) All(l *ledger.Ledger, others []Track) (map[ledger.Key]*Slots, err
 	return all, err
 }
 
-// Tracks returns what a ledger has of the selected devices, under the names that it was stored with.
-// They are that ledger's part, for [Query.Each].
+// Tracks returns a ledger's tracks of the selected devices, under their stored names. Another agent passes them to
+// [Query.Each] as others.
 func (q Query) Tracks(l *ledger.Ledger) ([]Track, error) {
 	var tracks []Track
 	for _, key := range l.Keys() {
@@ -95,7 +95,7 @@ func (q Query) Tracks(l *ledger.Ledger) ([]Track, error) {
 	return tracks, nil
 }
 
-// join makes a device's slots of the ledger's tracks, and of others that already have its present name.
+// join merges a device's tracks in l with the given tracks, which already have its present name, and returns its slots.
 func (q Query) join(l *ledger.Ledger, device ledger.Key, tracks []Track) (*Slots, error) {
 	var storedNames []ledger.Key
 	if l != nil {

@@ -32,10 +32,10 @@ func (c Count) Share() (share float64, known bool) {
 	return float64(c.Good) / float64(c.Expected), true
 }
 
-// Part is expected slots that all went the same way. An imported row's slot lasts until the next row is due.
+// Part is consecutive expected slots with the same qualities. An imported row's slot lasts until the next row is due.
 type Part struct {
 	Stretch
-	// Derived says that the ledger does not have the slots so: they are missing rows, or excluded.
+	// Derived says that the qualities are not the ledger's: the slots are missing rows, or a correction excludes them.
 	Derived bool
 	// Failed is the selected points that are not Good, and Worst is their worst quality, or Good.
 	Failed []string
@@ -82,7 +82,7 @@ func (q Query) slots(t Track) *Slots {
 	return s
 }
 
-// selectUncounted cuts spans to the period. The slots that are still to come are not left out of anything.
+// selectUncounted cuts spans to the period. It also cuts off the future, whose slots are neither counted nor uncounted.
 func (q Query) selectUncounted(spans []uncountedSpan, due time.Time) []uncountedSpan {
 	horizon := q.Now
 	if !due.IsZero() {
@@ -162,7 +162,7 @@ func (p *Part) findFailed(selected []string) {
 	}
 }
 
-// includesPoint reports whether some names stand for a point.
+// includesPoint reports whether names has a point, by its name or as anyPoint.
 func includesPoint(names []string, point string) bool {
 	return slices.Contains(names, point) || len(names) == 1 && names[0] == anyPoint
 }

@@ -6,17 +6,36 @@ import (
 )
 
 const (
-	// neighbours is how many rows on each side of two rows show their spacing.
+	// neighbours is how many distances on each side of a distance are used to find its spacing.
 	neighbours = 24
-	// nearest is how many of those show that the spacing has just changed.
+	// nearest is how many of the closest neighbours are enough to show that the spacing has just changed.
 	nearest = 3
-	// steadyStreak is so many like distances in succession that they are a spacing, whatever is around them.
+	// steadyStreak similar distances in a row count as a spacing, whatever is around them.
 	steadyStreak = 8
-	// farCoarser is the factor from which a few like distances are no longer put down to rows that were lost by chance.
+	// farCoarser is the multiple of the spacing from which a few similar distances count as a new spacing, and no
+	// longer as rows that were lost by chance.
 	farCoarser = 4
 )
 
-// rowDistances is the distances from each imported row to the next, and the one among them whose spacing is wanted.
+// Each of these is the n of a share "one in n". They keep the arithmetic on durations and counts in whole numbers.
+const (
+	// Two distances agree if they differ by up to a fifth of the shorter.
+	agreementParts = 5
+	// A distance is a multiple of a spacing if it is off by up to a twentieth of the spacing.
+	multipleErrorParts = 20
+	// At least a quarter of a grid's distances equal its spacing, and at most a tenth are no multiple of it.
+	gridCommonParts = 4
+	gridStrayParts  = 10
+	// Up to a third of the distances may differ from the usual spacing.
+	unusualParts = 3
+	// Up to a sixth of the distances may break an alternation.
+	alternationBreakParts = 6
+	// The shortest eighth and the longest eighth of similar distances are outliers.
+	outlierParts = 8
+)
+
+// rowDistances holds the distance in time from each imported row to the next. Its methods find the spacing for the
+// current distance, which has the index at.
 type rowDistances struct {
 	distances []time.Duration
 	at        int
@@ -34,7 +53,7 @@ func (r rowDistances) after() []time.Duration {
 	return r.distances[r.at+1 : min(len(r.distances), r.at+1+neighbours)]
 }
 
-// spacing returns the spacing at which rows are expected over the distance, or 0 if its neighbours show none.
+// spacing returns the spacing at which rows are expected within the current distance, or 0 if its neighbours show none.
 func (r rowDistances) spacing() time.Duration {
 	current := r.distances[r.at]
 	if r.streak(r.interval) >= steadyStreak {
@@ -51,7 +70,7 @@ func (r rowDistances) spacing() time.Duration {
 	return spacing
 }
 
-// streak counts the distance and the like ones next to it, up to steadyStreak. They may differ by the slack.
+// streak counts the current distance and the similar ones next to it, up to steadyStreak. The slack is passed to agree.
 func (r rowDistances) streak(slack time.Duration) int {
 	current := r.distances[r.at]
 	streak := 1
@@ -99,8 +118,8 @@ func (r rowDistances) spacingOfNeighbours() time.Duration {
 	return usual
 }
 
-// grid returns the spacing of which the distances are whole multiples, or 0. A machine's
-// log keeps to one however many rows it loses, and readings that were taken by hand do not.
+// grid returns the spacing of which the distances are whole multiples, or 0. A machine's log stays on such a grid
+// however many rows it loses, and readings that were taken by hand do not.
 func (r rowDistances) grid(before, after []time.Duration) time.Duration {
 	all := slices.Concat(before, after)
 	for _, candidate := range slices.Compact(slices.Sorted(slices.Values(all))) {
@@ -125,13 +144,13 @@ func (r rowDistances) grid(before, after []time.Duration) time.Duration {
 	return 0
 }
 
-// isCommon reports whether so many like distances among all can be a grid's:
-// at least two and a quarter of all, or half of all if they are only a few.
+// isCommon reports whether enough of all the distances are alike to be the spacing of a grid: a quarter of them. If
+// only a few are alike, they must be at least two, and half of all.
 func isCommon(like, all int) bool {
 	if like <= nearest {
 		return like >= 2 && 2*like >= all
 	}
-	return 4*like >= all
+	return gridCommonParts*like >= all
 }
 
 // areMostlyMultiples reports whether at least nine in ten distances are multiples of a spacing.
@@ -142,16 +161,16 @@ func (r rowDistances) areMostlyMultiples(distances []time.Duration, spacing time
 			strays++
 		}
 	}
-	return 10*strays <= len(distances)
+	return gridStrayParts*strays <= len(distances)
 }
 
 // isMultiple allows for an error of a twentieth of the spacing, or of one slot.
 func (r rowDistances) isMultiple(distance, spacing time.Duration) bool {
 	off := (distance - distance.Round(spacing)).Abs()
-	return distance > spacing/2 && (off <= spacing/20 || spacing >= 2*r.interval && off <= r.interval)
+	return distance > spacing/2 && (off <= spacing/multipleErrorParts || spacing >= 2*r.interval && off <= r.interval)
 }
 
-// tail returns how long the row before the distance lasts if no other is expected after it.
+// tail returns the length of the slot of the row before the current distance, if no row is expected after that one.
 func (r rowDistances) tail() time.Duration {
 	before := r.before()
 	if r.alternates(before) {
@@ -159,7 +178,7 @@ func (r rowDistances) tail() time.Duration {
 	}
 
 	spacing := r.nearby(before)
-	longest := spacing // as of a month with 31 days
+	longest := spacing // with monthly rows, this becomes 31 days
 	for _, distance := range before {
 		if agree(distance, spacing, r.interval) {
 			longest = max(longest, distance)
@@ -168,20 +187,22 @@ func (r rowDistances) tail() time.Duration {
 	return longest
 }
 
-// usual returns the spacing that two thirds of some distances have, and at least three, or else 0.
+// usual returns the spacing that at least three distances and at least two thirds of all agree on, or else 0.
 func (r rowDistances) usual(distances []time.Duration) time.Duration {
 	if len(distances) == 0 {
 		return 0
 	}
 	median := slices.Sorted(slices.Values(distances))[(len(distances)-1)/2]
 	spacing := r.typical(distances, median)
-	if like := r.countLike(distances, spacing); like < nearest || 3*like < 2*len(distances) {
+	like := r.countLike(distances, spacing)
+	unusual := len(distances) - like
+	if like < nearest || unusualParts*unusual > len(distances) {
 		return 0
 	}
 	return spacing
 }
 
-// nearby returns the spacing that holds right next to the distance on one side, or 0.
+// nearby returns the spacing that holds right next to the current distance on one side, or 0.
 func (r rowDistances) nearby(side []time.Duration) time.Duration {
 	usual := r.usual(side)
 	near := middleOfNearest(side)
@@ -203,7 +224,8 @@ func (r rowDistances) alternates(side []time.Duration) bool {
 			pairs++
 		}
 	}
-	return pairs >= steadyStreak && 6*pairs >= 5*len(side)
+	breaks := len(side) - pairs
+	return pairs >= steadyStreak && alternationBreakParts*breaks <= len(side)
 }
 
 func (r rowDistances) countLike(distances []time.Duration, spacing time.Duration) int {
@@ -227,7 +249,7 @@ func (r rowDistances) typical(distances []time.Duration, spacing time.Duration) 
 	}
 
 	slices.Sort(like)
-	outliers := len(like) / 8 // on each side
+	outliers := len(like) / outlierParts // on each side
 	low := like[outliers]
 	high := like[len(like)-1-outliers]
 	if low == high {
@@ -260,5 +282,5 @@ func middleOfNearest(side []time.Duration) time.Duration {
 func agree(a, b, interval time.Duration) bool {
 	short := min(a, b)
 	long := max(a, b)
-	return long-short <= short/5 || short >= 2*interval && long-short <= interval
+	return long-short <= short/agreementParts || short >= 2*interval && long-short <= interval
 }

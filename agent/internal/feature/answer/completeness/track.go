@@ -8,21 +8,21 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// contextRuns is how many runs on each side of a period can bear on what is expected in it:
-// those of a row's neighbours, and those that show whether the farthest of them was polled.
+// contextRuns is how many runs on each side of a period can affect what is expected in it: the runs of a row's
+// neighbours, and the runs that show whether the farthest neighbour was polled.
 const contextRuns = 2*neighbours + 2
 
 // Track is what one ledger has of one device.
 type Track struct {
 	Key ledger.Key
-	// Stretches has the slots of the period. Before and After have those around it that bear on them.
+	// Stretches has the slots of the period. Before and After have the slots around it that affect what is expected.
 	Stretches     []Stretch
 	Before, After []Stretch `json:",omitempty"`
 	// Due is the first slot that is still to be polled, if the device is on the roll.
 	Due time.Time
 }
 
-// Stretch is a run, and what will become of its points that are not Good.
+// Stretch is a run, with an outlook that says whether backfill can still fill its points that are not Good.
 type Stretch struct {
 	ledger.Run
 	Outlook string `json:",omitempty"`
@@ -43,7 +43,7 @@ func (q Query) read(l *ledger.Ledger, key ledger.Key) (Track, error) {
 	if err != nil {
 		return Track{}, err
 	}
-	// Only time without a record makes the runs around the period matter.
+	// The runs around the period matter only if some of the period has no record.
 	if !covers(runs, q.From, recordedTo) {
 		runs, err = q.addContext(l, key, runs)
 		if err != nil {

@@ -14,8 +14,8 @@ type checker struct {
 	feedback   feedback
 }
 
-// Check refuses a correction that would do nothing, or is probably a mistake. With force
-// it lets through what is only improbable. It fills in what the evidence settles.
+// Check refuses a correction that would do nothing, or is probably a mistake. With force it accepts one that is only
+// improbable. It fills in what follows from the evidence, such as the point of a device with one counter.
 func Check(correction Correction, e Evidence, force bool) (Receipt, error) {
 	c := &checker{Evidence: e, correction: correction, feedback: feedback{force: force}}
 	if err := c.check(); err != nil {
@@ -51,12 +51,12 @@ func (c *checker) check() error {
 	}
 }
 
-// covered returns the point that the correction names, or else all.
+// covered returns the point that the correction names, or all the device's points if it names none.
 func (c *checker) covered() []Point {
 	return filterPoints(c.Device.Points, func(p Point) bool { return c.correction.Covers(p.Name) })
 }
 
-// counters returns those that the correction covers, and an error if there is none.
+// counters returns the counters that the correction covers, and an error if there is none.
 func (c *checker) counters() ([]Point, error) {
 	counters := filterPoints(c.covered(), func(p Point) bool { return p.Counter })
 	switch {

@@ -81,7 +81,8 @@ func (c *checker) checkReadings(x exchange, next int) error {
 	return c.checkExchangeRate(x, x.use(next), before.At, after.At)
 }
 
-// stepOf returns the index of the new meter's first value, which is the number of values if it has none yet.
+// stepOf returns the index of the new meter's first value. That is the number of values if the new meter has none yet,
+// and 0 if no value precedes the exchange.
 func stepOf(c Correction, p Point) int {
 	if len(p.Values) == 0 {
 		return 0
@@ -115,7 +116,8 @@ func (c *checker) direction() float64 {
 	return sign
 }
 
-// exchange sets the two readings beside a counter's values. A step has the index of the value that ends it.
+// exchange holds an exchange's two readings and the counter's stored values. A step is identified by the index of the
+// value that ends it.
 type exchange struct {
 	oldReading, newReading float64
 	// sign is -1 for a counter that runs backwards, and otherwise 1.
@@ -141,7 +143,8 @@ func (x exchange) use(step int) float64 {
 	return x.rise(x.values[step-1].Value, x.oldReading) + x.rise(x.newReading, x.values[step].Value)
 }
 
-// betterFit returns, for a step that does not fall, a fall that the readings fit. It returns 0 if there is none.
+// betterFit detects a wrong --at. If the counter does not fall in the given step, it returns a step in which the
+// counter does fall and which fits the readings better. Otherwise it returns 0.
 func (x exchange) betterFit(step int) int {
 	if x.storedRise(step) < 0 {
 		return 0
@@ -155,7 +158,7 @@ func (x exchange) betterFit(step int) int {
 	return 0
 }
 
-// highRate returns the rate for each hour that nine in ten of the rising steps stay within.
+// highRate returns the 90th percentile of the hourly rates of the rising steps.
 func (x exchange) highRate() (rate float64, known bool) {
 	var rates []float64
 	for i := 1; i < len(x.values); i++ {

@@ -49,11 +49,12 @@ func (c *checker) checkOtherScales(points []Point) error {
 	return nil
 }
 
-// checkRatioChanges looks for a period that runs past the time at which the ratio was put right by this very factor.
+// checkRatioChanges detects a period that runs past the time at which the pipeline's ratio was changed by the same
+// factor. The values from then on are already right, and must not be multiplied again.
 func (c *checker) checkRatioChanges(points []Point) error {
 	const (
 		tolerance = 1e-3 // so that 1.333 passes for 4/3
-		// A period is often given by whole days, and then only a notice is due.
+		// A period is often given in whole days, so an overrun of up to a day gets only a notice.
 		maxOverrun = 24 * time.Hour
 	)
 	factor := c.correction.Factor.Numerator.InexactFloat64() / c.correction.Factor.Denominator.InexactFloat64()
@@ -75,7 +76,8 @@ func (c *checker) checkRatioChanges(points []Point) error {
 	return nil
 }
 
-// scaledPoints takes no --point for the device's counters, since a wrong ratio leaves its voltage and frequency right.
+// scaledPoints returns the points to multiply. Without --point they are the device's counters, since a wrong
+// transformer ratio does not affect points such as the frequency.
 func (c *checker) scaledPoints() ([]Point, error) {
 	numeric := filterPoints(c.covered(), func(p Point) bool { return p.Numeric })
 	counters := filterPoints(numeric, func(p Point) bool { return p.Counter })

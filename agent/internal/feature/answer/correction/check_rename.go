@@ -88,7 +88,8 @@ func firstFrom(values []Value, at time.Time) int {
 	return i
 }
 
-// disagree reports whether most of one counter's values, in the time that both cover, lie off the other's course.
+// disagree reports whether two series seem to be of different meters: in the time that both cover, most of values lie
+// outside the range of the nearest values of other.
 func disagree(values, other []Value) bool {
 	compared := 0
 	off := 0
@@ -96,7 +97,7 @@ func disagree(values, other []Value) bool {
 		if len(other) == 0 || v.At.Before(other[0].At) || v.At.After(other[len(other)-1].At) {
 			continue
 		}
-		// Two polls of one meter differ a little, so the course reaches to the values on either side.
+		// Two polls of one meter differ a little, so anything between the values on either side counts as a match.
 		i := firstFrom(other, v.At)
 		a := other[max(i-1, 0)].Value
 		b := other[min(i+1, len(other)-1)].Value

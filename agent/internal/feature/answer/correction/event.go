@@ -17,8 +17,8 @@ import (
 // undoSuffix ends the id of the event that undoes a correction.
 const undoSuffix = "/undo"
 
-// Event returns the record of a correction or, if it is undone, of its undoing. That
-// repeats the correction, whose own event can be in another store.
+// Event returns the event of a correction or, if it is undone, of its undoing. An undo event repeats the correction's
+// fields, since the original event can be in another store.
 func (c Correction) Event() *sdk.Event {
 	e := &sdk.Event{
 		Type:   store.EventCorrection,

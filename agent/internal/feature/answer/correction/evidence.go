@@ -18,7 +18,7 @@ type Evidence struct {
 	Device  Device
 	// Successor is what is known under a rename's new name.
 	Successor Device
-	// AbsentSources names the other stores whose readings could not be had.
+	// AbsentSources names the other agents whose readings could not be fetched.
 	AbsentSources []string
 }
 
@@ -32,15 +32,15 @@ type Device struct {
 type Point struct {
 	Name             string
 	Numeric, Counter bool
-	// HasRatio says that the pipeline has a transformer's ratio apply to it.
+	// HasRatio says that the pipeline applies a transformer's ratio to the point.
 	HasRatio bool
-	// InPeriod says that it may have a value in the correction's period.
+	// InPeriod says that the point may have a value in the correction's period.
 	InPeriod bool
 	// Values are a counter's, as they are stored, for some weeks around the correction. They are in order.
 	Values []Value
 	// Open are a counter's unbooked steps among those values.
 	Open []OpenStep
-	// RatioChanges are those that the readings around the correction were stored with, in order.
+	// RatioChanges are the changes of the transformer ratio among the readings around the correction, in order.
 	RatioChanges []RatioChange
 	// ExchangeStep returns the index of the value before which a report would put an exchange, or 0. It is nil with
 	// no values.
@@ -89,7 +89,7 @@ func (e *Evidence) absent() string {
 	return noun + " " + english.OxfordWordSeries(e.AbsentSources, "and")
 }
 
-// withAbsent names the absent sources in a refusal, since it may be for lack of their readings.
+// withAbsent adds the absent sources to a refusal, since their missing readings may be its cause.
 func (e *Evidence) withAbsent(refusal error) error {
 	if len(e.AbsentSources) == 0 {
 		return refusal

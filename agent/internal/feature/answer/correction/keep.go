@@ -8,7 +8,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Keep stores those of some corrections and undos that a store lacks, which includes any that damage has taken.
+// Keep stores the corrections and undos of a list that a store lacks, including any that it has lost to damage.
 // A copy is the same event as the original, so a database that gets it from several stores keeps one.
 func Keep(s *store.Store, list List) error {
 	reader := s.Reader()
@@ -50,7 +50,8 @@ func (c Correction) isComplete() bool {
 	return c.Kind != "" || c.Undone != nil
 }
 
-// events returns the event of the correction and that of its undoing, but for one of which damage has left only the id.
+// events returns the event of the correction and the event of its undoing. It leaves out an event that was lost to
+// damage, since only its id is known.
 func (c Correction) events() (events []*sdk.Event) {
 	if c.Kind != "" {
 		standing := c

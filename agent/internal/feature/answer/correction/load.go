@@ -10,8 +10,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 )
 
-// Lost is the corrections that damage has taken, of which only the ids and the devices are known.
-// It is an error until each is undone, since figures made without them would look right.
+// Lost lists the corrections that were lost to damage, of which only the ids and the devices are known. It is an error
+// until each is undone, since figures made without them would be wrong and look right.
 type Lost []Correction
 
 func (l Lost) Error() string {

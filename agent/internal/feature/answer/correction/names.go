@@ -39,7 +39,7 @@ func (l List) Names() Names {
 // [Names.Spans] where the name may have passed on to another device.
 func (l List) NameOf(key ledger.Key) ledger.Key { return l.Names().At(key, math.MinInt64) }
 
-// end returns the time from which a rename leaves readings under the old name.
+// end returns the time from which a rename no longer applies, so that readings keep the old name.
 func (c Correction) end() int64 {
 	if c.At.IsZero() {
 		return math.MaxInt64
@@ -65,7 +65,7 @@ func (n Names) Of(c Correction) ledger.Key {
 // follow applies renames to the name of a slot's reading until none is left. It
 // skips renames that have an end and were recorded before since.
 func (n Names) follow(key ledger.Key, slot int64, since time.Time) ledger.Key {
-	var passed []ledger.Key // since the time last moved on
+	var passed []ledger.Key // the names seen since slot last changed, to detect a cycle
 	for {
 		i := slices.IndexFunc(n.renames[key], func(c Correction) bool {
 			return slot < c.end() && (c.At.IsZero() || !c.Recorded.Before(since))
@@ -74,15 +74,16 @@ func (n Names) follow(key ledger.Key, slot int64, since time.Time) ledger.Key {
 			return key
 		}
 		if first := slices.Index(passed, key); first >= 0 {
-			// Renames that were made in two stores, each unaware of the other, form a cycle. All its names lead to the same
-			// one.
+			// Renames that were made in two stores, each unaware of the other, can form a cycle. Every name in the
+			// cycle then resolves to the smallest of them.
 			return slices.MinFunc(passed[first:], ledger.Key.Compare)
 		}
 
 		rename := n.renames[key][i]
 		passed = append(passed, key)
 		if !rename.At.IsZero() {
-			// The device bore its new name from then on, so it has no part in that name's earlier renames.
+			// The device took its new name only at the rename's end, so renames of that name that end earlier are about
+			// another device.
 			slot = rename.end()
 			passed = nil
 		}

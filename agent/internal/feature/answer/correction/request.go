@@ -37,7 +37,7 @@ type Request struct {
 	New     string `json:"new"`
 	Factor  string `json:"factor"`
 	NewName string `json:"new_name"`
-	// Force records it although the stored values speak against it.
+	// Force records the correction even if the stored values make it improbable.
 	Force bool `json:"force"`
 	Signature
 }

@@ -66,7 +66,7 @@ type Report struct {
 	// NotYetRecorded is the selected devices that have no slot in the period,
 	// since their records begin or resume after it.
 	NotYetRecorded []Name `json:"not_yet_recorded,omitempty"`
-	// Unreachable is the agents whose slots it lacks.
+	// Unreachable is the agents that did not answer, whose slots the report lacks.
 	Unreachable peer.Unreachable `json:"unreachable,omitempty"`
 }
 
@@ -117,7 +117,8 @@ func uncountedSlots(slots *completeness.Slots, query Query) int64 {
 		return slots.Uncounted(query.From, query.To)
 	}
 	first, end := slots.Span()
-	if slots.Due.IsZero() && query.To.After(query.Now) { // the question is only about the records
+	// With no end to the period and no more polls, count only up to the last record.
+	if slots.Due.IsZero() && query.To.After(query.Now) {
 		return slots.Uncounted(first, end)
 	}
 	return slots.Uncounted(first, query.To)
@@ -142,7 +143,8 @@ func findGaps(slots *completeness.Slots) []Gap {
 			continue
 		}
 		gap := newGap(part)
-		// A recorded gap has the reason of its first slot. That must not hide missing rows or an exclusion.
+		// A recorded gap shows the reason of its first slot, so recorded parts are joined whatever their reasons.
+		// Missing rows and exclusions are not, since their reasons would be hidden.
 		bothRecorded := !previousWasDerived && !part.Derived
 		previousWasDerived = part.Derived
 

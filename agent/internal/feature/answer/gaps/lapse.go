@@ -5,13 +5,14 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 )
 
-// Lapse is slots for which an agent has no record yet, since they may have been another's.
+// Lapse is slots for which an agent has written no record yet, because another agent may have polled them.
 type Lapse struct {
 	Key ledger.Key
 	Run ledger.Run
 }
 
-// Lapsed returns a track for each lapse in the period. What any agent has polled then counts in its stead.
+// Lapsed returns a track for each lapse in the period. When the tracks are merged, any agent's readings of those slots
+// replace the lapse.
 func Lapsed(lapses []Lapse, query completeness.Query) []completeness.Track {
 	var tracks []completeness.Track
 	for _, lapse := range lapses {

@@ -35,18 +35,18 @@ func AlarmOf(e *sdk.Event) (Alarm, bool) {
 	return Alarm{Summary: summary, Details: map[string]sdk.Value{"position_mm": sdk.FloatValue(flaw.Position)}}, true
 }
 
-// Succession is the earlier alerts that a run ends.
+// Succession lists the alerts of earlier runs that a later run resolves.
 type Succession struct {
 	// Runs are the ids of the runs that raised them.
 	Runs []string
-	// TakenOver means that the run has an alert of its own, which stands for them.
+	// TakenOver means that the later run has an alert of its own, which replaces them.
 	TakenOver bool
-	// Reason says so in words.
+	// Reason is the text with which the alerts are resolved.
 	Reason string
 }
 
-// Arbiter decides which alerts later runs end. It reads each run only once, since a start of the
-// agent asks about many runs in a row. So use one for a batch of questions, and then drop it.
+// Arbiter decides which alerts are resolved by later runs. It caches each run that it reads, since the agent asks about
+// many runs in a row when it starts. So use an Arbiter for one batch of questions, and then drop it.
 type Arbiter struct {
 	reader   *store.Reader
 	runs     []*store.Run
@@ -74,8 +74,8 @@ func (a *Arbiter) profileOf(stored *store.Run) (*profile, error) {
 	return p, nil
 }
 
-// Supersede finds the earlier runs whose severe flaws a run has looked at again, among
-// those for which firing is true.
+// Supersede finds the earlier runs whose severe flaws the run with this id has inspected again. It considers only the
+// runs whose alert is firing.
 func (a *Arbiter) Supersede(input, id string, firing func(id string) bool) (Succession, error) {
 	s := Succession{
 		Reason: fmt.Sprintf("is superseded by run %s, which searched that rope again and has no severe flaw", id),
@@ -124,12 +124,12 @@ func inspectedAgain(earlier, later *Run, alignment Alignment) bool {
 		return false
 	}
 	again := newReinspection(later, earlier, alignment)
-	// The flaw that raised the alert can be among those that were lost, and so can be anywhere.
+	// If the store has lost findings, the flaw that raised the alert can be among them, and so can be anywhere.
 	if earlier.findingsLost() && !again.whole {
 		return false
 	}
 
-	// Without any of these, the run can be the noise of a rope that never moved.
+	// Without one of these signs of motion, the run can be the noise of a rope that never moved.
 	moved := later.Summaries.motionChecked() || alignment.measured() || later.Complete()
 	for _, change := range Compare(earlier, later, alignment, DefaultTolerance, DefaultGrowth).Changes {
 		before := change.Before
@@ -160,8 +160,8 @@ func inspectedAgain(earlier, later *Run, alignment Alignment) bool {
 	return true
 }
 
-// maskedByBackground reports whether a flaw is about as high as it was,
-// and has a better grade only for a higher background.
+// maskedByBackground reports whether a flaw's peak is about as high as before while the background has risen. Its grade
+// is relative to the background, so a better grade is then no sign of a smaller flaw.
 func (f *Flaw) maskedByBackground(before *Flaw) bool {
 	return f.Peak*(1+DefaultGrowth) > before.Peak &&
 		f.background > before.background*(1+DefaultGrowth/2)

@@ -12,12 +12,12 @@ import (
 const (
 	// An alignment needs these odds against the runs having nothing in common, about 3,000 to 1.
 	clearEvidence = 8
-	// It needs these over any other alignment, about 150 to 1.
+	// It needs these odds over any other alignment, about 150 to 1.
 	clearLead = 5
 )
 
 const (
-	// An alignment that is nowhere better than this is not stated.
+	// An alignment is rejected if its margin of error exceeds this everywhere.
 	maxMarginMM = 150
 	// A guess is first fitted to at least this much rope on each side.
 	minReachMM = 1000
@@ -103,12 +103,12 @@ type seed struct {
 type support struct {
 	// signal is the evidence from the signatures, and flaws that from the flaws.
 	signal, flaws float64
-	// Of the flaws whose places both runs saw, those are matched that the fit brings within
-	// the default tolerance of another. The rest are missed.
+	// matched counts the flaws that the fit brings within the default tolerance of a flaw in the other run. missed
+	// counts the other flaws, if both runs inspected their positions.
 	matched, missed int
-	// undecided counts the misses that can be the fit's own error.
+	// undecided counts the missed flaws that lie within the fit's own margin of error.
 	undecided int
-	// pairs counts the flaws that it meets exactly, and alike those of them that have kept their size.
+	// pairs counts the flaws that the fit brings very close to a partner, and alike the pairs of about equal size.
 	pairs, alike int
 }
 
@@ -247,8 +247,8 @@ func (m *matcher) holdsAcrossStandstills(f fit) bool {
 	return true
 }
 
-// confirms reports whether a stretch supports a fit, and clearly more than it supports
-// the fit moved by any of the gaps.
+// confirms reports whether a stretch supports a fit, and clearly more than it supports the fit shifted by the length of
+// a neighbouring standstill. gaps has those lengths.
 func (m *matcher) confirms(f fit, stretch span, gaps []float64) bool {
 	var otherwise float64
 	for _, gap := range gaps {

@@ -57,10 +57,10 @@ func (f fit) marginAt(position float64) float64 {
 }
 
 // equations are the normal equations of a weighted least-squares correction to a fit.
-// They are sums over the weight w, the distance x from the pivot, and the miss y.
+// They are sums over the weight w, the distance x from the pivot, and the residual y.
 type equations struct{ w, wx, wxx, wy, wxy float64 }
 
-// add says that the fit's image should be higher by miss, at a distance from its pivot.
+// add adds one observation: at offset from the pivot, the fit's image is too low by miss.
 func (e *equations) add(offset, miss, weight float64) {
 	e.addWeighted(offset, weight*miss, weight)
 }
@@ -102,8 +102,8 @@ func (m *matcher) overlap(f fit) span {
 	return m.moving.extent.within(spanBetween(f.invert(m.fixed.extent.from), f.invert(m.fixed.extent.to)))
 }
 
-// grow improves a guess over ever more rope, from reach on each side of its pivot, since
-// slip would hide the match further out. It gives up on one that the further rope does not confirm.
+// grow fits a guess to the rope within reach of its pivot, and doubles the reach until it covers the overlap. It starts
+// small because slip would hide the match further out. It gives up if the added rope does not confirm the fit.
 func (m *matcher) grow(f fit, reach float64) (fit, bool) {
 	var strongest float64
 	for ; ; reach *= 2 {

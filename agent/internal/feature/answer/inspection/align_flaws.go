@@ -29,8 +29,8 @@ func alike(a, b *landmark) bool {
 		math.Abs(a.Width-b.Width) <= alikeWidthShare*a.Width+alikeWidthMM
 }
 
-// pairSupport is the log of the odds that a flaw has been found again, when other,
-// the nearest in the other run, misses its place by miss.
+// pairSupport is the log of the odds that flaw and other, its nearest in the other run, are the same flaw. miss is the
+// distance between them.
 func pairSupport(flaw, other *landmark, miss float64) float64 {
 	if other == nil {
 		return math.Log(1 - foundAgainChance)
@@ -46,9 +46,9 @@ func pairSupport(flaw, other *landmark, miss float64) float64 {
 	return math.Log(1 - foundAgainChance + foundAgainChance*odds)
 }
 
-// forEachPair calls yield for each flaw in a stretch of the moving run, with the nearest in the other run if
-// there is any. It goes by the flaws of the run that has fewer, so that new ones do not count against a fit.
-// The position is the moving run's, and the miss is what the fit's image lacks there.
+// forEachPair calls yield for each flaw in a stretch of the moving run, with the nearest flaw in the other run, or nil.
+// It iterates over the run that has fewer flaws, so that new flaws do not count against a fit. The position is on the
+// moving run's axis, and miss is by how much the fit's image is too low there.
 func (m *matcher) forEachPair(f fit, stretch span, yield func(flaw, other *landmark, position, miss float64)) {
 	fixed := landmarksIn(m.fixed.landmarks, f.applyTo(stretch))
 	moving := landmarksIn(m.moving.landmarks, stretch)
@@ -94,7 +94,7 @@ func (m *matcher) addFlawSupport(s *support, f fit, stretch span) {
 		}
 		odds := pairSupport(flaw, other, miss)
 		if odds > 0 && other == last {
-			return // it is another flaw's partner
+			return // other is already paired with the previous flaw
 		}
 		s.flaws += odds
 		if odds > 0 && apart <= pairedScatters*flaw.scatter {
@@ -157,7 +157,8 @@ func (m *matcher) flawGuesses() []seed {
 	return seeds
 }
 
-// bestSlip turns a guess about its pivot, so that some flaws near it meet as many in another run as they can.
+// bestSlip varies a guess's slip, with its pivot fixed, to bring the given flaws closest to those of the target run. It
+// returns the best fit and its support.
 func bestSlip(f fit, flaws []*landmark, target *profile) (fit, float64) {
 	best := f
 	bestSupport := nearestSupport(f, flaws, target)
@@ -192,8 +193,8 @@ func nearestSupport(f fit, flaws []*landmark, target *profile) float64 {
 	return sum
 }
 
-// nearbyGuesses moves a fit so that a flaw meets each of the flaws around its place. That pins
-// a fit that rests on the signal to the flaws, and finds the rivals that evenly spaced flaws give.
+// nearbyGuesses returns shifted copies of a fit, each of which lays one flaw exactly on a nearby flaw of the fixed run.
+// That sharpens a fit that came from the signal alone, and finds the rival fits that evenly spaced flaws allow.
 func (m *matcher) nearbyGuesses(f fit) []seed {
 	var seeds []seed
 	for _, flaw := range pickEvenly(landmarksIn(m.moving.landmarks, m.overlap(f)), flawProbes/2) {

@@ -10,13 +10,14 @@ import (
 const (
 	// A level of a signature takes in the signal up to this many steps away.
 	levelReach = 2
-	// A signature is not used if it has fewer known levels, more levels, or varies by a smaller share than these.
+	// A signature is not used if it has fewer than minLevels known levels or more than maxLevels in all, or if its
+	// relative variation is below minVariation.
 	minLevels    = 30
 	maxLevels    = 1 << 20
 	minVariation = 0.004
 	// A level this many deviations from the median is a single event, which proves no more than a lone flaw does.
 	outlierDeviations = 4
-	// The levels' likeness to themselves is measured over up to this many steps.
+	// The autocorrelation of the levels is measured up to this many steps.
 	maxLag = 100
 	// A long run needs no more pairs than this for each lag.
 	maxPairsPerLag = 2000
@@ -24,7 +25,7 @@ const (
 	decileRangeDeviations = 2.56
 )
 
-// levels is the signature of a run's sound rope, by rising position.
+// levels is a run's signature: the strength of the signal along its undamaged rope, by rising position.
 type levels struct {
 	start, step float64
 	// values are logarithms less their median, so a sensor's gain does not matter. NaN is unknown.
@@ -33,8 +34,8 @@ type levels struct {
 	correlationLength float64
 }
 
-// newLevels joins the parts of the first signature among some. It leaves out the flaws,
-// which are evidence of their own, and the rope that had no live signal.
+// newLevels joins the parts that have the same channel and step as the first. It leaves out the flaws, which count as
+// separate evidence, and the rope that had no live signal. It returns nil if the signature is unusable.
 func newLevels(p *profile, parts []findings.Signature) *levels {
 	if len(parts) == 0 {
 		return nil
@@ -93,7 +94,7 @@ func (l *levels) median() float64 {
 	return math.Exp(known[len(known)/2])
 }
 
-// centre takes the median and the outliers out, and reports whether enough variation is left.
+// centre subtracts the median and drops the outliers. It reports whether enough variation is left to align by.
 func (l *levels) centre() bool {
 	known := l.known()
 	if len(known) < minLevels {

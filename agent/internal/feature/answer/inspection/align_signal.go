@@ -18,7 +18,7 @@ const (
 	// A slope is measured over this part of a correlation length on each side, and over at most maxSlopeSteps.
 	slopeLengthParts = 6
 	maxSlopeSteps    = 4
-	// The correlation of neighbouring misses is taken to lie between these.
+	// The correlation of neighbouring residuals is clamped to this range.
 	minMissLikeness = 0.6
 	maxMissLikeness = 0.98
 )
@@ -55,7 +55,7 @@ func (m *matcher) trySignal() {
 	}
 	half := float64(size-1) / 2
 	for i, start := range pickEvenly(starts, signalProbes) {
-		// If the signal repeats, two pieces have shown its rivals.
+		// If the signal repeats, two probes are enough to find the rival fits.
 		if i >= 2 && m.bestIsCertain() {
 			return
 		}
@@ -76,7 +76,8 @@ func (m *matcher) trySignal() {
 	}
 }
 
-// bestMatches returns the indexes in values at which a probe matches best. It can hang over an end.
+// bestMatches returns the indexes in values at which a probe matches best. Up to half of the probe can lie beyond
+// either end, so an index can be negative.
 func bestMatches(probe, values []float64) []int {
 	var best ranking[int]
 	var before, last float64
@@ -152,7 +153,7 @@ func (m *matcher) signalEquations(f fit, stretch span) equations {
 		if math.IsNaN(miss + slope) {
 			continue
 		}
-		// The two runs have different noise, so the product of their slopes counts only the rope's.
+		// The two runs have independent noise, which averages out of the product of their slopes.
 		e.addWeighted(position-f.pivot, slope*miss, fixedSlope*movingSlope)
 		count++
 		squares += miss * miss
@@ -163,7 +164,7 @@ func (m *matcher) signalEquations(f fit, stretch span) equations {
 	if count < minLevels/2 || e.w <= 0 || e.determinant() <= 0 {
 		return equations{}
 	}
-	// Neighbouring misses are alike, so there are fewer independent ones than it seems.
+	// Neighbouring residuals are correlated, so fewer of them are independent than count says.
 	const roundingError = 0.001
 	squares += count * roundingError * roundingError
 	likeness := min(max(lagged/squares, minMissLikeness), maxMissLikeness)

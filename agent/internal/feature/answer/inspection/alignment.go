@@ -73,7 +73,8 @@ func measuredAlignment(method Method, f fit, uncertainty float64) Alignment {
 	return a
 }
 
-// minGainChange is the factor by which two strand waves must differ for it not to be the rope's own variation.
+// minGainChange is the factor from which a difference between two runs' strand waves is put down to the sensor's gain,
+// and not to the rope.
 const minGainChange = 1.3
 
 // withGain adds how much stronger the moving run's signal is than the fixed one's.
@@ -95,8 +96,8 @@ func (a Alignment) withGain(fixed, moving *profile) Alignment {
 // gain returns Gain, or 1 if there is none.
 func (a Alignment) gain() float64 { return cmp.Or(a.Gain, 1) }
 
-// Unplaced returns the first of the aligned runs whose distances are not the rope's and which nothing has
-// placed, or nil. Such a run cannot be compared without a shift from the user.
+// Unplaced returns a run that began in mid-pass if the two runs could not be aligned, and otherwise nil. Nothing then
+// relates its distances to the rope, so it cannot be compared without a shift from the user.
 func (a Alignment) Unplaced(earlier, later *Run) *Run {
 	if a.Method != NotAligned {
 		return nil

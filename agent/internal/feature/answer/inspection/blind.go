@@ -7,7 +7,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 )
 
-// findBlind returns the stretches within a run in which a flaw would have been missed, in the order of the pass.
+// findBlind returns the stretches of a run in which a flaw would have gone undetected, in the order of the pass.
 func findBlind(r *Run) []Stretch {
 	blind := longHoles(r.axis, r.Holes, r.Summaries.bridgedLength())
 	for _, unsearched := range r.Unsearched {

@@ -45,7 +45,7 @@ type Flaw struct {
 	Clipped bool `json:"clipped"`
 	Partial bool `json:"partial"`
 
-	// gain is that of its run, against the reference's.
+	// gain is the gain of the flaw's run, relative to the reference run.
 	gain float64
 	// background is what a local fault stood out from, and was graded by.
 	background float64
@@ -133,7 +133,7 @@ func Compare(earlier, later *Run, a Alignment, tolerance, growth float64) Compar
 	earlierVisibility := newVisibility(earlier)
 	laterVisibility := newVisibility(later)
 
-	// A flaw is new, or gone, only where the other run looked.
+	// A flaw is new, or gone, only if the other run inspected its position.
 	changes := []Change{}
 	for _, f := range after {
 		change := Change{Change: NotBefore, Before: partners[f], After: f}
@@ -158,7 +158,7 @@ func Compare(earlier, later *Run, a Alignment, tolerance, growth float64) Compar
 	return Comparison{Earlier: earlier, Later: later, Alignment: a, Changes: changes}
 }
 
-// Complete reports whether both runs are. Otherwise, finding no change says little.
+// Complete reports whether both runs are complete. Otherwise, finding no change says little.
 func (c Comparison) Complete() bool { return c.Earlier.Complete() && c.Later.Complete() }
 
 // Compared returns the length of rope that both runs searched on a live signal.
@@ -190,7 +190,7 @@ func (c Comparison) NeedsAttention() bool {
 			return true
 		}
 	}
-	// With no length no run is complete, so that alone would always ask for attention.
+	// If the rope's length is not known, no run is complete, and every comparison would need attention.
 	return c.Later.Length > 0 && !c.Later.Complete()
 }
 

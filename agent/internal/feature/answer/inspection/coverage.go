@@ -17,8 +17,8 @@ type coverage struct {
 	// faultChannels are the channels that were searched for local faults.
 	faultChannels []string
 
-	// blind is where the run would have missed a flaw. Unlike [Run.Uninspected], it
-	// includes what was recorded after the end of the rope.
+	// blind is where a flaw would have gone undetected. Unlike [Run.Uninspected], it includes what was recorded after
+	// the end of the rope.
 	blind []Stretch
 	// standstills are where the rope may have stood while the sensor went on sending.
 	standstills []span
@@ -91,7 +91,7 @@ func (c *coverage) tailStart() (travel float64, hasTail bool) {
 	return c.measured, false
 }
 
-// blindBeforeTail returns a copy of the blind stretches that are rope.
+// blindBeforeTail returns a copy of the blind stretches, without those in the run's tail.
 func (c *coverage) blindBeforeTail() []Stretch {
 	end, hasTail := c.tailStart()
 	if !hasTail {
@@ -100,8 +100,9 @@ func (c *coverage) blindBeforeTail() []Stretch {
 	return filterStretches(c.blind, func(s Stretch) bool { return s.from < end-joinMM || s.Cause == CauseRough })
 }
 
-// addWayBack makes the second half of a run blind if the pass seems to have been given up. Distance is
-// a count of samples, so a rope that halts short of its end and goes back to its start seems too long.
+// addWayBack marks the second half of a run as blind if the rope seems to have turned back. Distance is a count of
+// samples, so a rope that halts short of its end and returns to its start gives a run that is too long, with a halt in
+// the middle.
 func (c *coverage) addWayBack(halts []int64) {
 	end := c.liveEnd()
 	if c.ropeLength == 0 || end <= c.maxTravel() {

@@ -67,7 +67,7 @@ func (c *runChecker) checkLength() {
 			"the rope's length is not known, so nothing shows that all of it passed the sensor; set length_mm")
 	}
 
-	// Until the run has been searched, nothing tells rope from a sensor that sends on after it.
+	// Until the run has been searched, samples of rope cannot be told from samples that the sensor sent after its end.
 	if r.Length > 0 && r.Searched() && r.coverage.liveEnd() > r.coverage.maxTravel() {
 		// Where a standing rope goes unnoticed, the extra length can be a halt in a pass that stopped short.
 		c.blockIf(!r.Summaries.motionChecked(), "long",

@@ -39,7 +39,7 @@ type Track struct {
 	// History has an entry for each run.
 	History []Sighting `json:"history"`
 
-	// place is where the flaw is looked for.
+	// place is the flaw that started the track. The flaws of the other runs are paired with it.
 	place *Flaw
 }
 
@@ -79,8 +79,8 @@ func DefaultReference(reader *store.Reader, runs []*store.Run, latest *store.Run
 	return Load(reader, latest)
 }
 
-// LoadGrowth follows the flaws over those of some runs, oldest first, that are analyzed
-// and of the same rope as the reference. The reference must be one of them.
+// LoadGrowth follows the flaws over the given runs, which are oldest first and include the reference. It skips the runs
+// that are not analyzed, or are of another rope than the reference.
 func LoadGrowth(ctx context.Context, reader *store.Reader, runs []*store.Run, reference *Run) (Growth, error) {
 	fixed, err := loadProfile(reader, reference)
 	if err != nil {
@@ -120,7 +120,7 @@ func LoadGrowth(ctx context.Context, reader *store.Reader, runs []*store.Run, re
 // trackFlaws makes a track of each flaw that any run has.
 func trackFlaws(reference *Run, runs []AlignedRun) Growth {
 	g := Growth{Reference: reference, Runs: runs, Flaws: []*Track{}}
-	// The runs whose positions are surest go first, so that they place the tracks.
+	// The runs with the most reliable positions go first, since a track takes the position of its first flaw.
 	var references, aligned, unaligned []int
 	for i, r := range slices.Backward(runs) {
 		switch {
@@ -193,7 +193,7 @@ func (g *Growth) addFlawsOf(index int) {
 	slices.SortStableFunc(g.Flaws, func(a, b *Track) int { return byPosition(a.place, b.place) })
 }
 
-// change sums up a track, from its first sighting to its last.
+// change sums up a track, from its first sighting to its last. Every track has at least one that is Found.
 func (t *Track) change() string {
 	first := slices.IndexFunc(t.History, func(s Sighting) bool { return s.State == Found })
 	last := first

@@ -31,7 +31,8 @@ func (Reviewer) Baselines(reader *store.Reader, run *store.Run) ([]*sdk.Event, e
 		return nil, err
 	}
 	for _, earlier := range slices.Backward(runs) {
-		// Runs are analyzed in turn, so any that has been is an earlier one, whatever the clock said.
+		// Runs are analyzed in order, so a run that is already analyzed is an earlier one, whatever its start time
+		// says.
 		if !earlier.Analyzed || !SameRope(earlier, run) {
 			continue
 		}

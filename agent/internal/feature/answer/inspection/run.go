@@ -41,7 +41,7 @@ type Run struct {
 	// SevereIn is an earlier run of the rope that had a severe flaw, if this one is complete and has none.
 	SevereIn string
 
-	// Uninspected is all the rope for which the run does not vouch, in the order of the pass.
+	// Uninspected is all the rope on which the run could have overlooked a flaw, in the order of the pass.
 	Uninspected []Stretch
 	// Doubts are the reasons to doubt the run. Those that make it incomplete come first.
 	Doubts []Doubt
@@ -169,8 +169,8 @@ func (r *Run) Inspected() float64 {
 	return r.coverage.liveLength()
 }
 
-// IfStood returns how much rope with no signal comes before a position, and where
-// that position truly is if the rope stood still there.
+// IfStood returns the length of the possible standstills before a position, and where that position is on the rope if
+// they were real standstills.
 func (r *Run) IfStood(position float64) (standing, truePosition float64) {
 	travel := r.axis.travelTo(position)
 	standing = r.coverage.standingBefore(travel)

@@ -23,7 +23,7 @@ func totalLength(spans []span) float64 {
 	return total
 }
 
-// subtractSpans returns the stretches of whole that lie outside some sorted gaps.
+// subtractSpans returns the parts of whole that lie outside gaps, which is sorted.
 func subtractSpans(whole span, gaps []span) []span {
 	var pieces []span
 	for _, gap := range gaps {

@@ -43,8 +43,8 @@ var causeTexts = map[Cause]string{
 	Cause(findings.OffZero):     "the rope seems to gain area, so the channel's zero is off",
 }
 
-// joinMM is the longest gap between two stretches that are taken to touch. It is
-// shorter than any flaw, and allows for an analyzer's cells.
+// joinMM is the longest distance between two stretches that are taken to touch. It is shorter than any flaw, and allows
+// for an analyzer that rounds its positions to cells.
 const joinMM = 4
 
 // Stretch is rope that was not inspected.

@@ -6,7 +6,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/findings"
 )
 
-// Summaries are the last findings of a run's analyzers. They say what was searched, and how.
+// Summaries are the events with which a run's analyzers end. They say what was searched, and how.
 type Summaries []findings.Summary
 
 // anyKind stands for both kinds of flaw.
@@ -31,8 +31,8 @@ func namesChannel(s findings.Summary, channel string, kind findings.Kind) bool {
 	return slices.Contains(s.LocalFaultChannels, channel) || slices.Contains(s.LossOfAreaChannels, channel)
 }
 
-// sought reports whether an analysis looked for a kind of flaw on a channel.
-// If no summary names its channels, they are all taken to have been searched.
+// sought reports whether an analysis looked for a kind of flaw on a channel. If no summary names its channels, every
+// channel counts as searched.
 func (s Summaries) sought(channel string, kind findings.Kind) bool {
 	searches := s.withChannels()
 	if len(searches) == 0 {

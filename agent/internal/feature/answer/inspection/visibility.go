@@ -43,7 +43,7 @@ func (v *visibility) live(channel string, travel span) bool {
 // fadeMM is how far a signal can have faded before a detector notices.
 const fadeMM = 300
 
-// blindOn returns the travel over which a channel may have missed a flaw.
+// blindOn returns the travel over which a flaw may have gone undetected on a channel.
 func (v *visibility) blindOn(channel string) []span {
 	stretches := filterStretches(v.run.coverage.blind, func(b Stretch) bool { return b.appliesTo(channel) })
 	for i, b := range stretches {

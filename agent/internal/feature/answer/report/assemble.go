@@ -104,6 +104,6 @@ func touchesPeriod(c correction.Correction, from, to time.Time) bool {
 	case correction.Exchange, correction.Accept, correction.Dismiss:
 		return !c.At.Before(from) && !c.At.After(to)
 	default:
-		return true // A rename is about all time.
+		return true // A rename applies to every period.
 	}
 }

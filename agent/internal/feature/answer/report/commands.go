@@ -45,7 +45,7 @@ func quoteForShell(word string) string {
 	return quoted
 }
 
-// dropValue is for a jump in the last value, which no later one bears out.
+// dropValue returns the commands for a jump in the very last value, which no later value confirms.
 func (w commandWriter) dropValue(at int64) []string {
 	return []string{
 		"# if this last value was mistyped, import the right one with --on-conflict keep_last",
@@ -54,8 +54,8 @@ func (w commandWriter) dropValue(at int64) []string {
 	}
 }
 
-// remedies returns the commands that would each settle a step, the likeliest first.
-// What is to be done in the pipeline is a comment, which is safe to paste too.
+// remedies returns alternative commands that would each resolve an unexplained step, the likeliest first. A change to
+// the pipeline is given as a shell comment, so that every line is safe to paste.
 func (w commandWriter) remedies(step counter.Step, scaled *scaledPeriod) (commands []string) {
 	if step.Remedy == counter.RemedyFalling {
 		// The period is half-open, and has to hold the last value.

@@ -12,8 +12,8 @@ import (
 // This file applies the corrections that work on cells: exclude, and scale of a point that is no counter.
 // Renames make the subjects, and package counter applies the others.
 
-// dropOtherDevices removes, of the cells from start on, those that were stored under
-// the name of the subject's entry while that name was another device's.
+// dropOtherDevices removes the cells, from the index start on, that were stored under the name of the subject's entry
+// at a time when that name belonged to another device.
 func (h *history) dropOtherDevices(s *subject, entry, start int) {
 	for _, span := range s.spans[entry] {
 		if span.Present != s.Key() {
@@ -52,8 +52,8 @@ func (h *history) rewrite(cells []summary.Cell, from, to int64, change func(*sum
 
 		isCut := c.First < from || c.Last() >= to
 		if isCut && c.Samples == nil && c.Min != c.Max {
-			// Its readings are gone, or the summaries would have divided it at the cut. Its extremes
-			// and its sum mix right values with wrong ones, so none of them can be used.
+			// The cell's readings have left the store, or the summaries would have divided the cell at the cut. Its
+			// extremes and its sum mix right values with wrong ones, so none of them can be used.
 			h.unusable = append(h.unusable, c.First)
 			continue
 		}
@@ -72,8 +72,8 @@ func (h *history) rewrite(cells []summary.Cell, from, to int64, change func(*sum
 	return result
 }
 
-// lacksValues reports whether a correction has cost [from, to) more values than it names, which makes its
-// figures estimates.
+// lacksValues reports whether a cell in [from, to) was dropped whole because a correction cuts through it. Right values
+// were dropped with it, so the figures are estimates.
 func (h *history) lacksValues(from, to int64) bool {
 	return slices.ContainsFunc(h.unusable, func(at int64) bool { return from <= at && at < to })
 }

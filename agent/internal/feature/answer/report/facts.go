@@ -9,15 +9,15 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 )
 
-// epoch is the facts from one slot on.
+// epoch is the facts of a series (its scale, ratio, tags and parent) from one slot until they next change.
 type epoch struct {
 	from int64
 	*summary.Facts
 }
 
-// counterFacts returns what applies to the values that were stored with f. The scale and the
-// ratio are as they were. How the register counts is no matter of date, so what is
-// declared of that now, in present, applies to the past too. present may be nil.
+// counterFacts returns the facts that apply to the values that were stored with f. The scale and the ratio are those of
+// that time. The rollover, resets and max_per_hour describe the device itself, so their present settings apply to the
+// past too. present may be nil.
 func counterFacts(f, present *summary.Facts) *counter.Facts {
 	c := &counter.Facts{Scale: f.Scale, Offset: f.Offset, Ratio: f.Ratio, Resets: f.Resets, MaxPerHour: f.MaxPerHour}
 	if f.Rollover > 0 {
@@ -40,7 +40,7 @@ func counterFacts(f, present *summary.Facts) *counter.Facts {
 	return c
 }
 
-// product returns the size of a × b ÷ divisor, without the noise of floats.
+// product returns the absolute value of a × b ÷ divisor, without floating-point rounding errors.
 func product(a, b, divisor float64) float64 {
 	return ratio.ToDecimal(a).Mul(ratio.ToDecimal(b)).Div(ratio.ToDecimal(divisor)).Abs().InexactFloat64()
 }

@@ -78,8 +78,8 @@ func (f frame) minRows(period calendar.Period) int64 {
 	return f.values.To/maxRowLength(period) - f.values.From/maxRowLength(period) - 1
 }
 
-// maxRowLength returns a length that no row of a period exceeds. For the whole period it is a
-// year, in which every tariff has its turn.
+// maxRowLength returns a length that no row of a period exceeds. For the whole period it is a year, within which every
+// tariff applies at some time.
 func maxRowLength(period calendar.Period) int64 {
 	switch period {
 	case calendar.Quarter:

@@ -130,7 +130,8 @@ func (g *grid) extendToWhole(period span, f frame) {
 			g.rows[i].To = f.whole.To
 		}
 	}
-	// An open end is the values' own, widened to a quarter hour, and so lacks nothing.
+	// An open end is the first or last value's time, widened to a quarter hour. That widening must not make a row
+	// partial.
 	if f.openFrom {
 		g.dueTime.From = f.whole.From + quarter
 	}

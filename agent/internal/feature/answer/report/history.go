@@ -37,7 +37,9 @@ const (
 func (h *history) load(b *summary.Book, s *subject, from, to int64) error {
 	margin := 1
 	if s.Counter && (len(s.entries) > 1 || len(s.entries[0].Attached) > 0) {
-		margin = wideMargin // The days of one part say nothing of how far another's reach.
+		// The margin is counted for each name and store separately, so a narrow one could leave holes in the merged
+		// cells.
+		margin = wideMargin
 	}
 	for {
 		more, err := h.read(b, s, from, to, margin)
@@ -145,7 +147,8 @@ func (h *history) findEpochs(s *subject) error {
 			}
 		}
 
-		// A parent that was declared only later applies too, since the wiring is older than its description.
+		// A parent that was declared later applies to the past too, since the meter was wired before its parent was
+		// declared.
 		if f.Parent == "" && s.present != nil {
 			f.Parent = s.present.Parent
 			f.ParentInput = s.present.ParentInput
@@ -177,7 +180,7 @@ func (h *history) listSamples(s *subject) {
 				Facts:    declared,
 				Interval: c.Interval,
 				Gap:      j == 0 && afterGap,
-				// Cells without facts were thinned by a rule that can hide a jump.
+				// Cells without facts come from an older version, whose rule for leaving out samples can hide a jump.
 				Even: kept.Climbed && c.Facts != "",
 			})
 		}

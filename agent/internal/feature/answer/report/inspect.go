@@ -17,7 +17,7 @@ import (
 func Inspect(
 	ctx context.Context, reader *store.Reader, q Request, c correction.Correction,
 ) (map[ledger.Key][]correction.Point, error) {
-	// The store's own ends would overflow when they are widened.
+	// An open end is the limit of int64, and would overflow when it is widened to whole days.
 	from := max(q.From.UnixNano(), math.MinInt64+2*day)
 	to := min(q.To.UnixNano(), math.MaxInt64-2*day)
 
@@ -40,8 +40,8 @@ func Inspect(
 	return devices, err
 }
 
-// addPoint joins the series of a point whose unit has changed. They come in order, and the last that had begun
-// stands for them.
+// addPoint appends p. A point whose unit has changed has several series, which come in order and are merged into one
+// entry. That entry has the values of the last series that had begun by the end of the period.
 func addPoint(points []correction.Point, p correction.Point, hadBegun bool) []correction.Point {
 	last := len(points) - 1
 	if last < 0 || points[last].Name != p.Name {

@@ -14,8 +14,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// WholeFrom returns the zero time if a report lacks no value that the store once had. Otherwise
-// readings went before they were summarized, and it returns the end of the last such slot in the period.
+// WholeFrom returns the time from which a report has every value that the store once had. If readings were removed
+// before they were summarized, that is the end of the last such slot in the period. Otherwise it is the zero time.
 func WholeFrom(ctx context.Context, reader *store.Reader, q Request) (wholeFrom time.Time, err error) {
 	q = q.withIngredients()
 	q.Select = q.selectStored()
@@ -119,8 +119,8 @@ func runsByPoint(key ledger.Key, runs []ledger.Run, knownPoints []string, q Requ
 	return byPoint
 }
 
-// numericPoints returns each device's numeric points with their entries. The ledger
-// has no types, so of a device that is in neither the book nor the roll, nothing is known.
+// numericPoints returns each device's numeric points with their entries. The ledger does not record types, so a device
+// that is in neither the book nor the roll is left out.
 func numericPoints(b *summary.Book, roll []*sdk.Source) map[ledger.Key]map[string][]*summary.Entry {
 	devices := map[ledger.Key]map[string][]*summary.Entry{}
 	for _, source := range roll {

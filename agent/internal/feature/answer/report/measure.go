@@ -18,7 +18,7 @@ type worker struct {
 	history history
 	// unmeasured is the time before a counter's first value, and that after its last if a later one is overdue.
 	unmeasured [2]span
-	// measured keeps the measures of all time, which several sums often need.
+	// measured caches each grid's measures for terms that apply at all times, since several sums often need them.
 	measured map[*grid][]measure
 	quarters meterQuarters
 }
@@ -75,7 +75,7 @@ func (w *worker) load(m *realMeter) error {
 		return nil
 	}
 
-	// A share such as a third is counted from midnight.
+	// The history must begin at midnight UTC, from which multiplier.applyToUse counts a share such as a third.
 	if err := w.history.load(w.scope.book, m.subject, summary.Floor(period.From, day), period.To); err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (w *worker) findUnmeasured() {
 		return
 	}
 	w.unmeasured[0] = span{From: allTime.From, To: first}
-	// Slots before the horizon are due. The present one may still be answered.
+	// Slots before the horizon are overdue. The current slot may still be answered.
 	interval := w.history.cells[len(w.history.cells)-1].Interval
 	horizon := max(w.meter.last+1, w.scope.Now.UnixNano()-interval)
 	if last+interval < horizon {

@@ -9,9 +9,9 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 )
 
-// Rows of several stores cannot be added up: a counter's step from one store's
-// last slot to the next one's first is in neither's, and a slot that two have
-// is in both. So their cells are merged, and the rows are made of those.
+// The rows of several stores cannot simply be added up. A counter's step from one store's last slot to the next store's
+// first would be lost, and a slot that both stores have would count twice. So the stores' cells are merged, and the
+// rows are made from the merged cells.
 
 // Excerpt is what one store has of a series, for a report that is made elsewhere.
 type Excerpt struct {
@@ -55,14 +55,15 @@ func attachExcerpts(b *summary.Book, excerpts []Excerpt) {
 	}
 }
 
-// withBook calls use with the summaries that a request needs, and again if that meets damage.
+// withBook calls use with the summaries that a request needs. It calls use again if the summaries turn out to be
+// damaged.
 func withBook(ctx context.Context, reader *store.Reader, q Request, use func(*summary.Book) error) error {
 	needed := summary.Query{Select: q.selectStored(), Cuts: slices.Concat(CutsOf(q.Corrections), q.Cuts)}
 	return summary.Read(ctx, reader, needed, use)
 }
 
-// mergeCells puts cells from several sources in order, with each slot once. Where two
-// overlap the one that begins first stands, whatever order they come in.
+// mergeCells puts cells from several sources in order, with each slot once. Where two cells overlap, the one that
+// begins first wins, whatever order they come in.
 func mergeCells(cells []summary.Cell) []summary.Cell {
 	slices.SortFunc(cells, compareCells)
 	merged := cells[:0]

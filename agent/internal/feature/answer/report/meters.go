@@ -15,15 +15,15 @@ type realMeter struct {
 	*subject
 	// selected says that the request picks it by name. Otherwise only a virtual meter needs it.
 	selected bool
-	// inPeriod says that it can have a figure in the period, or be missed in it.
+	// inPeriod says that the meter can have a figure in the period, or can be listed as missing from it.
 	inPeriod bool
-	// lifetime is the time for which a sum cannot do without it: from its first record on,
-	// and to its last reading if it has left the pipeline.
+	// lifetime is the time in which a sum needs a figure from the meter. It begins with the first record, and ends with
+	// the last reading if the meter has left the pipeline.
 	lifetime span
 	slots    *completeness.Slots
 	// hasOtherUnit says that its point has had another unit too. The ledger cannot tell the two apart.
 	hasOtherUnit bool
-	// isUnmatched says that it stands for a name in a virtual meter that matches no device.
+	// isUnmatched says that the meter is a placeholder for a name in a virtual meter that matches no device.
 	isUnmatched bool
 
 	// The rest is known once it is loaded. Until then, epochs is the present facts.
@@ -31,13 +31,13 @@ type realMeter struct {
 	epochs    []epoch
 	hasFigure bool
 	questions []Question
-	// moreQuestions says that questions lacks some.
+	// moreQuestions says that questions was cut off at its limit.
 	moreQuestions bool
 	// explainedBy has the ids of the corrections that explain its steps in the period.
 	explainedBy map[string]bool
 }
 
-// family is the series that can meet in one figure.
+// family identifies the series that can be added up in one figure.
 type family struct {
 	point, unit string
 	counter     bool
@@ -134,7 +134,7 @@ func (m *realMeter) findLifetime() span {
 	return allTime
 }
 
-// affects reports whether the meter can have a figure in a period, or be missed in it.
+// affects reports whether the meter can have a figure in a period, or can be listed as missing from it.
 func (m *realMeter) affects(period span) bool {
 	return m.present != nil || m.hasReadingsAround(period) || lacksSlots(m.count(spans{period}))
 }
@@ -159,26 +159,27 @@ func lacksSlots(count completeness.Count) bool {
 	return count.Good < count.Expected
 }
 
-// placesOf returns, for each family, the site and the input that all its selected meters share.
-func placesOf(meters []*realMeter) map[family]Series {
-	places := map[family]Series{}
+// sharedOrigins returns, for each family, the site and the input that all its selected meters share. Either is empty if
+// the meters differ in it.
+func sharedOrigins(meters []*realMeter) map[family]Series {
+	origins := map[family]Series{}
 	for _, m := range meters {
 		if !m.selected {
 			continue
 		}
 
-		place, known := places[familyOf(m.Series)]
+		origin, known := origins[familyOf(m.Series)]
 		if !known {
-			place = m.Series
-			place.Device = ""
+			origin = m.Series
+			origin.Device = ""
 		}
-		if place.Site != m.Site {
-			place.Site = ""
+		if origin.Site != m.Site {
+			origin.Site = ""
 		}
-		if place.Input != m.Input {
-			place.Input = ""
+		if origin.Input != m.Input {
+			origin.Input = ""
 		}
-		places[familyOf(m.Series)] = place
+		origins[familyOf(m.Series)] = origin
 	}
-	return places
+	return origins
 }

@@ -19,7 +19,7 @@ const (
 // multiplier multiplies consumption by a term's factor.
 type multiplier struct {
 	factor decimal.Decimal
-	// isWhole says that the factor is 1, and isExact that decimals can write it.
+	// isWhole says that the factor is 1, and isExact that it has a finite decimal form.
 	isWhole, isExact bool
 }
 
@@ -34,7 +34,7 @@ func newMultiplier(factor *big.Rat) multiplier {
 	return multiplier{factor: decimal.NewFromBigRat(factor, int32(places)), isExact: isExact}
 }
 
-func (m multiplier) of(amount decimal.Decimal) decimal.Decimal {
+func (m multiplier) apply(amount decimal.Decimal) decimal.Decimal {
 	switch {
 	case m.isWhole:
 		return amount
@@ -44,25 +44,26 @@ func (m multiplier) of(amount decimal.Decimal) decimal.Decimal {
 	return amount.Mul(m.factor).Round(shareDecimals)
 }
 
-// ofUnbooked rounds each step, so that the sum is the same however the steps are divided among rows.
-func (m multiplier) ofUnbooked(use counter.Use) (unbooked decimal.Decimal) {
+// applyToUnbooked returns the share of the unexplained steps. It rounds each step, so that the sum is the same however
+// the steps are divided among rows.
+func (m multiplier) applyToUnbooked(use counter.Use) (unbooked decimal.Decimal) {
 	for _, step := range use.Steps {
 		if step.Kind == counter.Unexplained {
-			unbooked = unbooked.Add(m.of(step.Amount))
+			unbooked = unbooked.Add(m.apply(step.Amount))
 		}
 	}
 	return unbooked
 }
 
-// ofUse returns the share of what a counter counted in some times.
+// applyToUse returns the share of what a counter counted in the given times.
 //
 // Rounding each row's third would keep the days from adding up to the month. So it is a running total that is rounded,
 // as if a meter counted the share. The total starts from the counter's reading at each midnight UTC. It therefore
 // depends only on the time, and what is rounded off cancels out between one row and the next, in whichever
 // report they are.
-func (m multiplier) ofUse(use decimal.Decimal, curve *counter.Curve, times spans) (result decimal.Decimal) {
+func (m multiplier) applyToUse(use decimal.Decimal, curve *counter.Curve, times spans) (result decimal.Decimal) {
 	if m.isExact {
-		return m.of(use)
+		return m.apply(use)
 	}
 	first, last, _ := curve.Span()
 	for _, period := range times.within(span{From: first, To: last}) {
@@ -76,7 +77,7 @@ func (m multiplier) ofUse(use decimal.Decimal, curve *counter.Curve, times spans
 			if toStart := curve.Use(midnight, period.From); toStart.Consumption != nil {
 				start = start.Add(*toStart.Consumption)
 			}
-			result = result.Add(m.of(end)).Sub(m.of(start))
+			result = result.Add(m.apply(end)).Sub(m.apply(start))
 		}
 	}
 	return result

@@ -16,7 +16,7 @@ const (
 	minNotesInRow    = 10
 )
 
-// limitForEach shares a budget out among so many, within bounds.
+// limitForEach divides a budget by count, and clamps the result between lower and upper.
 func limitForEach(budget, count, lower, upper int) int {
 	return min(upper, max(lower, budget/max(1, count)))
 }
@@ -70,7 +70,7 @@ func compareNotes(a, b Note) int {
 	return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Device, b.Device), cmp.Compare(a.Text, b.Text))
 }
 
-// noteRanks puts first the kinds of note that a reader can least do without.
+// noteRanks orders the kinds of note by importance, the most important first.
 var noteRanks = map[string]int{
 	string(counter.Unexplained): 0,
 	string(counter.Inferred):    1,

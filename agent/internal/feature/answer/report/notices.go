@@ -92,7 +92,7 @@ func (n *noticeList) partialMeters() (names []string) {
 	return names
 }
 
-// taggedLater returns the devices that --present-tags would select, or take out of the group without a tag.
+// taggedLater returns the devices that --present-tags would newly select, or would move out of the untagged group.
 func (n *noticeList) taggedLater() (names []string) {
 	sc := n.scope
 	if sc.PresentTags || !sc.usesTags() {
@@ -136,8 +136,8 @@ func (n *noticeList) hadOtherParent() (names []string) {
 	return names
 }
 
-// notAlwaysExpected returns the counters of which nothing was expected for a while. Their
-// consumption goes on through that time, so their rows are not partial.
+// notAlwaysExpected returns the counters that had no expected slots for a while between their readings. The next
+// reading includes the consumption of that time, so their rows are not partial.
 func (n *noticeList) notAlwaysExpected() (names []string) {
 	sc := n.scope
 	for _, m := range sc.meters {

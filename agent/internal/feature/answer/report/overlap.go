@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 )
 
-// shares is how much of each meter's own figure is taken.
+// shares says by what factor a sum takes each meter's own figure.
 type shares map[*realMeter]*big.Rat
 
 func (s shares) add(weights ...weight) {
@@ -77,7 +77,7 @@ func (p *planner) findOverlaps(groups map[string]shares) {
 	}
 }
 
-// overlapTexts returns one for each meter, such as "oven (in paint and press)".
+// overlapTexts returns a text for each meter that is counted twice, such as "oven (in paint and press)".
 func (p *plan) overlapTexts() (texts []string) {
 	for _, device := range slices.Sorted(maps.Keys(p.overlaps)) {
 		groups := english.OxfordWordSeries(sortedUnique(p.overlaps[device]), "and")

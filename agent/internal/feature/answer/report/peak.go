@@ -8,8 +8,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 )
 
-// Quarter hours are added up as whole millionths. Floats hold those exactly, so the order in which
-// the meters are added cannot change a peak, nor decide between two equal ones.
+// Quarter hours are added up as whole numbers of millionths. Floats hold whole numbers exactly, so the order in which
+// the meters are added cannot change a peak, nor decide between two equal peaks.
 const millionths = 1e6
 
 // quarterState says what the meters of a sum have of a quarter hour.
@@ -28,7 +28,7 @@ type meterQuarters struct {
 	sharedOut []bool
 }
 
-// sumQuarters is the same for a sum, in millionths.
+// sumQuarters is a sum's consumption in each quarter hour of the frame's values, in millionths.
 type sumQuarters struct {
 	uses   []float64
 	states []quarterState
@@ -106,7 +106,7 @@ func (s *sum) addQuarters(t *term, w *worker) {
 	}
 }
 
-// useIn is for the part of a quarter hour in which a meter belonged to a sum.
+// useIn returns the loaded meter's consumption in the part of a quarter hour in which it belonged to a sum.
 func (w *worker) useIn(part span) float64 {
 	if use := w.history.curve.Use(part.From, part.To); use.Consumption != nil {
 		return use.Consumption.InexactFloat64()
@@ -119,7 +119,7 @@ type peakSearch struct {
 	found bool
 	peak  float64
 	at    int
-	// maxUnmeasured is the most that is known of a quarter hour which the values do not show.
+	// maxUnmeasured is the highest figure among the quarter hours that are interpolated or lack a meter.
 	maxUnmeasured float64
 	sharedOut     bool
 }
@@ -148,7 +148,7 @@ func (s *sum) fillPeak(row *Row, lanes []laneTimes, sc *scope) {
 		return
 	}
 
-	// The last of the millionths is the rounding of a quarter hour, and no longer holds for an hour.
+	// Multiplying by four also multiplies the rounding error in the last digit, so that digit is rounded off.
 	const quartersPerHour = 4
 	perHour := math.Round(search.peak*quartersPerHour/10) / (millionths / 10)
 	row.PeakDemand = new(ratio.ToDecimal(perHour))

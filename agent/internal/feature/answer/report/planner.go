@@ -91,7 +91,7 @@ func (p *planner) poolsOf(f family, tags map[string]string, isVirtual bool) []*p
 
 func (p *planner) hasMeterRows() bool { return p.scope.GroupBy == "" || p.scope.Full }
 
-// recordUse notes that the report rests on a meter in this segment.
+// recordUse notes that the report depends on a meter in this segment.
 func (p *planner) recordUse(m *realMeter) { p.plan.used[m] = p.plan.used[m].with(p.segment.span) }
 
 func (p *planner) planMeter(m *realMeter) error {
@@ -153,7 +153,7 @@ func (p *planner) planDivisor(v *virtual) error {
 // planPool adds the terms of a group or a total, and returns what it takes of each meter.
 func (p *planner) planPool(key sumKey) (shares, error) {
 	candidates := p.pools[key]
-	series, ok := p.scope.places[key.family]
+	series, ok := p.scope.sharedOrigins[key.family]
 	if !ok {
 		series = candidates.virtuals[0].Series
 		series.Device = ""

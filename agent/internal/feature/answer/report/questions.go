@@ -21,7 +21,7 @@ func unexplainedOf(steps []counter.Step) []counter.Step {
 	})
 }
 
-// keepQuestions gives the loaded meter a question for each unexplained one of these steps.
+// keepQuestions gives the loaded meter a question for each of the steps that is unexplained.
 func (w *worker) keepQuestions(steps []counter.Step) {
 	open := unexplainedOf(steps)
 	if len(open) == 0 {
@@ -34,7 +34,7 @@ func (w *worker) keepQuestions(steps []counter.Step) {
 		m.moreQuestions = true
 	}
 
-	// The jump that takes one of them back may lie outside the period.
+	// The whole curve is searched, since the opposite jump that ends a wrong scale may lie outside the period.
 	first, last, _ := w.history.curve.Span()
 	around := unexplainedOf(w.history.curve.Use(first, last).Steps)
 	scalings := findScalings(around)

@@ -35,14 +35,14 @@ type Request struct {
 	// MaxRows, unless it is 0, refuses a longer report with ErrTooLong.
 	MaxRows int
 
-	// Windows returns those that price a series. It is nil if there are no tariffs.
+	// Windows returns the tariff windows that price a series. It is nil if there are no tariffs.
 	Windows       func(s Series, earlierNames []string) ([]tariff.Window, error)
 	VirtualMeters []config.VirtualMeter
-	// Slots returns those of a device, by its present name. Without it, rows count no slots.
+	// Slots returns the expected slots of a device, by its present name. If it is nil, rows count no slots.
 	Slots func(ledger.Key) *completeness.Slots
 	// Corrections are those of every store that has a part in the report, the undone ones too.
 	Corrections []correction.Correction
-	// Cuts are those of corrections that only another store has.
+	// Cuts are the times at which corrections begin or end that only another store has. See [CutsOf].
 	Cuts []summary.Cut
 	// Present is the devices of the pipeline as it is now.
 	Present []*sdk.Source
@@ -58,7 +58,7 @@ type WrongRequest string
 
 func (w WrongRequest) Error() string { return string(w) }
 
-// Beyond these, nanoseconds overflow when they are widened.
+// Times beyond these count as open ends, since their nanoseconds could overflow when a period is widened.
 var (
 	earliestTime = time.Date(1900, 1, 1, 0, 0, 0, 0, time.UTC)
 	latestTime   = time.Date(2190, 1, 1, 0, 0, 0, 0, time.UTC)

@@ -14,9 +14,9 @@ import (
 type resolver struct {
 	Request
 	all []*realMeter
-	// earlierNames has those of each device that was renamed.
+	// earlierNames has the earlier names of each device that was renamed.
 	earlierNames map[ledger.Key][]string
-	// resolved spares the work for a virtual meter that several others name.
+	// resolved caches the results, since several virtual meters can name the same one.
 	resolved map[Series]*virtual
 }
 
@@ -91,7 +91,8 @@ func (r resolver) counters(input, point, pattern string) []*realMeter {
 	return append(found, renamed...)
 }
 
-// matches is counters for one of a virtual meter's lists. It passes over a meter that the other list names more exactly.
+// matches is like counters, for a pattern in a virtual meter's add or subtract list. It skips a meter that the other
+// list names more exactly.
 func (r resolver) matches(input, point, pattern string, otherSide []string) []*realMeter {
 	thisSide := config.Select(pattern)
 	other := config.Select(otherSide...)
@@ -200,7 +201,8 @@ func (r resolver) resolve(c config.VirtualMeter, unit string) *virtual {
 	return v
 }
 
-// datesOf lets a virtual meter begin and end when the site's day does, so that it changes no part of the month before.
+// datesOf returns the time in which a virtual meter applies. It begins and ends at the start of the site's day, and not
+// at midnight, so that a meter that begins on the 1st changes nothing in the month before.
 func (r resolver) datesOf(c config.VirtualMeter) span {
 	startOf := func(date tariff.Date, otherwise int64) int64 {
 		if date == 0 {

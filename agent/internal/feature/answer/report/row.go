@@ -90,7 +90,7 @@ type Row struct {
 	Partial bool
 }
 
-// Note tells of a step that was not ordinary, or of what else a row's figure rests on.
+// Note describes a step that was not ordinary, or something else that a row's figure depends on.
 type Note struct {
 	Time time.Time
 	// Kind is declared, glitch, inferred or unexplained.
@@ -105,13 +105,13 @@ type Note struct {
 	Correction string
 }
 
-// Question is an unexplained step, which only a declaration can settle.
+// Question is an unexplained step, which only a correction or a change to the pipeline can resolve.
 type Question struct {
 	Series
 	Note Note
 	// Before and After are the counter's values at the ends of the step.
 	Before, After float64
 	Remedy        counter.Remedy
-	// Commands would each settle it, the likeliest first. They are quoted for a shell.
+	// Commands would each resolve the question, the likeliest first. They are quoted for a shell.
 	Commands []string
 }

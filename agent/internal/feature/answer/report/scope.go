@@ -22,9 +22,9 @@ type scope struct {
 	// meters are the real series that affect the period, in order.
 	meters   []*realMeter
 	virtuals []*virtual
-	// places has the site and input of each family, where all its series share them.
-	places map[family]Series
-	wiring wiring
+	// sharedOrigins has the site and input of each family, where all its series share them.
+	sharedOrigins map[family]Series
+	wiring        wiring
 }
 
 func newScope(b *summary.Book, q Request) (*scope, error) {
@@ -33,12 +33,12 @@ func newScope(b *summary.Book, q Request) (*scope, error) {
 	names := correction.List(q.Corrections).Names()
 	all := listMeters(b, q)
 	sc := &scope{
-		Request:      q,
-		book:         b,
-		names:        names,
-		earlierNames: names.Earlier(),
-		frame:        newFrame(q, all),
-		places:       placesOf(all),
+		Request:       q,
+		book:          b,
+		names:         names,
+		earlierNames:  names.Earlier(),
+		frame:         newFrame(q, all),
+		sharedOrigins: sharedOrigins(all),
 	}
 	if q.MaxRows > 0 && sc.frame.minRows(q.By.Period) > int64(q.MaxRows) {
 		return nil, ErrTooLong

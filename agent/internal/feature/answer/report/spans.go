@@ -21,7 +21,7 @@ func overlap(a, b span) span { return span{From: max(a.From, b.From), To: min(a.
 
 func overlaps(a, b span) bool { return !isEmpty(overlap(a, b)) }
 
-// hull returns the shortest span that holds both.
+// hull returns the shortest span that contains both.
 func hull(a, b span) span {
 	switch {
 	case isEmpty(a):
@@ -75,5 +75,5 @@ func (l spans) overlaps(s span) bool {
 	return first < len(l) && overlaps(l[first], s)
 }
 
-// hull must not be called on an empty list.
+// hull returns the span from the start of the first span to the end of the last. The list must not be empty.
 func (l spans) hull() span { return span{From: l[0].From, To: l[len(l)-1].To} }

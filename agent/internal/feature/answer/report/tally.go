@@ -60,9 +60,9 @@ func (w *worker) tallyOf(t *term, m *measure, factor multiplier) tally {
 	t.isPartial = t.isPartial || m.partial
 	result.estimated = m.use.Estimated || m.stats.estimated
 	if m.use.Consumption != nil {
-		result.consumption = factor.ofUse(*m.use.Consumption, &w.history.curve, m.times)
+		result.consumption = factor.applyToUse(*m.use.Consumption, &w.history.curve, m.times)
 	}
-	result.unbooked = factor.ofUnbooked(m.use)
+	result.unbooked = factor.applyToUnbooked(m.use)
 
 	name := w.nameIn(t.sum)
 	if m.missing {

@@ -17,11 +17,11 @@ type booker struct {
 	curve   *Curve
 	series  *series
 	builder *builder
-	// lastGlitch is how far the latest glitch left the trend.
+	// lastGlitch is how far the latest glitch's farthest value was from the level before it.
 	lastGlitch float64
 }
 
-// ordinary books the rise as it is. At a declared change, that makes a declared step.
+// ordinary books the measured rise. If the step crosses a declared change, it is booked as a declared step.
 func (b *booker) ordinary(i int) (next int) {
 	if b.builder.entered != nil {
 		return b.declared(i, decimal.Max(b.builder.exactRise(i), decimal.Zero), "")
@@ -37,7 +37,7 @@ func (b *booker) declared(i int, amount decimal.Decimal, text string) (next int)
 	return i + 1
 }
 
-// declaredEstimate is declared for a step in which some use is not known.
+// declaredEstimate is like declared, but flags the step as an estimate because some of its consumption is not known.
 func (b *booker) declaredEstimate(i int, amount decimal.Decimal, text string) (next int) {
 	next = b.declared(i, amount, text)
 	b.builder.setEstimated()
@@ -90,7 +90,7 @@ func (b *booker) glitchJustBelow(i, end int) (next int) {
 	b.addGlitchNote(i, farthest, b.builder.exactRise(farthest), text)
 
 	b.builder.addFlat(i)
-	// Until it has passed its old value, the value that stepped back may as well be a typing error.
+	// If the samples end before the counter passes its old value, the lower value may be a typing error.
 	level := b.builder.level
 	if end == len(b.series.samples) && level-b.series.levels[i] > noise(level) {
 		b.builder.setEstimated()
@@ -127,8 +127,8 @@ func (b *booker) unexplained(i int, remedy Remedy, text string) (next int) {
 	return b.unexplainedPart(i, decimal.Zero, b.builder.exactRise(i), remedy, text)
 }
 
-// unexplainedPart books what is certain of a step, and makes an open question
-// of the rest, unless the user has accepted or dismissed it.
+// unexplainedPart books the certain amount of a step. The open amount becomes an open question, unless the user has
+// accepted or dismissed the step.
 func (b *booker) unexplainedPart(i int, certain, open decimal.Decimal, remedy Remedy, text string) (next int) {
 	if decision := b.series.decisions[b.series.samples[i].At]; decision != nil {
 		return b.decided(i, certain, open, decision)

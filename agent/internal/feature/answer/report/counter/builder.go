@@ -6,14 +6,14 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 )
 
-// builder adds nodes to the end of a curve, and knows where that end stands.
+// builder appends nodes to a curve, and tracks the level at the curve's end.
 type builder struct {
 	curve  *Curve
 	series *series
 	// level is that of the last node, from which the next step is measured.
 	level float64
-	// entered is set from the start of a frame until a step into it is booked.
-	// In that time, carried is level as an exact number.
+	// entered is the frame that has just begun, until a step into it is booked. In that time, carried is level as an
+	// exact decimal.
 	entered *frame
 	carried decimal.Decimal
 	// skipped says that values were left out since the last node.
@@ -39,15 +39,17 @@ func (b *builder) exactRise(i int) decimal.Decimal {
 		return b.series.exactLevel(i).Sub(b.carried)
 	}
 	last := b.last()
-	return b.series.exactLevel(i).Sub(last.leg.factor.of(ratio.ToDecimal(last.value)))
+	return b.series.exactLevel(i).Sub(last.leg.factor.apply(ratio.ToDecimal(last.value)))
 }
 
-// enterFrame carries the last node's level into the frame of sample i.
+// enterFrame converts the last node's level into the frame of sample i, so that the two can be compared.
 func (b *builder) enterFrame(i int) {
 	value := ratio.ToDecimal(b.last().value)
 	if b.entered != nil {
-		// No value of the frame before has been booked, so the level is already that frame's.
-		value = one.over(b.entered.factor).of(b.carried)
+		// No sample of the previous frame became a node, so its value is recovered from the level that was carried into
+		// it, by dividing by its factor.
+		inverse := unitFraction.dividedBy(b.entered.factor)
+		value = inverse.apply(b.carried)
 	}
 
 	b.entered = b.series.frames[i]
@@ -85,7 +87,8 @@ func (b *builder) addFlat(i int) {
 	b.skipped = false
 }
 
-// addReadingBefore adds a value that no sample has, at a time between the last node and sample i.
+// addReadingBefore adds a node for a reading that was typed and not sampled, at a time between the last node and sample
+// i.
 func (b *builder) addReadingBefore(i int, at int64, value float64) {
 	reading := node{at: at, value: value, leg: b.last().leg, gap: b.series.samples[i].Gap || b.skipped}
 	b.curve.nodes = append(b.curve.nodes, reading)
@@ -96,7 +99,8 @@ func (b *builder) setEstimated() {
 	b.curve.estimated = append(b.curve.estimated, len(b.curve.nodes)-1)
 }
 
-// canDropFrom reports whether the nodes from an index on end ordinary steps, so that no note refers to them.
+// canDropFrom reports whether the nodes from an index on can be dropped. They must end ordinary steps, so that no note
+// refers to them.
 func (b *builder) canDropFrom(index int) bool {
 	c := b.curve
 	if index < 1 || b.entered != nil || c.nodes[index-1].leg != b.last().leg {

@@ -12,7 +12,7 @@ import (
 )
 
 // conversion is a way in which the values may have changed at a step: value × ratio + shift.
-// The one that changes nothing has no text.
+// The conversion that changes nothing has no text.
 type conversion struct {
 	ratio fraction
 	shift decimal.Decimal
@@ -27,8 +27,8 @@ func ratioBetween(a, b *Facts) fraction {
 	return newFraction(ratio.ToDecimal(cmp.Or(b.Ratio, 1)), ratio.ToDecimal(cmp.Or(a.Ratio, 1)))
 }
 
-// conversions lists what the declarations allow. A change in the pipeline need not show in the
-// values: they may have been imported in stored units.
+// conversions lists the conversions that the declared changes at a step could have caused. The list always has the one
+// that changes nothing, since imported values can already be in stored units and then do not jump.
 func conversions(before, after Sample, scales, touching []scaling) []conversion {
 	var list []conversion
 	ratioChange := ratioBetween(before.Facts, after.Facts)
@@ -40,12 +40,12 @@ func conversions(before, after Sample, scales, touching []scaling) []conversion 
 			cmp.Or(before.Facts.Ratio, 1), cmp.Or(after.Facts.Ratio, 1))
 		list = append(list, conversion{ratio: ratioChange, text: text})
 	}
-	list = append(list, conversion{ratio: one})
+	list = append(list, conversion{ratio: unitFraction})
 
 	if len(touching) == 0 {
 		return list
 	}
-	jump := factorAt(scales, before.At-1).over(factorAt(scales, after.At))
+	jump := factorAt(scales, before.At-1).dividedBy(factorAt(scales, after.At))
 	if !jump.isOne() {
 		text := fmt.Sprintf("a correction explains the jump by a factor of %s", jump)
 		list = append(list, conversion{ratio: jump, text: text})
@@ -63,7 +63,7 @@ func scaleConversion(before, after *Facts, ratioChange fraction) (conversion, bo
 	factor := ratioChange.times(newFraction(ratio.ToDecimal(after.Scale), ratio.ToDecimal(before.Scale)))
 	oldZero := ratio.ToDecimal(before.Offset).Mul(ratio.ToDecimal(cmp.Or(before.Ratio, 1)))
 	newZero := ratio.ToDecimal(after.Offset).Mul(ratio.ToDecimal(cmp.Or(after.Ratio, 1)))
-	shift := newZero.Sub(factor.of(oldZero))
+	shift := newZero.Sub(factor.apply(oldZero))
 	if factor.isOne() && shift.IsZero() {
 		return conversion{}, false
 	}

@@ -33,8 +33,8 @@ type Sample struct {
 	Interval int64
 	// Gap says that slots without a value lie between this sample and the one before.
 	Gap bool
-	// Even says that the samples between this one and the one before are left out,
-	// because none of their steps fell or stood out from the others.
+	// Even says that the step to this sample is an even climb: the summaries left out the samples in between, because
+	// none of their steps fell or stood out from the others.
 	Even bool
 }
 
@@ -49,7 +49,7 @@ const (
 	Unexplained Kind = "unexplained" // it is not booked, and is an open question
 )
 
-// Remedy is what would settle an unexplained step.
+// Remedy is what the user can declare to resolve an unexplained step.
 type Remedy string
 
 // The remedies.

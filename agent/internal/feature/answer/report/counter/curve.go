@@ -10,8 +10,8 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/ratio"
 )
 
-// A period's end may lie maxMeasuredDistance from a value, and the consumption that is shared out between
-// them still passes as measured. In a short period, the limit is one part in maxMeasuredParts of its length.
+// A period's end that falls between two values is interpolated. The result still counts as measured if a value is
+// within maxMeasuredDistance of that end, and within the period's length divided by maxMeasuredParts.
 const (
 	maxMeasuredDistance = int64(5 * time.Minute)
 	maxMeasuredParts    = 10
@@ -37,12 +37,12 @@ type node struct {
 	leg   *leg
 	// gap says that values are missing in the step, or were left out.
 	gap bool
-	// unknown says that the step tells nothing: the counter runs backwards, or jumped in a gap.
+	// unknown says that the step's consumption is not known: the counter runs backwards, or jumped in a gap.
 	unknown bool
 }
 
-// leg is the nodes between two steps that are not a plain difference of values.
-// In it, the total is base + value × factor.
+// leg is shared by consecutive nodes whose steps are booked as the plain difference of their values. For those nodes,
+// the total is base + value × factor. Any other step begins a new leg.
 type leg struct {
 	base      decimal.Decimal
 	baseFloat float64
@@ -50,7 +50,7 @@ type leg struct {
 }
 
 func (n *node) total() decimal.Decimal {
-	level := n.leg.factor.of(ratio.ToDecimal(n.value))
+	level := n.leg.factor.apply(ratio.ToDecimal(n.value))
 	if n.leg.baseFloat == 0 {
 		return level
 	}
@@ -93,7 +93,7 @@ func (c *Curve) Sum(periods []Period) Use {
 	}
 
 	var sum decimal.Decimal
-	var opening, closing place
+	var opening, closing position
 	reached := false
 	known := false
 	for _, p := range periods {
@@ -132,14 +132,15 @@ func (c *Curve) Sum(periods []Period) Use {
 	return use
 }
 
-// QuestionAcross returns the open question of a gap that holds a time, if there is one. Its step
-// belongs to a later period, but the use that it leaves unknown is missing before that time too.
+// QuestionAcross returns the unexplained step that spans a gap around a time, if there is one. The step belongs to the
+// period in which it ends, but the consumption that it leaves unknown is also missing from a period that ends at that
+// time.
 func (c *Curve) QuestionAcross(at int64) (step Step, ok bool) {
 	i := sort.Search(len(c.steps), func(i int) bool { return c.steps[i].To > at })
 	if i == len(c.steps) {
 		return Step{}, false
 	}
-	// A glitch's note can come first, for values that the step passes over.
+	// The step can be the second one, after the note of a glitch whose values it skips.
 	for _, step := range c.steps[i:min(i+2, len(c.steps))] {
 		if step.Kind == Unexplained && step.From < at && c.nodes[c.find(at).next].gap {
 			return step, true
@@ -148,55 +149,56 @@ func (c *Curve) QuestionAcross(at int64) (step Step, ok bool) {
 	return Step{}, false
 }
 
-// place is a time on the curve, and the index of the first node at that time or later.
-type place struct {
+// position is a time on the curve, and the index of the first node at that time or later.
+type position struct {
 	at   int64
 	next int
 }
 
-func (c *Curve) find(at int64) place {
+func (c *Curve) find(at int64) position {
 	next := sort.Search(len(c.nodes), func(i int) bool { return c.nodes[i].at >= at })
-	return place{at: at, next: next}
+	return position{at: at, next: next}
 }
 
-func (c *Curve) isOnNode(p place) bool { return c.nodes[p.next].at == p.at }
+func (c *Curve) isOnNode(p position) bool { return c.nodes[p.next].at == p.at }
 
 // stepAfter returns the index of the node that ends the step which begins at p or holds it.
-func (c *Curve) stepAfter(p place) int {
+func (c *Curve) stepAfter(p position) int {
 	if c.isOnNode(p) {
 		return p.next + 1
 	}
 	return p.next
 }
 
-func (c *Curve) totalAt(p place) decimal.Decimal {
+func (c *Curve) totalAt(p position) decimal.Decimal {
 	if c.isOnNode(p) {
 		return c.nodes[p.next].total()
 	}
 	return c.between(p, c.nodes[p.next-1].total(), c.nodes[p.next].total())
 }
 
-func (c *Curve) valueAt(p place) decimal.Decimal {
+func (c *Curve) valueAt(p position) decimal.Decimal {
 	after := &c.nodes[p.next]
 	if c.isOnNode(p) {
 		return ratio.ToDecimal(after.value)
 	}
 	before := &c.nodes[p.next-1]
 	if before.leg != after.leg {
-		return ratio.ToDecimal(before.value) // Nothing lies between the two sides of a jump.
+		return ratio.ToDecimal(before.value) // The values on the two sides of a jump cannot be interpolated.
 	}
 	return c.between(p, ratio.ToDecimal(before.value), ratio.ToDecimal(after.value))
 }
 
-// between shares out by time a step from one number to another.
-func (c *Curve) between(p place, from, to decimal.Decimal) decimal.Decimal {
+// between interpolates linearly at p, in a step that goes from one number to another.
+func (c *Curve) between(p position, from, to decimal.Decimal) decimal.Decimal {
 	start := c.nodes[p.next-1].at
 	end := c.nodes[p.next].at
 	return from.Add(shareOf(to.Sub(from), p.at-start, end-start))
 }
 
-// isSharedOut reports whether the total at one end of a period of this length is an estimate.
-func (c *Curve) isSharedOut(p place, length int64) bool {
+// isSharedOut reports whether the total at p, an end of a period of this length, is interpolated across a gap or so far
+// from a value that it is an estimate.
+func (c *Curve) isSharedOut(p position, length int64) bool {
 	if c.isOnNode(p) {
 		return false
 	}
@@ -209,15 +211,15 @@ func (c *Curve) isSharedOut(p place, length int64) bool {
 }
 
 // isEstimate reports whether the consumption between two places, in a period of this length, is an estimate.
-func (c *Curve) isEstimate(start, end place, length int64) bool {
+func (c *Curve) isEstimate(start, end position, length int64) bool {
 	return c.isSharedOut(start, length) || c.isSharedOut(end, length) || c.anyEstimated(start, end)
 }
 
-func (c *Curve) anyKnown(start, end place) bool {
+func (c *Curve) anyKnown(start, end position) bool {
 	return slices.ContainsFunc(c.nodes[c.stepAfter(start):end.next+1], func(n node) bool { return !n.unknown })
 }
 
-func (c *Curve) anyEstimated(start, end place) bool {
+func (c *Curve) anyEstimated(start, end position) bool {
 	i, _ := slices.BinarySearch(c.estimated, c.stepAfter(start))
 	return i < len(c.estimated) && c.estimated[i] <= end.next
 }

@@ -65,7 +65,7 @@ func newScaling(c *correction.Correction) scaling {
 
 // factorAt returns the product of the scale corrections that apply at a time.
 func factorAt(scales []scaling, at int64) fraction {
-	factor := one
+	factor := unitFraction
 	for _, s := range scales {
 		if s.from <= at && at < s.to {
 			factor = factor.times(s.factor)
@@ -103,7 +103,8 @@ func FindExchange(samples []Sample, c *correction.Correction) int {
 	return best
 }
 
-// frameAfter returns the frame of sample i, which is the last one unless something was declared of step i.
+// frameAfter returns the frame of sample i. That is last, the frame of the sample before, unless a change was declared
+// in step i.
 func frameAfter(last *frame, samples []Sample, i int, scales []scaling, exchange *correction.Correction) *frame {
 	before := samples[i-1]
 	after := samples[i]
@@ -139,8 +140,8 @@ func (f *frame) declareExchange(c *correction.Correction, oldFactor fraction) {
 	f.correction = c.ID
 	f.exchange = c
 	f.carry = func(value decimal.Decimal) decimal.Decimal {
-		unread := oldFactor.of(c.Old.Sub(value))
-		return f.factor.of(*c.New).Sub(unread)
+		unread := oldFactor.apply(c.Old.Sub(value))
+		return f.factor.apply(*c.New).Sub(unread)
 	}
 }
 
@@ -163,7 +164,7 @@ func (f *frame) declareConversion(change conversion, before, after Sample, oldFa
 		return
 	}
 	f.carry = func(value decimal.Decimal) decimal.Decimal {
-		return change.ratio.times(f.factor).of(value).Add(f.factor.of(change.shift))
+		return change.ratio.times(f.factor).apply(value).Add(f.factor.apply(change.shift))
 	}
 }
 
@@ -183,10 +184,10 @@ func (f *frame) carryByTime(before, after Sample, oldFactor fraction, touching [
 	return func(value decimal.Decimal) decimal.Decimal {
 		rise := ratio.ToDecimal(after.Value).Sub(value)
 		if rise.Sign() != oldFactor.numerator.Sign()*oldFactor.denominator.Sign() {
-			return f.factor.of(value) // It is a fall, which is classified like any other.
+			return f.factor.apply(value) // It is a fall, which is classified like any other.
 		}
-		// Levels are multiplied, and not the rise, so that their rounding cancels out over the period.
-		atEdge := value.Add(earlyShare.of(rise))
-		return f.factor.of(atEdge).Sub(oldFactor.of(atEdge).Sub(oldFactor.of(value)))
+		// The factors apply to the levels and not to the rise, so that rounding errors cancel out over the period.
+		atEdge := value.Add(earlyShare.apply(rise))
+		return f.factor.apply(atEdge).Sub(oldFactor.apply(atEdge).Sub(oldFactor.apply(value)))
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"math"
 )
 
-// jitterDigits is by how many of its last digit a value can waver.
+// jitterDigits is how far a value can waver, in units of its last digit.
 const jitterDigits = 1.5
 
 // excursionEnd says how an excursion ends.
@@ -22,16 +22,18 @@ const (
 	endsWithFrame
 )
 
-// excursion is the values from a step's sample on, taken as having left the trend of the curve.
+// excursion is a run of samples that may have left the curve's trend, as in a dip or a spike. It begins with the sample
+// of a pending step.
 type excursion struct {
 	step *pendingStep
-	// jitter is how far the counter may fall from the last node, and be too near the trend to matter.
+	// jitter is the largest fall from the last node that counts as noise.
 	jitter float64
 
-	// end is the index of the sample after its last.
+	// end is the index of the first sample after the excursion.
 	end     int
 	outcome excursionEnd
-	// lowest is its lowest level, and leap the step of its largest rise, the return included.
+	// lowest is the excursion's lowest level. leap is the index of its largest rise, which can be the return to the
+	// trend.
 	lowest float64
 	leap   int
 }
@@ -66,7 +68,8 @@ func (e *excursion) advance() excursionEnd {
 		level := s.levels[j]
 		rise := s.rise(j)
 
-		// An even climb is counting, though it can hide the end of a very small dip.
+		// An even climb (see Sample.Even) is real counting and no leap, unless the dip is small enough to end unseen in
+		// it.
 		isCounting := s.samples[j].Even && e.depth() > p.limits.maxHiddenInClimb()
 		if rise > s.rise(e.leap) && !isCounting {
 			e.leap = j

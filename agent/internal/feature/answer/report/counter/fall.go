@@ -5,7 +5,8 @@ import (
 	"slices"
 )
 
-// minSpikeShare is how much of an earlier rise a fall must take back, for that rise to be
+// minSpikeShare is the share of an earlier rise that a fall must undo for that rise to count as a spike. It applies
+// while the fall could still have another cause, such as a wrap.
 // taken for a spike while the fall could still have another cause.
 const minSpikeShare = 0.5
 
@@ -66,7 +67,7 @@ func (f *fallingStep) bookGlitch() (next int, ok bool) {
 	return 0, false
 }
 
-// bookDeclared books a wrap at a known size, or the clear of a counter with `resets`.
+// bookDeclared books a wrap at a known size, or the clearing to zero of a counter with `resets`.
 func (f *fallingStep) bookDeclared() (next int, ok bool) {
 	if f.wraps {
 		if next, ok := bookHiddenWraps(f.pendingStep, f.declaredWrap.amount); ok {
@@ -87,7 +88,7 @@ func (f *fallingStep) bookDeclared() (next int, ok bool) {
 	return f.booker.declaredEstimate(f.i, sinceClear, text), true
 }
 
-// bookInferred books zeros that nothing follows, or a wrap or a reset that nothing declares.
+// bookInferred books zeros that last to the end of the frame, or a wrap or a reset that was not declared.
 func (f *fallingStep) bookInferred() (next int, ok bool) {
 	s := f.series
 	if f.to == 0 && f.dip.outcome == endsWithFrame && f.dip.isFlat() {
@@ -161,7 +162,7 @@ func (f *fallingStep) wasIdleBeforeClear() bool {
 	nodes := f.builder.curve.nodes
 	n := len(nodes)
 	stoodStill := n > 1 && nodes[n-2].value == nodes[n-1].value
-	// A counter that counts whole batches has none under way.
+	// A counter that rose from zero to its whole value in one step counts in batches, so nothing is counted in between.
 	countsBatches := s.rise(f.i-1) == f.from && f.to == 0
 	followsLongGap := s.skipsValues(f.i) || f.builder.skipped && f.elapsed > (fewSteps+1)*s.spacing(f.i)
 	return (stoodStill || countsBatches) && !followsLongGap
@@ -186,7 +187,8 @@ func (f *fallingStep) leapsBack() bool {
 	if leap > l.maxRise(duration) {
 		return true
 	}
-	// A short dip may be smaller than an interval's use. Then one step still makes it good.
+	// A short dip may be smaller than an interval's use. It then counts as a leap if a single step makes up for all of
+	// it.
 	isMadeGood := leap >= f.dip.depth()-noise(f.from) && (f.dip.isShort() || f.dip.isFlat())
 	return !f.wraps && (isMadeGood || leap > l.usualOnAverage(duration))
 }
@@ -196,7 +198,8 @@ func (f *fallingStep) leapRulesOutRestart(leap, duration float64) bool {
 	s := f.series
 	end := f.dip.end
 	if f.sample.Facts.Resets {
-		// A value that comes long after a clear, and falls again at once, is the wrong one itself.
+		// If a high value comes long after a clear and falls again at once, that value is the glitch, and the clear is
+		// real.
 		isSpike := !f.dip.isShort() && s.rise(end+1) < -leap/2
 		return !isSpike && leap > f.limits.maxRiseWithBursts(duration)
 	}
@@ -225,8 +228,8 @@ type spike struct {
 	firstNode, firstSample int
 }
 
-// findSpike reports whether the fall shows the last few nodes to have been too high, although the
-// counter could have counted their rise. minShare is how much of that rise the fall must take back.
+// findSpike reports whether the fall shows that the last few nodes were too high, although their rise was within the
+// counter's limits. minShare is the share of that rise that the fall must undo.
 func (f *fallingStep) findSpike(minShare float64) (spike, bool) {
 	samples := f.series.samples
 	if f.i == len(samples)-1 {

@@ -3,25 +3,28 @@ package counter
 import "math"
 
 const (
-	// fewSteps is how many times wrong values may count on, or fall, and still be a glitch.
+	// fewSteps is how many times wrong values may rise or fall and still count as one glitch. It is also the general
+	// bound for a short run of steps.
 	fewSteps = 3
 	// hiddenRises is the most intervals' use that one step of an even climb can hold.
 	hiddenRises = 3
 	// headroom is the multiple of the counter's peak rate up to which a step is ordinary.
 	headroom = 4
-	// usualMargin is the part of headroom within which counting is the likeliest cause of a step.
+	// usualMargin is the multiple of the peak rate up to which counting is the likeliest cause of a step.
 	usualMargin = 1.5
-	// outlierFactor is the headroom over the other steps of a counter with too little history.
+	// outlierFactor is the multiple of its other steps' rates up to which a counter with too little history may rise.
 	outlierFactor = 20
-	// lastOutlierFactor replaces it for a last step, which has none after it to show that its rate does not last.
+	// lastOutlierFactor replaces outlierFactor for the very last step, since no later step shows whether its rate
+	// lasts.
 	lastOutlierFactor = 100
-	// minHistoryRises is how many rises a history needs before a rise that is no outlier can be left unbooked.
+	// minHistoryRises is how many rises a history needs to set firm limits. With fewer, only an outlier is left
+	// unbooked.
 	minHistoryRises = 12
-	// absurdFactor times the peak rate is beyond what any load has in reserve.
+	// absurdFactor is the multiple of the peak rate that no real load reaches.
 	absurdFactor = 1000
 )
 
-// limits is how much a counter can count at one time, in levels. A duration is in nanoseconds.
+// limits says how much a counter can rise around one step. Rises are in levels, and durations in nanoseconds.
 type limits struct {
 	profile
 	// declaredRate is max_per_hour, or 0.
@@ -45,8 +48,8 @@ func (l *limits) areKnown() bool { return l.peak > 0 || l.declaredRate > 0 }
 // slack keeps the rounding of floats from deciding about a step that is just at a limit.
 const slack = 1 + 1e-6
 
-// maxRise returns what the counter could have counted. With too little history it
-// returns what would not dwarf its other steps, which is 0 if it has none.
+// maxRise returns the most that the counter could have counted in a duration. With too little history that is
+// outlierFactor times its highest rate, or 0 if it has never risen.
 func (l *limits) maxRise(duration float64) float64 {
 	if l.declaredRate > 0 {
 		return l.declaredRate * duration * slack
@@ -74,8 +77,8 @@ func (l *limits) maxRiseWithBursts(duration float64) float64 {
 	return max(l.maxRise(duration), rate*duration*slack)
 }
 
-// maxRiseInGap is what the counter counts without remark in a time with no values. One interval
-// may be far above the peak, but many in a row hardly are, and a gap is when meters are exchanged.
+// maxRiseInGap returns the most that counts as an ordinary rise across a gap. It is stricter than maxRise: one interval
+// may be far above the peak rate, but many in a row hardly are, and meters are exchanged during gaps.
 func (l *limits) maxRiseInGap(duration float64) float64 {
 	if l.declaredRate > 0 {
 		return l.maxRise(duration)
@@ -95,10 +98,10 @@ func (l *limits) usual(duration float64) float64 {
 	return min(l.maxRise(duration), usualMargin*rate*duration*slack)
 }
 
-// usualOnAverage is less than usual for a long time, in which no counter stays at its peak.
+// usualOnAverage is like usual, but lower for a long duration, since no counter stays at its peak rate for long.
 func (l *limits) usualOnAverage(duration float64) float64 {
 	return min(l.usual(duration), l.usual(l.interval)+2*duration*l.sum/max(l.span, 1))
 }
 
-// maxHiddenInClimb returns the largest glitch that the samples which an even climb leaves out can hide.
+// maxHiddenInClimb returns the largest glitch that can be hidden among the samples that an even climb leaves out.
 func (l *limits) maxHiddenInClimb() float64 { return hiddenRises * l.peak * l.interval }

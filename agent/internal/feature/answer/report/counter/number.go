@@ -16,7 +16,7 @@ const (
 	day     = 24 * hour
 )
 
-// aboutADay takes in a day that a change of the clocks has shortened.
+// aboutADay is the length of the shortest day, on which the clocks go forward.
 const aboutADay = float64(23 * hour)
 
 // minDecimals is the least number of decimals to which a share or a product is rounded.
@@ -34,18 +34,18 @@ func decimalsOf(d decimal.Decimal) int32 {
 	return decimals
 }
 
-// lastDigit returns the worth of the last decimal place that either value has.
+// lastDigit returns the place value, such as 0.01, of the finest decimal digit that either value has.
 func lastDigit(a, b float64) float64 {
 	return math.Pow10(int(min(ratio.ToDecimal(a).Exponent(), ratio.ToDecimal(b).Exponent())))
 }
 
-// fraction is an exact factor. Use [one] and not the zero fraction.
+// fraction is an exact factor. Use [unitFraction] and not the zero fraction.
 type fraction struct {
 	numerator, denominator decimal.Decimal
 	float                  float64
 }
 
-var one = newFraction(decimal.New(1, 0), decimal.New(1, 0))
+var unitFraction = newFraction(decimal.New(1, 0), decimal.New(1, 0))
 
 func newFraction(numerator, denominator decimal.Decimal) fraction {
 	return fraction{
@@ -63,12 +63,12 @@ func (f fraction) times(other fraction) fraction {
 	return newFraction(f.numerator.Mul(other.numerator), f.denominator.Mul(other.denominator))
 }
 
-func (f fraction) over(other fraction) fraction {
+func (f fraction) dividedBy(other fraction) fraction {
 	return newFraction(f.numerator.Mul(other.denominator), f.denominator.Mul(other.numerator))
 }
 
-// of multiplies a number. The product is exact unless it has no end.
-func (f fraction) of(d decimal.Decimal) decimal.Decimal {
+// apply multiplies a number by the fraction. The product is exact unless it needs more than maxExactDecimals.
+func (f fraction) apply(d decimal.Decimal) decimal.Decimal {
 	if f.isOne() {
 		return d
 	}

@@ -64,7 +64,7 @@ func (p *pendingStep) lacksValues() bool { return p.builder.skipped || p.series.
 
 func (p *pendingStep) exactRise() decimal.Decimal { return p.builder.exactRise(p.i) }
 
-// lastDigit returns the worth of the last decimal place of the step's two values.
+// lastDigit returns the place value of the finest decimal digit of the step's two values.
 func (p *pendingStep) lastDigit() float64 { return lastDigit(p.builder.last().value, p.sample.Value) }
 
 // isOftenCleared reports whether, at sample j, the counter is declared or seen to be one that is cleared.

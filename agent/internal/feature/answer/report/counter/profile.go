@@ -6,18 +6,18 @@ import (
 	"slices"
 )
 
-// profile is what a counter's history says of it.
+// profile holds the statistics of a counter's rates in the days around a step.
 type profile struct {
-	// peak is the highest rate that several steps bear out, or 0 if there is too little history.
+	// peak is the highest rate that several steps confirm, or 0 if there is too little history.
 	peak float64
-	// establishedPeak is the peak if many steps bear it out, and otherwise 0.
+	// establishedPeak is the peak if many steps confirm it, and otherwise 0.
 	establishedPeak float64
-	// nextPeak is the highest rate that is like the peak, if the peak comes from a few short bursts.
-	// rarePeak is one that only a few, much alike steps have. Each can be 0.
+	// nextPeak is the highest rate that is similar to the peak, if the peak comes from a few short bursts. rarePeak is
+	// the highest rate that a few very similar steps confirm. Each can be 0.
 	nextPeak, rarePeak float64
 	// highest and second are the two highest rates of all.
 	highest, second float64
-	// sum is of all rises, which lie within span, and smallest is the least of them.
+	// sum is the sum of all rises, smallest the least of them, and span the time from the first to the last.
 	sum, smallest, span    float64
 	clears, batches, rises int
 }
@@ -46,11 +46,11 @@ func newProfile(days []dayOfRises) profile {
 	if len(rates) > 1 {
 		p.second = rates[1].rate
 	}
-	p.establishedPeak = peakOf(rates, establishedWeight, alike)
-	p.peak = cmp.Or(p.establishedPeak, peakOf(rates, likelyWeight, alike))
-	p.rarePeak = peakOf(rates, likelyWeight, muchAlike)
+	p.establishedPeak = peakOf(rates, establishedWeight, alikeFactor)
+	p.peak = cmp.Or(p.establishedPeak, peakOf(rates, likelyWeight, alikeFactor))
+	p.rarePeak = peakOf(rates, likelyWeight, closeFactor)
 
-	nearPeak := slices.DeleteFunc(rates, func(w weightedRate) bool { return !areAlike(w.rate, p.peak, alike) })
+	nearPeak := slices.DeleteFunc(rates, func(w weightedRate) bool { return !areAlike(w.rate, p.peak, alikeFactor) })
 	peakLasted := slices.ContainsFunc(nearPeak, func(w weightedRate) bool { return w.weight > 1 && w.rate >= p.peak })
 	if len(nearPeak) > 0 && len(nearPeak) < wellSampled && !peakLasted {
 		p.nextPeak = nearPeak[0].rate
@@ -81,8 +81,9 @@ func sortedRates(days []dayOfRises) []weightedRate {
 	return all
 }
 
-// peakOf finds the highest rates that lie within a factor and have this weight together, and
-// returns the third of them, so that one or two outliers do not raise it. It is 0 if there are none.
+// peakOf finds the highest group of rates that lie within a factor of each other and have the needed weight together.
+// It returns the rate at which the group's weight reaches likelyWeight, which is the third highest of single steps, so
+// that one or two outliers do not raise the peak. It returns 0 if there is no such group.
 func peakOf(rates []weightedRate, needed int, factor float64) float64 {
 	for i, first := range rates {
 		weight := 0

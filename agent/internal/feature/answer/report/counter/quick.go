@@ -2,7 +2,8 @@ package counter
 
 import "slices"
 
-// quickHeadroom is less than headroom, since a fall outside the samples can take a rate out of the history.
+// quickHeadroom is less than headroom as a safety margin: a fall outside the loaded samples can undo a rise, which
+// removes its rate from the history and lowers the peak.
 const quickHeadroom = 3
 
 // quickCheck recognizes the steps that are ordinary whatever the rest of the counter's
@@ -16,8 +17,8 @@ type quickCheck struct {
 	validUntil int64
 }
 
-// isOrdinary reports whether a rise from the last node to sample i is
-// ordinary by evidence that more samples could only add to.
+// isOrdinary reports whether a rise from the last node to sample i is ordinary, and would still be if more samples were
+// loaded.
 func (q *quickCheck) isOrdinary(i int, rise float64) bool {
 	sample := &q.series.samples[i]
 	facts := sample.Facts
@@ -44,7 +45,7 @@ func (q *quickCheck) isOrdinary(i int, rise float64) bool {
 		if facts.Resets {
 			return false // It may have been cleared unseen.
 		}
-		// This is to maxRiseInGap as quickHeadroom is to headroom.
+		// The limit across a gap is stricter, as in maxRiseInGap, but scaled down to quickHeadroom.
 		maxRise = min(maxRise, rate*max(elapsed*usualMargin/headroom, q.series.spacing(i)))
 	}
 	if facts.MaxPerHour > 0 {
@@ -53,14 +54,14 @@ func (q *quickCheck) isOrdinary(i int, rise float64) bool {
 	return rise <= maxRise
 }
 
-// updateRate sets maxRate for the day of a time. That day's steps are enough
-// if they bear out its highest rate, as they mostly do.
+// updateRate sets maxRate for the day that holds a time. Usually that day's own steps confirm its highest rate, and the
+// profile of the days around it need not be computed.
 func (q *quickCheck) updateRate(at int64) {
 	q.validUntil = dayOf(at) + day
 	index := q.history.indexOf(at)
 	if index < len(q.history.days) {
 		rates := q.history.days[index].highest
-		q.maxRate = quickHeadroom * peakOf(rates, establishedWeight, alike)
+		q.maxRate = quickHeadroom * peakOf(rates, establishedWeight, alikeFactor)
 		if len(rates) > 0 && rates[0].rate <= q.maxRate {
 			return
 		}

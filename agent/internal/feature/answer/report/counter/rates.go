@@ -12,22 +12,23 @@ const (
 	historyDays = 92
 	// ratesPerDay is how many of a day's highest rates are kept.
 	ratesPerDay = 8
-	// Rates bear each other out if they are within a factor of alike. Where they are few, muchAlike is needed.
-	alike     = 4
-	muchAlike = 2
-	// A rate is established once so many steps bear it out, and is likely with fewer.
+	// Two rates confirm each other if they are within alikeFactor. Where there are few rates, closeFactor applies.
+	alikeFactor = 4
+	closeFactor = 2
+	// A rate is established once establishedWeight steps confirm it, and likely with likelyWeight.
 	establishedWeight = 5
 	likelyWeight      = 3
 	// wellSampled is how many rates near the peak show that there are no much higher ones.
 	wellSampled = 50
-	// maxResumeFactor is how far above its old level a counter can come back from zero, and still be going on from it.
+	// maxResumeFactor is the multiple of its old level up to which a counter that rises from zero is taken to resume
+	// from that level.
 	maxResumeFactor = 1.5
 )
 
 // rateHistory is a counter's own history of rates. Rates are in a frame's units for each nanosecond.
 type rateHistory struct {
 	days []dayOfRises
-	// takenBack says of each step that it is a rise which a fall undoes, and so proves nothing.
+	// takenBack says for each step whether it is a rise that a fall undoes. Such a rise is left out of the rates.
 	takenBack []bool
 	// cached is the profile around the day with the index cachedDay.
 	cached    profile
@@ -42,7 +43,8 @@ type dayOfRises struct {
 	highest  []weightedRate // in falling order
 	// sum is of its rises, and smallest the least of them.
 	sum, smallest float64
-	// clears counts its falls to less than half, and batches its rises from zero that do not go on from the old level.
+	// clears counts the day's falls to less than half. batches counts its rises from zero that do not resume the old
+	// level.
 	clears, batches int
 	rises           int
 }
@@ -117,12 +119,13 @@ func (d *dayOfRises) add(s *series, i int, takenBack []bool) {
 		return
 	}
 
-	hasAlikeNeighbours := areAlike(s.rate(i-1), s.rate(i), alike) && areAlike(s.rate(i+1), s.rate(i), alike)
+	hasAlikeNeighbours := areAlike(s.rate(i-1), s.rate(i), alikeFactor) && areAlike(s.rate(i+1), s.rate(i), alikeFactor)
 	switch {
 	case s.samples[i].Even:
 		w.weight = establishedWeight
 	case hasAlikeNeighbours && !takenBack[i-1] && !takenBack[i+1]:
-		// A step that tops both of its neighbours must not be the evidence for itself.
+		// The rate is capped at the higher neighbour's, so that a jump cannot raise the limit that it is checked
+		// against.
 		w.rate = min(w.rate, max(s.rate(i-1), s.rate(i+1))/s.frames[i].unit)
 		w.weight = establishedWeight
 	}

@@ -57,7 +57,7 @@ func (r *risingStep) bookWithoutHistory() (next int) {
 		return r.booker.unexplained(r.i, RemedyJump, "it jumped up by far more than in its other steps")
 	case r.entersFrame(), r.sample.Facts.Resets && r.limits.batches > 1 && !r.mayHideClear():
 		return r.bookAsCounted()
-	case areAlike(r.size, r.booker.lastGlitch, muchAlike):
+	case areAlike(r.size, r.booker.lastGlitch, closeFactor):
 		return r.booker.unexplained(r.i, RemedyJump, "it jumped up by as much as in its last glitch")
 	default:
 		return r.booker.inferred(r.i, r.exactRise(),
@@ -95,11 +95,11 @@ func (r *risingStep) bookAsCounted() (next int) {
 
 	last := r.builder.last()
 	amount := decimal.Max(r.exactRise(), decimal.Zero)
-	byOldMeter := last.leg.factor.of(r.builder.entered.exchange.Old.Sub(ratio.ToDecimal(last.value)))
+	byOldMeter := last.leg.factor.apply(r.builder.entered.exchange.Old.Sub(ratio.ToDecimal(last.value)))
 
 	usual := r.meanRateElsewhere() * r.elapsed
 	isLongGap := r.lacksValues() && r.elapsed > float64(day)
-	oldMeterHadDied := byOldMeter.IsZero() && isLongGap && amount.InexactFloat64() < usual/alike
+	oldMeterHadDied := byOldMeter.IsZero() && isLongGap && amount.InexactFloat64() < usual/alikeFactor
 	if oldMeterHadDied {
 		text := fmt.Sprintf("at its mean rate it would have counted %.0f in this gap, so use may have gone unmeasured",
 			usual)
@@ -126,7 +126,7 @@ func (r *risingStep) isWithinLimits() bool {
 		return true
 	}
 
-	// A register that moves in batches can count an hour's worth in a shorter interval.
+	// A register that is updated in batches can rise by an hour's consumption in a shorter interval.
 	standsAlone := r.series.rise(r.i-1) == 0 || r.series.rise(r.i+1) == 0
 	fitsAnHour := l.declaredRate > 0 && r.size <= l.maxRise(float64(hour))
 	fitsHistory := l.peak == 0 || r.size <= l.maxRiseByHistory(r.elapsed)
@@ -166,7 +166,8 @@ func (r *risingStep) mayHideClear() bool {
 		return false
 	}
 
-	// Daily values show nothing of a daily clear. They suffice only for a cycle that is seen to be much longer.
+	// Daily values show nothing of a daily clear. They are trusted only if the clears are seen to be several steps
+	// apart.
 	hasLongCycle := l.clears > 0 && l.span/float64(l.clears) > (fewSteps+1)*r.elapsed
 	if r.elapsed >= aboutADay && r.to > 0 && !hasLongCycle {
 		return true
@@ -199,7 +200,7 @@ func (r *risingStep) dwarfsOtherSteps() bool {
 func (r *risingStep) hasAlikeNeighbour() bool {
 	s := r.series
 	for _, other := range []int{r.i - 1, r.i + 1} {
-		if areAlike(s.rate(other), s.rate(r.i), alike) && !r.history.takenBack[other] && !s.isDismissed(other) {
+		if areAlike(s.rate(other), s.rate(r.i), alikeFactor) && !r.history.takenBack[other] && !s.isDismissed(other) {
 			return true
 		}
 	}
@@ -222,6 +223,6 @@ func (r *risingStep) findFreeze() (firstRepeat int, ok bool) {
 	frozen := &nodes[start]
 	rateBefore := (frozen.totalFloat() - before.totalFloat()) / float64(frozen.at-before.at)
 	rate := r.size / float64(r.sample.At-frozen.at)
-	fitsBothSides := areAlike(rate, rateBefore, muchAlike) && areAlike(rate, r.series.rate(r.i+1), muchAlike)
-	return start + 1, fitsBothSides && areAlike(rate, r.meanRateElsewhere(), alike)
+	fitsBothSides := areAlike(rate, rateBefore, closeFactor) && areAlike(rate, r.series.rate(r.i+1), closeFactor)
+	return start + 1, fitsBothSides && areAlike(rate, r.meanRateElsewhere(), alikeFactor)
 }

@@ -13,11 +13,11 @@ import (
 // Step i is the one from sample i-1 to sample i.
 type series struct {
 	samples []Sample
-	// levels has each value times the factor of the scale corrections at its time.
+	// levels has each sample's level: its value times the factor of the scale corrections at its time.
 	levels []float64
 	// frames has each sample's frame.
 	frames []*frame
-	// decisions has the accept and dismiss corrections, by the time of the step that they end.
+	// decisions has the accept and dismiss corrections, by the end time of the step that each is about.
 	decisions map[int64]*correction.Correction
 }
 
@@ -25,10 +25,10 @@ type series struct {
 // A declared change begins a new one.
 type frame struct {
 	factor fraction
-	// unit is what the device's own counting is worth in levels, relative to the first frame.
-	// It makes rates before a change of ratio comparable with those after it.
+	// unit is the size in levels of one count of the device, relative to the first frame. Dividing by it makes the
+	// rates before a change of ratio comparable with those after it.
 	unit float64
-	// carry gives the level in this frame of a value of the frame before.
+	// carry converts a value of the previous frame to a level of this frame.
 	carry carryFunc
 	// text says what was declared, and correction is the id of the correction that did, if any.
 	text, correction string
@@ -49,7 +49,7 @@ func (s *series) rise(i int) float64 {
 	return s.levels[i] - s.levels[i-1]
 }
 
-// rate returns the rise of step i in a nanosecond.
+// rate returns the rise of step i per nanosecond.
 func (s *series) rate(i int) float64 {
 	rise := s.rise(i)
 	if rise == 0 {
@@ -88,7 +88,7 @@ func (s *series) keepsSpacing(i int) bool {
 }
 
 func (s *series) exactLevel(i int) decimal.Decimal {
-	return s.frames[i].factor.of(ratio.ToDecimal(s.samples[i].Value))
+	return s.frames[i].factor.apply(ratio.ToDecimal(s.samples[i].Value))
 }
 
 func (s *series) isDismissed(i int) bool {
@@ -103,7 +103,7 @@ func (s *series) isDismissed(i int) bool {
 func (s *series) rollovers(i int) []decimal.Decimal {
 	var sizes []decimal.Decimal
 	for _, size := range s.samples[i].Facts.Rollovers {
-		sizes = append(sizes, s.frames[i].factor.of(ratio.ToDecimal(size)).Abs())
+		sizes = append(sizes, s.frames[i].factor.apply(ratio.ToDecimal(size)).Abs())
 	}
 	return sizes
 }

@@ -9,13 +9,14 @@ import (
 // more samples on either side could change it within a period.
 
 const (
-	// anchorRises in a row end any glitch, so nothing before them bears on what follows.
+	// anchorRises rises in a row end any glitch, so samples before them cannot affect the steps after them.
 	anchorRises = 2*fewSteps + 2
-	// glitchDays are needed beyond the history of a period's steps, for the glitches that reach into it.
+	// glitchDays is the margin beyond historyDays, for glitches that begin outside the history and reach into it.
 	glitchDays = 8
 )
 
-// ContextDays is the number of days with rises on each side of a period with which any curve is stable in it.
+// ContextDays is how many days with rises a curve needs on each side of a period, for more samples to change nothing in
+// the period.
 const ContextDays = historyDays + glitchDays
 
 // IsPlain reports whether every step is ordinary, whatever lies outside the samples.

@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// maxPairDistance is how long a jump waits for the opposite one that takes it back.
+	// maxPairDistance is the longest time between a jump and the opposite jump that undoes it.
 	maxPairDistance = historyDays * day
 	// maxDetourSamples is how many samples on each side of a fall are searched for the ends of a detour.
 	maxDetourSamples = 12
@@ -14,8 +14,8 @@ const (
 	sameSizeFactor = 1.1
 )
 
-// findTakenBack finds the rises that falls undo. Otherwise a fault that comes back
-// again and again would pass for the counter's habit.
+// findTakenBack finds the rises that falls undo. If they stayed in the history, a fault that recurs would raise the
+// counter's limits and pass as ordinary.
 func (h *rateHistory) findTakenBack(s *series) {
 	n := len(s.samples)
 	h.takenBack = slices.Grow(h.takenBack[:0], n)[:n]
@@ -42,7 +42,7 @@ func (h *rateHistory) findTakenBack(s *series) {
 func (h *rateHistory) findDetour(s *series, fall int) {
 	calm := -s.rise(fall) / outlierFactor
 	for from := fall - 1; from >= max(0, fall-maxDetourSamples); from-- {
-		// From zero and back to it is what a counter does that is cleared.
+		// A cleared counter goes from zero back to zero by design, so that is no detour.
 		if math.Abs(s.rise(from)) >= calm || s.levels[from] == 0 {
 			continue
 		}
@@ -73,7 +73,7 @@ func (h *rateHistory) findPairs(s *series) {
 				rises.put(s, i)
 			}
 		case rise < 0 && s.samples[i].Facts.Resets && s.levels[i] < s.levels[i-1]/2:
-			// A clear takes nothing back, unless the value that it clears has only just appeared.
+			// A declared clear undoes no rise, unless the whole cleared value appeared in one recent step.
 			if lastRise > 0 && i-lastRise <= fewSteps && areAlike(s.rise(lastRise), -rise, sameSizeFactor) {
 				h.takenBack[lastRise] = true
 			}
@@ -112,7 +112,7 @@ func (u unpaired) take(s *series, i int) int {
 		}
 		last := list[len(list)-1]
 		isRecent := s.samples[i].At-s.samples[last].At <= maxPairDistance
-		if last > found && isRecent && areAlike(sizeOf(s, last), sizeOf(s, i), muchAlike) {
+		if last > found && isRecent && areAlike(sizeOf(s, last), sizeOf(s, i), closeFactor) {
 			found = last
 			foundUnder = exponent
 		}

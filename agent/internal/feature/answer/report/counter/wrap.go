@@ -23,7 +23,7 @@ const (
 // registerBits are the usual widths of registers.
 var registerBits = []int{16, 24, 31, 32, 48}
 
-// wrap is a counter's running over: the size at which it did, and what it counted in the step.
+// wrap is a rollover of a counter: the size at which it ran over, and what it counted in the step.
 type wrap struct {
 	size, amount decimal.Decimal
 }
@@ -78,7 +78,7 @@ func guessWrap(p *pendingStep) (wrap, bool) {
 
 // tryWrap reports whether a fall fits a guessed size, of which the step may take maxShare.
 func tryWrap(p *pendingStep, size decimal.Decimal, maxShare float64) (wrap, bool) {
-	sizeInLevels := p.series.frames[p.i].factor.of(size)
+	sizeInLevels := p.series.frames[p.i].factor.apply(size)
 	maxAmount := min(maxShare*sizeInLevels.InexactFloat64(), p.limits.usualOnAverage(p.elapsed))
 	if !p.limits.areKnown() && p.to != 0 {
 		maxAmount = max(maxAmount, sizeInLevels.InexactFloat64()/partsOfGuessedSize)
