@@ -43,7 +43,7 @@ func newPlan(sc *scope, grids *gridCache) (*plan, error) {
 
 	rows := 0
 	for _, s := range p.sums {
-		s.prepare(sc, grids)
+		s.prepareTables(sc, grids)
 		if sc.MaxRows > 0 && s.kind != divisorSum {
 			rows += s.countRows()
 		}

@@ -67,7 +67,7 @@ type termKey struct {
 	meter *realMeter
 	// pricedAs is the meter's own series, or that of the virtual meter through which it is in the sum.
 	pricedAs Series
-	// isRepeat says that another term of the sum has the same meter, and brings its slots and notes.
+	// isRepeat says that another term of the sum has the same meter. Only that term adds the meter's slots and notes.
 	isRepeat bool
 }
 
@@ -78,8 +78,9 @@ func (t *term) equal(other *term) bool {
 // hasWrongUnit reports whether the meter counts in another unit than the sum, and so can give it no figure.
 func (t *term) hasWrongUnit() bool { return t.meter.Unit != t.sum.series.Unit && !t.meter.isUnmatched }
 
-// prepare cuts time for the sum, since the grids are not safe to make from several goroutines.
-func (s *sum) prepare(sc *scope, grids *gridCache) {
+// prepareTables gives the sum's tables their grids. It runs before the workers start, since the grid cache is not safe
+// for concurrent use.
+func (s *sum) prepareTables(sc *scope, grids *gridCache) {
 	s.termsOf = nil
 	var pricings []*pricing
 	for _, t := range s.terms {
@@ -110,7 +111,7 @@ func (s *sum) hasRow(row calendar.Row) bool {
 	return overlaps(span{From: row.From, To: row.To}, s.active)
 }
 
-// countRows returns how many rows of the layout that was asked for the sum can have.
+// countRows returns how many rows the sum can have in the requested layout.
 func (s *sum) countRows() int {
 	var times span
 	for _, t := range s.terms {

@@ -9,7 +9,7 @@ import (
 
 // table is a sum in one layout.
 type table struct {
-	// lanes has one for each way in which the terms are priced.
+	// lanes has a lane for each way in which the terms are priced.
 	lanes []*lane
 	rows  []Row
 }

@@ -49,7 +49,7 @@ func (sc *scope) tagsAt(m *realMeter, at int64) map[string]string {
 	return factsIn(m.epochs, at).Tags
 }
 
-// tagNames returns, in order, those of the tags that the request uses.
+// tagNames returns, in order, the names of the tags that the request selects or groups by.
 func (q Request) tagNames() []string {
 	names := slices.Collect(maps.Keys(q.Tags))
 	if q.GroupBy != "" {

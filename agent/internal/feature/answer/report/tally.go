@@ -117,13 +117,14 @@ func (t *tally) fill(r *Row, maxNotes int) {
 	r.Unbooked = t.unbooked
 	r.Notes = t.notes.list(maxNotes)
 
-	// Extremes and a mean can do without a meter, and a sum cannot.
+	// Extremes and a mean are still useful if a meter is missing, but a sum of consumption would be wrong.
 	if !t.known || r.Counter && len(r.Missing) > 0 {
 		r.Partial = !t.known && t.partial
 		return
 	}
 	r.Partial = t.partial || len(r.Missing) > 0
-	// The extremes and the mean of a part are measured all the same.
+	// Extremes and a mean over a part of the row are still measured values, so only a counter's row becomes an
+	// estimate.
 	r.Estimated = t.estimated || r.Partial && r.Counter
 
 	if !r.Counter {
@@ -139,8 +140,8 @@ func (t *tally) fill(r *Row, maxNotes int) {
 	}
 }
 
-// setCount gives a row its slots, after its missing meters. One that was never polled has no
-// slots to count, so if the others have all theirs, the row has no count rather than 100 %.
+// setCount sets a row's slot counts. Missing must be set first. A meter that was never polled has no slots to count, so
+// if the other meters have all their slots, the row gets no count instead of a false 100 %.
 func (r *Row) setCount(count completeness.Count) {
 	if len(r.Missing) > 0 && !lacksSlots(count) {
 		count = completeness.Count{}

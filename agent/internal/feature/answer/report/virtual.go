@@ -9,7 +9,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 )
 
-// virtual is a virtual meter in one unit. It has several if its meters' unit has changed.
+// virtual is a virtual meter in one unit. A configured virtual meter gives several if its meters' unit has changed.
 type virtual struct {
 	Series
 	tags               map[string]string
@@ -18,9 +18,9 @@ type virtual struct {
 	isRatio            bool
 	// perFamily is what a ratio is divided by.
 	perFamily family
-	// lifetime is the time in which it has something to add. Outside it, nothing is subtracted.
+	// lifetime is the time in which one of its added meters exists. Outside that time, nothing is subtracted.
 	lifetime span
-	// dates is the time for which it is defined. Outside it, it takes nothing.
+	// dates is the time for which it is configured. Outside that time, it has no terms.
 	dates span
 }
 

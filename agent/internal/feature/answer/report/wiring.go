@@ -10,11 +10,11 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 )
 
-// wiring knows which meters count the consumption of which others.
+// wiring is the tree of parent meters: it knows which meters measure the consumption of which others.
 type wiring struct {
 	names  correction.Names
 	meters map[ledger.Key][]*realMeter
-	// others has the facts of the devices that the report does not need, which may stand between two that it does.
+	// others has the facts of devices outside the report, since one of them can lie between two meters of the report.
 	others map[ledger.Key][]epoch
 	// present has the parent of each device of the pipeline, which is the zero Key if it has none.
 	present map[ledger.Key]ledger.Key
@@ -65,8 +65,8 @@ func (w wiring) parent(child ledger.Key, f *summary.Facts, at int64) (parent led
 	return parent, parent != ledger.Key{}
 }
 
-// isReplaced reports whether the pipeline no longer gives a device this parent, though it still has both.
-// It cannot name a parent that has left it or is disabled, so it says nothing against such a one.
+// isReplaced reports whether the pipeline no longer gives a device this parent, though it still has both devices. A
+// parent that was removed or disabled cannot be named in the pipeline, so it does not count as replaced.
 func (w wiring) isReplaced(child, parent ledger.Key) bool {
 	now, hasChild := w.present[child]
 	_, hasParent := w.present[parent]
@@ -109,8 +109,9 @@ func (w wiring) ancestors(m *realMeter, at int64) (ancestors []*realMeter) {
 	return ancestors
 }
 
-// breakLoop is for parents that were declared the wrong way round and then put right, so that
-// the old and the new facts lead in a circle. The meter that is highest now counts for all of them.
+// breakLoop returns the ancestors of a meter whose parents form a cycle. That happens when two meters were declared the
+// wrong way round and later put right, so that old and new facts mix. The meter that is highest in the present pipeline
+// becomes the only ancestor of the others.
 func breakLoop(m *realMeter, loop []*realMeter) []*realMeter {
 	hasParentInLoop := func(child *realMeter) bool {
 		isParent := func(other *realMeter) bool { return child.present != nil && child.present.Parent == other.Device }

@@ -20,8 +20,8 @@ type timedValue struct {
 
 // comparison holds what a log and the polls say of one point, each in the order of time.
 //
-// A sound log does not repeat the polls exactly. It can round, take its values
-// between two polls, or average them, so each test leaves room for that.
+// A correct log does not repeat the polls exactly. It can round, take its values between two polls, or average them, so
+// each test leaves room for that.
 type comparison struct {
 	point          sdk.Point
 	logged, polled []timedValue
@@ -36,7 +36,7 @@ type comparison struct {
 type agreement struct {
 	// contradiction, unless empty, says how the log disagrees with the polls.
 	contradiction string
-	// confirmed is set if a counter that was moving agrees, which bears out the log's times.
+	// confirmed is set if the log agrees with a counter that was moving, which shows that the log's times are right.
 	confirmed bool
 	// needsMore is set if records differ from the polls, though not enough to contradict them, and more records may.
 	needsMore bool

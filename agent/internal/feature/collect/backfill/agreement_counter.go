@@ -9,8 +9,8 @@ import (
 // unless the counter can have wrapped or been reset between them.
 func (c comparison) compareCounter(rounding float64) agreement {
 	var result agreement
-	var lastReset time.Time // the end of the last span in which the log shows one
-	// A log that rests at 1,234,000 seems to count in thousands, which would excuse much.
+	var lastReset time.Time // the end of the last span in which the log shows a reset
+	// If the log rests at 1,234,000, its rounding is guessed to be coarse, and could hide a real mismatch.
 	roundingIsGuessed := !showsStep(c.logged)
 
 	for _, record := range c.logged {
@@ -109,8 +109,8 @@ func everFalls(values []timedValue, first, last int) bool {
 	return false
 }
 
-// ceiling returns the most that a counter can have held at a poll. A register that
-// repeats its value may be refreshed less often than it is polled, and so be one step behind.
+// ceiling returns the most that a counter can have held at a poll. If the polled value repeats, the register may be
+// refreshed less often than it is polled, and so be one step behind the real count.
 func (c comparison) ceiling(poll int) float64 {
 	value := c.polled[poll].value
 	repeats := func(other int) bool { return other >= 0 && other < len(c.polled) && c.polled[other].value == value }
@@ -122,14 +122,14 @@ func (c comparison) ceiling(poll int) float64 {
 		if c.polled[i].value <= value {
 			continue
 		}
-		// What the counter has gained over a gap is any number of steps.
+		// A rise across a gap can be any number of steps, so it does not give the size of one.
 		if c.followsDirectly(i) {
 			return c.polled[i].value
 		}
 		break
 	}
 
-	// The next step has not been seen, so the last one between two successive polls stands for it.
+	// No next step was polled, so the latest step between two successive polls is used as its size.
 	for i := poll; i > 0; i-- {
 		step := c.polled[i].value - c.polled[i-1].value
 		if step > 0 && c.followsDirectly(i) {

@@ -12,7 +12,7 @@ import (
 const (
 	// minCompared is the fewest records that can show a level to disagree.
 	minCompared = 3
-	// minOutsideShare is the share of the compared records that must be far off for that.
+	// minOutsideShare is the share of the compared records that must be far off for a level to disagree.
 	minOutsideShare = 0.75
 	// noiseFactor turns the median change between two polls into the noise that is allowed for.
 	noiseFactor = 3
@@ -21,10 +21,10 @@ const (
 
 	// maxLagRecords bounds the search for a lag in a very fine log.
 	maxLagRecords = 2000
-	// A log is in time if more than inTimeShare of its changes match within the allowed shift.
+	// A log's clock counts as right if more than inTimeShare of its changes match within the allowed shift.
 	inTimeShare = 0.75
-	// Beyond that, a shift is a lag if at least minLagShare of them match, and the chance of
-	// that is below maxLagChance. Of so many shifts, some would match unless each is very unlikely to.
+	// Otherwise, a shift counts as a lag if at least minLagShare of the changes match at it, and the chance of that by
+	// luck is below maxLagChance. The bound is so low because hundreds of shifts are tried.
 	minLagShare  = 0.9
 	maxLagChance = 1e-8
 	// minMatchChance is the least that is assumed for the chance that one pair matches by luck.
@@ -152,9 +152,8 @@ func (c comparison) loggedChanges() []timedValue {
 	return changes
 }
 
-// findLag looks for the one shift in time at which the records repeat the polls,
-// though they do not where they claim to be. That reveals a clock error too
-// small to take the values out of their usual range.
+// findLag looks for a single shift in time at which the records match the polls, if they do not match at their own
+// times. That reveals a clock error too small to take the values out of their usual range.
 func (c comparison) findLag(rounding float64) (time.Duration, bool) {
 	changes := c.loggedChanges()
 	allowed := c.recordReach() + c.interval/2

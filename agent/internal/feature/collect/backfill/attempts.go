@@ -55,8 +55,9 @@ func addAttempt(periods []triedPeriod, a attempt) []triedPeriod {
 		}
 	}
 
+	// triedOnce is for the parts of the attempt that no earlier period covers.
 	triedOnce := triedPeriod{}.with(a)
-	rest := a.from // where the part of the attempt begins that is not entered yet
+	rest := a.from // the start of the part of the attempt that is not in result yet
 	for _, p := range periods {
 		overlapFrom := clamp(a.from, p.from, p.to)
 		overlapTo := clamp(a.to, p.from, p.to)

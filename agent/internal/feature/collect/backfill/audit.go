@@ -22,7 +22,7 @@ const (
 	narrowSlots = 8
 	wideSlots   = 256
 	widestSlots = 1024
-	// These bound each such read, of a log that is much finer than the interval or slow to read.
+	// These bound each such read, since a log can be much finer than the interval, or slow to read.
 	maxAuditRecords = 300
 	maxAuditTime    = 10 * time.Second
 	// minSlack is what clocks that count whole seconds can differ by, and still be right.
@@ -33,7 +33,7 @@ const (
 	farFutureYears = 50
 )
 
-// wrongLogError says that a log's records are not of the times that they bear.
+// wrongLogError says that the timestamps of a log's records are wrong.
 type wrongLogError struct {
 	evidence string
 }
@@ -97,7 +97,7 @@ func (a *audit) checkSurroundings(ctx context.Context) error {
 	return errors.Join(sidesErr, futureErr)
 }
 
-// fastLog is the finding that a log was ahead at some time.
+// fastLog records that a log's clock was seen to be ahead, and when.
 type fastLog struct {
 	seen time.Time
 	err  error
@@ -105,7 +105,7 @@ type fastLog struct {
 
 // checkFuture refuses a log that has a record from the future.
 func (a *audit) checkFuture(ctx context.Context) error {
-	// A coarse log shows such a record only now and then, so the finding is kept.
+	// A coarse log has a record in the future only now and then, so an earlier finding is remembered.
 	stored, _ := a.fastLogs.Load(a.device.Source)
 	if known, ok := stored.(fastLog); ok && a.from.Before(known.seen) {
 		return known.err
@@ -117,7 +117,8 @@ func (a *audit) checkFuture(ctx context.Context) error {
 		return err
 	}
 
-	// A source that computes a value for any time that it is asked for has no clock to be wrong.
+	// A source that also has records decades ahead computes a value for any time, and so has no clock that could be
+	// wrong.
 	farLead, _ := a.findLead(ctx, start.AddDate(farFutureYears, 0, 0))
 	if farLead > 0 {
 		return nil
@@ -182,7 +183,8 @@ func (a *audit) compareSides(ctx context.Context, slots int64) (agreement, error
 			continue
 		}
 
-		// A log is slow to read, and only the search for a lag needs records beyond the polls.
+		// A log is slow to read, so the narrow comparison skips the records before the first poll. Only the search for
+		// a lag needs them.
 		if slots == narrowSlots {
 			side.From = a.polls[first].Slot
 		}
@@ -236,7 +238,8 @@ func (a *audit) addRecords(ctx context.Context, window revise.Window) error {
 	return err
 }
 
-// addPolls takes the readings in a window that were polled, since the others may have come from this very log.
+// addPolls adds the polled readings of a window. It skips backfilled and imported ones, which may have come from this
+// same log.
 func (a *audit) addPolls(window revise.Window) error {
 	return a.archive.Read([]revise.Window{window}, func(reading *sdk.Reading) {
 		if reading.Flags&(sdk.Backfilled|sdk.Imported) == 0 {
@@ -245,8 +248,9 @@ func (a *audit) addPolls(window revise.Window) error {
 	})
 }
 
-// addLatestPolls shows how finely a counter counts, if it rested at a round value
-// around the period and has moved since. A log with a slow clock has that movement in the period.
+// addLatestPolls adds the device's most recent polls. If a counter rested at a round value around the period and has
+// moved since, they show how finely it counts. A log with a slow clock has that later movement inside the period, which
+// would otherwise pass for rounding.
 func (a *audit) addLatestPolls() error {
 	lookup := check.Lookup{Source: a.device.Source, Points: a.device.Logged, Before: a.clock.Now()}
 	latest, err := a.archive.LastGoodSlots(lookup)

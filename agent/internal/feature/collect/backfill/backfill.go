@@ -38,7 +38,7 @@ type Device struct {
 	ReadPage func(ctx context.Context, request host.LogRequest) (host.LogPage, error)
 }
 
-// ErrNotTried is what ReadPage returns when the link has no idle time. It costs no attempt.
+// ErrNotTried is what ReadPage returns when the link has no idle time. It does not count towards max_attempts.
 var ErrNotTried = errors.New("its link has no idle time")
 
 // NotTried returns an error with the text of err that also matches [ErrNotTried], and so costs no attempt.

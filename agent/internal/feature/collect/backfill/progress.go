@@ -52,8 +52,8 @@ func (p *Progress) dueRuns(key ledger.Key, history revise.History, now time.Time
 	if len(history.Runs) == 0 {
 		return nil
 	}
-	// While the device does not answer, an attempt would be wasted. The last run of a
-	// device that this agent does not poll says nothing about that.
+	// While the device does not answer, an attempt would be wasted. If this agent does not poll the device, its last
+	// run here is old, and does not show whether the device answers now.
 	if history.OnRoll && IsUnanswered(history.Runs[len(history.Runs)-1]) {
 		return nil
 	}
@@ -77,7 +77,8 @@ func (p *Progress) dueRuns(key ledger.Key, history revise.History, now time.Time
 		}
 	}
 
-	// A gap that is still growing, as a broken sensor's is, waits until it is worth a walk.
+	// A gap that is still growing, as a broken sensor's is, waits for firstRetryDelay, so that the log is not read for
+	// each slot.
 	if len(due) == 1 && history.IsStillToPoll(due[0].To) && now.Sub(due[0].From) < firstRetryDelay {
 		return nil
 	}

@@ -26,8 +26,8 @@ var Schema = &sqlite.Schema{
 	Consequence: "some gaps may be tried more often than max_attempts",
 }
 
-// refusedTime stands for the time of a refused attempt in the file. Only `rollcall gaps`
-// reads those rows. A start or a reload deletes them, since it may have corrected the settings.
+// refusedTime is written as the time of a refused attempt, to mark its row. Only `rollcall gaps` reads those rows. A
+// start or a reload deletes them, since it may have corrected the log's settings.
 const refusedTime = 0
 
 // Load reads the logs and attempts of a data folder, if it has any.

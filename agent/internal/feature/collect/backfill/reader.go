@@ -17,7 +17,7 @@ const (
 	pagesPerSecond = 5
 	// maxPages ends the read of a plugin that never says it is done.
 	maxPages = 100_000
-	// minPagePause leaves a link to its probes between two pages.
+	// minPagePause frees the link between two pages, so that probes of failing devices can run.
 	minPagePause = 5 * time.Millisecond
 	// maxPluginWait bounds the wait that a plugin may ask for before the next page.
 	maxPluginWait = time.Minute
@@ -25,13 +25,13 @@ const (
 
 // logReader reads devices' logs page by page, at one rate for all of them. It is safe for concurrent use.
 type logReader struct {
-	rate int // records in a second
-	zone *time.Location
-	turn chan struct{} // held for a page and the pause after it
+	rate     int // records in a second
+	zone     *time.Location
+	pageLock chan struct{} // a lock that a context can interrupt, held for a page and the pause after it
 }
 
 func newLogReader(rate int, zone *time.Location) *logReader {
-	return &logReader{rate: rate, zone: zone, turn: make(chan struct{}, 1)}
+	return &logReader{rate: rate, zone: zone, pageLock: make(chan struct{}, 1)}
 }
 
 // read returns a period's records. It ends early when enough, unless it is nil, returns
@@ -54,7 +54,7 @@ func (l *logReader) read(
 			return records, err
 		}
 
-		// The last page goes to enough too, since it may be gathering something.
+		// enough is called for the last page too, since it can have side effects.
 		stop := enough != nil && enough(page.Records)
 		if stop || page.Done {
 			return records, nil
@@ -68,11 +68,11 @@ func (l *logReader) read(
 // readPage reads one page, and then keeps every other read waiting for as long as its records take at the rate.
 func (l *logReader) readPage(ctx context.Context, device Device, request host.LogRequest) (host.LogPage, error) {
 	select {
-	case l.turn <- struct{}{}:
+	case l.pageLock <- struct{}{}:
 	case <-ctx.Done():
 		return host.LogPage{}, ctx.Err()
 	}
-	defer func() { <-l.turn }()
+	defer func() { <-l.pageLock }()
 
 	page, err := device.ReadPage(ctx, request)
 	pause := time.Duration(len(page.Records)) * time.Second / time.Duration(l.rate)

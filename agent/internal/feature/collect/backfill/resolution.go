@@ -67,7 +67,7 @@ func commonStep(values []timedValue) float64 {
 		return step
 	}
 
-	// One value divides itself, so its last digit says more. That digit may count in fives.
+	// A lone value is its own greatest divisor, so its last digit is the better guess. That digit may count in fives.
 	lastDigitStep := 5 * math.Pow10(int(exponent))
 	onePercent := step / 100
 	return min(step, lastDigitStep, max(1, onePercent))

@@ -34,7 +34,8 @@ func (b *Backfill) readSlots(ctx context.Context, w walk) ([]*sdk.Reading, error
 		return nil, readErr
 	}
 	if auditErr != nil {
-		// The log answers now. If it fails again, it is one that refuses times for which it has no record.
+		// The log can be read now, so the audit is repeated. If its reads fail again, the device refuses times for
+		// which it has no record, and the error is ignored.
 		auditErr = audit.checkSurroundings(ctx)
 		if endsAudit(auditErr) || ctx.Err() != nil {
 			return nil, auditErr

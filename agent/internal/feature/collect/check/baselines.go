@@ -66,7 +66,7 @@ func (c *Chain) UseArchive(archive Archive, log *slog.Logger) (run func(context.
 	return func(ctx context.Context) { c.baselines.runLoader(ctx, archive, log) }
 }
 
-// Prefetch has the devices' last readings loaded before their first polls need them.
+// Prefetch starts loading the devices' last readings, so that their first polls need not wait for them.
 func (c *Chain) Prefetch(sources []*sdk.Source, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -7,10 +7,10 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// While a processor is down, neither it nor those after it see the values, which
-// are checked later and apart from the live polls. A rate check would take that time
-// for a gap, and let a spike pass. So a step is given what it has missed ahead of a
-// device's next reading, and its verdict on that is dropped.
+// While a processor is down, neither it nor the processors after it see the values, which are rechecked later, apart
+// from the live polls. When the processor is back, a rate check would take that time for a gap, and let a spike pass.
+// So a step is first sent the last values that it missed of a device, ahead of that device's next reading. Its verdict
+// on those values is ignored.
 
 // keepMissed keeps a copy of those of a reading's values that the step selects and that have had no verdict.
 func (s *Step) keepMissed(reading *sdk.Reading) {

@@ -6,17 +6,17 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// A check that compares each value with the one before has to trust the first.
-// If that is a spike, it passes and its true successors fail. The past can be
-// read ahead, so a series is also tried without its first values, which are
-// then checked against the one that follows them.
+// A check that compares each value with the one before has to trust the first value. If that value is a spike, it
+// passes, and the correct values after it fail. A series from the past is known in full, so it is also tried without
+// its first values, which are then checked against the value that follows them.
 
 const (
 	// OpeningLength is how many values of a series decide whether it starts with a spike.
 	OpeningLength = 8
 	// maxFalseStart is the most values in such a spike.
 	maxFalseStart = 3
-	// neighborWeight is what a stored value counts for if it fails, since it is better evidence than an offered one.
+	// neighborWeight is the number of failures that a failed stored value counts as, since it is more reliable than an
+	// offered value.
 	neighborWeight = 2
 )
 
@@ -33,11 +33,11 @@ type outcome struct {
 	failures int
 	// skipped is the verdicts on the values that were left out.
 	skipped []sdk.Problem
-	// valid says that those all failed, against a value that passed.
+	// valid says that the skipped values all failed, and that the first value after them passed.
 	valid bool
 }
 
-// flagFalseStarts flags the first values of a point if fewer values fail that way.
+// flagFalseStarts flags the first values of a point as suspect, if fewer values then fail in all.
 func (c *Chain) flagFalseStarts(all []Series) {
 	var openings []opening
 	for _, series := range all {
@@ -100,7 +100,7 @@ func openingOf(series Series, point int) opening {
 	return o
 }
 
-// canSkip reports whether the first values may be left out. Stored ones have had their verdict.
+// canSkip reports whether the first skip values may be left out. Stored values may not, since their verdict is final.
 func (o opening) canSkip(skip int) bool {
 	return skip < len(o.rows) && !slices.ContainsFunc(o.rows[:skip], func(row Row) bool { return row.Neighbor })
 }

@@ -50,8 +50,8 @@ func (c *Chain) CheckPast(all []Series) bool {
 	return !run.failed
 }
 
-// scratchRun checks readings under copies of their sources. A processor takes
-// those for other devices, and so keeps a separate memory of them.
+// scratchRun checks readings under copies of their sources. A processor takes each copy for another device, so what it
+// remembers of the live polls is not disturbed.
 type scratchRun struct {
 	chain    *Chain
 	copies   map[*sdk.Source]*sdk.Source
@@ -67,8 +67,8 @@ func (c *Chain) newScratchRun() *scratchRun {
 	}
 }
 
-// check takes the chain for one short call at a time, so that live polls get their turn.
-// With remember, the processors go on from these values.
+// check checks readings in chunks, and unlocks the chain between them so that live polls are not held up. With
+// remember, the processors keep these values to compare later ones with.
 func (s *scratchRun) check(readings []*sdk.Reading, remember bool) {
 	start := 0
 	values := 0

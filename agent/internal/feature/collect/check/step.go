@@ -136,7 +136,8 @@ func (s *Step) handleFailedCall(values []host.CheckValue, live bool, err error) 
 	}
 }
 
-// uncheckedReason is for people. The agent itself goes by the flag.
+// uncheckedReason returns the text that users see. The agent recognizes an unchecked value by its flag, not by this
+// text.
 func (s *Step) uncheckedReason(cause string) string { return "not checked by " + s.Name + ": " + cause }
 
 func (s *Step) forget(gone func(*sdk.Source) bool) {

@@ -35,7 +35,7 @@ func orderNamed(name string) int { return slices.Index(orderNames[:], name) }
 // the zero time for an order that cannot read the date.
 type daysByOrder [numOrders]time.Time
 
-// inEveryOrder is for a date that shows its own order.
+// inEveryOrder is for a date that can be read in only one way, such as 2026-01-31.
 func inEveryOrder(midnight time.Time) daysByOrder {
 	return daysByOrder{dmy: midnight, mdy: midnight, ymd: midnight}
 }
@@ -113,7 +113,7 @@ func parseYear(text string, now time.Time) (int, bool) {
 	case 2000+year <= now.Year()+1:
 		return 2000 + year, true
 	}
-	// Nobody has readings of that year, so these two digits are the day.
+	// The year would be in the future, so these two digits are more likely the day.
 	return 0, false
 }
 

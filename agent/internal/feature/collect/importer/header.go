@@ -164,7 +164,7 @@ func (l *layout) ignoredColumns() map[int]bool {
 	return ignored
 }
 
-// readTimeRemark obeys "Time (UTC)", which would otherwise shift every row.
+// readTimeRemark applies the zone in a header such as "Time (UTC)". Ignoring it would shift every row.
 func (l *layout) readTimeRemark(header, remark string) {
 	lower := strings.ToLower(remark)
 	if plainRemark.MatchString(lower) {

@@ -32,7 +32,7 @@ type Options struct {
 	Tolerance time.Duration
 	// Ignore lists the columns to leave out.
 	Ignore []string
-	// ApplyRatio says that the values are as the meters show them, and not yet multiplied. They stay so.
+	// ApplyRatio says that the values are as the meters show them. Parse does not multiply them; the agent does later.
 	ApplyRatio bool
 	// Limits has, by a device's name, an entry for each of its points, as the meter shows it.
 	Limits map[string][]sdk.Limits

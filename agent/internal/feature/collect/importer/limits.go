@@ -64,7 +64,7 @@ func (c *column) mayBeRounded(value float64, shown precision, marker sdk.Marker)
 	return !marker.Exact && shown.step <= c.finestStep()
 }
 
-// finestStep returns what the last digit of the column's most precise cell is worth.
+// finestStep returns the place value of the last digit in the column's most precise cell.
 func (c *column) finestStep() float64 {
 	if c.finest != 0 {
 		return c.finest
@@ -84,7 +84,7 @@ func (c *column) finestStep() float64 {
 
 // precision is how exactly a number is written.
 type precision struct {
-	step       float64 // what its last digit is worth
+	step       float64 // the place value of its last digit
 	digits     int     // without leading zeros
 	scientific bool
 }

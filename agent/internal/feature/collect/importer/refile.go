@@ -88,15 +88,15 @@ func clocksChange(slot time.Time, length time.Duration, zone *time.Location) boo
 	return before != after
 }
 
-// needsOwnSlot reports whether the input's slots do not keep the routine at a time.
-// It also finds the last row that fits them before the clocks change.
-// Its slot must end where the next row's begins, which may come in another file.
+// needsOwnSlot reports whether the input's slots do not fit the routine at a time. It is also true for the last row
+// that fits them before the clocks change, because that row's slot must end where the next row's begins, and the next
+// row may come in another file.
 func (f *refiler) needsOwnSlot(at time.Time) bool {
 	return f.scheduleAt(at) != f.configured || f.scheduleAt(at.Add(f.routine.interval)) != f.configured
 }
 
-// scheduleAt returns the slots that keep the routine at this time. Those of the input, or
-// of earlier records, are taken if they are near, so that files which differ by minutes agree.
+// scheduleAt returns the schedule that fits the routine at this time. It prefers the input's schedule or that of
+// earlier records if they are close, so that files whose times differ by a few minutes get the same slots.
 func (f *refiler) scheduleAt(at time.Time) clock.Schedule {
 	schedule := clock.Schedule{Interval: f.routine.interval, Offset: f.routine.offsetAt(at)}
 	if phaseDistance(schedule.Offset, f.configured.Offset, schedule.Interval) < minNotableMove {
@@ -150,7 +150,7 @@ func describeTakenSlot(r *row, offset time.Duration) string {
 		r.timeText, clock.FormatDuration(distance), clock.FormatDuration(wholeMinutes), clock.FormatDuration(offset))
 }
 
-// isFree reports whether a slot is one of the device's recorded ones, or meets none of them.
+// isFree reports whether a slot can be used: it is one of the device's recorded slots, or overlaps none of them.
 func (f *refiler) isFree(slot, end time.Time) bool {
 	first := slices.IndexFunc(f.recorded, func(s Stretch) bool { return s.To.After(slot) && s.From.Before(end) })
 	return first < 0 || f.recorded[first].HasSlot(slot)

@@ -10,18 +10,18 @@ import (
 
 const (
 	// minNotableMove is how far a row must lie from its slot for the move to matter to a bill.
-	// It is the least by which a zone's hours can differ from those of UTC.
+	// It is the smallest step in which zones differ from UTC.
 	minNotableMove = 15 * time.Minute
 	// offsetStep is what a routine is rounded to, so that a logger's few seconds of delay give no odd offset.
 	offsetStep = 5 * time.Minute
 	// minRoutineShare is the share of a device's rows that must keep a routine for it to be one.
 	minRoutineShare = 0.75
-	// A time counts for the phases up to phaseReach steps from its own.
+	// In the search for the commonest phase, a time also counts for the phases up to phaseReach steps from its own.
 	phaseReach = 2
 )
 
-// routine is the time at which a device is read in each interval, such as each
-// midnight. It is by a zone's wall clock, so its slots can follow daylight saving.
+// routine is the habitual time at which a device is read in each interval, such as each midnight. It is given in a
+// zone's local time, so its slots can follow daylight saving.
 type routine struct {
 	zone     *time.Location
 	interval time.Duration

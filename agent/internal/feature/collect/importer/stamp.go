@@ -65,7 +65,7 @@ var (
 // normalizeTime reduces the ways to write a time to those that the patterns know.
 func normalizeTime(cell string) string {
 	text := strings.ToLower(norm.NFKC.String(cell))
-	// Most cells have no letters but the T and Z of ISO 8601, and are spared the patterns.
+	// Most cells have no letters but the T and Z of ISO 8601, and can skip the slow patterns.
 	if strings.ContainsFunc(text, func(r rune) bool { return r >= 'a' && r != 't' && r != 'z' }) {
 		text = normalizeWords(text)
 	}
@@ -112,7 +112,8 @@ func expandCompact(text string) string {
 	return date + " " + match[4] + ":" + match[5] + ":" + cmp.Or(match[6], "00") + match[7]
 }
 
-// parseStamp reads a date, with or without a time of day. Its error follows the cell in a sentence.
+// parseStamp reads a date, with or without a time of day. Its error is worded to follow the quoted cell, as in `"x" is
+// not a time`.
 func parseStamp(cell string, options Options) (stamp, error) {
 	text := normalizeTime(cell)
 	if options.TimeFormat != "" {

@@ -15,7 +15,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/table"
 )
 
-// maxTextBytes is the longest text that the agent takes from a plugin too.
+// maxTextBytes is the longest text value, the same limit as for a value from a plugin.
 const maxTextBytes = 4096
 
 var (
@@ -197,8 +197,8 @@ func parseWhole(cell, number string, point sdk.Point) (sdk.Value, error) {
 	return sdk.IntValue(n), nil
 }
 
-// normalize respells a number with a decimal point and no other mark. Meters count in
-// thousandths, so "1,234" is common, and the rest of its column is asked before giving up.
+// normalize rewrites a number with a decimal point and no separators. Meters count in thousandths, so the ambiguous
+// "1,234" is common. The marks in the column's other cells decide it where they can.
 func (c *column) normalize(number string, pointType sdk.Type) (string, error) {
 	if thousands.MatchString(number) {
 		return noMarks.Replace(number), nil

@@ -30,8 +30,8 @@ func Zone(text string) (*time.Location, bool) {
 	return zone, err == nil
 }
 
-// holdsPeriods catches a column of times such as "08:00-08:15", whose second
-// halves would pass for offsets from UTC. A true offset does not follow the clock.
+// holdsPeriods detects a column of periods such as "08:00-08:15", whose ends would be parsed as offsets from UTC.
+// Unlike a real offset, such an end moves with the time of day.
 func holdsPeriods(rows []*row) bool {
 	ends := map[time.Duration]bool{}
 	lengths := map[time.Duration]bool{}
@@ -146,8 +146,8 @@ func resolveAmbiguous(times []localTime) []localTime {
 // instantsByOrder returns the instants of times[from:to] if there is exactly one way to
 // keep them, and the rows around them, in order: oldest first or newest first. Otherwise it returns nil.
 func instantsByOrder(times []localTime, from, to int) []time.Time {
-	// A clock that ignores daylight saving shows skipped times too, and only
-	// the rows on both sides give it away.
+	// A skipped time can also come from a clock that ignores daylight saving. Only rows on both sides can rule that
+	// out.
 	if times[from].skipped && (from == 0 || to == len(times)) {
 		return nil
 	}
@@ -156,8 +156,8 @@ func instantsByOrder(times []localTime, from, to int) []time.Time {
 	window := times[first:min(len(times), to+contextRows)]
 	var found []time.Time
 	for _, direction := range []int{oldestFirst, newestFirst} {
-		// Every way lies between the one that is chosen from the top and the one that
-		// is chosen from the bottom. So there is only one if those two agree.
+		// Every valid choice lies between the greedy choice from the top and the greedy choice from the bottom. So
+		// there is only one if those two agree.
 		fromTop, ok := chooseInOrder(slices.All(window), len(window), direction)
 		if !ok {
 			continue

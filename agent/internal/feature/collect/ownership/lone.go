@@ -105,7 +105,7 @@ func (l *Lone) Reload(next Inputs, change Change, apply func(Change) (Applied, e
 	return nil
 }
 
-// Filter holds nothing back.
+// Filter returns all the records, since a lone agent never has to hold one back.
 func (*Lone) Filter(records []sdk.Record) []sdk.Record { return records }
 
 // Lapses returns none.

@@ -12,15 +12,16 @@ import (
 // Change is what a reload does to the roll. It takes effect at one instant: the slots
 // that have begun by then belong to the removed devices, and later ones to the added.
 type Change struct {
-	// Added have a First only if it must be later than their next slot. One with
-	// the input and name of a removed device goes on where that one ends.
+	// Added devices need a First only if it must be later than their next slot. An added device with the input and name
+	// of a removed one continues where that one ends.
 	Added   []Device
 	Removed []int
 	// JoinCurrentSlot lets an added device begin with the slot that is under way, if that is its First.
 	JoinCurrentSlot bool
 	// Concurrency, if not nil, replaces the limit.
 	Concurrency *int
-	// Before, if set, is told the instant, before any later slot is scheduled. It must be brief.
+	// Before, if set, is called with the instant of the change, before any later slot is scheduled. It runs on the
+	// poller's goroutine, so it must be brief.
 	Before func(at time.Time)
 }
 
@@ -29,7 +30,7 @@ type Changed struct {
 	First []time.Time // of each added device
 	// Drains has a function for each removed device. It waits for the device's
 	// last poll, and then calls use while it holds the link, ahead of other polls.
-	// Each must be called, since until then the link waits.
+	// Each must be called, since the link is blocked until then.
 	Drains []func(ctx context.Context, use func(timeout time.Duration) error) error
 }
 
@@ -99,10 +100,10 @@ func nameOf(d Device) deviceName { return deviceName{input: d.Source.Input, devi
 
 // add puts a device on the roll. Call reindex afterwards.
 func (s *scheduler) add(now time.Time, added Device) *device {
-	s.lastTurn++
+	s.lastSequence++
 	schedule := clock.Of(added.Source)
 	number := s.links.addUser(added.Link)
-	d := &device{Device: added, link: number, addedSlot: schedule.Slot(now), nextSlot: added.First, turn: s.lastTurn}
+	d := &device{Device: added, link: number, addedSlot: schedule.Slot(now), nextSlot: added.First, sequence: s.lastSequence}
 	s.devices[d.ID] = d
 	if d.First.IsZero() {
 		return d

@@ -17,20 +17,20 @@ type device struct {
 	link      int       // its link's number
 	addedSlot time.Time // the slot in which it was added
 	nextSlot  time.Time // the first slot that has neither a record nor a job
-	turn      uint64    // the scheduler's lastTurn at its last poll
+	sequence  uint64    // the scheduler's lastSequence at this device's last poll
 
 	due     *job // this slot's poll, until it starts
 	running *job
 	reads   int // how many reads outside the schedule wait or run
-	// laterRecords are for slots after the one that is being polled.
+	// laterRecords are records of later slots, held back until the running poll is answered so that the order is kept.
 	laterRecords []sdk.Record
 
-	// predecessor is the version that this one has replaced, for as long as that matters.
+	// predecessor is the version that this one has replaced. It is dropped once that version has no poll in flight.
 	predecessor *device
 	// drain is set once the device is retired. It is the loan that follows its last poll.
 	drain *job
 
-	// measured are the values that the device last measured anew, in the slot measuredSlot.
+	// measured are the values of the device's last new measurement, which was polled in measuredSlot.
 	measured     []sdk.Value
 	measuredSlot time.Time
 }
@@ -39,7 +39,8 @@ func (d *device) isRetired() bool { return d.drain != nil }
 
 // needsPollFor reports whether a slot that has just begun is to be scheduled.
 func (d *device) needsPollFor(slot time.Time) bool {
-	// A slot before the one in which the device was added shows that the clock has stepped back, and is polled.
+	// Slots between addedSlot and First are skipped. A slot before addedSlot means that the clock has stepped back, and
+	// is polled.
 	beforeFirst := slot.Before(d.First) && !slot.Before(d.addedSlot)
 	scheduled := d.due != nil && d.due.slot.Equal(slot)
 	return !beforeFirst && !scheduled

@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	// maxProbeInterval is how long a failing device may go without a probe that has time enough.
+	// A probe is a poll of a failing device. maxProbeInterval is how long such a device may go without a probe that has
+	// a fair timeout, which is at least half of the configured one.
 	maxProbeInterval = time.Minute
 	// Probes that go ahead of healthy devices take one part in probeShare of a
 	// link's time at most, however many of its devices are dead.
@@ -20,7 +21,8 @@ const (
 	maxProbeMargin   = 20 * time.Millisecond
 	// A probe is not worth starting with less than one part in minProbeShare of the timeout or interval.
 	minProbeShare = 10
-	// A failing device that is alone on its link loses one part in catchUpShare of its expected answer time.
+	// A failing device that is alone on its link has its timeout cut by at most one part in catchUpShare of its
+	// expected answer time.
 	catchUpShare = 10
 )
 
@@ -28,7 +30,7 @@ const (
 type health struct {
 	failures    int // in a row
 	hasAnswered bool
-	// lastProbe is when it last started a poll with time enough to answer.
+	// lastProbe is when the device last started a poll with at least half of its timeout.
 	lastProbe time.Time
 }
 
@@ -50,7 +52,8 @@ func (d *device) whyNotPolled() (sdk.Quality, string) {
 	return sdk.BadResourceUnavailable, "the poll could not start within its slot: the link or the concurrency was used up"
 }
 
-// classOf returns the class of a device's next scheduled poll. One that is Overdue uses up the link's share for probes.
+// classOf returns the queue class of a device's next scheduled poll. Returning Overdue, which goes ahead of healthy
+// devices, uses up the link's share of time for probes.
 func (t *linkTable) classOf(now time.Time, d *device) link.Class {
 	if d.failures == 0 {
 		return link.Healthy
@@ -69,8 +72,8 @@ func (t *linkTable) classOf(now time.Time, d *device) link.Class {
 	return link.Failing
 }
 
-// allotTimeout returns the timeout of a poll that can start now. It reports false
-// if that is next to nothing, and the poll should wait for the link's next gap.
+// allotTimeout returns the timeout of a poll that can start now. It reports false if that timeout is too short to be
+// useful, and the poll should wait until the link is next idle.
 func (t *linkTable) allotTimeout(now time.Time, j *job) (timeout time.Duration, ok bool) {
 	d := j.device
 	state := &t.states[j.Link]
@@ -85,7 +88,7 @@ func (t *linkTable) allotTimeout(now time.Time, j *job) (timeout time.Duration, 
 			minTimeout = min(minTimeout, schedule.Interval/minProbeShare)
 		}
 		if state.devices == 1 {
-			// It delays only itself, and needs to catch up only a little.
+			// The device delays no other, so its timeout is cut only enough for it to catch up with its slots.
 			timeout = max(timeout, d.Timeout-d.expectedAnswerTime()/catchUpShare)
 		}
 	}
@@ -143,7 +146,7 @@ func (s *scheduler) countFailure(now time.Time, j *job, problem *sdk.Problem) {
 			"input", d.Source.Input, "device", d.Source.Device, "quality", problem.Quality, "reason", problem.Reason)
 	}
 
-	// A slot that began while the device hung was queued as a healthy one's.
+	// If the next slot began while this poll hung, its poll was queued as Healthy, and must now be queued as Failing.
 	if due := d.due; due != nil && due.queued && due.Class == link.Healthy {
 		s.links.dequeue(due)
 		s.links.enqueuePoll(due, link.Failing, due.Deadline)

@@ -24,7 +24,7 @@ type linkState struct {
 	users     int
 	devices   int              // those that are not retired
 	schedules []clock.Schedule // of those devices
-	lastProbe time.Time        // when a failing device last had its chance here
+	lastProbe time.Time        // when a failing device last had a probe with a fair timeout here
 }
 
 func newLinkTable(concurrency int) *linkTable {
@@ -70,7 +70,7 @@ func (t *linkTable) removeUser(number int) {
 
 // enqueuePoll queues a poll on its device's link.
 func (t *linkTable) enqueuePoll(j *job, class link.Class, deadline time.Time) {
-	j.Request = link.Request[*job]{Link: j.device.link, Class: class, Deadline: deadline, Order: j.device.turn, Job: j}
+	j.Request = link.Request[*job]{Link: j.device.link, Class: class, Deadline: deadline, Order: j.device.sequence, Job: j}
 	t.enqueue(j)
 }
 

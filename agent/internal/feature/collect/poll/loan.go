@@ -13,8 +13,8 @@ const (
 	// A loan ends before the next slot by one part in loanMarginShare of its interval, and by maxLoanMargin at most.
 	loanMarginShare = 10
 	maxLoanMargin   = 100 * time.Millisecond
-	// A loan that cannot have all that it wants needs half an interval. Once it has
-	// let a gap go by, one part in minLoanShare of the interval will do.
+	// A loan that cannot get all the time that it wants needs at least half an interval. Once it has been postponed,
+	// one part in minLoanShare of the interval is enough.
 	minLoanShare = 10
 )
 
@@ -23,7 +23,7 @@ type loan struct {
 	want    time.Duration
 	granted chan time.Duration // receives the time for which the link may be used
 
-	postponed bool // it has let a gap go by for being short
+	postponed bool // it was put off once, because the idle time was too short
 	holdsLink bool
 	ended     bool
 }
@@ -110,8 +110,8 @@ func (s *scheduler) schedulesDelayedBy(j *job) []clock.Schedule {
 	return schedules
 }
 
-// grantLoan grants a loan if the gap before the next slot of any of the schedules is long
-// enough. Otherwise the loan waits for the gap after the next polls, which is the longest there is.
+// grantLoan grants a loan if the idle time before the next slot of any of the schedules is long enough. Otherwise it
+// postpones the loan until after the next polls, when the idle time is longest.
 func (t *linkTable) grantLoan(now time.Time, j *job, schedules []clock.Schedule) {
 	timeout := j.loan.want
 	minTimeout := j.loan.want

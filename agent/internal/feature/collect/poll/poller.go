@@ -1,5 +1,5 @@
-// Package poll calls the roll: at every slot it has each device asked, and yields
-// exactly one reading for it, or an outage for slots that went by unseen.
+// Package poll polls each device on the roll in each of its slots. It yields exactly one reading for a slot, or an
+// outage for slots that passed without a poll.
 //
 // [Poller.Run] is the one goroutine. The decisions are the scheduler's, which is given
 // the time and does no I/O. Start reading at scheduleSlot in schedule.go, and follow a
@@ -55,8 +55,8 @@ type Options struct {
 	Clock       clock.Clock
 	Concurrency int // 0 is automatic
 	Answers     <-chan []host.PollAnswer
-	// Emit takes each device's records in the order of their slots. It must not
-	// keep the slice. While it blocks nothing is polled, which ends as an outage.
+	// Emit takes each device's records in the order of their slots. It must not keep the slice. While it blocks nothing
+	// is polled, and the slots that pass become an outage.
 	Emit func([]sdk.Record)
 	Log  *slog.Logger
 }
@@ -103,7 +103,7 @@ func (p *Poller) Run(ctx context.Context) {
 	}
 }
 
-// sendPolls sends every poll that can start to its plugin, and returns when to look again.
+// sendPolls sends every poll that can start to its plugin, and returns when it should be called again.
 func (p *Poller) sendPolls() time.Time {
 	for {
 		now := p.options.Clock.Now()
@@ -133,8 +133,8 @@ func (p *Poller) emit() {
 	p.scheduler.records = records[:0]
 }
 
-// waitForPolls leaves the polls that never started without a record, so that the
-// next start finds their slots open and polls them or calls them an outage.
+// waitForPolls waits for the polls in flight at a stop. Polls that never started get no record, so that the next start
+// finds their slots open, and either polls them or records an outage.
 func (p *Poller) waitForPolls() {
 	timeout := time.NewTimer(stopTimeout)
 	defer timeout.Stop()

@@ -23,11 +23,11 @@ type job struct {
 
 	device *device // nil for a loan
 	slot   time.Time
-	// refusal is why its plugin last would not take it, and firstRefused when that first happened.
+	// refusal is the error with which the plugin last refused the poll, and firstRefused is when it first did.
 	refusal      error
 	firstRefused time.Time
 	started      time.Time
-	busyLinks    int // how many there were once it had started
+	busyLinks    int // how many links were busy once the job had started
 
 	reply chan<- host.PollAnswer // only for a read
 	trace bool
@@ -76,8 +76,8 @@ func (s *scheduler) startJobs(now time.Time, polls map[Input][]host.PollRequest)
 
 		d := j.device
 		if !j.isRead() {
-			s.lastTurn++
-			d.turn = s.lastTurn
+			s.lastSequence++
+			d.sequence = s.lastSequence
 			d.due = nil
 		}
 		d.running = j
@@ -118,6 +118,7 @@ func (s *scheduler) takeBackPolls(now time.Time, requests []host.PollRequest, re
 // finishPolls takes the answers to polls in flight.
 func (s *scheduler) finishPolls(now time.Time, answers []host.PollAnswer) {
 	for _, answer := range answers {
+		// The host answers each request exactly once, and a device stays in s.devices while its poll runs.
 		d := s.devices[answer.Device]
 		j := d.running
 		d.running = nil

@@ -23,8 +23,9 @@ type scheduler struct {
 	links   *linkTable
 	log     *slog.Logger
 
-	// lastTurn counts the scheduled polls. On a crowded link, the device that was polled longest ago goes first.
-	lastTurn uint64
+	// lastSequence numbers the scheduled polls. On a crowded link, the device with the lowest number, which was polled
+	// longest ago, goes first.
+	lastSequence uint64
 	// records wait for the poller to emit them.
 	records []sdk.Record
 	// No tick is needed while the time is in [lastTick, nextTick).
@@ -55,7 +56,7 @@ func (s *scheduler) step(now time.Time) (polls map[Input][]host.PollRequest, wak
 	reportAgain := s.links.concurrency.ReportDemand(now, s.links.queue.Demand())
 	s.startJobs(now, polls)
 
-	// They reach the network in any order, so each counts as starting with all the others.
+	// The polls reach the network in any order, so each counts as starting together with all the others.
 	for _, requests := range polls {
 		for _, request := range requests {
 			s.devices[request.Device].running.busyLinks = s.links.queue.Busy()
@@ -68,7 +69,7 @@ func (s *scheduler) step(now time.Time) (polls map[Input][]host.PollRequest, wak
 	return polls, s.nextTick
 }
 
-// tick does all that depends on the time alone.
+// tick does the work that is due because time has passed: new slots, expired polls and postponed jobs.
 func (s *scheduler) tick(now time.Time) {
 	s.lastTick = now.Round(0) // by the wall clock, to see it step back
 	s.nextTick = s.lastTick.Add(maxTickInterval)
@@ -142,7 +143,8 @@ func (s *scheduler) scheduleSlot(now time.Time, d *device, slot time.Time) {
 	s.links.enqueuePoll(d.due, class, end)
 }
 
-// recordOutageUntil accounts for the slots before a time that have gone by unseen, if there are any.
+// recordOutageUntil records an outage for the slots before a time that have neither a record nor a poll, if there are
+// any.
 func (s *scheduler) recordOutageUntil(d *device, until time.Time) {
 	if !d.nextSlot.Before(until) {
 		return

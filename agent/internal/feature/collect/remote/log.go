@@ -1,6 +1,5 @@
-// Package remote reaches, through a peer, what only that peer has: the log of a
-// device whose link it holds, and its ledger. Each call has its asking side and
-// its answering side here.
+// Package remote makes the calls to a peer for what only that peer has: the log of a device whose link it holds, and
+// its ledger. Both the client and the server side of each call are here.
 package remote
 
 import (
@@ -23,9 +22,8 @@ import (
 // CallLog is the name of the call that takes a [LogRequest].
 const CallLog = "history"
 
-// LogRequest asks for one step through a device's log. So a gap is filled by the
-// member that recorded it, wherever the link has gone since, and the device never
-// sees a second connection.
+// LogRequest asks for one page of a device's log. With it, the member that recorded a gap can fill it whichever member
+// holds the link now, and the device never sees a second connection.
 type LogRequest struct {
 	Input  string `json:"input"`
 	Device string `json:"device"`
@@ -37,7 +35,7 @@ type LogRequest struct {
 	Cursor string
 }
 
-// LogAnswer is what the step has found.
+// LogAnswer is the page that was read.
 type LogAnswer struct {
 	Records []LogRecord
 	Cursor  string
@@ -66,8 +64,8 @@ type LogProblem struct {
 	Reason  string
 }
 
-// ReadLog takes a step through a device's log by way of the member that holds its link.
-// If the member cannot be asked, the log has not been tried, and that costs no attempt.
+// ReadLog reads a page of a device's log through the member that holds its link. If the member cannot be asked, the
+// error matches [backfill.ErrNotTried], and does not count as an attempt.
 func ReadLog(ctx context.Context, group peer.Group, member string, source *sdk.Source, step host.LogRequest) (host.LogPage, error) {
 	request := LogRequest{
 		Input:  source.Input,
@@ -100,7 +98,7 @@ func ReadLog(ctx context.Context, group peer.Group, member string, source *sdk.S
 	return found, nil
 }
 
-// Step returns the step that the request asks for, or an error if it is no valid one.
+// Step returns the request for the input plugin, or an error if the zone or the limit is not valid.
 func (r LogRequest) Step() (host.LogRequest, error) {
 	zone, err := time.LoadLocation(r.Zone)
 	if err != nil || r.Limit < 1 || r.Limit > backfill.MaxPageRecords {
@@ -109,7 +107,7 @@ func (r LogRequest) Step() (host.LogRequest, error) {
 	return host.LogRequest{From: r.From, To: r.To, Limit: r.Limit, Zone: zone, Cursor: r.Cursor}, nil
 }
 
-// NewLogAnswer turns the outcome of a step into the answer for the member that asked.
+// NewLogAnswer turns a page, or the error in reading it, into the answer for the member that asked.
 func NewLogAnswer(found host.LogPage, stepErr error) (LogAnswer, error) {
 	// A link that had no idle time is no failure of the device.
 	if errors.Is(stepErr, backfill.ErrNotTried) {

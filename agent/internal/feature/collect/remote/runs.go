@@ -33,8 +33,8 @@ type DeviceRuns struct {
 	Runs []ledger.Run
 }
 
-// Runs returns what the other members' ledgers have for some devices. With requireAll, it
-// fails unless every member answers. Otherwise it makes do with those that do.
+// Runs returns the runs that the other members' ledgers have for some devices. With requireAll, it fails unless every
+// member answers. Otherwise it leaves out the members that do not.
 func Runs(ctx context.Context, group peer.Group, request RunsRequest, requireAll bool) (map[ledger.Key][]ledger.Run, error) {
 	members := group.Roster().Others()
 	if !requireAll {

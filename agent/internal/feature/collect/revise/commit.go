@@ -8,8 +8,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// commit settles the offers for some slots, which are in order, against what is
-// stored, and appends the revisions. It goes by the offer's Policy and DryRun.
+// commit resolves the offers for some slots, which are in order, against the stored readings, and appends the
+// revisions. Of the offer it uses only Policy and DryRun.
 func (r *Reviser) commit(slots []slotOffers, offer Offer, tally *Tally) error {
 	if len(slots) == 0 {
 		return nil
@@ -107,8 +107,8 @@ func (r *Reviser) storedReadings(slots []slotOffers, devices map[ledger.Key]Hist
 	return stored, err
 }
 
-// emptyReadingFor returns what an offer is settled against when its slot has no stored
-// reading: revision 0, in which every point takes any value. Or it says why the slot takes none.
+// emptyReadingFor returns what an offer is compared with when its slot has no stored reading: a revision 0, in which
+// every point accepts any value. If the slot cannot take a value, it returns the reason instead.
 func emptyReadingFor(offered *sdk.Reading, history History) (empty *sdk.Reading, refusal string) {
 	if history.IsStillToPoll(offered.Slot) || offered.Slot.After(offered.CollectedAt) {
 		return nil, "the slot is still to be polled"

@@ -6,7 +6,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Policy says which value stands when a point already has one that was checked.
+// Policy says which value is kept when a point already has a value that was checked.
 type Policy string
 
 // The policies.
@@ -19,8 +19,8 @@ const (
 	verdictOnly Policy = "verdict_only"
 )
 
-// TakesAnyValue reports whether a point of this quality takes an offered value under
-// every policy, since it has no value or none that a check has judged.
+// TakesAnyValue reports whether a point of this quality accepts an offered value under every policy, since it has no
+// value, or only an unchecked one.
 func TakesAnyValue(quality sdk.Quality) bool { return quality == sdk.Uncertain || quality.IsBad() }
 
 // offerWins is the conflict rule: it reports whether an offered value replaces the
@@ -148,7 +148,8 @@ func (d *draft) revisionOf(current *sdk.Reading) *sdk.Reading {
 		}
 	}
 
-	// The times are those of the first values, for as long as one of them stands.
+	// The reading keeps its times while any of its earlier Good values is kept. lastWinner is set, since a point has
+	// changed.
 	timed := d.lastWinner
 	if keepsGoodValue {
 		timed = current

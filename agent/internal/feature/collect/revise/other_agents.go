@@ -24,8 +24,8 @@ func (NoOtherAgents) Runs([]ledger.Key, time.Time, time.Time, bool) (map[ledger.
 	return nil, nil
 }
 
-// dropValuesHeldElsewhere takes out of the offers the values that lose against another
-// agent's, so that the policy holds across agents. It returns the slots that have some left.
+// dropValuesHeldElsewhere removes the offered values that lose against another agent's, so that the policy holds across
+// agents. It returns the slots that still have offered values.
 func (r *Reviser) dropValuesHeldElsewhere(slots []slotOffers, offer Offer, tally *Tally) ([]slotOffers, error) {
 	devices := map[ledger.Key]bool{}
 	for _, offers := range slots {
@@ -33,8 +33,8 @@ func (r *Reviser) dropValuesHeldElsewhere(slots []slotOffers, offer Offer, tally
 	}
 	keys := slices.SortedFunc(maps.Keys(devices), ledger.Key.Compare)
 
-	// A device's own log is right whichever agent has the slot. An imported table may
-	// contradict what another agent holds, so all of them must be heard.
+	// A device's own log is right whichever agent has the slot. An imported table may contradict what another agent
+	// holds, so every agent must answer.
 	requireAll := offer.Flag == sdk.Imported
 	first, last := firstAndLast(slots)
 	runs, err := r.OtherAgents.Runs(keys, first, last.Add(time.Nanosecond), requireAll)

@@ -15,9 +15,9 @@ type sourceAndParent struct {
 	parent ledger.Key
 }
 
-// useFormerParents puts each reading under a parent that is disabled now, if that one has
-// records of the reading's time. A total would otherwise count the consumption in both.
-// The readings are in the order of their slots.
+// useFormerParents gives a reading a parent that is disabled now, if that parent has records of the reading's time. A
+// total would otherwise count the consumption twice, in the device and in that parent. The readings are in the order of
+// their slots.
 func (r *Reviser) useFormerParents(readings []*sdk.Reading) error {
 	if r.DisabledParents == nil {
 		return nil
@@ -72,8 +72,8 @@ func (r *Reviser) formerParents(device ledger.Key, from, to time.Time) ([]Window
 	return parents, nil
 }
 
-// runsAround returns a device's runs in a period, and one more on each side. Polls
-// wait while the ledger is in use, so it is taken for one device at a time.
+// runsAround returns a device's runs in a period, and one more on each side. Polled readings cannot be stored while the
+// ledger is locked, so it is locked for one device at a time.
 func (r *Reviser) runsAround(device ledger.Key, from, to time.Time) ([]ledger.Run, error) {
 	var runs []ledger.Run
 	err := r.Store.Readings.LockLedger(func(l *ledger.Ledger) error {

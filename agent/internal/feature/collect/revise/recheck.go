@@ -49,7 +49,7 @@ type recheckLoop struct {
 func (l *recheckLoop) step(ctx context.Context) (consumer.Result, error) {
 	queue := l.reviser.Rechecks
 	queue.add(l.retries.takeDue()...)
-	if empty, added := queue.poll(); empty {
+	if empty, added := queue.watch(); empty {
 		return consumer.Result{Wake: added, Deadline: l.retries.deadline()}, nil
 	}
 
@@ -116,18 +116,18 @@ func (p *periodRecheck) run(ctx context.Context) error {
 			p.batch = append(p.batch, uncheckedValues(reading))
 		}
 		if len(p.batch) == p.batchSize {
-			return p.flush()
+			return p.checkBatch()
 		}
 		return ctx.Err()
 	})
 	if err != nil {
 		return err
 	}
-	return p.flush()
+	return p.checkBatch()
 }
 
-// flush checks the batch, and stores the verdicts.
-func (p *periodRecheck) flush() error {
+// checkBatch checks the batch, and stores the verdicts.
+func (p *periodRecheck) checkBatch() error {
 	if len(p.batch) == 0 {
 		return nil
 	}
@@ -161,7 +161,8 @@ func uncheckedValues(reading *sdk.Reading) *sdk.Reading {
 	unchecked.Values = make([]sdk.Value, len(reading.Values))
 	unchecked.Problems = nil
 	for _, p := range reading.Problems {
-		// A device of an earlier release can have given the reason of an unchecked value for a whole poll.
+		// In an earlier release, a device could report the reason of an unchecked value for a whole poll. Such a
+		// problem has no point.
 		if check.IsUnchecked(p) && p.Point != sdk.AllPoints {
 			unchecked.Values[p.Point] = p.Suspect
 		}

@@ -25,8 +25,8 @@ type RecheckQueue struct {
 	added   chan struct{} // nil unless the rechecks wait for it
 }
 
-// Load queues the periods that earlier agents left. Call it after [store.Store.Begin], which saves the
-// ledger. That knows only qualities, so a period may turn out to hold nothing unchecked.
+// Load queues the periods that were left from before this start. Call it after [store.Store.Begin], which saves the
+// ledger. The ledger has only qualities and no flags, so a period may turn out to hold nothing unchecked.
 func (q *RecheckQueue) Load(s *store.Store) error {
 	return s.Readings.LockLedger(func(l *ledger.Ledger) error {
 		periods, err := l.Uncertain()
@@ -77,8 +77,8 @@ func (q *RecheckQueue) merge(p ledger.Period) {
 	q.periods = append(q.periods, p)
 }
 
-// poll reports whether the queue is empty, and returns a channel that the next add closes.
-func (q *RecheckQueue) poll() (empty bool, added <-chan struct{}) {
+// watch reports whether the queue is empty, and returns a channel that the next add closes.
+func (q *RecheckQueue) watch() (empty bool, added <-chan struct{}) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.added == nil {

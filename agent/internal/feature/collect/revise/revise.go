@@ -58,7 +58,7 @@ func (r *Reviser) Revise(offer Offer, tally *Tally) error {
 	if len(offer.Readings) == 0 {
 		return nil
 	}
-	if err := r.prepare(offer, tally); err != nil {
+	if err := r.completeReadings(offer, tally); err != nil {
 		return err
 	}
 
@@ -67,7 +67,7 @@ func (r *Reviser) Revise(offer Offer, tally *Tally) error {
 		return err
 	}
 	if !answered && !offer.DryRun {
-		// Once stored, they are to be checked again as one series, however far apart they are.
+		// Once the values are stored, they must be rechecked as one series, however far apart they are.
 		first := offer.Readings[0]
 		last := offer.Readings[len(offer.Readings)-1]
 		defer r.Rechecks.add(ledger.Period{From: first.Slot, To: last.Slot.Add(last.Source.Interval)})
@@ -85,8 +85,9 @@ func (r *Reviser) Revise(offer Offer, tally *Tally) error {
 	return nil
 }
 
-// prepare sorts the offered readings, and makes each one what a poll in its slot would have been.
-func (r *Reviser) prepare(offer Offer, tally *Tally) error {
+// completeReadings sorts the offered readings, and gives each the flags, parent, tags and ratios that a poll in its
+// slot would have had.
+func (r *Reviser) completeReadings(offer Offer, tally *Tally) error {
 	sortBySlot(offer.Readings)
 	now := r.Clock.Now().Truncate(time.Millisecond).UTC()
 	for _, reading := range offer.Readings {

@@ -17,8 +17,8 @@ const maxNeighbors = check.OpeningLength
 // processors together with the stored values around them. It reports whether
 // every processor answered.
 //
-// A stored value never stands in for one that is offered. So the same offer is
-// checked with the same neighbors, and gets the same verdicts, after it has been stored.
+// A stored value is never used as a neighbor where a value is offered for the same slot and point. So repeating an
+// offer after it has been stored checks it with the same neighbors, and gives the same verdicts.
 func (r *Reviser) checkPast(readings []*sdk.Reading) (answered bool, err error) {
 	builders := newSeriesBuilders(readings, r.Chain)
 	if len(builders) == 0 {
@@ -146,7 +146,7 @@ func (b *seriesBuilder) findWindows(archive Archive) error {
 		return nil
 	}
 
-	// So short a series cannot show whether its first value is a spike, but the values that follow it can.
+	// A series this short cannot show whether its first value is a spike, but the stored values after it can.
 	next, err := archive.NextGoodSlots(b.source, b.points, to, maxNeighbors)
 	if err != nil {
 		return err
@@ -179,8 +179,8 @@ func (b *seriesBuilder) addStored(stored *sdk.Reading) {
 	b.preceding = append(b.preceding, row)
 }
 
-// neighborFrom copies the values of a stored reading that the series lacks. Those
-// that changed too fast count too, since a few in a row make a new level.
+// neighborFrom copies the values of a stored reading that the series lacks. Values that failed a rate check count too,
+// since a few of them in a row establish a new level.
 func (b *seriesBuilder) neighborFrom(stored *sdk.Reading) (row check.Row, ok bool) {
 	cells := cellsOf(stored)
 	for _, point := range b.points {
@@ -228,7 +228,7 @@ func (b *seriesBuilder) finish() check.Series {
 	for len(b.offered) > 0 {
 		b.addNextOffered()
 	}
-	// The points' last Good values are from different slots, among those of the first neighbors.
+	// Each point's last Good value can be from another slot, and can lie among the first neighbors.
 	slices.SortStableFunc(b.series, func(a, b check.Row) int { return a.Slot.Compare(b.Slot) })
 	return b.series
 }

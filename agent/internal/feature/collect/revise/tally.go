@@ -7,9 +7,9 @@ type Tally struct {
 	Replaced int `json:"replaced"`
 	// Suspect were stored as anomalies, since they failed a check.
 	Suspect int `json:"suspect"`
-	// Kept gave way to the value that stands, or were the same.
+	// Kept were not stored, since the stored value won or was the same.
 	Kept int `json:"kept"`
-	// Differing is those of the kept that were not the same.
+	// Differing counts the Kept that differed from the stored value.
 	Differing int `json:"differing"`
 	// EarlierRatio were multiplied by the ratio that their slot had, which is not the present one.
 	EarlierRatio int `json:"earlier_ratio,omitempty"`

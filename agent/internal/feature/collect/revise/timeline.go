@@ -8,7 +8,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// pastSpan is slots that were recorded while a device was declared otherwise than now.
+// pastSpan is slots that were recorded while a device had other tags, another parent or other ratios than now.
 type pastSpan struct {
 	from, to time.Time
 	device   *pastDevice
@@ -50,8 +50,8 @@ func (t *timeline) recordedAt(slot time.Time) *pastDevice {
 	return t.spans[i].device
 }
 
-// deviceFor returns the device as an earlier source declares it. It reuses that of the
-// last span if they are equal, since one source lets the processors see one series.
+// deviceFor returns the device as an earlier source declares it. It reuses the last span's device if they are equal,
+// since the processors see readings as one series only if they share a source.
 func (t *timeline) deviceFor(then *sdk.Source) *pastDevice {
 	device := newPastDevice(t.present, then)
 	if len(t.spans) == 0 {

@@ -33,8 +33,8 @@ type Analyzer struct {
 	}
 }
 
-// analysis feeds the stored runs of one input to its analyzers, oldest first. Since it
-// reads the store, an analyzer that is slow or down costs no sample and misses none.
+// analysis feeds the stored runs of one input to its analyzers, oldest first. It reads from the store, so an analyzer
+// that is slow or down never holds up recording, and still gets every sample.
 type analysis struct {
 	wiring Wiring
 	store  *store.Store
@@ -50,7 +50,7 @@ type analysis struct {
 
 // run analyzes until ctx ends. Once recording has ended, it goes on only until it has caught up or fails.
 //
-// It needs no saved cursor and no hold, because the store knows which runs have yet to be analyzed.
+// It needs no saved cursor and no hold on retention, because the store knows which runs have yet to be analyzed.
 func (a *analysis) run(ctx, recording context.Context) {
 	c := consumer.New(a.store, consumer.Options{Name: "analysis of " + a.wiring.Name})
 	defer c.Close()

@@ -14,7 +14,7 @@ import (
 const (
 	// maxCounters bounds what a plugin can make the agent remember.
 	maxCounters = 100
-	// defaultTolerance goes with a command's length, for an input that knows nothing of lengths.
+	// defaultTolerance applies to a length that a command gives, if the input has no length and tolerance configured.
 	defaultTolerance = 0.01
 	// A command waits up to commandTimeout for the store to show its effect, and looks every commandPollInterval.
 	commandTimeout      = 2 * time.Second

@@ -17,7 +17,7 @@ import (
 const (
 	// maxRetryDelay bounds the wait before a failed plugin is tried again.
 	maxRetryDelay = 10 * time.Second
-	// steadyAfter is how long Receive must last for its last failure to be over.
+	// steadyAfter is how long Receive must run without an error for the last failure to be cleared.
 	steadyAfter = time.Second
 )
 
@@ -29,10 +29,11 @@ type receiver struct {
 	log     *slog.Logger
 	enqueue func([]receivedItem)
 
-	// unfinished is the latest run, unless it came to its own end. A plugin that starts is told of it.
+	// unfinished describes the latest run if it is open or was interrupted. It is passed to the plugin when that
+	// starts.
 	unfinished sdk.Interruption
 	sampleSize int
-	// haltDoubt says why the source of a halted run may be going on unseen.
+	// haltDoubt is the plugin's reason why the source of a halted run may still be moving without being recorded.
 	haltDoubt string
 }
 

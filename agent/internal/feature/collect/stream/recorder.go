@@ -21,7 +21,7 @@ type receivedItem struct {
 	at    time.Time
 }
 
-// trimRequest is the item of no input. It has the recorder apply retention, which must happen between runs too.
+// trimRequest is an item without an input. It makes the recorder apply retention, which must happen between runs too.
 var trimRequest = receivedItem{}
 
 // recorder turns items into runs, blocks and events. It belongs to one goroutine.
@@ -31,8 +31,8 @@ type recorder struct {
 	// open has each input's open run. A run that has ended is nil there until its end is stored.
 	open map[*Input]*store.Run
 
-	// What is not stored yet. A run is stored before its blocks, and its holes
-	// and end after them, so that no crash leaves a claim without its samples.
+	// The rest is what is not stored yet. A run is stored before its blocks, and its holes and end after them, so that
+	// after a crash no stored run or event refers to samples that were never stored.
 	items          []receivedItem
 	begun          []*store.Run
 	starts, events []*sdk.Event
@@ -227,7 +227,8 @@ func (r *recorder) endOpenRuns(now time.Time) error {
 			return err
 		}
 		if len(stored) > 0 && reader.Blocks.LacksBeginning(run) {
-			// Those samples were seen, and outputs may have them, so they are no hole.
+			// Samples before the first stored block were recorded and later removed. Outputs may have them, so they are
+			// not a hole.
 			run.Extent = max(run.Extent, stored[0].First)
 		}
 		for _, stretch := range stored {

@@ -114,7 +114,7 @@ func (t *Tail) addSamples(data []byte) {
 	for channel := range channels {
 		values = peaks.Values(channel, values[:0])
 		for i := range buckets {
-			// A negative scale exchanges the two.
+			// A negative scale swaps the minimum and the maximum.
 			extremes[2*i*channels+channel] = min(values[2*i], values[2*i+1])
 			extremes[(2*i+1)*channels+channel] = max(values[2*i], values[2*i+1])
 		}

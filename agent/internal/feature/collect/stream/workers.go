@@ -31,9 +31,10 @@ func startTask(ctx context.Context, run func(context.Context)) task {
 type analysisTask struct {
 	task
 	analyzers []Analyzer
-	// endRecording tells it that no more is coming, so that it ends when it has caught up.
+	// endRecording tells the analysis that no more is coming, so that it ends when it has caught up.
 	endRecording context.CancelFunc
-	// inputRemoved means that it is about to be told so, and cannot serve another input of that name.
+	// inputRemoved means that endRecording will soon be called, so this analysis cannot serve a new input of the same
+	// name.
 	inputRemoved bool
 }
 
@@ -55,7 +56,7 @@ func (w *workers) stopRemoved(list []Wiring) {
 			continue
 		}
 		receiver.stop(errReloaded)
-		// Its successor may need its port.
+		// The input that replaces this one may need the same port.
 		<-receiver.done
 		delete(w.receivers, in)
 

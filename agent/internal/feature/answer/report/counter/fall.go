@@ -7,7 +7,6 @@ import (
 
 // minSpikeShare is the share of an earlier rise that a fall must undo for that rise to count as a spike. It applies
 // while the fall could still have another cause, such as a wrap.
-// taken for a spike while the fall could still have another cause.
 const minSpikeShare = 0.5
 
 // fallingStep classifies a step that ends below the last node.
