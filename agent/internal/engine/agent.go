@@ -52,7 +52,8 @@ type Agent struct {
 	// read them. The followers stop later, so that they see every record.
 	writers   *stage
 	followers *stage
-	// summarizing ends with the followers, but is waited for only after the outputs, which need not wait for it.
+	// summarizing is cancelled together with the followers. It is waited for last, so that the outputs can stop
+	// meanwhile.
 	summarizing *stage
 	// diskDeadline ends when a stop has waited long enough for a failing disk. Writers then give up their records.
 	diskDeadline       context.Context
@@ -66,11 +67,11 @@ type Agent struct {
 // Pipeline returns the pipeline that is running.
 func (a *Agent) Pipeline() *pipeline.Pipeline { return a.pipeline.Load() }
 
-// Backfill returns what fetches from the logs of the running pipeline's devices.
+// Backfill returns the backfill of the running pipeline, which reads its devices' logs.
 func (a *Agent) Backfill() *backfill.Backfill { return a.backfill.Load() }
 
-// newAgent opens everything that follows the store, and starts nothing. It comes
-// before the store's roll is begun, so that a new output learns of the downtime.
+// newAgent opens the alerts, the outputs and the summaries, and starts nothing. It must run before the store's roll is
+// begun, so that a new output's cursor lies before the outage that records the downtime.
 func (e *Engine) newAgent(st *store.Store) (*Agent, error) {
 	a := &Agent{
 		Store:       st,
@@ -114,7 +115,8 @@ func (e *Engine) newAgent(st *store.Store) (*Agent, error) {
 	return a, nil
 }
 
-// storePolled stores the poller's records. Values for past slots go another way, and so raise no alert.
+// storePolled stores the poller's records and passes them to the alerts. Values for past slots are stored by the
+// Reviser instead, and so raise no alert.
 func (a *Agent) storePolled(records []sdk.Record) error {
 	err := a.Store.Readings.Append(records)
 	a.Alerts.Observe(records)
@@ -194,8 +196,8 @@ func (a *Agent) newBackfill(p *pipeline.Pipeline) *backfill.Backfill {
 	return b
 }
 
-// openBackfill makes a backfill the agent's. It reports false if the record of attempts
-// cannot be opened, which stops only the filling in the background.
+// openBackfill opens a backfill and makes it the agent's current one. It reports false if the file of attempts cannot
+// be opened. Gaps are then not filled in the background, but a fetch on request still works.
 func (a *Agent) openBackfill(b *backfill.Backfill) bool {
 	err := b.Open()
 	if err != nil {

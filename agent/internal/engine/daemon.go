@@ -29,14 +29,14 @@ type Daemon struct {
 	loader *pipeline.Loader
 	// owning runs the Owner. It stops first, so that links are handed over while the poller still runs.
 	owning *stage
-	// streams takes the streams of each new pipeline to their recorder.
+	// streams passes each new pipeline's streams to [stream.Run].
 	streams chan []stream.Wiring
 	// streamErr is why samples could not be stored at the stop.
 	streamErr error
 
 	// reloading is held for the whole of a reload. It guards the loader and jobs.
 	reloading sync.Mutex
-	// jobs use the links between two polls. Each pipeline has its own.
+	// jobs are the backfill and the preparing of devices, which use the links between polls. Each pipeline has its own.
 	jobs          *stage
 	reloadFailure atomic.Pointer[string]
 }
@@ -86,7 +86,7 @@ func (e *Engine) Start(st *store.Store, consoleURL string) (*Daemon, error) {
 	return d, nil
 }
 
-// Run takes its share of the links, and tells systemd that the agent is ready.
+// Run takes this agent's share of the links, and tells systemd that the agent is ready.
 // It then reloads the pipeline for each signal, until ctx ends.
 func (d *Daemon) Run(ctx context.Context, reloads <-chan os.Signal) {
 	d.owning.start(d.Owner.Run)
@@ -99,7 +99,7 @@ func (d *Daemon) Run(ctx context.Context, reloads <-chan os.Signal) {
 	for ctx.Err() == nil {
 		select {
 		case <-reloads:
-			// Reload logs how it went.
+			// Reload logs its own result.
 			_, _ = d.Reload()
 		case <-ctx.Done():
 		}
@@ -108,7 +108,7 @@ func (d *Daemon) Run(ctx context.Context, reloads <-chan os.Signal) {
 
 // Stop hands the links over, and then stores and delivers what the agent holds.
 func (d *Daemon) Stop() error {
-	// A handover needs the poller, which may be waiting for a full disk. That wait must end first.
+	// A handover needs the poller, which may be blocked by a full disk. The deadline ends that wait.
 	if err := d.Agent.Store.Readings.Flush(); err != nil {
 		d.Agent.startDiskDeadline()
 	}
@@ -162,11 +162,11 @@ func (d *Daemon) health() ([]alert.Output, []host.Status) {
 }
 
 func inputsOf(p *pipeline.Pipeline) ownership.Inputs {
-	return ownership.Inputs{Devices: ownable(p.Devices), Digest: p.InputsDigest, LinksByName: p.LinksByName()}
+	return ownership.Inputs{Devices: ownershipDevices(p.Devices), Digest: p.InputsDigest, LinksByName: p.LinksByName()}
 }
 
-// ownable returns what an owner needs to know of some devices.
-func ownable(devices []*pipeline.Device) []ownership.Device {
+// ownershipDevices converts devices to the form that an [ownership.Owner] takes.
+func ownershipDevices(devices []*pipeline.Device) []ownership.Device {
 	list := make([]ownership.Device, len(devices))
 	for i, d := range devices {
 		list[i] = ownership.Device{Device: d.Device, Lead: d.Described.Lead}

@@ -19,15 +19,15 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// idleLinkTimeout is how long a step of backfill waits for its link to be idle.
-// The other devices' steps wait behind it meanwhile.
+// idleLinkTimeout is how long backfill waits for a link to be idle, to read one page of a log. The pages of all other
+// devices wait meanwhile.
 const idleLinkTimeout = 30 * time.Second
 
-// errLinkNotHeld is why an agent that has given a link up keeps away from it.
+// errLinkNotHeld is the error for a request on a link that this agent has given up.
 var errLinkNotHeld = errors.New("this member does not hold its link")
 
-// Devices is the way to the devices. Every request goes through the poller, so
-// that a link has one request at a time and no poll is delayed.
+// Devices gives access to the pipeline's devices. Every request goes through the poller, so that a link has one request
+// at a time and no poll is delayed.
 type Devices struct {
 	// Links says which links this agent may use.
 	Links ownership.Links
@@ -68,7 +68,7 @@ func (d *Devices) newPoller(polled []poll.Device, emit func([]sdk.Record)) *poll
 	return d.poller
 }
 
-// Status returns the poller's state. It waits while the poller does.
+// Status returns the poller's state. It blocks while the poller is blocked.
 func (d *Devices) Status(ctx context.Context) (poll.Status, error) {
 	return d.poller.Status(ctx)
 }
@@ -100,7 +100,7 @@ func (d *Devices) Borrow(ctx context.Context, link string, want time.Duration, u
 	return d.poller.Borrow(ctx, link, want, use)
 }
 
-// ReadLog takes one step through the log of a device on this agent's own link, when that is idle.
+// ReadLog reads one page of a device's log, once the device's link is idle. This agent must hold the link.
 func (d *Devices) ReadLog(ctx context.Context, device *pipeline.Device, request host.LogRequest) (host.LogPage, error) {
 	waiting, cancel := context.WithTimeoutCause(ctx, idleLinkTimeout, backfill.ErrNotTried)
 	defer cancel()
@@ -112,7 +112,7 @@ func (d *Devices) ReadLog(ctx context.Context, device *pipeline.Device, request 
 			return errLinkNotHeld
 		}
 		tried = true
-		// The step runs to its end, since until then the link is in use.
+		// The read is not cancelled with ctx, since the link must not be given back while the plugin still uses it.
 		var err error
 		page, err = device.Plugin.History(context.WithoutCancel(ctx), device.ID, timeout, request)
 		return err
@@ -128,7 +128,7 @@ func (d *Devices) ReadLog(ctx context.Context, device *pipeline.Device, request 
 	return page, backfill.NotTried(cmp.Or(err, errLinkNotHeld))
 }
 
-// readLogAnywhere takes the step here, or through the agent that holds the device's link.
+// readLogAnywhere reads one page of a device's log, here or through the agent that holds the device's link.
 func (d *Devices) readLogAnywhere(ctx context.Context, device *pipeline.Device, request host.LogRequest) (host.LogPage, error) {
 	holder, err := d.Links.Holder(ownership.LinkOf(device.Device))
 	if err != nil {
@@ -151,7 +151,7 @@ func (d *Devices) prepareAhead(ctx context.Context, device *pipeline.Device, fir
 	}
 }
 
-// prepare ignores a failure, since the poll that follows records it.
+// prepare tells a device's plugin that a poll is coming. It ignores a failure, since the poll that follows records it.
 func (d *Devices) prepare(ctx context.Context, device *pipeline.Device) {
 	_ = d.poller.BorrowFor(ctx, device.ID, func(timeout time.Duration) error {
 		if !d.holds(device) {

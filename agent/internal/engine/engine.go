@@ -40,7 +40,7 @@ type Engine struct {
 	// HealthInterval is how often a running agent checks its own health for the alerts.
 	HealthInterval time.Duration
 
-	// rechecks hears from the store of the values that a processor has left unchecked.
+	// rechecks is the queue to which the store reports the values that a processor has left unchecked.
 	rechecks revise.RecheckQueue
 }
 
@@ -94,7 +94,7 @@ func (e *Engine) Close() { e.Loader.Host.Close() }
 // OpenStore takes the pipeline's data folder, for [Engine.Start] or [Engine.StartOffline].
 // The caller closes the store after it has stopped the agent.
 func (e *Engine) OpenStore() (*store.Store, error) {
-	// The store's indexes are about to need the memory.
+	// Free the pipeline's memory first, since the store's indexes are about to need it.
 	e.Pipeline.Compact()
 	settings := e.Pipeline.Config.Agent
 	return store.Open(settings.DataDir, store.Options{

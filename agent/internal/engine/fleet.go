@@ -46,9 +46,8 @@ func offlineLinks(settings config.Agent, table *config.Fleet) ownership.Links {
 	return fleet.NewOffline(table, settings)
 }
 
-// OfflineLinks says who holds the links of the pipeline in a file, and leads to the
-// other agents, while its own agent is not running. settings is its [agent] table.
-// Only a member of a fleet needs the pipeline's secrets for this.
+// OfflineLinks returns the [ownership.Links] of the pipeline in a file, for use while its agent is not running.
+// settings is its [agent] table. The pipeline's secrets are read only for a member of a fleet.
 func OfflineLinks(path string, settings config.Agent) (ownership.Links, error) {
 	if !settings.InFleet {
 		return ownership.AllLinks{}, nil
@@ -60,8 +59,8 @@ func OfflineLinks(path string, settings config.Agent) (ownership.Links, error) {
 	return offlineLinks(settings, table), nil
 }
 
-// CommandPeers returns the agents that a command asks besides the one of the pipeline in a file.
-// If there can be any, it prefers the way to them that viaAgent returns, which may be nil.
+// CommandPeers returns the other agents that a command must ask, for the pipeline in a file. In a fleet, it reaches
+// them through the running agent's group, which viaAgent returns. If that is nil, it reaches them directly.
 func CommandPeers(path string, settings config.Agent, viaAgent func() (peer.Group, error)) (peer.Group, error) {
 	if !settings.InFleet {
 		return peer.Alone{}, nil
@@ -89,8 +88,8 @@ func ForgetMember(path string, settings config.Agent, member string) error {
 	return fleet.Forget(table, settings.Site, member)
 }
 
-// offlineRoll returns the devices that stay on the store's roll during a command. A member
-// keeps none, since only etcd can tell whose the time since its last run was.
+// offlineRoll returns the devices that stay on the store's roll during a command. A fleet's member keeps none, since
+// only etcd can tell whether another member has polled them since its last run.
 func offlineRoll(p *pipeline.Pipeline) []*sdk.Source {
 	if p.Config.Fleet != nil {
 		return nil

@@ -10,8 +10,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// StartOffline stands in for an agent that is not running, for the length of one
-// command. It polls no slots, and it delivers what the command stores.
+// StartOffline starts an agent for the length of one command, when none is running. It polls no slots, and it delivers
+// what the command stores.
 func (e *Engine) StartOffline(st *store.Store) (*Agent, error) {
 	a, err := e.newAgent(st)
 	if err != nil {

@@ -38,11 +38,11 @@ type Outputs struct {
 type runningOutput struct {
 	delivery *deliver.Delivery
 	cursor   *store.Cursor
-	// drain has it deliver what is waiting and then end. abort ends it at once.
+	// drain makes the goroutine deliver what is waiting and then end. abort ends it at once.
 	drain context.CancelFunc
 	abort context.CancelFunc
 	done  chan struct{}
-	// timeLeft is what its last stop has left of the timeout.
+	// timeLeft is the part of the timeout that the last stop did not use. finish gets that time.
 	timeLeft time.Duration
 }
 
@@ -76,7 +76,8 @@ func (o *Outputs) Discard(name string) error {
 func (o *Outputs) health() []alert.Output {
 	var health []alert.Output
 	for name, d := range o.Deliveries() {
-		// In this order, a failure that comes between the two calls is not taken for proof.
+		// Proven is read first, so that a failure between the two calls is seen, and the output is not reported as
+		// healthy.
 		proven := d.Proven()
 		health = append(health, alert.Output{Name: name, Proven: proven, Failure: d.Failure()})
 	}
@@ -102,8 +103,8 @@ func (o *Outputs) change(added, removed []pipeline.Output) error {
 	o.changing.Lock()
 	defer o.changing.Unlock()
 
-	// A removed output stops first, since an added one may go on from its cursor.
-	// Its plugin stays open until the cursors have changed, so that it can go on if they cannot.
+	// A removed output stops first, since an added one may take over its cursor. Its plugin stays open until the
+	// cursors have changed, so that the output can be restarted if that change fails.
 	next := maps.Clone(*o.running.Load())
 	var stopped []*runningOutput
 	for _, output := range removed {
@@ -132,8 +133,8 @@ func (o *Outputs) change(added, removed []pipeline.Output) error {
 	return nil
 }
 
-// open makes the outputs that run on, and the added ones, the store's outputs. It returns
-// the added ones, not yet started. After an error the store's cursors are as they were.
+// open makes the kept and the added outputs the store's outputs. It returns the added ones, not yet started. After an
+// error the store's cursors are unchanged.
 func (o *Outputs) open(added []pipeline.Output, kept map[string]*runningOutput) (map[string]*runningOutput, error) {
 	var specs []store.OutputSpec
 	for _, output := range added {

@@ -16,8 +16,8 @@ const lateAnswerMargin = 5 * time.Second
 // Reload reads the pipeline again and changes over to it, wholly or not at all.
 // If the error is [config.Mistakes], the pipeline was not valid.
 //
-// Everything that can fail happens in loadAndChangeOutputs, which then leaves the running
-// pipeline as it was. The rest happens in commit, which nothing can refuse.
+// Everything that can fail happens in loadAndChangeOutputs, which on failure leaves the running pipeline as it was. The
+// rest happens in commit, which cannot fail.
 func (d *Daemon) Reload() (plan.Summary, error) {
 	d.reloading.Lock()
 	defer d.reloading.Unlock()
@@ -73,8 +73,8 @@ func (d *Daemon) loadAndChangeOutputs(running *pipeline.Pipeline) (*pipeline.Pip
 	return next, changes, nil
 }
 
-// commit changes everything but the outputs over to the next pipeline. If the disk
-// fails meanwhile, the store goes by the changes all the same, and writes them later.
+// commit changes everything but the outputs over to the next pipeline. If the disk fails meanwhile, the store keeps the
+// changes in memory, and writes them later.
 func (d *Daemon) commit(running, next *pipeline.Pipeline, changes plan.Plan) {
 	a := d.Agent
 	d.jobs.stop()

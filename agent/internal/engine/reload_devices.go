@@ -29,7 +29,7 @@ type drain = func(ctx context.Context, use func(timeout time.Duration) error) er
 
 // apply has the owner say which of the devices this agent polls, and changes those in the poller.
 func (c *deviceChange) apply(owner ownership.Owner) error {
-	all := ownership.Change{Added: ownable(c.changes.AddedDevices), Removed: ownable(c.changes.RemovedDevices)}
+	all := ownership.Change{Added: ownershipDevices(c.changes.AddedDevices), Removed: ownershipDevices(c.changes.RemovedDevices)}
 	return owner.Reload(inputsOf(c.next), all, c.changePoller)
 }
 
@@ -66,13 +66,13 @@ func (c *deviceChange) changePoller(polled ownership.Change) (ownership.Applied,
 	for i, device := range polled.Removed {
 		drains[device.ID] = changed.Drains[i]
 	}
-	// A link waits until its drains have been called, so this must not wait for the owner to store the roll.
+	// A link is blocked until its drains are called, so they start here, before the owner stores the roll.
 	c.removeFromPlugins(drains)
 	return c.applied, nil
 }
 
-// removeFromPlugins takes each removed device out of its plugin, which closes its connection.
-// One that this agent polled has a drain, by its ID, and goes in the background after its last poll.
+// removeFromPlugins takes each removed device out of its plugin, which closes its connection. A device that this agent
+// polled has a drain under its ID, and is removed in the background after its last poll.
 func (c *deviceChange) removeFromPlugins(drains map[int]drain) {
 	var notPolled []*pipeline.Device
 	for _, device := range c.changes.RemovedDevices {

@@ -66,7 +66,7 @@ func feedWatchdog(ctx context.Context, a *Agent, limit time.Duration, feed func(
 // checkAlive goes through each stage from the clock to the disk, and fails or hangs if
 // one is stuck. Devices, plugins and outputs that are down are no reason for a restart.
 func checkAlive(ctx context.Context, a *Agent, timeout time.Duration) error {
-	// A restart frees no disk, and would lose the records that wait for it in memory.
+	// A restart would free no disk space, and would lose the records that wait in memory.
 	diskRefuses := a.Store.Readings.Flush() != nil
 	if diskRefuses {
 		return nil

@@ -47,8 +47,8 @@ type changedDevice struct {
 	previous    *Device // nil for a new one
 }
 
-// loadDevices returns an entry for each of an input's devices. That is nil if the
-// plugin did not describe the device, and has no Plugin if it found mistakes.
+// loadDevices returns an entry for each of an input's devices. The entry is nil if the plugin did not describe the
+// device, and its Plugin is nil if the device's settings have mistakes.
 func (b *builder) loadDevices(in *config.Input, previous map[ledger.Key]*Device) []*Device {
 	plugin, err := b.loader.Host.Input(in.Type, b.loader.Answers)
 	if err != nil {
@@ -92,7 +92,7 @@ func (b *builder) configureDevices(plugin *host.Input, in *config.Input, layouts
 	picks := map[int][]int{}
 	for i, described := range descriptions {
 		typed := in.Devices[changed[i].index]
-		layout := layouts.of(typed, described)
+		layout := layouts.layoutOf(typed, described)
 		d := b.newDevice(in, typed, described, layout)
 		d.ID = firstID + i
 		d.Input = plugin

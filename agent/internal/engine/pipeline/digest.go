@@ -10,13 +10,13 @@ import (
 // inputsDigestBytes is enough to tell a few pipelines apart, and short enough to show.
 const inputsDigestBytes = 6
 
-// digestInputs covers all that shapes a polled value, in any order, so that agents
-// can tell whether they poll alike. It leaves out streams, which are each agent's
-// own.
+// digestInputs returns a hash of every setting that affects a polled value, whatever their order, so that agents can
+// tell whether they poll alike. It leaves out streams, which a fleet does not share.
 func (p *Pipeline) digestInputs() string {
 	var digests []string
 	for _, in := range p.Config.Inputs {
-		shared := digest(in.Type, in.Name, in.Interval, in.Offset, in.Timeout, in.Refresh, in.DemoteAfter, p.Config.PortableFingerprint(in.Settings))
+		settings := p.Config.PortableFingerprint(in.Settings)
+		shared := digest(in.Type, in.Name, in.Interval, in.Offset, in.Timeout, in.Refresh, in.DemoteAfter, settings)
 		for _, d := range in.Devices {
 			digests = append(digests, digest(shared, d.Name, d.Tags, p.Config.PortableFingerprint(d.Settings))+d.MeterFingerprint())
 		}

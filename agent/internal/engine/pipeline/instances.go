@@ -13,14 +13,15 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// reuseOrConfigure returns the previous pipeline's instance that has the same settings
-// and traits, or else configures a new one. It reports false if that gave mistakes.
+// reuseOrConfigure returns the previous pipeline's instance that has the same settings and traits, or else configures a
+// new one. The traits are the values besides the settings that an instance depends on, such as its type. It reports
+// false if configuring gave mistakes.
 func reuseOrConfigure[T instance](b *builder, settings *config.Settings, traits []any,
 	configure func(settings []byte) (T, []*wire.Mistake, error),
 ) (T, bool) {
 	var zero T
 	key := fmt.Sprintf("%T %#v %s", zero, fmt.Sprintln(traits...), settings.Fingerprint())
-	// Two tables can be alike, and each has an instance of its own.
+	// Two tables of the configuration can be identical, and each needs an instance of its own.
 	for b.pipeline.instances[key] != nil {
 		key += "+"
 	}
@@ -39,7 +40,7 @@ func reuseOrConfigure[T instance](b *builder, settings *config.Settings, traits 
 	return configured, true
 }
 
-// streamInstance keeps a stream's state for as long as its plugin.
+// streamInstance pairs a stream's plugin instance with its state, so that a reload keeps or replaces both together.
 type streamInstance struct {
 	*host.Stream
 	input *stream.Input

@@ -11,7 +11,7 @@ import (
 
 // layout is the points that a device stores. Devices that are alike share one.
 type layout struct {
-	// picked has their indexes among the plugin's points, or is nil if they are all of them.
+	// picked has the indexes of the stored points among the plugin's points, or is nil if all are stored.
 	picked []int
 	points []sdk.Point
 	// declared is what the plugin says of each point.
@@ -59,8 +59,8 @@ func newLayouts(in *config.Input) *layouts {
 	return ls
 }
 
-// of returns the layout of a device that the plugin has described.
-func (ls *layouts) of(typed *config.Device, described host.Device) *layout {
+// layoutOf returns the layout of a device that the plugin has described.
+func (ls *layouts) layoutOf(typed *config.Device, described host.Device) *layout {
 	if len(described.Points) == 0 {
 		return &layout{points: described.Points}
 	}

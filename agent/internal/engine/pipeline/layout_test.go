@@ -18,15 +18,15 @@ func TestAFractionalRatioMakesAPointAFloatOnEveryDevice(t *testing.T) {
 	whole := &config.Device{Meter: sdk.Meter{CT: 40, PT: 100}}
 	none := &config.Device{}
 	all := newLayouts(&config.Input{Devices: []*config.Device{whole, none}, Disabled: []*config.Device{{Meter: sdk.Meter{CT: 1.5}}}})
-	l := all.of(whole, described)
+	l := all.layoutOf(whole, described)
 	want := []sdk.Point{{Name: "amps", Type: sdk.Float}, {Name: "volts", Type: sdk.Int}, {Name: "hertz", Type: sdk.Int}}
-	if diff := cmp.Diff(want, l.points); diff != "" || all.of(none, described) != l || !l.multiplies(l.meter(none)) {
+	if diff := cmp.Diff(want, l.points); diff != "" || all.layoutOf(none, described) != l || !l.multiplies(l.meter(none)) {
 		t.Errorf("the devices do not share the points (-want +got)\n%s", diff)
 	}
 
 	// With only the last point picked, nothing is declared and nothing is to be done.
 	picking := &config.Device{Pick: config.Select("hertz")}
-	l = all.of(picking, described)
+	l = all.layoutOf(picking, described)
 	if meter := l.meter(picking); meter != nil || l.multiplies(meter) || !cmp.Equal(l.logged([]int{0, 2}), []int{0}) {
 		t.Errorf("with pick, the meter is %v and the log has %v", meter, l.logged([]int{0, 2}))
 	}

@@ -30,9 +30,8 @@ type Loader struct {
 	nextDeviceID int
 }
 
-// Load reads the pipeline, and reuses the parts of the previous one that still fit.
-// The first load takes an empty pipeline. With mistakes, it leaves no plugin configured
-// for the pipeline that it could not make.
+// Load reads the pipeline, and reuses the unchanged parts of the previous one. For the first load, previous is an empty
+// pipeline. If there are mistakes, it removes from the plugins all that it had configured.
 func (l *Loader) Load(previous *Pipeline) (*Pipeline, config.Mistakes) {
 	b := l.newBuilder(previous)
 	b.build()
@@ -103,7 +102,7 @@ func (l *Loader) newBuilder(previous *Pipeline) *builder {
 }
 
 func (b *builder) build() {
-	// A reload by signal has no request that would recover a panic for the agent.
+	// A reload by signal runs outside any request handler, so nothing else would recover a panic.
 	defer func() {
 		if failure := recover(); failure != nil {
 			b.loader.Log.Error("reading the pipeline failed on a fault in Rollcall", "panic", failure, "stack", string(debug.Stack()))
@@ -131,7 +130,7 @@ func (b *builder) build() {
 	}
 }
 
-// catalog has the host look for plugins where the configuration says.
+// catalog tells the host where to find plugins, and returns the host as the configuration's catalog.
 func (b *builder) catalog(where config.Plugins) config.Catalog {
 	b.loader.Host.SetPluginConfig(where)
 	return b.loader.Host

@@ -17,9 +17,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// Pipeline is one reading of the configuration, with the plugins that serve it.
-// What a reload leaves untouched is the very same value in the next pipeline, so
-// two pipelines can be compared by pointer.
+// Pipeline is the configuration as it was loaded once, with the plugins that serve it. A part that a reload leaves
+// untouched is the same pointer in the next pipeline, so two pipelines can be compared by pointer.
 type Pipeline struct {
 	Config *config.Config
 	// Devices has the devices of every input, in the order of the configuration.
@@ -34,13 +33,14 @@ type Pipeline struct {
 	// InputsDigest is equal among pipelines whose polled inputs are equal.
 	InputsDigest string
 
-	// instances has the plugins' instances other than devices, keyed by all that shapes them.
+	// instances has the configured streams, processors and outputs, keyed by all their settings.
 	instances map[string]instance
-	// linkNames has a name for each link that must not be shown as it is.
+	// linkNames has a display name for each link that contains a secret.
 	linkNames map[string]string
 	// disabledParents has the nearest parent of each device whose parent is disabled.
 	disabledParents map[ledger.Key]*config.DisabledParent
-	// restoreLinkKeys undoes what its secrets do to the keys of links. It is nil until the host has them.
+	// restoreLinkKeys undoes the effect of this pipeline's secrets on the host's keys of links, if the pipeline is
+	// discarded. It is nil until the host has been given the secrets.
 	restoreLinkKeys func()
 }
 
@@ -58,7 +58,7 @@ type Device struct {
 	// Limits is empty, or has the range of each stored point as the meter shows it.
 	Limits []sdk.Limits
 
-	// fingerprint covers all that shapes the device, so that a reload can keep it.
+	// fingerprint is a hash of all the device's settings. A reload keeps the device if it is unchanged.
 	fingerprint string
 }
 
@@ -112,15 +112,15 @@ func (p *Pipeline) DevicesByKey() map[ledger.Key]*Device {
 	return devices
 }
 
-// Compact drops the devices as they were typed. They serve only for loading and its
-// messages, and are a third of a large pipeline's memory.
+// Compact drops the devices' raw configuration. It is needed only for loading and its messages, and is a third of a
+// large pipeline's memory.
 func (p *Pipeline) Compact() {
 	for _, in := range p.Config.Inputs {
 		in.Devices = nil
 	}
 }
 
-// CloseInstances closes the streams, processors and outputs that the pipeline to keep does not share.
+// CloseInstances closes this pipeline's streams, processors and outputs, except those that keep also has.
 func (p *Pipeline) CloseInstances(keep *Pipeline) {
 	for key, instance := range p.instances {
 		if keep.instances[key] != instance {

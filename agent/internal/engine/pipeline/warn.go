@@ -12,8 +12,9 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// AddWarnings finds what is valid, but probably not meant. previous has the devices
-// that ran last. It must be called before [Pipeline.Compact].
+// AddWarnings adds warnings about what is valid, but probably not meant. previous has the devices that ran last. It
+// must be called before [Pipeline.Compact], and only on a pipeline without mistakes, which has a device for each one
+// that is configured.
 func (p *Pipeline) AddWarnings(previous []*sdk.Source) {
 	previousTypes := pointTypes(previous)
 	remaining := p.Devices
@@ -31,7 +32,8 @@ func (p *Pipeline) AddWarnings(previous []*sdk.Source) {
 func (p *Pipeline) warnOfInput(in *config.Input, devices []*Device, previousTypes map[string]sdk.Type) {
 	warnings := slices.Concat(identicalDevices(in, devices), typeClashes(devices, previousTypes))
 	if in.Refresh > in.Interval {
-		warning := fmt.Sprintf("it is polled every %v and measures only every %v, so some readings will be flagged repeated", in.Interval, in.Refresh)
+		warning := fmt.Sprintf("it is polled every %v and measures only every %v, so some readings will be flagged repeated",
+			in.Interval, in.Refresh)
 		warnings = append(warnings, warning)
 	}
 	dayStart := p.Config.Billing.Calendar.DayStart
@@ -60,7 +62,8 @@ func (p *Pipeline) warnOfLinks() {
 	links := slices.Sorted(maps.Keys(load))
 	for _, link := range links {
 		if link != "" && load[link] > 1 {
-			warning := fmt.Sprintf("link %s: its polls need at least %.0f %% of its time, so some will miss their slots; lengthen the interval", link, 100*load[link])
+			warning := fmt.Sprintf("link %s: its polls need at least %.0f %% of its time, so some will miss their slots; lengthen the interval",
+				link, 100*load[link])
 			p.Warnings = append(p.Warnings, warning)
 		}
 	}
@@ -84,7 +87,8 @@ func (p *Pipeline) warnOfFiles(maxFiles int) {
 			}
 		}
 		if need := len(addresses) + spareFiles; need > maxFiles {
-			p.Warnings = append(p.Warnings, fmt.Sprintf("the %s plugin needs about %d open files for its %d addresses and may have %d, so some devices will be BadResourceUnavailable; "+
+			p.Warnings = append(p.Warnings, fmt.Sprintf("the %s plugin needs about %d open files for its %d addresses and may have %d, "+
+				"so some devices will be BadResourceUnavailable; "+
 				"raise `ulimit -Hn`, or LimitNOFILE under systemd", pluginType, need, len(addresses), maxFiles))
 		}
 	}
@@ -97,7 +101,8 @@ func identicalDevices(in *config.Input, devices []*Device) []string {
 	for i, d := range devices {
 		key := [3]string{d.Link, string(in.Devices[i].Settings.JSON()), in.Devices[i].Pick.String()}
 		if first, ok := seen[key]; ok {
-			return []string{fmt.Sprintf("the devices %q and %q have the same settings, so both will store the values of one", first, d.Source.Device)}
+			return []string{fmt.Sprintf("the devices %q and %q have the same settings, so both will store the values of one",
+				first, d.Source.Device)}
 		}
 		seen[key] = d.Source.Device
 	}
@@ -113,13 +118,15 @@ func typeClashes(devices []*Device, previousTypes map[string]sdk.Type) []string 
 		for _, p := range d.Source.Points {
 			if other, seen := types[p.Name]; seen {
 				if other != p.Type {
-					warnings = append(warnings, fmt.Sprintf("the point %q is of type %v on some devices and %v on others%s", p.Name, other, p.Type, risk))
+					warnings = append(warnings, fmt.Sprintf("the point %q is of type %v on some devices and %v on others%s",
+						p.Name, other, p.Type, risk))
 				}
 				continue
 			}
 			types[p.Name] = p.Type
 			if was := previousTypes[p.Name]; was != 0 && was != p.Type {
-				warnings = append(warnings, fmt.Sprintf("the point %q was of type %v and is now %v%s%s", p.Name, was, p.Type, widenedBy(d, p), risk))
+				warnings = append(warnings, fmt.Sprintf("the point %q was of type %v and is now %v%s%s",
+					p.Name, was, p.Type, widenedBy(d, p), risk))
 			}
 		}
 	}

@@ -10,7 +10,8 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// harmlessMiss is how far a slot may lie from the start of the day. An offset that only spreads the load is smaller.
+// harmlessMiss is how far a slot may lie from the start of the day without a warning. It allows for a small offset that
+// only spreads the load.
 const harmlessMiss = time.Minute
 
 // missedDayStart finds an input whose counters are not read when the site's day starts,
@@ -29,7 +30,8 @@ func missedDayStart(in *config.Input, devices []*Device, zone *time.Location, da
 	schedule := clock.Schedule{Interval: in.Interval, Offset: in.Offset}
 	misses := func(start time.Time) bool { return schedule.Nearest(start).Sub(start).Abs() > harmlessMiss }
 	start := startOf(0)
-	problem := fmt.Sprintf("its counters are not read at %s in %s, when the day starts, so each day's consumption is estimated", start.Format("15:04"), zoneName(start))
+	problem := fmt.Sprintf("its counters are not read at %s in %s, when the day starts, so each day's consumption is estimated",
+		start.Format("15:04"), zoneName(start))
 
 	const day = 24 * time.Hour
 	if day%in.Interval != 0 {

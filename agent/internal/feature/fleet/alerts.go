@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// wholeFleet is the subject of an alert that is about no one member.
+	// wholeFleet is the subject of an alert that is not about one particular member.
 	wholeFleet = "fleet"
 	// maxClocksNamed keeps an alert short when many clocks differ.
 	maxClocksNamed = 3
@@ -30,7 +30,8 @@ func (v *view) findAlerts() map[string]fleetAlert {
 		}
 	}
 	if groups := v.groupsByInputs(); len(groups) > 1 {
-		add(config.InputsDiffer, wholeFleet, fmt.Sprintf("the members' inputs differ: %s; give them the same, and reload", strings.Join(groups, " and ")))
+		add(config.InputsDiffer, wholeFleet,
+			fmt.Sprintf("the members' inputs differ: %s; give them the same, and reload", strings.Join(groups, " and ")))
 	}
 	if differences := v.clockDifferences(); len(differences) > 0 {
 		named := differences[:min(maxClocksNamed, len(differences))]
@@ -73,7 +74,7 @@ func (v *view) clockDifferences() []string {
 // alertSync keeps the alerts in etcd in line with the view, for one session.
 type alertSync struct {
 	session *session
-	// firstSeen says since when the cause of each alert has been there.
+	// firstSeen says when the cause of each alert was first seen.
 	firstSeen map[string]time.Time
 }
 
@@ -92,7 +93,8 @@ func (a *alertSync) sync() error {
 			continue
 		}
 		wanted.Raiser = m.name()
-		if _, err := s.etcd.commit(s.ctx, s.etcd.ifUnchanged(alertKeys+key, 0), s.etcd.putOp(alertKeys+key, wanted)); err != nil {
+		ifNotRaised := s.etcd.ifUnchanged(alertKeys+key, 0)
+		if _, err := s.etcd.commit(s.ctx, ifNotRaised, s.etcd.putOp(alertKeys+key, wanted)); err != nil {
 			return err
 		}
 	}
@@ -100,7 +102,8 @@ func (a *alertSync) sync() error {
 	var firing []fleetAlert
 	for key, raised := range m.view.raised {
 		if found[key].Name == "" && !s.justJoined() {
-			if _, err := s.etcd.commit(s.ctx, s.etcd.ifUnchanged(alertKeys+key, raised.revision), s.etcd.deleteOp(alertKeys+key)); err != nil {
+			ifUnchanged := s.etcd.ifUnchanged(alertKeys+key, raised.revision)
+			if _, err := s.etcd.commit(s.ctx, ifUnchanged, s.etcd.deleteOp(alertKeys+key)); err != nil {
 				return err
 			}
 			continue
@@ -113,8 +116,8 @@ func (a *alertSync) sync() error {
 	return nil
 }
 
-// alertWithoutEtcd raises the alert that etcd cannot be used, but only on the first of the
-// members that were last seen. If another is the only one cut off, the rest report it as lost.
+// alertWithoutEtcd raises the alert that etcd cannot be used. So that it is sent once, only the first by name of the
+// members that were last seen raises it. If only a later member is cut off, the rest report that member as lost.
 func (m *member) alertWithoutEtcd(cause error) {
 	known := m.view.staying()
 	if len(known) == 0 {

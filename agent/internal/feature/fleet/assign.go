@@ -9,8 +9,8 @@ import (
 // and no link moves unless that is needed. holders says who holds each link now.
 // Both lists must be in order.
 //
-// Carrying out any part of the result leaves the rest of it as it is, so the
-// members need not agree on a moment to act.
+// Carrying out a part of the result and computing it again gives the same result, so the members need not agree on a
+// moment to act.
 func assignLinks(links, members []string, holders map[string]string) map[string]string {
 	owners := make(map[string]string, len(links))
 	if len(members) == 0 {
@@ -91,8 +91,8 @@ func closestMember(link uint64, members []uint64, room []int) int {
 	return best
 }
 
-// affinity ranks the pairs of a link and a member at random, but always alike. So a member
-// that returns gets mostly its own links back, and their history stays in one store.
+// affinity is a pseudo-random score for a link and a member, which is the same on every member. So a member that
+// returns gets mostly its own links back, and their history stays in one store.
 func affinity(link, member uint64) uint64 {
 	// This is 2^64 divided by the golden ratio, which mixes the bits well.
 	const multiplier = 0x9e3779b97f4a7c15

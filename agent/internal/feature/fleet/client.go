@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// acceptTimeout is how long a member has to take a call up, and callTimeout how long to answer it.
+	// acceptTimeout is how long a member has to accept a call, and callTimeout how long to answer it.
 	acceptTimeout = 3 * time.Second
 	callTimeout   = 10 * time.Minute
 )

@@ -33,7 +33,8 @@ func (c contact) signed(member, token string) contact {
 	return c
 }
 
-// credential returns what to present to a member. That is the token only if the member has shown that it has it too.
+// credential returns the bearer token for a call to a member. The fleet's token is sent only if the member's signature
+// proves that it has that token too.
 func (c contact) credential(member, token string) (string, error) {
 	switch {
 	case token == "":
@@ -46,7 +47,8 @@ func (c contact) credential(member, token string) (string, error) {
 	return token, nil
 }
 
-// tlsConfig accepts only the very certificate that the member has named in etcd, and so needs no authority.
+// tlsConfig accepts only the certificate whose fingerprint the member has published in etcd, and so needs no
+// certificate authority.
 func (c contact) tlsConfig() *tls.Config {
 	return &tls.Config{
 		InsecureSkipVerify: true,
@@ -59,8 +61,8 @@ func (c contact) tlsConfig() *tls.Config {
 	}
 }
 
-// advertisedAddress returns the console's address as another machine needs it. For a console
-// that listens on all addresses, that is the one from which etcd is reached.
+// advertisedAddress returns the console's address as another machine needs it. For a console that listens on all
+// addresses, that is the local address from which etcd is reached.
 func advertisedAddress(fleet *config.Fleet, listen, consoleURL string) string {
 	if fleet.Advertise != "" {
 		return fleet.Advertise
@@ -75,8 +77,8 @@ func advertisedAddress(fleet *config.Fleet, listen, consoleURL string) string {
 	return net.JoinHostPort(ownHostTowards(fleet.Endpoints[0]), console.Port())
 }
 
-// ownHostTowards returns this machine's address on the route to an endpoint, or its name if
-// that is loopback or unknown. With no name either, the others report it as unreachable.
+// ownHostTowards returns this machine's address on the route to an endpoint, or its host name if that address is
+// loopback or unknown. If there is no host name either, the other members report this one as unreachable.
 func ownHostTowards(endpoint string) string {
 	name, _ := os.Hostname()
 	address := endpoint[strings.LastIndex(endpoint, "/")+1:]
@@ -86,6 +88,7 @@ func ownHostTowards(endpoint string) string {
 		return name
 	}
 	defer route.Close()
+	// A UDP connection always has a UDP address.
 	ip := route.LocalAddr().(*net.UDPAddr).IP
 	if ip.IsLoopback() {
 		return name

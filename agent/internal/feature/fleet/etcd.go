@@ -27,7 +27,7 @@ const (
 	keysPerPage       = 5000
 )
 
-// etcd is one connection, to one site's keys. After any error it is given up for a new one.
+// etcd is one connection to etcd, for one site's keys. After any error it is closed and a new one is made.
 type etcd struct {
 	client *clientv3.Client
 	prefix string
@@ -164,7 +164,8 @@ func (e *etcd) apply(v *view, kv *mvccpb.KeyValue, deleted bool) error {
 	case strings.HasPrefix(key, alertKeys):
 		err = updateEntry(v.raised, key[len(alertKeys):], fleetAlert{revision: kv.ModRevision}, kv.Value, deleted)
 	case strings.HasPrefix(key, claimKeys):
-		// The view has the member's own claims before the watch reports them, or older ones.
+		// The member enters its own claims in the view at once, so the watch can report a claim that is older than the
+		// view's.
 		link := key[len(claimKeys):]
 		if kv.ModRevision > v.claims[link].revision {
 			err = updateEntry(v.claims, link, claim{revision: kv.ModRevision}, kv.Value, deleted)
@@ -222,8 +223,8 @@ type claimChange struct {
 	claim claim
 }
 
-// writeClaims makes each change whose link nobody has changed meanwhile, and returns
-// those with their new revisions. After an error, others may have been made too.
+// writeClaims makes each change whose claim no other member has changed meanwhile, and returns the changes that it
+// made, with their new revisions. After an error, further changes may have been made too.
 func (e *etcd) writeClaims(ctx context.Context, changes []claimChange) ([]claimChange, error) {
 	var made []claimChange
 	for chunk := range slices.Chunk(changes, maxTransactionOps) {

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// The folders of a site's keys. Progress changes every second, so it lies outside what is watched.
+// The prefixes of a site's keys. Progress changes every second, so it lies outside the watched prefix.
 const (
 	watchedKeys  = "state/"
 	cardKeys     = watchedKeys + "members/"
@@ -15,8 +15,8 @@ const (
 	progressKeys = "progress/"
 )
 
-// card is what a member says of itself. It stays when the member goes, so that
-// the others can name a member whose records they lack.
+// card is what a member publishes about itself in etcd. It stays when the member stops, so that the others can name a
+// member whose records they lack.
 type card struct {
 	Name string `json:"name"`
 	contact
@@ -27,18 +27,18 @@ type card struct {
 	Unfit bool `json:"unfit,omitempty"`
 	// Time is the member's clock as it wrote the card.
 	Time time.Time `json:"time"`
-	// Behind says, for other members, by at least how much its clock is behind theirs.
+	// Behind says, by the name of another member, by at least how much this member's clock is behind that one's.
 	Behind map[string]time.Duration `json:"behind,omitempty"`
 }
 
-// presence is the key that lives on a member's lease, and so shows that it is running.
+// presence is the value of a key that is attached to a member's lease, and so exists only while the member runs.
 type presence struct {
-	// Folder tells one data folder from another, and Run one start from another.
+	// Folder is the id of the member's data folder, and Run the id of this start of the agent.
 	Folder string `json:"folder"`
 	Run    string `json:"run"`
 }
 
-// claim says who answers for a link's slots from a time on.
+// claim says which member is responsible for a link's slots from a time on.
 type claim struct {
 	Holder string    `json:"holder"`
 	From   time.Time `json:"from"`
@@ -52,15 +52,16 @@ type claim struct {
 	revision int64
 }
 
-// progress says how far a member has stored the slots of the links that it had taken by a revision.
+// progress says how far a member has stored the slots of its links. It covers the links that the member had claimed by
+// the etcd revision Revision.
 type progress struct {
 	Revision int64 `json:"revision"`
 	// Due is, for each input, the first slot that some device has no record for.
 	Due map[string]time.Time `json:"due"`
 }
 
-// unrecordedFrom returns the time from which the holder of a link may have no records.
-// In doubt it is too early, since a slot must never be left unaccounted for.
+// unrecordedFrom returns the time from which the holder of a link may have no records. When in doubt it errs on the
+// early side, since a slot must never be left unaccounted for.
 func (c claim) unrecordedFrom(inputs []string, p progress) time.Time {
 	if c.Released || p.Revision < c.revision {
 		return c.From

@@ -35,13 +35,14 @@ type localLinks struct {
 	firstSlots map[int]time.Time
 	// linksByName has the links that alerts know by another name.
 	linksByName map[string]string
-	// released has the links that it has released. They stay on the roll until another
-	// member has them, so that a fleet that has stopped shows as stopped.
+	// released has the links that this member has released. They stay on the roll until another member has them, so
+	// that their slots show as overdue if the whole fleet has stopped.
 	released map[string]bool
-	// unrecordedSince says since when a device has had no record, for a link that has no claim to say so.
+	// unrecordedSince says since when a device has had no record in this store. It is used where etcd has no claim for
+	// the link.
 	unrecordedSince map[ledger.Key]time.Time
 
-	// mu lets others read the next two during a change. Writing them takes changing as well.
+	// mu lets other goroutines read polled and current during a change. A writer must hold both changing and mu.
 	mu      sync.RWMutex
 	polled  map[string]bool
 	current *topology
@@ -178,7 +179,7 @@ func (l *localLinks) setPolled(link string, polled bool) {
 	}
 }
 
-// enroll tells the store who is on the roll.
+// enroll gives the store the roll: the devices of the links that are polled or released.
 func (l *localLinks) enroll() {
 	var roll []ledger.Enrollment
 	for _, link := range slices.Sorted(maps.Keys(l.devices)) {
@@ -199,35 +200,35 @@ func (l *localLinks) logStoreError(err error) {
 	}
 }
 
-// confirm lets go of all that concerns the links which other members have claimed, and
-// stores the pending outages that no other member can have covered.
-func (l *localLinks) confirm(isCeded func(link string) bool, confirmedAt time.Time) {
+// confirm drops the alerts, roll entries and pending outages of the links that other members have claimed. It then
+// stores the pending outages whose slots no other member can have polled.
+func (l *localLinks) confirm(isClaimedByOther func(link string) bool, confirmedAt time.Time) {
 	l.changing.Lock()
 	defer l.changing.Unlock()
 	l.alerts.Release("is now watched by another member of the fleet", func(name string) bool {
 		link := cmp.Or(l.linksByName[name], name)
-		return !l.polled[link] && isCeded(link)
+		return !l.polled[link] && isClaimedByOther(link)
 	})
 	releasedBefore := len(l.released)
-	maps.DeleteFunc(l.released, func(link string, _ bool) bool { return isCeded(link) })
+	maps.DeleteFunc(l.released, func(link string, _ bool) bool { return isClaimedByOther(link) })
 	if len(l.released) < releasedBefore {
 		l.enroll()
 	}
 
-	// The claims now say better than the member's own guess how long its downtime was.
+	// etcd can be reached, so the claims now give the downtime, and the estimate from the store is dropped.
 	l.pending.dropDowntime(func(string) bool { return true })
 	if l.pending.isEmpty() && len(l.unrecordedSince) == 0 {
 		return
 	}
 	contested := map[*sdk.Source]bool{}
 	for link, devices := range l.devices {
-		if !isCeded(link) {
+		if !isClaimedByOther(link) {
 			continue
 		}
 		for _, d := range devices {
 			delete(l.unrecordedSince, ledger.KeyOf(d.Source))
-			// The claim on a link that is still polled here may be that of a member
-			// which has gone since. Taking the link again then shows what it left.
+			// The claim on a link that is still polled here may be that of a member which has since been lost. The
+			// outage is kept until this member claims the link again, and learns which slots that member recorded.
 			if l.polled[link] {
 				contested[d.Source] = true
 			} else {
@@ -250,7 +251,7 @@ func (l *localLinks) dueSlots() map[string]time.Time {
 // firstUnstored returns, for each group of devices, the first slot that one of them has no
 // record on disk for. It returns nil if the store cannot tell.
 func (l *localLinks) firstUnstored(devices []*ownership.Device, groupOf func(*ownership.Device) string) map[string]time.Time {
-	// While records wait for the disk, the ledger has more than is stored.
+	// While records wait for the disk, the ledger is ahead of what is stored.
 	if err := l.store.Readings.Flush(); err != nil {
 		return nil
 	}

@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// A link that is polled at least this often is released just after a slot
-	// begins, which leaves the handover the most time.
-	tightInterval = 2 * time.Second
+	// A link whose interval is at most shortInterval is released just after a slot begins, which leaves the handover
+	// the most time before the next slot.
+	shortInterval = 2 * time.Second
 	// storeTimeout is how long a release waits for a link's last readings to be stored.
 	storeTimeout = 500 * time.Millisecond
 	// batchDelay is how long an idle link waits for others, to be released with them.
@@ -31,7 +31,7 @@ func (l *localLinks) release(ctx context.Context, links []string, closed func(fr
 		return
 	}
 	devices := l.devicesOn(links)
-	waitForTightSlot(devices, l.clock.Now())
+	waitForSlotStart(devices, l.clock.Now())
 	for _, link := range links {
 		l.setPolled(link, false)
 		l.released[link] = true
@@ -65,12 +65,13 @@ func (l *localLinks) release(ctx context.Context, links []string, closed func(fr
 	}
 }
 
-// waitForTightSlot waits for the next slot of the quickest device, if its interval is tight.
-func waitForTightSlot(devices []*ownership.Device, now time.Time) {
+// waitForSlotStart waits for the next slot of the device with the shortest interval, if that is at most shortInterval.
+// There must be a device.
+func waitForSlotStart(devices []*ownership.Device, now time.Time) {
 	quickest := slices.MinFunc(devices, func(a, b *ownership.Device) int {
 		return cmp.Compare(a.Source.Interval, b.Source.Interval)
 	})
-	if quickest.Source.Interval <= tightInterval {
+	if quickest.Source.Interval <= shortInterval {
 		time.Sleep(clock.Of(quickest.Source).Next(now).Sub(now))
 	}
 }
@@ -130,8 +131,8 @@ func (l *localLinks) closeLinks(links []string, instant time.Time) map[string]ti
 	}
 }
 
-// releaseTimes returns from when each link has no record. That is just after the instant,
-// unless the store is behind. It is zero if due is nil, since the store cannot be written.
+// releaseTimes returns from when each link has no record. That is just after the instant, unless the store is behind.
+// The times are zero if due is nil, which means that the store cannot be written.
 func releaseTimes(links []string, due map[string]time.Time, instant time.Time) (from map[string]time.Time, allStored bool) {
 	afterInstant := instant.Add(time.Nanosecond).UTC()
 	from = map[string]time.Time{}

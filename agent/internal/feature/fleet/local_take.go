@@ -16,8 +16,8 @@ import (
 // A long interval allows more; see [clock.Schedule.FirstToPoll].
 const lateStart = 10 * time.Second
 
-// take starts to poll the links that it does not poll yet, and stores an outage
-// for the slots that each device has had no member for.
+// take starts to poll those of the links that are not polled yet, and stores an outage for each device's slots that no
+// member has polled.
 func (l *localLinks) take(ctx context.Context, handovers []handover) {
 	l.changing.Lock()
 	defer l.changing.Unlock()
@@ -48,11 +48,11 @@ func (l *localLinks) take(ctx context.Context, handovers []handover) {
 			return
 		}
 	}
-	// The store cuts out the slots that this member has records for.
+	// The store removes from an outage the slots that already have records.
 	l.logStoreError(l.store.Readings.Append(outages))
 }
 
-// absenceOf says since when one device of a link has had no member.
+// absenceOf says since when no member has polled one device of a link.
 func (l *localLinks) absenceOf(d *ownership.Device, h handover) absence {
 	device := deviceHash(d.Source.Input, d.Source.Device)
 	if missed, ok := h.moved[device]; ok {
@@ -67,7 +67,7 @@ func (l *localLinks) absenceOf(d *ownership.Device, h handover) absence {
 	return absence{}
 }
 
-// schedule picks the first slot of a device that has had no member since a time.
+// schedule picks the first slot of a device that no member has polled since absentSince.
 func (l *localLinks) schedule(d *ownership.Device, absentSince, now time.Time) poll.Device {
 	schedule := clock.Of(d.Source)
 	first := firstSlot(schedule, absentSince, now.Add(d.Lead))
@@ -99,14 +99,14 @@ func (l *localLinks) schedule(d *ownership.Device, absentSince, now time.Time) p
 	return polled
 }
 
-// firstSlot returns where a member begins to poll a device that has had no member since a time.
+// firstSlot returns the slot in which a member begins to poll a device that no member has polled since absentSince.
 func firstSlot(schedule clock.Schedule, absentSince, now time.Time) time.Time {
 	first := schedule.FirstToPoll(now)
 	if now.Sub(schedule.Slot(now)) < lateStart {
 		first = schedule.Slot(now)
 	}
-	// The last member may have polled that slot already. But a time that is
-	// far ahead comes from a wrong clock, and must not stop the polls.
+	// The previous member may have polled that slot already. But an absentSince far in the future comes from a wrong
+	// clock, and must not delay the polls.
 	if absentSince.After(first) && absentSince.Before(now.Add(schedule.Interval+lateStart)) {
 		return schedule.Ceil(absentSince)
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// notReachedYet is a member's trouble until it has first tried etcd.
+	// notReachedYet is the text of member.trouble until the first attempt to reach etcd.
 	notReachedYet = "it has not been reached yet"
 	// reconnectDelay is the pause before a new connection to etcd.
 	reconnectDelay = 250 * time.Millisecond
@@ -30,9 +30,9 @@ type localAgent interface {
 	// release ends the polls of links and closes them. Whenever some are closed, it calls closed
 	// with the time from which each has no record. That time is zero if the store cannot tell.
 	release(ctx context.Context, links []string, closed func(from map[string]time.Time))
-	// confirm tells which links other members have claimed, and that no other
-	// member can have taken the rest before a time.
-	confirm(isCeded func(link string) bool, confirmedAt time.Time)
+	// confirm says which links other members have claimed, and that no other member can have taken the remaining links
+	// before confirmedAt.
+	confirm(isClaimedByOther func(link string) bool, confirmedAt time.Time)
 	// dueSlots returns, for each input, the first slot that some polled device has no stored
 	// record for. It returns nil while the store cannot be written.
 	dueSlots() map[string]time.Time
@@ -43,16 +43,16 @@ type localAgent interface {
 // handover is a link that a member takes.
 type handover struct {
 	link string
-	// unclaimed says that etcd has never heard of the link.
+	// unclaimed says that etcd has no claim for the link.
 	unclaimed bool
 	// devices has the hashes of the devices that the absence applies to. Without etcd they are not known.
 	devices []uint32
 	absence absence
-	// moved has the devices that are new on the link, and were on one that has left the pipeline.
+	// moved has the absence of each device that has come to this link from a link that has left the pipeline.
 	moved map[uint32]absence
 }
 
-// absence says since when no member has polled a device, and why. If from is zero, one has all along.
+// absence says since when no member has polled a device, and why. A zero from means that no slot was missed.
 type absence struct {
 	from   time.Time
 	reason string
@@ -65,7 +65,7 @@ type memberOptions struct {
 	dataDir string
 	contact func() contact
 	local   localAgent
-	// lastPolled has the links to resume without etcd, if the folder has never been a member's.
+	// lastPolled has the links to resume without etcd, if the data folder has no saved state of a member yet.
 	lastPolled []string
 	now        func() time.Time
 	log        *slog.Logger
@@ -80,15 +80,15 @@ type member struct {
 	wakeUp     chan struct{}
 	everJoined bool
 	saved      savedState
-	// progress is from the last heartbeat at which the store could tell.
+	// progress is from the last heartbeat at which the store could be written.
 	progress progress
 	// failedHeartbeats counts the heartbeats since then.
 	failedHeartbeats int
-	// fallbackLinks are the links that it polls if it loses etcd, since nobody else may be polling
-	// them: those that it last held, has released, or has tried to claim.
+	// fallbackLinks are the links that the member starts to poll if it loses etcd, since no other member may be polling
+	// them: the links that it held before this start, has released, or has tried to claim.
 	fallbackLinks map[string]bool
 
-	// mu guards the next two. Only run's goroutine writes them, so that one reads without the lock.
+	// mu guards view and trouble. Only the goroutine of run writes them, so it can read them without the lock.
 	mu   sync.RWMutex
 	view *view
 	// trouble is why etcd cannot be used, or "".
@@ -99,7 +99,8 @@ type member struct {
 func newMember(options memberOptions) *member {
 	saved, err := loadSavedState(options.dataDir)
 	if err != nil {
-		options.log.Warn("cannot read which links this member last held; it goes by the store's last devices", "file", savedStateFile, "error", err)
+		options.log.Warn("cannot read which links this member last held; it goes by the store's last devices",
+			"file", savedStateFile, "error", err)
 	}
 	if saved.Folder == "" {
 		saved.Folder = rand.Text()

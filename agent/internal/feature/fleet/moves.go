@@ -10,14 +10,14 @@ type selfState struct {
 	name     string
 	topology *topology
 	polled   map[string]bool
-	// justJoined is set for a while after it has reached etcd. Members that seem
-	// to be gone may then still be polling, and be about to reach etcd too.
+	// justJoined is set for a while after the member has reached etcd. Members that seem to be lost may then still be
+	// polling, and be about to reach etcd too.
 	justJoined bool
 }
 
-// moves lists the links for each thing that a member does next.
+// moves lists a member's next actions, each with the links that it applies to.
 type moves struct {
-	resume         []string // poll these, which are its own by their claims
+	resume         []string // start polling these, which the member has already claimed
 	claim          []string // claim these free links, and poll them
 	handOver       []string // close these, and then release their claims
 	closeTaken     []string // close these, since another member has claimed them
@@ -36,7 +36,8 @@ func (v *view) decideMoves(self selfState) moves {
 		holder := v.heldBy(link, self)
 		polled := self.polled[link]
 		switch {
-		// It claims a free link that it polls even if that is more than its share, so as to hand it over in order.
+		// A free link that the member already polls is claimed even beyond its share, so that it can be handed over
+		// properly.
 		case holder == "" && (polled || owners[link] == self.name):
 			m.claim = append(m.claim, link)
 		case holder != self.name:
@@ -88,7 +89,8 @@ func (v *view) intendedOwners(links []string, self selfState) map[string]string 
 // that it holds, and those that no member can need any longer.
 func (v *view) obsoleteClaims(links []string, self selfState) (held, unneeded []string) {
 	allAlike := !slices.ContainsFunc(v.members(), func(member string) bool { return !v.hasSameInputs(member, self) })
-	// A device with a new address has its past in the old claim, until its new link is claimed.
+	// When a device's address changes, only the old link's claim says when it was last polled. So that claim is kept
+	// until every new link is claimed.
 	allClaimed := !slices.ContainsFunc(links, func(link string) bool { return v.claims[link].Holder == "" })
 	for link := range v.claims {
 		if self.topology.has(link) {

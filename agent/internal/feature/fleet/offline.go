@@ -81,7 +81,8 @@ func (o *Offline) cachedView() (v *view, trouble string) {
 		return nil
 	})
 	if err != nil {
-		// An error here leaves no members, and the trouble already says that there may be others.
+		// If the saved state cannot be read, no members are listed. The trouble already tells the user that there may
+		// be some.
 		saved, _ := loadSavedState(o.settings.DataDir)
 		o.view = saved.view()
 		o.trouble = err.Error()

@@ -35,7 +35,7 @@ type Poller interface {
 	Change(ctx context.Context, change poll.Change) (poll.Changed, error)
 	// Forget has the processors forget the past values of some devices.
 	Forget(match func(*sdk.Source) bool)
-	// Flush has the records that wait for a batch stored now.
+	// Flush has the queued records stored now, without waiting for a full batch.
 	Flush()
 }
 
@@ -57,8 +57,8 @@ func NewOwner(options Options) *Owner {
 	}
 }
 
-// Begin starts the store with nobody on the roll, and returns no devices. Only etcd
-// can tell whether the time since the last run is downtime, or was another member's.
+// Begin starts the store with an empty roll, and returns no devices. Only etcd can tell whether the time since the last
+// run is downtime, or whether another member polled the devices then.
 func (o *Owner) Begin(inputs ownership.Inputs) ([]poll.Device, error) {
 	lastPolled, err := o.local.begin(inputs)
 	if err != nil {
@@ -91,7 +91,8 @@ func (o *Owner) Reload(next ownership.Inputs, change ownership.Change, apply fun
 // Filter holds the poller's outages back, until etcd confirms that no other member had those slots.
 func (o *Owner) Filter(records []sdk.Record) []sdk.Record { return o.local.pending.holdBack(records) }
 
-// Lapses returns the slots that the member has missed, and cannot record until etcd says whose they were.
+// Lapses returns the slots that the member has missed, and cannot record until etcd says whether another member polled
+// them.
 func (o *Owner) Lapses() []gaps.Lapse { return o.local.pending.lapses() }
 
 // Holder returns the other member that has a link open, or "" if this one may use it.

@@ -18,7 +18,8 @@ type pendingOutages struct {
 	clock clock.Clock
 
 	mu sync.RWMutex
-	// missed has the slots that the member slept through, by device.
+	// missed has, by device, the slots that the poller reported as an outage, as it does after a suspend or a jump of
+	// the clock.
 	missed map[*sdk.Source]pendingOutage
 	// downtime has, by link, the time before a start without etcd. It is only shown, never stored.
 	downtime map[string][]*sdk.Outage
@@ -49,7 +50,8 @@ func (p *pendingOutages) holdBack(records []sdk.Record) []sdk.Record {
 			others = append(others, record)
 			continue
 		}
-		// One outage covers both. The store cuts out the slots between them that have readings.
+		// One outage covers both the earlier and the new one. The store removes the slots between them that have
+		// readings.
 		if earlier, ok := p.missed[outage.Source]; ok && earlier.outage.From.Before(outage.From) {
 			outage.From = earlier.outage.From
 		}
@@ -73,7 +75,7 @@ func (p *pendingOutages) takeConfirmed(confirmedAt time.Time, contested map[*sdk
 	return outages
 }
 
-// drop forgets a device's missed slots, since another member answers for them.
+// drop forgets a device's missed slots, since another member is responsible for them.
 func (p *pendingOutages) drop(source *sdk.Source) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -124,7 +126,7 @@ func (p *pendingOutages) dropDowntime(match func(link string) bool) {
 	maps.DeleteFunc(p.downtime, func(link string, _ []*sdk.Outage) bool { return match(link) })
 }
 
-// lapses returns all of it, for gaps and reports to show.
+// lapses returns the missed slots and the downtime, for gaps and reports to show.
 func (p *pendingOutages) lapses() []gaps.Lapse {
 	p.mu.RLock()
 	defer p.mu.RUnlock()

@@ -25,7 +25,7 @@ func (r *rebalancer) rebalance() error {
 	self := selfState{name: m.name(), topology: s.topology, polled: m.local.polledLinks(), justJoined: s.justJoined()}
 	next := m.view.decideMoves(self)
 	if !r.reconciled {
-		// The links that it resumed without etcd have their downtime still to be recorded.
+		// The downtime of the links that were resumed without etcd has not been recorded yet.
 		next.resume = append(next.resume, r.polledByOwnClaim()...)
 	}
 
@@ -47,17 +47,18 @@ func (r *rebalancer) rebalance() error {
 	}
 
 	if len(next.resume) > 0 {
-		// Some of those may be more than its share.
+		// The resumed links may be more than the member's share, so the moves must be decided again.
 		m.wake()
 	}
-	// A start without etcd must resume what the member held before it began to stop.
+	// The state is not saved during a stop, so that a start without etcd resumes the links that were held before it.
 	if !s.card.Leaving {
 		m.saveState()
 	}
 	return nil
 }
 
-// localContext outlasts the lease, since a change of the local agent's links must not end half done.
+// localContext is not cancelled when the lease is lost, since a change of the local agent's links must not end half
+// done.
 func (r *rebalancer) localContext() context.Context {
 	return context.WithoutCancel(r.session.ctx)
 }
@@ -74,7 +75,8 @@ func (r *rebalancer) polledByOwnClaim() []string {
 	return links
 }
 
-// takeLinks claims the free links, and then polls those that it has got and those that were already its own.
+// takeLinks claims the free links, and then polls the links whose claims succeeded and the links that were already its
+// own.
 func (r *rebalancer) takeLinks(owned, free []string) error {
 	m := r.member
 	handovers, err := r.describeHandovers(slices.Concat(owned, free))
@@ -131,7 +133,8 @@ func (r *rebalancer) describeHandovers(links []string) (map[string]handover, err
 				}
 				continue
 			}
-			// Another member still polls it at its old address. If this one did, its own store knows best.
+			// The old link's claim is in force. If another member holds it, the device has missed nothing. If this
+			// member does, its own store says what was missed.
 			if old.Holder != r.member.name() {
 				h.moved[device] = absence{}
 			}
@@ -232,8 +235,8 @@ func (r *rebalancer) newRelease(link string, from time.Time) claimChange {
 	return change
 }
 
-// writeClaims returns the links whose claims it has changed, also beside an error. Another
-// member has changed the other links meanwhile, and the watch is about to say so.
+// writeClaims returns the links whose claims it has changed, even with an error. Without an error, a link that is left
+// out was changed by another member meanwhile, and the watch is about to report that.
 func (r *rebalancer) writeClaims(changes []claimChange) ([]string, error) {
 	s := r.session
 	m := r.member

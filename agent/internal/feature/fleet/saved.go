@@ -24,7 +24,7 @@ type savedState struct {
 	onDisk []byte
 }
 
-// loadSavedState returns an empty state if there is none, and also beside an error.
+// loadSavedState returns an empty state if there is no file, or with an error.
 func loadSavedState(dataDir string) (savedState, error) {
 	text, err := os.ReadFile(filepath.Join(dataDir, savedStateFile))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -60,7 +60,7 @@ func (s *savedState) save(dataDir string) error {
 	return nil
 }
 
-// view lists the members, and nothing of what they do now.
+// view returns a view with the saved members, and no leases or claims.
 func (s *savedState) view() *view {
 	v := newView()
 	for _, c := range s.Members {

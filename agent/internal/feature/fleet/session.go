@@ -20,13 +20,13 @@ const (
 	leaseTTL = 5 * time.Second
 	// heartbeatInterval is how often a member renews its lease and writes its progress.
 	heartbeatInterval = time.Second
-	// cardInterval is how often it writes its card, which shows its clock to the others.
+	// cardInterval is how often a member writes its card, which shows its clock to the others.
 	cardInterval = 10 * time.Second
-	// clockTolerance is far more than clocks differ that are kept by NTP.
+	// clockTolerance is how far two members' clocks may differ. Clocks that are kept by NTP differ far less.
 	clockTolerance = 500 * time.Millisecond
-	// rebalanceDelay is how long it listens for more changes before it acts on one.
+	// rebalanceDelay is how long a member waits for more changes before it acts on one.
 	rebalanceDelay = 10 * time.Millisecond
-	// leaveTimeout is how long a stop waits for the others to claim what it has released.
+	// leaveTimeout is how long a stopping member waits for the others to claim the links that it has released.
 	leaveTimeout = 3 * time.Second
 )
 
@@ -42,7 +42,7 @@ type session struct {
 	confirmedAt atomic.Pointer[time.Time]
 	began       time.Time
 	topology    *topology
-	// revision is the highest that the view has.
+	// revision is the highest etcd revision that the view includes.
 	revision int64
 
 	card          card
@@ -91,8 +91,8 @@ func (s *session) join() error {
 		return err
 	}
 	errNameTaken := fmt.Errorf("another agent is running as %q; give each its own `member` in [fleet]", m.name())
-	// After a crash, the lease of the folder's last run can still be there. But once this run
-	// has joined, another run with the same folder must be working from a copy of it.
+	// After a crash, the lease of this data folder's last run can still be alive. But once this run has joined, another
+	// run with the same folder id must be using a copy of the folder.
 	isOwnLastRun := other.Folder == m.saved.Folder && !m.everJoined
 	if revision != 0 && other.Run != m.runID && !isOwnLastRun {
 		return errNameTaken
@@ -148,7 +148,7 @@ func (s *session) loadView() error {
 	return nil
 }
 
-// justJoined reports whether the other members may still be on their way back to etcd.
+// justJoined reports whether the session is so new that other members may still be reconnecting to etcd.
 func (s *session) justJoined() bool { return time.Since(s.began) < leaseTTL }
 
 // loop acts on every change until the member has left, or something fails.
@@ -207,7 +207,8 @@ func (s *session) loop(stop context.Context) error {
 	return err
 }
 
-// hasHandedOver reports whether the member polls nothing, and nobody is still to take what it has released.
+// hasHandedOver reports whether the member polls nothing, and its released links are all claimed or have no member left
+// to claim them.
 func (s *session) hasHandedOver() bool {
 	m := s.member
 	if len(m.local.polledLinks()) > 0 {
@@ -254,8 +255,9 @@ func differsBeyondClock(a, b card) bool {
 	return a.Inputs != b.Inputs || a.Leaving != b.Leaving || a.Unfit != b.Unfit || a.contact != b.contact
 }
 
-// compareClocks takes the time on another member's card. A card is written before it is read, so one
-// from the future proves that the clocks differ, however slow etcd is. The member that is behind sees it.
+// compareClocks compares the time on another member's card with this member's clock. A card is written before it is
+// read, so a time in the future proves that the clocks differ, however slow etcd is. Only the member whose clock is
+// behind can detect the difference.
 func (s *session) compareClocks(other string, written time.Time) {
 	ahead := written.Sub(s.member.now())
 	if ahead > clockTolerance && other != s.member.name() {
@@ -289,7 +291,8 @@ func (s *session) publishCard(leaving bool) error {
 	return s.etcd.put(s.ctx, cardKeys+m.name(), s.card)
 }
 
-// isCardOutdated is true at once for a renewed certificate, since the others refuse any that is not on the card.
+// isCardOutdated reports whether the card must be written again. A renewed certificate outdates it at once, since the
+// other members refuse any certificate that is not on the card.
 func (s *session) isCardOutdated() bool {
 	if time.Since(s.cardWrittenAt) >= cardInterval || s.member.contact() != s.card.contact {
 		return true
@@ -297,8 +300,8 @@ func (s *session) isCardOutdated() bool {
 	return !slices.Equal(slices.Sorted(maps.Keys(s.behind)), slices.Sorted(maps.Keys(s.card.Behind)))
 }
 
-// heartbeat writes the progress of the heartbeat before, whose records the outputs have
-// had time to take. If the member then dies for good, no slot is known only to its disk.
+// heartbeat publishes the progress that was measured at the previous heartbeat, so that the outputs have had time to
+// take those records. If the member then dies for good, the progress covers no slot that only its disk has.
 func (s *session) heartbeat() error {
 	m := s.member
 	s.confirmLinks()
@@ -328,10 +331,10 @@ func (s *session) heartbeat() error {
 // confirmLinks tells the local agent which links other members have claimed.
 func (s *session) confirmLinks() {
 	m := s.member
-	isCeded := func(link string) bool {
+	isClaimedByOther := func(link string) bool {
 		holder := m.view.claims[link].Holder
 		return holder != "" && holder != m.name()
 	}
-	maps.DeleteFunc(m.fallbackLinks, func(link string, _ bool) bool { return isCeded(link) })
-	m.local.confirm(isCeded, *s.confirmedAt.Load())
+	maps.DeleteFunc(m.fallbackLinks, func(link string, _ bool) bool { return isClaimedByOther(link) })
+	m.local.confirm(isClaimedByOther, *s.confirmedAt.Load())
 }

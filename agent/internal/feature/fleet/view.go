@@ -62,7 +62,7 @@ func (v *view) formerClaims(t *topology) map[uint32]claim {
 	return former
 }
 
-// supersedes reports whether a claim is in force, or else is the later of two that are not.
+// supersedes reports whether c counts instead of other: c is in force, or neither is and c is the later.
 func (v *view) supersedes(c, other claim) bool {
 	if v.isInForce(c) {
 		return true

@@ -91,7 +91,7 @@ func (r rowDistances) spacingOfNeighbours() time.Duration {
 	before := r.before()
 	after := r.after()
 	if r.alternates(before) || r.alternates(after) {
-		return r.interval * 3 / 2
+		return r.interval * 3 / 2 // the mean of one slot and two
 	}
 	if grid := r.grid(before, after); grid > 0 {
 		return grid
@@ -105,7 +105,7 @@ func (r rowDistances) spacingOfNeighbours() time.Duration {
 	}
 	if left > 0 && right > 0 {
 		if !agree(left, right, r.interval) {
-			return 0 // One history ends and another begins.
+			return 0 // The spacing changes here, as between two imported tables.
 		}
 		return r.typical(all, left)
 	}

@@ -47,6 +47,7 @@ func (c Correction) isComplete() bool {
 	case c.Kind == Scale:
 		return !c.Factor.Numerator.IsZero()
 	}
+	// An undo has no Kind if the correction that it undoes was lost to damage.
 	return c.Kind != "" || c.Undone != nil
 }
 

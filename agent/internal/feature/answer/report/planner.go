@@ -155,6 +155,7 @@ func (p *planner) planPool(key sumKey) (shares, error) {
 	candidates := p.pools[key]
 	series, ok := p.scope.sharedOrigins[key.family]
 	if !ok {
+		// No real meter of this family is selected, so the pool was made for a virtual one.
 		series = candidates.virtuals[0].Series
 		series.Device = ""
 	}

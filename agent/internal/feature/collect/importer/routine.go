@@ -35,7 +35,8 @@ func findRoutine(times []time.Time, interval time.Duration, zone *time.Location)
 		// One row shows no routine, unless it is at the usual time for a day's reading.
 		midnight := routine{zone: zone, interval: interval}
 		fromMidnight := phaseDistance(wallPhase(times[0], day, zone), 0, day)
-		return midnight, fromMidnight < offsetStep && midnight.matches(times[0])
+		isAtMidnight := fromMidnight < offsetStep && midnight.matches(times[0])
+		return midnight, isAtMidnight
 	}
 
 	var best routine

@@ -231,7 +231,9 @@ func (f clockFields) timeOfDay() (time.Duration, bool) {
 	}
 
 	total := hour + minute + second + parseNanoseconds(f.fraction)
-	return total, minute < time.Hour && second < time.Minute && total <= day
+	// 24:00 is allowed, and means the end of the day.
+	inRange := minute < time.Hour && second < time.Minute && total <= day
+	return total, inRange
 }
 
 // parseNanoseconds reads the digits after a second's decimal point.
@@ -259,5 +261,6 @@ func parseOffset(text string) (int, bool) {
 	if text[0] == '-' {
 		offset = -offset
 	}
-	return offset, hours <= maxOffsetHours && minutes < 60
+	inRange := hours <= maxOffsetHours && minutes < 60
+	return offset, inRange
 }

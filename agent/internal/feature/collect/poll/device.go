@@ -89,5 +89,7 @@ func (d *device) flagRepeat(reading *sdk.Reading) {
 
 func hasNoGoodValue(reading *sdk.Reading) bool {
 	problems := reading.Problems
-	return len(problems) == len(reading.Values) || len(problems) > 0 && problems[0].Point == sdk.AllPoints
+	eachPointFailed := len(problems) == len(reading.Values)
+	wholePollFailed := len(problems) > 0 && problems[0].Point == sdk.AllPoints
+	return eachPointFailed || wholePollFailed
 }

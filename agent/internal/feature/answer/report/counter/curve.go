@@ -210,7 +210,7 @@ func (c *Curve) isSharedOut(p position, length int64) bool {
 	return after.gap || min(p.at-before.at, after.at-p.at) > min(maxMeasuredDistance, length/maxMeasuredParts)
 }
 
-// isEstimate reports whether the consumption between two places, in a period of this length, is an estimate.
+// isEstimate reports whether the consumption between two positions, in a period of this length, is an estimate.
 func (c *Curve) isEstimate(start, end position, length int64) bool {
 	return c.isSharedOut(start, length) || c.isSharedOut(end, length) || c.anyEstimated(start, end)
 }

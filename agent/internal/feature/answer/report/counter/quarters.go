@@ -62,5 +62,6 @@ func (c *nodeCursor) totalAt(t int64) (total float64, isFar bool) {
 	start := before.totalFloat()
 	rise := after.totalFloat() - start
 	length := after.at - before.at
-	return start + rise*float64(t-before.at)/float64(length), rise != 0 && length > quarter
+	isFar = rise != 0 && length > quarter
+	return start + rise*float64(t-before.at)/float64(length), isFar
 }

@@ -224,5 +224,6 @@ func (r *risingStep) findFreeze() (firstRepeat int, ok bool) {
 	rateBefore := (frozen.totalFloat() - before.totalFloat()) / float64(frozen.at-before.at)
 	rate := r.size / float64(r.sample.At-frozen.at)
 	fitsBothSides := areAlike(rate, rateBefore, closeFactor) && areAlike(rate, r.series.rate(r.i+1), closeFactor)
-	return start + 1, fitsBothSides && areAlike(rate, r.meanRateElsewhere(), alikeFactor)
+	isFreeze := fitsBothSides && areAlike(rate, r.meanRateElsewhere(), alikeFactor)
+	return start + 1, isFreeze
 }
