@@ -44,7 +44,7 @@ func TestTwoHoursAreFilledFromALogAndReachEachDatabaseOnce(t *testing.T) {
 		if w.maxPollDelay > lateness+answerTime || len(w.fetched) < 720 || len(w.fetched) > 740 {
 			t.Errorf("a poll started %v late, and %d records were read", w.maxPollDelay, len(w.fetched))
 		}
-		// A step is paid for after it is taken, so a second can hold one step more.
+		// The pause for a page comes after it is read, so one second can hold one page more than the rate allows.
 		for i, at := range w.fetched[w.settings.Rate+w.settings.Rate/5:] {
 			if at.Sub(w.fetched[i]) < time.Second {
 				t.Fatalf("over %d records in a second, at %v", w.settings.Rate, at)

@@ -55,7 +55,7 @@ func (w *world) timeline(start time.Time) (parts []string) {
 }
 
 func TestAWrongClockOverwritesNothingAndBlocksNothing(t *testing.T) {
-	const unset = -10957 * 24 * time.Hour // from a bubble's 2000 to 1970
+	const unset = -10957 * 24 * time.Hour // turns the year 2000 of a synctest bubble into 1970
 	// A life is one run of the agent. It lists the clock's error for each 5 s, and is followed by 3 s of downtime.
 	for name, c := range map[string]struct {
 		lives [][]time.Duration

@@ -124,12 +124,13 @@ func TestAFilledGapIsCheckedAsOneSeriesWithThePolls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, dir, 10*time.Second, 10*time.Second)
 		w.check = &seventhChecker{last: map[*sdk.Source]int64{}}
-		// The processor flags a seventh value only if it has seen the one before, so every join shows.
+		// The processor flags a multiple of seven only if it has seen the value before it. So a check that lacks its
+		// stored neighbor shows as a missing flag.
 		start := time.Now()
 		w.measure = func(at time.Time) int64 {
 			slot := int64(at.Sub(start) / (10 * time.Second))
 			if slot >= 500 {
-				slot++ // so that the second walk, too, starts with a seventh
+				slot++ // so that the second walk, too, starts with a multiple of seven
 			}
 			return slot + 7*1000
 		}

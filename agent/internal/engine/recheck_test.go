@@ -13,7 +13,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// seventhChecker is a processor that flags every seventh value, but only if it has seen the one before.
+// seventhChecker is a processor that flags every multiple of seven, but only if it has seen the value before it.
 type seventhChecker struct {
 	down atomic.Bool
 	last map[*sdk.Source]int64
@@ -47,7 +47,7 @@ func TestValuesThatMissedAProcessorAreJudgedAsTheyWouldHaveBeen(t *testing.T) {
 			c := &seventhChecker{last: map[*sdk.Source]int64{}}
 			w.check = c
 			w.collect(func(*testAgent) {
-				time.Sleep(5500 * time.Millisecond) // the next value is a seventh
+				time.Sleep(5500 * time.Millisecond) // the next value is a multiple of seven
 				c.down.Store(true)
 				time.Sleep(30 * time.Second)
 				if !restart {

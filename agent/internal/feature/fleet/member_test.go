@@ -187,7 +187,8 @@ func TestAMemberThatCannotStoreStandsBackUntilItCan(t *testing.T) {
 	})
 
 	waitForShares(t, 4, a)
-	// What it has polled since is only in its memory, and what it had stored is no outage.
+	// The slots that the member polled after its store broke are only in its memory. The slots that it stored before
+	// must not become an outage.
 	var last handover
 	var written progress
 	a.locked(func() { last = a.taken[len(a.taken)-1] })

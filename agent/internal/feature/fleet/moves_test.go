@@ -235,10 +235,17 @@ func TestAMemberThatHasJustReachedEtcdWaitsForTheOthers(t *testing.T) {
 	w.join("a", topologyOf("same", []string{"held", "released"}))
 	w.claims["held"] = claim{Holder: "b"}
 	w.claims["released"] = claim{Holder: "b", Released: true}
-	for justJoined, want := range map[bool][]string{true: {"released"}, false: {"held", "released"}} {
-		m := w.decideMoves(selfState{name: "a", topology: w.topologies["a"], justJoined: justJoined})
-		if !slices.Equal(m.claim, want) {
-			t.Errorf("justJoined %v: claims %v, want %v", justJoined, m.claim, want)
+	tests := []struct {
+		justJoined bool
+		wantClaims []string
+	}{
+		{justJoined: true, wantClaims: []string{"released"}},
+		{justJoined: false, wantClaims: []string{"held", "released"}},
+	}
+	for _, test := range tests {
+		m := w.decideMoves(selfState{name: "a", topology: w.topologies["a"], justJoined: test.justJoined})
+		if !slices.Equal(m.claim, test.wantClaims) {
+			t.Errorf("justJoined %v: claims %v, want %v", test.justJoined, m.claim, test.wantClaims)
 		}
 	}
 }

@@ -163,8 +163,8 @@ func TestTimeOutOfThePipelineIsNotMissing(t *testing.T) {
 	m.expect(period(june(1), june(25)), figures{240, 240, 10*24 + 4*12})
 }
 
-// A ledger that has not flagged its runs as joined still knows of failures, outages and the last time that a
-// device joined.
+// Even without join flags, a ledger shows that a device was polled by its failures, its outages and the last time that
+// it joined the roll.
 func TestTimeOutOfThePipelineInALedgerWithoutJoinFlags(t *testing.T) {
 	m := newMeter(t, time.Hour)
 	layout := &ledger.Layout{Names: []string{"energy", "power"}}

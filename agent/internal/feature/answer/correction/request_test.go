@@ -66,29 +66,34 @@ func TestFactorsAreReadExactly(t *testing.T) {
 }
 
 func TestARequestThatIsWrongInItselfIsRefused(t *testing.T) {
-	for want, q := range map[string]Request{
-		"the kind must be":         {Kind: "swap"},
-		"needs --at and --new":     {Kind: Exchange, Old: "5"},
-		"exclude takes no --fact":  {Kind: Exclude, From: "0h", To: "1h", Factor: "2"},
-		"rename takes no --point":  {Kind: Rename, NewName: "m2", Point: "energy"},
-		"in the future":            {Kind: Exchange, At: "9000h", Old: "5", New: "0"},
-		`"182,34" is not a numb`:   {Kind: Exchange, At: "1h", Old: "182,34", New: "0"},
-		"cannot be 0":              {Kind: Scale, From: "0h", To: "1h", Factor: "0/3"},
-		"changes nothing":          {Kind: Scale, From: "0h", To: "1h", Factor: "5/5"},
-		"--from must be before":    {Kind: Exclude, From: "1h", To: "1h"},
-		"between the years":        {Kind: Exclude, From: "-2000000h", To: "1h"},
-		"the name that the device": {Kind: Rename, NewName: "m1 "},
-		"no control character":     {Kind: Rename, NewName: "a\nb"},
-		"needs --reason":           {Kind: Accept, At: "1h", Signature: Signature{Reason: " "}},
-		"can have 1000 characters": {Kind: Accept, At: "1h", Signature: Signature{Reason: strings.Repeat("表", 1001)}},
-	} {
+	tests := []struct {
+		request Request
+		wantErr string
+	}{
+		{Request{Kind: "swap"}, "the kind must be"},
+		{Request{Kind: Exchange, Old: "5"}, "needs --at and --new"},
+		{Request{Kind: Exclude, From: "0h", To: "1h", Factor: "2"}, "exclude takes no --fact"},
+		{Request{Kind: Rename, NewName: "m2", Point: "energy"}, "rename takes no --point"},
+		{Request{Kind: Exchange, At: "9000h", Old: "5", New: "0"}, "in the future"},
+		{Request{Kind: Exchange, At: "1h", Old: "182,34", New: "0"}, `"182,34" is not a numb`},
+		{Request{Kind: Scale, From: "0h", To: "1h", Factor: "0/3"}, "cannot be 0"},
+		{Request{Kind: Scale, From: "0h", To: "1h", Factor: "5/5"}, "changes nothing"},
+		{Request{Kind: Exclude, From: "1h", To: "1h"}, "--from must be before"},
+		{Request{Kind: Exclude, From: "-2000000h", To: "1h"}, "between the years"},
+		{Request{Kind: Rename, NewName: "m1 "}, "the name that the device"},
+		{Request{Kind: Rename, NewName: "a\nb"}, "no control character"},
+		{Request{Kind: Accept, At: "1h", Signature: Signature{Reason: " "}}, "needs --reason"},
+		{Request{Kind: Accept, At: "1h", Signature: Signature{Reason: strings.Repeat("表", 1001)}}, "can have 1000 characters"},
+	}
+	for _, test := range tests {
+		q := test.request
 		q.Input = "meters"
 		q.Device = "m1"
 		if q.Reason == "" {
 			q.Reason = "a test"
 		}
 		_, err := parse(q)
-		expectError(t, err, want)
+		expectError(t, err, test.wantErr)
 	}
 }
 

@@ -117,7 +117,7 @@ func uncountedSlots(slots *completeness.Slots, query Query) int64 {
 		return slots.Uncounted(query.From, query.To)
 	}
 	first, end := slots.Span()
-	// With no end to the period and no more polls, count only up to the last record.
+	// The period is open-ended and the device is no longer polled, so the count ends at its last record.
 	if slots.Due.IsZero() && query.To.After(query.Now) {
 		return slots.Uncounted(first, end)
 	}

@@ -22,7 +22,7 @@ var (
 type scan struct {
 	rope        ropemodel.Rope
 	samples     int64
-	length      float64 // that the input is told
+	length      float64 // the rope's length, as configured on the input
 	noSignature bool
 }
 
@@ -214,7 +214,7 @@ func (r *sweepResult) add(t *testing.T, seed uint64, p *scanPair) {
 func TestAlignmentSweep(t *testing.T) {
 	tests := []struct {
 		name string
-		// aligned is the least share of the pairs that must be.
+		// aligned is the least share of the pairs that must be aligned.
 		aligned float64
 		pair    func(seed uint64) *scanPair
 	}{

@@ -259,7 +259,7 @@ func TestTheKindsThatNobodyLookedForAreNamed(t *testing.T) {
 	}
 }
 
-// A run is read before its events, so it can be found with a summary that it does not know of.
+// A run is read before its events, so a summary can be loaded for a run that is not yet marked as analyzed.
 func TestARunIsNotCalledAnalyzedWhileItsDoubtsSayOtherwise(t *testing.T) {
 	p := wholePass()
 	p.Analyzed = false

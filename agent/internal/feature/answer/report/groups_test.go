@@ -79,13 +79,17 @@ func TestTagsThatWereGivenLaterAreNoticed(t *testing.T) {
 func TestAnUnknownTagIsRefused(t *testing.T) {
 	p := newPlant(t)
 	p.steady(device("a", "workshop=paint"), 1, monday, onDay(1))
-	for want, q := range map[string]Request{
-		`--group-by: no device has the tag "workshp"; did you mean "workshop"?`: {GroupBy: "workshp"},
-		`--tag: no device has workshop = "pain"; did you mean "paint"?`:         {Tags: map[string]string{"workshop": "pain"}},
-		`--tag: no device has the tag "floor"; there are workshop`:              {Tags: map[string]string{"floor": "1"}},
-	} {
-		if _, err := p.tryReport(q); !errors.Is(err, WrongRequest(want)) {
-			t.Errorf("got %v, want %s", err, want)
+	tests := []struct {
+		request Request
+		wantErr string
+	}{
+		{Request{GroupBy: "workshp"}, `--group-by: no device has the tag "workshp"; did you mean "workshop"?`},
+		{Request{Tags: map[string]string{"workshop": "pain"}}, `--tag: no device has workshop = "pain"; did you mean "paint"?`},
+		{Request{Tags: map[string]string{"floor": "1"}}, `--tag: no device has the tag "floor"; there are workshop`},
+	}
+	for _, test := range tests {
+		if _, err := p.tryReport(test.request); !errors.Is(err, WrongRequest(test.wantErr)) {
+			t.Errorf("got %v, want %s", err, test.wantErr)
 		}
 	}
 }
@@ -272,7 +276,7 @@ func TestMetersThatComeAndGoVoidNoOtherTime(t *testing.T) {
 	expectFigures(t, made.Rows, "paint 264", "paint 24", "paint 24", "paint 2424")
 	expectNotices(t, made, "no record before…: new.")
 
-	// One that failed for a while before it was taken out is missed for that while.
+	// A meter that failed for a while before it was removed is listed as missing for that time.
 	p.read(device("retired", "shop=paint"), onDay(1).Add(15*time.Minute), none, none)
 	p.retire("retired")
 	expectFigures(t, p.makeReport(Request{

@@ -79,7 +79,8 @@ func TestUndeclaredEventsCostAnIntervalEachOrAreOpenQuestions(t *testing.T) {
 	eachSimulatedMeter(t, 6, func(t *testing.T, m *simulatedMeter, _ *rand.Rand) {
 		use := wholeUse(t, m, false)
 		allowed := m.intervalUse.Mul(decimal.NewFromInt(int64(len(m.events)))).Add(m.hidden)
-		// A jump that is rightly not booked is no excuse. Only real use that is listed as open is one.
+		// An unexplained step is subtracted only if it brings the total closer to the truth, that is, if it was real
+		// use.
 		difference := m.truth.Sub(*use.Consumption)
 		for _, step := range use.Steps {
 			rest := difference.Sub(step.Amount)

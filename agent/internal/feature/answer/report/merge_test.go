@@ -132,22 +132,28 @@ func TestTwoValuesOfOneSlotAddNothing(t *testing.T) {
 }
 
 func TestAMeanIsEstimatedOnlyWhereTwoStoresOverlapInPart(t *testing.T) {
-	for first, want := range map[int]struct {
+	tests := []struct {
+		first     int // the slot in which the second store begins
 		mean      float64
 		good      int64
 		estimated bool
-	}{4: {4.5, 8, false}, 0: {2.5, 4, false}, 2: {23.0 / 6, 6, true}} {
+	}{
+		{first: 4, mean: 4.5, good: 8},
+		{first: 0, mean: 2.5, good: 4},
+		{first: 2, mean: 23.0 / 6, good: 6, estimated: true},
+	}
+	for _, test := range tests {
 		a := newRig(t)
 		b := newRig(t)
 		source := thermometer(time.Minute)
 		a.add(series(source, monday, 1, 1, 2, 3, 4))
-		b.add(series(source, monday.Add(time.Duration(first)*time.Minute), 1, 5, 6, 7, 8))
-		q := Request{By: byHour, Now: monday.Add(time.Duration(first+4) * time.Minute), Others: b.excerpts(Request{})}
+		b.add(series(source, monday.Add(time.Duration(test.first)*time.Minute), 1, 5, 6, 7, 8))
+		q := Request{By: byHour, Now: monday.Add(time.Duration(test.first+4) * time.Minute), Others: b.excerpts(Request{})}
 		q.Slots = a.slots(q, b)
 		row := a.rows(q)[0]
-		if math.Abs(*row.Mean-want.mean) > 1e-6 || row.Good != want.good || row.Estimated != want.estimated {
+		if math.Abs(*row.Mean-test.mean) > 1e-6 || row.Good != test.good || row.Estimated != test.estimated {
 			t.Errorf("the second from slot %d: mean %v of %d, estimated %v; want %+v",
-				first, *row.Mean, row.Good, row.Estimated, want)
+				test.first, *row.Mean, row.Good, row.Estimated, test)
 		}
 	}
 }

@@ -176,7 +176,8 @@ func (m *simulatedMeter) replace(random *rand.Rand, kind string, i int, register
 	return newReading + use - before
 }
 
-// blindIntervals is how many times its highest use in an interval a counter can jump unnoticed; see docs/counters.md.
+// blindIntervals is the largest jump that can go undetected, in multiples of the highest use in one interval; see
+// docs/counters.md.
 const blindIntervals = 5
 
 func (m *simulatedMeter) noteJump(jump, intervalUse decimal.Decimal) {

@@ -46,14 +46,23 @@ func flappingArchive(t *testing.T, seconds, rareAt int64) (Archive, *sdk.Source)
 
 func TestTheLastGoodValuesAreFoundInTheSavedLedger(t *testing.T) {
 	archive, source := flappingArchive(t, 1000, 100)
-	for before, want := range map[int64][2]int64{2000: {998, 100}, 998: {996, 100}, 101: {100, 100}} {
-		found, err := archive.LastGood([]check.Lookup{{Source: source, Points: []int{0, 1}, Before: time.Unix(before, 0)}})
+	tests := []struct {
+		before int64
+		want   [2]int64 // the second in which each point was last Good
+	}{
+		{before: 2000, want: [2]int64{998, 100}},
+		{before: 998, want: [2]int64{996, 100}},
+		{before: 101, want: [2]int64{100, 100}},
+	}
+	for _, test := range tests {
+		found, err := archive.LastGood([]check.Lookup{{Source: source, Points: []int{0, 1}, Before: time.Unix(test.before, 0)}})
 		if err != nil {
 			t.Fatal(err)
 		}
 		for point, sample := range found[0] {
-			if sample.Value != sdk.IntValue(want[point]) || sample.Slot.Unix() != want[point] {
-				t.Errorf("before second %d, point %d was last Good as %v, want %d", before, point, sample, want[point])
+			want := test.want[point]
+			if sample.Value != sdk.IntValue(want) || sample.Slot.Unix() != want {
+				t.Errorf("before second %d, point %d was last Good as %v, want %d", test.before, point, sample, want)
 			}
 		}
 	}
