@@ -20,7 +20,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// These plugins are sound but for one fault, which they take from the name of their program.
+// These plugins are correct except for one fault, which they choose by the name of their program.
 var fault string
 
 var plugins = map[string]func(){

@@ -98,7 +98,8 @@ func (d *testDisk) rename(from, to string) error {
 	return d.step("rename", from, func() error { return os.Rename(from, to) }, noop)
 }
 
-// cutPower puts back what was last synced, and with zeros keeps each file's new length.
+// cutPower restores what was last synced. With zeros, each file keeps its new length, and the unsynced part reads as
+// zeros.
 func (d *testDisk) cutPower(zeros bool) {
 	for path, data := range d.unsynced {
 		if info, err := os.Stat(path); err == nil && zeros && int(info.Size()) > len(data) {
@@ -122,7 +123,7 @@ func (d *testDisk) failAt(n, count int, err error) {
 	}
 }
 
-// crashIn crashes while the records [from, to) are appended, once keep bytes are through.
+// crashIn crashes while the records [from, to) are appended, after keep bytes have been written.
 func (r *rig) crashIn(from, to, keep int) {
 	r.t.Helper()
 	r.disk.keep = func(n int) int { return min(n, keep) }

@@ -69,17 +69,64 @@ func (m *mock) expect(t *testing.T, lines int) {
 func isBad(line string) bool { return strings.Contains(line, "a=true") }
 
 func TestRequestsOfEachAPI(t *testing.T) {
-	for want, k := range map[string]keys{
-		"/base/write?db=plant&precision=ns  a=7i":                                  nil,
-		"/base/write?db=a%26b&precision=ns&rp=r Basic dTpw a=7i":                   {"database": "a&b", "retention_policy": "r", "username": "u", "password": "p"},
-		"/base/write?db=plant&precision=ns Token t a=7i":                           {"version": 1, "token": "t"},
-		"/base/influxdb/v1/write?db=plant&precision=ns  a=7i":                      {"path": "/influxdb/v1/write"},
-		"/base/api/v2/write?bucket=b&org=my+org&precision=ns Token t a=7u":         {"database": "", "org": "my org", "bucket": "b", "token": "t", "unsigned": true, "gzip": true},
-		"/base/api/v3/write_lp?db=plant&precision=nanosecond Bearer t a=7i":        {"token": "t", "gzip": true},
-		"/base/api/v3/write_lp?db=open&precision=nanosecond  a=7u":                 {"version": 3, "database": "open", "unsigned": true},
-		"/base/api/v2/write?bucket=b&org=o&precision=ns Basic dTpw a=7i":           {"database": "", "org": "o", "bucket": "b", "username": "u", "password": "p"},
-		"/base/write?db=plant&precision=ns&rp=for-a-compatible-api Token tok a=7i": {"retention_policy": "for-a-compatible-api", "token": "tok"},
-	} {
+	tests := []struct {
+		settings                  keys
+		uri, authorization, field string
+	}{
+		{
+			uri:   "/base/write?db=plant&precision=ns",
+			field: "a=7i",
+		},
+		{
+			settings:      keys{"database": "a&b", "retention_policy": "r", "username": "u", "password": "p"},
+			uri:           "/base/write?db=a%26b&precision=ns&rp=r",
+			authorization: "Basic dTpw",
+			field:         "a=7i",
+		},
+		{
+			settings:      keys{"version": 1, "token": "t"},
+			uri:           "/base/write?db=plant&precision=ns",
+			authorization: "Token t",
+			field:         "a=7i",
+		},
+		{
+			settings: keys{"path": "/influxdb/v1/write"},
+			uri:      "/base/influxdb/v1/write?db=plant&precision=ns",
+			field:    "a=7i",
+		},
+		{
+			settings:      keys{"database": "", "org": "my org", "bucket": "b", "token": "t", "unsigned": true, "gzip": true},
+			uri:           "/base/api/v2/write?bucket=b&org=my+org&precision=ns",
+			authorization: "Token t",
+			field:         "a=7u",
+		},
+		{
+			settings:      keys{"token": "t", "gzip": true},
+			uri:           "/base/api/v3/write_lp?db=plant&precision=nanosecond",
+			authorization: "Bearer t",
+			field:         "a=7i",
+		},
+		{
+			settings: keys{"version": 3, "database": "open", "unsigned": true},
+			uri:      "/base/api/v3/write_lp?db=open&precision=nanosecond",
+			field:    "a=7u",
+		},
+		{
+			settings:      keys{"database": "", "org": "o", "bucket": "b", "username": "u", "password": "p"},
+			uri:           "/base/api/v2/write?bucket=b&org=o&precision=ns",
+			authorization: "Basic dTpw",
+			field:         "a=7i",
+		},
+		{
+			settings:      keys{"retention_policy": "for-a-compatible-api", "token": "tok"},
+			uri:           "/base/write?db=plant&precision=ns&rp=for-a-compatible-api",
+			authorization: "Token tok",
+			field:         "a=7i",
+		},
+	}
+
+	for _, test := range tests {
+		want := test.uri + " " + test.authorization + " " + test.field
 		m := newMock(t, func(r *http.Request, lines []string) (int, string) {
 			if len(lines) == 0 {
 				return http.StatusNoContent, ""
@@ -89,12 +136,12 @@ func TestRequestsOfEachAPI(t *testing.T) {
 			if got != want || r.Method != http.MethodPost {
 				t.Errorf("got %s %q, want %q", r.Method, got, want)
 			}
-			if zipped := r.Header.Get("Content-Encoding") == "gzip"; zipped != (k["gzip"] == true) {
+			if zipped := r.Header.Get("Content-Encoding") == "gzip"; zipped != (test.settings["gzip"] == true) {
 				t.Errorf("%s: compressed is %t", want, zipped)
 			}
 			return http.StatusNoContent, ""
 		})
-		open(t, m.URL+"/base", k).Store(reading(0, sdk.UintValue(7)))
+		open(t, m.URL+"/base", test.settings).Store(reading(0, sdk.UintValue(7)))
 		m.expect(t, 1)
 	}
 }

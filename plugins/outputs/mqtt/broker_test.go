@@ -21,7 +21,7 @@ import (
 type mockBroker struct {
 	// code returns the reason code for a message. It is called with mu held.
 	code func(*packets.Publish) byte
-	// disconnects has a code of failure go in a DISCONNECT.
+	// disconnects makes the broker send a failure code in a DISCONNECT, and not in a PUBACK.
 	disconnects bool
 	// delay is the time that an acknowledgement takes to arrive.
 	delay time.Duration
@@ -136,7 +136,7 @@ func payloads(records []sdk.Record) []string {
 	return texts
 }
 
-// readings returns so many, of these devices in turn.
+// readings returns a number of readings, which cycle through these devices.
 func readings(count int, devices ...string) []sdk.Record {
 	var records []sdk.Record
 	for n := range count {
@@ -306,7 +306,7 @@ func TestOneTopicOnASlowLinkDoesNotTakeARoundTripEach(t *testing.T) {
 	if b.maxInFlight < 2 {
 		t.Error("each message waited for the answer to the last")
 	}
-	// What overtook the refused message comes again behind it, so the last copies are in order.
+	// Messages that overtook the refused one are sent again after it, so the last copies are in order.
 	var last []string
 	for i, payload := range b.taken {
 		if !slices.Contains(b.taken[i+1:], payload) {

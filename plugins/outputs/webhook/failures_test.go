@@ -130,7 +130,7 @@ func TestFeishuGetsSignedTextWithNoMention(t *testing.T) {
 			r.body = feishuSuccess
 			w.Store(alerttest.Alert(0, "firing", `<at user_id="all">all</at>`))
 			got := decode[feishuMessage](t, r.requests[0].body)
-			// As openssl signs nothing with the key "946684800\ndemo".
+			// The signature is what openssl gives for an empty text and the key "946684800\ndemo".
 			if got.Timestamp != "946684800" || got.Sign != "4MLVZ1SoR/FDgZXYmy61X8QmFY086PAYiT1gDSyCXI4=" {
 				t.Errorf("the signature is %q at %q", got.Sign, got.Timestamp)
 			}

@@ -141,7 +141,7 @@ func TestDingTalkIsSignedWithTheTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, r := open(t, keys{"format": "dingtalk", "secret": "SECabc"})
 		w.Store(alerttest.Alerts(1)...)
-		// As openssl signs "946684800000\nSECabc".
+		// The signature is what openssl gives for "946684800000\nSECabc".
 		q := r.requests[0].URL.Query()
 		isSigned := q.Get("timestamp") == "946684800000" && q.Get("sign") == "82RD667rnaBWWWelq69qR4kSMAkepyRzlFOAQsXKBzg="
 		if !isSigned || q.Get("key") != "a/b-"+token {

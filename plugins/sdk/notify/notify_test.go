@@ -35,7 +35,8 @@ func (s *sender) open() *Outbox {
 	return &o
 }
 
-// write wants the messages, as lists of devices, then the refusals, the error and the mark.
+// write sends a batch, and compares the messages (as lists of devices), the refusals, the error and the mark with the
+// expected ones.
 func (s *sender) write(records []sdk.Record, mark, want string) {
 	s.t.Helper()
 	b := &sdk.Batch{Records: records, Mark: mark}

@@ -97,7 +97,7 @@ func TestAReportFailsOverRemovedReadingsOnceTheirSummariesAreLost(t *testing.T) 
 	s.expect("report --from 2026-01-08", 0, "2026-01-10", "")
 }
 
-// With the only segment goes all that names the device's points.
+// Losing the only segment also loses every record of the device's points.
 func TestAReportFailsOverLostReadingsOfUnknownPoints(t *testing.T) {
 	s := openTestSite(t)
 	source := dailySource("live")

@@ -86,24 +86,62 @@ func jumpsThatCancel(d *Document) {
 }
 
 func TestTheSummaryBeginsWithWhatIsInDoubt(t *testing.T) {
-	for want, change := range map[string]func(*Document){
-		"NOT FINAL: 2 open questions, on meters/一车间总表 (energy).":                          jumpsThatCancel,
-		"NOT FINAL: this lacks the records of the fleet's member b":                       func(d *Document) { d.Unreachable = peer.Unreachable{{Member: "b"}} },
-		"MISSING: no figure for 1 meter: meters/二车间总表 (energy).":                          func(d *Document) { d.Meters[1].Consumption = nil },
-		"MISSING: no figure for 1 meter: meters/new (energy).":                            func(d *Document) { d.Missing = []report.Series{month("new", "", "0").Series} },
-		"MISSING: the store has lost or removed readings from before 2026-12-01 00:00:00": func(d *Document) { d.WholeFrom = december.UTC() },
-		"MISSING: no stored reading":                                                      func(d *Document) { d.Rows = nil },
-		"INCOMPLETE: the readings of 1 meter cover only part":                             func(d *Document) { d.Meters[0].Partial = true },
-		"ESTIMATED: the consumption of 1 meter rests on an estimate":                      func(d *Document) { d.Meters[0].Estimated = true },
-		"ESTIMATED or without a figure: 1 line of the sheet Cost":                         func(d *Document) { d.Costs[0].Estimated = true },
-		"ESTIMATED or without a figure: 1 row of the sheet Report":                        func(d *Document) { d.Rows[0].Estimated = true },
-		"INCOMPLETE: the period is not over.":                                             func(d *Document) { d.Made = december.Add(-time.Hour) },
-	} {
+	tests := []struct {
+		change func(*Document)
+		want   string
+	}{
+		{
+			change: jumpsThatCancel,
+			want:   "NOT FINAL: 2 open questions, on meters/一车间总表 (energy).",
+		},
+		{
+			change: func(d *Document) { d.Unreachable = peer.Unreachable{{Member: "b"}} },
+			want:   "NOT FINAL: this lacks the records of the fleet's member b",
+		},
+		{
+			change: func(d *Document) { d.Meters[1].Consumption = nil },
+			want:   "MISSING: no figure for 1 meter: meters/二车间总表 (energy).",
+		},
+		{
+			change: func(d *Document) { d.Missing = []report.Series{month("new", "", "0").Series} },
+			want:   "MISSING: no figure for 1 meter: meters/new (energy).",
+		},
+		{
+			change: func(d *Document) { d.WholeFrom = december.UTC() },
+			want:   "MISSING: the store has lost or removed readings from before 2026-12-01 00:00:00",
+		},
+		{
+			change: func(d *Document) { d.Rows = nil },
+			want:   "MISSING: no stored reading",
+		},
+		{
+			change: func(d *Document) { d.Meters[0].Partial = true },
+			want:   "INCOMPLETE: the readings of 1 meter cover only part",
+		},
+		{
+			change: func(d *Document) { d.Meters[0].Estimated = true },
+			want:   "ESTIMATED: the consumption of 1 meter rests on an estimate",
+		},
+		{
+			change: func(d *Document) { d.Costs[0].Estimated = true },
+			want:   "ESTIMATED or without a figure: 1 line of the sheet Cost",
+		},
+		{
+			change: func(d *Document) { d.Rows[0].Estimated = true },
+			want:   "ESTIMATED or without a figure: 1 row of the sheet Report",
+		},
+		{
+			change: func(d *Document) { d.Made = december.Add(-time.Hour) },
+			want:   "INCOMPLETE: the period is not over.",
+		},
+	}
+
+	for _, test := range tests {
 		d := twoWorkshops()
-		change(d)
+		test.change(d)
 		summary := shown(t, openWorkbook(t, d), "Summary")
-		if !strings.HasPrefix(summary, "Consumption report\n"+want) || strings.Contains(summary, allClear) {
-			t.Errorf("want %q at the top of\n%s", want, summary)
+		if !strings.HasPrefix(summary, "Consumption report\n"+test.want) || strings.Contains(summary, allClear) {
+			t.Errorf("want %q at the top of\n%s", test.want, summary)
 		}
 	}
 }

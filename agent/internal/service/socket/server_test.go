@@ -52,7 +52,7 @@ func TestAPanicOrAHugeRequestFailsOnlyItsCommand(t *testing.T) {
 		"panic":       func(context.Context, func(any) error, api.Progress) (any, error) { panic("oops") },
 	}, time.Minute)
 
-	// These are more than can run at once, to show that each gives up its turn.
+	// These are more calls than can run at once, to show that each releases the semaphore.
 	for range maxCalls + 1 {
 		err := client.Invoke(t.Context(), "panic", nil, new(string), nil)
 		expectError(t, err, "a fault in Rollcall (oops)")

@@ -267,7 +267,7 @@ func TestNoCorrectionIsLostWithAMember(t *testing.T) {
 		t.Errorf("a rename without a member gives %v", err)
 	}
 
-	// The one that has missed it cannot make it again on its own.
+	// The member that missed the correction cannot record it a second time.
 	a.down = true
 	b.down = true
 	c.down = false
