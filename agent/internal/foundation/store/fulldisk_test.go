@@ -103,7 +103,7 @@ func TestABacklogThatFillsTheDiskDrainsAndCanBeBackedUp(t *testing.T) {
 	reader := r.Reader()
 	defer reader.Close()
 	for slot := range slots { // the output is back, and refuses the first
-		r.Readings.Flush() //nolint:errcheck // the last record is stored once there is room
+		_ = r.Readings.Flush() // The last record is stored once there is room.
 		from, records, err := reader.Next(Readings, cursor.At[Readings])
 		must(t, err)
 		if len(records) != 1 || seconds(startOf(records[0])) != slot {

@@ -85,7 +85,7 @@ func TestASaveUnderAReaderDoublesNoSlot(t *testing.T) {
 			reader := load(t, db)
 
 			// The first run keeps its start, and grows over the outage that the reader has in memory.
-			addAll(t, writer, backfilled(source, 10, sdk.Good))
+			addAll(t, writer, backfilled(source, 10))
 			must(t, writer.Save(1, 3))
 
 			runs, err := ask(reader)

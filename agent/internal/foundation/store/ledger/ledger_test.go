@@ -30,11 +30,11 @@ func TestRecordsBecomeRuns(t *testing.T) {
 		"an anomaly takes no slot":      {[]sdk.Record{polled(m, 0, good), anomaly}, []string{"0-10/10 good"}},
 		"an event takes no slot":        {[]sdk.Record{&sdk.Event{}}, nil},
 		"a revision joins its neighbours": {
-			[]sdk.Record{polled(m, 0, good), polled(m, 10, bad), polled(m, 20, good), backfilled(m, 10, good)},
+			[]sdk.Record{polled(m, 0, good), polled(m, 10, bad), polled(m, 20, good), backfilled(m, 10)},
 			[]string{"0-30/10 good"},
 		},
 		"backfill divides an outage": {
-			[]sdk.Record{outage(m, 0, 50), backfilled(m, 20, good)},
+			[]sdk.Record{outage(m, 0, 50), backfilled(m, 20)},
 			[]string{"0-20/10 outage", "20-30/10 good", "30-50/10 outage"},
 		},
 		"a poll takes back the rest of an outage": {

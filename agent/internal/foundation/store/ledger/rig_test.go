@@ -45,8 +45,8 @@ func polled(source *sdk.Source, slot int64, quality sdk.Quality) *sdk.Reading {
 	return r
 }
 
-func backfilled(source *sdk.Source, slot int64, quality sdk.Quality) *sdk.Reading {
-	r := polled(source, slot, quality)
+func backfilled(source *sdk.Source, slot int64) *sdk.Reading {
+	r := polled(source, slot, sdk.Good)
 	r.Flags = sdk.Backfilled
 	return r
 }

@@ -13,7 +13,7 @@ func ledgerWith(t *testing.T, source *sdk.Source, first int64, slots ...int64) *
 	l := New()
 	l.SetRoll([]Enrollment{{Source: source, First: second(first)}})
 	for _, slot := range slots {
-		addAll(t, l, backfilled(source, slot, sdk.Good))
+		addAll(t, l, backfilled(source, slot))
 	}
 	return l
 }
