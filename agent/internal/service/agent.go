@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"runtime"
 	"runtime/metrics"
@@ -166,7 +167,10 @@ func reload(_ context.Context, s *Service, _ struct{}, _ api.Progress) (Reloaded
 	if mistakes, ok := errors.AsType[config.Mistakes](err); ok {
 		return Reloaded{Mistakes: mistakes}, nil
 	}
-	return Reloaded{Summary: summary}, err
+	if err != nil {
+		return Reloaded{}, fmt.Errorf("nothing has changed, and the running pipeline goes on: %w", err)
+	}
+	return Reloaded{Summary: summary}, nil
 }
 
 func relay(ctx context.Context, s *Service, call peer.Call, _ api.Progress) (json.RawMessage, error) {
