@@ -824,8 +824,12 @@ func (x *Mistake) GetLine() uint32 {
 }
 
 type Configured struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Mistakes      []*Mistake             `protobuf:"bytes,1,rep,name=mistakes,proto3" json:"mistakes,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Mistakes []*Mistake             `protobuf:"bytes,1,rep,name=mistakes,proto3" json:"mistakes,omitempty"`
+	// An output sets this if it never gives a mark, since a record that comes twice
+	// is harmless to it. Only such an output can take over a backlog that is older
+	// than what it has already been sent.
+	Idempotent    bool `protobuf:"varint,2,opt,name=idempotent,proto3" json:"idempotent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -865,6 +869,13 @@ func (x *Configured) GetMistakes() []*Mistake {
 		return x.Mistakes
 	}
 	return nil
+}
+
+func (x *Configured) GetIdempotent() bool {
+	if x != nil {
+		return x.Idempotent
+	}
+	return false
 }
 
 type Point struct {
@@ -4782,10 +4793,13 @@ const file_rollcall_proto_rawDesc = "" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
 	"\x04file\x18\x03 \x01(\tR\x04file\x12\x12\n" +
-	"\x04line\x18\x04 \x01(\rR\x04line\">\n" +
+	"\x04line\x18\x04 \x01(\rR\x04line\"^\n" +
 	"\n" +
 	"Configured\x120\n" +
-	"\bmistakes\x18\x01 \x03(\v2\x14.rollcall.v1.MistakeR\bmistakes\"\xd0\x01\n" +
+	"\bmistakes\x18\x01 \x03(\v2\x14.rollcall.v1.MistakeR\bmistakes\x12\x1e\n" +
+	"\n" +
+	"idempotent\x18\x02 \x01(\bR\n" +
+	"idempotent\"\xd0\x01\n" +
 	"\x05Point\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
 	"\x04type\x18\x02 \x01(\x0e2\x11.rollcall.v1.TypeR\x04type\x12\x12\n" +

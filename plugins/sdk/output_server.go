@@ -32,7 +32,8 @@ func (s *outputServer) Configure(_ context.Context, c *wire.OutputConfig) (*wire
 	if len(mistakes) == 0 {
 		s.output = output
 	}
-	return &wire.Configured{Mistakes: mistakes}, nil
+	_, isResumer := output.(Resumer)
+	return &wire.Configured{Mistakes: mistakes, Idempotent: !isResumer}, nil
 }
 
 func (s *outputServer) Open(ctx context.Context, m *wire.OpenRequest) (*wire.Opened, error) {

@@ -138,7 +138,7 @@ func (o *Outputs) change(added, removed []pipeline.Output) error {
 func (o *Outputs) open(added []pipeline.Output, kept map[string]*runningOutput) (map[string]*runningOutput, error) {
 	var specs []store.OutputSpec
 	for _, output := range added {
-		specs = append(specs, outputSpec(output.Config))
+		specs = append(specs, outputSpec(output))
 	}
 	for name, output := range kept {
 		specs = append(specs, store.OutputSpec{Name: name, Cursor: output.cursor})
@@ -159,8 +159,9 @@ func (o *Outputs) open(added []pipeline.Output, kept map[string]*runningOutput) 
 	return opened, nil
 }
 
-func outputSpec(settings *config.Output) store.OutputSpec {
-	spec := store.OutputSpec{Name: settings.Name, TakesOver: settings.TakesOver}
+func outputSpec(output pipeline.Output) store.OutputSpec {
+	settings := output.Config
+	spec := store.OutputSpec{Name: settings.Name, TakesOver: settings.TakesOver, Idempotent: output.Plugin.Idempotent}
 	for _, kind := range settings.Kinds {
 		spec.Series = append(spec.Series, catalog.SeriesOf(kind))
 	}

@@ -44,6 +44,11 @@ path = "replaced.jsonl"
 [[outputs.file]]
 name = "old"
 path = "old.jsonl"
+
+# This one can never write, and so has a backlog.
+[[outputs.file]]
+name = "dead"
+path = "rollcall.toml/dead"
 `
 
 // nextPipeline changes something of every kind.
@@ -101,6 +106,7 @@ func TestAReloadThatFailsAtAnyStepChangesNothing(t *testing.T) {
 		{"flushing the store", s.refuseReadings, "the store cannot be written"},
 		{"making the last output's folder", s.blockFolder, `output "last"`},
 		{"taking over a backlog", s.refuseInOutputsDB("DELETE ON outputs"), "taking over the backlog"},
+		{"checking that no backlog is skipped", s.editNext(`name = "replaced"`, `name = "replaced"`+"\ntakes_over = 'dead'"), "later records"},
 		{"adding the last cursor", s.refuseInOutputsDB("INSERT ON cursors WHEN new.output = 'last'"), `output "last"`},
 	}
 	before := s.state()

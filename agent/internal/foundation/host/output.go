@@ -20,6 +20,9 @@ var largeResponse = grpc.MaxCallRecvMsgSize(wire.MaxMessage)
 
 // Output is one output, in a process of its own. Calls come from one goroutine.
 type Output struct {
+	// Idempotent says that the plugin gives no marks, since a record that comes twice is harmless to it.
+	Idempotent bool
+
 	host       *Host
 	name       string
 	supervisor *supervisor
@@ -53,7 +56,7 @@ func (h *Host) Output(outputType, name string, settings []byte, stdout io.Writer
 		h.stopPlugin(s)
 		return nil, response.GetMistakes(), err
 	}
-	return &Output{host: h, name: name, supervisor: s, stdout: stdout}, nil, nil
+	return &Output{Idempotent: response.Idempotent, host: h, name: name, supervisor: s, stdout: stdout}, nil, nil
 }
 
 // Close ends the output's process.

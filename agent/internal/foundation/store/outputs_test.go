@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -101,6 +103,44 @@ func progressOf(t *testing.T, s *Store) []Progress {
 	progress, err := reader.Outputs.Progress()
 	must(t, err)
 	return progress
+}
+
+func TestATakeOverNeverLetsAnOutputSkipTheBacklog(t *testing.T) {
+	r := newRig(t)
+	a := source("a", time.Second)
+	r.startWithOutputs(0, []*sdk.Source{a}, "old", "drained")
+	r.add(reading(a, 0, sdk.Good))
+	set := func(spec OutputSpec) error {
+		spec.Series = []Series{Readings}
+		_, err := r.SetOutputs([]OutputSpec{spec})
+		return err
+	}
+	// The heir starts at the present, and so is ahead of the backlog.
+	must(t, set(OutputSpec{Name: "heir"}))
+	before := progressOf(t, r.Store)
+
+	err := set(OutputSpec{Name: "heir", TakesOver: "old"})
+	if err == nil || !strings.Contains(err.Error(), "already been sent later records") {
+		t.Errorf("an output with marks takes over with %v", err)
+	}
+	if diff := cmp.Diff(before, progressOf(t, r.Store)); diff != "" {
+		t.Errorf("the refusal has left: %s", diff)
+	}
+
+	must(t, set(OutputSpec{Name: "heir", TakesOver: "old", Idempotent: true}))
+	want := []Progress{{Output: "drained", Backlog: 1, Removed: true}, {Output: "heir", Backlog: 1}}
+	if diff := cmp.Diff(want, progressOf(t, r.Store)); diff != "" {
+		t.Errorf("an idempotent output takes over with: %s", diff)
+	}
+
+	// A new output must not go by the mark of an earlier one that had its name.
+	staleMark := r.path(datadir.OutputsDir, "reused", "mark")
+	must(t, os.MkdirAll(filepath.Dir(staleMark), datadir.DirMode))
+	must(t, os.WriteFile(staleMark, nil, 0o600))
+	must(t, set(OutputSpec{Name: "reused", TakesOver: "drained"}))
+	if datadir.Exists(staleMark) || !datadir.Exists(filepath.Dir(staleMark)) {
+		t.Error("a new output that takes over does not start with an empty folder")
+	}
 }
 
 func TestSetOutputsChangesEveryCursorOrNone(t *testing.T) {

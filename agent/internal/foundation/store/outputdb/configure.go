@@ -20,6 +20,8 @@ type Spec struct {
 	// TakesOver, if set, names an output that has left the pipeline. The output Name gets that output's backlog and
 	// dead letters. The old output is then deleted, so TakesOver has no effect the next time.
 	TakesOver string
+	// Idempotent says that a record which comes twice is harmless to the output, so that its cursor can move back.
+	Idempotent bool
 	// Cursor is set for an output that runs on unchanged. Its cursor is then left alone.
 	Cursor *Cursor
 }
@@ -138,7 +140,7 @@ func (d *DB) openCursor(tx *sql.Tx, spec Spec, ends catalog.Positions) (*Cursor,
 	}
 	cursor := &Cursor{db: d, output: spec.Name, Series: slices.Compact(slices.Sorted(slices.Values(spec.Series)))}
 	if spec.TakesOver != "" {
-		found, err := takeOver(tx, spec.Name, spec.TakesOver)
+		found, err := d.takeOver(tx, spec, ends)
 		if err != nil {
 			return nil, fmt.Errorf("taking over the backlog of output %q: %w", spec.TakesOver, err)
 		}
@@ -148,22 +150,6 @@ func (d *DB) openCursor(tx *sql.Tx, spec Spec, ends catalog.Positions) (*Cursor,
 		return nil, openError(spec.Name, err)
 	}
 	return cursor, nil
-}
-
-// takeOver reports whether there was such an old output.
-func takeOver(tx *sql.Tx, output, old string) (bool, error) {
-	// If both outputs have a cursor in a series, the earlier one is kept, since sending a record twice is harmless.
-	const moveCursors = `INSERT INTO cursors
-		SELECT ?1, series, segment, sequence, NULL, NULL FROM checked_cursors WHERE output = ?2
-		ON CONFLICT DO UPDATE SET segment = excluded.segment, sequence = excluded.sequence
-		WHERE (excluded.segment, excluded.sequence) < (segment, sequence)`
-	if _, err := tx.Exec(moveCursors, output, old); err != nil {
-		return false, err
-	}
-	if _, err := tx.Exec("UPDATE OR IGNORE dead_letters SET output = ? WHERE output = ?", output, old); err != nil {
-		return false, err
-	}
-	return deleteOutput(tx, old)
 }
 
 func endCursorsExcept(tx *sql.Tx, names []string, ends catalog.Positions) error {
