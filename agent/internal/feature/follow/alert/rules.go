@@ -68,23 +68,23 @@ func (w *watch) pointName() string { return w.device.source.Points[w.point].Name
 // checkReading does nothing for completeness, which is measured from the ledger.
 func (w *watch) checkReading(b *Board, reading *sdk.Reading, pollFailed bool) {
 	switch {
-	case w.point != sdk.AllPoints:
-		w.checkThreshold(b, reading)
-	case w.Kind == config.FailureRate:
-		w.checkFailureRate(b, reading.Slot, pollFailed)
+	case w.point == sdk.AllPoints:
+		if w.Kind == config.FailureRate {
+			w.checkFailureRate(b, reading.Slot, pollFailed)
+		}
+	case reading.Values[w.point].IsZero():
+		w.checkSuspectValue(b, reading)
+	default:
+		w.update(b, reading.Values[w.point].Float(), reading.Slot, reading.Source.Interval)
 	}
 }
 
-func (w *watch) checkThreshold(b *Board, reading *sdk.Reading) {
-	interval := w.device.source.Interval
-	if value := reading.Values[w.point]; !value.IsZero() {
-		w.update(b, value.Float(), reading.Slot, interval)
-		return
-	}
-	// The range check must not hide the very worst values. Being suspect, they never resolve an alert.
+// checkSuspectValue checks a value that the range check has refused, since that check must not
+// hide the very worst values. Being suspect, such a value never resolves an alert.
+func (w *watch) checkSuspectValue(b *Board, reading *sdk.Reading) {
 	suspect, ok := outOfRangeValue(reading, w.point)
 	if ok && (suspect > w.Above || suspect < w.Below) {
-		w.update(b, suspect, reading.Slot, interval)
+		w.update(b, suspect, reading.Slot, reading.Source.Interval)
 	}
 }
 
