@@ -7,7 +7,7 @@
 //   - [Engine.StartOffline] gives an [Agent], which holds the data folder for one command.
 //   - [Engine.StartProbe] gives a [Probe], which only reads devices.
 //
-// A reload is in reload.go. Only fleet.go knows whether there is a fleet.
+// A reload is in reload.go. fleet.go chooses between a lone agent and a member of a fleet.
 package engine
 
 import (

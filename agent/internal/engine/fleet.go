@@ -60,14 +60,17 @@ func OfflineLinks(path string, settings config.Agent) (ownership.Links, error) {
 }
 
 // CommandPeers returns the other agents that a command must ask, for the pipeline in a file. In a fleet, it reaches
-// them through the running agent's group, which viaAgent returns. If that is nil, it reaches them directly.
+// them through the running agent's group, which viaAgent returns. If that is empty, it reaches them directly.
 func CommandPeers(path string, settings config.Agent, viaAgent func() (peer.Group, error)) (peer.Group, error) {
 	if !settings.InFleet {
 		return peer.Alone{}, nil
 	}
 	peers, err := viaAgent()
-	if err != nil || peers != nil {
-		return peers, err
+	if err != nil {
+		return nil, err
+	}
+	if !peers.Roster().IsEmpty() {
+		return peers, nil
 	}
 	links, err := OfflineLinks(path, settings)
 	if err != nil {

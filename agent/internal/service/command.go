@@ -61,7 +61,7 @@ func (c *Command) Use(ctx context.Context, needs Needs, use func(Caller) error) 
 		if err != nil {
 			return err
 		}
-		return use(NewReader(view.Site{Folder: c.folderWithPeers(peers), Peers: peers}))
+		return use(NewReader(view.Site{Folder: c.Folder(), Peers: peers}))
 	}
 
 	err := use(c.running())
@@ -111,15 +111,12 @@ func runOffline(loaded *engine.Engine, use func(Caller) error) (err error) {
 }
 
 // Folder returns the data folder as it is seen from outside the agent.
-func (c *Command) Folder() view.Folder { return c.folderWithPeers(peer.Alone{}) }
-
-// folderWithPeers is [Command.Folder] for an agent that shares the pipeline's devices with its peers.
-func (c *Command) folderWithPeers(peers peer.Group) view.Folder {
+func (c *Command) Folder() view.Folder {
 	return view.Folder{
 		Settings: func() config.Agent { return c.Settings },
 		Billing:  c.loadBilling,
 		Live:     c.liveStatus,
-		Sources:  func(ctx context.Context) ([]*sdk.Source, error) { return c.sources(ctx, peers) },
+		Sources:  c.sources,
 	}
 }
 
@@ -136,7 +133,7 @@ func (c *Command) liveStatus(ctx context.Context) (api.Status, error) {
 }
 
 // sources returns the devices of the running agent, or else of the pipeline's files, or else of the last run.
-func (c *Command) sources(ctx context.Context, peers peer.Group) ([]*sdk.Source, error) {
+func (c *Command) sources(ctx context.Context) ([]*sdk.Source, error) {
 	live, liveErr := c.liveStatus(ctx)
 	if errors.Is(liveErr, api.ErrNotRunning) {
 		return c.sourcesInFiles()
@@ -146,11 +143,7 @@ func (c *Command) sources(ctx context.Context, peers peer.Group) ([]*sdk.Source,
 	if err != nil {
 		return nil, err
 	}
-	rollIsWhole := len(roll) == live.Devices
-	if liveErr != nil { // The agent has not said how many there are, and its peers may poll some.
-		rollIsWhole = peers.Roster().IsEmpty()
-	}
-	if rollIsWhole {
+	if liveErr == nil && len(roll) == live.Devices {
 		return roll, nil
 	}
 
@@ -175,18 +168,14 @@ func (c *Command) sourcesInFiles() ([]*sdk.Source, error) {
 	return sources, nil
 }
 
-// relay returns a group that reaches the peers through the running agent. It returns nil if no agent is running, or if
-// the agent has not joined a fleet.
+// relay returns a group that reaches the peers through the running agent. If no agent is running, the group is empty.
 func (c *Command) relay(ctx context.Context) (peer.Group, error) {
 	live, err := c.liveStatus(ctx)
 	if errors.Is(err, api.ErrNotRunning) {
-		return nil, nil
+		return peer.Alone{}, nil
 	}
 	if err != nil {
 		return nil, err
-	}
-	if live.Roster.IsEmpty() {
-		return nil, nil
 	}
 	return relayedPeers{agent: c.running(), roster: live.Roster}, nil
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
-	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
@@ -17,12 +16,7 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// northMember is the group of an agent that has a roster.
-type northMember struct{ peer.Alone }
-
-func (northMember) Roster() peer.Roster { return peer.Roster{Self: "north"} }
-
-func TestAMembersRollIsNotTakenForThePipelineWhenItsStatusFails(t *testing.T) {
+func TestTheRollIsNotTakenForThePipelineWhenTheStatusFails(t *testing.T) {
 	points := []sdk.Point{{Name: "energy", Type: sdk.Float}}
 	all := []*sdk.Source{
 		{Input: "meters", Device: "main", Interval: time.Hour, Points: points},
@@ -53,10 +47,8 @@ func TestAMembersRollIsNotTakenForThePipelineWhenItsStatusFails(t *testing.T) {
 	})
 
 	command := &Command{Settings: config.Agent{DataDir: dataDir}}
-	for peers, want := range map[peer.Group]int{peer.Alone{}: 1, northMember{}: 2} {
-		sources, err := command.folderWithPeers(peers).Sources(t.Context())
-		if err != nil || len(sources) != want {
-			t.Errorf("%T has %d devices and the error %v, want %d devices", peers, len(sources), err, want)
-		}
+	sources, err := command.Folder().Sources(t.Context())
+	if err != nil || len(sources) != len(all) {
+		t.Errorf("it has %d devices and the error %v, want %d devices", len(sources), err, len(all))
 	}
 }

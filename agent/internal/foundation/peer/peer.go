@@ -42,6 +42,10 @@ type Roster struct {
 // IsEmpty reports whether the roster names no member, not even this agent.
 func (r Roster) IsEmpty() bool { return r.Self == "" && len(r.Peers) == 0 }
 
+// MayHaveOthers reports whether another agent can hold records or poll devices. A list that
+// cannot be kept up to date may lack such an agent.
+func (r Roster) MayHaveOthers() bool { return len(r.Others()) > 0 || r.Trouble != "" }
+
 // Others returns the members other than this one.
 func (r Roster) Others() []Peer {
 	return slices.DeleteFunc(slices.Clone(r.Peers), func(p Peer) bool { return p.Name == r.Self })

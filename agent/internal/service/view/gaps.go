@@ -27,10 +27,8 @@ func (s Site) Gaps(ctx context.Context, query Query) (Gaps, error) {
 	peers, unreachable := s.gather(ctx, CallTracks, request)
 	agent := s.Folder.askAgent(ctx)
 
-	// Only an empty roster means that the agent is alone. One that lists just this member may be out of date, if etcd
-	// is down, and lack the members that have taken over.
-	isAlone := s.Peers.Roster().IsEmpty()
-	result := Gaps{EndsAtStop: isAlone && agent.stopped() && query.Period == Period{}}
+	nobodyCollects := agent.stopped() && !s.Peers.Roster().MayHaveOthers()
+	result := Gaps{EndsAtStop: nobodyCollects && query.Period == Period{}}
 	err = s.Folder.Read(func(reader *store.Reader) error {
 		counter, err := s.Folder.newSlotCounter(agent, reader, request, peers)
 		if err != nil {

@@ -6,7 +6,12 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 )
 
-func TestOnlyALoneAgentsGapsAreSaidToEndAtItsStop(t *testing.T) {
+// withoutEtcd is a group whose roster may be out of date.
+type withoutEtcd struct{ peer.Alone }
+
+func (withoutEtcd) Roster() peer.Roster { return peer.Roster{Self: "a", Trouble: "no answer"} }
+
+func TestGapsAreSaidToEndAtAStopOnlyIfNoOtherAgentCanCollect(t *testing.T) {
 	meter := hourlyMeter("main", someKWh)
 	agent := newTestAgent(t, "a", meter)
 	agent.store(meter, 0, 5, tenAnHourFrom(0))
@@ -19,7 +24,8 @@ func TestOnlyALoneAgentsGapsAreSaidToEndAtItsStop(t *testing.T) {
 	}{
 		{name: "a lone agent", peers: peer.Alone{}, want: true},
 		{name: "a lone agent, asked about a period", peers: peer.Alone{}, period: Period{To: "2026-03-02"}},
-		{name: "a member that knows of no other", peers: agent},
+		{name: "the only member", peers: agent, want: true},
+		{name: "a member that cannot know of others", peers: withoutEtcd{}},
 	} {
 		site := Site{Folder: agent.folder, Peers: test.peers}
 		found, err := site.Gaps(t.Context(), Query{Period: test.period})
