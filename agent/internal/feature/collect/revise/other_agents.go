@@ -16,14 +16,6 @@ type OtherAgents interface {
 	Runs(devices []ledger.Key, from, to time.Time, requireAll bool) (map[ledger.Key][]ledger.Run, error)
 }
 
-// NoOtherAgents is the [OtherAgents] of an agent that works alone.
-type NoOtherAgents struct{}
-
-// Runs returns none.
-func (NoOtherAgents) Runs([]ledger.Key, time.Time, time.Time, bool) (map[ledger.Key][]ledger.Run, error) {
-	return nil, nil
-}
-
 // dropValuesHeldElsewhere removes the offered values that lose against another agent's, so that the policy holds across
 // agents. It returns the slots that still have offered values.
 func (r *Reviser) dropValuesHeldElsewhere(slots []slotOffers, offer Offer, tally *Tally) ([]slotOffers, error) {

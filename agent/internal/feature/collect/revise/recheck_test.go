@@ -82,7 +82,7 @@ func withAgent(t *testing.T, dir string, body func(*testAgent)) {
 		chain := &check.Chain{}
 		step := &check.Step{Name: "rate", Checker: &a.check, Selects: func(*sdk.Source) []int { return []int{0, 1} }}
 		chain.Change([]*check.Step{step}, time.Time{})
-		a.reviser = &Reviser{Store: s, Chain: chain, Clock: clock.System{}, Rechecks: rechecks, OtherAgents: NoOtherAgents{}}
+		a.reviser = &Reviser{Store: s, Chain: chain, Clock: clock.System{}, Rechecks: rechecks, OtherAgents: noOtherAgents{}}
 		body(a)
 	})
 }
@@ -214,4 +214,12 @@ func TestAValueThatAnEarlierReleaseLeftUncheckedIsOutranked(t *testing.T) {
 			t.Errorf("after an import under keep_first it is %s", got.AppendJSON(nil))
 		}
 	})
+}
+
+// noOtherAgents is the [OtherAgents] of an agent that works alone.
+type noOtherAgents struct{}
+
+// Runs returns none.
+func (noOtherAgents) Runs([]ledger.Key, time.Time, time.Time, bool) (map[ledger.Key][]ledger.Run, error) {
+	return nil, nil
 }

@@ -29,7 +29,7 @@ type Reviser struct {
 	Clock clock.Clock
 	// Rechecks is the queue that observes the store.
 	Rechecks *RecheckQueue
-	// OtherAgents may hold readings of the same devices. A lone agent has [NoOtherAgents].
+	// OtherAgents may hold readings of the same devices.
 	OtherAgents OtherAgents
 	// DisabledParents returns the meters between a device and its nearest enabled
 	// parent, from the device up. It may be nil.
