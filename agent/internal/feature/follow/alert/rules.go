@@ -27,6 +27,9 @@ type watch struct {
 	device *deviceState
 	point  int // or sdk.AllPoints
 	firing bool
+	// mayBeIncomplete is for completeness. It stands with the other booleans, which keeps
+	// a watch small, since every reading visits its device's watches.
+	mayBeIncomplete bool
 
 	// While the limit is exceeded, exceededSince and exceededFor say since when and for how long.
 	exceeded      bool
@@ -35,10 +38,8 @@ type watch struct {
 
 	// polls is for a failure rate.
 	polls pollWindow
-
-	// These are for completeness.
-	mayBeIncomplete bool
-	measured        time.Time
+	// measured is when completeness was last measured.
+	measured time.Time
 }
 
 // watchFor returns the watch that a device has for an equal rule, or else a new one.
