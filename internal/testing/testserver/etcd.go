@@ -14,19 +14,20 @@ import (
 	"time"
 )
 
-// EtcdServer is a real etcd, a cluster of one.
+// EtcdServer is a real etcd: a cluster of one, or a node of an [EtcdCluster].
 type EtcdServer struct {
 	// Address is where clients reach it, as host:port.
 	Address string
 
-	dir, metrics string
-	args         []string
-	daemon       daemon
+	dir         string
+	peerAddress string
+	metrics     string
+	args        []string
+	daemon      daemon
 }
 
-// StartEtcd starts the etcd on PATH, with its data and log in dir and any further
-// arguments. With --cert-file among them it takes only TLS. The caller must Stop it.
-func StartEtcd(dir string, args ...string) (*EtcdServer, error) {
+// newEtcdServer chooses a server's ports. scheme is that of the port for clients.
+func newEtcdServer(dir, scheme string) (*EtcdServer, error) {
 	var addresses [3]string
 	for i := range addresses {
 		address, err := freeAddress()
@@ -35,21 +36,35 @@ func StartEtcd(dir string, args ...string) (*EtcdServer, error) {
 		}
 		addresses[i] = address.String()
 	}
-	client := "http://" + addresses[0]
-	peer := "http://" + addresses[1]
-	if slices.Contains(args, "--cert-file") {
-		client = "https://" + addresses[0]
-	}
-	s := &EtcdServer{Address: addresses[0], dir: dir, metrics: "http://" + addresses[2]}
+
+	s := &EtcdServer{Address: addresses[0], dir: dir, peerAddress: addresses[1], metrics: "http://" + addresses[2]}
+	client := scheme + "://" + s.Address
 	s.args = []string{
-		"--data-dir", filepath.Join(dir, "etcd"),
+		"--data-dir", s.dataDir(),
 		"--listen-client-urls", client,
 		"--advertise-client-urls", client,
-		"--listen-peer-urls", peer,
-		"--initial-advertise-peer-urls", peer,
-		"--initial-cluster", "default=" + peer,
+		"--listen-peer-urls", "http://" + s.peerAddress,
 		"--listen-metrics-urls", s.metrics,
 	}
+	return s, nil
+}
+
+func (s *EtcdServer) dataDir() string { return filepath.Join(s.dir, "etcd") }
+
+// StartEtcd starts the etcd on PATH, with its data and log in dir and any further
+// arguments. With --cert-file among them it takes only TLS. The caller must Stop it.
+func StartEtcd(dir string, args ...string) (*EtcdServer, error) {
+	scheme := "http"
+	if slices.Contains(args, "--cert-file") {
+		scheme = "https"
+	}
+	s, err := newEtcdServer(dir, scheme)
+	if err != nil {
+		return nil, err
+	}
+
+	peer := "http://" + s.peerAddress
+	s.args = append(s.args, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer)
 	s.args = append(s.args, args...)
 	return s, s.Start()
 }
@@ -66,13 +81,22 @@ func Etcd(t testing.TB, args ...string) *EtcdServer {
 	return s
 }
 
-// Start starts a stopped server on the same port with the same data, and waits until it leads.
+// Start starts a stopped server on the same port with the same data, and waits until it has a leader.
 func (s *EtcdServer) Start() error {
-	return s.daemon.start(exec.Command("etcd", s.args...), filepath.Join(s.dir, "etcd.log"), func() bool {
-		metrics, err := s.Metrics()
-		return err == nil && metrics["etcd_server_is_leader"] == 1
-	})
+	cmd := exec.Command("etcd", s.args...)
+	// A relay knows a node by its working folder.
+	cmd.Dir = s.dir
+	return s.daemon.start(cmd, filepath.Join(s.dir, "etcd.log"), s.HasLeader)
 }
+
+// HasLeader reports whether the server answers, and is part of a quorum.
+func (s *EtcdServer) HasLeader() bool {
+	metrics, err := s.Metrics()
+	return err == nil && metrics["etcd_server_has_leader"] == 1
+}
+
+// Process returns the running server's process, to send it signals.
+func (s *EtcdServer) Process() *os.Process { return s.daemon.process }
 
 // Stop kills the server and waits until it is gone.
 func (s *EtcdServer) Stop() { s.daemon.stop(os.Kill) }
