@@ -83,6 +83,7 @@ func loadCatalog(folder *seglog.Folder) error {
 		contents.ID = datadir.NewID()
 		contents.Outputs = outputdb.GuessFromFolders(dir)
 	}
+	contents.Copy = nil // A copy that an agent runs on becomes a store in its own right.
 	folder.Catalog.Load(contents, highWater)
 
 	if !errors.Is(idErr, datadir.ErrNoStore) {

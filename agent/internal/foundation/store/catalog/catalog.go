@@ -189,5 +189,5 @@ func (c *Catalog) writeHighWaterLocked() {
 			highWater.Open = append(highWater.Open, e)
 		}
 	}
-	highWater.overwrite(c.dir)
+	highWater.Overwrite(c.dir)
 }

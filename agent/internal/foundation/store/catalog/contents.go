@@ -8,6 +8,7 @@ package catalog
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
 )
@@ -34,7 +35,17 @@ type Contents struct {
 	LowSpacePeak int64 `json:"crowded_peak,omitempty"`
 	// Ancestry stays the same when the store is restored from a backup, whereas ID changes.
 	Ancestry Ancestry `json:"ancestry"`
+	// Copy is set only in a copy of another member's store.
+	Copy *Copy `json:"copy,omitempty"`
 	age
+}
+
+// Copy says whose store a folder is a copy of.
+type Copy struct {
+	Store  string `json:"store"`
+	Member string `json:"member"`
+	// Through is a time at which the store had no more than the copy has.
+	Through time.Time `json:"through"`
 }
 
 // LostRevisions is the span of slots for which the store may have lost revisions, and the highest revision number among
@@ -74,6 +85,9 @@ func Read(dir datadir.Dir) (Contents, error) {
 		case open.ID > c.Highest[open.Series]:
 			c.add(open)
 		}
+	}
+	if c.Copy != nil && highWater.Through.After(c.Copy.Through) {
+		c.Copy.Through = highWater.Through
 	}
 	return c, err
 }

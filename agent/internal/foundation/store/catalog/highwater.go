@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/codec"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/datadir"
@@ -27,6 +28,8 @@ type HighWater struct {
 	Events int64   `json:"events"`
 	// Failure says why the store cannot be written.
 	Failure string `json:"failure,omitempty"`
+	// Through is set in a copy, and is newer than [Copy.Through] in its catalog.
+	Through time.Time `json:"through,omitzero"`
 }
 
 // Encode returns the content of mark.json.
@@ -48,8 +51,8 @@ func ReadHighWater(dir datadir.Dir) (HighWater, error) {
 	return highWater, err
 }
 
-// overwrite ignores errors, since a high-water mark that cannot be written is merely behind.
-func (m HighWater) overwrite(dir datadir.Dir) {
+// Overwrite writes mark.json. It ignores errors, since a high-water mark that cannot be written is merely behind.
+func (m HighWater) Overwrite(dir datadir.Dir) {
 	file, err := os.OpenFile(dir.Path(datadir.HighWaterFile), os.O_WRONLY|os.O_CREATE, datadir.FileMode)
 	if err != nil {
 		return

@@ -30,6 +30,8 @@ const (
 	OutputsDir      = "outputs"
 	DamagedDir      = "damaged"
 	SuspectsDir     = "suspects"
+	CopiesDir       = "copies"
+	MemberFile      = "member.json"
 )
 
 // Everything in a data folder is private to the agent's user.
