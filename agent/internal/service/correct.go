@@ -21,22 +21,22 @@ var (
 	// Correct checks a correction against the records of all members, and records it.
 	Correct = NewHandler(
 		Spec{Name: "correct", Scope: Owner | Operator, Needs: NeedsStore},
-		checkAndRecord(view.Corrector.Check),
+		checkAndRecord((*view.Corrector).Check),
 	)
 	// UndoCorrection records that a correction no longer applies.
 	UndoCorrection = NewHandler(
 		Spec{Name: "correct/undo", Scope: Owner | Operator, Needs: NeedsStore},
-		checkAndRecord(view.Corrector.CheckUndo),
+		checkAndRecord((*view.Corrector).CheckUndo),
 	)
 )
 
 func checkAndRecord[Request any](
-	check func(view.Corrector, context.Context, Request, time.Time) (correction.Receipt, error),
+	check func(*view.Corrector, context.Context, Request, time.Time) (correction.Receipt, error),
 ) Func[Request, correction.Receipt] {
 	return func(ctx context.Context, s *Service, request Request, _ api.Progress) (correction.Receipt, error) {
 		s.correcting.Lock()
 		defer s.correcting.Unlock()
-		corrector := view.Corrector{Site: s.site, Pipeline: s.pipeline().Sources()}
+		corrector := &view.Corrector{Site: s.site, Pipeline: s.pipeline().Sources()}
 		receipt, err := check(corrector, ctx, request, s.agent.Clock.Now())
 		if err != nil {
 			return correction.Receipt{}, err
@@ -50,10 +50,17 @@ func (s *Service) FollowCorrections(ctx context.Context) {
 	lastFetch := map[string]time.Time{}
 	ticker := time.NewTicker(rosterCheckInterval)
 	defer ticker.Stop()
+	copiesTicker := time.NewTicker(correctionFetchInterval)
+	defer copiesTicker.Stop()
 	for {
 		select {
 		case <-ticker.C:
 			s.fetchCorrections(ctx, lastFetch)
+		case <-copiesTicker.C:
+			// A question names a copy that cannot be read, so this is not logged as a warning.
+			if err := s.site.Folder.KeepCopiedCorrections(); err != nil {
+				s.agent.Log.Debug("cannot take over the corrections of a copy", "error", err)
+			}
 		case <-ctx.Done():
 			return
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/backfill"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/remote"
@@ -16,6 +17,7 @@ import (
 
 // The handlers by which a peer gets this agent's part of an answer. None of them asks a further peer.
 var (
+	PeerStores      = NewHandler(peerCall(peer.CallStores, NeedsFolder), onFolder(noRequest(view.Folder.Holdings)))
 	PeerStatus      = NewHandler(peerCall(view.CallStatus, NeedsFolder), onFolder(noRequest(view.Folder.Status)))
 	PeerAlerts      = NewHandler(peerCall(view.CallAlerts, NeedsFolder), onFolder(view.Folder.Alerts))
 	PeerTracks      = NewHandler(peerCall(view.CallTracks, NeedsFolder), limitPeerReads(onFolder(view.Folder.Tracks)))
@@ -57,7 +59,6 @@ func (t Table) PeerEndpoint(s *Service) api.Endpoint {
 		return nil
 	}
 
-	endpoints := t.Endpoints(s, Member)
 	return func(ctx context.Context, decode func(any) error, progress api.Progress) (any, error) {
 		var call peer.Call
 		if err := decode(&call); err != nil {
@@ -66,9 +67,9 @@ func (t Table) PeerEndpoint(s *Service) api.Endpoint {
 		if err := checkAddressee(call, s.site.Peers.Roster()); err != nil {
 			return nil, err
 		}
-		endpoint, ok := endpoints[call.Name]
-		if !ok {
-			return nil, api.WrongCallf("it does not know the call %q; run the same version on all members", call.Name)
+		endpoint, err := t.endpointFor(s, call)
+		if err != nil {
+			return nil, err
 		}
 
 		decodeQuestion := func(request any) error {
@@ -79,6 +80,30 @@ func (t Table) PeerEndpoint(s *Service) api.Endpoint {
 		}
 		return endpoint(ctx, decodeQuestion, progress)
 	}
+}
+
+// endpointFor returns the handler of a peer's call, bound to the store that the call is about.
+func (t Table) endpointFor(s *Service, call peer.Call) (api.Endpoint, error) {
+	index := slices.IndexFunc(t, func(entry Entry) bool {
+		spec := entry.Describe()
+		return spec.Scope.Includes(Member) && strings.TrimPrefix(spec.Name, peerPrefix) == call.Name
+	})
+	if index < 0 {
+		return nil, api.WrongCallf("%s %q; run the same version on all members", peer.UnknownCall, call.Name)
+	}
+	handler := t[index]
+	if call.Store == "" {
+		return handler.Endpoint(s), nil
+	}
+
+	if handler.Describe().Needs != NeedsFolder {
+		return nil, api.WrongCallf("a copy of a store cannot answer the call %q", call.Name)
+	}
+	folder, err := s.site.Folder.Copy(call.Store)
+	if err != nil {
+		return nil, err
+	}
+	return handler.Endpoint(&Service{site: view.Site{Folder: folder, Peers: peer.Alone{}}, peerReads: s.peerReads}), nil
 }
 
 // checkAddressee refuses a call that is not for this agent.

@@ -3,19 +3,23 @@ package peer
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"strings"
 	"sync"
 )
 
 // Ask sends the named request to one member, and decodes its answer.
 func Ask[A any](ctx context.Context, group Group, member, name string, question any) (A, error) {
+	return send[A](ctx, group, Call{Member: member, Name: name}, question)
+}
+
+func send[A any](ctx context.Context, group Group, call Call, question any) (A, error) {
 	var answer A
-	request, err := json.Marshal(question)
+	var err error
+	call.Question, err = json.Marshal(question)
 	if err != nil {
 		return answer, err
 	}
-	response, err := group.Call(ctx, Call{Member: member, Name: name, Question: request})
+	response, err := group.Call(ctx, call)
 	if err != nil {
 		return answer, err
 	}
@@ -28,11 +32,15 @@ func Ask[A any](ctx context.Context, group Group, member, name string, question 
 func AskEach[A any](
 	ctx context.Context, group Group, members []Peer, name string, question any,
 ) (map[string]A, Unreachable) {
+	return eachMember(members, func(member string) (A, error) { return Ask[A](ctx, group, member, name, question) })
+}
+
+func eachMember[A any](members []Peer, ask func(member string) (A, error)) (map[string]A, Unreachable) {
 	answers := make([]A, len(members))
 	errs := make([]error, len(members))
 	var wg sync.WaitGroup
 	for i, member := range members {
-		wg.Go(func() { answers[i], errs[i] = Ask[A](ctx, group, member.Name, name, question) })
+		wg.Go(func() { answers[i], errs[i] = ask(member.Name) })
 	}
 	wg.Wait()
 
@@ -48,20 +56,8 @@ func AskEach[A any](
 	return byName, unreachable
 }
 
-// Absent is a member that has not answered.
-type Absent struct {
-	Member string `json:"member"`
-	Reason string `json:"reason"`
-}
+// UnknownCall begins a member's refusal of a call that its version lacks. Released versions send it too.
+const UnknownCall = "it does not know the call"
 
-// Unreachable lists the members whose records an answer lacks.
-type Unreachable []Absent
-
-func (u Unreachable) Error() string {
-	var text strings.Builder
-	text.WriteString("this lacks the records of members that could not be reached:")
-	for _, absent := range u {
-		fmt.Fprintf(&text, "\n  %s: %s", absent.Member, absent.Reason)
-	}
-	return text.String()
-}
+// IsUnknownCall reports whether a member has answered that its version lacks the call.
+func IsUnknownCall(err error) bool { return err != nil && strings.Contains(err.Error(), UnknownCall) }

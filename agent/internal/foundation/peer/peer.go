@@ -27,6 +27,8 @@ type Call struct {
 	Member   string          `json:"member"`
 	Name     string          `json:"name"`
 	Question json.RawMessage `json:"question"`
+	// Store, unless it is "", has the member answer from its copy of that store, and not from its own.
+	Store string `json:"store,omitempty"`
 }
 
 // Roster lists the members as one of them last saw them. A lone agent's is empty.
@@ -45,6 +47,10 @@ func (r Roster) IsEmpty() bool { return r.Self == "" && len(r.Peers) == 0 }
 // MayHaveOthers reports whether another agent can hold records or poll devices. A list that
 // cannot be kept up to date may lack such an agent.
 func (r Roster) MayHaveOthers() bool { return len(r.Others()) > 0 || r.Trouble != "" }
+
+// AreMembersUnknown reports whether the agent is in a fleet and has never learned who else is, as when it starts on an
+// empty disk without etcd.
+func (r Roster) AreMembersUnknown() bool { return r.Trouble != "" && len(r.Peers) == 0 }
 
 // Others returns the members other than this one.
 func (r Roster) Others() []Peer {

@@ -33,19 +33,20 @@ func (f Folder) Alerts(_ context.Context, limit int) (PastAlerts, error) {
 
 // Alerts returns up to limit of the latest alert events.
 func (s Site) Alerts(ctx context.Context, limit int) (PastAlerts, error) {
-	parts, unreachable := peer.AskEach[PastAlerts](ctx, s.Peers, s.Peers.Roster().Others(), CallAlerts, limit)
+	stores := s.findStores(ctx)
+	parts := peer.AskStores(ctx, stores, newQuestion(ctx, s.Folder, CallAlerts, limit, Folder.Alerts))
 	past, err := s.Folder.Alerts(ctx, limit)
 	if err != nil {
 		return PastAlerts{}, err
 	}
-	past.Unreachable = unreachable
+	past.Unreachable = stores.Unreachable()
 	if len(parts) == 0 {
 		return past, nil
 	}
 
 	var events []json.RawMessage
-	for _, member := range slices.Sorted(maps.Keys(parts)) {
-		events = append(events, parts[member].Events...)
+	for _, part := range parts {
+		events = append(events, part.Value.Events...)
 	}
 	past.Events, err = mergeEvents(append(events, past.Events...), limit)
 	return past, err

@@ -21,14 +21,18 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk/suggest"
 )
 
-// Corrector checks corrections against the pipeline and all that is stored, and records them.
+// Corrector checks corrections against the pipeline and all that is stored, and records them. One value serves one
+// correction.
 type Corrector struct {
 	Site     Site
 	Pipeline []*sdk.Source
+
+	// unreachable names the members that did not answer the check, and are not waited for again.
+	unreachable peer.Unreachable
 }
 
 // Check returns the correction that a request asks for, with its id.
-func (c Corrector) Check(ctx context.Context, request correction.Request, now time.Time) (correction.Receipt, error) {
+func (c *Corrector) Check(ctx context.Context, request correction.Request, now time.Time) (correction.Receipt, error) {
 	made, err := c.parse(request, now)
 	if err != nil {
 		return correction.Receipt{}, err
@@ -49,7 +53,7 @@ func (c Corrector) Check(ctx context.Context, request correction.Request, now ti
 	return receipt, nil
 }
 
-func (c Corrector) parse(request correction.Request, now time.Time) (correction.Correction, error) {
+func (c *Corrector) parse(request correction.Request, now time.Time) (correction.Correction, error) {
 	period, err := c.Site.Folder.withDayStart(Period{From: request.From, To: request.To})
 	if err != nil {
 		return correction.Correction{}, err
@@ -69,10 +73,11 @@ func (c Corrector) parse(request correction.Request, now time.Time) (correction.
 }
 
 // CheckUndo returns the correction that a request names, as undone.
-func (c Corrector) CheckUndo(
+func (c *Corrector) CheckUndo(
 	ctx context.Context, request correction.UndoRequest, now time.Time,
 ) (correction.Receipt, error) {
 	found, err := c.Site.Corrections(ctx)
+	c.unreachable = found.Unreachable
 	// A correction that was lost to damage can be undone too, which is how the user acknowledges the loss.
 	lost, isLost := errors.AsType[correction.Lost](err)
 	if err != nil && !isLost {
@@ -106,26 +111,34 @@ func undoNotices(undone correction.Correction, all correction.List) []string {
 
 // Record stores a correction or an undo that has been checked, here and on every other member
 // that answers. It returns the receipt only if it is on this member's disk.
-func (c Corrector) Record(ctx context.Context, receipt correction.Receipt) (correction.Receipt, error) {
+func (c *Corrector) Record(ctx context.Context, receipt correction.Receipt) (correction.Receipt, error) {
 	if err := correction.Keep(c.Site.Folder.Store, correction.List{receipt.Correction}); err != nil {
 		return correction.Receipt{}, err
 	}
 
-	peers := c.Site.Peers
-	_, unreachable := peer.AskEach[struct{}](ctx, peers, peers.Roster().Others(), CallKeepCorrection, receipt.Correction)
-	for _, absent := range unreachable {
-		receipt.Notices = append(receipt.Notices, fmt.Sprintf(
-			"The member %s will fetch this when it can, and has no copy until then: %s", absent.Member, absent.Reason))
+	roster := c.Site.Peers.Roster()
+	asked := slices.DeleteFunc(roster.Others(), func(member peer.Peer) bool { return c.unreachable.Has(member.Name) })
+	kept, failed := peer.AskEach[struct{}](ctx, c.Site.Peers, asked, CallKeepCorrection, receipt.Correction)
+	for _, member := range roster.Others() {
+		if reason, absent := absenceOf(member, slices.Concat(failed, c.unreachable)); absent {
+			receipt.Notices = append(receipt.Notices, fmt.Sprintf(
+				"The member %s will fetch this when it can, and has no copy until then: %s", member.Name, reason))
+		}
+	}
+	if len(kept) == 0 && !roster.IsEmpty() {
+		receipt.Notices = append(receipt.Notices,
+			"Only this member has this so far. It is lost if this disk is lost before another member has fetched it.")
 	}
 	return receipt, nil
 }
 
 // gatherEvidence returns what is known of a correction's device. It sets the
 // correction's site to the device's, which in an old store may be another.
-func (c Corrector) gatherEvidence(ctx context.Context, made *correction.Correction) (correction.Evidence, error) {
+func (c *Corrector) gatherEvidence(ctx context.Context, made *correction.Correction) (correction.Evidence, error) {
 	request := partRequestFor(*made)
-	peers, unreachable := c.Site.gather(ctx, CallExcerpts, request)
-	if err := c.checkQuorum(made.Kind, unreachable); err != nil {
+	peers := c.Site.gatherExcerpts(ctx, c.Site.findStores(ctx), request)
+	c.unreachable = peers.unreachable
+	if err := checkQuorum(*made, c.Site.Peers.Roster(), c.unreachable); err != nil {
 		return correction.Evidence{}, err
 	}
 	stored, err := readResult(c.Site.Folder, func(reader *store.Reader) (storedFacts, error) {
@@ -150,8 +163,8 @@ func (c Corrector) gatherEvidence(ctx context.Context, made *correction.Correcti
 		Device:    c.describeDevice(made.Key(), stored.points),
 		Successor: c.describeDevice(successor, stored.points),
 	}
-	for _, absent := range unreachable {
-		evidence.AbsentSources = append(evidence.AbsentSources, absent.Member)
+	for _, absent := range c.unreachable {
+		evidence.AbsentSources = append(evidence.AbsentSources, describeAbsentReadings(absent, evidence.Zone))
 	}
 	return evidence, c.checkDeviceIsKnown(*made, evidence, stored.names)
 }
@@ -163,7 +176,7 @@ type storedFacts struct {
 	points      map[ledger.Key][]correction.Point
 }
 
-func (c Corrector) readFacts(
+func (c *Corrector) readFacts(
 	ctx context.Context, reader *store.Reader, made correction.Correction, request PartRequest, peers Part,
 ) (storedFacts, error) {
 	corrections, err := correction.Load(reader)
@@ -182,26 +195,6 @@ func (c Corrector) readFacts(
 	reportRequest.Others = peers.Excerpts
 	facts.points, err = report.Inspect(ctx, reader, reportRequest, made)
 	return facts, err
-}
-
-// checkQuorum refuses a correction that cannot be checked without the unreachable members.
-func (c Corrector) checkQuorum(kind correction.Kind, unreachable peer.Unreachable) error {
-	if len(unreachable) == 0 {
-		return nil
-	}
-	// Without a member's readings, a counter's steps can end at other times, and two different meters can look like
-	// one.
-	if kind == correction.Accept || kind == correction.Dismiss || kind == correction.Rename {
-		return fmt.Errorf("nothing was recorded, since `%s` is checked against every member's readings, and %s",
-			kind, unreachable.Error())
-	}
-	// Without a majority, two groups of members that cannot reach each other could each scale the same period.
-	members := 1 + len(c.Site.Peers.Roster().Others())
-	if 2*len(unreachable) >= members {
-		return fmt.Errorf("nothing was recorded, since more than half of the members must answer for a correction, and %s",
-			unreachable.Error())
-	}
-	return nil
 }
 
 // partRequestFor selects a correction's devices, and the time in which its checks look for values.
@@ -226,7 +219,7 @@ func partRequestFor(made correction.Correction) PartRequest {
 }
 
 // describeDevice adds what the pipeline says of a device to what is stored.
-func (c Corrector) describeDevice(key ledger.Key, stored map[ledger.Key][]correction.Point) correction.Device {
+func (c *Corrector) describeDevice(key ledger.Key, stored map[ledger.Key][]correction.Point) correction.Device {
 	device := correction.Device{Points: stored[key]}
 	source := findSource(c.Pipeline, api.Device{Input: key.Input, Device: key.Device})
 	if source == nil {
@@ -249,7 +242,7 @@ func (c Corrector) describeDevice(key ledger.Key, stored map[ledger.Key][]correc
 	return device
 }
 
-func (c Corrector) checkDeviceIsKnown(made correction.Correction, evidence correction.Evidence, names Names) error {
+func (c *Corrector) checkDeviceIsKnown(made correction.Correction, evidence correction.Evidence, names Names) error {
 	key := made.Key()
 	present := evidence.Earlier.NameOf(key)
 	isGone := len(evidence.Device.Points) == 0 || evidence.Earlier.Names().At(key, math.MaxInt64-1) != key

@@ -14,9 +14,9 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-func (a *testAgent) corrector() Corrector {
+func (a *testAgent) corrector() *Corrector {
 	a.now = a.now.Add(time.Second)
-	return Corrector{Site: a.site(), Pipeline: a.pipeline}
+	return &Corrector{Site: a.site(), Pipeline: a.pipeline}
 }
 
 // check takes a request as the kind, the device, and pairs such as at=2026-03-02.
@@ -41,7 +41,7 @@ func (a *testAgent) correct(typed string) correction.Receipt {
 	a.t.Helper()
 	receipt, err := a.check(typed)
 	a.must(err)
-	receipt, err = Corrector{Site: a.site()}.Record(a.t.Context(), receipt)
+	receipt, err = (&Corrector{Site: a.site()}).Record(a.t.Context(), receipt)
 	a.must(err)
 	return receipt
 }

@@ -2,11 +2,13 @@ package view
 
 import (
 	"context"
-	"maps"
+	"errors"
 	"slices"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/copies"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -22,8 +24,29 @@ type Corrections struct {
 
 // Corrections answers [CallCorrections].
 func (f Folder) Corrections(context.Context) (Corrections, error) {
-	list, err := readResult(f, correction.Load)
+	list, err := readResult(f, f.loadCorrections)
 	return Corrections{Corrections: list}, err
+}
+
+// loadCorrections is [correction.Load]. A copy also has the corrections of the folder that keeps it, since a former
+// store learns of no later ones, and cannot fetch one again that damage has taken.
+func (f Folder) loadCorrections(reader *store.Reader) (correction.List, error) {
+	list, err := correction.Load(reader)
+	lost, areLost := errors.AsType[correction.Lost](err)
+	if !f.isCopy() || (err != nil && !areLost) {
+		return list, err
+	}
+
+	held, _ := readResult(*f.holder, correction.Load) // The holder tells of its own damage when its store is asked.
+	list = list.With(held)
+	lost = slices.DeleteFunc(lost, func(c correction.Correction) bool {
+		_, isHeld := held.Find(c.ID)
+		return isHeld
+	})
+	if len(lost) > 0 {
+		return list, lost
+	}
+	return list, nil
 }
 
 // KeepCorrection answers [CallKeepCorrection]: it stores a correction or an undo that a peer has just made.
@@ -31,16 +54,40 @@ func (f Folder) KeepCorrection(_ context.Context, made correction.Correction) (s
 	return struct{}{}, correction.Keep(f.Store, correction.List{made})
 }
 
-// Corrections returns the corrections of all members. If the store is damaged, it returns those that are still readable
-// together with an error.
+// Corrections returns the corrections of all stores. If the folder's own is damaged, it returns those that are still
+// readable together with an error.
 func (s Site) Corrections(ctx context.Context) (Corrections, error) {
-	parts, unreachable := peer.AskEach[Corrections](ctx, s.Peers, s.Peers.Roster().Others(), CallCorrections, nil)
+	return s.gatherCorrections(ctx, s.findStores(ctx))
+}
+
+func (s Site) gatherCorrections(ctx context.Context, stores *peer.Stores) (Corrections, error) {
+	answer := func(f Folder, ctx context.Context, _ any) (Corrections, error) { return f.Corrections(ctx) }
+	answers := peer.AskStores(ctx, stores, newQuestion(ctx, s.Folder, CallCorrections, nil, answer))
 	all, err := s.Folder.Corrections(ctx)
-	for _, member := range slices.Sorted(maps.Keys(parts)) {
-		all.Corrections = all.Corrections.With(parts[member].Corrections)
+	for _, answer := range answers {
+		all.Corrections = all.Corrections.With(answer.Value.Corrections)
 	}
-	all.Unreachable = unreachable
+	all.Unreachable = stores.Unreachable()
 	return all, err
+}
+
+// KeepCopiedCorrections stores the corrections and undos that only a copy in the folder has. Their member may have
+// died before it could hand them over.
+func (f Folder) KeepCopiedCorrections() error {
+	held, err := copies.List(f.Settings().DataDir)
+	for _, info := range held {
+		err = errors.Join(err, f.keepCorrectionsOf(info.Store))
+	}
+	return err
+}
+
+func (f Folder) keepCorrectionsOf(id string) error {
+	copied, err := f.Copy(id)
+	if err != nil {
+		return err
+	}
+	list, err := readResult(copied, correction.Load)
+	return errors.Join(err, correction.Keep(f.Store, list))
 }
 
 // FetchCorrections stores the corrections and undos that another member has and this one lacks.

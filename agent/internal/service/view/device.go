@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -90,7 +91,9 @@ func (s Site) Device(ctx context.Context, query DeviceQuery) (Device, error) {
 		return Device{}, err
 	}
 
-	found, _ := s.Corrections(ctx) // The trends work without lost corrections, and other damage is reported below.
+	stores := s.findStores(ctx)
+	// The trends work without lost corrections, and other damage is reported below.
+	found, _ := s.gatherCorrections(ctx, stores)
 	request := DevicePartRequest{
 		Device: query.Device,
 		From:   from.UTC(),
@@ -98,31 +101,32 @@ func (s Site) Device(ctx context.Context, query DeviceQuery) (Device, error) {
 		Now:    now,
 		Spans:  storedSpans(source, now, found.Corrections),
 	}
-	device, err := s.gatherDevice(ctx, source, request, found.Unreachable)
-	if err != nil || !device.Hourly {
-		return device, err
+	device, err := s.gatherDevice(ctx, stores, source, request)
+	if err == nil && device.Hourly {
+		err = s.drawHourly(ctx, stores, &device, source, now, found.Corrections)
 	}
-	err = s.drawHourly(ctx, &device, source, now, found.Corrections)
+	device.Unreachable = stores.Unreachable()
 	return device, err
 }
 
-// gatherDevice collects everything about a device except its hourly trends. It skips the members that are already known
-// to be unreachable.
+// gatherDevice collects everything about a device except its hourly trends.
 func (s Site) gatherDevice(
-	ctx context.Context, source *sdk.Source, request DevicePartRequest, unreachable peer.Unreachable,
+	ctx context.Context, stores *peer.Stores, source *sdk.Source, request DevicePartRequest,
 ) (Device, error) {
-	roster := s.Peers.Roster()
-	members := reachable(roster.Others(), unreachable)
-	parts, alsoUnreachable := peer.AskEach[DevicePart](ctx, s.Peers, members, CallDevice, request)
+	answers := peer.AskStores(ctx, stores, newQuestion(ctx, s.Folder, CallDevice, request, Folder.DevicePart))
 	local, err := s.Folder.readDevice(ctx, source, request)
 	if err != nil {
 		return Device{}, err
 	}
 
-	parts[roster.Self] = local
-	device := joinDeviceParts(source, request.From, request.To, parts)
-	device.Unreachable = slices.Concat(unreachable, alsoUnreachable)
-	return device, nil
+	local.member = s.Peers.Roster().Self
+	parts := []DevicePart{local}
+	for _, answer := range answers {
+		answer.Value.member = answer.Store.Member
+		parts = append(parts, answer.Value)
+	}
+	slices.SortStableFunc(parts, func(a, b DevicePart) int { return cmp.Compare(a.member, b.member) })
+	return joinDeviceParts(source, request.From, request.To, parts), nil
 }
 
 // DevicePartRequest is the request of [CallDevice]. It has the caller's times.
@@ -135,11 +139,13 @@ type DevicePartRequest struct {
 	Spans []correction.Span `json:",omitempty"`
 }
 
-// DevicePart is what one member has stored of a device, without hourly trends.
+// DevicePart is what one store has of a device, without hourly trends.
 type DevicePart struct {
 	Device Device
 	// Answers counts the answered polls by their milliseconds.
 	Answers map[int64]int
+
+	member string
 }
 
 // storedSpans returns under which name a device's readings are stored at each time.
@@ -192,6 +198,10 @@ func (f Folder) readDevice(ctx context.Context, source *sdk.Source, request Devi
 		return device.readReadings(ctx, reader, spans)
 	})
 	device.Demoted = slices.Contains(live.Demoted, device.Device)
+	if f.isCopy() {
+		// A copy cannot say how the device stands now.
+		device.DeviceStatus = DeviceStatus{Device: api.DeviceOf(source)}
+	}
 	return DevicePart{Device: device, Answers: device.Polls.answers}, err
 }
 

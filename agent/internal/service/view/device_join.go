@@ -2,7 +2,6 @@ package view
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -10,22 +9,20 @@ import (
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
 
-// joinDeviceParts makes one device of the members' parts, given by the member's name.
-func joinDeviceParts(source *sdk.Source, from, to time.Time, parts map[string]DevicePart) Device {
-	members := slices.Sorted(maps.Keys(parts))
-	if len(members) == 1 { // a single part need not be drawn again
-		device := parts[members[0]].Device
+// joinDeviceParts makes one device of the stores' parts.
+func joinDeviceParts(source *sdk.Source, from, to time.Time, parts []DevicePart) Device {
+	if len(parts) == 1 { // a single part need not be drawn again
+		device := parts[0].Device
 		if device.Quality != 0 {
-			device.Member = members[0]
+			device.Member = parts[0].member
 		}
 		return device
 	}
 
 	device := newDevice(source, from, to)
 	var columns []partColumn
-	for _, member := range members {
-		part := parts[member]
-		device.addFigures(member, &part)
+	for _, part := range parts {
+		device.addFigures(&part)
 		for i, ms := range part.Device.Times {
 			columns = append(columns, partColumn{part: &part.Device, index: i, ms: ms})
 		}
@@ -36,12 +33,12 @@ func joinDeviceParts(source *sdk.Source, from, to time.Time, parts map[string]De
 }
 
 // addFigures merges a member's part into d, except for the trends' columns.
-func (d *Device) addFigures(member string, part *DevicePart) {
+func (d *Device) addFigures(part *DevicePart) {
 	other := &part.Device
 	// The status is that of the member with the latest slot, and then with the best quality.
 	if other.Quality != 0 && cmp.Or(other.LastSlot.Compare(d.LastSlot), d.Quality.Compare(other.Quality)) > 0 {
 		d.DeviceStatus = other.DeviceStatus
-		d.Member = member
+		d.Member = part.member
 	}
 	if other.WholeFrom.After(d.WholeFrom) {
 		d.WholeFrom = other.WholeFrom

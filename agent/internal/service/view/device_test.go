@@ -43,11 +43,13 @@ func TestMembersPartsMakeOneTrendWithItsGapsLeftOpen(t *testing.T) {
 	source := secondlySensor()
 	from := time.Unix(0, 0)
 	to := time.Unix(60, 0)
-	d := joinDeviceParts(source, from, to, map[string]DevicePart{
-		"a":    sentPart(t, source, from, to, 1, 2, 5, 7),
-		"b":    sentPart(t, source, from, to, 3, 4, 5),
-		"c":    sentPart(t, source, from, to, 10, 11),
-		"idle": {},
+	latest := sentPart(t, source, from, to, 10, 11)
+	latest.member = "c"
+	d := joinDeviceParts(source, from, to, []DevicePart{
+		sentPart(t, source, from, to, 1, 2, 5, 7),
+		sentPart(t, source, from, to, 3, 4, 5),
+		latest,
+		{},
 	})
 	trend := d.Trends[0]
 	got := fmt.Sprint(d.Times, trend.Min, trend.Suspect[0], d.Polls.Count, *d.Polls.MedianMS, *d.Polls.P99MS, " ", d.Member)
@@ -109,7 +111,7 @@ func TestADeviceSaysFromWhenItsReadingsAreKept(t *testing.T) {
 		request := DevicePartRequest{Device: api.DeviceOf(source), From: from, To: to, Now: to}
 		part, err := folder.DevicePart(t.Context(), request)
 		must(t, err)
-		joined := joinDeviceParts(source, from, to, map[string]DevicePart{"one": part, "other": {}})
+		joined := joinDeviceParts(source, from, to, []DevicePart{part, {}})
 		if !part.Device.WholeFrom.Equal(want) || !joined.WholeFrom.Equal(want) {
 			t.Errorf("from %d, it is whole from %v, and joined from %v", second, part.Device.WholeFrom, joined.WholeFrom)
 		}

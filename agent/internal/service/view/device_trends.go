@@ -9,6 +9,7 @@ import (
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/correction"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/answer/report"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/calendar"
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/peer"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/agent/internal/service/api"
@@ -135,17 +136,15 @@ func numberOf(value sdk.Value) float64 {
 
 // drawHourly draws a device's trends from the hourly summaries of all members.
 func (s Site) drawHourly(
-	ctx context.Context, device *Device, source *sdk.Source, now time.Time, corrections correction.List,
+	ctx context.Context, stores *peer.Stores, device *Device, source *sdk.Source, now time.Time,
+	corrections correction.List,
 ) error {
-	peers, unreachable := s.gather(ctx, CallExcerpts, PartRequest{
+	peers := s.gatherExcerpts(ctx, stores, PartRequest{
 		Selection: selectExactly(source.Input, source.Device),
 		From:      device.From,
 		To:        device.To,
 		Now:       now,
 	})
-	if unreachable != nil {
-		device.Unreachable = unreachable
-	}
 
 	name := corrections.Names().At(ledger.KeyOf(source), now.UnixNano()).Device
 	request := report.Request{

@@ -24,7 +24,7 @@ func (s Site) Gaps(ctx context.Context, query Query) (Gaps, error) {
 	if err != nil {
 		return Gaps{}, err
 	}
-	peers, unreachable := s.gather(ctx, CallTracks, request)
+	peers := s.gatherTracks(ctx, s.findStores(ctx), request)
 	agent := s.Folder.askAgent(ctx)
 
 	nobodyCollects := agent.stopped() && !s.Peers.Roster().MayHaveOthers()
@@ -45,9 +45,9 @@ func (s Site) Gaps(ctx context.Context, query Query) (Gaps, error) {
 		return errors.Join(err, counter.lostCorrections)
 	})
 	if result.Devices == nil {
-		return result, withUnreachable(err, unreachable)
+		return result, withUnreachable(err, peers.unreachable)
 	}
-	result.Unreachable = unreachable
+	result.Unreachable = peers.unreachable
 	return result, err
 }
 

@@ -3,7 +3,6 @@ package view
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -30,7 +29,8 @@ const (
 	CallKeepCorrection = "keep-correction"
 )
 
-// maxCuts keeps a request within the 64 KiB of a call between members.
+// maxCuts keeps a request within the 64 KiB of a call between members. The latest cuts are enough, since a member has
+// long had the earlier corrections, and applies them to its copies too.
 const maxCuts = 100
 
 // PartRequest is a [Query] with its period resolved. A member is sent absolute times and not the text that the user
@@ -43,18 +43,24 @@ type PartRequest struct {
 	Now    time.Time
 	// Cuts are the times at which the corrections of any member split a device's summaries.
 	Cuts []summary.Cut
+	// FindWholeFrom asks for [Part.WholeFrom].
+	FindWholeFrom bool `json:",omitempty"`
 }
 
-// Part is one member's answer to a [PartRequest], or those of several joined.
+// Part is one store's answer to a [PartRequest], or those of several joined.
 type Part struct {
 	Names    Names
 	Tracks   []completeness.Track
 	Excerpts []report.Excerpt
-	// Corrections are all that the member has, whatever the request selects.
+	// Corrections are all that the store has, whatever the request selects.
 	Corrections correction.List
+	// WholeFrom is set if the excerpts lack readings from before this time, which the store once had.
+	WholeFrom time.Time `json:",omitzero"`
 
 	// mayHaveTakenOver says that a member runs and has not answered, so it may be polling any device.
 	mayHaveTakenOver bool
+	// unreachable names the stores of which the joined parts may lack something.
+	unreachable peer.Unreachable
 }
 
 func (f Folder) newPartRequest(query Query) (PartRequest, error) {
@@ -99,8 +105,11 @@ func (f Folder) readTracks(ctx context.Context, reader *store.Reader, request Pa
 	if err != nil {
 		return Part{}, err
 	}
-	if err := counter.addOutlooks(reader, f.Settings()); err != nil {
-		return Part{}, err
+	// Nobody fills the gaps in a copy.
+	if !f.isCopy() {
+		if err := counter.addOutlooks(reader, f.Settings()); err != nil {
+			return Part{}, err
+		}
 	}
 
 	part := Part{Corrections: counter.corrections}
@@ -124,7 +133,7 @@ func (f Folder) Excerpts(ctx context.Context, request PartRequest) (Part, error)
 			return Part{}, err
 		}
 		// Tracks can do without corrections that are lost, but a report cannot.
-		part.Corrections, err = correction.Load(reader)
+		part.Corrections, err = f.loadCorrections(reader)
 		if err != nil {
 			return Part{}, err
 		}
@@ -137,50 +146,63 @@ func (f Folder) Excerpts(ctx context.Context, request PartRequest) (Part, error)
 		reportRequest.Corrections = part.Corrections
 		reportRequest.Cuts = request.Cuts
 		part.Excerpts, err = report.Excerpts(ctx, reader, reportRequest)
+		if err != nil || !request.FindWholeFrom {
+			return part, err
+		}
+		part.WholeFrom, err = report.WholeFrom(ctx, reader, reportRequest)
 		return part, err
 	})
 }
 
-// gather sends [CallTracks] or [CallExcerpts] to the peers, and joins their parts.
-func (s Site) gather(ctx context.Context, call string, request PartRequest) (Part, peer.Unreachable) {
-	members := s.Peers.Roster().Others()
-	if len(members) == 0 {
-		return Part{}, nil
+// gatherTracks returns the other stores' answers to [CallTracks], joined.
+func (s Site) gatherTracks(ctx context.Context, stores *peer.Stores, request PartRequest) Part {
+	if len(stores.List()) > 0 && len(request.Devices) > 0 {
+		found, _ := s.gatherCorrections(ctx, stores) // The caller meets an error in the local store by itself.
+		request.Selection = withEarlierNames(request.Selection, found.Corrections)
 	}
+	return s.gather(ctx, stores, newQuestion(ctx, s.Folder, CallTracks, request, Folder.Tracks))
+}
 
-	var unreachable peer.Unreachable
-	if call == CallExcerpts || len(request.Devices) > 0 {
-		found, _ := s.Corrections(ctx) // An error in the local store is ignored here, since the caller reads it too.
-		request = request.withCorrections(call, found.Corrections)
-		unreachable = found.Unreachable
+// gatherExcerpts returns the other stores' answers to [CallExcerpts], joined.
+func (s Site) gatherExcerpts(ctx context.Context, stores *peer.Stores, request PartRequest) Part {
+	if len(stores.List()) > 0 {
+		found, _ := s.gatherCorrections(ctx, stores) // The caller meets an error in the local store by itself.
+		request = request.withCorrections(found.Corrections)
 	}
-	parts, alsoUnreachable := peer.AskEach[Part](ctx, s.Peers, reachable(members, unreachable), call, request)
-	unreachable = append(unreachable, alsoUnreachable...)
+	return s.gather(ctx, stores, newQuestion(ctx, s.Folder, CallExcerpts, request, Folder.Excerpts))
+}
 
+func (s Site) gather(ctx context.Context, stores *peer.Stores, question peer.Question[Part]) Part {
 	var joined Part
-	for _, member := range slices.Sorted(maps.Keys(parts)) {
-		part := parts[member]
+	for _, answer := range peer.AskStores(ctx, stores, question) {
+		part := answer.Value
+		if answer.Place.Copy != nil {
+			// A copy's roll says what its member polled once, and not what anybody polls now.
+			for i := range part.Tracks {
+				part.Tracks[i].Due = time.Time{}
+			}
+		}
 		joined.Names = joined.Names.with(part.Names)
 		joined.Tracks = append(joined.Tracks, part.Tracks...)
 		joined.Excerpts = append(joined.Excerpts, part.Excerpts...)
 		joined.Corrections = joined.Corrections.With(part.Corrections)
-	}
-	// The roster is read again, since a member may have died while it was waited for.
-	for _, member := range s.Peers.Roster().Others() {
-		if _, absent := absenceOf(member, unreachable); absent && member.Alive {
-			joined.mayHaveTakenOver = true
+		if part.WholeFrom.After(joined.WholeFrom) {
+			joined.WholeFrom = part.WholeFrom
 		}
 	}
-	return joined, unreachable
+
+	joined.unreachable = stores.Unreachable()
+	// The roster is read again, since a member may have died while it was waited for.
+	joined.mayHaveTakenOver = slices.ContainsFunc(s.Peers.Roster().Others(), func(member peer.Peer) bool {
+		return member.Alive && joined.unreachable.Has(member.Name)
+	})
+	return joined
 }
 
 // withCorrections widens the request by what follows from the corrections of all members, since one member can have the
 // readings of a device that another member has renamed.
-func (r PartRequest) withCorrections(call string, corrections correction.List) PartRequest {
-	if call == CallExcerpts {
-		r.Selection = withLaterNames(r.Selection, corrections)
-	}
-	r.Selection = withEarlierNames(r.Selection, corrections)
+func (r PartRequest) withCorrections(corrections correction.List) PartRequest {
+	r.Selection = withEarlierNames(withLaterNames(r.Selection, corrections), corrections)
 
 	selects := r.Matcher()
 	cuts := slices.DeleteFunc(report.CutsOf(corrections), func(cut summary.Cut) bool {
@@ -193,19 +215,11 @@ func (r PartRequest) withCorrections(call string, corrections correction.List) P
 // absenceOf returns why a member did not answer, and whether it is among the unreachable at all.
 func absenceOf(member peer.Peer, unreachable peer.Unreachable) (reason string, absent bool) {
 	for _, other := range unreachable {
-		if other.Member == member.Name {
+		if other.Member == member.Name && !other.Former {
 			return other.Reason, true
 		}
 	}
 	return "", false
-}
-
-// reachable leaves out the members that have just failed to answer, so that they are not waited for again.
-func reachable(members []peer.Peer, unreachable peer.Unreachable) []peer.Peer {
-	return slices.DeleteFunc(slices.Clone(members), func(member peer.Peer) bool {
-		_, absent := absenceOf(member, unreachable)
-		return absent
-	})
 }
 
 // withUnreachable adds the unreachable members to err, since their missing data may be its cause.

@@ -73,7 +73,7 @@ func TestACorrectionsDatesAreTheSitesDays(t *testing.T) {
 		Factor:    "2",
 		Signature: correction.Signature{Reason: "a test", By: "the tester"},
 	}
-	receipt, err := Corrector{Site: a.site(), Pipeline: a.pipeline}.Check(t.Context(), request, a.now)
+	receipt, err := (&Corrector{Site: a.site(), Pipeline: a.pipeline}).Check(t.Context(), request, a.now)
 	a.must(err)
 	if !receipt.From.Equal(firstDay.Add(8*time.Hour)) || !receipt.To.Equal(firstDay.Add(30*time.Hour)) {
 		t.Errorf("it is from %s to %s", receipt.From, receipt.To)

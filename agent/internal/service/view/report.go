@@ -38,7 +38,7 @@ type Report struct {
 	report.Report
 	// Unreachable has the members whose records the report lacks. It must not be shown as a whole one then.
 	Unreachable peer.Unreachable
-	// WholeFrom is set if the report lacks readings from before this time, which the folder once had.
+	// WholeFrom is set if the report lacks readings from before this time, which a store once had.
 	WholeFrom time.Time
 }
 
@@ -59,8 +59,9 @@ func (s Site) Report(ctx context.Context, query ReportQuery) (Report, error) {
 		request: request,
 		needed:  selected.withIngredients(request.Ingredients()),
 	}
-	var result Report
-	job.peers, result.Unreachable = s.gather(ctx, CallExcerpts, job.needed)
+	job.needed.FindWholeFrom = !query.SkipWholeFrom
+	job.peers = s.gatherExcerpts(ctx, s.findStores(ctx), job.needed)
+	result := Report{Unreachable: job.peers.unreachable}
 	result.Report, err = readResult(s.Folder, func(reader *store.Reader) (report.Report, error) {
 		return job.run(ctx, reader)
 	})
@@ -73,11 +74,15 @@ func (s Site) Report(ctx context.Context, query ReportQuery) (Report, error) {
 
 	lossRequest := selected.reportRequest()
 	lossRequest.VirtualMeters = request.VirtualMeters
+	lossRequest.Corrections = job.peers.Corrections
 	result.WholeFrom, err = readResult(s.Folder, func(reader *store.Reader) (time.Time, error) {
 		return reportWholeFrom(ctx, reader, lossRequest)
 	})
 	if err != nil {
 		return Report{}, err
+	}
+	if job.peers.WholeFrom.After(result.WholeFrom) {
+		result.WholeFrom = job.peers.WholeFrom
 	}
 	return result, nil
 }
@@ -160,7 +165,7 @@ func reportWholeFrom(ctx context.Context, reader *store.Reader, request report.R
 	if err != nil {
 		return time.Time{}, err
 	}
-	request.Corrections = corrections
+	request.Corrections = corrections.With(request.Corrections)
 	return report.WholeFrom(ctx, reader, request)
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -36,6 +37,10 @@ type testAgent struct {
 	peers    []*testAgent
 	down     bool
 	now      time.Time
+	// released says that it has a version which keeps no copies.
+	released bool
+	// missedCalls counts the calls to it while it was down.
+	missedCalls atomic.Int64
 }
 
 func (a *testAgent) Now() time.Time            { return a.now }
@@ -49,7 +54,8 @@ func newTestAgent(t *testing.T, name string, pipeline ...*sdk.Source) *testAgent
 	a := &testAgent{t: t, name: name, pipeline: pipeline, now: firstDay}
 	limits := store.Limits{Retention: 1e5 * time.Hour, MaxDisk: 1 << 30, StreamDisk: 1 << 30}
 	options := store.Options{Site: "s", Limits: limits, Clock: a, Log: slog.New(slog.DiscardHandler)}
-	s, err := store.Open(t.TempDir(), options)
+	dir := t.TempDir()
+	s, err := store.Open(dir, options)
 	a.must(err)
 	t.Cleanup(func() { a.must(s.Close()) })
 	err = s.Begin(ledger.NewRoll(pipeline, a.now, nil))
@@ -57,7 +63,7 @@ func newTestAgent(t *testing.T, name string, pipeline ...*sdk.Source) *testAgent
 	a.now = firstDay.AddDate(0, 1, 0)
 	a.folder = Folder{
 		Store:    s,
-		Settings: func() config.Agent { return config.Agent{Site: "s", Timezone: eastern} },
+		Settings: func() config.Agent { return config.Agent{Site: "s", Timezone: eastern, DataDir: dir} },
 		Billing:  func() (config.Billing, error) { return config.Billing{}, nil },
 		Sources:  func(context.Context) ([]*sdk.Source, error) { return pipeline, nil },
 		Live:     func(context.Context) (api.Status, error) { return api.Status{}, api.ErrNotRunning },
@@ -105,10 +111,27 @@ func (a *testAgent) Roster() peer.Roster {
 func (a *testAgent) Call(ctx context.Context, call peer.Call) (json.RawMessage, error) {
 	member := a.peers[slices.IndexFunc(a.peers, func(m *testAgent) bool { return m.name == call.Member })]
 	if member.down {
+		member.missedCalls.Add(1)
 		return nil, errors.New("it is down")
 	}
 	folder := member.folder
+	if call.Store != "" {
+		var err error
+		folder, err = folder.Copy(call.Store)
+		if err != nil {
+			return nil, err
+		}
+	}
 	switch call.Name {
+	case peer.CallStores:
+		if member.released {
+			return nil, errors.New(`it does not know the call "stores"; run the same version on all members`)
+		}
+		return json.Marshal(peer.ReadHoldings(folder.Settings().DataDir))
+	case CallAlerts:
+		return answerCall(ctx, call, folder.Alerts)
+	case CallDevice:
+		return answerCall(ctx, call, folder.DevicePart)
 	case CallKeepCorrection:
 		return answerCall(ctx, call, folder.KeepCorrection)
 	case CallCorrections:

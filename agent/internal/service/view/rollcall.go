@@ -83,7 +83,7 @@ func (s Site) RollCall(ctx context.Context, query RollQuery) (RollCall, error) {
 	var statuses map[string]Status
 	var wg sync.WaitGroup
 	wg.Go(func() { statuses, _ = s.askStatuses(ctx, roster) })
-	peers, unreachable := s.gather(ctx, CallTracks, request)
+	peers := s.gatherTracks(ctx, s.findStores(ctx), request)
 	wg.Wait()
 	agent := s.Folder.askAgent(ctx)
 
@@ -108,7 +108,7 @@ func (s Site) RollCall(ctx context.Context, query RollQuery) (RollCall, error) {
 			return err
 		})
 	})
-	roll.Unreachable = unreachable
+	roll.Unreachable = peers.unreachable
 	return roll, err
 }
 

@@ -30,7 +30,7 @@ func (f Folder) newSlotCounter(
 	agent agentState, reader *store.Reader, request PartRequest, peers Part,
 ) (*slotCounter, error) {
 	counter := &slotCounter{agent: agent, peers: peers}
-	stored, err := correction.Load(reader)
+	stored, err := f.loadCorrections(reader)
 	if err != nil && !isLostCorrections(err) {
 		return nil, err
 	}

@@ -1,10 +1,10 @@
 // Package view answers the questions about stored data: status, gaps, the roll call,
 // reports, devices, alerts, corrections and the runs of streams.
 //
-// A [Folder] is one agent's data folder. A [Site] is that folder together with those
-// of the agent's peers, of which a lone agent has none. Each question is in a file of
-// its own. Most are a method of Site, which asks every peer for its part (see gather.go)
-// and joins the parts with the folder's own.
+// A [Folder] is one agent's data folder, or a copy of one. A [Site] is that folder together
+// with every other store of its fleet, of which a lone agent has none. Each question is in a
+// file of its own. Most are a method of Site, which finds the other stores (see stores.go),
+// asks each for its part (see gather.go), and joins the parts with the folder's own.
 package view
 
 import (
@@ -43,6 +43,9 @@ type Folder struct {
 	Store *store.Store
 	// MaxRows bounds a report, unless it is 0.
 	MaxRows int
+
+	// holder is set if this is a copy of another store, on which no agent ever runs. It is the folder that keeps it.
+	holder *Folder
 }
 
 func (f Folder) openReader() (*store.Reader, error) {
