@@ -16,10 +16,12 @@ type Gateway struct {
 	bus      net.Conn
 	workers  sync.WaitGroup
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// clients says of each whether it has sent a request.
 	clients map[net.Conn]bool
-	// asker is the client that sent the last request.
+	// asker is the client that sent the last request, and waiting says that it has no answer yet.
 	asker      net.Conn
+	waiting    bool
 	collisions int
 }
 
@@ -41,7 +43,8 @@ func startGateway(device string) (*Gateway, error) {
 
 func (g *Gateway) address() string { return g.listener.Addr().String() }
 
-// Collisions counts the requests that came from one client while another still waited for its answer.
+// Collisions counts the signs of two clients at once: a request while another client waits for its answer,
+// and a request on a connection that has sat through another client's.
 func (g *Gateway) Collisions() int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -67,7 +70,7 @@ func (g *Gateway) accept() {
 
 func (g *Gateway) passRequests(client net.Conn) {
 	g.mu.Lock()
-	g.clients[client] = true
+	g.clients[client] = false
 	g.mu.Unlock()
 	defer g.drop(client)
 
@@ -91,10 +94,13 @@ func (g *Gateway) drop(client net.Conn) {
 func (g *Gateway) send(client net.Conn, request []byte) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.asker != client && g.clients[g.asker] {
+	interrupts := g.waiting && g.clients[g.asker]
+	if g.asker != client && (interrupts || g.clients[client]) {
 		g.collisions++
 	}
+	g.clients[client] = true
 	g.asker = client
+	g.waiting = true
 	_, _ = g.bus.Write(request) // A bus that is closed gives no answer.
 }
 
@@ -112,7 +118,7 @@ func (g *Gateway) passAnswers() {
 func (g *Gateway) broadcast(answer []byte) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.asker = nil
+	g.waiting = false
 	for client := range g.clients {
 		_, _ = client.Write(answer) // The client's own goroutine notices a broken connection.
 	}
