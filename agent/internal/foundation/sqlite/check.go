@@ -10,6 +10,7 @@ import (
 
 // Check reads the whole database, and returns an error if it is damaged.
 func (s *Schema) Check(db *sql.DB) error {
+	s = s.foundIn(db)
 	if err := s.checkDefinition(db); err != nil {
 		return err
 	}
@@ -40,6 +41,7 @@ func (s *Schema) QuickCheck(db *sql.DB) error {
 	if !slices.ContainsFunc(s.Tables, func(t Table) bool { return t.Large }) {
 		return s.Check(db)
 	}
+	s = s.foundIn(db)
 	if err := s.checkDefinition(db); err != nil {
 		return err
 	}

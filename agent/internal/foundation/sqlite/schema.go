@@ -1,7 +1,9 @@
 package sqlite
 
 import (
+	"database/sql"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -33,6 +35,25 @@ type Table struct {
 	Key string
 	// Large tables are left out of a quick check.
 	Large bool
+	// An Optional table is made only by [Table.Ensure], so a database without it is whole.
+	Optional bool
+}
+
+// Exists reports whether a database has the table.
+func (t Table) Exists(db Querier) (bool, error) {
+	const query = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name = ?"
+	names, err := Collect(db, func(name *string) []any { return []any{name} }, query, t.Name)
+	return len(names) > 0, err
+}
+
+// Ensure makes the table unless it is there.
+func (t Table) Ensure(tx *sql.Tx) error {
+	exists, err := t.Exists(tx)
+	if err != nil || exists {
+		return err
+	}
+	_, err = tx.Exec(t.definition())
+	return err
 }
 
 func (t Table) columnNames() []string {
@@ -69,4 +90,24 @@ func (s *Schema) definition() string {
 }
 
 // Create makes the database unless it is there.
-func (s *Schema) Create(path string) error { return Create(path, s.definition()+s.Tidy) }
+func (s *Schema) Create(path string) error {
+	required := s.without(func(t Table) bool { return t.Optional })
+	return Create(path, required.definition()+s.Tidy)
+}
+
+// foundIn returns the schema without the optional tables that a database lacks.
+func (s *Schema) foundIn(db *sql.DB) *Schema {
+	return s.without(func(t Table) bool {
+		if !t.Optional {
+			return false
+		}
+		exists, err := t.Exists(db)
+		return err == nil && !exists // After an error, the check that follows meets it too.
+	})
+}
+
+func (s *Schema) without(match func(Table) bool) *Schema {
+	reduced := *s
+	reduced.Tables = slices.DeleteFunc(slices.Clone(s.Tables), match)
+	return &reduced
+}

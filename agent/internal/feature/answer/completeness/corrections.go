@@ -78,6 +78,13 @@ func (c Corrections) rename(t Track) []Track {
 			Before:    within(t.Before, from, to),
 			Stretches: within(t.Stretches, from, to),
 			After:     within(t.After, from, to),
+			Schedule:  t.Schedule,
+			Inherited: periodsWithin(t.Inherited, from, to),
+		}
+		for _, end := range t.CopyEnds {
+			if !end.Before(from) && end.Before(to) {
+				parts[i].CopyEnds = append(parts[i].CopyEnds, end)
+			}
 		}
 		if !t.Due.Before(from) && t.Due.Before(to) {
 			parts[i].Due = t.Due

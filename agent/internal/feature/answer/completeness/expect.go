@@ -23,6 +23,7 @@ var (
 //
 // While a device is in the pipeline, each of its slots has a record. So time without a record lies either
 // next to polled slots, where nothing is expected, or between imported rows, where their spacing decides.
+// The slots whose records a fleet has lost must be among the stretches already; see [Query.withLost].
 func expectedSlots(stretches []Stretch, zone *time.Location) ([]Part, []uncountedSpan) {
 	e := expectation{zone: zone}
 	e.uncounted = []uncountedSpan{{from: minTime, to: stretches[0].From, schedule: stretches[0].Schedule()}}

@@ -19,7 +19,12 @@ func merge(tracks []Track) Track {
 		whole.Before = overlay(whole.Before, t.Before)
 		whole.Stretches = overlay(whole.Stretches, t.Stretches)
 		whole.After = overlay(whole.After, t.After)
+		if t.Schedule.Interval > 0 && (t.Due.After(whole.Due) || whole.Schedule.Interval == 0) {
+			whole.Schedule = t.Schedule
+		}
 		whole.Due = later(whole.Due, t.Due)
+		whole.Inherited = joinPeriods(slices.Concat(whole.Inherited, t.Inherited))
+		whole.CopyEnds = slices.Concat(whole.CopyEnds, t.CopyEnds)
 	}
 	return whole
 }

@@ -20,6 +20,8 @@ type Query struct {
 	Point       func(name string) bool
 	Overdue     Overdue
 	Corrections Corrections
+	// Fleet is nil for a query that reads only some of the stores.
+	Fleet *Fleet
 	// Zone is the calendar by which missing daily and monthly rows are dated. Nil means UTC.
 	Zone *time.Location
 	// Outlooks, unless it is nil, splits a run that is not Good by whether backfill can still fill its slots.
@@ -116,7 +118,7 @@ func (q Query) join(l *ledger.Ledger, device ledger.Key, tracks []Track) (*Slots
 	if len(tracks) == 0 {
 		return nil, nil
 	}
-	return q.slots(merge(tracks)), nil
+	return q.slots(q.withLost(merge(tracks))), nil
 }
 
 func earlier(a, b time.Time) time.Time {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcall-agent/rollcall/agent/internal/foundation/clock"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/store/ledger"
 	"github.com/rollcall-agent/rollcall/plugins/sdk"
 )
@@ -20,12 +21,20 @@ type Track struct {
 	Before, After []Stretch `json:",omitempty"`
 	// Due is the first slot that is still to be polled, if the device is on the roll.
 	Due time.Time
+	// Schedule is the device's, if it is on the roll.
+	Schedule clock.Schedule `json:",omitzero"`
+	// Inherited has the periods of [ledger.Ledger.Inherited], whole.
+	Inherited []ledger.Period `json:",omitempty"`
+	// CopyEnds has the slot that was due when a copy ended. See [Track.AsCopy].
+	CopyEnds []time.Time `json:",omitempty"`
 }
 
 // Stretch is a run, with an outlook that says whether backfill can still fill its points that are not Good.
 type Stretch struct {
 	ledger.Run
 	Outlook string `json:",omitempty"`
+	// Unrecorded says that no store has a record of the slots, though one should. See [Fleet].
+	Unrecorded bool `json:"-"`
 }
 
 // read returns the track that a ledger has under a name.
@@ -52,8 +61,10 @@ func (q Query) read(l *ledger.Ledger, key ledger.Key) (Track, error) {
 	}
 
 	t := q.TrackOf(key, q.Overdue.addTo(runs, state))
+	t.Inherited = l.Inherited(key)
 	if state != nil {
 		t.Due = state.Due
+		t.Schedule = state.Schedule
 	}
 	return t, nil
 }

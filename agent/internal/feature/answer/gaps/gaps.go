@@ -144,9 +144,10 @@ func findGaps(slots *completeness.Slots) []Gap {
 		}
 		gap := newGap(part)
 		// A recorded gap shows the reason of its first slot, so recorded parts are joined whatever their reasons.
-		// Missing rows and exclusions are not, since their reasons would be hidden.
-		bothRecorded := !previousWasDerived && !part.Derived
-		previousWasDerived = part.Derived
+		// Missing rows, lost slots and exclusions are not, since their reasons would be hidden.
+		isDerived := part.Derived || part.Unrecorded
+		bothRecorded := !previousWasDerived && !isDerived
+		previousWasDerived = isDerived
 
 		last := len(gaps) - 1
 		if last >= 0 && gaps[last].continuesIn(gap) && (bothRecorded || gaps[last].Reason == gap.Reason) {

@@ -29,6 +29,7 @@ var Schema = &sqlite.Schema{
 		},
 		{Name: "layouts", Columns: "id INTEGER PRIMARY KEY, names TEXT"},
 		{Name: "progress", Columns: "segment INTEGER, sequence INTEGER"},
+		inheritedTable,
 	},
 	Tidy: `DELETE FROM runs WHERE device NOT IN (SELECT id FROM devices) OR layout NOT IN (SELECT id FROM layouts);
 		UPDATE runs AS r SET previous = (SELECT max(start) FROM runs WHERE device = r.device AND start < r.start);

@@ -54,6 +54,9 @@ type device struct {
 	since    time.Time // its first slot on this schedule
 	schedule clock.Schedule
 
+	inherited        []Period
+	inheritedChanged bool
+
 	// runs holds every run that starts at loadedFrom or later, but for the skipped ones, and always the last one.
 	runs       []Run
 	loadedFrom time.Time

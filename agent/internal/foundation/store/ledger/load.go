@@ -28,11 +28,16 @@ func Load(db *sql.DB) (l *Ledger, segment, sequence int64, err error) {
 	if err != nil {
 		return nil, 0, 0, err
 	}
-	if err := loadLastRuns(tx, l.devices, &l.layouts); err != nil {
+	byID := make(map[int64]*device, len(l.devices))
+	for _, d := range l.devices {
+		byID[d.id] = d
+		l.lastDeviceID = max(l.lastDeviceID, d.id)
+	}
+	if err := loadLastRuns(tx, byID, &l.layouts); err != nil {
 		return nil, 0, 0, err
 	}
-	for _, d := range l.devices {
-		l.lastDeviceID = max(l.lastDeviceID, d.id)
+	if err := loadInherited(tx, byID); err != nil {
+		return nil, 0, 0, err
 	}
 	return l, segment, sequence, nil
 }
@@ -89,18 +94,13 @@ func loadLayouts(tx *sql.Tx) (layoutTable, error) {
 	return layoutTable{all: layouts, saved: len(layouts)}, rows.Err()
 }
 
-func loadLastRuns(tx *sql.Tx, devices map[Key]*device, layouts *layoutTable) error {
-	byID := make(map[int64]*device, len(devices))
-	for _, d := range devices {
-		byID[d.id] = d
-	}
-
+func loadLastRuns(tx *sql.Tx, devices map[int64]*device, layouts *layoutTable) error {
 	rows, err := tx.Query(selectRuns + " FROM devices d CROSS JOIN runs r ON r.device = d.id AND r.start = d.last_run")
 	if err != nil {
 		return err
 	}
 	err = scanRuns(rows, layouts, func(id int64, run Run, previous runRef) {
-		if d := byID[id]; d != nil {
+		if d := devices[id]; d != nil {
 			d.runs = []Run{run}
 			d.loadedFrom = run.From
 			d.beforeLoaded = previous

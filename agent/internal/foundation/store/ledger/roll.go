@@ -21,6 +21,9 @@ type Enrollment struct {
 	// First is the first slot that the device must have a record for. If it is zero, the device is not on the roll, and
 	// is listed only because it has records.
 	First time.Time
+	// Since is the slot from which a fleet has had the device without a break, if that is known. The time from there
+	// to First becomes one of the periods of [Ledger.Inherited].
+	Since time.Time
 	// Pending is set for a device that a reload has taken off the roll. It covers the device's last slots, which had
 	// begun but had no record yet.
 	Pending Period
@@ -35,6 +38,7 @@ func (l *Ledger) SetRoll(roll []Enrollment) {
 		}
 		d := l.device(KeyOf(e.Source))
 		enrolled[d] = true
+		d.inherit(Period{From: e.Since, To: e.First})
 		schedule := clock.Of(e.Source)
 		if !d.onRoll || schedule != d.schedule || e.First.Before(d.since) {
 			d.onRoll = true

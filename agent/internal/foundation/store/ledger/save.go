@@ -27,6 +27,9 @@ func (l *Ledger) Save(segment, sequence int64) error {
 		if d.runsChanged {
 			w.writeRuns(d)
 		}
+		if d.inheritedChanged {
+			w.writeInherited(d)
+		}
 	}
 	if w.err != nil {
 		return w.err
@@ -58,6 +61,7 @@ func (d *device) updateLastSaved() {
 func (d *device) markSaved() {
 	d.changed = false
 	d.runsChanged = false
+	d.inheritedChanged = false
 	if len(d.runs) < 2 {
 		return
 	}
@@ -84,6 +88,8 @@ type writer struct {
 	tx       *sql.Tx
 	prepared map[string]*sql.Stmt
 	err      error
+
+	hasInheritedTable bool
 }
 
 func (w *writer) exec(query string, args ...any) {

@@ -27,6 +27,7 @@ type deviceJSON struct {
 	Interval    time.Duration     `json:"interval"`
 	Offset      time.Duration     `json:"offset,omitempty"`
 	First       time.Time         `json:"first,omitzero"`
+	Since       time.Time         `json:"since,omitzero"`
 	PendingFrom time.Time         `json:"owed_from,omitzero"`
 	PendingTo   time.Time         `json:"owed_to,omitzero"`
 	Meter       *meterJSON        `json:"meter,omitempty"`
@@ -95,6 +96,7 @@ func encodeRoll(roll []ledger.Enrollment) ([]byte, error) {
 			Interval:    e.Source.Interval,
 			Offset:      e.Source.Offset,
 			First:       e.First,
+			Since:       e.Since,
 			PendingFrom: e.Pending.From,
 			PendingTo:   e.Pending.To,
 			Meter:       encodeMeter(e.Source.Meter, &metering),
@@ -147,6 +149,7 @@ func decodeRoll(data []byte) ([]ledger.Enrollment, error) {
 		}
 		roll[i] = ledger.Enrollment{
 			First:   device.First,
+			Since:   device.Since,
 			Pending: ledger.Period{From: device.PendingFrom, To: device.PendingTo},
 			Source: &sdk.Source{
 				Site:   device.Site,
