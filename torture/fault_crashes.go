@@ -13,6 +13,9 @@ import (
 // maxKillDelay bounds the time from a start or a reload to the kill that interrupts it.
 const maxKillDelay = 400 * time.Millisecond
 
+// maxUnsynced is how long after its start a slot may have no record on disk: a poll's timeout, and a second to sync.
+const maxUnsynced = 1500 * time.Millisecond
+
 // crashFaults kills the agent at awkward moments, and starts another.
 type crashFaults struct {
 	agent   *agentRunner
@@ -76,10 +79,14 @@ func (f *crashFaults) killWhileReloading(ctx context.Context) error {
 	}
 
 	time.Sleep(f.timing.upTo(maxKillDelay))
+	killedAt := time.Now()
 	if err := f.crash(ctx, ", as it reloads", 0); err != nil {
 		return err
 	}
 	f.reloads.recordApplied(next, requestedAt)
+	// The reload may not have begun. A start records no outage for a device that has left the pipeline, so nothing then
+	// stands for its last slots, which the kill took before they were on disk.
+	f.reloads.terms.excuseRemoved(requestedAt, killedAt.Add(-maxUnsynced))
 	return nil
 }
 

@@ -172,6 +172,16 @@ func (t terms) change(next map[check.Device]time.Duration, when check.Window) {
 	}
 }
 
+// excuseRemoved lets the devices that a change has just removed lack their slots from a time on.
+func (t terms) excuseRemoved(changedAt, from time.Time) {
+	for _, ofDevice := range t {
+		last := &ofDevice[len(ofDevice)-1]
+		if last.To.Earliest.Equal(changedAt) && from.Before(changedAt) {
+			last.To.Earliest = from
+		}
+	}
+}
+
 // ongoing returns the device's term that has not ended, or nil.
 func (t terms) ongoing(device check.Device) *check.Term {
 	if len(t[device]) == 0 {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/internal/testing/testserver"
+	"github.com/rollcall-agent/rollcall/torture/internal/check"
 )
 
 var race bool
@@ -41,6 +42,25 @@ func TestEachBugStillFitsTheCode(t *testing.T) {
 		if _, err := b.overlay(root, t.TempDir()); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
+	}
+}
+
+func TestAKillExcusesTheLastSlotsOfARemovedDeviceOnly(t *testing.T) {
+	removed := check.Device{Name: "removed"}
+	retimed := check.Device{Name: "retimed"}
+	began := time.Unix(100, 0)
+	changed := time.Unix(200, 0)
+	all := terms{}
+	all.change(map[check.Device]time.Duration{removed: time.Second, retimed: time.Second}, check.Window{Earliest: began, Latest: began})
+	all.change(map[check.Device]time.Duration{retimed: time.Minute}, check.Window{Earliest: changed, Latest: changed})
+
+	excused := changed.Add(-time.Second)
+	all.excuseRemoved(changed, excused)
+	if got := all[removed][0].To.Earliest; !got.Equal(excused) {
+		t.Errorf("the removed device owes its slots until %v, want %v", got, excused)
+	}
+	if got := all[retimed][0].To.Earliest; !got.Equal(changed) {
+		t.Errorf("the device with another interval owes its slots until %v, want %v", got, changed)
 	}
 }
 
