@@ -33,10 +33,6 @@ func (v *view) findAlerts() map[string]fleetAlert {
 		add(config.InputsDiffer, wholeFleet,
 			fmt.Sprintf("the members' inputs differ: %s; give them the same, and reload", strings.Join(groups, " and ")))
 	}
-	if differences := v.clockDifferences(); len(differences) > 0 {
-		named := differences[:min(maxClocksNamed, len(differences))]
-		add(config.ClocksDiffer, wholeFleet, "the members' clocks disagree, so their slots do too: "+strings.Join(named, "; "))
-	}
 	return found
 }
 
@@ -55,20 +51,6 @@ func (v *view) groupsByInputs() []string {
 	}
 	slices.Sort(groups)
 	return groups
-}
-
-// clockDifferences has a phrase for each pair of running members whose clocks differ.
-func (v *view) clockDifferences() []string {
-	var differences []string
-	for _, name := range v.members() {
-		behind := v.cards[name].Behind
-		for _, other := range slices.Sorted(maps.Keys(behind)) {
-			if v.isAlive(name) && v.isAlive(other) {
-				differences = append(differences, fmt.Sprintf("%s is at least %v behind %s", name, behind[other], other))
-			}
-		}
-	}
-	return differences
 }
 
 // alertSync keeps the alerts in etcd in line with the view, for one session.

@@ -8,14 +8,11 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/status"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
 )
@@ -27,103 +24,74 @@ const (
 	keysPerPage       = 5000
 )
 
-// etcd is one connection to etcd, for one site's keys. After any error it is closed and a new one is made.
+// etcd reads and writes one site's keys.
 type etcd struct {
-	client *clientv3.Client
+	nodes  *failover
 	prefix string
-	// lastGRPCError is kept because the client reports a refused certificate or port as a timeout.
-	lastGRPCError atomic.Pointer[string]
 }
 
-func dial(c *config.Fleet, site string) (*etcd, error) {
-	tlsConfig, err := c.TLS.Load()
-	if err != nil {
-		return nil, err
-	}
-	e := &etcd{prefix: c.Prefix + url.PathEscape(site) + "/"}
-	e.client, err = clientv3.New(clientv3.Config{
-		Endpoints:   c.Endpoints,
-		TLS:         tlsConfig,
-		Username:    c.Username,
-		Password:    c.Password,
-		DialTimeout: etcdTimeout,
-		Logger:      zap.NewNop(),
-		DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(e.keepGRPCError)},
+// newEtcd connects only when it is first used.
+func newEtcd(c *config.Fleet, site string) *etcd {
+	return &etcd{nodes: newFailover(c), prefix: c.Prefix + url.PathEscape(site) + "/"}
+}
+
+func (e *etcd) close() { e.nodes.close() }
+
+func (e *etcd) get(ctx context.Context, key string, options ...clientv3.OpOption) (*clientv3.GetResponse, error) {
+	var response *clientv3.GetResponse
+	err := e.nodes.do(ctx, func(ctx context.Context, c *connection) (err error) {
+		response, err = c.client.Get(ctx, key, options...)
+		return err
 	})
-	if err != nil {
-		return nil, e.explain(err)
-	}
-	return e, nil
+	return response, err
 }
 
-func (e *etcd) close() { e.client.Close() }
-
-// keepGRPCError is a [grpc.UnaryClientInterceptor].
-func (e *etcd) keepGRPCError(ctx context.Context, method string, request, reply any,
-	conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
-) error {
-	err := invoke(ctx, method, request, reply, conn, options...)
-	if err != nil {
-		e.lastGRPCError.Store(new(status.Convert(err).Message()))
+// commit makes the changes if the conditions hold. When a node fails just after it has made them, they are tried again
+// on another, and so can be reported as not made. The watch then shows them.
+func (e *etcd) commit(ctx context.Context, conditions []clientv3.Cmp, changes ...clientv3.Op) (*clientv3.TxnResponse, error) {
+	var response *clientv3.TxnResponse
+	err := e.nodes.do(ctx, func(ctx context.Context, c *connection) (err error) {
+		response, err = c.client.Txn(ctx).If(conditions...).Then(changes...).Commit()
+		return err
+	})
+	if errors.Is(err, rpctypes.ErrNoSpace) {
+		return nil, errEtcdFull
 	}
+	return response, err
+}
+
+// checkWritable returns the error that a write would get, and writes nothing.
+func (e *etcd) checkWritable(ctx context.Context) error {
+	const impossibleRevision = -1
+	_, err := e.commit(ctx, e.ifUnchanged(cardKeys, impossibleRevision), e.putOp(cardKeys, nil))
 	return err
 }
 
-// explain replaces a timeout by its cause, where that is known.
-func (e *etcd) explain(err error) error {
-	if !errors.Is(err, context.DeadlineExceeded) {
-		return err
-	}
-	if last := e.lastGRPCError.Load(); last != nil {
-		if _, cause, ok := strings.Cut(*last, "desc = "); ok {
-			return errors.New(strings.Trim(cause, `"`))
+// watch reports the changes to a site after a revision, until stop is called or its node is given up.
+func (e *etcd) watch(ctx context.Context, after int64) (changes clientv3.WatchChan, stop func(), err error) {
+	err = e.nodes.do(ctx, func(attempt context.Context, c *connection) error {
+		// A watch takes an expired token for a lack of permission, whereas a read has the token renewed.
+		if _, err := c.client.Get(attempt, e.prefix+watchedKeys); err != nil {
+			return err
 		}
-	}
-	return fmt.Errorf("no answer in %v", etcdTimeout)
-}
-
-func (e *etcd) get(ctx context.Context, key string, options ...clientv3.OpOption) (*clientv3.GetResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
-	defer cancel()
-	response, err := e.client.Get(ctx, key, options...)
-	return response, e.explain(err)
-}
-
-// commit makes the changes if the conditions hold.
-func (e *etcd) commit(ctx context.Context, conditions []clientv3.Cmp, changes ...clientv3.Op) (*clientv3.TxnResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
-	defer cancel()
-	response, err := e.client.Txn(ctx).If(conditions...).Then(changes...).Commit()
-	return response, e.explain(err)
-}
-
-func (e *etcd) grantLease(ctx context.Context) (clientv3.LeaseID, error) {
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
-	defer cancel()
-	response, err := e.client.Grant(ctx, int64(leaseTTL/time.Second))
-	if err != nil {
-		return 0, e.explain(err)
-	}
-	return response.ID, nil
-}
-
-func (e *etcd) renewLease(ctx context.Context, lease clientv3.LeaseID) error {
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
-	defer cancel()
-	_, err := e.client.KeepAliveOnce(ctx, lease)
-	return e.explain(err)
-}
-
-func (e *etcd) revokeLease(ctx context.Context, lease clientv3.LeaseID) error {
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
-	defer cancel()
-	_, err := e.client.Revoke(ctx, lease)
-	return e.explain(err)
-}
-
-// watch reports the changes to a site after a revision.
-func (e *etcd) watch(ctx context.Context, after int64) clientv3.WatchChan {
-	return e.client.Watch(clientv3.WithRequireLeader(ctx), e.prefix+watchedKeys, clientv3.WithPrefix(), clientv3.WithRev(after+1))
+		// The client's own watcher could use a stream that has an earlier token.
+		watcher := clientv3.NewWatcher(c.client)
+		watchCtx, cancel := context.WithCancel(context.WithoutCancel(attempt))
+		stopFollowingClient := context.AfterFunc(c.client.Ctx(), cancel)
+		stop = func() {
+			stopFollowingClient()
+			cancel()
+			watcher.Close()
+		}
+		stopWaiting := context.AfterFunc(attempt, cancel)
+		changes = watcher.Watch(watchCtx, e.prefix+watchedKeys, clientv3.WithPrefix(), clientv3.WithRev(after+1))
+		if !stopWaiting() {
+			stop()
+			return attempt.Err()
+		}
+		return nil
+	})
+	return changes, stop, err
 }
 
 // loadView reads the site as of one revision, and returns that too.
@@ -158,7 +126,7 @@ func (e *etcd) apply(v *view, kv *mvccpb.KeyValue, deleted bool) error {
 	var err error
 	switch {
 	case strings.HasPrefix(key, cardKeys):
-		err = updateEntry(v.cards, key[len(cardKeys):], card{}, kv.Value, deleted)
+		err = updateEntry(v.cards, key[len(cardKeys):], card{revision: kv.ModRevision}, kv.Value, deleted)
 	case strings.HasPrefix(key, aliveKeys):
 		err = updateEntry(v.alive, key[len(aliveKeys):], presence{}, kv.Value, deleted)
 	case strings.HasPrefix(key, alertKeys):
@@ -190,12 +158,18 @@ func updateEntry[T any](entries map[string]T, name string, value T, text []byte,
 
 // read decodes a key into value, and returns its revision. If there is no such key, that is 0.
 func (e *etcd) read(ctx context.Context, key string, value any) (int64, error) {
+	entry, err := e.readEntry(ctx, key, value)
+	return entry.GetModRevision(), err
+}
+
+// readEntry is like read, and returns all that etcd has of the key. If there is no such key, that is empty.
+func (e *etcd) readEntry(ctx context.Context, key string, value any) (*mvccpb.KeyValue, error) {
 	response, err := e.get(ctx, e.prefix+key)
 	if err != nil || len(response.Kvs) == 0 {
-		return 0, err
+		return &mvccpb.KeyValue{}, err
 	}
-	kv := response.Kvs[0]
-	return kv.ModRevision, json.Unmarshal(kv.Value, value)
+	entry := response.Kvs[0]
+	return entry, json.Unmarshal(entry.Value, value)
 }
 
 func (e *etcd) put(ctx context.Context, key string, value any) error {

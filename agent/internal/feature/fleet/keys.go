@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// The prefixes of a site's keys. Progress changes every second, so it lies outside the watched prefix.
+// The prefixes of a site's keys. Progress is read only when a member is lost, so it lies outside the watched prefix.
 const (
 	watchedKeys  = "state/"
 	cardKeys     = watchedKeys + "members/"
@@ -23,12 +23,12 @@ type card struct {
 	// Inputs is equal among members whose polled inputs are equal.
 	Inputs  string `json:"inputs"`
 	Leaving bool   `json:"leaving,omitempty"`
-	// Unfit says that its store cannot be written, so that nothing it polls is delivered.
-	Unfit bool `json:"unfit,omitempty"`
-	// Time is the member's clock as it wrote the card.
-	Time time.Time `json:"time"`
-	// Behind says, by the name of another member, by at least how much this member's clock is behind that one's.
-	Behind map[string]time.Duration `json:"behind,omitempty"`
+	// Unfit says that it should have no share: its store cannot be written, or it keeps dropping out.
+	Unfit    bool     `json:"unfit,omitempty"`
+	Dropouts dropouts `json:"dropouts,omitzero"`
+
+	// revision is etcd's.
+	revision int64
 }
 
 // presence is the value of a key that is attached to a member's lease, and so exists only while the member runs.
@@ -58,6 +58,8 @@ type progress struct {
 	Revision int64 `json:"revision"`
 	// Due is, for each input, the first slot that some device has no record for.
 	Due map[string]time.Time `json:"due"`
+	// Written is when it was written to etcd.
+	Written time.Time `json:"written,omitzero"`
 }
 
 // unrecordedFrom returns the time from which the holder of a link may have no records. When in doubt it errs on the

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
@@ -87,6 +88,8 @@ type member struct {
 	// fallbackLinks are the links that the member starts to poll if it loses etcd, since no other member may be polling
 	// them: the links that it held before this start, has released, or has tried to claim.
 	fallbackLinks map[string]bool
+	// capacity is nil until etcd has been measured.
+	capacity atomic.Pointer[capacity]
 
 	// mu guards view and trouble. Only the goroutine of run writes them, so it can read them without the lock.
 	mu   sync.RWMutex

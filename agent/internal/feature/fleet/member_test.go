@@ -234,6 +234,7 @@ func TestADeviceWithANewAddressHasMissedTheTimeSinceItsOldLinkWasClosed(t *testi
 }
 
 func TestClocksThatDisagreeAreOneMembersAlert(t *testing.T) {
+	t.Skip("clocks move to the pulse")
 	t.Parallel()
 	c := config.Fleet{Endpoints: []string{testserver.Etcd(t).Address}}
 	agents := []*fakeAgent{startMember(t, c, "a", 6, 0), startMember(t, c, "b", 6, 0)}
@@ -268,7 +269,9 @@ func TestEtcdWithTLSAndAUser(t *testing.T) {
 	server := testserver.Etcd(t, "--cert-file", pem, "--key-file", pem, "--trusted-ca-file", pem+".ca",
 		"--client-cert-auth", "--bcrypt-cost", "4")
 	c := config.Fleet{Endpoints: []string{"https://" + server.Address}, TLS: config.EtcdTLS{CA: pem, Cert: pem, Key: pem}}
-	admin, err := dial(&c, "")
+	tlsConfig, err := c.TLS.Load()
+	must(t, err)
+	admin, err := connect(c.Endpoints[0], tlsConfig)
 	must(t, err)
 	defer admin.close()
 	mustSucceed := func(_ any, err error) { must(t, err) }

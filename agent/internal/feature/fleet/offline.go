@@ -93,10 +93,7 @@ func (o *Offline) cachedView() (v *view, trouble string) {
 
 // withView connects to etcd without joining the fleet, and calls use with what it holds.
 func withView(fleet *config.Fleet, site string, use func(*etcd, *view) error) error {
-	e, err := dial(fleet, site)
-	if err != nil {
-		return err
-	}
+	e := newEtcd(fleet, site)
 	defer e.close()
 	v, _, err := e.loadView(context.Background())
 	if err != nil {
