@@ -3896,9 +3896,12 @@ func (x *Limits_Marker) GetExact() bool {
 }
 
 type InputConfig_Device struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            uint32                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`            // names the device from now on
-	Settings      []byte                 `protobuf:"bytes,2,opt,name=settings,proto3" json:"settings,omitempty"` // each key replaces the input's
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Id       uint32                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`            // names the device from now on
+	Settings []byte                 `protobuf:"bytes,2,opt,name=settings,proto3" json:"settings,omitempty"` // each key replaces the input's
+	// Set if the device is pinned to another member of a fleet. It is then only described, and a port that it
+	// names is that machine's.
+	OtherMember   string `protobuf:"bytes,3,opt,name=other_member,json=otherMember,proto3" json:"other_member,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3945,6 +3948,13 @@ func (x *InputConfig_Device) GetSettings() []byte {
 		return x.Settings
 	}
 	return nil
+}
+
+func (x *InputConfig_Device) GetOtherMember() string {
+	if x != nil {
+		return x.OtherMember
+	}
+	return ""
 }
 
 type InputConfigured_Device struct {
@@ -4868,13 +4878,14 @@ const file_rollcall_proto_rawDesc = "" +
 	"\x05point\x18\x02 \x01(\x11R\x05point\x12.\n" +
 	"\aquality\x18\x03 \x01(\x0e2\x14.rollcall.v1.QualityR\aquality\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12-\n" +
-	"\asuspect\x18\x05 \x01(\v2\x13.rollcall.v1.ValuesR\asuspect\"\x9a\x01\n" +
+	"\asuspect\x18\x05 \x01(\v2\x13.rollcall.v1.ValuesR\asuspect\"\xbd\x01\n" +
 	"\vInputConfig\x12\x1a\n" +
 	"\bsettings\x18\x01 \x01(\fR\bsettings\x129\n" +
-	"\adevices\x18\x02 \x03(\v2\x1f.rollcall.v1.InputConfig.DeviceR\adevices\x1a4\n" +
+	"\adevices\x18\x02 \x03(\v2\x1f.rollcall.v1.InputConfig.DeviceR\adevices\x1aW\n" +
 	"\x06Device\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x1a\n" +
-	"\bsettings\x18\x02 \x01(\fR\bsettings\"\xfd\x02\n" +
+	"\bsettings\x18\x02 \x01(\fR\bsettings\x12!\n" +
+	"\fother_member\x18\x03 \x01(\tR\votherMember\"\xfd\x02\n" +
 	"\x0fInputConfigured\x12=\n" +
 	"\adevices\x18\x01 \x03(\v2#.rollcall.v1.InputConfigured.DeviceR\adevices\x12-\n" +
 	"\alayouts\x18\x02 \x03(\v2\x13.rollcall.v1.LayoutR\alayouts\x1a\xfb\x01\n" +

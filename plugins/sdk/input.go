@@ -65,6 +65,13 @@ type Preparer interface {
 	Prepare(ctx context.Context)
 }
 
+// MemberAware is an input that compares a device's settings with those of the other devices on its serial port.
+// SetOtherMember is called before Describe for a device that is pinned to another member of a fleet. Such a device is
+// only described here, and a port that it names is that machine's.
+type MemberAware interface {
+	SetOtherMember(name string)
+}
+
 // ServeInput runs the program as the input with this name, with one T for each device.
 func ServeInput[T any, P interface {
 	*T

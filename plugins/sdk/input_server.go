@@ -61,6 +61,9 @@ func (s *inputServer) Configure(_ context.Context, c *wire.InputConfig) (*wire.I
 	for _, requested := range c.Devices {
 		// Describe is called even after a mistake, so that the user sees all of them at once.
 		input, settingsErr := newInput(requested.Settings)
+		if aware, ok := input.(MemberAware); ok && requested.OtherMember != "" {
+			aware.SetOtherMember(requested.OtherMember)
+		}
 		described, layout, describeErr := describeInput(input)
 		err := errors.Join(settingsErr, describeErr)
 

@@ -175,7 +175,7 @@ func inputsOf(p *pipeline.Pipeline) ownership.Inputs {
 func ownershipDevices(devices []*pipeline.Device) []ownership.Device {
 	list := make([]ownership.Device, len(devices))
 	for i, d := range devices {
-		list[i] = ownership.Device{Device: d.Device, Lead: d.Described.Lead}
+		list[i] = ownership.Device{Device: d.Device, Pin: d.Pin, Lead: d.Described.Lead}
 	}
 	return list
 }

@@ -22,7 +22,11 @@ func tool(ctx context.Context, s *Service, request api.ToolRequest, progress api
 	if input == nil {
 		return false, nil
 	}
-	return true, runTool(ctx, input, request, progress, guardLinks(s.devices.Links, s.devices.Borrow))
+	guarded := guardLinks(s.devices.Links, s.devices.Borrow)
+	borrow := func(ctx context.Context, link string, want time.Duration, use func(time.Duration) error) error {
+		return guarded(ctx, s.pipeline().OwnLink(link), want, use)
+	}
+	return true, runTool(ctx, input, request, progress, borrow)
 }
 
 // runToolAlone runs an input's own command in a plugin process that no agent uses for polling. It needs no pipeline.

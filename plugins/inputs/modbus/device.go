@@ -23,6 +23,9 @@ type device struct {
 	Retries  int  `help:"how often a request is sent again when the device is busy or drops a new connection" default:"2" min:"0" max:"10"`
 	logSettings
 
+	// otherMember is set for a device that another machine polls.
+	otherMember string
+
 	plugin  *plugin
 	claim   *claim // nil until the connection settings have been validated
 	polled  bool
@@ -38,6 +41,9 @@ type device struct {
 	zeroChecks []zeroCheck
 	modelNote  string // says which profile the model has picked, if it has
 }
+
+// SetOtherMember keeps the device apart from those on this machine's port of the same name.
+func (d *device) SetOtherMember(name string) { d.otherMember = name }
 
 // Describe checks the settings, and finds the device's link and layout.
 func (d *device) Describe() (sdk.Device, error) {
@@ -93,6 +99,9 @@ func (d *device) describeLink(described *sdk.Device) error {
 		described.Warnings = append(described.Warnings, "in RTU, unit_id 0 is a broadcast, which a device should not answer")
 	}
 	d.claim = newClaim(address, d.options.Line, d.swaps())
+	if d.otherMember != "" && link.IsSerial(address) {
+		d.claim.target = d.otherMember + ":" + address
+	}
 	first, firstNew := d.plugin.claims.add(d.claim)
 	if link.IsSerial(address) {
 		described.Warnings = append(described.Warnings, portWarnings(address, d.options.Line, first)...)

@@ -27,6 +27,7 @@ func (b *builder) addInputs() {
 				continue
 			}
 			b.pipeline.Devices = append(b.pipeline.Devices, d)
+			b.addPin(in, typed, d)
 			if len(d.Described.Points) == 0 {
 				// An empty list says that the device has no points, and nil that they are unknown.
 				stored[typed] = []sdk.Point{}
@@ -62,7 +63,7 @@ func (b *builder) loadDevices(in *config.Input, previous map[ledger.Key]*Device)
 	devices := make([]*Device, len(in.Devices))
 	var changed []changedDevice
 	for i, typed := range in.Devices {
-		fingerprint := digest(shared, typed.Tags, typed.Settings.Fingerprint(), typed.MeterFingerprint())
+		fingerprint := digest(shared, typed.Tags, typed.Settings.Fingerprint(), typed.MeterFingerprint(), typed.Member)
 		old := previous[ledger.Key{Site: b.pipeline.Config.Agent.Site, Input: in.Name, Device: typed.Name}]
 		if old != nil && old.fingerprint == fingerprint && !old.Plugin.Restored(old.ID) {
 			devices[i] = old
@@ -79,9 +80,10 @@ func (b *builder) loadDevices(in *config.Input, previous map[ledger.Key]*Device)
 
 // configureDevices gives the changed devices to their plugin, and returns those that it describes, in order.
 func (b *builder) configureDevices(plugin *host.Input, in *config.Input, layouts *layouts, changed []changedDevice) []*Device {
-	settings := make([][]byte, len(changed))
+	settings := make([]host.DeviceSettings, len(changed))
 	for i, c := range changed {
-		settings[i] = in.Devices[c.index].Settings.JSON()
+		typed := in.Devices[c.index]
+		settings[i] = host.DeviceSettings{JSON: typed.Settings.JSON(), OtherMember: b.pipeline.otherMember(typed)}
 	}
 	firstID := b.loader.nextDeviceID
 	b.loader.nextDeviceID += len(changed)
@@ -151,6 +153,11 @@ func (b *builder) newDevice(in *config.Input, typed *config.Device, described ho
 		Described: described.Device,
 		Metering:  layout.declared,
 		Limits:    layout.limits,
+	}
+	d.pin(typed.Member)
+	if b.pipeline.otherMember(typed) != "" {
+		// A port or a script that this machine lacks is no reason for a warning. The device's own member gives those.
+		d.Described.Warnings = nil
 	}
 	d.Described.Logged = layout.logged(described.Logged)
 	return d

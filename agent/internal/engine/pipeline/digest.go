@@ -15,9 +15,18 @@ const inputsDigestBytes = 6
 func (p *Pipeline) digestInputs() string {
 	var digests []string
 	for _, in := range p.Config.Inputs {
-		settings := p.Config.PortableFingerprint(in.Settings)
-		shared := digest(in.Type, in.Name, in.Interval, in.Offset, in.Timeout, in.Refresh, in.DemoteAfter, settings)
+		digestWith := func(settings string) string {
+			return digest(in.Type, in.Name, in.Interval, in.Offset, in.Timeout, in.Refresh, in.DemoteAfter, settings)
+		}
+		shared := digestWith(p.Config.PortableFingerprint(in.Settings))
+		sharedByPinned := digestWith(p.Config.PortableValues(in.Settings))
 		for _, d := range in.Devices {
+			if d.Member != "" {
+				// Only the device's member need have the files that its settings name.
+				pinned := digest(sharedByPinned, d.Name, d.Tags, p.Config.PortableValues(d.Settings), d.Member)
+				digests = append(digests, pinned+d.MeterFingerprint())
+				continue
+			}
 			digests = append(digests, digest(shared, d.Name, d.Tags, p.Config.PortableFingerprint(d.Settings))+d.MeterFingerprint())
 		}
 	}

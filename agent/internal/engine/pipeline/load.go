@@ -120,6 +120,7 @@ type builder struct {
 	loader   *Loader
 	previous *Pipeline
 	pipeline *Pipeline
+	pins     pinChecker
 	mistakes config.Mistakes
 }
 
@@ -127,7 +128,8 @@ func (l *Loader) newBuilder(previous *Pipeline) *builder {
 	return &builder{
 		loader:   l,
 		previous: previous,
-		pipeline: &Pipeline{Inputs: map[string]*host.Input{}, instances: map[string]instance{}},
+		pipeline: &Pipeline{Inputs: map[string]*host.Input{}, Pins: map[string]string{}, instances: map[string]instance{}},
+		pins:     pinChecker{first: map[string]*Device{}},
 	}
 }
 

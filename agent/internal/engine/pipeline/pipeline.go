@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/check"
+	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/ownership"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/poll"
 	"github.com/rollcall-agent/rollcall/agent/internal/feature/collect/stream"
 	"github.com/rollcall-agent/rollcall/agent/internal/foundation/config"
@@ -32,6 +33,8 @@ type Pipeline struct {
 	Warnings []string
 	// InputsDigest is equal among pipelines whose polled inputs are equal.
 	InputsDigest string
+	// Pins has the member of each link that is pinned.
+	Pins map[string]string
 	// StaleLists has a sentence for each input that has fallen back on its last good list, by the input's name.
 	StaleLists map[string]string
 
@@ -55,6 +58,7 @@ type instance interface{ Close() }
 type Device struct {
 	poll.Device
 	Plugin DevicePlugin
+	Pin    ownership.Pin
 	// Described has all of the plugin's points. Its Plan, Busy and Logged are for the picked ones.
 	Described sdk.Device
 	// Metering is empty, or has what the plugin says of each stored point.

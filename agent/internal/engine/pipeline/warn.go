@@ -40,6 +40,9 @@ func (p *Pipeline) warnOfInput(in *config.Input, devices []*Device, previousType
 	if warning := missedDayStart(in, devices, p.Config.Agent.Timezone, dayStart, time.Now()); warning != "" {
 		warnings = append(warnings, warning)
 	}
+	if warning := in.PinWarning(); warning != "" {
+		warnings = append(warnings, warning)
+	}
 	for _, d := range devices {
 		warnings = append(warnings, d.Described.Warnings...)
 	}

@@ -15,20 +15,22 @@ import (
 
 // The names of the built-in alerts.
 const (
-	DeviceDown      = "device_down"
-	LinkDown        = "link_down"
-	Spike           = "spike"
-	OutputFailing   = "output_failing"
-	DiskNearlyFull  = "disk_nearly_full"
-	StoreFailing    = "store_failing"
-	DataLost        = "data_lost"
-	PluginCrashing  = "plugin_crashing"
-	ClockSuspect    = "clock_suspect"
-	DeviceListStale = "device_list_stale"
-	MemberLost      = "member_lost"
-	InputsDiffer    = "inputs_differ"
-	ClocksDiffer    = "clocks_differ"
-	EtcdFailing     = "etcd_failing"
+	DeviceDown         = "device_down"
+	LinkDown           = "link_down"
+	Spike              = "spike"
+	OutputFailing      = "output_failing"
+	DiskNearlyFull     = "disk_nearly_full"
+	StoreFailing       = "store_failing"
+	DataLost           = "data_lost"
+	PluginCrashing     = "plugin_crashing"
+	ClockSuspect       = "clock_suspect"
+	DeviceListStale    = "device_list_stale"
+	MemberLost         = "member_lost"
+	InputsDiffer       = "inputs_differ"
+	ClocksDiffer       = "clocks_differ"
+	MemberCutOff       = "member_cut_off"
+	PinnedMemberAbsent = "pinned_member_absent"
+	EtcdFailing        = "etcd_failing"
 )
 
 // The kinds of rule.

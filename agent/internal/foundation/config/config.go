@@ -99,6 +99,8 @@ type Device struct {
 	DisabledParent *DisabledParent
 	// Pick selects the points that are stored.
 	Pick Selector
+	// Member is the only member of the fleet that may poll it, or "" for any.
+	Member string
 
 	// parent is the device's parent as the user typed it.
 	parent string

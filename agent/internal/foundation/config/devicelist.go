@@ -17,7 +17,7 @@ type deviceList struct {
 	file    string // as the user would type it
 	// printed is nil for a file.
 	printed *printedList
-	// keys are the settings that a column can give: the device's name, and the plugin's.
+	// keys are the settings that a column can give: the device's name, the plugin's, and in a fleet the member.
 	keys []*wire.Setting
 
 	table   *table.Table
@@ -29,12 +29,14 @@ type deviceList struct {
 }
 
 func newDeviceList(b *inputBuilder, file string) *deviceList {
-	return &deviceList{
+	l := &deviceList{
 		builder: b,
 		doc:     b.doc,
 		file:    file,
 		keys:    append([]*wire.Setting{lookup(deviceKeys, "name")}, b.plugin.Settings...),
 	}
+	l.addPinColumn()
+	return l
 }
 
 func addListedDevices(b *inputBuilder, path, encoding string) {

@@ -203,7 +203,7 @@ func checkNotCoreKey(header string) error {
 		return fmt.Errorf("give each tag a column of its own; %s", tagAdvice(header))
 	}
 	for _, s := range inputKeys {
-		if suggest.Fold(s.Name) == folded {
+		if suggest.Fold(s.Name) == folded && s.Name != memberKey {
 			return fmt.Errorf("that key is for a whole input and cannot stand on a device; %s", tagAdvice(header))
 		}
 	}
@@ -213,6 +213,10 @@ func checkNotCoreKey(header string) error {
 // findTypo returns the key of which a header is probably a misspelling, and the spelling that was meant, or "".
 func findTypo(header string, keys []*wire.Setting) (key, spelling string) {
 	names := append(keysOf(keys), "ct_ratio", "pt_ratio", "multiplier", "parent", "enabled")
+	// A column such as "Members" is a tag in lists that are older than the core's key.
+	if slices.Contains(keys, lookup(deviceKeys, memberKey)) {
+		names = slices.DeleteFunc(names, func(name string) bool { return name == memberKey })
+	}
 	if name := suggest.Typo(header, names); name != "" {
 		return name, name
 	}

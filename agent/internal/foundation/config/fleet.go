@@ -177,7 +177,7 @@ func isLoopbackAddress(address string) bool {
 var serialPort = regexp.MustCompile(`^/dev/|^(?i)(\\\\\.\\)?COM\d+$`)
 
 // Warnings lists the settings that work for an agent alone, but probably not for a member that listens at this address
-// and has these links.
+// and has these links. A port that is pinned has its member's name before its own, and so gets no warning.
 func (f *Fleet) Warnings(listen string, links []string) []string {
 	var warnings []string
 	if slices.ContainsFunc(f.Endpoints, isRemoteAddress) && f.Advertise == "" && !isRemoteAddress(listen) {
@@ -185,7 +185,8 @@ func (f *Fleet) Warnings(listen string, links []string) []string {
 	}
 	for _, link := range links {
 		if serialPort.MatchString(link) {
-			warnings = append(warnings, fmt.Sprintf("link %s: any member of the fleet may be given it, so that port must lead to the same devices on all of them", link))
+			warnings = append(warnings, fmt.Sprintf("link %s: any member of the fleet may be given it, and would poll its own port of that name; "+
+				"set member = \"NAME\" on its input or devices, to name the machine that has them", link))
 		}
 	}
 	return warnings

@@ -38,6 +38,7 @@ func TestWarningsAboutAMember(t *testing.T) {
 		{":8470", "etcd:2379", "COMPRESSOR:502", ""},
 		{"0.0.0.0:8470", "etcd:2379", "/dev/ttyUSB0", "link /dev/ttyUSB0: any member"},
 		{"0.0.0.0:8470", "etcd:2379", "COM3", "link COM3: any member"},
+		{"0.0.0.0:8470", "etcd:2379", "gateway-a:/dev/ttyUSB0", ""},
 	} {
 		pipeline := fmt.Sprintf("agent = { listen = %q, token = 'sixteen-characters' }\nfleet = { endpoints = [%q] }\n", c.listen, c.endpoint)
 		loaded := mustLoad(t, pipeline+oneMeter)

@@ -28,9 +28,10 @@ type inputBuilder struct {
 	deviceKeys  []*wire.Setting
 	deviceNames usedNames
 
-	// tags and meter are what the input says of all its devices.
-	tags  map[string]string
-	meter meterValues
+	// tags, meter and member are what the input says of all its devices.
+	tags   map[string]string
+	meter  meterValues
+	member string
 
 	layout listLayout
 	// listHeaders has the header of each list that has been read, as it was typed.
@@ -58,6 +59,7 @@ func (l *loader) loadInput(p pluginTable) {
 		deviceNames: usedNames{},
 		tags:        mergeTags(c, nil, values),
 		meter:       meterValues{enabled: true}.override(c, values, tomlDecimal),
+		member:      readPin(c, values, ""),
 		layout:      t.listLayout,
 	}
 	b.addInlineDevices()
@@ -176,6 +178,7 @@ func (b *inputBuilder) addDevice(c checker, decimal ratio.Decimal, mistakesBefor
 		b.input.incomplete = true
 	}
 	d.Tags = mergeTags(c, b.tags, values)
+	d.Member = readPin(c, values, b.member)
 	b.addTagSettings(c, d.Tags)
 	b.doc.add(d.reconcileMultiplier())
 	b.input.Devices = append(b.input.Devices, d)

@@ -55,6 +55,7 @@ type inputTable struct {
 	listLayout
 	listCommandTable
 	meterTable
+	pinTable
 	Devices []deviceTable `help:"the devices, each with any plugin setting of its own; devices_file and devices_command add to them"`
 }
 
@@ -67,6 +68,7 @@ type deviceTable struct {
 	Name string            `required:"true" example:"\"device-1\"" help:"names the device within its input"`
 	Tags map[string]string `example:"{ room = \"A\" }" help:"add to the input's tags or replace them; an empty value means no tag"`
 	meterTable
+	pinTable
 }
 
 type processorTable struct {
@@ -106,7 +108,7 @@ const sharedKey = "encoding"
 // isLeftToPlugins reports whether a plugin that declares this key of the core keeps it for itself. These keys are
 // younger than some plugins.
 func isLeftToPlugins(key string) bool {
-	return lookup(meterKeys, key) != nil || lookup(listCommandKeys, key) != nil
+	return lookup(meterKeys, key) != nil || lookup(listCommandKeys, key) != nil || lookup(pinKeys, key) != nil
 }
 
 // withoutPluginsKeys returns the core's keys without those that the plugin keeps for itself.

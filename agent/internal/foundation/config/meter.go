@@ -38,8 +38,9 @@ var ratioKeys = map[sdk.Ratio]string{sdk.RatioCT: "ct_ratio", sdk.RatioPT: "pt_r
 // multiplierTolerance allows for a list that rounds 120 × 10000/110 to 10909.
 const multiplierTolerance = 1e-4
 
+// withoutMeterKeys leaves out the keys of meters, and the pin.
 func withoutMeterKeys(core []*wire.Setting) []*wire.Setting {
-	return withoutPluginsKeys(core, &wire.Description{Settings: meterKeys})
+	return withoutPluginsKeys(core, &wire.Description{Settings: slices.Concat(meterKeys, pinKeys)})
 }
 
 // meterValues is a meterTable that has been read.

@@ -65,10 +65,17 @@ func (s *Settings) Fingerprint() string {
 }
 
 // PortableFingerprint is [Settings.Fingerprint] without the pipeline's folder, and so the same on another machine.
-func (c *Config) PortableFingerprint(s *Settings) string {
+func (c *Config) PortableFingerprint(s *Settings) string { return c.withoutFolder(s.Fingerprint()) }
+
+// PortableValues is [Config.PortableFingerprint] without the contents of files, which another machine may lack.
+func (c *Config) PortableValues(s *Settings) string {
+	return c.withoutFolder(string(marshalValues(s.values)))
+}
+
+func (c *Config) withoutFolder(fingerprint string) string {
 	quoted, _ := json.Marshal(c.folder.absolute + string(filepath.Separator)) // A string always marshals.
 	startOfPath := strings.TrimSuffix(string(quoted), `"`)
-	return strings.ReplaceAll(s.Fingerprint(), startOfPath, `"`)
+	return strings.ReplaceAll(fingerprint, startOfPath, `"`)
 }
 
 // MistakesAt returns a mistake that is located at the setting with this path, such as "points[2].register", or at the

@@ -88,7 +88,7 @@ func runAgentThatIsKilled() {
 	if err != nil {
 		panic(err)
 	}
-	if _, err := in.Configure(nil, 0, [][]byte{[]byte(`{"does":"fork"}`)}); err != nil {
+	if _, err := in.Configure(nil, 0, []DeviceSettings{{JSON: []byte(`{"does":"fork"}`)}}); err != nil {
 		panic(err)
 	}
 	if err := in.Poll([]PollRequest{{Timeout: time.Minute}}); err != nil {
@@ -255,7 +255,7 @@ func TestNonsenseEndsThePluginAndCostsTheAgentLittle(t *testing.T) {
 	answers := make(chan []PollAnswer, 1)
 	in, err := h.Input("raw", answers)
 	must(t, err)
-	_, err = in.Configure(nil, 0, make([][]byte, len(malformedAnswers)))
+	_, err = in.Configure(nil, 0, make([]DeviceSettings, len(malformedAnswers)))
 	must(t, err)
 	for device := range malformedAnswers {
 		var before, after runtime.MemStats

@@ -53,9 +53,9 @@ func startInput(t *testing.T, h *Host, behaviours ...string) func(device int, ti
 	answers := make(chan []PollAnswer, 8)
 	in, err := h.Input("test", answers)
 	must(t, err)
-	var settings [][]byte
+	var settings []DeviceSettings
 	for _, does := range behaviours {
-		settings = append(settings, fmt.Appendf(nil, `{"does":%q}`, does))
+		settings = append(settings, DeviceSettings{JSON: fmt.Appendf(nil, `{"does":%q}`, does)})
 	}
 	_, err = in.Configure([]byte(`{"weight":2.5}`), 0, settings)
 	must(t, err)
@@ -179,7 +179,7 @@ func TestMistakesInSettingsAndFileNamesAreReported(t *testing.T) {
 	h := newHost(t)
 	in, err := h.Input("test", nil)
 	must(t, err)
-	devices, err := in.Configure(nil, 0, [][]byte{nil, []byte(`{"weight":-1}`)})
+	devices, err := in.Configure(nil, 0, []DeviceSettings{{}, {JSON: []byte(`{"weight":-1}`)}})
 	must(t, err)
 	if m := devices[1].Mistakes; len(devices[0].Mistakes) != 0 || len(m) != 1 || m[0].Path != "weight" {
 		t.Errorf("devices %+v", devices)

@@ -34,11 +34,22 @@ type Input struct {
 	devices map[uint32]*deviceConfig
 }
 
+// DeviceSettings is what a plugin is told of one device.
+type DeviceSettings struct {
+	JSON []byte
+	// OtherMember is set for a device that is pinned to another member of the fleet.
+	OtherMember string
+}
+
+func (s DeviceSettings) toWire(id uint32) *wire.InputConfig_Device {
+	return &wire.InputConfig_Device{Id: id, Settings: s.JSON, OtherMember: s.OtherMember}
+}
+
 // deviceConfig is what the plugin was told of a device, and what it answered.
 type deviceConfig struct {
 	// inputSettings is the same pointer for all devices that were configured together.
 	inputSettings  *[]byte
-	deviceSettings []byte
+	deviceSettings DeviceSettings
 
 	link     string
 	points   []sdk.Point
@@ -80,7 +91,7 @@ func (h *Host) Input(name string, answers chan<- []PollAnswer) (*Input, error) {
 
 // Configure adds an input's devices, with ids from firstID on, except for devices that have mistakes. With an error, it
 // still returns the devices that were described before the error.
-func (in *Input) Configure(settings []byte, firstID int, deviceSettings [][]byte) ([]Device, error) {
+func (in *Input) Configure(settings []byte, firstID int, deviceSettings []DeviceSettings) ([]Device, error) {
 	var devices []Device
 	mistakes := 0
 	for chunk := range slices.Chunk(deviceSettings, devicesPerCall) {
@@ -99,10 +110,10 @@ func (in *Input) Configure(settings []byte, firstID int, deviceSettings [][]byte
 	return devices, nil
 }
 
-func (in *Input) configureChunk(inputSettings *[]byte, firstID int, deviceSettings [][]byte) ([]Device, error) {
+func (in *Input) configureChunk(inputSettings *[]byte, firstID int, deviceSettings []DeviceSettings) ([]Device, error) {
 	request := &wire.InputConfig{Settings: *inputSettings}
 	for i, settings := range deviceSettings {
-		request.Devices = append(request.Devices, &wire.InputConfig_Device{Id: uint32(firstID + i), Settings: settings})
+		request.Devices = append(request.Devices, settings.toWire(uint32(firstID+i)))
 	}
 
 	var devices []Device
@@ -184,7 +195,7 @@ func configRequests(configs map[uint32]*deviceConfig) []*wire.InputConfig {
 			request = &wire.InputConfig{Settings: *inputSettings}
 			requests = append(requests, request)
 		}
-		request.Devices = append(request.Devices, &wire.InputConfig_Device{Id: id, Settings: c.deviceSettings})
+		request.Devices = append(request.Devices, c.deviceSettings.toWire(id))
 	}
 	return requests
 }
@@ -222,7 +233,9 @@ func (in *Input) Disconnect(devices ...int) {
 	configs := map[uint32]*deviceConfig{}
 	in.mu.RLock()
 	for _, id := range ids {
-		configs[id] = in.devices[id]
+		if c := in.devices[id]; c != nil { // A reload may have removed the device.
+			configs[id] = c
+		}
 	}
 	in.mu.RUnlock()
 

@@ -49,14 +49,14 @@ func TestMeteringReachesTheAgentAndMayNotChangeAtARestart(t *testing.T) {
 		{},
 	}
 	var files []string
-	var settings [][]byte
+	var settings []DeviceSettings
 	for _, m := range declared {
 		file := filepath.Join(t.TempDir(), "metering.json")
 		text, err := json.Marshal(m)
 		must(t, err)
 		must(t, os.WriteFile(file, text, 0o600))
 		files = append(files, file)
-		settings = append(settings, fmt.Appendf(nil, `{"file":%q}`, file))
+		settings = append(settings, DeviceSettings{JSON: fmt.Appendf(nil, `{"file":%q}`, file)})
 	}
 	devices, err := in.Configure(nil, 0, settings)
 	must(t, err)

@@ -43,7 +43,7 @@ func TestTheAgentPicksForAPluginThatCannot(t *testing.T) {
 	in, err := h.Input("test", answers)
 	must(t, err)
 	halfway := []byte(`{"does":"fail halfway"}`)
-	_, err = in.Configure([]byte(`{"weight":2.5}`), 0, [][]byte{halfway, halfway, []byte(`{"does":"panic"}`)})
+	_, err = in.Configure([]byte(`{"weight":2.5}`), 0, []DeviceSettings{{JSON: halfway}, {JSON: halfway}, {JSON: []byte(`{"does":"panic"}`)}})
 	must(t, err)
 	plans, err := in.Pick(map[int][]int{0: {0}, 1: {1}, 2: {1}})
 	if err != nil || len(plans) > 0 {
@@ -62,7 +62,7 @@ func TestTheAgentPicksForAPluginThatCannot(t *testing.T) {
 	// This one does not know the call.
 	in, err = h.Input("raw", answers)
 	must(t, err)
-	_, err = in.Configure([]byte(`{}`), 0, [][]byte{[]byte(`{}`)})
+	_, err = in.Configure([]byte(`{}`), 0, []DeviceSettings{{JSON: []byte(`{}`)}})
 	must(t, err)
 	_, err = in.Pick(map[int][]int{0: {0}})
 	must(t, err)
@@ -72,7 +72,7 @@ func TestAPluginIsToldThePickAgainAfterARestart(t *testing.T) {
 	answers := make(chan []PollAnswer, 8)
 	in, err := newHost(t).Input("picking", answers)
 	must(t, err)
-	_, err = in.Configure([]byte(`{}`), 0, [][]byte{[]byte(`{}`), []byte(`{"does":"exit"}`)})
+	_, err = in.Configure([]byte(`{}`), 0, []DeviceSettings{{JSON: []byte(`{}`)}, {JSON: []byte(`{"does":"exit"}`)}})
 	must(t, err)
 	plans, err := in.Pick(map[int][]int{0: {1}})
 	must(t, err)

@@ -59,6 +59,14 @@ type Device struct {
 	poll.Device
 	// Lead is how long the device needs to be prepared for a slot.
 	Lead time.Duration
+	Pin  Pin
+}
+
+// Pin says which member of a fleet polls a link. With the zero value, any may.
+type Pin struct {
+	Member string
+	// Local says that the link is part of that member's machine, so that no other can ever have it open.
+	Local bool
 }
 
 // Change lists the devices that a reload adds and removes. One that has changed is in both lists.

@@ -184,6 +184,8 @@ export default {
   "Measured": "实测",
   "Measured length": "实测长度",
   "measured, with corrections": "实测，含人工修正",
+  "Member cut off from devices": "成员无法连接设备",
+  "Pinned devices lack their member": "设备的指定成员不在线",
   "Member lost": "成员失联",
   "Member {0} cannot be reached": "无法联系成员 {0}",
   "Member": "成员",

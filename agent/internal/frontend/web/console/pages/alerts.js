@@ -22,6 +22,8 @@ const names = {
   device_list_stale: t("Device list is out of date"),
   severe_flaw: t("Severe flaw"),
   member_lost: t("Member lost"),
+  member_cut_off: t("Member cut off from devices"),
+  pinned_member_absent: t("Pinned devices lack their member"),
   inputs_differ: t("Inputs differ"),
   clocks_differ: t("Clocks differ"),
   etcd_failing: t("No contact with etcd"),
